@@ -1,0 +1,81 @@
+//! Reading files, and linking what was read.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use profcore::model::{Nanos, NodeId};
+use profcore::read::{Group, NodeLog, Wanted, read_file};
+use profcore::{Control, analysis, link};
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use crate::job;
+use crate::profile::Profile;
+
+/// Files that have been read but not yet linked.
+#[pyclass(module = "profview._core")]
+pub struct Logs {
+    logs: Vec<NodeLog>,
+    nodes: Option<Vec<NodeId>>,
+    threads: usize,
+    control: Arc<Control>,
+}
+
+/// Reads `paths` in parallel. `progress` is called now and then with the bytes read so far.
+#[pyfunction]
+#[pyo3(signature = (paths, *, detail, events, nodes, threads, available_bytes, progress))]
+#[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
+pub fn read(
+    py: Python<'_>,
+    paths: Vec<PathBuf>,
+    detail: bool,
+    events: bool,
+    nodes: Option<Vec<NodeId>>,
+    threads: usize,
+    available_bytes: u64,
+    progress: Option<Bound<'_, PyAny>>,
+) -> PyResult<Logs> {
+    let groups = [(detail, Group::Detail), (events, Group::Events)];
+    let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
+    let wanted = Wanted { groups, nodes: nodes.clone() };
+    let control = Arc::new(Control::new(available_bytes));
+    let shared = control.clone();
+    let read_all = move || {
+        let paths = paths.par_iter().with_max_len(1);
+        Ok(paths.map(|path| read_file(path, &wanted, &shared)).collect())
+    };
+    let tick =
+        || progress.iter().try_for_each(|call| call.call1((control.bytes_read(),)).map(drop));
+    let logs = job::run(py, threads, read_all, tick).inspect_err(|_| control.cancel())?;
+    Ok(Logs { logs, nodes, threads, control })
+}
+
+#[pymethods]
+impl Logs {
+    /// Each file's status, in the order of the paths.
+    fn statuses(&self) -> Vec<&'static str> {
+        self.logs.iter().map(|log| log.file.status().name()).collect()
+    }
+
+    /// Forgets the files that are not marked true.
+    fn keep(&mut self, marks: Vec<bool>) {
+        let mut marks = marks.into_iter();
+        self.logs.retain(|_| marks.next().unwrap_or(true));
+    }
+
+    /// Links and measures the logs, which it uses up.
+    #[pyo3(signature = (*, start_ns, stop_ns))]
+    fn link(
+        &mut self,
+        py: Python<'_>,
+        start_ns: Option<Nanos>,
+        stop_ns: Option<Nanos>,
+    ) -> PyResult<Profile> {
+        let options = link::Options { nodes: self.nodes.clone(), start: start_ns, stop: stop_ns };
+        let (logs, control) = (std::mem::take(&mut self.logs), self.control.clone());
+        let link = move || Ok(analysis::Profile::new(link::link(logs, &options, &control)?));
+        let profile =
+            job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.control.cancel())?;
+        Ok(Profile::new(profile, self.threads))
+    }
+}

@@ -1,0 +1,116 @@
+//! A table on its way to Python: as an Arrow stream without a copy, or as plain lists.
+
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
+use arrow_array::{Array, RecordBatch, RecordBatchIterator};
+use arrow_schema::DataType;
+use profcore::tables::DOC;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyKeyError;
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyDict, PyList};
+
+/// An Arrow table.
+#[pyclass(frozen, module = "profview._core")]
+pub struct Table(pub RecordBatch);
+
+fn value<'py>(py: Python<'py>, array: &dyn Array, row: usize) -> PyResult<Bound<'py, PyAny>> {
+    match array.data_type() {
+        _ if array.is_null(row) => py.None().into_bound_py_any(py),
+        DataType::Int64 => array.as_primitive::<Int64Type>().value(row).into_bound_py_any(py),
+        DataType::UInt64 => array.as_primitive::<UInt64Type>().value(row).into_bound_py_any(py),
+        DataType::Float64 => array.as_primitive::<Float64Type>().value(row).into_bound_py_any(py),
+        DataType::Boolean => array.as_boolean().value(row).into_bound_py_any(py),
+        DataType::Utf8View => array.as_string_view().value(row).into_bound_py_any(py),
+        _ => {
+            let texts = array.as_list::<i32>().value(row);
+            texts.as_string::<i32>().iter().collect::<Vec<_>>().into_bound_py_any(py)
+        }
+    }
+}
+
+fn number(array: &dyn Array, row: usize) -> f64 {
+    match array.data_type() {
+        DataType::Int64 if array.is_valid(row) => {
+            array.as_primitive::<Int64Type>().value(row) as f64
+        }
+        DataType::Float64 if array.is_valid(row) => array.as_primitive::<Float64Type>().value(row),
+        _ => f64::MIN,
+    }
+}
+
+impl Table {
+    fn array(&self, name: &str) -> PyResult<&dyn Array> {
+        let array =
+            self.0.column_by_name(name).ok_or_else(|| PyKeyError::new_err(name.to_owned()))?;
+        Ok(array.as_ref())
+    }
+}
+
+#[pymethods]
+impl Table {
+    fn __len__(&self) -> usize {
+        self.0.num_rows()
+    }
+
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        // The protocol lets a producer ignore the request.
+        drop(requested_schema);
+        let batches = RecordBatchIterator::new([Ok(self.0.clone())], self.0.schema());
+        PyCapsule::new_with_value(
+            py,
+            FFI_ArrowArrayStream::new(Box::new(batches)),
+            c"arrow_array_stream",
+        )
+    }
+
+    /// Each column's name and meaning.
+    fn docs(&self) -> Vec<(String, String)> {
+        let fields = self.0.schema_ref().fields().iter();
+        fields
+            .map(|field| {
+                (field.name().clone(), field.metadata().get(DOC).cloned().unwrap_or_default())
+            })
+            .collect()
+    }
+
+    /// One column as a list.
+    fn column<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyList>> {
+        let array = self.array(name)?;
+        PyList::new(
+            py,
+            (0..array.len()).map(|row| value(py, array, row)).collect::<PyResult<Vec<_>>>()?,
+        )
+    }
+
+    /// The rows as dicts: all of them, or the `limit` that are `largest` in some numeric column.
+    #[pyo3(signature = (*, largest=None, limit=None))]
+    fn rows<'py>(
+        &self,
+        py: Python<'py>,
+        largest: Option<&str>,
+        limit: Option<usize>,
+    ) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let mut rows: Vec<_> = (0..self.0.num_rows()).collect();
+        if let Some(array) = largest.map(|name| self.array(name)).transpose()? {
+            rows.sort_by(|&a, &b| number(array, b).total_cmp(&number(array, a)));
+        }
+        let fields = self.0.schema_ref().fields().iter();
+        let names =
+            fields.map(|field| field.name().into_bound_py_any(py)).collect::<PyResult<Vec<_>>>()?;
+        let dict = |row| {
+            let dict = PyDict::new(py);
+            for (name, array) in names.iter().zip(self.0.columns()) {
+                dict.set_item(name, value(py, array.as_ref(), row)?)?;
+            }
+            Ok(dict)
+        };
+        rows.into_iter().take(limit.unwrap_or(usize::MAX)).map(dict).collect()
+    }
+}

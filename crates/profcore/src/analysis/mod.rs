@@ -1,0 +1,56 @@
+//! The figures of a run, one question a file.
+
+mod busy;
+mod channels;
+mod heat;
+mod occupancy;
+mod overview;
+mod totals;
+
+pub use busy::{Busy, ProcessorGroup, Side, processor_groups};
+pub use channels::{Channel, Route, throughput};
+pub use heat::{HeatRow, memory_heat, processor_heat};
+pub use occupancy::Occupancy;
+pub use overview::{MemoryGroup, Series, memory_groups};
+pub use totals::{Counts, TaskTotal, task_totals};
+
+use crate::link::Run;
+use crate::model::Diagnostic;
+
+/// How far to add up processors or memories.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    /// Not at all.
+    Each,
+    /// By kind within each node.
+    Node,
+    /// By kind across the machine.
+    Kind,
+}
+
+/// A run with its figures.
+#[derive(Debug)]
+pub struct Profile {
+    /// The run.
+    pub run: Run,
+    /// For each of the machine's memories, its live bytes.
+    pub occupancy: Vec<Occupancy>,
+    /// For each of the machine's processors, when it worked.
+    pub busy: Vec<Busy>,
+    /// The channels that carried something, in order.
+    pub channels: Vec<Channel>,
+    /// Everything odd about the input, warnings first.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+impl Profile {
+    /// Measures `run`.
+    pub fn new(run: Run) -> Self {
+        let (occupancy, busy, channels) =
+            (occupancy::measure(&run), busy::measure(&run), channels::measure(&run));
+        let mut diagnostics = run.diagnostics.clone();
+        diagnostics.extend(occupancy::over_capacity(&run, &occupancy));
+        diagnostics.sort_by_key(|diagnostic| diagnostic.code);
+        Self { run, occupancy, busy, channels, diagnostics }
+    }
+}

@@ -1,0 +1,234 @@
+//! Diagnostics about records: references that lead nowhere, and times that contradict each other.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{End, Node, Run, TransferKind, WorkKind};
+use crate::model::{Bytes, Code, Diagnostic, EventId, ItemId, Nanos, NodeId, Tally, words};
+use crate::read::records::Usage;
+
+/// No memory holds this much (64 PiB), so a larger size is garbage.
+const IMPLAUSIBLE_BYTES: Bytes = 1 << 56;
+
+/// How the times of the messages from one node to another compare.
+#[derive(Clone, Copy, Debug)]
+pub struct Skew {
+    /// The node that sent them.
+    pub sender: NodeId,
+    /// The node that received them.
+    pub receiver: NodeId,
+    /// How many there are.
+    pub messages: u64,
+    /// How many were received before they were sent, by the two nodes' clocks.
+    pub early: u64,
+    /// The shortest time from sending to receipt. It is negative if any were early.
+    pub least_latency: Nanos,
+}
+
+/// What one node's records show.
+#[derive(Default)]
+struct Findings<'a> {
+    path: &'a str,
+    tallies: BTreeMap<Code, Tally>,
+    /// How many of the unresolved copies are so only because a node is not loaded.
+    copies_elsewhere: u64,
+    skew: Vec<Skew>,
+}
+
+impl Findings<'_> {
+    #[inline]
+    fn note(&mut self, found: bool, code: Code, example: impl std::fmt::Display) {
+        if found {
+            self.tallies.entry(code).or_default().add(Some(self.path), example);
+        }
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        for (code, tally) in other.tallies {
+            self.tallies.entry(code).or_default().merge(tally);
+        }
+        self.copies_elsewhere += other.copies_elsewhere;
+        self.skew.extend(other.skew);
+        self
+    }
+}
+
+pub fn check(run: &Run) -> (Vec<Diagnostic>, Vec<Skew>) {
+    let unfinished = run.instances.unfinished.iter().map(|&(_, uid)| uid).collect();
+    let of_nodes = run.nodes.par_iter().map(|node| {
+        let mut findings = Findings { path: node.path(), ..Findings::default() };
+        check_work(run, node, &mut findings);
+        check_transfers(run, node, &mut findings);
+        check_usage(run, node, &unfinished, &mut findings);
+        findings
+    });
+    let mut findings = of_nodes.reduce(Findings::default, Findings::merge);
+    check_instances(run, &mut findings);
+    findings.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
+    let mut worst: Vec<_> = findings.skew.iter().filter(|pair| pair.early > 0).collect();
+    worst.sort_by_key(|pair| pair.least_latency);
+    for pair in &worst {
+        let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
+        let file = run.node(pair.receiver).map(Node::path);
+        findings.tallies.entry(Code::ClockSkew).or_default().add_many(pair.early, file, example);
+    }
+    let worst = worst.first().map_or(0, |pair| -pair.least_latency);
+    let report = |(code, tally): (Code, Tally)| {
+        tally.report(code, |count| describe(code, count, findings.copies_elsewhere, worst))
+    };
+    (findings.tallies.into_iter().filter_map(report).collect(), findings.skew)
+}
+
+fn describe(code: Code, count: u64, copies_elsewhere: u64, worst_skew: Nanos) -> String {
+    const UNLOGGED: &str = "an instance that no loaded file logs";
+    let (one, many, rest) = match code {
+        Code::UnresolvedCopy => {
+            let elsewhere = words::number(copies_elsewhere);
+            let usually = "usually a future's buffer, which some Legion releases do not profile";
+            let why = match copies_elsewhere {
+                0 => usually.to_owned(),
+                all if all == count => "its node is not loaded".to_owned(),
+                _ => format!("for {elsewhere} its node is not loaded; otherwise {usually}"),
+            };
+            ("copy names", "copies name", format!("{UNLOGGED} ({why})"))
+        }
+        Code::UnresolvedFill => ("fill names", "fills name", UNLOGGED.into()),
+        Code::UnresolvedUse => (
+            "instance that tasks use is",
+            "instances that tasks use are",
+            "logged in no loaded file".into(),
+        ),
+        Code::LiveInstances => {
+            ("instance was", "instances were", "still alive when the log ended".into())
+        }
+        Code::DisorderedTimes => {
+            ("item has", "items have", "times that are unset or out of order".into())
+        }
+        Code::StrayWait => ("wait is", "waits are", "out of order or outside the task".into()),
+        Code::CallAcrossWait => {
+            ("call begins or ends", "calls begin or end", "inside a wait".into())
+        }
+        Code::ImplausibleSize => {
+            ("item claims", "items claim", format!("more than {}", words::size(IMPLAUSIBLE_BYTES)))
+        }
+        Code::OrphanRecord => (
+            "wait or field belongs",
+            "waits or fields belong",
+            "to no logged task or transfer".into(),
+        ),
+        Code::RepeatedUsage => {
+            ("usage record repeats", "usage records repeat", "an earlier one".into())
+        }
+        Code::SharedInstanceUid => {
+            ("instance shares", "instances share", "a uid with another".into())
+        }
+        Code::GpuTimes => {
+            ("GPU task has", "GPU tasks have", "device times that are unset or reversed".into())
+        }
+        Code::LateChild => {
+            ("task was", "tasks were", "created after the creating task had stopped".into())
+        }
+        _ => (
+            "message seems",
+            "messages seem",
+            format!("to arrive before being sent, by up to {}", words::duration(worst_skew)),
+        ),
+    };
+    format!("{} {rest}", words::count(count, one, many))
+}
+
+fn check_work(run: &Run, node: &Node, findings: &mut Findings) {
+    let mut children = FxHashMap::<EventId, Vec<(Option<Nanos>, ItemId)>>::default();
+    for (creator, task) in node.tasks().filter_map(|task| Some((task.creator?, task))) {
+        children.entry(creator).or_default().push((task.times.create, task.id));
+    }
+    let mut skew = FxHashMap::default();
+    for work in node.work().filter(|work| run.window.keeps(work.extent())) {
+        findings.note(work.times.repaired, Code::DisorderedTimes, work.id);
+        findings.note(work.odd_device, Code::GpuTimes, work.id);
+        work.waits.iter().for_each(|wait| findings.note(wait.repaired, Code::StrayWait, work.id));
+        for (create, child) in
+            work.fevent.and_then(|event| children.remove(&event)).unwrap_or_default()
+        {
+            findings.note(
+                work.times.stop().is_some_and(|stop| create > Some(stop)),
+                Code::LateChild,
+                child,
+            );
+        }
+        if work.kind == WorkKind::Message
+            && let Some(sender) = work.sender().filter(|&sender| sender != node.id)
+            && let Some((spawn, create)) = work.spawn.zip(work.times.create)
+        {
+            let new = Skew {
+                sender,
+                receiver: node.id,
+                messages: 0,
+                early: 0,
+                least_latency: Nanos::MAX,
+            };
+            let pair = skew.entry(sender).or_insert(new);
+            pair.messages += 1;
+            pair.early += u64::from(create < spawn);
+            pair.least_latency = pair.least_latency.min(create - spawn);
+        }
+    }
+    findings.skew.extend(skew.into_values());
+    for call in node.calls().filter(|call| run.window.keeps(call.span)) {
+        findings.note(call.disordered, Code::DisorderedTimes, call.id);
+        findings.note(call.across_wait, Code::CallAcrossWait, call.id);
+    }
+    for wait in node.orphan_waits() {
+        findings.note(true, Code::OrphanRecord, format_args!("wait at {} ns", wait.span.start));
+    }
+}
+
+fn check_transfers(run: &Run, node: &Node, findings: &mut Findings) {
+    for transfer in node.transfers().filter(|transfer| run.window.keeps(transfer.times.span)) {
+        findings.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
+        findings.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
+        let mut unresolved =
+            transfer.instances().filter(|&(uid, _)| !run.instances.is_logged(uid)).peekable();
+        let Some(&(uid, _)) = unresolved.peek() else { continue };
+        let elsewhere = unresolved
+            .all(|(uid, memory)| matches!(run.end(Some(uid), memory, None), End::NodeNotLoaded));
+        findings.note(transfer.kind == TransferKind::Copy, Code::UnresolvedCopy, uid);
+        findings.note(transfer.kind == TransferKind::Fill, Code::UnresolvedFill, uid);
+        findings.copies_elsewhere += u64::from(elsewhere && transfer.kind == TransferKind::Copy);
+    }
+    for (_, row) in node.orphan_fields() {
+        let event = row.fevent.map_or(0, EventId::bits);
+        findings.note(true, Code::OrphanRecord, format_args!("field of {event:#x}"));
+    }
+}
+
+fn check_usage(run: &Run, node: &Node, unfinished: &FxHashSet<EventId>, findings: &mut Findings) {
+    let mut seen = FxHashSet::default();
+    for uid in node.log.rows::<Usage>().filter_map(|usage| usage.inst_uid) {
+        let unknown = !run.instances.is_logged(uid) && !unfinished.contains(&uid);
+        findings.note(unknown && seen.insert(uid), Code::UnresolvedUse, uid);
+    }
+    if node.log.repeated_usage > 0 {
+        let tally = findings.tallies.entry(Code::RepeatedUsage).or_default();
+        tally.add_many(node.log.repeated_usage, Some(node.path()), node.path());
+    }
+}
+
+fn check_instances<'a>(run: &'a Run, findings: &mut Findings<'a>) {
+    let path = |node| run.node(node).map_or("", Node::path);
+    for instance in run.instances() {
+        let shared = instance.uid.filter(|&uid| run.instances.is_shared(uid));
+        if shared.is_some() || instance.times.repaired || instance.size > IMPLAUSIBLE_BYTES {
+            findings.path = path(instance.node);
+            findings.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
+            findings.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
+            shared.inspect(|uid| findings.note(true, Code::SharedInstanceUid, uid));
+        }
+    }
+    for &(node, uid) in &run.instances.unfinished {
+        findings.path = path(node);
+        findings.note(true, Code::LiveInstances, uid);
+    }
+}

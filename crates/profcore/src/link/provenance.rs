@@ -1,0 +1,82 @@
+//! Turns the provenance strings of any release into source lines.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{Strings, Sym};
+
+/// Where in the application something comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The part of the provenance that is meant for people, such as `/home/me/heat.py:9`.
+    pub provenance: Sym,
+    /// The same with as little of its path as tells it from the run's other files: `heat.py:9`.
+    pub source: Sym,
+}
+
+/// Through 24.06 a `$` ends the human part; later it is the first element of a JSON array.
+fn human_part(text: &str) -> String {
+    match serde_json::from_str::<(String, serde_json::Value)>(text) {
+        Ok((human, _)) => human,
+        Err(_) => text.split('$').next().unwrap_or(text).to_owned(),
+    }
+}
+
+/// The path of a text of the form `path:line`.
+fn path_of(text: &str) -> Option<&str> {
+    let (path, line) = text.rsplit_once(':')?;
+    (!line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit())).then_some(path)
+}
+
+/// The ends of a path that start after a slash, shortest first.
+fn suffixes(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices('/').take(16).map(|(at, _)| &path[at + 1..]).chain([path])
+}
+
+/// The origin of each of a run's distinct provenance `texts`.
+pub(super) fn origins(texts: &[Sym], strings: &mut Strings) -> FxHashMap<Sym, Origin> {
+    let human: Vec<_> = texts.iter().map(|&text| human_part(&strings[text])).collect();
+    let mut paths: Vec<_> = human.iter().filter_map(|text| path_of(text)).collect();
+    paths.sort_unstable();
+    paths.dedup();
+    let mut sharers = FxHashMap::<&str, u32>::default();
+    paths.into_iter().flat_map(suffixes).for_each(|end| *sharers.entry(end).or_default() += 1);
+
+    let named = texts.iter().zip(&human).filter(|(_, human)| !human.is_empty());
+    let origin = |(&text, human): (&Sym, &String)| {
+        let dropped = path_of(human).and_then(|path| {
+            suffixes(path).find(|end| sharers[end] == 1).map(|end| path.len() - end.len())
+        });
+        let source = strings.intern(&human[dropped.unwrap_or(0)..]);
+        (text, Origin { provenance: strings.intern(human), source })
+    };
+    named.map(origin).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sources(texts: &[&str]) -> Vec<String> {
+        let mut strings = Strings::default();
+        let texts: Vec<_> = texts.iter().map(|text| strings.intern(text)).collect();
+        let origins = origins(&texts, &mut strings);
+        texts.iter().map(|text| strings[origins[text].source].to_owned()).collect()
+    }
+
+    #[test]
+    fn every_spelling_gives_a_source_line() {
+        let json = r#"["/home/me/heat.py:9", {"file": "/home/me/heat.py", "line": 9}]"#;
+        assert_eq!(
+            sources(&[json, "cfd.py:130$OpCode,ADD", "ring.cc: read/write", "[odd"]),
+            ["heat.py:9", "cfd.py:130", "ring.cc: read/write", "[odd"]
+        );
+    }
+
+    #[test]
+    fn files_of_one_name_keep_enough_of_their_paths() {
+        assert_eq!(
+            sources(&["/src/a/util.py:1", "/src/b/util.py:1", "/src/a/util.py:2", "util.py:3"]),
+            ["a/util.py:1", "b/util.py:1", "a/util.py:2", "util.py:3"]
+        );
+    }
+}

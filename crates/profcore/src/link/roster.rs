@@ -1,0 +1,102 @@
+//! Decides which logs make up the run: one for each node, and all from the same run.
+
+use std::collections::BTreeMap;
+
+use super::Options;
+use crate::Error;
+use crate::model::{NodeId, words};
+use crate::read::records::ZeroTime;
+use crate::read::{FileReport, NodeLog, Problem};
+
+/// Nodes set their zero between two barriers, so a run's ZeroTimes differ only as its hosts'
+/// clocks do.
+pub const SAME_START_NANOS: u64 = 2_000_000_000;
+
+pub struct Roster {
+    /// Every input but those of nodes that the user left out.
+    pub files: Vec<FileReport>,
+    /// One log for each loaded node, in order.
+    pub logs: Vec<NodeLog>,
+    pub nodes_expected: u32,
+}
+
+impl Roster {
+    pub fn new(mut inputs: Vec<NodeLog>, options: &Options) -> Result<Self, Error> {
+        inputs.sort_by_cached_key(|log| {
+            (log.file.node.unwrap_or(NodeId::MAX), log.file.path.clone())
+        });
+        let run_nodes = inputs.iter().filter_map(|log| log.file.run_nodes).max();
+        let (mut files, mut logs) = (Vec::new(), Vec::<NodeLog>::new());
+        for mut log in inputs.into_iter().filter(|log| !log.file.skipped) {
+            let mut same_node =
+                logs.iter().rev().take_while(|kept| kept.file.node == log.file.node);
+            if let Some(original) = same_node.find(|kept| kept.same_content(&log)) {
+                log.file.fail(Problem::Duplicate(original.file.path.clone()), None);
+                files.push(log.file);
+            } else {
+                files.push(log.file.clone());
+                logs.extend((log.file.records > 0).then_some(log));
+            }
+        }
+        refuse_mixed_runs(&logs)?;
+        let Some(last) = logs.last() else {
+            return Err(match (&options.nodes, run_nodes) {
+                (Some(chosen), Some(count)) => Error::BadSelection(format!(
+                    "no readable log is of the chosen nodes ({}); the run has {}",
+                    words::node_ranges(chosen),
+                    words::count(count.into(), "node", "nodes"),
+                )),
+                _ => Error::NothingReadable(files.iter().map(FileReport::sentence).collect()),
+            });
+        };
+        let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
+        let nodes_expected = logged.max(last.file.node.unwrap_or(0) + 1);
+        Ok(Self { files, logs, nodes_expected })
+    }
+}
+
+pub fn zero_time(log: &NodeLog) -> Option<i64> {
+    log.rows::<ZeroTime>().next().map(|row| row.zero_time)
+}
+
+fn refuse_mixed_runs(logs: &[NodeLog]) -> Result<(), Error> {
+    let mut sizes = logs.iter().filter_map(|log| Some((log.file.run_nodes?, &log.file.path)));
+    let first = sizes.next();
+    let differing = first.zip(sizes.find(|(size, _)| Some(*size) != first.map(|first| first.0)));
+    let reason = if let Some(((one, path), (other, other_path))) = differing {
+        format!("{path} is from a run of {one}, and {other_path} from a run of {other} nodes")
+    } else if let Some([a, b]) = logs.windows(2).find(|pair| pair[0].file.node == pair[1].file.node)
+    {
+        format!("{} and {} both claim node {}", a.file.path, b.file.path, a.file.node.unwrap_or(0))
+    } else {
+        return Ok(());
+    };
+    Err(Error::MixedRuns { reason, groups: groups(logs) })
+}
+
+/// Sorts files into likely runs: by size, then by ZeroTime, and never one node twice in a run.
+fn groups(logs: &[NodeLog]) -> Vec<String> {
+    let mut by_start: Vec<_> = logs.iter().collect();
+    by_start.sort_by_key(|log| (log.file.run_nodes, zero_time(log), &log.file.path));
+    let mut runs: Vec<(&NodeLog, BTreeMap<_, _>)> = Vec::new();
+    for log in by_start {
+        let fits = |(first, paths): &&mut (&NodeLog, BTreeMap<_, _>)| {
+            let starts = [first, &log].map(|log| zero_time(log).unwrap_or(0));
+            first.file.run_nodes == log.file.run_nodes
+                && starts[0].abs_diff(starts[1]) <= SAME_START_NANOS
+                && !paths.contains_key(&log.file.node)
+        };
+        match runs.iter_mut().find(fits) {
+            Some((_, paths)) => drop(paths.insert(log.file.node, log.file.path.clone())),
+            None => runs.push((log, BTreeMap::from([(log.file.node, log.file.path.clone())]))),
+        }
+    }
+    let describe = |(first, paths): (&NodeLog, BTreeMap<_, String>)| {
+        let size = words::count(first.file.run_nodes.unwrap_or(1).into(), "node", "nodes");
+        let start =
+            zero_time(first).map(|time| format!(", started at Unix time {}", time / 1_000_000_000));
+        let paths = words::some_of(paths.into_values(), 4, ", ");
+        format!("a run of {size}{}: {paths}", start.unwrap_or_default())
+    };
+    runs.into_iter().map(describe).collect()
+}

@@ -1,0 +1,132 @@
+//! Step functions of time: live bytes in a memory, busy processors in a group.
+
+use super::time::{Bins, Nanos, Span};
+
+/// A number of bytes. It is signed so that differences are safe in every consumer.
+pub type Bytes = i64;
+
+/// Narrows a wide sum. Only garbage reaches the limit, and a diagnostic says so.
+pub fn saturate(sum: impl Into<i128>) -> i64 {
+    sum.into().clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
+/// `part / whole`, where nothing out of nothing is 0.
+pub fn ratio(part: f64, whole: i64) -> f64 {
+    if whole == 0 { 0.0 } else { part / whole as f64 }
+}
+
+/// A value that changes at known moments, and is 0 before the first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Steps {
+    /// The value from each time on. Times strictly increase, and neighbours differ in value.
+    points: Vec<(Nanos, i64)>,
+}
+
+/// What a step function did during one bin.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bin {
+    /// The bin.
+    pub span: Span,
+    /// The time-weighted mean.
+    pub mean: f64,
+    /// The highest value, however briefly it held.
+    pub max: i64,
+}
+
+impl Steps {
+    /// Accumulates changes given in any order.
+    ///
+    /// Changes at one moment are netted, so a free makes room for an allocation at the same time.
+    pub fn from_changes(mut changes: Vec<(Nanos, i64)>) -> Self {
+        changes.sort_by_key(|&(time, _)| time);
+        let (mut total, mut kept, mut last) = (0i128, 0, 0);
+        for index in 0..changes.len() {
+            let (time, change) = changes[index];
+            total += i128::from(change);
+            let moment_ends = changes.get(index + 1).is_none_or(|next| next.0 != time);
+            if moment_ends && saturate(total) != last {
+                last = saturate(total);
+                changes[kept] = (time, last);
+                kept += 1;
+            }
+        }
+        changes.truncate(kept);
+        changes.shrink_to_fit();
+        Self { points: changes }
+    }
+
+    /// The sum of amounts that each last for an interval.
+    pub fn from_spans(spans: impl IntoIterator<Item = (Span, i64)>) -> Self {
+        let edges = |(span, amount): (Span, i64)| [(span.start, amount), (span.stop, -amount)];
+        Self::from_changes(spans.into_iter().flat_map(edges).collect())
+    }
+
+    /// The sum of several functions.
+    pub fn sum<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        Self::from_changes(parts.into_iter().flat_map(Self::changes).collect())
+    }
+
+    /// Each moment of change, with the value from then on.
+    pub fn points(&self) -> &[(Nanos, i64)] {
+        &self.points
+    }
+
+    /// Each moment of change, with its size.
+    pub fn changes(&self) -> impl Iterator<Item = (Nanos, i64)> + '_ {
+        let before = std::iter::once(0).chain(self.points.iter().map(|&(_, value)| value));
+        self.points.iter().zip(before).map(|(&(time, now), then)| (time, now.saturating_sub(then)))
+    }
+
+    /// The value at `time`.
+    pub fn at(&self, time: Nanos) -> i64 {
+        let next = self.points.partition_point(|&(from, _)| from <= time);
+        next.checked_sub(1).map_or(0, |index| self.points[index].1)
+    }
+
+    /// The highest value.
+    pub fn peak(&self) -> i64 {
+        self.points.iter().map(|&(_, value)| value).max().unwrap_or(0)
+    }
+
+    /// When the highest value is first reached; none if the function is always 0.
+    pub fn peak_time(&self) -> Option<Nanos> {
+        let peak = self.peak();
+        self.points.iter().find(|&&(_, value)| value == peak).map(|&(time, _)| time)
+    }
+
+    /// The level stretches that cover `span` from end to end.
+    pub fn segments(&self, span: Span) -> impl Iterator<Item = (Span, i64)> + '_ {
+        let mut next = self.points.partition_point(|&(time, _)| time <= span.start);
+        let mut start = span.start;
+        std::iter::from_fn(move || {
+            if start >= span.stop {
+                return None;
+            }
+            let value = next.checked_sub(1).map_or(0, |index| self.points[index].1);
+            let stop = self.points.get(next).map_or(span.stop, |&(time, _)| time.min(span.stop));
+            let segment = Span { start, stop };
+            (start, next) = (stop, next + 1);
+            Some((segment, value))
+        })
+    }
+
+    /// The mean and maximum over `span`.
+    pub fn bin(&self, span: Span) -> Bin {
+        let (mut area, mut max) = (0i128, 0);
+        for (segment, value) in self.segments(span) {
+            area += i128::from(segment.len()) * i128::from(value);
+            max = max.max(value);
+        }
+        Bin { span, mean: ratio(area as f64, span.len()).min(max as f64), max }
+    }
+
+    /// Each bin's mean and maximum, or without `bins` one entry for each exact step in `span`.
+    pub fn sampled(&self, span: Span, bins: Option<usize>) -> Vec<Bin> {
+        match bins {
+            Some(count) => Bins::new(span, count).iter().map(|bin| self.bin(bin)).collect(),
+            None => {
+                self.segments(span).map(|(span, max)| Bin { span, mean: max as f64, max }).collect()
+            }
+        }
+    }
+}

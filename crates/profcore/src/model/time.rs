@@ -1,0 +1,177 @@
+//! Times, intervals and the analysed window.
+//!
+//! Every time that leaves the reader has passed [`valid_time`], so the difference of any two fits
+//! in 64 bits. Sums of many durations still need [`saturate`](super::saturate).
+
+/// Nanoseconds, either a duration or a moment on a log's own clock.
+pub type Nanos = i64;
+
+/// The time that a log's field holds: none for Legion's "unset" values and for garbage.
+pub fn valid_time(logged: i64) -> Option<Nanos> {
+    (logged != -1 && logged.unsigned_abs() < 1 << 61).then_some(logged)
+}
+
+/// The half-open interval `[start, stop)`. `start` is never after `stop`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    /// The first nanosecond inside.
+    pub start: Nanos,
+    /// The first nanosecond after.
+    pub stop: Nanos,
+}
+
+impl Span {
+    /// The interval from `start`; it is empty if `stop` comes earlier.
+    pub fn new(start: Nanos, stop: Nanos) -> Self {
+        Self { start, stop: stop.max(start) }
+    }
+
+    /// The interval between two logged times. With only one of them, it is empty at that time.
+    pub fn between(start: Option<Nanos>, stop: Option<Nanos>) -> Option<Self> {
+        Some(Self::new(start.or(stop)?, stop.or(start)?))
+    }
+
+    /// The duration.
+    pub fn len(self) -> Nanos {
+        self.stop - self.start
+    }
+
+    /// Whether no time passes in it.
+    pub fn is_empty(self) -> bool {
+        self.start == self.stop
+    }
+
+    /// Whether `time` lies inside.
+    pub fn contains(self, time: Nanos) -> bool {
+        self.start <= time && time < self.stop
+    }
+
+    /// Whether all of `inner` lies inside.
+    pub fn encloses(self, inner: Self) -> bool {
+        self.start <= inner.start && inner.stop <= self.stop
+    }
+
+    /// The part inside `bounds`: empty, at the nearer edge, if there is none.
+    pub fn clip(self, bounds: Self) -> Self {
+        let inside = |time: Nanos| time.max(bounds.start).min(bounds.stop);
+        Self { start: inside(self.start), stop: inside(self.stop) }
+    }
+
+    /// The smallest interval that holds both.
+    pub fn hull(self, other: Self) -> Self {
+        Self { start: self.start.min(other.start), stop: self.stop.max(other.stop) }
+    }
+}
+
+/// Turns `spans` into their union: sorted, disjoint, and none of them empty.
+pub fn merge_spans(spans: &mut Vec<Span>) {
+    spans.retain(|span| !span.is_empty());
+    // Logs hold long sorted runs, which the stable sort merges in nearly linear time.
+    spans.sort_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let touches = next.start <= kept.stop;
+        if touches {
+            kept.stop = kept.stop.max(next.stop);
+        }
+        touches
+    });
+}
+
+/// The life of an item, in order: created, ready, then running over `span`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Times {
+    /// When it was submitted.
+    pub create: Option<Nanos>,
+    /// When its preconditions were met.
+    pub ready: Option<Nanos>,
+    /// When it ran.
+    pub span: Option<Span>,
+    /// Whether the logged times were unusable or out of order, and so differ from these.
+    pub repaired: bool,
+}
+
+impl Times {
+    /// Puts logged times in order. `start` is trusted, and the others move up to it.
+    pub fn new(
+        create: Option<Nanos>,
+        ready: Option<Nanos>,
+        start: Option<Nanos>,
+        stop: Option<Nanos>,
+    ) -> Self {
+        let span = Span::between(start, stop);
+        let before = |time: Option<Nanos>, limit: Option<Nanos>| {
+            time.map(|time| limit.map_or(time, |limit| time.min(limit)))
+        };
+        let new_ready = before(ready, span.map(|span| span.start));
+        let new_create = before(create, new_ready.or(span.map(|span| span.start)));
+        let in_order = matches!((start, stop), (Some(start), Some(stop)) if start <= stop);
+        let repaired = !in_order || new_ready != ready || new_create != create;
+        Self { create: new_create, ready: new_ready, span, repaired }
+    }
+
+    /// When it began to run.
+    pub fn start(&self) -> Option<Nanos> {
+        self.span.map(|span| span.start)
+    }
+
+    /// When it finished.
+    pub fn stop(&self) -> Option<Nanos> {
+        self.span.map(|span| span.stop)
+    }
+}
+
+/// The stretch of time that the figures cover.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Window {
+    /// From time 0 to the latest timestamp, unless the user chose less.
+    pub span: Span,
+    /// Whether the user chose it.
+    pub trimmed: bool,
+}
+
+impl Window {
+    /// Whether an item that lasts for `span` belongs in the tables.
+    pub fn keeps(&self, span: Option<Span>) -> bool {
+        !self.trimmed
+            || span.is_some_and(|span| {
+                self.span.contains(span.start) || !span.clip(self.span).is_empty()
+            })
+    }
+
+    /// How much of `span` lies inside.
+    pub fn overlap(&self, span: Span) -> Nanos {
+        span.clip(self.span).len()
+    }
+}
+
+/// An interval cut into equal parts, to the nanosecond.
+#[derive(Clone, Copy, Debug)]
+pub struct Bins {
+    span: Span,
+    count: usize,
+}
+
+impl Bins {
+    /// `count` bins over `span`, or fewer if it has fewer nanoseconds.
+    pub fn new(span: Span, count: usize) -> Self {
+        Self { span, count: count.min(span.len() as usize) }
+    }
+
+    /// The number of bins.
+    pub fn count(self) -> usize {
+        self.count
+    }
+
+    /// The interval that the bins cover.
+    pub fn span(self) -> Span {
+        self.span
+    }
+
+    /// The bins, in order.
+    pub fn iter(self) -> impl Iterator<Item = Span> + Clone {
+        let edge = move |index: usize| {
+            self.span.start + (self.span.len() as i128 * index as i128 / self.count as i128) as i64
+        };
+        (0..self.count).map(move |index| Span::new(edge(index), edge(index + 1)))
+    }
+}

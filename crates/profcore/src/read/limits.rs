@@ -1,0 +1,19 @@
+//! The limits on a log. Each is far above what Legion writes, and keeps a damaged file from
+//! costing unbounded time or memory.
+
+/// Bytes of header. Real ones have 4 to 10 KB.
+pub const HEADER_BYTES: usize = 1 << 20;
+/// Fields in one record. Real ones have at most 13.
+pub const FIELDS: usize = 256;
+/// Bytes in one field that is not a string. Real ones have at most 16.
+pub const FIELD_BYTES: usize = 4096;
+/// Bytes in one string. The longest real ones are backtraces of some KB.
+pub const STRING_BYTES: usize = 16 << 20;
+/// Dimensions of a point. Legion allows 9.
+pub const DIMENSIONS: u64 = 64;
+/// Nodes in a run. Realm's ids have 16 bits for the node.
+pub const NODES: u64 = 1 << 16;
+/// Inflated bytes for each byte of gzip. Real logs have 3 to 10.
+pub const INFLATION: u64 = 100;
+/// Bytes of records that a file may keep before [`INFLATION`] is enforced.
+pub const INFLATION_GRACE_BYTES: u64 = 256 << 20;

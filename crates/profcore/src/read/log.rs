@@ -1,0 +1,242 @@
+//! What reading one file gives: its tables, and a report on the file itself.
+
+use super::records::{Coordinates, SPECS};
+use super::schema::Record;
+use super::store::RawTable;
+use crate::model::{Nanos, NodeId, Strings, words};
+
+/// The state of an input file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Read to its end.
+    Ok,
+    /// Read up to some damage.
+    Truncated,
+    /// No bytes.
+    Empty,
+    /// Only NUL bytes.
+    Zeroed,
+    /// The same content as another input.
+    Duplicate,
+    /// Not a binary Legion profile.
+    Foreign,
+    /// It could not be opened, or nothing in it can be trusted.
+    Unreadable,
+}
+
+impl Status {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Truncated => "truncated",
+            Self::Empty => "empty",
+            Self::Zeroed => "zeroed",
+            Self::Duplicate => "duplicate",
+            Self::Foreign => "foreign",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
+/// Why a file was not read to its end. Each message continues a sentence that names the file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "each variant is described by its message")]
+pub enum Problem {
+    #[error("is empty")]
+    Empty,
+    #[error("holds only NUL bytes")]
+    Zeroed,
+    #[error("is not a binary Legion profile: it looks like {0}")]
+    Foreign(&'static str),
+    #[error("has the same content as {0}")]
+    Duplicate(String),
+    #[error("cannot be read: {0}")]
+    Io(String),
+    #[error("has a damaged header: {0}")]
+    BadHeader(String),
+    #[error("is cut inside its header")]
+    CutHeader,
+    #[error("ends before its first record")]
+    NoRecords,
+    #[error("is cut inside a record ({0})")]
+    CutRecord(String),
+    #[error("holds record id {0}, which its header does not declare")]
+    UndeclaredId(u32),
+    #[error("holds a point before it gives the number of dimensions")]
+    EarlyPoint,
+    #[error("claims to be node {0} of {1}")]
+    BadNode(u64, u64),
+    #[error("turns into NUL bytes")]
+    ZeroTail,
+    #[error("is cut inside its gzip stream")]
+    GzipCut,
+    #[error("has damaged gzip data or a bad gzip checksum")]
+    GzipDamaged,
+    #[error("has other data after its gzip stream")]
+    GzipTrailing,
+    #[error("has a {what} of more than {} {unit}, which is the limit", words::number(*.most))]
+    Limit { what: &'static str, most: u64, unit: &'static str },
+    #[error(
+        "inflates to more than fits in memory (the limit for one file is {}; \
+         PROFVIEW_MEMORY_LIMIT raises it)", words::size(*.0 as i64)
+    )]
+    TooLarge(u64),
+}
+
+impl Problem {
+    pub(super) fn limit(what: &'static str, most: impl TryInto<u64>, unit: &'static str) -> Self {
+        Self::Limit { what, most: most.try_into().unwrap_or(u64::MAX), unit }
+    }
+
+    /// Whether a stated limit, not the file's own state, ended the reading.
+    pub fn is_limit(&self) -> bool {
+        matches!(self, Self::Limit { .. } | Self::TooLarge(_))
+    }
+
+    /// The status of a file that gave no record before this problem.
+    pub(super) fn status(&self) -> Status {
+        match self {
+            Self::Empty => Status::Empty,
+            Self::Zeroed => Status::Zeroed,
+            Self::Foreign(_) => Status::Foreign,
+            Self::Duplicate(_) => Status::Duplicate,
+            Self::Io(_) | Self::BadHeader(_) | Self::BadNode(..) => Status::Unreadable,
+            Self::Limit { .. } | Self::TooLarge(_) => Status::Unreadable,
+            _ => Status::Truncated,
+        }
+    }
+}
+
+/// What is known about an input file.
+#[derive(Clone, Debug, Default)]
+pub struct FileReport {
+    /// The path as given.
+    pub path: String,
+    /// The node that wrote it.
+    pub node: Option<NodeId>,
+    /// The number of nodes in its run.
+    pub run_nodes: Option<u32>,
+    /// The format number. Logs before 24.03 have none.
+    pub format: Option<u32>,
+    /// The version of Legion, from format 1009 on.
+    pub build: Option<String>,
+    /// The number of whole records.
+    pub records: u64,
+    /// How many records of each declared name it holds.
+    pub record_counts: Vec<(String, u64)>,
+    /// Why it was not read to its end.
+    pub problem: Option<Problem>,
+    /// Where in the uncompressed bytes the problem lies.
+    pub offset: Option<u64>,
+    /// Whether it belongs to a node that the user left out.
+    pub skipped: bool,
+}
+
+impl FileReport {
+    pub(crate) fn fail(&mut self, problem: Problem, offset: Option<u64>) {
+        (self.problem, self.offset) = (Some(problem), offset);
+    }
+
+    /// The state of the file.
+    pub fn status(&self) -> Status {
+        match &self.problem {
+            None => Status::Ok,
+            Some(Problem::Duplicate(_)) => Status::Duplicate,
+            Some(_) if self.records > 0 => Status::Truncated,
+            Some(problem) => problem.status(),
+        }
+    }
+
+    /// What is wrong, as the rest of a sentence that names the file.
+    pub fn detail(&self) -> Option<String> {
+        let problem = self.problem.as_ref()?;
+        Some(match self.offset {
+            Some(offset) => format!("{problem}, at byte {}", words::number(offset)),
+            None => problem.to_string(),
+        })
+    }
+
+    /// What is wrong, as a sentence without its full stop.
+    pub fn sentence(&self) -> String {
+        format!("{} {}", self.path, self.detail().unwrap_or_default())
+    }
+}
+
+/// One node's records, as tables. It depends on no other file.
+#[derive(Clone, Debug)]
+pub struct NodeLog {
+    /// The file that they came from.
+    pub file: FileReport,
+    /// The texts that the tables' handles stand for.
+    pub strings: Strings,
+    /// The latest valid timestamp in any record, whether kept or not.
+    pub latest: Option<Nanos>,
+    /// How many usage records were dropped as exact repeats.
+    pub repeated_usage: u64,
+    pub(super) tables: Vec<RawTable>,
+    /// Each point or rectangle: its number of values, then the values.
+    pub(super) coordinates: Vec<i64>,
+}
+
+impl NodeLog {
+    pub(super) fn new(path: &str) -> Self {
+        Self {
+            file: FileReport { path: path.into(), ..FileReport::default() },
+            strings: Strings::default(),
+            latest: None,
+            repeated_usage: 0,
+            tables: SPECS.iter().map(|spec| RawTable::new(spec.fields.len())).collect(),
+            coordinates: Vec::new(),
+        }
+    }
+
+    /// The number of rows in a table.
+    pub fn len<R: Record>(&self) -> usize {
+        self.tables[R::KIND as usize].rows
+    }
+
+    /// One row of a table.
+    #[inline(always)]
+    pub fn row<R: Record>(&self, row: usize) -> R {
+        R::read(&self.tables[R::KIND as usize].columns, row)
+    }
+
+    /// The rows of a table, in the order of the file.
+    #[inline]
+    pub fn rows<R: Record>(&self) -> impl ExactSizeIterator<Item = R> + Clone + '_ {
+        let table = &self.tables[R::KIND as usize];
+        (0..table.rows).map(|row| R::read(&table.columns, row))
+    }
+
+    /// The values of a point, or a rectangle's lower bounds followed by its upper bounds. Each is
+    /// padded to the file's number of dimensions.
+    pub fn coordinates(&self, Coordinates(at): Coordinates) -> &[i64] {
+        let values = self.coordinates.get(at..).and_then(<[i64]>::split_first);
+        values.and_then(|(&count, rest)| rest.get(..count as usize)).unwrap_or_default()
+    }
+
+    /// How many records of this name the file holds; none if its header does not declare them.
+    pub fn count(&self, record: &str) -> Option<u64> {
+        self.file.record_counts.iter().find(|(name, _)| name == record).map(|&(_, count)| count)
+    }
+
+    /// The declared names that we have no table for, with their counts.
+    pub fn unknown_records(&self) -> impl Iterator<Item = &(String, u64)> {
+        let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
+        self.file.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
+    }
+
+    /// Whether two logs hold the same records.
+    pub fn same_content(&self, other: &Self) -> bool {
+        self.file.record_counts == other.file.record_counts
+            && self.latest == other.latest
+            && self.tables == other.tables
+            && self.strings == other.strings
+    }
+
+    pub(super) fn heap_bytes(&self) -> u64 {
+        let tables: usize = self.tables.iter().map(RawTable::heap_bytes).sum();
+        (tables + self.strings.heap_bytes() + size_of_val(&self.coordinates[..])) as u64
+    }
+}

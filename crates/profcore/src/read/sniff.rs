@@ -1,0 +1,38 @@
+//! Names what a file is, when it is not a binary Legion profile.
+
+use memchr::memmem;
+
+/// What a file that starts with `head` looks like, as a noun phrase.
+pub fn looks_like(head: &[u8]) -> &'static str {
+    const MAGICS: [(&[u8], &str); 8] = [
+        (b"\x28\xb5\x2f\xfd", "a zstd archive; unpack it first"),
+        (b"\xfd7zXZ\0", "an xz archive; unpack it first"),
+        (b"BZh", "a bzip2 archive; unpack it first"),
+        (b"PK\x03\x04", "a zip archive; unpack it first"),
+        (b"\x1f\x8b", "gzip inside gzip; unpack it once"),
+        (b"\x7fELF", "a program or a core dump"),
+        (b"PAR1", "a Parquet file"),
+        (b"<!doctype html", "a web page"),
+    ];
+    let holds = |needle: &[u8]| memmem::find(head, needle).is_some();
+    if let Some((_, name)) = MAGICS.iter().find(|(magic, _)| head.starts_with(magic)) {
+        name
+    } else if head.get(257..262) == Some(b"ustar") {
+        "a tar archive; unpack it first"
+    } else if holds(b"{legion_prof}") {
+        "a text-mode Legion profile (-lg:serializer ascii)"
+    } else if holds(b"{legion_spy}") {
+        "a Legion Spy log"
+    } else if is_text(head) {
+        "a text file"
+    } else {
+        "binary data of another program"
+    }
+}
+
+fn is_text(head: &[u8]) -> bool {
+    let head = &head[..head.len().min(4096)];
+    let odd = |byte: &&u8| **byte < 0x20 && !b"\t\n\r\x0c\x08\x1b".contains(byte);
+    let utf16 = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
+    utf16 || head.iter().filter(odd).count() * 50 <= head.len()
+}

@@ -1,0 +1,99 @@
+//! A profile as Arrow tables. Every consumer, from the terminal to the notebook, shows these.
+//!
+//! Each column carries its meaning in its field's metadata, from which the manual is written.
+
+mod builder;
+mod common;
+mod memory;
+mod series;
+mod summary;
+mod transfers;
+mod work;
+
+use arrow_array::RecordBatch;
+
+pub use builder::DOC;
+pub use series::{channel_throughput, heat, memory_utilization, processor_utilization};
+
+use crate::Error;
+use crate::analysis::Profile;
+
+type Built = Result<RecordBatch, Error>;
+
+/// A table that takes no arguments.
+pub struct Entry {
+    /// Its name.
+    pub name: &'static str,
+    /// What one row is.
+    pub doc: &'static str,
+    build: fn(&Profile) -> Built,
+}
+
+const fn entry(name: &'static str, build: fn(&Profile) -> Built, doc: &'static str) -> Entry {
+    Entry { name, doc, build }
+}
+
+/// Every table that takes no arguments.
+pub const TABLES: &[Entry] = &[
+    entry("run", summary::run, "The run as a whole, in one row."),
+    entry("counts", summary::counts, "The headline counts, in one row."),
+    entry("files", summary::files, "An input file."),
+    entry("record_counts", summary::record_counts, "A kind of record in a file."),
+    entry("nodes", summary::nodes, "A loaded node."),
+    entry("diagnostics", summary::diagnostics, "A kind of oddity in the input."),
+    entry("skew", summary::skew, "A node that sent messages to another."),
+    entry("memories", memory::memories, "A memory."),
+    entry(
+        "memory_overview",
+        memory::overview,
+        "A kind of memory across the machine, under one capacity model.",
+    ),
+    entry("instances", memory::instances, "An instance that was destroyed, and so has a size."),
+    entry("instance_fields", memory::instance_fields, "A field of an instance."),
+    entry(
+        "unfinished_instances",
+        memory::unfinished,
+        "An instance that was alive when its log ended.",
+    ),
+    entry("processors", work::processors, "A processor."),
+    entry("processor_overview", work::overview, "A kind of processor across the machine."),
+    entry("tasks", work::tasks, "An execution of an application task."),
+    entry("task_totals", work::totals, "An application task, with its executions added up."),
+    entry(
+        "meta_tasks",
+        work::meta_tasks,
+        "A task of the runtime or the profiler, or a message handler.",
+    ),
+    entry(
+        "calls",
+        work::calls,
+        "A mapper call, a runtime call or a range that the application named.",
+    ),
+    entry("waits", work::waits, "A pause in a task or meta task."),
+    entry(
+        "operations",
+        work::operations,
+        "An operation: a task, slice, index launch, copy, fill and so on.",
+    ),
+    entry("channels", transfers::channels, "A channel that carried something."),
+    entry("channel_overview", transfers::overview, "A class of traffic across the machine."),
+    entry("copies", transfers::copies, "A copy."),
+    entry("copy_fields", transfers::copy_fields, "A field of a copy."),
+    entry("fills", transfers::fills, "A fill."),
+    entry("fill_fields", transfers::fill_fields, "A field of a fill."),
+    entry("partitions", transfers::partitions, "A dependent partitioning operation."),
+];
+
+/// Builds the table called `name`.
+pub fn table(profile: &Profile, name: &str) -> Result<RecordBatch, Error> {
+    match TABLES.iter().find(|entry| entry.name == name) {
+        Some(entry) => (entry.build)(profile),
+        None => {
+            let names: Vec<_> = TABLES.iter().map(|entry| entry.name).collect();
+            Err(Error::BadSelection(format!(
+                "there is no table {name:?}; choose from {}",
+                names.join(", ")
+            )))
+        }
+    }
+}

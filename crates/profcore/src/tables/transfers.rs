@@ -1,0 +1,235 @@
+//! Tables of channels and what ran on them.
+
+use std::collections::BTreeMap;
+
+use super::Built;
+use super::builder::Table;
+use super::common::{ITEM_ID, NODE};
+use crate::analysis::{Channel, Profile, Route};
+use crate::link::{ChannelKey, End, Field, Run, Transfer, TransferKind};
+use crate::model::{Bytes, Collective, ItemId, MemId, Nanos, NodeId, PartitionOp, ratio};
+use crate::read::records::TransferField;
+
+fn rate(bytes: Bytes, time: Nanos) -> Option<f64> {
+    (time > 0).then(|| bytes as f64 * 1e9 / time as f64)
+}
+
+impl Profile {
+    fn channel_id(&self, key: &ChannelKey) -> Option<usize> {
+        self.channels.binary_search_by_key(key, |channel| channel.key).ok()
+    }
+}
+
+pub fn channels(profile: &Profile) -> Built {
+    let run = &profile.run;
+    Table::<(usize, &Channel)>::new()
+        .column("id", "Its number", |row| row.0)
+        .column("name", "Its ends, by name", |(_, channel)| run.channel_name(&channel.key))
+        .column(
+            "kind",
+            "`copy`, `fill`, `gather`, `scatter`, `gather_scatter` or `partition`",
+            |(_, channel)| channel.key.kind.name(),
+        )
+        .column("route", "Its class in `channel_overview`", |(_, channel)| {
+            Route::of(&channel.key).name()
+        })
+        .column(
+            "node",
+            "The node of its destination, else of its source, else the issuing one",
+            |(_, channel)| channel.key.node,
+        )
+        .column("src_memory", "Where the data comes from", |(_, channel)| {
+            run.memory_id(channel.key.src)
+        })
+        .column("dst_memory", "Where the data goes", |(_, channel)| run.memory_id(channel.key.dst))
+        .column("src_node", "The source's node", |(_, channel)| channel.key.src.map(MemId::node))
+        .column("dst_node", "The destination's node", |(_, channel)| {
+            channel.key.dst.map(MemId::node)
+        })
+        .column("transfers", "How many transfers ran on it", |(_, channel)| channel.transfers)
+        .column("bytes", "Its share of their bytes", |(_, channel)| channel.bytes)
+        .column("busy_ns", "How long at least one was running", |(_, channel)| channel.busy_time())
+        .column("utilization", "That time over the window", |(_, channel)| {
+            ratio(channel.busy_time() as f64, run.window.span.len())
+        })
+        .column("bytes_per_second", "Its bytes over its busy time", |(_, channel)| {
+            rate(channel.bytes, channel.busy_time())
+        })
+        .build(profile.channels.iter().enumerate())
+}
+
+pub fn overview(profile: &Profile) -> Built {
+    let mut routes = BTreeMap::<_, Vec<_>>::new();
+    profile
+        .channels
+        .iter()
+        .for_each(|channel| routes.entry(Route::of(&channel.key)).or_default().push(channel));
+    let sum = |channels: &[&Channel], value: fn(&Channel) -> i64| {
+        channels.iter().fold(0i64, |sum, channel| sum.saturating_add(value(channel)))
+    };
+    Table::<(Route, Vec<&Channel>)>::new()
+        .column("route", "`between_nodes`, `within_node`, `indirect` (gathers and scatters), `fill` or `partition`", |row| row.0.name())
+        .column("channels", "How many channels it has", |row| row.1.len())
+        .column("transfers", "Their transfers, added up", |row| sum(&row.1, |channel| channel.transfers as i64))
+        .column("bytes", "Their bytes", |row| sum(&row.1, |channel| channel.bytes))
+        .column("bytes_per_second", "Their bytes over the sum of their busy times", |row| {
+            rate(sum(&row.1, |channel| channel.bytes), sum(&row.1, Channel::busy_time))
+        })
+        .column("busiest", "The name of the channel with the most bytes", |row| {
+            let busiest = row.1.iter().rev().max_by_key(|channel| channel.bytes);
+            busiest.map(|channel| profile.run.channel_name(&channel.key))
+        })
+        .build(routes)
+}
+
+/// A transfer, with its channel if it has only one.
+type Row<'a> = (Transfer<'a>, Option<ChannelKey>);
+
+fn rows(run: &Run, kind: TransferKind) -> impl Iterator<Item = Row<'_>> {
+    run.transfers().filter(move |transfer| transfer.kind == kind).map(|transfer| {
+        (transfer, if let [(only, _)] = transfer.channels()[..] { Some(only) } else { None })
+    })
+}
+
+fn transfer(profile: &Profile) -> Table<'_, Row<'_>> {
+    let run = &profile.run;
+    Table::<Row>::new()
+        .column("id", ITEM_ID, |(transfer, _)| transfer.id)
+        .column("node", "The node that issued it", |(transfer, _)| transfer.node.id)
+        .column("channel", "Its channel's `id`; null if it spans several", |row| {
+            profile.channel_id(&row.1?)
+        })
+        .column("operation", "The task or kind of operation that it serves", |(transfer, _)| {
+            run.op_name(transfer.row.op_id)
+        })
+        .operation(run, |(transfer, _)| transfer.row.op_id)
+        .times(run, |(transfer, _)| transfer.times)
+        .events(|(Transfer { row, .. }, _)| [row.fevent, row.creator, row.critical])
+}
+
+fn moving_bytes(profile: &Profile) -> Table<'_, Row<'_>> {
+    let run = &profile.run;
+    transfer(profile)
+        .column("size_bytes", "The bytes of the whole operation", |(transfer, _)| transfer.size)
+        .column("dst_memory", "Where the data goes, if that is one known memory", |row| {
+            run.memory_id(row.1?.dst)
+        })
+        .column("collective", "The collective that it is part of", |(transfer, _)| {
+            transfer.row.collective.filter(|&kind| kind != 0).map(|kind| Collective(kind).name())
+        })
+        .column("unresolved", "Whether it names an instance with no timeline", |(transfer, _)| {
+            transfer.instances().any(|(uid, _)| !run.instances.is_logged(uid))
+        })
+}
+
+pub fn copies(profile: &Profile) -> Built {
+    let run = &profile.run;
+    moving_bytes(profile)
+        .column("src_memory", "Where the data comes from, if that is one known memory", |row| {
+            run.memory_id(row.1?.src)
+        })
+        .column("hops", "The most transfer stages of any field; 1 is direct", |(copy, _)| {
+            copy.field_rows().filter_map(|row| row.num_hops).max().or(copy.row.num_hops)
+        })
+        .column(
+            "reduction",
+            "The reduction operator, or 0 for a plain copy (from format 1011)",
+            |(copy, _)| copy.row.reduction,
+        )
+        .build(rows(run, TransferKind::Copy))
+}
+
+pub fn fills(profile: &Profile) -> Built {
+    moving_bytes(profile).build(rows(&profile.run, TransferKind::Fill))
+}
+
+pub fn partitions(profile: &Profile) -> Built {
+    transfer(profile)
+        .column(
+            "kind",
+            "What it computes: `by_field`, `image`, `union` and so on",
+            |(partition, _)| partition.row.part_op.map(|kind| PartitionOp(kind).name()),
+        )
+        .build(rows(&profile.run, TransferKind::Partition))
+}
+
+struct FieldRow<'a> {
+    node: NodeId,
+    owner: Option<ItemId>,
+    row: TransferField,
+    share: Option<(ChannelKey, Bytes)>,
+    src: End<'a>,
+    dst: End<'a>,
+}
+
+fn field_rows(run: &Run, kind: TransferKind) -> impl Iterator<Item = FieldRow<'_>> {
+    let resolve = |node, owner, row: TransferField, share, time| {
+        let (src, dst) =
+            (run.end(row.src_inst, row.src, time), run.end(row.dst_inst, row.dst, time));
+        FieldRow { node, owner, row, share, src, dst }
+    };
+    let owned =
+        run.transfers().filter(move |transfer| transfer.kind == kind).flat_map(move |transfer| {
+            transfer.fields().into_iter().map(move |Field { row, channel, bytes }| {
+                resolve(
+                    transfer.node.id,
+                    Some(transfer.id),
+                    row,
+                    Some((channel, bytes)),
+                    transfer.times.start(),
+                )
+            })
+        });
+    let orphans = run.nodes.iter().flat_map(move |node| {
+        let rows = node.orphan_fields().filter(move |orphan| orphan.0 == kind);
+        rows.map(move |(_, row)| resolve(node.id, None, row, None, None))
+    });
+    owned.chain(orphans)
+}
+
+const MATCH: &str = "`matched`, `not_logged`, `node_not_loaded`, or `none` if no instance is named";
+
+fn field<'a>(profile: &'a Profile, owner: &'static str) -> Table<'a, FieldRow<'a>> {
+    let run = &profile.run;
+    Table::<FieldRow>::new()
+        .column(owner, "The `id` of its transfer; null if that was not logged", |field| field.owner)
+        .column("node", NODE, |field| field.node)
+        .column("channel", "Its channel's `id`", |field| profile.channel_id(&field.share?.0))
+        .column(
+            "bytes",
+            "An equal share of the transfer's size; Legion logs only the total",
+            |field| Some(field.share?.1),
+        )
+        .column("dst_memory", "The destination memory", |field| run.memory_id(field.row.dst))
+        .column("dst_uid", "The destination instance as logged", |field| field.row.dst_inst)
+        .column("dst_instance", "That instance's `id`", |field| {
+            field.dst.instance().map(|instance| instance.id)
+        })
+        .column("dst_match", MATCH, |field| field.dst.name())
+        .column("dst_field", "The field written", |FieldRow { row, .. }| {
+            row.dst.map(|_| run.layouts().instance_field_name(row.dst_inst, row.dst_fid))
+        })
+}
+
+pub fn copy_fields(profile: &Profile) -> Built {
+    let run = &profile.run;
+    field(profile, "copy")
+        .column("src_memory", "The source memory", |field| run.memory_id(field.row.src))
+        .column("src_uid", "The source instance as logged", |field| field.row.src_inst)
+        .column("src_instance", "That instance's `id`", |field| {
+            field.src.instance().map(|instance| instance.id)
+        })
+        .column("src_match", MATCH, |field| field.src.name())
+        .column("src_field", "The field read", |FieldRow { row, .. }| {
+            row.src.map(|_| run.layouts().instance_field_name(row.src_inst, row.src_fid))
+        })
+        .column("hops", "Its transfer stages; 1 is direct (from 23.06)", |field| field.row.num_hops)
+        .column("indirect", "Whether it is the pointer field of a gather or scatter", |field| {
+            field.row.indirect
+        })
+        .build(field_rows(run, TransferKind::Copy))
+}
+
+pub fn fill_fields(profile: &Profile) -> Built {
+    field(profile, "fill").build(field_rows(&profile.run, TransferKind::Fill))
+}
