@@ -1,0 +1,33 @@
+"""Opens any Legion or Legate profile, and says what happened.
+
+>>> run = profview.load("logs/*.prof")
+>>> run.memories          # a polars DataFrame, like every table
+>>> run.plot.overview()   # a plotly Figure
+
+Importing this package imports neither polars nor plotly: each costs more than decoding two
+million records, so they wait until a table or a plot is asked for.
+"""
+
+from profview._core import VERSION as __version__
+from profview.errors import (
+    MixedRunsError,
+    NothingReadableError,
+    OutputError,
+    ProfviewError,
+    TooLargeError,
+    UsageError,
+)
+from profview.loading import load
+from profview.run import Run
+
+__all__ = [
+    "MixedRunsError",
+    "NothingReadableError",
+    "OutputError",
+    "ProfviewError",
+    "Run",
+    "TooLargeError",
+    "UsageError",
+    "__version__",
+    "load",
+]

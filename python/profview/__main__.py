@@ -1,0 +1,5 @@
+"""`python -m profview` is the `profview` command."""
+
+from profview.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Plotly figures as plain dicts, so that writing a page never imports plotly."""

@@ -1,0 +1,157 @@
+"""What the figures share: colours, a time axis, and panels stacked on it."""
+
+import html
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from profview import units
+from profview.tables import Row, Tables
+
+Figure = dict[str, Any]
+Trace = dict[str, Any]
+
+BINS = 400
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+SKY, PURPLE, YELLOW, GREY = "#56b4e9", "#cc79a7", "#c9b800", "#8a8f98"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW)
+GRID = "rgba(128,128,128,0.22)"
+CLEAR = "rgba(0,0,0,0)"
+
+
+def text(value: str) -> str:
+    """`value` as plotly must be given it to show it literally."""
+    return html.escape(units.printable(value), quote=False).replace("%{", "%&#123;")
+
+
+def faded(colour: str, opacity: float) -> str:
+    """A `#rrggbb` colour made translucent."""
+    return f"rgba({','.join(str(int(colour[at : at + 2], 16)) for at in (1, 3, 5))},{opacity})"
+
+
+def rounded(values: Iterable[float]) -> list[float]:
+    """`values` with no more digits than a plot can show."""
+    return [float(f"{value:.5g}") for value in values]
+
+
+def base_layout(height: int) -> dict[str, Any]:
+    """A layout that reads on a light or a dark background."""
+    return {
+        "height": height,
+        "template": {"layout": {}},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#6f7782"},
+        "margin": {"l": 70, "r": 190, "t": 34, "b": 46},
+        "annotations": [],
+    }
+
+
+def note(message: str) -> Figure:
+    """A figure that only says why there is nothing to draw."""
+    layout = base_layout(120) | {"xaxis": {"visible": False}, "yaxis": {"visible": False}}
+    layout["annotations"] = [{"text": text(message), "showarrow": False, "font": {"size": 14}}]
+    return {"data": [], "layout": layout}
+
+
+def caveat(tables: Tables) -> str | None:
+    """What a reader must know before trusting any figure of this run."""
+    run = tables.row("run")
+    if run["complete"]:
+        return None
+    words = "Incomplete run: every peak is a lower bound"
+    if alive := run["live_instances"]:
+        were = units.count(alive, "instance of unknown size was", "instances of unknown size were")
+        return f"{words}; {were} still alive"
+    return words
+
+
+def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
+    """Put the run's caveat, if it has one, above everything else in a figure."""
+    if words := caveat(tables):
+        layout["margin"]["t"] += 30
+        layout["height"] += 30
+        place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}}
+        layout["title"] = {"text": words, "font": {"color": VERMILION, "size": 14}, **place}
+
+
+class TimeAxis:
+    """The run's window, in the unit that suits its length."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._run = tables.row("run")
+        self.unit, self.name = units.scale(self._run["duration_ns"] / 2, 1000, units.TIME_UNITS)
+
+    def at(self, nanoseconds: float) -> float:
+        """A moment's place on the axis."""
+        return round(nanoseconds / self.unit, 6)
+
+    def edges(self, rows: Sequence[Row]) -> list[float]:
+        """The start of each of `rows`, and the end of the last."""
+        return [self.at(row["start_ns"]) for row in rows] + [self.at(rows[-1]["stop_ns"])]
+
+    def layout(self) -> dict[str, Any]:
+        """The plotly axis."""
+        return {
+            "range": [self.at(self._run["start_ns"]), self.at(self._run["stop_ns"])],
+            "title": {"text": f"time ({self.name})", "standoff": 6},
+            "hoverformat": ".6~r",
+            "gridcolor": GRID,
+            "zeroline": False,
+        }
+
+
+class Panels:
+    """Plots stacked on one time axis, each with a title and a legend of its own."""
+
+    HEIGHT, GAP = 140, 46
+
+    def __init__(self, tables: Tables) -> None:
+        self.time = TimeAxis(tables)
+        self._tables = tables
+        self._panels: list[tuple[str, dict[str, Any], list[Trace]]] = []
+
+    def add(self, title: str, axis: dict[str, Any], traces: list[Trace]) -> None:
+        """Add a panel below the others. `title` is plotly's markup."""
+        self._panels.append((title, axis, traces))
+
+    def steps(
+        self, name: str, rows: Sequence[Row], values: Iterable[float], colour: str, **line: Any
+    ) -> Trace:
+        """A line that is level across each of `rows`."""
+        levels = rounded(values)
+        return {
+            "type": "scatter",
+            "mode": "lines",
+            "name": text(name),
+            "x": self.time.edges(rows),
+            "y": levels + levels[-1:],
+            "line": {"shape": "hv", "color": colour, "width": 1.5, **line},
+        }
+
+    def figure(self, otherwise: str) -> Figure:
+        """The stacked panels, or the note `otherwise` if there are none."""
+        if not self._panels:
+            return note(". ".join(filter(None, [caveat(self._tables), otherwise])))
+        total = len(self._panels) * (self.HEIGHT + self.GAP) - self.GAP
+        layout = base_layout(total + 80) | {"hovermode": "x unified", "showlegend": True}
+        layout["hoverlabel"] = {"bgcolor": "#ffffff", "font": {"color": "#1c2128"}}
+        data = []
+        for index, (title, axis, traces) in enumerate(self._panels):
+            suffix = str(index + 1) if index else ""
+            top = 1 - index * (self.HEIGHT + self.GAP) / total
+            domain = [max(0.0, top - self.HEIGHT / total), top]
+            lines = {"gridcolor": GRID, "zerolinecolor": GRID, "rangemode": "tozero"}
+            layout[f"yaxis{suffix}"] = {"domain": domain, **lines, **axis}
+            layout[f"legend{suffix}"] = {"x": 1.01, "y": top, "yanchor": "top", "bgcolor": CLEAR}
+            layout["xaxis"] = self.time.layout() | {"anchor": f"y{suffix}"}
+            place = {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+            layout["annotations"].append(
+                {"text": title, "x": 0, "y": top, "showarrow": False, "font": {"size": 13}, **place}
+            )
+            data += [
+                {**trace, "yaxis": f"y{suffix}", "legend": f"legend{suffix}"} for trace in traces
+            ]
+        add_caveat(layout, self._tables)
+        return {"data": data, "layout": layout}

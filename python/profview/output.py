@@ -1,0 +1,156 @@
+"""Writes files and folders without ever harming what is there.
+
+An output is written beside its target and renamed into place, so a full disk or a kill leaves the
+old one whole. Each carries a marker, and only what carries one is ever replaced.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from profview._core import VERSION
+from profview.errors import OutputError
+
+PAGE_MARKER = '<meta name="generator" content="profview'
+MANIFEST = "profview.json"
+
+
+def starts_with_marker(marker: str) -> Callable[[Path], bool]:
+    """A test of whether a file has `marker` near its start."""
+
+    def is_ours(path: Path) -> bool:
+        with path.open("rb") as existing:
+            return marker.encode() in existing.read(512)
+
+    return is_ours
+
+
+is_page = starts_with_marker(PAGE_MARKER)
+
+
+@contextmanager
+def _explained(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {target}: {error.strerror or error}") from None
+
+
+def _refusal(target: Path, what: str) -> OutputError:
+    return OutputError(
+        f"{target} exists, and is not a {what} that profview made; choose another with -o"
+    )
+
+
+@contextmanager
+def _beside(target: Path) -> Iterator[tuple[Path, Path]]:
+    """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
+    real = Path(os.path.realpath(target))
+    real.parent.mkdir(parents=True, exist_ok=True)
+    draft = real.parent / f".{real.name[:100]}.{os.urandom(4).hex()}.partial"
+    try:
+        yield real, draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
+    """Refuse `target` unless it is free or `is_ours`."""
+    with _explained(target):
+        if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
+            raise _refusal(target, what)
+
+
+@contextmanager
+def file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
+    """A path to write, which then takes the place of `target`."""
+    check_file(target, what, is_ours)
+    with _explained(target), _beside(target) as (real, draft):
+        yield draft
+        check_file(target, what, is_ours)
+        draft.replace(real)
+
+
+def write_page(target: Path, parts: Iterable[bytes]) -> None:
+    """Write a page. One that profview made is replaced silently."""
+    with file(target, "page", is_page) as draft, draft.open("xb") as page:
+        page.writelines(parts)
+
+
+def manifest(folder: Path) -> dict[str, Any] | None:
+    """What a folder that profview made says of itself."""
+    with suppress(OSError, ValueError, RecursionError):
+        found = json.loads((folder / MANIFEST).read_bytes())
+        if isinstance(found, dict) and found.get("generator") == "profview":
+            return found if isinstance(found.get("files"), list) else None
+    return None
+
+
+def check_folder(target: Path, content: str, *, force: bool) -> None:
+    """Refuse `target` unless it is free, empty, or with `force` our own folder of `content`."""
+    with _explained(target):
+        if not os.path.lexists(target) or (target.is_dir() and not any(target.iterdir())):
+            return
+    if (manifest(target) or {}).get("content") != content:
+        raise _refusal(target, content)
+    if not force:
+        raise OutputError(f"{target} already holds a {content}; pass -f to replace it")
+
+
+@contextmanager
+def folder(target: Path, content: str, version: int, *, force: bool) -> Iterator[Path]:
+    """A folder to fill, which then takes the place of `target`."""
+    check_folder(target, content, force=force)
+    with _explained(target), _beside(target) as (real, draft):
+        draft.mkdir()
+        yield draft
+        made = {"generator": "profview", "version": VERSION, "content": content, "format": version}
+        (draft / MANIFEST).write_text(json.dumps(made | {"files": _files(draft)}), "utf-8")
+        check_folder(target, content, force=force)
+        if old := manifest(real):
+            _carry_over(real, draft, old["files"])
+            _exchange(draft, real)
+        else:
+            draft.replace(real)
+
+
+def _files(root: Path) -> list[str]:
+    paths = (path for path in root.rglob("*") if path.is_symlink() or not path.is_dir())
+    return sorted(path.relative_to(root).as_posix() for path in paths)
+
+
+def _carry_over(old: Path, new: Path, ours: list[str]) -> None:
+    """Keep whatever somebody else put in our folder."""
+    for name in set(_files(old)) - {MANIFEST, *map(str, ours)}:
+        if os.path.lexists(new / name):
+            raise _refusal(old / name, "file")
+        (new / name).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            os.link(old / name, new / name, follow_symlinks=False)
+        except OSError:
+            shutil.copy2(old / name, new / name, follow_symlinks=False)
+
+
+def _exchange(first: Path, second: Path) -> None:
+    """Swap two folders: in one step where the file system can, else in three renames."""
+    import ctypes
+
+    current_directory, rename_exchange = -100, 2
+    with suppress(AttributeError, OSError, TypeError):
+        paths = (current_directory, os.fsencode(first), current_directory, os.fsencode(second))
+        if ctypes.CDLL(None).renameat2(*paths, rename_exchange) == 0:
+            return
+    aside = first.with_suffix(".old")
+    second.rename(aside)
+    try:
+        first.rename(second)
+    except BaseException:
+        aside.rename(second)
+        raise
+    aside.rename(first)

@@ -1,0 +1,41 @@
+"""`run.plot`: the report's figures as plotly objects."""
+
+from collections.abc import Sequence
+
+import plotly.graph_objects as go
+
+from profview.figures import heatmap, memory, overview
+from profview.figures.layout import BINS
+from profview.run import checked_bins
+from profview.tables import Tables
+
+
+class Plots:
+    """Figures of one run. Their size depends on `bins`, never on the size of the log."""
+
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
+
+    def overview(self, bins: int = BINS) -> go.Figure:
+        """Processors, each kind of memory, and channels, on one time axis."""
+        return go.Figure(overview.figure(self._tables, checked_bins(bins)))
+
+    def memory(self, memories: str | Sequence[str] | None = None, bins: int = BINS) -> go.Figure:
+        """Live bytes of single memories against their capacities.
+
+        Args:
+            memories: Ids or names, as in `run.memories`. The default is the fullest few.
+            bins: Each bin is drawn at its maximum, so no peak is lost.
+        """
+        chosen = [memories] if isinstance(memories, str) else memories
+        return go.Figure(memory.figure(self._tables, chosen, checked_bins(bins)))
+
+    def heatmap(self, kind: str | None = None, bins: int = heatmap.BINS) -> go.Figure:
+        """Utilization by node and time. Many nodes are drawn in bands, each at its extreme.
+
+        Args:
+            kind: A kind of processor or memory, such as "gpu" or "framebuffer". The default has
+                a menu of them all.
+            bins: The number of columns.
+        """
+        return go.Figure(heatmap.figure(self._tables, kind, checked_bins(bins)))

@@ -1,0 +1,1 @@
+"""What people read: the same listings, rendered for a terminal, a page and a notebook."""

@@ -1,0 +1,65 @@
+"""The page's long tables. Each shows its largest rows, so a page stays small on any machine."""
+
+from profview import units
+from profview.report.listing import Column, Listing, figure
+from profview.tables import Tables
+
+MOST_ROWS = 500
+
+_MEMORIES = [
+    Column("Memory", "name"),
+    Column("Id", "id"),
+    Column("Capacity model", "capacity_model"),
+    figure("Instances", "instances"),
+    figure("Peak", "peak_bytes", units.size),
+    figure("Capacity", "capacity_bytes", units.size),
+    figure("Used", "peak_utilization", units.percent),
+    figure("Peak at", "peak_ns", units.duration),
+    figure("Mean", "mean_bytes", units.size),
+]
+_PROCESSORS = [
+    Column("Processor", "name"),
+    Column("Id", "id"),
+    figure("Tasks", "tasks"),
+    figure("Meta tasks", "meta_tasks"),
+    figure("Busy for", "busy_ns", units.duration),
+    figure("Busy", "utilization", units.percent),
+    figure("Device busy", "device_utilization", units.percent),
+]
+_TASKS = [
+    Column("Task", "name"),
+    figure("Runs", "count"),
+    figure("Running", "running_ns", units.duration),
+    figure("On GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)),
+]
+_CHANNELS = [
+    Column("Channel", "name"),
+    figure("Transfers", "transfers"),
+    figure("Bytes", "bytes", units.size),
+    figure("Busy for", "busy_ns", units.duration),
+    figure("While busy", "bytes_per_second", units.rate),
+]
+_FILES = [
+    Column("File", "path"),
+    figure("Node", "node"),
+    Column("Format", "format"),
+    figure("Records", "records"),
+    Column("Status", "status"),
+    Column("Detail", "detail"),
+]
+
+
+def listings(tables: Tables) -> list[Listing]:
+    """The long tables that have rows."""
+    plans = [
+        ("Memories", "memories", _MEMORIES, "peak_bytes"),
+        ("Processors", "processors", _PROCESSORS, "busy_ns"),
+        ("Tasks", "task_totals", _TASKS, None),
+        ("Channels", "channels", _CHANNELS, "bytes"),
+        ("Files", "files", _FILES, "offset"),
+    ]
+    return [
+        Listing(title, columns, tables.rows(name, largest=key, limit=MOST_ROWS), len(tables[name]))
+        for title, name, columns, key in plans
+        if len(tables[name])
+    ]

@@ -1,0 +1,118 @@
+"""The one-screen summary: what it says, apart from how it is drawn."""
+
+from collections.abc import Sequence
+
+from profview import units
+from profview.report.listing import Column, Listing, figure
+from profview.tables import Row, Tables, grouped
+
+SPARK_BINS = 16
+MOST_TASKS = 5
+SPARK = Column("over time", "spark")
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def headline(tables: Tables) -> str:
+    """The run in one line."""
+    run, counts, loaded = tables.row("run"), tables.row("counts"), len(tables["nodes"])
+    nodes = units.count(run["nodes_expected"], "node")
+    length = units.duration(run["duration_ns"])
+    facts = [
+        nodes if loaded == run["nodes_expected"] else f"{loaded:,} of {nodes}",
+        f"{length} from {units.duration(run['start_ns'])}" if run["start_ns"] else length,
+        units.count(counts["tasks"], "task"),
+        units.count(counts["instances"], "instance"),
+        units.count(counts["copies"], "copy", "copies"),
+        units.count(counts["records"], "record"),
+    ]
+    return " · ".join(facts)
+
+
+def listings(tables: Tables) -> list[Listing]:
+    """The summary's tables, the most telling first. None is empty."""
+    every = [_memory(tables), _processors(tables), _tasks(tables), _channels(tables)]
+    return [listing for listing in every if listing.rows]
+
+
+def _spark(values: Sequence[float], top: float) -> str:
+    return "".join(_BARS[min(7, int(8 * value / top))] if value else " " for value in values)
+
+
+def _memory(tables: Tables) -> Listing:
+    binned = tables.profile.memory_utilization("kind", SPARK_BINS).rows()
+    series = grouped(binned, "kind", "capacity_model")
+    used = [row for row in tables.rows("memory_overview") if row["instances"]]
+    rows: list[Row] = []
+    for (kind,), models in grouped(used, "kind").items():
+        for row in models:
+            model = row["capacity_model"]
+            if model == "combined" and len(models) < 3:
+                continue
+            shown = {
+                "name": f"{units.kind(kind)}, {model}",
+                "peak": ("≥ " if row["peak_is_lower_bound"] else "")
+                + units.size(row["peak_bytes"]),
+                "spark": _spark(
+                    [b["max_bytes"] for b in series.get((kind, model), [])], row["peak_bytes"]
+                ),
+                "fullest": None,
+            }
+            if model == "static":
+                shown["fullest"] = (
+                    f"{units.percent(row['fullest_utilization'])} {row['fullest_name']}"
+                )
+            rows.append(row | shown)
+    columns = [
+        Column("Memory", "name"),
+        figure("peak", "peak", str),
+        figure("capacity", "capacity_bytes", units.size),
+        figure("used", "peak_utilization", units.percent),
+        SPARK,
+        Column("fullest", "fullest"),
+    ]
+    return Listing("Memory", columns, rows)
+
+
+def _processors(tables: Tables) -> Listing:
+    binned = tables.profile.processor_utilization("kind", SPARK_BINS, peaks=False).rows()
+    series = grouped(binned, "kind", "side")
+    rows = []
+    for row in tables.rows("processor_overview", largest="utilization"):
+        shares = [b["utilization"] for b in series.get((row["kind"], row["side"]), [])]
+        if row["busy_ns"] or (row["kind"] != "external" and row["side"] == "device"):
+            name = units.kind(row["kind"], row["side"])
+            rows.append(row | {"name": name, "spark": _spark(shares, 1)})
+    columns = [
+        Column("Processors", "name"),
+        figure("count", "processors"),
+        figure("busy", "utilization", units.percent),
+        figure("idlest", "min_utilization", units.percent),
+        figure("busiest", "max_utilization", units.percent),
+        SPARK,
+    ]
+    return Listing("Processors", columns, rows)
+
+
+def _tasks(tables: Tables) -> Listing:
+    rows = tables.rows("task_totals", limit=MOST_TASKS)
+    columns = [
+        Column("Tasks", "name"),
+        figure("runs", "count"),
+        figure("running", "running_ns", units.duration),
+    ]
+    if any(row["gpu_duration_ns"] for row in rows):
+        columns.append(figure("on GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)))
+    return Listing("Tasks", columns, rows, len(tables["task_totals"]))
+
+
+def _channels(tables: Tables) -> Listing:
+    rows = [row for row in tables.rows("channel_overview") if row["route"] != "partition"]
+    columns = [
+        Column("Channels", "route", units.kind),
+        figure("transfers", "transfers"),
+        figure("bytes", "bytes", units.size),
+        figure("while busy", "bytes_per_second", units.rate),
+        Column("busiest", "busiest"),
+    ]
+    return Listing("Channels", columns, rows)

@@ -1,0 +1,41 @@
+"""A table as people read it: a title, headed columns, and each value in its unit."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from profview import units
+from profview.tables import Row
+
+
+def plain(value: Any) -> str:
+    """Any value as text."""
+    return "" if value is None else units.printable(str(value))
+
+
+class Column(NamedTuple):
+    """How to show one key of each row."""
+
+    header: str
+    key: str
+    show: Callable[[Any], str] = plain
+    numeric: bool = False
+
+
+def figure(header: str, key: str, show: Callable[[Any], str] = units.number) -> Column:
+    """A column of quantities."""
+    return Column(header, key, show, numeric=True)
+
+
+class Listing(NamedTuple):
+    """Rows to show. The first column's header serves as the title where room is short."""
+
+    title: str
+    columns: Sequence[Column]
+    rows: Sequence[Row]
+    total: int = 0
+    """How many rows there are in all, if these are only the first."""
+
+    @property
+    def hidden(self) -> int:
+        """How many rows are left out."""
+        return max(0, self.total - len(self.rows))

@@ -1,0 +1,96 @@
+"""Draws listings and sentences in a terminal. Text from logs is never markup or control codes."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
+from profview import units
+from profview.figures.layout import caveat
+from profview.report import digest
+from profview.report.listing import Listing
+from profview.tables import Row, Tables
+
+GAP = "  "
+NARROWEST_TEXT = 16
+# The width for a file or a pipe, which have none of their own.
+PIPE_WIDTH = 110
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that shows strings literally."""
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal:
+        made.width = max(made.width, PIPE_WIDTH)
+    return made
+
+
+def print_summary(tables: Tables) -> None:
+    """Print the one-screen summary."""
+    out = console()
+    out.print(digest.headline(tables), style="bold")
+    if words := caveat(tables):
+        out.print(f"{words}.", style="bold red")
+    print_listings(out, digest.listings(tables))
+
+
+def print_diagnostics(diagnostics: Sequence[Row]) -> None:
+    """Print each diagnostic on standard error."""
+    out = console(stderr=True)
+    if diagnostics:
+        out.print()
+    for row in diagnostics:
+        style = "yellow" if row["severity"] == "warning" else "dim"
+        print_labelled(out, f"{row['severity']} [{row['code']}]", style, row["message"])
+
+
+def print_labelled(out: Console, label: str, style: str, message: str) -> None:
+    """Print a sentence after a coloured label. It is wrapped only for a person to read."""
+    text = Text.assemble((label, style), " ", units.printable(message))
+    if not out.is_terminal:
+        out.print(text, soft_wrap=True)
+        return
+    for index, line in enumerate(text.wrap(out, max(20, out.width - len(GAP)))):
+        line.rstrip()
+        out.print(Text(GAP if index else "") + line)
+
+
+def print_listings(out: Console, listings: Iterable[Listing]) -> None:
+    """Print tables, each after a blank line."""
+    for listing in listings:
+        lines = _lines(listing, out.width)
+        out.print()
+        out.print(lines[0], style="bold cyan", soft_wrap=True)
+        out.print("\n".join(lines[1:]), soft_wrap=True)
+        if listing.hidden:
+            out.print(f"and {listing.hidden:,} more", style="dim")
+
+
+def _lines(listing: Listing, room: int) -> list[str]:
+    """The table's lines. To fit `room`, it drops its sparkline and then shortens its texts."""
+    cells = {
+        column: [column.header, *(column.show(row[column.key]) for row in listing.rows)]
+        for column in listing.columns
+    }
+    widths = {column: max(map(cell_len, texts)) for column, texts in cells.items()}
+
+    def excess() -> int:
+        return sum(widths.values()) + len(GAP) * (len(widths) - 1) - room
+
+    if excess() > 0:
+        widths.pop(digest.SPARK, None)
+    texts = [column for column in widths if not column.numeric]
+    for column in sorted(texts, key=lambda column: -widths[column]):
+        widths[column] -= max(0, min(excess(), widths[column] - NARROWEST_TEXT))
+    padded = [
+        [text.rjust(width) if column.numeric else _fit(text, width) for text in cells[column]]
+        for column, width in widths.items()
+    ]
+    return [GAP.join(line).rstrip() for line in zip(*padded, strict=True)]
+
+
+def _fit(text: str, width: int) -> str:
+    if cell_len(text) <= width:
+        return set_cell_size(text, width)
+    return set_cell_size(text, width - 1) + "…"

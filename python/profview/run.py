@@ -1,0 +1,164 @@
+"""`Run`: one run's tables, figures over time, and plots."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from profview import _core
+from profview.errors import UsageError
+from profview.summary import summary
+from profview.tables import Tables
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from profview.plot import Plots
+
+MOST_BINS = 1_000_000
+_TABLE_DOCS = dict(_core.tables())
+
+
+def _frame(table: _core.Table) -> pl.DataFrame:
+    import polars as pl
+
+    return pl.DataFrame(table)
+
+
+def checked_bins(bins: int) -> int:
+    """`bins`, if it is a usable number of bins."""
+    if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
+        raise UsageError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
+    return bins
+
+
+class _Table:
+    """An attribute of `Run` that holds the table of the same name."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+        self.__doc__ = f"{_TABLE_DOCS[name]} `run.columns({name!r})` explains each column."
+
+    @overload
+    def __get__(self, run: None, owner: type) -> _Table: ...
+    @overload
+    def __get__(self, run: Run, owner: type) -> pl.DataFrame: ...
+    def __get__(self, run: Run | None, owner: type) -> _Table | pl.DataFrame:
+        return self if run is None else run.table(self._name)
+
+
+class Run:
+    """The logs of one run, linked and measured. `profview.load` makes one.
+
+    Every table is a polars DataFrame that is built on first use, and shares its memory with the
+    Rust core. Times are integer nanoseconds on the logs' own clocks, and unknown is null.
+    """
+
+    files = _Table()
+    record_counts = _Table()
+    nodes = _Table()
+    diagnostics = _Table()
+    skew = _Table()
+
+    memories = _Table()
+    memory_overview = _Table()
+    instances = _Table()
+    instance_fields = _Table()
+    unfinished_instances = _Table()
+
+    processors = _Table()
+    processor_overview = _Table()
+    tasks = _Table()
+    task_totals = _Table()
+    meta_tasks = _Table()
+    calls = _Table()
+    waits = _Table()
+    operations = _Table()
+
+    channels = _Table()
+    channel_overview = _Table()
+    copies = _Table()
+    copy_fields = _Table()
+    fills = _Table()
+    fill_fields = _Table()
+    partitions = _Table()
+
+    def __init__(self, profile: _core.Profile) -> None:
+        self._tables = Tables(profile)
+
+    @property
+    def complete(self) -> bool:
+        """False on evidence that records are missing; `diagnostics` then says which."""
+        return bool(self._tables.row("run")["complete"])
+
+    @property
+    def duration_ns(self) -> int:
+        """The time from 0 to the latest timestamp, or the length of the chosen window."""
+        return int(self._tables.row("run")["duration_ns"])
+
+    @property
+    def table_names(self) -> list[str]:
+        """The names that `table`, `scan` and `columns` take."""
+        return list(_TABLE_DOCS)
+
+    @property
+    def plot(self) -> Plots:
+        """Plotly figures: `run.plot.overview()`, `.memory()`, `.heatmap()`."""
+        from profview.plot import Plots
+
+        return Plots(self._tables)
+
+    def table(self, name: str) -> pl.DataFrame:
+        """The table called `name`."""
+        return _frame(self._tables[name])
+
+    def scan(self, name: str) -> pl.LazyFrame:
+        """The table called `name`, as the start of a lazy query."""
+        return self.table(name).lazy()
+
+    def columns(self, name: str) -> dict[str, str]:
+        """What each column of the table called `name` means."""
+        return dict(self._tables[name].docs())
+
+    def summary(self) -> dict[str, Any]:
+        """The headline figures, exactly as `profview --json` prints them."""
+        return summary(self._tables)
+
+    def memory_utilization(
+        self, by: Literal["memory", "node", "kind"] = "memory", bins: int | None = None
+    ) -> pl.DataFrame:
+        """Live bytes over time, against capacity.
+
+        Args:
+            by: Each memory alone, or each kind's `static`, `dynamic` and `combined` series on
+                every node or across the machine.
+            bins: The number of equal bins, each with its time-weighted mean and its maximum. The
+                default is one row for every exact step.
+        """
+        bins = None if bins is None else checked_bins(bins)
+        return _frame(self._tables.profile.memory_utilization(by, bins))
+
+    def processor_utilization(
+        self, by: Literal["processor", "node", "kind"] = "processor", bins: int | None = None
+    ) -> pl.DataFrame:
+        """The share of processors that is busy, over time. A GPU has a host and a device side.
+
+        Args:
+            by: Each processor alone, or each kind on every node or across the machine.
+            bins: As for `memory_utilization`.
+        """
+        bins = None if bins is None else checked_bins(bins)
+        return _frame(self._tables.profile.processor_utilization(by, bins, peaks=True))
+
+    def channel_throughput(self, bins: int = 100) -> pl.DataFrame:
+        """The bytes that each class of traffic moved in each of `bins` equal bins."""
+        return _frame(self._tables.profile.channel_throughput(checked_bins(bins)))
+
+    def __repr__(self) -> str:
+        from profview.report.digest import headline
+
+        return f"<profview.Run: {headline(self._tables)}>"
+
+    def _repr_html_(self) -> str:
+        from profview.report.markup import notebook_summary
+
+        return notebook_summary(self._tables)

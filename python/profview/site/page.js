@@ -1,0 +1,45 @@
+// Draws the report's figures, and makes its tables sortable.
+
+/** @param {HTMLElement} holder An element whose only child is a figure's JSON. */
+function drawFigure(holder) {
+  const { data, layout } = JSON.parse(holder.textContent ?? "");
+  holder.replaceChildren();
+  layout.font.color = getComputedStyle(document.body).color;
+  const config = { responsive: true, displaylogo: false, showSendToCloud: false };
+  Plotly.newPlot(holder, data, layout, config);
+}
+
+/**
+ * Orders a table's rows by one column; a second call reverses them.
+ * @param {HTMLTableElement} table
+ * @param {HTMLTableCellElement} header
+ */
+function sortBy(table, header) {
+  const rows = [...table.tBodies[0].rows];
+  const cell = (/** @type {HTMLTableRowElement} */ row) => row.cells[header.cellIndex];
+  const numeric = rows.some((row) => cell(row).dataset.value !== undefined);
+  const descending = header.ariaSort ? header.ariaSort === "ascending" : numeric;
+  const collator = new Intl.Collator("en", { numeric: true });
+  rows.sort((a, b) => {
+    const order = numeric
+      ? Number(cell(a).dataset.value ?? -1) - Number(cell(b).dataset.value ?? -1)
+      : collator.compare(cell(a).textContent ?? "", cell(b).textContent ?? "");
+    return descending ? -order : order;
+  });
+  for (const other of table.querySelectorAll("th")) other.ariaSort = null;
+  header.ariaSort = descending ? "descending" : "ascending";
+  table.tBodies[0].append(...rows);
+}
+
+for (const table of document.querySelectorAll("table")) {
+  if (!table.classList.contains("sortable")) continue;
+  for (const header of table.querySelectorAll("th")) {
+    header.tabIndex = 0;
+    header.addEventListener("click", () => sortBy(table, header));
+    header.addEventListener("keydown", (event) => event.key === "Enter" && sortBy(table, header));
+  }
+}
+
+for (const holder of document.querySelectorAll("div")) {
+  if (holder.classList.contains("figure")) drawFigure(holder);
+}
