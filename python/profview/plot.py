@@ -24,7 +24,7 @@ class Plots:
         """Live bytes of single memories against their capacities.
 
         Args:
-            memories: Ids or names, as in `run.memories`. The default is the fullest few.
+            memories: Ids or names, as in `run.memories`. The default is the fullest of each kind.
             bins: Each bin is drawn at its maximum, so no peak is lost.
         """
         chosen = [memories] if isinstance(memories, str) else memories

@@ -28,6 +28,7 @@
 pub mod analysis;
 mod control;
 mod error;
+mod exercise;
 pub mod link;
 pub mod model;
 pub mod read;
@@ -35,3 +36,5 @@ pub mod tables;
 
 pub use control::Control;
 pub use error::Error;
+#[doc(hidden)]
+pub use exercise::exercise;

@@ -7,19 +7,38 @@ nothing readable, or a refusal.
 import io
 import os
 import sys
+from typing import Any, TextIO
 
 import typer
 
 from profview.cli import report
-from profview.errors import ProfviewError
+from profview.errors import OutputError, ProfviewError
 from profview.units import printable
+
+
+class _Outlet(io.FileIO):
+    """A stream whose reader may leave, as `head` does, without ending our work."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+        except OSError as error:
+            self.write = len  # type: ignore[assignment, method-assign]
+            raise OutputError(f"cannot print the result: {error.strerror}") from None
+
+
+def _forgiving(stream: TextIO | None) -> TextIO:
+    """`stream`, made to outlive its reader and to print any character somehow."""
+    raw = _Outlet(stream.fileno(), "w", closefd=False) if stream else _Outlet(os.devnull, "w")
+    encoding = stream.encoding if stream else None
+    return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
 
 
 def main() -> None:
     """Run the command line."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
     app.command(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})(
         report.command
@@ -29,5 +48,3 @@ def main() -> None:
     except ProfviewError as error:
         print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
         sys.exit(2)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -81,7 +81,7 @@ def _trace(
 def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
     rows = max(len(trace["y"]) for trace in traces)
     frame = layout.base_layout(100 + min(max(28 * rows, 110), 500))
-    frame["margin"] |= {"t": 54, "l": 70 if rows < ROWS / 2 else 120}
+    frame["margin"] |= {"t": 54, "l": 80 if rows < ROWS / 2 else 120}
     frame["xaxis"] = time.layout()
     frame["yaxis"] = {"type": "category", "autorange": "reversed", "nticks": 20, "automargin": True}
     buttons = [

@@ -43,7 +43,7 @@ def base_layout(height: int) -> dict[str, Any]:
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#6f7782"},
-        "margin": {"l": 70, "r": 190, "t": 34, "b": 46},
+        "margin": {"l": 80, "r": 190, "t": 34, "b": 46},
         "annotations": [],
     }
 
@@ -135,14 +135,15 @@ class Panels:
         if not self._panels:
             return note(". ".join(filter(None, [caveat(self._tables), otherwise])))
         total = len(self._panels) * (self.HEIGHT + self.GAP) - self.GAP
-        layout = base_layout(total + 80) | {"hovermode": "x unified", "showlegend": True}
+        layout = base_layout(total + 80)
+        layout.update(hovermode="x unified", showlegend=True)
         layout["hoverlabel"] = {"bgcolor": "#ffffff", "font": {"color": "#1c2128"}}
         data = []
         for index, (title, axis, traces) in enumerate(self._panels):
             suffix = str(index + 1) if index else ""
             top = 1 - index * (self.HEIGHT + self.GAP) / total
             domain = [max(0.0, top - self.HEIGHT / total), top]
-            lines = {"gridcolor": GRID, "zerolinecolor": GRID, "rangemode": "tozero"}
+            lines = {"gridcolor": GRID, "zerolinecolor": GRID, "ticklabelstandoff": 6}
             layout[f"yaxis{suffix}"] = {"domain": domain, **lines, **axis}
             layout[f"legend{suffix}"] = {"x": 1.01, "y": top, "yanchor": "top", "bgcolor": CLEAR}
             layout["xaxis"] = self.time.layout() | {"anchor": f"y{suffix}"}

@@ -31,8 +31,8 @@ def headroom(peak: float, capacity: float | None) -> float:
 def capacity_line(panels: Panels, rows: Sequence[Row], capacity: int, unit: int) -> Trace:
     """A static capacity, as a line across the whole of `rows`."""
     whole = [{"start_ns": rows[0]["start_ns"], "stop_ns": rows[-1]["stop_ns"]}]
-    name = f"capacity {units.size(capacity)}"
-    line = panels.steps(name, whole, [capacity / unit], layout.VERMILION, dash="dash")
+    name = f"static capacity<br>{units.size(capacity)}"
+    line = panels.steps(name, whole, [capacity / unit], layout.BLUE, dash="dash")
     return line | {"hoverinfo": "skip"}
 
 
@@ -54,7 +54,7 @@ def add_panel(panels: Panels, title: str, series: dict[str, list[Row]]) -> None:
         traces.append(trace)
     if capacity:
         line = capacity_line(panels, series["static"], capacity, unit)
-        traces.append(line | {"name": line["name"] + ("<br>(off scale)" if capacity > top else "")})
+        traces.append(line | {"name": line["name"] + (" (off scale)" if capacity > top else "")})
     panels.add(title, axis, traces)
 
 
@@ -69,15 +69,10 @@ def peak_words(row: Row) -> str:
 
 
 def fullest(tables: Tables, most: int) -> list[Row]:
-    """The `most` memories that deserve a look, taking each kind and capacity model in turn."""
+    """The fullest memory of each kind and capacity model, the largest peak first."""
     used = (row for row in tables.rows("memories", largest="peak_bytes") if row["peak_bytes"])
-    ranked = [
-        (rank, row["capacity_model"] != "static", row)
-        for rows in grouped(used, "kind", "capacity_model").values()
-        for rank, row in enumerate(sorted(rows, key=lambda row: -(row["peak_utilization"] or 0)))
-    ]
-    chosen = sorted(ranked, key=lambda entry: entry[:2])[:most]
-    return [row for _, _, row in sorted(chosen, key=lambda entry: entry[1])]
+    groups = grouped(used, "kind", "capacity_model").values()
+    return [max(rows, key=lambda row: row["peak_utilization"] or 0) for rows in groups][:most]
 
 
 def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:
@@ -90,7 +85,7 @@ def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:
 
 
 def figure(tables: Tables, wanted: Sequence[str] | None = None, bins: int = layout.BINS) -> Figure:
-    """One panel for each of the `wanted` memories, or of the fullest few."""
+    """One panel for each of the `wanted` memories, or of the fullest of each kind."""
     memories = fullest(tables, MOST_MEMORIES) if wanted is None else choose(tables, wanted)
     binned = tables.profile.memory_utilization("memory", bins, [row["id"] for row in memories])
     series = grouped(binned.rows(), "memory")

@@ -57,11 +57,11 @@ def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
             if model != "combined"
         ]
         if (fixed := models.get("static")) and fixed["memories"] > 1:
-            facts.append(
-                f"fullest: {fixed['fullest_name']} ({units.percent(fixed['fullest_utilization'])})"
-            )
+            share = units.percent(fixed["fullest_utilization"])
+            facts.append(f"fullest: {fixed['fullest_name']} ({share})")
         name = units.kind(kind)
-        title = f"<b>{layout.text(name[0].upper() + name[1:])} memory</b>   {layout.text(' · '.join(facts))}"
+        title = f"<b>{layout.text(name[0].upper() + name[1:])} memory</b>   "
+        title += layout.text(" · ".join(facts))
         memory.add_panel(panels, title, {model: binned[kind, model] for model in models})
 
 

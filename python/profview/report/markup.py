@@ -37,7 +37,8 @@ def table(listing: Listing, css_class: str = "") -> str:
     head = "".join(f"<th{_alignment(column)}>{escape(column.header)}</th>" for column in columns)
     body = "".join(f"<tr>{''.join(_cell(c, row) for c in columns)}</tr>" for row in listing.rows)
     more = f"<caption>and {listing.hidden:,} more</caption>" if listing.hidden else ""
-    return f'<table class="{css_class}">{more}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
+    rows = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
+    return f'<table class="{css_class}">{more}{rows}</table>'
 
 
 def notice(css_class: str, label: str, message: str) -> str:

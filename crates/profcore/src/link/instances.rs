@@ -75,7 +75,7 @@ pub struct Instances {
 
 impl Instances {
     pub(super) fn new(nodes: &[Node], machine: &Machine, first_id: ItemId) -> Self {
-        let count = nodes.iter().map(|node| node.log.len::<Timeline>()).sum();
+        let count = nodes.iter().map(|node| node.log.row_count::<Timeline>()).sum();
         let mut all = Vec::with_capacity(count);
         let mut positions = FxHashMap::with_capacity_and_hasher(count, Default::default());
         let mut shared = FxHashMap::<_, Vec<u32>>::default();

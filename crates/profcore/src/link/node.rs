@@ -61,19 +61,21 @@ impl Node {
 
     /// The id of its first transfer.
     pub fn first_transfer_id(&self) -> ItemId {
-        self.first_call_id() + self.log.len::<records::Call>() as u64
+        self.first_call_id() + self.log.row_count::<records::Call>() as u64
     }
 }
 
 pub(super) fn work_count(log: &NodeLog) -> usize {
-    log.len::<records::Task>() + log.len::<records::Meta>()
+    log.row_count::<records::Task>() + log.row_count::<records::Meta>()
 }
 
 /// Each log's first item id, and the first id after them all.
 pub(super) fn first_ids(logs: &[NodeLog]) -> (Vec<ItemId>, ItemId) {
     let mut next = 0;
     let first = |log: &NodeLog| {
-        let items = work_count(log) + log.len::<records::Call>() + log.len::<records::Transfer>();
+        let items = work_count(log)
+            + log.row_count::<records::Call>()
+            + log.row_count::<records::Transfer>();
         next += items as u64;
         next - items as u64
     };

@@ -40,7 +40,7 @@ pub struct Operations {
 impl Operations {
     pub(super) fn new(logs: &[NodeLog], names: &mut Names, strings: &mut Strings) -> Self {
         let mut operations = Self::default();
-        let count = logs.iter().map(NodeLog::len::<records::Operation>).sum();
+        let count = logs.iter().map(NodeLog::row_count::<records::Operation>).sum();
         operations.positions.reserve(count);
         for log in logs {
             let node = log.file.node.unwrap_or(0);

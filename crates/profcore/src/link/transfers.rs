@@ -199,7 +199,7 @@ impl Node {
     /// The transfers that it issued.
     #[inline]
     pub fn transfers(&self) -> impl Iterator<Item = Transfer<'_>> {
-        (0..self.log.len::<records::Transfer>()).map(|row| self.transfer_at(row))
+        (0..self.log.row_count::<records::Transfer>()).map(|row| self.transfer_at(row))
     }
 
     /// The transfer with id `first_transfer_id() + index`.
@@ -227,7 +227,7 @@ impl Node {
 
 /// Groups a log's field rows by their transfer.
 pub(super) fn join_fields(log: &NodeLog) -> Children<u32> {
-    let transfers = log.len::<records::Transfer>();
+    let transfers = log.row_count::<records::Transfer>();
     let key = |row| {
         let transfer: records::Transfer = log.row(row);
         (transfer.record, transfer.fevent)

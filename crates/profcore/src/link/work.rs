@@ -137,7 +137,7 @@ impl Node {
 
     /// Its application tasks.
     pub fn tasks(&self) -> impl Iterator<Item = Work<'_>> {
-        (0..self.log.len::<Task>()).map(|row| self.task_at(row))
+        (0..self.log.row_count::<Task>()).map(|row| self.task_at(row))
     }
 
     /// Its waits that belong to no logged task.
@@ -148,7 +148,7 @@ impl Node {
     /// The work with id `first_id + row`.
     #[inline(always)]
     pub fn work_at(&self, row: usize) -> Work<'_> {
-        let Some(meta_row) = row.checked_sub(self.log.len::<Task>()) else {
+        let Some(meta_row) = row.checked_sub(self.log.row_count::<Task>()) else {
             return self.task_at(row);
         };
         let meta: Meta = self.log.row(meta_row);
@@ -207,7 +207,7 @@ impl Node {
 
 /// Groups a log's waits by their row of work.
 pub(super) fn join_waits(log: &NodeLog) -> Children<Wait> {
-    let (tasks, metas) = (log.len::<Task>(), log.len::<Meta>());
+    let (tasks, metas) = (log.row_count::<Task>(), log.row_count::<Meta>());
     let task_keys = log.rows::<TaskWait>().map(|wait| (wait.after, wait.op_id));
     let owners = find_parents(tasks, |row| log.row::<Task>(row).op_id, task_keys);
     let task_waits = log.rows::<TaskWait>().zip(owners).map(|(wait, owner)| {

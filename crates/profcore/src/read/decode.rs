@@ -346,7 +346,7 @@ impl Decoder<'_> {
     /// Whether the last record ends in zeros that a whole one cannot have.
     ///
     /// Many whole records end in zeros. But Realm's ids have a tag in their last byte, and an
-    /// item's last timestamp is not before its first.
+    /// item's last timestamp is neither 0 nor before its first.
     fn lost_its_end(&mut self, index: usize, bytes: &[u8]) -> bool {
         const TAGGED: [&str; 6] = ["fevent", "proc_id", "mem_id", "inst_uid", "result", "creator"];
         let record = &self.plan.records[index];
@@ -360,7 +360,8 @@ impl Decoder<'_> {
         let time = |integer: &Integer| body.integer(*integer) as i64;
         fields.any(|(index, field)| TAGGED.contains(&field.name.as_str()) && reached(index))
             || record.times.last().is_some_and(|last| {
-                reached(last.field) && record.times.iter().any(|other| time(other) > time(last))
+                let too_early = record.times.iter().any(|other| time(other) > time(last));
+                reached(last.field) && (too_early || time(last) == 0)
             })
     }
 

@@ -192,7 +192,7 @@ impl NodeLog {
     }
 
     /// The number of rows in a table.
-    pub fn len<R: Record>(&self) -> usize {
+    pub fn row_count<R: Record>(&self) -> usize {
         self.tables[R::KIND as usize].rows
     }
 

@@ -1,0 +1,160 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from logwriter import SAMPLES
+
+import profview
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+CORPUS = (
+    Path(os.environ["PROFVIEW_CORPUS"]).resolve() if os.environ.get("PROFVIEW_CORPUS") else None
+)
+RING = SAMPLES / "legion2309-ring-4n"
+COMMAND = [sys.executable, "-m", "profview"]
+
+
+def corpus(name):
+    if CORPUS is None or not (CORPUS / name).exists():
+        pytest.skip(f"PROFVIEW_CORPUS does not hold {name}")
+    return CORPUS / name
+
+
+def codes(run):
+    """Each diagnostic's count, by its code."""
+    return dict(run.diagnostics.select("code", "count").iter_rows())
+
+
+def message(run, code):
+    return run.diagnostics.filter(code=code)["message"].item()
+
+
+def strict_json(text):
+    return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} in JSON"))
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command in an empty folder, and checks its exit code."""
+
+    def run(*arguments, code=0, env=None, **options):
+        env = os.environ | (env or {})
+        done = subprocess.run(
+            [*COMMAND, *arguments],
+            cwd=tmp_path,
+            capture_output=True,
+            timeout=120,
+            env=env,
+            **options,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback" not in done.stderr
+        assert "panicked" not in done.stderr
+        assert done.returncode == code, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes logs or bytes to files in a new folder, and returns their paths."""
+    folders = count()
+
+    def write(*logs):
+        folder = tmp_path / f"run{next(folders)}"
+        folder.mkdir()
+        paths = [folder / f"log_{index}.prof" for index in range(len(logs))]
+        for path, log in zip(paths, logs, strict=True):
+            path.write_bytes(bytes(log))
+        return paths
+
+    return write
+
+
+@pytest.fixture
+def load(write):
+    return lambda *logs, **options: profview.load(write(*logs), **options)
+
+
+@pytest.fixture
+def both(write, cli):
+    """Opens logs through `load` and through the command, which must agree; returns the run."""
+
+    def both(*logs):
+        paths = write(*logs)
+        run = profview.load(paths)
+        assert strict_json(cli(*paths, "--json").stdout) == run.summary()
+        printed = cli(*paths)
+        for code in run.diagnostics["code"]:
+            assert f"[{code}]" in printed.stderr
+        for name in run.table_names:
+            for column in run.table(name):
+                assert not column.dtype.is_float() or column.is_finite().all(), (name, column.name)
+                if column.name.endswith(("duration_ns", "running_ns", "wait_ns", "busy_ns")):
+                    assert (column >= 0).all(), (name, column.name)
+        return run
+
+    return both
+
+
+@pytest.fixture(scope="session")
+def ring():
+    return profview.load(RING)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Chromium. On CI a missing browser fails the tests instead of skipping them."""
+    from playwright.sync_api import sync_playwright
+
+    program = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if program is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page; afterwards checks that it logged no error and asked only for its own files."""
+    problems, contexts = [], []
+
+    def visit(address, **options):
+        address = address if isinstance(address, str) else address.as_uri()
+        home = (address.split("#")[0].rsplit("/", 1)[0], "data:", "blob:", "about:")
+        context = browser.new_context(
+            viewport={"width": 1400, "height": 900}, offline=address.startswith("file:"), **options
+        )
+        contexts.append(context)
+        page = context.new_page()
+        page.set_default_timeout(20_000)
+        page.on("console", lambda entry: entry.type == "error" and problems.append(entry.text))
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("dialog", lambda dialog: (problems.append("a script ran"), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url.startswith(home) or problems.append(sent.url))
+        page.goto(address)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert problems == []
