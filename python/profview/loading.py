@@ -3,13 +3,24 @@
 import os
 from collections.abc import Callable, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from profview import _core, resources
 from profview.errors import NothingReadableError
 from profview.inputs import Input, Paths, expand, parse_nodes
 from profview.run import Run
+from profview.tables import Tables
 
 Progress = Callable[[int, int], object]
+
+
+class Request(NamedTuple):
+    """How to read a run. `load` explains each field."""
+
+    nodes: str | int | Iterable[int] | None = None
+    start_ns: int | None = None
+    stop_ns: int | None = None
+    threads: int | None = None
 
 
 def load(
@@ -39,13 +50,26 @@ def load(
         TooLargeError: The records do not fit in memory.
         UsageError: The nodes or the window select nothing.
     """
+    request = Request(nodes, start_ns, stop_ns, threads)
+    return Run(open_run(paths, request, progress, detail=True, events=False))
+
+
+def open_run(
+    paths: Iterable[Paths],
+    request: Request,
+    progress: Progress | None,
+    *,
+    detail: bool,
+    events: bool,
+) -> Tables:
+    """Read a run, with or without the records that describe single items and the event graph."""
     inputs = expand(paths)
     logs = _core.read(
         [found.path for found in inputs],
-        detail=False,
-        events=False,
-        nodes=None if nodes is None else parse_nodes(nodes),
-        threads=resources.threads(threads),
+        detail=detail,
+        events=events,
+        nodes=None if request.nodes is None else parse_nodes(request.nodes),
+        threads=resources.threads(request.threads),
         available_bytes=resources.available_bytes(),
         progress=progress and partial(_report, progress, sum(map(_size, inputs))),
     )
@@ -54,7 +78,7 @@ def load(
         folders = sorted({os.path.dirname(found.path) for found in inputs})
         raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
     logs.keep(marks)
-    return Run(logs.link(start_ns=_time(start_ns), stop_ns=_time(stop_ns)))
+    return Tables(logs.link(start_ns=_time(request.start_ns), stop_ns=_time(request.stop_ns)))
 
 
 def _time(nanoseconds: float | None) -> int | None:

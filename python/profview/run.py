@@ -82,8 +82,8 @@ class Run:
     fill_fields = _Table()
     partitions = _Table()
 
-    def __init__(self, profile: _core.Profile) -> None:
-        self._tables = Tables(profile)
+    def __init__(self, tables: Tables) -> None:
+        self._tables = tables
 
     @property
     def complete(self) -> bool:

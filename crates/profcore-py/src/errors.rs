@@ -17,6 +17,7 @@ pub fn to_python(error: Error) -> PyErr {
         Error::BadSelection(_) => UsageError::new_err(message),
         Error::TooLarge(_) => TooLargeError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(message),
+        Error::Io(error) => error.into(),
         Error::Arrow(_) => PyRuntimeError::new_err(message),
     }
 }

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use profcore::model::{Nanos, NodeId};
-use profcore::read::{Group, NodeLog, Wanted, read_file};
+use profcore::read::{Group, NodeLog, Wanted, read_files};
 use profcore::{Control, analysis, link};
 use pyo3::prelude::*;
-use rayon::prelude::*;
 
 use crate::job;
 use crate::profile::Profile;
@@ -40,10 +39,7 @@ pub fn read(
     let wanted = Wanted { groups, nodes: nodes.clone() };
     let control = Arc::new(Control::new(available_bytes));
     let shared = control.clone();
-    let read_all = move || {
-        let paths = paths.par_iter().with_max_len(1);
-        Ok(paths.map(|path| read_file(path, &wanted, &shared)).collect())
-    };
+    let read_all = move || Ok(read_files(&paths, &wanted, &shared));
     let tick =
         || progress.iter().try_for_each(|call| call.call1((control.bytes_read(),)).map(drop));
     let logs = job::run(py, threads, read_all, tick).inspect_err(|_| control.cancel())?;

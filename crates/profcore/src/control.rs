@@ -1,8 +1,10 @@
 //! What a load shares with whoever started it: progress, cancellation and a memory budget.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use crate::Error;
+use crate::model::Spill;
 
 /// Lets another thread watch and stop a load.
 #[derive(Debug)]
@@ -12,6 +14,7 @@ pub struct Control {
     exhausted: AtomicBool,
     held: AtomicU64,
     budget: u64,
+    spill: Option<Arc<Spill>>,
 }
 
 impl Default for Control {
@@ -33,7 +36,17 @@ impl Control {
             exhausted: AtomicBool::new(false),
             held: AtomicU64::new(0),
             budget: available_bytes / 2,
+            spill: None,
         }
+    }
+
+    /// The same load, with its records kept on disk instead of in memory.
+    pub fn spilling(self, spill: Arc<Spill>) -> Self {
+        Self { spill: Some(spill), ..self }
+    }
+
+    pub(crate) fn spill(&self) -> Option<&Arc<Spill>> {
+        self.spill.as_ref()
     }
 
     /// How many bytes have been taken from the files so far.
@@ -50,8 +63,13 @@ impl Control {
         self.cancelled.load(Relaxed)
     }
 
-    /// Fails if the load was cancelled or has outgrown its budget.
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    /// Fails if the load was cancelled, has outgrown its budget or has lost its records.
+    pub fn check(&self) -> Result<(), Error> {
+        if self.spill().is_some_and(|spill| spill.has_failed()) {
+            return Err(
+                std::io::Error::other("the temporary file of records cannot be read back").into()
+            );
+        }
         match (self.exhausted.load(Relaxed), self.is_cancelled()) {
             (true, _) => Err(Error::TooLarge(self.budget)),
             (_, true) => Err(Error::Cancelled),

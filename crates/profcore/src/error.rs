@@ -31,6 +31,9 @@ pub enum Error {
     /// The load was cancelled.
     #[error("cancelled")]
     Cancelled,
+    /// A file could not be written.
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
     /// A table could not be built.
     #[error(transparent)]
     Arrow(#[from] arrow_schema::ArrowError),

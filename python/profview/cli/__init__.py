@@ -9,9 +9,6 @@ import os
 import sys
 from typing import Any, TextIO
 
-import typer
-
-from profview.cli import report
 from profview.errors import OutputError, ProfviewError
 from profview.units import printable
 
@@ -36,15 +33,28 @@ def _forgiving(stream: TextIO | None) -> TextIO:
     return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
 
 
+def _run(arguments: list[str]) -> None:
+    """Run a command. The commonest lines have no flag with a value, and are read without typer,
+    which takes as long to start as two million records take to decode."""
+    flags = {word for word in arguments if word.startswith("-")}
+    logs = [word for word in arguments if word not in flags]
+    if logs and flags <= {"--json", "--archive"}:
+        from profview.commands import common, report
+
+        report.run(common.Source(logs), as_json="--json" in flags, archive="--archive" in flags)
+    else:
+        from profview.cli import app
+
+        app.run(arguments)
+
+
 def main() -> None:
     """Run the command line."""
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.command(no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})(
-        report.command
-    )
     try:
-        app(prog_name="profview")
+        _run(sys.argv[1:])
     except ProfviewError as error:
         print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
         sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

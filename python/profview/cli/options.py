@@ -1,16 +1,19 @@
-"""The arguments that several commands take, and the loading that they steer."""
+"""The flags that several commands take.
 
-import json
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+A command asks for a whole set of them with one parameter, of type `Source` or `Gates`.
+"""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from typing import Annotated, Any
 
 import typer
 
 from profview._core import VERSION
-from profview.loading import Progress, load
-from profview.tables import Tables
+from profview.commands.common import Source
+from profview.commands.gates import Gates
+from profview.loading import Request
 
 
 def _print_version(asked: bool) -> None:
@@ -19,14 +22,19 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _reading(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="What to read")
+
+
+def _gate(text: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Gates, which exit 1")
+
+
 Logs = Annotated[
     list[str],
     typer.Argument(metavar="LOG...", help="One run's logs: files, quoted globs or a directory."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and write no file.")]
-Nodes = Annotated[str | None, typer.Option(metavar="0,2-5", help="Read only these nodes.")]
-Threads = Annotated[int | None, typer.Option(metavar="N", help="Threads; by default one a core.")]
-Strict = Annotated[bool, typer.Option("--strict", help="Exit 1 on any warning.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace a folder that profview made.")]
 Version = Annotated[
     bool,
@@ -36,40 +44,40 @@ Version = Annotated[
 ]
 
 
-@contextmanager
-def progress_bar() -> Iterator[Progress | None]:
-    """A callback that draws a bar on a terminal. A quick load never pays for it."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    with ExitStack() as stack:
-        bars: list[Any] = []
-
-        def draw(done: int, total: int) -> None:
-            if not bars:
-                from rich import progress
-
-                from profview.report.terminal import console
-
-                columns = (
-                    "Reading",
-                    progress.BarColumn(),
-                    progress.DownloadColumn(binary_units=True),
-                )
-                bar = progress.Progress(*columns, console=console(stderr=True), transient=True)
-                bar.add_task("", total=total or None, completed=done)
-                bars.append(stack.enter_context(bar))
-            bars[0].update(bars[0].task_ids[0], completed=done)
-
-        yield draw
+def _request(
+    nodes: Annotated[str | None, _reading("Read only these nodes.", "0,2-5")] = None,
+    threads: Annotated[int | None, _reading("Threads; by default one a core.", "N")] = None,
+) -> Request:
+    return Request(nodes=nodes, threads=threads)
 
 
-def load_tables(logs: list[str], nodes: str | None, threads: int | None) -> Tables:
-    """Load a run as the command line asks."""
-    with progress_bar() as progress:
-        return load(logs, nodes=nodes, threads=threads, progress=progress)._tables
+def _source(logs: Logs, request: Request) -> Source:
+    return Source(logs, request)
 
 
-def print_json(data: Any) -> None:
-    """Print `data` on standard output."""
-    print(json.dumps(data, indent=2 if sys.stdout.isatty() else None, allow_nan=False))
+def _gates(strict: Annotated[bool, _gate("On any warning.", None, "--strict")] = False) -> Gates:
+    return Gates(strict)
+
+
+_SETS: dict[type, Callable[..., Any]] = {Request: _request, Source: _source, Gates: _gates}
+
+
+def expanded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, with each parameter that stands for a set of flags replaced by those flags."""
+    own = inspect.signature(function).parameters
+    makers = {
+        name: expanded(_SETS[p.annotation]) for name, p in own.items() if p.annotation in _SETS
+    }
+    sets = {name: inspect.signature(maker).parameters for name, maker in makers.items()}
+    flat = [
+        flag for name, p in own.items() for flag in (sets[name].values() if name in sets else [p])
+    ]
+
+    @wraps(function)
+    def call(**given: Any) -> Any:
+        made = {name: makers[name](**{key: given.pop(key) for key in sets[name]}) for name in sets}
+        return function(**made, **given)
+
+    call.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
+    call.__annotations__ = {p.name: p.annotation for p in flat}
+    return call

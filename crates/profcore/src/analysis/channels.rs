@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::link::{ChannelKey, ChannelKind, Node, Run};
-use crate::model::{Bins, Bytes, MemId, Nanos, Span, merge_spans};
+use crate::model::{Bins, Bytes, MemId, Nanos, PageWriter, Pages, Span, merge_spans, saturate};
 
 /// What one channel carried during the window.
 #[derive(Clone, Debug)]
@@ -15,17 +15,19 @@ pub struct Channel {
     pub transfers: u64,
     /// Its share of their bytes.
     pub bytes: Bytes,
-    /// The sorted and disjoint intervals in which at least one ran.
-    pub busy: Vec<Span>,
-    /// The part of each transfer that fell to it, in no order.
-    shares: Vec<(Span, Bytes)>,
+    /// How long at least one ran.
+    pub busy: Nanos,
 }
 
-impl Channel {
-    /// How long at least one transfer ran.
-    pub fn busy_time(&self) -> Nanos {
-        self.busy.iter().map(|span| span.len()).sum()
-    }
+/// Every transfer of the window, by channel.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    /// The channels that carried something, in order.
+    pub channels: Vec<Channel>,
+    /// How many transfers there are of each [`TransferKind`](crate::link::TransferKind).
+    pub counts: [u64; 3],
+    /// For each node, a row for each part of a transfer: its route, start, stop and bytes.
+    shares: Vec<Pages>,
 }
 
 /// The broad classes of traffic.
@@ -44,6 +46,10 @@ pub enum Route {
 }
 
 impl Route {
+    /// Every class.
+    pub const ALL: [Self; 5] =
+        [Self::BetweenNodes, Self::WithinNode, Self::Indirect, Self::Fill, Self::Partition];
+
     /// The class of a channel.
     pub fn of(key: &ChannelKey) -> Self {
         match key.kind {
@@ -67,50 +73,78 @@ impl Route {
     }
 }
 
-type Shares = FxHashMap<ChannelKey, Vec<(Span, Bytes)>>;
+/// What one node's transfers put on one channel. Its busy intervals are merged with other nodes'.
+type Part = (Channel, Vec<Span>);
 
-fn of_node(run: &Run, node: &Node) -> Shares {
-    let mut shares = Shares::default();
-    for transfer in node.transfers().filter(|transfer| run.window.keeps(transfer.times.span)) {
+fn of_node(run: &Run, node: &Node) -> (Vec<Part>, ([u64; 3], Pages)) {
+    let (mut parts, mut counts) = (FxHashMap::<ChannelKey, Part>::default(), [0; 3]);
+    let mut shares = PageWriter::new(4, run.spill.as_ref());
+    for row in 0..node.transfer_count() {
+        let transfer = node.transfer_at(row);
+        if !run.window.keeps(transfer.times.span) {
+            continue;
+        }
+        counts[transfer.kind as usize] += 1;
+        let span = transfer.times.span.unwrap_or_default();
         for (key, bytes) in transfer.channels() {
-            shares.entry(key).or_default().push((transfer.times.span.unwrap_or_default(), bytes));
+            let unused = || (Channel { key, transfers: 0, bytes: 0, busy: 0 }, Vec::new());
+            let (channel, spans) = parts.entry(key).or_insert_with(unused);
+            channel.transfers += 1;
+            channel.bytes = channel.bytes.saturating_add(bytes);
+            spans.push(span.clip(run.window.span));
+            if bytes > 0 {
+                shares.push_values(
+                    [Route::of(&key) as i64, span.start, span.stop, bytes]
+                        .map(|value| value as u64),
+                );
+            }
         }
     }
-    shares
+    for (_, spans) in parts.values_mut() {
+        merge_spans(spans);
+        spans.shrink_to_fit();
+    }
+    (parts.into_values().collect(), (counts, shares.finish()))
 }
 
-pub(super) fn measure(run: &Run) -> Vec<Channel> {
-    let mut parts: Vec<_> = run.nodes.par_iter().flat_map_iter(|node| of_node(run, node)).collect();
-    parts.par_sort_by_key(|&(key, _)| key);
-    parts.dedup_by(|next, kept| {
-        if next.0 == kept.0 {
-            kept.1.append(&mut next.1);
+pub(super) fn measure(run: &Run) -> Traffic {
+    let (parts, (counts, shares)): (Vec<_>, (Vec<_>, _)) =
+        run.nodes.par_iter().map(|node| of_node(run, node)).unzip();
+    let mut parts: Vec<_> = parts.into_iter().flatten().collect();
+    parts.par_sort_unstable_by_key(|(channel, _)| channel.key);
+    let channel = |parts: &mut [Part]| {
+        let mut spans = parts.iter_mut().flat_map(|part| std::mem::take(&mut part.1)).collect();
+        merge_spans(&mut spans);
+        Channel {
+            key: parts[0].0.key,
+            transfers: parts.iter().map(|part| part.0.transfers).sum(),
+            bytes: saturate(parts.iter().map(|part| i128::from(part.0.bytes)).sum::<i128>()),
+            busy: spans.iter().map(|span| span.len()).sum(),
         }
-        next.0 == kept.0
-    });
-    let channel = |(key, shares): (ChannelKey, Vec<(Span, Bytes)>)| {
-        let mut busy = shares.iter().map(|(span, _)| span.clip(run.window.span)).collect();
-        merge_spans(&mut busy);
-        let bytes = shares.iter().fold(0, |sum: Bytes, share| sum.saturating_add(share.1));
-        Channel { key, transfers: shares.len() as u64, bytes, busy, shares }
     };
-    parts.into_par_iter().map(channel).collect()
+    Traffic {
+        channels: parts.par_chunk_by_mut(|a, b| a.0.key == b.0.key).map(channel).collect(),
+        counts: std::array::from_fn(|kind| counts.iter().map(|node| node[kind]).sum()),
+        shares,
+    }
 }
 
-/// The bytes that some channels moved in each bin. A transfer's bytes are spread evenly over its
-/// time.
-pub fn throughput<'a>(channels: impl Iterator<Item = &'a Channel>, bins: Bins) -> Vec<f64> {
-    let bins: Vec<_> = bins.iter().collect();
-    let mut moved = vec![0.0; bins.len()];
-    for &(span, bytes) in channels.flat_map(|channel| &channel.shares) {
-        let span = Span::new(span.start, span.stop.max(span.start + 1));
-        let first = bins.partition_point(|bin| bin.stop <= span.start);
-        let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
-        for (bin, moved) in touched.zip(&mut moved[first..]) {
-            *moved += bytes as f64 * span.clip(*bin).len() as f64 / span.len() as f64;
+impl Traffic {
+    /// For each [`Route`], the bytes moved in each bin. A transfer's bytes are spread evenly over
+    /// its time.
+    pub fn throughput(&self, bins: Bins) -> [Vec<f64>; 5] {
+        let bins: Vec<_> = bins.iter().collect();
+        let mut moved = Route::ALL.map(|_| vec![0.0; bins.len()]);
+        for [route, start, stop, bytes] in self.shares.iter().flat_map(Pages::rows::<[u64; 4]>) {
+            let span = Span::new(start as i64, (stop as i64).max(start as i64 + 1));
+            let first = bins.partition_point(|bin| bin.stop <= span.start);
+            let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
+            for (bin, moved) in touched.zip(&mut moved[route as usize][first..]) {
+                *moved += bytes as f64 * span.clip(*bin).len() as f64 / span.len() as f64;
+            }
         }
+        moved
     }
-    moved
 }
 
 impl Run {

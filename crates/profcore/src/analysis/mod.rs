@@ -8,7 +8,7 @@ mod overview;
 mod totals;
 
 pub use busy::{Busy, ProcessorGroup, Side, processor_groups};
-pub use channels::{Channel, Route, throughput};
+pub use channels::{Channel, Route, Traffic};
 pub use heat::{HeatRow, memory_heat, processor_heat};
 pub use occupancy::Occupancy;
 pub use overview::{MemoryGroup, Series, memory_groups};
@@ -37,8 +37,10 @@ pub struct Profile {
     pub occupancy: Vec<Occupancy>,
     /// For each of the machine's processors, when it worked.
     pub busy: Vec<Busy>,
-    /// The channels that carried something, in order.
-    pub channels: Vec<Channel>,
+    /// The counts of all work, on any processor.
+    work: Busy,
+    /// What the channels carried.
+    pub traffic: Traffic,
     /// Everything odd about the input, warnings first.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -46,11 +48,13 @@ pub struct Profile {
 impl Profile {
     /// Measures `run`.
     pub fn new(run: Run) -> Self {
-        let (occupancy, busy, channels) =
-            (occupancy::measure(&run), busy::measure(&run), channels::measure(&run));
+        let ((busy, work), (traffic, occupancy)) = rayon::join(
+            || busy::measure(&run),
+            || (channels::measure(&run), occupancy::measure(&run)),
+        );
         let mut diagnostics = run.diagnostics.clone();
         diagnostics.extend(occupancy::over_capacity(&run, &occupancy));
         diagnostics.sort_by_key(|diagnostic| diagnostic.code);
-        Self { run, occupancy, busy, channels, diagnostics }
+        Self { run, occupancy, busy, work, traffic, diagnostics }
     }
 }

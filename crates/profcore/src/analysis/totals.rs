@@ -27,24 +27,21 @@ pub struct Counts {
 
 impl Counts {
     /// Counts `profile`. The records are those of the whole files, whatever the window.
-    pub fn new(Profile { run, channels, diagnostics, .. }: &Profile) -> Self {
+    pub fn new(Profile { run, work, traffic, diagnostics, .. }: &Profile) -> Self {
         let originals = run.files.iter().filter(|file| file.status() != Status::Duplicate);
         let unresolved = diagnostics.iter().find(|found| found.code == Code::UnresolvedCopy);
         let mut counts = Self {
             records: originals.map(|file| file.records).sum(),
             instances: run.instances().count() as u64,
             unresolved_copies: unresolved.map_or(0, |found| found.count),
+            tasks: work.tasks,
+            gpu_tasks: work.gpu_tasks,
+            meta_tasks: work.meta_tasks,
+            copies: traffic.counts[TransferKind::Copy as usize],
+            fills: traffic.counts[TransferKind::Fill as usize],
             ..Self::default()
         };
-        for work in run.work() {
-            *(if work.kind.is_task() { &mut counts.tasks } else { &mut counts.meta_tasks }) += 1;
-            counts.gpu_tasks += u64::from(work.kind == WorkKind::GpuTask);
-        }
-        for transfer in run.transfers() {
-            counts.copies += u64::from(transfer.kind == TransferKind::Copy);
-            counts.fills += u64::from(transfer.kind == TransferKind::Fill);
-        }
-        for channel in channels {
+        for channel in &traffic.channels {
             let is_fill = channel.key.kind == ChannelKind::Fill;
             let sum = if is_fill { &mut counts.fill_bytes } else { &mut counts.copy_bytes };
             *sum = sum.saturating_add(channel.bytes);

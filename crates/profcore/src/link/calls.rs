@@ -104,12 +104,15 @@ pub(super) fn find_callers(node: &Node) -> Vec<Option<u32>> {
     let mut by_event: FxHashMap<_, _> =
         calls.clone().filter_map(caller_event).map(|event| (event, None)).collect();
     let mut running = Vec::new();
-    let by_time = by_event.is_empty() && calls.len() > 0;
-    for (row, work) in node.work().enumerate() {
-        if by_time {
+    if by_event.is_empty() && calls.len() > 0 {
+        for (row, work) in node.work().enumerate() {
             running.extend(work.running().map(|span| (work.processor, span, row as u32)));
-        } else if let Some(caller) = work.fevent.and_then(|event| by_event.get_mut(&event)) {
-            *caller = Some(row as u32);
+        }
+    } else if calls.len() > 0 {
+        for (row, event) in node.work_events().enumerate() {
+            if let Some(caller) = event.and_then(|event| by_event.get_mut(&event)) {
+                *caller = Some(row as u32);
+            }
         }
     }
     running.sort_by_key(|&(processor, span, _)| (processor, span.start));

@@ -1,6 +1,7 @@
 //! Diagnostics about records: references that lead nowhere, and times that contradict each other.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,11 +39,16 @@ struct Findings<'a> {
 }
 
 impl Findings<'_> {
-    #[inline]
-    fn note(&mut self, found: bool, code: Code, example: impl std::fmt::Display) {
+    #[inline(always)]
+    fn note(&mut self, found: bool, code: Code, example: impl Display) {
         if found {
-            self.tallies.entry(code).or_default().add(Some(self.path), example);
+            self.add(code, &example);
         }
+    }
+
+    #[cold]
+    fn add(&mut self, code: Code, example: &dyn Display) {
+        self.tallies.entry(code).or_default().add(Some(self.path), example);
     }
 
     fn merge(mut self, other: Self) -> Self {
@@ -145,18 +151,19 @@ fn check_work(run: &Run, node: &Node, findings: &mut Findings) {
         children.entry(creator).or_default().push((task.times.create, task.id));
     }
     let mut skew = FxHashMap::default();
-    for work in node.work().filter(|work| run.window.keeps(work.extent())) {
+    for row in 0..node.work_count() {
+        let work = node.work_at(row);
+        if !run.window.keeps(work.extent()) {
+            continue;
+        }
         findings.note(work.times.repaired, Code::DisorderedTimes, work.id);
         findings.note(work.odd_device, Code::GpuTimes, work.id);
         work.waits.iter().for_each(|wait| findings.note(wait.repaired, Code::StrayWait, work.id));
-        for (create, child) in
-            work.fevent.and_then(|event| children.remove(&event)).unwrap_or_default()
-        {
-            findings.note(
-                work.times.stop().is_some_and(|stop| create > Some(stop)),
-                Code::LateChild,
-                child,
-            );
+        if let Some(children) = work.fevent.and_then(|event| children.get_mut(&event)) {
+            for (create, child) in children.drain(..) {
+                let late = work.times.stop().is_some_and(|stop| create > Some(stop));
+                findings.note(late, Code::LateChild, child);
+            }
         }
         if work.kind == WorkKind::Message
             && let Some(sender) = work.sender().filter(|&sender| sender != node.id)
@@ -186,9 +193,17 @@ fn check_work(run: &Run, node: &Node, findings: &mut Findings) {
 }
 
 fn check_transfers(run: &Run, node: &Node, findings: &mut Findings) {
-    for transfer in node.transfers().filter(|transfer| run.window.keeps(transfer.times.span)) {
+    for row in 0..node.transfer_count() {
+        let transfer = node.transfer_at(row);
+        if !run.window.keeps(transfer.times.span) {
+            continue;
+        }
         findings.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
         findings.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
+        let known = |uid: Option<EventId>| uid.is_none_or(|uid| run.instances.is_logged(uid));
+        if transfer.field_rows().all(|row| known(row.src_inst) && known(row.dst_inst)) {
+            continue;
+        }
         let mut unresolved =
             transfer.instances().filter(|&(uid, _)| !run.instances.is_logged(uid)).peekable();
         let Some(&(uid, _)) = unresolved.peek() else { continue };

@@ -19,7 +19,7 @@ mod roster;
 mod transfers;
 mod work;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
@@ -35,7 +35,7 @@ pub use provenance::Origin;
 pub use transfers::{ChannelKey, ChannelKind, Field, Transfer, TransferKind};
 pub use work::{Wait, Work, WorkKind};
 
-use crate::model::{Diagnostic, Nanos, NodeId, Span, Strings, Window, words};
+use crate::model::{Diagnostic, Nanos, NodeId, Span, Spill, Strings, Window, words};
 use crate::read::{FileReport, NodeLog};
 use crate::{Control, Error};
 
@@ -79,6 +79,8 @@ pub struct Run {
     pub complete: bool,
     /// What was odd about the files and their records.
     pub diagnostics: Vec<Diagnostic>,
+    /// Where its records are, if they are not in memory.
+    pub spill: Option<Arc<Spill>>,
     layouts: OnceLock<Layouts>,
 }
 
@@ -116,6 +118,7 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
         skew: Vec::new(),
         complete: true,
         diagnostics: Vec::new(),
+        spill: control.spill().cloned(),
         layouts: OnceLock::new(),
     };
     diagnostics.extend(file_checks::check(&run, options));

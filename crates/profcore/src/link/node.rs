@@ -54,6 +54,11 @@ impl Node {
         work_count(&self.log)
     }
 
+    /// The number of its copies, fills and partitioning operations.
+    pub fn transfer_count(&self) -> usize {
+        self.log.row_count::<records::Transfer>()
+    }
+
     /// The id of its first call.
     pub fn first_call_id(&self) -> ItemId {
         self.first_id + self.work_count() as u64

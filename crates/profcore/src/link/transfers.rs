@@ -121,7 +121,10 @@ pub struct Transfer<'a> {
 impl Transfer<'_> {
     /// Its fields as logged.
     pub fn field_rows(&self) -> impl Iterator<Item = TransferField> + Clone + '_ {
-        self.field_rows.iter().map(|&row| self.node.log.row(row as usize))
+        self.field_rows.iter().map(
+            #[inline(always)]
+            |&row| self.node.log.row(row as usize),
+        )
     }
 
     /// The instances that it names, each with its memory.
@@ -177,13 +180,23 @@ impl Transfer<'_> {
 
     /// The channels that it runs on, in order, each with its share of the bytes. There is at
     /// least one.
-    pub fn channels(&self) -> Vec<(ChannelKey, Bytes)> {
-        if self.field_rows.is_empty() {
-            return vec![(
-                ChannelKey::new(self.direct_channel(), None, None, self.node.id),
-                self.size,
-            )];
-        }
+    #[inline(always)]
+    pub fn channels(&self) -> impl Iterator<Item = (ChannelKey, Bytes)> + use<> {
+        let mut ends = self.field_rows().map(|row| (row.src, row.dst, row.indirect));
+        let (src, dst, indirect) = ends.next().unwrap_or_default();
+        let only = (!indirect && ends.all(|other| other == (src, dst, false)))
+            .then(|| (ChannelKey::new(self.direct_channel(), src, dst, self.node.id), self.size));
+        only.into_iter().chain(if only.is_some() { Vec::new() } else { self.several_channels() })
+    }
+
+    /// Its channel, if it has only one.
+    pub fn channel(&self) -> Option<ChannelKey> {
+        let mut channels = self.channels();
+        channels.next().filter(|_| channels.next().is_none()).map(|(key, _)| key)
+    }
+
+    #[cold]
+    fn several_channels(&self) -> Vec<(ChannelKey, Bytes)> {
         let mut shares: Vec<_> =
             self.fields().iter().map(|field| (field.channel, field.bytes)).collect();
         shares.sort_by_key(|&(channel, _)| channel);
@@ -199,7 +212,10 @@ impl Node {
     /// The transfers that it issued.
     #[inline]
     pub fn transfers(&self) -> impl Iterator<Item = Transfer<'_>> {
-        (0..self.log.row_count::<records::Transfer>()).map(|row| self.transfer_at(row))
+        (0..self.transfer_count()).map(
+            #[inline(always)]
+            |row| self.transfer_at(row),
+        )
     }
 
     /// The transfer with id `first_transfer_id() + index`.

@@ -106,8 +106,12 @@ pub struct Work<'a> {
 
 impl Work<'_> {
     /// The time from its start to its end, on host or device.
+    #[inline(always)]
     pub fn extent(&self) -> Option<Span> {
-        self.times.span.into_iter().chain(self.device).reduce(Span::hull)
+        match (self.times.span, self.device) {
+            (Some(host), Some(device)) => Some(host.hull(device)),
+            (host, device) => host.or(device),
+        }
     }
 
     /// The intervals in which it held its processor.
@@ -130,9 +134,18 @@ impl Work<'_> {
 
 impl Node {
     /// Its tasks, then its meta tasks.
-    #[inline]
+    #[inline(always)]
     pub fn work(&self) -> impl Iterator<Item = Work<'_>> {
-        (0..self.work_count()).map(|row| self.work_at(row))
+        (0..self.work_count()).map(
+            #[inline(always)]
+            |row| self.work_at(row),
+        )
+    }
+
+    /// The finish event of each row of its work.
+    pub fn work_events(&self) -> impl Iterator<Item = Option<EventId>> + '_ {
+        let tasks = self.log.rows::<Task>().map(|task| task.fevent);
+        tasks.chain(self.log.rows::<Meta>().map(|meta| meta.fevent))
     }
 
     /// Its application tasks.
@@ -175,6 +188,7 @@ impl Node {
         }
     }
 
+    #[inline(always)]
     fn task_at(&self, row: usize) -> Work<'_> {
         let task: Task = self.log.row(row);
         let kind = match task.record {

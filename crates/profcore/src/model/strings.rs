@@ -42,6 +42,17 @@ impl Strings {
         sym
     }
 
+    /// Frees what only `intern` needs. Texts added later are not merged with earlier ones.
+    pub(crate) fn seal(&mut self) {
+        self.handles = FxHashMap::default();
+        self.texts.shrink_to_fit();
+    }
+
+    /// Every text, in the order of the handles, which count from 1.
+    pub fn texts(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.texts.iter().map(|text| &**text)
+    }
+
     /// The text of a handle, if there is one.
     pub fn get(&self, sym: Option<Sym>) -> Option<&str> {
         sym.map(|sym| &self[sym])

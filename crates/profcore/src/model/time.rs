@@ -92,6 +92,7 @@ pub struct Times {
 
 impl Times {
     /// Puts logged times in order. `start` is trusted, and the others move up to it.
+    #[inline(always)]
     pub fn new(
         create: Option<Nanos>,
         ready: Option<Nanos>,
@@ -131,6 +132,7 @@ pub struct Window {
 
 impl Window {
     /// Whether an item that lasts for `span` belongs in the tables.
+    #[inline(always)]
     pub fn keeps(&self, span: Option<Span>) -> bool {
         !self.trimmed
             || span.is_some_and(|span| {

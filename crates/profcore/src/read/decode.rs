@@ -3,17 +3,15 @@
 //! A record is a 4-byte id and packed fields, with no length or checksum. So the loop cannot
 //! step over damage: it keeps what came before, and says where it stopped.
 
-use std::io::Read;
-
 use rustc_hash::FxHashSet;
 
+use super::buffer::Buffer;
 use super::header::Header;
 use super::plan::{Derived, Destination, Integer, Length, Plan, RecordPlan, excess_bits};
-use super::records::{Kind, Machine, MaxDim, Meta, ProcDesc, Task, Usage};
-use super::source::Buffer;
+use super::records::{Kind, Machine, MaxDim, Meta, ProcDesc, SPECS, Task, Usage};
 use super::{NodeLog, Problem, Wanted, limits};
 use crate::control::Control;
-use crate::model::{Nanos, valid_time};
+use crate::model::{Nanos, PageWriter, RawRow, Row, valid_time};
 
 const ID_BYTES: usize = 4;
 
@@ -64,6 +62,9 @@ struct Decoder<'a> {
     plan: &'a Plan,
     wanted: &'a Wanted,
     log: &'a mut NodeLog,
+    tables: Vec<PageWriter>,
+    /// The fingerprints of the timed usage records so far.
+    usages: FxHashSet<u64>,
     counts: Vec<u64>,
     latest: Nanos,
     dimensions: Option<usize>,
@@ -77,7 +78,7 @@ struct Decoder<'a> {
 /// Decodes every record that `buffer` has left into `log`.
 pub fn records(
     header: &Header,
-    buffer: &mut Buffer<impl Read>,
+    buffer: &mut Buffer,
     wanted: &Wanted,
     control: &Control,
     log: &mut NodeLog,
@@ -91,6 +92,11 @@ pub fn records(
         plan: &plan,
         wanted,
         log,
+        tables: SPECS
+            .iter()
+            .map(|spec| PageWriter::new(spec.fields.len(), control.spill()))
+            .collect(),
+        usages: FxHashSet::default(),
         counts: vec![0; plan.records.len()],
         latest: Nanos::MIN,
         dimensions: None,
@@ -118,18 +124,13 @@ pub fn records(
 }
 
 impl Decoder<'_> {
-    fn run(
-        &mut self,
-        buffer: &mut Buffer<impl Read>,
-        control: &Control,
-        held: &mut u64,
-    ) -> Result<(), Stop> {
+    fn run(&mut self, buffer: &mut Buffer, control: &Control, held: &mut u64) -> Result<(), Stop> {
         loop {
             let mut position = self.last.1;
             let outcome = self.whole_records(buffer.padded(), buffer.bytes().len(), &mut position);
             buffer.consume(position - self.last.1);
             outcome?;
-            let size = self.log.heap_bytes().max(*held);
+            let size = self.heap_bytes().max(*held);
             control.hold(size - std::mem::replace(held, size));
             if size > control.file_budget() {
                 return Err(Stop::Refused(Problem::TooLarge(control.file_budget())));
@@ -143,6 +144,14 @@ impl Decoder<'_> {
                 return Ok(());
             }
         }
+    }
+
+    fn heap_bytes(&self) -> u64 {
+        let tables: usize = self.tables.iter().map(PageWriter::heap_bytes).sum();
+        let pools = self.log.strings.heap_bytes() + size_of_val(&self.log.coordinates[..]);
+        // Linking takes a few bytes for every row, even for one that packs into none.
+        let rows: usize = self.tables.iter().map(PageWriter::rows).sum();
+        (tables + pools + 4 * rows + 16 * self.usages.len()) as u64
     }
 
     /// Decodes the records that lie wholly in `padded[*position..end]`.
@@ -232,30 +241,29 @@ impl Decoder<'_> {
 
     #[inline(always)]
     fn keep(&mut self, record: &RecordPlan, body: Body) {
-        for &time in &record.times {
-            if let Some(time) = valid_time(body.integer(time) as i64) {
-                self.latest = self.latest.max(time);
+        for time in &record.times {
+            // An unset or garbage time is rare, and the test for one is left until it would matter.
+            let time = body.integer(*time) as i64;
+            if time > self.latest && valid_time(time).is_some() {
+                self.latest = time;
             }
         }
-        let Some(Destination { table, integers, derived }) = &record.destination else { return };
-        for &(column, derived) in derived {
-            let value = match derived {
-                Derived::Constant(value) => value,
-                other => self.derive(other, body),
-            };
-            self.log.tables[*table].columns[column].push(value);
-        }
-        let table = &mut self.log.tables[*table];
+        let Some(Destination { table, template, integers, derived }) = &record.destination else {
+            return;
+        };
+        let row = self.tables[*table].push(template);
         for &(column, integer) in integers {
-            table.columns[column].push(body.integer(integer));
+            row[column % row.len()] = body.integer(integer);
         }
-        table.rows += 1;
+        for &(column, derived) in derived {
+            let value = self.derive(derived, body);
+            self.tables[*table].last().into_iter().for_each(|row| row[column] = value);
+        }
     }
 
     fn derive(&mut self, derived: Derived, body: Body) -> u64 {
         match derived {
-            Derived::Constant(value) => value,
-            Derived::RowsOf(table) => self.log.tables[table].rows as u64,
+            Derived::RowsOf(table) => self.tables[table].rows() as u64,
             Derived::Optional { integer, absent } => match body.field(integer.field) {
                 [] => absent,
                 _ => body.integer(integer),
@@ -281,22 +289,23 @@ impl Decoder<'_> {
     fn inspect(&mut self, record: &RecordPlan) -> Result<(), Stop> {
         let Some(Destination { table, .. }) = record.destination else { return Ok(()) };
         let log = &mut *self.log;
-        let row = log.tables[table].rows - 1;
+        let Some(&mut row) = self.tables[table].last() else { return Ok(()) };
+        let column = |column: usize| row[column];
         if table == Kind::Usage as usize {
-            // One faulty runtime repeats a record without end, so this cannot wait for `finish`.
-            let usage: Usage = log.row(row);
-            if row > 0 && usage.mode.is_some() && usage == log.row(row - 1) {
-                log.tables[table].pop();
+            // One faulty runtime repeats records, under some flags without end.
+            if Usage::from_columns(column).mode.is_some() && !self.usages.insert(fingerprint(&row))
+            {
+                self.tables[table].pop();
                 log.repeated_usage += 1;
             }
         } else if table == Kind::MaxDim as usize {
-            let MaxDim { max_dim } = log.row(row);
+            let MaxDim { max_dim } = Row::from_columns(column);
             if max_dim > limits::DIMENSIONS {
                 return Err(Problem::limit("point", limits::DIMENSIONS, "dimensions").into());
             }
             self.dimensions = Some(max_dim as usize);
-        } else if row == 0 {
-            let Machine { node_id, num_nodes, version, .. } = log.row(row);
+        } else if self.tables[table].rows() == 1 {
+            let Machine { node_id, num_nodes, version, .. } = Row::from_columns(column);
             if num_nodes > limits::NODES {
                 return Err(Stop::Refused(Problem::limit("run", limits::NODES, "nodes")));
             } else if node_id >= num_nodes {
@@ -312,8 +321,8 @@ impl Decoder<'_> {
     }
 
     /// What is wrong, if anything, now that the bytes have run out.
-    fn unfinished(&self, buffer: &mut Buffer<impl Read>) -> Option<Problem> {
-        let damage = buffer.source.damage.take();
+    fn unfinished(&self, buffer: &mut Buffer) -> Option<Problem> {
+        let damage = buffer.source.take_damage();
         let rest = &buffer.bytes()[self.last.1..];
         let record = rest.first_chunk().and_then(|id| self.plan.position(u32::from_le_bytes(*id)));
         damage.or(match (rest, record) {
@@ -326,7 +335,7 @@ impl Decoder<'_> {
     }
 
     /// Tells a zeroed tail from a stray id of 0, and takes back a record that the zeros began in.
-    fn zeros(&mut self, buffer: &mut Buffer<impl Read>, offset: &mut u64) -> Problem {
+    fn zeros(&mut self, buffer: &mut Buffer, offset: &mut u64) -> Problem {
         let (index, length) = self.last;
         let overwritten = length > 0 && self.lost_its_end(index, &buffer.padded()[ID_BYTES..]);
         buffer.consume(length);
@@ -335,7 +344,7 @@ impl Decoder<'_> {
         }
         if overwritten {
             if let Some(destination) = &self.plan.records[index].destination {
-                self.log.tables[destination.table].pop();
+                self.tables[destination.table].pop();
             }
             self.counts[index] -= 1;
             *offset -= length as u64;
@@ -368,6 +377,8 @@ impl Decoder<'_> {
     fn finish(self, problem: Option<Problem>, offset: u64) {
         let log = self.log;
         let names = self.plan.records.iter().map(|record| record.declaration.name.clone());
+        log.tables = self.tables.into_iter().map(PageWriter::finish).collect();
+        log.strings.seal();
         log.file.records = self.counts.iter().sum();
         log.file.record_counts = names.zip(self.counts).collect();
         log.latest = (self.latest != Nanos::MIN).then_some(self.latest);
@@ -382,17 +393,14 @@ impl Decoder<'_> {
             let node = first.map_or(0, |processor| processor.node());
             (log.file.node, log.file.skipped) = (Some(node), !self.wanted.node(node));
         }
-        drop_repeated_usage(log);
     }
 }
 
-fn drop_repeated_usage(log: &mut NodeLog) {
-    let mut seen = FxHashSet::default();
-    let keep: Vec<_> =
-        log.rows::<Usage>().map(|row| row.mode.is_none() || seen.insert(row)).collect();
-    let repeats = keep.iter().filter(|&&kept| !kept).count();
-    if repeats > 0 {
-        log.tables[Kind::Usage as usize].retain(&keep);
-        log.repeated_usage += repeats as u64;
-    }
+/// 64 well-mixed bits: two of a billion different rows share them once in 37 such logs.
+fn fingerprint(row: &RawRow) -> u64 {
+    row.as_chunks().0.iter().fold(0, |state, &[a, b]| {
+        let wide = u128::from(state ^ a ^ 0x9e37_79b9_7f4a_7c15) * 0xd6e8_feb8_6659_fd93;
+        let wide = u128::from(wide as u64 ^ (wide >> 64) as u64 ^ b) * 0xa076_1d64_78bd_642f;
+        wide as u64 ^ (wide >> 64) as u64
+    })
 }

@@ -7,9 +7,7 @@
 //!                                                  an empty line ends the header
 //! ```
 
-use std::io::Read;
-
-use super::source::Buffer;
+use super::buffer::Buffer;
 use super::{Problem, limits, sniff};
 
 const MAGIC: &[u8] = b"FileType: BinaryLegionProf v: ";
@@ -56,7 +54,7 @@ impl Header {
 }
 
 /// Reads the header, and leaves `buffer` at the first record.
-pub fn read(buffer: &mut Buffer<impl Read>) -> Result<Header, Problem> {
+pub fn read(buffer: &mut Buffer) -> Result<Header, Problem> {
     buffer.refill();
     check_magic(buffer)?;
     let mut header = Header::default();
@@ -78,7 +76,7 @@ pub fn read(buffer: &mut Buffer<impl Read>) -> Result<Header, Problem> {
     }
 }
 
-fn check_magic(buffer: &mut Buffer<impl Read>) -> Result<(), Problem> {
+fn check_magic(buffer: &mut Buffer) -> Result<(), Problem> {
     let head = buffer.bytes();
     let matching = head.iter().zip(MAGIC).take_while(|(a, b)| a == b).count();
     if matching == MAGIC.len() {
@@ -86,18 +84,20 @@ fn check_magic(buffer: &mut Buffer<impl Read>) -> Result<(), Problem> {
     }
     if matching == head.len() {
         let otherwise = if matching == 0 { Problem::Empty } else { Problem::CutHeader };
-        return Err(buffer.source.damage.take().unwrap_or(otherwise));
+        return Err(buffer.source.take_damage().unwrap_or(otherwise));
     }
-    let kind = sniff::looks_like(head);
+    if head[matching..].iter().any(|&byte| byte != 0) {
+        return Err(Problem::Foreign(sniff::looks_like(head)));
+    }
     buffer.consume(matching);
     Err(match (matching, buffer.rest_is_zero()) {
         (0, true) => Problem::Zeroed,
         (_, true) => Problem::CutHeader,
-        (_, false) => Problem::Foreign(kind),
+        (_, false) => Problem::Foreign(sniff::BINARY),
     })
 }
 
-fn line(buffer: &mut Buffer<impl Read>) -> Result<String, Problem> {
+fn line(buffer: &mut Buffer) -> Result<String, Problem> {
     loop {
         let end = memchr::memchr2(b'\n', 0, buffer.bytes());
         let length = end.unwrap_or(buffer.bytes().len());

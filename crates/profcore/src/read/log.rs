@@ -2,8 +2,7 @@
 
 use super::records::{Coordinates, SPECS};
 use super::schema::Record;
-use super::store::RawTable;
-use crate::model::{Nanos, NodeId, Strings, words};
+use crate::model::{Nanos, NodeId, Pages, Rows, Strings, words};
 
 /// The state of an input file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,39 +173,38 @@ pub struct NodeLog {
     pub latest: Option<Nanos>,
     /// How many usage records were dropped as exact repeats.
     pub repeated_usage: u64,
-    pub(super) tables: Vec<RawTable>,
+    pub(crate) tables: Vec<Pages>,
     /// Each point or rectangle: its number of values, then the values.
-    pub(super) coordinates: Vec<i64>,
+    pub(crate) coordinates: Vec<i64>,
 }
 
 impl NodeLog {
-    pub(super) fn new(path: &str) -> Self {
+    pub(crate) fn new(path: &str) -> Self {
         Self {
             file: FileReport { path: path.into(), ..FileReport::default() },
             strings: Strings::default(),
             latest: None,
             repeated_usage: 0,
-            tables: SPECS.iter().map(|spec| RawTable::new(spec.fields.len())).collect(),
+            tables: vec![Pages::default(); SPECS.len()],
             coordinates: Vec::new(),
         }
     }
 
     /// The number of rows in a table.
     pub fn row_count<R: Record>(&self) -> usize {
-        self.tables[R::KIND as usize].rows
+        self.tables[R::KIND as usize].len()
     }
 
     /// One row of a table.
     #[inline(always)]
     pub fn row<R: Record>(&self, row: usize) -> R {
-        R::read(&self.tables[R::KIND as usize].columns, row)
+        self.tables[R::KIND as usize].row(row)
     }
 
     /// The rows of a table, in the order of the file.
-    #[inline]
-    pub fn rows<R: Record>(&self) -> impl ExactSizeIterator<Item = R> + Clone + '_ {
-        let table = &self.tables[R::KIND as usize];
-        (0..table.rows).map(|row| R::read(&table.columns, row))
+    #[inline(always)]
+    pub fn rows<R: Record>(&self) -> Rows<'_, R> {
+        self.tables[R::KIND as usize].rows()
     }
 
     /// The values of a point, or a rectangle's lower bounds followed by its upper bounds. Each is
@@ -233,10 +231,5 @@ impl NodeLog {
             && self.latest == other.latest
             && self.tables == other.tables
             && self.strings == other.strings
-    }
-
-    pub(super) fn heap_bytes(&self) -> u64 {
-        let tables: usize = self.tables.iter().map(RawTable::heap_bytes).sum();
-        (tables + self.strings.heap_bytes() + size_of_val(&self.coordinates[..])) as u64
     }
 }

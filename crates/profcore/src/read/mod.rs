@@ -3,6 +3,8 @@
 //! The header drives the decoder: [`header`] parses its declarations, [`plan`] compiles them
 //! against our [`records`], and [`decode`] runs the plan. No code asks for a version number.
 
+mod ahead;
+mod buffer;
 mod decode;
 mod header;
 pub mod limits;
@@ -12,12 +14,14 @@ pub mod records;
 mod schema;
 mod sniff;
 mod source;
-mod store;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
+use self::buffer::{Buffer, Feed};
 use crate::control::Control;
 use crate::model::NodeId;
 
@@ -45,23 +49,65 @@ impl Wanted {
     }
 }
 
+/// Reads files in parallel, and returns them in the order given.
+pub fn read_files(paths: &[PathBuf], wanted: &Wanted, control: &Control) -> Vec<NodeLog> {
+    each_file(paths, |path, spare_core| read_path(path, wanted, control, spare_core))
+}
+
+/// Calls `job` for each file in parallel, with whether it may use a second core.
+///
+/// The largest go first, so that no core is left alone with one of them at the end.
+pub(crate) fn each_file<T: Send>(
+    paths: &[PathBuf],
+    job: impl Fn(&Path, bool) -> T + Sync,
+) -> Vec<T> {
+    const WORTH_A_THREAD: u64 = 2 << 20;
+    let size = |path: &PathBuf| path.metadata().map_or(0, |found| found.len());
+    let mut order: Vec<_> = paths.par_iter().map(size).enumerate().collect();
+    order.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
+    let (total, threads) =
+        (order.iter().map(|file| file.1 as f64).sum::<f64>(), rayon::current_num_threads());
+    let outlasts_others =
+        |size| size > WORTH_A_THREAD && size as f64 * threads as f64 > 1.2 * total;
+    let run = |(index, size): (usize, u64)| (index, job(&paths[index], outlasts_others(size)));
+    let mut done: Vec<_> = order.into_iter().par_bridge().map(run).collect();
+    done.sort_by_key(|&(index, _)| index);
+    done.into_iter().map(|(_, result)| result).collect()
+}
+
 /// Reads one file. Whatever is wrong with it is recorded in the result.
 pub fn read_file(path: &Path, wanted: &Wanted, control: &Control) -> NodeLog {
+    read_path(path, wanted, control, false)
+}
+
+pub(crate) fn read_path(
+    path: &Path,
+    wanted: &Wanted,
+    control: &Control,
+    spare_core: bool,
+) -> NodeLog {
     let name = path.to_string_lossy();
-    match File::open(path) {
-        Ok(file) => read(&name, file, wanted, control),
+    let mut source = match File::open(path) {
+        Ok(file) => source::Source::new(file, control),
         Err(error) => {
             let mut log = NodeLog::new(&name);
             log.file.fail(Problem::Io(source::describe(&error)), None);
-            log
+            return log;
         }
-    }
+    };
+    let consume = |feed: &mut dyn Feed| read_feed(&name, feed, wanted, control);
+    let overlapped = if spare_core { ahead::read_ahead(&mut source, consume) } else { None };
+    overlapped.unwrap_or_else(|| consume(&mut source))
 }
 
 /// Reads a log, gzip or plain, from any stream. `name` stands for it in reports.
 pub fn read(name: &str, input: impl Read, wanted: &Wanted, control: &Control) -> NodeLog {
+    read_feed(name, &mut source::Source::new(input, control), wanted, control)
+}
+
+fn read_feed(name: &str, feed: &mut dyn Feed, wanted: &Wanted, control: &Control) -> NodeLog {
     let mut log = NodeLog::new(name);
-    let mut buffer = source::Buffer::new(source::Source::new(input, control));
+    let mut buffer = Buffer::new(feed);
     match header::read(&mut buffer) {
         Ok(header) => decode::records(&header, &mut buffer, wanted, control, &mut log),
         Err(problem) => {

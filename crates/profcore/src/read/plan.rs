@@ -1,9 +1,10 @@
 //! Compiles a header into a plan: for each record id, its length and where its fields go.
 
 use super::header::{Declaration, Field, Header};
-use super::records::{Kind, SPECS};
+use super::records::{DETAIL_FIELDS, Kind, SPECS};
 use super::schema::{FieldSource, TableSpec};
-use super::{Problem, Wanted};
+use super::{Group, Problem, Wanted};
+use crate::model::RawRow;
 
 /// How many bytes a field takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,7 +40,6 @@ pub struct Integer {
 /// A column's value when it is not simply an integer field.
 #[derive(Clone, Copy, Debug)]
 pub enum Derived {
-    Constant(u64),
     RowsOf(usize),
     Text {
         field: usize,
@@ -59,6 +59,8 @@ pub enum Derived {
 #[derive(Debug, Default)]
 pub struct Destination {
     pub table: usize,
+    /// The row before its fields are filled in.
+    pub template: RawRow,
     pub integers: Vec<(usize, Integer)>,
     pub derived: Vec<(usize, Derived)>,
 }
@@ -99,7 +101,7 @@ impl Plan {
         }
         let mut records: Vec<_> = declarations.into_iter().map(RecordPlan::new).collect();
         for (table, spec) in SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group)) {
-            route(&mut records, table, spec);
+            route(&mut records, table, spec, wanted.group(Group::Detail));
         }
         Ok(Self { records, small_ids })
     }
@@ -219,37 +221,31 @@ fn fixed_length(lengths: &[Length]) -> Option<usize> {
     lengths.iter().map(|length| if let Length::Fixed(n) = length { Some(n) } else { None }).sum()
 }
 
-/// Sends every record of a table's family to it. A column that none of them has stays empty.
-fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec) {
-    let mut family: Vec<_> = records
-        .iter_mut()
-        .filter_map(|plan| {
-            let variant = spec.records.iter().position(|name| *name == plan.declaration.name)?;
-            Some((variant, plan, Destination { table, ..Destination::default() }))
-        })
-        .collect();
-    for (column, field) in spec.fields.iter().enumerate() {
-        let values: Vec<_> = family
-            .iter()
-            .map(|(variant, plan, _)| match field.source {
-                FieldSource::Variant => Some(Value::Derived(Derived::Constant(*variant as u64))),
+/// Sends every record of a table's family to it.
+fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: bool) {
+    for plan in records {
+        let name = &plan.declaration.name;
+        let Some(variant) = spec.records.iter().position(|known| known == name) else { continue };
+        let mut destination = Destination { table, ..Destination::default() };
+        for (column, field) in spec.fields.iter().enumerate() {
+            destination.template[column] = field.absent;
+            let value = match field.source {
+                FieldSource::Variant => {
+                    destination.template[column] = variant as u64;
+                    None
+                }
                 FieldSource::ParentRows => {
                     spec.parent.map(|parent| Value::Derived(Derived::RowsOf(parent as usize)))
                 }
+                _ if !detail && DETAIL_FIELDS.contains(&field.names[0]) => None,
                 source => plan.value(field.names, source, field.absent),
-            })
-            .collect();
-        if values.iter().all(Option::is_none) {
-            continue;
-        }
-        for ((_, _, destination), value) in family.iter_mut().zip(values) {
-            match value.unwrap_or(Value::Derived(Derived::Constant(field.absent))) {
-                Value::Integer(integer) => destination.integers.push((column, integer)),
-                Value::Derived(derived) => destination.derived.push((column, derived)),
+            };
+            match value {
+                Some(Value::Integer(integer)) => destination.integers.push((column, integer)),
+                Some(Value::Derived(derived)) => destination.derived.push((column, derived)),
+                None => {}
             }
         }
-    }
-    for (_, plan, destination) in family {
         plan.watched =
             [Kind::Machine, Kind::MaxDim, Kind::Usage].map(|k| k as usize).contains(&table);
         plan.destination = Some(destination);

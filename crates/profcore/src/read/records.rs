@@ -5,8 +5,7 @@
 
 pub use super::schema::{Coordinates, ParentRows, SpaceId, Variant};
 use super::schema::{FieldSpec, FieldType, Group, Record, TableSpec, records};
-use super::store::Column;
-use crate::model::{EventId, MemId, Nanos, OpId, ProcId, Sym};
+use crate::model::{EventId, MemId, Nanos, OpId, ProcId, Row, Sym};
 
 type Time = Option<Nanos>;
 type Text = Option<Sym>;
@@ -15,6 +14,10 @@ type Mem = Option<MemId>;
 type Op = Option<OpId>;
 type Proc = Option<ProcId>;
 type Space = Option<SpaceId>;
+
+/// Fields of [`Group::Core`] tables that are kept only with [`Group::Detail`].
+pub(super) const DETAIL_FIELDS: [&str; 7] =
+    ["critical", "wait_event", "expr", "src_expr", "dst_expr", "src_fid", "dst_fid"];
 
 records! {
     /// The file's node and the size of the run.

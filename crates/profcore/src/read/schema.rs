@@ -2,27 +2,23 @@
 //! and how a raw value becomes a typed one.
 
 use super::records::Kind;
-use super::store::Column;
-use crate::model::{EventId, MemId, Nanos, OpId, ProcId, Sym, valid_time};
+use crate::model::{EventId, MemId, Nanos, OpId, ProcId, Row, Sym, valid_time};
 
 /// Tables that are kept or skipped together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Group {
     /// What every figure and diagnostic needs. It is always kept.
     Core,
-    /// Geometry and backtraces, which only describe single items.
+    /// Geometry, backtraces and the fields that only describe single items.
     Detail,
     /// The event graph: two thirds of a large log's records.
     Events,
 }
 
 /// A row of one of a [`NodeLog`](super::NodeLog)'s tables.
-pub trait Record: Sized {
+pub trait Record: Row {
     /// The table.
     const KIND: Kind;
-
-    #[doc(hidden)]
-    fn read(columns: &[Column], row: usize) -> Self;
 }
 
 pub struct TableSpec {
@@ -124,7 +120,7 @@ macro_rules! records {
             $($(#[$doc])* $name,)*
         }
 
-        pub(super) static SPECS: &[TableSpec] = &[$(
+        pub(crate) static SPECS: &[TableSpec] = &[$(
             TableSpec {
                 group: Group::$group,
                 records: &[$($record),+],
@@ -147,17 +143,13 @@ macro_rules! records {
 
             impl Record for $name {
                 const KIND: Kind = Kind::$name;
+            }
 
-                // Nothing here can panic, so fields that a caller ignores are never loaded.
+            impl Row for $name {
                 #[inline(always)]
-                fn read(columns: &[Column], row: usize) -> Self {
-                    let mut columns = columns.iter();
-                    Self {$(
-                        $field: {
-                            let raw = columns.next().and_then(|column| column.get(row));
-                            <$type>::from_raw(raw.unwrap_or(<$type as FieldType>::ABSENT))
-                        },
-                    )*}
+                fn from_columns(column: impl Fn(usize) -> u64) -> Self {
+                    let mut columns = 0..;
+                    Self { $($field: <$type>::from_raw(column(columns.next().unwrap_or(0))),)* }
                 }
             }
         )*

@@ -2,6 +2,9 @@
 
 use memchr::memmem;
 
+pub const BINARY: &str = "binary data of another program";
+pub const TEXT: &str = "a text file with no allocation error and no table of memory use";
+
 /// What a file that starts with `head` looks like, as a noun phrase.
 pub fn looks_like(head: &[u8]) -> &'static str {
     const MAGICS: [(&[u8], &str); 8] = [
@@ -24,9 +27,9 @@ pub fn looks_like(head: &[u8]) -> &'static str {
     } else if holds(b"{legion_spy}") {
         "a Legion Spy log"
     } else if is_text(head) {
-        "a text file"
+        TEXT
     } else {
-        "binary data of another program"
+        BINARY
     }
 }
 

@@ -1,14 +1,14 @@
-//! The uncompressed bytes of a file, and the buffer that the decoder sees them through.
+//! The uncompressed bytes of a file.
 
 use std::io::{self, Read};
 
 use flate2::{Decompress, FlushDecompress, Status};
 
 use super::Problem;
+use super::buffer::Feed;
 use crate::control::Control;
 
 const INPUT_BYTES: usize = 64 << 10;
-const BUFFER_BYTES: usize = 256 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// An I/O error without its error number.
@@ -31,7 +31,7 @@ pub struct Source<'a, R> {
     bytes_in: u64,
     mode: Mode,
     /// Why the stream ended early, once it has.
-    pub damage: Option<Problem>,
+    damage: Option<Problem>,
 }
 
 enum Mode {
@@ -55,13 +55,17 @@ impl<'a, R: Read> Source<'a, R> {
             damage: None,
         }
     }
+}
 
-    /// Bytes taken from the file so far.
-    pub fn bytes_in(&self) -> u64 {
+impl<R: Read> Feed for Source<'_, R> {
+    fn bytes_in(&self) -> u64 {
         self.bytes_in
     }
 
-    /// Writes some bytes to `out`, and returns how many. Zero means the end.
+    fn take_damage(&mut self) -> Option<Problem> {
+        self.damage.take()
+    }
+
     fn read(&mut self, out: &mut [u8]) -> usize {
         loop {
             let written = match &self.mode {
@@ -78,7 +82,9 @@ impl<'a, R: Read> Source<'a, R> {
             }
         }
     }
+}
 
+impl<R: Read> Source<'_, R> {
     fn read_input(&mut self, out: &mut [u8]) -> usize {
         while !self.input_ended && !self.control.is_cancelled() {
             match self.input.read(out) {
@@ -170,77 +176,4 @@ fn step(inflater: &mut Decompress, input: &[u8], out: &mut [u8]) -> (usize, usiz
     let (consumed, written) = (inflater.total_in(), inflater.total_out());
     let status = inflater.decompress(input, out, FlushDecompress::None).ok();
     ((inflater.total_in() - consumed) as usize, (inflater.total_out() - written) as usize, status)
-}
-
-/// A sliding view of a [`Source`]. It grows only while one record is longer than half of it.
-pub struct Buffer<'a, R> {
-    pub source: Source<'a, R>,
-    /// The unconsumed bytes are `data[start..end]`, and [`Self::SLACK`] more can be addressed.
-    data: Vec<u8>,
-    start: usize,
-    end: usize,
-    /// The stream offset of `data[0]`.
-    base: u64,
-}
-
-impl<'a, R: Read> Buffer<'a, R> {
-    /// Lets the decoder load any field as 8 bytes, and mask it.
-    pub const SLACK: usize = 8;
-
-    pub fn new(source: Source<'a, R>) -> Self {
-        Self { source, data: vec![0; BUFFER_BYTES + Self::SLACK], start: 0, end: 0, base: 0 }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.data[self.start..self.end]
-    }
-
-    /// [`Self::bytes`], followed by [`Self::SLACK`] bytes that mean nothing.
-    pub fn padded(&self) -> &[u8] {
-        &self.data[self.start..self.end + Self::SLACK]
-    }
-
-    pub fn consume(&mut self, count: usize) {
-        self.start += count;
-    }
-
-    /// The stream offset of the first unconsumed byte.
-    pub fn offset(&self) -> u64 {
-        self.base + self.start as u64
-    }
-
-    /// The stream offset after the last byte read.
-    pub fn end_offset(&self) -> u64 {
-        self.base + self.end as u64
-    }
-
-    /// Fills the buffer. False means that no bytes were left.
-    pub fn refill(&mut self) -> bool {
-        self.data.copy_within(self.start..self.end, 0);
-        self.base += self.start as u64;
-        (self.start, self.end) = (0, self.end - self.start);
-        if self.end * 2 > self.data.len() {
-            self.data.resize(self.end * 2 + Self::SLACK, 0);
-        }
-        let (before, capacity) = (self.end, self.data.len() - Self::SLACK);
-        while self.end < capacity {
-            match self.source.read(&mut self.data[self.end..capacity]) {
-                0 => break,
-                count => self.end += count,
-            }
-        }
-        self.end > before
-    }
-
-    /// Whether only zeros remain, judged by the next 64 MiB. It consumes what it looks at.
-    pub fn rest_is_zero(&mut self) -> bool {
-        let enough = self.offset() + (64 << 20);
-        while self.bytes().iter().all(|&byte| byte == 0) {
-            self.start = self.end;
-            if self.offset() > enough || !self.refill() {
-                return true;
-            }
-        }
-        false
-    }
 }

@@ -1,7 +1,5 @@
 //! Tables of figures over time, exact or in bins.
 
-use std::collections::BTreeMap;
-
 use rayon::prelude::*;
 
 use super::Built;
@@ -130,15 +128,11 @@ pub fn processor_utilization(
 /// The bytes that each class of traffic moved in each of `bins` bins.
 pub fn channel_throughput(profile: &Profile, bins: usize) -> Built {
     let bins = Bins::new(profile.run.window.span, bins);
-    let mut routes = BTreeMap::<_, Vec<_>>::new();
-    for channel in profile.channels.iter().filter(|channel| channel.bytes > 0) {
-        routes.entry(Route::of(&channel.key)).or_default().push(channel);
-    }
-    let moved = |channels: Vec<_>| {
-        bins.iter().zip(analysis::throughput(channels.into_iter(), bins)).collect()
-    };
-    let (routes, values): (Vec<_>, Vec<Vec<_>>) =
-        routes.into_par_iter().map(|(route, channels)| (route, moved(channels))).unzip();
+    let moved = Route::ALL.into_iter().zip(profile.traffic.throughput(bins));
+    let (routes, values): (Vec<_>, Vec<Vec<_>>) = moved
+        .filter(|(_, bytes)| bytes.iter().any(|&bytes| bytes > 0.0))
+        .map(|(route, bytes)| (route, bins.iter().zip(bytes).collect()))
+        .unzip();
     Table::<(&Route, (Span, f64))>::new()
         .column("route", "The class of traffic, as in `channel_overview`", |(route, _)| {
             route.name()

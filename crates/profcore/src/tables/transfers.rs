@@ -16,7 +16,7 @@ fn rate(bytes: Bytes, time: Nanos) -> Option<f64> {
 
 impl Profile {
     fn channel_id(&self, key: &ChannelKey) -> Option<usize> {
-        self.channels.binary_search_by_key(key, |channel| channel.key).ok()
+        self.traffic.channels.binary_search_by_key(key, |channel| channel.key).ok()
     }
 }
 
@@ -48,19 +48,20 @@ pub fn channels(profile: &Profile) -> Built {
         })
         .column("transfers", "How many transfers ran on it", |(_, channel)| channel.transfers)
         .column("bytes", "Its share of their bytes", |(_, channel)| channel.bytes)
-        .column("busy_ns", "How long at least one was running", |(_, channel)| channel.busy_time())
+        .column("busy_ns", "How long at least one was running", |(_, channel)| channel.busy)
         .column("utilization", "That time over the window", |(_, channel)| {
-            ratio(channel.busy_time() as f64, run.window.span.len())
+            ratio(channel.busy as f64, run.window.span.len())
         })
         .column("bytes_per_second", "Its bytes over its busy time", |(_, channel)| {
-            rate(channel.bytes, channel.busy_time())
+            rate(channel.bytes, channel.busy)
         })
-        .build(profile.channels.iter().enumerate())
+        .build(profile.traffic.channels.iter().enumerate())
 }
 
 pub fn overview(profile: &Profile) -> Built {
     let mut routes = BTreeMap::<_, Vec<_>>::new();
     profile
+        .traffic
         .channels
         .iter()
         .for_each(|channel| routes.entry(Route::of(&channel.key)).or_default().push(channel));
@@ -73,7 +74,7 @@ pub fn overview(profile: &Profile) -> Built {
         .column("transfers", "Their transfers, added up", |row| sum(&row.1, |channel| channel.transfers as i64))
         .column("bytes", "Their bytes", |row| sum(&row.1, |channel| channel.bytes))
         .column("bytes_per_second", "Their bytes over the sum of their busy times", |row| {
-            rate(sum(&row.1, |channel| channel.bytes), sum(&row.1, Channel::busy_time))
+            rate(sum(&row.1, |channel| channel.bytes), sum(&row.1, |channel| channel.busy))
         })
         .column("busiest", "The name of the channel with the most bytes", |row| {
             let busiest = row.1.iter().rev().max_by_key(|channel| channel.bytes);
@@ -86,9 +87,9 @@ pub fn overview(profile: &Profile) -> Built {
 type Row<'a> = (Transfer<'a>, Option<ChannelKey>);
 
 fn rows(run: &Run, kind: TransferKind) -> impl Iterator<Item = Row<'_>> {
-    run.transfers().filter(move |transfer| transfer.kind == kind).map(|transfer| {
-        (transfer, if let [(only, _)] = transfer.channels()[..] { Some(only) } else { None })
-    })
+    run.transfers()
+        .filter(move |transfer| transfer.kind == kind)
+        .map(|transfer| (transfer, transfer.channel()))
 }
 
 fn transfer(profile: &Profile) -> Table<'_, Row<'_>> {
