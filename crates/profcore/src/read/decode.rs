@@ -136,7 +136,7 @@ impl Decoder<'_> {
                 return Err(Stop::Refused(Problem::TooLarge(control.file_budget())));
             }
             let inflation = buffer.offset() / buffer.source.bytes_in().max(1);
-            if size > limits::INFLATION_GRACE_BYTES && inflation > limits::INFLATION {
+            if inflation > limits::INFLATION && self.rows() > limits::INFLATION_GRACE_RECORDS {
                 let problem = Problem::limit("compression ratio", limits::INFLATION, "to 1");
                 return Err(Stop::Refused(problem));
             }
@@ -150,8 +150,11 @@ impl Decoder<'_> {
         let tables: usize = self.tables.iter().map(PageWriter::heap_bytes).sum();
         let pools = self.log.strings.heap_bytes() + size_of_val(&self.log.coordinates[..]);
         // Linking takes a few bytes for every row, even for one that packs into none.
-        let rows: usize = self.tables.iter().map(PageWriter::rows).sum();
-        (tables + pools + 4 * rows + 16 * self.usages.len()) as u64
+        (tables + pools + 4 * self.rows() + 16 * self.usages.len()) as u64
+    }
+
+    fn rows(&self) -> usize {
+        self.tables.iter().map(PageWriter::rows).sum()
     }
 
     /// Decodes the records that lie wholly in `padded[*position..end]`.

@@ -15,5 +15,5 @@ pub const DIMENSIONS: u64 = 64;
 pub const NODES: u64 = 1 << 16;
 /// Inflated bytes for each byte of gzip. Real logs have 3 to 10.
 pub const INFLATION: u64 = 100;
-/// Bytes of records that a file may keep before [`INFLATION`] is enforced.
-pub const INFLATION_GRACE_BYTES: u64 = 256 << 20;
+/// Records that a file may keep before [`INFLATION`] is enforced.
+pub const INFLATION_GRACE_RECORDS: usize = 4_000_000;
