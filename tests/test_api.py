@@ -10,7 +10,7 @@ import nbformat
 import polars as pl
 import pytest
 from conftest import RING, codes
-from logwriter import MIB, SAMPLES, Log, simple
+from logwriter import MIB, SAMPLES, Log, mem, simple
 
 import profview
 
@@ -159,3 +159,10 @@ def test_the_example_notebook_runs():
 
 def test_the_reference_pages_match_the_code():
     subprocess.run([sys.executable, ROOT / "scripts" / "reference.py", "--check"], check=True)
+
+
+def test_a_window_does_not_inflate_a_channel_rate(load):
+    log = simple()
+    log.copy(1000, 0, 1000, {"src": mem(), "dst": mem()})
+    for window in ({}, {"start_ns": 10, "stop_ns": 13}):
+        assert load(log, **window).channels["bytes_per_second"].item() == pytest.approx(1e9)

@@ -206,3 +206,24 @@ def test_a_flushed_crash_gives_no_confident_peak(both, cli):
     assert said in run._repr_html_()
     for figure in (run.plot.overview, run.plot.memory, run.plot.heatmap):
         assert said in figure().layout.title.text
+
+
+def test_a_flipped_bit_in_one_gzip_file_does_not_stretch_the_run(load):
+    files = [path.read_bytes() for path in sorted((SAMPLES / "legion2603-ring-4n").glob("*.gz"))]
+    whole = load(*files).duration_ns
+    for at in range(20_000, len(files[1]), 500):
+        damaged = bytearray(files[1])
+        damaged[at] ^= 4
+        assert load(files[0], damaged, *files[2:]).duration_ns <= 2 * whole
+
+
+def test_a_node_with_only_start_up_tables_is_not_idle(both):
+    dead = Log(1, 2, finished=False)
+    dead.processor()
+    run = both(simple(0, 2), dead)
+    assert run.processors["utilization"].to_list() == [0.8, None]
+    assert run.processor_overview.select("processors", "utilization").rows() == [(1, 0.8)]
+
+
+def test_files_in_different_formats_are_doubted(both):
+    assert "another format" in message(both(simple(0, 2), simple(1, 2, like=OLD)), "mixed_runs")

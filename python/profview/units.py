@@ -49,10 +49,12 @@ def duration(nanoseconds: float | None) -> str:
     return f"{_three_digits(nanoseconds / unit)} {name}"
 
 
-def percent(share: float | None) -> str:
+def percent(share: float | None, *, at_least: bool = False) -> str:
     """A share of 1. Only exactly nothing reads "0%", and only exactly all reads "100%"."""
     if share is None:
         return MISSING
+    if at_least:
+        return f"≥ {int(share * 100):,}%"
     if 0 < share < 0.001:
         return "<0.1%"
     if 0.995 <= share < 1:

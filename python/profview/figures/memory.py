@@ -31,7 +31,7 @@ def headroom(peak: float, capacity: float | None) -> float:
 def capacity_line(panels: Panels, rows: Sequence[Row], capacity: int, unit: int) -> Trace:
     """A static capacity, as a line across the whole of `rows`."""
     whole = [{"start_ns": rows[0]["start_ns"], "stop_ns": rows[-1]["stop_ns"]}]
-    name = f"static capacity<br>{units.size(capacity)}"
+    name = f"capacity {units.size(capacity)}"
     line = panels.steps(name, whole, [capacity / unit], layout.BLUE, dash="dash")
     return line | {"hoverinfo": "skip"}
 
@@ -60,12 +60,12 @@ def add_panel(panels: Panels, title: str, series: dict[str, list[Row]]) -> None:
 
 def peak_words(row: Row) -> str:
     """A memory's or group's peak: "2.25 MiB of 16 MiB (14%)"."""
-    peak = ("≥ " if row["peak_is_lower_bound"] else "") + units.size(row["peak_bytes"])
+    partial = row["peak_is_lower_bound"]
+    peak = ("≥ " if partial else "") + units.size(row["peak_bytes"])
     if row["capacity_model"] != "static":
         return peak
-    return (
-        f"{peak} of {units.size(row['capacity_bytes'])} ({units.percent(row['peak_utilization'])})"
-    )
+    share = units.percent(row["peak_utilization"], at_least=partial)
+    return f"{peak} of {units.size(row['capacity_bytes'])} ({share})"
 
 
 def fullest(tables: Tables, most: int) -> list[Row]:

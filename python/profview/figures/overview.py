@@ -57,7 +57,9 @@ def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
             if model != "combined"
         ]
         if (fixed := models.get("static")) and fixed["memories"] > 1:
-            share = units.percent(fixed["fullest_utilization"])
+            share = units.percent(
+                fixed["fullest_utilization"], at_least=fixed["peak_is_lower_bound"]
+            )
             facts.append(f"fullest: {fixed['fullest_name']} ({share})")
         name = units.kind(kind)
         title = f"<b>{layout.text(name[0].upper() + name[1:])} memory</b>   "

@@ -49,25 +49,22 @@ def _memory(tables: Tables) -> Listing:
             model = row["capacity_model"]
             if model == "combined" and len(models) < 3:
                 continue
+            partial = row["peak_is_lower_bound"]
+            peaks = [bin_["max_bytes"] for bin_ in series.get((kind, model), [])]
+            fullest = units.percent(row["fullest_utilization"], at_least=partial)
             shown = {
                 "name": f"{units.kind(kind)}, {model}",
-                "peak": ("≥ " if row["peak_is_lower_bound"] else "")
-                + units.size(row["peak_bytes"]),
-                "spark": _spark(
-                    [b["max_bytes"] for b in series.get((kind, model), [])], row["peak_bytes"]
-                ),
-                "fullest": None,
+                "peak": ("≥ " if partial else "") + units.size(row["peak_bytes"]),
+                "used": units.percent(row["peak_utilization"], at_least=partial),
+                "spark": _spark(peaks, row["peak_bytes"]),
+                "fullest": f"{fullest} {row['fullest_name']}" if model == "static" else None,
             }
-            if model == "static":
-                shown["fullest"] = (
-                    f"{units.percent(row['fullest_utilization'])} {row['fullest_name']}"
-                )
             rows.append(row | shown)
     columns = [
         Column("Memory", "name"),
         figure("peak", "peak", str),
         figure("capacity", "capacity_bytes", units.size),
-        figure("used", "peak_utilization", units.percent),
+        figure("used", "used", str),
         SPARK,
         Column("fullest", "fullest"),
     ]

@@ -181,7 +181,9 @@ pub fn processor_groups(profile: &Profile, grouping: Grouping) -> Vec<ProcessorG
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     for (position, processor) in run.machine.processors.iter().enumerate() {
         let each = (grouping == Grouping::Each).then_some(position);
-        if !(processor.loaded || each.is_some() && profile.lists_processor(position)) {
+        if processor.silent
+            || !(processor.loaded || each.is_some() && profile.lists_processor(position))
+        {
             continue;
         }
         let node = (grouping != Grouping::Kind).then_some(processor.node);

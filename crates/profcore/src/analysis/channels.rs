@@ -4,7 +4,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::link::{ChannelKey, ChannelKind, Node, Run};
-use crate::model::{Bins, Bytes, MemId, Nanos, PageWriter, Pages, Span, merge_spans, saturate};
+use crate::model::{
+    Bins, Bytes, MemId, Nanos, PageWriter, Pages, Span, merge_spans, ratio, saturate,
+};
 
 /// What one channel carried during the window.
 #[derive(Clone, Debug)]
@@ -15,6 +17,8 @@ pub struct Channel {
     pub transfers: u64,
     /// Its share of their bytes.
     pub bytes: Bytes,
+    /// The part of those bytes that moved inside the window, if each transfer's moved evenly.
+    pub moved: f64,
     /// How long at least one ran.
     pub busy: Nanos,
 }
@@ -87,11 +91,15 @@ fn of_node(run: &Run, node: &Node) -> (Vec<Part>, ([u64; 3], Pages)) {
         counts[transfer.kind as usize] += 1;
         let span = transfer.times.span.unwrap_or_default();
         for (key, bytes) in transfer.channels() {
-            let unused = || (Channel { key, transfers: 0, bytes: 0, busy: 0 }, Vec::new());
+            let unused =
+                || (Channel { key, transfers: 0, bytes: 0, moved: 0.0, busy: 0 }, Vec::new());
             let (channel, spans) = parts.entry(key).or_insert_with(unused);
             channel.transfers += 1;
             channel.bytes = channel.bytes.saturating_add(bytes);
-            spans.push(span.clip(run.window.span));
+            let inside = span.clip(run.window.span);
+            channel.moved += bytes as f64
+                * if inside == span { 1.0 } else { ratio(inside.len() as f64, span.len()) };
+            spans.push(inside);
             if bytes > 0 {
                 shares.push_values(
                     [Route::of(&key) as i64, span.start, span.stop, bytes]
@@ -111,7 +119,7 @@ pub(super) fn measure(run: &Run) -> Traffic {
     let (parts, (counts, shares)): (Vec<_>, (Vec<_>, _)) =
         run.nodes.par_iter().map(|node| of_node(run, node)).unzip();
     let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-    parts.par_sort_unstable_by_key(|(channel, _)| channel.key);
+    parts.par_sort_by_key(|(channel, _)| channel.key);
     let channel = |parts: &mut [Part]| {
         let mut spans = parts.iter_mut().flat_map(|part| std::mem::take(&mut part.1)).collect();
         merge_spans(&mut spans);
@@ -119,6 +127,7 @@ pub(super) fn measure(run: &Run) -> Traffic {
             key: parts[0].0.key,
             transfers: parts.iter().map(|part| part.0.transfers).sum(),
             bytes: saturate(parts.iter().map(|part| i128::from(part.0.bytes)).sum::<i128>()),
+            moved: parts.iter().map(|part| part.0.moved).sum(),
             busy: spans.iter().map(|span| span.len()).sum(),
         }
     };

@@ -82,17 +82,20 @@ pub fn check(run: &Run) -> (Vec<Diagnostic>, Vec<Skew>) {
     }
     let worst = worst.first().map_or(0, |pair| -pair.least_latency);
     let report = |(code, tally): (Code, Tally)| {
-        tally.report(code, |count| describe(code, count, findings.copies_elsewhere, worst))
+        tally.report(code, |count| describe(run, code, count, findings.copies_elsewhere, worst))
     };
     (findings.tallies.into_iter().filter_map(report).collect(), findings.skew)
 }
 
-fn describe(code: Code, count: u64, copies_elsewhere: u64, worst_skew: Nanos) -> String {
+fn describe(run: &Run, code: Code, count: u64, copies_elsewhere: u64, worst_skew: Nanos) -> String {
     const UNLOGGED: &str = "an instance that no loaded file logs";
     let (one, many, rest) = match code {
         Code::UnresolvedCopy => {
             let elsewhere = words::number(copies_elsewhere);
-            let usually = "usually a future's buffer, which some Legion releases do not profile";
+            let usually = match run.complete {
+                true => "usually a future's buffer, which some Legion releases do not profile",
+                false => "the logs are incomplete",
+            };
             let why = match copies_elsewhere {
                 0 => usually.to_owned(),
                 all if all == count => "its node is not loaded".to_owned(),

@@ -19,7 +19,11 @@ pub fn check(run: &Run, options: &Options) -> Vec<Diagnostic> {
     let mut found: Vec<_> = Code::ALL.iter().filter_map(|&code| bad_files(run, code)).collect();
     found.extend(absent_nodes(run, options));
     found.extend([unfinished(run, true), unfinished(run, false)].into_iter().flatten());
-    found.extend([unknown_records(run), distant_starts(run)].into_iter().flatten());
+    found.extend(
+        [unknown_records(run), mixed_formats(run).or_else(|| distant_starts(run))]
+            .into_iter()
+            .flatten(),
+    );
     found
 }
 
@@ -68,7 +72,7 @@ fn unfinished(run: &Run, startup_only: bool) -> Option<Diagnostic> {
     let mut nodes = Vec::new();
     for node in &run.nodes {
         let shutdowns = node.log.count("CalibrationErr");
-        let nothing_ran = node.log.latest.is_none() && shutdowns.unwrap_or(0) == 0;
+        let nothing_ran = node.log.is_startup_only();
         if if startup_only { nothing_ran } else { !nothing_ran && shutdowns == Some(0) } {
             tally.add(Some(node.path()), node.id);
             nodes.push(node.id);
@@ -113,6 +117,22 @@ fn distant_starts(run: &Run) -> Option<Diagnostic> {
         let logs = words::count(count, "log", "logs");
         format!(
             "By the wall clock, {logs} ({example}) did not run at the same time as {}",
+            first.path()
+        )
+    })
+}
+
+/// Files that fit together by their nodes, but that different releases wrote.
+fn mixed_formats(run: &Run) -> Option<Diagnostic> {
+    let (first, mut tally) = (run.nodes.first()?, Tally::default());
+    for node in run.nodes.iter().filter(|node| node.log.file.format != first.log.file.format) {
+        tally.add(Some(node.path()), node.path());
+    }
+    let example = tally.examples.first().cloned().unwrap_or_default();
+    tally.report(Code::MixedRuns, |count| {
+        format!(
+            "{} ({example}) in another format than {}",
+            words::count(count, "log is", "logs are"),
             first.path()
         )
     })

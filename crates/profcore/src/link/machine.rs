@@ -65,6 +65,8 @@ pub struct Processor {
     pub kind: Sym,
     /// Whether it has a device side.
     pub is_gpu: bool,
+    /// Whether its node died before logging any work, so that how busy it was is unknown.
+    pub silent: bool,
     /// Whether its node's log is loaded. If not, it counts in no overview.
     pub loaded: bool,
 }
@@ -195,7 +197,7 @@ impl Machine {
                     Some(_) => CapacityModel::Static,
                 },
                 declared: description.map(|(capacity, _)| capacity),
-                loaded: is_loaded(logs, id.node()),
+                loaded: log_of(logs, id.node()).is_some(),
             });
         }
         undescribed
@@ -224,7 +226,8 @@ impl Machine {
                 node: id.node(),
                 kind: strings.intern(&kind),
                 is_gpu: described == Some(ProcKind::GPU),
-                loaded: is_loaded(logs, id.node()),
+                silent: log_of(logs, id.node()).is_some_and(NodeLog::is_startup_only),
+                loaded: log_of(logs, id.node()).is_some(),
             });
         }
         undescribed
@@ -251,6 +254,6 @@ impl Machine {
     }
 }
 
-fn is_loaded(logs: &[NodeLog], node: NodeId) -> bool {
-    logs.binary_search_by_key(&Some(node), |log| log.file.node).is_ok()
+fn log_of(logs: &[NodeLog], node: NodeId) -> Option<&NodeLog> {
+    logs.binary_search_by_key(&Some(node), |log| log.file.node).ok().map(|at| &logs[at])
 }

@@ -7,6 +7,7 @@
 mod calls;
 mod checks;
 mod children;
+mod extent;
 mod file_checks;
 mod instances;
 mod layouts;
@@ -35,7 +36,7 @@ pub use provenance::Origin;
 pub use transfers::{ChannelKey, ChannelKind, Field, Transfer, TransferKind};
 pub use work::{Wait, Work, WorkKind};
 
-use crate::model::{Diagnostic, Nanos, NodeId, Span, Spill, Strings, Window, words};
+use crate::model::{Diagnostic, Nanos, NodeId, Span, Spill, Strings, Window};
 use crate::read::{FileReport, NodeLog};
 use crate::{Control, Error};
 
@@ -88,8 +89,8 @@ pub struct Run {
 pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<Run, Error> {
     control.check()?;
     let roster = roster::Roster::new(logs, options)?;
-    let end = roster.logs.iter().filter_map(|log| log.latest).max().unwrap_or(0).max(0);
-    let window = window(end, options)?;
+    let end = extent::end(&roster.logs);
+    let window = extent::window(Span::new(0, end), options)?;
     let mut strings = Strings::default();
     let mut names = Names::new(&roster.logs, &mut strings);
     let operations = Operations::new(&roster.logs, &mut names, &mut strings);
@@ -130,19 +131,6 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     diagnostics.extend(found);
     (run.diagnostics, run.skew) = (diagnostics, skew);
     Ok(run)
-}
-
-fn window(end: Nanos, options: &Options) -> Result<Window, Error> {
-    let (start, stop) = (options.start.unwrap_or(0).max(0), options.stop.unwrap_or(end));
-    let trimmed = start > 0 || stop < end;
-    if trimmed && start >= stop.min(end) {
-        let (start, stop, end) =
-            (words::duration(start), words::duration(stop), words::duration(end));
-        return Err(Error::BadSelection(format!(
-            "the window from {start} to {stop} holds nothing of this run, which lasts {end}"
-        )));
-    }
-    Ok(Window { span: Span::new(start, stop.min(end)), trimmed })
 }
 
 impl Run {

@@ -42,9 +42,14 @@ impl Roster {
         let Some(last) = logs.last() else {
             return Err(match (&options.nodes, run_nodes) {
                 (Some(chosen), Some(count)) => Error::BadSelection(format!(
-                    "no readable log is of the chosen nodes ({}); the run has {}",
+                    "no readable log is of the chosen nodes ({}); the run has {}{}",
                     words::node_ranges(chosen),
                     words::count(count.into(), "node", "nodes"),
+                    files
+                        .iter()
+                        .take(20)
+                        .map(|file| format!("\n  {}", file.sentence()))
+                        .collect::<String>(),
                 )),
                 _ => Error::NothingReadable(files.iter().map(FileReport::sentence).collect()),
             });

@@ -80,8 +80,8 @@ codes! {
     "The figures cover the loaded nodes alone, capacities and processor counts included. Pass \
      every node's log to see the whole run."
     MixedRuns "mixed_runs" Warning
-    "Either the hosts' clocks disagree, which changes no figure, or these files are from different \
-     runs, which makes the joined figures meaningless. Check the files' dates."
+    "If these files are from different runs, the joined figures are meaningless; hosts whose clocks \
+     disagree change none. Check the files' dates."
     ForeignFile "foreign_file" Warning
     "It changes no figure. Leave it out, or rerun with `-lg:prof 1 -lg:prof_logfile prof_%.gz` \
      for a binary profile."

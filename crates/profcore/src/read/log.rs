@@ -70,7 +70,7 @@ pub enum Problem {
     ZeroTail,
     #[error("is cut inside its gzip stream")]
     GzipCut,
-    #[error("has damaged gzip data or a bad gzip checksum")]
+    #[error("has damaged gzip data or a bad gzip checksum, which can garble values anywhere in it")]
     GzipDamaged,
     #[error("has other data after its gzip stream")]
     GzipTrailing,
@@ -91,6 +91,14 @@ impl Problem {
     /// Whether a stated limit, not the file's own state, ended the reading.
     pub fn is_limit(&self) -> bool {
         matches!(self, Self::Limit { .. } | Self::TooLarge(_))
+    }
+
+    /// Whether bytes were changed rather than lost, so that the records before it may be garbage.
+    pub fn is_corruption(&self) -> bool {
+        matches!(
+            self,
+            Self::GzipDamaged | Self::UndeclaredId(_) | Self::EarlyPoint | Self::Limit { .. }
+        )
     }
 
     /// The status of a file that gave no record before this problem.
@@ -223,6 +231,11 @@ impl NodeLog {
     pub fn unknown_records(&self) -> impl Iterator<Item = &(String, u64)> {
         let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
         self.file.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
+    }
+
+    /// Whether the node died before it logged anything but its start-up tables.
+    pub fn is_startup_only(&self) -> bool {
+        self.latest.is_none() && self.count("CalibrationErr").unwrap_or(0) == 0
     }
 
     /// Whether two logs hold the same records.

@@ -10,8 +10,8 @@ use crate::link::{ChannelKey, End, Field, Run, Transfer, TransferKind};
 use crate::model::{Bytes, Collective, ItemId, MemId, Nanos, NodeId, PartitionOp, ratio};
 use crate::read::records::TransferField;
 
-fn rate(bytes: Bytes, time: Nanos) -> Option<f64> {
-    (time > 0).then(|| bytes as f64 * 1e9 / time as f64)
+fn rate(bytes: f64, time: Nanos) -> Option<f64> {
+    (time > 0).then(|| bytes * 1e9 / time as f64)
 }
 
 impl Profile {
@@ -52,9 +52,11 @@ pub fn channels(profile: &Profile) -> Built {
         .column("utilization", "That time over the window", |(_, channel)| {
             ratio(channel.busy as f64, run.window.span.len())
         })
-        .column("bytes_per_second", "Its bytes over its busy time", |(_, channel)| {
-            rate(channel.bytes, channel.busy)
-        })
+        .column(
+            "bytes_per_second",
+            "The bytes that it moved inside the window, over its busy time",
+            |(_, channel)| rate(channel.moved, channel.busy),
+        )
         .build(profile.traffic.channels.iter().enumerate())
 }
 
@@ -74,7 +76,7 @@ pub fn overview(profile: &Profile) -> Built {
         .column("transfers", "Their transfers, added up", |row| sum(&row.1, |channel| channel.transfers as i64))
         .column("bytes", "Their bytes", |row| sum(&row.1, |channel| channel.bytes))
         .column("bytes_per_second", "Their bytes over the sum of their busy times", |row| {
-            rate(sum(&row.1, |channel| channel.bytes), sum(&row.1, |channel| channel.busy))
+            rate(row.1.iter().map(|channel| channel.moved).sum(), sum(&row.1, |channel| channel.busy))
         })
         .column("busiest", "The name of the channel with the most bytes", |row| {
             let busiest = row.1.iter().rev().max_by_key(|channel| channel.bytes);

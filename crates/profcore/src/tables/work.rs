@@ -12,7 +12,9 @@ use crate::model::{ItemId, Nanos, NodeId, Span, ratio};
 pub fn processors(profile: &Profile) -> Built {
     let Profile { run, busy, .. } = profile;
     let all = &run.machine.processors;
-    let device = |at: usize| profile.has_device(at).then(|| busy[at].total(Side::Device));
+    let device = |at: usize| {
+        (profile.has_device(at) && !all[at].silent).then(|| busy[at].total(Side::Device))
+    };
     let share = |time: Nanos| ratio(time as f64, run.window.span.len());
     Table::<usize>::new()
         .column("id", "Its id", |&at| &run.strings[all[at].id])
@@ -30,7 +32,11 @@ pub fn processors(profile: &Profile) -> Built {
         .column("busy_ns", "How long something was running on it, waits excluded", |&at| {
             busy[at].total(Side::Host)
         })
-        .column("utilization", "That time over the window", |&at| share(busy[at].total(Side::Host)))
+        .column(
+            "utilization",
+            "That time over the window; null if its node logged only its start-up",
+            |&at| (!all[at].silent).then(|| share(busy[at].total(Side::Host))),
+        )
         .column("device_busy_ns", "For a GPU, how long some task had kernels under way", |&at| {
             device(at)
         })
