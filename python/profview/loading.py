@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from profview import _core, resources
-from profview.errors import NothingReadableError
+from profview import _core, resources, timezones, units
+from profview.errors import NothingReadableError, UsageError
 from profview.inputs import Input, Paths, expand, parse_nodes
 from profview.run import Run
 from profview.tables import Tables
@@ -21,6 +21,17 @@ class Request(NamedTuple):
     start_ns: int | None = None
     stop_ns: int | None = None
     threads: int | None = None
+    capacity: int | str | None = None
+    interval: float | None = None
+    timezone: str | None = None
+
+
+class _LinkOptions(NamedTuple):
+    start: int | None
+    stop: int | None
+    capacity: int | None
+    interval: int | None
+    utc_offset: int
 
 
 def load(
@@ -29,9 +40,12 @@ def load(
     start_ns: int | None = None,
     stop_ns: int | None = None,
     threads: int | None = None,
+    capacity: int | str | None = None,
+    interval: float | None = None,
+    timezone: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Read the logs of one run.
+    """Read the logs of one run: Legion's, its error output, RMM's, `nvidia-smi`'s or `ps`'s.
 
     A damaged, missing or foreign file does not fail the load: see `run.diagnostics`.
 
@@ -42,6 +56,10 @@ def load(
             the window, with their logged times; durations and figures count only the part inside.
         stop_ns: The end of the window.
         threads: The default is one for each core.
+        capacity: The limit of RMM's memory, as bytes or as "1GiB". With no RMM log, it is that of
+            each sampled process.
+        interval: The seconds between samples that have no times.
+        timezone: The zone of the local times in text logs. The default is this machine's.
         progress: Called now and then with the bytes read so far and the bytes in all.
 
     Raises:
@@ -50,7 +68,7 @@ def load(
         TooLargeError: The records do not fit in memory.
         UsageError: The nodes or the window select nothing.
     """
-    request = Request(nodes, start_ns, stop_ns, threads)
+    request = Request(nodes, start_ns, stop_ns, threads, capacity, interval, timezone)
     return Run(open_run(paths, request, progress, detail=True, events=False))
 
 
@@ -63,6 +81,7 @@ def open_run(
     events: bool,
 ) -> Tables:
     """Read a run, with or without the records that describe single items and the event graph."""
+    options, zone = _link_options(request), timezones.parse(request.timezone)
     inputs = expand(paths)
     logs = _core.read(
         [found.path for found in inputs],
@@ -78,7 +97,20 @@ def open_run(
         folders = sorted({os.path.dirname(found.path) for found in inputs})
         raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
     logs.keep(marks)
-    return Tables(logs.link(start_ns=_time(request.start_ns), stop_ns=_time(request.stop_ns)))
+    offset = timezones.offset_ns(zone, logs.zero_time())
+    return Tables(logs.link(options._replace(utc_offset=offset)))
+
+
+def _link_options(request: Request) -> _LinkOptions:
+    capacity, interval = request.capacity, request.interval
+    capacity = units.parse_size(capacity) if isinstance(capacity, str) else capacity
+    if capacity is not None and not 0 < capacity < 2**60:
+        raise UsageError("the capacity must be above 0 and below 1 EiB")
+    if interval is not None and not 1e-6 <= interval <= 1e7:
+        raise UsageError("the interval must be a number of seconds above 0")
+    nanoseconds = None if interval is None else round(interval * 1e9)
+    whole = None if capacity is None else int(capacity)
+    return _LinkOptions(_time(request.start_ns), _time(request.stop_ns), whole, nanoseconds, 0)
 
 
 def _time(nanoseconds: float | None) -> int | None:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import plotly.graph_objects as go
 
-from profview.figures import heatmap, memory, overview
+from profview.figures import addresses, heatmap, holders, memory, overview
 from profview.figures.layout import BINS
-from profview.run import checked_bins
+from profview.run import By, checked_bins
 from profview.tables import Tables
 
 
@@ -39,3 +39,27 @@ class Plots:
             bins: The number of columns.
         """
         return go.Figure(heatmap.figure(self._tables, kind, checked_bins(bins)))
+
+    def holders(
+        self,
+        memories: str | Sequence[str] | None = None,
+        by: By = "source",
+        bins: int = holders.BINS,
+    ) -> go.Figure:
+        """Live bytes stacked by source line, with a line at the bytes that are still to be used.
+
+        Args:
+            memories: Ids or names. The default is those that leak, then the fullest.
+            by: As for `Run.holders`.
+            bins: Each bin is drawn at its fullest moment.
+        """
+        chosen = [memories] if isinstance(memories, str) else memories
+        return go.Figure(holders.figure(self._tables, chosen, by, checked_bins(bins)))
+
+    def address_space(self, failure: int | None = None) -> go.Figure:
+        """What lay where when a request was refused, beside the size of that request.
+
+        Args:
+            failure: The `failure` of an out-of-memory finding. The default is the first.
+        """
+        return go.Figure(addresses.figure(self._tables, failure))

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from profview.plot import Plots
 
+By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
+
 MOST_BINS = 1_000_000
 _TABLE_DOCS = dict(_core.tables())
 
@@ -57,6 +59,7 @@ class Run:
     record_counts = _Table()
     nodes = _Table()
     diagnostics = _Table()
+    findings = _Table()
     skew = _Table()
 
     memories = _Table()
@@ -65,6 +68,14 @@ class Run:
     instance_fields = _Table()
     unfinished_instances = _Table()
 
+    uses = _Table()
+    samples = _Table()
+    peak_holders = _Table()
+    memory_needs = _Table()
+    growth = _Table()
+    failures = _Table()
+    failure_holders = _Table()
+    failure_blocks = _Table()
     processors = _Table()
     processor_overview = _Table()
     tasks = _Table()
@@ -91,9 +102,13 @@ class Run:
         return bool(self._tables.row("run")["complete"])
 
     @property
-    def duration_ns(self) -> int:
-        """The time from 0 to the latest timestamp, or the length of the chosen window."""
-        return int(self._tables.row("run")["duration_ns"])
+    def duration_ns(self) -> int | None:
+        """The time from 0 to the latest timestamp, or the length of the chosen window.
+
+        It is None only if no log has a clock.
+        """
+        duration: int | None = self._tables.row("run")["duration_ns"]
+        return duration
 
     @property
     def table_names(self) -> list[str]:
@@ -102,7 +117,7 @@ class Run:
 
     @property
     def plot(self) -> Plots:
-        """Plotly figures: `run.plot.overview()`, `.memory()`, `.heatmap()`."""
+        """Plotly figures: `run.plot.overview()`, `.memory()`, `.holders()` and more."""
         from profview.plot import Plots
 
         return Plots(self._tables)
@@ -136,6 +151,22 @@ class Run:
         """
         bins = None if bins is None else checked_bins(bins)
         return _frame(self._tables.profile.memory_utilization(by, bins))
+
+    def holders(
+        self, memory: str | None = None, *, by: By = "source", at_ns: int | None = None
+    ) -> pl.DataFrame:
+        """Who holds live bytes, the largest first, with the columns of `peak_holders`.
+
+        Instances with no region (futures, pools) are a group of their own.
+
+        Args:
+            memory: An id or a name. The default is every memory.
+            by: The `source` line or the `task` that used each instance last, the line that it
+                was `created` for, its `region`, its `field` (each has an equal share) or its
+                `size`. RMM's allocations go by `stream`, `thread` or `size`.
+            at_ns: The moment. The default is each memory's own peak.
+        """
+        return _frame(self._tables.profile.holders(by, memory, at_ns))
 
     def processor_utilization(
         self, by: Literal["processor", "node", "kind"] = "processor", bins: int | None = None

@@ -19,5 +19,5 @@ def summary(tables: Tables) -> dict[str, Any]:
         "processor_overview": tables.rows("processor_overview"),
         "channel_overview": tables.rows("channel_overview"),
         "diagnostics": tables.rows("diagnostics"),
-        "findings": [],
+        "findings": tables.rows("findings"),
     }

@@ -76,7 +76,14 @@ def count(value: int, one: str, many: str | None = None) -> str:
 
 def kind(name: str, side: str | None = None) -> str:
     """A kind of processor, memory or route as it reads in a sentence: "GPU device"."""
-    words = {"gpu": "GPU", "cpu": "CPU", "io": "I/O", "openmp": "OpenMP", "hdf5": "HDF5"}
+    words = {
+        "gpu": "GPU",
+        "cpu": "CPU",
+        "io": "I/O",
+        "openmp": "OpenMP",
+        "hdf5": "HDF5",
+        "rmm": "RMM",
+    }
     text = " ".join(words.get(word, word) for word in name.split("_"))
     text = text.replace("zero copy", "zero-copy")
     return f"{text} {side}" if side == "device" or (side and name == "gpu") else text
@@ -96,3 +103,12 @@ def parse_size(text: str) -> int:
     step = 1000 if suffix and not binary else 1024
     power = " kmgtp".index(prefix.lower()) if prefix else 0
     return int(min(float(value) * step**power, 2**62))
+
+
+def parse_time(text: str) -> int:
+    """The nanoseconds in "1.5s", "200ms", "30us" or "12ns"."""
+    found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+))\s*([nuµm]?)s", text.strip())
+    if not found:
+        raise UsageError(f"{text!r} is not a time; write it as 1.5s, 200ms, 30us or 12ns")
+    scale = {"n": 1, "u": 10**3, "µ": 10**3, "m": 10**6, "": 10**9}[found[2]]
+    return round(max(-(2**61), min(float(found[1]) * scale, 2**61)))

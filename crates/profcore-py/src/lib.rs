@@ -24,6 +24,12 @@ mod _core {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    /// The code of every finding.
+    #[pyfunction]
+    fn finding_codes() -> Vec<&'static str> {
+        profcore::findings::CODES.to_vec()
+    }
+
     /// The name of each table, and what one of its rows is.
     #[pyfunction]
     fn tables() -> Vec<(&'static str, &'static str)> {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use profcore::model::{Nanos, NodeId};
+use profcore::model::{Bytes, Nanos, NodeId};
+use profcore::read::records::ZeroTime;
 use profcore::read::{Group, NodeLog, Wanted, read_files};
 use profcore::{Control, analysis, link};
 use pyo3::prelude::*;
@@ -46,11 +47,26 @@ pub fn read(
     Ok(Logs { logs, nodes, threads, control })
 }
 
+/// [`link::Options`], from the attributes of any object.
+#[derive(FromPyObject)]
+struct Options {
+    start: Option<Nanos>,
+    stop: Option<Nanos>,
+    capacity: Option<Bytes>,
+    interval: Option<Nanos>,
+    utc_offset: Nanos,
+}
+
 #[pymethods]
 impl Logs {
     /// Each file's status, in the order of the paths.
     fn statuses(&self) -> Vec<&'static str> {
         self.logs.iter().map(|log| log.file.status().name()).collect()
+    }
+
+    /// The time 0 of the first Legion log that has one, in Unix nanoseconds.
+    fn zero_time(&self) -> Option<i64> {
+        self.logs.iter().find_map(|log| log.rows::<ZeroTime>().next()).map(|row| row.zero_time)
     }
 
     /// Forgets the files that are not marked true.
@@ -60,14 +76,16 @@ impl Logs {
     }
 
     /// Links and measures the logs, which it uses up.
-    #[pyo3(signature = (*, start_ns, stop_ns))]
-    fn link(
-        &mut self,
-        py: Python<'_>,
-        start_ns: Option<Nanos>,
-        stop_ns: Option<Nanos>,
-    ) -> PyResult<Profile> {
-        let options = link::Options { nodes: self.nodes.clone(), start: start_ns, stop: stop_ns };
+    fn link(&mut self, py: Python<'_>, options: Options) -> PyResult<Profile> {
+        let Options { start, stop, capacity, interval, utc_offset } = options;
+        let options = link::Options {
+            nodes: self.nodes.clone(),
+            start,
+            stop,
+            capacity,
+            interval,
+            utc_offset,
+        };
         let (logs, control) = (std::mem::take(&mut self.logs), self.control.clone());
         let link = move || Ok(analysis::Profile::new(link::link(logs, &options, &control)?));
         let profile =

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use profcore::analysis::{self, Grouping};
+use profcore::analysis::{self, By, Grouping};
 use profcore::{Error, tables};
 use pyo3::prelude::*;
 
@@ -44,6 +44,15 @@ fn grouping(by: &str, each: &str) -> PyResult<Grouping> {
     }
 }
 
+fn holder(by: &str) -> PyResult<By> {
+    By::ALL.iter().find(|known| known.0 == by).map(|known| known.1).ok_or_else(|| {
+        UsageError::new_err(format!(
+            "cannot group by {by:?}; choose from {}",
+            By::ALL.map(|known| known.0).join(", ")
+        ))
+    })
+}
+
 #[pymethods]
 impl Profile {
     fn table(&self, py: Python<'_>, name: String) -> PyResult<Table> {
@@ -78,6 +87,29 @@ impl Profile {
 
     fn channel_throughput(&self, py: Python<'_>, bins: usize) -> PyResult<Table> {
         self.build(py, move |profile| tables::channel_throughput(profile, bins))
+    }
+
+    fn holders(
+        &self,
+        py: Python<'_>,
+        by: &str,
+        memory: Option<String>,
+        time: Option<i64>,
+    ) -> PyResult<Table> {
+        let by = holder(by)?;
+        self.build(py, move |profile| tables::holders(profile, by, memory.as_deref(), time))
+    }
+
+    fn holders_over_time(
+        &self,
+        py: Python<'_>,
+        by: &str,
+        memory: String,
+        bins: usize,
+        most: usize,
+    ) -> PyResult<Table> {
+        let by = holder(by)?;
+        self.build(py, move |profile| tables::holders_over_time(profile, by, &memory, bins, most))
     }
 
     fn heat(&self, py: Python<'_>, rows: usize, bins: usize) -> PyResult<Table> {

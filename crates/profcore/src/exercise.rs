@@ -4,7 +4,7 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 
-use crate::analysis::{Grouping, Profile};
+use crate::analysis::{By, Grouping, Profile};
 use crate::read::{Group, Wanted};
 use crate::{Control, Error, link, read, tables};
 
@@ -28,6 +28,12 @@ pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Profile, Err
     }
     check(&tables::channel_throughput(&profile, 7)?);
     check(&tables::heat(&profile, 2, 7)?);
+    for (_, by) in By::ALL {
+        check(&tables::holders(&profile, by, None, None)?);
+        for memory in profile.run.machine.memories.iter().take(2) {
+            check(&tables::holders_over_time(&profile, by, &profile.run.strings[memory.id], 7, 2)?);
+        }
+    }
     Ok(profile)
 }
 

@@ -6,7 +6,7 @@
 //! 2. [`link`] joins the logs into a [`Run`](link::Run): copies to instances, operations to names
 //!    and source lines, waits to tasks.
 //! 3. [`analysis`] measures the run, giving a [`Profile`](analysis::Profile).
-//! 4. [`tables`] presents a profile as Arrow tables.
+//! 4. [`findings`] says what the figures mean, and [`tables`] presents a profile as Arrow tables.
 //!
 //! Bad input is data: it becomes a [`Diagnostic`](model::Diagnostic), and never a panic.
 //!
@@ -29,6 +29,7 @@ pub mod analysis;
 mod control;
 mod error;
 mod exercise;
+pub mod findings;
 pub mod link;
 pub mod model;
 pub mod read;

@@ -12,6 +12,8 @@ from typing import Any, TextIO
 from profview.errors import OutputError, ProfviewError
 from profview.units import printable
 
+SUBCOMMANDS = ("memory",)
+
 
 class _Outlet(io.FileIO):
     """A stream whose reader may leave, as `head` does, without ending our work."""
@@ -38,7 +40,12 @@ def _run(arguments: list[str]) -> None:
     which takes as long to start as two million records take to decode."""
     flags = {word for word in arguments if word.startswith("-")}
     logs = [word for word in arguments if word not in flags]
-    if logs and flags <= {"--json", "--archive"}:
+    if (
+        logs
+        and os.path.exists(logs[0])
+        and logs[0] not in SUBCOMMANDS
+        and flags <= {"--json", "--archive"}
+    ):
         from profview.commands import common, report
 
         report.run(common.Source(logs), as_json="--json" in flags, archive="--archive" in flags)

@@ -12,7 +12,7 @@ import typer
 
 from profview._core import VERSION
 from profview.commands.common import Source
-from profview.commands.gates import Gates
+from profview.commands.gates import CONDITIONS, Gates
 from profview.loading import Request
 
 
@@ -32,10 +32,15 @@ def _gate(text: str, metavar: str | None = None, *names: str) -> Any:
 
 Logs = Annotated[
     list[str],
-    typer.Argument(metavar="LOG...", help="One run's logs: files, quoted globs or a directory."),
+    typer.Argument(
+        metavar="LOG...",
+        help="One run's files, quoted globs or a directory: Legion's logs, the job's error output, "
+        "RMM's log, or samples from nvidia-smi or ps.",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and write no file.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace a folder that profview made.")]
+Top = Annotated[int, typer.Option(min=1, metavar="N", help="The rows to show of each table.")]
 Version = Annotated[
     bool,
     typer.Option(
@@ -47,16 +52,33 @@ Version = Annotated[
 def _request(
     nodes: Annotated[str | None, _reading("Read only these nodes.", "0,2-5")] = None,
     threads: Annotated[int | None, _reading("Threads; by default one a core.", "N")] = None,
+    capacity: Annotated[
+        str | None, _reading("The limit of RMM's pool, or of a sampled process.", "1GiB")
+    ] = None,
+    interval: Annotated[
+        float | None, _reading("The time between samples that have no times.", "SECONDS")
+    ] = None,
+    timezone: Annotated[
+        str | None, _reading("The zone of a text log's times, if not this machine's.", "ZONE")
+    ] = None,
 ) -> Request:
-    return Request(nodes=nodes, threads=threads)
+    return Request(nodes, None, None, threads, capacity, interval, timezone)
 
 
 def _source(logs: Logs, request: Request) -> Source:
     return Source(logs, request)
 
 
-def _gates(strict: Annotated[bool, _gate("On any warning.", None, "--strict")] = False) -> Gates:
-    return Gates(strict)
+def _gates(
+    fail_on: Annotated[
+        list[str] | None, _gate("On any of: " + ", ".join(CONDITIONS) + ".", "leak,...")
+    ] = None,
+    max_memory: Annotated[
+        str | None, _gate("If any memory's peak is above this.", "90%|12GiB")
+    ] = None,
+    strict: Annotated[bool, _gate("On any warning.", None, "--strict")] = False,
+) -> Gates:
+    return Gates.parse(strict, fail_on or [], max_memory)
 
 
 _SETS: dict[type, Callable[..., Any]] = {Request: _request, Source: _source, Gates: _gates}

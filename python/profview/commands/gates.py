@@ -1,16 +1,75 @@
 """Conditions on a run that make the command exit 1, for use in CI."""
 
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from profview import _core, units
+from profview.commands.common import say
+from profview.errors import UsageError
 from profview.tables import Tables
+
+# Growth in a few steps is only a hint, and trips no gate.
+CONDITIONS = [code for code in [*_core.finding_codes(), "incomplete"] if code != "growth"]
 
 
 class Gates(NamedTuple):
     """What the user will not accept."""
 
     strict: bool = False
+    fail_on: frozenset[str] = frozenset()
+    most_share: float | None = None
+    most_bytes: int | None = None
+
+    @classmethod
+    def parse(cls, strict: bool, fail_on: Sequence[str], max_memory: str | None) -> "Gates":
+        """The gates that these flags ask for."""
+        names = {name.strip() for names in fail_on for name in names.split(",")}
+        if unknown := sorted(names.difference(CONDITIONS)):
+            raise UsageError(f"cannot fail on {unknown[0]!r}; choose from {', '.join(CONDITIONS)}")
+        gates = cls(strict, frozenset(names))
+        if max_memory is None:
+            return gates
+        if share := re.fullmatch(r"(\d+\.?\d*) ?%", max_memory):
+            return gates._replace(most_share=float(share[1]) / 100)
+        return gates._replace(most_bytes=units.parse_size(max_memory))
 
     def enforce(self, tables: Tables) -> None:
-        """Exit 1 if any gate trips."""
-        if self.strict and any(row["severity"] == "warning" for row in tables.rows("diagnostics")):
+        """Say which gates trip, and exit 1 if any does."""
+        reasons = list(self._tripped(tables))
+        for reason in reasons:
+            say(f"profview: {reason}")
+        if reasons:
             raise SystemExit(1)
+
+    def _tripped(self, tables: Tables) -> Iterator[str]:
+        if self.strict and "warning" in tables["diagnostics"].column("severity"):
+            yield "--strict: there are warnings"
+        found = tables["findings"].column("code") + ["incomplete"] * (
+            not tables.row("run")["complete"]
+        )
+        yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on.intersection(found)))
+        if self.most_share is None and self.most_bytes is None:
+            return
+        # A crashed run's log lacks what was alive, which its error output tells.
+        peaks = [
+            (row["name"], row["held_bytes"], row["capacity_bytes"])
+            for row in tables.rows("failures")
+        ] + [
+            (
+                row["name"],
+                row["peak_bytes"],
+                row["capacity_model"] == "static" and row["capacity_bytes"],
+            )
+            for row in tables.rows("memories")
+        ]
+        if self.most_bytes is not None:
+            peak, name = max(((peak or 0, name) for name, peak, _ in peaks), default=(0, ""))
+            if peak > self.most_bytes:
+                yield f"--max-memory: {name} held {units.size(peak)}"
+        elif not (
+            shares := [((peak or 0) / capacity, name) for name, peak, capacity in peaks if capacity]
+        ):
+            say("warning: no memory has a capacity; give --max-memory a size, or --capacity")
+        elif max(shares)[0] > (self.most_share or 0):
+            yield f"--max-memory: {max(shares)[1]} was {units.percent(max(shares)[0])} full"

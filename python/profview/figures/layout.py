@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterable, Sequence
+from itertools import cycle
 from typing import Any
 
 from profview import units
@@ -16,6 +17,8 @@ BINS = 400
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 SKY, PURPLE, YELLOW, GREY = "#56b4e9", "#cc79a7", "#c9b800", "#8a8f98"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW)
+# Pages swap this for their own colour of text.
+INK = "#6f7782"
 GRID = "rgba(128,128,128,0.22)"
 CLEAR = "rgba(0,0,0,0)"
 
@@ -23,6 +26,12 @@ CLEAR = "rgba(0,0,0,0)"
 def text(value: str) -> str:
     """`value` as plotly must be given it to show it literally."""
     return html.escape(units.printable(value), quote=False).replace("%{", "%&#123;")
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    """A colour for each name, in turn. Groups in brackets, such as "(3 others)", are grey."""
+    palette = cycle(PALETTE)
+    return {name: GREY if name.startswith("(") else next(palette) for name in dict.fromkeys(names)}
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -42,7 +51,7 @@ def base_layout(height: int) -> dict[str, Any]:
         "template": {"layout": {}},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#6f7782"},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "margin": {"l": 80, "r": 190, "t": 34, "b": 46},
         "annotations": [],
     }
@@ -58,7 +67,7 @@ def note(message: str) -> Figure:
 def caveat(tables: Tables) -> str | None:
     """What a reader must know before trusting any figure of this run."""
     run = tables.row("run")
-    if run["complete"]:
+    if run["complete"] or not len(tables["memories"]) + len(tables["nodes"]):
         return None
     words = "Incomplete run: every peak is a lower bound"
     if alive := run["live_instances"]:
@@ -81,7 +90,12 @@ class TimeAxis:
 
     def __init__(self, tables: Tables) -> None:
         self._run = tables.row("run")
-        self.unit, self.name = units.scale(self._run["duration_ns"] / 2, 1000, units.TIME_UNITS)
+        length = self._run["duration_ns"]
+        self.unit, self.name = (
+            (10**9, "samples")
+            if length is None
+            else units.scale(length / 2, 1000, units.TIME_UNITS)
+        )
 
     def at(self, nanoseconds: float) -> float:
         """A moment's place on the axis."""
@@ -105,9 +119,10 @@ class TimeAxis:
 class Panels:
     """Plots stacked on one time axis, each with a title and a legend of its own."""
 
-    HEIGHT, GAP = 140, 46
+    GAP = 46
 
-    def __init__(self, tables: Tables) -> None:
+    def __init__(self, tables: Tables, height: int = 140, legend_width: int = 190) -> None:
+        self._height, self._legend_width = height, legend_width
         self.time = TimeAxis(tables)
         self._tables = tables
         self._panels: list[tuple[str, dict[str, Any], list[Trace]]] = []
@@ -134,18 +149,25 @@ class Panels:
         """The stacked panels, or the note `otherwise` if there are none."""
         if not self._panels:
             return note(". ".join(filter(None, [caveat(self._tables), otherwise])))
-        total = len(self._panels) * (self.HEIGHT + self.GAP) - self.GAP
+        total = len(self._panels) * (self._height + self.GAP) - self.GAP
         layout = base_layout(total + 80)
+        layout["margin"]["r"] = self._legend_width
         layout.update(hovermode="x unified", showlegend=True)
         layout["hoverlabel"] = {"bgcolor": "#ffffff", "font": {"color": "#1c2128"}}
         data = []
         for index, (title, axis, traces) in enumerate(self._panels):
             suffix = str(index + 1) if index else ""
-            top = 1 - index * (self.HEIGHT + self.GAP) / total
-            domain = [max(0.0, top - self.HEIGHT / total), top]
+            top = 1 - index * (self._height + self.GAP) / total
+            domain = [max(0.0, top - self._height / total), top]
             lines = {"gridcolor": GRID, "zerolinecolor": GRID, "ticklabelstandoff": 6}
             layout[f"yaxis{suffix}"] = {"domain": domain, **lines, **axis}
-            layout[f"legend{suffix}"] = {"x": 1.01, "y": top, "yanchor": "top", "bgcolor": CLEAR}
+            layout[f"legend{suffix}"] = {
+                "x": 1.01,
+                "y": top,
+                "yanchor": "top",
+                "bgcolor": CLEAR,
+                "traceorder": "normal",
+            }
             layout["xaxis"] = self.time.layout() | {"anchor": f"y{suffix}"}
             place = {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
             layout["annotations"].append(

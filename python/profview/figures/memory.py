@@ -69,10 +69,14 @@ def peak_words(row: Row) -> str:
 
 
 def fullest(tables: Tables, most: int) -> list[Row]:
-    """The fullest memory of each kind and capacity model, the largest peak first."""
-    used = (row for row in tables.rows("memories", largest="peak_bytes") if row["peak_bytes"])
+    """The memories that findings name, then the fullest of each kind and capacity model."""
+    used = [row for row in tables.rows("memories", largest="peak_bytes") if row["peak_bytes"]]
+    by_id = {row["id"]: row for row in used}
+    named = [by_id[found] for found in tables["findings"].column("memory") if found in by_id]
     groups = grouped(used, "kind", "capacity_model").values()
-    return [max(rows, key=lambda row: row["peak_utilization"] or 0) for rows in groups][:most]
+    others = [max(rows, key=lambda row: row["peak_utilization"] or 0) for rows in groups]
+    sampled = [row for row in used if row["samples"]]
+    return list({row["id"]: row for row in named + others + sampled}.values())[:most]
 
 
 def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:

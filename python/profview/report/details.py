@@ -1,6 +1,7 @@
 """The page's long tables. Each shows its largest rows, so a page stays small on any machine."""
 
 from profview import units
+from profview.report import memory
 from profview.report.listing import Column, Listing, figure
 from profview.tables import Tables
 
@@ -58,8 +59,12 @@ def listings(tables: Tables) -> list[Listing]:
         ("Channels", "channels", _CHANNELS, "bytes"),
         ("Files", "files", _FILES, "offset"),
     ]
-    return [
+    every = [
         Listing(title, columns, tables.rows(name, largest=key, limit=MOST_ROWS), len(tables[name]))
         for title, name, columns, key in plans
-        if len(tables[name])
     ]
+    every[1:1] = [
+        memory.needs(tables.rows("memory_needs", largest="peak_bytes"), MOST_ROWS),
+        memory.trends(tables.rows("growth"), MOST_ROWS),
+    ]
+    return [listing for listing in every if listing.rows]

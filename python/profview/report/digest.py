@@ -7,7 +7,7 @@ from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
-MOST_TASKS = 5
+MOST_TASKS, MOST_WATCHED = 5, 8
 SPARK = Column("over time", "spark")
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -18,31 +18,67 @@ def headline(tables: Tables) -> str:
     run, counts, loaded = tables.row("run"), tables.row("counts"), len(tables["nodes"])
     nodes = units.count(run["nodes_expected"], "node")
     length = units.duration(run["duration_ns"])
-    facts = [
-        nodes if loaded == run["nodes_expected"] else f"{loaded:,} of {nodes}",
-        f"{length} from {units.duration(run['start_ns'])}" if run["start_ns"] else length,
-        units.count(counts["tasks"], "task"),
-        units.count(counts["instances"], "instance"),
-        units.count(counts["copies"], "copy", "copies"),
-        units.count(counts["records"], "record"),
-    ]
-    return " · ".join(facts)
+    if run["start_ns"]:
+        length += f" from {units.duration(run['start_ns'])}"
+    if loaded:
+        facts = [
+            nodes if loaded == run["nodes_expected"] else f"{loaded:,} of {nodes}",
+            length,
+            units.count(counts["tasks"], "task"),
+            units.count(counts["instances"], "instance"),
+            units.count(counts["copies"], "copy", "copies"),
+        ]
+    else:
+        facts = [", ".join(dict.fromkeys(filter(None, tables["files"].column("kind"))))]
+        facts += [length] * bool(run["duration_ns"])
+        facts += [units.count(counts["instances"], "allocation")] * bool(counts["instances"])
+    return " · ".join([*facts, units.count(counts["records"], "record")])
+
+
+def findings(tables: Tables, most: int) -> tuple[list[Row], str]:
+    """The first findings, with some of every code, and a note on how many more there are."""
+    rows = tables.rows("findings")
+    groups = grouped(rows, "code").values()
+    shown = [row for group in groups for row in group[: max(1, most // len(groups))]]
+    more = len(rows) - len(shown)
+    return shown, f"and {units.count(more, 'more finding')}; --json has them all" if more else ""
+
+
+def label(finding: Row) -> str:
+    """A finding's code as a heading: "Out of memory"."""
+    words = units.kind(finding["code"])
+    return words[0].upper() + words[1:]
+
+
+def is_grave(finding: Row) -> bool:
+    """Whether a finding ends runs, rather than slowing them or only perhaps mattering."""
+    return finding["code"] in ("out_of_memory", "leak")
 
 
 def listings(tables: Tables) -> list[Listing]:
     """The summary's tables, the most telling first. None is empty."""
-    every = [_memory(tables), _processors(tables), _tasks(tables), _channels(tables)]
+    every = [
+        _memory(tables),
+        _watched(tables),
+        _processors(tables),
+        _tasks(tables),
+        _channels(tables),
+    ]
     return [listing for listing in every if listing.rows]
 
 
-def _spark(values: Sequence[float], top: float) -> str:
-    return "".join(_BARS[min(7, int(8 * value / top))] if value else " " for value in values)
+def _spark(values: Sequence[float], top: float | None) -> str:
+    return "".join(
+        _BARS[min(7, int(8 * value / top))] if value and top else " " for value in values
+    )
 
 
 def _memory(tables: Tables) -> Listing:
     binned = tables.profile.memory_utilization("kind", SPARK_BINS).rows()
     series = grouped(binned, "kind", "capacity_model")
-    used = [row for row in tables.rows("memory_overview") if row["instances"]]
+    used = [
+        row for row in tables.rows("memory_overview") if row["instances"] and row["kind"] != "rmm"
+    ]
     rows: list[Row] = []
     for (kind,), models in grouped(used, "kind").items():
         for row in models:
@@ -69,6 +105,41 @@ def _memory(tables: Tables) -> Listing:
         Column("fullest", "fullest"),
     ]
     return Listing("Memory", columns, rows)
+
+
+def _watched(tables: Tables) -> Listing:
+    """The memories of text logs, one by one: the gravest verdict first."""
+    if None not in tables["memories"].column("node"):
+        return Listing("", [], [])
+    memories = {row["id"]: row for row in tables.rows("memories") if row["node"] is None}
+    verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
+    shown = [key for key in verdicts | memories if key in memories][:MOST_WATCHED]
+    series = grouped(
+        tables.profile.memory_utilization("memory", SPARK_BINS, shown).rows(), "memory"
+    )
+    rows = []
+    for row in map(memories.__getitem__, shown):
+        peaks = [bin_["max_bytes"] for bin_ in series.get((row["id"],), [])]
+        fixed = (
+            {}
+            if row["capacity_model"] == "static"
+            else {"capacity_bytes": None, "peak_utilization": None}
+        )
+        rows.append(
+            row
+            | fixed
+            | {"spark": _spark(peaks, row["peak_bytes"]), "trend": verdicts.get(row["id"])}
+        )
+    columns = [
+        Column("Watched memory", "name"),
+        Column("kind", "kind", units.kind),
+        figure("peak", "peak_bytes", units.size),
+        figure("capacity", "capacity_bytes", units.size),
+        figure("used", "peak_utilization", units.percent),
+        SPARK,
+        Column("trend", "trend"),
+    ]
+    return Listing("Watched memory", columns, rows, len(memories))
 
 
 def _processors(tables: Tables) -> Listing:

@@ -2,13 +2,15 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from profview import units
 from profview.figures.layout import caveat
 from profview.report import digest
 from profview.report.listing import Column, Listing
 from profview.tables import Row, Tables
+
+MOST_FINDINGS = 12
 
 
 def escape(text: str) -> str:
@@ -41,15 +43,30 @@ def table(listing: Listing, css_class: str = "") -> str:
     return f'<table class="{css_class}">{more}{rows}</table>'
 
 
-def notice(css_class: str, label: str, message: str) -> str:
+def notice(css_class: str, label: str, message: str, markup: str = "") -> str:
     """A labelled sentence."""
-    return f'<p class="notice {css_class}"><b>{escape(label)}</b> {sentence(message)}</p>'
+    return f'<p class="notice {css_class}"><b>{escape(label)}</b> {sentence(message)}{markup}</p>'
 
 
 def incomplete(tables: Tables) -> str:
     """The run's caveat, if it has one."""
     words = caveat(tables)
     return f'<p class="notice alarm"><b>{escape(words)}.</b></p>' if words else ""
+
+
+def findings(tables: Tables, link: Callable[[Row], str] = lambda row: "") -> str:
+    """The findings, one paragraph each, each followed by its `link`."""
+    rows, more = digest.findings(tables, MOST_FINDINGS)
+    notices = (
+        notice(
+            "alarm" if digest.is_grave(row) else "warning",
+            f"{digest.label(row)}:",
+            row["message"],
+            link(row),
+        )
+        for row in rows
+    )
+    return "".join(notices) + (f"<p>{escape(more)}</p>" if more else "")
 
 
 def diagnostics(rows: Sequence[Row]) -> str:
@@ -62,6 +79,7 @@ def notebook_summary(tables: Tables) -> str:
     parts = [
         f"<p><b>{escape(digest.headline(tables))}</b></p>",
         incomplete(tables),
+        findings(tables),
         *map(table, digest.listings(tables)),
         diagnostics(tables.rows("diagnostics")),
     ]

@@ -8,10 +8,11 @@ from typing import Any
 
 from profview._core import VERSION
 from profview.errors import OutputError
-from profview.figures import heatmap, memory, overview
+from profview.figures import addresses, heatmap, holders, memory, overview
 from profview.figures.layout import Figure
 from profview.output import PAGE_MARKER
 from profview.report import details, digest, markup
+from profview.report import memory as evidence
 from profview.tables import Tables
 
 SITE_FILES = Path(__file__).parent.parent / "site"
@@ -65,9 +66,16 @@ def report(tables: Tables) -> str:
     summary = "".join(f"<div>{markup.table(listing)}</div>" for listing in digest.listings(tables))
     parts = [
         markup.incomplete(tables),
+        markup.findings(tables),
+        *(
+            _figure(addresses.figure(tables, row["id"])) + markup.table(listing, "narrow")
+            for row in evidence.failures(tables)
+            if (listing := evidence.failure_holders(tables, row, 10)).rows
+        ),
         f'<div class="digest">{summary}</div>',
         markup.diagnostics(tables.rows("diagnostics")),
-        _section("Overview", overview.figure(tables)),
+        _section("Overview", overview.figure(tables)) if len(tables["nodes"]) else "",
+        _section("Who holds the memory", holders.figure(tables)),
         _section("Fullest memories", memory.figure(tables)),
         _section("Nodes", heatmap.figure(tables)) if len(tables["nodes"]) > 1 else "",
         "<h2>Tables</h2>",
@@ -85,9 +93,12 @@ def embedded(data: Any) -> str:
     return json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
-def _section(heading: str, figure: Figure) -> str:
+def _figure(figure: Figure) -> str:
     if not figure["data"]:
         return ""
     data = f'<script type="application/json">{embedded(figure)}</script>'
-    room = f"min-height:{figure['layout']['height']}px"
-    return f'<h2>{heading}</h2><div class="figure" style="{room}">{data}</div>'
+    return f'<div class="figure" style="min-height:{figure["layout"]["height"]}px">{data}</div>'
+
+
+def _section(heading: str, figure: Figure) -> str:
+    return f"<h2>{heading}</h2>{_figure(figure)}" if figure["data"] else ""

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from profview import units
 from profview.figures.layout import caveat
-from profview.report import digest
+from profview.report import digest, memory
 from profview.report.listing import Listing
 from profview.tables import Row, Tables
 
@@ -16,6 +16,7 @@ GAP = "  "
 NARROWEST_TEXT = 16
 # The width for a file or a pipe, which have none of their own.
 PIPE_WIDTH = 110
+MOST_FINDINGS = 3
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -26,13 +27,34 @@ def console(*, stderr: bool = False) -> Console:
     return made
 
 
+def print_opening(out: Console, tables: Tables, most: int = MOST_FINDINGS) -> None:
+    """Print what every report starts with: the run in one line, and the findings."""
+    out.print(units.printable(digest.headline(tables)), style="bold")
+    if words := caveat(tables):
+        out.print(f"{words}.", style="bold red")
+    print_findings(out, *digest.findings(tables, most))
+
+
+def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> None:
+    """Print each finding after a blank line."""
+    for row in findings:
+        out.print()
+        print_labelled(
+            out,
+            f"{digest.label(row)}:",
+            "bold red" if digest.is_grave(row) else "bold yellow",
+            row["message"],
+        )
+    if more:
+        out.print(more, style="dim")
+
+
 def print_summary(tables: Tables) -> None:
     """Print the one-screen summary."""
     out = console()
-    out.print(digest.headline(tables), style="bold")
-    if words := caveat(tables):
-        out.print(f"{words}.", style="bold red")
-    print_listings(out, digest.listings(tables))
+    print_opening(out, tables)
+    at_refusal = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
+    print_listings(out, at_refusal + digest.listings(tables))
 
 
 def print_diagnostics(diagnostics: Sequence[Row]) -> None:
@@ -58,7 +80,7 @@ def print_labelled(out: Console, label: str, style: str, message: str) -> None:
 
 def print_listings(out: Console, listings: Iterable[Listing]) -> None:
     """Print tables, each after a blank line."""
-    for listing in listings:
+    for listing in filter(lambda listing: listing.rows, listings):
         lines = _lines(listing, out.width)
         out.print()
         out.print(lines[0], style="bold cyan", soft_wrap=True)
@@ -70,7 +92,10 @@ def print_listings(out: Console, listings: Iterable[Listing]) -> None:
 def _lines(listing: Listing, room: int) -> list[str]:
     """The table's lines. To fit `room`, it drops its sparkline and then shortens its texts."""
     cells = {
-        column: [column.header, *(column.show(row[column.key]) for row in listing.rows)]
+        column: [
+            units.printable(column.header),
+            *(column.show(row[column.key]) for row in listing.rows),
+        ]
         for column in listing.columns
     }
     widths = {column: max(map(cell_len, texts)) for column, texts in cells.items()}

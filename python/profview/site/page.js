@@ -4,7 +4,9 @@
 function drawFigure(holder) {
   const { data, layout } = JSON.parse(holder.textContent ?? "");
   holder.replaceChildren();
-  layout.font.color = getComputedStyle(document.body).color;
+  const ink = getComputedStyle(document.body).color;
+  for (const { line } of data) if (line?.color === layout.font.color) line.color = ink;
+  layout.font.color = ink;
   const config = { responsive: true, displaylogo: false, showSendToCloud: false };
   Plotly.newPlot(holder, data, layout, config);
 }

@@ -148,8 +148,7 @@ impl ProcessorGroup<'_> {
 
     /// Each member's share of the window spent working.
     pub fn utilizations(&self) -> impl Iterator<Item = f64> {
-        self.busy()
-            .map(|busy| ratio(busy.total(self.side) as f64, self.profile.run.window.span.len()))
+        self.busy().map(|busy| ratio(busy.total(self.side) as f64, self.profile.run.profiled.len()))
     }
 
     /// The mean share of them that works in each bin. Unlike [`Self::steps`], it needs no sort.

@@ -2,17 +2,29 @@
 
 mod busy;
 mod channels;
+mod growth;
 mod heat;
+mod holders;
+mod lifespans;
+mod needs;
 mod occupancy;
 mod overview;
+mod refusals;
 mod totals;
+mod trend;
 
 pub use busy::{Busy, ProcessorGroup, Side, processor_groups};
 pub use channels::{Channel, Route, Traffic};
+pub use growth::{Evidence, Growth};
 pub use heat::{HeatRow, memory_heat, processor_heat};
+pub use holders::{By, Holding, holders, holders_over_time};
+pub use lifespans::{Lifespan, Lifespans, WorkClock};
+pub use needs::{Needs, needs};
 pub use occupancy::Occupancy;
 pub use overview::{MemoryGroup, Series, memory_groups};
+pub use refusals::{Cause, Refusal, block_holders, distinct_failures};
 pub use totals::{Counts, TaskTotal, task_totals};
+pub use trend::{Trend, Verdict};
 
 use crate::link::Run;
 use crate::model::Diagnostic;
@@ -41,6 +53,12 @@ pub struct Profile {
     work: Busy,
     /// What the channels carried.
     pub traffic: Traffic,
+    /// When each instance was used.
+    pub lifespans: Lifespans,
+    /// The verdict on each memory and source line.
+    pub growth: Vec<Growth>,
+    /// For each of the run's failures, why it happened.
+    pub refusals: Vec<Refusal>,
     /// Everything odd about the input, warnings first.
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -52,9 +70,21 @@ impl Profile {
             || busy::measure(&run),
             || (channels::measure(&run), occupancy::measure(&run)),
         );
+        let (lifespans, refusals) = (Lifespans::measure(&run), refusals::explain(&run));
         let mut diagnostics = run.diagnostics.clone();
         diagnostics.extend(occupancy::over_capacity(&run, &occupancy));
         diagnostics.sort_by_key(|diagnostic| diagnostic.code);
-        Self { run, occupancy, busy, work, traffic, diagnostics }
+        let profile = Self {
+            run,
+            occupancy,
+            busy,
+            work,
+            traffic,
+            lifespans,
+            growth: Vec::new(),
+            refusals,
+            diagnostics,
+        };
+        Self { growth: profile.judge_growth(), ..profile }
     }
 }

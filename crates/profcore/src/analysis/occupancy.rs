@@ -1,9 +1,10 @@
-//! Live bytes in each memory. An instance holds its bytes from `ready` until `destroy`.
+//! Live bytes in each memory. An instance holds its bytes from `ready` until `destroy`, and a
+//! sample holds until the next.
 
 use rayon::prelude::*;
 
-use crate::link::{CapacityModel, Node, Run};
-use crate::model::{Bytes, Code, Diagnostic, Steps, Tally, ratio, words};
+use crate::link::{CapacityModel, Instance, Node, Run, Watch};
+use crate::model::{Bytes, Code, Diagnostic, Span, Steps, Tally, ratio, words};
 
 /// What one memory held during the window.
 #[derive(Clone, Debug, Default)]
@@ -25,17 +26,41 @@ impl Occupancy {
     }
 }
 
-pub(super) fn measure(run: &Run) -> Vec<Occupancy> {
-    let mut lives = vec![Vec::new(); run.machine.memories.len()];
-    for instance in run.instances() {
-        if let Some(memory) = instance.memory {
-            let life = instance.times.span.unwrap_or_default().clip(run.window.span);
-            lives[memory as usize].push((life, instance.size));
-        }
+impl Run {
+    /// The part of an instance's life that the window covers. One that is never freed is still alive
+    /// at the window's last moment.
+    pub fn life(&self, instance: &Instance) -> Span {
+        let Span { start, stop } = self.window.span;
+        instance
+            .times
+            .span
+            .unwrap_or_default()
+            .clip(Span::new(start, stop + i64::from(!instance.freed)))
     }
-    let measure = |(lives, memory): (Vec<_>, &crate::link::Memory)| {
-        let instances = lives.len() as u64;
-        let live = Steps::from_spans(lives);
+}
+
+/// A sampled memory ends one interval after its last sample, as a process does that has exited.
+fn sampled(watch: &Watch, window: Span) -> Steps {
+    let known = watch.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes));
+    let end = watch.span.stop + (watch.span.len() / (watch.samples.len() as i64 - 1).max(1)).max(1);
+    let inside = known.chain([(end, 0)]).filter(|&(time, _)| time <= window.stop);
+    Steps::from_levels(inside.map(|(time, bytes)| (time.max(window.start), bytes)))
+}
+
+pub(super) fn measure(run: &Run) -> Vec<Occupancy> {
+    let mut changes = vec![Vec::new(); run.machine.memories.len()];
+    for (instance, memory) in
+        run.instances().filter_map(|instance| Some((instance, instance.memory?)))
+    {
+        let life = run.life(instance);
+        changes[memory as usize].extend([(life.start, instance.size), (life.stop, -instance.size)]);
+    }
+    let measure = |(changes, memory): (Vec<_>, &crate::link::Memory)| {
+        let instances = changes.len() as u64 / 2;
+        let live = match memory.watch.as_ref().filter(|watch| !watch.samples.is_empty()) {
+            Some(watch) => sampled(watch, run.window.span),
+            None => Steps::from_changes(changes),
+        };
         let peak = live.peak();
         let capacity = match memory.model {
             CapacityModel::Static => memory.declared,
@@ -44,7 +69,7 @@ pub(super) fn measure(run: &Run) -> Vec<Occupancy> {
         };
         Occupancy { live, peak, capacity, instances }
     };
-    lives.into_par_iter().zip(&run.machine.memories).map(measure).collect()
+    changes.into_par_iter().zip(&run.machine.memories).map(measure).collect()
 }
 
 pub(super) fn over_capacity(run: &Run, occupancy: &[Occupancy]) -> Option<Diagnostic> {

@@ -239,7 +239,7 @@ fn check_instances<'a>(run: &'a Run, findings: &mut Findings<'a>) {
     for instance in run.instances() {
         let shared = instance.uid.filter(|&uid| run.instances.is_shared(uid));
         if shared.is_some() || instance.times.repaired || instance.size > IMPLAUSIBLE_BYTES {
-            findings.path = path(instance.node);
+            findings.path = instance.node.map_or("", path);
             findings.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
             findings.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
             shared.inspect(|uid| findings.note(true, Code::SharedInstanceUid, uid));

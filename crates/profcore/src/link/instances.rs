@@ -6,17 +6,17 @@ use super::{Machine, Node, Run, node};
 use crate::model::{Bytes, EventId, ItemId, MemId, Nanos, NodeId, OpId, Times, saturate};
 use crate::read::records::{InstDimension, InstField, InstRegion, InstSpaces, Timeline, Usage};
 
-/// One allocation in a memory.
+/// One allocation in a memory, Legion's or RMM's.
 #[derive(Clone, Copy, Debug)]
 pub struct Instance {
     /// The item's id.
     pub id: ItemId,
     /// What other records call it. In 2023, several instances could share one.
     pub uid: Option<EventId>,
-    /// Realm's id for it, which is recycled.
+    /// Realm's id for it, or RMM's address. Both are recycled.
     pub slot: u64,
     /// The node whose log holds it.
-    pub node: NodeId,
+    pub node: Option<NodeId>,
     /// The position of its memory in the machine.
     pub memory: Option<u32>,
     /// Its bytes.
@@ -27,6 +27,12 @@ pub struct Instance {
     pub times: Times,
     /// The finish event of the task that asked for it.
     pub creator: Option<EventId>,
+    /// For RMM, the position of its stream and thread in [`Texts::tags`](super::Texts::tags).
+    pub tag: u32,
+    /// False if its log ends before it does.
+    pub freed: bool,
+    /// False for a future, a pool or a scratch buffer.
+    pub has_region: bool,
 }
 
 /// What one end of a copy or fill turned out to be.
@@ -64,6 +70,8 @@ impl<'a> End<'a> {
 pub struct Instances {
     /// Those with a timeline, in the order of their ids.
     pub all: Vec<Instance>,
+    /// The id of the first.
+    pub first_id: ItemId,
     /// Those that were still alive when their log ended, each with the node that mentions it.
     /// Their sizes and memories are unknown.
     pub unfinished: Vec<(NodeId, EventId)>,
@@ -93,18 +101,30 @@ impl Instances {
                 id: first_id + u64::from(position),
                 uid: row.inst_uid,
                 slot: row.inst_id,
-                node,
+                node: Some(node),
                 memory: machine.memory_position(row.mem_id),
                 size: saturate(row.size),
                 op: row.op_id,
                 times: Times::new(row.create, row.ready, row.ready, row.destroy),
                 creator: row.creator,
+                tag: 0,
+                freed: true,
+                has_region: false,
             });
         }
         for positions in shared.values_mut() {
             positions.sort_by_key(|&at| (all[at as usize].memory, all[at as usize].times.start()));
         }
-        Self { all, unfinished: Vec::new(), positions, shared }
+        for Node { log, .. } in nodes {
+            let described = log
+                .rows::<InstRegion>()
+                .map(|row| row.inst_uid)
+                .chain(log.rows::<InstSpaces>().map(|row| row.inst_uid));
+            described
+                .filter_map(|uid| positions.get(&uid?))
+                .for_each(|&at| all[at as usize].has_region = true);
+        }
+        Self { all, first_id, unfinished: Vec::new(), positions, shared }
     }
 
     /// Finds the instances that were described but never destroyed.
@@ -140,7 +160,25 @@ impl Instances {
 
     /// The position of an instance in `all`.
     pub fn position(&self, instance: &Instance) -> usize {
-        (instance.id - self.all[0].id) as usize
+        (instance.id - self.first_id) as usize
+    }
+
+    pub(super) fn has_namesakes(&self) -> bool {
+        !self.shared.is_empty()
+    }
+
+    /// The position of the instance that [`Self::find`] gives.
+    #[inline]
+    pub(super) fn locate(
+        &self,
+        uid: EventId,
+        memory: impl FnOnce() -> Option<u32>,
+        time: Nanos,
+    ) -> Option<usize> {
+        match self.has_namesakes() {
+            false => self.positions.get(&uid).map(|&at| at as usize),
+            true => self.find(uid, memory(), Some(time)).map(|instance| self.position(instance)),
+        }
     }
 
     /// The instance with this uid. Of several, it is the one in `memory` that was alive at `time`,

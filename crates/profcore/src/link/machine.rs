@@ -6,6 +6,7 @@ use std::fmt::Display;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Watch;
 use crate::model::{Bytes, Code, Diagnostic, MemId, MemKind, NodeId, ProcId, ProcKind};
 use crate::model::{Strings, Sym, Tally, saturate, words};
 use crate::read::NodeLog;
@@ -50,6 +51,16 @@ pub struct Memory {
     pub declared: Option<Bytes>,
     /// Whether its node's log is loaded. If not, it counts in no overview.
     pub loaded: bool,
+    /// How a text log saw it, unless it is one of Legion's.
+    pub watch: Option<Watch>,
+}
+
+impl Memory {
+    /// False if it was sampled, and no sample has a value.
+    pub fn is_measured(&self) -> bool {
+        let samples = self.watch.as_ref().map_or(&[][..], |watch| &watch.samples);
+        samples.is_empty() || samples.iter().any(|sample| sample.bytes.is_some())
+    }
 }
 
 /// A processor.
@@ -71,7 +82,7 @@ pub struct Processor {
     pub loaded: bool,
 }
 
-/// The machine of a run. Both lists are in the order of the ids.
+/// The machine of a run. Both lists are in the order of the ids, with text logs' memories last.
 #[derive(Debug, Default)]
 pub struct Machine {
     /// The memories.
@@ -144,9 +155,14 @@ impl Namer {
     fn next(&mut self, node: NodeId, kind: &str) -> String {
         let count = self.0.entry((node, kind.into())).or_default();
         *count += 1;
-        let label = kind.replace("gpu", "GPU").replace("cpu", "CPU").replace("openmp", "OpenMP");
-        format!("node {node} {} {}", label.replace("o_c", "o-c").replace('_', " "), *count - 1)
+        format!("node {node} {} {}", label(kind), *count - 1)
     }
+}
+
+/// A kind of processor or memory as it reads in a name.
+pub(super) fn label(kind: &str) -> String {
+    let spelled = kind.replace("gpu", "GPU").replace("cpu", "CPU").replace("openmp", "OpenMP");
+    spelled.replace("zero_copy", "zero-copy").replace('_', " ")
 }
 
 impl Machine {
@@ -197,6 +213,7 @@ impl Machine {
                     Some(_) => CapacityModel::Static,
                 },
                 declared: description.map(|(capacity, _)| capacity),
+                watch: None,
                 loaded: log_of(logs, id.node()).is_some(),
             });
         }

@@ -8,6 +8,7 @@ mod calls;
 mod checks;
 mod children;
 mod extent;
+mod failures;
 mod file_checks;
 mod instances;
 mod layouts;
@@ -15,9 +16,12 @@ mod machine;
 mod names;
 mod node;
 mod operations;
+mod placement;
 mod provenance;
 mod roster;
+mod texts;
 mod transfers;
+mod uses;
 mod work;
 
 use std::sync::{Arc, OnceLock};
@@ -26,6 +30,7 @@ use rayon::prelude::*;
 
 pub use calls::{Call, CallKind};
 pub use checks::Skew;
+pub use failures::{Block, Failure};
 pub use instances::{End, Instance, Instances};
 pub use layouts::{Layout, Layouts};
 pub use machine::{CapacityModel, Machine, Memory, Processor};
@@ -33,14 +38,16 @@ pub use names::{KindTable, Names};
 pub use node::Node;
 pub use operations::{Operation, Operations};
 pub use provenance::Origin;
+pub use texts::{Sample, Texts, Watch};
 pub use transfers::{ChannelKey, ChannelKind, Field, Transfer, TransferKind};
+pub use uses::{Access, Use};
 pub use work::{Wait, Work, WorkKind};
 
-use crate::model::{Diagnostic, Nanos, NodeId, Span, Spill, Strings, Window};
+use crate::model::{Bytes, Diagnostic, ItemId, Nanos, NodeId, Span, Spill, Strings, Window};
 use crate::read::{FileReport, NodeLog};
 use crate::{Control, Error};
 
-/// What part of a run to look at.
+/// What part of a run to look at, and what its text logs do not say themselves.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// The nodes that the user chose, if not all.
@@ -49,6 +56,12 @@ pub struct Options {
     pub start: Option<Nanos>,
     /// The end of the window.
     pub stop: Option<Nanos>,
+    /// The capacity of RMM's memories or, if there are none, of sampled ones that declare none.
+    pub capacity: Option<Bytes>,
+    /// The time between samples that have no times.
+    pub interval: Option<Nanos>,
+    /// How far the local time in text logs is ahead of UTC.
+    pub utc_offset: Nanos,
 }
 
 /// Every node's records, joined.
@@ -60,10 +73,12 @@ pub struct Run {
     pub nodes: Vec<Node>,
     /// How many nodes the run had.
     pub nodes_expected: u32,
-    /// The latest timestamp in the loaded logs.
+    /// The latest timestamp in the nodes' logs.
     pub end: Nanos,
     /// The time that the figures cover.
     pub window: Window,
+    /// The part of the window that Legion's logs cover. Samples can start earlier and end later.
+    pub profiled: Span,
     /// The texts of every handle in the run, other than those inside a node's own log.
     pub strings: Strings,
     /// What the numbered things are called.
@@ -74,6 +89,12 @@ pub struct Run {
     pub operations: Operations,
     /// The instances.
     pub instances: Instances,
+    /// The text logs.
+    pub texts: Texts,
+    /// The refused allocations.
+    pub failures: Vec<Failure>,
+    /// What was in their way.
+    pub blocks: Vec<Block>,
     /// For each pair of nodes, how their messages' times compare.
     pub skew: Vec<Skew>,
     /// False on evidence that records are missing.
@@ -90,19 +111,26 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     control.check()?;
     let roster = roster::Roster::new(logs, options)?;
     let end = extent::end(&roster.logs);
-    let window = extent::window(Span::new(0, end), options)?;
+    let (first_ids, items) = node::first_ids(&roster.logs);
     let mut strings = Strings::default();
-    let mut names = Names::new(&roster.logs, &mut strings);
-    let operations = Operations::new(&roster.logs, &mut names, &mut strings);
-    let (machine, mut diagnostics) = Machine::new(&roster.logs, &mut strings);
+    let quoted = texts::provenance_texts(&roster.texts, &mut strings);
+    let names = Names::new(&roster.logs, quoted, &mut strings);
+    let (mut machine, mut diagnostics) = Machine::new(&roster.logs, &mut strings);
+    let operations = Operations::new(&roster.logs, &first_ids, &names, &mut strings);
+    let (mut texts, found) =
+        Texts::new(roster.texts, &roster.logs, end, options, &mut machine, &mut strings);
+    diagnostics.extend(found);
+    let (failures, blocks) = failures::join(&texts, &machine, &names, &mut strings);
+    let whole = Span::new(0, end).hull(texts.span.unwrap_or_default());
+    let window = extent::window(whole, options)?;
     control.check()?;
 
-    let (first_ids, items) = node::first_ids(&roster.logs);
     let outside_threads = names.outside_threads(&strings);
     let nodes: Vec<_> = (roster.logs.into_par_iter().zip(first_ids))
         .map(|(log, first_id)| Node::new(log, first_id, outside_threads.clone()))
         .collect();
-    let instances = Instances::new(&nodes, &machine, items);
+    let mut instances = Instances::new(&nodes, &machine, items);
+    texts.add_allocations(&mut instances, whole.stop);
     control.check()?;
 
     let mut run = Run {
@@ -111,11 +139,15 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
         nodes_expected: roster.nodes_expected,
         end,
         window,
+        profiled: Span::new(0, end).clip(window.span),
         strings,
         names,
         machine,
         operations,
         instances,
+        texts,
+        failures,
+        blocks,
         skew: Vec::new(),
         complete: true,
         diagnostics: Vec::new(),
@@ -125,7 +157,10 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     diagnostics.extend(file_checks::check(&run, options));
     let crashed = diagnostics.iter().any(|diagnostic| file_checks::is_crash(diagnostic.code));
     run.instances.find_unfinished(&run.nodes, crashed);
+    let lost_every_node =
+        run.nodes.is_empty() && run.failures.iter().any(|failure| !failure.is_rmm);
     run.complete = run.instances.unfinished.is_empty()
+        && !lost_every_node
         && !diagnostics.iter().any(|diagnostic| file_checks::is_loss(diagnostic.code));
     let (found, skew) = checks::check(&run);
     diagnostics.extend(found);
@@ -137,6 +172,21 @@ impl Run {
     /// A loaded node.
     pub fn node(&self, id: NodeId) -> Option<&Node> {
         node::find(&self.nodes, id)
+    }
+
+    /// The node that holds the task, call or transfer with this id, and the item's row there.
+    #[inline]
+    pub fn item_place(&self, id: ItemId) -> Option<(&Node, usize)> {
+        let node = self.nodes[..self.nodes.partition_point(|node| node.first_id <= id)].last()?;
+        (id < self.instances.first_id).then_some((node, (id - node.first_id) as usize))
+    }
+
+    /// The task or meta task with this id.
+    #[inline]
+    pub fn work_with_id(&self, id: ItemId) -> Option<Work<'_>> {
+        self.item_place(id)
+            .filter(|(node, row)| *row < node.work_count())
+            .map(|(node, row)| node.work_at(row))
     }
 
     /// What each instance holds. The joins are made on first use.

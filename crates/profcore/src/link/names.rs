@@ -38,9 +38,9 @@ pub struct Names {
 }
 
 impl Names {
-    pub(super) fn new(logs: &[NodeLog], strings: &mut Strings) -> Self {
+    /// The names in `logs`. `texts` are more provenance strings, from outside them.
+    pub(super) fn new(logs: &[NodeLog], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
         let mut names = Self::default();
-        let mut texts = Vec::new();
         for log in logs {
             let mut adopt = |text: Sym| strings.intern(&log.strings[text]);
             for (row, name) in log.rows::<KindName>().filter_map(|row| Some((row, row.name?))) {

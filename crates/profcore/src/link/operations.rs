@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::{Names, Origin, Run};
-use crate::model::{NodeId, OpId, Strings};
+use crate::model::{ItemId, NodeId, OpId, Strings};
 use crate::read::NodeLog;
 use crate::read::records::{self, MultiTask, SliceOwner, Task};
 
@@ -26,6 +26,8 @@ pub struct Operation {
     pub task: Option<u32>,
     /// The implementation that ran.
     pub variant: Option<u32>,
+    /// The execution of that task.
+    pub item: Option<ItemId>,
     /// Its source line, or its launch's.
     pub origin: Option<Origin>,
 }
@@ -38,11 +40,16 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub(super) fn new(logs: &[NodeLog], names: &mut Names, strings: &mut Strings) -> Self {
+    pub(super) fn new(
+        logs: &[NodeLog],
+        first_ids: &[ItemId],
+        names: &Names,
+        strings: &mut Strings,
+    ) -> Self {
         let mut operations = Self::default();
         let count = logs.iter().map(NodeLog::row_count::<records::Operation>).sum();
         operations.positions.reserve(count);
-        for log in logs {
+        for (log, &first_id) in logs.iter().zip(first_ids) {
             let node = log.file.node.unwrap_or(0);
             for row in log.rows::<records::Operation>() {
                 let Some(operation) = operations.entry(row.op_id, node) else { continue };
@@ -56,9 +63,10 @@ impl Operations {
                 let Some(operation) = operations.entry(row.op_id, node) else { continue };
                 operation.task = Some(row.task_id);
             }
-            for row in log.rows::<Task>() {
+            for (row, item) in log.rows::<Task>().zip(first_id..) {
                 let Some(operation) = operations.entry(row.op_id, node) else { continue };
                 (operation.task, operation.variant) = (Some(row.task_id), Some(row.variant_id));
+                operation.item = Some(item);
             }
             for row in log.rows::<SliceOwner>() {
                 let Some(operation) = operations.entry(row.op_id, node) else { continue };
@@ -73,8 +81,18 @@ impl Operations {
         let id = id?;
         let position = *self.positions.entry(id).or_insert(self.all.len() as u32) as usize;
         if position == self.all.len() {
-            let (kind, parent, launch, task, variant, origin) = Default::default();
-            self.all.push(Operation { id, node, kind, parent, launch, task, variant, origin });
+            let (kind, parent, launch, task, variant, item, origin) = Default::default();
+            self.all.push(Operation {
+                id,
+                node,
+                kind,
+                parent,
+                launch,
+                task,
+                variant,
+                item,
+                origin,
+            });
         }
         self.all.get_mut(position)
     }
@@ -123,6 +141,11 @@ impl Run {
     /// The name of the operation with this id.
     pub fn op_name(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
         self.operation_name(self.operations.get(id)?)
+    }
+
+    /// What an operation is blamed on: its source line, or else its name.
+    pub fn op_label(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
+        self.op_source(id).map(Cow::Borrowed).or_else(|| self.op_name(id))
     }
 
     /// The source line of the operation with this id.

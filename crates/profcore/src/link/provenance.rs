@@ -32,21 +32,35 @@ fn suffixes(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').take(16).map(|(at, _)| &path[at + 1..]).chain([path])
 }
 
-/// The origin of each of a run's distinct provenance `texts`.
-pub(super) fn origins(texts: &[Sym], strings: &mut Strings) -> FxHashMap<Sym, Origin> {
-    let human: Vec<_> = texts.iter().map(|&text| human_part(&strings[text])).collect();
-    let mut paths: Vec<_> = human.iter().filter_map(|text| path_of(text)).collect();
+/// For each of some paths, how many bytes can go from its front before it reads like another.
+fn needless_starts<'a>(paths: impl Iterator<Item = &'a str>) -> FxHashMap<&'a str, usize> {
+    let mut paths: Vec<_> = paths.collect();
     paths.sort_unstable();
     paths.dedup();
     let mut sharers = FxHashMap::<&str, u32>::default();
-    paths.into_iter().flat_map(suffixes).for_each(|end| *sharers.entry(end).or_default() += 1);
+    paths
+        .iter()
+        .flat_map(|path| suffixes(path))
+        .for_each(|end| *sharers.entry(end).or_default() += 1);
+    let needless = |path: &str| {
+        suffixes(path).find(|end| sharers[end] == 1).map_or(0, |end| path.len() - end.len())
+    };
+    paths.into_iter().map(|path| (path, needless(path))).collect()
+}
 
+/// As little of each path as tells it from the others.
+pub(super) fn short_paths<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
+    let needless = needless_starts(paths.clone());
+    paths.map(|path| &path[needless[path]..]).collect()
+}
+
+/// The origin of each of a run's distinct provenance `texts`.
+pub(super) fn origins(texts: &[Sym], strings: &mut Strings) -> FxHashMap<Sym, Origin> {
+    let human: Vec<_> = texts.iter().map(|&text| human_part(&strings[text])).collect();
+    let needless = needless_starts(human.iter().filter_map(|text| path_of(text)));
     let named = texts.iter().zip(&human).filter(|(_, human)| !human.is_empty());
     let origin = |(&text, human): (&Sym, &String)| {
-        let dropped = path_of(human).and_then(|path| {
-            suffixes(path).find(|end| sharers[end] == 1).map(|end| path.len() - end.len())
-        });
-        let source = strings.intern(&human[dropped.unwrap_or(0)..]);
+        let source = strings.intern(&human[path_of(human).map_or(0, |path| needless[path])..]);
         (text, Origin { provenance: strings.intern(human), source })
     };
     named.map(origin).collect()

@@ -17,6 +17,8 @@ pub struct Roster {
     pub files: Vec<FileReport>,
     /// One log for each loaded node, in order.
     pub logs: Vec<NodeLog>,
+    /// The text logs.
+    pub texts: Vec<NodeLog>,
     pub nodes_expected: u32,
 }
 
@@ -38,8 +40,9 @@ impl Roster {
                 logs.extend((log.file.records > 0).then_some(log));
             }
         }
+        let texts = logs.split_off(logs.partition_point(|log| log.file.node.is_some()));
         refuse_mixed_runs(&logs)?;
-        let Some(last) = logs.last() else {
+        if logs.is_empty() && (texts.is_empty() || run_nodes.is_some() && options.nodes.is_some()) {
             return Err(match (&options.nodes, run_nodes) {
                 (Some(chosen), Some(count)) => Error::BadSelection(format!(
                     "no readable log is of the chosen nodes ({}); the run has {}{}",
@@ -53,10 +56,11 @@ impl Roster {
                 )),
                 _ => Error::NothingReadable(files.iter().map(FileReport::sentence).collect()),
             });
-        };
+        }
         let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
-        let nodes_expected = logged.max(last.file.node.unwrap_or(0) + 1);
-        Ok(Self { files, logs, nodes_expected })
+        let nodes_expected =
+            logged.max(logs.last().and_then(|log| log.file.node).map_or(0, |last| last + 1));
+        Ok(Self { files, logs, texts, nodes_expected })
     }
 }
 

@@ -124,6 +124,23 @@ codes! {
     RepeatedUsage "repeated_usage" Warning
     "Each counts once. Legate 26.06 repeats them under `-lg:prof_footprint`; drop that flag for a \
      clean log."
+    SkippedLine "skipped_line" Warning
+    "Such lines are in no figure, and every other line is. A spreadsheet may have rewritten the \
+     values; pass the file as its tool wrote it."
+    MissingFree "missing_free" Warning
+    "The earlier allocation counts as freed at that moment. The log has lost rows, or several \
+     processes wrote to it; give each its own file."
+    AssumedColumns "assumed_columns" Warning
+    "With other columns the figures are wrong. Add the tool's header line to be sure."
+    UnalignedSamples "unaligned_samples" Warning
+    "They start at time 0 instead, so their figures hold but their moments do not compare with \
+     the other logs'. Pass `--timezone` if they were taken in another zone than this machine's."
+    UnmatchedFree "unmatched_free" Info
+    "Logging began after those allocations, so live bytes leave them out. Start logging earlier to \
+     see them."
+    NoClock "no_clock" Info
+    "Their times count samples, and their rates are per sample. Pass `--interval SECONDS`, or print \
+     `date` in the loop."
     UnknownRecord "unknown_record" Info
     "They count in `records` and are otherwise skipped. A newer profview may use them."
     SkippedNodes "skipped_nodes" Info

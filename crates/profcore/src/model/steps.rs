@@ -1,5 +1,7 @@
 //! Step functions of time: live bytes in a memory, busy processors in a group.
 
+use rayon::prelude::*;
+
 use super::time::{Bins, Nanos, Span};
 
 /// A number of bytes. It is signed so that differences are safe in every consumer.
@@ -38,7 +40,11 @@ impl Steps {
     ///
     /// Changes at one moment are netted, so a free makes room for an allocation at the same time.
     pub fn from_changes(mut changes: Vec<(Nanos, i64)>) -> Self {
-        changes.sort_by_key(|&(time, _)| time);
+        if changes.len() < 1 << 20 {
+            changes.sort_by_key(|&(time, _)| time);
+        } else {
+            changes.par_sort_by_key(|&(time, _)| time);
+        }
         let (mut total, mut kept, mut last) = (0i128, 0, 0);
         for index in 0..changes.len() {
             let (time, change) = changes[index];
@@ -53,6 +59,17 @@ impl Steps {
         changes.truncate(kept);
         changes.shrink_to_fit();
         Self { points: changes }
+    }
+
+    /// The function that takes these values, given in order of time.
+    pub fn from_levels(levels: impl IntoIterator<Item = (Nanos, i64)>) -> Self {
+        let mut last = 0;
+        Self::from_changes(
+            levels
+                .into_iter()
+                .map(|(time, value)| (time, value - std::mem::replace(&mut last, value)))
+                .collect(),
+        )
     }
 
     /// The sum of amounts that each last for an interval.
@@ -110,6 +127,13 @@ impl Steps {
         })
     }
 
+    /// When the highest value in `span` is first reached.
+    pub fn peak_time_in(&self, span: Span) -> Nanos {
+        self.segments(span)
+            .min_by_key(|&(_, value)| std::cmp::Reverse(value))
+            .map_or(span.start, |(part, _)| part.start)
+    }
+
     /// The mean and maximum over `span`.
     pub fn bin(&self, span: Span) -> Bin {
         let (mut area, mut max) = (0i128, 0);
@@ -121,12 +145,20 @@ impl Steps {
     }
 
     /// Each bin's mean and maximum, or without `bins` one entry for each exact step in `span`.
+    ///
+    /// A value that is first seen at the very end, as a last sample is, gets a step of no length.
     pub fn sampled(&self, span: Span, bins: Option<usize>) -> Vec<Bin> {
-        match bins {
-            Some(count) => Bins::new(span, count).iter().map(|bin| self.bin(bin)).collect(),
-            None => {
-                self.segments(span).map(|(span, max)| Bin { span, mean: max as f64, max }).collect()
-            }
+        let level = |(span, max)| Bin { span, mean: max as f64, max };
+        let closing =
+            Some(self.at(span.stop)).filter(|&value| value > 0 && value != self.at(span.stop - 1));
+        let closing = closing.map(|value| (Span::new(span.stop, span.stop), value));
+        let Some(count) = bins else {
+            return self.segments(span).chain(closing).map(level).collect();
+        };
+        let mut bins: Vec<_> = Bins::new(span, count).iter().map(|bin| self.bin(bin)).collect();
+        if let Some((last, (_, value))) = bins.last_mut().zip(closing) {
+            last.max = last.max.max(value);
         }
+        bins
     }
 }

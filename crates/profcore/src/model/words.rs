@@ -39,7 +39,17 @@ pub fn size(bytes: Bytes) -> String {
 
 /// A duration, to three digits.
 pub fn duration(nanos: Nanos) -> String {
+    for (seconds, unit) in [(86_400, "days"), (3600, "h"), (60, "min")] {
+        if nanos.unsigned_abs() >= 3 * seconds * 1_000_000_000 {
+            return scaled(nanos as f64 / 1e9 / seconds as f64, f64::MAX, &[unit]);
+        }
+    }
     scaled(nanos as f64, 1000.0, &["ns", "µs", "ms", "s"])
+}
+
+/// A share of 1, to a whole percent.
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
 }
 
 /// Sorted nodes as "0, 2-5", cut short after a few ranges.

@@ -17,7 +17,7 @@ pub enum Status {
     Zeroed,
     /// The same content as another input.
     Duplicate,
-    /// Not a binary Legion profile.
+    /// Not a log that we read.
     Foreign,
     /// It could not be opened, or nothing in it can be trusted.
     Unreadable,
@@ -46,7 +46,7 @@ pub enum Problem {
     Empty,
     #[error("holds only NUL bytes")]
     Zeroed,
-    #[error("is not a binary Legion profile: it looks like {0}")]
+    #[error("is not a log that profview reads: it looks like {0}")]
     Foreign(&'static str),
     #[error("has the same content as {0}")]
     Duplicate(String),
@@ -54,6 +54,8 @@ pub enum Problem {
     Io(String),
     #[error("has a damaged header: {0}")]
     BadHeader(String),
+    #[error("has no usable row: {0}")]
+    BadText(String),
     #[error("is cut inside its header")]
     CutHeader,
     #[error("ends before its first record")]
@@ -109,7 +111,7 @@ impl Problem {
             Self::Foreign(_) => Status::Foreign,
             Self::Duplicate(_) => Status::Duplicate,
             Self::Io(_) | Self::BadHeader(_) | Self::BadNode(..) => Status::Unreadable,
-            Self::Limit { .. } | Self::TooLarge(_) => Status::Unreadable,
+            Self::Limit { .. } | Self::TooLarge(_) | Self::BadText(_) => Status::Unreadable,
             _ => Status::Truncated,
         }
     }
@@ -120,6 +122,8 @@ impl Problem {
 pub struct FileReport {
     /// The path as given.
     pub path: String,
+    /// What a text log holds, such as "rmm". A Legion log has none.
+    pub text: Option<String>,
     /// The node that wrote it.
     pub node: Option<NodeId>,
     /// The number of nodes in its run.

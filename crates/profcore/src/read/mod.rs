@@ -2,6 +2,7 @@
 //!
 //! The header drives the decoder: [`header`] parses its declarations, [`plan`] compiles them
 //! against our [`records`], and [`decode`] runs the plan. No code asks for a version number.
+//! A file that is text instead goes to the readers in [`text`].
 
 mod ahead;
 mod buffer;
@@ -14,6 +15,7 @@ pub mod records;
 mod schema;
 mod sniff;
 mod source;
+mod text;
 
 use std::fs::File;
 use std::io::Read;
@@ -27,6 +29,7 @@ use crate::model::NodeId;
 
 pub use log::{FileReport, NodeLog, Problem, Status};
 pub use schema::{Group, Record};
+pub use text::Clock;
 
 /// What to keep of a file.
 #[derive(Clone, Debug, Default)]
@@ -110,6 +113,9 @@ fn read_feed(name: &str, feed: &mut dyn Feed, wanted: &Wanted, control: &Control
     let mut buffer = Buffer::new(feed);
     match header::read(&mut buffer) {
         Ok(header) => decode::records(&header, &mut buffer, wanted, control, &mut log),
+        Err(Problem::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
+            text::read(&mut buffer, what, control, &mut log)
+        }
         Err(problem) => {
             let offset = (problem.status() == Status::Truncated).then(|| buffer.end_offset());
             log.file.fail(problem, offset);

@@ -1,13 +1,15 @@
 //! Every record that Legion has logged since 23.03, as the tables that we keep them in.
 //!
 //! Records of one family share a table, which keeps their order in the file. `a | b` is a field
-//! that some release calls `b`. A field that a file lacks reads as none, or zero.
+//! that some release calls `b`. A field that a file lacks reads as none, or zero. The tables with
+//! no record names at the end are filled from text logs.
 
 pub use super::schema::{Coordinates, ParentRows, SpaceId, Variant};
 use super::schema::{FieldSpec, FieldType, Group, Record, TableSpec, records};
-use crate::model::{EventId, MemId, Nanos, OpId, ProcId, Row, Sym};
+use crate::model::{EventId, MemId, Nanos, OpId, ProcId, RawRow, Row, Sym};
 
 type Time = Option<Nanos>;
+type Amount = Option<i64>;
 type Text = Option<Sym>;
 type Event = Option<EventId>;
 type Mem = Option<MemId>;
@@ -190,4 +192,30 @@ records! {
         record: Variant, result | external: Event, fevent: Event, created: Time,
         triggered | trigger: Time, prov: u64,
     }
+
+    /// A memory that a text log watches. `clock` is the number of a [`Clock`](super::Clock). If it
+    /// is `counted`, its times are the numbers of its samples, the first of which is at `origin`.
+    TextMemory in Core = [] {
+        id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
+    }
+    /// One measurement of the [`TextMemory`] in row `memory`.
+    Sample in Core = [] { memory: u32, time: Time, bytes: Amount, virtual_bytes: Amount }
+    /// One allocation that RMM logged. It has no `stop` if it was never freed.
+    Allocation in Core = [] {
+        memory: u32, address: u64, size: Amount, start: Time, stop: Time, stream: u64, thread: u64,
+    }
+    /// A refused request, in a [`TextMemory`] or else in one of Legion's. `low` and `high` bound
+    /// every address that the memory is known to have handed out.
+    Failure in Core = [] {
+        memory: Option<u32>, mem_id: Mem, mem_kind: Option<u32>, line: u64, time: Time,
+        requested: Amount, held: Amount, capacity: Amount, task: Text, source: Text, reason: Text,
+        low: u64, high: u64,
+    }
+    /// What was in the way of the [`Failure`]s in rows `first..end`.
+    Block in Core = [] {
+        first: u32, end: u32, instance: u64, address: u64, size: Amount, source: Text,
+        created: Text, stream: u64,
+    }
+    /// Something odd about a text log: the name of a diagnostic's code, and its first example.
+    Remark in Core = [] { code: Text, count: u64, example: Text }
 }

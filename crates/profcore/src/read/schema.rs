@@ -2,7 +2,7 @@
 //! and how a raw value becomes a typed one.
 
 use super::records::Kind;
-use crate::model::{EventId, MemId, Nanos, OpId, ProcId, Row, Sym, valid_time};
+use crate::model::{EventId, MemId, Nanos, OpId, ProcId, RawRow, Row, Sym, valid_time};
 
 /// Tables that are kept or skipped together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,9 +19,13 @@ pub enum Group {
 pub trait Record: Row {
     /// The table.
     const KIND: Kind;
+
+    /// The row as it is stored.
+    fn to_raw(&self) -> RawRow;
 }
 
 pub struct TableSpec {
+    pub name: &'static str,
     pub group: Group,
     /// The names of the records that go into this table.
     pub records: &'static [&'static str],
@@ -54,6 +58,7 @@ pub trait FieldType {
     const ABSENT: u64;
 
     fn from_raw(raw: u64) -> Self;
+    fn to_raw(self) -> u64;
 }
 
 /// Which of its table's record names a row was logged under, counting from 0.
@@ -75,7 +80,7 @@ pub struct Coordinates(pub usize);
 pub struct SpaceId(pub u64);
 
 macro_rules! field_types {
-    ($($type:ty: $source:ident, $absent:expr, |$raw:ident| $value:expr;)*) => {$(
+    ($($type:ty: $source:ident, $absent:expr, |$raw:ident| $value:expr, $store:expr;)*) => {$(
         impl FieldType for $type {
             const SOURCE: FieldSource = FieldSource::$source;
             const ABSENT: u64 = $absent;
@@ -84,33 +89,41 @@ macro_rules! field_types {
             fn from_raw($raw: u64) -> Self {
                 $value
             }
+
+            #[inline]
+            fn to_raw(self) -> u64 {
+                let store: fn(Self) -> Option<u64> = $store;
+                store(self).unwrap_or($absent)
+            }
         }
     )*};
 }
 
 field_types! {
-    u64: Unsigned, 0, |raw| raw;
-    u32: Unsigned, 0, |raw| raw as u32;
-    i64: Signed, 0, |raw| raw as i64;
-    bool: Unsigned, 0, |raw| raw != 0;
-    Option<u32>: Unsigned, u32::MAX as u64, |raw| Some(raw as u32).filter(|&v| v != u32::MAX);
-    Option<Nanos>: Signed, u64::MAX, |raw| valid_time(raw as i64);
-    Option<EventId>: Unsigned, 0, |raw| EventId::new(raw);
-    Option<MemId>: Unsigned, 0, |raw| MemId::new(raw);
-    Option<OpId>: Unsigned, 0, |raw| OpId::new(raw);
-    Option<ProcId>: Unsigned, 0, |raw| ProcId::new(raw);
-    Option<SpaceId>: Unsigned, 0, |raw| Some(SpaceId(raw << 8 >> 8)).filter(|_| raw != 0);
-    Option<Sym>: Text, 0, |raw| Sym::from_bits(raw);
-    Coordinates: Coordinates, u64::MAX, |raw| Coordinates(raw as usize);
-    Variant: Variant, 0, |raw| Variant(raw as u8);
-    ParentRows: ParentRows, 0, |raw| ParentRows(raw as usize);
+    u64: Unsigned, 0, |raw| raw, Some;
+    u32: Unsigned, 0, |raw| raw as u32, |value| Some(value.into());
+    i64: Signed, 0, |raw| raw as i64, |value| Some(value as u64);
+    bool: Unsigned, 0, |raw| raw != 0, |value| Some(value.into());
+    Option<u32>: Unsigned, u32::MAX as u64,
+        |raw| Some(raw as u32).filter(|&v| v != u32::MAX), |value| value.map(u64::from);
+    Option<Nanos>: Signed, u64::MAX, |raw| valid_time(raw as i64), |time| Some(time? as u64);
+    Option<EventId>: Unsigned, 0, |raw| EventId::new(raw), |id| id.map(EventId::bits);
+    Option<MemId>: Unsigned, 0, |raw| MemId::new(raw), |id| id.map(MemId::bits);
+    Option<OpId>: Unsigned, 0, |raw| OpId::new(raw), |id| id.map(OpId::bits);
+    Option<ProcId>: Unsigned, 0, |raw| ProcId::new(raw), |id| id.map(ProcId::bits);
+    Option<SpaceId>: Unsigned, 0,
+        |raw| Some(SpaceId(raw << 8 >> 8)).filter(|_| raw != 0), |id| Some(id?.0);
+    Option<Sym>: Text, 0, |raw| Sym::from_bits(raw), |sym| sym.map(Sym::bits);
+    Coordinates: Coordinates, u64::MAX, |raw| Coordinates(raw as usize), |at| Some(at.0 as u64);
+    Variant: Variant, 0, |raw| Variant(raw as u8), |variant| Some(variant.0.into());
+    ParentRows: ParentRows, 0, |raw| ParentRows(raw as usize), |rows| Some(rows.0 as u64);
 }
 
 /// Declares the tables. Each gets a row type, a [`Kind`] and an entry in `SPECS`.
 macro_rules! records {
     ($(
         $(#[$doc:meta])*
-        $name:ident in $group:ident $(after $parent:ident)? = [$($record:literal),+] {
+        $name:ident in $group:ident $(after $parent:ident)? = [$($record:literal),*] {
             $($field:ident $(| $alias:ident)*: $type:ty),* $(,)?
         }
     )*) => {
@@ -122,8 +135,9 @@ macro_rules! records {
 
         pub(crate) static SPECS: &[TableSpec] = &[$(
             TableSpec {
+                name: stringify!($name),
                 group: Group::$group,
-                records: &[$($record),+],
+                records: &[$($record),*],
                 parent: [$(Some(Kind::$parent),)? None][0],
                 fields: &[$(FieldSpec {
                     names: &[stringify!($field) $(, stringify!($alias))*],
@@ -143,6 +157,13 @@ macro_rules! records {
 
             impl Record for $name {
                 const KIND: Kind = Kind::$name;
+
+                #[inline]
+                fn to_raw(&self) -> RawRow {
+                    let (mut row, values) = (RawRow::default(), [$(self.$field.to_raw()),*]);
+                    row[..values.len()].copy_from_slice(&values);
+                    row
+                }
             }
 
             impl Row for $name {

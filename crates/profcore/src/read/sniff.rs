@@ -26,6 +26,10 @@ pub fn looks_like(head: &[u8]) -> &'static str {
         "a text-mode Legion profile (-lg:serializer ascii)"
     } else if holds(b"{legion_spy}") {
         "a Legion Spy log"
+    } else if head.starts_with(b"Event Type,Device ID,Address") {
+        "the CSV that RMM wrote before 0.15, which has other columns than its allocation log"
+    } else if holds(b"----- RMM LOG") {
+        "RMM's debug log; its allocation log comes from RMM_LOG_FILE or rmm.enable_logging()"
     } else if is_text(head) {
         TEXT
     } else {
@@ -33,9 +37,10 @@ pub fn looks_like(head: &[u8]) -> &'static str {
     }
 }
 
-fn is_text(head: &[u8]) -> bool {
+/// Whether a file that starts with `head` is worth reading as lines.
+pub fn is_text(head: &[u8]) -> bool {
     let head = &head[..head.len().min(4096)];
-    let odd = |byte: &&u8| **byte < 0x20 && !b"\t\n\r\x0c\x08\x1b".contains(byte);
+    let odd = |byte: &&u8| **byte < 0x20 && !b"\t\n\r\x0c\x08\x1b\x07".contains(byte);
     let utf16 = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
-    utf16 || head.iter().filter(odd).count() * 50 <= head.len()
+    utf16 || head.iter().filter(odd).count() * 50 <= head.len().max(100)
 }

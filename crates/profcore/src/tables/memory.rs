@@ -19,7 +19,7 @@ pub fn memories(profile: &Profile) -> Built {
         .column("node", "The node that owns it", |(memory, _)| memory.node)
         .column(
             "kind",
-            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`",
+            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `resident` or `virtual`",
             |(memory, _)| &run.strings[memory.kind],
         )
         .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {
@@ -36,14 +36,13 @@ pub fn memories(profile: &Profile) -> Built {
             |(memory, _)| memory.declared,
         )
         .column("instances", "How many instances it held", |(_, held)| held.instances)
-        .column("peak_bytes", "The most live bytes at one moment", |(_, held)| held.peak)
+        .column("samples", "How often it was sampled", |(memory, _)| memory.watch.as_ref().map_or(0, |watch| watch.samples.len()))
+.column("peak_bytes", "The most live bytes at one moment", |(memory, held)| memory.is_measured().then_some(held.peak))
         .column("peak_ns", "When that was first reached", |(_, held)| held.live.peak_time())
-        .column("peak_utilization", "The peak over the capacity; never clamped", |(_, held)| {
-            held.peak_utilization()
-        })
-        .column("mean_bytes", "Live bytes, averaged over the window", |(_, held)| {
-            held.live.bin(run.window.span).mean
-        })
+        .column("peak_utilization", "The peak over the capacity; never clamped", |(memory, held)| held.peak_utilization().filter(|_| memory.is_measured()))
+        .column("mean_bytes", "Live bytes, averaged over the time that its log covers", |(memory, held)| {
+let covered = memory.watch.as_ref().map_or(run.profiled, |watch| watch.span.clip(run.window.span));
+memory.is_measured().then(|| held.live.bin(covered).mean) })
         .column("peak_is_lower_bound", LOWER_BOUND, |_| !run.complete)
         .build(all.filter(|&(position, _)| profile.lists_memory(position)).map(|(_, row)| row))
 }
@@ -102,13 +101,20 @@ fn contents<'a, R: 'a>(
         })
 }
 
-pub fn instances(Profile { run, .. }: &Profile) -> Built {
+pub fn instances(profile: &Profile) -> Built {
+    let run = &profile.run;
+    let uses = |instance: &Instance| profile.lifespans.of(run, instance);
+    let tag = |instance: &Instance| {
+        run.texts.tags.get(instance.tag as usize).filter(|_| instance.node.is_none())
+    };
     Table::<&Instance>::new()
         .column("id", ITEM_ID, |instance| instance.id)
         .column("uid", "What Legion's other records call it", |instance| instance.uid)
-        .column("realm_id", "Realm's id, as in error messages; it is recycled", |instance| {
-            Bits(instance.slot)
-        })
+        .column(
+            "realm_id",
+            "Realm's id, as in error messages, or RMM's address; both are recycled",
+            |instance| Bits(instance.slot),
+        )
         .column("node", NODE, |instance| instance.node)
         .column("memory", "Its memory", |instance| {
             Some(&run.strings[run.machine.memories[instance.memory? as usize].id])
@@ -121,12 +127,39 @@ pub fn instances(Profile { run, .. }: &Profile) -> Built {
         .with(|table| contents(table, run, |instance| instance.uid))
         .column("create_ns", "When it was asked for", |instance| instance.times.create)
         .column("ready_ns", "When it got its bytes", |instance| instance.times.start())
-        .column("destroy_ns", "When it gave them back", |instance| instance.times.stop())
+        .column("destroy_ns", "When it gave them back; null if the log ends first", |instance| {
+            instance.times.stop().filter(|_| instance.freed)
+        })
         .column("duration_ns", "How long it held them inside the window", |instance| {
             instance.times.span.map(|span| run.window.overlap(span))
         })
         .column("allocation_wait_ns", "The time from `create_ns` to `ready_ns`", |instance| {
             Some(instance.times.start()? - instance.times.create?)
+        })
+        .column(
+            "first_use_ns",
+            "The start of its first use; null if no use has a time",
+            |instance| Some(uses(instance)?.first.0.start),
+        )
+        .column("last_use_ns", "The stop of its last use", |instance| {
+            Some(uses(instance)?.last.0.stop)
+        })
+        .column(
+            "last_use_source",
+            "That use's source line, or else its task or kind of operation",
+            |instance| run.op_label(uses(instance)?.last.1),
+        )
+        .column("idle_ns", "How long it was held after that, inside the window", |instance| {
+            Some(profile.idle(instance)?.len())
+        })
+        .column(
+            "padding_bytes",
+            "Its bytes that hold no point of its region (from format 1011)",
+            |instance| profile.padding(instance),
+        )
+        .column("stream", "RMM's CUDA stream", |instance| Some(Bits(tag(instance)?.0)))
+        .column("thread", "The thread that asked RMM for it", |instance| {
+            Some(tag(instance)?.1).filter(|&thread| thread != 0)
         })
         .column("repaired", REPAIRED, |instance| instance.times.repaired)
         .column("creator", "The `fevent` of the task that asked for it (from 24.03)", |instance| {

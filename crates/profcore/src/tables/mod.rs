@@ -2,6 +2,7 @@
 //!
 //! Each column carries its meaning in its field's metadata, from which the manual is written.
 
+mod answers;
 mod builder;
 mod common;
 mod memory;
@@ -12,6 +13,7 @@ mod work;
 
 use arrow_array::RecordBatch;
 
+pub use answers::{holders, holders_over_time};
 pub use builder::DOC;
 pub use series::{channel_throughput, heat, memory_utilization, processor_utilization};
 
@@ -41,6 +43,7 @@ pub const TABLES: &[Entry] = &[
     entry("record_counts", summary::record_counts, "A kind of record in a file."),
     entry("nodes", summary::nodes, "A loaded node."),
     entry("diagnostics", summary::diagnostics, "A kind of oddity in the input."),
+    entry("findings", answers::findings, "An answer: a leak, a refused allocation and so on."),
     entry("skew", summary::skew, "A node that sent messages to another."),
     entry("memories", memory::memories, "A memory."),
     entry(
@@ -48,12 +51,32 @@ pub const TABLES: &[Entry] = &[
         memory::overview,
         "A kind of memory across the machine, under one capacity model.",
     ),
-    entry("instances", memory::instances, "An instance that was destroyed, and so has a size."),
+    entry(
+        "instances",
+        memory::instances,
+        "An instance that was destroyed, and so has a size; or an allocation of RMM's.",
+    ),
     entry("instance_fields", memory::instance_fields, "A field of an instance."),
     entry(
         "unfinished_instances",
         memory::unfinished,
         "An instance that was alive when its log ended.",
+    ),
+    entry("uses", answers::uses, "A use of an instance."),
+    entry("samples", answers::samples, "A measurement from `nvidia-smi` or `ps`."),
+    entry(
+        "peak_holders",
+        answers::peak_holders,
+        "A source line that holds part of a memory at its peak.",
+    ),
+    entry("memory_needs", answers::needs, "A memory of Legion's, with how much of it was needed."),
+    entry("growth", answers::growth, "The leak verdict on a memory and a source line."),
+    entry("failures", answers::failures, "A refused allocation."),
+    entry("failure_holders", answers::failure_holders, "A holder at the failure behind a finding."),
+    entry(
+        "failure_blocks",
+        answers::failure_blocks,
+        "An instance that was alive at the failure behind a finding.",
     ),
     entry("processors", work::processors, "A processor."),
     entry("processor_overview", work::overview, "A kind of processor across the machine."),

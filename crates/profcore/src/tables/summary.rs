@@ -9,6 +9,8 @@ use crate::read::FileReport;
 use crate::read::records::{Calibration, Machine, RuntimeConfig, ZeroTime};
 
 pub fn run(Profile { run, .. }: &Profile) -> Built {
+    let mut watches = run.machine.memories.iter().filter_map(|memory| memory.watch.as_ref());
+    let clocked = !run.nodes.is_empty() || watches.any(|watch| watch.clocked);
     Table::<()>::new()
         .column("nodes_expected", "How many nodes the run had", |_| run.nodes_expected)
         .column("start_ns", "The start of the window", |_| run.window.span.start)
@@ -17,7 +19,9 @@ pub fn run(Profile { run, .. }: &Profile) -> Built {
             "The end of the window: the latest timestamp, unless you chose less",
             |_| run.window.span.stop,
         )
-        .column("duration_ns", "The length of the window", |_| run.window.span.len())
+        .column("duration_ns", "The length of the window; null if no log has a clock", |_| {
+            clocked.then(|| run.window.span.len())
+        })
         .column("complete", "False on evidence that records are missing", |_| run.complete)
         .column(
             "live_instances",
@@ -47,6 +51,11 @@ pub fn counts(profile: &Profile) -> Built {
 pub fn files(profile: &Profile) -> Built {
     Table::<&FileReport>::new()
         .column("path", "The path as given", |file| file.path.as_str())
+        .column(
+            "kind",
+            "`legion`, or what a text log holds: `error output`, `rmm`, `nvidia-smi`, `ps`",
+            |file| file.text.as_deref().or(file.node.map(|_| "legion")),
+        )
         .column("node", "The node that wrote it", |file| file.node)
         .column("format", "The format number; null before 24.03", |file| file.format)
         .column("legion", "The version of Legion (from 25.09)", |file| file.build.as_deref())

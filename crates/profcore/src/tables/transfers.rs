@@ -50,7 +50,7 @@ pub fn channels(profile: &Profile) -> Built {
         .column("bytes", "Its share of their bytes", |(_, channel)| channel.bytes)
         .column("busy_ns", "How long at least one was running", |(_, channel)| channel.busy)
         .column("utilization", "That time over the window", |(_, channel)| {
-            ratio(channel.busy as f64, run.window.span.len())
+            ratio(channel.busy as f64, run.profiled.len())
         })
         .column(
             "bytes_per_second",

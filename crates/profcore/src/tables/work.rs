@@ -15,7 +15,7 @@ pub fn processors(profile: &Profile) -> Built {
     let device = |at: usize| {
         (profile.has_device(at) && !all[at].silent).then(|| busy[at].total(Side::Device))
     };
-    let share = |time: Nanos| ratio(time as f64, run.window.span.len());
+    let share = |time: Nanos| ratio(time as f64, run.profiled.len());
     Table::<usize>::new()
         .column("id", "Its id", |&at| &run.strings[all[at].id])
         .column("name", "Its node, kind and number within those", |&at| &run.strings[all[at].name])

@@ -1,0 +1,258 @@
+//! Which series to judge for leaks: for Legion, the bytes that each line leaves behind in each
+//! memory; for text logs, each memory's live bytes.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::Profile;
+use super::lifespans::WorkClock;
+use super::trend::{LEAK_STEPS, Series, Trend, Verdict};
+use crate::link::{CapacityModel, Instance, Watch};
+use crate::model::{Bytes, Nanos, Span, Steps};
+
+/// What a verdict rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Evidence {
+    /// Instances that outlive their last use.
+    Uses,
+    /// Instances or allocations whose uses are not logged.
+    Allocations,
+    /// Measurements of the total.
+    Samples,
+}
+
+impl Evidence {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        ["uses", "allocations", "samples"][self as usize]
+    }
+}
+
+/// The verdict on one memory and source line.
+#[derive(Clone, Debug)]
+pub struct Growth {
+    /// The memory's position in the machine.
+    pub memory: usize,
+    /// The source line, or else the task's name.
+    pub source: Option<String>,
+    /// What the verdict rests on.
+    pub evidence: Evidence,
+    /// The verdict, with its spans in time.
+    pub trend: Trend,
+    /// The bytes gained in a second, if the times are real.
+    pub per_second: Option<f64>,
+    /// For a sampled memory, the bytes gained from one sample to the next.
+    pub per_sample: Option<f64>,
+    /// How long after the last step a static memory would be full.
+    pub until_full: Option<Nanos>,
+    /// `high`, `medium` or `low`.
+    pub confidence: &'static str,
+}
+
+/// The least growth that is worth a word: a hundredth of the peak, within bounds.
+fn least(peak: Bytes, evidence: Evidence) -> Bytes {
+    (peak / 100).clamp(if evidence == Evidence::Samples { 1 << 20 } else { 64 << 10 }, 16 << 20)
+}
+
+impl Profile {
+    fn growth(
+        &self,
+        memory: usize,
+        source: Option<String>,
+        evidence: Evidence,
+        trend: Trend,
+    ) -> Growth {
+        let (described, held) = (&self.run.machine.memories[memory], &self.occupancy[memory]);
+        let (stretch, gained) = trend.slope;
+        let rate = (trend.verdict <= Verdict::Growth && !stretch.is_empty())
+            .then(|| gained as f64 / stretch.len() as f64);
+        let watch = described.watch.as_ref();
+        let clocked = watch.is_none_or(|watch| watch.clocked);
+        let interval = watch
+            .filter(|watch| watch.samples.len() > 1)
+            .map(|watch| watch.span.len() as f64 / (watch.samples.len() - 1) as f64);
+        let room = described
+            .declared
+            .filter(|_| described.model == CapacityModel::Static)
+            .map(|capacity| (capacity - held.live.at(trend.span.stop)).max(0));
+        let doubts = usize::from(trend.steps < 2 * LEAK_STEPS)
+            + usize::from(evidence != Evidence::Uses && watch.is_none())
+            + usize::from(!self.run.complete);
+        Growth {
+            memory,
+            source,
+            evidence,
+            trend,
+            per_second: rate.filter(|_| clocked).map(|rate| rate * 1e9),
+            per_sample: rate.zip(interval).map(|(rate, interval)| rate * interval),
+            until_full: room
+                .zip(rate.filter(|&rate| clocked && rate > 0.0))
+                .map(|(room, rate)| (room as f64 / rate) as Nanos),
+            confidence: if trend.verdict == Verdict::Growth {
+                "low"
+            } else {
+                ["high", "medium", "low"][doubts.min(2)]
+            },
+        }
+    }
+
+    /// Judges one line's instances in one memory, on the clock of their node's work.
+    fn line_trend(
+        &self,
+        memory: usize,
+        evidence: Evidence,
+        members: &[&Instance],
+        clock: &WorkClock,
+    ) -> Trend {
+        let run = &self.run;
+        let span = Span::new(clock.at(run.window.span.start - 1), clock.at(run.window.span.stop));
+        let held_from = |tick: &dyn Fn(&Instance) -> i64| {
+            let lives = members.iter().map(|instance| {
+                // What is destroyed after the last launch has begun was kept to the end.
+                let freed =
+                    Some(clock.at(run.life(instance).stop)).filter(|&freed| freed < span.stop);
+                (Span::new(tick(instance), freed.unwrap_or(span.stop) + 1), instance.size)
+            });
+            Steps::from_spans(lives)
+        };
+        let least = least(self.occupancy[memory].peak, evidence);
+        let judge = |steps: &Steps, span| Series { steps, span, resolution: 0, least }.judge();
+        let uses = |instance: &Instance| self.lifespans.of(run, instance);
+        let created = |instance: &Instance| clock.of_use(run, (run.life(instance), instance.op));
+        let begun = held_from(&|instance| {
+            uses(instance).map_or_else(|| created(instance), |uses| clock.of_use(run, uses.first))
+        });
+        let mut trend = judge(&begun, span);
+        if evidence == Evidence::Uses {
+            let idle = held_from(&|instance| {
+                uses(instance).map_or(0, |uses| clock.of_use(run, uses.last))
+            });
+            // By the time that half of it is idle, a history has stopped growing, and a leak has not.
+            let half_idle = idle
+                .points()
+                .iter()
+                .find(|point| point.1 >= idle.peak() - idle.peak() / 2)
+                .map_or(span.stop, |point| point.0);
+            let idle = judge(&idle, span);
+            trend = if begun.at(half_idle) >= begun.peak() - begun.peak() / 10 {
+                let history = judge(&begun, Span::new(span.start, half_idle));
+                match (history.verdict, trend.verdict) {
+                    (Verdict::Leak, _) if half_idle > span.start + span.len() / 2 => {
+                        Trend { verdict: Verdict::History, ..history }
+                    }
+                    (_, verdict) => Trend { verdict: verdict.max(Verdict::Sawtooth), ..trend },
+                }
+            } else {
+                // Inputs that are made at once and used up one by one grow idle, but do not grow.
+                Trend { verdict: idle.verdict.max(trend.verdict), ..idle }
+            };
+        }
+        let in_time = |ticks: Span| Span::new(clock.time(ticks.start), clock.time(ticks.stop));
+        Trend { span: in_time(trend.span), slope: (in_time(trend.slope.0), trend.slope.1), ..trend }
+    }
+
+    fn watched_growth(&self, memory: usize, watch: &Watch) -> Growth {
+        let (run, held) = (&self.run, &self.occupancy[memory]);
+        let points = held.live.points();
+        let (evidence, resolution, span) = if watch.samples.is_empty() {
+            // The work ends with its last request, however long the frees take.
+            let refused = run
+                .failures
+                .iter()
+                .rfind(|failure| failure.memory == Some(memory as u32))
+                .and_then(|failure| failure.time);
+            let granted =
+                points.windows(2).rfind(|pair| pair[1].1 > pair[0].1).map(|pair| pair[1].0);
+            (
+                Evidence::Allocations,
+                1_000_000,
+                Span::new(watch.span.start - 1, granted.max(refused).unwrap_or(watch.span.stop)),
+            )
+        } else {
+            let known = watch.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes));
+            // A GPU is sampled before its program starts and after it ends.
+            let is_device = &run.strings[run.machine.memories[memory].kind] == "gpu";
+            let low = known.clone().map(|sample| sample.1).min().unwrap_or(0);
+            let busy = known
+                .clone()
+                .filter(|sample| sample.1 > low + (held.peak - low) / 50)
+                .map(|sample| sample.0);
+            let (first, last) = (
+                known.clone().next().map(|sample| sample.0),
+                known.clone().next_back().map(|sample| sample.0),
+            );
+            let span = if is_device {
+                Span::between(busy.clone().next(), busy.clone().next_back())
+            } else {
+                None
+            };
+            let before_busy = span
+                .and_then(|span| known.clone().rfind(|sample| sample.0 < span.start))
+                .map(|sample| sample.0);
+            (
+                Evidence::Samples,
+                0,
+                Span::between(before_busy.or(first), span.map(|span| span.stop).or(last))
+                    .unwrap_or(watch.span),
+            )
+        };
+        let span = if run.window.trimmed { span.clip(run.window.span) } else { span };
+        let trend =
+            Series { steps: &held.live, span, resolution, least: least(held.peak, evidence) }
+                .judge();
+        self.growth(memory, None, evidence, trend)
+    }
+
+    /// Every verdict, the gravest and then the largest first.
+    pub(super) fn judge_growth(&self) -> Vec<Growth> {
+        let run = &self.run;
+        let mut lines = FxHashMap::<(usize, Evidence, Option<Cow<str>>), Vec<&Instance>>::default();
+        for instance in run
+            .instances()
+            .take_while(|instance| instance.node.is_some())
+            .filter(|instance| instance.size > 0)
+        {
+            let (evidence, op) = self
+                .lifespans
+                .of(run, instance)
+                .map_or((Evidence::Allocations, instance.op), |uses| (Evidence::Uses, uses.last.1));
+            if let Some(memory) = instance.memory {
+                lines
+                    .entry((memory as usize, evidence, run.op_label(op)))
+                    .or_default()
+                    .push(instance);
+            }
+        }
+        let of_line =
+            |((memory, evidence, source), members): ((_, _, Option<Cow<str>>), Vec<&Instance>)| {
+                let node = run.machine.memories[memory as usize]
+                    .node
+                    .filter(|&node| run.node(node).is_some())
+                    .or(members[0].node);
+                let clock = &self.lifespans.clocks
+                    [run.nodes.partition_point(|loaded| Some(loaded.id) < node)];
+                self.growth(
+                    memory,
+                    source.map(Cow::into_owned),
+                    evidence,
+                    self.line_trend(memory, evidence, &members, clock),
+                )
+            };
+        let mut all: Vec<_> = lines.into_par_iter().map(of_line).collect();
+        let watched = run
+            .machine
+            .memories
+            .par_iter()
+            .enumerate()
+            .filter(|&(at, _)| self.occupancy[at].peak > 0);
+        all.par_extend(
+            watched
+                .filter_map(|(at, memory)| Some(self.watched_growth(at, memory.watch.as_ref()?))),
+        );
+        let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
+        all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
+        all
+    }
+}

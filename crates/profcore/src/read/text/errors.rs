@@ -1,0 +1,220 @@
+//! Allocation errors in a job's output: Legate's report with its holders, and Legion's own.
+//!
+//! Ranks write at once, so each thread's report is put together on its own. A thread is known by
+//! the prefix of Realm's logger, or else by whatever the launcher puts before its lines.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::cells;
+use super::lines::{Line, pattern};
+use super::sheet::Sheet;
+use crate::model::{Bytes, MemId, Sym};
+use crate::read::records::{Block, Failure};
+
+pattern!(LOGGER = r"\[(\d+ - [0-9a-f]+)\] *(\d+\.\d+)? *\{\d\}\{[\w.]+\}: ");
+pattern!(LAUNCHER = r"^(\[\d+(?:,\d+)?\]|\d+:)");
+pattern!(REQUEST = r"[Ff]ailed (?:to allocate|allocation)\b");
+pattern!(SIZE = r"(?:allocate|size|of) (\d[\d,]*) bytes");
+pattern!(MEMORY = r"[Mm]emory (?:0x)?(1e[0-9a-f]{14})\b");
+pattern!(LEGATE_TASK = r" of (?:[A-Z]\w+ )?(\S.*?)(?:\[(.*)\])? \(UID");
+pattern!(LEGION_TASK = r"\b[Tt]ask (.+?) ?\(UID");
+pattern!(
+    WANTED_FOR = r"corresponding to a LogicalStore allocated at (.+?)(?: There is not enough.*)?$"
+);
+pattern!(RESERVED = r"is reserving (\d[\d,]*) of the available (\d[\d,]*) bytes");
+pattern!(STORE = r"LogicalStore allocated at (.*):$");
+pattern!(
+    INSTANCE = r"Instance (?:0x)?([0-9a-f]+) (?:at address (?:0x)?([0-9a-f]+) )?of size (\d[\d,]*) covering"
+);
+pattern!(CREATED = r"created for an operation launched at (.+)$");
+
+/// How errors spell each kind of memory: by name, or by Realm's description.
+const KINDS: [(&str, u32); 14] = [
+    ("SYSTEM_MEM", 2),
+    ("Visible to all processors on a node", 2),
+    ("REGDMA_MEM", 3),
+    ("Registered memory", 3),
+    ("SOCKET_MEM", 4),
+    ("within a socket", 4),
+    ("Z_COPY_MEM", 5),
+    ("Zero-Copy memory", 5),
+    ("GPU_FB_MEM", 6),
+    ("Framebuffer memory", 6),
+    ("GPU_MANAGED_MEM", 13),
+    ("Managed memory", 13),
+    ("GPU_DYNAMIC_MEM", 14),
+    ("Dynamically-allocated framebuffer", 14),
+];
+
+/// What a message of Legion's says of its cause, and what that means.
+const REASONS: [(&str, &str); 3] = [
+    (
+        "eager",
+        "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it. Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`)",
+    ),
+    (
+        "space reserved",
+        "the task's own pool was too small, whatever the memory had free. Raise the bound that its variant or its mapper gives for that pool",
+    ),
+    (
+        "Default mapper",
+        "the default mapper does not say what held the memory. Raise its size (`-ll:csize` or `-ll:fsize`), and pass a profile of the run that then finishes",
+    ),
+];
+
+struct Report {
+    failure: Failure,
+    blocks: Vec<Block>,
+    store: Option<Sym>,
+    /// An instance of several stores is listed under each.
+    listed: FxHashSet<u64>,
+    repeated: bool,
+}
+
+#[derive(Default)]
+pub struct Errors {
+    reports: Vec<Report>,
+    /// Each thread's latest report.
+    latest: FxHashMap<String, usize>,
+}
+
+fn bytes(text: &str) -> Option<Bytes> {
+    cells::bytes(cells::integer(text)?, 1)
+}
+
+fn provenance(text: &str, sheet: &mut Sheet) -> Option<Sym> {
+    sheet.text(if text.starts_with("(unknown") { "" } else { text })
+}
+
+impl Errors {
+    pub fn take(&mut self, line: Line, sheet: &mut Sheet) -> bool {
+        const WORDS: [&str; 5] =
+            ["ailed to alloc", "ailed alloc", "LogicalStore", "Instance ", "launched at"];
+        if !WORDS.iter().any(|word| line.text.contains(word)) {
+            return false;
+        }
+        // One rank's line can start in the middle of another's.
+        let mut cuts: Vec<_> = [0].into_iter().chain(LOGGER.starts(line.text).skip(1)).collect();
+        cuts.push(line.text.len());
+        let before = sheet.records;
+        for cut in cuts.windows(2) {
+            self.take_message(Line { text: line.text[cut[0]..cut[1]].trim_end(), ..line }, sheet);
+        }
+        sheet.records > before
+    }
+
+    fn begin(&mut self, thread: &str, line: Line, seconds: &str) -> &mut Failure {
+        let (memory, mem_id, mem_kind, requested, held, capacity, task, source, reason, low, high) =
+            Default::default();
+        let time = seconds.parse::<f64>().ok().map(|seconds| (seconds * 1e9).round() as i64);
+        let failure = Failure {
+            memory,
+            mem_id,
+            mem_kind,
+            line: line.number,
+            time,
+            requested,
+            held,
+            capacity,
+            task,
+            source,
+            reason,
+            low,
+            high,
+        };
+        self.latest.insert(thread.into(), self.reports.len());
+        self.reports.push(Report {
+            failure,
+            blocks: Vec::new(),
+            store: None,
+            listed: FxHashSet::default(),
+            repeated: false,
+        });
+        let last = self.reports.len() - 1;
+        &mut self.reports[last].failure
+    }
+
+    fn take_message(&mut self, line: Line, sheet: &mut Sheet) {
+        let text = line.text;
+        let logger = LOGGER.groups(text);
+        let [thread, seconds] = logger.or(LAUNCHER.groups(text)).unwrap_or_default();
+        let memory =
+            MEMORY.groups(text).and_then(|[id]| MemId::new(u64::from_str_radix(id, 16).ok()?));
+        let kind = KINDS.iter().rev().find(|kind| text.contains(kind.0)).map(|kind| kind.1);
+        let is_legions = memory.is_some()
+            || kind.is_some()
+            || text.contains("LEGION ERROR")
+            || text.contains("{legate.mapper}");
+        // Realm and the mappers also warn of failures that they go on to recover from.
+        let is_warning = logger.is_some() && !text.contains("{5}{") && !text.contains("{6}{");
+        if is_legions && !is_warning && REQUEST.groups::<0>(text).is_some() {
+            let legate = LEGATE_TASK.groups(text).filter(|_| text.contains("bytes on memory"));
+            let [task, source] = legate.or(LEGION_TASK.groups(text)).unwrap_or_default();
+            let reason = REASONS
+                .iter()
+                .rev()
+                .find(|reason| text.contains(reason.0))
+                .map_or("", |reason| reason.1);
+            let failure = self.begin(thread, line, seconds);
+            (failure.mem_id, failure.mem_kind) = (memory, kind);
+            failure.requested = SIZE.groups(text).and_then(|[size]| bytes(size));
+            (failure.task, failure.source, failure.reason) =
+                (sheet.text(task), provenance(source, sheet), sheet.text(reason));
+            sheet.records += 1;
+            return;
+        }
+        let (reserved, instance) = (RESERVED.groups(text), INSTANCE.groups(text));
+        let store =
+            STORE.groups(text).filter(|_| reserved.is_none() && !text.contains("corresponding to"));
+        let known = self.latest.get(thread).map(|&at| &self.reports[at].failure);
+        // The start of a report is lost when only the end of the output was kept.
+        if reserved.is_some() && known.is_none_or(|known| known.held.is_some())
+            || known.is_none() && store.is_some()
+        {
+            self.begin(thread, line, seconds);
+        }
+        let Some(report) = self.latest.get(thread).map(|&at| &mut self.reports[at]) else { return };
+        if let Some([store]) =
+            WANTED_FOR.groups(text).filter(|_| report.failure.source.is_none() && !line.open)
+        {
+            report.failure.source = provenance(store, sheet);
+        }
+        if let Some([held, capacity]) = reserved {
+            (report.failure.held, report.failure.capacity) = (bytes(held), bytes(capacity));
+        } else if let Some([store]) = store {
+            report.store = provenance(store, sheet);
+        } else if let Some([id, address, size]) = instance {
+            let [instance, address] =
+                [id, address].map(|digits| u64::from_str_radix(digits, 16).unwrap_or(0));
+            report.repeated = !report.listed.insert(instance);
+            let block = Block {
+                first: 0,
+                end: 0,
+                instance,
+                address,
+                size: bytes(size),
+                source: report.store,
+                created: None,
+                stream: 0,
+            };
+            report.blocks.extend((!report.repeated).then_some(block));
+        } else if let Some(([source], block)) = CREATED.groups(text).zip(report.blocks.last_mut()) {
+            block.created = block
+                .created
+                .or(provenance(source, sheet).filter(|_| !report.repeated && !line.open));
+        } else {
+            return;
+        }
+        sheet.records += 1;
+    }
+
+    /// Whether the file held any report.
+    pub fn finish(self, sheet: &mut Sheet) -> bool {
+        for Report { failure, blocks, .. } in &self.reports {
+            let first = sheet.next_row::<Failure>();
+            sheet.push(*failure);
+            blocks.iter().for_each(|&block| sheet.push(Block { first, end: first + 1, ..block }));
+        }
+        !self.reports.is_empty()
+    }
+}

@@ -1,0 +1,92 @@
+//! Bytes to lines, whatever their encoding, line ends and colours.
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::sync::LazyLock;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex_lite::Regex;
+
+use crate::read::{Problem, limits};
+
+/// A line that is not blank, without its margins.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub text: &'a str,
+    /// Counting from 1.
+    pub number: u64,
+    /// Whether the file ends without ending it, so that it may be cut short.
+    pub open: bool,
+}
+
+/// A pattern that is compiled on first use.
+pub struct Pattern(LazyLock<Option<Regex>>);
+
+impl Pattern {
+    pub const fn new(compile: fn() -> Option<Regex>) -> Self {
+        Self(LazyLock::new(compile))
+    }
+
+    /// The first `N` groups of the first match; one that took no part is empty.
+    pub fn groups<'a, const N: usize>(&self, text: &'a str) -> Option<[&'a str; N]> {
+        let found = self.0.as_ref()?.captures(text)?;
+        Some(std::array::from_fn(|index| found.get(index + 1).map_or("", |group| group.as_str())))
+    }
+
+    /// Where each match starts.
+    pub fn starts<'a>(&'a self, text: &'a str) -> impl Iterator<Item = usize> + 'a {
+        self.0.iter().flat_map(move |regex| regex.find_iter(text)).map(|found| found.start())
+    }
+
+    fn remove<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.as_ref().map_or(text.into(), |regex| regex.replace_all(text, ""))
+    }
+}
+
+macro_rules! pattern {
+    ($name:ident = $source:expr) => {
+        static $name: super::lines::Pattern =
+            super::lines::Pattern::new(|| regex_lite::Regex::new($source).ok());
+    };
+}
+pub(super) use pattern;
+
+pattern!(COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]");
+
+/// Gives `take` each line of `input`, until it fails.
+pub fn each(
+    input: impl Read,
+    mut take: impl FnMut(Line) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    let mut input =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut give = |bytes: &[u8], number, open| {
+        let bytes = &bytes[..bytes.len().min(limits::LINE_BYTES)];
+        let text =
+            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+        let text = if memchr::memchr(0x1b, bytes).is_some() {
+            COLOUR.remove(&text)
+        } else {
+            Cow::Borrowed(&*text)
+        };
+        match text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}']) {
+            "" => Ok(()),
+            text => take(Line { text, number, open }),
+        }
+    };
+    let (mut data, mut kept, mut number, mut after_return) =
+        (vec![0; 4 * limits::LINE_BYTES], 0, 1, false);
+    while let Ok(count @ 1..) = input.read(&mut data[kept..]) {
+        let (end, mut start) = (kept + count, 0);
+        for at in memchr::memchr2_iter(b'\n', b'\r', &data[kept..end]).map(|at| at + kept) {
+            if !(after_return && at == start && data[at] == b'\n') {
+                give(&data[start..at], number, false)?;
+                number += 1;
+            }
+            (start, after_return) = (at + 1, data[at] == b'\r');
+        }
+        kept = (end - start).min(limits::LINE_BYTES);
+        data.copy_within(start..start + kept, 0);
+    }
+    if kept > 0 { give(&data[..kept], number, true) } else { Ok(()) }
+}

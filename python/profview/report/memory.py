@@ -1,0 +1,97 @@
+"""The evidence behind the findings about memory, as listings."""
+
+from profview import units
+from profview.figures import addresses
+from profview.report.listing import Column, Listing, figure
+from profview.tables import Row, Tables, grouped
+
+MOST_FAILURES = 3
+PICTURE_WIDTH = 72
+
+_SHARES = [
+    figure("bytes", "bytes", units.size),
+    figure("share", "share", units.percent),
+    figure("instances", "instances"),
+]
+
+
+def failures(tables: Tables) -> list[Row]:
+    """The failures behind the first few findings."""
+    behind = [at for at in tables["findings"].column("failure") if at is not None][:MOST_FAILURES]
+    rows = tables.rows("failures", limit=max(behind, default=-1) + 1)
+    return [rows[at] for at in behind]
+
+
+def failure_holders(tables: Tables, failure: Row, most: int) -> Listing:
+    """Who held a memory when it refused a request."""
+    rows = [row for row in tables.rows("failure_holders") if row["failure"] == failure["id"]]
+    title = f"In {failure['name']} at the refusal"
+    holder = Column(title, "holder", lambda name: units.printable(name or "(unknown)"))
+    return Listing(title, [holder, *_SHARES], rows[:most], len(rows))
+
+
+def address_picture(tables: Tables, failure: Row) -> list[str]:
+    """The address space and the request as two lines of text, if the addresses are known."""
+    used = addresses.stretches(tables, failure["id"])
+    if not used:
+        return []
+    end, request = used[-1]["stop"], failure["requested_bytes"] or 0
+    cell = max(end + (failure["outside_bytes"] or 0), request) / PICTURE_WIDTH
+    shades = []
+    for at in range(round(end / cell)):
+        held = sum(
+            max(0, min(part["stop"], (at + 1) * cell) - max(part["start"], at * cell))
+            for part in used
+        )
+        shades.append("█" if held > 0.98 * cell else "·░▒▓"[min(3, int(3.9 * held / cell + 0.6))])
+    return [
+        f"in use   {''.join(shades).ljust(PICTURE_WIDTH, '·')}",
+        f"request  {'█' * max(1, round(request / cell))} {units.size(request)}",
+    ]
+
+
+def holders(held: list[Row], most: int) -> list[Listing]:
+    """One listing for each memory in `held`, which has the columns of `peak_holders`."""
+    listings = []
+    for (name, time), rows in grouped(held, "name", "time_ns").items():
+        total = units.size(sum(row["bytes"] for row in rows))
+        title = f"{total} in {name} at {units.duration(time)}"
+        columns = [Column(title, "holder"), *_SHARES]
+        if any(row["idle_bytes"] is not None for row in rows):
+            columns.append(figure("never used again", "idle_bytes", units.size))
+        listings.append(Listing(title, columns, rows[:most], len(rows)))
+    return listings
+
+
+def needs(rows: list[Row], most: int) -> Listing:
+    """Needed against held, from rows of `memory_needs`."""
+    columns = [
+        Column("Needed or held", "name"),
+        figure("peak", "peak_bytes", units.size),
+        figure("enough (estimate)", "needed_peak_bytes", units.size),
+        figure("held idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s"),
+        figure("waited for space", "allocation_wait_ns", units.duration),
+        figure("padding", "padding_bytes", units.size),
+    ]
+    return Listing("Needed or held", columns, rows[:most], len(rows))
+
+
+def trends(rows: list[Row], most: int) -> Listing:
+    """The verdicts in rows of `growth`, but for Legion's lines that keep next to nothing."""
+    rows = [row for row in rows if row["verdict"] != "level" or row["node"] is None]
+    columns = [Column("Trends", "name")]
+    if any(row["source"] for row in rows):
+        columns.append(Column("source", "source"))
+    columns += [
+        Column("verdict", "verdict"),
+        figure("steps", "steps"),
+        figure("gained", "bytes", units.size),
+    ]
+    extras = [
+        figure("rate", "bytes_per_second", units.rate),
+        figure("a sample", "bytes_per_sample", units.size),
+        figure("full in", "time_to_full_ns", units.duration),
+        Column("confidence", "confidence"),
+    ]
+    columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
+    return Listing("Trends", columns, rows[:most], len(rows))
