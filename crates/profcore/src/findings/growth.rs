@@ -134,10 +134,10 @@ fn message(
         );
     }
     match row.until_full.zip(memory.declared) {
-        Some((0, capacity)) => text += &format!("Its {} are full. ", size(capacity)),
+        Some((0, capacity)) => text += &format!("That fills its {}. ", size(capacity)),
         Some((time, capacity)) => {
             text += &format!(
-                "At that rate its {} are full in another {}. ",
+                "At that rate it fills all {} in another {}. ",
                 size(capacity),
                 words::duration(time)
             )

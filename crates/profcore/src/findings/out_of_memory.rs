@@ -60,9 +60,9 @@ fn cause(run: &Run, failure: &Failure, refusal: &Refusal) -> String {
     let held = failure.held.or((refusal.listed > 0).then_some(refusal.listed));
     let in_use = match (held, failure.capacity) {
         (Some(held), Some(capacity)) => {
-            format!("{} of its {} were in use", size(held), size(capacity))
+            format!("it held {} of its {}", size(held), size(capacity))
         }
-        (Some(held), None) => format!("{} were in use", size(held)),
+        (Some(held), None) => format!("it held {}", size(held)),
         (None, capacity) => {
             capacity.map(|capacity| format!("it has {} in all", size(capacity))).unwrap_or_default()
         }
@@ -70,7 +70,7 @@ fn cause(run: &Run, failure: &Failure, refusal: &Refusal) -> String {
     match refusal.cause {
         Cause::Capacity => format!("The cause is capacity: {in_use}. "),
         Cause::Fragmentation => format!(
-            "The cause is fragmentation: only {in_use}, but the largest hole between them is {}, and {} lie outside them. ",
+            "The cause is fragmentation: {in_use}, but the largest hole between the pieces is {}, with {} more outside them. ",
             size(refusal.largest_hole.unwrap_or(0)),
             size(refusal.outside.unwrap_or(0)),
         ),
@@ -78,7 +78,7 @@ fn cause(run: &Run, failure: &Failure, refusal: &Refusal) -> String {
             let reason = run.strings.get(failure.reason).unwrap_or(reason);
             format!(
                 "{}The cause is unknown: {reason}. ",
-                held.map(|_| format!("{in_use}. ")).unwrap_or_default()
+                held.map(|_| format!("I{}. ", &in_use[1..])).unwrap_or_default()
             )
         }
     }

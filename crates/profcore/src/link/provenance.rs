@@ -15,16 +15,24 @@ pub struct Origin {
 
 /// Through 24.06 a `$` ends the human part; later it is the first element of a JSON array.
 fn human_part(text: &str) -> String {
-    match serde_json::from_str::<(String, serde_json::Value)>(text) {
+    let human = match serde_json::from_str::<(String, serde_json::Value)>(text) {
         Ok((human, _)) => human,
         Err(_) => text.split('$').next().unwrap_or(text).to_owned(),
+    };
+    // Legate spells one file in several ways.
+    if path_of(&human).is_some() {
+        human.replace("/./", "/").trim_start_matches("./").to_owned()
+    } else {
+        human
     }
 }
 
-/// The path of a text of the form `path:line`.
-fn path_of(text: &str) -> Option<&str> {
+/// The words before a `path:line` that ends `text`, as in "sum on /home/me/heat.py:9", and the path.
+fn path_of(text: &str) -> Option<(&str, &str)> {
     let (path, line) = text.rsplit_once(':')?;
-    (!line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit())).then_some(path)
+    let start = path.find(" /").filter(|_| !path.starts_with('/')).map_or(0, |at| at + 1);
+    (!line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit()))
+        .then(|| path.split_at(start))
 }
 
 /// The ends of a path that start after a slash, shortest first.
@@ -57,10 +65,12 @@ pub(super) fn short_paths<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> V
 /// The origin of each of a run's distinct provenance `texts`.
 pub(super) fn origins(texts: &[Sym], strings: &mut Strings) -> FxHashMap<Sym, Origin> {
     let human: Vec<_> = texts.iter().map(|&text| human_part(&strings[text])).collect();
-    let needless = needless_starts(human.iter().filter_map(|text| path_of(text)));
+    let needless = needless_starts(human.iter().filter_map(|text| Some(path_of(text)?.1)));
     let named = texts.iter().zip(&human).filter(|(_, human)| !human.is_empty());
     let origin = |(&text, human): (&Sym, &String)| {
-        let source = strings.intern(&human[path_of(human).map_or(0, |path| needless[path])..]);
+        let (words, skipped) =
+            path_of(human).map_or(("", 0), |(words, path)| (words, needless[path]));
+        let source = strings.intern(&format!("{words}{}", &human[words.len() + skipped..]));
         (text, Origin { provenance: strings.intern(human), source })
     };
     named.map(origin).collect()

@@ -25,7 +25,6 @@ pub trait Record: Row {
 }
 
 pub struct TableSpec {
-    pub name: &'static str,
     pub group: Group,
     /// The names of the records that go into this table.
     pub records: &'static [&'static str],
@@ -135,8 +134,7 @@ macro_rules! records {
 
         pub(crate) static SPECS: &[TableSpec] = &[$(
             TableSpec {
-                name: stringify!($name),
-                group: Group::$group,
+                                group: Group::$group,
                 records: &[$($record),*],
                 parent: [$(Some(Kind::$parent),)? None][0],
                 fields: &[$(FieldSpec {
