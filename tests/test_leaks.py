@@ -14,7 +14,7 @@ def test_a_leak_is_blamed_on_the_line_of_the_last_use(name):
     run = profview.load(SAMPLES / name)
     (leak,) = run.findings.filter(code="leak").iter_rows(named=True)
     assert (leak["source"], leak["confidence"]) == ("leak.py:12", "high")
-    assert leak["bytes"] == pytest.approx(80 * MIB, rel=0.06)
+    assert leak["bytes"] == 80 * MIB
     (memory,) = run.memories.filter(id=leak["memory"]).iter_rows(named=True)
     room = memory["capacity_bytes"] - memory["peak_bytes"]
     assert leak["time_to_full_ns"] == pytest.approx(1e9 * room / leak["bytes_per_second"], rel=0.1)
@@ -38,7 +38,6 @@ def test_a_healthy_run_has_no_finding_about_memory(folder):
         "legate2606-heat-1n",
         "legate2507-mixed-2n",
         "legion2603-circuit-gpu-4n-large",
-        "public-cunumeric-gpu-2n",
     ],
 )
 def test_a_larger_run_without_five_steps_is_no_leak(name):

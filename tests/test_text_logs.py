@@ -71,7 +71,7 @@ def test_a_gpu_leak_has_a_time_to_full():
 
 
 def test_a_missing_value_is_null(load):
-    rows = "index, memory.used [MiB], memory.total [MiB]\n0, 5 MiB, 9 MiB\n0, [N/A], 9 MiB\n0, 6 MiB, 9 MiB\n"
+    rows = "index, memory.used [MiB]\n0, 5 MiB\n0, [N/A]\n0, 6 MiB\n"
     assert load(rows.encode()).samples["bytes"].to_list() == [5 * MIB, None, 6 * MIB]
 
 
@@ -91,7 +91,7 @@ def test_samples_share_a_profiles_axis(load, zone, start):
     log.add("ZeroTime", zero_time=int(zero.timestamp()) * 10**9)
     log.instance(log.memory(), 8 * MIB, 10**9, 60 * 10**9)
     rows = (
-        f"{zero + timedelta(seconds=at):%a %b %d %H:%M:%S %Y}\nPID COMMAND RSS\n9 my app {at * 4096}\n"
+        f"{zero + timedelta(seconds=at):%a %b %d %H:%M:%S %Y}\nPID CMD RSS\n9 my app {at * 4096}\n"
         for at in range(5, 60)
     )
     run = load(log, "".join(rows).encode(), timezone=zone)

@@ -68,6 +68,11 @@ def peak_words(row: Row) -> str:
     return f"{peak} of {units.size(row['capacity_bytes'])} ({share})"
 
 
+def _matters(row: Row, largest: int) -> bool:
+    """False for a memory that only ever held a few futures, beside one that held data."""
+    return bool(row["peak_bytes"] >= min(1 << 20, largest / 1000))
+
+
 def fullest(tables: Tables, most: int) -> list[Row]:
     """The memories that findings name, then the fullest of each kind and capacity model."""
     used = [row for row in tables.rows("memories", largest="peak_bytes") if row["peak_bytes"]]
@@ -75,6 +80,7 @@ def fullest(tables: Tables, most: int) -> list[Row]:
     named = [by_id[found] for found in tables["findings"].column("memory") if found in by_id]
     groups = grouped(used, "kind", "capacity_model").values()
     others = [max(rows, key=lambda row: row["peak_utilization"] or 0) for rows in groups]
+    others = [row for row in others if _matters(row, used[0]["peak_bytes"])]
     sampled = [row for row in used if row["samples"]]
     return list({row["id"]: row for row in named + others + sampled}.values())[:most]
 

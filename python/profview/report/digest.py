@@ -20,9 +20,13 @@ def headline(tables: Tables) -> str:
     length = units.duration(run["duration_ns"])
     if run["start_ns"]:
         length += f" from {units.duration(run['start_ns'])}"
-    if loaded:
+    if loaded != run["nodes_expected"]:
+        nodes = f"{loaded:,} of {nodes}"
+    if loaded and not run["duration_ns"]:
+        facts = [nodes, "no work was logged"]
+    elif loaded:
         facts = [
-            nodes if loaded == run["nodes_expected"] else f"{loaded:,} of {nodes}",
+            nodes,
             length,
             units.count(counts["tasks"], "task"),
             units.count(counts["instances"], "instance"),

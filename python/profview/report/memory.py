@@ -43,7 +43,7 @@ def address_picture(tables: Tables, failure: Row) -> list[str]:
             max(0, min(part["stop"], (at + 1) * cell) - max(part["start"], at * cell))
             for part in used
         )
-        shades.append("█" if held > 0.98 * cell else "·░▒▓"[min(3, int(3.9 * held / cell + 0.6))])
+        shades.append("█" if held >= cell / 2 else "·")
     return [
         f"in use   {''.join(shades).ljust(PICTURE_WIDTH, '·')}",
         f"request  {'█' * max(1, round(request / cell))} {units.size(request)}",

@@ -57,12 +57,14 @@ fn least(peak: Bytes, evidence: Evidence) -> Bytes {
 }
 
 impl Profile {
+    /// `collected` is what Legion freed of the same line meanwhile: the rest may be waiting its turn.
     fn growth(
         &self,
         memory: usize,
         source: Option<String>,
         evidence: Evidence,
         trend: Trend,
+        collected: Bytes,
     ) -> Growth {
         let (described, held) = (&self.run.machine.memories[memory], &self.occupancy[memory]);
         let (stretch, gained) = trend.slope;
@@ -79,7 +81,8 @@ impl Profile {
             .map(|capacity| (capacity - held.live.at(trend.span.stop)).max(0));
         let doubts = usize::from(trend.steps < 2 * LEAK_STEPS)
             + usize::from(evidence != Evidence::Uses && watch.is_none())
-            + usize::from(!self.run.complete);
+            + usize::from(!self.run.complete)
+            + usize::from(collected > trend.bytes / 8);
         Growth {
             memory,
             source,
@@ -202,7 +205,7 @@ impl Profile {
         let trend =
             Series { steps: &held.live, span, resolution, least: least(held.peak, evidence) }
                 .judge();
-        self.growth(memory, None, evidence, trend)
+        self.growth(memory, None, evidence, trend, 0)
     }
 
     /// Every verdict, the gravest and then the largest first.
@@ -233,12 +236,12 @@ impl Profile {
                     .or(members[0].node);
                 let clock = &self.lifespans.clocks
                     [run.nodes.partition_point(|loaded| Some(loaded.id) < node)];
-                self.growth(
-                    memory,
-                    source.map(Cow::into_owned),
-                    evidence,
-                    self.line_trend(memory, evidence, &members, clock),
-                )
+                let trend = self.line_trend(memory, evidence, &members, clock);
+                let freed =
+                    members.iter().filter(|instance| run.life(instance).stop < trend.span.stop);
+                let collected =
+                    freed.fold(0, |sum: Bytes, instance| sum.saturating_add(instance.size));
+                self.growth(memory, source.map(Cow::into_owned), evidence, trend, collected)
             };
         let mut all: Vec<_> = lines.into_par_iter().map(of_line).collect();
         let watched = run

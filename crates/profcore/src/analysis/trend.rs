@@ -80,6 +80,11 @@ impl Envelope {
             ..self.rises.partition_point(|rise| rise.0 <= span.stop)]
     }
 
+    /// The size of each rise in `span`.
+    fn sizes(&self, span: Span) -> impl Iterator<Item = Bytes> {
+        self.within(span).iter().map(|&(x, level)| level - self.at(x - 1))
+    }
+
     /// The length of the pause between rises that a random moment of `span` falls in.
     fn usual_pause(&self, span: Span) -> i64 {
         let edges = || {
@@ -88,16 +93,7 @@ impl Envelope {
                 .chain(self.within(span).iter().map(|rise| rise.0))
                 .chain([span.stop])
         };
-        let mut pauses: Vec<_> = edges().zip(edges().skip(1)).map(|(from, to)| to - from).collect();
-        pauses.sort_unstable();
-        let mut covered = 0;
-        pauses
-            .into_iter()
-            .find(|pause| {
-                covered += pause;
-                covered >= span.len() - covered
-            })
-            .unwrap_or(0)
+        weighted_median(edges().zip(edges().skip(1)).map(|(from, to)| to - from).collect())
     }
 
     /// The same with each burst as one rise, at its end.
@@ -122,6 +118,17 @@ impl Envelope {
         let [first, .., last] = self.within(span) else { return None };
         Some((Span::new(first.0, last.0), last.1 - first.1))
     }
+}
+
+/// The size of the part that a random unit of the total lies in.
+fn weighted_median(mut parts: Vec<i64>) -> i64 {
+    parts.sort_unstable();
+    let (total, mut covered) = (parts.iter().sum::<i64>(), 0);
+    let passes_half = |part: &i64| {
+        covered += part;
+        covered >= total - covered
+    };
+    parts.into_iter().find(passes_half).unwrap_or(0)
 }
 
 fn rate((span, bytes): (Span, Bytes)) -> f64 {
@@ -211,7 +218,9 @@ impl Series<'_> {
             (floor.in_steps(pause, self.resolution), ceiling.in_steps(pause, self.resolution));
         let count = steps.within(judged).len();
         let is_whole = window.start == self.span.start;
-        let sustained = steps.within(window).len() >= LEAK_STEPS
+        // Beside a few large steps, noise lifts the floor in many small ones.
+        let smallest = weighted_median(steps.sizes(judged).collect()) / 8;
+        let sustained = steps.sizes(window).filter(|&size| size >= smallest).count() >= LEAK_STEPS
             && count.min(records.rises.len()) >= 3
             && steps.within(middle).len() >= 2
             && gain(judged) >= self.least
@@ -238,7 +247,13 @@ impl Series<'_> {
             .take_while(in_pace)
             .last()
             .unwrap_or(rises.len() - count);
-        let bytes = floor.at(q1) - before(first).min(floor.at(q1)) + gain(judged);
+        // The working set falls idle in the last two steps, and is no part of the leak.
+        let sizes: Vec<_> = (first..rises.len()).map(|at| rises[at].1 - before(at)).collect();
+        let (earlier, last) = sizes.split_at(sizes.len().saturating_sub(2));
+        let most = earlier.iter().copied().max().unwrap_or(Bytes::MAX);
+        let kept =
+            earlier.iter().sum::<Bytes>() + last.iter().map(|&size| size.min(most)).sum::<Bytes>();
+        let bytes = kept.min(floor.at(q1) - before(first).min(floor.at(q1)) + gain(judged));
         let span = Span::new(rises[first].0, rises[rises.len() - 1].0);
         let steps = (rises.len() - first).max(LEAK_STEPS);
         sustained.then_some(Trend { verdict: Verdict::Leak, steps, span, bytes, slope })

@@ -156,7 +156,7 @@ fn message(
             "That is too few steps to call a leak; a longer run would tell.".into()
         }
         (_, Evidence::Uses) => format!(
-            "Confidence is {}. Unless it is meant, as a history is, drop the references to what that last touched.",
+            "Confidence is {}. Unless it is meant, as a history is, drop the references to the arrays that it writes.",
             row.confidence
         ),
         _ => format!(
