@@ -155,7 +155,8 @@ fn message(
         (Verdict::Growth, _) => {
             "That is too few steps to call a leak; a longer run would tell.".into()
         }
-        (_, Evidence::Uses) => format!(
+        _ if row.varied => "Confidence is low: their sizes keep changing, and Legate keeps a freed array until one of the same shape is wanted or the memory is full. Use fewer shapes, and see whether it stops.".into(),
+(_, Evidence::Uses) => format!(
             "Confidence is {}. Unless it is meant, as a history is, drop the references to the arrays that it writes.",
             row.confidence
         ),
