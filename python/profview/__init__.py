@@ -9,9 +9,11 @@ million records, so they wait until a table or a plot is asked for.
 """
 
 from profview._core import VERSION as __version__
+from profview.comparison import Diff, diff
 from profview.errors import (
     MixedRunsError,
     NothingReadableError,
+    NotRecordedError,
     OutputError,
     ProfviewError,
     TooLargeError,
@@ -21,7 +23,9 @@ from profview.loading import load
 from profview.run import Run
 
 __all__ = [
+    "Diff",
     "MixedRunsError",
+    "NotRecordedError",
     "NothingReadableError",
     "OutputError",
     "ProfviewError",
@@ -29,5 +33,6 @@ __all__ = [
     "TooLargeError",
     "UsageError",
     "__version__",
+    "diff",
     "load",
 ]

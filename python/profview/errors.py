@@ -9,6 +9,10 @@ class UsageError(ProfviewError, ValueError):
     """An argument makes no sense, or selects nothing."""
 
 
+class NotRecordedError(ProfviewError):
+    """The logs are of a format that does not record what was asked for."""
+
+
 class NothingReadableError(ProfviewError):
     """No input holds a record. The message gives each file's reason."""
 

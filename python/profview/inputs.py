@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from profview import stored
 from profview.errors import NothingReadableError, UsageError
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -21,6 +22,22 @@ class Input(NamedTuple):
     path: str
     named: bool
     """False if it was only found in a directory."""
+    home: str | None = None
+    """The Parquet folder that it is a stored log of."""
+
+    def stamp(self) -> tuple[int, int]:
+        """Its size and when it last changed, or zeros."""
+        try:
+            parts = (
+                [entry.stat() for entry in os.scandir(self.path)]
+                if self.home
+                else [os.stat(self.path)]
+            )
+        except OSError:
+            return 0, 0
+        return sum(part.st_size for part in parts), max(
+            (part.st_mtime_ns for part in parts), default=0
+        )
 
     def belongs(self, status: str) -> bool:
         """Whether the file is worth a word. A directory also holds things that are not logs."""
@@ -49,6 +66,8 @@ def _as_group(paths: Paths) -> Iterable[Path]:
 
 
 def _listing(directory: str) -> list[Input]:
+    if contents := stored.contents(directory):
+        return [Input(path, named, directory) for path, named in contents.logs.items()]
     try:
         names = sorted(name for name in os.listdir(directory) if not name.startswith("."))
     except OSError:

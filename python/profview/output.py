@@ -33,7 +33,8 @@ is_page = starts_with_marker(PAGE_MARKER)
 
 
 @contextmanager
-def _explained(target: Path) -> Iterator[None]:
+def explained(target: Path) -> Iterator[None]:
+    """Turn a failure to write `target` into our own error."""
     try:
         yield
     except OSError as error:
@@ -47,7 +48,7 @@ def _refusal(target: Path, what: str) -> OutputError:
 
 
 @contextmanager
-def _beside(target: Path) -> Iterator[tuple[Path, Path]]:
+def beside(target: Path) -> Iterator[tuple[Path, Path]]:
     """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
     real = Path(os.path.realpath(target))
     real.parent.mkdir(parents=True, exist_ok=True)
@@ -60,9 +61,14 @@ def _beside(target: Path) -> Iterator[tuple[Path, Path]]:
             draft.unlink()
 
 
+def is_draft(name: str) -> bool:
+    """Whether `beside` made this name."""
+    return name.startswith(".") and name.endswith(".partial")
+
+
 def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
     """Refuse `target` unless it is free or `is_ours`."""
-    with _explained(target):
+    with explained(target):
         if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
             raise _refusal(target, what)
 
@@ -71,7 +77,7 @@ def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None
 def file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
     """A path to write, which then takes the place of `target`."""
     check_file(target, what, is_ours)
-    with _explained(target), _beside(target) as (real, draft):
+    with explained(target), beside(target) as (real, draft):
         yield draft
         check_file(target, what, is_ours)
         draft.replace(real)
@@ -94,7 +100,7 @@ def manifest(folder: Path) -> dict[str, Any] | None:
 
 def check_folder(target: Path, content: str, *, force: bool) -> None:
     """Refuse `target` unless it is free, empty, or with `force` our own folder of `content`."""
-    with _explained(target):
+    with explained(target):
         if not os.path.lexists(target) or (target.is_dir() and not any(target.iterdir())):
             return
     if (manifest(target) or {}).get("content") != content:
@@ -107,17 +113,38 @@ def check_folder(target: Path, content: str, *, force: bool) -> None:
 def folder(target: Path, content: str, version: int, *, force: bool) -> Iterator[Path]:
     """A folder to fill, which then takes the place of `target`."""
     check_folder(target, content, force=force)
-    with _explained(target), _beside(target) as (real, draft):
+    with explained(target), beside(target) as (real, draft):
         draft.mkdir()
         yield draft
         made = {"generator": "profview", "version": VERSION, "content": content, "format": version}
         (draft / MANIFEST).write_text(json.dumps(made | {"files": _files(draft)}), "utf-8")
         check_folder(target, content, force=force)
         if old := manifest(real):
-            _carry_over(real, draft, old["files"])
+            _carry_over(real, draft, {*map(str, old["files"] + old.get("unfinished", []))})
             _exchange(draft, real)
         else:
             draft.replace(real)
+
+
+@contextmanager
+def adding(target: Path, folders: list[str]) -> Iterator[None]:
+    """Let new `folders` be made inside our folder `target`, and then list their files as ours.
+
+    Until then they are listed whole, so that what a killed run leaves is still known to be ours.
+    """
+    made = manifest(target) or {"files": []}
+    new = [name for name in folders if not (target / name).exists()] + made.pop("unfinished", [])
+
+    def record(facts: dict[str, Any]) -> None:
+        with beside(target / MANIFEST) as (real, draft):
+            draft.write_text(json.dumps(made | facts), "utf-8")
+            draft.replace(real)
+
+    with explained(target):
+        record({"unfinished": new})
+        yield
+        added = (f"{name}/{file}" for name in new for file in _files(target / name))
+        record({"files": sorted({*made["files"], *added})})
 
 
 def _files(root: Path) -> list[str]:
@@ -125,9 +152,11 @@ def _files(root: Path) -> list[str]:
     return sorted(path.relative_to(root).as_posix() for path in paths)
 
 
-def _carry_over(old: Path, new: Path, ours: list[str]) -> None:
+def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
     """Keep whatever somebody else put in our folder."""
-    for name in set(_files(old)) - {MANIFEST, *map(str, ours)}:
+    for name in set(_files(old)) - ours - {MANIFEST}:
+        if os.path.dirname(name) in ours or is_draft(os.path.basename(os.path.dirname(name))):
+            continue
         if os.path.lexists(new / name):
             raise _refusal(old / name, "file")
         (new / name).parent.mkdir(parents=True, exist_ok=True)

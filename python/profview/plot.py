@@ -1,10 +1,11 @@
 """`run.plot`: the report's figures as plotly objects."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import plotly.graph_objects as go
 
-from profview.figures import addresses, heatmap, holders, memory, overview
+from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path, timing
 from profview.figures.layout import BINS
 from profview.run import By, checked_bins
 from profview.tables import Tables
@@ -63,3 +64,31 @@ class Plots:
             failure: The `failure` of an out-of-memory finding. The default is the first.
         """
         return go.Figure(addresses.figure(self._tables, failure))
+
+    def statistics(self, by: Literal["name", "source"] = "name", top: int = 20) -> go.Figure:
+        """The tasks and calls, or the source lines, that ran longest."""
+        return go.Figure(timing.statistics(self._tables, by, top))
+
+    def node_loads(self) -> go.Figure:
+        """How long each node ran the application's tasks, against the mean."""
+        return go.Figure(timing.node_loads(self._tables))
+
+    def traffic(self) -> go.Figure:
+        """The bytes copied from each node to each other."""
+        return go.Figure(matrices.traffic(self._tables))
+
+    def latency(self) -> go.Figure:
+        """The median latency of messages from each node to each other, on aligned clocks."""
+        return go.Figure(matrices.latency(self._tables))
+
+    def clocks(self) -> go.Figure:
+        """How far each node's clock was from the common one, at the start and at the end."""
+        return go.Figure(timing.clocks(self._tables))
+
+    def critical_path(self, bins: int = path.BINS) -> go.Figure:
+        """What the critical path was doing, over time."""
+        return go.Figure(path.over_time(self._tables, checked_bins(bins)))
+
+    def critical_path_totals(self, top: int = 15) -> go.Figure:
+        """The source lines with the most time on the critical path."""
+        return go.Figure(path.totals(self._tables, top))

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 from profview import _core
 from profview.errors import UsageError
 from profview.summary import summary
-from profview.tables import Tables
+from profview.tables import PATH_TABLES, Tables
 
 if TYPE_CHECKING:
     import polars as pl
 
     from profview.plot import Plots
+    from profview.report.viewer import Timeline
 
+Split = Literal["name", "source", "node", "mapper"]
 By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
 
 MOST_BINS = 1_000_000
@@ -38,7 +40,9 @@ class _Table:
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
-        self.__doc__ = f"{_TABLE_DOCS[name]} `run.columns({name!r})` explains each column."
+        self.__doc__ = (
+            f"{(_TABLE_DOCS | PATH_TABLES)[name]} `run.columns({name!r})` explains each column."
+        )
 
     @overload
     def __get__(self, run: None, owner: type) -> _Table: ...
@@ -61,6 +65,14 @@ class Run:
     diagnostics = _Table()
     findings = _Table()
     skew = _Table()
+    clocks = _Table()
+    statistics = _Table()
+    node_loads = _Table()
+    node_traffic = _Table()
+    messages = _Table()
+    message_latency = _Table()
+    critical_path = _Table()
+    critical_path_totals = _Table()
 
     memories = _Table()
     memory_overview = _Table()
@@ -112,7 +124,7 @@ class Run:
 
     @property
     def table_names(self) -> list[str]:
-        """The names that `table`, `scan` and `columns` take."""
+        """The tables that every run has. The critical path's two are not among them."""
         return list(_TABLE_DOCS)
 
     @property
@@ -183,6 +195,21 @@ class Run:
     def channel_throughput(self, bins: int = 100) -> pl.DataFrame:
         """The bytes that each class of traffic moved in each of `bins` equal bins."""
         return _frame(self._tables.profile.channel_throughput(checked_bins(bins)))
+
+    def statistics_by(self, by: Split) -> pl.DataFrame:
+        """`statistics`, with its rows told apart otherwise.
+
+        Args:
+            by: By `name` alone, by `source` line instead, or by name and also by `node` or by
+                each `mapper`'s processor, as `legion_prof statistics` does.
+        """
+        return _frame(self._tables.profile.statistics(by))
+
+    def timeline(self, height: int = 700) -> Timeline:
+        """The site's timeline viewer, for a notebook to show. It holds all of its data."""
+        from profview.report.viewer import Timeline
+
+        return Timeline(self._tables, height)
 
     def __repr__(self) -> str:
         from profview.report.digest import headline

@@ -1,24 +1,49 @@
 """A run's tables without polars, for the reports that must start fast."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from profview import _core
+from profview.errors import NotRecordedError
 
 Row = dict[str, Any]
+
+# The tables that need the event graph, and what one row of each is.
+PATH_TABLES = {
+    "critical_path": "A stretch of the critical path.",
+    "critical_path_totals": "A source line on the critical path.",
+}
 
 
 class Tables:
     """Builds each of a profile's tables once, when it is first asked for."""
 
-    def __init__(self, profile: _core.Profile) -> None:
+    def __init__(
+        self, profile: _core.Profile, with_events: "Callable[[], Tables] | None" = None
+    ) -> None:
+        """`with_events` reads the run again, if it was read without its event graph."""
         self.profile = profile
+        self._with_events = with_events
         self._built: dict[str, _core.Table] = {}
 
     def __getitem__(self, name: str) -> _core.Table:
-        if name not in self._built:
-            self._built[name] = self.profile.table(name)
+        if name in self._built:
+            return self._built[name]
+        if name not in PATH_TABLES:
+            return self._built.setdefault(name, self.profile.table(name))
+        if not self.profile.records_events():
+            raise NotRecordedError(
+                "the critical path is not recorded in these logs: "
+                "Legion logs its event graph from format 1007 (release 24.09) on"
+            )
+        self.read_events()
+        self._built.update(zip(PATH_TABLES, self.profile.critical_path(), strict=True))
         return self._built[name]
+
+    def read_events(self) -> None:
+        """Read the event graph, if there is one and it was skipped."""
+        if self._with_events and self.profile.records_events():
+            self.profile, self._with_events = self._with_events().profile, None
 
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""

@@ -15,7 +15,7 @@ mod _core {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::logs::{Logs, read};
+    use crate::logs::{Logs, dump, read};
     #[pymodule_export]
     use crate::profile::Profile;
     #[pymodule_export]

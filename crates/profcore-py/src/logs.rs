@@ -1,9 +1,11 @@
 //! Reading files, and linking what was read.
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use profcore::model::{Bytes, Nanos, NodeId};
+use profcore::model::{Bytes, Nanos, NodeId, Spill};
 use profcore::read::records::ZeroTime;
 use profcore::read::{Group, NodeLog, Wanted, read_files};
 use profcore::{Control, analysis, link};
@@ -21,9 +23,30 @@ pub struct Logs {
     control: Arc<Control>,
 }
 
-/// Reads `paths` in parallel. `progress` is called now and then with the bytes read so far.
+fn control(available_bytes: u64, scratch: Option<PathBuf>) -> PyResult<Arc<Control>> {
+    let control = Control::new(available_bytes);
+    Ok(Arc::new(match scratch {
+        Some(folder) => control.spilling(Spill::new(&folder)?),
+        None => control,
+    }))
+}
+
+/// Prints the records of one Legion log, and returns what ended it early.
 #[pyfunction]
-#[pyo3(signature = (paths, *, detail, events, nodes, threads, available_bytes, progress))]
+pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<String>> {
+    let print = move || {
+        let mut out = BufWriter::new(std::io::stdout().lock());
+        let problem = profcore::read::dump(File::open(path)?, &Control::default(), &mut out)?;
+        out.flush()?;
+        Ok(problem.map(|problem| problem.to_string()))
+    };
+    job::run(py, 1, print, || Ok(()))
+}
+
+/// Reads `paths` in parallel, keeping their records in a file in `scratch` if that is given.
+/// `progress` is called now and then with the bytes read so far.
+#[pyfunction]
+#[pyo3(signature = (paths, *, detail, events, nodes, threads, available_bytes, scratch, progress))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 pub fn read(
     py: Python<'_>,
@@ -33,12 +56,13 @@ pub fn read(
     nodes: Option<Vec<NodeId>>,
     threads: usize,
     available_bytes: u64,
+    scratch: Option<PathBuf>,
     progress: Option<Bound<'_, PyAny>>,
 ) -> PyResult<Logs> {
     let groups = [(detail, Group::Detail), (events, Group::Events)];
     let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
     let wanted = Wanted { groups, nodes: nodes.clone() };
-    let control = Arc::new(Control::new(available_bytes));
+    let control = control(available_bytes, scratch)?;
     let shared = control.clone();
     let read_all = move || Ok(read_files(&paths, &wanted, &shared));
     let tick =
@@ -55,6 +79,8 @@ struct Options {
     capacity: Option<Bytes>,
     interval: Option<Nanos>,
     utc_offset: Nanos,
+    align_clocks: bool,
+    shortest_call: Option<Nanos>,
 }
 
 #[pymethods]
@@ -75,9 +101,25 @@ impl Logs {
         self.logs.retain(|_| marks.next().unwrap_or(true));
     }
 
+    /// Writes the last log into `folder` as Parquet under the path `name`, and forgets it.
+    fn store(&mut self, py: Python<'_>, folder: PathBuf, name: String) -> PyResult<()> {
+        let (mut log, control) = (self.logs.pop(), self.control.clone());
+        if let Some(log) = &mut log {
+            log.file.path = name;
+        }
+        let write = move || {
+            control.check()?;
+            log.iter()
+                .try_for_each(|log| profcore::export::write_log(log, &folder))
+                .and(control.check())
+        };
+        job::run(py, 1, write, || Ok(()))
+    }
+
     /// Links and measures the logs, which it uses up.
     fn link(&mut self, py: Python<'_>, options: Options) -> PyResult<Profile> {
-        let Options { start, stop, capacity, interval, utc_offset } = options;
+        let Options { start, stop, capacity, interval, utc_offset, align_clocks, shortest_call } =
+            options;
         let options = link::Options {
             nodes: self.nodes.clone(),
             start,
@@ -85,6 +127,8 @@ impl Logs {
             capacity,
             interval,
             utc_offset,
+            align_clocks,
+            shortest_call,
         };
         let (logs, control) = (std::mem::take(&mut self.logs), self.control.clone());
         let link = move || Ok(analysis::Profile::new(link::link(logs, &options, &control)?));

@@ -1,10 +1,12 @@
 //! A linked and measured run, from which Python takes tables.
 
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use profcore::analysis::{self, By, Grouping};
-use profcore::{Error, tables};
+use profcore::analysis::{self, By, Grouping, Split};
+use profcore::{Error, export, tables};
 use pyo3::prelude::*;
 
 use crate::errors::UsageError;
@@ -23,13 +25,26 @@ impl Profile {
         Self { profile: Arc::new(profile), threads }
     }
 
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        job: impl FnOnce(&analysis::Profile) -> Result<T, Error> + Send + 'static,
+    ) -> PyResult<T> {
+        let profile = self.profile.clone();
+        let checked = move || {
+            let result = job(&profile)?;
+            profile.run.spill.iter().try_for_each(|spill| spill.check())?;
+            Ok(result)
+        };
+        job::run(py, self.threads, checked, || Ok(()))
+    }
+
     fn build(
         &self,
         py: Python<'_>,
         build: impl FnOnce(&analysis::Profile) -> Result<RecordBatch, Error> + Send + 'static,
     ) -> PyResult<Table> {
-        let profile = self.profile.clone();
-        job::run(py, self.threads, move || build(&profile), || Ok(())).map(Table)
+        self.run(py, build).map(Table)
     }
 }
 
@@ -44,11 +59,11 @@ fn grouping(by: &str, each: &str) -> PyResult<Grouping> {
     }
 }
 
-fn holder(by: &str) -> PyResult<By> {
-    By::ALL.iter().find(|known| known.0 == by).map(|known| known.1).ok_or_else(|| {
+fn choice<T: Copy, const N: usize>(by: &str, all: [(&str, T); N]) -> PyResult<T> {
+    all.iter().find(|known| known.0 == by).map(|known| known.1).ok_or_else(|| {
         UsageError::new_err(format!(
             "cannot group by {by:?}; choose from {}",
-            By::ALL.map(|known| known.0).join(", ")
+            all.map(|known| known.0).join(", ")
         ))
     })
 }
@@ -96,7 +111,7 @@ impl Profile {
         memory: Option<String>,
         time: Option<i64>,
     ) -> PyResult<Table> {
-        let by = holder(by)?;
+        let by = choice(by, By::ALL)?;
         self.build(py, move |profile| tables::holders(profile, by, memory.as_deref(), time))
     }
 
@@ -108,8 +123,38 @@ impl Profile {
         bins: usize,
         most: usize,
     ) -> PyResult<Table> {
-        let by = holder(by)?;
+        let by = choice(by, By::ALL)?;
         self.build(py, move |profile| tables::holders_over_time(profile, by, &memory, bins, most))
+    }
+
+    fn statistics(&self, py: Python<'_>, by: &str) -> PyResult<Table> {
+        let split = choice(by, Split::ALL)?;
+        self.build(py, move |profile| tables::statistics_by(profile, split))
+    }
+
+    fn messages(&self, py: Python<'_>, slow: i64) -> PyResult<[Table; 2]> {
+        Ok(self.run(py, move |profile| tables::messages_with(profile, slow))?.map(Table))
+    }
+
+    fn records_events(&self) -> bool {
+        self.profile.run.records_events()
+    }
+
+    fn critical_path(&self, py: Python<'_>) -> PyResult<[Table; 2]> {
+        Ok(self.run(py, tables::critical_path)?.map(Table))
+    }
+
+    fn write_timeline(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+        let write = move |name: &str, text| std::fs::write(folder.join(format!("{name}.js")), text);
+        self.run(py, move |profile| Ok(export::timeline_scripts(profile, &write)?))
+    }
+
+    fn write_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        self.run(py, move |profile| Ok(export::write_trace(profile, File::create(path)?)?))
+    }
+
+    fn write_tables(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+        self.run(py, move |profile| export::write_tables(profile, &folder))
     }
 
     fn heat(&self, py: Python<'_>, rows: usize, bins: usize) -> PyResult<Table> {

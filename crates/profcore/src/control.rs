@@ -65,11 +65,7 @@ impl Control {
 
     /// Fails if the load was cancelled, has outgrown its budget or has lost its records.
     pub fn check(&self) -> Result<(), Error> {
-        if self.spill().is_some_and(|spill| spill.has_failed()) {
-            return Err(
-                std::io::Error::other("the temporary file of records cannot be read back").into()
-            );
-        }
+        self.spill.iter().try_for_each(|spill| spill.check())?;
         match (self.exhausted.load(Relaxed), self.is_cancelled()) {
             (true, _) => Err(Error::TooLarge(self.budget)),
             (_, true) => Err(Error::Cancelled),

@@ -25,7 +25,8 @@ pub enum Error {
     /// The records need more than this many bytes.
     #[error(
         "the logs need more memory than is available (their records exceed {}); \
-         choose fewer nodes, or raise PROFVIEW_MEMORY_LIMIT", words::size(*.0 as i64)
+         `profview export` them to Parquet and open that folder, choose fewer nodes, \
+         or raise PROFVIEW_MEMORY_LIMIT", words::size(*.0 as i64)
     )]
     TooLarge(u64),
     /// The load was cancelled.

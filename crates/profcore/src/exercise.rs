@@ -4,9 +4,9 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 
-use crate::analysis::{By, Grouping, Profile};
+use crate::analysis::{By, Grouping, Profile, Split};
 use crate::read::{Group, Wanted};
-use crate::{Control, Error, link, read, tables};
+use crate::{Control, Error, export, link, read, tables};
 
 /// Reads `files` as one run and builds everything that can be built from it.
 ///
@@ -28,6 +28,15 @@ pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Profile, Err
     }
     check(&tables::channel_throughput(&profile, 7)?);
     check(&tables::heat(&profile, 2, 7)?);
+    tables::critical_path(&profile)?.iter().for_each(check);
+    for (_, split) in Split::ALL {
+        check(&tables::statistics_by(&profile, split)?);
+    }
+    export::write_trace(&profile, std::io::sink())?;
+    export::timeline_scripts(&profile, &|_, _| Ok(()))?;
+    for &bytes in files {
+        read::dump(bytes.get(..1 << 16).unwrap_or(bytes), &control, &mut std::io::sink())?;
+    }
     for (_, by) in By::ALL {
         check(&tables::holders(&profile, by, None, None)?);
         for memory in profile.run.machine.memories.iter().take(2) {

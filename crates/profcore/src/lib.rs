@@ -7,6 +7,7 @@
 //!    and source lines, waits to tasks.
 //! 3. [`analysis`] measures the run, giving a [`Profile`](analysis::Profile).
 //! 4. [`findings`] says what the figures mean, and [`tables`] presents a profile as Arrow tables.
+//! 5. [`export`] writes files: the timeline's data, a trace, and Parquet.
 //!
 //! Bad input is data: it becomes a [`Diagnostic`](model::Diagnostic), and never a panic.
 //!
@@ -29,6 +30,7 @@ pub mod analysis;
 mod control;
 mod error;
 mod exercise;
+pub mod export;
 pub mod findings;
 pub mod link;
 pub mod model;

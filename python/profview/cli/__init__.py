@@ -9,10 +9,11 @@ import os
 import sys
 from typing import Any, TextIO
 
+from profview.cli import aliases
 from profview.errors import OutputError, ProfviewError
 from profview.units import printable
 
-SUBCOMMANDS = ("memory",)
+SUBCOMMANDS = ("memory", "statistics", "critical-path", "diff", "export", "dump", "attach")
 
 
 class _Outlet(io.FileIO):
@@ -59,7 +60,7 @@ def main() -> None:
     """Run the command line."""
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
-        _run(sys.argv[1:])
+        _run(aliases.translate(sys.argv[1:]))
     except ProfviewError as error:
         print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
         sys.exit(2)

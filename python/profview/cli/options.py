@@ -6,14 +6,17 @@ A command asks for a whole set of them with one parameter, of type `Source` or `
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from profview import units
 from profview._core import VERSION
-from profview.commands.common import Source
+from profview.commands.common import SlowMessages, Source
 from profview.commands.gates import CONDITIONS, Gates
-from profview.loading import Request
+from profview.errors import UsageError
+from profview.request import Request
 
 
 def _print_version(asked: bool) -> None:
@@ -35,12 +38,22 @@ Logs = Annotated[
     typer.Argument(
         metavar="LOG...",
         help="One run's files, quoted globs or a directory: Legion's logs, the job's error output, "
-        "RMM's log, or samples from nvidia-smi or ps.",
+        "RMM's log, samples from nvidia-smi or ps, or a Parquet folder.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and write no file.")]
-Force = Annotated[bool, typer.Option("--force", "-f", help="Replace a folder that profview made.")]
+Force = Annotated[bool, typer.Option("--force", "-f", help="Replace an output that profview made.")]
 Top = Annotated[int, typer.Option(min=1, metavar="N", help="The rows to show of each table.")]
+Page = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="PAGE", help="Also write a page of plots.")
+]
+Host = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Where to listen; by default loopback.")
+]
+Port = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, metavar="N", help="By default 8080, or any if that is taken."),
+]
 Version = Annotated[
     bool,
     typer.Option(
@@ -51,7 +64,21 @@ Version = Annotated[
 
 def _request(
     nodes: Annotated[str | None, _reading("Read only these nodes.", "0,2-5")] = None,
+    start_trim: Annotated[
+        str | None, _reading("Start here: microseconds, or with a unit.", "1.5s")
+    ] = None,
+    stop_trim: Annotated[str | None, _reading("Stop here.", "2s")] = None,
+    align_clocks: Annotated[
+        bool, _reading("Put all nodes on one clock.", None, "--align-clocks")
+    ] = False,
+    call_threshold: Annotated[
+        str | None, _reading("Drop shorter mapper and runtime calls.", "10us")
+    ] = None,
     threads: Annotated[int | None, _reading("Threads; by default one a core.", "N")] = None,
+    scheduler: Annotated[
+        str | None, _reading("Convert the logs on this Dask cluster.", "ADDRESS")
+    ] = None,
+    shared_folder: Annotated[Path | None, _reading("Where its workers put them.", "DIR")] = None,
     capacity: Annotated[
         str | None, _reading("The limit of RMM's pool, or of a sampled process.", "1GiB")
     ] = None,
@@ -62,11 +89,48 @@ def _request(
         str | None, _reading("The zone of a text log's times, if not this machine's.", "ZONE")
     ] = None,
 ) -> Request:
-    return Request(nodes, None, None, threads, capacity, interval, timezone)
+    start, stop, shortest = map(_microseconds, (start_trim, stop_trim, call_threshold))
+    return Request(
+        nodes,
+        start,
+        stop,
+        threads,
+        capacity,
+        interval,
+        timezone,
+        align_clocks or None,
+        shortest,
+        scheduler,
+        shared_folder,
+    )
 
 
-def _source(logs: Logs, request: Request) -> Source:
-    return Source(logs, request)
+def _microseconds(text: str | None) -> int | None:
+    """A time in nanoseconds, where a bare number is microseconds."""
+    return None if text is None else units.parse_time(text if text.endswith("s") else f"{text}us")
+
+
+def _source(
+    logs: Logs,
+    request: Request,
+    message_threshold: Annotated[
+        str | None, _reading("Warn if messages take this long.", "1ms")
+    ] = None,
+    message_percentage: Annotated[
+        float | None, _reading("The share that must; by default 5.", "N")
+    ] = None,
+) -> Source:
+    if message_threshold is None and message_percentage is None:
+        return Source(logs, request)
+    latency, slow = _microseconds(message_threshold), SlowMessages()
+    share = slow.share if message_percentage is None else message_percentage / 100
+    if not 0 <= share <= 1 or (latency or 0) < 0:
+        raise UsageError(
+            "--message-threshold must be at least 0, and --message-percentage from 0 to 100"
+        )
+    return Source(
+        logs, request, SlowMessages(slow.latency_ns if latency is None else latency, share)
+    )
 
 
 def _gates(

@@ -7,9 +7,29 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from profview.loading import Progress, Request, open_run
-from profview.tables import Tables
+from profview import output, units
+from profview.reading import Depth, Progress, open_run
+from profview.request import Request
+from profview.tables import Row, Tables
 from profview.units import printable
+
+
+class SlowMessages(NamedTuple):
+    """How many messages of what latency deserve a warning."""
+
+    latency_ns: int = 1_000_000
+    share: float = 0.05
+
+    def warning(self, messages: Row) -> str | None:
+        """The warning, given the one row of `messages` for this latency."""
+        if not messages["slow"] or messages["slow"] < self.share * messages["count"]:
+            return None
+        return (
+            f"warning [slow_messages] {units.percent(messages['slow'] / messages['count'])} "
+            "of the messages between nodes "
+            f"took at least {units.duration(self.latency_ns)}, on aligned clocks. The network or "
+            "the threads that serve it (`-ll:bgwork`) were overloaded, or ranks shared cores."
+        )
 
 
 class Source(NamedTuple):
@@ -17,15 +37,25 @@ class Source(NamedTuple):
 
     logs: Sequence[str]
     request: Request = Request()
+    slow_messages: SlowMessages | None = None
 
-    def load(self, *, detail: bool = False, events: bool = False) -> Tables:
+    def load(self, depth: Depth = "figures") -> Tables:
         """The run, with only the records that the command needs."""
-        with _progress_bar() as progress:
-            return open_run([self.logs], self.request, progress, detail=detail, events=events)
+        with progress_bar() as progress:
+            tables = open_run([self.logs], self.request, depth, progress)
+        self.check_messages(tables)
+        return tables
+
+    def check_messages(self, tables: Tables) -> None:
+        """Warn of slow messages, if the user gave a threshold."""
+        if slow := self.slow_messages:
+            (messages,) = tables.profile.messages(slow.latency_ns)[0].rows()
+            if warning := slow.warning(messages):
+                say(warning)
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Progress | None]:
+def progress_bar() -> Iterator[Progress | None]:
     """A callback that draws a bar on a terminal. A quick load never pays for it."""
     if not sys.stderr.isatty():
         yield None
@@ -78,3 +108,17 @@ def announce(path: Path) -> None:
     """Say that `path` was written."""
     print(file=sys.stderr)
     say(f"Wrote {path}")
+
+
+def check_page(target: Path | None) -> None:
+    """Refuse a page that could not be written, before the work is done."""
+    if target:
+        output.check_file(target, "page", output.is_page)
+
+
+def write_page(tables: Tables, target: Path, body: str | None = None) -> None:
+    """Write a page, and say so."""
+    from profview.report.page import single_page
+
+    output.write_page(target, single_page(tables, body))
+    announce(target)

@@ -25,10 +25,10 @@ def run(
         output.check_folder(target or DEFAULT_SITE, "site", force=force)
     elif target and as_json:
         raise UsageError("--json prints to standard output; redirect it instead of using -o")
-    elif target:
-        output.check_file(target, "page", output.is_page)
+    else:
+        common.check_page(target)
 
-    tables = source.load(detail=archive)
+    tables = source.load("events if they fit" if archive else "figures")
     if as_json:
         common.print_json(summary(tables))
     else:
@@ -48,13 +48,9 @@ def run(
 
 
 def _write_page(tables: Tables, target: Path | None) -> None:
-    from profview.report.page import single_page
-
     try:
-        output.write_page(target or DEFAULT_PAGE, single_page(tables))
+        common.write_page(tables, target or DEFAULT_PAGE)
     except OutputError as error:
         if target:
             raise
         common.say(f"warning: no page was written: {error}")
-    else:
-        common.announce(target or DEFAULT_PAGE)

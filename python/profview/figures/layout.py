@@ -178,3 +178,36 @@ class Panels:
             ]
         add_caveat(layout, self._tables)
         return {"data": data, "layout": layout}
+
+
+def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
+    """The unit for durations up to `longest`, and an axis in that unit."""
+    unit, name = units.scale(longest, 1000, units.TIME_UNITS)
+    return unit, {
+        "ticksuffix": f" {name}",
+        "hoverformat": ".4~r",
+        "gridcolor": GRID,
+        "zerolinecolor": GRID,
+    }
+
+
+def ranking(
+    names: Sequence[str], traces: list[Trace], axis: dict[str, Any], pitch: int = 24
+) -> Figure:
+    """Horizontal bars, one row for each of `names`. Each trace's `y` are positions among those."""
+    frame = base_layout(80 + pitch * max(4, len(names)))
+    labels = [text(name if len(name) <= 48 else name[:47] + "…") for name in names]
+    frame["yaxis"] = {
+        "tickvals": list(range(len(names))),
+        "ticktext": labels,
+        "range": [len(names) - 0.5, -0.5],
+    }
+    frame["yaxis"] |= {
+        "automargin": True,
+        "ticklabelstandoff": 6,
+        "showgrid": False,
+        "zeroline": False,
+    }
+    frame.update(xaxis=axis, barmode="stack", showlegend=True, legend={"traceorder": "normal"})
+    bars = {"type": "bar", "orientation": "h", "hoverinfo": "x+name"}
+    return {"data": [bars | trace for trace in traces], "layout": frame}

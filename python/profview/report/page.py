@@ -3,16 +3,19 @@
 import importlib.util
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from profview._core import VERSION
 from profview.errors import OutputError
-from profview.figures import addresses, heatmap, holders, memory, overview
+from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path
+from profview.figures import timing as timing_figures
 from profview.figures.layout import Figure
 from profview.output import PAGE_MARKER
 from profview.report import details, digest, markup
-from profview.report import memory as evidence
+from profview.report import memory as refusals
+from profview.report.listing import Listing
 from profview.tables import Tables
 
 SITE_FILES = Path(__file__).parent.parent / "site"
@@ -29,10 +32,17 @@ def plotly_script() -> Path:
     return Path(spec.origin).parent / "package_data" / "plotly.min.js"
 
 
-def single_page(tables: Tables) -> list[bytes]:
-    """The parts of a page that needs no other file."""
+def single_page(tables: Tables, body: str | None = None) -> list[bytes]:
+    """The parts of a page that needs no other file: the whole report, or else `body`."""
+    if body is None:
+        body = (
+            markup.incomplete(tables)
+            + markup.findings(tables)
+            + evidence(tables)
+            + long_tables(tables)
+        )
     style = f"<style>{(SITE_FILES / 'page.css').read_text('utf-8')}</style>"
-    parts = [f"{head(tables, style)}<body>{header(tables)}{report(tables)}".encode()]
+    parts = [f"{head(tables, style)}<body>{header(tables)}{main(body)}".encode()]
     for script in (plotly_script(), SITE_FILES / "page.js"):
         parts += [b"<script>", script.read_bytes(), b"</script>"]
     return [*parts, b"</body></html>\n"]
@@ -61,31 +71,61 @@ def header(tables: Tables, navigation: str = "") -> str:
     return f"<header><h1>{name}</h1><p>{facts}</p>{navigation}</header>"
 
 
-def report(tables: Tables) -> str:
-    """The findings, figures and tables."""
-    summary = "".join(f"<div>{markup.table(listing)}</div>" for listing in digest.listings(tables))
+def main(body: str) -> str:
+    """The report's element."""
+    return f'<main id="report">{body}</main>'
+
+
+def side_by_side(listings: Iterable[Listing]) -> str:
+    """Short tables, in as many columns as fit."""
+    cells = (f"<div>{markup.table(listing)}</div>" for listing in listings if listing.rows)
+    return f'<div class="digest">{"".join(cells)}</div>'
+
+
+def evidence(tables: Tables) -> str:
+    """The summary's tables, the diagnostics and the figures."""
     parts = [
-        markup.incomplete(tables),
-        markup.findings(tables),
         *(
             _figure(addresses.figure(tables, row["id"])) + markup.table(listing, "narrow")
-            for row in evidence.failures(tables)
-            if (listing := evidence.failure_holders(tables, row, 10)).rows
+            for row in refusals.failures(tables)
+            if (listing := refusals.failure_holders(tables, row, 10)).rows
         ),
-        f'<div class="digest">{summary}</div>',
+        side_by_side(digest.listings(tables)),
         markup.diagnostics(tables.rows("diagnostics")),
-        _section("Overview", overview.figure(tables)) if len(tables["nodes"]) else "",
-        _section("Who holds the memory", holders.figure(tables)),
-        _section("Fullest memories", memory.figure(tables)),
-        _section("Nodes", heatmap.figure(tables)) if len(tables["nodes"]) > 1 else "",
-        "<h2>Tables</h2>",
-        *(
-            f"<details><summary>{listing.title} <small>{listing.total:,}</small></summary>"
-            f"<div>{markup.table(listing, 'sortable')}</div></details>"
-            for listing in details.listings(tables)
-        ),
+        section("Overview", overview.figure(tables)) if len(tables["nodes"]) else "",
+        section("Who holds the memory", holders.figure(tables)),
+        section("Fullest memories", memory.figure(tables)),
+        section("Nodes", heatmap.figure(tables)) if len(tables["nodes"]) > 1 else "",
     ]
-    return f'<main id="report">{"".join(parts)}</main>'
+    return "".join(parts)
+
+
+def timing(tables: Tables) -> str:
+    """The figures of where the time went."""
+    parts = [section("Where the time went", timing_figures.statistics(tables))]
+    if len(tables["nodes"]) > 1:
+        parts += [
+            section("Balance between nodes", timing_figures.node_loads(tables)),
+            section("Copies between nodes", matrices.traffic(tables)),
+            section("Messages between nodes", matrices.latency(tables)),
+        ]
+    return "".join(parts)
+
+
+def critical_path(tables: Tables) -> str:
+    """The figures of the critical path."""
+    return section("Over time", path.over_time(tables)) + section(
+        "By source line", path.totals(tables)
+    )
+
+
+def long_tables(tables: Tables) -> str:
+    """The sortable tables, each folded away."""
+    return '<h2 id="tables">Tables</h2>' + "".join(
+        f"<details><summary>{listing.title} <small>{listing.total:,}</small></summary>"
+        f"<div>{markup.table(listing, 'sortable')}</div></details>"
+        for listing in details.listings(tables)
+    )
 
 
 def embedded(data: Any) -> str:
@@ -100,5 +140,6 @@ def _figure(figure: Figure) -> str:
     return f'<div class="figure" style="min-height:{figure["layout"]["height"]}px">{data}</div>'
 
 
-def _section(heading: str, figure: Figure) -> str:
+def section(heading: str, figure: Figure) -> str:
+    """A figure under a heading, or nothing if it is empty."""
     return f"<h2>{heading}</h2>{_figure(figure)}" if figure["data"] else ""

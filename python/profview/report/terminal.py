@@ -27,11 +27,16 @@ def console(*, stderr: bool = False) -> Console:
     return made
 
 
-def print_opening(out: Console, tables: Tables, most: int = MOST_FINDINGS) -> None:
-    """Print what every report starts with: the run in one line, and the findings."""
-    out.print(units.printable(digest.headline(tables)), style="bold")
+def print_heading(out: Console, tables: Tables, label: str = "") -> None:
+    """Print the run in one line, and what must be known before trusting its figures."""
+    out.print(label + units.printable(digest.headline(tables)), style="bold")
     if words := caveat(tables):
         out.print(f"{words}.", style="bold red")
+
+
+def print_opening(out: Console, tables: Tables, most: int = MOST_FINDINGS) -> None:
+    """Print what a report starts with: the run in one line, and the findings."""
+    print_heading(out, tables)
     print_findings(out, *digest.findings(tables, most))
 
 

@@ -42,6 +42,42 @@ for (const table of document.querySelectorAll("table")) {
   }
 }
 
-for (const holder of document.querySelectorAll("div")) {
-  if (holder.classList.contains("figure")) drawFigure(holder);
+for (const button of document.querySelectorAll("button")) {
+  const target = document.getElementById(button.dataset.jump ?? "");
+  if (target) button.addEventListener("click", () => target.scrollIntoView());
 }
+
+const holders = [...document.querySelectorAll("div")].filter((div) =>
+  div.classList.contains("figure"),
+);
+
+/** Draws the figures one at a time, so that the page answers in between. */
+async function drawFigures() {
+  for (const holder of holders) {
+    drawFigure(holder);
+    await new Promise((resume) => setTimeout(resume, 20));
+  }
+}
+
+/** A site loads Plotly only once its timeline is up, or has had time to be. */
+function loadPlotly() {
+  if (document.getElementById("plotly") || holders.length === 0) return;
+  const script = Object.assign(document.createElement("script"), {
+    id: "plotly",
+    src: "plotly.min.js",
+    onload: drawFigures,
+  });
+  document.head.append(script);
+}
+
+if ("Plotly" in window) holders.forEach(drawFigure);
+else {
+  setTimeout(loadPlotly, document.getElementById("timeline") ? 3000 : 0);
+  document.addEventListener("profview-timeline", () => setTimeout(loadPlotly, 50));
+}
+
+document.addEventListener("profview-theme", () => {
+  for (const holder of holders.filter((drawn) => drawn.classList.contains("js-plotly-plot"))) {
+    Plotly.relayout(holder, { "font.color": getComputedStyle(document.body).color });
+  }
+});

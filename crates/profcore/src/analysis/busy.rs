@@ -12,7 +12,7 @@ use crate::model::{
 };
 
 /// A GPU works on two sides at once; other processors have only the host's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Side {
     /// The thread that runs tasks.
     Host,

@@ -49,8 +49,8 @@ pub struct Growth {
     pub until_full: Option<Nanos>,
     /// `high`, `medium` or `low`.
     pub confidence: &'static str,
-/// Whether its instances keep changing in size, so that none could be used again.
-pub varied: bool,
+    /// Whether its instances keep changing in size, so that none could be used again.
+    pub varied: bool,
 }
 
 /// The least growth that is worth a word: a hundredth of the peak, within bounds.
@@ -59,13 +59,14 @@ fn least(peak: Bytes, evidence: Evidence) -> Bytes {
 }
 
 impl Profile {
-        fn growth(
+    fn growth(
         &self,
         memory: usize,
         source: Option<String>,
         evidence: Evidence,
         trend: Trend,
-        members: &[&Instance]) -> Growth {
+        members: &[&Instance],
+    ) -> Growth {
         let (described, held) = (&self.run.machine.memories[memory], &self.occupancy[memory]);
         let (stretch, gained) = trend.slope;
         let rate = (trend.verdict <= Verdict::Growth && !stretch.is_empty())
@@ -80,15 +81,23 @@ impl Profile {
             .filter(|_| described.model == CapacityModel::Static)
             .map(|capacity| (capacity - held.live.at(trend.span.stop)).max(0));
         // If Legion freed some of them meanwhile, the rest may be waiting their turn.
-let freed = members.iter().filter(|instance| self.run.life(instance).stop < trend.span.stop);
-let collected = freed.fold(0, |sum: Bytes, instance| sum.saturating_add(instance.size));
-let sizes: FxHashSet<_> = members.iter().map(|instance| instance.size).collect();
-let varied = evidence == Evidence::Uses && sizes.len() >= LEAK_STEPS.max(trend.steps * 2 / 3);
-let doubts = 2 * usize::from(varied) + usize::from(trend.steps < 2 * LEAK_STEPS)
+        let freed =
+            members.iter().filter(|instance| self.run.life(instance).stop < trend.span.stop);
+        let collected = freed.fold(0, |sum: Bytes, instance| sum.saturating_add(instance.size));
+        let sizes: FxHashSet<_> = members.iter().map(|instance| instance.size).collect();
+        let varied =
+            evidence == Evidence::Uses && sizes.len() >= LEAK_STEPS.max(trend.steps * 2 / 3);
+        let doubts = 2 * usize::from(varied)
+            + usize::from(trend.steps < 2 * LEAK_STEPS)
             + usize::from(evidence != Evidence::Uses && watch.is_none())
             + usize::from(!self.run.complete)
             + usize::from(collected > trend.bytes / 8);
-        Growth { memory, source, evidence, trend, varied,
+        Growth {
+            memory,
+            source,
+            evidence,
+            trend,
+            varied,
             per_second: rate.filter(|_| clocked).map(|rate| rate * 1e9),
             per_sample: rate.zip(interval).map(|(rate, interval)| rate * interval),
             until_full: room
@@ -150,9 +159,17 @@ let doubts = 2 * usize::from(varied) + usize::from(trend.steps < 2 * LEAK_STEPS)
                 }
             } else {
                 // Inputs that are made early and used up one by one grow idle, but do not grow.
-// A leak's last instance is made a little early too, if it serves as scratch first.
-let still_made = trend.steps >= LEAK_STEPS && trend.span.stop >= span.stop - span.len() / 3;
-Trend { verdict: if still_made { idle.verdict } else { idle.verdict.max(trend.verdict) }, ..idle }
+                // A leak's last instance is made a little early too, if it serves as scratch first.
+                let still_made =
+                    trend.steps >= LEAK_STEPS && trend.span.stop >= span.stop - span.len() / 3;
+                Trend {
+                    verdict: if still_made {
+                        idle.verdict
+                    } else {
+                        idle.verdict.max(trend.verdict)
+                    },
+                    ..idle
+                }
             };
         }
         let in_time = |ticks: Span| Span::new(clock.time(ticks.start), clock.time(ticks.stop));
@@ -231,17 +248,19 @@ Trend { verdict: if still_made { idle.verdict } else { idle.verdict.max(trend.ve
                     .push(instance);
             }
         }
-        let of_line =
-            |((memory, evidence, source), members): ((_, _, Option<Cow<str>>), Vec<&Instance>)| {
-                let node = run.machine.memories[memory as usize]
-                    .node
-                    .filter(|&node| run.node(node).is_some())
-                    .or(members[0].node);
-                let clock = &self.lifespans.clocks
-                    [run.nodes.partition_point(|loaded| Some(loaded.id) < node)];
-                let trend = self.line_trend(memory, evidence, &members, clock);
-                self.growth(memory, source.map(Cow::into_owned), evidence, trend, &members)
-            };
+        let of_line = |((memory, evidence, source), members): (
+            (usize, _, Option<Cow<str>>),
+            Vec<&Instance>,
+        )| {
+            let node = run.machine.memories[memory]
+                .node
+                .filter(|&node| run.node(node).is_some())
+                .or(members[0].node);
+            let clock =
+                &self.lifespans.clocks[run.nodes.partition_point(|loaded| Some(loaded.id) < node)];
+            let trend = self.line_trend(memory, evidence, &members, clock);
+            self.growth(memory, source.map(Cow::into_owned), evidence, trend, &members)
+        };
         let mut all: Vec<_> = lines.into_par_iter().map(of_line).collect();
         let watched = run
             .machine

@@ -1,28 +1,38 @@
 //! The figures of a run, one question a file.
 
+mod balance;
 mod busy;
+mod causes;
 mod channels;
 mod growth;
 mod heat;
 mod holders;
+mod latency;
 mod lifespans;
 mod needs;
 mod occupancy;
 mod overview;
+mod path;
 mod refusals;
+mod statistics;
 mod totals;
 mod trend;
 
+pub use balance::{Load, loads, node_traffic, usual_load};
 pub use busy::{Busy, ProcessorGroup, Side, processor_groups};
+pub use causes::{Causes, Firing, Reason};
 pub use channels::{Channel, Route, Traffic};
 pub use growth::{Evidence, Growth};
 pub use heat::{HeatRow, memory_heat, processor_heat};
 pub use holders::{By, Holding, holders, holders_over_time};
+pub use latency::{Latencies, latencies};
 pub use lifespans::{Lifespan, Lifespans, WorkClock};
 pub use needs::{Needs, needs};
 pub use occupancy::Occupancy;
 pub use overview::{MemoryGroup, Series, memory_groups};
+pub use path::{Activity, Stretch, critical_path};
 pub use refusals::{Cause, Refusal, block_holders, distinct_failures};
+pub use statistics::{Durations, Split, Subject, statistics};
 pub use totals::{Counts, TaskTotal, task_totals};
 pub use trend::{Trend, Verdict};
 

@@ -66,7 +66,7 @@ pub struct TaskTotal<'a> {
 /// Each application task's totals, the longest on host or device first.
 pub fn task_totals(run: &Run) -> Vec<TaskTotal<'_>> {
     let mut totals = FxHashMap::<_, TaskTotal>::default();
-    for task in run.tasks().filter(|task| task.kind != WorkKind::ExternalThread) {
+    for task in run.tasks(&run.nodes).filter(|task| task.kind != WorkKind::ExternalThread) {
         let total = totals.entry(run.work_name(&task)).or_default();
         total.count += 1;
         total.running =

@@ -2,12 +2,14 @@
 
 mod growth;
 mod out_of_memory;
+mod speed;
 
 use crate::analysis::Profile;
 use crate::model::{Bytes, Nanos, NodeId, Span};
 
 /// Every finding's code, the gravest first.
-pub const CODES: &[&str] = &["out_of_memory", "leak", "growth"];
+pub const CODES: &[&str] =
+    &["out_of_memory", "leak", "growth", "debug_build", "runtime_bound", "idle_gpu", "straggler"];
 
 /// One answer, with its figures. Those that do not apply to its code are none.
 #[derive(Clone, Debug, Default)]
@@ -39,5 +41,6 @@ pub struct Finding {
 pub fn findings(profile: &Profile) -> Vec<Finding> {
     let mut all = out_of_memory::findings(profile);
     all.extend(growth::findings(profile));
+    all.extend(speed::findings(profile));
     all
 }

@@ -160,7 +160,7 @@ impl Namer {
 }
 
 /// A kind of processor or memory as it reads in a name.
-pub(super) fn label(kind: &str) -> String {
+pub(crate) fn label(kind: &str) -> String {
     let spelled = kind.replace("gpu", "GPU").replace("cpu", "CPU").replace("openmp", "OpenMP");
     spelled.replace("zero_copy", "zero-copy").replace('_', " ")
 }

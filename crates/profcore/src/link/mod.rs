@@ -7,10 +7,13 @@
 mod calls;
 mod checks;
 mod children;
+mod clocks;
+mod events;
 mod extent;
 mod failures;
 mod file_checks;
 mod instances;
+mod item;
 mod layouts;
 mod machine;
 mod names;
@@ -18,6 +21,7 @@ mod node;
 mod operations;
 mod placement;
 mod provenance;
+mod rewrite;
 mod roster;
 mod texts;
 mod transfers;
@@ -30,9 +34,13 @@ use rayon::prelude::*;
 
 pub use calls::{Call, CallKind};
 pub use checks::Skew;
+pub use clocks::{Clocks, NodeClock, messages};
+pub use events::{Definition, Events};
 pub use failures::{Block, Failure};
 pub use instances::{End, Instance, Instances};
+pub use item::Item;
 pub use layouts::{Layout, Layouts};
+pub(crate) use machine::label;
 pub use machine::{CapacityModel, Machine, Memory, Processor};
 pub use names::{KindTable, Names};
 pub use node::Node;
@@ -62,6 +70,10 @@ pub struct Options {
     pub interval: Option<Nanos>,
     /// How far the local time in text logs is ahead of UTC.
     pub utc_offset: Nanos,
+    /// Whether to move every time to the nodes' common clock.
+    pub align_clocks: bool,
+    /// Shorter mapper and runtime calls are left out.
+    pub shortest_call: Option<Nanos>,
 }
 
 /// Every node's records, joined.
@@ -104,12 +116,14 @@ pub struct Run {
     /// Where its records are, if they are not in memory.
     pub spill: Option<Arc<Spill>>,
     layouts: OnceLock<Layouts>,
+    clocks: OnceLock<Clocks>,
 }
 
 /// Joins `logs`, given in any order.
 pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<Run, Error> {
     control.check()?;
-    let roster = roster::Roster::new(logs, options)?;
+    let mut roster = roster::Roster::new(logs, options)?;
+    let aligned = rewrite::apply(&mut roster.logs, options, control);
     let end = extent::end(&roster.logs);
     let (first_ids, items) = node::first_ids(&roster.logs);
     let mut strings = Strings::default();
@@ -153,6 +167,7 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
         diagnostics: Vec::new(),
         spill: control.spill().cloned(),
         layouts: OnceLock::new(),
+        clocks: aligned.map(OnceLock::from).unwrap_or_default(),
     };
     diagnostics.extend(file_checks::check(&run, options));
     let crashed = diagnostics.iter().any(|diagnostic| file_checks::is_crash(diagnostic.code));
@@ -194,19 +209,26 @@ impl Run {
         self.layouts.get_or_init(|| Layouts::new(&self.nodes))
     }
 
-    /// Every task and meta task in the window.
-    pub fn work(&self) -> impl Iterator<Item = Work<'_>> {
-        self.nodes.iter().flat_map(Node::work).filter(|work| self.window.keeps(work.extent()))
+    /// The nodes' clocks. They are fitted on first use, which must not be from a parallel loop.
+    pub fn clocks(&self) -> &Clocks {
+        self.clocks.get_or_init(|| {
+            Clocks::fit(&self.nodes.iter().map(|node| &node.log).collect::<Vec<_>>())
+        })
     }
 
-    /// Every application task in the window.
-    pub fn tasks(&self) -> impl Iterator<Item = Work<'_>> {
-        self.nodes.iter().flat_map(Node::tasks).filter(|task| self.window.keeps(task.extent()))
+    /// Every task and meta task of `nodes` in the window.
+    pub fn work<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = Work<'a>> {
+        nodes.iter().flat_map(Node::work).filter(|work| self.window.keeps(work.extent()))
     }
 
-    /// Every copy, fill and partitioning operation in the window.
-    pub fn transfers(&self) -> impl Iterator<Item = Transfer<'_>> {
-        let all = self.nodes.iter().flat_map(Node::transfers);
+    /// Every application task of `nodes` in the window.
+    pub fn tasks<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = Work<'a>> {
+        nodes.iter().flat_map(Node::tasks).filter(|task| self.window.keeps(task.extent()))
+    }
+
+    /// Every copy, fill and partitioning operation of `nodes` in the window.
+    pub fn transfers<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = Transfer<'a>> {
+        let all = nodes.iter().flat_map(Node::transfers);
         all.filter(|transfer| self.window.keeps(transfer.times.span))
     }
 

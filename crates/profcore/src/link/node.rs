@@ -49,6 +49,25 @@ impl Node {
         &self.log.file.path
     }
 
+    /// The runtime's debugging and checking modes that were on.
+    pub fn slow_modes(&self) -> Vec<&'static str> {
+        let modes = self.log.rows::<records::RuntimeConfig>().take(1).flat_map(|config| {
+            [
+                ("debug", config.debug),
+                ("spy", config.spy),
+                ("gc", config.gc),
+                ("inorder", config.inorder),
+                ("safe_mapper", config.safe_mapper),
+                ("safe_runtime", config.safe_runtime),
+                ("safe_ctrlrepl", config.safe_ctrlrepl),
+                ("part_checks", config.part_checks),
+                ("bounds_checks", config.bounds_checks),
+                ("resilient", config.resilient),
+            ]
+        });
+        modes.filter(|&(_, on)| on).map(|(name, _)| name).collect()
+    }
+
     /// The number of its tasks and meta tasks.
     pub fn work_count(&self) -> usize {
         work_count(&self.log)

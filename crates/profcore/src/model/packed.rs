@@ -143,7 +143,7 @@ impl Pages {
     /// Every row.
     #[inline(always)]
     pub fn rows<R: Row>(&self) -> Rows<'_, R> {
-        Rows { pages: self, next: 0, row: PhantomData }
+        Rows { pages: self, left: 0..self.rows, row: PhantomData }
     }
 }
 
@@ -156,13 +156,13 @@ impl PartialEq for Pages {
 /// The rows of a table, in order.
 pub struct Rows<'a, R> {
     pages: &'a Pages,
-    next: usize,
+    left: std::ops::Range<usize>,
     row: PhantomData<fn() -> R>,
 }
 
 impl<R> Clone for Rows<'_, R> {
     fn clone(&self) -> Self {
-        Self { ..*self }
+        Self { left: self.left.clone(), ..*self }
     }
 }
 
@@ -171,13 +171,17 @@ impl<R: Row> Iterator for Rows<'_, R> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<R> {
-        let row = self.next;
-        self.next = self.pages.rows.min(row + 1);
-        if row < self.pages.rows { Some(self.pages.row(row)) } else { None }
+        Some(self.pages.row(self.left.next()?))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        (self.pages.rows - self.next, Some(self.pages.rows - self.next))
+        self.left.size_hint()
+    }
+}
+
+impl<R: Row> DoubleEndedIterator for Rows<'_, R> {
+    fn next_back(&mut self) -> Option<R> {
+        Some(self.pages.row(self.left.next_back()?))
     }
 }
 

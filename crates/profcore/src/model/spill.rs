@@ -43,9 +43,12 @@ impl Spill {
         Ok(Arc::new(Self { file, end: AtomicU64::new(0), failed: AtomicBool::new(false) }))
     }
 
-    /// Whether a page could not be read back, which makes every result void.
-    pub fn has_failed(&self) -> bool {
-        self.failed.load(Relaxed)
+    /// Fails if a page could not be read back, which makes every result void.
+    pub fn check(&self) -> io::Result<()> {
+        match self.failed.load(Relaxed) {
+            true => Err(io::Error::other("the temporary file of records cannot be read back")),
+            false => Ok(()),
+        }
     }
 
     pub(super) fn write(&self, page: &[u8]) -> Option<Place> {

@@ -47,6 +47,11 @@ pub fn duration(nanos: Nanos) -> String {
     scaled(nanos as f64, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
+/// A share of 1, to a whole percent.
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
 /// Sorted nodes as "0, 2-5", cut short after a few ranges.
 pub fn node_ranges(nodes: &[NodeId]) -> String {
     let ranges = nodes.chunk_by(|a, b| a + 1 == *b).map(|run| match run {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::buffer::Buffer;
 use super::header::Header;
-use super::plan::{Derived, Destination, Integer, Length, Plan, RecordPlan, excess_bits};
+use super::plan::{Derived, Destination, Integer, Plan, RecordPlan, excess_bits, load};
 use super::records::{Kind, Machine, MaxDim, Meta, ProcDesc, SPECS, Task, Usage};
 use super::{NodeLog, Problem, Wanted, limits};
 use crate::control::Control;
@@ -49,13 +49,6 @@ impl<'a> Body<'a> {
     fn field(self, field: usize) -> &'a [u8] {
         &self.bytes[self.offsets[field]..self.offsets[field + 1]]
     }
-}
-
-#[inline(always)]
-fn load(bytes: &[u8], offset: usize, excess_bits: u32, signed: bool) -> u64 {
-    let word = bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
-    let shifted = u64::from_le_bytes(word) << excess_bits;
-    if signed { (shifted as i64 >> excess_bits) as u64 } else { shifted >> excess_bits }
 }
 
 struct Decoder<'a> {
@@ -180,7 +173,11 @@ impl Decoder<'_> {
                 }
                 Some(_) => break,
                 None => {
-                    let Some(length) = self.measure(record, bytes, end - start)? else { break };
+                    let Some(length) =
+                        record.measure(bytes, end - start, self.dimensions, &mut self.offsets)?
+                    else {
+                        break;
+                    };
                     let offsets = std::mem::take(&mut self.offsets);
                     self.keep(record, Body { bytes, offsets: &offsets });
                     self.offsets = offsets;
@@ -195,51 +192,6 @@ impl Decoder<'_> {
             *position = start + length;
         }
         Ok(())
-    }
-
-    /// Finds the offsets of a record of variable length. None means that more bytes are needed.
-    fn measure(
-        &mut self,
-        record: &RecordPlan,
-        bytes: &[u8],
-        available: usize,
-    ) -> Result<Option<usize>, Problem> {
-        let offsets = &mut self.offsets;
-        offsets.clear();
-        let mut at = 0;
-        for length in &record.lengths {
-            offsets.push(at);
-            let earlier = |field: usize| {
-                load(bytes, offsets[field], excess_bits(offsets[field + 1] - offsets[field]), false)
-            };
-            at += match *length {
-                Length::Fixed(width) => width,
-                Length::PerDimension(width) => {
-                    width * self.dimensions.ok_or(Problem::EarlyPoint)?
-                }
-                Length::Conditional { on, equals, width } => {
-                    width * usize::from(earlier(on) == equals)
-                }
-                Length::Counted { by, width } => match earlier(by).saturating_mul(width as u64) {
-                    length if length <= limits::FIELD_BYTES as u64 => length as usize,
-                    _ => return Err(Problem::limit("field", limits::FIELD_BYTES, "bytes")),
-                },
-                Length::Text => {
-                    let nul = memchr::memchr(0, &bytes[at..available]);
-                    let length = nul.unwrap_or(available - at);
-                    // Counting from the record's start also bounds a record of many strings.
-                    if at + length > limits::STRING_BYTES {
-                        return Err(Problem::limit("string", limits::STRING_BYTES, "bytes"));
-                    }
-                    length + 1
-                }
-            };
-            if at > available {
-                return Ok(None);
-            }
-        }
-        offsets.push(at);
-        Ok(Some(at))
     }
 
     #[inline(always)]
@@ -362,7 +314,9 @@ impl Decoder<'_> {
     fn lost_its_end(&mut self, index: usize, bytes: &[u8]) -> bool {
         const TAGGED: [&str; 6] = ["fevent", "proc_id", "mem_id", "inst_uid", "result", "creator"];
         let record = &self.plan.records[index];
-        let Ok(Some(length)) = self.measure(record, bytes, self.last.1 - ID_BYTES) else {
+        let Ok(Some(length)) =
+            record.measure(bytes, self.last.1 - ID_BYTES, self.dimensions, &mut self.offsets)
+        else {
             return false;
         };
         let zeros_from = bytes[..length].iter().rposition(|&byte| byte != 0).map_or(0, |at| at + 1);

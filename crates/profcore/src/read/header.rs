@@ -87,13 +87,13 @@ fn check_magic(buffer: &mut Buffer) -> Result<(), Problem> {
         return Err(buffer.source.take_damage().unwrap_or(otherwise));
     }
     if head[matching..].iter().any(|&byte| byte != 0) {
-        return Err(Problem::Foreign(sniff::looks_like(head)));
+        return Err(Problem::Foreign(sniff::looks_like(head).into()));
     }
     buffer.consume(matching);
     Err(match (matching, buffer.rest_is_zero()) {
         (0, true) => Problem::Zeroed,
         (_, true) => Problem::CutHeader,
-        (_, false) => Problem::Foreign(sniff::BINARY),
+        (_, false) => Problem::Foreign(sniff::BINARY.into()),
     })
 }
 

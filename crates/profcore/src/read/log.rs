@@ -1,8 +1,11 @@
 //! What reading one file gives: its tables, and a report on the file itself.
 
+use serde::{Deserialize, Serialize};
+
 use super::records::{Coordinates, SPECS};
 use super::schema::Record;
-use crate::model::{Nanos, NodeId, Pages, Rows, Strings, words};
+use crate::Control;
+use crate::model::{Nanos, NodeId, PageWriter, Pages, RawRow, Rows, Strings, words};
 
 /// The state of an input file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +42,7 @@ impl Status {
 }
 
 /// Why a file was not read to its end. Each message continues a sentence that names the file.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each variant is described by its message")]
 pub enum Problem {
     #[error("is empty")]
@@ -47,7 +50,7 @@ pub enum Problem {
     #[error("holds only NUL bytes")]
     Zeroed,
     #[error("is not a log that profview reads: it looks like {0}")]
-    Foreign(&'static str),
+    Foreign(String),
     #[error("has the same content as {0}")]
     Duplicate(String),
     #[error("cannot be read: {0}")]
@@ -77,7 +80,7 @@ pub enum Problem {
     #[error("has other data after its gzip stream")]
     GzipTrailing,
     #[error("has a {what} of more than {} {unit}, which is the limit", words::number(*.most))]
-    Limit { what: &'static str, most: u64, unit: &'static str },
+    Limit { what: String, most: u64, unit: String },
     #[error(
         "inflates to more than fits in memory (the limit for one file is {}; \
          PROFVIEW_MEMORY_LIMIT raises it)", words::size(*.0 as i64)
@@ -87,7 +90,11 @@ pub enum Problem {
 
 impl Problem {
     pub(super) fn limit(what: &'static str, most: impl TryInto<u64>, unit: &'static str) -> Self {
-        Self::Limit { what, most: most.try_into().unwrap_or(u64::MAX), unit }
+        Self::Limit {
+            what: what.into(),
+            most: most.try_into().unwrap_or(u64::MAX),
+            unit: unit.into(),
+        }
     }
 
     /// Whether a stated limit, not the file's own state, ended the reading.
@@ -118,7 +125,7 @@ impl Problem {
 }
 
 /// What is known about an input file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct FileReport {
     /// The path as given.
     pub path: String,
@@ -200,6 +207,22 @@ impl NodeLog {
             tables: vec![Pages::default(); SPECS.len()],
             coordinates: Vec::new(),
         }
+    }
+
+    /// Changes each row of a table, and keeps those for which `change` is true.
+    pub(crate) fn rewrite(
+        &mut self,
+        table: usize,
+        control: &Control,
+        mut change: impl FnMut(&mut RawRow) -> bool,
+    ) {
+        let mut writer = PageWriter::new(SPECS[table].fields.len(), control.spill());
+        for mut row in self.tables[table].rows::<RawRow>() {
+            if change(&mut row) {
+                writer.push(&row);
+            }
+        }
+        self.tables[table] = writer.finish();
     }
 
     /// The number of rows in a table.

@@ -7,6 +7,7 @@
 mod ahead;
 mod buffer;
 mod decode;
+mod dump;
 mod header;
 pub mod limits;
 mod log;
@@ -15,6 +16,7 @@ pub mod records;
 mod schema;
 mod sniff;
 mod source;
+pub(crate) mod stored;
 mod text;
 
 use std::fs::File;
@@ -27,7 +29,9 @@ use self::buffer::{Buffer, Feed};
 use crate::control::Control;
 use crate::model::NodeId;
 
+pub use dump::dump;
 pub use log::{FileReport, NodeLog, Problem, Status};
+pub(crate) use schema::{FieldSource, TableSpec};
 pub use schema::{Group, Record};
 pub use text::Clock;
 
@@ -89,6 +93,9 @@ pub(crate) fn read_path(
     control: &Control,
     spare_core: bool,
 ) -> NodeLog {
+    if path.join(stored::DESCRIPTION).is_file() {
+        return stored::read(path, wanted, control);
+    }
     let name = path.to_string_lossy();
     let mut source = match File::open(path) {
         Ok(file) => source::Source::new(file, control),

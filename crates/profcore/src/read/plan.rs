@@ -1,6 +1,7 @@
 //! Compiles a header into a plan: for each record id, its length and where its fields go.
 
 use super::header::{Declaration, Field, Header};
+use super::limits;
 use super::records::{DETAIL_FIELDS, Kind, SPECS};
 use super::schema::{FieldSource, TableSpec};
 use super::{Group, Problem, Wanted};
@@ -178,6 +179,49 @@ impl RecordPlan {
         plan
     }
 
+    /// Finds the offsets of a record of variable length. None means that more bytes are needed.
+    pub fn measure(
+        &self,
+        bytes: &[u8],
+        available: usize,
+        dimensions: Option<usize>,
+        offsets: &mut Vec<usize>,
+    ) -> Result<Option<usize>, Problem> {
+        offsets.clear();
+        let mut at = 0;
+        for length in &self.lengths {
+            offsets.push(at);
+            let earlier = |field: usize| {
+                load(bytes, offsets[field], excess_bits(offsets[field + 1] - offsets[field]), false)
+            };
+            at += match *length {
+                Length::Fixed(width) => width,
+                Length::PerDimension(width) => width * dimensions.ok_or(Problem::EarlyPoint)?,
+                Length::Conditional { on, equals, width } => {
+                    width * usize::from(earlier(on) == equals)
+                }
+                Length::Counted { by, width } => match earlier(by).saturating_mul(width as u64) {
+                    length if length <= limits::FIELD_BYTES as u64 => length as usize,
+                    _ => return Err(Problem::limit("field", limits::FIELD_BYTES, "bytes")),
+                },
+                Length::Text => {
+                    let nul = memchr::memchr(0, &bytes[at..available]);
+                    let length = nul.unwrap_or(available - at);
+                    // Counting from the record's start also bounds a record of many strings.
+                    if at + length > limits::STRING_BYTES {
+                        return Err(Problem::limit("string", limits::STRING_BYTES, "bytes"));
+                    }
+                    length + 1
+                }
+            };
+            if at > available {
+                return Ok(None);
+            }
+        }
+        offsets.push(at);
+        Ok(Some(at))
+    }
+
     /// The field at `index` as an integer, if it is one.
     pub fn integer(&self, index: usize, signed: bool) -> Option<Integer> {
         let Length::Fixed(width @ 1..) = self.lengths[index] else { return None };
@@ -211,6 +255,14 @@ impl RecordPlan {
 enum Value {
     Integer(Integer),
     Derived(Derived),
+}
+
+/// The integer at `offset`, with the bits beyond its width shifted out.
+#[inline(always)]
+pub fn load(bytes: &[u8], offset: usize, excess_bits: u32, signed: bool) -> u64 {
+    let word = bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
+    let shifted = u64::from_le_bytes(word) << excess_bits;
+    if signed { (shifted as i64 >> excess_bits) as u64 } else { shifted >> excess_bits }
 }
 
 pub fn excess_bits(width: usize) -> u32 {

@@ -25,6 +25,7 @@ pub trait Record: Row {
 }
 
 pub struct TableSpec {
+    pub name: &'static str,
     pub group: Group,
     /// The names of the records that go into this table.
     pub records: &'static [&'static str],
@@ -39,6 +40,13 @@ pub struct FieldSpec {
     pub source: FieldSource,
     /// The raw value that stands for a field the record lacks.
     pub absent: u64,
+}
+
+impl FieldSpec {
+    /// Whether it is a timestamp, given that its table is one of Legion's.
+    pub fn is_time(&self) -> bool {
+        self.source == FieldSource::Signed && self.absent == u64::MAX
+    }
 }
 
 /// Where a field's raw value comes from.
@@ -134,7 +142,8 @@ macro_rules! records {
 
         pub(crate) static SPECS: &[TableSpec] = &[$(
             TableSpec {
-                                group: Group::$group,
+                name: stringify!($name),
+                group: Group::$group,
                 records: &[$($record),*],
                 parent: [$(Some(Kind::$parent),)? None][0],
                 fields: &[$(FieldSpec {

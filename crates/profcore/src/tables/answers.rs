@@ -7,7 +7,7 @@ use super::builder::{Bits, Table};
 use crate::Error;
 use crate::analysis::{self, By, Growth, Holding, Needs, Profile, Refusal};
 use crate::findings::Finding;
-use crate::link::{Block, Failure, Run, Sample, Use};
+use crate::link::{Block, Failure, Node, Run, Sample, Use};
 use crate::model::{Bins, Bytes, Nanos, Span, Sym, ratio};
 
 const RATE: &str = "How fast it grows; null without a clock";
@@ -180,7 +180,7 @@ pub fn holders_over_time(
         .build(rows)
 }
 
-pub fn uses(Profile { run, .. }: &Profile) -> Built {
+pub fn uses(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
     let of_node = |node| {
         let mut uses = Vec::new();
         run.each_use(node, |used| uses.extend(run.window.keeps(Some(used.span)).then_some(used)));
@@ -190,7 +190,7 @@ pub fn uses(Profile { run, .. }: &Profile) -> Built {
         uses.dedup_by_key(|used| key(used));
         uses
     };
-    let uses: Vec<_> = run.nodes.par_iter().map(of_node).collect();
+    let uses: Vec<_> = nodes.par_iter().map(of_node).collect();
     Table::<Use>::new()
         .column("instance", "The instance's `id`", |used| run.instances.all[used.instance].id)
         .column("item", "The `id` of the task, copy, fill or partitioning operation", |used| {

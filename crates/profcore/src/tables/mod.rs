@@ -8,6 +8,7 @@ mod common;
 mod memory;
 mod series;
 mod summary;
+mod timing;
 mod transfers;
 mod work;
 
@@ -16,9 +17,11 @@ use arrow_array::RecordBatch;
 pub use answers::{holders, holders_over_time};
 pub use builder::DOC;
 pub use series::{channel_throughput, heat, memory_utilization, processor_utilization};
+pub use timing::{critical_path, messages_with, statistics_by};
 
 use crate::Error;
 use crate::analysis::Profile;
+use crate::link::Node;
 
 type Built = Result<RecordBatch, Error>;
 
@@ -28,11 +31,43 @@ pub struct Entry {
     pub name: &'static str,
     /// What one row is.
     pub doc: &'static str,
-    build: fn(&Profile) -> Built,
+    build: Build,
+}
+
+enum Build {
+    Whole(fn(&Profile) -> Built),
+    /// From the logs of some nodes, so that a large table can be made in parts.
+    ByNode(for<'a> fn(&'a Profile, &'a [Node]) -> Built),
 }
 
 const fn entry(name: &'static str, build: fn(&Profile) -> Built, doc: &'static str) -> Entry {
-    Entry { name, doc, build }
+    Entry { name, doc, build: Build::Whole(build) }
+}
+
+const fn by_node(
+    name: &'static str,
+    build: for<'a> fn(&'a Profile, &'a [Node]) -> Built,
+    doc: &'static str,
+) -> Entry {
+    Entry { name, doc, build: Build::ByNode(build) }
+}
+
+impl Entry {
+    fn of(&self, profile: &Profile, nodes: &[Node]) -> Built {
+        match self.build {
+            Build::Whole(build) => build(profile),
+            Build::ByNode(build) => build(profile, nodes),
+        }
+    }
+
+    /// The table in one or more parts, none of which has the records of more than one node.
+    pub fn parts<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = Built> + 'a {
+        let nodes = if let Build::ByNode(_) = self.build { &profile.run.nodes[..] } else { &[] };
+        nodes
+            .chunks(1)
+            .chain(nodes.is_empty().then_some(nodes))
+            .map(|nodes| self.of(profile, nodes))
+    }
 }
 
 /// Every table that takes no arguments.
@@ -45,6 +80,16 @@ pub const TABLES: &[Entry] = &[
     entry("diagnostics", summary::diagnostics, "A kind of oddity in the input."),
     entry("findings", answers::findings, "An answer: a leak, a refused allocation and so on."),
     entry("skew", summary::skew, "A node that sent messages to another."),
+    entry("clocks", timing::clocks, "A node's clock, against the common one."),
+    entry(
+        "statistics",
+        timing::statistics,
+        "A task, runtime call, mapper call or range, with its durations.",
+    ),
+    entry("node_loads", timing::node_loads, "A node's share of the application's work."),
+    entry("node_traffic", timing::node_traffic, "A node that copied to another, or to itself."),
+    entry("messages", timing::messages, "The messages between nodes, in one row."),
+    entry("message_latency", timing::message_latency, "The messages from one node to another."),
     entry("memories", memory::memories, "A memory."),
     entry(
         "memory_overview",
@@ -62,7 +107,7 @@ pub const TABLES: &[Entry] = &[
         memory::unfinished,
         "An instance that was alive when its log ended.",
     ),
-    entry("uses", answers::uses, "A use of an instance."),
+    by_node("uses", answers::uses, "A use of an instance."),
     entry("samples", answers::samples, "A measurement from `nvidia-smi` or `ps`."),
     entry(
         "peak_holders",
@@ -80,19 +125,19 @@ pub const TABLES: &[Entry] = &[
     ),
     entry("processors", work::processors, "A processor."),
     entry("processor_overview", work::overview, "A kind of processor across the machine."),
-    entry("tasks", work::tasks, "An execution of an application task."),
+    by_node("tasks", work::tasks, "An execution of an application task."),
     entry("task_totals", work::totals, "An application task, with its executions added up."),
-    entry(
+    by_node(
         "meta_tasks",
         work::meta_tasks,
         "A task of the runtime or the profiler, or a message handler.",
     ),
-    entry(
+    by_node(
         "calls",
         work::calls,
         "A mapper call, a runtime call or a range that the application named.",
     ),
-    entry("waits", work::waits, "A pause in a task or meta task."),
+    by_node("waits", work::waits, "A pause in a task or meta task."),
     entry(
         "operations",
         work::operations,
@@ -100,17 +145,17 @@ pub const TABLES: &[Entry] = &[
     ),
     entry("channels", transfers::channels, "A channel that carried something."),
     entry("channel_overview", transfers::overview, "A class of traffic across the machine."),
-    entry("copies", transfers::copies, "A copy."),
-    entry("copy_fields", transfers::copy_fields, "A field of a copy."),
-    entry("fills", transfers::fills, "A fill."),
-    entry("fill_fields", transfers::fill_fields, "A field of a fill."),
-    entry("partitions", transfers::partitions, "A dependent partitioning operation."),
+    by_node("copies", transfers::copies, "A copy."),
+    by_node("copy_fields", transfers::copy_fields, "A field of a copy."),
+    by_node("fills", transfers::fills, "A fill."),
+    by_node("fill_fields", transfers::fill_fields, "A field of a fill."),
+    by_node("partitions", transfers::partitions, "A dependent partitioning operation."),
 ];
 
 /// Builds the table called `name`.
 pub fn table(profile: &Profile, name: &str) -> Result<RecordBatch, Error> {
     match TABLES.iter().find(|entry| entry.name == name) {
-        Some(entry) => (entry.build)(profile),
+        Some(entry) => entry.of(profile, &profile.run.nodes),
         None => {
             let names: Vec<_> = TABLES.iter().map(|entry| entry.name).collect();
             Err(Error::BadSelection(format!(

@@ -6,7 +6,7 @@ use crate::analysis::{Counts, Profile};
 use crate::link::{Node, Skew};
 use crate::model::Diagnostic;
 use crate::read::FileReport;
-use crate::read::records::{Calibration, Machine, RuntimeConfig, ZeroTime};
+use crate::read::records::{Calibration, Machine, ZeroTime};
 
 pub fn run(Profile { run, .. }: &Profile) -> Built {
     let mut watches = run.machine.memories.iter().filter_map(|memory| memory.watch.as_ref());
@@ -82,24 +82,6 @@ pub fn record_counts(profile: &Profile) -> Built {
         .build(counts)
 }
 
-fn slow_modes(node: &Node) -> Vec<String> {
-    let modes = node.log.rows::<RuntimeConfig>().take(1).flat_map(|config| {
-        [
-            ("debug", config.debug),
-            ("spy", config.spy),
-            ("gc", config.gc),
-            ("inorder", config.inorder),
-            ("safe_mapper", config.safe_mapper),
-            ("safe_runtime", config.safe_runtime),
-            ("safe_ctrlrepl", config.safe_ctrlrepl),
-            ("part_checks", config.part_checks),
-            ("bounds_checks", config.bounds_checks),
-            ("resilient", config.resilient),
-        ]
-    });
-    modes.filter(|&(_, on)| on).map(|(name, _)| name.to_owned()).collect()
-}
-
 pub fn nodes(profile: &Profile) -> Built {
     let machine = |node: &Node| node.log.rows::<Machine>().next();
     Table::<&Node>::new()
@@ -121,7 +103,7 @@ pub fn nodes(profile: &Profile) -> Built {
         )
         .column("stop_ns", "Its latest timestamp", |node| node.log.latest)
         .column("modes", "The runtime's debugging and checking modes that were on", |node| {
-            slow_modes(node)
+            node.slow_modes().into_iter().map(str::to_owned).collect::<Vec<_>>()
         })
         .build(&profile.run.nodes)
 }

@@ -6,7 +6,7 @@ use super::Built;
 use super::builder::Table;
 use super::common::{ITEM_ID, NODE};
 use crate::analysis::{Channel, Profile, Route};
-use crate::link::{ChannelKey, End, Field, Run, Transfer, TransferKind};
+use crate::link::{ChannelKey, End, Field, Node, Run, Transfer, TransferKind};
 use crate::model::{Bytes, Collective, ItemId, MemId, Nanos, NodeId, PartitionOp, ratio};
 use crate::read::records::TransferField;
 
@@ -88,8 +88,8 @@ pub fn overview(profile: &Profile) -> Built {
 /// A transfer, with its channel if it has only one.
 type Row<'a> = (Transfer<'a>, Option<ChannelKey>);
 
-fn rows(run: &Run, kind: TransferKind) -> impl Iterator<Item = Row<'_>> {
-    run.transfers()
+fn rows<'a>(run: &'a Run, nodes: &'a [Node], kind: TransferKind) -> impl Iterator<Item = Row<'a>> {
+    run.transfers(nodes)
         .filter(move |transfer| transfer.kind == kind)
         .map(|transfer| (transfer, transfer.channel()))
 }
@@ -125,7 +125,7 @@ fn moving_bytes(profile: &Profile) -> Table<'_, Row<'_>> {
         })
 }
 
-pub fn copies(profile: &Profile) -> Built {
+pub fn copies(profile: &Profile, nodes: &[Node]) -> Built {
     let run = &profile.run;
     moving_bytes(profile)
         .column("src_memory", "Where the data comes from, if that is one known memory", |row| {
@@ -139,21 +139,21 @@ pub fn copies(profile: &Profile) -> Built {
             "The reduction operator, or 0 for a plain copy (from format 1011)",
             |(copy, _)| copy.row.reduction,
         )
-        .build(rows(run, TransferKind::Copy))
+        .build(rows(run, nodes, TransferKind::Copy))
 }
 
-pub fn fills(profile: &Profile) -> Built {
-    moving_bytes(profile).build(rows(&profile.run, TransferKind::Fill))
+pub fn fills(profile: &Profile, nodes: &[Node]) -> Built {
+    moving_bytes(profile).build(rows(&profile.run, nodes, TransferKind::Fill))
 }
 
-pub fn partitions(profile: &Profile) -> Built {
+pub fn partitions(profile: &Profile, nodes: &[Node]) -> Built {
     transfer(profile)
         .column(
             "kind",
             "What it computes: `by_field`, `image`, `union` and so on",
             |(partition, _)| partition.row.part_op.map(|kind| PartitionOp(kind).name()),
         )
-        .build(rows(&profile.run, TransferKind::Partition))
+        .build(rows(&profile.run, nodes, TransferKind::Partition))
 }
 
 struct FieldRow<'a> {
@@ -165,14 +165,18 @@ struct FieldRow<'a> {
     dst: End<'a>,
 }
 
-fn field_rows(run: &Run, kind: TransferKind) -> impl Iterator<Item = FieldRow<'_>> {
+fn field_rows<'a>(
+    run: &'a Run,
+    nodes: &'a [Node],
+    kind: TransferKind,
+) -> impl Iterator<Item = FieldRow<'a>> {
     let resolve = |node, owner, row: TransferField, share, time| {
         let (src, dst) =
             (run.end(row.src_inst, row.src, time), run.end(row.dst_inst, row.dst, time));
         FieldRow { node, owner, row, share, src, dst }
     };
-    let owned =
-        run.transfers().filter(move |transfer| transfer.kind == kind).flat_map(move |transfer| {
+    let owned = run.transfers(nodes).filter(move |transfer| transfer.kind == kind).flat_map(
+        move |transfer| {
             transfer.fields().into_iter().map(move |Field { row, channel, bytes }| {
                 resolve(
                     transfer.node.id,
@@ -182,8 +186,9 @@ fn field_rows(run: &Run, kind: TransferKind) -> impl Iterator<Item = FieldRow<'_
                     transfer.times.start(),
                 )
             })
-        });
-    let orphans = run.nodes.iter().flat_map(move |node| {
+        },
+    );
+    let orphans = nodes.iter().flat_map(move |node| {
         let rows = node.orphan_fields().filter(move |orphan| orphan.0 == kind);
         rows.map(move |(_, row)| resolve(node.id, None, row, None, None))
     });
@@ -214,7 +219,7 @@ fn field<'a>(profile: &'a Profile, owner: &'static str) -> Table<'a, FieldRow<'a
         })
 }
 
-pub fn copy_fields(profile: &Profile) -> Built {
+pub fn copy_fields(profile: &Profile, nodes: &[Node]) -> Built {
     let run = &profile.run;
     field(profile, "copy")
         .column("src_memory", "The source memory", |field| run.memory_id(field.row.src))
@@ -230,9 +235,9 @@ pub fn copy_fields(profile: &Profile) -> Built {
         .column("indirect", "Whether it is the pointer field of a gather or scatter", |field| {
             field.row.indirect
         })
-        .build(field_rows(run, TransferKind::Copy))
+        .build(field_rows(run, nodes, TransferKind::Copy))
 }
 
-pub fn fill_fields(profile: &Profile) -> Built {
-    field(profile, "fill").build(field_rows(&profile.run, TransferKind::Fill))
+pub fn fill_fields(profile: &Profile, nodes: &[Node]) -> Built {
+    field(profile, "fill").build(field_rows(&profile.run, nodes, TransferKind::Fill))
 }

@@ -81,7 +81,7 @@ fn work<'a>(run: &'a Run, kinds: &'static str) -> Table<'a, Work<'a>> {
         .events(|work| [work.fevent, work.creator, work.critical])
 }
 
-pub fn tasks(Profile { run, .. }: &Profile) -> Built {
+pub fn tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
     work(run, "`task`, `gpu_task`, `implicit_task`, or `external_thread`, which is not work")
         .column("task_id", "The number of the task", |task| task.code)
         .column("variant_id", "The number of the implementation that ran", |task| task.variant)
@@ -97,14 +97,14 @@ pub fn tasks(Profile { run, .. }: &Profile) -> Built {
         .column("gpu_duration_ns", "The part of that interval inside the window", |task| {
             task.device.map(|span| run.window.overlap(span))
         })
-        .build(run.tasks())
+        .build(run.tasks(nodes))
 }
 
-pub fn meta_tasks(Profile { run, .. }: &Profile) -> Built {
+pub fn meta_tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
     work(run, "`meta`, `message` (from 24.09) or `profiler`")
         .column("sender", "The node that sent the message", |meta| meta.sender())
         .column("spawn_ns", "When it was sent, on the sender's clock", |meta| meta.spawn)
-        .build(run.work().filter(|work| !work.kind.is_task()))
+        .build(run.work(nodes).filter(|work| !work.kind.is_task()))
 }
 
 pub fn totals(Profile { run, .. }: &Profile) -> Built {
@@ -116,7 +116,7 @@ pub fn totals(Profile { run, .. }: &Profile) -> Built {
         .build(task_totals(run))
 }
 
-pub fn calls(Profile { run, .. }: &Profile) -> Built {
+pub fn calls(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
     Table::<Call>::new()
         .column("id", ITEM_ID, |call| call.id)
         .column("node", NODE, |call| call.node)
@@ -132,17 +132,15 @@ pub fn calls(Profile { run, .. }: &Profile) -> Built {
         .operation(run, |call| call.op)
         .span(run, |call| call.span)
         .column("repaired", REPAIRED, |call| call.disordered || call.across_wait)
-        .build(run.nodes.iter().flat_map(Node::calls).filter(|call| run.window.keeps(call.span)))
+        .build(nodes.iter().flat_map(Node::calls).filter(|call| run.window.keeps(call.span)))
 }
 
-pub fn waits(Profile { run, .. }: &Profile) -> Built {
+pub fn waits(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
     let owned = run
-        .work()
+        .work(nodes)
         .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
-    let orphans = run
-        .nodes
-        .iter()
-        .flat_map(|node| node.orphan_waits().iter().map(|wait| (node.id, None, wait)));
+    let orphans =
+        nodes.iter().flat_map(|node| node.orphan_waits().iter().map(|wait| (node.id, None, wait)));
     let overlap = |start, stop| run.window.overlap(Span::new(start, stop));
     Table::<(NodeId, Option<ItemId>, &Wait)>::new()
         .column("task", "The `id` of the task or meta task that waited", |row| row.1)

@@ -22,12 +22,7 @@ use crate::Control;
 
 /// Reads what is left in `buffer`. If no reader wants any of it, the file is foreign, and
 /// `looks_like` says what it seems to be.
-pub(super) fn read(
-    buffer: &mut Buffer,
-    looks_like: &'static str,
-    control: &Control,
-    log: &mut NodeLog,
-) {
+pub(super) fn read(buffer: &mut Buffer, looks_like: String, control: &Control, log: &mut NodeLog) {
     let mut sheet = Sheet::new(control);
     let (mut rmm, mut smi, mut ps, mut errors) =
         (rmm::Rmm::default(), smi::Smi::default(), ps::Ps::default(), errors::Errors::default());

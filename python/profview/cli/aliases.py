@@ -1,0 +1,53 @@
+"""Turns a `legion_prof` command line into ours. docs/switching.md has the same as a table."""
+
+import sys
+
+from profview.errors import UsageError
+
+# Each of its modes, which is a subcommand since 24.09 and was a flag before.
+MODES = {
+    "archive": ["--archive"],
+    "view": ["--view"],
+    "serve": ["--serve"],
+    "statistics": ["statistics"],
+    "trace": ["export", "--to", "perfetto"],
+    "duckdb": ["export", "--to", "duckdb"],
+    "dump": ["dump"],
+    "attach": ["attach"],
+}
+REPLACED = {
+    "legacy": "there is no legacy viewer; `profview LOG... --archive` writes an offline site",
+    "nvtxw": "there is no Nsight export; `profview export LOG... --to perfetto` writes a trace",
+}
+# Its flags that mean nothing here, and whether each takes a value.
+NEEDLESS = {
+    "--levels": True,
+    "--branch-factor": True,
+    "--zstd-compression": True,
+    "--min-tile-size": True,
+    "--no-filter-input": False,
+    "--verbose": False,
+    "-v": False,
+}
+
+
+def translate(arguments: list[str]) -> list[str]:
+    """`arguments` as profview spells them."""
+    if arguments and arguments[0] in REPLACED:
+        raise UsageError(REPLACED[arguments[0]])
+    words = iter(arguments)
+    mode = MODES[next(words)] if arguments and arguments[0] in MODES else []
+    kept: list[str] = []
+    for word in words:
+        flag, has_value, _ = word.partition("=")
+        if word == "--":
+            kept += [word, *words]
+        elif flag in NEEDLESS:
+            if NEEDLESS[flag] and not has_value:
+                next(words, None)
+            print(f"note: {flag} is not needed here, and is ignored", file=sys.stderr)
+        elif word in ("--statistics", "--trace", "--dump", "--attach") and not mode:
+            mode = MODES[word[2:]]
+        else:
+            kept.append(word)
+    return mode + kept

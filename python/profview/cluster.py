@@ -1,0 +1,92 @@
+"""Converts a run's logs on Dask workers, into a folder that they share with this process."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from profview import output, stored
+from profview.convert import convert, stored_name
+from profview.errors import OutputError, ProfviewError, UsageError
+from profview.inputs import Input
+from profview.reading import Progress
+from profview.request import Request
+
+CONNECT_SECONDS = 10
+
+
+def convert_on_cluster(
+    inputs: Sequence[Input], request: Request, progress: Progress | None, *, force: bool
+) -> Path:
+    """Fill the request's shared folder, and return it. Logs that it already holds are skipped."""
+    names = {stored_name(found): found for found in inputs}
+    logs = {name: found.named for name, found in names.items()}
+    digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:8]
+    folder = Path(request.shared_folder or f"profview-parquet-{digest}")
+    with _connected(request.client) as client:
+        known = stored.contents(str(folder))
+        if known is None or {os.path.basename(path) for path in known.logs} != names.keys():
+            with output.folder(folder, stored.CONTENT, stored.FORMAT, force=force) as draft:
+                stored.describe(draft, logs, {})
+        home = folder.resolve() / stored.LOGS
+        with output.adding(folder, [f"{stored.LOGS}/{name}" for name in names]):
+            _run(client, {home / name: found for name, found in names.items()}, progress)
+            for name in os.listdir(home):
+                if output.is_draft(name):
+                    shutil.rmtree(home / name, ignore_errors=True)
+    return folder
+
+
+@contextmanager
+def _connected(client: Any) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise UsageError("a cluster needs Dask: pip install 'profview[dask]'") from None
+    if not isinstance(client, str):
+        yield client
+        return
+    try:
+        own = Client(client, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise UsageError(f"cannot reach a Dask scheduler at {client}: {error}") from None
+    with own:
+        yield own
+
+
+def _convert(path: str, name: str, target: Path, is_visible: bool) -> None:
+    """The workers' task."""
+    from distributed import get_worker
+
+    if not (target.parent.parent / stored.RUN).exists() or os.path.exists(path) != is_visible:
+        raise OutputError(f"a worker cannot see {path} or {target.parent}; both must be shared")
+    convert(path, name, target, get_worker().state.nthreads)
+
+
+def _run(client: Any, jobs: dict[Path, Input], progress: Progress | None) -> None:
+    from distributed import KilledWorker, as_completed
+
+    sizes = {target: found.stamp()[0] for target, found in jobs.items() if not target.is_dir()}
+    futures = {}
+    for target, size in sizes.items():
+        name = jobs[target].path
+        task = (_convert, os.path.abspath(name), name, target, os.path.exists(name))
+        futures[client.submit(*task, pure=False, priority=size)] = target
+    done, total = 0, sum(sizes.values())
+    try:
+        for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
+            try:
+                future.result()
+            except KilledWorker:
+                raise ProfviewError(
+                    f"every worker that tried {jobs[futures[future]].path} died; give them more "
+                    "memory and run again, which skips the finished logs"
+                ) from None
+            done += sizes[futures[future]]
+            if progress:
+                progress(done, total)
+    finally:
+        client.cancel(list(futures))

@@ -1,0 +1,68 @@
+"""`profview critical-path`: the chain of work that the run's end had to wait for."""
+
+from itertools import compress
+from pathlib import Path
+
+from profview import units
+from profview.commands import common
+from profview.report import timing
+from profview.summary import SCHEMA
+from profview.tables import Tables
+
+
+def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) -> Tables:
+    """Print the path, and write its page if there is a `target`."""
+    common.check_page(target)
+    tables = source.load("events")
+    path = tables["critical_path"]
+    durations = path.column("duration_ns")
+    length, guesses = sum(durations), list(compress(durations, path.column("guess")))
+    listings = timing.critical_path(tables, top)
+    if as_json:
+        common.print_json(
+            {
+                "schema": SCHEMA,
+                "run": tables.row("run"),
+                "length_ns": length,
+                "guesses": len(guesses),
+                "totals": tables.rows("critical_path_totals"),
+                "stretches": path.rows(),
+                "diagnostics": tables.rows("diagnostics"),
+            }
+        )
+    else:
+        from profview.report import terminal
+
+        out = terminal.console()
+        terminal.print_heading(out, tables)
+        out.print()
+        terminal.print_labelled(
+            out, "Critical path:", "bold", _sentence(length, len(path), guesses)
+        )
+        terminal.print_listings(out, listings)
+    common.print_diagnostics(tables)
+    if target:
+        from profview.report import markup, page
+
+        opening = markup.notice("", "Critical path:", _sentence(length, len(path), guesses))
+        common.write_page(
+            tables,
+            target,
+            markup.incomplete(tables)
+            + opening
+            + page.critical_path(tables)
+            + page.side_by_side(listings),
+        )
+    return tables
+
+
+def _sentence(length: int, stretches: int, guesses: list[int]) -> str:
+    if not stretches:
+        return "the logs hold no work."
+    text = f"{units.duration(length)} in {units.count(stretches, 'stretch', 'stretches')}."
+    if guesses:
+        text += (
+            f" In {units.count(len(guesses), 'place')}, {units.duration(sum(guesses))} in all, "
+            "the log does not say what came before, and the path goes on by a guess."
+        )
+    return text

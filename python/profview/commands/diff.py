@@ -1,0 +1,49 @@
+"""`profview diff`: what changed between two runs."""
+
+from pathlib import Path
+
+from profview import comparison
+from profview.commands import common
+from profview.report import timing
+from profview.summary import SCHEMA
+from profview.tables import Tables
+
+
+def run(
+    before: common.Source, after: common.Source, *, top: int, as_json: bool, target: Path | None
+) -> Tables:
+    """Print the changes, and return the later run."""
+    common.check_page(target)
+    runs = {"before": before.load(), "after": after.load()}
+    changes = comparison.changes(*runs.values())
+    if as_json:
+        facts = {
+            key: {"run": tables.row("run"), "findings": tables.rows("findings")}
+            for key, tables in runs.items()
+        }
+        common.print_json({"schema": SCHEMA, **facts, "changes": changes})
+    else:
+        from profview.report import terminal
+
+        out = terminal.console()
+        for key, tables in runs.items():
+            terminal.print_heading(out, tables, f"{key.title()}:".ljust(8))
+        terminal.print_listings(out, [timing.changes(changes, top)])
+        if not changes:
+            out.print("\nNothing changed.")
+    for tables in runs.values():
+        common.print_diagnostics(tables)
+    if target:
+        from profview.figures.changes import figure
+        from profview.report import digest, markup, page
+
+        body = "".join(
+            markup.notice("", f"{key.title()}:", digest.headline(tables))
+            + markup.incomplete(tables)
+            for key, tables in runs.items()
+        )
+        body += page.section("Largest changes", figure(changes)) + markup.table(
+            timing.changes(changes, 500)
+        )
+        common.write_page(runs["after"], target, body)
+    return runs["after"]

@@ -1,0 +1,85 @@
+"""`--view`, `--serve` and `attach`: the site from a local server."""
+
+import getpass
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+import webbrowser
+from contextlib import suppress
+from pathlib import Path
+
+from profview import output, server
+from profview.commands import common, gates
+from profview.errors import UsageError
+from profview.report import terminal
+from profview.report.archive import write_site
+
+
+def run(
+    source: common.Source, checks: gates.Gates, host: str | None, port: int | None, *, view: bool
+) -> None:
+    """Build the site in a temporary folder, and serve it until interrupted."""
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    with (
+        server.listen(host, port) as listener,
+        tempfile.TemporaryDirectory(prefix="profview-") as folder,
+    ):
+        tables = source.load("events if they fit")
+        terminal.print_summary(tables)
+        common.print_diagnostics(tables)
+        checks.enforce(tables)
+        write_site(tables, Path(folder, "site"), force=False)
+        del tables
+        _serve(listener, Path(folder, "site"), view=view)
+
+
+def attach(site: str, host: str | None, port: int | None) -> None:
+    """Open a site that is already made: a folder, or the address of one."""
+    if site.startswith(("http://", "https://")):
+        print(f"A profview site is its own viewer: open {site}")
+        _open(site)
+        return
+    folder = Path(site).parent if Path(site).name == "index.html" else Path(site)
+    if (output.manifest(folder) or {}).get("content") != "site":
+        raise UsageError(
+            f"{site} is not a site that profview made; `profview LOG... --archive` makes one"
+        )
+    with server.listen(host, port) as listener:
+        _serve(listener, folder, view=True)
+
+
+def _serve(listener: server.Server, site: Path, *, view: bool) -> None:
+    listener.offer(site)
+    host, port = str(listener.server_address[0]), listener.server_address[1]
+    name = (
+        socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    )
+    lines = [f"Serving http://{name}:{port}/ until Ctrl-C."]
+    if listener.is_private:
+        lines.append(
+            f"From your own machine: ssh -L {port}:{name}:{port} {_login()}, then open http://localhost:{port}/"
+        )
+    else:
+        lines.append("Anyone who can reach this port can read the site.")
+    with suppress(KeyboardInterrupt):
+        print("", *lines, sep="\n", flush=True)
+        if view:
+            threading.Thread(target=_open, args=[f"http://{name}:{port}/"], daemon=True).start()
+        listener.serve_forever()
+
+
+def _login() -> str:
+    try:
+        return f"{getpass.getuser()}@{socket.gethostname()}"
+    except (KeyError, OSError):
+        return socket.gethostname()
+
+
+def _open(address: str) -> None:
+    """Open a browser, unless that would be a text browser on a login node."""
+    if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
+        webbrowser.open(address)

@@ -1,0 +1,152 @@
+"""What changed between two runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from profview import units
+from profview.run import Run
+from profview.tables import Row, Tables
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+    import polars as pl
+
+# What is compared: its unit, the figure that is its whole, and a weight. A figure that only
+# explains another has half the weight, and so comes after it.
+MEASURES = {
+    "peak": ("bytes", "peak", 1.0),
+    "growth": ("bytes", "peak", 0.5),
+    "held": ("bytes", "peak", 0.5),
+    "duration": ("ns", "duration", 1.0),
+    "task_time": ("ns", "work", 1.0),
+    "source_time": ("ns", "work", 0.5),
+    "copy_bytes": ("bytes", "moved", 1.0),
+}
+
+Figures = Counter[tuple[str, str]]
+
+
+class Diff:
+    """The changes from one run to another. `profview.diff` makes one."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self._rows = rows
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        """`what`, `name`, `unit`, `before`, `after`, `change` and `weight`, the largest first."""
+        import polars as pl
+
+        types = [pl.String] * 3 + [pl.Int64] * 3 + [pl.Float64]
+        names = ["what", "name", "unit", "before", "after", "change", "weight"]
+        return pl.DataFrame(self._rows, schema=dict(zip(names, types, strict=True)))
+
+    def plot(self) -> go.Figure:
+        """The largest changes, each as a pair of bars."""
+        import plotly.graph_objects as go
+
+        from profview.figures import changes
+
+        return go.Figure(changes.figure(self._rows))
+
+    def _repr_html_(self) -> str:
+        from profview.report import markup, timing
+
+        return markup.table(timing.changes(self._rows, 15))
+
+
+def diff(before: Run, after: Run) -> Diff:
+    """Compare two runs, of any versions of Legion and on any numbers of nodes."""
+    return Diff(changes(before._tables, after._tables))
+
+
+def changes(before: Tables, after: Tables) -> list[Row]:
+    """Each figure that differs, by how much of its whole the difference is."""
+    same_nodes = before["nodes"].column("node") == after["nodes"].column("node")
+    old, new = (_figures(tables, by_memory=same_nodes) for tables in (before, after))
+    wholes = _wholes(before, old) | _wholes(after, new)
+    rows = []
+    for what, name in sorted(old.keys() | new.keys()):
+        unit, whole, weight = MEASURES[what]
+        was, now = min(old[what, name], 2**62), min(new[what, name], 2**62)
+        if was != now:
+            rows.append(
+                {
+                    "what": what,
+                    "name": name,
+                    "unit": unit,
+                    "before": was,
+                    "after": now,
+                    "change": now - was,
+                    "weight": weight * abs(now - was) / max(wholes[whole], was, now),
+                }
+            )
+    return sorted(rows, key=lambda row: -row["weight"])
+
+
+def _wholes(tables: Tables, figures: Figures) -> Counter[str]:
+    def of(wanted: str) -> list[int]:
+        return [value for (what, _), value in figures.items() if what == wanted] or [0]
+
+    peak, duration = max(of("peak")), tables.row("run")["duration_ns"] or 0
+    return Counter(
+        peak=peak,
+        duration=duration,
+        work=max(duration, sum(of("task_time"))),
+        moved=max(peak, sum(of("copy_bytes"))),
+    )
+
+
+def _figures(tables: Tables, *, by_memory: bool) -> Figures:
+    figures: Figures = Counter()
+    names = dict(_memory_names(tables, by_memory=by_memory))
+    grown, held = Counter[str](), Counter[tuple[str, str]]()
+    for row in tables.rows("growth"):
+        grown[row["memory"]] += row["bytes"] * (row["verdict"] in ("leak", "history", "growth"))
+    for row in tables.rows("memories"):
+        name = names[row["id"]]
+        figures["peak", name] = max(figures["peak", name], row["peak_bytes"] or 0)
+        figures["growth", name] = max(figures["growth", name], grown[row["id"]])
+    for row in tables.rows("peak_holders"):
+        if row["node"] is not None:
+            held[row["holder"], row["memory"]] += row["bytes"]
+    for (holder, _), size in held.items():
+        figures["held", holder] = max(figures["held", holder], size)
+    if not by_memory:
+        for row in tables.rows("memory_overview"):
+            if row["capacity_model"] != "combined" and row["instances"]:
+                figures[
+                    "peak", f"all {units.kind(row['kind'])} memory, {row['capacity_model']}"
+                ] = row["peak_bytes"]
+
+    if len(tables["nodes"]):
+        figures["duration", "the run"] = tables.row("run")["duration_ns"]
+    for row in tables.rows("task_totals"):
+        figures["task_time", row["name"]] = max(row["running_ns"], row["gpu_duration_ns"])
+    for row in tables.profile.statistics("source").rows():
+        if row["source"] and row["category"] in ("task", "gpu"):
+            key = "source_time", row["source"]
+            figures[key] = max(figures[key], row["running_ns"])
+    for row in tables.rows("channel_overview"):
+        figures["copy_bytes", units.kind(row["route"])] = row["bytes"]
+    return figures
+
+
+def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str]]:
+    """What matches each memory across runs, in which process ids and numbers of nodes differ."""
+    namesakes = Counter[str]()
+    for row in tables.rows("memories"):
+        name = row["name"]
+        if row["node"] is not None and not by_memory:
+            name = f"fullest {units.kind(row['kind'])} memory, {row['capacity_model']}"
+        elif row["node"] is None:
+            name = name.split(" (pid ")[0].split(" in ")[0] + " on GPU" * (
+                row["kind"] == "gpu_process"
+            )
+            name = name.split(" (")[0] if row["kind"] == "gpu" else name
+            namesakes[name] += 1
+            name += f" #{namesakes[name]}" * (namesakes[name] > 1)
+        yield row["id"], name

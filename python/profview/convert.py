@@ -1,0 +1,52 @@
+"""Converts one input file to Parquet. It needs no other file, so it can run anywhere."""
+
+import hashlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from profview import _core, output, resources
+from profview.inputs import Input
+
+# A log in memory takes at most about this many times the bytes of its gzipped file.
+_GROWTH = 4
+
+
+def stored_name(found: Input) -> str:
+    """The name of a file's stored log. It changes when the file does."""
+    identity = ascii((found.path, os.path.abspath(found.path), found.stamp()))
+    name = re.sub(r"[^\w.-]|^\.", "_", os.path.basename(found.path), flags=re.ASCII)[:60]
+    return f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+
+
+def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
+    """Store the file at `path`, which reports call `name`, as the folder `target`.
+
+    The folder appears whole or not at all, and one that is there is left as it is. `sharers` is
+    how many conversions share this process's memory.
+    """
+    if target.is_dir():
+        return
+    if os.path.isfile(os.path.join(path, "log.json")):
+        with output.explained(target), output.beside(target) as (real, draft):
+            shutil.copytree(path, draft)
+            draft.rename(real)
+        return
+    available = resources.available_bytes()
+    is_large = not os.path.isfile(path) or _GROWTH * os.path.getsize(path) > available / 4 / sharers
+    with output.explained(target), output.beside(target) as (real, draft):
+        draft.mkdir()
+        logs = _core.read(
+            [path],
+            detail=True,
+            events=True,
+            nodes=None,
+            threads=1,
+            available_bytes=available,
+            scratch=str(draft) if is_large else None,
+            progress=None,
+        )
+        logs.store(draft, os.fsencode(name).decode(errors="replace"))
+        if not real.is_dir():
+            draft.rename(real)

@@ -1,0 +1,92 @@
+"""From input files to a run's tables."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Literal
+
+from profview import _core, resources, stored, timezones
+from profview.errors import NothingReadableError, OutputError, UsageError
+from profview.inputs import Input, Paths, expand, parse_nodes
+from profview.request import Request
+from profview.tables import Tables
+
+Progress = Callable[[int, int], object]
+# Which records to keep: what every figure needs; also what describes single items; also the
+# event graph, if there is room for it or in any case.
+Depth = Literal["figures", "items", "events if they fit", "events"]
+# A run in memory takes about this many times the bytes of its Parquet files.
+_GROWTH = 8
+
+
+def open_run(
+    paths: Iterable[Paths], request: Request, depth: Depth, progress: Progress | None = None
+) -> Tables:
+    """Read the run that `paths` name, here or through a cluster."""
+    request, inputs = request.settled(), expand(paths)
+    timezones.parse(request.timezone)
+    if request.client is not None and not all(found.home for found in inputs):
+        from profview.cluster import convert_on_cluster
+
+        inputs = expand([convert_on_cluster(inputs, request, progress, force=False)])
+    for home in dict.fromkeys(found.home for found in inputs):
+        if contents := home and stored.contents(home):
+            request = request.over(contents.options)
+    return read(inputs, request, depth, progress)
+
+
+def read(
+    inputs: Sequence[Input], request: Request, depth: Depth, progress: Progress | None
+) -> Tables:
+    """Read `inputs` as a settled `request` says."""
+    stamps, available = [found.stamp() for found in inputs], resources.available_bytes()
+    size = sum(stamp[0] for stamp in stamps)
+    home = inputs[0].home if _GROWTH * size > available else None
+    events = depth == "events" or (depth == "events if they fit" and not home)
+    try:
+        logs = _core.read(
+            [found.path for found in inputs],
+            detail=depth != "figures",
+            events=events,
+            nodes=None if request.nodes is None else parse_nodes(request.nodes),
+            threads=resources.threads(request.threads),
+            available_bytes=available,
+            scratch=home and _scratch(home),
+            progress=progress and (lambda done: progress(done, size)),
+        )
+    except OSError as error:
+        raise OutputError(f"cannot make a scratch file for {home}: {error}") from None
+    marks = [found.belongs(status) for found, status in zip(inputs, logs.statuses(), strict=True)]
+    if not any(marks):
+        folders = sorted({os.path.dirname(found.path) for found in inputs})
+        raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
+    logs.keep(marks)
+    offset = timezones.offset_ns(timezones.parse(request.timezone), logs.zero_time())
+    profile = logs.link(request.link_options(offset))
+    if events or depth == "events if they fit":
+        return Tables(profile)
+    kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
+    return Tables(profile, partial(_read_again, kept, request, os.getcwd()))
+
+
+def _scratch(home: str) -> str:
+    """Where to keep records that do not fit: beside their source, since /tmp is often memory."""
+    import tempfile
+
+    return home if os.access(home, os.W_OK) else tempfile.gettempdir()
+
+
+def _read_again(stamps: dict[Input, tuple[int, int]], request: Request, directory: str) -> Tables:
+    if directory != os.getcwd():
+        stamps = {
+            found._replace(path=os.path.join(directory, found.path)): stamp
+            for found, stamp in stamps.items()
+        }
+    for found, stamp in stamps.items():
+        is_pipe = os.path.exists(found.path) and not (found.home or os.path.isfile(found.path))
+        if is_pipe or found.stamp() != stamp:
+            raise UsageError(
+                f"{found.path} is a pipe or has changed, so its event graph cannot be read now; "
+                'load it with tables=["critical_path"]'
+            )
+    return read(list(stamps), request, "events", None)

@@ -1,0 +1,217 @@
+"""Where the time went, the critical path and the changes between runs, as listings."""
+
+from collections.abc import Sequence
+
+from profview import units
+from profview.figures import changes as change_figure
+from profview.figures import path
+from profview.report.listing import Column, Listing, figure
+from profview.tables import Row, Tables, grouped
+
+MOST_MATRIX_NODES = 8
+_TITLES = {
+    "task": "Tasks",
+    "gpu": "Tasks' kernels",
+    "application": "Application ranges",
+    "runtime": "Runtime",
+    "mapper": "Mapper calls",
+}
+_DURATIONS = [
+    figure("count", "count"),
+    *(
+        figure(name, f"{name}_ns", units.duration)
+        for name in ("total", "running", "mean", "deviation", "min", "max")
+    ),
+]
+
+
+def statistics(rows: Sequence[Row], most: int) -> list[Listing]:
+    """One listing for each category, from rows of the statistics under any split."""
+    listings = []
+    categories = grouped(rows, "category")
+    for category, title in _TITLES.items():
+        own = categories.get((category,), [])
+        namesakes = grouped(own, "name")
+        shown = [row | {"label": _label(row, namesakes[row["name"],])} for row in own[:most]]
+        listings.append(Listing(title, [Column(title, "label"), *_DURATIONS], shown, len(own)))
+    return listings
+
+
+def _label(row: Row, namesakes: list[Row]) -> str:
+    """A row's name, with whatever tells it from its namesakes."""
+    if row["name"] is None:
+        return str(row["source"] or "(no source line)")
+    keys = ("variant", "mapper", "mapper_processor", "node")
+    marks = [
+        f"{'node ' * (key == 'node')}{row[key]}"
+        for key in keys
+        if any(other.get(key) != row.get(key) for other in namesakes)
+    ]
+    return f"{row['name']} ({', '.join(marks)})" if marks else str(row["name"])
+
+
+def sources(rows: Sequence[Row], most: int) -> Listing:
+    """Running times by source line, with a column for each category."""
+    lines = [
+        {"source": source}
+        | dict.fromkeys(_TITLES)
+        | {row["category"]: row["running_ns"] for row in own}
+        for (source,), own in grouped(rows, "source").items()
+        if source
+    ]
+    columns = [
+        figure(units.kind(key), key, units.duration)
+        for key in _TITLES
+        if any(line[key] for line in lines)
+    ]
+    return Listing(
+        "Source lines", [Column("Source lines", "source"), *columns], lines[:most], len(lines)
+    )
+
+
+def channels(tables: Tables, most: int) -> Listing:
+    """The channels that carried the most."""
+    columns = [
+        Column("Channels", "name"),
+        figure("transfers", "transfers"),
+        figure("bytes", "bytes", units.size),
+        figure("busy", "busy_ns", units.duration),
+        figure("while busy", "bytes_per_second", units.rate),
+    ]
+    return Listing(
+        "Channels",
+        columns,
+        tables.rows("channels", largest="bytes", limit=most),
+        len(tables["channels"]),
+    )
+
+
+def traffic(tables: Tables, most: int) -> Listing:
+    """The bytes from node to node: a matrix if that is small, and else the largest pairs."""
+    table = tables["node_traffic"]
+    nodes = sorted({*table.column("src_node"), *table.column("dst_node")})
+    if len(nodes) > MOST_MATRIX_NODES:
+        rows = [
+            row | {"pair": f"{row['src_node']} → {row['dst_node']}"}
+            for row in table.rows(largest="bytes", limit=most)
+        ]
+        columns = [
+            Column("Node to node", "pair"),
+            figure("copies", "copies"),
+            figure("bytes", "bytes", units.size),
+        ]
+        return Listing("Node to node", columns, rows, len(table))
+    sizes = {(row["src_node"], row["dst_node"]): row["bytes"] for row in table.rows()}
+    rows = [
+        {"from": f"from {source}"} | {str(node): sizes.get((source, node)) for node in nodes}
+        for source in nodes
+    ]
+    columns = [
+        Column("Node to node", "from"),
+        *(figure(f"to {node}", str(node), units.size) for node in nodes),
+    ]
+    return Listing("Node to node", columns, rows if len(nodes) > 1 else [])
+
+
+def nodes(tables: Tables, most: int) -> Listing:
+    """The most loaded nodes, with their clocks."""
+    clocks = {row["node"]: row for row in tables.rows("clocks")}
+    rows = [
+        row | clocks[row["node"]]
+        for row in tables.rows("node_loads", largest="task_ns", limit=most)
+    ]
+    columns = [
+        Column("Nodes", "node"),
+        figure("tasks", "tasks"),
+        figure("in tasks", "task_ns", units.duration),
+        figure("of the mean", "imbalance", units.percent),
+        figure("clock offset", "offset_ns", units.duration),
+        figure("drift", "drift_ppm", lambda ppm: f"{ppm:+.0f} ppm"),
+    ]
+    return Listing("Nodes", columns, rows if len(clocks) > 1 else [], len(tables["node_loads"]))
+
+
+def messages(row: Row) -> Listing:
+    """The one row of `messages`."""
+    columns = [
+        figure("Messages", "count"),
+        figure("median", "median_ns", units.duration),
+        figure("99% within", "p99_ns", units.duration),
+        figure("max", "max_ns", units.duration),
+        figure(
+            f"over {units.duration(row['slow_ns'])}",
+            "slow",
+            lambda slow: units.percent(slow / row["count"]),
+        ),
+        figure("early as logged", "received_before_sent"),
+        figure("early aligned", "received_before_sent_aligned"),
+    ]
+    return Listing("Messages", columns, [row] * bool(row["count"]))
+
+
+def critical_path(tables: Tables, most: int) -> list[Listing]:
+    """The path by kind and by source line, and its longest stretches in order of time."""
+    totals = tables.rows("critical_path_totals")
+    times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
+    length = sum(times.values())
+    kinds = [
+        {"kind": kind, "duration_ns": time, "share": time / length}
+        for kind, time in times.items()
+        if time
+    ]
+    parts = [figure("time", "duration_ns", units.duration), figure("share", "share", units.percent)]
+    by_kind = [
+        figure(kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None))
+        for kind in times
+        if times[kind]
+    ]
+    source = Column(
+        "Source line or operation", "source", lambda text: units.printable(text or path.NO_SOURCE)
+    )
+    longest = sorted(
+        tables.rows("critical_path", largest="duration_ns", limit=most),
+        key=lambda row: row["start_ns"],
+    )
+    stretch = [
+        Column("Longest stretches", "name"),
+        Column("kind", "kind", _kind),
+        figure("node", "node"),
+        figure("from", "start_ns", units.duration),
+        figure("for", "duration_ns", units.duration),
+        Column("source", "source"),
+        Column("", "guess", lambda guess: "guess" * guess),
+    ]
+    return [
+        Listing(
+            "By kind",
+            [Column("By kind", "kind", _kind), *parts],
+            sorted(kinds, key=lambda row: -row["duration_ns"]),
+        ),
+        Listing("By source line", [source, *parts, *by_kind], totals[:most], len(totals)),
+        Listing("Longest stretches", stretch, longest, len(tables["critical_path"])),
+    ]
+
+
+def _kind(kind: str) -> str:
+    return path.KINDS[kind][0]
+
+
+def changes(rows: Sequence[Row], most: int) -> Listing:
+    """The largest changes between two runs."""
+    shown = [
+        row
+        | {key: change_figure.amount(row, key) for key in ("before", "after")}
+        | {
+            "change": "+" * (row["change"] > 0) + change_figure.amount(row, "change"),
+            "relative": f"{row['change'] / row['before']:+,.0%}" if row["before"] else "new",
+        }
+        for row in rows[:most]
+    ]
+    amounts = [figure(key, key, str) for key in ("before", "after", "change")]
+    columns = [
+        Column("Changes", "what", units.kind),
+        Column("of", "name"),
+        *amounts,
+        figure("", "relative", str),
+    ]
+    return Listing("Changes", columns, shown, len(rows))

@@ -1,0 +1,110 @@
+"""Serves one site, and nothing else."""
+
+import ipaddress
+import mimetypes
+import shutil
+import socket
+from functools import partial
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from socketserver import TCPServer
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from profview import output
+from profview.errors import UsageError
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8080
+
+
+def is_loopback(host: str | None) -> bool:
+    """Whether `host` names this machine in a way that no other can."""
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: "Server"
+    timeout = 60
+
+    def _answer(self, *, with_body: bool) -> None:
+        try:
+            host, name = (
+                urlsplit(f"//{self.headers.get('Host', '')}").hostname,
+                unquote(urlsplit(self.path).path),
+            )
+        except ValueError:
+            return self.send_error(HTTPStatus.BAD_REQUEST)
+        # A page elsewhere can point its own name at loopback, but cannot change this header.
+        if self.server.is_private and not is_loopback(host):
+            return self.send_error(HTTPStatus.FORBIDDEN, "Open this site as localhost")
+        path = self.server.files.get("/index.html" if name == "/" else name)
+        if path is None or not path.is_file():
+            return self.send_error(HTTPStatus.NOT_FOUND)
+        with path.open("rb") as file:
+            self.send_response(HTTPStatus.OK)
+            self.send_header(
+                "Content-Type", mimetypes.guess_type(path)[0] or "application/octet-stream"
+            )
+            self.send_header("Content-Length", str(path.stat().st_size))
+            self.send_header("Cache-Control", "no-cache")
+            self.send_header("Cross-Origin-Resource-Policy", "same-origin")
+            self.send_header("X-Content-Type-Options", "nosniff")
+            self.end_headers()
+            if with_body:
+                shutil.copyfileobj(file, self.wfile)
+        return None
+
+    def do_GET(self) -> None:
+        self._answer(with_body=True)
+
+    def do_HEAD(self) -> None:
+        self._answer(with_body=False)
+
+    def log_message(self, *_: Any) -> None:
+        """Requests are not worth a line each."""
+
+
+class Server(ThreadingHTTPServer):
+    """Listens at once, so that a taken port is known before the site is built."""
+
+    request_queue_size = 64
+
+    def __init__(self, host: str, port: int) -> None:
+        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self.files: dict[str, Path] = {}
+        super().__init__((host, port), _Handler)
+        self.is_private = is_loopback(str(self.server_address[0]))
+
+    def server_bind(self) -> None:
+        """Bind without the base class's lookup of our own name."""
+        TCPServer.server_bind(self)
+
+    def handle_error(self, *_: Any) -> None:
+        """A browser that leaves in mid-answer is no error of ours."""
+
+    def offer(self, site: Path) -> None:
+        """Serve the files that the site lists as its own."""
+        root = site.resolve()
+        paths = {
+            f"/{name}": (root / str(name)).resolve()
+            for name in (output.manifest(site) or {"files": []})["files"]
+        }
+        self.files = {name: path for name, path in paths.items() if path.is_relative_to(root)}
+
+
+def listen(host: str | None, port: int | None) -> Server:
+    """A server on `host` and `port`. With no port chosen, any will do if the usual one is taken."""
+    bind = partial(Server, host or DEFAULT_HOST)
+    try:
+        return bind(DEFAULT_PORT if port is None else port)
+    except (OSError, UnicodeError) as error:
+        if port is None:
+            return listen(host, 0)
+        raise UsageError(
+            f"cannot listen on {host or DEFAULT_HOST}, port {port}: "
+            f"{getattr(error, 'strerror', error)}"
+        ) from None

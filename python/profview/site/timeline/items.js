@@ -1,0 +1,52 @@
+// Each item's facts, from the chunk that its id lies in.
+
+import { Cache, index, loadBlob } from "./data.js";
+
+/** @typedef {Record<string, any>} Facts An item's values by key; a list's are more facts. */
+
+/** @type {Cache<number, Promise<Facts[]>>} */
+const chunkCache = new Cache(24);
+
+/** @param {number} number @returns {Promise<Facts[]>} */
+async function decodeChunk(number) {
+  const file = `items${Math.floor(number / index.fileChunks)}`;
+  const { head: texts, columns } = await loadBlob([file, number % index.fileChunks]);
+  const keys = columns[index.keys.length];
+  const items = [];
+  while (!keys.done) {
+    /** @type {Facts} */
+    const item = { id: number * index.chunkItems + items.length };
+    let facts = item;
+    for (let key = keys.next(); key > 0; key = keys.next()) {
+      const [[name, coding], column] = [index.keys[key - 1], columns[key - 1]];
+      if (coding === "list") {
+        facts = { value: column.step() };
+        item[name] ??= [];
+        item[name].push(facts);
+      } else if (coding === "number") facts[name] = column.signed();
+      else facts[name] = coding === "step" ? column.step() : texts[column.next()];
+    }
+    items.push(item);
+  }
+  return items;
+}
+
+/** @param {number} number @returns {Promise<Facts[]>} */
+export function loadChunk(number) {
+  return chunkCache.get(number, () => decodeChunk(number));
+}
+
+/** @param {number} id @returns {Promise<Facts | null>} None if it is outside the site's window. */
+export async function loadItem(id) {
+  if (!(Number.isInteger(id) && id >= 0 && id < index.items)) return null;
+  const item = (await loadChunk(Math.floor(id / index.chunkItems)))[id % index.chunkItems];
+  return item.Kind ? item : null;
+}
+
+/** @param {Facts} item @returns {string} */
+export function titleOf(item) {
+  if (item.Kind === "instance") return `instance of ${item.Region ?? item.Name}`;
+  if (!["copy", "reduction", "fill", "partition"].includes(item.Kind)) return item.Name;
+  if (item.Kind === "partition") return `partition (${item.Name})`;
+  return item.Name.toLowerCase() === item.Kind ? item.Kind : `${item.Kind} for ${item.Name}`;
+}
