@@ -63,6 +63,12 @@ def run_all(cases: Sequence[Case], repeats: int, patience: float) -> None:
                 case.run()
 
 
+def logs_in(folder: Path) -> list[Path]:
+    """A run's log files, in order of node."""
+    paths = (path.resolve() for path in folder.iterdir() if path.suffix in (".gz", ".prof"))
+    return sorted(paths, key=lambda path: (len(path.name), path.name))
+
+
 def peer() -> str | None:
     """Where `legion_prof` is installed."""
     found = shutil.which(os.environ.get("LEGION_PROF") or "legion_prof")

@@ -6,10 +6,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from measure import PROFVIEW, ROOT, Case, peer, run_all, tool
+import inputs
+from measure import PROFVIEW, Case, logs_in, peer, run_all, tool
 
-LARGE_RUN = "legion2603-circuit-gpu-4n-large"
-SAMPLE = ROOT / "sample_logs" / "legion2603-circuit-gpu-4n"
 LOAD = "import profview, sys; r = profview.load(sys.argv[1:]); [r.table(t) for t in r.table_names]"
 
 # For each of the peer's commands, ours that answer the same question.
@@ -18,19 +17,11 @@ CONTESTS: dict[str, dict[str, Sequence[str]]] = {
         "profview": PROFVIEW,
         "profview --json": [*PROFVIEW, "--json"],
         "load, every table": [sys.executable, "-c", LOAD],
+        "profview statistics": [*PROFVIEW, "statistics"],
+        "profview critical-path": [*PROFVIEW, "critical-path"],
     },
+    "archive": {"profview --archive": [*PROFVIEW, "--archive"]},
 }
-
-
-def default_run() -> Path:
-    """The large run where `PROFVIEW_CORPUS` has it, else the largest sample."""
-    large = Path(os.environ.get("PROFVIEW_CORPUS", ""), LARGE_RUN)
-    return large if large.is_dir() else SAMPLE
-
-
-def logs_in(folder: Path) -> list[Path]:
-    """A run's log files."""
-    return sorted(path.resolve() for path in folder.iterdir() if path.suffix in (".gz", ".prof"))
 
 
 def line(case: Case, theirs: Case | None, floor: Case) -> str:
@@ -71,14 +62,17 @@ def compare(folder: Path, options: argparse.Namespace) -> bool:
 def main() -> None:
     """Run the benchmark."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="*", type=Path, help="folders, each with one run's logs")
+    parser.add_argument(
+        "runs", nargs="*", default=["large"], help=f"folders, or any of: {', '.join(inputs.NAMED)}"
+    )
     parser.add_argument("--only", nargs="+", default=[""], help="measure rows with these words")
     parser.add_argument("--repeats", type=int, default=7, help="runs to take the median of")
     parser.add_argument("--patience", type=float, default=20, help="seconds to spend on a row")
     options = parser.parse_args()
     if not peer():
         print("legion_prof was not found in LEGION_PROF or on the PATH, so it is left out.")
-    passed = [compare(folder, options) for folder in options.runs or [default_run()]]
+    folders = [inputs.NAMED[run]() if run in inputs.NAMED else Path(run) for run in options.runs]
+    passed = [compare(folder, options) for folder in folders]
     sys.exit(0 if all(passed) else 1)
 
 

@@ -8,6 +8,7 @@ import polars as pl
 
 import profview
 from profview import _core
+from profview.tables import PATH_TABLES
 
 ROOT = Path(__file__).resolve().parent.parent
 MARK = "<!-- The rest of this page is written by scripts/reference.py. -->\n"
@@ -25,6 +26,8 @@ def tables() -> Iterator[str]:
     profile = profview.load(ROOT / "sample_logs" / "legion2309-ring-4n")._tables.profile
     for name, about in _core.tables():
         yield from columns(name, about, profile.table(name))
+    for (name, about), table in zip(PATH_TABLES.items(), profile.critical_path(), strict=True):
+        yield from columns(name, about, table)
     step = "A step, or a bin, of one series."
     yield from columns("memory_utilization()", step, profile.memory_utilization("kind", 1))
     yield from columns(

@@ -158,3 +158,30 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert problems == []
+
+
+def assert_same(run, other):
+    assert run.summary() == other.summary()
+    for name in run.table_names:
+        assert run.table(name).equals(other.table(name)), name
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts the command as a server on a free port; returns the process and what it printed."""
+    started = []
+
+    def serve(*arguments, env=None):
+        (tmp_path / "scratch").mkdir(exist_ok=True)
+        env = os.environ | {"TMPDIR": str(tmp_path / "scratch"), "BROWSER": "true"} | (env or {})
+        command = [*COMMAND, *arguments, "--port", "0"]
+        started.append(
+            subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True)
+        )
+        line = next(line for line in started[-1].stdout if line.startswith("Serving"))
+        return started[-1], line.split()[1], next(started[-1].stdout)
+
+    yield serve
+    for process in started:
+        process.terminate()
+        process.communicate(timeout=30)

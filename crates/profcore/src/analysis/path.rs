@@ -204,7 +204,9 @@ pub fn critical_path(run: &Run, causes: &Causes) -> Vec<Stretch> {
     let mut idle_links = 0;
     while walk.now > start {
         let before = walk.now;
-        let next = walk.step();
+        let is_outside =
+            |id| run.work_with_id(id).is_some_and(|work| work.kind == WorkKind::ExternalThread);
+        let next = walk.step().filter(|&id| !is_outside(id));
         idle_links = if walk.now < before { 0 } else { idle_links + 1 };
         match next.filter(|_| idle_links < MOST_IDLE_LINKS).or_else(|| walk.guess()) {
             Some(item) => walk.item = item,

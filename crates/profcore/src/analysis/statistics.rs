@@ -185,7 +185,11 @@ fn call_subject<'a>(run: &'a Run, call: &Call, split: Split) -> Subject<'a> {
     Subject {
         category: if call.kind == CallKind::AsyncEffect { "application" } else { call.kind.name() },
         name: Some(run.call_name(call)),
-        mapper: run.mapper_name(call),
+        // The default mapper has its processor in its name.
+        mapper: run.mapper_name(call).map(|name| match name {
+            Cow::Borrowed(name) => name.split(" on Processor ").next().unwrap_or(name).into(),
+            name => name,
+        }),
         mapper_processor: call
             .mapper
             .filter(|_| split == Split::Mapper)

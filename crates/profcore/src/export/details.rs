@@ -21,6 +21,9 @@ pub const CHUNK_ITEMS: u64 = 4096;
 /// A transfer of more fields than this lists only the first.
 const MOST_FIELDS: usize = 200;
 
+/// An item that was ready sooner than this after its creation waited for nothing worth naming.
+const SHORTEST_DEFERRAL: Nanos = 10_000;
+
 macro_rules! keys {
     ($($key:ident $coding:literal)*) => {
         #[derive(Clone, Copy, PartialEq)]
@@ -162,7 +165,9 @@ impl<'a> Chunk<'a> {
                 .item(creator)
                 .or_else(|| parent().filter(|_| is_task && creator.is_none())),
         );
-        if let Some(((node, create), ready)) = item.node().zip(times.create).zip(times.ready) {
+        if let Some(((node, create), ready)) = item.node().zip(times.create).zip(times.ready)
+            && ready - create >= SHORTEST_DEFERRAL
+        {
             self.cause(critical, node, causes.clocks.aligned(node, create), ready);
         }
         match item {

@@ -133,7 +133,8 @@ fn idle_gpu(profile: &Profile, shares: &[f64]) -> Option<Finding> {
 
 fn straggler(loads: &[Load], work: Span) -> Option<Finding> {
     let usual = usual_load(loads);
-    let lags = |load: &&Load| load.time - usual >= (usual / 2).max(work.len() / 4);
+    let lags =
+        |load: &&Load| load.time - usual >= (usual / 2).max(work.len() / 4).max(SHORTEST_WORK);
     let nodes: Vec<NodeId> = loads.iter().filter(lags).map(|load| load.node).collect();
     let worst = loads.iter().filter(lags).max_by_key(|load| load.time)?;
     let others = if nodes.len() > 1 {

@@ -64,11 +64,14 @@ type Latencies = BTreeMap<(usize, usize), Nanos>;
 
 fn drift(log: &NodeLog) -> Option<f64> {
     let error = log.rows::<Calibration>().next()?.calibration_err;
-    Some(-(error as f64) / log.latest? as f64).filter(|drift| drift.abs() < MOST_DRIFT)
+    // It is measured when the runtime stops, which an outside thread can outlast by seconds.
+    let shutdown = log.rows::<Meta>().filter_map(|meta| meta.stop).max().or(log.latest)?;
+    Some(-(error as f64) / shutdown as f64).filter(|drift| drift.abs() < MOST_DRIFT)
 }
 
 impl Clocks {
     pub(super) fn fit(logs: &[&NodeLog]) -> Self {
+        let drifts: Vec<_> = logs.par_iter().map(|log| drift(log)).collect();
         let (mut first_of_host, mut hosts) = (FxHashMap::default(), Vec::new());
         let mut clocks = Self::default();
         for (at, log) in logs.iter().enumerate() {
@@ -86,7 +89,7 @@ impl Clocks {
             clocks.each.push(NodeClock {
                 node: log.file.node.unwrap_or(0),
                 offset: offset.unwrap_or(0),
-                drift: drift(log).unwrap_or(0.0),
+                drift: drifts[at].unwrap_or(0.0),
                 method: if offset.is_some() { "zero_time" } else { "none" },
             });
         }

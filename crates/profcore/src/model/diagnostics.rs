@@ -154,8 +154,8 @@ codes! {
     LateChild "late_child" Info
     "Both are kept as logged and no total changes. Read the creator of such an item with care."
     ClockSkew "clock_skew" Info
-    "Each node has its own clock, and they drift apart. Figures of one node hold; `run.skew` shows \
-     how far to trust a comparison of two nodes' times."
+    "Each node has its own clock, and they drift apart. Figures of one node hold; to compare two \
+     nodes' times, pass `--align-clocks`."
 }
 
 /// One kind of oddity, with its evidence.

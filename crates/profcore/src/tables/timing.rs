@@ -129,10 +129,17 @@ pub fn critical_path(Profile { run, .. }: &Profile) -> Result<[RecordBatch; 2], 
     Ok([path_stretches(run, &rows)?, path_totals(run, &rows)?])
 }
 
+/// The time before the first item is no line's.
+fn blamed<'a>(run: &'a Run, stretch: &Stretch, item: &Item) -> Option<Cow<'a, str>> {
+    let is_start_up = stretch.activity == analysis::Activity::Unknown
+        && stretch.span.start == run.window.span.start;
+    run.op_label(item.op()).filter(|_| !is_start_up)
+}
+
 fn path_totals(run: &Run, rows: &[(Stretch, Item)]) -> Built {
     let mut totals = BTreeMap::<_, [Nanos; 6]>::new();
     for (stretch, item) in rows {
-        totals.entry(run.op_label(item.op())).or_default()[stretch.activity as usize] +=
+        totals.entry(blamed(run, stretch, item)).or_default()[stretch.activity as usize] +=
             stretch.span.len();
     }
     let length = totals.values().flatten().sum();
@@ -171,7 +178,7 @@ fn path_stretches(run: &Run, rows: &[(Stretch, Item)]) -> Built {
         .column("name", "That item's name", |row| run.item_name(&row.1))
         .column("node", "Its node", |row| row.1.node())
         .column("source", "Its operation's source line, or else that operation's name", |row| {
-            run.op_label(row.1.op())
+            blamed(run, &row.0, &row.1)
         })
         .column(
             "guess",

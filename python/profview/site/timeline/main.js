@@ -16,7 +16,8 @@ let [frameRequest, addressTimer] = [0, 0];
 let shownItem = "";
 
 function requestFrame() {
-  frameRequest ||= requestAnimationFrame(() => {
+  if (frameRequest) return;
+  frameRequest = requestAnimationFrame(() => {
     frameRequest = 0;
     noteScroll();
     const began = performance.now();
@@ -67,6 +68,8 @@ async function start() {
   new ResizeObserver(() => refresh("layout")).observe(scroller);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", requestFrame);
   addEventListener("hashchange", followAddress);
+  const notices = document.getElementById("notices")?.offsetHeight ?? 0;
+  byId("timeline").style.setProperty("--notices", `${Math.min(notices, innerHeight / 5)}px`);
   listenToControls();
   listenToMouse();
   followAddress();

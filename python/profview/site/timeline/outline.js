@@ -44,7 +44,8 @@ const groupsOf = new Map();
 /** @type {Map<number, Promise<Group[]>>} */
 const sectionLoads = new Map();
 
-export const outline = { /** @type {Block[]} */ blocks: [], height: 0 };
+/** @type {{blocks: Block[], height: number}} */
+export const outline = { blocks: [], height: 0 };
 
 /** @param {number} section @returns {Promise<Group[]>} */
 export function loadSection(section) {

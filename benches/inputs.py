@@ -1,0 +1,97 @@
+"""The benchmark's larger inputs. Each is made once, under `target/inputs`."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import ROOT, logs_in, tool
+
+HOME = Path(os.environ.get("PROFVIEW_INPUTS") or ROOT / "target" / "inputs")
+SAMPLES = ROOT / "sample_logs"
+LARGE_RUN = "legion2603-circuit-gpu-4n-large"
+RMM_ROWS = 10_000_000
+
+
+def large() -> Path:
+    """The large run where `PROFVIEW_CORPUS` has it, else the largest sample."""
+    folder = Path(os.environ.get("PROFVIEW_CORPUS", ""), LARGE_RUN)
+    return folder if folder.is_dir() else SAMPLES / "legion2603-circuit-gpu-4n"
+
+
+def _made(name: str, make: Callable[[Path], object]) -> Path:
+    if not (HOME / name).is_dir():
+        print(f"Making {HOME / name}", file=sys.stderr)
+        draft = HOME / f"{name}.partial"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        make(draft)
+        draft.rename(HOME / name)
+    return HOME / name
+
+
+def stretched(
+    run: Path, repeats: int = 1, copies: int = 1, *, plain: bool = False, scatter: bool = False
+) -> Path:
+    """`run`, repeated in time and copied across nodes."""
+    name = f"{run.name}-{repeats}x{copies}" + "-plain" * plain + "-scattered" * scatter
+    settings = [str(repeats), str(copies), "plain" if plain else "gzip"]
+    environment = os.environ | ({"SCATTER": "1"} if scatter else {})
+    return _made(
+        name,
+        lambda out: subprocess.run(
+            [tool("stretch"), out, *settings, *logs_in(run)], check=True, env=environment
+        ),
+    )
+
+
+def rmm() -> Path:
+    """An RMM log of allocations of many sizes, about a thousand of which are live."""
+
+    def write(out: Path) -> None:
+        dice, live = random.Random(0), list[str]()
+        with (out / "rmm.csv").open("w") as file:
+            file.write("Thread,Time,Action,Pointer,Size,Stream\n")
+            for row in range(RMM_ROWS):
+                seconds, micros = divmod(row * 50, 10**6)
+                opening = f"4242,09:{seconds // 60:02}:{seconds % 60:02}.{micros:06}"
+                if len(live) > 1000:
+                    file.write(f"{opening},free,{live.pop(dice.randrange(len(live)))}")
+                else:
+                    live.append(
+                        f"{0x7F0000000000 + (row << 20):#x},{dice.randrange(1, 4096) * 256},0\n"
+                    )
+                    file.write(f"{opening},allocate,{live[-1]}")
+
+    return _made("rmm", write) / "rmm.csv"
+
+
+def legate(kind: str) -> Path:
+    """A long run of `long.py` on one rank, made by the Python that `LEGATE_PYTHON` names."""
+
+    def run(out: Path) -> None:
+        settings = {
+            "LEGATE_AUTO_CONFIG": "0",
+            "LEGATE_CONFIG": f"--cpus 2 --gpus 0 --sysmem 2048 --min-cpu-chunk 1000 --profile --logdir {out}",
+        }
+        command = [
+            os.environ["LEGATE_PYTHON"],
+            ROOT / "sample_logs" / "programs" / "long.py",
+            kind,
+            "10000",
+        ]
+        subprocess.run(command, check=True, env=os.environ | settings, timeout=3600)
+
+    return _made(f"legate-{kind}", run)
+
+
+NAMED: dict[str, Callable[[], Path]] = {
+    "large": large,
+    "ten": lambda: stretched(large(), repeats=10),
+    "ring-1024": lambda: stretched(SAMPLES / "legion2603-ring-4n", copies=256),
+    "legate-plain": lambda: legate("plain"),
+    "legate-rich": lambda: legate("rich"),
+}

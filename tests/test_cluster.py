@@ -1,0 +1,84 @@
+"""Conversion on a real Dask cluster of processes, on loopback."""
+
+import os
+import shutil
+import signal
+import threading
+import time
+
+import pytest
+from conftest import RING, assert_same, strict_json
+from distributed import Client, LocalCluster
+from logwriter import SAMPLES
+
+import profview
+
+HEAT = SAMPLES / "legate2507-heat-2n"
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "worker_dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def stamps(folder):
+    return {
+        path.parent.name[:8]: path.stat().st_mtime_ns for path in folder.glob("nodes/*/log.json")
+    }
+
+
+def test_results_equal_the_local_ones(client, cli, tmp_path):
+    assert_same(
+        profview.load(HEAT, client=client, shared_folder=tmp_path / "a"), profview.load(HEAT)
+    )
+    done = cli(RING, "--json", "--scheduler", client.scheduler.address)
+    assert strict_json(done.stdout) == profview.load(RING).summary()
+    with pytest.raises(profview.OutputError):
+        profview.load(RING, client=client, shared_folder=tmp_path / "a")
+
+
+def test_a_second_run_skips_finished_nodes(client, cli, ring, tmp_path):
+    export = ["export", RING, "-o", "out", "--scheduler", client.scheduler.address]
+    cli(*export)
+    before = stamps(tmp_path / "out")
+    shutil.rmtree(next(tmp_path.glob("out/nodes/legate_2*")))
+    cli(*export)
+    assert [name for name, stamp in stamps(tmp_path / "out").items() if stamp != before[name]] == [
+        "legate_2"
+    ]
+    assert_same(profview.load(tmp_path / "out"), ring)
+    cli("export", HEAT, "-o", "out", "-f")
+    assert len(list(tmp_path.glob("out/nodes/*"))) == 3
+
+
+def test_a_worker_that_is_killed_in_mid_run_loses_nothing(client, tmp_path):
+    """One log is a pipe, so that its worker is known to be converting it when it dies."""
+    shutil.copy(HEAT / "legate_0.prof", tmp_path)
+    pipe, killed = tmp_path / "legate_1.prof", []
+    os.mkfifo(pipe)
+
+    def sabotage():
+        with pipe.open("wb"):
+            for pid in client.run(os.getpid).values():
+                os.kill(pid, signal.SIGKILL)
+                killed.append(pid)
+            os.replace(shutil.copy(HEAT / pipe.name, tmp_path / "whole"), pipe)
+            time.sleep(0.5)
+
+    threading.Thread(target=sabotage, daemon=True).start()
+    run = profview.load(
+        tmp_path / "legate_0.prof", pipe, client=client, shared_folder=tmp_path / "out"
+    )
+    assert len(killed) == 2
+    assert_same(run, profview.load(tmp_path / "*.prof"))
+    assert len(os.listdir(tmp_path / "out" / "nodes")) == 2

@@ -1,0 +1,242 @@
+"""The timeline, in Chromium: from `file://`, over HTTP, and in a notebook's frame."""
+
+import functools
+import http.server
+import threading
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from conftest import RING
+from logwriter import MIB, SAMPLES, Log
+from playwright.sync_api import expect
+
+import profview
+
+NAMES, RULER = 230, 24
+
+
+def settled(page):
+    page.wait_for_selector('#timeline[aria-busy="false"]')
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 200)))")
+    page.wait_for_selector('#timeline[aria-busy="false"]')
+    return page
+
+
+def view(page):
+    return {
+        key: values[0]
+        for key, values in parse_qs(
+            urlsplit(settled(page).evaluate("location.href")).fragment
+        ).items()
+    }
+
+
+def span(page):
+    return tuple(map(int, view(page)["t"].split(",")))
+
+
+def details(page):
+    facts = settled(page).locator("#details > dl")
+    return dict(
+        zip(
+            facts.locator("dt").all_inner_texts(),
+            facts.locator("dd").all_inner_texts(),
+            strict=True,
+        )
+    )
+
+
+def go(page, fragment):
+    page.evaluate("(hash) => { location.hash = hash }", fragment)
+    return settled(page)
+
+
+def place(page, share, y):
+    """A point of the plot: `share` of the way across, and `y` below the ruler."""
+    box = page.locator("#canvas").bounding_box()
+    return box["x"] + NAMES + share * (box["width"] - NAMES), box["y"] + RULER + y
+
+
+@pytest.fixture(params=["file", "http"])
+def site(request, cli, visit, tmp_path):
+    """Builds a site and opens it: by double click, or from a plain server under a sub-path."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        home = (
+            tmp_path.as_uri()
+            if request.param == "file"
+            else f"http://127.0.0.1:{server.server_port}"
+        )
+
+        def site(*logs):
+            cli(*logs, "--archive", "-o", "some/where")
+            return settled(visit(f"{home}/some/where/index.html"))
+
+        yield site
+        server.shutdown()
+
+
+only_file = pytest.mark.parametrize("site", ["file"], indirect=True)
+
+
+def test_zoom_pan_and_undo(site, ring):
+    page, length = site(RING), ring.duration_ns
+    page.mouse.move(*place(page, 0.5, 200))
+    page.mouse.down()
+    page.mouse.move(*place(page, 0.75, 200))
+    page.mouse.up()
+    dragged = span(page)
+    assert dragged == pytest.approx((0.5 * length, 0.75 * length), rel=0.01)
+    page.mouse.wheel(0, -240)
+    start, stop = span(page)
+    assert stop - start == pytest.approx(length / 8, rel=0.02)
+    page.keyboard.press("u")
+    assert span(page) == dragged
+    page.keyboard.press("ArrowRight")
+    assert span(page)[0] == pytest.approx(0.525 * length, rel=0.01)
+    page.keyboard.press("0")
+    assert "t" not in view(page)
+    page.keyboard.press("h")
+    expect(page.locator("#help")).to_be_visible()
+
+
+def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
+    page = site(RING)
+    page.fill("#query", "EXCHANGE")
+    settled(page).click("#results .items a:text-matches('^copy')")
+    copy = ring.copies.filter(id=int(view(page)["item"])).row(0, named=True)
+    shown = details(page)
+    assert (shown["Start"], shown["Stop"], shown["Source"]) == (
+        f"{copy['start_ns']:,} ns",
+        f"{copy['stop_ns']:,} ns",
+        copy["source"],
+    )
+    assert span(page)[0] < copy["start_ns"] < copy["stop_ns"] < span(page)[1]
+
+    page.click("#details dt:text-is('To') + dd a")
+    target = ring.copy_fields.filter(copy=copy["id"])["dst_instance"][0]
+    instance = ring.instances.filter(id=target).row(0, named=True)
+    shown, before = details(page), view(page)
+    assert (int(before["item"]), shown["Fields"], shown["Layout"]) == (
+        target,
+        instance["fields"],
+        instance["layout"],
+    )
+    assert f"{instance['size_bytes']:,} B" in shown["Size"]
+    assert page.locator(f"#details li a[data-item='{copy['id']}']").count() == 1
+
+    page.reload()
+    assert (details(page), view(page)) == (shown, before)
+    assert page.input_value("#query") == "EXCHANGE"
+
+
+@only_file
+def test_details_equal_the_tables(site):
+    folder = SAMPLES / "legion2603-circuit-gpu-4n"
+    page, run = site(folder), profview.load(folder)
+    for table in ("tasks", "meta_tasks", "calls", "fills"):
+        for row in run.table(table).sample(3, seed=1).rows(named=True):
+            shown = details(go(page, f"item={row['id']}"))
+            assert (shown["Start"], shown["Stop"]) == (
+                f"{row['start_ns']:,} ns",
+                f"{row['stop_ns']:,} ns",
+            )
+            assert page.inner_text("#details h2").startswith(row.get("name", "fill"))
+    task = run.tasks.filter(name="calc_new_currents").row(-1, named=True)
+    assert (
+        details(go(page, f"item={task['id']}"))["Kernels start"] == f"{task['gpu_start_ns']:,} ns"
+    )
+    linked = page.locator("#details li a").evaluate_all(
+        "(links) => links.map((link) => +link.dataset.item)"
+    )
+    assert set(linked) <= set(run.uses.filter(item=task["id"])["instance"])
+    assert "read, " in page.inner_text("#details ul")
+    page.click("#details dt:text-is('Creator') + dd a")
+    assert int(view(page)["item"]) == run.meta_tasks.filter(fevent=task["creator"])["id"].item()
+
+
+@only_file
+def test_among_many_items_each_is_exact_and_a_brief_peak_survives(site, write):
+    log = Log()
+    cpu, memory = log.processor(), log.memory()
+    for start in range(1000, 40_001_000, 1000):
+        log.task(cpu, start, start + 400)
+    for start in range(1000, 40_001_000, 4000):
+        log.instance(memory, 1024, start, start + 2000)
+    log.instance(memory, 48 * MIB, 20_003_500, 20_003_501)
+    page = site(*write(log))
+    page.mouse.move(*place(page, 0.5, 24 + 26 + 20 + 13))
+    tips = set()
+    for step in (-1, 0, 1):
+        x, y = place(page, 0.5, 24 + 26 + 20 + 13)
+        page.mouse.move(x + step, y)
+        tips.add(page.inner_text("#tip").split("\n")[0])
+    assert "48 MiB" in tips
+    go(page, "t=31234000,31234020")
+    page.mouse.click(*place(page, 0.5, 24 + 26 + 10))
+    assert (details(page)["Start"], details(page)["Stop"]) == ("31,234,000 ns", "31,234,400 ns")
+
+
+@only_file
+def test_filters_a_finding_and_the_path(site):
+    page = site(SAMPLES / "legate2606-leak-1n")
+    leak = (
+        profview.load(SAMPLES / "legate2606-leak-1n")
+        .findings.filter(code="leak")
+        .row(0, named=True)
+    )
+
+    def picture():
+        return settled(page).evaluate("document.getElementById('canvas').toDataURL()")
+
+    pictures = [picture()]
+    for change in (
+        lambda: page.click("#path"),
+        lambda: page.click("#theme"),
+        lambda: (page.click("#kinds summary"), page.uncheck("input[value=utility]")),
+        lambda: page.fill("#nodes", "5"),
+    ):
+        change()
+        pictures.append(picture())
+    assert len(set(pictures)) == 5
+    assert view(page) == {"nodes": "5", "hide": "utility", "path": "1"}
+    page.click("a.moment")
+    assert span(page)[0] < leak["start_ns"] < span(page)[0] + (span(page)[1] - span(page)[0]) / 3
+    assert "nodes" not in view(page)
+
+
+@only_file
+def test_names_from_a_log_stay_text(site, write):
+    name = '</script><img src=x onerror=alert(1)>"&amp;'
+    log = Log()
+    log.add("TaskKind", task_id=1, name=name)
+    log.task(log.processor(), 0, 900, task_id=1, op_id=log.operation(name))
+    page = site(*write(log))
+    page.fill("#query", "onerror")
+    settled(page).press("#query", "Enter")
+    assert (details(page)["Source"], page.inner_text("#details h2")) == (name, name)
+    page.wait_for_selector(".js-plotly-plot")
+    assert page.locator("img").count() == 0
+
+
+@only_file
+def test_a_text_log_has_a_timeline(site):
+    page = site(SAMPLES / "rmm" / "rmm-leak.dev0.csv")
+    assert details(go(page, "item=3"))["Size"].startswith("16 MiB")
+
+
+def test_the_same_viewer_in_a_notebook(visit, ring, tmp_path):
+    (tmp_path / "cell.html").write_text(
+        "<meta charset=utf-8>" + ring.timeline()._repr_html_(), "utf-8"
+    )
+    frame = visit(tmp_path / "cell.html").frame_locator("iframe")
+    frame.locator('#timeline[aria-busy="false"]').wait_for()
+    frame.locator("#query").fill("summarize")
+    frame.locator("#results .items a").first.click()
+    expect(frame.locator("#details h2")).to_contain_text("summarize")
+
+
+def test_our_own_server_shows_it(serve, visit):
+    page = settled(visit(serve(RING, "--serve")[1]))
+    assert details(go(page, "item=0"))["Kind"] == "task"
