@@ -59,7 +59,8 @@ def compare(program: str, folder: Path) -> bool:
         else:
             unmatched += [(key, [value for value, _ in figures])] * (key[1] != "External Thread")
     print(
-        f"{folder.name}: {equal} entries are equal; {len(unmatched)} of theirs and {len(ours)} of ours are not"
+        f"{folder.name}: {equal} entries are equal; "
+        f"{len(unmatched)} of theirs and {len(ours)} of ours are not"
     )
     for entry in unmatched:
         print("  theirs", *entry)

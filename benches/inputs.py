@@ -75,11 +75,12 @@ def legate(kind: str) -> Path:
     def run(out: Path) -> None:
         settings = {
             "LEGATE_AUTO_CONFIG": "0",
-            "LEGATE_CONFIG": f"--cpus 2 --gpus 0 --sysmem 2048 --min-cpu-chunk 1000 --profile --logdir {out}",
+            "LEGATE_CONFIG": f"--cpus 2 --gpus 0 --sysmem 2048 --min-cpu-chunk 1000 "
+            f"--profile --logdir {out}",
         }
         command = [
             os.environ["LEGATE_PYTHON"],
-            ROOT / "sample_logs" / "programs" / "long.py",
+            str(SAMPLES / "programs" / "long.py"),
             kind,
             "10000",
         ]

@@ -18,7 +18,8 @@ def report(cases: Sequence[Case], repeats: int = 5) -> None:
     run_all(cases, repeats, patience=20)
     for case in cases:
         print(
-            f"{case.name:44} {case.median:8.2f} s {case.peak_bytes / 1e6:7.0f} MB  {case.failure or ''}"
+            f"{case.name:44} {case.median:8.2f} s {case.peak_bytes / 1e6:7.0f} MB",
+            case.failure or "",
         )
 
 
@@ -37,7 +38,8 @@ def growth() -> None:
         ]
         report(cases)
         print(
-            f"  grows {tenfold.median / once.median:.1f} times in time, {tenfold.peak_bytes / once.peak_bytes:.1f} in memory"
+            f"  grows {tenfold.median / once.median:.1f} times in time, "
+            f"{tenfold.peak_bytes / once.peak_bytes:.1f} in memory"
         )
 
 
@@ -56,9 +58,7 @@ def wide() -> None:
 def capped() -> None:
     """5 GB of plain logs, with 2 GB of address space."""
     run = inputs.stretched(inputs.large(), repeats=10, copies=4, plain=True)
-    print(
-        f"{sum(path.stat().st_size for path in logs_in(run)) / 1e9:.1f} GB in {len(logs_in(run))} files"
-    )
+    print(f"{sum(path.stat().st_size for path in logs_in(run)) / 1e9:.1f} GB of plain logs")
     with tempfile.TemporaryDirectory(dir=inputs.HOME) as folder:
         stored = Path(folder, "stored")
         commands: list[list[str | Path]] = [
@@ -117,7 +117,8 @@ def site() -> None:
             page.wait_for_timeout(100)
             frames.append(page.evaluate("performance.getEntriesByName('frame')[0].duration"))
         print(
-            f"a redraw takes {statistics.median(frames):.1f} ms; the slowest of {len(frames)} took {max(frames):.1f}"
+            f"a redraw takes {statistics.median(frames):.1f} ms; "
+            f"the slowest of {len(frames)} took {max(frames):.1f}"
         )
 
 

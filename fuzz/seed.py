@@ -26,9 +26,12 @@ def thinned(sample: str) -> bytes:
 
 
 def main() -> None:
-    """Write one input for each finished sample, from its first two nodes."""
+    """Write one input for each text log, and for each finished sample from its first two nodes."""
     corpus = HERE / "corpus" / "load"
     corpus.mkdir(parents=True, exist_ok=True)
+    for path in [*SAMPLES.glob("*/*.csv"), *SAMPLES.glob("*/*.txt")]:
+        text = path.read_bytes()
+        (corpus / f"{path.parent.name}-{path.name}").write_bytes(text[:2500] + text[-1500:])
     for folder in sorted(SAMPLES.glob("leg*")):
         if not (folder / "stderr.txt").exists():
             files = sorted(path for path in folder.iterdir() if path.suffix != ".json")[:2]

@@ -9,5 +9,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let second = memchr::memmem::rfind(bytes, b"FileType:").unwrap_or(0);
     let (one, other) = bytes.split_at(second);
     let start = (bytes.len() % 4 == 0).then_some(1_000_000_000);
-    drop(profcore::exercise(&[one, other], &Options { start, ..Options::default() }));
+    drop(profcore::exercise(
+        &[one, other],
+        &Options { start, align_clocks: bytes.len() % 3 == 0, ..Options::default() },
+    ));
 });

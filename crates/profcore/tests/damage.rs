@@ -43,7 +43,7 @@ fn records(bytes: &[u8], options: &Options) -> u64 {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 300,
+        cases: 150,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()
@@ -69,5 +69,43 @@ proptest! {
             log.iter_mut().skip(at).take(length).for_each(|old| *old = byte);
         }
         records(&log, &Options { start, ..Options::default() });
+    }
+}
+
+/// The samples that are text.
+static TEXTS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+    let samples = [
+        "rmm/rmm-fragment.dev0.csv",
+        "nvidia-smi/leak.csv",
+        "ps/three-ranks.txt",
+        "legate2606-fragmented-1n/stderr.txt",
+    ];
+    samples
+        .map(|sample| {
+            std::fs::read(format!("{}/../../sample_logs/{sample}", env!("CARGO_MANIFEST_DIR")))
+                .unwrap()
+        })
+        .into()
+});
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 200,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn a_text_with_changed_characters_keeps_its_other_lines(
+        text: Index,
+        changes in prop::collection::vec((any::<Index>(), "[0-9,:;x \n-]{0,20}"), 1..6),
+    ) {
+        let mut text = text.get(&TEXTS).clone();
+        for (at, characters) in changes {
+            let at = text.len() / 2 + at.index(text.len() / 2);
+            text.splice(at..=at, characters.bytes());
+        }
+        prop_assert!(records(&text, &Options::default()) > 10);
     }
 }

@@ -21,7 +21,7 @@ from profview.tables import Tables
 SITE_FILES = Path(__file__).parent.parent / "site"
 
 # The page may load its own files and nothing else.
-_POLICY = "default-src 'self' file: data: blob: 'unsafe-inline'; connect-src 'none'"
+_POLICY = "default-src 'self' file: data: blob: 'unsafe-inline' 'unsafe-eval'; connect-src 'none'"
 
 
 def plotly_script() -> Path:

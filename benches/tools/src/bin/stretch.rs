@@ -217,7 +217,7 @@ fn main() -> Outcome<()> {
         return Err("the events' ids do not have room for so many repeats".into());
     }
     std::fs::create_dir_all(out)?;
-    (0..plan.nodes * plan.copies).into_par_iter().with_max_len(1).try_for_each(|node| {
+    (0..plan.nodes * plan.copies).into_par_iter().try_for_each(|node| {
         let (log, copy) = (&logs[(node % plan.nodes) as usize], node / plan.nodes);
         let create =
             |suffix| File::create_new(Path::new(out).join(format!("prof_{node}.{suffix}")));

@@ -35,10 +35,10 @@ macro_rules! keys {
 }
 
 keys! {
-    Kind "text" Name "term" Row "text" Node "number"
+    Kind "term" Name "term" Row "text" Node "number"
     Start "step" Duration "number" Delay "number" Deferral "number" Latency "number" Running "number"
     GpuStart "step" GpuDuration "number" Variant "text" Mapper "term"
-    Op "step" Operation "term" Source "term" Provenance "text"
+    Op "step" Operation "term" Source "term" Provenance "text" Serves "text" ServedSource "text"
     Creator "step" Caller "step" Cause "step" Because "text" Lag "number"
     Size "number" Padding "number" Region "term" Fields "term" FieldSpace "term" IndexSpace "text"
     Layout "text" LastUse "step" LastSource "term" UserCount "number" Address "text" Unfreed "number"
@@ -122,6 +122,7 @@ impl<'a> Chunk<'a> {
 
     fn item(&mut self, item: &Item) {
         let (run, causes, times) = (self.run, self.sources.causes, item.times());
+        let is_task = matches!(item, Item::Work(work) if work.kind.is_task());
         self.text(Key::Kind, Some(item.kind()));
         self.text(Key::Name, Some(run.item_name(item)));
         let mut main = None;
@@ -145,8 +146,15 @@ impl<'a> Chunk<'a> {
         );
         self.link(Key::Op, item.op().map(|op| op.bits()));
         if let Some(operation) = run.operations.get(item.op()) {
-            self.text(Key::Operation, run.operation_name(operation));
-            self.text(Key::Source, operation.origin.map(|origin| &run.strings[origin.source]));
+            // The runtime's work for an operation would drown that operation in a search.
+            let (name, source) = if is_task || matches!(item, Item::Transfer(_) | Item::Instance(_))
+            {
+                (Key::Operation, Key::Source)
+            } else {
+                (Key::Serves, Key::ServedSource)
+            };
+            self.text(name, run.operation_name(operation));
+            self.text(source, operation.origin.map(|origin| &run.strings[origin.source]));
             self.text(
                 Key::Provenance,
                 operation
@@ -157,7 +165,7 @@ impl<'a> Chunk<'a> {
         }
         let (creator, critical) = item.causes();
         let parent = || run.operations.get(run.operations.get(item.op())?.parent)?.item;
-        let is_task = matches!(item, Item::Work(work) if work.kind.is_task());
+
         self.link(
             Key::Creator,
             causes

@@ -238,6 +238,7 @@ async function describe(item) {
     item.UserCount > item.Users?.length
       ? `The first and last of its ${whole(item.UserCount)} uses`
       : "Used by";
+  const source = item.Source ?? item.ServedSource;
   const origin = {
     Kind: item.Kind.replaceAll("_", " "),
     Where: item.Row,
@@ -246,9 +247,11 @@ async function describe(item) {
       `#${item.id} `,
       actionLink("zoom to it", () => showItem(item.id)),
     ),
-    Source: item.Source && actionLink(item.Source, () => searchFor(item.Source)),
+    Source: source && actionLink(source, () => searchFor(source)),
     Provenance: item.Provenance,
-    Operation: [item.Operation, item.Op].filter((part) => part !== undefined).join(" "),
+    Operation: [item.Operation ?? item.Serves, item.Op]
+      .filter((part) => part !== undefined)
+      .join(" "),
     Variant: item.Variant,
     Mapper: item.Mapper,
     Creator: itemLink(item.Creator),

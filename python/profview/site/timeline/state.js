@@ -111,6 +111,9 @@ export function travel(direction) {
   refresh("draw");
 }
 
+/** The address as it was last read or written. Another is the user's, and is about to be read. */
+let knownHash = "";
+
 /** Puts the view into the address. */
 export function saveAddress() {
   const isWhole = view.start === index.start && view.stop === index.stop;
@@ -131,14 +134,20 @@ export function saveAddress() {
   const given = Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
   const hash = String(new URLSearchParams(given.map(([key, value]) => [key, String(value)])));
   // A notebook's frame has no address of its own.
-  if (location.protocol !== "about:" && hash !== location.hash.slice(1)) {
+  if (
+    location.protocol !== "about:" &&
+    location.hash === knownHash &&
+    hash !== knownHash.slice(1)
+  ) {
     history.replaceState(null, "", hash ? `#${hash}` : location.pathname + location.search);
+    knownHash = location.hash;
   }
 }
 
 /** Takes the view from the address. @returns {URLSearchParams} */
 export function readAddress() {
-  const given = new URLSearchParams(location.hash.slice(1));
+  knownHash = location.hash;
+  const given = new URLSearchParams(knownHash.slice(1));
   const numbers = (/** @type {string} */ key) =>
     (given.get(key) ?? "").split(",").filter(Boolean).map(Number).filter(Number.isFinite);
   const pair = (/** @type {string} */ key) =>
