@@ -4,6 +4,7 @@ Exit 0: a report was made. Exit 1: a gate that the user asked for tripped. Exit 
 nothing readable, or a refusal.
 """
 
+import gc
 import io
 import os
 import sys
@@ -58,6 +59,8 @@ def _run(arguments: list[str]) -> None:
 
 def main() -> None:
     """Run the command line."""
+    # A command is over soon, and makes many rows but no cycles.
+    gc.set_threshold(100_000)
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
         _run(aliases.translate(sys.argv[1:]))

@@ -76,11 +76,11 @@ pub struct Profile {
 impl Profile {
     /// Measures `run`.
     pub fn new(run: Run) -> Self {
-        let ((busy, work), (traffic, occupancy)) = rayon::join(
-            || busy::measure(&run),
-            || (channels::measure(&run), occupancy::measure(&run)),
+        let (((busy, work), occupancy), (traffic, lifespans)) = rayon::join(
+            || (busy::measure(&run), occupancy::measure(&run)),
+            || (channels::measure(&run), Lifespans::measure(&run)),
         );
-        let (lifespans, refusals) = (Lifespans::measure(&run), refusals::explain(&run));
+        let refusals = refusals::explain(&run);
         let mut diagnostics = run.diagnostics.clone();
         diagnostics.extend(occupancy::over_capacity(&run, &occupancy));
         diagnostics.sort_by_key(|diagnostic| diagnostic.code);

@@ -48,12 +48,19 @@ fn sampled(watch: &Watch, window: Span) -> Steps {
 }
 
 pub(super) fn measure(run: &Run) -> Vec<Occupancy> {
+    // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
     let mut changes = vec![Vec::new(); run.machine.memories.len()];
-    for (instance, memory) in
-        run.instances().filter_map(|instance| Some((instance, instance.memory?)))
-    {
-        let life = run.life(instance);
-        changes[memory as usize].extend([(life.start, instance.size), (life.stop, -instance.size)]);
+    for is_free in [false, true] {
+        for (instance, memory) in
+            run.instances().filter_map(|instance| Some((instance, instance.memory?)))
+        {
+            let life = run.life(instance);
+            changes[memory as usize].push(if is_free {
+                (life.stop, -instance.size)
+            } else {
+                (life.start, instance.size)
+            });
+        }
     }
     let measure = |(changes, memory): (Vec<_>, &crate::link::Memory)| {
         let instances = changes.len() as u64 / 2;

@@ -128,9 +128,14 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     let (first_ids, items) = node::first_ids(&roster.logs);
     let mut strings = Strings::default();
     let quoted = texts::provenance_texts(&roster.texts, &mut strings);
-    let names = Names::new(&roster.logs, quoted, &mut strings);
-    let (mut machine, mut diagnostics) = Machine::new(&roster.logs, &mut strings);
-    let operations = Operations::new(&roster.logs, &first_ids, &names, &mut strings);
+    let logs = &roster.logs;
+    let shared = || {
+        let names = Names::new(logs, quoted, &mut strings);
+        let machine = Machine::new(logs, &mut strings);
+        (Operations::new(logs, &first_ids, &names, &mut strings), names, machine)
+    };
+    let ((operations, names, (mut machine, mut diagnostics)), joins) =
+        rayon::join(shared, || logs.par_iter().map(node::joins).collect::<Vec<_>>());
     let (mut texts, found) =
         Texts::new(roster.texts, &roster.logs, end, options, &mut machine, &mut strings);
     diagnostics.extend(found);
@@ -140,8 +145,8 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     control.check()?;
 
     let outside_threads = names.outside_threads(&strings);
-    let nodes: Vec<_> = (roster.logs.into_par_iter().zip(first_ids))
-        .map(|(log, first_id)| Node::new(log, first_id, outside_threads.clone()))
+    let nodes: Vec<_> = (roster.logs.into_par_iter().zip(joins).zip(first_ids))
+        .map(|((log, joins), first_id)| Node::new(log, joins, first_id, outside_threads.clone()))
         .collect();
     let mut instances = Instances::new(&nodes, &machine, items);
     texts.add_allocations(&mut instances, whole.stop);

@@ -29,12 +29,24 @@ pub struct Node {
     pub(super) fields: Children<u32>,
 }
 
+/// A log's waits by their work, and its fields by their transfer.
+pub(super) type Joins = (Children<Wait>, Children<u32>);
+
+pub(super) fn joins(log: &NodeLog) -> Joins {
+    (work::join_waits(log), transfers::join_fields(log))
+}
+
 impl Node {
-    pub(super) fn new(log: NodeLog, first_id: ItemId, outside_threads: Arc<[u32]>) -> Self {
+    pub(super) fn new(
+        log: NodeLog,
+        (waits, fields): Joins,
+        first_id: ItemId,
+        outside_threads: Arc<[u32]>,
+    ) -> Self {
         let mut node = Self {
             id: log.file.node.unwrap_or(0),
-            waits: work::join_waits(&log),
-            fields: transfers::join_fields(&log),
+            waits,
+            fields,
             callers: Vec::new(),
             log,
             first_id,

@@ -1,6 +1,7 @@
 //! Joins text logs to the run: their memories join the machine, and RMM's allocations the
 //! instances, so that every analysis sees one model.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::placement::{self, Placement};
@@ -112,20 +113,25 @@ impl Texts {
     pub(super) fn add_allocations(&mut self, instances: &mut Instances, end: Nanos) {
         let mut tags = FxHashMap::default();
         for (log, (first, placements)) in self.logs.iter().zip(&self.memories) {
-            instances.all.reserve_exact(log.row_count::<Allocation>());
-            for row in log.rows::<Allocation>() {
-                let Some(placement) = placements.get(row.memory as usize) else { continue };
-                let (start, stop) = (placement.time(row.start), placement.time(row.stop));
-                let tag = *tags.entry((row.stream, row.thread)).or_insert_with(|| {
+            let tag = |row: Allocation| {
+                *tags.entry((row.stream, row.thread)).or_insert_with(|| {
                     self.tags.push((row.stream, row.thread));
                     self.tags.len() as u32 - 1
-                });
-                instances.all.push(Instance {
-                    id: instances.first_id + instances.all.len() as u64,
+                })
+            };
+            let own_tags: Vec<_> = log.rows().map(tag).collect();
+            let first_id = instances.first_id + instances.all.len() as u64;
+            instances.all.reserve_exact(own_tags.len());
+            instances.all.par_extend(own_tags.into_par_iter().enumerate().map(|(at, tag)| {
+                let row: Allocation = log.row(at);
+                let placement = placements.get(row.memory as usize);
+                let [start, stop] = [row.start, row.stop].map(|time| placement?.time(time));
+                Instance {
+                    id: first_id + at as u64,
                     uid: None,
                     slot: row.address,
                     node: None,
-                    memory: Some(first + row.memory),
+                    memory: placement.map(|_| first + row.memory),
                     size: row.size.unwrap_or(0).max(0),
                     op: None,
                     times: Times::new(None, start, start, stop.or(Some(end + 1))),
@@ -133,8 +139,8 @@ impl Texts {
                     tag,
                     freed: stop.is_some(),
                     has_region: false,
-                });
-            }
+                }
+            }));
         }
     }
 }

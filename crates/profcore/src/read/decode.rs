@@ -70,7 +70,7 @@ struct Decoder<'a> {
 
 /// Decodes every record that `buffer` has left into `log`.
 pub fn records(
-    header: &Header,
+    header: Header,
     buffer: &mut Buffer,
     wanted: &Wanted,
     control: &Control,
@@ -225,7 +225,10 @@ impl Decoder<'_> {
             },
             Derived::Text { field } => match body.field(field) {
                 [] | [_] => 0,
-                [text @ .., _] => self.log.strings.intern(&String::from_utf8_lossy(text)).bits(),
+                [text @ .., _] => match str::from_utf8(text) {
+                    Ok(text) => self.log.strings.intern(text).bits(),
+                    Err(_) => self.log.strings.intern(&String::from_utf8_lossy(text)).bits(),
+                },
             },
             Derived::Coordinates { field, width } => {
                 let pool = &mut self.log.coordinates;

@@ -39,7 +39,7 @@ pub fn dump(
     let mut source = source::Source::new(input, control);
     let mut buffer = Buffer::new(&mut source);
     let plan = match header::read(&mut buffer)
-        .and_then(|header| Plan::compile(&header, &Wanted::default()))
+        .and_then(|header| Plan::compile(header, &Wanted::default()))
     {
         Ok(plan) => plan,
         Err(problem) => return Ok(Some(problem)),

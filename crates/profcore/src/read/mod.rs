@@ -119,7 +119,7 @@ fn read_feed(name: &str, feed: &mut dyn Feed, wanted: &Wanted, control: &Control
     let mut log = NodeLog::new(name);
     let mut buffer = Buffer::new(feed);
     match header::read(&mut buffer) {
-        Ok(header) => decode::records(&header, &mut buffer, wanted, control, &mut log),
+        Ok(header) => decode::records(header, &mut buffer, wanted, control, &mut log),
         Err(Problem::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
             text::read(&mut buffer, what, control, &mut log)
         }

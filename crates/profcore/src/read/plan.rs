@@ -87,9 +87,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn compile(header: &Header, wanted: &Wanted) -> Result<Self, Problem> {
-        let mut declarations: Vec<_> =
-            header.declarations.iter().map(|declared| as_written(declared, header)).collect();
+    pub fn compile(header: Header, wanted: &Wanted) -> Result<Self, Problem> {
+        let has_version = header.find("MachineDesc").is_some_and(|machine| machine.has("version"));
+        let mut declarations = header.declarations;
+        declarations.iter_mut().for_each(|declared| mend(declared, has_version));
         declarations.sort_by_key(|declaration| declaration.id);
         if let Some(pair) = declarations.windows(2).find(|pair| pair[0].id == pair[1].id) {
             return Err(Problem::BadHeader(format!("it declares id {} twice", pair[0].id)));
@@ -118,8 +119,7 @@ impl Plan {
 }
 
 /// Mends the declarations that are known to differ from what their writer writes.
-fn as_written(declared: &Declaration, header: &Header) -> Declaration {
-    let mut record = declared.clone();
+fn mend(record: &mut Declaration, machine_has_version: bool) {
     match record.name.as_str() {
         // PRealm, from 25.06.
         "SpawnInfo" => record.fields.retain(|field| field.name != "create"),
@@ -131,14 +131,11 @@ fn as_written(declared: &Declaration, header: &Header) -> Declaration {
             }
         }
         // Legion's main branch in April 2025, before the version moved to line 1.
-        "InstanceReadyInfo" | "InstanceRedistrictInfo"
-            if header.find("MachineDesc").is_some_and(|machine| machine.has("version")) =>
-        {
+        "InstanceReadyInfo" | "InstanceRedistrictInfo" if machine_has_version => {
             record.fields.retain(|field| field.name != "fevent");
         }
         _ => {}
     }
-    record
 }
 
 fn length(record: &Declaration, index: usize) -> Length {

@@ -10,18 +10,45 @@ pub fn separator(line: &str) -> Option<u8> {
 
 /// The cells of `line`, without their margins and quotes.
 pub fn split(line: &str, separator: u8) -> impl Iterator<Item = &str> + Clone {
-    let mut rest = Some(line);
-    std::iter::from_fn(move || {
-        let (text, mut quoted) = (rest?, false);
-        let end = text.bytes().position(|byte| {
-            quoted ^= byte == b'"';
-            byte == separator && !quoted
-        });
-        rest = end.map(|end| &text[end + 1..]);
-        let cell = text[..end.unwrap_or(text.len())].trim_ascii();
-        let bare = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
-        Some(bare.map_or(cell, str::trim_ascii))
-    })
+    let (mut rest, has_quotes) = (Some(line), memchr::memchr(b'"', line.as_bytes()).is_some());
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let (text, mut quoted) = (rest?, false);
+            let end = match has_quotes {
+                false => position(text.as_bytes(), separator),
+                true => text.bytes().position(|byte| {
+                    quoted ^= byte == b'"';
+                    byte == separator && !quoted
+                }),
+            };
+            rest = end.map(|end| &text[end + 1..]);
+            let cell = text[..end.unwrap_or(text.len())].trim_ascii();
+            if !has_quotes {
+                return Some(cell);
+            }
+            Some(
+                cell.strip_prefix('"')
+                    .and_then(|cell| cell.strip_suffix('"'))
+                    .map_or(cell, str::trim_ascii),
+            )
+        },
+    )
+}
+
+/// Where `wanted` first is. Cells are too short for `memchr` to pay, so this looks at a word at a time.
+#[inline(always)]
+fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (at, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return Some(8 * at + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter().position(|&byte| byte == wanted).map(|at| 8 * words.len() + at)
 }
 
 /// A whole number, with or without its digits in groups of three.

@@ -69,7 +69,14 @@ pub fn each(
         } else {
             Cow::Borrowed(&*text)
         };
-        match text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}']) {
+        let is_bare = [bytes.first(), bytes.last()]
+            .iter()
+            .all(|end| end.is_some_and(u8::is_ascii_alphanumeric));
+        match if is_bare && text.len() == bytes.len() {
+            &text
+        } else {
+            text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}'])
+        } {
             "" => Ok(()),
             text => take(Line { text, number, open }),
         }

@@ -28,7 +28,10 @@ fn action(cell: &str) -> Option<Action> {
         ("free", Action::Free),
         ("allocate failure", Action::Failure),
     ];
-    names.into_iter().find(|(name, _)| cell.eq_ignore_ascii_case(name)).map(|(_, action)| action)
+    names
+        .into_iter()
+        .find(|(name, _)| cell == *name || cell.eq_ignore_ascii_case(name))
+        .map(|(_, action)| action)
 }
 
 struct Live {
