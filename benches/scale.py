@@ -44,8 +44,8 @@ def growth() -> None:
 
 
 def wide() -> None:
-    """4,096 nodes, each of which copies from many others, with 256 open files."""
-    run = inputs.stretched(inputs.SAMPLES / "legion2603-ring-4n", copies=1024, scatter=True)
+    """4,096 nodes, each of which copies to about 250 others, with 256 open files."""
+    run = inputs.stretched(inputs.SAMPLES / "legion2603-ring-4n", repeats=10, copies=1024, scatter=True)
     report(
         [
             Case(f"4,096 nodes, {flags or 'page'}", limited("-n 256", run, *flags.split()))
@@ -57,7 +57,7 @@ def wide() -> None:
 
 def capped() -> None:
     """5 GB of plain logs, with 2 GB of address space."""
-    run = inputs.stretched(inputs.large(), repeats=10, copies=4, plain=True)
+    run = inputs.stretched(inputs.large(), repeats=11, copies=4, plain=True)
     print(f"{sum(path.stat().st_size for path in logs_in(run)) / 1e9:.1f} GB of plain logs")
     with tempfile.TemporaryDirectory(dir=inputs.HOME) as folder:
         stored = Path(folder, "stored")

@@ -4,8 +4,8 @@
 //! are rewritten so that every repeat and every copy is a valid run of its own, and descriptors
 //! are written once. It needs logs of format 1007 or later.
 //!
-//! With `SCATTER=1` in the environment, each copy's source memory is moved to another copy of the
-//! machine, so that every node copies to many others.
+//! With `SCATTER=1` in the environment only the copies are repeated, each at its own time but from
+//! another copy of the machine, so that every node copies to many others.
 
 use std::error::Error;
 use std::fs::File;
@@ -42,7 +42,6 @@ const ONCE: &[&str] = &[
 /// The records of index spaces and regions, which only the first copy of the machine keeps.
 const SHARED: &[&str] = &["IndexS", "IndexPartition", "Field", "PartDesc", "LogicalRegion"];
 const EVENTS: &[&str] = &[
-    "fevent",
     "creator",
     "critical",
     "wait_event",
@@ -66,6 +65,7 @@ const INDEX_BITS: u32 = 24;
 enum Role {
     Time,
     Event,
+    Finish,
     Op,
     Hardware,
     Source,
@@ -87,6 +87,7 @@ fn role(record: &str, field: &Field) -> Role {
         ("node_id", _) => Role::Node,
         ("num_nodes", _) => Role::Nodes,
         ("calibration_err", _) => Role::Drift,
+        ("fevent", _) => Role::Finish,
         (name, _) if EVENTS.contains(&name) => Role::Event,
         _ => Role::Other,
     }
@@ -111,13 +112,14 @@ struct Plan {
 impl Plan {
     fn rewrite(&self, role: Role, value: u64, repeat: u64, copy: u64, serial: u64) -> u64 {
         let first_node = copy * self.nodes;
+        let repeat = if self.scatters && role != Role::Finish { 0 } else { repeat };
         match role {
             Role::Node => value + first_node,
             Role::Nodes => value * self.copies,
-            Role::Drift => value.wrapping_mul(self.repeats),
+            Role::Drift if !self.scatters => value.wrapping_mul(self.repeats),
             _ if value == 0 || value == u64::MAX => value,
             Role::Time if (value as i64) > 0 => value + repeat * self.strides.time,
-            Role::Event => {
+            Role::Event | Role::Finish => {
                 value
                     + (first_node << if value >> 63 == 1 { 47 } else { 44 })
                     + ((repeat * self.strides.event_index) << 20)
@@ -142,7 +144,8 @@ impl Plan {
             fields.iter().map(|field| role(name, field)).collect::<Vec<_>>()
         });
         let shared = log.by_kind(|name, _| SHARED.iter().any(|start| name.starts_with(start)));
-        let once = log.by_kind(|name, _| ONCE.contains(&name));
+        let once = log
+            .by_kind(|name, _| ONCE.contains(&name) || self.scatters && !name.starts_with("Copy"));
         out.write_all(log.header())?;
         let (mut bytes, mut serial) = (Vec::new(), 0);
         for repeat in 0..self.repeats {
@@ -183,7 +186,7 @@ fn strides(logs: &[Log]) -> Outcome<Strides> {
                     (_, u64::MAX) => {}
                     (Role::Time, time) if (time as i64) > 0 => most.time = most.time.max(time + 1),
                     (Role::Op, op) => most.op = most.op.max(op / logs.len() as u64 + 1),
-                    (Role::Event, event) => {
+                    (Role::Event | Role::Finish, event) => {
                         most.event_index =
                             most.event_index.max((event >> 20) % (1 << INDEX_BITS) + 1)
                     }

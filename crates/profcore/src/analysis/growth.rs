@@ -86,7 +86,7 @@ impl Profile {
         let collected = freed.fold(0, |sum: Bytes, instance| sum.saturating_add(instance.size));
         let sizes: FxHashSet<_> = members.iter().map(|instance| instance.size).collect();
         let varied =
-            evidence == Evidence::Uses && sizes.len() >= LEAK_STEPS.max(trend.steps * 2 / 3);
+            evidence == Evidence::Uses && sizes.len() >= (trend.steps * 2 / 3).max(16);
         let doubts = 2 * usize::from(varied)
             + usize::from(trend.steps < 2 * LEAK_STEPS)
             + usize::from(evidence != Evidence::Uses && watch.is_none())

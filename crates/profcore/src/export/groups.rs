@@ -288,6 +288,7 @@ pub fn of_section<'a>(
         let mut group = Group::new(name, family);
         group.strips.push(summary(profile, &rows));
         rows.into_iter().for_each(|(place, entries)| group.add_row(profile, place, entries, path));
+        group.bars.shrink_to_fit();
         group
     })
 }

@@ -19,7 +19,7 @@ pub struct Entry {
 /// Puts `entries` in order of time, and gives each the first lane that is free. Returns the
 /// number of lanes.
 pub fn stack(entries: &mut [Entry], mut place: impl FnMut(&Entry, u32)) -> u32 {
-    entries.sort_by_key(|entry| (entry.span.start, Reverse(entry.span.stop), entry.id));
+    entries.sort_unstable_by_key(|entry| (entry.span.start, Reverse(entry.span.stop), entry.id));
     let mut callers: FxHashMap<_, u32> =
         entries.iter().filter_map(|entry| Some((entry.caller?, 0))).collect();
     let (mut free, mut taken, mut lanes) = (BTreeSet::new(), BinaryHeap::new(), 0);

@@ -113,17 +113,18 @@ impl Tile {
         let weight = bars.iter().filter(|bar| is_narrow(bar)).count()
             + strips.iter().map(|strip| steps_in(strip, span)).sum::<usize>();
         let is_leaf = weight <= LEAF || span.len() <= COLUMNS;
-        let narrow: Vec<_> = bars.extract_if(.., |bar| !is_leaf && is_narrow(bar)).collect();
+        let wide: Vec<_> = bars.extract_if(.., |bar| is_leaf || !is_narrow(bar)).collect();
 
-        let mut columns = Vec::from(exact(&bars));
-        columns.extend(picture(&narrow, span));
+        let mut columns = Vec::from(exact(&wide));
+        columns.extend(picture(&bars, span));
         columns.extend(strips.iter().flat_map(|strip| levels(strip, span, is_leaf)));
-        drop(bars);
+        let blob = blob(&Value::Null, &columns)?;
+        drop((wide, columns));
 
         let count = if is_leaf { 0 } else { (2 * weight / LEAF).clamp(4, MOST_CHILDREN) };
         let mut parts: Vec<_> =
             Bins::new(span, count).iter().map(|part| (part, Vec::new())).collect();
-        for bar in narrow {
+        for bar in bars {
             let at = parts[1..].partition_point(|part| part.0.start <= bar.span.start);
             parts[at].1.push(bar);
         }
@@ -131,7 +132,7 @@ impl Tile {
             .into_par_iter()
             .map(|(part, bars)| Self::new(part, bars, strips))
             .collect::<io::Result<_>>()?;
-        Ok(Self { span, reach, blob: blob(&Value::Null, &columns)?, children })
+        Ok(Self { span, reach, blob, children })
     }
 
     /// Stores the root with what a first view needs and the rest elsewhere, and returns the tree

@@ -38,7 +38,7 @@ impl<'a> Batch<'a> {
     }
 
     fn group(&mut self, mut group: Group) -> io::Result<Value> {
-        group.bars.sort_by_key(|bar| bar.lane);
+        group.bars.sort_unstable_by_key(|bar| (bar.lane, bar.span));
         let tiles = Tile::new(self.span, group.bars, &group.strips)?
             .store(Some(&mut self.top), &mut self.deep)?;
         let rows = group

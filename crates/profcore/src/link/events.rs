@@ -67,13 +67,14 @@ fn bucket(event: u64, buckets: usize) -> usize {
 }
 
 impl Shard {
-    fn new(unsorted: Vec<Entry>) -> Self {
-        let buckets = unsorted.len() / 2 + 1;
+    fn new([own, foreign]: [Vec<Entry>; 2]) -> Self {
+        let (unsorted, count) = (own.iter().chain(&foreign), own.len() + foreign.len());
+        let buckets = count / 2 + 1;
         let mut starts = vec![0u32; buckets + 1];
-        unsorted.iter().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
+        unsorted.clone().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
         (1..=buckets).for_each(|at| starts[at] += starts[at - 1]);
-        let mut entries = vec![(0, 0); unsorted.len()];
-        for &entry in unsorted.iter().rev() {
+        let mut entries = vec![(0, 0); count];
+        for &entry in unsorted.rev() {
             let start = &mut starts[bucket(entry.0, buckets)];
             *start -= 1;
             entries[*start as usize] = entry;
@@ -116,28 +117,28 @@ impl Events {
     pub fn new(run: &Run) -> Self {
         let others = run.nodes.last().map_or(0, |node| node.id as usize + 1);
         let of_node = |(at, node): (usize, &Node)| {
-            let (mut own, mut foreign) = (Vec::new(), Vec::new());
-            definitions(node, at, |event, definition| {
-                if let Some(event) = event {
-                    if event.node() == node.id { &mut own } else { &mut foreign }
-                        .push((event, definition.pack()));
+            let (mut own, mut foreign) =
+                (Vec::with_capacity(node.work_count() + node.transfer_count()), Vec::new());
+            definitions(node, at, |event, definition| match event {
+                Some(event) if event.node() == node.id => {
+                    own.push((event.bits(), definition.pack()))
                 }
+                Some(event) => foreign.push((event, definition.pack())),
+                None => {}
             });
-            (
-                own.into_iter().map(|(event, packed)| (event.bits(), packed)).collect::<Vec<_>>(),
-                foreign,
-            )
+            own.shrink_to_fit();
+            (own, foreign)
         };
         let (own, foreign): (Vec<_>, Vec<_>) =
             run.nodes.par_iter().enumerate().map(of_node).unzip();
-        let mut unsorted = vec![Vec::new(); others + 1];
-        run.nodes.iter().zip(own).for_each(|(node, own)| unsorted[node.id as usize] = own);
+        let mut unsorted: Vec<[Vec<Entry>; 2]> = vec![Default::default(); others + 1];
+        run.nodes.iter().zip(own).for_each(|(node, own)| unsorted[node.id as usize][0] = own);
         let instances =
             run.instances.all.iter().map_while(|instance| instance.node.map(|_| instance));
         let instances = instances
             .filter_map(|instance| Some((instance.uid?, Definition::Item(instance.id).pack())));
         for (event, packed) in foreign.into_iter().flatten().chain(instances) {
-            unsorted[others.min(event.node() as usize)].push((event.bits(), packed));
+            unsorted[others.min(event.node() as usize)][1].push((event.bits(), packed));
         }
         let mut shards: Vec<_> = unsorted.into_par_iter().map(Shard::new).collect();
         for at in 1..shards.len() {

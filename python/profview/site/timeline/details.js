@@ -35,8 +35,8 @@ function itemLink(id) {
   link.dataset.item = String(id);
   track(
     loadItem(id).then((item) => {
-      if (item)
-        link.textContent = titleOf(item) + (item.Kind === "instance" ? ` in ${item.Row}` : "");
+      const place = item?.Kind === "instance" ? item.Row : item?.Source;
+      if (item) link.textContent = titleOf(item) + (place ? ` (${place})` : "");
       else link.replaceWith(`#${id}, outside this site's window`);
     }),
   );
@@ -247,7 +247,7 @@ async function describe(item) {
       `#${item.id} `,
       actionLink("zoom to it", () => showItem(item.id)),
     ),
-    Source: source && actionLink(source, () => searchFor(source)),
+    [item.Kind === "instance" ? "Created for" : "Source"]: source && actionLink(source, () => searchFor(source)),
     Provenance: item.Provenance,
     Operation: [item.Operation ?? item.Serves, item.Op]
       .filter((part) => part !== undefined)
