@@ -45,7 +45,9 @@ def growth() -> None:
 
 def wide() -> None:
     """4,096 nodes, each of which copies to about 250 others, with 256 open files."""
-    run = inputs.stretched(inputs.SAMPLES / "legion2603-ring-4n", repeats=10, copies=1024, scatter=True)
+    run = inputs.stretched(
+        inputs.SAMPLES / "legion2603-ring-4n", repeats=10, copies=1024, scatter=True
+    )
     report(
         [
             Case(f"4,096 nodes, {flags or 'page'}", limited("-n 256", run, *flags.split()))

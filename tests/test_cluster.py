@@ -52,10 +52,10 @@ def test_a_second_run_skips_finished_nodes(client, cli, ring, tmp_path):
     cli(*export)
     before = stamps(tmp_path / "out")
     shutil.rmtree(next(tmp_path.glob("out/nodes/legate_2*")))
+    next(tmp_path.glob("out/nodes/legate_3*/Task.parquet")).write_text("damaged")
     cli(*export)
-    assert [name for name, stamp in stamps(tmp_path / "out").items() if stamp != before[name]] == [
-        "legate_2"
-    ]
+    redone = {name for name, stamp in stamps(tmp_path / "out").items() if stamp != before[name]}
+    assert redone == {"legate_2", "legate_3"}
     assert_same(profview.load(tmp_path / "out"), ring)
     cli("export", HEAT, "-o", "out", "-f")
     assert len(list(tmp_path.glob("out/nodes/*"))) == 3

@@ -12,7 +12,10 @@ def test_mending_a_leak_leads_with_the_peak(cli, visit, tmp_path):
     first = strict_json(cli("diff", LEAK, MENDED, "--json").stdout)["changes"][0]
     assert (first["what"], first["name"]) == ("peak", "node 0 system 0")
     assert round((first["before"] - first["after"]) / MIB) == 76
-    assert "-76 MiB" in cli("diff", LEAK, MENDED, "-o", "diff.html").stdout.splitlines()[4]
+    assert (
+        "-76 MiB"
+        in cli("diff", LEAK, MENDED, "-o", "diff.html").stdout.split("Changes")[1].splitlines()[1]
+    )
     visit(tmp_path / "diff.html").wait_for_selector("text=peak: node 0 system 0")
     cli("diff", MENDED, LEAK, "--fail-on", "leak", code=1)
 
@@ -39,3 +42,10 @@ def test_processes_match_though_their_ids_differ(load):
         for pid, size in ((7, 100), (9, 300))
     )
     assert profview.diff(before, after).changes["name", "change"].rows() == [("app", 200 * 1024)]
+
+
+def test_a_crash_is_no_improvement(cli):
+    crashed = SAMPLES / "legate2606-oom-1n"
+    changes = strict_json(cli("diff", MENDED, crashed, "--json").stdout)["changes"]
+    assert [(row["what"], row["after"]) for row in changes] == [("peak", 63 * MIB)]
+    assert "Out of memory" in cli("diff", LEAK, crashed).stdout

@@ -117,5 +117,5 @@ def test_the_command_its_page_and_its_warning(cli, visit, tmp_path):
     assert "slow_messages" in cli(heat, "--json", "--message-percentage", "50").stderr
     page = visit(tmp_path / "time.html")
     page.wait_for_selector(".figure .heatmaplayer image")
-    assert page.locator(".js-plotly-plot").count() == 4
+    assert page.locator(".js-plotly-plot").count() == 5
     assert strict_json(cli("statistics", RING, "--json").stdout)["messages"]["count"] == 0

@@ -70,3 +70,8 @@ def test_help_is_not_crowded(cli):
     assert not any(
         word in text for word in ("nvtxw", "--levels", "profview dump", "profview attach")
     )
+
+
+def test_a_command_after_a_flag_or_with_a_slip(cli):
+    assert "Mapper calls" in cli("--nodes", "0,1", "statistics", RING).stdout
+    assert "did you mean statistics" in cli("statistic", RING, code=2).stderr

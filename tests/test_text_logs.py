@@ -159,3 +159,46 @@ def test_the_page_and_the_gates(cli, visit, tmp_path, name):
     page = visit(tmp_path / "profview.html")
     page.wait_for_selector(".figure .scatterlayer .trace")
     assert "Leak:" in page.inner_text("#report")
+
+
+def test_a_load_that_is_then_held_is_no_leak(load):
+    rows = [f"1,09:00:00.{at:02},allocate,{(at + 1) << 24:#x},{16 * MIB},0\n" for at in range(20)]
+    frees = [row.replace("09:00", "09:10").replace("allocate", "free") for row in rows]
+    assert load("".join([RMM, *rows, *frees]).encode()).growth["verdict"].item() == "plateau"
+
+
+def test_what_is_freed_later_was_in_the_way_though_its_allocation_is_not_logged(load):
+    rows = [
+        "allocate,0x1000,100",
+        "allocate,0x1384,100",
+        "allocate failure,0x0,500",
+        "free,0x1064,800",
+    ]
+    run = load("".join([RMM, *(f"1,09:00:00.1,{row},0\n" for row in rows)]).encode(), capacity=1000)
+    assert run.failures["cause"].item() == "capacity"
+
+
+def test_a_climb_that_ends_at_the_capacity_is_a_leak(load):
+    rows = (f"0, {min(1000, 20 * at)} MiB, 1000 MiB\n" for at in range(100))
+    assert found(load(("index, memory.used, memory.total\n" + "".join(rows)).encode()), "leak")
+
+
+@pytest.mark.parametrize(
+    ("header", "rows"),
+    [
+        (
+            "timestamp, pid, used_memory",
+            "2026/01/05 10:00:{0:02}.000, 77, {1} MiB\n2026/01/05 10:00:{0:02}.002, 77, 8000 MiB\n",
+        ),
+        ("name, memory.used", "T4, {1} MiB\nA100, 8000 MiB\n"),
+    ],
+)
+def test_gpus_that_the_rows_do_not_name_stay_apart(load, header, rows):
+    run = load((f"{header}\n" + "".join(rows.format(at, 100 * at) for at in range(1, 30))).encode())
+    assert run.growth["verdict"].to_list() == ["leak", "level"]
+
+
+def test_the_end_of_summer_time_and_a_log_with_no_values(load):
+    rows = (f"2026/10/25 02:{minute}:00.000, 0, [N/A]\n" for minute in ("40", "50", "00", "10"))
+    run = load(("timestamp, index, memory.used\n" + "".join(rows)).encode())
+    assert (run.duration_ns, codes(run)) == (30 * 60 * 10**9, {"no_values": 1})

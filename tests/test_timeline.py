@@ -103,8 +103,8 @@ def test_zoom_pan_and_undo(site, ring):
 
 def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
     page = site(RING)
-    page.fill("#query", "EXCHANGE")
-    settled(page).click("#results .items a:text-matches('^copy')")
+    page.fill("#query", "EXCHANGE copy")
+    settled(page).click("#results .items a")
     copy = ring.copies.filter(id=int(view(page)["item"])).row(0, named=True)
     shown = details(page)
     assert (shown["Start"], shown["Stop"], shown["Source"]) == (
@@ -126,9 +126,12 @@ def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
     assert f"{instance['size_bytes']:,} B" in shown["Size"]
     assert page.locator(f"#details li a[data-item='{copy['id']}']").count() == 1
 
-    page.reload()
+    page.click("#undo")
+    assert int(view(page)["item"]) == copy["id"]
+    page.click("#redo")
+    settled(page).reload()
     assert (details(page), view(page)) == (shown, before)
-    assert page.input_value("#query") == "EXCHANGE"
+    assert page.input_value("#query") == "EXCHANGE copy"
 
 
 @only_file

@@ -19,9 +19,12 @@ CONNECT_SECONDS = 10
 
 
 def convert_on_cluster(
-    inputs: Sequence[Input], request: Request, progress: Progress | None, *, force: bool
+    inputs: Sequence[Input], request: Request, progress: Progress | None, *, force: bool | None
 ) -> Path:
-    """Fill the request's shared folder, and return it. Logs that it already holds are skipped."""
+    """Fill the request's shared folder, and return it. Logs that it already holds are skipped.
+
+    `force` is None for a command that cannot replace the folder.
+    """
     names = {stored_name(found): found for found in inputs}
     logs = {name: found.named for name, found in names.items()}
     digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:8]
@@ -29,7 +32,9 @@ def convert_on_cluster(
     with _connected(request.client) as client:
         known = stored.contents(str(folder))
         if known is None or {os.path.basename(path) for path in known.logs} != names.keys():
-            with output.folder(folder, stored.CONTENT, stored.FORMAT, force=force) as draft:
+            if force is None and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+                raise OutputError(f"{folder} holds something else; choose another shared folder")
+            with output.folder(folder, stored.CONTENT, stored.FORMAT, force=bool(force)) as draft:
                 stored.describe(draft, logs, {})
         home = folder.resolve() / stored.LOGS
         with output.adding(folder, [f"{stored.LOGS}/{name}" for name in names]):
@@ -69,7 +74,7 @@ def _convert(path: str, name: str, target: Path, is_visible: bool) -> None:
 def _run(client: Any, jobs: dict[Path, Input], progress: Progress | None) -> None:
     from distributed import KilledWorker, as_completed
 
-    sizes = {target: found.stamp()[0] for target, found in jobs.items() if not target.is_dir()}
+    sizes = {target: found.stamp()[0] for target, found in jobs.items()}
     futures = {}
     for target, size in sizes.items():
         name = jobs[target].path

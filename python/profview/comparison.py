@@ -64,15 +64,19 @@ def diff(before: Run, after: Run) -> Diff:
 
 
 def changes(before: Tables, after: Tables) -> list[Row]:
-    """Each figure that differs, by how much of its whole the difference is."""
+    """Each figure that differs, by how much of its whole the difference is.
+
+    An incomplete run's figures are lower bounds, so that one is the smaller proves nothing.
+    """
     same_nodes = before["nodes"].column("node") == after["nodes"].column("node")
     old, new = (_figures(tables, by_memory=same_nodes) for tables in (before, after))
     wholes = _wholes(before, old) | _wholes(after, new)
+    complete = [tables.row("run")["complete"] for tables in (before, after)]
     rows = []
     for what, name in sorted(old.keys() | new.keys()):
         unit, whole, weight = MEASURES[what]
         was, now = min(old[what, name], 2**62), min(new[what, name], 2**62)
-        if was != now:
+        if was != now and complete[now < was]:
             rows.append(
                 {
                     "what": what,
@@ -110,6 +114,9 @@ def _figures(tables: Tables, *, by_memory: bool) -> Figures:
         name = names[row["id"]]
         figures["peak", name] = max(figures["peak", name], row["peak_bytes"] or 0)
         figures["growth", name] = max(figures["growth", name], grown[row["id"]])
+    for row in tables.rows("failures"):
+        name = names.get(row["memory"]) or str(row["name"])
+        figures["peak", name] = max(figures["peak", name], row["held_bytes"] or 0)
     for row in tables.rows("peak_holders"):
         if row["node"] is not None:
             held[row["holder"], row["memory"]] += row["bytes"]

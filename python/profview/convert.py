@@ -1,9 +1,11 @@
 """Converts one input file to Parquet. It needs no other file, so it can run anywhere."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
+import zlib
 from pathlib import Path
 
 from profview import _core, output, resources
@@ -20,14 +22,31 @@ def stored_name(found: Input) -> str:
     return f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
 
+def _is_sound(folder: Path) -> bool:
+    try:
+        for name, expected in json.loads((folder / "log.json").read_bytes())["checksums"].items():
+            with (folder / f"{name}.parquet").open("rb") as table:
+                found = 0
+                while block := table.read(1 << 20):
+                    found = zlib.crc32(block, found)
+            if found != expected:
+                return False
+    except (OSError, ValueError, KeyError):
+        return False
+    return True
+
+
 def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
     """Store the file at `path`, which reports call `name`, as the folder `target`.
 
-    The folder appears whole or not at all, and one that is there is left as it is. `sharers` is
+    The folder appears whole or not at all, and a sound one is left as it is. `sharers` is
     how many conversions share this process's memory.
     """
     if target.is_dir():
-        return
+        if _is_sound(target):
+            return
+        with output.explained(target):
+            shutil.rmtree(target)
     if os.path.isfile(os.path.join(path, "log.json")):
         with output.explained(target), output.beside(target) as (real, draft):
             shutil.copytree(path, draft)

@@ -28,7 +28,7 @@ def open_run(
     if request.client is not None and not all(found.home for found in inputs):
         from profview.cluster import convert_on_cluster
 
-        inputs = expand([convert_on_cluster(inputs, request, progress, force=False)])
+        inputs = expand([convert_on_cluster(inputs, request, progress, force=None)])
     for home in dict.fromkeys(found.home for found in inputs):
         if contents := home and stored.contents(home):
             request = request.over(contents.options)

@@ -14,8 +14,6 @@ from profview.cli import aliases
 from profview.errors import OutputError, ProfviewError
 from profview.units import printable
 
-SUBCOMMANDS = ("memory", "statistics", "critical-path", "diff", "export", "dump", "attach")
-
 
 class _Outlet(io.FileIO):
     """A stream whose reader may leave, as `head` does, without ending our work."""
@@ -45,7 +43,7 @@ def _run(arguments: list[str]) -> None:
     if (
         logs
         and os.path.exists(logs[0])
-        and logs[0] not in SUBCOMMANDS
+        and logs[0] not in aliases.SUBCOMMANDS
         and flags <= {"--json", "--archive"}
     ):
         from profview.commands import common, report

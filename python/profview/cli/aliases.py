@@ -1,9 +1,11 @@
 """Turns a `legion_prof` command line into ours. docs/switching.md has the same as a table."""
 
+import os
 import sys
 
 from profview.errors import UsageError
 
+SUBCOMMANDS = ("memory", "statistics", "critical-path", "diff", "export", "dump", "attach")
 # Each of its modes, which is a subcommand since 24.09 and was a flag before.
 MODES = {
     "archive": ["--archive"],
@@ -31,8 +33,26 @@ NEEDLESS = {
 }
 
 
+def _command_first(arguments: list[str]) -> list[str]:
+    """Move a command that follows flags to the front, and refuse one that is mistyped."""
+    commands = {*SUBCOMMANDS, *MODES, *REPLACED}
+    for at, word in enumerate(arguments):
+        if (at == 0 and word in commands) or (at > 0 and not arguments[0].startswith("-")):
+            break
+        is_value = at > 0 and arguments[at - 1] in ("-o", "--output", "--shared-folder")
+        if not is_value and word[:1].isalpha() and not os.path.lexists(word):
+            if word in commands:
+                return [word, *arguments[:at], *arguments[at + 1 :]]
+            from difflib import get_close_matches
+
+            if near := get_close_matches(word, commands, 1, 0.8):
+                raise UsageError(f"{word} is no file or command; did you mean {near[0]}?")
+    return arguments
+
+
 def translate(arguments: list[str]) -> list[str]:
     """`arguments` as profview spells them."""
+    arguments = _command_first(arguments)
     if arguments and arguments[0] in REPLACED:
         raise UsageError(REPLACED[arguments[0]])
     words = iter(arguments)

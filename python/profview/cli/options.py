@@ -41,7 +41,7 @@ Logs = Annotated[
         "RMM's log, samples from nvidia-smi or ps, or a Parquet folder.",
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, and write no file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON instead.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace an output that profview made.")]
 Top = Annotated[int, typer.Option(min=1, metavar="N", help="The rows to show of each table.")]
 Page = Annotated[

@@ -17,6 +17,7 @@ def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) 
     path = tables["critical_path"]
     durations = path.column("duration_ns")
     length, guesses = sum(durations), list(compress(durations, path.column("guess")))
+    sentence = _sentence(length, len(path), guesses, tables.row("run")["duration_ns"])
     listings = timing.critical_path(tables, top)
     if as_json:
         common.print_json(
@@ -36,15 +37,13 @@ def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) 
         out = terminal.console()
         terminal.print_heading(out, tables)
         out.print()
-        terminal.print_labelled(
-            out, "Critical path:", "bold", _sentence(length, len(path), guesses)
-        )
+        terminal.print_labelled(out, "Critical path:", "bold", sentence)
         terminal.print_listings(out, listings)
     common.print_diagnostics(tables)
     if target:
         from profview.report import markup, page
 
-        opening = markup.notice("", "Critical path:", _sentence(length, len(path), guesses))
+        opening = markup.notice("", "Critical path:", sentence)
         common.write_page(
             tables,
             target,
@@ -56,10 +55,12 @@ def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) 
     return tables
 
 
-def _sentence(length: int, stretches: int, guesses: list[int]) -> str:
+def _sentence(length: int, stretches: int, guesses: list[int], run_length: int) -> str:
     if not stretches:
         return "the logs hold no work."
     text = f"{units.duration(length)} in {units.count(stretches, 'stretch', 'stretches')}."
+    if length < 0.98 * run_length:
+        text += f" No task ran in the run's last {units.duration(run_length - length)}."
     if guesses:
         text += (
             f" In {units.count(len(guesses), 'place')}, {units.duration(sum(guesses))} in all, "

@@ -41,6 +41,8 @@ def run(source: common.Source, *, by: str, top: int, as_json: bool, target: Path
         out = terminal.console()
         terminal.print_opening(out, tables, top)
         terminal.print_listings(out, listings)
+        if not rows:
+            out.print("\nThe logs hold no tasks or calls, so there are no statistics.")
     common.print_diagnostics(tables)
     if warning := slow.warning(messages):
         common.say(warning)

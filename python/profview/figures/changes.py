@@ -33,6 +33,16 @@ def figure(changes: Sequence[Row]) -> Figure:
         for key, colour in (("before", layout.GREY), ("after", layout.BLUE))
     ]
     names = [f"{units.kind(row['what'])}: {row['name']}" for row in rows]
-    made = layout.ranking(names, traces, {"visible": False, "range": [0, 1.15]}, pitch=40)
+    made = layout.ranking(
+        names,
+        traces,
+        {
+            "showticklabels": False,
+            "showgrid": False,
+            "range": [0, 1.15],
+            "title": {"text": "each pair has its own scale"},
+        },
+        pitch=40,
+    )
     made["layout"]["barmode"] = "group"
     return made

@@ -74,8 +74,8 @@ def node_loads(tables: Tables) -> Figure:
 def clocks(tables: Tables) -> Figure:
     """How far ahead of the common clock each node's was."""
     rows, end = tables.rows("clocks"), tables.row("run")["stop_ns"]
-    if not rows:
-        return layout.note("No Legion log was read.")
+    if not any(row["offset_ns"] or row["drift_ppm"] for row in rows):
+        return layout.note("The logs show no difference between the nodes' clocks.")
     ahead = {
         "ahead at the start": [-row["offset_ns"] for row in rows],
         "ahead at the end": [end * row["drift_ppm"] / 1e6 - row["offset_ns"] for row in rows],
@@ -91,4 +91,4 @@ def clocks(tables: Tables) -> Figure:
         }
         for (name, times), colour in zip(ahead.items(), layout.PALETTE, strict=False)
     ]
-    return _by_node(tables, traces, axis)
+    return _by_node(tables, traces, axis | {"title": {"text": "against the common clock"}})

@@ -30,7 +30,7 @@ _PROCESSORS = [
 _TASKS = [
     Column("Task", "name"),
     figure("Runs", "count"),
-    figure("Running", "running_ns", units.duration),
+    figure("Busy for", "running_ns", units.duration),
     figure("On GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)),
 ]
 _CHANNELS = [

@@ -171,7 +171,7 @@ def _tasks(tables: Tables) -> Listing:
     columns = [
         Column("Tasks", "name"),
         figure("runs", "count"),
-        figure("running", "running_ns", units.duration),
+        figure("busy", "running_ns", units.duration),
     ]
     if any(row["gpu_duration_ns"] for row in rows):
         columns.append(figure("on GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)))

@@ -78,7 +78,11 @@ def main(body: str) -> str:
 
 def side_by_side(listings: Iterable[Listing]) -> str:
     """Short tables, in as many columns as fit."""
-    cells = (f"<div>{markup.table(listing)}</div>" for listing in listings if listing.rows)
+    cells = (
+        f'<div class="{"wide" * (len(listing.columns) > 6)}">{markup.table(listing)}</div>'
+        for listing in listings
+        if listing.rows
+    )
     return f'<div class="digest">{"".join(cells)}</div>'
 
 
@@ -108,6 +112,7 @@ def timing(tables: Tables) -> str:
             section("Balance between nodes", timing_figures.node_loads(tables)),
             section("Copies between nodes", matrices.traffic(tables)),
             section("Messages between nodes", matrices.latency(tables)),
+            section("Clocks", timing_figures.clocks(tables)),
         ]
     return "".join(parts)
 

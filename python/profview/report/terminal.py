@@ -29,7 +29,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def print_heading(out: Console, tables: Tables, label: str = "") -> None:
     """Print the run in one line, and what must be known before trusting its figures."""
-    out.print(label + units.printable(digest.headline(tables)), style="bold")
+    out.print(units.printable(label + digest.headline(tables)), style="bold")
     if words := caveat(tables):
         out.print(f"{words}.", style="bold red")
 

@@ -115,7 +115,10 @@ def traffic(tables: Tables, most: int) -> Listing:
 
 def nodes(tables: Tables, most: int) -> Listing:
     """The most loaded nodes, with their clocks."""
-    clocks = {row["node"]: row for row in tables.rows("clocks")}
+    clocks = {
+        row["node"]: row | {"offset_ns": None} if row["method"] == "none" else row
+        for row in tables.rows("clocks")
+    }
     rows = [
         row | clocks[row["node"]]
         for row in tables.rows("node_loads", largest="task_ns", limit=most)
@@ -124,9 +127,11 @@ def nodes(tables: Tables, most: int) -> Listing:
         Column("Nodes", "node"),
         figure("tasks", "tasks"),
         figure("in tasks", "task_ns", units.duration),
-        figure("of the mean", "imbalance", units.percent),
+        figure(
+            "of the mean", "imbalance", lambda share: f"{share:.0%}" if share else units.MISSING
+        ),
         figure("clock offset", "offset_ns", units.duration),
-        figure("drift", "drift_ppm", lambda ppm: f"{ppm:+.0f} ppm"),
+        figure("drift", "drift_ppm", lambda ppm: f"{ppm:+.0f} ppm" if ppm else units.MISSING),
     ]
     return Listing("Nodes", columns, rows if len(clocks) > 1 else [], len(tables["node_loads"]))
 
@@ -150,7 +155,7 @@ def messages(row: Row) -> Listing:
 
 
 def critical_path(tables: Tables, most: int) -> list[Listing]:
-    """The path by kind and by source line, and its longest stretches in order of time."""
+    """The path by kind and by source line, and its longest stretches."""
     totals = tables.rows("critical_path_totals")
     times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
     length = sum(times.values())
@@ -168,10 +173,7 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
     source = Column(
         "Source line or operation", "source", lambda text: units.printable(text or path.NO_SOURCE)
     )
-    longest = sorted(
-        tables.rows("critical_path", largest="duration_ns", limit=most),
-        key=lambda row: row["start_ns"],
-    )
+    longest = tables.rows("critical_path", largest="duration_ns", limit=most)
     stretch = [
         Column("Longest stretches", "name"),
         Column("kind", "kind", _kind),
@@ -203,7 +205,7 @@ def changes(rows: Sequence[Row], most: int) -> Listing:
         | {key: change_figure.amount(row, key) for key in ("before", "after")}
         | {
             "change": "+" * (row["change"] > 0) + change_figure.amount(row, "change"),
-            "relative": f"{row['change'] / row['before']:+,.0%}" if row["before"] else "new",
+            "relative": _relative(row["change"] / row["before"]) if row["before"] else "new",
         }
         for row in rows[:most]
     ]
@@ -215,3 +217,7 @@ def changes(rows: Sequence[Row], most: int) -> Listing:
         figure("", "relative", str),
     ]
     return Listing("Changes", columns, shown, len(rows))
+
+
+def _relative(share: float) -> str:
+    return "+-"[share < 0] + units.percent(abs(share))

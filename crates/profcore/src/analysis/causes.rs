@@ -205,7 +205,9 @@ impl<'a> Causes<'a> {
         let timed = |definition| Some((self.time(definition)?, Definition::pack(definition)));
         let before = answers.iter().filter_map(|&bits| timed(Definition::unpack(bits)?));
         let before = if any_will_do { before.min() } else { before.max() };
-        let called = self.events.of(event).filter_map(|(_, own)| timed(own)).max();
+        // A trigger from another node is logged again when it arrives. A barrier needs every arrival.
+        let calls = self.events.of(event).filter_map(|(_, own)| timed(own));
+        let called = if event.is_barrier() { calls.max() } else { calls.min() };
         let doubt = answers.iter().fold(0, |doubt, bits| doubt | bits & DOUBTFUL);
         if let Some((slot, _)) = self.events.of(event).next() {
             self.deciders[slot].store(

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Profile;
 use super::lifespans::WorkClock;
 use super::trend::{LEAK_STEPS, Series, Trend, Verdict};
+use super::watched;
 use crate::link::{CapacityModel, Instance, Watch};
 use crate::model::{Bytes, Nanos, Span, Steps};
 
@@ -85,8 +86,7 @@ impl Profile {
             members.iter().filter(|instance| self.run.life(instance).stop < trend.span.stop);
         let collected = freed.fold(0, |sum: Bytes, instance| sum.saturating_add(instance.size));
         let sizes: FxHashSet<_> = members.iter().map(|instance| instance.size).collect();
-        let varied =
-            evidence == Evidence::Uses && sizes.len() >= (trend.steps * 2 / 3).max(16);
+        let varied = evidence == Evidence::Uses && sizes.len() >= (trend.steps * 2 / 3).max(16);
         let doubts = 2 * usize::from(varied)
             + usize::from(trend.steps < 2 * LEAK_STEPS)
             + usize::from(evidence != Evidence::Uses && watch.is_none())
@@ -131,7 +131,9 @@ impl Profile {
             Steps::from_spans(lives)
         };
         let least = least(self.occupancy[memory].peak, evidence);
-        let judge = |steps: &Steps, span| Series { steps, span, resolution: 0, least }.judge();
+        let judge = |steps: &Steps, span| {
+            Series { steps, span, resolution: 0, least, epilogue: span.len() / 5 }.judge()
+        };
         let uses = |instance: &Instance| self.lifespans.of(run, instance);
         let created = |instance: &Instance| clock.of_use(run, (run.life(instance), instance.op));
         let begun = held_from(&|instance| {
@@ -177,54 +179,10 @@ impl Profile {
     }
 
     fn watched_growth(&self, memory: usize, watch: &Watch) -> Growth {
-        let (run, held) = (&self.run, &self.occupancy[memory]);
-        let points = held.live.points();
-        let (evidence, resolution, span) = if watch.samples.is_empty() {
-            // The work ends with its last request, however long the frees take.
-            let refused = run
-                .failures
-                .iter()
-                .rfind(|failure| failure.memory == Some(memory as u32))
-                .and_then(|failure| failure.time);
-            let granted =
-                points.windows(2).rfind(|pair| pair[1].1 > pair[0].1).map(|pair| pair[1].0);
-            (
-                Evidence::Allocations,
-                1_000_000,
-                Span::new(watch.span.start - 1, granted.max(refused).unwrap_or(watch.span.stop)),
-            )
-        } else {
-            let known = watch.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes));
-            // A GPU is sampled before its program starts and after it ends.
-            let is_device = &run.strings[run.machine.memories[memory].kind] == "gpu";
-            let low = known.clone().map(|sample| sample.1).min().unwrap_or(0);
-            let busy = known
-                .clone()
-                .filter(|sample| sample.1 > low + (held.peak - low) / 50)
-                .map(|sample| sample.0);
-            let (first, last) = (
-                known.clone().next().map(|sample| sample.0),
-                known.clone().next_back().map(|sample| sample.0),
-            );
-            let span = if is_device {
-                Span::between(busy.clone().next(), busy.clone().next_back())
-            } else {
-                None
-            };
-            let before_busy = span
-                .and_then(|span| known.clone().rfind(|sample| sample.0 < span.start))
-                .map(|sample| sample.0);
-            (
-                Evidence::Samples,
-                0,
-                Span::between(before_busy.or(first), span.map(|span| span.stop).or(last))
-                    .unwrap_or(watch.span),
-            )
-        };
-        let span = if run.window.trimmed { span.clip(run.window.span) } else { span };
+        let evidence =
+            if watch.samples.is_empty() { Evidence::Allocations } else { Evidence::Samples };
         let trend =
-            Series { steps: &held.live, span, resolution, least: least(held.peak, evidence) }
-                .judge();
+            watched::trend(self, memory, watch, least(self.occupancy[memory].peak, evidence));
         self.growth(memory, None, evidence, trend, &[])
     }
 

@@ -17,6 +17,7 @@ mod refusals;
 mod statistics;
 mod totals;
 mod trend;
+mod watched;
 
 pub use balance::{Load, loads, node_traffic, usual_load};
 pub use busy::{Busy, ProcessorGroup, Side, processor_groups};

@@ -41,6 +41,13 @@ pub struct Stretch {
     pub guess: bool,
 }
 
+impl Stretch {
+    /// Whether it is the time before the first item, which is not that item's doing.
+    pub fn is_start_up(&self) -> bool {
+        self.activity == Activity::Unknown && !self.guess
+    }
+}
+
 /// The walk back. `item` is where it is, and `now` how far back it has come.
 struct Walk<'a> {
     run: &'a Run,

@@ -94,7 +94,7 @@ impl Space {
             outside - (used.start - known.start).min(known.stop - used.stop).min(outside)
         });
         let listed = saturate(self.bytes);
-        let held = failure.held.or((listed > 0).then_some(listed));
+        let held = failure.held.max((listed > 0).then_some(listed));
         let cause = match (failure.requested, failure.capacity, held) {
             _ if failure.reason.is_some()
                 && failure
@@ -118,7 +118,7 @@ impl Space {
             }
             (Some(request), ..) => match largest_hole.max(at_one_end) {
                 Some(room) if room < request => Cause::Fragmentation,
-                _ if failure.held != Some(listed) => {
+                _ if failure.held.is_none_or(|held| held > listed) => {
                     Cause::Unknown("enough bytes were free, but the list of instances is cut short")
                 }
                 None if listed > 0 => Cause::Unknown(

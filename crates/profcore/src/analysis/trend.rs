@@ -60,6 +60,8 @@ pub struct Series<'a> {
     pub resolution: i64,
     /// Less growth than this is not worth a word.
     pub least: Bytes,
+    /// How long the work may go on after a leak's last step, as it does to write its results.
+    pub epilogue: i64,
 }
 
 /// A starting level, then each rise with the level that it reaches.
@@ -177,7 +179,9 @@ impl Series<'_> {
     /// The same without the final descent, in which a program frees everything as it exits.
     fn before_exit(self) -> Self {
         let last_tenth = Span::new(self.span.stop - self.span.len() / 10 - 1, self.span.stop);
-        let top = self.levels(last_tenth).max_by_key(|&(_, value)| value);
+        let (halfway, end) = (self.steps.at(part(self.span, 4)), self.steps.at(self.span.stop));
+        let is_descent = |&(_, top): &(Span, Bytes)| top - end > (top - halfway) / 8;
+        let top = self.levels(last_tenth).max_by_key(|&(_, value)| value).filter(is_descent);
         Self {
             span: Span::new(
                 self.span.start,
@@ -224,12 +228,12 @@ impl Series<'_> {
             && count.min(records.rises.len()) >= 3
             && steps.within(middle).len() >= 2
             && gain(judged) >= self.least
-            && gain(middle) >= self.least / 2
+            && gain(middle) >= (self.least / 2).max(gain(judged) / 8)
             && gain(late) > 0
             && rate((late, gain(late))) >= keep_up * rate((middle, gain(middle)))
             && self.lows_rise(judged, count.min(8))
             // A part of the series could be one tooth of a saw, or one slow step.
-            && (is_whole || gain(Span::new(q1, q2)) > 0 && self.highest(Span::new(self.span.start, window.start)) < floor.at(q3));
+            && (is_whole || gain(Span::new(q1, q2)) > gain(judged) / 16 && self.highest(Span::new(self.span.start, window.start)) < floor.at(q3));
         let slope = [steps.slope(judged)?, records.slope(judged)?]
             .into_iter()
             .min_by(|a, b| rate(*a).total_cmp(&rate(*b)))?;
@@ -263,12 +267,15 @@ impl Series<'_> {
     pub fn judge(self) -> Trend {
         let series = self.before_exit();
         let (floor, whole) = (series.floor(), series.span);
-        // A short epilogue, such as writing the results, may follow the last step.
+        // Noise goes on lifting the floor a little after the growth has stopped.
+        let top = floor.at(whole.stop);
+        let nearly = top - (top - floor.at(part(whole, 4))) / 10;
+        let goes_on = floor.at(self.span.stop - self.epilogue - self.span.len() / 20) < nearly;
         let last_rise = floor
             .rises
             .last()
             .map(|rise| rise.0)
-            .filter(|&x| x >= self.span.stop - self.span.len() / 5);
+            .filter(|&x| goes_on && x >= self.span.stop - self.epilogue);
         let windows = [
             (Span::new(whole.start, last_rise.unwrap_or(whole.stop)), 0.5),
             (Span::new(part(whole, 4), whole.stop), 0.71),

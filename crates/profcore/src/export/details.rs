@@ -116,7 +116,7 @@ impl<'a> Chunk<'a> {
             };
             self.text(Key::Because, Some(because));
             self.link(Key::Cause, item);
-            self.number(Key::Lag, Some(causes.clocks.aligned(node, ready) - firing.time));
+            self.number(Key::Lag, Some((causes.clocks.aligned(node, ready) - firing.time).max(0)));
         }
     }
 

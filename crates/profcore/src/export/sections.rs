@@ -82,7 +82,8 @@ fn ids(node: &Node) -> std::ops::Range<ItemId> {
 
 impl Section<'_> {
     pub fn name(&self) -> String {
-        self.id.map_or("Watched memories".into(), |id| format!("Node {id}"))
+        let note = if self.log.is_none() { " (not loaded)" } else { "" };
+        self.id.map_or("Watched memories".into(), |id| format!("Node {id}{note}"))
     }
 
     /// The items that may be on its rows.
@@ -91,7 +92,7 @@ impl Section<'_> {
     }
 }
 
-/// The run's sections: the text logs', then each node's.
+/// The run's sections: the text logs', each loaded node's, then any other node's that a copy reached.
 pub fn sections(profile: &Profile) -> Vec<Section<'_>> {
     let run = &profile.run;
     let strays = |own: Option<NodeId>, ids: std::ops::Range<ItemId>| {
@@ -138,5 +139,8 @@ pub fn sections(profile: &Profile) -> Vec<Section<'_>> {
     {
         sections.entry(memory.node).or_default().fixed.push(Place::Memory(at as u32));
     }
-    sections.into_iter().map(|(id, section)| Section { id, ..section }).collect()
+    let mut sections: Vec<_> =
+        sections.into_iter().map(|(id, section)| Section { id, ..section }).collect();
+    sections.sort_by_key(|section| section.id.is_some() && section.log.is_none());
+    sections
 }

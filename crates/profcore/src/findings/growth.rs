@@ -6,7 +6,7 @@ use super::Finding;
 use crate::analysis::{By, Evidence, Growth, Profile, Verdict, holders};
 use crate::link::CapacityModel;
 use crate::model::words::{self, size};
-use crate::model::{Span, Steps};
+use crate::model::{Code, Span, Steps};
 
 /// Whether a verdict belongs at the top of a report. Many healthy programs grow in a few steps or
 /// keep what they read later, so those count only where they matter.
@@ -145,7 +145,17 @@ fn message(
         None => {}
     }
     if outside_legion == Some(true) {
-        text += "Legion's own memories stay level meanwhile, so the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
+        let is_placed = !profile
+            .diagnostics
+            .iter()
+            .any(|found| matches!(found.code, Code::UnalignedSamples | Code::NoClock));
+        text += if is_placed {
+            "Legion's own memories stay level meanwhile, so"
+        } else {
+            "Legion's own memories stay level, so if the samples are of this run,"
+        };
+        text +=
+            " the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
     }
     text + &match (row.trend.verdict, row.evidence) {
         (Verdict::History, _) => format!(

@@ -57,8 +57,11 @@ fn request(run: &Run, failure: &Failure, count: u64) -> String {
 }
 
 fn cause(run: &Run, failure: &Failure, refusal: &Refusal) -> String {
-    let held = failure.held.or((refusal.listed > 0).then_some(refusal.listed));
+    let held = failure.held.max((refusal.listed > 0).then_some(refusal.listed));
     let in_use = match (held, failure.capacity) {
+        (Some(held), Some(capacity)) if held > capacity => {
+            format!("it held {}, so the stated {} is too low", size(held), size(capacity))
+        }
         (Some(held), Some(capacity)) => {
             format!("it held {} of its {}", size(held), size(capacity))
         }
@@ -96,7 +99,7 @@ fn held_by(
     } else {
         words::count(count, "instance", "instances")
     };
-    let partial = if failure.held == Some(refusal.listed) {
+    let partial = if failure.held.is_some_and(|held| held <= refusal.listed) {
         String::new()
     } else {
         format!(" (the text lists only {})", size(refusal.listed))

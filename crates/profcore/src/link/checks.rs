@@ -169,7 +169,8 @@ fn check_work(run: &Run, node: &Node, findings: &mut Findings) {
             }
         }
         if work.kind == WorkKind::Message
-            && let Some(sender) = work.sender().filter(|&sender| sender != node.id)
+            && let Some(sender) =
+                work.sender().filter(|&sender| sender != node.id && run.node(sender).is_some())
             && let Some((spawn, create)) = work.spawn.zip(work.times.create)
         {
             let new = Skew {

@@ -106,6 +106,15 @@ impl Texts {
             add_samples(log, &placements, &mut machine.memories[first..]);
             texts.memories.push((first as u32, placements));
         }
+        let mut blank = Tally::default();
+        machine
+            .memories
+            .iter()
+            .filter(|memory| !memory.is_measured())
+            .for_each(|memory| blank.add(None, &strings[memory.name]));
+        diagnostics.extend(blank.report(Code::NoValues, |count| {
+            format!("{} no value in any sample", words::count(count, "memory has", "memories have"))
+        }));
         (Self { logs, ..texts }, diagnostics)
     }
 

@@ -54,8 +54,8 @@ macro_rules! codes {
 
 codes! {
     StartupOnly "startup_only" Warning
-    "The run was not idle: it died before Legion wrote its buffered records. Pass the job's error \
-     output with the logs, and rerun with `-lg:prof_footprint 1` to keep more."
+    "The run was not idle: it died before Legion wrote its buffered records, and only the job's \
+     error output can say why. Rerun with `-lg:prof_footprint 1` to keep more."
     UnfinishedRun "unfinished_run" Warning
     "What was still buffered is lost, so counts and peaks are lower bounds. Pass the job's error \
      output with the logs to learn why it died."
@@ -135,6 +135,9 @@ codes! {
     UnalignedSamples "unaligned_samples" Warning
     "They start at time 0 instead, so their figures hold but their moments do not compare with \
      the other logs'. Pass `--timezone` if they were taken in another zone than this machine's."
+    NoValues "no_values" Warning
+    "Nothing is known of them, so a leak there would not show. Check that the tool may see their \
+     memory use."
     UnmatchedFree "unmatched_free" Info
     "Logging began after those allocations, so live bytes leave them out. Start logging earlier to \
      see them."

@@ -3,7 +3,8 @@
 use memchr::memmem;
 
 pub const BINARY: &str = "binary data of another program";
-pub const TEXT: &str = "a text file with no allocation error and no table of memory use";
+pub const TEXT: &str =
+    "a text file with no allocation error and no table of memory use under a header";
 
 /// What a file that starts with `head` looks like, as a noun phrase.
 pub fn looks_like(head: &[u8]) -> &'static str {

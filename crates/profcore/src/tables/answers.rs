@@ -121,6 +121,15 @@ pub fn needs(profile: &Profile) -> Built {
 
 /// Who holds `memory`, or each memory, at `time` or at its own peak.
 pub fn holders(profile: &Profile, by: By, memory: Option<&str>, time: Option<Nanos>) -> Built {
+    if time.is_some_and(|time| {
+        !(profile.run.window.span.start..=profile.run.window.span.stop).contains(&time)
+    }) {
+        let [start, stop] = [profile.run.window.span.start, profile.run.window.span.stop]
+            .map(crate::model::words::duration);
+        return Err(Error::BadSelection(format!(
+            "that moment is outside the run, which goes from {start} to {stop}"
+        )));
+    }
     let only = memory.map(|memory| find_memory(&profile.run, memory)).transpose()?;
     let moment = |at: usize| {
         only.is_none_or(|only| only == at)

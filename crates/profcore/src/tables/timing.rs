@@ -129,11 +129,8 @@ pub fn critical_path(Profile { run, .. }: &Profile) -> Result<[RecordBatch; 2], 
     Ok([path_stretches(run, &rows)?, path_totals(run, &rows)?])
 }
 
-/// The time before the first item is no line's.
 fn blamed<'a>(run: &'a Run, stretch: &Stretch, item: &Item) -> Option<Cow<'a, str>> {
-    let is_start_up = stretch.activity == analysis::Activity::Unknown
-        && stretch.span.start == run.window.span.start;
-    run.op_label(item.op()).filter(|_| !is_start_up)
+    run.op_label(item.op()).filter(|_| !stretch.is_start_up())
 }
 
 fn path_totals(run: &Run, rows: &[(Stretch, Item)]) -> Built {
@@ -175,7 +172,9 @@ fn path_stretches(run: &Run, rows: &[(Stretch, Item)]) -> Built {
         .column("stop_ns", "Its end", |row| row.0.span.stop)
         .column("duration_ns", "Its length", |row| row.0.span.len())
         .column("item", "The `id` of the item that ran, or was waiting to", |row| row.0.item)
-        .column("name", "That item's name", |row| run.item_name(&row.1))
+        .column("name", "That item's name, or `start-up`", |row| {
+            if row.0.is_start_up() { "start-up".into() } else { run.item_name(&row.1) }
+        })
         .column("node", "Its node", |row| row.1.node())
         .column("source", "Its operation's source line, or else that operation's name", |row| {
             blamed(run, &row.0, &row.1)

@@ -111,7 +111,9 @@ pub fn totals(Profile { run, .. }: &Profile) -> Built {
     Table::<TaskTotal>::new()
         .column("name", "The task's name", |total| total.name.clone())
         .column("count", "How often it ran", |total| total.count)
-        .column("running_ns", "How long it held its processors", |total| total.running)
+        .column("running_ns", "How long it held its processors, nested calls included", |total| {
+            total.running
+        })
         .column("gpu_duration_ns", "How long its kernels took", |total| total.device)
         .build(task_totals(run))
 }

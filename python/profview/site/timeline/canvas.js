@@ -124,8 +124,11 @@ function drawScale(block, top, theme) {
   const strip = block.group?.strips[block.strip];
   if (!strip || !["bytes", "rate"].includes(strip.unit)) return;
   const ceiling = ceilingOf(strip);
+  const text = size(ceiling) + (strip.unit === "rate" ? "/s" : "");
+  pen.fillStyle = `${css(block.row ? theme.paper : theme.panel)}d0`;
+  pen.fillRect(NAMES_WIDTH, top + 3, text.length * LETTER_WIDTH + 4, 13);
   pen.fillStyle = css(theme.ink);
-  pen.fillText(size(ceiling) + (strip.unit === "rate" ? "/s" : ""), NAMES_WIDTH + 4, top + 10);
+  pen.fillText(text, NAMES_WIDTH + 4, top + 10);
   if (strip.capacity && strip.capacity <= ceiling) {
     const y = Math.round(
       top + block.stripHeight - 2 - ((block.stripHeight - 4) * strip.capacity) / ceiling,

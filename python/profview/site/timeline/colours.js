@@ -74,16 +74,19 @@ const knownLooks = new WeakMap();
  * @returns {{pixels: Uint32Array, strong: Uint8Array}}
  */
 export function looksOf(group, theme) {
-  const query = view.query.startsWith("#") ? "" : view.query.toLowerCase();
+  const query = view.query.startsWith("#") ? "" : view.query.toLowerCase().replaceAll('"', "");
   const key = `${theme.paper} ${view.path} ${query}`;
   const known = knownLooks.get(group);
   if (known?.key === key) return known;
   const count = 8 * group.labels.length;
   const looks = { key, pixels: new Uint32Array(count), strong: new Uint8Array(count) };
   for (const [label, [name, note]] of group.labels.entries()) {
-    const [colour, matches] = [colourOf(name), `${name}\n${note}`.toLowerCase().includes(query)];
+    const [colour, matches] = [
+      colourOf(name),
+      query.split(" ").every((word) => `${name}\n${note}`.toLowerCase().includes(word)),
+    ];
     for (let flags = 0; flags < 8; flags++) {
-      const isLit = matches && (flags >= 4 || !view.path);
+      const isLit = query ? matches : flags >= 4 || !view.path;
       const strength = STRENGTHS[flags & 3];
       looks.pixels[8 * label + flags] = isLit
         ? pixel(colour, strength, theme.paper)

@@ -79,6 +79,7 @@ const WITH_CONTROL = {
 /** @param {KeyboardEvent} event */
 function press(event) {
   const key = event.key.toLowerCase();
+  byId("tip").hidden = true;
   if (event.target instanceof HTMLInputElement && event.target.type !== "checkbox") {
     if (key === "escape") canvas.focus();
     return;
@@ -97,7 +98,9 @@ function press(event) {
 }
 
 function takeTimes() {
-  const [start, stop] = ["from", "to"].map((id) => parseTime(field(id).value));
+  const [start, stop] = ["from", "to"].map((id) =>
+    parseTime(field(id).value.replace(/[\d.]\s*$/, `$&${shownTimes.split(" ").pop()}`)),
+  );
   const isValid = start !== null && stop !== null && start < stop;
   for (const id of ["from", "to"]) field(id).ariaInvalid = String(!isValid);
   if (isValid) showRange(start, stop);
@@ -137,6 +140,15 @@ export function listenToControls() {
   document.addEventListener("keydown", press);
 }
 
+/** @returns {string} Why there is little to see, if there is. */
+function statusText() {
+  const isChosen = parseNodes(view.nodes);
+  if (index.items === 0 && index.stop - index.start <= 1) return "The logs hold nothing to draw.";
+  return view.nodes && !index.sections.some(({ node }) => node !== null && isChosen?.(node))
+    ? "No such node."
+    : "";
+}
+
 let shownTimes = "";
 
 /** Makes the tool bar show the view. */
@@ -157,6 +169,7 @@ export function updateControls() {
     field(id).disabled = past[id].length === 0;
   for (const box of byId("kind-list").querySelectorAll("input"))
     box.checked = !view.hidden.has(box.value);
+  if (!byId("status").className) byId("status").textContent = statusText();
   byId("path").ariaPressed = String(view.path);
   byId("fold").ariaPressed = String(view.folded);
 }

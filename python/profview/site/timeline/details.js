@@ -247,7 +247,8 @@ async function describe(item) {
       `#${item.id} `,
       actionLink("zoom to it", () => showItem(item.id)),
     ),
-    [item.Kind === "instance" ? "Created for" : "Source"]: source && actionLink(source, () => searchFor(source)),
+    [item.Kind === "instance" ? "Created for" : "Source"]:
+      source && actionLink(source, () => searchFor(`"${source}"`)),
     Provenance: item.Provenance,
     Operation: [item.Operation ?? item.Serves, item.Op]
       .filter((part) => part !== undefined)

@@ -8,7 +8,16 @@ import { byId } from "./dom.js";
 import { listenToMouse } from "./mouse.js";
 import { layOutInPlace, noteScroll, showItem, showRow } from "./navigation.js";
 import { showResults } from "./search.js";
-import { loads, readAddress, refresh, saveAddress, signals, track, view } from "./state.js";
+import {
+  loads,
+  readAddress,
+  refresh,
+  remember,
+  saveAddress,
+  signals,
+  track,
+  view,
+} from "./state.js";
 
 /** Browsers limit how often the address may change. */
 const ADDRESS_DELAY = 120;
@@ -67,7 +76,10 @@ async function start() {
   scroller.addEventListener("scroll", requestFrame);
   new ResizeObserver(() => refresh("layout")).observe(scroller);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", requestFrame);
-  addEventListener("hashchange", followAddress);
+  addEventListener("hashchange", () => {
+    remember();
+    followAddress();
+  });
   const notices = document.getElementById("notices")?.offsetHeight ?? 0;
   byId("timeline").style.setProperty("--notices", `${Math.min(notices, innerHeight / 5)}px`);
   listenToControls();

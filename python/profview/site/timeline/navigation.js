@@ -4,7 +4,7 @@ import { RULER_HEIGHT, scroller } from "./canvas.js";
 import { byId } from "./dom.js";
 import { loadItem } from "./items.js";
 import { blockAt, layOut, outline, uncover } from "./outline.js";
-import { refresh, showAround, track, view } from "./state.js";
+import { refresh, remember, showAround, track, view } from "./state.js";
 
 /** @param {number} section @returns {number | undefined} */
 function topOf(section) {
@@ -52,6 +52,7 @@ export function select(id, at = null) {
 
 /** Selects an item, and zooms to it. @param {number} id */
 export function showItem(id) {
+  remember();
   select(id, id === view.item ? view.at : null);
   track(
     loadItem(id).then((item) => {

@@ -99,6 +99,12 @@ function addBlock(block) {
   outline.height += block.height;
 }
 
+/** @param {string} name @param {number | null} node @returns {string} A row's name under its own node. */
+function shortName(name, node) {
+  const local = name.replaceAll(`node ${node} `, "");
+  return local.includes("→") ? local.replaceAll("framebuffer", "FB") : local;
+}
+
 /** @param {number} section @param {Group} group */
 function addGroup(section, group) {
   const key = `${index.sections[section].name}/${group.name}`;
@@ -135,7 +141,7 @@ function addGroup(section, group) {
       firstLane,
       laneCount,
       edges,
-      name: row.name.replaceAll(`node ${index.sections[section].node} `, ""),
+      name: shortName(row.name, index.sections[section].node),
       height: Math.max(19, Math.ceil(edges[laneCount]) + 2),
       strip: row.strip ?? -1,
     });

@@ -30,7 +30,9 @@ export const view = {
   scroll: [0, 0],
 };
 
-/** @type {{undo: [number, number][], redo: [number, number][]}} */
+/** @typedef {Pick<typeof view, "start" | "stop" | "item" | "at" | "mark" | "scroll">} Place */
+
+/** @type {{undo: Place[], redo: Place[]}} */
 export const past = { undo: [], redo: [] };
 let lastGesture = Number.NEGATIVE_INFINITY;
 
@@ -67,6 +69,19 @@ function setRange(start, stop) {
   view.stop = view.start + length;
 }
 
+/** @returns {Place} */
+function currentPlace() {
+  const { start, stop, item, at, mark, scroll } = view;
+  return { start, stop, item, at, mark, scroll };
+}
+
+/** Lets undo come back to a place. @param {Place} [place] */
+export function remember(place = currentPlace()) {
+  past.undo.push(place);
+  past.redo = [];
+  lastGesture = Number.NEGATIVE_INFINITY;
+}
+
 /**
  * Moves the view, in a way that can be undone.
  * @param {number} start
@@ -74,19 +89,19 @@ function setRange(start, stop) {
  * @param {boolean} [isGesture] Whether more such moves are likely to follow at once.
  */
 export function showRange(start, stop, isGesture = false) {
-  const before = /** @type {[number, number]} */ ([view.start, view.stop]);
+  const before = currentPlace();
   setRange(start, stop);
-  if (view.start === before[0] && view.stop === before[1]) return;
-  if (!isGesture || performance.now() - lastGesture > GESTURE) past.undo.push(before);
-  lastGesture = isGesture ? performance.now() : Number.NEGATIVE_INFINITY;
-  past.redo = [];
+  if (view.start === before.start && view.stop === before.stop) return;
+  if (!isGesture || performance.now() - lastGesture > GESTURE) remember(before);
+  if (isGesture) lastGesture = performance.now();
   refresh("draw");
 }
 
 /** Shows a stretch with some room on each side. @param {number} start @param {number} stop */
 export function showAround(start, stop) {
   const room = Math.max(stop - start, 100) / 2;
-  showRange(start - room, stop + room);
+  setRange(start - room, stop + room);
+  refresh("draw");
 }
 
 /** @param {number} factor @param {number} [fixed] The moment that stays where it is. */
@@ -103,12 +118,13 @@ export function panBy(share) {
 
 /** @param {"undo" | "redo"} direction */
 export function travel(direction) {
-  const range = past[direction].pop();
-  if (!range) return;
-  past[direction === "undo" ? "redo" : "undo"].push([view.start, view.stop]);
-  setRange(...range);
+  const place = past[direction].pop();
+  if (!place) return;
+  past[direction === "undo" ? "redo" : "undo"].push(currentPlace());
+  Object.assign(view, place);
   lastGesture = Number.NEGATIVE_INFINITY;
-  refresh("draw");
+  refresh("layout");
+  refresh("panels");
 }
 
 /** The address as it was last read or written. Another is the user's, and is about to be read. */

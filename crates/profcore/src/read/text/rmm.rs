@@ -98,7 +98,9 @@ impl Rmm {
         };
         let of_day =
             clock::time_of_day(time).or_else(|| Some(clock::stamp(time)?.1.rem_euclid(Clock::DAY)));
-        let bytes = cells::integer(size).and_then(|count| cells::bytes(count, 1));
+        // A refused request can be of any size, as after an underflow.
+        let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
+        let bytes = cells::integer(size).and_then(|count| cells::bytes(count.min(most), 1));
         let has_stream = self.header.as_ref().is_some_and(|(_, places)| places.contains(&5));
         match (of_day, cells::address(pointer), bytes, cells::address(stream)) {
             (None, ..) => sheet.skip(line, format_args!("{} for a time", quoted(time))),
@@ -166,13 +168,16 @@ impl Rmm {
             }
             Action::Free => match self.live.remove(&address) {
                 Some(live) => self.close(address, &live, now, sheet),
-                None => sheet.remark(Code::UnmatchedFree, line, format_args!("frees {address:#x}")),
+                None => {
+                    sheet.remark(Code::UnmatchedFree, line, format_args!("frees {address:#x}"));
+                    self.block(address, &Live { failures: 0, ..row }, sheet);
+                }
             },
         }
     }
 
     fn close(&mut self, address: u64, live: &Live, stop: Option<Nanos>, sheet: &mut Sheet) {
-        let &Live { size, start, stream, thread, failures } = live;
+        let &Live { size, start, stream, thread, .. } = live;
         self.live_bytes -= i128::from(size);
         sheet.push(Allocation {
             memory: 0,
@@ -183,6 +188,11 @@ impl Rmm {
             stream,
             thread,
         });
+        self.block(address, live, sheet);
+    }
+
+    /// Notes that an allocation was in the way of the failures since it was made.
+    fn block(&self, address: u64, &Live { size, stream, failures, .. }: &Live, sheet: &mut Sheet) {
         if failures < self.failures {
             sheet.push(Block {
                 first: failures,

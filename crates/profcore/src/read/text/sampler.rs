@@ -7,6 +7,8 @@ use super::sheet::Sheet;
 use crate::model::{Bytes, Nanos};
 use crate::read::records::{Sample, TextMemory};
 
+const HOUR: Nanos = Clock::DAY / 24;
+
 /// What one row says.
 #[derive(Clone, Default)]
 pub struct Reading {
@@ -38,6 +40,8 @@ pub struct Sampler {
     /// Each `date` line, with the round that follows it.
     dates: Vec<(i64, Nanos)>,
     clock: Option<Stamp>,
+    /// How far the local clock has been put back, as it is when summer time ends.
+    put_back: Nanos,
 }
 
 impl Sampler {
@@ -48,12 +52,18 @@ impl Sampler {
 
     fn time(&mut self, (clock, time): Stamp) -> Nanos {
         let (known, previous) = self.clock.unzip();
-        let time = match (known.unwrap_or(clock), clock) {
-            (Clock::TimeOfDay, _) | (_, Clock::TimeOfDay) => {
-                Clock::after(time.rem_euclid(Clock::DAY), previous)
-            }
-            _ => time,
-        };
+        let mut time = self.put_back
+            + match (known.unwrap_or(clock), clock) {
+                (Clock::TimeOfDay, _) | (_, Clock::TimeOfDay) => {
+                    Clock::after(time.rem_euclid(Clock::DAY), previous)
+                }
+                _ => time,
+            };
+        if clock == Clock::Local
+            && previous.is_some_and(|previous| (HOUR / 2..=HOUR).contains(&(previous - time)))
+        {
+            (time, self.put_back) = (time + HOUR, self.put_back + HOUR);
+        }
         self.clock = Some((known.unwrap_or(clock), time));
         time
     }

@@ -1,11 +1,13 @@
 //! The CSV of `nvidia-smi --query-gpu` and `--query-compute-apps`, with any columns.
 
+use rustc_hash::FxHashMap;
+
 use super::cells::{self, quoted};
 use super::clock::{self, Stamp};
 use super::lines::Line;
 use super::sampler::{Reading, Sampler, lost_digits};
 use super::sheet::Sheet;
-use crate::model::{Bytes, Code};
+use crate::model::{Bytes, Code, Nanos};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -88,6 +90,8 @@ pub struct Smi {
     /// Rows that do not say which GPU they are of, each with the header and date before it.
     nameless: Vec<(Reading, bool, Option<Stamp>)>,
     after_header: bool,
+    /// For each process whose GPU is not named, its last row's time and place in that sample.
+    last_rows: FxHashMap<String, (Nanos, usize)>,
 }
 
 impl Smi {
@@ -170,6 +174,7 @@ impl Smi {
                     ));
                 } else {
                     self.sampler.date(date.take());
+                    let reading = self.told_apart(reading);
                     self.sampler.add(reading);
                 }
             }
@@ -177,6 +182,21 @@ impl Smi {
             Err(_) => return false,
         }
         true
+    }
+
+    /// A process on several GPUs has a row for each, sooner after another than any next sample.
+    fn told_apart(&mut self, mut reading: Reading) -> Reading {
+        const SAME_SAMPLE: Nanos = 5_000_000;
+        if let Some((_, time)) = reading.stamp.filter(|_| reading.id.starts_with("gpu:pid:")) {
+            let last = self.last_rows.entry(reading.id.clone()).or_insert((Nanos::MIN, 0));
+            *last =
+                (time, if time.abs_diff(last.0) <= SAME_SAMPLE as u64 { last.1 + 1 } else { 1 });
+            if last.1 > 1 {
+                reading.id += &format!(":{}", last.1);
+                reading.name = reading.name.map(|name| format!("{name}, its row {}", last.1));
+            }
+        }
+        reading
     }
 
     fn is_cut(&self, reading: &Reading) -> bool {
@@ -245,7 +265,7 @@ impl Smi {
     }
 
     /// How many GPUs take turns in rows that do not name theirs: as many as follow one header or
-    /// date, or else as many as come in each cluster of timestamps.
+    /// date, as make their models repeat, or as come in each cluster of timestamps.
     fn turns(&self) -> usize {
         let times: Vec<_> = self.nameless.iter().filter_map(|row| Some(row.0.stamp?.1)).collect();
         let clustered = |&count: &usize| {
@@ -262,9 +282,16 @@ impl Smi {
                 .is_some_and(|(within, between)| within < between / 4)
         };
         let second_round = self.nameless.iter().skip(1).position(|row| row.1 || row.2.is_some());
+        let differ = |count: usize| {
+            self.nameless
+                .iter()
+                .zip(&self.nameless[count.min(self.nameless.len())..])
+                .any(|(a, b)| (&a.0.name, a.0.capacity) != (&b.0.name, b.0.capacity))
+        };
         second_round
             .map(|at| at + 1)
             .filter(|&count| count <= 16)
+            .or((2..=16).find(|&count| differ(1) && !differ(count)))
             .or((2..=16).find(clustered).filter(|_| times.len() > 4))
             .unwrap_or(1)
     }
