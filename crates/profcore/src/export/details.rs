@@ -42,7 +42,7 @@ keys! {
     Creator "step" Caller "step" Cause "step" Because "text" Lag "number"
     Size "number" Padding "number" Region "term" Fields "term" FieldSpace "term" IndexSpace "text"
     Layout "text" LastUse "step" LastSource "term" UserCount "number" Address "text" Unfreed "number"
-    Collective "text" Hops "number" From "step" To "step" Field "text" Access "text" Backtrace "text"
+    Previous "step" Reduction "number" Collective "text" Hops "number" From "step" To "step" Field "text" Access "text" Backtrace "text"
     Moves "list" Instances "list" Users "list" Waits "list"
 }
 
@@ -62,7 +62,14 @@ struct Chunk<'a> {
     texts: FxHashMap<Cow<'a, str>, (u64, u32)>,
     /// The terms of the current item.
     terms: Vec<u64>,
-    rows: FxHashMap<Place, u64>,
+    /// The texts that are not worth making twice.
+    known: FxHashMap<Subject, Option<u64>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Subject {
+    Place(Place),
+    Space(SpaceId),
 }
 
 impl<'a> Chunk<'a> {
@@ -99,6 +106,22 @@ impl<'a> Chunk<'a> {
         Some(number)
     }
 
+    fn repeated_text(
+        &mut self,
+        key: Key,
+        subject: Option<Subject>,
+        make: impl FnOnce(&Self) -> Option<Cow<'a, str>>,
+    ) {
+        let Some(subject) = subject else { return };
+        match self.known.get(&subject).copied() {
+            Some(number) => number.into_iter().for_each(|number| self.column(key).push(number)),
+            None => {
+                let number = self.text(key, make(self));
+                self.known.insert(subject, number);
+            }
+        }
+    }
+
     /// Names what `event` waited for, if it fired after `since`, and how long before `ready`.
     fn cause(&mut self, event: Option<EventId>, node: NodeId, since: Nanos, ready: Nanos) {
         let causes = self.sources.causes;
@@ -128,13 +151,7 @@ impl<'a> Chunk<'a> {
         let mut main = None;
         each_place(run, item, |place| main = main.or(Some(place)));
         if let Some(place) = main {
-            match self.rows.get(&place) {
-                Some(&number) => self.column(Key::Row).push(number),
-                None => {
-                    let number = self.text(Key::Row, Some(place.name(run)));
-                    self.rows.extend(number.map(|number| (place, number)));
-                }
-            }
+            self.repeated_text(Key::Row, Some(Subject::Place(place)), |_| Some(place.name(run)));
             self.number(Key::Node, place.node(run).map(i64::from));
         }
         self.number(Key::Start, times.start());
@@ -238,6 +255,25 @@ impl<'a> Chunk<'a> {
         }
     }
 
+    /// An index space in words: "0..99: 40 points, sparse (40.0% of its bounds)".
+    fn space(&self, space: Option<SpaceId>) -> Option<String> {
+        let size = self.run.layouts().size(space).map(|size| {
+            let share = 100.0 * size.sparse_size as f64 / size.dense_size.max(1) as f64;
+            let density = if size.is_sparse {
+                format!("sparse ({share:.1}% of its bounds)")
+            } else {
+                "dense".into()
+            };
+            format!("{}, {density}", words::count(size.sparse_size, "point", "points"))
+        });
+        self.sources
+            .relations
+            .bounds(space)
+            .into_iter()
+            .chain(size)
+            .reduce(|bounds, size| format!("{bounds}: {size}"))
+    }
+
     /// How much of an instance some points are: ", partial (25%), dense".
     fn extent(&self, instance: &Instance, points: Option<SpaceId>) -> String {
         let layouts = self.run.layouts();
@@ -260,6 +296,13 @@ impl<'a> Chunk<'a> {
             Key::Collective,
             transfer.row.collective.filter(|&kind| kind != 0).map(|kind| Collective(kind).name()),
         );
+        self.number(
+            Key::Reduction,
+            transfer.row.reduction.filter(|&operator| operator != 0).map(i64::from),
+        );
+        self.repeated_text(Key::IndexSpace, transfer.row.expr.map(Subject::Space), |chunk| {
+            chunk.space(transfer.row.expr).map(Cow::Owned)
+        });
         for row in transfer.field_rows().take(MOST_FIELDS) {
             self.number(Key::Moves, Some(row.indirect.into()));
             let ends = [
@@ -292,6 +335,7 @@ impl<'a> Chunk<'a> {
         let (run, Sources { profile, relations, .. }) = (self.run, self.sources);
         let layouts = run.layouts();
         self.number(Key::Size, Some(instance.size));
+        self.link(Key::Previous, self.sources.causes.events.item(relations.previous(instance.uid)));
         self.number(Key::Unfreed, (!instance.freed).then_some(1));
         if let Some((stream, thread)) =
             run.texts.tags.get(instance.tag as usize).filter(|_| instance.node.is_none())
@@ -304,21 +348,7 @@ impl<'a> Chunk<'a> {
                 .spaces
                 .and_then(|spaces| spaces.union_space)
                 .or(layout.regions.first().and_then(|region| region.ispace_id));
-            let size = layouts.size(space).map(|size| {
-                format!(
-                    "{}, {}",
-                    words::count(size.sparse_size, "point", "points"),
-                    if size.is_sparse { "sparse" } else { "dense" }
-                )
-            });
-            self.text(
-                Key::IndexSpace,
-                relations
-                    .bounds(space)
-                    .into_iter()
-                    .chain(size)
-                    .reduce(|bounds, size| format!("{bounds}: {size}")),
-            );
+            self.text(Key::IndexSpace, self.space(space));
             self.text(Key::Region, layouts.region_names(instance.uid));
             self.text(Key::Fields, layouts.field_names(instance.uid));
             self.text(
@@ -347,7 +377,7 @@ pub type Terms = Vec<(String, u32)>;
 /// The blob of chunk `number`. An item outside the window has no facts.
 pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Terms)> {
     let run = &sources.profile.run;
-    let (keys, texts, terms, rows) = Default::default();
+    let (keys, texts, terms, known) = Default::default();
     let mut chunk = Chunk {
         run,
         sources,
@@ -355,7 +385,7 @@ pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Terms)> {
         values: vec![Column::default(); KEYS.len()],
         texts,
         terms,
-        rows,
+        known,
     };
     for item in (number * CHUNK_ITEMS..(number + 1) * CHUNK_ITEMS).map_while(|id| run.item(id)) {
         if run.window.keeps(item.extent()) {

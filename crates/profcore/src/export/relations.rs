@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::link::{Access, Node, Run};
 use crate::model::{EventId, ItemId, Nanos};
-use crate::read::records::{Backtrace, EventWait, Geometry, SpaceId, Variant};
+use crate::read::records::{Backtrace, EventWait, Geometry, InstanceEvent, SpaceId, Variant};
 
 /// An instance lists its first and its last users, this many of each.
 const USERS_AT_EACH_END: usize = 50;
@@ -34,6 +34,8 @@ pub struct Relations<'a> {
     user_counts: FxHashMap<u32, usize>,
     touches: Vec<Touch>,
     waits: FxHashMap<(Option<EventId>, Option<EventId>), &'a str>,
+    /// For an instance that was made from another's storage, that other.
+    previous: FxHashMap<EventId, EventId>,
     /// The lower and upper bounds of each index space.
     bounds: FxHashMap<SpaceId, Vec<(i64, i64)>>,
 }
@@ -114,7 +116,11 @@ impl<'a> Relations<'a> {
         let waits = waits
             .filter_map(|row| Some(((row.fevent, row.wait_event), *texts.get(&row.backtrace_id)?)))
             .collect();
-        Self { users, user_counts, touches, waits, bounds: bounds(run) }
+        let previous = logs()
+            .flat_map(|log| log.rows::<InstanceEvent>())
+            .filter_map(|row| row.inst_uid.zip(row.previous))
+            .collect();
+        Self { previous, users, user_counts, touches, waits, bounds: bounds(run) }
     }
 
     /// The first and last users of an instance, and how many it has in all.
@@ -133,6 +139,11 @@ impl<'a> Relations<'a> {
     /// Where in its code the task with this finish event waited for `event`.
     pub fn backtrace(&self, task: Option<EventId>, event: Option<EventId>) -> Option<&'a str> {
         self.waits.get(&(task, event)).copied()
+    }
+
+    /// The instance whose storage this one took over.
+    pub fn previous(&self, uid: Option<EventId>) -> Option<EventId> {
+        self.previous.get(&uid?).copied()
     }
 
     /// The bounding box of an index space: "0..99 × 0..9".
