@@ -1,4 +1,4 @@
-"""Measures profview alone: `scale.py [growth] [wide] [capped] [rmm] [site]`."""
+"""Measures profview alone: `scale.py [growth] [wide] [capped] [rates] [rmm] [site]`."""
 
 import statistics
 import subprocess
@@ -78,6 +78,28 @@ def capped() -> None:
         )
 
 
+def rates() -> None:
+    """How fast one Dask worker converts, and how fast the result is then opened."""
+    from distributed import Client
+
+    run = inputs.NAMED["ten"]()
+    settings = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with tempfile.TemporaryDirectory(dir=inputs.HOME) as folder, Client(**settings) as client:  # type: ignore[no-untyped-call]
+        cluster = ["--scheduler", client.scheduler.address, "--shared-folder", folder]
+        both, opening = (
+            Case("one worker converts, then --json", [*PROFVIEW, run, "--json", *cluster]),
+            Case("--json from that folder", [*PROFVIEW, folder, "--json"]),
+        )
+        report([both, opening], 1)
+        size = sum(path.stat().st_size for path in Path(folder).rglob("*"))
+        print(f"  the folder has {size / 1e6:.0f} MB")
+
+
 def rmm() -> None:
     """Ten million rows of RMM's."""
     report(
@@ -125,6 +147,6 @@ def site() -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (growth, wide, capped, rmm, site)}
+    measures = {measure.__name__: measure for measure in (growth, wide, capped, rates, rmm, site)}
     for name in sys.argv[1:] or measures:
         measures[name]()

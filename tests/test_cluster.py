@@ -43,8 +43,20 @@ def test_results_equal_the_local_ones(client, cli, tmp_path):
     )
     done = cli(RING, "--json", "--scheduler", client.scheduler.address)
     assert strict_json(done.stdout) == profview.load(RING).summary()
+    assert_same(
+        profview.load(RING, client=client, shared_folder=tmp_path / "a"), profview.load(RING)
+    )
     with pytest.raises(profview.OutputError):
-        profview.load(RING, client=client, shared_folder=tmp_path / "a")
+        profview.load(RING, client=client, shared_folder=tmp_path)
+
+
+def test_an_export_is_safe_and_its_flags_stay_its_own(client, cli, ring, tmp_path):
+    cluster = ["--scheduler", client.scheduler.address]
+    cli("export", RING, "-o", "out", "--nodes", "1", *cluster)
+    cli("export", RING, "-o", "out", *cluster, code=2)
+    cli("export", "typo.prof", "-o", "out", "-f", *cluster, code=2)
+    assert profview.load(tmp_path / "out").nodes["node"].to_list() == [1]
+    assert_same(profview.load(RING, client=client, shared_folder=tmp_path / "out"), ring)
 
 
 def test_a_second_run_skips_finished_nodes(client, cli, ring, tmp_path):
@@ -57,6 +69,7 @@ def test_a_second_run_skips_finished_nodes(client, cli, ring, tmp_path):
     redone = {name for name, stamp in stamps(tmp_path / "out").items() if stamp != before[name]}
     assert redone == {"legate_2", "legate_3"}
     assert_same(profview.load(tmp_path / "out"), ring)
+    assert os.listdir(tmp_path) == ["out"]
     cli("export", HEAT, "-o", "out", "-f")
     assert len(list(tmp_path.glob("out/nodes/*"))) == 3
 

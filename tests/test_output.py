@@ -81,3 +81,10 @@ def test_a_kill_leaves_the_old_site_whole(cli, tmp_path):
     done = subprocess.run([sys.executable, "-c", die_before_the_swap, *arguments], cwd=tmp_path)
     assert done.returncode == -signal.SIGKILL
     assert contents(tmp_path / "site") == before
+
+
+def test_a_private_folder_stays_private(cli, tmp_path):
+    (tmp_path / "site").mkdir(mode=0o700)
+    for _ in range(2):
+        cli(RING, "--archive", "-f", "-o", "site")
+        assert (tmp_path / "site").stat().st_mode & 0o777 == 0o700

@@ -1,6 +1,5 @@
 """Converts a run's logs on Dask workers, into a folder that they share with this process."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -13,36 +12,36 @@ from profview.convert import convert, stored_name
 from profview.errors import OutputError, ProfviewError, UsageError
 from profview.inputs import Input
 from profview.reading import Progress
-from profview.request import Request
 
 CONNECT_SECONDS = 10
+DEFAULT_FOLDER = "profview-shared"
 
 
 def convert_on_cluster(
-    inputs: Sequence[Input], request: Request, progress: Progress | None, *, force: bool | None
-) -> Path:
-    """Fill the request's shared folder, and return it. Logs that it already holds are skipped.
-
-    `force` is None for a command that cannot replace the folder.
-    """
+    inputs: Sequence[Input], client: Any, folder: Path | None, progress: Progress | None
+) -> list[Input]:
+    """Store `inputs` in the shared `folder`, and return them as stored. It skips those done."""
     names = {stored_name(found): found for found in inputs}
-    logs = {name: found.named for name, found in names.items()}
-    digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:8]
-    folder = Path(request.shared_folder or f"profview-parquet-{digest}")
-    with _connected(request.client) as client:
-        known = stored.contents(str(folder))
-        if known is None or {os.path.basename(path) for path in known.logs} != names.keys():
-            if force is None and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    folder = folder or Path(DEFAULT_FOLDER)
+    with _connected(client) as connected:
+        if stored.contents(str(folder)) is None:
+            if folder.exists() and (folder.is_file() or any(folder.iterdir())):
                 raise OutputError(f"{folder} holds something else; choose another shared folder")
-            with output.folder(folder, stored.CONTENT, stored.FORMAT, force=bool(force)) as draft:
-                stored.describe(draft, logs, {})
+            with output.folder(folder, stored.CONTENT, stored.FORMAT, force=False) as draft:
+                stored.describe(draft, {}, {})
         home = folder.resolve() / stored.LOGS
         with output.adding(folder, [f"{stored.LOGS}/{name}" for name in names]):
-            _run(client, {home / name: found for name, found in names.items()}, progress)
+            # An export goes on describing the run that its tables are of.
+            if not (folder / stored.TABLES).exists():
+                stored.describe(folder, {name: found.named for name, found in names.items()}, {})
+            _run(connected, {home / name: found for name, found in names.items()}, progress)
             for name in os.listdir(home):
-                if output.is_draft(name):
+                if output.draft_of(name) in names:
                     shutil.rmtree(home / name, ignore_errors=True)
-    return folder
+    return [
+        Input(str(folder / stored.LOGS / name), found.named, str(folder))
+        for name, found in names.items()
+    ]
 
 
 @contextmanager

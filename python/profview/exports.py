@@ -1,17 +1,19 @@
 """A run as files for other tools."""
 
+import os
+import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from profview import output, resources, stored
+from profview import output, resources, stored, timezones
 from profview._core import VERSION
 from profview.convert import convert, stored_name
 from profview.errors import OutputError, UsageError
 from profview.inputs import Input, Paths, expand
-from profview.reading import Progress, open_run, read
+from profview.reading import Progress, open_run, read, settle
 from profview.request import Request
 from profview.tables import Tables
 
@@ -28,20 +30,53 @@ def parquet(
     force: bool,
 ) -> Tables:
     """Write each log's own tables, one log at a time, and then the linked ones."""
-    request, inputs = request.settled(), expand(paths)
-    if contents := inputs[0].home and stored.contents(inputs[0].home):
-        request = request.over(contents.options)
-    names = {stored_name(found): found for found in inputs}
-    if request.client is None:
-        with output.folder(target, stored.CONTENT, stored.FORMAT, force=force) as draft:
-            _convert_here(names, draft / stored.LOGS, request, progress)
-            return _link(names, draft, request)
+    inputs = expand(paths)
+    request, names = settle(request, inputs), {stored_name(found): found for found in inputs}
+    if request.client is not None:
+        return _through_cluster(names, request, target, progress, force=force)
+    with output.folder(target, stored.CONTENT, stored.FORMAT, force=force) as draft:
+        _convert_here(names, draft / stored.LOGS, request, progress)
+        return _link(names, draft, request)
 
+
+def _through_cluster(
+    names: dict[str, Input],
+    request: Request,
+    target: Path,
+    progress: Progress | None,
+    *,
+    force: bool,
+) -> Tables:
+    """Convert into a folder that outlives a failure, and only then replace `target`."""
     from profview.cluster import convert_on_cluster
 
-    convert_on_cluster(inputs, request._replace(shared_folder=target), progress, force=force)
-    with output.adding(target, [stored.TABLES]):
-        return _link(names, target, request)
+    known = stored.contents(str(target))
+    # The same export again loses nothing.
+    force = force or bool(
+        known
+        and {os.path.basename(path) for path in known.logs} == names.keys()
+        and known.options == {"timezone": known.options.get("timezone")} | request.lasting()
+    )
+    output.check_folder(target, stored.CONTENT, force=force)
+    shared = Path(request.shared_folder or f"{os.path.realpath(target)}.converting")
+    if known and not shared.exists():
+        with output.folder(shared, stored.CONTENT, stored.FORMAT, force=False) as draft:
+            stored.describe(draft, {}, {})
+            _share(names, target, draft)
+    convert_on_cluster(list(names.values()), request.client, shared, progress)
+    with output.folder(target, stored.CONTENT, stored.FORMAT, force=force) as draft:
+        _share(names, shared, draft)
+        tables = _link(names, draft, request)
+    if not request.shared_folder:
+        output.remove(shared)
+    return tables
+
+
+def _share(names: Iterable[str], source: Path, target: Path) -> None:
+    """Give the folder `target` those of the stored logs that `source` has."""
+    for name in names:
+        if (log := source / stored.LOGS / name).is_dir():
+            shutil.copytree(log, target / stored.LOGS / name, copy_function=output.link_or_copy)
 
 
 def _convert_here(
@@ -66,13 +101,16 @@ def _convert_here(
 
 
 def _link(names: dict[str, Input], folder: Path, request: Request) -> Tables:
-    stored.describe(folder, {name: found.named for name, found in names.items()}, request.lasting())
     logs = [
         Input(str(folder / stored.LOGS / name), found.named, str(folder))
         for name, found in names.items()
     ]
     tables = read(logs, request, "items", None)
-    (folder / stored.TABLES).mkdir(exist_ok=True)
+    # The folder may be opened in another time zone.
+    zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
+    options = {"timezone": timezones.local_name(zero)} | request.lasting()
+    stored.describe(folder, {name: found.named for name, found in names.items()}, options)
+    (folder / stored.TABLES).mkdir()
     tables.profile.write_tables(folder / stored.TABLES)
     return tables
 
@@ -103,6 +141,7 @@ def duckdb(
 ) -> Tables:
     """Write the linked tables as a database."""
     module = _duckdb()
+    os.path.realpath(target).encode()  # DuckDB fails obscurely on a path that is not UTF-8.
     _check(target, "database", _is_database, force=force)
     tables = open_run(paths, request, "items", progress)
     with (

@@ -48,7 +48,7 @@ def load(
         tables: Tables to build at once. The event graph is otherwise read when it is first
             needed, which a pipe does not allow: for one, name "critical_path".
         client: A Dask client, or a scheduler's address. Its workers convert the logs to Parquet.
-        shared_folder: Where they put it. The default is a folder in the current directory.
+        shared_folder: Where they put it. The default is `profview-shared`.
         progress: Called now and then with the bytes read so far and the bytes in all.
 
     Raises:

@@ -61,9 +61,11 @@ def beside(target: Path) -> Iterator[tuple[Path, Path]]:
             draft.unlink()
 
 
-def is_draft(name: str) -> bool:
-    """Whether `beside` made this name."""
-    return name.startswith(".") and name.endswith(".partial")
+def draft_of(name: str) -> str | None:
+    """The target that `beside` made this name for, if it did."""
+    return (
+        name[1:].rsplit(".", 2)[0] if name.startswith(".") and name.endswith(".partial") else None
+    )
 
 
 def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
@@ -80,6 +82,8 @@ def file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterator[P
     with explained(target), beside(target) as (real, draft):
         yield draft
         check_file(target, what, is_ours)
+        if real.exists():
+            shutil.copymode(real, draft)
         draft.replace(real)
 
 
@@ -119,6 +123,8 @@ def folder(target: Path, content: str, version: int, *, force: bool) -> Iterator
         made = {"generator": "profview", "version": VERSION, "content": content, "format": version}
         (draft / MANIFEST).write_text(json.dumps(made | {"files": _files(draft)}), "utf-8")
         check_folder(target, content, force=force)
+        if real.is_dir():
+            shutil.copymode(real, draft)
         if old := manifest(real):
             _carry_over(real, draft, {*map(str, old["files"] + old.get("unfinished", []))})
             _exchange(draft, real)
@@ -155,15 +161,27 @@ def _files(root: Path) -> list[str]:
 def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
     """Keep whatever somebody else put in our folder."""
     for name in set(_files(old)) - ours - {MANIFEST}:
-        if os.path.dirname(name) in ours or is_draft(os.path.basename(os.path.dirname(name))):
+        if os.path.dirname(name) in ours or draft_of(os.path.basename(os.path.dirname(name))):
             continue
         if os.path.lexists(new / name):
             raise _refusal(old / name, "file")
         (new / name).parent.mkdir(parents=True, exist_ok=True)
-        try:
-            os.link(old / name, new / name, follow_symlinks=False)
-        except OSError:
-            shutil.copy2(old / name, new / name, follow_symlinks=False)
+        link_or_copy(old / name, new / name)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    """Give a file a second name, or where that cannot be done a copy."""
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def remove(target: Path) -> None:
+    """Remove our folder, unless somebody else has put something in it."""
+    ours = {MANIFEST, *map(str, (manifest(target) or {"files": []})["files"])}
+    if ours.issuperset(_files(target)):
+        shutil.rmtree(target, ignore_errors=True)
 
 
 def _exchange(first: Path, second: Path) -> None:

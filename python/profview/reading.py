@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from profview import _core, resources, stored, timezones
@@ -23,16 +24,24 @@ def open_run(
     paths: Iterable[Paths], request: Request, depth: Depth, progress: Progress | None = None
 ) -> Tables:
     """Read the run that `paths` name, here or through a cluster."""
-    request, inputs = request.settled(), expand(paths)
-    timezones.parse(request.timezone)
+    inputs = expand(paths)
+    request = settle(request, inputs)
     if request.client is not None and not all(found.home for found in inputs):
         from profview.cluster import convert_on_cluster
 
-        inputs = expand([convert_on_cluster(inputs, request, progress, force=None)])
+        folder = request.shared_folder and Path(request.shared_folder)
+        inputs = convert_on_cluster(inputs, request.client, folder, progress)
+    return read(inputs, request, depth, progress)
+
+
+def settle(request: Request, inputs: Sequence[Input]) -> Request:
+    """`request` checked, with the choices of a Parquet folder in `inputs` where it makes none."""
+    request = request.settled()
     for home in dict.fromkeys(found.home for found in inputs):
         if contents := home and stored.contents(home):
             request = request.over(contents.options)
-    return read(inputs, request, depth, progress)
+    timezones.parse(request.timezone)
+    return request
 
 
 def read(
@@ -41,7 +50,7 @@ def read(
     """Read `inputs` as a settled `request` says."""
     stamps, available = [found.stamp() for found in inputs], resources.available_bytes()
     size = sum(stamp[0] for stamp in stamps)
-    home = inputs[0].home if _GROWTH * size > available else None
+    home = next((found.home for found in inputs if found.home and _GROWTH * size > available), None)
     events = depth == "events" or (depth == "events if they fit" and not home)
     try:
         logs = _core.read(

@@ -29,3 +29,9 @@ def offset_ns(zone: tzinfo | None, unix_ns: int | None) -> int:
     if unix_ns is not None and unix_ns > 0:
         moment = datetime.fromtimestamp(unix_ns // 10**9, timezone.utc)
     return round((moment.astimezone(zone).utcoffset() or timedelta()).total_seconds()) * 10**9
+
+
+def local_name(unix_ns: int | None) -> str:
+    """This machine's zone at a moment, as `parse` takes it."""
+    minutes = offset_ns(None, unix_ns) // (60 * 10**9)
+    return f"{'+-'[minutes < 0]}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"

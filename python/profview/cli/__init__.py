@@ -65,5 +65,8 @@ def main() -> None:
     except ProfviewError as error:
         print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
         sys.exit(2)
+    except UnicodeEncodeError as error:
+        print(f"profview: {printable(error.object)} is not valid UTF-8", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -45,7 +45,7 @@ def _command_first(arguments: list[str]) -> list[str]:
                 return [word, *arguments[:at], *arguments[at + 1 :]]
             from difflib import get_close_matches
 
-            if near := get_close_matches(word, commands, 1, 0.8):
+            if at == 0 and (near := get_close_matches(word, commands, 1, 0.8)):
                 raise UsageError(f"{word} is no file or command; did you mean {near[0]}?")
     return arguments
 

@@ -43,7 +43,9 @@ Logs = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON instead.")]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace an output that profview made.")]
-Top = Annotated[int, typer.Option(min=1, metavar="N", help="The rows to show of each table.")]
+Top = Annotated[
+    int, typer.Option(min=1, max=10**9, metavar="N", help="The rows to show of each table.")
+]
 Page = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="PAGE", help="Also write a page of plots.")
 ]

@@ -23,7 +23,8 @@ def run(
 ) -> None:
     """Build the site in a temporary folder, and serve it until interrupted."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, signal.default_int_handler)
     with (
         server.listen(host, port) as listener,
         tempfile.TemporaryDirectory(prefix="profview-") as folder,

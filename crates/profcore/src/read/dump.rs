@@ -26,6 +26,7 @@ fn value(record: &RecordPlan, field: usize, bytes: &[u8], offsets: &[usize]) -> 
             range.step_by(width).map(number).collect()
         }
         _ if range.is_empty() => Value::Null,
+        _ if range.len() > 8 => bytes[range].iter().copied().collect(),
         _ => number(range.start),
     }
 }
