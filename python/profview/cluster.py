@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from profview import output, stored
-from profview.convert import convert, stored_name
+from profview.convert import as_stored, convert, stored_name
 from profview.errors import OutputError, ProfviewError, UsageError
 from profview.inputs import Input
 from profview.reading import Progress
@@ -38,10 +38,7 @@ def convert_on_cluster(
             for name in os.listdir(home):
                 if output.draft_of(name) in names:
                     shutil.rmtree(home / name, ignore_errors=True)
-    return [
-        Input(str(folder / stored.LOGS / name), found.named, str(folder))
-        for name, found in names.items()
-    ]
+    return as_stored(names, folder)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import shutil
 import zlib
 from pathlib import Path
 
-from profview import _core, output, resources
+from profview import _core, output, resources, stored
 from profview.inputs import Input
 
 # A log in memory takes at most about this many times the bytes of its gzipped file.
@@ -20,6 +20,14 @@ def stored_name(found: Input) -> str:
     identity = ascii((found.path, os.path.abspath(found.path), found.stamp()))
     name = re.sub(r"[^\w.-]|^\.", "_", os.path.basename(found.path), flags=re.ASCII)[:60]
     return f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
+
+
+def as_stored(names: dict[str, Input], folder: Path) -> list[Input]:
+    """The inputs, given by their stored names, as the logs of the Parquet folder `folder`."""
+    return [
+        Input(str(folder / stored.LOGS / name), found.named, str(folder))
+        for name, found in names.items()
+    ]
 
 
 def _is_sound(folder: Path) -> bool:

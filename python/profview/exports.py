@@ -10,7 +10,7 @@ from typing import Any
 
 from profview import output, resources, stored, timezones
 from profview._core import VERSION
-from profview.convert import convert, stored_name
+from profview.convert import as_stored, convert, stored_name
 from profview.errors import OutputError, UsageError
 from profview.inputs import Input, Paths, expand
 from profview.reading import Progress, open_run, read, settle
@@ -101,10 +101,7 @@ def _convert_here(
 
 
 def _link(names: dict[str, Input], folder: Path, request: Request) -> Tables:
-    logs = [
-        Input(str(folder / stored.LOGS / name), found.named, str(folder))
-        for name, found in names.items()
-    ]
+    logs = as_stored(names, folder)
     tables = read(logs, request, "items", None)
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use profcore::model::{Bytes, Nanos, NodeId, Spill};
 use profcore::read::records::ZeroTime;
-use profcore::read::{Group, NodeLog, Wanted, read_files};
+use profcore::read::{Group, NodeLog, Problem, Wanted, read_files};
 use profcore::{Control, analysis, link};
 use pyo3::prelude::*;
 
@@ -31,14 +31,21 @@ fn control(available_bytes: u64, scratch: Option<PathBuf>) -> PyResult<Arc<Contr
     }))
 }
 
-/// Prints the records of one Legion log, and returns what ended it early.
+/// Prints the records of one Legion log, and returns what ended it early, with whether that
+/// means that the file is no such log at all.
 #[pyfunction]
-pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<String>> {
+pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     let print = move || {
         let mut out = BufWriter::new(std::io::stdout().lock());
         let problem = profcore::read::dump(File::open(path)?, &Control::default(), &mut out)?;
         out.flush()?;
-        Ok(problem.map(|problem| problem.to_string()))
+        Ok(problem.map(|problem| {
+            let is_no_log = matches!(
+                problem,
+                Problem::Io(_) | Problem::Foreign(_) | Problem::Empty | Problem::Zeroed
+            );
+            (problem.to_string(), is_no_log)
+        }))
     };
     job::run(py, 1, print, || Ok(()))
 }

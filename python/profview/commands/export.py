@@ -1,6 +1,5 @@
 """`profview export` and `profview dump`: a run's data for other tools."""
 
-import errno
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,16 +37,13 @@ def dump(logs: Sequence[str]) -> None:
     inputs, failures = expand([logs]), []
     for found in inputs:
         try:
-            problem = _core.dump(found.path)
+            problem, is_no_log = _core.dump(found.path) or (None, False)
+        except BrokenPipeError:
+            return
         except OSError as error:
-            if isinstance(error, BrokenPipeError) or error.errno == errno.EPIPE:
-                return
-            problem = f"cannot be dumped: {error}"
+            problem, is_no_log = f"cannot be dumped: {error}", True
         if problem and found.belongs("foreign"):
             common.say(f"warning: {found.path} {problem}")
-        failures.append(
-            bool(problem)
-            and str(problem).startswith(("cannot", "is not", "is empty", "holds only"))
-        )
+        failures.append(is_no_log)
     if all(failures):
         raise NothingReadableError("no input is a Legion log")

@@ -45,10 +45,11 @@ class Gates(NamedTuple):
     def _tripped(self, tables: Tables) -> Iterator[str]:
         if self.strict and "warning" in tables["diagnostics"].column("severity"):
             yield "--strict: there are warnings"
-        found = tables["findings"].column("code") + ["incomplete"] * (
-            not tables.row("run")["complete"]
-        )
-        yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on.intersection(found)))
+        if self.fail_on:
+            found = set(tables["findings"].column("code"))
+            if not tables.row("run")["complete"]:
+                found.add("incomplete")
+            yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
         if self.most_share is None and self.most_bytes is None:
             return
         # A crashed run's log lacks what was alive, which its error output tells.

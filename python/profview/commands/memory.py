@@ -1,11 +1,9 @@
 """`profview memory`: who holds the memory, whether it is needed, what leaks, and why it ran out."""
 
 from profview.commands import common
-from profview.figures import memory as figures
+from profview.figures.holders import usual_memories
 from profview.summary import summary
 from profview.tables import Row, Tables
-
-MOST_MEMORIES = 3
 
 
 def run(
@@ -37,9 +35,7 @@ def run(
         common.print_json(summary(tables) | answers | refusals)
     else:
         if memory is None:
-            shown = [row["id"] for row in figures.fullest(tables, 99) if row["instances"]][
-                :MOST_MEMORIES
-            ]
+            shown = [row["id"] for row in usual_memories(tables)]
             held = [row for key in shown for row in held if row["memory"] == key]
         _print(tables, held, needs, growth, top)
     common.print_diagnostics(tables)

@@ -13,7 +13,8 @@ def run(source: common.Source, *, by: str, top: int, as_json: bool, target: Path
     common.check_page(target)
     slow = source.slow_messages or common.SlowMessages()
     tables = source._replace(slow_messages=None).load()
-    rows, lines = (tables.profile.statistics(split).rows() for split in (by, "source"))
+    rows = tables.profile.statistics(by).rows()
+    lines = rows if by == "source" else tables.profile.statistics("source").rows()
     everything, pairs = tables.profile.messages(slow.latency_ns)
     (messages,) = everything.rows()
     listings = [

@@ -15,14 +15,16 @@ def shortened(name: str) -> str:
     return name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :]
 
 
+def usual_memories(tables: Tables) -> list[Row]:
+    """The memories whose holders are shown unless the user chooses."""
+    return [row for row in memory.fullest(tables, 99) if row["instances"]][:MOST_MEMORIES]
+
+
 def figure(
     tables: Tables, wanted: Sequence[str] | None = None, by: str = "source", bins: int = BINS
 ) -> Figure:
     """One panel for each of the `wanted` memories, or of those that leak and the fullest."""
-    if wanted is None:
-        memories = [row for row in memory.fullest(tables, 99) if row["instances"]][:MOST_MEMORIES]
-    else:
-        memories = memory.choose(tables, wanted)
+    memories = usual_memories(tables) if wanted is None else memory.choose(tables, wanted)
     held = [tables.profile.holders_over_time(by, row["id"], bins, MOST_HOLDERS) for row in memories]
     colours = layout.colours(name for table in held for name in table.column("holder"))
     panels = Panels(tables, height=190, legend_width=270)

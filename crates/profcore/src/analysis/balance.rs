@@ -35,7 +35,7 @@ pub fn loads(run: &Run) -> Vec<Load> {
         for task in
             node.tasks().filter(|task| run.window.keeps(task.extent()) && is_launched(run, task))
         {
-            let host: Nanos = task.running().map(|span| run.window.overlap(span)).sum();
+            let host = task.running_time(run.window);
             load.tasks += 1;
             load.time = load
                 .time

@@ -10,7 +10,7 @@ use super::Profile;
 use super::lifespans::WorkClock;
 use super::trend::{LEAK_STEPS, Series, Trend, Verdict};
 use super::watched;
-use crate::link::{CapacityModel, Instance, Watch};
+use crate::link::{Instance, Watch};
 use crate::model::{Bytes, Nanos, Span, Steps};
 
 /// What a verdict rests on.
@@ -78,8 +78,7 @@ impl Profile {
             .filter(|watch| watch.samples.len() > 1)
             .map(|watch| watch.span.len() as f64 / (watch.samples.len() - 1) as f64);
         let room = described
-            .declared
-            .filter(|_| described.model == CapacityModel::Static)
+            .static_capacity()
             .map(|capacity| (capacity - held.live.at(trend.span.stop)).max(0));
         // If Legion freed some of them meanwhile, the rest may be waiting their turn.
         let freed =

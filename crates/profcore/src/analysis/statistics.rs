@@ -148,7 +148,7 @@ fn of_node<'a>(run: &'a Run, node: &Node, split: Split) -> Totals<'a> {
             ..Subject::default()
         };
         if let Some(span) = work.times.span.filter(|&span| window.keeps(Some(span))) {
-            let running = own(work.id, work.running().map(|span| window.overlap(span)).sum());
+            let running = own(work.id, work.running_time(window));
             add(
                 subject(if work.kind.is_task() { "task" } else { "runtime" }),
                 work.op,

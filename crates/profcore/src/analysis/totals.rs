@@ -69,8 +69,7 @@ pub fn task_totals(run: &Run) -> Vec<TaskTotal<'_>> {
     for task in run.tasks(&run.nodes).filter(|task| task.kind != WorkKind::ExternalThread) {
         let total = totals.entry(run.work_name(&task)).or_default();
         total.count += 1;
-        total.running =
-            total.running.saturating_add(task.running().map(|span| run.window.overlap(span)).sum());
+        total.running = total.running.saturating_add(task.running_time(run.window));
         total.device =
             total.device.saturating_add(task.device.map_or(0, |span| run.window.overlap(span)));
     }

@@ -2,7 +2,7 @@
 
 use super::Profile;
 use super::trend::{Series, Trend};
-use crate::link::{CapacityModel, Watch};
+use crate::link::Watch;
 use crate::model::{Bytes, Nanos, Span, Steps};
 
 /// Allocations within this time of each other are one step.
@@ -61,17 +61,12 @@ pub fn trend(profile: &Profile, memory: usize, watch: &Watch, least: Bytes) -> T
     let judge = |steps: &Steps, span: Span, resolution| {
         let mut span = if run.window.trimmed { span.clip(run.window.span) } else { span };
         // A long climb that only the capacity stopped is no plateau.
-        let capacity = described.declared.filter(|_| described.model == CapacityModel::Static);
-        let full = capacity.and_then(|capacity| {
-            steps.segments(span).find(|part| part.1 >= capacity - capacity / 50)
-        });
-        let still_full = |_: &_| {
-            capacity.is_some_and(|capacity| steps.at(span.stop) >= capacity - capacity / 50)
-        };
-        if let Some((part, _)) =
-            full.filter(still_full).filter(|part| part.0.start - span.start >= span.len() / 4)
+        let brim = described.static_capacity().map(|capacity| capacity - capacity / 50);
+        if let Some(brim) = brim.filter(|&brim| steps.at(span.stop) >= brim)
+            && let Some((full, _)) = steps.segments(span).find(|part| part.1 >= brim)
+            && full.start - span.start >= span.len() / 4
         {
-            span.stop = part.start;
+            span.stop = full.start;
         }
         Series { steps, span, resolution, least, epilogue: span.len() / 8 }.judge()
     };

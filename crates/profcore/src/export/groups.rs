@@ -194,8 +194,7 @@ fn item_label<'a>(profile: &'a Profile, item: &Item) -> Label<'a> {
 }
 
 fn capacity(profile: &Profile, at: u32) -> Option<Bytes> {
-    let memory = &profile.run.machine.memories[at as usize];
-    memory.declared.filter(|_| memory.model == CapacityModel::Static)
+    profile.run.machine.memories[at as usize].static_capacity()
 }
 
 fn processor_kind(kind: &str, side: Side) -> String {

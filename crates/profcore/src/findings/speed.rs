@@ -74,15 +74,14 @@ fn runtime_bound(profile: &Profile, loads: &[Load], shares: &[f64]) -> Option<Fi
         .machine
         .processors
         .iter()
-        .zip(&profile.busy)
         .zip(shares)
-        .filter(|((processor, _), _)| processor.loaded)
+        .filter(|(processor, _)| processor.loaded)
         .collect();
-    let nodes = all.chunk_by(|a, b| a.0.0.node == b.0.0.node);
+    let nodes = all.chunk_by(|a, b| a.0.node == b.0.node);
     let busiest = |wanted: &[&str]| {
         let of_node = nodes.clone().map(|node| {
             node.iter()
-                .filter(|((processor, _), _)| wanted.contains(&&run.strings[processor.kind]))
+                .filter(|(processor, _)| wanted.contains(&&run.strings[processor.kind]))
                 .map(|row| *row.1)
                 .fold(0.0, f64::max)
         });

@@ -56,6 +56,11 @@ pub struct Memory {
 }
 
 impl Memory {
+    /// Its capacity, if it is static.
+    pub fn static_capacity(&self) -> Option<Bytes> {
+        self.declared.filter(|_| self.model == CapacityModel::Static)
+    }
+
     /// False if it was sampled, and no sample has a value.
     pub fn is_measured(&self) -> bool {
         let samples = self.watch.as_ref().map_or(&[][..], |watch| &watch.samples);

@@ -2,7 +2,7 @@
 
 use super::children::{Children, find_parents};
 use super::node::{Node, work_count};
-use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times};
+use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window};
 use crate::read::NodeLog;
 use crate::read::records::{Meta, MetaWait, Task, TaskWait, Variant};
 
@@ -124,6 +124,12 @@ impl Work<'_> {
             from = from.max(pause.stop);
             (!before.is_empty()).then_some(before)
         })
+    }
+
+    /// How long it held its processor inside `window`.
+    #[inline]
+    pub fn running_time(&self, window: Window) -> Nanos {
+        self.running().map(|span| window.overlap(span)).sum()
     }
 
     /// For a message, the node that sent it.

@@ -17,6 +17,16 @@ type Op = Option<OpId>;
 type Proc = Option<ProcId>;
 type Space = Option<SpaceId>;
 
+impl Failure {
+    /// A failure reported at `line`, of which nothing else is known yet.
+    pub(super) fn at(line: u64) -> Self {
+        Self {
+            line,
+            ..Self::from_columns(|column| SPECS[Self::KIND as usize].fields[column].absent)
+        }
+    }
+}
+
 /// Fields of [`Group::Core`] tables that are kept only with [`Group::Detail`].
 pub(super) const DETAIL_FIELDS: [&str; 7] =
     ["critical", "wait_event", "expr", "src_expr", "dst_expr", "src_fid", "dst_fid"];

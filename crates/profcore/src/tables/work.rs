@@ -74,9 +74,7 @@ fn work<'a>(run: &'a Run, kinds: &'static str) -> Table<'a, Work<'a>> {
         .operation(run, |work| work.op)
         .times(run, |work| work.times)
         .column("running_ns", "`duration_ns` without its waits", |work| {
-            work.times
-                .span
-                .map(|_| work.running().map(|span| run.window.overlap(span)).sum::<Nanos>())
+            work.times.span.map(|_| work.running_time(run.window))
         })
         .events(|work| [work.fevent, work.creator, work.critical])
 }

@@ -104,24 +104,8 @@ impl Errors {
     }
 
     fn begin(&mut self, thread: &str, line: Line, seconds: &str) -> &mut Failure {
-        let (memory, mem_id, mem_kind, requested, held, capacity, task, source, reason, low, high) =
-            Default::default();
         let time = seconds.parse::<f64>().ok().map(|seconds| (seconds * 1e9).round() as i64);
-        let failure = Failure {
-            memory,
-            mem_id,
-            mem_kind,
-            line: line.number,
-            time,
-            requested,
-            held,
-            capacity,
-            task,
-            source,
-            reason,
-            low,
-            high,
-        };
+        let failure = Failure { time, ..Failure::at(line.number) };
         self.latest.insert(thread.into(), self.reports.len());
         self.reports.push(Report {
             failure,

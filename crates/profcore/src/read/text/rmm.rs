@@ -132,22 +132,15 @@ impl Rmm {
         match action {
             Action::Failure => {
                 let (low, high) = self.extent.unwrap_or_default();
-                let (mem_id, mem_kind, capacity, task, source, reason) = Default::default();
                 let held = Some(self.live_bytes.min(1 << 60) as Bytes);
                 sheet.push(Failure {
                     memory: Some(0),
-                    mem_id,
-                    mem_kind,
-                    line: line.number,
                     time: now,
                     requested: Some(row.size),
                     held,
-                    capacity,
-                    task,
-                    source,
-                    reason,
                     low,
                     high,
+                    ..Failure::at(line.number)
                 });
                 self.failures += 1;
             }
