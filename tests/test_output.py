@@ -74,8 +74,8 @@ def test_a_kill_leaves_the_old_site_whole(cli, tmp_path):
     cli(RING, "--archive", "-o", "site")
     before = contents(tmp_path / "site")
     die_before_the_swap = (
-        "import os; from profview import cli, output;"
-        "output._exchange = lambda *_: os.kill(os.getpid(), 9); cli.main()"
+        "import os; from profview import cli; from profview.output import folders;"
+        "folders._exchange = lambda *_: os.kill(os.getpid(), 9); cli.main()"
     )
     arguments = [OTHER, "--archive", "-o", "site", "-f"]
     done = subprocess.run([sys.executable, "-c", die_before_the_swap, *arguments], cwd=tmp_path)

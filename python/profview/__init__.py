@@ -9,7 +9,7 @@ million records, so they wait until a table or a plot is asked for.
 """
 
 from profview._core import VERSION as __version__
-from profview.comparison import Diff, diff
+from profview.diff import Diff, diff
 from profview.errors import (
     MixedRunsError,
     NothingReadableError,
@@ -19,7 +19,7 @@ from profview.errors import (
     TooLargeError,
     UsageError,
 )
-from profview.loading import load
+from profview.load import load
 from profview.run import Run
 
 __all__ = [

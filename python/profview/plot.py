@@ -7,8 +7,7 @@ import plotly.graph_objects as go
 
 from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path, timing
 from profview.figures.layout import BINS
-from profview.run import By, checked_bins
-from profview.tables import Tables
+from profview.tables import By, Tables, checked_bins
 
 
 class Plots:

@@ -5,20 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from profview import _core
-from profview.errors import UsageError
-from profview.summary import summary
-from profview.tables import PATH_TABLES, Tables
+from profview.report.summary import summary
+from profview.tables import PATH_TABLES, By, Tables, checked_bins
 
 if TYPE_CHECKING:
     import polars as pl
 
     from profview.plot import Plots
-    from profview.report.viewer import Timeline
+    from profview.site.viewer import Timeline
 
 Split = Literal["name", "source", "node", "mapper"]
-By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
-
-MOST_BINS = 1_000_000
 _TABLE_DOCS = dict(_core.tables())
 
 
@@ -26,13 +22,6 @@ def _frame(table: _core.Table) -> pl.DataFrame:
     import polars as pl
 
     return pl.DataFrame(table)
-
-
-def checked_bins(bins: int) -> int:
-    """`bins`, if it is a usable number of bins."""
-    if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
-        raise UsageError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
-    return bins
 
 
 class _Table:
@@ -207,7 +196,7 @@ class Run:
 
     def timeline(self, height: int = 700) -> Timeline:
         """The site's timeline viewer, for a notebook to show. It holds all of its data."""
-        from profview.report.viewer import Timeline
+        from profview.site.viewer import Timeline
 
         return Timeline(self._tables, height)
 
@@ -217,6 +206,6 @@ class Run:
         return f"<profview.Run: {headline(self._tables)}>"
 
     def _repr_html_(self) -> str:
-        from profview.report.markup import notebook_summary
+        from profview.site.markup import notebook_summary
 
         return notebook_summary(self._tables)

@@ -1,12 +1,15 @@
 """A run's tables without polars, for the reports that must start fast."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 from profview import _core
-from profview.errors import NotRecordedError
+from profview.errors import NotRecordedError, UsageError
 
 Row = dict[str, Any]
+By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
+
+MOST_BINS = 1_000_000
 
 # The tables that need the event graph, and what one row of each is.
 PATH_TABLES = {
@@ -60,3 +63,10 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]
     for row in rows:
         groups.setdefault(tuple(row[key] for key in keys), []).append(row)
     return groups
+
+
+def checked_bins(bins: int) -> int:
+    """`bins`, if it is a usable number of bins."""
+    if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
+        raise UsageError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
+    return bins

@@ -7,9 +7,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from profview import output, units
-from profview.reading import Depth, Progress, open_run
-from profview.request import Request
+from profview import units
+from profview.inputs import Progress
+from profview.output import files
+from profview.read.logs import Depth, open_run
+from profview.read.request import Request
 from profview.tables import Row, Tables
 from profview.units import printable
 
@@ -113,12 +115,12 @@ def announce(path: Path) -> None:
 def check_page(target: Path | None) -> None:
     """Refuse a page that could not be written, before the work is done."""
     if target:
-        output.check_file(target, "page", output.is_page)
+        files.check_file(target, "page", files.is_page)
 
 
 def write_page(tables: Tables, target: Path, body: str | None = None) -> None:
     """Write a page, and say so."""
-    from profview.report.page import single_page
+    from profview.site.page import single_page
 
-    output.write_page(target, single_page(tables, body))
+    files.write_page(target, single_page(tables, body))
     announce(target)

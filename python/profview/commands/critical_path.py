@@ -6,7 +6,7 @@ from pathlib import Path
 from profview import units
 from profview.commands import common
 from profview.report import timing
-from profview.summary import SCHEMA
+from profview.report.summary import SCHEMA
 from profview.tables import Tables
 
 
@@ -41,7 +41,7 @@ def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) 
         terminal.print_listings(out, listings)
     common.print_diagnostics(tables)
     if target:
-        from profview.report import markup, page
+        from profview.site import markup, page
 
         opening = markup.notice("", "Critical path:", sentence)
         common.write_page(

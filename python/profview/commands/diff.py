@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from profview import comparison
 from profview.commands import common
-from profview.report import timing
-from profview.summary import SCHEMA
+from profview.report import comparison, timing
+from profview.report.summary import SCHEMA
 from profview.tables import Tables
 
 _INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
@@ -44,7 +43,8 @@ def run(
         common.print_diagnostics(tables)
     if target:
         from profview.figures.changes import figure
-        from profview.report import digest, markup, page
+        from profview.report import digest
+        from profview.site import markup, page
 
         body = "".join(
             markup.notice("", f"{key.title()}:", f"{names[key]}: {digest.headline(tables)}")

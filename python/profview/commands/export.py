@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from profview import _core, exports
+from profview import _core
 from profview.commands import common
 from profview.errors import NothingReadableError, UsageError
-from profview.inputs import expand
+from profview.export import duckdb, parquet, perfetto
+from profview.read.paths import expand
 from profview.tables import Tables
 
 # Each format's writer, and where it writes unless told.
 FORMATS = {
-    "parquet": (exports.parquet, "profview-parquet"),
-    "perfetto": (exports.perfetto, "profview-trace.json"),
-    "duckdb": (exports.duckdb, "profview.duckdb"),
+    "parquet": (parquet.write, "profview-parquet"),
+    "perfetto": (perfetto.write, "profview-trace.json"),
+    "duckdb": (duckdb.write, "profview.duckdb"),
 }
 
 

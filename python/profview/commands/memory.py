@@ -2,7 +2,7 @@
 
 from profview.commands import common
 from profview.figures.holders import usual_memories
-from profview.summary import summary
+from profview.report.summary import summary
 from profview.tables import Row, Tables
 
 

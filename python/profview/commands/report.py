@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from profview import output
 from profview.commands import common
 from profview.errors import OutputError, UsageError
-from profview.summary import summary
+from profview.output import folders
+from profview.report.summary import summary
 from profview.tables import Tables
 
 DEFAULT_PAGE = Path("profview.html")
@@ -22,7 +22,7 @@ def run(
 ) -> Tables:
     """Print the summary, and write the page or the site."""
     if archive:
-        output.check_folder(target or DEFAULT_SITE, "site", force=force)
+        folders.check_folder(target or DEFAULT_SITE, "site", force=force)
     elif target and as_json:
         raise UsageError("--json prints to standard output; redirect it instead of using -o")
     else:
@@ -38,7 +38,7 @@ def run(
     common.print_diagnostics(tables)
 
     if archive:
-        from profview.report.archive import write_site
+        from profview.site.archive import write_site
 
         write_site(tables, target or DEFAULT_SITE, force=force)
         common.announce((target or DEFAULT_SITE) / "index.html")

@@ -11,11 +11,12 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
-from profview import output, server
 from profview.commands import common, gates
 from profview.errors import UsageError
+from profview.output import folders
 from profview.report import terminal
-from profview.report.archive import write_site
+from profview.site import server
+from profview.site.archive import write_site
 
 
 def run(
@@ -45,7 +46,7 @@ def attach(site: str, host: str | None, port: int | None) -> None:
         _open(site)
         return
     folder = Path(site).parent if Path(site).name == "index.html" else Path(site)
-    if (output.manifest(folder) or {}).get("content") != "site":
+    if (folders.manifest(folder) or {}).get("content") != "site":
         raise UsageError(
             f"{site} is not a site that profview made; `profview LOG... --archive` makes one"
         )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from profview.commands import common
 from profview.report import timing
-from profview.summary import summary
+from profview.report.summary import summary
 from profview.tables import Tables
 
 
@@ -48,7 +48,7 @@ def run(source: common.Source, *, by: str, top: int, as_json: bool, target: Path
     if warning := slow.warning(messages):
         common.say(warning)
     if target:
-        from profview.report import markup, page
+        from profview.site import markup, page
 
         common.write_page(
             tables,

@@ -1,1 +1,1 @@
-"""What people read: the same listings, rendered for a terminal, a page and a notebook."""
+"""What a report says, as listings and plain data, and how a terminal shows it."""

@@ -8,12 +8,12 @@ from typing import Annotated
 import typer
 
 from profview import units
-from profview.cli.options import Force, Host, Json, Page, Port, Top, Version, expanded
 from profview.commands import report
 from profview.commands.common import Source, say
 from profview.commands.gates import Gates
+from profview.commands.options import Force, Host, Json, Page, Port, Top, Version, expanded
 from profview.errors import UsageError
-from profview.request import Request
+from profview.read.request import Request
 
 
 def default(

@@ -12,13 +12,14 @@ from profview.errors import OutputError
 from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path
 from profview.figures import timing as timing_figures
 from profview.figures.layout import Figure
-from profview.output import PAGE_MARKER
-from profview.report import details, digest, markup
+from profview.output.files import PAGE_MARKER
+from profview.report import details, digest
 from profview.report import memory as refusals
 from profview.report.listing import Listing
+from profview.site import markup
 from profview.tables import Tables
 
-SITE_FILES = Path(__file__).parent.parent / "site"
+SITE_FILES = Path(__file__).parent
 
 # The page may load its own files and nothing else.
 _POLICY = "default-src 'self' file: data: blob: 'unsafe-inline' 'unsafe-eval'; connect-src 'none'"

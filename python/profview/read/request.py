@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from profview import units
 from profview.errors import UsageError
-from profview.inputs import parse_nodes
+from profview.read.nodes import parse_nodes
 
 # The fields that change results, with their types once they are settled.
 _LASTING: dict[str, type | tuple[type, ...]] = {

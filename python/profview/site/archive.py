@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 from urllib.parse import urlencode
 
-from profview import output
-from profview.report import markup, page, viewer
-from profview.summary import summary
+from profview.output import folders
+from profview.report.summary import summary
+from profview.site import markup, page, viewer
 from profview.tables import Row, Tables
 
 SITE_FORMAT = 1
@@ -20,7 +20,7 @@ _NAVIGATION = (
 
 def write_site(tables: Tables, target: Path, *, force: bool) -> None:
     """Write the site to the folder `target`."""
-    with output.folder(target, "site", SITE_FORMAT, force=force) as folder:
+    with folders.writing(target, "site", SITE_FORMAT, force=force) as folder:
         (folder / "data").mkdir()
         tables.profile.write_timeline(folder / "data")
         for source in (page.plotly_script(), page.SITE_FILES / "page.js"):

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from profview import output, stored
-from profview.convert import as_stored, convert, stored_name
 from profview.errors import OutputError, ProfviewError, UsageError
-from profview.inputs import Input
-from profview.reading import Progress
+from profview.inputs import Input, Progress
+from profview.output import files, folders
+from profview.store import layout
+from profview.store.convert import as_stored, convert, stored_name
 
 CONNECT_SECONDS = 10
 DEFAULT_FOLDER = "profview-shared"
@@ -24,19 +24,19 @@ def convert_on_cluster(
     names = {stored_name(found): found for found in inputs}
     folder = folder or Path(DEFAULT_FOLDER)
     with _connected(client) as connected:
-        if stored.contents(str(folder)) is None:
+        if layout.contents(str(folder)) is None:
             if folder.exists() and (folder.is_file() or any(folder.iterdir())):
                 raise OutputError(f"{folder} holds something else; choose another shared folder")
-            with output.folder(folder, stored.CONTENT, stored.FORMAT, force=False) as draft:
-                stored.describe(draft, {}, {})
-        home = folder.resolve() / stored.LOGS
-        with output.adding(folder, [f"{stored.LOGS}/{name}" for name in names]):
+            with folders.writing(folder, layout.CONTENT, layout.FORMAT, force=False) as draft:
+                layout.describe(draft, {}, {})
+        home = folder.resolve() / layout.LOGS
+        with folders.adding(folder, [f"{layout.LOGS}/{name}" for name in names]):
             # An export goes on describing the run that its tables are of.
-            if not (folder / stored.TABLES).exists():
-                stored.describe(folder, {name: found.named for name, found in names.items()}, {})
+            if not (folder / layout.TABLES).exists():
+                layout.describe(folder, {name: found.named for name, found in names.items()}, {})
             _run(connected, {home / name: found for name, found in names.items()}, progress)
             for name in os.listdir(home):
-                if output.draft_of(name) in names:
+                if files.draft_of(name) in names:
                     shutil.rmtree(home / name, ignore_errors=True)
     return as_stored(names, folder)
 
@@ -62,7 +62,7 @@ def _convert(path: str, name: str, target: Path, is_visible: bool) -> None:
     """The workers' task."""
     from distributed import get_worker
 
-    if not (target.parent.parent / stored.RUN).exists() or os.path.exists(path) != is_visible:
+    if not (target.parent.parent / layout.RUN).exists() or os.path.exists(path) != is_visible:
         raise OutputError(f"a worker cannot see {path} or {target.parent}; both must be shared")
     convert(path, name, target, get_worker().state.nthreads)
 

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from profview import output
 from profview.errors import NothingReadableError
+from profview.output import folders
 
 CONTENT, FORMAT = "Parquet folder", 1
 LOGS, TABLES, RUN = "nodes", "tables", "run.json"
@@ -28,7 +28,7 @@ def describe(folder: Path, logs: dict[str, bool], options: dict[str, Any]) -> No
 
 def contents(folder: str) -> Contents | None:
     """The run in `folder`, if that is a Parquet folder."""
-    manifest = output.manifest(Path(folder)) or {}
+    manifest = folders.manifest(Path(folder)) or {}
     if manifest.get("content") != CONTENT:
         return None
     if manifest.get("format") != FORMAT:

@@ -1,96 +1,18 @@
-"""Writes files and folders without ever harming what is there.
-
-An output is written beside its target and renamed into place, so a full disk or a kill leaves the
-old one whole. Each carries a marker, and only what carries one is ever replaced.
-"""
+"""Writes a folder with a manifest of its files, and replaces only one that has such."""
 
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from profview._core import VERSION
 from profview.errors import OutputError
+from profview.output.files import beside, draft_of, explained, not_ours
 
-PAGE_MARKER = '<meta name="generator" content="profview'
 MANIFEST = "profview.json"
-
-
-def starts_with_marker(marker: str) -> Callable[[Path], bool]:
-    """A test of whether a file has `marker` near its start."""
-
-    def is_ours(path: Path) -> bool:
-        with path.open("rb") as existing:
-            return marker.encode() in existing.read(512)
-
-    return is_ours
-
-
-is_page = starts_with_marker(PAGE_MARKER)
-
-
-@contextmanager
-def explained(target: Path) -> Iterator[None]:
-    """Turn a failure to write `target` into our own error."""
-    try:
-        yield
-    except OSError as error:
-        raise OutputError(f"cannot write {target}: {error.strerror or error}") from None
-
-
-def _refusal(target: Path, what: str) -> OutputError:
-    return OutputError(
-        f"{target} exists, and is not a {what} that profview made; choose another with -o"
-    )
-
-
-@contextmanager
-def beside(target: Path) -> Iterator[tuple[Path, Path]]:
-    """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
-    real = Path(os.path.realpath(target))
-    real.parent.mkdir(parents=True, exist_ok=True)
-    draft = real.parent / f".{real.name[:100]}.{os.urandom(4).hex()}.partial"
-    try:
-        yield real, draft
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        with suppress(OSError):
-            draft.unlink()
-
-
-def draft_of(name: str) -> str | None:
-    """The target that `beside` made this name for, if it did."""
-    return (
-        name[1:].rsplit(".", 2)[0] if name.startswith(".") and name.endswith(".partial") else None
-    )
-
-
-def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
-    """Refuse `target` unless it is free or `is_ours`."""
-    with explained(target):
-        if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
-            raise _refusal(target, what)
-
-
-@contextmanager
-def file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
-    """A path to write, which then takes the place of `target`."""
-    check_file(target, what, is_ours)
-    with explained(target), beside(target) as (real, draft):
-        yield draft
-        check_file(target, what, is_ours)
-        if real.exists():
-            shutil.copymode(real, draft)
-        draft.replace(real)
-
-
-def write_page(target: Path, parts: Iterable[bytes]) -> None:
-    """Write a page. One that profview made is replaced silently."""
-    with file(target, "page", is_page) as draft, draft.open("xb") as page:
-        page.writelines(parts)
 
 
 def manifest(folder: Path) -> dict[str, Any] | None:
@@ -108,13 +30,13 @@ def check_folder(target: Path, content: str, *, force: bool) -> None:
         if not os.path.lexists(target) or (target.is_dir() and not any(target.iterdir())):
             return
     if (manifest(target) or {}).get("content") != content:
-        raise _refusal(target, content)
+        raise not_ours(target, content)
     if not force:
         raise OutputError(f"{target} already holds a {content}; pass -f to replace it")
 
 
 @contextmanager
-def folder(target: Path, content: str, version: int, *, force: bool) -> Iterator[Path]:
+def writing(target: Path, content: str, version: int, *, force: bool) -> Iterator[Path]:
     """A folder to fill, which then takes the place of `target`."""
     check_folder(target, content, force=force)
     with explained(target), beside(target) as (real, draft):
@@ -164,7 +86,7 @@ def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
         if os.path.dirname(name) in ours or draft_of(os.path.basename(os.path.dirname(name))):
             continue
         if os.path.lexists(new / name):
-            raise _refusal(old / name, "file")
+            raise not_ours(old / name, "file")
         (new / name).parent.mkdir(parents=True, exist_ok=True)
         link_or_copy(old / name, new / name)
 

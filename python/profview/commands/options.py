@@ -16,7 +16,7 @@ from profview._core import VERSION
 from profview.commands.common import SlowMessages, Source
 from profview.commands.gates import CONDITIONS, Gates
 from profview.errors import UsageError
-from profview.request import Request
+from profview.read.request import Request
 
 
 def _print_version(asked: bool) -> None:

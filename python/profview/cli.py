@@ -10,7 +10,7 @@ import os
 import sys
 from typing import Any, TextIO
 
-from profview.cli import aliases
+from profview.commands import aliases
 from profview.errors import OutputError, ProfviewError
 from profview.units import printable
 
@@ -50,7 +50,7 @@ def _run(arguments: list[str]) -> None:
 
         report.run(common.Source(logs), as_json="--json" in flags, archive="--archive" in flags)
     else:
-        from profview.cli import app
+        from profview.commands import app
 
         app.run(arguments)
 

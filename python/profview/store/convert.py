@@ -8,8 +8,10 @@ import shutil
 import zlib
 from pathlib import Path
 
-from profview import _core, output, resources, stored
+from profview import _core, resources
 from profview.inputs import Input
+from profview.output import files
+from profview.store import layout
 
 # A log in memory takes at most about this many times the bytes of its gzipped file.
 _GROWTH = 4
@@ -25,7 +27,7 @@ def stored_name(found: Input) -> str:
 def as_stored(names: dict[str, Input], folder: Path) -> list[Input]:
     """The inputs, given by their stored names, as the logs of the Parquet folder `folder`."""
     return [
-        Input(str(folder / stored.LOGS / name), found.named, str(folder))
+        Input(str(folder / layout.LOGS / name), found.named, str(folder))
         for name, found in names.items()
     ]
 
@@ -53,16 +55,16 @@ def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
     if target.is_dir():
         if _is_sound(target):
             return
-        with output.explained(target):
+        with files.explained(target):
             shutil.rmtree(target)
     if os.path.isfile(os.path.join(path, "log.json")):
-        with output.explained(target), output.beside(target) as (real, draft):
+        with files.explained(target), files.beside(target) as (real, draft):
             shutil.copytree(path, draft)
             draft.rename(real)
         return
     available = resources.available_bytes()
     is_large = not os.path.isfile(path) or _GROWTH * os.path.getsize(path) > available / 4 / sharers
-    with output.explained(target), output.beside(target) as (real, draft):
+    with files.explained(target), files.beside(target) as (real, draft):
         draft.mkdir()
         logs = _core.read(
             [path],

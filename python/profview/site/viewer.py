@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from profview.errors import TooLargeError
-from profview.report import page
+from profview.site import page
 from profview.tables import Tables
 
 FILES = page.SITE_FILES / "timeline"

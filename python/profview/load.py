@@ -4,9 +4,10 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from profview.inputs import Paths
-from profview.reading import Progress, open_run
-from profview.request import Request
+from profview.inputs import Progress
+from profview.read.logs import open_run
+from profview.read.paths import Paths
+from profview.read.request import Request
 from profview.run import Run
 from profview.tables import PATH_TABLES
 

@@ -1,18 +1,20 @@
 """From input files to a run's tables."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from profview import _core, resources, stored, timezones
+from profview import _core, resources, timezones
 from profview.errors import NothingReadableError, OutputError, UsageError
-from profview.inputs import Input, Paths, expand, parse_nodes
-from profview.request import Request
+from profview.inputs import Input, Progress
+from profview.read.nodes import parse_nodes
+from profview.read.paths import Paths, expand
+from profview.read.request import Request
+from profview.store import layout
 from profview.tables import Tables
 
-Progress = Callable[[int, int], object]
 # Which records to keep: what every figure needs; also what describes single items; also the
 # event graph, if there is room for it or in any case.
 Depth = Literal["figures", "items", "events if they fit", "events"]
@@ -27,7 +29,7 @@ def open_run(
     inputs = expand(paths)
     request = settle(request, inputs)
     if request.client is not None and not all(found.home for found in inputs):
-        from profview.cluster import convert_on_cluster
+        from profview.store.cluster import convert_on_cluster
 
         folder = request.shared_folder and Path(request.shared_folder)
         inputs = convert_on_cluster(inputs, request.client, folder, progress)
@@ -38,7 +40,7 @@ def settle(request: Request, inputs: Sequence[Input]) -> Request:
     """`request` checked, with the choices of a Parquet folder in `inputs` where it makes none."""
     request = request.settled()
     for home in dict.fromkeys(found.home for found in inputs):
-        if contents := home and stored.contents(home):
+        if contents := home and layout.contents(home):
             request = request.over(contents.options)
     timezones.parse(request.timezone)
     return request

@@ -1,0 +1,1 @@
+"""A run as files for other tools: a module for each format."""

@@ -1,0 +1,90 @@
+"""A run's linked tables as a DuckDB database."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from profview._core import VERSION
+from profview.errors import OutputError, UsageError
+from profview.inputs import Progress
+from profview.output import files
+from profview.read.logs import open_run
+from profview.read.paths import Paths
+from profview.read.request import Request
+from profview.tables import Tables
+
+FORMAT = 1
+
+
+def write(
+    paths: Iterable[Paths],
+    request: Request,
+    target: Path,
+    progress: Progress | None,
+    *,
+    force: bool,
+) -> Tables:
+    """Write the linked tables as a database."""
+    module = _duckdb()
+    os.path.realpath(target).encode()  # DuckDB fails obscurely on a path that is not UTF-8.
+    files.check_export(target, "database", _is_database, force=force)
+    tables = open_run(paths, request, "items", progress)
+    with (
+        files.writing(target, "database", _is_database) as draft,
+        tempfile.TemporaryDirectory(dir=draft.parent, prefix=".profview-") as scratch,
+    ):
+        tables.profile.write_tables(Path(scratch))
+        try:
+            with module.connect(Path(scratch, "run.duckdb"), config=_OFFLINE) as database:
+                database.execute(
+                    "CREATE TABLE profview AS SELECT ? AS version, ? AS format",
+                    [VERSION, FORMAT],
+                )
+                for path in sorted(Path(scratch).glob("*.parquet")):
+                    database.execute(
+                        f'CREATE TABLE "{path.stem}" AS '
+                        "FROM read_parquet(?, hive_partitioning = false)",
+                        [_literal(path)],
+                    )
+        except module.Error as error:
+            raise OutputError(f"cannot write {target}: {error}") from None
+        Path(scratch, "run.duckdb").rename(draft)
+    return tables
+
+
+_OFFLINE = {"autoinstall_known_extensions": False}
+
+
+def _literal(path: Path) -> str:
+    """`path` for DuckDB, which reads any as a pattern."""
+    return "".join(f"[{letter}]" if letter in "[*?" else letter for letter in str(path))
+
+
+def _duckdb() -> Any:
+    try:
+        import duckdb
+    except ImportError:
+        raise UsageError("this export needs DuckDB: pip install 'profview[duckdb]'") from None
+    return duckdb
+
+
+def _is_database(path: Path) -> bool:
+    """Whether it is a database of ours, to which nobody has added a table."""
+    from profview._core import tables
+
+    module = _duckdb()
+    if not files.starts_with_marker("DUCK")(path):
+        return False
+    try:
+        with module.connect(path.resolve(), read_only=True, config=_OFFLINE) as database:
+            names = {
+                name
+                for (name,) in database.sql(
+                    "SELECT table_name FROM information_schema.tables"
+                ).fetchall()
+            }
+    except module.Error:
+        return False
+    return names - dict(tables()).keys() == {"profview"}

@@ -1,0 +1,108 @@
+"""A run as a Parquet folder."""
+
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from profview import resources, timezones
+from profview.inputs import Input, Progress
+from profview.output import folders
+from profview.read.logs import read, settle
+from profview.read.paths import Paths, expand
+from profview.read.request import Request
+from profview.store import layout
+from profview.store.convert import as_stored, convert, stored_name
+from profview.tables import Tables
+
+
+def write(
+    paths: Iterable[Paths],
+    request: Request,
+    target: Path,
+    progress: Progress | None,
+    *,
+    force: bool,
+) -> Tables:
+    """Write each log's own tables, one log at a time, and then the linked ones."""
+    inputs = expand(paths)
+    request, names = settle(request, inputs), {stored_name(found): found for found in inputs}
+    if request.client is not None:
+        return _through_cluster(names, request, target, progress, force=force)
+    with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
+        _convert_here(names, draft / layout.LOGS, request, progress)
+        return _link(names, draft, request)
+
+
+def _through_cluster(
+    names: dict[str, Input],
+    request: Request,
+    target: Path,
+    progress: Progress | None,
+    *,
+    force: bool,
+) -> Tables:
+    """Convert into a folder that outlives a failure, and only then replace `target`."""
+    from profview.store.cluster import convert_on_cluster
+
+    known = layout.contents(str(target))
+    # The same export again loses nothing.
+    force = force or bool(
+        known
+        and {os.path.basename(path) for path in known.logs} == names.keys()
+        and known.options == {"timezone": known.options.get("timezone")} | request.lasting()
+    )
+    folders.check_folder(target, layout.CONTENT, force=force)
+    shared = Path(request.shared_folder or f"{os.path.realpath(target)}.converting")
+    if known and not shared.exists():
+        with folders.writing(shared, layout.CONTENT, layout.FORMAT, force=False) as draft:
+            layout.describe(draft, {}, {})
+            _share(names, target, draft)
+    convert_on_cluster(list(names.values()), request.client, shared, progress)
+    with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
+        _share(names, shared, draft)
+        tables = _link(names, draft, request)
+    if not request.shared_folder:
+        folders.remove(shared)
+    return tables
+
+
+def _share(names: Iterable[str], source: Path, target: Path) -> None:
+    """Give the folder `target` those of the stored logs that `source` has."""
+    for name in names:
+        if (log := source / layout.LOGS / name).is_dir():
+            shutil.copytree(log, target / layout.LOGS / name, copy_function=folders.link_or_copy)
+
+
+def _convert_here(
+    names: dict[str, Input], folder: Path, request: Request, progress: Progress | None
+) -> None:
+    threads = resources.threads(request.threads)
+    sizes = {name: found.stamp()[0] for name, found in names.items()}
+    order: Sequence[str] = sorted(names, key=sizes.__getitem__, reverse=True)
+    pool, done, total = ThreadPoolExecutor(threads), 0, sum(sizes.values())
+    try:
+        jobs = [
+            pool.submit(convert, names[name].path, names[name].path, folder / name, threads)
+            for name in order
+        ]
+        for name, job in zip(order, jobs, strict=True):
+            job.result()
+            done += sizes[name]
+            if progress:
+                progress(done, total)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _link(names: dict[str, Input], folder: Path, request: Request) -> Tables:
+    logs = as_stored(names, folder)
+    tables = read(logs, request, "items", None)
+    # The folder may be opened in another time zone.
+    zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
+    options = {"timezone": timezones.local_name(zero)} | request.lasting()
+    layout.describe(folder, {name: found.named for name, found in names.items()}, options)
+    (folder / layout.TABLES).mkdir()
+    tables.profile.write_tables(folder / layout.TABLES)
+    return tables

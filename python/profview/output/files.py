@@ -1,0 +1,93 @@
+"""Writes one file, and replaces only one that profview made."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from profview.errors import OutputError
+
+PAGE_MARKER = '<meta name="generator" content="profview'
+
+
+def starts_with_marker(marker: str) -> Callable[[Path], bool]:
+    """A test of whether a file has `marker` near its start."""
+
+    def is_ours(path: Path) -> bool:
+        with path.open("rb") as existing:
+            return marker.encode() in existing.read(512)
+
+    return is_ours
+
+
+is_page = starts_with_marker(PAGE_MARKER)
+
+
+@contextmanager
+def explained(target: Path) -> Iterator[None]:
+    """Turn a failure to write `target` into our own error."""
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"cannot write {target}: {error.strerror or error}") from None
+
+
+def not_ours(target: Path, what: str) -> OutputError:
+    """The error for a `target` that somebody else made."""
+    return OutputError(
+        f"{target} exists, and is not a {what} that profview made; choose another with -o"
+    )
+
+
+@contextmanager
+def beside(target: Path) -> Iterator[tuple[Path, Path]]:
+    """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
+    real = Path(os.path.realpath(target))
+    real.parent.mkdir(parents=True, exist_ok=True)
+    draft = real.parent / f".{real.name[:100]}.{os.urandom(4).hex()}.partial"
+    try:
+        yield real, draft
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        with suppress(OSError):
+            draft.unlink()
+
+
+def draft_of(name: str) -> str | None:
+    """The target that `beside` made this name for, if it did."""
+    return (
+        name[1:].rsplit(".", 2)[0] if name.startswith(".") and name.endswith(".partial") else None
+    )
+
+
+def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
+    """Refuse `target` unless it is free or `is_ours`."""
+    with explained(target):
+        if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
+            raise not_ours(target, what)
+
+
+@contextmanager
+def writing(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
+    """A path to write, which then takes the place of `target`."""
+    check_file(target, what, is_ours)
+    with explained(target), beside(target) as (real, draft):
+        yield draft
+        check_file(target, what, is_ours)
+        if real.exists():
+            shutil.copymode(real, draft)
+        draft.replace(real)
+
+
+def write_page(target: Path, parts: Iterable[bytes]) -> None:
+    """Write a page. One that profview made is replaced silently."""
+    with writing(target, "page", is_page) as draft, draft.open("xb") as page:
+        page.writelines(parts)
+
+
+def check_export(target: Path, what: str, is_ours: Callable[[Path], bool], *, force: bool) -> None:
+    """Refuse `target` unless it is free, or with `force` `is_ours`."""
+    check_file(target, what, is_ours)
+    if target.exists() and not force:
+        raise OutputError(f"{target} already holds a {what}; pass -f to replace it")

@@ -1,0 +1,28 @@
+"""Lists of nodes, as users write them."""
+
+import operator
+import re
+from collections.abc import Iterable
+
+from profview.errors import UsageError
+
+MOST_NODES = 1 << 16
+
+
+def parse_nodes(nodes: str | int | Iterable[int]) -> list[int]:
+    """The sorted nodes in "0,2-5", or in a collection of numbers."""
+    if isinstance(nodes, str):
+        chosen = {node for part in nodes.split(",") for node in _parse_range(part, nodes)}
+    else:
+        chosen = set(map(operator.index, nodes if isinstance(nodes, Iterable) else [nodes]))
+    if not chosen or min(chosen) < 0 or max(chosen) >= MOST_NODES:
+        raise UsageError(f"choose at least one node, from 0 to {MOST_NODES - 1}")
+    return sorted(chosen)
+
+
+def _parse_range(part: str, whole: str) -> range:
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", part)
+    if not found or int(found[1]) > int(found[2] or found[1]):
+        raise UsageError(f"{whole!r} is not a list of nodes; write it as 0,2-5")
+    first, last = int(found[1]), int(found[2] or found[1])
+    return range(first, max(first, min(last, MOST_NODES - 1)) + 1)

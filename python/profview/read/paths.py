@@ -1,0 +1,42 @@
+"""Turns what a user names (files, globs, directories) into the files to read."""
+
+import glob
+import os
+from collections.abc import Iterable
+
+from profview.errors import NothingReadableError, UsageError
+from profview.inputs import Input
+from profview.store import layout
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Paths = Path | Iterable[Path]
+
+
+def expand(paths: Iterable[Paths]) -> list[Input]:
+    """The files that `paths` stand for. One that does not exist is kept, to be reported."""
+    inputs: list[Input] = []
+    names = [os.fsdecode(path) for group in paths for path in _as_group(group)]
+    if not names:
+        raise UsageError("no logs were given")
+    for name in map(os.path.expanduser, names):
+        matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))
+        for path in matches or [name]:
+            inputs += _listing(path) if os.path.isdir(path) else [Input(path, named=True)]
+    if not inputs:
+        raise NothingReadableError(f"there are no files in {', '.join(names)}")
+    return inputs
+
+
+def _as_group(paths: Paths) -> Iterable[Path]:
+    return [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
+
+
+def _listing(directory: str) -> list[Input]:
+    if contents := layout.contents(directory):
+        return [Input(path, named, directory) for path, named in contents.logs.items()]
+    try:
+        names = sorted(name for name in os.listdir(directory) if not name.startswith("."))
+    except OSError:
+        return [Input(directory, named=True)]
+    paths = (os.path.join(directory, name) for name in names)
+    return [Input(path, named=False) for path in paths if os.path.isfile(path)]
