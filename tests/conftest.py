@@ -28,6 +28,15 @@ RING = SAMPLES / "legion2309-ring-4n"
 COMMAND = [sys.executable, "-m", "profview"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--update-snapshots", action="store_true", help="Rewrite tests/snapshots.")
+    parser.addoption(
+        "--extend-interface",
+        action="store_true",
+        help="Add what is new to tests/interface. Nothing is ever taken out.",
+    )
+
+
 def corpus(name):
     if CORPUS is None or not (CORPUS / name).exists():
         pytest.skip(f"PROFVIEW_CORPUS does not hold {name}")
