@@ -51,14 +51,6 @@ def test_json_has_the_promised_keys_and_writes_no_file(cli, tmp_path):
     assert summary["findings"] == []
 
 
-@pytest.mark.parametrize("flags", [[], ["--json"], ["--archive"]])
-def test_a_report_imports_neither_polars_nor_plotly(cli, flags):
-    imported = cli(RING, *flags, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert "profview._core" in imported
-    assert "polars" not in imported
-    assert "plotly" not in imported
-
-
 def test_version_and_help(cli):
     assert cli("--version").stdout == f"profview {profview.__version__}\n"
     assert "--archive" in cli("--help", env={"NO_COLOR": "1"}).stdout

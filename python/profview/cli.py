@@ -10,7 +10,7 @@ import os
 import sys
 from typing import Any, TextIO
 
-from profview.commands import aliases
+from profview.commands import aliases, quick
 from profview.errors import OutputError, ProfviewError
 from profview.units import printable
 
@@ -36,19 +36,8 @@ def _forgiving(stream: TextIO | None) -> TextIO:
 
 
 def _run(arguments: list[str]) -> None:
-    """Run a command. The commonest lines have no flag with a value, and are read without typer,
-    which takes as long to start as two million records take to decode."""
-    flags = {word for word in arguments if word.startswith("-")}
-    logs = [word for word in arguments if word not in flags]
-    if (
-        logs
-        and os.path.exists(logs[0])
-        and logs[0] not in aliases.SUBCOMMANDS
-        and flags <= {"--json", "--archive"}
-    ):
-        from profview.commands import common, report
-
-        report.run(common.Source(logs), as_json="--json" in flags, archive="--archive" in flags)
+    if line := quick.parse(arguments):
+        quick.report(line.source, as_json=line.as_json, archive=line.archive)
     else:
         from profview.commands import app
 

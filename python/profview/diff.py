@@ -40,7 +40,7 @@ class Diff:
         from profview.report import timing
         from profview.site import markup
 
-        return markup.table(timing.changes(self._rows, 15))
+        return str(markup.table(timing.changes(self._rows, 15)))
 
 
 def diff(before: Run, after: Run) -> Diff:

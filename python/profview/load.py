@@ -7,7 +7,6 @@ from typing import Any
 from profview.inputs import Progress
 from profview.read.logs import open_run
 from profview.read.paths import Paths
-from profview.read.request import Request
 from profview.run import Run
 from profview.tables import PATH_TABLES
 
@@ -58,22 +57,22 @@ def load(
         TooLargeError: The records do not fit in memory.
         UsageError: The nodes or the window select nothing.
     """
-    request = Request(
-        nodes,
-        start_ns,
-        stop_ns,
-        threads,
-        capacity,
-        interval,
-        timezone,
-        align_clocks,
-        call_threshold_ns,
-        client,
-        shared_folder,
-    )
+    choices = {
+        "nodes": nodes,
+        "start_ns": start_ns,
+        "stop_ns": stop_ns,
+        "threads": threads,
+        "capacity": capacity,
+        "interval": interval,
+        "timezone": timezone,
+        "align_clocks": align_clocks,
+        "call_threshold_ns": call_threshold_ns,
+        "client": client,
+        "shared_folder": shared_folder,
+    }
     names = [tables] if isinstance(tables, str) else list(tables)
     run = Run(
-        open_run(paths, request, "events" if PATH_TABLES.keys() & names else "items", progress)
+        open_run(paths, choices, "events" if PATH_TABLES.keys() & names else "items", progress)
     )
     for name in names:
         run.columns(name)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from profview.plot import Plots
-    from profview.site.viewer import Timeline
+    from profview.site.notebook import Timeline
 
 Split = Literal["name", "source", "node", "mapper"]
 _TABLE_DOCS = dict(_core.tables())
@@ -196,7 +196,7 @@ class Run:
 
     def timeline(self, height: int = 700) -> Timeline:
         """The site's timeline viewer, for a notebook to show. It holds all of its data."""
-        from profview.site.viewer import Timeline
+        from profview.site.notebook import Timeline
 
         return Timeline(self._tables, height)
 
@@ -206,6 +206,6 @@ class Run:
         return f"<profview.Run: {headline(self._tables)}>"
 
     def _repr_html_(self) -> str:
-        from profview.site.markup import notebook_summary
+        from profview.site import notebook
 
-        return notebook_summary(self._tables)
+        return notebook.summary(self._tables)

@@ -22,12 +22,13 @@ class Tables:
     """Builds each of a profile's tables once, when it is first asked for."""
 
     def __init__(
-        self, profile: _core.Profile, with_events: "Callable[[], Tables] | None" = None
+        self, profile: _core.Profile, read_again: "Callable[[], Tables] | None" = None
     ) -> None:
-        """`with_events` reads the run again, if it was read without its event graph."""
+        """`read_again` gives the run with its event graph, if it was read without."""
         self.profile = profile
-        self._with_events = with_events
+        self._read_again = read_again
         self._built: dict[str, _core.Table] = {}
+        self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}
 
     def __getitem__(self, name: str) -> _core.Table:
         if name in self._built:
@@ -39,18 +40,25 @@ class Tables:
                 "the critical path is not recorded in these logs: "
                 "Legion logs its event graph from format 1007 (release 24.09) on"
             )
-        self.read_events()
-        self._built.update(zip(PATH_TABLES, self.profile.critical_path(), strict=True))
+        self._built.update(zip(PATH_TABLES, self.with_events().critical_path(), strict=True))
         return self._built[name]
 
-    def read_events(self) -> None:
-        """Read the event graph, if there is one and it was skipped."""
-        if self._with_events and self.profile.records_events():
-            self.profile, self._with_events = self._with_events().profile, None
+    def with_events(self) -> _core.Profile:
+        """The profile with its event graph, if the logs have one. This may read them again."""
+        if self._read_again and self.profile.records_events():
+            # The fuller profile takes the other's place, so that only one is in memory.
+            self.profile, self._read_again = self._read_again().profile, None
+        return self.profile
 
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
         return self[name].rows(largest=largest, limit=limit)
+
+    def where(self, name: str, column: str, value: Any) -> list[Row]:
+        """The rows of a table that have `value` in `column`. It goes through the table once."""
+        if (name, column) not in self._groups:
+            self._groups[name, column] = grouped(self.rows(name), column)
+        return self._groups[name, column].get((value,), [])
 
     def row(self, name: str) -> Row:
         """The row of a table that has only one."""

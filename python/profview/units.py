@@ -112,3 +112,8 @@ def parse_time(text: str) -> int:
         raise UsageError(f"{text!r} is not a time; write it as 1.5s, 200ms, 30us or 12ns")
     scale = {"n": 1, "u": 10**3, "µ": 10**3, "m": 10**6, "": 10**9}[found[2]]
     return round(max(-(2**61), min(float(found[1]) * scale, 2**61)))
+
+
+def parse_microseconds(text: str) -> int:
+    """As `parse_time`, but a bare number is microseconds, as it is for `legion_prof`."""
+    return parse_time(text if text.endswith("s") else f"{text}us")

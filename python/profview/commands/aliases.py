@@ -3,9 +3,9 @@
 import os
 import sys
 
+from profview.commands import NAMES
 from profview.errors import UsageError
 
-SUBCOMMANDS = ("memory", "statistics", "critical-path", "diff", "export", "dump", "attach")
 # Each of its modes, which is a subcommand since 24.09 and was a flag before.
 MODES = {
     "archive": ["--archive"],
@@ -35,7 +35,7 @@ NEEDLESS = {
 
 def _command_first(arguments: list[str]) -> list[str]:
     """Move a command that follows flags to the front, and refuse one that is mistyped."""
-    commands = {*SUBCOMMANDS, *MODES, *REPLACED}
+    commands = {*NAMES, *MODES, *REPLACED}
     for at, word in enumerate(arguments):
         if (at == 0 and word in commands) or (at > 0 and not arguments[0].startswith("-")):
             break

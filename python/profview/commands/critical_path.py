@@ -1,18 +1,22 @@
 """`profview critical-path`: the chain of work that the run's end had to wait for."""
 
 from itertools import compress
-from pathlib import Path
 
 from profview import units
-from profview.commands import common
+from profview.commands import printing
+from profview.commands.gates import Gates
+from profview.commands.options import Json, Page, Top
+from profview.commands.source import Source
+from profview.output import files
 from profview.report import timing
 from profview.report.summary import SCHEMA
-from profview.tables import Tables
 
 
-def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) -> Tables:
-    """Print the path, and write its page if there is a `target`."""
-    common.check_page(target)
+def command(
+    source: Source, gates: Gates, top: Top = 10, as_json: Json = False, target: Page = None
+) -> None:
+    """The chain of work that the end of the run had to wait for."""
+    files.check_page(target)
     tables = source.load("events")
     path = tables["critical_path"]
     durations = path.column("duration_ns")
@@ -20,7 +24,7 @@ def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) 
     sentence = _sentence(length, len(path), guesses, tables.row("run")["duration_ns"])
     listings = timing.critical_path(tables, top)
     if as_json:
-        common.print_json(
+        printing.print_json(
             {
                 "schema": SCHEMA,
                 "run": tables.row("run"),
@@ -39,20 +43,19 @@ def run(source: common.Source, *, top: int, as_json: bool, target: Path | None) 
         out.print()
         terminal.print_labelled(out, "Critical path:", "bold", sentence)
         terminal.print_listings(out, listings)
-    common.print_diagnostics(tables)
+    printing.print_diagnostics(tables)
     if target:
-        from profview.site import markup, page
+        from profview.site import markup, page, sections
 
-        opening = markup.notice("", "Critical path:", sentence)
-        common.write_page(
-            tables,
-            target,
-            markup.incomplete(tables)
-            + opening
-            + page.critical_path(tables)
-            + page.side_by_side(listings),
-        )
-    return tables
+        parts = [
+            *markup.incomplete(tables),
+            markup.notice("", "Critical path:", sentence),
+            *sections.figures(tables, sections.CRITICAL_PATH),
+            markup.side_by_side(listings),
+        ]
+        page.write(tables, target, parts)
+        printing.announce(target)
+    gates.enforce(tables)
 
 
 def _sentence(length: int, stretches: int, guesses: list[int], run_length: int) -> str:

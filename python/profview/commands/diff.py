@@ -1,22 +1,34 @@
 """`profview diff`: what changed between two runs."""
 
-from pathlib import Path
+from typing import Annotated
 
-from profview.commands import common
+import typer
+
+from profview.commands import printing
+from profview.commands.gates import Gates
+from profview.commands.options import Json, Page, Top
+from profview.commands.source import Source
+from profview.output import files
+from profview.read.request import Choices
 from profview.report import comparison, timing
 from profview.report.summary import SCHEMA
-from profview.tables import Tables
 
 _INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
 
 
-def run(
-    before: common.Source, after: common.Source, *, top: int, as_json: bool, target: Path | None
-) -> Tables:
-    """Print the changes, and return the later run."""
-    common.check_page(target)
-    runs = {"before": before.load(), "after": after.load()}
-    names = {"before": before.logs[0], "after": after.logs[0]}
+def command(
+    before: Annotated[str, typer.Argument(help="A run: a directory, a file or a quoted glob.")],
+    after: Annotated[str, typer.Argument(help="Another; the gates judge this one.")],
+    choices: Choices,
+    gates: Gates,
+    top: Top = 15,
+    as_json: Json = False,
+    target: Page = None,
+) -> None:
+    """What changed between two runs, the largest change first."""
+    files.check_page(target)
+    names = {"before": before, "after": after}
+    runs = {key: Source([name], choices).load() for key, name in names.items()}
     changes = comparison.changes(*runs.values())
     is_complete = all(tables.row("run")["complete"] for tables in runs.values())
     if as_json:
@@ -24,7 +36,7 @@ def run(
             key: {"run": tables.row("run"), "findings": tables.rows("findings")}
             for key, tables in runs.items()
         }
-        common.print_json({"schema": SCHEMA, **facts, "changes": changes})
+        printing.print_json({"schema": SCHEMA, **facts, "changes": changes})
     else:
         from profview.report import terminal
 
@@ -40,20 +52,21 @@ def run(
             out.print("\nIn the run after:", style="bold cyan")
             terminal.print_findings(out, findings)
     for tables in runs.values():
-        common.print_diagnostics(tables)
+        printing.print_diagnostics(tables)
     if target:
         from profview.figures.changes import figure
         from profview.report import digest
         from profview.site import markup, page
 
-        body = "".join(
-            markup.notice("", f"{key.title()}:", f"{names[key]}: {digest.headline(tables)}")
-            + markup.incomplete(tables)
-            for key, tables in runs.items()
-        )
-        body += markup.findings(runs["after"]) + ("" if is_complete else f"<p>{_INCOMPLETE}</p>")
-        body += page.section("Largest changes", figure(changes)) + markup.table(
-            timing.changes(changes, 500)
-        )
-        common.write_page(runs["after"], target, body)
-    return runs["after"]
+        parts = []
+        for key, tables in runs.items():
+            heading = f"{names[key]}: {digest.headline(tables)}"
+            parts += [markup.notice("", f"{key.title()}:", heading), *markup.incomplete(tables)]
+        parts += markup.findings(runs["after"])
+        if not is_complete:
+            parts.append(markup.paragraph(_INCOMPLETE))
+        parts += markup.figure(figure(changes), "Largest changes")
+        parts.append(markup.table(timing.changes(changes, 500)))
+        page.write(runs["after"], target, parts)
+        printing.announce(target)
+    gates.enforce(runs["after"])

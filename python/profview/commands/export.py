@@ -1,14 +1,16 @@
-"""`profview export` and `profview dump`: a run's data for other tools."""
+"""`profview export`: a run's data for other tools."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Annotated
 
-from profview import _core
-from profview.commands import common
-from profview.errors import NothingReadableError, UsageError
+import typer
+
+from profview.commands import printing
+from profview.commands.gates import Gates
+from profview.commands.options import Force
+from profview.commands.source import Source
+from profview.errors import UsageError
 from profview.export import duckdb, parquet, perfetto
-from profview.read.paths import expand
-from profview.tables import Tables
 
 # Each format's writer, and where it writes unless told.
 FORMATS = {
@@ -18,33 +20,26 @@ FORMATS = {
 }
 
 
-def run(source: common.Source, *, to: str, target: Path | None, force: bool) -> Tables:
-    """Write the run in the format `to`."""
+def command(
+    source: Source,
+    gates: Gates,
+    to: Annotated[
+        str, typer.Option(metavar="FORMAT", help="parquet, perfetto or duckdb.")
+    ] = "parquet",
+    target: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The folder or file.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """The run's data for other tools: Parquet, a Perfetto trace or DuckDB."""
     if to not in FORMATS:
         raise UsageError(f"cannot export to {to!r}; choose from {', '.join(FORMATS)}")
     write, default = FORMATS[to]
-    with common.progress_bar() as progress:
+    with printing.progress_bar() as progress:
         tables = write(
-            [source.logs], source.request, target or Path(default), progress, force=force
+            [source.logs], source.choices, target or Path(default), progress, force=force
         )
     source.check_messages(tables)
-    common.print_diagnostics(tables)
-    common.announce(target or Path(default))
-    return tables
-
-
-def dump(logs: Sequence[str]) -> None:
-    """Print every record of each Legion log as a line of JSON."""
-    inputs, failures = expand([logs]), []
-    for found in inputs:
-        try:
-            problem, is_no_log = _core.dump(found.path) or (None, False)
-        except BrokenPipeError:
-            return
-        except OSError as error:
-            problem, is_no_log = f"cannot be dumped: {error}", True
-        if problem and found.belongs("foreign"):
-            common.say(f"warning: {found.path} {problem}")
-        failures.append(is_no_log)
-    if all(failures):
-        raise NothingReadableError("no input is a Legion log")
+    printing.print_diagnostics(tables)
+    printing.announce(target or Path(default))
+    gates.enforce(tables)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from profview import _core, units
-from profview.commands.common import say
+from profview.commands.printing import say
 from profview.errors import UsageError
 from profview.tables import Tables
 
@@ -27,12 +27,11 @@ class Gates(NamedTuple):
         names = {name.strip() for names in fail_on for name in names.split(",")}
         if unknown := sorted(names.difference(CONDITIONS)):
             raise UsageError(f"cannot fail on {unknown[0]!r}; choose from {', '.join(CONDITIONS)}")
-        gates = cls(strict, frozenset(names))
         if max_memory is None:
-            return gates
+            return cls(strict, frozenset(names))
         if share := re.fullmatch(r"(\d+\.?\d*) ?%", max_memory):
-            return gates._replace(most_share=float(share[1]) / 100)
-        return gates._replace(most_bytes=units.parse_size(max_memory))
+            return cls(strict, frozenset(names), most_share=float(share[1]) / 100)
+        return cls(strict, frozenset(names), most_bytes=units.parse_size(max_memory))
 
     def enforce(self, tables: Tables) -> None:
         """Say which gates trip, and exit 1 if any does."""

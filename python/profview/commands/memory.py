@@ -1,21 +1,40 @@
 """`profview memory`: who holds the memory, whether it is needed, what leaks, and why it ran out."""
 
-from profview.commands import common
+from typing import Annotated
+
+import typer
+
+from profview import units
+from profview.commands import printing
+from profview.commands.gates import Gates
+from profview.commands.options import Json, Top
+from profview.commands.source import Source
 from profview.figures.holders import usual_memories
 from profview.report.summary import summary
 from profview.tables import Row, Tables
 
 
-def run(
-    source: common.Source,
-    *,
-    by: str,
-    memory: str | None,
-    at_ns: int | None,
-    top: int,
-    as_json: bool,
-) -> Tables:
-    """Print the answers, about one `memory` or all."""
+def command(
+    source: Source,
+    gates: Gates,
+    by: Annotated[
+        str,
+        typer.Option(
+            metavar="WHAT",
+            help="Group by source, created, task, region, field, size, stream or thread.",
+        ),
+    ] = "source",
+    memory: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only the memory with this name or id.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="1.5s", help="The moment; by default each memory's peak.")
+    ] = None,
+    top: Top = 8,
+    as_json: Json = False,
+) -> None:
+    """Who holds the memory, what leaks, and why it ran out."""
+    at_ns = None if at is None else units.parse_time(at)
     tables = source.load()
     held = tables.profile.holders(by, memory, at_ns).rows()
 
@@ -32,14 +51,14 @@ def run(
     if as_json:
         answers = {"holders": held, "memory_needs": needs, "growth": growth}
         refusals = {name: tables.rows(name) for name in ("failures", "failure_holders")}
-        common.print_json(summary(tables) | answers | refusals)
+        printing.print_json(summary(tables) | answers | refusals)
     else:
         if memory is None:
             shown = [row["id"] for row in usual_memories(tables)]
             held = [row for key in shown for row in held if row["memory"] == key]
         _print(tables, held, needs, growth, top)
-    common.print_diagnostics(tables)
-    return tables
+    printing.print_diagnostics(tables)
+    gates.enforce(tables)
 
 
 def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], top: int) -> None:

@@ -1,6 +1,6 @@
 """The flags that several commands take.
 
-A command asks for a whole set of them with one parameter, of type `Source` or `Gates`.
+A command asks for a whole set of them with one parameter, of type `Source`, `Choices` or `Gates`.
 """
 
 import inspect
@@ -13,10 +13,10 @@ import typer
 
 from profview import units
 from profview._core import VERSION
-from profview.commands.common import SlowMessages, Source
 from profview.commands.gates import CONDITIONS, Gates
+from profview.commands.source import SlowMessages, Source
 from profview.errors import UsageError
-from profview.read.request import Request
+from profview.read.request import CHOICES, Choices
 
 
 def _print_version(asked: bool) -> None:
@@ -64,57 +64,35 @@ Version = Annotated[
 ]
 
 
-def _request(
-    nodes: Annotated[str | None, _reading("Read only these nodes.", "0,2-5")] = None,
-    start_trim: Annotated[
-        str | None, _reading("Start here: microseconds, or with a unit.", "1.5s")
-    ] = None,
-    stop_trim: Annotated[str | None, _reading("Stop here.", "2s")] = None,
-    align_clocks: Annotated[
-        bool, _reading("Put all nodes on one clock.", None, "--align-clocks")
-    ] = False,
-    call_threshold: Annotated[
-        str | None, _reading("Drop shorter mapper and runtime calls.", "10us")
-    ] = None,
-    threads: Annotated[int | None, _reading("Threads; by default one a core.", "N")] = None,
-    scheduler: Annotated[
-        str | None, _reading("Convert the logs on this Dask cluster.", "ADDRESS")
-    ] = None,
-    shared_folder: Annotated[Path | None, _reading("Where its workers put them.", "DIR")] = None,
-    capacity: Annotated[
-        str | None, _reading("The limit of RMM's pool, or of a sampled process.", "1GiB")
-    ] = None,
-    interval: Annotated[
-        float | None, _reading("The time between samples that have no times.", "SECONDS")
-    ] = None,
-    timezone: Annotated[
-        str | None, _reading("The zone of a text log's times, if not this machine's.", "ZONE")
-    ] = None,
-) -> Request:
-    start, stop, shortest = map(_microseconds, (start_trim, stop_trim, call_threshold))
-    return Request(
-        nodes,
-        start,
-        stop,
-        threads,
-        capacity,
-        interval,
-        timezone,
-        align_clocks or None,
-        shortest,
-        scheduler,
-        shared_folder,
-    )
+def _takes(function: Callable[..., Any], flags: list[inspect.Parameter]) -> None:
+    """Tell typer that `function`, which takes any keywords, takes `flags`."""
+    function.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flags])  # type: ignore[attr-defined]
+    function.__annotations__ = {p.name: p.annotation for p in flags}
 
 
-def _microseconds(text: str | None) -> int | None:
-    """A time in nanoseconds, where a bare number is microseconds."""
-    return None if text is None else units.parse_time(text if text.endswith("s") else f"{text}us")
+def _choices(**given: Any) -> Choices:
+    return {name: CHOICES[name].parse(value) for name, value in given.items() if value is not None}
+
+
+_takes(
+    _choices,
+    [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                choice.takes | None, _reading(choice.help, choice.metavar, choice.flag)
+            ],
+        )
+        for name, choice in CHOICES.items()
+    ],
+)
 
 
 def _source(
     logs: Logs,
-    request: Request,
+    choices: Choices,
     message_threshold: Annotated[
         str | None, _reading("Warn if messages take this long.", "1ms")
     ] = None,
@@ -123,16 +101,19 @@ def _source(
     ] = None,
 ) -> Source:
     if message_threshold is None and message_percentage is None:
-        return Source(logs, request)
-    latency, slow = _microseconds(message_threshold), SlowMessages()
-    share = slow.share if message_percentage is None else message_percentage / 100
-    if not 0 <= share <= 1 or (latency or 0) < 0:
+        return Source(logs, choices)
+    usual = SlowMessages()
+    latency = (
+        usual.latency_ns
+        if message_threshold is None
+        else units.parse_microseconds(message_threshold)
+    )
+    share = usual.share if message_percentage is None else message_percentage / 100
+    if not 0 <= share <= 1 or latency < 0:
         raise UsageError(
             "--message-threshold must be at least 0, and --message-percentage from 0 to 100"
         )
-    return Source(
-        logs, request, SlowMessages(slow.latency_ns if latency is None else latency, share)
-    )
+    return Source(logs, choices, SlowMessages(latency, share))
 
 
 def _gates(
@@ -147,7 +128,7 @@ def _gates(
     return Gates.parse(strict, fail_on or [], max_memory)
 
 
-_SETS: dict[type, Callable[..., Any]] = {Request: _request, Source: _source, Gates: _gates}
+_SETS: dict[object, Callable[..., Any]] = {Choices: _choices, Source: _source, Gates: _gates}
 
 
 def expanded(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -166,6 +147,5 @@ def expanded(function: Callable[..., Any]) -> Callable[..., Any]:
         made = {name: makers[name](**{key: given.pop(key) for key in sets[name]}) for name in sets}
         return function(**made, **given)
 
-    call.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
-    call.__annotations__ = {p.name: p.annotation for p in flat}
+    _takes(call, flat)
     return call

@@ -1,18 +1,32 @@
 """`profview statistics`: where the time went."""
 
-from pathlib import Path
+from typing import Annotated
 
-from profview.commands import common
+import typer
+
+from profview.commands import printing
+from profview.commands.gates import Gates
+from profview.commands.options import Json, Page, Top
+from profview.commands.source import SlowMessages, Source
+from profview.output import files
 from profview.report import timing
 from profview.report.summary import summary
-from profview.tables import Tables
 
 
-def run(source: common.Source, *, by: str, top: int, as_json: bool, target: Path | None) -> Tables:
-    """Print the statistics, and write their page if there is a `target`."""
-    common.check_page(target)
-    slow = source.slow_messages or common.SlowMessages()
-    tables = source._replace(slow_messages=None).load()
+def command(
+    source: Source,
+    gates: Gates,
+    by: Annotated[
+        str, typer.Option(metavar="WHAT", help="Tell rows apart by name, source, node or mapper.")
+    ] = "name",
+    top: Top = 6,
+    as_json: Json = False,
+    target: Page = None,
+) -> None:
+    """Where the time went: tasks, calls, channels, nodes and messages."""
+    files.check_page(target)
+    slow = source.slow_messages or SlowMessages()
+    tables = source.read()
     rows = tables.profile.statistics(by).rows()
     lines = rows if by == "source" else tables.profile.statistics("source").rows()
     everything, pairs = tables.profile.messages(slow.latency_ns)
@@ -35,7 +49,7 @@ def run(source: common.Source, *, by: str, top: int, as_json: bool, target: Path
         more = {
             name: tables.rows(name) for name in ("channels", "node_traffic", "node_loads", "clocks")
         }
-        common.print_json(summary(tables) | own | more)
+        printing.print_json(summary(tables) | own | more)
     else:
         from profview.report import terminal
 
@@ -44,15 +58,15 @@ def run(source: common.Source, *, by: str, top: int, as_json: bool, target: Path
         terminal.print_listings(out, listings)
         if not rows:
             out.print("\nThe logs hold no tasks or calls, so there are no statistics.")
-    common.print_diagnostics(tables)
+    printing.print_diagnostics(tables)
     if warning := slow.warning(messages):
-        common.say(warning)
+        printing.say(warning)
     if target:
-        from profview.site import markup, page
+        from profview.site import markup, page, sections
 
-        common.write_page(
-            tables,
-            target,
-            markup.findings(tables) + page.timing(tables) + page.side_by_side(listings),
+        figures = sections.figures(tables, sections.TIMING)
+        page.write(
+            tables, target, [*markup.findings(tables), *figures, markup.side_by_side(listings)]
         )
-    return tables
+        printing.announce(target)
+    gates.enforce(tables)

@@ -12,7 +12,7 @@ from profview.inputs import Progress
 from profview.output import files
 from profview.read.logs import open_run
 from profview.read.paths import Paths
-from profview.read.request import Request
+from profview.read.request import Choices
 from profview.tables import Tables
 
 FORMAT = 1
@@ -20,7 +20,7 @@ FORMAT = 1
 
 def write(
     paths: Iterable[Paths],
-    request: Request,
+    choices: Choices,
     target: Path,
     progress: Progress | None,
     *,
@@ -30,7 +30,7 @@ def write(
     module = _duckdb()
     os.path.realpath(target).encode()  # DuckDB fails obscurely on a path that is not UTF-8.
     files.check_export(target, "database", _is_database, force=force)
-    tables = open_run(paths, request, "items", progress)
+    tables = open_run(paths, choices, "items", progress)
     with (
         files.writing(target, "database", _is_database) as draft,
         tempfile.TemporaryDirectory(dir=draft.parent, prefix=".profview-") as scratch,

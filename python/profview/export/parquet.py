@@ -11,7 +11,7 @@ from profview.inputs import Input, Progress
 from profview.output import folders
 from profview.read.logs import read, settle
 from profview.read.paths import Paths, expand
-from profview.read.request import Request
+from profview.read.request import Choices, Request
 from profview.store import layout
 from profview.store.convert import as_stored, convert, stored_name
 from profview.tables import Tables
@@ -19,7 +19,7 @@ from profview.tables import Tables
 
 def write(
     paths: Iterable[Paths],
-    request: Request,
+    choices: Choices,
     target: Path,
     progress: Progress | None,
     *,
@@ -27,7 +27,7 @@ def write(
 ) -> Tables:
     """Write each log's own tables, one log at a time, and then the linked ones."""
     inputs = expand(paths)
-    request, names = settle(request, inputs), {stored_name(found): found for found in inputs}
+    request, names = settle(choices, inputs), {stored_name(found): found for found in inputs}
     if request.client is not None:
         return _through_cluster(names, request, target, progress, force=force)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:

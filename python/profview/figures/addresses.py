@@ -14,13 +14,11 @@ MOST_HOLDERS = 6
 def stretches(tables: Tables, failure: int) -> list[Row]:
     """The used stretches, each with its `holder`, and its `start` and `stop` from the first."""
     blocks = [
-        row
-        for row in tables.rows("failure_blocks")
-        if row["failure"] == failure and row["size_bytes"]
+        row for row in tables.where("failure_blocks", "failure", failure) if row["size_bytes"]
     ]
     if not blocks or any(row["address"] is None for row in blocks):
         return []
-    largest = [row["holder"] for row in tables.rows("failure_holders") if row["failure"] == failure]
+    largest = [row["holder"] for row in tables.where("failure_holders", "failure", failure)]
     named = set(largest[:MOST_HOLDERS]) - {None}
     first = blocks[0]["address"]
     finest = FINEST * (blocks[-1]["address"] - first)
@@ -49,7 +47,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
         raise UsageError(f"failure {failure} is behind no finding; choose from {known}")
     if not known:
         return layout.note("No allocation was refused.")
-    row = tables.rows("failures")[known[0] if failure is None else failure]
+    (row,) = tables.where("failures", "id", known[0] if failure is None else failure)
     used = stretches(tables, row["id"])
     if not used:
         return layout.note("The log gives no addresses. Legate prints them from 26.01 on.")

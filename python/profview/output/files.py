@@ -80,6 +80,12 @@ def writing(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterato
         draft.replace(real)
 
 
+def check_page(target: Path | None) -> None:
+    """Refuse a page that could not be written, before the work is done."""
+    if target:
+        check_file(target, "page", is_page)
+
+
 def write_page(target: Path, parts: Iterable[bytes]) -> None:
     """Write a page. One that profview made is replaced silently."""
     with writing(target, "page", is_page) as draft, draft.open("xb") as page:

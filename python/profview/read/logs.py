@@ -9,9 +9,8 @@ from typing import Literal
 from profview import _core, resources, timezones
 from profview.errors import NothingReadableError, OutputError, UsageError
 from profview.inputs import Input, Progress
-from profview.read.nodes import parse_nodes
 from profview.read.paths import Paths, expand
-from profview.read.request import Request
+from profview.read.request import Choices, Request
 from profview.store import layout
 from profview.tables import Tables
 
@@ -23,11 +22,11 @@ _GROWTH = 8
 
 
 def open_run(
-    paths: Iterable[Paths], request: Request, depth: Depth, progress: Progress | None = None
+    paths: Iterable[Paths], choices: Choices, depth: Depth, progress: Progress | None = None
 ) -> Tables:
     """Read the run that `paths` name, here or through a cluster."""
     inputs = expand(paths)
-    request = settle(request, inputs)
+    request = settle(choices, inputs)
     if request.client is not None and not all(found.home for found in inputs):
         from profview.store.cluster import convert_on_cluster
 
@@ -36,9 +35,9 @@ def open_run(
     return read(inputs, request, depth, progress)
 
 
-def settle(request: Request, inputs: Sequence[Input]) -> Request:
-    """`request` checked, with the choices of a Parquet folder in `inputs` where it makes none."""
-    request = request.settled()
+def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
+    """The request of `choices`, and where they make none, of a Parquet folder in `inputs`."""
+    request = Request.of(choices)
     for home in dict.fromkeys(found.home for found in inputs):
         if contents := home and layout.contents(home):
             request = request.over(contents.options)
@@ -49,7 +48,7 @@ def settle(request: Request, inputs: Sequence[Input]) -> Request:
 def read(
     inputs: Sequence[Input], request: Request, depth: Depth, progress: Progress | None
 ) -> Tables:
-    """Read `inputs` as a settled `request` says."""
+    """Read `inputs` as `request` says."""
     stamps, available = [found.stamp() for found in inputs], resources.available_bytes()
     size = sum(stamp[0] for stamp in stamps)
     home = next((found.home for found in inputs if found.home and _GROWTH * size > available), None)
@@ -59,7 +58,7 @@ def read(
             [found.path for found in inputs],
             detail=depth != "figures",
             events=events,
-            nodes=None if request.nodes is None else parse_nodes(request.nodes),
+            nodes=request.nodes,
             threads=resources.threads(request.threads),
             available_bytes=available,
             scratch=home and _scratch(home),

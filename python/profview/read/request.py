@@ -1,23 +1,34 @@
-"""How to read a run, as the user asked for it and as the core takes it."""
+"""How to read a run: each choice that a user has, with its flag and its check.
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+Every command that reads logs takes the flags of `Request`'s fields, and `load` takes their names.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
 
 from profview import units
 from profview.errors import UsageError
 from profview.read.nodes import parse_nodes
 
-# The fields that change results, with their types once they are settled.
-_LASTING: dict[str, type | tuple[type, ...]] = {
-    "nodes": list,
-    "start_ns": int,
-    "stop_ns": int,
-    "capacity": int,
-    "interval": (int, float),
-    "timezone": str,
-    "align_clocks": bool,
-    "call_threshold_ns": int,
-}
+# What a user gave for some of `Request`'s fields, not yet checked. None is no choice.
+Choices = Mapping[str, Any]
+
+
+class Choice(NamedTuple):
+    """What there is to know about one field of `Request`."""
+
+    flag: str
+    metavar: str | None
+    help: str
+    takes: type = str
+    """The type of the flag's value."""
+    parse: Callable[[Any], Any] = lambda value: value
+    """Turns the flag's value into what `load` takes."""
+    check: Callable[[Any], Any] = lambda value: value
+    """Turns what `load` takes into the field's value, or refuses it."""
+    stored_as: tuple[type, ...] = ()
+    """Its types in a Parquet folder, which keeps the choices that change results."""
 
 
 class LinkOptions(NamedTuple):
@@ -32,55 +43,120 @@ class LinkOptions(NamedTuple):
     shortest_call: int | None
 
 
+def _time(nanoseconds: float) -> int:
+    if nanoseconds != nanoseconds:
+        raise UsageError("a time must be a number")
+    return round(max(-(2**61), min(nanoseconds, 2**61)))
+
+
+def _time_choice(flag: str, metavar: str, help: str) -> Choice:
+    return Choice(
+        flag, metavar, help, parse=units.parse_microseconds, check=_time, stored_as=(int,)
+    )
+
+
+def _capacity(given: int | str) -> int:
+    size = units.parse_size(given) if isinstance(given, str) else given
+    if not 0 < size < 2**60:
+        raise UsageError("the capacity must be above 0 and below 1 EiB")
+    return int(size)
+
+
+def _interval(seconds: float) -> float:
+    if not 1e-6 <= seconds <= 1e7:
+        raise UsageError("the interval must be a number of seconds above 0")
+    return seconds
+
+
 class Request(NamedTuple):
-    """How to read a run. `load` explains each field."""
+    """How to read a run, with each value checked and in one plain form. `load` explains each."""
 
-    nodes: str | int | Iterable[int] | None = None
-    start_ns: int | None = None
-    stop_ns: int | None = None
-    threads: int | None = None
-    capacity: int | str | None = None
-    interval: float | None = None
-    timezone: str | None = None
-    align_clocks: bool | None = None
-    call_threshold_ns: int | None = None
-    client: Any = None
-    shared_folder: Any = None
+    nodes: Annotated[
+        list[int] | None,
+        Choice("--nodes", "0,2-5", "Read only these nodes.", check=parse_nodes, stored_as=(list,)),
+    ]
+    start_ns: Annotated[
+        int | None,
+        _time_choice("--start-trim", "1.5s", "Start here: microseconds, or with a unit."),
+    ]
+    stop_ns: Annotated[int | None, _time_choice("--stop-trim", "2s", "Stop here.")]
+    align_clocks: Annotated[
+        bool | None,
+        Choice("--align-clocks", None, "Put all nodes on one clock.", bool, stored_as=(bool,)),
+    ]
+    call_threshold_ns: Annotated[
+        int | None,
+        _time_choice("--call-threshold", "10us", "Drop shorter mapper and runtime calls."),
+    ]
+    threads: Annotated[int | None, Choice("--threads", "N", "Threads; by default one a core.", int)]
+    client: Annotated[
+        Any, Choice("--scheduler", "ADDRESS", "Convert the logs on this Dask cluster.")
+    ]
+    shared_folder: Annotated[
+        Any, Choice("--shared-folder", "DIR", "Where its workers put them.", Path)
+    ]
+    capacity: Annotated[
+        int | None,
+        Choice(
+            "--capacity",
+            "1GiB",
+            "The limit of RMM's pool, or of a sampled process.",
+            check=_capacity,
+            stored_as=(int,),
+        ),
+    ]
+    interval: Annotated[
+        float | None,
+        Choice(
+            "--interval",
+            "SECONDS",
+            "The time between samples that have no times.",
+            float,
+            check=_interval,
+            stored_as=(int, float),
+        ),
+    ]
+    timezone: Annotated[
+        str | None,
+        Choice(
+            "--timezone",
+            "ZONE",
+            "The zone of a text log's times, if not this machine's.",
+            stored_as=(str,),
+        ),
+    ]
 
-    def settled(self) -> "Request":
-        """The same, checked, and with each value in one plain form."""
-        capacity = (
-            units.parse_size(self.capacity) if isinstance(self.capacity, str) else self.capacity
-        )
-        if capacity is not None and not 0 < capacity < 2**60:
-            raise UsageError("the capacity must be above 0 and below 1 EiB")
-        if self.interval is not None and not 1e-6 <= self.interval <= 1e7:
-            raise UsageError("the interval must be a number of seconds above 0")
-        return self._replace(
-            nodes=None if self.nodes is None else parse_nodes(self.nodes),
-            start_ns=_time(self.start_ns),
-            stop_ns=_time(self.stop_ns),
-            capacity=None if capacity is None else int(capacity),
-            call_threshold_ns=_time(self.call_threshold_ns),
-        )
+    @classmethod
+    def of(cls, choices: Choices) -> "Request":
+        """The request that `choices` make."""
+        given = {
+            name: CHOICES[name].check(value) for name, value in choices.items() if value is not None
+        }
+        return cls._make(map(given.get, cls._fields))
 
     def lasting(self) -> dict[str, Any]:
-        """The choices of a settled request that a stored run keeps."""
-        return {key: getattr(self, key) for key in _LASTING if getattr(self, key) is not None}
+        """The choices that a stored run keeps."""
+        return {
+            name: value
+            for name, value in self._asdict().items()
+            if value is not None and CHOICES[name].stored_as
+        }
 
     def over(self, stored: dict[str, Any]) -> "Request":
-        """A settled request, with a stored run's choices where it makes none."""
+        """The same, with a stored run's choices where it makes none."""
         usable = {
-            key: stored[key] for key, kind in _LASTING.items() if isinstance(stored.get(key), kind)
+            name: stored[name]
+            for name, choice in CHOICES.items()
+            if isinstance(stored.get(name), choice.stored_as)
         }
-        return self._replace(**usable | self.lasting()).settled()
+        return Request.of(self._asdict() | usable | self.lasting())
 
     def link_options(self, utc_offset: int) -> LinkOptions:
-        """A settled request, for the core."""
+        """The same, for the core."""
         return LinkOptions(
             self.start_ns,
             self.stop_ns,
-            None if self.capacity is None else int(self.capacity),
+            self.capacity,
             None if self.interval is None else round(self.interval * 1e9),
             utc_offset,
             bool(self.align_clocks),
@@ -88,7 +164,6 @@ class Request(NamedTuple):
         )
 
 
-def _time(nanoseconds: float | None) -> int | None:
-    if nanoseconds != nanoseconds:
-        raise UsageError("a time must be a number")
-    return None if nanoseconds is None else round(max(-(2**61), min(nanoseconds, 2**61)))
+CHOICES: dict[str, Choice] = {
+    name: hint.__metadata__[0] for name, hint in Request.__annotations__.items()
+}

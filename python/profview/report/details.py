@@ -52,19 +52,18 @@ _FILES = [
 
 def listings(tables: Tables) -> list[Listing]:
     """The long tables that have rows."""
-    plans = [
-        ("Memories", "memories", _MEMORIES, "peak_bytes"),
-        ("Processors", "processors", _PROCESSORS, "busy_ns"),
-        ("Tasks", "task_totals", _TASKS, None),
-        ("Channels", "channels", _CHANNELS, "bytes"),
-        ("Files", "files", _FILES, "offset"),
-    ]
+
+    def largest(title: str, name: str, columns: list[Column], key: str | None) -> Listing:
+        rows = tables.rows(name, largest=key, limit=MOST_ROWS)
+        return Listing(title, columns, rows, len(tables[name]))
+
     every = [
-        Listing(title, columns, tables.rows(name, largest=key, limit=MOST_ROWS), len(tables[name]))
-        for title, name, columns, key in plans
-    ]
-    every[1:1] = [
+        largest("Memories", "memories", _MEMORIES, "peak_bytes"),
         memory.needs(tables.rows("memory_needs", largest="peak_bytes"), MOST_ROWS),
         memory.trends(tables.rows("growth"), MOST_ROWS),
+        largest("Processors", "processors", _PROCESSORS, "busy_ns"),
+        largest("Tasks", "task_totals", _TASKS, None),
+        largest("Channels", "channels", _CHANNELS, "bytes"),
+        largest("Files", "files", _FILES, "offset"),
     ]
     return [listing for listing in every if listing.rows]

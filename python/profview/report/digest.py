@@ -61,14 +61,8 @@ def is_grave(finding: Row) -> bool:
 
 def listings(tables: Tables) -> list[Listing]:
     """The summary's tables, the most telling first. None is empty."""
-    every = [
-        _memory(tables),
-        _watched(tables),
-        _processors(tables),
-        _tasks(tables),
-        _channels(tables),
-    ]
-    return [listing for listing in every if listing.rows]
+    every = (section(tables) for section in (_memory, _watched, _processors, _tasks, _channels))
+    return [listing for listing in every if listing and listing.rows]
 
 
 def _spark(values: Sequence[float], top: float | None) -> str:
@@ -111,10 +105,10 @@ def _memory(tables: Tables) -> Listing:
     return Listing("Memory", columns, rows)
 
 
-def _watched(tables: Tables) -> Listing:
+def _watched(tables: Tables) -> Listing | None:
     """The memories of text logs, one by one: the gravest verdict first."""
     if None not in tables["memories"].column("node"):
-        return Listing("", [], [])
+        return None
     memories = {row["id"]: row for row in tables.rows("memories") if row["node"] is None}
     verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
     shown = [key for key in verdicts | memories if key in memories][:MOST_WATCHED]

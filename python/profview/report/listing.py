@@ -32,10 +32,10 @@ class Listing(NamedTuple):
     title: str
     columns: Sequence[Column]
     rows: Sequence[Row]
-    total: int = 0
+    total: int | None = None
     """How many rows there are in all, if these are only the first."""
 
     @property
     def hidden(self) -> int:
         """How many rows are left out."""
-        return max(0, self.total - len(self.rows))
+        return 0 if self.total is None else self.total - len(self.rows)

@@ -24,7 +24,7 @@ def failures(tables: Tables) -> list[Row]:
 
 def failure_holders(tables: Tables, failure: Row, most: int) -> Listing:
     """Who held a memory when it refused a request."""
-    rows = [row for row in tables.rows("failure_holders") if row["failure"] == failure["id"]]
+    rows = tables.where("failure_holders", "failure", failure["id"])
     title = f"In {failure['name']} at the refusal"
     holder = Column(title, "holder", lambda name: units.printable(name or "(unknown)"))
     return Listing(title, [holder, *_SHARES], rows[:most], len(rows))

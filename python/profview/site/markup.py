@@ -1,87 +1,109 @@
-"""Listings and sentences as HTML. Every text from a log passes through `escape` here."""
+"""Listings, sentences and figures as the parts of a page."""
 
-import html
+import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from profview import units
-from profview.figures.layout import caveat
+from profview.figures.layout import Figure, caveat
 from profview.report import digest
 from profview.report.listing import Column, Listing
+from profview.site.render import Html, render
 from profview.tables import Row, Tables
 
 MOST_FINDINGS = 12
 
 
-def escape(text: str) -> str:
-    """`text` as HTML that shows it literally."""
-    return html.escape(units.printable(text))
-
-
-def sentence(text: str) -> str:
-    """One of our messages as HTML, with what it quotes in backticks set as code."""
-    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
-
-
-def _alignment(column: Column) -> str:
-    return f' style="text-align:{"right" if column.numeric else "left"}"'
-
-
-def _cell(column: Column, row: Row) -> str:
+def _cell(column: Column, row: Row) -> tuple[str, float | None]:
+    """A cell's text, and the number to sort it by."""
     value = row[column.key]
-    order = f' data-value="{value}"' if column.numeric and isinstance(value, int | float) else ""
-    return f"<td{_alignment(column)}{order}>{escape(column.show(value))}</td>"
+    return column.show(value), value if column.numeric and isinstance(value, int | float) else None
 
 
-def table(listing: Listing, css_class: str = "") -> str:
+def table(listing: Listing, css_class: str = "") -> Html:
     """A listing as a table, without the terminal's sparklines."""
     columns = [column for column in listing.columns if column != digest.SPARK]
-    head = "".join(f"<th{_alignment(column)}>{escape(column.header)}</th>" for column in columns)
-    body = "".join(f"<tr>{''.join(_cell(c, row) for c in columns)}</tr>" for row in listing.rows)
-    more = f"<caption>and {listing.hidden:,} more</caption>" if listing.hidden else ""
-    rows = f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody>"
-    return f'<table class="{css_class}">{more}{rows}</table>'
+    return render(
+        "table.html",
+        css_class=css_class,
+        hidden=units.number(listing.hidden) if listing.hidden else None,
+        headers=[column.header for column in columns],
+        sides=["right" if column.numeric else "left" for column in columns],
+        rows=[[_cell(column, row) for column in columns] for row in listing.rows],
+    )
 
 
-def notice(css_class: str, label: str, message: str, markup: str = "") -> str:
-    """A labelled sentence."""
-    return f'<p class="notice {css_class}"><b>{escape(label)}</b> {sentence(message)}{markup}</p>'
+def side_by_side(listings: Iterable[Listing]) -> Html:
+    """Short tables, in as many columns as fit."""
+    tables = [
+        {"columns": len(listing.columns), "html": table(listing)}
+        for listing in listings
+        if listing.rows
+    ]
+    return render("side_by_side.html", tables=tables)
 
 
-def incomplete(tables: Tables) -> str:
+def long_tables(listings: Iterable[Listing]) -> Html:
+    """Sortable tables, each folded away."""
+    tables = [
+        {
+            "title": listing.title,
+            "total": units.number(listing.total),
+            "html": table(listing, "sortable"),
+        }
+        for listing in listings
+    ]
+    return render("long_tables.html", tables=tables)
+
+
+def figure(drawn: Figure, heading: str | None = None) -> list[Html]:
+    """A figure under its heading, or nothing if it is empty."""
+    if not drawn["data"]:
+        return []
+    # With no "<" in it, JSON cannot end its script element.
+    data = json.dumps(drawn, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    return [
+        render("figure.html", heading=heading, height=drawn["layout"]["height"], data=Html(data))
+    ]
+
+
+def paragraph(text: str) -> Html:
+    """Plain text."""
+    return render("paragraph.html", text=text)
+
+
+def notice(
+    css_class: str, label: str, message: str | None = None, moment: str | None = None
+) -> Html:
+    """A labelled sentence, with what it quotes in backticks set as code.
+
+    `moment` is an address on the timeline to link to.
+    """
+    pieces = re.split("`([^`]+)`", message) if message else []
+    return render("notice.html", css_class=css_class, label=label, pieces=pieces, moment=moment)
+
+
+def incomplete(tables: Tables) -> list[Html]:
     """The run's caveat, if it has one."""
     words = caveat(tables)
-    return f'<p class="notice alarm"><b>{escape(words)}.</b></p>' if words else ""
+    return [notice("alarm", f"{words}.")] if words else []
 
 
-def findings(tables: Tables, link: Callable[[Row], str] = lambda row: "") -> str:
-    """The findings, one paragraph each, each followed by its `link`."""
+def findings(tables: Tables, moment: Callable[[Row], str | None] | None = None) -> list[Html]:
+    """The findings, one paragraph each, each linked to its `moment`."""
     rows, more = digest.findings(tables, MOST_FINDINGS)
-    notices = (
+    notices = [
         notice(
             "alarm" if digest.is_grave(row) else "warning",
             f"{digest.label(row)}:",
             row["message"],
-            link(row),
+            moment(row) if moment else None,
         )
         for row in rows
-    )
-    return "".join(notices) + (f"<p>{escape(more)}</p>" if more else "")
-
-
-def diagnostics(rows: Sequence[Row]) -> str:
-    """The diagnostics, one paragraph each."""
-    return "".join(notice(row["severity"], row["code"], row["message"]) for row in rows)
-
-
-def notebook_summary(tables: Tables) -> str:
-    """The one-screen summary, for a notebook's own style sheet."""
-    parts = [
-        f"<p><b>{escape(digest.headline(tables))}</b></p>",
-        incomplete(tables),
-        findings(tables),
-        *map(table, digest.listings(tables)),
-        diagnostics(tables.rows("diagnostics")),
     ]
-    # The classes keep MathJax from reading two dollar signs in a name as a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return [*notices, paragraph(more)] if more else notices
+
+
+def diagnostics(rows: Sequence[Row]) -> list[Html]:
+    """The diagnostics, one paragraph each."""
+    return [notice(row["severity"], row["code"], row["message"]) for row in rows]

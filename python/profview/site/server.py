@@ -86,14 +86,15 @@ class Server(ThreadingHTTPServer):
     def handle_error(self, *_: Any) -> None:
         """A browser that leaves in mid-answer is no error of ours."""
 
-    def offer(self, site: Path) -> None:
-        """Serve the files that the site lists as its own."""
+    def serve(self, site: Path) -> None:
+        """Serve the files that the site lists as its own, until interrupted."""
         root = site.resolve()
         paths = {
             f"/{name}": (root / str(name)).resolve()
             for name in (folders.manifest(site) or {"files": []})["files"]
         }
         self.files = {name: path for name, path in paths.items() if path.is_relative_to(root)}
+        self.serve_forever()
 
 
 def listen(host: str | None, port: int | None) -> Server:

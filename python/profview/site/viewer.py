@@ -1,32 +1,24 @@
 """The timeline viewer's files, put together for a site or for a notebook."""
 
-import html
 import re
-import tempfile
-from pathlib import Path
 
-from profview.errors import TooLargeError
-from profview.site import page
-from profview.tables import Tables
+from profview.site.render import SITE_FILES, Html
 
-FILES = page.SITE_FILES / "timeline"
-# A notebook stores its outputs, and browsers give up on much more than this in one.
-MOST_NOTEBOOK_BYTES = 100 << 20
+FILES = SITE_FILES / "timeline"
 
 
-def markup() -> str:
+def markup() -> Html:
     """The viewer's elements."""
-    return (FILES / "viewer.html").read_text("utf-8")
+    return Html((FILES / "viewer.html").read_text("utf-8"))
 
 
-def styles() -> str:
+def styles() -> Html:
     """The style sheet of a page that has the viewer."""
-    return "".join(
-        path.read_text("utf-8") for path in (page.SITE_FILES / "page.css", FILES / "viewer.css")
-    )
+    paths = (SITE_FILES / "page.css", FILES / "viewer.css")
+    return Html("".join(path.read_text("utf-8") for path in paths))
 
 
-def script() -> str:
+def script() -> Html:
     """The viewer's modules as one classic script, since `file://` allows no modules."""
     texts: dict[str, str] = {}
 
@@ -38,32 +30,4 @@ def script() -> str:
             texts[name] = re.sub(r"(?m)^(import [^;]*;\n|export )", "", text)
 
     add("main.js")
-    return '(() => {\n"use strict";\n' + "".join(texts.values()) + "})();\n"
-
-
-class Timeline:
-    """The viewer with all of its data in one document, which a notebook shows in a frame."""
-
-    def __init__(self, tables: Tables, height: int) -> None:
-        tables.read_events()
-        with tempfile.TemporaryDirectory(prefix="profview-") as folder:
-            tables.profile.write_timeline(Path(folder))
-            paths = sorted(Path(folder).iterdir())
-            if sum(path.stat().st_size for path in paths) > MOST_NOTEBOOK_BYTES:
-                raise TooLargeError(
-                    "this timeline is too large for a notebook; load fewer nodes or a window, "
-                    "or use `profview --view`"
-                )
-            data = "".join(f"<script>{path.read_text('ascii')}</script>" for path in paths)
-        self.height = int(height)
-        self.document = (
-            page.head(tables, f"<style>{styles()}</style>")
-            + f'<body class="framed">{markup()}<script>{script()}</script>{data}</body></html>'
-        )
-
-    def _repr_html_(self) -> str:
-        return (
-            '<iframe title="Timeline" sandbox="allow-scripts" '
-            f'srcdoc="{html.escape(self.document)}" '
-            f'style="width:100%;height:{self.height}px;border:0"></iframe>'
-        )
+    return Html('(() => {\n"use strict";\n' + "".join(texts.values()) + "})();\n")

@@ -1,4 +1,4 @@
-"""`--view`, `--serve` and `attach`: the site from a local server."""
+"""What `--view`, `--serve` and `attach` share: the site from a local server."""
 
 import getpass
 import os
@@ -11,16 +11,16 @@ import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
-from profview.commands import common, gates
-from profview.errors import UsageError
-from profview.output import folders
+from profview.commands import printing
+from profview.commands.gates import Gates
+from profview.commands.source import Source
 from profview.report import terminal
 from profview.site import server
 from profview.site.archive import write_site
 
 
-def run(
-    source: common.Source, checks: gates.Gates, host: str | None, port: int | None, *, view: bool
+def serve_run(
+    source: Source, gates: Gates, host: str | None, port: int | None, *, view: bool
 ) -> None:
     """Build the site in a temporary folder, and serve it until interrupted."""
     for ending in (signal.SIGTERM, signal.SIGHUP):
@@ -32,30 +32,15 @@ def run(
     ):
         tables = source.load("events if they fit")
         terminal.print_summary(tables)
-        common.print_diagnostics(tables)
-        checks.enforce(tables)
+        printing.print_diagnostics(tables)
+        gates.enforce(tables)
         write_site(tables, Path(folder, "site"), force=False)
         del tables
-        _serve(listener, Path(folder, "site"), view=view)
+        serve_site(listener, Path(folder, "site"), view=view)
 
 
-def attach(site: str, host: str | None, port: int | None) -> None:
-    """Open a site that is already made: a folder, or the address of one."""
-    if site.startswith(("http://", "https://")):
-        print(f"A profview site is its own viewer: open {site}")
-        _open(site)
-        return
-    folder = Path(site).parent if Path(site).name == "index.html" else Path(site)
-    if (folders.manifest(folder) or {}).get("content") != "site":
-        raise UsageError(
-            f"{site} is not a site that profview made; `profview LOG... --archive` makes one"
-        )
-    with server.listen(host, port) as listener:
-        _serve(listener, folder, view=True)
-
-
-def _serve(listener: server.Server, site: Path, *, view: bool) -> None:
-    listener.offer(site)
+def serve_site(listener: server.Server, site: Path, *, view: bool) -> None:
+    """Say where the site is, and serve it until interrupted."""
     host, port = str(listener.server_address[0]), listener.server_address[1]
     name = (
         socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -70,8 +55,10 @@ def _serve(listener: server.Server, site: Path, *, view: bool) -> None:
     with suppress(KeyboardInterrupt):
         print("", *lines, sep="\n", flush=True)
         if view:
-            threading.Thread(target=_open, args=[f"http://{name}:{port}/"], daemon=True).start()
-        listener.serve_forever()
+            threading.Thread(
+                target=open_browser, args=[f"http://{name}:{port}/"], daemon=True
+            ).start()
+        listener.serve(site)
 
 
 def _login() -> str:
@@ -81,7 +68,7 @@ def _login() -> str:
         return socket.gethostname()
 
 
-def _open(address: str) -> None:
+def open_browser(address: str) -> None:
     """Open a browser, unless that would be a text browser on a login node."""
     if sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & os.environ.keys():
         webbrowser.open(address)

@@ -1,0 +1,31 @@
+"""`profview attach`: a site that is already made, from a local server."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from profview.commands.options import Host, Port
+from profview.commands.serving import open_browser, serve_site
+from profview.errors import UsageError
+from profview.output import folders
+from profview.site import server
+
+
+def command(
+    site: Annotated[str, typer.Argument(help="A site's folder or address.")],
+    host: Host = None,
+    port: Port = None,
+) -> None:
+    """Open a site that profview made."""
+    if site.startswith(("http://", "https://")):
+        print(f"A profview site is its own viewer: open {site}")
+        open_browser(site)
+        return
+    folder = Path(site).parent if Path(site).name == "index.html" else Path(site)
+    if (folders.manifest(folder) or {}).get("content") != "site":
+        raise UsageError(
+            f"{site} is not a site that profview made; `profview LOG... --archive` makes one"
+        )
+    with server.listen(host, port) as listener:
+        serve_site(listener, folder, view=True)

@@ -1,0 +1,58 @@
+"""What the pages show, and in which order. A new figure is one line in one of these lists."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path, timing
+from profview.figures.layout import Figure
+from profview.report import details, digest
+from profview.report.memory import failure_holders, failures
+from profview.site import markup
+from profview.site.render import Html
+from profview.tables import Tables
+
+
+class Section(NamedTuple):
+    """A figure under a heading."""
+
+    heading: str
+    figure: Callable[[Tables], Figure]
+    least_nodes: int = 0
+
+
+OVERVIEW = [
+    Section("Overview", overview.figure, least_nodes=1),
+    Section("Who holds the memory", holders.figure),
+    Section("Fullest memories", memory.figure),
+    Section("Nodes", heatmap.figure, least_nodes=2),
+]
+TIMING = [
+    Section("Where the time went", timing.statistics),
+    Section("Balance between nodes", timing.node_loads, least_nodes=2),
+    Section("Copies between nodes", matrices.traffic, least_nodes=2),
+    Section("Messages between nodes", matrices.latency, least_nodes=2),
+    Section("Clocks", timing.clocks, least_nodes=2),
+]
+CRITICAL_PATH = [
+    Section("Over time", path.over_time),
+    Section("By source line", path.totals),
+]
+
+
+def figures(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
+    """Those of `sections` that have something to show of this run."""
+    for section in sections:
+        if len(tables["nodes"]) >= section.least_nodes:
+            yield from markup.figure(section.figure(tables), section.heading)
+
+
+def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
+    """What follows the findings: failures, the summary, diagnostics, `sections` and long tables."""
+    for row in failures(tables):
+        if (listing := failure_holders(tables, row, 10)).rows:
+            yield from markup.figure(addresses.figure(tables, row["id"]))
+            yield markup.table(listing, "narrow")
+    yield markup.side_by_side(digest.listings(tables))
+    yield from markup.diagnostics(tables.rows("diagnostics"))
+    yield from figures(tables, sections)
+    yield markup.long_tables(details.listings(tables))

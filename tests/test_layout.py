@@ -1,0 +1,74 @@
+"""The shape of the Python package."""
+
+import ast
+import inspect
+from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+import profview
+from profview.commands import NAMES
+from profview.read.request import Request
+
+
+def import_graph(package):
+    """The modules that each module imports: at its top, in functions or only for types."""
+    paths = {
+        ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in package.rglob("*.py*")
+        if path.suffix in (".py", ".pyi")
+    }
+    graph = {name: set() for name in paths}
+    for name, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[name] |= {alias.name for alias in node.names} & paths.keys()
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{name} has a relative import"
+                inner = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[name] |= {
+                    one if one in paths else node.module for one in inner
+                } & paths.keys()
+    return graph
+
+
+@pytest.fixture(scope="module")
+def graph():
+    graph = import_graph(Path(profview.__file__).parent)
+    # `app` imports a command by its name.
+    for name in (*NAMES, "default"):
+        graph["profview.commands.app"].add(f"profview.commands.{name.replace('-', '_')}")
+    return graph
+
+
+def test_no_module_imports_itself_through_others(graph):
+    TopologicalSorter(graph).prepare()
+
+
+def test_no_folder_imports_itself_through_others(graph):
+    def folder(name):
+        return ".".join(name.split(".")[:2])
+
+    folders = defaultdict(set)
+    for name, imported in graph.items():
+        folders[folder(name)] |= set(map(folder, imported)) - {folder(name)}
+    TopologicalSorter(folders).prepare()
+
+
+@pytest.mark.parametrize(
+    "back", ["def f():\n    from pack import a", "if TYPE_CHECKING:\n    from pack.a import X"]
+)
+def test_a_hidden_cycle_is_found(tmp_path, back):
+    (tmp_path / "pack").mkdir()
+    for name, text in {"__init__": "", "a": "import pack.b", "b": back}.items():
+        (tmp_path / "pack" / f"{name}.py").write_text(text)
+    with pytest.raises(CycleError):
+        TopologicalSorter(import_graph(tmp_path / "pack")).prepare()
+
+
+def test_load_takes_every_choice_that_the_commands_take():
+    assert set(Request._fields) <= inspect.signature(profview.load).parameters.keys()
