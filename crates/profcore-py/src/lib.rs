@@ -5,6 +5,7 @@ mod job;
 mod logs;
 mod profile;
 mod table;
+mod zones;
 
 use pyo3::prelude::*;
 
@@ -20,6 +21,8 @@ mod _core {
     use crate::profile::Profile;
     #[pymodule_export]
     use crate::table::Table;
+    #[pymodule_export]
+    use crate::zones::TimeZone;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

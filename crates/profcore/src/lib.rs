@@ -36,6 +36,7 @@ pub mod link;
 pub mod model;
 pub mod read;
 pub mod tables;
+pub mod text;
 
 pub use control::Control;
 pub use error::Error;

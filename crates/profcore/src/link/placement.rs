@@ -6,8 +6,9 @@
 use super::Options;
 use super::roster::zero_time;
 use crate::model::{Code, Diagnostic, Nanos, Span, Tally, words};
+use crate::read::NodeLog;
 use crate::read::records::{Allocation, Failure, Sample, TextMemory};
-use crate::read::{Clock, NodeLog};
+use crate::text::Clock;
 
 /// What a sample lasts on the axis when nothing says.
 pub const NOMINAL_INTERVAL: Nanos = 1_000_000_000;

@@ -9,8 +9,6 @@ pub const FIELDS: usize = 256;
 pub const FIELD_BYTES: usize = 4096;
 /// Bytes in one string. The longest real ones are backtraces of some KB.
 pub const STRING_BYTES: usize = 16 << 20;
-/// Bytes of one line of a text log that are looked at.
-pub const LINE_BYTES: usize = 64 << 10;
 /// Dimensions of a point. Legion allows 9.
 pub const DIMENSIONS: u64 = 64;
 /// Nodes in a run. Realm's ids have 16 bits for the node.

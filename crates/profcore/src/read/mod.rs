@@ -17,7 +17,6 @@ mod schema;
 mod sniff;
 mod source;
 pub(crate) mod stored;
-mod text;
 
 use std::fs::File;
 use std::io::Read;
@@ -25,15 +24,15 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use self::buffer::{Buffer, Feed};
+use self::buffer::{Buffer, Feed, Rest};
 use crate::control::Control;
 use crate::model::NodeId;
+use crate::text;
 
 pub use dump::dump;
 pub use log::{FileReport, NodeLog, Problem, Status};
 pub(crate) use schema::{FieldSource, TableSpec};
 pub use schema::{Group, Record};
-pub use text::Clock;
 
 /// What to keep of a file.
 #[derive(Clone, Debug, Default)]
@@ -121,7 +120,16 @@ fn read_feed(name: &str, feed: &mut dyn Feed, wanted: &Wanted, control: &Control
     match header::read(&mut buffer) {
         Ok(header) => decode::records(header, &mut buffer, wanted, control, &mut log),
         Err(Problem::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
-            text::read(&mut buffer, what, control, &mut log)
+            match text::read(name, Rest(&mut buffer), control) {
+                Ok(Some(mut log)) => {
+                    if let Some(damage) = buffer.source.take_damage() {
+                        log.file.fail(damage, None);
+                    }
+                    return log;
+                }
+                Ok(None) => log.file.fail(Problem::Foreign(what), None),
+                Err(problem) => log.file.fail(problem, None),
+            }
         }
         Err(problem) => {
             let offset = (problem.status() == Status::Truncated).then(|| buffer.end_offset());

@@ -19,7 +19,7 @@ type Space = Option<SpaceId>;
 
 impl Failure {
     /// A failure reported at `line`, of which nothing else is known yet.
-    pub(super) fn at(line: u64) -> Self {
+    pub(crate) fn at(line: u64) -> Self {
         Self {
             line,
             ..Self::from_columns(|column| SPECS[Self::KIND as usize].fields[column].absent)
@@ -203,8 +203,8 @@ records! {
         triggered | trigger: Time, prov: u64,
     }
 
-    /// A memory that a text log watches. `clock` is the number of a [`Clock`](super::Clock). If it
-    /// is `counted`, its times are the numbers of its samples, the first of which is at `origin`.
+    /// A memory that a text log watches. `clock` is the number of a [`Clock`](crate::text::Clock).
+    /// If it is `counted`, its times are the numbers of its samples, the first at `origin`.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
     }

@@ -1,11 +1,12 @@
 //! Tables from `ps`, with any columns. Sizes are in KiB.
 
-use super::cells::{self, quoted};
-use super::clock::Stamp;
+use super::cells::{self, Separator, quoted};
+use super::clock::Timestamp;
 use super::lines::Line;
+use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
-use super::sheet::Sheet;
-use crate::model::Code;
+use super::writer::RecordWriter;
+use crate::model::{Bytes, Code};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -28,17 +29,36 @@ fn column(name: &str) -> Column {
     }
 }
 
+/// What a row says of a process.
+struct Process {
+    pid: Option<u64>,
+    command: String,
+    kind: &'static str,
+    bytes: Option<Bytes>,
+    virtual_bytes: Option<Bytes>,
+}
+
+fn pid_id(pid: u64) -> String {
+    format!("pid:{pid}")
+}
+
+struct HeaderlessRow {
+    number: u64,
+    text: String,
+    date: Option<Timestamp>,
+}
+
 #[derive(Default)]
 pub struct Ps {
-    separator: Option<u8>,
+    separator: Option<Separator>,
     columns: Vec<Column>,
     sampler: Sampler,
     /// Lines that would be rows if there were a header, and how many others there are.
-    bare: Vec<(u64, String, Option<Stamp>)>,
+    headerless: Vec<HeaderlessRow>,
     others: usize,
 }
 
-fn words(line: &str, separator: Option<u8>) -> Vec<&str> {
+fn words(line: &str, separator: Option<Separator>) -> Vec<&str> {
     match separator {
         Some(separator) => cells::split(line, separator).collect(),
         None => line.split_whitespace().collect(),
@@ -61,36 +81,53 @@ fn start_words(words: &[&str]) -> usize {
     }
 }
 
+impl Reader for Ps {
+    fn name(&self) -> &'static str {
+        "ps"
+    }
+
+    fn offer(&mut self, line: Line, context: &mut Context) -> bool {
+        self.take(line, &mut context.last_date, &mut context.out)
+    }
+
+    fn finish(mut self: Box<Self>, Context { last_date, out, .. }: &mut Context) -> bool {
+        if self.columns.is_empty() && out.records == 0 && self.others <= 2 + self.headerless.len() {
+            self.read_headerless(out);
+        }
+        self.sampler.finish(*last_date, out)
+    }
+}
+
 impl Ps {
-    pub fn take(&mut self, line: Line, date: &mut Option<Stamp>, sheet: &mut Sheet) -> bool {
+    fn take(&mut self, line: Line, date: &mut Option<Timestamp>, out: &mut RecordWriter) -> bool {
         if self.take_header(line.text) {
             self.sampler.header(date.take());
             return true;
         } else if self.columns.is_empty() {
-            return self.take_bare(line, date);
+            self.keep_headerless(line, date);
+            return false;
         }
         let words = words(line.text, self.separator);
         let number = |word: &&str| word.parse::<u32>().is_ok();
         let pid = self.columns.iter().position(|&column| column == Column::Pid);
         let starts_as_row = pid.is_some_and(|at| words.get(at).is_some_and(number));
         let is_date = || super::clock::date_line(line.text).is_some();
-        match self.reading(&words) {
-            Ok(reading) if line.open && self.is_cut(&reading) => sheet.skip(line, ""),
+        match self.process(&words) {
+            Ok(process) if line.unterminated && self.is_cut(&process) => out.skip_cut(line),
             Ok(_) | Err(_) if words.len() == 1 && is_date() => return false,
-            Ok(reading) => {
-                self.sampler.date(date.take());
-                self.add(reading, pid.is_some());
-                sheet.records += 1;
+            Ok(process) => {
+                self.add(process, date.take());
+                out.records += 1;
             }
-            Err(fault) if starts_as_row && !is_date() => sheet.skip(line, fault),
+            Err(fault) if starts_as_row && !is_date() => out.skip(line, fault),
             Err(_) => return false,
         }
         true
     }
 
     fn take_header(&mut self, line: &str) -> bool {
-        let separator =
-            cells::separator(line).filter(|&separator| separator != b'\t' || !line.contains("  "));
+        let separator = cells::separator(line)
+            .filter(|&separator| separator != Separator::Tab || !line.contains("  "));
         let names = words(line, separator);
         let columns: Vec<_> = names.iter().map(|name| column(name)).collect();
         let is_heading = |name: &&str| {
@@ -109,27 +146,29 @@ impl Ps {
     }
 
     /// Keeps a line such as `ps -o pid=,comm=,rss=` prints, in case the file has little else.
-    fn take_bare(&mut self, line: Line, date: &mut Option<Stamp>) -> bool {
+    fn keep_headerless(&mut self, line: Line, date: &mut Option<Timestamp>) {
         let mut words = line.text.split_whitespace().map(|word| word.parse::<u64>().is_ok());
-        let is_row = self.others < 8 + 2 * self.bare.len()
+        let is_row = self.others < 8 + 2 * self.headerless.len()
             && words.next() == Some(true)
             && words.next_back() == Some(true);
         match is_row && super::clock::date_line(line.text).is_none() {
-            true => self.bare.push((line.number, line.text.into(), date.take())),
+            true => self.headerless.push(HeaderlessRow {
+                number: line.number,
+                text: line.text.into(),
+                date: date.take(),
+            }),
             false => self.others += 1,
         }
-        false
     }
 
     /// A command may hold spaces, so the columns after the last one are counted from the right.
-    fn reading(&self, mut words: &[&str]) -> Result<Reading, String> {
+    fn process(&self, mut words: &[&str]) -> Result<Process, String> {
         let wide = self
             .columns
             .iter()
             .rposition(|&column| column == Column::Command)
             .filter(|_| self.separator.is_none());
-        let mut reading = Reading { kind: "resident", ..Reading::default() };
-        let mut command = None;
+        let (mut pid, mut command, mut resident, mut virtual_bytes) = (None, None, None, None);
         for (at, &column) in self.columns.iter().enumerate() {
             let count = match column {
                 Column::Started if self.separator.is_none() => start_words(words),
@@ -157,21 +196,21 @@ impl Ps {
                 None => Err(format!("{} for a size", quoted(cell[0]))),
             };
             match column {
-                Column::Pid => {
-                    reading.id = format!("pid:{}", cells::integer(cell[0]).ok_or("no process id")?)
-                }
+                Column::Pid => pid = Some(cells::integer(cell[0]).ok_or("no process id")?),
                 Column::Command if command.is_none() => command = Some(cell.join(" ")),
-                Column::Resident => reading.bytes = size()?,
-                Column::Virtual => reading.virtual_bytes = size()?,
+                Column::Resident => resident = size()?,
+                Column::Virtual => virtual_bytes = size()?,
                 _ => {}
             }
             words = rest;
         }
         if !words.is_empty() && self.separator.is_none() {
             return Err("too many columns".into());
-        } else if !self.columns.contains(&Column::Resident) {
-            (reading.kind, reading.bytes) = ("virtual", reading.virtual_bytes);
         }
+        let (kind, bytes) = match self.columns.contains(&Column::Resident) {
+            true => ("resident", resident),
+            false => ("virtual", virtual_bytes),
+        };
         let command: String = command
             .as_deref()
             .unwrap_or("process")
@@ -179,34 +218,44 @@ impl Ps {
             .chars()
             .take(40)
             .collect();
-        reading.name = Some(match reading.id.strip_prefix("pid:") {
-            Some(pid) => format!("{command} (pid {pid})"),
-            None => command,
-        });
-        Ok(reading)
+        Ok(Process { pid, command, kind, bytes, virtual_bytes })
     }
 
-    fn is_cut(&self, reading: &Reading) -> bool {
-        let (bytes, virtual_bytes) = self.sampler.last(&reading.id).unwrap_or_default();
-        lost_digits(bytes, reading.bytes) || lost_digits(virtual_bytes, reading.virtual_bytes)
+    fn is_cut(&self, process: &Process) -> bool {
+        let last = process.pid.and_then(|pid| self.sampler.last(&pid_id(pid)));
+        last.is_some_and(|(bytes, virtual_bytes)| {
+            lost_digits(bytes, process.bytes) || lost_digits(virtual_bytes, process.virtual_bytes)
+        })
     }
 
     /// Without a pid, a process is known by its name and its place among its namesakes.
-    fn add(&mut self, mut reading: Reading, has_pid: bool) {
-        if !has_pid {
-            let name = reading.name.take().unwrap_or_default();
-            let place =
-                (1..=64).find(|place| !self.sampler.has(&format!("{name}:{place}"))).unwrap_or(1);
-            reading.id = format!("{name}:{place}");
-            reading.name = Some(if place == 1 { name } else { format!("{name} {place}") });
-        }
-        self.sampler.add(reading);
+    fn add(&mut self, process: Process, date: Option<Timestamp>) {
+        let Process { pid, command, kind, bytes, virtual_bytes } = process;
+        let (id, name) = match pid {
+            Some(pid) => (pid_id(pid), format!("{command} (pid {pid})")),
+            None => {
+                let id = |place| format!("{command}:{place}");
+                let place =
+                    (1..=64).find(|&place| !self.sampler.has(&id(place), date)).unwrap_or(1);
+                (id(place), if place == 1 { command } else { format!("{command} {place}") })
+            }
+        };
+        let reading = Reading {
+            id,
+            name: Some(name),
+            kind,
+            capacity: None,
+            timestamp: None,
+            bytes,
+            virtual_bytes,
+        };
+        self.sampler.add(reading, date);
     }
 
     /// Reads a file with no header, if most of it is rows in which processes come up again.
-    fn read_bare(&mut self, sheet: &mut Sheet) {
-        let bare = std::mem::take(&mut self.bare);
-        let rows: Vec<_> = bare.iter().map(|row| words(&row.1, None)).collect();
+    fn read_headerless(&mut self, out: &mut RecordWriter) {
+        let kept = std::mem::take(&mut self.headerless);
+        let rows: Vec<_> = kept.iter().map(|row| words(&row.text, None)).collect();
         let pids: rustc_hash::FxHashSet<_> = rows.iter().map(|row| row[0]).collect();
         let numbers = |row: &Vec<&str>| {
             row[1..].iter().rev().map_while(|word| word.parse::<u64>().ok()).collect::<Vec<_>>()
@@ -226,24 +275,66 @@ impl Ps {
             false => &[Column::Resident],
         };
         self.columns = [&[Column::Pid, Column::Command], sizes].concat();
-        for (number, text, date) in &bare {
-            let line = Line { text, number: *number, open: false };
-            if *number == bare[0].0 {
-                sheet.remark(
+        for HeaderlessRow { number, text, date } in &kept {
+            let line = Line { text, number: *number, unterminated: false };
+            if *number == kept[0].number {
+                out.remark(
                     Code::AssumedColumns,
                     line,
                     "is read as a pid, a command and sizes in KiB from ps",
                 );
             }
-            self.take(line, &mut date.clone(), sheet);
+            self.take(line, &mut date.clone(), out);
         }
     }
+}
 
-    /// Whether the file held any row.
-    pub fn finish(mut self, date: Option<Stamp>, sheet: &mut Sheet) -> bool {
-        if self.columns.is_empty() && sheet.records == 0 && self.others <= 2 + self.bare.len() {
-            self.read_bare(sheet);
-        }
-        self.sampler.finish(date, sheet)
+#[cfg(test)]
+mod tests {
+    use crate::text::testing::{memories, read, remarks, sizes};
+
+    #[test]
+    fn command_may_hold_spaces() {
+        let log = read("PID CMD RSS\n7 python app.py 3 100\n");
+        assert_eq!(memories(&log), [("pid:7", "python app.py 3 (pid 7)")]);
+        assert_eq!(sizes(&log), [100 << 10]);
+    }
+
+    #[test]
+    fn start_time_may_take_five_words() {
+        let log = read("PID STARTED RSS CMD\n7 Fri Dec 25 10:07:59 2026 100 app\n");
+        assert_eq!(
+            (memories(&log), sizes(&log)),
+            (vec![("pid:7", "app (pid 7)")], vec![100 << 10])
+        );
+    }
+
+    #[test]
+    fn namesakes_without_pids_are_numbered_anew_after_each_date() {
+        let log = read("RSS CMD\n1 app\n2 app\n10:00:00\n3 app\n4 app\n");
+        assert_eq!(memories(&log), [("app:1", "app"), ("app:2", "app 2")]);
+        assert_eq!(sizes(&log), [1 << 10, 3 << 10, 2 << 10, 4 << 10]);
+    }
+
+    #[test]
+    fn dead_process_measures_nothing() {
+        let log = read("PID RSS CMD\n7 0 app <defunct>\n");
+        assert_eq!(log.row::<crate::read::records::Sample>(0).bytes, None);
+    }
+
+    #[test]
+    fn last_row_that_lost_digits_is_skipped() {
+        let log = read("PID RSS\n7 12345\n7 123");
+        assert_eq!(
+            (sizes(&log), remarks(&log)),
+            (vec![12345 << 10], vec![("skipped_line", "line 3 is cut short")])
+        );
+    }
+
+    #[test]
+    fn without_a_header_the_smaller_size_is_resident() {
+        let log = read("7 app 900 10\n7 app 910 20\n7 app 920 30\n");
+        assert_eq!(sizes(&log), [10 << 10, 20 << 10, 30 << 10]);
+        assert_eq!(remarks(&log)[0].0, "assumed_columns");
     }
 }

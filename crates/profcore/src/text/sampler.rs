@@ -2,21 +2,20 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clock::{Clock, Stamp};
-use super::sheet::Sheet;
+use super::clock::{Clock, Timestamp};
+use super::writer::RecordWriter;
 use crate::model::{Bytes, Nanos};
 use crate::read::records::{Sample, TextMemory};
 
 const HOUR: Nanos = Clock::DAY / 24;
 
 /// What one row says.
-#[derive(Clone, Default)]
 pub struct Reading {
     pub id: String,
     pub name: Option<String>,
     pub kind: &'static str,
     pub capacity: Option<Bytes>,
-    pub stamp: Option<Stamp>,
+    pub timestamp: Option<Timestamp>,
     pub bytes: Option<Bytes>,
     pub virtual_bytes: Option<Bytes>,
 }
@@ -28,6 +27,15 @@ struct Point {
     virtual_bytes: Option<Bytes>,
 }
 
+/// How much of a round has been seen.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Progress {
+    #[default]
+    Nothing,
+    Header,
+    Rows,
+}
+
 /// A round is one printing of the table. It ends at a header, at a `date` line, or when a thing
 /// comes up again.
 #[derive(Default)]
@@ -35,23 +43,23 @@ pub struct Sampler {
     series: Vec<(Reading, Vec<Point>)>,
     positions: FxHashMap<String, usize>,
     round: i64,
-    /// Whether this round has had its header, and any row.
-    begun: (bool, bool),
+    progress: Progress,
     /// Each `date` line, with the round that follows it.
     dates: Vec<(i64, Nanos)>,
-    clock: Option<Stamp>,
+    /// The latest time, on the clock of the first.
+    latest: Option<Timestamp>,
     /// How far the local clock has been put back, as it is when summer time ends.
     put_back: Nanos,
 }
 
 impl Sampler {
     fn next_round(&mut self) {
-        self.round += i64::from(self.begun != (false, false));
-        self.begun = (false, false);
+        self.round += i64::from(self.progress != Progress::Nothing);
+        self.progress = Progress::Nothing;
     }
 
-    fn time(&mut self, (clock, time): Stamp) -> Nanos {
-        let (known, previous) = self.clock.unzip();
+    fn time(&mut self, Timestamp { clock, time }: Timestamp) -> Nanos {
+        let (known, previous) = self.latest.map(|latest| (latest.clock, latest.time)).unzip();
         let mut time = self.put_back
             + match (known.unwrap_or(clock), clock) {
                 (Clock::TimeOfDay, _) | (_, Clock::TimeOfDay) => {
@@ -64,25 +72,26 @@ impl Sampler {
         {
             (time, self.put_back) = (time + HOUR, self.put_back + HOUR);
         }
-        self.clock = Some((known.unwrap_or(clock), time));
+        self.latest = Some(known.unwrap_or(clock).at(time));
         time
     }
 
     /// Takes note of the latest `date` line, if one is waiting.
-    pub fn date(&mut self, date: Option<Stamp>) {
-        if let Some(stamp) = date {
-            if self.begun.1 {
+    fn date(&mut self, date: Option<Timestamp>) {
+        if let Some(timestamp) = date {
+            if self.progress == Progress::Rows {
                 self.next_round();
             }
-            let time = self.time(stamp);
+            let time = self.time(timestamp);
             self.dates.push((self.round, time));
         }
     }
 
-    pub fn header(&mut self, date: Option<Stamp>) {
+    /// Starts a round at a header. `date` is that of a `date` line just before it.
+    pub fn header(&mut self, date: Option<Timestamp>) {
         self.next_round();
         self.date(date);
-        self.begun.0 = true;
+        self.progress = Progress::Header;
     }
 
     /// The last reading of the thing with this id.
@@ -91,20 +100,24 @@ impl Sampler {
         Some((point.bytes, point.virtual_bytes))
     }
 
-    /// Whether this round already has a row of the thing with this id.
-    pub fn has(&self, id: &str) -> bool {
-        self.positions
-            .get(id)
-            .and_then(|&at| self.series[at].1.last())
-            .is_some_and(|point| point.round == self.round)
+    /// Whether the round of a row that follows `date` already has a row of the thing with this id.
+    pub fn has(&self, id: &str, date: Option<Timestamp>) -> bool {
+        date.is_none()
+            && self
+                .positions
+                .get(id)
+                .and_then(|&at| self.series[at].1.last())
+                .is_some_and(|point| point.round == self.round)
     }
 
-    pub fn add(&mut self, reading: Reading) {
-        if self.has(&reading.id) {
+    /// Adds a row. `date` is that of a `date` line just before it.
+    pub fn add(&mut self, reading: Reading, date: Option<Timestamp>) {
+        self.date(date);
+        if self.has(&reading.id, None) {
             self.next_round();
         }
-        self.begun.1 = true;
-        let time = reading.stamp.map(|stamp| self.time(stamp));
+        self.progress = Progress::Rows;
+        let time = reading.timestamp.map(|timestamp| self.time(timestamp));
         let point = Point {
             round: self.round,
             time,
@@ -125,7 +138,7 @@ impl Sampler {
     /// The dates that can place rounds. If the loop prints its date last, each is the round's before.
     fn anchors(&self) -> Vec<(i64, Nanos)> {
         let mut anchors = self.dates.clone();
-        if anchors.first().is_some_and(|first| first.0 == 1) && self.begun == (false, false) {
+        if anchors.first().is_some_and(|first| first.0 == 1) && self.progress == Progress::Nothing {
             anchors.iter_mut().for_each(|anchor| anchor.0 -= 1);
         }
         // Dates have whole seconds, so several rounds can share one.
@@ -134,7 +147,7 @@ impl Sampler {
     }
 
     /// Writes the series, and says whether there was any.
-    pub fn finish(mut self, date: Option<Stamp>, sheet: &mut Sheet) -> bool {
+    pub fn finish(mut self, date: Option<Timestamp>, out: &mut RecordWriter) -> bool {
         self.date(date);
         let anchors = self.anchors();
         let between_dates = |round: i64| {
@@ -152,14 +165,14 @@ impl Sampler {
             let origin =
                 anchors.first().filter(|anchor| counted && anchor.0 == 0).map(|anchor| anchor.1);
             let clock = self
-                .clock
+                .latest
                 .filter(|_| !counted || origin.is_some())
-                .map_or(Clock::None, |stamp| stamp.0);
-            let memory = sheet.next_row::<TextMemory>();
+                .map_or(Clock::None, |timestamp| timestamp.clock);
+            let memory = out.next_row::<TextMemory>();
             let (id, name) =
-                (sheet.text(&about.id), sheet.text(about.name.as_ref().unwrap_or(&about.id)));
-            let kind = sheet.text(about.kind);
-            sheet.push(TextMemory {
+                (out.intern(&about.id), out.intern(about.name.as_ref().unwrap_or(&about.id)));
+            let kind = out.intern(about.kind);
+            out.push(TextMemory {
                 id,
                 name,
                 kind,
@@ -176,7 +189,7 @@ impl Sampler {
                 } else {
                     between_dates(round)
                 };
-                sheet.push(Sample { memory, time, bytes, virtual_bytes });
+                out.push(Sample { memory, time, bytes, virtual_bytes });
             }
         }
         !self.series.is_empty()
@@ -186,4 +199,36 @@ impl Sampler {
 /// Whether `now`, the last thing in a file that ends without a line end, has lost digits.
 pub fn lost_digits(before: Option<Bytes>, now: Option<Bytes>) -> bool {
     before.is_some_and(|before| now.is_none_or(|now| now < before / 5))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::clock::SECOND;
+    use crate::text::testing::{read, times};
+
+    #[test]
+    fn rounds_without_dates_are_counted() {
+        let log = read("PID RSS\n7 1\n8 1\n7 1\n8 1\n");
+        assert_eq!(times(&log), [0, 1, 0, 1]);
+        assert!(log.row::<TextMemory>(0).counted);
+    }
+
+    #[test]
+    fn rounds_between_two_dates_are_spread_evenly() {
+        let log = read("00:00:10\nPID RSS\n7 1\n7 1\n00:00:14\n7 1\n");
+        assert_eq!(times(&log), [10 * SECOND, 12 * SECOND, 14 * SECOND]);
+    }
+
+    #[test]
+    fn date_printed_last_belongs_to_the_round_before() {
+        let log = read("PID RSS\n7 1\n00:00:10\nPID RSS\n7 1\n00:00:13\n");
+        assert_eq!(times(&log), [10 * SECOND, 13 * SECOND]);
+    }
+
+    #[test]
+    fn end_of_summer_time_is_no_step_back() {
+        let times = times(&read("2026-10-25 02:59:59\nPID RSS\n7 1\n2026-10-25 02:00:01\n7 1\n"));
+        assert_eq!(times[1] - times[0], 2 * SECOND);
+    }
 }

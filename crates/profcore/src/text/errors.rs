@@ -7,8 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cells;
 use super::lines::{Line, pattern};
-use super::sheet::Sheet;
-use crate::model::{Bytes, MemId, Sym};
+use super::reader::{Context, Reader};
+use super::writer::RecordWriter;
+use crate::model::{Bytes, MemId, Nanos, Sym};
 use crate::read::records::{Block, Failure};
 
 pattern!(LOGGER = r"\[(\d+ - [0-9a-f]+)\] *(\d+\.\d+)? *\{\d\}\{[\w.]+\}: ");
@@ -62,9 +63,18 @@ const REASONS: [(&str, &str); 3] = [
     ),
 ];
 
+/// An instance that a report lists as holding memory.
+struct Holder {
+    instance: u64,
+    address: u64,
+    size: Option<Bytes>,
+    source: Option<Sym>,
+    created: Option<Sym>,
+}
+
 struct Report {
     failure: Failure,
-    blocks: Vec<Block>,
+    holders: Vec<Holder>,
     store: Option<Sym>,
     /// An instance of several stores is listed under each.
     listed: FxHashSet<u64>,
@@ -82,12 +92,16 @@ fn bytes(text: &str) -> Option<Bytes> {
     cells::bytes(cells::integer(text)?, 1)
 }
 
-fn provenance(text: &str, sheet: &mut Sheet) -> Option<Sym> {
-    sheet.text(if text.starts_with("(unknown") { "" } else { text })
+fn provenance(text: &str, out: &mut RecordWriter) -> Option<Sym> {
+    out.intern(if text.starts_with("(unknown") { "" } else { text })
 }
 
-impl Errors {
-    pub fn take(&mut self, line: Line, sheet: &mut Sheet) -> bool {
+impl Reader for Errors {
+    fn name(&self) -> &'static str {
+        "error output"
+    }
+
+    fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
         const WORDS: [&str; 5] =
             ["ailed to alloc", "ailed alloc", "LogicalStore", "Instance ", "launched at"];
         if !WORDS.iter().any(|word| line.text.contains(word)) {
@@ -96,32 +110,51 @@ impl Errors {
         // One rank's line can start in the middle of another's.
         let mut cuts: Vec<_> = [0].into_iter().chain(LOGGER.starts(line.text).skip(1)).collect();
         cuts.push(line.text.len());
-        let before = sheet.records;
+        let before = out.records;
         for cut in cuts.windows(2) {
-            self.take_message(Line { text: line.text[cut[0]..cut[1]].trim_end(), ..line }, sheet);
+            self.take_message(Line { text: line.text[cut[0]..cut[1]].trim_end(), ..line }, out);
         }
-        sheet.records > before
+        out.records > before
     }
 
-    fn begin(&mut self, thread: &str, line: Line, seconds: &str) -> &mut Failure {
-        let time = seconds.parse::<f64>().ok().map(|seconds| (seconds * 1e9).round() as i64);
-        let failure = Failure { time, ..Failure::at(line.number) };
+    fn finish(self: Box<Self>, Context { out, .. }: &mut Context) -> bool {
+        for Report { failure, holders, .. } in &self.reports {
+            let first = out.next_row::<Failure>();
+            out.push(*failure);
+            for &Holder { instance, address, size, source, created } in holders {
+                out.push(Block {
+                    first,
+                    end: first + 1,
+                    instance,
+                    address,
+                    size,
+                    source,
+                    created,
+                    stream: 0,
+                });
+            }
+        }
+        !self.reports.is_empty()
+    }
+}
+
+impl Errors {
+    fn begin(&mut self, thread: &str, failure: Failure) {
         self.latest.insert(thread.into(), self.reports.len());
         self.reports.push(Report {
             failure,
-            blocks: Vec::new(),
+            holders: Vec::new(),
             store: None,
             listed: FxHashSet::default(),
             repeated: false,
         });
-        let last = self.reports.len() - 1;
-        &mut self.reports[last].failure
     }
 
-    fn take_message(&mut self, line: Line, sheet: &mut Sheet) {
+    fn take_message(&mut self, line: Line, out: &mut RecordWriter) {
         let text = line.text;
         let logger = LOGGER.groups(text);
         let [thread, seconds] = logger.or(LAUNCHER.groups(text)).unwrap_or_default();
+        let time = seconds.parse::<f64>().ok().map(|seconds| (seconds * 1e9).round() as Nanos);
         let memory =
             MEMORY.groups(text).and_then(|[id]| MemId::new(u64::from_str_radix(id, 16).ok()?));
         let kind = KINDS.iter().rev().find(|kind| text.contains(kind.0)).map(|kind| kind.1);
@@ -139,12 +172,18 @@ impl Errors {
                 .rev()
                 .find(|reason| text.contains(reason.0))
                 .map_or("", |reason| reason.1);
-            let failure = self.begin(thread, line, seconds);
-            (failure.mem_id, failure.mem_kind) = (memory, kind);
-            failure.requested = SIZE.groups(text).and_then(|[size]| bytes(size));
-            (failure.task, failure.source, failure.reason) =
-                (sheet.text(task), provenance(source, sheet), sheet.text(reason));
-            sheet.records += 1;
+            let failure = Failure {
+                time,
+                mem_id: memory,
+                mem_kind: kind,
+                requested: SIZE.groups(text).and_then(|[size]| bytes(size)),
+                task: out.intern(task),
+                source: provenance(source, out),
+                reason: out.intern(reason),
+                ..Failure::at(line.number)
+            };
+            self.begin(thread, failure);
+            out.records += 1;
             return;
         }
         let (reserved, instance) = (RESERVED.groups(text), INSTANCE.groups(text));
@@ -155,50 +194,95 @@ impl Errors {
         if reserved.is_some() && known.is_none_or(|known| known.held.is_some())
             || known.is_none() && store.is_some()
         {
-            self.begin(thread, line, seconds);
+            self.begin(thread, Failure { time, ..Failure::at(line.number) });
         }
         let Some(report) = self.latest.get(thread).map(|&at| &mut self.reports[at]) else { return };
-        if let Some([store]) =
-            WANTED_FOR.groups(text).filter(|_| report.failure.source.is_none() && !line.open)
+        if let Some([store]) = WANTED_FOR
+            .groups(text)
+            .filter(|_| report.failure.source.is_none() && !line.unterminated)
         {
-            report.failure.source = provenance(store, sheet);
+            report.failure.source = provenance(store, out);
         }
         if let Some([held, capacity]) = reserved {
             (report.failure.held, report.failure.capacity) = (bytes(held), bytes(capacity));
         } else if let Some([store]) = store {
-            report.store = provenance(store, sheet);
+            report.store = provenance(store, out);
         } else if let Some([id, address, size]) = instance {
             let [instance, address] =
                 [id, address].map(|digits| u64::from_str_radix(digits, 16).unwrap_or(0));
             report.repeated = !report.listed.insert(instance);
-            let block = Block {
-                first: 0,
-                end: 0,
+            let holder = Holder {
                 instance,
                 address,
                 size: bytes(size),
                 source: report.store,
                 created: None,
-                stream: 0,
             };
-            report.blocks.extend((!report.repeated).then_some(block));
-        } else if let Some(([source], block)) = CREATED.groups(text).zip(report.blocks.last_mut()) {
-            block.created = block
+            report.holders.extend((!report.repeated).then_some(holder));
+        } else if let Some(([source], holder)) = CREATED.groups(text).zip(report.holders.last_mut())
+        {
+            holder.created = holder
                 .created
-                .or(provenance(source, sheet).filter(|_| !report.repeated && !line.open));
+                .or(provenance(source, out).filter(|_| !report.repeated && !line.unterminated));
         } else {
             return;
         }
-        sheet.records += 1;
+        out.records += 1;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::testing::read;
+
+    const REQUEST: &str = "Failed to allocate 4,096 bytes on memory 1e00000000000000 (of kind SYSTEM_MEM) \
+    for region requirement 1 of Task add[app.py:9] (UID 7)";
+
+    fn logged(rank: u32, level: u32, message: &str) -> String {
+        format!("[{rank} - 7f00] 1.500000 {{{level}}}{{legate.mapper}}: {message}\n")
     }
 
-    /// Whether the file held any report.
-    pub fn finish(self, sheet: &mut Sheet) -> bool {
-        for Report { failure, blocks, .. } in &self.reports {
-            let first = sheet.next_row::<Failure>();
-            sheet.push(*failure);
-            blocks.iter().for_each(|&block| sheet.push(Block { first, end: first + 1, ..block }));
-        }
-        !self.reports.is_empty()
+    #[test]
+    fn request_gives_its_size_time_task_and_line() {
+        let log = read(&logged(0, 5, REQUEST));
+        let row = log.row::<Failure>(0);
+        assert_eq!(
+            (row.requested, row.time, row.mem_kind),
+            (Some(4096), Some(1_500_000_000), Some(2))
+        );
+        assert_eq!(
+            [row.task, row.source].map(|text| log.strings.get(text)),
+            [Some("add"), Some("app.py:9")]
+        );
+    }
+
+    #[test]
+    fn warning_is_no_failure() {
+        let log = read(&(logged(0, 4, REQUEST) + &logged(0, 5, REQUEST)));
+        assert_eq!(log.rows::<Failure>().map(|row| row.line).collect::<Vec<_>>(), [2]);
+    }
+
+    #[test]
+    fn ranks_that_share_a_line_keep_their_own_reports() {
+        let both = logged(0, 5, REQUEST).replace('\n', "") + &logged(1, 5, REQUEST);
+        let log = read(&(both + &logged(0, 5, "Instance 4a of size 64 covering <0>..<7>")));
+        let block = log.row::<Block>(0);
+        assert_eq!(
+            (log.row_count::<Failure>(), block.first..block.end, block.size),
+            (2, 0..1, Some(64))
+        );
+    }
+
+    #[test]
+    fn instance_of_two_stores_is_listed_once_even_without_the_request() {
+        let store = |line| {
+            format!(
+                "LogicalStore allocated at app.py:{line}:\nInstance 4a of size 64 covering <0>\n"
+            )
+        };
+        let log = read(&(store(3) + &store(4)));
+        let sources: Vec<_> = log.rows::<Block>().map(|row| log.strings.get(row.source)).collect();
+        assert_eq!((sources, log.row::<Failure>(0).requested), (vec![Some("app.py:3")], None));
     }
 }

@@ -7,7 +7,10 @@ use std::sync::LazyLock;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex_lite::Regex;
 
-use crate::read::{Problem, limits};
+use crate::read::Problem;
+
+/// Bytes of one line that are looked at.
+const LINE_BYTES: usize = 64 << 10;
 
 /// A line that is not blank, without its margins.
 #[derive(Clone, Copy)]
@@ -16,7 +19,7 @@ pub struct Line<'a> {
     /// Counting from 1.
     pub number: u64,
     /// Whether the file ends without ending it, so that it may be cut short.
-    pub open: bool,
+    pub unterminated: bool,
 }
 
 /// A pattern that is compiled on first use.
@@ -60,8 +63,8 @@ pub fn each(
 ) -> Result<(), Problem> {
     let mut input =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut give = |bytes: &[u8], number, open| {
-        let bytes = &bytes[..bytes.len().min(limits::LINE_BYTES)];
+    let mut give = |bytes: &[u8], number, unterminated| {
+        let bytes = &bytes[..bytes.len().min(LINE_BYTES)];
         let text =
             str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
         let text = if memchr::memchr(0x1b, bytes).is_some() {
@@ -78,11 +81,10 @@ pub fn each(
             text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}'])
         } {
             "" => Ok(()),
-            text => take(Line { text, number, open }),
+            text => take(Line { text, number, unterminated }),
         }
     };
-    let (mut data, mut kept, mut number, mut after_return) =
-        (vec![0; 4 * limits::LINE_BYTES], 0, 1, false);
+    let (mut data, mut kept, mut number, mut after_return) = (vec![0; 4 * LINE_BYTES], 0, 1, false);
     while let Ok(count @ 1..) = input.read(&mut data[kept..]) {
         let (end, mut start) = (kept + count, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', &data[kept..end]).map(|at| at + kept) {
@@ -92,8 +94,51 @@ pub fn each(
             }
             (start, after_return) = (at + 1, data[at] == b'\r');
         }
-        kept = (end - start).min(limits::LINE_BYTES);
+        kept = (end - start).min(LINE_BYTES);
         data.copy_within(start..start + kept, 0);
     }
     if kept > 0 { give(&data[..kept], number, true) } else { Ok(()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(input: impl Read) -> Vec<(u64, String, bool)> {
+        let mut all = Vec::new();
+        each(input, |line| {
+            all.push((line.number, line.text.into(), line.unterminated));
+            Ok(())
+        })
+        .unwrap();
+        all
+    }
+
+    #[test]
+    fn every_line_end_counts_once() {
+        let expected = [(1, "a".into(), false), (2, "b".into(), false), (4, "c".into(), true)];
+        assert_eq!(lines(&b"a\r\nb\r\rc"[..]), expected);
+    }
+
+    #[test]
+    fn line_end_may_straddle_two_reads() {
+        let expected = [(1, "abcd".into(), false), (2, "e".into(), false)];
+        assert_eq!(lines(b"abcd\r".chain(&b"\ne\n"[..])), expected);
+    }
+
+    #[test]
+    fn colours_and_margins_are_removed() {
+        assert_eq!(lines(&b"  \x1b[1;31mred\x1b[0m \n"[..]), [(1, "red".into(), false)]);
+    }
+
+    #[test]
+    fn utf16_is_decoded() {
+        assert_eq!(lines(&b"\xff\xfe\xe9\0\n\0"[..]), [(1, "é".into(), false)]);
+    }
+
+    #[test]
+    fn endless_line_is_cut_and_the_next_is_whole() {
+        let found = lines(("x".repeat(9 * LINE_BYTES) + "\nnext\n").as_bytes());
+        assert_eq!((found[0].1.len(), &found[1]), (LINE_BYTES, &(2, "next".into(), false)));
+    }
 }

@@ -1,11 +1,12 @@
 //! Times and dates as tools, `date` and spreadsheets write them.
 
-use chrono::NaiveDate;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 
 use super::lines::pattern;
 use crate::model::{Nanos, valid_time};
 
-const SECOND: Nanos = 1_000_000_000;
+pub const SECOND: Nanos = 1_000_000_000;
 
 /// What a text log's times count from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +32,11 @@ impl Clock {
             .unwrap_or(&Self::None)
     }
 
+    /// The moment `time` on this clock.
+    pub(super) fn at(self, time: Nanos) -> Timestamp {
+        Timestamp { clock: self, time }
+    }
+
     /// The time of day `time` on the day that puts it nearest to `near`.
     pub fn nearest_day(time: Nanos, near: Nanos) -> Nanos {
         time + (near - time + Self::DAY / 2).div_euclid(Self::DAY) * Self::DAY
@@ -45,9 +51,15 @@ impl Clock {
 }
 
 /// A moment on some clock.
-pub type Stamp = (Clock, Nanos);
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timestamp {
+    pub clock: Clock,
+    pub time: Nanos,
+}
 
 /// `H:MM:SS`, with any fraction after a dot, a comma or (in old RMM logs) a colon.
+///
+/// Every row of an RMM log has one. It takes 190 instructions here, and 1,020 with `jiff`.
 pub fn time_of_day(text: &str) -> Option<Nanos> {
     let number = |digits: &[u8]| {
         digits.iter().try_fold(0, |sum, digit| {
@@ -78,26 +90,25 @@ pattern!(DAY_ORDER_UNKNOWN = r"^\d\d?[/-]\d\d?[/-]\d{2,4}$");
 pattern!(FOREIGN_DATE = r"^(?:\S+ ){2,3}(?:19|20)\d\d$");
 
 /// The day that `text` names. A weekday in front is ignored.
-fn day(text: &str) -> Option<NaiveDate> {
+fn day(text: &str) -> Option<Date> {
     const FORMATS: [&str; 8] = [
         "%Y/%m/%d", "%Y-%m-%d", "%d.%m.%Y", "%b %d %Y", "%d %b %Y", "%B %d %Y", "%d %B %Y",
         "%Y%m%d",
     ];
-    let parse =
-        |text: &str| FORMATS.iter().find_map(|format| NaiveDate::parse_from_str(text, format).ok());
+    let parse = |text: &str| FORMATS.iter().find_map(|format| Date::strptime(format, text).ok());
     parse(text).or_else(|| parse(text.split_once(' ')?.1))
 }
 
 /// The moment that a whole cell or line names. Of a date that could be read in two ways, only the
 /// time of day is used.
-pub fn stamp(text: &str) -> Option<Stamp> {
+pub fn timestamp(text: &str) -> Option<Timestamp> {
     if let Some(time) = time_of_day(text) {
-        return Some((Clock::TimeOfDay, time));
+        return Some(Clock::TimeOfDay.at(time));
     } else if text.len() > 64 {
         return None;
     } else if !text.contains(':') {
         let [seconds, fraction] = EPOCH.groups(text)?;
-        return Some((Clock::Utc, format!("{seconds}{fraction:0<9}").parse().ok()?));
+        return Some(Clock::Utc.at(format!("{seconds}{fraction:0<9}").parse().ok()?));
     }
     let quick = text
         .split_once(' ')
@@ -117,9 +128,10 @@ pub fn stamp(text: &str) -> Option<Stamp> {
     let Some(day) = day(&date) else {
         let is_date = date.is_empty()
             || DAY_ORDER_UNKNOWN.groups::<0>(&date).or(FOREIGN_DATE.groups(&date)).is_some();
-        return is_date.then_some((Clock::TimeOfDay, time));
+        return is_date.then_some(Clock::TimeOfDay.at(time));
     };
-    let local = valid_time(day.and_hms_opt(0, 0, 0)?.and_utc().timestamp_nanos_opt()?)? + time;
+    let midnight = Offset::UTC.to_timestamp(day.into()).ok()?.as_nanosecond();
+    let local = valid_time(midnight.try_into().ok()?)? + time;
     let offset = match zone {
         "Z" | "UTC" | "GMT" => Some(0),
         _ => format!("{:0<5}", zone.replace(':', ""))
@@ -127,18 +139,18 @@ pub fn stamp(text: &str) -> Option<Stamp> {
             .ok()
             .filter(|_| !zone.is_empty()),
     };
-    Some(offset.map_or((Clock::Local, local), |hhmm| {
-        (Clock::Utc, local - (hhmm / 100 * 60 + hhmm % 100) * 60 * SECOND)
+    Some(offset.map_or(Clock::Local.at(local), |hhmm| {
+        Clock::Utc.at(local - (hhmm / 100 * 60 + hhmm % 100) * 60 * SECOND)
     }))
 }
 
 /// The moment that a line names, if it holds nothing else but decoration or a label.
-pub fn date_line(line: &str) -> Option<Stamp> {
+pub fn date_line(line: &str) -> Option<Timestamp> {
     let text = line.trim_matches(|c: char| c.is_whitespace() || "=-#*[]\",;".contains(c));
     let label = text
         .split_once(": ")
         .filter(|(label, _)| label.bytes().all(|byte| byte.is_ascii_alphabetic()));
-    stamp(label.map_or(text, |(_, rest)| rest.trim()))
+    timestamp(label.map_or(text, |(_, rest)| rest.trim()))
 }
 
 #[cfg(test)]
@@ -156,16 +168,40 @@ mod tests {
             "=== 1798200000 ===",
             "date: 2026-12-25 12:00:00Z",
         ] {
-            assert_eq!(date_line(text), Some((Clock::Utc, noon)), "{text}");
+            assert_eq!(date_line(text), Some(Clock::Utc.at(noon)), "{text}");
         }
         for text in
             ["Fri Dec 25 12:00:00 CET 2026", "2026/12/25 12:00:00.000", "25.12.2026 12:00:00"]
         {
-            assert_eq!(date_line(text), Some((Clock::Local, noon)), "{text}");
+            assert_eq!(date_line(text), Some(Clock::Local.at(noon)), "{text}");
         }
         for text in ["12:00:00", "01/02/2026 12:00:00", "Fr 25. Dez 12:00:00 CET 2026"] {
-            assert_eq!(date_line(text), Some((Clock::TimeOfDay, Clock::DAY / 2)), "{text}");
+            assert_eq!(date_line(text), Some(Clock::TimeOfDay.at(Clock::DAY / 2)), "{text}");
         }
         assert_eq!(date_line("[12:00:00] step 3 done"), None);
+    }
+
+    #[test]
+    fn fraction_follows_a_dot_a_comma_or_a_colon() {
+        for text in ["0:00:01.25", "00:00:01,250", "00:00:01:250000"] {
+            assert_eq!(time_of_day(text), Some(SECOND + SECOND / 4), "{text}");
+        }
+    }
+
+    #[test]
+    fn impossible_time_or_day_is_refused() {
+        assert_eq!(["24:00:00", "10:60:00", "10:00"].map(time_of_day), [None; 3]);
+        assert_eq!(["2026-02-30 10:00:00", "9999-01-01 10:00:00"].map(timestamp), [None; 2]);
+    }
+
+    #[test]
+    fn twelve_am_is_midnight() {
+        assert_eq!(timestamp("12:00:01 AM"), Some(Clock::TimeOfDay.at(SECOND)));
+    }
+
+    #[test]
+    fn only_a_large_step_back_is_a_midnight() {
+        assert_eq!(Clock::after(SECOND, Some(Clock::DAY - SECOND)), Clock::DAY + SECOND);
+        assert_eq!(Clock::after(SECOND, Some(60 * SECOND)), SECOND);
     }
 }

@@ -1,4 +1,4 @@
-//! The tables that the readers of one text log fill.
+//! Writes the record tables that the readers of one text log fill.
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -7,9 +7,9 @@ use super::lines::Line;
 use crate::Control;
 use crate::model::{Code, PageWriter, Strings, Sym};
 use crate::read::records::{Remark, SPECS};
-use crate::read::{NodeLog, Problem, Record};
+use crate::read::{FileReport, NodeLog, Problem, Record};
 
-pub struct Sheet<'a> {
+pub struct RecordWriter<'a> {
     /// How many rows and reports were understood.
     pub records: u64,
     control: &'a Control,
@@ -17,15 +17,15 @@ pub struct Sheet<'a> {
     strings: Strings,
     remarks: BTreeMap<Code, (u64, String)>,
     /// The records and bytes that the budget knows of.
-    accounted: (u64, u64),
+    charged: (u64, u64),
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> RecordWriter<'a> {
     pub fn new(control: &'a Control) -> Self {
         let tables =
             SPECS.iter().map(|spec| PageWriter::new(spec.fields.len(), control.spill())).collect();
-        let (records, strings, remarks, accounted) = Default::default();
-        Self { records, control, tables, strings, remarks, accounted }
+        let (records, strings, remarks, charged) = Default::default();
+        Self { records, control, tables, strings, remarks, charged }
     }
 
     pub fn push<R: Record>(&mut self, row: R) {
@@ -38,10 +38,11 @@ impl<'a> Sheet<'a> {
     }
 
     /// A handle to `text`, or none if it is empty.
-    pub fn text(&mut self, text: &str) -> Option<Sym> {
+    pub fn intern(&mut self, text: &str) -> Option<Sym> {
         (!text.is_empty()).then(|| self.strings.intern(text))
     }
 
+    /// Counts something odd about `line`. The first of each code is kept as its example.
     pub fn remark(&mut self, code: Code, line: Line, what: impl Display) {
         self.remarks
             .entry(code)
@@ -51,24 +52,30 @@ impl<'a> Sheet<'a> {
 
     /// Notes a row that cannot be used, because it `has` something wrong or is cut short.
     pub fn skip(&mut self, line: Line, has: impl Display) {
-        match line.open {
-            true => self.remark(Code::SkippedLine, line, "is cut short"),
+        match line.unterminated {
+            true => self.skip_cut(line),
             false => self.remark(Code::SkippedLine, line, format_args!("has {has}")),
         }
     }
 
-    pub fn first_skipped(&mut self) -> Option<String> {
-        self.remarks.remove(&Code::SkippedLine).map(|(_, example)| example)
+    /// Notes a row that cannot be used, because it is cut short.
+    pub fn skip_cut(&mut self, line: Line) {
+        self.remark(Code::SkippedLine, line, "is cut short");
+    }
+
+    /// What was wrong with the first row that could not be used.
+    pub fn first_skipped(&self) -> Option<String> {
+        self.remarks.get(&Code::SkippedLine).map(|(_, example)| example.clone())
     }
 
     /// Now and then, charges the records to the load's budget.
-    pub fn account(&mut self) -> Result<(), Problem> {
+    pub fn charge_budget(&mut self) -> Result<(), Problem> {
         /// What a record costs by the time it is analysed; the budget's other half is for tables.
         const RECORD_BYTES: u64 = 48;
-        if self.records >= self.accounted.0 + 4096 {
+        if self.records >= self.charged.0 + 4096 {
             let size = self.records * RECORD_BYTES + self.strings.heap_bytes() as u64;
-            self.control.hold(size - self.accounted.1);
-            self.accounted = (self.records, size);
+            self.control.hold(size - self.charged.1);
+            self.charged = (self.records, size);
             if size > self.control.file_budget() {
                 return Err(Problem::TooLarge(self.control.file_budget()));
             }
@@ -76,18 +83,25 @@ impl<'a> Sheet<'a> {
         Ok(())
     }
 
+    /// Drops the records, and gives their share of the budget back.
     pub fn discard(self) {
-        self.control.release(self.accounted.1);
+        self.control.release(self.charged.1);
     }
 
-    pub fn finish(mut self, log: &mut NodeLog) {
+    /// The log of the file at `path`, which held these `kinds` of text.
+    pub fn into_log(mut self, path: &str, kinds: String) -> NodeLog {
         for (code, (count, example)) in std::mem::take(&mut self.remarks) {
             let remark =
-                Remark { code: self.text(code.name()), count, example: self.text(&example) };
+                Remark { code: self.intern(code.name()), count, example: self.intern(&example) };
             self.push(remark);
         }
-        log.tables = self.tables.into_iter().map(PageWriter::finish).collect();
-        (log.strings, log.file.records) = (self.strings, self.records);
-        log.strings.seal();
+        self.strings.seal();
+        let empty = NodeLog::new(path);
+        NodeLog {
+            file: FileReport { text: Some(kinds), records: self.records, ..empty.file },
+            strings: self.strings,
+            tables: self.tables.into_iter().map(PageWriter::finish).collect(),
+            ..empty
+        }
     }
 }

@@ -1,0 +1,35 @@
+//! Time zones, by the names that users give them.
+
+use profcore::text::Zone;
+use pyo3::prelude::*;
+use pyo3::types::PyString;
+
+use crate::errors::to_python;
+
+/// The zone called "Europe/Berlin", "UTC" or "+02:00". None is this machine's.
+#[pyclass(frozen, module = "profview._core")]
+pub struct TimeZone(Zone);
+
+#[pymethods]
+impl TimeZone {
+    #[new]
+    fn new(name: Option<&Bound<'_, PyString>>) -> PyResult<Self> {
+        let Some(name) = name else { return Ok(Self(Zone::system())) };
+        let Some(zone) = Zone::named(&name.to_string_lossy()) else {
+            let message =
+                format!("{} is not a time zone; write Europe/Berlin, UTC or +02:00", name.repr()?);
+            return Err(to_python(profcore::Error::BadSelection(message)));
+        };
+        Ok(Self(zone))
+    }
+
+    /// How far the zone was ahead of UTC at a moment, or is now.
+    fn offset_ns(&self, unix_ns: Option<i64>) -> i64 {
+        self.0.offset(unix_ns)
+    }
+
+    /// That offset as the name of a zone.
+    fn offset_name(&self, unix_ns: Option<i64>) -> String {
+        self.0.offset_name(unix_ns)
+    }
+}

@@ -1,0 +1,196 @@
+//! The cells of a row, and the numbers in them, as tools and spreadsheets write them.
+
+use std::cell::RefCell;
+
+use csv_core::{ReadFieldResult, ReaderBuilder};
+
+use crate::model::Bytes;
+
+/// What stands between the cells of a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Separator {
+    Comma,
+    Bar,
+    Semicolon,
+    Tab,
+}
+
+impl Separator {
+    const ALL: [Self; 4] = [Self::Comma, Self::Bar, Self::Semicolon, Self::Tab];
+
+    fn byte(self) -> u8 {
+        match self {
+            Self::Comma => b',',
+            Self::Bar => b'|',
+            Self::Semicolon => b';',
+            Self::Tab => b'\t',
+        }
+    }
+}
+
+/// The separator that `line` has most of, if it has any.
+pub fn separator(line: &str) -> Option<Separator> {
+    let count =
+        |separator: &Separator| line.bytes().filter(|&byte| byte == separator.byte()).count();
+    Separator::ALL.into_iter().max_by_key(count).filter(|separator| count(separator) > 0)
+}
+
+/// The cells of `line`, without their margins and quotes.
+pub fn split(line: &str, separator: Separator) -> impl Iterator<Item = &str> + Clone {
+    let (mut rest, has_quotes) = (Some(line), memchr::memchr(b'"', line.as_bytes()).is_some());
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            let text = rest?;
+            let end = match has_quotes {
+                false => position(text.as_bytes(), separator.byte()),
+                true => cell_end(text, separator),
+            };
+            rest = end.map(|end| &text[end + 1..]);
+            let cell = text[..end.unwrap_or(text.len())].trim_ascii();
+            if !has_quotes {
+                return Some(cell);
+            }
+            Some(
+                cell.strip_prefix('"')
+                    .and_then(|cell| cell.strip_suffix('"'))
+                    .map_or(cell, str::trim_ascii),
+            )
+        },
+    )
+}
+
+/// Where the separator after the first cell is. Spaces may come before the cell's quote.
+fn cell_end(text: &str, separator: Separator) -> Option<usize> {
+    thread_local! {
+        /// A parser builds its tables when it is made, which costs far more than a row.
+        static PARSERS: RefCell<[csv_core::Reader; 4]> = RefCell::new(
+            Separator::ALL.map(|separator| ReaderBuilder::new().delimiter(separator.byte()).build()),
+        );
+    }
+    let is_margin = |byte: &u8| byte.is_ascii_whitespace() && *byte != separator.byte();
+    let mut at = text.bytes().take_while(is_margin).count();
+    PARSERS.with_borrow_mut(|parsers| {
+        let parser = &mut parsers[separator as usize];
+        parser.reset();
+        loop {
+            let (result, read, _) = parser.read_field(&text.as_bytes()[at..], &mut [0; 64]);
+            at += read;
+            match result {
+                ReadFieldResult::OutputFull => {}
+                ReadFieldResult::Field { record_end: false } => return Some(at - 1),
+                _ => return None,
+            }
+        }
+    })
+}
+
+/// Where `wanted` first is, for rows without quotes, of which an RMM log has millions.
+///
+/// Such a row takes 560 instructions to split this way, and 1,260 with `csv_core`. Cells are too
+/// short for `memchr` to pay, so this looks at a word at a time.
+#[inline(always)]
+fn position(bytes: &[u8], wanted: u8) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (at, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
+        let zeros = word.wrapping_sub(ONES) & !word & (ONES << 7);
+        if zeros != 0 {
+            return Some(8 * at + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    rest.iter().position(|&byte| byte == wanted).map(|at| 8 * words.len() + at)
+}
+
+/// A whole number, with or without its digits in groups of three.
+pub fn integer(text: &str) -> Option<u64> {
+    text.parse().ok().or_else(|| {
+        let text = text.strip_suffix(".0").or(text.strip_suffix(".00")).unwrap_or(text);
+        let mut groups = text.split([',', '.', '\'', ' ', '\u{a0}', '\u{202f}']);
+        let first = groups.next().filter(|_| groups.clone().all(|group| group.len() == 3))?;
+        groups.try_fold(first.parse::<u64>().ok()?, |sum, group| {
+            sum.checked_mul(1000)?.checked_add(group.parse().ok()?)
+        })
+    })
+}
+
+/// A pointer or a handle, in any of the ways that RMM has spelled them.
+pub fn address(text: &str) -> Option<u64> {
+    match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
+        Some(digits) => u64::from_str_radix(digits, 16).ok(),
+        None if text == "(nil)" => Some(0),
+        None => integer(text),
+    }
+}
+
+/// `count` units of `unit` bytes, if any memory could hold that.
+pub fn bytes(count: u64, unit: u64) -> Option<Bytes> {
+    count.checked_mul(unit).filter(|&bytes| bytes < 1 << 60).map(|bytes| bytes as Bytes)
+}
+
+/// Whether a cell says that it has no value.
+pub fn is_missing(text: &str) -> bool {
+    let is = |word: &&str| text.eq_ignore_ascii_case(word);
+    text.starts_with('[')
+        || ["", "-", "?", "n/a", "na", "#n/a", "nan", "null", "none"].iter().any(is)
+}
+
+/// The start of a cell, quoted for a message.
+pub fn quoted(text: &str) -> String {
+    format!("{:?}", text.chars().take(40).collect::<String>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cells(line: &str) -> Vec<&str> {
+        split(line, separator(line).unwrap()).collect()
+    }
+
+    #[test]
+    fn commonest_separator_wins() {
+        assert_eq!(cells("1,5; 2 ;three and more;"), ["1,5", "2", "three and more", ""]);
+        assert_eq!(separator("one cell"), None);
+    }
+
+    #[test]
+    fn quotes_protect_a_separator_even_after_a_space() {
+        assert_eq!(cells(r#""1,024", "a,b" ,,c,"#), ["1,024", "a,b", "", "c", ""]);
+    }
+
+    #[test]
+    fn empty_cell_between_tabs_is_kept_beside_quotes() {
+        assert_eq!(cells("\"a\"\t\t\"b\""), ["a", "", "b"]);
+    }
+
+    #[test]
+    fn long_quoted_cell_stays_whole() {
+        let long = "é,".repeat(100);
+        assert_eq!(cells(&format!("\"{long}\",1")), [&long, "1"]);
+    }
+
+    #[test]
+    fn digits_are_grouped_only_in_threes() {
+        for text in ["1048576", "1,048,576", "1.048.576", "1'048'576", "1048576.0"] {
+            assert_eq!(integer(text), Some(1 << 20), "{text}");
+        }
+        for text in ["1,5", "1.05E+06", "-1", "99,999,999,999,999,999,999"] {
+            assert_eq!(integer(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn address_is_hexadecimal_only_with_its_prefix() {
+        assert_eq!(["0x10", "10", "(nil)", "ff"].map(address), [Some(16), Some(10), Some(0), None]);
+    }
+
+    #[test]
+    fn size_that_no_memory_holds_is_refused() {
+        assert_eq!(
+            [bytes(3, 1024), bytes(1 << 50, 1024), bytes(u64::MAX, 2)],
+            [Some(3072), None, None]
+        );
+    }
+}

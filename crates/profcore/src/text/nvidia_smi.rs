@@ -1,0 +1,425 @@
+//! The CSV of `nvidia-smi --query-gpu` and `--query-compute-apps`, with any columns.
+
+use rustc_hash::FxHashMap;
+
+use super::cells::{self, Separator, quoted};
+use super::clock::{self, Timestamp};
+use super::lines::Line;
+use super::reader::{Context, Reader};
+use super::sampler::{Reading, Sampler, lost_digits};
+use super::writer::RecordWriter;
+use crate::model::{Bytes, Code, Nanos};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Time,
+    Index,
+    Uuid,
+    Pid,
+    Name,
+    Used,
+    ProcessUsed,
+    Total,
+    Free,
+    Reserved,
+    Other,
+}
+
+const MIB: u64 = 1 << 20;
+
+fn unit(name: &str) -> Option<u64> {
+    let power =
+        ["B", "KiB", "MiB", "GiB"].iter().position(|unit| name.eq_ignore_ascii_case(unit))?;
+    Some(1 << (10 * power))
+}
+
+/// A heading's column, and the unit that it names.
+fn column(heading: &str) -> (Column, u64) {
+    let (name, rest) = heading.split_once('[').unwrap_or((heading, ""));
+    let column = match name.trim().to_ascii_lowercase().as_str() {
+        "timestamp" => Column::Time,
+        "index" => Column::Index,
+        "uuid" | "gpu_uuid" | "pci.bus_id" | "gpu_bus_id" | "serial" | "gpu_serial" => Column::Uuid,
+        "pid" => Column::Pid,
+        "name" | "process_name" | "gpu_name" => Column::Name,
+        "memory.used" => Column::Used,
+        "used_gpu_memory" | "used_memory" => Column::ProcessUsed,
+        "memory.total" => Column::Total,
+        "memory.free" => Column::Free,
+        "memory.reserved" => Column::Reserved,
+        _ => Column::Other,
+    };
+    (column, unit(rest.trim_end_matches(']')).unwrap_or(MIB))
+}
+
+fn size(cell: &str, otherwise: u64) -> Option<Bytes> {
+    let number = cell.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let unit = if number.len() == cell.len() { otherwise } else { unit(&cell[number.len()..])? };
+    cells::bytes(cells::integer(number.trim())?, unit)
+}
+
+/// The columns of a row printed with `noheader`, where its values tell.
+fn implied(cells: &[&str]) -> Option<Vec<(Column, u64)>> {
+    let mebibytes = |cell: &str| size(cell, MIB).filter(|_| cell.ends_with(" MiB"));
+    let sizes: Vec<_> = cells.iter().filter_map(|cell| mebibytes(cell)).collect();
+    let most = *sizes.iter().max().filter(|_| sizes.len() <= 2)?;
+    let process = sizes.len() == 1
+        && cells.iter().any(|cell| cell.parse::<u32>().is_ok_and(|number| number >= 64));
+    let column = |cell: &&str| match (mebibytes(cell), cell.parse::<u32>()) {
+        (Some(_), _) if process => Some(Column::ProcessUsed),
+        (Some(bytes), _) => {
+            Some(if sizes.len() == 2 && bytes == most { Column::Total } else { Column::Used })
+        }
+        (_, Ok(number)) => Some(if number >= 64 { Column::Pid } else { Column::Index }),
+        _ if clock::timestamp(cell).is_some() => Some(Column::Time),
+        _ if cell.starts_with("GPU-") => Some(Column::Uuid),
+        _ if cell.ends_with(['%', 'W']) || cells::is_missing(cell) => Some(Column::Other),
+        _ => (cell.len() < 200 && !cell.contains([':', '='])).then_some(Column::Name),
+    };
+    let columns: Vec<_> =
+        cells.iter().map(|cell| Some((column(cell)?, MIB))).collect::<Option<_>>()?;
+    (columns.iter().filter(|column| column.0 == Column::Name).count() <= 1
+        && columns[0].0 != Column::Name)
+        .then_some(columns)
+}
+
+struct Header {
+    separator: Separator,
+    columns: Vec<(Column, u64)>,
+}
+
+/// What a row says of a GPU, or of a process on one.
+struct Row {
+    /// The GPU's index, or else its UUID, bus id or serial number.
+    gpu: Option<String>,
+    subject: Subject,
+    timestamp: Option<Timestamp>,
+    bytes: Option<Bytes>,
+    capacity: Option<Bytes>,
+}
+
+#[derive(PartialEq)]
+enum Subject {
+    Gpu { model: Option<String> },
+    Process { pid: Option<u64>, name: Option<String> },
+}
+
+/// A row with no column for its GPU or process. Only the whole file tells whose it is.
+struct UnnamedRow {
+    row: Row,
+    after_header: bool,
+    date: Option<Timestamp>,
+}
+
+impl Header {
+    /// The header that `line` is, if it has the columns to tell the memory in use.
+    fn parse(line: &str) -> Option<Self> {
+        if !["memory", "Memory", "MEMORY"].iter().any(|word| line.contains(word)) {
+            return None;
+        }
+        let separator = cells::separator(line).unwrap_or(Separator::Comma);
+        let header =
+            Self { separator, columns: cells::split(line, separator).map(column).collect() };
+        let has = |wanted| header.has(wanted);
+        (has(Column::Used) || has(Column::ProcessUsed) || has(Column::Free) && has(Column::Total))
+            .then_some(header)
+    }
+
+    /// The header that the row `line` implies.
+    fn implied_by(line: &str) -> Option<Self> {
+        let separator = cells::separator(line).unwrap_or(Separator::Comma);
+        let columns = implied(&cells::split(line, separator).collect::<Vec<_>>())?;
+        Some(Self { separator, columns })
+    }
+
+    fn has(&self, wanted: Column) -> bool {
+        self.columns.iter().any(|column| column.0 == wanted)
+    }
+
+    fn names_rows(&self) -> bool {
+        [Column::Index, Column::Uuid, Column::Pid].iter().any(|&column| self.has(column))
+    }
+
+    /// A process's name may hold commas, so the columns after it are counted from the right.
+    fn row(&self, cells: &[&str]) -> Result<Row, String> {
+        let extra = cells.len().checked_sub(self.columns.len()).ok_or("too few columns")?;
+        let wide = self
+            .columns
+            .iter()
+            .rposition(|column| column.0 == Column::Name && self.has(Column::ProcessUsed));
+        let (mut timestamp, mut used, mut capacity) = (None, None, None);
+        let (mut index, mut uuid, mut pid, mut name, mut free, mut reserved) =
+            (None, None, None, None, None, None);
+        for (at, &(column, unit)) in self.columns.iter().enumerate() {
+            let cell = cells[at + if wide.is_some_and(|wide| at > wide) { extra } else { 0 }];
+            let bad = |what| format!("{} for {what}", quoted(cell));
+            let bytes = || size(cell, unit).map(Some).ok_or_else(|| bad("a size"));
+            match column {
+                Column::Time if cells::is_missing(cell) => return Err(bad("a time")),
+                _ if cells::is_missing(cell) => {}
+                Column::Time => {
+                    timestamp = Some(clock::timestamp(cell).ok_or_else(|| bad("a time"))?)
+                }
+                Column::Index => index = Some(cells::integer(cell).ok_or_else(|| bad("an index"))?),
+                Column::Pid => pid = Some(cells::integer(cell).ok_or_else(|| bad("a process id"))?),
+                Column::Uuid => uuid = uuid.or(Some(cell)),
+                Column::Name if Some(at) == wide => name = Some(cells[at..=at + extra].join(",")),
+                Column::Name => name = Some(cell.to_owned()),
+                Column::Used | Column::ProcessUsed => used = bytes()?,
+                Column::Total => capacity = bytes()?,
+                Column::Free => free = bytes()?,
+                Column::Reserved => reserved = bytes()?,
+                Column::Other => {}
+            }
+        }
+        let gpu = index.map(|index| index.to_string()).or(uuid.map(str::to_owned));
+
+        let (subject, bytes) = if self.has(Column::ProcessUsed) {
+            let name = name.or((!self.has(Column::Name)).then(|| "process".into()));
+            (Subject::Process { pid, name }, used)
+        } else if self.has(Column::Used) {
+            (Subject::Gpu { model: name }, used)
+        } else {
+            let taken =
+                |(total, free): (Bytes, Bytes)| (total - free - reserved.unwrap_or(0)).max(0);
+            (Subject::Gpu { model: name }, capacity.zip(free).map(taken))
+        };
+        Ok(Row { gpu, subject, timestamp, bytes, capacity })
+    }
+}
+
+impl Row {
+    fn id(&self) -> String {
+        match &self.subject {
+            Subject::Gpu { .. } => format!("gpu:{}", self.gpu.as_deref().unwrap_or("unknown")),
+            Subject::Process { pid, .. } => {
+                let gpu = self.gpu.as_ref().map(|gpu| format!("{gpu}:")).unwrap_or_default();
+                format!("gpu:{gpu}pid:{}", pid_text(*pid))
+            }
+        }
+    }
+
+    fn name(&self) -> Option<String> {
+        let gpu = self.gpu.as_ref().map_or("GPU".into(), |gpu| {
+            let length = if gpu.starts_with("GPU-") { 8 } else { 20 };
+            format!(
+                "GPU {}",
+                gpu.trim_start_matches("GPU-").chars().take(length).collect::<String>()
+            )
+        });
+        match &self.subject {
+            Subject::Gpu { model: None } => Some(gpu),
+            Subject::Gpu { model: Some(model) } => Some(format!("{gpu} ({model})")),
+            Subject::Process { pid, name } => name.as_ref().map(|name| {
+                let program = name.rsplit('/').next().unwrap_or(name);
+                format!("{program} (pid {}) on {gpu}", pid_text(*pid))
+            }),
+        }
+    }
+
+    /// The reading of a row that has this `place`, from 1, among one sample's rows with its id.
+    fn reading(&self, place: usize) -> Reading {
+        let (id, name) = match place {
+            1 => (self.id(), self.name()),
+            _ => (
+                format!("{}:{place}", self.id()),
+                self.name().map(|name| format!("{name}, its row {place}")),
+            ),
+        };
+        let kind = match self.subject {
+            Subject::Gpu { .. } => "gpu",
+            Subject::Process { .. } => "gpu_process",
+        };
+        let &Self { timestamp, bytes, capacity, .. } = self;
+        Reading { id, name, kind, capacity, timestamp, bytes, virtual_bytes: None }
+    }
+}
+
+fn pid_text(pid: Option<u64>) -> String {
+    pid.map_or("unknown".into(), |pid| pid.to_string())
+}
+
+#[derive(Default)]
+pub struct NvidiaSmi {
+    header: Option<Header>,
+    sampler: Sampler,
+    unnamed: Vec<UnnamedRow>,
+    after_header: bool,
+    /// For each process whose GPU is not named, its last row's time and place in that sample.
+    last_rows: FxHashMap<Option<u64>, (Nanos, usize)>,
+}
+
+impl Reader for NvidiaSmi {
+    fn name(&self) -> &'static str {
+        "nvidia-smi"
+    }
+
+    fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
+        if let Some(header) = Header::parse(line.text) {
+            if header.names_rows() {
+                self.sampler.header(last_date.take());
+            }
+            (self.header, self.after_header) = (Some(header), true);
+            return true;
+        } else if self.header.is_none() && line.number < 10 {
+            self.header = assume_header(line, out);
+        }
+        let Some(header) = &self.header else { return false };
+        let cells: Vec<_> = cells::split(line.text, header.separator).collect();
+        let first = cells[0];
+        let starts_as_row = match header.columns[0].0 {
+            Column::Time => {
+                first.starts_with(|c: char| c.is_ascii_digit())
+                    && (cells.len() > 1 || line.unterminated)
+            }
+            _ => cells.len() > 1 && (first.parse::<u32>().is_ok() || first.starts_with("GPU-")),
+        };
+        match header.row(&cells) {
+            Ok(row) if line.unterminated && !line.text.ends_with("iB") && self.is_cut(&row) => {
+                out.skip_cut(line)
+            }
+            Ok(_) if cells.iter().all(|cell| cell.is_empty()) => {}
+            Ok(row) => {
+                out.records += 1;
+                if header.names_rows() {
+                    let place = self.place(&row);
+                    self.sampler.add(row.reading(place), last_date.take());
+                } else {
+                    let after_header = std::mem::take(&mut self.after_header);
+                    self.unnamed.push(UnnamedRow { row, after_header, date: last_date.take() });
+                }
+            }
+            Err(fault) if starts_as_row => out.skip(line, fault),
+            Err(_) => return false,
+        }
+        true
+    }
+
+    fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
+        let gpus = count_gpus(&self.unnamed);
+        for (at, UnnamedRow { row, date, .. }) in self.unnamed.into_iter().enumerate() {
+            let gpu = matches!(row.subject, Subject::Gpu { .. }).then(|| (at % gpus).to_string());
+            self.sampler.add(Row { gpu, ..row }.reading(1), date);
+        }
+        self.sampler.finish(context.last_date, &mut context.out)
+    }
+}
+
+impl NvidiaSmi {
+    /// A process on several GPUs has a row for each, sooner after another than any next sample.
+    fn place(&mut self, row: &Row) -> usize {
+        const SAME_SAMPLE: u64 = 5_000_000;
+        let (None, Subject::Process { pid, .. }, Some(Timestamp { time, .. })) =
+            (&row.gpu, &row.subject, row.timestamp)
+        else {
+            return 1;
+        };
+        let last = self.last_rows.get(pid).filter(|(last, _)| time.abs_diff(*last) <= SAME_SAMPLE);
+        let place = last.map_or(1, |(_, place)| place + 1);
+        self.last_rows.insert(*pid, (time, place));
+        place
+    }
+
+    fn is_cut(&self, row: &Row) -> bool {
+        self.sampler.last(&row.id()).is_some_and(|(before, _)| lost_digits(before, row.bytes))
+    }
+}
+
+/// The header of a file printed with `noheader`, if its row `line` tells. It says what it assumed.
+fn assume_header(line: Line, out: &mut RecordWriter) -> Option<Header> {
+    if out.records == 0
+        && line.text.contains(" MiB")
+        && let Some(header) = Header::implied_by(line.text)
+    {
+        out.remark(
+            Code::AssumedColumns,
+            line,
+            "is read as nvidia-smi's memory used and, if it has a larger size, the total",
+        );
+        return Some(header);
+    }
+    let is_time = |cell: &str| cell.len() == 23 && clock::timestamp(cell).is_some();
+    if line.text.split_once(", ").is_some_and(|(first, _)| is_time(first)) {
+        out.skip(line, "no header before it; run nvidia-smi without noheader");
+    }
+    None
+}
+
+/// How many GPUs take turns in rows that do not name theirs: as many as follow one header or
+/// date, as make their models repeat, or as come in each cluster of timestamps.
+fn count_gpus(rows: &[UnnamedRow]) -> usize {
+    let times: Vec<_> =
+        rows.iter().filter_map(|unnamed| Some(unnamed.row.timestamp?.time)).collect();
+    let clustered = |&count: &usize| {
+        let gaps = |within: bool| {
+            times
+                .windows(2)
+                .enumerate()
+                .filter(move |(at, _)| ((at + 1) % count != 0) == within)
+                .map(|(_, pair)| pair[1] - pair[0])
+        };
+        gaps(true)
+            .max()
+            .zip(gaps(false).min())
+            .is_some_and(|(within, between)| within < between / 4)
+    };
+    let second_round = rows.iter().skip(1).position(|row| row.after_header || row.date.is_some());
+    let differ = |count: usize| {
+        rows.iter()
+            .zip(rows.iter().skip(count))
+            .any(|(a, b)| (&a.row.subject, a.row.capacity) != (&b.row.subject, b.row.capacity))
+    };
+    second_round
+        .map(|at| at + 1)
+        .filter(|&count| count <= 16)
+        .or((2..=16).find(|&count| differ(1) && !differ(count)))
+        .or((2..=16).find(clustered).filter(|_| times.len() > 4))
+        .unwrap_or(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::text::testing::{memories, read, remarks, sizes};
+
+    #[test]
+    fn unit_comes_from_the_cell_or_else_the_heading() {
+        assert_eq!(sizes(&read("index, memory.used [KiB]\n0, 3\n0, 2 GiB\n")), [3 << 10, 2 << 30]);
+    }
+
+    #[test]
+    fn used_is_the_total_less_free_and_reserved() {
+        let log = read("index, memory.total, memory.free, memory.reserved\n0, 100, 60, 10\n");
+        assert_eq!(sizes(&log), [30 << 20]);
+    }
+
+    #[test]
+    fn process_name_may_hold_commas() {
+        let log = read("pid, process_name, used_memory\n700, /bin/a,b, 5 MiB\n");
+        assert_eq!(memories(&log), [("gpu:pid:700", "a,b (pid 700) on GPU")]);
+        assert_eq!(sizes(&log), [5 << 20]);
+    }
+
+    #[test]
+    fn process_on_two_gpus_has_two_series() {
+        let log = read(
+            "timestamp, pid, used_memory\n\
+        10:00:00.000, 700, 1\n10:00:00.001, 700, 2\n\
+        10:00:01.000, 700, 3\n10:00:01.001, 700, 4\n",
+        );
+        assert_eq!(memories(&log)[1], ("gpu:pid:700:2", "process (pid 700) on GPU, its row 2"));
+        assert_eq!(sizes(&log), [1 << 20, 3 << 20, 2 << 20, 4 << 20]);
+    }
+
+    #[test]
+    fn gpus_without_an_index_are_told_apart_by_their_models() {
+        let log = read("name, memory.used\nA100, 1\nT4, 2\nA100, 3\nT4, 4\n");
+        assert_eq!(memories(&log), [("gpu:0", "GPU 0 (A100)"), ("gpu:1", "GPU 1 (T4)")]);
+        assert_eq!(sizes(&log), [1 << 20, 3 << 20, 2 << 20, 4 << 20]);
+    }
+
+    #[test]
+    fn without_a_header_the_larger_size_is_the_total() {
+        let log = read("0, 80 MiB, 5 MiB\n");
+        assert_eq!((sizes(&log), remarks(&log)[0].0), (vec![5 << 20], "assumed_columns"));
+    }
+}
