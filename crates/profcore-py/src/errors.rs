@@ -1,6 +1,6 @@
 //! The core's errors as the package's exceptions.
 
-use profcore::Error;
+use profcore::model::Error;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
 use pyo3::{PyErr, import_exception};
 

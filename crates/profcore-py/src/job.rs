@@ -3,7 +3,7 @@
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use profcore::Error;
+use profcore::model::Error;
 use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 

@@ -1,47 +1,35 @@
 //! Python bindings of `profcore`. They only translate: arguments in, Arrow tables out.
 
+mod catalog;
 mod errors;
 mod job;
 mod logs;
 mod profile;
 mod table;
+mod words;
 mod zones;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _core {
-    use profcore::model::Code;
-    use profcore::tables::TABLES;
-    use pyo3::prelude::*;
+    #[pymodule_export]
+    use crate::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
 
     #[pymodule_export]
-    use crate::logs::{Logs, dump, read};
+    use crate::logs::{Logs, dump, is_sound, read};
     #[pymodule_export]
     use crate::profile::Profile;
     #[pymodule_export]
     use crate::table::Table;
+    #[pymodule_export]
+    use crate::words::{duration, kind_label, number, percent, size};
     #[pymodule_export]
     use crate::zones::TimeZone;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-    /// The code of every finding.
-    #[pyfunction]
-    fn finding_codes() -> Vec<&'static str> {
-        profcore::findings::CODES.to_vec()
-    }
-
-    /// The name of each table, and what one of its rows is.
-    #[pyfunction]
-    fn tables() -> Vec<(&'static str, &'static str)> {
-        TABLES.iter().map(|entry| (entry.name, entry.doc)).collect()
-    }
-
-    /// The code, severity and advice of each diagnostic.
-    #[pyfunction]
-    fn diagnostic_codes() -> Vec<(&'static str, &'static str, &'static str)> {
-        Code::ALL.iter().map(|code| (code.name(), code.severity().name(), code.advice())).collect()
-    }
+    #[pymodule_export]
+    const SLOW_MESSAGE_NS: i64 = profcore::time::SLOW_MESSAGE.0;
 }

@@ -5,10 +5,11 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use profcore::model::{Bytes, Nanos, NodeId, Spill};
-use profcore::read::records::ZeroTime;
-use profcore::read::{Group, NodeLog, Problem, Wanted, read_files};
-use profcore::{Control, analysis, link};
+use profcore::model::{Bytes, Nanos, NodeId};
+use profcore::read::read_files;
+use profcore::run;
+use profcore::store::records::ZeroTime;
+use profcore::store::{Control, Group, NodeLog, Problem, Spill, Wanted, parquet};
 use pyo3::prelude::*;
 
 use crate::job;
@@ -37,7 +38,7 @@ fn control(available_bytes: u64, scratch: Option<PathBuf>) -> PyResult<Arc<Contr
 pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     let print = move || {
         let mut out = BufWriter::new(std::io::stdout().lock());
-        let problem = profcore::read::dump(File::open(path)?, &Control::default(), &mut out)?;
+        let problem = profcore::legion::dump(File::open(path)?, &Control::default(), &mut out)?;
         out.flush()?;
         Ok(problem.map(|problem| {
             let is_no_log = matches!(
@@ -50,6 +51,12 @@ pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     job::run(py, 1, print, || Ok(()))
 }
 
+/// Whether every table of the stored log in `folder` is as it was written.
+#[pyfunction]
+pub fn is_sound(py: Python<'_>, folder: PathBuf) -> bool {
+    py.detach(|| parquet::is_sound(&folder))
+}
+
 /// Reads `paths` in parallel, keeping their records in a file in `scratch` if that is given.
 /// `progress` is called now and then with the bytes read so far.
 #[pyfunction]
@@ -60,7 +67,7 @@ pub fn read(
     paths: Vec<PathBuf>,
     detail: bool,
     events: bool,
-    nodes: Option<Vec<NodeId>>,
+    nodes: Option<Vec<u32>>,
     threads: usize,
     available_bytes: u64,
     scratch: Option<PathBuf>,
@@ -68,6 +75,7 @@ pub fn read(
 ) -> PyResult<Logs> {
     let groups = [(detail, Group::Detail), (events, Group::Events)];
     let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
+    let nodes: Option<Vec<_>> = nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
     let wanted = Wanted { groups, nodes: nodes.clone() };
     let control = control(available_bytes, scratch)?;
     let shared = control.clone();
@@ -78,16 +86,16 @@ pub fn read(
     Ok(Logs { logs, nodes, threads, control })
 }
 
-/// [`link::Options`], from the attributes of any object.
+/// [`run::Options`], from the attributes of any object.
 #[derive(FromPyObject)]
 struct Options {
-    start: Option<Nanos>,
-    stop: Option<Nanos>,
-    capacity: Option<Bytes>,
-    interval: Option<Nanos>,
-    utc_offset: Nanos,
+    start: Option<i64>,
+    stop: Option<i64>,
+    capacity: Option<i64>,
+    interval: Option<i64>,
+    utc_offset: i64,
     align_clocks: bool,
-    shortest_call: Option<Nanos>,
+    shortest_call: Option<i64>,
 }
 
 #[pymethods]
@@ -99,7 +107,7 @@ impl Logs {
 
     /// The time 0 of the first Legion log that has one, in Unix nanoseconds.
     fn zero_time(&self) -> Option<i64> {
-        self.logs.iter().find_map(|log| log.rows::<ZeroTime>().next()).map(|row| row.zero_time)
+        self.logs.iter().find_map(|log| log.rows::<ZeroTime>().next()).map(|row| row.zero_time.0)
     }
 
     /// Forgets the files that are not marked true.
@@ -116,29 +124,26 @@ impl Logs {
         }
         let write = move || {
             control.check()?;
-            log.iter()
-                .try_for_each(|log| profcore::export::write_log(log, &folder))
-                .and(control.check())
+            log.iter().try_for_each(|log| parquet::write_log(log, &folder)).and(control.check())
         };
         job::run(py, 1, write, || Ok(()))
     }
 
     /// Links and measures the logs, which it uses up.
     fn link(&mut self, py: Python<'_>, options: Options) -> PyResult<Profile> {
-        let Options { start, stop, capacity, interval, utc_offset, align_clocks, shortest_call } =
-            options;
-        let options = link::Options {
+        let options = run::Options {
             nodes: self.nodes.clone(),
-            start,
-            stop,
-            capacity,
-            interval,
-            utc_offset,
-            align_clocks,
-            shortest_call,
+            start: options.start.map(Nanos),
+            stop: options.stop.map(Nanos),
+            capacity: options.capacity.map(Bytes),
+            interval: options.interval.map(Nanos),
+            utc_offset: Nanos(options.utc_offset),
+            align_clocks: options.align_clocks,
+            shortest_call: options.shortest_call.map(Nanos),
         };
         let (logs, control) = (std::mem::take(&mut self.logs), self.control.clone());
-        let link = move || Ok(analysis::Profile::new(link::link(logs, &options, &control)?));
+        let link =
+            move || Ok(profcore::Profile::new(run::link(logs, &options, &control)?).measured());
         let profile =
             job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.control.cancel())?;
         Ok(Profile::new(profile, self.threads))

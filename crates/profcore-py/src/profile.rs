@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use profcore::analysis::{self, By, Grouping, Split};
-use profcore::{Error, export, tables};
+use profcore::memory::{self, By};
+use profcore::model::{Error, Nanos};
+use profcore::time::{self, Split};
+use profcore::{Grouping, catalog, export, overview, timeline};
 use pyo3::prelude::*;
 
 use crate::errors::UsageError;
@@ -16,19 +18,19 @@ use crate::table::Table;
 /// A run with its figures.
 #[pyclass(frozen, module = "profview._core")]
 pub struct Profile {
-    profile: Arc<analysis::Profile>,
+    profile: Arc<profcore::Profile>,
     threads: usize,
 }
 
 impl Profile {
-    pub fn new(profile: analysis::Profile, threads: usize) -> Self {
+    pub fn new(profile: profcore::Profile, threads: usize) -> Self {
         Self { profile: Arc::new(profile), threads }
     }
 
     fn run<T: Send + 'static>(
         &self,
         py: Python<'_>,
-        job: impl FnOnce(&analysis::Profile) -> Result<T, Error> + Send + 'static,
+        job: impl FnOnce(&profcore::Profile) -> Result<T, Error> + Send + 'static,
     ) -> PyResult<T> {
         let profile = self.profile.clone();
         let checked = move || {
@@ -42,7 +44,7 @@ impl Profile {
     fn build(
         &self,
         py: Python<'_>,
-        build: impl FnOnce(&analysis::Profile) -> Result<RecordBatch, Error> + Send + 'static,
+        build: impl FnOnce(&profcore::Profile) -> Result<RecordBatch, Error> + Send + 'static,
     ) -> PyResult<Table> {
         self.run(py, build).map(Table)
     }
@@ -71,7 +73,7 @@ fn choice<T: Copy, const N: usize>(by: &str, all: [(&str, T); N]) -> PyResult<T>
 #[pymethods]
 impl Profile {
     fn table(&self, py: Python<'_>, name: String) -> PyResult<Table> {
-        self.build(py, move |profile| tables::table(profile, &name))
+        self.build(py, move |profile| catalog::table(profile, &name))
     }
 
     #[pyo3(signature = (by, bins, only=None))]
@@ -84,7 +86,7 @@ impl Profile {
     ) -> PyResult<Table> {
         let by = grouping(by, "memory")?;
         self.build(py, move |profile| {
-            tables::memory_utilization(profile, by, bins, only.as_deref())
+            memory::memory_utilization(profile, by, bins, only.as_deref())
         })
     }
 
@@ -97,11 +99,11 @@ impl Profile {
         peaks: bool,
     ) -> PyResult<Table> {
         let by = grouping(by, "processor")?;
-        self.build(py, move |profile| tables::processor_utilization(profile, by, bins, peaks))
+        self.build(py, move |profile| time::processor_utilization(profile, by, bins, peaks))
     }
 
     fn channel_throughput(&self, py: Python<'_>, bins: usize) -> PyResult<Table> {
-        self.build(py, move |profile| tables::channel_throughput(profile, bins))
+        self.build(py, move |profile| time::channel_throughput(profile, bins))
     }
 
     fn holders(
@@ -112,7 +114,9 @@ impl Profile {
         time: Option<i64>,
     ) -> PyResult<Table> {
         let by = choice(by, By::ALL)?;
-        self.build(py, move |profile| tables::holders(profile, by, memory.as_deref(), time))
+        self.build(py, move |profile| {
+            memory::holders(profile, by, memory.as_deref(), time.map(Nanos))
+        })
     }
 
     fn holders_over_time(
@@ -124,29 +128,25 @@ impl Profile {
         most: usize,
     ) -> PyResult<Table> {
         let by = choice(by, By::ALL)?;
-        self.build(py, move |profile| tables::holders_over_time(profile, by, &memory, bins, most))
+        self.build(py, move |profile| memory::holders_over_time(profile, by, &memory, bins, most))
     }
 
     fn statistics(&self, py: Python<'_>, by: &str) -> PyResult<Table> {
         let split = choice(by, Split::ALL)?;
-        self.build(py, move |profile| tables::statistics_by(profile, split))
+        self.build(py, move |profile| time::statistics_by(profile, split))
     }
 
     fn messages(&self, py: Python<'_>, slow: i64) -> PyResult<[Table; 2]> {
-        Ok(self.run(py, move |profile| tables::messages_with(profile, slow))?.map(Table))
+        Ok(self.run(py, move |profile| time::messages(profile, Nanos(slow)))?.map(Table))
     }
 
     fn records_events(&self) -> bool {
         self.profile.run.records_events()
     }
 
-    fn critical_path(&self, py: Python<'_>) -> PyResult<[Table; 2]> {
-        Ok(self.run(py, tables::critical_path)?.map(Table))
-    }
-
     fn write_timeline(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
         let write = move |name: &str, text| std::fs::write(folder.join(format!("{name}.js")), text);
-        self.run(py, move |profile| Ok(export::timeline_scripts(profile, &write)?))
+        self.run(py, move |profile| Ok(timeline::timeline_scripts(profile, &write)?))
     }
 
     fn write_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -158,6 +158,6 @@ impl Profile {
     }
 
     fn heat(&self, py: Python<'_>, rows: usize, bins: usize) -> PyResult<Table> {
-        self.build(py, move |profile| tables::heat(profile, rows, bins))
+        self.build(py, move |profile| overview::heat(profile, rows, bins))
     }
 }

@@ -1,5 +1,6 @@
 //! Time zones, by the names that users give them.
 
+use profcore::model::Nanos;
 use profcore::text::Zone;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -18,18 +19,18 @@ impl TimeZone {
         let Some(zone) = Zone::named(&name.to_string_lossy()) else {
             let message =
                 format!("{} is not a time zone; write Europe/Berlin, UTC or +02:00", name.repr()?);
-            return Err(to_python(profcore::Error::BadSelection(message)));
+            return Err(to_python(profcore::model::Error::BadSelection(message)));
         };
         Ok(Self(zone))
     }
 
     /// How far the zone was ahead of UTC at a moment, or is now.
     fn offset_ns(&self, unix_ns: Option<i64>) -> i64 {
-        self.0.offset(unix_ns)
+        self.0.offset(unix_ns.map(Nanos)).0
     }
 
     /// That offset as the name of a zone.
     fn offset_name(&self, unix_ns: Option<i64>) -> String {
-        self.0.offset_name(unix_ns)
+        self.0.offset_name(unix_ns.map(Nanos))
     }
 }

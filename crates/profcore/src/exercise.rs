@@ -4,43 +4,45 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 
-use crate::analysis::{By, Grouping, Profile, Split};
-use crate::read::{Group, Wanted};
-use crate::{Control, Error, export, link, read, tables};
+use crate::memory::{self, By};
+use crate::model::Error;
+use crate::store::{Control, Group, Wanted};
+use crate::time::{self, Split};
+use crate::{Grouping, Profile, catalog, export, legion, overview, read, run, timeline};
 
 /// Reads `files` as one run and builds everything that can be built from it.
 ///
 /// # Panics
 ///
 /// If a table holds a NaN or a negative duration: that, like any panic here, is a bug.
-pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Profile, Error> {
+pub fn exercise(files: &[&[u8]], options: &run::Options) -> Result<Profile, Error> {
     let control = Control::new(1 << 30);
     let wanted = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
     let logs = files.iter().map(|&bytes| read::read("input", bytes, &wanted, &control));
-    let profile = Profile::new(link::link(logs.collect(), options, &control)?);
-    for entry in tables::TABLES {
-        check(&tables::table(&profile, entry.name)?);
+    let profile = Profile::new(run::link(logs.collect(), options, &control)?);
+    for table in catalog::tables() {
+        check(&table.build(&profile)?);
     }
     for (by, bins) in [(Grouping::Each, None), (Grouping::Node, Some(7)), (Grouping::Kind, Some(7))]
     {
-        check(&tables::memory_utilization(&profile, by, bins, None)?);
-        check(&tables::processor_utilization(&profile, by, bins, by != Grouping::Kind)?);
+        check(&memory::memory_utilization(&profile, by, bins, None)?);
+        check(&time::processor_utilization(&profile, by, bins, by != Grouping::Kind)?);
     }
-    check(&tables::channel_throughput(&profile, 7)?);
-    check(&tables::heat(&profile, 2, 7)?);
-    tables::critical_path(&profile)?.iter().for_each(check);
+    check(&time::channel_throughput(&profile, 7)?);
+    check(&overview::heat(&profile, 2, 7)?);
+
     for (_, split) in Split::ALL {
-        check(&tables::statistics_by(&profile, split)?);
+        check(&time::statistics_by(&profile, split)?);
     }
     export::write_trace(&profile, std::io::sink())?;
-    export::timeline_scripts(&profile, &|_, _| Ok(()))?;
+    timeline::timeline_scripts(&profile, &|_, _| Ok(()))?;
     for &bytes in files {
-        read::dump(bytes.get(..1 << 16).unwrap_or(bytes), &control, &mut std::io::sink())?;
+        legion::dump(bytes.get(..1 << 16).unwrap_or(bytes), &control, &mut std::io::sink())?;
     }
     for (_, by) in By::ALL {
-        check(&tables::holders(&profile, by, None, None)?);
+        check(&memory::holders(&profile, by, None, None)?);
         for memory in profile.run.machine.memories.iter().take(2) {
-            check(&tables::holders_over_time(&profile, by, &profile.run.strings[memory.id], 7, 2)?);
+            check(&memory::holders_over_time(&profile, by, &profile.run.strings[memory.id], 7, 2)?);
         }
     }
     Ok(profile)

@@ -1,44 +1,53 @@
-//! Reads Legion profiler logs of any version and in any state, and measures what they record.
+//! Reads Legion profiler logs of any version and in any state, and says what they show.
 //!
-//! Data flows one way, and each stage knows only the one before it:
+//! Data flows one way, and a module imports only from those above it:
 //!
-//! 1. [`read`] decodes each file alone into a [`NodeLog`](read::NodeLog).
-//! 2. [`link`] joins the logs into a [`Run`](link::Run): copies to instances, operations to names
-//!    and source lines, waits to tasks.
-//! 3. [`analysis`] measures the run, giving a [`Profile`](analysis::Profile).
-//! 4. [`findings`] says what the figures mean, and [`tables`] presents a profile as Arrow tables.
-//! 5. [`export`] writes files: the timeline's data, a trace, and Parquet.
+//! 1. [`model`] is the vocabulary, and [`store`] keeps one file's records.
+//! 2. [`legion`] and [`text`] decode a file into a [`NodeLog`](store::NodeLog); [`read`] chooses
+//!    between them.
+//! 3. [`node`] makes the joins inside one log, and [`run`] those across logs, which gives a
+//!    [`Run`](run::Run).
+//! 4. A [`Profile`] is a run with the figures that have been asked of it. [`time`], [`memory`] and
+//!    [`overview`] have a module for each question, with its figures, its
+//!    [`finding`] and its [`table`]. The [`catalog`] lists them.
+//! 5. [`timeline`] and [`export`] write files.
 //!
 //! Bad input is data: it becomes a [`Diagnostic`](model::Diagnostic), and never a panic.
 //!
 //! ```
-//! use profcore::{Control, analysis::Profile, link, read};
+//! use profcore::model::Bytes;
+//! use profcore::store::{Control, Wanted};
+//! use profcore::{Profile, read, run};
 //!
 //! let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../sample_logs/legion2309-ring-4n");
 //! let control = Control::default();
 //! let logs = (0..4).map(|node| {
 //!     let path = format!("{folder}/legate_{node}.prof");
-//!     read::read_file(path.as_ref(), &read::Wanted::default(), &control)
+//!     read::read_file(path.as_ref(), &Wanted::default(), &control)
 //! });
-//! let run = link::link(logs.collect(), &link::Options::default(), &control)?;
-//! let profile = Profile::new(run);
-//! assert_eq!(profile.occupancy[1].peak, 24 << 20);
-//! # Ok::<(), profcore::Error>(())
+//! let profile = Profile::new(run::link(logs.collect(), &run::Options::default(), &control)?);
+//! assert_eq!(profile.occupancy().iter().map(|held| held.peak).max(), Some(Bytes::mib(24)));
+//! # Ok::<(), profcore::model::Error>(())
 //! ```
 
-pub mod analysis;
-mod control;
-mod error;
+pub mod catalog;
 mod exercise;
 pub mod export;
-pub mod findings;
-pub mod link;
+pub mod finding;
+pub mod legion;
+pub mod memory;
 pub mod model;
+pub mod node;
+pub mod overview;
+mod profile;
 pub mod read;
-pub mod tables;
+pub mod run;
+pub mod store;
+pub mod table;
 pub mod text;
+pub mod time;
+pub mod timeline;
 
-pub use control::Control;
-pub use error::Error;
 #[doc(hidden)]
 pub use exercise::exercise;
+pub use profile::{Grouping, Profile};

@@ -5,8 +5,9 @@
 use std::io::Read;
 use std::sync::LazyLock;
 
-use profcore::link::Options;
-use profcore::{Error, exercise};
+use profcore::exercise;
+use profcore::model::{Error, Nanos};
+use profcore::run::Options;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -68,7 +69,7 @@ proptest! {
             let at = at.index(log.len());
             log.iter_mut().skip(at).take(length).for_each(|old| *old = byte);
         }
-        records(&log, &Options { start, ..Options::default() });
+        records(&log, &Options { start: start.map(Nanos), ..Options::default() });
     }
 }
 

@@ -4,24 +4,46 @@
 use std::io::{self, Write};
 
 use rustc_hash::FxHashSet;
+use serde::Serialize;
 use serde_json::json;
 
-use super::groups::{self, Group, State};
-use super::sections::sections;
-use crate::analysis::Profile;
-use crate::link::Item;
-use crate::model::Nanos;
+use crate::Profile;
+use crate::model::{Bytes, Nanos};
+use crate::run::Item;
+use crate::timeline::groups::{self, Family, Group, State};
+use crate::timeline::sections::sections;
 
 /// Perfetto keeps process 0 for the kernel, and the text logs' section comes before node 0.
 const FIRST_NODE_PID: u32 = 2;
 
-/// Nanoseconds, which print as exact microseconds.
-struct Micros(Nanos);
+/// The format counts in microseconds. A float keeps every nanosecond of the first eleven days.
+fn micros(time: Nanos) -> f64 {
+    time.as_f64() / 1000.0
+}
 
-impl std::fmt::Display for Micros {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}.{:03}", self.0 / 1000, self.0 % 1000)
-    }
+#[derive(Serialize)]
+#[serde(tag = "ph")]
+enum Event<'a> {
+    #[serde(rename = "M")]
+    Metadata { name: String, pid: u32, tid: u32, args: serde_json::Value },
+    #[serde(rename = "C")]
+    Counter { name: &'a str, pid: u32, ts: f64, args: Level },
+    #[serde(rename = "X")]
+    Slice { name: &'a str, cat: &'a str, pid: u32, tid: u32, ts: f64, dur: f64, args: Facts<'a> },
+}
+
+#[derive(Serialize)]
+struct Level {
+    bytes: i64,
+}
+
+#[derive(Serialize)]
+struct Facts<'a> {
+    id: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    bytes: Option<Bytes>,
 }
 
 struct Trace<'a, W> {
@@ -35,10 +57,10 @@ struct Trace<'a, W> {
 }
 
 impl<W: Write> Trace<'_, W> {
-    /// Where to write another event.
-    fn next(&mut self) -> io::Result<&mut W> {
+    /// Writes one event on a line of its own.
+    fn write(&mut self, event: &Event) -> io::Result<()> {
         self.out.write_all(if std::mem::take(&mut self.is_empty) { b"\n" } else { b",\n" })?;
-        Ok(&mut self.out)
+        Ok(serde_json::to_writer(&mut self.out, event)?)
     }
 
     fn describe(&mut self, what: &str, name: &str, order: u32) -> io::Result<()> {
@@ -46,11 +68,7 @@ impl<W: Write> Trace<'_, W> {
         for (key, args) in
             [("name", json!({"name": name})), ("sort_index", json!({"sort_index": order}))]
         {
-            write!(
-                self.next()?,
-                "{}",
-                json!({"ph": "M", "name": format!("{what}_{key}"), "pid": pid, "tid": order, "args": args})
-            )?;
+            self.write(&Event::Metadata { name: format!("{what}_{key}"), pid, tid: order, args })?;
         }
         Ok(())
     }
@@ -59,13 +77,14 @@ impl<W: Write> Trace<'_, W> {
         for (row, strip) in
             group.rows.iter().filter_map(|row| Some((row, &group.strips[row.strip?])))
         {
-            let (name, pid) = (json!(row.name), self.pid);
+            let (name, pid) = (&row.name, self.pid);
             for &(time, bytes) in strip.steps.points() {
-                let time = Micros(time - self.zero);
-                write!(
-                    self.next()?,
-                    "{{\"ph\":\"C\",\"name\":{name},\"pid\":{pid},\"ts\":{time},\"args\":{{\"bytes\":{bytes}}}}}"
-                )?;
+                self.write(&Event::Counter {
+                    name,
+                    pid,
+                    ts: micros(time - self.zero),
+                    args: Level { bytes },
+                })?;
             }
         }
         Ok(())
@@ -87,33 +106,28 @@ impl<W: Write> Trace<'_, W> {
         let names: Vec<_> = group
             .labels
             .iter()
-            .map(|(name, _)| {
-                ["", " (ready)", " (waiting)"]
-                    .map(|state| json!(format!("{name}{state}")).to_string())
-            })
+            .map(|(name, _)| ["", " (ready)", " (waiting)"].map(|state| format!("{name}{state}")))
             .collect();
         for bar in group.bars.iter().filter(|bar| run.window.keeps(Some(bar.span))) {
             let Some(item) = run.item(bar.id) else { continue };
             let span = bar.span.clip(run.window.span);
-            let (name, start, length) = (
-                &names[bar.label as usize][bar.state as usize],
-                Micros(span.start - self.zero),
-                Micros(span.len()),
-            );
-            let kind = if bar.state == State::Running { item.kind() } else { "wait" };
-            write!(
-                self.next()?,
-                "{{\"ph\":\"X\",\"name\":{name},\"cat\":\"{kind}\",\"pid\":{pid},\"tid\":{},\"ts\":{start},\"dur\":{length},\"args\":{{\"id\":{}",
-                first + bar.lane,
-                bar.id
-            )?;
-            if let Some(source) = run.op_source(item.op()) {
-                write!(self.out, ",\"source\":{}", json!(source))?;
-            }
-            if let Item::Transfer(transfer) = item {
-                write!(self.out, ",\"bytes\":{}", transfer.size)?;
-            }
-            self.out.write_all(b"}}")?;
+            self.write(&Event::Slice {
+                name: &names[bar.label as usize][bar.state as usize],
+                cat: if bar.state == State::Running { item.kind() } else { "wait" },
+                pid,
+                tid: first + bar.lane,
+                ts: micros(span.start - self.zero),
+                dur: micros(span.len()),
+                args: Facts {
+                    id: bar.id.0,
+                    source: run.op_source(item.op()),
+                    bytes: if let Item::Transfer(transfer) = item {
+                        Some(transfer.size)
+                    } else {
+                        None
+                    },
+                },
+            })?;
         }
         Ok(())
     }
@@ -124,7 +138,7 @@ pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
     let mut trace = Trace {
         profile,
         out: io::BufWriter::new(out),
-        zero: profile.run.window.span.start.min(0),
+        zero: profile.run.window.span.start.min(Nanos::ZERO),
         pid: 1,
         tid: 1 << 17,
         is_empty: true,
@@ -133,10 +147,14 @@ pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
     trace.out.write_all(opening.as_bytes())?;
     let no_path = FxHashSet::default();
     for section in sections(profile) {
-        trace.pid = section.id.map_or(1, |node| node + FIRST_NODE_PID);
+        trace.pid = section.id.map_or(1, |node| node.0 + FIRST_NODE_PID);
         trace.describe("process", &section.name(), trace.pid)?;
         for group in groups::of_section(profile, &section, &no_path) {
-            if group.family == "memory" { trace.counters(&group)? } else { trace.slices(&group)? }
+            if group.family == Family::Memory {
+                trace.counters(&group)?
+            } else {
+                trace.slices(&group)?
+            }
         }
     }
     trace.out.write_all(b"\n]}\n")?;

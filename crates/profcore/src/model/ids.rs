@@ -3,11 +3,46 @@
 use std::fmt;
 use std::num::NonZeroU64;
 
-/// A process (rank) of the run. Several can share a host.
-pub type NodeId = u32;
+use serde::{Deserialize, Serialize};
 
-/// A task, meta task, call, transfer or instance. No two items of a run share an id.
-pub type ItemId = u64;
+/// A process (rank) of the run. Several can share a host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NodeId(pub u32);
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A task, meta task, call, transfer or instance. A run's items count from 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ItemId(pub u64);
+
+impl ItemId {
+    /// The id that comes `rows` later.
+    #[inline]
+    pub fn plus(self, rows: usize) -> Self {
+        Self(self.0 + rows as u64)
+    }
+
+    /// How many rows after `first` it comes; none if it comes before.
+    #[inline]
+    pub fn after(self, first: Self) -> Option<usize> {
+        self.0.checked_sub(first.0).map(|rows| rows as usize)
+    }
+
+    /// This id and all that follow.
+    pub fn onwards(self) -> impl Iterator<Item = Self> + Clone {
+        (self.0..).map(Self)
+    }
+}
+
+impl fmt::Display for ItemId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $format:literal) => {
@@ -53,7 +88,7 @@ id!(
 );
 
 fn node_at(bits: u64, shift: u32) -> NodeId {
-    ((bits >> shift) & 0xffff) as NodeId
+    NodeId(((bits >> shift) & 0xffff) as u32)
 }
 
 impl ProcId {

@@ -55,11 +55,68 @@ numbered!(
 );
 
 impl ProcKind {
+    /// Legion's stand-in for threads outside it.
+    pub const EXTERNAL: Self = Self(0);
     /// A GPU, which has a host side and a device side.
     pub const GPU: Self = Self(1);
+    /// One core.
+    pub const CPU: Self = Self(2);
+    /// A core that runs the runtime's own tasks.
+    pub const UTILITY: Self = Self(3);
+    /// Several cores that run one task together.
+    pub const OPENMP: Self = Self(7);
+    /// A Python interpreter.
+    pub const PYTHON: Self = Self(8);
+
+    /// Whether it is there to run the application's computation.
+    pub fn computes(self) -> bool {
+        matches!(self, Self::GPU | Self::CPU | Self::OPENMP)
+    }
 }
 
 impl MemKind {
+    /// The host's memory.
+    pub const SYSTEM: Self = Self(2);
+    /// The memory of one NUMA domain.
+    pub const SOCKET: Self = Self(4);
+    /// Host memory that GPUs can reach.
+    pub const ZERO_COPY: Self = Self(5);
+    /// A GPU's own memory.
+    pub const FRAMEBUFFER: Self = Self(6);
     /// GPU memory that is taken from the driver on demand; its declared capacity is only a limit.
     pub const GPU_DYNAMIC: Self = Self(14);
+}
+
+/// The kind of a memory that only a text log tells of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum TextKind {
+    /// What RMM has handed out on one device.
+    Rmm,
+    /// All that is in use on one GPU.
+    Gpu,
+    /// One process's part of that.
+    GpuProcess,
+    /// A process's resident set.
+    Resident,
+    /// A process's address space.
+    Virtual,
+}
+
+impl TextKind {
+    /// The name used in tables, and in stored logs.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Rmm => "rmm",
+            Self::Gpu => "gpu",
+            Self::GpuProcess => "gpu_process",
+            Self::Resident => "resident",
+            Self::Virtual => "virtual",
+        }
+    }
+
+    /// The reverse of [`Self::name`].
+    pub fn named(name: &str) -> Option<Self> {
+        let all = [Self::Rmm, Self::Gpu, Self::GpuProcess, Self::Resident, Self::Virtual];
+        all.into_iter().find(|kind| kind.name() == name)
+    }
 }

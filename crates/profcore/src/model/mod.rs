@@ -1,21 +1,25 @@
-//! The vocabulary that every stage shares: ids, times, step series, strings and diagnostics.
+//! The vocabulary that every stage shares: ids, units, step series, strings and diagnostics.
 
 mod diagnostics;
+mod error;
 mod ids;
+mod indexes;
 mod kinds;
-mod packed;
-mod spill;
+mod memo;
 mod steps;
 mod strings;
 mod time;
-pub(crate) mod words;
+mod units;
+pub mod words;
 
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
+pub use error::Error;
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
-pub use kinds::{Collective, MemKind, PartitionOp, ProcKind};
-pub use packed::{MOST_COLUMNS, PageWriter, Pages, RawRow, Row, Rows};
-pub use spill::Spill;
-pub use steps::{Bin, Bytes, Steps, ratio, saturate};
+pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex};
+pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};
+pub use memo::Memo;
+pub use steps::{Bin, Steps};
 pub use strings::{Strings, Sym};
-pub use time::{Bins, Nanos, Span, Times, Window, merge_spans, valid_time};
+pub use time::{Bins, Span, Times, Window, merge_spans};
+pub use units::{Bytes, Nanos, Quantity, is_set, ratio, saturate};

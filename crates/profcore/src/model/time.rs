@@ -1,15 +1,6 @@
 //! Times, intervals and the analysed window.
-//!
-//! Every time that leaves the reader has passed [`valid_time`], so the difference of any two fits
-//! in 64 bits. Sums of many durations still need [`saturate`](super::saturate).
 
-/// Nanoseconds, either a duration or a moment on a log's own clock.
-pub type Nanos = i64;
-
-/// The time that a log's field holds: none for Legion's "unset" values and for garbage.
-pub fn valid_time(logged: i64) -> Option<Nanos> {
-    (logged != -1 && logged.unsigned_abs() < 1 << 61).then_some(logged)
-}
+use super::Nanos;
 
 /// The half-open interval `[start, stop)`. `start` is never after `stop`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -26,6 +17,11 @@ impl Span {
         Self { start, stop: stop.max(start) }
     }
 
+    /// The interval of no length at `time`.
+    pub fn at(time: Nanos) -> Self {
+        Self { start: time, stop: time }
+    }
+
     /// The interval between two logged times. With only one of them, it is empty at that time.
     pub fn between(start: Option<Nanos>, stop: Option<Nanos>) -> Option<Self> {
         Some(Self::new(start.or(stop)?, stop.or(start)?))
@@ -33,7 +29,8 @@ impl Span {
 
     /// The duration.
     pub fn len(self) -> Nanos {
-        self.stop - self.start
+        // Logged times are far from the limits, so this needs no saturation.
+        Nanos(self.stop.0.wrapping_sub(self.start.0))
     }
 
     /// Whether no time passes in it.
@@ -156,7 +153,7 @@ pub struct Bins {
 impl Bins {
     /// `count` bins over `span`, or fewer if it has fewer nanoseconds.
     pub fn new(span: Span, count: usize) -> Self {
-        Self { span, count: count.min(span.len() as usize) }
+        Self { span, count: count.min(span.len().0 as usize) }
     }
 
     /// The number of bins.
@@ -172,8 +169,42 @@ impl Bins {
     /// The bins, in order.
     pub fn iter(self) -> impl Iterator<Item = Span> + Clone {
         let edge = move |index: usize| {
-            self.span.start + (self.span.len() as i128 * index as i128 / self.count as i128) as i64
+            self.span.start
+                + Nanos((i128::from(self.span.len()) * index as i128 / self.count as i128) as i64)
         };
         (0..self.count).map(move |index| Span::new(edge(index), edge(index + 1)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn span(start: i64, stop: i64) -> Span {
+        Span::new(Nanos(start), Nanos(stop))
+    }
+
+    #[test]
+    fn spans_that_touch_are_merged_and_empty_ones_dropped() {
+        let mut spans = vec![span(5, 7), span(9, 9), span(0, 3), span(3, 4), span(6, 8)];
+        merge_spans(&mut spans);
+        assert_eq!(spans, [span(0, 4), span(5, 8)]);
+    }
+
+    #[test]
+    fn times_out_of_order_move_up_to_the_start() {
+        let [create, ready, start, stop] = [9, 7, 5, 6].map(|time| Some(Nanos(time)));
+        let times = Times::new(create, ready, start, stop);
+        assert_eq!(
+            times,
+            Times { create: start, ready: start, span: Some(span(5, 6)), repaired: true }
+        );
+    }
+
+    #[test]
+    fn bins_cover_their_span_without_a_gap() {
+        let bins: Vec<_> = Bins::new(span(0, 10), 3).iter().collect();
+        assert_eq!(bins, [span(0, 3), span(3, 6), span(6, 10)]);
+        assert_eq!(Bins::new(span(0, 2), 5).count(), 2);
     }
 }

@@ -1,6 +1,7 @@
-//! Numbers and lists as they read in a sentence.
+//! Numbers and lists as they read in a sentence. Python formats through these too, and a test holds
+//! the viewer to them.
 
-use super::{Bytes, Nanos, NodeId};
+use super::NodeId;
 
 /// `1234567` as "1,234,567".
 pub fn number(value: u64) -> String {
@@ -20,41 +21,72 @@ pub fn count(value: u64, one: &str, many: &str) -> String {
     format!("{} {}", number(value), if value == 1 { one } else { many })
 }
 
-fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
-    let mut unit = 0;
-    while value.abs() >= step && unit + 1 < units.len() {
-        value /= step;
-        unit += 1;
+/// A figure to the nearest whole number, with its thousands set apart.
+pub fn whole(value: f64) -> String {
+    let rounded = value.round_ties_even();
+    format!("{}{}", if rounded < 0.0 { "-" } else { "" }, number(rounded.abs() as u64))
+}
+
+fn three_digits(value: f64) -> String {
+    if value.abs() >= 99.95 || value == 0.0 {
+        return whole(value);
     }
-    let decimals = [100.0, 10.0].iter().filter(|&&limit| value.abs() < limit).count();
-    let text = format!("{value:.decimals$}");
-    let text = if decimals > 0 { text.trim_end_matches('0').trim_end_matches('.') } else { &text };
-    format!("{text} {}", units[unit])
+    let decimals = (2.0 - value.abs().log10().floor()).clamp(1.0, 6.0) as usize;
+    format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').into()
 }
 
-/// A size in binary units, to three digits.
-pub fn size(bytes: Bytes) -> String {
-    scaled(bytes as f64, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"])
+fn scaled(value: f64, step: f64, units: &[&str]) -> String {
+    let fills = |&power: &i32| value.abs() >= step.powi(power);
+    let power = (1..units.len() as i32).take_while(fills).last().unwrap_or(0);
+    format!("{} {}", three_digits(value / step.powi(power)), units[power as usize])
 }
 
-/// A duration, to three digits.
-pub fn duration(nanos: Nanos) -> String {
-    for (seconds, unit) in [(86_400, "days"), (3600, "h"), (60, "min")] {
-        if nanos.unsigned_abs() >= 3 * seconds * 1_000_000_000 {
-            return scaled(nanos as f64 / 1e9 / seconds as f64, f64::MAX, &[unit]);
+/// Bytes in binary units, to three digits.
+pub fn size(bytes: f64) -> String {
+    scaled(bytes, 1024.0, &["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"])
+}
+
+/// Nanoseconds in a fitting unit, to three digits.
+pub fn duration(nanos: f64) -> String {
+    for (seconds, unit) in [(86_400.0, "days"), (3600.0, "h"), (60.0, "min")] {
+        if nanos.abs() >= 3e9 * seconds {
+            return format!("{} {unit}", three_digits(nanos / 1e9 / seconds));
         }
     }
-    scaled(nanos as f64, 1000.0, &["ns", "µs", "ms", "s"])
+    scaled(nanos, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
-/// A share of 1, to a whole percent.
+/// A share of 1. Only exactly nothing reads "0%", and only exactly all reads "100%".
 pub fn percent(share: f64) -> String {
-    format!("{:.0}%", 100.0 * share)
+    match share {
+        0.0 => "0%".into(),
+        1.0 => "100%".into(),
+        0.0..0.001 => "<0.1%".into(),
+        0.001..0.0995 => format!("{:.1}%", 100.0 * share),
+        0.995..1.0 => ">99%".into(),
+        1.0..=1.005 => ">100%".into(),
+        _ => whole(100.0 * share) + "%",
+    }
+}
+
+/// The name of a kind of processor, memory or route as it reads in a sentence: "GPU dynamic".
+pub fn kind_label(name: &str) -> String {
+    let name = name.replace("zero_copy", "zero-copy");
+    let word = |word| match word {
+        "gpu" => "GPU",
+        "cpu" => "CPU",
+        "io" => "I/O",
+        "openmp" => "OpenMP",
+        "hdf5" => "HDF5",
+        "rmm" => "RMM",
+        other => other,
+    };
+    name.split('_').map(word).collect::<Vec<_>>().join(" ")
 }
 
 /// Sorted nodes as "0, 2-5", cut short after a few ranges.
 pub fn node_ranges(nodes: &[NodeId]) -> String {
-    let ranges = nodes.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+    let ranges = nodes.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run.iter().map(NodeId::to_string).collect(),
     });
@@ -78,8 +110,9 @@ mod tests {
     fn figures_read_as_people_write_them() {
         assert_eq!(count(1234567, "copy", "copies"), "1,234,567 copies");
         assert_eq!(count(1, "copy", "copies"), "1 copy");
-        assert_eq!([size(0), size(100 << 20), size(1536)], ["0 B", "100 MiB", "1.5 KiB"]);
-        assert_eq!(duration(12_345_678), "12.3 ms");
-        assert_eq!(node_ranges(&[0, 2, 3, 4, 5]), "0, 2-5");
+        assert_eq!([0.0, 104_857_600.0, 1536.0].map(size), ["0 B", "100 MiB", "1.5 KiB"]);
+        assert_eq!([12_345_678.0, 99_960.0, 2e11].map(duration), ["12.3 ms", "100 µs", "3.33 min"]);
+        assert_eq!([0.0004, 0.05, 0.996, 1.0].map(percent), ["<0.1%", "5.0%", ">99%", "100%"]);
+        assert_eq!(node_ranges(&[0, 2, 3, 4, 5].map(NodeId)), "0, 2-5");
     }
 }

@@ -126,7 +126,7 @@ pub fn address(text: &str) -> Option<u64> {
 
 /// `count` units of `unit` bytes, if any memory could hold that.
 pub fn bytes(count: u64, unit: u64) -> Option<Bytes> {
-    count.checked_mul(unit).filter(|&bytes| bytes < 1 << 60).map(|bytes| bytes as Bytes)
+    count.checked_mul(unit).filter(|&bytes| bytes < 1 << 60).map(Bytes::logged)
 }
 
 /// Whether a cell says that it has no value.
@@ -190,7 +190,7 @@ mod tests {
     fn size_that_no_memory_holds_is_refused() {
         assert_eq!(
             [bytes(3, 1024), bytes(1 << 50, 1024), bytes(u64::MAX, 2)],
-            [Some(3072), None, None]
+            [Some(Bytes(3072)), None, None]
         );
     }
 }

@@ -4,9 +4,9 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 
 use super::lines::pattern;
-use crate::model::{Nanos, valid_time};
+use crate::model::Nanos;
 
-pub const SECOND: Nanos = 1_000_000_000;
+pub const SECOND: Nanos = Nanos::seconds(1);
 
 /// What a text log's times count from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +23,7 @@ pub enum Clock {
 
 impl Clock {
     /// The nanoseconds in a day.
-    pub const DAY: Nanos = 86_400 * SECOND;
+    pub const DAY: Nanos = Nanos::seconds(86_400);
 
     /// The clock with this number.
     pub fn numbered(number: u32) -> Self {
@@ -39,13 +39,21 @@ impl Clock {
 
     /// The time of day `time` on the day that puts it nearest to `near`.
     pub fn nearest_day(time: Nanos, near: Nanos) -> Nanos {
-        time + (near - time + Self::DAY / 2).div_euclid(Self::DAY) * Self::DAY
+        time + (near - time + Self::DAY / 2).0.div_euclid(Self::DAY.0) * Self::DAY
+    }
+
+    /// The time of day of a moment.
+    pub fn within_day(time: Nanos) -> Nanos {
+        Nanos(time.0.rem_euclid(Self::DAY.0))
     }
 
     /// The time of day `time` after `previous`. Only a large step back is a midnight.
     pub fn after(time: Nanos, previous: Option<Nanos>) -> Nanos {
         previous.map_or(time, |previous| {
-            Self::nearest_day(time, (previous + Self::DAY / 2 - 2 * 3600 * SECOND).min(1 << 60))
+            Self::nearest_day(
+                time,
+                (previous + Self::DAY / 2 - 2 * 3600 * SECOND).min(Nanos(1 << 60)),
+            )
         })
     }
 }
@@ -63,7 +71,7 @@ pub struct Timestamp {
 pub fn time_of_day(text: &str) -> Option<Nanos> {
     let number = |digits: &[u8]| {
         digits.iter().try_fold(0, |sum, digit| {
-            digit.is_ascii_digit().then(|| sum * 10 + Nanos::from(digit - b'0'))
+            digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'))
         })
     };
     let (hours, rest) = text
@@ -79,7 +87,7 @@ pub fn time_of_day(text: &str) -> Option<Nanos> {
     };
     let (hours, minutes, seconds) = (number(hours)?, number(&[m1, m2])?, number(&[s1, s2])?);
     (hours < 24 && minutes < 60 && seconds <= 60)
-        .then(|| (hours * 3600 + minutes * 60 + seconds) * SECOND + fraction)
+        .then(|| (hours * 3600 + minutes * 60 + seconds) * SECOND + Nanos(fraction))
 }
 
 pattern!(
@@ -108,7 +116,7 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
         return None;
     } else if !text.contains(':') {
         let [seconds, fraction] = EPOCH.groups(text)?;
-        return Some(Clock::Utc.at(format!("{seconds}{fraction:0<9}").parse().ok()?));
+        return Some(Clock::Utc.at(Nanos(format!("{seconds}{fraction:0<9}").parse().ok()?)));
     }
     let quick = text
         .split_once(' ')
@@ -117,7 +125,7 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
     let time = match (time_of_day(time)?, half.bytes().next()) {
         (time, None) => time,
         (time, Some(half)) => {
-            time % (Clock::DAY / 2) + Clock::DAY / 2 * Nanos::from(half | 0x20 == b'p')
+            Nanos(time.0 % (Clock::DAY.0 / 2)) + Clock::DAY / 2 * i64::from(half | 0x20 == b'p')
         }
     };
     let date = format!("{before} {after}")
@@ -131,11 +139,11 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
         return is_date.then_some(Clock::TimeOfDay.at(time));
     };
     let midnight = Offset::UTC.to_timestamp(day.into()).ok()?.as_nanosecond();
-    let local = valid_time(midnight.try_into().ok()?)? + time;
+    let local = Nanos::logged(midnight.try_into().ok()?)? + time;
     let offset = match zone {
         "Z" | "UTC" | "GMT" => Some(0),
         _ => format!("{:0<5}", zone.replace(':', ""))
-            .parse::<Nanos>()
+            .parse::<i64>()
             .ok()
             .filter(|_| !zone.is_empty()),
     };

@@ -10,7 +10,7 @@ use super::lines::{Line, pattern};
 use super::reader::{Context, Reader};
 use super::writer::RecordWriter;
 use crate::model::{Bytes, MemId, Nanos, Sym};
-use crate::read::records::{Block, Failure};
+use crate::store::records::{Block, Failure};
 
 pattern!(LOGGER = r"\[(\d+ - [0-9a-f]+)\] *(\d+\.\d+)? *\{\d\}\{[\w.]+\}: ");
 pattern!(LAUNCHER = r"^(\[\d+(?:,\d+)?\]|\d+:)");
@@ -154,7 +154,7 @@ impl Errors {
         let text = line.text;
         let logger = LOGGER.groups(text);
         let [thread, seconds] = logger.or(LAUNCHER.groups(text)).unwrap_or_default();
-        let time = seconds.parse::<f64>().ok().map(|seconds| (seconds * 1e9).round() as Nanos);
+        let time = seconds.parse::<f64>().ok().map(|seconds| Nanos((seconds * 1e9).round() as i64));
         let memory =
             MEMORY.groups(text).and_then(|[id]| MemId::new(u64::from_str_radix(id, 16).ok()?));
         let kind = KINDS.iter().rev().find(|kind| text.contains(kind.0)).map(|kind| kind.1);
@@ -249,7 +249,7 @@ mod tests {
         let row = log.row::<Failure>(0);
         assert_eq!(
             (row.requested, row.time, row.mem_kind),
-            (Some(4096), Some(1_500_000_000), Some(2))
+            (Some(Bytes(4096)), Some(Nanos::millis(1500)), Some(2))
         );
         assert_eq!(
             [row.task, row.source].map(|text| log.strings.get(text)),
@@ -270,7 +270,7 @@ mod tests {
         let block = log.row::<Block>(0);
         assert_eq!(
             (log.row_count::<Failure>(), block.first..block.end, block.size),
-            (2, 0..1, Some(64))
+            (2, 0..1, Some(Bytes(64)))
         );
     }
 

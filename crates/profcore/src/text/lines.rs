@@ -7,8 +7,6 @@ use std::sync::LazyLock;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex_lite::Regex;
 
-use crate::read::Problem;
-
 /// Bytes of one line that are looked at.
 const LINE_BYTES: usize = 64 << 10;
 
@@ -53,6 +51,8 @@ macro_rules! pattern {
     };
 }
 pub(super) use pattern;
+
+use crate::store::Problem;
 
 pattern!(COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]");
 

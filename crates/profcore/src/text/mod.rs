@@ -24,8 +24,7 @@ pub use clock::Clock;
 pub use zone::Zone;
 
 use self::reader::{Context, Reader};
-use crate::Control;
-use crate::read::{NodeLog, Problem};
+use crate::store::{Control, NodeLog, Problem};
 
 /// Every reader. A line that several would take goes to the first of them.
 fn readers() -> Vec<Box<dyn Reader>> {
@@ -69,7 +68,7 @@ pub(crate) fn read(
 mod tests {
     use super::testing::{self, memories};
     use super::*;
-    use crate::read::records::Allocation;
+    use crate::store::records::Allocation;
 
     #[test]
     fn text_that_no_reader_knows_gives_no_log() {

@@ -8,7 +8,7 @@ use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
 use super::writer::RecordWriter;
-use crate::model::{Bytes, Code, Nanos};
+use crate::model::{Bytes, Code, Nanos, TextKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -180,8 +180,9 @@ impl Header {
         } else if self.has(Column::Used) {
             (Subject::Gpu { model: name }, used)
         } else {
-            let taken =
-                |(total, free): (Bytes, Bytes)| (total - free - reserved.unwrap_or(0)).max(0);
+            let taken = |(total, free): (Bytes, Bytes)| {
+                (total - free - reserved.unwrap_or_default()).max(Bytes::ZERO)
+            };
             (Subject::Gpu { model: name }, capacity.zip(free).map(taken))
         };
         Ok(Row { gpu, subject, timestamp, bytes, capacity })
@@ -227,8 +228,8 @@ impl Row {
             ),
         };
         let kind = match self.subject {
-            Subject::Gpu { .. } => "gpu",
-            Subject::Process { .. } => "gpu_process",
+            Subject::Gpu { .. } => TextKind::Gpu,
+            Subject::Process { .. } => TextKind::GpuProcess,
         };
         let &Self { timestamp, bytes, capacity, .. } = self;
         Reading { id, name, kind, capacity, timestamp, bytes, virtual_bytes: None }
@@ -308,13 +309,13 @@ impl Reader for NvidiaSmi {
 impl NvidiaSmi {
     /// A process on several GPUs has a row for each, sooner after another than any next sample.
     fn place(&mut self, row: &Row) -> usize {
-        const SAME_SAMPLE: u64 = 5_000_000;
+        const SAME_SAMPLE: Nanos = Nanos::millis(5);
         let (None, Subject::Process { pid, .. }, Some(Timestamp { time, .. })) =
             (&row.gpu, &row.subject, row.timestamp)
         else {
             return 1;
         };
-        let last = self.last_rows.get(pid).filter(|(last, _)| time.abs_diff(*last) <= SAME_SAMPLE);
+        let last = self.last_rows.get(pid).filter(|(last, _)| time.distance(*last) <= SAME_SAMPLE);
         let place = last.map_or(1, |(_, place)| place + 1);
         self.last_rows.insert(*pid, (time, place));
         place

@@ -6,7 +6,7 @@ use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
 use super::writer::RecordWriter;
-use crate::model::{Bytes, Code};
+use crate::model::{Bytes, Code, TextKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -33,7 +33,7 @@ fn column(name: &str) -> Column {
 struct Process {
     pid: Option<u64>,
     command: String,
-    kind: &'static str,
+    kind: TextKind,
     bytes: Option<Bytes>,
     virtual_bytes: Option<Bytes>,
 }
@@ -191,7 +191,7 @@ impl Ps {
             let size = || match cells::integer(cell[0]).and_then(|count| cells::bytes(count, 1024))
             {
                 // A dead process shows 0 until it is reaped, which measures nothing.
-                Some(bytes) => Ok(Some(bytes).filter(|&bytes| bytes > 0)),
+                Some(bytes) => Ok(Some(bytes).filter(|&bytes| bytes > Bytes::ZERO)),
                 None if cells::is_missing(cell[0]) => Ok(None),
                 None => Err(format!("{} for a size", quoted(cell[0]))),
             };
@@ -208,8 +208,8 @@ impl Ps {
             return Err("too many columns".into());
         }
         let (kind, bytes) = match self.columns.contains(&Column::Resident) {
-            true => ("resident", resident),
-            false => ("virtual", virtual_bytes),
+            true => (TextKind::Resident, resident),
+            false => (TextKind::Virtual, virtual_bytes),
         };
         let command: String = command
             .as_deref()
@@ -319,7 +319,7 @@ mod tests {
     #[test]
     fn dead_process_measures_nothing() {
         let log = read("PID RSS CMD\n7 0 app <defunct>\n");
-        assert_eq!(log.row::<crate::read::records::Sample>(0).bytes, None);
+        assert_eq!(log.row::<crate::store::records::Sample>(0).bytes, None);
     }
 
     #[test]

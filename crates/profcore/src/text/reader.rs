@@ -5,7 +5,7 @@ use std::path::Path;
 use super::clock::Timestamp;
 use super::lines::Line;
 use super::writer::RecordWriter;
-use crate::Control;
+use crate::store::Control;
 
 /// Reads one kind of text, from one file.
 pub trait Reader {

@@ -12,8 +12,8 @@ use super::clock::{self, Clock};
 use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::writer::RecordWriter;
-use crate::model::{Bytes, Code, Nanos};
-use crate::read::records::{Allocation, Block, Failure, TextMemory};
+use crate::model::{Bytes, Code, Nanos, TextKind};
+use crate::store::records::{Allocation, Block, Failure, TextMemory};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -105,13 +105,13 @@ fn header(line: &str) -> Option<Header> {
     (cells.count() == at + 4).then_some(Header { separator, columns })
 }
 
-/// Writes the memory that a log watches, and returns its row. RMM puts the device in the file's name.
+/// Writes the memory that a log tells of, and returns its row. RMM puts the device in the file's name.
 fn write_memory(Context { stem, out, .. }: &mut Context) -> u32 {
     let device =
         stem.rsplit_once(".dev").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
     let name = device.map_or("RMM".into(), |device| format!("RMM device {device}"));
     let id = format!("rmm:{}", device.unwrap_or(0));
-    let (id, name, kind) = (out.intern(&id), out.intern(&name), out.intern("rmm"));
+    let (id, name, kind) = (out.intern(&id), out.intern(&name), out.intern(TextKind::Rmm.name()));
     let row = out.next_row::<TextMemory>();
     out.push(TextMemory {
         id,
@@ -154,8 +154,8 @@ impl Reader for Rmm {
             return is_row;
         };
         let of_day = clock::time_of_day(time)
-            .or_else(|| Some(clock::timestamp(time)?.time.rem_euclid(Clock::DAY)));
-        // A refused request can be of any size, as after an underflow.
+            .or_else(|| Some(Clock::within_day(clock::timestamp(time)?.time)));
+        // A failed request can be of any size, as after an underflow.
         let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
         let bytes = cells::integer(size).and_then(|count| cells::bytes(count.min(most), 1));
         let has_stream =
@@ -168,8 +168,8 @@ impl Reader for Rmm {
                 out.skip(line, format_args!("{} for a stream", quoted(stream)))
             }
             (Some(time), Some(address), Some(size), stream) => {
-                let start =
-                    Clock::after(time, self.latest).max(self.latest.map_or(0, |latest| latest + 1));
+                let start = Clock::after(time, self.latest)
+                    .max(self.latest.map_or(Nanos::ZERO, |latest| latest + Nanos::TICK));
                 let (stream, thread) = (stream.unwrap_or(0), cells::integer(thread).unwrap_or(0));
                 self.latest = Some(start);
                 out.records += 1;
@@ -207,7 +207,7 @@ impl Rmm {
         match action {
             Action::Failure => {
                 let (low, high) = self.extent.unwrap_or_default();
-                let held = Some(self.live_bytes.min(1 << 60) as Bytes);
+                let held = Some(Bytes(self.live_bytes.min(1 << 60) as i64));
                 out.push(Failure {
                     memory: Some(memory),
                     time: now,
@@ -224,7 +224,7 @@ impl Rmm {
             Action::Allocate => {
                 let (low, high) = self.extent.unwrap_or((address, address));
                 self.extent =
-                    Some((low.min(address), high.max(address.saturating_add(row.size as u64))));
+                    Some((low.min(address), high.max(address.saturating_add(row.size.0 as u64))));
                 self.live_bytes += i128::from(row.size);
                 if let Some(earlier) = self.live.insert(address, row) {
                     out.remark(
@@ -295,7 +295,7 @@ impl Rmm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::read::NodeLog;
+    use crate::store::NodeLog;
     use crate::text::clock::SECOND;
     use crate::text::testing::{memories, read, remarks};
 
@@ -313,14 +313,14 @@ mod tests {
             .row::<Allocation>(0);
         assert_eq!(
             (row.address, row.size, row.start, row.stop),
-            (16, Some(64), Some(SECOND), None)
+            (16, Some(Bytes(64)), Some(SECOND), None)
         );
     }
 
     #[test]
     fn file_order_wins_over_the_clock() {
         let log = log("1,00:00:02,allocate,0x10,8,0\n2,00:00:01,free,0x10,8,0\n");
-        assert_eq!(lifetimes(&log), [(16, Some(2 * SECOND), Some(2 * SECOND + 1))]);
+        assert_eq!(lifetimes(&log), [(16, Some(2 * SECOND), Some(2 * SECOND + Nanos::TICK))]);
     }
 
     #[test]
@@ -340,7 +340,7 @@ mod tests {
         1,00:00:03,allocate,0x20,8,0\n\
         1,00:00:04,free,0x30,8,0\n");
         let failure = log.row::<Failure>(0);
-        assert_eq!((failure.requested, failure.held), (Some(99), Some(8)));
+        assert_eq!((failure.requested, failure.held), (Some(Bytes(99)), Some(Bytes(8))));
         let blocks: Vec<_> =
             log.rows::<Block>().map(|row| (row.address, row.first..row.end)).collect();
         assert_eq!(blocks, [(0x30, 0..1), (0x10, 0..1)]);

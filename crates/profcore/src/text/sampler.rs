@@ -4,16 +4,16 @@ use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, Timestamp};
 use super::writer::RecordWriter;
-use crate::model::{Bytes, Nanos};
-use crate::read::records::{Sample, TextMemory};
+use crate::model::{Bytes, Nanos, TextKind};
+use crate::store::records::{Sample, TextMemory};
 
-const HOUR: Nanos = Clock::DAY / 24;
+const HOUR: Nanos = Nanos::seconds(3600);
 
 /// What one row says.
 pub struct Reading {
     pub id: String,
     pub name: Option<String>,
-    pub kind: &'static str,
+    pub kind: TextKind,
     pub capacity: Option<Bytes>,
     pub timestamp: Option<Timestamp>,
     pub bytes: Option<Bytes>,
@@ -63,7 +63,7 @@ impl Sampler {
         let mut time = self.put_back
             + match (known.unwrap_or(clock), clock) {
                 (Clock::TimeOfDay, _) | (_, Clock::TimeOfDay) => {
-                    Clock::after(time.rem_euclid(Clock::DAY), previous)
+                    Clock::after(Clock::within_day(time), previous)
                 }
                 _ => time,
             };
@@ -157,7 +157,7 @@ impl Sampler {
             let ((from, start), (to, stop)) = (*anchors.get(next - 1)?, *anchors.get(next)?);
             let time = i128::from(start)
                 + i128::from(stop - start) * i128::from(round - from) / i128::from(to - from);
-            Nanos::try_from(time).ok()
+            i64::try_from(time).ok().map(Nanos)
         };
         for (about, points) in &self.series {
             let stamped = points.iter().any(|point| point.time.is_some());
@@ -171,7 +171,7 @@ impl Sampler {
             let memory = out.next_row::<TextMemory>();
             let (id, name) =
                 (out.intern(&about.id), out.intern(about.name.as_ref().unwrap_or(&about.id)));
-            let kind = out.intern(about.kind);
+            let kind = out.intern(about.kind.name());
             out.push(TextMemory {
                 id,
                 name,
@@ -185,7 +185,7 @@ impl Sampler {
                 let time = if stamped {
                     time
                 } else if counted {
-                    Some(round)
+                    Some(Nanos(round))
                 } else {
                     between_dates(round)
                 };
@@ -210,7 +210,7 @@ mod tests {
     #[test]
     fn rounds_without_dates_are_counted() {
         let log = read("PID RSS\n7 1\n8 1\n7 1\n8 1\n");
-        assert_eq!(times(&log), [0, 1, 0, 1]);
+        assert_eq!(times(&log), [0, 1, 0, 1].map(Nanos));
         assert!(log.row::<TextMemory>(0).counted);
     }
 

@@ -1,9 +1,8 @@
 //! Reads a text for a test, and shows its records as plain values.
 
-use crate::Control;
-use crate::model::{Bytes, Nanos};
-use crate::read::NodeLog;
-use crate::read::records::{Remark, Sample, TextMemory};
+use crate::model::Nanos;
+use crate::store::records::{Remark, Sample, TextMemory};
+use crate::store::{Control, NodeLog};
 
 pub fn read(text: &str) -> NodeLog {
     super::read("test.txt", text.as_bytes(), &Control::default()).unwrap().unwrap()
@@ -16,8 +15,8 @@ pub fn memories(log: &NodeLog) -> Vec<(&str, &str)> {
 }
 
 /// The bytes in each sample, memory by memory.
-pub fn sizes(log: &NodeLog) -> Vec<Bytes> {
-    log.rows::<Sample>().map(|row| row.bytes.unwrap()).collect()
+pub fn sizes(log: &NodeLog) -> Vec<i64> {
+    log.rows::<Sample>().map(|row| row.bytes.unwrap().0).collect()
 }
 
 /// The time of each sample, memory by memory.

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use super::lines::Line;
-use crate::Control;
-use crate::model::{Code, PageWriter, Strings, Sym};
-use crate::read::records::{Remark, SPECS};
-use crate::read::{FileReport, NodeLog, Problem, Record};
+use crate::model::{Code, Strings, Sym};
+use crate::store::records::{Remark, SPECS};
+use crate::store::{Control, FileReport, NodeLog, PageWriter, Problem, Record};
 
 pub struct RecordWriter<'a> {
     /// How many rows and reports were understood.

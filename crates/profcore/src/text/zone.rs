@@ -37,7 +37,7 @@ impl Zone {
 
     /// How far the zone was ahead of UTC at a moment.
     pub fn offset(&self, at: Option<Nanos>) -> Nanos {
-        Nanos::from(self.seconds_ahead(at)) * SECOND
+        i64::from(self.seconds_ahead(at)) * SECOND
     }
 
     /// [`Self::offset`] as [`Self::named`] takes it.
@@ -48,7 +48,9 @@ impl Zone {
     }
 
     fn seconds_ahead(&self, at: Option<Nanos>) -> i32 {
-        let at = at.filter(|&at| at > 0).and_then(|at| Timestamp::from_second(at / SECOND).ok());
+        let at = at
+            .filter(|&at| at > Nanos::ZERO)
+            .and_then(|at| Timestamp::from_second(at.0 / SECOND.0).ok());
         self.0.to_offset(at.unwrap_or_else(Timestamp::now)).seconds()
     }
 }

@@ -1,0 +1,94 @@
+//! Every finding and table, from the lists that each topic keeps of its own.
+
+use crate::finding::{Confidence, Finding, FindingKind};
+use crate::model::Error;
+use crate::table::columns::{FAILURE, HOLE, OUTSIDE, RATE, SAMPLE_RATE, UNTIL_FULL};
+use crate::table::{Built, Table, TableKind};
+use crate::{Profile, memory, overview, time};
+
+/// Every kind of finding with its topic, the gravest first.
+pub fn finding_kinds() -> impl Iterator<Item = (&'static str, &'static FindingKind)> {
+    let topics = [("memory", memory::FINDINGS), ("time", time::FINDINGS)];
+    topics.into_iter().flat_map(|(topic, kinds)| kinds.iter().map(move |kind| (topic, kind)))
+}
+
+/// Every table that takes no arguments.
+pub fn tables() -> impl Iterator<Item = &'static TableKind> {
+    [overview::TABLES, &[FINDINGS], memory::TABLES, time::TABLES].into_iter().flatten()
+}
+
+/// Builds the table called `name`.
+pub fn table(profile: &Profile, name: &str) -> Built {
+    let kind = tables().find(|table| table.name == name).ok_or_else(|| {
+        let names: Vec<_> = tables().map(|table| table.name).collect();
+        Error::BadSelection(format!("there is no table {name:?}; choose from {}", names.join(", ")))
+    });
+    kind?.build(profile)
+}
+
+impl Profile {
+    /// The run's findings, the gravest first.
+    pub fn findings(&self) -> Vec<(&'static FindingKind, Finding)> {
+        let found = |(_, kind): (_, &'static FindingKind)| {
+            (kind.find)(self).into_iter().map(move |found| (kind, found))
+        };
+        finding_kinds().flat_map(found).collect()
+    }
+
+    /// Measures side by side what every report shows. That only saves time: each figure is
+    /// otherwise measured when it is first asked for.
+    pub fn measured(self) -> Self {
+        rayon::join(
+            || rayon::join(|| self.run.checks(), || self.busy()),
+            || rayon::join(|| self.traffic(), || (self.occupancy(), self.lifespans())),
+        );
+        self
+    }
+}
+
+const FINDINGS: TableKind =
+    TableKind::whole("findings", "An answer: a leak, a failed allocation and so on.", findings);
+
+fn findings(profile: &Profile) -> Built {
+    Table::<(&FindingKind, Finding)>::new()
+        .column("code", "What was found; [Findings](findings.md) lists the codes", |(kind, _)| {
+            kind.code
+        })
+        .column(
+            "memory",
+            "The memory's id; of several, the one that grows fastest",
+            |(_, found)| found.memory.clone(),
+        )
+        .column("memory_name", "Its name", |(_, found)| found.memory_name.clone())
+        .column("node", "The node", |(_, found)| found.node)
+        .column("count", "How many memories, failures or nodes it stands for", |(_, found)| {
+            found.count
+        })
+        .column(
+            "source",
+            "The line or task to blame; when out of memory, the largest holder",
+            |(_, found)| found.source.clone(),
+        )
+        .column("bytes", "What that leaked or held there", |(_, found)| found.bytes)
+        .column("bytes_per_second", RATE, |(_, found)| found.per_second)
+        .column("bytes_per_sample", SAMPLE_RATE, |(_, found)| found.per_sample)
+        .column("steps", "The separate steps in which it grew", |(_, found)| found.steps)
+        .column("confidence", "`high`, `medium` or `low`", |(_, found)| {
+            found.confidence.map(Confidence::name)
+        })
+        .column("time_to_full_ns", UNTIL_FULL, |(_, found)| found.until_full)
+        .column(
+            "outside_legion",
+            "For a text log beside a profile, whether Legion's memories stay level",
+            |(_, found)| found.outside_legion,
+        )
+        .column("failure", FAILURE, |(_, found)| found.failure)
+        .column("cause", "`capacity`, `fragmentation` or `unknown`", |(_, found)| found.cause)
+        .column("requested_bytes", "The size of the refused request", |(_, found)| found.requested)
+        .column("largest_hole_bytes", HOLE, |(_, found)| found.largest_hole)
+        .column("outside_bytes", OUTSIDE, |(_, found)| found.outside)
+        .column("start_ns", "When it began", |(_, found)| Some(found.span?.start))
+        .column("stop_ns", "When it ended", |(_, found)| Some(found.span?.stop))
+        .column("message", "The finding in words", |(_, found)| found.message.clone())
+        .build(profile.findings())
+}

@@ -1,0 +1,74 @@
+//! What a finding is: an answer in sentences, with the figures behind it.
+
+use crate::Profile;
+use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span};
+
+/// How a kind of finding is treated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gravity {
+    /// It ends runs.
+    Grave,
+    /// It costs time.
+    Costly,
+    /// It may not matter, and trips no gate.
+    Hint,
+}
+
+/// The declaration of a kind of finding. Gates, titles and the reference all follow from it.
+pub struct FindingKind {
+    /// Its stable name, in tables and for `--fail-on`.
+    pub code: &'static str,
+    /// Its heading.
+    pub title: &'static str,
+    /// When it is found, in a sentence.
+    pub meaning: &'static str,
+    /// How it is treated.
+    pub gravity: Gravity,
+    /// Its rule. The gravest finding comes first.
+    pub find: fn(&Profile) -> Vec<Finding>,
+}
+
+/// How sure a verdict is. A high one is a promise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(missing_docs, reason = "each is its name")]
+pub enum Confidence {
+    Low,
+    Medium,
+    High,
+}
+
+impl Confidence {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
+    }
+}
+
+/// One answer, with its figures. Those that do not apply to its kind are none.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "the `findings` table documents each")]
+pub struct Finding {
+    pub memory: Option<String>,
+    pub memory_name: Option<String>,
+    pub node: Option<NodeId>,
+    pub count: u64,
+    pub source: Option<String>,
+    pub bytes: Option<Bytes>,
+    pub per_second: Option<f64>,
+    pub per_sample: Option<f64>,
+    pub steps: Option<usize>,
+    pub confidence: Option<Confidence>,
+    pub until_full: Option<Nanos>,
+    pub outside_legion: Option<bool>,
+    pub failure: Option<FailureIndex>,
+    pub cause: Option<&'static str>,
+    pub requested: Option<Bytes>,
+    pub largest_hole: Option<Bytes>,
+    pub outside: Option<Bytes>,
+    pub span: Option<Span>,
+    pub message: String,
+}

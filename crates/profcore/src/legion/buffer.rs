@@ -1,0 +1,105 @@
+//! The fixed buffer that readers see a file through.
+
+use crate::store::Problem;
+
+pub const BUFFER_BYTES: usize = 256 << 10;
+
+/// Where the uncompressed bytes come from.
+pub trait Feed {
+    /// Writes some bytes to `out`, and returns how many. Zero means the end.
+    fn read(&mut self, out: &mut [u8]) -> usize;
+
+    /// Bytes taken from the file so far.
+    fn bytes_in(&self) -> u64;
+
+    /// Why the bytes ended early, once they have.
+    fn take_damage(&mut self) -> Option<Problem>;
+}
+
+/// A sliding view of a [`Feed`]. It grows only while one record is longer than half of it.
+pub struct Buffer<'a> {
+    pub source: &'a mut dyn Feed,
+    /// The unconsumed bytes are `data[start..end]`, and [`Self::SLACK`] more can be addressed.
+    data: Vec<u8>,
+    start: usize,
+    end: usize,
+    /// The stream offset of `data[0]`.
+    base: u64,
+}
+
+impl<'a> Buffer<'a> {
+    /// Lets the decoder load any field as 8 bytes, and mask it.
+    pub const SLACK: usize = 8;
+
+    pub fn new(source: &'a mut dyn Feed) -> Self {
+        Self { source, data: vec![0; BUFFER_BYTES + Self::SLACK], start: 0, end: 0, base: 0 }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.data[self.start..self.end]
+    }
+
+    /// [`Self::bytes`], followed by [`Self::SLACK`] bytes that mean nothing.
+    pub fn padded(&self) -> &[u8] {
+        &self.data[self.start..self.end + Self::SLACK]
+    }
+
+    pub fn consume(&mut self, count: usize) {
+        self.start += count;
+    }
+
+    /// The stream offset of the first unconsumed byte.
+    pub fn offset(&self) -> u64 {
+        self.base + self.start as u64
+    }
+
+    /// The stream offset after the last byte read.
+    pub fn end_offset(&self) -> u64 {
+        self.base + self.end as u64
+    }
+
+    /// Fills the buffer. False means that no bytes were left.
+    pub fn refill(&mut self) -> bool {
+        self.data.copy_within(self.start..self.end, 0);
+        self.base += self.start as u64;
+        (self.start, self.end) = (0, self.end - self.start);
+        if self.end * 2 > self.data.len() {
+            self.data.resize(self.end * 2 + Self::SLACK, 0);
+        }
+        let (before, capacity) = (self.end, self.data.len() - Self::SLACK);
+        while self.end < capacity {
+            match self.source.read(&mut self.data[self.end..capacity]) {
+                0 => break,
+                count => self.end += count,
+            }
+        }
+        self.end > before
+    }
+
+    /// Whether only zeros remain, judged by the next 64 MiB. It consumes what it looks at.
+    pub fn rest_is_zero(&mut self) -> bool {
+        let enough = self.offset() + (64 << 20);
+        while self.bytes().iter().all(|&byte| byte == 0) {
+            self.start = self.end;
+            if self.offset() > enough || !self.refill() {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+/// What a buffer has left, as a stream.
+pub struct Rest<'a, 'b>(pub &'a mut Buffer<'b>);
+
+impl std::io::Read for Rest<'_, '_> {
+    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
+        let count = out.len().min(self.0.bytes().len());
+        if count == 0 {
+            return Ok(self.0.source.read(out));
+        }
+        out[..count].copy_from_slice(&self.0.bytes()[..count]);
+        self.0.consume(count);
+        Ok(count)
+    }
+}

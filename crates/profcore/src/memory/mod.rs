@@ -1,0 +1,40 @@
+//! Questions about memory: how full it was, who held it, whether it leaks and why it ran out.
+
+mod holders;
+mod instances;
+mod leak;
+mod needs;
+mod occupancy;
+mod out_of_memory;
+mod overview;
+mod uses;
+
+pub use holders::{By, holders, holders_over_time};
+pub use occupancy::Occupancy;
+pub(crate) use occupancy::over_capacity;
+pub use overview::memory_utilization;
+pub(crate) use overview::{Members, memory_groups};
+pub use uses::{Lifespan, Lifespans};
+
+use crate::finding::FindingKind;
+use crate::table::TableKind;
+
+/// The gravest first.
+pub(crate) const FINDINGS: &[FindingKind] =
+    &[out_of_memory::OUT_OF_MEMORY, leak::LEAK, leak::GROWTH];
+
+pub(crate) const TABLES: &[TableKind] = &[
+    occupancy::MEMORIES,
+    overview::MEMORY_OVERVIEW,
+    instances::INSTANCES,
+    instances::INSTANCE_FIELDS,
+    instances::UNFINISHED_INSTANCES,
+    uses::USES,
+    occupancy::SAMPLES,
+    holders::PEAK_HOLDERS,
+    needs::MEMORY_NEEDS,
+    leak::VERDICTS,
+    out_of_memory::FAILURES,
+    out_of_memory::FAILURE_HOLDERS,
+    out_of_memory::FAILURE_BLOCKS,
+];

@@ -1,0 +1,182 @@
+//! One loaded node: its log, and the joins that need no other file.
+//!
+//! A node keeps the log's own pages and adds indexes to them. [`Work`], [`Call`] and [`Transfer`]
+//! are views that combine the two.
+
+mod calls;
+mod children;
+mod messages;
+mod transfers;
+mod work;
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+pub use calls::Call;
+pub use messages::Message;
+pub use transfers::{ChannelKey, ChannelKind, Field, Transfer};
+pub use work::{Wait, Work, WorkKind};
+
+use self::children::Children;
+use crate::model::{ItemId, Nanos, NodeId};
+use crate::store::NodeLog;
+use crate::store::records::{self, Calibration, ZeroTime};
+
+/// A Legion log, with the node that wrote it.
+#[derive(Debug)]
+pub struct LegionLog {
+    /// The node.
+    pub node: NodeId,
+    /// Its records.
+    pub records: NodeLog,
+}
+
+impl Deref for LegionLog {
+    type Target = NodeLog;
+
+    fn deref(&self) -> &NodeLog {
+        &self.records
+    }
+}
+
+impl LegionLog {
+    /// Its time 0, in Unix nanoseconds.
+    pub fn zero_time(&self) -> Option<Nanos> {
+        self.rows::<ZeroTime>().next().map(|row| row.zero_time)
+    }
+
+    /// How far its clock had run ahead at shutdown.
+    pub fn calibration_error(&self) -> Option<Nanos> {
+        self.rows::<Calibration>().next().map(|row| row.calibration_err)
+    }
+}
+
+/// A node's log with its own joins made.
+///
+/// Its items are numbered from `first_id`: tasks, then meta tasks, then calls, then transfers.
+#[derive(Debug)]
+pub struct Node {
+    /// The node's number.
+    pub id: NodeId,
+    /// Its records.
+    pub log: LegionLog,
+    /// The id of its first item.
+    pub first_id: ItemId,
+    /// The ids of the tasks that only stand for a thread outside Legion.
+    outside_threads: Arc<[u32]>,
+    /// Grouped by row of work, each group in order of time.
+    waits: Children<Wait>,
+    /// For each call, the row of the work that made it.
+    callers: Vec<Option<u32>>,
+    /// Rows of `TransferField`, grouped by transfer.
+    fields: Children<u32>,
+}
+
+/// The joins inside one log.
+pub(crate) struct Joins {
+    waits: Children<Wait>,
+    callers: Vec<Option<u32>>,
+    fields: Children<u32>,
+}
+
+impl Joins {
+    pub fn new(log: &NodeLog) -> Self {
+        let waits = work::join_waits(log);
+        Self {
+            callers: calls::find_callers(log, &waits),
+            waits,
+            fields: transfers::join_fields(log),
+        }
+    }
+}
+
+impl Node {
+    pub(crate) fn new(
+        log: LegionLog,
+        joins: Joins,
+        first_id: ItemId,
+        outside_threads: Arc<[u32]>,
+    ) -> Self {
+        let Joins { waits, callers, fields } = joins;
+        Self { id: log.node, log, first_id, outside_threads, waits, callers, fields }
+    }
+
+    /// The path of its log.
+    pub fn path(&self) -> &str {
+        &self.log.file.path
+    }
+
+    /// Whether Legion was a debug build.
+    pub fn is_debug_build(&self) -> bool {
+        self.log.rows::<records::RuntimeConfig>().next().is_some_and(|config| config.debug)
+    }
+
+    /// The runtime's debugging and checking modes that were on.
+    pub fn slow_modes(&self) -> Vec<&'static str> {
+        self.is_debug_build().then_some("debug").into_iter().chain(self.checking_modes()).collect()
+    }
+
+    /// Those that a release build can have on too.
+    pub fn checking_modes(&self) -> Vec<&'static str> {
+        let modes = self.log.rows::<records::RuntimeConfig>().take(1).flat_map(|config| {
+            [
+                ("spy", config.spy),
+                ("gc", config.gc),
+                ("inorder", config.inorder),
+                ("safe_mapper", config.safe_mapper),
+                ("safe_runtime", config.safe_runtime),
+                ("safe_ctrlrepl", config.safe_ctrlrepl),
+                ("part_checks", config.part_checks),
+                ("bounds_checks", config.bounds_checks),
+                ("resilient", config.resilient),
+            ]
+        });
+        modes.filter(|&(_, on)| on).map(|(name, _)| name).collect()
+    }
+
+    /// The number of its tasks and meta tasks.
+    pub fn work_count(&self) -> usize {
+        work_count(&self.log)
+    }
+
+    /// The number of its copies, fills and partitioning operations.
+    pub fn transfer_count(&self) -> usize {
+        self.log.row_count::<records::Transfer>()
+    }
+
+    /// The id of its first call.
+    pub fn first_call_id(&self) -> ItemId {
+        self.first_id.plus(self.work_count())
+    }
+
+    /// The id of its first transfer.
+    pub fn first_transfer_id(&self) -> ItemId {
+        self.first_call_id().plus(self.log.row_count::<records::Call>())
+    }
+
+    /// The ids of its tasks, meta tasks, calls and transfers.
+    pub fn item_ids(&self) -> impl Iterator<Item = ItemId> + use<> {
+        (self.first_id.0..self.first_transfer_id().plus(self.transfer_count()).0).map(ItemId)
+    }
+}
+
+fn work_count(log: &NodeLog) -> usize {
+    log.row_count::<records::Task>() + log.row_count::<records::Meta>()
+}
+
+/// Each log's first item id, and the first id after them all.
+pub(crate) fn first_ids(logs: &[LegionLog]) -> (Vec<ItemId>, ItemId) {
+    let mut next = ItemId::default();
+    let first = |log: &LegionLog| {
+        let items = work_count(log)
+            + log.row_count::<records::Call>()
+            + log.row_count::<records::Transfer>();
+        let after = next.plus(items);
+        std::mem::replace(&mut next, after)
+    };
+    (logs.iter().map(first).collect(), next)
+}
+
+pub(crate) fn find(nodes: &[Node], id: NodeId) -> Option<&Node> {
+    nodes.binary_search_by_key(&id, |node| node.id).ok().map(|index| &nodes[index])
+}

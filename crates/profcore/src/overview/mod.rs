@@ -1,0 +1,19 @@
+//! Questions about the run as a whole, and about its input.
+
+mod diagnostics;
+mod heat;
+mod inputs;
+mod totals;
+
+pub use heat::heat;
+
+use crate::table::TableKind;
+
+pub(crate) const TABLES: &[TableKind] = &[
+    totals::RUN,
+    totals::COUNTS,
+    inputs::FILES,
+    inputs::RECORD_COUNTS,
+    inputs::NODES,
+    diagnostics::DIAGNOSTICS,
+];

@@ -1,0 +1,268 @@
+//! Diagnostics about records: references that lead nowhere, and times that contradict each other.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{End, Run};
+use crate::model::{Bytes, Code, Diagnostic, EventId, ItemId, Nanos, NodeId, Tally, words};
+use crate::node::Node;
+use crate::store::records::{TransferKind, Usage};
+
+/// No memory holds this much (64 PiB), so a larger size is garbage.
+const IMPLAUSIBLE_BYTES: Bytes = Bytes(1 << 56);
+
+/// How the times of the messages from one node to another compare.
+#[derive(Clone, Copy, Debug)]
+pub struct Skew {
+    /// The node that sent them.
+    pub sender: NodeId,
+    /// The node that received them.
+    pub receiver: NodeId,
+    /// How many there are.
+    pub messages: u64,
+    /// How many were received before they were sent, by the two nodes' clocks.
+    pub early: u64,
+    /// The shortest time from sending to receipt. It is negative if any were early.
+    pub least_latency: Nanos,
+}
+
+/// What one node's records show.
+#[derive(Default)]
+struct Oddities<'a> {
+    path: &'a str,
+    tallies: BTreeMap<Code, Tally>,
+    /// How many of the unresolved copies are so only because a node is not loaded.
+    copies_elsewhere: u64,
+    skew: Vec<Skew>,
+}
+
+impl Oddities<'_> {
+    #[inline(always)]
+    fn note(&mut self, found: bool, code: Code, example: impl Display) {
+        if found {
+            self.add(code, &example);
+        }
+    }
+
+    #[cold]
+    fn add(&mut self, code: Code, example: &dyn Display) {
+        self.tallies.entry(code).or_default().add(Some(self.path), example);
+    }
+
+    fn merge(mut self, other: Self) -> Self {
+        for (code, tally) in other.tallies {
+            self.tallies.entry(code).or_default().merge(tally);
+        }
+        self.copies_elsewhere += other.copies_elsewhere;
+        self.skew.extend(other.skew);
+        self
+    }
+}
+
+/// What one pass over a run's records shows.
+#[derive(Debug)]
+pub struct Checks {
+    /// What was odd about them.
+    pub diagnostics: Vec<Diagnostic>,
+    /// For each pair of nodes, how their messages' times compare.
+    pub skew: Vec<Skew>,
+}
+
+impl Run {
+    /// The checks of its records.
+    pub fn checks(&self) -> &Checks {
+        self.memo.get(|| check(self))
+    }
+}
+
+fn check(run: &Run) -> Checks {
+    let unfinished = run.instances.unfinished.iter().map(|&(_, uid)| uid).collect();
+    let of_nodes = run.nodes.par_iter().map(|node| {
+        let mut oddities = Oddities { path: node.path(), ..Oddities::default() };
+        check_work(run, node, &mut oddities);
+        check_transfers(run, node, &mut oddities);
+        check_usage(run, node, &unfinished, &mut oddities);
+        oddities
+    });
+    let mut oddities = of_nodes.reduce(Oddities::default, Oddities::merge);
+    check_instances(run, &mut oddities);
+    oddities.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
+    let mut worst: Vec<_> = oddities.skew.iter().filter(|pair| pair.early > 0).collect();
+    worst.sort_by_key(|pair| pair.least_latency);
+    for pair in &worst {
+        let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
+        let file = run.node(pair.receiver).map(Node::path);
+        oddities.tallies.entry(Code::ClockSkew).or_default().add_many(pair.early, file, example);
+    }
+    let worst = worst.first().map_or(Nanos::ZERO, |pair| -pair.least_latency);
+    let report = |(code, tally): (Code, Tally)| {
+        tally.report(code, |count| describe(run, code, count, oddities.copies_elsewhere, worst))
+    };
+    let diagnostics = oddities.tallies.into_iter().filter_map(report).collect();
+    Checks { diagnostics, skew: oddities.skew }
+}
+
+fn describe(run: &Run, code: Code, count: u64, copies_elsewhere: u64, worst_skew: Nanos) -> String {
+    const UNLOGGED: &str = "an instance that no loaded file logs";
+    let (one, many, rest) = match code {
+        Code::UnresolvedCopy => {
+            let elsewhere = words::number(copies_elsewhere);
+            let usually = match run.complete {
+                true => "usually a future's buffer, which some Legion releases do not profile",
+                false => "the logs are incomplete",
+            };
+            let why = match copies_elsewhere {
+                0 => usually.to_owned(),
+                all if all == count => "its node is not loaded".to_owned(),
+                _ => format!("for {elsewhere} its node is not loaded; otherwise {usually}"),
+            };
+            ("copy names", "copies name", format!("{UNLOGGED} ({why})"))
+        }
+        Code::UnresolvedFill => ("fill names", "fills name", UNLOGGED.into()),
+        Code::UnresolvedUse => (
+            "instance that tasks use is",
+            "instances that tasks use are",
+            "logged in no loaded file".into(),
+        ),
+        Code::LiveInstances => {
+            ("instance was", "instances were", "still alive when the log ended".into())
+        }
+        Code::DisorderedTimes => {
+            ("item has", "items have", "times that are unset or out of order".into())
+        }
+        Code::StrayWait => ("wait is", "waits are", "out of order or outside the task".into()),
+        Code::CallAcrossWait => {
+            ("call begins or ends", "calls begin or end", "inside a wait".into())
+        }
+        Code::ImplausibleSize => {
+            ("item claims", "items claim", format!("more than {IMPLAUSIBLE_BYTES}"))
+        }
+        Code::OrphanRecord => (
+            "wait or field belongs",
+            "waits or fields belong",
+            "to no logged task or transfer".into(),
+        ),
+        Code::RepeatedUsage => {
+            ("usage record repeats", "usage records repeat", "an earlier one".into())
+        }
+        Code::SharedInstanceUid => {
+            ("instance shares", "instances share", "a uid with another".into())
+        }
+        Code::GpuTimes => {
+            ("GPU task has", "GPU tasks have", "device times that are unset or reversed".into())
+        }
+        Code::LateChild => {
+            ("task was", "tasks were", "created after the creating task had stopped".into())
+        }
+        _ => (
+            "message seems",
+            "messages seem",
+            format!("to arrive before being sent, by up to {worst_skew}"),
+        ),
+    };
+    format!("{} {rest}", words::count(count, one, many))
+}
+
+fn check_work(run: &Run, node: &Node, oddities: &mut Oddities) {
+    let mut children = FxHashMap::<EventId, Vec<(Option<Nanos>, ItemId)>>::default();
+    for (creator, task) in node.tasks().filter_map(|task| Some((task.creator?, task))) {
+        children.entry(creator).or_default().push((task.times.create, task.id));
+    }
+    let mut skew = FxHashMap::default();
+    for row in 0..node.work_count() {
+        let work = node.work_at(row);
+        if !run.window.keeps(work.extent()) {
+            continue;
+        }
+        oddities.note(work.times.repaired, Code::DisorderedTimes, work.id);
+        oddities.note(work.odd_device, Code::GpuTimes, work.id);
+        work.waits.iter().for_each(|wait| oddities.note(wait.repaired, Code::StrayWait, work.id));
+        if let Some(children) = work.fevent.and_then(|event| children.get_mut(&event)) {
+            for (create, child) in children.drain(..) {
+                let late = work.times.stop().is_some_and(|stop| create > Some(stop));
+                oddities.note(late, Code::LateChild, child);
+            }
+        }
+        if let Some(message) = work.message().filter(|message| run.node(message.sender).is_some()) {
+            let sender = message.sender;
+            let new = Skew {
+                sender,
+                receiver: node.id,
+                messages: 0,
+                early: 0,
+                least_latency: Nanos::MAX,
+            };
+            let pair = skew.entry(sender).or_insert(new);
+            pair.messages += 1;
+            pair.early += u64::from(message.is_early());
+            pair.least_latency = pair.least_latency.min(message.latency());
+        }
+    }
+    oddities.skew.extend(skew.into_values());
+    for call in node.calls().filter(|call| run.window.keeps(call.span)) {
+        oddities.note(call.disordered, Code::DisorderedTimes, call.id);
+        oddities.note(call.across_wait, Code::CallAcrossWait, call.id);
+    }
+    for wait in node.orphan_waits() {
+        oddities.note(true, Code::OrphanRecord, format_args!("wait at {} ns", wait.span.start.0));
+    }
+}
+
+fn check_transfers(run: &Run, node: &Node, oddities: &mut Oddities) {
+    for row in 0..node.transfer_count() {
+        let transfer = node.transfer_at(row);
+        if !run.window.keeps(transfer.times.span) {
+            continue;
+        }
+        oddities.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
+        oddities.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
+        let known = |uid: Option<EventId>| uid.is_none_or(|uid| run.instances.is_logged(uid));
+        if transfer.field_rows().all(|row| known(row.src_inst) && known(row.dst_inst)) {
+            continue;
+        }
+        let mut unresolved =
+            transfer.instances().filter(|&(uid, _)| !run.instances.is_logged(uid)).peekable();
+        let Some(&(uid, _)) = unresolved.peek() else { continue };
+        let elsewhere = unresolved
+            .all(|(uid, memory)| matches!(run.end(Some(uid), memory, None), End::NodeNotLoaded));
+        oddities.note(transfer.kind == TransferKind::Copy, Code::UnresolvedCopy, uid);
+        oddities.note(transfer.kind == TransferKind::Fill, Code::UnresolvedFill, uid);
+        oddities.copies_elsewhere += u64::from(elsewhere && transfer.kind == TransferKind::Copy);
+    }
+    for (_, row) in node.orphan_fields() {
+        let event = row.fevent.map_or(0, EventId::bits);
+        oddities.note(true, Code::OrphanRecord, format_args!("field of {event:#x}"));
+    }
+}
+
+fn check_usage(run: &Run, node: &Node, unfinished: &FxHashSet<EventId>, oddities: &mut Oddities) {
+    let mut seen = FxHashSet::default();
+    for uid in node.log.rows::<Usage>().filter_map(|usage| usage.inst_uid) {
+        let unknown = !run.instances.is_logged(uid) && !unfinished.contains(&uid);
+        oddities.note(unknown && seen.insert(uid), Code::UnresolvedUse, uid);
+    }
+    if node.log.repeated_usage > 0 {
+        let tally = oddities.tallies.entry(Code::RepeatedUsage).or_default();
+        tally.add_many(node.log.repeated_usage, Some(node.path()), node.path());
+    }
+}
+
+fn check_instances<'a>(run: &'a Run, oddities: &mut Oddities<'a>) {
+    let path = |node| run.node(node).map_or("", Node::path);
+    for instance in run.instances() {
+        let shared = instance.uid().filter(|&uid| run.instances.is_shared(uid));
+        if shared.is_some() || instance.times.repaired || instance.size > IMPLAUSIBLE_BYTES {
+            oddities.path = instance.node().map_or("", path);
+            oddities.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
+            oddities.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
+            shared.inspect(|uid| oddities.note(true, Code::SharedInstanceUid, uid));
+        }
+    }
+    for &(node, uid) in &run.instances.unfinished {
+        oddities.path = path(node);
+        oddities.note(true, Code::LiveInstances, uid);
+    }
+}

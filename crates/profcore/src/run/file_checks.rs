@@ -1,0 +1,140 @@
+//! Diagnostics about whole files and nodes.
+
+use super::Options;
+use super::roster::{Roster, SAME_START};
+use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
+use crate::store::{FileReport, Status};
+
+/// Whether a diagnostic shows that a loaded node's log lacks records.
+pub fn is_crash(code: Code) -> bool {
+    matches!(code, Code::StartupOnly | Code::UnfinishedRun | Code::TruncatedFile)
+}
+
+/// Whether a diagnostic shows that the run lacks records.
+pub fn is_loss(code: Code) -> bool {
+    is_crash(code) || code == Code::MissingNodes
+}
+
+/// What is odd about the files of a run that ends at `end`.
+pub fn check(roster: &Roster, end: Nanos, options: &Options) -> Vec<Diagnostic> {
+    let mut found: Vec<_> = Code::ALL.iter().filter_map(|&code| bad_files(roster, code)).collect();
+    found.extend(absent_nodes(roster, options));
+    found.extend([unfinished(roster, true), unfinished(roster, false)].into_iter().flatten());
+    found.extend(
+        [unknown_records(roster), mixed_formats(roster).or_else(|| distant_starts(roster, end))]
+            .into_iter()
+            .flatten(),
+    );
+    found
+}
+
+fn shows(file: &FileReport, code: Code) -> bool {
+    let limit = file.problem.as_ref().is_some_and(|problem| problem.is_limit());
+    match (file.status(), code) {
+        (_, Code::LimitExceeded) => limit,
+        (Status::Unreadable, Code::UnreadableFile) => !limit,
+        (Status::Truncated, Code::TruncatedFile)
+        | (Status::Empty, Code::EmptyFile)
+        | (Status::Zeroed, Code::ZeroedFile)
+        | (Status::Duplicate, Code::DuplicateFile)
+        | (Status::Foreign, Code::ForeignFile) => true,
+        _ => false,
+    }
+}
+
+fn bad_files(roster: &Roster, code: Code) -> Option<Diagnostic> {
+    let files = roster.files.iter().filter(|file| shows(file, code));
+    let mut tally = Tally { offset: files.clone().next()?.offset, ..Tally::default() };
+    files.clone().for_each(|file| tally.add(Some(&file.path), &file.path));
+    tally.report(code, |_| words::some_of(files.map(FileReport::sentence), 3, "; "))
+}
+
+fn node_list(nodes: &[NodeId]) -> String {
+    format!("{} {}", if nodes.len() == 1 { "node" } else { "nodes" }, words::node_ranges(nodes))
+}
+
+fn absent_nodes(roster: &Roster, options: &Options) -> impl Iterator<Item = Diagnostic> {
+    let chosen = |node: &NodeId| options.nodes.as_ref().is_none_or(|nodes| nodes.contains(node));
+    let absent = (0..roster.nodes_expected).map(NodeId).filter(|&node| roster.log(node).is_none());
+    let (missing, skipped): (Vec<_>, Vec<_>) = absent.partition(chosen);
+    let all = words::number(roster.nodes_expected.into());
+    let report = |nodes: &[NodeId], code, what: &str| {
+        let mut tally = Tally::default();
+        nodes.iter().for_each(|node| tally.add(None, node));
+        tally.report(code, |_| format!("{what} {} (the run has {all})", node_list(nodes)))
+    };
+    let missing = report(&missing, Code::MissingNodes, "There is no usable log of");
+    missing.into_iter().chain(report(&skipped, Code::SkippedNodes, "You left out"))
+}
+
+/// The nodes that never shut down: those with no timed record at all, or else the others.
+fn unfinished(roster: &Roster, startup_only: bool) -> Option<Diagnostic> {
+    let mut tally = Tally::default();
+    let mut nodes = Vec::new();
+    for log in &roster.logs {
+        let shutdowns = log.count("CalibrationErr");
+        let nothing_ran = log.is_startup_only();
+        if if startup_only { nothing_ran } else { !nothing_ran && shutdowns == Some(0) } {
+            tally.add(Some(&log.file.path), log.node);
+            nodes.push(log.node);
+        }
+    }
+    let nodes = node_list(&nodes);
+    match startup_only {
+        true => tally
+            .report(Code::StartupOnly, |_| format!("Only start-up tables were logged on {nodes}")),
+        false => {
+            tally.report(Code::UnfinishedRun, |_| format!("No shutdown was logged on {nodes}"))
+        }
+    }
+}
+
+fn unknown_records(roster: &Roster) -> Option<Diagnostic> {
+    let mut tally = Tally::default();
+    for log in &roster.logs {
+        for (name, count) in log.unknown_records() {
+            tally.add_many(*count, Some(&log.file.path), name);
+        }
+    }
+    let names = tally.examples.join(", ");
+    tally.report(Code::UnknownRecord, |count| {
+        let records = words::count(count, "record is", "records are");
+        format!("{records} of a kind that profview does not know ({names})")
+    })
+}
+
+/// Files that fit together by their nodes, but that by the wall clock never ran together.
+fn distant_starts(roster: &Roster, end: Nanos) -> Option<Diagnostic> {
+    let mut starts = roster.logs.iter().filter_map(|log| Some((log, log.zero_time()?)));
+    let (first, first_start) = starts.next()?;
+    let mut tally = Tally::default();
+    for (log, start) in starts {
+        if start.distance(first_start) > SAME_START.max(end) {
+            tally.add(Some(&log.file.path), &log.file.path);
+        }
+    }
+    let example = tally.examples.first().cloned().unwrap_or_default();
+    tally.report(Code::MixedRuns, |count| {
+        let logs = words::count(count, "log", "logs");
+        format!(
+            "By the wall clock, {logs} ({example}) did not run at the same time as {}",
+            first.file.path
+        )
+    })
+}
+
+/// Files that fit together by their nodes, but that different releases wrote.
+fn mixed_formats(roster: &Roster) -> Option<Diagnostic> {
+    let (first, mut tally) = (roster.logs.first()?, Tally::default());
+    for log in roster.logs.iter().filter(|log| log.file.format != first.file.format) {
+        tally.add(Some(&log.file.path), &log.file.path);
+    }
+    let example = tally.examples.first().cloned().unwrap_or_default();
+    tally.report(Code::MixedRuns, |count| {
+        format!(
+            "{} ({example}) in another format than {}",
+            words::count(count, "log is", "logs are"),
+            first.file.path
+        )
+    })
+}

@@ -1,0 +1,159 @@
+//! The names of numbered things. Any file may hold a name, late or never; where none does, the
+//! number stands in.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::provenance::{self, Origin};
+use super::{Operation, Run};
+use crate::model::{ProcId, Strings, Sym};
+use crate::node::{Call, LegionLog, Work, WorkKind};
+use crate::store::records::{
+    self, CallKind, KindName, KindTable, MapperName, Provenance, TaskKind, TaskVariant,
+};
+
+/// How far a task's name is to be preferred to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Trust {
+    Placeholder,
+    Given,
+    Overwriting,
+}
+
+/// The run's names.
+#[derive(Debug, Default)]
+pub struct Names {
+    kinds: FxHashMap<(KindTable, u32), Sym>,
+    /// Each name with how far it is trusted.
+    tasks: FxHashMap<u32, (Trust, Sym)>,
+    variants: FxHashMap<(u32, u32), Sym>,
+    mappers: FxHashMap<(u32, Option<ProcId>), Sym>,
+    provenance_texts: FxHashMap<u64, Sym>,
+    origins: FxHashMap<Sym, Origin>,
+}
+
+impl Names {
+    /// The names in `logs`. `texts` are more provenance strings, from outside them.
+    pub(super) fn new(logs: &[LegionLog], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
+        let mut names = Self::default();
+        for log in logs {
+            let mut adopt = |text: Sym| strings.intern(&log.strings[text]);
+            for (row, name) in log.rows::<KindName>().filter_map(|row| Some((row, row.name?))) {
+                names.kinds.entry((row.record, row.kind)).or_insert_with(|| adopt(name));
+            }
+            for (row, name) in log.rows::<TaskKind>().filter_map(|row| Some((row, row.name?))) {
+                let placeholder = log.strings[name].starts_with("unnamed_task_");
+                let trust = match (placeholder, row.overwrite) {
+                    (true, _) => Trust::Placeholder,
+                    (false, false) => Trust::Given,
+                    (false, true) => Trust::Overwriting,
+                };
+                if trust == Trust::Overwriting
+                    || names.tasks.get(&row.task_id).is_none_or(|known| known.0 < trust)
+                {
+                    names.tasks.insert(row.task_id, (trust, adopt(name)));
+                }
+            }
+            for (row, name) in log.rows::<TaskVariant>().filter_map(|row| Some((row, row.name?))) {
+                names.variants.entry((row.task_id, row.variant_id)).or_insert_with(|| adopt(name));
+            }
+            for (row, name) in log.rows::<MapperName>().filter_map(|row| Some((row, row.name?))) {
+                names
+                    .mappers
+                    .entry((row.mapper_id, row.mapper_proc))
+                    .or_insert_with(|| adopt(name));
+            }
+            for (row, text) in log.rows::<Provenance>().filter_map(|row| Some((row, row.prov?))) {
+                names.provenance_texts.entry(row.provenance).or_insert_with(|| adopt(text));
+            }
+            let inline = log.rows::<records::Operation>().filter_map(|row| row.provenance_text);
+            let mut inline: Vec<_> = inline.collect();
+            inline.sort_unstable();
+            inline.dedup();
+            texts.extend(inline.into_iter().map(adopt));
+        }
+        texts.extend(names.provenance_texts.values());
+        texts.sort_unstable();
+        texts.dedup();
+        names.origins = provenance::origins(&texts, strings);
+        names
+    }
+
+    /// The ids of the tasks that stand for threads outside Legion.
+    pub(super) fn outside_threads(&self, strings: &Strings) -> Arc<[u32]> {
+        let outside =
+            self.tasks.iter().filter(|(_, (_, name))| &strings[*name] == "External Thread");
+        outside.map(|(&id, _)| id).collect()
+    }
+
+    pub(super) fn origin_of_text(&self, text: Sym) -> Option<Origin> {
+        self.origins.get(&text).copied()
+    }
+
+    /// The origin that a provenance id stands for.
+    pub fn origin(&self, provenance: u64) -> Option<Origin> {
+        self.origin_of_text(*self.provenance_texts.get(&provenance).filter(|_| provenance != 0)?)
+    }
+}
+
+impl Run {
+    /// The name of a numbered kind.
+    pub fn kind_name(&self, table: KindTable, kind: u32) -> Cow<'_, str> {
+        let what = ["meta task", "operation kind", "mapper call", "runtime call"][table as usize];
+        let name = self.strings.get(self.names.kinds.get(&(table, kind)).copied());
+        name.map_or_else(|| format!("{what} {kind}").into(), Cow::Borrowed)
+    }
+
+    /// The name of one implementation of a task.
+    pub fn variant_name(&self, task: u32, variant: u32) -> Option<&str> {
+        self.strings.get(self.names.variants.get(&(task, variant)).copied())
+    }
+
+    /// The best name for a task: its own, else its variant's, else its number.
+    pub fn task_name(&self, task: u32, variant: Option<u32>) -> Cow<'_, str> {
+        let own = self.names.tasks.get(&task).map(|&(trust, name)| (trust, &self.strings[name]));
+        let name = match own {
+            Some((Trust::Given | Trust::Overwriting, name)) => Some(name),
+            _ => variant.and_then(|id| self.variant_name(task, id)).or(own.map(|own| own.1)),
+        };
+        name.map_or_else(|| format!("task {task}").into(), Cow::Borrowed)
+    }
+
+    /// The name of a task or meta task.
+    pub fn work_name(&self, work: &Work) -> Cow<'_, str> {
+        match work.kind {
+            WorkKind::Profiler => "Profiler".into(),
+            WorkKind::Meta | WorkKind::Message => self.kind_name(KindTable::Meta, work.code),
+            _ => self.task_name(work.code, Some(work.variant)),
+        }
+    }
+
+    /// The name of a call.
+    pub fn call_name(&self, call: &Call) -> Cow<'_, str> {
+        match call.kind {
+            CallKind::Mapper => self.kind_name(KindTable::MapperCall, call.code as u32),
+            CallKind::Runtime => self.kind_name(KindTable::RuntimeCall, call.code as u32),
+            _ => match self.names.origin(call.code) {
+                Some(origin) => self.strings[origin.source].into(),
+                None => format!("range {}", call.code).into(),
+            },
+        }
+    }
+
+    /// The name of the mapper that a call went to.
+    pub fn mapper_name(&self, call: &Call) -> Option<Cow<'_, str>> {
+        let mapper = call.mapper?;
+        let name = self.strings.get(self.names.mappers.get(&mapper).copied());
+        Some(name.map_or_else(|| format!("mapper {}", mapper.0).into(), Cow::Borrowed))
+    }
+
+    /// The name of an operation: its task's, or else its kind's.
+    pub fn operation_name(&self, operation: &Operation) -> Option<Cow<'_, str>> {
+        match (operation.task, operation.kind) {
+            (Some(task), _) => Some(self.task_name(task, operation.variant)),
+            (None, kind) => kind.map(|kind| self.kind_name(KindTable::Operation, kind)),
+        }
+    }
+}

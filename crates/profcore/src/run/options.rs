@@ -1,0 +1,24 @@
+//! What the user chose.
+
+use crate::model::{Bytes, Nanos, NodeId};
+
+/// What part of a run to look at, and what its text logs do not say themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The nodes that the user chose, if not all.
+    pub nodes: Option<Vec<NodeId>>,
+    /// The start of the window, on the logs' clock.
+    pub start: Option<Nanos>,
+    /// The end of the window.
+    pub stop: Option<Nanos>,
+    /// The capacity of RMM's memories or, if there are none, of sampled ones that declare none.
+    pub capacity: Option<Bytes>,
+    /// The time between samples that have no times.
+    pub interval: Option<Nanos>,
+    /// How far the local time in text logs is ahead of UTC.
+    pub utc_offset: Nanos,
+    /// Whether to move every time to the nodes' common clock.
+    pub align_clocks: bool,
+    /// Shorter mapper and runtime calls are left out.
+    pub shortest_call: Option<Nanos>,
+}

@@ -1,0 +1,118 @@
+//! Decides which logs make up the run: one for each node, and all from the same run.
+
+use std::collections::BTreeMap;
+
+use super::Options;
+use crate::model::{Error, Nanos, NodeId, words};
+use crate::node::LegionLog;
+use crate::store::{FileReport, NodeLog, Problem};
+
+/// Nodes set their zero between two barriers, so a run's ZeroTimes differ only as its hosts'
+/// clocks do.
+pub const SAME_START: Nanos = Nanos::seconds(2);
+
+pub struct Roster {
+    /// Every input but those of nodes that the user left out.
+    pub files: Vec<FileReport>,
+    /// One log for each loaded node, in order.
+    pub logs: Vec<LegionLog>,
+    /// The text logs.
+    pub texts: Vec<NodeLog>,
+    pub nodes_expected: u32,
+}
+
+impl Roster {
+    pub fn new(mut inputs: Vec<NodeLog>, options: &Options) -> Result<Self, Error> {
+        inputs.sort_by_cached_key(|log| {
+            (log.file.node.is_none(), log.file.node, log.file.path.clone())
+        });
+        let run_nodes = inputs.iter().filter_map(|log| log.file.run_nodes).max();
+        let (mut files, mut logs) = (Vec::new(), Vec::<NodeLog>::new());
+        for mut log in inputs.into_iter().filter(|log| !log.file.skipped) {
+            let mut same_node =
+                logs.iter().rev().take_while(|kept| kept.file.node == log.file.node);
+            if let Some(original) = same_node.find(|kept| kept.same_content(&log)) {
+                log.file.fail(Problem::Duplicate(original.file.path.clone()), None);
+                files.push(log.file);
+            } else {
+                files.push(log.file.clone());
+                logs.extend((log.file.records > 0).then_some(log));
+            }
+        }
+        let texts = logs.split_off(logs.partition_point(|log| log.file.node.is_some()));
+        let of_node = |records: NodeLog| Some(LegionLog { node: records.file.node?, records });
+        let logs: Vec<_> = logs.into_iter().filter_map(of_node).collect();
+        refuse_mixed_runs(&logs)?;
+        if logs.is_empty() && (texts.is_empty() || run_nodes.is_some() && options.nodes.is_some()) {
+            return Err(match (&options.nodes, run_nodes) {
+                (Some(chosen), Some(count)) => Error::BadSelection(format!(
+                    "no readable log is of the chosen nodes ({}); the run has {}{}",
+                    words::node_ranges(chosen),
+                    words::count(count.into(), "node", "nodes"),
+                    files
+                        .iter()
+                        .take(20)
+                        .map(|file| format!("\n  {}", file.sentence()))
+                        .collect::<String>(),
+                )),
+                _ => Error::NothingReadable(files.iter().map(FileReport::sentence).collect()),
+            });
+        }
+        let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
+        let nodes_expected = logged.max(logs.last().map_or(0, |last| last.node.0 + 1));
+        Ok(Self { files, logs, texts, nodes_expected })
+    }
+
+    /// The log of a loaded node.
+    pub fn log(&self, node: NodeId) -> Option<&LegionLog> {
+        log_of(&self.logs, node)
+    }
+}
+
+/// The log of a node, among `logs` in the order of their nodes.
+pub fn log_of(logs: &[LegionLog], node: NodeId) -> Option<&LegionLog> {
+    logs.binary_search_by_key(&node, |log| log.node).ok().map(|at| &logs[at])
+}
+
+fn refuse_mixed_runs(logs: &[LegionLog]) -> Result<(), Error> {
+    let mut sizes = logs.iter().filter_map(|log| Some((log.file.run_nodes?, &log.file.path)));
+    let first = sizes.next();
+    let differing = first.zip(sizes.find(|(size, _)| Some(*size) != first.map(|first| first.0)));
+    let reason = if let Some(((one, path), (other, other_path))) = differing {
+        format!("{path} is from a run of {one}, and {other_path} from a run of {other} nodes")
+    } else if let Some([a, b]) = logs.windows(2).find(|pair| pair[0].file.node == pair[1].file.node)
+    {
+        format!("{} and {} both claim node {}", a.file.path, b.file.path, a.node)
+    } else {
+        return Ok(());
+    };
+    Err(Error::MixedRuns { reason, groups: groups(logs) })
+}
+
+/// Sorts files into likely runs: by size, then by ZeroTime, and never one node twice in a run.
+fn groups(logs: &[LegionLog]) -> Vec<String> {
+    let mut by_start: Vec<_> = logs.iter().collect();
+    by_start.sort_by_key(|log| (log.file.run_nodes, log.zero_time(), &log.file.path));
+    let mut runs: Vec<(&LegionLog, BTreeMap<_, _>)> = Vec::new();
+    for log in by_start {
+        let fits = |(first, paths): &&mut (&LegionLog, BTreeMap<_, _>)| {
+            let starts = [first, &log].map(|log| log.zero_time().unwrap_or_default());
+            first.file.run_nodes == log.file.run_nodes
+                && starts[0].distance(starts[1]) <= SAME_START
+                && !paths.contains_key(&log.file.node)
+        };
+        match runs.iter_mut().find(fits) {
+            Some((_, paths)) => drop(paths.insert(log.file.node, log.file.path.clone())),
+            None => runs.push((log, BTreeMap::from([(log.file.node, log.file.path.clone())]))),
+        }
+    }
+    let describe = |(first, paths): (&LegionLog, BTreeMap<_, String>)| {
+        let size = words::count(first.file.run_nodes.unwrap_or(1).into(), "node", "nodes");
+        let start = first
+            .zero_time()
+            .map(|time| format!(", started at Unix time {}", time.0 / Nanos::seconds(1).0));
+        let paths = words::some_of(paths.into_values(), 4, ", ");
+        format!("a run of {size}{}: {paths}", start.unwrap_or_default())
+    };
+    runs.into_iter().map(describe).collect()
+}

@@ -1,0 +1,94 @@
+//! What a load shares with whoever started it: progress, cancellation and a memory budget.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use super::Spill;
+use crate::model::Error;
+
+/// Lets another thread watch and stop a load.
+#[derive(Debug)]
+pub struct Control {
+    bytes_read: AtomicU64,
+    cancelled: AtomicBool,
+    exhausted: AtomicBool,
+    held: AtomicU64,
+    budget: u64,
+    spill: Option<Arc<Spill>>,
+}
+
+impl Default for Control {
+    fn default() -> Self {
+        Self::new(u64::MAX)
+    }
+}
+
+impl Control {
+    /// A load that may use `available_bytes` of memory.
+    ///
+    /// Records may take half of it, because linking and tables need about as much again. One file
+    /// of several may take half of that, so that a single runaway file is refused and the others
+    /// still load.
+    pub fn new(available_bytes: u64) -> Self {
+        Self {
+            bytes_read: AtomicU64::new(0),
+            cancelled: AtomicBool::new(false),
+            exhausted: AtomicBool::new(false),
+            held: AtomicU64::new(0),
+            budget: available_bytes / 2,
+            spill: None,
+        }
+    }
+
+    /// The same load, with its records kept on disk instead of in memory.
+    pub fn spilling(self, spill: Arc<Spill>) -> Self {
+        Self { spill: Some(spill), ..self }
+    }
+
+    pub(crate) fn spill(&self) -> Option<&Arc<Spill>> {
+        self.spill.as_ref()
+    }
+
+    /// How many bytes have been taken from the files so far.
+    pub fn bytes_read(&self) -> u64 {
+        self.bytes_read.load(Relaxed)
+    }
+
+    /// Asks the load to end soon.
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Relaxed)
+    }
+
+    /// Fails if the load was cancelled, has outgrown its budget or has lost its records.
+    pub fn check(&self) -> Result<(), Error> {
+        self.spill.iter().try_for_each(|spill| spill.check())?;
+        match (self.exhausted.load(Relaxed), self.is_cancelled()) {
+            (true, _) => Err(Error::TooLarge(self.budget)),
+            (_, true) => Err(Error::Cancelled),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn advance(&self, bytes: u64) {
+        self.bytes_read.fetch_add(bytes, Relaxed);
+    }
+
+    pub(crate) fn file_budget(&self) -> u64 {
+        self.budget / 2
+    }
+
+    pub(crate) fn hold(&self, bytes: u64) {
+        if self.held.fetch_add(bytes, Relaxed) + bytes > self.budget {
+            self.exhausted.store(true, Relaxed);
+            self.cancel();
+        }
+    }
+
+    pub(crate) fn release(&self, bytes: u64) {
+        self.held.fetch_sub(bytes, Relaxed);
+    }
+}

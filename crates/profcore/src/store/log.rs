@@ -1,0 +1,302 @@
+//! What reading one file gives: its tables, and a report on the file itself.
+
+use serde::{Deserialize, Serialize};
+
+use super::records::{Coordinates, SPECS};
+use super::schema::Record;
+use super::{Control, Group, PageWriter, Pages, RawRow, Rows};
+use crate::model::{Bytes, Nanos, NodeId, Strings, words};
+
+/// The state of an input file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    /// Read to its end.
+    Ok,
+    /// Read up to some damage.
+    Truncated,
+    /// No bytes.
+    Empty,
+    /// Only NUL bytes.
+    Zeroed,
+    /// The same content as another input.
+    Duplicate,
+    /// Not a log that we read.
+    Foreign,
+    /// It could not be opened, or nothing in it can be trusted.
+    Unreadable,
+}
+
+impl Status {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Truncated => "truncated",
+            Self::Empty => "empty",
+            Self::Zeroed => "zeroed",
+            Self::Duplicate => "duplicate",
+            Self::Foreign => "foreign",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
+/// Why a file was not read to its end. Each message continues a sentence that names the file.
+#[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant is described by its message")]
+pub enum Problem {
+    #[error("is empty")]
+    Empty,
+    #[error("holds only NUL bytes")]
+    Zeroed,
+    #[error("is not a log that profview reads: it looks like {0}")]
+    Foreign(String),
+    #[error("has the same content as {0}")]
+    Duplicate(String),
+    #[error("cannot be read: {0}")]
+    Io(String),
+    #[error("has a damaged header: {0}")]
+    BadHeader(String),
+    #[error("has no usable row: {0}")]
+    BadText(String),
+    #[error("is cut inside its header")]
+    CutHeader,
+    #[error("ends before its first record")]
+    NoRecords,
+    #[error("is cut inside a record ({0})")]
+    CutRecord(String),
+    #[error("holds record id {0}, which its header does not declare")]
+    UndeclaredId(u32),
+    #[error("holds a point before it gives the number of dimensions")]
+    EarlyPoint,
+    #[error("claims to be node {0} of {1}")]
+    BadNode(u64, u64),
+    #[error("turns into NUL bytes")]
+    ZeroTail,
+    #[error("is cut inside its gzip stream")]
+    GzipCut,
+    #[error("has damaged gzip data or a bad gzip checksum, which can garble values anywhere in it")]
+    GzipDamaged,
+    #[error("has other data after its gzip stream")]
+    GzipTrailing,
+    #[error("has a {what} of more than {} {unit}, which is the limit", words::number(*.most))]
+    Limit { what: String, most: u64, unit: String },
+    #[error(
+        "inflates to more than fits in memory (the limit for one file is {}; \
+         PROFVIEW_MEMORY_LIMIT raises it)", Bytes::logged(*.0)
+    )]
+    TooLarge(u64),
+}
+
+impl Problem {
+    pub(crate) fn limit(what: &'static str, most: impl TryInto<u64>, unit: &'static str) -> Self {
+        Self::Limit {
+            what: what.into(),
+            most: most.try_into().unwrap_or(u64::MAX),
+            unit: unit.into(),
+        }
+    }
+
+    /// An I/O error without its error number.
+    pub(crate) fn describe(error: &std::io::Error) -> String {
+        let text = error.to_string();
+        text.split(" (os error").next().unwrap_or_default().to_lowercase()
+    }
+
+    /// Whether a stated limit, not the file's own state, ended the reading.
+    pub fn is_limit(&self) -> bool {
+        matches!(self, Self::Limit { .. } | Self::TooLarge(_))
+    }
+
+    /// Whether bytes were changed rather than lost, so that the records before it may be garbage.
+    pub fn is_corruption(&self) -> bool {
+        matches!(
+            self,
+            Self::GzipDamaged | Self::UndeclaredId(_) | Self::EarlyPoint | Self::Limit { .. }
+        )
+    }
+
+    /// The status of a file that gave no record before this problem.
+    pub(crate) fn status(&self) -> Status {
+        match self {
+            Self::Empty => Status::Empty,
+            Self::Zeroed => Status::Zeroed,
+            Self::Foreign(_) => Status::Foreign,
+            Self::Duplicate(_) => Status::Duplicate,
+            Self::Io(_) | Self::BadHeader(_) | Self::BadNode(..) => Status::Unreadable,
+            Self::Limit { .. } | Self::TooLarge(_) | Self::BadText(_) => Status::Unreadable,
+            _ => Status::Truncated,
+        }
+    }
+}
+
+/// What is known about an input file.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct FileReport {
+    /// The path as given.
+    pub path: String,
+    /// What a text log holds, such as "rmm". A Legion log has none.
+    pub text: Option<String>,
+    /// The node that wrote it.
+    pub node: Option<NodeId>,
+    /// The number of nodes in its run.
+    pub run_nodes: Option<u32>,
+    /// The format number. Logs before 24.03 have none.
+    pub format: Option<u32>,
+    /// The version of Legion, from format 1009 on.
+    pub build: Option<String>,
+    /// The number of whole records.
+    pub records: u64,
+    /// How many records of each declared name it holds.
+    pub record_counts: Vec<(String, u64)>,
+    /// Why it was not read to its end.
+    pub problem: Option<Problem>,
+    /// Where in the uncompressed bytes the problem lies.
+    pub offset: Option<u64>,
+    /// Whether it belongs to a node that the user left out.
+    pub skipped: bool,
+}
+
+impl FileReport {
+    pub(crate) fn fail(&mut self, problem: Problem, offset: Option<u64>) {
+        (self.problem, self.offset) = (Some(problem), offset);
+    }
+
+    /// The state of the file.
+    pub fn status(&self) -> Status {
+        match &self.problem {
+            None => Status::Ok,
+            Some(Problem::Duplicate(_)) => Status::Duplicate,
+            Some(_) if self.records > 0 => Status::Truncated,
+            Some(problem) => problem.status(),
+        }
+    }
+
+    /// What is wrong, as the rest of a sentence that names the file.
+    pub fn detail(&self) -> Option<String> {
+        let problem = self.problem.as_ref()?;
+        Some(match self.offset {
+            Some(offset) => format!("{problem}, at byte {}", words::number(offset)),
+            None => problem.to_string(),
+        })
+    }
+
+    /// What is wrong, as a sentence without its full stop.
+    pub fn sentence(&self) -> String {
+        format!("{} {}", self.path, self.detail().unwrap_or_default())
+    }
+}
+
+/// One node's records, as tables. It depends on no other file.
+#[derive(Clone, Debug)]
+pub struct NodeLog {
+    /// The file that they came from.
+    pub file: FileReport,
+    /// The texts that the tables' handles stand for.
+    pub strings: Strings,
+    /// The latest valid timestamp in any record, whether kept or not.
+    pub latest: Option<Nanos>,
+    /// How many usage records were dropped as exact repeats.
+    pub repeated_usage: u64,
+    pub(crate) tables: Vec<Pages>,
+    /// Each point or rectangle: its number of values, then the values.
+    pub(crate) coordinates: Vec<i64>,
+}
+
+impl NodeLog {
+    pub(crate) fn new(path: &str) -> Self {
+        Self {
+            file: FileReport { path: path.into(), ..FileReport::default() },
+            strings: Strings::default(),
+            latest: None,
+            repeated_usage: 0,
+            tables: vec![Pages::default(); SPECS.len()],
+            coordinates: Vec::new(),
+        }
+    }
+
+    /// Changes each row of a table, and keeps those for which `change` is true.
+    pub(crate) fn rewrite(
+        &mut self,
+        table: usize,
+        control: &Control,
+        mut change: impl FnMut(&mut RawRow) -> bool,
+    ) {
+        let mut writer = PageWriter::new(SPECS[table].fields.len(), control.spill());
+        for mut row in self.tables[table].rows::<RawRow>() {
+            if change(&mut row) {
+                writer.push(&row);
+            }
+        }
+        self.tables[table] = writer.finish();
+    }
+
+    /// The number of rows in a table.
+    pub fn row_count<R: Record>(&self) -> usize {
+        self.tables[R::KIND as usize].len()
+    }
+
+    /// One row of a table.
+    #[inline(always)]
+    pub fn row<R: Record>(&self, row: usize) -> R {
+        self.tables[R::KIND as usize].row(row)
+    }
+
+    /// The rows of a table, in the order of the file.
+    #[inline(always)]
+    pub fn rows<R: Record>(&self) -> Rows<'_, R> {
+        self.tables[R::KIND as usize].rows()
+    }
+
+    /// The values of a point, or a rectangle's lower bounds followed by its upper bounds. Each is
+    /// padded to the file's number of dimensions.
+    pub fn coordinates(&self, Coordinates(at): Coordinates) -> &[i64] {
+        let values = self.coordinates.get(at..).and_then(<[i64]>::split_first);
+        values.and_then(|(&count, rest)| rest.get(..count as usize)).unwrap_or_default()
+    }
+
+    /// How many records of this name the file holds; none if its header does not declare them.
+    pub fn count(&self, record: &str) -> Option<u64> {
+        self.file.record_counts.iter().find(|(name, _)| name == record).map(|&(_, count)| count)
+    }
+
+    /// The declared names that we have no table for, with their counts.
+    pub fn unknown_records(&self) -> impl Iterator<Item = &(String, u64)> {
+        let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
+        self.file.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
+    }
+
+    /// Whether the node died before it logged anything but its start-up tables.
+    pub fn is_startup_only(&self) -> bool {
+        self.latest.is_none() && self.count("CalibrationErr").unwrap_or(0) == 0
+    }
+
+    /// Whether two logs hold the same records.
+    pub fn same_content(&self, other: &Self) -> bool {
+        self.file.record_counts == other.file.record_counts
+            && self.latest == other.latest
+            && self.tables == other.tables
+            && self.strings == other.strings
+    }
+}
+
+/// What to keep of a file.
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    /// The tables beyond [`Group::Core`] to keep.
+    pub groups: Vec<Group>,
+    /// The nodes to keep; all if none are given. Another node's file is read no further than
+    /// its first record.
+    pub nodes: Option<Vec<NodeId>>,
+}
+
+impl Wanted {
+    /// Whether the tables of `group` are kept.
+    pub fn group(&self, group: Group) -> bool {
+        group == Group::Core || self.groups.contains(&group)
+    }
+
+    pub(crate) fn node(&self, node: NodeId) -> bool {
+        self.nodes.as_ref().is_none_or(|nodes| nodes.contains(&node))
+    }
+}

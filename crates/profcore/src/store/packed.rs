@@ -1,0 +1,292 @@
+//! Rows of 64-bit values, stored in about a third of their size and read back in a few cycles.
+//!
+//! Neighbouring rows share their high bytes: ids have the same tag and node, and times are close.
+//! So a page of rows stores each column's shared bytes once, and of each value only the rest. A
+//! column that does not vary takes no room.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use super::spill::{Place, Spill};
+use crate::model::{Nanos, Span};
+
+/// The most columns that a row can have.
+pub const MOST_COLUMNS: usize = 16;
+const PAGE_ROWS: usize = 512;
+/// How many bytes from a row's start can be addressed, so that no load needs a bounds check.
+pub(super) const WINDOW: usize = MOST_COLUMNS * 8 + 8;
+
+/// A row as it is written. Columns beyond the table's own are ignored.
+pub type RawRow = [u64; MOST_COLUMNS];
+
+/// A row type that can be packed.
+pub trait Row: Sized {
+    /// The row whose values are `column(0)`, `column(1)` and so on.
+    fn from_columns(column: impl Fn(usize) -> u64) -> Self;
+}
+
+impl<const N: usize> Row for [u64; N] {
+    #[inline(always)]
+    fn from_columns(column: impl Fn(usize) -> u64) -> Self {
+        std::array::from_fn(column)
+    }
+}
+
+impl Row for Span {
+    #[inline(always)]
+    fn from_columns(column: impl Fn(usize) -> u64) -> Self {
+        Self { start: Nanos(column(0) as i64), stop: Nanos(column(1) as i64) }
+    }
+}
+
+/// Where a column lies in each row of a page.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Lane {
+    shared: u64,
+    offset: u8,
+    width: u8,
+}
+
+static MASKS: [u64; 16] = {
+    let (mut masks, mut width) = ([u64::MAX; 16], 0);
+    while width < 8 {
+        masks[width] = (1 << (8 * width)) - 1;
+        width += 1;
+    }
+    masks
+};
+
+#[derive(Clone, Debug)]
+enum Data {
+    Here(Box<[u8]>),
+    Spilled(Arc<Spill>, Place),
+}
+
+#[derive(Clone, Debug)]
+struct Page {
+    lanes: [Lane; MOST_COLUMNS],
+    stride: usize,
+    data: Data,
+}
+
+impl Page {
+    fn new(rows: &[RawRow], columns: usize) -> Self {
+        let (first, mut varying) = (rows[0], RawRow::default());
+        for row in rows {
+            (0..MOST_COLUMNS).for_each(|column| varying[column] |= row[column] ^ first[column]);
+        }
+        let (mut lanes, mut stride) = ([Lane::default(); MOST_COLUMNS], 0);
+        let mut stored = Vec::with_capacity(columns);
+        for column in 0..columns {
+            let width = 8 - varying[column].leading_zeros() as usize / 8;
+            let shared = first[column] & !MASKS[width];
+            lanes[column] = Lane { shared, offset: stride as u8, width: width as u8 };
+            stored.extend((width > 0).then_some((column, stride)));
+            stride += width;
+        }
+        let mut data = vec![0; stride * rows.len() + WINDOW].into_boxed_slice();
+        for (index, row) in rows.iter().enumerate() {
+            let Some(window) = data[index * stride..].first_chunk_mut::<WINDOW>() else { break };
+            // Each store spills into the next lane, which is written after it.
+            for &(column, offset) in &stored {
+                window[offset & 127..][..8].copy_from_slice(&row[column & 15].to_le_bytes());
+            }
+        }
+        Self { lanes, stride, data: Data::Here(data) }
+    }
+
+    #[inline(always)]
+    fn row<R: Row>(&self, row: usize) -> R {
+        let fetched;
+        let window = match &self.data {
+            Data::Here(data) => {
+                data.get(row * self.stride..).and_then(<[u8]>::first_chunk).unwrap_or(&[0; WINDOW])
+            }
+            Data::Spilled(spill, place) => {
+                fetched = spill.window(*place, row * self.stride);
+                &fetched
+            }
+        };
+        // Nothing here can panic, so columns that a caller ignores are never loaded.
+        R::from_columns(|column| {
+            let Lane { shared, offset, width } = self.lanes[column & 15];
+            let bytes = window[usize::from(offset) & 127..].first_chunk().copied();
+            shared | u64::from_le_bytes(bytes.unwrap_or_default()) & MASKS[usize::from(width) & 15]
+        })
+    }
+}
+
+/// A finished table.
+#[derive(Clone, Debug, Default)]
+pub struct Pages {
+    pages: Vec<Page>,
+    rows: usize,
+}
+
+impl Pages {
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.rows
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.rows == 0
+    }
+
+    /// One row, which must exist.
+    #[inline(always)]
+    pub fn row<R: Row>(&self, row: usize) -> R {
+        self.pages[row / PAGE_ROWS].row(row % PAGE_ROWS)
+    }
+
+    /// Every row.
+    #[inline(always)]
+    pub fn rows<R: Row>(&self) -> Rows<'_, R> {
+        Rows { pages: self, left: 0..self.rows, row: PhantomData }
+    }
+}
+
+impl PartialEq for Pages {
+    fn eq(&self, other: &Self) -> bool {
+        self.rows::<RawRow>().eq(other.rows::<RawRow>())
+    }
+}
+
+/// The rows of a table, in order.
+pub struct Rows<'a, R> {
+    pages: &'a Pages,
+    left: std::ops::Range<usize>,
+    row: PhantomData<fn() -> R>,
+}
+
+impl<R> Clone for Rows<'_, R> {
+    fn clone(&self) -> Self {
+        Self { left: self.left.clone(), ..*self }
+    }
+}
+
+impl<R: Row> Iterator for Rows<'_, R> {
+    type Item = R;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<R> {
+        Some(self.pages.row(self.left.next()?))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.left.size_hint()
+    }
+}
+
+impl<R: Row> DoubleEndedIterator for Rows<'_, R> {
+    fn next_back(&mut self) -> Option<R> {
+        Some(self.pages.row(self.left.next_back()?))
+    }
+}
+
+impl<R: Row> ExactSizeIterator for Rows<'_, R> {}
+
+/// A table being written. With a [`Spill`], its pages go to disk as they fill.
+#[derive(Debug)]
+pub struct PageWriter {
+    columns: usize,
+    pages: Vec<Page>,
+    /// The rows after the last page. The latest row stays here until another follows it.
+    open: Vec<RawRow>,
+    spill: Option<Arc<Spill>>,
+    heap_bytes: usize,
+}
+
+impl PageWriter {
+    /// A table of `columns` columns.
+    pub fn new(columns: usize, spill: Option<&Arc<Spill>>) -> Self {
+        Self { columns, pages: Vec::new(), open: Vec::new(), spill: spill.cloned(), heap_bytes: 0 }
+    }
+
+    /// Adds a row, which the caller may go on to change.
+    #[inline(always)]
+    pub fn push(&mut self, row: &RawRow) -> &mut RawRow {
+        if self.open.len() == PAGE_ROWS {
+            self.seal();
+        }
+        let last = self.open.len();
+        self.open.push(*row);
+        &mut self.open[last]
+    }
+
+    /// Adds a row given by its own columns.
+    #[inline(always)]
+    pub fn push_values<const N: usize>(&mut self, values: [u64; N]) {
+        self.push(&RawRow::default())[..N].copy_from_slice(&values);
+    }
+
+    /// The row just added.
+    pub fn last(&mut self) -> Option<&mut RawRow> {
+        self.open.last_mut()
+    }
+
+    /// Takes back the row just added.
+    pub fn pop(&mut self) {
+        self.open.pop();
+    }
+
+    /// The number of rows so far.
+    pub fn rows(&self) -> usize {
+        self.pages.len() * PAGE_ROWS + self.open.len()
+    }
+
+    /// The memory that the full pages take.
+    pub fn heap_bytes(&self) -> usize {
+        self.heap_bytes
+    }
+
+    #[inline(never)]
+    fn seal(&mut self) {
+        let mut page = Page::new(&self.open, self.columns);
+        if let Data::Here(data) = &page.data {
+            // A short last page is not worth a read, and one that cannot be written stays here.
+            let spill = self.spill.as_ref().filter(|_| self.open.len() > PAGE_ROWS / 16);
+            match spill.and_then(|spill| Some(Data::Spilled(spill.clone(), spill.write(data)?))) {
+                Some(spilled) => page.data = spilled,
+                None => self.heap_bytes += data.len(),
+            }
+        }
+        self.heap_bytes += size_of::<Page>();
+        self.pages.push(page);
+        self.open.clear();
+    }
+
+    /// The finished table.
+    pub fn finish(mut self) -> Pages {
+        let rows = self.rows();
+        if !self.open.is_empty() {
+            self.seal();
+        }
+        self.pages.shrink_to_fit();
+        Pages { pages: self.pages, rows }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn rows_come_back_as_written(
+            seeds in prop::collection::vec(any::<u64>(), 0..1200),
+            shifts in any::<[u8; MOST_COLUMNS]>(),
+            spilled: bool,
+        ) {
+            let value = |seed: u64, shift: u8| !seed.checked_shr((shift % 72).into()).unwrap_or(0);
+            let rows: Vec<_> = seeds.iter().map(|&seed| shifts.map(|by| value(seed, by))).collect();
+            let spill = spilled.then(|| Spill::new(&std::env::temp_dir()).unwrap());
+            let mut writer = PageWriter::new(MOST_COLUMNS, spill.as_ref());
+            rows.iter().for_each(|row| writer.push_values(*row));
+            prop_assert_eq!(writer.finish().rows::<RawRow>().collect::<Vec<_>>(), rows);
+        }
+    }
+}

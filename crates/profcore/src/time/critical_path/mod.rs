@@ -1,0 +1,233 @@
+//! The critical path: from the last item to finish, back through whatever each one waited for.
+
+mod causes;
+mod tables;
+
+use rustc_hash::FxHashMap;
+
+pub use causes::{Causes, Reason};
+pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS};
+
+use self::causes::Firing;
+use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
+use crate::node::{Node, Work, WorkKind};
+use crate::run::{Item, Run};
+use crate::store::records::TransferKind;
+
+/// More links than this at one instant are a cycle.
+const MOST_IDLE_LINKS: usize = 200;
+
+/// What the path was doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "the `critical_path` table documents each")]
+pub enum Activity {
+    Task,
+    Copy,
+    Runtime,
+    ProcessorWait,
+    MemoryWait,
+    Unknown,
+}
+
+impl Activity {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        ["task", "copy", "runtime", "processor_wait", "memory_wait", "unknown"][self as usize]
+    }
+}
+
+/// A part of the path. Each starts where the one before it stops.
+#[derive(Clone, Copy, Debug)]
+pub struct Stretch {
+    /// What it was doing.
+    pub activity: Activity,
+    /// When, on the common clock.
+    pub span: Span,
+    /// The item that ran, or was waiting to.
+    pub item: ItemId,
+    /// Whether the log does not say what came before it.
+    pub guess: bool,
+}
+
+impl Stretch {
+    /// Whether it is the time before the first item, which is not that item's doing.
+    pub fn is_start_up(&self) -> bool {
+        self.activity == Activity::Unknown && !self.guess
+    }
+}
+
+/// The walk back. `item` is where it is, and `now` how far back it has come.
+struct Walk<'a> {
+    run: &'a Run,
+    causes: &'a Causes<'a>,
+    item: ItemId,
+    now: Nanos,
+    stretches: Vec<Stretch>,
+    /// For each node that needed a guess, its work in the order of finishing.
+    finishes: FxHashMap<NodeId, Vec<(Nanos, ItemId)>>,
+}
+
+/// Neither the profiler nor an outside thread, which lasts until shutdown, explains anything.
+fn counts(work: &Work) -> bool {
+    !matches!(work.kind, WorkKind::Profiler | WorkKind::ExternalThread)
+}
+
+impl Walk<'_> {
+    /// Accounts for the time from `time` until now, if there is any.
+    fn back_to(&mut self, time: Option<Nanos>, activity: Activity) {
+        self.push(time, activity, false);
+    }
+
+    fn guess_back_to(&mut self, time: Option<Nanos>) {
+        self.push(time, Activity::Unknown, true);
+    }
+
+    fn push(&mut self, time: Option<Nanos>, activity: Activity, guess: bool) {
+        let start = time.map(|time| time.max(self.run.window.span.start));
+        let Some(start) = start.filter(|&start| start < self.now) else { return };
+        let span = Span::new(start, std::mem::replace(&mut self.now, start));
+        match self.stretches.last_mut() {
+            Some(last)
+                if (last.activity, last.item, last.guess) == (activity, self.item, guess) =>
+            {
+                last.span.start = start
+            }
+            _ => self.stretches.push(Stretch { activity, span, item: self.item, guess }),
+        }
+    }
+
+    /// Goes back to what fired an event, and returns the item to go on from.
+    fn follow(&mut self, mut firing: Firing) -> Option<ItemId> {
+        for _ in 0..MOST_IDLE_LINKS {
+            if firing.doubtful {
+                self.guess_back_to(Some(firing.time))
+            } else {
+                self.back_to(Some(firing.time), Activity::Runtime)
+            }
+            let (id, precondition) = match firing.reason {
+                Reason::Finished(id) => return Some(id),
+                Reason::Triggered(task) => return task,
+                Reason::Outside(since, task) => {
+                    self.back_to(Some(since), Activity::Runtime);
+                    return task;
+                }
+                Reason::Allocated(id, precondition) => (id, precondition),
+            };
+            let instance = self.run.item(id)?;
+            let asked =
+                Some(self.causes.clocks.aligned(instance.node()?, instance.times().create?));
+            let before = precondition
+                .and_then(|event| self.causes.firing(event))
+                .filter(|before| Some(before.time) > asked);
+            self.item = id;
+            self.back_to(before.map(|before| before.time).or(asked), Activity::MemoryWait);
+            match before {
+                Some(before) => firing = before,
+                None => return self.causes.events.item(instance.causes().0),
+            }
+        }
+        None
+    }
+
+    /// Accounts for a wait for `event` that began at `since`. It returns the firing instead if
+    /// the path leaves the item there.
+    fn wait(&mut self, event: Option<EventId>, since: Option<Nanos>) -> Option<Firing> {
+        match event.map(|event| self.causes.firing(event)) {
+            Some(Some(firing)) if Some(firing.time) > since => return Some(firing),
+            Some(None | Some(Firing { doubtful: true, .. })) => self.guess_back_to(since),
+            _ => self.back_to(since, Activity::Runtime),
+        }
+        None
+    }
+
+    /// Walks back through one item, and returns the next.
+    fn step(&mut self) -> Option<ItemId> {
+        let item = self.run.item(self.item)?;
+        let (node, times, clocks) = (item.node()?, item.times(), self.causes.clocks);
+        let at = |time: Nanos| Some(clocks.aligned(node, time));
+        let (running, queued, waits) = match item {
+            Item::Work(work) if counts(&work) => (
+                if work.kind.is_task() { Activity::Task } else { Activity::Runtime },
+                Activity::ProcessorWait,
+                work.waits,
+            ),
+            Item::Transfer(transfer) if transfer.kind == TransferKind::Partition => {
+                (Activity::Runtime, Activity::Runtime, &[][..])
+            }
+            Item::Transfer(_) => (Activity::Copy, Activity::Copy, &[][..]),
+            Item::Work(work) if work.kind == WorkKind::Profiler => {
+                (Activity::Runtime, Activity::Runtime, &[][..])
+            }
+            _ => return None,
+        };
+        self.back_to(at(item.extent()?.stop), Activity::Runtime);
+        let begun = waits.partition_point(|wait| at(wait.span.start) < Some(self.now));
+        for wait in waits[..begun].iter().rev() {
+            self.back_to(at(wait.span.stop), running);
+            self.back_to(at(wait.ready), Activity::ProcessorWait);
+            if let Some(firing) = self.wait(wait.event, at(wait.span.start)) {
+                return self.follow(firing);
+            }
+        }
+        self.back_to(at(times.start()?), running);
+        self.back_to(times.ready.and_then(at), queued);
+        let (creator, critical) = item.causes();
+        let sent = if let Item::Work(work) = item { work.sender().zip(work.spawn) } else { None };
+        let issued =
+            sent.map(|(sender, spawn)| clocks.aligned(sender, spawn)).or(times.create.and_then(at));
+        match self.wait(critical, issued) {
+            Some(firing) => self.follow(firing),
+            None => self.causes.events.item(creator),
+        }
+    }
+
+    /// Where the log names no cause, goes on from the node's last work to finish before now.
+    fn guess(&mut self) -> Option<ItemId> {
+        let node = self.run.node(self.run.item(self.item)?.node()?)?;
+        let finishes = self.finishes.entry(node.id).or_insert_with(|| {
+            let mut all: Vec<_> =
+                spans(node, self.causes).map(|(span, id)| (span.stop, id)).collect();
+            all.sort_unstable();
+            all
+        });
+        let &(stop, id) =
+            finishes[..finishes.partition_point(|&(stop, _)| stop < self.now)].last()?;
+        self.guess_back_to(Some(stop));
+        Some(id)
+    }
+}
+
+fn spans<'a>(node: &'a Node, causes: &'a Causes) -> impl Iterator<Item = (Span, ItemId)> + 'a {
+    let at = |time| causes.clocks.aligned(node.id, time);
+    node.work().filter(counts).filter_map(move |work| {
+        Some((work.extent().map(|span| Span::new(at(span.start), at(span.stop)))?, work.id))
+    })
+}
+
+/// The path through the window, in order of time.
+pub fn critical_path(run: &Run, causes: &Causes) -> Vec<Stretch> {
+    let Span { start, stop } = run.window.span;
+    let end = if run.window.trimmed { stop } else { Nanos::MAX };
+    let all =
+        run.nodes.iter().flat_map(|node| spans(node, causes)).filter(|(span, _)| span.start < end);
+    let Some((now, _, item)) = all.map(|(span, id)| (span.stop.min(end), span.start, id)).max()
+    else {
+        return Vec::new();
+    };
+    let mut walk =
+        Walk { run, causes, item, now, stretches: Vec::new(), finishes: FxHashMap::default() };
+    let mut idle_links = 0;
+    while walk.now > start {
+        let before = walk.now;
+        let is_outside =
+            |id| run.work_with_id(id).is_some_and(|work| work.kind == WorkKind::ExternalThread);
+        let next = walk.step().filter(|&id| !is_outside(id));
+        idle_links = if walk.now < before { 0 } else { idle_links + 1 };
+        match next.filter(|_| idle_links < MOST_IDLE_LINKS).or_else(|| walk.guess()) {
+            Some(item) => walk.item = item,
+            None => walk.back_to(Some(start), Activity::Unknown),
+        }
+    }
+    walk.stretches.reverse();
+    walk.stretches
+}

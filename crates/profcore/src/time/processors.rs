@@ -1,0 +1,209 @@
+//! How busy the processors were: one by one or by kind, in all and over time.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::{Busy, Side};
+use crate::model::{Bin, Bins, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
+use crate::table::columns::{GROUP_NODE, flatten};
+use crate::table::{Built, Table, TableKind};
+use crate::{Grouping, Profile};
+
+/// One side of some processors of one kind.
+#[derive(Debug)]
+pub struct ProcessorGroup<'a> {
+    /// The node, unless the group spans the machine.
+    pub node: Option<NodeId>,
+    /// The processors' kind.
+    pub kind: Option<ProcKind>,
+    /// The name of that kind.
+    pub kind_name: &'a str,
+    /// Which side of them.
+    pub side: Side,
+    /// Their positions in the machine, idle ones included.
+    pub members: Vec<ProcessorIndex>,
+    profile: &'a Profile,
+}
+
+impl ProcessorGroup<'_> {
+    fn busy(&self) -> impl Iterator<Item = &Busy> {
+        self.members.iter().map(|&position| &self.profile.busy().each[position])
+    }
+
+    /// How many of them work at each moment.
+    pub fn steps(&self) -> Steps<i64> {
+        Steps::from_spans(self.busy().flat_map(|busy| busy.spans(self.side)).map(|span| (span, 1)))
+    }
+
+    /// Their busy times, added up.
+    pub fn total(&self) -> Nanos {
+        self.busy().map(|busy| busy.total(self.side)).sum()
+    }
+
+    /// Each member's share of the window spent working.
+    pub fn utilizations(&self) -> impl Iterator<Item = f64> {
+        self.busy().map(|busy| busy.total(self.side).share_of(self.profile.run.profiled.len()))
+    }
+
+    /// The mean share of them that works in each bin. Unlike [`Self::steps`], it needs no sort.
+    pub fn bin_utilizations(&self, bins: Bins) -> Vec<f64> {
+        let bins: Vec<_> = bins.iter().collect();
+        let of_one = |&position: &ProcessorIndex| {
+            let (mut worked, mut first) = (vec![0i128; bins.len()], 0);
+            for span in self.profile.busy().each[position].spans(self.side) {
+                first += bins[first..].iter().take_while(|bin| bin.stop <= span.start).count();
+                let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
+                for (bin, worked) in touched.zip(&mut worked[first..]) {
+                    *worked += i128::from(span.clip(*bin).len());
+                }
+            }
+            worked
+        };
+        let add = |a: Vec<i128>, b: Vec<i128>| a.iter().zip(b).map(|(a, b)| a + b).collect();
+        let worked = self.members.par_iter().map(of_one).reduce_with(add).unwrap_or_default();
+        let share = |(worked, bin): (i128, Span)| {
+            ratio(worked as f64, bin.len()) / self.members.len() as f64
+        };
+        worked.into_iter().zip(bins).map(share).collect()
+    }
+}
+
+/// The processors one by one, or by kind.
+pub fn processor_groups(profile: &Profile, grouping: Grouping) -> Vec<ProcessorGroup<'_>> {
+    let run = &profile.run;
+    let mut groups = BTreeMap::<_, Vec<ProcessorIndex>>::new();
+    for (position, processor) in run.machine.processors.entries() {
+        let each = (grouping == Grouping::Each).then_some(position);
+        if processor.silent
+            || !(processor.loaded || each.is_some() && profile.lists_processor(position))
+        {
+            continue;
+        }
+        let node = (grouping != Grouping::Kind).then_some(processor.node);
+        let has_device = profile.has_device(position);
+        for side in [Side::Host, Side::Device].into_iter().take(1 + usize::from(has_device)) {
+            groups
+                .entry((each, node, &run.strings[processor.kind_name], side, processor.kind))
+                .or_default()
+                .push(position);
+        }
+    }
+    let group = |((_, node, kind_name, side, kind), members)| ProcessorGroup {
+        node,
+        kind,
+        kind_name,
+        side,
+        members,
+        profile,
+    };
+    groups.into_iter().map(group).collect()
+}
+
+pub const PROCESSORS: TableKind = TableKind::whole("processors", "A processor.", processors);
+
+fn processors(profile: &Profile) -> Built {
+    let (run, busy) = (&profile.run, &profile.busy().each);
+    let all = &run.machine.processors;
+    let device = |at: ProcessorIndex| {
+        (profile.has_device(at) && !all[at].silent).then(|| busy[at].total(Side::Device))
+    };
+    let share = |time: Nanos| time.share_of(run.profiled.len());
+    Table::<ProcessorIndex>::new()
+        .column("id", "Its id", |&at| &run.strings[all[at].id])
+        .column("name", "Its node, kind and number within those", |&at| &run.strings[all[at].name])
+        .column("node", "The node that owns it", |&at| all[at].node)
+        .column(
+            "kind",
+            "`cpu`, `gpu`, `utility`, `io`, `openmp`, `python`, `external` and so on, or `unknown`",
+            |&at| &run.strings[all[at].kind_name],
+        )
+        .column("tasks", "Application tasks that it ran", |&at| busy[at].tasks)
+        .column("meta_tasks", "Tasks of the runtime and the profiler that it ran", |&at| {
+            busy[at].meta_tasks
+        })
+        .column("busy_ns", "How long something was running on it, waits excluded", |&at| {
+            busy[at].total(Side::Host)
+        })
+        .column(
+            "utilization",
+            "That time over the window; null if its node logged only its start-up",
+            |&at| (!all[at].silent).then(|| share(busy[at].total(Side::Host))),
+        )
+        .column("device_busy_ns", "For a GPU, how long some task had kernels under way", |&at| {
+            device(at)
+        })
+        .column("device_utilization", "That time over the window", |&at| device(at).map(share))
+        .build(all.indexes().filter(|&at| profile.lists_processor(at)))
+}
+
+pub const PROCESSOR_OVERVIEW: TableKind =
+    TableKind::whole("processor_overview", "A kind of processor across the machine.", overview);
+
+fn overview(profile: &Profile) -> Built {
+    Table::<ProcessorGroup>::new()
+        .column("kind", "The kind of processor", |group| group.kind_name)
+        .column("side", "`host`, or `device` for a GPU's kernels", |group| group.side.name())
+        .column("processors", "How many are on loaded nodes, idle ones included", |group| {
+            group.members.len()
+        })
+        .column("busy_ns", "Their busy times, added up", |group| group.total())
+        .column("utilization", "Their mean utilization", |group| {
+            group.utilizations().sum::<f64>() / group.members.len() as f64
+        })
+        .column("min_utilization", "That of the idlest", |group| {
+            group.utilizations().reduce(f64::min)
+        })
+        .column("max_utilization", "That of the busiest", |group| {
+            group.utilizations().reduce(f64::max)
+        })
+        .build(processor_groups(profile, Grouping::Kind))
+}
+
+/// Busy processors over time: one row for each step, or for each of `bins` bins.
+///
+/// Without `peaks`, bins have no maximum, which spares a sort of every interval.
+pub fn processor_utilization(
+    profile: &Profile,
+    by: Grouping,
+    bins: Option<usize>,
+    peaks: bool,
+) -> Built {
+    let run = &profile.run;
+    let groups = processor_groups(profile, by);
+    let sample = |group: &ProcessorGroup| match bins.filter(|_| !peaks) {
+        None => group.steps().sampled(run.window.span, bins),
+        Some(count) => {
+            let bins = Bins::new(run.window.span, count);
+            let shares = bins.iter().zip(group.bin_utilizations(bins));
+            shares
+                .map(|(span, share)| Bin { span, mean: share * group.members.len() as f64, max: 0 })
+                .collect()
+        }
+    };
+    let values = groups.par_iter().map(sample).collect();
+    let processor = |group: &ProcessorGroup| {
+        (by == Grouping::Each).then(|| &run.machine.processors[group.members[0]])
+    };
+    Table::<(&ProcessorGroup, Bin<i64>)>::new()
+        .column("processor", "The processor; null for a group", |(group, _)| {
+            processor(group).map(|one| &run.strings[one.id])
+        })
+        .column("name", "Its name", |(group, _)| processor(group).map(|one| &run.strings[one.name]))
+        .column("node", GROUP_NODE, |(group, _)| group.node)
+        .column("kind", "The kind of processor", |(group, _)| group.kind_name)
+        .column("side", "`host`, or `device` for a GPU's kernels", |(group, _)| group.side.name())
+        .column("processors", "How many processors it covers, idle ones included", |(group, _)| {
+            group.members.len()
+        })
+        .interval(|row| row.1.span)
+        .column(
+            "utilization",
+            "The share of them that is busy: exact for a step, the mean for a bin",
+            |(group, bin)| bin.mean / group.members.len() as f64,
+        )
+        .column("max_utilization", "The highest share at any moment in it", |(group, bin)| {
+            peaks.then(|| bin.max as f64 / group.members.len() as f64)
+        })
+        .build(flatten(&groups, values))
+}

@@ -1,0 +1,185 @@
+//! Every task, meta task, call, wait and operation.
+
+use std::borrow::Cow;
+
+use rustc_hash::FxHashMap;
+
+use crate::Profile;
+use crate::model::{ItemId, Nanos, NodeId, Span};
+use crate::node::{Call, Node, Wait, Work, WorkKind};
+use crate::run::{Operation, Run};
+use crate::store::records::KindTable;
+use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
+use crate::table::{Built, Table, TableKind};
+
+fn work<'a>(run: &'a Run, kinds: &'static str) -> Table<'a, Work<'a>> {
+    Table::<Work>::new()
+        .column("id", ITEM_ID, |work| work.id)
+        .column("node", NODE, |work| work.node)
+        .column("kind", kinds, |work| work.kind.name())
+        .column("name", "Its name", |work| run.work_name(work))
+        .column("processor", "Where it ran", |work| run.processor_id(work.processor))
+        .operation(run, |work| work.op)
+        .times(run, |work| work.times)
+        .column("running_ns", "`duration_ns` without its waits", |work| {
+            work.times.span.map(|_| work.running_time(run.window))
+        })
+        .events(|work| [work.fevent, work.creator, work.critical])
+}
+
+pub const TASKS: TableKind =
+    TableKind::by_node("tasks", "An execution of an application task.", tasks);
+
+fn tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+    work(run, "`task`, `gpu_task`, `implicit_task`, or `external_thread`, which is not work")
+        .column("task_id", "The number of the task", |task| task.code)
+        .column("variant_id", "The number of the implementation that ran", |task| task.variant)
+        .column("variant", "That implementation's name", |task| {
+            run.variant_name(task.code, task.variant)
+        })
+        .column("gpu_start_ns", "When its first kernel started", |task| {
+            task.device.map(|span| span.start)
+        })
+        .column("gpu_stop_ns", "When its last kernel finished", |task| {
+            task.device.map(|span| span.stop)
+        })
+        .column("gpu_duration_ns", "The part of that interval inside the window", |task| {
+            task.device.map(|span| run.window.overlap(span))
+        })
+        .build(run.tasks(nodes))
+}
+
+pub const META_TASKS: TableKind = TableKind::by_node(
+    "meta_tasks",
+    "A task of the runtime or the profiler, or a message handler.",
+    meta_tasks,
+);
+
+fn meta_tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+    work(run, "`meta`, `message` (from 24.09) or `profiler`")
+        .column("sender", "The node that sent the message", |meta| meta.sender())
+        .column("spawn_ns", "When it was sent, on the sender's clock", |meta| meta.spawn)
+        .build(run.work(nodes).filter(|work| !work.kind.is_task()))
+}
+
+pub const TASK_TOTALS: TableKind =
+    TableKind::whole("task_totals", "An application task, with its executions added up.", totals);
+
+fn totals(Profile { run, .. }: &Profile) -> Built {
+    Table::<TaskTotal>::new()
+        .column("name", "The task's name", |total| total.name.clone())
+        .column("count", "How often it ran", |total| total.count)
+        .column("running_ns", "How long it held its processors, nested calls included", |total| {
+            total.running
+        })
+        .column("gpu_duration_ns", "How long its kernels took", |total| total.device)
+        .build(task_totals(run))
+}
+
+pub const CALLS: TableKind = TableKind::by_node(
+    "calls",
+    "A mapper call, a runtime call or a range that the application named.",
+    calls,
+);
+
+fn calls(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+    Table::<Call>::new()
+        .column("id", ITEM_ID, |call| call.id)
+        .column("node", NODE, |call| call.node)
+        .column("kind", "`mapper`, `runtime`, `application` or `async_effect`", |call| {
+            call.kind.name()
+        })
+        .column("name", "Its name", |call| run.call_name(call))
+        .column("processor", "Where it ran", |call| run.processor_id(call.processor))
+        .column("caller", "The `id` of the task or meta task that it is part of", |call| {
+            call.caller
+        })
+        .column("mapper", "The mapper that was called (from 24.06)", |call| run.mapper_name(call))
+        .operation(run, |call| call.op)
+        .span(run, |call| call.span)
+        .column("repaired", REPAIRED, |call| call.disordered || call.across_wait)
+        .build(nodes.iter().flat_map(Node::calls).filter(|call| run.window.keeps(call.span)))
+}
+
+pub const WAITS: TableKind = TableKind::by_node("waits", "A pause in a task or meta task.", waits);
+
+fn waits(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+    let owned = run
+        .work(nodes)
+        .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
+    let orphans =
+        nodes.iter().flat_map(|node| node.orphan_waits().iter().map(|wait| (node.id, None, wait)));
+    let overlap = |start, stop| run.window.overlap(Span::new(start, stop));
+    Table::<(NodeId, Option<ItemId>, &Wait)>::new()
+        .column("task", "The `id` of the task or meta task that waited", |row| row.1)
+        .column("node", NODE, |row| row.0)
+        .span(run, |row| Some(row.2.span))
+        .column("ready_ns", "When the awaited event fired", |row| row.2.ready)
+        .column("blocked_ns", "The part of `duration_ns` before that", |row| {
+            overlap(row.2.span.start, row.2.ready)
+        })
+        .column("event", "The awaited event (from 24.09)", |row| row.2.event)
+        .column("repaired", REPAIRED, |row| row.2.repaired)
+        .build(owned.chain(orphans).filter(|row| run.window.keeps(Some(row.2.span))))
+}
+
+pub const OPERATIONS: TableKind = TableKind::whole(
+    "operations",
+    "An operation: a task, slice, index launch, copy, fill and so on.",
+    operations,
+);
+
+fn operations(Profile { run, .. }: &Profile) -> Built {
+    Table::<&Operation>::new()
+        .column("op_id", "Its id", |operation| operation.id)
+        .column("node", "The first node whose log mentions it", |operation| operation.node)
+        .column("kind", "Legion's name for its kind", |operation| {
+            Some(run.kind_name(KindTable::Operation, operation.kind?))
+        })
+        .column("name", "Its task's name, or else its kind", |operation| {
+            run.operation_name(operation)
+        })
+        .column("parent_op_id", "The task that issued it", |operation| operation.parent)
+        .column("launch_op_id", "For a point task or slice, its index launch", |operation| {
+            operation.launch
+        })
+        .column(
+            "source",
+            "Its source line, with as little of the path as is unambiguous",
+            |operation| Some(&run.strings[operation.origin?.source]),
+        )
+        .column("provenance", "The same with the whole path", |operation| {
+            Some(&run.strings[operation.origin?.provenance])
+        })
+        .build(run.operations.all())
+}
+
+/// The executions of one task, added up.
+#[derive(Clone, Debug, Default)]
+struct TaskTotal<'a> {
+    /// The task's name.
+    name: Cow<'a, str>,
+    /// How often it ran.
+    count: u64,
+    /// How long it held its processors.
+    running: Nanos,
+    /// How long its kernels took.
+    device: Nanos,
+}
+
+/// Each application task's totals, the longest on host or device first.
+fn task_totals(run: &Run) -> Vec<TaskTotal<'_>> {
+    let mut totals = FxHashMap::<_, TaskTotal>::default();
+    for task in run.tasks(&run.nodes).filter(|task| task.kind != WorkKind::ExternalThread) {
+        let total = totals.entry(run.work_name(&task)).or_default();
+        total.count += 1;
+        total.running += task.running_time(run.window);
+        total.device += run.window.overlap(task.device.unwrap_or_default());
+    }
+    let mut totals: Vec<_> =
+        totals.into_iter().map(|(name, total)| TaskTotal { name, ..total }).collect();
+    totals.sort_by(|a, b| {
+        (b.running.max(b.device), &a.name).cmp(&(a.running.max(a.device), &b.name))
+    });
+    totals
+}

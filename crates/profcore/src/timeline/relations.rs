@@ -1,0 +1,157 @@
+//! The joins that only an item's details need: uses in both directions, backtraces and bounds.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::model::{EventId, InstanceIndex, ItemId, Nanos};
+use crate::node::Node;
+use crate::run::{Access, Run};
+use crate::store::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
+
+/// An instance lists its first and its last users, this many of each.
+const USERS_AT_EACH_END: usize = 50;
+
+/// One use of an instance, given by its position.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct User {
+    instance: InstanceIndex,
+    start: Nanos,
+    pub item: ItemId,
+    pub access: Access,
+}
+
+/// One field that a task used.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Touch {
+    task: ItemId,
+    pub instance: InstanceIndex,
+    pub access: Access,
+    pub points: Option<SpaceId>,
+    pub field: u32,
+}
+
+pub struct Relations<'a> {
+    users: Vec<User>,
+    user_counts: FxHashMap<InstanceIndex, usize>,
+    touches: Vec<Touch>,
+    waits: FxHashMap<(Option<EventId>, Option<EventId>), &'a str>,
+    /// For an instance that was made from another's storage, that other.
+    previous: FxHashMap<EventId, EventId>,
+    /// The lower and upper bounds of each index space.
+    bounds: FxHashMap<SpaceId, Vec<(i64, i64)>>,
+}
+
+/// Sorts `users`, and keeps each instance's first and last. Returns how many were dropped of each.
+fn thin(users: &mut Vec<User>) -> Vec<(InstanceIndex, usize)> {
+    users.par_sort_unstable();
+    users.dedup();
+    let (mut kept, mut dropped) = (Vec::new(), Vec::new());
+    for users in users.chunk_by(|a, b| a.instance == b.instance) {
+        let excess = users.len().saturating_sub(2 * USERS_AT_EACH_END);
+        let (first, rest) = users.split_at(users.len().min(USERS_AT_EACH_END));
+        kept.extend(first.iter().chain(&rest[excess..]));
+        dropped.extend((excess > 0).then_some((users[0].instance, excess)));
+    }
+    *users = kept;
+    dropped
+}
+
+fn bounds(run: &Run) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
+    let mut bounds = FxHashMap::<_, Vec<(i64, i64)>>::default();
+    for Node { log, .. } in &run.nodes {
+        for (row, space) in log.rows::<Geometry>().filter_map(|row| Some((row, row.unique_id?))) {
+            let values = log.coordinates(row.rem);
+            let upper =
+                &values[if row.record == Shape::Rectangle { values.len() / 2 } else { 0 }..];
+            let own =
+                values.iter().zip(upper).take(row.dim as usize).map(|(&low, &high)| (low, high));
+            let known = bounds.entry(space).or_insert_with(|| own.clone().collect());
+            known
+                .iter_mut()
+                .zip(own)
+                .for_each(|(known, own)| *known = (known.0.min(own.0), known.1.max(own.1)));
+        }
+    }
+    bounds
+}
+
+impl<'a> Relations<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let of_node = |node| {
+            let (mut users, mut touches) = (Vec::new(), Vec::new());
+            run.each_use(node, |used| {
+                let (instance, access) = (used.instance, used.access);
+                let user = User { instance, start: used.span.start, item: used.item, access };
+                users.extend(
+                    (!users.iter().rev().take(2).any(|last| *last == user)).then_some(user),
+                );
+                touches.extend(used.by_task.then_some(Touch {
+                    task: used.item,
+                    instance,
+                    access,
+                    points: used.points,
+                    field: used.field,
+                }));
+            });
+            let dropped = thin(&mut users);
+            touches.sort_unstable();
+            touches.dedup();
+            touches.shrink_to_fit();
+            (users, (dropped, touches))
+        };
+        let (users, (dropped, touches)): (Vec<_>, (Vec<_>, Vec<_>)) =
+            run.nodes.par_iter().map(of_node).unzip();
+        let (mut users, mut touches) = (users.concat(), touches.concat());
+        touches.par_sort_by_key(|touch| touch.task);
+        let mut user_counts = FxHashMap::default();
+        for (instance, count) in dropped.into_iter().flatten().chain(thin(&mut users)) {
+            *user_counts.entry(instance).or_default() += count;
+        }
+
+        let logs = || run.nodes.iter().map(|node| &node.log);
+        let texts = logs().flat_map(|log| {
+            log.rows::<Backtrace>()
+                .filter_map(|row| Some((row.backtrace_id, log.strings.get(row.backtrace)?)))
+        });
+        let texts: FxHashMap<_, _> = texts.collect();
+        let waits = logs().flat_map(|log| log.rows::<EventWait>());
+        let waits = waits
+            .filter_map(|row| Some(((row.fevent, row.wait_event), *texts.get(&row.backtrace_id)?)))
+            .collect();
+        let previous = logs()
+            .flat_map(|log| log.rows::<InstanceEvent>())
+            .filter_map(|row| row.inst_uid.zip(row.previous))
+            .collect();
+        Self { previous, users, user_counts, touches, waits, bounds: bounds(run) }
+    }
+
+    /// The first and last users of an instance, and how many it has in all.
+    pub fn users(&self, instance: InstanceIndex) -> (&[User], usize) {
+        let users = &self.users[self.users.partition_point(|user| user.instance < instance)..];
+        let users = &users[..users.partition_point(|user| user.instance == instance)];
+        (users, users.len() + self.user_counts.get(&instance).unwrap_or(&0))
+    }
+
+    /// The fields that a task used, by instance.
+    pub fn touches(&self, task: ItemId) -> &[Touch] {
+        let touches = &self.touches[self.touches.partition_point(|touch| touch.task < task)..];
+        &touches[..touches.partition_point(|touch| touch.task == task)]
+    }
+
+    /// Where in its code the task with this finish event waited for `event`.
+    pub fn backtrace(&self, task: Option<EventId>, event: Option<EventId>) -> Option<&'a str> {
+        self.waits.get(&(task, event)).copied()
+    }
+
+    /// The instance whose storage this one took over.
+    pub fn previous(&self, uid: Option<EventId>) -> Option<EventId> {
+        self.previous.get(&uid?).copied()
+    }
+
+    /// The bounding box of an index space: "0..99 × 0..9".
+    pub fn bounds(&self, space: Option<SpaceId>) -> Option<String> {
+        let sides: Vec<_> =
+            self.bounds.get(&space?)?.iter().map(|(low, high)| format!("{low}..{high}")).collect();
+        Some(if sides.is_empty() { "empty".into() } else { sides.join(" × ") })
+    }
+}
