@@ -12,7 +12,6 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::basic::{Compression, Encoding};
 use parquet::file::properties::WriterProperties;
-use rayon::prelude::*;
 
 use super::read::{COORDINATES, DESCRIPTION, Description, checksum};
 use crate::model::{Error, Sym};
