@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from profview import resources, timezones
+from profview import resources
+from profview._core import TimeZone
 from profview.inputs import Input, Progress
 from profview.output import folders
 from profview.read.logs import read, settle
@@ -101,7 +102,7 @@ def _link(names: dict[str, Input], folder: Path, request: Request) -> Tables:
     tables = read(logs, request, "items", None)
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
-    options = {"timezone": timezones.local_name(zero)} | request.lasting()
+    options = {"timezone": TimeZone(None).offset_name(zero)} | request.lasting()
     layout.describe(folder, {name: found.named for name, found in names.items()}, options)
     (folder / layout.TABLES).mkdir()
     tables.profile.write_tables(folder / layout.TABLES)

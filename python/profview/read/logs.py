@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from profview import _core, resources, timezones
+from profview import _core, resources
 from profview.errors import NothingReadableError, OutputError, UsageError
 from profview.inputs import Input, Progress
 from profview.read.paths import Paths, expand
@@ -41,7 +41,8 @@ def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
     for home in dict.fromkeys(found.home for found in inputs):
         if contents := home and layout.contents(home):
             request = request.over(contents.options)
-    timezones.parse(request.timezone)
+    if request.timezone is not None:
+        _core.TimeZone(request.timezone)  # A wrong name fails before any file is read.
     return request
 
 
@@ -71,7 +72,7 @@ def read(
         folders = sorted({os.path.dirname(found.path) for found in inputs})
         raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
     logs.keep(marks)
-    offset = timezones.offset_ns(timezones.parse(request.timezone), logs.zero_time())
+    offset = _core.TimeZone(request.timezone).offset_ns(logs.zero_time())
     profile = logs.link(request.link_options(offset))
     if events or depth == "events if they fit":
         return Tables(profile)
