@@ -23,9 +23,11 @@ def test_files_globs_directories_and_lists_give_one_run(ring):
         assert profview.load(*paths).summary() == ring.summary()
 
 
-def test_every_table_is_a_documented_attribute(ring):
+def test_every_table_of_many_rows_is_a_documented_attribute(ring):
     for name in set(ring.table_names) - {"run", "counts"}:
         table = getattr(ring, name)
+        assert name in dir(profview.Run)
+        assert f"run.columns({name!r})" in getattr(profview.Run, name).__doc__
         assert isinstance(table, pl.DataFrame)
         assert list(ring.columns(name)) == table.columns
         assert all(ring.columns(name).values())

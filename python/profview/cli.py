@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from profview.commands import aliases, quick
 from profview.errors import OutputError, ProfviewError
-from profview.units import printable
+from profview.text import printable
 
 
 class _Outlet(io.FileIO):

@@ -8,7 +8,7 @@ from profview.inputs import Progress
 from profview.read.logs import open_run
 from profview.read.paths import Paths
 from profview.run import Run
-from profview.tables import PATH_TABLES
+from profview.tables import EVENT_TABLES
 
 
 def load(
@@ -72,7 +72,9 @@ def load(
     }
     names = [tables] if isinstance(tables, str) else list(tables)
     run = Run(
-        open_run(paths, choices, "events" if PATH_TABLES.keys() & names else "items", progress)
+        open_run(
+            paths, choices, "events" if EVENT_TABLES.intersection(names) else "items", progress
+        )
     )
     for name in names:
         run.columns(name)

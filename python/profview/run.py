@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal
 
 from profview import _core
 from profview.report.summary import summary
-from profview.tables import PATH_TABLES, By, Tables, checked_bins
+from profview.tables import EVENT_TABLES, TABLE_KINDS, By, Tables, checked_bins
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from profview.site.notebook import Timeline
 
 Split = Literal["name", "source", "node", "mapper"]
-_TABLE_DOCS = dict(_core.tables())
 
 
 def _frame(table: _core.Table) -> pl.DataFrame:
@@ -27,16 +26,10 @@ def _frame(table: _core.Table) -> pl.DataFrame:
 class _Table:
     """An attribute of `Run` that holds the table of the same name."""
 
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-        self.__doc__ = (
-            f"{(_TABLE_DOCS | PATH_TABLES)[name]} `run.columns({name!r})` explains each column."
-        )
+    def __init__(self, kind: _core.TableKind) -> None:
+        self._name = kind.name
+        self.__doc__ = f"{kind.doc} `run.columns({kind.name!r})` explains each column."
 
-    @overload
-    def __get__(self, run: None, owner: type) -> _Table: ...
-    @overload
-    def __get__(self, run: Run, owner: type) -> pl.DataFrame: ...
     def __get__(self, run: Run | None, owner: type) -> _Table | pl.DataFrame:
         return self if run is None else run.table(self._name)
 
@@ -45,54 +38,13 @@ class Run:
     """The logs of one run, linked and measured. `profview.load` makes one.
 
     Every table is a polars DataFrame that is built on first use, and shares its memory with the
-    Rust core. Times are integer nanoseconds on the logs' own clocks, and unknown is null.
+    Rust core. Each but `run` and `counts` is an attribute, such as `run.copies`. Times are integer
+    nanoseconds on the logs' own clocks, and unknown is null.
     """
 
-    files = _Table()
-    record_counts = _Table()
-    nodes = _Table()
-    diagnostics = _Table()
-    findings = _Table()
-    skew = _Table()
-    clocks = _Table()
-    statistics = _Table()
-    node_loads = _Table()
-    node_traffic = _Table()
-    messages = _Table()
-    message_latency = _Table()
-    critical_path = _Table()
-    critical_path_totals = _Table()
-
-    memories = _Table()
-    memory_overview = _Table()
-    instances = _Table()
-    instance_fields = _Table()
-    unfinished_instances = _Table()
-
-    uses = _Table()
-    samples = _Table()
-    peak_holders = _Table()
-    memory_needs = _Table()
-    growth = _Table()
-    failures = _Table()
-    failure_holders = _Table()
-    failure_blocks = _Table()
-    processors = _Table()
-    processor_overview = _Table()
-    tasks = _Table()
-    task_totals = _Table()
-    meta_tasks = _Table()
-    calls = _Table()
-    waits = _Table()
-    operations = _Table()
-
-    channels = _Table()
-    channel_overview = _Table()
-    copies = _Table()
-    copy_fields = _Table()
-    fills = _Table()
-    fill_fields = _Table()
-    partitions = _Table()
+    if TYPE_CHECKING:
+        # The tables' attributes are added below, from the core's declarations.
+        def __getattr__(self, name: str) -> pl.DataFrame: ...
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
@@ -114,7 +66,7 @@ class Run:
     @property
     def table_names(self) -> list[str]:
         """The tables that every run has. The critical path's two are not among them."""
-        return list(_TABLE_DOCS)
+        return [name for name in TABLE_KINDS if name not in EVENT_TABLES]
 
     @property
     def plot(self) -> Plots:
@@ -209,3 +161,8 @@ class Run:
         from profview.site import notebook
 
         return notebook.summary(self._tables)
+
+
+for _kind in TABLE_KINDS.values():
+    if _kind.attribute:
+        setattr(Run, _kind.name, _Table(_kind))

@@ -11,11 +11,9 @@ By = Literal["source", "created", "task", "region", "field", "size", "stream", "
 
 MOST_BINS = 1_000_000
 
-# The tables that need the event graph, and what one row of each is.
-PATH_TABLES = {
-    "critical_path": "A stretch of the critical path.",
-    "critical_path_totals": "A source line on the critical path.",
-}
+TABLE_KINDS = {kind.name: kind for kind in _core.table_kinds()}
+# The tables that need the event graph, which not every log has.
+EVENT_TABLES = {name for name, kind in TABLE_KINDS.items() if kind.needs_events}
 
 
 class Tables:
@@ -31,17 +29,19 @@ class Tables:
         self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}
 
     def __getitem__(self, name: str) -> _core.Table:
-        if name in self._built:
-            return self._built[name]
-        if name not in PATH_TABLES:
-            return self._built.setdefault(name, self.profile.table(name))
+        if name not in self._built:
+            self._built[name] = self._profile_for(name).table(name)
+        return self._built[name]
+
+    def _profile_for(self, name: str) -> _core.Profile:
+        if name not in EVENT_TABLES:
+            return self.profile
         if not self.profile.records_events():
             raise NotRecordedError(
                 "the critical path is not recorded in these logs: "
                 "Legion logs its event graph from format 1007 (release 24.09) on"
             )
-        self._built.update(zip(PATH_TABLES, self.with_events().critical_path(), strict=True))
-        return self._built[name]
+        return self.with_events()
 
     def with_events(self) -> _core.Profile:
         """The profile with its event graph, if the logs have one. This may read them again."""

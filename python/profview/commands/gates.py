@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from profview import _core, units
+from profview import units
 from profview.commands.printing import say
 from profview.errors import UsageError
+from profview.report.findings import FINDING_KINDS
 from profview.tables import Tables
 
-# Growth in a few steps is only a hint, and trips no gate.
-CONDITIONS = [code for code in [*_core.finding_codes(), "incomplete"] if code != "growth"]
+CONDITIONS = [*(code for code, kind in FINDING_KINDS.items() if kind.gate), "incomplete"]
 
 
 class Gates(NamedTuple):

@@ -10,6 +10,7 @@ from profview.commands.gates import Gates
 from profview.commands.options import Json, Top
 from profview.commands.source import Source
 from profview.figures.holders import usual_memories
+from profview.report.findings import FINDING_KINDS
 from profview.report.summary import summary
 from profview.tables import Row, Tables
 
@@ -62,11 +63,12 @@ def command(
 
 
 def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], top: int) -> None:
-    from profview.report import digest, memory, terminal
+    from profview.report import memory, terminal
 
     out = terminal.console()
     terminal.print_opening(out, tables, top)
-    if not any(map(digest.is_grave, tables.rows("findings"))):
+    kinds = (FINDING_KINDS[code] for code in tables["findings"].column("code"))
+    if not any(kind.grave and kind.topic == "memory" for kind in kinds):
         complete = tables.row("run")["complete"]
         out.print(
             "\nNo leak and no refused allocation "

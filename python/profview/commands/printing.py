@@ -9,7 +9,7 @@ from typing import Any
 
 from profview.inputs import Progress
 from profview.tables import Tables
-from profview.units import printable
+from profview.text import printable
 
 
 def print_json(data: Any) -> None:

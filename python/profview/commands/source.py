@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from profview import units
+from profview._core import SLOW_MESSAGE_NS
 from profview.commands.printing import progress_bar, say
 from profview.read.logs import Depth, open_run
 from profview.read.request import Choices
@@ -13,7 +14,7 @@ from profview.tables import Row, Tables
 class SlowMessages(NamedTuple):
     """How many messages of what latency deserve a warning."""
 
-    latency_ns: int = 1_000_000
+    latency_ns: int = SLOW_MESSAGE_NS
     share: float = 0.05
 
     def warning(self, messages: Row) -> str | None:

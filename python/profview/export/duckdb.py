@@ -13,7 +13,7 @@ from profview.output import files
 from profview.read.logs import open_run
 from profview.read.paths import Paths
 from profview.read.request import Choices
-from profview.tables import Tables
+from profview.tables import EVENT_TABLES, TABLE_KINDS, Tables
 
 FORMAT = 1
 
@@ -72,8 +72,6 @@ def _duckdb() -> Any:
 
 def _is_database(path: Path) -> bool:
     """Whether it is a database of ours, to which nobody has added a table."""
-    from profview._core import tables
-
     module = _duckdb()
     if not files.starts_with_marker("DUCK")(path):
         return False
@@ -87,4 +85,4 @@ def _is_database(path: Path) -> bool:
             }
     except module.Error:
         return False
-    return names - dict(tables()).keys() == {"profview"}
+    return names - (TABLE_KINDS.keys() - EVENT_TABLES) == {"profview"}

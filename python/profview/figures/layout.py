@@ -7,11 +7,14 @@ from typing import Any
 
 from profview import units
 from profview.tables import Row, Tables
+from profview.text import printable
 
 Figure = dict[str, Any]
 Trace = dict[str, Any]
 
 BINS = 400
+BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+TIME_UNITS = ("ns", "µs", "ms", "s")
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
@@ -25,7 +28,7 @@ CLEAR = "rgba(0,0,0,0)"
 
 def text(value: str) -> str:
     """`value` as plotly must be given it to show it literally."""
-    return html.escape(units.printable(value), quote=False).replace("%{", "%&#123;")
+    return html.escape(printable(value), quote=False).replace("%{", "%&#123;")
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
@@ -42,6 +45,14 @@ def faded(colour: str, opacity: float) -> str:
 def rounded(values: Iterable[float]) -> list[float]:
     """`values` with no more digits than a plot can show."""
     return [float(f"{value:.5g}") for value in values]
+
+
+def scale(value: float, step: int, units: tuple[str, ...]) -> tuple[int, str]:
+    """The largest unit that `value` fills, as its size and name."""
+    power = 0
+    while abs(value) >= step ** (power + 1) and power + 1 < len(units):
+        power += 1
+    return step**power, units[power]
 
 
 def base_layout(height: int) -> dict[str, Any]:
@@ -92,9 +103,7 @@ class TimeAxis:
         self._run = tables.row("run")
         length = self._run["duration_ns"]
         self.unit, self.name = (
-            (10**9, "samples")
-            if length is None
-            else units.scale(length / 2, 1000, units.TIME_UNITS)
+            (10**9, "samples") if length is None else scale(length / 2, 1000, TIME_UNITS)
         )
 
     def at(self, nanoseconds: float) -> float:
@@ -182,7 +191,7 @@ class Panels:
 
 def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
     """The unit for durations up to `longest`, and an axis in that unit."""
-    unit, name = units.scale(longest, 1000, units.TIME_UNITS)
+    unit, name = scale(longest, 1000, TIME_UNITS)
     return unit, {
         "ticksuffix": f" {name}",
         "hoverformat": ".4~r",

@@ -1,6 +1,5 @@
 """Node-to-node matrices. Beyond `SIDE` nodes, a cell is a block at its largest value."""
 
-from profview import units
 from profview.figures import layout
 from profview.figures.layout import Figure
 from profview.tables import Tables
@@ -12,7 +11,7 @@ def traffic(tables: Tables) -> Figure:
     """The bytes copied from each node to each other."""
     cells = _cells(tables, "node_traffic", "src_node", "dst_node", "bytes")
     return (
-        _matrix(tables, cells, "copied", 1024, units.BYTE_UNITS)
+        _matrix(tables, cells, "copied", 1024, layout.BYTE_UNITS)
         if cells
         else layout.note("Nothing was copied between nodes.")
     )
@@ -22,7 +21,7 @@ def latency(tables: Tables) -> Figure:
     """The median latency from each node to each other."""
     cells = _cells(tables, "message_latency", "sender", "receiver", "median_ns")
     return (
-        _matrix(tables, cells, "median latency", 1000, units.TIME_UNITS)
+        _matrix(tables, cells, "median latency", 1000, layout.TIME_UNITS)
         if cells
         else layout.note("No message between nodes was logged.")
     )
@@ -41,7 +40,7 @@ def _matrix(
     band = {node: at // width for at, node in enumerate(nodes)}
     blocks = [nodes[at : at + width] for at in range(0, len(nodes), width)]
     labels = [str(block[0]) if len(block) == 1 else f"{block[0]}–{block[-1]}" for block in blocks]
-    unit, name = units.scale(max(cell[2] for cell in cells), step, names)
+    unit, name = layout.scale(max(cell[2] for cell in cells), step, names)
     values: list[list[float | None]] = [[None] * len(blocks) for _ in blocks]
     for source, target, value in cells:
         known = values[band[source]][band[target]]

@@ -18,7 +18,7 @@ _COLOURS = {"static": layout.BLUE, "dynamic": layout.ORANGE}
 
 def byte_axis(top: float) -> tuple[int, dict[str, Any]]:
     """The unit for bytes up to `top`, and an axis in that unit."""
-    unit, name = units.scale(top, 1024, units.BYTE_UNITS)
+    unit, name = layout.scale(top, 1024, layout.BYTE_UNITS)
     axis = {"ticksuffix": f" {name}", "hoverformat": ",.4~r", "range": [0, 1.08 * top / unit or 1]}
     return unit, axis
 

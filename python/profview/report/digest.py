@@ -39,26 +39,6 @@ def headline(tables: Tables) -> str:
     return " · ".join([*facts, units.count(counts["records"], "record")])
 
 
-def findings(tables: Tables, most: int) -> tuple[list[Row], str]:
-    """The first findings, with some of every code, and a note on how many more there are."""
-    rows = tables.rows("findings")
-    groups = grouped(rows, "code").values()
-    shown = [row for group in groups for row in group[: max(1, most // len(groups))]]
-    more = len(rows) - len(shown)
-    return shown, f"and {units.count(more, 'more finding')}; --json has them all" if more else ""
-
-
-def label(finding: Row) -> str:
-    """A finding's code as a heading: "Out of memory"."""
-    words = units.kind(finding["code"])
-    return words[0].upper() + words[1:]
-
-
-def is_grave(finding: Row) -> bool:
-    """Whether a finding ends runs, rather than slowing them or only perhaps mattering."""
-    return finding["code"] in ("out_of_memory", "leak")
-
-
 def listings(tables: Tables) -> list[Listing]:
     """The summary's tables, the most telling first. None is empty."""
     every = (section(tables) for section in (_memory, _watched, _processors, _tasks, _channels))

@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 from profview import units
 from profview.tables import Row
+from profview.text import printable
 
 
 def plain(value: Any) -> str:
     """Any value as text."""
-    return "" if value is None else units.printable(str(value))
+    return "" if value is None else printable(str(value))
 
 
 class Column(NamedTuple):

@@ -4,6 +4,7 @@ from profview import units
 from profview.figures import addresses
 from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
+from profview.text import printable
 
 MOST_FAILURES = 3
 PICTURE_WIDTH = 72
@@ -26,7 +27,7 @@ def failure_holders(tables: Tables, failure: Row, most: int) -> Listing:
     """Who held a memory when it refused a request."""
     rows = tables.where("failure_holders", "failure", failure["id"])
     title = f"In {failure['name']} at the refusal"
-    holder = Column(title, "holder", lambda name: units.printable(name or "(unknown)"))
+    holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
     return Listing(title, [holder, *_SHARES], rows[:most], len(rows))
 
 

@@ -6,11 +6,12 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
-from profview import units
 from profview.figures.layout import caveat
 from profview.report import digest, memory
+from profview.report.findings import FINDING_KINDS, first_findings
 from profview.report.listing import Listing
 from profview.tables import Row, Tables
+from profview.text import printable
 
 GAP = "  "
 NARROWEST_TEXT = 16
@@ -29,7 +30,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def print_heading(out: Console, tables: Tables, label: str = "") -> None:
     """Print the run in one line, and what must be known before trusting its figures."""
-    out.print(units.printable(label + digest.headline(tables)), style="bold")
+    out.print(printable(label + digest.headline(tables)), style="bold")
     if words := caveat(tables):
         out.print(f"{words}.", style="bold red")
 
@@ -37,7 +38,7 @@ def print_heading(out: Console, tables: Tables, label: str = "") -> None:
 def print_opening(out: Console, tables: Tables, most: int = MOST_FINDINGS) -> None:
     """Print what a report starts with: the run in one line, and the findings."""
     print_heading(out, tables)
-    print_findings(out, *digest.findings(tables, most))
+    print_findings(out, *first_findings(tables, most))
 
 
 def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> None:
@@ -46,8 +47,8 @@ def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> Non
         out.print()
         print_labelled(
             out,
-            f"{digest.label(row)}:",
-            "bold red" if digest.is_grave(row) else "bold yellow",
+            f"{FINDING_KINDS[row['code']].title}:",
+            "bold red" if FINDING_KINDS[row["code"]].grave else "bold yellow",
             row["message"],
         )
     if more:
@@ -74,7 +75,7 @@ def print_diagnostics(diagnostics: Sequence[Row]) -> None:
 
 def print_labelled(out: Console, label: str, style: str, message: str) -> None:
     """Print a sentence after a coloured label. It is wrapped only for a person to read."""
-    text = Text.assemble((label, style), " ", units.printable(message))
+    text = Text.assemble((label, style), " ", printable(message))
     if not out.is_terminal:
         out.print(text, soft_wrap=True)
         return
@@ -98,7 +99,7 @@ def _lines(listing: Listing, room: int) -> list[str]:
     """The table's lines. To fit `room`, it drops its sparkline and then shortens its texts."""
     cells = {
         column: [
-            units.printable(column.header),
+            printable(column.header),
             *(column.show(row[column.key]) for row in listing.rows),
         ]
         for column in listing.columns

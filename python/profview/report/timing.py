@@ -7,6 +7,7 @@ from profview.figures import changes as change_figure
 from profview.figures import path
 from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
+from profview.text import printable
 
 MOST_MATRIX_NODES = 8
 _TITLES = {
@@ -171,7 +172,7 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
         if times[kind]
     ]
     source = Column(
-        "Source line or operation", "source", lambda text: units.printable(text or path.NO_SOURCE)
+        "Source line or operation", "source", lambda text: printable(text or path.NO_SOURCE)
     )
     longest = tables.rows("critical_path", largest="duration_ns", limit=most)
     stretch = [

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from profview import units
 from profview.figures.layout import Figure, caveat
 from profview.report import digest
+from profview.report.findings import FINDING_KINDS, first_findings
 from profview.report.listing import Column, Listing
 from profview.site.render import Html, render
 from profview.tables import Row, Tables
@@ -91,11 +92,11 @@ def incomplete(tables: Tables) -> list[Html]:
 
 def findings(tables: Tables, moment: Callable[[Row], str | None] | None = None) -> list[Html]:
     """The findings, one paragraph each, each linked to its `moment`."""
-    rows, more = digest.findings(tables, MOST_FINDINGS)
+    rows, more = first_findings(tables, MOST_FINDINGS)
     notices = [
         notice(
-            "alarm" if digest.is_grave(row) else "warning",
-            f"{digest.label(row)}:",
+            "alarm" if FINDING_KINDS[row["code"]].grave else "warning",
+            f"{FINDING_KINDS[row['code']].title}:",
             row["message"],
             moment(row) if moment else None,
         )

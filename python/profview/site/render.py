@@ -5,7 +5,7 @@ from typing import Any
 
 from minijinja import Environment
 
-from profview.units import printable
+from profview.text import printable
 
 SITE_FILES = Path(__file__).parent
 

@@ -1,11 +1,9 @@
 """Converts one input file to Parquet. It needs no other file, so it can run anywhere."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
-import zlib
 from pathlib import Path
 
 from profview import _core, resources
@@ -32,20 +30,6 @@ def as_stored(names: dict[str, Input], folder: Path) -> list[Input]:
     ]
 
 
-def _is_sound(folder: Path) -> bool:
-    try:
-        for name, expected in json.loads((folder / "log.json").read_bytes())["checksums"].items():
-            with (folder / f"{name}.parquet").open("rb") as table:
-                found = 0
-                while block := table.read(1 << 20):
-                    found = zlib.crc32(block, found)
-            if found != expected:
-                return False
-    except (OSError, ValueError, KeyError):
-        return False
-    return True
-
-
 def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
     """Store the file at `path`, which reports call `name`, as the folder `target`.
 
@@ -53,7 +37,7 @@ def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
     how many conversions share this process's memory.
     """
     if target.is_dir():
-        if _is_sound(target):
+        if _core.is_sound(target):
             return
         with files.explained(target):
             shutil.rmtree(target)

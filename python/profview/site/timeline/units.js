@@ -1,7 +1,9 @@
-// Quantities as people write them, in both directions.
+// Quantities as people write them, in both directions. A test holds them to the core's formatter.
 
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+const LONG_UNITS = { days: 86400, h: 3600, min: 60 };
+const MOST_DECIMALS = 100;
 
 /** @param {number} value @param {number} step @param {string[]} units @returns {number} */
 function powerOf(value, step, units) {
@@ -10,15 +12,40 @@ function powerOf(value, step, units) {
   return power;
 }
 
+/**
+ * A number with at most `digits` decimals. A tie goes to the even side, as in the core.
+ * @param {number} value
+ * @param {number} digits
+ * @returns {number}
+ */
+function rounded(value, digits) {
+  const halves = value * 2 ** (digits + 1);
+  const isTie = Math.abs(halves % 2) === 1;
+  return isTie
+    ? (2 * Math.round((value * 10 ** digits) / 2)) / 10 ** digits
+    : Number(value.toFixed(digits));
+}
+
+/** @param {number} value @returns {string} */
+function threeDigits(value) {
+  if (Math.abs(value) >= 99.95) return whole(value);
+  const exponent = Number(value.toExponential().split("e")[1]);
+  return String(rounded(value, Math.min(2 - exponent, MOST_DECIMALS)));
+}
+
 /** @param {number} value @param {number} step @param {string[]} units @returns {string} */
 function scaled(value, step, units) {
   const power = powerOf(value, step, units);
-  const amount = value / step ** power;
-  return `${Math.abs(amount) >= 100 ? Math.round(amount) : Number(amount.toPrecision(3))} ${units[power]}`;
+  return `${threeDigits(value / step ** power)} ${units[power]}`;
 }
 
 /** @param {number} nanoseconds @returns {string} To three digits. */
 export function duration(nanoseconds) {
+  for (const [name, seconds] of Object.entries(LONG_UNITS)) {
+    if (Math.abs(nanoseconds) >= 3e9 * seconds) {
+      return `${threeDigits(nanoseconds / 1e9 / seconds)} ${name}`;
+    }
+  }
   return scaled(nanoseconds, 1000, TIME_UNITS);
 }
 
@@ -27,14 +54,18 @@ export function size(bytes) {
   return scaled(bytes, 1024, BYTE_UNITS);
 }
 
-/** @param {number} share @returns {string} */
+/** @param {number} share @returns {string} Only exactly nothing is "0%", and exactly all "100%". */
 export function percent(share) {
-  return `${(100 * share).toFixed(share > 0 && share < 0.1 ? 1 : 0)}%`;
+  if (share > 0 && share < 0.001) return "<0.1%";
+  if (share >= 0.995 && share < 1) return ">99%";
+  if (share > 1 && share <= 1.005) return ">100%";
+  if (share > 0 && share < 0.0995) return `${rounded(100 * share, 1).toFixed(1)}%`;
+  return `${whole(100 * share)}%`;
 }
 
 /** @param {number} value @returns {string} */
 export function whole(value) {
-  return Math.round(value).toLocaleString("en-US");
+  return rounded(value, 0).toLocaleString("en-US");
 }
 
 /**
