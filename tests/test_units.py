@@ -1,5 +1,6 @@
 """The viewer writes quantities as the core does. Python adds only what is missing or a bound."""
 
+import json
 import random
 from pathlib import Path
 
@@ -37,11 +38,11 @@ def test_the_viewer_agrees_with_the_core(visit, name, ours, values):
     written = visit("about:blank").evaluate(
         """async ([source, name, values]) => {
           const units = await import(`data:text/javascript,${encodeURIComponent(source)}`);
-          return values.map((value) => units[name](value));
+          return JSON.stringify(JSON.parse(values).map((value) => units[name](value)));
         }""",
-        [SCRIPT.read_text("utf-8"), name, list(map(float, values))],
+        [SCRIPT.read_text("utf-8"), name, json.dumps(values)],
     )
-    pairs = zip(values, written, strict=True)
+    pairs = zip(values, json.loads(written), strict=True)
     assert [(value, text, ours(value)) for value, text in pairs if text != ours(value)] == []
 
 

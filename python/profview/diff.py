@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from profview.report import comparison
 from profview.run import Run
 from profview.tables import Row
 
@@ -45,4 +44,6 @@ class Diff:
 
 def diff(before: Run, after: Run) -> Diff:
     """Compare two runs, of any versions of Legion and on any numbers of nodes."""
+    from profview.report import comparison
+
     return Diff(comparison.changes(before._tables, after._tables))

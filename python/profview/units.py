@@ -7,8 +7,6 @@ from profview.errors import UsageError
 
 MISSING = "–"
 
-_SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgtp])(i?)(b?)|b?)", re.IGNORECASE)
-
 
 def size(value: float | None) -> str:
     """Bytes in binary units: "2.25 MiB"."""
@@ -50,7 +48,9 @@ def kind(name: str, side: str | None = None) -> str:
 
 def parse_size(text: str) -> int:
     """The bytes in "12GiB", "12G" (both binary), "12 GB" (decimal) or "4096"."""
-    found = _SIZE.fullmatch(text.strip())
+    found = re.fullmatch(
+        r"(\d+\.?\d*|\.\d+)\s*(?:([kmgtp])(i?)(b?)|b?)", text.strip(), re.IGNORECASE
+    )
     if not found:
         raise UsageError(f"{text!r} is not a size; write it as 512MiB or 12GiB")
     value, prefix, binary, suffix = found.groups()

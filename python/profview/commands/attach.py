@@ -8,7 +8,7 @@ import typer
 from profview.commands.options import Host, Port
 from profview.commands.serving import open_browser, serve_site
 from profview.errors import UsageError
-from profview.output import folders
+from profview.output.manifest import manifest
 from profview.site import server
 
 
@@ -23,7 +23,7 @@ def command(
         open_browser(site)
         return
     folder = Path(site).parent if Path(site).name == "index.html" else Path(site)
-    if (folders.manifest(folder) or {}).get("content") != "site":
+    if (manifest(folder) or {}).get("content") != "site":
         raise UsageError(
             f"{site} is not a site that profview made; `profview LOG... --archive` makes one"
         )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from profview.commands import NAMES, printing
 from profview.commands.source import Source
 from profview.errors import OutputError, UsageError
-from profview.output import files, folders
+from profview.output import files
 from profview.report.summary import summary
 from profview.tables import Tables
 
@@ -50,6 +50,8 @@ def report(
 ) -> Tables:
     """Print the summary, and write the page or the site."""
     if archive:
+        from profview.output import folders
+
         folders.check_folder(target or DEFAULT_SITE, "site", force=force)
     elif target and as_json:
         raise UsageError("--json prints to standard output; redirect it instead of using -o")

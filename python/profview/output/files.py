@@ -1,7 +1,7 @@
 """Writes one file, and replaces only one that profview made."""
 
 import os
-import shutil
+import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -49,7 +49,10 @@ def beside(target: Path) -> Iterator[tuple[Path, Path]]:
     try:
         yield real, draft
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        if os.path.isdir(draft):
+            import shutil  # It loads every compressor, which a page can do without.
+
+            shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             draft.unlink()
 
@@ -76,7 +79,7 @@ def writing(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterato
         yield draft
         check_file(target, what, is_ours)
         if real.exists():
-            shutil.copymode(real, draft)
+            draft.chmod(stat.S_IMODE(real.stat().st_mode))
         draft.replace(real)
 
 

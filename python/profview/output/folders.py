@@ -11,17 +11,7 @@ from typing import Any
 from profview._core import VERSION
 from profview.errors import OutputError
 from profview.output.files import beside, draft_of, explained, not_ours
-
-MANIFEST = "profview.json"
-
-
-def manifest(folder: Path) -> dict[str, Any] | None:
-    """What a folder that profview made says of itself."""
-    with suppress(OSError, ValueError, RecursionError):
-        found = json.loads((folder / MANIFEST).read_bytes())
-        if isinstance(found, dict) and found.get("generator") == "profview":
-            return found if isinstance(found.get("files"), list) else None
-    return None
+from profview.output.manifest import MANIFEST, manifest
 
 
 def check_folder(target: Path, content: str, *, force: bool) -> None:

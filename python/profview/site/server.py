@@ -13,7 +13,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from profview.errors import UsageError
-from profview.output import folders
+from profview.output.manifest import manifest
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8080
 
@@ -91,7 +91,7 @@ class Server(ThreadingHTTPServer):
         root = site.resolve()
         paths = {
             f"/{name}": (root / str(name)).resolve()
-            for name in (folders.manifest(site) or {"files": []})["files"]
+            for name in (manifest(site) or {"files": []})["files"]
         }
         self.files = {name: path for name, path in paths.items() if path.is_relative_to(root)}
         self.serve_forever()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from profview.errors import NothingReadableError
-from profview.output import folders
+from profview.output.manifest import manifest
 
 CONTENT, FORMAT = "Parquet folder", 1
 LOGS, TABLES, RUN = "nodes", "tables", "run.json"
@@ -28,12 +28,12 @@ def describe(folder: Path, logs: dict[str, bool], options: dict[str, Any]) -> No
 
 def contents(folder: str) -> Contents | None:
     """The run in `folder`, if that is a Parquet folder."""
-    manifest = folders.manifest(Path(folder)) or {}
-    if manifest.get("content") != CONTENT:
+    made = manifest(Path(folder)) or {}
+    if made.get("content") != CONTENT:
         return None
-    if manifest.get("format") != FORMAT:
+    if made.get("format") != FORMAT:
         raise NothingReadableError(
-            f"{folder} is in format {manifest.get('format')}, and this profview reads {FORMAT}; "
+            f"{folder} is in format {made.get('format')}, and this profview reads {FORMAT}; "
             "upgrade it"
         )
     try:
