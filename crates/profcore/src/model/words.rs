@@ -65,23 +65,29 @@ pub fn percent(share: f64) -> String {
         0.001..0.0995 => format!("{:.1}%", 100.0 * share),
         0.995..1.0 => ">99%".into(),
         1.0..=1.005 => ">100%".into(),
-        _ => whole(100.0 * share) + "%",
+        _ => whole_percent(share),
     }
 }
 
-/// The name of a kind of processor, memory or route as it reads in a sentence: "GPU dynamic".
-pub fn kind_label(name: &str) -> String {
-    let name = name.replace("zero_copy", "zero-copy");
-    let word = |word| match word {
-        "gpu" => "GPU",
-        "cpu" => "CPU",
-        "io" => "I/O",
-        "openmp" => "OpenMP",
-        "hdf5" => "HDF5",
-        "rmm" => "RMM",
-        other => other,
-    };
-    name.split('_').map(word).collect::<Vec<_>>().join(" ")
+/// A kind of processor or memory as it stands in a name: "node 0 GPU dynamic 0". Users choose by
+/// these names, so they never change.
+pub fn kind_in_name(kind: &str) -> String {
+    let spelled = kind.replace("gpu", "GPU").replace("cpu", "CPU").replace("openmp", "OpenMP");
+    spelled.replace("zero_copy", "zero-copy").replace('_', " ")
+}
+
+/// A kind of processor, memory or route as it reads in a sentence: "I/O".
+pub fn kind_label(kind: &str) -> String {
+    match kind {
+        "io" => "I/O".into(),
+        "hdf5" | "rmm" => kind.to_uppercase(),
+        _ => kind_in_name(kind),
+    }
+}
+
+/// A share of 1, to a whole percent.
+pub fn whole_percent(share: f64) -> String {
+    whole(100.0 * share) + "%"
 }
 
 /// Sorted nodes as "0, 2-5", cut short after a few ranges.

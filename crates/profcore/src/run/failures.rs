@@ -109,7 +109,8 @@ impl Failures {
             let memory = position.map(|at| &machine.memories[at]);
             let (node, kind) = (row.mem_id.map(|id| id.node()), row.mem_kind.map(MemKind));
             let unlisted = || {
-                let kind = kind.map_or(String::new(), |kind| words::kind_label(&kind.name()) + " ");
+                let kind =
+                    kind.map_or(String::new(), |kind| words::kind_in_name(&kind.name()) + " ");
                 node.map_or(format!("a {kind}memory"), |node| format!("node {node} {kind}memory"))
             };
             let [task, reason] =

@@ -225,7 +225,7 @@ impl Namer {
     fn next(&mut self, node: NodeId, kind: &str) -> String {
         let count = self.0.entry((node, kind.into())).or_default();
         *count += 1;
-        format!("node {node} {} {}", words::kind_label(kind), *count - 1)
+        format!("node {node} {} {}", words::kind_in_name(kind), *count - 1)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
-use crate::model::words::{self, percent};
+use crate::model::words::{self, whole_percent};
 
 pub const IDLE_GPU: FindingKind = FindingKind {
     code: "idle_gpu",
@@ -33,7 +33,7 @@ fn idle_gpu(profile: &Profile) -> Option<Finding> {
             words::number(count),
             words::count(gpus.len() as u64, "GPU", "GPUs"),
             &run.strings[idlest.name],
-            percent(**share),
+            whole_percent(**share),
         ),
         ..Finding::default()
     })

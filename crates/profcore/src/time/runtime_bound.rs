@@ -2,7 +2,7 @@
 
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
-use crate::model::words::percent;
+use crate::model::words::whole_percent;
 use crate::model::{Nanos, ProcKind};
 
 const FEWEST_TASKS: u64 = 100;
@@ -43,7 +43,7 @@ fn runtime_bound(profile: &Profile) -> Option<Finding> {
             span: Some(working.span), count: loads.len() as u64,
             message: format!(
                 "While tasks ran, a node's busiest utility processor worked {} of the time, and its busiest application processor {}. Tasks last {} on average. Launch fewer and larger ones, trace the loop, or add utility processors (`--utility`; in Legion, `-ll:util`).",
-                percent(runtime), percent(application), Nanos(mean as i64),
+                whole_percent(runtime), whole_percent(application), Nanos(mean as i64),
             ),
             ..Finding::default()
         }

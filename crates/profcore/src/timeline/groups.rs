@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::lanes::{Entry, stack};
 use super::sections::{Place, Section, each_place};
 use crate::memory::{Members, memory_groups};
-use crate::model::words::kind_label;
+use crate::model::words::kind_in_name;
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans};
 use crate::run::{CapacityModel, Item, Processor};
 use crate::time::{Activity, Side, Stretch, processor_groups};
@@ -216,9 +216,9 @@ fn capacity(profile: &Profile, at: MemoryIndex) -> Option<Bytes> {
 
 fn processor_kind(kind: Option<ProcKind>, name: &str, side: Side) -> String {
     if kind == Some(ProcKind::GPU) || side == Side::Device {
-        format!("{} {}", kind_label(name), side.name())
+        format!("{} {}", kind_in_name(name), side.name())
     } else {
-        kind_label(name)
+        kind_in_name(name)
     }
 }
 
@@ -292,7 +292,7 @@ pub fn of_section<'a>(
             Place::Nowhere(_) => (10, "unplaced".into(), Family::Processor),
             Place::Memory(at) => (
                 11,
-                format!("{} memory", kind_label(&run.strings[run.machine.memories[at].kind])),
+                format!("{} memory", kind_in_name(&run.strings[run.machine.memories[at].kind])),
                 Family::Memory,
             ),
             Place::Channel(_) => (12, "channels".into(), Family::Channel),
@@ -373,7 +373,7 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
         let is_static = group.covers == Members::Model(CapacityModel::Static);
         let name = format!(
             "{} memory{}",
-            kind_label(group.kind),
+            kind_in_name(group.kind),
             if is_static { String::new() } else { format!(", {}", group.covers.name()) }
         );
         groups.push(only(
