@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+import re
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
