@@ -3,7 +3,6 @@
 import ast
 import inspect
 import re
-import re
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path

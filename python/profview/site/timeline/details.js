@@ -279,7 +279,7 @@ async function describe(item) {
       itemLink(user.value),
       element("small", ` ${user.Access}`),
     ]),
-    ...listOf(`Waits (${whole(item.Waits?.length)})`, item.Waits, showWait),
+    ...listOf(`Waits (${whole(item.Waits?.length ?? 0)})`, item.Waits, showWait),
   ];
 }
 
