@@ -5,6 +5,7 @@ mod errors;
 mod job;
 mod logs;
 mod profile;
+mod resources;
 mod table;
 mod words;
 mod zones;
@@ -20,6 +21,8 @@ mod _core {
     use crate::logs::{Logs, dump, is_sound, read};
     #[pymodule_export]
     use crate::profile::Profile;
+    #[pymodule_export]
+    use crate::resources::{cores, free_memory};
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]
