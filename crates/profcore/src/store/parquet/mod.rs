@@ -1,7 +1,10 @@
 //! A log stored as a folder of Parquet tables. docs/export.md describes the format.
 
+mod decode;
+mod encode;
 mod read;
 mod write;
 
+pub use encode::write_batches;
 pub use read::{is_sound, is_stored, read};
-pub use write::{write_batches, write_log};
+pub use write::write_log;

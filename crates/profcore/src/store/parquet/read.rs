@@ -6,13 +6,10 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
-use arrow_array::RecordBatch;
-use arrow_array::cast::AsArray;
-use arrow_array::types::{Int64Type, UInt64Type};
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};
 
+use super::decode::{Column, read_batches};
 use crate::model::{Nanos, Strings};
 use crate::store::records::{DETAIL_FIELDS, SPECS};
 use crate::store::{
@@ -68,46 +65,33 @@ pub fn is_sound(folder: &Path) -> bool {
     })
 }
 
-fn open(
-    folder: &Path,
-    name: &str,
-    sum: u32,
-    detail: bool,
-    control: &Control,
-) -> Outcome<ParquetRecordBatchReader> {
-    let path = verified(folder, name, sum)?;
-    control.advance(path.metadata()?.len());
-    let builder = ParquetRecordBatchReaderBuilder::try_new(File::open(path)?)?;
-    let names = builder.schema().fields().iter().map(|field| field.name().as_str());
-    let mask = ProjectionMask::columns(
-        builder.parquet_schema(),
-        names.filter(|name| detail || !DETAIL_FIELDS.contains(name)),
-    );
-    Ok(builder.with_projection(mask).build()?)
-}
-
 /// Columns are matched by name, and one that is missing reads as absent.
-fn raw_rows(spec: &TableSpec, batch: &RecordBatch, strings: &mut Strings) -> Vec<RawRow> {
-    let mut rows = vec![RawRow::default(); batch.num_rows()];
+fn raw_rows(
+    spec: &TableSpec,
+    count: usize,
+    columns: &[Column],
+    strings: &mut Strings,
+) -> Result<Vec<RawRow>, ParquetError> {
+    let mut absent = RawRow::default();
+    spec.fields.iter().enumerate().for_each(|(at, field)| absent[at] = field.absent);
+    let mut rows = vec![absent; count];
     for (at, field) in spec.fields.iter().enumerate() {
-        rows.iter_mut().for_each(|row| row[at] = field.absent);
-        let Some(column) = batch.column_by_name(field.names[0]) else { continue };
-        let set = |(row, raw): (&mut RawRow, Option<u64>)| row[at] = raw.unwrap_or(field.absent);
-        if let Some(texts) = column.as_string_opt::<i32>() {
-            let raw = |text: Option<&str>| match field.source {
+        let column = columns.iter().find(|column| column.name == field.names[0]);
+        let Some(column) = column else { continue };
+        for (&value, row) in column.integers.iter().zip(column.present(&mut rows)) {
+            row[at] = value.cast_unsigned();
+        }
+        for (text, row) in column.texts.iter().zip(column.present(&mut rows)) {
+            row[at] = match field.source {
                 FieldSource::Variant => {
-                    spec.records.iter().position(|&name| Some(name) == text).map(|at| at as u64)
+                    let named = spec.records.iter().position(|name| name.as_bytes() == text.data());
+                    named.map_or(field.absent, |at| at as u64)
                 }
-                _ => Some(strings.intern(text?).bits()),
+                _ => strings.intern(text.as_utf8()?).bits(),
             };
-            rows.iter_mut().zip(texts.iter().map(raw)).for_each(set);
-        } else if let Some(values) = column.as_primitive_opt::<Int64Type>() {
-            rows.iter_mut().zip(values.iter().map(|value| Some(value? as u64))).for_each(set);
-        } else if let Some(values) = column.as_primitive_opt::<UInt64Type>() {
-            rows.iter_mut().zip(values).for_each(set);
         }
     }
-    rows
+    Ok(rows)
 }
 
 fn fill(log: &mut NodeLog, folder: &Path, wanted: &Wanted, control: &Control) -> Outcome<()> {
@@ -119,33 +103,32 @@ fn fill(log: &mut NodeLog, folder: &Path, wanted: &Wanted, control: &Control) ->
         (file, latest.and_then(|time| Nanos::logged(time.0)), repeated_usage);
     log.file.skipped = log.file.node.is_some_and(|node| !wanted.node(node));
     let detail = wanted.group(Group::Detail);
+    let is_wanted = |column: &str| detail || !DETAIL_FIELDS.contains(&column);
+    let open = |name, sum| -> Outcome<PathBuf> {
+        let path = verified(folder, name, sum)?;
+        control.advance(path.metadata()?.len());
+        Ok(path)
+    };
     for (table, spec) in
         SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group) && !log.file.skipped)
     {
         let Some(&sum) = checksums.get(spec.name) else { continue };
         let mut writer = PageWriter::new(spec.fields.len(), control.spill());
-        for batch in
-            open(folder, spec.name, sum, detail, control)?.take_while(|_| !control.is_cancelled())
-        {
+        read_batches(&open(spec.name, sum)?, is_wanted, control, |count, columns| {
             let held = writer.heap_bytes();
-            for row in raw_rows(spec, &batch?, &mut log.strings) {
-                writer.push(&row);
+            for row in &raw_rows(spec, count, columns, &mut log.strings)? {
+                writer.push(row);
             }
             control.hold((writer.heap_bytes() - held) as u64);
-        }
+            Ok(())
+        })?;
         log.tables[table] = writer.finish();
     }
     if let Some(&sum) = checksums.get(COORDINATES).filter(|_| detail) {
-        for batch in open(folder, COORDINATES, sum, detail, control)? {
-            let batch = batch?;
-            log.coordinates.extend(
-                batch
-                    .columns()
-                    .iter()
-                    .filter_map(|column| column.as_primitive_opt::<Int64Type>())
-                    .flat_map(|values| values.values()),
-            );
-        }
+        read_batches(&open(COORDINATES, sum)?, is_wanted, control, |_, columns| {
+            log.coordinates.extend(columns.iter().flat_map(|column| &column.integers));
+            Ok(())
+        })?;
     }
     log.strings.seal();
     Ok(())

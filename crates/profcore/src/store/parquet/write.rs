@@ -1,59 +1,17 @@
-//! Writes Parquet files.
+//! Stores a log.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, UInt64Array};
-use arrow_schema::DataType;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::basic::{Compression, Encoding};
-use parquet::file::properties::WriterProperties;
 
+use super::encode::{BATCH_ROWS, write_batches};
 use super::read::{COORDINATES, DESCRIPTION, Description, checksum};
 use crate::model::{Error, Sym};
 use crate::store::records::SPECS;
 use crate::store::{FieldSource, NodeLog, RawRow, TableSpec};
-
-const BATCH_ROWS: usize = 8192;
-const GROUP_ROWS: usize = 1 << 18;
-
-/// Writes `batches` as one file, or nothing if there are none.
-pub fn write_batches(
-    path: &Path,
-    mut batches: impl Iterator<Item = Result<RecordBatch, Error>>,
-) -> Result<(), Error> {
-    let Some(first) = batches.next().transpose()? else { return Ok(()) };
-    let mut properties = WriterProperties::builder()
-        .set_compression(Compression::SNAPPY)
-        .set_max_row_group_row_count(Some(GROUP_ROWS));
-    // Ids and times seldom repeat, but lie close to their neighbours.
-    for field in first
-        .schema_ref()
-        .fields()
-        .iter()
-        .filter(|field| matches!(field.data_type(), DataType::Int64 | DataType::UInt64))
-    {
-        let column = || field.name().as_str().into();
-        properties = properties
-            .set_column_dictionary_enabled(column(), false)
-            .set_column_encoding(column(), Encoding::DELTA_BINARY_PACKED);
-    }
-    let options = ArrowWriterOptions::new()
-        .with_properties(properties.build())
-        .with_skip_arrow_metadata(true);
-    let mut writer =
-        ArrowWriter::try_new_with_options(File::create(path)?, first.schema(), options)
-            .map_err(io::Error::from)?;
-    for batch in [Ok(first)].into_iter().chain(batches) {
-        writer.write(&batch?).map_err(io::Error::from)?;
-    }
-    writer.close().map_err(io::Error::from)?;
-    Ok(())
-}
 
 fn raw_batch(log: &NodeLog, spec: &TableSpec, rows: &[RawRow]) -> Result<RecordBatch, Error> {
     let columns = spec.fields.iter().enumerate().map(|(at, field)| {
