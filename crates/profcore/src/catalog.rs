@@ -40,7 +40,12 @@ impl Profile {
     pub fn measured(self) -> Self {
         rayon::join(
             || rayon::join(|| self.run.checks(), || self.busy()),
-            || rayon::join(|| self.traffic(), || (self.occupancy(), self.lifespans())),
+            || {
+                rayon::join(
+                    || self.traffic(),
+                    || (self.occupancy(), self.lifespans(), self.arrays()),
+                )
+            },
         );
         self
     }
@@ -90,5 +95,6 @@ fn findings(profile: &Profile) -> Built {
         .column("start_ns", "When it began", |(_, found)| Some(found.span?.start))
         .column("stop_ns", "When it ended", |(_, found)| Some(found.span?.stop))
         .column("message", "The finding in words", |(_, found)| found.message.clone())
+        .column("advice", "What to do, in one sentence", |(_, found)| found.advice.clone())
         .build(profile.findings())
 }

@@ -71,4 +71,5 @@ pub struct Finding {
     pub outside: Option<Bytes>,
     pub span: Option<Span>,
     pub message: String,
+    pub advice: Option<String>,
 }

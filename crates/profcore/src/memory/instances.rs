@@ -91,6 +91,11 @@ fn instances(profile: &Profile) -> Built {
         .column("creator", "The `fevent` of the task that asked for it (from 24.03)", |instance| {
             instance.creator()
         })
+        .column(
+            "last_write_source",
+            "The line that wrote its data last, or else the task",
+            |instance| run.op_label(profile.last_writer(instance)),
+        )
         .build(run.instances())
 }
 

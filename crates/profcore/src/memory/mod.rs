@@ -1,5 +1,6 @@
 //! Questions about memory: how full it was, who held it, whether it leaks and why it ran out.
 
+mod arrays;
 mod holders;
 mod instances;
 mod leak;
@@ -21,7 +22,7 @@ use crate::table::TableKind;
 
 /// The gravest first.
 pub(crate) const FINDINGS: &[FindingKind] =
-    &[out_of_memory::OUT_OF_MEMORY, leak::LEAK, leak::GROWTH];
+    &[out_of_memory::OUT_OF_MEMORY, leak::LEAK, leak::GROWTH, leak::CACHE];
 
 pub(crate) const TABLES: &[TableKind] = &[
     occupancy::MEMORIES,
@@ -30,6 +31,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     instances::INSTANCE_FIELDS,
     instances::UNFINISHED_INSTANCES,
     uses::USES,
+    arrays::ARRAYS,
     occupancy::SAMPLES,
     holders::PEAK_HOLDERS,
     needs::MEMORY_NEEDS,

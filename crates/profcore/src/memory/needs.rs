@@ -2,8 +2,9 @@
 
 use rayon::prelude::*;
 
+use super::Occupancy;
 use crate::Profile;
-use crate::model::{Bytes, MemoryIndex, Nanos, Span, Steps};
+use crate::model::{Bytes, List, MemoryIndex, Nanos, Span, Steps};
 use crate::run::Instance;
 use crate::table::{Built, Table, TableKind};
 
@@ -25,6 +26,28 @@ pub struct Needs {
 }
 
 impl Profile {
+    /// A memory's live bytes without Legate's cache, which is freed when the room is needed.
+    pub(super) fn held(&self, memory: MemoryIndex) -> &Steps {
+        struct Held(List<MemoryIndex, Option<Steps>>);
+        let measure = |profile: &Self| {
+            let each = profile.occupancy().iter().zip(profile.arrays().cached.iter());
+            let less = |(all, cached): (&Occupancy, &Steps)| {
+                let dropped = cached.changes().map(|(time, bytes)| (time, -bytes));
+                (!cached.points().is_empty())
+                    .then(|| Steps::from_changes(all.live.changes().chain(dropped).collect()))
+            };
+            Held(each.map(less).collect())
+        };
+        self.figure(measure).0[memory].as_ref().unwrap_or(&self.occupancy()[memory].live)
+    }
+
+    /// Whether the logs tell what of a memory is held from what is cached.
+    pub(super) fn knows_cache(&self, memory: MemoryIndex) -> bool {
+        self.run.machine.memories[memory]
+            .node()
+            .is_some_and(|node| self.arrays().of_node(node).is_some())
+    }
+
     /// The part of an instance's life, inside the window, that follows its last use.
     pub fn idle(&self, instance: &Instance) -> Option<Span> {
         let life = self.run.life(instance);
@@ -88,6 +111,10 @@ pub const MEMORY_NEEDS: TableKind = TableKind::whole(
 
 fn table(profile: &Profile) -> Built {
     let held = |row: &(MemoryIndex, Needs)| &profile.occupancy()[row.0];
+    let held_peak =
+        |row: &(MemoryIndex, Needs)| profile.knows_cache(row.0).then(|| profile.held(row.0).peak());
+    let capacity =
+        |row: &(MemoryIndex, Needs)| profile.run.machine.memories[row.0].static_capacity();
     Table::<(MemoryIndex, Needs)>::new()
         .memory(&profile.run, |row| row.0)
         .column("peak_bytes", "The most bytes allocated at one moment", |row| held(row).peak)
@@ -97,5 +124,9 @@ fn table(profile: &Profile) -> Built {
         .column("allocation_wait_ns", "How long its instances waited for space, added up", |row| row.1.wait)
         .column("longest_wait_ns", "The longest such wait", |row| row.1.longest_wait)
         .column("padding_bytes", "The most padding at one moment (from format 1011)", |row| row.1.knows_padding.then(|| row.1.padding.peak()))
+        .column("held_peak_bytes", "The most bytes that were not Legate's cache at one moment; null where the log tells of no drops", held_peak)
+        .column("cached_peak_bytes", "The most bytes of dropped arrays that Legate kept at one moment", |row| profile.knows_cache(row.0).then(|| profile.arrays().cached[row.0].peak()))
+        .column("capacity_bytes", "Its capacity, if it is static", capacity)
+        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`", |row| Some(capacity(row)? - held_peak(row).unwrap_or(held(row).peak)))
         .build(needs(profile, |_| true))
 }

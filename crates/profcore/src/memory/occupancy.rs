@@ -115,7 +115,7 @@ fn memories(profile: &Profile) -> Built {
         .column("node", "The node that owns it", |(memory, _)| memory.node())
         .column(
             "kind",
-            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `resident` or `virtual`",
+            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `resident`, `virtual` or `arrays`",
             |(memory, _)| &run.strings[memory.kind],
         )
         .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::Profile;
 use crate::model::{InstanceIndex, List, Nanos, OpId, Span};
 use crate::node::Node;
-use crate::run::{Instance, Run, Use};
+use crate::run::{Access, Instance, Run, Tick, Use};
 use crate::table::{Built, Table, TableKind};
 
 /// The uses of one instance.
@@ -16,6 +16,10 @@ pub struct Lifespan {
     pub first: (Span, Option<OpId>),
     /// The use that stops last.
     pub last: (Span, Option<OpId>),
+    /// The last that writes or, before format 1011, may write.
+    pub last_write: Option<(Span, Option<OpId>)>,
+    /// The last that only reads.
+    pub last_read: Option<(Span, Option<OpId>)>,
     /// Whether a task is among them.
     pub by_task: bool,
 }
@@ -27,6 +31,8 @@ impl Lifespan {
         if (other.last.0.stop, other.last) > (self.last.0.stop, self.last) {
             self.last = other.last;
         }
+        self.last_write = self.last_write.max(other.last_write);
+        self.last_read = self.last_read.max(other.last_read);
         self.by_task |= other.by_task;
     }
 }
@@ -48,23 +54,15 @@ fn launch(run: &Run, op: Option<OpId>) -> Option<OpId> {
 
 impl WorkClock {
     /// How many launches had begun by `time`.
-    pub fn at(&self, time: Nanos) -> Nanos {
-        Nanos(self.ticks.partition_point(|&tick| tick <= time) as i64)
+    pub fn at(&self, time: Nanos) -> Tick {
+        Tick(self.ticks.partition_point(|&tick| tick <= time) as u32)
     }
 
     /// The tick of a use. All the points of one launch share it.
-    pub fn of_use(&self, run: &Run, (span, op): (Span, Option<OpId>)) -> Nanos {
+    pub fn of_use(&self, run: &Run, (span, op): (Span, Option<OpId>)) -> Tick {
         self.at(launch(run, op)
             .and_then(|launch| self.began.get(&launch).copied())
             .unwrap_or(span.start))
-    }
-
-    /// When the clock came to read `tick`.
-    pub fn time(&self, tick: Nanos) -> Nanos {
-        self.ticks
-            .get((tick.0.max(1) as usize).min(self.ticks.len()).wrapping_sub(1))
-            .copied()
-            .unwrap_or_default()
     }
 }
 
@@ -87,12 +85,15 @@ fn of_node(run: &Run, node: &Node) -> (FxHashMap<InstanceIndex, Lifespan>, WorkC
         node,
         #[inline(always)]
         |used| {
-            if previous.replace((used.item, used.instance, used.span))
-                != Some((used.item, used.instance, used.span))
-            {
+            let (key, this) =
+                ((used.item, used.instance, used.span, used.access), (used.span, used.op));
+            if previous.replace(key) != Some(key) {
+                let reads = used.access == Access::Read;
                 let only = Lifespan {
-                    first: (used.span, used.op),
-                    last: (used.span, used.op),
+                    first: this,
+                    last: this,
+                    last_write: (!reads).then_some(this),
+                    last_read: reads.then_some(this),
                     by_task: used.by_task,
                 };
                 found.entry(used.instance).and_modify(|known| known.merge(only)).or_insert(only);

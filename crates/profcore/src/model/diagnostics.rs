@@ -135,6 +135,9 @@ codes! {
     UnalignedSamples "unaligned_samples" Warning
     "They start at time 0 instead, so their figures hold but their moments do not compare with \
      the other logs'. Pass `--timezone` if they were taken in another zone than this machine's."
+    UnusedLegateLog "unused_legate_log" Warning
+    "It is left out, and the verdicts rest on the other files. Pass one whole `legate_N.log` for each \
+     node, from the same run as the profile."
     NoValues "no_values" Warning
     "Nothing is known of them, so a leak there would not show. Check that the tool may see their \
      memory use."

@@ -100,6 +100,8 @@ pub enum TextKind {
     Resident,
     /// A process's address space.
     Virtual,
+    /// The arrays that a Legate program holds, by its own log.
+    Arrays,
 }
 
 impl TextKind {
@@ -111,6 +113,7 @@ impl TextKind {
             Self::GpuProcess => "gpu_process",
             Self::Resident => "resident",
             Self::Virtual => "virtual",
+            Self::Arrays => "arrays",
         }
     }
 

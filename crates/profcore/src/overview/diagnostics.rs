@@ -9,9 +9,13 @@ pub const DIAGNOSTICS: TableKind =
     TableKind::whole("diagnostics", "A kind of oddity in the input.", diagnostics);
 
 fn diagnostics(profile: &Profile) -> Built {
-    let (run, excess) = (&profile.run, over_capacity(profile));
-    let mut all: Vec<_> =
-        run.diagnostics.iter().chain(&run.checks().diagnostics).chain(&excess).collect();
+    let (run, excess) = (&profile.run, [over_capacity(profile), profile.arrays().misfits()]);
+    let mut all: Vec<_> = run
+        .diagnostics
+        .iter()
+        .chain(&run.checks().diagnostics)
+        .chain(excess.iter().flatten())
+        .collect();
     all.sort_by_key(|diagnostic| diagnostic.code);
 
     Table::<&Diagnostic>::new()

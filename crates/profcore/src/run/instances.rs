@@ -231,6 +231,13 @@ impl Instances {
         self.all.split_at(self.all.partition_point(|instance| instance.legion().is_some())).0
     }
 
+    /// Those that a node's log holds.
+    pub fn of_node(&self, node: NodeId) -> &[Instance] {
+        let own = self.of_legion();
+        let own = &own[own.partition_point(|instance| instance.node() < Some(node))..];
+        &own[..own.partition_point(|instance| instance.node() == Some(node))]
+    }
+
     /// The instance with this id.
     pub fn with_id(&self, id: ItemId) -> Option<&Instance> {
         (*self.all).get(id.after(self.first_id)?)

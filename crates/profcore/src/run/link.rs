@@ -6,7 +6,7 @@ use super::roster::Roster;
 use super::text_logs::{self, TextLogs};
 use super::{
     Failures, Instances, Machine, Names, Operations, Options, Reporter, Run, extent, file_checks,
-    rewrite,
+    legate_logs, rewrite,
 };
 use crate::model::{Code, Error, Memo, Nanos, Span, Strings};
 use crate::node::{self, Joins, Node};
@@ -28,17 +28,26 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     let mut strings = Strings::default();
     let (text_logs, found) = TextLogs::place(texts, &logs, end, options);
     diagnostics.extend(found);
+    let (legate_logs, repeats) = legate_logs::collect(&text_logs, &logs, options, &mut strings);
+    diagnostics.extend(repeats);
+    let text_memories = |strings: &mut Strings| {
+        let mut memories = text_logs.memories(options, strings);
+        memories.extend(
+            legate_logs.iter().filter(|log| log.stands_alone).map(|log| log.memory(strings)),
+        );
+        memories
+    };
     let across_nodes = || {
         let names = Names::new(&logs, text_logs.provenance_texts(&mut strings), &mut strings);
-        let machine =
-            Machine::new(&logs, |strings| text_logs.memories(options, strings), &mut strings);
+        let machine = Machine::new(&logs, text_memories, &mut strings);
         (Operations::new(&logs, &first_ids, &names, &mut strings), names, machine)
     };
     let within_nodes = || logs.par_iter().map(|log| Joins::new(log)).collect::<Vec<_>>();
     let ((operations, names, (machine, found)), joins) = rayon::join(across_nodes, within_nodes);
     diagnostics.extend(found.into_iter().chain(text_logs::unmeasured(&machine, &strings)));
     let failures = Failures::new(&text_logs, &machine, &names, &mut strings);
-    let whole = Span::new(Nanos::ZERO, end).hull(text_logs.span().unwrap_or_default());
+    let texts = machine.memories.iter().filter_map(|memory| Some(memory.text()?.span));
+    let whole = texts.fold(Span::new(Nanos::ZERO, end), Span::hull);
     let window = extent::window(whole, options)?;
     control.check()?;
 
@@ -66,6 +75,7 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
         operations,
         instances,
         failures,
+        legate_logs,
         complete,
         diagnostics,
         spill: control.spill().cloned(),

@@ -13,12 +13,14 @@ mod file_checks;
 mod instances;
 mod item;
 mod layouts;
+mod legate_logs;
 mod link;
 mod machine;
 mod names;
 mod operations;
 mod options;
 mod placement;
+mod program;
 mod provenance;
 mod rewrite;
 mod roster;
@@ -34,15 +36,17 @@ pub use failures::{Block, Failure, Failures, Reporter};
 pub use instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllocation};
 pub use item::Item;
 pub use layouts::{Layout, Layouts};
+pub use legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub use link::link;
 pub use machine::{CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries};
 pub use names::Names;
 pub use operations::{Operation, Operations};
 pub use options::Options;
+pub use program::{Launch, Program, Role, Tick};
 pub use provenance::Origin;
 pub use uses::{Access, Use};
 
-use crate::model::{Diagnostic, ItemId, Memo, NodeId, Span, Strings, Window};
+use crate::model::{Diagnostic, ItemId, Memo, MemoryIndex, NodeId, Span, Strings, Window};
 use crate::node::{self, Node, Transfer, Work};
 use crate::store::{FileReport, Spill};
 
@@ -71,6 +75,8 @@ pub struct Run {
     pub instances: Instances,
     /// The failed allocations.
     pub failures: Failures,
+    /// Legate's own logs, in the order of their nodes.
+    pub legate_logs: Vec<LegateLog>,
     /// False on evidence that records are missing.
     pub complete: bool,
     /// What was odd about the files and the machine. [`Checks`] has what was odd about records.
@@ -100,6 +106,13 @@ impl Run {
         self.item_place(id)
             .filter(|(node, row)| *row < node.work_count())
             .map(|(node, row)| node.work_at(row))
+    }
+
+    /// Legate's logs that stand alone, each with its memory. Those are the machine's last.
+    pub fn lone_legate_logs(&self) -> impl Iterator<Item = (&LegateLog, MemoryIndex)> {
+        let logs = self.legate_logs.iter().filter(|log| log.stands_alone);
+        let first = self.machine.memories.len() - logs.clone().count();
+        logs.zip((first..).map(MemoryIndex::from))
     }
 
     /// What each instance holds.

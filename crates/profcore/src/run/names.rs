@@ -88,6 +88,10 @@ impl Names {
         outside.map(|(&id, _)| id).collect()
     }
 
+    pub(super) fn mappers_and_tasks(&self) -> impl Iterator<Item = Sym> + '_ {
+        self.mappers.values().copied().chain(self.tasks.values().map(|task| task.1))
+    }
+
     pub(super) fn origin_of_text(&self, text: Sym) -> Option<Origin> {
         self.origins.get(&text).copied()
     }

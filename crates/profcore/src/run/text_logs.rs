@@ -77,11 +77,6 @@ impl TextLogs {
         (Self(all), diagnostics)
     }
 
-    /// The time that they cover.
-    pub fn span(&self) -> Option<Span> {
-        self.0.iter().flat_map(|log| &log.placed).filter_map(|placed| placed.1).reduce(Span::hull)
-    }
-
     /// Their memories. Two that share an id are told apart by their files.
     pub fn memories(&self, options: &Options, strings: &mut Strings) -> Vec<Memory> {
         let rows = || {

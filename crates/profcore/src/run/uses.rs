@@ -1,7 +1,7 @@
 //! Who used each instance, and when: tasks, copies, fills and partitioning operations.
 
 use super::Run;
-use crate::model::{EventId, InstanceIndex, ItemId, MemId, OpId, Span};
+use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span};
 use crate::node::Node;
 use crate::store::records::{SpaceId, TransferKind, Usage};
 
@@ -42,6 +42,8 @@ pub struct Use {
     pub access: Access,
     /// The field.
     pub field: u32,
+    /// For a task, the index of its requirement.
+    pub requirement: Option<u32>,
     /// The points that it asked for, from format 1011 on.
     pub points: Option<SpaceId>,
     /// Whether the item is a task.
@@ -53,9 +55,17 @@ impl Run {
     /// has no time before format 1011, and is left out.
     #[inline(always)]
     pub fn each_use(&self, node: &Node, mut visit: impl FnMut(Use)) {
-        // Neighbouring rows are mostly fields of one instance, in one task.
-        let (mut task, mut found) = ((None, None), [(None, None); 2]);
-        let mut find = |end: usize, uid: Option<EventId>, memory: Option<MemId>, time| {
+        self.each_task_use(node, &mut visit);
+        self.each_transfer_use(node, visit);
+    }
+
+    /// Finds instances for one of two ends. Neighbouring rows are mostly fields of one instance.
+    #[inline(always)]
+    fn instance_finder(
+        &self,
+    ) -> impl FnMut(usize, Option<EventId>, Option<MemId>, Nanos) -> Option<InstanceIndex> {
+        let mut found = [(None, None); 2];
+        move |end, uid, memory, time| {
             if found[end].0 != uid || self.instances.has_namesakes() {
                 found[end] = (
                     uid,
@@ -65,7 +75,13 @@ impl Run {
                 );
             }
             found[end].1
-        };
+        }
+    }
+
+    /// Visits the uses by tasks alone.
+    #[inline(always)]
+    pub fn each_task_use(&self, node: &Node, mut visit: impl FnMut(Use)) {
+        let (mut task, mut find) = ((None, None), self.instance_finder());
         for row in 0..node.log.row_count::<Usage>() {
             let row: Usage = node.log.row(row);
             if task.0 != row.op_id {
@@ -92,11 +108,17 @@ impl Run {
                     span,
                     access,
                     field: row.field,
+                    requirement: row.index,
                     points: row.index_expr,
                     by_task: true,
                 });
             }
         }
+    }
+
+    #[inline(always)]
+    fn each_transfer_use(&self, node: &Node, mut visit: impl FnMut(Use)) {
+        let mut find = self.instance_finder();
         for row in 0..node.transfer_count() {
             let transfer = node.transfer_at(row);
             let Some(span) = transfer.times.span else { continue };
@@ -111,6 +133,7 @@ impl Run {
                         span,
                         access: Access::Read,
                         field: row.src_fid,
+                        requirement: None,
                         points: row.src_expr,
                         by_task: false,
                     });
@@ -130,6 +153,7 @@ impl Run {
                         span,
                         access,
                         field: row.dst_fid,
+                        requirement: None,
                         points: row.dst_expr.or(transfer.row.expr),
                         by_task: false,
                     });

@@ -108,6 +108,14 @@ variants! {
         New = "InstanceReadyInfo",
         Redistricted = "InstanceRedistrictInfo",
     }
+    /// What Legate's own log says of a field. On several nodes a drop is local at first, and the
+    /// field is freed once they agree.
+    FieldChange {
+        Created = "created",
+        Recycled = "recycled",
+        Freed = "freed in-order",
+        FreedLocally = "freed locally",
+    }
     /// What a task asked for.
     TimedRecord {
         External = "ExternalEventInfo",
@@ -308,6 +316,10 @@ records! {
     Block in Core = [] {
         first: u32, end: u32, instance: u64, address: u64, size: Amount, source: Text,
         created: Text, stream: u64,
+    }
+    /// A line of Legate's own log.
+    FieldEvent in Core = FieldChange {
+        record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,
     }
     /// Something odd about a text log: the name of a diagnostic's code, and its first example.
     Remark in Core = [] { code: Text, count: u64, example: Text }

@@ -1,4 +1,4 @@
-//! Text logs: a job's error output, RMM's allocation log, and samples from `nvidia-smi` or `ps`.
+//! Text logs: a job's error output, Legate's own log, RMM's allocation log, and samples from `nvidia-smi` or `ps`.
 //!
 //! Every line is offered to each reader in turn, so a file is recognized by its content and may
 //! mix several kinds with other output. The readers only fill tables; no analysis lives here.
@@ -7,6 +7,7 @@
 mod cells;
 mod clock;
 mod errors;
+mod legate;
 mod lines;
 mod nvidia_smi;
 mod ps;
@@ -30,6 +31,7 @@ use crate::store::{Control, NodeLog, Problem};
 fn readers() -> Vec<Box<dyn Reader>> {
     vec![
         Box::<rmm::Rmm>::default(),
+        Box::<legate::Legate>::default(),
         Box::<nvidia_smi::NvidiaSmi>::default(),
         Box::<ps::Ps>::default(),
         Box::<errors::Errors>::default(),

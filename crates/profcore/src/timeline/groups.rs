@@ -197,9 +197,8 @@ fn item_label<'a>(profile: &'a Profile, item: &Item) -> Label<'a> {
             (run.op_label(item.op()).unwrap_or(item.kind().into()), item.kind().into())
         }
         Item::Instance(instance) => {
-            let last_use =
-                profile.lifespans().of(run, instance).and_then(|uses| run.op_source(uses.last.1));
-            let name = last_use
+            let name = run
+                .op_source(profile.last_writer(instance))
                 .map(Cow::Borrowed)
                 .or_else(|| run.layouts().region_names(instance.uid()).map(Cow::Owned));
             (

@@ -1,8 +1,8 @@
 //! Who holds a memory's bytes.
 //!
 //! Legate gives one instance to store after store, so the line that created it says little. At any
-//! moment an instance belongs to the operation that used it last, and before its first use to the
-//! one that it was created for.
+//! moment an instance belongs to the operation that wrote it last, and before that to the one that
+//! it was created for. Once the program has dropped its array, it belongs to the cache.
 
 mod tables;
 
@@ -14,11 +14,14 @@ use std::num::NonZeroU64;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::arrays::Owner;
 use crate::Profile;
 use crate::model::{Bins, Bytes, InstanceIndex, List, MemoryIndex, Nanos, OpId, Span, Steps};
-use crate::run::Instance;
+use crate::run::{Access, Instance};
 
 const NO_REGION: &str = "(no region: futures, pools)";
+
+const CACHE: &str = "(dropped: Legate's cache)";
 
 /// What to group instances by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,27 +72,42 @@ impl Name<'_> {
     }
 }
 
-/// Visits each stretch in which some bytes of an instance that `keep` accepts have one holder.
+/// Visits the stretches in which some bytes of an instance have one holder. It may skip those with
+/// no moment of interest, of which `next_moment` gives the first from a time on.
 fn each_holding<'a>(
     profile: &'a Profile,
     by: By,
-    keep: impl Fn(&Instance) -> bool + Sync,
+    next_moment: impl Fn(&Instance, Nanos) -> Option<Nanos>,
     mut visit: impl FnMut(&Instance, Span, Name<'a>, Bytes),
 ) {
     let run = &profile.run;
-    let kept =
-        run.instances.all.map(|instance| run.window.keeps(instance.times.span) && keep(instance));
+    let is_seen = |instance: &Instance| {
+        let life = run.life(instance);
+        next_moment(instance, life.start).is_some_and(|time| time < life.stop)
+    };
+    let kept = run
+        .instances
+        .all
+        .map(|instance| run.window.keeps(instance.times.span) && is_seen(instance));
+    let arrays = profile.arrays();
     let lifespans = profile.lifespans();
     let of_node = |node| {
         let mut uses = Vec::<(InstanceIndex, Nanos, Option<OpId>)>::new();
         run.each_use(node, |used| {
             let row = (used.instance, used.span.start, used.op);
-            uses.extend((kept[used.instance] && uses.last() != Some(&row)).then_some(row));
+            uses.extend(
+                (kept[used.instance] && used.access != Access::Read && uses.last() != Some(&row))
+                    .then_some(row),
+            );
         });
         uses
     };
     let nodes = if matches!(by, By::Source | By::Task) { &run.nodes[..] } else { &[] };
-    let mut uses: Vec<_> = nodes.par_iter().flat_map_iter(of_node).collect();
+    let mut uses: Vec<_> = nodes
+        .par_iter()
+        .filter(|node| arrays.of_node(node.id).is_none())
+        .flat_map_iter(of_node)
+        .collect();
     uses.par_sort_unstable();
     let mut uses = &uses[..];
     for (position, instance) in run.instances.all.entries().filter(|&(at, _)| kept[at]) {
@@ -134,6 +152,20 @@ fn each_holding<'a>(
             _ => {
                 let name =
                     |op| text(if by == By::Task { run.op_name(op) } else { run.op_label(op) });
+                if let Some(owners) = arrays.owners(position).filter(|_| by != By::Created) {
+                    let mut from = life.start;
+                    while let Some(now) = next_moment(instance, from).filter(|&now| now < life.stop)
+                    {
+                        let next = owners.partition_point(|change| change.0 <= now).max(1);
+                        from = owners.get(next).map_or(life.stop, |change| change.0.min(life.stop));
+                        let holder = match owners[next - 1].1 {
+                            Owner::Writer(op) => name(Some(op)),
+                            Owner::Cache => Name::Text(CACHE.into()),
+                        };
+                        visit(instance, Span::new(now, from), holder, size);
+                    }
+                    continue;
+                }
                 let (mut from, mut holder) = (life.start, name(instance.op()));
                 for &(_, time, op) in own {
                     let (next, until) = (name(op), time.clamp(from, life.stop));
@@ -178,11 +210,11 @@ pub fn holdings(
     let run = &profile.run;
     let moments: List<MemoryIndex, _> = run.machine.memories.indexes().map(moment).collect();
     let when = |instance: &Instance| instance.memory.and_then(|at| Some((at, moments[at]?)));
-    let alive = |instance: &Instance| {
-        when(instance).is_some_and(|(_, time)| run.life(instance).contains(time))
+    let next = |instance: &Instance, from| {
+        when(instance).map(|(_, time)| time).filter(|&time| time >= from)
     };
     let mut found = FxHashMap::<_, (Nanos, u64, Bytes, Option<Bytes>)>::default();
-    each_holding(profile, by, alive, |instance, span, name, bytes| {
+    each_holding(profile, by, next, |instance, span, name, bytes| {
         let Some((memory, time)) = when(instance).filter(|&(_, time)| span.contains(time)) else {
             return;
         };
@@ -224,11 +256,12 @@ fn holdings_over_time(
         moments.partition_point(|&time| time < span.start)
             ..moments.partition_point(|&time| time < span.stop)
     };
-    let keep = |instance: &Instance| {
-        instance.memory == Some(memory) && !seen(profile.run.life(instance)).is_empty()
+    let next = |instance: &Instance, from| {
+        let own = instance.memory == Some(memory);
+        own.then(|| moments.get(moments.partition_point(|&time| time < from)).copied())?
     };
     let mut changes = FxHashMap::<_, Vec<_>>::default();
-    each_holding(profile, by, keep, |_, span, name, bytes| {
+    each_holding(profile, by, next, |_, span, name, bytes| {
         let bins = seen(span);
         if !bins.is_empty() {
             let until = moments.get(bins.end).copied().unwrap_or(Nanos::MAX);

@@ -95,5 +95,10 @@ pub fn holders_over_time(
             "The most bytes, of all holders, that are still to be used",
             |row| row.3,
         )
+        .column(
+            "held_bytes",
+            "The most bytes, of all holders, that are not Legate's cache",
+            |row| profile.knows_cache(memory).then(|| profile.held(memory).bin(row.1).max),
+        )
         .build(rows)
 }

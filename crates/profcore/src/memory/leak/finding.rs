@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use super::pile::Excuse;
 use super::trend::Verdict;
 use super::{Evidence, Growth};
 use crate::Profile;
-use crate::finding::{Finding, FindingKind, Gravity};
-use crate::memory::holders::{By, holdings};
+use crate::finding::{Confidence, Finding, FindingKind, Gravity};
 use crate::model::words::{self, size};
 use crate::model::{Bytes, Code, Nanos, Span, Steps, TextKind};
 use crate::run::CapacityModel;
@@ -14,7 +14,7 @@ use crate::run::CapacityModel;
 pub const LEAK: FindingKind = FindingKind {
     code: "leak",
     title: "Leak",
-    meaning: "Memory grows in many steps to the end of the work, and nothing uses it again.",
+    meaning: "What the program holds grows in many steps to the end of the work, and nothing reads it again.",
     gravity: Gravity::Grave,
     find: |profile| findings(profile, |verdict| verdict == Verdict::Leak),
 };
@@ -22,9 +22,19 @@ pub const LEAK: FindingKind = FindingKind {
 pub const GROWTH: FindingKind = FindingKind {
     code: "growth",
     title: "Growth",
-    meaning: "Memory grows, but in too few steps to judge, or it is read later.",
+    meaning: "What the program holds grows, but is read or dropped later, is one array, or has too few steps to judge.",
     gravity: Gravity::Hint,
-    find: |profile| findings(profile, |verdict| verdict != Verdict::Leak),
+    find: |profile| {
+        findings(profile, |verdict| matches!(verdict, Verdict::History | Verdict::Growth))
+    },
+};
+
+pub const CACHE: FindingKind = FindingKind {
+    code: "cache",
+    title: "Cache",
+    meaning: "Most of a memory fills with arrays that the program has dropped, and that Legate keeps for reuse.",
+    gravity: Gravity::Hint,
+    find: |profile| findings(profile, |verdict| verdict == Verdict::Cache),
 };
 
 /// Whether a verdict belongs at the top of a report. Many healthy programs grow in a few steps or
@@ -33,10 +43,15 @@ fn is_news(profile: &Profile, row: &Growth) -> bool {
     let (memory, held) =
         (&profile.run.machine.memories[row.memory], &profile.occupancy()[row.memory]);
     let half_full = memory.model == CapacityModel::Static && held.peak_utilization() >= Some(0.5);
-    match row.trend.verdict {
-        Verdict::Leak => true,
-        Verdict::History => row.trend.bytes >= held.peak / 2,
-        Verdict::Growth => half_full && row.trend.bytes >= held.peak / 4,
+    let (bytes, own_peak) = (row.trend.bytes, profile.held(row.memory).peak());
+    match (row.trend.verdict, row.excuse) {
+        (Verdict::Leak, _) => true,
+        (Verdict::History, Some(Excuse::OneArray)) => bytes >= own_peak / 10,
+        (Verdict::History, _) | (Verdict::Growth, Some(Excuse::MaybeCached)) => {
+            bytes >= own_peak / 4
+        }
+        (Verdict::Growth, _) => half_full && bytes >= held.peak / 4,
+        (Verdict::Cache, _) => bytes >= held.peak / 2,
         _ => false,
     }
 }
@@ -44,10 +59,19 @@ fn is_news(profile: &Profile, row: &Growth) -> bool {
 fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
     let run = &profile.run;
     let (mut groups, mut places) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
-    for row in profile.growth().iter().filter(|row| is_news(profile, row)) {
+    for row in profile
+        .growth()
+        .iter()
+        .filter(|row| row.trend.verdict <= Verdict::Cache && is_news(profile, row))
+    {
         // One line is one finding, under its gravest verdict; the memories of text logs are never merged.
-        let own = run.machine.memories[row.memory].text().map(|_| row.memory);
-        let at = *places.entry((own, &row.source)).or_insert(groups.len());
+        let own = run.machine.memories[row.memory]
+            .text()
+            .filter(|_| row.evidence != Evidence::LegateLog)
+            .map(|_| row.memory);
+        let at = *places
+            .entry((own, &row.source, row.trend.verdict == Verdict::Cache))
+            .or_insert(groups.len());
         match groups.get_mut(at) {
             Some(group) => {
                 group.extend((group[0].trend.verdict == row.trend.verdict).then_some(row))
@@ -65,8 +89,10 @@ fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
             .filter(|(memory, _)| memory.text().is_none());
         Steps::sum(own.map(|(_, held)| &held.live))
     });
-    let legion_grows =
-        groups.iter().any(|group| run.machine.memories[group[0].memory].text().is_none());
+    let legion_grows = groups
+        .iter()
+        .filter(|group| group[0].trend.verdict < Verdict::Cache)
+        .any(|group| run.machine.memories[group[0].memory].text().is_none());
     let finding = |group: &Vec<&Growth>| {
         let rate = |row: &Growth| row.per_second.unwrap_or(0.0);
         let row = group.iter().copied().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
@@ -75,18 +101,15 @@ fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
             .as_ref()
             .filter(|_| memory.text().is_some())
             .map(|legion| !legion_grows && stays_level(legion, run.profiled, row));
-        let source = if row.trend.verdict == Verdict::History {
-            maker(profile, row)
-        } else {
-            row.source.clone()
-        };
+
         Some(Finding {
             memory: Some(run.strings[memory.id].into()),
             memory_name: Some(run.strings[memory.name].into()),
             node: memory.node(),
             count: group.len() as u64,
-            message: message(profile, row, source.as_deref(), group, outside_legion),
-            source,
+            message: message(profile, row, group, outside_legion),
+            advice: Some(advice(profile, row)),
+            source: row.source.clone(),
             bytes: Some(row.trend.bytes),
             per_second: row.per_second,
             per_sample: row.per_sample,
@@ -109,19 +132,10 @@ fn stays_level(legion: &Steps, profiled: Span, row: &Growth) -> bool {
     legion.bin(late).max - legion.bin(early).max < row.trend.bytes / 4
 }
 
-/// A history's last use is the line that reads it; the line that made it holds it until then.
-fn maker(profile: &Profile, row: &Growth) -> Option<String> {
-    let before_reading = row.trend.span.stop - Nanos::TICK;
-    holdings(profile, By::Source, |at| (at == row.memory).then_some(before_reading))
-        .into_iter()
-        .next()
-        .map(|held| held.holder)
-}
-
 fn message(
     profile: &Profile,
     row: &Growth,
-    source: Option<&str>,
+
     group: &[&Growth],
     outside_legion: Option<bool>,
 ) -> String {
@@ -140,15 +154,34 @@ fn message(
     } else {
         ""
     };
-    let mut text = match (source, row.trend.verdict, row.evidence) {
+    let reader = run.op_label(row.reader).filter(|reader| Some(&**reader) != row.source.as_deref());
+    let mut text = match (row.source.as_deref(), row.trend.verdict, row.evidence) {
+        (_, Verdict::Cache, _) => {
+            format!("{name} fills with {bytes} of arrays that the program has dropped")
+        }
+        (Some(source), ..) if row.excuse == Some(Excuse::OneArray) => {
+            format!("{source} grows one array by {bytes} in {name}")
+        }
+        (Some(source), Verdict::Leak, Evidence::Arrays) => format!(
+            "{source} writes {bytes} of arrays in {name} that the program keeps and never reads again"
+        ),
         (Some(source), Verdict::Leak, Evidence::Uses) => {
             format!("{source} leaves {bytes} in {name} that nothing uses again")
         }
         (Some(source), ..) => format!("{source} piles up {bytes} in {name}"),
+        (None, _, Evidence::LegateLog) => format!(
+            "The {name} grow by {bytes}{}",
+            commonest_shape(profile, row).unwrap_or_default()
+        ),
         (None, ..) => format!("{name} grows by {bytes}{what}"),
     };
-    text += &format!(", in {steps} steps to the end of the run{rate}. ");
-    if group.len() > 1 {
+    let to_end = if row.trend.verdict == Verdict::Leak { " to the end of the run" } else { "" };
+    text += &format!(", in {steps} steps{to_end}{rate}. ");
+    if let Some(reader) = reader.filter(|_| row.trend.verdict == Verdict::Leak) {
+        text += &format!("{reader} reads each of them last. ");
+    }
+    // Every node's log tells of the same arrays.
+    if group.len() > 1 && row.evidence != Evidence::LegateLog {
         let total = group.iter().map(|row| row.trend.bytes).sum::<Bytes>();
         text += &format!(
             "That is the fastest of {} memories, which hold {} of it in all. ",
@@ -176,20 +209,61 @@ fn message(
         text +=
             " the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
     }
-    text + &match (row.trend.verdict, row.evidence) {
-        (Verdict::History, _) => format!(
-            "{} reads it later, so it may be meant, as a history is.",
-            row.source.as_deref().unwrap_or("The program")
-        ),
-        (Verdict::Growth, _) => {
-            "That is too few steps to call a leak; a longer run would tell.".into()
+    text + &meaning(profile, row)
+}
+
+/// Which shape most of a lone log's held bytes have, as the end of a clause.
+fn commonest_shape(profile: &Profile, row: &Growth) -> Option<String> {
+    let (log, _) = profile.run.lone_legate_logs().find(|&(_, memory)| memory == row.memory)?;
+    let mut shapes = FxHashMap::<_, Bytes>::default();
+    for array in log
+        .arrays
+        .iter()
+        .filter(|array| array.dropped.is_none() && array.made >= Some(row.trend.span.start))
+    {
+        *shapes.entry(array.shape).or_default() += array.size;
+    }
+    let (shape, _) = shapes.into_iter().find(|&(_, bytes)| bytes > row.trend.bytes / 2)?;
+    Some(format!(", mostly of shape ({})", profile.run.strings.get(shape)?))
+}
+
+/// What the verdict means, and how sure it is.
+fn meaning(profile: &Profile, row: &Growth) -> String {
+    let confidence = format!("Confidence is {}", row.confidence.name());
+    match (row.excuse, row.evidence) {
+        _ if row.trend.verdict == Verdict::Cache => "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full.".into(),
+        (Some(Excuse::ReadLater(op)), _) => {
+            let reader = profile.run.op_label(op).unwrap_or("The program".into());
+            format!("{reader} reads it later, so it may be meant, as a history is.")
         }
-        _ if row.varied => "Confidence is low: their sizes keep changing, and Legate keeps a freed array until one of the same shape is wanted or the memory is full. Use fewer shapes, and see whether it stops.".into(),
-(_, Evidence::Uses) => format!(
-            "Confidence is {}. Unless it is meant, as a history is, drop the references to the arrays that it writes.",
-            row.confidence.name()),
-        _ => format!(
-            "Confidence is {}. The log shows no uses, so it may be meant, as a history or a cache is.",
-            row.confidence.name()),
+        (Some(Excuse::ReadOnHost), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
+        (Some(Excuse::DroppedLater), _) => "It is dropped later, but a longer loop needs more memory.".into(),
+        (Some(Excuse::LoopEnds), _) => "Nothing reads it again, but the loop ends well before the run does.".into(),
+        (Some(Excuse::OneArray), _) => "Each step copies it into a larger one.".into(),
+        (Some(Excuse::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
+        (Some(Excuse::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
+        (Some(Excuse::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
+        (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
+        (None, Evidence::Arrays) => format!("{confidence}."),
+        (None, Evidence::LegateLog) => format!("{confidence}. Legate's log has no source lines and no reads, so it may be meant, as a history is."),
+        (None, Evidence::Uses) => format!("{confidence}: the log does not show whether the application or its mapper keeps them."),
+        (None, _) => format!("{confidence}. The log shows no uses, so it may be meant, as a history or a cache is."),
+    }
+}
+
+fn advice(profile: &Profile, row: &Growth) -> String {
+    const RECORD: &str = "`--logging legate=debug --log-to-file`";
+    match (row.excuse, row.evidence) {
+        _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
+        (Some(Excuse::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
+        (Some(Excuse::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
+        (Some(Excuse::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
+        (Some(Excuse::FewSteps | Excuse::Brief), _) => "Run more iterations, and see whether it goes on.".into(),
+        (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),
+        (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),
+        (None, Evidence::Arrays) => "Find the list, dict, closure or object that keeps what this line writes, and keep only what you need.".into(),
+        (None, Evidence::LegateLog) => "Profile a run that is short enough to finish, which names the line.".into(),
+        _ if profile.run.machine.memories[row.memory].text().is_some() => "Find what the loop allocates and does not free.".into(),
+        _ => "Destroy the regions that are no longer needed, or let the mapper collect their instances.".into(),
     }
 }

@@ -15,10 +15,12 @@ pub const LEAK_STEPS: usize = 5;
 pub enum Verdict {
     /// It grows in many steps, to the end.
     Leak,
-    /// It grows to the end, but the bytes are used later.
+    /// It grows in many steps, but is read or dropped later.
     History,
     /// It grows late, in too few steps to judge.
     Growth,
+    /// It grows, but the program has dropped it.
+    Cache,
     /// It rises and falls again and again.
     Sawtooth,
     /// It grew, and stopped.
@@ -30,7 +32,7 @@ pub enum Verdict {
 impl Verdict {
     /// The name used in tables.
     pub fn name(self) -> &'static str {
-        ["leak", "history", "growth", "sawtooth", "plateau", "level"][self as usize]
+        ["leak", "history", "growth", "cache", "sawtooth", "plateau", "level"][self as usize]
     }
 }
 
