@@ -1,8 +1,14 @@
 """The leak rule for samples, on generated series."""
 
+import math
+import os
 import random
+from pathlib import Path
 
 import pytest
+from logwriter import MIB
+
+import profview
 
 # MiB above a base, at `x` from 0 to 1.
 SHAPES = {
@@ -41,3 +47,130 @@ def test_generated_series(load, shape, samples, noise):
     run = load("\n".join([*lines, ""]).encode(), interval=1)
     wrong = ((run.growth["verdict"] == "leak") != leaks).sum()
     assert (len(run.growth), wrong <= bool(noise)) == (20, True), run.growth
+
+
+def bursts(dice):
+    moments = [dice.random() for _ in range(60)]
+    return lambda x: 8 * sum(moment <= x for moment in moments)
+
+
+def random_keys(dice):
+    """A cache of 400 entries of 1 MiB, asked for 1,000 random keys."""
+    keys = [dice.randrange(400) for _ in range(1000)]
+    return lambda x: len(set(keys[: int(1000 * x)]))
+
+
+def curve(level):
+    return lambda _: level
+
+
+# Whether it leaks, what makes its curve, and what its last samples are multiplied by or raised by.
+PROGRAMS = {
+    "leak, one exit sample": (True, curve(lambda x: 350 * x), [(0.6, 0)]),
+    "leak, three exit samples": (True, curve(lambda x: 500 * x), [(0.9, 0), (0.5, 0), (0.1, 0)]),
+    "late leak, exit": (True, curve(lambda x: 900 * max(0, x - 0.62)), [(0.7, 0), (0.2, 0)]),
+    "faster and faster": (True, curve(lambda x: 600 * x * x), []),
+    "random bursts": (True, bursts, []),
+    "cache, then leak": (True, curve(lambda x: 900 * (1 - math.exp(-14 * x)) + 300 * x), []),
+    "long load, then leak": (True, curve(lambda x: 2500 * min(x, 0.4) + 350 * x), []),
+    "wave on a slope": (True, curve(lambda x: 450 * x + 20 * math.sin(45 * x)), []),
+    "leak, then results": (True, curve(lambda x: 400 * x), [(1, 150), (1, 300)]),
+    "fourteen stairs": (True, curve(lambda x: 40 * int(14.3 * x)), [(0.8, 0)]),
+    "slow cache": (False, curve(lambda x: 900 * (1 - math.exp(-1.3 * x))), []),
+    "cache, exit": (False, curve(lambda x: 700 * (1 - math.exp(-2.2 * x))), [(0.5, 0)]),
+    "logarithm": (False, curve(lambda x: 200 * math.log1p(25 * x)), []),
+    "hyperbola": (False, curve(lambda x: 800 * x / (x + 0.35)), []),
+    "random keys": (False, random_keys, []),
+    "late cache": (False, curve(lambda x: 600 * (1 - math.exp(-5 * max(0, x - 0.45)))), []),
+    "three rising samples": (False, curve(lambda _: 0), [(1, 90 * n) for n in range(1, 4)]),
+    "five rising samples": (False, curve(lambda _: 0), [(1, 70 * n) for n in range(1, 6)]),
+    "level, exit": (False, curve(lambda x: 600 * min(x, 0.15)), [(0.6, 0), (0.3, 0)]),
+    "wave": (False, curve(lambda x: 120 * math.sin(20 * x)), []),
+    "saw, exit": (False, curve(lambda x: 250 * (4.4 * x % 1)), [(0.4, 0)]),
+}
+
+
+def samples_of(program, count, noise, seed):
+    """A program's samples in MiB, with normal noise of that deviation."""
+    _, make, ending = PROGRAMS[program]
+    dice = random.Random(f"{program} {count} {noise} {seed}")
+    level = make(dice)
+    sizes = [700 + level(at / count) for at in range(count)]
+    sizes += [sizes[-1] * factor + more for factor, more in ending]
+    return [size + dice.gauss(0, noise) for size in sizes]
+
+
+def ps(*processes):
+    rows = (
+        f"{100 + at} app {1024 * size:.0f}\n"
+        for sizes in zip(*processes, strict=True)
+        for at, size in enumerate(sizes)
+    )
+    return ("PID COMMAND RSS\n" + "".join(rows)).encode()
+
+
+KNOWN_WRONG = {
+    "leak, then results": "beside the last jump, the leak's steps are too small to count",
+}
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_generated_programs(load, request, program):
+    """Ten processes of one program. At most one may be misjudged."""
+    if program in KNOWN_WRONG:
+        request.applymarker(pytest.mark.xfail(reason=KNOWN_WRONG[program], strict=True))
+    run = load(ps(*(samples_of(program, 150, 1, seed) for seed in range(10))), interval=1)
+    wrong = ((run.growth["verdict"] == "leak") != PROGRAMS[program][0]).sum()
+    assert (len(run.growth), wrong <= 1) == (10, True), run.growth
+
+
+def gpu(sizes, total=16000, reserved=500, columns=("used", "total")):
+    lines = [", ".join(["index", *(f"memory.{name} [MiB]" for name in columns)])]
+    for used in sizes:
+        row = {"used": used, "total": total, "reserved": reserved, "free": total - reserved - used}
+        lines.append(", ".join(["0", *(str(row[name]) for name in columns)]))
+    return "\n".join([*lines, ""]).encode()
+
+
+@pytest.mark.parametrize(
+    ("columns", "capacity"),
+    [
+        (("used", "total", "reserved"), 15500),
+        (("used", "total", "free"), 15500),
+        (("used", "free"), 15500),
+        (("total", "free", "reserved"), 15500),
+        (("used", "total"), 16000),
+        (("total", "free"), 16000),
+    ],
+)
+def test_a_gpu_is_full_at_its_total_less_what_the_driver_reserves(load, columns, capacity):
+    sizes = [min(15490, 1000 + 400 * at) for at in range(90)]
+    run = load(gpu([*sizes, 9000], columns=columns), interval=1)
+    assert run.memories["capacity_bytes"].item() == capacity * MIB
+    assert run.growth["verdict", "bytes_per_second"].row(0) == ("leak", pytest.approx(400 * MIB))
+
+
+def test_a_climb_that_stops_well_short_of_the_total_is_a_plateau(load):
+    run = load(gpu([min(14500, 1000 + 400 * at) for at in range(90)]), interval=1)
+    assert run.growth["verdict"].item() == "plateau"
+
+
+def test_a_job_that_is_still_loading_when_the_log_ends_is_no_leak(load):
+    loading = [0] * 200 + [600 * at for at in range(1, 13)]
+    assert load(gpu(loading), interval=1).growth["verdict"].item() == "growth"
+    assert load(gpu([*loading, 0, 0]), interval=1).growth["verdict"].item() == "leak"
+
+
+@pytest.mark.skipif("PROFVIEW_CASES" not in os.environ, reason="PROFVIEW_CASES is not set")
+@pytest.mark.parametrize(
+    ("case", "leaks"),
+    [
+        ("ps-cache-fill", False),
+        ("ps-late-leak", True),
+        ("ps-sawtooth", False),
+        ("ps-sawtooth-leak", True),
+    ],
+)
+def test_real_processes(case, leaks):
+    run = profview.load(Path(os.environ["PROFVIEW_CASES"], "samples", case, "ps.txt"))
+    assert ("leak" in run.findings["code"]) == leaks

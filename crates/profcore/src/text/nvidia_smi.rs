@@ -95,6 +95,8 @@ struct Row {
     subject: Subject,
     timestamp: Option<Timestamp>,
     bytes: Option<Bytes>,
+    total: Option<Bytes>,
+    /// The total less what the driver reserves, as far as the columns tell.
     capacity: Option<Bytes>,
 }
 
@@ -147,7 +149,7 @@ impl Header {
             .columns
             .iter()
             .rposition(|column| column.0 == Column::Name && self.has(Column::ProcessUsed));
-        let (mut timestamp, mut used, mut capacity) = (None, None, None);
+        let (mut timestamp, mut used, mut total) = (None, None, None);
         let (mut index, mut uuid, mut pid, mut name, mut free, mut reserved) =
             (None, None, None, None, None, None);
         for (at, &(column, unit)) in self.columns.iter().enumerate() {
@@ -166,7 +168,7 @@ impl Header {
                 Column::Name if Some(at) == wide => name = Some(cells[at..=at + extra].join(",")),
                 Column::Name => name = Some(cell.to_owned()),
                 Column::Used | Column::ProcessUsed => used = bytes()?,
-                Column::Total => capacity = bytes()?,
+                Column::Total => total = bytes()?,
                 Column::Free => free = bytes()?,
                 Column::Reserved => reserved = bytes()?,
                 Column::Other => {}
@@ -174,18 +176,24 @@ impl Header {
         }
         let gpu = index.map(|index| index.to_string()).or(uuid.map(str::to_owned));
 
+        // Where a driver counts its own share as used, used and free add up to the total.
+        let unreserved = total.zip(reserved).map(|(total, reserved)| total - reserved);
+        let capacity = unreserved
+            .or(used.zip(free).map(|(used, free)| used + free))
+            .filter(|&capacity| {
+                capacity > Bytes::ZERO && total.is_none_or(|total| capacity < total)
+            })
+            .or(total);
         let (subject, bytes) = if self.has(Column::ProcessUsed) {
             let name = name.or((!self.has(Column::Name)).then(|| "process".into()));
             (Subject::Process { pid, name }, used)
         } else if self.has(Column::Used) {
             (Subject::Gpu { model: name }, used)
         } else {
-            let taken = |(total, free): (Bytes, Bytes)| {
-                (total - free - reserved.unwrap_or_default()).max(Bytes::ZERO)
-            };
+            let taken = |(capacity, free): (Bytes, Bytes)| (capacity - free).max(Bytes::ZERO);
             (Subject::Gpu { model: name }, capacity.zip(free).map(taken))
         };
-        Ok(Row { gpu, subject, timestamp, bytes, capacity })
+        Ok(Row { gpu, subject, timestamp, bytes, total, capacity })
     }
 }
 
@@ -368,7 +376,7 @@ fn count_gpus(rows: &[UnnamedRow]) -> usize {
     let differ = |count: usize| {
         rows.iter()
             .zip(rows.iter().skip(count))
-            .any(|(a, b)| (&a.row.subject, a.row.capacity) != (&b.row.subject, b.row.capacity))
+            .any(|(a, b)| (&a.row.subject, a.row.total) != (&b.row.subject, b.row.total))
     };
     second_round
         .map(|at| at + 1)

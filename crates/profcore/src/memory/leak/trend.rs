@@ -1,5 +1,5 @@
-//! Tells a leak from warm-up, a plateau, a sawtooth, a few steps and noise. docs/memory.md gives
-//! the rule in words.
+//! Tells a leak from warm-up, a plateau, a sawtooth, a few steps, a filling cache and noise.
+//! docs/text-logs.md gives the rule in words.
 //!
 //! Two envelopes of a series only ever rise. Its *floor* at a moment is the least that it holds
 //! from then on, and its *ceiling* the most that it has held so far. Both climb in a leak. A
@@ -144,6 +144,29 @@ fn part(span: Span, eighths: i64) -> Nanos {
     span.start + Nanos((i128::from(span.len()) * i128::from(eighths) / 8) as i64)
 }
 
+/// Whether the gains of twelve equal stretches of time fall throughout, as a filling cache's do.
+///
+/// A cache's pace falls by a like factor from each stretch to the next. When warm-up gives way to
+/// a leak, the pace falls too, but then settles.
+fn keep_falling(gains: [f64; 12]) -> bool {
+    let [early, middle, late] = [0, 4, 8].map(|at| gains[at..at + 4].iter().sum::<f64>());
+    if late <= 0.0 || middle > 0.9 * early || late > 0.9 * middle {
+        return false;
+    }
+    let (first_fall, second_fall) = ((early / middle).ln(), (middle / late).ln());
+    let [lowest, highest] =
+        [f64::min, f64::max].map(|pick| gains[9..].iter().copied().fold(gains[8], pick));
+    // A cache's last four gains would differ by three quarters of the second fall. Half is too little.
+    let ends_straight = highest < lowest * (second_fall * 3.0 / 8.0).exp();
+    let settles = second_fall < first_fall / 3.0 || ends_straight;
+    // Uneven steps can fall by chance. Twelve unrelated gains correlate so with time once in fifty.
+    let mean = (early + middle + late) / 12.0;
+    let centred = || gains.iter().zip(0..).map(|(gain, at)| (f64::from(at) - 5.5, gain - mean));
+    let sum = |term: fn((f64, f64)) -> f64| centred().map(term).sum::<f64>();
+    let correlation = sum(|(x, y)| x * y) / (sum(|(x, _)| x * x) * sum(|(_, y)| y * y)).sqrt();
+    !settles && correlation < -0.6
+}
+
 impl Curve<'_> {
     fn levels(&self, span: Span) -> impl Iterator<Item = (Span, Bytes)> {
         self.steps.segments(Span::new(span.start, span.stop + Nanos::TICK))
@@ -206,6 +229,18 @@ impl Curve<'_> {
         };
         pairs().filter(|order| order.is_gt()).count()
             >= 9 * pairs().filter(|order| order.is_lt()).count()
+    }
+
+    /// Whether it grows ever more slowly after its warm-up.
+    fn slows(&self) -> bool {
+        let mean = |bin: Span| {
+            let areas =
+                self.steps.segments(bin).map(|(part, value)| part.len().as_f64() * value.as_f64());
+            areas.sum::<f64>() / bin.len().max(Nanos::TICK).as_f64()
+        };
+        let means: Vec<_> = Bins::new(self.span, 16).iter().skip(3).map(mean).collect();
+        let gains: Vec<_> = means.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        gains.try_into().is_ok_and(keep_falling)
     }
 
     /// The leak in `window`, if there is one. Its first quarter may be warm-up, and is only counted.
@@ -288,7 +323,7 @@ impl Curve<'_> {
         let leak = windows
             .into_iter()
             .find_map(|(window, keep_up)| series.leak_in(&floor, window, keep_up));
-        leak.unwrap_or_else(|| series.other_shape(&floor))
+        leak.filter(|_| !series.slows()).unwrap_or_else(|| series.other_shape(&floor))
     }
 
     fn other_shape(&self, floor: &Envelope) -> Trend {
@@ -351,6 +386,7 @@ mod tests {
     #[test]
     fn other_shapes_are_not() {
         assert_eq!(verdict(|x| x.min(30) * 10), Verdict::Plateau);
+        assert_eq!(verdict(|x| x * (300 - x)), Verdict::Plateau);
         assert_eq!(verdict(|x| x % 10 * 50), Verdict::Sawtooth);
         assert_eq!(verdict(|x| x / 30 * 100), Verdict::Growth);
         assert_eq!(verdict(|_| 500), Verdict::Level);
