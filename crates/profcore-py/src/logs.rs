@@ -8,12 +8,12 @@ use std::sync::Arc;
 use profcore::model::{Bytes, Nanos, NodeId};
 use profcore::read::read_files;
 use profcore::run;
-use profcore::store::records::ZeroTime;
 use profcore::store::{Control, Group, NodeLog, Problem, Spill, Wanted, parquet};
 use pyo3::prelude::*;
 
 use crate::job;
 use crate::profile::Profile;
+use crate::zones::TimeZone;
 
 /// Files that have been read but not yet linked.
 #[pyclass(module = "profview._core")]
@@ -93,7 +93,7 @@ struct Options {
     stop: Option<i64>,
     capacity: Option<i64>,
     interval: Option<i64>,
-    utc_offset: i64,
+    zone: Option<Py<TimeZone>>,
     align_clocks: bool,
     shortest_call: Option<i64>,
 }
@@ -103,11 +103,6 @@ impl Logs {
     /// Each file's status, in the order of the paths.
     fn statuses(&self) -> Vec<&'static str> {
         self.logs.iter().map(|log| log.file.status().name()).collect()
-    }
-
-    /// The time 0 of the first Legion log that has one, in Unix nanoseconds.
-    fn zero_time(&self) -> Option<i64> {
-        self.logs.iter().find_map(|log| log.rows::<ZeroTime>().next()).map(|row| row.zero_time.0)
     }
 
     /// Forgets the files that are not marked true.
@@ -137,7 +132,7 @@ impl Logs {
             stop: options.stop.map(Nanos),
             capacity: options.capacity.map(Bytes),
             interval: options.interval.map(Nanos),
-            utc_offset: Nanos(options.utc_offset),
+            zone: options.zone.map(|zone| zone.get().0.clone()),
             align_clocks: options.align_clocks,
             shortest_call: options.shortest_call.map(Nanos),
         };

@@ -9,7 +9,7 @@ use crate::errors::to_python;
 
 /// The zone called "Europe/Berlin", "UTC" or "+02:00". None is this machine's.
 #[pyclass(frozen, module = "profview._core")]
-pub struct TimeZone(Zone);
+pub struct TimeZone(pub Zone);
 
 #[pymethods]
 impl TimeZone {
@@ -24,12 +24,7 @@ impl TimeZone {
         Ok(Self(zone))
     }
 
-    /// How far the zone was ahead of UTC at a moment, or is now.
-    fn offset_ns(&self, unix_ns: Option<i64>) -> i64 {
-        self.0.offset(unix_ns.map(Nanos)).0
-    }
-
-    /// That offset as the name of a zone.
+    /// How far the zone was ahead of UTC at a moment, or is now, as the name of a zone.
     fn offset_name(&self, unix_ns: Option<i64>) -> String {
         self.0.offset_name(unix_ns.map(Nanos))
     }

@@ -72,8 +72,7 @@ def read(
         folders = sorted({os.path.dirname(found.path) for found in inputs})
         raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
     logs.keep(marks)
-    offset = _core.TimeZone(request.timezone).offset_ns(logs.zero_time())
-    profile = logs.link(request.link_options(offset))
+    profile = logs.link(request.link_options())
     if events or depth == "events if they fit":
         return Tables(profile)
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from profview import units
+from profview._core import TimeZone
 from profview.errors import UsageError
 from profview.read.nodes import parse_nodes
 
@@ -32,13 +33,13 @@ class Choice(NamedTuple):
 
 
 class LinkOptions(NamedTuple):
-    """The core's `link::Options`."""
+    """The core's `run::Options`."""
 
     start: int | None
     stop: int | None
     capacity: int | None
     interval: int | None
-    utc_offset: int
+    zone: TimeZone | None
     align_clocks: bool
     shortest_call: int | None
 
@@ -151,14 +152,14 @@ class Request(NamedTuple):
         }
         return Request.of(self._asdict() | usable | self.lasting())
 
-    def link_options(self, utc_offset: int) -> LinkOptions:
+    def link_options(self) -> LinkOptions:
         """The same, for the core."""
         return LinkOptions(
             self.start_ns,
             self.stop_ns,
             self.capacity,
             None if self.interval is None else round(self.interval * 1e9),
-            utc_offset,
+            None if self.timezone is None else TimeZone(self.timezone),
             bool(self.align_clocks),
             self.call_threshold_ns,
         )

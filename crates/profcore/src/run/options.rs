@@ -1,6 +1,7 @@
 //! What the user chose.
 
 use crate::model::{Bytes, Nanos, NodeId};
+use crate::text::Zone;
 
 /// What part of a run to look at, and what its text logs do not say themselves.
 #[derive(Clone, Debug, Default)]
@@ -15,8 +16,8 @@ pub struct Options {
     pub capacity: Option<Bytes>,
     /// The time between samples that have no times.
     pub interval: Option<Nanos>,
-    /// How far the local time in text logs is ahead of UTC.
-    pub utc_offset: Nanos,
+    /// The zone of the local times in text logs, if not this machine's.
+    pub zone: Option<Zone>,
     /// Whether to move every time to the nodes' common clock.
     pub align_clocks: bool,
     /// Shorter mapper and runtime calls are left out.

@@ -3,12 +3,14 @@
 //! Time 0 is Legion's own where its logs record it, and else the first sample's. Local times are
 //! moved by the user's time zone, and a time of day takes the date that puts it nearest.
 
+use std::cell::LazyCell;
+
 use super::Options;
 use crate::model::{Code, Diagnostic, Nanos, Span, Tally, words};
 use crate::node::LegionLog;
 use crate::store::NodeLog;
 use crate::store::records::{Allocation, Failure, Sample, TextMemory};
-use crate::text::Clock;
+use crate::text::{Clock, Zone};
 
 /// What a sample lasts on the axis when nothing says.
 pub const NOMINAL_INTERVAL: Nanos = Nanos::seconds(1);
@@ -106,7 +108,7 @@ pub fn place(
         }
         placements.push(own);
     }
-    let strays = align(&mut tracks, nodes, end, options.utc_offset);
+    let strays = align(&mut tracks, nodes, end, options.zone.as_ref());
     for track in &tracks {
         for &member in &track.members {
             let placement = &mut placements[track.log][member];
@@ -132,15 +134,17 @@ pub fn place(
 }
 
 /// Sets each track's shift, and returns the logs that had to start at 0 though they have a clock.
-fn align(tracks: &mut [Track], nodes: &[LegionLog], end: Nanos, utc_offset: Nanos) -> Vec<usize> {
+fn align(tracks: &mut [Track], nodes: &[LegionLog], end: Nanos, zone: Option<&Zone>) -> Vec<usize> {
     tracks.sort_by_key(|track| std::cmp::Reverse(track.clock));
     let zero = nodes.iter().find_map(LegionLog::zero_time).and_then(|zero| Nanos::logged(zero.0));
+    // Finding this machine's zone lists the system's database, which most runs can do without.
+    let utc_offset = LazyCell::new(|| zone.cloned().unwrap_or_else(Zone::system).offset(zero));
     let mut known = zero.map(|zero| Span::new(zero, zero + end));
     let mut strays = Vec::new();
     let (mut joined, mut others) = (Vec::new(), Vec::new());
     for track in tracks.iter_mut().filter(|track| track.clock != Clock::None) {
         let start =
-            track.span.start - if track.clock == Clock::Utc { Nanos::ZERO } else { utc_offset };
+            track.span.start - if track.clock == Clock::Utc { Nanos::ZERO } else { *utc_offset };
         let near = known.filter(|_| track.clock == Clock::TimeOfDay).map(|known| known.start);
         let start = near.map_or(start, |near| Clock::nearest_day(start, near));
         let span = Span::new(start, start + track.span.len());
