@@ -24,6 +24,8 @@ class Tables:
     ) -> None:
         """`read_again` gives the run with its event graph, if it was read without."""
         self.profile = profile
+        # The ids of the memories that text logs tell of, each with what it is called in every run.
+        self.text_memories = profile.text_memories()
         self._read_again = read_again
         self._built: dict[str, _core.Table] = {}
         self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}

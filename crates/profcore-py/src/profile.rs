@@ -1,5 +1,6 @@
 //! A linked and measured run, from which Python takes tables.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -138,6 +139,14 @@ impl Profile {
 
     fn messages(&self, py: Python<'_>, slow: i64) -> PyResult<[Table; 2]> {
         Ok(self.run(py, move |profile| time::messages(profile, Nanos(slow)))?.map(Table))
+    }
+
+    /// The ids of the memories that text logs tell of, each with what it is called in every run.
+    fn text_memories(&self) -> HashMap<&str, &str> {
+        let run = &self.profile.run;
+        (run.machine.memories.iter())
+            .filter_map(|memory| Some((&run.strings[memory.id], &*memory.text()?.lasting_name)))
+            .collect()
     }
 
     fn records_events(&self) -> bool {

@@ -79,5 +79,6 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
         if picture := memory.address_picture(tables, failure):
             out.print("\n" + "\n".join(picture), soft_wrap=True)
     terminal.print_listings(
-        out, [*memory.holders(held, top), memory.needs(needs, top), memory.trends(growth, top)]
+        out,
+        [*memory.holders(held, top), memory.needs(needs, top), memory.trends(tables, growth, top)],
     )

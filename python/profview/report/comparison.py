@@ -76,7 +76,7 @@ def _figures(tables: Tables, *, by_memory: bool) -> Figures:
         name = names.get(row["memory"]) or str(row["name"])
         figures["peak", name] = max(figures["peak", name], row["held_bytes"] or 0)
     for row in tables.rows("peak_holders"):
-        if row["node"] is not None:
+        if row["memory"] not in tables.text_memories:
             held[row["holder"], row["memory"]] += row["bytes"]
     for (holder, _), size in held.items():
         figures["held", holder] = max(figures["held", holder], size)
@@ -104,14 +104,12 @@ def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str
     """What matches each memory across runs, in which process ids and numbers of nodes differ."""
     namesakes = Counter[str]()
     for row in tables.rows("memories"):
-        name = row["name"]
-        if row["node"] is not None and not by_memory:
-            name = f"fullest {units.kind(row['kind'])} memory, {row['capacity_model']}"
-        elif row["node"] is None:
-            name = name.split(" (pid ")[0].split(" in ")[0] + " on GPU" * (
-                row["kind"] == "gpu_process"
-            )
-            name = name.split(" (")[0] if row["kind"] == "gpu" else name
+        if row["id"] in tables.text_memories:
+            name = tables.text_memories[row["id"]]
             namesakes[name] += 1
             name += f" #{namesakes[name]}" * (namesakes[name] > 1)
+        elif by_memory:
+            name = row["name"]
+        else:
+            name = f"fullest {units.kind(row['kind'])} memory, {row['capacity_model']}"
         yield row["id"], name

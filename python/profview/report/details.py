@@ -60,7 +60,7 @@ def listings(tables: Tables) -> list[Listing]:
     every = [
         largest("Memories", "memories", _MEMORIES, "peak_bytes"),
         memory.needs(tables.rows("memory_needs", largest="peak_bytes"), MOST_ROWS),
-        memory.trends(tables.rows("growth"), MOST_ROWS),
+        memory.trends(tables, tables.rows("growth"), MOST_ROWS),
         largest("Processors", "processors", _PROCESSORS, "busy_ns"),
         largest("Tasks", "task_totals", _TASKS, None),
         largest("Channels", "channels", _CHANNELS, "bytes"),

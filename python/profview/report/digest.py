@@ -7,7 +7,7 @@ from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
-MOST_TASKS, MOST_WATCHED = 5, 8
+MOST_TASKS, MOST_TEXT_MEMORIES = 5, 8
 SPARK = Column("over time", "spark")
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -41,7 +41,9 @@ def headline(tables: Tables) -> str:
 
 def listings(tables: Tables) -> list[Listing]:
     """The summary's tables, the most telling first. None is empty."""
-    every = (section(tables) for section in (_memory, _watched, _processors, _tasks, _channels))
+    every = (
+        section(tables) for section in (_memory, _text_memories, _processors, _tasks, _channels)
+    )
     return [listing for listing in every if listing and listing.rows]
 
 
@@ -51,12 +53,18 @@ def _spark(values: Sequence[float], top: float | None) -> str:
     )
 
 
+def _text_rows(tables: Tables) -> list[Row]:
+    if not tables.text_memories:
+        return []
+    return [row for row in tables.rows("memories") if row["id"] in tables.text_memories]
+
+
 def _memory(tables: Tables) -> Listing:
     binned = tables.profile.memory_utilization("kind", SPARK_BINS).rows()
     series = grouped(binned, "kind", "capacity_model")
-    used = [
-        row for row in tables.rows("memory_overview") if row["instances"] and row["kind"] != "rmm"
-    ]
+    listed_singly = {row["kind"] for row in _text_rows(tables)}
+    overview = tables.rows("memory_overview")
+    used = [row for row in overview if row["instances"] and row["kind"] not in listed_singly]
     rows: list[Row] = []
     for (kind,), models in grouped(used, "kind").items():
         for row in models:
@@ -85,13 +93,13 @@ def _memory(tables: Tables) -> Listing:
     return Listing("Memory", columns, rows)
 
 
-def _watched(tables: Tables) -> Listing | None:
+def _text_memories(tables: Tables) -> Listing | None:
     """The memories of text logs, one by one: the gravest verdict first."""
-    if None not in tables["memories"].column("node"):
+    memories = {row["id"]: row for row in _text_rows(tables)}
+    if not memories:
         return None
-    memories = {row["id"]: row for row in tables.rows("memories") if row["node"] is None}
     verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
-    shown = [key for key in verdicts | memories if key in memories][:MOST_WATCHED]
+    shown = [key for key in verdicts | memories if key in memories][:MOST_TEXT_MEMORIES]
     series = grouped(
         tables.profile.memory_utilization("memory", SPARK_BINS, shown).rows(), "memory"
     )

@@ -77,9 +77,11 @@ def needs(rows: list[Row], most: int) -> Listing:
     return Listing("Needed or held", columns, rows[:most], len(rows))
 
 
-def trends(rows: list[Row], most: int) -> Listing:
+def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
     """The verdicts in rows of `growth`, but for Legion's lines that keep next to nothing."""
-    rows = [row for row in rows if row["verdict"] != "level" or row["node"] is None]
+    rows = [
+        row for row in rows if row["verdict"] != "level" or row["memory"] in tables.text_memories
+    ]
     columns = [Column("Trends", "name")]
     if any(row["source"] for row in rows):
         columns.append(Column("source", "source"))

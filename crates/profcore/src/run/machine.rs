@@ -53,6 +53,8 @@ pub struct Sample {
 pub struct TextSeries {
     /// What it measures; none for a kind that only a later release of profview knows.
     pub kind: Option<TextKind>,
+    /// What it is called in every run of the program: its name without a pid or a file.
+    pub lasting_name: String,
     /// From its first row to its last.
     pub span: Span,
     /// Whether its times mean anything beyond their order.
@@ -277,7 +279,6 @@ impl Machine {
             self.memories.push(Memory {
                 id: strings.intern(&id.to_string()),
                 name: strings.intern(&namer.next(id.node(), &kind)),
-
                 kind: strings.intern(&kind),
                 model: match description {
                     None => CapacityModel::Unknown,

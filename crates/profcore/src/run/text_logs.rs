@@ -97,11 +97,12 @@ impl TextLogs {
                 let text = |text| log.records.strings.get(text);
                 let [id, name, kind_name] =
                     [row.id, row.name, row.kind].map(|sym| text(sym).unwrap_or("unknown"));
+                let kind = log.kind(&row);
+                let lasting_name = crate::text::lasting_name(kind, name);
                 let (id, name) = match sharers[&text(row.id)] {
                     1 => (id.to_owned(), name.to_owned()),
                     _ => (format!("{id}@{label}"), format!("{name} in {label}")),
                 };
-                let kind = log.kind(&row);
                 let stated = options.capacity.filter(|_| kind == Some(TextKind::Rmm) || !has_rmm);
                 let declared = row.capacity.or(stated);
                 let is_static = declared > Some(Bytes::ZERO);
@@ -113,6 +114,7 @@ impl TextLogs {
                     declared,
                     source: MemorySource::Text(TextSeries {
                         kind,
+                        lasting_name,
                         span: span.unwrap_or_default(),
                         clocked: placement.clocked,
                         samples,

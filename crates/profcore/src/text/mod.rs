@@ -25,6 +25,7 @@ pub use clock::Clock;
 pub use zone::Zone;
 
 use self::reader::{Context, Reader};
+use crate::model::TextKind;
 use crate::store::{Control, NodeLog, Problem};
 
 /// Every reader. A line that several would take goes to the first of them.
@@ -36,6 +37,18 @@ fn readers() -> Vec<Box<dyn Reader>> {
         Box::<ps::Ps>::default(),
         Box::<errors::Errors>::default(),
     ]
+}
+
+/// What a reader's `name` for a memory has in common with its name in another run of the program.
+///
+/// Stored logs keep only the whole name, so each reader takes its own names apart.
+pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
+    match kind {
+        Some(TextKind::Gpu) => nvidia_smi::without_model(name).into(),
+        Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::program(name)),
+        Some(TextKind::Resident | TextKind::Virtual) => ps::command(name).into(),
+        Some(TextKind::Rmm) | None => name.into(),
+    }
 }
 
 /// The records in the text of the file at `path`, or none if no reader knows any of it.
@@ -70,7 +83,7 @@ pub(crate) fn read(
 mod tests {
     use super::testing::{self, memories};
     use super::*;
-    use crate::store::records::Allocation;
+    use crate::store::records::{Allocation, TextMemory};
 
     #[test]
     fn text_that_no_reader_knows_gives_no_log() {
@@ -81,6 +94,21 @@ mod tests {
     fn text_with_only_bad_rows_names_the_first() {
         let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &Control::default()).err();
         assert_eq!(problem, Some(Problem::BadText("line 2 has \"x\" for a size".into())));
+    }
+
+    #[test]
+    fn lasting_name_has_no_pid_and_no_model() {
+        for (text, lasting) in [
+            ("PID RSS CMD\n7 100 run in turn\n", "run in turn"),
+            ("pid, process_name, used_gpu_memory [MiB]\n7, /bin/app, 1 MiB\n", "app on GPU"),
+            ("index, name, memory.used [MiB]\n0, NVIDIA H100, 1 MiB\n", "GPU 0"),
+        ] {
+            let log = testing::read(text);
+            let kind = TextKind::named(log.strings.get(log.row::<TextMemory>(0).kind).unwrap());
+            let name = memories(&log)[0].1;
+            assert_ne!(name, lasting);
+            assert_eq!(lasting_name(kind, name), lasting);
+        }
     }
 
     #[test]

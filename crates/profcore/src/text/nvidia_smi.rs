@@ -244,6 +244,16 @@ impl Row {
     }
 }
 
+/// A GPU's name without its model.
+pub fn without_model(name: &str) -> &str {
+    name.split_once(" (").map_or(name, |(gpu, _)| gpu)
+}
+
+/// The program in a process's name.
+pub fn program(name: &str) -> &str {
+    name.rsplit_once(" (pid ").map_or(name, |(program, _)| program)
+}
+
 fn pid_text(pid: Option<u64>) -> String {
     pid.map_or("unknown".into(), |pid| pid.to_string())
 }

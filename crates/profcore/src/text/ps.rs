@@ -38,6 +38,11 @@ struct Process {
     virtual_bytes: Option<Bytes>,
 }
 
+/// The command in a process's name.
+pub fn command(name: &str) -> &str {
+    name.rsplit_once(" (pid ").map_or(name, |(command, _)| command)
+}
+
 fn pid_id(pid: u64) -> String {
     format!("pid:{pid}")
 }
