@@ -13,7 +13,7 @@ def text(name):
     return (SAMPLES / name / "stderr.txt").read_text()
 
 
-def refusals(run):
+def failures(run):
     return run.findings.filter(code="out_of_memory").rows(named=True)
 
 
@@ -23,7 +23,7 @@ def refusals(run):
     [("legate2503-oom-1n", 59), ("legate2507-oom-1n", 60), ("legate2606-oom-1n", 60)],
 )
 def test_a_full_memory(name, held, alone):
-    (found,) = refusals(profview.load(SAMPLES / name / ("stderr.txt" if alone else "")))
+    (found,) = failures(profview.load(SAMPLES / name / ("stderr.txt" if alone else "")))
     assert (found["cause"], found["source"], found["bytes"]) == (
         "capacity",
         "leak.py:12",
@@ -35,7 +35,7 @@ def test_a_full_memory(name, held, alone):
 def test_a_fragmented_memory(cli):
     folder = SAMPLES / "legate2606-fragmented-1n"
     run = profview.load(folder)
-    (found,) = refusals(run)
+    (found,) = failures(run)
     assert found["cause"] == "fragmentation"
     sizes = [found[key] for key in ("requested_bytes", "largest_hole_bytes", "outside_bytes")]
     assert sizes == [16 * MIB, MIB, 5 * MIB]
@@ -44,7 +44,7 @@ def test_a_fragmented_memory(cli):
 
 
 def test_without_addresses_free_bytes_leave_the_cause_unknown(load):
-    (found,) = refusals(
+    (found,) = failures(
         load(re.sub(r"at address \w+ ", "", text("legate2606-fragmented-1n")).encode())
     )
     assert found["cause"] == "unknown"
@@ -53,8 +53,8 @@ def test_without_addresses_free_bytes_leave_the_cause_unknown(load):
 
 def test_legions_own_error_beside_empty_logs():
     run = profview.load(SAMPLES / "legion2309-crashed-4n")
-    assert refusals(run)[0]["cause"] == "unknown"
-    assert "eager pool" in refusals(run)[0]["message"]
+    assert failures(run)[0]["cause"] == "unknown"
+    assert "eager pool" in failures(run)[0]["message"]
     assert not run.complete
 
 
@@ -72,7 +72,7 @@ def test_legions_own_error_beside_empty_logs():
 def test_launchers_and_colours_change_nothing(load, dress):
     clean = text("legate2606-oom-1n")
     dressed = "".join(dress.format(line) + "\n" for line in clean.splitlines())
-    assert refusals(load(dressed.encode())) == refusals(load(clean.encode()))
+    assert failures(load(dressed.encode())) == failures(load(clean.encode()))
 
 
 def test_interleaved_ranks_keep_their_own_holders(load):
@@ -84,7 +84,7 @@ def test_interleaved_ranks_keep_their_own_holders(load):
     lines = itertools.zip_longest(
         text("legate2606-oom-1n").splitlines(), other.splitlines(), fillvalue=""
     )
-    found = refusals(load("\n".join(itertools.chain(*lines)).encode()))
+    found = failures(load("\n".join(itertools.chain(*lines)).encode()))
     assert sorted((row["node"], row["cause"], row["source"], row["bytes"]) for row in found) == [
         (0, "capacity", "leak.py:12", 60 * MIB),
         (1, "fragmentation", "fragment.py:7", 30 * MIB),
@@ -93,7 +93,7 @@ def test_interleaved_ranks_keep_their_own_holders(load):
 
 def test_an_instance_listed_twice_counts_once(load):
     doubled = re.sub(r"(.*Instance .*\n)", r"\1\1", text("legate2606-oom-1n"))
-    assert refusals(load(doubled.encode()))[0]["bytes"] == 60 * MIB
+    assert failures(load(doubled.encode()))[0]["bytes"] == 60 * MIB
 
 
 @pytest.mark.parametrize(
@@ -103,4 +103,4 @@ def test_an_instance_listed_twice_counts_once(load):
 def test_a_cut_text_never_gives_a_wrong_cause(load, name, truth):
     whole = text(name)
     cuts = range(whole.index("for region"), len(whole), 211)
-    assert {refusals(load(whole[:cut].encode()))[0]["cause"] for cut in cuts} == {"unknown", truth}
+    assert {failures(load(whole[:cut].encode()))[0]["cause"] for cut in cuts} == {"unknown", truth}

@@ -1,7 +1,7 @@
 """The `profview` command. This module picks the command and turns errors into exit codes.
 
 Exit 0: a report was made. Exit 1: a gate that the user asked for tripped. Exit 2: wrong usage,
-nothing readable, or a refusal.
+nothing readable, or output that cannot be written.
 """
 
 import gc

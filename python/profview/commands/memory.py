@@ -51,8 +51,8 @@ def command(
     growth = chosen(tables.rows("growth"))
     if as_json:
         answers = {"holders": held, "memory_needs": needs, "growth": growth}
-        refusals = {name: tables.rows(name) for name in ("failures", "failure_holders")}
-        printing.print_json(summary(tables) | answers | refusals)
+        failures = {name: tables.rows(name) for name in ("failures", "failure_holders")}
+        printing.print_json(summary(tables) | answers | failures)
     else:
         if memory is None:
             shown = [row["id"] for row in usual_memories(tables)]

@@ -184,7 +184,7 @@ impl Decoder<'_> {
                     length
                 }
             };
-            if record.watched {
+            if record.inspected {
                 self.inspect(record)?;
             }
             self.counts[index] += 1;

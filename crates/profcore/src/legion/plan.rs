@@ -74,7 +74,7 @@ pub struct RecordPlan {
     pub times: Vec<Integer>,
     pub destination: Option<Destination>,
     /// Whether the decoder itself must look at the record.
-    pub watched: bool,
+    pub inspected: bool,
 }
 
 pub struct Plan {
@@ -163,7 +163,7 @@ impl RecordPlan {
             lengths,
             times: Vec::new(),
             destination: None,
-            watched: false,
+            inspected: false,
         };
         // `spawn` is on the sender's clock.
         let is_time = |field: &Field| field.label == "timestamp_t" && field.name != "spawn";
@@ -292,7 +292,7 @@ fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: boo
                 None => {}
             }
         }
-        plan.watched =
+        plan.inspected =
             [Kind::Machine, Kind::MaxDim, Kind::Usage].map(|k| k as usize).contains(&table);
         plan.destination = Some(destination);
     }

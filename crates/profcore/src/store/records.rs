@@ -294,7 +294,7 @@ records! {
         triggered | trigger: Time, prov: u64,
     }
 
-    /// A memory that a text log watches. `clock` is the number of a [`Clock`](crate::text::Clock).
+    /// A memory that a text log tells of. `clock` is the number of a [`Clock`](crate::text::Clock).
     /// If it is `counted`, its times are the numbers of its samples, the first at `origin`.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
