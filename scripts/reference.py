@@ -13,6 +13,7 @@ import typer
 import profview
 from profview import _core, commands
 from profview.commands import app
+from profview.commands.gates import CONDITIONS
 from profview.plot import Plots
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -100,7 +101,9 @@ def flag(parameter: Any) -> str:
     else:
         name = ", ".join(parameter.opts) + ("" if parameter.is_flag else f" {value or 'PATH'}")
     default = f" The default is `{parameter.default}`." if parameter.default else ""
-    cells = (f"`{name}`", parameter.help + default)
+    # Only findings.md lists the findings, so that a new one changes no other page.
+    gates = "`incomplete`, and the [findings](findings.md) that are gates"
+    cells = (f"`{name}`", parameter.help.replace(", ".join(CONDITIONS), gates) + default)
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |\n"
 
 
