@@ -147,3 +147,46 @@ fn declaration(text: &str) -> Result<Declaration, Problem> {
     }
     Ok(Declaration { name: name.trim().into(), id: id.ok_or_else(malformed)?, fields })
 }
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+    use crate::legion::source::Source;
+    use crate::store::Control;
+
+    /// Reads a header whose first line ends with the start of `rest`.
+    pub fn parse(rest: &str) -> Result<Header, Problem> {
+        let (bytes, control) = ([MAGIC, rest.as_bytes()].concat(), Control::default());
+        read(&mut Buffer::new(&mut Source::new(&bytes[..], &control)))
+    }
+
+    #[test]
+    fn only_a_numbered_format_has_a_line_for_the_build() {
+        let new = parse("1012\nlegion-26.03.0\nOp {id:5}\n\n").unwrap();
+        assert_eq!((new.format, new.build.as_deref()), (Some(1012), Some("legion-26.03.0")));
+        let old = parse("1.0\nOp {id:5}\n\n").unwrap();
+        assert_eq!((old.format, old.build.as_deref()), (None, None));
+        assert_eq!([new, old].map(|header| header.find("Op").unwrap().id), [5, 5]);
+    }
+
+    #[test]
+    fn a_type_may_hold_colons_or_be_missing() {
+        let op = declaration("Op {id:5, a:Realm::Id:8, b:4, c:string:-1}").unwrap();
+        let fields: Vec<_> = op.fields.iter().map(|f| (&*f.name, &*f.label, f.width)).collect();
+        assert_eq!(
+            fields,
+            [("a", "Realm::Id", Some(8)), ("b", "", Some(4)), ("c", "string", None)]
+        );
+    }
+
+    #[test]
+    fn a_cut_header_is_told_from_a_damaged_one() {
+        for cut in ["1.0\nOp {id", "1.0\nOp {id\0\0\0", "1.0\nOp {id:5}\n"] {
+            assert_eq!(parse(cut).unwrap_err(), Problem::CutHeader, "{cut:?}");
+        }
+        for bad in ["1.0\r\n\r\n", "1.0\nOp\0x\n\n", "1.0\nOp {5}\n\n", "1.0\nOp {id:5, a:-2}\n\n"]
+        {
+            assert!(matches!(parse(bad), Err(Problem::BadHeader(_))), "{bad:?}");
+        }
+    }
+}

@@ -297,3 +297,51 @@ fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: boo
         plan.destination = Some(destination);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::legion::header::tests::parse;
+
+    fn compile(declarations: &str) -> Result<Plan, Problem> {
+        Plan::compile(parse(&format!("1.0\n{declarations}\n\n"))?, &Wanted::default())
+    }
+
+    /// The length of the record that is declared, if `bytes` hold all of it.
+    fn measure(
+        declaration: &str,
+        bytes: &[u8],
+        dimensions: Option<usize>,
+    ) -> Result<Option<usize>, Problem> {
+        let padded = [bytes, &[0; 8]].concat();
+        compile(declaration)?.records[0].measure(&padded, bytes.len(), dimensions, &mut Vec::new())
+    }
+
+    #[test]
+    fn any_id_is_found_but_none_may_repeat() {
+        let plan = compile("A {id:9000}\nB {id:3}").unwrap();
+        assert_eq!([3, 9000, 4, 9001].map(|id| plan.position(id)), [Some(0), Some(1), None, None]);
+        assert!(matches!(compile("A {id:3}\nB {id:3}"), Err(Problem::BadHeader(_))));
+    }
+
+    #[test]
+    fn a_string_ends_with_its_nul() {
+        let named = "A {id:1, name:string:-1, kind:unsigned:1}";
+        assert_eq!(measure(named, b"ab\0xyz", None), Ok(Some(4)));
+        assert_eq!(measure(named, b"ab", None), Ok(None));
+    }
+
+    #[test]
+    fn a_point_needs_the_number_of_dimensions() {
+        let point = "A {id:1, at:point:8}";
+        assert_eq!(measure(point, &[0; 32], Some(3)), Ok(Some(24)));
+        assert_eq!(measure(point, &[0; 32], None), Err(Problem::EarlyPoint));
+    }
+
+    #[test]
+    fn only_a_reduction_carries_its_operator() {
+        let usage = "PhysicalInstanceUsage {id:1, mode:unsigned:1, redop:unsigned:4}";
+        assert_eq!(measure(usage, &[4, 0, 0, 0, 0], None), Ok(Some(5)));
+        assert_eq!(measure(usage, &[1, 0, 0, 0, 0], None), Ok(Some(1)));
+    }
+}

@@ -167,3 +167,41 @@ fn align(tracks: &mut [Track], nodes: &[LegionLog], end: Nanos, zone: Option<&Zo
     strays.dedup();
     strays
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Noon of some day, in seconds since 1970.
+    const NOON: i64 = 20_000 * 86_400 + 43_200;
+
+    /// Where logs of 100 s start on the axis in a zone of +02:00, and which of them are strays.
+    fn starts(logs: [(Clock, i64); 2]) -> ([Nanos; 2], Vec<usize>) {
+        let mut tracks = [0, 1].map(|log| {
+            let (clock, start) = logs[log];
+            let span = Span::new(Nanos::seconds(start), Nanos::seconds(start + 100));
+            Track { log, members: Vec::new(), clock, span, shift: Nanos::ZERO }
+        });
+        let strays = align(&mut tracks, &[], Nanos::ZERO, Zone::named("+02:00").as_ref());
+        tracks.sort_by_key(|track| track.log);
+        (tracks.map(|track| track.span.start + track.shift), strays)
+    }
+
+    #[test]
+    fn local_times_are_moved_by_the_zone() {
+        let placed = starts([(Clock::Utc, NOON), (Clock::Local, NOON + 7200 - 5)]);
+        assert_eq!(placed, ([5, 0].map(Nanos::seconds), vec![]));
+    }
+
+    #[test]
+    fn a_time_of_day_takes_the_nearest_date() {
+        let placed = starts([(Clock::TimeOfDay, 14 * 3600 + 30), (Clock::Utc, NOON)]);
+        assert_eq!(placed, ([30, 0].map(Nanos::seconds), vec![]));
+    }
+
+    #[test]
+    fn a_log_of_another_time_starts_at_zero_and_is_named() {
+        let placed = starts([(Clock::Utc, NOON), (Clock::Utc, NOON + 3600)]);
+        assert_eq!(placed, ([Nanos::ZERO; 2], vec![1]));
+    }
+}

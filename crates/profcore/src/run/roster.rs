@@ -116,3 +116,31 @@ fn groups(logs: &[LegionLog]) -> Vec<String> {
     };
     runs.into_iter().map(describe).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The log of `node` in a run of `run_nodes`. Logs with as many `records` have equal content.
+    fn log(path: &str, node: u32, run_nodes: u32, records: u64) -> NodeLog {
+        let empty = NodeLog::new(path);
+        let (node, run_nodes) = (Some(NodeId(node)), Some(run_nodes));
+        NodeLog { file: FileReport { node, run_nodes, records, ..empty.file }, ..empty }
+    }
+
+    #[test]
+    fn nodes_are_put_in_order_and_a_copy_counts_once() {
+        let logs = vec![log("a", 2, 4, 1), log("c", 0, 4, 1), log("b", 0, 4, 1)];
+        let roster = Roster::new(logs, &Options::default()).unwrap();
+        let paths: Vec<_> = roster.logs.iter().map(|log| log.file.path.as_str()).collect();
+        assert_eq!((paths, roster.files.len(), roster.nodes_expected), (vec!["b", "a"], 3, 4));
+    }
+
+    #[test]
+    fn logs_of_two_runs_are_not_joined() {
+        for other in [log("b", 1, 4, 1), log("b", 0, 2, 9)] {
+            let roster = Roster::new(vec![log("a", 0, 2, 1), other], &Options::default());
+            assert!(matches!(roster, Err(Error::MixedRuns { groups, .. }) if groups.len() == 2));
+        }
+    }
+}
