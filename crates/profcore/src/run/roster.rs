@@ -121,11 +121,12 @@ fn groups(logs: &[LegionLog]) -> Vec<String> {
 mod tests {
     use super::*;
 
-    /// The log of `node` in a run of `run_nodes`. Logs with as many `records` have equal content.
-    fn log(path: &str, node: u32, run_nodes: u32, records: u64) -> NodeLog {
+    /// The log of `node` in a run of `run_nodes`. Logs with one `latest` time have equal content.
+    fn log(path: &str, node: u32, run_nodes: u32, latest: i64) -> NodeLog {
         let empty = NodeLog::new(path);
         let (node, run_nodes) = (Some(NodeId(node)), Some(run_nodes));
-        NodeLog { file: FileReport { node, run_nodes, records, ..empty.file }, ..empty }
+        let file = FileReport { node, run_nodes, records: 1, ..empty.file };
+        NodeLog { file, latest: Some(Nanos(latest)), ..empty }
     }
 
     #[test]
