@@ -114,14 +114,16 @@ impl LegateLog {
             virtual_bytes: None,
         };
         let times = || held.points().iter().map(|point| point.0);
+        let name = format!("arrays held on node {}", self.node);
         Memory {
             id: strings.intern(&format!("arrays:{}", self.node)),
-            name: strings.intern(&format!("arrays held on node {}", self.node)),
+            name: strings.intern(&name),
             kind: strings.intern(TextKind::Arrays.name()),
             model: CapacityModel::Dynamic,
             declared: None,
             source: MemorySource::Text(TextSeries {
                 kind: Some(TextKind::Arrays),
+                lasting_name: name,
                 span: Span::between(times().next(), times().next_back()).unwrap_or_default(),
                 clocked: true,
                 samples: held.points().iter().map(sample).collect(),

@@ -47,7 +47,7 @@ pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
         Some(TextKind::Gpu) => nvidia_smi::without_model(name).into(),
         Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::program(name)),
         Some(TextKind::Resident | TextKind::Virtual) => ps::command(name).into(),
-        Some(TextKind::Rmm) | None => name.into(),
+        Some(TextKind::Rmm | TextKind::Arrays) | None => name.into(),
     }
 }
 
