@@ -1,7 +1,7 @@
 //! Legate's own logs, by node. Beside a node's finished profile, one says which field each discard
 //! freed. Without one, its arrays are a memory of their own.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 
 use rustc_hash::FxHashMap;
 
@@ -146,10 +146,12 @@ pub(super) fn collect(
         for events in events.chunk_by(|a, b| a.node == b.node) {
             let node = NodeId(events[0].node);
             let finished = log_of(profiles, node).and_then(LegionLog::calibration_error).is_some();
-            if logs.contains_key(&node) {
-                repeats.add(Some(&log.file.path), &log.file.path);
-            } else if options.nodes.as_ref().is_none_or(|chosen| chosen.contains(&node)) {
-                logs.insert(node, LegateLog::new(node, log, events, !finished, strings));
+            match logs.entry(node) {
+                _ if options.nodes.as_ref().is_some_and(|chosen| !chosen.contains(&node)) => {}
+                Entry::Occupied(_) => repeats.add(Some(&log.file.path), &log.file.path),
+                Entry::Vacant(entry) => {
+                    entry.insert(LegateLog::new(node, log, events, !finished, strings));
+                }
             }
         }
     }

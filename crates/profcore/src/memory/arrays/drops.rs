@@ -233,9 +233,12 @@ mod tests {
     use crate::model::{OpId, Span, Strings};
     use crate::run::{FieldId, Launch, Role};
 
+    /// A tree and a field.
+    type Id = (u32, u32);
+
     /// The arrays that are dropped, as (tree, field, last touch). A step is a line, the fields that it
     /// reads, the one that it writes, and the number of discards after it.
-    fn dropped(steps: &[(u32, &[(u32, u32)], (u32, u32), usize)]) -> Vec<(u32, u32, u32)> {
+    fn dropped(steps: &[(u32, &[Id], Id, usize)]) -> Vec<(u32, u32, u32)> {
         let (mut program, mut strings) = (Program::default(), Strings::default());
         let mut fields = std::collections::BTreeMap::<_, Field>::new();
         for &(line, reads, written, discards) in steps {

@@ -97,6 +97,9 @@ pub enum Owner {
     Cache,
 }
 
+/// A field's instances, and each change of their owner.
+type History = (Vec<InstanceIndex>, Vec<(Nanos, Owner)>);
+
 /// The arrays of one node.
 #[derive(Debug)]
 pub struct NodeArrays {
@@ -108,8 +111,7 @@ pub struct NodeArrays {
     pub settled: Tick,
     /// The file of Legate's own log, if that does not fit the profile.
     misfit: Option<String>,
-    /// For each field, its instances, and each change of its owner.
-    histories: Vec<(Vec<InstanceIndex>, Vec<(Nanos, Owner)>)>,
+    histories: Vec<History>,
 }
 
 /// The arrays of a run whose logs tell of drops. Any other has none.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Array, Basis, State};
 use crate::Profile;
-use crate::memory::uses::Lifespan;
+
 use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
 use crate::run::{FieldId, Instance, LegateLog};
 use crate::table::{Built, Table, TableKind};
@@ -98,9 +98,7 @@ fn of_regions(profile: &Profile, node: NodeId) -> Vec<Row> {
     }
     let row = |(id, shares): (FieldId, Vec<(&Instance, Bytes)>)| {
         let uses = shares.iter().filter_map(|share| profile.lifespans().of(run, share.0));
-        let latest = |which: fn(&Lifespan) -> Option<(Span, Option<OpId>)>| {
-            uses.clone().filter_map(which).map(|(span, op)| (span.stop, op)).max()
-        };
+        let latest = |used: Option<(Span, Option<OpId>)>| used.map(|(span, op)| (span.stop, op));
         Row {
             node,
             field: Some(id),
@@ -113,8 +111,8 @@ fn of_regions(profile: &Profile, node: NodeId) -> Vec<Row> {
             )
             .peak(),
             start: shares.iter().filter_map(|share| share.0.times.start()).min(),
-            written: latest(|uses| uses.last_write),
-            read: latest(|uses| uses.last_read),
+            written: uses.clone().filter_map(|uses| latest(uses.last_write)).max(),
+            read: uses.filter_map(|uses| latest(uses.last_read)).max(),
             dropped: None,
             state: State::Unknown,
             basis: None,

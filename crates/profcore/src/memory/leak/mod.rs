@@ -166,12 +166,12 @@ fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Gr
         series,
         least(profile.occupancy()[memory].peak, evidence),
     );
-    let confidence = match (
-        trend.verdict,
-        usize::from(trend.steps < 2 * LEAK_STEPS) + usize::from(!profile.run.complete),
-    ) {
-        (Verdict::Leak, 0) => Confidence::High,
-        (Verdict::Leak, 1) => Confidence::Medium,
+    // The shape of a curve is no promise: a history draws the same one.
+    let confidence = match trend.verdict {
+        Verdict::Leak if evidence == Evidence::Samples => {
+            text_logs::sample_confidence(series, &trend)
+        }
+        Verdict::Leak if trend.steps >= 2 * LEAK_STEPS => Confidence::Medium,
         _ => Confidence::Low,
     };
     let excuse = (trend.verdict == Verdict::Growth).then_some(Excuse::FewSteps);

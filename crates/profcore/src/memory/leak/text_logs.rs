@@ -95,7 +95,6 @@ fn brim(capacity: Bytes, series: &TextSeries) -> Bytes {
 
 /// How sure a verdict on samples is. It is never high: a history, or a cache that is not yet
 /// full, draws the same curve as a leak.
-#[allow(dead_code, reason = "the verdicts do not ask for it yet")]
 pub fn sample_confidence(series: &TextSeries, trend: &Trend) -> Confidence {
     let is_long = trend.steps >= 2 * LEAK_STEPS && trend.span.len() >= series.span.len() / 4;
     if trend.verdict == Verdict::Leak && is_long { Confidence::Medium } else { Confidence::Low }
