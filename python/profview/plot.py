@@ -46,7 +46,9 @@ class Plots:
         by: By = "source",
         bins: int = holders.BINS,
     ) -> go.Figure:
-        """Live bytes stacked by source line, with a line at the bytes that are still to be used.
+        """Live bytes stacked by source line, with lines at the held bytes and the capacity.
+
+        Legate's cache is hatched. A dotted line is at the bytes that are still to be used.
 
         Args:
             memories: Ids or names. The default is those that leak, then the fullest.

@@ -110,11 +110,12 @@ class Run:
     ) -> pl.DataFrame:
         """Who holds live bytes, the largest first, with the columns of `peak_holders`.
 
-        Instances with no region (futures, pools) are a group of their own.
+        Instances with no region (futures, pools) are a group of their own. By `source` and `task`,
+        so are those whose arrays the program has dropped: Legate's cache.
 
         Args:
             memory: An id or a name. The default is every memory.
-            by: The `source` line or the `task` that used each instance last, the line that it
+            by: The `source` line or the `task` that wrote each instance last, the line that it
                 was `created` for, its `region`, its `field` (each has an equal share) or its
                 `size`. RMM's allocations go by `stream`, `thread` or `size`.
             at_ns: The moment. The default is each memory's own peak.

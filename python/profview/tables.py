@@ -10,6 +10,8 @@ Row = dict[str, Any]
 By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
 
 MOST_BINS = 1_000_000
+# The holder of the instances whose arrays the program has dropped.
+CACHE_HOLDER = "(dropped: Legate's cache)"
 
 TABLE_KINDS = {kind.name: kind for kind in _core.table_kinds()}
 # The tables that need the event graph, which not every log has.

@@ -69,16 +69,18 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
     terminal.print_opening(out, tables, top)
     kinds = (FINDING_KINDS[code] for code in tables["findings"].column("code"))
     if not any(kind.grave and kind.topic == "memory" for kind in kinds):
-        complete = tables.row("run")["complete"]
-        out.print(
-            "\nNo leak and no refused allocation "
-            + ("was found." if complete else "shows in what is left of the logs.")
-        )
+        terminal.print_paragraph(out, memory.all_clear(tables))
     for failure in memory.failures(tables):
         terminal.print_listings(out, [memory.failure_holders(tables, failure, top)])
         if picture := memory.address_picture(tables, failure):
             out.print("\n" + "\n".join(picture), soft_wrap=True)
-    terminal.print_listings(
-        out,
-        [*memory.holders(held, top), memory.needs(needs, top), memory.trends(tables, growth, top)],
-    )
+    judged = {row["memory"] for row in growth}
+    fullest = [row for row in tables.rows("memories", largest="peak_bytes") if row["id"] in judged]
+    listings = [
+        *memory.holders(held, top),
+        memory.held_arrays(fullest, top),
+        memory.headroom(tables, needs, top),
+        memory.needs(needs, top),
+        memory.trends(tables, growth, top),
+    ]
+    terminal.print_listings(out, listings)

@@ -1,13 +1,16 @@
-"""Live bytes stacked by who holds them, under a line at what is still to be used."""
+"""Live bytes stacked by holder, with Legate's cache hatched above the line of held bytes."""
 
 from collections.abc import Sequence
 
+from profview import units
 from profview.figures import layout, memory
-from profview.figures.layout import Figure, Panels
-from profview.tables import Row, Tables, grouped
+from profview.figures.layout import Figure, Panels, Trace
+from profview.tables import CACHE_HOLDER, Row, Tables, grouped
 
 BINS = 300
 MOST_MEMORIES, MOST_HOLDERS, LONGEST_NAME = 3, 5, 34
+
+_LINES = [("held", "held_bytes", "solid"), ("still to be used", "needed_bytes", "dot")]
 
 
 def shortened(name: str) -> str:
@@ -30,27 +33,50 @@ def figure(
     panels = Panels(tables, height=190, legend_width=270)
     for row, table in zip(memories, held, strict=True):
         if len(table):
-            _add_panel(panels, row, table.rows(), colours)
+            peak = layout.text(memory.peak_words(row) + _room_words(tables, row["id"]))
+            title = f"<b>{layout.text(row['name'])}</b>   peak {peak}"
+            _add_panel(panels, title, row, table.rows(), colours)
+    if "arrays" in tables["memories"].column("kind"):
+        return panels.figure("Legate's log names no holders; `plot.memory()` has its held bytes.")
     return panels.figure("No memory holds a logged instance.")
 
 
-def _add_panel(panels: Panels, row: Row, held: list[Row], colours: dict[str, str]) -> None:
+def _band(colour: str, *, is_cache: bool) -> Trace:
+    """A holder's fill. The cache is only hatched, since its room is there to be had."""
+    if is_cache:
+        hatching = {"shape": "/", "fgcolor": colour, "bgcolor": layout.CLEAR, "solidity": 0.25}
+        return {"fillcolor": layout.CLEAR, "fillpattern": hatching}
+    return {"fillcolor": layout.faded(colour, 0.75)}
+
+
+def _room_words(tables: Tables, memory_id: str) -> str:
+    """What follows the peak in a title, where the logs tell held from cached."""
+    for row in tables.where("memory_needs", "memory", memory_id):
+        if row["held_peak_bytes"] is not None and tables.row("run")["complete"]:
+            words = f"; at most {units.size(row['held_peak_bytes'])} held"
+            room = row["headroom_bytes"]
+            return words if room is None else f"{words}, so {units.size(room)} of headroom"
+    return ""
+
+
+def _add_panel(
+    panels: Panels, title: str, row: Row, held: list[Row], colours: dict[str, str]
+) -> None:
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
     top = memory.headroom(row["peak_bytes"], capacity)
     unit, axis = memory.byte_axis(top)
     traces = []
-    for (name,), rows in grouped(held, "holder").items():
+    bands = sorted(grouped(held, "holder").items(), key=lambda band: band[0] == (CACHE_HOLDER,))
+    for (name,), rows in bands:
         values = (bin_["bytes"] / unit for bin_ in rows)
-        trace = panels.steps(shortened(name), rows, values, colours[name], width=0)
-        traces.append(
-            trace | {"stackgroup": row["id"], "fillcolor": layout.faded(colours[name], 0.75)}
-        )
-    if rows[0]["needed_bytes"] is not None:
-        needed = (bin_["needed_bytes"] / unit for bin_ in rows)
-        traces.append(
-            panels.steps("still to be used", rows, needed, layout.INK, dash="dot", width=2)
-        )
-    if capacity and capacity <= top:
-        traces.append(memory.capacity_line(panels, rows, capacity, unit))
-    title = f"<b>{layout.text(row['name'])}</b>   peak {layout.text(memory.peak_words(row))}"
+        is_cache = name == CACHE_HOLDER
+        trace = panels.steps(shortened(name), rows, values, colours[name], width=0.6 * is_cache)
+        fill = _band(colours[name], is_cache=is_cache)
+        traces.append(trace | fill | {"stackgroup": row["id"]})
+    for name, key, dash in _LINES:
+        if rows[0][key] is not None:
+            values = (bin_[key] / unit for bin_ in rows)
+            traces.append(panels.steps(name, rows, values, layout.INK, dash=dash))
+    if capacity:
+        traces.append(memory.capacity_line(panels, rows, capacity, unit, top))
     panels.add(title, axis, traces)

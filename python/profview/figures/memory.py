@@ -13,7 +13,7 @@ MOST_MEMORIES = 6
 # A capacity further than this above the data would flatten it, and is named instead of drawn.
 MOST_HEADROOM = 10
 
-_COLOURS = {"static": layout.BLUE, "dynamic": layout.ORANGE}
+_COLOURS = {"static": layout.BLUE, "dynamic": layout.ORANGE, "held": layout.GREEN}
 
 
 def byte_axis(top: float) -> tuple[int, dict[str, Any]]:
@@ -28,10 +28,12 @@ def headroom(peak: float, capacity: float | None) -> float:
     return capacity if capacity and peak < capacity <= MOST_HEADROOM * peak else peak
 
 
-def capacity_line(panels: Panels, rows: Sequence[Row], capacity: int, unit: int) -> Trace:
-    """A static capacity, as a line across the whole of `rows`."""
+def capacity_line(
+    panels: Panels, rows: Sequence[Row], capacity: int, unit: int, top: float
+) -> Trace:
+    """A static capacity, as a line across the whole of `rows`, in a panel that reaches `top`."""
     whole = [{"start_ns": rows[0]["start_ns"], "stop_ns": rows[-1]["stop_ns"]}]
-    name = f"capacity {units.size(capacity)}"
+    name = f"capacity {units.size(capacity)}" + " (off scale)" * (capacity > top)
     line = panels.steps(name, whole, [capacity / unit], layout.BLUE, dash="dash")
     return line | {"hoverinfo": "skip"}
 
@@ -53,8 +55,7 @@ def add_panel(panels: Panels, title: str, series: dict[str, list[Row]]) -> None:
             trace |= {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.4)}
         traces.append(trace)
     if capacity:
-        line = capacity_line(panels, series["static"], capacity, unit)
-        traces.append(line | {"name": line["name"] + (" (off scale)" if capacity > top else "")})
+        traces.append(capacity_line(panels, series["static"], capacity, unit, top))
     panels.add(title, axis, traces)
 
 
@@ -103,5 +104,6 @@ def figure(tables: Tables, wanted: Sequence[str] | None = None, bins: int = layo
     for row in memories:
         if rows := series.get((row["id"],)):
             title = f"<b>{layout.text(row['name'])}</b>   peak {layout.text(peak_words(row))}"
-            add_panel(panels, title, {row["capacity_model"]: rows})
+            model = "held" if row["kind"] == "arrays" else row["capacity_model"]
+            add_panel(panels, title, {model: rows})
     return panels.figure("No memory holds a logged instance.")

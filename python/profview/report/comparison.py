@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from profview import units
-from profview.tables import Row, Tables
+from profview.tables import CACHE_HOLDER, Row, Tables
 
 # What is compared: its unit, the figure that is its whole, and a weight. A figure that only
 # explains another has half the weight, and so comes after it.
@@ -12,6 +12,7 @@ MEASURES = {
     "peak": ("bytes", "peak", 1.0),
     "growth": ("bytes", "peak", 0.5),
     "held": ("bytes", "peak", 0.5),
+    "cached": ("bytes", "peak", 0.5),
     "duration": ("ns", "duration", 1.0),
     "task_time": ("ns", "work", 1.0),
     "source_time": ("ns", "work", 0.5),
@@ -30,11 +31,14 @@ def changes(before: Tables, after: Tables) -> list[Row]:
     old, new = (_figures(tables, by_memory=same_nodes) for tables in (before, after))
     wholes = _wholes(before, old) | _wholes(after, new)
     complete = [tables.row("run")["complete"] for tables in (before, after)]
+    both_tell_of_drops = all(
+        any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
+    )
     rows = []
     for what, name in sorted(old.keys() | new.keys()):
         unit, whole, weight = MEASURES[what]
         was, now = min(old[what, name], 2**62), min(new[what, name], 2**62)
-        if was != now and complete[now < was]:
+        if was != now and complete[now < was] and (what != "cached" or both_tell_of_drops):
             rows.append(
                 {
                     "what": what,
@@ -76,7 +80,10 @@ def _figures(tables: Tables, *, by_memory: bool) -> Figures:
         name = names.get(row["memory"]) or str(row["name"])
         figures["peak", name] = max(figures["peak", name], row["held_bytes"] or 0)
     for row in tables.rows("peak_holders"):
-        if row["memory"] not in tables.text_memories:
+        if row["holder"] == CACHE_HOLDER:
+            name = names[row["memory"]]
+            figures["cached", name] = max(figures["cached", name], row["bytes"])
+        elif row["memory"] not in tables.text_memories:
             held[row["holder"], row["memory"]] += row["bytes"]
     for (holder, _), size in held.items():
         figures["held", holder] = max(figures["held", holder], size)

@@ -57,9 +57,11 @@ def listings(tables: Tables) -> list[Listing]:
         rows = tables.rows(name, largest=key, limit=MOST_ROWS)
         return Listing(title, columns, rows, len(tables[name]))
 
+    needs = tables.rows("memory_needs", largest="peak_bytes")
     every = [
         largest("Memories", "memories", _MEMORIES, "peak_bytes"),
-        memory.needs(tables.rows("memory_needs", largest="peak_bytes"), MOST_ROWS),
+        memory.headroom(tables, needs, MOST_ROWS),
+        memory.needs(needs, MOST_ROWS),
         memory.trends(tables, tables.rows("growth"), MOST_ROWS),
         largest("Processors", "processors", _PROCESSORS, "busy_ns"),
         largest("Tasks", "task_totals", _TASKS, None),

@@ -8,7 +8,7 @@ from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
 MOST_TASKS, MOST_TEXT_MEMORIES = 5, 8
-SPARK = Column("over time", "spark")
+SPARK = Column("over time", "spark", spare=True)
 
 _BARS = "▁▂▃▄▅▆▇█"
 

@@ -7,6 +7,11 @@ from profview.tables import Row, Tables, grouped
 FINDING_KINDS = {kind.code: kind for kind in _core.finding_kinds()}
 
 
+def wording(finding: Row) -> str:
+    """What a person reads of a finding: its message, and then its advice."""
+    return " ".join(filter(None, [finding["message"], finding["advice"]]))
+
+
 def first_findings(tables: Tables, most: int) -> tuple[list[Row], str]:
     """The first findings, with some of every code, and a note on how many more there are."""
     rows = tables.rows("findings")

@@ -20,6 +20,8 @@ class Column(NamedTuple):
     key: str
     show: Callable[[Any], str] = plain
     numeric: bool = False
+    spare: bool = False
+    """Whether a terminal that is too narrow may leave it out."""
 
 
 def figure(header: str, key: str, show: Callable[[Any], str] = units.number) -> Column:

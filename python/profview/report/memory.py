@@ -16,6 +16,29 @@ _SHARES = [
 ]
 
 
+def all_clear(tables: Tables) -> str:
+    """That nothing grave was found, with what that covers and what the logs cannot tell."""
+    complete, needs = tables.row("run")["complete"], tables.rows("memory_needs")
+    texts = {row["kind"] for row in tables.rows("memories") if row["id"] in tables.text_memories}
+    found = "was found" if complete else "shows in what is left of the logs"
+    sentences = [f"No leak and no refused allocation {found}."]
+    if len(tables["nodes"]) or "arrays" in texts:
+        sentences.append(
+            "That covers Legion's own memories and those of the text logs."
+            if texts - {"arrays"}
+            else "That covers Legion's own memories only. To see Python's objects, MPI and other "
+            "libraries, pass samples from `ps` or `nvidia-smi` too."
+        )
+    if "arrays" in texts:
+        sentences.append("Legate's log alone leaves out outputs of unknown size.")
+    if complete and needs and all(row["held_peak_bytes"] is None for row in needs):
+        sentences.append(
+            "Plain Legion, and Legate before 25.03, do not log what the program drops, so this "
+            "profile cannot tell the bytes that it holds from those that the runtime keeps."
+        )
+    return " ".join(sentences)
+
+
 def failures(tables: Tables) -> list[Row]:
     """The failures behind the first few findings."""
     behind = [at for at in tables["findings"].column("failure") if at is not None][:MOST_FAILURES]
@@ -59,22 +82,49 @@ def holders(held: list[Row], most: int) -> list[Listing]:
         title = f"{total} in {name} at {units.duration(time)}"
         columns = [Column(title, "holder"), *_SHARES]
         if any(row["idle_bytes"] is not None for row in rows):
-            columns.append(figure("never used again", "idle_bytes", units.size))
+            columns.append(figure("idle", "idle_bytes", units.size))
         listings.append(Listing(title, columns, rows[:most], len(rows)))
     return listings
 
 
-def needs(rows: list[Row], most: int) -> Listing:
-    """Needed against held, from rows of `memory_needs`."""
+def headroom(tables: Tables, rows: list[Row], most: int) -> Listing:
+    """Held and cached bytes against capacity, from rows of `memory_needs`.
+
+    An incomplete run has none: its peaks are lower bounds, and would promise too much room.
+    """
+    complete = tables.row("run")["complete"]
+    rows = [row for row in rows if complete and (row["capacity_bytes"] or row["cached_peak_bytes"])]
+    columns = [Column("Headroom", "name"), figure("peak", "peak_bytes", units.size)]
+    if any(row["held_peak_bytes"] is not None for row in rows):
+        columns.append(figure("most held", "held_peak_bytes", units.size))
+        columns.append(figure("most cached", "cached_peak_bytes", units.size))
+    columns.append(figure("capacity", "capacity_bytes", units.size))
+    columns.append(figure("headroom", "headroom_bytes", units.size))
+    return Listing("Headroom", columns, rows[:most], len(rows))
+
+
+def held_arrays(rows: list[Row], most: int) -> Listing:
+    """The most that the program held by Legate's log alone, from rows of `memories`."""
+    rows = [row for row in rows if row["kind"] == "arrays"]
     columns = [
-        Column("Needed or held", "name"),
+        Column("By Legate's log", "name"),
+        figure("most held", "peak_bytes", units.size),
+        figure("at", "peak_ns", units.duration),
+    ]
+    return Listing("By Legate's log", columns, rows[:most], len(rows))
+
+
+def needs(rows: list[Row], most: int) -> Listing:
+    """Needed against idle, from rows of `memory_needs`."""
+    columns = [
+        Column("Needed or idle", "name"),
         figure("peak", "peak_bytes", units.size),
         figure("enough (estimate)", "needed_peak_bytes", units.size),
-        figure("held idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s"),
-        figure("waited for space", "allocation_wait_ns", units.duration),
+        figure("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s"),
+        figure("waited", "allocation_wait_ns", units.duration),
         figure("padding", "padding_bytes", units.size),
     ]
-    return Listing("Needed or held", columns, rows[:most], len(rows))
+    return Listing("Needed or idle", columns, rows[:most], len(rows))
 
 
 def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
@@ -94,7 +144,7 @@ def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
         figure("rate", "bytes_per_second", units.rate),
         figure("a sample", "bytes_per_sample", units.size),
         figure("full in", "time_to_full_ns", units.duration),
-        Column("confidence", "confidence"),
+        Column("confidence", "confidence", spare=True),
     ]
     columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
     return Listing("Trends", columns, rows[:most], len(rows))

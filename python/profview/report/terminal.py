@@ -8,7 +8,7 @@ from rich.text import Text
 
 from profview.figures.layout import caveat
 from profview.report import digest, memory
-from profview.report.findings import FINDING_KINDS, first_findings
+from profview.report.findings import FINDING_KINDS, first_findings, wording
 from profview.report.listing import Listing
 from profview.tables import Row, Tables
 from profview.text import printable
@@ -49,7 +49,7 @@ def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> Non
             out,
             f"{FINDING_KINDS[row['code']].title}:",
             "bold red" if FINDING_KINDS[row["code"]].grave else "bold yellow",
-            row["message"],
+            wording(row),
         )
     if more:
         out.print(more, style="dim")
@@ -75,7 +75,16 @@ def print_diagnostics(diagnostics: Sequence[Row]) -> None:
 
 def print_labelled(out: Console, label: str, style: str, message: str) -> None:
     """Print a sentence after a coloured label. It is wrapped only for a person to read."""
-    text = Text.assemble((label, style), " ", printable(message))
+    _print_wrapped(out, Text.assemble((label, style), " ", printable(message)))
+
+
+def print_paragraph(out: Console, words: str) -> None:
+    """Print sentences after a blank line."""
+    out.print()
+    _print_wrapped(out, Text(words))
+
+
+def _print_wrapped(out: Console, text: Text) -> None:
     if not out.is_terminal:
         out.print(text, soft_wrap=True)
         return
@@ -96,7 +105,7 @@ def print_listings(out: Console, listings: Iterable[Listing]) -> None:
 
 
 def _lines(listing: Listing, room: int) -> list[str]:
-    """The table's lines. To fit `room`, it drops its sparkline and then shortens its texts."""
+    """The table's lines. To fit `room`, it drops spare columns and then shortens texts."""
     cells = {
         column: [
             printable(column.header),
@@ -110,7 +119,7 @@ def _lines(listing: Listing, room: int) -> list[str]:
         return sum(widths.values()) + len(GAP) * (len(widths) - 1) - room
 
     if excess() > 0:
-        widths.pop(digest.SPARK, None)
+        widths = {column: width for column, width in widths.items() if not column.spare}
     texts = [column for column in widths if not column.numeric]
     for column in sorted(texts, key=lambda column: -widths[column]):
         widths[column] -= max(0, min(excess(), widths[column] - NARROWEST_TEXT))

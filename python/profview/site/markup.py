@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from profview import units
 from profview.figures.layout import Figure, caveat
 from profview.report import digest
-from profview.report.findings import FINDING_KINDS, first_findings
+from profview.report.findings import FINDING_KINDS, first_findings, wording
 from profview.report.listing import Column, Listing
 from profview.site.render import Html, render
 from profview.tables import Row, Tables
@@ -97,7 +97,7 @@ def findings(tables: Tables, moment: Callable[[Row], str | None] | None = None) 
         notice(
             "alarm" if FINDING_KINDS[row["code"]].grave else "warning",
             f"{FINDING_KINDS[row['code']].title}:",
-            row["message"],
+            wording(row),
             moment(row) if moment else None,
         )
         for row in rows
