@@ -69,6 +69,15 @@ def rmm() -> Path:
     return _made("rmm", write) / "rmm.csv"
 
 
+def leaking(runtime: str, steps: int) -> Path:
+    """A written log of "legion" or "legate", in which one line leaks an instance at every step."""
+    command = [sys.executable, str(ROOT / "tests" / "loops.py"), runtime, str(steps)]
+    return _made(
+        f"leak-{runtime}-{steps}",
+        lambda out: subprocess.run([*command, out / "leak_0.prof"], check=True),
+    )
+
+
 def legate(kind: str) -> Path:
     """A long run of `long.py` on one rank, made by the Python that `LEGATE_PYTHON` names."""
 

@@ -1,4 +1,4 @@
-"""Measures profview alone: `scale.py [growth] [wide] [capped] [rates] [rmm] [site]`."""
+"""Measures profview alone: `scale.py [growth] [leak] [wide] [capped] [rates] [rmm] [site]`."""
 
 import statistics
 import subprocess
@@ -41,6 +41,20 @@ def growth() -> None:
             f"  grows {tenfold.median / once.median:.1f} times in time, "
             f"{tenfold.peak_bytes / once.peak_bytes:.1f} in memory"
         )
+
+
+def leak() -> None:
+    """One line that leaks 50,000 instances, and then four times as many."""
+    for runtime in ("legion", "legate"):
+        few, many = cases = [
+            Case(
+                f"{runtime}, {steps:,} leaked instances",
+                [*PROFVIEW, "--json", inputs.leaking(runtime, steps)],
+            )
+            for steps in (50_000, 200_000)
+        ]
+        report(cases)
+        print(f"  grows {many.median / few.median:.1f} times in time; 4 is linear")
 
 
 def wide() -> None:
@@ -147,6 +161,8 @@ def site() -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (growth, wide, capped, rates, rmm, site)}
+    measures = {
+        measure.__name__: measure for measure in (growth, leak, wide, capped, rates, rmm, site)
+    }
     for name in sys.argv[1:] or measures:
         measures[name]()

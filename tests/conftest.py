@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 CORPUS = (
     Path(os.environ["PROFVIEW_CORPUS"]).resolve() if os.environ.get("PROFVIEW_CORPUS") else None
 )
+CASES = Path(os.environ["PROFVIEW_CASES"]).resolve() if os.environ.get("PROFVIEW_CASES") else None
 RING = SAMPLES / "legion2309-ring-4n"
 COMMAND = [sys.executable, "-m", "profview"]
 
@@ -41,6 +42,12 @@ def corpus(name):
     if CORPUS is None or not (CORPUS / name).exists():
         pytest.skip(f"PROFVIEW_CORPUS does not hold {name}")
     return CORPUS / name
+
+
+def case(name):
+    if CASES is None or not (CASES / name).exists():
+        pytest.skip(f"PROFVIEW_CASES does not hold {name}")
+    return CASES / name
 
 
 def codes(run):
