@@ -27,19 +27,22 @@ pub fn table(profile: &Profile, name: &str) -> Built {
 }
 
 impl Profile {
-    /// The run's findings, the gravest first.
+    /// The run's findings: the gravest first, and those with a cost last, the costliest first.
     pub fn findings(&self) -> Vec<(&'static FindingKind, Finding)> {
         let found = |(_, kind): (_, &'static FindingKind)| {
             (kind.find)(self).into_iter().map(move |found| (kind, found))
         };
-        finding_kinds().flat_map(found).collect()
+        let mut all: Vec<_> = finding_kinds().flat_map(found).collect();
+        all.sort_by_key(|(_, found)| found.cost.map(std::cmp::Reverse));
+        all
     }
 
     /// Measures side by side what every report shows. That only saves time: each figure is
     /// otherwise measured when it is first asked for.
     pub fn measured(self) -> Self {
+        self.run.programs();
         rayon::join(
-            || rayon::join(|| self.run.checks(), || self.busy()),
+            || rayon::join(|| self.run.checks(), || (self.busy(), self.costs())),
             || {
                 rayon::join(
                     || self.traffic(),
@@ -66,9 +69,11 @@ fn findings(profile: &Profile) -> Built {
         )
         .column("memory_name", "Its name", |(_, found)| found.memory_name.clone())
         .column("node", "The node", |(_, found)| found.node)
-        .column("count", "How many memories, failures or nodes it stands for", |(_, found)| {
-            found.count
-        })
+        .column(
+            "count",
+            "How many memories, failures, nodes or operations it stands for",
+            |(_, found)| found.count,
+        )
         .column(
             "source",
             "The line or task to blame; when out of memory, the largest holder",
@@ -95,6 +100,11 @@ fn findings(profile: &Profile) -> Built {
         .column("start_ns", "When it began", |(_, found)| Some(found.span?.start))
         .column("stop_ns", "When it ended", |(_, found)| Some(found.span?.stop))
         .column("message", "The finding in words", |(_, found)| found.message.clone())
+        .column(
+            "cost_ns",
+            "An estimate of the wall time that mending it would save",
+            |(_, found)| found.cost,
+        )
         .column("advice", "What to do, in one sentence", |(_, found)| found.advice.clone())
         .build(profile.findings())
 }

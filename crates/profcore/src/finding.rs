@@ -70,6 +70,7 @@ pub struct Finding {
     pub largest_hole: Option<Bytes>,
     pub outside: Option<Bytes>,
     pub span: Option<Span>,
+    pub cost: Option<Nanos>,
     pub message: String,
     pub advice: Option<String>,
 }

@@ -54,6 +54,14 @@ impl Node {
         (0..self.callers.len()).map(|row| self.call_at(row))
     }
 
+    /// The calls that one task made.
+    pub fn calls_of(&self, task: ItemId) -> impl Iterator<Item = Call> + '_ {
+        let caller = task.after(self.first_id).map(|row| row as u32);
+        (0..self.callers.len())
+            .filter(move |&row| self.callers[row] == caller)
+            .map(|row| self.call_at(row))
+    }
+
     /// The call with id `first_call_id() + row`.
     pub fn call_at(&self, row: usize) -> Call {
         let (call, caller) = (self.log.row::<records::Call>(row), self.callers[row]);

@@ -134,6 +134,11 @@ impl Node {
         modes.filter(|&(_, on)| on).map(|(name, _)| name).collect()
     }
 
+    /// The number of its application tasks.
+    pub fn task_count(&self) -> usize {
+        self.log.row_count::<records::Task>()
+    }
+
     /// The number of its tasks and meta tasks.
     pub fn work_count(&self) -> usize {
         work_count(&self.log)

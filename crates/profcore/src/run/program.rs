@@ -3,6 +3,7 @@
 //! The program runs ahead of its tasks, and those finish in any order. But a node numbers its
 //! operations as they are issued, so their ids are the program's own clock.
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Run;
@@ -84,7 +85,7 @@ fn issued(kind: &str) -> Option<Issued> {
 
 impl Program {
     /// The program of `node`. The top-level task is not among its launches.
-    pub fn new(run: &Run, node: &Node) -> Self {
+    fn new(run: &Run, node: &Node) -> Self {
         let rows = node.log.rows::<records::Operation>();
         let mut operations: Vec<_> = rows
             .filter_map(|row| run.operations.get(row.op_id))
@@ -140,6 +141,12 @@ impl Program {
 }
 
 impl Run {
+    /// The program of each loaded node.
+    pub fn programs(&self) -> &[Program] {
+        self.memo
+            .get::<Vec<_>>(|| self.nodes.par_iter().map(|node| Program::new(self, node)).collect())
+    }
+
     /// Whether its program was written with Legate, which manages the fields for it.
     pub fn is_legate(&self) -> bool {
         const LIBRARIES: [&str; 3] = ["legate", "cupynumeric", "cunumeric"];

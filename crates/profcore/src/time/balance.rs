@@ -36,12 +36,20 @@ fn straggler(loads: &[Load], work: Span) -> Option<Finding> {
     } else {
         String::new()
     };
+    let mean = loads.iter().map(|load| load.time).sum::<Nanos>() / loads.len() as i64;
+    // Its tasks ran on several processors at once if they took longer than the work did.
+    let processors = (worst.time.share_of(work.len()).ceil() as i64).max(1);
     Some(Finding {
         span: Some(work),
         node: Some(worst.node),
         count: nodes.len() as u64,
+        cost: Some((worst.time - mean) / processors),
+        advice: Some(
+            "Spread the work evenly; `profview statistics --by node` shows which tasks differ."
+                .into(),
+        ),
         message: format!(
-            "Node {} ran tasks for {}, against {} on the median node.{others} `profview statistics --by node` shows which tasks differ.",
+            "Node {} ran tasks for {}, against {} on the median node.{others}",
             worst.node, worst.time, usual,
         ),
         ..Finding::default()

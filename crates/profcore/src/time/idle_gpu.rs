@@ -1,13 +1,17 @@
-//! Whether a GPU stood idle.
+//! Whether a GPU stood idle, and why.
 
+use super::costs::{LaunchCost, Part};
+use super::{FINDINGS, Side};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
+use crate::model::Nanos;
 use crate::model::words::{self, whole_percent};
+use crate::run::Processor;
 
 pub const IDLE_GPU: FindingKind = FindingKind {
     code: "idle_gpu",
     title: "Idle GPU",
-    meaning: "A GPU had kernels under way for less than a tenth of the working time.",
+    meaning: "A GPU had kernels under way for less than a tenth of the working time, and no other finding explains that.",
     gravity: Gravity::Costly,
     find: |profile| Vec::from_iter(idle_gpu(profile)),
 };
@@ -24,17 +28,88 @@ fn idle_gpu(profile: &Profile) -> Option<Finding> {
     let idle = gpus.iter().filter(|gpu| *gpu.1 < 0.1);
     let (idlest, share) = idle.clone().min_by(|a, b| a.1.total_cmp(b.1))?;
     let count = idle.count() as u64;
-    Some(Finding {
-        span: Some(working.span),
-        node: Some(idlest.node),
-        count,
-        message: format!(
-            "{} of {} had kernels under way for less than a tenth of the time that tasks ran; the idlest is {}, at {}. Check that the tasks have GPU variants, and enough work to be split.",
-            words::number(count),
-            words::count(gpus.len() as u64, "GPU", "GPUs"),
-            &run.strings[idlest.name],
-            whole_percent(**share),
+    let others = FINDINGS
+        .iter()
+        .filter(|kind| kind.code != IDLE_GPU.code)
+        .flat_map(|kind| (kind.find)(profile));
+    let explained: Nanos = others.filter_map(|found| found.cost).sum();
+    let work = working.span.len();
+    let (why, cost, advice) = reason(profile, count as usize, gpus.len(), work);
+    let is_own_cause = count < gpus.len() as u64 || explained < work / 3;
+    (is_own_cause && working.is_worth(cost)).then(|| Finding {
+    span: Some(working.span), node: Some(idlest.node), count, cost: Some(cost),
+    message: format!(
+        "{} of {} had kernels under way for less than a tenth of the {work} of work; the idlest is {}, at {}. {why}.",
+        words::number(count), words::count(gpus.len() as u64, "GPU", "GPUs"), &run.strings[idlest.name], whole_percent(**share),
+    ),
+    advice: Some(advice.into()),
+    ..Finding::default()
+})
+}
+
+/// Why `idle` of `all` GPUs stood idle, with what that costs and what to do.
+fn reason(
+    profile: &Profile,
+    idle: usize,
+    all: usize,
+    work: Nanos,
+) -> (String, Nanos, &'static str) {
+    let run = &profile.run;
+    let launches = || {
+        profile.costs().iter().flat_map(|costs| &costs.launches).filter(|launch| launch.points > 0)
+    };
+    let on_gpu = |launch: &&LaunchCost| {
+        run.machine.processor(launch.processor).is_some_and(Processor::is_gpu)
+    };
+    let nodes = profile.costs().len().max(1) as i64;
+    let elsewhere =
+        launches().filter(|launch| !on_gpu(launch)).map(|launch| launch.busy).sum::<Nanos>()
+            / nodes;
+    let kernels =
+        profile.busy().each.iter().map(|busy| busy.total(Side::Device)).sum::<Nanos>() / all as i64;
+    let on_host =
+        launches().filter(on_gpu).map(|launch| launch.busy).sum::<Nanos>() / nodes - kernels;
+    let [copies, runtime, own] =
+        [Part::Copies, Part::Runtime, Part::OwnCode].map(|part| profile.wall_time(part).min(work));
+    let unused = if idle < all {
+        profile.wall_time(Part::Tasks) / all as i64 * idle as i64
+    } else {
+        Nanos::ZERO
+    };
+    let reasons = [
+        (
+            "The other GPUs did the work".into(),
+            unused,
+            "Split the work into as many pieces as there are GPUs, or ask for fewer.",
         ),
-        ..Finding::default()
-    })
+        (
+            format!("Tasks ran on CPUs for {elsewhere}"),
+            elsewhere,
+            "Give those tasks GPU variants, or check why the mapper keeps them on CPUs.",
+        ),
+        (
+            format!("Their tasks ran on the host for {on_host} with no kernel under way"),
+            on_host,
+            "Give each task more work, and keep allocations and synchronization out of it.",
+        ),
+        (
+            format!("Only copies ran for {copies}"),
+            copies,
+            "Keep the data on the GPUs between tasks; `profview statistics` lists the channels.",
+        ),
+        (
+            format!("For {runtime} nothing ran but the runtime"),
+            runtime,
+            "Launch fewer and larger tasks, or trace the main loop.",
+        ),
+        (
+            format!("For {own} nothing ran but the program's own code"),
+            own,
+            "Move that code's work into tasks.",
+        ),
+    ];
+    reasons
+        .into_iter()
+        .reduce(|best, next| if next.1 > best.1 { next } else { best })
+        .unwrap_or_default()
 }

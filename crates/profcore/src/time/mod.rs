@@ -3,15 +3,22 @@
 mod balance;
 mod busy;
 mod channels;
+mod costs;
 mod critical_path;
 mod debug_build;
+mod first_calls;
 mod idle_gpu;
+mod lines;
 mod messages;
 mod processors;
 mod runtime_bound;
+mod slow_lines;
 mod statistics;
 mod tasks;
+mod thread;
 mod transfers;
+mod wall_time;
+mod warm_up;
 mod working;
 
 pub use busy::{Busy, Side};
@@ -25,15 +32,25 @@ pub use statistics::{Split, statistics_by};
 use crate::finding::FindingKind;
 use crate::table::TableKind;
 
-/// The gravest first.
+/// Those with a cost are shown in its order.
 pub(crate) const FINDINGS: &[FindingKind] = &[
     debug_build::DEBUG_BUILD,
     runtime_bound::RUNTIME_BOUND,
     idle_gpu::IDLE_GPU,
     balance::STRAGGLER,
+    slow_lines::BLOCKING_READ,
+    slow_lines::TINY_TASKS,
+    slow_lines::HOST_WORK,
+    slow_lines::INDIRECT_COPIES,
+    slow_lines::GROWING_ARRAY,
+    slow_lines::TEMPORARIES,
+    slow_lines::SERIAL_TASK,
+    warm_up::WARM_UP,
 ];
 
 pub(crate) const TABLES: &[TableKind] = &[
+    lines::LINES,
+    wall_time::WALL_TIME,
     messages::SKEW,
     messages::CLOCKS,
     statistics::STATISTICS,

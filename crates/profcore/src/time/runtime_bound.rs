@@ -1,50 +1,56 @@
-//! Whether the application's processors waited for the runtime's.
+//! Whether the application waited for the runtime: for meta tasks that were ready, and found no
+//! free utility processor.
 
+use super::slow_lines::{BLOCKING_READ, TINY_TASKS};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
-use crate::model::words::whole_percent;
+use crate::model::words::{self, whole_percent};
 use crate::model::{Nanos, ProcKind};
+use crate::run::Processor;
 
 const FEWEST_TASKS: u64 = 100;
 
 pub const RUNTIME_BOUND: FindingKind = FindingKind {
     code: "runtime_bound",
     title: "Runtime bound",
-    meaning: "The utility processors were busy most of the time, and the application's were not.",
+    meaning: "For much of the work no task ran, while the runtime's own work queued for its utility processors.",
     gravity: Gravity::Costly,
     find: |profile| Vec::from_iter(runtime_bound(profile)),
 };
 
 fn runtime_bound(profile: &Profile) -> Option<Finding> {
     let (run, loads, working) = (&profile.run, profile.loads(), profile.working()?);
-    let all: Vec<_> = run
-        .machine
-        .processors
-        .iter()
-        .zip(working.shares.iter())
-        .filter(|(processor, _)| processor.loaded)
-        .collect();
-    let nodes = all.chunk_by(|a, b| a.0.node == b.0.node);
-    let busiest = |wanted: fn(ProcKind) -> bool| {
-        let of_node = nodes.clone().map(|node| {
-            node.iter()
-                .filter(|(processor, _)| processor.kind.is_some_and(wanted))
-                .map(|row| *row.1)
-                .fold(0.0, f64::max)
-        });
-        of_node.sum::<f64>() / nodes.clone().count().max(1) as f64
-    };
-    let (runtime, application) =
-        (busiest(|kind| kind == ProcKind::UTILITY), busiest(ProcKind::computes));
     let tasks: u64 = loads.iter().map(|load| load.tasks).sum();
-    (runtime >= 0.7 && application < 0.5 && tasks >= FEWEST_TASKS).then(|| {
-        let mean = loads.iter().map(|load| load.time.as_f64()).sum::<f64>() / tasks as f64;
+    let worst = profile.costs().iter().max_by_key(|costs| costs.queued)?;
+    // Where a line causes the runtime's work, its finding says more.
+    let explained: Nanos = [TINY_TASKS, BLOCKING_READ]
+        .iter()
+        .flat_map(|kind| (kind.find)(profile))
+        .filter_map(|found| found.cost)
+        .sum();
+    let cost = worst.queued.min(working.span.len()) - explained;
+    (tasks >= FEWEST_TASKS && cost >= working.span.len() / 5).then(|| {
+        let is_utility = |processor: &&Processor| processor.node == worst.node && processor.kind == Some(ProcKind::UTILITY);
+        let utilities = run.machine.processors.iter().filter(is_utility).count() as u64;
+        let advice = match run.is_legate() {
+            true => "Work on fewer and larger arrays, or add utility processors (`--utility`) on cores of their own.",
+            false => "Trace the main loop (`begin_trace`), add utility processors (`-ll:util`) on cores of their own, or launch fewer and larger tasks.",
+        };
         Finding {
-            span: Some(working.span), count: loads.len() as u64,
+            span: Some(working.span),
+            node: Some(worst.node),
+            count: loads.len() as u64,
+            cost: Some(cost),
             message: format!(
-                "While tasks ran, a node's busiest utility processor worked {} of the time, and its busiest application processor {}. Tasks last {} on average. Launch fewer and larger ones, trace the loop, or add utility processors (`--utility`; in Legion, `-ll:util`).",
-                whole_percent(runtime), whole_percent(application), Nanos(mean as i64),
+                "For {} of the {} of work ({}), node {} ran no task while the runtime's own work queued for its {}. Tasks last {} on average.",
+                worst.queued.min(working.span.len()),
+                working.span.len(),
+                whole_percent(worst.queued.share_of(working.span.len()).min(1.0)),
+                worst.node,
+                words::count(utilities, "utility processor", "utility processors"),
+                loads.iter().map(|load| load.time).sum::<Nanos>() / tasks as i64,
             ),
+            advice: Some(advice.into()),
             ..Finding::default()
         }
     })

@@ -123,7 +123,8 @@ fn nested(run: &Run, node: &Node) -> FxHashMap<ItemId, Nanos> {
 
 type Totals<'a> = FxHashMap<Subject<'a>, Durations>;
 
-fn of_node<'a>(run: &'a Run, node: &Node, split: Split) -> Totals<'a> {
+fn of_node<'a>(profile: &'a Profile, node: &Node, split: Split) -> Totals<'a> {
+    let run = &profile.run;
     let (window, nested) = (run.window, nested(run, node));
     let mut totals = Totals::default();
     let mut add = |subject: Subject<'a>, op: Option<OpId>, span: Span, running: Nanos| {
@@ -177,7 +178,9 @@ fn of_node<'a>(run: &'a Run, node: &Node, split: Split) -> Totals<'a> {
             caller.map_or(window.overlap(span), |work| running_in(&work, span.clip(window.span)));
         add(
             call_subject(run, &call, split),
-            call.op.or(caller.and_then(|work| work.op)),
+            (if split == Split::Source { profile.with_op(call) } else { call })
+                .op
+                .or(caller.and_then(|work| work.op)),
             span,
             own(call.id, running),
         );
@@ -203,8 +206,9 @@ fn call_subject<'a>(run: &'a Run, call: &Call, split: Split) -> Subject<'a> {
 }
 
 /// Every subject with its durations, the longest running first.
-pub fn statistics(run: &Run, split: Split) -> Vec<(Subject<'_>, Durations)> {
-    let parts: Vec<_> = run.nodes.par_iter().map(|node| of_node(run, node, split)).collect();
+pub fn statistics(profile: &Profile, split: Split) -> Vec<(Subject<'_>, Durations)> {
+    let parts: Vec<_> =
+        profile.run.nodes.par_iter().map(|node| of_node(profile, node, split)).collect();
     let mut totals = Totals::default();
     for (subject, part) in parts.into_iter().flatten() {
         totals.entry(subject).and_modify(|known| known.merge(part)).or_insert(part);
@@ -215,7 +219,7 @@ pub fn statistics(run: &Run, split: Split) -> Vec<(Subject<'_>, Durations)> {
 }
 
 /// The durations of tasks and calls, with their rows told apart by `split`.
-pub fn statistics_by(Profile { run, .. }: &Profile, split: Split) -> Built {
+pub fn statistics_by(profile: &Profile, split: Split) -> Built {
     Table::<(Subject, Durations)>::new()
         .column("category", "`task` (on its host), `gpu` (a task's kernels), `runtime`, `mapper` or `application` (a range)", |row| row.0.category)
         .column("name", "The task or call; null by source", |row| row.0.name.clone())
@@ -234,7 +238,7 @@ pub fn statistics_by(Profile { run, .. }: &Profile, split: Split) -> Built {
         .column("deviation_ns", "Their sample standard deviation", |row| row.1.deviation())
         .column("min_ns", "The shortest", |row| row.1.least)
         .column("max_ns", "The longest", |row| row.1.most)
-        .build(statistics(run, split))
+        .build(statistics(profile, split))
 }
 
 pub const STATISTICS: TableKind = TableKind::whole(

@@ -8,7 +8,7 @@ use crate::Profile;
 use crate::model::{ItemId, Nanos, NodeId, Span};
 use crate::node::{Call, Node, Wait, Work, WorkKind};
 use crate::run::{Operation, Run};
-use crate::store::records::KindTable;
+use crate::store::records::{CallKind, KindTable};
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
 use crate::table::{Built, Table, TableKind};
 
@@ -82,7 +82,8 @@ pub const CALLS: TableKind = TableKind::by_node(
     calls,
 );
 
-fn calls(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+fn calls(profile: &Profile, nodes: &[Node]) -> Built {
+    let run = &profile.run;
     Table::<Call>::new()
         .column("id", ITEM_ID, |call| call.id)
         .column("node", NODE, |call| call.node)
@@ -98,12 +99,19 @@ fn calls(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
         .operation(run, |call| call.op)
         .span(run, |call| call.span)
         .column("repaired", REPAIRED, |call| call.disordered || call.across_wait)
-        .build(nodes.iter().flat_map(Node::calls).filter(|call| run.window.keeps(call.span)))
+        .build(
+            nodes
+                .iter()
+                .flat_map(Node::calls)
+                .filter(|call| run.window.keeps(call.span))
+                .map(|call| profile.with_op(call)),
+        )
 }
 
 pub const WAITS: TableKind = TableKind::by_node("waits", "A pause in a task or meta task.", waits);
 
-fn waits(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+fn waits(profile: &Profile, nodes: &[Node]) -> Built {
+    let run = &profile.run;
     let owned = run
         .work(nodes)
         .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
@@ -120,6 +128,11 @@ fn waits(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
         })
         .column("event", "The awaited event (from 24.09)", |row| row.2.event)
         .column("repaired", REPAIRED, |row| row.2.repaired)
+        .column(
+            "source",
+            "The line of the last launch before it, or of the task that waited",
+            |row| wait_source(profile, row.0, row.1?, row.2),
+        )
         .build(owned.chain(orphans).filter(|row| run.window.keeps(Some(row.2.span))))
 }
 
@@ -182,4 +195,36 @@ fn task_totals(run: &Run) -> Vec<TaskTotal<'_>> {
         (b.running.max(b.device), &a.name).cmp(&(a.running.max(a.device), &b.name))
     });
     totals
+}
+
+fn wait_source<'a>(
+    profile: &'a Profile,
+    node: NodeId,
+    task: ItemId,
+    wait: &Wait,
+) -> Option<&'a str> {
+    let Some(costs) = profile.costs_of(node).filter(|costs| costs.thread.item == Some(task)) else {
+        return profile.run.op_source(profile.run.work_with_id(task)?.op);
+    };
+    let waits = &costs.thread.waits;
+    let &(_, launch) = waits
+        .get(waits.partition_point(|known| known.0 < wait.span))
+        .filter(|known| known.0 == wait.span)?;
+    Some(&profile.run.strings[costs.line(launch.0).origin?.source])
+}
+
+impl Profile {
+    /// A call, with the launch that it leads to if it is a range of the top-level task.
+    pub(super) fn with_op(&self, call: Call) -> Call {
+        let launch = || {
+            let costs =
+                self.costs_of(call.node).filter(|costs| costs.thread.item == call.caller)?;
+            costs.op_after(call.span.filter(|span| span.stop > costs.span.start)?.start)
+        };
+        if call.kind == CallKind::Application {
+            Call { op: call.op.or_else(launch), ..call }
+        } else {
+            call
+        }
+    }
 }

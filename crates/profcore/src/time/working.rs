@@ -1,5 +1,5 @@
 //! The working time, from the application's first task to its last, and who was busy during it.
-//! Findings about speed judge only that. docs/time.md gives their rules in words.
+//! Findings about speed judge only that. docs/slow.md gives their rules in words.
 
 use rayon::prelude::*;
 
@@ -25,7 +25,8 @@ pub struct Load {
     pub span: Option<Span>,
 }
 
-fn is_launched(run: &Run, task: &Work) -> bool {
+/// Whether a task is one that the application launched, and not its top-level task.
+pub fn is_launched(run: &Run, task: &Work) -> bool {
     matches!(task.kind, WorkKind::Task | WorkKind::GpuTask)
         && run.operations.get(task.op).is_none_or(|operation| {
             operation.parent.or(operation.launch).is_some() || operation.kind.is_none()
@@ -60,6 +61,13 @@ pub struct Working {
     pub span: Span,
     /// For each processor, the share of that in which it was busy. For a GPU that is its device.
     pub shares: List<ProcessorIndex, f64>,
+}
+
+impl Working {
+    /// Whether a finding of this cost is worth a word.
+    pub fn is_worth(&self, cost: Nanos) -> bool {
+        cost >= self.span.len() / 20
+    }
 }
 
 impl Profile {

@@ -323,11 +323,11 @@ pub fn of_path<'a>(profile: &'a Profile, path: &[Stretch]) -> Group<'a> {
         for stretch in path.iter().filter(|stretch| stretch.activity == activity) {
             let Some(item) = run.item(stretch.item) else { continue };
             let at = |time| item.node().map_or(time, |node| run.clocks().local(node, time));
-            let label = group.label(if stretch.is_start_up() {
-                ("start-up".into(), "".into())
-            } else {
-                item_label(profile, &item)
-            });
+            let label = group.label(
+                stretch
+                    .phase()
+                    .map_or_else(|| item_label(profile, &item), |phase| (phase.into(), "".into())),
+            );
             let state = if activity <= Activity::Runtime { State::Running } else { State::Ready };
             group.bars.push(Bar {
                 span: Span::new(at(stretch.span.start), at(stretch.span.stop)),

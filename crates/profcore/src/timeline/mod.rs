@@ -134,7 +134,7 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
     let path = {
         let causes = Causes::new(run);
         let (path, relations) = rayon::join(
-            || if causes.has_graph() { critical_path(run, &causes) } else { Vec::new() },
+            || if causes.has_graph() { critical_path(profile, &causes) } else { Vec::new() },
             || Relations::new(run),
         );
         write_details(&Sources { profile, causes: &causes, relations: &relations }, out)?;

@@ -255,7 +255,13 @@ mod tests {
             {
                 let entry = fields.entry((tree, field)).or_default();
                 entry.id = Some(FieldId { tree, field });
-                entry.touches.push(Touch { tick, span: Span::default(), writes, sure: true });
+                entry.touches.push(Touch {
+                    tick,
+                    span: Span::default(),
+                    writes,
+                    bytes: Default::default(),
+                    sure: true,
+                });
             }
         }
         let fields: Vec<_> = fields.into_values().collect();

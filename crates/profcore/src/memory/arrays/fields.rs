@@ -3,11 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::writes;
-use crate::model::{InstanceIndex, Span};
+use crate::model::{Bytes, InstanceIndex, Span};
 use crate::node::Node;
 use crate::run::{Access, FieldId, Program, Role, Run, Tick};
-use crate::store::records::TransferField;
-use crate::store::records::{InstField, InstRegion, InstSpaces, SpaceSize, TransferKind};
+use crate::store::records::{
+    InstField, InstRegion, InstSpaces, SpaceId, SpaceSize, TransferField, TransferKind,
+};
 
 /// What a launch does to a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +35,8 @@ pub struct Contact {
     pub field: usize,
     pub effect: Effect,
     pub span: Span,
+    /// How much of the field it reads or writes.
+    pub bytes: Bytes,
 }
 
 /// All that one launch does to one field.
@@ -42,6 +45,8 @@ pub struct Touch {
     pub tick: Tick,
     pub span: Span,
     pub writes: bool,
+    /// How much it writes.
+    pub bytes: Bytes,
     /// False if `writes` is a guess.
     pub sure: bool,
 }
@@ -69,6 +74,8 @@ enum Key {
 #[derive(Default)]
 struct Fields {
     all: Vec<Field>,
+    /// The points in each index space.
+    volumes: FxHashMap<Option<SpaceId>, u64>,
     by_key: FxHashMap<Key, usize>,
     by_instance: FxHashMap<InstanceIndex, usize>,
 }
@@ -88,8 +95,7 @@ impl Fields {
 
     /// Adds the instances that name their region. Legate gives each one field.
     fn add_named(&mut self, run: &Run, Node { log, .. }: &Node) {
-        let volumes: FxHashMap<_, _> =
-            log.rows::<SpaceSize>().map(|row| (row.unique_id, row.dense_size)).collect();
+        self.volumes = log.rows::<SpaceSize>().map(|row| (row.unique_id, row.dense_size)).collect();
         let made_for: FxHashMap<_, _> =
             log.rows::<InstSpaces>().map(|row| (row.inst_uid, row.union_space)).collect();
         let field_ids: FxHashMap<_, _> =
@@ -103,7 +109,8 @@ impl Fields {
             let at = self.add(Key::Named(id), run.instances.position(instance));
             let space = made_for.get(&region.inst_uid).copied().unwrap_or(region.ispace_id);
             // An instance can be larger than the region that it names, but never smaller.
-            let element = volumes
+            let element = self
+                .volumes
                 .get(&space)
                 .and_then(|&volume| (instance.size.0 as u64).checked_div(volume));
             self.all[at].element = self.all[at].element.into_iter().chain(element).min();
@@ -132,7 +139,7 @@ fn uses(
     node: &Node,
     program: &Program,
     fields: &mut Fields,
-) -> Vec<(Tick, InstanceIndex, Effect, Span)> {
+) -> Vec<(Tick, InstanceIndex, Effect, Span, Bytes)> {
     let mut uses = Vec::new();
     run.each_task_use(node, |used| {
         let effect = match used.access {
@@ -141,8 +148,19 @@ fn uses(
             Access::Write | Access::ReadWrite | Access::Reduce => Effect::Write,
         };
         if let Some(tick) = program.tick(run, used.op) {
-            fields.of(run, program, used.instance);
-            uses.push((tick, used.instance, effect, used.span));
+            let field = fields.of(run, program, used.instance);
+            let points = fields.volumes.get(&used.points).filter(|_| used.points.is_some());
+            let asked = field
+                .and_then(|at| points?.checked_mul(fields.all[at].element?))
+                .map(Bytes::logged);
+            let size = run.instances.all[used.instance].size;
+            uses.push((
+                tick,
+                used.instance,
+                effect,
+                used.span,
+                asked.map_or(size, |asked| asked.min(size)),
+            ));
         }
     });
     for instance in run
@@ -164,7 +182,7 @@ fn uses(
                 .map(|uid| Some(run.instances.position(run.instances.find(uid?, None, None)?)));
             let [from, to] = [src, dst].map(|at| fields.by_instance.get(&at?).copied());
             let mut note = |at: Option<InstanceIndex>, effect| {
-                uses.extend(at.map(|at| (tick, at, effect, span)))
+                uses.extend(at.map(|at| (tick, at, effect, span, transfer.size)))
             };
             if transfer.kind == TransferKind::Fill {
                 note(dst, Effect::Filled);
@@ -198,11 +216,12 @@ pub fn of_node(run: &Run, node: &Node, program: &Program) -> Vec<Field> {
             at,
             if receives { Effect::Allocated } else { Effect::Fresh },
             Span::at(instance.times.start()?),
+            instance.size,
         ))
     });
     let mut contacts: Vec<_> = (uses.into_iter().chain(allocations))
-        .filter_map(|(tick, at, effect, span)| {
-            Some(Contact { tick, field: *by_instance.get(&at)?, effect, span })
+        .filter_map(|(tick, at, effect, span, bytes)| {
+            Some(Contact { tick, field: *by_instance.get(&at)?, effect, span, bytes })
         })
         .collect();
     contacts.sort_unstable();

@@ -100,11 +100,21 @@ pub enum Owner {
 /// A field's instances, and each change of their owner.
 type History = (Vec<InstanceIndex>, Vec<(Nanos, Owner)>);
 
+/// What one launch did to the arrays' bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaunchBytes {
+    /// What it wrote.
+    pub written: Bytes,
+    /// What it wrote last, and the program holds at the end.
+    pub held: Bytes,
+}
+
 /// The arrays of one node.
 #[derive(Debug)]
 pub struct NodeArrays {
     pub node: NodeId,
-    pub program: Program,
+    /// For each launch.
+    bytes: Vec<LaunchBytes>,
     /// By field, and then in order.
     pub all: Vec<Array>,
     /// The place up to which every drop is known.
@@ -154,37 +164,37 @@ fn progress(program: &Program, fields: &[Field]) -> Vec<Nanos> {
 }
 
 impl NodeArrays {
-    fn new(run: &Run, node: &Node, program: Program) -> Self {
+    fn new(run: &Run, node: &Node, program: &Program) -> Self {
         let mut fields = fields::of_node(run, node, &program);
         let given = run.legate_logs.iter().find(|log| log.node == node.id);
         let log = given.filter(|log| log.discards.len() == program.discards.len());
-        log.into_iter().for_each(|log| fates::confirm_writes(&program, &mut fields, log));
+        log.into_iter().for_each(|log| fates::confirm_writes(program, &mut fields, log));
         let gaps = drops::gaps(&fields);
-        let lag = (run.nodes_expected > 1).then(|| Lag::new(&program, &fields));
-        let logged = log.and_then(|log| fates::logged(&program, &fields, &gaps, log, lag.as_ref()));
+        let lag = (run.nodes_expected > 1).then(|| Lag::new(program, &fields));
+        let logged = log.and_then(|log| fates::logged(program, &fields, &gaps, log, lag.as_ref()));
         let misfit = given.filter(|_| logged.is_none()).map(|log| log.path.clone());
         let settled = lag
             .as_ref()
             .filter(|_| logged.is_none())
             .map_or(program.end(), |lag| lag.settled(program.end()));
         let fates = logged
-            .unwrap_or_else(|| fates::inferred(&program, &gaps, &program.discards, lag.as_ref()));
+            .unwrap_or_else(|| fates::inferred(program, &gaps, &program.discards, lag.as_ref()));
         let ends: Vec<_> = gaps
             .iter()
             .zip(fates)
             .filter_map(|(gap, fate)| Some((gap.field, gap.touch, fate?)))
             .collect();
-        let progress = progress(&program, &fields);
+        let progress = progress(program, &fields);
         let mut arrays = Self {
             node: node.id,
-            program,
+            bytes: vec![LaunchBytes::default(); program.launches.len()],
             all: Vec::new(),
             settled,
             misfit,
             histories: Vec::new(),
         };
         for (field, ends) in fields.into_iter().zip(ends.chunk_by(|a, b| a.0 == b.0)) {
-            arrays.add_field(run, field, ends.iter().map(|end| (end.1, end.2)), &progress);
+            arrays.add_field(run, program, field, ends.iter().map(|end| (end.1, end.2)), &progress);
         }
         arrays
     }
@@ -193,6 +203,7 @@ impl NodeArrays {
     fn add_field(
         &mut self,
         run: &Run,
+        program: &Program,
         field: Field,
         ends: impl Iterator<Item = (usize, Fate)>,
         progress: &[Nanos],
@@ -200,7 +211,7 @@ impl NodeArrays {
         let (footprint, mut history, mut first) = (footprint(run, &field.instances), Vec::new(), 0);
         let visit = |touch: &Touch| Visit {
             tick: touch.tick,
-            op: self.program.launch(touch.tick).op,
+            op: program.launch(touch.tick).op,
             span: touch.span,
         };
         let mut note = |time: Nanos, owner| {
@@ -214,11 +225,12 @@ impl NodeArrays {
             let used_until = touches.iter().map(|touch| touch.span.stop).max().unwrap_or_default();
             let dropped = (fate.state == State::Cached).then(|| {
                 let dropped =
-                    used_until.max(progress[fate.held_until.min(self.program.end()).0 as usize]);
+                    used_until.max(progress[fate.held_until.min(program.end()).0 as usize]);
                 next.map_or(dropped, |next| dropped.min(next.span.start))
             });
             for touch in touches.iter().filter(|touch| touch.writes) {
                 note(touch.span.start, Owner::Writer(visit(touch).op));
+                self.bytes[touch.tick.0 as usize].written += touch.bytes;
             }
             dropped.into_iter().for_each(|time| note(time, Owner::Cache));
             let moment = touches[touches.len() - 1].span;
@@ -228,6 +240,10 @@ impl NodeArrays {
                 instances: count.at(moment) as u64,
                 bytes: bytes.at(moment),
             });
+            if fate.state == State::Held {
+                self.bytes[touches[written].tick.0 as usize].held +=
+                    parts.clone().map(|part| part.bytes).sum();
+            }
             self.all.push(Array {
                 field: field.id,
                 generation,
@@ -268,16 +284,16 @@ impl NodeArrays {
 
 impl Arrays {
     fn measure(run: &Run) -> Self {
-        // An unfinished log lacks the instances that were alive, and an uneven part of the discards.
-        let finished = run.nodes.par_iter().filter(|node| node.log.calibration_error().is_some());
-        let programs: Vec<_> = match run.is_legate() {
-            true => finished.map(|node| (node, Program::new(run, node))).collect(),
-            false => Vec::new(),
-        };
         // Legate has discarded since about when Legion began to log its event graph.
-        let tells_of_drops = run.records_events()
-            || programs.iter().any(|(_, program)| !program.discards.is_empty());
-        let programs = programs.into_par_iter().filter(|_| tells_of_drops);
+        let tells_of_drops = run.is_legate()
+            && (run.records_events()
+                || run.programs().iter().any(|program| !program.discards.is_empty()));
+        // An unfinished log lacks the instances that were alive, and an uneven part of the discards.
+        let programs = run
+            .nodes
+            .par_iter()
+            .zip(run.programs())
+            .filter(|(node, _)| tells_of_drops && node.log.calibration_error().is_some());
         let nodes: Vec<_> =
             programs.map(|(node, program)| NodeArrays::new(run, node, program)).collect();
         let mut changes = run.machine.memories.map(|_| Vec::new());
@@ -326,6 +342,11 @@ impl Profile {
     /// The program's arrays.
     pub(crate) fn arrays(&self) -> &Arrays {
         self.figure(|profile| Arrays::measure(&profile.run))
+    }
+
+    /// The bytes of each launch of a node, if its arrays are known.
+    pub(crate) fn launch_bytes(&self, node: NodeId) -> Option<&[LaunchBytes]> {
+        Some(&self.arrays().of_node(node)?.bytes)
     }
 
     /// The operation that wrote an instance last. Data that the runtime only moved into it was

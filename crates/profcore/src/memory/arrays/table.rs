@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::{Array, Basis, State};
 use crate::Profile;
-
 use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
 use crate::run::{FieldId, Instance, LegateLog};
 use crate::table::{Built, Table, TableKind};

@@ -129,7 +129,13 @@ pub fn settle(run: &Run, program: &Program, contacts: &[Contact], fields: &mut [
             if own[0].effect == Effect::Filled
                 && let Some(fill) = unused_fills.pop_if(|fill| Some(*fill) > previous)
             {
-                touches.push(Touch { tick: fill, span: own[0].span, writes: true, sure: true });
+                touches.push(Touch {
+                    tick: fill,
+                    span: own[0].span,
+                    writes: true,
+                    bytes: own[0].bytes,
+                    sure: true,
+                });
             }
             let is_new = touches.is_empty() || issued.role == Role::Attach;
             let uses = own.iter().filter(|contact| is_new || contact.effect > Effect::Fresh);
@@ -138,9 +144,22 @@ pub fn settle(run: &Run, program: &Program, contacts: &[Contact], fields: &mut [
                 Effect::Mapped(index) => written.contains(&index),
                 effect => effect == Effect::Write,
             };
+            // An output of unknown size has no use on record, only its instances.
+            let bytes = own
+                .iter()
+                .filter(|contact| writes(contact))
+                .map(|contact| contact.bytes)
+                .reduce(|a, b| a + b);
+            let bytes = bytes.unwrap_or_else(|| {
+                own.iter()
+                    .filter(|contact| is_new && contact.effect == Effect::Fresh)
+                    .map(|contact| contact.bytes)
+                    .sum()
+            });
             touches.push(Touch {
                 tick,
                 span,
+                bytes,
                 writes: is_new || own.iter().any(writes),
                 sure: sure || is_new,
             });

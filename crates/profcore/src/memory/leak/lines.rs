@@ -11,7 +11,7 @@ use crate::finding::Confidence;
 use crate::memory::arrays::{Basis, NodeArrays, State};
 use crate::memory::uses::WorkClock;
 use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, Span};
-use crate::run::{LegateLog, LoggedArray, Role, Tick};
+use crate::run::{LegateLog, LoggedArray, Program, Role, Tick};
 
 /// The pieces of one memory that rest on one kind of evidence.
 pub struct Contents<'a> {
@@ -41,8 +41,12 @@ fn contents<'a>(profile: &Profile, sorted: Sorted<'a>, end: Tick) -> Vec<Content
 }
 
 /// A node's arrays. With a window, those that are made in it are judged up to its end.
-pub fn of_arrays<'a>(profile: &'a Profile, arrays: &NodeArrays) -> Vec<Contents<'a>> {
-    let (run, program) = (&profile.run, &arrays.program);
+pub fn of_arrays<'a>(
+    profile: &'a Profile,
+    arrays: &NodeArrays,
+    program: &Program,
+) -> Vec<Contents<'a>> {
+    let run = &profile.run;
     let inside = arrays
         .all
         .iter()

@@ -189,14 +189,17 @@ fn judge(profile: &Profile) -> Vec<Growth> {
         .filter_map(|(at, memory)| Some((at, memory.text()?)))
         .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
         .collect();
-    let of_node = |(node, clock): (&Node, _)| {
-        let of_arrays =
-            arrays.of_node(node.id).into_iter().flat_map(|own| lines::of_arrays(profile, own));
+    let of_node = |((node, clock), program): ((&Node, _), _)| {
+        let of_arrays = arrays
+            .of_node(node.id)
+            .into_iter()
+            .flat_map(move |own| lines::of_arrays(profile, own, program));
         of_arrays
             .chain(lines::of_instances(profile, node.id, clock))
             .flat_map(|contents| judge_lines(profile, contents))
     };
-    let mut all: Vec<_> = run.nodes.par_iter().zip(clocks).flat_map_iter(of_node).collect();
+    let mut all: Vec<_> =
+        run.nodes.par_iter().zip(clocks).zip(run.programs()).flat_map_iter(of_node).collect();
     all.par_extend(texts.into_par_iter().map(|(at, series)| judge_text(profile, at, series)));
     for (log, memory) in run.lone_legate_logs() {
         all.extend(

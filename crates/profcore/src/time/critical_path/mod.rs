@@ -1,6 +1,7 @@
 //! The critical path: from the last item to finish, back through whatever each one waited for.
 
 mod causes;
+mod parts;
 mod tables;
 
 use rustc_hash::FxHashMap;
@@ -9,7 +10,8 @@ pub use causes::{Causes, Reason};
 pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS};
 
 use self::causes::Firing;
-use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
+use crate::Profile;
+use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, Span};
 use crate::node::{Node, Work, WorkKind};
 use crate::run::{Item, Run};
 use crate::store::records::TransferKind;
@@ -23,16 +25,31 @@ const MOST_IDLE_LINKS: usize = 200;
 pub enum Activity {
     Task,
     Copy,
+    WarmUp,
+    OwnCode,
     Runtime,
     ProcessorWait,
     MemoryWait,
+    StartUp,
+    Shutdown,
     Unknown,
 }
 
 impl Activity {
     /// The name used in tables.
     pub fn name(self) -> &'static str {
-        ["task", "copy", "runtime", "processor_wait", "memory_wait", "unknown"][self as usize]
+        match self {
+            Self::Task => "task",
+            Self::Copy => "copy",
+            Self::WarmUp => "warm_up",
+            Self::OwnCode => "own_code",
+            Self::Runtime => "runtime",
+            Self::ProcessorWait => "processor_wait",
+            Self::MemoryWait => "memory_wait",
+            Self::StartUp => "start_up",
+            Self::Shutdown => "shutdown",
+            Self::Unknown => "unknown",
+        }
     }
 }
 
@@ -47,12 +64,18 @@ pub struct Stretch {
     pub item: ItemId,
     /// Whether the log does not say what came before it.
     pub guess: bool,
+    /// For the top-level task, the launch whose line it was on.
+    pub launch: Option<OpId>,
 }
 
 impl Stretch {
-    /// Whether it is the time before the first item, which is not that item's doing.
-    pub fn is_start_up(&self) -> bool {
-        self.activity == Activity::Unknown && !self.guess
+    /// What it is called, if it is a part of the run that is no item's doing.
+    pub fn phase(&self) -> Option<&'static str> {
+        match self.activity {
+            Activity::StartUp => Some("start-up"),
+            Activity::Shutdown => Some("shutdown"),
+            _ => None,
+        }
     }
 }
 
@@ -92,7 +115,13 @@ impl Walk<'_> {
             {
                 last.span.start = start
             }
-            _ => self.stretches.push(Stretch { activity, span, item: self.item, guess }),
+            _ => self.stretches.push(Stretch {
+                activity,
+                span,
+                item: self.item,
+                guess,
+                launch: None,
+            }),
         }
     }
 
@@ -205,7 +234,8 @@ fn spans<'a>(node: &'a Node, causes: &'a Causes) -> impl Iterator<Item = (Span, 
 }
 
 /// The path through the window, in order of time.
-pub fn critical_path(run: &Run, causes: &Causes) -> Vec<Stretch> {
+pub fn critical_path(profile: &Profile, causes: &Causes) -> Vec<Stretch> {
+    let run = &profile.run;
     let Span { start, stop } = run.window.span;
     let end = if run.window.trimmed { stop } else { Nanos::MAX };
     let all =
@@ -225,9 +255,8 @@ pub fn critical_path(run: &Run, causes: &Causes) -> Vec<Stretch> {
         idle_links = if walk.now < before { 0 } else { idle_links + 1 };
         match next.filter(|_| idle_links < MOST_IDLE_LINKS).or_else(|| walk.guess()) {
             Some(item) => walk.item = item,
-            None => walk.back_to(Some(start), Activity::Unknown),
+            None => walk.back_to(Some(start), Activity::StartUp),
         }
     }
-    walk.stretches.reverse();
-    walk.stretches
+    walk.stretches.into_iter().rev().flat_map(|stretch| parts::split(profile, stretch)).collect()
 }

@@ -1,0 +1,154 @@
+//! What each source line cost, over all nodes.
+
+use std::collections::BTreeMap;
+
+use super::costs::{Line, NodeCosts};
+use crate::Profile;
+use crate::model::{Bytes, Nanos, Span};
+use crate::run::{Origin, Tick};
+use crate::table::{Built, Table, TableKind};
+
+pub const LINES: TableKind = TableKind::whole(
+    "lines",
+    "A source line or, where there are none, a task; the costliest first.",
+    table,
+);
+
+#[derive(Default)]
+struct Row<'a> {
+    name: &'a str,
+    origin: Option<Origin>,
+    cost: Nanos,
+    operations: usize,
+    api_calls: usize,
+    /// How often it called each API function, or else ran each task.
+    functions: BTreeMap<String, u64>,
+    task_times: Vec<Nanos>,
+    runtime: Nanos,
+    copies: u64,
+    copy_bytes: Bytes,
+    copy_time: Nanos,
+    written: Option<Bytes>,
+    held: Option<Bytes>,
+    stalls: usize,
+    stall_idle: Nanos,
+    own: Nanos,
+    warm_up: Nanos,
+}
+
+/// The runtime's time for a line. What it takes beyond the usual for a launch with warm-up is that too.
+fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
+    let launches = || costs.launches_of(line).map(|(_, launch)| launch);
+    let warm =
+        launches().filter(|launch| launch.warm_up == Nanos::ZERO).map(|launch| launch.runtime);
+    let most = warm.max().unwrap_or(Nanos::millis(1));
+    let excess: Nanos = launches().map(|launch| (launch.runtime - most).max(Nanos::ZERO)).sum();
+    (
+        launches().map(|launch| launch.runtime).sum::<Nanos>() - excess,
+        launches().map(|launch| launch.warm_up).sum::<Nanos>() + excess,
+    )
+}
+
+impl Row<'_> {
+    fn add(&mut self, profile: &Profile, costs: &NodeCosts, line: &Line) {
+        let (run, bytes) = (&profile.run, profile.launch_bytes(costs.node));
+        let in_window = |tick: Tick| {
+            costs
+                .thread
+                .issued
+                .get(tick.0 as usize)
+                .is_some_and(|&time| run.window.keeps(Some(Span::at(time))))
+        };
+        let launches = || {
+            costs
+                .launches_of(line)
+                .filter(|(tick, launch)| launch.points + launch.copies > 0 || in_window(*tick))
+        };
+        // Every node runs the whole program, so its counts are not added up.
+        if launches().count() > self.operations {
+            (self.operations, self.api_calls) = (launches().count(), line.calls.len());
+            self.functions.clear();
+            let calls = line.calls.iter().map(|&at| {
+                run.strings[costs.thread.calls[at as usize].name]
+                    .rsplit('.')
+                    .next()
+                    .unwrap_or_default()
+                    .to_owned()
+            });
+            let mut tasks = BTreeMap::<_, u64>::new();
+            launches()
+                .filter_map(|(_, launch)| launch.task.filter(|_| line.calls.is_empty()))
+                .for_each(|task| *tasks.entry(task).or_default() += 1);
+            for (name, count) in calls.map(|name| (name, 1)).chain(
+                tasks
+                    .into_iter()
+                    .map(|(task, count)| (run.task_name(task, None).into_owned(), count)),
+            ) {
+                *self.functions.entry(name).or_default() += count;
+            }
+        }
+        for (tick, launch) in launches() {
+            (self.copies, self.copy_bytes) =
+                (self.copies + u64::from(launch.copies), self.copy_bytes + launch.copy_bytes);
+            self.copy_time += launch.copy_time;
+            if let Some(own) = bytes.and_then(|bytes| bytes.get(tick.0 as usize)) {
+                *self.written.get_or_insert_default() += own.written;
+                *self.held.get_or_insert_default() += own.held;
+            }
+        }
+        let (runtime, warm_up) = runtime_and_warm_up(costs, line);
+        (self.runtime, self.warm_up) = (self.runtime + runtime, self.warm_up + warm_up);
+        self.task_times.extend(&line.task_times);
+        self.stalls = self.stalls.max(line.stalls.len());
+        self.stall_idle += line.stalls.iter().map(|stall| stall.idle).sum();
+        self.own += line.own.iter().map(|own| own.1).sum();
+        self.cost += costs.cost(line);
+    }
+}
+
+fn table(profile: &Profile) -> Built {
+    let (run, mut rows) = (&profile.run, BTreeMap::<&str, Row>::new());
+    for (costs, line) in
+        profile.costs().iter().flat_map(|costs| costs.lines.iter().map(move |line| (costs, line)))
+    {
+        rows.entry(&line.name)
+            .or_insert_with(|| Row { name: &line.name, origin: line.origin, ..Row::default() })
+            .add(profile, costs, line);
+    }
+    let mut rows: Vec<_> =
+        rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
+    rows.sort_by_key(|row| -row.cost);
+    let (nodes, whole) =
+        (profile.costs().len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
+    let median = |row: &Row| {
+        let mut times = row.task_times.clone();
+        Some(*times.select_nth_unstable(row.task_times.len().checked_sub(1)? / 2).1)
+    };
+    let functions = |row: &Row| {
+        let mut names: Vec<_> = row.functions.iter().collect();
+        names.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
+        names.into_iter().map(|(name, _)| name.clone()).collect::<Vec<_>>()
+    };
+    Table::<Row>::new()
+        .column("source", "The line, or else the task or kind of operation", |row| row.name)
+        .column("provenance", "The line with its whole path; null for a task", |row| Some(&run.strings[row.origin?.provenance]))
+        .column("cost_ns", "The wall time that it accounts for on the average node: its share of the time that tasks and copies ran, the idle time before them and after its stalls, and `own_ns`", |row| row.cost / nodes)
+        .column("share", "That over the cost of all lines", |row| row.cost.share_of(whole))
+        .column("operations", "The tasks, copies, fills and mappings that it launched, on one node", |row| row.operations)
+        .column("api_calls", "Its calls of cuPyNumeric, on one node (from Legate 26.01)", |row| row.api_calls)
+        .column("functions", "The functions that it called, or else the tasks that it ran; the commonest first", functions)
+        .column("tasks", "Executions of its tasks, on all processors", |row| row.task_times.len())
+        .column("task_ns", "Their running times, without warm-up", |row| row.task_times.iter().copied().sum::<Nanos>())
+        .column("median_task_ns", "The median of those", median)
+        .column("runtime_ns", "The running time of the meta tasks that served it, without warm-up", |row| row.runtime)
+        .column("copies", "The copies and fills that were made for it", |row| row.copies)
+        .column("copy_bytes", "Their bytes", |row| row.copy_bytes)
+        .column("copy_ns", "Their durations, added up", |row| row.copy_time)
+        .column("written_bytes", "The bytes that it wrote (Legate from 25.03; before 26.06, those of the whole instances)", |row| row.written)
+        .column("held_bytes", "The bytes of the arrays that it wrote last, and that are held at the end", |row| row.held)
+        .column("stalls", "How often the program waited there for all that it had issued", |row| row.stalls)
+        .column("stall_ns", "How long the average node stood idle after those", |row| row.stall_idle / nodes)
+        .column("own_ns", "How long the average node stood idle while the program ran its own code next to this line", |row| row.own / nodes)
+        .column("warm_up_ns", "The warm-up of its tasks and meta tasks, which is in no other column", |row| row.warm_up)
+        .build(rows)
+}

@@ -1,0 +1,51 @@
+//! A line that issues many operations which cost the runtime more than they run.
+
+use super::{Fault, Suspect, findings, growing_array, indirect_copies, wall};
+use crate::finding::{FindingKind, Gravity};
+use crate::model::{Nanos, words};
+
+pub const TINY_TASKS: FindingKind = FindingKind {
+    code: "tiny_tasks",
+    title: "Tiny tasks",
+    meaning: "A line issues many tasks, fills or copies that cost the runtime more than they run.",
+    gravity: Gravity::Costly,
+    find: |profile| findings(profile, fault),
+};
+
+const FEWEST_OPERATIONS: usize = 100;
+
+fn median(times: impl Iterator<Item = Nanos>) -> Nanos {
+    let mut times: Vec<_> = times.collect();
+    let middle = times.len() / 2;
+    if times.is_empty() { Nanos::ZERO } else { *times.select_nth_unstable(middle).1 }
+}
+
+pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
+    // One line can launch large tasks too, so each launch is judged by itself.
+    let tiny = suspect
+        .launches()
+        .filter(|(_, launch)| launch.runtime > launch.task_time && launch.runtime > Nanos::ZERO);
+    let count = tiny.clone().count();
+    if count < FEWEST_OPERATIONS || suspect.has(&[indirect_copies::fault, growing_array::fault]) {
+        return None;
+    }
+    // One large operation would have to do the tasks' own work too.
+    let work: Nanos =
+        tiny.clone().map(|(_, launch)| launch.task_time / i64::from(launch.points.max(1))).sum();
+    Some(Fault {
+        cost: wall(tiny.clone()) - work,
+        count,
+        evidence: format!(
+            "issues {} small operations{}, whose tasks run for {} each while the runtime spends {}",
+            words::number(count as u64),
+            suspect.functions(tiny.clone().map(|(tick, _)| tick)),
+            median(
+                tiny.clone()
+                    .filter(|(_, launch)| launch.points > 0)
+                    .map(|(_, launch)| launch.task_time)
+            ),
+            median(tiny.map(|(_, launch)| launch.runtime)),
+        ),
+        advice: "Work on the whole array at once instead of looping over its rows or elements, or use NumPy for arrays this small.",
+    })
+}

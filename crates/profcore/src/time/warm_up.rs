@@ -1,0 +1,49 @@
+//! How much of the run was first calls, and where they fell. No line is blamed for them.
+
+use std::collections::BTreeMap;
+
+use super::costs::Part;
+use crate::Profile;
+use crate::finding::{Finding, FindingKind, Gravity};
+use crate::model::{Nanos, merge_spans, words};
+
+pub const WARM_UP: FindingKind = FindingKind {
+    code: "warm_up",
+    title: "Warm-up",
+    meaning: "Much of the work was the first calls of tasks, which load or compile their code.",
+    gravity: Gravity::Costly,
+    find: |profile| Vec::from_iter(warm_up(profile)),
+};
+
+fn warm_up(profile: &Profile) -> Option<Finding> {
+    let (run, working) = (&profile.run, profile.working()?);
+    let costs = profile.costs().iter().max_by_key(|costs| costs.wall[Part::WarmUp])?;
+    let mut spans: Vec<_> = costs.warm_ups.iter().map(|cold| cold.2.clip(working.span)).collect();
+    merge_spans(&mut spans);
+    let cost = spans.iter().map(|span| span.len()).sum::<Nanos>();
+    let mut longest = BTreeMap::<_, (Nanos, u32)>::new();
+    for &(_, launch, span) in &costs.warm_ups {
+        let known = longest.entry(costs.launches[launch as usize].task).or_default();
+        *known = (*known).max((run.window.overlap(span), launch));
+    }
+    let mut longest: Vec<_> =
+        longest.into_iter().filter_map(|(task, worst)| Some((task?, worst))).collect();
+    longest.sort_by_key(|&(_, (time, _))| -time);
+    let describe = |&(task, (time, launch)): &(u32, (Nanos, u32))| {
+        let (name, line) = (run.task_name(task, None), costs.line(launch));
+        let place = line.origin.map(|_| format!(" at {}", line.name)).unwrap_or_default();
+        format!("{} ({time}{place})", name.rsplit("::").next().unwrap_or_default())
+    };
+    working.is_worth(cost).then(|| Finding {
+        count: longest.len() as u64,
+        cost: Some(cost),
+        span: Some(working.span),
+        message: format!(
+            "First calls took {cost} of the {} of work, to load or compile their code: {}.",
+            working.span.len(),
+            words::some_of(longest.iter().map(describe), 2, ", "),
+        ),
+        advice: Some("It is paid once a run, so judge speed from a longer run, or leave its start out with `--start-trim`.".into()),
+        ..Finding::default()
+    })
+}
