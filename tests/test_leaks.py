@@ -135,7 +135,6 @@ def test_a_pile_that_is_dropped_later_is_growth(load, legate):
     assert "dropped later" in found["message"]
 
 
-@pytest.mark.xfail(strict=True, reason="the cache's steps are the fields' first writes, not drops")
 def test_a_pile_that_is_dropped_at_once_is_no_growing_cache(load):
     assert "cache" not in load(dropped_later(legate=True)).findings["code"]
 

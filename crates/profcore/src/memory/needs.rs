@@ -127,6 +127,6 @@ fn table(profile: &Profile) -> Built {
         .column("held_peak_bytes", "The most bytes that were not Legate's cache at one moment; null where the log tells of no drops", held_peak)
         .column("cached_peak_bytes", "The most bytes of dropped arrays that Legate kept at one moment", |row| profile.knows_cache(row.0).then(|| profile.arrays().cached[row.0].peak()))
         .column("capacity_bytes", "Its capacity, if it is static", capacity)
-        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`", |row| Some(capacity(row)? - held_peak(row).unwrap_or(held(row).peak)))
+        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`; null if the log is incomplete", |row| Some(capacity(row).filter(|_| profile.run.complete)? - held_peak(row).unwrap_or(held(row).peak)))
         .build(needs(profile, |_| true))
 }

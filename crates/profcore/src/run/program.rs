@@ -58,6 +58,9 @@ pub struct Launch {
 /// What one node's program issued.
 #[derive(Debug, Default)]
 pub struct Program {
+    /// The task that issued most of the node's operations. It is the top-level task, or one that the
+    /// top-level task launches to run the program in, as `legion_python` and Regent do.
+    pub main: Option<OpId>,
     /// Its launches, in order.
     pub launches: Vec<Launch>,
     /// Where it discarded a field, in order. Legate does that for each array that is dropped.
@@ -83,6 +86,17 @@ fn issued(kind: &str) -> Option<Issued> {
     }))
 }
 
+/// The id that more than half of `ids` are.
+fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
+    let vote = |(leader, lead): (_, usize), id| match lead {
+        0 => (Some(id), 1),
+        _ if leader == Some(id) => (leader, lead + 1),
+        _ => (leader, lead - 1),
+    };
+    let (leader, _) = ids.clone().fold((None, 0), vote);
+    leader.filter(|&leader| 2 * ids.clone().filter(|&id| id == leader).count() > ids.count())
+}
+
 impl Program {
     /// The program of `node`. The top-level task is not among its launches.
     fn new(run: &Run, node: &Node) -> Self {
@@ -93,8 +107,9 @@ impl Program {
             .collect();
         operations.sort_by_key(|operation| operation.id);
         operations.dedup_by_key(|operation| operation.id);
-        let (mut program, mut kinds) = (Self::default(), FxHashMap::default());
-        for operation in operations {
+        let main = majority(operations.iter().filter_map(|operation| operation.parent));
+        let (mut program, mut kinds) = (Self { main, ..Self::default() }, FxHashMap::default());
+        for operation in operations.into_iter().filter(|operation| Some(operation.id) != main) {
             let Some(kind) = operation.kind else { continue };
             let meaning = || issued(&run.kind_name(KindTable::Operation, kind));
             match *kinds.entry(kind).or_insert_with(meaning) {
@@ -112,7 +127,22 @@ impl Program {
                 None => {}
             }
         }
+        program.trim_exit();
         program
+    }
+
+    /// Leaves out the fills with which Legate clears the arrays that it drops at exit.
+    fn trim_exit(&mut self) {
+        let work = self.launches.iter().rposition(|launch| launch.role != Role::Fill);
+        let Some(work) = work.map(|last| Tick(last as u32).next()) else { return };
+        let Some(&exit) = self.discards.get(self.discards.partition_point(|&tick| tick < work))
+        else {
+            return;
+        };
+        for launch in self.launches.drain(exit.0 as usize..) {
+            self.ticks.remove(&launch.op);
+        }
+        self.discards.iter_mut().for_each(|tick| *tick = exit.min(*tick));
     }
 
     /// The place after its last launch.

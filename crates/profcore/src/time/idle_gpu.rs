@@ -1,6 +1,7 @@
 //! Whether a GPU stood idle, and why.
 
 use super::costs::{LaunchCost, Part};
+use super::runtime_bound::RUNTIME_BOUND;
 use super::{FINDINGS, Side};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
@@ -35,16 +36,24 @@ fn idle_gpu(profile: &Profile) -> Option<Finding> {
     let explained: Nanos = others.filter_map(|found| found.cost).sum();
     let work = working.span.len();
     let (why, cost, advice) = reason(profile, count as usize, gpus.len(), work);
-    let is_own_cause = count < gpus.len() as u64 || explained < work / 3;
-    (is_own_cause && working.is_worth(cost)).then(|| Finding {
-    span: Some(working.span), node: Some(idlest.node), count, cost: Some(cost),
-    message: format!(
+    let is_own_cause = count < gpus.len() as u64
+        || explained < work / 3 && (RUNTIME_BOUND.find)(profile).is_empty();
+    let message = format!(
         "{} of {} had kernels under way for less than a tenth of the {work} of work; the idlest is {}, at {}. {why}.",
-        words::number(count), words::count(gpus.len() as u64, "GPU", "GPUs"), &run.strings[idlest.name], whole_percent(**share),
-    ),
-    advice: Some(advice.into()),
-    ..Finding::default()
-})
+        words::number(count),
+        words::count(gpus.len() as u64, "GPU", "GPUs"),
+        &run.strings[idlest.name],
+        whole_percent(**share),
+    );
+    (is_own_cause && working.is_worth(cost)).then(|| Finding {
+        span: Some(working.span),
+        node: Some(idlest.node),
+        count,
+        cost: Some(cost),
+        message,
+        advice: Some(advice.into()),
+        ..Finding::default()
+    })
 }
 
 /// Why `idle` of `all` GPUs stood idle, with what that costs and what to do.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::costs::{Line, NodeCosts};
+use super::costs::{LaunchCost, Line, NodeCosts};
 use crate::Profile;
 use crate::model::{Bytes, Nanos, Span};
 use crate::run::{Origin, Tick};
@@ -36,11 +36,20 @@ struct Row<'a> {
     warm_up: Nanos,
 }
 
-/// The runtime's time for a line. What it takes beyond the usual for a launch with warm-up is that too.
+/// The runtime's time for a line. What it takes beyond the usual for a launch with warm-up, or
+/// before any task has finished, is warm-up too.
 fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
     let launches = || costs.launches_of(line).map(|(_, launch)| launch);
-    let warm =
-        launches().filter(|launch| launch.warm_up == Nanos::ZERO).map(|launch| launch.runtime);
+    let first_done =
+        costs.launches.iter().filter(|launch| launch.points > 0).find_map(|launch| launch.finished);
+    let is_warm =
+        |(tick, launch): &(Tick, &LaunchCost)| {
+            launch.warm_up == Nanos::ZERO
+                && costs.thread.issued.get(tick.0 as usize).is_none_or(|&time| {
+                    Some(time) >= first_done || launch.runtime < Nanos::millis(10)
+                })
+        };
+    let warm = costs.launches_of(line).filter(is_warm).map(|(_, launch)| launch.runtime);
     let most = warm.max().unwrap_or(Nanos::millis(1));
     let excess: Nanos = launches().map(|launch| (launch.runtime - most).max(Nanos::ZERO)).sum();
     (

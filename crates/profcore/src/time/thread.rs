@@ -85,18 +85,18 @@ fn issue_times(run: &Run, program: &Program, calls: &[Call], mut latest: Vec<Nan
     latest
 }
 
-/// A node's top-level task: of the tasks that nothing launched, the one that lasts longest.
-fn top_level<'a>(run: &Run, node: &'a Node) -> Option<Work<'a>> {
+/// The task that runs a node's program or else, of those that nothing launched, the longest.
+fn top_level<'a>(run: &Run, node: &'a Node, program: &Program) -> Option<Work<'a>> {
     let roots = node
         .tasks()
-        .filter(|task| task.kind != WorkKind::ExternalThread && !is_launched(run, task));
-    roots.max_by_key(|task| task.times.span.map(Span::len))
+        .filter(|task| task.kind != WorkKind::ExternalThread && !is_launched(run, program, task));
+    roots.max_by_key(|task| (task.op == program.main, task.times.span.map(Span::len)))
 }
 
 impl Thread {
     /// `first_work` has, for each launch, when the runtime first did anything for it.
     pub fn new(run: &Run, node: &Node, program: &Program, first_work: Vec<Nanos>) -> Self {
-        let top = top_level(run, node).filter(|_| !program.launches.is_empty());
+        let top = top_level(run, node, program).filter(|_| !program.launches.is_empty());
         let Some((top, life)) = top.and_then(|top| Some((top, top.times.span?))) else {
             return Self {
                 issued: issue_times(run, program, &[], first_work),

@@ -34,12 +34,17 @@ fn warm_up(profile: &Profile) -> Option<Finding> {
         let place = line.origin.map(|_| format!(" at {}", line.name)).unwrap_or_default();
         format!("{} ({time}{place})", name.rsplit("::").next().unwrap_or_default())
     };
+    let outside = costs.wall[Part::WarmUp] - cost;
+    let more = match working.is_worth(outside) {
+        true => format!(" Legate loaded code of its own for {outside} more."),
+        false => String::new(),
+    };
     working.is_worth(cost).then(|| Finding {
         count: longest.len() as u64,
         cost: Some(cost),
         span: Some(working.span),
         message: format!(
-            "First calls took {cost} of the {} of work, to load or compile their code: {}.",
+            "First calls took {cost} of the {} of work, to load or compile their code: {}.{more}",
             working.span.len(),
             words::some_of(longest.iter().map(describe), 2, ", "),
         ),

@@ -7,7 +7,7 @@ use super::{Busy, Side};
 use crate::Profile;
 use crate::model::{List, Nanos, NodeId, ProcessorIndex, Span};
 use crate::node::{Node, Work, WorkKind};
-use crate::run::{Processor, Run};
+use crate::run::{Processor, Program, Run};
 
 /// Less work than this is mostly start-up, and says nothing about a program's speed.
 pub const SHORTEST_WORK: Nanos = Nanos::millis(200);
@@ -26,8 +26,9 @@ pub struct Load {
 }
 
 /// Whether a task is one that the application launched, and not its top-level task.
-pub fn is_launched(run: &Run, task: &Work) -> bool {
+pub fn is_launched(run: &Run, program: &Program, task: &Work) -> bool {
     matches!(task.kind, WorkKind::Task | WorkKind::GpuTask)
+        && (task.op.is_none() || task.op != program.main)
         && run.operations.get(task.op).is_none_or(|operation| {
             operation.parent.or(operation.launch).is_some() || operation.kind.is_none()
         })
@@ -35,10 +36,11 @@ pub fn is_launched(run: &Run, task: &Work) -> bool {
 
 /// The load of each node that logged any work.
 fn loads(run: &Run) -> Vec<Load> {
-    let of_node = |node: &Node| {
+    let of_node = |(node, program): (&Node, &Program)| {
         let mut load = Load { node: node.id, tasks: 0, time: Nanos::ZERO, span: None };
-        for task in
-            node.tasks().filter(|task| run.window.keeps(task.extent()) && is_launched(run, task))
+        for task in node
+            .tasks()
+            .filter(|task| run.window.keeps(task.extent()) && is_launched(run, program, task))
         {
             let host = task.running_time(run.window);
             load.tasks += 1;
@@ -51,7 +53,8 @@ fn loads(run: &Run) -> Vec<Load> {
         }
         load
     };
-    run.nodes.par_iter().filter(|node| !node.log.is_startup_only()).map(of_node).collect()
+    let nodes = run.nodes.par_iter().zip(run.programs());
+    nodes.filter(|(node, _)| !node.log.is_startup_only()).map(of_node).collect()
 }
 
 /// The working time of a run.

@@ -254,6 +254,7 @@ fn meaning(profile: &Profile, row: &Growth) -> String {
 fn advice(profile: &Profile, row: &Growth) -> String {
     const RECORD: &str = "`--logging legate=debug --log-to-file`";
     match (row.excuse, row.evidence) {
+        _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_expected > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
         (Some(Excuse::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
         (Some(Excuse::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),

@@ -147,14 +147,18 @@ fn judge_lines(profile: &Profile, contents: Contents) -> Vec<Growth> {
             Growth::new(profile, memory, evidence, trend_of(verdict, &steps), excuse, confidence);
         Growth { source: source.map(Cow::into_owned), reader, ..growth }
     };
-    let cache = pile::cache(&abandoned, &setting).map(|steps| {
+    let mut all: Vec<_> = lines.into_iter().map(of_line).collect();
+    // A pile that is dropped at once filled the memory while it was held.
+    let was_held = all.iter().any(|growth| growth.excuse == Some(Excuse::DroppedLater));
+    let cache = pile::cache(&abandoned, &setting).filter(|_| !was_held).map(|steps| {
         // Legion frees some of it whenever the memory is full.
         let trend = trend_of(Verdict::Cache, &steps);
         let trend =
             Trend { bytes: trend.bytes.min(profile.arrays().cached[memory].peak()), ..trend };
         Growth::new(profile, memory, evidence, trend, None, Confidence::Medium)
     });
-    lines.into_iter().map(of_line).chain(cache).collect()
+    all.extend(cache);
+    all
 }
 
 fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Growth {

@@ -90,8 +90,10 @@ impl Gathered {
     }
 
     fn add_tasks(&mut self, run: &Run, node: &Node, program: &Program) {
-        let tasks: Vec<_> =
-            node.tasks().filter(|task| is_launched(run, task) && task.extent().is_some()).collect();
+        let tasks: Vec<_> = node
+            .tasks()
+            .filter(|task| is_launched(run, program, task) && task.extent().is_some())
+            .collect();
         let execution = |task: &Work| Execution {
             task: task.code,
             processor: task.processor,

@@ -121,6 +121,8 @@ pub struct NodeCosts {
 
 /// A first launch that the runtime takes longer than this to start is loading the runtime's code.
 const LONGEST_WARM_START: Nanos = Nanos::millis(10);
+/// The first result that is brought into Python loads the code for that, in less time than this.
+const LONGEST_FIRST_READ: Nanos = Nanos::millis(500);
 
 /// Sorts launches into lines. One with no line of its own, such as a read through NumPy, goes with
 /// the one before.
@@ -213,7 +215,7 @@ impl NodeCosts {
             warm_ups,
             queued: Nanos::ZERO,
         };
-        let mut excused = costs.explain_idle(&swept.idle);
+        let mut excused = costs.explain_idle(&swept.idle, run.is_legate());
         excused.extend(
             swept.busy.into_iter().chain([
                 Span::new(Nanos(-1 << 61), span.start),
@@ -226,8 +228,9 @@ impl NodeCosts {
         costs
     }
 
-    /// Gives out the stretches in which nothing ran, and returns those that are warm-up.
-    fn explain_idle(&mut self, idle: &[(Span, Option<u32>)]) -> Vec<Span> {
+    /// Gives out the stretches in which nothing ran, and returns those that are warm-up. Only a
+    /// program that `loads_lazily`, as Legate does, has that outside its tasks.
+    fn explain_idle(&mut self, idle: &[(Span, Option<u32>)], loads_lazily: bool) -> Vec<Span> {
         let Self { thread, launches, lines, line_of, wall, .. } = self;
         let line = |tick: Tick| line_of[tick.0 as usize] as usize;
         // A wait for room in the runtime's window ends while earlier launches are still under way.
@@ -257,7 +260,8 @@ impl NodeCosts {
                 stalls[next_stall..].iter().take_while(|stall| stall.0.stop <= span.stop).count();
             let stall = stalls[..next_stall].last().filter(|stall| stall.0.stop >= span.start);
             let next = next.map(|at| &mut launches[at as usize]);
-            if rest > LONGEST_WARM_START
+            if loads_lazily
+                && rest > LONGEST_WARM_START
                 && next.as_ref().is_some_and(|next| next.warm_up > Nanos::ZERO)
             {
                 wall[Part::WarmUp] += rest;
@@ -273,8 +277,14 @@ impl NodeCosts {
                 (_, None) => {}
             }
         }
+        let first_read = stalls.first().map(|stall| stall.1).filter(|_| loads_lazily);
         for (own, idle) in thread.own.iter().zip(own_idle).filter(|&(_, idle)| idle > Nanos::ZERO) {
-            lines[line(own.launch)].own.push((*own, idle));
+            if Some(own.launch) == first_read && idle < LONGEST_FIRST_READ {
+                wall[Part::OwnCode] -= idle;
+                wall[Part::WarmUp] += idle;
+            } else {
+                lines[line(own.launch)].own.push((*own, idle));
+            }
         }
         cold
     }

@@ -5,7 +5,8 @@
 
 use super::{Fault, Suspect, findings, host_work, indirect_copies};
 use crate::finding::{FindingKind, Gravity};
-use crate::model::{Nanos, words};
+use crate::model::{Bytes, Nanos, words};
+use crate::run::{Role, Tick};
 
 pub const BLOCKING_READ: FindingKind = FindingKind {
     code: "blocking_read",
@@ -16,13 +17,36 @@ pub const BLOCKING_READ: FindingKind = FindingKind {
 };
 
 const FEWEST_STALLS: usize = 5;
+/// Legate's tasks that give one value.
+const SCALAR_TASKS: [&str; 5] =
+    ["ScalarUnaryRedTask", "BinaryRedTask", "DotTask", "ReadTask", "ExtractScalar"];
+
+/// A result that Python tests or prints is no larger than this.
+const LARGEST_SCALAR: Bytes = Bytes(1024);
+
+/// Whether the program can have waited for the value of a launch. Legate also makes it wait after
+/// others, for a partition or for the other nodes, and no edit of the line would help there.
+fn is_read(suspect: Suspect, tick: Tick) -> bool {
+    let launch = &suspect.costs.launches[tick.0 as usize];
+    match launch.role {
+        Some(Role::InlineMapping) => true,
+        Some(Role::Task) if !suspect.profile.run.is_legate() => true,
+        Some(Role::Task) if suspect.profile.launch_bytes(suspect.costs.node).is_some() => {
+            suspect.written(tick) <= LARGEST_SCALAR
+        }
+        Some(Role::Task) => suspect.runs(launch, &SCALAR_TASKS),
+        _ => false,
+    }
+}
 
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
-    let stalls = &suspect.line.stalls;
+    let stalls: Vec<_> =
+        suspect.line.stalls.iter().filter(|stall| is_read(suspect, stall.launch)).collect();
     let count = stalls.chunk_by(|a, b| a.launch == b.launch).count();
     // Advanced indexing waits for the size of its result, and host work for its input.
     (count >= FEWEST_STALLS && !suspect.has(&[indirect_copies::fault, host_work::fault])).then(|| {
-        let cost = stalls.iter().map(|stall| stall.idle).sum::<Nanos>();
+        let idle = stalls.iter().map(|stall| stall.idle);
+ let cost = idle.chain(suspect.line.own.iter().map(|own| own.1)).sum::<Nanos>();
         Fault {
             cost,
             count,

@@ -14,14 +14,17 @@ pub const HOST_WORK: FindingKind = FindingKind {
 
 /// Less than this between two calls is the interpreter's usual overhead.
 const SHORTEST: Nanos = Nanos(300_000);
+const LONG: Nanos = Nanos::millis(500);
+const FEWEST: usize = 3;
 
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     let stretches = || suspect.line.own.iter().filter(|(own, _)| own.span.len() >= SHORTEST);
     let cost = stretches().map(|&(_, idle)| idle).sum::<Nanos>();
     let &(longest, its_idle) = stretches().max_by_key(|&&(_, idle)| idle)?;
-    // One pause may be a late import or a busy host, unless it is a large part of the work.
-    let is_one_off = its_idle > cost - cost / 5;
-    if is_one_off && its_idle < suspect.profile.working()?.span.len() / 5 {
+    let count = stretches().filter(|&&(_, idle)| idle >= its_idle / 20).count();
+    // A pause or two may be a late import, the exit or a busy host, unless they are long.
+    let is_repeated = count >= FEWEST && its_idle <= cost - cost / 5;
+    if !is_repeated && its_idle < LONG.max(suspect.profile.working()?.span.len() / 5) {
         return None;
     }
     let next = suspect.costs.line(longest.next.0);
@@ -32,7 +35,6 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
         true => format!(", before the next launch at {}", next.name),
         false => String::new(),
     };
-    let count = stretches().filter(|&&(_, idle)| idle >= its_idle / 20).count();
     Some(Fault {
         cost,
         count,

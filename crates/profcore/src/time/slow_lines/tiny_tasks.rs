@@ -1,6 +1,6 @@
 //! A line that issues many operations which cost the runtime more than they run.
 
-use super::{Fault, Suspect, findings, growing_array, indirect_copies, wall};
+use super::{Fault, Suspect, blocking_read, findings, growing_array, indirect_copies, wall};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Nanos, words};
 
@@ -13,6 +13,7 @@ pub const TINY_TASKS: FindingKind = FindingKind {
 };
 
 const FEWEST_OPERATIONS: usize = 100;
+const FEW_AFTER_A_STALL: usize = 10;
 
 fn median(times: impl Iterator<Item = Nanos>) -> Nanos {
     let mut times: Vec<_> = times.collect();
@@ -27,6 +28,16 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
         .filter(|(_, launch)| launch.runtime > launch.task_time && launch.runtime > Nanos::ZERO);
     let count = tiny.clone().count();
     if count < FEWEST_OPERATIONS || suspect.has(&[indirect_copies::fault, growing_array::fault]) {
+        return None;
+    }
+    // After a blocking read the runtime cannot work ahead, so it holds up each of the next few launches.
+    let stalls = |line| {
+        let fault = blocking_read::fault(Suspect { line, ..suspect })?;
+        suspect.profile.working()?.is_worth(fault.cost).then_some(fault.count)
+    };
+    let waiting =
+        suspect.costs.lines.iter().filter(|line| count < FEW_AFTER_A_STALL * line.stalls.len());
+    if waiting.filter_map(stalls).any(|stalls| count < FEW_AFTER_A_STALL * stalls) {
         return None;
     }
     // One large operation would have to do the tasks' own work too.
