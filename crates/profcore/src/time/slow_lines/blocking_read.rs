@@ -7,6 +7,7 @@ use super::{Fault, Suspect, findings, host_work, indirect_copies};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Bytes, Nanos, words};
 use crate::run::{Role, Tick};
+use crate::time::costs::LaunchCost;
 
 pub const BLOCKING_READ: FindingKind = FindingKind {
     code: "blocking_read",
@@ -39,6 +40,20 @@ fn is_read(suspect: Suspect, tick: Tick) -> bool {
     }
 }
 
+/// Whether a launch is Legion's own doing: it maps an array into Python again after each task that
+/// uses it, if it was mapped before.
+fn is_remapping(suspect: Suspect, tick: Tick) -> bool {
+    let Some(before) = tick.0.checked_sub(1).map(Tick) else { return false };
+    let (run, costs) = (&suspect.profile.run, suspect.costs);
+    let [task, mapping] = [before, tick].map(|tick| &costs.launches[tick.0 as usize]);
+    let origin = |launch: &LaunchCost| Some(run.operations.get(launch.op)?.origin?.source);
+    let call = |tick| costs.thread.call(tick).map(|call| call.span);
+    (task.role, mapping.role) == (Some(Role::Task), Some(Role::InlineMapping))
+        && origin(mapping).is_some()
+        && origin(mapping) == origin(task)
+        && call(tick) == call(before)
+}
+
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     let stalls: Vec<_> =
         suspect.line.stalls.iter().filter(|stall| is_read(suspect, stall.launch)).collect();
@@ -47,16 +62,15 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     (count >= FEWEST_STALLS && !suspect.has(&[indirect_copies::fault, host_work::fault])).then(|| {
         let idle = stalls.iter().map(|stall| stall.idle);
  let cost = idle.chain(suspect.line.own.iter().map(|own| own.1)).sum::<Nanos>();
-        Fault {
-            cost,
-            count,
-            evidence: format!(
-                "makes the program wait for a result {} times{}, and each time the processors stand idle for {}",
+        let remappings = stalls.iter().filter(|stall| is_remapping(suspect, stall.launch)).count();
+        let (what, advice) = match remappings > stalls.len() / 2 {
+            true => ("uses an array that is still mapped into Python, which makes the program wait", "Work on a copy (`a = a.copy()`), made after the array was last read or written from Python and before the loop."),
+            false => ("makes the program wait for a result", "Test, print or convert the result only every so many iterations, or keep it as an array until the loop ends."),
+        };
+        Fault { cost, count, advice, evidence: format!( "{what} {} times{}, and each time the processors stand idle for {}",
                 words::number(count as u64),
                 suspect.functions(stalls.iter().map(|stall| stall.launch)),
                 cost / count as i64,
-            ),
-            advice: "Test, print or convert the result only every so many iterations, or keep it as an array until the loop ends.",
-        }
+            ), }
     })
 }

@@ -3,6 +3,7 @@
 use super::{Fault, Suspect, blocking_read, findings, growing_array, indirect_copies, wall};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Nanos, words};
+use crate::run::Role;
 
 pub const TINY_TASKS: FindingKind = FindingKind {
     code: "tiny_tasks",
@@ -23,9 +24,9 @@ fn median(times: impl Iterator<Item = Nanos>) -> Nanos {
 
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     // One line can launch large tasks too, so each launch is judged by itself.
-    let tiny = suspect
-        .launches()
-        .filter(|(_, launch)| launch.runtime > launch.task_time && launch.runtime > Nanos::ZERO);
+    let tiny = suspect.launches().filter(|(_, launch)| {
+        launch.role != Some(Role::InlineMapping) && launch.runtime > launch.task_time
+    });
     let count = tiny.clone().count();
     if count < FEWEST_OPERATIONS || suspect.has(&[indirect_copies::fault, growing_array::fault]) {
         return None;
@@ -47,15 +48,11 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
         cost: wall(tiny.clone()) - work,
         count,
         evidence: format!(
-            "issues {} small operations{}, whose tasks run for {} each while the runtime spends {}",
+            "issues {} small operations{}, and the runtime spends {} on each, against {} in its tasks",
             words::number(count as u64),
             suspect.functions(tiny.clone().map(|(tick, _)| tick)),
-            median(
-                tiny.clone()
-                    .filter(|(_, launch)| launch.points > 0)
-                    .map(|(_, launch)| launch.task_time)
-            ),
-            median(tiny.map(|(_, launch)| launch.runtime)),
+            median(tiny.clone().map(|(_, launch)| launch.runtime)),
+            median(tiny.map(|(_, launch)| launch.task_time)),
         ),
         advice: "Work on the whole array at once instead of looping over its rows or elements, or use NumPy for arrays this small.",
     })
