@@ -127,22 +127,14 @@ impl Program {
                 None => {}
             }
         }
-        program.trim_exit();
         program
     }
 
-    /// Leaves out the fills with which Legate clears the arrays that it drops at exit.
-    fn trim_exit(&mut self) {
-        let work = self.launches.iter().rposition(|launch| launch.role != Role::Fill);
-        let Some(work) = work.map(|last| Tick(last as u32).next()) else { return };
-        let Some(&exit) = self.discards.get(self.discards.partition_point(|&tick| tick < work))
-        else {
-            return;
-        };
-        for launch in self.launches.drain(exit.0 as usize..) {
-            self.ticks.remove(&launch.op);
-        }
-        self.discards.iter_mut().for_each(|tick| *tick = exit.min(*tick));
+    /// The place after its last launch other than a fill. Legate issues the fills that it has put
+    /// off when the program exits.
+    pub fn end_of_work(&self) -> Tick {
+        let last = self.launches.iter().rposition(|launch| launch.role != Role::Fill);
+        last.map_or(self.end(), |last| Tick(last as u32).next())
     }
 
     /// The place after its last launch.

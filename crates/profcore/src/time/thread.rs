@@ -29,6 +29,8 @@ pub struct OwnCode {
     pub next: Tick,
     /// Whether it lies in the first call of some API function, which may load code.
     pub is_first_call: bool,
+    /// Whether it lies in any API call.
+    pub in_call: bool,
 }
 
 /// What the top-level task did.
@@ -210,6 +212,7 @@ fn own_code(
             launch,
             next,
             is_first_call: call.is_some_and(|at| is_first[at]),
+            in_call: call.is_some(),
         });
     }
     own

@@ -165,7 +165,7 @@ fn progress(program: &Program, fields: &[Field]) -> Vec<Nanos> {
 
 impl NodeArrays {
     fn new(run: &Run, node: &Node, program: &Program) -> Self {
-        let mut fields = fields::of_node(run, node, &program);
+        let mut fields = fields::of_node(run, node, program);
         let given = run.legate_logs.iter().find(|log| log.node == node.id);
         let log = given.filter(|log| log.discards.len() == program.discards.len());
         log.into_iter().for_each(|log| fates::confirm_writes(program, &mut fields, log));

@@ -54,7 +54,7 @@ pub fn of_arrays<'a>(
     let ticks = || inside.clone().map(|array| array.first_write.tick);
     let (start, end) = match ticks().min().zip(ticks().max()) {
         Some((first, last)) if run.window.trimmed => (first, last.next()),
-        _ => (Tick::default(), program.end()),
+        _ => (Tick::default(), program.end_of_work()),
     };
     let within = |tick: Tick| Tick(tick.min(end).since(start));
     let (mut sorted, mut abandoned) = (Sorted::default(), FxHashMap::<_, Vec<Piece>>::default());

@@ -121,8 +121,8 @@ pub struct NodeCosts {
 
 /// A first launch that the runtime takes longer than this to start is loading the runtime's code.
 const LONGEST_WARM_START: Nanos = Nanos::millis(10);
-/// The first result that is brought into Python loads the code for that, in less time than this.
-const LONGEST_FIRST_READ: Nanos = Nanos::millis(500);
+/// An import can take this long, even after a quick start-up.
+const LONG_IMPORT: Nanos = Nanos::millis(500);
 
 /// Sorts launches into lines. One with no line of its own, such as a read through NumPy, goes with
 /// the one before.
@@ -231,6 +231,7 @@ impl NodeCosts {
     /// Gives out the stretches in which nothing ran, and returns those that are warm-up. Only a
     /// program that `loads_lazily`, as Legate does, has that outside its tasks.
     fn explain_idle(&mut self, idle: &[(Span, Option<u32>)], loads_lazily: bool) -> Vec<Span> {
+        let longest_import = self.longest_import();
         let Self { thread, launches, lines, line_of, wall, .. } = self;
         let line = |tick: Tick| line_of[tick.0 as usize] as usize;
         // A wait for room in the runtime's window ends while earlier launches are still under way.
@@ -277,9 +278,10 @@ impl NodeCosts {
                 (_, None) => {}
             }
         }
+        // The first result that is brought into Python loads the code for that.
         let first_read = stalls.first().map(|stall| stall.1).filter(|_| loads_lazily);
         for (own, idle) in thread.own.iter().zip(own_idle).filter(|&(_, idle)| idle > Nanos::ZERO) {
-            if Some(own.launch) == first_read && idle < LONGEST_FIRST_READ {
+            if Some(own.launch) == first_read && idle < longest_import {
                 wall[Part::OwnCode] -= idle;
                 wall[Part::WarmUp] += idle;
             } else {
@@ -287,6 +289,11 @@ impl NodeCosts {
             }
         }
         cold
+    }
+
+    /// How long a late import may take. On a slow file system, start-up is slow too.
+    pub fn longest_import(&self) -> Nanos {
+        self.wall[Part::StartUp].max(LONG_IMPORT)
     }
 
     /// The line of a launch.

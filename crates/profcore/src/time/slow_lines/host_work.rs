@@ -3,6 +3,9 @@
 use super::{Fault, Suspect, findings};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Nanos, words};
+use crate::run::Role;
+use crate::time::costs::{Line, NodeCosts};
+use crate::time::thread::OwnCode;
 
 pub const HOST_WORK: FindingKind = FindingKind {
     code: "host_work",
@@ -14,17 +17,44 @@ pub const HOST_WORK: FindingKind = FindingKind {
 
 /// Less than this between two calls is the interpreter's usual overhead.
 const SHORTEST: Nanos = Nanos(300_000);
-const LONG: Nanos = Nanos::millis(500);
 const FEWEST: usize = 3;
 
+/// Whether data went to Python before a stretch, or came from it afterwards.
+fn moves_data(costs: &NodeCosts, own: &OwnCode) -> bool {
+    matches!(costs.launches[own.launch.0 as usize].role, Some(Role::InlineMapping | Role::Attach))
+}
+
+/// Whether the pauses between a line's API calls are the program's own doing.
+///
+/// A busy host takes the core away at any moment, so then the API calls have such pauses too. A log
+/// without those calls cannot tell.
+fn pauses_are_work(Suspect { costs, line, .. }: Suspect) -> bool {
+    let pauses = |line: &Line, in_call: bool| {
+        let own = line.own.iter().map(|own| &own.0);
+        let own = own.filter(|own| {
+            own.in_call == in_call && own.span.len() >= SHORTEST && !moves_data(costs, own)
+        });
+        own.map(|own| own.span.len()).sum::<Nanos>()
+    };
+    !costs.thread.calls.is_empty()
+        && pauses(line, false)
+            > 4 * costs.lines.iter().map(|line| pauses(line, true)).sum::<Nanos>()
+}
+
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
-    let stretches = || suspect.line.own.iter().filter(|(own, _)| own.span.len() >= SHORTEST);
+    let is_work = pauses_are_work(suspect);
+    let stretches = || {
+        let pauses = suspect.line.own.iter().filter(|(own, _)| own.span.len() >= SHORTEST);
+        pauses.filter(|(own, _)| is_work && !own.in_call || moves_data(suspect.costs, own))
+    };
     let cost = stretches().map(|&(_, idle)| idle).sum::<Nanos>();
     let &(longest, its_idle) = stretches().max_by_key(|&&(_, idle)| idle)?;
     let count = stretches().filter(|&&(_, idle)| idle >= its_idle / 20).count();
     // A pause or two may be a late import, the exit or a busy host, unless they are long.
     let is_repeated = count >= FEWEST && its_idle <= cost - cost / 5;
-    if !is_repeated && its_idle < LONG.max(suspect.profile.working()?.span.len() / 5) {
+    if !is_repeated
+        && its_idle < suspect.costs.longest_import().max(suspect.profile.working()?.span.len() / 5)
+    {
         return None;
     }
     let next = suspect.costs.line(longest.next.0);
