@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from profview.load import load
+from profview.read.paths import Paths
 from profview.run import Run
 from profview.tables import Row
 
@@ -15,35 +18,63 @@ if TYPE_CHECKING:
 class Diff:
     """The changes from one run to another. `profview.diff` makes one."""
 
-    def __init__(self, rows: list[Row]) -> None:
+    def __init__(self, rows: list[Row], wall_time: Sequence[Row] = ()) -> None:
         self._rows = rows
+        self._wall_time = wall_time
 
     @property
     def changes(self) -> pl.DataFrame:
-        """`what`, `name`, `unit`, `before`, `after`, `change` and `weight`, the largest first."""
+        """`what`, `name`, `unit`, `before`, `after`, `change` and `weight`, the largest first.
+
+        `before_name` and `after_name` are a line's name in each run, and `edit` is "moved",
+        "rewritten", "added", "removed" or null.
+        """
         import polars as pl
 
-        types = [pl.String] * 3 + [pl.Int64] * 3 + [pl.Float64]
+        types = [pl.String] * 3 + [pl.Int64] * 3 + [pl.Float64] + [pl.String] * 3
         names = ["what", "name", "unit", "before", "after", "change", "weight"]
+        names += ["before_name", "after_name", "edit"]
         return pl.DataFrame(self._rows, schema=dict(zip(names, types, strict=True)))
+
+    @property
+    def wall_time(self) -> pl.DataFrame:
+        """`part`, `working`, `before_ns`, `after_ns` and `change_ns`, for each part of a run.
+
+        It is empty unless both runs are complete and have Legion's logs.
+        """
+        import polars as pl
+
+        types = [pl.String, pl.Boolean] + [pl.Int64] * 3
+        names = ["part", "working", "before_ns", "after_ns", "change_ns"]
+        return pl.DataFrame(self._wall_time, schema=dict(zip(names, types, strict=True)))
 
     def plot(self) -> go.Figure:
         """The largest changes, each as a pair of bars."""
         import plotly.graph_objects as go
 
         from profview.figures import changes
+        from profview.report.comparison import without_warm_up
 
-        return go.Figure(changes.figure(self._rows))
+        return go.Figure(changes.figure(without_warm_up(self._rows)))
 
     def _repr_html_(self) -> str:
-        from profview.report import timing
+        from profview.report import changes
         from profview.site import markup
 
-        return str(markup.table(timing.changes(self._rows, 15)))
+        listings = [changes.largest(self._rows, 15), changes.wall_time(self._wall_time)]
+        return "".join(str(markup.table(listing)) for listing in listings if listing.rows) or str(
+            markup.paragraph("Nothing changed.")
+        )
 
 
-def diff(before: Run, after: Run) -> Diff:
-    """Compare two runs, of any versions of Legion and on any numbers of nodes."""
+def diff(before: Run | Paths, after: Run | Paths) -> Diff:
+    """Compare two runs, of any versions of Legion and on any numbers of nodes.
+
+    Args:
+        before: A run, or what `load` takes: a directory, a file, a glob or a list of them.
+        after: Another.
+    """
     from profview.report import comparison
 
-    return Diff(comparison.changes(before._tables, after._tables))
+    old, new = ((run if isinstance(run, Run) else load(run))._tables for run in (before, after))
+    return Diff(comparison.changes(old, new), comparison.wall_time(old, new))

@@ -4,13 +4,14 @@ from typing import Annotated
 
 import typer
 
-from profview.commands import printing
+from profview.commands import printing, slowdown
 from profview.commands.gates import Gates
-from profview.commands.options import Json, Page, Top
+from profview.commands.options import Json, MaxSlowdown, Page, Top
 from profview.commands.source import Source
 from profview.output import files
 from profview.read.request import Choices
-from profview.report import comparison, timing
+from profview.report import changes as listings
+from profview.report import comparison
 from profview.report.summary import SCHEMA
 
 _INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
@@ -24,26 +25,31 @@ def command(
     top: Top = 15,
     as_json: Json = False,
     target: Page = None,
+    max_slowdown: MaxSlowdown = None,
 ) -> None:
     """What changed between two runs, the largest change first."""
     files.check_page(target)
+    most = None if max_slowdown is None else slowdown.parse(max_slowdown)
     names = {"before": before, "after": after}
     runs = {key: Source([name], choices).load() for key, name in names.items()}
     changes = comparison.changes(*runs.values())
+    wall_time = comparison.wall_time(*runs.values())
     is_complete = all(tables.row("run")["complete"] for tables in runs.values())
     if as_json:
         facts = {
             key: {"run": tables.row("run"), "findings": tables.rows("findings")}
             for key, tables in runs.items()
         }
-        printing.print_json({"schema": SCHEMA, **facts, "changes": changes})
+        printing.print_json({"schema": SCHEMA, **facts, "changes": changes, "wall_time": wall_time})
     else:
         from profview.report import terminal
 
         out = terminal.console()
         for key, tables in runs.items():
             terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
-        terminal.print_listings(out, [timing.changes(changes, top)])
+        if changes:
+            shown = [listings.largest(changes, top), listings.wall_time(wall_time)]
+            terminal.print_listings(out, shown)
         if not is_complete:
             out.print(f"\n{_INCOMPLETE}")
         elif not changes:
@@ -65,8 +71,9 @@ def command(
         parts += markup.findings(runs["after"])
         if not is_complete:
             parts.append(markup.paragraph(_INCOMPLETE))
-        parts += markup.figure(figure(changes), "Largest changes")
-        parts.append(markup.table(timing.changes(changes, 500)))
+        parts += markup.figure(figure(comparison.without_warm_up(changes)), "Largest changes")
+        shown = [listings.largest(changes, 500), listings.wall_time(wall_time)]
+        parts += [markup.table(listing) for listing in shown if listing.rows]
         page.write(runs["after"], target, parts)
         printing.announce(target)
-    gates.enforce(runs["after"])
+    gates.enforce(runs["after"], [] if most is None else slowdown.tripped(most, *runs.values()))

@@ -33,9 +33,9 @@ class Gates(NamedTuple):
             return cls(strict, frozenset(names), most_share=float(share[1]) / 100)
         return cls(strict, frozenset(names), most_bytes=units.parse_size(max_memory))
 
-    def enforce(self, tables: Tables) -> None:
-        """Say which gates trip, and exit 1 if any does."""
-        reasons = list(self._tripped(tables))
+    def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
+        """Say which gates trip, and exit 1 if any does. `tripped` are the command's own."""
+        reasons = [*self._tripped(tables), *tripped]
         for reason in reasons:
             say(f"profview: {reason}")
         if reasons:

@@ -49,6 +49,10 @@ Top = Annotated[
 Page = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="PAGE", help="Also write a page of plots.")
 ]
+MaxSlowdown = Annotated[
+    str | None,
+    _gate("If the working time, without start-up, warm-up and shutdown, grew by more.", "10%"),
+]
 Host = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Where to listen; by default loopback.")
 ]

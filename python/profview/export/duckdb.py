@@ -66,7 +66,7 @@ def _duckdb() -> Any:
     try:
         import duckdb
     except ImportError:
-        raise UsageError("this export needs DuckDB: pip install 'profview[duckdb]'") from None
+        raise UsageError("this export needs DuckDB: pip install duckdb") from None
     return duckdb
 
 

@@ -15,6 +15,11 @@ def amount(row: Row, key: str) -> str:
     return (units.size if row["unit"] == "bytes" else units.duration)(row[key])
 
 
+def label(what: str) -> str:
+    """What a change compares, in words. A row of `lines` is not always a line."""
+    return "cost" if what == "line_cost" else units.kind(what)
+
+
 def figure(changes: Sequence[Row]) -> Figure:
     """Each change as two bars, on the scale of the larger."""
     rows = changes[:MOST_CHANGES]
@@ -32,7 +37,7 @@ def figure(changes: Sequence[Row]) -> Figure:
         }
         for key, colour in (("before", layout.GREY), ("after", layout.BLUE))
     ]
-    names = [f"{units.kind(row['what'])}: {row['name']}" for row in rows]
+    names = [f"{label(row['what'])}: {row['name']}" for row in rows]
     made = layout.ranking(
         names,
         traces,

@@ -1,9 +1,10 @@
 """The figures of two runs, matched and ranked by how much they changed."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from profview import units
+from profview.report.pairing import Pair, pairs
 from profview.tables import CACHE_HOLDER, Row, Tables
 
 # What is compared: its unit, the figure that is its whole, and a weight. A figure that only
@@ -14,12 +15,48 @@ MEASURES = {
     "held": ("bytes", "peak", 0.5),
     "cached": ("bytes", "peak", 0.5),
     "duration": ("ns", "duration", 1.0),
+    "line_cost": ("ns", "working", 1.0),
     "task_time": ("ns", "work", 1.0),
     "source_time": ("ns", "work", 0.5),
     "copy_bytes": ("bytes", "moved", 1.0),
 }
 
+# The figures that belong to a source line, and so follow it through an edit.
+OF_LINES = ("held", "line_cost", "source_time")
+# The parts of the wall time that do not grow with the program's work.
+NOT_WORKING = ("start_up", "warm_up", "shutdown")
+# If the working time changed by this share of the longer one, the comparison is about speed.
+CLEAR_CHANGE = 0.2
+
 Figures = Counter[tuple[str, str]]
+
+
+def working_time(tables: Tables) -> int | None:
+    """The wall time without start-up, warm-up and shutdown; None if the logs time no work."""
+    parts = tables.rows("wall_time")
+    return sum(row["duration_ns"] for row in parts if row["part"] not in NOT_WORKING) or None
+
+
+def wall_time(before: Tables, after: Tables) -> list[Row]:
+    """Each part of the wall time in both runs, if both are complete and have one."""
+    if not all(len(run["wall_time"]) and run.row("run")["complete"] for run in (before, after)):
+        return []
+    return [
+        {
+            "part": old["part"],
+            "working": old["part"] not in NOT_WORKING,
+            "before_ns": old["duration_ns"],
+            "after_ns": new["duration_ns"],
+            "change_ns": new["duration_ns"] - old["duration_ns"],
+        }
+        for old, new in zip(before.rows("wall_time"), after.rows("wall_time"), strict=True)
+    ]
+
+
+def without_warm_up(rows: Sequence[Row]) -> list[Row]:
+    """The changes to show: not the running times that lines' costs tell without warm-up."""
+    has_lines = any(row["what"] == "source_time" for row in rows)
+    return [row for row in rows if not (has_lines and row["what"] in ("source_time", "task_time"))]
 
 
 def changes(before: Tables, after: Tables) -> list[Row]:
@@ -34,23 +71,68 @@ def changes(before: Tables, after: Tables) -> list[Row]:
     both_tell_of_drops = all(
         any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
     )
+    both_timed = all(len(tables["wall_time"]) for tables in (before, after))
+    lines = pairs(before.rows("lines"), after.rows("lines")) if both_timed else []
     rows = []
-    for what, name in sorted(old.keys() | new.keys()):
+    for what, pair in _matched(old, new, lines):
         unit, whole, weight = MEASURES[what]
-        was, now = min(old[what, name], 2**62), min(new[what, name], 2**62)
-        if was != now and complete[now < was] and (what != "cached" or both_tell_of_drops):
+        was = min(old[what, pair.before], 2**62) if pair.before is not None else 0
+        now = min(new[what, pair.after], 2**62) if pair.after is not None else 0
+        both_tell = {"cached": both_tell_of_drops, "line_cost": both_timed}.get(what, True)
+        if was != now and complete[now < was] and both_tell:
             rows.append(
                 {
                     "what": what,
-                    "name": name,
+                    "name": pair.name,
                     "unit": unit,
                     "before": was,
                     "after": now,
                     "change": now - was,
                     "weight": weight * abs(now - was) / max(wholes[whole], was, now),
+                    "before_name": pair.before,
+                    "after_name": pair.after,
+                    "edit": pair.edit,
                 }
             )
-    return sorted(rows, key=lambda row: -row["weight"])
+    if leader := _line_that_changed_the_speed(before, after, rows):
+        leader["weight"] = 1.0
+    return sorted(rows, key=lambda row: (-row["weight"], row is not leader))
+
+
+def _matched(old: Figures, new: Figures, lines: Sequence[Pair]) -> list[tuple[str, Pair]]:
+    """Each figure of either run, with its name in both."""
+    of_old = {pair.before: pair for pair in lines}
+    of_new = {pair.after: pair for pair in lines}
+    found = set()
+    for figures, own, other in ((old, of_old, of_new), (new, of_new, of_old)):
+        for what, name in figures:
+            if what in OF_LINES and name in own:
+                found.add((what, own[name]))
+            elif what in OF_LINES and name in other:
+                # The other run's line of this name is in another pair, and must not count twice.
+                found.add((what, Pair(name, None) if figures is old else Pair(None, name)))
+            else:
+                found.add((what, Pair(name, name)))
+    return sorted(found, key=lambda item: (item[0], item[1].name, item[1].before is None))
+
+
+def _line_that_changed_the_speed(before: Tables, after: Tables, rows: Sequence[Row]) -> Row | None:
+    """The line that did most to change the working time, if that is what the comparison is about.
+
+    Shares of bytes and of seconds do not say which matters. A leak or a crash that came or went
+    does, and otherwise a clear change of the working time.
+    """
+    was, now = working_time(before), working_time(after)
+    faults = [
+        {"leak", "out_of_memory"}.intersection(tables["findings"].column("code"))
+        for tables in (before, after)
+    ]
+    if not was or not now or faults[0] != faults[1]:
+        return None
+    if abs(now - was) < CLEAR_CHANGE * max(was, now):
+        return None
+    along = [row for row in rows if row["what"] == "line_cost" and row["change"] * (now - was) > 0]
+    return max(along, key=lambda row: abs(row["change"]), default=None)
 
 
 def _wholes(tables: Tables, figures: Figures) -> Counter[str]:
@@ -61,6 +143,7 @@ def _wholes(tables: Tables, figures: Figures) -> Counter[str]:
     return Counter(
         peak=peak,
         duration=duration,
+        working=working_time(tables) or 0,
         work=max(duration, sum(of("task_time"))),
         moved=max(peak, sum(of("copy_bytes"))),
     )
@@ -96,6 +179,8 @@ def _figures(tables: Tables, *, by_memory: bool) -> Figures:
 
     if len(tables["nodes"]):
         figures["duration", "the run"] = tables.row("run")["duration_ns"]
+    for row in tables.rows("lines"):
+        figures["line_cost", row["source"]] = row["cost_ns"]
     for row in tables.rows("task_totals"):
         figures["task_time", row["name"]] = max(row["running_ns"], row["gpu_duration_ns"])
     for row in tables.profile.statistics("source").rows():

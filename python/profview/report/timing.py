@@ -1,9 +1,8 @@
-"""Where the time went, the critical path and the changes between runs, as listings."""
+"""Where the time went and the critical path, as listings."""
 
 from collections.abc import Sequence
 
 from profview import units
-from profview.figures import changes as change_figure
 from profview.figures import path
 from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
@@ -197,28 +196,3 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
 
 def _kind(kind: str) -> str:
     return path.KINDS[kind][0]
-
-
-def changes(rows: Sequence[Row], most: int) -> Listing:
-    """The largest changes between two runs."""
-    shown = [
-        row
-        | {key: change_figure.amount(row, key) for key in ("before", "after")}
-        | {
-            "change": "+" * (row["change"] > 0) + change_figure.amount(row, "change"),
-            "relative": _relative(row["change"] / row["before"]) if row["before"] else "new",
-        }
-        for row in rows[:most]
-    ]
-    amounts = [figure(key, key, str) for key in ("before", "after", "change")]
-    columns = [
-        Column("Changes", "what", units.kind),
-        Column("of", "name"),
-        *amounts,
-        figure("", "relative", str),
-    ]
-    return Listing("Changes", columns, shown, len(rows))
-
-
-def _relative(share: float) -> str:
-    return "+-"[share < 0] + units.percent(abs(share))

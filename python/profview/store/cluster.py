@@ -46,7 +46,7 @@ def _connected(client: Any) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise UsageError("a cluster needs Dask: pip install 'profview[dask]'") from None
+        raise UsageError("a cluster needs Dask: pip install distributed") from None
     if not isinstance(client, str):
         yield client
         return
