@@ -14,6 +14,7 @@ from profview.report import changes as listings
 from profview.report import comparison
 from profview.report.summary import SCHEMA
 
+_WORKING = "The working time is the wall time without start-up, warm-up and shutdown."
 _INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
 
 
@@ -72,8 +73,9 @@ def command(
         if not is_complete:
             parts.append(markup.paragraph(_INCOMPLETE))
         parts += markup.figure(figure(comparison.without_warm_up(changes)), "Largest changes")
-        shown = [listings.largest(changes, 500), listings.wall_time(wall_time)]
-        parts += [markup.table(listing) for listing in shown if listing.rows]
+        parts.append(markup.table(listings.largest(changes, 500)))
+        if wall_time:
+            parts += [markup.paragraph(_WORKING), markup.table(listings.wall_time(wall_time))]
         page.write(runs["after"], target, parts)
         printing.announce(target)
     gates.enforce(runs["after"], [] if most is None else slowdown.tripped(most, *runs.values()))

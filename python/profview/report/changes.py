@@ -37,7 +37,7 @@ def wall_time(parts: Sequence[Row]) -> Listing:
     working = [row for row in parts if row["working"]]
     shown = [
         total("working time", working),
-        *(total(f"  {name(row)}", [row]) for row in working),
+        *(total(f"· {name(row)}", [row]) for row in working),
         *(total(name(row), [row]) for row in parts if not row["working"]),
     ]
     columns = [Column("Wall time", "part"), *_columns(spare=False)]
