@@ -15,6 +15,7 @@ from profview import _core, commands
 from profview.commands import app
 from profview.commands.gates import CONDITIONS
 from profview.plot import Plots
+from profview.tables import ADDED_COLUMNS
 
 ROOT = Path(__file__).resolve().parent.parent
 MARK = "<!-- The rest of this page is written by scripts/reference.py. -->\n"
@@ -25,6 +26,8 @@ def columns(title: str, about: str, table: _core.Table) -> Iterator[str]:
     types = pl.DataFrame(table).schema
     yield f"\n### `{title}`\n\n{about}\n\n| Column | Type | Meaning |\n|---|---|---|\n"
     yield from (f"| `{name}` | {types[name]} | {doc} |\n" for name, doc in table.docs())
+    for name, doc in ADDED_COLUMNS.get(title, {}).items():
+        yield f"| `{name}` | String | {doc}; not in exports |\n"
 
 
 def tables() -> Iterator[str]:

@@ -22,6 +22,7 @@ def load(
     timezone: str | None = None,
     align_clocks: bool | None = None,
     call_threshold_ns: int | None = None,
+    source_root: str | os.PathLike[str] | None = None,
     tables: str | Iterable[str] = (),
     client: Any = None,
     shared_folder: str | os.PathLike[str] | None = None,
@@ -45,6 +46,8 @@ def load(
         timezone: The zone of the local times in text logs. The default is this machine's.
         align_clocks: Move every time to the nodes' common clock, as `run.clocks` gives it.
         call_threshold_ns: Leave out shorter mapper and runtime calls.
+        source_root: The folder that the program's files are under, for the `text` of `run.lines`.
+            Files beside the logs are found without it.
         tables: Tables to build at once. The event graph is otherwise read when it is first
             needed, which a pipe does not allow: for one, name "critical_path".
         client: A Dask client, or a scheduler's address. Its workers convert the logs to Parquet.
@@ -67,6 +70,7 @@ def load(
         "timezone": timezone,
         "align_clocks": align_clocks,
         "call_threshold_ns": call_threshold_ns,
+        "source_root": source_root,
         "client": client,
         "shared_folder": shared_folder,
     }

@@ -5,7 +5,17 @@ from typing import Literal
 
 import plotly.graph_objects as go
 
-from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path, timing
+from profview.figures import (
+    addresses,
+    heatmap,
+    holders,
+    lines,
+    matrices,
+    memory,
+    overview,
+    path,
+    timing,
+)
 from profview.figures.layout import BINS
 from profview.tables import By, Tables, checked_bins
 
@@ -66,6 +76,10 @@ class Plots:
         """
         return go.Figure(addresses.figure(self._tables, failure))
 
+    def lines(self, top: int = 15) -> go.Figure:
+        """The costliest source lines, each split into work, stalls and the program's own code."""
+        return go.Figure(lines.figure(self._tables, top))
+
     def statistics(self, by: Literal["name", "source"] = "name", top: int = 20) -> go.Figure:
         """The tasks and calls, or the source lines, that ran longest."""
         return go.Figure(timing.statistics(self._tables, by, top))
@@ -89,6 +103,10 @@ class Plots:
     def critical_path(self, bins: int = path.BINS) -> go.Figure:
         """What the critical path was doing, over time."""
         return go.Figure(path.over_time(self._tables, checked_bins(bins)))
+
+    def critical_path_waits(self, top: int = 15) -> go.Figure:
+        """The kinds of processor that the critical path waited for, and what ran there instead."""
+        return go.Figure(path.waits(self._tables, top))
 
     def critical_path_totals(self, top: int = 15) -> go.Figure:
         """The source lines with the most time on the critical path."""

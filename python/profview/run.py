@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from profview import _core
 from profview.report.summary import summary
-from profview.tables import EVENT_TABLES, TABLE_KINDS, By, Tables, checked_bins
+from profview.tables import ADDED_COLUMNS, EVENT_TABLES, TABLE_KINDS, By, Tables, checked_bins
 
 if TYPE_CHECKING:
     import polars as pl
@@ -77,7 +77,13 @@ class Run:
 
     def table(self, name: str) -> pl.DataFrame:
         """The table called `name`."""
-        return _frame(self._tables[name])
+        frame = _frame(self._tables[name])
+        if name != "lines":
+            return frame
+        import polars as pl
+
+        texts = [self._tables.texts.get(provenance) for provenance in frame["provenance"]]
+        return frame.with_columns(pl.Series("text", texts, pl.String))
 
     def scan(self, name: str) -> pl.LazyFrame:
         """The table called `name`, as the start of a lazy query."""
@@ -85,7 +91,7 @@ class Run:
 
     def columns(self, name: str) -> dict[str, str]:
         """What each column of the table called `name` means."""
-        return dict(self._tables[name].docs())
+        return dict(self._tables[name].docs()) | ADDED_COLUMNS.get(name, {})
 
     def summary(self) -> dict[str, Any]:
         """The headline figures, exactly as `profview --json` prints them."""

@@ -1,10 +1,12 @@
 """A run's tables without polars, for the reports that must start fast."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, Literal
 
 from profview import _core
 from profview.errors import NotRecordedError, UsageError
+from profview.source_text import SourceText
 
 Row = dict[str, Any]
 By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
@@ -12,6 +14,10 @@ By = Literal["source", "created", "task", "region", "field", "size", "stream", "
 MOST_BINS = 1_000_000
 # The holder of the instances whose arrays the program has dropped.
 CACHE_HOLDER = "(dropped: Legate's cache)"
+# The columns that are added to the core's tables here, with their meanings. No export has them.
+ADDED_COLUMNS = {
+    "lines": {"text": "The line's text, if its file is beside the logs or under the source root"}
+}
 
 TABLE_KINDS = {kind.name: kind for kind in _core.table_kinds()}
 # The tables that need the event graph, which not every log has.
@@ -22,13 +28,16 @@ class Tables:
     """Builds each of a profile's tables once, when it is first asked for."""
 
     def __init__(
-        self, profile: _core.Profile, read_again: "Callable[[], Tables] | None" = None
+        self,
+        profile: _core.Profile,
+        source_text: SourceText,
+        read_again: "Callable[[], Tables] | None" = None,
     ) -> None:
         """`read_again` gives the run with its event graph, if it was read without."""
         self.profile = profile
         # The ids of the memories that text logs tell of, each with what it is called in every run.
         self.text_memories = profile.text_memories()
-        self._read_again = read_again
+        self._source_text, self._read_again = source_text, read_again
         self._built: dict[str, _core.Table] = {}
         self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}
 
@@ -57,6 +66,16 @@ class Tables:
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
         return self[name].rows(largest=largest, limit=limit)
+
+    def lines(self, limit: int | None = None) -> list[Row]:
+        """The first rows of `lines`, each with its `text`."""
+        rows = self.rows("lines", limit=limit)
+        return [row | {"text": self.texts.get(row["provenance"])} for row in rows]
+
+    @cached_property
+    def texts(self) -> dict[str | None, str]:
+        """The text of each line that has one, by its provenance."""
+        return self._source_text.of(self["lines"].column("provenance"))
 
     def where(self, name: str, column: str, value: Any) -> list[Row]:
         """The rows of a table that have `value` in `column`. It goes through the table once."""

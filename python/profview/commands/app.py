@@ -8,7 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
-from profview.commands import LISTED, NAMES
+from profview.commands import LISTED, named
 from profview.commands.options import expanded
 
 
@@ -40,7 +40,7 @@ def build(name: str | None) -> typer.Typer:
 
 def run(arguments: list[str]) -> None:
     """Read `arguments`, and run the command that they name."""
-    if arguments and arguments[0] in NAMES:
-        build(arguments[0])(arguments[1:], prog_name=f"profview {arguments[0]}")
+    if name := named(arguments):
+        build(name)(arguments[1:], prog_name=f"profview {name}")
     else:
         build(None)(arguments, prog_name="profview")

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from profview.commands import NAMES, printing
+from profview.commands import named, printing
 from profview.commands.source import Source
 from profview.errors import OutputError, UsageError
 from profview.output import files
@@ -33,7 +33,7 @@ def parse(arguments: list[str]) -> Line | None:
     if (
         logs
         and os.path.exists(logs[0])
-        and logs[0] not in NAMES
+        and not named(arguments)
         and flags <= {"--json", "--archive"}
     ):
         return Line(Source(logs, {}), "--json" in flags, "--archive" in flags)

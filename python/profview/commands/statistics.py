@@ -28,12 +28,16 @@ def command(
     slow = source.slow_messages or SlowMessages()
     tables = source.read()
     rows = tables.profile.statistics(by).rows()
-    lines = rows if by == "source" else tables.profile.statistics("source").rows()
+    lines = timing.costliest_first(
+        tables, rows if by == "source" else tables.profile.statistics("source").rows()
+    )
+    if by == "source":
+        rows = lines
     everything, pairs = tables.profile.messages(slow.latency_ns)
     (messages,) = everything.rows()
     listings = [
         *timing.statistics(rows, top),
-        timing.sources(lines if by == "name" else [], top),
+        timing.sources(tables, lines if by in ("name", "source") else [], top),
         timing.channels(tables, top),
         timing.traffic(tables, top),
         timing.nodes(tables, top),

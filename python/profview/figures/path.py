@@ -1,8 +1,11 @@
 """The critical path: what it was doing over time, and for which source lines."""
 
+from collections import Counter
+
+from profview import units
 from profview.figures import layout
 from profview.figures.layout import Figure, Panels
-from profview.tables import Tables
+from profview.tables import Row, Tables
 
 BINS = 200
 # Each kind of stretch, in words, and its colour.
@@ -12,9 +15,15 @@ KINDS = {
     "runtime": ("runtime", layout.VERMILION),
     "processor_wait": ("waiting for a processor", layout.ORANGE),
     "memory_wait": ("waiting for memory", layout.PURPLE),
+    "own_code": ("your own code", layout.SKY),
+    "warm_up": ("warm-up", layout.YELLOW),
+    "start_up": ("start-up and imports", "#b9bec6"),
+    "shutdown": ("shutdown", "#565c66"),
     "unknown": ("unknown", layout.GREY),
 }
-NO_SOURCE = "(no operation)"
+# The kinds that no line is blamed for.
+PHASES = ("start_up", "warm_up", "shutdown")
+NO_SOURCE = "(no line)"
 
 
 def over_time(tables: Tables, bins: int = BINS) -> Figure:
@@ -58,3 +67,37 @@ def totals(tables: Tables, top: int = 15) -> Figure:
     ]
     names = [row["source"] or NO_SOURCE for row in rows]
     return layout.ranking(names, traces, axis | {"title": {"text": "time on the critical path"}})
+
+
+def processor_waits(tables: Tables) -> list[Row]:
+    """The path's waits by kind of processor and by what ran there meanwhile, the longest first."""
+    columns = map(tables["critical_path"].column, ("waited_for", "meanwhile", "duration_ns"))
+    times, counts = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for kind, meanwhile, time in zip(*columns, strict=True):
+        if kind:
+            key = (kind, meanwhile or "(mostly idle)")
+            times[key] += time
+            counts[key] += 1
+    return [
+        {"waited_for": key[0], "meanwhile": key[1], "count": counts[key], "duration_ns": time}
+        for key, time in times.most_common()
+    ]
+
+
+def waits(tables: Tables, top: int = 15) -> Figure:
+    """The `top` of `processor_waits`, coloured by the kind of processor."""
+    rows = processor_waits(tables)[: max(0, top)]
+    if not rows:
+        return layout.note("The critical path never waited for a processor.")
+    unit, axis = layout.time_axis(rows[0]["duration_ns"])
+    traces = [
+        {
+            "name": layout.text(f"waiting for {units.kind(kind)}"),
+            "y": [at for at, row in enumerate(rows) if row["waited_for"] == kind],
+            "x": [row["duration_ns"] / unit for row in rows if row["waited_for"] == kind],
+            "marker": {"color": colour},
+        }
+        for kind, colour in layout.colours(row["waited_for"] for row in rows).items()
+    ]
+    title = {"text": "time on the critical path, by what ran on that processor meanwhile"}
+    return layout.ranking([row["meanwhile"] for row in rows], traces, axis | {"title": title})

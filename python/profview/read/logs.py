@@ -11,6 +11,7 @@ from profview.errors import NothingReadableError, OutputError, UsageError
 from profview.inputs import Input, Progress
 from profview.read.paths import Paths, expand
 from profview.read.request import Choices, Request
+from profview.source_text import SourceText
 from profview.store import layout
 from profview.tables import Tables
 
@@ -73,10 +74,12 @@ def read(
         raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
     logs.keep(marks)
     profile = logs.link(request.link_options())
-    if events or depth == "events if they fit":
-        return Tables(profile)
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
-    return Tables(profile, partial(_read_again, kept, request, os.getcwd()))
+    beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
+    text = SourceText(request.source_root, [Path(os.path.realpath(folder)) for folder in beside])
+    if events or depth == "events if they fit":
+        return Tables(profile, text)
+    return Tables(profile, text, partial(_read_again, kept, request, os.getcwd()))
 
 
 def _scratch(home: str) -> str:

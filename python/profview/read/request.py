@@ -3,6 +3,7 @@
 Every command that reads logs takes the flags of `Request`'s fields, and `load` takes their names.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -69,6 +70,13 @@ def _interval(seconds: float) -> float:
     return seconds
 
 
+def _folder(given: str | os.PathLike[str]) -> Path:
+    folder = os.path.expanduser(given)
+    if not os.path.isdir(folder):
+        raise UsageError(f"the source root {folder} is not a folder")
+    return Path(folder).resolve()
+
+
 class Request(NamedTuple):
     """How to read a run, with each value checked and in one plain form. `load` explains each."""
 
@@ -124,6 +132,16 @@ class Request(NamedTuple):
             "ZONE",
             "The zone of a text log's times, if not this machine's.",
             stored_as=(str,),
+        ),
+    ]
+    source_root: Annotated[
+        Path | None,
+        Choice(
+            "--source-root",
+            "DIR",
+            "Where the program's files are, to show their text.",
+            Path,
+            check=_folder,
         ),
     ]
 

@@ -1,7 +1,7 @@
 """The page's long tables. Each shows its largest rows, so a page stays small on any machine."""
 
 from profview import units
-from profview.report import memory
+from profview.report import lines, memory
 from profview.report.listing import Column, Listing, figure
 from profview.tables import Tables
 
@@ -63,6 +63,7 @@ def listings(tables: Tables) -> list[Listing]:
         memory.headroom(tables, needs, MOST_ROWS),
         memory.needs(needs, MOST_ROWS),
         memory.trends(tables, tables.rows("growth"), MOST_ROWS),
+        lines.everything(tables, MOST_ROWS),
         largest("Processors", "processors", _PROCESSORS, "busy_ns"),
         largest("Tasks", "task_totals", _TASKS, None),
         largest("Channels", "channels", _CHANNELS, "bytes"),

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from profview import units
+from profview.report import lines
+from profview.report.findings import FINDING_KINDS
 from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
 MOST_TASKS, MOST_TEXT_MEMORIES = 5, 8
-SPARK = Column("over time", "spark", spare=True)
+SPARK = Column("over time", "spark", spare=1)
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -41,9 +43,11 @@ def headline(tables: Tables) -> str:
 
 def listings(tables: Tables) -> list[Listing]:
     """The summary's tables, the most telling first. None is empty."""
-    every = (
-        section(tables) for section in (_memory, _text_memories, _processors, _tasks, _channels)
-    )
+    memory = [_memory(tables), _text_memories(tables)]
+    speed = [lines.top(tables), lines.wall_time(tables)]
+    is_grave = any(FINDING_KINDS[code].grave for code in tables["findings"].column("code"))
+    first = [*memory, *speed] if is_grave else [*speed, *memory]
+    every = [*first, _processors(tables), _tasks(tables), _channels(tables)]
     return [listing for listing in every if listing and listing.rows]
 
 

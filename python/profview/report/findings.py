@@ -5,6 +5,8 @@ from profview.tables import Row, Tables, grouped
 
 # By code, the gravest first.
 FINDING_KINDS = {kind.code: kind for kind in _core.finding_kinds()}
+# How many findings with a cost a summary shows, and how many `profview lines` does.
+MOST_COSTLY, LISTED_COSTLY = 3, 10
 
 
 def wording(finding: Row) -> str:
@@ -12,10 +14,29 @@ def wording(finding: Row) -> str:
     return " ".join(filter(None, [finding["message"], finding["advice"]]))
 
 
-def first_findings(tables: Tables, most: int) -> tuple[list[Row], str]:
-    """The first findings, with some of every code, and a note on how many more there are."""
+def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Row], str]:
+    """The findings to show, and a note on how many more there are.
+
+    The grave ones lead, and the `most_costly` that have a cost follow. Of those with no cost
+    there are about `most`, with some of every code.
+    """
     rows = tables.rows("findings")
-    groups = grouped(rows, "code").values()
-    shown = [row for group in groups for row in group[: max(1, most // len(groups))]]
+    costly = [row for row in rows if row["cost_ns"] is not None]
+    groups = grouped((row for row in rows if row["cost_ns"] is None), "code").values()
+    others = [row for group in groups for row in group[: max(1, most // len(groups))]]
+    shown = sorted(
+        costly[:most_costly] + others, key=lambda row: not FINDING_KINDS[row["code"]].grave
+    )
     more = len(rows) - len(shown)
-    return shown, f"and {units.count(more, 'more finding')}; --json has them all" if more else ""
+    if not more:
+        return shown, ""
+    if more > len(costly[most_costly:]):
+        return shown, f"and {units.count(more, 'more finding')}; --json has them all"
+    if not most_costly:
+        return shown, f"{units.count(more, 'finding')} on speed: see `profview lines`"
+    where = (
+        "`profview lines`"
+        if len(costly) <= LISTED_COSTLY
+        else f"`profview lines --top {len(costly)}`"
+    )
+    return shown, f"and {units.count(more, 'more finding')} on speed: see {where}"

@@ -20,8 +20,12 @@ class Column(NamedTuple):
     key: str
     show: Callable[[Any], str] = plain
     numeric: bool = False
-    spare: bool = False
-    """Whether a terminal that is too narrow may leave it out."""
+    spare: int = 0
+    """Above 0, a terminal that is too narrow may leave it out: the highest first, then the last."""
+    code: bool = False
+    """Whether it is a program's text."""
+    beneath: bool = False
+    """Whether a terminal puts it on a line of its own, under the row's other cells."""
 
 
 def figure(header: str, key: str, show: Callable[[Any], str] = units.number) -> Column:

@@ -144,7 +144,7 @@ def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
         figure("rate", "bytes_per_second", units.rate),
         figure("a sample", "bytes_per_sample", units.size),
         figure("full in", "time_to_full_ns", units.duration),
-        Column("confidence", "confidence", spare=True),
+        Column("confidence", "confidence", spare=1),
     ]
     columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
     return Listing("Trends", columns, rows[:most], len(rows))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from profview.report.lines import TOP_LINES
 from profview.tables import Tables
 
 SCHEMA = 1
@@ -20,4 +21,6 @@ def summary(tables: Tables) -> dict[str, Any]:
         "channel_overview": tables.rows("channel_overview"),
         "diagnostics": tables.rows("diagnostics"),
         "findings": tables.rows("findings"),
+        "top_lines": tables.lines(TOP_LINES),
+        "wall_time": tables.rows("wall_time"),
     }

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from profview.figures.layout import caveat
 from profview.report import digest, memory
-from profview.report.findings import FINDING_KINDS, first_findings, wording
+from profview.report.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
 from profview.report.listing import Listing
 from profview.tables import Row, Tables
 from profview.text import printable
@@ -35,10 +35,12 @@ def print_heading(out: Console, tables: Tables, label: str = "") -> None:
         out.print(f"{words}.", style="bold red")
 
 
-def print_opening(out: Console, tables: Tables, most: int = MOST_FINDINGS) -> None:
+def print_opening(
+    out: Console, tables: Tables, most: int = MOST_FINDINGS, most_costly: int = MOST_COSTLY
+) -> None:
     """Print what a report starts with: the run in one line, and the findings."""
     print_heading(out, tables)
-    print_findings(out, *first_findings(tables, most))
+    print_findings(out, *first_findings(tables, most, most_costly))
 
 
 def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> None:
@@ -99,7 +101,13 @@ def print_listings(out: Console, listings: Iterable[Listing]) -> None:
         lines = _lines(listing, out.width)
         out.print()
         out.print(lines[0], style="bold cyan", soft_wrap=True)
-        out.print("\n".join(lines[1:]), soft_wrap=True)
+        notes = [column for column in listing.columns if column.beneath]
+        body = []
+        for line, row in zip(lines[1:], listing.rows, strict=True):
+            texts = filter(None, (column.show(row[column.key]) for column in notes))
+            body.append(Text(line))
+            body += [Text(_fit(2 * GAP + text, out.width).rstrip(), "green") for text in texts]
+        out.print(Text("\n").join(body), soft_wrap=True)
         if listing.hidden:
             out.print(f"and {listing.hidden:,} more", style="dim")
 
@@ -112,16 +120,18 @@ def _lines(listing: Listing, room: int) -> list[str]:
             *(column.show(row[column.key]) for row in listing.rows),
         ]
         for column in listing.columns
+        if not column.beneath
     }
     widths = {column: max(map(cell_len, texts)) for column, texts in cells.items()}
 
     def excess() -> int:
         return sum(widths.values()) + len(GAP) * (len(widths) - 1) - room
 
-    if excess() > 0:
-        widths = {column: width for column, width in widths.items() if not column.spare}
+    for column in sorted(cells, key=lambda column: column.spare)[::-1]:
+        if column.spare and excess() > 0:
+            del widths[column]
     texts = [column for column in widths if not column.numeric]
-    for column in sorted(texts, key=lambda column: -widths[column]):
+    for column in sorted(texts, key=lambda column: (not column.code, -widths[column])):
         widths[column] -= max(0, min(excess(), widths[column] - NARROWEST_TEXT))
     padded = [
         [text.rjust(width) if column.numeric else _fit(text, width) for text in cells[column]]

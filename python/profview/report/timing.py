@@ -50,18 +50,32 @@ def _label(row: Row, namesakes: list[Row]) -> str:
     return f"{row['name']} ({', '.join(marks)})" if marks else str(row["name"])
 
 
-def sources(rows: Sequence[Row], most: int) -> Listing:
-    """Running times by source line, with a column for each category."""
+def costliest_first(tables: Tables, rows: Sequence[Row]) -> list[Row]:
+    """Statistics by source in the order of `lines`, in which warm-up lifts no line."""
+    places = {source: at for at, source in enumerate(tables["lines"].column("source"))}
+    return sorted(rows, key=lambda row: places.get(row["source"], len(places)))
+
+
+def sources(tables: Tables, rows: Sequence[Row], most: int) -> Listing:
+    """Running times by source line, with a column for each category, beside cost and warm-up."""
+    extras = {"cost_ns": "cost", "warm_up_ns": "warm-up"}
     lines = [
         {"source": source}
+        | dict.fromkeys(extras)
+        | {
+            key: row[key] or None
+            for row in tables.where("lines", "source", source)
+            for key in extras
+        }
         | dict.fromkeys(_TITLES)
         | {row["category"]: row["running_ns"] for row in own}
         for (source,), own in grouped(rows, "source").items()
         if source
     ]
+    headers = {"cost_ns": "cost"} | {key: units.kind(key) for key in _TITLES} | extras
     columns = [
-        figure(units.kind(key), key, units.duration)
-        for key in _TITLES
+        figure(header, key, units.duration)
+        for key, header in headers.items()
         if any(line[key] for line in lines)
     ]
     return Listing(
@@ -155,7 +169,7 @@ def messages(row: Row) -> Listing:
 
 
 def critical_path(tables: Tables, most: int) -> list[Listing]:
-    """The path by kind and by source line, and its longest stretches."""
+    """The path by kind and by source line, what it waited for, and its longest stretches."""
     totals = tables.rows("critical_path_totals")
     times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
     length = sum(times.values())
@@ -166,18 +180,25 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
     ]
     parts = [figure("time", "duration_ns", units.duration), figure("share", "share", units.percent)]
     by_kind = [
-        figure(kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None))
-        for kind in times
-        if times[kind]
+        figure(
+            kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None)
+        )._replace(spare=1)
+        for kind in sorted(times, key=lambda kind: -times[kind])
+        if times[kind] and kind not in path.PHASES
     ]
-    source = Column(
-        "Source line or operation", "source", lambda text: printable(text or path.NO_SOURCE)
-    )
+    source = Column("Line or operation", "source", lambda text: printable(text or path.NO_SOURCE))
+    lines = _without_phases(totals, length)
+    waits = [row | {"share": row["duration_ns"] / length} for row in path.processor_waits(tables)]
+    waited = [
+        Column("Waited for", "waited_for", lambda kind: printable(units.kind(kind))),
+        Column("which meanwhile ran", "meanwhile"),
+        figure("waits", "count"),
+    ]
     longest = tables.rows("critical_path", largest="duration_ns", limit=most)
     stretch = [
         Column("Longest stretches", "name"),
         Column("kind", "kind", _kind),
-        figure("node", "node"),
+        figure("node", "node")._replace(spare=1),
         figure("from", "start_ns", units.duration),
         figure("for", "duration_ns", units.duration),
         Column("source", "source"),
@@ -189,9 +210,20 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
             [Column("By kind", "kind", _kind), *parts],
             sorted(kinds, key=lambda row: -row["duration_ns"]),
         ),
-        Listing("By source line", [source, *parts, *by_kind], totals[:most], len(totals)),
+        Listing("By source line", [source, *parts, *by_kind], lines[:most], len(lines)),
+        Listing("Waited for", [*waited, *parts], waits[:most], len(waits)),
         Listing("Longest stretches", stretch, longest, len(tables["critical_path"])),
     ]
+
+
+def _without_phases(totals: Sequence[Row], length: int) -> list[Row]:
+    """The path's totals less start-up, warm-up and shutdown, the longest first."""
+    rows = [
+        row | {"duration_ns": time, "share": time / length}
+        for row in totals
+        if (time := row["duration_ns"] - sum(row[f"{kind}_ns"] for kind in path.PHASES))
+    ]
+    return sorted(rows, key=lambda row: -row["duration_ns"])
 
 
 def _kind(kind: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from profview import units
 from profview.figures.layout import Figure, caveat
 from profview.report import digest
-from profview.report.findings import FINDING_KINDS, first_findings, wording
+from profview.report.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
 from profview.report.listing import Column, Listing
 from profview.site.render import Html, render
 from profview.tables import Row, Tables
@@ -30,6 +30,7 @@ def table(listing: Listing, css_class: str = "") -> Html:
         hidden=units.number(listing.hidden) if listing.hidden else None,
         headers=[column.header for column in columns],
         sides=["right" if column.numeric else "left" for column in columns],
+        code=[column.code for column in columns],
         rows=[[_cell(column, row) for column in columns] for row in listing.rows],
     )
 
@@ -90,9 +91,13 @@ def incomplete(tables: Tables) -> list[Html]:
     return [notice("alarm", f"{words}.")] if words else []
 
 
-def findings(tables: Tables, moment: Callable[[Row], str | None] | None = None) -> list[Html]:
+def findings(
+    tables: Tables,
+    moment: Callable[[Row], str | None] | None = None,
+    most_costly: int = MOST_COSTLY,
+) -> list[Html]:
     """The findings, one paragraph each, each linked to its `moment`."""
-    rows, more = first_findings(tables, MOST_FINDINGS)
+    rows, more = first_findings(tables, MOST_FINDINGS, most_costly)
     notices = [
         notice(
             "alarm" if FINDING_KINDS[row["code"]].grave else "warning",
@@ -102,7 +107,7 @@ def findings(tables: Tables, moment: Callable[[Row], str | None] | None = None) 
         )
         for row in rows
     ]
-    return [*notices, paragraph(more)] if more else notices
+    return [*notices, paragraph(more.replace("`", ""))] if more else notices
 
 
 def diagnostics(rows: Sequence[Row]) -> list[Html]:

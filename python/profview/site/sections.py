@@ -3,7 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from profview.figures import addresses, heatmap, holders, matrices, memory, overview, path, timing
+from profview.figures import (
+    addresses,
+    heatmap,
+    holders,
+    lines,
+    matrices,
+    memory,
+    overview,
+    path,
+    timing,
+)
 from profview.figures.layout import Figure
 from profview.report import details, digest
 from profview.report.memory import failure_holders, failures
@@ -20,8 +30,10 @@ class Section(NamedTuple):
     least_nodes: int = 0
 
 
+LINES = [Section("What each line cost", lines.figure, least_nodes=1)]
 OVERVIEW = [
     Section("Overview", overview.figure, least_nodes=1),
+    *LINES,
     Section("Who holds the memory", holders.figure),
     Section("Fullest memories", memory.figure),
     Section("Nodes", heatmap.figure, least_nodes=2),
@@ -36,6 +48,7 @@ TIMING = [
 CRITICAL_PATH = [
     Section("Over time", path.over_time),
     Section("By source line", path.totals),
+    Section("Waiting for a processor", path.waits),
 ]
 
 

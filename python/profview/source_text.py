@@ -1,0 +1,100 @@
+"""The text of the program's lines, from beside the logs or from under the source root.
+
+Logs come from other people and sites go to other people, so a logged path is never opened. Its
+end only chooses among the source files in those folders.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+# Python, C, C++, CUDA, HIP, Regent, Julia and Fortran.
+SUFFIXES = frozenset(
+    {".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl"}
+    | {".cu", ".cuh", ".hip", ".rg", ".jl", ".f", ".f90"}
+)
+MOST_FILE_BYTES, MOST_PATH_PARTS = 16 << 20, 32
+
+
+class _Match(NamedTuple):
+    file: Path
+    parts: int
+    """How many parts at the end of the logged path it has."""
+
+
+class SourceText(NamedTuple):
+    """Where the program's files may be. Each folder is given with its links resolved."""
+
+    root: Path | None = None
+    log_folders: Sequence[Path] = ()
+
+    def of(self, provenances: Iterable[str | None]) -> dict[str | None, str]:
+        """The text of each of a run's `path:line` that has one, without its indentation."""
+        wanted: dict[str, dict[str, int]] = {}
+        for provenance in provenances:
+            if found := re.fullmatch(r"([^\0]+):([1-9][0-9]{0,8})", provenance or ""):
+                wanted.setdefault(os.path.normpath(found[1]), {})[found[0]] = int(found[2])
+        texts: dict[str | None, str] = {}
+        for path, file in self._files(wanted).items():
+            last = max(wanted[path].values())
+            # A file that lacks a logged line has changed, and its other lines may have moved.
+            if len(lines := _first_lines(file, last)) == last:
+                texts |= {key: lines[number - 1] for key, number in wanted[path].items()}
+        return {key: text for key, text in texts.items() if text}
+
+    def _files(self, paths: Iterable[str]) -> dict[str, Path]:
+        """The file of each logged path. One that several paths fit equally well is nobody's."""
+        claims: dict[Path, dict[str, tuple[bool, int]]] = {}
+        for path in paths:
+            if match := self._match(path):
+                claims.setdefault(match.file, {})[path] = (path == str(match.file), match.parts)
+        files = {}
+        for file, fits in claims.items():
+            best, *others = sorted(fits, key=fits.__getitem__, reverse=True)
+            if not others or fits[best] > fits[others[0]]:
+                files[best] = file
+        return files
+
+    def _match(self, path: str) -> _Match | None:
+        """The file under the root with the longest end of `path`, or else its namesake by a log."""
+        parts = [part for part in path.split("/") if part not in ("", "..")][-MOST_PATH_PARTS:]
+        if not parts or not _is_source(Path(parts[-1])):
+            return None
+        if self.root:
+            for count in range(len(parts), 0, -1):
+                file = _source_file(self.root.joinpath(*parts[-count:]))
+                if file and file.is_relative_to(self.root):
+                    return _Match(file, count)
+        for folder in self.log_folders:
+            file = _source_file(folder / parts[-1])
+            if file and file.parent == folder:
+                return _Match(file, 1)
+        return None
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def _source_file(path: Path) -> Path | None:
+    """Where `path` leads, if that is a regular file with the name of a source file."""
+    if not os.path.isfile(path):
+        return None
+    file = path.resolve()
+    return file if _is_source(file) else None
+
+
+def _first_lines(file: Path, count: int) -> list[str]:
+    """At most `count` lines, decoded and numbered as Python does it; none if that fails."""
+    import tokenize
+
+    try:
+        if file.stat().st_size > MOST_FILE_BYTES:
+            return []
+        with tokenize.open(file) as lines:
+            return [line.strip() for line in islice(lines, count)]
+    except (OSError, SyntaxError, UnicodeError, LookupError):
+        return []
