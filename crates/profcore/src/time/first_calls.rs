@@ -17,6 +17,8 @@ pub struct Execution {
 
 /// Less than this beyond the usual is noise.
 const LEAST: Nanos = Nanos::millis(2);
+/// What the first task on a processor can take to load its library.
+const LIBRARY_LOAD: Nanos = Nanos::millis(1500);
 
 /// What nine in ten of `times` do not exceed, since one line can launch large and small tasks.
 fn usual(mut times: Vec<Nanos>) -> Option<Nanos> {
@@ -27,10 +29,14 @@ fn usual(mut times: Vec<Nanos>) -> Option<Nanos> {
 /// The warm-up of each of `executions`.
 ///
 /// One task serves many operations, each with code of its own, so a line's first launch of it can
-/// have to load too.
-pub fn warm_up(executions: &[Execution]) -> Vec<Nanos> {
+/// have to load too. Where a program `loads_lazily`, a processor's very first task loads the library.
+pub fn warm_up(executions: &[Execution], loads_lazily: bool) -> Vec<Nanos> {
     let mut order: Vec<_> = (0..executions.len()).collect();
     order.sort_by_key(|&at| executions[at].start);
+    let mut openers = FxHashMap::default();
+    for &at in order.iter().filter(|_| loads_lazily) {
+        openers.entry(executions[at].processor).or_insert(at);
+    }
     let (mut kinds, mut sites) = (
         FxHashMap::<_, (usize, Vec<Nanos>)>::default(),
         FxHashMap::<_, (usize, Vec<Nanos>)>::default(),
@@ -68,6 +74,8 @@ pub fn warm_up(executions: &[Execution]) -> Vec<Nanos> {
     excesses.sort_unstable();
     let most = most.max(excesses.len().checked_sub(2).map_or(Nanos::ZERO, |at| 2 * excesses[at]));
     for (first, usual) in lone {
+        let opens = openers.get(&executions[first].processor) == Some(&first);
+        let most = if opens { most.max(LIBRARY_LOAD) } else { most };
         let excess = (executions[first].time - usual.unwrap_or_default()).min(most);
         warm_up[first] = if excess >= LEAST { excess } else { Nanos::ZERO };
     }
@@ -79,7 +87,7 @@ mod tests {
     use super::*;
 
     /// Each execution is a task and its milliseconds.
-    fn milliseconds(executions: &[(u32, i64)]) -> Vec<i64> {
+    fn milliseconds(executions: &[(u32, i64)], loads_lazily: bool) -> Vec<i64> {
         let execution = |(start, &(task, time))| Execution {
             task,
             processor: None,
@@ -88,20 +96,29 @@ mod tests {
             time: Nanos::millis(time),
         };
         let all: Vec<_> = (0..).zip(executions).map(execution).collect();
-        warm_up(&all).into_iter().map(|time| time.0 / 1_000_000).collect()
+        warm_up(&all, loads_lazily).into_iter().map(|time| time.0 / 1_000_000).collect()
     }
 
     #[test]
     fn only_the_first_of_a_kind_has_warm_up() {
         assert_eq!(
-            milliseconds(&[(1, 300), (1, 10), (2, 40), (1, 10), (2, 40)]),
+            milliseconds(&[(1, 300), (1, 10), (2, 40), (1, 10), (2, 40)], true),
             [290, 0, 0, 0, 0]
         );
     }
 
     #[test]
     fn a_task_that_runs_once_is_granted_what_others_lost() {
-        assert_eq!(milliseconds(&[(1, 110), (1, 10), (2, 150), (3, 5000)]), [100, 0, 150, 200]);
-        assert_eq!(milliseconds(&[(3, 5000)]), [0]);
+        assert_eq!(
+            milliseconds(&[(1, 110), (1, 10), (2, 150), (3, 5000)], false),
+            [100, 0, 150, 200]
+        );
+        assert_eq!(milliseconds(&[(3, 5000)], false), [0]);
+    }
+
+    #[test]
+    fn the_very_first_task_loads_the_library() {
+        assert_eq!(milliseconds(&[(3, 200), (4, 300)], true), [200, 0]);
+        assert_eq!(milliseconds(&[(3, 5000)], true), [1500]);
     }
 }

@@ -109,7 +109,8 @@ impl Gathered {
                 .max(task.device.unwrap_or_default().len()),
         };
         let executions: Vec<_> = tasks.iter().map(execution).collect();
-        for (task, warm_up) in tasks.iter().zip(first_calls::warm_up(&executions)) {
+        for (task, warm_up) in tasks.iter().zip(first_calls::warm_up(&executions, run.is_legate()))
+        {
             let (extent, launch) =
                 (task.extent().unwrap_or_default(), self.position(run, program, task.op));
             let cold = Span::new(extent.start, extent.start + warm_up);

@@ -16,8 +16,17 @@ pub const INDIRECT_COPIES: FindingKind = FindingKind {
     find: |profile| findings(profile, fault),
 };
 
-/// cuPyNumeric's tasks that build an index, or apply a mask.
-const INDEXING_TASKS: [&str; 3] = ["ZipTask", "WrapTask", "AdvancedIndexingTask"];
+/// cuPyNumeric's tasks that build an index or apply a mask, and those that stand in for an indirect copy.
+const INDEXING_TASKS: [&str; 8] = [
+    "ZipTask",
+    "WrapTask",
+    "AdvancedIndexingTask",
+    "TakeTask",
+    "GatherTask",
+    "ScatterTask",
+    "ZipGatherTask",
+    "ZipScatterTask",
+];
 const FEWEST: usize = 3;
 
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {

@@ -1,6 +1,6 @@
 //! A line whose tasks run on one processor while the others wait.
 
-use super::{Fault, Suspect, findings, growing_array, indirect_copies, wall};
+use super::{Fault, Suspect, findings, growing_array, indirect_copies};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Nanos, words};
 use crate::time::costs::LaunchCost;
@@ -30,7 +30,8 @@ fn fault(suspect: Suspect) -> Option<Fault> {
     let kind = run.machine.processor(longest.processor)?.kind;
     let peers =
         run.machine.processors.iter().filter(|processor| processor.kind == kind).count() as i64;
-    let (count, time) = (serial.clone().count(), wall(serial.clone()));
+    let (count, time) =
+        (serial.clone().count(), serial.clone().map(|(_, launch)| launch.busy).sum::<Nanos>());
     // One launch may be slow only because it is the first.
     let is_one_off = count == 1 && time < suspect.profile.working()?.span.len() / 5;
     (peers > 1 && !is_one_off && !suspect.has(&[growing_array::fault, indirect_copies::fault]))
