@@ -77,13 +77,10 @@ impl Row<'_> {
         if launches().count() > self.operations {
             (self.operations, self.api_calls) = (launches().count(), line.calls.len());
             self.functions.clear();
-            let calls = line.calls.iter().map(|&at| {
-                run.strings[costs.thread.calls[at as usize].name]
-                    .rsplit('.')
-                    .next()
-                    .unwrap_or_default()
-                    .to_owned()
-            });
+            let calls = line
+                .calls
+                .iter()
+                .map(|&at| costs.thread.calls[at as usize].function(run).to_owned());
             let mut tasks = BTreeMap::<_, u64>::new();
             launches()
                 .filter_map(|(_, launch)| launch.task.filter(|_| line.calls.is_empty()))

@@ -12,11 +12,19 @@ use crate::store::records::CallKind;
 /// A call of the array library by the program. The calls that it makes itself are part of it.
 #[derive(Clone, Copy, Debug)]
 pub struct ApiCall {
-    /// Its whole name: `cupynumeric.ndarray.copy`.
+    /// Its whole name: `cupynumeric.ndarray.copy`, to which 26.01 adds ` [mode: …] on app.py:7`.
     pub name: Sym,
     pub span: Span,
     /// Its first launch or, if it has none, the next one.
     pub launch: Tick,
+}
+
+impl ApiCall {
+    /// The last word of its function's name: `copy`.
+    pub fn function<'a>(&self, run: &'a Run) -> &'a str {
+        let path = run.strings[self.name].split(' ').next().unwrap_or_default();
+        path.rsplit('.').next().unwrap_or_default()
+    }
 }
 
 /// A stretch in which the program ran code of its own.
@@ -126,7 +134,7 @@ impl Thread {
                 .iter()
                 .filter_map(|wait| Some((wait.span, before(wait.span.stop)?)))
                 .collect(),
-            own: own_code(program, &top, &calls, &api, &issued),
+            own: own_code(run, program, &top, &calls, &api, &issued),
             calls: api,
             issued,
         }
@@ -167,6 +175,7 @@ fn api_calls(run: &Run, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
 
 /// The stretches between the thread's waits, launches and calls that are not the library's overhead.
 fn own_code(
+    run: &Run,
     program: &Program,
     top: &Work,
     calls: &[Call],
@@ -186,7 +195,7 @@ fn own_code(
         .collect();
     marks.sort();
     let mut seen = FxHashSet::default();
-    let is_first: Vec<_> = api.iter().map(|call| seen.insert(call.name)).collect();
+    let is_first: Vec<_> = api.iter().map(|call| seen.insert(call.function(run))).collect();
     let (mut own, mut from) = (Vec::new(), issued.first().copied().unwrap_or(Nanos::MAX));
     for mark in marks {
         let span = Span::new(from, mark.start);

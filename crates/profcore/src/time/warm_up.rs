@@ -36,7 +36,7 @@ fn warm_up(profile: &Profile) -> Option<Finding> {
     };
     let outside = costs.wall[Part::WarmUp] - cost;
     let more = match working.is_worth(outside) {
-        true => format!(" Legate loaded code of its own for {outside} more."),
+        true => format!(" First uses of Legate itself took {outside} more."),
         false => String::new(),
     };
     working.is_worth(cost).then(|| Finding {

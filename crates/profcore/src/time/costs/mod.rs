@@ -321,7 +321,7 @@ impl NodeCosts {
 
     /// The last word of the API call that issued a launch: `copy`.
     pub fn function<'a>(&self, run: &'a Run, tick: Tick) -> Option<&'a str> {
-        run.strings[self.thread.call(tick)?.name].rsplit('.').next()
+        Some(self.thread.call(tick)?.function(run))
     }
 
     /// The operation whose line the top-level task was on from `time`: that of its next launch.
