@@ -12,6 +12,7 @@ from conftest import RING, assert_same, message, strict_json
 from logwriter import SAMPLES
 
 import profview
+from profview.tables import ADDED_COLUMNS
 
 STORED = Path(__file__).parent / "stored"
 
@@ -35,7 +36,7 @@ def test_a_parquet_folder_opens_with_equal_results(cli, tmp_path, name):
     assert_same(stored, direct)
     for table in direct.table_names:
         assert pl.read_parquet(tmp_path / "out" / "tables" / f"{table}.parquet").equals(
-            direct.table(table)
+            direct.table(table).drop(*ADDED_COLUMNS.get(table, ()))
         ), table
 
 

@@ -32,6 +32,7 @@ HOLDER_GROUPINGS = ["source", "created", "task", "region", "field", "size", "str
 COMMANDS = [
     "./log",
     "memory ./log",
+    "lines ./log",
     "statistics ./log",
     "critical-path ./log",
     "diff ./before ./after",
