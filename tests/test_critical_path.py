@@ -45,7 +45,7 @@ def pipeline(defined=True):
 def test_the_path_follows_the_later_precondition(load):
     run = load(pipeline())
     assert stretches(run) == [
-        ("unknown", 0, 10, None, False),
+        ("start_up", 0, 10, None, False),
         ("task", 10, 20, "main", False),
         ("processor_wait", 20, 30, "slow", False),
         ("task", 30, 500, "slow", False),

@@ -204,6 +204,7 @@ def test_json_keys(check, cli):
     lines = {
         "profview": [[HEAT], [CRASH]],
         "profview memory": [["memory", LEAK], ["memory", CRASH]],
+        "profview lines": [["lines", HEAT], ["lines", CRASH]],
         "profview statistics": [["statistics", HEAT], ["statistics", CRASH]],
         "profview critical-path": [["critical-path", CHAIN], ["critical-path", HEAT]],
         "profview diff": [["diff", LEAK, CRASH], ["diff", CHAIN, LEAK]],

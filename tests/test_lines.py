@@ -107,7 +107,7 @@ def test_grave_findings_lead_and_the_costliest_three_follow():
 
 
 def test_statistics_ranks_no_line_first_for_its_warm_up(cli):
-    folder = SAMPLES / "legate2606-leak-1n"
+    folder = SAMPLES / "legate2606-mended-1n"
     run = profview.load(folder)
     warmest = run.lines.sort("warm_up_ns")["source"][-1]
     assert run.statistics_by("source").drop_nulls("source")["source"][0] == warmest

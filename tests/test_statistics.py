@@ -68,7 +68,7 @@ def test_the_matrix_adds_up_to_the_copies(ring):
     )
 
 
-def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None):
+def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
     """A hundred steps of 10 ms, each with one task and one meta task."""
     log = Log(number, nodes)
     worker, utility = (
@@ -82,7 +82,10 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None):
             else {}
         )
         log.task(worker, start, start + task_ms * MS, **device)
-        log.task(utility, start, start + runtime_ms * MS, record="MetaInfo")
+        ready = max(0, start - queued_ms * MS)
+        log.task(
+            utility, start, start + runtime_ms * MS, record="MetaInfo", create=ready, ready=ready
+        )
     return log
 
 
@@ -92,7 +95,7 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None):
         ([{}, {}, {}], []),
         ([{"kernel_ms": 7}], []),
         ([{"runtime_ms": 9}], []),
-        ([{"task_ms": 1, "runtime_ms": 9}], [("runtime_bound", None)]),
+        ([{"task_ms": 1, "runtime_ms": 9, "queued_ms": 8}], [("runtime_bound", 0)]),
         ([{"kernel_ms": 7}, {"kernel_ms": 0.1}], [("idle_gpu", 1)]),
         ([{"task_ms": 3}, {"task_ms": 9}, {"task_ms": 3}], [("straggler", 1)]),
     ],

@@ -9,7 +9,7 @@ from profview.report.listing import Column, Listing, figure
 from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
-MOST_TASKS, MOST_TEXT_MEMORIES = 5, 8
+MOST_TASKS, MOST_TEXT_MEMORIES = 3, 8
 SPARK = Column("over time", "spark", spare=1)
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -10,7 +10,7 @@ from profview.tables import Row, Tables
 TOP_LINES = 5
 LEGEND = (
     "Cost is wall time, without warm-up. It includes the idle time after stalls (waits for a "
-    "result) and during your own code. Task, runtime and first calls' times add up all processors."
+    "result) and during your own code. Tasks, runtime and first calls are summed over processors."
 )
 
 _PARTS = {
