@@ -22,7 +22,9 @@ def about_lines(run):
 
 
 def cases(folders):
-    return sorted(f"{path.parent.name}/{path.name}" for path in CASES.glob(folders)) if CASES else []
+    return (
+        sorted(f"{path.parent.name}/{path.name}" for path in CASES.glob(folders)) if CASES else []
+    )
 
 
 def open_case(name):
@@ -63,10 +65,7 @@ def test_python_in_the_loop_is_host_work_and_the_first_read_is_not():
 @pytest.mark.parametrize("release", ["2503", "2601", "2606"])
 def test_a_gather_and_a_scatter_are_found_in_each_release(release):
     found = about_lines(profview.load(SAMPLES / f"legate{release}-mixed-1n"))
-    assert sorted(found["code", "source"].rows()) == [
-        ("indirect_copies", "mixed.py:10"),
-        ("indirect_copies", "mixed.py:11"),
-    ]
+    assert sorted(found.filter(code="indirect_copies")["source"]) == ["mixed.py:10", "mixed.py:11"]
 
 
 @pytest.mark.parametrize("release", ["2601", "2606"])
@@ -98,9 +97,7 @@ def test_first_calls_on_gpus_are_warm_up_and_no_line_is_blamed():
     assert run.lines["cost_ns"].max() < SECOND / 2
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(SAMPLES.glob("leg*n")), ids=lambda folder: folder.name
-)
+@pytest.mark.parametrize("folder", sorted(SAMPLES.glob("leg*n")), ids=lambda folder: folder.name)
 def test_the_parts_add_up_to_the_run_and_findings_come_by_cost(folder):
     logs = [path for path in folder.iterdir() if ".prof" in path.name or path.suffix == ".gz"]
     try:

@@ -82,10 +82,9 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
             else {}
         )
         log.task(worker, start, start + task_ms * MS, **device)
-        ready = max(0, start - queued_ms * MS)
-        log.task(
-            utility, start, start + runtime_ms * MS, record="MetaInfo", create=ready, ready=ready
-        )
+        ready = max(start - queued_ms * MS, MS)
+        stop = start + runtime_ms * MS
+        log.task(utility, start, stop, record="MetaInfo", create=ready, ready=ready)
     return log
 
 
@@ -95,7 +94,11 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
         ([{}, {}, {}], []),
         ([{"kernel_ms": 7}], []),
         ([{"runtime_ms": 9}], []),
-        ([{"task_ms": 1, "runtime_ms": 9, "queued_ms": 8}], [("runtime_bound", 0)]),
+        ([{"task_ms": 1, "runtime_ms": 9}], []),
+        ([{"task_ms": 9, "queued_ms": 9}], []),
+        ([{"task_ms": 1, "runtime_ms": 9, "queued_ms": 9}], [("runtime_bound", 0)]),
+        ([{"task_ms": 1, "kernel_ms": 0.1, "queued_ms": 9}], [("runtime_bound", 0)]),
+        ([{"task_ms": 1, "kernel_ms": 0.1}], [("idle_gpu", 0)]),
         ([{"kernel_ms": 7}, {"kernel_ms": 0.1}], [("idle_gpu", 1)]),
         ([{"task_ms": 3}, {"task_ms": 9}, {"task_ms": 3}], [("straggler", 1)]),
     ],
