@@ -109,3 +109,7 @@ def test_the_parts_add_up_to_the_run_and_findings_come_by_cost(folder):
         assert min(parts) >= 0
         assert run.lines["cost_ns"].sum() <= run.duration_ns
     assert costly(run)["cost_ns"].is_sorted(descending=True)
+
+
+def test_a_few_short_pauses_after_a_read_are_no_host_work():
+    assert "host_work" not in profview.load(SAMPLES / "legate2606-leak-1n").findings["code"]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, Literal
 
 from profview import _core
@@ -91,8 +93,9 @@ class Tables:
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
     """`rows` by their values in the columns `keys`, in order of first appearance."""
     groups: dict[tuple[Any, ...], list[Row]] = {}
-    for row in rows:
-        groups.setdefault(tuple(row[key] for key in keys), []).append(row)
+    # A table's groups mostly lie in long runs, which `groupby` finds without Python's help.
+    for values, run in groupby(rows, itemgetter(*keys)):
+        groups.setdefault(values if len(keys) > 1 else (values,), []).extend(run)
     return groups
 
 

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Iterable, Sequence
 from itertools import cycle
+from operator import itemgetter
 from typing import Any
 
 from profview import units
@@ -101,6 +102,8 @@ class TimeAxis:
 
     def __init__(self, tables: Tables) -> None:
         self._run = tables.row("run")
+        # Most series of a figure have the same bins.
+        self._edges: dict[tuple[int, ...], list[float]] = {}
         length = self._run["duration_ns"]
         self.unit, self.name = (
             (10**9, "samples") if length is None else scale(length / 2, 1000, TIME_UNITS)
@@ -112,7 +115,10 @@ class TimeAxis:
 
     def edges(self, rows: Sequence[Row]) -> list[float]:
         """The start of each of `rows`, and the end of the last."""
-        return [self.at(row["start_ns"]) for row in rows] + [self.at(rows[-1]["stop_ns"])]
+        times = (*map(itemgetter("start_ns"), rows), rows[-1]["stop_ns"])
+        if times not in self._edges:
+            self._edges[times] = list(map(self.at, times))
+        return self._edges[times]
 
     def layout(self) -> dict[str, Any]:
         """The plotly axis."""

@@ -168,7 +168,15 @@ impl Gathered {
             let Some(span) = meta.times.span.filter(|_| meta.kind != WorkKind::Profiler) else {
                 continue;
             };
-            self.queued.extend(meta.times.ready.map(|ready| Span::new(ready, span.start)));
+            if let Some(wait) = meta.times.ready.map(|ready| Span::new(ready, span.start)) {
+                // Meta tasks queue behind each other, so joining neighbours leaves little to sort.
+                match self.queued.last_mut() {
+                    Some(last) if wait.start <= last.stop && last.start <= wait.stop => {
+                        *last = last.hull(wait)
+                    }
+                    _ => self.queued.push(wait),
+                }
+            }
             let Some(op) = meta.op else { continue };
             let find = || {
                 let operation = run

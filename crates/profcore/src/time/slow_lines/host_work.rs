@@ -18,6 +18,8 @@ pub const HOST_WORK: FindingKind = FindingKind {
 /// Less than this between two calls is the interpreter's usual overhead.
 const SHORTEST: Nanos = Nanos(300_000);
 const FEWEST: usize = 3;
+/// A busy host can take the core away for this long, on a few of a line's visits.
+const TIME_SLICES: Nanos = Nanos::millis(30);
 
 /// Whether data went to Python before a stretch, or came from it afterwards.
 fn moves_data(costs: &NodeCosts, own: &OwnCode) -> bool {
@@ -41,6 +43,11 @@ fn pauses_are_work(Suspect { costs, line, .. }: Suspect) -> bool {
             > 4 * costs.lines.iter().map(|line| pauses(line, true)).sum::<Nanos>()
 }
 
+/// How often the program came to a line.
+fn visits(suspect: Suspect) -> usize {
+    suspect.line.launches.chunk_by(|a, b| a + 1 == *b).count()
+}
+
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     let is_work = pauses_are_work(suspect);
     let stretches = || {
@@ -51,7 +58,9 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     let &(longest, its_idle) = stretches().max_by_key(|&&(_, idle)| idle)?;
     let count = stretches().filter(|&&(_, idle)| idle >= its_idle / 20).count();
     // A pause or two may be a late import, the exit or a busy host, unless they are long.
-    let is_repeated = count >= FEWEST && its_idle <= cost - cost / 5;
+    let is_repeated = count >= FEWEST
+        && its_idle <= cost - cost / 5
+        && (2 * count >= visits(suspect) || cost / count as i64 > TIME_SLICES);
     if !is_repeated
         && its_idle < suspect.costs.longest_import().max(suspect.profile.working()?.span.len() / 5)
     {
