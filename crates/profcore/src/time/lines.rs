@@ -77,10 +77,13 @@ impl Row<'_> {
         if launches().count() > self.operations {
             (self.operations, self.api_calls) = (launches().count(), line.calls.len());
             self.functions.clear();
-            let calls = line
-                .calls
-                .iter()
-                .map(|&at| costs.thread.calls[at as usize].function(run).to_owned());
+            // A call that launches nothing has no line of its own, so it may be a neighbour's.
+            let calls = line.calls.iter().map(|&at| &costs.thread.calls[at as usize]);
+            let calls = calls
+                .filter(|call| {
+                    costs.thread.call(call.launch).is_some_and(|own| own.span == call.span)
+                })
+                .map(|call| call.function(run).to_owned());
             let mut tasks = BTreeMap::<_, u64>::new();
             launches()
                 .filter_map(|(_, launch)| launch.task.filter(|_| line.calls.is_empty()))
@@ -142,7 +145,7 @@ fn table(profile: &Profile) -> Built {
         .column("share", "That over the cost of all lines", |row| row.cost.share_of(whole))
         .column("operations", "The tasks, copies, fills and mappings that it launched, on one node", |row| row.operations)
         .column("api_calls", "Its calls of cuPyNumeric, on one node (from Legate 26.01)", |row| row.api_calls)
-        .column("functions", "The functions that it called, or else the tasks that it ran; the commonest first", functions)
+        .column("functions", "The functions that launched its work, or else the tasks that it ran; the commonest first", functions)
         .column("tasks", "Executions of its tasks, on all processors", |row| row.task_times.len())
         .column("task_ns", "Their running times, without warm-up", |row| row.task_times.iter().copied().sum::<Nanos>())
         .column("median_task_ns", "The median of those", median)
