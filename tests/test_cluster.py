@@ -3,29 +3,33 @@
 import os
 import shutil
 import signal
+import subprocess
 import threading
 import time
 
 import pytest
-from conftest import RING, assert_same, strict_json
+from conftest import COMMAND, RING, assert_same, strict_json
 from distributed import Client, LocalCluster
 from logwriter import SAMPLES
 
 import profview
+from profview.store.convert import convert
 
 HEAT = SAMPLES / "legate2507-heat-2n"
 
 
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "worker_dashboard_address": "127.0.0.1:0",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
+
+
 @pytest.fixture(scope="module")
 def client():
-    settings = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "worker_dashboard_address": "127.0.0.1:0",
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    }
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
         yield client
@@ -95,3 +99,31 @@ def test_a_worker_that_is_killed_in_mid_run_loses_nothing(client, tmp_path):
     assert len(killed) == 2
     assert_same(run, profview.load(tmp_path / "*.prof"))
     assert len(os.listdir(tmp_path / "out" / "nodes")) == 2
+
+
+def test_a_file_that_could_not_be_read_is_converted_again(client, tmp_path):
+    run = profview.load(HEAT, client=client, shared_folder=tmp_path / "out")
+    (stored,) = tmp_path.glob("out/nodes/legate_1*")
+    # What a worker stores when it cannot open its file.
+    failed = tmp_path / "failed"
+    convert(str(tmp_path / "absent"), str(HEAT / "legate_1.prof"), failed)
+    shutil.rmtree(stored)
+    failed.rename(stored)
+    assert "unreadable" in profview.load(tmp_path / "out").files["status"]
+    assert_same(profview.load(HEAT, client=client, shared_folder=tmp_path / "out"), run)
+
+
+def test_a_scheduler_that_dies_is_named(tmp_path):
+    """It has no worker, so the work is known to be waiting when it stops."""
+    with LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+        own = Client(cluster.scheduler_address, timeout=2, set_as_default=False)
+        command = [*COMMAND, RING, "--scheduler", cluster.scheduler_address]
+        child = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+        while not cluster.scheduler.tasks and child.poll() is None:
+            time.sleep(0.05)
+    said = child.communicate(timeout=120)[1]
+    assert (child.returncode, len(said.splitlines())) == (2, 1), said
+    assert "scheduler is gone" in said
+    with pytest.raises(profview.UsageError, match="scheduler is gone"):
+        profview.load(RING, client=own, shared_folder=tmp_path / "out")
+    own.close()

@@ -55,9 +55,11 @@ def test_a_folder_keeps_its_event_graph_and_works_from_disk(cli, tmp_path, monke
 
 def test_a_folder_remembers_how_it_was_read(cli, tmp_path):
     cli("export", RING, "-o", "out", "--start-trim", "1500000", "--nodes", "1-2")
-    assert_same(
-        profview.load(tmp_path / "out"), profview.load(RING, start_ns=15 * 10**8, nodes=[1, 2])
-    )
+    stored, choices = profview.load(tmp_path / "out"), {"start_ns": 15 * 10**8, "nodes": [1, 2]}
+    direct = profview.load(RING, **choices)
+    assert stored.tasks.equals(direct.tasks)
+    assert "`--start-trim 1.5s --nodes 1-2`" in message(stored, "stored_trim")
+    assert_same(profview.load(tmp_path / "out", **choices), direct)
     assert profview.load(tmp_path / "out", nodes=1).nodes["node"].to_list() == [1]
 
 

@@ -80,7 +80,7 @@ def test_prealm_writes_other_fields_than_it_declares(load):
 @pytest.mark.parametrize("like", [OLD, NEW])
 def test_a_point_task_inherits_through_slices_on_other_nodes(load, like):
     first, second = Log(0, 2, like), Log(1, 2, like)
-    launch = first.operation("/home/me/app.py:7$machine part")
+    launch = first.operation("/home/me/app.py:7" + ("$machine part" if like == OLD else ""))
     first.add("TaskKind", task_id=3, name="saxpy")
     first.add("SliceOwner", parent_id=launch, op_id=50)
     second.add("SliceOwner", parent_id=51, op_id=52)

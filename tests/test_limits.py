@@ -61,9 +61,11 @@ def test_a_decompression_bomb_is_refused_early(both):
     assert run.files["status"].to_list() == ["ok", "unreadable"]
 
 
-def test_available_memory_bounds_one_file_and_the_whole_run(load, monkeypatch):
+def test_available_memory_bounds_the_whole_run_and_drops_no_file(load, monkeypatch):
     monkeypatch.setenv("PROFVIEW_MEMORY_LIMIT", "8MiB")
-    assert "fits in memory" in message(load(simple(0, 2), swollen(1, 2, 200)), "limit_exceeded")
+    assert load(simple(0, 2), swollen(1, 2, 28)).files["status"].to_list() == ["ok", "ok"]
+    with pytest.raises(profview.TooLargeError, match="PROFVIEW_MEMORY_LIMIT"):
+        load(simple(0, 2), swollen(1, 2, 200))
     with pytest.raises(profview.TooLargeError, match="fewer nodes"):
         load(*(swollen(node, 200, 1) for node in range(200)))
 

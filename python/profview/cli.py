@@ -1,7 +1,7 @@
 """The `profview` command. This module picks the command and turns errors into exit codes.
 
 Exit 0: a report was made. Exit 1: a gate that the user asked for tripped. Exit 2: wrong usage,
-nothing readable, or output that cannot be written.
+nothing readable, too little memory, or output that cannot be written.
 """
 
 import gc
@@ -10,6 +10,7 @@ import os
 import sys
 from typing import Any, TextIO
 
+from profview import endings
 from profview.commands import aliases, quick
 from profview.errors import OutputError, ProfviewError
 from profview.text import printable
@@ -44,13 +45,32 @@ def _run(arguments: list[str]) -> None:
         app.run(arguments)
 
 
+def _run_to_the_end(arguments: list[str]) -> None:
+    """`_run`, with whatever a library makes of a signal or of too little memory put right."""
+    endings.outlive_aborts()
+    endings.unwind_on_signals()
+    try:
+        _run(arguments)
+    except BaseException as error:
+        # A server that is stopped has done its work, and exits with 0.
+        if (code := endings.signal_code()) and getattr(error, "code", None) != 0:
+            sys.exit(code)
+        if isinstance(error, ProfviewError) or not endings.is_shortage(error):
+            raise
+        sign = type(error).__name__
+    else:
+        return
+    # Out here the failed work's memory is free again.
+    raise endings.out_of_memory(sign)
+
+
 def main() -> None:
     """Run the command line."""
     # A command is over soon, and makes many rows but no cycles.
     gc.set_threshold(100_000)
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
-        _run(aliases.translate(sys.argv[1:]))
+        _run_to_the_end(aliases.translate(sys.argv[1:]))
     except ProfviewError as error:
         print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
         sys.exit(2)

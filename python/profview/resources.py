@@ -11,6 +11,8 @@ from profview.units import parse_size
 # Each thread holds a file open, and login nodes pair hundreds of cores with few descriptors.
 MOST_DEFAULT_THREADS = 64
 MOST_THREADS = 1024
+# The allocator reserves this much address space for each thread, which counts under `ulimit`.
+_THREAD_BYTES = 128 << 20
 
 _OWN_CGROUPS = "/proc/self/cgroup"
 _CGROUP_ROOT = "/sys/fs/cgroup"
@@ -19,7 +21,8 @@ _CGROUP_ROOT = "/sys/fs/cgroup"
 def threads(requested: int | None) -> int:
     """The number of threads to use: as asked, or one for each core that we may use."""
     if requested is None:
-        return min(_core.cores(), MOST_DEFAULT_THREADS)
+        room = (max(1, limit // _THREAD_BYTES) for limit in ulimits())
+        return min(_core.cores(), MOST_DEFAULT_THREADS, *room)
     if not 1 <= requested <= MOST_THREADS:
         raise UsageError(f"the number of threads must be from 1 to {MOST_THREADS}")
     return requested
@@ -29,7 +32,7 @@ def available_bytes() -> int:
     """`PROFVIEW_MEMORY_LIMIT`, or else the tightest of the machine's, the job's and `ulimit`'s."""
     if chosen := os.environ.get("PROFVIEW_MEMORY_LIMIT"):
         return parse_size(chosen)
-    limits = [2**62, _core.free_memory(), *_cgroup_limits(), *_ulimits()]
+    limits = [2**62, _core.free_memory(), *_cgroup_limits(), *ulimits()]
     return min(limit for limit in limits if limit is not None)
 
 
@@ -55,7 +58,8 @@ def _lines(path: str) -> list[str]:
     return []
 
 
-def _ulimits() -> list[int]:
+def ulimits() -> list[int]:
+    """The bytes that we may fill under each `ulimit` on memory that is set."""
     soft = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     # A growing column briefly needs twice its size in address space.
     return [limit // 2 for limit in soft if limit != resource.RLIM_INFINITY]

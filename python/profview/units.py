@@ -7,6 +7,18 @@ from profview.errors import UsageError
 
 MISSING = "–"
 
+_SECOND = 10**9
+# Every unit that `duration` writes, and their other usual spellings.
+_TIME_UNITS = {
+    "ns": 1,
+    **dict.fromkeys(("us", "µs", "μs"), 10**3),
+    "ms": 10**6,
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), _SECOND),
+    **dict.fromkeys(("min", "mins", "minute", "minutes"), 60 * _SECOND),
+    **dict.fromkeys(("h", "hr", "hour", "hours"), 3600 * _SECOND),
+    **dict.fromkeys(("d", "day", "days"), 86400 * _SECOND),
+}
+
 
 def size(value: float | None) -> str:
     """Bytes in binary units: "2.25 MiB"."""
@@ -60,14 +72,14 @@ def parse_size(text: str) -> int:
 
 
 def parse_time(text: str) -> int:
-    """The nanoseconds in "1.5s", "200ms", "30us" or "12ns"."""
-    found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+))\s*([nuµm]?)s", text.strip())
-    if not found:
-        raise UsageError(f"{text!r} is not a time; write it as 1.5s, 200ms, 30us or 12ns")
-    scale = {"n": 1, "u": 10**3, "µ": 10**3, "m": 10**6, "": 10**9}[found[2]]
+    """The nanoseconds in "2min", "1.5s", "200ms", "30us" or "12ns"."""
+    found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+))\s*(\w+)", text.strip())
+    if not found or found[2] not in _TIME_UNITS:
+        raise UsageError(f"{text!r} is not a time; write it as 1h, 2min, 1.5s, 200ms, 30us or 12ns")
+    scale = _TIME_UNITS[found[2]]
     return round(max(-(2**61), min(float(found[1]) * scale, 2**61)))
 
 
 def parse_microseconds(text: str) -> int:
     """As `parse_time`, but a bare number is microseconds, as it is for `legion_prof`."""
-    return parse_time(text if text.endswith("s") else f"{text}us")
+    return parse_time(text if text.strip()[-1:].isalpha() else f"{text}us")

@@ -33,12 +33,15 @@ fn control(available_bytes: u64, scratch: Option<PathBuf>) -> PyResult<Arc<Contr
 }
 
 /// Prints the records of one Legion log, and returns what ended it early, with whether that
-/// means that the file is no such log at all.
+/// means that the file is no such log at all. It fails only if it cannot print.
 #[pyfunction]
 pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     let print = move || {
         let mut out = BufWriter::new(std::io::stdout().lock());
-        let problem = profcore::legion::dump(File::open(path)?, &Control::default(), &mut out)?;
+        let problem = match File::open(path) {
+            Ok(file) => profcore::legion::dump(file, &Control::default(), &mut out)?,
+            Err(error) => Some(Problem::Io(error.to_string())),
+        };
         out.flush()?;
         Ok(problem.map(|problem| {
             let is_no_log = matches!(
@@ -51,7 +54,8 @@ pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     job::run(py, 1, print, || Ok(()))
 }
 
-/// Whether every table of the stored log in `folder` is as it was written.
+/// Whether every table of the stored log in `folder` is as it was written, from a file that could
+/// be read.
 #[pyfunction]
 pub fn is_sound(py: Python<'_>, folder: PathBuf) -> bool {
     py.detach(|| parquet::is_sound(&folder))
@@ -96,6 +100,7 @@ struct Options {
     zone: Option<Py<TimeZone>>,
     align_clocks: bool,
     shortest_call: Option<i64>,
+    stored_trim: Vec<String>,
 }
 
 #[pymethods]
@@ -112,7 +117,14 @@ impl Logs {
     }
 
     /// Writes the last log into `folder` as Parquet under the path `name`, and forgets it.
-    fn store(&mut self, py: Python<'_>, folder: PathBuf, name: String) -> PyResult<()> {
+    /// `tick` is called now and then, and ends the wait by raising.
+    fn store(
+        &mut self,
+        py: Python<'_>,
+        folder: PathBuf,
+        name: String,
+        tick: Bound<'_, PyAny>,
+    ) -> PyResult<()> {
         let (mut log, control) = (self.logs.pop(), self.control.clone());
         if let Some(log) = &mut log {
             log.file.path = name;
@@ -121,7 +133,7 @@ impl Logs {
             control.check()?;
             log.iter().try_for_each(|log| parquet::write_log(log, &folder)).and(control.check())
         };
-        job::run(py, 1, write, || Ok(()))
+        job::run(py, 1, write, || tick.call0().map(drop))
     }
 
     /// Links and measures the logs, which it uses up.
@@ -135,6 +147,7 @@ impl Logs {
             zone: options.zone.map(|zone| zone.get().0.clone()),
             align_clocks: options.align_clocks,
             shortest_call: options.shortest_call.map(Nanos),
+            stored_trim: options.stored_trim,
         };
         let (logs, control) = (std::mem::take(&mut self.logs), self.control.clone());
         let link =

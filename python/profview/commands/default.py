@@ -10,6 +10,7 @@ from profview.commands.gates import Gates
 from profview.commands.options import Force, Host, Json, Port, Version
 from profview.commands.source import Source
 from profview.errors import UsageError
+from profview.output.files import file_at
 
 
 def command(
@@ -26,10 +27,11 @@ def command(
     host: Host = None,
     port: Port = None,
     target: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             "--output",
             "-o",
+            metavar="PATH",
             help=f"The page ({quick.DEFAULT_PAGE}) or the site ({quick.DEFAULT_SITE}).",
         ),
     ] = None,
@@ -38,8 +40,11 @@ def command(
 ) -> None:
     """Say what happened in a Legion or Legate run: a summary here, and a page of plots."""
     if not (view or serve):
+        path = None
+        if target is not None:
+            path = Path(target) if archive else file_at(target, quick.DEFAULT_PAGE.name)
         gates.enforce(
-            quick.report(source, as_json=as_json, archive=archive, target=target, force=force)
+            quick.report(source, as_json=as_json, archive=archive, target=path, force=force)
         )
     elif as_json or archive or target:
         raise UsageError("--view and --serve keep no output; for that, use --archive alone")

@@ -3,7 +3,7 @@
 from profview import _core
 from profview.commands import printing
 from profview.commands.source import Source
-from profview.errors import NothingReadableError
+from profview.errors import NothingReadableError, OutputError
 from profview.read.paths import expand
 
 
@@ -18,7 +18,7 @@ def command(source: Source) -> None:
         except BrokenPipeError:
             return
         except OSError as error:
-            problem, is_no_log = f"cannot be dumped: {error}", True
+            raise OutputError(f"cannot print the records: {error}") from None
         if problem and found.belongs("foreign"):
             printing.say(f"warning: {found.path} {problem}")
         failures.append(is_no_log)

@@ -11,6 +11,7 @@ from profview.commands.options import Force
 from profview.commands.source import Source
 from profview.errors import UsageError
 from profview.export import duckdb, parquet, perfetto
+from profview.output.files import file_at
 
 # Each format's writer, and where it writes unless told.
 FORMATS = {
@@ -27,7 +28,7 @@ def command(
         str, typer.Option(metavar="FORMAT", help="parquet, perfetto or duckdb.")
     ] = "parquet",
     target: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The folder or file.")
+        str | None, typer.Option("--output", "-o", metavar="PATH", help="The folder or file.")
     ] = None,
     force: Force = False,
 ) -> None:
@@ -35,11 +36,11 @@ def command(
     if to not in FORMATS:
         raise UsageError(f"cannot export to {to!r}; choose from {', '.join(FORMATS)}")
     write, default = FORMATS[to]
+    given = default if target is None else target
+    path = Path(given) if to == "parquet" or target is None else file_at(given, default)
     with printing.progress_bar() as progress:
-        tables = write(
-            [source.logs], source.choices, target or Path(default), progress, force=force
-        )
+        tables = write([source.logs], source.choices, path, progress, force=force)
     source.check_messages(tables)
     printing.print_diagnostics(tables)
-    printing.announce(target or Path(default))
+    printing.announce(path)
     gates.enforce(tables)

@@ -14,8 +14,10 @@ import typer
 from profview import units
 from profview._core import VERSION
 from profview.commands.gates import CONDITIONS, Gates
+from profview.commands.quick import DEFAULT_PAGE
 from profview.commands.source import SlowMessages, Source
 from profview.errors import UsageError
+from profview.output.files import file_at
 from profview.read.request import CHOICES, Choices
 
 
@@ -47,7 +49,14 @@ Top = Annotated[
     int, typer.Option(min=1, max=10**9, metavar="N", help="The rows to show of each table.")
 ]
 Page = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="PAGE", help="Also write a page of plots.")
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="PAGE",
+        parser=lambda given: file_at(given, DEFAULT_PAGE.name),
+        help="Also write a page of plots.",
+    ),
 ]
 MaxSlowdown = Annotated[
     str | None,

@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import signal
 import socket
 import sys
 import tempfile
@@ -23,9 +22,6 @@ def serve_run(
     source: Source, gates: Gates, host: str | None, port: int | None, *, view: bool
 ) -> None:
     """Build the site in a temporary folder, and serve it until interrupted."""
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(ending) != signal.SIG_IGN:
-            signal.signal(ending, signal.default_int_handler)
     with (
         server.listen(host, port) as listener,
         tempfile.TemporaryDirectory(prefix="profview-") as folder,

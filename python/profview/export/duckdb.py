@@ -1,7 +1,6 @@
 """A run's linked tables as a DuckDB database."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -33,16 +32,17 @@ def write(
     tables = open_run(paths, choices, "items", progress)
     with (
         files.writing(target, "database", _is_database) as draft,
-        tempfile.TemporaryDirectory(dir=draft.parent, prefix=".profview-") as scratch,
+        files.beside(target) as (_, scratch),
     ):
-        tables.profile.write_tables(Path(scratch))
+        scratch.mkdir(mode=0o700)
+        tables.profile.write_tables(scratch)
         try:
             with module.connect(Path(scratch, "run.duckdb"), config=_OFFLINE) as database:
                 database.execute(
                     "CREATE TABLE profview AS SELECT ? AS version, ? AS format",
                     [VERSION, FORMAT],
                 )
-                for path in sorted(Path(scratch).glob("*.parquet")):
+                for path in sorted(scratch.glob("*.parquet")):
                     database.execute(
                         f'CREATE TABLE "{path.stem}" AS '
                         "FROM read_parquet(?, hive_partitioning = false)",

@@ -3,8 +3,9 @@
 import os
 import shutil
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from pathlib import Path
+from threading import Event
 
 from profview import resources
 from profview._core import TimeZone
@@ -29,16 +30,18 @@ def write(
     """Write each log's own tables, one log at a time, and then the linked ones."""
     inputs = expand(paths)
     request, names = settle(choices, inputs), {stored_name(found): found for found in inputs}
+    trim = request.trim_beyond(choices)
     if request.client is not None:
-        return _through_cluster(names, request, target, progress, force=force)
+        return _through_cluster(names, request, trim, target, progress, force=force)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _convert_here(names, draft / layout.LOGS, request, progress)
-        return _link(names, draft, request)
+        return _link(names, draft, request, trim)
 
 
 def _through_cluster(
     names: dict[str, Input],
     request: Request,
+    stored_trim: list[str],
     target: Path,
     progress: Progress | None,
     *,
@@ -63,7 +66,7 @@ def _through_cluster(
     convert_on_cluster(list(names.values()), request.client, shared, progress)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _share(names, shared, draft)
-        tables = _link(names, draft, request)
+        tables = _link(names, draft, request, stored_trim)
     if not request.shared_folder:
         folders.remove(shared)
     return tables
@@ -83,9 +86,16 @@ def _convert_here(
     sizes = {name: found.stamp()[0] for name, found in names.items()}
     order: Sequence[str] = sorted(names, key=sizes.__getitem__, reverse=True)
     pool, done, total = ThreadPoolExecutor(threads), 0, sum(sizes.values())
+    ended = Event()
+
+    def tick(*_: int) -> None:
+        # Only the main thread hears Ctrl-C, and it waits for the others to clean up.
+        if ended.is_set():
+            raise CancelledError
+
     try:
         jobs = [
-            pool.submit(convert, names[name].path, names[name].path, folder / name, threads)
+            pool.submit(convert, names[name].path, names[name].path, folder / name, threads, tick)
             for name in order
         ]
         for name, job in zip(order, jobs, strict=True):
@@ -94,12 +104,15 @@ def _convert_here(
             if progress:
                 progress(done, total)
     finally:
+        ended.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _link(names: dict[str, Input], folder: Path, request: Request) -> Tables:
+def _link(
+    names: dict[str, Input], folder: Path, request: Request, stored_trim: list[str]
+) -> Tables:
     logs = as_stored(names, folder)
-    tables = read(logs, request, "items", None)
+    tables = read(logs, request, stored_trim, "items", None)
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
     options = {"timezone": TimeZone(None).offset_name(zero)} | request.lasting()

@@ -40,18 +40,31 @@ def not_ours(target: Path, what: str) -> OutputError:
     )
 
 
+def file_at(given: str, name: str) -> Path:
+    """The file that `-o given` means: that, or if it is a folder the file `name` in it."""
+    is_folder = os.path.basename(given) in ("", ".", "..") or os.path.isdir(given)
+    return Path(given, name) if is_folder else Path(given)
+
+
+def _draft_beside(real: Path) -> Path:
+    return real.parent / f".{real.name[:100]}.{os.urandom(4).hex()}.partial"
+
+
 @contextmanager
 def beside(target: Path) -> Iterator[tuple[Path, Path]]:
     """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
     real = Path(os.path.realpath(target))
     real.parent.mkdir(parents=True, exist_ok=True)
-    draft = real.parent / f".{real.name[:100]}.{os.urandom(4).hex()}.partial"
+    draft = _draft_beside(real)
     try:
         yield real, draft
     finally:
         if os.path.isdir(draft):
             import shutil  # It loads every compressor, which a page can do without.
 
+            # Interrupted work may still be adding files, which it cannot under another name.
+            with suppress(OSError):
+                draft = draft.rename(_draft_beside(real))
             shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             draft.unlink()

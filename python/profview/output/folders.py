@@ -14,10 +14,15 @@ from profview.output.files import beside, draft_of, explained, not_ours
 from profview.output.manifest import MANIFEST, manifest
 
 
+def is_empty(folder: Path) -> bool:
+    """Whether it holds nothing but our drafts, and what a new file system comes with."""
+    return all(name == "lost+found" or draft_of(name) for name in os.listdir(folder))
+
+
 def check_folder(target: Path, content: str, *, force: bool) -> None:
     """Refuse `target` unless it is free, empty, or with `force` our own folder of `content`."""
     with explained(target):
-        if not os.path.lexists(target) or (target.is_dir() and not any(target.iterdir())):
+        if not os.path.lexists(target) or (target.is_dir() and is_empty(target)):
             return
     if (manifest(target) or {}).get("content") != content:
         raise not_ours(target, content)
@@ -29,12 +34,17 @@ def check_folder(target: Path, content: str, *, force: bool) -> None:
 def writing(target: Path, content: str, version: int, *, force: bool) -> Iterator[Path]:
     """A folder to fill, which then takes the place of `target`."""
     check_folder(target, content, force=force)
-    with explained(target), beside(target) as (real, draft):
+    with explained(target):
+        stays = _must_stay(target)
+    with explained(target), beside(target / MANIFEST if stays else target) as (real, draft):
         draft.mkdir()
         yield draft
         made = {"generator": "profview", "version": VERSION, "content": content, "format": version}
         (draft / MANIFEST).write_text(json.dumps(made | {"files": _files(draft)}), "utf-8")
         check_folder(target, content, force=force)
+        if stays:
+            _move_in(draft, real.parent)
+            return
         if real.is_dir():
             shutil.copymode(real, draft)
         if old := manifest(real):
@@ -42,6 +52,42 @@ def writing(target: Path, content: str, version: int, *, force: bool) -> Iterato
             _exchange(draft, real)
         else:
             draft.replace(real)
+
+
+def _must_stay(target: Path) -> bool:
+    """Whether `target` is a folder that another cannot take the place of, so that we fill it."""
+    real = Path(os.path.realpath(target))
+    return real.is_dir() and (
+        is_empty(real)
+        or os.path.ismount(real)
+        or Path.cwd().is_relative_to(real)
+        or not os.access(real.parent, os.W_OK)
+    )
+
+
+def _move_in(draft: Path, folder: Path) -> None:
+    """Put the files of `draft` in the place of ours in `folder`.
+
+    Meanwhile the manifest lists both, so that what a killed run leaves is still known to be ours.
+    """
+    old, made = manifest(folder) or {"files": []}, manifest(draft) or {"files": []}
+    listed = {*map(str, old["files"] + old.get("unfinished", []))}
+    ours = {name for name in _files(folder) if {name, os.path.dirname(name)} & listed}
+    new = set(made["files"])
+    for name in new - ours:
+        if os.path.lexists(folder / name):
+            raise not_ours(folder / name, "file")
+    with beside(folder / MANIFEST) as (real, both):
+        both.write_text(json.dumps(made | {"files": sorted(ours | new)}), "utf-8")
+        both.replace(real)
+    for name in ours - {MANIFEST}:
+        (folder / name).unlink()
+        for parent in Path(name).parents[:-1]:
+            with suppress(OSError):
+                (folder / parent).rmdir()
+    for name in [*new, MANIFEST]:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(folder / name)
 
 
 @contextmanager

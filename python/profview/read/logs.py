@@ -33,7 +33,7 @@ def open_run(
 
         folder = request.shared_folder and Path(request.shared_folder)
         inputs = convert_on_cluster(inputs, request.client, folder, progress)
-    return read(inputs, request, depth, progress)
+    return read(inputs, request, request.trim_beyond(choices), depth, progress)
 
 
 def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
@@ -48,9 +48,13 @@ def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
 
 
 def read(
-    inputs: Sequence[Input], request: Request, depth: Depth, progress: Progress | None
+    inputs: Sequence[Input],
+    request: Request,
+    stored_trim: list[str],
+    depth: Depth,
+    progress: Progress | None,
 ) -> Tables:
-    """Read `inputs` as `request` says."""
+    """Read `inputs` as `request` says. `stored_trim` are its flags that a Parquet folder gave."""
     stamps, available = [found.stamp() for found in inputs], resources.available_bytes()
     size = sum(stamp[0] for stamp in stamps)
     home = next((found.home for found in inputs if found.home and _GROWTH * size > available), None)
@@ -73,13 +77,13 @@ def read(
         folders = sorted({os.path.dirname(found.path) for found in inputs})
         raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
     logs.keep(marks)
-    profile = logs.link(request.link_options())
+    profile = logs.link(request.link_options(stored_trim))
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
     beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
     text = SourceText(request.source_root, [Path(os.path.realpath(folder)) for folder in beside])
     if events or depth == "events if they fit":
         return Tables(profile, text)
-    return Tables(profile, text, partial(_read_again, kept, request, os.getcwd()))
+    return Tables(profile, text, partial(_read_again, kept, request, stored_trim, os.getcwd()))
 
 
 def _scratch(home: str) -> str:
@@ -89,7 +93,9 @@ def _scratch(home: str) -> str:
     return home if os.access(home, os.W_OK) else tempfile.gettempdir()
 
 
-def _read_again(stamps: dict[Input, tuple[int, int]], request: Request, directory: str) -> Tables:
+def _read_again(
+    stamps: dict[Input, tuple[int, int]], request: Request, stored_trim: list[str], directory: str
+) -> Tables:
     if directory != os.getcwd():
         stamps = {
             found._replace(path=os.path.join(directory, found.path)): stamp
@@ -102,4 +108,4 @@ def _read_again(stamps: dict[Input, tuple[int, int]], request: Request, director
                 f"{found.path} is a pipe or has changed, so its event graph cannot be read now; "
                 'load it with tables=["critical_path"]'
             )
-    return read(list(stamps), request, "events", None)
+    return read(list(stamps), request, stored_trim, "events", None)

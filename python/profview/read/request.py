@@ -11,7 +11,7 @@ from typing import Annotated, Any, NamedTuple
 from profview import units
 from profview._core import TimeZone
 from profview.errors import UsageError
-from profview.read.nodes import parse_nodes
+from profview.read.nodes import parse_nodes, write_nodes
 
 # What a user gave for some of `Request`'s fields, not yet checked. None is no choice.
 Choices = Mapping[str, Any]
@@ -43,6 +43,7 @@ class LinkOptions(NamedTuple):
     zone: TimeZone | None
     align_clocks: bool
     shortest_call: int | None
+    stored_trim: list[str]
 
 
 def _time(nanoseconds: float) -> int:
@@ -170,8 +171,24 @@ class Request(NamedTuple):
         }
         return Request.of(self._asdict() | usable | self.lasting())
 
-    def link_options(self) -> LinkOptions:
-        """The same, for the core."""
+    def trim_beyond(self, choices: Choices) -> list[str]:
+        """Its flags that leave records out, other than those that `choices` gave."""
+        times = {
+            "start_ns": self.start_ns,
+            "stop_ns": self.stop_ns,
+            "call_threshold_ns": self.call_threshold_ns,
+        }
+        values = {name: units.duration(ns).replace(" ", "") for name, ns in times.items() if ns}
+        if self.nodes:
+            values["nodes"] = write_nodes(self.nodes)
+        return [
+            f"{CHOICES[name].flag} {value}"
+            for name, value in values.items()
+            if choices.get(name) is None
+        ]
+
+    def link_options(self, stored_trim: list[str]) -> LinkOptions:
+        """The same, for the core. `stored_trim` are the flags that a Parquet folder gave."""
         return LinkOptions(
             self.start_ns,
             self.stop_ns,
@@ -180,6 +197,7 @@ class Request(NamedTuple):
             None if self.timezone is None else TimeZone(self.timezone),
             bool(self.align_clocks),
             self.call_threshold_ns,
+            stored_trim,
         )
 
 

@@ -1,9 +1,11 @@
 """Converts a run's logs on Dask workers, into a folder that they share with this process."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +27,7 @@ def convert_on_cluster(
     folder = folder or Path(DEFAULT_FOLDER)
     with _connected(client) as connected:
         if layout.contents(str(folder)) is None:
-            if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+            if folder.exists() and (folder.is_file() or not folders.is_empty(folder)):
                 raise OutputError(f"{folder} holds something else; choose another shared folder")
             with folders.writing(folder, layout.CONTENT, layout.FORMAT, force=False) as draft:
                 layout.describe(draft, {}, {})
@@ -45,17 +47,23 @@ def convert_on_cluster(
 def _connected(client: Any) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise UsageError("a cluster needs Dask: pip install distributed") from None
     if not isinstance(client, str):
         yield client
         return
-    try:
-        own = Client(client, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot reach a Dask scheduler at {client}: {error}") from None
-    with own:
-        yield own
+    # Dask logs a lost connection with a traceback, and we have our own message.
+    with silence_logging_cmgr(logging.CRITICAL + 1):
+        try:
+            own = Client(client, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise UsageError(f"cannot reach a Dask scheduler at {client}: {error}") from None
+        try:
+            yield own
+        finally:
+            with suppress(OSError):
+                own.close()  # type: ignore[no-untyped-call]
 
 
 def _convert(path: str, name: str, target: Path, is_visible: bool) -> None:
@@ -72,15 +80,17 @@ def _run(client: Any, jobs: dict[Path, Input], progress: Progress | None) -> Non
 
     sizes = {target: found.stamp()[0] for target, found in jobs.items()}
     futures = {}
-    for target, size in sizes.items():
-        name = jobs[target].path
-        task = (_convert, os.path.abspath(name), name, target, os.path.exists(name))
-        futures[client.submit(*task, pure=False, priority=size)] = target
     done, total = 0, sum(sizes.values())
     try:
+        with _needing_scheduler(client):
+            for target, size in sizes.items():
+                name = jobs[target].path
+                task = (_convert, os.path.abspath(name), name, target, os.path.exists(name))
+                futures[client.submit(*task, pure=False, priority=size)] = target
         for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
             try:
-                future.result()
+                with _needing_scheduler(client):
+                    future.result()
             except KilledWorker:
                 raise ProfviewError(
                     f"every worker that tried {jobs[futures[future]].path} died; give them more "
@@ -90,4 +100,20 @@ def _run(client: Any, jobs: dict[Path, Input], progress: Progress | None) -> Non
             if progress:
                 progress(done, total)
     finally:
-        client.cancel(list(futures))
+        if client.status == "running":
+            with suppress(OSError):
+                client.cancel(list(futures))
+
+
+@contextmanager
+def _needing_scheduler(client: Any) -> Iterator[None]:
+    """Turn the loss of the scheduler into our own error. A worker's errors are ours already."""
+    try:
+        yield
+    except Exception as error:
+        if client.status == "running" and not isinstance(error, OSError | CancelledError):
+            raise
+        raise UsageError(
+            "the Dask scheduler is gone, or cancelled the work; start it and run again, which "
+            "skips the finished logs"
+        ) from None

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from profview import _core, resources
@@ -30,11 +31,18 @@ def as_stored(names: dict[str, Input], folder: Path) -> list[Input]:
     ]
 
 
-def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
+def convert(
+    path: str,
+    name: str,
+    target: Path,
+    sharers: int = 1,
+    tick: Callable[..., None] = lambda *_: None,
+) -> None:
     """Store the file at `path`, which reports call `name`, as the folder `target`.
 
-    The folder appears whole or not at all, and a sound one is left as it is. `sharers` is
-    how many conversions share this process's memory.
+    The folder appears whole or not at all, and a sound one is left as it is, unless its file could
+    not be read. `sharers` is how many conversions share this process's memory. `tick` is called
+    now and then, and ends the conversion by raising.
     """
     if target.is_dir():
         if _core.is_sound(target):
@@ -58,8 +66,8 @@ def convert(path: str, name: str, target: Path, sharers: int = 1) -> None:
             threads=1,
             available_bytes=available,
             scratch=str(draft) if is_large else None,
-            progress=None,
+            progress=tick,
         )
-        logs.store(draft, os.fsencode(name).decode(errors="replace"))
+        logs.store(draft, os.fsencode(name).decode(errors="replace"), tick)
         if not real.is_dir():
             draft.rename(real)

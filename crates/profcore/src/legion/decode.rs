@@ -125,9 +125,6 @@ impl Decoder<'_> {
             outcome?;
             let size = self.heap_bytes().max(*held);
             control.hold(size - std::mem::replace(held, size));
-            if size > control.file_budget() {
-                return Err(Stop::Refused(Problem::TooLarge(control.file_budget())));
-            }
             let inflation = buffer.offset() / buffer.source.bytes_in().max(1);
             if inflation > limits::INFLATION && self.rows() > limits::INFLATION_GRACE_RECORDS {
                 let problem = Problem::limit("compression ratio", limits::INFLATION, "to 1");

@@ -79,6 +79,14 @@ codes! {
     MissingNodes "missing_nodes" Warning
     "The figures cover the loaded nodes alone, capacities and processor counts included. Pass \
      every node's log to see the whole run."
+    UnknownNodes "unknown_nodes" Warning
+    "The figures cover the other chosen nodes alone. Nodes count from 0; check `--nodes`."
+    MisplacedIds "misplaced_ids" Warning
+    "Processors and memories are told apart by their ids, so those of several nodes may count as \
+     one, and their peaks and utilization are then wrong. Open one node's file at a time."
+    StoredTrim "stored_trim" Warning
+    "Figures, findings and gates cover that part alone. The folder holds every record: give those \
+     flags yourself, with wider values to see more."
     MixedRuns "mixed_runs" Warning
     "If these files are from different runs, the joined figures are meaningless; hosts whose clocks \
      disagree change none. Check the files' dates."

@@ -3,6 +3,8 @@
 use super::Options;
 use super::roster::{Roster, SAME_START};
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
+use crate::node::LegionLog;
+use crate::store::records::{Meta, Task};
 use crate::store::{FileReport, Status};
 
 /// Whether a diagnostic shows that a loaded node's log lacks records.
@@ -19,6 +21,9 @@ pub fn is_loss(code: Code) -> bool {
 pub fn check(roster: &Roster, end: Nanos, options: &Options) -> Vec<Diagnostic> {
     let mut found: Vec<_> = Code::ALL.iter().filter_map(|&code| bad_files(roster, code)).collect();
     found.extend(absent_nodes(roster, options));
+    found.extend(unknown_nodes(roster, options));
+    found.extend(misplaced_ids(roster));
+    found.extend(stored_trim(options));
     found.extend([unfinished(roster, true), unfinished(roster, false)].into_iter().flatten());
     found.extend(
         [unknown_records(roster), mixed_formats(roster).or_else(|| distant_starts(roster, end))]
@@ -65,6 +70,56 @@ fn absent_nodes(roster: &Roster, options: &Options) -> impl Iterator<Item = Diag
     };
     let missing = report(&missing, Code::MissingNodes, "There is no usable log of");
     missing.into_iter().chain(report(&skipped, Code::SkippedNodes, "You left out"))
+}
+
+/// The chosen nodes that are beyond the run's last.
+fn unknown_nodes(roster: &Roster, options: &Options) -> Option<Diagnostic> {
+    let chosen = options.nodes.as_ref().filter(|_| !roster.logs.is_empty())?;
+    let nodes: Vec<_> =
+        chosen.iter().copied().filter(|node| node.0 >= roster.nodes_expected).collect();
+    let mut tally = Tally::default();
+    nodes.iter().for_each(|node| tally.add(None, node));
+    tally.report(Code::UnknownNodes, |_| {
+        let all = words::count(roster.nodes_expected.into(), "node", "nodes");
+        format!("You chose {}, but the logs show a run of {all}", node_list(&nodes))
+    })
+}
+
+/// The nodes whose work all ran, by its processors' ids, on other nodes.
+fn misplaced_ids(roster: &Roster) -> Option<Diagnostic> {
+    let elsewhere = |log: &LegionLog| {
+        let metas = log.rows::<Meta>().map(|meta| meta.proc_id);
+        let ran = metas.chain(log.rows::<Task>().map(|task| task.proc_id));
+        let mut owners = ran.flatten().map(|processor| processor.node()).peekable();
+        let first = *owners.peek()?;
+        owners.all(|owner| owner != log.node).then_some(first)
+    };
+    let (mut tally, mut nodes, mut owners) = (Tally::default(), Vec::new(), Vec::new());
+    for (log, owner) in roster.logs.iter().filter_map(|log| Some((log, elsewhere(log)?))) {
+        tally.add(Some(&log.file.path), log.node);
+        nodes.push(log.node);
+        owners.push(owner);
+    }
+    owners.sort_unstable();
+    owners.dedup();
+    tally.report(Code::MisplacedIds, |_| {
+        format!(
+            "The work of {} ran on processors with the ids of {}",
+            node_list(&nodes),
+            node_list(&owners)
+        )
+    })
+}
+
+fn stored_trim(options: &Options) -> Option<Diagnostic> {
+    let mut tally = Tally::default();
+    options.stored_trim.iter().for_each(|flag| tally.add(None, flag));
+    tally.report(Code::StoredTrim, |_| {
+        format!(
+            "The folder was exported with `{}`, which applies again",
+            options.stored_trim.join(" ")
+        )
+    })
 }
 
 /// The nodes that never shut down: those with no timed record at all, or else the others.

@@ -77,7 +77,8 @@ impl Names {
         texts.extend(names.provenance_texts.values());
         texts.sort_unstable();
         texts.dedup();
-        names.origins = provenance::origins(&texts, strings);
+        let ends_at_dollar = logs.iter().all(|log| log.file.format < Some(provenance::JSON_FORMAT));
+        names.origins = provenance::origins(&texts, ends_at_dollar, strings);
         names
     }
 

@@ -22,4 +22,7 @@ pub struct Options {
     pub align_clocks: bool,
     /// Shorter mapper and runtime calls are left out.
     pub shortest_call: Option<Nanos>,
+    /// The flags, with their values, that leave records out and come from a Parquet folder
+    /// instead of the user.
+    pub stored_trim: Vec<String>,
 }

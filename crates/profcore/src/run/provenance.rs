@@ -13,11 +13,15 @@ pub struct Origin {
     pub source: Sym,
 }
 
+/// The first format in which a `$` is a character like any other.
+pub(super) const JSON_FORMAT: u32 = 1007;
+
 /// Through 24.06 a `$` ends the human part; later it is the first element of a JSON array.
-fn human_part(text: &str) -> String {
+fn human_part(text: &str, ends_at_dollar: bool) -> String {
     let human = match serde_json::from_str::<(String, serde_json::Value)>(text) {
         Ok((human, _)) => human,
-        Err(_) => text.split('$').next().unwrap_or(text).to_owned(),
+        Err(_) if ends_at_dollar => text.split('$').next().unwrap_or(text).to_owned(),
+        Err(_) => text.to_owned(),
     };
     // Legate spells one file in several ways.
     if path_of(&human).is_some() {
@@ -63,8 +67,13 @@ pub(super) fn short_paths<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> V
 }
 
 /// The origin of each of a run's distinct provenance `texts`.
-pub(super) fn origins(texts: &[Sym], strings: &mut Strings) -> FxHashMap<Sym, Origin> {
-    let human: Vec<_> = texts.iter().map(|&text| human_part(&strings[text])).collect();
+pub(super) fn origins(
+    texts: &[Sym],
+    ends_at_dollar: bool,
+    strings: &mut Strings,
+) -> FxHashMap<Sym, Origin> {
+    let human: Vec<_> =
+        texts.iter().map(|&text| human_part(&strings[text], ends_at_dollar)).collect();
     let needless = needless_starts(human.iter().filter_map(|text| Some(path_of(text)?.1)));
     let named = texts.iter().zip(&human).filter(|(_, human)| !human.is_empty());
     let origin = |(&text, human): (&Sym, &String)| {
@@ -83,7 +92,7 @@ mod tests {
     fn sources(texts: &[&str]) -> Vec<String> {
         let mut strings = Strings::default();
         let texts: Vec<_> = texts.iter().map(|text| strings.intern(text)).collect();
-        let origins = origins(&texts, &mut strings);
+        let origins = origins(&texts, true, &mut strings);
         texts.iter().map(|text| strings[origins[text].source].to_owned()).collect()
     }
 

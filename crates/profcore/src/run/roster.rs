@@ -1,5 +1,6 @@
 //! Decides which logs make up the run: one for each node, and all from the same run.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Options;
@@ -24,21 +25,31 @@ pub struct Roster {
 impl Roster {
     pub fn new(mut inputs: Vec<NodeLog>, options: &Options) -> Result<Self, Error> {
         inputs.sort_by_cached_key(|log| {
-            (log.file.node.is_none(), log.file.node, log.file.path.clone())
+            // A node's fullest log comes first, so that it is the one that is kept.
+            let node = log.file.node.map(|node| (node, Reverse(log.file.records)));
+            (node.is_none(), node, log.file.path.clone())
         });
         let run_nodes = inputs.iter().filter_map(|log| log.file.run_nodes).max();
         let (mut files, mut logs) = (Vec::new(), Vec::<NodeLog>::new());
         for mut log in inputs.into_iter().filter(|log| !log.file.skipped) {
             let mut same_node =
                 logs.iter().rev().take_while(|kept| kept.file.node == log.file.node);
-            if let Some(original) = same_node.find(|kept| kept.same_content(&log)) {
-                log.file.fail(Problem::Duplicate(original.file.path.clone()), None);
+            let copied = same_node.find_map(|kept| match kept.same_content(&log) {
+                true => Some(Problem::Duplicate(kept.file.path.clone())),
+                false => (log.file.node.is_some() && log.is_start_of(kept))
+                    .then(|| Problem::CutCopy(kept.file.path.clone())),
+            });
+            if let Some(problem) = copied {
+                log.file.fail(problem, None);
                 files.push(log.file);
             } else {
                 files.push(log.file.clone());
                 logs.extend((log.file.records > 0).then_some(log));
             }
         }
+        let place = |file: &FileReport| (file.node.is_none(), file.node, file.path.clone());
+        files.sort_by_cached_key(place);
+        logs.sort_by_cached_key(|log| place(&log.file));
         let texts = logs.split_off(logs.partition_point(|log| log.file.node.is_some()));
         let of_node = |records: NodeLog| Some(LegionLog { node: records.file.node?, records });
         let logs: Vec<_> = logs.into_iter().filter_map(of_node).collect();

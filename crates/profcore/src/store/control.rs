@@ -26,9 +26,8 @@ impl Default for Control {
 impl Control {
     /// A load that may use `available_bytes` of memory.
     ///
-    /// Records may take half of it, because linking and tables need about as much again. One file
-    /// of several may take half of that, so that a single runaway file is refused and the others
-    /// still load.
+    /// Records may take half of it, because linking and tables need about as much again. Beyond
+    /// that the whole load is refused: a file is not damaged for being large.
     pub fn new(available_bytes: u64) -> Self {
         Self {
             bytes_read: AtomicU64::new(0),
@@ -78,7 +77,7 @@ impl Control {
     }
 
     pub(crate) fn file_budget(&self) -> u64 {
-        self.budget / 2
+        self.budget
     }
 
     pub(crate) fn hold(&self, bytes: u64) {

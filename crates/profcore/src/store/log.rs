@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{Coordinates, SPECS};
 use super::schema::Record;
-use super::{Control, Group, PageWriter, Pages, RawRow, Rows};
-use crate::model::{Bytes, Nanos, NodeId, Strings, words};
+use super::{Control, FieldSource, Group, PageWriter, Pages, RawRow, Rows};
+use crate::model::{Bytes, Nanos, NodeId, Strings, Sym, words};
 
 /// The state of an input file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Status {
     Empty,
     /// Only NUL bytes.
     Zeroed,
-    /// The same content as another input.
+    /// The same content as another input, or as the start of one.
     Duplicate,
     /// Not a log that we read.
     Foreign,
@@ -53,6 +53,8 @@ pub enum Problem {
     Foreign(String),
     #[error("has the same content as {0}")]
     Duplicate(String),
+    #[error("is a copy of {0} that is cut short")]
+    CutCopy(String),
     #[error("cannot be read: {0}")]
     Io(String),
     #[error("has a damaged header: {0}")]
@@ -122,7 +124,7 @@ impl Problem {
             Self::Empty => Status::Empty,
             Self::Zeroed => Status::Zeroed,
             Self::Foreign(_) => Status::Foreign,
-            Self::Duplicate(_) => Status::Duplicate,
+            Self::Duplicate(_) | Self::CutCopy(_) => Status::Duplicate,
             Self::Io(_) | Self::BadHeader(_) | Self::BadNode(..) => Status::Unreadable,
             Self::Limit { .. } | Self::TooLarge(_) | Self::BadText(_) => Status::Unreadable,
             _ => Status::Truncated,
@@ -166,7 +168,7 @@ impl FileReport {
     pub fn status(&self) -> Status {
         match &self.problem {
             None => Status::Ok,
-            Some(Problem::Duplicate(_)) => Status::Duplicate,
+            Some(Problem::Duplicate(_) | Problem::CutCopy(_)) => Status::Duplicate,
             Some(_) if self.records > 0 => Status::Truncated,
             Some(problem) => problem.status(),
         }
@@ -277,6 +279,28 @@ impl NodeLog {
             && self.latest == other.latest
             && self.tables == other.tables
             && self.strings == other.strings
+    }
+
+    /// Whether it holds the first records of `whole`, and not all of them.
+    pub fn is_start_of(&self, whole: &Self) -> bool {
+        let same = |source: &FieldSource, ours: u64, theirs: u64| match source {
+            FieldSource::Text => {
+                self.strings.get(Sym::from_bits(ours)) == whole.strings.get(Sym::from_bits(theirs))
+            }
+            _ => ours == theirs,
+        };
+        let mut tables = SPECS.iter().zip(self.tables.iter().zip(&whole.tables));
+        (1..whole.file.records).contains(&self.file.records)
+            && self.latest <= whole.latest
+            && tables.all(|(spec, (ours, theirs))| {
+                ours.len() <= theirs.len()
+                    && ours.rows::<RawRow>().zip(theirs.rows::<RawRow>()).all(|(a, b)| {
+                        spec.fields
+                            .iter()
+                            .zip(0..)
+                            .all(|(field, at)| same(&field.source, a[at], b[at]))
+                    })
+            })
     }
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Profile;
 use crate::model::{ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
-use crate::node::{Call, Node, Work, WorkKind};
+use crate::node::{Call, Node, Wait, WorkKind};
 use crate::run::Run;
 use crate::store::records::CallKind;
 use crate::table::{Built, Table, TableKind};
@@ -92,14 +92,37 @@ impl Durations {
     }
 }
 
-/// How long `work` ran during `span`.
-fn running_in(work: &Work, span: Span) -> Nanos {
-    let waits = &work.waits[work.waits.partition_point(|wait| wait.span.stop <= span.start)..];
-    let waits = waits.iter().take_while(|wait| wait.span.start < span.stop);
-    waits.fold(span.len(), |left, wait| (left - wait.span.clip(span).len()).max(Nanos::ZERO))
+/// A task's waits without overlap, each with how long the task had waited before it.
+struct Waited(Vec<(Span, Nanos)>);
+
+impl Waited {
+    /// `waits` are in order of their starts.
+    fn new(waits: &[Wait]) -> Self {
+        let mut spans = Vec::<(Span, Nanos)>::with_capacity(waits.len());
+        for wait in waits {
+            match spans.last_mut() {
+                Some((last, _)) if wait.span.start <= last.stop => *last = last.hull(wait.span),
+                Some(&mut (last, before)) => spans.push((wait.span, before + last.len())),
+                None => spans.push((wait.span, Nanos::ZERO)),
+            }
+        }
+        Self(spans)
+    }
+
+    fn until(&self, time: Nanos) -> Nanos {
+        let begun = &self.0[..self.0.partition_point(|(span, _)| span.start < time)];
+        begun
+            .last()
+            .map_or(Nanos::ZERO, |&(span, before)| before + (span.stop.min(time) - span.start))
+    }
+
+    fn during(&self, span: Span) -> Nanos {
+        (self.until(span.stop) - self.until(span.start)).max(Nanos::ZERO)
+    }
 }
 
-/// For each task or call, how long the calls directly inside it ran.
+/// For each task or call, how long the calls directly inside it ran, and for a call also how long
+/// it waited.
 fn nested(run: &Run, node: &Node) -> FxHashMap<ItemId, Nanos> {
     let inside = node.calls().filter(|call| call.kind != CallKind::AsyncEffect);
     let mut calls: Vec<_> =
@@ -111,10 +134,16 @@ fn nested(run: &Run, node: &Node) -> FxHashMap<ItemId, Nanos> {
     for calls in calls.chunk_by(|a, b| a.0 == b.0) {
         let (work, mut open) =
             (node.work_at((calls[0].0.0 - node.first_id.0) as usize), Vec::<(Span, ItemId)>::new());
+        let waits = Waited::new(work.waits);
         for &(_, span, id) in calls {
             while open.pop_if(|outer| !outer.0.encloses(span)).is_some() {}
+            let inside = span.clip(run.window.span);
+            let waited = waits.during(inside);
             *nested.entry(open.last().map_or(work.id, |outer| outer.1)).or_default() +=
-                running_in(&work, span.clip(run.window.span));
+                inside.len() - waited;
+            if waited > Nanos::ZERO {
+                *nested.entry(id).or_default() += waited;
+            }
             open.push((span, id));
         }
     }
@@ -174,15 +203,13 @@ fn of_node<'a>(profile: &'a Profile, node: &Node, split: Split) -> Totals<'a> {
             .caller
             .filter(|_| call.kind != CallKind::AsyncEffect)
             .and_then(|id| run.work_with_id(id));
-        let running =
-            caller.map_or(window.overlap(span), |work| running_in(&work, span.clip(window.span)));
         add(
             call_subject(run, &call, split),
             (if split == Split::Source { profile.with_op(call) } else { call })
                 .op
                 .or(caller.and_then(|work| work.op)),
             span,
-            own(call.id, running),
+            own(call.id, window.overlap(span)),
         );
     }
     totals

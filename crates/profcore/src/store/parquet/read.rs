@@ -58,10 +58,12 @@ pub fn is_stored(folder: &Path) -> bool {
     folder.join(DESCRIPTION).is_file()
 }
 
-/// Whether every table of the log in `folder` is as it was written.
+/// Whether every table of the log in `folder` is as it was written, and converting its file again
+/// could give no more.
 pub fn is_sound(folder: &Path) -> bool {
     description(folder).is_ok_and(|found| {
-        found.checksums.iter().all(|(name, &sum)| verified(folder, name, sum).is_ok())
+        !matches!(found.file.problem, Some(Problem::Io(_) | Problem::TooLarge(_)))
+            && found.checksums.iter().all(|(name, &sum)| verified(folder, name, sum).is_ok())
     })
 }
 
