@@ -19,6 +19,7 @@ def load(
     threads: int | None = None,
     capacity: int | str | None = None,
     interval: float | None = None,
+    columns: str | Iterable[str] | None = None,
     timezone: str | None = None,
     align_clocks: bool | None = None,
     call_threshold_ns: int | None = None,
@@ -43,6 +44,8 @@ def load(
         capacity: The limit of RMM's memory, as bytes or as "1GiB". With no RMM log, it is that of
             each sampled process.
         interval: The seconds between samples that have no times.
+        columns: The names of the columns of samples that have no header, as their tool calls
+            them: a list, or "pid,comm,rss".
         timezone: The zone of the local times in text logs. The default is this machine's.
         align_clocks: Move every time to the nodes' common clock, as `run.clocks` gives it.
         call_threshold_ns: Leave out shorter mapper and runtime calls.
@@ -67,6 +70,7 @@ def load(
         "threads": threads,
         "capacity": capacity,
         "interval": interval,
+        "columns": columns,
         "timezone": timezone,
         "align_clocks": align_clocks,
         "call_threshold_ns": call_threshold_ns,

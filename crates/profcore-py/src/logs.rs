@@ -24,8 +24,12 @@ pub struct Logs {
     control: Arc<Control>,
 }
 
-fn control(available_bytes: u64, scratch: Option<PathBuf>) -> PyResult<Arc<Control>> {
-    let control = Control::new(available_bytes);
+fn control(
+    available_bytes: u64,
+    scratch: Option<PathBuf>,
+    columns: &[String],
+) -> PyResult<Arc<Control>> {
+    let control = Control::new(available_bytes).with_columns(columns);
     Ok(Arc::new(match scratch {
         Some(folder) => control.spilling(Spill::new(&folder)?),
         None => control,
@@ -64,7 +68,7 @@ pub fn is_sound(py: Python<'_>, folder: PathBuf) -> bool {
 /// Reads `paths` in parallel, keeping their records in a file in `scratch` if that is given.
 /// `progress` is called now and then with the bytes read so far.
 #[pyfunction]
-#[pyo3(signature = (paths, *, detail, events, nodes, threads, available_bytes, scratch, progress))]
+#[pyo3(signature = (paths, *, detail, events, nodes, threads, available_bytes, scratch, progress, columns=None))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
 pub fn read(
     py: Python<'_>,
@@ -76,12 +80,13 @@ pub fn read(
     available_bytes: u64,
     scratch: Option<PathBuf>,
     progress: Option<Bound<'_, PyAny>>,
+    columns: Option<Vec<String>>,
 ) -> PyResult<Logs> {
     let groups = [(detail, Group::Detail), (events, Group::Events)];
     let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
     let nodes: Option<Vec<_>> = nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
     let wanted = Wanted { groups, nodes: nodes.clone() };
-    let control = control(available_bytes, scratch)?;
+    let control = control(available_bytes, scratch, &columns.unwrap_or_default())?;
     let shared = control.clone();
     let read_all = move || Ok(read_files(&paths, &wanted, &shared));
     let tick =

@@ -65,6 +65,7 @@ def read(
             detail=depth != "figures",
             events=events,
             nodes=request.nodes,
+            columns=request.columns,
             threads=resources.threads(request.threads),
             available_bytes=available,
             scratch=home and _scratch(home),

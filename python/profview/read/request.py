@@ -4,7 +4,7 @@ Every command that reads logs takes the flags of `Request`'s fields, and `load` 
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -15,6 +15,11 @@ from profview.read.nodes import parse_nodes, write_nodes
 
 # What a user gave for some of `Request`'s fields, not yet checked. None is no choice.
 Choices = Mapping[str, Any]
+# What the readers of samples take a memory's size from.
+_SIZE_COLUMNS = {
+    *("rss", "rsz", "rssize", "res", "vsz", "vsize", "virt", "total"),
+    *("memory.used", "memory.free", "used_memory", "used_gpu_memory", "fb"),
+}
 
 
 class Choice(NamedTuple):
@@ -71,6 +76,13 @@ def _interval(seconds: float) -> float:
     return seconds
 
 
+def _columns(given: str | Iterable[str]) -> list[str]:
+    names = [name.strip(" =") for name in (given.split(",") if isinstance(given, str) else given)]
+    if not _SIZE_COLUMNS & {name.partition("[")[0].strip().lower() for name in names}:
+        raise UsageError("the columns must name a size, such as rss, vsz, memory.used or fb")
+    return names
+
+
 def _folder(given: str | os.PathLike[str]) -> Path:
     folder = os.path.expanduser(given)
     if not os.path.isdir(folder):
@@ -125,6 +137,10 @@ class Request(NamedTuple):
             check=_interval,
             stored_as=(int, float),
         ),
+    ]
+    columns: Annotated[
+        list[str] | None,
+        Choice("--columns", "a,b,c", "The columns of samples that have no header.", check=_columns),
     ]
     timezone: Annotated[
         str | None,

@@ -115,7 +115,7 @@ fn memories(profile: &Profile) -> Built {
         .column("node", "The node that owns it", |(memory, _)| memory.node())
         .column(
             "kind",
-            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `resident`, `virtual` or `arrays`",
+            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual` or `arrays`",
             |(memory, _)| &run.strings[memory.kind],
         )
         .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {
@@ -144,7 +144,7 @@ memory.is_measured().then(|| held.live.bin(covered).mean) })
 }
 
 pub const SAMPLES: TableKind =
-    TableKind::whole("samples", "A measurement from `nvidia-smi` or `ps`.", samples);
+    TableKind::whole("samples", "A measurement from `nvidia-smi`, `ps` or the like.", samples);
 
 fn samples(Profile { run, .. }: &Profile) -> Built {
     let texts =

@@ -100,6 +100,8 @@ pub enum TextKind {
     Resident,
     /// A process's address space.
     Virtual,
+    /// All that is in use on one host.
+    Host,
     /// The arrays that a Legate program holds, by its own log.
     Arrays,
 }
@@ -113,13 +115,15 @@ impl TextKind {
             Self::GpuProcess => "gpu_process",
             Self::Resident => "resident",
             Self::Virtual => "virtual",
+            Self::Host => "host",
             Self::Arrays => "arrays",
         }
     }
 
     /// The reverse of [`Self::name`].
     pub fn named(name: &str) -> Option<Self> {
-        let all = [Self::Rmm, Self::Gpu, Self::GpuProcess, Self::Resident, Self::Virtual];
+        let all =
+            [Self::Rmm, Self::Gpu, Self::GpuProcess, Self::Resident, Self::Virtual, Self::Host];
         all.into_iter().find(|kind| kind.name() == name)
     }
 }

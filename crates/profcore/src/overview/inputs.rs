@@ -14,7 +14,7 @@ fn files(profile: &Profile) -> Built {
         .column("path", "The path as given", |file| file.path.as_str())
         .column(
             "kind",
-            "`legion`, or what a text log holds: `error output`, `legate log`, `rmm`, `nvidia-smi`, `ps`",
+            "`legion`, or what a text log holds: `error output`, `legate log`, `rmm`, `nvidia-smi`, `ps`, `top`, `free`, `proc status`",
             |file| file.text.as_deref().or(file.node.map(|_| "legion")),
         )
         .column("node", "The node that wrote it", |file| file.node)

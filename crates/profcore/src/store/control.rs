@@ -15,6 +15,7 @@ pub struct Control {
     held: AtomicU64,
     budget: u64,
     spill: Option<Arc<Spill>>,
+    columns: Vec<String>,
 }
 
 impl Default for Control {
@@ -36,12 +37,22 @@ impl Control {
             held: AtomicU64::new(0),
             budget: available_bytes / 2,
             spill: None,
+            columns: Vec::new(),
         }
     }
 
     /// The same load, with its records kept on disk instead of in memory.
     pub fn spilling(self, spill: Arc<Spill>) -> Self {
         Self { spill: Some(spill), ..self }
+    }
+
+    /// The same load, with names for the columns of tables that have no header.
+    pub fn with_columns(self, names: &[String]) -> Self {
+        Self { columns: names.iter().map(|name| name.to_lowercase()).collect(), ..self }
+    }
+
+    pub(crate) fn columns(&self) -> &[String] {
+        &self.columns
     }
 
     pub(crate) fn spill(&self) -> Option<&Arc<Spill>> {

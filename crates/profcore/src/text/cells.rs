@@ -129,6 +129,25 @@ pub fn bytes(count: u64, unit: u64) -> Option<Bytes> {
     count.checked_mul(unit).filter(|&bytes| bytes < 1 << 60).map(Bytes::logged)
 }
 
+/// A number whose fraction follows a dot or a comma.
+pub fn decimal(text: &str) -> Option<f64> {
+    let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte));
+    text.replace(',', ".").parse().ok().filter(|_| is_plain)
+}
+
+/// A size as `top` and `free -h` print it (`1.2g`, `40Gi`), or else a whole number of `unit`s.
+pub fn scaled(text: &str, unit: u64) -> Option<Bytes> {
+    let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    let power = match text[number.len()..].to_ascii_lowercase().as_bytes() {
+        [] => return bytes(integer(number)?, unit),
+        [letter] | [letter, b'i'] | [letter, b'i', b'b'] => {
+            b"bkmgtp".iter().position(|known| known == letter)?
+        }
+        _ => return None,
+    };
+    bytes((decimal(number)? * (1u64 << (10 * power)) as f64).round() as u64, 1)
+}
+
 /// Whether a cell says that it has no value.
 pub fn is_missing(text: &str) -> bool {
     let is = |word: &&str| text.eq_ignore_ascii_case(word);

@@ -115,9 +115,11 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
     } else if text.len() > 64 {
         return None;
     } else if !text.contains(':') {
+        text.get(..10).filter(|start| start.bytes().all(|byte| byte.is_ascii_digit()))?;
         let [seconds, fraction] = EPOCH.groups(text)?;
         return Some(Clock::Utc.at(Nanos(format!("{seconds}{fraction:0<9}").parse().ok()?)));
     }
+    text.as_bytes().windows(4).find(|part| matches!(part, [b':', b'0'..=b'9', _, b':']))?;
     let quick = text
         .split_once(' ')
         .and_then(|(date, time)| Some([date, time_of_day(time).map(|_| time)?, "", "", ""]));

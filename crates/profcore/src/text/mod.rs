@@ -1,19 +1,25 @@
-//! Text logs: a job's error output, Legate's own log, RMM's allocation log, and samples from `nvidia-smi` or `ps`.
+//! Text logs: a job's error output, Legate's own log, RMM's allocation log, and samples of memory in use.
 //!
 //! Every line is offered to each reader in turn, so a file is recognized by its content and may
 //! mix several kinds with other output. The readers only fill tables; no analysis lives here.
-//! A new kind of text is a file that implements `Reader`, and a line in `readers`.
+//! A new kind of text is a file that implements `Reader`, and a line in `readers` or `samplers`.
 
 mod cells;
 mod clock;
 mod errors;
+mod free;
 mod legate;
 mod lines;
 mod nvidia_smi;
+mod proc_status;
 mod ps;
+mod ps_header;
+mod ranks;
 mod reader;
 mod rmm;
 mod sampler;
+mod smi_monitor;
+mod smi_table;
 #[cfg(test)]
 mod testing;
 mod writer;
@@ -28,14 +34,25 @@ use self::reader::{Context, Reader};
 use crate::model::TextKind;
 use crate::store::{Control, NodeLog, Problem};
 
-/// Every reader. A line that several would take goes to the first of them.
+/// The readers of a whole file. A line that several would take goes to the first of them, and
+/// the `samplers` come before the last.
 fn readers() -> Vec<Box<dyn Reader>> {
     vec![
         Box::<rmm::Rmm>::default(),
         Box::<legate::Legate>::default(),
-        Box::<nvidia_smi::NvidiaSmi>::default(),
-        Box::<ps::Ps>::default(),
         Box::<errors::Errors>::default(),
+    ]
+}
+
+/// The readers of samples, which each rank has for itself.
+fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
+    vec![
+        Box::<smi_table::SmiTable>::default(),
+        Box::<proc_status::ProcStatus>::default(),
+        Box::new(free::Free::new(columns)),
+        Box::new(smi_monitor::SmiMonitor::new(columns)),
+        Box::new(nvidia_smi::NvidiaSmi::new(columns)),
+        Box::new(ps::Ps::new(columns)),
     ]
 }
 
@@ -47,7 +64,7 @@ pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
         Some(TextKind::Gpu) => nvidia_smi::without_model(name).into(),
         Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::program(name)),
         Some(TextKind::Resident | TextKind::Virtual) => ps::command(name).into(),
-        Some(TextKind::Rmm | TextKind::Arrays) | None => name.into(),
+        Some(TextKind::Rmm | TextKind::Host | TextKind::Arrays) | None => name.into(),
     }
 }
 
@@ -58,10 +75,11 @@ pub(crate) fn read(
     control: &Control,
 ) -> Result<Option<NodeLog>, Problem> {
     let (mut readers, mut context) = (readers(), Context::new(path, control));
+    let (mut ranks, mut last) = (ranks::Ranks::new(samplers), readers.split_off(readers.len() - 1));
     let ended = lines::each(input, |line| {
-        if !readers.iter_mut().any(|reader| reader.offer(line, &mut context)) {
-            context.last_date = clock::date_line(line.text).or(context.last_date);
-        }
+        let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
+            || ranks.offer(line, &mut context)
+            || last.iter_mut().any(|reader| reader.offer(line, &mut context));
         context.out.charge_budget()
     });
     if let Err(problem) = ended {
@@ -69,12 +87,18 @@ pub(crate) fn read(
         return Err(problem);
     }
     let mut found = Vec::new();
-    for reader in readers {
+    let finish = |reader: Box<dyn Reader>, context: &mut Context| {
         let name = reader.name();
-        found.extend(reader.finish(&mut context).then_some(name));
-    }
+        reader.finish(context).then_some(name)
+    };
+    found.extend(readers.into_iter().filter_map(|reader| finish(reader, &mut context)));
+    ranks.finish(&mut context, &mut found);
+    found.extend(last.into_iter().filter_map(|reader| finish(reader, &mut context)));
     if found.is_empty() {
-        return context.out.first_skipped().map(Problem::BadText).map_or(Ok(None), Err);
+        let unfit = || "no line fits the names in --columns".to_owned();
+        let is_table = context.refusal.is_some() && !context.columns.is_empty();
+        let cause = context.out.first_skipped().or(is_table.then(unfit)).or(context.refusal);
+        return cause.map(Problem::BadText).map_or(Ok(None), Err);
     }
     Ok(Some(context.out.into_log(path, found.join(", "))))
 }

@@ -7,14 +7,17 @@ use super::clock::{self, Timestamp};
 use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
-use super::writer::RecordWriter;
-use crate::model::{Bytes, Code, Nanos, TextKind};
+use crate::model::{Bytes, Nanos, TextKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
     Time,
     Index,
     Uuid,
+    Bus,
+    Serial,
+    Host,
+    Model,
     Pid,
     Name,
     Used,
@@ -39,9 +42,13 @@ fn column(heading: &str) -> (Column, u64) {
     let column = match name.trim().to_ascii_lowercase().as_str() {
         "timestamp" => Column::Time,
         "index" => Column::Index,
-        "uuid" | "gpu_uuid" | "pci.bus_id" | "gpu_bus_id" | "serial" | "gpu_serial" => Column::Uuid,
+        "uuid" | "gpu_uuid" => Column::Uuid,
+        "pci.bus_id" | "gpu_bus_id" => Column::Bus,
+        "serial" | "gpu_serial" => Column::Serial,
+        "host" | "hostname" | "node" => Column::Host,
+        "gpu_name" => Column::Model,
         "pid" => Column::Pid,
-        "name" | "process_name" | "gpu_name" => Column::Name,
+        "name" | "process_name" => Column::Name,
         "memory.used" => Column::Used,
         "used_gpu_memory" | "used_memory" => Column::ProcessUsed,
         "memory.total" => Column::Total,
@@ -58,29 +65,25 @@ fn size(cell: &str, otherwise: u64) -> Option<Bytes> {
     cells::bytes(cells::integer(number.trim())?, unit)
 }
 
-/// The columns of a row printed with `noheader`, where its values tell.
-fn implied(cells: &[&str]) -> Option<Vec<(Column, u64)>> {
-    let mebibytes = |cell: &str| size(cell, MIB).filter(|_| cell.ends_with(" MiB"));
-    let sizes: Vec<_> = cells.iter().filter_map(|cell| mebibytes(cell)).collect();
-    let most = *sizes.iter().max().filter(|_| sizes.len() <= 2)?;
-    let process = sizes.len() == 1
-        && cells.iter().any(|cell| cell.parse::<u32>().is_ok_and(|number| number >= 64));
-    let column = |cell: &&str| match (mebibytes(cell), cell.parse::<u32>()) {
-        (Some(_), _) if process => Some(Column::ProcessUsed),
-        (Some(bytes), _) => {
-            Some(if sizes.len() == 2 && bytes == most { Column::Total } else { Column::Used })
-        }
-        (_, Ok(number)) => Some(if number >= 64 { Column::Pid } else { Column::Index }),
-        _ if clock::timestamp(cell).is_some() => Some(Column::Time),
-        _ if cell.starts_with("GPU-") => Some(Column::Uuid),
-        _ if cell.ends_with(['%', 'W']) || cells::is_missing(cell) => Some(Column::Other),
-        _ => (cell.len() < 200 && !cell.contains([':', '='])).then_some(Column::Name),
-    };
-    let columns: Vec<_> =
-        cells.iter().map(|cell| Some((column(cell)?, MIB))).collect::<Option<_>>()?;
-    (columns.iter().filter(|column| column.0 == Column::Name).count() <= 1
-        && columns[0].0 != Column::Name)
-        .then_some(columns)
+/// Calls a GPU by its index, unless a GPU with another exact id had that index first.
+#[derive(Default)]
+pub struct GpuNames {
+    /// For each index, the exact ids of the first GPU that had it and of the latest.
+    owners: FxHashMap<String, (String, String)>,
+}
+
+impl GpuNames {
+    pub fn name(&mut self, index: String, exact: &str) -> String {
+        let owners = self.owners.entry(index.clone()).or_insert((exact.into(), String::new()));
+        exact.clone_into(&mut owners.1);
+        self.latest(&index)
+    }
+
+    /// The name of the GPU that last had `index`.
+    pub fn latest(&self, index: &str) -> String {
+        let other = self.owners.get(index).filter(|(first, latest)| first != latest);
+        other.map_or(index, |(_, latest)| latest).into()
+    }
 }
 
 struct Header {
@@ -89,19 +92,19 @@ struct Header {
 }
 
 /// What a row says of a GPU, or of a process on one.
-struct Row {
+pub struct Row {
     /// The GPU's index, or else its UUID, bus id or serial number.
-    gpu: Option<String>,
-    subject: Subject,
-    timestamp: Option<Timestamp>,
-    bytes: Option<Bytes>,
-    total: Option<Bytes>,
+    pub gpu: Option<String>,
+    pub subject: Subject,
+    pub timestamp: Option<Timestamp>,
+    pub bytes: Option<Bytes>,
+    pub total: Option<Bytes>,
     /// The total less what the driver reserves, as far as the columns tell.
-    capacity: Option<Bytes>,
+    pub capacity: Option<Bytes>,
 }
 
 #[derive(PartialEq)]
-enum Subject {
+pub enum Subject {
     Gpu { model: Option<String> },
     Process { pid: Option<u64>, name: Option<String> },
 }
@@ -120,18 +123,14 @@ impl Header {
             return None;
         }
         let separator = cells::separator(line).unwrap_or(Separator::Comma);
-        let header =
-            Self { separator, columns: cells::split(line, separator).map(column).collect() };
+        Self::named(cells::split(line, separator), separator)
+    }
+
+    fn named<'a>(names: impl Iterator<Item = &'a str>, separator: Separator) -> Option<Self> {
+        let header = Self { separator, columns: names.map(column).collect() };
         let has = |wanted| header.has(wanted);
         (has(Column::Used) || has(Column::ProcessUsed) || has(Column::Free) && has(Column::Total))
             .then_some(header)
-    }
-
-    /// The header that the row `line` implies.
-    fn implied_by(line: &str) -> Option<Self> {
-        let separator = cells::separator(line).unwrap_or(Separator::Comma);
-        let columns = implied(&cells::split(line, separator).collect::<Vec<_>>())?;
-        Some(Self { separator, columns })
     }
 
     fn has(&self, wanted: Column) -> bool {
@@ -139,16 +138,22 @@ impl Header {
     }
 
     fn names_rows(&self) -> bool {
-        [Column::Index, Column::Uuid, Column::Pid].iter().any(|&column| self.has(column))
+        [Column::Index, Column::Uuid, Column::Bus, Column::Serial, Column::Pid]
+            .iter()
+            .any(|&column| self.has(column))
     }
 
     /// A process's name may hold commas, so the columns after it are counted from the right.
-    fn row(&self, cells: &[&str]) -> Result<Row, String> {
+    fn row(&self, cells: &[&str], names: &mut GpuNames) -> Result<Row, String> {
         let extra = cells.len().checked_sub(self.columns.len()).ok_or("too few columns")?;
         let wide = self
             .columns
             .iter()
             .rposition(|column| column.0 == Column::Name && self.has(Column::ProcessUsed));
+        if wide.is_none() && cells[self.columns.len()..].iter().any(|cell| !cell.is_empty()) {
+            return Err("too many columns".into());
+        }
+        let (mut bus, mut serial, mut host, mut model) = (None, None, None, None);
         let (mut timestamp, mut used, mut total) = (None, None, None);
         let (mut index, mut uuid, mut pid, mut name, mut free, mut reserved) =
             (None, None, None, None, None, None);
@@ -164,7 +169,11 @@ impl Header {
                 }
                 Column::Index => index = Some(cells::integer(cell).ok_or_else(|| bad("an index"))?),
                 Column::Pid => pid = Some(cells::integer(cell).ok_or_else(|| bad("a process id"))?),
-                Column::Uuid => uuid = uuid.or(Some(cell)),
+                Column::Uuid => uuid = Some(cell),
+                Column::Bus => bus = Some(cell),
+                Column::Serial => serial = Some(cell),
+                Column::Host => host = Some(cell),
+                Column::Model => model = Some(cell.to_owned()),
                 Column::Name if Some(at) == wide => name = Some(cells[at..=at + extra].join(",")),
                 Column::Name => name = Some(cell.to_owned()),
                 Column::Used | Column::ProcessUsed => used = bytes()?,
@@ -174,7 +183,17 @@ impl Header {
                 Column::Other => {}
             }
         }
-        let gpu = index.map(|index| index.to_string()).or(uuid.map(str::to_owned));
+        // Boards with two GPUs give both one serial number, and hosts repeat bus ids.
+        let on_host = |id: String| host.map_or(id.clone(), |host| format!("{host}:{id}"));
+        let exact = uuid.or(bus).or(serial);
+        let gpu = match (index.map(|index| on_host(index.to_string())), exact) {
+            (Some(index), Some(exact)) => {
+                let is_shared = uuid.or(bus).is_none();
+                let exact = if is_shared { format!("{exact}:{index}") } else { exact.into() };
+                Some(names.name(index, &exact))
+            }
+            (index, exact) => index.or(exact.map(|exact| on_host(exact.into()))),
+        };
 
         // Where a driver counts its own share as used, used and free add up to the total.
         let unreserved = total.zip(reserved).map(|(total, reserved)| total - reserved);
@@ -188,16 +207,21 @@ impl Header {
             let name = name.or((!self.has(Column::Name)).then(|| "process".into()));
             (Subject::Process { pid, name }, used)
         } else if self.has(Column::Used) {
-            (Subject::Gpu { model: name }, used)
+            (Subject::Gpu { model: model.or(name) }, used)
         } else {
             let taken = |(capacity, free): (Bytes, Bytes)| (capacity - free).max(Bytes::ZERO);
-            (Subject::Gpu { model: name }, capacity.zip(free).map(taken))
+            (Subject::Gpu { model: model.or(name) }, capacity.zip(free).map(taken))
         };
         Ok(Row { gpu, subject, timestamp, bytes, total, capacity })
     }
 }
 
 impl Row {
+    /// A row with no time and no total.
+    pub fn of(gpu: String, subject: Subject, bytes: Option<Bytes>) -> Self {
+        Self { gpu: Some(gpu), subject, timestamp: None, bytes, total: None, capacity: None }
+    }
+
     fn id(&self) -> String {
         match &self.subject {
             Subject::Gpu { .. } => format!("gpu:{}", self.gpu.as_deref().unwrap_or("unknown")),
@@ -227,7 +251,7 @@ impl Row {
     }
 
     /// The reading of a row that has this `place`, from 1, among one sample's rows with its id.
-    fn reading(&self, place: usize) -> Reading {
+    pub fn reading(&self, place: usize) -> Reading {
         let (id, name) = match place {
             1 => (self.id(), self.name()),
             _ => (
@@ -264,6 +288,11 @@ pub struct NvidiaSmi {
     sampler: Sampler,
     unnamed: Vec<UnnamedRow>,
     after_header: bool,
+    names: GpuNames,
+    /// Whether the header came from the user, so that only rows show the separator.
+    is_given: bool,
+    /// Whether the rows under this header have units.
+    has_units: bool,
     /// For each process whose GPU is not named, its last row's time and place in that sample.
     last_rows: FxHashMap<Option<u64>, (Nanos, usize)>,
 }
@@ -279,11 +308,26 @@ impl Reader for NvidiaSmi {
                 self.sampler.header(last_date.take());
             }
             (self.header, self.after_header) = (Some(header), true);
+            (self.is_given, self.has_units) = (false, false);
             return true;
-        } else if self.header.is_none() && line.number < 10 {
-            self.header = assume_header(line, out);
         }
-        let Some(header) = &self.header else { return false };
+        let Some(header) = &mut self.header else {
+            if is_headerless_row(line.text) {
+                let fix = "name the columns, as in --columns timestamp,index,memory.used";
+                out.skip(
+                    Line { unterminated: false, ..line },
+                    format_args!("no header before it; {fix}"),
+                );
+            }
+            return false;
+        };
+        if self.is_given {
+            header.separator = cells::separator(line.text).unwrap_or(Separator::Comma);
+        }
+        if header.columns.len() == 1 && clock::date_line(line.text).is_some() {
+            return false;
+        }
+        let (header, has_units) = (&*header, line.text.contains("iB"));
         let cells: Vec<_> = cells::split(line.text, header.separator).collect();
         let first = cells[0];
         let starts_as_row = match header.columns[0].0 {
@@ -291,16 +335,29 @@ impl Reader for NvidiaSmi {
                 first.starts_with(|c: char| c.is_ascii_digit())
                     && (cells.len() > 1 || line.unterminated)
             }
+            _ if has_units && cells.len() == header.columns.len() => true,
             _ => cells.len() > 1 && (first.parse::<u32>().is_ok() || first.starts_with("GPU-")),
         };
-        match header.row(&cells) {
+        let names_rows = header.names_rows();
+        match header.row(&cells, &mut self.names) {
             Ok(row) if line.unterminated && !line.text.ends_with("iB") && self.is_cut(&row) => {
                 out.skip_cut(line)
             }
             Ok(_) if cells.iter().all(|cell| cell.is_empty()) => {}
+            Ok(row) if self.has_units && !has_units && row.bytes.is_some() => {
+                out.skip(line, "a size with no unit, unlike the rows before it")
+            }
+            Ok(row)
+                if row.bytes.is_none()
+                    && line.text.starts_with('[')
+                    && !line.text.ends_with(']') =>
+            {
+                return false;
+            }
             Ok(row) => {
                 out.records += 1;
-                if header.names_rows() {
+                self.has_units |= has_units;
+                if names_rows {
                     let place = self.place(&row);
                     self.sampler.add(row.reading(place), last_date.take());
                 } else {
@@ -320,11 +377,17 @@ impl Reader for NvidiaSmi {
             let gpu = matches!(row.subject, Subject::Gpu { .. }).then(|| (at % gpus).to_string());
             self.sampler.add(Row { gpu, ..row }.reading(1), date);
         }
-        self.sampler.finish(context.last_date, &mut context.out)
+        self.sampler.finish(context)
     }
 }
 
 impl NvidiaSmi {
+    /// A reader that starts with the `columns` that the user named, if they are its own.
+    pub fn new(columns: &[String]) -> Self {
+        let header = Header::named(columns.iter().map(String::as_str), Separator::Comma);
+        Self { header, is_given: true, ..Self::default() }
+    }
+
     /// A process on several GPUs has a row for each, sooner after another than any next sample.
     fn place(&mut self, row: &Row) -> usize {
         const SAME_SAMPLE: Nanos = Nanos::millis(5);
@@ -344,24 +407,18 @@ impl NvidiaSmi {
     }
 }
 
-/// The header of a file printed with `noheader`, if its row `line` tells. It says what it assumed.
-fn assume_header(line: Line, out: &mut RecordWriter) -> Option<Header> {
-    if out.records == 0
-        && line.text.contains(" MiB")
-        && let Some(header) = Header::implied_by(line.text)
-    {
-        out.remark(
-            Code::AssumedColumns,
-            line,
-            "is read as nvidia-smi's memory used and, if it has a larger size, the total",
-        );
-        return Some(header);
+/// Whether `line` looks printed with `noheader`. Nothing in such a row tells used from free.
+fn is_headerless_row(line: &str) -> bool {
+    if !line.starts_with(|c: char| c.is_ascii_digit()) && !line.ends_with(" MiB") {
+        return false;
     }
-    let is_time = |cell: &str| cell.len() == 23 && clock::timestamp(cell).is_some();
-    if line.text.split_once(", ").is_some_and(|(first, _)| is_time(first)) {
-        out.skip(line, "no header before it; run nvidia-smi without noheader");
-    }
-    None
+    let mut cells = line.split([',', ';', '\t']).map(str::trim);
+    let is_time =
+        |cell: &str| cell.len() == 23 && cell.contains('/') && clock::timestamp(cell).is_some();
+    line.split_once(", ").is_some_and(|(first, _)| is_time(first))
+        || !line.contains('=')
+            && !line.contains(": ")
+            && cells.any(|cell| cell.strip_suffix(" MiB").and_then(cells::integer).is_some())
 }
 
 /// How many GPUs take turns in rows that do not name theirs: as many as follow one header or
@@ -398,7 +455,7 @@ fn count_gpus(rows: &[UnnamedRow]) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use crate::text::testing::{memories, read, remarks, sizes};
+    use crate::text::testing::{memories, read, sizes};
 
     #[test]
     fn unit_comes_from_the_cell_or_else_the_heading() {
@@ -434,11 +491,5 @@ mod tests {
         let log = read("name, memory.used\nA100, 1\nT4, 2\nA100, 3\nT4, 4\n");
         assert_eq!(memories(&log), [("gpu:0", "GPU 0 (A100)"), ("gpu:1", "GPU 1 (T4)")]);
         assert_eq!(sizes(&log), [1 << 20, 3 << 20, 2 << 20, 4 << 20]);
-    }
-
-    #[test]
-    fn without_a_header_the_larger_size_is_the_total() {
-        let log = read("0, 80 MiB, 5 MiB\n");
-        assert_eq!((sizes(&log), remarks(&log)[0].0), (vec![5 << 20], "assumed_columns"));
     }
 }

@@ -1,41 +1,23 @@
-//! Tables from `ps`, with any columns. Sizes are in KiB.
+//! Tables from `ps` and `top -b`, with any columns. Sizes are in KiB unless they have a unit.
 
-use super::cells::{self, Separator, quoted};
-use super::clock::Timestamp;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::cells;
+use super::clock::{self, Timestamp};
 use super::lines::Line;
+use super::ps_header::{Column, Fit, Header};
 use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
-use super::writer::RecordWriter;
 use crate::model::{Bytes, Code, TextKind};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Column {
-    Pid,
-    Command,
-    Resident,
-    Virtual,
-    Started,
-    Other,
-}
-
-fn column(name: &str) -> Column {
-    match name.to_ascii_uppercase().as_str() {
-        "PID" => Column::Pid,
-        "COMMAND" | "CMD" | "COMM" | "ARGS" | "UCOMM" => Column::Command,
-        "RSS" | "RSZ" | "RSSIZE" => Column::Resident,
-        "VSZ" | "VSIZE" => Column::Virtual,
-        "STARTED" | "START" => Column::Started,
-        _ => Column::Other,
-    }
-}
-
 /// What a row says of a process.
-struct Process {
-    pid: Option<u64>,
-    command: String,
-    kind: TextKind,
-    bytes: Option<Bytes>,
-    virtual_bytes: Option<Bytes>,
+pub struct Process {
+    pub pid: Option<u64>,
+    pub command: String,
+    pub kind: TextKind,
+    pub timestamp: Option<Timestamp>,
+    pub bytes: Option<Bytes>,
+    pub virtual_bytes: Option<Bytes>,
 }
 
 /// The command in a process's name.
@@ -43,254 +25,187 @@ pub fn command(name: &str) -> &str {
     name.rsplit_once(" (pid ").map_or(name, |(command, _)| command)
 }
 
-fn pid_id(pid: u64) -> String {
-    format!("pid:{pid}")
+impl Process {
+    fn of(header: &Header, fit: &Fit) -> Self {
+        let cell = |wanted| Some(fit.cells[header.columns.iter().position(|&at| at == wanted)?]);
+        // A dead process shows 0 until it is reaped, which measures nothing.
+        let size = |column| cells::scaled(cell(column)?, 1024).filter(|&bytes| bytes > Bytes::ZERO);
+        let (kind, bytes) = match cell(Column::Resident) {
+            Some(_) => (TextKind::Resident, size(Column::Resident)),
+            None => (TextKind::Virtual, size(Column::Virtual)),
+        };
+        let words: Vec<_> = cell(Column::Command).unwrap_or("process").split_whitespace().collect();
+        Self {
+            pid: cell(Column::Pid).and_then(cells::integer),
+            command: words.join(" ").trim_end_matches(" <defunct>").chars().take(40).collect(),
+            kind,
+            timestamp: cell(Column::Timestamp).and_then(clock::timestamp),
+            bytes,
+            virtual_bytes: size(Column::Virtual),
+        }
+    }
+
+    fn id(&self, place: usize) -> String {
+        self.pid.map_or_else(|| format!("{}:{place}", self.command), |pid| format!("pid:{pid}"))
+    }
+
+    /// Without a pid, a process is known by its name and its place among its namesakes, which
+    /// `places` counts through a round.
+    pub fn reading(self, places: &mut FxHashMap<String, usize>) -> Reading {
+        let place = match self.pid {
+            Some(_) => 1,
+            None => {
+                *places.entry(self.command.clone()).and_modify(|place| *place += 1).or_insert(1)
+            }
+        };
+        let id = self.id(place);
+        let Self { pid, command, kind, timestamp, bytes, virtual_bytes } = self;
+        let name = Some(match (pid, place) {
+            (Some(pid), _) => format!("{command} (pid {pid})"),
+            (None, 1) => command,
+            (None, _) => format!("{command} {place}"),
+        });
+        Reading { id, name, kind, capacity: None, timestamp, bytes, virtual_bytes }
+    }
 }
 
-struct HeaderlessRow {
-    number: u64,
-    text: String,
-    date: Option<Timestamp>,
+/// Tells whether a file with no header is mostly rows in which the same processes come up again.
+#[derive(Default)]
+struct Headerless {
+    first: u64,
+    rows: usize,
+    others: usize,
+    subjects: FxHashSet<String>,
+}
+
+impl Headerless {
+    fn note(&mut self, line: Line) {
+        if self.others > 8 + 2 * self.rows {
+            return;
+        }
+        let words = line.text.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty());
+        let numbers: Vec<u64> = words.clone().filter_map(|word| word.parse().ok()).collect();
+        if clock::date_line(line.text).is_some() {
+            return;
+        } else if numbers.iter().all(|&number| number < 100) {
+            return self.others += 1;
+        }
+        let subject = match numbers[..] {
+            [first, _, ..] => first.to_string(),
+            _ => words.filter(|word| word.parse::<u64>().is_err()).collect(),
+        };
+        self.subjects.insert(subject);
+        self.first = if self.rows == 0 { line.number } else { self.first };
+        self.rows += 1;
+    }
+
+    fn is_table(&self) -> bool {
+        self.rows >= 3 && 2 * self.subjects.len() <= self.rows && self.others <= 2 + self.rows
+    }
 }
 
 #[derive(Default)]
 pub struct Ps {
-    separator: Option<Separator>,
-    columns: Vec<Column>,
+    header: Option<Header>,
     sampler: Sampler,
-    /// Lines that would be rows if there were a header, and how many others there are.
-    headerless: Vec<HeaderlessRow>,
-    others: usize,
+    places: FxHashMap<String, usize>,
+    /// Whether a row has lined up with its header, as the tools print them all.
+    is_aligned: bool,
+    /// How many headers and dates have started a round.
+    starts: usize,
+    /// The first line with a second process of one name and no pid.
+    namesake: Option<u64>,
+    headerless: Headerless,
 }
 
-fn words(line: &str, separator: Option<Separator>) -> Vec<&str> {
-    match separator {
-        Some(separator) => cells::split(line, separator).collect(),
-        None => line.split_whitespace().collect(),
+impl Ps {
+    /// A reader that starts with the `columns` that the user named, if they are its own.
+    pub fn new(columns: &[String]) -> Self {
+        Self { header: Header::named(columns.iter().map(String::as_str)), ..Self::default() }
     }
-}
 
-/// How many words a start time takes: "Fri Dec 25 10:07:59 2026", "Dec 25" or "10:07".
-fn start_words(words: &[&str]) -> usize {
-    let is_name = |at: usize| {
-        words.get(at).is_some_and(|word| {
-            word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_alphabetic())
-        })
-    };
-    if !is_name(0) {
-        1
-    } else if is_name(1) {
-        5
-    } else {
-        2
+    fn start_round(&mut self) {
+        self.places.clear();
+        self.starts += 1;
     }
 }
 
 impl Reader for Ps {
     fn name(&self) -> &'static str {
-        "ps"
+        if self.header.as_ref().is_some_and(|header| header.is_top) { "top" } else { "ps" }
     }
 
-    fn offer(&mut self, line: Line, context: &mut Context) -> bool {
-        self.take(line, &mut context.last_date, &mut context.out)
-    }
-
-    fn finish(mut self: Box<Self>, Context { last_date, out, .. }: &mut Context) -> bool {
-        if self.columns.is_empty() && out.records == 0 && self.others <= 2 + self.headerless.len() {
-            self.read_headerless(out);
-        }
-        self.sampler.finish(*last_date, out)
-    }
-}
-
-impl Ps {
-    fn take(&mut self, line: Line, date: &mut Option<Timestamp>, out: &mut RecordWriter) -> bool {
-        if self.take_header(line.text) {
-            self.sampler.header(date.take());
+    fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
+        if let Some(rest) = line.text.strip_prefix("top - ")
+            && let Some(time) = rest.split(' ').next().and_then(clock::timestamp)
+        {
+            last_date.get_or_insert(time);
             return true;
-        } else if self.columns.is_empty() {
-            self.keep_headerless(line, date);
+        } else if let Some(header) = Header::parse(line.text) {
+            self.header = Some(header);
+            self.sampler.header(last_date.take());
+            self.start_round();
+            return true;
+        } else if self.header.is_none() {
+            self.header = Header::implied_by(line.text);
+        }
+        let Some(header) = &self.header else {
+            self.headerless.note(line);
+            return false;
+        };
+        if clock::date_line(line.text).is_some() {
             return false;
         }
-        let words = words(line.text, self.separator);
-        let number = |word: &&str| word.parse::<u32>().is_ok();
-        let pid = self.columns.iter().position(|&column| column == Column::Pid);
-        let starts_as_row = pid.is_some_and(|at| words.get(at).is_some_and(number));
-        let is_date = || super::clock::date_line(line.text).is_some();
-        match self.process(&words) {
-            Ok(process) if line.unterminated && self.is_cut(&process) => out.skip_cut(line),
-            Ok(_) | Err(_) if words.len() == 1 && is_date() => return false,
-            Ok(process) => {
-                self.add(process, date.take());
-                out.records += 1;
+        let fit = match header.fit(line.text) {
+            Ok(fit) => fit,
+            Err(fault) => {
+                let is_row = header.starts_row(line.text) || fault.contains("two ways");
+                if is_row {
+                    out.skip(line, fault);
+                }
+                return is_row;
             }
-            Err(fault) if starts_as_row && !is_date() => out.skip(line, fault),
-            Err(_) => return false,
+        };
+        let process = Process::of(header, &fit);
+        let last = self.sampler.last(&process.id(1));
+        // A wide value pushes later columns to the right, but nothing pulls them to the left.
+        let is_astray = fit.overflows && fit.shift.is_some_and(|shift| shift > 3)
+            || self.is_aligned && fit.shift.is_some_and(|shift| shift < -3);
+        let is_cut = |(bytes, virtual_bytes)| {
+            lost_digits(bytes, process.bytes) || lost_digits(virtual_bytes, process.virtual_bytes)
+        };
+        if last.is_none() && is_astray {
+            out.skip(line, "values that are not under their headings");
+            return false;
+        } else if line.unterminated && process.pid.is_some() && last.is_some_and(is_cut) {
+            out.skip_cut(line);
+            return true;
         }
+        self.is_aligned |= fit.shift == Some(0);
+        if last_date.is_some() || process.timestamp.is_some() {
+            self.start_round();
+        }
+        if self.places.contains_key(&process.command) {
+            self.namesake.get_or_insert(line.number);
+        }
+        self.sampler.add(process.reading(&mut self.places), last_date.take());
+        out.records += 1;
         true
     }
 
-    fn take_header(&mut self, line: &str) -> bool {
-        let separator = cells::separator(line)
-            .filter(|&separator| separator != Separator::Tab || !line.contains("  "));
-        let names = words(line, separator);
-        let columns: Vec<_> = names.iter().map(|name| column(name)).collect();
-        let is_heading = |name: &&str| {
-            !name.bytes().any(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-        };
-        let plain = |name: &&str| {
-            name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"%_".contains(&byte))
-        };
-        let is_header = (columns.contains(&Column::Resident) || columns.contains(&Column::Virtual))
-            && (names.iter().all(is_heading)
-                || columns.contains(&Column::Pid) && names.iter().all(plain));
-        if is_header {
-            (self.separator, self.columns) = (separator, columns);
+    fn finish(self: Box<Self>, context: &mut Context) -> bool {
+        if self.header.is_none() && self.headerless.is_table() {
+            context.refusal = Some(format!(
+                "line {} has no header before it; name the columns, as in --columns pid,comm,rss",
+                self.headerless.first
+            ));
         }
-        is_header
-    }
-
-    /// Keeps a line such as `ps -o pid=,comm=,rss=` prints, in case the file has little else.
-    fn keep_headerless(&mut self, line: Line, date: &mut Option<Timestamp>) {
-        let mut words = line.text.split_whitespace().map(|word| word.parse::<u64>().is_ok());
-        let is_row = self.others < 8 + 2 * self.headerless.len()
-            && words.next() == Some(true)
-            && words.next_back() == Some(true);
-        match is_row && super::clock::date_line(line.text).is_none() {
-            true => self.headerless.push(HeaderlessRow {
-                number: line.number,
-                text: line.text.into(),
-                date: date.take(),
-            }),
-            false => self.others += 1,
+        if let Some(number) = self.namesake.filter(|_| self.starts < 2) {
+            let line = Line { text: "", number, unterminated: false };
+            let what = "is read as another process, since no pid, date or header parts the samples";
+            context.out.remark(Code::AssumedColumns, line, what);
         }
-    }
-
-    /// A command may hold spaces, so the columns after the last one are counted from the right.
-    fn process(&self, mut words: &[&str]) -> Result<Process, String> {
-        let wide = self
-            .columns
-            .iter()
-            .rposition(|&column| column == Column::Command)
-            .filter(|_| self.separator.is_none());
-        let (mut pid, mut command, mut resident, mut virtual_bytes) = (None, None, None, None);
-        for (at, &column) in self.columns.iter().enumerate() {
-            let count = match column {
-                Column::Started if self.separator.is_none() => start_words(words),
-                _ if Some(at) == wide => {
-                    let starts = self.columns[at..].contains(&Column::Started);
-                    let extra = (1..words.len())
-                        .map(|from| start_words(&words[from..]))
-                        .max()
-                        .filter(|&most| starts && most == 5);
-                    words
-                        .len()
-                        .saturating_sub(
-                            self.columns.len() - at - 1 + extra.map_or(0, |most| most - 1),
-                        )
-                        .max(1)
-                }
-                _ => 1,
-            };
-            let (cell, rest) = words.split_at_checked(count).ok_or("too few columns")?;
-            let size = || match cells::integer(cell[0]).and_then(|count| cells::bytes(count, 1024))
-            {
-                // A dead process shows 0 until it is reaped, which measures nothing.
-                Some(bytes) => Ok(Some(bytes).filter(|&bytes| bytes > Bytes::ZERO)),
-                None if cells::is_missing(cell[0]) => Ok(None),
-                None => Err(format!("{} for a size", quoted(cell[0]))),
-            };
-            match column {
-                Column::Pid => pid = Some(cells::integer(cell[0]).ok_or("no process id")?),
-                Column::Command if command.is_none() => command = Some(cell.join(" ")),
-                Column::Resident => resident = size()?,
-                Column::Virtual => virtual_bytes = size()?,
-                _ => {}
-            }
-            words = rest;
-        }
-        if !words.is_empty() && self.separator.is_none() {
-            return Err("too many columns".into());
-        }
-        let (kind, bytes) = match self.columns.contains(&Column::Resident) {
-            true => (TextKind::Resident, resident),
-            false => (TextKind::Virtual, virtual_bytes),
-        };
-        let command: String = command
-            .as_deref()
-            .unwrap_or("process")
-            .trim_end_matches(" <defunct>")
-            .chars()
-            .take(40)
-            .collect();
-        Ok(Process { pid, command, kind, bytes, virtual_bytes })
-    }
-
-    fn is_cut(&self, process: &Process) -> bool {
-        let last = process.pid.and_then(|pid| self.sampler.last(&pid_id(pid)));
-        last.is_some_and(|(bytes, virtual_bytes)| {
-            lost_digits(bytes, process.bytes) || lost_digits(virtual_bytes, process.virtual_bytes)
-        })
-    }
-
-    /// Without a pid, a process is known by its name and its place among its namesakes.
-    fn add(&mut self, process: Process, date: Option<Timestamp>) {
-        let Process { pid, command, kind, bytes, virtual_bytes } = process;
-        let (id, name) = match pid {
-            Some(pid) => (pid_id(pid), format!("{command} (pid {pid})")),
-            None => {
-                let id = |place| format!("{command}:{place}");
-                let place =
-                    (1..=64).find(|&place| !self.sampler.has(&id(place), date)).unwrap_or(1);
-                (id(place), if place == 1 { command } else { format!("{command} {place}") })
-            }
-        };
-        let reading = Reading {
-            id,
-            name: Some(name),
-            kind,
-            capacity: None,
-            timestamp: None,
-            bytes,
-            virtual_bytes,
-        };
-        self.sampler.add(reading, date);
-    }
-
-    /// Reads a file with no header, if most of it is rows in which processes come up again.
-    fn read_headerless(&mut self, out: &mut RecordWriter) {
-        let kept = std::mem::take(&mut self.headerless);
-        let rows: Vec<_> = kept.iter().map(|row| words(&row.text, None)).collect();
-        let pids: rustc_hash::FxHashSet<_> = rows.iter().map(|row| row[0]).collect();
-        let numbers = |row: &Vec<&str>| {
-            row[1..].iter().rev().map_while(|word| word.parse::<u64>().ok()).collect::<Vec<_>>()
-        };
-        if rows.len() < 3
-            || pids.len() * 2 > rows.len()
-            || rows.iter().any(|row| numbers(row).len() + 1 == row.len())
-        {
-            return;
-        }
-        // Of two sizes the larger is virtual. A number that never changes is more likely a user.
-        let (first, all) = (numbers(&rows[0]), rows.iter().map(numbers));
-        let two = all.clone().all(|row| row.len() > 1) && all.clone().any(|row| row[1] != first[1]);
-        let sizes = match two {
-            true if first[0] < first[1] => &[Column::Virtual, Column::Resident][..],
-            true => &[Column::Resident, Column::Virtual],
-            false => &[Column::Resident],
-        };
-        self.columns = [&[Column::Pid, Column::Command], sizes].concat();
-        for HeaderlessRow { number, text, date } in &kept {
-            let line = Line { text, number: *number, unterminated: false };
-            if *number == kept[0].number {
-                out.remark(
-                    Code::AssumedColumns,
-                    line,
-                    "is read as a pid, a command and sizes in KiB from ps",
-                );
-            }
-            self.take(line, &mut date.clone(), out);
-        }
+        self.sampler.finish(context)
     }
 }
 
@@ -334,12 +249,5 @@ mod tests {
             (sizes(&log), remarks(&log)),
             (vec![12345 << 10], vec![("skipped_line", "line 3 is cut short")])
         );
-    }
-
-    #[test]
-    fn without_a_header_the_smaller_size_is_resident() {
-        let log = read("7 app 900 10\n7 app 910 20\n7 app 920 30\n");
-        assert_eq!(sizes(&log), [10 << 10, 20 << 10, 30 << 10]);
-        assert_eq!(remarks(&log)[0].0, "assumed_columns");
     }
 }

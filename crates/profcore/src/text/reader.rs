@@ -25,6 +25,12 @@ pub struct Context<'a> {
     pub stem: &'a str,
     /// The time on the last line that held only a date, until a reader takes it for a row.
     pub last_date: Option<Timestamp>,
+    /// The names that the user gave for the columns of a table with no header, in lower case.
+    pub columns: &'a [String],
+    /// The rank or host whose samples are being written, or nothing if lines have no prefix.
+    pub rank: String,
+    /// What to tell the user if no reader finds anything.
+    pub refusal: Option<String>,
     pub out: RecordWriter<'a>,
 }
 
@@ -33,6 +39,7 @@ impl<'a> Context<'a> {
         let name = Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let name = name.trim_end_matches(".gz");
         let stem = name.strip_suffix(".csv").unwrap_or(name);
-        Self { stem, last_date: None, out: RecordWriter::new(control) }
+        let (columns, out) = (control.columns(), RecordWriter::new(control));
+        Self { stem, last_date: None, columns, rank: String::new(), refusal: None, out }
     }
 }

@@ -53,6 +53,7 @@ fn action(cell: &str) -> Option<Action> {
     let names = [
         ("allocate", Action::Allocate),
         ("free", Action::Free),
+        ("deallocate", Action::Free),
         ("allocate failure", Action::Failure),
     ];
     names
@@ -146,7 +147,8 @@ impl Reader for Rmm {
                 self.offer(line, context);
                 return true;
             }
-            let is_row = clock::time_of_day(time).is_some()
+            let is_row = clock::timestamp(time).is_some()
+                || pointer.starts_with("0x") && cells::integer(size).is_some()
                 || line.unterminated && cells::integer(thread).is_some();
             if is_row {
                 out.skip(line, format_args!("{} for an action", quoted(word)));

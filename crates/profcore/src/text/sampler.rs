@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::clock::{Clock, Timestamp};
-use super::writer::RecordWriter;
+use super::reader::Context;
 use crate::model::{Bytes, Nanos, TextKind};
 use crate::store::records::{Sample, TextMemory};
 
@@ -100,20 +100,16 @@ impl Sampler {
         Some((point.bytes, point.virtual_bytes))
     }
 
-    /// Whether the round of a row that follows `date` already has a row of the thing with this id.
-    pub fn has(&self, id: &str, date: Option<Timestamp>) -> bool {
-        date.is_none()
-            && self
-                .positions
-                .get(id)
-                .and_then(|&at| self.series[at].1.last())
-                .is_some_and(|point| point.round == self.round)
+    /// Whether this round already has a row of the thing with this id.
+    fn has(&self, id: &str) -> bool {
+        let last = self.positions.get(id).and_then(|&at| self.series[at].1.last());
+        last.is_some_and(|point| point.round == self.round)
     }
 
     /// Adds a row. `date` is that of a `date` line just before it.
     pub fn add(&mut self, reading: Reading, date: Option<Timestamp>) {
         self.date(date);
-        if self.has(&reading.id, None) {
+        if self.has(&reading.id) {
             self.next_round();
         }
         self.progress = Progress::Rows;
@@ -147,8 +143,8 @@ impl Sampler {
     }
 
     /// Writes the series, and says whether there was any.
-    pub fn finish(mut self, date: Option<Timestamp>, out: &mut RecordWriter) -> bool {
-        self.date(date);
+    pub fn finish(mut self, Context { last_date, rank, out, .. }: &mut Context) -> bool {
+        self.date(*last_date);
         let anchors = self.anchors();
         let between_dates = |round: i64| {
             let next = anchors
@@ -169,8 +165,14 @@ impl Sampler {
                 .filter(|_| !counted || origin.is_some())
                 .map_or(Clock::None, |timestamp| timestamp.clock);
             let memory = out.next_row::<TextMemory>();
-            let (id, name) =
-                (out.intern(&about.id), out.intern(about.name.as_ref().unwrap_or(&about.id)));
+            let name = about.name.as_ref().unwrap_or(&about.id);
+            let (id, name) = match rank.is_empty() {
+                true => (out.intern(&about.id), out.intern(name)),
+                false => (
+                    out.intern(&format!("{}:{}", rank.replace(' ', ":"), about.id)),
+                    out.intern(&format!("{rank}: {name}")),
+                ),
+            };
             let kind = out.intern(about.kind.name());
             out.push(TextMemory {
                 id,

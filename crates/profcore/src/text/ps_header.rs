@@ -1,0 +1,286 @@
+//! The columns of a table from `ps` or `top`, and how a row's words fit them.
+
+use std::ops::Range;
+
+use super::cells::{self, Separator, quoted};
+use super::clock;
+
+/// The most ways to share out a row's words that are tried.
+const TRIES: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Column {
+    Pid,
+    Command,
+    Resident,
+    Virtual,
+    /// When the sample was taken. Only `--columns` names it.
+    Timestamp,
+    Started,
+    Number,
+    Duration,
+    State,
+    Other,
+}
+
+fn column(name: &str) -> Column {
+    match name.to_ascii_uppercase().as_str() {
+        "PID" => Column::Pid,
+        "COMMAND" | "CMD" | "COMM" | "ARGS" | "UCOMM" | "UCMD" => Column::Command,
+        "RSS" | "RSZ" | "RSSIZE" | "RES" => Column::Resident,
+        "VSZ" | "VSIZE" | "VIRT" => Column::Virtual,
+        "TIMESTAMP" => Column::Timestamp,
+        "STARTED" | "START" | "LSTART" => Column::Started,
+        "%CPU" | "%MEM" | "PCPU" | "PMEM" | "PPID" | "NLWP" | "SZ" | "SHR" => Column::Number,
+        "TIME" | "TIME+" | "ELAPSED" | "ETIME" => Column::Duration,
+        "S" | "STAT" => Column::State,
+        _ => Column::Other,
+    }
+}
+
+impl Column {
+    /// What the column holds, if `cell` is no such thing.
+    fn refuses(self, cell: &str) -> Option<&'static str> {
+        let (fits, what) = match self {
+            Self::Pid => (cells::integer(cell).is_some_and(|pid| pid > 0), "a process id"),
+            _ if cells::is_missing(cell) => return None,
+            Self::Resident | Self::Virtual => (cells::scaled(cell, 1024).is_some(), "a size"),
+            Self::Timestamp => (clock::timestamp(cell).is_some(), "a time"),
+            Self::Number | Self::Duration => {
+                (cell.starts_with(|c: char| c.is_ascii_digit()), "a number")
+            }
+            Self::State => (cell.len() < 7 && cell.starts_with(char::is_alphabetic), "a state"),
+            Self::Command | Self::Started | Self::Other => return None,
+        };
+        (!fits).then_some(what)
+    }
+}
+
+/// Where each word of `line` is.
+fn spans(line: &str) -> Vec<Range<usize>> {
+    let start = |word: &str| word.as_ptr().addr() - line.as_ptr().addr();
+    line.split_whitespace().map(|word| start(word)..start(word) + word.len()).collect()
+}
+
+/// How many words a start time takes: "Fri Dec 25 10:07:59 2026", "Dec 25" or "10:07".
+fn start_words(text: &str) -> usize {
+    let is_name =
+        |word: &&str| word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_alphabetic());
+    [1, 2, 5][text.split_whitespace().take(2).take_while(is_name).count()]
+}
+
+/// A row's cells, one for each column.
+pub struct Fit<'a> {
+    pub cells: Vec<&'a str>,
+    /// How far right of its heading the size ends, if the header is padded to line up with rows.
+    pub shift: Option<isize>,
+    /// Whether a command before other columns is wider than its tool would have left it.
+    pub overflows: bool,
+}
+
+pub struct Header {
+    pub columns: Vec<Column>,
+    pub is_top: bool,
+    separator: Option<Separator>,
+    /// Where the headings are, if they are padded to line up with the rows.
+    headings: Vec<Range<usize>>,
+}
+
+impl Header {
+    /// The header with these `names`, if one is a size.
+    pub fn named<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<Self> {
+        let columns: Vec<_> = names.clone().map(column).collect();
+        let is_top = names.clone().any(|name| ["RES", "VIRT"].contains(&&*name.to_uppercase()));
+        (columns.contains(&Column::Resident) || columns.contains(&Column::Virtual))
+            .then_some(Self { columns, is_top, separator: None, headings: Vec::new() })
+    }
+
+    /// The header that `line` is.
+    pub fn parse(line: &str) -> Option<Self> {
+        if line.bytes().any(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let separator = cells::separator(line)
+            .filter(|&separator| separator != Separator::Tab || !line.contains("  "));
+        let names: Vec<_> = match separator {
+            Some(separator) => cells::split(line, separator).collect(),
+            None => line.split_whitespace().collect(),
+        };
+        let header = Self::named(names.iter().copied())?;
+        let plain = |name: &&str| {
+            name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"%_+".contains(&byte))
+        };
+        let is_header = !line.bytes().any(|byte| byte.is_ascii_lowercase())
+            || header.columns.contains(&Column::Pid) && names.iter().all(plain);
+        let is_padded = separator.is_none() && line.contains("  ");
+        let headings = if is_padded { spans(line) } else { Vec::new() };
+        is_header.then_some(Self { separator, headings, ..header })
+    }
+
+    /// The header of `ps aux` or of `top`, if `line` can only be a row of theirs.
+    pub fn implied_by(line: &str) -> Option<Self> {
+        let words: Vec<_> = line.split_whitespace().take(12).collect();
+        let is_share = |word: &str| word.contains(['.', ',']) && cells::decimal(word).is_some();
+        let names = match words[..] {
+            [_, _, cpu, memory, _, _, _, _, _, time, _, ..]
+                if is_share(cpu) && is_share(memory) && time.contains(':') =>
+            {
+                "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND"
+            }
+            [_, _, _, _, _, _, _, state, cpu, memory, time, _]
+                if state.len() == 1 && is_share(cpu) && is_share(memory) && time.contains(':') =>
+            {
+                "PID USER PR NI VIRT RES SHR S %CPU %MEM TIME+ COMMAND"
+            }
+            _ => return None,
+        };
+        Self::named(names.split(' ')).filter(|header| header.fit(line).is_ok())
+    }
+
+    /// Whether `line` has a number where rows have their process id.
+    pub fn starts_row(&self, line: &str) -> bool {
+        let at = self.columns.iter().position(|&column| column == Column::Pid);
+        let cell = at.and_then(|at| match self.separator {
+            Some(separator) => cells::split(line, separator).nth(at),
+            None => line.split_whitespace().nth(at),
+        });
+        cell.is_some_and(|cell| cell.parse::<u32>().is_ok())
+    }
+
+    /// The one way in which `line` fits the columns, or what is wrong with it.
+    pub fn fit<'a>(&self, line: &'a str) -> Result<Fit<'a>, String> {
+        let is_one_word = !line.replace(", ", ",").contains(' ');
+        if let Some(separator) =
+            self.separator.or(cells::separator(line)
+                .filter(|separator| is_one_word && *separator != Separator::Tab))
+        {
+            return self.fit_separated(cells::split(line, separator).collect());
+        }
+        let words = spans(line);
+        let mut search =
+            Search { line, words: &words, tries: 0, found: Vec::new(), fault: (0, String::new()) };
+        search.extend(&self.columns, 0, &mut Vec::new());
+        let mut fits: Vec<_> =
+            search.found.iter().map(|cells| self.measure(line, &words, cells)).collect();
+        let distance = |fit: &Fit| fit.shift.map(isize::unsigned_abs);
+        fits.sort_by_key(distance);
+        let figures = |fit: &Fit<'a>| {
+            let is_figure =
+                |column| matches!(column, Column::Pid | Column::Resident | Column::Virtual);
+            let cells = self.columns.iter().zip(&fit.cells);
+            cells
+                .filter(|(column, _)| is_figure(**column))
+                .map(|(_, cell)| *cell)
+                .collect::<Vec<_>>()
+        };
+        let mut fits = fits.into_iter();
+        let best = fits.next().ok_or(search.fault.1)?;
+        let lines_up = distance(&best).is_some_and(|distance| distance <= 3);
+        match fits.find(|other| figures(other) != figures(&best)) {
+            Some(other) if !lines_up || distance(&other) == distance(&best) => {
+                Err("a command with spaces that fits the columns in two ways; put it last".into())
+            }
+            _ => Ok(best),
+        }
+    }
+
+    fn fit_separated<'a>(&self, cells: Vec<&'a str>) -> Result<Fit<'a>, String> {
+        if cells.len() < self.columns.len() {
+            return Err("too few columns".into());
+        } else if self.columns.last() != Some(&Column::Command)
+            && cells[self.columns.len()..].iter().any(|cell| !cell.is_empty())
+        {
+            return Err("too many columns".into());
+        }
+        for (column, cell) in self.columns.iter().zip(&cells) {
+            if let Some(what) = column.refuses(cell) {
+                return Err(format!("{} for {what}", quoted(cell)));
+            }
+        }
+        Ok(Fit { cells, shift: None, overflows: false })
+    }
+
+    /// Lines have lost their margins, so places count from the first word's start or its end.
+    fn measure<'a>(
+        &self,
+        line: &'a str,
+        words: &[Range<usize>],
+        cells: &[Range<usize>],
+    ) -> Fit<'a> {
+        let width = |range: Range<usize>| line[range].chars().count().cast_signed();
+        let size = [Column::Resident, Column::Virtual]
+            .iter()
+            .find_map(|size| self.columns.iter().position(|column| column == size));
+        let shift = size.and_then(|at| {
+            let (first, heading) = (self.headings.first()?, self.headings.get(at)?);
+            let from_start = width(0..cells[at].end) - heading.end.cast_signed();
+            let from_end = from_start - width(words.first()?.clone()) + first.len().cast_signed();
+            Some(if from_start.abs() < from_end.abs() { from_start } else { from_end })
+        });
+        let overflows = self.headings.windows(2).zip(&self.columns).zip(cells).any(
+            |((headings, &column), cell)| {
+                let room = (headings[1].end - headings[0].start).cast_signed();
+                column == Column::Command && width(cell.clone()) > room
+            },
+        );
+        Fit { cells: cells.iter().map(|cell| &line[cell.clone()]).collect(), shift, overflows }
+    }
+}
+
+/// Finds the ways to share out a row's words, since commands and times may hold spaces.
+struct Search<'a> {
+    line: &'a str,
+    words: &'a [Range<usize>],
+    tries: usize,
+    found: Vec<Vec<Range<usize>>>,
+    /// The fault of the try that filled the most columns, with their number plus one.
+    fault: (usize, String),
+}
+
+impl Search<'_> {
+    fn fail(&mut self, filled: usize, fault: impl FnOnce() -> String) {
+        if filled >= self.fault.0 {
+            self.fault = (filled + 1, fault());
+        }
+    }
+
+    fn extend(&mut self, columns: &[Column], from: usize, cells: &mut Vec<Range<usize>>) {
+        let left = self.words.len() - from;
+        let Some((&column, later)) = columns.split_first() else {
+            return match left {
+                0 => self.found.push(cells.clone()),
+                _ => self.fail(cells.len(), || "too many columns".into()),
+            };
+        };
+        if left < columns.len() {
+            return self.fail(cells.len(), || "too few columns".into());
+        }
+        let (start, most) = (self.words[from].start, left - later.len());
+        let counts = match column {
+            Column::Command if later.is_empty() => most..=most,
+            Column::Command => 1..=most,
+            Column::Timestamp => 1..=most.min(7),
+            Column::Started => {
+                let count = start_words(&self.line[start..]).min(most);
+                count..=count
+            }
+            _ => 1..=1,
+        };
+        for count in counts {
+            self.tries += 1;
+            if self.tries > TRIES {
+                self.found.clear();
+                return self.fail(usize::MAX - 1, || "too many words".into());
+            }
+            let range = start..self.words[from + count - 1].end;
+            let cell = &self.line[range.clone()];
+            if let Some(what) = column.refuses(cell) {
+                self.fail(cells.len(), || format!("{} for {what}", quoted(cell)));
+                continue;
+            }
+            cells.push(range);
+            self.extend(later, from + count, cells);
+            cells.pop();
+        }
+    }
+}

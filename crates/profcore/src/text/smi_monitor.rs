@@ -1,0 +1,106 @@
+//! `nvidia-smi dmon` and `pmon`, whose column `fb` is the memory in use, in MiB.
+
+use super::cells::{self, quoted};
+use super::clock;
+use super::lines::Line;
+use super::nvidia_smi::{Row, Subject};
+use super::reader::{Context, Reader};
+use super::sampler::Sampler;
+
+#[derive(Default)]
+pub struct SmiMonitor {
+    columns: Vec<String>,
+    sampler: Sampler,
+}
+
+fn words(line: &str) -> Vec<&str> {
+    let parts = line.split(|c: char| c.is_whitespace() || "#,;\"".contains(c));
+    parts.filter(|word| !word.is_empty()).collect()
+}
+
+impl SmiMonitor {
+    /// A reader that starts with the `columns` that the user named, if they are its own.
+    pub fn new(columns: &[String]) -> Self {
+        let is_own = ["gpu", "fb"].iter().all(|name| columns.iter().any(|given| given == name));
+        Self { columns: if is_own { columns.to_vec() } else { Vec::new() }, ..Self::default() }
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| column == name)
+    }
+
+    /// What a row says; nothing, if it stands for a GPU with no process.
+    fn row(&self, words: &[&str]) -> Result<Option<Row>, String> {
+        let command = self.position("command").filter(|at| at + 1 == self.columns.len());
+        if words.len() < self.columns.len() {
+            return Err("too few columns".into());
+        } else if words.len() > self.columns.len() && command.is_none() {
+            return Err("too many columns".into());
+        }
+        let cell = |name| self.position(name).map(|at| words[at]);
+        let number = |name, what| match cell(name).filter(|cell| !cells::is_missing(cell)) {
+            Some(cell) => {
+                cells::integer(cell).map(Some).ok_or(format!("{} for {what}", quoted(cell)))
+            }
+            None => Ok(None),
+        };
+        let moment = |time| {
+            let text = cell("date").map_or(String::from(time), |date| format!("{date} {time}"));
+            clock::timestamp(&text).ok_or(format!("{} for a time", quoted(&text)))
+        };
+        let timestamp = cell("time").map(moment).transpose()?;
+        let index = number("gpu", "an index")?.ok_or("no index")?;
+        let bytes = number("fb", "a size")?.and_then(|count| cells::bytes(count, 1 << 20));
+        let subject = match (cell("pid"), number("pid", "a process id")?) {
+            (None, _) => Subject::Gpu { model: None },
+            (Some(_), None) => return Ok(None),
+            (Some(_), pid) => {
+                let name = command.map_or("process".into(), |at| words[at..].join(" "));
+                Subject::Process { pid, name: Some(name) }
+            }
+        };
+        Ok(Some(Row { timestamp, ..Row::of(index.to_string(), subject, bytes) }))
+    }
+}
+
+impl Reader for SmiMonitor {
+    fn name(&self) -> &'static str {
+        "nvidia-smi"
+    }
+
+    fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
+        if line.text.trim_start_matches('"').starts_with('#') {
+            let names: Vec<_> = words(line.text).iter().map(|name| name.to_lowercase()).collect();
+            let has = |name: &str| names.iter().any(|heading| heading == name);
+            let is_header = has("gpu") && ["fb", "sm", "pwr"].into_iter().any(has);
+            if is_header && has("fb") {
+                self.columns = names;
+            } else if is_header {
+                out.skip(line, "no column fb; run nvidia-smi dmon or pmon with -s m");
+                self.columns.clear();
+            }
+            return is_header;
+        }
+        let Some(gpu) = self.position("gpu") else { return false };
+        let words = words(line.text);
+        let starts_as_row = words.get(gpu).is_some_and(|word| word.parse::<u8>().is_ok())
+            && words.iter().take(gpu + 2).all(|word| !word.starts_with(char::is_alphabetic));
+        match self.row(&words) {
+            _ if !starts_as_row => return false,
+            Ok(_) if line.unterminated && self.position("fb") == Some(words.len() - 1) => {
+                out.skip_cut(line)
+            }
+            Ok(Some(row)) => {
+                out.records += 1;
+                self.sampler.add(row.reading(1), last_date.take());
+            }
+            Ok(None) => {}
+            Err(fault) => out.skip(line, fault),
+        }
+        true
+    }
+
+    fn finish(self: Box<Self>, context: &mut Context) -> bool {
+        self.sampler.finish(context)
+    }
+}
