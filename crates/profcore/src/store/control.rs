@@ -87,10 +87,6 @@ impl Control {
         self.bytes_read.fetch_add(bytes, Relaxed);
     }
 
-    pub(crate) fn file_budget(&self) -> u64 {
-        self.budget
-    }
-
     pub(crate) fn hold(&self, bytes: u64) {
         if self.held.fetch_add(bytes, Relaxed) + bytes > self.budget {
             self.exhausted.store(true, Relaxed);

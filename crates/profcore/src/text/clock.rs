@@ -163,6 +163,15 @@ pub fn date_line(line: &str) -> Option<Timestamp> {
     timestamp(label.map_or(text, |(_, rest)| rest.trim()))
 }
 
+/// What follows `label` in `line`, if nothing but a moment comes before it, and that moment.
+pub fn labelled<'a>(line: &'a str, label: &str) -> Option<(Option<Timestamp>, &'a str)> {
+    let (before, rest) = line.contains(label).then(|| line.split_once(label))??;
+    match before.trim_matches(|c: char| c.is_whitespace() || ":,;|\"".contains(c)) {
+        "" => Some((None, rest)),
+        date => Some((Some(date_line(date)?), rest)),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

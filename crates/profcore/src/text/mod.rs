@@ -8,16 +8,19 @@ mod cells;
 mod clock;
 mod errors;
 mod free;
+mod headerless;
 mod legate;
 mod lines;
 mod nvidia_smi;
 mod proc_status;
 mod ps;
 mod ps_header;
+mod ps_headerless;
 mod ranks;
 mod reader;
 mod rmm;
 mod sampler;
+mod smi_headerless;
 mod smi_monitor;
 mod smi_table;
 #[cfg(test)]
@@ -80,7 +83,8 @@ pub(crate) fn read(
         let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
             || ranks.offer(line, &mut context)
             || last.iter_mut().any(|reader| reader.offer(line, &mut context));
-        context.out.charge_budget()
+        context.out.charge_budget();
+        Ok(())
     });
     if let Err(problem) = ended {
         context.out.discard();
@@ -94,10 +98,11 @@ pub(crate) fn read(
     found.extend(readers.into_iter().filter_map(|reader| finish(reader, &mut context)));
     ranks.finish(&mut context, &mut found);
     found.extend(last.into_iter().filter_map(|reader| finish(reader, &mut context)));
-    if found.is_empty() {
-        let unfit = || "no line fits the names in --columns".to_owned();
-        let is_table = context.refusal.is_some() && !context.columns.is_empty();
-        let cause = context.out.first_skipped().or(is_table.then(unfit)).or(context.refusal);
+    if let Some(cause) = context.veto {
+        context.out.discard();
+        return Err(Problem::BadText(cause));
+    } else if found.is_empty() {
+        let cause = context.out.first_skipped().or(context.refusal);
         return cause.map(Problem::BadText).map_or(Ok(None), Err);
     }
     Ok(Some(context.out.into_log(path, found.join(", "))))

@@ -4,10 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::cells::{self, Separator, quoted};
 use super::clock::{self, Timestamp};
+use super::headerless::{self, HeldRow};
 use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
-use crate::model::{Bytes, Nanos, TextKind};
+use super::smi_headerless;
+use crate::model::{Bytes, Code, Nanos, TextKind};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -68,21 +70,22 @@ fn size(cell: &str, otherwise: u64) -> Option<Bytes> {
 /// Calls a GPU by its index, unless a GPU with another exact id had that index first.
 #[derive(Default)]
 pub struct GpuNames {
-    /// For each index, the exact ids of the first GPU that had it and of the latest.
-    owners: FxHashMap<String, (String, String)>,
+    by_exact_id: FxHashMap<String, String>,
+    /// The name of the GPU that last had each index.
+    by_index: FxHashMap<String, String>,
 }
 
 impl GpuNames {
     pub fn name(&mut self, index: String, exact: &str) -> String {
-        let owners = self.owners.entry(index.clone()).or_insert((exact.into(), String::new()));
-        exact.clone_into(&mut owners.1);
-        self.latest(&index)
+        let unclaimed = if self.by_index.contains_key(&index) { exact } else { &index };
+        let name = self.by_exact_id.entry(exact.into()).or_insert_with(|| unclaimed.into());
+        self.by_index.insert(index, name.clone());
+        name.clone()
     }
 
     /// The name of the GPU that last had `index`.
     pub fn latest(&self, index: &str) -> String {
-        let other = self.owners.get(index).filter(|(first, latest)| first != latest);
-        other.map_or(index, |(_, latest)| latest).into()
+        self.by_index.get(index).map_or(index, String::as_str).into()
     }
 }
 
@@ -119,7 +122,8 @@ struct UnnamedRow {
 impl Header {
     /// The header that `line` is, if it has the columns to tell the memory in use.
     fn parse(line: &str) -> Option<Self> {
-        if !["memory", "Memory", "MEMORY"].iter().any(|word| line.contains(word)) {
+        let words = ["emory.", "_memory", "EMORY", "_Memory"];
+        if !words.iter().any(|word| line.contains(word)) {
             return None;
         }
         let separator = cells::separator(line).unwrap_or(Separator::Comma);
@@ -190,7 +194,7 @@ impl Header {
             (Some(index), Some(exact)) => {
                 let is_shared = uuid.or(bus).is_none();
                 let exact = if is_shared { format!("{exact}:{index}") } else { exact.into() };
-                Some(names.name(index, &exact))
+                Some(names.name(index, &if uuid.is_some() { exact } else { on_host(exact) }))
             }
             (index, exact) => index.or(exact.map(|exact| on_host(exact.into()))),
         };
@@ -230,6 +234,11 @@ impl Row {
                 format!("gpu:{gpu}pid:{}", pid_text(*pid))
             }
         }
+    }
+
+    /// Whether its size, as the last thing in a file with no last line end, has lost digits.
+    pub fn is_cut(&self, sampler: &Sampler) -> bool {
+        sampler.last(&self.id()).is_some_and(|(before, _)| lost_digits(before, self.bytes))
     }
 
     fn name(&self) -> Option<String> {
@@ -287,6 +296,7 @@ pub struct NvidiaSmi {
     header: Option<Header>,
     sampler: Sampler,
     unnamed: Vec<UnnamedRow>,
+    headerless: Vec<HeldRow>,
     after_header: bool,
     names: GpuNames,
     /// Whether the header came from the user, so that only rows show the separator.
@@ -312,12 +322,8 @@ impl Reader for NvidiaSmi {
             return true;
         }
         let Some(header) = &mut self.header else {
-            if is_headerless_row(line.text) {
-                let fix = "name the columns, as in --columns timestamp,index,memory.used";
-                out.skip(
-                    Line { unterminated: false, ..line },
-                    format_args!("no header before it; {fix}"),
-                );
+            if smi_headerless::is_row(line.text) {
+                self.headerless.push(HeldRow::new(line, last_date.take()));
             }
             return false;
         };
@@ -340,7 +346,9 @@ impl Reader for NvidiaSmi {
         };
         let names_rows = header.names_rows();
         match header.row(&cells, &mut self.names) {
-            Ok(row) if line.unterminated && !line.text.ends_with("iB") && self.is_cut(&row) => {
+            Ok(row)
+                if line.unterminated && !line.text.ends_with("iB") && row.is_cut(&self.sampler) =>
+            {
                 out.skip_cut(line)
             }
             Ok(_) if cells.iter().all(|cell| cell.is_empty()) => {}
@@ -372,6 +380,7 @@ impl Reader for NvidiaSmi {
     }
 
     fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
+        self.read_headerless(context);
         let gpus = count_gpus(&self.unnamed);
         for (at, UnnamedRow { row, date, .. }) in self.unnamed.into_iter().enumerate() {
             let gpu = matches!(row.subject, Subject::Gpu { .. }).then(|| (at % gpus).to_string());
@@ -402,23 +411,28 @@ impl NvidiaSmi {
         place
     }
 
-    fn is_cut(&self, row: &Row) -> bool {
-        self.sampler.last(&row.id()).is_some_and(|(before, _)| lost_digits(before, row.bytes))
+    /// Reads the rows that no header came before, or else says that they need one.
+    fn read_headerless(&mut self, context: &mut Context) {
+        let rows = std::mem::take(&mut self.headerless);
+        let Some(first) = rows.first().map(|row| Line { unterminated: false, ..row.line() }) else {
+            return;
+        };
+        let is_alone = self.header.is_none() && context.columns.is_empty();
+        match smi_headerless::columns(headerless::whole(&rows)).filter(|_| is_alone) {
+            Some(names) => {
+                let what = format_args!("has no header, and is read as {}", names.join(","));
+                context.out.remark(Code::AssumedColumns, first, what);
+                self.header = Header::named(names.into_iter(), Separator::Comma);
+                self.is_given = true;
+                headerless::replay(&rows, self, context);
+            }
+            None if rows.len() >= 3 || smi_headerless::is_stamped(first.text) => {
+                let fix = "name the columns, as in --columns timestamp,index,memory.used";
+                context.out.skip(first, format_args!("no header before it; {fix}"));
+            }
+            None => {}
+        }
     }
-}
-
-/// Whether `line` looks printed with `noheader`. Nothing in such a row tells used from free.
-fn is_headerless_row(line: &str) -> bool {
-    if !line.starts_with(|c: char| c.is_ascii_digit()) && !line.ends_with(" MiB") {
-        return false;
-    }
-    let mut cells = line.split([',', ';', '\t']).map(str::trim);
-    let is_time =
-        |cell: &str| cell.len() == 23 && cell.contains('/') && clock::timestamp(cell).is_some();
-    line.split_once(", ").is_some_and(|(first, _)| is_time(first))
-        || !line.contains('=')
-            && !line.contains(": ")
-            && cells.any(|cell| cell.strip_suffix(" MiB").and_then(cells::integer).is_some())
 }
 
 /// How many GPUs take turns in rows that do not name theirs: as many as follow one header or
@@ -466,6 +480,19 @@ mod tests {
     fn used_is_the_total_less_free_and_reserved() {
         let log = read("index, memory.total, memory.free, memory.reserved\n0, 100, 60, 10\n");
         assert_eq!(sizes(&log), [30 << 20]);
+    }
+
+    #[test]
+    fn gpus_are_told_apart_by_their_most_exact_id() {
+        let log = read("index, uuid, memory.used\n0, GPU-a, 1\n0, GPU-b, 2\n1, GPU-a, 3\n");
+        assert_eq!(memories(&log), [("gpu:0", "GPU 0"), ("gpu:GPU-b", "GPU b")]);
+        assert_eq!(sizes(&log), [1 << 20, 3 << 20, 2 << 20]);
+    }
+
+    #[test]
+    fn model_is_no_name_of_a_process() {
+        let log = read("pid, name, gpu_name, used_memory\n700, app, NVIDIA A40, 5 MiB\n");
+        assert_eq!(memories(&log), [("gpu:pid:700", "app (pid 700) on GPU")]);
     }
 
     #[test]

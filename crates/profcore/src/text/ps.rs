@@ -1,16 +1,19 @@
 //! Tables from `ps` and `top -b`, with any columns. Sizes are in KiB unless they have a unit.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::cells;
 use super::clock::{self, Timestamp};
+use super::headerless;
 use super::lines::Line;
 use super::ps_header::{Column, Fit, Header};
+use super::ps_headerless::Headerless;
 use super::reader::{Context, Reader};
 use super::sampler::{Reading, Sampler, lost_digits};
 use crate::model::{Bytes, Code, TextKind};
 
 /// What a row says of a process.
+#[derive(Clone)]
 pub struct Process {
     pub pid: Option<u64>,
     pub command: String,
@@ -27,7 +30,7 @@ pub fn command(name: &str) -> &str {
 
 impl Process {
     fn of(header: &Header, fit: &Fit) -> Self {
-        let cell = |wanted| Some(fit.cells[header.columns.iter().position(|&at| at == wanted)?]);
+        let cell = |wanted| header.cell(fit, wanted);
         // A dead process shows 0 until it is reaped, which measures nothing.
         let size = |column| cells::scaled(cell(column)?, 1024).filter(|&bytes| bytes > Bytes::ZERO);
         let (kind, bytes) = match cell(Column::Resident) {
@@ -69,41 +72,6 @@ impl Process {
     }
 }
 
-/// Tells whether a file with no header is mostly rows in which the same processes come up again.
-#[derive(Default)]
-struct Headerless {
-    first: u64,
-    rows: usize,
-    others: usize,
-    subjects: FxHashSet<String>,
-}
-
-impl Headerless {
-    fn note(&mut self, line: Line) {
-        if self.others > 8 + 2 * self.rows {
-            return;
-        }
-        let words = line.text.split([' ', '\t', ',', ';']).filter(|word| !word.is_empty());
-        let numbers: Vec<u64> = words.clone().filter_map(|word| word.parse().ok()).collect();
-        if clock::date_line(line.text).is_some() {
-            return;
-        } else if numbers.iter().all(|&number| number < 100) {
-            return self.others += 1;
-        }
-        let subject = match numbers[..] {
-            [first, _, ..] => first.to_string(),
-            _ => words.filter(|word| word.parse::<u64>().is_err()).collect(),
-        };
-        self.subjects.insert(subject);
-        self.first = if self.rows == 0 { line.number } else { self.first };
-        self.rows += 1;
-    }
-
-    fn is_table(&self) -> bool {
-        self.rows >= 3 && 2 * self.subjects.len() <= self.rows && self.others <= 2 + self.rows
-    }
-}
-
 #[derive(Default)]
 pub struct Ps {
     header: Option<Header>,
@@ -115,6 +83,12 @@ pub struct Ps {
     starts: usize,
     /// The first line with a second process of one name and no pid.
     namesake: Option<u64>,
+    /// The processes with no pid, until a second round shows that something parts the samples.
+    unparted: Vec<Process>,
+    /// The ids and first lines of processes that look like the job's own output.
+    doubtful: Vec<(String, u64)>,
+    /// Whether the file has a header, or rows that imply one.
+    has_header: bool,
     headerless: Headerless,
 }
 
@@ -128,6 +102,45 @@ impl Ps {
         self.places.clear();
         self.starts += 1;
     }
+
+    /// Reads a table that had no header, or else says what it needs.
+    fn read_headerless(&mut self, context: &mut Context) {
+        let held = std::mem::take(&mut self.headerless);
+        if self.has_header || !held.is_table() {
+            return;
+        }
+        let first = held.rows[0].line();
+        let fault = match held.columns() {
+            _ if !context.columns.is_empty() => "does not fit the names in --columns",
+            Some(names) if context.out.records == 0 || !context.rank.is_empty() => {
+                let what = format_args!("has no header, and is read as {names}");
+                context.out.remark(Code::AssumedColumns, first, what);
+                (self.header, self.has_header) = (Header::named(names.split(',')), true);
+                return headerless::replay(&held.rows, self, context);
+            }
+            _ => {
+                "has no header before it; name the columns, as in --columns pid,comm,rss for ps \
+                 or --columns index,memory.used for nvidia-smi"
+            }
+        };
+        context.refusal.get_or_insert(format!("line {} {fault}", first.number));
+    }
+
+    /// With no pid, date or second header, rows of one name are one process, sampled again.
+    fn join_namesakes(&mut self, context: &mut Context) {
+        let Some(number) = self.namesake.filter(|_| self.starts < 2) else { return };
+        let what =
+            "is read as the same process again, since no pid, date or header parts the samples";
+        context.out.remark(Code::AssumedColumns, line_at(number), what);
+        self.sampler = Sampler::default();
+        for process in self.unparted.drain(..) {
+            self.sampler.add(process.reading(&mut FxHashMap::default()), None);
+        }
+    }
+}
+
+fn line_at(number: u64) -> Line<'static> {
+    Line { text: "", number, unterminated: false }
 }
 
 impl Reader for Ps {
@@ -142,15 +155,16 @@ impl Reader for Ps {
             last_date.get_or_insert(time);
             return true;
         } else if let Some(header) = Header::parse(line.text) {
-            self.header = Some(header);
+            (self.header, self.has_header) = (Some(header), true);
             self.sampler.header(last_date.take());
             self.start_round();
             return true;
         } else if self.header.is_none() {
             self.header = Header::implied_by(line.text);
+            self.has_header = self.header.is_some();
         }
         let Some(header) = &self.header else {
-            self.headerless.note(line);
+            self.headerless.note(line, last_date);
             return false;
         };
         if clock::date_line(line.text).is_some() {
@@ -162,11 +176,20 @@ impl Reader for Ps {
                 let is_row = header.starts_row(line.text) || fault.contains("two ways");
                 if is_row {
                     out.skip(line, fault);
+                } else if !self.has_header {
+                    self.headerless.note(line, &mut None);
                 }
                 return is_row;
             }
         };
         let process = Process::of(header, &fit);
+        let thread = header.cell(&fit, Column::Thread).and_then(cells::integer);
+        // Threads repeat their process's sizes, and the grep that picks rows finds itself too.
+        if thread.zip(process.pid).is_some_and(|(thread, pid)| thread != pid)
+            || ["grep ", "egrep "].iter().any(|name| process.command.starts_with(name))
+        {
+            return true;
+        }
         let last = self.sampler.last(&process.id(1));
         // A wide value pushes later columns to the right, but nothing pulls them to the left.
         let is_astray = fit.overflows && fit.shift.is_some_and(|shift| shift > 3)
@@ -181,6 +204,10 @@ impl Reader for Ps {
             out.skip_cut(line);
             return true;
         }
+        let is_odd = self.is_aligned || process.command.contains(' ');
+        if last.is_none() && header.is_loose() && fit.shift != Some(0) && is_odd {
+            self.doubtful.push((process.id(1), line.number));
+        }
         self.is_aligned |= fit.shift == Some(0);
         if last_date.is_some() || process.timestamp.is_some() {
             self.start_round();
@@ -188,22 +215,22 @@ impl Reader for Ps {
         if self.places.contains_key(&process.command) {
             self.namesake.get_or_insert(line.number);
         }
+        if self.starts < 2 && process.pid.is_none() {
+            self.unparted.push(process.clone());
+        }
         self.sampler.add(process.reading(&mut self.places), last_date.take());
         out.records += 1;
         true
     }
 
-    fn finish(self: Box<Self>, context: &mut Context) -> bool {
-        if self.header.is_none() && self.headerless.is_table() {
-            context.refusal = Some(format!(
-                "line {} has no header before it; name the columns, as in --columns pid,comm,rss",
-                self.headerless.first
-            ));
-        }
-        if let Some(number) = self.namesake.filter(|_| self.starts < 2) {
-            let line = Line { text: "", number, unterminated: false };
-            let what = "is read as another process, since no pid, date or header parts the samples";
-            context.out.remark(Code::AssumedColumns, line, what);
+    fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
+        self.read_headerless(context);
+        self.join_namesakes(context);
+        for (id, number) in &self.doubtful {
+            if self.sampler.drop_if_seen_once(id) {
+                let has = "a process that is in no other sample and may be the job's own output";
+                context.out.skip(line_at(*number), has);
+            }
         }
         self.sampler.finish(context)
     }
@@ -211,7 +238,8 @@ impl Reader for Ps {
 
 #[cfg(test)]
 mod tests {
-    use crate::text::testing::{memories, read, remarks, sizes};
+    use crate::text::clock::SECOND;
+    use crate::text::testing::{memories, read, remarks, sizes, times};
 
     #[test]
     fn command_may_hold_spaces() {
@@ -234,6 +262,66 @@ mod tests {
         let log = read("RSS CMD\n1 app\n2 app\n10:00:00\n3 app\n4 app\n");
         assert_eq!(memories(&log), [("app:1", "app"), ("app:2", "app 2")]);
         assert_eq!(sizes(&log), [1 << 10, 3 << 10, 2 << 10, 4 << 10]);
+    }
+
+    #[test]
+    fn number_in_a_name_is_no_size() {
+        let header = "    PID COMMAND           RSS COMMAND\n";
+        let log = read(&format!("{header}   4101 Worker 3        90000 python train.py 7\n"));
+        assert_eq!(memories(&log), [("pid:4101", "Worker 3 (pid 4101)")]);
+        assert_eq!(sizes(&log), [90000 << 10]);
+    }
+
+    #[test]
+    fn output_of_the_job_is_no_process() {
+        for output in ["steps 5000", "steps took in all 5000", "steps of a long solve took 5000"] {
+            let round = |at| {
+                format!(
+                    "  PID COMMAND           RSS\n 4101 solver          90000\n{at}00 {output}\n"
+                )
+            };
+            let log = read(&(1..5).map(round).collect::<String>());
+            assert_eq!(memories(&log), [("pid:4101", "solver (pid 4101)")], "{output}");
+        }
+    }
+
+    #[test]
+    fn top_has_its_own_times_and_scales_large_sizes() {
+        let round = |time, size| {
+            format!(
+                "top - {time} up 3 min,  0 user,  load average: 2.81, 0.97, 0.35\n\
+                 MiB Mem :  24102.7 total,  22028.8 free,   1013.0 used,   1320.6 buff/cache\n\
+                 PID USER      PR  NI    VIRT    RES    SHR S  %CPU  %MEM     TIME+ COMMAND\n\
+                 600 me        rt   0   0.1t  {size} 138552 S  1600   1,3   0:05.50 app\n"
+            )
+        };
+        let log = read(&(round("10:00:00", "999999") + &round("10:00:03", "  1,5g")));
+        assert_eq!(sizes(&log), [999_999 << 10, 3 << 29]);
+        assert_eq!(times(&log)[1] - times(&log)[0], 3 * SECOND);
+    }
+
+    #[test]
+    fn rows_of_ps_aux_need_no_header_and_grep_is_left_out() {
+        let log = read(
+            "me 700 1250 0.1 9000 500 ? Rl 19:06 10:00 ./app -n 4\n\
+             me 701 0.0 0.0 3892 1932 pts/0 S+ 19:06 0:00 grep --color=auto app\n",
+        );
+        assert_eq!(memories(&log), [("pid:700", "./app -n 4 (pid 700)")]);
+        assert_eq!((sizes(&log), remarks(&log)), (vec![500 << 10], vec![]));
+    }
+
+    #[test]
+    fn threads_are_no_samples() {
+        assert_eq!(
+            sizes(&read("PID TID RSS\n7 7 100\n7 8 100\n7 7 200\n")),
+            [100 << 10, 200 << 10]
+        );
+    }
+
+    #[test]
+    fn rows_that_nothing_parts_are_one_process() {
+        let log = read("RSS\n100\n200\n");
+        assert_eq!((memories(&log).len(), remarks(&log)[0].0), (1, "assumed_columns"));
     }
 
     #[test]

@@ -11,6 +11,7 @@ const TRIES: usize = 4096;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Column {
     Pid,
+    Thread,
     Command,
     Resident,
     Virtual,
@@ -26,6 +27,7 @@ pub enum Column {
 fn column(name: &str) -> Column {
     match name.to_ascii_uppercase().as_str() {
         "PID" => Column::Pid,
+        "TID" | "LWP" | "SPID" => Column::Thread,
         "COMMAND" | "CMD" | "COMM" | "ARGS" | "UCOMM" | "UCMD" => Column::Command,
         "RSS" | "RSZ" | "RSSIZE" | "RES" => Column::Resident,
         "VSZ" | "VSIZE" | "VIRT" => Column::Virtual,
@@ -46,7 +48,7 @@ impl Column {
             _ if cells::is_missing(cell) => return None,
             Self::Resident | Self::Virtual => (cells::scaled(cell, 1024).is_some(), "a size"),
             Self::Timestamp => (clock::timestamp(cell).is_some(), "a time"),
-            Self::Number | Self::Duration => {
+            Self::Thread | Self::Number | Self::Duration => {
                 (cell.starts_with(|c: char| c.is_ascii_digit()), "a number")
             }
             Self::State => (cell.len() < 7 && cell.starts_with(char::is_alphabetic), "a state"),
@@ -97,7 +99,10 @@ impl Header {
 
     /// The header that `line` is.
     pub fn parse(line: &str) -> Option<Self> {
-        if line.bytes().any(|byte| byte.is_ascii_digit()) {
+        let has_lower_case = line.bytes().any(|byte| byte.is_ascii_lowercase());
+        if line.bytes().any(|byte| byte.is_ascii_digit())
+            || has_lower_case && !["pid", "Pid", "PID"].iter().any(|word| line.contains(word))
+        {
             return None;
         }
         let separator = cells::separator(line)
@@ -110,8 +115,8 @@ impl Header {
         let plain = |name: &&str| {
             name.bytes().all(|byte| byte.is_ascii_alphabetic() || b"%_+".contains(&byte))
         };
-        let is_header = !line.bytes().any(|byte| byte.is_ascii_lowercase())
-            || header.columns.contains(&Column::Pid) && names.iter().all(plain);
+        let is_header =
+            !has_lower_case || header.columns.contains(&Column::Pid) && names.iter().all(plain);
         let is_padded = separator.is_none() && line.contains("  ");
         let headings = if is_padded { spans(line) } else { Vec::new() };
         is_header.then_some(Self { separator, headings, ..header })
@@ -119,22 +124,37 @@ impl Header {
 
     /// The header of `ps aux` or of `top`, if `line` can only be a row of theirs.
     pub fn implied_by(line: &str) -> Option<Self> {
+        // Both have a time such as 0:00, which rules out most other lines cheaply.
+        memchr::memchr_iter(b':', line.as_bytes())
+            .find(|&at| line.as_bytes().get(at + 1).is_some_and(u8::is_ascii_digit))?;
         let words: Vec<_> = line.split_whitespace().take(12).collect();
+        let is_within = |rss, vsz| cells::integer(rss) <= cells::integer(vsz);
         let is_share = |word: &str| word.contains(['.', ',']) && cells::decimal(word).is_some();
         let names = match words[..] {
-            [_, _, cpu, memory, _, _, _, _, _, time, _, ..]
-                if is_share(cpu) && is_share(memory) && time.contains(':') =>
+            [_, _, _, memory, vsz, rss, _, _, _, time, _, ..]
+                if is_share(memory) && is_within(rss, vsz) && time.contains(':') =>
             {
                 "USER PID %CPU %MEM VSZ RSS TTY STAT START TIME COMMAND"
             }
-            [_, _, _, _, _, _, _, state, cpu, memory, time, _]
-                if state.len() == 1 && is_share(cpu) && is_share(memory) && time.contains(':') =>
+            [_, _, _, _, _, _, _, state, _, memory, time, _]
+                if state.len() == 1 && is_share(memory) && time.contains(':') =>
             {
                 "PID USER PR NI VIRT RES SHR S %CPU %MEM TIME+ COMMAND"
             }
             _ => return None,
         };
         Self::named(names.split(' ')).filter(|header| header.fit(line).is_ok())
+    }
+
+    /// Whether so few columns have a form of their own that other output may fit them by chance.
+    pub fn is_loose(&self) -> bool {
+        let has_form = |column: &&Column| !matches!(column, Column::Command | Column::Other);
+        self.columns.iter().filter(has_form).count() <= 3
+    }
+
+    /// The cell of `fit` in the `wanted` column.
+    pub fn cell<'a>(&self, fit: &Fit<'a>, wanted: Column) -> Option<&'a str> {
+        Some(fit.cells[self.columns.iter().position(|&column| column == wanted)?])
     }
 
     /// Whether `line` has a number where rows have their process id.

@@ -31,6 +31,8 @@ pub struct Context<'a> {
     pub rank: String,
     /// What to tell the user if no reader finds anything.
     pub refusal: Option<String>,
+    /// Why the figures of what was found would be wrong, so that the file must not be used.
+    pub veto: Option<String>,
     pub out: RecordWriter<'a>,
 }
 
@@ -40,6 +42,6 @@ impl<'a> Context<'a> {
         let name = name.trim_end_matches(".gz");
         let stem = name.strip_suffix(".csv").unwrap_or(name);
         let (columns, out) = (control.columns(), RecordWriter::new(control));
-        Self { stem, last_date: None, columns, rank: String::new(), refusal: None, out }
+        Self { stem, last_date: None, columns, rank: String::new(), refusal: None, veto: None, out }
     }
 }

@@ -83,6 +83,10 @@ pub struct Rmm {
     extent: Option<(u64, u64)>,
     /// The rows of its [`Failure`]s, if it has any.
     failures: Option<Range<u32>>,
+    /// How many rows were read, and how many had an unknown action.
+    rows: u64,
+    unknown: u64,
+    first_unknown: Option<String>,
 }
 
 /// The columns that a header names or, in a log that has lost its header, that a row implies.
@@ -150,6 +154,11 @@ impl Reader for Rmm {
             let is_row = clock::timestamp(time).is_some()
                 || pointer.starts_with("0x") && cells::integer(size).is_some()
                 || line.unterminated && cells::integer(thread).is_some();
+            if is_row && pointer.starts_with("0x") {
+                self.unknown += 1;
+                let first = || format!("line {} has {} for an action", line.number, quoted(word));
+                self.first_unknown.get_or_insert_with(first);
+            }
             if is_row {
                 out.skip(line, format_args!("{} for an action", quoted(word)));
             }
@@ -175,6 +184,7 @@ impl Reader for Rmm {
                 let (stream, thread) = (stream.unwrap_or(0), cells::integer(thread).unwrap_or(0));
                 self.latest = Some(start);
                 out.records += 1;
+                self.rows += 1;
                 let row =
                     Live { size, start, stream, thread, next_failure: out.next_row::<Failure>() };
                 let memory = *self.memory.get_or_insert_with(|| write_memory(context));
@@ -186,6 +196,16 @@ impl Reader for Rmm {
 
     fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
         let Some(memory) = self.memory else { return false };
+        // More than the odd spoiled row is a kind of action, and leaving out frees would fake a leak.
+        if let Some(first) = self.first_unknown.take()
+            && self.unknown > 2.max(self.rows / 20)
+        {
+            context.veto = Some(format!(
+                "{first}, and {} rows in all have an unknown one, so what is live cannot be told; \
+                 the actions are allocate, free and allocate failure",
+                self.unknown
+            ));
+        }
         let mut left: Vec<_> = self.live.drain().collect();
         left.sort_unstable_by_key(|(_, live)| live.start);
         for (address, live) in &left {
@@ -299,7 +319,7 @@ mod tests {
     use super::*;
     use crate::store::NodeLog;
     use crate::text::clock::SECOND;
-    use crate::text::testing::{memories, read, remarks};
+    use crate::text::testing::{memories, read, read_as, remarks};
 
     fn log(rows: &str) -> NodeLog {
         read(&format!("Thread,Time,Action,Pointer,Size,Stream\n{rows}"))
@@ -346,6 +366,20 @@ mod tests {
         let blocks: Vec<_> =
             log.rows::<Block>().map(|row| (row.address, row.first..row.end)).collect();
         assert_eq!(blocks, [(0x30, 0..1), (0x10, 0..1)]);
+    }
+
+    #[test]
+    fn deallocate_is_a_free() {
+        let log = log("1,00:00:01,allocate,0x10,8,0\n1,00:00:02,deallocate,0x10,8,0\n");
+        assert_eq!(lifetimes(&log), [(16, Some(SECOND), Some(2 * SECOND))]);
+    }
+
+    #[test]
+    fn unknown_action_is_named_and_many_refuse_the_log() {
+        let pair = "1,00:00:01,allocate,0x10,8,0\n1,00:00:02,release,0x10,8,0\n";
+        assert_eq!(remarks(&log(pair)), [("skipped_line", "line 3 has \"release\" for an action")]);
+        let refusal = read_as("", &pair.repeat(3)).err().unwrap();
+        assert!(refusal.contains("line 2 has \"release\" for an action, and 3 rows"), "{refusal}");
     }
 
     #[test]

@@ -100,6 +100,12 @@ impl Sampler {
         Some((point.bytes, point.virtual_bytes))
     }
 
+    /// Leaves out the thing with this id if many rounds had it only once, and says whether it did.
+    pub fn drop_if_seen_once(&mut self, id: &str) -> bool {
+        let points = self.positions.get(id).map(|&at| &mut self.series[at].1);
+        points.filter(|points| self.round >= 2 && points.len() == 1).map(Vec::clear).is_some()
+    }
+
     /// Whether this round already has a row of the thing with this id.
     fn has(&self, id: &str) -> bool {
         let last = self.positions.get(id).and_then(|&at| self.series[at].1.last());
@@ -145,6 +151,7 @@ impl Sampler {
     /// Writes the series, and says whether there was any.
     pub fn finish(mut self, Context { last_date, rank, out, .. }: &mut Context) -> bool {
         self.date(*last_date);
+        self.series.retain(|(_, points)| !points.is_empty());
         let anchors = self.anchors();
         let between_dates = |round: i64| {
             let next = anchors

@@ -72,7 +72,8 @@ impl Reader for SmiMonitor {
         if line.text.trim_start_matches('"').starts_with('#') {
             let names: Vec<_> = words(line.text).iter().map(|name| name.to_lowercase()).collect();
             let has = |name: &str| names.iter().any(|heading| heading == name);
-            let is_header = has("gpu") && ["fb", "sm", "pwr"].into_iter().any(has);
+            let is_header = has("gpu")
+                && ["fb", "sm", "pwr", "mclk", "pviol", "sbecc", "rxpci"].into_iter().any(has);
             if is_header && has("fb") {
                 self.columns = names;
             } else if is_header {
@@ -87,7 +88,11 @@ impl Reader for SmiMonitor {
             && words.iter().take(gpu + 2).all(|word| !word.starts_with(char::is_alphabetic));
         match self.row(&words) {
             _ if !starts_as_row => return false,
-            Ok(_) if line.unterminated && self.position("fb") == Some(words.len() - 1) => {
+            Ok(Some(row))
+                if line.unterminated
+                    && self.position("fb") == Some(words.len() - 1)
+                    && row.is_cut(&self.sampler) =>
+            {
                 out.skip_cut(line)
             }
             Ok(Some(row)) => {
@@ -102,5 +107,34 @@ impl Reader for SmiMonitor {
 
     fn finish(self: Box<Self>, context: &mut Context) -> bool {
         self.sampler.finish(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::text::clock::SECOND;
+    use crate::text::testing::{memories, read, read_as, sizes, times};
+
+    #[test]
+    fn dmon_has_the_memory_in_fb_and_not_in_mem() {
+        let log = read(
+            "#Date Time gpu sm mem fb bar1\n#YYYYMMDD HH:MM:SS Idx % % MB MB\n\
+             20261225 23:59:59 0 90 40 5 6\n20261225 23:59:59 1 - - 7 8\n\
+             20261226 00:00:01 0 90 40 9 10\n",
+        );
+        assert_eq!(sizes(&log), [5 << 20, 9 << 20, 7 << 20]);
+        assert_eq!(times(&log)[1] - times(&log)[0], 2 * SECOND);
+    }
+
+    #[test]
+    fn pmon_has_no_process_on_an_idle_gpu() {
+        let log = read("# gpu pid type fb command\n0 - - - -\n1 700 C+G 5 my app\n");
+        assert_eq!(memories(&log), [("gpu:1:pid:700", "my app (pid 700) on GPU 1")]);
+    }
+
+    #[test]
+    fn table_with_no_memory_names_the_flag() {
+        let refusal = read_as("", "# gpu pwr sm mem\n0 150 90 40\n").err().unwrap();
+        assert!(refusal.ends_with("with -s m"), "{refusal}");
     }
 }

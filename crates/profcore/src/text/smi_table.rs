@@ -14,10 +14,13 @@ pub struct SmiTable {
     /// The index, bus id and model on a GPU's first line, until its second gives the memory.
     gpu: Option<(u64, String, String)>,
     in_table: bool,
+    /// Whether rows are of MIG devices, whose memory their GPU and processes already count.
+    in_mig: bool,
 }
 
 fn size(cell: &str) -> Option<Bytes> {
-    cells::bytes(cells::integer(cell.trim().strip_suffix("MiB")?.trim())?, 1 << 20)
+    let count = ["MiB", "MB"].iter().find_map(|unit| cell.trim().strip_suffix(unit))?;
+    cells::bytes(cells::integer(count.trim())?, 1 << 20)
 }
 
 /// `0  NVIDIA A40  On` beside `00000000:17:00.0 Off`.
@@ -28,12 +31,16 @@ fn gpu(left: &str, middle: &str) -> Option<(u64, String, String)> {
     Some((index.parse().ok()?, bus.into(), model.join(" ")))
 }
 
-/// `0  N/A  N/A  791  C  python3  6664MiB`. Older drivers have no columns for MIG.
-fn process(text: &str) -> Option<Row> {
+/// `0  N/A  N/A  791  C  python3  6664MiB`. Older drivers have no columns for MIG, and the
+/// oldest none for the type, without which a row is only certain `in_table`.
+fn process(text: &str, in_table: bool) -> Option<Row> {
     let words: Vec<_> = text.split_whitespace().collect();
     let is_type = |word: &&str| word.split('+').all(|part| ["C", "G", "M", "O"].contains(&part));
-    let (before, after) = words.split_at(words.iter().position(is_type)?);
-    let ([index, .., pid], [_, name @ .., used]) = (before, after) else { return None };
+    let (before, after) = match words.iter().take(5).position(is_type) {
+        Some(at) => (&words[..at], &words[at + 1..]),
+        None => words.split_at_checked(2).filter(|_| in_table)?,
+    };
+    let ([index, .., pid], [name @ .., used]) = (before, after) else { return None };
     let bytes = if cells::is_missing(used) { None } else { Some(size(used)?) };
     let subject = Subject::Process { pid: Some(pid.parse().ok()?), name: Some(name.join(" ")) };
     Some(Row::of(index.parse::<u32>().ok()?.to_string(), subject, bytes))
@@ -50,16 +57,21 @@ impl Reader for SmiTable {
         let row = match cells[..] {
             [title, ..] if title.starts_with("NVIDIA-SMI ") => {
                 self.sampler.header(last_date.take());
-                (self.in_table, self.gpu) = (true, None);
+                (self.in_table, self.in_mig, self.gpu) = (true, false, None);
+                return true;
+            }
+            ["MIG devices:", ..] => {
+                self.in_mig = true;
                 return true;
             }
             [left, middle, _, ..] => {
                 if let Some(gpu) = gpu(left, middle) {
                     self.gpu = Some(gpu);
+                    self.in_mig = false;
                     return true;
                 }
                 let Some((index, bus, model)) = self.gpu.take() else {
-                    if !self.in_table && middle.contains("MiB /") {
+                    if !self.in_mig && middle.contains("MiB /") {
                         out.skip(
                             line,
                             "no line before it that names its GPU; keep the whole table",
@@ -79,8 +91,9 @@ impl Reader for SmiTable {
                 let subject = Subject::Gpu { model: Some(model) };
                 Row { total, capacity: total, ..Row::of(name, subject, bytes) }
             }
-            [only, ""] => match process(only) {
+            [only, ""] => match process(only, self.in_table) {
                 Some(row) => Row { gpu: row.gpu.as_ref().map(|at| self.names.latest(at)), ..row },
+                None if only.ends_with("Not Supported") => return self.in_table,
                 None if self.in_table && only.starts_with(|c: char| c.is_ascii_digit()) => {
                     out.skip(line, "no process id, type and size");
                     return true;
@@ -100,5 +113,40 @@ impl Reader for SmiTable {
 
     fn finish(self: Box<Self>, context: &mut Context) -> bool {
         self.sampler.finish(context)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::text::testing::{memories, read, remarks, sizes};
+
+    const GPU: &str = "| NVIDIA-SMI 340.29     Driver Version: 340.29         |\n\
+        | GPU  Name        Persistence-M| Bus-Id        Disp.A | Volatile Uncorr. ECC |\n\
+        | Fan  Temp  Perf  Pwr:Usage/Cap|         Memory-Usage | GPU-Util  Compute M. |\n\
+        |   1  Tesla K40m          On   | 0000:42:00.0     Off |                    0 |\n\
+        | N/A   37C    P8    59W / 235W |     54MiB / 11519MiB |      0%      Default |\n";
+
+    #[test]
+    fn processes_are_read_in_the_layout_of_each_driver() {
+        for row in ["1 700 ./app", "1 700 C ./app", "1 N/A N/A 700 C+G ./app", "1 3 0 700 C app"] {
+            let log = read(&format!("{GPU}| {row}   50MiB |\n"));
+            let names =
+                [("gpu:1", "GPU 1 (Tesla K40m)"), ("gpu:1:pid:700", "app (pid 700) on GPU 1")];
+            assert_eq!(memories(&log), names, "{row}");
+            assert_eq!((sizes(&log), remarks(&log)), (vec![54 << 20, 50 << 20], vec![]));
+        }
+    }
+
+    #[test]
+    fn mig_device_is_no_gpu() {
+        let mig = "| MIG devices: |\n|  1  7  0  0 | 5MiB / 4864MiB | 14  0 | 1 0 0 0 0 |\n";
+        let log = read(&format!("{GPU}{mig}|  1  Not Supported |\n"));
+        assert_eq!((sizes(&log), remarks(&log)), (vec![54 << 20], vec![]));
+    }
+
+    #[test]
+    fn second_host_with_the_same_index_stays_apart() {
+        let log = read(&format!("{GPU}{}", GPU.replace(":42:", ":43:")));
+        assert_eq!(memories(&log)[1].0, "gpu:0000:43:00.0");
     }
 }

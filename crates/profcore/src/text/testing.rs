@@ -8,6 +8,13 @@ pub fn read(text: &str) -> NodeLog {
     super::read("test.txt", text.as_bytes(), &Control::default()).unwrap().unwrap()
 }
 
+/// Reads `text` as with `--columns`, and gives the refusal if there is one.
+pub fn read_as(columns: &str, text: &str) -> Result<NodeLog, String> {
+    let names: Vec<_> = columns.split_terminator(',').map(String::from).collect();
+    let read = super::read("test.txt", text.as_bytes(), &Control::default().with_columns(&names));
+    read.map(Option::unwrap).map_err(|problem| problem.to_string())
+}
+
 /// Each memory's id and name.
 pub fn memories(log: &NodeLog) -> Vec<(&str, &str)> {
     let text = |handle| log.strings.get(handle).unwrap();

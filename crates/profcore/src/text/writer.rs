@@ -6,7 +6,7 @@ use std::fmt::Display;
 use super::lines::Line;
 use crate::model::{Code, Strings, Sym};
 use crate::store::records::{Remark, SPECS};
-use crate::store::{Control, FileReport, NodeLog, PageWriter, Problem, Record};
+use crate::store::{Control, FileReport, NodeLog, PageWriter, Record};
 
 pub struct RecordWriter<'a> {
     /// How many rows and reports were understood.
@@ -68,18 +68,14 @@ impl<'a> RecordWriter<'a> {
     }
 
     /// Now and then, charges the records to the load's budget.
-    pub fn charge_budget(&mut self) -> Result<(), Problem> {
+    pub fn charge_budget(&mut self) {
         /// What a record costs by the time it is analysed; the budget's other half is for tables.
         const RECORD_BYTES: u64 = 48;
         if self.records >= self.charged.0 + 4096 {
             let size = self.records * RECORD_BYTES + self.strings.heap_bytes() as u64;
             self.control.hold(size - self.charged.1);
             self.charged = (self.records, size);
-            if size > self.control.file_budget() {
-                return Err(Problem::TooLarge(self.control.file_budget()));
-            }
         }
-        Ok(())
     }
 
     /// Drops the records, and gives their share of the budget back.
