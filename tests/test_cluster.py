@@ -127,3 +127,10 @@ def test_a_scheduler_that_dies_is_named(tmp_path):
     with pytest.raises(profview.UsageError, match="scheduler is gone"):
         profview.load(RING, client=own, shared_folder=tmp_path / "out")
     own.close()
+
+
+def test_other_columns_convert_the_samples_again(client, write, tmp_path):
+    paths = write(b"7 100 900\n7 200 900\n7 300 900\n")
+    for columns, peak in [("pid,rss,vsz", 300), ("pid,vsz,rss", 900)]:
+        run = profview.load(paths, columns=columns, client=client, shared_folder=tmp_path / "a")
+        assert run.memories["peak_bytes"].item() == peak * 1024

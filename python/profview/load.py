@@ -29,7 +29,7 @@ def load(
     shared_folder: str | os.PathLike[str] | None = None,
     progress: Progress | None = None,
 ) -> Run:
-    """Read the logs of one run: Legion's, its error output, RMM's, `nvidia-smi`'s or `ps`'s.
+    """Read the logs of one run: Legion's, its error output, RMM's, or samples of its memory.
 
     A damaged, missing or foreign file does not fail the load: see `run.diagnostics`.
 

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -29,7 +30,8 @@ def write(
 ) -> Tables:
     """Write each log's own tables, one log at a time, and then the linked ones."""
     inputs = expand(paths)
-    request, names = settle(choices, inputs), {stored_name(found): found for found in inputs}
+    request = settle(choices, inputs)
+    names = {stored_name(found, request.columns): found for found in inputs}
     trim = request.trim_beyond(choices)
     if request.client is not None:
         return _through_cluster(names, request, trim, target, progress, force=force)
@@ -63,7 +65,7 @@ def _through_cluster(
         with folders.writing(shared, layout.CONTENT, layout.FORMAT, force=False) as draft:
             layout.describe(draft, {}, {})
             _share(names, target, draft)
-    convert_on_cluster(list(names.values()), request.client, shared, progress)
+    convert_on_cluster(list(names.values()), request.client, shared, request.columns, progress)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _share(names, shared, draft)
         tables = _link(names, draft, request, stored_trim)
@@ -93,10 +95,10 @@ def _convert_here(
         if ended.is_set():
             raise CancelledError
 
+    task = partial(convert, sharers=threads, tick=tick, columns=request.columns)
     try:
         jobs = [
-            pool.submit(convert, names[name].path, names[name].path, folder / name, threads, tick)
-            for name in order
+            pool.submit(task, names[name].path, names[name].path, folder / name) for name in order
         ]
         for name, job in zip(order, jobs, strict=True):
             job.result()

@@ -32,13 +32,15 @@ def open_run(
         from profview.store.cluster import convert_on_cluster
 
         folder = request.shared_folder and Path(request.shared_folder)
-        inputs = convert_on_cluster(inputs, request.client, folder, progress)
+        inputs = convert_on_cluster(inputs, request.client, folder, request.columns, progress)
     return read(inputs, request, request.trim_beyond(choices), depth, progress)
 
 
 def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
     """The request of `choices`, and where they make none, of a Parquet folder in `inputs`."""
     request = Request.of(choices)
+    if request.columns and inputs and all(found.home for found in inputs):
+        raise UsageError("stored logs are already read; export the text again with --columns")
     for home in dict.fromkeys(found.home for found in inputs):
         if contents := home and layout.contents(home):
             request = request.over(contents.options)

@@ -77,7 +77,9 @@ def _interval(seconds: float) -> float:
 
 
 def _columns(given: str | Iterable[str]) -> list[str]:
-    names = [name.strip(" =") for name in (given.split(",") if isinstance(given, str) else given)]
+    parts = given.split(",") if isinstance(given, str) else given
+    # ps takes a width or a heading after a name, as in `comm:20` and `rss=`.
+    names = [part.partition("=")[0].partition(":")[0].strip() for part in parts]
     if not _SIZE_COLUMNS & {name.partition("[")[0].strip().lower() for name in names}:
         raise UsageError("the columns must name a size, such as rss, vsz, memory.used or fb")
     return names

@@ -20,10 +20,14 @@ DEFAULT_FOLDER = "profview-shared"
 
 
 def convert_on_cluster(
-    inputs: Sequence[Input], client: Any, folder: Path | None, progress: Progress | None
+    inputs: Sequence[Input],
+    client: Any,
+    folder: Path | None,
+    columns: Sequence[str] | None,
+    progress: Progress | None,
 ) -> list[Input]:
     """Store `inputs` in the shared `folder`, and return them as stored. It skips those done."""
-    names = {stored_name(found): found for found in inputs}
+    names = {stored_name(found, columns): found for found in inputs}
     folder = folder or Path(DEFAULT_FOLDER)
     with _connected(client) as connected:
         if layout.contents(str(folder)) is None:
@@ -36,7 +40,8 @@ def convert_on_cluster(
             # An export goes on describing the run that its tables are of.
             if not (folder / layout.TABLES).exists():
                 layout.describe(folder, {name: found.named for name, found in names.items()}, {})
-            _run(connected, {home / name: found for name, found in names.items()}, progress)
+            jobs = {home / name: found for name, found in names.items()}
+            _run(connected, jobs, columns, progress)
             for name in os.listdir(home):
                 if files.draft_of(name) in names:
                     shutil.rmtree(home / name, ignore_errors=True)
@@ -66,16 +71,20 @@ def _connected(client: Any) -> Iterator[Any]:
                 own.close()  # type: ignore[no-untyped-call]
 
 
-def _convert(path: str, name: str, target: Path, is_visible: bool) -> None:
+def _convert(
+    path: str, name: str, target: Path, is_visible: bool, columns: Sequence[str] | None
+) -> None:
     """The workers' task."""
     from distributed import get_worker
 
     if not (target.parent.parent / layout.RUN).exists() or os.path.exists(path) != is_visible:
         raise OutputError(f"a worker cannot see {path} or {target.parent}; both must be shared")
-    convert(path, name, target, get_worker().state.nthreads)
+    convert(path, name, target, get_worker().state.nthreads, columns=columns)
 
 
-def _run(client: Any, jobs: dict[Path, Input], progress: Progress | None) -> None:
+def _run(
+    client: Any, jobs: dict[Path, Input], columns: Sequence[str] | None, progress: Progress | None
+) -> None:
     from distributed import KilledWorker, as_completed
 
     sizes = {target: found.stamp()[0] for target, found in jobs.items()}
@@ -86,7 +95,7 @@ def _run(client: Any, jobs: dict[Path, Input], progress: Progress | None) -> Non
             for target, size in sizes.items():
                 name = jobs[target].path
                 task = (_convert, os.path.abspath(name), name, target, os.path.exists(name))
-                futures[client.submit(*task, pure=False, priority=size)] = target
+                futures[client.submit(*task, columns, pure=False, priority=size)] = target
         for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
             try:
                 with _needing_scheduler(client):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from profview import _core, resources
@@ -16,9 +16,9 @@ from profview.store import layout
 _GROWTH = 4
 
 
-def stored_name(found: Input) -> str:
-    """The name of a file's stored log. It changes when the file does."""
-    identity = ascii((found.path, os.path.abspath(found.path), found.stamp()))
+def stored_name(found: Input, columns: Sequence[str] | None) -> str:
+    """The name of a file's stored log. It changes when the file does, or the `columns` given."""
+    identity = ascii((found.path, os.path.abspath(found.path), found.stamp(), *(columns or ())))
     name = re.sub(r"[^\w.-]|^\.", "_", os.path.basename(found.path), flags=re.ASCII)[:60]
     return f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
@@ -37,12 +37,14 @@ def convert(
     target: Path,
     sharers: int = 1,
     tick: Callable[..., None] = lambda *_: None,
+    *,
+    columns: Sequence[str] | None = None,
 ) -> None:
     """Store the file at `path`, which reports call `name`, as the folder `target`.
 
     The folder appears whole or not at all, and a sound one is left as it is, unless its file could
     not be read. `sharers` is how many conversions share this process's memory. `tick` is called
-    now and then, and ends the conversion by raising.
+    now and then, and ends the conversion by raising. `columns` are those of samples with no header.
     """
     if target.is_dir():
         if _core.is_sound(target):
@@ -63,6 +65,7 @@ def convert(
             detail=True,
             events=True,
             nodes=None,
+            columns=columns,
             threads=1,
             available_bytes=available,
             scratch=str(draft) if is_large else None,
