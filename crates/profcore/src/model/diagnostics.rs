@@ -139,7 +139,7 @@ codes! {
     "The earlier allocation counts as freed at that moment. The log has lost rows, or several \
      processes wrote to it; give each its own file."
     AssumedColumns "assumed_columns" Warning
-    "If that reading is wrong, so are the figures. Keep the tool's header, or pass `--columns`."
+    "If that reading is wrong, so are the figures. `--columns` names the columns."
     UnalignedSamples "unaligned_samples" Warning
     "They start at time 0 instead, so their figures hold but their moments do not compare with \
      the other logs'. Pass `--timezone` if they were taken in another zone than this machine's."

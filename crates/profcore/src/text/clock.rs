@@ -119,7 +119,14 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
         let [seconds, fraction] = EPOCH.groups(text)?;
         return Some(Clock::Utc.at(Nanos(format!("{seconds}{fraction:0<9}").parse().ok()?)));
     }
-    text.as_bytes().windows(4).find(|part| matches!(part, [b':', b'0'..=b'9', _, b':']))?;
+    let at =
+        text.as_bytes().windows(4).position(|part| matches!(part, [b':', b'0'..=b'9', _, b':']))?;
+    // Words after the time end with a year. This spares a job's stamped lines the slow pattern.
+    let is_word = |byte: u8| byte.is_ascii_lowercase() && !b"apm".contains(&byte);
+    let ends_with_year = text.bytes().rev().take_while(u8::is_ascii_digit).count() == 4;
+    if text[at..].bytes().any(is_word) && !ends_with_year {
+        return None;
+    }
     let quick = text
         .split_once(' ')
         .and_then(|(date, time)| Some([date, time_of_day(time).map(|_| time)?, "", "", ""]));

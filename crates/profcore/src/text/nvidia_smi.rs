@@ -92,6 +92,8 @@ impl GpuNames {
 struct Header {
     separator: Separator,
     columns: Vec<(Column, u64)>,
+    /// The column whose cells start with a launcher's prefix, as after a spreadsheet has saved them.
+    prefixed: Option<usize>,
 }
 
 /// What a row says of a GPU, or of a process on one.
@@ -130,8 +132,14 @@ impl Header {
         Self::named(cells::split(line, separator), separator)
     }
 
-    fn named<'a>(names: impl Iterator<Item = &'a str>, separator: Separator) -> Option<Self> {
-        let header = Self { separator, columns: names.map(column).collect() };
+    fn named<'a>(
+        names: impl Iterator<Item = &'a str> + Clone,
+        separator: Separator,
+    ) -> Option<Self> {
+        let prefixed = names.clone().position(|name| name.contains(": "));
+        let columns =
+            names.map(|name| column(name.split_once(": ").map_or(name, |(_, name)| name)));
+        let header = Self { separator, columns: columns.collect(), prefixed };
         let has = |wanted| header.has(wanted);
         (has(Column::Used) || has(Column::ProcessUsed) || has(Column::Free) && has(Column::Total))
             .then_some(header)
@@ -162,7 +170,12 @@ impl Header {
         let (mut index, mut uuid, mut pid, mut name, mut free, mut reserved) =
             (None, None, None, None, None, None);
         for (at, &(column, unit)) in self.columns.iter().enumerate() {
-            let cell = cells[at + if wide.is_some_and(|wide| at > wide) { extra } else { 0 }];
+            let mut cell = cells[at + if wide.is_some_and(|wide| at > wide) { extra } else { 0 }];
+            if self.prefixed == Some(at)
+                && let Some((rank, rest)) = cell.split_once(": ")
+            {
+                (host, cell) = (Some(rank), rest);
+            }
             let bad = |what| format!("{} for {what}", quoted(cell));
             let bytes = || size(cell, unit).map(Some).ok_or_else(|| bad("a size"));
             match column {
@@ -487,6 +500,12 @@ mod tests {
         let log = read("index, uuid, memory.used\n0, GPU-a, 1\n0, GPU-b, 2\n1, GPU-a, 3\n");
         assert_eq!(memories(&log), [("gpu:0", "GPU 0"), ("gpu:GPU-b", "GPU b")]);
         assert_eq!(sizes(&log), [1 << 20, 3 << 20, 2 << 20]);
+    }
+
+    #[test]
+    fn prefix_inside_a_cell_still_tells_hosts_apart() {
+        let log = read("memory.used, 0: index\n1, 0: 0\n2, 1: 0\n");
+        assert_eq!(memories(&log), [("gpu:0:0", "GPU 0:0"), ("gpu:1:0", "GPU 1:0")]);
     }
 
     #[test]

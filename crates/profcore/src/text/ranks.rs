@@ -38,10 +38,12 @@ fn prefix(line: &str) -> Option<(String, &str)> {
         return ranked(tag.trim_start_matches("rank"), rest.trim_start_matches(':'));
     }
     let (tag, rest) = line.split_once(':')?;
-    if !rest.is_empty() && !rest.starts_with([' ', '\t']) {
+    if !rest.is_empty() && !rest.starts_with(char::is_whitespace) {
         return None;
     }
-    let rank = tag.split_once(' ').filter(|(host, _)| is_host(host)).map_or(tag, |(_, rank)| rank);
+    // Without a digit, the word before a number is more likely a label, as in `step 3: `.
+    let is_node = |name: &str| is_host(name) && name.contains(|c: char| c.is_ascii_digit());
+    let rank = tag.split_once(' ').filter(|(host, _)| is_node(host)).map_or(tag, |(_, rank)| rank);
     ranked(rank, rest).or_else(|| is_host(tag).then(|| (tag.to_owned(), rest)))
 }
 
@@ -85,7 +87,7 @@ impl Ranks {
         let is_sampled = |name: &str| self.ranks.get(name).is_some_and(|rank| rank.is_sampled);
         let may_be_label =
             !is_sampled(&name) && name.bytes().all(|byte| byte.is_ascii_alphabetic());
-        let rest = Line { text: text.trim_start_matches(' '), ..line };
+        let rest = Line { text: text.trim_start_matches([' ', '\u{a0}']), ..line };
         !rest.text.is_empty() && self.offer_to(name, rest, context)
             || may_be_label && self.offer_to(String::new(), line, context)
     }
@@ -165,6 +167,11 @@ mod tests {
         let round = |time| format!("{time}\n0: VmRSS: 1 kB\n1: VmRSS: 2 kB\n");
         let log = read(&(round("00:00:01") + &round("00:00:05")));
         assert_eq!(times(&log), [1, 5, 1, 5].map(|seconds| seconds * SECOND));
+    }
+
+    #[test]
+    fn step_of_a_job_is_no_rank() {
+        assert_eq!(super::prefix("step 3: VmRSS: 1 kB"), None);
     }
 
     #[test]

@@ -2,15 +2,21 @@
 
 use super::cells::{self, quoted};
 use super::clock;
+use super::headerless::HeldRow;
 use super::lines::Line;
 use super::nvidia_smi::{Row, Subject};
 use super::reader::{Context, Reader};
 use super::sampler::Sampler;
 
+/// How far into a file its first header is awaited. The tools repeat it about every 50 lines.
+const EARLY_LINES: u64 = 256;
+
 #[derive(Default)]
 pub struct SmiMonitor {
     columns: Vec<String>,
     sampler: Sampler,
+    /// Lines before the first header, which are rows if the file has lost its start.
+    early: Vec<HeldRow>,
 }
 
 fn words(line: &str) -> Vec<&str> {
@@ -76,13 +82,23 @@ impl Reader for SmiMonitor {
                 && ["fb", "sm", "pwr", "mclk", "pviol", "sbecc", "rxpci"].into_iter().any(has);
             if is_header && has("fb") {
                 self.columns = names;
+                for row in std::mem::take(&mut self.early) {
+                    if self.row(&words(&row.text)).is_ok() {
+                        out.skip(row.line(), "no header before it; --columns names the columns");
+                    }
+                }
             } else if is_header {
                 out.skip(line, "no column fb; run nvidia-smi dmon or pmon with -s m");
                 self.columns.clear();
             }
             return is_header;
         }
-        let Some(gpu) = self.position("gpu") else { return false };
+        let Some(gpu) = self.position("gpu") else {
+            if line.number < EARLY_LINES && line.text.starts_with(|c: char| c.is_ascii_digit()) {
+                self.early.push(HeldRow::new(line, None));
+            }
+            return false;
+        };
         let words = words(line.text);
         let starts_as_row = words.get(gpu).is_some_and(|word| word.parse::<u8>().is_ok())
             && words.iter().take(gpu + 2).all(|word| !word.starts_with(char::is_alphabetic));
@@ -113,7 +129,7 @@ impl Reader for SmiMonitor {
 #[cfg(test)]
 mod tests {
     use crate::text::clock::SECOND;
-    use crate::text::testing::{memories, read, read_as, sizes, times};
+    use crate::text::testing::{memories, read, read_as, remarks, sizes, times};
 
     #[test]
     fn dmon_has_the_memory_in_fb_and_not_in_mem() {
@@ -130,6 +146,13 @@ mod tests {
     fn pmon_has_no_process_on_an_idle_gpu() {
         let log = read("# gpu pid type fb command\n0 - - - -\n1 700 C+G 5 my app\n");
         assert_eq!(memories(&log), [("gpu:1:pid:700", "my app (pid 700) on GPU 1")]);
+    }
+
+    #[test]
+    fn rows_before_the_first_header_are_named() {
+        let text = "0 5 6\n# gpu fb bar1\n0 7 8\n";
+        assert!(remarks(&read(text))[0].1.starts_with("line 1 has no header before it"));
+        assert_eq!(sizes(&read_as("gpu,fb,bar1", text).unwrap()), [5 << 20, 7 << 20]);
     }
 
     #[test]
