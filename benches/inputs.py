@@ -69,6 +69,21 @@ def rmm() -> Path:
     return _made("rmm", write) / "rmm.csv"
 
 
+def job_output() -> Path:
+    """About 100 MB of what a job prints: its own lines, and Legate's report from many threads."""
+
+    def write(out: Path) -> None:
+        report = (SAMPLES / "legate2606-oom-1n" / "stderr.txt").read_text()
+        with (out / "job.out").open("w") as file:
+            for turn in range(1500):
+                file.writelines(
+                    f"step {step}: residual {step**-0.5:.9f}\n" for step in range(1, 1000)
+                )
+                file.write(report.replace("[0 - ", f"[0 - {turn:x}").replace("UID ", f"UID {turn}"))
+
+    return _made("job-output", write) / "job.out"
+
+
 def leaking(runtime: str, steps: int) -> Path:
     """A written log of "legion" or "legate", in which one line leaks an instance at every step."""
     command = [sys.executable, str(ROOT / "tests" / "loops.py"), runtime, str(steps)]

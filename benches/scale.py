@@ -1,4 +1,4 @@
-"""Measures profview alone: `scale.py [growth] [leak] [wide] [capped] [rates] [rmm] [site]`."""
+"""Measures profview alone: `scale.py [growth] [leak] [wide] [capped] [rates] [rmm] [errors] [site]`."""
 
 import statistics
 import subprocess
@@ -127,6 +127,13 @@ def rmm() -> None:
     )
 
 
+def errors() -> None:
+    """A job's output with many reports in it."""
+    path = inputs.job_output()
+    name = f"{path.stat().st_size / 1e6:.0f} MB of a job's output, --json"
+    report([Case(name, [*PROFVIEW, path, "--json"])])
+
+
 def site() -> None:
     """The large run's site in Chromium: its first view, and a zoom from the whole run inwards."""
     import shutil
@@ -162,7 +169,8 @@ def site() -> None:
 
 if __name__ == "__main__":
     measures = {
-        measure.__name__: measure for measure in (growth, leak, wide, capped, rates, rmm, site)
+        measure.__name__: measure
+        for measure in (growth, leak, wide, capped, rates, rmm, errors, site)
     }
     for name in sys.argv[1:] or measures:
         measures[name]()

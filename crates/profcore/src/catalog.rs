@@ -76,7 +76,7 @@ fn findings(profile: &Profile) -> Built {
         )
         .column(
             "source",
-            "The line or task to blame; when out of memory, the largest holder",
+            "The line or task to blame; when out of memory, the holder to release, or else the line that asked",
             |(_, found)| found.source.clone(),
         )
         .column("bytes", "What that leaked or held there", |(_, found)| found.bytes)
@@ -106,5 +106,6 @@ fn findings(profile: &Profile) -> Built {
             |(_, found)| found.cost,
         )
         .column("advice", "What to do, in one sentence", |(_, found)| found.advice.clone())
+        .column("remedy", "When out of memory, what would [mend the job](out-of-memory.md#remedies)", |(_, found)| found.remedy)
         .build(profile.findings())
 }

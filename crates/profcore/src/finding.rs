@@ -66,6 +66,7 @@ pub struct Finding {
     pub outside_legion: Option<bool>,
     pub failure: Option<FailureIndex>,
     pub cause: Option<&'static str>,
+    pub remedy: Option<&'static str>,
     pub requested: Option<Bytes>,
     pub largest_hole: Option<Bytes>,
     pub outside: Option<Bytes>,

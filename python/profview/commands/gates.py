@@ -8,6 +8,7 @@ from profview import units
 from profview.commands.printing import say
 from profview.errors import UsageError
 from profview.report.findings import FINDING_KINDS
+from profview.report.memory import unexplained_end
 from profview.tables import Tables
 
 CONDITIONS = [*(code for code, kind in FINDING_KINDS.items() if kind.gate), "incomplete"]
@@ -48,6 +49,8 @@ class Gates(NamedTuple):
             found = set(tables["findings"].column("code"))
             if not tables.row("run")["complete"]:
                 found.add("incomplete")
+            if "out_of_memory" in self.fail_on and (words := unexplained_end(tables)):
+                say(f"warning: --fail-on out_of_memory cannot tell. {words}")
             yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
         if self.most_share is None and self.most_bytes is None:
             return

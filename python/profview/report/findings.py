@@ -21,6 +21,9 @@ def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Ro
     there are about `most`, with some of every code.
     """
     rows = tables.rows("findings")
+    # A failure that a leak in the samples explains tells of that leak itself.
+    told = {row["memory"] for row in rows if row["remedy"] == "release" and row["steps"]}
+    rows = [row for row in rows if row["code"] != "leak" or row["memory"] not in told]
     costly = [row for row in rows if row["cost_ns"] is not None]
     groups = grouped((row for row in rows if row["cost_ns"] is None), "code").values()
     others = [row for group in groups for row in group[: max(1, most // len(groups))]]

@@ -8,6 +8,10 @@ from profview.text import printable
 
 MOST_FAILURES = 3
 PICTURE_WIDTH = 72
+# The diagnostics that a job leaves when it dies.
+DEATHS = frozenset(
+    {"startup_only", "unfinished_run", "truncated_file", "empty_file", "zeroed_file", "job_died"}
+)
 
 _SHARES = [
     figure("bytes", "bytes", units.size),
@@ -16,11 +20,26 @@ _SHARES = [
 ]
 
 
+def unexplained_end(tables: Tables) -> str | None:
+    """What to pass, if the run died and nothing that was passed says why."""
+    if not DEATHS.intersection(tables["diagnostics"].column("code")):
+        return None
+    if "out_of_memory" in tables["findings"].column("code"):
+        return None
+    return (
+        "The run did not finish, and these files do not say why, so it may have run out of memory. "
+        "Pass the job's standard output and standard error too: Legate prints its report on "
+        "standard output."
+    )
+
+
 def all_clear(tables: Tables) -> str:
     """That nothing grave was found, with what that covers and what the logs cannot tell."""
+    if words := unexplained_end(tables):
+        return words
     complete, needs = tables.row("run")["complete"], tables.rows("memory_needs")
     texts = {row["kind"] for row in tables.rows("memories") if row["id"] in tables.text_memories}
-    found = "was found" if complete else "shows in what is left of the logs"
+    found = "was found" if complete else "shows in the logs that were passed"
     sentences = [f"No leak and no refused allocation {found}."]
     if len(tables["nodes"]) or "arrays" in texts:
         sentences.append(

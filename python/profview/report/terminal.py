@@ -61,6 +61,8 @@ def print_summary(tables: Tables) -> None:
     """Print the one-screen summary."""
     out = console()
     print_opening(out, tables)
+    if words := memory.unexplained_end(tables):
+        print_paragraph(out, words)
     at_refusal = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
     print_listings(out, at_refusal + digest.listings(tables))
 

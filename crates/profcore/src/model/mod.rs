@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod error;
+mod failure_kinds;
 mod ids;
 mod indexes;
 mod kinds;
@@ -15,6 +16,7 @@ pub mod words;
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
 pub use error::Error;
+pub use failure_kinds::{Reporter, Side, Stated};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
 pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex};
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};

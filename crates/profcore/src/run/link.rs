@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use super::roster::Roster;
 use super::text_logs::{self, TextLogs};
 use super::{
-    Failures, Instances, Machine, Names, Operations, Options, Reporter, Run, extent, file_checks,
+    Failures, Instances, Machine, Names, Operations, Options, Run, extent, file_checks,
     legate_logs, rewrite,
 };
-use crate::model::{Code, Error, Memo, Nanos, Span, Strings};
+use crate::model::{Code, Error, Memo, Nanos, Reporter, Side, Span, Strings};
 use crate::node::{self, Joins, Node};
 use crate::store::{Control, NodeLog};
 
@@ -46,6 +46,8 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     let ((operations, names, (machine, found)), joins) = rayon::join(across_nodes, within_nodes);
     diagnostics.extend(found.into_iter().chain(text_logs::unmeasured(&machine, &strings)));
     let failures = Failures::new(&text_logs, &machine, &names, &mut strings);
+    let is_explained = failures.all.iter().any(|failure| failure.reporter != Reporter::RmmLog);
+    diagnostics.retain(|found| found.code != Code::JobDied || !is_explained);
     let texts = machine.memories.iter().filter_map(|memory| Some(memory.text()?.span));
     let whole = texts.fold(Span::new(Nanos::ZERO, end), Span::hull);
     let window = extent::window(whole, options)?;
@@ -58,8 +60,8 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     let shows = |test: fn(Code) -> bool| diagnostics.iter().any(|found| test(found.code));
     let instances = Instances::new(&nodes, &machine, first_instance, shows(file_checks::is_crash))
         .with_allocations(&text_logs, &machine, whole.stop);
-    let lost_every_node =
-        nodes.is_empty() && failures.all.iter().any(|failure| failure.reporter == Reporter::Legion);
+    let lost_every_node = nodes.is_empty()
+        && failures.all.iter().any(|failure| failure.reporter.side() == Side::Legion);
     let complete =
         instances.unfinished.is_empty() && !lost_every_node && !shows(file_checks::is_loss);
     control.check()?;

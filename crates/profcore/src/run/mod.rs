@@ -32,7 +32,7 @@ use std::sync::Arc;
 pub use checks::{Checks, Skew};
 pub use clocks::{Clocks, NodeClock};
 pub use events::{Definition, Events};
-pub use failures::{Block, Failure, Failures, Reporter};
+pub use failures::{Block, Failure, Failures};
 pub use instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllocation};
 pub use item::Item;
 pub use layouts::{Layout, Layouts};

@@ -21,13 +21,23 @@ type Op = Option<OpId>;
 type Proc = Option<ProcId>;
 type Space = Option<SpaceId>;
 
+/// Gives records that are filled a field at a time a value to start from.
+macro_rules! blank {
+    ($($name:ident),*) => {$(
+        impl $name {
+            /// A row of which nothing is known yet.
+            pub(crate) fn blank() -> Self {
+                Self::from_columns(|column| SPECS[Self::KIND as usize].fields[column].absent)
+            }
+        }
+    )*};
+}
+blank!(Failure, FailureReport, Block);
+
 impl Failure {
     /// A failure reported at `line`, of which nothing else is known yet.
     pub(crate) fn at(line: u64) -> Self {
-        Self {
-            line,
-            ..Self::from_columns(|column| SPECS[Self::KIND as usize].fields[column].absent)
-        }
+        Self { line, ..Self::blank() }
     }
 }
 
@@ -315,7 +325,12 @@ records! {
     /// What was in the way of the [`Failure`]s in rows `first..end`.
     Block in Core = [] {
         first: u32, end: u32, instance: u64, address: u64, size: Amount, source: Text,
-        created: Text, stream: u64,
+        created: Text, stream: u64, store: Option<u32>,
+    }
+    /// Who printed the [`Failure`] in row `failure`, and what else that says.
+    FailureReport in Core = [] {
+        failure: u32, reporter: Text, stated: Text, node: Option<u32>, op: Op, host: Text,
+        gpu: Option<u32>, flag: Text, free: Amount,
     }
     /// A line of Legate's own log.
     FieldEvent in Core = FieldChange {

@@ -9,9 +9,10 @@
 
 use super::cells;
 use super::lines::Line;
+use super::logger::{self, Logged};
 use super::reader::{Context, Reader};
 use super::writer::RecordWriter;
-use crate::model::Nanos;
+
 use crate::store::records::{FieldChange, FieldEvent};
 
 const MARK: &str = "{legate}: Field ";
@@ -26,18 +27,8 @@ fn leading(text: &str) -> Option<u32> {
     text[..text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len())].parse().ok()
 }
 
-/// The node and the time in the prefix `[0 - 7f9b287d2b80] 2.429503 {1}`.
-fn origin(prefix: &str) -> Option<(u32, Option<Nanos>)> {
-    let (thread, rest) = prefix.rsplit_once('[')?.1.split_once(']')?;
-    let seconds = rest.split('{').next()?.trim().parse::<f64>().ok();
-    Some((
-        leading(thread)?,
-        seconds.and_then(|seconds| Nanos::logged((seconds * 1e9).round() as i64)),
-    ))
-}
-
-fn event(prefix: &str, text: &str, out: &mut RecordWriter) -> Option<FieldEvent> {
-    let ((node, time), field) = (origin(prefix)?, leading(text)?);
+fn event(line: &str, text: &str, out: &mut RecordWriter) -> Option<FieldEvent> {
+    let (Logged { node, time, .. }, field) = (logger::first(line)?, leading(text)?);
     let tree = leading(text.split_once("root=").or(text.split_once("LogicalRegion("))?.1)?;
     let freed = |record| FieldEvent { record, node, time, tree, field, size: None, shape: None };
     if text.ends_with(" freed in-order") {
@@ -66,10 +57,10 @@ impl Reader for Legate {
     }
 
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
-        let Some((prefix, text)) = line.text.split_once(MARK) else { return false };
+        let Some((_, text)) = line.text.split_once(MARK) else { return false };
         // A last line that ends in a number may have lost digits of it.
         let is_whole = !(line.unterminated && text.ends_with(|c: char| c.is_ascii_digit()));
-        match event(prefix, text.trim_end(), out).filter(|_| is_whole) {
+        match event(line.text, text.trim_end(), out).filter(|_| is_whole) {
             Some(event) => {
                 out.push(event);
                 (out.records, self.found) = (out.records + 1, true);
@@ -87,7 +78,7 @@ impl Reader for Legate {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Bytes;
+    use crate::model::{Bytes, Nanos};
     use crate::text::testing::{read, remarks};
 
     #[test]

@@ -34,11 +34,6 @@ impl Pattern {
         Some(std::array::from_fn(|index| found.get(index + 1).map_or("", |group| group.as_str())))
     }
 
-    /// Where each match starts.
-    pub fn starts<'a>(&'a self, text: &'a str) -> impl Iterator<Item = usize> + 'a {
-        self.0.iter().flat_map(move |regex| regex.find_iter(text)).map(|found| found.start())
-    }
-
     fn remove<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.0.as_ref().map_or(text.into(), |regex| regex.replace_all(text, ""))
     }

@@ -11,6 +11,7 @@ mod free;
 mod headerless;
 mod legate;
 mod lines;
+mod logger;
 mod nvidia_smi;
 mod proc_status;
 mod ps;

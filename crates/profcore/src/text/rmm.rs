@@ -309,6 +309,7 @@ impl Rmm {
                 source: None,
                 created: None,
                 stream,
+                store: None,
             });
         }
     }

@@ -98,6 +98,16 @@ fn trend_of(verdict: Verdict, steps: &[Step]) -> Trend {
 }
 
 impl Growth {
+    /// The bytes gained.
+    pub fn bytes(&self) -> Bytes {
+        self.trend.bytes
+    }
+
+    /// The separate steps in which they were.
+    pub fn steps(&self) -> usize {
+        self.trend.steps
+    }
+
     fn new(
         profile: &Profile,
         memory: MemoryIndex,
@@ -221,6 +231,11 @@ impl Profile {
     /// Every verdict, the gravest and then the largest first.
     fn growth(&self) -> &[Growth] {
         self.figure::<Vec<Growth>>(judge)
+    }
+
+    /// The verdicts that are leaks.
+    pub(super) fn leaks(&self) -> impl Iterator<Item = &Growth> + Clone {
+        self.growth().iter().filter(|growth| growth.trend.verdict == Verdict::Leak)
     }
 }
 

@@ -1,6 +1,10 @@
 //! Why each allocation failed: too few free bytes, or none in one piece.
 
+mod advice;
 mod finding;
+mod holders;
+mod incidents;
+mod remedy;
 mod tables;
 
 pub use finding::OUT_OF_MEMORY;
@@ -8,11 +12,9 @@ pub use tables::{FAILURE_BLOCKS, FAILURE_HOLDERS, FAILURES};
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-
 use crate::Profile;
-use crate::model::{Bytes, FailureIndex, List, Sym, saturate};
-use crate::run::{Block, Failure, Reporter, Run};
+use crate::model::{Bytes, FailureIndex, List, Reporter, Stated, saturate};
+use crate::run::{Block, Failure, Run};
 
 /// Why a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,7 +24,7 @@ pub enum Cause {
     /// They were enough, but no hole fits the request.
     Fragmentation,
     /// The text gives a reason of its own, which is neither.
-    Stated(Sym),
+    Stated(&'static str),
     /// The log cannot tell, for this reason.
     Unknown(&'static str),
 }
@@ -108,12 +110,8 @@ impl Space {
         });
         let listed = Bytes(saturate(self.bytes));
         let held = failure.held.max((listed > Bytes::ZERO).then_some(listed));
-        let fits = failure
-            .capacity
-            .zip(failure.requested)
-            .is_none_or(|(capacity, request)| request <= capacity);
-        if let Some(reason) = failure.reason.filter(|_| fits) {
-            return Diagnosis { cause: Cause::Stated(reason), listed, largest_hole, outside };
+        if let Some(cause) = stated_cause(failure) {
+            return Diagnosis { cause, listed, largest_hole, outside };
         }
         let cause = match (failure.requested, failure.capacity, held) {
             (Some(request), Some(capacity), held)
@@ -122,8 +120,8 @@ impl Space {
                 Cause::Capacity
             }
             (None, ..) => Cause::Unknown("the size of the request is not in the text"),
-            (_, None, _) if failure.reporter == Reporter::Rmm => {
-                Cause::Unknown("RMM does not log its limit. Pass it with `--capacity`")
+            (_, None, _) if failure.reporter == Reporter::RmmLog => {
+                Cause::Unknown("RMM does not log its limit, and `--capacity` was not given")
             }
             (_, None, _) | (.., None) => {
                 Cause::Unknown("the text ends before it says how much was in use")
@@ -133,6 +131,9 @@ impl Space {
                 _ if failure.held.is_none_or(|held| held > listed) => {
                     Cause::Unknown("enough bytes were free, but the list of instances is cut short")
                 }
+                _ if failure.stated == Some(Stated::EagerIncluded) => Cause::Stated(
+                    "That capacity includes Legion's eager pool, which arrays cannot use",
+                ),
                 None if listed > Bytes::ZERO => Cause::Unknown(
                     "enough bytes seem free, and the text has no addresses to show holes (Legate prints them from 26.01 on). Task pools and futures also take space unlisted",
                 ),
@@ -143,6 +144,34 @@ impl Space {
         };
         Diagnosis { cause, listed, largest_hole, outside }
     }
+}
+
+/// The cause of a failure whose report lists no holders, by its words and its few figures.
+fn stated_cause(failure: &Failure) -> Option<Cause> {
+    let exceeds =
+        |room: Option<Bytes>| room.zip(failure.requested).map(|(room, request)| request > room);
+    Some(match (failure.stated, failure.reporter) {
+        (_, Reporter::Legate | Reporter::RmmLog) => return None,
+        _ if exceeds(failure.capacity) == Some(true) => Cause::Capacity,
+        (Some(Stated::Full | Stated::Limit), _) | (_, Reporter::Realm) => Cause::Capacity,
+        (Some(Stated::Fragmented | Stated::PoolFragmented), _) => Cause::Fragmentation,
+        (Some(Stated::BoundTooLow), _) => {
+            Cause::Stated("The task's own pool was too small, whatever the memory had free")
+        }
+        (Some(Stated::NoPool), _) => {
+            Cause::Stated("The task had reserved no pool there, whatever the memory had free")
+        }
+        (Some(Stated::EagerFull), _) => Cause::Stated(
+            "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it",
+        ),
+        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(true) => Cause::Capacity,
+        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(false) => Cause::Fragmentation,
+        (_, Reporter::LegateAbort) => {
+            Cause::Unknown("its report is on standard output, and this text has only the abort")
+        }
+        (_, Reporter::Mapper) => Cause::Unknown("this mapper does not say what held the memory"),
+        _ => Cause::Unknown("the message does not say what held the memory"),
+    })
 }
 
 impl Profile {
@@ -168,45 +197,6 @@ fn diagnose(run: &Run) -> List<FailureIndex, Diagnosis> {
     run.failures.all.entries().map(judge).collect()
 }
 
-/// Who holds `blocks`, the largest first, each with its number of blocks and their bytes.
-pub fn block_holders<'a>(
-    run: &Run,
-    blocks: impl IntoIterator<Item = &'a Block>,
-) -> Vec<(Option<Sym>, u64, Bytes)> {
-    let mut found = FxHashMap::<_, (u64, Bytes)>::default();
-    for block in blocks {
-        let (count, bytes) = found.entry(block.holder.or(block.created)).or_default();
-        (*count, *bytes) = (*count + 1, *bytes + block.size);
-    }
-    let mut found: Vec<_> =
-        found.into_iter().map(|(holder, (count, bytes))| (holder, count, bytes)).collect();
-    found.sort_by_key(|&(holder, _, bytes)| (-bytes, run.strings.get(holder)));
-    found
-}
-
-/// For each memory and cause, the first failure with the blocks in its way, and how many there are.
-pub fn distinct_failures(profile: &Profile) -> Vec<(FailureIndex, u64, Vec<&Block>)> {
-    let run = &profile.run;
-    let mut found = FxHashMap::<_, (FailureIndex, u64)>::default();
-    for ((at, failure), diagnosis) in run.failures.all.entries().zip(profile.diagnoses().iter()) {
-        let entry = found
-            .entry((failure.memory_id, failure.memory_name, diagnosis.cause.name()))
-            .or_insert((at, 0));
-        entry.1 += 1;
-    }
-    let mut found: Vec<_> =
-        found.into_values().map(|(at, count)| (at, count, Vec::new())).collect();
-    found.sort_unstable_by_key(|&(at, ..)| at);
-    for block in &run.failures.blocks {
-        let first = found.partition_point(|row| row.0 < block.failures.start);
-        found[first..]
-            .iter_mut()
-            .take_while(|row| row.0 < block.failures.end)
-            .for_each(|row| row.2.push(block));
-    }
-    found
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -220,7 +210,15 @@ mod tests {
             let (address, size) = (Some(Bytes(address)), Bytes(size));
             space.change(
                 at,
-                &Block { failures, instance: None, address, size, holder: None, created: None },
+                &Block {
+                    failures,
+                    instance: None,
+                    address,
+                    size,
+                    holder: None,
+                    created: None,
+                    store: None,
+                },
                 1,
             );
         }
@@ -238,9 +236,13 @@ mod tests {
             capacity: Some(Bytes(100)),
             task: None,
             source: None,
-            reason: None,
+            stated: None,
+            free: None,
+            flag: None,
+            host: None,
+            op: None,
             addresses: None,
-            reporter: Reporter::Legion,
+            reporter: Reporter::Legate,
         })
     }
 

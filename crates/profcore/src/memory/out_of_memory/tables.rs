@@ -1,8 +1,10 @@
 //! The tables of failures.
 
-use super::{Diagnosis, block_holders, distinct_failures};
+use super::Diagnosis;
+use super::holders::Holder;
+use super::incidents::{Incident, incidents};
 use crate::Profile;
-use crate::model::{Bytes, FailureIndex, Sym};
+use crate::model::{FailureIndex, Sym};
 use crate::run::{Block, Failure};
 use crate::table::columns::{FAILURE, HOLE, OUTSIDE};
 use crate::table::{Bits, Built, Table, TableKind};
@@ -35,6 +37,13 @@ fn failures(profile: &Profile) -> Built {
         })
         .column("file", "The file that reports it", |(_, (failure, _))| &run.strings[failure.file])
         .column("line", "The line at which the report starts", |(_, (failure, _))| failure.line)
+        .column(
+            "reporter",
+            "[Who reports it](out-of-memory.md#what-is-read)",
+            |(_, (failure, _))| failure.reporter.name(),
+        )
+        .column("free_bytes", "What the report says was free", |(_, (failure, _))| failure.free)
+        .column("host", "The host that it names", |(_, (failure, _))| text(failure.host))
         .build(
             run.failures
                 .all
@@ -51,29 +60,28 @@ pub const FAILURE_HOLDERS: TableKind = TableKind::whole(
 
 fn failure_holders(profile: &Profile) -> Built {
     let run = &profile.run;
-    let distinct = distinct_failures(profile).into_iter();
-    let rows = distinct.flat_map(|(at, _, blocks)| {
-        block_holders(run, blocks).into_iter().map(move |holder| (at, holder))
+    let rows = incidents(profile).into_iter().flat_map(|Incident { lead, holders, .. }| {
+        holders.into_iter().map(move |holder| (lead, holder))
     });
-    Table::<(FailureIndex, (Option<Sym>, u64, Bytes))>::new()
+    Table::<(FailureIndex, Holder)>::new()
         .column("failure", FAILURE, |row| row.0)
         .column("holder", "The line that allocated the store, or RMM's stream", |row| {
-            run.strings.get(row.1.0)
+            run.strings.get(row.1.name)
         })
         .column(
             "instances",
             "How many instances it has; one that is listed twice counts once",
-            |row| row.1.1,
+            |row| row.1.instances,
         )
-        .column("bytes", "Their bytes", |row| row.1.2)
+        .column("bytes", "Their bytes", |row| row.1.bytes)
         .column("share", "Those over all listed bytes", |row| {
-            row.1.2.share_of(profile.diagnoses()[row.0].listed)
+            row.1.bytes.share_of(profile.diagnoses()[row.0].listed)
         })
         .build(rows)
 }
 
 fn blocks_of(profile: &Profile) -> impl Iterator<Item = (FailureIndex, &Block)> {
-    distinct_failures(profile).into_iter().flat_map(|(at, _, mut blocks)| {
+    incidents(profile).into_iter().flat_map(|Incident { lead: at, mut blocks, .. }| {
         blocks.sort_by_key(|block| block.address);
         blocks.into_iter().map(move |block| (at, block))
     })

@@ -1,0 +1,97 @@
+//! Who reports that memory ran out, and what the report itself says of the cause.
+
+macro_rules! named {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $label:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum $name { $($(#[$about])* $variant,)* }
+
+        impl $name {
+            /// The name used in tables, and in stored logs.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $label,)* }
+            }
+
+            /// The reverse of [`Self::name`].
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $($label => Some(Self::$variant),)* _ => None }
+            }
+        }
+    };
+}
+
+named! {
+    /// Who reports a failure.
+    Reporter {
+        /// Legate's mapper from 24.11, which goes on to list what holds the memory.
+        Legate = "legate",
+        /// Legate's last words on standard error, which have no figures.
+        LegateAbort = "legate_abort",
+        /// A mapper that lists nothing: the default one, FlexFlow's, or Legate's until 24.06.
+        Mapper = "mapper",
+        /// Legion itself, of a task's pool, a buffer or a future.
+        Legion = "legion",
+        /// Realm, as it takes its pools at start-up.
+        Realm = "realm",
+        /// CUDA or HIP, or one of their libraries.
+        Cuda = "cuda",
+        /// CuPy's pool.
+        CuPy = "cupy",
+        /// PyTorch's allocator.
+        PyTorch = "pytorch",
+        /// An exception of RMM's, or its debug log.
+        Rmm = "rmm",
+        /// RMM's allocation log. The program may go on.
+        RmmLog = "rmm_log",
+        /// Python, NumPy or C++, when the host gives no more.
+        Host = "host",
+        /// The kernel or the batch system, which killed the job.
+        Killer = "killer",
+    }
+}
+
+named! {
+    /// What a report says of its cause.
+    Stated {
+        /// The memory has too few free bytes.
+        Full = "full",
+        /// It has enough, but not in one piece.
+        Fragmented = "fragmented",
+        /// The task's own pool has too few.
+        BoundTooLow = "bound_too_low",
+        /// That pool has enough, but not in one piece.
+        PoolFragmented = "pool_fragmented",
+        /// The task reserved no pool in that memory.
+        NoPool = "no_pool",
+        /// Legion's eager pool, a fixed share of the memory until 25.01, is full.
+        EagerFull = "eager_full",
+        /// The capacity that it gives includes the eager pool, which arrays cannot use.
+        EagerIncluded = "eager_included",
+        /// A limit that the program set on its own pool was reached.
+        Limit = "limit",
+    }
+}
+
+/// Where memory ran out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Side {
+    /// In one of Legion's memories.
+    Legion,
+    /// On a GPU, outside those.
+    Gpu,
+    /// On the host, outside those.
+    Host,
+}
+
+impl Reporter {
+    /// Where the memory that it reports on lies.
+    pub fn side(self) -> Side {
+        match self {
+            Self::Legate | Self::LegateAbort | Self::Mapper | Self::Legion | Self::Realm => {
+                Side::Legion
+            }
+            Self::Cuda | Self::CuPy | Self::PyTorch | Self::Rmm | Self::RmmLog => Side::Gpu,
+            Self::Host | Self::Killer => Side::Host,
+        }
+    }
+}

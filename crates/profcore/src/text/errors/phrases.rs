@@ -1,0 +1,176 @@
+//! What one message says, by the [wordings](super::wordings).
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+use super::template::{Template, Values};
+use super::wordings::{
+    CAUSES, EXCEPTIONS, FIGURES, KINDS, LAST_WORDS, OPENINGS, Role, SURROUNDINGS,
+};
+use crate::model::{Reporter, Stated};
+
+/// A message that starts a report.
+#[derive(Debug)]
+pub struct Opening<'a> {
+    pub reporter: Reporter,
+    pub stated: Option<Stated>,
+    pub kind: Option<u32>,
+    /// Whether it is worded as a Python exception.
+    pub is_exception: bool,
+    pub values: Values<'a>,
+}
+
+#[derive(Debug)]
+pub enum Phrase<'a> {
+    Opening(Opening<'a>),
+    Around(Role, Values<'a>),
+}
+
+struct Phrases {
+    /// The openings, and then the surroundings.
+    templates: Vec<Template>,
+    /// Finds the fixed start of each, in one pass.
+    starts: Option<AhoCorasick>,
+    figures: Vec<Template>,
+}
+
+static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
+    let texts = OPENINGS.iter().map(|row| row.0).chain(SURROUNDINGS.iter().map(|row| row.0));
+    let templates: Vec<_> = texts.map(Template::new).collect();
+    let starts = templates.iter().map(|template| template.opening);
+    Phrases {
+        starts: AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(starts).ok(),
+        templates,
+        figures: FIGURES.iter().copied().map(Template::new).collect(),
+    }
+});
+
+/// `text` as it was before a web page or a word processor improved its spaces, dashes and quotes.
+pub fn as_printed(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return text.into();
+    }
+    let plain = |character| match character {
+        '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' => Some(' '),
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some('-'),
+        '‘' | '’' => Some('\''),
+        '“' | '”' => Some('"'),
+        '\u{ad}' | '\u{200b}' | '\u{2060}' | '\u{feff}' => None,
+        other => Some(other),
+    };
+    text.chars().filter_map(plain).collect()
+}
+
+/// Whether the words `before` a wording make it a line of a program, or a mere warning.
+fn is_quoted(before: &str) -> bool {
+    const CODE: [&str; 13] = [
+        "#", "//", "assert", "case ", "elif ", "except ", "from ", "if ", "import ", "log",
+        "print", "raise ", "return ",
+    ];
+    let before = before.trim_start();
+    CODE.iter().any(|start| before.starts_with(start) && !before.contains("error: "))
+        || before.contains("except ")
+        || before.contains("raise ")
+        || before.to_ascii_lowercase().contains("warn")
+}
+
+/// Adds the figures that `text` gives of a failure to `values`.
+pub fn add_figures<'a>(text: &'a str, values: &mut Values<'a>) {
+    for figure in &PHRASES.figures {
+        figure.find(text, values);
+    }
+}
+
+fn opening<'a>(
+    row: usize,
+    text: &'a str,
+    at: usize,
+    mut values: Values<'a>,
+) -> Option<Opening<'a>> {
+    let (wording, reporter, stated) = OPENINGS[row];
+    if is_quoted(&text[..at]) || EXCEPTIONS.iter().any(|words| text.contains(words)) {
+        return None;
+    }
+    // The bare name of Python's exception counts only where Python prints it.
+    let after = text[at..].strip_prefix("MemoryError").unwrap_or_default();
+    let is_printed = text[..at].trim_end().ends_with([':', ']']) || text[..at].trim().is_empty();
+    if wording == "^MemoryError" && !(is_printed && (after.is_empty() || after.starts_with(':'))) {
+        return None;
+    }
+    add_figures(text, &mut values);
+    // In a system log, the host's name comes before the kernel's.
+    let logged_by = text.split_once(" kernel:").and_then(|(before, _)| before.rsplit(' ').next());
+    values.host = values.host.or(logged_by);
+    let said = CAUSES.iter().find(|row| text.contains(row.0)).map(|row| row.1);
+    Some(Opening {
+        reporter,
+        stated: said.or(stated),
+        kind: KINDS.iter().find(|row| text.contains(row.0)).map(|row| row.1),
+        is_exception: text[..at].contains("Error")
+            || wording.contains("Error")
+            || wording.contains("Errno"),
+        values,
+    })
+}
+
+/// What `text` says, if it is any of the wordings.
+pub fn read(text: &str) -> Option<Phrase<'_>> {
+    let Phrases { templates, starts, .. } = &*PHRASES;
+    let found = starts.as_ref()?.find_overlapping_iter(text);
+    let mut rows: Vec<_> = found.map(|found| found.pattern().as_usize()).collect();
+    rows.sort_unstable();
+    rows.dedup();
+    for row in rows {
+        let mut values = Values::default();
+        let Some(at) = templates[row].find(text, &mut values) else { continue };
+        return match row.checked_sub(OPENINGS.len()).map(|row| SURROUNDINGS[row].1) {
+            None => opening(row, text, at, values).map(Phrase::Opening),
+            Some(Role::Death) if is_quoted(&text[..at]) => None,
+            Some(role) => Some(Phrase::Around(role, values)),
+        };
+    }
+    LAST_WORDS.contains(&text).then(|| Phrase::Around(Role::Death, Values::default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_template_fits_its_own_text_with_the_holes_filled() {
+        let openings = OPENINGS.iter().map(|row| row.0);
+        for source in
+            openings.chain(SURROUNDINGS.iter().map(|row| row.0)).chain(FIGURES.iter().copied())
+        {
+            let text = source.replace("{memory}", "1e00000000000001").replace('^', "");
+            let pieces =
+                text.split('{').map(|piece| piece.split_once('}').map_or(piece, |it| it.1));
+            let text = pieces.collect::<Vec<_>>().join("7");
+            assert!(
+                Template::new(source).find(&text, &mut Values::default()).is_some(),
+                "{source}"
+            );
+        }
+    }
+
+    #[test]
+    fn programs_and_warnings_that_speak_of_memory_are_no_reports() {
+        for text in [
+            "except MemoryError:",
+            "raise MemoryError",
+            "errors = (ValueError, MemoryError)",
+            "if \"CUDA out of memory.\" in str(error):",
+            "print(\"CUDA error: out of memory\")",
+            "# gives cudaErrorMemoryAllocation on small cards",
+            "WARNING: CUDA out of memory. Halving the batch",
+            "CUDA out of memory. Retrying with 16",
+            "slurmstepd: Exceeded job memory limit at some point.",
+            "Failed to allocate future in leaf task t (UID 4) in SYSTEM_MEM memory because the pool \
+             associated with this memory was already released by the task.",
+        ] {
+            assert!(read(text).is_none(), "{text}");
+        }
+    }
+}

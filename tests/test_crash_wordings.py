@@ -1,0 +1,329 @@
+"""Each way in which a job says that memory ran out, with the figures and remedy that it gives."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from logwriter import MIB, SAMPLES
+
+import profview
+
+GIB = 1024 * MIB
+CRASHES = Path(__file__).parent / "cases" / "crashes"
+REALM = "[2 - 7f10] 4.500000 {5}{legion}: "
+START = "[0 - 7f10] 0.000000 {6}{gpu}: "
+BUFFER = (
+    REALM + "LEGION ERROR: Failed to allocate DeferredBuffer/Value/Reduction of 4194304 bytes for "
+    "leaf task sort (UID 9) in GPU_FB_MEM memory because "
+)
+FUTURE = (
+    REALM + "Failed to allocate 4194304 bytes for future needed by leaf task sum(UID: 9) in "
+    "SYSTEM_MEM memory because "
+)
+TRACEBACK = """Traceback (most recent call last):
+  File "/home/me/run.py", line 30, in <module>
+    step()
+  File "/home/me/run.py", line 7, in step
+    x = grow(x)
+  File "/opt/env/lib/python3.12/site-packages/lib/core.py", line 99, in grow
+"""
+TORCH = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate "
+
+
+def finding(run):
+    (found,) = run.findings.filter(code="out_of_memory").rows(named=True)
+    return found
+
+
+# The text; the request, the cause and the remedy; and words of the message or the advice.
+WORDINGS = {
+    "bounded pool": (
+        BUFFER + "there was insufficient space reserved for dynamic allocations. Only 16 bytes "
+        "remain of 1024 reserved bytes. This means that you set your upper bound too low.",
+        (4 * MIB, "unknown", "raise_bound"),
+        "own pool was too small",
+    ),
+    "bounded pool in pieces": (
+        BUFFER + "the memory is fragmented. There are still 8388608 bytes free in the pool of "
+        "16777216 bytes but they are sufficiently fragmented such that a hole cannot be found.",
+        (4 * MIB, "fragmentation", "raise_bound"),
+        "node 2 framebuffer",
+    ),
+    "no pool": (
+        FUTURE + "there was no space reserved at the point of mapping the task. Legion did try to "
+        "allocate an eager instance, so you might not actually be out of memory.",
+        (4 * MIB, "unknown", "raise_bound"),
+        "reserved no pool",
+    ),
+    "unbounded pool in pieces": (
+        FUTURE + "the memory is fragmented. This was an unbounded memory pool and there are still "
+        "8388608 bytes free in the memory but not enough of them are contiguous.",
+        (4 * MIB, "fragmentation", "reorder"),
+        "8 MiB were free",
+    ),
+    "future": (
+        REALM
+        + "Failed to allocate space for a future for task top (UID 3) in SYSTEM_MEM memory of "
+        "size 4194304 bytes. If you receive this error then you really are out of memory.",
+        (4 * MIB, "capacity", "enlarge_memory"),
+        "--sysmem",
+    ),
+    "default mapper": (
+        "[0 - 7f10] 1.0 {5}{default_mapper}: Default mapper failed allocation of size 4194304 bytes "
+        "for region requirement 0 of task init (UID 5) in memory 1e00000000000001 (GPU_FB_MEM) "
+        "for processor 1d00000000000002 (TOC_PROC). This means the working set is too big.",
+        (4 * MIB, "unknown", "enlarge_memory"),
+        "-ll:fsize",
+    ),
+    "Legate 24.06, with its decimal id": (
+        "[1 - 7f10] 1.0 {5}{legate}: Mapper cunumeric on Node 1 failed to allocate 4194304 bytes on "
+        "memory 2161728920649465858 (of kind GPU_FB_MEM: Framebuffer memory for one GPU and all its "
+        "SMs) for region requirement 0 of Task cunumeric::MatMulTask[gemm.py:52] (UID 18).",
+        (4 * MIB, "unknown", "enlarge_memory"),
+        "node 1 framebuffer memory refused 4 MiB for gemm.py:52 (cunumeric::MatMulTask)",
+    ),
+    "Legate 24.11, with its eager pool": (
+        f"{REALM}Failed to allocate 4194304 bytes on memory 1e00000000000000 (of kind SYSTEM_MEM) "
+        "for region requirement(s) 0 of Task add[a.py:3] (UID 7)\n"
+        f"{REALM}There is not enough space because Legate is reserving 8388608 of the available "
+        "20971520 bytes (minus the eager pool allocation) for the following LogicalStores:\n"
+        f"{REALM}LogicalStore allocated at a.py:2:\n"
+        f"{REALM}  Instance 4000000000000002 of size 8388608 covering elements <0>..<9>",
+        (4 * MIB, "unknown", "enlarge_memory"),
+        "Lower `--eager-alloc-percentage`",
+    ),
+    "Realm's system pool": (
+        "[0 - 7f10] 0.000000 {6}{malloc}: insufficient system memory: 1073741824 bytes needed "
+        "(from -ll:csize)",
+        (GIB, "capacity", "shrink_pool"),
+        "Lower `--sysmem`",
+    ),
+    "Realm's framebuffer": (
+        START + "Failed to allocate GPU memory of size 1073741824",
+        (GIB, "capacity", "shrink_pool"),
+        "Lower `--fbmem`",
+    ),
+    "Realm's zero-copy pool": (
+        START + "Insufficient zero-copy device-mappable host memory: 1073741824 total bytes needed",
+        (GIB, "capacity", "shrink_pool"),
+        "Lower `--zcmem`",
+    ),
+    "Realm's buffers": (
+        START + "insufficient memory on gpu 1: 1073741824 bytes needed (from -ll:ib_fsize), "
+        "536870912 (out of 8589934592 available)",
+        (GIB, "capacity", "shrink_pool"),
+        "Lower `-ll:ib_fsize` below 512 MiB",
+    ),
+    "CuPy at its limit": (
+        TRACEBACK
+        + "cupy.cuda.memory.OutOfMemoryError: Out of memory allocating 1,073,741,824 bytes "
+        "(allocated so far: 0 bytes, limit set to: 536,870,912 bytes).",
+        (GIB, "capacity", "shrink_request"),
+        "Make run.py:7 work on smaller pieces",
+    ),
+    "PyTorch, full": (
+        TRACEBACK
+        + TORCH
+        + "2.00 GiB. GPU 1 has a total capacity of 15.77 GiB of which 1.00 GiB is "
+        "free. Of the allocated memory 14.00 GiB is allocated by PyTorch, and 12.00 MiB is reserved "
+        "by PyTorch but unallocated.",
+        (2 * GIB, "capacity", "enlarge_memory"),
+        "GPU 1 refused 2 GiB to PyTorch for run.py:7",
+    ),
+    "PyTorch, in pieces and wrapped": (
+        TRACEBACK
+        + TORCH
+        + "2.00 GiB.\nGPU 0 has a total capacty of 15.77 GiB of which 1.00 GiB is "
+        "free. Of the allocated memory 9.00 GiB is allocated by PyTorch, and 5.00 GiB is reserved "
+        "by PyTorch but unallocated.",
+        (2 * GIB, "fragmentation", "reorder"),
+        "expandable_segments",
+    ),
+    "PyTorch 1": (
+        "RuntimeError: CUDA out of memory. Tried to allocate 20.00 GiB (GPU 0; 15.77 GiB total "
+        "capacity; 1.00 GiB already allocated; 13.00 GiB free; 1.50 GiB reserved in total by PyTorch)",
+        (20 * GIB, "capacity", "shrink_request"),
+        "more than all of its 15.8 GiB",
+    ),
+    "RMM over CUDA": (
+        TRACEBACK + "MemoryError: std::bad_alloc: out_of_memory: CUDA error (failed to allocate "
+        "1073741824 bytes) at: /x/cuda_memory_resource.hpp:62: cudaErrorMemoryAllocation out of memory",
+        (GIB, "unknown", "rerun"),
+        "to RMM for run.py:7",
+    ),
+    "a library's exception that leads to another": (
+        'Traceback (most recent call last):\n  File "torch_allocator.pyx", line 15, in allocate\n'
+        "MemoryError: std::bad_alloc: out_of_memory: RMM failure at:pool.hpp:196: Maximum pool size "
+        "exceeded (failed to allocate 1.000000 GiB)\n\n"
+        "The above exception was the direct cause of the following exception:\n\n"
+        + TRACEBACK
+        + "SystemError: returned a result with an exception set",
+        (GIB, "capacity", "rerun"),
+        "for run.py:7",
+    ),
+    "NumPy": (
+        TRACEBACK + "numpy._core._exceptions._ArrayMemoryError: Unable to allocate 763. MiB for an "
+        "array with shape (100000000,) and data type float64",
+        (763 * MIB, "unknown", "rerun"),
+        "The host refused 763 MiB for run.py:7",
+    ),
+    "Python": (TRACEBACK + "MemoryError", (None, "unknown", "rerun"), "run.py:7"),
+    "the kernel": (
+        "Dec 25 10:00:01 node12 kernel: Memory cgroup out of memory: Killed process 4242 (python3) "
+        "total-vm:9000000kB, anon-rss:2097152kB, file-rss:0kB",
+        (None, "capacity", "enlarge_memory"),
+        "python3 was killed for using too much memory on node12, when it held 2 GiB",
+    ),
+    "Slurm, on several hosts": (
+        "slurmstepd: error: Detected 2 oom-kill event(s) in StepId=7.0. Some of your processes may "
+        "have been killed by the cgroup out-of-memory handler.\n"
+        "srun: error: n01: tasks 0-1: Out Of Memory\nsrun: error: n02: task 2: Out Of Memory",
+        (None, "capacity", "enlarge_memory"),
+        "on n01, n02",
+    ),
+}
+
+PASTES = {
+    "as printed": lambda text: text,
+    "behind a rank": lambda text: "\n".join("[1,2]<stderr>:" + line for line in text.splitlines()),
+    "through a web page": lambda text: (
+        text.replace(" - ", " \N{EN DASH} ")
+        .replace('"/', "\N{LEFT DOUBLE QUOTATION MARK}/")
+        .replace('",', "\N{RIGHT DOUBLE QUOTATION MARK},")
+        .replace(" ", "\N{NO-BREAK SPACE}")
+    ),
+}
+
+
+@pytest.mark.parametrize("paste", PASTES.values(), ids=PASTES)
+@pytest.mark.parametrize(("text", "figures", "words"), WORDINGS.values(), ids=WORDINGS)
+def test_a_wording(load, text, figures, words, paste):
+    found = finding(load((paste(text) + "\n").encode()))
+    assert (found["requested_bytes"], found["cause"], found["remedy"]) == figures
+    assert words in f"{found['message']} {found['advice']}"
+
+
+def cases():
+    folders = [CRASHES]
+    if more := os.environ.get("PROFVIEW_CASES"):
+        folders.append(Path(more) / "crashes")
+    return {path.parent.name: path for root in folders for path in root.glob("*/truth.json")}
+
+
+@pytest.mark.parametrize("path", cases().values(), ids=cases())
+def test_a_case(path):
+    truth = json.loads(path.read_text())
+    found = finding(profview.load([path.parent / name for name in truth["args"]]))
+    text, wanted = f"{found['message']} {found['advice']}", dict(truth["crash"])
+    assert [word for word in wanted.pop("says", []) if word not in text] == []
+    assert [word for word in wanted.pop("never_says", []) if word in text] == []
+    assert {key: found[key] for key in wanted if found[key] not in wanted[key]} == {}
+
+
+def report(request, *holders, capacity=64, thread="7f10", memory=1, uid=7):
+    """Legate's report, from each holder's line, number of arrays and MiB in each."""
+    lines = [
+        f"Failed to allocate {request * MIB} bytes on memory 1e0000000000000{memory} (of kind "
+        f"GPU_FB_MEM) for region requirement(s) {{1}} of Task add[a.py:99] (UID {uid})",
+        "There is not enough space because Legate is reserving "
+        f"{sum(count * size for _, count, size in holders) * MIB} of the available "
+        f"{capacity * MIB} bytes for the following LogicalStores:",
+    ]
+    for line, count, size in holders:
+        for _ in range(count):
+            lines.append(f"LogicalStore allocated at a.py:{line}:")
+            lines.append(f"  Instance {len(lines):x} of size {size * MIB} covering elements <0>")
+    return "".join(f"[0 - {thread}] 1.0 {{5}}{{legate.mapper}}: {line}\n" for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy", "source"),
+    [
+        (report(4, (1, 1, 31), (2, 30, 1)), "release", "a.py:2"),
+        (report(4, (1, 14, 2), (2, 15, 2), (3, 1, 4)), "release", "a.py:2"),
+        (report(16, (1, 1, 30), (2, 2, 15)), "enlarge_memory", "a.py:99"),
+        (report(4, (1, 1, 48), (2, 14, 1)), "enlarge_memory", "a.py:99"),
+        (report(65, (2, 60, 1)), "shrink_request", "a.py:99"),
+    ],
+    ids=["equal holders", "two piles", "working set", "small pile", "too large beside a pile"],
+)
+def test_the_remedy_follows_the_holders(load, text, remedy, source):
+    found = finding(load(text.encode()))
+    assert (found["remedy"], found["source"]) == (remedy, source)
+
+
+def test_many_instances_of_one_array_are_no_pile(load):
+    lines = report(4, (2, 62, 1)).splitlines(keepends=True)
+    one_store = lines[:3] + [line for line in lines if "Instance" in line]
+    assert finding(load("".join(one_store).encode()))["remedy"] == "enlarge_memory"
+
+
+def test_a_report_that_another_gpus_abort_cut_short_joins_it(load):
+    cut = report(4, (2, 62, 1), thread="7f20", memory=2, uid=8).splitlines(keepends=True)[0]
+    found = finding(load((cut + report(4, (2, 62, 1))).encode()))
+    assert (found["count"], found["remedy"], found["source"]) == (2, "release", "a.py:2")
+
+
+def test_both_streams_in_one_file_give_one_report(load):
+    doubled = "".join(line * 2 for line in report(4, (2, 62, 1)).splitlines(keepends=True))
+    run = load(doubled.encode())
+    assert (len(run.failures), finding(run)["bytes"]) == (1, 62 * MIB)
+
+
+def test_each_rank_keeps_its_own_traceback(load):
+    ours = (TRACEBACK + "MemoryError").splitlines()
+    theirs = TRACEBACK.replace("run.py", "other.py").splitlines()
+    lines = [line for pair in zip(ours, [*theirs, ""], strict=True) for line in pair]
+    text = "".join(f"{at % 2}: {line}\n" for at, line in enumerate(lines))
+    assert finding(load(text.encode()))["source"] == "run.py:7"
+
+
+@pytest.mark.parametrize("escape", [True, False])
+def test_a_path_with_accents_is_one_line_however_it_is_quoted(load, escape):
+    text = (SAMPLES / "legate2606-oom-1n/stderr.txt").read_text()
+    quoted = json.dumps("/été.py", ensure_ascii=escape)[1:-1]
+    lines = (
+        line.replace("/leak.py", quoted if '"' in line else "/été.py") for line in text.split("\n")
+    )
+    found = finding(load("\n".join(lines).encode()))
+    assert (found["source"], found["bytes"]) == ("été.py:12", 60 * MIB)
+    assert "for été.py:11" in found["message"]
+
+
+def test_a_cuda_error_beside_a_leak_is_one_story(cli):
+    inputs = [CRASHES / "cupy-cache/stderr.txt", SAMPLES / "nvidia-smi/leak.csv"]
+    run = profview.load(inputs)
+    found, (leak,) = finding(run), run.findings.filter(code="leak").rows(named=True)
+    assert (found["remedy"], found["memory"]) == ("release", leak["memory"])
+    assert found["bytes_per_second"] == leak["bytes_per_second"]
+    shown = cli("memory", *inputs).stdout
+    assert "A leak filled it" in shown
+    assert "Leak:" not in shown
+
+
+def test_a_cuda_error_beside_level_samples_is_the_working_set():
+    inputs = [CRASHES / "cupy-cache/stderr.txt", SAMPLES / "nvidia-smi/steady-nounits.csv"]
+    assert finding(profview.load(inputs))["remedy"] == "enlarge_memory"
+
+
+@pytest.mark.parametrize("last_words", [None, "Killed", "Signal 11 received by process 7 at:"])
+def test_a_crash_with_no_cause_says_what_to_pass(cli, tmp_path, last_words):
+    if last_words:
+        (tmp_path / "job.err").write_text(f"step 9\n{last_words}\n")
+    else:
+        shutil.copy(SAMPLES / "legate2606-oom-1n/legate_0.prof", tmp_path)
+    result = cli("memory", tmp_path, "--fail-on", "out_of_memory")
+    assert "no refused allocation" not in result.stdout
+    assert "standard output" in result.stdout
+    assert "--fail-on out_of_memory cannot tell" in result.stderr
+
+
+def test_what_this_python_prints_is_read(load):
+    program = "import numpy\n\nnumpy.ones(2**47)\n"
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True).stderr
+    found = finding(load(printed))
+    assert (found["requested_bytes"], found["source"]) == (2**50, "<string>:3")
