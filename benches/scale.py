@@ -1,4 +1,4 @@
-"""Measures profview alone: `scale.py [growth] [leak] [wide] [capped] [rates] [rmm] [errors] [site]`."""
+"""Measures profview alone: `scale.py [growth|leak|wide|capped|rates|rmm|errors|site]...`."""
 
 import statistics
 import subprocess

@@ -1,5 +1,8 @@
 """Each way in which a job says that memory ran out, with the figures and remedy that it gives."""
 
+# The messages are as long as their programs print them.
+# ruff: noqa: E501
+
 import json
 import os
 import shutil
