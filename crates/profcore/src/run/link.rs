@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use super::roster::Roster;
 use super::text_logs::{self, TextLogs};
 use super::{
-    Failures, Instances, Machine, Names, Operations, Options, Run, extent, file_checks,
-    legate_logs, rewrite,
+    Failures, Instances, LineSamples, Machine, Names, Operations, Options, Run, extent,
+    file_checks, legate_logs, rewrite,
 };
 use crate::model::{Code, Error, Memo, Nanos, Reporter, Side, Span, Strings};
 use crate::node::{self, Joins, Node};
@@ -48,6 +48,7 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
     let failures = Failures::new(&text_logs, &machine, &names, &mut strings);
     let is_explained = failures.all.iter().any(|failure| failure.reporter != Reporter::RmmLog);
     diagnostics.retain(|found| found.code != Code::JobDied || !is_explained);
+    let line_samples = LineSamples::new(&text_logs, &logs, options, &names, &mut strings);
     let texts = machine.memories.iter().filter_map(|memory| Some(memory.text()?.span));
     let whole = texts.fold(Span::new(Nanos::ZERO, end), Span::hull);
     let window = extent::window(whole, options)?;
@@ -78,6 +79,7 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
         instances,
         failures,
         legate_logs,
+        line_samples,
         complete,
         diagnostics,
         spill: control.spill().cloned(),

@@ -14,6 +14,7 @@ mod instances;
 mod item;
 mod layouts;
 mod legate_logs;
+mod line_samples;
 mod link;
 mod machine;
 mod names;
@@ -37,6 +38,7 @@ pub use instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllo
 pub use item::Item;
 pub use layouts::{Layout, Layouts};
 pub use legate_logs::{FieldId, LegateLog, LoggedArray, Release};
+pub use line_samples::LineSamples;
 pub use link::link;
 pub use machine::{CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries};
 pub use names::Names;
@@ -77,6 +79,8 @@ pub struct Run {
     pub failures: Failures,
     /// Legate's own logs, in the order of their nodes.
     pub legate_logs: Vec<LegateLog>,
+    /// Which line each node's program was on, if that was recorded.
+    pub line_samples: LineSamples,
     /// False on evidence that records are missing.
     pub complete: bool,
     /// What was odd about the files and the machine. [`Checks`] has what was odd about records.

@@ -125,12 +125,13 @@ impl TextLogs {
         memories
     }
 
-    /// The provenance strings that error reports quote.
+    /// The provenance strings that error reports and line samples quote.
     pub fn provenance_texts(&self, strings: &mut Strings) -> Vec<Sym> {
         let mut texts = Vec::new();
         for TextLog { records: log, .. } in &self.0 {
             let quoted = log.rows::<records::Block>().flat_map(|row| [row.source, row.created]);
             let quoted = quoted.chain(log.rows::<records::Failure>().map(|row| row.source));
+            let quoted = quoted.chain(log.rows::<records::LineSample>().map(|row| row.source));
             texts.extend(quoted.flatten().map(|text| strings.intern(&log.strings[text])));
         }
         texts

@@ -332,6 +332,8 @@ records! {
         failure: u32, reporter: Text, stated: Text, node: Option<u32>, op: Op, host: Text,
         gpu: Option<u32>, flag: Text, free: Amount,
     }
+    /// Samples in a row that found a rank's program on one line. The times are Unix times.
+    LineSample in Core = [] { first: Nanos, last: Nanos, rank: u32, source: Text }
     /// A line of Legate's own log.
     FieldEvent in Core = FieldChange {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,

@@ -19,6 +19,7 @@ mod ps_header;
 mod ps_headerless;
 mod ranks;
 mod reader;
+mod recorded;
 mod rmm;
 mod sampler;
 mod smi_headerless;
@@ -42,6 +43,7 @@ use crate::store::{Control, NodeLog, Problem};
 /// the `samplers` come before the last.
 fn readers() -> Vec<Box<dyn Reader>> {
     vec![
+        Box::<recorded::Recorded>::default(),
         Box::<rmm::Rmm>::default(),
         Box::<legate::Legate>::default(),
         Box::<errors::Errors>::default(),

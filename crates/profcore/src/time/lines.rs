@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::costs::{LaunchCost, Line, NodeCosts};
+use super::exact_lines;
 use crate::Profile;
 use crate::model::{Bytes, Nanos, Span};
-use crate::run::{Origin, Tick};
+use crate::run::{Origin, Run, Tick};
 use crate::table::{Built, Table, TableKind};
 
 pub const LINES: TableKind = TableKind::whole(
@@ -108,11 +109,37 @@ impl Row<'_> {
         let (runtime, warm_up) = runtime_and_warm_up(costs, line);
         (self.runtime, self.warm_up) = (self.runtime + runtime, self.warm_up + warm_up);
         self.task_times.extend(&line.task_times);
-        self.stalls = self.stalls.max(line.stalls.len());
-        self.stall_idle += line.stalls.iter().map(|stall| stall.idle).sum();
-        self.own += line.own.iter().map(|own| own.1).sum();
-        self.cost += costs.cost(line);
+        self.cost += launches_cost(costs, line);
     }
+
+    fn add_stalls(&mut self, line: &Line) {
+        let idle = line.stalls.iter().map(|stall| stall.idle).sum();
+        self.stalls = self.stalls.max(line.stalls.len());
+        (self.stall_idle, self.cost) = (self.stall_idle + idle, self.cost + idle);
+    }
+
+    fn add_own(&mut self, time: Nanos) {
+        (self.own, self.cost) = (self.own + time, self.cost + time);
+    }
+}
+
+fn launches_cost(costs: &NodeCosts, line: &Line) -> Nanos {
+    costs.launches_of(line).map(|(_, launch)| launch.wall()).sum()
+}
+
+/// The row of the `exact` line if there is one, and else that of `line`.
+fn row_of<'a, 'r>(
+    rows: &'r mut BTreeMap<&'a str, Row<'a>>,
+    run: &'a Run,
+    line: &'a Line,
+    exact: Option<Origin>,
+) -> &'r mut Row<'a> {
+    let name = exact.map_or(&*line.name, |origin| &run.strings[origin.source]);
+    rows.entry(name).or_insert_with(|| Row {
+        name,
+        origin: exact.or(line.origin),
+        ..Row::default()
+    })
 }
 
 fn table(profile: &Profile) -> Built {
@@ -120,9 +147,16 @@ fn table(profile: &Profile) -> Built {
     for (costs, line) in
         profile.costs().iter().flat_map(|costs| costs.lines.iter().map(move |line| (costs, line)))
     {
-        rows.entry(&line.name)
-            .or_insert_with(|| Row { name: &line.name, origin: line.origin, ..Row::default() })
-            .add(profile, costs, line);
+        row_of(&mut rows, run, line, None).add(profile, costs, line);
+        row_of(&mut rows, run, line, exact_lines::of_stalls(run, costs, line)).add_stalls(line);
+        let own: Nanos = line.own.iter().map(|own| own.1).sum();
+        let mut rest = own;
+        for (origin, share) in exact_lines::of_own_code(run, costs, line) {
+            let part = Nanos((own.as_f64() * share).round() as i64).min(rest);
+            row_of(&mut rows, run, line, Some(origin)).add_own(part);
+            rest -= part;
+        }
+        row_of(&mut rows, run, line, None).add_own(rest);
     }
     let mut rows: Vec<_> =
         rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
@@ -157,7 +191,7 @@ fn table(profile: &Profile) -> Built {
         .column("held_bytes", "The bytes of the arrays that it wrote last, and that are held at the end", |row| row.held)
         .column("stalls", "How often the program waited there for all that it had issued", |row| row.stalls)
         .column("stall_ns", "How long the average node stood idle after those", |row| row.stall_idle / nodes)
-        .column("own_ns", "How long the average node stood idle while the program ran its own code next to this line", |row| row.own / nodes)
+        .column("own_ns", "How long the average node stood idle while the program ran its own code next to this line or, in a recording, on it", |row| row.own / nodes)
         .column("warm_up_ns", "The warm-up of its tasks and meta tasks, which is in no other column", |row| row.warm_up)
         .build(rows)
 }

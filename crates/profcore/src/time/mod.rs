@@ -6,6 +6,7 @@ mod channels;
 mod costs;
 mod critical_path;
 mod debug_build;
+mod exact_lines;
 mod first_calls;
 mod idle_gpu;
 mod lines;

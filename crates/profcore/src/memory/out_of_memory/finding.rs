@@ -43,7 +43,7 @@ fn finding(profile: &Profile, incident: &Incident) -> Finding {
         bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.bytes())),
         per_second: leak.and_then(|leak| leak.per_second),
         per_sample: leak.and_then(|leak| leak.per_sample),
-        steps: leak.map(|leak| leak.steps()),
+        steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.steps()),
         failure: Some(incident.lead),
         cause: Some(diagnosis.cause.name()),
         remedy: Some(incident.remedy.name()),
@@ -155,7 +155,9 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
         (Cause::Stated(reason), _) => format!("{reason}. "),
         (Cause::Unknown(reason), _) => {
             let known = fullness.as_ref().map(alone).unwrap_or_default();
-            let is_told = incident.witness.leak.is_some() && incident.remedy == Remedy::Release;
+            let is_told = failure.reporter != Reporter::RmmLog
+                && incident.witness.leak.is_some()
+                && incident.remedy == Remedy::Release;
             if is_told { known } else { format!("{known}The cause is unknown: {reason}. ") }
         }
     }
@@ -166,10 +168,11 @@ fn held_by(run: &Run, failure: &Failure, diagnosis: &Diagnosis, incident: &Incid
     else {
         return String::new();
     };
-    let pieces = match failure.reporter {
-        Reporter::RmmLog => words::count(first.instances, "allocation", "allocations"),
-        _ => words::count(first.instances, "instance", "instances"),
+    let (one, many) = match failure.reporter {
+        Reporter::RmmLog => ("allocation", "allocations"),
+        _ => ("instance", "instances"),
     };
+    let pieces = words::count(first.instances, one, many);
     let Some(name) = run.strings.get(first.name) else {
         return format!("The text names no line for {} in {pieces}. ", first.bytes);
     };
@@ -185,8 +188,11 @@ fn held_by(run: &Run, failure: &Failure, diagnosis: &Diagnosis, incident: &Incid
         .iter()
         .filter(|holder| holder.has_many() && holder.bytes >= diagnosis.listed / 5);
     if let Some((pile, name)) = piles.find_map(|pile| Some((pile, run.strings.get(pile.name)?))) {
-        text +=
-            &format!("{name} also holds {} in {} arrays. ", pile.bytes, words::number(pile.arrays));
+        text += &format!(
+            "{name} also holds {} in {}. ",
+            pile.bytes,
+            words::count(pile.instances, one, many)
+        );
     }
     text
 }

@@ -80,6 +80,7 @@ impl IndexMut<Part> for WallTime {
 pub struct Stall {
     /// The last launch before it.
     pub launch: Tick,
+    pub wait: Span,
     /// How long the machine stood idle around its end, until new work arrived.
     pub idle: Nanos,
 }
@@ -271,8 +272,8 @@ impl NodeCosts {
             }
             wall[Part::Runtime] += rest;
             match (stall, next) {
-                (Some(&(_, launch)), Some(_)) => {
-                    lines[line(launch)].stalls.push(Stall { launch, idle: rest })
+                (Some(&(wait, launch)), Some(_)) => {
+                    lines[line(launch)].stalls.push(Stall { launch, wait, idle: rest })
                 }
                 (_, Some(next)) => next.awaited += rest,
                 (_, None) => {}

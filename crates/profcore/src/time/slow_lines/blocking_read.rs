@@ -3,18 +3,19 @@
 //! The waiting itself costs nothing, since the machine works meanwhile. The cost is the idle time
 //! after it, while the program and the runtime prepare the next work.
 
-use super::{Fault, Suspect, findings, host_work, indirect_copies};
+use super::{Fault, Suspect, host_work, indirect_copies, located_findings};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Bytes, Nanos, words};
-use crate::run::{Role, Tick};
+use crate::run::{Origin, Role, Tick};
 use crate::time::costs::LaunchCost;
+use crate::time::exact_lines;
 
 pub const BLOCKING_READ: FindingKind = FindingKind {
     code: "blocking_read",
     title: "Blocking read",
     meaning: "A line makes the program wait for a result again and again, and the processors go idle.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| located_findings(profile, fault, locate),
 };
 
 const FEWEST_STALLS: usize = 5;
@@ -61,7 +62,7 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     // Advanced indexing waits for the size of its result, and host work for its input.
     (count >= FEWEST_STALLS && !suspect.has(&[indirect_copies::fault, host_work::fault])).then(|| {
         let idle = stalls.iter().map(|stall| stall.idle);
- let cost = idle.chain(suspect.line.own.iter().map(|own| own.1)).sum::<Nanos>();
+         let cost = idle.chain(suspect.line.own.iter().map(|own| own.1)).sum::<Nanos>();
         let remappings = stalls.iter().filter(|stall| is_remapping(suspect, stall.launch)).count();
         let (what, advice) = match remappings > stalls.len() / 2 {
             true => ("uses an array that is still mapped into Python, which makes the program wait", "Work on a copy (`a = a.copy()`), made after the array was last read or written from Python and before the loop."),
@@ -73,4 +74,10 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
                 cost / count as i64,
             ), }
     })
+}
+
+/// The line on which the samples of its waits fell.
+fn locate(Suspect { profile, costs, line }: Suspect, fault: &Fault) -> Option<(Origin, String)> {
+    let origin = exact_lines::of_stalls(&profile.run, costs, line)?;
+    Some((origin, format!("reads what {} computes, and so {}", line.name, fault.evidence)))
 }

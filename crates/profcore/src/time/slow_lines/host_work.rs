@@ -1,10 +1,11 @@
 //! A line next to which the program runs Python or NumPy while the machine stands idle.
 
-use super::{Fault, Suspect, findings};
+use super::{Fault, Suspect, located_findings};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Nanos, words};
-use crate::run::Role;
+use crate::run::{Origin, Role};
 use crate::time::costs::{Line, NodeCosts};
+use crate::time::exact_lines;
 use crate::time::thread::OwnCode;
 
 pub const HOST_WORK: FindingKind = FindingKind {
@@ -12,7 +13,7 @@ pub const HOST_WORK: FindingKind = FindingKind {
     title: "Host work",
     meaning: "The program runs Python or NumPy next to a line while the machine stands idle.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| located_findings(profile, fault, locate),
 };
 
 /// Less than this between two calls is the interpreter's usual overhead.
@@ -83,4 +84,17 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
         ),
         advice: "Do that work with array operations, so that the data stays in Legate, or move it out of the loop.",
     })
+}
+
+/// The line on which most samples of those stretches fell.
+fn locate(Suspect { profile, costs, line }: Suspect, _: &Fault) -> Option<(Origin, String)> {
+    let shares = exact_lines::of_own_code(&profile.run, costs, line);
+    let (&(origin, _), others) = shares.split_first()?;
+    let others =
+        others.iter().filter(|row| row.1 >= 0.15).map(|row| &profile.run.strings[row.0.source]);
+    let with = match others.collect::<Vec<_>>().join(" and ") {
+        names if names.is_empty() => names,
+        names => format!(", together with {names},"),
+    };
+    Some((origin, format!("runs Python or NumPy{with} while the machine stands idle")))
 }

@@ -23,7 +23,7 @@ use super::costs::{LaunchCost, Line, NodeCosts};
 use crate::Profile;
 use crate::finding::Finding;
 use crate::model::{Bytes, Nanos, NodeId};
-use crate::run::Tick;
+use crate::run::{Origin, Tick};
 
 /// One line on one node.
 #[derive(Clone, Copy)]
@@ -45,6 +45,9 @@ struct Fault {
 }
 
 type Rule = fn(Suspect) -> Option<Fault>;
+
+/// Finds the line that is really at fault where that is another, with the evidence against it.
+type Locator = fn(Suspect, &Fault) -> Option<(Origin, String)>;
 
 impl<'a> Suspect<'a> {
     fn launches(self) -> impl Iterator<Item = (Tick, &'a LaunchCost)> + Clone {
@@ -96,21 +99,41 @@ fn wall<'a>(launches: impl Iterator<Item = (Tick, &'a LaunchCost)>) -> Nanos {
 
 /// A finding for each line that `rule` faults, from the node on which that costs most.
 fn findings(profile: &Profile, rule: Rule) -> Vec<Finding> {
+    located_findings(profile, rule, |_, _| None)
+}
+
+fn located_findings(profile: &Profile, rule: Rule, locate: Locator) -> Vec<Finding> {
     let Some(working) = profile.working() else { return Vec::new() };
     let mut worst = BTreeMap::<&str, (NodeId, Fault)>::new();
     for costs in profile.costs() {
+        let mut faults = BTreeMap::<&str, Fault>::new();
         for line in costs
             .lines
             .iter()
             .filter(|line| line.origin.is_some() && working.is_worth(costs.cost(line)))
         {
-            let Some(fault) =
-                rule(Suspect { profile, costs, line }).filter(|fault| working.is_worth(fault.cost))
-            else {
+            let suspect = Suspect { profile, costs, line };
+            let Some(fault) = rule(suspect).filter(|fault| working.is_worth(fault.cost)) else {
                 continue;
             };
-            if worst.get(&*line.name).is_none_or(|known| known.1.cost < fault.cost) {
-                worst.insert(&line.name, (costs.node, fault));
+            let (name, fault) = match locate(suspect, &fault) {
+                Some((origin, evidence)) => {
+                    (&profile.run.strings[origin.source], Fault { evidence, ..fault })
+                }
+                None => (&*line.name, fault),
+            };
+            // One function of the program's may be called after several launches.
+            let (cost, count) = (fault.cost, fault.count);
+            faults
+                .entry(name)
+                .and_modify(|known| {
+                    (known.cost, known.count) = (known.cost + cost, known.count + count)
+                })
+                .or_insert(fault);
+        }
+        for (name, fault) in faults {
+            if worst.get(name).is_none_or(|known| known.1.cost < fault.cost) {
+                worst.insert(name, (costs.node, fault));
             }
         }
     }

@@ -1,0 +1,91 @@
+//! Which line each node's program was on, by the samples of `profview record`.
+
+use rustc_hash::FxHashMap;
+
+use super::text_logs::TextLogs;
+use super::{Names, Options, Origin};
+use crate::model::{Nanos, NodeId, Span, Strings};
+use crate::node::LegionLog;
+use crate::store::records::LineSample;
+
+/// The usual time between two samples.
+const INTERVAL: Nanos = Nanos::millis(5);
+
+/// Samples in a row that found one line.
+#[derive(Clone, Copy, Debug)]
+struct Stay {
+    /// From the first of them to the last, on the node's own clock.
+    span: Span,
+    origin: Origin,
+}
+
+/// Each node's stays, in order.
+#[derive(Debug, Default)]
+pub struct LineSamples(FxHashMap<NodeId, Vec<Stay>>);
+
+impl LineSamples {
+    pub(super) fn new(
+        texts: &TextLogs,
+        logs: &[LegionLog],
+        options: &Options,
+        names: &Names,
+        strings: &mut Strings,
+    ) -> Self {
+        let common = logs.first().filter(|_| options.align_clocks);
+        let lives: FxHashMap<_, _> = (logs.iter())
+            .filter_map(|log| {
+                Some((log.node, (common.unwrap_or(log).zero_time()?, log.records.latest?)))
+            })
+            .collect();
+        let mut all = FxHashMap::<NodeId, Vec<Stay>>::default();
+        for log in texts.0.iter().map(|text| &text.records) {
+            let stay = |row: LineSample| {
+                let &(zero, end) = lives.get(&NodeId(row.rank))?;
+                let span = Span::new(row.first - zero, row.last - zero);
+                let origin = names.origin_of_text(strings.intern(log.strings.get(row.source)?))?;
+                (Nanos::ZERO <= span.stop && span.start <= end)
+                    .then_some((NodeId(row.rank), Stay { span, origin }))
+            };
+            let stays: Vec<_> = log.rows::<LineSample>().filter_map(stay).collect();
+            // A file is one process. Of several with one rank, the program is the one that did most.
+            if let Some(known) = stays
+                .first()
+                .map(|first| all.entry(first.0).or_default())
+                .filter(|known| known.len() < stays.len())
+            {
+                *known = stays.into_iter().map(|(_, stay)| stay).collect();
+                known.sort_by_key(|stay| stay.span);
+            }
+        }
+        Self(all)
+    }
+
+    /// About how long the program of `node` was on each line during `spans`, the longest first.
+    pub fn during(&self, node: NodeId, spans: impl Iterator<Item = Span>) -> Vec<(Origin, Nanos)> {
+        let Some(stays) = self.0.get(&node) else { return Vec::new() };
+        let mut totals = FxHashMap::default();
+        for span in spans {
+            let first = stays.partition_point(|stay| stay.span.stop < span.start);
+            for (stay, at) in stays[first..]
+                .iter()
+                .zip(first..)
+                .take_while(|(stay, _)| stay.span.start < span.stop)
+            {
+                // A call that keeps the interpreter's lock is sampled only as it returns.
+                let since = at
+                    .checked_sub(1)
+                    .map_or(span.start, |before| stays[before].span.stop.max(span.start));
+                let arrival = if span.contains(stay.span.start) {
+                    INTERVAL.max(stay.span.start - since)
+                } else {
+                    Nanos::ZERO
+                };
+                totals.entry(stay.origin.source).or_insert((stay.origin, Nanos::ZERO)).1 +=
+                    arrival + stay.span.clip(span).len();
+            }
+        }
+        let mut totals: Vec<_> = totals.into_values().collect();
+        totals.sort_by_key(|&(origin, time)| (-time, origin.source));
+        totals
+    }
+}
