@@ -1,7 +1,7 @@
 """The `profview` command. This module picks the command and turns errors into exit codes.
 
 Exit 0: a report was made. Exit 1: a gate that the user asked for tripped. Exit 2: wrong usage,
-nothing readable, too little memory, or output that cannot be written.
+nothing readable, too little memory, or output that cannot be written. `record` ends as its job did.
 """
 
 import gc
@@ -11,7 +11,7 @@ import sys
 from typing import Any, TextIO
 
 from profview import endings
-from profview.commands import aliases, quick
+from profview.commands import aliases, named, quick
 from profview.errors import OutputError, ProfviewError
 from profview.text import printable
 
@@ -70,7 +70,11 @@ def main() -> None:
     gc.set_threshold(100_000)
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
-        _run_to_the_end(aliases.translate(sys.argv[1:]))
+        if named(sys.argv[1:]) == "record":
+            # A job's words, signals and limits are its own.
+            _run(sys.argv[1:])
+        else:
+            _run_to_the_end(aliases.translate(sys.argv[1:]))
     except ProfviewError as error:
         print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
         sys.exit(2)

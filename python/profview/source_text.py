@@ -1,4 +1,4 @@
-"""The text of the program's lines, from beside the logs or from under the source root.
+"""The text of the program's lines, from a recording, beside the logs or under the source root.
 
 Logs come from other people and sites go to other people, so a logged path is never opened. Its
 end only chooses among the source files in those folders.
@@ -30,6 +30,8 @@ class SourceText(NamedTuple):
 
     root: Path | None = None
     log_folders: Sequence[Path] = ()
+    copies: Sequence[Path] = ()
+    """The folders in which recordings keep the files as they were run."""
 
     def of(self, provenances: Iterable[str | None]) -> dict[str | None, str]:
         """The text of each of a run's `path:line` that has one, without its indentation."""
@@ -59,27 +61,40 @@ class SourceText(NamedTuple):
         return files
 
     def _match(self, path: str) -> _Match | None:
-        """The file under the root with the longest end of `path`, or else its namesake by a log."""
-        parts = [part for part in path.split("/") if part not in ("", "..")][-MOST_PATH_PARTS:]
-        if not parts or not _is_source(Path(parts[-1])):
+        """A recording's copy, the root's file with the longest end of `path`, or one by a log."""
+        if not (parts := _parts(path)):
             return None
+        for folder in self.copies:
+            file = source_file(folder.joinpath(*parts))
+            if file and file.is_relative_to(folder):
+                return _Match(file, len(parts))
         if self.root:
             for count in range(len(parts), 0, -1):
-                file = _source_file(self.root.joinpath(*parts[-count:]))
+                file = source_file(self.root.joinpath(*parts[-count:]))
                 if file and file.is_relative_to(self.root):
                     return _Match(file, count)
         for folder in self.log_folders:
-            file = _source_file(folder / parts[-1])
+            file = source_file(folder / parts[-1])
             if file and file.parent == folder:
                 return _Match(file, 1)
         return None
+
+
+def copy_of(path: str, copies: Path) -> Path | None:
+    """Where in `copies` a recording keeps the logged `path`, if that names a source file."""
+    return copies.joinpath(*parts) if (parts := _parts(os.path.normpath(path))) else None
+
+
+def _parts(path: str) -> list[str]:
+    parts = [part for part in path.split("/") if part not in ("", "..")][-MOST_PATH_PARTS:]
+    return parts if parts and _is_source(Path(parts[-1])) else []
 
 
 def _is_source(path: Path) -> bool:
     return path.suffix.lower() in SUFFIXES
 
 
-def _source_file(path: Path) -> Path | None:
+def source_file(path: Path) -> Path | None:
     """Where `path` leads, if that is a regular file with the name of a source file."""
     if not os.path.isfile(path):
         return None

@@ -7,7 +7,7 @@ import os
 from itertools import pairwise
 
 # The commands that the help lists, in order.
-LISTED = ("memory", "lines", "statistics", "critical-path", "diff", "export")
+LISTED = ("record", "memory", "lines", "statistics", "critical-path", "diff", "export")
 NAMES = (*LISTED, "dump", "attach")
 # Earlier releases opened a folder with one of these names, which `profview NAME` still does.
 _ALSO_FOLDERS = ("lines", "record")

@@ -33,7 +33,11 @@ def build(name: str | None) -> typer.Typer:
     app.command(
         cls=TyperCommand if name else _Default,
         no_args_is_help=True,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        # The flags that follow a job's first word are the job's.
+        context_settings={
+            "help_option_names": ["-h", "--help"],
+            "allow_interspersed_args": name != "record",
+        },
     )(expanded(_function(name or "default")))
     return app
 

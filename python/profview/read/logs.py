@@ -11,6 +11,7 @@ from profview.errors import NothingReadableError, OutputError, UsageError
 from profview.inputs import Input, Progress
 from profview.read.paths import Paths, expand
 from profview.read.request import Choices, Request
+from profview.record.layout import SOURCE, is_recording
 from profview.source_text import SourceText
 from profview.store import layout
 from profview.tables import Tables
@@ -83,7 +84,9 @@ def read(
     profile = logs.link(request.link_options(stored_trim))
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
     beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
-    text = SourceText(request.source_root, [Path(os.path.realpath(folder)) for folder in beside])
+    real = [Path(os.path.realpath(folder)) for folder in beside]
+    recordings = [folder for folder in real if is_recording(folder)]
+    text = SourceText(request.source_root, real, [folder / SOURCE for folder in recordings])
     if events or depth == "events if they fit":
         return Tables(profile, text)
     return Tables(profile, text, partial(_read_again, kept, request, stored_trim, os.getcwd()))

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from profview.errors import NothingReadableError, UsageError
 from profview.inputs import Input
+from profview.output.manifest import MANIFEST
+from profview.record.layout import PAGE, is_recording
 from profview.store import layout
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -38,5 +40,7 @@ def _listing(directory: str) -> list[Input]:
         names = sorted(name for name in os.listdir(directory) if not name.startswith("."))
     except OSError:
         return [Input(directory, named=True)]
+    if is_recording(directory):
+        names = [name for name in names if name not in (MANIFEST, PAGE)]
     paths = (os.path.join(directory, name) for name in names)
     return [Input(path, named=False) for path in paths if os.path.isfile(path)]

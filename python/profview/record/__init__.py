@@ -1,0 +1,1 @@
+"""Runs a job, and collects its evidence in a folder."""
