@@ -243,3 +243,14 @@ def test_the_same_viewer_in_a_notebook(visit, ring, tmp_path):
 def test_our_own_server_shows_it(serve, visit):
     page = settled(visit(serve(RING, "--serve")[1]))
     assert details(go(page, "item=0"))["Kind"] == "task"
+
+
+def test_a_frame_takes_its_address_and_theme_from_the_notebook(visit, ring, tmp_path):
+    given = "<head><script>window.profviewAddress = 'item=0'</script>"
+    (tmp_path / "frame.html").write_text(ring.timeline().document.replace("<head>", given), "utf-8")
+    page = visit(tmp_path / "frame.html")
+    assert details(page)["Kind"] == "task"
+    corner = "[...document.getElementById('canvas').getContext('2d').getImageData(1, 1, 1, 1).data]"
+    for theme, paper in {"dark": [20, 23, 28, 255], "light": [255] * 4}.items():
+        page.evaluate("(theme) => { document.documentElement.dataset.theme = theme }", theme)
+        assert settled(page).evaluate(corner) == paper

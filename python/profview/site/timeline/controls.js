@@ -30,9 +30,7 @@ const BUTTONS = {
     }),
   path: () => rearrange({ path: !view.path && !byId("path").hidden }),
   theme: () => {
-    document.documentElement.style.colorScheme = isDark() ? "light" : "dark";
-    document.dispatchEvent(new Event("profview-theme"));
-    refresh("draw");
+    document.documentElement.dataset.theme = isDark() ? "light" : "dark";
   },
   "help-button": () => (help.open ? help.close() : help.showModal()),
   close: () => {

@@ -65,6 +65,14 @@ function followAddress() {
   if (location.hash) byId("timeline").scrollIntoView({ block: "nearest" });
 }
 
+/** Follows the theme that the button or a notebook has chosen, or else the system's. */
+function followTheme() {
+  const root = document.documentElement;
+  root.style.colorScheme = root.dataset.theme ?? "";
+  document.dispatchEvent(new Event("profview-theme"));
+  requestFrame();
+}
+
 async function start() {
   Object.assign(index, (await loadBlob(["index", 0])).head);
   signals.addEventListener("draw", requestFrame);
@@ -76,6 +84,10 @@ async function start() {
   scroller.addEventListener("scroll", requestFrame);
   new ResizeObserver(() => refresh("layout")).observe(scroller);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", requestFrame);
+  new MutationObserver(followTheme).observe(document.documentElement, {
+    attributeFilter: ["data-theme"],
+  });
+  followTheme();
   addEventListener("hashchange", () => {
     remember();
     followAddress();

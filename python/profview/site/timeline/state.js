@@ -160,10 +160,16 @@ export function saveAddress() {
   }
 }
 
+/** @returns {string} The page's address or, in a notebook's frame, the one that it was given. */
+function givenAddress() {
+  const { profviewAddress = "" } = /** @type {{profviewAddress?: string}} */ (window);
+  return (location.hash || profviewAddress).replace(/^#/, "");
+}
+
 /** Takes the view from the address. @returns {URLSearchParams} */
 export function readAddress() {
   knownHash = location.hash;
-  const given = new URLSearchParams(knownHash.slice(1));
+  const given = new URLSearchParams(givenAddress());
   const numbers = (/** @type {string} */ key) =>
     (given.get(key) ?? "").split(",").filter(Boolean).map(Number).filter(Number.isFinite);
   const pair = (/** @type {string} */ key) =>
