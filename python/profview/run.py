@@ -78,6 +78,8 @@ class Run:
     def table(self, name: str) -> pl.DataFrame:
         """The table called `name`."""
         frame = _frame(self._tables[name])
+        if name == "diagnostics" and self._tables.fate:
+            return type(frame)(self._tables.rows(name), frame.schema)
         if name != "lines":
             return frame
         import polars as pl

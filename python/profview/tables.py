@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from profview import _core
 from profview.errors import NotRecordedError, UsageError
+from profview.record.fate import Fate
 from profview.source_text import SourceText
 
 Row = dict[str, Any]
@@ -34,9 +35,12 @@ class Tables:
         profile: _core.Profile,
         source_text: SourceText,
         read_again: "Callable[[], Tables] | None" = None,
+        fate: Fate | None = None,
     ) -> None:
         """`read_again` gives the run with its event graph, if it was read without."""
         self.profile = profile
+        # What became of the job, if the run is a recording.
+        self.fate = fate
         # The ids of the memories that text logs tell of, each with what it is called in every run.
         self.text_memories = profile.text_memories()
         self._source_text, self._read_again = source_text, read_again
@@ -67,7 +71,8 @@ class Tables:
 
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
-        return self[name].rows(largest=largest, limit=limit)
+        rows = self[name].rows(largest=largest, limit=limit)
+        return self.fate.diagnostics(rows) if self.fate and name == "diagnostics" else rows
 
     def lines(self, limit: int | None = None) -> list[Row]:
         """The first rows of `lines`, each with its `text`."""

@@ -43,7 +43,7 @@ class Gates(NamedTuple):
             raise SystemExit(1)
 
     def _tripped(self, tables: Tables) -> Iterator[str]:
-        if self.strict and "warning" in tables["diagnostics"].column("severity"):
+        if self.strict and any(row["severity"] == "warning" for row in tables.rows("diagnostics")):
             yield "--strict: there are warnings"
         if self.fail_on:
             found = set(tables["findings"].column("code"))

@@ -11,6 +11,7 @@ from profview.errors import NothingReadableError, OutputError, UsageError
 from profview.inputs import Input, Progress
 from profview.read.paths import Paths, expand
 from profview.read.request import Choices, Request
+from profview.record.fate import fate
 from profview.record.layout import SOURCE, is_recording
 from profview.source_text import SourceText
 from profview.store import layout
@@ -58,6 +59,10 @@ def read(
     progress: Progress | None,
 ) -> Tables:
     """Read `inputs` as `request` says. `stored_trim` are its flags that a Parquet folder gave."""
+    folders = dict.fromkeys(os.path.dirname(found.path) for found in inputs if not found.home)
+    recordings = [Path(os.path.realpath(folder)) for folder in folders if is_recording(folder)]
+    # Asked first, since a job that ends during the reading would otherwise seem to have died.
+    job = fate(recordings[0]) if recordings else None
     stamps, available = [found.stamp() for found in inputs], resources.available_bytes()
     size = sum(stamp[0] for stamp in stamps)
     home = next((found.home for found in inputs if found.home and _GROWTH * size > available), None)
@@ -78,18 +83,19 @@ def read(
         raise OutputError(f"cannot make a scratch file for {home}: {error}") from None
     marks = [found.belongs(status) for found, status in zip(inputs, logs.statuses(), strict=True)]
     if not any(marks):
-        folders = sorted({os.path.dirname(found.path) for found in inputs})
-        raise NothingReadableError(f"no file in {', '.join(folders)} is a log")
+        names = ", ".join(sorted({os.path.dirname(found.path) for found in inputs}))
+        early = " yet: the job is still running" if job and job.is_running else ""
+        raise NothingReadableError(f"no file in {names} is a log{early}")
     logs.keep(marks)
     profile = logs.link(request.link_options(stored_trim))
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
     beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
     real = [Path(os.path.realpath(folder)) for folder in beside]
-    recordings = [folder for folder in real if is_recording(folder)]
     text = SourceText(request.source_root, real, [folder / SOURCE for folder in recordings])
     if events or depth == "events if they fit":
-        return Tables(profile, text)
-    return Tables(profile, text, partial(_read_again, kept, request, stored_trim, os.getcwd()))
+        return Tables(profile, text, fate=job)
+    again = partial(_read_again, kept, request, stored_trim, os.getcwd())
+    return Tables(profile, text, again, job)
 
 
 def _scratch(home: str) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from profview.record.folder import Share
-from profview.record.hook._profview_hook import STATE
+from profview.record.hook._profview_hook import ELSEWHERE_NOTES
 from profview.record.losses import at_the_cost_of
 
 _HEAD_BYTES = 1 << 16
@@ -27,7 +27,7 @@ class Elsewhere:
 
     def follow(self) -> None:
         """Bring each copy up to date."""
-        for note in {*(self._share.path / STATE).glob("elsewhere_*")} - self._notes:
+        for note in {*self._share.path.glob(ELSEWHERE_NOTES + "*")} - self._notes:
             if (text := os.fsdecode(note.read_bytes())).endswith("\0"):
                 self._patterns.update(text.split("\0")[:-1])
                 self._notes.add(note)

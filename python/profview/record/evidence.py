@@ -36,7 +36,15 @@ class Evidence:
             thread.join(seconds)
         with at_the_cost_of("the files of a traceback"):
             self._sources.keep_blamed()
+        self._warn_of_losses()
+
+    def _warn_of_losses(self) -> None:
         ranks = [path.name.split("_")[1] for path in self._share.path.glob("lines_*_*.csv")]
+        if ranks and not self._share.rank and not any(self._share.path.glob("*.log")):
+            say(
+                "note: the recording lacks Legate's log: the disk is full, or the job has a "
+                "--logging of its own without --log-to-file"
+            )
         if not self._share.rank and ranks.count("0") > 1:
             say(
                 f"warning: the job started Legate {ranks.count('0')} times, and each start "

@@ -16,9 +16,8 @@ from typing import NamedTuple
 from profview._core import VERSION
 from profview.errors import OutputError, UsageError
 from profview.output.manifest import MANIFEST, manifest
-from profview.record.hook._profview_hook import STATE
 from profview.record.hook._profview_hook.ranks import place
-from profview.record.layout import CONTENT, ENDED, FORMAT, STARTED
+from profview.record.layout import CONTENT, ENDED, FORMAT, STARTED, STATE
 
 DEFAULT = "profview-run"
 # Variables that are the same for all ranks of a job, and differ between jobs.
@@ -60,9 +59,9 @@ class Share(NamedTuple):
         facts = {"host": os.uname().nodename, "pid": os.getpid()}
         self.state(STARTED).write_text(json.dumps(facts), "utf-8")
 
-    def mark_ended(self, code: int) -> None:
-        """Note the job's exit code, which is negative for a signal."""
-        self.state(ENDED).write_text(json.dumps({"exit_code": code}), "utf-8")
+    def mark_ended(self, code: int, *, stopped: bool) -> None:
+        """Note the job's exit code, negative for a signal, and whether it was asked to end."""
+        self.state(ENDED).write_text(json.dumps({"exit_code": code, "stopped": stopped}), "utf-8")
 
     def report_once(self, report: Callable[[], object], *, failed: bool) -> None:
         """Call `report` if this recorder is the last to end, or the first whose rank failed.

@@ -1,5 +1,6 @@
 """Runs the job, as its parent, until the last of its processes has ended."""
 
+import math
 import os
 import select
 import signal
@@ -70,7 +71,8 @@ def run(job: Job, share: Share, front: int) -> Ending:
         stream.start()
     evidence = Evidence(share, elsewhere)
     evidence.start()
-    ending = _watch(job, child.pid, Stopping(child.pid, job.grace, share.path), signals, streams)
+    stopping = Stopping(child.pid, job.grace, share.path)
+    ending = _watch(job, child.pid, stopping, signals, streams)
     child.returncode = ending.code
     for stream in streams:
         # A slow reader is waited for, but not beyond a signal.
@@ -78,7 +80,7 @@ def run(job: Job, share: Share, front: int) -> Ending:
             pass
     evidence.finish()
     with at_the_cost_of("the job's exit code"):
-        share.mark_ended(ending.code)
+        share.mark_ended(ending.code, stopped=stopping.was_signalled)
     return ending
 
 
@@ -146,7 +148,7 @@ def _watch(
             if not stopping.has_begun:
                 say("the command has ended, so the processes that it left are asked to")
             stopping.sweep()
-        elif job.duration is not None and now - began >= job.duration and not stopping.has_begun:
+        elif code is None and now - began >= (job.duration or math.inf) and not stopping.has_begun:
             is_time_up = True
             say(f"{job.duration:g} s are recorded, so the job is asked to end")
             stopping.ask(signal.SIGTERM, has_reached_job=False)

@@ -20,9 +20,10 @@ if TYPE_CHECKING:
     from profview.record.gpus import Gpus
 
 HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", "capacity_bytes")
-# Programs that only start others and wait for them.
+# Programs that only start others, wait, or pass bytes on.
 _WAITERS = processes.MPI_LAUNCHERS | {
-    *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh")
+    *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh"),
+    "cat",
 }
 Row = tuple[object, ...]
 

@@ -117,11 +117,9 @@ def _apart(work: Callable[[], object]) -> None:
             sys.stdout.flush()
         finally:
             os._exit(0)
+    reporter = processes.descendants()
     for number in heeded:
-        signal.signal(number, lambda number, _: os.kill(child, number))
-    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-    for number in heeded:
-        signal.signal(number, lambda *_: None)
+        signal.signal(number, lambda number, _: processes.send(reporter, number))
     if os.waitpid(child, 0)[1]:
         say("warning: the report was cut short; `profview FOLDER` makes it again")
 

@@ -22,6 +22,7 @@ class Stopping:
     def __init__(self, root: int, grace: float, folder: Path) -> None:
         self._root, self._grace, self._folder = root, grace, folder
         self._asked: float | None = None
+        self.was_signalled = False
         self._told: set[psutil.Process] = set()
         self._has_insisted = False
         self._killed: float | None = None
@@ -37,7 +38,7 @@ class Stopping:
             if number == signal.SIGINT and time.monotonic() - self._asked > _ECHO_SECONDS:
                 self._kill("at the second Ctrl-C")
             return
-        self._asked = time.monotonic()
+        self._asked, self.was_signalled = time.monotonic(), True
         tree = processes.descendants()
         first = [process for process in tree if process.pid == self._root]
         if any(processes.name(process) in processes.MPI_LAUNCHERS for process in tree):

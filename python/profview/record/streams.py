@@ -61,7 +61,7 @@ class Stream:
         """Empty at the end. A process that is not the job's may hold the stream open beyond it."""
         while True:
             was_over = self._job_ended
-            if _is_ready(self._source, select.POLLIN, 500):
+            if select.select([self._source], [], [], 0.5)[0]:
                 try:
                     return os.read(self._source, 1 << 16)
                 except OSError:  # A terminal ends with an error.
@@ -81,15 +81,9 @@ def _terminal(like: int) -> tuple[int, int] | None:
     return None
 
 
-def _is_ready(descriptor: int, event: int, milliseconds: int | None) -> bool:
-    poll = select.poll()
-    poll.register(descriptor, event)
-    return bool(poll.poll(milliseconds))
-
-
 def _write(descriptor: int, data: bytes) -> None:
     while data:
         try:
             data = data[os.write(descriptor, data) :]
         except BlockingIOError:
-            _is_ready(descriptor, select.POLLOUT, None)
+            select.select([], [descriptor], [])

@@ -22,10 +22,14 @@ _SHARES = [
 
 def unexplained_end(tables: Tables) -> str | None:
     """What to pass, if the run died and nothing that was passed says why."""
-    if not DEATHS.intersection(tables["diagnostics"].column("code")):
+    fate = tables.fate
+    has_died = DEATHS.intersection(tables["diagnostics"].column("code"))
+    if (fate and fate.is_running) or not (has_died or (fate and fate.was_killed)):
         return None
     if "out_of_memory" in tables["findings"].column("code"):
         return None
+    if fate:
+        return f"The run did not finish, and its output names no lack of memory. {fate.ending}"
     return (
         "The run did not finish, and these files do not say why, so it may have run out of memory. "
         "Pass the job's standard output and standard error too: Legate prints its report on "

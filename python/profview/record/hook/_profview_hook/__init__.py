@@ -2,5 +2,5 @@
 
 # Names the recording. The `legate` launcher hands variables that end in PATH to other hosts.
 FOLDER_VARIABLE = "PROFVIEW_RECORDING_PATH"
-# The recording's folder for what is no evidence: who records, and where the job's own logs are.
-STATE = "state"
+# How the notes in the recording begin that say where else a process writes its logs.
+ELSEWHERE_NOTES = "state/elsewhere_"

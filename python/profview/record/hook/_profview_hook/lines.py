@@ -28,12 +28,12 @@ def start(folder: str) -> None:
     sampler = _Sampler(file, rank)
     # Unlike a `threading.Thread`, the program does not see this one.
     _thread.start_new_thread(sampler.run, ())
-    atexit.register(lambda: os.getpid() == pid and sampler.stop())
+    atexit.register(sampler.stop)
 
 
 class _Sampler:
     def __init__(self, file: int, rank: int) -> None:
-        self._file, self._rank = file, rank
+        self._file, self._rank, self._pid = file, rank, os.getpid()
         self._main = threading.main_thread().ident or 0
         self._directory = os.getcwd()
         # For each file of code: how a row names it, with %d for the line, or "" if it is not ours.
@@ -47,7 +47,8 @@ class _Sampler:
 
     def stop(self) -> None:
         self._stopping = True
-        self._running.acquire(timeout=1)
+        if os.getpid() == self._pid:  # A forked child has no sampler.
+            self._running.acquire(timeout=1)
 
     def run(self) -> None:
         try:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -18,6 +19,8 @@ _OPTIONS = ("--logdir", "--logging", "--profile-name")
 _OFF = ("0", "f", "false", "n", "no", "off")
 # Older releases of Legion profile only this many nodes, and newer ones all.
 _ALL_NODES = 1_000_000
+# Realm aborts if it cannot write its log, and `log_guard` takes over only once it has started.
+_LOG_ROOM_BYTES = 1 << 20
 
 
 class Settings(NamedTuple):
@@ -40,7 +43,8 @@ def for_legate(environment: Mapping[str, str], command: Sequence[str], folder: s
     own.setdefault("--logdir", folder)
     # Logging is one stream: to send ours to a file would take the user's off their screen.
     is_theirs = "--logging" in chosen or "-level" in realm or "--log-to-file" in chosen
-    if not is_theirs or _is_on(chosen, "--log-to-file") or "-logfile" in realm:
+    is_filed = _is_on(chosen, "--log-to-file") or "-logfile" in realm
+    if (is_filed or not is_theirs) and shutil.disk_usage(folder).free >= _LOG_ROOM_BYTES:
         own.setdefault("--log-to-file", "")
         levels = [level for level in own.get("--logging", "").split(",") if level]
         if not any(level.startswith("legate=") for level in levels):

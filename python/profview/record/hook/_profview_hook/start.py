@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import FOLDER_VARIABLE, STATE
+from . import ELSEWHERE_NOTES, FOLDER_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class _Loader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        from . import lines, signals
+        from . import lines, log_guard, signals
 
         module.__loader__ = self._loader
         if module.__spec__:
@@ -66,6 +66,7 @@ class _Loader:
         _guarded("the profile", _configure, self._folder, [])
         self._loader.exec_module(module)
         _guarded("a clean end on a signal", signals.end_cleanly)
+        _guarded("the end of Legate's log", log_guard.guard, self._folder)
         _guarded("line samples", lines.start, self._folder)
 
 
@@ -73,14 +74,14 @@ def _configure(folder: str, command: list[str]) -> None:
     from .settings import for_legate
 
     settings = for_legate(os.environ, command, folder)
-    if settings.elsewhere and not command:
-        name = f"elsewhere_{os.uname().nodename}_{os.getpid()}"
-        with open(os.path.join(folder, STATE, name), "wb") as note:
-            note.write(b"".join(os.fsencode(path) + b"\0" for path in settings.elsewhere))
     if command:
         # The launcher may start a program that is not Python, so Legion's flags stay.
         del settings.variables["LEGION_DEFAULT_ARGS"]
     os.environ.update(settings.variables)
+    if settings.elsewhere and not command:
+        name = f"{ELSEWHERE_NOTES}{os.uname().nodename}_{os.getpid()}"
+        with open(os.path.join(folder, name), "wb") as note:
+            note.write(b"".join(os.fsencode(path) + b"\0" for path in settings.elsewhere))
 
 
 def _guarded(evidence: str, work: Callable[..., None], *arguments: Any) -> None:

@@ -1,0 +1,83 @@
+"""What a recording says of its job: that it still runs, or how it ended."""
+
+import json
+import os
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED, STATE
+
+# A recorder on another host counts as dead when it has not touched its file for this long.
+_SILENCE_SECONDS = 9 * HEARTBEAT_SECONDS
+# The diagnostics of files that are not yet written to their end.
+_CUT = ("startup_only", "unfinished_run", "truncated_file", "empty_file", "live_instances")
+_STILL_RUNNING = (
+    "The job is still running. Legion writes most of its profile at the end, so counts and peaks "
+    "are lower bounds; samples and Legate's log are up to date."
+)
+
+
+class Fate(NamedTuple):
+    """A recorded job, at the time of reading."""
+
+    is_running: bool
+    ending: str
+    """How it ended, as a sentence."""
+    was_killed: bool = False
+    """Whether it ended by a signal that nobody had asked the recorder to send."""
+
+    def diagnostics(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """`rows`, without those that take a running job for a dead one."""
+        if not self.is_running:
+            return rows
+        own = {"code": "still_running", "severity": "warning", "count": 1, "file": None}
+        own |= {"offset": None, "examples": [], "message": _STILL_RUNNING}
+        return [own, *(row for row in rows if row["code"] not in _CUT)]
+
+
+def fate(folder: Path) -> Fate:
+    """The fate of the job that was recorded in `folder`."""
+    recorders = sorted((folder / STATE).glob("*" + STARTED))
+    ends = {started: _facts(started.with_suffix(ENDED)) for started in recorders}
+    if any(_is_alive(started) for started in ends if not started.with_suffix(ENDED).exists()):
+        return Fate(True, "")
+    known = [end for end in ends.values() if isinstance(end.get("exit_code"), int)]
+    # One rank's failure makes the launcher stop the others, so that rank tells most.
+    for end in known:
+        if (code := end["exit_code"]) and not end.get("stopped"):
+            if code > 0:
+                return Fate(False, f"The job exited with code {code}.")
+            return Fate(False, f"The job was ended by {_signal(-code)}.", was_killed=True)
+    if any(end.get("stopped") for end in known):
+        return Fate(False, "The job was stopped, by a signal or by `--duration`.")
+    if len(known) < len(ends) or not ends:
+        return Fate(False, "The recorder did not see the job end: it was killed, or had no disk.")
+    return Fate(False, "The job exited with code 0.")
+
+
+def _signal(number: int) -> str:
+    if number == signal.SIGKILL:
+        return "SIGKILL, which is also how the kernel ends a process when memory runs out"
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+
+
+def _facts(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, RecursionError):
+        if path.is_file() and isinstance(facts := json.loads(path.read_bytes()), dict):
+            return facts
+    return {}
+
+
+def _is_alive(started: Path) -> bool:
+    import psutil
+
+    recorder = _facts(started)
+    with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, psutil.Error):
+        return time.time() - started.stat().st_mtime < _SILENCE_SECONDS and (
+            recorder["host"] != os.uname().nodename
+            or psutil.Process(recorder["pid"]).status() != psutil.STATUS_ZOMBIE
+        )
+    return False
