@@ -174,6 +174,57 @@ WORDINGS = {
         (763 * MIB, "unknown", "rerun"),
         "The host refused 763 MiB for run.py:7",
     ),
+    "NumPy, beyond any host": (
+        TRACEBACK + "MemoryError: Unable to allocate 2.00 TiB for an array with shape (9, 9)",
+        (2048 * GIB, "unknown", "shrink_request"),
+        "Make run.py:7 work on smaller pieces",
+    ),
+    "Realm's buffers for copies": (
+        "[1 - 7f10] 9.0 {6}{ib_alloc}: impossible: op=1/0x7f20 mem=1a00010000000002 "
+        "needed=1073741824 avail=134217728",
+        (GIB, "capacity", "enlarge_memory"),
+        "which have 128 MiB. Raise `-ll:ib_fsize`",
+    ),
+    "PyTorch, beside another process": (
+        TORCH + "2.00 GiB. GPU 0 has a total capacity of 16.00 GiB of which 1.00 GiB is free. "
+        "Of the allocated memory 3.00 GiB is allocated by PyTorch, and 0 bytes is reserved by PyTorch",
+        (2 * GIB, "capacity", "rerun"),
+        "held only 3 GiB, so other processes or libraries held most. Look with `nvidia-smi`",
+    ),
+    "a notebook": (
+        "MemoryError   Traceback (most recent call last)\nCell In[4], line 2\n----> 2 step()\n"
+        "File ~/work/net.py:42, in step()\n     41 if 'CUDA out of memory.' in last:\n"
+        "File /env/lib/python3.12/site-packages/lib/core.py:99, in grow(x)\nMemoryError: ",
+        (None, "unknown", "rerun"),
+        "The host refused a request for net.py:42.",
+    ),
+    "an error long after another's traceback": (
+        TRACEBACK + "KeyError: 3\n" + "step\n" * 9 + "a.cu:9: cudaErrorMemoryAllocation",
+        (None, "unknown", "rerun"),
+        "The GPU refused a request.",
+    ),
+    "TensorFlow": (
+        TRACEBACK + "ResourceExhaustedError: OOM when allocating tensor with shape[9,9] and type "
+        "float on /job:localhost/replica:0/task:0/device:GPU:1 by allocator GPU_0_bfc",
+        (None, "unknown", "rerun"),
+        "GPU 1 refused a request for run.py:7",
+    ),
+    "sacct": (
+        "JobID State ExitCode\n7.batch OUT_OF_ME+ 0:125",
+        (None, "capacity", "enlarge_memory"),
+        "The job was killed",
+    ),
+    "the kernel, on a login node": (
+        "login1 kernel: Out of memory: Killed process 42 (python3) anon-rss:2097152kB",
+        (None, "capacity", "enlarge_memory"),
+        "on login1",
+    ),
+    "the kernel and Slurm": (
+        "[12.5] Memory cgroup out of memory: Killed process 42 (python3) anon-rss:2097152kB\n"
+        "slurmstepd-n01: error: Detected 1 oom_kill event in StepId=7.0.",
+        (None, "capacity", "enlarge_memory"),
+        "too much memory on n01, when",
+    ),
     "Python": (TRACEBACK + "MemoryError", (None, "unknown", "rerun"), "run.py:7"),
     "the kernel": (
         "Dec 25 10:00:01 node12 kernel: Memory cgroup out of memory: Killed process 4242 (python3) "
@@ -208,6 +259,21 @@ def test_a_wording(load, text, figures, words, paste):
     found = finding(load((paste(text) + "\n").encode()))
     assert (found["requested_bytes"], found["cause"], found["remedy"]) == figures
     assert words in f"{found['message']} {found['advice']}"
+
+
+@pytest.mark.parametrize(
+    "mention",
+    [
+        "tests/test_gpu.py::test_retry[CUDA_ERROR_OUT_OF_MEMORY] PASSED [ 50%]",
+        "[       OK ] Pool.cudaErrorMemoryAllocation (3 ms)",
+        "I cuda_driver.cc:7] failed to allocate 1.00G (1073741824 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY",
+        "Note: if you see cudaErrorMemoryAllocation, lower the batch size",
+        "+ grep -c OOMKilled pod.txt",
+        "--> 12     print('CUDA error: out of memory')",
+    ],
+)
+def test_a_mention_of_an_error_is_no_failure(load, mention):
+    assert len(load(f"{mention}\nKilled\n".encode()).failures) == 0
 
 
 def cases():
@@ -295,6 +361,12 @@ def test_a_path_with_accents_is_one_line_however_it_is_quoted(load, escape):
     found = finding(load("\n".join(lines).encode()))
     assert (found["source"], found["bytes"]) == ("été.py:12", 60 * MIB)
     assert "for été.py:11" in found["message"]
+
+
+def test_an_accent_whose_backslash_the_report_lost_is_restored(load):
+    quoted = json.dumps(["/été.py:99", {"file": "/été.py", "line": 99}]).replace("\\", "", 1)
+    found = finding(load(report(65, (2, 60, 1)).replace("a.py:99", quoted).encode()))
+    assert found["source"] == "été.py:99"
 
 
 def test_a_cuda_error_beside_a_leak_is_one_story(cli):

@@ -69,6 +69,8 @@ named! {
         EagerIncluded = "eager_included",
         /// A limit that the program set on its own pool was reached.
         Limit = "limit",
+        /// A copy needs more than Realm's intermediate buffers have.
+        CopyBuffers = "copy_buffers",
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) const JSON_FORMAT: u32 = 1007;
 /// Through 24.06 a `$` ends the human part; later it is the first element of a JSON array.
 fn human_part(text: &str, ends_at_dollar: bool) -> String {
     let human = match serde_json::from_str::<(String, serde_json::Value)>(text) {
-        Ok((human, _)) => human,
+        Ok((human, machine)) => unspoiled(&human, &machine).unwrap_or(human),
         Err(_) if ends_at_dollar => text.split('$').next().unwrap_or(text).to_owned(),
         Err(_) => text.to_owned(),
     };
@@ -29,6 +29,14 @@ fn human_part(text: &str, ends_at_dollar: bool) -> String {
     } else {
         human
     }
+}
+
+/// In an error message the human part loses its first backslash, which spoils an escaped accent.
+fn unspoiled(human: &str, machine: &serde_json::Value) -> Option<String> {
+    let (file, line) = (machine["file"].as_str()?, machine["line"].as_u64()?);
+    let accent = file.chars().find(|character| !character.is_ascii())?;
+    let spoiled = file.replacen(accent, &format!("u{:04x}", u32::from(accent)), 1);
+    Some(format!("{}{file}:{line}", human.strip_suffix(&format!("{spoiled}:{line}"))?))
 }
 
 /// The words before a `path:line` that ends `text`, as in "sum on /home/me/heat.py:9", and the path.

@@ -47,15 +47,10 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
-use crate::store::Problem;
-
 pattern!(COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]");
 
-/// Gives `take` each line of `input`, until it fails.
-pub fn each(
-    input: impl Read,
-    mut take: impl FnMut(Line) -> Result<(), Problem>,
-) -> Result<(), Problem> {
+/// Gives `take` each line of `input`.
+pub fn each(input: impl Read, mut take: impl FnMut(Line)) {
     let mut input =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut give = |bytes: &[u8], number, unterminated| {
@@ -75,7 +70,7 @@ pub fn each(
         } else {
             text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}'])
         } {
-            "" => Ok(()),
+            "" => {}
             text => take(Line { text, number, unterminated }),
         }
     };
@@ -84,7 +79,7 @@ pub fn each(
         let (end, mut start) = (kept + count, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', &data[kept..end]).map(|at| at + kept) {
             if !(after_return && at == start && data[at] == b'\n') {
-                give(&data[start..at], number, false)?;
+                give(&data[start..at], number, false);
                 number += 1;
             }
             (start, after_return) = (at + 1, data[at] == b'\r');
@@ -92,7 +87,9 @@ pub fn each(
         kept = (end - start).min(LINE_BYTES);
         data.copy_within(start..start + kept, 0);
     }
-    if kept > 0 { give(&data[..kept], number, true) } else { Ok(()) }
+    if kept > 0 {
+        give(&data[..kept], number, true);
+    }
 }
 
 #[cfg(test)]
@@ -101,11 +98,7 @@ mod tests {
 
     fn lines(input: impl Read) -> Vec<(u64, String, bool)> {
         let mut all = Vec::new();
-        each(input, |line| {
-            all.push((line.number, line.text.into(), line.unterminated));
-            Ok(())
-        })
-        .unwrap();
+        each(input, |line| all.push((line.number, line.text.into(), line.unterminated)));
         all
     }
 

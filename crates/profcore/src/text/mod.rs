@@ -82,17 +82,12 @@ pub(crate) fn read(
 ) -> Result<Option<NodeLog>, Problem> {
     let (mut readers, mut context) = (readers(), Context::new(path, control));
     let (mut ranks, mut last) = (ranks::Ranks::new(samplers), readers.split_off(readers.len() - 1));
-    let ended = lines::each(input, |line| {
+    lines::each(input, |line| {
         let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
             || ranks.offer(line, &mut context)
             || last.iter_mut().any(|reader| reader.offer(line, &mut context));
         context.out.charge_budget();
-        Ok(())
     });
-    if let Err(problem) = ended {
-        context.out.discard();
-        return Err(problem);
-    }
     let mut found = Vec::new();
     let finish = |reader: Box<dyn Reader>, context: &mut Context| {
         let name = reader.name();

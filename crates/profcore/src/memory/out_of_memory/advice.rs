@@ -1,7 +1,7 @@
 //! Each remedy as one sentence, with the flags of the program that failed.
 
 use super::incidents::Incident;
-use super::remedy::Remedy;
+use super::remedy::{Remedy, is_crowded_out};
 use crate::model::{MemKind, Reporter, Side, Stated};
 use crate::run::{Failure, Run};
 
@@ -36,8 +36,9 @@ fn enlarge(run: &Run, failure: &Failure) -> String {
     let setting = setting(run, failure);
     match (failure.stated, failure.reporter) {
         (Some(Stated::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
+        (Some(Stated::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
         (Some(Stated::EagerIncluded), _) => format!("Lower `--eager-alloc-percentage`, or raise {setting}."),
-        (_, Reporter::Killer) => format!("Raise {setting}, or lower `--sysmem` (in Legion, `-ll:csize`), which counts towards it."),
+        (_, Reporter::Killer) => format!("Raise {setting}, or in a Legate job lower `--sysmem` (in Legion, `-ll:csize`), which counts towards it."),
         (Some(Stated::Limit), _) | (_, Reporter::RmmLog) => format!("Raise {setting}, or keep less alive at once."),
         (_, reporter) if reporter.side() == Side::Gpu => "Work on smaller batches, or use a larger GPU or more of them.".into(),
         _ => format!("Raise {setting}, use more nodes, or keep less alive at once."),
@@ -47,6 +48,9 @@ fn enlarge(run: &Run, failure: &Failure) -> String {
 fn rerun(failure: &Failure, incident: &Incident) -> &'static str {
     let is_unnamed = incident.holders.first().is_some_and(|holder| holder.name.is_none());
     match failure.reporter {
+        Reporter::PyTorch if is_crowded_out(failure) => {
+            "Look with `nvidia-smi` for what else holds that GPU, such as another job, another rank or Legate's `--fbmem`, and run it again without that."
+        }
         Reporter::LegateAbort => {
             "Pass the job's standard output too, where Legate prints what held the memory."
         }

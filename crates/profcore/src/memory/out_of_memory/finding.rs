@@ -2,7 +2,7 @@
 
 use super::advice::advice;
 use super::incidents::{Incident, incidents};
-use super::remedy::Remedy;
+use super::remedy::{Remedy, is_crowded_out};
 use super::{Cause, Diagnosis};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
@@ -74,12 +74,15 @@ fn request(run: &Run, failure: &Failure, incident: &Incident) -> String {
         Reporter::LegateAbort => return "Legate gave up for lack of memory. ".into(),
         Reporter::Killer => {
             let hosts = incident.memories.iter().map(|&host| run.strings[host].to_owned());
+            // A report that names no host is of one that another names.
+            let hosts: Vec<_> =
+                hosts.filter(|host| host != "the host" || incident.memories.len() == 1).collect();
             let victim = run.strings.get(failure.task).unwrap_or("The job");
             let held =
                 failure.held.map(|held| format!(", when it held {held}")).unwrap_or_default();
             return format!(
                 "{victim} was killed for using too much memory on {}{held}. ",
-                words::some_of(hosts, 4, ", ")
+                words::some_of(hosts.into_iter(), 4, ", ")
             );
         }
         Reporter::Realm => {
@@ -106,6 +109,12 @@ fn fullness(failure: &Failure, diagnosis: &Diagnosis) -> Option<String> {
     let held = failure.held.max((diagnosis.listed > Bytes::ZERO).then_some(diagnosis.listed));
     let owner = if failure.reporter == Reporter::CuPy { "the pool" } else { "it" };
     Some(match (failure.free, held, failure.capacity) {
+        (Some(free), Some(held), Some(capacity)) if is_crowded_out(failure) => format!(
+            "{free} of its {capacity} were free, but PyTorch's tensors held only {held}, so other processes or libraries held most"
+        ),
+        (Some(free), Some(_), Some(capacity)) if failure.reporter == Reporter::PyTorch => {
+            format!("{free} of its {capacity} were free, counting PyTorch's cache")
+        }
         (Some(free), _, Some(capacity)) => format!("{free} of its {capacity} were free"),
         (Some(free), ..) => format!("{free} were free"),
         (_, Some(held), Some(capacity)) if held > capacity => {
@@ -127,6 +136,15 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
         }
         (_, Some(capacity)) if incident.remedy == Remedy::ShrinkRequest => {
             format!("That is more than all of its {capacity}. ")
+        }
+        (_, None) if incident.remedy == Remedy::ShrinkRequest => match failure.held {
+            Some(held) => {
+                format!("The pool held only {held}, so the request itself is too large. ")
+            }
+            None => "Hardly any machine has that much. ".into(),
+        },
+        (_, Some(capacity)) if failure.stated == Some(Stated::CopyBuffers) => {
+            format!("A copy needed that in Realm's intermediate buffers, which have {capacity}. ")
         }
         (Cause::Capacity, _) => {
             let stated = if failure.stated == Some(Stated::Limit) {

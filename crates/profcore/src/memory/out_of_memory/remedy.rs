@@ -55,6 +55,9 @@ pub struct Witness<'a> {
 /// Samples from which a leak would show.
 const ENOUGH_SAMPLES: usize = 12;
 
+/// A request that is too large for any GPU and nearly any host.
+const VAST: Bytes = Bytes(1 << 40);
+
 /// Whether a text log's `memory` is the one that refused, or lies in it.
 fn is_about(memory: &Memory, failure: &Failure) -> bool {
     let Some(kind) = memory.text().and_then(|series| series.kind) else { return false };
@@ -110,6 +113,13 @@ fn piles_dominate(failure: &Failure, cause: Cause, holders: &[Holder]) -> bool {
     holders.first().is_some_and(Holder::has_many) && piled >= least && Some(piled) >= lacking
 }
 
+/// Whether most of what was in use on the GPU was not PyTorch's.
+pub fn is_crowded_out(failure: &Failure) -> bool {
+    let in_use = failure.capacity.zip(failure.free).map(|(all, free)| all - free);
+    failure.reporter == Reporter::PyTorch
+        && in_use.zip(failure.held).is_some_and(|(in_use, own)| own < in_use / 2)
+}
+
 /// The remedy for `failure`, whose memory these `holders` held.
 pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witness) -> Remedy {
     let capacity = failure.capacity.or(witness.capacity);
@@ -119,6 +129,7 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witn
         && capacity.is_none()
         && request >= Bytes::mib(1024)
         && failure.held.is_some_and(|held| held < request / 10);
+    let is_vast = failure.reporter.side() != Side::Legion && capacity.is_none() && request >= VAST;
     let is_listed = !holders.is_empty() && failure.reporter != Reporter::RmmLog;
     let is_cut = failure.reporter == Reporter::Legate
         && failure
@@ -128,7 +139,8 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witn
     let is_large = request >= capacity.map_or(Bytes::mib(1), |capacity| capacity / 10);
     match failure.stated {
         _ if failure.reporter == Reporter::Realm => Remedy::ShrinkPool,
-        _ if capacity.is_some_and(|capacity| request > capacity) || dwarfs_pool => {
+        Some(Stated::CopyBuffers) => Remedy::EnlargeMemory,
+        _ if capacity.is_some_and(|capacity| request > capacity) || dwarfs_pool || is_vast => {
             Remedy::ShrinkRequest
         }
         Some(Stated::BoundTooLow | Stated::PoolFragmented | Stated::NoPool) => Remedy::RaiseBound,
@@ -140,6 +152,7 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witn
         _ if witness.leak.is_some() && !is_listed => Remedy::Release,
         _ if is_cut => Remedy::Rerun,
         _ if cause == Cause::Fragmentation => Remedy::Reorder,
+        _ if is_crowded_out(failure) => Remedy::Rerun,
         Some(Stated::EagerIncluded) => Remedy::EnlargeMemory,
         _ => match failure.reporter {
             Reporter::Legate | Reporter::RmmLog if cause != Cause::Capacity => Remedy::Rerun,

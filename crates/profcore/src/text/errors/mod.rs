@@ -200,7 +200,7 @@ impl Errors {
                 let (source, totals) = values.source?.split_once(" There is not enough").unzip();
                 let source = source.or(values.source);
                 self.latest(writer).filter(is_listing)?.add(&Values { source, ..values }, out);
-                if let Some(text) = totals {
+                if let Some(text) = totals.filter(|text| !text.contains("corresponding to")) {
                     self.take(Line { text, ..line }, rank, logged, out);
                 }
             }
@@ -219,6 +219,16 @@ impl Errors {
                         && line.number - report.failure.line <= PROVENANCE
                 };
                 self.latest(rank).filter(awaits)?.add(&values, out);
+            }
+            Role::Raised => {
+                self.writers.get_mut(rank)?.traceback.raised(line.number);
+                return None;
+            }
+            Role::NotebookFrame => {
+                let (path, number) = values.source?.rsplit_once(':')?;
+                (values.source, values.line) = (Some(path), Some(number.parse().ok()?));
+                self.take_traceback(role, &values, line.number, rank, out);
+                return None;
             }
             Role::Traceback | Role::Frame | Role::Cell | Role::Chain => {
                 self.take_traceback(role, &values, line.number, rank, out);

@@ -63,17 +63,18 @@ pub fn as_printed(text: &str) -> Cow<'_, str> {
     text.chars().filter_map(plain).collect()
 }
 
-/// Whether the words `before` a wording make it a line of a program, or a mere warning.
+/// Whether the words `before` a wording make it a line of a program, a hint or a mere warning.
 fn is_quoted(before: &str) -> bool {
-    const CODE: [&str; 13] = [
-        "#", "//", "assert", "case ", "elif ", "except ", "from ", "if ", "import ", "log",
-        "print", "raise ", "return ",
+    const CODE: &[&str] = &[
+        "#", "//", "assert", "case ", "elif ", "from ", "if ", "import ", "log.", "log(", "log_",
+        "logger.", "logging.", "print", "return ",
     ];
-    let before = before.trim_start();
-    CODE.iter().any(|start| before.starts_with(start) && !before.contains("error: "))
-        || before.contains("except ")
-        || before.contains("raise ")
-        || before.to_ascii_lowercase().contains("warn")
+    const MENTIONS: &[&str] = &["except ", "raise ", "warn", "grep ", "if you ", "in case of"];
+    // A notebook numbers the lines that it shows, and a launcher marks them.
+    let is_margin = |character: char| character.is_ascii_digit() || " \t->:".contains(character);
+    let (code, words) = (before.trim_start_matches(is_margin), before.to_ascii_lowercase());
+    CODE.iter().any(|start| code.starts_with(start) && !before.contains("error: "))
+        || MENTIONS.iter().any(|mention| words.contains(mention))
 }
 
 /// Adds the figures that `text` gives of a failure to `values`.

@@ -19,6 +19,7 @@ pub const OPENINGS: &[(&str, Reporter, Option<Stated>)] = &[
     ("Failed to allocate instance of {requested}", Legion, None),
     ("Failed to allocate {}(UID", Legion, None),
     ("instance allocation failed - out of memory", Legion, None),
+    ("impossible: op={} needed={requested} avail={capacity}", Legion, Some(CopyBuffers)),
     ("insufficient memory on gpu {gpu}: {requested}", Realm, None),
     ("insufficient system memory: {requested}", Realm, None),
     ("Failed to allocate GPU memory of size {requested}", Realm, None),
@@ -42,6 +43,7 @@ pub const OPENINGS: &[(&str, Reporter, Option<Stated>)] = &[
     ("HIP error: out of memory", Cuda, None),
     ("Cuda failure {}out of memory", Cuda, None),
     ("RESOURCE_EXHAUSTED: Out of memory while trying to allocate {requested}", Cuda, None),
+    ("OOM when allocating tensor with shape{}device:GPU:{gpu}", Cuda, None),
     ("_STATUS_ALLOC_FAILED", Cuda, None),
     ("CUFFT_ALLOC_FAILED", Cuda, None),
     ("MemoryError: Unable to allocate {requested}", Host, None),
@@ -56,12 +58,14 @@ pub const OPENINGS: &[(&str, Reporter, Option<Stated>)] = &[
     ("Exceeded job memory limit", Killer, Some(Full)),
     ("exceeded memory limit{}being killed", Killer, Some(Full)),
     ("State: OUT_OF_MEMORY", Killer, Some(Full)),
+    ("JobState=OUT_OF_MEMORY", Killer, Some(Full)),
+    ("OUT_OF_ME{}0:125", Killer, Some(Full)),
     ("TERM_MEMLIMIT", Killer, Some(Full)),
     ("PBS: job killed: mem", Killer, Some(Full)),
     ("OOMKilled", Killer, Some(Full)),
 ];
 
-/// Words that make it no lack of memory: misuse, or a failure that the program gets over.
+/// Words that make it no lack of memory: misuse, a failure that the program gets over, or a test's name.
 pub const EXCEPTIONS: &[&str] = &[
     "already released",
     "Mismatch between reduction type",
@@ -69,6 +73,14 @@ pub const EXCEPTIONS: &[&str] = &[
     "at some point",
     "OOMKilled\": false",
     "etrying",
+    // TensorFlow asks for less and less until it gets its pool.
+    "bytes) from device: CUDA_ERROR_OUT_OF_MEMORY",
+    " PASSED",
+    " SKIPPED",
+    " XFAIL",
+    " ... ok",
+    "[ RUN      ]",
+    "[       OK ]",
 ];
 
 /// What the rest of an opening message may add.
@@ -160,6 +172,10 @@ pub enum Role {
     Frame,
     /// A call from a notebook's cell.
     Cell,
+    /// A call in a notebook's traceback, whose source ends in its line.
+    NotebookFrame,
+    /// An exception that is no lack of memory, which ends its traceback.
+    Raised,
     /// The next traceback is of an exception that the last one led to.
     Chain,
     /// The job died, which alone says nothing of memory.
@@ -179,6 +195,7 @@ pub const SURROUNDINGS: &[(&str, Role)] = &[
     ("Traceback (most recent call last)", Role::Traceback),
     ("File \"{source}\", line {line}", Role::Frame),
     ("Cell {source}, line {line}", Role::Cell),
+    ("File {source}, in ", Role::NotebookFrame),
     ("During handling of the above exception", Role::Chain),
     ("The above exception was the direct cause", Role::Chain),
     ("Signal {line} received by", Role::Death),
@@ -190,6 +207,8 @@ pub const SURROUNDINGS: &[(&str, Role)] = &[
     (" Killed     ", Role::Death),
     ("DUE TO TIME LIMIT", Role::Death),
     ("Legate called abort", Role::Death),
+    ("Error: ", Role::Raised),
+    ("Exception: ", Role::Raised),
 ];
 
 /// What a shell prints, alone on a line, of a job that died.
