@@ -19,7 +19,9 @@ MOST_BINS = 1_000_000
 CACHE_HOLDER = "(dropped: Legate's cache)"
 # The columns that are added to the core's tables here, with their meanings. No export has them.
 ADDED_COLUMNS = {
-    "lines": {"text": "The line's text, if its file is beside the logs or under the source root"}
+    "lines": {
+        "text": "The line's text, if its file is recorded, beside the logs or under the source root"
+    }
 }
 
 TABLE_KINDS = {kind.name: kind for kind in _core.table_kinds()}

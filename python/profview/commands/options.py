@@ -40,7 +40,7 @@ Logs = Annotated[
     typer.Argument(
         metavar="LOG...",
         help="One run's files, quoted globs or a directory: Legion's logs, the job's error output, "
-        "RMM's log, samples from nvidia-smi, ps, top or free, or a Parquet folder.",
+        "RMM's log, samples from nvidia-smi, ps, top or free, a recording or a Parquet folder.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON instead.")]

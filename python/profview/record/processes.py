@@ -35,6 +35,13 @@ def name(process: psutil.Process) -> str:
     return ""
 
 
+def is_in_our_group(process: psutil.Process) -> bool:
+    """Whether a signal to our process group reaches it."""
+    with suppress(OSError):
+        return os.getpgid(process.pid) == os.getpgrp()
+    return False
+
+
 def send(processes: Iterable[psutil.Process], number: int) -> None:
     """Send a signal to each that is still there."""
     for process in processes:

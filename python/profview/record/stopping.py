@@ -24,6 +24,9 @@ class Stopping:
         self._asked: float | None = None
         self.was_signalled = False
         self._told: set[psutil.Process] = set()
+        # The first process with its signal, which waits until these ranks of Legate have ended.
+        self._owed: tuple[list[psutil.Process], int] | None = None
+        self._ranks: list[psutil.Process] = []
         self._has_insisted = False
         self._killed: float | None = None
 
@@ -40,15 +43,15 @@ class Stopping:
             return
         self._asked, self.was_signalled = time.monotonic(), True
         tree = processes.descendants()
-        first = [process for process in tree if process.pid == self._root]
+        if not has_reached_job:
+            self._owed = [process for process in tree if process.pid == self._root], number
+        elif number == signal.SIGTERM:
+            self._told.update(filter(processes.is_in_our_group, tree))
         if any(processes.name(process) in processes.MPI_LAUNCHERS for process in tree):
             # The launcher would kill its ranks before they have written their profiles.
-            ranks = [process for process in tree if self._runs_legate(process)]
-            self._tell(ranks, signal.SIGTERM if number == signal.SIGHUP else number)
-            if ranks:
-                return
-        if not has_reached_job:
-            self._tell(first, number)
+            self._ranks = [process for process in tree if self._runs_legate(process)]
+            self._tell(self._ranks, signal.SIGTERM if number == signal.SIGHUP else number)
+        self.advance()
 
     def sweep(self) -> None:
         """Ask the processes that outlive the first one to end."""
@@ -58,6 +61,9 @@ class Stopping:
 
     def advance(self) -> bool:
         """Take the step that is due. False once there is none left to take."""
+        if self._owed and not any(rank.is_running() for rank in self._ranks):
+            self._tell(*self._owed)
+            self._owed = None
         if self._asked is not None:
             waited = time.monotonic() - self._asked
             if self._killed is not None or waited >= self._grace:

@@ -42,6 +42,7 @@ class _Watch:
         if name != "legate.core":
             return None
         finders = (finder for finder in sys.meta_path if finder is not self)
+        finders = (finder for finder in finders if hasattr(finder, "find_spec"))
         spec = next(
             filter(None, (finder.find_spec(name, path, target) for finder in finders)), None
         )
