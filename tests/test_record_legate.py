@@ -47,7 +47,7 @@ def test_a_leak_is_named_with_the_text_of_its_line(tmp_path):
 
 def test_a_healthy_program_has_no_leak(tmp_path):
     run = run_program(tmp_path, "mended.py", 40)[0]
-    assert run.run["complete"].item()
+    assert run.table("run")["complete"].item()
     assert not {"leak", "out_of_memory"} & set(run.findings["code"])
 
 
@@ -69,5 +69,5 @@ def test_sigterm_leaves_a_whole_profile_under_the_launcher_in_the_users_folder(t
     theirs, ours = (tmp_path / name / "legate_0.prof" for name in ("mine", "run"))
     assert theirs.read_bytes() == ours.read_bytes()
     run = profview.load(tmp_path / "run")
-    assert run.run["complete"].item()
+    assert run.table("run")["complete"].item()
     assert len(run.tasks) > 40
