@@ -59,10 +59,12 @@ def test_a_crash_is_explained(tmp_path):
 def test_sigterm_leaves_a_whole_profile_under_the_launcher_in_the_users_folder(tmp_path):
     (tmp_path / "endless.py").write_text(ENDLESS)
     (tmp_path / "mine").mkdir()
-    where = [LEGATE, "-c", "import sysconfig; print(sysconfig.get_path('scripts'), end='/legate')"]
-    launcher = subprocess.check_output(where, text=True)
-    job = [LEGATE, launcher, "--logdir", "mine", "endless.py"]
-    recorder = start(tmp_path, "-o", "run", "--grace", "2m", "--", *job, env=machine())
+    where = [LEGATE, "-c", "import sysconfig; print(sysconfig.get_path('scripts'))"]
+    scripts = subprocess.check_output(where, text=True).strip()
+    job = [LEGATE, f"{scripts}/legate", "--logdir", "mine", "endless.py"]
+    # The launcher runs the `python` on the PATH.
+    env = machine() | {"PATH": scripts + os.pathsep + os.environ["PATH"]}
+    recorder = start(tmp_path, "-o", "run", "--grace", "2m", "--", *job, env=env)
     assert "looping\n" in iter(recorder.stdout.readline, "")
     recorder.terminate()
     finish(recorder, 143)
