@@ -29,7 +29,10 @@ def import_graph(package):
             if isinstance(node, ast.Import):
                 graph[name] |= {alias.name for alias in node.names} & paths.keys()
             elif isinstance(node, ast.ImportFrom):
-                assert not node.level, f"{name} has a relative import"
+                if node.level:
+                    # The hook has another name inside a job, so it alone imports relatively.
+                    assert "_profview_hook" in name, f"{name} has a relative import"
+                    node.module = ".".join(filter(None, [name.rpartition(".")[0], node.module]))
                 inner = (f"{node.module}.{alias.name}" for alias in node.names)
                 graph[name] |= {
                     one if one in paths else node.module for one in inner
