@@ -21,6 +21,16 @@ for step in range(10**9):
     if float(state.sum()) and step == 20:
         print("looping", flush=True)
 """
+HOST_WORK = """import cupynumeric as cn, numpy
+def clip(values):
+    return numpy.array([min(value, 0.9) for value in values.tolist()])
+field = cn.linspace(0.0, 1.0, 1_000_000)
+for step in range(8):
+    host = numpy.asarray(field * 1.01)
+    clipped = clip(host)
+    field = cn.asarray(clipped) + 0.001
+print(float(field.sum()))
+"""
 
 
 def machine(megabytes=256):
@@ -73,3 +83,11 @@ def test_sigterm_leaves_a_whole_profile_under_the_launcher_in_the_users_folder(t
     run = profview.load(tmp_path / "run")
     assert run.table("run")["complete"].item()
     assert len(run.tasks) > 40
+
+
+def test_host_work_inside_a_function_gets_its_exact_line(tmp_path):
+    (tmp_path / "app.py").write_text(HOST_WORK)
+    record(tmp_path, "-o", "run", "--", LEGATE, "app.py", env=machine())
+    findings = profview.load(tmp_path / "run").findings
+    assert findings.filter(code="host_work")["source"].to_list() == ["app.py:3"]
+    assert "leak" not in findings["code"]

@@ -126,6 +126,7 @@ impl LegateLog {
                 lasting_name: name,
                 span: Span::between(times().next(), times().next_back()).unwrap_or_default(),
                 clocked: true,
+                recorded: false,
                 samples: held.points().iter().map(sample).collect(),
             }),
         }

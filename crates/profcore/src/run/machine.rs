@@ -59,6 +59,8 @@ pub struct TextSeries {
     pub span: Span,
     /// Whether its times mean anything beyond their order.
     pub clocked: bool,
+    /// Whether it is known to be of the job that wrote the other logs.
+    pub recorded: bool,
     /// Its samples, in order. A memory whose allocations are logged has none.
     pub samples: Vec<Sample>,
 }

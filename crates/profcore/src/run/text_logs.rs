@@ -117,6 +117,7 @@ impl TextLogs {
                         lasting_name,
                         span: span.unwrap_or_default(),
                         clocked: placement.clocked,
+                        recorded: row.recorded,
                         samples,
                     }),
                 });

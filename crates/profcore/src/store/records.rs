@@ -306,8 +306,10 @@ records! {
 
     /// A memory that a text log tells of. `clock` is the number of a [`Clock`](crate::text::Clock).
     /// If it is `counted`, its times are the numbers of its samples, the first at `origin`.
+    /// If it is `recorded`, it is known to be of the job that wrote the other logs.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
+        recorded: bool,
     }
     /// One measurement of the [`TextMemory`] in row `memory`.
     Sample in Core = [] { memory: u32, time: Time, bytes: Amount, virtual_bytes: Amount }

@@ -128,6 +128,7 @@ impl Reader for Recorded {
                 clock,
                 counted: false,
                 origin: None,
+                recorded: true,
             });
             for &(time, bytes) in samples {
                 out.push(Sample { memory, time: Some(time), bytes, virtual_bytes: None });

@@ -126,6 +126,7 @@ fn write_memory(Context { stem, out, .. }: &mut Context) -> u32 {
         clock: Clock::TimeOfDay as u32,
         counted: false,
         origin: None,
+        recorded: false,
     });
     row
 }

@@ -189,6 +189,7 @@ impl Sampler {
                 clock: clock as u32,
                 counted,
                 origin,
+                recorded: false,
             });
             for &Point { round, time, bytes, virtual_bytes } in points {
                 let time = if stamped {

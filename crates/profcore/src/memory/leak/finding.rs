@@ -50,6 +50,8 @@ fn is_news(profile: &Profile, row: &Growth) -> bool {
         (Verdict::History, _) | (Verdict::Growth, Some(Excuse::MaybeCached)) => {
             bytes >= own_peak / 4
         }
+        // A finished profile judges Legion's memories itself.
+        (_, Some(Excuse::LegionsOwn)) => !profile.run.complete && bytes >= held.peak / 4,
         (Verdict::Growth, _) => half_full && bytes >= held.peak / 4,
         (Verdict::Cache, _) => bytes >= held.peak / 2,
         _ => false,
@@ -242,6 +244,7 @@ fn meaning(profile: &Profile, row: &Growth) -> String {
         (Some(Excuse::OneArray), _) => "Each step copies it into a larger one.".into(),
         (Some(Excuse::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
         (Some(Excuse::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
+        (Some(Excuse::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
         (Some(Excuse::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
         (None, Evidence::Arrays) => format!("{confidence}."),
@@ -259,6 +262,7 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         (Some(Excuse::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
         (Some(Excuse::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
         (Some(Excuse::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
+        (Some(Excuse::LegionsOwn), _) => "Record a run that finishes, as with `--duration`, whose profile tells them apart.".into(),
         (Some(Excuse::FewSteps | Excuse::Brief), _) => "Run more iterations, and see whether it goes on.".into(),
         (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),

@@ -174,12 +174,17 @@ fn judge_lines(profile: &Profile, contents: Contents) -> Vec<Growth> {
 fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Growth {
     let evidence =
         if series.samples.is_empty() { Evidence::Allocations } else { Evidence::Samples };
-    let trend = text_logs::trend(
+    let mut trend = text_logs::trend(
         profile,
         memory,
         series,
         least(profile.occupancy()[memory].peak, evidence),
     );
+    let is_legions = trend.verdict == Verdict::Leak
+        && trend.bytes <= text_logs::legions_part(profile, series, trend.span);
+    if is_legions {
+        trend.verdict = Verdict::Growth;
+    }
     // The shape of a curve is no promise: a history draws the same one.
     let confidence = match trend.verdict {
         Verdict::Leak if evidence == Evidence::Samples => {
@@ -188,7 +193,11 @@ fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Gr
         Verdict::Leak if trend.steps >= 2 * LEAK_STEPS => Confidence::Medium,
         _ => Confidence::Low,
     };
-    let excuse = (trend.verdict == Verdict::Growth).then_some(Excuse::FewSteps);
+    let excuse = (trend.verdict == Verdict::Growth).then_some(if is_legions {
+        Excuse::LegionsOwn
+    } else {
+        Excuse::FewSteps
+    });
     Growth::new(profile, memory, evidence, trend, excuse, confidence)
 }
 
@@ -231,6 +240,13 @@ impl Profile {
     /// Every verdict, the gravest and then the largest first.
     fn growth(&self) -> &[Growth] {
         self.figure::<Vec<Growth>>(judge)
+    }
+
+    /// Whether a memory grows late, be that a leak or not.
+    pub(super) fn grows(&self, memory: MemoryIndex) -> bool {
+        self.growth()
+            .iter()
+            .any(|growth| growth.memory == memory && growth.trend.verdict <= Verdict::Growth)
     }
 
     /// The verdicts that are leaks.

@@ -79,6 +79,8 @@ pub enum Excuse {
     FewSteps,
     /// It is made in a short last part of the work.
     Brief,
+    /// It is a process that grows by no more than Legion's pools and its profiler would make it.
+    LegionsOwn,
 }
 
 /// One rise of a pile.

@@ -1,9 +1,12 @@
 //! What to judge of a text log's memory: which values, and from when to when.
 
+use rustc_hash::FxHashMap;
+
 use super::trend::{Curve, LEAK_STEPS, Trend, Verdict};
 use crate::Profile;
 use crate::finding::Confidence;
-use crate::model::{Bytes, MemoryIndex, Nanos, Span, Steps, TextKind};
+use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, Steps, TextKind};
+use crate::node::Node;
 use crate::run::TextSeries;
 
 /// Allocations within this time of each other are one step.
@@ -91,6 +94,41 @@ fn brim(capacity: Bytes, series: &TextSeries) -> Bytes {
     let is_gpu = series.kind == Some(TextKind::Gpu);
     let reserved = if is_gpu { RESERVED.min(capacity / 16) } else { Bytes::ZERO };
     capacity - reserved.max(capacity / 50)
+}
+
+/// The most by which Legion itself makes a recorded process grow during `span`.
+///
+/// A pool's pages become resident as they are first used, and the profiler keeps its records in
+/// memory until the end. A profile that is not finished tells only the limits of both.
+pub fn legions_part(profile: &Profile, series: &TextSeries, span: Span) -> Bytes {
+    /// The default of `-lg:prof_footprint`.
+    const BUFFER: Bytes = Bytes::mib(512);
+    /// Legate 25.07 and 26.06 grow by about 200 bytes for each record of their profiles.
+    const RECORD: i64 = 400;
+    let run = &profile.run;
+    if !series.recorded || series.kind != Some(TextKind::Resident) {
+        return Bytes::ZERO;
+    }
+    let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
+    let mut pools = FxHashMap::<_, Bytes>::default();
+    for (memory, held) in run.machine.memories.iter().zip(profile.occupancy().iter()) {
+        let is_on_host = !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind]);
+        let Some((node, capacity)) =
+            memory.node().zip(memory.static_capacity()).filter(|_| is_on_host)
+        else {
+            continue;
+        };
+        // Holes between instances spread them over more pages than they fill.
+        let touched = (held.peak - held.live.at(span.start)) * 2;
+        *pools.entry(node).or_default() +=
+            if run.complete { touched.min(capacity) } else { capacity };
+    }
+    let of_node = |node: &Node| {
+        let buffer =
+            if run.complete { Bytes::logged(node.log.file.records) * RECORD } else { BUFFER };
+        buffer + pools.get(&node.id).copied().unwrap_or_default()
+    };
+    run.nodes.iter().map(of_node).max().unwrap_or_default()
 }
 
 /// How sure a verdict on samples is. It is never high: a history, or a cache that is not yet

@@ -269,6 +269,8 @@ impl Curve<'_> {
             && gain(judged) >= self.least
             && gain(middle) >= (self.least / 2).max(gain(judged) / 8)
             && gain(late) > Bytes::ZERO
+            // A long start-up and a last jump, with a level stretch between them, are two things.
+            && (count < 2 * LEAK_STEPS || gain(Span::new(q2, q3)) > gain(judged) / 32)
             && rate((late, gain(late))) >= keep_up * rate((middle, gain(middle)))
             && self.lows_rise(judged, count.min(8))
             // A part of the series could be one tooth of a saw, or one slow step.

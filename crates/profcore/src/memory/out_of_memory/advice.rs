@@ -61,16 +61,16 @@ fn rerun(failure: &Failure, incident: &Incident) -> &'static str {
             "Pass the whole of the job's standard output."
         }
         Reporter::Legate | Reporter::Legion | Reporter::Mapper => {
-            "Run it again with `--logging legate=debug --log-to-file` and pass `legate_N.log`, or profile a run that finishes, to see what fills the memory."
+            "Run it again under `profview record`, which keeps Legate's own log, or profile a run that finishes, to see what fills the memory."
         }
         Reporter::RmmLog if failure.capacity.is_none() => {
             "Pass the pool's limit with `--capacity`."
         }
         reporter if reporter.side() == Side::Gpu => {
-            "Run it again beside `nvidia-smi -l 1` and pass those samples too, which tell a leak from a working set that is too large."
+            "Run it again under `profview record`, or beside `nvidia-smi -l 1`, and pass those samples too, which tell a leak from a working set that is too large."
         }
         _ => {
-            "Run it again beside `top -b -d 1` and pass those samples too, which tell a leak from a working set that is too large."
+            "Run it again under `profview record`, or beside `top -b -d 1`, and pass those samples too, which tell a leak from a working set that is too large."
         }
     }
 }

@@ -85,9 +85,10 @@ pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
     let is_device =
         |memory: &&Memory| memory.text().is_some_and(|series| series.kind == Some(TextKind::Gpu));
     Witness {
-        leak: leaks.clone().filter(|leak| leak.bytes() >= peak / 4).max_by_key(|leak| leak.bytes()),
+        leak: leaks.filter(|leak| leak.bytes() >= peak / 4).max_by_key(|leak| leak.bytes()),
         was_watched: own.is_some()
-            || about.iter().any(|pair| samples(pair.1) >= ENOUGH_SAMPLES) && leaks.count() == 0,
+            || about.iter().any(|pair| samples(pair.1) >= ENOUGH_SAMPLES)
+                && !about.iter().any(|pair| profile.grows(pair.0)),
         capacity: about
             .iter()
             .map(|pair| pair.1)
