@@ -11,6 +11,7 @@ mod overview;
 mod uses;
 
 pub use holders::{By, holders, holders_over_time};
+pub(crate) use holders::{HolderChange, changes_of_holder};
 pub use occupancy::Occupancy;
 pub(crate) use occupancy::over_capacity;
 pub use overview::memory_utilization;

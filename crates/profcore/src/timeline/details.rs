@@ -4,6 +4,7 @@
 //! key has a column for its values. The facts after one that opens a list belong to that entry.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io;
 
 use rustc_hash::FxHashMap;
@@ -12,7 +13,9 @@ use serde_json::json;
 use super::pack::{Column, blob};
 use super::relations::Relations;
 use super::sections::{Place, each_place};
+use super::tags::Tags;
 use crate::Profile;
+use crate::memory::HolderChange;
 use crate::model::{Collective, EventId, ItemId, Nanos, NodeId, words};
 use crate::node::{Transfer, Work};
 use crate::run::{Instance, Item, Run};
@@ -45,7 +48,23 @@ keys! {
     Size "number" Padding "number" Region "term" Fields "term" FieldSpace "term" IndexSpace "text"
     Layout "text" LastUse "step" LastSource "term" UserCount "number" Address "text" Unfreed "number"
     Previous "step" Reduction "number" Collective "text" Hops "number" From "step" To "step" Field "text" Access "text" Backtrace "text"
-    Moves "list" Instances "list" Users "list" Waits "list"
+    Tag "term" Writer "term" WriterItem "step" Holder "text"
+    Holders "list" Moves "list" Instances "list" Users "list" Waits "list"
+}
+
+/// What search counts apart, since a task's copies and instances go by its name.
+pub const SORTS: [&str; 5] = ["tasks", "transfers", "instances", "meta tasks", "calls"];
+/// How many items of each of the [`SORTS`] have a term.
+pub type Finds = [u64; SORTS.len()];
+
+fn sort_of(item: &Item) -> usize {
+    match item {
+        Item::Work(work) if work.kind.is_task() => 0,
+        Item::Transfer(_) => 1,
+        Item::Instance(_) => 2,
+        Item::Work(_) => 3,
+        Item::Call(_) => 4,
+    }
 }
 
 /// What the details are made from.
@@ -53,6 +72,8 @@ pub struct Sources<'a> {
     pub profile: &'a Profile,
     pub causes: &'a Causes<'a>,
     pub relations: &'a Relations<'a>,
+    pub holders: &'a [HolderChange<'a>],
+    pub tags: &'a Tags,
 }
 
 struct Chunk<'a> {
@@ -61,9 +82,13 @@ struct Chunk<'a> {
     keys: Column,
     values: Vec<Column>,
     /// Each text's number, and how many items search finds by it.
-    texts: FxHashMap<Cow<'a, str>, (u64, u32)>,
+    texts: FxHashMap<Cow<'a, str>, (u64, Finds)>,
     /// The terms of the current item.
     terms: Vec<u64>,
+    /// Its position in [`SORTS`].
+    sort: usize,
+    /// The chunks with an item that one of this chunk's waited for.
+    awaited: BTreeSet<u64>,
     /// The texts that are not worth making twice.
     known: FxHashMap<Subject, Option<u64>>,
 }
@@ -98,11 +123,11 @@ impl<'a> Chunk<'a> {
     #[inline]
     fn text(&mut self, key: Key, text: Option<impl Into<Cow<'a, str>>>) -> Option<u64> {
         let next = self.texts.len() as u64;
-        let (number, finds) = self.texts.entry(text?.into()).or_insert((next, 0));
+        let (number, finds) = self.texts.entry(text?.into()).or_insert((next, Finds::default()));
         let number = *number;
         if KEYS[key as usize].1 == "term" && !self.terms.contains(&number) {
             self.terms.push(number);
-            *finds += 1;
+            finds[self.sort] += 1;
         }
         self.column(key).push(number);
         Some(number)
@@ -141,6 +166,7 @@ impl<'a> Chunk<'a> {
             };
             self.text(Key::Because, Some(because));
             self.link(Key::Cause, item);
+            self.awaited.extend(item.map(|id| id.0 / CHUNK_ITEMS));
             self.number(
                 Key::Lag,
                 Some((causes.clocks.aligned(node, ready) - firing.time).max(Nanos::ZERO)),
@@ -151,7 +177,9 @@ impl<'a> Chunk<'a> {
     fn item(&mut self, item: &Item) {
         let (run, causes, times) = (self.run, self.sources.causes, item.times());
         let is_task = matches!(item, Item::Work(work) if work.kind.is_task());
+        self.sort = sort_of(item);
         self.text(Key::Kind, Some(item.kind()));
+        self.text(Key::Tag, self.sources.tags.tag(run, item));
         self.text(Key::Name, Some(run.item_name(item)));
         let mut main = None;
         each_place(run, item, |place| main = main.or(Some(place)));
@@ -337,7 +365,7 @@ impl<'a> Chunk<'a> {
     }
 
     fn instance(&mut self, instance: &Instance) {
-        let (run, Sources { profile, relations, .. }) = (self.run, self.sources);
+        let (run, Sources { profile, relations, holders, .. }) = (self.run, self.sources);
         let layouts = run.layouts();
         self.number(Key::Size, Some(instance.size));
         self.link(
@@ -365,8 +393,12 @@ impl<'a> Chunk<'a> {
             self.text(Key::Layout, layout.order());
             self.number(Key::Padding, profile.padding(instance));
         }
+        let position = run.instances.position(instance);
+        let writer = profile.last_writer(instance);
+        self.text(Key::Writer, run.op_label(writer));
+        self.link(Key::WriterItem, run.operations.get(writer).and_then(|operation| operation.item));
         if let Some(uses) = profile.lifespans().of(run, instance) {
-            let (users, count) = relations.users(run.instances.position(instance));
+            let (users, count) = relations.users(position);
             self.number(Key::LastUse, Some(uses.last.0.stop));
             self.text(Key::LastSource, run.op_label(uses.last.1));
             self.number(Key::UserCount, Some(count as i64));
@@ -375,16 +407,26 @@ impl<'a> Chunk<'a> {
                 self.text(Key::Access, Some(user.access.name().replace('_', " and ")));
             }
         }
+        let holders = &holders[holders.partition_point(|change| change.0 < position)..];
+        for (_, time, holder) in holders.iter().take_while(|change| change.0 == position) {
+            self.number(Key::Holders, Some(*time));
+            self.text(Key::Holder, Some(&**holder));
+        }
     }
 }
 
-/// The terms of a chunk, each with the number of items that search finds by it.
-pub type Terms = Vec<(String, u32)>;
+/// What leads to a chunk.
+pub struct Index {
+    /// Its terms, each with the items that search finds by it.
+    pub terms: Vec<(String, Finds)>,
+    /// The chunks with an item that one of its own waited for.
+    pub awaited: BTreeSet<u64>,
+}
 
 /// The blob of chunk `number`. An item outside the window has no facts.
-pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Terms)> {
+pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Index)> {
     let run = &sources.profile.run;
-    let (keys, texts, terms, known) = Default::default();
+    let (keys, texts, terms, sort, awaited, known) = Default::default();
     let mut chunk = Chunk {
         run,
         sources,
@@ -392,6 +434,8 @@ pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Terms)> {
         values: vec![Column::default(); KEYS.len()],
         texts,
         terms,
+        sort,
+        awaited,
         known,
     };
     for item in
@@ -407,12 +451,7 @@ pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Terms)> {
     texts.sort_unstable_by_key(|(_, (number, _))| *number);
     chunk.values.push(chunk.keys);
     let blob = blob(&json!(texts.iter().map(|text| &text.0).collect::<Vec<_>>()), &chunk.values)?;
-    Ok((
-        blob,
-        texts
-            .into_iter()
-            .filter(|text| text.1.1 > 0)
-            .map(|(text, (_, finds))| (text.into_owned(), finds))
-            .collect(),
-    ))
+    let terms = texts.into_iter().filter(|text| text.1.1 != Finds::default());
+    let terms = terms.map(|(text, (_, finds))| (text.into_owned(), finds)).collect();
+    Ok((blob, Index { terms, awaited: chunk.awaited }))
 }

@@ -7,17 +7,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lanes::{Entry, stack};
 use super::sections::{Place, Section, each_place};
+use super::tags::Tags;
 use crate::memory::{Members, memory_groups};
 use crate::model::words::kind_in_name;
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans};
 use crate::run::{CapacityModel, Item, Processor};
+use crate::store::records::CallKind;
 use crate::time::{Activity, Side, Stretch, processor_groups};
 use crate::{Grouping, Profile};
 
 /// The height of a lane in pixels, and of the lanes of ever smaller instances.
 const HEIGHTS: [u32; 4] = [16, 11, 7, 4];
 /// How finely the whole machine's processors and channels are drawn.
-const MACHINE_BINS: usize = 4096;
+pub const MACHINE_BINS: usize = 4096;
 
 /// What a bar's item is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +39,9 @@ pub struct Bar {
     pub lane: u32,
     pub state: State,
     pub on_path: bool,
+    /// What totals need. For a transfer, its bytes on this channel; for a call inside a task, its
+    /// id less that task's; for a task, 1 on each bar but its first.
+    pub amount: i64,
 }
 
 /// A value over time.
@@ -45,8 +50,9 @@ pub struct Strip {
     /// `busy` (a count, out of `top`), `share` (of `top`), `bytes` or `rate`.
     pub unit: &'static str,
     pub top: i64,
-    /// A static capacity.
+    /// What bytes are measured against under `model`.
     pub capacity: Option<Bytes>,
+    pub model: Option<CapacityModel>,
 }
 
 pub struct Row<'a> {
@@ -59,6 +65,9 @@ pub struct Row<'a> {
 
 /// A name, which decides a bar's colour, and a note.
 pub type Label<'a> = (Cow<'a, str>, Cow<'a, str>);
+
+/// The kind of the items that have a label, and their tag if they have one.
+pub type Class = (&'static str, Option<&'static str>);
 
 /// What a group's rows are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,24 +98,62 @@ pub struct Group<'a> {
     pub strips: Vec<Strip>,
     pub bars: Vec<Bar>,
     pub labels: Vec<Label<'a>>,
-    known_labels: FxHashMap<Label<'a>, u32>,
+    /// One for each label.
+    pub classes: Vec<Class>,
+    /// Whether its rows are processors that run the application's tasks.
+    pub is_application: bool,
+    known_labels: FxHashMap<(Label<'a>, Class), u32>,
     lanes: u32,
 }
 
-fn bytes(steps: &Steps, capacity: Option<Bytes>) -> Strip {
-    Strip { top: steps.peak().0, steps: steps.bare(), unit: "bytes", capacity }
+fn bytes(steps: &Steps, model: CapacityModel, capacity: Option<Bytes>) -> Strip {
+    Strip { top: steps.peak().0, steps: steps.bare(), unit: "bytes", capacity, model: Some(model) }
+}
+
+fn plain(steps: Steps<i64>, unit: &'static str, top: i64) -> Strip {
+    Strip { steps, unit, top, capacity: None, model: None }
+}
+
+/// Static and dynamic memories never share a group, on a node or across the machine.
+fn memory_kind(kind: &str, model: CapacityModel) -> String {
+    format!("{} memory, {}", kind_in_name(kind), model.name())
+}
+
+/// A bar's [`Bar::amount`], if it is its item's first.
+fn amount(item: &Item, place: Place) -> i64 {
+    match (item, place) {
+        (Item::Transfer(transfer), Place::Channel(key)) => {
+            transfer.channels().find(|share| share.0 == key).map_or(0, |share| share.1.0)
+        }
+        (Item::Call(call), _) if call.kind != CallKind::AsyncEffect => {
+            call.caller.map_or(0, |caller| call.id.0 as i64 - caller.0 as i64)
+        }
+        _ => 0,
+    }
 }
 
 impl<'a> Group<'a> {
     fn new(name: String, family: Family) -> Self {
-        let (rows, strips, bars, labels, known_labels, lanes) = Default::default();
-        Self { name, family, rows, strips, bars, labels, known_labels, lanes }
+        let (rows, strips, bars, labels, classes, known_labels, lanes) = Default::default();
+        let is_application = false;
+        Self {
+            name,
+            family,
+            rows,
+            strips,
+            bars,
+            labels,
+            classes,
+            is_application,
+            known_labels,
+            lanes,
+        }
     }
 
-    fn label(&mut self, label: Label<'a>) -> u32 {
-        self.known_labels.get(&label).copied().unwrap_or_else(|| {
-            self.known_labels.insert(label.clone(), self.labels.len() as u32);
-            self.labels.push(label);
+    fn label(&mut self, label: Label<'a>, class: Class) -> u32 {
+        *self.known_labels.entry((label, class)).or_insert_with_key(|(label, _)| {
+            self.labels.push(label.clone());
+            self.classes.push(class);
             self.labels.len() as u32 - 1
         })
     }
@@ -119,16 +166,19 @@ impl<'a> Group<'a> {
         entries: &mut [Entry],
         path: &FxHashSet<ItemId>,
     ) -> u32 {
+        let tags = Tags::of(profile);
         let lanes = stack(entries, |&Entry { span, id, .. }, lane| {
             let Some(item) = profile.run.item(id) else { return };
-            let label = self.label(item_label(profile, &item));
-            let bar = Bar {
+            let class = (item.kind(), tags.tag(&profile.run, &item));
+            let label = self.label(item_label(profile, &item), class);
+            let mut bar = Bar {
                 span,
                 id,
                 label,
                 lane: self.lanes + lane,
                 state: State::Running,
                 on_path: path.contains(&id),
+                amount: amount(&item, place),
             };
             let waits = match item {
                 Item::Work(work) if !matches!(place, Place::Processor(_, Side::Device)) => {
@@ -147,7 +197,7 @@ impl<'a> Group<'a> {
             for (until, state) in parts.chain([(span.stop, State::Running)]) {
                 if until > from || span.is_empty() {
                     self.bars.push(Bar { span: Span::new(from, until), state, ..bar });
-                    from = until;
+                    (from, bar.amount) = (until, 1);
                 }
             }
         });
@@ -178,7 +228,8 @@ impl<'a> Group<'a> {
                 row.lanes.push((self.add_lanes(profile, place, entries, path), height));
             }
             row.strip = Some(self.strips.len());
-            self.strips.push(bytes(&profile.occupancy()[at].live, capacity(profile, at)));
+            let held = &profile.occupancy()[at];
+            self.strips.push(bytes(&held.live, run.machine.memories[at].model, held.capacity));
         } else {
             row.lanes.push((self.add_lanes(profile, place, &mut entries, path), HEIGHTS[0]));
         }
@@ -209,10 +260,6 @@ fn item_label<'a>(profile: &'a Profile, item: &Item) -> Label<'a> {
     }
 }
 
-fn capacity(profile: &Profile, at: MemoryIndex) -> Option<Bytes> {
-    profile.run.machine.memories[at].static_capacity()
-}
-
 fn processor_kind(kind: Option<ProcKind>, name: &str, side: Side) -> String {
     if kind == Some(ProcKind::GPU) || side == Side::Device {
         format!("{} {}", kind_in_name(name), side.name())
@@ -234,13 +281,21 @@ fn rank(kind: Option<ProcKind>) -> usize {
     order.iter().position(|&known| Some(known) == kind).unwrap_or(9)
 }
 
+/// The live bytes of the memories that are like `one`. Those of its node that hold nothing have no
+/// row, but count in the capacity, as they do in the tables.
+fn memory_summary(profile: &Profile, one: MemoryIndex) -> Strip {
+    let memories = &profile.run.machine.memories;
+    let sort = |at: MemoryIndex| (memories[at].kind, memories[at].model, memories[at].node());
+    let alike = memories.indexes().filter(|&at| sort(at) == sort(one));
+    let held: Vec<_> = alike.map(|at| &profile.occupancy()[at]).collect();
+    let live = Steps::sum(held.iter().map(|held| &held.live));
+    bytes(&live, memories[one].model, held.iter().map(|held| held.capacity).sum())
+}
+
 /// The strip of a group with these rows.
 fn summary(profile: &Profile, rows: &[(Place, Vec<Entry>)]) -> Strip {
-    let memories =
-        rows.iter().filter_map(|row| if let Place::Memory(at) = row.0 { Some(at) } else { None });
-    if memories.clone().next().is_some() {
-        let live = Steps::sum(memories.clone().map(|at| &profile.occupancy()[at].live));
-        return bytes(&live, memories.map(|at| capacity(profile, at)).sum());
+    if let Some(&(Place::Memory(at), _)) = rows.first() {
+        return memory_summary(profile, at);
     }
     let busy = rows.iter().flat_map(|(place, entries)| match *place {
         Place::Processor(at, side) => profile.busy().each[at].spans(side).collect(),
@@ -250,12 +305,7 @@ fn summary(profile: &Profile, rows: &[(Place, Vec<Entry>)]) -> Strip {
             spans
         }
     });
-    Strip {
-        steps: Steps::from_spans(busy.map(|span| (span, 1))),
-        unit: "busy",
-        top: rows.len() as i64,
-        capacity: None,
-    }
+    plain(Steps::from_spans(busy.map(|span| (span, 1))), "busy", rows.len() as i64)
 }
 
 /// The groups of one section, each made when it is asked for. `path` holds the items to mark.
@@ -289,18 +339,19 @@ pub fn of_section<'a>(
                 (rank(kind), processor_kind(kind, &run.strings[kind_name], side), Family::Processor)
             }
             Place::Nowhere(_) => (10, "unplaced".into(), Family::Processor),
-            Place::Memory(at) => (
-                11,
-                format!("{} memory", kind_in_name(&run.strings[run.machine.memories[at].kind])),
-                Family::Memory,
-            ),
-            Place::Channel(_) => (12, "channels".into(), Family::Channel),
+            Place::Memory(at) => {
+                let memory = &run.machine.memories[at];
+                let rank = 11 + memory.model as usize;
+                (rank, memory_kind(&run.strings[memory.kind], memory.model), Family::Memory)
+            }
+            Place::Channel(_) => (14, "channels".into(), Family::Channel),
         };
         kinds.entry(key).or_default().push((place, entries));
     }
-    kinds.into_iter().map(move |((_, name, family), mut rows)| {
+    kinds.into_iter().map(move |((order, name, family), mut rows)| {
         rows.sort_by_key(|row| row.0);
         let mut group = Group::new(name, family);
+        group.is_application = order <= rank(Some(ProcKind::PYTHON));
         group.strips.push(summary(profile, &rows));
         rows.into_iter().for_each(|(place, entries)| group.add_row(profile, place, entries, path));
         group.bars.shrink_to_fit();
@@ -327,6 +378,7 @@ pub fn of_path<'a>(profile: &'a Profile, path: &[Stretch]) -> Group<'a> {
                 stretch
                     .phase()
                     .map_or_else(|| item_label(profile, &item), |phase| (phase.into(), "".into())),
+                (item.kind(), None),
             );
             let state = if activity <= Activity::Runtime { State::Running } else { State::Ready };
             group.bars.push(Bar {
@@ -336,6 +388,7 @@ pub fn of_path<'a>(profile: &'a Profile, path: &[Stretch]) -> Group<'a> {
                 lane,
                 state,
                 on_path: true,
+                amount: 0,
             });
         }
     }
@@ -344,7 +397,8 @@ pub fn of_path<'a>(profile: &'a Profile, path: &[Stretch]) -> Group<'a> {
 
 /// Each kind across the machine, as a strip with no rows.
 pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
-    const WHOLE: f64 = 1000.0;
+    /// What one busy processor counts for.
+    const ONE_BUSY: usize = 1000;
     let bins = Bins::new(profile.run.window.span, MACHINE_BINS);
     let binned = |values: Vec<f64>| {
         Steps::from_levels(
@@ -356,37 +410,32 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
     processors.sort_by_key(|group| (rank(group.kind), std::cmp::Reverse(group.side)));
     let mut groups = Vec::new();
     for group in processors.iter().filter(|group| group.total() > Nanos::ZERO) {
-        let steps =
-            binned(group.bin_utilizations(bins).into_iter().map(|share| share * WHOLE).collect());
-        let strip = Strip { steps, unit: "share", top: WHOLE as i64, capacity: None };
+        let top = ONE_BUSY * group.members.len();
+        let shares = group.bin_utilizations(bins).into_iter();
+        let strip =
+            plain(binned(shares.map(|share| share * top as f64).collect()), "share", top as i64);
         groups.push(only(
             processor_kind(group.kind, group.kind_name, group.side),
             Family::Processor,
             strip,
         ));
     }
-    for group in memory_groups(profile, Grouping::Kind)
-        .into_iter()
-        .filter(|group| group.covers != Members::Combined && group.live.peak() > Bytes::ZERO)
-    {
-        let is_static = group.covers == Members::Model(CapacityModel::Static);
-        let name = format!(
-            "{} memory{}",
-            kind_in_name(group.kind),
-            if is_static { String::new() } else { format!(", {}", group.covers.name()) }
-        );
-        groups.push(only(
-            name,
-            Family::Memory,
-            bytes(&group.live, group.capacity.filter(|_| is_static)),
-        ));
+    for group in memory_groups(profile, Grouping::Kind) {
+        if let Members::Model(model) = group.covers
+            && group.live.peak() > Bytes::ZERO
+        {
+            let strip = bytes(&group.live, model, group.capacity);
+            groups.push(only(memory_kind(group.kind, model), Family::Memory, strip));
+        }
     }
     let moved = profile.traffic().throughput(bins);
     let rates = bins.iter().enumerate().map(|(at, bin)| {
         (moved.iter().map(|route| route[at]).sum::<f64>() * 1e9 / bin.len().as_f64()).min(1e18)
     });
     let steps: Steps<i64> = binned(rates.collect());
-    let strip = Strip { top: steps.peak(), steps, unit: "rate", capacity: None };
-    groups.extend((strip.top > 0).then(|| only("channels".into(), Family::Channel, strip)));
+    let top = steps.peak();
+    groups.extend(
+        (top > 0).then(|| only("channels".into(), Family::Channel, plain(steps, "rate", top))),
+    );
     groups
 }

@@ -1,11 +1,13 @@
 //! Writes the data that the timeline viewer reads. docs/timeline.md describes the files.
 
+mod activity;
 mod details;
 pub(crate) mod groups;
 mod lanes;
 mod pack;
 mod relations;
 pub(crate) mod sections;
+mod tags;
 mod tiles;
 
 use std::collections::BTreeMap;
@@ -15,13 +17,16 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
-use self::details::{CHUNK_ITEMS, KEYS, Sources};
-use self::groups::Group;
+use self::activity::Activity;
+use self::details::{CHUNK_ITEMS, Finds, Index, KEYS, SORTS, Sources};
+use self::groups::{Group, MACHINE_BINS};
 use self::pack::{Out, Packer, blob, write_script};
 use self::relations::Relations;
 use self::sections::{Section, sections};
+use self::tags::Tags;
 use self::tiles::{COLUMNS, Tile};
 use crate::Profile;
+use crate::memory::changes_of_holder;
 use crate::model::{Nanos, NodeId, Span};
 use crate::time::{Causes, critical_path};
 
@@ -54,16 +59,24 @@ impl<'a> Batch<'a> {
             .rows
             .iter()
             .map(|row| json!({"name": row.name, "lanes": row.lanes, "strip": row.strip}));
-        let strips = group
-            .strips
-            .iter()
-            .map(|strip| json!({"unit": strip.unit, "top": strip.top, "capacity": strip.capacity}));
+        let strips = group.strips.iter().map(|strip| {
+            json!({
+                "unit": strip.unit,
+                "top": strip.top,
+                "topTime": strip.model.and_then(|_| strip.steps.peak_time()),
+                "capacity": strip.capacity,
+                "model": strip.model.map(|model| model.name()),
+            })
+        });
+        let labels = group.labels.iter().zip(&group.classes);
+        let labels = labels.map(|((name, note), (kind, tag))| json!([name, note, kind, tag]));
         Ok(json!({
             "name": group.name,
             "family": group.family.name(),
             "rows": Value::from_iter(rows),
             "strips": Value::from_iter(strips),
-            "labels": group.labels,
+            "labels": Value::from_iter(labels),
+            "isApplication": group.is_application,
             "tiles": tiles,
         }))
     }
@@ -75,11 +88,21 @@ impl<'a> Batch<'a> {
         node: Option<NodeId>,
         groups: impl Iterator<Item = Group<'g>>,
     ) -> io::Result<Value> {
+        let mut activity = Activity::new(self.span);
+        let groups = groups.inspect(|group| {
+            if node.is_some() {
+                activity.add(group)
+            }
+        });
         let groups = groups.map(|group| self.group(group)).collect::<io::Result<Vec<_>>>()?;
         let kinds = Value::from_iter(groups.iter().map(|group| group["name"].clone()));
-        Ok(
-            json!({"name": name, "node": node, "kinds": kinds, "address": self.top.add(blob(&groups.into(), &[])?)?}),
-        )
+        Ok(json!({
+            "name": name,
+            "node": node,
+            "kinds": kinds,
+            "activity": activity.finish(),
+            "address": self.top.add(blob(&groups.into(), &[])?)?,
+        }))
     }
 
     fn finish(mut self) -> io::Result<()> {
@@ -101,43 +124,50 @@ fn batches(sections: Vec<Section<'_>>) -> Vec<Vec<Section<'_>>> {
     batches
 }
 
-/// Writes every item's details, and the index from each term to the chunks that have it.
+/// Writes every item's details, and two indexes: from each term to the chunks that have it, and
+/// from each chunk to those with an item that waited for one of its own.
 fn write_details(sources: &Sources, out: Out) -> io::Result<()> {
     let chunks = sources.profile.run.item_count().div_ceil(CHUNK_ITEMS);
     let write_file = |file: u64| {
         let numbers = file * CHUNKS_IN_A_FILE..chunks.min((file + 1) * CHUNKS_IN_A_FILE);
-        let (blobs, terms): (Vec<_>, Vec<_>) =
+        let (blobs, indexes): (Vec<_>, Vec<_>) =
             numbers.map(|number| details::chunk(sources, number)).collect::<io::Result<_>>()?;
-        write_script(out, &format!("items{file}"), &blobs).map(|()| terms)
+        write_script(out, &format!("items{file}"), &blobs).map(|()| indexes)
     };
     let files = (0..chunks.div_ceil(CHUNKS_IN_A_FILE))
         .into_par_iter()
         .map(write_file)
         .collect::<io::Result<Vec<_>>>()?;
-    let mut index = BTreeMap::<_, (u64, Vec<usize>)>::new();
-    for (chunk, terms) in files.into_iter().flatten().enumerate() {
+    let mut index = BTreeMap::<_, (Finds, Vec<usize>)>::new();
+    let mut waiters = vec![Vec::new(); chunks as usize];
+    for (chunk, Index { terms, awaited }) in files.into_iter().flatten().enumerate() {
         for (term, finds) in terms {
-            let (count, chunks) = index.entry(term).or_default();
-            *count += u64::from(finds);
+            let (counts, chunks) = index.entry(term).or_default();
+            counts.iter_mut().zip(finds).for_each(|(count, more)| *count += more);
             chunks.push(chunk);
         }
+        awaited.into_iter().for_each(|cause| waiters[cause as usize].push(chunk));
     }
-    let terms = index.into_iter().map(|(term, (count, chunks))| json!([term, count, chunks]));
-    write_script(out, "terms", &[blob(&terms.collect(), &[])?])
+    let terms = index.into_iter().map(|(term, (counts, chunks))| json!([term, counts, chunks]));
+    write_script(out, "terms", &[blob(&terms.collect(), &[])?])?;
+    write_script(out, "waiters", &[blob(&json!(waiters), &[])?])
 }
 
 /// Gives `out` each of the timeline's scripts. The critical path is among them if the run was
 /// read with its event graph.
 pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
     let run = &profile.run;
-
+    let tags = Tags::of(profile);
     let path = {
         let causes = Causes::new(run);
-        let (path, relations) = rayon::join(
+        let (path, (holders, relations)) = rayon::join(
             || if causes.has_graph() { critical_path(profile, &causes) } else { Vec::new() },
-            || Relations::new(run),
+            || (changes_of_holder(profile), Relations::new(run)),
         );
-        write_details(&Sources { profile, causes: &causes, relations: &relations }, out)?;
+        write_details(
+            &Sources { profile, causes: &causes, relations: &relations, holders: &holders, tags },
+            out,
+        )?;
         path
     };
     let on_path: FxHashSet<_> = path.iter().map(|stretch| stretch.item).collect();
@@ -187,6 +217,10 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
         "chunkItems": CHUNK_ITEMS,
         "fileChunks": CHUNKS_IN_A_FILE,
         "keys": KEYS,
+        "sorts": SORTS,
+        "machineBins": MACHINE_BINS,
+        "hasGraph": !path.is_empty(),
+        "largestPeak": profile.occupancy().iter().map(|held| held.peak).max(),
         "sections": entries,
     });
     write_script(out, "index", &[blob(&index, &[])?])

@@ -31,16 +31,17 @@ fn look(bar: &Bar) -> u64 {
     u64::from(bar.label) << 3 | u64::from(bar.on_path) << 2 | bar.state as u64
 }
 
-fn exact(bars: &[Bar]) -> [Column; 5] {
-    let [mut lane, mut start, mut length, mut looks, mut id] = <[Column; 5]>::default();
+fn exact(bars: &[Bar]) -> [Column; 6] {
+    let [mut lane, mut start, mut length, mut looks, mut id, mut amount] = <[Column; 6]>::default();
     for bar in bars {
         lane.push_step(bar.lane);
         start.push_step(bar.span.start);
         length.push(bar.span.len().0 as u64);
         looks.push(look(bar));
         id.push_step(bar.id.0 as i64);
+        amount.push_signed(bar.amount);
     }
-    [lane, start, length, looks, id]
+    [lane, start, length, looks, id, amount]
 }
 
 /// Each column of a lane takes the look of its longest running bar, paler if mostly idle.

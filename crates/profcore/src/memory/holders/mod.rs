@@ -184,6 +184,25 @@ fn each_holding<'a>(
     }
 }
 
+/// An instance, and who holds it from a moment on.
+pub type HolderChange<'a> = (InstanceIndex, Nanos, Cow<'a, str>);
+
+/// The source lines that hold each of Legion's instances, by instance and then by time.
+pub fn changes_of_holder(profile: &Profile) -> Vec<HolderChange<'_>> {
+    let mut changes = Vec::<HolderChange>::new();
+    let every = |instance: &Instance, from| instance.legion().map(|_| from);
+    each_holding(profile, By::Source, every, |instance, span, name, _| {
+        let at = profile.run.instances.position(instance);
+        if let Name::Text(name) = name
+            && !span.is_empty()
+            && changes.last().is_none_or(|last| last.0 != at || last.2 != name)
+        {
+            changes.push((at, span.start, name));
+        }
+    });
+    changes
+}
+
 /// What one holder has of one memory at one moment.
 #[derive(Clone, Debug)]
 pub struct Holding {
