@@ -3,58 +3,14 @@
 import functools
 import http.server
 import threading
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from conftest import RING
 from logwriter import MIB, SAMPLES, Log
 from playwright.sync_api import expect
+from viewing import details, go, nanoseconds, place, settled, span, view
 
 import profview
-
-NAMES, RULER = 230, 24
-
-
-def settled(page):
-    page.wait_for_selector('#timeline[aria-busy="false"]')
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done, 200)))")
-    page.wait_for_selector('#timeline[aria-busy="false"]')
-    return page
-
-
-def view(page):
-    return {
-        key: values[0]
-        for key, values in parse_qs(
-            urlsplit(settled(page).evaluate("location.href")).fragment
-        ).items()
-    }
-
-
-def span(page):
-    return tuple(map(int, view(page)["t"].split(",")))
-
-
-def details(page):
-    facts = settled(page).locator("#details > dl")
-    return dict(
-        zip(
-            facts.locator("dt").all_inner_texts(),
-            facts.locator("dd").all_inner_texts(),
-            strict=True,
-        )
-    )
-
-
-def go(page, fragment):
-    page.evaluate("(hash) => { location.hash = hash }", fragment)
-    return settled(page)
-
-
-def place(page, share, y):
-    """A point of the plot: `share` of the way across, and `y` below the ruler."""
-    box = page.locator("#canvas").bounding_box()
-    return box["x"] + NAMES + share * (box["width"] - NAMES), box["y"] + RULER + y
 
 
 @pytest.fixture(params=["file", "http"])
@@ -78,6 +34,10 @@ def site(request, cli, visit, tmp_path):
 
 
 only_file = pytest.mark.parametrize("site", ["file"], indirect=True)
+
+
+def times(shown):
+    return nanoseconds(shown["Start"]), nanoseconds(shown["Stop"])
 
 
 def test_zoom_pan_and_undo(site, ring):
@@ -107,11 +67,7 @@ def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
     settled(page).click("#results .items a")
     copy = ring.copies.filter(id=int(view(page)["item"])).row(0, named=True)
     shown = details(page)
-    assert (shown["Start"], shown["Stop"], shown["Source"]) == (
-        f"{copy['start_ns']:,} ns",
-        f"{copy['stop_ns']:,} ns",
-        copy["source"],
-    )
+    assert (times(shown), shown["Source"]) == ((copy["start_ns"], copy["stop_ns"]), copy["source"])
     assert span(page)[0] < copy["start_ns"] < copy["stop_ns"] < span(page)[1]
 
     page.click("#details dt:text-is('To') + dd a")
@@ -129,7 +85,8 @@ def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
     page.click("#undo")
     assert int(view(page)["item"]) == copy["id"]
     page.click("#redo")
-    settled(page).reload()
+    assert view(page) == before
+    page.reload()
     assert (details(page), view(page)) == (shown, before)
     assert page.input_value("#query") == "EXCHANGE copy"
 
@@ -141,20 +98,17 @@ def test_details_equal_the_tables(site):
     for table in ("tasks", "meta_tasks", "calls", "fills"):
         for row in run.table(table).sample(3, seed=1).rows(named=True):
             shown = details(go(page, f"item={row['id']}"))
-            assert (shown["Start"], shown["Stop"]) == (
-                f"{row['start_ns']:,} ns",
-                f"{row['stop_ns']:,} ns",
-            )
+            assert times(shown) == (row["start_ns"], row["stop_ns"])
             assert page.inner_text("#details h2").startswith(row.get("name", "fill"))
     task = run.tasks.filter(name="calc_new_currents").row(-1, named=True)
-    assert (
-        details(go(page, f"item={task['id']}"))["Kernels start"] == f"{task['gpu_start_ns']:,} ns"
-    )
-    linked = page.locator("#details li a").evaluate_all(
+    shown = details(go(page, f"item={task['id']}"))
+    assert nanoseconds(shown["Kernels start"]) == task["gpu_start_ns"]
+    instances = page.locator("#details h3:text-is('Instances') + ul")
+    linked = instances.locator("a").evaluate_all(
         "(links) => links.map((link) => +link.dataset.item)"
     )
     assert set(linked) <= set(run.uses.filter(item=task["id"])["instance"])
-    assert "read, " in page.inner_text("#details ul")
+    assert "read, " in instances.inner_text()
     page.click("#details dt:text-is('Creator') + dd a")
     assert int(view(page)["item"]) == run.meta_tasks.filter(fevent=task["creator"])["id"].item()
 
@@ -178,7 +132,7 @@ def test_among_many_items_each_is_exact_and_a_brief_peak_survives(site, write):
     assert "48 MiB" in tips
     go(page, "t=31234000,31234020")
     page.mouse.click(*place(page, 0.5, 24 + 26 + 10))
-    assert (details(page)["Start"], details(page)["Stop"]) == ("31,234,000 ns", "31,234,400 ns")
+    assert times(details(page)) == (31_234_000, 31_234_400)
 
 
 @only_file
@@ -204,7 +158,7 @@ def test_filters_a_finding_and_the_path(site):
         pictures.append(picture())
     assert len(set(pictures)) == 5
     assert view(page) == {"nodes": "5", "hide": "utility", "path": "1"}
-    page.click("a.moment")
+    page.click(".chip:has-text('Leak')")
     assert span(page)[0] < leak["start_ns"] < span(page)[0] + (span(page)[1] - span(page)[0]) / 3
     assert "nodes" not in view(page)
 

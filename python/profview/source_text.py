@@ -7,7 +7,6 @@ end only chooses among the source files in those folders.
 import os
 import re
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,17 +34,22 @@ class SourceText(NamedTuple):
 
     def of(self, provenances: Iterable[str | None]) -> dict[str | None, str]:
         """The text of each of a run's `path:line` that has one, without its indentation."""
+        files = self.files_of(provenances)
+        texts = {key: files[key][int(key.rpartition(":")[2]) - 1] for key in filter(None, files)}
+        return {key: text.strip() for key, text in texts.items() if text.strip()}
+
+    def files_of(self, provenances: Iterable[str | None]) -> dict[str | None, list[str]]:
+        """The lines of the file of each of a run's `path:line` that has one."""
         wanted: dict[str, dict[str, int]] = {}
         for provenance in provenances:
             if found := re.fullmatch(r"([^\0]+):([1-9][0-9]{0,8})", provenance or ""):
                 wanted.setdefault(os.path.normpath(found[1]), {})[found[0]] = int(found[2])
-        texts: dict[str | None, str] = {}
+        texts: dict[str | None, list[str]] = {}
         for path, file in self._files(wanted).items():
-            last = max(wanted[path].values())
             # A file that lacks a logged line has changed, and its other lines may have moved.
-            if len(lines := _first_lines(file, last)) == last:
-                texts |= {key: lines[number - 1] for key, number in wanted[path].items()}
-        return {key: text for key, text in texts.items() if text}
+            if len(lines := _lines(file)) >= max(wanted[path].values()):
+                texts |= dict.fromkeys(wanted[path], lines)
+        return texts
 
     def _files(self, paths: Iterable[str]) -> dict[str, Path]:
         """The file of each logged path. One that several paths fit equally well is nobody's."""
@@ -102,14 +106,14 @@ def source_file(path: Path) -> Path | None:
     return file if _is_source(file) else None
 
 
-def _first_lines(file: Path, count: int) -> list[str]:
-    """At most `count` lines, decoded and numbered as Python does it; none if that fails."""
+def _lines(file: Path) -> list[str]:
+    """A file's lines, decoded and numbered as Python does it; none if that fails."""
     import tokenize
 
     try:
         if file.stat().st_size > MOST_FILE_BYTES:
             return []
         with tokenize.open(file) as lines:
-            return [line.strip() for line in islice(lines, count)]
+            return [line.rstrip() for line in lines]
     except (OSError, SyntaxError, UnicodeError, LookupError):
         return []

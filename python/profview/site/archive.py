@@ -3,22 +3,23 @@
 import json
 import shutil
 from pathlib import Path
-from urllib.parse import urlencode
 
+from profview import units
 from profview.output import folders
+from profview.report.findings import MOST_COSTLY, first_findings
 from profview.report.summary import summary
-from profview.site import markup, page, sections, viewer
+from profview.site import markup, page, pointers, sections, viewer
 from profview.site.render import SITE_FILES
-from profview.tables import Row, Tables
+from profview.tables import Tables
 
-SITE_FORMAT = 1
+SITE_FORMAT = 2
 
 
 def write_site(tables: Tables, target: Path, *, force: bool) -> None:
     """Write the site to the folder `target`."""
     with folders.writing(target, "site", SITE_FORMAT, force=force) as folder:
         (folder / "data").mkdir()
-        tables.with_events().write_timeline(folder / "data")
+        viewer.write_data(tables, folder / "data")
         for source in (page.plotly_script(), SITE_FILES / "page.js"):
             shutil.copyfile(source, folder / source.name)
         texts = {
@@ -37,23 +38,15 @@ def _document(tables: Tables) -> str:
         or any(tables["processors"].column("busy_ns"))
         or len(tables["channels"])
     )
+    findings, _ = first_findings(tables, markup.MOST_FINDINGS, MOST_COSTLY)
+    unresolved = tables.row("counts")["unresolved_copies"]
     return page.document(
         "site.html",
         tables,
-        notices=markup.incomplete(tables)
-        + markup.findings(tables, _moment if has_timeline else None),
+        caveats=markup.incomplete(tables),
+        findings=markup.findings(tables),
+        chips=[pointers.chip(finding, at) for at, finding in enumerate(findings)],
+        unresolved=unresolved and units.count(unresolved, "unresolved copy", "unresolved copies"),
         viewer=viewer.markup() if has_timeline else None,
         parts=list(sections.report(tables, sections.OVERVIEW + sections.TIMING)),
     )
-
-
-def _moment(finding: Row) -> str | None:
-    """A finding's address on the timeline."""
-    if finding["start_ns"] is None:
-        return None
-    place = {
-        "mark": f"{finding['start_ns']},{finding['stop_ns']}",
-        "node": finding["node"],
-        "row": finding["memory_name"],
-    }
-    return urlencode({key: value for key, value in place.items() if value is not None})

@@ -30,7 +30,7 @@ class Timeline:
 
     def __init__(self, tables: Tables, height: int) -> None:
         with tempfile.TemporaryDirectory(prefix="profview-") as folder:
-            tables.with_events().write_timeline(Path(folder))
+            viewer.write_data(tables, Path(folder))
             paths = sorted(Path(folder).iterdir())
             if sum(path.stat().st_size for path in paths) > MOST_NOTEBOOK_BYTES:
                 raise TooLargeError(

@@ -1,10 +1,19 @@
 """The timeline viewer's files, put together for a site or for a notebook."""
 
 import re
+from pathlib import Path
 
+from profview.site import program
 from profview.site.render import SITE_FILES, Html
+from profview.tables import Tables
 
 FILES = SITE_FILES / "timeline"
+
+
+def write_data(tables: Tables, folder: Path) -> None:
+    """Write the scripts that hold the viewer's data into `folder`."""
+    tables.with_events().write_timeline(folder)
+    (folder / "program.js").write_text(program.script(tables), "ascii")
 
 
 def markup() -> Html:

@@ -1,10 +1,12 @@
 // Colours. A name has the same one in every run.
 
+import { sortOf } from "./kinds.js";
+import { hits, labelTest, litText } from "./lighting.js";
 import { view } from "./state.js";
 
 /** Paul Tol's light scheme, which stays distinct under the common kinds of colour blindness. */
 const PALETTE = [0x77aadd, 0xee8866, 0xeedd88, 0xffaabb, 0x99ddff, 0x44bb99, 0xbbcc33, 0xaaaa00];
-const LIGHT = {
+export const LIGHT = {
   paper: 0xffffff,
   panel: 0xf4f6f8,
   band: 0xe3e8ee,
@@ -23,7 +25,13 @@ const DARK = {
   accent: 0x56b4e9,
 };
 /** @type {Record<string, number>} */
-export const STRIP_COLOURS = { processor: 0x3d8fc4, memory: 0x2aa889, channel: 0xc47fae };
+export const STRIP_COLOURS = {
+  processor: 0x3d8fc4,
+  static: 0x2aa889,
+  dynamic: 0xc49a2e,
+  unknown: 0x8a94a0,
+  channel: 0xc47fae,
+};
 export const ALARM = 0xd55e00;
 /** How strong a bar's colour is when it is running, ready and waiting. */
 const STRENGTHS = [1, 0.55, 0.22, 0];
@@ -58,40 +66,45 @@ export function pixel(colour, strength = 1, behind = 0) {
 }
 
 /** @param {string} name @returns {number} */
-function colourOf(name) {
+export function colourOf(name) {
   let hash = 0x811c9dc5;
   for (let at = 0; at < name.length; at++) hash = Math.imul(hash ^ name.charCodeAt(at), 0x01000193);
   return PALETTE[((hash ^ (hash >>> 15)) >>> 0) % PALETTE.length];
 }
 
-/** @type {WeakMap<object, {key: string, pixels: Uint32Array, strong: Uint8Array}>} */
+/**
+ * @typedef {object} Looks For each look in a group:
+ * @property {string} key
+ * @property {Uint32Array} bright Its colour when it is lit,
+ * @property {Uint32Array} dim and when it is not;
+ * @property {Uint8Array} lit and whether its label is lit.
+ */
+
+/** @type {WeakMap<object, Looks>} */
 const knownLooks = new WeakMap();
 
 /**
- * The colour of each look in a group, and whether it wins a pixel that it shares.
+ * Beside the source pane, a task has its line's colour.
  * @param {import("./outline.js").Group} group
  * @param {typeof LIGHT} theme
- * @returns {{pixels: Uint32Array, strong: Uint8Array}}
+ * @returns {Looks}
  */
 export function looksOf(group, theme) {
-  const query = view.query.startsWith("#") ? "" : view.query.toLowerCase().replaceAll('"', "");
-  const key = `${theme.paper} ${view.path} ${query}`;
+  const key = [theme.paper, view.path, view.program, view.query, hits.sort, litText()].join();
   const known = knownLooks.get(group);
   if (known?.key === key) return known;
-  const count = 8 * group.labels.length;
-  const looks = { key, pixels: new Uint32Array(count), strong: new Uint8Array(count) };
-  for (const [label, [name, note]] of group.labels.entries()) {
-    const [colour, matches] = [
-      colourOf(name),
-      query.split(" ").every((word) => `${name}\n${note}`.toLowerCase().includes(word)),
-    ];
+  const [count, test] = [8 * group.labels.length, labelTest(group)];
+  const [bright, dim] = [new Uint32Array(count), new Uint32Array(count)];
+  const looks = { key, bright, dim, lit: new Uint8Array(count) };
+  for (const [at, label] of group.labels.entries()) {
+    const [name, note, kind] = label;
+    const colour = colourOf(view.program && sortOf(kind) === "tasks" ? note || name : name);
+    const matches = test?.(label);
     for (let flags = 0; flags < 8; flags++) {
-      const isLit = query ? matches : flags >= 4 || !view.path;
       const strength = STRENGTHS[flags & 3];
-      looks.pixels[8 * label + flags] = isLit
-        ? pixel(colour, strength, theme.paper)
-        : pixel(theme.muted, 0.2 * strength, theme.paper);
-      looks.strong[8 * label + flags] = Number(isLit && strength === 1);
+      bright[8 * at + flags] = pixel(colour, strength, theme.paper);
+      dim[8 * at + flags] = pixel(theme.muted, 0.2 * strength, theme.paper);
+      looks.lit[8 * at + flags] = Number(matches ?? (flags >= 4 || !view.path));
     }
   }
   knownLooks.set(group, looks);

@@ -1,24 +1,48 @@
-// The tool bar and the keys.
+// The tool bar and the other buttons.
 
-import { canvas, scroller } from "./canvas.js";
 import { isDark } from "./colours.js";
 import { index } from "./data.js";
 import { byId, element, field } from "./dom.js";
-import { select, showItem } from "./navigation.js";
-import { searchFor } from "./search.js";
-import { panBy, past, refresh, showRange, travel, view, zoomBy } from "./state.js";
+import { litText, searchFor } from "./lighting.js";
+import { hasSelection } from "./panels.js";
+import { showResults, stepResult } from "./results.js";
+import { savePng, saveSvg } from "./save.js";
+import { canvas } from "./screen.js";
+import { choose, nothingLit, past, refresh, showRange, track, travel, view } from "./state.js";
 import { moment, parseNodes, parseTime } from "./units.js";
 
-const help = /** @type {HTMLDialogElement} */ (byId("help"));
+export const help = /** @type {HTMLDialogElement} */ (byId("help"));
 
 /** @param {Partial<typeof view>} changes */
-function rearrange(changes) {
+export function rearrange(changes) {
   Object.assign(view, changes);
   refresh("layout");
+  refresh("panels");
+}
+
+function putOut() {
+  rearrange({ ...nothingLit(), mark: null });
+}
+
+/** Closes the selection, or else the search, or else what is lit, or else the source pane. */
+export function closeNext() {
+  if (hasSelection()) choose({});
+  else if (view.query) searchFor("");
+  else if (litText() || view.mark) putOut();
+  else rearrange({ program: false });
+}
+
+/** @returns {boolean} Whether a plain drag selects, instead of zooming. */
+export function dragSelects() {
+  return byId("selecting").ariaPressed === "true";
+}
+
+function closeMenus() {
+  for (const id of ["kinds", "save"]) byId(id).removeAttribute("open");
 }
 
 /** @type {Record<string, () => unknown>} What each button does. */
-const BUTTONS = {
+export const BUTTONS = {
   whole: () => showRange(index.start, index.stop),
   undo: () => travel("undo"),
   redo: () => travel("redo"),
@@ -33,67 +57,18 @@ const BUTTONS = {
     document.documentElement.dataset.theme = isDark() ? "light" : "dark";
   },
   "help-button": () => (help.open ? help.close() : help.showModal()),
-  close: () => {
-    view.mark = null;
-    if (view.item === null) searchFor("");
-    select(null);
+  selecting: () => {
+    byId("selecting").ariaPressed = String(!dragSelects());
   },
+  totals: () => choose({ range: [Math.round(view.start), Math.round(view.stop)] }),
+  "program-button": () => rearrange({ program: !view.program }),
+  "save-svg": saveSvg,
+  "save-png": savePng,
+  lit: putOut,
+  "close-details": () => choose({}),
+  "close-results": () => searchFor(""),
+  "close-program": () => rearrange({ program: false }),
 };
-
-/** @type {Record<string, (fine: boolean) => unknown>} */
-const KEYS = {
-  arrowleft: (fine) => panBy(fine ? -0.01 : -0.1),
-  arrowright: (fine) => panBy(fine ? 0.01 : 0.1),
-  arrowup: (fine) => scroller.scrollBy(0, fine ? -10 : -80),
-  arrowdown: (fine) => scroller.scrollBy(0, fine ? 10 : 80),
-  "+": () => zoomBy(0.5),
-  "=": () => zoomBy(0.5),
-  "-": () => zoomBy(2),
-  "[": () => rearrange({ scale: Math.max(0.25, view.scale / 2) }),
-  "]": () => rearrange({ scale: Math.min(4, view.scale * 2) }),
-  "/": () => field("query").select(),
-  0: BUTTONS.whole,
-  f: () => view.item !== null && showItem(view.item),
-  u: BUTTONS.undo,
-  r: BUTTONS.redo,
-  c: BUTTONS.fold,
-  p: BUTTONS.path,
-  h: BUTTONS["help-button"],
-  "?": BUTTONS["help-button"],
-  escape: BUTTONS.close,
-};
-/** @type {Record<string, string>} The keys that `legion_prof`'s viewer takes with Ctrl. */
-const WITH_CONTROL = {
-  arrowleft: "u",
-  arrowright: "r",
-  z: "u",
-  y: "r",
-  "+": "+",
-  "=": "=",
-  "-": "-",
-  0: "0",
-};
-
-/** @param {KeyboardEvent} event */
-function press(event) {
-  const key = event.key.toLowerCase();
-  byId("tip").hidden = true;
-  if (event.target instanceof HTMLInputElement && event.target.type !== "checkbox") {
-    if (key === "escape") canvas.focus();
-    return;
-  }
-  const action = KEYS[event.ctrlKey || event.metaKey ? WITH_CONTROL[key] : key];
-  const isInView = canvas.getBoundingClientRect().bottom > innerHeight / 3;
-  if (
-    !action ||
-    !isInView ||
-    (event.altKey && key.startsWith("arrow")) ||
-    (help.open && key === "escape")
-  )
-    return;
-  event.preventDefault();
-  action(event.shiftKey);
-}
 
 function takeTimes() {
   const [start, stop] = ["from", "to"].map((id) =>
@@ -110,7 +85,7 @@ function kindChoice(kind) {
   box.addEventListener("change", () => {
     if (box.checked) view.hidden.delete(kind);
     else view.hidden.add(kind);
-    refresh("layout");
+    rearrange({});
   });
   return element("label", box, ` ${kind}`);
 }
@@ -123,10 +98,7 @@ export function listenToControls() {
   for (const id of ["from", "to"]) field(id).addEventListener("change", takeTimes);
   field("query").addEventListener("input", () => searchFor(field("query").value));
   field("query").addEventListener("keydown", (event) => {
-    if (event.key === "Enter")
-      /** @type {HTMLElement | null} */ (
-        document.querySelector("#results .items a, #results > a")
-      )?.click();
+    if (event.key === "Enter") track(showResults().then(() => stepResult(event.shiftKey ? -1 : 1)));
   });
   field("nodes").addEventListener("input", () => {
     const isValid = parseNodes(field("nodes").value) !== null;
@@ -134,8 +106,19 @@ export function listenToControls() {
     if (isValid) rearrange({ nodes: field("nodes").value, scroll: [0, 0] });
   });
   help.addEventListener("click", () => help.close());
-  canvas.addEventListener("pointerdown", () => byId("kinds").removeAttribute("open"));
-  document.addEventListener("keydown", press);
+  canvas.addEventListener("pointerdown", closeMenus);
+  byId("save-list").addEventListener("click", closeMenus);
+  byId("divider").addEventListener("pointerdown", (event) => {
+    event.preventDefault();
+    byId("divider").setPointerCapture(event.pointerId);
+  });
+  byId("divider").addEventListener("pointermove", ({ pointerId, clientX }) => {
+    if (byId("divider").hasPointerCapture(pointerId))
+      byId("side").style.setProperty(
+        "--width",
+        `${byId("side").getBoundingClientRect().right - clientX}px`,
+      );
+  });
 }
 
 /** @returns {string} Why there is little to see, if there is. */
@@ -170,4 +153,5 @@ export function updateControls() {
   if (!byId("status").className) byId("status").textContent = statusText();
   byId("path").ariaPressed = String(view.path);
   byId("fold").ariaPressed = String(view.folded);
+  byId("program-button").ariaPressed = String(view.program);
 }

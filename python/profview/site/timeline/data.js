@@ -2,7 +2,12 @@
 
 /**
  * @typedef {[string, number]} Address A script's name, and a position in it.
- * @typedef {{name: string, node: number | null, kinds: string[], address: Address}} SectionEntry
+ * @typedef {object} SectionEntry
+ * @property {string} name
+ * @property {number | null} node
+ * @property {string[]} kinds
+ * @property {{busy: number | null, bins: number[], peak: number}} activity
+ * @property {Address} address
  * @typedef {object} Index
  * @property {number} start
  * @property {number} stop
@@ -11,6 +16,10 @@
  * @property {number} chunkItems
  * @property {number} fileChunks
  * @property {[string, string][]} keys
+ * @property {string[]} sorts What search counts apart.
+ * @property {number} machineBins
+ * @property {boolean} hasGraph
+ * @property {number | null} largestPeak
  * @property {SectionEntry[]} sections
  */
 
@@ -72,11 +81,11 @@ export class Column {
     return this.last;
   }
 
-  /** @param {"next" | "step"} how @returns {Float64Array} All that is left. */
+  /** @param {"next" | "signed" | "step"} how @returns {Float64Array} All that is left. */
   all(how) {
     const values = new Float64Array(this.bytes.length - this.at);
     let count = 0;
-    while (!this.done) values[count++] = how === "next" ? this.next() : this.step();
+    while (!this.done) values[count++] = this[how]();
     return values.slice(0, count);
   }
 }

@@ -1,98 +1,41 @@
 // The panel that describes the selected item.
 
-import { actionLink, byId, element } from "./dom.js";
-import { loadItem, titleOf } from "./items.js";
+import { arrows, arrowsOf } from "./arrows.js";
+import { index } from "./data.js";
+import { actionLink, element } from "./dom.js";
+import { BAD, causeOf, factList, instant, itemLink, lasting, latency, lineLink } from "./facts.js";
+import { loadItem, titleOf, waitersOf } from "./items.js";
+import { isInstance } from "./kinds.js";
 import { showItem } from "./navigation.js";
-import { findRow } from "./outline.js";
-import { searchFor } from "./search.js";
+import { findRow, lanesOf } from "./outline.js";
 import { track, view } from "./state.js";
 import { bestBar, exactBars } from "./tiles.js";
 import { duration, percent, size, whole } from "./units.js";
 
 /**
  * @typedef {import("./items.js").Facts} Facts
- * @typedef {Node | string | undefined | false} Shown A value, or nothing to show.
+ * @typedef {import("./facts.js").Shown} Shown
  */
 
-/** Latencies are marked as slow from the first, and as bad from the second. */
-const [SLOW, BAD] = [100_000, 1_000_000];
 const LIST_PAGE = 12;
 /** @type {Record<string, string>} */
-const BECAUSE = {
-  finished: "the end of ",
-  triggered: "a trigger from ",
-  allocated: "space for ",
-  outside: "outside work of ",
+const TAG_NOTES = {
+  "warm-up": "a first call, which took longer than its later ones",
+  "unresolved copy": "unresolved: it names an instance that is not logged",
+  "unresolved fill": "unresolved: its instance is not logged",
 };
 // biome-ignore lint/suspicious/noControlCharactersInRegex: backtraces hold a terminal's colour codes.
 const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
-
-/** @param {number | undefined} id @returns {Node | undefined} A link that names an item once that has loaded. */
-function itemLink(id) {
-  if (id === undefined) return undefined;
-  if (id < 0) return element("small", "an instance that is not logged");
-  const link = actionLink(`#${id}`, () => showItem(id));
-  link.dataset.item = String(id);
-  track(
-    loadItem(id).then((item) => {
-      const place = item?.Kind === "instance" ? item.Row : item?.Source;
-      if (item) link.textContent = titleOf(item) + (place ? ` (${place})` : "");
-      else link.replaceWith(`#${id}, outside this site's window`);
-    }),
-  );
-  return link;
-}
 
 /** @param {number | undefined} value @param {(value: number) => Shown} show @returns {Shown} */
 function when(value, show) {
   return value === undefined ? undefined : show(value);
 }
 
-/** @param {number} time @returns {string} */
-function exactly(time) {
-  return `${whole(time)} ns`;
-}
-
-/** @param {number} time @returns {Node} */
-function lasting(time) {
-  return element(
-    "span",
-    duration(time),
-    time >= 1000 ? element("small", ` (${exactly(time)})`) : "",
-  );
-}
-
-/** @param {number} time @returns {Node} */
-function latency(time) {
-  return element(`span.${time >= BAD ? "bad" : time >= SLOW ? "slow" : ""}`, duration(time));
-}
-
-/** @param {Facts} facts An item or a wait. @returns {Shown} What it waited for. */
-function causeOf({ Because, Cause, Lag }) {
-  if (!(Because in BECAUSE)) return Because && "an event that no record defines";
-  return element(
-    "span",
-    BECAUSE[Because],
-    itemLink(Cause) ?? "a task that is not logged",
-    ", and ",
-    latency(Lag),
-    " more",
-  );
-}
-
-/** @param {Record<string, Shown>} rows @returns {Node} */
-function factList(rows) {
-  return element(
-    "dl",
-    ...Object.entries(rows).flatMap(([name, value]) =>
-      value ? [element("dt", name), element("dd", value)] : [],
-    ),
-  );
-}
-
 /** @param {Facts} item @returns {Record<string, Shown>} */
 function timesOf(item) {
-  const isInstance = ["instance", "allocation"].includes(item.Kind);
+  const holdsBytes = isInstance(item.Kind);
+  const exactly = (/** @type {number} */ time) => instant(time, item.Duration);
   return {
     Start: when(item.Start, exactly),
     Stop: item.Unfreed
@@ -103,15 +46,18 @@ function timesOf(item) {
     "Kernels start": when(item.GpuStart, exactly),
     "Kernels take": when(item.GpuDuration, lasting),
     "Message latency": when(item.Latency, latency),
-    [isInstance ? "Waited for space" : "Created to ready"]: when(
+    [holdsBytes ? "Waited for space" : "Created to ready"]: when(
       item.Deferral,
-      isInstance ? latency : duration,
+      holdsBytes ? latency : duration,
     ),
-    "Ready to start": !isInstance && when(item.Delay, latency),
+    "Ready to start": !holdsBytes && when(item.Delay, latency),
     "Waited for": causeOf(item),
-    "Last use": when(
-      item.LastUse,
-      (time) => `${exactly(time)}${item.LastSource ? `, by ${item.LastSource}` : ""}`,
+    "Last use": when(item.LastUse, (time) =>
+      element(
+        "span",
+        exactly(time),
+        ...(item.LastSource ? [", by ", lineLink(item.LastSource)] : []),
+      ),
     ),
     "Held idle": when(item.LastUse, (time) =>
       duration(Math.max(0, item.Start + item.Duration - time)),
@@ -174,7 +120,7 @@ function showWait(wait) {
       element("pre", wait.Backtrace.replace(COLOUR_CODES, "")),
     );
   const rows = {
-    From: exactly(wait.value),
+    From: instant(wait.value, wait.Duration),
     Blocked: duration(wait.Duration - wait.Delay),
     "Waited for": causeOf(wait),
     "Then ready": latency(wait.Delay),
@@ -199,14 +145,8 @@ function showMove(move) {
 async function predecessorOf(item) {
   const found = item.Delay > 0 ? await findRow(item.Node, item.Row) : null;
   if (!found?.row || found.group?.family !== "processor") return undefined;
-  const counts = found.group.rows.map((row) => row.lanes[0][0]);
-  const first = counts
-    .slice(0, found.group.rows.indexOf(found.row))
-    .reduce((sum, count) => sum + count, 0);
-  const [last, since] = [
-    first + found.row.lanes[0][0],
-    item.Start - Math.min(item.Delay, 10 * BAD),
-  ];
+  const [first, last] = lanesOf(found.group, found.group.rows.indexOf(found.row));
+  const since = item.Start - Math.min(item.Delay, 10 * BAD);
   const best = bestBar(
     await exactBars(found.group.tiles, since, item.Start),
     ({ lane, stop, look }, at) => {
@@ -230,12 +170,46 @@ async function predecessorOf(item) {
     : undefined;
 }
 
-/** @param {Facts} item @returns {Promise<Node[]>} */
-async function describe(item) {
+/**
+ * Draws an item's arrows, and lists what waited for it. Its other details do not wait for either.
+ * @param {Facts} item
+ * @param {Facts[]} waits
+ * @param {HTMLElement} holder
+ * @param {AbortSignal} signal
+ */
+async function showRelations(item, waits, holder, signal) {
+  const waiters = await waitersOf(item.id);
+  const show = (/** @type {Facts} */ { item: waiter, wait }) => [
+    itemLink(waiter.id),
+    element("small", wait ? `, blocked for ${duration(wait.Duration - wait.Delay)}` : ""),
+  ];
+  holder.append(
+    ...listOf(
+      `Waited for by (${whole(waiters.length)})`,
+      waiters.length ? waiters : undefined,
+      show,
+    ),
+  );
+  const found = await arrowsOf(item, waits, waiters);
+  if (!signal.aborted) arrows.push(...found);
+}
+
+/** @param {Facts} item @returns {Shown} */
+function writerOf({ Writer, WriterItem }) {
+  const task = itemLink(WriterItem);
+  return Writer && element("span", lineLink(Writer), ...(task ? [element("br"), task] : []));
+}
+
+/** @param {number} id @param {AbortSignal} signal @returns {Promise<(Node | string)[]>} */
+export async function describeItem(id, signal) {
+  const item = await loadItem(id);
+  if (!item) return [`This site has no item #${id}.`];
   const at = view.at ?? Number.NaN;
   const clicked = item.Waits?.filter(
     (/** @type {Facts} */ wait) => wait.value <= at && at <= wait.value + wait.Duration,
   );
+  const waiters = element("div.waiters");
+  track(showRelations(item, (clicked?.length ? clicked : item.Waits) ?? [], waiters, signal));
   const users =
     item.UserCount > item.Users?.length
       ? `The first and last of its ${whole(item.UserCount)} uses`
@@ -243,14 +217,15 @@ async function describe(item) {
   const source = item.Source ?? item.ServedSource;
   const origin = {
     Kind: item.Kind.replaceAll("_", " "),
+    Note: TAG_NOTES[item.Tag],
     Where: item.Row,
     Id: element(
       "span",
       `#${item.id} `,
       actionLink("zoom to it", () => showItem(item.id)),
     ),
-    [item.Kind === "instance" ? "Created for" : "Source"]:
-      source && actionLink(source, () => searchFor(`"${source}"`)),
+    [item.Kind === "instance" ? "Created for" : "Source"]: source && lineLink(source),
+    "Last written by": writerOf(item),
     Provenance: item.Provenance,
     Operation: [item.Operation ?? item.Serves, item.Op]
       .filter((part) => part !== undefined)
@@ -269,6 +244,7 @@ async function describe(item) {
       "Queued behind": await predecessorOf(item),
     }),
     ...listOf("This wait", clicked?.length ? clicked : undefined, showWait),
+    waiters,
     ...listOf("Fields", item.Moves, showMove),
     ...listOf("Instances", item.Instances, (used) => [
       itemLink(used.value),
@@ -280,13 +256,8 @@ async function describe(item) {
       element("small", ` ${user.Access}`),
     ]),
     ...listOf(`Waits (${whole(item.Waits?.length ?? 0)})`, item.Waits, showWait),
+    index.hasGraph || isInstance(item.Kind)
+      ? ""
+      : element("p.aside", "These logs do not say what waited for what."),
   ];
-}
-
-/** Shows the selected item. */
-export async function showDetails() {
-  const id = view.item;
-  const item = id === null ? null : await loadItem(id);
-  const parts = item ? await describe(item) : [id === null ? "" : `This site has no item #${id}.`];
-  if (id === view.item) byId("details").replaceChildren(...parts.filter(Boolean));
 }

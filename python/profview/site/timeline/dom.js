@@ -33,3 +33,21 @@ export function actionLink(text, action) {
   });
   return link;
 }
+
+/** @param {string} text @param {() => unknown} action @param {boolean} [isPressed] @returns {HTMLElement} */
+export function actionButton(text, action, isPressed) {
+  const button = element("button", text);
+  if (isPressed !== undefined) button.ariaPressed = String(isPressed);
+  button.addEventListener("click", action);
+  return button;
+}
+
+/** Scrolls the nearest pane to an element, and leaves the page where it is. @param {Element | null} target */
+export function scrollToInPane(target) {
+  const pane = target?.closest(".pane > div");
+  if (!target || !pane) return;
+  const [inner, outer] = [target.getBoundingClientRect(), pane.getBoundingClientRect()];
+  // A table's header stays at the top of its pane.
+  if (inner.top < outer.top + 70 || inner.bottom > outer.bottom)
+    pane.scrollTop += inner.top - (outer.top + outer.bottom) / 2;
+}

@@ -1,6 +1,7 @@
 // Each item's facts, from the chunk that its id lies in.
 
 import { Cache, index, loadBlob } from "./data.js";
+import { isTransfer } from "./kinds.js";
 
 /** @typedef {Record<string, any>} Facts An item's values by key; a list's are more facts. */
 
@@ -46,7 +47,37 @@ export async function loadItem(id) {
 /** @param {Facts} item @returns {string} */
 export function titleOf(item) {
   if (item.Kind === "instance") return `instance of ${item.Region ?? item.Name}`;
-  if (!["copy", "reduction", "fill", "partition"].includes(item.Kind)) return item.Name;
+  if (!isTransfer(item.Kind)) return item.Name;
   if (item.Kind === "partition") return `partition (${item.Name})`;
   return item.Name.toLowerCase() === item.Kind ? item.Kind : `${item.Kind} for ${item.Name}`;
+}
+
+/** @param {Facts} item @returns {number} When it ended, on host or device. */
+export function endOf(item) {
+  return Math.max(item.Start + item.Duration, (item.GpuStart ?? 0) + (item.GpuDuration ?? 0));
+}
+
+/** @param {Facts} item @returns {string | undefined} The line that it is charged to. */
+export function lineOf(item) {
+  return item.Writer ?? item.Source ?? item.ServedSource;
+}
+
+/** @type {Promise<number[][]> | undefined} */
+let waiterChunks;
+
+/**
+ * What waited for an item: to become ready or, with a `wait`, to go on.
+ * @param {number} id
+ * @returns {Promise<{item: Facts, wait?: Facts}[]>}
+ */
+export async function waitersOf(id) {
+  waiterChunks ??= loadBlob(["waiters", 0]).then(({ head }) => head);
+  const found = [];
+  for (const chunk of (await waiterChunks)[Math.floor(id / index.chunkItems)]) {
+    for (const item of await loadChunk(chunk)) {
+      if (item.Cause === id) found.push({ item });
+      for (const wait of item.Waits ?? []) if (wait.Cause === id) found.push({ item, wait });
+    }
+  }
+  return found;
 }

@@ -1,28 +1,33 @@
 // Starts the viewer, and connects its parts.
 
-import { drawFrame, scroller } from "./canvas.js";
+import { readAddress, saveAddress } from "./address.js";
+import { drawFrame, drawPointer } from "./canvas.js";
+import { currentTheme } from "./colours.js";
 import { listenToControls, updateControls } from "./controls.js";
 import { index, loadBlob } from "./data.js";
-import { showDetails } from "./details.js";
 import { byId } from "./dom.js";
+import { listenToKeys } from "./keys.js";
 import { listenToMouse } from "./mouse.js";
 import { layOutInPlace, noteScroll, showItem, showRow } from "./navigation.js";
-import { showResults } from "./search.js";
-import {
-  loads,
-  readAddress,
-  refresh,
-  remember,
-  saveAddress,
-  signals,
-  track,
-  view,
-} from "./state.js";
+import { drawOverview, listenToOverview, loadOverview } from "./overview.js";
+import { updatePanels } from "./panels.js";
+import { CanvasPen } from "./pens.js";
+import { canvas, measurePlot, NAMES_WIDTH, plot, RULER_HEIGHT, scroller } from "./screen.js";
+import { loads, refresh, remember, signals, track, view } from "./state.js";
 
 /** Browsers limit how often the address may change. */
 const ADDRESS_DELAY = 120;
 let [frameRequest, addressTimer] = [0, 0];
-let shownItem = "";
+const screenPen = new CanvasPen(canvas);
+
+function draw() {
+  const theme = currentTheme();
+  measurePlot();
+  screenPen.resize(NAMES_WIDTH + plot.width, RULER_HEIGHT + plot.height, devicePixelRatio);
+  drawFrame(screenPen, theme);
+  drawPointer(screenPen, theme);
+  drawOverview(theme);
+}
 
 function requestFrame() {
   if (frameRequest) return;
@@ -30,7 +35,7 @@ function requestFrame() {
     frameRequest = 0;
     noteScroll();
     const began = performance.now();
-    drawFrame();
+    draw();
     updateControls();
     performance.clearMeasures("frame");
     performance.measure("frame", { start: began });
@@ -44,25 +49,15 @@ function requestFrame() {
   });
 }
 
-function updatePanels() {
-  byId("side").hidden = view.item === null && !view.query;
-  if (shownItem !== `${view.item} ${view.at}`) {
-    shownItem = `${view.item} ${view.at}`;
-    byId("side").scrollTop = 0;
-    track(showDetails());
-  }
-  track(showResults());
-}
-
 function followAddress() {
   clearTimeout(addressTimer);
   const given = readAddress();
-  refresh("layout");
   refresh("panels");
+  refresh("layout");
   if (given.has("row") || given.has("node")) {
     track(showRow(given.has("node") ? Number(given.get("node")) : null, given.get("row")));
   } else if (view.item !== null && !given.has("t") && view.at === null) showItem(view.item);
-  if (location.hash) byId("timeline").scrollIntoView({ block: "nearest" });
+  if (location.hash) scrollTo(0, 0);
 }
 
 /** Follows the theme that the button or a notebook has chosen, or else the system's. */
@@ -92,10 +87,11 @@ async function start() {
     remember();
     followAddress();
   });
-  const notices = document.getElementById("notices")?.offsetHeight ?? 0;
-  byId("timeline").style.setProperty("--notices", `${Math.min(notices, innerHeight / 5)}px`);
   listenToControls();
+  listenToKeys();
   listenToMouse();
+  listenToOverview();
+  track(loadOverview());
   followAddress();
 }
 

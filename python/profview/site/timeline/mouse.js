@@ -1,120 +1,89 @@
 // The pointer on the canvas: hover, click, drag and wheel.
 
-import {
-  canvas,
-  NAMES_WIDTH,
-  plotWidth,
-  pointer,
-  RULER_HEIGHT,
-  scroller,
-  timeAt,
-} from "./canvas.js";
+import { dragSelects } from "./controls.js";
 import { byId } from "./dom.js";
-import { select } from "./navigation.js";
-import { blockAt, outline, toggle } from "./outline.js";
-import { stripColumns } from "./raster.js";
-import { panBy, refresh, showRange, track, view, zoomBy } from "./state.js";
-import { bestBar, exactBars, layersOf } from "./tiles.js";
-import { duration, percent, size } from "./units.js";
+import { PIN_WIDTH } from "./names.js";
+import { outline, pinOf, toggle } from "./outline.js";
+import { canvas, NAMES_WIDTH, plot, pointer, RULER_HEIGHT, scroller, timeAt } from "./screen.js";
+import { chooseAt, nameTip, SLACK, spotAt, tipAt } from "./spots.js";
+import { choose, panBy, refresh, remember, showRange, track, view, zoomBy } from "./state.js";
 
-/** @typedef {{block: import("./outline.js").Block, y: number, time: number, slack: number}} Spot */
+/**
+ * @typedef {object} Drag
+ * @property {"zoom" | "pan" | "select"} does
+ * @property {number} x
+ * @property {number} lastX
+ * @property {number} time
+ * @property {import("./outline.js").Block | undefined} block The row that it began on.
+ * @property {boolean} moved
+ */
 
-/** How many pixels a click may miss by, and a drag must cover. */
-const SLACK = 3;
-const STATE_NAMES = ["", "ready for ", "waiting for "];
-
-/** @param {MouseEvent} event @returns {Spot | null} */
-function spotOf({ offsetX, offsetY }) {
-  const y = offsetY - RULER_HEIGHT + Math.round(scroller.scrollTop);
-  if (offsetY < RULER_HEIGHT || y >= outline.height) return null;
-  const block = outline.blocks[blockAt(y)];
-  return {
-    block,
-    y: y - block.top,
-    time: timeAt(offsetX),
-    slack: timeAt(offsetX + SLACK) - timeAt(offsetX),
-  };
-}
-
-/** @param {import("./tiles.js").Bars[]} layers @param {Spot} spot @returns {ReturnType<typeof bestBar>} */
-function barAt(layers, { block, y, time, slack }) {
-  return bestBar(layers, ({ lane, start, stop }, at) => {
-    const own = lane[at] - block.firstLane;
-    if (own < 0 || own >= block.laneCount) return Number.POSITIVE_INFINITY;
-    const edge = Math.min(own, block.edges.length - 2);
-    const [across, down] = [
-      Math.max(0, start[at] - time, time - stop[at]) / slack,
-      Math.max(0, block.edges[edge] - y - 0.5, y + 0.5 - block.edges[edge + 1]),
-    ];
-    return across <= 1 && down <= 1 ? across + down : Number.POSITIVE_INFINITY;
-  });
-}
-
-/** @param {Spot} spot @returns {string} */
-function tipAt(spot) {
-  const { block, time, slack } = spot;
-  if (!block.group) return "";
-  const layers = layersOf(block.group.tiles, view.start, view.stop, plotWidth());
-  if (spot.y < block.stripHeight) {
-    const { unit, top, capacity } = block.group.strips[block.strip];
-    const { means, maxima } = stripColumns(layers, block.strip, time, time + slack / SLACK, 1);
-    if (unit === "rate") return `${size(means[0])}/s`;
-    if (unit !== "bytes")
-      return `${percent(means[0] / top)} busy${unit === "busy" ? `\nup to ${maxima[0]} of ${top} at once` : ""}`;
-    return (
-      size(maxima[0]) + (capacity ? `\n${percent(maxima[0] / capacity)} of ${size(capacity)}` : "")
-    );
-  }
-  const found = barAt(layers.bars, spot);
-  if (!found) return "";
-  const { bars, at } = found;
-  const isPath = block.group.family === "path";
-  const state = isPath
-    ? `${block.group.rows[bars.lane[at]].name}, `
-    : STATE_NAMES[bars.look[at] & 3];
-  const length = bars.id
-    ? state + duration(bars.stop[at] - bars.start[at])
-    : "among other small items; click, or zoom in";
-  return [...block.group.labels[bars.look[at] >> 3], length].filter(Boolean).join("\n");
-}
+/** @type {Drag | null} */
+let drag = null;
 
 /** @param {PointerEvent} event */
 function hover(event) {
-  const [spot, onNames, tip] = [spotOf(event), event.offsetX < NAMES_WIDTH, byId("tip")];
-  const isOver = event.type !== "pointerleave";
-  tip.textContent =
-    spot && isOver && !drag ? (onNames ? (spot.block.row?.name ?? "") : tipAt(spot)) : "";
+  const [onNames, tip, isOver] = [
+    event.offsetX < NAMES_WIDTH,
+    byId("tip"),
+    event.type !== "pointerleave",
+  ];
+  const spot = isOver && !drag ? spotAt(event.offsetX, event.offsetY) : null;
+  tip.textContent = spot && (onNames ? nameTip(spot) : tipAt(spot));
   tip.hidden = !tip.textContent;
   tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 4)}px`;
   tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
-  canvas.style.cursor = onNames && spot?.block.key ? "pointer" : "";
+  const isPin = spot?.block.group && event.offsetX >= NAMES_WIDTH - PIN_WIDTH;
+  canvas.style.cursor = onNames && (spot?.block.key || isPin) ? "pointer" : "";
   pointer.time = onNames || !isOver ? null : timeAt(event.offsetX);
+  pointer.block = spot?.block ?? null;
   refresh("draw");
 }
 
 /** @param {PointerEvent} event */
-async function click(event) {
-  const spot = spotOf(event);
+function click({ offsetX, offsetY }) {
+  const spot = spotAt(offsetX, offsetY);
   if (!spot) return;
-  const { block, time, slack } = spot;
-  if (event.offsetX < NAMES_WIDTH || block.type === "section") {
+  const { block } = spot;
+  const onMap = block.type === "nodes" && block.open && offsetX > NAMES_WIDTH / 3;
+  if (block.group && offsetX < NAMES_WIDTH && offsetX >= NAMES_WIDTH - PIN_WIDTH) {
+    if (!view.pins.delete(pinOf(block))) view.pins.add(pinOf(block));
+    refresh("layout");
+  } else if ((offsetX < NAMES_WIDTH && !onMap) || block.type === "section") {
+    // A header that has stuck to the top stays there when it closes.
+    if (block.type === "section" && block.top < scroller.scrollTop)
+      view.scroll = [block.section, 0];
     if (block.key) toggle(block.key);
-  } else if (block.group && block.laneCount > 0) {
-    const found = barAt(await exactBars(block.group.tiles, time - slack, time + slack), spot);
-    select(found?.bars.id?.[found.at] ?? null, found && Math.round(time));
-  }
+  } else track(chooseAt(spot));
 }
 
-/** @type {{x: number, lastX: number, pans: boolean, moved: boolean} | null} */
-let drag = null;
+/** @param {PointerEvent} event */
+function begin(event) {
+  if (event.button === 2) return;
+  const { offsetX: x, offsetY: y } = event;
+  const selects = dragSelects() !== (event.ctrlKey || event.metaKey || event.altKey);
+  const does = event.shiftKey || event.button === 1 ? "pan" : selects ? "select" : "zoom";
+  drag = { does, x, lastX: x, time: timeAt(x), block: spotAt(x, y)?.block, moved: false };
+  canvas.setPointerCapture(event.pointerId);
+}
+
+/** @param {Drag} drag @param {number} y @returns {[number, number]} From the ruler, it is every row. */
+function rowsDragged({ block }, y) {
+  const inside = Math.max(RULER_HEIGHT, Math.min(RULER_HEIGHT + plot.height - 1, y));
+  const other = spotAt(NAMES_WIDTH, inside)?.block ?? outline.blocks[outline.blocks.length - 1];
+  if (!block) return [0, outline.blocks[outline.blocks.length - 1].last];
+  const [upper, lower] = other.first < block.first ? [other, block] : [block, other];
+  return [upper.first, lower.last];
+}
 
 /** @param {PointerEvent} event */
 function move(event) {
-  if (drag && drag.x >= NAMES_WIDTH) {
+  if (drag && drag.x >= NAMES_WIDTH && outline.blocks.length > 0) {
     drag.moved ||= Math.abs(event.offsetX - drag.x) > SLACK;
-    if (drag.pans) panBy((drag.lastX - event.offsetX) / plotWidth());
-    else if (drag.moved)
-      pointer.dragged = [timeAt(drag.x), timeAt(Math.max(NAMES_WIDTH, event.offsetX))];
+    const time = Math.max(view.start, Math.min(view.stop, timeAt(event.offsetX)));
+    if (drag.does === "pan") panBy((drag.lastX - event.offsetX) / plot.width);
+    else if (drag.moved) pointer.dragged = [Math.min(drag.time, time), Math.max(drag.time, time)];
+    if (drag.moved && drag.does === "select") pointer.rows = rowsDragged(drag, event.offsetY);
     drag.lastX = event.offsetX;
   }
   hover(event);
@@ -122,11 +91,15 @@ function move(event) {
 
 /** @param {PointerEvent} event */
 function release(event) {
+  const { dragged, rows } = pointer;
   if (event.type === "pointerup" && drag) {
-    if (pointer.dragged) showRange(Math.min(...pointer.dragged), Math.max(...pointer.dragged));
-    else if (!drag.moved) track(click(event));
+    if (dragged && rows) {
+      remember();
+      choose({ range: [Math.floor(dragged[0]), Math.floor(dragged[1]) + 1], rows });
+    } else if (dragged) showRange(...dragged);
+    else if (!drag.moved) click(event);
   }
-  [drag, pointer.dragged, pointer.time] = [null, null, null];
+  [drag, pointer.dragged, pointer.rows, pointer.time] = [null, null, null, null];
   refresh("draw");
 }
 
@@ -137,21 +110,12 @@ function turnWheel(event) {
   byId("tip").hidden = true;
   const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
   const isSideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-  if (isSideways) panBy(((event.deltaX || event.deltaY) * unit) / plotWidth());
+  if (isSideways) panBy(((event.deltaX || event.deltaY) * unit) / plot.width);
   else zoomBy(2 ** Math.max(-2, Math.min(2, (event.deltaY * unit) / 240)), timeAt(event.offsetX));
 }
 
 export function listenToMouse() {
-  canvas.addEventListener("pointerdown", (event) => {
-    if (event.button === 2) return;
-    drag = {
-      x: event.offsetX,
-      lastX: event.offsetX,
-      pans: event.shiftKey || event.button === 1,
-      moved: false,
-    };
-    canvas.setPointerCapture(event.pointerId);
-  });
+  canvas.addEventListener("pointerdown", begin);
   canvas.addEventListener("pointermove", move);
   canvas.addEventListener("pointerleave", hover);
   canvas.addEventListener("pointerup", release);

@@ -1,10 +1,21 @@
 // Goes to an item or a row, and keeps the place while the layout changes.
 
-import { RULER_HEIGHT, scroller } from "./canvas.js";
 import { byId } from "./dom.js";
-import { loadItem } from "./items.js";
-import { blockAt, layOut, outline, uncover } from "./outline.js";
-import { refresh, remember, showAround, track, view } from "./state.js";
+import { endOf, loadItem } from "./items.js";
+import {
+  blockAt,
+  findRow,
+  lanesOf,
+  layOut,
+  outline,
+  pinned,
+  pinnedRoom,
+  SECTION_HEIGHT,
+  uncover,
+} from "./outline.js";
+import { measurePlot, plot, scroller } from "./screen.js";
+import { choose, refresh, remember, showAround, showRange, track, view } from "./state.js";
+import { bestBar, exactBars } from "./tiles.js";
 
 /** @param {number} section @returns {number | undefined} */
 function topOf(section) {
@@ -24,19 +35,25 @@ export function noteScroll() {
 
 /** Lays the timeline out again, with the same thing at its top. */
 export function layOutInPlace() {
+  measurePlot();
   layOut();
   byId("spacer").style.height =
-    `${Math.max(0, outline.height + RULER_HEIGHT - scroller.clientHeight)}px`;
+    `${Math.max(0, outline.height + pinnedRoom(plot.height) - plot.height)}px`;
   scroller.scrollTop = (topOf(view.scroll[0]) ?? 0) + view.scroll[1];
   knownTop = scroller.scrollTop;
 }
 
 /** Brings a row into view, or else its node. @param {number | null} node @param {string | null} name */
 export async function showRow(node, name) {
+  if (name && pinned.blocks.some((block) => block.row?.name === name)) return;
   const block = await uncover(node, name);
   if (!block) return;
-  const [top, room] = [block.top - scroller.scrollTop, scroller.clientHeight - RULER_HEIGHT];
-  if (top >= 0 && top + block.height <= room) return;
+  const [top, room] = [block.top - scroller.scrollTop, plot.height - pinnedRoom(plot.height)];
+  if (
+    top >= (block.row ? SECTION_HEIGHT : 0) &&
+    top + block.height + (block.row ? 0 : room / 2) <= room
+  )
+    return;
   view.scroll = [
     block.section,
     Math.max(0, Math.round(block.top - (topOf(block.section) ?? 0) - room / 3)),
@@ -44,26 +61,41 @@ export async function showRow(node, name) {
   refresh("layout");
 }
 
-/** @param {number | null} id @param {number | null} [at] The moment at which it was clicked. */
-export function select(id, at = null) {
-  Object.assign(view, { item: id, at });
-  refresh("panels");
+/**
+ * Where an item's bar is.
+ * @param {import("./items.js").Facts} item
+ * @param {boolean} [onDevice] Whether its kernels' bar is meant.
+ * @returns {Promise<{place: number, lane: number} | null>}
+ */
+export async function locate(item, onDevice = false) {
+  const { group, row } =
+    (await findRow(item.Node ?? null, onDevice ? `${item.Row} device` : item.Row)) ?? {};
+  if (!group || !row) return null;
+  const [position, time] = [
+    group.rows.indexOf(row),
+    Math.max(group.tiles[0], onDevice ? item.GpuStart : item.Start),
+  ];
+  const [first, end] = lanesOf(group, position);
+  const found = bestBar(await exactBars(group.tiles, time, time), ({ id, lane }, at) =>
+    id?.[at] === item.id && lane[at] >= first && lane[at] < end ? 0 : Number.POSITIVE_INFINITY,
+  );
+  return found && { place: group.place + position, lane: found.bars.lane[found.at] };
+}
+
+/** Pans to a moment, if it is out of view. @param {number} time */
+export function reveal(time) {
+  const half = (view.stop - view.start) / 2;
+  if (time < view.start || time > view.stop) showRange(time - half, time + half, true);
 }
 
 /** Selects an item, and zooms to it. @param {number} id */
 export function showItem(id) {
   remember();
-  select(id, id === view.item ? view.at : null);
+  choose({ item: id, at: id === view.item ? view.at : null });
   track(
     loadItem(id).then((item) => {
       if (item?.Start === undefined || view.item !== id) return undefined;
-      showAround(
-        item.Start,
-        Math.max(
-          item.Start + item.Duration,
-          (item.GpuStart ?? item.Start) + (item.GpuDuration ?? 0),
-        ),
-      );
+      showAround(item.Start, endOf(item));
       return showRow(item.Node ?? null, item.Row);
     }),
   );

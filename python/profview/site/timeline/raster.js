@@ -2,7 +2,11 @@
 // longer than a frame, while this costs one step for each bar and each pixel.
 
 import { looksOf, pixel, STRIP_COLOURS } from "./colours.js";
+import { hits } from "./lighting.js";
+import { mapLines } from "./nodes.js";
 import { view } from "./state.js";
+import { scaleOf } from "./strips.js";
+import { activityOf, valueAt, viewColumns } from "./sums.js";
 import { layersOf } from "./tiles.js";
 
 /**
@@ -11,57 +15,28 @@ import { layersOf } from "./tiles.js";
  * @typedef {import("./tiles.js").Layers} Layers
  * @typedef {ReturnType<typeof import("./colours.js").currentTheme>} Theme
  * @typedef {{x: number, y: number, width: number, height: number}} Box
- * @typedef {Box & {label: [string, string], strong: boolean}} Caption
+ * @typedef {Box & {label: import("./outline.js").Label, strong: boolean}} Caption
  */
 
 const [NARROWEST_CAPTION, LOWEST_CAPTION, NARROWEST_PARTED] = [26, 10, 4];
-/** A capacity further than this above the data would flatten it, and is only named. */
-const MOST_HEADROOM = 10;
+const SHADES = 32;
 
-/** @param {import("./outline.js").Strip} strip @returns {number} The value at a strip's top. */
-export function ceilingOf({ top, capacity }) {
-  return capacity && capacity > top && capacity <= MOST_HEADROOM * top ? capacity : top || 1;
-}
-
-/**
- * One strip's mean and maximum in each of `width` columns of a stretch of time.
- * @param {Layers} layers
- * @param {number} strip
- * @param {number} start
- * @param {number} stop
- * @param {number} width
- * @returns {{means: Float64Array, maxima: Float64Array}}
- */
-export function stripColumns(layers, strip, start, stop, width) {
-  const [means, maxima, scale] = [
-    new Float64Array(width),
-    new Float64Array(width),
-    width / (stop - start),
-  ];
-  for (const { time, max, mean, stop: end } of layers.strips.map((strips) => strips[strip])) {
-    for (let at = 0; at < time.length && time[at] <= stop; at++) {
-      const from = Math.max(0, (time[at] - start) * scale);
-      const to = Math.min(width, ((at + 1 < time.length ? time[at + 1] : end) - start) * scale);
-      if (to < from || to === 0 || max[at] === 0) continue;
-      let x = Math.min(width - 1, Math.floor(from));
-      do {
-        means[x] += mean[at] * (Math.min(x + 1, to) - Math.max(x, from));
-        maxima[x] = Math.max(maxima[x], max[at]);
-      } while (++x < to);
-    }
-  }
-  return { means, maxima };
-}
-
-/** One frame of the area to the right of the names. */
+/** One pane of a frame, to the right of the names. */
 export class Raster {
-  /** @param {ImageData} image @param {Theme} theme @param {number} scroll */
-  constructor(image, theme, scroll) {
+  /** @param {ImageData} image @param {Theme} theme @param {import("./outline.js").Pane} pane */
+  constructor(image, theme, { top, height, scroll }) {
     this.width = image.width;
-    this.height = image.height;
+    this.height = height;
     this.theme = theme;
     this.scroll = scroll;
-    this.pixels = new Uint32Array(image.data.buffer).fill(pixel(theme.paper));
+    this.pixels = new Uint32Array(image.data.buffer, 4 * top * this.width, height * this.width);
+    this.pixels.fill(pixel(theme.paper));
+    /** From an idle node to a busy one. */
+    this.shades = Uint32Array.from({ length: SHADES + 1 }, (_, shade) =>
+      pixel(STRIP_COLOURS.processor, shade / SHADES, theme.panel),
+    );
+    /** @type {Map<Block, number>} The value at the top of each strip whose scale follows the view. */
+    this.ceilings = new Map();
     /** @type {Caption[]} The bars that have room for their names. */
     this.captions = [];
     /** @type {Box[]} The bars of the selected item. */
@@ -86,6 +61,12 @@ export class Raster {
         top + block.height,
         pixel(block.type === "section" ? theme.paper : theme.rule),
       );
+      if (block.type === "section" && !block.open)
+        this.paintActivity(block.section, top + 3, top + block.height - 4);
+      if (block.type === "nodes" && block.open) {
+        for (const [y, { section }] of mapLines(block.height - 1).entries())
+          this.paintActivity(section, top + y, top + y + 1);
+      }
     }
     for (const group of new Set(blocks.map((block) => block.group))) {
       if (!group) continue;
@@ -100,21 +81,48 @@ export class Raster {
     }
   }
 
+  /** @param {number} section @param {number} top @param {number} bottom */
+  paintActivity(section, top, bottom) {
+    const { width, pixels, shades } = this;
+    const [first, last] = [Math.max(0, top), Math.min(this.height, bottom)];
+    if (first >= last) return;
+    const [series, step] = [activityOf(section, width), (view.stop - view.start) / width];
+    if (series.values.length === 0) return;
+    for (let x = 0; x < width; x++) {
+      // The root tells apart the small shares that most runs have.
+      const share = Math.min(1, valueAt(series, view.start + (x + 0.5) * step) / 1000);
+      pixels[first * width + x] = shades[Math.ceil(SHADES * Math.sqrt(share))];
+    }
+    for (let y = first + 1; y < last; y++)
+      pixels.copyWithin(y * width, first * width, (first + 1) * width);
+  }
+
   /** @param {Block} block @param {Group} group @param {Layers} layers */
   paintStrip(block, group, layers) {
     const { width, pixels } = this;
-    const { means, maxima } = stripColumns(layers, block.strip, view.start, view.stop, width);
+    const { means, maxima } = viewColumns(group, block.strip, layers, width);
     const [room, floor] = [block.stripHeight - 4, block.top - this.scroll + block.stripHeight - 2];
-    const scale = room / ceilingOf(group.strips[block.strip]);
-    const colour = STRIP_COLOURS[group.family];
+    const strip = group.strips[block.strip];
+    // A rate has no limit, and finer bins have higher peaks.
+    const top = strip.unit === "rate" ? Math.max(...maxima) : strip.top;
+    this.ceilings.set(block, top);
+    const { area, line } = scaleOf({ ...strip, top });
+    const colour = STRIP_COLOURS[strip.model ?? group.family];
     const [solid, pale] = [pixel(colour), pixel(colour, 0.3, this.theme.paper)];
-    for (let level = 0; level < room; level++) {
-      const y = floor - level;
+    for (let level = 0; area && level < room; level++) {
+      const [y, least] = [floor - level, (level * area) / room];
       if (y < 0 || y >= this.height) continue;
       for (let x = 0; x < width; x++) {
-        if (maxima[x] * scale > level)
-          pixels[y * width + x] = means[x] * scale > level ? solid : pale;
+        if (maxima[x] > least) pixels[y * width + x] = means[x] > least ? solid : pale;
       }
+    }
+    for (let [x, last] = [0, -1]; line && x < width; x++) {
+      const level = Math.ceil((maxima[x] / line) * (room - 1));
+      const [low, high] =
+        last < 0 ? [level, level] : [Math.min(level, last), Math.max(level, last)];
+      for (let y = Math.max(0, floor - high); high > 0 && y <= floor - low && y < this.height; y++)
+        pixels[y * width + x] = solid;
+      last = level;
     }
   }
 
@@ -160,7 +168,8 @@ export class Raster {
    */
   paintBars({ lane, start, stop, look, id }, group, first, tops, heights) {
     const { width, pixels } = this;
-    const looks = looksOf(group, this.theme);
+    const { bright, dim, lit } = looksOf(group, this.theme);
+    const found = id && hits.ids;
     const [paper, zero, end, scale] = [
       pixel(this.theme.paper),
       view.start,
@@ -175,8 +184,9 @@ export class Raster {
       const x = Math.min(width - 1, Math.max(0, Math.floor((start[at] - zero) * scale)));
       const length = Math.max(1, Math.min(width, Math.floor((stop[at] - zero) * scale)) - x);
       const from = y * width + x;
-      const colour = looks.pixels[look[at]];
-      const strong = looks.strong[look[at]] === 1;
+      const isLit = (found ? found[id[at]] : lit[look[at]]) === 1;
+      const colour = isLit ? bright[look[at]] : dim[look[at]];
+      const strong = isLit && (look[at] & 3) === 0;
       if (strong || pixels[from] === paper || group.family === "path") pixels[from] = colour;
       if (length > 1)
         pixels.fill(

@@ -1,4 +1,4 @@
-// What the user is looking at, its history, and its form in the page's address.
+// What the user is looking at, and its history.
 
 import { index } from "./data.js";
 import { byId } from "./dom.js";
@@ -7,14 +7,45 @@ const SHORTEST_VIEW = 10;
 /** Changes that follow each other within this many milliseconds are undone together. */
 const GESTURE = 500;
 
+/** One thing is selected at a time: an item, a range, a moment of a memory, or a gap. */
+export function nothingSelected() {
+  return {
+    item: /** @type {number | null} */ (null),
+    /** The moment at which the item was clicked. */
+    at: /** @type {number | null} */ (null),
+    range: /** @type {[number, number] | null} */ (null),
+    held: /** @type {number | null} */ (null),
+    gap: /** @type {number | null} */ (null),
+    /** The first and last place that a range, a moment or a gap is about; none for all rows. */
+    rows: /** @type {[number, number] | null} */ (null),
+  };
+}
+
+/** An item is lit if it has this line, one of these kinds or tags, and this node. */
+export function nothingLit() {
+  return {
+    source: "",
+    only: /** @type {Set<string>} */ (new Set()),
+    on: /** @type {number | null} */ (null),
+  };
+}
+
 export const view = {
   start: 0,
   stop: 1,
-  /** @type {number | null} The selected item. */
-  item: null,
-  /** @type {number | null} The moment at which it was clicked. */
-  at: null,
+  ...nothingSelected(),
+  /** Which totals a range shows. */
+  by: "",
   query: "",
+  /** The sort of item that the results are narrowed to, "all", or nothing for the likeliest. */
+  sort: "",
+  ...nothingLit(),
+  /** Whether the source pane is open. */
+  program: false,
+  /** The position of the finding whose text shows, "all", "none", or nothing for the default. */
+  finding: "",
+  /** @type {Set<string>} The groups and rows that stay at the top, by their places. */
+  pins: new Set(),
   nodes: "",
   /** @type {Set<string>} The kinds that are filtered out. */
   hidden: new Set(),
@@ -30,9 +61,12 @@ export const view = {
   scroll: [0, 0],
 };
 
-/** @typedef {Pick<typeof view, "start" | "stop" | "item" | "at" | "mark" | "scroll">} Place */
+/**
+ * @typedef {ReturnType<typeof nothingSelected>} Selection
+ * @typedef {Selection & Pick<typeof view, "start" | "stop" | "mark" | "scroll">} Visit
+ */
 
-/** @type {{undo: Place[], redo: Place[]}} */
+/** @type {{undo: Visit[], redo: Visit[]}} */
 export const past = { undo: [], redo: [] };
 let lastGesture = Number.NEGATIVE_INFINITY;
 
@@ -53,6 +87,7 @@ export function track(work) {
   byId("timeline").ariaBusy = "true";
   work
     .catch((error) => {
+      if (error.name === "AbortError") return;
       byId("status").textContent = error.message;
       byId("status").className = "bad";
     })
@@ -63,21 +98,33 @@ export function track(work) {
 }
 
 /** @param {number} start @param {number} stop */
-function setRange(start, stop) {
+export function setRange(start, stop) {
   const length = Math.min(Math.max(stop - start, SHORTEST_VIEW), index.stop - index.start);
   view.start = Math.max(index.start, Math.min((start + stop - length) / 2, index.stop - length));
   view.stop = view.start + length;
 }
 
-/** @returns {Place} */
-function currentPlace() {
-  const { start, stop, item, at, mark, scroll } = view;
-  return { start, stop, item, at, mark, scroll };
+/** @returns {Selection} */
+export function selection() {
+  const { item, at, range, held, gap, rows } = view;
+  return { item, at, range, held, gap, rows };
 }
 
-/** Lets undo come back to a place. @param {Place} [place] */
-export function remember(place = currentPlace()) {
-  past.undo.push(place);
+/** @param {Partial<Selection>} chosen What to select instead. */
+export function choose(chosen) {
+  Object.assign(view, nothingSelected(), chosen);
+  refresh("panels");
+}
+
+/** @returns {Visit} */
+function currentVisit() {
+  const { start, stop, mark, scroll } = view;
+  return { ...selection(), start, stop, mark, scroll };
+}
+
+/** Lets undo come back. @param {Visit} [visit] */
+export function remember(visit = currentVisit()) {
+  past.undo.push(visit);
   past.redo = [];
   lastGesture = Number.NEGATIVE_INFINITY;
 }
@@ -89,7 +136,7 @@ export function remember(place = currentPlace()) {
  * @param {boolean} [isGesture] Whether more such moves are likely to follow at once.
  */
 export function showRange(start, stop, isGesture = false) {
-  const before = currentPlace();
+  const before = currentVisit();
   setRange(start, stop);
   if (view.start === before.start && view.stop === before.stop) return;
   if (!isGesture || performance.now() - lastGesture > GESTURE) remember(before);
@@ -118,79 +165,11 @@ export function panBy(share) {
 
 /** @param {"undo" | "redo"} direction */
 export function travel(direction) {
-  const place = past[direction].pop();
-  if (!place) return;
-  past[direction === "undo" ? "redo" : "undo"].push(currentPlace());
-  Object.assign(view, place);
+  const visit = past[direction].pop();
+  if (!visit) return;
+  past[direction === "undo" ? "redo" : "undo"].push(currentVisit());
+  Object.assign(view, visit);
   lastGesture = Number.NEGATIVE_INFINITY;
   refresh("layout");
   refresh("panels");
-}
-
-/** The address as it was last read or written. Another is the user's, and is about to be read. */
-let knownHash = "";
-
-/** Puts the view into the address. */
-export function saveAddress() {
-  const isWhole = view.start === index.start && view.stop === index.stop;
-  const parts = {
-    t: isWhole ? "" : `${Math.round(view.start)},${Math.round(view.stop)}`,
-    item: view.item,
-    at: view.at,
-    q: view.query,
-    nodes: view.nodes,
-    hide: [...view.hidden].join("|"),
-    toggle: [...view.toggled].join("|"),
-    folded: view.folded ? 1 : "",
-    path: view.path ? 1 : "",
-    scale: view.scale === 1 ? "" : view.scale,
-    mark: view.mark?.join(),
-    y: view.scroll.some(Boolean) ? view.scroll.join() : "",
-  };
-  const given = Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
-  const hash = String(new URLSearchParams(given.map(([key, value]) => [key, String(value)])));
-  // A notebook's frame has no address of its own.
-  if (
-    location.protocol !== "about:" &&
-    location.hash === knownHash &&
-    hash !== knownHash.slice(1)
-  ) {
-    history.replaceState(null, "", hash ? `#${hash}` : location.pathname + location.search);
-    knownHash = location.hash;
-  }
-}
-
-/** @returns {string} The page's address or, in a notebook's frame, the one that it was given. */
-function givenAddress() {
-  const { profviewAddress = "" } = /** @type {{profviewAddress?: string}} */ (window);
-  return (location.hash || profviewAddress).replace(/^#/, "");
-}
-
-/** Takes the view from the address. @returns {URLSearchParams} */
-export function readAddress() {
-  knownHash = location.hash;
-  const given = new URLSearchParams(givenAddress());
-  const numbers = (/** @type {string} */ key) =>
-    (given.get(key) ?? "").split(",").filter(Boolean).map(Number).filter(Number.isFinite);
-  const pair = (/** @type {string} */ key) =>
-    numbers(key).length === 2 ? /** @type {[number, number]} */ (numbers(key)) : null;
-  const set = (/** @type {string} */ key) =>
-    new Set((given.get(key) ?? "").split("|").filter(Boolean));
-  Object.assign(view, {
-    item: numbers("item")[0] ?? null,
-    at: numbers("at")[0] ?? null,
-    query: given.get("q") ?? "",
-    nodes: given.get("nodes") ?? "",
-    hidden: set("hide"),
-    toggled: set("toggle"),
-    folded: given.has("folded"),
-    path: given.has("path"),
-    scale: Math.min(4, Math.max(0.25, numbers("scale")[0] ?? 1)),
-    mark: pair("mark"),
-    scroll: pair("y") ?? [0, 0],
-  });
-  const [first, last] = view.mark ?? [index.start, index.stop];
-  const room = Math.max((last - first) / 4, last > first ? 0 : (index.stop - index.start) / 20);
-  setRange(...(pair("t") ?? [first - room, last + room]));
-  return given;
 }

@@ -12,6 +12,8 @@ import { track } from "./state.js";
  * @property {Float64Array} stop
  * @property {Float64Array} look A label's number times 8, plus 4 on the critical path, plus a state.
  * @property {Float64Array | null} id None for a picture of bars that are too small to tell apart.
+ * @property {Float64Array | null} amount A transfer's bytes, a call's id less its task's, or for a
+ *   task 1 on each bar but its first.
  * @typedef {{time: Float64Array, max: Float64Array, mean: Float64Array, stop: number}} Levels
  * @typedef {{exact: Bars, picture: Bars, strips: Levels[]}} Content
  * @typedef {{bars: Bars[], strips: Levels[][]}} Layers
@@ -26,7 +28,7 @@ const tileCache = new Cache(600);
 /** @param {Tile} tile @returns {Promise<Content>} */
 async function decodeTile([start, stop, , , address]) {
   const { columns } = await loadBlob(address);
-  /** @param {number} first @param {number} zero @param {number} unit @returns {Omit<Bars, "id">} */
+  /** @param {number} first @param {number} zero @param {number} unit @returns {Omit<Bars, "id" | "amount">} */
   const bars = (first, zero, unit) => {
     const starts = columns[first + 1].all("step").map((value) => zero + value * unit);
     return {
@@ -37,14 +39,14 @@ async function decodeTile([start, stop, , , address]) {
     };
   };
   const strips = [];
-  for (let at = 9; at < columns.length; at += 3) {
+  for (let at = 10; at < columns.length; at += 3) {
     const max = columns[at + 1].all("step");
     const mean = columns[at + 2].all("next").map((share, step) => (share * max[step]) / 255);
     strips.push({ time: columns[at].all("step"), max, mean, stop });
   }
   return {
-    exact: { ...bars(0, 0, 1), id: columns[4].all("step") },
-    picture: { ...bars(5, start, (stop - start) / index.columns), id: null },
+    exact: { ...bars(0, 0, 1), id: columns[4].all("step"), amount: columns[5].all("signed") },
+    picture: { ...bars(6, start, (stop - start) / index.columns), id: null, amount: null },
     strips,
   };
 }
@@ -63,6 +65,26 @@ function childrenIn(tile, start, stop) {
   return tile[5].filter((child) => child[2] <= stop && child[3] >= start);
 }
 
+/** @param {Tile} tile @param {number} start @param {number} stop @param {number} pixels @returns {Tile[]} */
+function finerTiles(tile, start, stop, pixels) {
+  const isCoarse = (tile[1] - tile[0]) / index.columns > (WIDEST_COLUMN * (stop - start)) / pixels;
+  return isCoarse ? childrenIn(tile, start, stop) : [];
+}
+
+/**
+ * The strips of a stretch of time, once they have loaded. With endless `pixels` they are exact.
+ * @param {Tile} tile
+ * @param {number} start
+ * @param {number} stop
+ * @param {number} pixels
+ * @returns {Promise<Levels[][]>}
+ */
+export async function stripsIn(tile, start, stop, pixels) {
+  const finer = finerTiles(tile, start, stop, pixels);
+  if (finer.length === 0) return [(await requestTile(tile).loaded).strips];
+  return (await Promise.all(finer.map((child) => stripsIn(child, start, stop, pixels)))).flat();
+}
+
 /**
  * What to draw of a stretch of time. A tile stands in for its children until they have loaded.
  * @param {Tile} root
@@ -77,9 +99,7 @@ export function layersOf(root, start, stop, pixels) {
   const visit = (/** @type {Tile} */ tile) => {
     const { content } = requestTile(tile);
     if (!content) return;
-    const isCoarse =
-      (tile[1] - tile[0]) / index.columns > (WIDEST_COLUMN * (stop - start)) / pixels;
-    const finer = isCoarse ? childrenIn(tile, start, stop) : [];
+    const finer = finerTiles(tile, start, stop, pixels);
     if (finer.length > 0 && finer.map((child) => requestTile(child).content).every(Boolean)) {
       finer.forEach(visit);
     } else {
@@ -93,7 +113,7 @@ export function layersOf(root, start, stop, pixels) {
 }
 
 /**
- * The exact bars of every tile that touches a short stretch of time.
+ * The exact bars of every tile that touches a stretch of time.
  * @param {Tile} tile
  * @param {number} start
  * @param {number} stop
@@ -124,4 +144,26 @@ export function bestBar(layers, cost) {
     }
   }
   return best;
+}
+
+/**
+ * The bar that is nearest to `time` in one direction, among those that have an `edge`. It looks
+ * ever further, so that it loads few tiles.
+ * @param {Tile} root
+ * @param {number} time
+ * @param {1 | -1} direction
+ * @param {(bars: Bars, at: number) => number | null} edge The moment by which a bar counts.
+ * @returns {Promise<{bars: Bars, at: number} | null>}
+ */
+export async function nearestBar(root, time, direction, edge) {
+  for (let reach = (root[3] - root[2]) / 4 ** 6; ; reach *= 4) {
+    const far = time + direction * reach;
+    const isLast = far < root[2] || far > root[3];
+    const layers = await exactBars(root, Math.min(time, far), Math.max(time, far));
+    const found = bestBar(layers, (bars, at) => {
+      const distance = direction * ((edge(bars, at) ?? Number.NaN) - time);
+      return distance >= 0 && (isLast || distance <= reach) ? distance : Number.POSITIVE_INFINITY;
+    });
+    if (found || isLast) return found;
+  }
 }

@@ -1,0 +1,52 @@
+"""The program for the viewer's source pane: its files' text, with each line's cost."""
+
+import base64
+import json
+import re
+import zlib
+from typing import Any
+
+from profview.tables import Row, Tables, grouped
+from profview.text import printable
+
+# How many lines before and after one that has a cost a site carries.
+CONTEXT_LINES = 200
+_FIGURES = (
+    *("cost_ns", "share", "tasks", "task_ns", "runtime_ns", "own_ns", "warm_up_ns"),
+    *("stalls", "stall_ns", "copies", "copy_bytes", "written_bytes", "held_bytes"),
+)
+
+
+def _placed(row: Row) -> Row:
+    found = re.fullmatch(r"(.+):([1-9][0-9]{0,8})", row["source"]) if row["provenance"] else None
+    return row | {"file": found and found[1], "number": found and int(found[2])}
+
+
+def _cost(row: Row) -> Row:
+    functions = ", ".join(name.rpartition("::")[2] for name in row["functions"][:4])
+    return {key: row[key] for key in _FIGURES} | {"functions": functions}
+
+
+def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]]) -> dict[str, Any]:
+    """Each line's number, text and cost. The rows with no file go by their names."""
+    if name is None:
+        lines = [(None, row["source"], _cost(row)) for row in rows]
+        return {"name": "Tasks and operations", "lines": lines}
+    costs = {row["number"]: _cost(row) for row in rows}
+    text = dict(enumerate(texts.get(rows[0]["provenance"], []), 1))
+    near = {at + step for at in costs for step in range(-CONTEXT_LINES, CONTEXT_LINES + 1)}
+    numbers = sorted(costs.keys() | near & text.keys())
+    return {
+        "name": name,
+        "lines": [(at, printable(text.get(at, "").expandtabs(4)), costs.get(at)) for at in numbers],
+    }
+
+
+def script(tables: Tables) -> str:
+    """The data script `program`, with the costliest line's file first."""
+    by_file = grouped(map(_placed, tables.rows("lines")), "file")
+    files = [_file(name, rows, tables.files) for (name,), rows in by_file.items()]
+    files.sort(key=lambda file: file["lines"][0][0] is None)
+    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+    packed = packer.compress(json.dumps([files, []]).encode() + b"\n") + packer.flush()
+    return f'profviewData("program",["{base64.b64encode(packed).decode()}"]);\n'

@@ -1,0 +1,123 @@
+// The words of a row: its name to the left, and what its strip's scale is.
+
+import { ALARM } from "./colours.js";
+import { index } from "./data.js";
+import { figuresOf, mapLines } from "./nodes.js";
+import { pinOf } from "./outline.js";
+import { LETTER_WIDTH } from "./pens.js";
+import { NAMES_WIDTH, plot, pointer } from "./screen.js";
+import { view } from "./state.js";
+import { scaleOf, scaleText } from "./strips.js";
+import { percent, size } from "./units.js";
+
+/**
+ * @typedef {import("./outline.js").Block} Block
+ * @typedef {import("./pens.js").Pen} Pen
+ * @typedef {import("./raster.js").Theme} Theme
+ */
+
+/** The pin is at the right of a name. */
+export const PIN_WIDTH = 20;
+const LINE_HEIGHT = 14;
+
+/** @param {Pen} pen @param {Block} block @param {number} y @param {Theme} theme */
+function drawPin(pen, block, y, theme) {
+  const isPinned = view.pins.has(pinOf(block));
+  if (!isPinned && pointer.block !== block) return;
+  const shape = `M${NAMES_WIDTH - 15} ${y - 6}h8v2h-1v3l2 2v1h-4v5h-2v-5h-4v-1l2-2v-3h-1z`;
+  pen.path(shape, isPinned ? theme.accent : theme.muted, { fill: true });
+}
+
+/** @param {Pen} pen @param {number} section @param {number} y @param {Theme} theme */
+function drawFigures(pen, section, y, theme) {
+  for (const [at, { text, oddness }] of figuresOf(section).entries()) {
+    const setting = { end: true, bold: oddness > 0 };
+    pen.text(text, NAMES_WIDTH - (at ? 6 : 68), y, oddness ? ALARM : theme.muted, setting);
+  }
+}
+
+/** Names the odd nodes beside their lines of the map. @param {Pen} pen @param {Block} block @param {number} top */
+function drawOddNodes(pen, block, top) {
+  let free = 0;
+  for (const [y, { section, isOdd }] of mapLines(block.height - 1).entries()) {
+    if (!isOdd) continue;
+    pen.rect(NAMES_WIDTH - 9, top + y, 8, 1, ALARM);
+    if (y < free) continue;
+    const odd = figuresOf(section).find((figure) => figure.oddness > 0);
+    const middle = Math.max(6, Math.min(y, block.height - 7));
+    pen.text(
+      `${index.sections[section].name}: ${odd?.text}`,
+      NAMES_WIDTH - 12,
+      top + middle,
+      ALARM,
+      { end: true },
+    );
+    free = middle + LINE_HEIGHT;
+  }
+}
+
+/**
+ * @param {Pen} pen
+ * @param {Block} block
+ * @param {number} top
+ * @param {number} edge The top of its pane, which a tall row's name stays below.
+ * @param {Theme} theme
+ */
+export function drawName(pen, block, top, edge, theme) {
+  const { type, height } = block;
+  const indent = { section: 6, group: 16, nodes: 16, row: 28, loading: 0 }[type];
+  const { band, panel, paper } = theme;
+  pen.rect(
+    0,
+    top,
+    NAMES_WIDTH - 1,
+    height - 1,
+    { section: band, group: panel, nodes: panel, row: paper, loading: paper }[type],
+  );
+  const isTall = type === "row" || (type === "nodes" && block.open);
+  const y = isTall ? Math.min(Math.max(top, edge), top + height - 19) + 10 : top + height / 2;
+  const hasPin = block.group && (pointer.block === block || view.pins.has(pinOf(block)));
+  const [x, room] = [indent + 12, NAMES_WIDTH - indent - 16 - (hasPin ? PIN_WIDTH - 4 : 0)];
+  if (block.key) pen.text(block.open ? "▾" : "▸", indent, y, theme.muted);
+  pen.text(block.name, x, y, theme.ink, { room, bold: type !== "row" });
+  const strip = block.group?.strips[block.strip];
+  if (strip?.unit === "bytes" && block.row && y + LINE_HEIGHT + 5 < top + height) {
+    const share =
+      strip.model === "static" ? `, ${percent(strip.top / (strip.capacity ?? 1))} full` : "";
+    pen.text(`peak ${size(strip.top)}${share}`, x, y + LINE_HEIGHT, theme.muted, { room });
+  }
+  if (type === "section") drawFigures(pen, block.section, y, theme);
+  if (type === "nodes" && block.open) drawOddNodes(pen, block, top);
+  if (block.group) drawPin(pen, block, y, theme);
+}
+
+/** @param {Pen} pen @param {string} text @param {number} top @param {number} paper @param {Theme} theme */
+function drawNote(pen, text, top, paper, theme) {
+  pen.rect(NAMES_WIDTH, top + 4, text.length * LETTER_WIDTH * 0.88 + 8, 13, paper, 0.8);
+  pen.text(text, NAMES_WIDTH + 4, top + 11, theme.ink);
+}
+
+/**
+ * Says what a strip's top is, and draws its capacity.
+ * @param {Pen} pen
+ * @param {Block} block
+ * @param {number} top
+ * @param {number | undefined} highest Its highest value.
+ * @param {Theme} theme
+ */
+export function drawScale(pen, block, top, highest, theme) {
+  if (block.type === "nodes" && block.open)
+    drawNote(pen, "a line for each node; stronger is busier", top, theme.panel, theme);
+  const strip = block.group?.strips[block.strip];
+  const text = strip && scaleText({ ...strip, top: highest ?? strip.top });
+  if (!text) return;
+  const { area } = scaleOf(strip);
+  if (strip.capacity && area) {
+    const y = Math.round(
+      top + block.stripHeight - 2 - ((block.stripHeight - 4) * strip.capacity) / area,
+    );
+    const [colour, dash] = strip.model === "static" ? [ALARM, [6, 6]] : [theme.muted, [1, 3]];
+    pen.path(`M${NAMES_WIDTH} ${y + 0.5}h${plot.width}`, colour, { dash });
+  }
+  drawNote(pen, text, top, block.row ? theme.paper : theme.panel, theme);
+}
