@@ -162,6 +162,10 @@ impl Profile {
         self.run(py, move |profile| Ok(export::write_trace(profile, File::create(path)?)?))
     }
 
+    fn write_protobuf_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        self.run(py, move |profile| Ok(export::write_protobuf_trace(profile, File::create(path)?)?))
+    }
+
     fn write_tables(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
         self.run(py, move |profile| export::write_tables(profile, &folder))
     }

@@ -35,6 +35,7 @@ pub fn exercise(files: &[&[u8]], options: &run::Options) -> Result<Profile, Erro
         check(&time::statistics_by(&profile, split)?);
     }
     export::write_trace(&profile, std::io::sink())?;
+    export::write_protobuf_trace(&profile, std::io::sink())?;
     timeline::timeline_scripts(&profile, &|_, _| Ok(()))?;
     for &bytes in files {
         legion::dump(bytes.get(..1 << 16).unwrap_or(bytes), &control, &mut std::io::sink())?;

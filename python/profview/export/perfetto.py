@@ -1,4 +1,4 @@
-"""A run as a trace that Perfetto opens."""
+"""A run as a trace that Perfetto opens: in its own format, or in Chrome's JSON."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,17 @@ from profview.read.paths import Paths
 from profview.read.request import Choices
 from profview.tables import Tables
 
-is_trace = files.starts_with_marker('{"otherData":{"generator":"profview"')
+PROTOBUF_SUFFIXES = (".pftrace", ".perfetto-trace")
+
+_is_json_trace = files.starts_with_marker('{"otherData":{"generator":"profview"')
+# The first packet, which holds the attribute "generator" and nothing else.
+_PROTOBUF_OPENING = b"\n\x1a\xf2\x07\x17\n\x15\n\tgenerator\x1a\x08profview"
+
+
+def is_trace(path: Path) -> bool:
+    """Whether profview made this file as a trace, in either format."""
+    with path.open("rb") as existing:
+        return existing.read(len(_PROTOBUF_OPENING)) == _PROTOBUF_OPENING or _is_json_trace(path)
 
 
 def write(
@@ -21,9 +31,15 @@ def write(
     *,
     force: bool,
 ) -> Tables:
-    """Write a trace that Perfetto opens."""
+    """Write a trace that Perfetto opens, in the format that the name of `target` asks for."""
     files.check_export(target, "trace", is_trace, force=force)
-    tables = open_run(paths, choices, "figures", progress)
+    if target.suffix.lower() in PROTOBUF_SUFFIXES:
+        # An arrow from one node to another needs both on one clock.
+        tables = open_run(paths, {**choices, "align_clocks": True}, "events if they fit", progress)
+        write_trace = tables.profile.write_protobuf_trace
+    else:
+        tables = open_run(paths, choices, "figures", progress)
+        write_trace = tables.profile.write_trace
     with files.writing(target, "trace", is_trace) as draft:
-        tables.profile.write_trace(draft)
+        write_trace(draft)
     return tables

@@ -1,7 +1,9 @@
 //! Files for other tools.
 
+mod json_trace;
 mod parquet;
-mod trace;
+mod perfetto;
 
+pub use json_trace::write_trace;
 pub use parquet::write_tables;
-pub use trace::write_trace;
+pub use perfetto::write_protobuf_trace;

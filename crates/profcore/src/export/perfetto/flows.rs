@@ -1,0 +1,180 @@
+//! The trace's arrows: to each item from what let it start, and to the end of each wait from what
+//! ended it. Where the log leaves that in doubt, there is no arrow.
+
+use rayon::prelude::*;
+
+use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
+use crate::node::Node;
+use crate::run::{Item, Run};
+use crate::time::{Causes, Reason, Stretch};
+
+/// The part of an item that an arrow is tied to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Anchor {
+    /// Its slice on its main row.
+    Whole,
+    /// The slice of its kernels.
+    Device,
+    /// The moment at which the wait at this position was over.
+    Wake(usize),
+    /// A moment inside it, and what it did then.
+    Mark(Nanos, &'static str),
+}
+
+/// One end of an arrow.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct End {
+    item: ItemId,
+    pub anchor: Anchor,
+    pub is_head: bool,
+    pub flow: u64,
+}
+
+/// An anchor of an item, with the time at which the trace has it.
+#[derive(Clone, Copy)]
+struct Point {
+    item: ItemId,
+    anchor: Anchor,
+    time: Nanos,
+}
+
+/// Every arrow's ends, by item. Flows count from 1, and the first are the stretches'.
+pub struct Flows {
+    ends: Vec<End>,
+}
+
+struct Finder<'a> {
+    run: &'a Run,
+    causes: &'a Causes<'a>,
+}
+
+impl Finder<'_> {
+    /// The part of `span` that is in the trace.
+    fn shown(&self, span: Option<Span>) -> Option<Span> {
+        let window = self.run.window;
+        span.filter(|_| window.keeps(span)).map(|span| span.clip(window.span))
+    }
+
+    fn start(&self, item: ItemId, anchor: Anchor, span: Option<Span>) -> Option<Point> {
+        Some(Point { item, anchor, time: self.shown(span)?.start })
+    }
+
+    /// Where an arrow leaves an item that finished.
+    fn finish(&self, id: ItemId) -> Option<Point> {
+        let item = self.run.item(id)?;
+        match item {
+            Item::Work(work) if work.device.is_some() && work.processor.is_some() => {
+                self.start(id, Anchor::Device, work.device)
+            }
+            _ => self.start(id, Anchor::Whole, item.times().span),
+        }
+    }
+
+    /// Where an arrow to `head` leaves an item that did something at `time` on the common clock.
+    /// Perfetto draws from a slice's end, so an item that goes on beyond `head` gets a mark.
+    fn deed(&self, id: ItemId, time: Nanos, deed: &'static str, head: Point) -> Option<Point> {
+        let item = self.run.item(id)?;
+        let span = self.shown(item.times().span)?;
+        if span.stop <= head.time {
+            return Some(Point { item: id, anchor: Anchor::Whole, time: span.start });
+        }
+        let time = self.causes.clocks.local(item.node()?, time);
+        span.contains(time).then_some(Point { item: id, anchor: Anchor::Mark(time, deed), time })
+    }
+
+    /// The tail of the arrow to `head`, which waited for `event` from `since` on the common clock.
+    /// If that had fired by then, it is `otherwise`.
+    fn cause(
+        &self,
+        event: Option<EventId>,
+        since: Nanos,
+        head: Point,
+        otherwise: impl FnOnce() -> Option<Point>,
+    ) -> Option<Point> {
+        let Some(event) = event else { return otherwise() };
+        let firing = self.causes.has_graph().then(|| self.causes.firing(event))??;
+        match firing.reason {
+            _ if firing.doubtful => None,
+            _ if firing.time <= since => otherwise(),
+            Reason::Finished(id) => self.finish(id),
+            Reason::Triggered(task) => self.deed(task?, firing.time, "trigger", head),
+            Reason::Allocated(id, _) => self.deed(id, firing.time, "allocated", head),
+            Reason::Outside(asked, task) => self.deed(task?, asked, "request", head),
+        }
+    }
+
+    /// The arrow to an item's start.
+    fn to_start(&self, node: NodeId, id: ItemId, item: &Item) -> Option<[Point; 2]> {
+        let (clocks, times) = (self.causes.clocks, item.times());
+        let head = self.start(id, Anchor::Whole, times.span)?;
+        let sent = if let Item::Work(work) = item { work.sender().zip(work.spawn) } else { None };
+        let (issued, deed) = match sent {
+            Some((sender, spawn)) => (clocks.aligned(sender, spawn), "send"),
+            None => (clocks.aligned(node, times.create?), "launch"),
+        };
+        let (creator, critical) = item.causes();
+        let launch = || self.deed(self.causes.events.item(creator)?, issued, deed, head);
+        Some([self.cause(critical, issued, head, launch)?, head])
+    }
+
+    fn of_node(&self, node: &Node) -> Vec<[Point; 2]> {
+        let mut arrows = Vec::new();
+        for (id, item) in node.item_ids().filter_map(|id| Some((id, self.run.item(id)?))) {
+            arrows.extend(self.to_start(node.id, id, &item));
+            let Item::Work(work) = item else { continue };
+            let Some(shown) = self.shown(work.times.span) else { continue };
+            let host = Point { item: id, anchor: Anchor::Whole, time: shown.start };
+            let device = self.finish(id).filter(|point| point.anchor == Anchor::Device);
+            arrows.extend(device.map(|device| [host, device]));
+            for (at, wait) in work.waits.iter().enumerate() {
+                let head = Point { item: id, anchor: Anchor::Wake(at), time: wait.ready };
+                let since = self.causes.clocks.aligned(node.id, wait.span.start);
+                let tail = self.cause(wait.event, since, head, || None);
+                arrows.extend(tail.filter(|_| shown.contains(wait.ready)).map(|tail| [tail, head]));
+            }
+        }
+        // Perfetto takes the earlier end for the tail, so what is left of skew would turn an arrow.
+        arrows.retain(|[tail, head]| tail.time < head.time);
+        arrows
+    }
+}
+
+impl Flows {
+    /// Finds the arrows of `run`, and one from each stretch of `path` in which its item starts.
+    pub fn new(run: &Run, causes: &Causes, path: &[Stretch]) -> Self {
+        let finder = Finder { run, causes };
+        let starts_item = |stretch: &Stretch| {
+            let span = finder.shown(run.item(stretch.item).and_then(|item| item.times().span));
+            stretch.phase().is_none() && span.is_some_and(|span| stretch.span.contains(span.start))
+        };
+        let mut ends: Vec<_> = (path.iter().zip(1..))
+            .filter(|(stretch, _)| starts_item(stretch))
+            .map(|(&Stretch { item, .. }, flow)| End {
+                item,
+                anchor: Anchor::Whole,
+                is_head: true,
+                flow,
+            })
+            .collect();
+        let arrows: Vec<_> = run.nodes.par_iter().map(|node| finder.of_node(node)).collect();
+        for ([tail, head], flow) in arrows.into_iter().flatten().zip(path.len() as u64 + 1..) {
+            ends.push(End { item: tail.item, anchor: tail.anchor, is_head: false, flow });
+            ends.push(End { item: head.item, anchor: head.anchor, is_head: true, flow });
+        }
+        ends.par_sort_unstable();
+        Self { ends }
+    }
+
+    /// The ends at one item, in order of their anchors.
+    pub fn at(&self, item: ItemId) -> &[End] {
+        let ends = &self.ends[self.ends.partition_point(|end| end.item < item)..];
+        &ends[..ends.iter().take_while(|end| end.item == item).count()]
+    }
+
+    /// The arrow from the stretch at `position` to its item, if it has one.
+    pub fn of_stretch(&self, position: usize, stretch: &Stretch) -> Option<u64> {
+        let flow = position as u64 + 1;
+        let end = End { item: stretch.item, anchor: Anchor::Whole, is_head: true, flow };
+        self.ends.binary_search(&end).is_ok().then_some(flow)
+    }
+}

@@ -1,0 +1,59 @@
+//! A trace in Perfetto's own format. docs/export.md says what it holds.
+
+mod flows;
+mod messages;
+mod rows;
+mod sequence;
+mod slices;
+
+use std::io::{self, Write};
+
+use rayon::prelude::*;
+
+use self::flows::Flows;
+use self::sequence::{Sequence, Track, opening};
+use self::slices::Sources;
+use crate::Profile;
+use crate::time::{Causes, Stretch, critical_path};
+use crate::timeline::sections::sections;
+
+fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
+    let mut out = Sequence::new(0, sources.profile.run.window.span)?;
+    let track = out.track(Track::RUN, "Critical path")?;
+    for (position, stretch) in path.iter().enumerate() {
+        out.nest(track, Vec::from_iter(sources.stretch(position, stretch)))?;
+    }
+    out.finish()
+}
+
+/// Writes the run's window as a protobuf trace. Arrows between nodes, and the critical path, fit
+/// the slices only if the run's clocks are aligned.
+pub fn write_protobuf_trace(profile: &Profile, mut out: impl Write) -> io::Result<()> {
+    let run = &profile.run;
+    let (path, flows) = {
+        let causes = Causes::new(run);
+        let path = if causes.has_graph() { critical_path(profile, &causes) } else { Vec::new() };
+        let flows = Flows::new(run, &causes, &path);
+        (path, flows)
+    };
+    let on_path = path.iter().map(|stretch| stretch.item).collect();
+    let sources = Sources { profile, flows, on_path };
+
+    out.write_all(&opening("Run")?)?;
+    // A stretch often starts with its item, and of two ends at one time the first is the tail.
+    if !path.is_empty() {
+        out.write_all(&path_sequence(&sources, &path)?)?;
+    }
+    let sections: Vec<_> = sections(profile).into_iter().zip(1..).collect();
+    for wave in sections.chunks(rayon::current_num_threads()) {
+        let parts = wave.par_iter().map(|(section, position)| {
+            let mut sequence = Sequence::new(*position, run.window.span)?;
+            rows::write_section(&sources, section, &mut sequence)?;
+            sequence.finish()
+        });
+        for part in parts.collect::<io::Result<Vec<_>>>()? {
+            out.write_all(&part)?;
+        }
+    }
+    out.flush()
+}
