@@ -12,8 +12,8 @@ from typing import Any, TextIO
 
 from profview import endings
 from profview.commands import aliases, named, quick
+from profview.commands.printing import say
 from profview.errors import OutputError, ProfviewError
-from profview.text import printable
 
 
 class _Outlet(io.FileIO):
@@ -76,10 +76,13 @@ def main() -> None:
         else:
             _run_to_the_end(aliases.translate(sys.argv[1:]))
     except ProfviewError as error:
-        print("profview:", "\n  ".join(map(printable, str(error).split("\n  "))), file=sys.stderr)
+        first, *details = str(error).split("\n  ")
+        say(f"profview: {first}")
+        for detail in details:
+            say(f"  {detail}")
         sys.exit(2)
     except UnicodeEncodeError as error:
-        print(f"profview: {printable(error.object)} is not valid UTF-8", file=sys.stderr)
+        say(f"profview: {error.object} is not valid UTF-8")
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)

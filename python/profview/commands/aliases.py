@@ -1,9 +1,9 @@
 """Turns a `legion_prof` command line into ours. docs/switching.md has the same as a table."""
 
 import os
-import sys
 
 from profview.commands import NAMES
+from profview.commands.printing import say
 from profview.errors import UsageError
 
 # Each of its modes, which is a subcommand since 24.09 and was a flag before.
@@ -65,7 +65,7 @@ def translate(arguments: list[str]) -> list[str]:
         elif flag in NEEDLESS:
             if NEEDLESS[flag] and not has_value:
                 next(words, None)
-            print(f"note: {flag} is not needed here, and is ignored", file=sys.stderr)
+            say(f"note: {flag} is not needed here, and is ignored")
         elif word in ("--statistics", "--trace", "--dump", "--attach") and not mode:
             mode = MODES[word[2:]]
         else:

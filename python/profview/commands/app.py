@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperCommand
 
 from profview.commands import LISTED, named
+from profview.commands.help import print_help, spelling
 from profview.commands.options import expanded
 
 
@@ -18,20 +19,32 @@ def _function(name: str) -> Callable[..., None]:
     return function
 
 
-class _Default(TyperCommand):
-    """The default command, whose help also lists the others."""
+class _Command(TyperCommand):
+    """A command with our own help. Typer's shows Python's types, and takes twice the lines."""
 
-    def format_help(self, *arguments: Any) -> None:
-        lines = (f"[bold]profview {name}[/]: {inspect.getdoc(_function(name))}" for name in LISTED)
-        self.epilog = "\n\n".join([*lines, "legion_prof's own command lines work too."])
-        super().format_help(*arguments)
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        """What follows the command's name. Flags come last, unless a job's own words do."""
+        arguments = [spelling(one) for one in self.params if one.param_type_name == "argument"]
+        flags = ["[OPTIONS]"]
+        return arguments + flags if ctx.allow_interspersed_args else flags + arguments
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        """Print the help. That of the default command also lists the others."""
+        usages = [" ".join([ctx.command_path, *self.collect_usage_pieces(ctx)])]
+        about, commands = self.help or "", {}
+        if self.name == "default":
+            usages.append("profview COMMAND ... [--help]")
+            about += " legion_prof's own command lines work too."
+            commands = {name: inspect.getdoc(_function(name)) or "" for name in LISTED}
+        print_help(usages, about, commands, self.get_params(ctx))
 
 
 def build(name: str | None) -> typer.Typer:
     """The command called `name`, or the default one."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="rich")
     app.command(
-        cls=TyperCommand if name else _Default,
+        name or "default",
+        cls=_Command,
         no_args_is_help=True,
         # The flags that follow a job's first word are the job's.
         context_settings={

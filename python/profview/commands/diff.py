@@ -52,7 +52,7 @@ def command(
             shown = [listings.largest(changes, top), listings.wall_time(wall_time)]
             terminal.print_listings(out, shown)
         if not is_complete:
-            out.print(f"\n{_INCOMPLETE}")
+            terminal.print_paragraph(out, _INCOMPLETE)
         elif not changes:
             out.print("\nNothing changed.")
         if findings := runs["after"].rows("findings", limit=terminal.MOST_FINDINGS):

@@ -72,7 +72,7 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
         terminal.print_paragraph(out, memory.all_clear(tables))
     for failure in memory.failures(tables):
         terminal.print_listings(out, [memory.failure_holders(tables, failure, top)])
-        if picture := memory.address_picture(tables, failure):
+        if picture := memory.address_picture(tables, failure, out.width):
             out.print("\n" + "\n".join(picture), soft_wrap=True)
     judged = {row["memory"] for row in growth}
     fullest = [row for row in tables.rows("memories", largest="peak_bytes") if row["id"] in judged]

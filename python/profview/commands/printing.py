@@ -9,7 +9,7 @@ from typing import Any
 
 from profview.inputs import Progress
 from profview.tables import Tables
-from profview.text import printable
+from profview.wrapping import for_standard_error
 
 
 def print_json(data: Any) -> None:
@@ -30,8 +30,8 @@ def print_diagnostics(tables: Tables) -> None:
 
 
 def say(message: str) -> None:
-    """Print one line on standard error."""
-    print(printable(message), file=sys.stderr)
+    """Print a sentence on standard error."""
+    print(for_standard_error(message), file=sys.stderr)
 
 
 def announce(path: Path) -> None:

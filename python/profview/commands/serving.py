@@ -43,9 +43,10 @@ def serve_site(listener: server.Server, site: Path, *, view: bool) -> None:
     )
     lines = [f"Serving http://{name}:{port}/ until Ctrl-C."]
     if listener.is_private:
-        lines.append(
-            f"From your own machine: ssh -L {port}:{name}:{port} {_login()}, then open http://localhost:{port}/"
-        )
+        # In a terminal the command has a line to itself, where it is easy to copy.
+        tunnel = f"ssh -L {port}:{name}:{port} {_login()}"
+        tunnel = f"\n  {tunnel}\n" if sys.stdout.isatty() else f" {tunnel}, "
+        lines.append(f"From your own machine:{tunnel}then open http://localhost:{port}/")
     else:
         lines.append("Anyone who can reach this port can read the site.")
     with suppress(KeyboardInterrupt):

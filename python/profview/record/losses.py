@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from profview.text import printable
+from profview.wrapping import for_standard_error
 
 _said: set[str] = set()
 
@@ -14,7 +14,8 @@ def say(message: str) -> None:
     if message not in _said:
         _said.add(message)
         with suppress(OSError):
-            os.write(2, f"profview: {printable(message)}\n".encode(errors="replace"))
+            text = for_standard_error(f"profview: {message}")
+            os.write(2, f"{text}\n".encode(errors="replace"))
 
 
 @contextmanager

@@ -18,9 +18,7 @@ def largest(rows: Sequence[Row], most: int) -> Listing:
     """The largest changes."""
     rows = without_warm_up(rows)
     shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:most]]
-    # A name that is cut short loses its line number, which matters more than these two.
-    spare = any(row["before_name"] != row["after_name"] for row in shown)
-    columns = [Column("Changes", "what", label), Column("of", "name"), *_columns(spare=spare)]
+    columns = [Column("Changes", "what", label), Column("of", "name"), *_columns()]
     return Listing("Changes", columns, shown, len(rows))
 
 
@@ -40,7 +38,7 @@ def wall_time(parts: Sequence[Row]) -> Listing:
         *(total(f"· {name(row)}", [row]) for row in working),
         *(total(name(row), [row]) for row in parts if not row["working"]),
     ]
-    columns = [Column("Wall time", "part"), *_columns(spare=False)]
+    columns = [Column("Wall time", "part"), *_columns()]
     return Listing("Wall time", columns, shown if parts else [])
 
 
@@ -50,9 +48,9 @@ def relative(share: float) -> str:
     return "+-"[share < 0] + units.percent(0.99 if near_all else abs(share))
 
 
-def _columns(*, spare: bool) -> list[Column]:
+def _columns() -> list[Column]:
     return [
-        *(Column(key, key, str, numeric=True, spare=spare) for key in ("before", "after")),
+        *(figure(key, key, str, spare=1) for key in ("before", "after")),
         figure("change", "change", str),
         figure("", "remark", str),
     ]

@@ -10,7 +10,7 @@ from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
 MOST_TASKS, MOST_TEXT_MEMORIES = 3, 8
-SPARK = Column("over time", "spark", spare=1)
+SPARK = Column("over time", "spark", spare=4)
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -92,7 +92,7 @@ def _memory(tables: Tables) -> Listing:
         figure("capacity", "capacity_bytes", units.size),
         figure("used", "used", str),
         SPARK,
-        Column("fullest", "fullest"),
+        Column("fullest", "fullest", spare=1),
     ]
     return Listing("Memory", columns, rows)
 
@@ -122,10 +122,10 @@ def _text_memories(tables: Tables) -> Listing | None:
         )
     columns = [
         Column("Watched memory", "name"),
-        Column("kind", "kind", units.kind),
+        Column("kind", "kind", units.kind, spare=3),
         figure("peak", "peak_bytes", units.size),
-        figure("capacity", "capacity_bytes", units.size),
-        figure("used", "peak_utilization", units.percent),
+        figure("capacity", "capacity_bytes", units.size, spare=2),
+        figure("used", "peak_utilization", units.percent, spare=1),
         SPARK,
         Column("trend", "trend"),
     ]
@@ -171,6 +171,6 @@ def _channels(tables: Tables) -> Listing:
         figure("transfers", "transfers"),
         figure("bytes", "bytes", units.size),
         figure("while busy", "bytes_per_second", units.rate),
-        Column("busiest", "busiest"),
+        Column("busiest", "busiest", spare=1),
     ]
     return Listing("Channels", columns, rows)

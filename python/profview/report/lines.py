@@ -20,8 +20,10 @@ _PARTS = {
 }
 
 
-def _unless_zero(header: str, key: str, show: Callable[[Any], str] = units.duration) -> Column:
-    return figure(header, key, lambda value: show(value or None))
+def _unless_zero(
+    header: str, key: str, show: Callable[[Any], str] = units.duration, spare: int = 0
+) -> Column:
+    return figure(header, key, lambda value: show(value or None), spare)
 
 
 _COST = figure("cost", "cost_ns", units.duration)
@@ -30,19 +32,19 @@ _TEXT = Column("text", "text", code=True)
 _WARM_UP = _unless_zero("warm-up", "warm_up_ns")
 _TIMES = [
     _COST,
-    _SHARE._replace(spare=2),
-    _unless_zero("ops", "operations", units.number),
+    _SHARE._replace(spare=5),
+    _unless_zero("ops", "operations", units.number, spare=2),
     _unless_zero("in tasks", "task_ns"),
-    _unless_zero("median", "median_task_ns")._replace(spare=1),
-    _unless_zero("runtime", "runtime_ns"),
-    _unless_zero("stalls", "stalls", units.number),
+    _unless_zero("median", "median_task_ns", spare=4),
+    _unless_zero("runtime", "runtime_ns", spare=1),
+    _unless_zero("stalls", "stalls", units.number, spare=3),
     _unless_zero("idle", "stall_ns"),
     _unless_zero("own code", "own_ns"),
 ]
 _DATA = [
-    _unless_zero("copies", "copies", units.number),
+    _unless_zero("copies", "copies", units.number, spare=1),
     _unless_zero("copied", "copy_bytes", units.size),
-    _unless_zero("in copies", "copy_ns"),
+    _unless_zero("in copies", "copy_ns", spare=2),
     _unless_zero("written", "written_bytes", units.size),
     _unless_zero("held", "held_bytes", units.size),
 ]

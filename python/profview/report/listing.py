@@ -21,16 +21,18 @@ class Column(NamedTuple):
     show: Callable[[Any], str] = plain
     numeric: bool = False
     spare: int = 0
-    """Above 0, a terminal that is too narrow may leave it out: the highest first, then the last."""
+    """Above 0, a narrow terminal may leave it out: the highest first, and equals together."""
     code: bool = False
     """Whether it is a program's text."""
     beneath: bool = False
     """Whether a terminal puts it on a line of its own, under the row's other cells."""
 
 
-def figure(header: str, key: str, show: Callable[[Any], str] = units.number) -> Column:
+def figure(
+    header: str, key: str, show: Callable[[Any], str] = units.number, spare: int = 0
+) -> Column:
     """A column of quantities."""
-    return Column(header, key, show, numeric=True)
+    return Column(header, key, show, numeric=True, spare=spare)
 
 
 class Listing(NamedTuple):

@@ -7,7 +7,7 @@ from profview.tables import Row, Tables, grouped
 from profview.text import printable
 
 MOST_FAILURES = 3
-PICTURE_WIDTH = 72
+WIDEST_PICTURE = 72
 # The diagnostics that a job leaves when it dies.
 DEATHS = frozenset(
     {"startup_only", "unfinished_run", "truncated_file", "empty_file", "zeroed_file", "job_died"}
@@ -16,7 +16,7 @@ DEATHS = frozenset(
 _SHARES = [
     figure("bytes", "bytes", units.size),
     figure("share", "share", units.percent),
-    figure("instances", "instances"),
+    figure("instances", "instances", spare=2),
 ]
 
 
@@ -77,13 +77,15 @@ def failure_holders(tables: Tables, failure: Row, most: int) -> Listing:
     return Listing(title, [holder, *_SHARES], rows[:most], len(rows))
 
 
-def address_picture(tables: Tables, failure: Row) -> list[str]:
-    """The address space and the request as two lines of text, if the addresses are known."""
+def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
+    """The address space and the request in two lines of `room` cells, if addresses are known."""
     used = addresses.stretches(tables, failure["id"])
     if not used:
         return []
     end, request = used[-1]["stop"], failure["requested_bytes"] or 0
-    cell = max(end + (failure["outside_bytes"] or 0), request) / PICTURE_WIDTH
+    size = f" {units.size(request)}"
+    width = max(min(WIDEST_PICTURE, room - len("request ")), len(size) + 1)
+    cell = max((end + (failure["outside_bytes"] or 0)) / width, request / (width - len(size)))
     shades = []
     for at in range(round(end / cell)):
         held = sum(
@@ -92,8 +94,8 @@ def address_picture(tables: Tables, failure: Row) -> list[str]:
         )
         shades.append("█" if held >= cell / 2 else "·")
     return [
-        f"in use   {''.join(shades).ljust(PICTURE_WIDTH, '·')}",
-        f"request  {'█' * max(1, round(request / cell))} {units.size(request)}",
+        f"in use  {''.join(shades).ljust(width, '·')}",
+        f"request {'█' * max(1, round(request / cell))}{size}",
     ]
 
 
@@ -105,7 +107,7 @@ def holders(held: list[Row], most: int) -> list[Listing]:
         title = f"{total} in {name} at {units.duration(time)}"
         columns = [Column(title, "holder"), *_SHARES]
         if any(row["idle_bytes"] is not None for row in rows):
-            columns.append(figure("idle", "idle_bytes", units.size))
+            columns.append(figure("idle", "idle_bytes", units.size, spare=1))
         listings.append(Listing(title, columns, rows[:most], len(rows)))
     return listings
 
@@ -119,8 +121,8 @@ def headroom(tables: Tables, rows: list[Row], most: int) -> Listing:
     rows = [row for row in rows if complete and (row["capacity_bytes"] or row["cached_peak_bytes"])]
     columns = [Column("Headroom", "name"), figure("peak", "peak_bytes", units.size)]
     if any(row["held_peak_bytes"] is not None for row in rows):
-        columns.append(figure("most held", "held_peak_bytes", units.size))
-        columns.append(figure("most cached", "cached_peak_bytes", units.size))
+        columns.append(figure("most held", "held_peak_bytes", units.size, spare=1))
+        columns.append(figure("most cached", "cached_peak_bytes", units.size, spare=2))
     columns.append(figure("capacity", "capacity_bytes", units.size))
     columns.append(figure("headroom", "headroom_bytes", units.size))
     return Listing("Headroom", columns, rows[:most], len(rows))
@@ -143,9 +145,9 @@ def needs(rows: list[Row], most: int) -> Listing:
         Column("Needed or idle", "name"),
         figure("peak", "peak_bytes", units.size),
         figure("enough (estimate)", "needed_peak_bytes", units.size),
-        figure("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s"),
-        figure("waited", "allocation_wait_ns", units.duration),
-        figure("padding", "padding_bytes", units.size),
+        figure("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s", spare=1),
+        figure("waited", "allocation_wait_ns", units.duration, spare=2),
+        figure("padding", "padding_bytes", units.size, spare=3),
     ]
     return Listing("Needed or idle", columns, rows[:most], len(rows))
 
@@ -160,14 +162,14 @@ def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
         columns.append(Column("source", "source"))
     columns += [
         Column("verdict", "verdict"),
-        figure("steps", "steps"),
+        figure("steps", "steps", spare=4),
         figure("gained", "bytes", units.size),
     ]
     extras = [
-        figure("rate", "bytes_per_second", units.rate),
-        figure("a sample", "bytes_per_sample", units.size),
-        figure("full in", "time_to_full_ns", units.duration),
-        Column("confidence", "confidence", spare=1),
+        figure("rate", "bytes_per_second", units.rate, spare=1),
+        figure("a sample", "bytes_per_sample", units.size, spare=5),
+        figure("full in", "time_to_full_ns", units.duration, spare=2),
+        Column("confidence", "confidence", spare=3),
     ]
     columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
     return Listing("Trends", columns, rows[:most], len(rows))

@@ -1,36 +1,39 @@
 """Draws listings and sentences in a terminal. Text from logs is never markup or control codes."""
 
+import os
 from collections.abc import Iterable, Sequence
 
-from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
 from profview.figures.layout import caveat
-from profview.report import digest, memory
+from profview.report import digest, fitting, memory
 from profview.report.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
 from profview.report.listing import Listing
 from profview.tables import Row, Tables
 from profview.text import printable
+from profview.wrapping import INDENT, fill, wrap
 
-GAP = "  "
-NARROWEST_TEXT = 16
-# The width for a file or a pipe, which have none of their own.
+# The width for a file or a pipe, which have none of their own, unless COLUMNS gives one.
 PIPE_WIDTH = 110
 MOST_FINDINGS = 3
+_STYLES = {"header": "bold cyan", "row": "", "code": "green"}
 
 
 def console(*, stderr: bool = False) -> Console:
     """A console that shows strings literally."""
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
-    if not made.is_terminal:
+    if not made.is_terminal and not os.environ.get("COLUMNS", "").isdecimal():
         made.width = max(made.width, PIPE_WIDTH)
     return made
 
 
 def print_heading(out: Console, tables: Tables, label: str = "") -> None:
     """Print the run in one line, and what must be known before trusting its figures."""
-    out.print(printable(label + digest.headline(tables)), style="bold")
+    first, *facts = printable(label + digest.headline(tables)).split(" · ")
+    parts = [first, *(f" · {fact}" for fact in facts)]
+    lines = fill(parts, out.width) if out.is_terminal else ["".join(parts)]
+    out.print("\n".join(lines), style="bold", soft_wrap=True)
     if words := caveat(tables):
         out.print(f"{words}.", style="bold red")
 
@@ -79,70 +82,28 @@ def print_diagnostics(diagnostics: Sequence[Row]) -> None:
 
 def print_labelled(out: Console, label: str, style: str, message: str) -> None:
     """Print a sentence after a coloured label. It is wrapped only for a person to read."""
-    _print_wrapped(out, Text.assemble((label, style), " ", printable(message)))
+    text = Text(_wrapped(out, f"{label} {printable(message)}"))
+    text.stylize(style, 0, len(label))
+    out.print(text, soft_wrap=True)
 
 
 def print_paragraph(out: Console, words: str) -> None:
     """Print sentences after a blank line."""
     out.print()
-    _print_wrapped(out, Text(words))
+    out.print(_wrapped(out, printable(words)), soft_wrap=True)
 
 
-def _print_wrapped(out: Console, text: Text) -> None:
+def _wrapped(out: Console, words: str) -> str:
     if not out.is_terminal:
-        out.print(text, soft_wrap=True)
-        return
-    for index, line in enumerate(text.wrap(out, max(20, out.width - len(GAP)))):
-        line.rstrip()
-        out.print(Text(GAP if index else "") + line)
+        return words
+    return f"\n{INDENT}".join(wrap(words, out.width - len(INDENT), ""))
 
 
 def print_listings(out: Console, listings: Iterable[Listing]) -> None:
     """Print tables, each after a blank line."""
     for listing in filter(lambda listing: listing.rows, listings):
-        lines = _lines(listing, out.width)
+        lines = (Text(text, _STYLES[role]) for text, role in fitting.lines(listing, out.width))
         out.print()
-        out.print(lines[0], style="bold cyan", soft_wrap=True)
-        notes = [column for column in listing.columns if column.beneath]
-        body = []
-        for line, row in zip(lines[1:], listing.rows, strict=True):
-            texts = filter(None, (column.show(row[column.key]) for column in notes))
-            body.append(Text(line))
-            body += [Text(_fit(2 * GAP + text, out.width).rstrip(), "green") for text in texts]
-        out.print(Text("\n").join(body), soft_wrap=True)
+        out.print(Text("\n").join(lines), soft_wrap=True)
         if listing.hidden:
             out.print(f"and {listing.hidden:,} more", style="dim")
-
-
-def _lines(listing: Listing, room: int) -> list[str]:
-    """The table's lines. To fit `room`, it drops spare columns and then shortens texts."""
-    cells = {
-        column: [
-            printable(column.header),
-            *(column.show(row[column.key]) for row in listing.rows),
-        ]
-        for column in listing.columns
-        if not column.beneath
-    }
-    widths = {column: max(map(cell_len, texts)) for column, texts in cells.items()}
-
-    def excess() -> int:
-        return sum(widths.values()) + len(GAP) * (len(widths) - 1) - room
-
-    for column in sorted(cells, key=lambda column: column.spare)[::-1]:
-        if column.spare and excess() > 0:
-            del widths[column]
-    texts = [column for column in widths if not column.numeric]
-    for column in sorted(texts, key=lambda column: (not column.code, -widths[column])):
-        widths[column] -= max(0, min(excess(), widths[column] - NARROWEST_TEXT))
-    padded = [
-        [text.rjust(width) if column.numeric else _fit(text, width) for text in cells[column]]
-        for column, width in widths.items()
-    ]
-    return [GAP.join(line).rstrip() for line in zip(*padded, strict=True)]
-
-
-def _fit(text: str, width: int) -> str:
-    if cell_len(text) <= width:
-        return set_cell_size(text, width)
-    return set_cell_size(text, width - 1) + "…"

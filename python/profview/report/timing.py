@@ -16,12 +16,10 @@ _TITLES = {
     "runtime": "Runtime",
     "mapper": "Mapper calls",
 }
+_SPARE = {"total": 0, "running": 0, "mean": 1, "deviation": 4, "min": 3, "max": 2}
 _DURATIONS = [
     figure("count", "count"),
-    *(
-        figure(name, f"{name}_ns", units.duration)
-        for name in ("total", "running", "mean", "deviation", "min", "max")
-    ),
+    *(figure(name, f"{name}_ns", units.duration, spare) for name, spare in _SPARE.items()),
 ]
 
 
@@ -74,8 +72,8 @@ def sources(tables: Tables, rows: Sequence[Row], most: int) -> Listing:
     ]
     headers = {"cost_ns": "cost"} | {key: units.kind(key) for key in _TITLES} | extras
     columns = [
-        figure(header, key, units.duration)
-        for key, header in headers.items()
+        figure(header, key, units.duration, spare=0 if key in ("cost_ns", "task") else at)
+        for at, (key, header) in enumerate(headers.items())
         if any(line[key] for line in lines)
     ]
     return Listing(
@@ -87,9 +85,9 @@ def channels(tables: Tables, most: int) -> Listing:
     """The channels that carried the most."""
     columns = [
         Column("Channels", "name"),
-        figure("transfers", "transfers"),
+        figure("transfers", "transfers", spare=1),
         figure("bytes", "bytes", units.size),
-        figure("busy", "busy_ns", units.duration),
+        figure("busy", "busy_ns", units.duration, spare=2),
         figure("while busy", "bytes_per_second", units.rate),
     ]
     return Listing(
@@ -162,8 +160,8 @@ def messages(row: Row) -> Listing:
             "slow",
             lambda slow: units.percent(slow / row["count"]),
         ),
-        figure("early as logged", "received_before_sent"),
-        figure("early aligned", "received_before_sent_aligned"),
+        figure("early as logged", "received_before_sent", spare=1),
+        figure("early aligned", "received_before_sent_aligned", spare=1),
     ]
     return Listing("Messages", columns, [row] * bool(row["count"]))
 
@@ -180,10 +178,8 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
     ]
     parts = [figure("time", "duration_ns", units.duration), figure("share", "share", units.percent)]
     by_kind = [
-        figure(
-            kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None)
-        )._replace(spare=1)
-        for kind in sorted(times, key=lambda kind: -times[kind])
+        figure(kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None), spare)
+        for spare, kind in enumerate(sorted(times, key=lambda kind: -times[kind]), 1)
         if times[kind] and kind not in path.PHASES
     ]
     source = Column("Line or operation", "source", lambda text: printable(text or path.NO_SOURCE))
@@ -192,14 +188,14 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
     waited = [
         Column("Waited for", "waited_for", lambda kind: printable(units.kind(kind))),
         Column("which meanwhile ran", "meanwhile"),
-        figure("waits", "count"),
+        figure("waits", "count", spare=1),
     ]
     longest = tables.rows("critical_path", largest="duration_ns", limit=most)
     stretch = [
         Column("Longest stretches", "name"),
         Column("kind", "kind", _kind),
-        figure("node", "node")._replace(spare=1),
-        figure("from", "start_ns", units.duration),
+        figure("node", "node", spare=2),
+        figure("from", "start_ns", units.duration, spare=1),
         figure("for", "duration_ns", units.duration),
         Column("source", "source"),
         Column("", "guess", lambda guess: "guess" * guess),
