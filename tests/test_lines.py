@@ -99,7 +99,10 @@ def test_grave_findings_lead_and_the_costliest_three_follow():
         def rows(self, name):
             costs = [("tiny_tasks", 9), ("host_work", 8), ("tiny_tasks", 7), ("warm_up", 6)]
             found = [("leak", None), ("growth", None), *costs]
-            return [{"code": code, "cost_ns": cost} for code, cost in found]
+            return [
+                {"code": code, "cost_ns": cost, "memory": None, "remedy": None}
+                for code, cost in found
+            ]
 
     shown, more = first_findings(Found(), 3, 3)
     assert [row["cost_ns"] or row["code"] for row in shown] == ["leak", 9, 8, 7, "growth"]
