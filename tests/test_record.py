@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -207,6 +208,52 @@ def test_only_the_gpus_that_may_be_the_jobs_are_sampled(monkeypatch, namespace, 
     readings = list(gpus.Gpus().read({100}))
     assert {each.gpu: each.processes for each in readings} == expected
     assert {(each.used, each.capacity) for each in readings} == {(6, 10)}
+
+
+DRIVER = """
+import os
+from types import SimpleNamespace
+
+NVML_ERROR_LIBRARY_NOT_FOUND = NVML_ERROR_DRIVER_NOT_LOADED = None
+NVMLError = NVMLError_NoPermission = LookupError
+nvmlInit = lambda: None
+nvmlDeviceGetCount = lambda: 1
+nvmlDeviceGetHandleByIndex = int
+nvmlDeviceGetName = lambda _: "H200"
+nvmlDeviceGetUUID = lambda _: os.environ["UUID"]
+nvmlDeviceGetMemoryInfo = lambda _: SimpleNamespace(used=int(os.environ["SLURM_PROCID"]), free=9)
+nvmlDeviceGetComputeRunningProcesses = lambda _: [
+    SimpleNamespace(pid=int(pid), usedGpuMemory=5) for pid in os.listdir("/proc") if pid.isdigit()
+]
+"""
+
+
+def test_each_gpu_is_sampled_by_one_rank_at_a_time(tmp_path):
+    """Ranks 0 and 1 share a GPU, and rank 2 has another. Each sees its own as GPU 0."""
+    (tmp_path / "pynvml.py").write_text(DRIVER)
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+
+    def samplers(uuid):
+        files = tmp_path.glob(f"run/gpu_*_{uuid}.csv")
+        return "".join(row["bytes"] for file in files for row in rows(file))
+
+    def has_gpu(at):
+        return sum(row["kind"] == "gpu_process" for row in rows(tmp_path / f"run/memory_{at}.csv"))
+
+    recorders = []
+    for at, uuid in enumerate(["GPU-aaaa", "GPU-aaaa", "GPU-bbbb"]):
+        env = rank(at) | {"PYTHONPATH": path, "UUID": uuid}
+        recorders.append(start(tmp_path, "-o", "run", "--", PYTHON, "-c", WAIT, env=env))
+        until(lambda at=at: has_gpu(at) > 2)
+    assert (set(samplers("aaaa")), set(samplers("bbbb"))) == ({"0"}, {"2"})
+    finish(recorders[0])
+    until(lambda: "1" in samplers("aaaa"))
+    for recorder in recorders[1:]:
+        finish(recorder)
+    assert re.fullmatch("0+1+", samplers("aaaa"))
+    memories = profview.load(tmp_path / "run").memories
+    assert sorted(memories.filter(kind="gpu")["peak_bytes"]) == [1, 2]
+    assert len(memories.filter(kind="gpu_process")) == 3
 
 
 def test_a_real_cupy_job_gets_its_leak_and_its_crash():

@@ -53,8 +53,9 @@ class Evidence:
 
     def _sample(self) -> None:
         with at_the_cost_of("the rest of the memory samples"):
-            sampler = memory.MemorySampler(self._share.file("memory", ".csv"))
+            sampler = memory.MemorySampler(self._share)
             self._repeat(sampler.sample, memory.pause)
+            sampler.close()
 
     def _copy(self) -> None:
         def turn() -> None:

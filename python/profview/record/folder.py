@@ -27,7 +27,7 @@ _JOB = (
 )
 # Legion reads these as the node's number, or as quotation.
 _UNFIT = "%\"'\\\n"
-_REPORTING, _REPORTED = "reporting", "reported"
+_REPORTING, _REPORTED, _TAKEN = "reporting", "reported", ".taken"
 # How long a failed rank holds back its exit: for the other ranks, and for the report.
 _RANKS_SECONDS, _REPORT_SECONDS = 5, 120
 
@@ -62,6 +62,14 @@ class Share(NamedTuple):
     def mark_ended(self, code: int, *, stopped: bool) -> None:
         """Note the job's exit code, negative for a signal, and whether it was asked to end."""
         self.state(ENDED).write_text(json.dumps({"exit_code": code, "stopped": stopped}), "utf-8")
+
+    def take(self, duty: str) -> bool:
+        """Take on what only one of the job's recorders may do at a time, unless another has."""
+        return _create(self.path / STATE / f"{duty}{_TAKEN}", "")
+
+    def give_up(self, duty: str) -> None:
+        """Leave a duty that this recorder took to the next that asks."""
+        (self.path / STATE / f"{duty}{_TAKEN}").unlink()
 
     def report_once(self, report: Callable[[], object], *, failed: bool) -> None:
         """Call `report` if this recorder is the last to end, or the first whose rank failed.

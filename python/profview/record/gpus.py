@@ -19,6 +19,8 @@ class Reading(NamedTuple):
     """One GPU at one time."""
 
     gpu: int
+    uuid: str
+    """Unlike `gpu`, it is the same for all ranks where a scheduler shows each its own GPUs."""
     model: str
     used: int
     capacity: int
@@ -30,7 +32,7 @@ class Gpus:
     """The GPUs that the job may use. There are none without a driver."""
 
     def __init__(self) -> None:
-        self._devices: dict[int, tuple[Any, str]] = {}
+        self._devices: dict[int, tuple[Any, str, str]] = {}
         self._used: set[int] = set()
         self._knows_pids = False
         with suppress(OSError):
@@ -44,7 +46,8 @@ class Gpus:
         for index in range(pynvml.nvmlDeviceGetCount()):
             with at_the_cost_of(f"samples of GPU {index}"), suppress(pynvml.NVMLError_NoPermission):
                 handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-                self._devices[index] = handle, pynvml.nvmlDeviceGetName(handle)
+                uuid, model = pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle)
+                self._devices[index] = handle, uuid, model
         self._visible = {index for index in self._devices if self._is_visible(index)}
 
     def read(self, pids: Container[int]) -> Iterator[Reading]:
@@ -52,7 +55,7 @@ class Gpus:
 
         Another user's job on another GPU must not pass for a leak of this one.
         """
-        for index, (handle, model) in self._devices.items():
+        for index, (handle, uuid, model) in self._devices.items():
             with at_the_cost_of(f"samples of GPU {index}"):
                 users = _users(handle)
                 own = {pid: size for pid, size in (users or {}).items() if pid in pids}
@@ -62,14 +65,14 @@ class Gpus:
                 if index in self._used or (is_unsure and index in self._visible):
                     memory = pynvml.nvmlDeviceGetMemoryInfo(handle)
                     sizes = {pid: size for pid, size in own.items() if size is not None}
-                    yield Reading(index, model, memory.used, memory.used + memory.free, sizes)
+                    yield Reading(index, uuid, model, memory.used, memory.used + memory.free, sizes)
 
     def _is_visible(self, index: int) -> bool:
         listed = os.environ.get("CUDA_VISIBLE_DEVICES")
         if listed is None or "MIG-" in listed:
             return True
         names = [name.strip() for name in listed.split(",") if name.strip()]
-        uuid = pynvml.nvmlDeviceGetUUID(self._devices[index][0])
+        uuid = self._devices[index][1]
         return str(index) in names or any(uuid.startswith(name) for name in names)
 
 

@@ -1,4 +1,4 @@
-"""Samples the memory of the job's processes and GPUs into a file."""
+"""Samples the memory of the job's processes and GPUs into files."""
 
 import csv
 import io
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import psutil
 
 from profview.record import processes
+from profview.record.folder import Share
 from profview.record.hook._profview_hook.ranks import place
 from profview.record.losses import at_the_cost_of
 
@@ -33,17 +34,40 @@ def pause(elapsed: float) -> float:
     return min(max(elapsed / 100, 0.1), 10)
 
 
-class MemorySampler:
-    """Writes a row for each process, each GPU, and each process on a GPU."""
+class _Table:
+    """A file of samples, which is on the disk after each write."""
 
     def __init__(self, path: Path) -> None:
-        self._file = path.open("xb", buffering=0)
+        self._file = path.open("ab", buffering=0)
+        if not self._file.tell():
+            self.write([HEADER])
+
+    def write(self, rows: Iterable[Row]) -> None:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        data = text.getvalue().encode("utf-8", "replace")
+        while data:
+            data = data[self._file.write(data) :]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class MemorySampler:
+    """Writes a row for each process, each GPU, and each process on a GPU.
+
+    Ranks may share a GPU. So each GPU has a file of its own, which one recorder writes at a time.
+    """
+
+    def __init__(self, share: Share) -> None:
+        self._share = share
+        self._file = _Table(share.file("memory", ".csv"))
+        self._gpu_files: dict[str, _Table] = {}
         self._host = _plain(os.uname().nodename)
         # The processes of the last sample, each with its row if that is not yet written.
         self._seen: dict[tuple[psutil.Process, str], Row | None] = {}
         self._ranks: dict[psutil.Process, int | None] = {}
         self._gpus: Gpus | None = None
-        self._write([HEADER])
         with at_the_cost_of("samples of GPUs"):
             from profview.record import gpus
 
@@ -71,17 +95,25 @@ class MemorySampler:
         rows.sort(key=lambda row: row[0] == now)
         for gpu in self._gpus.read(names) if self._gpus else ():
             whole = (now, self._host, None, None, _plain(gpu.model))
-            rows.append((*whole, gpu.gpu, "gpu", gpu.used, gpu.capacity))
+            if file := self._gpu_file(gpu.uuid):
+                file.write([(*whole, gpu.gpu, "gpu", gpu.used, gpu.capacity)])
             for pid, size in gpu.processes.items():
                 rows.append((*names[pid], gpu.gpu, "gpu_process", size, None))
-        self._write(rows)
+        self._file.write(rows)
 
-    def _write(self, rows: Iterable[Row]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        data = text.getvalue().encode("utf-8", "replace")
-        while data:
-            data = data[self._file.write(data) :]
+    def close(self) -> None:
+        """Leave this recorder's GPUs to the ranks that go on."""
+        self._file.close()
+        for name, file in self._gpu_files.items():
+            file.close()
+            self._share.give_up(name)
+
+    def _gpu_file(self, uuid: str) -> _Table | None:
+        """The file of a GPU, unless another recorder samples it."""
+        name = re.sub(r"[^\w.-]", "_", f"gpu_{self._host}_{uuid.removeprefix('GPU-')[:8]}")
+        if name not in self._gpu_files and self._share.take(name):
+            self._gpu_files[name] = _Table(self._share.path / f"{name}.csv")
+        return self._gpu_files.get(name)
 
 
 def _rank(process: psutil.Process) -> int | None:
