@@ -15,7 +15,7 @@ from profview import _core, commands
 from profview.commands import app
 from profview.commands.gates import CONDITIONS
 from profview.plot import Plots
-from profview.tables import ADDED_COLUMNS
+from profview.tables import ADDED_COLUMNS, column_docs
 
 ROOT = Path(__file__).resolve().parent.parent
 MARK = "<!-- The rest of this page is written by scripts/reference.py. -->\n"
@@ -23,11 +23,13 @@ MARK = "<!-- The rest of this page is written by scripts/reference.py. -->\n"
 
 def columns(title: str, about: str, table: _core.Table) -> Iterator[str]:
     """One table's section."""
-    types = pl.DataFrame(table).schema
+    types, added = pl.DataFrame(table).schema, ADDED_COLUMNS.get(title, {})
     yield f"\n### `{title}`\n\n{about}\n\n| Column | Type | Meaning |\n|---|---|---|\n"
-    yield from (f"| `{name}` | {types[name]} | {doc} |\n" for name, doc in table.docs())
-    for name, doc in ADDED_COLUMNS.get(title, {}).items():
-        yield f"| `{name}` | String | {doc}; not in exports |\n"
+    for name, doc in column_docs(title, table).items():
+        if name in added:
+            yield f"| `{name}` | String | {doc}; not in exports |\n"
+        else:
+            yield f"| `{name}` | {types[name]} | {doc} |\n"
 
 
 def tables() -> Iterator[str]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from profview import _core
+from profview import _core, arguments
 from profview.report.summary import summary
-from profview.tables import ADDED_COLUMNS, EVENT_TABLES, TABLE_KINDS, By, Tables, checked_bins
+from profview.tables import EVENT_TABLES, TABLE_KINDS, By, Tables, checked_bins, column_docs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -48,6 +48,7 @@ class Run:
 
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
+        self._frames: dict[str, pl.DataFrame] = {}
 
     @property
     def complete(self) -> bool:
@@ -77,15 +78,11 @@ class Run:
 
     def table(self, name: str) -> pl.DataFrame:
         """The table called `name`."""
-        frame = _frame(self._tables[name])
-        if name == "diagnostics" and self._tables.fate:
-            return type(frame)(self._tables.rows(name), frame.schema)
-        if name != "lines":
-            return frame
-        import polars as pl
+        from profview import frames
 
-        texts = [self._tables.texts.get(provenance) for provenance in frame["provenance"]]
-        return frame.with_columns(pl.Series("text", texts, pl.String))
+        if arguments.word("the table", name) not in self._frames:
+            self._frames[name] = frames.frame(self._tables, name)
+        return self._frames[name].clone()
 
     def scan(self, name: str) -> pl.LazyFrame:
         """The table called `name`, as the start of a lazy query."""
@@ -93,7 +90,7 @@ class Run:
 
     def columns(self, name: str) -> dict[str, str]:
         """What each column of the table called `name` means."""
-        return dict(self._tables[name].docs()) | ADDED_COLUMNS.get(name, {})
+        return column_docs(name, self._tables[arguments.word("the table", name)])
 
     def summary(self) -> dict[str, Any]:
         """The headline figures, exactly as `profview --json` prints them."""
@@ -111,10 +108,15 @@ class Run:
                 default is one row for every exact step.
         """
         bins = None if bins is None else checked_bins(bins)
-        return _frame(self._tables.profile.memory_utilization(by, bins))
+        return _frame(self._tables.profile.memory_utilization(arguments.word("by", by), bins))
 
     def holders(
-        self, memory: str | None = None, *, by: By = "source", at_ns: int | None = None
+        self,
+        memory: str | None = None,
+        *,
+        by: By = "source",
+        at: str | None = None,
+        at_ns: int | None = None,
     ) -> pl.DataFrame:
         """Who holds live bytes, the largest first, with the columns of `peak_holders`.
 
@@ -126,9 +128,12 @@ class Run:
             by: The `source` line or the `task` that wrote each instance last, the line that it
                 was `created` for, its `region`, its `field` (each has an equal share) or its
                 `size`. RMM's allocations go by `stream`, `thread` or `size`.
-            at_ns: The moment. The default is each memory's own peak.
+            at: The moment, such as "1.5s". The default is each memory's own peak.
+            at_ns: The same in nanoseconds, as the tables give it.
         """
-        return _frame(self._tables.profile.holders(by, memory, at_ns))
+        memory = None if memory is None else arguments.word("memory", memory)
+        moment = arguments.time("at", at, at_ns)
+        return _frame(self._tables.profile.holders(arguments.word("by", by), memory, moment))
 
     def processor_utilization(
         self, by: Literal["processor", "node", "kind"] = "processor", bins: int | None = None
@@ -140,7 +145,8 @@ class Run:
             bins: As for `memory_utilization`.
         """
         bins = None if bins is None else checked_bins(bins)
-        return _frame(self._tables.profile.processor_utilization(by, bins, peaks=True))
+        profile = self._tables.profile
+        return _frame(profile.processor_utilization(arguments.word("by", by), bins, peaks=True))
 
     def channel_throughput(self, bins: int = 100) -> pl.DataFrame:
         """The bytes that each class of traffic moved in each of `bins` equal bins."""
@@ -153,13 +159,42 @@ class Run:
             by: By `name` alone, by `source` line instead, or by name and also by `node` or by
                 each `mapper`'s processor, as `legion_prof statistics` does.
         """
-        return _frame(self._tables.profile.statistics(by))
+        return _frame(self._tables.profile.statistics(arguments.word("by", by)))
 
-    def timeline(self, height: int = 700) -> Timeline:
-        """The site's timeline viewer, for a notebook to show. It holds all of its data."""
+    def timeline(
+        self,
+        height: int = 700,
+        *,
+        start: str | None = None,
+        stop: str | None = None,
+        start_ns: int | None = None,
+        stop_ns: int | None = None,
+        item: int | str | None = None,
+    ) -> Timeline:
+        """The site's timeline viewer, for a notebook to show. It follows the notebook's theme.
+
+        The notebook stores the viewer's data, so it warns from 25 MB on. With a range or an item
+        it reads the logs again, and holds only that stretch of time.
+
+        Args:
+            height: In pixels.
+            start: The start of the range, such as "8s". The default is the run's.
+            stop: Its end.
+            start_ns: The same as `start` in nanoseconds, as the tables give it.
+            stop_ns: The same as `stop`.
+            item: The `id` of a task, call, copy or instance to select. Without a range, the
+                timeline holds the item and the time around it.
+
+        Raises:
+            TooLargeError: The data is over 100 MiB, which a browser cannot show in a notebook.
+        """
         from profview.site.notebook import Timeline
 
-        return Timeline(self._tables, height)
+        first, last = (
+            arguments.time("start", start, start_ns),
+            arguments.time("stop", stop, stop_ns),
+        )
+        return Timeline(self._tables, height, first, last, item)
 
     def __repr__(self) -> str:
         from profview.report.digest import headline

@@ -17,11 +17,34 @@ By = Literal["source", "created", "task", "region", "field", "size", "stream", "
 MOST_BINS = 1_000_000
 # The holder of the instances whose arrays the program has dropped.
 CACHE_HOLDER = "(dropped: Legate's cache)"
+_PROCESSOR, _MEMORY, _CHANNEL = ("processors",), ("memories",), ("channels",)
+_WORK = ("tasks", "meta_tasks")
+_ARRIVAL: dict[str, tuple[str, ...]] = {"channel": _CHANNEL, "dst_memory": _MEMORY}
+# Each table's columns of ids that get a name beside them, with the tables that the ids are of.
+NAMED_IDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "tasks": {"processor": _PROCESSOR},
+    "meta_tasks": {"processor": _PROCESSOR},
+    "calls": {"processor": _PROCESSOR, "caller": (*_WORK, "calls")},
+    "waits": {"task": _WORK},
+    "instances": {"memory": _MEMORY},
+    "arrays": {"memory": _MEMORY},
+    "uses": {"item": ("tasks", "copies", "fills")},
+    "channels": {"src_memory": _MEMORY, "dst_memory": _MEMORY},
+    "copies": _ARRIVAL | {"src_memory": _MEMORY},
+    "copy_fields": _ARRIVAL | {"src_memory": _MEMORY},
+    "fills": _ARRIVAL,
+    "fill_fields": _ARRIVAL,
+    "partitions": {"channel": _CHANNEL},
+}
 # The columns that are added to the core's tables here, with their meanings. No export has them.
 ADDED_COLUMNS = {
     "lines": {
         "text": "The line's text, if its file is recorded, beside the logs or under the source root"
-    }
+    },
+    **{
+        table: {f"{column}_name": f"The name of `{column}`" for column in columns}
+        for table, columns in NAMED_IDS.items()
+    },
 }
 
 TABLE_KINDS = {kind.name: kind for kind in _core.table_kinds()}
@@ -36,16 +59,19 @@ class Tables:
         self,
         profile: _core.Profile,
         source_text: SourceText,
-        read_again: "Callable[[], Tables] | None" = None,
-        fate: Fate | None = None,
+        read_again: "Callable[[tuple[int, int] | None], Tables]",
+        *,
+        lacks_events: bool,
+        fate: Fate | None,
     ) -> None:
-        """`read_again` gives the run with its event graph, if it was read without."""
+        """`read_again` gives the run with its event graph, or only a window of that."""
         self.profile = profile
         # What became of the job, if the run is a recording.
         self.fate = fate
         # The ids of the memories that text logs tell of, each with what it is called in every run.
         self.text_memories = profile.text_memories()
         self._source_text, self._read_again = source_text, read_again
+        self._lacks_events = lacks_events
         self._built: dict[str, _core.Table] = {}
         self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}
 
@@ -66,10 +92,14 @@ class Tables:
 
     def with_events(self) -> _core.Profile:
         """The profile with its event graph, if the logs have one. This may read them again."""
-        if self._read_again and self.profile.records_events():
+        if self._lacks_events and self.profile.records_events():
             # The fuller profile takes the other's place, so that only one is in memory.
-            self.profile, self._read_again = self._read_again().profile, None
+            self.profile, self._lacks_events = self._read_again(None).profile, False
         return self.profile
+
+    def window(self, start: int, stop: int) -> "Tables":
+        """The part of the run between two moments, read again. Its items keep their ids."""
+        return self._read_again((start, stop))
 
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
@@ -102,6 +132,16 @@ class Tables:
         return self.rows(name)[0]
 
 
+def column_docs(name: str, table: _core.Table) -> dict[str, str]:
+    """What each column of the table called `name` means, with the added ones in their places."""
+    docs, added = {}, ADDED_COLUMNS.get(name, {})
+    for column, doc in table.docs():
+        docs[column] = doc
+        if column in NAMED_IDS.get(name, ()):
+            docs[f"{column}_name"] = added[f"{column}_name"]
+    return docs | added
+
+
 def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]:
     """`rows` by their values in the columns `keys`, in order of first appearance."""
     groups: dict[tuple[Any, ...], list[Row]] = {}
@@ -113,6 +153,6 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]
 
 def checked_bins(bins: int) -> int:
     """`bins`, if it is a usable number of bins."""
-    if not isinstance(bins, int) or not 1 <= bins <= MOST_BINS:
+    if isinstance(bins, bool) or not hasattr(bins, "__index__") or not 1 <= bins <= MOST_BINS:
         raise UsageError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
-    return bins
+    return int(bins)

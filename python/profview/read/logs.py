@@ -92,10 +92,9 @@ def read(
     beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
     real = [Path(os.path.realpath(folder)) for folder in beside]
     text = SourceText(request.source_root, real, [folder / SOURCE for folder in recordings])
-    if events or depth == "events if they fit":
-        return Tables(profile, text, fate=job)
     again = partial(_read_again, kept, request, stored_trim, os.getcwd())
-    return Tables(profile, text, again, job)
+    lacks_events = not events and depth != "events if they fit"
+    return Tables(profile, text, again, lacks_events=lacks_events, fate=job)
 
 
 def _scratch(home: str) -> str:
@@ -106,7 +105,11 @@ def _scratch(home: str) -> str:
 
 
 def _read_again(
-    stamps: dict[Input, tuple[int, int]], request: Request, stored_trim: list[str], directory: str
+    stamps: dict[Input, tuple[int, int]],
+    request: Request,
+    stored_trim: list[str],
+    directory: str,
+    window: tuple[int, int] | None,
 ) -> Tables:
     if directory != os.getcwd():
         stamps = {
@@ -116,8 +119,12 @@ def _read_again(
     for found, stamp in stamps.items():
         is_pipe = os.path.exists(found.path) and not (found.home or os.path.isfile(found.path))
         if is_pipe or found.stamp() != stamp:
-            raise UsageError(
-                f"{found.path} is a pipe or has changed, so its event graph cannot be read now; "
-                'load it with tables=["critical_path"]'
+            loss = (
+                "a part of it cannot be read now; pass start and stop to `load` instead"
+                if window
+                else 'its event graph cannot be read now; load it with tables=["critical_path"]'
             )
+            raise UsageError(f"{found.path} is a pipe or has changed, so {loss}")
+    if window:
+        request = request._replace(start_ns=window[0], stop_ns=window[1])
     return read(list(stamps), request, stored_trim, "events", None)

@@ -1,0 +1,138 @@
+"""profview in a notebook: what `timeline()` embeds, a real JupyterLab, and nbconvert."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import nbformat
+import pytest
+from conftest import RING
+from logwriter import SAMPLES
+from playwright.sync_api import expect
+
+import profview
+from profview.site import notebook
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "utilization.ipynb"
+
+
+def test_a_range_embeds_only_its_own_items_under_their_ids(visit, tmp_path):
+    run = profview.load(SAMPLES / "legate2507-heat-2n")
+    task = run.tasks.filter(source="heat.py:17").row(0, named=True)
+    part = run.timeline(start="18s", stop="19s", item=task["id"])
+    least = run.timeline(stop="1ms")
+    sizes = [len(each.document) - len(least.document) for each in (part, run.timeline())]
+    assert 0 < sizes[0] < sizes[1] / 3
+
+    (tmp_path / "cell.html").write_text("<meta charset=utf-8>" + part._repr_html_(), "utf-8")
+    frame = visit(tmp_path / "cell.html").frame_locator("iframe")
+    expect(frame.locator("#details")).to_contain_text(task["name"], timeout=20_000)
+    expect(frame.locator("#details")).to_contain_text("heat.py:17")
+    shown = [frame.locator(end).input_value().split() for end in ("#from", "#to")]
+    assert [(float(value), unit) for value, unit in shown] == [(18, "s"), (19, "s")]
+
+
+def test_a_large_timeline_warns_before_it_is_shown(ring, monkeypatch):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        size = len(ring.timeline()._repr_html_())
+    monkeypatch.setattr(notebook, "WARNING_BYTES", size)
+    with pytest.warns(UserWarning, match="MB to the notebook; choose a part") as caught:
+        ring.timeline()
+    assert caught[0].filename == __file__
+
+
+def test_a_part_of_logs_that_have_changed_is_refused(tmp_path):
+    shutil.copytree(RING, tmp_path / "logs")
+    run = profview.load(tmp_path / "logs")
+    (tmp_path / "logs" / "legate_1.prof").unlink()
+    with pytest.raises(profview.UsageError, match="pass start and stop to `load`"):
+        run.timeline(start="1s")
+
+
+@pytest.fixture
+def jupyter_env(tmp_path):
+    """Keeps Jupyter away from the user's own settings and files."""
+    names = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    return os.environ | {name: str(tmp_path / name.lower()) for name in names}
+
+
+@pytest.fixture
+def lab(tmp_path, jupyter_env):
+    """A JupyterLab on loopback that asks nothing of the network, as its address and token."""
+    options = [
+        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0", "--expose-app-in-browser"),
+        "--LabApp.extension_manager=readonly",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    ]
+    command = [sys.executable, "-m", "jupyterlab", *options]
+    with subprocess.Popen(command, cwd=tmp_path, env=jupyter_env) as server:
+        try:
+            runtime = Path(jupyter_env["JUPYTER_RUNTIME_DIR"])
+            # It writes this page last, once its file of facts is whole.
+            while not any(runtime.glob("jpserver-*-open.html")):
+                assert server.poll() is None
+                time.sleep(0.2)
+            facts = json.loads(next(runtime.glob("jpserver-*.json")).read_text())
+            yield facts["url"], facts["token"]
+        finally:
+            server.terminate()
+
+
+def test_in_jupyterlab(lab, browser, tmp_path):
+    cells = [
+        f"import profview\nrun = profview.load({str(SAMPLES / 'legate2606-leak-1n')!r})\nrun",
+        "run.tasks.select('name', 'processor_name').head(2)",
+        "run.plot.holders()",
+        "run.timeline(450, item=run.tasks.filter(source='leak.py:12')['id'][0])",
+        "run.holders(at=1.5)",
+    ]
+    document = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    document.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(document, tmp_path / "look.ipynb")
+
+    url, token = lab
+    with browser.new_context(viewport={"width": 1366, "height": 2400}) as context:
+        context.set_default_timeout(120_000)
+        context.route(lambda asked: not asked.startswith(url), lambda route: route.abort())
+        page = context.new_page()
+        page.goto(f"{url}lab/tree/look.ipynb?token={token}")
+        page.wait_for_function(
+            "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+            " === 'idle'"
+        )
+
+        def command(name, **arguments):
+            page.evaluate("(call) => { jupyterapp.commands.execute(...call) }", [name, arguments])
+
+        command("notebook:run-all-cells")
+        outputs = page.locator(".jp-OutputArea-output")
+        for words in ("or pass at_ns", "never reads again", "node 0 external 0"):
+            outputs.filter(has_text=words).first.wait_for()
+        page.locator(".js-plotly-plot text", has_text="leak.py:12").wait_for()
+
+        frame = page.frame_locator("iframe.profview-frame")
+        frame.locator("#details", has_text="leak.py:12").wait_for()
+        frame.locator("html[data-theme=light]").wait_for()
+        command("apputils:change-theme", theme="JupyterLab Dark")
+        frame.locator("html[data-theme=dark]").wait_for()
+        expect(frame.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
+
+
+def test_the_example_keeps_its_figures_through_nbconvert(jupyter_env, browser, tmp_path):
+    options = ["--execute", "--to", "html", "--output-dir", tmp_path]
+    command = [sys.executable, "-m", "nbconvert", *options, EXAMPLE]
+    subprocess.run(command, env=jupyter_env, check=True, timeout=300)
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "utilization.html").as_uri(), timeout=120_000)
+        drawn = page.locator(".js-plotly-plot:has(.scatterlayer .trace, .heatmaplayer image)")
+        expect(drawn).to_have_count(4, timeout=60_000)
+        details = page.frame_locator("iframe").locator("#details")
+        expect(details).to_contain_text("GPU", timeout=60_000)
