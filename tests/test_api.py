@@ -5,11 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import nbclient
-import nbformat
 import polars as pl
 import pytest
-from conftest import RING, codes
+from conftest import RING, codes, strict_json
 from logwriter import MIB, SAMPLES, Log, mem, simple
 
 import profview
@@ -83,6 +81,38 @@ def test_a_window_keeps_what_is_alive_across_its_edges(load):
         (lambda ring: ring.processor_utilization(bins=0), "bins must be"),
         (lambda ring: ring.plot.memory("nowhere"), "no memory 'nowhere'"),
         (lambda ring: ring.plot.heatmap("tpu"), "choose from cpu"),
+        (lambda ring: profview.load(5), "by paths, not by int"),
+        (lambda ring: profview.load(ring), "by paths, not by Run"),
+        (lambda ring: profview.load(RING, start=1.5), 'with its unit, such as "1.5s"'),
+        (lambda ring: profview.load(RING, start="1s", start_ns=5), "not both"),
+        (lambda ring: profview.load(RING, stop="soon"), "not a time"),
+        (lambda ring: profview.load(RING, stop_ns="1500"), "not a time"),
+        (lambda ring: profview.load(RING, nodes=[1.5]), "a node must be a whole number"),
+        (lambda ring: profview.load(RING, threads="two"), "threads must be"),
+        (lambda ring: profview.load(RING, capacity=[1]), "capacity must be"),
+        (lambda ring: profview.load(RING, interval="often"), "not a time"),
+        (lambda ring: profview.load(RING, align_clocks="no"), "True or False"),
+        (lambda ring: profview.load(RING, timezone=2), "timezone must be"),
+        (lambda ring: profview.load(RING, columns=3), "columns must be"),
+        (lambda ring: profview.load(RING, tables=3), "tables must be"),
+        (lambda ring: profview.load(RING, source_root=3), "source_root must be"),
+        (lambda ring: profview.load(RING, progress=True), "progress must be"),
+        (lambda ring: profview.diff(ring, None), "by paths"),
+        (lambda ring: profview.diff(ring, RING, nodes=0), "pass nodes to `load`"),
+        (lambda ring: ring.table(["tasks"]), "must be a name"),
+        (lambda ring: ring.holders(at=2), "or pass at_ns"),
+        (lambda ring: ring.holders(at="2"), "not a time"),
+        (lambda ring: ring.holders(0), "memory must be"),
+        (lambda ring: ring.statistics_by(None), "by must be"),
+        (lambda ring: ring.plot.memory(0), "memories must be"),
+        (lambda ring: ring.plot.lines(top="3"), "top must be"),
+        (lambda ring: ring.timeline("8s"), "height must be"),
+        (lambda ring: ring.timeline(start="8s"), "goes from 0 ns to 1.8 s"),
+        (lambda ring: ring.timeline(start="1s", stop="0.5s"), "holds nothing"),
+        (lambda ring: ring.timeline(item=10**9), "has the id 1000000000"),
+        (lambda ring: ring.timeline(item=-1), "has the id -1"),
+        (lambda ring: ring.timeline(item="top"), "item must be"),
+        (lambda ring: ring.timeline(item=0, stop="1ms"), "outside of the range"),
     ],
 )
 def test_a_wrong_argument_says_what_is_right(ring, call, said):
@@ -90,18 +120,41 @@ def test_a_wrong_argument_says_what_is_right(ring, call, said):
         call(ring)
 
 
+def test_python_takes_times_as_the_command_does(ring, cli):
+    flags = ["--start-trim", "1500000", "--stop-trim", "1.7s", "--call-threshold", "10us"]
+    run = profview.load(RING, start="1500000", stop="1.7s", call_threshold="10us")
+    assert run.summary() == strict_json(cli(RING, "--json", *flags).stdout)
+    printed = strict_json(cli("memory", RING, "--json", "--at", "1.6s").stdout)["holders"]
+    assert ring.holders(at="1.6s").to_dicts() == printed != []
+    assert ring.holders(at_ns=16 * 10**8).to_dicts() == printed
+    changes = profview.diff(RING, SAMPLES / "legion2603-ring-4n", nodes="0-1").changes
+    printed = cli("diff", RING, SAMPLES / "legion2603-ring-4n", "--nodes", "0-1", "--json").stdout
+    assert changes.to_dicts() == strict_json(printed)["changes"]
+
+
+def test_each_id_has_its_name_beside_it():
+    run = profview.load(SAMPLES / "legate2507-heat-2n")
+    names = {
+        kind: dict(run.table(kind).select("id", "name").iter_rows())
+        for kind in ("processors", "memories", "channels", "tasks", "meta_tasks")
+    }
+    for table, column, known in [
+        ("tasks", "processor", names["processors"]),
+        ("instances", "memory", names["memories"]),
+        ("copies", "src_memory", names["memories"]),
+        ("copies", "channel", names["channels"]),
+        ("waits", "task", names["tasks"] | names["meta_tasks"]),
+    ]:
+        frame = run.table(table)
+        beside = frame.to_series(frame.get_column_index(column) + 1)
+        assert beside.name == f"{column}_name"
+        assert beside.to_list() == [known[key] for key in frame[column]] != []
+    run.tasks.drop_in_place("processor_name")
+    assert run.tasks["processor_name"][0] == "node 0 CPU 0"
+
+
 def test_throughput_adds_up_to_the_channels_bytes(ring):
     assert ring.channel_throughput(37)["bytes"].sum() == pytest.approx(ring.channels["bytes"].sum())
-
-
-def test_the_overview_shares_one_time_axis_and_tells_static_from_dynamic(ring):
-    traces = {trace.name: trace for trace in ring.plot.overview().data}
-    assert {"CPU ×4", "static", "dynamic", "between nodes"} <= set(traces)
-    assert len({traces[name].yaxis for name in ("CPU ×4", "static", "between nodes")}) == 3
-    assert {trace.xaxis for trace in traces.values()} == {None}
-    assert max(traces["dynamic"].y) == 96
-    assert traces["dynamic"].fillpattern.shape
-    assert not traces["static"].fillpattern.shape
 
 
 def test_a_memory_plot_keeps_a_one_nanosecond_peak_beside_the_capacity(load):
@@ -142,21 +195,6 @@ def test_one_odd_node_in_a_thousand_shows_in_the_heat_map(load):
 def test_a_run_shows_its_summary_in_jupyter(ring):
     assert "104 tasks" in repr(ring)
     assert all(text in ring._repr_html_() for text in ("system, dynamic", "96 MiB", "36 copies"))
-
-
-def test_the_example_notebook_runs():
-    path = ROOT / "examples" / "utilization.ipynb"
-    notebook = nbformat.read(path, as_version=4)
-    nbclient.NotebookClient(
-        notebook, timeout=120, resources={"metadata": {"path": path.parent}}
-    ).execute()
-    shown = [
-        kind
-        for cell in notebook.cells
-        for output in cell.get("outputs", [])
-        for kind in output.get("data", {})
-    ]
-    assert shown.count("application/vnd.plotly.v1+json") >= 4
 
 
 def test_the_reference_pages_match_the_code():

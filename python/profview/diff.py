@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from profview.errors import UsageError
 from profview.load import load
 from profview.read.paths import Paths
 from profview.run import Run
-from profview.tables import Row
+from profview.tables import Row, Tables, checked_bins
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -18,9 +19,12 @@ if TYPE_CHECKING:
 class Diff:
     """The changes from one run to another. `profview.diff` makes one."""
 
-    def __init__(self, rows: list[Row], wall_time: Sequence[Row] = ()) -> None:
+    def __init__(
+        self, rows: list[Row], wall_time: Sequence[Row] = (), runs: Sequence[Tables] = ()
+    ) -> None:
         self._rows = rows
         self._wall_time = wall_time
+        self._runs = runs
 
     @property
     def changes(self) -> pl.DataFrame:
@@ -49,13 +53,24 @@ class Diff:
         return pl.DataFrame(self._wall_time, schema=dict(zip(names, types, strict=True)))
 
     def plot(self) -> go.Figure:
-        """The largest changes, each as a pair of bars."""
+        """The largest changes, each as a pair of bars. Bytes share one scale, and times another."""
         import plotly.graph_objects as go
 
         from profview.figures import changes
         from profview.report.comparison import without_warm_up
 
         return go.Figure(changes.figure(without_warm_up(self._rows)))
+
+    def curves(self, bins: int = 400) -> go.Figure:
+        """Both runs' memories, processors and channels over time, one laid over the other."""
+        import plotly.graph_objects as go
+
+        from profview.figures import curves, layout
+
+        if not self._runs:
+            return go.Figure(layout.note("Only `profview.diff` keeps the runs' curves."))
+        before, after = self._runs
+        return go.Figure(curves.figure(before, after, checked_bins(bins)))
 
     def _repr_html_(self) -> str:
         from profview.report import changes
@@ -67,14 +82,19 @@ class Diff:
         )
 
 
-def diff(before: Run | Paths, after: Run | Paths) -> Diff:
+def diff(before: Run | Paths, after: Run | Paths, **options: Any) -> Diff:
     """Compare two runs, of any versions of Legion and on any numbers of nodes.
 
     Args:
         before: A run, or what `load` takes: a directory, a file, a glob or a list of them.
         after: Another.
+        options: How to read both, as for `load`: `nodes="0-3"`, `start="1.5s"`.
     """
     from profview.report import comparison
 
-    old, new = ((run if isinstance(run, Run) else load(run))._tables for run in (before, after))
-    return Diff(comparison.changes(old, new), comparison.wall_time(old, new))
+    if options and (isinstance(before, Run) or isinstance(after, Run)):
+        raise UsageError(f"a run is already read; pass {next(iter(options))} to `load` instead")
+    old, new = (
+        (run if isinstance(run, Run) else load(run, **options))._tables for run in (before, after)
+    )
+    return Diff(comparison.changes(old, new), comparison.wall_time(old, new), (old, new))

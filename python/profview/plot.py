@@ -5,6 +5,7 @@ from typing import Literal
 
 import plotly.graph_objects as go
 
+from profview import arguments
 from profview.figures import (
     addresses,
     heatmap,
@@ -27,7 +28,7 @@ class Plots:
         self._tables = tables
 
     def overview(self, bins: int = BINS) -> go.Figure:
-        """Processors, each kind of memory, and channels, on one time axis."""
+        """Processors, memories and channels on one time axis, static and dynamic memory apart."""
         return go.Figure(overview.figure(self._tables, checked_bins(bins)))
 
     def memory(self, memories: str | Sequence[str] | None = None, bins: int = BINS) -> go.Figure:
@@ -37,7 +38,7 @@ class Plots:
             memories: Ids or names, as in `run.memories`. The default is the fullest of each kind.
             bins: Each bin is drawn at its maximum, so no peak is lost.
         """
-        chosen = [memories] if isinstance(memories, str) else memories
+        chosen = None if memories is None else arguments.words("memories", memories)
         return go.Figure(memory.figure(self._tables, chosen, checked_bins(bins)))
 
     def heatmap(self, kind: str | None = None, bins: int = heatmap.BINS) -> go.Figure:
@@ -48,6 +49,7 @@ class Plots:
                 a menu of them all.
             bins: The number of columns.
         """
+        arguments.expect("kind", kind, str, 'a name such as "gpu"')
         return go.Figure(heatmap.figure(self._tables, kind, checked_bins(bins)))
 
     def holders(
@@ -65,7 +67,8 @@ class Plots:
             by: As for `Run.holders`.
             bins: Each bin is drawn at its fullest moment.
         """
-        chosen = [memories] if isinstance(memories, str) else memories
+        chosen = None if memories is None else arguments.words("memories", memories)
+        arguments.word("by", by)
         return go.Figure(holders.figure(self._tables, chosen, by, checked_bins(bins)))
 
     def address_space(self, failure: int | None = None) -> go.Figure:
@@ -74,15 +77,17 @@ class Plots:
         Args:
             failure: The `failure` of an out-of-memory finding. The default is the first.
         """
+        failure = None if failure is None else arguments.whole("failure", failure)
         return go.Figure(addresses.figure(self._tables, failure))
 
     def lines(self, top: int = 15) -> go.Figure:
         """The costliest source lines, each split into work, stalls and the program's own code."""
-        return go.Figure(lines.figure(self._tables, top))
+        return go.Figure(lines.figure(self._tables, arguments.whole("top", top)))
 
     def statistics(self, by: Literal["name", "source"] = "name", top: int = 20) -> go.Figure:
         """The tasks and calls, or the source lines, that ran longest."""
-        return go.Figure(timing.statistics(self._tables, by, top))
+        arguments.word("by", by)
+        return go.Figure(timing.statistics(self._tables, by, arguments.whole("top", top)))
 
     def node_loads(self) -> go.Figure:
         """How long each node ran the application's tasks, against the mean."""
@@ -106,8 +111,8 @@ class Plots:
 
     def critical_path_waits(self, top: int = 15) -> go.Figure:
         """The kinds of processor that the critical path waited for, and what ran there instead."""
-        return go.Figure(path.waits(self._tables, top))
+        return go.Figure(path.waits(self._tables, arguments.whole("top", top)))
 
     def critical_path_totals(self, top: int = 15) -> go.Figure:
         """The source lines with the most time on the critical path."""
-        return go.Figure(path.totals(self._tables, top))
+        return go.Figure(path.totals(self._tables, arguments.whole("top", top)))

@@ -35,6 +35,12 @@ def duration(nanoseconds: float | None) -> str:
     return MISSING if nanoseconds is None else _core.duration(nanoseconds)
 
 
+def time_unit(nanoseconds: float) -> tuple[int, str]:
+    """The unit in which `duration` writes a time, as its nanoseconds and its name."""
+    name = duration(nanoseconds).split()[-1]
+    return _TIME_UNITS[name], name
+
+
 def percent(share: float | None, *, at_least: bool = False) -> str:
     """A share of 1. Only exactly nothing reads "0%", and only exactly all reads "100%"."""
     if share is None:

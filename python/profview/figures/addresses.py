@@ -1,5 +1,7 @@
 """A memory's address space at the moment that it refused a request."""
 
+from typing import Any
+
 from profview import units
 from profview.errors import UsageError
 from profview.figures import holders, layout, memory
@@ -54,7 +56,9 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     end, outside, request = used[-1]["stop"], row["outside_bytes"] or 0, row["requested_bytes"] or 0
     unit, axis = memory.byte_axis(max(end + outside, request))
 
-    def bars(name: str, place: str, parts: list[tuple[int, int]], colour: str) -> Trace:
+    def bars(
+        name: str, place: str, parts: list[tuple[int, int]], colour: str, **marker: Any
+    ) -> Trace:
         return {
             "type": "bar",
             "orientation": "h",
@@ -62,19 +66,21 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
             "y": [place] * len(parts),
             "base": [start / unit for start, _ in parts],
             "x": [(stop - start) / unit for start, stop in parts],
-            "marker": {"color": colour, "line": {"width": 0}},
+            "marker": {"color": colour, "line": {"width": 0}, **marker},
             "hovertext": [units.size(stop - start) for start, stop in parts],
             "hoverinfo": "text+name",
         }
 
+    looks = layout.looks(part["holder"] for part in used)
     traces = [
         bars(
             name,
             "in use",
             [(part["start"], part["stop"]) for part in used if part["holder"] == name],
             colour,
+            pattern=pattern,
         )
-        for name, colour in layout.colours(part["holder"] for part in used).items()
+        for name, (colour, pattern) in looks.items()
     ]
     if outside:
         traces.append(bars("free, at the two ends", "in use", [(end, end + outside)], layout.GRID))
@@ -83,9 +89,8 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     )
     frame = layout.base_layout(210)
     frame.update(barmode="overlay", showlegend=True)
-    frame["margin"]["r"] = 270
     hole = units.size(row["largest_hole_bytes"])
     title = f"{row['name']}, from its first instance; the largest hole is {hole}"
     frame["xaxis"] = axis | {"title": {"text": layout.text(title)}, "gridcolor": layout.CLEAR}
     frame["yaxis"] = {"autorange": "reversed", "ticklabelstandoff": 6}
-    return {"data": traces, "layout": frame}
+    return holders.link_legend({"data": traces, "layout": frame}, looks)

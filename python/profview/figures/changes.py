@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from profview import units
 from profview.figures import layout
 from profview.figures.layout import Figure
-from profview.tables import Row
+from profview.tables import Row, grouped
 
 MOST_CHANGES = 12
+RUN_COLOURS = {"before": layout.GREY, "after": layout.BLUE}
 
 
 def amount(row: Row, key: str) -> str:
@@ -21,33 +22,38 @@ def label(what: str) -> str:
 
 
 def figure(changes: Sequence[Row]) -> Figure:
-    """Each change as two bars, on the scale of the larger."""
-    rows = changes[:MOST_CHANGES]
-    if not rows:
+    """Each change as two bars. All bytes share one scale, and all times another."""
+    groups = grouped(changes[:MOST_CHANGES], "unit")
+    if not groups:
         return layout.note("Nothing changed.")
+    names: list[str] = []
+    placed: dict[int, tuple[Row, int]] = {}
+    headings = {}
+    for (unit,), rows in groups.items():
+        headings[len(names)] = "Bytes" if unit == "bytes" else "Times"
+        names.append("")
+        longest = max(max(row["before"], row["after"]) for row in rows)
+        for row in rows:
+            placed[len(names)] = row, longest
+            names.append(f"{label(row['what'])}: {row['name']}")
     traces = [
         {
             "name": key,
-            "y": list(range(len(rows))),
-            "x": [row[key] / max(row["before"], row["after"]) for row in rows],
-            "text": [amount(row, key) for row in rows],
+            "y": list(placed),
+            "x": [row[key] / longest for row, longest in placed.values()],
+            "text": [amount(row, key) for row, _ in placed.values()],
             "textposition": "outside",
-            "hoverinfo": "text+name",
+            "constraintext": "none",
             "marker": {"color": colour},
         }
-        for key, colour in (("before", layout.GREY), ("after", layout.BLUE))
+        for key, colour in RUN_COLOURS.items()
     ]
-    names = [f"{label(row['what'])}: {row['name']}" for row in rows]
-    made = layout.ranking(
-        names,
-        traces,
-        {
-            "showticklabels": False,
-            "showgrid": False,
-            "range": [0, 1.15],
-            "title": {"text": "each pair has its own scale"},
-        },
-        pitch=40,
-    )
+    axis = {"visible": False, "range": [0, 1.15]}
+    made = layout.ranking(names, traces, axis, pitch=36)
     made["layout"]["barmode"] = "group"
+    made["layout"]["annotations"] = [
+        {"text": f"<b>{words}</b>, on one scale", "x": 0, "y": at, "xanchor": "left"}
+        | {"yanchor": "top", "yshift": 4, "showarrow": False}
+        for at, words in headings.items()
+    ]
     return made

@@ -73,8 +73,12 @@ def _trace(
         "zmin": 0,
         "zmax": max(1, *map(max, cells)),
         "colorscale": "Viridis",
-        "colorbar": {"tickformat": ".0%", "thickness": 12, "title": {"text": what}},
-        "hovertemplate": f"%{{y}} at %{{x:.4~r}} {time.name}: %{{z:.1%}} {what}<extra></extra>",
+        "colorbar": {
+            "tickformat": ".0%",
+            "thickness": 12,
+            "title": {"text": what, "side": "right"},
+        },
+        "hovertemplate": f"%{{y}} at %{{x}}: %{{z:.1%}} {what}<extra></extra>",
     }
 
 
@@ -93,7 +97,7 @@ def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
         for trace in traces
     ]
     place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "pad": {"b": 8}}
-    look = {"bgcolor": "#dde2e8", "bordercolor": "#b5bcc6", "font": {"color": "#1c2128"}}
+    look = {"bgcolor": "#c3cad3", "bordercolor": layout.GREY, "font": {"color": "#1c2128"}}
     frame["updatemenus"] = [
         {"type": "buttons", "direction": "right", "buttons": buttons, **place, **look}
     ]

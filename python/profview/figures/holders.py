@@ -1,15 +1,17 @@
 """Live bytes stacked by holder, with Legate's cache hatched above the line of held bytes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from profview import units
-from profview.figures import layout, memory
+from profview.figures import colours, layout, memory
 from profview.figures.layout import Figure, Panels, Trace
 from profview.tables import CACHE_HOLDER, Row, Tables, grouped
 
 BINS = 300
 MOST_MEMORIES, MOST_HOLDERS, LONGEST_NAME = 3, 5, 34
 
+_Looks = dict[str, tuple[str, dict[str, Any]]]
 _LINES = [("held", "held_bytes", "solid"), ("still to be used", "needed_bytes", "dot")]
 
 
@@ -29,24 +31,35 @@ def figure(
     """One panel for each of the `wanted` memories, or of those that leak and the fullest."""
     memories = usual_memories(tables) if wanted is None else memory.choose(tables, wanted)
     held = [tables.profile.holders_over_time(by, row["id"], bins, MOST_HOLDERS) for row in memories]
-    colours = layout.colours(name for table in held for name in table.column("holder"))
-    panels = Panels(tables, height=190, legend_width=270)
+    names = [name for table in held for name in table.column("holder") if name != CACHE_HOLDER]
+    looks = layout.looks(names)
+    panels = Panels(tables, height=190)
     for row, table in zip(memories, held, strict=True):
         if len(table):
-            peak = layout.text(memory.peak_words(row) + _room_words(tables, row["id"]))
-            title = f"<b>{layout.text(row['name'])}</b>   peak {peak}"
-            _add_panel(panels, title, row, table.rows(), colours)
+            title = memory.title(tables, row["name"], row, _room_words(tables, row["id"]))
+            _add_panel(panels, title, row, table.rows(), looks)
     if "arrays" in tables["memories"].column("kind"):
         return panels.figure("Legate's log names no holders; `plot.memory()` has its held bytes.")
-    return panels.figure("No memory holds a logged instance.")
+    drawn = panels.figure("No memory holds a logged instance.")
+    return link_legend(drawn, looks)
 
 
-def _band(colour: str, *, is_cache: bool) -> Trace:
-    """A holder's fill. The cache is only hatched, since its room is there to be had."""
-    if is_cache:
-        hatching = {"shape": "/", "fgcolor": colour, "bgcolor": layout.CLEAR, "solidity": 0.25}
-        return {"fillcolor": layout.CLEAR, "fillpattern": hatching}
-    return {"fillcolor": layout.faded(colour, 0.75)}
+def link_legend(drawn: Figure, names: Iterable[str]) -> Figure:
+    """Make links of those holders in a legend that are source lines."""
+    lines = filter(colours.is_line, names)
+    return layout.link(drawn, {layout.text(shortened(name)): name for name in lines})
+
+
+def _band(panels: Panels, name: str, rows: list[Row], unit: int, looks: _Looks) -> Trace:
+    """A holder's band. The cache is only hatched, since its room is there to be had."""
+    values = (bin_["bytes"] / unit for bin_ in rows)
+    if name == CACHE_HOLDER:
+        hatching = {"shape": "/", "fgcolor": layout.GREY, "bgcolor": layout.CLEAR, "solidity": 0.25}
+        fill = {"fillcolor": layout.CLEAR, "fillpattern": hatching}
+        return panels.steps(name, rows, values, layout.GREY, width=0.6) | fill
+    colour, pattern = looks[name]
+    fill = {"fillcolor": colour, "fillpattern": pattern}
+    return panels.steps(shortened(name), rows, values, colour, width=0) | fill
 
 
 def _room_words(tables: Tables, memory_id: str) -> str:
@@ -59,24 +72,18 @@ def _room_words(tables: Tables, memory_id: str) -> str:
     return ""
 
 
-def _add_panel(
-    panels: Panels, title: str, row: Row, held: list[Row], colours: dict[str, str]
-) -> None:
+def _add_panel(panels: Panels, title: str, row: Row, held: list[Row], looks: _Looks) -> None:
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
     top = memory.headroom(row["peak_bytes"], capacity)
     unit, axis = memory.byte_axis(top)
     traces = []
     bands = sorted(grouped(held, "holder").items(), key=lambda band: band[0] == (CACHE_HOLDER,))
     for (name,), rows in bands:
-        values = (bin_["bytes"] / unit for bin_ in rows)
-        is_cache = name == CACHE_HOLDER
-        trace = panels.steps(shortened(name), rows, values, colours[name], width=0.6 * is_cache)
-        fill = _band(colours[name], is_cache=is_cache)
-        traces.append(trace | fill | {"stackgroup": row["id"]})
+        traces.append(_band(panels, name, rows, unit, looks) | {"stackgroup": row["id"]})
     for name, key, dash in _LINES:
         if rows[0][key] is not None:
             values = (bin_[key] / unit for bin_ in rows)
             traces.append(panels.steps(name, rows, values, layout.INK, dash=dash))
     if capacity:
         traces.append(memory.capacity_line(panels, rows, capacity, unit, top))
-    panels.add(title, axis, traces)
+    panels.add(title, axis, traces, memory.gauge(top, capacity))

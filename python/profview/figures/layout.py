@@ -1,12 +1,14 @@
 """What the figures share: colours, a time axis, and panels stacked on it."""
 
 import html
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import cycle
 from operator import itemgetter
 from typing import Any
 
 from profview import units
+from profview.figures import colours
 from profview.tables import Row, Tables
 from profview.text import printable
 
@@ -15,16 +17,21 @@ Trace = dict[str, Any]
 
 BINS = 400
 BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
-TIME_UNITS = ("ns", "µs", "ms", "s")
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, VERMILION = "#0072b2", "#e69f00", "#009e73", "#d55e00"
+# Its blue is a little lighter here, so that a thin line shows on a dark page.
+BLUE, ORANGE, GREEN, VERMILION = "#1580c4", "#e69f00", "#009e73", "#d55e00"
 SKY, PURPLE, YELLOW, GREY = "#56b4e9", "#cc79a7", "#c9b800", "#8a8f98"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW)
 # Pages swap this for their own colour of text.
 INK = "#6f7782"
 GRID = "rgba(128,128,128,0.22)"
 CLEAR = "rgba(0,0,0,0)"
+# The same beside every figure, so that their time axes line up on a page.
+LEGEND_WIDTH = 270
+
+_GREYS = ("#9aa0a8", "#cfd3d9", "#686e78")
+_PATTERNS = ("", "\\", "|", "x", "+", "-", ".")
 
 
 def text(value: str) -> str:
@@ -32,10 +39,29 @@ def text(value: str) -> str:
     return html.escape(printable(value), quote=False).replace("%{", "%&#123;")
 
 
-def colours(names: Iterable[str]) -> dict[str, str]:
-    """A colour for each name, in turn. Groups in brackets, such as "(3 others)", are grey."""
-    palette = cycle(PALETTE)
-    return {name: GREY if name.startswith("(") else next(palette) for name in dict.fromkeys(names)}
+def looks(names: Iterable[str]) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each name's colour in the timeline, and a pattern for those that share one with an earlier.
+
+    Groups in brackets, such as "(3 others)", are grey.
+    """
+    found, taken, groups = {}, Counter[str](), 0
+    for name in dict.fromkeys(names):
+        if colours.is_group(name):
+            colour, groups = _GREYS[groups % len(_GREYS)], groups + 1
+        else:
+            colour = colours.of_name(name)
+        shape = _PATTERNS[taken[colour] % len(_PATTERNS)]
+        taken[colour] += 1
+        pattern = {"shape": shape, "bgcolor": colour, "fgcolor": "#1c2128", "size": 6}
+        found[name] = colour, pattern | {"solidity": 0.15} if shape else {}
+    return found
+
+
+def link(figure: Figure, sources: dict[str, str]) -> Figure:
+    """Note which of a figure's labels name which source line, for a site to make them links."""
+    if sources:
+        figure["layout"]["meta"] = {"sources": sources}
+    return figure
 
 
 def faded(colour: str, opacity: float) -> str:
@@ -48,12 +74,12 @@ def rounded(values: Iterable[float]) -> list[float]:
     return [float(f"{value:.5g}") for value in values]
 
 
-def scale(value: float, step: int, units: tuple[str, ...]) -> tuple[int, str]:
-    """The largest unit that `value` fills, as its size and name."""
+def byte_unit(value: float) -> tuple[int, str]:
+    """The largest unit that `value` bytes fill, as its size and name."""
     power = 0
-    while abs(value) >= step ** (power + 1) and power + 1 < len(units):
+    while abs(value) >= 1024 ** (power + 1) and power + 1 < len(BYTE_UNITS):
         power += 1
-    return step**power, units[power]
+    return 1024**power, BYTE_UNITS[power]
 
 
 def base_layout(height: int) -> dict[str, Any]:
@@ -64,7 +90,7 @@ def base_layout(height: int) -> dict[str, Any]:
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-        "margin": {"l": 80, "r": 190, "t": 34, "b": 46},
+        "margin": {"l": 80, "r": LEGEND_WIDTH, "t": 34, "b": 46},
         "annotations": [],
     }
 
@@ -92,7 +118,12 @@ def caveat(tables: Tables) -> str | None:
 
 def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
     """Put the run's caveat, if it has one, above everything else in a figure."""
-    if words := caveat(tables):
+    add_warning(layout, caveat(tables))
+
+
+def add_warning(layout: dict[str, Any], words: str | None) -> None:
+    """Put `words`, if there are any, above everything else in a figure."""
+    if words:
         layout["margin"]["t"] += 30
         layout["height"] += 30
         place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}}
@@ -100,20 +131,25 @@ def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
 
 
 class TimeAxis:
-    """The run's window, in the unit that suits its length."""
+    """The window of one run, or of several, in the unit in which its end is written."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._run = tables.row("run")
+    def __init__(self, *runs: Tables) -> None:
+        rows = [tables.row("run") for tables in runs]
+        self._start = min(row["start_ns"] for row in rows)
+        self._stop = max(row["stop_ns"] for row in rows)
         # Most series of a figure have the same bins.
         self._edges: dict[tuple[int, ...], list[float]] = {}
-        length = self._run["duration_ns"]
+        self._has_clock = all(row["duration_ns"] is not None for row in rows)
         self.unit, self.name = (
-            (10**9, "samples") if length is None else scale(length / 2, 1000, TIME_UNITS)
+            units.time_unit(self._stop) if self._has_clock else (10**9, "samples")
         )
+        # A short window late in a run needs more digits to tell its moments apart.
+        length = max(1, self._stop - self._start)
+        self._decimals = max(0, math.ceil(math.log10(self.unit / length))) + 5
 
     def at(self, nanoseconds: float) -> float:
         """A moment's place on the axis."""
-        return round(nanoseconds / self.unit, 6)
+        return round(nanoseconds / self.unit, self._decimals)
 
     def edges(self, rows: Sequence[Row]) -> list[float]:
         """The start of each of `rows`, and the end of the last."""
@@ -125,28 +161,41 @@ class TimeAxis:
     def layout(self) -> dict[str, Any]:
         """The plotly axis."""
         return {
-            "range": [self.at(self._run["start_ns"]), self.at(self._run["stop_ns"])],
-            "title": {"text": f"time ({self.name})", "standoff": 6},
-            "hoverformat": ".6~r",
+            "range": [self.at(self._start), self.at(self._stop)],
+            "title": {"text": "time" if self._has_clock else "sample", "standoff": 6},
+            "ticksuffix": f" {self.name}" if self._has_clock else "",
+            "exponentformat": "none",
+            "hoverformat": f",.{self._decimals - 2}~f",
+            "ticklabelstandoff": 4,
             "gridcolor": GRID,
             "zeroline": False,
         }
 
 
 class Panels:
-    """Plots stacked on one time axis, each with a title and a legend of its own."""
+    """Plots stacked on time axes that move as one, each with a title and a legend of its own."""
 
-    GAP = 46
+    GAP, LINE = 58, 18
 
-    def __init__(self, tables: Tables, height: int = 140, legend_width: int = 190) -> None:
-        self._height, self._legend_width = height, legend_width
-        self.time = TimeAxis(tables)
-        self._tables = tables
-        self._panels: list[tuple[str, dict[str, Any], list[Trace]]] = []
+    def __init__(self, *runs: Tables, height: int = 130) -> None:
+        self._height = height
+        self.time = TimeAxis(*runs)
+        self.warning = next(filter(None, map(caveat, runs)), None)
+        self._panels: list[tuple[str, dict[str, Any], list[Trace], float | None]] = []
+        self._remarks: list[str] = []
 
-    def add(self, title: str, axis: dict[str, Any], traces: list[Trace]) -> None:
-        """Add a panel below the others. `title` is plotly's markup."""
-        self._panels.append((title, axis, traces))
+    def add(
+        self, title: str, axis: dict[str, Any], traces: list[Trace], gauge: float | None = None
+    ) -> None:
+        """Add a panel below the others. `title` is plotly's markup, of one line or two.
+
+        A `gauge` is the share of its capacity that a magnified panel shows.
+        """
+        self._panels.append((title, axis, traces, gauge))
+
+    def remark(self, words: str) -> None:
+        """Add a line of plotly's markup below the panels."""
+        self._remarks.append(words)
 
     def steps(
         self, name: str, rows: Sequence[Row], values: Iterable[float], colour: str, **line: Any
@@ -165,16 +214,23 @@ class Panels:
     def figure(self, otherwise: str) -> Figure:
         """The stacked panels, or the note `otherwise` if there are none."""
         if not self._panels:
-            return note(". ".join(filter(None, [caveat(self._tables), otherwise])))
-        total = len(self._panels) * (self._height + self.GAP) - self.GAP
-        layout = base_layout(total + 80)
-        layout["margin"]["r"] = self._legend_width
-        layout.update(hovermode="x unified", showlegend=True)
+            drawn = note(". ".join(filter(None, [self.warning, otherwise])))
+            if self._remarks:
+                words = [text(self.warning)] if self.warning else []
+                drawn["layout"]["annotations"][0]["text"] = "<br>".join(words + self._remarks)
+            return drawn
+        heads = [self.LINE * title.count("<br>") for title, *_ in self._panels]
+        total = len(heads) * (self._height + self.GAP) - self.GAP + sum(heads[1:])
+        foot = self.LINE * len(self._remarks) + 8 * bool(self._remarks)
+        layout = base_layout(total + 80 + heads[0] + foot)
+        layout["margin"]["t"] += heads[0]
+        layout["margin"]["b"] += foot
+        layout.update(hovermode="x unified", showlegend=True, shapes=[])
         layout["hoverlabel"] = {"bgcolor": "#ffffff", "font": {"color": "#1c2128"}}
         data = []
-        for index, (title, axis, traces) in enumerate(self._panels):
+        for index, (title, axis, traces, gauge) in enumerate(self._panels):
             suffix = str(index + 1) if index else ""
-            top = 1 - index * (self._height + self.GAP) / total
+            top = 1 - (index * (self._height + self.GAP) + sum(heads[1 : index + 1])) / total
             domain = [max(0.0, top - self._height / total), top]
             lines = {"gridcolor": GRID, "zerolinecolor": GRID, "ticklabelstandoff": 6}
             layout[f"yaxis{suffix}"] = {"domain": domain, **lines, **axis}
@@ -185,35 +241,85 @@ class Panels:
                 "bgcolor": CLEAR,
                 "traceorder": "normal",
             }
-            layout["xaxis"] = self.time.layout() | {"anchor": f"y{suffix}"}
-            place = {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+            time = layout[f"xaxis{suffix}"] = self.time.layout() | {"anchor": f"y{suffix}"}
+            if index:
+                time["matches"] = "x"
+                del time["range"]
+            if index < len(heads) - 1:
+                del time["title"]
+            layout["annotations"].append(_words(title, top, "bottom") | {"font": {"size": 13}})
+            if gauge is not None:
+                _add_gauge(layout, top, gauge)
+            place = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
+            data += [trace | place for trace in traces]
+        if self._remarks:
             layout["annotations"].append(
-                {"text": title, "x": 0, "y": top, "showarrow": False, "font": {"size": 13}, **place}
+                _words("<br>".join(self._remarks), 0, "top") | {"yshift": -46}
             )
-            data += [
-                {**trace, "yaxis": f"y{suffix}", "legend": f"legend{suffix}"} for trace in traces
-            ]
-        add_caveat(layout, self._tables)
+        add_warning(layout, self.warning)
         return {"data": data, "layout": layout}
+
+
+def _words(markup: str, y: float, anchor: str) -> dict[str, Any]:
+    place = {"x": 0, "y": y, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": anchor}
+    return {"text": markup, "align": "left", "showarrow": False, **place}
+
+
+def _add_gauge(layout: dict[str, Any], top: float, share: float) -> None:
+    """Above a legend: the whole capacity as a bar, filled as far as the panel reaches."""
+    left, width = 16, 90
+    box = {"type": "rect", "xref": "paper", "yref": "paper", "xanchor": 1, "yanchor": top}
+    box |= {"xsizemode": "pixel", "ysizemode": "pixel", "x0": left, "y0": 5, "y1": 15}
+    layout["shapes"] += [
+        box | {"x1": left + width, "line": {"color": GREY, "width": 1}},
+        box | {"x1": left + max(1, width * share), "fillcolor": BLUE, "line": {"width": 0}},
+    ]
+    times = units.number(round(1 / share))
+    words = _words(f"<b>magnified {times}×</b>", top, "bottom")
+    layout["annotations"].append(words | {"x": 1, "xshift": left + width + 4})
 
 
 def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
     """The unit for durations up to `longest`, and an axis in that unit."""
-    unit, name = scale(longest, 1000, TIME_UNITS)
+    unit, name = units.time_unit(longest)
     return unit, {
         "ticksuffix": f" {name}",
+        "exponentformat": "none",
         "hoverformat": ".4~r",
         "gridcolor": GRID,
         "zerolinecolor": GRID,
     }
 
 
+def time_bars(name: str, times: dict[int, int], unit: int, colour: str) -> Trace:
+    """A trace for `ranking`, from nanoseconds by position. Each reads in a unit of its own."""
+    return {
+        "name": name,
+        "y": list(times),
+        "x": [time / unit for time in times.values()],
+        "hovertext": list(map(units.duration, times.values())),
+        "marker": {"color": colour},
+    }
+
+
 def ranking(
-    names: Sequence[str], traces: list[Trace], axis: dict[str, Any], pitch: int = 24
+    names: Sequence[str],
+    traces: list[Trace],
+    axis: dict[str, Any],
+    pitch: int = 24,
+    sources: Sequence[str | None] = (),
 ) -> Figure:
-    """Horizontal bars, one row for each of `names`. Each trace's `y` are positions among those."""
+    """Horizontal bars, one row for each of `names`. Each trace's `y` are positions among those.
+
+    A row that has one of `sources` is marked with that line's colour.
+    """
     frame = base_layout(80 + pitch * max(4, len(names)))
     labels = [text(name if len(name) <= 48 else name[:47] + "…") for name in names]
+    linked = {}
+    for at, source in enumerate(sources):
+        if source and not colours.is_group(source):
+            labels[at] += f' <span style="color:{colours.of_name(source)}">■</span>'
+            linked[labels[at]] = source
     frame["yaxis"] = {
         "tickvals": list(range(len(names))),
         "ticktext": labels,
@@ -226,5 +332,5 @@ def ranking(
         "zeroline": False,
     }
     frame.update(xaxis=axis, barmode="stack", showlegend=True, legend={"traceorder": "normal"})
-    bars = {"type": "bar", "orientation": "h", "hoverinfo": "x+name"}
-    return {"data": [bars | trace for trace in traces], "layout": frame}
+    bars = {"type": "bar", "orientation": "h", "hoverinfo": "text+name"}
+    return link({"data": [bars | trace for trace in traces], "layout": frame}, linked)

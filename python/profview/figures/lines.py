@@ -18,16 +18,12 @@ def figure(tables: Tables, top: int = 15) -> Figure:
     ]
     unit, axis = layout.time_axis(rows[0]["cost_ns"])
     traces = [
-        {
-            "name": name,
-            "y": list(range(len(rows))),
-            "x": [time / unit for time in times],
-            "marker": {"color": colour},
-        }
+        layout.time_bars(name, dict(enumerate(times)), unit, colour)
         for name, colour, times in parts
         if any(times)
     ]
     names = ["  ".join(filter(None, [row["source"], row["text"]])) for row in rows]
-    drawn = layout.ranking(names, traces, axis | {"title": {"text": "wall time, without warm-up"}})
+    axis["title"] = {"text": "wall time, without warm-up"}
+    drawn = layout.ranking(names, traces, axis, sources=[row["source"] for row in rows])
     layout.add_caveat(drawn["layout"], tables)
     return drawn

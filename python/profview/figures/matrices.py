@@ -1,5 +1,8 @@
 """Node-to-node matrices. Beyond `SIDE` nodes, a cell is a block at its largest value."""
 
+from collections.abc import Callable
+
+from profview import units
 from profview.figures import layout
 from profview.figures.layout import Figure
 from profview.tables import Tables
@@ -11,7 +14,7 @@ def traffic(tables: Tables) -> Figure:
     """The bytes copied from each node to each other."""
     cells = _cells(tables, "node_traffic", "src_node", "dst_node", "bytes")
     return (
-        _matrix(tables, cells, "copied", 1024, layout.BYTE_UNITS)
+        _matrix(tables, cells, "copied", layout.byte_unit)
         if cells
         else layout.note("Nothing was copied between nodes.")
     )
@@ -21,7 +24,7 @@ def latency(tables: Tables) -> Figure:
     """The median latency from each node to each other."""
     cells = _cells(tables, "message_latency", "sender", "receiver", "median_ns")
     return (
-        _matrix(tables, cells, "median latency", 1000, layout.TIME_UNITS)
+        _matrix(tables, cells, "median latency", units.time_unit)
         if cells
         else layout.note("No message between nodes was logged.")
     )
@@ -33,14 +36,17 @@ def _cells(tables: Tables, name: str, *columns: str) -> list[tuple[int, int, int
 
 
 def _matrix(
-    tables: Tables, cells: list[tuple[int, int, int]], what: str, step: int, names: tuple[str, ...]
+    tables: Tables,
+    cells: list[tuple[int, int, int]],
+    what: str,
+    unit_of: Callable[[float], tuple[int, str]],
 ) -> Figure:
     nodes = sorted({node for cell in cells for node in cell[:2]})
     width = -(-len(nodes) // SIDE)
     band = {node: at // width for at, node in enumerate(nodes)}
     blocks = [nodes[at : at + width] for at in range(0, len(nodes), width)]
     labels = [str(block[0]) if len(block) == 1 else f"{block[0]}–{block[-1]}" for block in blocks]
-    unit, name = layout.scale(max(cell[2] for cell in cells), step, names)
+    unit, name = unit_of(max(cell[2] for cell in cells))
     values: list[list[float | None]] = [[None] * len(blocks) for _ in blocks]
     for source, target, value in cells:
         known = values[band[source]][band[target]]

@@ -10,15 +10,20 @@ from profview.figures.layout import Figure, Panels, Trace
 from profview.tables import Row, Tables, grouped
 
 MOST_MEMORIES = 6
-# A capacity further than this above the data would flatten it, and is named instead of drawn.
+# A capacity further than this above the data would flatten it, so the panel says it is magnified.
 MOST_HEADROOM = 10
 
 _COLOURS = {"static": layout.BLUE, "dynamic": layout.ORANGE, "held": layout.GREEN}
+_MEANINGS = {
+    "static": "a pool of fixed size, reserved at start-up",
+    "dynamic": "taken on demand, outside the pools; its capacity is the most that it held",
+    "unknown": "no loaded log gives its capacity",
+}
 
 
 def byte_axis(top: float) -> tuple[int, dict[str, Any]]:
     """The unit for bytes up to `top`, and an axis in that unit."""
-    unit, name = layout.scale(top, 1024, layout.BYTE_UNITS)
+    unit, name = layout.byte_unit(top)
     axis = {"ticksuffix": f" {name}", "hoverformat": ",.4~r", "range": [0, 1.08 * top / unit or 1]}
     return unit, axis
 
@@ -28,35 +33,73 @@ def headroom(peak: float, capacity: float | None) -> float:
     return capacity if capacity and peak < capacity <= MOST_HEADROOM * peak else peak
 
 
+def gauge(top: float, capacity: int | None) -> float | None:
+    """The share of `capacity` that a panel which reaches `top` shows, if it is magnified."""
+    return top / capacity if capacity and 0 < top < capacity else None
+
+
 def capacity_line(
-    panels: Panels, rows: Sequence[Row], capacity: int, unit: int, top: float
+    panels: Panels, rows: Sequence[Row], capacity: int, unit: int, top: float, model: str = "static"
 ) -> Trace:
-    """A static capacity, as a line across the whole of `rows`, in a panel that reaches `top`."""
+    """A capacity, as a line across the whole of `rows`, in a panel that reaches `top`."""
     whole = [{"start_ns": rows[0]["start_ns"], "stop_ns": rows[-1]["stop_ns"]}]
-    name = f"capacity {units.size(capacity)}" + " (off scale)" * (capacity > top)
-    line = panels.steps(name, whole, [capacity / unit], layout.BLUE, dash="dash")
+    limit, dash = ("high-water mark", "dot") if model == "dynamic" else ("capacity", "dash")
+    name = f"{limit} {units.size(capacity)}" + " (off scale)" * (capacity > top)
+    line = panels.steps(name, whole, [capacity / unit], _COLOURS[model], dash=dash)
     return line | {"hoverinfo": "skip"}
 
 
-def add_panel(panels: Panels, title: str, series: dict[str, list[Row]]) -> None:
-    """Add a panel with one area for each capacity model in `series`."""
-    peak = max(row["max_bytes"] for rows in series.values() for row in rows)
-    capacity = series["static"][0]["capacity_bytes"] if "static" in series else None
-    top = headroom(peak, capacity)
+def is_legions(tables: Tables, row: Row) -> bool:
+    """Whether a memory, or a kind of memory, is Legion's own and not a text log's."""
+    if "id" in row:
+        return row["id"] not in tables.text_memories
+    return not tables.text_memories or any(
+        is_legions(tables, memory) for memory in tables.where("memories", "kind", row["kind"])
+    )
+
+
+def title(tables: Tables, name: str, row: Row, more: str = "") -> str:
+    """A memory's or group's name and peak, with what its capacity model means beneath."""
+    words = f"<b>{layout.text(name)}</b>   peak {layout.text(peak_words(row) + more)}"
+    if not is_legions(tables, row):
+        return words
+    model = row["capacity_model"]
+    meaning = f"{model.capitalize()}: {_MEANINGS[model]}"
+    if model == "dynamic" and row.get("declared_capacity_bytes"):
+        meaning += f", and its limit is {units.size(row['declared_capacity_bytes'])}"
+    return f'{words}<br><span style="font-size:12px">{meaning}</span>'
+
+
+def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list[Row]) -> None:
+    """Add the panel of one memory or group, which has one capacity model."""
+    model = "held" if row["kind"] == "arrays" else row["capacity_model"]
+    has_capacity = model == "static" or (model == "dynamic" and is_legions(tables, row))
+    capacity = row["capacity_bytes"] if has_capacity else None
+    top = headroom(max(bin_["max_bytes"] for bin_ in bins), capacity)
     unit, axis = byte_axis(top)
-    traces = []
-    for model in sorted(series, key=lambda model: model == "static"):
-        rows, colour = series[model], _COLOURS.get(model, layout.GREY)
-        trace = panels.steps(model, rows, (row["max_bytes"] / unit for row in rows), colour)
-        if model == "dynamic":
-            pattern = {"shape": "/", "fgcolor": colour, "bgcolor": layout.CLEAR, "solidity": 0.15}
-            trace |= {"fill": "tozeroy", "fillpattern": pattern}
-        elif model != "combined":
-            trace |= {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.4)}
-        traces.append(trace)
-    if capacity:
-        traces.append(capacity_line(panels, series["static"], capacity, unit, top))
-    panels.add(title, axis, traces)
+    colour, share = _COLOURS.get(model, layout.GREY), gauge(top, capacity)
+    trace = panels.steps(model, bins, (bin_["max_bytes"] / unit for bin_ in bins), colour)
+    # A magnified curve has no fill, since a full panel reads as a full memory.
+    if share is None and model == "dynamic":
+        pattern = {"shape": "/", "fgcolor": colour, "bgcolor": layout.CLEAR, "solidity": 0.15}
+        trace |= {"fill": "tozeroy", "fillpattern": pattern}
+    elif share is None:
+        trace |= {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.4)}
+    lines = [capacity_line(panels, bins, capacity, unit, top, model)] if capacity else []
+    panels.add(heading, axis, [trace, *lines], share)
+
+
+def is_slight(row: Row, largest: int) -> bool:
+    """Whether a group held next to nothing: of its own capacity, or beside the `largest` peak."""
+    if row["capacity_model"] == "static":
+        return bool(row["peak_bytes"] < 1 << 20 and row["fullest_utilization"] < 0.001)
+    return not _matters(row, largest)
+
+
+def group_name(row: Row) -> str:
+    """A kind of memory: "System memory"."""
+    name = units.kind(row["kind"])
+    return f"{name[0].upper()}{name[1:]} memory"
 
 
 def peak_words(row: Row) -> str:
@@ -70,8 +113,9 @@ def peak_words(row: Row) -> str:
 
 
 def _matters(row: Row, largest: int) -> bool:
-    """False for a memory that only ever held a few futures, beside one that held data."""
-    return bool(row["peak_bytes"] >= min(1 << 20, largest / 1000))
+    """False for a memory that held only futures and scraps, beside one that held data."""
+    is_tight = row["capacity_model"] == "static" and row["peak_utilization"] >= 1 / MOST_HEADROOM
+    return bool(is_tight or row["peak_bytes"] >= min(16 << 20, largest / 100))
 
 
 def fullest(tables: Tables, most: int) -> list[Row]:
@@ -88,11 +132,13 @@ def fullest(tables: Tables, most: int) -> list[Row]:
 
 def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:
     """The memories with these ids or names."""
-    known = {row[key]: row for row in tables.rows("memories") for key in ("id", "name")}
-    if unknown := [name for name in wanted if name not in known]:
-        example = f", such as {next(reversed(known))!r}" if known else ""
+    rows = tables.rows("memories")
+    known = {row[key].lower(): row for row in rows for key in ("id", "name")}
+    if unknown := [name for name in wanted if name.lower() not in known]:
+        example = f", such as {rows[-1]['name']!r}" if rows else ""
         raise UsageError(f"there is no memory {unknown[0]!r}; give an id or a name{example}")
-    return [known[name] for name in wanted]
+    exact = {row["name"]: row for row in rows}
+    return [exact.get(name) or known[name.lower()] for name in wanted]
 
 
 def figure(tables: Tables, wanted: Sequence[str] | None = None, bins: int = layout.BINS) -> Figure:
@@ -103,7 +149,5 @@ def figure(tables: Tables, wanted: Sequence[str] | None = None, bins: int = layo
     panels = Panels(tables)
     for row in memories:
         if rows := series.get((row["id"],)):
-            title = f"<b>{layout.text(row['name'])}</b>   peak {layout.text(peak_words(row))}"
-            model = "held" if row["kind"] == "arrays" else row["capacity_model"]
-            add_panel(panels, title, {model: rows})
+            add_panel(panels, tables, title(tables, row["name"], row), row, rows)
     return panels.figure("No memory holds a logged instance.")

@@ -46,25 +46,25 @@ def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
     binned = grouped(
         tables.profile.memory_utilization("kind", bins).rows(), "kind", "capacity_model"
     )
-    used = (row for row in tables.rows("memory_overview") if row["peak_bytes"])
-    for (kind,), rows in grouped(used, "kind").items():
-        models = {row["capacity_model"]: row for row in rows}
-        if not {"static", "dynamic"} <= models.keys():
-            models.pop("combined", None)
-        facts = [
-            f"{model} peak {memory.peak_words(row)}"
-            for model, row in models.items()
-            if model != "combined"
-        ]
-        if (fixed := models.get("static")) and fixed["memories"] > 1:
-            share = units.percent(
-                fixed["fullest_utilization"], at_least=fixed["peak_is_lower_bound"]
-            )
-            facts.append(f"fullest: {fixed['fullest_name']} ({share})")
-        name = units.kind(kind)
-        title = f"<b>{layout.text(name[0].upper() + name[1:])} memory</b>   "
-        title += layout.text(" · ".join(facts))
-        memory.add_panel(panels, title, {model: binned[kind, model] for model in models})
+    used = [
+        row
+        for row in tables.rows("memory_overview")
+        if row["peak_bytes"] and row["capacity_model"] != "combined"
+    ]
+    for row in used:
+        model, name = row["capacity_model"], memory.group_name(row)
+        if memory.is_legions(tables, row):
+            name += f", {model}"
+        if memory.is_slight(row, max(other["peak_bytes"] for other in used)):
+            peak = layout.text(memory.peak_words(row))
+            panels.remark(f"<b>{layout.text(name)}</b>   too little to draw: peak {peak}")
+            continue
+        more = f" in {row['memories']:,} memories" * (row["memories"] > 1)
+        if more and model == "static":
+            share = units.percent(row["fullest_utilization"], at_least=row["peak_is_lower_bound"])
+            more += f" · fullest: {row['fullest_name']} ({share})"
+        title = memory.title(tables, name, row, more)
+        memory.add_panel(panels, tables, title, row, binned[row["kind"], model])
 
 
 def _add_channels(panels: Panels, tables: Tables, bins: int) -> None:

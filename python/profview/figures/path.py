@@ -1,6 +1,7 @@
 """The critical path: what it was doing over time, and for which source lines."""
 
 from collections import Counter
+from itertools import cycle
 
 from profview import units
 from profview.figures import layout
@@ -29,7 +30,7 @@ NO_SOURCE = "(no line)"
 def over_time(tables: Tables, bins: int = BINS) -> Figure:
     """Each kind's share of each bin."""
     kinds, starts, stops = map(tables["critical_path"].column, ("kind", "start_ns", "stop_ns"))
-    panels = Panels(tables, height=190, legend_width=220)
+    panels = Panels(tables, height=190)
     if kinds:
         bins = min(bins, stops[-1] - starts[0])
         edges = [starts[0] + (stops[-1] - starts[0]) * at // bins for at in range(bins + 1)]
@@ -61,12 +62,13 @@ def totals(tables: Tables, top: int = 15) -> Figure:
         return layout.note("The logs hold no tasks.")
     unit, axis = layout.time_axis(rows[0]["duration_ns"])
     traces = [
-        {"name": name, "y": list(range(len(rows))), "x": times, "marker": {"color": colour}}
+        layout.time_bars(name, dict(enumerate(times)), unit, colour)
         for kind, (name, colour) in KINDS.items()
-        if any(times := [row[f"{kind}_ns"] / unit for row in rows])
+        if any(times := [row[f"{kind}_ns"] for row in rows])
     ]
     names = [row["source"] or NO_SOURCE for row in rows]
-    return layout.ranking(names, traces, axis | {"title": {"text": "time on the critical path"}})
+    axis["title"] = {"text": "time on the critical path"}
+    return layout.ranking(names, traces, axis, sources=names)
 
 
 def processor_waits(tables: Tables) -> list[Row]:
@@ -90,14 +92,15 @@ def waits(tables: Tables, top: int = 15) -> Figure:
     if not rows:
         return layout.note("The critical path never waited for a processor.")
     unit, axis = layout.time_axis(rows[0]["duration_ns"])
+    kinds = dict.fromkeys(row["waited_for"] for row in rows)
     traces = [
-        {
-            "name": layout.text(f"waiting for {units.kind(kind)}"),
-            "y": [at for at, row in enumerate(rows) if row["waited_for"] == kind],
-            "x": [row["duration_ns"] / unit for row in rows if row["waited_for"] == kind],
-            "marker": {"color": colour},
-        }
-        for kind, colour in layout.colours(row["waited_for"] for row in rows).items()
+        layout.time_bars(
+            layout.text(f"waiting for {units.kind(kind)}"),
+            {at: row["duration_ns"] for at, row in enumerate(rows) if row["waited_for"] == kind},
+            unit,
+            colour,
+        )
+        for kind, colour in zip(kinds, cycle(layout.PALETTE))
     ]
     title = {"text": "time on the critical path, by what ran on that processor meanwhile"}
     return layout.ranking([row["meanwhile"] for row in rows], traces, axis | {"title": title})

@@ -20,18 +20,20 @@ def statistics(tables: Tables, by: str = "name", top: int = 20) -> Figure:
         return layout.note("The logs hold no tasks.")
     unit, axis = layout.time_axis(rows[0]["running_ns"])
     traces = [
-        {
-            "name": units.kind(category),
-            "y": [row["place"] for row in own],
-            "x": [row["running_ns"] / unit for row in own],
-            "marker": {"color": _COLOURS.get(category, layout.PURPLE)},
-        }
+        layout.time_bars(
+            units.kind(category),
+            {row["place"]: row["running_ns"] for row in own},
+            unit,
+            _COLOURS.get(category, layout.PURPLE),
+        )
         for (category,), own in grouped(
             (row | {"place": at} for at, row in enumerate(rows)), "category"
         ).items()
     ]
     names = [row["name"] or row["source"] or "(no source line)" for row in rows]
-    figure = layout.ranking(names, traces, axis | {"title": {"text": "running time"}})
+    axis["title"] = {"text": "running time, summed over processors"}
+    sources = [row["source"] for row in rows] if by == "source" else []
+    figure = layout.ranking(names, traces, axis, sources=sources)
     layout.add_caveat(figure["layout"], tables)
     return figure
 
