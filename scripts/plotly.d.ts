@@ -1,5 +1,4 @@
 // The little of Plotly that the pages use.
 declare const Plotly: {
-  newPlot(holder: HTMLElement, data: object[], layout: object, config: object): Promise<unknown>;
-  relayout(holder: HTMLElement, changes: object): Promise<unknown>;
+  react(holder: HTMLElement, data: object[], layout: object, config: object): Promise<unknown>;
 };

@@ -2,6 +2,7 @@
 
 import html
 import json
+import re
 
 import polars as pl
 import pytest
@@ -204,10 +205,10 @@ def test_advice_follows_the_message_wherever_a_finding_is_shown(write, cli, tmp_
     (leak,) = about_memory(run)
     words = f"{leak['message']} {leak['advice']}"
     assert words in cli(*paths).stdout
-    assert words in html.unescape((tmp_path / "profview.html").read_text())
-    assert words in html.unescape(run._repr_html_())
     cli(*paths, "--archive", "-o", "site")
-    assert words in html.unescape((tmp_path / "site" / "index.html").read_text())
+    pages = [(tmp_path / name).read_text() for name in ("profview.html", "site/index.html")]
+    for markup in [*pages, run._repr_html_()]:
+        assert words in html.unescape(re.sub("</?a( [^>]*)?>", "", markup))
 
 
 @EITHER

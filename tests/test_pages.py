@@ -1,8 +1,16 @@
 """The page and the site's report, in Chromium with no network."""
 
+import re
+
 import pytest
 from conftest import RING
 from logwriter import SAMPLES
+from playwright.sync_api import expect
+
+from profview.figures import colours
+from profview.site.viewer import FILES
+
+LAPTOP = {"width": 1366, "height": 768}
 
 
 @pytest.mark.parametrize(
@@ -32,3 +40,66 @@ def test_an_incomplete_run_says_so_on_the_page_and_in_each_figure(cli, visit, tm
     titles = page.locator(".figure .gtitle").all_text_contents()
     assert len(titles) == page.locator(".figure").count()
     assert all(said in title for title in titles)
+
+
+def test_findings_fold_and_are_never_cut_off(cli, visit, tmp_path):
+    cli(SAMPLES / "legate2606-leak-1n")
+    page = visit(tmp_path / "profview.html")
+    page.set_viewport_size(LAPTOP)
+    box, findings = page.locator(".findings"), page.locator(".findings details")
+    assert findings.evaluate_all("(all) => all.map((one) => one.open)") == [True, True, False]
+    words = " ".join(findings.last.text_content().split()[-8:])
+    assert words not in box.inner_text()
+    findings.last.locator("summary").click()
+    assert words in box.inner_text()
+    assert box.evaluate("(box) => box.scrollHeight <= box.clientHeight")
+
+    for finding in findings.all():
+        finding.locator("summary").click()
+    assert box.bounding_box()["height"] < 50
+    assert "leak.py:12" in box.inner_text()
+
+
+def test_findings_tables_and_plots_link_to_the_source(cli, visit, tmp_path):
+    cli(SAMPLES / "legate2606-leak-1n", "--archive")
+    page = visit(tmp_path / "profview-site/index.html")
+    page.wait_for_selector(".figure .traces text.line")
+    ticks = page.locator(".figure .ytick text.line")
+    bars = page.locator(".figure:has(.ytick text.line) .point").first
+    for link, line in [
+        (page.locator("#notices a.line"), 12),
+        (page.locator(".digest a", has_text="leak.py:13"), 13),
+        (ticks.filter(has_text="leak.py:8"), 8),
+        (bars, 11),
+        (page.locator(".figure .traces text.line", has_text="leak.py:12"), 12),
+    ]:
+        link.first.scroll_into_view_if_needed()
+        link.first.hover(force=True)
+        page.wait_for_timeout(400)
+        link.first.click(force=True)
+        expect(page.locator(f"#program .current[data-source='leak.py:{line}']")).to_be_in_viewport()
+
+
+def test_the_table_of_lines_fits_a_laptop_and_sorts_with_its_text(cli, visit, tmp_path):
+    slow = SAMPLES / "legate2606-smooth-slow-1n"
+    cli("lines", slow, "-o", "lines.html")
+    page = visit(tmp_path / "lines.html")
+    page.set_viewport_size({"width": 1300, "height": 768})
+    assert page.locator(".digest > .wide").evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    assert page.locator("a[href]").count() == 0, "there is no timeline to link to"
+
+    cli(slow)
+    page = visit(tmp_path / "profview.html")
+    page.click("summary:has-text('Cost of lines')")
+    page.click("details[open] th:text-is('warm-up')")
+    first = page.locator("details[open] tbody").first.inner_text()
+    assert "smooth.py:6" in first
+    assert "cn.linspace" in first
+
+
+def test_a_name_has_one_colour_in_plots_and_on_the_timeline(visit):
+    names = [f"app.py:{line}" for line in range(40)] + ["", "größe.py:7", "🐍.py:1", "a::B"]
+    script = (FILES / "colours.js").read_text("utf-8")
+    script = re.sub(r"(?m)^(import [^;]*;\n|export )", "", script)
+    call = f"(names) => {{ {script}; return names.map((name) => css(colourOf(name))); }}"
+    assert visit("about:blank").evaluate(call, names) == list(map(colours.of_name, names))

@@ -61,6 +61,7 @@ def command(
     for tables in runs.values():
         printing.print_diagnostics(tables)
     if target:
+        from profview.figures import curves
         from profview.figures.changes import figure
         from profview.report import digest
         from profview.site import markup, page
@@ -69,10 +70,12 @@ def command(
         for key, tables in runs.items():
             heading = f"{names[key]}: {digest.headline(tables)}"
             parts += [markup.notice("", f"{key.title()}:", heading), *markup.incomplete(tables)]
-        parts += markup.findings(runs["after"])
+        if notices := markup.folding_findings(runs["after"]):
+            parts += [markup.paragraph("In the run after:"), *notices]
         if not is_complete:
             parts.append(markup.paragraph(_INCOMPLETE))
         parts += markup.figure(figure(comparison.without_warm_up(changes)), "Largest changes")
+        parts += markup.figure(curves.figure(runs["before"], runs["after"]), "Both runs over time")
         parts.append(markup.table(listings.largest(changes, 500)))
         if wall_time:
             parts += [markup.paragraph(_WORKING), markup.table(listings.wall_time(wall_time))]

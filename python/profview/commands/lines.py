@@ -31,7 +31,7 @@ def command(
 
         parts = [
             *markup.incomplete(tables),
-            *markup.findings(tables, most_costly=top),
+            *markup.folding_findings(tables, most_costly=top),
             *sections.figures(tables, sections.LINES),
             markup.side_by_side([lines.everything(tables, top), lines.wall_time(tables)]),
             markup.paragraph(lines.LEGEND),

@@ -80,7 +80,7 @@ def report(
 def _write_page(tables: Tables, target: Path | None) -> None:
     from profview.site import markup, page, sections
 
-    notices = markup.incomplete(tables) + markup.findings(tables)
+    notices = markup.incomplete(tables) + markup.folding_findings(tables)
     try:
         page.write(
             tables, target or DEFAULT_PAGE, [*notices, *sections.report(tables, sections.OVERVIEW)]

@@ -69,8 +69,7 @@ def command(
         from profview.site import markup, page, sections
 
         figures = sections.figures(tables, sections.TIMING)
-        page.write(
-            tables, target, [*markup.findings(tables), *figures, markup.side_by_side(listings)]
-        )
+        parts = [*markup.folding_findings(tables), *figures, markup.side_by_side(listings)]
+        page.write(tables, target, parts)
         printing.announce(target)
     gates.enforce(tables)

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from profview import units
+from profview.figures import colours
 from profview.figures.layout import Figure, caveat
 from profview.report import digest
 from profview.report.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
@@ -12,26 +13,62 @@ from profview.report.listing import Column, Listing
 from profview.site.render import Html, render
 from profview.tables import Row, Tables
 
-MOST_FINDINGS = 12
+MOST_FINDINGS, UNFOLDED_FINDINGS = 12, 2
+# A table of more columns than this has no room for a program's text beside them.
+MOST_COLUMNS_BESIDE_CODE = 8
+# The columns that name a source line, or the task that stands in for one.
+_NAMING_KEYS = ("source", "holder")
+
+# A stretch of text, how to set it ("code", "line", "name" or None), and its colour.
+_Piece = tuple[str, str | None, str | None]
 
 
-def _cell(column: Column, row: Row) -> tuple[str, float | None]:
+def _named(name: str, is_source: bool = True) -> _Piece:
+    return name, "line" if is_source or colours.is_line(name) else "name", colours.of_name(name)
+
+
+def _pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
+    """A sentence, split at what it quotes in backticks and at the `sources` that it names."""
+    lines = [name for name in sources if name in message and colours.is_line(name)]
+    known = "|".join(map(re.escape, sorted(lines, key=len, reverse=True))) or "(?!)"
+    parts = re.split(rf"`([^`]+)`|(?<![\w./-])({known})(?![0-9])", message)
+    return [
+        _named(part) if at % 3 == 2 else (part, "code" if at % 3 else None, None)
+        for at, part in enumerate(parts)
+        if part
+    ]
+
+
+def _cell(column: Column, row: Row) -> tuple[_Piece, float | None]:
     """A cell's text, and the number to sort it by."""
     value = row[column.key]
-    return column.show(value), value if column.numeric and isinstance(value, int | float) else None
+    text = column.show(value)
+    if column.key in _NAMING_KEYS and text and text == value and not colours.is_group(text):
+        return _named(text, column.key == "source"), None
+    order = value if column.numeric and isinstance(value, int | float) else None
+    return (text, "code" if column.code else None, None), order
 
 
 def table(listing: Listing, css_class: str = "") -> Html:
     """A listing as a table, without the terminal's sparklines."""
     columns = [column for column in listing.columns if column != digest.SPARK]
+    is_crowded = len(columns) > MOST_COLUMNS_BESIDE_CODE
+    code = next((column for column in columns if column.code and is_crowded), None)
+    columns = [column for column in columns if column is not code]
+    rows = [[_cell(column, row) for column in columns] for row in listing.rows]
+    bodies: list[dict[str, object]] = [{"rows": rows, "beneath": None}]
+    if code and rows:
+        bodies = [
+            {"rows": [cells], "beneath": code.show(row[code.key])}
+            for cells, row in zip(rows, listing.rows, strict=True)
+        ]
     return render(
         "table.html",
-        css_class=css_class,
+        css_class=css_class + " crowded" * is_crowded,
         hidden=units.number(listing.hidden) if listing.hidden else None,
         headers=[column.header for column in columns],
         sides=["right" if column.numeric else "left" for column in columns],
-        code=[column.code for column in columns],
-        rows=[[_cell(column, row) for column in columns] for row in listing.rows],
+        bodies=bodies,
     )
 
 
@@ -74,15 +111,9 @@ def paragraph(text: str) -> Html:
     return render("paragraph.html", text=text)
 
 
-def notice(
-    css_class: str, label: str, message: str | None = None, moment: str | None = None
-) -> Html:
-    """A labelled sentence, with what it quotes in backticks set as code.
-
-    `moment` is an address on the timeline to link to.
-    """
-    pieces = re.split("`([^`]+)`", message) if message else []
-    return render("notice.html", css_class=css_class, label=label, pieces=pieces, moment=moment)
+def notice(css_class: str, label: str, message: str | None = None) -> Html:
+    """A labelled sentence, with what it quotes in backticks set as code."""
+    return render("notice.html", css_class=css_class, label=label, pieces=_pieces(message or ""))
 
 
 def incomplete(tables: Tables) -> list[Html]:
@@ -91,23 +122,48 @@ def incomplete(tables: Tables) -> list[Html]:
     return [notice("alarm", f"{words}.")] if words else []
 
 
-def findings(
-    tables: Tables,
-    moment: Callable[[Row], str | None] | None = None,
-    most_costly: int = MOST_COSTLY,
-) -> list[Html]:
-    """The findings, one paragraph each, each linked to its `moment`."""
-    rows, more = first_findings(tables, MOST_FINDINGS, most_costly)
+def _finding_pieces(tables: Tables, finding: Row) -> list[_Piece]:
+    return _pieces(wording(finding), {*tables["lines"].column("source"), finding["source"] or ""})
+
+
+def _gravity(finding: Row) -> str:
+    return "alarm" if FINDING_KINDS[finding["code"]].grave else "warning"
+
+
+def findings(tables: Tables) -> list[Html]:
+    """The findings, one paragraph each."""
+    rows, more = first_findings(tables, MOST_FINDINGS, MOST_COSTLY)
     notices = [
-        notice(
-            "alarm" if FINDING_KINDS[row["code"]].grave else "warning",
-            f"{FINDING_KINDS[row['code']].title}:",
-            wording(row),
-            moment(row) if moment else None,
+        render(
+            "notice.html",
+            css_class=_gravity(row),
+            label=f"{FINDING_KINDS[row['code']].title}:",
+            pieces=_finding_pieces(tables, row),
         )
         for row in rows
     ]
     return [*notices, paragraph(more.replace("`", ""))] if more else notices
+
+
+def folding_findings(tables: Tables, most_costly: int = MOST_COSTLY) -> list[Html]:
+    """The findings for a page. Each folds to its title, and only the first few start unfolded."""
+    rows, more = first_findings(tables, MOST_FINDINGS, most_costly)
+    shown = [
+        {
+            "css_class": _gravity(row),
+            "title": FINDING_KINDS[row["code"]].title,
+            "subject": _subject(row),
+            "pieces": _finding_pieces(tables, row),
+            "is_open": at < UNFOLDED_FINDINGS,
+        }
+        for at, row in enumerate(rows)
+    ]
+    return [render("findings.html", findings=shown, more=more.replace("`", ""))] if shown else []
+
+
+def _subject(finding: Row) -> str:
+    cost = finding["cost_ns"] and units.duration(finding["cost_ns"])
+    return ", ".join(filter(None, [finding["source"] or finding["memory_name"], cost]))
 
 
 def diagnostics(rows: Sequence[Row]) -> list[Html]:

@@ -1,14 +1,75 @@
-// Draws the report's figures, and makes its tables sortable.
+// Draws the report's figures, makes its tables sortable, and links both to the source.
 
-/** @param {HTMLElement} holder An element whose only child is a figure's JSON. */
+const timeline = document.getElementById("timeline");
+
+/** @param {string} line A file and a line, as "app.py:12". @returns {string} */
+function addressOf(line) {
+  return `#source=${encodeURIComponent(line)}`;
+}
+
+/** @param {string} line */
+function openSource(line) {
+  location.hash = addressOf(line);
+  scrollTo(0, 0);
+}
+
+/** @type {Map<HTMLElement, string>} Each drawn figure's JSON, to draw it again in another theme. */
+const drawn = new Map();
+
+/** @param {HTMLElement} holder An element whose only child is a figure's JSON, until it is drawn. */
 function drawFigure(holder) {
-  const { data, layout } = JSON.parse(holder.textContent ?? "");
-  holder.replaceChildren();
+  const isNew = !drawn.has(holder);
+  if (isNew) {
+    drawn.set(holder, holder.textContent ?? "");
+    holder.replaceChildren();
+  }
+  const { data, layout } = JSON.parse(drawn.get(holder) ?? "");
   const ink = getComputedStyle(document.body).color;
   for (const { line } of data) if (line?.color === layout.font.color) line.color = ink;
   layout.font.color = ink;
+  layout.uirevision = "kept";
+  const sources = new Map(Object.entries((timeline && layout.meta?.sources) || {}));
   const config = { responsive: true, displaylogo: false, showSendToCloud: false };
-  Plotly.newPlot(holder, data, layout, config);
+  Plotly.react(holder, data, layout, config);
+  if (isNew && sources.size > 0) linkFigure(holder, sources);
+}
+
+/**
+ * Makes the labels that name a source line, and the bars beside them, open that line.
+ * @param {any} holder A figure that Plotly has drawn.
+ * @param {Map<string, string>} sources The line of each such label.
+ */
+function linkFigure(holder, sources) {
+  /** @type {(label: Element) => string | undefined} */
+  const lineOf = (label) => sources.get(label.getAttribute("data-unformatted") ?? "");
+  const mark = () => {
+    for (const label of holder.querySelectorAll(".ytick text, .traces text")) {
+      const line = lineOf(label);
+      label.classList.toggle("line", line !== undefined);
+      label.onclick = line && (() => openSource(line));
+    }
+  };
+  mark();
+  holder.on("plotly_afterplot", mark);
+  holder.on("plotly_click", (/** @type {any} */ { points: [point] }) => {
+    const line = point.data.type === "bar" && sources.get(holder.layout.yaxis.ticktext?.[point.y]);
+    if (line) openSource(line);
+  });
+  // A legend's swatch still hides its series, and only its text is a link.
+  holder.on("plotly_legendclick", (/** @type {any} */ { node, event }) => {
+    const label = node.querySelector("text");
+    const line = event.clientX >= label.getBoundingClientRect().left && lineOf(label);
+    if (line) openSource(line);
+    return !line;
+  });
+}
+
+if (timeline) {
+  for (const anchor of document.querySelectorAll("a")) {
+    if (!anchor.matches(".named.line")) continue;
+    anchor.href = addressOf(anchor.textContent ?? "");
+    anchor.addEventListener("click", () => scrollTo(0, 0));
+  }
 }
 
 /**
@@ -17,8 +78,12 @@ function drawFigure(holder) {
  * @param {HTMLTableCellElement} header
  */
 function sortBy(table, header) {
-  const rows = [...table.tBodies[0].rows];
-  const cell = (/** @type {HTMLTableRowElement} */ row) => row.cells[header.cellIndex];
+  // A row that has its program's text beneath it is a body of its own.
+  const [first] = table.tBodies;
+  const areBodies = table.tBodies.length > 1 || first.querySelector(".beneath") !== null;
+  /** @type {(HTMLTableRowElement | HTMLTableSectionElement)[]} */
+  const rows = areBodies ? [...table.tBodies] : [...first.rows];
+  const cell = (/** @type {Element} */ row) => row.querySelectorAll("td")[header.cellIndex];
   const numeric = rows.some((row) => cell(row).dataset.value !== undefined);
   const descending = header.ariaSort ? header.ariaSort === "ascending" : numeric;
   const collator = new Intl.Collator("en", { numeric: true });
@@ -30,7 +95,7 @@ function sortBy(table, header) {
   });
   for (const other of table.querySelectorAll("th")) other.ariaSort = null;
   header.ariaSort = descending ? "descending" : "ascending";
-  table.tBodies[0].append(...rows);
+  (areBodies ? table : first).append(...rows);
 }
 
 for (const table of document.querySelectorAll("table")) {
@@ -72,12 +137,13 @@ function loadPlotly() {
 
 if ("Plotly" in window) holders.forEach(drawFigure);
 else {
-  setTimeout(loadPlotly, document.getElementById("timeline") ? 3000 : 0);
+  setTimeout(loadPlotly, timeline ? 3000 : 0);
   document.addEventListener("profview-timeline", () => setTimeout(loadPlotly, 50));
 }
 
-document.addEventListener("profview-theme", () => {
-  for (const holder of holders.filter((drawn) => drawn.classList.contains("js-plotly-plot"))) {
-    Plotly.relayout(holder, { "font.color": getComputedStyle(document.body).color });
-  }
-});
+function redrawFigures() {
+  for (const holder of drawn.keys()) drawFigure(holder);
+}
+
+document.addEventListener("profview-theme", redrawFigures);
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redrawFigures);

@@ -19,7 +19,12 @@ from profview.report import details, digest
 from profview.report.memory import failure_holders, failures
 from profview.site import markup
 from profview.site.render import Html
-from profview.tables import Tables
+from profview.tables import Row, Tables
+
+_CAPACITY_MODELS = (
+    "Static memory is a pool of fixed size. Dynamic memory is taken on demand, outside the pools. "
+    "Its capacity is the most that it held, so its share does not tell how much room is left."
+)
 
 
 class Section(NamedTuple):
@@ -59,6 +64,11 @@ def figures(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
             yield from markup.figure(section.figure(tables), section.heading)
 
 
+def _is_dynamic(tables: Tables, row: Row) -> bool:
+    is_used = row["capacity_model"] == "dynamic" and bool(row["instances"])
+    return is_used and memory.is_legions(tables, row)
+
+
 def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
     """What follows the findings: failures, the summary, diagnostics, `sections` and long tables."""
     for row in failures(tables):
@@ -66,6 +76,8 @@ def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
             yield from markup.figure(addresses.figure(tables, row["id"]))
             yield markup.table(listing, "narrow")
     yield markup.side_by_side(digest.listings(tables))
+    if any(_is_dynamic(tables, row) for row in tables.rows("memory_overview")):
+        yield markup.paragraph(_CAPACITY_MODELS)
     yield from markup.diagnostics(tables.rows("diagnostics"))
     yield from figures(tables, sections)
     yield markup.long_tables(details.listings(tables))
