@@ -37,7 +37,9 @@ export function ticksOf(start, stop, width) {
   const first = Math.ceil(start / step);
   return Array.from({ length: Math.ceil(stop / step) - first }, (_, tick) => {
     const time = (first + tick) * step;
-    return [time, moment(time, step, largest)];
+    const text = moment(time, step, largest);
+    // Half a figure would read as another.
+    return [time, ((stop - time) / length) * width < text.length * LETTER_WIDTH + 4 ? "" : text];
   });
 }
 
@@ -86,18 +88,20 @@ function drawChosenRows(pen, pane, theme) {
   }
 }
 
+/** @param {import("./outline.js").Label} label @param {number} width @returns {string} The namespace is the first to go. */
+function captionOf([name, note], width) {
+  const text = `${name}  ${note}`.trim();
+  return (text.length + 1) * LETTER_WIDTH > width ? text.replace(/^(\w+::)+/, "") : text;
+}
+
 /** @param {Pen} pen @param {Pane} pane @param {Raster} raster @param {Theme} theme */
 function drawPane(pen, pane, raster, theme) {
   const top = RULER_HEIGHT + pane.top;
   for (const { x, y, width, height, label, strong } of raster.captions) {
     const colour = strong ? CAPTION_INK : theme.muted;
-    pen.text(
-      `${label[0]}  ${label[1]}`.trim(),
-      NAMES_WIDTH + x + 3,
-      top + y + height / 2 + 1,
-      colour,
-      { room: width - 5 },
-    );
+    pen.text(captionOf(label, width), NAMES_WIDTH + x + 3, top + y + height / 2 + 1, colour, {
+      room: width - 5,
+    });
   }
   for (const { x, y, width, height } of raster.selection)
     pen.path(`M${NAMES_WIDTH + x} ${top + y}h${width}v${height}h${-width}z`, theme.ink, {

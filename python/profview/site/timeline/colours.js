@@ -90,7 +90,15 @@ const knownLooks = new WeakMap();
  * @returns {Looks}
  */
 export function looksOf(group, theme) {
-  const key = [theme.paper, view.path, view.program, view.query, hits.sort, litText()].join();
+  const key = [
+    theme.paper,
+    view.path,
+    view.program,
+    view.query,
+    hits.sort,
+    litText(),
+    ...view.only,
+  ].join();
   const known = knownLooks.get(group);
   if (known?.key === key) return known;
   const [count, test] = [8 * group.labels.length, labelTest(group)];

@@ -66,9 +66,7 @@ export function causeOf({ Because, Cause, Lag }) {
     "span",
     BECAUSE[Because],
     itemLink(Cause) ?? "a task that is not logged",
-    ", and ",
-    latency(Lag),
-    " more",
+    ...(Lag > 0 ? [", and ", latency(Lag), " more"] : []),
   );
 }
 

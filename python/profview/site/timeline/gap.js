@@ -20,7 +20,8 @@ import { duration, percent } from "./units.js";
  */
 
 /**
- * What keeps a row busy up to or at a moment, and what does next.
+ * What keeps a row busy up to or at a moment, and what does next. The profiler's own tasks are
+ * left out, since they follow all work and explain nothing.
  * @param {import("./outline.js").Group} group
  * @param {number} row
  * @param {number} time
@@ -28,7 +29,9 @@ import { duration, percent } from "./units.js";
  */
 export function stintsAround(group, row, time) {
   const [first, end] = lanesOf(group, row);
-  const works = group.labels.map(([, , kind]) => isWork(kind) || isTransfer(kind));
+  const works = group.labels.map(
+    ([, , kind]) => kind !== "profiler" && (isWork(kind) || isTransfer(kind)),
+  );
   return Promise.all(
     /** @type {const} */ ([-1, 1]).map(async (direction) => {
       const found = await nearestBar(
@@ -133,5 +136,8 @@ export async function describeGap(time, signal) {
       Next: itemLink(after?.id) ?? "nothing on this site",
     }),
     ...(item ? explain(stagesOf(item, wait, stop), start, stop) : []),
+    group.labels.some(([, , kind]) => kind === "profiler")
+      ? element("p.aside", "The profiler's own tasks are left out.")
+      : "",
   ];
 }

@@ -4,6 +4,9 @@ import { index } from "./data.js";
 import { sortOf } from "./kinds.js";
 import { nothingLit, refresh, view } from "./state.js";
 
+/** @type {Record<string, string>} The kinds and tags that their sort would not describe. */
+const LIT_NOUNS = { gpu_task: "GPU tasks", mapper: "mapper calls", "warm-up": "first calls" };
+
 /** What a search has found: the sort that it is narrowed to, and when it is done a 1 for each id. */
 export const hits = { sort: "all", ids: /** @type {Uint8Array | null} */ (null) };
 
@@ -21,10 +24,10 @@ export function showLine(source) {
 
 /** @returns {string} What is lit, but for a search, in words. */
 export function litText() {
-  const kinds = [...view.only].map((kind) => kind.replaceAll("_", " ")).join(", ");
-  return [view.source, kinds, view.on === null ? "" : `node ${view.on}`]
-    .filter(Boolean)
-    .join(" · ");
+  const nouns = [...view.only].map((kind) => LIT_NOUNS[kind] ?? sortOf(kind));
+  const items = [...new Set(nouns)].join(" and ");
+  const own = [items, view.source].filter(Boolean).join(" of ");
+  return view.on === null ? own : `${own || "everything"} on node ${view.on}`;
 }
 
 /**

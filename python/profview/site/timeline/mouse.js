@@ -43,6 +43,7 @@ function hover(event) {
 /** @param {PointerEvent} event */
 function click({ offsetX, offsetY }) {
   const spot = spotAt(offsetX, offsetY);
+  byId("tip").hidden = true;
   if (!spot) return;
   const { block } = spot;
   const onMap = block.type === "nodes" && block.open && offsetX > NAMES_WIDTH / 3;

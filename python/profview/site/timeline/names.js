@@ -4,7 +4,7 @@ import { ALARM } from "./colours.js";
 import { index } from "./data.js";
 import { figuresOf, mapLines } from "./nodes.js";
 import { pinOf } from "./outline.js";
-import { LETTER_WIDTH } from "./pens.js";
+
 import { NAMES_WIDTH, plot, pointer } from "./screen.js";
 import { view } from "./state.js";
 import { scaleOf, scaleText } from "./strips.js";
@@ -19,6 +19,8 @@ import { percent, size } from "./units.js";
 /** The pin is at the right of a name. */
 export const PIN_WIDTH = 20;
 const LINE_HEIGHT = 14;
+const MOST_NAMED = 5;
+const MAP_NOTE = "a line for each node; stronger is busier";
 
 /** @param {Pen} pen @param {Block} block @param {number} y @param {Theme} theme */
 function drawPin(pen, block, y, theme) {
@@ -36,23 +38,21 @@ function drawFigures(pen, section, y, theme) {
   }
 }
 
-/** Names the odd nodes beside their lines of the map. @param {Pen} pen @param {Block} block @param {number} top */
+/** Marks the odd nodes beside their lines of the map, and names the oddest. @param {Pen} pen @param {Block} block @param {number} top */
 function drawOddNodes(pen, block, top) {
-  let free = 0;
-  for (const [y, { section, isOdd }] of mapLines(block.height - 1).entries()) {
-    if (!isOdd) continue;
+  const lines = mapLines(block).map((line, at) => ({ ...line, y: block.noteHeight + at }));
+  const odd = lines.filter(({ oddness }) => oddness > 0).sort((a, b) => b.oddness - a.oddness);
+  /** @type {Map<number, number>} The height of each name, by section. */
+  const named = new Map();
+  for (const { section, oddness, y } of odd) {
     pen.rect(NAMES_WIDTH - 9, top + y, 8, 1, ALARM);
-    if (y < free) continue;
-    const odd = figuresOf(section).find((figure) => figure.oddness > 0);
-    const middle = Math.max(6, Math.min(y, block.height - 7));
-    pen.text(
-      `${index.sections[section].name}: ${odd?.text}`,
-      NAMES_WIDTH - 12,
-      top + middle,
-      ALARM,
-      { end: true },
-    );
-    free = middle + LINE_HEIGHT;
+    const middle = Math.min(y, block.height - 7);
+    const hasRoom = [...named.values()].every((other) => Math.abs(other - middle) >= LINE_HEIGHT);
+    if (!hasRoom || named.has(section) || named.size === MOST_NAMED) continue;
+    named.set(section, middle);
+    const figure = figuresOf(section).find((own) => own.oddness === oddness);
+    const text = `${index.sections[section].name}: ${figure?.text}`;
+    pen.text(text, NAMES_WIDTH - 12, top + middle, ALARM, { end: true, bold: named.size === 1 });
   }
 }
 
@@ -91,12 +91,6 @@ export function drawName(pen, block, top, edge, theme) {
   if (block.group) drawPin(pen, block, y, theme);
 }
 
-/** @param {Pen} pen @param {string} text @param {number} top @param {number} paper @param {Theme} theme */
-function drawNote(pen, text, top, paper, theme) {
-  pen.rect(NAMES_WIDTH, top + 4, text.length * LETTER_WIDTH * 0.88 + 8, 13, paper, 0.8);
-  pen.text(text, NAMES_WIDTH + 4, top + 11, theme.ink);
-}
-
 /**
  * Says what a strip's top is, and draws its capacity.
  * @param {Pen} pen
@@ -106,18 +100,14 @@ function drawNote(pen, text, top, paper, theme) {
  * @param {Theme} theme
  */
 export function drawScale(pen, block, top, highest, theme) {
-  if (block.type === "nodes" && block.open)
-    drawNote(pen, "a line for each node; stronger is busier", top, theme.panel, theme);
   const strip = block.group?.strips[block.strip];
-  const text = strip && scaleText({ ...strip, top: highest ?? strip.top });
-  if (!text) return;
-  const { area } = scaleOf(strip);
-  if (strip.capacity && area) {
-    const y = Math.round(
-      top + block.stripHeight - 2 - ((block.stripHeight - 4) * strip.capacity) / area,
-    );
-    const [colour, dash] = strip.model === "static" ? [ALARM, [6, 6]] : [theme.muted, [1, 3]];
-    pen.path(`M${NAMES_WIDTH} ${y + 0.5}h${plot.width}`, colour, { dash });
-  }
-  drawNote(pen, text, top, block.row ? theme.paper : theme.panel, theme);
+  if (block.noteHeight === 0) return;
+  const text = strip ? scaleText({ ...strip, top: highest ?? strip.top }) : MAP_NOTE;
+  pen.text(text, NAMES_WIDTH + 4, top + 7, theme.muted);
+  if (!strip?.capacity || scaleOf(strip).isLine) return;
+  const room = block.stripHeight - block.noteHeight - 4;
+  const y =
+    top + block.stripHeight - 2 - Math.round((room * strip.capacity) / scaleOf(strip).ceiling);
+  const [colour, dash] = strip.model === "static" ? [ALARM, [6, 6]] : [theme.muted, [1, 3]];
+  pen.path(`M${NAMES_WIDTH} ${y + 0.5}h${plot.width}`, colour, { dash });
 }

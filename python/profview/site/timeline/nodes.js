@@ -43,15 +43,16 @@ function oddnessOf(section) {
   return Math.max(0, ...figuresOf(section).map((figure) => figure.oddness));
 }
 
-/** @type {Map<number, {section: number, isOdd: boolean}[]>} */
+/** @type {Map<number, {section: number, oddness: number}[]>} */
 const nodeLines = new Map();
 
 /**
  * The node on each line of the map of nodes. Of several that share a line, it is the oddest.
- * @param {number} height
- * @returns {{section: number, isOdd: boolean}[]}
+ * @param {import("./outline.js").Block} map
+ * @returns {{section: number, oddness: number}[]} From below the map's note.
  */
-export function mapLines(height) {
+export function mapLines(map) {
+  const height = map.height - map.noteHeight - 1;
   const count = index.sections.length - 1;
   const lines =
     nodeLines.get(height) ??
@@ -59,7 +60,7 @@ export function mapLines(height) {
       let section = 1 + Math.floor((y * count) / height);
       for (let other = section + 1; other <= ((y + 1) * count) / height; other++)
         if (oddnessOf(other) > oddnessOf(section)) section = other;
-      return { section, isOdd: oddnessOf(section) > 0 };
+      return { section, oddness: oddnessOf(section) };
     });
   nodeLines.set(height, lines);
   return lines;

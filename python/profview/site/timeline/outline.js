@@ -3,7 +3,7 @@
 import { index, loadBlob } from "./data.js";
 import { GROUP_PLACES, isMachine, partsOf, placeOf, placeText, SECTION_PLACES } from "./places.js";
 import { refresh, track, view } from "./state.js";
-import { isSlight } from "./strips.js";
+import { isSlight, scaleText } from "./strips.js";
 import { parseNodes } from "./units.js";
 
 /**
@@ -33,7 +33,8 @@ import { parseNodes } from "./units.js";
  * @property {Group} [group]
  * @property {Row} [row]
  * @property {number} strip The position of its strip in its group, or -1.
- * @property {number} stripHeight
+ * @property {number} stripHeight With the note above its curve.
+ * @property {number} noteHeight
  * @property {number} firstLane
  * @property {number} laneCount
  * @property {Float32Array} edges Where each lane starts, and the last ends. With one lane's
@@ -45,12 +46,14 @@ import { parseNodes } from "./units.js";
 /** With more sections than this, most start closed. */
 const MOST_OPEN_SECTIONS = 17;
 export const SECTION_HEIGHT = 24;
-const [GROUP_HEIGHT, BYTES_HEIGHT, LOADING_HEIGHT] = [26, 44, 600];
+const [GROUP_HEIGHT, BYTES_HEIGHT, LOADING_HEIGHT] = [26, 40, 600];
+/** The words that say what a curve's scale is go above it, where they hide nothing. */
+const NOTE_HEIGHT = 12;
 /** A processor or channel keeps this much for its first lanes, and as much for all others. */
 const UNSQUEEZED = 48;
 const TALLEST_MEMORY = 130;
 /** A slight memory gets this much for its strip, and as much for its instances. */
-const SLIGHT_HEIGHT = 20;
+const SLIGHT_HEIGHT = 14;
 const TALLEST_MAP = 256;
 
 /** @type {Map<number, Group[]>} */
@@ -120,6 +123,7 @@ function addBlock(stack, block) {
     open: false,
     strip: -1,
     stripHeight: 0,
+    noteHeight: 0,
     firstLane: 0,
     laneCount: 0,
     edges: new Float32Array(),
@@ -155,14 +159,22 @@ export function lanesOf(group, row) {
   return [count(group.rows.slice(0, row)), count(group.rows.slice(0, row + 1))];
 }
 
+/** @param {Group} group @param {boolean} open @returns {Partial<Block> & {height: number}} */
+function headerContent({ family, rows, strips }, open) {
+  const scaled = (/** @type {number} */ height) => Math.round(height * Math.max(view.scale, 0.75));
+  const height = scaled(GROUP_HEIGHT);
+  if (family === "path")
+    return { height, laneCount: open ? 0 : rows.length, edges: Float32Array.of(3, height - 3) };
+  // The curve of one memory is on its row already.
+  if (open && strips.length === 2 && strips[0].capacity === strips[1].capacity) return { height };
+  const noteHeight = scaleText(strips[0]) ? NOTE_HEIGHT : 0;
+  const stripHeight = noteHeight + (isSlight(strips[0]) ? scaled(SLIGHT_HEIGHT) : height);
+  return { height: stripHeight, strip: 0, stripHeight, noteHeight };
+}
+
 /** @param {Stack} stack @param {Group} group @param {boolean} open */
 function addHeader(stack, group, open) {
   const { section, place } = group;
-  const height = Math.round(GROUP_HEIGHT * Math.max(view.scale, 0.75));
-  const content =
-    group.family === "path"
-      ? { laneCount: open ? 0 : group.rows.length, edges: Float32Array.of(3, height - 3) }
-      : { strip: 0, stripHeight: height };
   addBlock(stack, {
     type: "group",
     key: group.rows.length > 0 && stack === outline ? groupKey(group) : "",
@@ -171,9 +183,8 @@ function addHeader(stack, group, open) {
     last: place + GROUP_PLACES - 1,
     open,
     section,
-    height,
     group,
-    ...content,
+    ...headerContent(group, open),
   });
 }
 
@@ -182,8 +193,9 @@ function addRow(stack, group, at, firstLane) {
   const [row, { section }] = [group.rows[at], group];
   const full = view.toggled.has(row.name);
   const slight = row.strip !== null && !full && isSlight(group.strips[row.strip]);
-  const stripHeight =
-    row.strip === null ? 0 : Math.round((slight ? SLIGHT_HEIGHT : BYTES_HEIGHT) * view.scale);
+  const noteHeight = row.strip === null ? 0 : NOTE_HEIGHT;
+  const curveHeight = Math.round((slight ? SLIGHT_HEIGHT : BYTES_HEIGHT) * view.scale);
+  const stripHeight = noteHeight && noteHeight + Math.max(8, curveHeight);
   const { edges, squeezes } = laneEdges(
     row,
     stripHeight + 2,
@@ -201,6 +213,7 @@ function addRow(stack, group, at, firstLane) {
     group,
     row,
     stripHeight,
+    noteHeight,
     firstLane,
     laneCount,
     edges,
@@ -232,7 +245,8 @@ function addNodeMap() {
     section: 0,
     first: place,
     last: place,
-    height: open ? tall + 1 : GROUP_HEIGHT,
+    noteHeight: open ? NOTE_HEIGHT + 3 : 0,
+    height: open ? NOTE_HEIGHT + 3 + tall + 1 : GROUP_HEIGHT,
   });
 }
 

@@ -64,8 +64,8 @@ export class Raster {
       if (block.type === "section" && !block.open)
         this.paintActivity(block.section, top + 3, top + block.height - 4);
       if (block.type === "nodes" && block.open) {
-        for (const [y, { section }] of mapLines(block.height - 1).entries())
-          this.paintActivity(section, top + y, top + y + 1);
+        for (const [y, { section }] of mapLines(block).entries())
+          this.paintActivity(section, top + block.noteHeight + y, top + block.noteHeight + y + 1);
       }
     }
     for (const group of new Set(blocks.map((block) => block.group))) {
@@ -101,23 +101,24 @@ export class Raster {
   paintStrip(block, group, layers) {
     const { width, pixels } = this;
     const { means, maxima } = viewColumns(group, block.strip, layers, width);
-    const [room, floor] = [block.stripHeight - 4, block.top - this.scroll + block.stripHeight - 2];
+    const room = block.stripHeight - block.noteHeight - 4;
+    const floor = block.top - this.scroll + block.stripHeight - 2;
     const strip = group.strips[block.strip];
     // A rate has no limit, and finer bins have higher peaks.
     const top = strip.unit === "rate" ? Math.max(...maxima) : strip.top;
     this.ceilings.set(block, top);
-    const { area, line } = scaleOf({ ...strip, top });
+    const { ceiling, isLine } = scaleOf({ ...strip, top });
     const colour = STRIP_COLOURS[strip.model ?? group.family];
     const [solid, pale] = [pixel(colour), pixel(colour, 0.3, this.theme.paper)];
-    for (let level = 0; area && level < room; level++) {
-      const [y, least] = [floor - level, (level * area) / room];
+    for (let level = 0; !isLine && level < room; level++) {
+      const [y, least] = [floor - level, (level * ceiling) / room];
       if (y < 0 || y >= this.height) continue;
       for (let x = 0; x < width; x++) {
         if (maxima[x] > least) pixels[y * width + x] = means[x] > least ? solid : pale;
       }
     }
-    for (let [x, last] = [0, -1]; line && x < width; x++) {
-      const level = Math.ceil((maxima[x] / line) * (room - 1));
+    for (let [x, last] = [0, -1]; isLine && x < width; x++) {
+      const level = Math.ceil((maxima[x] / ceiling) * (room - 1));
       const [low, high] =
         last < 0 ? [level, level] : [Math.min(level, last), Math.max(level, last)];
       for (let y = Math.max(0, floor - high); high > 0 && y <= floor - low && y < this.height; y++)

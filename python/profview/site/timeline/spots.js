@@ -45,7 +45,7 @@ function barAt(layers, { block, y, time, slack }) {
 /** @param {Spot} spot @returns {number | undefined} The node whose activity is drawn there. */
 function sectionAt({ block, y }) {
   if (block.type === "nodes" && block.open)
-    return mapLines(block.height - 1)[Math.floor(y)]?.section;
+    return mapLines(block)[Math.floor(y) - block.noteHeight]?.section;
   return block.type === "section" && index.sections[block.section].node !== null
     ? block.section
     : undefined;

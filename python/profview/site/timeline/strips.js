@@ -27,38 +27,35 @@ export function isSlight({ unit, top, capacity, model }) {
 }
 
 /**
- * An area is always drawn against the capacity. Where that would say nothing, a line shows the
+ * An area is always drawn against the capacity. Where that would say nothing, a thin line shows the
  * shape on a scale of its own.
  * @param {Strip} strip
- * @returns {{area: number | null, line: number | null}} The value at the top of each.
+ * @returns {{ceiling: number, isLine: boolean}} `ceiling` is the value at the top.
  */
 export function scaleOf(strip) {
-  const ceiling = Math.max(strip.capacity ?? 0, strip.top) || 1;
-  if (strip.model !== "static" && isSlight(strip)) return { area: null, line: strip.top || 1 };
-  return {
-    area: ceiling,
-    line: strip.top > 0 && strip.top < FLATTEST * ceiling ? strip.top : null,
-  };
+  const full = Math.max(strip.capacity ?? 0, strip.top) || 1;
+  const isLine = strip.top > 0 && (strip.top < FLATTEST * full || isSlight(strip));
+  return { ceiling: isLine ? strip.top : full, isLine };
 }
 
 /** @param {Strip} strip @returns {string} What its top stands for. */
 export function scaleText(strip) {
   const { unit, top, capacity, model } = strip;
-  if (unit === "rate") return `peak ${size(top)}/s`;
+  if (unit === "rate") return `peak in view ${size(top)}/s`;
   if (model === null) return "";
   const limit = {
     static: `fixed capacity ${size(capacity ?? 0)}`,
     dynamic: `grows on demand, high-water mark ${size(capacity ?? top)}`,
     unknown: `capacity unknown, peak ${size(top)}`,
   }[model];
-  const { area, line } = scaleOf(strip);
-  return area && line ? `${limit} · line magnified to its peak, ${size(line)}` : limit;
+  if (!capacity || top === 0 || top >= FLATTEST * capacity) return limit;
+  return `magnified to its peak, ${size(top)}: ${fullness(strip, top)}`;
 }
 
 /** @param {Strip} strip @param {number} bytes @returns {string} Those against its capacity. */
 export function fullness({ capacity, model }, bytes) {
   if (!capacity) return "";
-  const limit = model === "static" ? "capacity" : "high-water mark";
+  const limit = model === "static" ? "fixed capacity" : "high-water mark";
   return `${percent(bytes / capacity)} of the ${limit}, ${size(capacity)}`;
 }
 

@@ -40,6 +40,7 @@ export class Table {
     /** @type {R | undefined} */
     this.current = undefined;
     const chosen = orders.get(name);
+    /** @type {[string, number]} */
     this.order = chosen && this.columns.some(({ title }) => title === chosen[0]) ? chosen : order;
     this.sort();
   }

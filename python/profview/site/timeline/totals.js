@@ -29,13 +29,13 @@ function merged(labels, keyOf) {
   return [...found.values()];
 }
 
-/** @param {Totals} totals @param {string} name @param {string[]} categories @returns {Table<LabelSums>} */
-function nameTable({ labels }, name, categories) {
-  const own = labels.filter(({ category }) => categories.includes(category));
+/** @param {Totals} totals @param {string} name @param {string} wanted A category. @returns {Table<LabelSums>} */
+function nameTable({ labels }, name, wanted) {
+  const own = labels.filter(({ category }) => category === wanted);
   /** @param {LabelSums} row */
   const show = (row) =>
     element(
-      "span",
+      "span.swatched",
       swatch(row.name),
       actionLink(row.name, () => searchFor(`"${row.name}"`)),
     );
@@ -43,7 +43,7 @@ function nameTable({ labels }, name, categories) {
     name,
     [
       { title: "Name", value: (row) => row.name, show },
-      { title: "Category", hint: "gpu is a task's kernels", value: (row) => row.category },
+
       { title: "Count", value: (row) => row.count, format: whole },
       { title: "Total", hint: "Inside the range", value: (row) => row.total, format: duration },
       {
@@ -54,7 +54,7 @@ function nameTable({ labels }, name, categories) {
       },
       { title: "Mean", value: (row) => row.total / row.count, format: duration },
     ],
-    merged(own, (row) => `${row.category} ${row.name}`),
+    merged(own, (row) => row.name),
     ["Running", -1],
   );
 }
@@ -150,9 +150,12 @@ export async function describeRange(range, signal) {
   const [[start, stop], parts] = [range, await rowsBetween(view.rows)];
   const totals = await measureRange(parts, range, signal);
   const tables = [
-    nameTable(totals, "tasks", ["task", "gpu", "application"]),
+    nameTable(totals, "tasks", "task"),
+    nameTable(totals, "kernels", "gpu"),
     lineTable(totals),
-    nameTable(totals, "runtime", ["runtime", "mapper"]),
+    nameTable(totals, "ranges", "application"),
+    nameTable(totals, "runtime", "runtime"),
+    nameTable(totals, "mapper", "mapper"),
     rowTable(totals, "processors", stop - start),
     rowTable(totals, "channels", stop - start),
     memoryTable(totals),
