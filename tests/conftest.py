@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from logwriter import SAMPLES
+from viewing import settled
 
 import profview
 
@@ -157,9 +158,8 @@ def visit(browser):
     def visit(address, **options):
         address = address if isinstance(address, str) else address.as_uri()
         home = (address.split("#")[0].rsplit("/", 1)[0], "data:", "blob:", "about:")
-        context = browser.new_context(
-            viewport={"width": 1400, "height": 900}, offline=address.startswith("file:"), **options
-        )
+        options = {"viewport": {"width": 1400, "height": 900}, **options}
+        context = browser.new_context(offline=address.startswith("file:"), **options)
         contexts.append(context)
         page = context.new_page()
         page.set_default_timeout(20_000)
@@ -201,3 +201,31 @@ def serve(tmp_path):
     for process in started:
         process.terminate()
         process.communicate(timeout=30)
+
+
+@pytest.fixture(scope="session")
+def sites(tmp_path_factory):
+    """Makes a run's site, once for each sample. It has no plots, which take long to draw."""
+    made = {}
+
+    def site_of(logs):
+        if logs not in made:
+            folder = tmp_path_factory.mktemp("site")
+            subprocess.run([*COMMAND, logs, "--archive", "-o", folder], check=True)
+            (folder / "page.js").write_text("")
+            made[logs] = folder / "index.html"
+        return made[logs]
+
+    return site_of
+
+
+@pytest.fixture
+def viewer(sites, visit, write):
+    """Opens the timeline of a sample or of written logs from `file://`, on a laptop's screen."""
+
+    def viewer(*logs, at="", **options):
+        folder = logs[0] if isinstance(logs[0], Path) else write(*logs)[0].parent
+        laptop = {"width": 1366, "height": 768}
+        return settled(visit(f"{sites(folder).as_uri()}#{at}", viewport=laptop, **options))
+
+    return viewer

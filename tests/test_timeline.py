@@ -8,7 +8,7 @@ import pytest
 from conftest import RING
 from logwriter import MIB, SAMPLES, Log
 from playwright.sync_api import expect
-from viewing import details, go, nanoseconds, place, settled, span, view
+from viewing import Picture, details, go, nanoseconds, place, settled, span, view
 
 import profview
 
@@ -123,10 +123,9 @@ def test_among_many_items_each_is_exact_and_a_brief_peak_survives(site, write):
         log.instance(memory, 1024, start, start + 2000)
     log.instance(memory, 48 * MIB, 20_003_500, 20_003_501)
     page = site(*write(log))
-    page.mouse.move(*place(page, 0.5, 24 + 26 + 20 + 13))
-    tips = set()
+    tips, curve = set(), Picture(page).y("system 0") + 20
     for step in (-1, 0, 1):
-        x, y = place(page, 0.5, 24 + 26 + 20 + 13)
+        x, y = place(page, 0.5, curve)
         page.mouse.move(x + step, y)
         tips.add(page.inner_text("#tip").split("\n")[0])
     assert "48 MiB" in tips
