@@ -125,6 +125,8 @@ def test_a_diff_lays_one_runs_curves_over_the_others(mending):
     assert [round(max(trace.y)) for trace in (before, after, capacity)] == [86, 10, 256]
     assert [round(trace.x[-1], 2) for trace in (before, after)] == [1.97, 3.01]
     assert figure.layout.xaxis.range[1] == after.x[-1]
+    before, after = figure.data[-2:]
+    assert before.x[1] == pytest.approx(after.x[1], rel=0.02), "rates need bins of one length"
 
 
 def test_curves_name_each_capacity_and_the_run_that_is_incomplete(load):
@@ -134,3 +136,11 @@ def test_curves_name_each_capacity_and_the_run_that_is_incomplete(load):
     names = [trace.name for trace in figure.data]
     assert {"before: capacity 2 MiB", "after: capacity 64 MiB (off scale)"} <= set(names)
     assert figure.layout.title.text.startswith("Incomplete (before)")
+
+
+@pytest.mark.parametrize("nodes", [2, 101])
+def test_a_heat_map_says_when_a_row_is_several_nodes(load, nodes):
+    logs = [Log(node=node, nodes=nodes) for node in range(nodes)]
+    for log in logs:
+        log.task(log.processor(), 0, 1000)
+    assert ("most unusual of its nodes" in words(load(*logs).plot.heatmap())) == (nodes > 100)

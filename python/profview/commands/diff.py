@@ -70,7 +70,7 @@ def command(
         for key, tables in runs.items():
             heading = f"{names[key]}: {digest.headline(tables)}"
             parts += [markup.notice("", f"{key.title()}:", heading), *markup.incomplete(tables)]
-        if notices := markup.folding_findings(runs["after"]):
+        if notices := markup.folding_findings(runs["after"], unfolded=0):
             parts += [markup.paragraph("In the run after:"), *notices]
         if not is_complete:
             parts.append(markup.paragraph(_INCOMPLETE))

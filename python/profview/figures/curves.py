@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from profview import units
-from profview.figures import layout, memory
+from profview.figures import layout, memory, overview
 from profview.figures.changes import RUN_COLOURS
 from profview.figures.layout import Figure, Panels, Trace
 from profview.tables import Row, Tables, grouped
@@ -22,8 +22,12 @@ def figure(before: Tables, after: Tables, bins: int = layout.BINS) -> Figure:
     if partial_runs := [key for key, tables in runs.items() if layout.caveat(tables)]:
         panels.warning = f"Incomplete ({' and '.join(partial_runs)}): every peak is a lower bound"
     _add_memories(panels, runs, bins)
-    _add_processors(panels, runs, bins)
-    _add_channels(panels, runs, bins)
+    # Means compare only over bins of one length. These are coarse, since spikes hide each other.
+    lengths = {tables: tables.row("run")["duration_ns"] or 1 for tables in runs.values()}
+    longest = max(lengths.values())
+    coarse = {run: max(1, round(bins / 4 * own / longest)) for run, own in lengths.items()}
+    _add_processors(panels, runs, coarse)
+    _add_channels(panels, runs, coarse)
     return panels.figure("The logs hold no tasks, instances or copies.")
 
 
@@ -102,13 +106,12 @@ def _capacity_lines(
 
 
 def _count_words(series: _Series, run: str) -> str:
-    return f" ×{series[run][0]['processors']:,}"
+    return f": {units.count(series[run][0]['processors'], 'processor')}"
 
 
-def _add_processors(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
-    # Coarser bins, since two spiky curves hide each other.
+def _add_processors(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
     def rows(tables: Tables) -> list[Row]:
-        return tables.profile.processor_utilization("kind", -(-bins // 4), peaks=False).rows()
+        return tables.profile.processor_utilization("kind", bins[tables], peaks=False).rows()
 
     for (kind, side), series in _paired(runs, rows, "kind", "side").items():
         if any(row["utilization"] for own in series.values() for row in own):
@@ -122,13 +125,13 @@ def _total_rate(routes: Sequence[Row]) -> Row:
     return routes[0] | {"rate": sum(row["bytes_per_second"] for row in routes)}
 
 
-def _add_channels(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
+def _add_channels(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
     series = {}
     for run, tables in runs.items():
-        if rows := tables.profile.channel_throughput(-(-bins // 4)).rows():
+        if rows := tables.profile.channel_throughput(bins[tables]).rows():
             series[run] = list(map(_total_rate, grouped(rows, "start_ns").values()))
     if series:
         unit, axis = memory.byte_axis(max(row["rate"] for own in series.values() for row in own))
         axis["ticksuffix"] += "/s"
         traces = _curves(panels, series, "rate", unit, lambda _: "")
-        panels.add("<b>Channels</b>   bytes copied and filled", axis, traces)
+        panels.add(overview.channels_title(max(series.values(), key=len)[0]), axis, traces)

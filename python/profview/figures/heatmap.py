@@ -15,6 +15,10 @@ from profview.tables import Tables
 ROWS, BINS = 100, 120
 
 _FIRST = ["GPU device", "OpenMP", "CPU"]
+_BANDS = (
+    "A row shows the most unusual of its nodes, not their mean: "
+    "the furthest from how busy all nodes are, or the fullest."
+)
 
 
 def figure(tables: Tables, kind: str | None = None, bins: int = BINS) -> Figure:
@@ -101,5 +105,7 @@ def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
     frame["updatemenus"] = [
         {"type": "buttons", "direction": "right", "buttons": buttons, **place, **look}
     ]
+    if any(label.startswith("nodes") for trace in traces for label in trace["y"]):
+        layout.add_remark(frame, _BANDS)
     layout.add_caveat(frame, tables)
     return {"data": [trace | {"visible": trace is traces[0]} for trace in traces], "layout": frame}

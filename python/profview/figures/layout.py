@@ -30,6 +30,8 @@ CLEAR = "rgba(0,0,0,0)"
 # The same beside every figure, so that their time axes line up on a page.
 LEGEND_WIDTH = 270
 
+# In pixels: between two panels, and of a line of text.
+_GAP, _LINE = 58, 18
 _GREYS = ("#9aa0a8", "#cfd3d9", "#686e78")
 _PATTERNS = ("", "\\", "|", "x", "+", "-", ".")
 
@@ -130,6 +132,14 @@ def add_warning(layout: dict[str, Any], words: str | None) -> None:
         layout["title"] = {"text": words, "font": {"color": VERMILION, "size": 14}, **place}
 
 
+def add_remark(layout: dict[str, Any], *lines: str) -> None:
+    """Put `lines` of plotly's markup below a figure's axis."""
+    room = _LINE * len(lines) + 8
+    layout["annotations"].append(_words("<br>".join(lines), 0, "top") | {"yshift": -50})
+    layout["margin"]["b"] += room
+    layout["height"] += room
+
+
 class TimeAxis:
     """The window of one run, or of several, in the unit in which its end is written."""
 
@@ -175,8 +185,6 @@ class TimeAxis:
 class Panels:
     """Plots stacked on time axes that move as one, each with a title and a legend of its own."""
 
-    GAP, LINE = 58, 18
-
     def __init__(self, *runs: Tables, height: int = 130) -> None:
         self._height = height
         self.time = TimeAxis(*runs)
@@ -219,18 +227,16 @@ class Panels:
                 words = [text(self.warning)] if self.warning else []
                 drawn["layout"]["annotations"][0]["text"] = "<br>".join(words + self._remarks)
             return drawn
-        heads = [self.LINE * title.count("<br>") for title, *_ in self._panels]
-        total = len(heads) * (self._height + self.GAP) - self.GAP + sum(heads[1:])
-        foot = self.LINE * len(self._remarks) + 8 * bool(self._remarks)
-        layout = base_layout(total + 80 + heads[0] + foot)
+        heads = [_LINE * title.count("<br>") for title, *_ in self._panels]
+        total = len(heads) * (self._height + _GAP) - _GAP + sum(heads[1:])
+        layout = base_layout(total + 80 + heads[0])
         layout["margin"]["t"] += heads[0]
-        layout["margin"]["b"] += foot
         layout.update(hovermode="x unified", showlegend=True, shapes=[])
         layout["hoverlabel"] = {"bgcolor": "#ffffff", "font": {"color": "#1c2128"}}
         data = []
         for index, (title, axis, traces, gauge) in enumerate(self._panels):
             suffix = str(index + 1) if index else ""
-            top = 1 - (index * (self._height + self.GAP) + sum(heads[1 : index + 1])) / total
+            top = 1 - (index * (self._height + _GAP) + sum(heads[1 : index + 1])) / total
             domain = [max(0.0, top - self._height / total), top]
             lines = {"gridcolor": GRID, "zerolinecolor": GRID, "ticklabelstandoff": 6}
             layout[f"yaxis{suffix}"] = {"domain": domain, **lines, **axis}
@@ -253,9 +259,7 @@ class Panels:
             place = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
             data += [trace | place for trace in traces]
         if self._remarks:
-            layout["annotations"].append(
-                _words("<br>".join(self._remarks), 0, "top") | {"yshift": -46}
-            )
+            add_remark(layout, *self._remarks)
         add_warning(layout, self.warning)
         return {"data": data, "layout": layout}
 
@@ -272,7 +276,7 @@ def _add_gauge(layout: dict[str, Any], top: float, share: float) -> None:
     box |= {"xsizemode": "pixel", "ysizemode": "pixel", "x0": left, "y0": 5, "y1": 15}
     layout["shapes"] += [
         box | {"x1": left + width, "line": {"color": GREY, "width": 1}},
-        box | {"x1": left + max(1, width * share), "fillcolor": BLUE, "line": {"width": 0}},
+        box | {"x1": left + max(1, width * share), "fillcolor": GREEN, "line": {"width": 0}},
     ]
     times = units.number(round(1 / share))
     words = _words(f"<b>magnified {times}×</b>", top, "bottom")
@@ -286,6 +290,7 @@ def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
         "ticksuffix": f" {name}",
         "exponentformat": "none",
         "hoverformat": ".4~r",
+        "ticklabelstandoff": 4,
         "gridcolor": GRID,
         "zerolinecolor": GRID,
     }
@@ -314,7 +319,7 @@ def ranking(
     A row that has one of `sources` is marked with that line's colour.
     """
     frame = base_layout(80 + pitch * max(4, len(names)))
-    labels = [text(name if len(name) <= 48 else name[:47] + "…") for name in names]
+    labels = [text(name if len(name) <= 48 else f"{name[:30]}…{name[-17:]}") for name in names]
     linked = {}
     for at, source in enumerate(sources):
         if source and not colours.is_group(source):

@@ -53,6 +53,7 @@ def _matrix(
         values[band[source]][band[target]] = (
             value / unit if known is None else max(known, value / unit)
         )
+    title = {"text": what, "side": "right"}
     trace = {
         "type": "heatmap",
         "x": labels,
@@ -63,12 +64,15 @@ def _matrix(
         "zmax": max(cell[2] for cell in cells) / unit,
         "colorscale": "Viridis",
         "hoverongaps": False,
-        "colorbar": {"ticksuffix": f" {name}", "thickness": 12, "title": {"text": what}},
+        "colorbar": {"ticksuffix": f" {name}", "thickness": 12, "title": title},
         "hovertemplate": f"%{{y}} → %{{x}}: %{{z:.3~r}} {name}<extra></extra>",
     }
     frame = layout.base_layout(100 + min(max(40 * len(blocks), 200), 520))
     axis = {"type": "category", "showgrid": False, "nticks": 16, "automargin": True}
     frame["xaxis"] = axis | {"title": {"text": "to node"}}
     frame["yaxis"] = axis | {"title": {"text": "from node"}, "autorange": "reversed"}
+    if width > 1:
+        frame["xaxis"]["nticks"] = 8
+        layout.add_remark(frame, f"A cell shows the largest of its {width}×{width} pairs of nodes.")
     layout.add_caveat(frame, tables)
     return {"data": [trace], "layout": frame}

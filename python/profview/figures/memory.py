@@ -1,4 +1,4 @@
-"""Live bytes against capacity. Static memory is solid blue, and dynamic memory hatched orange."""
+"""Live bytes against capacity. As in the timeline, static memory is green and dynamic orange."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ MOST_MEMORIES = 6
 # A capacity further than this above the data would flatten it, so the panel says it is magnified.
 MOST_HEADROOM = 10
 
-_COLOURS = {"static": layout.BLUE, "dynamic": layout.ORANGE, "held": layout.GREEN}
+_COLOURS = {"static": layout.GREEN, "dynamic": layout.ORANGE, "held": layout.BLUE}
 _MEANINGS = {
     "static": "a pool of fixed size, reserved at start-up",
     "dynamic": "taken on demand, outside the pools; its capacity is the most that it held",

@@ -3,7 +3,7 @@
 from profview import units
 from profview.figures import layout, memory
 from profview.figures.layout import Figure, Panels
-from profview.tables import Tables, grouped
+from profview.tables import Row, Tables, grouped
 
 _PROCESSOR_COLOURS = {
     "CPU": layout.BLUE,
@@ -82,4 +82,10 @@ def _add_channels(panels: Panels, tables: Tables, bins: int) -> None:
         for (route,), rows in grouped(binned, "route").items()
     ]
     axis["ticksuffix"] += "/s"
-    panels.add("<b>Channels</b>   bytes copied and filled", axis, traces)
+    panels.add(channels_title(binned[0]), axis, traces)
+
+
+def channels_title(bin_: Row) -> str:
+    """The title of a panel of rates, whose peaks depend on the length of a bin."""
+    length = units.duration(bin_["stop_ns"] - bin_["start_ns"])
+    return f"<b>Channels</b>   bytes copied and filled, averaged over {length}"

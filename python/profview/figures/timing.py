@@ -41,7 +41,7 @@ def statistics(tables: Tables, by: str = "name", top: int = 20) -> Figure:
 def _by_node(tables: Tables, traces: list[Trace], axis: dict[str, object]) -> Figure:
     frame = layout.base_layout(280)
     frame.update(yaxis=axis, showlegend=True)
-    frame["xaxis"] = {"title": {"text": "node"}, "type": "category", "nticks": 32}
+    frame["xaxis"] = {"title": {"text": "node"}, "type": "category", "nticks": 20}
     layout.add_caveat(frame, tables)
     return {"data": traces, "layout": frame}
 

@@ -13,7 +13,7 @@ from profview.report.listing import Column, Listing
 from profview.site.render import Html, render
 from profview.tables import Row, Tables
 
-MOST_FINDINGS, UNFOLDED_FINDINGS = 12, 2
+MOST_FINDINGS = 12
 # A table of more columns than this has no room for a program's text beside them.
 MOST_COLUMNS_BESIDE_CODE = 8
 # The columns that name a source line, or the task that stands in for one.
@@ -145,8 +145,10 @@ def findings(tables: Tables) -> list[Html]:
     return [*notices, paragraph(more.replace("`", ""))] if more else notices
 
 
-def folding_findings(tables: Tables, most_costly: int = MOST_COSTLY) -> list[Html]:
-    """The findings for a page. Each folds to its title, and only the first few start unfolded."""
+def folding_findings(
+    tables: Tables, most_costly: int = MOST_COSTLY, unfolded: int = 2
+) -> list[Html]:
+    """The findings for a page, each folding to its title. A grave first one starts unfolded."""
     rows, more = first_findings(tables, MOST_FINDINGS, most_costly)
     shown = [
         {
@@ -154,7 +156,7 @@ def folding_findings(tables: Tables, most_costly: int = MOST_COSTLY) -> list[Htm
             "title": FINDING_KINDS[row["code"]].title,
             "subject": _subject(row),
             "pieces": _finding_pieces(tables, row),
-            "is_open": at < UNFOLDED_FINDINGS,
+            "is_open": at < max(unfolded, FINDING_KINDS[row["code"]].grave),
         }
         for at, row in enumerate(rows)
     ]

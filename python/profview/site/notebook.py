@@ -98,9 +98,7 @@ def _chosen(
     start, stop = whole[0] if start is None else start, whole[1] if stop is None else stop
     window = max(start, whole[0]), min(stop, whole[1])
     if has_range and window[0] >= window[1]:
-        raise UsageError(
-            f"the range {_span(start, stop)} holds nothing of this run, which goes {_span(*whole)}"
-        )
+        raise UsageError(f"that range holds nothing of this run, which goes {_span(*whole)}")
     place: dict[str, object] = {}
     if item is not None:
         from profview import frames
