@@ -190,15 +190,14 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
         Column("which meanwhile ran", "meanwhile"),
         figure("waits", "count", spare=1),
     ]
-    longest = tables.rows("critical_path", largest="duration_ns", limit=most)
+    longest = [*map(_briefly, tables.rows("critical_path", largest="duration_ns", limit=most))]
     stretch = [
         Column("Longest stretches", "name"),
-        Column("kind", "kind", _kind),
+        Column("kind", "kind"),
         figure("node", "node", spare=2),
         figure("from", "start_ns", units.duration, spare=1),
         figure("for", "duration_ns", units.duration),
         Column("source", "source"),
-        Column("", "guess", lambda guess: "guess" * guess),
     ]
     return [
         Listing(
@@ -220,6 +219,13 @@ def _without_phases(totals: Sequence[Row], length: int) -> list[Row]:
         if (time := row["duration_ns"] - sum(row[f"{kind}_ns"] for kind in path.PHASES))
     ]
     return sorted(rows, key=lambda row: -row["duration_ns"])
+
+
+def _briefly(stretch: Row) -> Row:
+    """A stretch in few words, since the names of the runtime's work are long."""
+    kind = stretch["kind"].replace("_up", "-up").replace("_", " ")
+    source = None if stretch["source"] == stretch["name"] else stretch["source"]
+    return stretch | {"kind": kind + " (guess)" * stretch["guess"], "source": source}
 
 
 def _kind(kind: str) -> str:
