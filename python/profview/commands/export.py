@@ -28,7 +28,13 @@ def command(
         str, typer.Option(metavar="FORMAT", help="parquet, perfetto or duckdb.")
     ] = "parquet",
     target: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="PATH", help="The folder or file.")
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PATH",
+            help="The folder or file. A trace is JSON unless its name ends in .pftrace.",
+        ),
     ] = None,
     force: Force = False,
 ) -> None:
