@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import psutil
 import pynvml
@@ -16,7 +17,7 @@ from logwriter import SAMPLES
 from recording import PYTHON, finish, is_gone, parent_of_job, record, rows, start, until
 
 import profview
-from profview.record import gpus
+from profview.record import gpus, stopping
 
 WAIT = "import os, sys; print(os.getpid(), flush=True); sys.stdin.read()"
 DEAF = "import signal as s; s.signal(s.SIGTERM, s.SIG_IGN); s.signal(s.SIGINT, s.SIG_IGN);" + WAIT
@@ -117,6 +118,24 @@ def test_a_hung_job_is_killed_after_the_grace_time(tmp_path):
     recorder.wait(120)
     assert "killed 0.3 s after" in finish(recorder, -signal.SIGKILL)[1]
     assert is_gone(pid)
+
+
+def test_mpirun_is_told_only_once_its_ranks_have_written_their_profiles(monkeypatch, tmp_path):
+    launcher, solver, clock = Mock(pid=1), Mock(pid=2), Mock()
+    launcher.name.return_value = "mpirun"
+    (tmp_path / f"lines_0_{os.uname().nodename}_2.csv").touch()
+    monkeypatch.setattr(stopping.processes, "descendants", lambda: [launcher, solver])
+    monkeypatch.setattr(stopping, "time", clock)
+    ending = stopping.Stopping(1, 30, tmp_path)
+    clock.monotonic.return_value = 0
+    ending.ask(signal.SIGTERM, has_reached_job=False)
+    clock.monotonic.return_value = 29
+    ending.advance()
+    launcher.send_signal.assert_not_called()
+    solver.is_running.return_value = False
+    ending.advance()
+    for process in (launcher, solver):
+        process.send_signal.assert_called_once_with(signal.SIGTERM)
 
 
 def test_duration_ends_the_job_and_is_no_failure(tmp_path):

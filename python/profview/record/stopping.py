@@ -61,14 +61,16 @@ class Stopping:
 
     def advance(self) -> bool:
         """Take the step that is due. False once there is none left to take."""
-        if self._owed and not any(rank.is_running() for rank in self._ranks):
+        # A launcher that is told, or that loses a rank, kills those that still write.
+        awaits_ranks = any(rank.is_running() for rank in self._ranks)
+        if self._owed and not awaits_ranks:
             self._tell(*self._owed)
             self._owed = None
         if self._asked is not None:
             waited = time.monotonic() - self._asked
             if self._killed is not None or waited >= self._grace:
                 self._kill(f"{self._grace:g} s after it was asked to end")
-            elif waited >= self._grace / 2:
+            elif waited >= self._grace / 2 and not awaits_ranks:
                 self._insist()
         return self._killed is None or time.monotonic() - self._killed < _KILL_SECONDS
 
