@@ -145,6 +145,39 @@ def test_sigterm_runs_exit_handlers_and_spares_the_programs_own(tmp_path, site, 
     assert finish(recorder, code)[0] == "whole\n"
 
 
+@pytest.mark.parametrize("is_blocked", [False, True])
+def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_blocked):
+    """Rank 1 is 20 calls ahead, and either rests or waits inside a call for rank 0."""
+    packages = tmp_path / "site-packages"
+    (packages / "legate/core.py").write_text("def track_provenance(): return lambda call: call")
+    (packages / "cupynumeric").mkdir()
+    (packages / "cupynumeric/calls.py").write_text(
+        "import os, time, legate.core\nlaunched = []\n"
+        "@legate.core.track_provenance()\ndef launch(step, rank, waits):\n"
+        "    launched.append(open(f'{rank}.{step}', 'w').close())\n"
+        "    while waits and not os.path.exists(f'0.{step}'): time.sleep(0.01)"
+    )
+    job = (
+        "import atexit, os, time; from cupynumeric.calls import launch, launched\n"
+        "atexit.register(lambda: print(len(launched))); rank = int(os.environ['PMI_RANK'])\n"
+        "for step in range(10**6):\n"
+        f"    launch(step, rank, {is_blocked} and rank and step == 25)\n"
+        "    while step == 5 + 20 * rank and not os.path.exists('run/state/stopping'):\n"
+        "        time.sleep(0.01)\n"
+    )
+    recorders = [
+        start(
+            tmp_path, "-o", "run", PYTHON, "-c", job, env=site | {"PMI_RANK": at, "PMI_SIZE": "2"}
+        )
+        for at in "01"
+    ]
+    until(lambda: (tmp_path / "0.5").exists() and (tmp_path / "1.25").exists())
+    for recorder in recorders:
+        recorder.terminate()
+    behind, ahead = (int(finish(recorder, 143)[0]) for recorder in recorders)
+    assert behind == ahead >= 26
+
+
 def test_a_log_that_cannot_be_written_never_fails_its_writer(tmp_path, site):
     (tmp_path / "site-packages/legate/core.py").write_text(
         "import os, resource; log = os.open('run/legate_0.log', os.O_WRONLY | os.O_CREAT)\n"

@@ -7,16 +7,23 @@ import signal
 import threading
 import time
 
+from .together import Together
+
 # One signal may come by several ways: from the terminal or the scheduler, and from each launcher.
 _ECHO_SECONDS = 2
 
 
-def end_cleanly() -> None:
+def end_cleanly(together: Together | None) -> None:
     """Handle each of the two signals that the program neither handles nor ignores."""
     main = threading.main_thread()
     if threading.current_thread() is not main:
         return
     deaf_until = 0.0
+
+    def leave() -> None:
+        nonlocal deaf_until
+        deaf_until = float("inf")
+        raise SystemExit(128 + signal.SIGTERM)
 
     def stop(number: int, _: object) -> None:
         nonlocal deaf_until
@@ -26,8 +33,10 @@ def end_cleanly() -> None:
         if number == signal.SIGINT:
             deaf_until = time.monotonic() + _ECHO_SECONDS
             raise KeyboardInterrupt
-        deaf_until = float("inf")
-        raise SystemExit(128 + number)
+        if together:
+            together.ask(leave)
+        else:
+            leave()
 
     before = {
         number: signal.signal(number, stop)

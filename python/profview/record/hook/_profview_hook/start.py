@@ -59,14 +59,14 @@ class _Loader:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        from . import lines, log_guard, signals
+        from . import lines, log_guard
 
         module.__loader__ = self._loader
         if module.__spec__:
             module.__spec__.loader = self._loader
         _guarded("the profile", _configure, self._folder, [])
         self._loader.exec_module(module)
-        _guarded("a clean end on a signal", signals.end_cleanly)
+        _guarded("a clean end on a signal", _end_cleanly, self._folder, module)
         _guarded("the end of Legate's log", log_guard.guard, self._folder)
         _guarded("line samples", lines.start, self._folder)
 
@@ -83,6 +83,17 @@ def _configure(folder: str, command: list[str]) -> None:
         name = f"{ELSEWHERE_NOTES}{os.uname().nodename}_{os.getpid()}"
         with open(os.path.join(folder, name), "wb") as note:
             note.write(b"".join(os.fsencode(path) + b"\0" for path in settings.elsewhere))
+
+
+def _end_cleanly(folder: str, core: ModuleType) -> None:
+    from . import ranks, signals
+    from .together import Together
+
+    rank, count = ranks.place(os.environ)
+    together = Together(folder, rank or 0, count) if count > 1 else None
+    signals.end_cleanly(together)
+    if together and hasattr(core, "track_provenance"):
+        together.count_calls(core)
 
 
 def _guarded(evidence: str, work: Callable[..., None], *arguments: Any) -> None:
