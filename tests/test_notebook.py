@@ -1,5 +1,6 @@
 """profview in a notebook: what `timeline()` embeds, a real JupyterLab, and nbconvert."""
 
+import html
 import json
 import os
 import shutil
@@ -25,9 +26,11 @@ def test_a_range_embeds_only_its_own_items_under_their_ids(visit, tmp_path):
     run = profview.load(SAMPLES / "legate2507-heat-2n")
     task = run.tasks.filter(source="heat.py:17").row(0, named=True)
     part = run.timeline(start="18s", stop="19s", item=task["id"])
-    least = run.timeline(stop="1ms")
-    sizes = [len(each.document) - len(least.document) for each in (part, run.timeline())]
+    least, whole = run.timeline(stop="1ms"), run.timeline()
+    sizes = [len(each.document) - len(least.document) for each in (part, whole)]
     assert 0 < sizes[0] < sizes[1] / 3
+    assert "This holds 1 s of the run's 49.8 s, from 18 s on" in html.unescape(part._repr_html_())
+    assert "This holds" not in whole._repr_html_()
 
     (tmp_path / "cell.html").write_text("<meta charset=utf-8>" + part._repr_html_(), "utf-8")
     frame = visit(tmp_path / "cell.html").frame_locator("iframe")

@@ -50,6 +50,7 @@ class Timeline:
         if self.height < 1:
             raise UsageError(f"height must be a number of pixels above 0, not {height}")
         part, address = _chosen(tables, start, stop, None if item is None else _id(item))
+        self._caption = None if part is tables else _caption(part, tables)
         with tempfile.TemporaryDirectory(prefix="profview-") as folder:
             viewer.write_data(part, Path(folder))
             paths = sorted(Path(folder).iterdir())
@@ -73,8 +74,16 @@ class Timeline:
     def _repr_html_(self) -> str:
         # Escaped here, since `render` would spell out the document's line ends.
         document = Html(html.escape(self.document))
-        script = _script("notebook.js")
-        return str(render("frame.html", document=document, height=self.height, script=script))
+        values = {"height": self.height, "caption": self._caption, "script": _script("notebook.js")}
+        return str(render("frame.html", document=document, **values))
+
+
+def _caption(part: Tables, whole: Tables) -> str:
+    length, start = (units.duration(part.row("run")[key]) for key in ("duration_ns", "start_ns"))
+    return (
+        f"This holds {length} of the run's {units.duration(whole.row('run')['duration_ns'])}, "
+        f"from {start} on. Search, totals, peaks and the critical path cover only that."
+    )
 
 
 def _script(name: str) -> Html:

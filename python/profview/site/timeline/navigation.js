@@ -54,9 +54,11 @@ export async function showRow(node, name) {
     top + block.height + (block.row ? 0 : room / 2) <= room
   )
     return;
+  // A notebook's frame has no room until it is scrolled to.
+  const above = Math.max(SECTION_HEIGHT, room / 3);
   view.scroll = [
     block.section,
-    Math.max(0, Math.round(block.top - (topOf(block.section) ?? 0) - room / 3)),
+    Math.max(0, Math.round(block.top - (topOf(block.section) ?? 0) - above)),
   ];
   refresh("layout");
 }
