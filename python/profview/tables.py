@@ -28,7 +28,7 @@ NAMED_IDS: dict[str, dict[str, tuple[str, ...]]] = {
     "waits": {"task": _WORK},
     "instances": {"memory": _MEMORY},
     "arrays": {"memory": _MEMORY},
-    "uses": {"item": ("tasks", "copies", "fills")},
+    "uses": {"item": ("tasks", "copies", "fills", "partitions")},
     "channels": {"src_memory": _MEMORY, "dst_memory": _MEMORY},
     "copies": _ARRIVAL | {"src_memory": _MEMORY},
     "copy_fields": _ARRIVAL | {"src_memory": _MEMORY},

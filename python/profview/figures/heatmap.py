@@ -73,7 +73,7 @@ def _trace(
         "name": layout.text(name),
         "x": [time.at(edge) for edge in edges],
         "y": [f"node {a}" if a == b else f"nodes {a}–{b}" for a, b in nodes],
-        "z": [[round(cell, 4) for cell in row] for row in cells],
+        "z": [[cell and round(cell, 4) for cell in row] for row in cells],
         "zmin": 0,
         "zmax": max(1, *map(max, cells)),
         "colorscale": "Viridis",

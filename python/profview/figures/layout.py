@@ -73,7 +73,7 @@ def faded(colour: str, opacity: float) -> str:
 
 def rounded(values: Iterable[float]) -> list[float]:
     """`values` with no more digits than a plot can show."""
-    return [float(f"{value:.5g}") for value in values]
+    return [value and float(f"{value:.5g}") for value in values]
 
 
 def byte_unit(value: float) -> tuple[int, str]:

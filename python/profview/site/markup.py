@@ -39,14 +39,14 @@ def _pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
     ]
 
 
-def _cell(column: Column, row: Row) -> tuple[_Piece, float | None]:
-    """A cell's text, and the number to sort it by."""
+def _cell(column: Column, row: Row) -> tuple[str | _Piece, float | None]:
+    """A cell's plain text or its piece, and the number to sort it by."""
     value = row[column.key]
     text = column.show(value)
     if column.key in _NAMING_KEYS and text and text == value and not colours.is_group(text):
         return _named(text, column.key == "source"), None
     order = value if column.numeric and isinstance(value, int | float) else None
-    return (text, "code" if column.code else None, None), order
+    return (text, "code", None) if column.code and text else text, order
 
 
 def table(listing: Listing, css_class: str = "") -> Html:
