@@ -138,6 +138,17 @@ def test_curves_name_each_capacity_and_the_run_that_is_incomplete(load):
     assert figure.layout.title.text.startswith("Incomplete (before)")
 
 
+def test_no_curve_is_drawn_over_the_other_runs_smaller_capacity(load):
+    small, large = Log(), Log()
+    small.instance(small.memory(capacity=2 * MIB), MIB, 0, 1000)
+    large.instance(large.memory(), 32 * MIB, 0, 1000)
+    assert [trace.name for trace in profview.diff(load(small), load(large)).curves().data] == [
+        "before: peak 1 MiB of 2 MiB (50%)",
+        "after: peak 32 MiB of 64 MiB (50%)",
+        "after: capacity 64 MiB",
+    ]
+
+
 @pytest.mark.parametrize("nodes", [2, 101])
 def test_a_heat_map_says_when_a_row_is_several_nodes(load, nodes):
     logs = [Log(node=node, nodes=nodes) for node in range(nodes)]

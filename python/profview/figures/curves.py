@@ -79,8 +79,13 @@ def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
             panels.remark(f"{title}too little to draw · {layout.text(' · '.join(peaks))}")
             continue
         series = binned[kind, model]
-        capacities = {run: groups[run][0]["capacity_bytes"] for run in series if model == "static"}
         peak = row["peak_bytes"]
+        # One run's curve above the other's capacity would look like an overflow.
+        capacities = {
+            own: groups[own][0]["capacity_bytes"]
+            for own in series
+            if model == "static" and (own == run or groups[own][0]["capacity_bytes"] >= peak)
+        }
         top = max(peak, *(memory.headroom(peak, size) for size in [None, *capacities.values()]))
         unit, axis = memory.byte_axis(top)
         traces = _curves(panels, series, "max_bytes", unit, partial(_peak_words, groups))

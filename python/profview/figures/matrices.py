@@ -62,7 +62,7 @@ def _matrix(
         "zmin": 0,
         "zauto": False,
         "zmax": max(cell[2] for cell in cells) / unit,
-        "colorscale": "Viridis",
+        "colorscale": [[0, layout.faded(layout.BLUE, 0.12)], [1, layout.BLUE]],
         "hoverongaps": False,
         "colorbar": {"ticksuffix": f" {name}", "thickness": 12, "title": title},
         "hovertemplate": f"%{{y}} → %{{x}}: %{{z:.3~r}} {name}<extra></extra>",
