@@ -199,8 +199,7 @@ def test_our_own_server_shows_it(serve, visit):
 
 
 def test_a_frame_takes_its_address_and_theme_from_the_notebook(visit, ring, tmp_path):
-    given = "<head><script>window.profviewAddress = 'item=0'</script>"
-    (tmp_path / "frame.html").write_text(ring.timeline().document.replace("<head>", given), "utf-8")
+    (tmp_path / "frame.html").write_text(ring.timeline(item=0).document, "utf-8")
     page = visit(tmp_path / "frame.html")
     assert details(page)["Kind"] == "task"
     corner = "[...document.getElementById('canvas').getContext('2d').getImageData(1, 1, 1, 1).data]"
