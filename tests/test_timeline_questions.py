@@ -320,3 +320,11 @@ def test_the_source_pane_has_each_lines_cost_and_a_click_goes_either_way(viewer)
     assert page.get_attribute("#program tr.selected", "data-source") == "smooth.py:13"
     page.click("#details dt:text-is('Source') + dd a")
     assert view(page)["source"] == "smooth.py:13"
+
+
+def test_a_line_that_only_a_crash_names_shows_in_its_program(viewer):
+    recording = SAMPLES / "recording-cupy-oom"
+    page = viewer(recording)
+    page.click(".chip:has-text('Out of memory')")
+    line = (recording / "source" / "app" / "cupy_leak.py").read_text().splitlines()[11]
+    assert settled(page).text_content("#program tr.current code") == line

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import RING, strict_json
-from logwriter import MIB, Log
+from logwriter import MIB, SAMPLES, Log, simple
 from viewing import SVG, Picture, details, drag, go, nanoseconds, place, saved, settled, span, view
 
 from profview.site.page import plotly_script
@@ -38,6 +38,14 @@ def test_few_bytes_are_no_solid_bar_and_get_little_room(viewer):
         picture.notes
     )
     assert full - tiny < 0.7 * (tiny - small)
+
+
+def test_a_picture_says_when_its_bytes_or_times_are_not_what_they_seem(viewer):
+    picture = Picture(viewer(simple(finished=False)))
+    assert "peak at least 1 MiB" in dict(picture.names)
+    assert any(note.startswith("incomplete run, so a lower bound") for note, _ in picture.notes)
+    picture = Picture(viewer(SAMPLES / "ps" / "three-ranks.txt"))
+    assert "No clock: 1 s stands for a sample" in picture.root.itertext()
 
 
 def test_the_machines_rows_are_exact_when_zoomed(viewer):

@@ -16,8 +16,11 @@ def settled(page):
         """async () => {
             const frame = () => new Promise((done) => requestAnimationFrame(done));
             const timeline = document.getElementById("timeline");
-            for (let calm = 0; calm < 3; await frame())
+            const deadline = performance.now() + 60_000;
+            for (let calm = 0; calm < 3; await frame()) {
                 calm = timeline.ariaBusy === "false" ? calm + 1 : 0;
+                if (performance.now() > deadline) throw new Error("the timeline stays busy");
+            }
         }"""
     )
     return page

@@ -69,7 +69,9 @@ class SourceText(NamedTuple):
         if not (parts := _parts(path)):
             return None
         for folder in self.copies:
-            file = source_file(folder.joinpath(*parts))
+            # A crash's line has only its file's name, which will do if no other file has it.
+            named = [at for at in folder.rglob("*") if at.name == path] if path == parts[0] else []
+            file = source_file(named[0] if len(named) == 1 else folder.joinpath(*parts))
             if file and file.is_relative_to(folder):
                 return _Match(file, len(parts))
         if self.root:

@@ -116,10 +116,9 @@ class Tables:
         """The text of each line that has one, by its provenance."""
         return self._source_text.of(self["lines"].column("provenance"))
 
-    @cached_property
-    def files(self) -> dict[str | None, list[str]]:
-        """The whole file of each line that has a text, by the line's provenance."""
-        return self._source_text.files_of(self["lines"].column("provenance"))
+    def files_of(self, provenances: Iterable[str | None]) -> dict[str | None, list[str]]:
+        """The whole file of each `path:line` that has a text."""
+        return self._source_text.files_of(provenances)
 
     def where(self, name: str, column: str, value: Any) -> list[Row]:
         """The rows of a table that have `value` in `column`. It goes through the table once."""

@@ -63,7 +63,7 @@ class Timeline:
                 part,
                 address=address,
                 styles=viewer.styles(),
-                viewer=viewer.markup(),
+                viewer=viewer.markup(part),
                 scripts=[_script("frame.js"), viewer.script(), *data],
             )
         )

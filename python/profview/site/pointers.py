@@ -16,8 +16,11 @@ _ITEMS = {
     "runtime_bound": "meta|message|mapper",
     "idle_gpu": "gpu_task",
     "straggler": "task|gpu_task",
+    "indirect_copies": "copy|reduction",
     "warm_up": "warm-up",
 }
+# The group of rows that a finding's items are on, where that is not among a node's first.
+_GROUPS = {"indirect_copies": "channels", "runtime_bound": "utility"}
 # The findings that single out one node. The others name a node only as the worst case.
 _OF_ONE_NODE = ("straggler",)
 
@@ -31,7 +34,7 @@ def address(finding: Row, position: int) -> str:
         "finding": position,
         "mark": None if start is None else f"{start},{finding['stop_ns']}",
         "node": finding["node"],
-        "row": finding["memory_name"],
+        "row": finding["memory_name"] or _GROUPS.get(code),
         "source": source,
         "only": _ITEMS.get(code),
         "on": finding["node"] if code in _OF_ONE_NODE else None,

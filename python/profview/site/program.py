@@ -22,7 +22,9 @@ def _placed(row: Row) -> Row:
     return row | {"file": found and found[1], "number": found and int(found[2])}
 
 
-def _cost(row: Row) -> Row:
+def _cost(row: Row) -> Row | None:
+    if "cost_ns" not in row:
+        return None
     functions = ", ".join(name.rpartition("::")[2] for name in row["functions"][:4])
     return {key: row[key] for key in _FIGURES} | {"functions": functions}
 
@@ -44,8 +46,16 @@ def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]])
 
 def script(tables: Tables) -> str:
     """The data script `program`, with the costliest line's file first."""
-    by_file = grouped(map(_placed, tables.rows("lines")), "file")
-    files = [_file(name, rows, tables.files) for (name,), rows in by_file.items()]
+    rows = [_placed(row) for row in tables.rows("lines")]
+    # A crash can blame a line in a file that has no cost, as in a program without Legion.
+    blamed = [
+        _placed({"source": source, "provenance": source})
+        for source in dict.fromkeys(tables["findings"].column("source"))
+    ]
+    known = {None, *(row["file"] for row in rows)}
+    rows += [row for row in blamed if row["file"] not in known]
+    texts = tables.files_of(row["provenance"] for row in rows)
+    files = [_file(name, own, texts) for (name,), own in grouped(rows, "file").items()]
     files.sort(key=lambda file: file["lines"][0][0] is None)
     packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
     packed = packer.compress(json.dumps([files, []]).encode() + b"\n") + packer.flush()

@@ -1,8 +1,10 @@
 """The timeline viewer's files, put together for a site or for a notebook."""
 
+import json
 import re
 from pathlib import Path
 
+from profview.figures.layout import caveat
 from profview.site import program
 from profview.site.render import SITE_FILES, Html
 from profview.tables import Tables
@@ -16,9 +18,14 @@ def write_data(tables: Tables, folder: Path) -> None:
     (folder / "program.js").write_text(program.script(tables), "ascii")
 
 
-def markup() -> Html:
-    """The viewer's elements."""
-    return Html((FILES / "viewer.html").read_text("utf-8"))
+def markup(tables: Tables) -> Html:
+    """The viewer's elements, and how far it may trust the run's bytes and times."""
+    facts = {
+        "isPartial": caveat(tables) is not None,
+        "hasClock": tables.row("run")["duration_ns"] is not None,
+    }
+    script = f'<script id="run-facts" type="application/json">{json.dumps(facts)}</script>'
+    return Html((FILES / "viewer.html").read_text("utf-8") + script)
 
 
 def styles() -> Html:

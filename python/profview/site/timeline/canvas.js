@@ -2,6 +2,8 @@
 
 import { drawArrows } from "./arrows.js";
 import { ALARM } from "./colours.js";
+import { index } from "./data.js";
+import { litText } from "./lighting.js";
 import { drawName, drawScale } from "./names.js";
 import { loadSection, pinned } from "./outline.js";
 import { LETTER_WIDTH } from "./pens.js";
@@ -46,7 +48,13 @@ export function ticksOf(start, stop, width) {
 /** @param {Pen} pen @param {Theme} theme */
 function drawRuler(pen, { paper, muted }) {
   pen.rect(0, 0, NAMES_WIDTH + plot.width, RULER_HEIGHT, paper);
-  pen.text(`${duration(view.stop - view.start)} in view`, 10, RULER_HEIGHT / 2, muted);
+  const length = `${duration(view.stop - view.start)} in view`;
+  pen.text(
+    index.hasClock ? length : "No clock: 1 s stands for a sample",
+    10,
+    RULER_HEIGHT / 2,
+    muted,
+  );
   for (const [time, text] of ticksOf(view.start, view.stop, plot.width)) {
     const x = Math.floor(xOf(time));
     pen.text(text, x + 4, RULER_HEIGHT / 2, muted);
@@ -81,9 +89,11 @@ function drawChosenRows(pen, pane, theme) {
   const rows = pointer.rows ?? view.rows;
   const [first, last] =
     !rows || (span !== held && isMachine(partsOf(rows[0])[0])) ? [0, Infinity] : rows;
+  // A tint over everything would only dull the bars.
+  const opacity = span[0] <= view.start && span[1] >= view.stop ? 0.04 : 0.15;
   for (const block of pane.blocks) {
     if (block.first < first || block.last > last) continue;
-    drawBand(pen, span, theme.accent, yOf(block, pane), block.height, 0.18);
+    drawBand(pen, span, theme.accent, yOf(block, pane), block.height, opacity);
     pen.rect(0, yOf(block, pane), 3, block.height, theme.accent);
   }
 }
@@ -107,7 +117,8 @@ function drawPane(pen, pane, raster, theme) {
     pen.path(`M${NAMES_WIDTH + x} ${top + y}h${width}v${height}h${-width}z`, theme.ink, {
       width: 2,
     });
-  pen.rect(0, top, NAMES_WIDTH, pane.height, theme.rule);
+  pen.rect(0, top, NAMES_WIDTH, pane.height, theme.paper);
+  pen.rect(NAMES_WIDTH - 1, top, 1, pane.height, theme.rule);
   for (const block of pane.blocks) {
     drawName(pen, block, yOf(block, pane), top, theme);
     drawScale(pen, block, yOf(block, pane), raster.ceilings.get(block), theme);
@@ -149,7 +160,8 @@ export function drawFrame(pen, theme) {
       drawPane(pen, pane, rasters[at], theme),
     );
   }
-  if (view.mark) drawBand(pen, view.mark, ALARM);
+  // A tint would change the colours of what is lit.
+  if (view.mark) drawBand(pen, view.mark, ALARM, RULER_HEIGHT, plot.height, litText() ? 0 : 0.06);
   drawRuler(pen, theme);
   drawArrows(pen, panes, theme);
 }

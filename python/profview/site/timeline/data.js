@@ -19,6 +19,8 @@
  * @property {string[]} sorts What search counts apart.
  * @property {number} machineBins
  * @property {boolean} hasGraph
+ * @property {boolean} hasClock Without one, samples lie a second apart.
+ * @property {boolean} isPartial Whether records are missing, so that bytes are lower bounds.
  * @property {number | null} largestPeak
  * @property {SectionEntry[]} sections
  */

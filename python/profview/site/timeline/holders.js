@@ -1,5 +1,6 @@
 // The panel of a memory's moment: who holds its bytes then.
 
+import { index } from "./data.js";
 import { actionLink, element } from "./dom.js";
 import { factList, instant, lineLink } from "./facts.js";
 import { loadItem } from "./items.js";
@@ -111,6 +112,7 @@ export async function describeHolders(time, signal) {
     element("h2", `Who holds ${own?.name ?? group.name}`),
     factList({
       At: instant(time, view.stop - view.start),
+      Note: index.isPartial && "The run is incomplete, so more may have been live.",
       Live: [size(bytes), fullness(strip, bytes)].filter(Boolean).join(": "),
       Peak: element(
         "span",

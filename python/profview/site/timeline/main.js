@@ -69,7 +69,11 @@ function followTheme() {
 }
 
 async function start() {
-  Object.assign(index, (await loadBlob(["index", 0])).head);
+  Object.assign(
+    index,
+    (await loadBlob(["index", 0])).head,
+    JSON.parse(byId("run-facts").textContent ?? ""),
+  );
   signals.addEventListener("draw", requestFrame);
   signals.addEventListener("panels", updatePanels);
   signals.addEventListener("layout", () => {

@@ -67,6 +67,7 @@ export function drawName(pen, block, top, edge, theme) {
   const { type, height } = block;
   const indent = { section: 6, group: 16, nodes: 16, row: 28, loading: 0 }[type];
   const { band, panel, paper } = theme;
+  pen.rect(0, top + height - 1, NAMES_WIDTH, 1, theme.rule);
   pen.rect(
     0,
     top,
@@ -83,8 +84,11 @@ export function drawName(pen, block, top, edge, theme) {
   const strip = block.group?.strips[block.strip];
   if (strip?.unit === "bytes" && block.row && y + LINE_HEIGHT + 5 < top + height) {
     const share =
-      strip.model === "static" ? `, ${percent(strip.top / (strip.capacity ?? 1))} full` : "";
-    pen.text(`peak ${size(strip.top)}${share}`, x, y + LINE_HEIGHT, theme.muted, { room });
+      strip.model === "static" && !index.isPartial
+        ? `, ${percent(strip.top / (strip.capacity ?? 1))} full`
+        : "";
+    const peak = `peak ${index.isPartial ? "at least " : ""}${size(strip.top)}`;
+    pen.text(peak + share, x, y + LINE_HEIGHT, theme.muted, { room });
   }
   if (type === "section") drawFigures(pen, block.section, y, theme);
   if (type === "nodes" && block.open) drawOddNodes(pen, block, top);

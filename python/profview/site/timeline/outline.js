@@ -178,7 +178,10 @@ function addHeader(stack, group, open) {
   addBlock(stack, {
     type: "group",
     key: group.rows.length > 0 && stack === outline ? groupKey(group) : "",
-    name: stack === outline ? group.name : `${index.sections[section].name} ${group.name}`,
+    name:
+      stack === outline
+        ? group.name
+        : `${index.sections[section].name} ${group.name.replace(" memory", "")}`,
     first: place,
     last: place + GROUP_PLACES - 1,
     open,
@@ -344,7 +347,7 @@ export function toggle(key, on = !view.toggled.has(key)) {
 }
 
 /**
- * Finds a row, whether it is shown or not.
+ * Finds a row or a group, whether it is shown or not.
  * @param {number | null} node
  * @param {string | null} name
  * @returns {Promise<{section: number, group?: Group, row?: Row} | null>}
@@ -354,7 +357,7 @@ export async function findRow(node, name) {
   if (section < 0) return null;
   for (const group of await loadSection(section)) {
     const row = group.rows.find((own) => own.name === name);
-    if (row) return { section, group, row };
+    if (row || group.name === name) return { section, group, row };
   }
   return { section };
 }
@@ -375,7 +378,9 @@ export async function uncover(node, name) {
     toggle(groupKey(group), startsClosed(group));
   }
   toggle(index.sections[section].name, !opensByDefault(section));
-  return outline.blocks.find((block) => block.section === section && block.row === row);
+  return outline.blocks.find(
+    (block) => block.section === section && block.group === group && block.row === row,
+  );
 }
 
 /**

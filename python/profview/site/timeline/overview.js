@@ -55,7 +55,8 @@ export function drawOverview(theme) {
   const [pen, right] = [overviewPen, NAMES_WIDTH + plot.width];
   pen.resize(right, OVERVIEW_HEIGHT, devicePixelRatio);
   pen.rect(0, 0, right, OVERVIEW_HEIGHT, theme.paper);
-  pen.text(`The whole run, ${duration(index.stop - index.start)}`, 10, 10, theme.muted);
+  const length = index.hasClock ? `, ${duration(index.stop - index.start)}` : "";
+  pen.text(`The whole run${length}`, 10, 10, theme.muted);
   if (outlines.busy.length > 0) {
     pen.text("▆ busy", 10, 24, STRIP_COLOURS.processor);
     pen.path(`${stepsOf(outlines.busy)}V${OVERVIEW_HEIGHT - 1}z`, STRIP_COLOURS.processor, {

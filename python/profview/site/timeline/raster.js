@@ -2,7 +2,7 @@
 // longer than a frame, while this costs one step for each bar and each pixel.
 
 import { looksOf, pixel, STRIP_COLOURS } from "./colours.js";
-import { hits } from "./lighting.js";
+import { hits, labelTest } from "./lighting.js";
 import { mapLines } from "./nodes.js";
 import { view } from "./state.js";
 import { scaleOf } from "./strips.js";
@@ -109,7 +109,9 @@ export class Raster {
     this.ceilings.set(block, top);
     const { ceiling, isLine } = scaleOf({ ...strip, top });
     const colour = STRIP_COLOURS[strip.model ?? group.family];
-    const [solid, pale] = [pixel(colour), pixel(colour, 0.3, this.theme.paper)];
+    // Busy curves would outshine the few bars that are lit.
+    const strength = group.family !== "memory" && labelTest(group) ? 0.3 : 1;
+    const [solid, pale] = [1, 0.3].map((part) => pixel(colour, part * strength, this.theme.paper));
     for (let level = 0; !isLine && level < room; level++) {
       const [y, least] = [floor - level, (level * ceiling) / room];
       if (y < 0 || y >= this.height) continue;

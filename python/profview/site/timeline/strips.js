@@ -48,8 +48,9 @@ export function scaleText(strip) {
     dynamic: `grows on demand, high-water mark ${size(capacity ?? top)}`,
     unknown: `capacity unknown, peak ${size(top)}`,
   }[model];
-  if (!capacity || top === 0 || top >= FLATTEST * capacity) return limit;
-  return `magnified to its peak, ${size(top)}: ${fullness(strip, top)}`;
+  const isFlat = capacity && top > 0 && top < FLATTEST * capacity;
+  const scale = isFlat ? `magnified to its peak, ${size(top)}: ${fullness(strip, top)}` : limit;
+  return index.isPartial ? `incomplete run, so a lower bound · ${scale}` : scale;
 }
 
 /** @param {Strip} strip @param {number} bytes @returns {string} Those against its capacity. */
