@@ -1,8 +1,8 @@
 //! Rows of 64-bit values, stored in about a third of their size and read back in a few cycles.
 //!
 //! Neighbouring rows share their high bytes: ids have the same tag and node, and times are close.
-//! So a page of rows stores each column's shared bytes once, and of each value only the rest. A
-//! column that does not vary takes no room.
+//! So a page of rows stores a base for each column, and of each value only the bytes that it adds.
+//! A column that does not vary takes no room.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -41,10 +41,27 @@ impl Row for Span {
 
 /// Where a column lies in each row of a page.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, packed(2))]
 struct Lane {
-    shared: u64,
+    base: u64,
     offset: u8,
     width: u8,
+}
+
+/// The bytes that `value` needs.
+fn width(value: u64) -> usize {
+    8 - value.leading_zeros() as usize / 8
+}
+
+/// The base and width of a column in which the bits `varying` differ from those of the first row.
+fn fit(rows: &[RawRow], column: usize, varying: u64) -> (u64, usize) {
+    if width(varying) < 8 {
+        return (rows[0][column] & !MASKS[width(varying)], width(varying));
+    }
+    // A time that is not set is -1: it shares no byte with the others, but is not far from them.
+    let values = rows.iter().map(|row| row[column] as i64);
+    let (low, high) = values.fold((i64::MAX, i64::MIN), |(a, b), at| (a.min(at), b.max(at)));
+    (low as u64, width(high.abs_diff(low)))
 }
 
 static MASKS: [u64; 16] = {
@@ -78,18 +95,18 @@ impl Page {
         let (mut lanes, mut stride) = ([Lane::default(); MOST_COLUMNS], 0);
         let mut stored = Vec::with_capacity(columns);
         for column in 0..columns {
-            let width = 8 - varying[column].leading_zeros() as usize / 8;
-            let shared = first[column] & !MASKS[width];
-            lanes[column] = Lane { shared, offset: stride as u8, width: width as u8 };
-            stored.extend((width > 0).then_some((column, stride)));
+            let (base, width) = fit(rows, column, varying[column]);
+            lanes[column] = Lane { base, offset: stride as u8, width: width as u8 };
+            stored.extend((width > 0).then_some((column as u8, stride as u8, base)));
             stride += width;
         }
         let mut data = vec![0; stride * rows.len() + WINDOW].into_boxed_slice();
         for (index, row) in rows.iter().enumerate() {
             let Some(window) = data[index * stride..].first_chunk_mut::<WINDOW>() else { break };
             // Each store spills into the next lane, which is written after it.
-            for &(column, offset) in &stored {
-                window[offset & 127..][..8].copy_from_slice(&row[column & 15].to_le_bytes());
+            for &(column, offset, base) in &stored {
+                let added = row[usize::from(column) & 15].wrapping_sub(base);
+                window[usize::from(offset) & 127..][..8].copy_from_slice(&added.to_le_bytes());
             }
         }
         Self { lanes, stride, data: Data::Here(data) }
@@ -109,9 +126,10 @@ impl Page {
         };
         // Nothing here can panic, so columns that a caller ignores are never loaded.
         R::from_columns(|column| {
-            let Lane { shared, offset, width } = self.lanes[column & 15];
+            let Lane { base, offset, width } = self.lanes[column & 15];
             let bytes = window[usize::from(offset) & 127..].first_chunk().copied();
-            shared | u64::from_le_bytes(bytes.unwrap_or_default()) & MASKS[usize::from(width) & 15]
+            let word = u64::from_le_bytes(bytes.unwrap_or_default());
+            base.wrapping_add(word & MASKS[usize::from(width) & 15])
         })
     }
 }
@@ -279,9 +297,13 @@ mod tests {
         fn rows_come_back_as_written(
             seeds in prop::collection::vec(any::<u64>(), 0..1200),
             shifts in any::<[u8; MOST_COLUMNS]>(),
+            base in prop_oneof![Just(0), Just(1 << 63), any::<u64>()],
             spilled: bool,
         ) {
-            let value = |seed: u64, shift: u8| !seed.checked_shr((shift % 72).into()).unwrap_or(0);
+            // Values on both sides of `base`, from none to 64 bits away.
+            let value = |seed: u64, shift: u8| {
+                base.wrapping_add_signed((seed as i64).checked_shr((shift % 72).into()).unwrap_or(0))
+            };
             let rows: Vec<_> = seeds.iter().map(|&seed| shifts.map(|by| value(seed, by))).collect();
             let spill = spilled.then(|| Spill::new(&std::env::temp_dir()).unwrap());
             let mut writer = PageWriter::new(MOST_COLUMNS, spill.as_ref());
