@@ -68,6 +68,7 @@ def main() -> None:
     """Run the command line."""
     # A command is over soon, and makes many rows but no cycles.
     gc.set_threshold(100_000)
+    gc.freeze()  # Spares the exit a walk through everything that was imported.
     sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
     try:
         if named(sys.argv[1:]) == "record":
