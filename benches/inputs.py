@@ -48,6 +48,15 @@ def stretched(
     )
 
 
+def one_rank() -> Path:
+    """The large run's first rank alone, five times as long and not compressed."""
+    first = logs_in(large())[0]
+    return _made(
+        f"{large().name}-one-rank",
+        lambda out: subprocess.run([tool("stretch"), out, "5", "1", "plain", first], check=True),
+    )
+
+
 def rmm() -> Path:
     """An RMM log of allocations of many sizes, about a thousand of which are live."""
 
@@ -117,6 +126,7 @@ NAMED: dict[str, Callable[[], Path]] = {
     "large": large,
     "ten": lambda: stretched(large(), repeats=10),
     "ring-1024": lambda: stretched(SAMPLES / "legion2603-ring-4n", copies=256),
+    "one-rank": one_rank,
     "legate-plain": lambda: legate("plain"),
     "legate-rich": lambda: legate("rich"),
 }
