@@ -1,5 +1,7 @@
 //! The fixed buffer that readers see a file through.
 
+use std::ops::Range;
+
 use crate::store::Problem;
 
 pub const BUFFER_BYTES: usize = 256 << 10;
@@ -28,11 +30,15 @@ pub struct Buffer<'a> {
 }
 
 impl<'a> Buffer<'a> {
-    /// Lets the decoder load any field as 8 bytes, and mask it.
-    pub const SLACK: usize = 8;
+    /// Lets the decoder load 8 bytes at any one-byte offset from a record's start, and mask them.
+    pub const SLACK: usize = 256 + 8;
 
+    /// The first bytes of `source`.
     pub fn new(source: &'a mut dyn Feed) -> Self {
-        Self { source, data: vec![0; BUFFER_BYTES + Self::SLACK], start: 0, end: 0, base: 0 }
+        let data = vec![0; BUFFER_BYTES + Self::SLACK];
+        let mut buffer = Self { source, data, start: 0, end: 0, base: 0 };
+        buffer.refill();
+        buffer
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -42,6 +48,30 @@ impl<'a> Buffer<'a> {
     /// [`Self::bytes`], followed by [`Self::SLACK`] bytes that mean nothing.
     pub fn padded(&self) -> &[u8] {
         &self.data[self.start..self.end + Self::SLACK]
+    }
+
+    /// Every byte consumed since the start of the stream, if they are all still here.
+    pub fn consumed(&self) -> Option<&[u8]> {
+        (self.base == 0).then(|| &self.data[..self.start])
+    }
+
+    /// All that it holds, and where in that the unconsumed bytes lie.
+    pub fn whole(&self) -> (&[u8], Range<usize>) {
+        (&self.data, self.start..self.end)
+    }
+
+    /// Leaves [`Self::whole`] in `spare`, and goes on in the memory that `spare` had.
+    pub fn hand_over(&mut self, spare: &mut Vec<u8>) {
+        let kept = self.end - self.start;
+        Self::make_room(spare, kept);
+        spare[..kept].copy_from_slice(self.bytes());
+        std::mem::swap(&mut self.data, spare);
+        (self.base, self.start, self.end) = (self.offset(), 0, kept);
+    }
+
+    fn make_room(data: &mut Vec<u8>, kept: usize) {
+        data.resize(BUFFER_BYTES.max(2 * kept) + Self::SLACK, 0);
+        data.shrink_to_fit();
     }
 
     pub fn consume(&mut self, count: usize) {
@@ -63,9 +93,7 @@ impl<'a> Buffer<'a> {
         self.data.copy_within(self.start..self.end, 0);
         self.base += self.start as u64;
         (self.start, self.end) = (0, self.end - self.start);
-        if self.end * 2 > self.data.len() {
-            self.data.resize(self.end * 2 + Self::SLACK, 0);
-        }
+        Self::make_room(&mut self.data, self.end);
         let (before, capacity) = (self.end, self.data.len() - Self::SLACK);
         while self.end < capacity {
             match self.source.read(&mut self.data[self.end..capacity]) {

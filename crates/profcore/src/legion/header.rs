@@ -56,7 +56,6 @@ impl Header {
 
 /// Reads the header, and leaves `buffer` at the first record.
 pub fn read(buffer: &mut Buffer) -> Result<Header, Problem> {
-    buffer.refill();
     check_magic(buffer)?;
     let mut header = Header::default();
     let version = line(buffer)?.split_off(MAGIC.len());

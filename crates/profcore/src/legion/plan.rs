@@ -1,8 +1,16 @@
 //! Compiles a header into a plan: for each record id, its length and where its fields go.
 
+use std::borrow::Cow;
+
+use super::buffer::Buffer;
 use super::header::{Declaration, Field, Header};
 use crate::store::records::{DETAIL_FIELDS, Kind, SPECS};
 use crate::store::{FieldSource, Group, Problem, RawRow, TableSpec, Wanted, limits};
+
+pub const ID_BYTES: usize = 4;
+
+/// A record from its id on, and whatever follows it. No load from it needs a bounds check.
+pub type Window = [u8; Buffer::SLACK];
 
 /// How many bytes a field takes.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,10 +37,17 @@ pub enum Length {
 #[derive(Clone, Copy, Debug)]
 pub struct Integer {
     pub field: usize,
-    /// The field's offset, if the record has a fixed length.
-    pub offset: usize,
+
     pub excess_bits: u32,
     pub signed: bool,
+}
+
+/// An integer field that one load from a [`Window`] and a mask take to its column.
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub column: u8,
+    pub offset: u8,
+    pub mask: u64,
 }
 
 /// A column's value when it is not simply an integer field.
@@ -40,6 +55,10 @@ pub struct Integer {
 pub enum Derived {
     RowsOf(usize),
     Text {
+        field: usize,
+    },
+    /// A text that every file of the run is likely to have.
+    CommonText {
         field: usize,
     },
     Coordinates {
@@ -61,6 +80,17 @@ pub struct Destination {
     pub template: RawRow,
     pub integers: Vec<(usize, Integer)>,
     pub derived: Vec<(usize, Derived)>,
+    /// The same as `integers`, if the table is packed in [`bulk`](super::bulk).
+    pub moves: Vec<Move>,
+}
+
+/// How to go through a streak of records that the record loop need not keep itself.
+#[derive(Debug)]
+pub struct Skim {
+    /// The length with the id.
+    pub stride: usize,
+    /// Where in a [`Window`] the timestamps are.
+    pub times: Vec<u8>,
 }
 
 #[derive(Debug)]
@@ -68,17 +98,20 @@ pub struct RecordPlan {
     /// The declaration, corrected to what is really written.
     pub declaration: Declaration,
     pub lengths: Vec<Length>,
-    /// The length without the id, if it never varies.
-    pub fixed: Option<usize>,
+    /// The offsets up to that of the first field whose length varies, or else up to the end.
+    leading: Vec<usize>,
+    /// The name, which costs a file no memory if we know it.
+    pub name: Cow<'static, str>,
+    pub skim: Option<Skim>,
     /// The timestamps on this node's clock.
     pub times: Vec<Integer>,
     pub destination: Option<Destination>,
-    /// Whether the decoder itself must look at the record.
-    pub inspected: bool,
 }
 
 pub struct Plan {
     pub records: Vec<RecordPlan>,
+    /// For each table, whether it is packed in [`bulk`](super::bulk).
+    pub in_bulk: Vec<bool>,
     /// For each small id, its position in `records`.
     small_ids: Vec<u32>,
 }
@@ -102,7 +135,20 @@ impl Plan {
         for (table, spec) in SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group)) {
             route(&mut records, table, spec, wanted.group(Group::Detail));
         }
-        Ok(Self { records, small_ids })
+        let mut in_bulk = vec![true; SPECS.len()];
+        for record in &mut records {
+            let moves = record.moves();
+            match (&mut record.destination, moves) {
+                (Some(destination), Some(moves)) => destination.moves = moves,
+                (Some(destination), None) => in_bulk[destination.table] = false,
+                (None, _) => {}
+            }
+        }
+        for record in &mut records {
+            let is_left = record.destination.as_ref().is_none_or(|to| in_bulk[to.table]);
+            record.skim = record.skim().filter(|_| is_left);
+        }
+        Ok(Self { records, in_bulk, small_ids })
     }
 
     /// The position in `records` of a record id.
@@ -157,13 +203,16 @@ impl RecordPlan {
     fn new(declaration: Declaration) -> Self {
         let lengths: Vec<_> =
             (0..declaration.fields.len()).map(|index| length(&declaration, index)).collect();
+        let mut known = SPECS.iter().flat_map(|spec| spec.records);
+        let name = known.find(|&&known| known == declaration.name).copied();
         let mut plan = Self {
-            fixed: fixed_length(&lengths),
+            leading: (0..=lengths.len()).map_while(|end| fixed_length(&lengths[..end])).collect(),
+            name: name.map_or_else(|| declaration.name.clone().into(), Cow::Borrowed),
             declaration,
             lengths,
+            skim: None,
             times: Vec::new(),
             destination: None,
-            inspected: false,
         };
         // `spawn` is on the sender's clock.
         let is_time = |field: &Field| field.label == "timestamp_t" && field.name != "spawn";
@@ -173,7 +222,32 @@ impl RecordPlan {
         plan
     }
 
-    /// Finds the offsets of a record of variable length. None means that more bytes are needed.
+    /// Where an integer lies in a [`Window`], if it always lies there and has no sign to extend.
+    fn window_offset(&self, integer: Integer) -> Option<u8> {
+        let offset = u8::try_from(ID_BYTES + self.leading.get(integer.field)?).ok()?;
+        (!integer.signed || integer.excess_bits == 0).then_some(offset)
+    }
+
+    /// How to fill its row away from the record loop, if that can be done.
+    fn moves(&self) -> Option<Vec<Move>> {
+        let Destination { table, integers, derived, .. } = self.destination.as_ref()?;
+        let steers = [Kind::Machine as usize, Kind::MaxDim as usize].contains(table);
+        let is_number =
+            matches!(derived[..], [] | [(_, Derived::RowsOf(_) | Derived::Optional { .. })]);
+        let to_move = |&(column, integer): &(usize, Integer)| {
+            let mask = u64::MAX >> integer.excess_bits;
+            Some(Move { column: column as u8, offset: self.window_offset(integer)?, mask })
+        };
+        (is_number && !steers).then(|| integers.iter().map(to_move).collect())?
+    }
+
+    fn skim(&self) -> Option<Skim> {
+        let times = self.times.iter().map(|&time| self.window_offset(time));
+        let stride = ID_BYTES + self.leading.get(self.lengths.len())?;
+        Some(Skim { stride, times: times.collect::<Option<_>>()? })
+    }
+
+    /// Finds the offsets of a record's fields, and its length. None means that more bytes are needed.
     pub fn measure(
         &self,
         bytes: &[u8],
@@ -181,9 +255,12 @@ impl RecordPlan {
         dimensions: Option<usize>,
         offsets: &mut Vec<usize>,
     ) -> Result<Option<usize>, Problem> {
-        offsets.clear();
-        let mut at = 0;
-        for length in &self.lengths {
+        offsets.clone_from(&self.leading);
+        let mut at = offsets.pop().unwrap_or(0);
+        if at > available {
+            return Ok(None);
+        }
+        for length in &self.lengths[offsets.len()..] {
             offsets.push(at);
             let earlier = |field: usize| {
                 load(bytes, offsets[field], excess_bits(offsets[field + 1] - offsets[field]), false)
@@ -219,8 +296,7 @@ impl RecordPlan {
     /// The field at `index` as an integer, if it is one.
     pub fn integer(&self, index: usize, signed: bool) -> Option<Integer> {
         let Length::Fixed(width @ 1..) = self.lengths[index] else { return None };
-        let offset = fixed_length(&self.lengths[..index]).unwrap_or(0);
-        Some(Integer { field: index, offset, excess_bits: excess_bits(width), signed })
+        Some(Integer { field: index, excess_bits: excess_bits(width), signed })
     }
 
     /// How to get a column's value from this record, if it has such a field.
@@ -231,7 +307,7 @@ impl RecordPlan {
         fields.find_map(|field| match self.lengths[field] {
             Length::Fixed(_) if numeric => self.integer(field, signed).map(Value::Integer),
             Length::Conditional { width: width @ 1.., .. } if numeric => {
-                let integer = Integer { field, offset: 0, excess_bits: excess_bits(width), signed };
+                let integer = Integer { field, excess_bits: excess_bits(width), signed };
                 Some(Value::Derived(Derived::Optional { integer, absent }))
             }
             Length::Text if source == FieldSource::Text => {
@@ -257,6 +333,12 @@ pub fn load(bytes: &[u8], offset: usize, excess_bits: u32, signed: bool) -> u64 
     let word = bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
     let shifted = u64::from_le_bytes(word) << excess_bits;
     if signed { (shifted as i64 >> excess_bits) as u64 } else { shifted >> excess_bits }
+}
+
+/// The 8 bytes at `offset`.
+#[inline(always)]
+pub fn word(window: &Window, offset: u8) -> u64 {
+    u64::from_le_bytes(window[offset.into()..].first_chunk().copied().unwrap_or_default())
 }
 
 pub fn excess_bits(width: usize) -> u32 {
@@ -288,12 +370,16 @@ fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: boo
             };
             match value {
                 Some(Value::Integer(integer)) => destination.integers.push((column, integer)),
+                Some(Value::Derived(Derived::Text { field }))
+                    if table == Kind::KindName as usize =>
+                {
+                    destination.derived.push((column, Derived::CommonText { field }));
+                }
                 Some(Value::Derived(derived)) => destination.derived.push((column, derived)),
                 None => {}
             }
         }
-        plan.inspected =
-            [Kind::Machine, Kind::MaxDim, Kind::Usage].map(|k| k as usize).contains(&table);
+
         plan.destination = Some(destination);
     }
 }

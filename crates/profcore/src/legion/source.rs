@@ -48,6 +48,14 @@ impl<'a, R: Read> Source<'a, R> {
             damage: None,
         }
     }
+
+    /// Whether the stream starts as gzip. Ask before reading from it.
+    pub fn is_gzip(&mut self) -> bool {
+        if matches!(self.mode, Mode::Unknown) {
+            self.look_for_member();
+        }
+        !matches!(self.mode, Mode::Plain)
+    }
 }
 
 impl<R: Read> Feed for Source<'_, R> {

@@ -22,6 +22,7 @@ pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};
 pub use memo::Memo;
 pub use steps::{Bin, Steps};
+pub(crate) use strings::CommonTexts;
 pub use strings::{Strings, Sym};
 pub use time::{Bins, Span, Times, Window, merge_spans};
 pub use units::{Bytes, Nanos, Quantity, is_set, ratio, saturate};

@@ -1,8 +1,10 @@
 //! Interned strings: each distinct text is stored once and passed around as a 32-bit handle.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::num::NonZeroU32;
 use std::ops::Index;
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
@@ -21,39 +23,89 @@ impl Sym {
     }
 }
 
-/// A set of texts. Every log names about a thousand kinds of thing, so they share one allocation.
-#[derive(Clone, Debug, Default)]
-pub struct Strings {
+/// Marks the handles of [`CommonTexts`].
+const COMMON: u32 = 1 << 31;
+
+/// Texts in one allocation.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Texts {
     joined: String,
     ends: Vec<usize>,
-    handles: HashTable<Sym>,
 }
 
-fn text_of<'a>(joined: &'a str, ends: &[usize], sym: Sym) -> &'a str {
-    let at = sym.0.get() as usize - 1;
-    ends.get(at).map_or("", |&end| &joined[at.checked_sub(1).map_or(0, |before| ends[before])..end])
+impl Texts {
+    fn push(&mut self, text: &str) -> NonZeroU32 {
+        let number = NonZeroU32::MIN.saturating_add(self.ends.len() as u32);
+        self.joined.push_str(text);
+        self.ends.push(self.joined.len());
+        number
+    }
+
+    fn get(&self, sym: Sym) -> &str {
+        let at = ((sym.0.get() & !COMMON) as usize).wrapping_sub(1);
+        let start = || at.checked_sub(1).map_or(0, |before| self.ends[before]);
+        self.ends.get(at).map_or("", |&end| &self.joined[start()..end])
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.joined.capacity() + 24 * self.ends.len()
+    }
+}
+
+/// The texts that every log of a run repeats: the runtime names about a thousand kinds of thing.
+#[derive(Debug, Default)]
+pub(crate) struct CommonTexts(Texts);
+
+thread_local! {
+    /// The common texts of the last log that this thread read, while any log has them.
+    static LAST_COMMON: Cell<Weak<Texts>> = const { Cell::new(Weak::new()) };
+}
+
+impl CommonTexts {
+    /// A handle for the [`Strings`] that will [`share`](Strings::share) these.
+    pub(crate) fn add(&mut self, text: &str) -> Sym {
+        Sym(self.0.push(text) | COMMON)
+    }
+
+    pub(crate) fn heap_bytes(&self) -> usize {
+        self.0.heap_bytes()
+    }
+}
+
+/// A set of texts.
+#[derive(Clone, Debug, Default)]
+pub struct Strings {
+    own: Texts,
+    handles: HashTable<Sym>,
+    common: Option<Arc<Texts>>,
 }
 
 impl Strings {
     /// The handle of `text`, which is added if it is new.
     pub fn intern(&mut self, text: &str) -> Sym {
-        let Self { joined, ends, handles } = self;
+        let Self { own, handles, .. } = self;
         let hash = FxBuildHasher.hash_one(text);
-        if let Some(&sym) = handles.find(hash, |&sym| text_of(joined, ends, sym) == text) {
+        if let Some(&sym) = handles.find(hash, |&sym| own.get(sym) == text) {
             return sym;
         }
-        let sym = Sym(NonZeroU32::MIN.saturating_add(ends.len() as u32));
-        joined.push_str(text);
-        ends.push(joined.len());
-        handles.insert_unique(hash, sym, |&sym| FxBuildHasher.hash_one(text_of(joined, ends, sym)));
+        let sym = Sym(own.push(text));
+        handles.insert_unique(hash, sym, |&sym| FxBuildHasher.hash_one(own.get(sym)));
         sym
+    }
+
+    /// Takes `texts` in, as one copy with those of the log before if they are the same.
+    pub(crate) fn share(&mut self, CommonTexts(texts): CommonTexts) {
+        let same = LAST_COMMON.take().upgrade().filter(|last| **last == texts);
+        let common = same.unwrap_or_else(|| Arc::new(texts));
+        LAST_COMMON.set(Arc::downgrade(&common));
+        self.common = Some(common);
     }
 
     /// Frees what only `intern` needs. Texts added later are not merged with earlier ones.
     pub(crate) fn seal(&mut self) {
         self.handles = HashTable::new();
-        self.joined.shrink_to_fit();
-        self.ends.shrink_to_fit();
+        self.own.joined.shrink_to_fit();
+        self.own.ends.shrink_to_fit();
     }
 
     /// The text of a handle, if there is one.
@@ -62,13 +114,13 @@ impl Strings {
     }
 
     pub(crate) fn heap_bytes(&self) -> usize {
-        self.joined.capacity() + 24 * self.ends.len()
+        self.own.heap_bytes()
     }
 }
 
 impl PartialEq for Strings {
     fn eq(&self, other: &Self) -> bool {
-        (&self.ends, &self.joined) == (&other.ends, &other.joined)
+        (&self.own, &self.common) == (&other.own, &other.common)
     }
 }
 
@@ -77,6 +129,9 @@ impl Index<Sym> for Strings {
 
     #[inline]
     fn index(&self, sym: Sym) -> &str {
-        text_of(&self.joined, &self.ends, sym)
+        match &self.common {
+            Some(common) if sym.0.get() & COMMON != 0 => common.get(sym),
+            _ => self.own.get(sym),
+        }
     }
 }

@@ -37,7 +37,7 @@ pub const RECORD_COUNTS: TableKind =
 fn record_counts(profile: &Profile) -> Built {
     let counts = profile.run.nodes.iter().flat_map(|node| {
         let logged = node.log.file.record_counts.iter().filter(|(_, count)| *count > 0);
-        logged.map(|(name, count)| (node.id, name.as_str(), *count))
+        logged.map(|(name, count)| (node.id, &**name, *count))
     });
     Table::<(NodeId, &str, u64)>::new()
         .column("node", "The file's node", |row| row.0)

@@ -1,5 +1,7 @@
 //! What reading one file gives: its tables, and a report on the file itself.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::records::{Coordinates, SPECS};
@@ -150,7 +152,7 @@ pub struct FileReport {
     /// The number of whole records.
     pub records: u64,
     /// How many records of each declared name it holds.
-    pub record_counts: Vec<(String, u64)>,
+    pub record_counts: Vec<(Cow<'static, str>, u64)>,
     /// Why it was not read to its end.
     pub problem: Option<Problem>,
     /// Where in the uncompressed bytes the problem lies.
@@ -263,7 +265,7 @@ impl NodeLog {
     }
 
     /// The declared names that we have no table for, with their counts.
-    pub fn unknown_records(&self) -> impl Iterator<Item = &(String, u64)> {
+    pub fn unknown_records(&self) -> impl Iterator<Item = &(Cow<'static, str>, u64)> {
         let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
         self.file.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
     }
