@@ -4,6 +4,7 @@ const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 const LONG_UNITS = { days: 86400, h: 3600, min: 60 };
 const MOST_DECIMALS = 100;
+const GROUPED = new Intl.NumberFormat("en-US");
 
 /** @param {number} value @param {number} step @param {string[]} units @returns {number} */
 function powerOf(value, step, units) {
@@ -65,7 +66,7 @@ export function percent(share) {
 
 /** @param {number} value @returns {string} */
 export function whole(value) {
-  return rounded(value, 0).toLocaleString("en-US");
+  return GROUPED.format(rounded(value, 0));
 }
 
 /**
