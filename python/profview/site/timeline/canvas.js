@@ -107,8 +107,8 @@ function captionOf([name, note], width) {
 /** @param {Pen} pen @param {Pane} pane @param {Raster} raster @param {Theme} theme */
 function drawPane(pen, pane, raster, theme) {
   const top = RULER_HEIGHT + pane.top;
-  for (const { x, y, width, height, label, strong } of raster.captions) {
-    const colour = strong ? CAPTION_INK : theme.muted;
+  for (const { x, y, width, height, label, strong, isLit } of raster.captions) {
+    const colour = strong ? CAPTION_INK : isLit ? theme.ink : theme.muted;
     pen.text(captionOf(label, width), NAMES_WIDTH + x + 3, top + y + height / 2 + 1, colour, {
       room: width - 5,
     });

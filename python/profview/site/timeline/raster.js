@@ -15,7 +15,7 @@ import { layersOf } from "./tiles.js";
  * @typedef {import("./tiles.js").Layers} Layers
  * @typedef {ReturnType<typeof import("./colours.js").currentTheme>} Theme
  * @typedef {{x: number, y: number, width: number, height: number}} Box
- * @typedef {Box & {label: import("./outline.js").Label, strong: boolean}} Caption
+ * @typedef {Box & {label: import("./outline.js").Label, strong: boolean, isLit: boolean}} Caption
  */
 
 const [NARROWEST_CAPTION, LOWEST_CAPTION, NARROWEST_PARTED] = [26, 10, 4];
@@ -207,6 +207,7 @@ export class Raster {
           height: heights[y],
           label: group.labels[look[at] >> 3],
           strong,
+          isLit,
         });
       }
     }
