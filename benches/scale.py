@@ -1,6 +1,5 @@
-"""Measures profview alone: `scale.py [growth|leak|wide|capped|rates|rmm|errors|site]...`."""
+"""Measures profview alone: `scale.py [growth|nodes|leak|wide|capped|rates|rmm|errors]...`."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -8,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import inputs
-from measure import PROFVIEW, Case, logs_in, run_all
+from measure import PROFVIEW, ROOT, Case, logs_in, run_all
 
 CAP_KIB = 2 * 10**9 // 1024
 
@@ -40,6 +39,23 @@ def growth() -> None:
         print(
             f"  grows {tenfold.median / once.median:.1f} times in time, "
             f"{tenfold.peak_bytes / once.peak_bytes:.1f} in memory"
+        )
+
+
+def nodes() -> None:
+    """Time and memory at ten times the nodes."""
+    runs = [inputs.large(), inputs.stretched(inputs.large(), copies=10)]
+    for flags in (["--json"], []):
+        few, many = cases = [
+            Case(
+                f"{len(logs_in(run))} nodes, {flags or 'page'}", [*PROFVIEW, *flags, *logs_in(run)]
+            )
+            for run in runs
+        ]
+        report(cases)
+        print(
+            f"  grows {many.median / few.median:.1f} times in time, "
+            f"{many.peak_bytes / few.peak_bytes:.1f} in memory"
         )
 
 
@@ -93,10 +109,10 @@ def capped() -> None:
 
 
 def rates() -> None:
-    """How fast one Dask worker converts, and how fast the result is then opened."""
+    """What one Dask worker gets through, and what the driver needs, at ten times the nodes."""
     from distributed import Client
 
-    run = inputs.NAMED["ten"]()
+    run = inputs.stretched(inputs.large(), copies=10)
     settings = {
         "n_workers": 1,
         "threads_per_worker": 1,
@@ -104,14 +120,10 @@ def rates() -> None:
         "dashboard_address": None,
     }
     with tempfile.TemporaryDirectory(dir=inputs.HOME) as folder, Client(**settings) as client:  # type: ignore[no-untyped-call]
-        cluster = ["--scheduler", client.scheduler.address, "--shared-folder", folder]
-        both, opening = (
-            Case("one worker converts, then --json", [*PROFVIEW, run, "--json", *cluster]),
-            Case("--json from that folder", [*PROFVIEW, folder, "--json"]),
-        )
-        report([both, opening], 1)
-        size = sum(path.stat().st_size for path in Path(folder).rglob("*"))
-        print(f"  the folder has {size / 1e6:.0f} MB")
+        for name in ("converting, and the summary", "the summary again"):
+            print(name, flush=True)
+            driver, address = ROOT / "benches" / "driver.py", client.scheduler.address
+            subprocess.run([sys.executable, driver, address, folder, run], check=True)
 
 
 def rmm() -> None:
@@ -134,43 +146,10 @@ def errors() -> None:
     report([Case(name, [*PROFVIEW, path, "--json"])])
 
 
-def site() -> None:
-    """The large run's site in Chromium: its first view, and a zoom from the whole run inwards."""
-    import shutil
-
-    from playwright.sync_api import sync_playwright
-
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        subprocess.run(
-            [*PROFVIEW, inputs.large(), "--archive", "-o", folder], check=True, capture_output=True
-        )
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
-            viewport={"width": 1600, "height": 1000}
-        )
-        loaded = list[Path]()
-        page.on("request", lambda request: loaded.append(Path(request.url.removeprefix("file://"))))
-        page.goto(Path(folder, "index.html").as_uri())
-        page.wait_for_selector(".js-plotly-plot")
-        first = page.evaluate("performance.getEntriesByName('timeline')[0].startTime")
-        size = sum(path.stat().st_size for path in loaded if path.name != "plotly.min.js")
-        print(f"first timeline after {first:.0f} ms, with {size / 1e6:.2f} MB besides Plotly")
-        page.wait_for_function("!document.querySelector('.figure:not(.js-plotly-plot)')")
-        page.mouse.move(900, 600)
-        frames = []
-        for _ in range(60):
-            page.mouse.wheel(0, -60)
-            page.wait_for_timeout(100)
-            frames.append(page.evaluate("performance.getEntriesByName('frame')[0].duration"))
-        print(
-            f"a redraw takes {statistics.median(frames):.1f} ms; "
-            f"the slowest of {len(frames)} took {max(frames):.1f}"
-        )
-
-
 if __name__ == "__main__":
     measures = {
         measure.__name__: measure
-        for measure in (growth, leak, wide, capped, rates, rmm, errors, site)
+        for measure in (growth, nodes, leak, wide, capped, rates, rmm, errors)
     }
     for name in sys.argv[1:] or measures:
         measures[name]()

@@ -176,6 +176,11 @@ def visit(browser):
     assert problems == []
 
 
+def contents(folder):
+    """The bytes of each file in a folder, by its name."""
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def assert_same(run, other):
     assert run.summary() == other.summary()
     for name in run.table_names:

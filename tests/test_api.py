@@ -40,7 +40,8 @@ def test_an_empty_table_keeps_its_types(ring):
 
 def test_polars_shares_the_cores_buffers(ring):
     first, second = (pl.DataFrame(ring._tables["meta_tasks"])["start_ns"] for _ in range(2))
-    assert len({column.to_numpy(allow_copy=False).ctypes.data for column in (first, second)}) == 1
+    for chunks in zip(first.get_chunks(), second.get_chunks(), strict=True):
+        assert len({chunk.to_numpy(allow_copy=False).ctypes.data for chunk in chunks}) == 1
 
 
 def test_a_subset_of_nodes_leaves_the_others_out_of_every_sum():

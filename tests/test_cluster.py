@@ -1,18 +1,22 @@
-"""Conversion on a real Dask cluster of processes, on loopback."""
+"""Work on a real Dask cluster of processes, on loopback."""
 
+import gc
 import os
+import re
 import shutil
 import signal
 import subprocess
 import threading
 import time
 
+import polars as pl
 import pytest
-from conftest import COMMAND, RING, assert_same, strict_json
+from conftest import COMMAND, RING, assert_same, contents, strict_json
 from distributed import Client, LocalCluster
 from logwriter import SAMPLES
 
 import profview
+from profview.store import workers
 from profview.store.convert import convert
 
 HEAT = SAMPLES / "legate2507-heat-2n"
@@ -99,6 +103,82 @@ def test_a_worker_that_is_killed_in_mid_run_loses_nothing(client, tmp_path):
     assert len(killed) == 2
     assert_same(run, profview.load(tmp_path / "*.prof"))
     assert len(os.listdir(tmp_path / "out" / "nodes")) == 2
+
+
+def everything(run, folder):
+    """What a run writes, and the tables that take arguments."""
+    profile = run._tables.with_events()
+    for name, write in [("site", profile.write_timeline), ("tables", profile.write_tables)]:
+        (folder / name).mkdir(parents=True)
+        write(folder / name)
+    fullest = run.memories.sort("peak_bytes")["id"][-1]
+    frames = [
+        run.statistics_by("source"),
+        run.holders(by="region"),
+        run.processor_utilization(),
+        run.channel_throughput(),
+        pl.DataFrame(profile.heat(4, 9)),
+        pl.DataFrame(profile.holders_over_time("source", fullest, 9, 3)),
+    ]
+    return contents(folder / "site"), contents(folder / "tables"), [f.rows() for f in frames]
+
+
+@pytest.mark.parametrize("sample", [HEAT, SAMPLES / "legate2507-oom-flushed-1n"])
+def test_the_site_the_export_and_every_question_equal_the_local_ones(client, tmp_path, sample):
+    run = profview.load(sample, align_clocks=True, client=client, shared_folder=tmp_path / "shared")
+    local = profview.load(sample, align_clocks=True)
+    assert everything(run, tmp_path / "a") == everything(local, tmp_path / "b")
+    assert_same(run, local)
+
+
+def test_a_worker_that_is_killed_in_any_phase_loses_nothing(client, monkeypatch, tmp_path):
+    """It dies with its files written and its answer unsent, once in each phase."""
+    phases = ["Open", "Offer", "Reply", "Check", "Verdicts", "Tiles", "Encode"]
+    work, deaths = workers._work, tmp_path / "deaths"
+    deaths.mkdir()
+
+    def dying(task, **where):
+        result = work(task, **where)
+        name = re.search(rb"[\w:<>(), ]{12,}", task)[0].decode()
+        for phase in phases:
+            if phase in name and not (deaths / phase).exists():
+                (deaths / phase).touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+        return result
+
+    def once_restarted(self, tasks):
+        # Dask gives up for good on a worker that dies before its nanny has seen it start.
+        client.wait_for_workers(2, timeout=120)
+        while any(nanny.process and nanny.process.status.name == "starting" for nanny in nannies):
+            time.sleep(0.05)
+        return results(self, tasks)
+
+    results, nannies = workers.Workers._results, client.cluster.workers.values()
+    monkeypatch.setattr(workers, "_work", dying)
+    monkeypatch.setattr(workers.Workers, "_results", once_restarted)
+    run = profview.load(RING, client=client, shared_folder=tmp_path / "shared")
+    local = profview.load(RING)
+    assert everything(run, tmp_path / "a") == everything(local, tmp_path / "b")
+    assert run.summary() == local.summary()
+    assert sorted(os.listdir(deaths)) == sorted(phases)
+
+
+def test_a_run_outlives_its_client_and_then_removes_its_working_files(client, tmp_path):
+    with Client(client.scheduler.address, set_as_default=False) as own:
+        run = profview.load(HEAT, client=own, shared_folder=tmp_path)
+    assert_same(run, profview.load(HEAT))
+    assert len(list(tmp_path.glob(".profview-work-*"))) == 1
+    del run
+    gc.collect()
+    assert list(tmp_path.glob(".profview-work-*")) == []
+
+
+def test_working_files_that_are_gone_are_an_error_and_no_empty_table(client, tmp_path):
+    run = profview.load(HEAT, client=client, shared_folder=tmp_path)
+    for path in tmp_path.glob(".profview-work-*/*"):
+        path.unlink()
+    with pytest.raises(profview.OutputError, match="working file"):
+        run.table("tasks")
 
 
 def test_a_file_that_could_not_be_read_is_converted_again(client, tmp_path):

@@ -80,7 +80,7 @@ def test_load_takes_every_choice_that_the_commands_take():
 
 def test_no_module_of_the_core_imports_itself_through_others():
     source = Path(__file__).parents[1] / "crates/profcore/src"
-    exported = {"Profile": "profile", "Grouping": "profile"}
+    exported = {"Profile": "profile", "Grouping": "profile", "Fold": "profile"}
     modules = defaultdict(set)
     for path in source.rglob("*.rs"):
         own = path.relative_to(source).parts[0].removesuffix(".rs")

@@ -66,8 +66,9 @@ def test_available_memory_bounds_the_whole_run_and_drops_no_file(load, monkeypat
     assert load(simple(0, 2), swollen(1, 2, 28)).files["status"].to_list() == ["ok", "ok"]
     with pytest.raises(profview.TooLargeError, match="PROFVIEW_MEMORY_LIMIT"):
         load(simple(0, 2), swollen(1, 2, 200))
-    with pytest.raises(profview.TooLargeError, match="fewer nodes"):
-        load(*(swollen(node, 200, 1) for node in range(200)))
+    for nodes, mebibytes in [(4, 28), (200, 1)]:
+        run = load(*(swollen(node, nodes, mebibytes) for node in range(nodes)), threads=64)
+        assert run.files["status"].to_list() == ["ok"] * nodes
 
 
 def test_sums_of_sizes_and_times_do_not_wrap(both):

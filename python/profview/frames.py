@@ -6,6 +6,8 @@ from profview import units
 from profview.errors import UsageError
 from profview.tables import NAMED_IDS, Tables
 
+# A table has a chunk for each node, and queries on many shorter ones are slow.
+_SHORTEST_CHUNK = 4096
 # The tables whose rows are the timeline's items, the usually short ones first, each with the
 # column that names a row.
 ITEM_TABLES = {
@@ -22,6 +24,8 @@ ITEM_TABLES = {
 def frame(tables: Tables, name: str) -> pl.DataFrame:
     """The table called `name`, with a name beside each id, and with the text of lines."""
     made = pl.DataFrame(tables[name])
+    if made.n_chunks() > 1 + len(made) // _SHORTEST_CHUNK:
+        made = made.rechunk()
     if name == "diagnostics" and tables.fate:
         return pl.DataFrame(tables.rows(name), made.schema)
     for column, targets in NAMED_IDS.get(name, {}).items():

@@ -8,8 +8,9 @@ from typing import Any
 from profview import arguments, units
 from profview.errors import UsageError
 from profview.inputs import Progress
-from profview.read.logs import Depth, open_run
+from profview.read.logs import open_run
 from profview.read.paths import Paths
+from profview.read.plan import Depth
 from profview.run import Run
 from profview.tables import EVENT_TABLES
 
@@ -63,8 +64,9 @@ def load(
             Files beside the logs are found without it.
         tables: Tables to build at once. The event graph is otherwise read when it is first
             needed, which a pipe does not allow: for one, name "critical_path".
-        client: A Dask client, or a scheduler's address. Its workers convert the logs to Parquet.
-        shared_folder: Where they put it. The default is `profview-shared`.
+        client: A Dask client, or a scheduler's address. Its workers convert the logs to Parquet,
+            and then link and measure each node.
+        shared_folder: Where they keep their files. The default is `profview-shared`.
         progress: Called now and then with the bytes read so far and the bytes in all.
 
     Raises:

@@ -1,11 +1,12 @@
 //! The core's errors as the package's exceptions.
 
-use profcore::model::Error;
+use profcore::model::{Error, Loss};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
-use pyo3::{PyErr, import_exception};
+use pyo3::{PyErr, Python, import_exception};
 
 import_exception!(profview.errors, MixedRunsError);
 import_exception!(profview.errors, NothingReadableError);
+import_exception!(profview.errors, OutputError);
 import_exception!(profview.errors, TooLargeError);
 import_exception!(profview.errors, UsageError);
 
@@ -17,6 +18,10 @@ pub fn to_python(error: Error) -> PyErr {
         Error::BadSelection(_) => UsageError::new_err(message),
         Error::TooLarge(_) => TooLargeError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(message),
+        Error::Lost(Loss(cause)) => match cause.downcast_ref::<PyErr>() {
+            Some(raised) => Python::attach(|py| raised.clone_ref(py)),
+            None => OutputError::new_err(message),
+        },
         Error::Io(error) => error.into(),
         Error::Arrow(_) => PyRuntimeError::new_err(message),
     }

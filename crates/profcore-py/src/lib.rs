@@ -1,6 +1,7 @@
 //! Python bindings of `profcore`. They only translate: arguments in, Arrow tables out.
 
 mod catalog;
+mod cluster;
 mod errors;
 mod job;
 mod logs;
@@ -18,7 +19,9 @@ mod _core {
     use crate::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
 
     #[pymodule_export]
-    use crate::logs::{Logs, dump, is_sound, read};
+    use crate::cluster::work;
+    #[pymodule_export]
+    use crate::logs::{Logs, convert, dump, is_sound, read};
     #[pymodule_export]
     use crate::profile::Profile;
     #[pymodule_export]

@@ -6,11 +6,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use profcore::model::{Bytes, Nanos, NodeId};
-use profcore::read::read_files;
-use profcore::run;
-use profcore::store::{Control, Group, NodeLog, Problem, Spill, Wanted, parquet};
+use profcore::read::read_file;
+use profcore::run::{self, Inputs, Reading};
+use profcore::store::{Control, Group, Problem, Spill, Wanted, parquet};
 use pyo3::prelude::*;
 
+use crate::cluster::Submit;
+use crate::errors::UsageError;
 use crate::job;
 use crate::profile::Profile;
 use crate::zones::TimeZone;
@@ -18,7 +20,7 @@ use crate::zones::TimeZone;
 /// Files that have been read but not yet linked.
 #[pyclass(module = "profview._core")]
 pub struct Logs {
-    logs: Vec<NodeLog>,
+    inputs: Option<Inputs>,
     nodes: Option<Vec<NodeId>>,
     threads: usize,
     control: Arc<Control>,
@@ -26,12 +28,12 @@ pub struct Logs {
 
 fn control(
     available_bytes: u64,
-    scratch: Option<PathBuf>,
+    spill: Option<&PathBuf>,
     columns: &[String],
 ) -> PyResult<Arc<Control>> {
     let control = Control::new(available_bytes).with_columns(columns);
-    Ok(Arc::new(match scratch {
-        Some(folder) => control.spilling(Spill::new(&folder)?),
+    Ok(Arc::new(match spill {
+        Some(folder) => control.spilling(Spill::new(folder)?),
         None => control,
     }))
 }
@@ -65,34 +67,79 @@ pub fn is_sound(py: Python<'_>, folder: PathBuf) -> bool {
     py.detach(|| parquet::is_sound(&folder))
 }
 
-/// Reads `paths` in parallel, keeping their records in a file in `scratch` if that is given.
-/// `progress` is called now and then with the bytes read so far.
+/// Stores the file at `path`, which reports call `name`, as Parquet in `folder`. With `spill`, its
+/// records wait on disk there. `tick` is called now and then, and ends the wait by raising.
 #[pyfunction]
-#[pyo3(signature = (paths, *, detail, events, nodes, threads, available_bytes, scratch, progress, columns=None))]
+#[pyo3(signature = (path, name, folder, *, columns, available_bytes, spill, tick))]
 #[expect(clippy::too_many_arguments, reason = "they are keywords in Python")]
-pub fn read(
+pub fn convert(
     py: Python<'_>,
-    paths: Vec<PathBuf>,
+    path: PathBuf,
+    name: String,
+    folder: PathBuf,
+    columns: Option<Vec<String>>,
+    available_bytes: u64,
+    spill: bool,
+    tick: Bound<'_, PyAny>,
+) -> PyResult<()> {
+    let control = control(available_bytes, spill.then_some(&folder), &columns.unwrap_or_default())?;
+    let shared = control.clone();
+    let write = move || {
+        let everything = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
+        let mut log = read_file(&path, &everything, &shared);
+        log.file.path = name;
+        shared.check()?;
+        parquet::write_log(&log, &folder).and(shared.check())
+    };
+    job::run(py, 1, write, || tick.call0().map(drop)).inspect_err(|_| control.cancel())
+}
+
+/// How to read a run, from the attributes of any object.
+#[derive(FromPyObject)]
+pub struct Plan {
     detail: bool,
     events: bool,
     nodes: Option<Vec<u32>>,
+    columns: Option<Vec<String>>,
+    shortest_call: Option<i64>,
     threads: usize,
     available_bytes: u64,
-    scratch: Option<PathBuf>,
+    kept_bytes: Option<u64>,
+    spill: bool,
+    scratch: PathBuf,
+    submit: Option<Py<PyAny>>,
+}
+
+/// Reads `paths` in parallel. `progress` is called now and then with the bytes read so far.
+#[pyfunction]
+pub fn read(
+    py: Python<'_>,
+    paths: Vec<PathBuf>,
+    plan: Plan,
     progress: Option<Bound<'_, PyAny>>,
-    columns: Option<Vec<String>>,
 ) -> PyResult<Logs> {
-    let groups = [(detail, Group::Detail), (events, Group::Events)];
+    let Plan { threads, kept_bytes, scratch, submit, .. } = plan;
+    let groups = [(plan.detail, Group::Detail), (plan.events, Group::Events)];
     let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
-    let nodes: Option<Vec<_>> = nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
+    let nodes: Option<Vec<_>> = plan.nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
     let wanted = Wanted { groups, nodes: nodes.clone() };
-    let control = control(available_bytes, scratch, &columns.unwrap_or_default())?;
+    let reading = Reading { wanted, shortest_call: plan.shortest_call.map(Nanos), kept_bytes };
+    let control = control(
+        plan.available_bytes,
+        plan.spill.then_some(&scratch),
+        &plan.columns.unwrap_or_default(),
+    )?;
     let shared = control.clone();
-    let read_all = move || Ok(read_files(&paths, &wanted, &shared));
+    let read_all = move || match submit {
+        Some(submit) => {
+            Inputs::read_on(Arc::new(Submit(submit)), &paths, &reading, &shared, scratch)
+        }
+        None => Ok(Inputs::read(&paths, &reading, &shared, scratch)),
+    };
     let tick =
         || progress.iter().try_for_each(|call| call.call1((control.bytes_read(),)).map(drop));
-    let logs = job::run(py, threads, read_all, tick).inspect_err(|_| control.cancel())?;
-    Ok(Logs { logs, nodes, threads, control })
+    let inputs = job::run(py, threads, read_all, tick).inspect_err(|_| control.cancel())?;
+    Ok(Logs { inputs: Some(inputs), nodes, threads, control })
 }
 
 /// [`run::Options`], from the attributes of any object.
@@ -104,7 +151,6 @@ struct Options {
     interval: Option<i64>,
     zone: Option<Py<TimeZone>>,
     align_clocks: bool,
-    shortest_call: Option<i64>,
     stored_trim: Vec<String>,
 }
 
@@ -112,33 +158,14 @@ struct Options {
 impl Logs {
     /// Each file's status, in the order of the paths.
     fn statuses(&self) -> Vec<&'static str> {
-        self.logs.iter().map(|log| log.file.status().name()).collect()
+        self.inputs.iter().flat_map(Inputs::files).map(|file| file.status().name()).collect()
     }
 
     /// Forgets the files that are not marked true.
     fn keep(&mut self, marks: Vec<bool>) {
-        let mut marks = marks.into_iter();
-        self.logs.retain(|_| marks.next().unwrap_or(true));
-    }
-
-    /// Writes the last log into `folder` as Parquet under the path `name`, and forgets it.
-    /// `tick` is called now and then, and ends the wait by raising.
-    fn store(
-        &mut self,
-        py: Python<'_>,
-        folder: PathBuf,
-        name: String,
-        tick: Bound<'_, PyAny>,
-    ) -> PyResult<()> {
-        let (mut log, control) = (self.logs.pop(), self.control.clone());
-        if let Some(log) = &mut log {
-            log.file.path = name;
+        if let Some(inputs) = &mut self.inputs {
+            inputs.keep(marks);
         }
-        let write = move || {
-            control.check()?;
-            log.iter().try_for_each(|log| parquet::write_log(log, &folder)).and(control.check())
-        };
-        job::run(py, 1, write, || tick.call0().map(drop))
     }
 
     /// Links and measures the logs, which it uses up.
@@ -151,12 +178,18 @@ impl Logs {
             interval: options.interval.map(Nanos),
             zone: options.zone.map(|zone| zone.get().0.clone()),
             align_clocks: options.align_clocks,
-            shortest_call: options.shortest_call.map(Nanos),
+
             stored_trim: options.stored_trim,
         };
-        let (logs, control) = (std::mem::take(&mut self.logs), self.control.clone());
-        let link =
-            move || Ok(profcore::Profile::new(run::link(logs, &options, &control)?).measured());
+        let inputs = self
+            .inputs
+            .take()
+            .ok_or_else(|| UsageError::new_err("these logs are linked already"))?;
+        let control = self.control.clone();
+        let link = move || {
+            let profile = profcore::Profile::new(run::link(inputs, &options, &control)?);
+            profile.run.check().map(|()| profile)
+        };
         let profile =
             job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.control.cancel())?;
         Ok(Profile::new(profile, self.threads))

@@ -35,9 +35,8 @@ impl Profile {
     ) -> PyResult<T> {
         let profile = self.profile.clone();
         let checked = move || {
-            let result = job(&profile)?;
-            profile.run.spill.iter().try_for_each(|spill| spill.check())?;
-            Ok(result)
+            let result = job(&profile);
+            profile.run.check().and(result)
         };
         job::run(py, self.threads, checked, || Ok(()))
     }
@@ -47,7 +46,7 @@ impl Profile {
         py: Python<'_>,
         build: impl FnOnce(&profcore::Profile) -> Result<RecordBatch, Error> + Send + 'static,
     ) -> PyResult<Table> {
-        self.run(py, build).map(Table)
+        self.run(py, build).map(Table::from)
     }
 }
 
@@ -74,7 +73,7 @@ fn choice<T: Copy, const N: usize>(by: &str, all: [(&str, T); N]) -> PyResult<T>
 #[pymethods]
 impl Profile {
     fn table(&self, py: Python<'_>, name: String) -> PyResult<Table> {
-        self.build(py, move |profile| catalog::table(profile, &name))
+        self.run(py, move |profile| catalog::table(profile, &name)).map(Table)
     }
 
     #[pyo3(signature = (by, bins, only=None))]
@@ -138,7 +137,7 @@ impl Profile {
     }
 
     fn messages(&self, py: Python<'_>, slow: i64) -> PyResult<[Table; 2]> {
-        Ok(self.run(py, move |profile| time::messages(profile, Nanos(slow)))?.map(Table))
+        Ok(self.run(py, move |profile| time::messages(profile, Nanos(slow)))?.map(Table::from))
     }
 
     /// The ids of the memories that text logs tell of, each with what it is called in every run.
@@ -150,7 +149,7 @@ impl Profile {
     }
 
     fn records_events(&self) -> bool {
-        self.profile.run.records_events()
+        self.profile.run.records_events
     }
 
     fn write_timeline(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {

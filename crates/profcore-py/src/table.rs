@@ -4,16 +4,22 @@ use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
 use arrow_array::{Array, RecordBatch, RecordBatchIterator};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, Schema, SchemaRef};
 use profcore::table::DOC;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyList};
 
-/// An Arrow table.
+/// An Arrow table, in one or more batches.
 #[pyclass(frozen, module = "profview._core")]
-pub struct Table(pub RecordBatch);
+pub struct Table(pub Vec<RecordBatch>);
+
+impl From<RecordBatch> for Table {
+    fn from(batch: RecordBatch) -> Self {
+        Self(vec![batch])
+    }
+}
 
 fn value<'py>(py: Python<'py>, array: &dyn Array, row: usize) -> PyResult<Bound<'py, PyAny>> {
     match array.data_type() {
@@ -41,17 +47,24 @@ fn number(array: &dyn Array, row: usize) -> f64 {
 }
 
 impl Table {
-    fn array(&self, name: &str) -> PyResult<&dyn Array> {
-        let array =
-            self.0.column_by_name(name).ok_or_else(|| PyKeyError::new_err(name.to_owned()))?;
-        Ok(array.as_ref())
+    fn schema(&self) -> SchemaRef {
+        self.0.first().map_or_else(|| Schema::empty().into(), RecordBatch::schema)
+    }
+
+    fn position(&self, name: &str) -> PyResult<usize> {
+        self.schema().index_of(name).map_err(|_| PyKeyError::new_err(name.to_owned()))
+    }
+
+    /// Each row, as its batch and its number there.
+    fn places(&self) -> impl Iterator<Item = (&RecordBatch, usize)> {
+        self.0.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)))
     }
 }
 
 #[pymethods]
 impl Table {
     fn __len__(&self) -> usize {
-        self.0.num_rows()
+        self.0.iter().map(RecordBatch::num_rows).sum()
     }
 
     #[pyo3(signature = (requested_schema=None))]
@@ -62,7 +75,7 @@ impl Table {
     ) -> PyResult<Bound<'py, PyCapsule>> {
         // The protocol lets a producer ignore the request.
         drop(requested_schema);
-        let batches = RecordBatchIterator::new([Ok(self.0.clone())], self.0.schema());
+        let batches = RecordBatchIterator::new(self.0.clone().into_iter().map(Ok), self.schema());
         PyCapsule::new_with_value(
             py,
             FFI_ArrowArrayStream::new(Box::new(batches)),
@@ -72,8 +85,9 @@ impl Table {
 
     /// Each column's name and meaning.
     fn docs(&self) -> Vec<(String, String)> {
-        let fields = self.0.schema_ref().fields().iter();
-        fields
+        self.schema()
+            .fields()
+            .iter()
             .map(|field| {
                 (field.name().clone(), field.metadata().get(DOC).cloned().unwrap_or_default())
             })
@@ -82,11 +96,9 @@ impl Table {
 
     /// One column as a list.
     fn column<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyList>> {
-        let array = self.array(name)?;
-        PyList::new(
-            py,
-            (0..array.len()).map(|row| value(py, array, row)).collect::<PyResult<Vec<_>>>()?,
-        )
+        let at = self.position(name)?;
+        let values = self.places().map(|(batch, row)| value(py, batch.column(at), row));
+        PyList::new(py, values.collect::<PyResult<Vec<_>>>()?)
     }
 
     /// The rows as dicts: all of them, or the `limit` that are `largest` in some numeric column.
@@ -97,16 +109,18 @@ impl Table {
         largest: Option<&str>,
         limit: Option<usize>,
     ) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let mut rows: Vec<_> = (0..self.0.num_rows()).collect();
-        if let Some(array) = largest.map(|name| self.array(name)).transpose()? {
-            rows.sort_by(|&a, &b| number(array, b).total_cmp(&number(array, a)));
+        let mut rows: Vec<_> = self.places().collect();
+        if let Some(at) = largest.map(|name| self.position(name)).transpose()? {
+            let size = |&(batch, row): &(&RecordBatch, usize)| number(batch.column(at), row);
+            rows.sort_by(|a, b| size(b).total_cmp(&size(a)));
         }
-        let fields = self.0.schema_ref().fields().iter();
+        let schema = self.schema();
+        let fields = schema.fields().iter();
         let names =
             fields.map(|field| field.name().into_bound_py_any(py)).collect::<PyResult<Vec<_>>>()?;
-        let dict = |row| {
+        let dict = |(batch, row): (&RecordBatch, usize)| {
             let dict = PyDict::new(py);
-            for (name, array) in names.iter().zip(self.0.columns()) {
+            for (name, array) in names.iter().zip(batch.columns()) {
                 dict.set_item(name, value(py, array.as_ref(), row)?)?;
             }
             Ok(dict)

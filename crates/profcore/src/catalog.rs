@@ -1,7 +1,10 @@
 //! Every finding and table, from the lists that each topic keeps of its own.
 
+use arrow_array::RecordBatch;
+
 use crate::finding::{Confidence, Finding, FindingKind};
 use crate::model::Error;
+use crate::run::{self, Check, InTurn, JobKind, Run};
 use crate::table::columns::{FAILURE, HOLE, OUTSIDE, RATE, SAMPLE_RATE, UNTIL_FULL};
 use crate::table::{Built, Table, TableKind};
 use crate::{Profile, memory, overview, time};
@@ -17,16 +20,36 @@ pub fn tables() -> impl Iterator<Item = &'static TableKind> {
     [overview::TABLES, &[FINDINGS], memory::TABLES, time::TABLES].into_iter().flatten()
 }
 
-/// Builds the table called `name`.
-pub fn table(profile: &Profile, name: &str) -> Built {
+/// Builds the table called `name`, in one or more batches.
+pub fn table(profile: &Profile, name: &str) -> Result<Vec<RecordBatch>, Error> {
     let kind = tables().find(|table| table.name == name).ok_or_else(|| {
         let names: Vec<_> = tables().map(|table| table.name).collect();
         Error::BadSelection(format!("there is no table {name:?}; choose from {}", names.join(", ")))
     });
-    kind?.build(profile)
+    kind?.build(profile, || profile.channel_keys())
+}
+
+/// The nodes' first answers, which deliver their mail to each other.
+type Survey = (Check, (time::Survey, memory::Survey));
+/// Their second, with all that the summary and its findings need.
+type Summary = InTurn<(time::Costs, memory::Summary), time::Summary>;
+
+/// Every job that a cluster gets for linking and for the tables.
+pub(crate) fn jobs() -> impl Iterator<Item = JobKind> {
+    let own = const { &[JobKind::of::<Survey>(), JobKind::of::<Summary>()] };
+    [own, run::JOBS, time::JOBS, memory::JOBS].into_iter().flatten().copied()
 }
 
 impl Profile {
+    /// Measures `run`, in two visits to each node. Any other figure is measured when it is first
+    /// asked for.
+    pub fn new(run: Run) -> Self {
+        let profile = Self::unmeasured(run);
+        profile.fold::<Survey>();
+        profile.fold::<Summary>();
+        profile
+    }
+
     /// The run's findings: the gravest first, and those with a cost last, the costliest first.
     pub fn findings(&self) -> Vec<(&'static FindingKind, Finding)> {
         let found = |(_, kind): (_, &'static FindingKind)| {
@@ -35,22 +58,6 @@ impl Profile {
         let mut all: Vec<_> = finding_kinds().flat_map(found).collect();
         all.sort_by_key(|(_, found)| found.cost.map(std::cmp::Reverse));
         all
-    }
-
-    /// Measures side by side what every report shows. That only saves time: each figure is
-    /// otherwise measured when it is first asked for.
-    pub fn measured(self) -> Self {
-        self.run.programs();
-        rayon::join(
-            || rayon::join(|| self.run.checks(), || (self.busy(), self.costs())),
-            || {
-                rayon::join(
-                    || self.traffic(),
-                    || (self.occupancy(), self.lifespans(), self.arrays()),
-                )
-            },
-        );
-        self
     }
 }
 

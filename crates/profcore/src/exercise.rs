@@ -6,6 +6,7 @@ use arrow_array::types::{Float64Type, Int64Type};
 
 use crate::memory::{self, By};
 use crate::model::Error;
+use crate::run::{Inputs, Reading};
 use crate::store::{Control, Group, Wanted};
 use crate::time::{self, Split};
 use crate::{Grouping, Profile, catalog, export, legion, overview, read, run, timeline};
@@ -19,9 +20,10 @@ pub fn exercise(files: &[&[u8]], options: &run::Options) -> Result<Profile, Erro
     let control = Control::new(1 << 30);
     let wanted = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
     let logs = files.iter().map(|&bytes| read::read("input", bytes, &wanted, &control));
-    let profile = Profile::new(run::link(logs.collect(), options, &control)?);
+    let profile =
+        Profile::new(run::link(Inputs::of(logs, &Reading::default()), options, &control)?);
     for table in catalog::tables() {
-        check(&table.build(&profile)?);
+        catalog::table(&profile, table.name)?.iter().for_each(check);
     }
     for (by, bins) in [(Grouping::Each, None), (Grouping::Node, Some(7)), (Grouping::Kind, Some(7))]
     {

@@ -1,5 +1,7 @@
 //! What a finding is: an answer in sentences, with the figures behind it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Profile;
 use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span};
 
@@ -29,7 +31,7 @@ pub struct FindingKind {
 }
 
 /// How sure a verdict is. A high one is a promise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each is its name")]
 pub enum Confidence {
     Low,

@@ -5,12 +5,12 @@
 //! 1. [`model`] is the vocabulary, and [`store`] keeps one file's records.
 //! 2. [`legion`] and [`text`] decode a file into a [`NodeLog`](store::NodeLog); [`read`] chooses
 //!    between them.
-//! 3. [`node`] makes the joins inside one log, and [`run`] those across logs, which gives a
-//!    [`Run`](run::Run).
+//! 3. [`node`] makes the joins inside one log. [`run`] exchanges what crosses nodes, and gives a
+//!    [`Run`](run::Run), which puts questions to each node.
 //! 4. A [`Profile`] is a run with the figures that have been asked of it. [`time`], [`memory`] and
 //!    [`overview`] have a module for each question, with its figures, its
 //!    [`finding`] and its [`table`]. The [`catalog`] lists them.
-//! 5. [`timeline`] and [`export`] write files.
+//! 5. [`timeline`] and [`export`] write files, and [`cluster`] is where a worker comes in.
 //!
 //! Bad input is data: it becomes a [`Diagnostic`](model::Diagnostic), and never a panic.
 //!
@@ -25,12 +25,14 @@
 //!     let path = format!("{folder}/legate_{node}.prof");
 //!     read::read_file(path.as_ref(), &Wanted::default(), &control)
 //! });
-//! let profile = Profile::new(run::link(logs.collect(), &run::Options::default(), &control)?);
+//! let inputs = run::Inputs::of(logs, &run::Reading::default());
+//! let profile = Profile::new(run::link(inputs, &run::Options::default(), &control)?);
 //! assert_eq!(profile.occupancy().iter().map(|held| held.peak).max(), Some(Bytes::mib(24)));
 //! # Ok::<(), profcore::model::Error>(())
 //! ```
 
 pub mod catalog;
+pub mod cluster;
 mod exercise;
 pub mod export;
 pub mod finding;
@@ -50,4 +52,5 @@ pub mod timeline;
 
 #[doc(hidden)]
 pub use exercise::exercise;
+pub(crate) use profile::Fold;
 pub use profile::{Grouping, Profile};

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use crate::model::Memo;
-use crate::run::Run;
+use crate::run::{Check, Checks, Circular, InTurn, Outbox, Question, Run};
 
 /// How far to add up processors or memories.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,73 @@ pub enum Grouping {
     Kind,
 }
 
+/// A figure that is measured on each node, and then merged. Both steps are the same on this
+/// machine and on a cluster.
+pub trait Fold: Question {
+    /// The figure.
+    type Merged: Send + Sync + 'static;
+
+    /// The question, with whatever other figures a node needs for it.
+    fn new(profile: &Profile) -> Self;
+
+    /// Merges the nodes' answers, which are in their order.
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) -> Self::Merged;
+}
+
+struct Folded<F: Fold>(F::Merged);
+
+/// Two figures from one visit to each node. The second is merged after the first.
+impl<A: Fold, B: Fold> Fold for (A, B) {
+    type Merged = ();
+
+    fn new(profile: &Profile) -> Self {
+        (A::new(profile), B::new(profile))
+    }
+
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) {
+        let (first, second) = answers.into_iter().unzip();
+        profile.figure(|profile| Folded::<A>(self.0.merge(profile, first)));
+        profile.figure(|profile| Folded::<B>(self.1.merge(profile, second)));
+    }
+}
+
+impl<A: Fold, B: Fold> Fold for InTurn<A, B> {
+    type Merged = ();
+
+    fn new(profile: &Profile) -> Self {
+        Self(Fold::new(profile))
+    }
+
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) {
+        self.0.merge(profile, answers);
+    }
+}
+
+/// Merging mail delivers it.
+impl<M: Circular> Fold for Outbox<M> {
+    type Merged = ();
+
+    fn new(_: &Profile) -> Self {
+        Self::default()
+    }
+
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) {
+        profile.run.nodes.deliver::<M>(answers);
+    }
+}
+
+impl Fold for Check {
+    type Merged = Checks;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) -> Checks {
+        Checks::new(&profile.run, answers)
+    }
+}
+
 /// A run with its figures. Each question adds the methods that give its own.
 #[derive(Debug)]
 pub struct Profile {
@@ -25,8 +92,8 @@ pub struct Profile {
 }
 
 impl Profile {
-    /// A profile of which nothing is measured yet.
-    pub fn new(run: Run) -> Self {
+    /// A profile whose nodes have not yet sent each other their mail.
+    pub(crate) fn unmeasured(run: Run) -> Self {
         Self { run, figures: Memo::default() }
     }
 
@@ -34,5 +101,25 @@ impl Profile {
     #[inline]
     pub(crate) fn figure<T: Any + Send + Sync>(&self, measure: impl FnOnce(&Self) -> T) -> &T {
         self.figures.get(|| measure(self))
+    }
+
+    /// The figure of `F`, for which the nodes are asked the first time.
+    #[inline]
+    pub(crate) fn fold<F: Fold>(&self) -> &F::Merged {
+        let measure = |profile: &Self| {
+            let question = F::new(profile);
+            Folded::<F>(question.merge(profile, profile.run.nodes.ask(&question)))
+        };
+        &self.figure(measure).0
+    }
+
+    /// The checks of its records.
+    pub fn checks(&self) -> &Checks {
+        self.fold::<Check>()
+    }
+
+    /// False on evidence that records are missing.
+    pub fn is_complete(&self) -> bool {
+        self.checks().complete
     }
 }

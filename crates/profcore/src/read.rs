@@ -12,12 +12,8 @@ use crate::legion::{ahead, decode, recent, sniff, source};
 use crate::store::{Control, NodeLog, Problem, Status, Wanted, parquet};
 use crate::text;
 
-/// Reads files in parallel, and returns them in the order given.
-pub fn read_files(paths: &[PathBuf], wanted: &Wanted, control: &Control) -> Vec<NodeLog> {
-    each_file(paths, |path, spare_core| read_path(path, wanted, control, spare_core))
-}
-
-/// Calls `job` for each file in parallel, with whether other cores are free to help with it.
+/// Calls `job` for each file in parallel, with whether other cores are free to help with it, and
+/// returns the results in the order given.
 ///
 /// The largest go first, so that no core is left alone with one of them at the end.
 pub(crate) fn each_file<T: Send>(

@@ -9,7 +9,7 @@ import typer
 from profview.commands import quick
 from profview.commands.source import Source
 from profview.errors import NothingReadableError, UsageError
-from profview.read.logs import Depth
+from profview.read.plan import Depth
 from profview.record.layout import PAGE
 from profview.tables import Tables
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from profview import units
 from profview._core import SLOW_MESSAGE_NS
 from profview.commands.printing import progress_bar, say
-from profview.read.logs import Depth, open_run
+from profview.read.logs import open_run
+from profview.read.plan import Depth
 from profview.read.request import Choices
 from profview.tables import Row, Tables
 

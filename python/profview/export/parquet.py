@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from profview import resources
 from profview._core import TimeZone
@@ -18,6 +19,9 @@ from profview.read.request import Choices, Request
 from profview.store import layout
 from profview.store.convert import as_stored, convert, stored_name
 from profview.tables import Tables
+
+if TYPE_CHECKING:
+    from profview.store.workers import Workers
 
 
 def write(
@@ -37,7 +41,7 @@ def write(
         return _through_cluster(names, request, trim, target, progress, force=force)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _convert_here(names, draft / layout.LOGS, request, progress)
-        return _link(names, draft, request, trim)
+        return _link(names, draft, request, trim, as_stored(names, draft), None)
 
 
 def _through_cluster(
@@ -51,6 +55,7 @@ def _through_cluster(
 ) -> Tables:
     """Convert into a folder that outlives a failure, and only then replace `target`."""
     from profview.store.cluster import convert_on_cluster
+    from profview.store.workers import Workers
 
     known = layout.contents(str(target))
     # The same export again loses nothing.
@@ -65,10 +70,12 @@ def _through_cluster(
         with folders.writing(shared, layout.CONTENT, layout.FORMAT, force=False) as draft:
             layout.describe(draft, {}, {})
             _share(names, target, draft)
-    convert_on_cluster(list(names.values()), request.client, shared, request.columns, progress)
+    workers = Workers(request.client)
+    logs = convert_on_cluster(list(names.values()), workers, shared, request.columns, progress)
+    workers.work_in(shared if request.shared_folder else shared.parent)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _share(names, shared, draft)
-        tables = _link(names, draft, request, stored_trim)
+        tables = _link(names, draft, request, stored_trim, logs, workers)
     if not request.shared_folder:
         folders.remove(shared)
     return tables
@@ -111,10 +118,14 @@ def _convert_here(
 
 
 def _link(
-    names: dict[str, Input], folder: Path, request: Request, stored_trim: list[str]
+    names: dict[str, Input],
+    folder: Path,
+    request: Request,
+    stored_trim: list[str],
+    logs: list[Input],
+    workers: "Workers | None",
 ) -> Tables:
-    logs = as_stored(names, folder)
-    tables = read(logs, request, stored_trim, "items", None)
+    tables = read(logs, request, stored_trim, "items", None, workers)
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
     options = {"timezone": TimeZone(None).offset_name(zero)} | request.lasting()

@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
-from profview import _core, resources
-from profview.errors import NothingReadableError, OutputError, UsageError
+from profview import _core
+from profview.errors import NothingReadableError, OutputError, TooLargeError, UsageError
 from profview.inputs import Input, Progress
 from profview.read.paths import Paths, expand
+from profview.read.plan import Depth, Plan, plans
 from profview.read.request import Choices, Request
 from profview.record.fate import fate
 from profview.record.layout import SOURCE, is_recording
@@ -17,11 +19,8 @@ from profview.source_text import SourceText
 from profview.store import layout
 from profview.tables import Tables
 
-# Which records to keep: what every figure needs; also what describes single items; also the
-# event graph, if there is room for it or in any case.
-Depth = Literal["figures", "items", "events if they fit", "events"]
-# A run in memory takes about this many times the bytes of its Parquet files.
-_GROWTH = 8
+if TYPE_CHECKING:
+    from profview.store.workers import Workers
 
 
 def open_run(
@@ -30,12 +29,30 @@ def open_run(
     """Read the run that `paths` name, here or through a cluster."""
     inputs = expand(paths)
     request = settle(choices, inputs)
-    if request.client is not None and not all(found.home for found in inputs):
-        from profview.store.cluster import convert_on_cluster
+    workers = None
+    if request.client is not None:
+        inputs, workers = _on_cluster(inputs, request, progress)
+    trim = request.trim_beyond(choices)
+    return read(inputs, request, trim, depth, None if workers else progress, workers)
 
-        folder = request.shared_folder and Path(request.shared_folder)
-        inputs = convert_on_cluster(inputs, request.client, folder, request.columns, progress)
-    return read(inputs, request, request.trim_beyond(choices), depth, progress)
+
+def _on_cluster(
+    inputs: list[Input], request: Request, progress: Progress | None
+) -> "tuple[list[Input], Workers | None]":
+    """`inputs` as the workers read them, and those. They need a folder to write in."""
+    from profview.store.cluster import DEFAULT_FOLDER, convert_on_cluster
+    from profview.store.workers import Workers
+
+    homes = [found.home for found in inputs if found.home]
+    is_stored = bool(homes) and len(homes) == len(inputs)
+    folder = Path(request.shared_folder or (homes[0] if is_stored else DEFAULT_FOLDER))
+    if is_stored and not os.access(folder, os.W_OK):
+        return inputs, None
+    workers = Workers(request.client)
+    if not is_stored:
+        inputs = convert_on_cluster(inputs, workers, folder, request.columns, progress)
+    workers.work_in(folder)
+    return inputs, workers
 
 
 def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
@@ -57,30 +74,36 @@ def read(
     stored_trim: list[str],
     depth: Depth,
     progress: Progress | None,
+    workers: "Workers | None" = None,
 ) -> Tables:
     """Read `inputs` as `request` says. `stored_trim` are its flags that a Parquet folder gave."""
+    *faster, leanest = plans(inputs, request, depth, workers)
+    for how in faster:
+        with suppress(TooLargeError):
+            return _read_by(how, inputs, request, stored_trim, depth, progress)
+    return _read_by(leanest, inputs, request, stored_trim, depth, progress)
+
+
+def _read_by(
+    how: Plan,
+    inputs: Sequence[Input],
+    request: Request,
+    stored_trim: list[str],
+    depth: Depth,
+    progress: Progress | None,
+) -> Tables:
     folders = dict.fromkeys(os.path.dirname(found.path) for found in inputs if not found.home)
     recordings = [Path(os.path.realpath(folder)) for folder in folders if is_recording(folder)]
     # Asked first, since a job that ends during the reading would otherwise seem to have died.
     job = fate(recordings[0]) if recordings else None
-    stamps, available = [found.stamp() for found in inputs], resources.available_bytes()
-    size = sum(stamp[0] for stamp in stamps)
-    home = next((found.home for found in inputs if found.home and _GROWTH * size > available), None)
-    events = depth == "events" or (depth == "events if they fit" and not home)
+    stamps = [found.stamp() for found in inputs]
+    size, workers = sum(stamp[0] for stamp in stamps), how.submit
+    # A worker has its own directory.
+    paths = [os.path.abspath(found.path) if workers else found.path for found in inputs]
     try:
-        logs = _core.read(
-            [found.path for found in inputs],
-            detail=depth != "figures",
-            events=events,
-            nodes=request.nodes,
-            columns=request.columns,
-            threads=resources.threads(request.threads),
-            available_bytes=available,
-            scratch=home and _scratch(home),
-            progress=progress and (lambda done: progress(done, size)),
-        )
+        logs = _core.read(paths, how, progress and (lambda done: progress(done, size)))
     except OSError as error:
-        raise OutputError(f"cannot make a scratch file for {home}: {error}") from None
+        raise OutputError(f"cannot make a scratch file in {how.scratch}: {error}") from None
     marks = [found.belongs(status) for found, status in zip(inputs, logs.statuses(), strict=True)]
     if not any(marks):
         names = ", ".join(sorted({os.path.dirname(found.path) for found in inputs}))
@@ -88,20 +111,15 @@ def read(
         raise NothingReadableError(f"no file in {names} is a log{early}")
     logs.keep(marks)
     profile = logs.link(request.link_options(stored_trim))
+    if workers:
+        workers.are_needed = False
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
     beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
     real = [Path(os.path.realpath(folder)) for folder in beside]
     text = SourceText(request.source_root, real, [folder / SOURCE for folder in recordings])
-    again = partial(_read_again, kept, request, stored_trim, os.getcwd())
-    lacks_events = not events and depth != "events if they fit"
+    again = partial(_read_again, kept, request, stored_trim, os.getcwd(), workers)
+    lacks_events = not how.events and depth != "events if they fit"
     return Tables(profile, text, again, lacks_events=lacks_events, fate=job)
-
-
-def _scratch(home: str) -> str:
-    """Where to keep records that do not fit: beside their source, since /tmp is often memory."""
-    import tempfile
-
-    return home if os.access(home, os.W_OK) else tempfile.gettempdir()
 
 
 def _read_again(
@@ -109,6 +127,7 @@ def _read_again(
     request: Request,
     stored_trim: list[str],
     directory: str,
+    workers: "Workers | None",
     window: tuple[int, int] | None,
 ) -> Tables:
     if directory != os.getcwd():
@@ -127,4 +146,4 @@ def _read_again(
             raise UsageError(f"{found.path} is a pipe or has changed, so {loss}")
     if window:
         request = request._replace(start_ns=window[0], stop_ns=window[1])
-    return read(list(stamps), request, stored_trim, "events", None)
+    return read(list(stamps), request, stored_trim, "events", None, workers)

@@ -47,7 +47,6 @@ class LinkOptions(NamedTuple):
     interval: int | None
     zone: TimeZone | None
     align_clocks: bool
-    shortest_call: int | None
     stored_trim: list[str]
 
 
@@ -113,11 +112,9 @@ class Request(NamedTuple):
         _time_choice("--call-threshold", "10us", "Drop shorter mapper and runtime calls."),
     ]
     threads: Annotated[int | None, Choice("--threads", "N", "Threads; by default one a core.", int)]
-    client: Annotated[
-        Any, Choice("--scheduler", "ADDRESS", "Convert the logs on this Dask cluster.")
-    ]
+    client: Annotated[Any, Choice("--scheduler", "ADDRESS", "Work on this Dask cluster.")]
     shared_folder: Annotated[
-        Any, Choice("--shared-folder", "DIR", "Where its workers put them.", Path)
+        Any, Choice("--shared-folder", "DIR", "Where its workers keep their files.", Path)
     ]
     capacity: Annotated[
         int | None,
@@ -214,7 +211,6 @@ class Request(NamedTuple):
             None if self.interval is None else round(self.interval * 1e9),
             None if self.timezone is None else TimeZone(self.timezone),
             bool(self.align_clocks),
-            self.call_threshold_ns,
             stored_trim,
         )
 

@@ -1,1 +1,1 @@
-"""Parquet folders: their layout, and converting logs into them, here or on Dask."""
+"""Parquet folders: their layout, and converting logs into them. Dask, which does that and more."""

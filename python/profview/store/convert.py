@@ -60,17 +60,14 @@ def convert(
     is_large = not os.path.isfile(path) or _GROWTH * os.path.getsize(path) > available / 4 / sharers
     with files.explained(target), files.beside(target) as (real, draft):
         draft.mkdir()
-        logs = _core.read(
-            [path],
-            detail=True,
-            events=True,
-            nodes=None,
+        _core.convert(
+            path,
+            os.fsencode(name).decode(errors="replace"),
+            draft,
             columns=columns,
-            threads=1,
             available_bytes=available,
-            scratch=str(draft) if is_large else None,
-            progress=tick,
+            spill=is_large,
+            tick=tick,
         )
-        logs.store(draft, os.fsencode(name).decode(errors="replace"), tick)
         if not real.is_dir():
             draft.rename(real)

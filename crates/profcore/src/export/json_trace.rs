@@ -3,13 +3,12 @@
 
 use std::io::{self, Write};
 
-use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::Profile;
 use crate::model::{Bytes, Nanos};
-use crate::run::Item;
+use crate::run::{Item, Whole};
 use crate::timeline::groups::{self, Family, Group, State};
 use crate::timeline::sections::sections;
 
@@ -47,7 +46,7 @@ struct Facts<'a> {
 }
 
 struct Trace<'a, W> {
-    profile: &'a Profile,
+    run: &'a Whole<'a>,
     out: W,
     /// A trace has no times below 0, where samples may lie.
     zero: Nanos,
@@ -91,7 +90,7 @@ impl<W: Write> Trace<'_, W> {
     }
 
     fn slices(&mut self, group: &Group) -> io::Result<()> {
-        let (run, pid, first) = (&self.profile.run, self.pid, self.tid);
+        let (run, pid, first) = (self.run, self.pid, self.tid);
         for row in &group.rows {
             for lane in 0..row.lanes.iter().map(|lanes| lanes.0).sum() {
                 let name = if lane == 0 {
@@ -120,7 +119,7 @@ impl<W: Write> Trace<'_, W> {
                 dur: micros(span.len()),
                 args: Facts {
                     id: bar.id.0,
-                    source: run.op_source(item.op()),
+                    source: run.of(bar.id).op_source(item.op()),
                     bytes: if let Item::Transfer(transfer) = item {
                         Some(transfer.size)
                     } else {
@@ -135,8 +134,9 @@ impl<W: Write> Trace<'_, W> {
 
 /// Writes the run's window as a trace.
 pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
+    let run = &Whole::new(&profile.run);
     let mut trace = Trace {
-        profile,
+        run,
         out: io::BufWriter::new(out),
         zero: profile.run.window.span.start.min(Nanos::ZERO),
         pid: 1,
@@ -145,11 +145,10 @@ pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
     };
     let opening = r#"{"otherData":{"generator":"profview"},"displayTimeUnit":"ns","traceEvents":["#;
     trace.out.write_all(opening.as_bytes())?;
-    let no_path = FxHashSet::default();
-    for section in sections(profile) {
+    for section in sections(profile, &[]) {
         trace.pid = section.id.map_or(1, |node| node.0 + FIRST_NODE_PID);
         trace.describe("process", &section.name(), trace.pid)?;
-        for group in groups::of_section(profile, &section, &no_path) {
+        for group in groups::of_section(&section.among(profile, run.desks())) {
             if group.family == Family::Memory {
                 trace.counters(&group)?
             } else {

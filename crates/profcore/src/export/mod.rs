@@ -5,5 +5,6 @@ mod parquet;
 mod perfetto;
 
 pub use json_trace::write_trace;
+pub(crate) use parquet::Encode;
 pub use parquet::write_tables;
 pub use perfetto::write_protobuf_trace;

@@ -1,37 +1,34 @@
 //! Every instance, with what it holds and when it was used.
 
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
 use crate::Profile;
 use crate::model::{EventId, NodeId};
-use crate::run::{Instance, Run};
+use crate::node::ChannelKey;
+use crate::run::{Desk, Instance, Layouts, NodeRun, Question};
 use crate::store::records::InstField;
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
 use crate::table::{Bits, Built, Table, TableKind};
 
-fn contents<'a, R: 'a>(
-    table: Table<'a, R>,
-    run: &'a Run,
-    uid: fn(&R) -> Option<EventId>,
-) -> Table<'a, R> {
-    let layouts = run.layouts();
-    table
-        .column("region", "Its regions; null for futures, pools and scratch buffers", move |row| {
-            layouts.region_names(uid(row))
-        })
-        .column("fields", "Its fields", move |row| layouts.field_names(uid(row)))
-        .column("layout", "The order of its dimensions, fastest first", move |row| {
-            layouts.get(uid(row))?.order()
-        })
-}
+/// What one of the columns on an instance's contents says.
+type Content = fn(&Layouts, Option<EventId>) -> Option<String>;
 
-pub const INSTANCES: TableKind = TableKind::whole(
+const CONTENTS: [(&str, &str, Content); 3] = [
+    ("region", "Its regions; null for futures, pools and scratch buffers", Layouts::region_names),
+    ("fields", "Its fields", Layouts::field_names),
+    ("layout", "The order of its dimensions, fastest first", |all, uid| all.get(uid)?.order()),
+];
+
+pub const INSTANCES: TableKind = TableKind::by_node(
     "instances",
     "An instance that was destroyed, and so has a size; or an allocation of RMM's.",
     instances,
 );
 
-fn instances(profile: &Profile) -> Built {
-    let (run, lifespans) = (&profile.run, profile.lifespans());
-    let uses = |instance: &Instance| lifespans.of(run, instance);
+fn instances(run: &NodeRun, _: &[ChannelKey]) -> Built {
+    let (layouts, uses) = (run.layouts(), |instance: &Instance| run.lifespan(instance));
 
     Table::<&Instance>::new()
         .column("id", ITEM_ID, |instance| instance.id)
@@ -50,7 +47,11 @@ fn instances(profile: &Profile) -> Built {
             run.op_name(instance.op())
         })
         .operation(run, |instance| instance.op())
-        .with(|table| contents(table, run, |instance| instance.uid()))
+        .with(|table| {
+            CONTENTS.into_iter().fold(table, |table, (name, doc, content)| {
+                table.column(name, doc, move |instance| content(layouts, instance.uid()))
+            })
+        })
         .column("create_ns", "When it was asked for", |instance| instance.times.create)
         .column("ready_ns", "When it got its bytes", |instance| instance.times.start())
         .column("destroy_ns", "When it gave them back; null if the log ends first", |instance| {
@@ -76,12 +77,12 @@ fn instances(profile: &Profile) -> Built {
             |instance| run.op_label(uses(instance)?.last.1),
         )
         .column("idle_ns", "How long it was held after that, inside the window", |instance| {
-            Some(profile.idle(instance)?.len())
+            Some(run.idle(instance)?.len())
         })
         .column(
             "padding_bytes",
             "Its bytes that hold no point of its region (from format 1011)",
-            |instance| profile.padding(instance),
+            |instance| run.padding(instance),
         )
         .column("stream", "RMM's CUDA stream", |instance| Some(Bits(instance.rmm()?.stream)))
         .column("thread", "The thread that asked RMM for it", |instance| {
@@ -94,15 +95,15 @@ fn instances(profile: &Profile) -> Built {
         .column(
             "last_write_source",
             "The line that wrote its data last, or else the task",
-            |instance| run.op_label(profile.last_writer(instance)),
+            |instance| run.op_label(run.last_writer(instance)),
         )
         .build(run.instances())
 }
 
 pub const INSTANCE_FIELDS: TableKind =
-    TableKind::whole("instance_fields", "A field of an instance.", instance_fields);
+    TableKind::by_node("instance_fields", "A field of an instance.", instance_fields);
 
-fn instance_fields(Profile { run, .. }: &Profile) -> Built {
+fn instance_fields(run: &NodeRun, _: &[ChannelKey]) -> Built {
     let layouts = run.layouts();
     let rows = run.instances().flat_map(|instance| {
         let fields = layouts.get(instance.uid()).into_iter().flat_map(|layout| &layout.fields);
@@ -130,10 +131,32 @@ pub const UNFINISHED_INSTANCES: TableKind = TableKind::whole(
     unfinished,
 );
 
-fn unfinished(Profile { run, .. }: &Profile) -> Built {
-    Table::<&(NodeId, EventId)>::new()
-        .column("uid", "What Legion's other records call it", |row| row.1)
-        .column("node", "The node whose log mentions it", |row| row.0)
-        .with(|table| contents(table, run, |row| Some(row.1)))
-        .build(&run.instances.unfinished)
+/// Asks a node for the [`CONTENTS`] of some instances.
+#[derive(Serialize, Deserialize)]
+pub struct ContentsOf(Vec<EventId>);
+
+impl Question for ContentsOf {
+    type Answer = Vec<[Option<String>; CONTENTS.len()]>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let of = |&uid| CONTENTS.map(|(.., content)| content(desk.run().layouts(), Some(uid)));
+        self.0.iter().map(of).collect()
+    }
+}
+
+fn unfinished(profile: &Profile) -> Built {
+    let (run, all) = (&profile.run, &profile.checks().unfinished);
+    let (mut nodes, mut contents) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    all.iter().for_each(|&(node, uid)| nodes.entry(run.host(node)).or_default().push(uid));
+    run.lend_layouts();
+    let questions = nodes.into_iter().map(|(at, uids)| (at, ContentsOf(uids)));
+    run.nodes.ask_each(questions, |_, own| contents.extend(own));
+    let table = Table::<(&(NodeId, EventId), [Option<String>; CONTENTS.len()])>::new()
+        .column("uid", "What Legion's other records call it", |row| row.0.1)
+        .column("node", "The node whose log mentions it", |row| row.0.0);
+    (CONTENTS.into_iter().enumerate())
+        .fold(table, |table, (at, (name, doc, _))| {
+            table.column(name, doc, move |row| row.1[at].clone())
+        })
+        .build(all.iter().zip(contents))
 }

@@ -16,10 +16,26 @@ pub use occupancy::Occupancy;
 pub(crate) use occupancy::over_capacity;
 pub use overview::memory_utilization;
 pub(crate) use overview::{Members, memory_groups};
-pub use uses::{Lifespan, Lifespans};
+pub use uses::Lifespan;
 
 use crate::finding::FindingKind;
+use crate::run::{InTurn, JobKind, Outbox};
 use crate::table::TableKind;
+
+/// What the nodes tell each other, and what later questions need of all of them.
+pub(crate) type Survey = (Outbox<uses::RemoteUses>, occupancy::LiveBytes);
+
+/// What every report shows: what has a node work out its arrays, and then the verdicts.
+pub(crate) type Summary = InTurn<arrays::Caches, leak::Verdicts>;
+
+/// The other questions that a cluster is asked.
+pub(crate) const JOBS: &[JobKind] = &[
+    JobKind::of::<holders::HoldersAt>(),
+    JobKind::of::<holders::HoldersOf>(),
+    JobKind::of::<needs::NeedsIn>(),
+    JobKind::of::<arrays::ArrayRows>(),
+    JobKind::of::<instances::ContentsOf>(),
+];
 
 /// The gravest first.
 pub(crate) const FINDINGS: &[FindingKind] =

@@ -1,15 +1,17 @@
 //! Bytes that are needed against bytes that are only held.
 
-use rayon::prelude::*;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
 
 use super::Occupancy;
 use crate::Profile;
 use crate::model::{Bytes, List, MemoryIndex, Nanos, Span, Steps};
-use crate::run::Instance;
+use crate::run::{Desk, Instance, NodeRun, Question};
 use crate::table::{Built, Table, TableKind};
 
 /// How much of one memory's contents was of use.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Needs {
     /// The live bytes that some later work uses, or may use.
     pub needed: Steps,
@@ -43,20 +45,20 @@ impl Profile {
 
     /// Whether the logs tell what of a memory is held from what is cached.
     pub(super) fn knows_cache(&self, memory: MemoryIndex) -> bool {
-        self.run.machine.memories[memory]
-            .node()
-            .is_some_and(|node| self.arrays().of_node(node).is_some())
+        self.run.machine.memories[memory].node().is_some_and(|node| self.arrays().are_known(node))
     }
+}
 
+impl NodeRun {
     /// The part of an instance's life, inside the window, that follows its last use.
     pub fn idle(&self, instance: &Instance) -> Option<Span> {
-        let life = self.run.life(instance);
-        Some(Span::new(self.lifespans().of(&self.run, instance)?.last.0.stop, life.stop).clip(life))
+        let life = self.life(instance);
+        Some(Span::new(self.lifespan(instance)?.last.0.stop, life.stop).clip(life))
     }
 
     /// The bytes of an instance that hold no point of its region. Format 1011 first tells.
     pub fn padding(&self, instance: &Instance) -> Option<Bytes> {
-        let layouts = self.run.layouts();
+        let layouts = self.layouts();
         let spaces = layouts.get(instance.uid())?.spaces?;
         let wanted = layouts.size(spaces.union_space)?;
         let allocated =
@@ -66,41 +68,75 @@ impl Profile {
     }
 }
 
-/// The needs of each of the machine's memories that `wanted` accepts.
-pub fn needs(profile: &Profile, wanted: impl Fn(MemoryIndex) -> bool) -> Vec<(MemoryIndex, Needs)> {
-    let run = &profile.run;
-    let mut members = run.machine.memories.map(|_| Vec::new());
-    for instance in run.instances().filter(|instance| instance.legion().is_some()) {
-        instance.memory.into_iter().for_each(|memory| members[memory].push(instance));
+/// Asks a node for the needs of its instances in one memory, or in each.
+#[derive(Serialize, Deserialize)]
+pub struct NeedsIn(Option<MemoryIndex>);
+
+impl Question for NeedsIn {
+    type Answer = Vec<(MemoryIndex, Needs)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (run, mut members) = (desk.run(), BTreeMap::<_, Vec<_>>::new());
+        for instance in
+            run.instances().filter(|instance| self.0.is_none() || instance.memory == self.0)
+        {
+            instance
+                .memory
+                .into_iter()
+                .for_each(|memory| members.entry(memory).or_default().push(instance));
+        }
+        let measure = |members: Vec<&Instance>| {
+            let (mut needs, mut needed, mut padded) = (Needs::default(), Vec::new(), Vec::new());
+            for instance in members {
+                let (life, idle) = (run.life(instance), run.idle(instance));
+                needed.push((
+                    Span::new(life.start, idle.map_or(life.stop, |idle| idle.start)),
+                    instance.size,
+                ));
+                padded.extend(run.padding(instance).map(|bytes| (life, bytes)));
+                needs.idle_byte_seconds +=
+                    instance.size.as_f64() * idle.unwrap_or_default().len().as_f64() / 1e9;
+                let wait = Span::between(instance.times.create, instance.times.start())
+                    .map_or(Nanos::ZERO, |wait| run.window.overlap(wait));
+                (needs.wait, needs.longest_wait) =
+                    (needs.wait + wait, needs.longest_wait.max(wait));
+            }
+            Needs {
+                knows_padding: !padded.is_empty(),
+                needed: Steps::from_spans(needed),
+                padding: Steps::from_spans(padded),
+                ..needs
+            }
+        };
+        members.into_iter().map(|(at, members)| (at, measure(members))).collect()
     }
-    let members: Vec<_> = members
-        .indexes()
-        .zip(members.into_vec())
-        .filter(|(at, members)| !members.is_empty() && wanted(*at))
-        .collect();
-    let measure = |members: Vec<&Instance>| {
-        let (mut needs, mut needed, mut padded) = (Needs::default(), Vec::new(), Vec::new());
-        for instance in members {
-            let (life, idle) = (run.life(instance), profile.idle(instance));
-            needed.push((
-                Span::new(life.start, idle.map_or(life.stop, |idle| idle.start)),
-                instance.size,
-            ));
-            padded.extend(profile.padding(instance).map(|bytes| (life, bytes)));
-            needs.idle_byte_seconds +=
-                instance.size.as_f64() * idle.unwrap_or_default().len().as_f64() / 1e9;
-            let wait = Span::between(instance.times.create, instance.times.start())
-                .map_or(Nanos::ZERO, |wait| run.window.overlap(wait));
-            (needs.wait, needs.longest_wait) = (needs.wait + wait, needs.longest_wait.max(wait));
+}
+
+impl Needs {
+    fn with(self, other: Self) -> Self {
+        Self {
+            needed: Steps::sum([&self.needed, &other.needed]),
+            idle_byte_seconds: self.idle_byte_seconds + other.idle_byte_seconds,
+            padding: Steps::sum([&self.padding, &other.padding]),
+            knows_padding: self.knows_padding || other.knows_padding,
+            wait: self.wait + other.wait,
+            longest_wait: self.longest_wait.max(other.longest_wait),
         }
-        Needs {
-            knows_padding: !padded.is_empty(),
-            needed: Steps::from_spans(needed),
-            padding: Steps::from_spans(padded),
-            ..needs
+    }
+}
+
+/// The needs of `only` one of Legion's memories, or of each.
+pub fn needs(profile: &Profile, only: Option<MemoryIndex>) -> BTreeMap<MemoryIndex, Needs> {
+    let (run, mut all) = (&profile.run, BTreeMap::<_, Needs>::new());
+    run.lend_layouts();
+    let loggers = profile.loggers(|memory| only.is_none_or(|only| only == memory));
+    run.nodes.ask_each(loggers.map(|at| (at, NeedsIn(only))), |_, parts| {
+        for (memory, part) in parts {
+            let needs = if let Some(known) = all.remove(&memory) { known.with(part) } else { part };
+            all.insert(memory, needs);
         }
-    };
-    members.into_par_iter().map(|(at, members)| (at, measure(members))).collect()
+    });
+    all
 }
 
 pub const MEMORY_NEEDS: TableKind = TableKind::whole(
@@ -127,6 +163,6 @@ fn table(profile: &Profile) -> Built {
         .column("held_peak_bytes", "The most bytes that were not Legate's cache at one moment; null where the log tells of no drops", held_peak)
         .column("cached_peak_bytes", "The most bytes of dropped arrays that Legate kept at one moment", |row| profile.knows_cache(row.0).then(|| profile.arrays().cached[row.0].peak()))
         .column("capacity_bytes", "Its capacity, if it is static", capacity)
-        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`; null if the log is incomplete", |row| Some(capacity(row).filter(|_| profile.run.complete)? - held_peak(row).unwrap_or(held(row).peak)))
-        .build(needs(profile, |_| true))
+        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`; null if the log is incomplete", |row| Some(capacity(row).filter(|_| profile.is_complete())? - held_peak(row).unwrap_or(held(row).peak)))
+        .build(needs(profile, None))
 }

@@ -1,12 +1,16 @@
 //! Live bytes in each memory. An instance holds its bytes from `ready` until `destroy`, and a
 //! sample holds until the next.
 
-use rayon::prelude::*;
+use std::collections::BTreeSet;
 
-use crate::Profile;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
-use crate::node::Node;
-use crate::run::{CapacityModel, Memory, Run, Sample, TextSeries};
+use crate::{Fold, Profile};
+
+use crate::run::{CapacityModel, Desk, Memory, NodeRun, Question, Sample, TextSeries};
 use crate::table::columns::LOWER_BOUND;
 use crate::table::{Built, Table, TableKind};
 
@@ -21,6 +25,8 @@ pub struct Occupancy {
     pub capacity: Option<Bytes>,
     /// How many instances it held.
     pub instances: u64,
+    /// The positions of the nodes whose logs hold those.
+    pub(super) loggers: Vec<usize>,
 }
 
 impl Occupancy {
@@ -42,7 +48,21 @@ fn sampled(series: &TextSeries, window: Span) -> Steps {
 impl Profile {
     /// The live bytes of each of the machine's memories.
     pub fn occupancy(&self) -> &List<MemoryIndex, Occupancy> {
-        self.figure(|profile| measure(&profile.run))
+        &self.fold::<LiveBytes>().each
+    }
+
+    /// How many instances were alive in the window.
+    pub fn instance_count(&self) -> u64 {
+        self.fold::<LiveBytes>().instances
+    }
+
+    /// The positions of the nodes whose logs hold the instances of some memories, in order.
+    pub(super) fn loggers(
+        &self,
+        wanted: impl Fn(MemoryIndex) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        let memories = self.occupancy().entries().filter(|&(at, _)| wanted(at));
+        BTreeSet::from_iter(memories.flat_map(|(_, held)| held.loggers.iter().copied())).into_iter()
     }
 
     /// Whether the tables list a memory: its node is loaded, or it held an instance all the same.
@@ -51,37 +71,81 @@ impl Profile {
     }
 }
 
-fn measure(run: &Run) -> List<MemoryIndex, Occupancy> {
+/// How many instances one log has in each memory, or in none, and their live bytes.
+type Logged = Vec<(Option<MemoryIndex>, u64, Steps)>;
+
+fn logged(run: &NodeRun) -> Logged {
     // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
-    let mut changes = run.machine.memories.map(|_| Vec::new());
+    let mut changes = FxHashMap::<_, Vec<_>>::default();
     for is_free in [false, true] {
-        for (instance, memory) in
-            run.instances().filter_map(|instance| Some((instance, instance.memory?)))
-        {
+        for instance in run.instances() {
             let life = run.life(instance);
-            changes[memory].push(if is_free {
-                (life.stop, -instance.size)
-            } else {
-                (life.start, instance.size)
-            });
+            let change =
+                if is_free { (life.stop, -instance.size) } else { (life.start, instance.size) };
+            changes.entry(instance.memory).or_default().push(change);
         }
     }
-    let measure = |(changes, memory): (Vec<_>, &Memory)| {
-        let instances = changes.len() as u64 / 2;
-        let live = match memory.text().filter(|series| !series.samples.is_empty()) {
-            Some(series) => sampled(series, run.window.span),
-            None => Steps::from_changes(changes),
-        };
-        let peak = live.peak();
-        let capacity = match memory.model {
-            CapacityModel::Static => memory.declared,
-            CapacityModel::Dynamic => Some(peak),
-            CapacityModel::Unknown => None,
-        };
-        Occupancy { live, peak, capacity, instances }
+    let steps = |(memory, changes): (_, Vec<_>)| {
+        (memory, changes.len() as u64 / 2, Steps::from_changes(changes))
     };
-    let each = changes.into_vec().into_par_iter().zip(&*run.machine.memories);
-    each.map(measure).collect::<Vec<_>>().into()
+    changes.into_iter().map(steps).collect()
+}
+
+/// Asks a node for the live bytes of its instances.
+#[derive(Serialize, Deserialize)]
+pub struct LiveBytes;
+
+impl Question for LiveBytes {
+    type Answer = Logged;
+
+    fn answer(&self, desk: &Desk) -> Logged {
+        logged(desk.run())
+    }
+}
+
+/// What the machine's memories held.
+pub struct MachineOccupancy {
+    each: List<MemoryIndex, Occupancy>,
+    instances: u64,
+}
+
+impl Fold for LiveBytes {
+    type Merged = MachineOccupancy;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Logged>) -> MachineOccupancy {
+        let (mut parts, mut instances) =
+            (run.machine.memories.map(|_| (0, Vec::new(), Vec::new())), 0);
+        let nodes = answers.into_iter().zip((0..).map(Some));
+        for (logged, logger) in nodes.chain([(logged(&run.texts), None)]) {
+            for (memory, count, steps) in logged {
+                instances += count;
+                if let Some((instances, loggers, parts)) = memory.map(|memory| &mut parts[memory]) {
+                    *instances += count;
+                    loggers.extend(logger);
+                    parts.push(steps);
+                }
+            }
+        }
+        let measure = |((instances, loggers, parts), memory): (_, &Memory)| {
+            let live = match memory.text().filter(|series| !series.samples.is_empty()) {
+                Some(series) => sampled(series, run.window.span),
+                None => Steps::total(parts),
+            };
+            let peak = live.peak();
+            let capacity = match memory.model {
+                CapacityModel::Static => memory.declared,
+                CapacityModel::Dynamic => Some(peak),
+                CapacityModel::Unknown => None,
+            };
+            Occupancy { live, peak, capacity, instances, loggers }
+        };
+        let each = parts.into_vec().into_par_iter().zip(&*run.machine.memories);
+        MachineOccupancy { each: each.map(measure).collect::<Vec<_>>().into(), instances }
+    }
 }
 
 /// The static memories that held more than they can.
@@ -94,7 +158,10 @@ pub fn over_capacity(profile: &Profile) -> Option<Diagnostic> {
             continue;
         };
         let (id, name) = (&run.strings[memory.id], &run.strings[memory.name]);
-        tally.add(memory.node().and_then(|node| run.node(node)).map(Node::path), id);
+        tally.add(
+            memory.node().and_then(|node| Some(&*run.heads[run.position(node)?].file.path)),
+            id,
+        );
         let excess = held.peak - capacity;
         excesses.push(format!("{name} ({id}) by {excess} over {capacity}"));
     }
@@ -139,7 +206,7 @@ fn memories(profile: &Profile) -> Built {
         .column("mean_bytes", "Live bytes, averaged over the time that its log covers", |(memory, held)| {
 let covered = memory.text().map_or(run.profiled, |series| series.span.clip(run.window.span));
 memory.is_measured().then(|| held.live.bin(covered).mean) })
-        .column("peak_is_lower_bound", LOWER_BOUND, |_| !run.complete)
+        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.is_complete())
         .build(all.map(|(at, memory)| (memory, &profile.occupancy()[at])))
 }
 

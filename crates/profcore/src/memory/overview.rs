@@ -157,7 +157,7 @@ fn overview(profile: &Profile) -> Built {
         .column("fullest_utilization", "Its own peak utilization", |group| {
             profile.occupancy()[group.fullest?].peak_utilization()
         })
-        .column("peak_is_lower_bound", LOWER_BOUND, |_| !run.complete)
+        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.is_complete())
         .build(memory_groups(profile, Grouping::Kind))
 }
 

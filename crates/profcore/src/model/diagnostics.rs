@@ -1,6 +1,7 @@
 //! What was odd about the input. Each kind of oddity is one counted diagnostic, however often it
 //! occurs.
 
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 
 /// How much a diagnostic matters.
@@ -25,7 +26,7 @@ impl Severity {
 macro_rules! codes {
     ($($variant:ident $name:literal $severity:ident $advice:literal)*) => {
         /// A kind of oddity. The names are stable, and the order is the order of a report.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Code {
             $(#[doc = $advice] $variant,)*
         }
@@ -194,8 +195,8 @@ pub struct Diagnostic {
 }
 
 /// Counts occurrences on the way to a [`Diagnostic`], and keeps the first few as examples.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Tally {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
     pub count: u64,
     pub file: Option<String>,
     pub offset: Option<u64>,

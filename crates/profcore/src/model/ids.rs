@@ -16,7 +16,9 @@ impl fmt::Display for NodeId {
 }
 
 /// A task, meta task, call, transfer or instance. A run's items count from 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct ItemId(pub u64);
 
 impl ItemId {
@@ -47,7 +49,7 @@ impl fmt::Display for ItemId {
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident, $format:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $name(NonZeroU64);
 
         impl $name {

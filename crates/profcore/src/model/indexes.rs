@@ -1,12 +1,13 @@
 //! Positions in a run's lists. Each list has its own type of index, so no other fits it.
 
+use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
 macro_rules! indexes {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $name(u32);
 
         impl From<usize> for $name {
@@ -33,7 +34,7 @@ indexes! {
 }
 
 /// A list that is indexed by `I`. In all else it is a slice.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct List<I, T>(Vec<T>, PhantomData<fn(I)>);
 
 impl<I: From<usize> + Into<usize>, T> List<I, T> {

@@ -1,11 +1,12 @@
 //! Legion's numbered enumerations. A number that we have never seen survives, and prints as such.
 
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
 macro_rules! numbered {
     ($(#[$doc:meta])* $name:ident, [$($label:literal),* $(,)?]) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         pub struct $name(pub u32);
 
         impl $name {
@@ -88,7 +89,7 @@ impl MemKind {
 }
 
 /// The kind of a memory that only a text log tells of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum TextKind {
     /// What RMM has handed out on one device.
     Rmm,

@@ -15,7 +15,7 @@ pub mod words;
 
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
-pub use error::Error;
+pub use error::{Error, Loss};
 pub use failure_kinds::{Reporter, Side, Stated};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
 pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex};

@@ -1,11 +1,12 @@
 //! Step functions of time: live bytes in a memory, busy processors in a group.
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::{Bins, Bytes, Nanos, Quantity, Span, ratio, saturate};
 
 /// A value that changes at known moments, and is 0 before the first.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Steps<V = Bytes> {
     /// The value from each time on. Times strictly increase, and neighbours differ in value.
     points: Vec<(Nanos, V)>,
@@ -73,6 +74,11 @@ impl<V: Quantity> Steps<V> {
         V: 'a,
     {
         Self::from_changes(parts.into_iter().flat_map(Self::changes).collect())
+    }
+
+    /// The same for functions that are not needed again.
+    pub fn total(mut parts: Vec<Self>) -> Self {
+        if parts.len() == 1 { parts.swap_remove(0) } else { Self::sum(&parts) }
     }
 
     /// The same function of bare numbers.

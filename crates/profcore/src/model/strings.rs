@@ -1,5 +1,6 @@
 //! Interned strings: each distinct text is stored once and passed around as a 32-bit handle.
 
+use serde::{Deserialize, Serialize};
 use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::num::NonZeroU32;
@@ -10,7 +11,7 @@ use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 
 /// A handle to a text in one [`Strings`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Sym(NonZeroU32);
 
 impl Sym {
@@ -27,7 +28,7 @@ impl Sym {
 const COMMON: u32 = 1 << 31;
 
 /// Texts in one allocation.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Texts {
     joined: String,
     ends: Vec<usize>,
@@ -73,9 +74,10 @@ impl CommonTexts {
 }
 
 /// A set of texts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Strings {
     own: Texts,
+    #[serde(skip)]
     handles: HashTable<Sym>,
     common: Option<Arc<Texts>>,
 }
@@ -99,6 +101,11 @@ impl Strings {
         let common = same.unwrap_or_else(|| Arc::new(texts));
         LAST_COMMON.set(Arc::downgrade(&common));
         self.common = Some(common);
+    }
+
+    /// Lets go of the [`CommonTexts`], once nothing has their handles.
+    pub(crate) fn forget_common(&mut self) {
+        self.common = None;
     }
 
     /// Frees what only `intern` needs. Texts added later are not merged with earlier ones.

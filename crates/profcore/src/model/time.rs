@@ -1,9 +1,11 @@
 //! Times, intervals and the analysed window.
 
+use serde::{Deserialize, Serialize};
+
 use super::Nanos;
 
 /// The half-open interval `[start, stop)`. `start` is never after `stop`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span {
     /// The first nanosecond inside.
     pub start: Nanos,
@@ -75,7 +77,7 @@ pub fn merge_spans(spans: &mut Vec<Span>) {
 }
 
 /// The life of an item, in order: created, ready, then running over `span`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Times {
     /// When it was submitted.
     pub create: Option<Nanos>,
@@ -119,7 +121,7 @@ impl Times {
 }
 
 /// The stretch of time that the figures cover.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Window {
     /// From time 0 to the latest timestamp, unless the user chose less.
     pub span: Span,
@@ -144,7 +146,7 @@ impl Window {
 }
 
 /// An interval cut into equal parts, to the nanosecond.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Bins {
     span: Span,
     count: usize,

@@ -5,6 +5,7 @@
 
 mod calls;
 mod children;
+mod head;
 mod messages;
 mod transfers;
 mod work;
@@ -13,6 +14,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use calls::Call;
+pub use head::Head;
 pub use messages::Message;
 pub use transfers::{ChannelKey, ChannelKind, Field, Transfer};
 pub use work::{Wait, Work, WorkKind};
@@ -23,17 +25,18 @@ use crate::store::NodeLog;
 use crate::store::records::{self, Calibration, ZeroTime};
 
 /// A Legion log, with the node that wrote it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct LegionLog {
     /// The node.
     pub node: NodeId,
     /// Its records.
-    pub records: NodeLog,
+    pub records: Arc<NodeLog>,
 }
 
 impl Deref for LegionLog {
     type Target = NodeLog;
 
+    #[inline]
     fn deref(&self) -> &NodeLog {
         &self.records
     }
@@ -43,6 +46,11 @@ impl LegionLog {
     /// Its time 0, in Unix nanoseconds.
     pub fn zero_time(&self) -> Option<Nanos> {
         self.rows::<ZeroTime>().next().map(|row| row.zero_time)
+    }
+
+    /// The number of its tasks, meta tasks, calls and transfers.
+    pub fn item_count(&self) -> usize {
+        work_count(self) + self.row_count::<records::Call>() + self.row_count::<records::Transfer>()
     }
 
     /// How far its clock had run ahead at shutdown.
@@ -72,66 +80,16 @@ pub struct Node {
     fields: Children<u32>,
 }
 
-/// The joins inside one log.
-pub(crate) struct Joins {
-    waits: Children<Wait>,
-    callers: Vec<Option<u32>>,
-    fields: Children<u32>,
-}
-
-impl Joins {
-    pub fn new(log: &NodeLog) -> Self {
-        let waits = work::join_waits(log);
-        Self {
-            callers: calls::find_callers(log, &waits),
-            waits,
-            fields: transfers::join_fields(log),
-        }
-    }
-}
-
 impl Node {
-    pub(crate) fn new(
-        log: LegionLog,
-        joins: Joins,
-        first_id: ItemId,
-        outside_threads: Arc<[u32]>,
-    ) -> Self {
-        let Joins { waits, callers, fields } = joins;
+    pub(crate) fn new(log: LegionLog, first_id: ItemId, outside_threads: Arc<[u32]>) -> Self {
+        let waits = work::join_waits(&log);
+        let (callers, fields) = (calls::find_callers(&log, &waits), transfers::join_fields(&log));
         Self { id: log.node, log, first_id, outside_threads, waits, callers, fields }
     }
 
     /// The path of its log.
     pub fn path(&self) -> &str {
         &self.log.file.path
-    }
-
-    /// Whether Legion was a debug build.
-    pub fn is_debug_build(&self) -> bool {
-        self.log.rows::<records::RuntimeConfig>().next().is_some_and(|config| config.debug)
-    }
-
-    /// The runtime's debugging and checking modes that were on.
-    pub fn slow_modes(&self) -> Vec<&'static str> {
-        self.is_debug_build().then_some("debug").into_iter().chain(self.checking_modes()).collect()
-    }
-
-    /// Those that a release build can have on too.
-    pub fn checking_modes(&self) -> Vec<&'static str> {
-        let modes = self.log.rows::<records::RuntimeConfig>().take(1).flat_map(|config| {
-            [
-                ("spy", config.spy),
-                ("gc", config.gc),
-                ("inorder", config.inorder),
-                ("safe_mapper", config.safe_mapper),
-                ("safe_runtime", config.safe_runtime),
-                ("safe_ctrlrepl", config.safe_ctrlrepl),
-                ("part_checks", config.part_checks),
-                ("bounds_checks", config.bounds_checks),
-                ("resilient", config.resilient),
-            ]
-        });
-        modes.filter(|&(_, on)| on).map(|(name, _)| name).collect()
     }
 
     /// The number of its application tasks.
@@ -167,21 +125,4 @@ impl Node {
 
 fn work_count(log: &NodeLog) -> usize {
     log.row_count::<records::Task>() + log.row_count::<records::Meta>()
-}
-
-/// Each log's first item id, and the first id after them all.
-pub(crate) fn first_ids(logs: &[LegionLog]) -> (Vec<ItemId>, ItemId) {
-    let mut next = ItemId::default();
-    let first = |log: &LegionLog| {
-        let items = work_count(log)
-            + log.row_count::<records::Call>()
-            + log.row_count::<records::Transfer>();
-        let after = next.plus(items);
-        std::mem::replace(&mut next, after)
-    };
-    (logs.iter().map(first).collect(), next)
-}
-
-pub(crate) fn find(nodes: &[Node], id: NodeId) -> Option<&Node> {
-    nodes.binary_search_by_key(&id, |node| node.id).ok().map(|index| &nodes[index])
 }

@@ -1,5 +1,7 @@
 //! What ran on channels: copies, fills and partitioning operations, with their fields.
 
+use serde::{Deserialize, Serialize};
+
 use super::Node;
 use super::children::{Children, find_parents};
 use crate::model::{Bytes, EventId, ItemId, MemId, NodeId, Times};
@@ -17,7 +19,7 @@ impl From<FieldRecord> for TransferKind {
 }
 
 /// What a channel carries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum ChannelKind {
     /// Direct copies from one memory to another.
     Copy,
@@ -48,7 +50,7 @@ impl ChannelKind {
 }
 
 /// A channel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ChannelKey {
     /// The node of its destination, or else of its source, or else the one that issued the work.
     pub node: NodeId,

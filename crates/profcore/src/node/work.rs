@@ -1,5 +1,7 @@
 //! What ran on processors: tasks and meta tasks, with their waits.
 
+use serde::{Deserialize, Serialize};
+
 use super::children::{Children, find_parents};
 use super::{Message, Node, work_count};
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window};
@@ -46,7 +48,7 @@ impl WorkKind {
 }
 
 /// A pause in a task: blocked until `ready`, then runnable but not running.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Wait {
     /// The whole pause, inside its task.
     pub span: Span,

@@ -13,7 +13,7 @@ fn diagnostics(profile: &Profile) -> Built {
     let mut all: Vec<_> = run
         .diagnostics
         .iter()
-        .chain(&run.checks().diagnostics)
+        .chain(&profile.checks().diagnostics)
         .chain(excess.iter().flatten())
         .collect();
     all.sort_by_key(|diagnostic| diagnostic.code);

@@ -2,12 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
-
 use crate::model::{Bins, Bytes, NodeId, Span};
 use crate::run::CapacityModel;
 use crate::table::{Built, Table};
-use crate::time::{Side, processor_groups};
+use crate::time::{Side, bin_utilizations, processor_groups};
 use crate::{Grouping, Profile};
 
 /// One row of a heat map: a node, or a band of neighbouring nodes.
@@ -46,7 +44,7 @@ fn banded(maps: Maps<'_>, rows: usize) -> Vec<HeatRow<'_>> {
 /// For each kind and side, each node's mean utilization, in at most `rows` bands.
 fn processor_heat(profile: &Profile, rows: usize, bins: Bins) -> Vec<HeatRow<'_>> {
     let groups = processor_groups(profile, Grouping::Node);
-    let values: Vec<_> = groups.par_iter().map(|group| group.bin_utilizations(bins)).collect();
+    let values = bin_utilizations(profile, &groups, bins);
     let mut maps = Maps::new();
     for (group, values) in groups.iter().zip(values) {
         maps.entry((group.kind_name, Some(group.side)))

@@ -2,9 +2,9 @@
 
 use crate::Profile;
 use crate::model::NodeId;
-use crate::node::Node;
+use crate::node::Head;
 use crate::store::FileReport;
-use crate::store::records::Machine;
+
 use crate::table::{Bits, Built, Table, TableKind};
 
 pub const FILES: TableKind = TableKind::whole("files", "An input file.", files);
@@ -35,9 +35,9 @@ pub const RECORD_COUNTS: TableKind =
     TableKind::whole("record_counts", "A kind of record in a file.", record_counts);
 
 fn record_counts(profile: &Profile) -> Built {
-    let counts = profile.run.nodes.iter().flat_map(|node| {
-        let logged = node.log.file.record_counts.iter().filter(|(_, count)| *count > 0);
-        logged.map(|(name, count)| (node.id, &**name, *count))
+    let counts = profile.run.heads.iter().flat_map(|node| {
+        let logged = node.file.record_counts.iter().filter(|(_, count)| *count > 0);
+        logged.map(|(name, count)| (node.node, &**name, *count))
     });
     Table::<(NodeId, &str, u64)>::new()
         .column("node", "The file's node", |row| row.0)
@@ -49,27 +49,22 @@ fn record_counts(profile: &Profile) -> Built {
 pub const NODES: TableKind = TableKind::whole("nodes", "A loaded node.", nodes);
 
 fn nodes(profile: &Profile) -> Built {
-    let machine = |node: &Node| node.log.rows::<Machine>().next();
-    Table::<&Node>::new()
-        .column("node", "Its number (rank)", |node| node.id)
-        .column("host", "The name of its host (from 24.03)", |node| {
-            node.log.strings.get(machine(node)?.hostname)
-        })
-        .column("host_id", "The id of its host (from 24.03)", |node| {
-            machine(node).filter(|row| row.process_id.is_some()).map(|row| Bits(row.host_id))
-        })
-        .column("process_id", "Its process id (from 24.03)", |node| machine(node)?.process_id)
+    Table::<&Head>::new()
+        .column("node", "Its number (rank)", |node| node.node)
+        .column("host", "The name of its host (from 24.03)", |node| node.host.as_deref())
+        .column("host_id", "The id of its host (from 24.03)", |node| Some(Bits(node.process?.0)))
+        .column("process_id", "Its process id (from 24.03)", |node| Some(node.process?.1))
         .column("zero_time_ns", "Its time 0 in Unix nanoseconds (from 23.09)", |node| {
-            node.log.zero_time()
+            node.zero_time
         })
         .column(
             "calibration_error_ns",
             "How far its clock had run ahead at shutdown (from 24.03)",
-            |node| node.log.calibration_error(),
+            |node| node.calibration_error,
         )
-        .column("stop_ns", "Its latest timestamp", |node| node.log.latest)
+        .column("stop_ns", "Its latest timestamp", |node| node.latest)
         .column("modes", "The runtime's debugging and checking modes that were on", |node| {
-            node.slow_modes().into_iter().map(str::to_owned).collect::<Vec<_>>()
+            node.slow_modes()
         })
-        .build(&profile.run.nodes)
+        .build(&profile.run.heads)
 }

@@ -29,10 +29,10 @@ impl Counts {
         let (run, work, traffic) = (&profile.run, &profile.busy().all, profile.traffic());
         let originals = run.files.iter().filter(|file| file.status() != Status::Duplicate);
         let unresolved =
-            run.checks().diagnostics.iter().find(|found| found.code == Code::UnresolvedCopy);
+            profile.checks().diagnostics.iter().find(|found| found.code == Code::UnresolvedCopy);
         let mut counts = Self {
             records: originals.map(|file| file.records).sum(),
-            instances: run.instances().count() as u64,
+            instances: profile.instance_count(),
             unresolved_copies: unresolved.map_or(0, |found| found.count),
             tasks: work.tasks,
             gpu_tasks: work.gpu_tasks,
@@ -53,9 +53,10 @@ impl Counts {
 pub const RUN: TableKind =
     TableKind::whole("run", "The run as a whole, in one row.", run).without_attribute();
 
-fn run(Profile { run, .. }: &Profile) -> Built {
+fn run(profile: &Profile) -> Built {
+    let run = &profile.run;
     let mut texts = run.machine.memories.iter().filter_map(|memory| memory.text());
-    let clocked = !run.nodes.is_empty() || texts.any(|series| series.clocked);
+    let clocked = !run.heads.is_empty() || texts.any(|series| series.clocked);
     Table::<()>::new()
         .column("nodes_expected", "How many nodes the run had", |_| run.nodes_expected)
         .column("start_ns", "The start of the window", |_| run.window.span.start)
@@ -67,11 +68,11 @@ fn run(Profile { run, .. }: &Profile) -> Built {
         .column("duration_ns", "The length of the window; null if no log has a clock", |_| {
             clocked.then(|| run.window.span.len())
         })
-        .column("complete", "False on evidence that records are missing", |_| run.complete)
+        .column("complete", "False on evidence that records are missing", |_| profile.is_complete())
         .column(
             "live_instances",
             "How many instances, of unknown size, were alive when the logs ended",
-            |_| run.instances.unfinished.len(),
+            |_| profile.checks().unfinished.len(),
         )
         .build([()])
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
-use super::{End, Run};
+use super::{Desk, End, NodeRun, Question, Run};
 use crate::model::{Bytes, Code, Diagnostic, EventId, ItemId, Nanos, NodeId, Tally, words};
 use crate::node::Node;
 use crate::store::records::{TransferKind, Usage};
@@ -15,7 +15,7 @@ use crate::store::records::{TransferKind, Usage};
 const IMPLAUSIBLE_BYTES: Bytes = Bytes(1 << 56);
 
 /// How the times of the messages from one node to another compare.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Skew {
     /// The node that sent them.
     pub sender: NodeId,
@@ -30,16 +30,16 @@ pub struct Skew {
 }
 
 /// What one node's records show.
-#[derive(Default)]
-struct Oddities<'a> {
-    path: &'a str,
+#[derive(Default, Serialize, Deserialize)]
+struct Oddities {
+    path: String,
     tallies: BTreeMap<Code, Tally>,
     /// How many of the unresolved copies are so only because a node is not loaded.
     copies_elsewhere: u64,
     skew: Vec<Skew>,
 }
 
-impl Oddities<'_> {
+impl Oddities {
     #[inline(always)]
     fn note(&mut self, found: bool, code: Code, example: impl Display) {
         if found {
@@ -49,16 +49,15 @@ impl Oddities<'_> {
 
     #[cold]
     fn add(&mut self, code: Code, example: &dyn Display) {
-        self.tallies.entry(code).or_default().add(Some(self.path), example);
+        self.tallies.entry(code).or_default().add(Some(&self.path), example);
     }
 
-    fn merge(mut self, other: Self) -> Self {
+    fn merge(&mut self, other: Self) {
         for (code, tally) in other.tallies {
             self.tallies.entry(code).or_default().merge(tally);
         }
         self.copies_elsewhere += other.copies_elsewhere;
         self.skew.extend(other.skew);
-        self
     }
 }
 
@@ -69,48 +68,97 @@ pub struct Checks {
     pub diagnostics: Vec<Diagnostic>,
     /// For each pair of nodes, how their messages' times compare.
     pub skew: Vec<Skew>,
+    /// The instances that were still alive when their log ended, each with the first node that
+    /// mentions it.
+    pub unfinished: Vec<(NodeId, EventId)>,
+    /// False on evidence that records are missing.
+    pub complete: bool,
 }
 
-impl Run {
-    /// The checks of its records.
-    pub fn checks(&self) -> &Checks {
-        self.memo.get(|| check(self))
+/// Has a node check its records.
+#[derive(Serialize, Deserialize)]
+pub struct Check;
+
+/// What it finds.
+#[derive(Serialize, Deserialize)]
+pub struct Checked {
+    records: Oddities,
+    instances: Oddities,
+    unfinished: Vec<EventId>,
+    /// The instances that its tasks use, and that have no timeline.
+    unlogged: Vec<EventId>,
+}
+
+impl Question for Check {
+    type Answer = Checked;
+
+    fn answer(&self, desk: &Desk) -> Checked {
+        let run = desk.run();
+        let mut records = Oddities { path: run.node.path().into(), ..Oddities::default() };
+        check_work(run, &run.node, &mut records);
+        check_transfers(run, &run.node, &mut records);
+        let unlogged = check_usage(run, &run.node, &mut records);
+        Checked { records, instances: check_instances(run), unfinished: run.unfinished(), unlogged }
     }
 }
 
-fn check(run: &Run) -> Checks {
-    let unfinished = run.instances.unfinished.iter().map(|&(_, uid)| uid).collect();
-    let of_nodes = run.nodes.par_iter().map(|node| {
-        let mut oddities = Oddities { path: node.path(), ..Oddities::default() };
-        check_work(run, node, &mut oddities);
-        check_transfers(run, node, &mut oddities);
-        check_usage(run, node, &unfinished, &mut oddities);
-        oddities
-    });
-    let mut oddities = of_nodes.reduce(Oddities::default, Oddities::merge);
-    check_instances(run, &mut oddities);
-    oddities.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
-    let mut worst: Vec<_> = oddities.skew.iter().filter(|pair| pair.early > 0).collect();
-    worst.sort_by_key(|pair| pair.least_latency);
-    for pair in &worst {
-        let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
-        let file = run.node(pair.receiver).map(Node::path);
-        oddities.tallies.entry(Code::ClockSkew).or_default().add_many(pair.early, file, example);
+impl Checks {
+    /// Merges what each node found.
+    pub fn new(run: &Run, nodes: Vec<Checked>) -> Self {
+        let (mut oddities, mut instances) = (Oddities::default(), Oddities::default());
+        let (mut unfinished, mut seen) = (Vec::new(), FxHashSet::default());
+        for (checked, head) in nodes.iter().zip(&run.heads) {
+            instances.path.clone_from(&head.file.path);
+            for &uid in checked.unfinished.iter().filter(|&&uid| seen.insert(uid)) {
+                instances.note(true, Code::LiveInstances, uid);
+                unfinished.push((head.node, uid));
+            }
+        }
+        for mut checked in nodes {
+            for uid in checked.unlogged {
+                checked.records.note(!seen.contains(&uid), Code::UnresolvedUse, uid);
+            }
+            oddities.merge(checked.records);
+            instances.merge(checked.instances);
+        }
+        oddities.merge(instances);
+        oddities.merge(check_instances(&run.texts));
+        let complete = unfinished.is_empty() && !run.lacks_logs;
+        oddities.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
+        let mut worst: Vec<_> = oddities.skew.iter().filter(|pair| pair.early > 0).collect();
+        worst.sort_by_key(|pair| pair.least_latency);
+        for pair in &worst {
+            let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
+            let file = run.position(pair.receiver).map(|at| run.heads[at].file.path.as_str());
+            oddities
+                .tallies
+                .entry(Code::ClockSkew)
+                .or_default()
+                .add_many(pair.early, file, example);
+        }
+        let worst = worst.first().map_or(Nanos::ZERO, |pair| -pair.least_latency);
+        let report = |(code, tally): (Code, Tally)| {
+            tally.report(code, |count| {
+                describe(complete, code, count, oddities.copies_elsewhere, worst)
+            })
+        };
+        let diagnostics = oddities.tallies.into_iter().filter_map(report).collect();
+        Self { diagnostics, skew: oddities.skew, unfinished, complete }
     }
-    let worst = worst.first().map_or(Nanos::ZERO, |pair| -pair.least_latency);
-    let report = |(code, tally): (Code, Tally)| {
-        tally.report(code, |count| describe(run, code, count, oddities.copies_elsewhere, worst))
-    };
-    let diagnostics = oddities.tallies.into_iter().filter_map(report).collect();
-    Checks { diagnostics, skew: oddities.skew }
 }
 
-fn describe(run: &Run, code: Code, count: u64, copies_elsewhere: u64, worst_skew: Nanos) -> String {
+fn describe(
+    complete: bool,
+    code: Code,
+    count: u64,
+    copies_elsewhere: u64,
+    worst_skew: Nanos,
+) -> String {
     const UNLOGGED: &str = "an instance that no loaded file logs";
     let (one, many, rest) = match code {
         Code::UnresolvedCopy => {
             let elsewhere = words::number(copies_elsewhere);
-            let usually = match run.complete {
+            let usually = match complete {
                 true => "usually a future's buffer, which some Legion releases do not profile",
                 false => "the logs are incomplete",
             };
@@ -166,7 +214,7 @@ fn describe(run: &Run, code: Code, count: u64, copies_elsewhere: u64, worst_skew
     format!("{} {rest}", words::count(count, one, many))
 }
 
-fn check_work(run: &Run, node: &Node, oddities: &mut Oddities) {
+fn check_work(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
     let mut children = FxHashMap::<EventId, Vec<(Option<Nanos>, ItemId)>>::default();
     for (creator, task) in node.tasks().filter_map(|task| Some((task.creator?, task))) {
         children.entry(creator).or_default().push((task.times.create, task.id));
@@ -186,7 +234,9 @@ fn check_work(run: &Run, node: &Node, oddities: &mut Oddities) {
                 oddities.note(late, Code::LateChild, child);
             }
         }
-        if let Some(message) = work.message().filter(|message| run.node(message.sender).is_some()) {
+        if let Some(message) =
+            work.message().filter(|message| run.position(message.sender).is_some())
+        {
             let sender = message.sender;
             let new = Skew {
                 sender,
@@ -211,7 +261,7 @@ fn check_work(run: &Run, node: &Node, oddities: &mut Oddities) {
     }
 }
 
-fn check_transfers(run: &Run, node: &Node, oddities: &mut Oddities) {
+fn check_transfers(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
     for row in 0..node.transfer_count() {
         let transfer = node.transfer_at(row);
         if !run.window.keeps(transfer.times.span) {
@@ -238,31 +288,24 @@ fn check_transfers(run: &Run, node: &Node, oddities: &mut Oddities) {
     }
 }
 
-fn check_usage(run: &Run, node: &Node, unfinished: &FxHashSet<EventId>, oddities: &mut Oddities) {
-    let mut seen = FxHashSet::default();
-    for uid in node.log.rows::<Usage>().filter_map(|usage| usage.inst_uid) {
-        let unknown = !run.instances.is_logged(uid) && !unfinished.contains(&uid);
-        oddities.note(unknown && seen.insert(uid), Code::UnresolvedUse, uid);
-    }
+/// Returns the instances that are used and not logged.
+fn check_usage(run: &NodeRun, node: &Node, oddities: &mut Oddities) -> Vec<EventId> {
     if node.log.repeated_usage > 0 {
         let tally = oddities.tallies.entry(Code::RepeatedUsage).or_default();
         tally.add_many(node.log.repeated_usage, Some(node.path()), node.path());
     }
+    let mut seen = FxHashSet::default();
+    let used = node.log.rows::<Usage>().filter_map(|usage| usage.inst_uid);
+    used.filter(|&uid| !run.instances.is_logged(uid) && seen.insert(uid)).collect()
 }
 
-fn check_instances<'a>(run: &'a Run, oddities: &mut Oddities<'a>) {
-    let path = |node| run.node(node).map_or("", Node::path);
+fn check_instances(run: &NodeRun) -> Oddities {
+    let mut oddities = Oddities { path: run.node.path().into(), ..Oddities::default() };
     for instance in run.instances() {
+        oddities.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
+        oddities.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
         let shared = instance.uid().filter(|&uid| run.instances.is_shared(uid));
-        if shared.is_some() || instance.times.repaired || instance.size > IMPLAUSIBLE_BYTES {
-            oddities.path = instance.node().map_or("", path);
-            oddities.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
-            oddities.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
-            shared.inspect(|uid| oddities.note(true, Code::SharedInstanceUid, uid));
-        }
+        shared.inspect(|uid| oddities.note(true, Code::SharedInstanceUid, uid));
     }
-    for &(node, uid) in &run.instances.unfinished {
-        oddities.path = path(node);
-        oddities.note(true, Code::LiveInstances, uid);
-    }
+    oddities
 }

@@ -6,20 +6,20 @@
 
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::roster::SAME_START;
+use super::{Desk, Nodes, Question};
 use crate::model::{Nanos, NodeId};
-use crate::node::{LegionLog, Message};
-use crate::store::records::{Machine, Meta};
+use crate::node::{Head, Message};
 
 /// No real clock is off by this much, so a larger drift is garbage.
 const MOST_DRIFT: f64 = 0.01;
 const MOST_OFFSET: Nanos = Nanos(1 << 56);
 
 /// Where a clock's offset comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Method {
     /// The system clock that the ranks of one host share.
     ZeroTime,
@@ -41,7 +41,7 @@ impl Method {
 }
 
 /// What turns one node's logged time `t` into the common `t + offset + drift * t`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NodeClock {
     /// The node.
     pub node: NodeId,
@@ -66,7 +66,7 @@ impl NodeClock {
 }
 
 /// The clocks of a run's loaded nodes.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Clocks {
     /// One for each node, in order.
     pub each: Vec<NodeClock>,
@@ -77,23 +77,40 @@ pub struct Clocks {
 /// The least latency from one clock to another, each given by its position.
 type Latencies = BTreeMap<(usize, usize), Nanos>;
 
-fn drift(log: &LegionLog) -> Option<f64> {
-    let error = log.calibration_error()?;
+/// Asks for the least latency from each other node, given by its position.
+#[derive(Serialize, Deserialize)]
+pub struct LeastLatencies(Clocks);
+
+impl Question for LeastLatencies {
+    type Answer = Vec<(usize, Nanos)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (Self(clocks), log, mut senders) = (self, desk.log(), FxHashMap::default());
+        for Message { sender, sent, received } in log.messages() {
+            let latency = clocks.aligned(log.node, received) - clocks.aligned(sender, sent);
+            let least = senders.entry(sender).or_insert(MOST_OFFSET);
+            *least = latency.clamp(-MOST_OFFSET, *least);
+        }
+        let known = |(sender, least)| Some((clocks.position(sender)?, least));
+        senders.into_iter().filter_map(known).collect()
+    }
+}
+
+fn drift(head: &Head) -> Option<f64> {
+    let error = head.calibration_error?;
     // It is measured when the runtime stops, which an outside thread can outlast by seconds.
-    let shutdown = log.rows::<Meta>().filter_map(|meta| meta.stop).max().or(log.latest)?;
+    let shutdown = head.shutdown.or(head.latest)?;
     Some(-error.as_f64() / shutdown.as_f64()).filter(|drift| drift.abs() < MOST_DRIFT)
 }
 
 impl Clocks {
-    pub(super) fn fit(logs: &[&LegionLog]) -> Self {
-        let drifts: Vec<_> = logs.par_iter().map(|log| drift(log)).collect();
+    pub(super) fn fit(logs: &[Head], nodes: &Nodes) -> Self {
         let (mut first_of_host, mut hosts) = (FxHashMap::default(), Vec::new());
         let mut clocks = Self::default();
         for (at, log) in logs.iter().enumerate() {
-            let machine = log.rows::<Machine>().next().filter(|row| row.process_id.is_some());
-            let host = machine.map(|row| (row.host_id, log.strings.get(row.hostname)));
+            let host = log.process.map(|(host_id, _)| (host_id, &log.host));
             let (first, offset) = host
-                .zip(log.zero_time())
+                .zip(log.zero_time)
                 .and_then(|(host, zero)| {
                     let (first, first_zero) = *first_of_host.entry(host).or_insert((at, zero));
                     (zero.distance(first_zero) <= SAME_START)
@@ -104,12 +121,15 @@ impl Clocks {
             clocks.each.push(NodeClock {
                 node: log.node,
                 offset: offset.unwrap_or_default(),
-                drift: drifts[at].unwrap_or(0.0),
+                drift: drift(log).unwrap_or(0.0),
                 method: if offset.is_some() { Method::ZeroTime } else { Method::Unknown },
             });
         }
 
-        let least = clocks.measure(logs);
+        let mut least = Latencies::new();
+        nodes.ask_in_turn(&LeastLatencies(clocks.clone()), |to, senders| {
+            least.extend(senders.into_iter().map(|(from, latency)| ((from, to), latency)))
+        });
         if least
             .iter()
             .any(|(&(from, to), &latency)| hosts[from] == hosts[to] && latency < Nanos::ZERO)
@@ -138,27 +158,17 @@ impl Clocks {
         Self { applied: true, ..self }
     }
 
-    fn measure(&self, logs: &[&LegionLog]) -> Latencies {
-        let of_receiver = |(to, log): (usize, &&LegionLog)| {
-            let mut senders = FxHashMap::default();
-            for Message { sender, sent, received } in log.messages() {
-                let latency = self.each[to].apply(received) - self.aligned(sender, sent);
-                let least = senders.entry(sender).or_insert(MOST_OFFSET);
-                *least = latency.clamp(-MOST_OFFSET, *least);
-            }
-            senders
-                .into_iter()
-                .filter_map(move |(sender, least)| Some(((self.position(sender)?, to), least)))
-        };
-        logs.par_iter().enumerate().flat_map_iter(of_receiver).collect()
-    }
-
     #[inline]
     fn position(&self, node: NodeId) -> Option<usize> {
         match self.each.get(node.0 as usize) {
             Some(clock) if clock.node == node => Some(node.0 as usize),
             _ => self.each.binary_search_by_key(&node, |clock| clock.node).ok(),
         }
+    }
+
+    /// Those that a node needs for its own times.
+    pub fn of(&self, node: NodeId) -> Self {
+        Self { each: Vec::from_iter(self.position(node).map(|at| self.each[at])), ..*self }
     }
 
     /// Whether `node` is loaded, so that its clock is known.

@@ -1,8 +1,14 @@
 //! An index from each event to the records that define it.
 
-use rayon::prelude::*;
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
-use super::Run;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::desk::filled;
+use super::{Circular, Desk, Mail, Outbox, Whole};
 use crate::model::{EventId, ItemId};
 use crate::node::Node;
 use crate::store::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
@@ -53,12 +59,13 @@ impl Definition {
 
 type Entry = (u64, u64);
 
-/// The events that one node made, sorted into buckets by their hash. An event can have many records.
+/// The events that one node hosts, sorted into buckets by their hash. An event can have many records.
 #[derive(Debug)]
 struct Shard {
     entries: Vec<Entry>,
     starts: Vec<u32>,
-    first_slot: usize,
+    /// A word for each entry, for whoever resolves the events.
+    notes: Vec<AtomicU64>,
 }
 
 #[inline]
@@ -68,8 +75,23 @@ fn bucket(event: u64, buckets: usize) -> usize {
 }
 
 impl Shard {
-    fn new([own, foreign]: [Vec<Entry>; 2]) -> Self {
-        let (unsorted, count) = (own.iter().chain(&foreign), own.len() + foreign.len());
+    fn new(desk: &Desk, has_graph: bool) -> Self {
+        let node = &desk.run().node;
+        let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
+        definitions(node, desk.position(), |event, definition| {
+            all.extend(
+                event
+                    .filter(|event| event.node() == node.id)
+                    .map(|event| (event.bits(), definition.pack())),
+            )
+        });
+        let mut instances = Vec::new();
+        for mail in desk.mail::<Definitions>() {
+            all.extend(mail.events);
+            instances.extend(mail.instances);
+        }
+        all.extend(instances);
+        let (unsorted, count) = (all.iter(), all.len());
         let buckets = count / 2 + 1;
         let mut starts = vec![0u32; buckets + 1];
         unsorted.clone().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
@@ -80,15 +102,46 @@ impl Shard {
             *start -= 1;
             entries[*start as usize] = entry;
         }
-        Self { entries, starts, first_slot: 0 }
+        drop(all);
+        let notes = (0..count * usize::from(has_graph)).map(|_| AtomicU64::new(0)).collect();
+        Self { entries, starts, notes }
     }
 }
 
-/// Every event that a loaded record defines.
-#[derive(Debug)]
-pub struct Events {
-    /// One for each node up to the last loaded one, and one for all others.
-    shards: Vec<Shard>,
+/// What a node's log defines of the events that another hosts, and of any instance.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Definitions {
+    events: Vec<Entry>,
+    instances: Vec<Entry>,
+}
+
+impl Mail for Definitions {}
+
+impl Circular for Definitions {
+    const NEEDS_EVENTS: bool = true;
+
+    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut mail) = (desk.run(), BTreeMap::<_, Self>::new());
+        definitions(&run.node, desk.position(), |event, definition| {
+            if let Some(event) = event.filter(|event| event.node() != run.node.id) {
+                let events = &mut mail.entry(run.host(event.node())).or_default().events;
+                events.push((event.bits(), definition.pack()));
+            }
+        });
+        for (uid, id) in run.instances.own().iter().filter_map(|own| Some((own.uid()?, own.id))) {
+            let instances = &mut mail.entry(run.host(uid.node())).or_default().instances;
+            instances.push((uid.bits(), Definition::Item(id).pack()));
+        }
+        mail
+    }
+}
+
+/// Every event that a loaded record defines. A node's are indexed when one is first looked up.
+pub struct Events<'a> {
+    whole: &'a Whole<'a>,
+    shards: Vec<OnceLock<Shard>>,
+    /// Whether the event graph was logged and read.
+    pub has_graph: bool,
 }
 
 fn definitions(node: &Node, at: usize, mut add: impl FnMut(Option<EventId>, Definition)) {
@@ -113,54 +166,40 @@ fn definitions(node: &Node, at: usize, mut add: impl FnMut(Option<EventId>, Defi
         .for_each(|(timed, row)| add(timed.result, Definition::Timed(at, row)));
 }
 
-impl Events {
-    /// Indexes the run's items and, if it was read, its event graph.
-    pub fn new(run: &Run) -> Self {
-        let others = run.nodes.last().map_or(0, |node| node.id.0 as usize + 1);
-        let of_node = |(at, node): (usize, &Node)| {
-            let (mut own, mut foreign) =
-                (Vec::with_capacity(node.work_count() + node.transfer_count()), Vec::new());
-            definitions(node, at, |event, definition| match event {
-                Some(event) if event.node() == node.id => {
-                    own.push((event.bits(), definition.pack()))
-                }
-                Some(event) => foreign.push((event, definition.pack())),
-                None => {}
-            });
-            own.shrink_to_fit();
-            (own, foreign)
-        };
-        let (own, foreign): (Vec<_>, Vec<_>) =
-            run.nodes.par_iter().enumerate().map(of_node).unzip();
-        let mut unsorted: Vec<[Vec<Entry>; 2]> = vec![Default::default(); others + 1];
-        run.nodes.iter().zip(own).for_each(|(node, own)| unsorted[node.id.0 as usize][0] = own);
-        let instances =
-            run.instances.of_legion().iter().filter_map(|instance| {
-                Some((instance.uid()?, Definition::Item(instance.id).pack()))
-            });
-        for (event, packed) in foreign.into_iter().flatten().chain(instances) {
-            unsorted[others.min(event.node().0 as usize)][1].push((event.bits(), packed));
-        }
-        let mut shards: Vec<_> = unsorted.into_par_iter().map(Shard::new).collect();
-        for at in 1..shards.len() {
-            shards[at].first_slot = shards[at - 1].first_slot + shards[at - 1].entries.len();
-        }
-        Self { shards }
+impl<'a> Events<'a> {
+    /// The events of the run's items and, if it was read, of its event graph.
+    pub fn new(whole: &'a Whole<'a>) -> Self {
+        struct Delivered;
+        let run = whole.run;
+        run.memo.get(|| {
+            run.nodes.deliver::<Definitions>(run.nodes.ask(&Outbox::<Definitions>::default()));
+            Delivered
+        });
+        let shards = run.heads.iter().map(|_| OnceLock::new()).collect();
+        let events = Self { whole, shards, has_graph: run.heads.iter().any(|head| head.has_graph) };
+        let at_hand = whole.desks().par_iter().enumerate().filter(|(_, desk)| desk.is_at_hand());
+        at_hand.for_each(|(at, _)| {
+            events.shard(at);
+        });
+        events
     }
 
-    /// How many definitions there are. Each has a slot below this number.
-    pub fn slots(&self) -> usize {
-        self.shards.iter().map(|shard| shard.entries.len()).sum()
-    }
-
-    /// The records that define `event`, each with its slot.
     #[inline]
-    pub fn of(&self, event: EventId) -> impl Iterator<Item = (usize, Definition)> + '_ {
-        let shard = &self.shards[(self.shards.len() - 1).min(event.node().0 as usize)];
-        let at = bucket(event.bits(), shard.starts.len() - 1);
-        let slots = shard.starts[at] as usize..shard.starts[at + 1] as usize;
-        slots.filter(move |&slot| shard.entries[slot].0 == event.bits()).filter_map(|slot| {
-            Some((shard.first_slot + slot, Definition::unpack(shard.entries[slot].1)?))
+    fn shard(&self, at: usize) -> Option<&Shard> {
+        Some(filled(self.shards.get(at)?, || Shard::new(&self.whole.desks()[at], self.has_graph)))
+    }
+
+    /// The records that define `event`, each with its note if there is a graph.
+    #[inline]
+    pub fn of(&self, event: EventId) -> impl Iterator<Item = (Option<&AtomicU64>, Definition)> {
+        let shard = self.shard(self.whole.host(event.node()));
+        let slots = shard.map_or(0..0, |shard| {
+            let at = bucket(event.bits(), shard.starts.len() - 1);
+            shard.starts[at] as usize..shard.starts[at + 1] as usize
+        });
+        slots.filter_map(move |slot| {
+            let (_, packed) = Some(shard?.entries[slot]).filter(|entry| entry.0 == event.bits())?;
+            Some((shard?.notes.get(slot), Definition::unpack(packed)?))
         })
     }
 

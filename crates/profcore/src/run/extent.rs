@@ -2,33 +2,19 @@
 
 use super::Options;
 use crate::model::{Error, Nanos, Span, Window};
-use crate::node::LegionLog;
-use crate::store::Problem;
-use crate::store::records::{Meta, Task, Timeline, Transfer};
+use crate::node::Head;
 
-/// The latest timestamp in `logs`. In a corrupted log, one far beyond all others is garbage, and
+/// The latest timestamp of any node. In a corrupted log, one far beyond all others is garbage, and
 /// would flatten every figure of the sound logs.
-pub fn end(logs: &[LegionLog]) -> Nanos {
-    let corrupted =
-        |log: &&LegionLog| log.file.problem.as_ref().is_some_and(Problem::is_corruption);
-    let sound = logs.iter().filter(|log| !corrupted(log)).filter_map(|log| log.latest).max();
-    let credible = |log: &LegionLog| {
-        let stops = (log.rows::<Task>().map(|row| row.stop))
-            .chain(log.rows::<Meta>().map(|row| row.stop))
-            .chain(log.rows::<Transfer>().map(|row| row.stop))
-            .chain(log.rows::<Timeline>().map(|row| row.destroy));
-        let mut stops: Vec<_> = stops.flatten().chain(log.latest).collect();
-        stops.sort_unstable();
-        let bulk = stops.get(stops.len() * 9 / 10).copied().max(sound)?;
-        stops.into_iter().rfind(|&stop| stop / 2 <= bulk)
+pub fn end(heads: &[Head]) -> Nanos {
+    let sound = heads.iter().filter(|head| head.late_stops.is_none());
+    let sound = sound.filter_map(|head| head.latest).max();
+    let credible = |head: &Head| {
+        let stops = head.late_stops.as_ref()?;
+        let bulk = stops.first().copied().max(sound)?;
+        stops.iter().copied().rfind(|&stop| stop / 2 <= bulk)
     };
-    logs.iter()
-        .filter(corrupted)
-        .filter_map(credible)
-        .max()
-        .max(sound)
-        .unwrap_or_default()
-        .max(Nanos::ZERO)
+    heads.iter().filter_map(credible).max().max(sound).unwrap_or_default().max(Nanos::ZERO)
 }
 
 /// The part of `whole` that the user chose.

@@ -1,10 +1,9 @@
 //! Diagnostics about whole files and nodes.
 
 use super::Options;
-use super::roster::{Roster, SAME_START};
+use super::roster::{Roster, SAME_START, head_of};
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
-use crate::node::LegionLog;
-use crate::store::records::{Meta, Task};
+
 use crate::store::{FileReport, Status};
 
 /// Whether a diagnostic shows that a loaded node's log lacks records.
@@ -60,7 +59,9 @@ fn node_list(nodes: &[NodeId]) -> String {
 
 fn absent_nodes(roster: &Roster, options: &Options) -> impl Iterator<Item = Diagnostic> {
     let chosen = |node: &NodeId| options.nodes.as_ref().is_none_or(|nodes| nodes.contains(node));
-    let absent = (0..roster.nodes_expected).map(NodeId).filter(|&node| roster.log(node).is_none());
+    let absent = (0..roster.nodes_expected)
+        .map(NodeId)
+        .filter(|&node| head_of(&roster.heads, node).is_none());
     let (missing, skipped): (Vec<_>, Vec<_>) = absent.partition(chosen);
     let all = words::number(roster.nodes_expected.into());
     let report = |nodes: &[NodeId], code, what: &str| {
@@ -74,7 +75,7 @@ fn absent_nodes(roster: &Roster, options: &Options) -> impl Iterator<Item = Diag
 
 /// The chosen nodes that are beyond the run's last.
 fn unknown_nodes(roster: &Roster, options: &Options) -> Option<Diagnostic> {
-    let chosen = options.nodes.as_ref().filter(|_| !roster.logs.is_empty())?;
+    let chosen = options.nodes.as_ref().filter(|_| !roster.heads.is_empty())?;
     let nodes: Vec<_> =
         chosen.iter().copied().filter(|node| node.0 >= roster.nodes_expected).collect();
     let mut tally = Tally::default();
@@ -87,15 +88,8 @@ fn unknown_nodes(roster: &Roster, options: &Options) -> Option<Diagnostic> {
 
 /// The nodes whose work all ran, by its processors' ids, on other nodes.
 fn misplaced_ids(roster: &Roster) -> Option<Diagnostic> {
-    let elsewhere = |log: &LegionLog| {
-        let metas = log.rows::<Meta>().map(|meta| meta.proc_id);
-        let ran = metas.chain(log.rows::<Task>().map(|task| task.proc_id));
-        let mut owners = ran.flatten().map(|processor| processor.node()).peekable();
-        let first = *owners.peek()?;
-        owners.all(|owner| owner != log.node).then_some(first)
-    };
     let (mut tally, mut nodes, mut owners) = (Tally::default(), Vec::new(), Vec::new());
-    for (log, owner) in roster.logs.iter().filter_map(|log| Some((log, elsewhere(log)?))) {
+    for (log, owner) in roster.heads.iter().filter_map(|log| Some((log, log.ran_on?))) {
         tally.add(Some(&log.file.path), log.node);
         nodes.push(log.node);
         owners.push(owner);
@@ -126,9 +120,9 @@ fn stored_trim(options: &Options) -> Option<Diagnostic> {
 fn unfinished(roster: &Roster, startup_only: bool) -> Option<Diagnostic> {
     let mut tally = Tally::default();
     let mut nodes = Vec::new();
-    for log in &roster.logs {
-        let shutdowns = log.count("CalibrationErr");
-        let nothing_ran = log.is_startup_only();
+    for log in &roster.heads {
+        let shutdowns = log.file.count("CalibrationErr");
+        let nothing_ran = log.is_startup_only;
         if if startup_only { nothing_ran } else { !nothing_ran && shutdowns == Some(0) } {
             tally.add(Some(&log.file.path), log.node);
             nodes.push(log.node);
@@ -146,8 +140,8 @@ fn unfinished(roster: &Roster, startup_only: bool) -> Option<Diagnostic> {
 
 fn unknown_records(roster: &Roster) -> Option<Diagnostic> {
     let mut tally = Tally::default();
-    for log in &roster.logs {
-        for (name, count) in log.unknown_records() {
+    for log in &roster.heads {
+        for (name, count) in log.file.unknown_records() {
             tally.add_many(*count, Some(&log.file.path), name);
         }
     }
@@ -160,7 +154,7 @@ fn unknown_records(roster: &Roster) -> Option<Diagnostic> {
 
 /// Files that fit together by their nodes, but that by the wall clock never ran together.
 fn distant_starts(roster: &Roster, end: Nanos) -> Option<Diagnostic> {
-    let mut starts = roster.logs.iter().filter_map(|log| Some((log, log.zero_time()?)));
+    let mut starts = roster.heads.iter().filter_map(|log| Some((log, log.zero_time?)));
     let (first, first_start) = starts.next()?;
     let mut tally = Tally::default();
     for (log, start) in starts {
@@ -180,8 +174,8 @@ fn distant_starts(roster: &Roster, end: Nanos) -> Option<Diagnostic> {
 
 /// Files that fit together by their nodes, but that different releases wrote.
 fn mixed_formats(roster: &Roster) -> Option<Diagnostic> {
-    let (first, mut tally) = (roster.logs.first()?, Tally::default());
-    for log in roster.logs.iter().filter(|log| log.file.format != first.file.format) {
+    let (first, mut tally) = (roster.heads.first()?, Tally::default());
+    for log in roster.heads.iter().filter(|log| log.file.format != first.file.format) {
         tally.add(Some(&log.file.path), &log.file.path);
     }
     let example = tally.examples.first().cloned().unwrap_or_default();

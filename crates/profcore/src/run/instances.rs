@@ -1,17 +1,19 @@
 //! Instances, and how a copy, fill or task finds the one that it names.
 
 use std::num::NonZeroU64;
+use std::ops::Range;
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lending::Excerpt;
 use super::text_logs::TextLogs;
-use super::{Machine, Run};
+use super::{Common, Machine, NodeRun};
 use crate::model::{
     Bytes, EventId, InstanceIndex, ItemId, List, MemId, MemoryIndex, Nanos, NodeId, OpId, Span,
     Times,
 };
-use crate::node::{self, Node};
+
 use crate::store::records::{
     Allocation, InstDimension, InstField, InstRegion, InstSpaces, Timeline, Usage,
 };
@@ -137,16 +139,13 @@ impl<'a> End<'a> {
     }
 }
 
-/// The instances of a run.
+/// The instances that one node holds or refers to.
 #[derive(Debug, Default)]
 pub struct Instances {
-    /// Those with a timeline and then RMM's, in the order of their ids.
+    /// In the order of their ids.
     pub all: List<InstanceIndex, Instance>,
-    /// The id of the first.
-    pub first_id: ItemId,
-    /// Those that were still alive when their log ended, each with the node that mentions it.
-    /// Their sizes and memories are unknown.
-    pub unfinished: Vec<(NodeId, EventId)>,
+    /// The positions of those that its own log holds.
+    own: Range<usize>,
     /// The position of the first instance with each uid.
     positions: FxHashMap<EventId, InstanceIndex>,
     /// For a uid that several share, all their positions, by memory and then by time.
@@ -154,56 +153,61 @@ pub struct Instances {
 }
 
 impl Instances {
-    /// The instances of `nodes`, in a run that `crashed` or did not.
-    pub(super) fn new(nodes: &[Node], machine: &Machine, first_id: ItemId, crashed: bool) -> Self {
-        let count = nodes.iter().map(|node| node.log.row_count::<Timeline>()).sum();
+    pub(super) fn new(logs: &[Excerpt], common: &Common) -> Self {
+        let count = logs.iter().map(|log| log.count::<Timeline>()).sum();
         let mut all = List::<InstanceIndex, Instance>::from(Vec::with_capacity(count));
-        let in_regions: FxHashSet<_> = nodes
-            .iter()
-            .flat_map(|Node { log, .. }| {
-                let regions = log.rows::<InstRegion>().map(|row| row.inst_uid);
-                regions.chain(log.rows::<InstSpaces>().map(|row| row.inst_uid)).flatten()
-            })
-            .collect();
+        let mut in_regions = FxHashSet::default();
+        for log in logs {
+            log.each(|_, row: InstRegion| in_regions.extend(row.inst_uid));
+            log.each(|_, row: InstSpaces| in_regions.extend(row.inst_uid));
+        }
         let mut positions = FxHashMap::with_capacity_and_hasher(count, Default::default());
-        let mut shared = FxHashMap::<_, Vec<InstanceIndex>>::default();
-        for (node, row) in
-            nodes.iter().flat_map(|node| node.log.rows::<Timeline>().map(|row| (node.id, row)))
-        {
-            let position = all.next_index();
-            let first = row.inst_uid.map(|uid| (uid, *positions.entry(uid).or_insert(position)));
-            if let Some((uid, first)) = first.filter(|&(_, first)| first != position) {
-                shared.entry(uid).or_insert_with(|| vec![first]).push(position);
-            }
-            all.push(Instance {
-                id: first_id.plus(usize::from(position)),
-                slot: row.inst_id,
-                memory: machine.memory_position(row.mem_id),
-                size: row.size,
-                times: Times::new(row.create, row.ready, row.ready, row.destroy),
-                allocator: Allocator::Legion(LegionInstance {
-                    node,
-                    uid: row.inst_uid,
-                    op: row.op_id,
-                    creator: row.creator,
-                    has_region: first
-                        .is_some_and(|(uid, first)| first == position && in_regions.contains(&uid)),
-                }),
+        let (mut shared, mut own) = (FxHashMap::<_, Vec<InstanceIndex>>::default(), 0..0);
+        for log in logs {
+            let (member, start) = (common.members[log.position], all.len());
+            log.each(|at, row: Timeline| {
+                let position = all.next_index();
+                let first =
+                    row.inst_uid.map(|uid| (uid, *positions.entry(uid).or_insert(position)));
+                if let Some((uid, first)) = first.filter(|&(_, first)| first != position) {
+                    shared.entry(uid).or_insert_with(|| vec![first]).push(position);
+                }
+                all.push(Instance {
+                    id: member.first_instance.plus(at),
+                    slot: row.inst_id,
+                    memory: common.machine.memory_position(row.mem_id),
+                    size: row.size,
+                    times: Times::new(row.create, row.ready, row.ready, row.destroy),
+                    allocator: Allocator::Legion(LegionInstance {
+                        node: member.id,
+                        uid: row.inst_uid,
+                        op: row.op_id,
+                        creator: row.creator,
+                        has_region: first.is_some_and(|(uid, first)| {
+                            first == position && in_regions.contains(&uid)
+                        }),
+                    }),
+                });
             });
+            own = if log.is_whole() { start..all.len() } else { own };
         }
         for positions in shared.values_mut() {
             positions.sort_by_key(|&at| (all[at].memory, all[at].times.start()));
         }
-        let unfinished = unfinished(nodes, crashed, |uid| positions.contains_key(&uid));
-        Self { all, first_id, unfinished, positions, shared }
+        Self { all, own, positions, shared }
     }
 
-    /// The same with RMM's allocations. One that was never freed holds its bytes through `end`.
-    pub(super) fn with_allocations(self, texts: &TextLogs, machine: &Machine, end: Nanos) -> Self {
-        let mut all = self.all.into_vec();
+    /// RMM's allocations. One that was never freed holds its bytes through `end`.
+    pub(super) fn of_texts(
+        texts: &TextLogs,
+        machine: &Machine,
+        first_id: ItemId,
+        end: Nanos,
+    ) -> Self {
+        let mut all = Vec::new();
         for log in &texts.0 {
             let (first_id, count) =
-                (self.first_id.plus(all.len()), log.records.row_count::<Allocation>());
+                (first_id.plus(all.len()), log.records.row_count::<Allocation>());
             all.reserve_exact(count);
             all.par_extend((0..count).into_par_iter().map(|at| {
                 let row: Allocation = log.records.row(at);
@@ -223,24 +227,25 @@ impl Instances {
                 }
             }));
         }
-        Self { all: all.into(), ..self }
+        Self { own: 0..all.len(), all: all.into(), ..Self::default() }
     }
 
-    /// Legion's own, which come first.
-    pub fn of_legion(&self) -> &[Instance] {
-        self.all.split_at(self.all.partition_point(|instance| instance.legion().is_some())).0
+    /// Those that its own log holds.
+    #[inline]
+    pub fn own(&self) -> &[Instance] {
+        &(*self.all)[self.own.clone()]
     }
 
-    /// Those that a node's log holds.
-    pub fn of_node(&self, node: NodeId) -> &[Instance] {
-        let own = self.of_legion();
-        let own = &own[own.partition_point(|instance| instance.node() < Some(node))..];
-        &own[..own.partition_point(|instance| instance.node() == Some(node))]
+    /// Whether its own log holds the instance at a position.
+    #[inline]
+    pub fn is_own(&self, position: InstanceIndex) -> bool {
+        self.own.contains(&position.into())
     }
 
-    /// The instance with this id.
+    /// Its own instance with this id.
+    #[inline]
     pub fn with_id(&self, id: ItemId) -> Option<&Instance> {
-        (*self.all).get(id.after(self.first_id)?)
+        self.own().get(id.after(self.own().first()?.id)?)
     }
 
     /// Whether any timeline has this uid.
@@ -254,8 +259,11 @@ impl Instances {
     }
 
     /// The position of an instance in `all`.
+    #[inline]
     pub fn position(&self, instance: &Instance) -> InstanceIndex {
-        InstanceIndex::from((instance.id.0 - self.first_id.0) as usize)
+        let own = self.own().first().and_then(|first| instance.id.after(first.id));
+        let own = own.filter(|&row| row < self.own.len()).map(|row| self.own.start + row);
+        own.unwrap_or_else(|| self.all.partition_point(|other| other.id < instance.id)).into()
     }
 
     pub(super) fn has_namesakes(&self) -> bool {
@@ -302,32 +310,24 @@ impl Instances {
     }
 }
 
-/// The instances that were described but never destroyed, each with the node that mentions it.
-///
-/// A layout is logged by the node that logs the timeline, so it always counts. A usage may
-/// name another node's instance, so it counts only if the run `crashed` and that node is here.
-fn unfinished(
-    nodes: &[Node],
-    crashed: bool,
-    is_logged: impl Fn(EventId) -> bool,
-) -> Vec<(NodeId, EventId)> {
-    let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-    for node in nodes {
-        let log = &node.log;
-        let used = log.rows::<Usage>().take_while(|_| crashed).filter_map(|row| row.inst_uid);
+impl NodeRun {
+    /// The instances that it describes, and that were never destroyed. Their sizes and memories
+    /// are unknown.
+    ///
+    /// A layout is logged by the node that logs the timeline, so it always counts. A usage may
+    /// name another node's instance, so it counts only if the run crashed and that node is here.
+    pub fn unfinished(&self) -> Vec<EventId> {
+        let (log, mut seen) = (&self.node.log, FxHashSet::default());
+        let used = log.rows::<Usage>().take_while(|_| self.crashed).filter_map(|row| row.inst_uid);
         let uids = (log.rows::<InstRegion>().map(|row| row.inst_uid))
             .chain(log.rows::<InstField>().map(|row| row.inst_uid))
             .chain(log.rows::<InstDimension>().map(|row| row.inst_uid))
             .chain(log.rows::<InstSpaces>().map(|row| row.inst_uid))
             .flatten()
-            .chain(used.filter(|uid| node::find(nodes, uid.node()).is_some()));
-        let new = uids.filter(|&uid| !is_logged(uid) && seen.insert(uid));
-        found.extend(new.map(|uid| (node.id, uid)));
+            .chain(used.filter(|uid| self.position(uid.node()).is_some()));
+        uids.filter(|&uid| !self.instances.is_logged(uid) && seen.insert(uid)).collect()
     }
-    found
-}
 
-impl Run {
     /// The part of an instance's life that the window covers. One that is never freed is still
     /// alive at the window's last moment.
     #[inline]
@@ -342,7 +342,9 @@ impl Run {
         let Some(uid) = uid else { return End::None };
         match self.instances.find(uid, self.machine.memory_position(memory), time) {
             Some(instance) => End::Matched(instance),
-            None if self.node(memory.map_or(uid.node(), MemId::node)).is_some() => End::NotLogged,
+            None if self.position(memory.map_or(uid.node(), MemId::node)).is_some() => {
+                End::NotLogged
+            }
             None => End::NodeNotLoaded,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Allocator, Instance, Run};
+use super::{Allocator, Instance, NodeRun};
 use crate::model::{EventId, ItemId, NodeId, OpId, PartitionOp, Span, Times};
 use crate::node::{Call, Transfer, Work};
 use crate::store::records::TransferKind;
@@ -82,23 +82,24 @@ impl Item<'_> {
     }
 }
 
-impl Run {
-    /// How many items there are. Their ids count from 0.
-    pub fn item_count(&self) -> u64 {
-        self.instances.first_id.0 + self.instances.all.len() as u64
-    }
-
-    /// The item with this id.
+impl NodeRun {
+    /// Its own item with this id.
     #[inline]
     pub fn item(&self, id: ItemId) -> Option<Item<'_>> {
-        let Some((node, row)) = self.item_place(id) else {
-            return self.instances.with_id(id).map(Item::Instance);
-        };
+        let node = &self.node;
         Some(match (id.after(node.first_transfer_id()), id.after(node.first_call_id())) {
+            (Some(row), _) if row >= node.transfer_count() => {
+                Item::Instance(self.instances.with_id(id)?)
+            }
             (Some(row), _) => Item::Transfer(node.transfer_at(row)),
             (_, Some(row)) => Item::Call(node.call_at(row)),
-            _ => Item::Work(node.work_at(row)),
+            _ => Item::Work(node.work_at(id.after(node.first_id)?)),
         })
+    }
+
+    /// The ids of its own items, instances last.
+    pub fn item_ids(&self) -> impl Iterator<Item = ItemId> + '_ {
+        self.node.item_ids().chain(self.instances.own().iter().map(|instance| instance.id))
     }
 
     /// The name of a task or call. A transfer or an instance goes by its operation's.

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::lending::{Excerpt, Key, Keys, Topic};
 use crate::model::{EventId, Strings, Sym};
-use crate::node::Node;
 use crate::store::records::{
-    FieldName, FieldSpaceName, InstDimension, InstField, InstRegion, InstSpaces, ParentRecord,
-    RegionName, SpaceId, SpaceParent, SpaceSize,
+    FieldName, FieldSpaceName, InstDimension, InstField, InstRegion, InstSpaces, Kind,
+    ParentRecord, RegionName, SpaceId, SpaceParent, SpaceSize, Timeline, TransferField, Usage,
 };
+use crate::store::{NodeLog, RawRow, Row};
 
 /// What one instance holds. Futures, pools and scratch buffers have none.
 #[derive(Clone, Debug, Default)]
@@ -42,7 +43,7 @@ impl Layout {
     }
 }
 
-/// The layouts of a run's instances, finished or not.
+/// The layouts of some instances, finished or not.
 #[derive(Debug, Default)]
 pub struct Layouts {
     by_uid: FxHashMap<EventId, Layout>,
@@ -55,17 +56,72 @@ pub struct Layouts {
     sizes: FxHashMap<SpaceId, SpaceSize>,
 }
 
+impl Topic for Layouts {
+    const TABLES: &[Kind] = &[
+        Kind::InstRegion,
+        Kind::InstField,
+        Kind::InstDimension,
+        Kind::InstSpaces,
+        Kind::FieldName,
+        Kind::FieldSpaceName,
+        Kind::RegionName,
+        Kind::SpaceParent,
+        Kind::SpaceSize,
+    ];
+
+    fn keys(table: Kind, row: &RawRow) -> Keys {
+        let (column, space) = (|column| row[column], |id: Option<SpaceId>| id.map(Key::Space));
+        let instance = |uid: Option<EventId>| uid.map(Key::Instance);
+        let fields = |id| Some(Key::FieldSpace(id));
+        match table {
+            Kind::InstRegion => {
+                let row = InstRegion::from_columns(column);
+                [instance(row.inst_uid), Some(Key::Tree(row.tree_id)), None]
+            }
+            Kind::InstField => {
+                let row = InstField::from_columns(column);
+                [instance(row.inst_uid), fields(row.fspace_id), None]
+            }
+            Kind::InstSpaces => {
+                let row = InstSpaces::from_columns(column);
+                [instance(row.inst_uid), space(row.union_space), space(row.piece_space)]
+            }
+            Kind::RegionName => {
+                let row = RegionName::from_columns(column);
+                [Some(Key::Tree(row.tree_id)), space(row.ispace_id), None]
+            }
+            Kind::InstDimension => {
+                [instance(InstDimension::from_columns(column).inst_uid), None, None]
+            }
+            Kind::FieldName => [fields(FieldName::from_columns(column).unique_id), None, None],
+            Kind::FieldSpaceName => {
+                [fields(FieldSpaceName::from_columns(column).unique_id), None, None]
+            }
+            Kind::SpaceParent => [space(SpaceParent::from_columns(column).unique_id), None, None],
+            _ => [space(SpaceSize::from_columns(column).unique_id), None, None],
+        }
+    }
+
+    fn mentions(log: &NodeLog, mut visit: impl FnMut(Option<Key>)) {
+        (log.rows::<Timeline>().map(|row| row.inst_uid))
+            .chain(log.rows::<Usage>().map(|row| row.inst_uid))
+            .chain(log.rows::<TransferField>().map(|row| row.src_inst))
+            .chain(log.rows::<TransferField>().map(|row| row.dst_inst))
+            .for_each(|uid| visit(uid.map(Key::Instance)));
+    }
+}
+
 impl Layouts {
-    pub(super) fn new(nodes: &[Node]) -> Self {
-        let mut layouts = Self::default();
-        let subspaces = nodes.iter().flat_map(|node| node.log.rows::<SpaceParent>());
-        let subspaces = subspaces
-            .filter(|row| row.record == ParentRecord::Subspace)
-            .map(|row| row.unique_id)
-            .collect();
-        for node in nodes {
-            layouts.add_contents(node);
-            layouts.add_names(node, &subspaces);
+    pub(super) fn new(logs: &[Excerpt]) -> Self {
+        let (mut layouts, mut subspaces) = (Self::default(), FxHashSet::default());
+        for log in logs {
+            log.each(|_, row: SpaceParent| {
+                subspaces.extend((row.record == ParentRecord::Subspace).then_some(row.unique_id))
+            });
+        }
+        for &log in logs {
+            layouts.add_contents(log);
+            layouts.add_names(log, &subspaces);
         }
         for layout in layouts.by_uid.values_mut() {
             layout.regions.sort_by_key(|region| (region.tree_id, region.ispace_id));
@@ -78,37 +134,37 @@ impl Layouts {
         layouts
     }
 
-    fn add_contents(&mut self, Node { log, .. }: &Node) {
-        for (uid, row) in log.rows::<InstRegion>().filter_map(|row| Some((row.inst_uid?, row))) {
-            self.by_uid.entry(uid).or_default().regions.push(row);
+    fn change(&mut self, uid: Option<EventId>, change: impl FnOnce(&mut Layout)) {
+        if let Some(uid) = uid {
+            change(self.by_uid.entry(uid).or_default());
         }
-        for (uid, row) in log.rows::<InstField>().filter_map(|row| Some((row.inst_uid?, row))) {
-            self.by_uid.entry(uid).or_default().fields.push(row);
-        }
-        for (uid, row) in log.rows::<InstDimension>().filter_map(|row| Some((row.inst_uid?, row))) {
-            self.by_uid.entry(uid).or_default().order.push((row.dim, row.dim_kind));
-        }
-        for (uid, row) in log.rows::<InstSpaces>().filter_map(|row| Some((row.inst_uid?, row))) {
-            self.by_uid.entry(uid).or_default().spaces = Some(row);
-        }
-        self.sizes.extend(log.rows::<SpaceSize>().filter_map(|row| Some((row.unique_id?, row))));
     }
 
-    fn add_names(&mut self, Node { log, .. }: &Node, subspaces: &FxHashSet<Option<SpaceId>>) {
+    fn add_contents(&mut self, log: Excerpt) {
+        log.each(|_, row: InstRegion| self.change(row.inst_uid, |own| own.regions.push(row)));
+        log.each(|_, row: InstField| self.change(row.inst_uid, |own| own.fields.push(row)));
+        log.each(|_, row: InstDimension| {
+            self.change(row.inst_uid, |own| own.order.push((row.dim, row.dim_kind)))
+        });
+        log.each(|_, row: InstSpaces| self.change(row.inst_uid, |own| own.spaces = Some(row)));
+        log.each(|_, row: SpaceSize| self.sizes.extend(row.unique_id.map(|id| (id, row))));
+    }
+
+    fn add_names(&mut self, log: Excerpt, subspaces: &FxHashSet<Option<SpaceId>>) {
         let mut adopt = |name| log.strings.get(name).map(|name| self.strings.intern(name));
-        for row in log.rows::<RegionName>() {
-            let Some(name) = adopt(row.name) else { continue };
+        log.each(|_, row: RegionName| {
+            let Some(name) = adopt(row.name) else { return };
             self.regions.insert((row.ispace_id, row.tree_id), name);
             if !subspaces.contains(&row.ispace_id) {
                 self.trees.insert(row.tree_id, name);
             }
-        }
-        for row in log.rows::<FieldName>() {
-            self.fields.extend(adopt(row.name).map(|name| ((row.unique_id, row.field_id), name)));
-        }
-        for row in log.rows::<FieldSpaceName>() {
-            self.field_spaces.extend(adopt(row.name).map(|name| (row.unique_id, name)));
-        }
+        });
+        log.each(|_, row: FieldName| {
+            self.fields.extend(adopt(row.name).map(|name| ((row.unique_id, row.field_id), name)))
+        });
+        log.each(|_, row: FieldSpaceName| {
+            self.field_spaces.extend(adopt(row.name).map(|name| (row.unique_id, name)))
+        });
     }
 
     /// The layout of the instance with this uid.

@@ -4,19 +4,20 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::roster::log_of;
+use super::roster::head_of;
 use super::text_logs::TextLogs;
 use super::{CapacityModel, Memory, MemorySource, Options, Sample, TextSeries};
 use crate::model::{
     Bytes, Code, Diagnostic, Nanos, NodeId, Span, Steps, Strings, Sym, Tally, TextKind,
 };
-use crate::node::LegionLog;
+use crate::node::Head;
 use crate::store::NodeLog;
 use crate::store::records::{FieldChange, FieldEvent};
 
 /// A field of a region tree.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FieldId {
     /// The tree.
     pub tree: u32,
@@ -25,7 +26,7 @@ pub struct FieldId {
 }
 
 /// An array whose making is in Legate's log. An output of unknown size is not.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LoggedArray {
     /// Its field.
     pub id: FieldId,
@@ -40,7 +41,7 @@ pub struct LoggedArray {
 }
 
 /// A moment at which a field was given up.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Release {
     /// The field.
     pub id: FieldId,
@@ -51,7 +52,7 @@ pub struct Release {
 }
 
 /// What one node's log says.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct LegateLog {
     /// The node.
     pub node: NodeId,
@@ -136,7 +137,7 @@ impl LegateLog {
 /// The log of each chosen node, and a diagnostic if several files tell of one.
 pub(super) fn collect(
     texts: &TextLogs,
-    profiles: &[LegionLog],
+    profiles: &[Head],
     options: &Options,
     strings: &mut Strings,
 ) -> (Vec<LegateLog>, Option<Diagnostic>) {
@@ -146,7 +147,8 @@ pub(super) fn collect(
         events.sort_by_key(|event| event.node);
         for events in events.chunk_by(|a, b| a.node == b.node) {
             let node = NodeId(events[0].node);
-            let finished = log_of(profiles, node).and_then(LegionLog::calibration_error).is_some();
+            let finished =
+                head_of(profiles, node).and_then(|head| head.calibration_error).is_some();
             match logs.entry(node) {
                 _ if options.nodes.as_ref().is_some_and(|chosen| !chosen.contains(&node)) => {}
                 Entry::Occupied(_) => repeats.add(Some(&log.file.path), &log.file.path),

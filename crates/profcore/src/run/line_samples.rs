@@ -1,18 +1,19 @@
 //! Which line each node's program was on, by the samples of `profview record`.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::text_logs::TextLogs;
 use super::{Names, Options, Origin};
 use crate::model::{Nanos, NodeId, Span, Strings};
-use crate::node::LegionLog;
+use crate::node::Head;
 use crate::store::records::LineSample;
 
 /// The usual time between two samples.
 const INTERVAL: Nanos = Nanos::millis(5);
 
 /// Samples in a row that found one line.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Stay {
     /// From the first of them to the last, on the node's own clock.
     span: Span,
@@ -20,22 +21,20 @@ struct Stay {
 }
 
 /// Each node's stays, in order.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LineSamples(FxHashMap<NodeId, Vec<Stay>>);
 
 impl LineSamples {
     pub(super) fn new(
         texts: &TextLogs,
-        logs: &[LegionLog],
+        logs: &[Head],
         options: &Options,
         names: &Names,
         strings: &mut Strings,
     ) -> Self {
         let common = logs.first().filter(|_| options.align_clocks);
         let lives: FxHashMap<_, _> = (logs.iter())
-            .filter_map(|log| {
-                Some((log.node, (common.unwrap_or(log).zero_time()?, log.records.latest?)))
-            })
+            .filter_map(|log| Some((log.node, (common.unwrap_or(log).zero_time?, log.latest?))))
             .collect();
         let mut all = FxHashMap::<NodeId, Vec<Stay>>::default();
         for log in texts.0.iter().map(|text| &text.records) {

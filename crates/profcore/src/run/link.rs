@@ -1,34 +1,51 @@
 //! The order in which a run's joins are made.
 
-use rayon::prelude::*;
+use std::sync::{Arc, OnceLock};
 
+use super::desk::{Records, Slot};
+use super::node_run::Links;
 use super::roster::Roster;
 use super::text_logs::{self, TextLogs};
 use super::{
-    Failures, Instances, LineSamples, Machine, Names, Operations, Options, Run, extent,
-    file_checks, legate_logs, rewrite,
+    Clocks, Common, Failures, Inputs, Instances, LineSamples, Machine, Names, NodeRun, Nodes,
+    Options, Run, common, extent, file_checks, legate_logs, program, rewrite,
 };
 use crate::model::{Code, Error, Memo, Nanos, Reporter, Side, Span, Strings};
-use crate::node::{self, Joins, Node};
-use crate::store::{Control, NodeLog};
+use crate::node::Head;
+use crate::store::Control;
 
-/// Joins `logs`, given in any order.
-pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<Run, Error> {
+fn slots(heads: &[Head], records: Vec<Records>, control: &Control) -> Vec<Slot> {
+    let slot = |(head, records): (&Head, Records)| {
+        let has_room = matches!(records, Records::Kept(_)) && control.spill().is_none();
+        let kept = has_room.then(OnceLock::new);
+        Slot { node: head.node, records, mailbox: Arc::default(), kept }
+    };
+    heads.iter().zip(records).map(slot).collect()
+}
+
+/// Merges the heads of `inputs`, and has the nodes exchange what their logs refer to.
+pub fn link(inputs: Inputs, options: &Options, control: &Control) -> Result<Run, Error> {
     control.check()?;
-    let mut roster = Roster::new(logs, options)?;
+    let Inputs { all, post, cluster } = inputs;
+    let (mut roster, mut records) = Roster::new(all, options, &post)?;
+    let (members, first_allocation) = common::members(&roster.heads);
     let memo = Memo::default();
-    if let Some(clocks) = rewrite::apply(&mut roster.logs, options, control) {
-        memo.get(|| clocks);
+    if options.align_clocks {
+        let common = Common { members: members.clone(), ..Common::default() };
+        let slots = slots(&roster.heads, records, control);
+        let nodes = Nodes::new(slots, common, post.clone(), cluster.clone());
+        let clocks = Clocks::fit(&roster.heads, &nodes);
+        records = rewrite::align(nodes, &mut roster.heads, &clocks, control)?;
+        memo.get(|| clocks.applied());
     }
-    let end = extent::end(&roster.logs);
+    let end = extent::end(&roster.heads);
     let mut diagnostics = file_checks::check(&roster, end, options);
-    let Roster { files, logs, texts, nodes_expected } = roster;
+    let Roster { files, heads, texts, nodes_expected } = roster;
 
-    let (first_ids, first_instance) = node::first_ids(&logs);
     let mut strings = Strings::default();
-    let (text_logs, found) = TextLogs::place(texts, &logs, end, options);
+    let (text_logs, found) = TextLogs::place(texts, &heads, end, options);
     diagnostics.extend(found);
-    let (legate_logs, repeats) = legate_logs::collect(&text_logs, &logs, options, &mut strings);
+    let (legate_logs, repeats) = legate_logs::collect(&text_logs, &heads, options, &mut strings);
     diagnostics.extend(repeats);
     let text_memories = |strings: &mut Strings| {
         let mut memories = text_logs.memories(options, strings);
@@ -37,51 +54,51 @@ pub fn link(logs: Vec<NodeLog>, options: &Options, control: &Control) -> Result<
         );
         memories
     };
-    let across_nodes = || {
-        let names = Names::new(&logs, text_logs.provenance_texts(&mut strings), &mut strings);
-        let machine = Machine::new(&logs, text_memories, &mut strings);
-        (Operations::new(&logs, &first_ids, &names, &mut strings), names, machine)
-    };
-    let within_nodes = || logs.par_iter().map(|log| Joins::new(log)).collect::<Vec<_>>();
-    let ((operations, names, (machine, found)), joins) = rayon::join(across_nodes, within_nodes);
+    let names = Names::new(&heads, text_logs.provenance_texts(&mut strings), &mut strings);
+    let (machine, found) = Machine::new(&heads, text_memories, &mut strings);
     diagnostics.extend(found.into_iter().chain(text_logs::unmeasured(&machine, &strings)));
     let failures = Failures::new(&text_logs, &machine, &names, &mut strings);
     let is_explained = failures.all.iter().any(|failure| failure.reporter != Reporter::RmmLog);
     diagnostics.retain(|found| found.code != Code::JobDied || !is_explained);
-    let line_samples = LineSamples::new(&text_logs, &logs, options, &names, &mut strings);
+    let line_samples = LineSamples::new(&text_logs, &heads, options, &names, &mut strings);
     let texts = machine.memories.iter().filter_map(|memory| Some(memory.text()?.span));
     let whole = texts.fold(Span::new(Nanos::ZERO, end), Span::hull);
     let window = extent::window(whole, options)?;
     control.check()?;
 
-    let outside_threads = names.outside_threads(&strings);
-    let nodes: Vec<_> = (logs.into_iter().zip(joins).zip(first_ids))
-        .map(|((log, joins), first_id)| Node::new(log, joins, first_id, outside_threads.clone()))
-        .collect();
     let shows = |test: fn(Code) -> bool| diagnostics.iter().any(|found| test(found.code));
-    let instances = Instances::new(&nodes, &machine, first_instance, shows(file_checks::is_crash))
-        .with_allocations(&text_logs, &machine, whole.stop);
-    let lost_every_node = nodes.is_empty()
+    let allocations = Instances::of_texts(&text_logs, &machine, first_allocation, whole.stop);
+    let lost_every_node = heads.is_empty()
         && failures.all.iter().any(|failure| failure.reporter.side() == Side::Legion);
-    let complete =
-        instances.unfinished.is_empty() && !lost_every_node && !shows(file_checks::is_loss);
-    control.check()?;
-    Ok(Run {
-        files,
-        nodes,
+    let lacks_logs = lost_every_node || shows(file_checks::is_loss);
+    let common = Common {
+        members,
+        first_allocation,
         nodes_expected,
         window,
         profiled: Span::new(Nanos::ZERO, end).clip(window.span),
+        crashed: shows(file_checks::is_crash),
+        is_legate: program::is_legate(&names, &strings),
+        records_events: heads.iter().any(|head| head.file.count("EventMergerInfo").is_some()),
+        has_discards: program::has_discards(&heads, &names, &strings),
         strings,
         names,
         machine,
-        operations,
-        instances,
-        failures,
         legate_logs,
         line_samples,
-        complete,
+    };
+    let nodes = Nodes::new(slots(&heads, records, control), common, post.clone(), cluster);
+    nodes.lend::<Links>();
+    control.check().and(post.check())?;
+    Ok(Run {
+        files,
+        heads,
+        texts: NodeRun::of_texts(allocations, nodes.common.clone(), post),
+        nodes,
+        failures,
+        lacks_logs,
         diagnostics,
+        budget: control.budget(),
         spill: control.spill().cloned(),
         memo,
     })

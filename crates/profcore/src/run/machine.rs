@@ -3,20 +3,18 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::roster::log_of;
+use super::roster::head_of;
 use crate::model::{
     Bytes, Code, Diagnostic, List, MemId, MemKind, MemoryIndex, Nanos, NodeId, ProcId, ProcKind,
     ProcessorIndex, Span, Strings, Sym, Tally, TextKind, words,
 };
-use crate::node::LegionLog;
-use crate::store::NodeLog;
-use crate::store::records::{Call, MemDesc, Meta, ProcDesc, Task, Timeline, TransferField};
+use crate::node::Head;
 
 /// What a memory's utilization is measured against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum CapacityModel {
     /// The declared capacity.
     Static,
@@ -38,7 +36,7 @@ impl CapacityModel {
 }
 
 /// One measurement of a memory's live bytes.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sample {
     /// When it was taken.
     pub time: Option<Nanos>,
@@ -49,7 +47,7 @@ pub struct Sample {
 }
 
 /// What a text log says of a memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TextSeries {
     /// What it measures; none for a kind that only a later release of profview knows.
     pub kind: Option<TextKind>,
@@ -66,7 +64,7 @@ pub struct TextSeries {
 }
 
 /// Which log tells of a memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum MemorySource {
     /// It is one of Legion's.
     Legion {
@@ -80,7 +78,7 @@ pub enum MemorySource {
 }
 
 /// A memory.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Memory {
     /// Its id as text.
     pub id: Sym,
@@ -131,7 +129,7 @@ impl Memory {
 }
 
 /// A processor.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Processor {
     /// Its id as text.
     pub id: Sym,
@@ -157,7 +155,7 @@ impl Processor {
 }
 
 /// The machine of a run. Both lists are in the order of the ids, with text logs' memories last.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
     /// The memories.
     pub memories: List<MemoryIndex, Memory>,
@@ -174,7 +172,7 @@ struct Census<'a, Id, Description> {
 }
 
 impl<Id: Ord + Copy + Display, Description: Ord + Copy> Census<'_, Id, Description> {
-    fn describe(&mut self, log: &NodeLog, id: Option<Id>, description: Description) {
+    fn describe(&mut self, log: &Head, id: Option<Id>, description: Description) {
         let Some(id) = id else { return };
         let known = self.found.entry(id).or_insert(Some(description));
         if *known != Some(description) {
@@ -184,10 +182,10 @@ impl<Id: Ord + Copy + Display, Description: Ord + Copy> Census<'_, Id, Descripti
     }
 
     /// Adds the ids that each log uses, and counts those that none describes.
-    fn add_used(&mut self, logs: &[LegionLog], used: Vec<Vec<Id>>) -> Tally {
+    fn add_used(&mut self, logs: &[Head], used: fn(&Head) -> &[Id]) -> Tally {
         let mut undescribed = Tally::default();
-        for (log, ids) in logs.iter().zip(used) {
-            for id in ids {
+        for log in logs {
+            for &id in used(log) {
                 self.found.entry(id).or_insert_with(|| {
                     undescribed.add(Some(&log.file.path), id);
                     None
@@ -196,29 +194,6 @@ impl<Id: Ord + Copy + Display, Description: Ord + Copy> Census<'_, Id, Descripti
         }
         undescribed
     }
-}
-
-fn distinct<Id: Ord + Copy + std::hash::Hash>(ids: impl Iterator<Item = Option<Id>>) -> Vec<Id> {
-    let mut seen = FxHashSet::default();
-    let mut last = None;
-    ids.filter(|&id| std::mem::replace(&mut last, id) != id).flatten().for_each(|id| {
-        seen.insert(id);
-    });
-    let mut ids: Vec<_> = seen.into_iter().collect();
-    ids.sort_unstable();
-    ids
-}
-
-fn used_memories(log: &LegionLog) -> Vec<MemId> {
-    let sources = log.rows::<TransferField>().map(|field| field.src);
-    let destinations = log.rows::<TransferField>().map(|field| field.dst);
-    distinct(log.rows::<Timeline>().map(|row| row.mem_id).chain(sources).chain(destinations))
-}
-
-fn used_processors(log: &LegionLog) -> Vec<ProcId> {
-    let tasks = log.rows::<Task>().map(|task| task.proc_id);
-    let calls = log.rows::<Call>().map(|call| call.proc_id);
-    distinct(log.rows::<Meta>().map(|meta| meta.proc_id).chain(tasks).chain(calls))
 }
 
 /// Numbers things within their node and kind, as they come.
@@ -236,7 +211,7 @@ impl Namer {
 impl Machine {
     /// The machine that `logs` describe, with the memories of the text logs after its own.
     pub(super) fn new(
-        logs: &[LegionLog],
+        logs: &[Head],
         text_memories: impl FnOnce(&mut Strings) -> Vec<Memory>,
         strings: &mut Strings,
     ) -> (Self, Vec<Diagnostic>) {
@@ -263,17 +238,17 @@ impl Machine {
 
     fn add_memories(
         &mut self,
-        logs: &[LegionLog],
+        logs: &[Head],
         strings: &mut Strings,
         conflicts: &mut Tally,
     ) -> Tally {
         let mut census = Census { found: BTreeMap::new(), conflicts };
         for log in logs {
-            for row in log.rows::<MemDesc>() {
-                census.describe(log, row.mem_id, (row.capacity, MemKind(row.kind)));
+            for &(id, description) in &log.memories {
+                census.describe(log, id, description);
             }
         }
-        let undescribed = census.add_used(logs, logs.par_iter().map(used_memories).collect());
+        let undescribed = census.add_used(logs, |log| &log.used_memories);
         let mut namer = Namer::default();
         for (id, description) in census.found {
             let kind = description.map_or("unknown".into(), |(_, kind)| kind.name());
@@ -290,7 +265,7 @@ impl Machine {
                 declared: description.map(|(capacity, _)| capacity),
                 source: MemorySource::Legion {
                     node: id.node(),
-                    loaded: log_of(logs, id.node()).is_some(),
+                    loaded: head_of(logs, id.node()).is_some(),
                 },
             });
         }
@@ -299,17 +274,17 @@ impl Machine {
 
     fn add_processors(
         &mut self,
-        logs: &[LegionLog],
+        logs: &[Head],
         strings: &mut Strings,
         conflicts: &mut Tally,
     ) -> Tally {
         let mut census = Census { found: BTreeMap::new(), conflicts };
         for log in logs {
-            for row in log.rows::<ProcDesc>() {
-                census.describe(log, row.proc_id, ProcKind(row.kind));
+            for &(id, kind) in &log.processors {
+                census.describe(log, id, kind);
             }
         }
-        let undescribed = census.add_used(logs, logs.par_iter().map(used_processors).collect());
+        let undescribed = census.add_used(logs, |log| &log.used_processors);
         let mut namer = Namer::default();
         for (id, described) in census.found {
             let kind = described.map_or("unknown".into(), ProcKind::name);
@@ -320,8 +295,8 @@ impl Machine {
                 node: id.node(),
                 kind: described,
                 kind_name: strings.intern(&kind),
-                silent: log_of(logs, id.node()).is_some_and(|log| log.is_startup_only()),
-                loaded: log_of(logs, id.node()).is_some(),
+                silent: head_of(logs, id.node()).is_some_and(|log| log.is_startup_only),
+                loaded: head_of(logs, id.node()).is_some(),
             });
         }
         undescribed

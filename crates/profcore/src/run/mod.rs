@@ -1,23 +1,32 @@
 //! What crosses nodes: the roster, names, the machine, operations, instances and clocks, and the
-//! text logs beside them. [`link`] joins all of it into one [`Run`].
+//! text logs beside them.
 //!
-//! Files are not in time order, and references point forward and across files, so nothing is
-//! resolved until everything is read.
+//! Each file is read alone into [`Inputs`]. [`link`] merges their heads into what all nodes have
+//! in [`Common`], and gets each node the rows of other logs that its own refer to. From then on a
+//! [`Run`] holds no more than that: it puts a [`Question`] to each node, which answers as a
+//! [`NodeRun`], here or on a [`Cluster`].
 
+mod ask;
+mod by_operation;
 mod checks;
 mod clocks;
+mod common;
+mod desk;
 mod events;
 mod extent;
 mod failures;
 mod file_checks;
+mod inputs;
 mod instances;
 mod item;
 mod layouts;
 mod legate_logs;
+mod lending;
 mod line_samples;
 mod link;
 mod machine;
 mod names;
+mod node_run;
 mod operations;
 mod options;
 mod placement;
@@ -27,13 +36,20 @@ mod rewrite;
 mod roster;
 mod text_logs;
 mod uses;
+mod whole;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
-pub use checks::{Checks, Skew};
+pub use ask::{Circular, Cluster, InTurn, Job, JobKind, Nodes, Outbox, Question, work};
+pub use by_operation::ByOperation;
+pub use checks::{Check, Checks, Skew};
 pub use clocks::{Clocks, NodeClock};
+pub use common::{Common, Member};
+pub use desk::{Desk, Mail};
 pub use events::{Definition, Events};
 pub use failures::{Block, Failure, Failures};
+pub use inputs::{Inputs, Reading};
 pub use instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllocation};
 pub use item::Item;
 pub use layouts::{Layout, Layouts};
@@ -42,111 +58,91 @@ pub use line_samples::LineSamples;
 pub use link::link;
 pub use machine::{CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries};
 pub use names::Names;
+pub use node_run::NodeRun;
 pub use operations::{Operation, Operations};
 pub use options::Options;
 pub use program::{Launch, Program, Role, Tick};
 pub use provenance::Origin;
 pub use uses::{Access, Use};
+pub use whole::Whole;
 
-use crate::model::{Diagnostic, ItemId, Memo, MemoryIndex, NodeId, Span, Strings, Window};
-use crate::node::{self, Node, Transfer, Work};
+use self::desk::Mailbox;
+use self::lending::{Offer, Reply};
+use self::node_run::Links;
+use crate::model::{Diagnostic, Error, Memo};
+use crate::node::Head;
 use crate::store::{FileReport, Spill};
 
-/// Every node's records, joined.
+/// The work that linking gives a cluster.
+pub(crate) const JOBS: &[JobKind] = &[
+    JobKind::of::<inputs::Open>(),
+    JobKind::of::<clocks::LeastLatencies>(),
+    JobKind::of::<rewrite::Align>(),
+    JobKind::of::<Offer<Links>>(),
+    JobKind::of::<Reply<Links>>(),
+    JobKind::of::<Offer<Layouts>>(),
+    JobKind::of::<Reply<Layouts>>(),
+    JobKind::of::<Outbox<events::Definitions>>(),
+];
+
+/// A linked run. In all else it is its [`Common`].
 #[derive(Debug)]
 pub struct Run {
     /// Every input, in the order of their nodes.
     pub files: Vec<FileReport>,
-    /// The loaded nodes, in order.
-    pub nodes: Vec<Node>,
-    /// How many nodes the run had.
-    pub nodes_expected: u32,
-    /// The time that the figures cover.
-    pub window: Window,
-    /// The part of the window that Legion's logs cover. Samples can start earlier and end later.
-    pub profiled: Span,
-    /// The texts of every handle in the run, other than those inside a node's own log.
-    pub strings: Strings,
-    /// What the numbered things are called.
-    pub names: Names,
-    /// The processors and memories.
-    pub machine: Machine,
-    /// The operations.
-    pub operations: Operations,
-    /// The instances.
-    pub instances: Instances,
+    /// The head of each loaded node's log, in order.
+    pub heads: Vec<Head>,
+    /// Those nodes, to put questions to.
+    pub nodes: Nodes,
+    /// What the text logs hold of items: RMM's allocations.
+    pub texts: NodeRun,
     /// The failed allocations.
     pub failures: Failures,
-    /// Legate's own logs, in the order of their nodes.
-    pub legate_logs: Vec<LegateLog>,
-    /// Which line each node's program was on, if that was recorded.
-    pub line_samples: LineSamples,
-    /// False on evidence that records are missing.
-    pub complete: bool,
+    /// Whether a node's log is missing or cut short.
+    pub lacks_logs: bool,
     /// What was odd about the files and the machine. [`Checks`] has what was odd about records.
     pub diagnostics: Vec<Diagnostic>,
-    /// Where its records are, if they are not in memory.
-    pub spill: Option<Arc<Spill>>,
-    /// The joins that are made on first use.
+    /// The bytes that records may take.
+    budget: u64,
+    /// Where the pages of logs are that are too large for memory even one at a time.
+    spill: Option<Arc<Spill>>,
+    /// What is done on first use.
     memo: Memo,
 }
 
+impl Deref for Run {
+    type Target = Common;
+
+    #[inline]
+    fn deref(&self) -> &Common {
+        &self.nodes.common
+    }
+}
+
 impl Run {
-    /// A loaded node.
-    pub fn node(&self, id: NodeId) -> Option<&Node> {
-        node::find(&self.nodes, id)
+    /// Fails if records or answers were lost, which makes every result void.
+    pub fn check(&self) -> Result<(), Error> {
+        self.spill.iter().try_for_each(|spill| spill.check())?;
+        self.nodes.post.check()
     }
 
-    /// The node that holds the task, call or transfer with this id, and the item's row there.
-    #[inline]
-    pub fn item_place(&self, id: ItemId) -> Option<(&Node, usize)> {
-        let node = self.nodes[..self.nodes.partition_point(|node| node.first_id <= id)].last()?;
-        Some(node).zip(id.after(node.first_id)).filter(|_| id < self.instances.first_id)
+    /// How many items there are. Their ids count from 0.
+    pub fn item_count(&self) -> u64 {
+        self.first_allocation.0 + self.texts.instances.all.len() as u64
     }
 
-    /// The task or meta task with this id.
-    #[inline]
-    pub fn work_with_id(&self, id: ItemId) -> Option<Work<'_>> {
-        self.item_place(id)
-            .filter(|(node, row)| *row < node.work_count())
-            .map(|(node, row)| node.work_at(row))
-    }
-
-    /// Legate's logs that stand alone, each with its memory. Those are the machine's last.
-    pub fn lone_legate_logs(&self) -> impl Iterator<Item = (&LegateLog, MemoryIndex)> {
-        let logs = self.legate_logs.iter().filter(|log| log.stands_alone);
-        let first = self.machine.memories.len() - logs.clone().count();
-        logs.zip((first..).map(MemoryIndex::from))
-    }
-
-    /// What each instance holds.
-    pub fn layouts(&self) -> &Layouts {
-        self.memo.get(|| Layouts::new(&self.nodes))
+    /// Gets each node what other logs say of its instances' regions and fields. Few questions
+    /// need that, so it is not part of linking.
+    pub fn lend_layouts(&self) {
+        struct Lent;
+        self.memo.get(|| {
+            self.nodes.lend::<Layouts>();
+            Lent
+        });
     }
 
     /// The nodes' clocks.
     pub fn clocks(&self) -> &Clocks {
-        self.memo.get(|| Clocks::fit(&self.nodes.iter().map(|node| &node.log).collect::<Vec<_>>()))
-    }
-
-    /// Every task and meta task of `nodes` in the window.
-    pub fn work<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = Work<'a>> {
-        nodes.iter().flat_map(Node::work).filter(|work| self.window.keeps(work.extent()))
-    }
-
-    /// Every application task of `nodes` in the window.
-    pub fn tasks<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = Work<'a>> {
-        nodes.iter().flat_map(Node::tasks).filter(|task| self.window.keeps(task.extent()))
-    }
-
-    /// Every copy, fill and partitioning operation of `nodes` in the window.
-    pub fn transfers<'a>(&'a self, nodes: &'a [Node]) -> impl Iterator<Item = Transfer<'a>> {
-        let all = nodes.iter().flat_map(Node::transfers);
-        all.filter(|transfer| self.window.keeps(transfer.times.span))
-    }
-
-    /// Every instance that is alive in the window.
-    pub fn instances(&self) -> impl Iterator<Item = &Instance> {
-        self.instances.all.iter().filter(|instance| self.window.keeps(instance.times.span))
+        self.memo.get(|| Clocks::fit(&self.heads, &self.nodes))
     }
 }

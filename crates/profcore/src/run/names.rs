@@ -4,18 +4,17 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use super::provenance::{self, Origin};
-use super::{Operation, Run};
+use super::{Common, Operation};
 use crate::model::{ProcId, Strings, Sym};
-use crate::node::{Call, LegionLog, Work, WorkKind};
-use crate::store::records::{
-    self, CallKind, KindName, KindTable, MapperName, Provenance, TaskKind, TaskVariant,
-};
+use crate::node::{Call, Head, Work, WorkKind};
+use crate::store::records::{CallKind, KindTable};
 
 /// How far a task's name is to be preferred to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Trust {
     Placeholder,
     Given,
@@ -23,7 +22,7 @@ enum Trust {
 }
 
 /// The run's names.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Names {
     kinds: FxHashMap<(KindTable, u32), Sym>,
     /// Each name with how far it is trusted.
@@ -32,54 +31,64 @@ pub struct Names {
     mappers: FxHashMap<(u32, Option<ProcId>), Sym>,
     provenance_texts: FxHashMap<u64, Sym>,
     origins: FxHashMap<Sym, Origin>,
+    /// The same for the provenance that operations carry as text.
+    inline: FxHashMap<String, Origin>,
 }
 
 impl Names {
-    /// The names in `logs`. `texts` are more provenance strings, from outside them.
-    pub(super) fn new(logs: &[LegionLog], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
-        let mut names = Self::default();
-        for log in logs {
-            let mut adopt = |text: Sym| strings.intern(&log.strings[text]);
-            for (row, name) in log.rows::<KindName>().filter_map(|row| Some((row, row.name?))) {
-                names.kinds.entry((row.record, row.kind)).or_insert_with(|| adopt(name));
+    /// The names in `heads`. `texts` are more provenance strings, from outside them.
+    pub(super) fn new(heads: &[Head], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
+        let (mut names, mut seen, mut inline) = (Self::default(), FxHashSet::default(), Vec::new());
+        for head in heads {
+            let is_new = seen.insert(Arc::as_ptr(&head.vocabulary));
+            let vocabulary = if is_new { head.vocabulary() } else { Default::default() };
+            for (table, kind, name) in vocabulary.kinds {
+                names.kinds.entry((table, kind)).or_insert_with(|| strings.intern(name));
             }
-            for (row, name) in log.rows::<TaskKind>().filter_map(|row| Some((row, row.name?))) {
-                let placeholder = log.strings[name].starts_with("unnamed_task_");
-                let trust = match (placeholder, row.overwrite) {
+            for (task, name, overwrites) in &head.tasks {
+                let trust = match (name.starts_with("unnamed_task_"), overwrites) {
                     (true, _) => Trust::Placeholder,
                     (false, false) => Trust::Given,
                     (false, true) => Trust::Overwriting,
                 };
                 if trust == Trust::Overwriting
-                    || names.tasks.get(&row.task_id).is_none_or(|known| known.0 < trust)
+                    || names.tasks.get(task).is_none_or(|known| known.0 < trust)
                 {
-                    names.tasks.insert(row.task_id, (trust, adopt(name)));
+                    names.tasks.insert(*task, (trust, strings.intern(name)));
                 }
             }
-            for (row, name) in log.rows::<TaskVariant>().filter_map(|row| Some((row, row.name?))) {
-                names.variants.entry((row.task_id, row.variant_id)).or_insert_with(|| adopt(name));
+            for (variant, name) in &head.variants {
+                names.variants.entry(*variant).or_insert_with(|| strings.intern(name));
             }
-            for (row, name) in log.rows::<MapperName>().filter_map(|row| Some((row, row.name?))) {
-                names
-                    .mappers
-                    .entry((row.mapper_id, row.mapper_proc))
-                    .or_insert_with(|| adopt(name));
+            for (mapper, name) in &head.mappers {
+                names.mappers.entry(*mapper).or_insert_with(|| strings.intern(name));
             }
-            for (row, text) in log.rows::<Provenance>().filter_map(|row| Some((row, row.prov?))) {
-                names.provenance_texts.entry(row.provenance).or_insert_with(|| adopt(text));
+            for (id, text) in vocabulary.provenance {
+                names.provenance_texts.entry(id).or_insert_with(|| strings.intern(text));
             }
-            let inline = log.rows::<records::Operation>().filter_map(|row| row.provenance_text);
-            let mut inline: Vec<_> = inline.collect();
-            inline.sort_unstable();
-            inline.dedup();
-            texts.extend(inline.into_iter().map(adopt));
+            inline
+                .extend(vocabulary.inline_provenance.into_iter().map(|text| strings.intern(text)));
         }
+        texts.extend(&inline);
         texts.extend(names.provenance_texts.values());
         texts.sort_unstable();
         texts.dedup();
-        let ends_at_dollar = logs.iter().all(|log| log.file.format < Some(provenance::JSON_FORMAT));
+        let ends_at_dollar =
+            heads.iter().all(|head| head.file.format < Some(provenance::JSON_FORMAT));
         names.origins = provenance::origins(&texts, ends_at_dollar, strings);
+        let origin = |text: Sym| Some((strings[text].to_owned(), names.origin_of_text(text)?));
+        names.inline = inline.into_iter().filter_map(origin).collect();
         names
+    }
+
+    /// The name of a numbered kind, if any log has it.
+    pub(super) fn kind(&self, table: KindTable, kind: u32) -> Option<Sym> {
+        self.kinds.get(&(table, kind)).copied()
+    }
+
+    /// The origin that an operation carries as text.
+    pub(super) fn inline_origin(&self, text: &str) -> Option<Origin> {
+        self.inline.get(text).copied()
     }
 
     /// The ids of the tasks that stand for threads outside Legion.
@@ -103,11 +112,11 @@ impl Names {
     }
 }
 
-impl Run {
+impl Common {
     /// The name of a numbered kind.
     pub fn kind_name(&self, table: KindTable, kind: u32) -> Cow<'_, str> {
         let what = ["meta task", "operation kind", "mapper call", "runtime call"][table as usize];
-        let name = self.strings.get(self.names.kinds.get(&(table, kind)).copied());
+        let name = self.strings.get(self.names.kind(table, kind));
         name.map_or_else(|| format!("{what} {kind}").into(), Cow::Borrowed)
     }
 

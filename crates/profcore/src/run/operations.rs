@@ -1,16 +1,18 @@
 //! Operations, joined through slices and index launches to a task and a source line.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::{Names, Origin, Run};
-use crate::model::{ItemId, NodeId, OpId, Strings};
-use crate::node::LegionLog;
+use super::lending::Excerpt;
+use super::{ByOperation, Common, NodeRun, Origin};
+use crate::model::{ItemId, NodeId, OpId, Span, Times};
 use crate::store::records::{self, MultiTask, SliceOwner, Task};
 
 /// Everything that the logs say about one operation.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Operation {
     /// Its id.
     pub id: OpId,
@@ -32,46 +34,52 @@ pub struct Operation {
     pub origin: Option<Origin>,
 }
 
-/// The operations of a run.
+/// The operations that one node refers to.
 #[derive(Debug, Default)]
 pub struct Operations {
     all: Vec<Operation>,
-    positions: FxHashMap<OpId, u32>,
+    positions: ByOperation<u32>,
+    /// When the tasks ran that other nodes logged.
+    ran_elsewhere: FxHashMap<ItemId, Span>,
+    /// Those that only its mail refers to.
+    told: OnceLock<FxHashMap<OpId, Operation>>,
 }
 
 impl Operations {
-    pub(super) fn new(
-        logs: &[LegionLog],
-        first_ids: &[ItemId],
-        names: &Names,
-        strings: &mut Strings,
-    ) -> Self {
-        let mut operations = Self::default();
-        let count = logs.iter().map(|log| log.row_count::<records::Operation>()).sum();
-        operations.positions.reserve(count);
-        for (log, &first_id) in logs.iter().zip(first_ids) {
-            let node = log.node;
-            for row in log.rows::<records::Operation>() {
-                let Some(operation) = operations.entry(row.op_id, node) else { continue };
-                let inline = log.strings.get(row.provenance_text).map(|text| strings.intern(text));
-                let inline = inline.and_then(|text| names.origin_of_text(text));
+    pub(super) fn new(logs: &[Excerpt], common: &Common, node: NodeId) -> Self {
+        let names = &common.names;
+        let count: usize = logs.iter().map(|log| log.count::<records::Operation>()).sum();
+        let most = count + logs.iter().map(|log| log.count::<SliceOwner>()).sum::<usize>();
+        let positions = ByOperation::new(common, node, most);
+        let mut operations = Self { all: Vec::with_capacity(most), positions, ..Self::default() };
+        for log in logs {
+            let member = common.members[log.position];
+            log.each(|_, row: records::Operation| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let inline = log.strings.get(row.provenance_text);
+                let inline = inline.and_then(|text| names.inline_origin(text));
                 operation.kind = operation.kind.or(Some(row.kind));
                 operation.parent = operation.parent.or(row.parent_id);
                 operation.origin = operation.origin.or(inline).or(names.origin(row.provenance));
-            }
-            for row in log.rows::<MultiTask>() {
-                let Some(operation) = operations.entry(row.op_id, node) else { continue };
+            });
+            log.each(|_, row: MultiTask| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
                 operation.task = Some(row.task_id);
-            }
-            for (row, item) in log.rows::<Task>().zip(first_id.onwards()) {
-                let Some(operation) = operations.entry(row.op_id, node) else { continue };
+            });
+            log.each(|at, row: Task| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let item = member.first_id.plus(at);
                 (operation.task, operation.variant) = (Some(row.task_id), Some(row.variant_id));
                 operation.item = Some(item);
-            }
-            for row in log.rows::<SliceOwner>() {
-                let Some(operation) = operations.entry(row.op_id, node) else { continue };
+                if !log.is_whole() {
+                    let span = Times::new(row.create, row.ready, row.start, row.stop).span;
+                    operations.ran_elsewhere.extend(Some(item).zip(span));
+                }
+            });
+            log.each(|_, row: SliceOwner| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
                 operation.launch = operation.launch.or(row.parent_id);
-            }
+            });
         }
         operations.follow_slices();
         operations
@@ -79,7 +87,7 @@ impl Operations {
 
     fn entry(&mut self, id: Option<OpId>, node: NodeId) -> Option<&mut Operation> {
         let id = id?;
-        let position = *self.positions.entry(id).or_insert(self.all.len() as u32) as usize;
+        let position = *self.positions.entry(id, || self.all.len() as u32) as usize;
         if position == self.all.len() {
             let (kind, parent, launch, task, variant, item, origin) = Default::default();
             self.all.push(Operation {
@@ -105,8 +113,8 @@ impl Operations {
         let owner = |operations: &Self, at: usize| {
             operations.all[at]
                 .launch
-                .and_then(|id| operations.positions.get(&id))
-                .map(|&p| p as usize)
+                .and_then(|id| operations.positions.get(id))
+                .map(|at| at as usize)
         };
         for first in 0..self.all.len() {
             let mut next = Some(first);
@@ -127,8 +135,15 @@ impl Operations {
     }
 
     /// The operation with this id.
+    #[inline]
     pub fn get(&self, id: Option<OpId>) -> Option<&Operation> {
-        self.positions.get(&id?).map(|&position| &self.all[position as usize])
+        let own = self.positions.get(id?).map(|position| &self.all[position as usize]);
+        own.or_else(|| self.told.get()?.get(&id?))
+    }
+
+    /// Takes note of the operations that came with the node's mail, which is opened only once.
+    pub fn learn(&self, told: impl IntoIterator<Item = Operation>) {
+        self.told.get_or_init(|| told.into_iter().map(|told| (told.id, told)).collect());
     }
 
     /// Every operation, in the order of the logs.
@@ -137,7 +152,20 @@ impl Operations {
     }
 }
 
-impl Run {
+impl NodeRun {
+    /// An empty table of values for its operations.
+    pub fn by_operation<T: Copy>(&self) -> ByOperation<T> {
+        ByOperation::new(self, self.node.id, self.operations.all.len())
+    }
+
+    /// The execution of the task that an operation runs, with when it ran.
+    #[inline]
+    pub fn execution(&self, id: Option<OpId>) -> Option<(ItemId, Span)> {
+        let item = self.operations.get(id)?.item?;
+        let elsewhere = || self.operations.ran_elsewhere.get(&item).copied();
+        Some((item, self.work_with_id(item).map_or_else(elsewhere, |task| task.times.span)?))
+    }
+
     /// The name of the operation with this id.
     pub fn op_name(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
         self.operation_name(self.operations.get(id)?)

@@ -20,8 +20,7 @@ pub struct Options {
     pub zone: Option<Zone>,
     /// Whether to move every time to the nodes' common clock.
     pub align_clocks: bool,
-    /// Shorter mapper and runtime calls are left out.
-    pub shortest_call: Option<Nanos>,
+
     /// The flags, with their values, that leave records out and come from a Parquet folder
     /// instead of the user.
     pub stored_trim: Vec<String>,

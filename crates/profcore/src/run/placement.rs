@@ -7,7 +7,7 @@ use std::cell::LazyCell;
 
 use super::Options;
 use crate::model::{Code, Diagnostic, Nanos, Span, Tally, words};
-use crate::node::LegionLog;
+use crate::node::Head;
 use crate::store::NodeLog;
 use crate::store::records::{Allocation, Failure, Sample, TextMemory};
 use crate::text::{Clock, Zone};
@@ -68,7 +68,7 @@ struct Track {
 pub fn place(
     texts: &[NodeLog],
     spans: &[Vec<Option<Span>>],
-    nodes: &[LegionLog],
+    nodes: &[Head],
     end: Nanos,
     options: &Options,
 ) -> (Vec<Vec<Placement>>, Vec<Diagnostic>) {
@@ -134,9 +134,9 @@ pub fn place(
 }
 
 /// Sets each track's shift, and returns the logs that had to start at 0 though they have a clock.
-fn align(tracks: &mut [Track], nodes: &[LegionLog], end: Nanos, zone: Option<&Zone>) -> Vec<usize> {
+fn align(tracks: &mut [Track], nodes: &[Head], end: Nanos, zone: Option<&Zone>) -> Vec<usize> {
     tracks.sort_by_key(|track| std::cmp::Reverse(track.clock));
-    let zero = nodes.iter().find_map(LegionLog::zero_time).and_then(|zero| Nanos::logged(zero.0));
+    let zero = nodes.iter().find_map(|head| head.zero_time).and_then(|zero| Nanos::logged(zero.0));
     // Finding this machine's zone lists the system's database, which most runs can do without.
     let utc_offset = LazyCell::new(|| zone.cloned().unwrap_or_else(Zone::system).offset(zero));
     let mut known = zero.map(|zero| Span::new(zero, zero + end));
@@ -200,7 +200,7 @@ mod tests {
     }
 
     #[test]
-    fn a_log_of_another_time_starts_at_zero_and_is_named() {
+    fn a_head_of_another_time_starts_at_zero_and_is_named() {
         let placed = starts([(Clock::Utc, NOON), (Clock::Utc, NOON + 3600)]);
         assert_eq!(placed, ([Nanos::ZERO; 2], vec![1]));
     }

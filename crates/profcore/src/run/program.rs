@@ -3,12 +3,11 @@
 //! The program runs ahead of its tasks, and those finish in any order. But a node numbers its
 //! operations as they are issued, so their ids are the program's own clock.
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::Run;
-use crate::model::{OpId, Sym};
-use crate::node::Node;
+use super::{ByOperation, Names, NodeRun};
+use crate::model::{OpId, Strings, Sym};
+use crate::node::Head;
 use crate::store::records::{self, KindTable};
 
 /// What an operation does for the program.
@@ -65,7 +64,7 @@ pub struct Program {
     pub launches: Vec<Launch>,
     /// Where it discarded a field, in order. Legate does that for each array that is dropped.
     pub discards: Vec<Tick>,
-    ticks: FxHashMap<OpId, Tick>,
+    ticks: ByOperation<Tick>,
 }
 
 enum Issued {
@@ -98,9 +97,9 @@ fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
 }
 
 impl Program {
-    /// The program of `node`. The top-level task is not among its launches.
-    fn new(run: &Run, node: &Node) -> Self {
-        let rows = node.log.rows::<records::Operation>();
+    /// The top-level task is not among its launches.
+    fn new(run: &NodeRun) -> Self {
+        let rows = run.node.log.rows::<records::Operation>();
         let mut operations: Vec<_> = rows
             .filter_map(|row| run.operations.get(row.op_id))
             .filter(|operation| operation.launch.is_none() && operation.parent.is_some())
@@ -108,7 +107,8 @@ impl Program {
         operations.sort_by_key(|operation| operation.id);
         operations.dedup_by_key(|operation| operation.id);
         let main = majority(operations.iter().filter_map(|operation| operation.parent));
-        let (mut program, mut kinds) = (Self { main, ..Self::default() }, FxHashMap::default());
+        let (mut program, mut kinds) =
+            (Self { main, ticks: run.by_operation(), ..Self::default() }, FxHashMap::default());
         for operation in operations.into_iter().filter(|operation| Some(operation.id) != main) {
             let Some(kind) = operation.kind else { continue };
             let meaning = || issued(&run.kind_name(KindTable::Operation, kind));
@@ -116,7 +116,8 @@ impl Program {
                 Some(Issued::Discard) => program.discards.push(program.end()),
                 Some(Issued::Launch(role)) => {
                     let source = operation.origin.map(|origin| origin.source);
-                    program.ticks.insert(operation.id, program.end());
+                    let end = program.end();
+                    program.ticks.entry(operation.id, || end);
                     program.launches.push(Launch {
                         op: operation.id,
                         role,
@@ -148,9 +149,10 @@ impl Program {
     }
 
     /// The place of the launch that an operation is, or is a point of.
-    pub fn tick(&self, run: &Run, op: Option<OpId>) -> Option<Tick> {
+    #[inline]
+    pub fn tick(&self, run: &NodeRun, op: Option<OpId>) -> Option<Tick> {
         let operation = run.operations.get(op)?;
-        self.ticks.get(&operation.launch.unwrap_or(operation.id)).copied()
+        self.ticks.get(operation.launch.unwrap_or(operation.id))
     }
 
     /// The places of the launches with a role.
@@ -162,22 +164,21 @@ impl Program {
     }
 }
 
-impl Run {
-    /// The program of each loaded node.
-    pub fn programs(&self) -> &[Program] {
-        self.memo
-            .get::<Vec<_>>(|| self.nodes.par_iter().map(|node| Program::new(self, node)).collect())
+impl NodeRun {
+    /// What its program issued.
+    pub fn program(&self) -> &Program {
+        self.figure(Program::new)
     }
+}
 
-    /// Whether its program was written with Legate, which manages the fields for it.
-    pub fn is_legate(&self) -> bool {
-        const LIBRARIES: [&str; 3] = ["legate", "cupynumeric", "cunumeric"];
-        struct IsLegate(bool);
-        let mut names = self.names.mappers_and_tasks().map(|name| &self.strings[name]);
-        self.memo
-            .get(|| {
-                IsLegate(names.any(|name| LIBRARIES.iter().any(|library| name.contains(library))))
-            })
-            .0
-    }
+pub(super) fn is_legate(names: &Names, strings: &Strings) -> bool {
+    const LIBRARIES: [&str; 3] = ["legate", "cupynumeric", "cunumeric"];
+    let mut names = names.mappers_and_tasks().map(|name| &strings[name]);
+    names.any(|name| LIBRARIES.iter().any(|library| name.contains(library)))
+}
+
+pub(super) fn has_discards(heads: &[Head], names: &Names, strings: &Strings) -> bool {
+    let kinds = heads.iter().flat_map(|head| &head.operation_kinds);
+    let mut names = kinds.filter_map(|&kind| strings.get(names.kind(KindTable::Operation, kind)));
+    names.any(|name| matches!(issued(name), Some(Issued::Discard)))
 }

@@ -1,11 +1,12 @@
 //! Turns the provenance strings of any release into source lines.
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Strings, Sym};
 
 /// Where in the application something comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {
     /// The part of the provenance that is meant for people, such as `/home/me/heat.py:9`.
     pub provenance: Sym,

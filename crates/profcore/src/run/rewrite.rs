@@ -1,26 +1,61 @@
 //! Changes to the logs that the user asked for, made before anything is joined.
 
-use rayon::prelude::*;
+use std::sync::Arc;
 
-use super::{Clocks, Options};
-use crate::model::{EventId, Nanos, Span};
-use crate::node::LegionLog;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::desk::Records;
+use super::{Clocks, Desk, Nodes, Question};
+use crate::model::{Error, EventId, Nanos, Span};
+use crate::node::{Head, LegionLog};
 use crate::store::records::{Call, CallKind, SPECS};
 use crate::store::{Control, NodeLog, Record, Row};
 
-/// Applies `options` to `logs`, and returns the clocks if it aligned them.
-pub fn apply(logs: &mut [LegionLog], options: &Options, control: &Control) -> Option<Clocks> {
-    if let Some(shortest) = options.shortest_call {
-        logs.par_iter_mut().for_each(|log| drop_short_calls(&mut log.records, shortest, control));
+/// Has a node park its log again, with every time on the common clock.
+#[derive(Serialize, Deserialize)]
+pub struct Align(Clocks);
+
+impl Question for Align {
+    type Answer = (Head, Records);
+    const NEEDS_EVENTS: bool = true;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let mut log = desk.log().clone();
+        move_times(&mut log, &self.0, &Control::default());
+        (Head::new(&log), Records::park(Arc::unwrap_or_clone(log.records), desk.post))
     }
-    options.align_clocks.then(|| {
-        let clocks = Clocks::fit(&logs.iter().collect::<Vec<_>>());
-        logs.par_iter_mut().for_each(|log| align(log, &clocks, control));
-        clocks.applied()
-    })
 }
 
-fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &Control) {
+/// The records of `nodes` on the common clock. It brings their `heads` up to date.
+pub fn align(
+    nodes: Nodes,
+    heads: &mut [Head],
+    clocks: &Clocks,
+    control: &Control,
+) -> Result<Vec<Records>, Error> {
+    let parked =
+        (0..heads.len()).filter(|&at| matches!(nodes.slots[at].records, Records::Parked { .. }));
+    let (positions, question) = (Vec::from_iter(parked), Align(clocks.clone()));
+    let mut done: Vec<_> = heads.iter().map(|_| None).collect();
+    let jobs: Vec<_> = positions.chunks(1).map(|at| (at, &question)).collect();
+    nodes.each(&jobs, |job, answer| done[positions[job]] = Some(answer));
+    nodes.post.check()?;
+    let finish = |((slot, done), head): ((super::desk::Slot, Option<_>), &mut Head)| {
+        let (new, records) = done.unwrap_or_else(|| {
+            let mut log =
+                LegionLog { node: slot.node, records: slot.records.fetch(&nodes.post, true) };
+            drop(slot);
+            move_times(&mut log, clocks, control);
+            (Head::new(&log), Records::Kept(log.records))
+        });
+        *head = Head { vocabulary: head.vocabulary.clone(), ..new };
+        records
+    };
+    Ok(nodes.slots.into_par_iter().zip(done).zip(heads).map(finish).collect())
+}
+
+pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &Control) {
     log.rewrite(Call::KIND as usize, control, |row| {
         let call = Call::from_columns(|column| row[column]);
         let is_short =
@@ -29,8 +64,8 @@ fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &Control) {
     });
 }
 
-fn align(log: &mut LegionLog, clocks: &Clocks, control: &Control) {
-    let (node, log) = (log.node, &mut log.records);
+fn move_times(log: &mut LegionLog, clocks: &Clocks, control: &Control) {
+    let (node, log) = (log.node, Arc::make_mut(&mut log.records));
     log.latest = log.latest.and_then(|time| Nanos::logged(clocks.aligned(node, time).0));
     for (table, spec) in SPECS.iter().enumerate() {
         let named = |name| spec.fields.iter().position(|field| field.names[0] == name);

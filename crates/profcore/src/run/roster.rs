@@ -4,9 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::Options;
+use super::desk::Records;
+use super::inputs::Input;
 use crate::model::{Error, Nanos, NodeId, words};
-use crate::node::LegionLog;
-use crate::store::{FileReport, NodeLog, Problem};
+use crate::node::Head;
+use crate::store::{FileReport, NodeLog, Post, Problem};
 
 /// Nodes set their zero between two barriers, so a run's ZeroTimes differ only as its hosts'
 /// clocks do.
@@ -15,44 +17,50 @@ pub const SAME_START: Nanos = Nanos::seconds(2);
 pub struct Roster {
     /// Every input but those of nodes that the user left out.
     pub files: Vec<FileReport>,
-    /// One log for each loaded node, in order.
-    pub logs: Vec<LegionLog>,
+    /// The head of each loaded node's log, in order.
+    pub heads: Vec<Head>,
     /// The text logs.
     pub texts: Vec<NodeLog>,
     pub nodes_expected: u32,
 }
 
 impl Roster {
-    pub fn new(mut inputs: Vec<NodeLog>, options: &Options) -> Result<Self, Error> {
-        inputs.sort_by_cached_key(|log| {
+    /// The roster, and the records of each of its nodes.
+    pub fn new(
+        mut inputs: Vec<Input>,
+        options: &Options,
+        post: &Post,
+    ) -> Result<(Self, Vec<Records>), Error> {
+        inputs.sort_by_cached_key(|input| {
             // A node's fullest log comes first, so that it is the one that is kept.
-            let node = log.file.node.map(|node| (node, Reverse(log.file.records)));
-            (node.is_none(), node, log.file.path.clone())
+            let file = input.file();
+            let node = file.node.map(|node| (node, Reverse(file.records)));
+            (node.is_none(), node, file.path.clone())
         });
-        let run_nodes = inputs.iter().filter_map(|log| log.file.run_nodes).max();
-        let (mut files, mut logs) = (Vec::new(), Vec::<NodeLog>::new());
-        for mut log in inputs.into_iter().filter(|log| !log.file.skipped) {
-            let mut same_node =
-                logs.iter().rev().take_while(|kept| kept.file.node == log.file.node);
-            let copied = same_node.find_map(|kept| match kept.same_content(&log) {
-                true => Some(Problem::Duplicate(kept.file.path.clone())),
-                false => (log.file.node.is_some() && log.is_start_of(kept))
-                    .then(|| Problem::CutCopy(kept.file.path.clone())),
-            });
-            if let Some(problem) = copied {
-                log.file.fail(problem, None);
-                files.push(log.file);
-            } else {
-                files.push(log.file.clone());
-                logs.extend((log.file.records > 0).then_some(log));
+        let run_nodes = inputs.iter().filter_map(|input| input.file().run_nodes).max();
+        let (mut files, mut kept) = (Vec::new(), Vec::<Input>::new());
+        for input in inputs.into_iter().filter(|input| !input.file().skipped) {
+            let mut file = FileReport { record_counts: Vec::new(), ..input.file().clone() };
+            let mut same_node = kept.iter().rev().take_while(|kept| kept.file().node == file.node);
+            match same_node.find_map(|kept| input.copies(kept, post)) {
+                Some(problem) => file.fail(problem, None),
+                None => kept.extend((file.records > 0).then_some(input)),
             }
+            files.push(file);
         }
         let place = |file: &FileReport| (file.node.is_none(), file.node, file.path.clone());
         files.sort_by_cached_key(place);
-        logs.sort_by_cached_key(|log| place(&log.file));
-        let texts = logs.split_off(logs.partition_point(|log| log.file.node.is_some()));
-        let of_node = |records: NodeLog| Some(LegionLog { node: records.file.node?, records });
-        let logs: Vec<_> = logs.into_iter().filter_map(of_node).collect();
+        kept.sort_by_cached_key(|input| place(input.file()));
+        let (mut logs, mut records, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+        for input in kept {
+            match input {
+                Input::Node(head, rest) => {
+                    logs.push(*head);
+                    records.push(rest);
+                }
+                Input::Other(log) => texts.push(*log),
+            }
+        }
         refuse_mixed_runs(&logs)?;
         if logs.is_empty() && (texts.is_empty() || run_nodes.is_some() && options.nodes.is_some()) {
             return Err(match (&options.nodes, run_nodes) {
@@ -71,21 +79,36 @@ impl Roster {
         }
         let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
         let nodes_expected = logged.max(logs.last().map_or(0, |last| last.node.0 + 1));
-        Ok(Self { files, logs, texts, nodes_expected })
-    }
-
-    /// The log of a loaded node.
-    pub fn log(&self, node: NodeId) -> Option<&LegionLog> {
-        log_of(&self.logs, node)
+        Ok((Self { files, heads: logs, texts, nodes_expected }, records))
     }
 }
 
-/// The log of a node, among `logs` in the order of their nodes.
-pub fn log_of(logs: &[LegionLog], node: NodeId) -> Option<&LegionLog> {
-    logs.binary_search_by_key(&node, |log| log.node).ok().map(|at| &logs[at])
+impl Input {
+    /// What is wrong with it, if it is a copy of `other` or of its start.
+    fn copies(&self, other: &Self, post: &Post) -> Option<Problem> {
+        let path = || other.file().path.clone();
+        match (self, other) {
+            (Self::Node(_, ours), Self::Node(_, theirs)) => {
+                let [ours, theirs] = [ours, theirs].map(|records| records.fetch(post, true));
+                match theirs.same_content(&ours) {
+                    true => Some(Problem::Duplicate(path())),
+                    false => ours.is_start_of(&theirs).then(|| Problem::CutCopy(path())),
+                }
+            }
+            (Self::Other(ours), Self::Other(theirs)) => {
+                theirs.same_content(ours).then(|| Problem::Duplicate(path()))
+            }
+            _ => None,
+        }
+    }
 }
 
-fn refuse_mixed_runs(logs: &[LegionLog]) -> Result<(), Error> {
+/// The head of a node, among `heads` in the order of their nodes.
+pub fn head_of(heads: &[Head], node: NodeId) -> Option<&Head> {
+    heads.binary_search_by_key(&node, |head| head.node).ok().map(|at| &heads[at])
+}
+
+fn refuse_mixed_runs(logs: &[Head]) -> Result<(), Error> {
     let mut sizes = logs.iter().filter_map(|log| Some((log.file.run_nodes?, &log.file.path)));
     let first = sizes.next();
     let differing = first.zip(sizes.find(|(size, _)| Some(*size) != first.map(|first| first.0)));
@@ -101,13 +124,13 @@ fn refuse_mixed_runs(logs: &[LegionLog]) -> Result<(), Error> {
 }
 
 /// Sorts files into likely runs: by size, then by ZeroTime, and never one node twice in a run.
-fn groups(logs: &[LegionLog]) -> Vec<String> {
+fn groups(logs: &[Head]) -> Vec<String> {
     let mut by_start: Vec<_> = logs.iter().collect();
-    by_start.sort_by_key(|log| (log.file.run_nodes, log.zero_time(), &log.file.path));
-    let mut runs: Vec<(&LegionLog, BTreeMap<_, _>)> = Vec::new();
+    by_start.sort_by_key(|log| (log.file.run_nodes, log.zero_time, &log.file.path));
+    let mut runs: Vec<(&Head, BTreeMap<_, _>)> = Vec::new();
     for log in by_start {
-        let fits = |(first, paths): &&mut (&LegionLog, BTreeMap<_, _>)| {
-            let starts = [first, &log].map(|log| log.zero_time().unwrap_or_default());
+        let fits = |(first, paths): &&mut (&Head, BTreeMap<_, _>)| {
+            let starts = [first, &log].map(|log| log.zero_time.unwrap_or_default());
             first.file.run_nodes == log.file.run_nodes
                 && starts[0].distance(starts[1]) <= SAME_START
                 && !paths.contains_key(&log.file.node)
@@ -117,10 +140,10 @@ fn groups(logs: &[LegionLog]) -> Vec<String> {
             None => runs.push((log, BTreeMap::from([(log.file.node, log.file.path.clone())]))),
         }
     }
-    let describe = |(first, paths): (&LegionLog, BTreeMap<_, String>)| {
+    let describe = |(first, paths): (&Head, BTreeMap<_, String>)| {
         let size = words::count(first.file.run_nodes.unwrap_or(1).into(), "node", "nodes");
         let start = first
-            .zero_time()
+            .zero_time
             .map(|time| format!(", started at Unix time {}", time.0 / Nanos::seconds(1).0));
         let paths = words::some_of(paths.into_values(), 4, ", ");
         format!("a run of {size}{}: {paths}", start.unwrap_or_default())
@@ -131,6 +154,7 @@ fn groups(logs: &[LegionLog]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::run::{Inputs, Reading};
 
     /// The log of `node` in a run of `run_nodes`. Logs with one `latest` time have equal content.
     fn log(path: &str, node: u32, run_nodes: u32, latest: i64) -> NodeLog {
@@ -140,18 +164,23 @@ mod tests {
         NodeLog { file, latest: Some(Nanos(latest)), ..empty }
     }
 
+    fn roster(logs: Vec<NodeLog>) -> Result<Roster, Error> {
+        let inputs = Inputs::of(logs, &Reading::default());
+        Ok(Roster::new(inputs.all, &Options::default(), &inputs.post)?.0)
+    }
+
     #[test]
     fn nodes_are_put_in_order_and_a_copy_counts_once() {
         let logs = vec![log("a", 2, 4, 1), log("c", 0, 4, 1), log("b", 0, 4, 1)];
-        let roster = Roster::new(logs, &Options::default()).unwrap();
-        let paths: Vec<_> = roster.logs.iter().map(|log| log.file.path.as_str()).collect();
+        let roster = roster(logs).unwrap();
+        let paths: Vec<_> = roster.heads.iter().map(|log| log.file.path.as_str()).collect();
         assert_eq!((paths, roster.files.len(), roster.nodes_expected), (vec!["b", "a"], 3, 4));
     }
 
     #[test]
     fn logs_of_two_runs_are_not_joined() {
         for other in [log("b", 1, 4, 1), log("b", 0, 2, 9)] {
-            let roster = Roster::new(vec![log("a", 0, 2, 1), other], &Options::default());
+            let roster = roster(vec![log("a", 0, 2, 1), other]);
             assert!(matches!(roster, Err(Error::MixedRuns { groups, .. }) if groups.len() == 2));
         }
     }

@@ -9,7 +9,7 @@ use super::{CapacityModel, Machine, Memory, MemorySource, Options, Sample, TextS
 use crate::model::{
     Bytes, Code, Diagnostic, MemoryIndex, Nanos, Span, Strings, Sym, Tally, TextKind, words,
 };
-use crate::node::LegionLog;
+use crate::node::Head;
 use crate::store::NodeLog;
 use crate::store::records::{self, Remark, TextMemory};
 
@@ -58,7 +58,7 @@ impl TextLogs {
     /// Places `logs` beside the `nodes`, which end at `end`.
     pub fn place(
         logs: Vec<NodeLog>,
-        nodes: &[LegionLog],
+        nodes: &[Head],
         end: Nanos,
         options: &Options,
     ) -> (Self, Vec<Diagnostic>) {

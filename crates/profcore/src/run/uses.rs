@@ -1,8 +1,8 @@
 //! Who used each instance, and when: tasks, copies, fills and partitioning operations.
 
-use super::Run;
+use super::NodeRun;
 use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span};
-use crate::node::Node;
+
 use crate::store::records::{SpaceId, TransferKind, Usage};
 
 /// What a use does to the instance.
@@ -30,7 +30,7 @@ impl Access {
 /// One use of one field of an instance.
 #[derive(Clone, Copy, Debug)]
 pub struct Use {
-    /// The instance's position in the run's list.
+    /// The instance's position in the node's list.
     pub instance: InstanceIndex,
     /// The task or transfer.
     pub item: ItemId,
@@ -50,13 +50,13 @@ pub struct Use {
     pub by_task: bool,
 }
 
-impl Run {
-    /// Visits the uses that `node` logged, whatever the window. An inline mapping or an attachment
+impl NodeRun {
+    /// Visits the uses that it logged, whatever the window. An inline mapping or an attachment
     /// has no time before format 1011, and is left out.
     #[inline(always)]
-    pub fn each_use(&self, node: &Node, mut visit: impl FnMut(Use)) {
-        self.each_task_use(node, &mut visit);
-        self.each_transfer_use(node, visit);
+    pub fn each_use(&self, mut visit: impl FnMut(Use)) {
+        self.each_task_use(&mut visit);
+        self.each_transfer_use(visit);
     }
 
     /// Finds instances for one of two ends. Neighbouring rows are mostly fields of one instance.
@@ -80,16 +80,13 @@ impl Run {
 
     /// Visits the uses by tasks alone.
     #[inline(always)]
-    pub fn each_task_use(&self, node: &Node, mut visit: impl FnMut(Use)) {
+    pub fn each_task_use(&self, mut visit: impl FnMut(Use)) {
+        let node = &self.node;
         let (mut task, mut find) = ((None, None), self.instance_finder());
         for row in 0..node.log.row_count::<Usage>() {
             let row: Usage = node.log.row(row);
             if task.0 != row.op_id {
-                let item = self.operations.get(row.op_id).and_then(|operation| operation.item);
-                task = (
-                    row.op_id,
-                    item.and_then(|item| Some((item, self.work_with_id(item)?.times.span?))),
-                );
+                task = (row.op_id, self.execution(row.op_id));
             }
             let Some((item, ran)) = task.1 else { continue };
             let span = Span::new(row.start.unwrap_or(ran.start), row.stop.unwrap_or(ran.stop));
@@ -117,8 +114,8 @@ impl Run {
     }
 
     #[inline(always)]
-    fn each_transfer_use(&self, node: &Node, mut visit: impl FnMut(Use)) {
-        let mut find = self.instance_finder();
+    fn each_transfer_use(&self, mut visit: impl FnMut(Use)) {
+        let (node, mut find) = (&self.node, self.instance_finder());
         for row in 0..node.transfer_count() {
             let transfer = node.transfer_at(row);
             let Some(span) = transfer.times.span else { continue };

@@ -51,6 +51,11 @@ impl Control {
         Self { columns: names.iter().map(|name| name.to_lowercase()).collect(), ..self }
     }
 
+    /// The bytes that records may take.
+    pub(crate) fn budget(&self) -> u64 {
+        self.budget
+    }
+
     pub(crate) fn columns(&self) -> &[String] {
         &self.columns
     }
@@ -95,6 +100,6 @@ impl Control {
     }
 
     pub(crate) fn release(&self, bytes: u64) {
-        self.held.fetch_sub(bytes, Relaxed);
+        self.held.fetch_update(Relaxed, Relaxed, |held| Some(held.saturating_sub(bytes))).ok();
     }
 }

@@ -1,12 +1,13 @@
 //! What reading one file gives: its tables, and a report on the file itself.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::records::{Coordinates, SPECS};
+use super::records::{Coordinates, Kind, SPECS};
 use super::schema::Record;
-use super::{Control, FieldSource, Group, PageWriter, Pages, RawRow, Rows};
+use super::{Control, FieldSource, Group, PageWriter, Pages, RawRow, Rows, Spill};
 use crate::model::{Bytes, Nanos, NodeId, Strings, Sym, words};
 
 /// The state of an input file.
@@ -166,6 +167,17 @@ impl FileReport {
         (self.problem, self.offset) = (Some(problem), offset);
     }
 
+    /// How many records of this name the file holds; none if its header does not declare them.
+    pub fn count(&self, record: &str) -> Option<u64> {
+        self.record_counts.iter().find(|(name, _)| name == record).map(|&(_, count)| count)
+    }
+
+    /// The declared names that we have no table for, with their counts.
+    pub fn unknown_records(&self) -> impl Iterator<Item = &(Cow<'static, str>, u64)> {
+        let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
+        self.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
+    }
+
     /// The state of the file.
     pub fn status(&self) -> Status {
         match &self.problem {
@@ -187,12 +199,12 @@ impl FileReport {
 
     /// What is wrong, as a sentence without its full stop.
     pub fn sentence(&self) -> String {
-        format!("{} {}", self.path, self.detail().unwrap_or_default())
+        format!("{} {}", self.path, self.detail().unwrap_or("has no usable row".into()))
     }
 }
 
 /// One node's records, as tables. It depends on no other file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NodeLog {
     /// The file that they came from.
     pub file: FileReport,
@@ -259,20 +271,46 @@ impl NodeLog {
         values.and_then(|(&count, rest)| rest.get(..count as usize)).unwrap_or_default()
     }
 
-    /// How many records of this name the file holds; none if its header does not declare them.
-    pub fn count(&self, record: &str) -> Option<u64> {
-        self.file.record_counts.iter().find(|(name, _)| name == record).map(|&(_, count)| count)
+    /// Whether any table of a group has a row.
+    pub fn has_rows(&self, group: Group) -> bool {
+        SPECS.iter().zip(&self.tables).any(|(spec, table)| spec.group == group && !table.is_empty())
     }
 
-    /// The declared names that we have no table for, with their counts.
-    pub fn unknown_records(&self) -> impl Iterator<Item = &(Cow<'static, str>, u64)> {
-        let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
-        self.file.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
+    fn tables_of(&mut self, group: Group) -> impl Iterator<Item = &mut Pages> {
+        let tables = self.tables.iter_mut().zip(SPECS);
+        tables.filter(move |(_, spec)| spec.group == group).map(|(table, _)| table)
+    }
+
+    /// Takes a group's tables out of it.
+    pub(crate) fn take_tables(&mut self, group: Group) -> Vec<Pages> {
+        self.tables_of(group).map(std::mem::take).collect()
+    }
+
+    /// The reverse of [`Self::take_tables`].
+    pub(crate) fn put_tables(&mut self, group: Group, tables: Vec<Pages>) {
+        self.tables_of(group).zip(tables).for_each(|(place, table)| *place = table);
+    }
+
+    /// Lets go of the names of the runtime's kinds, which are most of a small log.
+    pub(crate) fn forget_kind_names(&mut self) {
+        self.tables[Kind::KindName as usize] = Pages::default();
+        self.strings.forget_common();
+    }
+
+    /// Moves its pages to disk.
+    pub(crate) fn spill(&mut self, spill: &Arc<Spill>) {
+        self.tables.iter_mut().for_each(|table| table.spill(spill));
+    }
+
+    /// The memory that it takes, with a few bytes a row for its joins.
+    pub fn heap_bytes(&self) -> u64 {
+        let tables: usize = self.tables.iter().map(|rows| rows.heap_bytes() + 4 * rows.len()).sum();
+        (tables + self.strings.heap_bytes() + size_of_val(&self.coordinates[..])) as u64
     }
 
     /// Whether the node died before it logged anything but its start-up tables.
     pub fn is_startup_only(&self) -> bool {
-        self.latest.is_none() && self.count("CalibrationErr").unwrap_or(0) == 0
+        self.latest.is_none() && self.file.count("CalibrationErr").unwrap_or(0) == 0
     }
 
     /// Whether two logs hold the same records.
@@ -307,7 +345,7 @@ impl NodeLog {
 }
 
 /// What to keep of a file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Wanted {
     /// The tables beyond [`Group::Core`] to keep.
     pub groups: Vec<Group>,

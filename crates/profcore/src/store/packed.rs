@@ -7,6 +7,8 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::spill::{Place, Spill};
 use crate::model::{Nanos, Span};
 
@@ -40,7 +42,7 @@ impl Row for Span {
 }
 
 /// Where a column lies in each row of a page.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[repr(C, packed(2))]
 struct Lane {
     base: u64,
@@ -73,13 +75,14 @@ static MASKS: [u64; 16] = {
     masks
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 enum Data {
-    Here(Box<[u8]>),
+    Here(#[serde(with = "serde_bytes")] Box<[u8]>),
+    #[serde(skip)]
     Spilled(Arc<Spill>, Place),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Page {
     lanes: [Lane; MOST_COLUMNS],
     stride: usize,
@@ -135,7 +138,7 @@ impl Page {
 }
 
 /// A finished table.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Pages {
     pages: Vec<Page>,
     rows: usize,
@@ -150,6 +153,30 @@ impl Pages {
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.rows == 0
+    }
+
+    /// A table of `spans`.
+    pub fn of_spans(spans: &[Span]) -> Self {
+        let mut writer = PageWriter::new(2, None);
+        spans.iter().for_each(|span| writer.push_values([span.start.0 as u64, span.stop.0 as u64]));
+        writer.finish()
+    }
+
+    /// The memory that it takes.
+    pub fn heap_bytes(&self) -> usize {
+        let data = |page: &Page| if let Data::Here(data) = &page.data { data.len() } else { 0 };
+        self.pages.iter().map(|page| size_of::<Page>() + data(page)).sum()
+    }
+
+    /// Moves to `spill` the pages that it has room for.
+    pub fn spill(&mut self, spill: &Arc<Spill>) {
+        for page in self.pages.iter_mut().take(self.rows / PAGE_ROWS) {
+            if let Data::Here(data) = &page.data
+                && let Some(place) = spill.write(data)
+            {
+                page.data = Data::Spilled(spill.clone(), place);
+            }
+        }
     }
 
     /// One row, which must exist.
@@ -194,6 +221,21 @@ impl<R: Row> Iterator for Rows<'_, R> {
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         self.left.size_hint()
+    }
+
+    /// A page at a time, so that its lanes are looked up once.
+    #[inline(always)]
+    fn fold<B, F: FnMut(B, R) -> B>(self, mut state: B, mut step: F) -> B {
+        let mut next = self.left.start;
+        while next < self.left.end {
+            let (page, first) = (&self.pages.pages[next / PAGE_ROWS], next % PAGE_ROWS);
+            let end = PAGE_ROWS.min(first + self.left.end - next);
+            for row in first..end {
+                state = step(state, page.row(row));
+            }
+            next += end - first;
+        }
+        state
     }
 }
 

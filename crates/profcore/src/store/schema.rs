@@ -1,12 +1,14 @@
 //! The machinery behind [`records`](super::records): how a table and its fields are described,
 //! and how a raw value becomes a typed one.
 
+use serde::{Deserialize, Serialize};
+
 use super::records::Kind;
 use super::{RawRow, Row};
 use crate::model::{Bytes, EventId, MemId, Nanos, OpId, ProcId, Sym, is_set};
 
 /// Tables that are kept or skipped together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Group {
     /// What every figure and diagnostic needs. It is always kept.
     Core,
@@ -80,7 +82,7 @@ pub struct Coordinates(pub usize);
 
 /// An index space or expression. Some records put a kind in the top byte, which is dropped so
 /// that both spellings join.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SpaceId(pub u64);
 
 macro_rules! field_types {
@@ -135,6 +137,7 @@ macro_rules! variants {
     )*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
         pub enum $name {
             #[doc = concat!("Logged as `", $first_record, "`.")] $first,
             $(#[doc = concat!("Logged as `", $record, "`.")] $variant,)*

@@ -7,13 +7,15 @@ mod builder;
 pub(crate) mod columns;
 
 use arrow_array::RecordBatch;
+use rayon::prelude::*;
 
 pub use builder::DOC;
 pub(crate) use builder::{Bits, Table};
 
 use crate::Profile;
 use crate::model::Error;
-use crate::node::Node;
+use crate::node::ChannelKey;
+use crate::run::NodeRun;
 
 /// A table, or why it could not be built.
 pub type Built = Result<RecordBatch, Error>;
@@ -31,10 +33,13 @@ pub struct TableKind {
     build: Build,
 }
 
+/// Builds one node's rows, given the run's channels in order.
+pub type BuildPart = fn(&NodeRun, &[ChannelKey]) -> Built;
+
 enum Build {
     Whole(fn(&Profile) -> Built),
-    /// From the logs of some nodes, so that a large table can be made in parts.
-    ByNode(for<'a> fn(&'a Profile, &'a [Node]) -> Built),
+    /// A part from each node, and one from the text logs.
+    ByNode(BuildPart),
 }
 
 impl TableKind {
@@ -52,11 +57,7 @@ impl TableKind {
     }
 
     /// A table whose rows each come from one node's log.
-    pub(crate) const fn by_node(
-        name: &'static str,
-        doc: &'static str,
-        build: for<'a> fn(&'a Profile, &'a [Node]) -> Built,
-    ) -> Self {
+    pub(crate) const fn by_node(name: &'static str, doc: &'static str, build: BuildPart) -> Self {
         Self::new(name, doc, Build::ByNode(build))
     }
 
@@ -68,22 +69,29 @@ impl TableKind {
         Self { is_attribute: false, ..self }
     }
 
-    fn of_nodes(&self, profile: &Profile, nodes: &[Node]) -> Built {
-        match self.build {
-            Build::Whole(build) => build(profile),
-            Build::ByNode(build) => build(profile, nodes),
-        }
+    /// What builds each node's rows, unless it is built in one piece.
+    pub(crate) fn part(&self) -> Option<BuildPart> {
+        if let Build::ByNode(build) = self.build { Some(build) } else { None }
     }
 
-    /// The whole table.
-    pub fn build(&self, profile: &Profile) -> Built {
-        self.of_nodes(profile, &profile.run.nodes)
-    }
-
-    /// The table in one or more parts, none of which has the records of more than one node.
-    pub fn parts<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = Built> + 'a {
-        let nodes = if let Build::ByNode(_) = self.build { &profile.run.nodes[..] } else { &[] };
-        let parts = nodes.chunks(1).chain(nodes.is_empty().then_some(nodes));
-        parts.map(|nodes| self.of_nodes(profile, nodes))
+    /// The table, in one or more batches.
+    pub(crate) fn build(
+        &self,
+        profile: &Profile,
+        channels: impl FnOnce() -> Vec<ChannelKey>,
+    ) -> Result<Vec<RecordBatch>, Error> {
+        let (run, build) = match self.build {
+            Build::Whole(build) => return Ok(vec![build(profile)?]),
+            Build::ByNode(build) => (&profile.run, build),
+        };
+        run.lend_layouts();
+        let channels = channels();
+        let of_node = |at| build(run.nodes.desk(at).run(), &channels);
+        let mut parts: Vec<_> =
+            (0..run.heads.len()).into_par_iter().map(of_node).collect::<Result<_, _>>()?;
+        parts.retain(|part| part.num_rows() > 0);
+        let last = build(&run.texts, &channels)?;
+        parts.extend((parts.is_empty() || last.num_rows() > 0).then_some(last));
+        Ok(parts)
     }
 }

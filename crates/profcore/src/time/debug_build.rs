@@ -13,10 +13,10 @@ pub const DEBUG_BUILD: FindingKind = FindingKind {
 
 fn debug_build(profile: &Profile) -> Option<Finding> {
     let slowed: Vec<_> =
-        profile.run.nodes.iter().filter(|node| !node.slow_modes().is_empty()).collect();
+        profile.run.heads.iter().filter(|node| !node.slow_modes().is_empty()).collect();
     let first = slowed.first()?;
-    let checks = first.checking_modes().join(", ");
-    let what = match first.is_debug_build() {
+    let checks = first.checking_modes.join(", ");
+    let what = match first.is_debug_build {
         true if checks.is_empty() => "Legion was a debug build".into(),
         true => format!("Legion was a debug build, with {checks} on"),
         false => format!("Legion ran with {checks} on"),

@@ -5,7 +5,7 @@
 
 use super::costs::{Line, NodeCosts};
 use crate::model::{Nanos, Span};
-use crate::run::{Origin, Run};
+use crate::run::{Common, Origin};
 
 /// About three samples. Fewer show nothing.
 const LEAST: Nanos = Nanos::millis(15);
@@ -13,7 +13,11 @@ const LEAST: Nanos = Nanos::millis(15);
 const RETURNING: Nanos = Nanos(200_000);
 
 /// Each line's share of the time in `spans`, the largest first.
-fn shares(run: &Run, costs: &NodeCosts, spans: impl Iterator<Item = Span>) -> Vec<(Origin, f64)> {
+fn shares(
+    run: &Common,
+    costs: &NodeCosts,
+    spans: impl Iterator<Item = Span>,
+) -> Vec<(Origin, f64)> {
     let times = run.line_samples.during(costs.node, spans);
     let all: Nanos = times.iter().map(|row| row.1).sum();
     times
@@ -24,13 +28,13 @@ fn shares(run: &Run, costs: &NodeCosts, spans: impl Iterator<Item = Span>) -> Ve
 }
 
 /// The lines that ran the program's own code next to `line`, each with its share of that time.
-pub fn of_own_code(run: &Run, costs: &NodeCosts, line: &Line) -> Vec<(Origin, f64)> {
+pub fn of_own_code(run: &Common, costs: &NodeCosts, line: &Line) -> Vec<(Origin, f64)> {
     let mostly_idle = line.own.iter().filter(|(own, idle)| *idle >= own.span.len() / 4);
     shares(run, costs, mostly_idle.map(|(own, _)| own.span))
 }
 
 /// The line that waited for the results of `line`, if it is another and launches nothing itself.
-pub fn of_stalls(run: &Run, costs: &NodeCosts, line: &Line) -> Option<Origin> {
+pub fn of_stalls(run: &Common, costs: &NodeCosts, line: &Line) -> Option<Origin> {
     let waits =
         line.stalls.iter().map(|stall| Span::new(stall.wait.start, stall.wait.stop + RETURNING));
     let &(origin, share) = shares(run, costs, waits).first()?;

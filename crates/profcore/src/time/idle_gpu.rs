@@ -1,13 +1,12 @@
 //! Whether a GPU stood idle, and why.
 
-use super::costs::{LaunchCost, Part};
+use super::costs::Part;
 use super::runtime_bound::RUNTIME_BOUND;
 use super::{FINDINGS, Side};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
 use crate::model::Nanos;
 use crate::model::words::{self, whole_percent};
-use crate::run::Processor;
 
 pub const IDLE_GPU: FindingKind = FindingKind {
     code: "idle_gpu",
@@ -23,11 +22,17 @@ fn idle_gpu(profile: &Profile) -> Option<Finding> {
         .machine
         .processors
         .iter()
-        .zip(working.shares.iter())
+        .zip(
+            profile
+                .busy()
+                .each
+                .iter()
+                .map(|busy| busy.in_work(Side::Device).share_of(working.span.len())),
+        )
         .filter(|(processor, _)| processor.is_gpu() && processor.loaded)
         .collect();
-    let idle = gpus.iter().filter(|gpu| *gpu.1 < 0.1);
-    let (idlest, share) = idle.clone().min_by(|a, b| a.1.total_cmp(b.1))?;
+    let idle = gpus.iter().filter(|gpu| gpu.1 < 0.1);
+    let (idlest, share) = idle.clone().min_by(|a, b| a.1.total_cmp(&b.1))?;
     let count = idle.count() as u64;
     let others = FINDINGS
         .iter()
@@ -43,7 +48,7 @@ fn idle_gpu(profile: &Profile) -> Option<Finding> {
         words::number(count),
         words::count(gpus.len() as u64, "GPU", "GPUs"),
         &run.strings[idlest.name],
-        whole_percent(**share),
+        whole_percent(*share),
     );
     (is_own_cause && working.is_worth(cost)).then(|| Finding {
         span: Some(working.span),
@@ -63,21 +68,10 @@ fn reason(
     all: usize,
     work: Nanos,
 ) -> (String, Nanos, &'static str) {
-    let run = &profile.run;
-    let launches = || {
-        profile.costs().iter().flat_map(|costs| &costs.launches).filter(|launch| launch.points > 0)
-    };
-    let on_gpu = |launch: &&LaunchCost| {
-        run.machine.processor(launch.processor).is_some_and(Processor::is_gpu)
-    };
-    let nodes = profile.costs().len().max(1) as i64;
-    let elsewhere =
-        launches().filter(|launch| !on_gpu(launch)).map(|launch| launch.busy).sum::<Nanos>()
-            / nodes;
+    let elsewhere = profile.mean_time(|node| node.off_gpus);
     let kernels =
         profile.busy().each.iter().map(|busy| busy.total(Side::Device)).sum::<Nanos>() / all as i64;
-    let on_host =
-        launches().filter(on_gpu).map(|launch| launch.busy).sum::<Nanos>() / nodes - kernels;
+    let on_host = profile.mean_time(|node| node.on_gpus) - kernels;
     let [copies, runtime, own] =
         [Part::Copies, Part::Runtime, Part::OwnCode].map(|part| profile.wall_time(part).min(work));
     let unused = if idle < all {

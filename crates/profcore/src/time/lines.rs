@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::costs::{LaunchCost, Line, NodeCosts};
 use super::exact_lines;
-use crate::Profile;
 use crate::model::{Bytes, Nanos, Span};
-use crate::run::{Origin, Run, Tick};
+use crate::run::{Desk, NodeRun, Origin, Question, Tick};
 use crate::table::{Built, Table, TableKind};
+use crate::{Fold, Profile};
 
 pub const LINES: TableKind = TableKind::whole(
     "lines",
@@ -15,9 +17,10 @@ pub const LINES: TableKind = TableKind::whole(
     table,
 );
 
-#[derive(Default)]
-struct Row<'a> {
-    name: &'a str,
+/// A line on some nodes.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Row {
+    name: String,
     origin: Option<Origin>,
     cost: Nanos,
     operations: usize,
@@ -59,9 +62,9 @@ fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
     )
 }
 
-impl Row<'_> {
-    fn add(&mut self, profile: &Profile, costs: &NodeCosts, line: &Line) {
-        let (run, bytes) = (&profile.run, profile.launch_bytes(costs.node));
+impl Row {
+    fn add(&mut self, run: &NodeRun, costs: &NodeCosts, line: &Line) {
+        let bytes = run.launch_bytes();
         let in_window = |tick: Tick| {
             costs
                 .thread
@@ -74,7 +77,7 @@ impl Row<'_> {
                 .launches_of(line)
                 .filter(|(tick, launch)| launch.points + launch.copies > 0 || in_window(*tick))
         };
-        // Every node runs the whole program, so its counts are not added up.
+
         if launches().count() > self.operations {
             (self.operations, self.api_calls) = (launches().count(), line.calls.len());
             self.functions.clear();
@@ -121,6 +124,28 @@ impl Row<'_> {
     fn add_own(&mut self, time: Nanos) {
         (self.own, self.cost) = (self.own + time, self.cost + time);
     }
+
+    /// Adds the same line on a later node.
+    fn merge(&mut self, other: Self) {
+        // Every node runs the whole program, so its counts are not added up.
+        if other.operations > self.operations {
+            (self.operations, self.api_calls) = (other.operations, other.api_calls);
+            self.functions = other.functions;
+        }
+        self.stalls = self.stalls.max(other.stalls);
+        self.task_times.extend(other.task_times);
+        for (ours, theirs) in [(&mut self.written, other.written), (&mut self.held, other.held)] {
+            *ours = ours.iter().copied().chain(theirs).reduce(|a, b| a + b);
+        }
+        self.copies += other.copies;
+        self.copy_bytes += other.copy_bytes;
+        self.copy_time += other.copy_time;
+        self.cost += other.cost;
+        self.runtime += other.runtime;
+        self.stall_idle += other.stall_idle;
+        self.own += other.own;
+        self.warm_up += other.warm_up;
+    }
 }
 
 fn launches_cost(costs: &NodeCosts, line: &Line) -> Nanos {
@@ -129,51 +154,82 @@ fn launches_cost(costs: &NodeCosts, line: &Line) -> Nanos {
 
 /// The row of the `exact` line if there is one, and else that of `line`.
 fn row_of<'a, 'r>(
-    rows: &'r mut BTreeMap<&'a str, Row<'a>>,
-    run: &'a Run,
+    rows: &'r mut BTreeMap<&'a str, Row>,
+    run: &'a NodeRun,
     line: &'a Line,
     exact: Option<Origin>,
-) -> &'r mut Row<'a> {
+) -> &'r mut Row {
     let name = exact.map_or(&*line.name, |origin| &run.strings[origin.source]);
     rows.entry(name).or_insert_with(|| Row {
-        name,
+        name: name.into(),
         origin: exact.or(line.origin),
         ..Row::default()
     })
 }
 
-fn table(profile: &Profile) -> Built {
-    let (run, mut rows) = (&profile.run, BTreeMap::<&str, Row>::new());
-    for (costs, line) in
-        profile.costs().iter().flat_map(|costs| costs.lines.iter().map(move |line| (costs, line)))
-    {
-        row_of(&mut rows, run, line, None).add(profile, costs, line);
-        row_of(&mut rows, run, line, exact_lines::of_stalls(run, costs, line)).add_stalls(line);
-        let own: Nanos = line.own.iter().map(|own| own.1).sum();
-        let mut rest = own;
-        for (origin, share) in exact_lines::of_own_code(run, costs, line) {
-            let part = Nanos((own.as_f64() * share).round() as i64).min(rest);
-            row_of(&mut rows, run, line, Some(origin)).add_own(part);
-            rest -= part;
+/// Asks a node what its lines cost.
+#[derive(Serialize, Deserialize)]
+pub struct LineCosts;
+
+impl Question for LineCosts {
+    type Answer = Vec<Row>;
+
+    fn answer(&self, desk: &Desk) -> Vec<Row> {
+        let (run, mut rows) = (desk.run(), BTreeMap::new());
+        let Some(costs) = run.costs() else { return Vec::new() };
+        for line in &costs.lines {
+            row_of(&mut rows, run, line, None).add(run, costs, line);
+            row_of(&mut rows, run, line, exact_lines::of_stalls(run, costs, line)).add_stalls(line);
+            let own: Nanos = line.own.iter().map(|own| own.1).sum();
+            let mut rest = own;
+            for (origin, share) in exact_lines::of_own_code(run, costs, line) {
+                let part = Nanos((own.as_f64() * share).round() as i64).min(rest);
+                row_of(&mut rows, run, line, Some(origin)).add_own(part);
+                rest -= part;
+            }
+            row_of(&mut rows, run, line, None).add_own(rest);
         }
-        row_of(&mut rows, run, line, None).add_own(rest);
+        rows.into_values().collect()
     }
-    let mut rows: Vec<_> =
-        rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
-    rows.sort_by_key(|row| -row.cost);
+}
+
+impl Fold for LineCosts {
+    type Merged = Vec<Row>;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, _: &Profile, answers: Vec<Vec<Row>>) -> Vec<Row> {
+        let mut rows = BTreeMap::<_, Row>::new();
+        for row in answers.into_iter().flatten() {
+            match rows.get_mut(&row.name) {
+                Some(known) => known.merge(row),
+                None => drop(rows.insert(row.name.clone(), row)),
+            }
+        }
+        let mut rows: Vec<_> =
+            rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
+        rows.sort_by_key(|row| -row.cost);
+        rows
+    }
+}
+
+fn table(profile: &Profile) -> Built {
+    let (run, rows) = (&profile.run, profile.fold::<LineCosts>());
     let (nodes, whole) =
-        (profile.costs().len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
-    let median = |row: &Row| {
+        (profile.loads().len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
+    let median = |row: &&Row| {
         let mut times = row.task_times.clone();
         Some(*times.select_nth_unstable(row.task_times.len().checked_sub(1)? / 2).1)
     };
-    let functions = |row: &Row| {
+    let functions = |row: &&Row| {
         let mut names: Vec<_> = row.functions.iter().collect();
         names.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
         names.into_iter().map(|(name, _)| name.clone()).collect::<Vec<_>>()
     };
-    Table::<Row>::new()
-        .column("source", "The line, or else the task or kind of operation", |row| row.name)
+    Table::<&Row>::new()
+        .column("source", "The line, or else the task or kind of operation", |row| &*row.name)
         .column("provenance", "The line with its whole path; null for a task", |row| Some(&run.strings[row.origin?.provenance]))
         .column("cost_ns", "The wall time that it accounts for on the average node: its share of the time that tasks and copies ran, the idle time before them and after its stalls, and `own_ns`", |row| row.cost / nodes)
         .column("share", "That over the cost of all lines", |row| row.cost.share_of(whole))

@@ -22,16 +22,39 @@ mod wall_time;
 mod warm_up;
 mod working;
 
+pub(crate) use busy::Shifts;
 pub use busy::{Busy, Side};
 pub use channels::{Traffic, channel_throughput};
 pub(crate) use critical_path::{Activity, Causes, Reason, Stretch, critical_path};
 pub use messages::{SLOW_MESSAGE, messages};
-pub(crate) use processors::processor_groups;
 pub use processors::processor_utilization;
+pub(crate) use processors::{bin_utilizations, processor_groups};
 pub use statistics::{Split, statistics_by};
 
 use crate::finding::FindingKind;
+use crate::run::{JobKind, Outbox};
 use crate::table::TableKind;
+
+/// What the nodes tell each other, and what later questions need of all of them.
+pub(crate) type Survey = ((Outbox<Shifts>, Outbox<channels::Carried>), working::Loads);
+
+/// What every report shows: first what has a node work out its costs, and then the rest.
+pub(crate) type Costs = (wall_time::NodeTimes, (busy::BusyTimes, channels::Channels));
+pub(crate) type Summary =
+    ((warm_up::WarmUps, tasks::TaskTotals), (slow_lines::Faults, lines::LineCosts));
+
+/// The other questions that a cluster is asked.
+pub(crate) const JOBS: &[JobKind] = &[
+    JobKind::of::<processors::BusySteps>(),
+    JobKind::of::<processors::BusyBins>(),
+    JobKind::of::<channels::Throughput>(),
+    JobKind::of::<statistics::Statistics>(),
+    JobKind::of::<messages::Received>(),
+    JobKind::of::<messages::ReceivedIn>(),
+    JobKind::of::<critical_path::LastWork>(),
+    JobKind::of::<critical_path::Describe>(),
+    JobKind::of::<critical_path::Meanwhile>(),
+];
 
 /// Those with a cost are shown in its order.
 pub(crate) const FINDINGS: &[FindingKind] = &[

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::{Busy, Side};
+use super::{Busy, Shifts, Side};
 use crate::model::{Bin, Bins, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
+use crate::run::{Desk, Question};
 use crate::table::columns::{GROUP_NODE, flatten};
 use crate::table::{Built, Table, TableKind};
 use crate::{Grouping, Profile};
@@ -31,11 +33,6 @@ impl ProcessorGroup<'_> {
         self.members.iter().map(|&position| &self.profile.busy().each[position])
     }
 
-    /// How many of them work at each moment.
-    pub fn steps(&self) -> Steps<i64> {
-        Steps::from_spans(self.busy().flat_map(|busy| busy.spans(self.side)).map(|span| (span, 1)))
-    }
-
     /// Their busy times, added up.
     pub fn total(&self) -> Nanos {
         self.busy().map(|busy| busy.total(self.side)).sum()
@@ -45,28 +42,97 @@ impl ProcessorGroup<'_> {
     pub fn utilizations(&self) -> impl Iterator<Item = f64> {
         self.busy().map(|busy| busy.total(self.side).share_of(self.profile.run.profiled.len()))
     }
+}
 
-    /// The mean share of them that works in each bin. Unlike [`Self::steps`], it needs no sort.
-    pub fn bin_utilizations(&self, bins: Bins) -> Vec<f64> {
-        let bins: Vec<_> = bins.iter().collect();
-        let of_one = |&position: &ProcessorIndex| {
-            let (mut worked, mut first) = (vec![0i128; bins.len()], 0);
-            for span in self.profile.busy().each[position].spans(self.side) {
-                first += bins[first..].iter().take_while(|bin| bin.stop <= span.start).count();
-                let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
-                for (bin, worked) in touched.zip(&mut worked[first..]) {
-                    *worked += i128::from(span.clip(*bin).len());
-                }
-            }
-            worked
-        };
-        let add = |a: Vec<i128>, b: Vec<i128>| a.iter().zip(b).map(|(a, b)| a + b).collect();
-        let worked = self.members.par_iter().map(of_one).reduce_with(add).unwrap_or_default();
-        let share = |(worked, bin): (i128, Span)| {
-            ratio(worked as f64, bin.len()) / self.members.len() as f64
-        };
-        worked.into_iter().zip(bins).map(share).collect()
+/// Some sides of a node's processors, by the number of their group.
+type Members = BTreeMap<usize, (Side, Vec<ProcessorIndex>)>;
+
+/// The members of `groups` by the positions of their hosts.
+fn by_host(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Members> {
+    let mut hosts = BTreeMap::<_, Members>::new();
+    for (number, group) in groups.iter().enumerate() {
+        let worked =
+            |at: &&ProcessorIndex| profile.busy().each[**at].total(group.side) > Nanos::ZERO;
+        for &at in group.members.iter().filter(worked) {
+            let members =
+                hosts.entry(profile.run.host(profile.run.machine.processors[at].node)).or_default();
+            members.entry(number).or_insert((group.side, Vec::new())).1.push(at);
+        }
     }
+    hosts
+}
+
+/// Asks how many of each group's members on a node work at each moment.
+#[derive(Serialize, Deserialize)]
+pub struct BusySteps(Members);
+
+impl Question for BusySteps {
+    type Answer = Vec<(usize, Steps<i64>)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let shifts = Shifts::hosted(desk);
+        let steps = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
+            let spans = members.iter().flat_map(|&at| shifts.spans(at, *side));
+            (number, Steps::from_spans(spans.map(|span| (span, 1))))
+        };
+        self.0.iter().map(steps).collect()
+    }
+}
+
+/// For each group, how many of its members work at each moment.
+fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Vec<Steps<i64>> {
+    let mut parts = vec![Vec::new(); groups.len()];
+    let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusySteps(own)));
+    profile.run.nodes.ask_each(questions, |_, answer| {
+        answer.into_iter().for_each(|(number, steps)| parts[number].push(steps))
+    });
+    parts.into_par_iter().map(Steps::total).collect()
+}
+
+/// Asks how long each group's members on a node work in each bin.
+#[derive(Serialize, Deserialize)]
+pub struct BusyBins(Members, Bins);
+
+impl Question for BusyBins {
+    type Answer = Vec<(usize, Vec<i128>)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (shifts, bins) = (Shifts::hosted(desk), Vec::from_iter(self.1.iter()));
+        let worked = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
+            let mut worked = vec![0; bins.len()];
+            for &at in members {
+                let mut first = 0;
+                shifts.spans(at, *side).for_each(|span| {
+                    first += bins[first..].iter().take_while(|bin| bin.stop <= span.start).count();
+                    let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
+                    for (bin, worked) in touched.zip(&mut worked[first..]) {
+                        *worked += i128::from(span.clip(*bin).len());
+                    }
+                });
+            }
+            (number, worked)
+        };
+        self.0.iter().map(worked).collect()
+    }
+}
+
+/// For each group, the mean share of it that works in each bin. Unlike its steps, that needs no sort.
+pub fn bin_utilizations(profile: &Profile, groups: &[ProcessorGroup], bins: Bins) -> Vec<Vec<f64>> {
+    let mut worked = vec![vec![0i128; bins.count()]; groups.len()];
+    let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusyBins(own, bins)));
+    profile.run.nodes.ask_each(questions, |_, answer| {
+        for (number, times) in answer {
+            worked[number].iter_mut().zip(times).for_each(|(sum, time)| *sum += time);
+        }
+    });
+    let bins = Vec::from_iter(bins.iter());
+    let shares = |(worked, group): (Vec<i128>, &ProcessorGroup)| {
+        let share = |(worked, bin): (i128, &Span)| {
+            ratio(worked as f64, bin.len()) / group.members.len() as f64
+        };
+        worked.into_iter().zip(&bins).map(share).collect()
+    };
+    worked.into_iter().zip(groups).map(shares).collect()
 }
 
 /// The processors one by one, or by kind.
@@ -171,17 +237,22 @@ pub fn processor_utilization(
 ) -> Built {
     let run = &profile.run;
     let groups = processor_groups(profile, by);
-    let sample = |group: &ProcessorGroup| match bins.filter(|_| !peaks) {
-        None => group.steps().sampled(run.window.span, bins),
-        Some(count) => {
-            let bins = Bins::new(run.window.span, count);
-            let shares = bins.iter().zip(group.bin_utilizations(bins));
-            shares
-                .map(|(span, share)| Bin { span, mean: share * group.members.len() as f64, max: 0 })
-                .collect()
+    let values = match bins.filter(|_| !peaks).map(|count| Bins::new(run.window.span, count)) {
+        None => (busy_steps(profile, &groups).into_par_iter())
+            .map(|steps| steps.sampled(run.window.span, bins))
+            .collect(),
+        Some(bins) => {
+            let means = |(shares, group): (Vec<f64>, &ProcessorGroup)| {
+                let bin = |(span, share): (Span, f64)| Bin {
+                    span,
+                    mean: share * group.members.len() as f64,
+                    max: 0,
+                };
+                bins.iter().zip(shares).map(bin).collect()
+            };
+            bin_utilizations(profile, &groups, bins).into_iter().zip(&groups).map(means).collect()
         }
     };
-    let values = groups.par_iter().map(sample).collect();
     let processor = |group: &ProcessorGroup| {
         (by == Grouping::Each).then(|| &run.machine.processors[group.members[0]])
     };

@@ -21,7 +21,7 @@ pub const RUNTIME_BOUND: FindingKind = FindingKind {
 fn runtime_bound(profile: &Profile) -> Option<Finding> {
     let (run, loads, working) = (&profile.run, profile.loads(), profile.working()?);
     let tasks: u64 = loads.iter().map(|load| load.tasks).sum();
-    let worst = profile.costs().iter().max_by_key(|costs| costs.queued)?;
+    let worst = profile.node_times().iter().max_by_key(|node| node.queued)?;
     // Where a line causes the runtime's work, its finding says more.
     let explained: Nanos = [TINY_TASKS, BLOCKING_READ]
         .iter()
@@ -32,7 +32,7 @@ fn runtime_bound(profile: &Profile) -> Option<Finding> {
     (tasks >= FEWEST_TASKS && cost >= working.span.len() / 5).then(|| {
         let is_utility = |processor: &&Processor| processor.node == worst.node && processor.kind == Some(ProcKind::UTILITY);
         let utilities = run.machine.processors.iter().filter(is_utility).count() as u64;
-        let advice = match run.is_legate() {
+        let advice = match run.is_legate {
             true => "Work on fewer and larger arrays, or add utility processors (`--utility`) on cores of their own.",
             false => "Trace the main loop (`begin_trace`), add utility processors (`-ll:util`) on cores of their own, or launch fewer and larger tasks.",
         };

@@ -3,18 +3,18 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::Profile;
 use crate::model::{ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
 use crate::node::{Call, Node, Wait, WorkKind};
-use crate::run::Run;
+use crate::run::{Common, Desk, NodeRun, Question};
 use crate::store::records::CallKind;
 use crate::table::{Built, Table, TableKind};
 
 /// What tells the rows of one name apart.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "`Run.statistics_by` documents each")]
 pub enum Split {
     Name,
@@ -34,20 +34,29 @@ impl Split {
 }
 
 /// What a row of statistics is about.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the `statistics` table documents each")]
 pub struct Subject<'a> {
-    pub category: &'static str,
+    pub category: Cow<'static, str>,
     pub name: Option<Cow<'a, str>>,
-    pub variant: Option<&'a str>,
-    pub source: Option<&'a str>,
+    pub variant: Option<Cow<'a, str>>,
+    pub source: Option<Cow<'a, str>>,
     pub node: Option<NodeId>,
     pub mapper: Option<Cow<'a, str>>,
     pub mapper_processor: Option<ProcId>,
 }
 
+impl Subject<'_> {
+    fn into_owned(self) -> Subject<'static> {
+        let own = |text: Option<Cow<str>>| text.map(|text| text.into_owned().into());
+        let Self { category, name, variant, source, node, mapper, mapper_processor } = self;
+        let [name, variant, source, mapper] = [name, variant, source, mapper].map(own);
+        Subject { category, name, variant, source, node, mapper, mapper_processor }
+    }
+}
+
 /// The durations of some items.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the `statistics` table documents each")]
 pub struct Durations {
     pub count: u64,
@@ -123,7 +132,7 @@ impl Waited {
 
 /// For each task or call, how long the calls directly inside it ran, and for a call also how long
 /// it waited.
-fn nested(run: &Run, node: &Node) -> FxHashMap<ItemId, Nanos> {
+fn nested(run: &Common, node: &Node) -> FxHashMap<ItemId, Nanos> {
     let inside = node.calls().filter(|call| call.kind != CallKind::AsyncEffect);
     let mut calls: Vec<_> =
         inside.filter_map(|call| Some((call.caller?, call.span?, call.id))).collect();
@@ -152,15 +161,15 @@ fn nested(run: &Run, node: &Node) -> FxHashMap<ItemId, Nanos> {
 
 type Totals<'a> = FxHashMap<Subject<'a>, Durations>;
 
-fn of_node<'a>(profile: &'a Profile, node: &Node, split: Split) -> Totals<'a> {
-    let run = &profile.run;
+fn of_node<'a>(run: &'a NodeRun, split: Split) -> Totals<'a> {
+    let node = &run.node;
     let (window, nested) = (run.window, nested(run, node));
     let mut totals = Totals::default();
     let mut add = |subject: Subject<'a>, op: Option<OpId>, span: Span, running: Nanos| {
         let subject = match split {
             Split::Source => Subject {
                 category: subject.category,
-                source: run.op_source(op),
+                source: run.op_source(op).map(Cow::Borrowed),
                 ..Subject::default()
             },
             Split::Node => Subject { node: Some(node.id), ..subject },
@@ -171,14 +180,15 @@ fn of_node<'a>(profile: &'a Profile, node: &Node, split: Split) -> Totals<'a> {
     };
     let own = |id, running: Nanos| running - nested.get(&id).copied().unwrap_or_default();
     for work in node.work().filter(|work| work.kind != WorkKind::ExternalThread) {
-        let subject = |category| Subject {
-            category,
+        let subject = |category: &'static str| Subject {
+            category: category.into(),
             name: Some(run.work_name(&work)),
             variant: work
                 .kind
                 .is_task()
                 .then(|| run.variant_name(work.code, work.variant))
-                .flatten(),
+                .flatten()
+                .map(Cow::Borrowed),
             ..Subject::default()
         };
         if let Some(span) = work.times.span.filter(|&span| window.keeps(Some(span))) {
@@ -205,7 +215,7 @@ fn of_node<'a>(profile: &'a Profile, node: &Node, split: Split) -> Totals<'a> {
             .and_then(|id| run.work_with_id(id));
         add(
             call_subject(run, &call, split),
-            (if split == Split::Source { profile.with_op(call) } else { call })
+            (if split == Split::Source { run.with_op(call) } else { call })
                 .op
                 .or(caller.and_then(|work| work.op)),
             span,
@@ -215,9 +225,10 @@ fn of_node<'a>(profile: &'a Profile, node: &Node, split: Split) -> Totals<'a> {
     totals
 }
 
-fn call_subject<'a>(run: &'a Run, call: &Call, split: Split) -> Subject<'a> {
+fn call_subject<'a>(run: &'a Common, call: &Call, split: Split) -> Subject<'a> {
     Subject {
-        category: if call.kind == CallKind::AsyncEffect { "application" } else { call.kind.name() },
+        category: if call.kind == CallKind::AsyncEffect { "application" } else { call.kind.name() }
+            .into(),
         name: Some(run.call_name(call)),
         // The default mapper has its processor in its name.
         mapper: run.mapper_name(call).map(|name| match name {
@@ -232,14 +243,27 @@ fn call_subject<'a>(run: &'a Run, call: &Call, split: Split) -> Subject<'a> {
     }
 }
 
-/// Every subject with its durations, the longest running first.
-pub fn statistics(profile: &Profile, split: Split) -> Vec<(Subject<'_>, Durations)> {
-    let parts: Vec<_> =
-        profile.run.nodes.par_iter().map(|node| of_node(profile, node, split)).collect();
-    let mut totals = Totals::default();
-    for (subject, part) in parts.into_iter().flatten() {
-        totals.entry(subject).and_modify(|known| known.merge(part)).or_insert(part);
+/// Asks a node for the durations of each subject.
+#[derive(Serialize, Deserialize)]
+pub struct Statistics(Split);
+
+impl Question for Statistics {
+    type Answer = Vec<(Subject<'static>, Durations)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let totals = of_node(desk.run(), self.0).into_iter();
+        totals.map(|(subject, durations)| (subject.into_owned(), durations)).collect()
     }
+}
+
+/// Every subject with its durations, the longest running first.
+pub fn statistics(profile: &Profile, split: Split) -> Vec<(Subject<'static>, Durations)> {
+    let mut totals = Totals::default();
+    profile.run.nodes.ask_in_turn(&Statistics(split), |_, parts| {
+        for (subject, part) in parts {
+            totals.entry(subject).and_modify(|known| known.merge(part)).or_insert(part);
+        }
+    });
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_by(|a, b| (b.1.running, &a.0).cmp(&(a.1.running, &b.0)));
     totals
@@ -248,13 +272,13 @@ pub fn statistics(profile: &Profile, split: Split) -> Vec<(Subject<'_>, Duration
 /// The durations of tasks and calls, with their rows told apart by `split`.
 pub fn statistics_by(profile: &Profile, split: Split) -> Built {
     Table::<(Subject, Durations)>::new()
-        .column("category", "`task` (on its host), `gpu` (a task's kernels), `runtime`, `mapper` or `application` (a range)", |row| row.0.category)
+        .column("category", "`task` (on its host), `gpu` (a task's kernels), `runtime`, `mapper` or `application` (a range)", |row| row.0.category.clone())
         .column("name", "The task or call; null by source", |row| row.0.name.clone())
-        .column("variant", "A task's implementation", |row| row.0.variant)
+        .column("variant", "A task's implementation", |row| row.0.variant.clone())
         .column("mapper", "The mapper that was called", |row| row.0.mapper.clone())
         .with(|table| match split {
             Split::Name => table,
-            Split::Source => table.column("source", "The source line", |row| row.0.source),
+            Split::Source => table.column("source", "The source line", |row| row.0.source.clone()),
             Split::Node => table.column("node", "The node", |row| row.0.node),
             Split::Mapper => table.column("mapper_processor", "The mapper's processor", |row| row.0.mapper_processor.map(|id| id.to_string())),
         })

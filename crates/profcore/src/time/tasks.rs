@@ -1,18 +1,17 @@
 //! Every task, meta task, call, wait and operation.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::Profile;
 use crate::model::{ItemId, Nanos, NodeId, Span};
-use crate::node::{Call, Node, Wait, Work, WorkKind};
-use crate::run::{Operation, Run};
+use crate::node::{Call, ChannelKey, Wait, Work, WorkKind};
+use crate::run::{Desk, NodeRun, Operation, Question};
 use crate::store::records::{CallKind, KindTable};
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
 use crate::table::{Built, Table, TableKind};
+use crate::{Fold, Profile};
 
-fn work<'a>(run: &'a Run, kinds: &'static str) -> Table<'a, Work<'a>> {
+fn work<'a>(run: &'a NodeRun, kinds: &'static str) -> Table<'a, Work<'a>> {
     Table::<Work>::new()
         .column("id", ITEM_ID, |work| work.id)
         .column("node", NODE, |work| work.node)
@@ -30,7 +29,7 @@ fn work<'a>(run: &'a Run, kinds: &'static str) -> Table<'a, Work<'a>> {
 pub const TASKS: TableKind =
     TableKind::by_node("tasks", "An execution of an application task.", tasks);
 
-fn tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+fn tasks(run: &NodeRun, _: &[ChannelKey]) -> Built {
     work(run, "`task`, `gpu_task`, `implicit_task`, or `external_thread`, which is not work")
         .column("task_id", "The number of the task", |task| task.code)
         .column("variant_id", "The number of the implementation that ran", |task| task.variant)
@@ -46,7 +45,7 @@ fn tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
         .column("gpu_duration_ns", "The part of that interval inside the window", |task| {
             task.device.map(|span| run.window.overlap(span))
         })
-        .build(run.tasks(nodes))
+        .build(run.tasks())
 }
 
 pub const META_TASKS: TableKind = TableKind::by_node(
@@ -55,25 +54,25 @@ pub const META_TASKS: TableKind = TableKind::by_node(
     meta_tasks,
 );
 
-fn meta_tasks(Profile { run, .. }: &Profile, nodes: &[Node]) -> Built {
+fn meta_tasks(run: &NodeRun, _: &[ChannelKey]) -> Built {
     work(run, "`meta`, `message` (from 24.09) or `profiler`")
         .column("sender", "The node that sent the message", |meta| meta.sender())
         .column("spawn_ns", "When it was sent, on the sender's clock", |meta| meta.spawn)
-        .build(run.work(nodes).filter(|work| !work.kind.is_task()))
+        .build(run.work().filter(|work| !work.kind.is_task()))
 }
 
 pub const TASK_TOTALS: TableKind =
     TableKind::whole("task_totals", "An application task, with its executions added up.", totals);
 
-fn totals(Profile { run, .. }: &Profile) -> Built {
-    Table::<TaskTotal>::new()
+fn totals(profile: &Profile) -> Built {
+    Table::<&TaskTotal>::new()
         .column("name", "The task's name", |total| total.name.clone())
         .column("count", "How often it ran", |total| total.count)
         .column("running_ns", "How long it held its processors, nested calls included", |total| {
             total.running
         })
         .column("gpu_duration_ns", "How long its kernels took", |total| total.device)
-        .build(task_totals(run))
+        .build(profile.fold::<TaskTotals>())
 }
 
 pub const CALLS: TableKind = TableKind::by_node(
@@ -82,8 +81,7 @@ pub const CALLS: TableKind = TableKind::by_node(
     calls,
 );
 
-fn calls(profile: &Profile, nodes: &[Node]) -> Built {
-    let run = &profile.run;
+fn calls(run: &NodeRun, _: &[ChannelKey]) -> Built {
     Table::<Call>::new()
         .column("id", ITEM_ID, |call| call.id)
         .column("node", NODE, |call| call.node)
@@ -100,23 +98,20 @@ fn calls(profile: &Profile, nodes: &[Node]) -> Built {
         .span(run, |call| call.span)
         .column("repaired", REPAIRED, |call| call.disordered || call.across_wait)
         .build(
-            nodes
-                .iter()
-                .flat_map(Node::calls)
+            run.node
+                .calls()
                 .filter(|call| run.window.keeps(call.span))
-                .map(|call| profile.with_op(call)),
+                .map(|call| run.with_op(call)),
         )
 }
 
 pub const WAITS: TableKind = TableKind::by_node("waits", "A pause in a task or meta task.", waits);
 
-fn waits(profile: &Profile, nodes: &[Node]) -> Built {
-    let run = &profile.run;
+fn waits(run: &NodeRun, _: &[ChannelKey]) -> Built {
     let owned = run
-        .work(nodes)
+        .work()
         .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
-    let orphans =
-        nodes.iter().flat_map(|node| node.orphan_waits().iter().map(|wait| (node.id, None, wait)));
+    let orphans = run.node.orphan_waits().iter().map(|wait| (run.node.id, None, wait));
     let overlap = |start, stop| run.window.overlap(Span::new(start, stop));
     Table::<(NodeId, Option<ItemId>, &Wait)>::new()
         .column("task", "The `id` of the task or meta task that waited", |row| row.1)
@@ -131,18 +126,18 @@ fn waits(profile: &Profile, nodes: &[Node]) -> Built {
         .column(
             "source",
             "The line of the last launch before it, or of the task that waited",
-            |row| wait_source(profile, row.0, row.1?, row.2),
+            |row| wait_source(run, row.1?, row.2),
         )
         .build(owned.chain(orphans).filter(|row| run.window.keeps(Some(row.2.span))))
 }
 
-pub const OPERATIONS: TableKind = TableKind::whole(
+pub const OPERATIONS: TableKind = TableKind::by_node(
     "operations",
     "An operation: a task, slice, index launch, copy, fill and so on.",
     operations,
 );
 
-fn operations(Profile { run, .. }: &Profile) -> Built {
+fn operations(run: &NodeRun, _: &[ChannelKey]) -> Built {
     Table::<&Operation>::new()
         .column("op_id", "Its id", |operation| operation.id)
         .column("node", "The first node whose log mentions it", |operation| operation.node)
@@ -164,14 +159,14 @@ fn operations(Profile { run, .. }: &Profile) -> Built {
         .column("provenance", "The same with the whole path", |operation| {
             Some(&run.strings[operation.origin?.provenance])
         })
-        .build(run.operations.all())
+        .build(run.operations.all().iter().filter(|operation| operation.node == run.node.id))
 }
 
 /// The executions of one task, added up.
-#[derive(Clone, Debug, Default)]
-struct TaskTotal<'a> {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct TaskTotal {
     /// The task's name.
-    name: Cow<'a, str>,
+    name: String,
     /// How often it ran.
     count: u64,
     /// How long it held its processors.
@@ -180,45 +175,67 @@ struct TaskTotal<'a> {
     device: Nanos,
 }
 
-/// Each application task's totals, the longest on host or device first.
-fn task_totals(run: &Run) -> Vec<TaskTotal<'_>> {
-    let mut totals = FxHashMap::<_, TaskTotal>::default();
-    for task in run.tasks(&run.nodes).filter(|task| task.kind != WorkKind::ExternalThread) {
-        let total = totals.entry(run.work_name(&task)).or_default();
-        total.count += 1;
-        total.running += task.running_time(run.window);
-        total.device += run.window.overlap(task.device.unwrap_or_default());
+/// Asks a node for each application task's totals.
+#[derive(Serialize, Deserialize)]
+pub struct TaskTotals;
+
+impl Question for TaskTotals {
+    type Answer = Vec<TaskTotal>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (run, mut totals) = (desk.run(), FxHashMap::<_, TaskTotal>::default());
+        for task in run.tasks().filter(|task| task.kind != WorkKind::ExternalThread) {
+            let named = || TaskTotal { name: run.work_name(&task).into(), ..TaskTotal::default() };
+            let total = totals.entry((task.code, task.variant)).or_insert_with(named);
+            total.count += 1;
+            total.running += task.running_time(run.window);
+            total.device += run.window.overlap(task.device.unwrap_or_default());
+        }
+        totals.into_values().collect()
     }
-    let mut totals: Vec<_> =
-        totals.into_iter().map(|(name, total)| TaskTotal { name, ..total }).collect();
-    totals.sort_by(|a, b| {
-        (b.running.max(b.device), &a.name).cmp(&(a.running.max(a.device), &b.name))
-    });
-    totals
 }
 
-fn wait_source<'a>(
-    profile: &'a Profile,
-    node: NodeId,
-    task: ItemId,
-    wait: &Wait,
-) -> Option<&'a str> {
-    let Some(costs) = profile.costs_of(node).filter(|costs| costs.thread.item == Some(task)) else {
-        return profile.run.op_source(profile.run.work_with_id(task)?.op);
+impl Fold for TaskTotals {
+    type Merged = Vec<TaskTotal>;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    /// The longest on host or device comes first.
+    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Vec<TaskTotal> {
+        let mut totals = FxHashMap::<_, TaskTotal>::default();
+        for part in answers.into_iter().flatten() {
+            let total = totals.entry(part.name).or_default();
+            total.count += part.count;
+            total.running += part.running;
+            total.device += part.device;
+        }
+        let mut totals: Vec<_> =
+            totals.into_iter().map(|(name, total)| TaskTotal { name, ..total }).collect();
+        totals.sort_by(|a, b| {
+            (b.running.max(b.device), &a.name).cmp(&(a.running.max(a.device), &b.name))
+        });
+        totals
+    }
+}
+
+fn wait_source<'a>(run: &'a NodeRun, task: ItemId, wait: &Wait) -> Option<&'a str> {
+    let Some(costs) = run.costs().filter(|costs| costs.thread.item == Some(task)) else {
+        return run.op_source(run.work_with_id(task)?.op);
     };
     let waits = &costs.thread.waits;
     let &(_, launch) = waits
         .get(waits.partition_point(|known| known.0 < wait.span))
         .filter(|known| known.0 == wait.span)?;
-    Some(&profile.run.strings[costs.line(launch.0).origin?.source])
+    Some(&run.strings[costs.line(launch.0).origin?.source])
 }
 
-impl Profile {
+impl NodeRun {
     /// A call, with the launch that it leads to if it is a range of the top-level task.
     pub(super) fn with_op(&self, call: Call) -> Call {
         let launch = || {
-            let costs =
-                self.costs_of(call.node).filter(|costs| costs.thread.item == call.caller)?;
+            let costs = self.costs().filter(|costs| costs.thread.item == call.caller)?;
             costs.op_after(call.span.filter(|span| span.stop > costs.span.start)?.start)
         };
         if call.kind == CallKind::Application {

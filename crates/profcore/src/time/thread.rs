@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::working::is_launched;
 use crate::model::{ItemId, Nanos, Span, Sym};
 use crate::node::{Call, Node, Work, WorkKind};
-use crate::run::{Program, Role, Run, Tick};
+use crate::run::{NodeRun, Program, Role, Tick};
 use crate::store::records::CallKind;
 
 /// A call of the array library by the program. The calls that it makes itself are part of it.
@@ -21,7 +21,7 @@ pub struct ApiCall {
 
 impl ApiCall {
     /// The last word of its function's name: `copy`.
-    pub fn function<'a>(&self, run: &'a Run) -> &'a str {
+    pub fn function<'a>(&self, run: &'a NodeRun) -> &'a str {
         let path = run.strings[self.name].split(' ').next().unwrap_or_default();
         path.rsplit('.').next().unwrap_or_default()
     }
@@ -75,7 +75,12 @@ fn issues(call: &str) -> Option<Role> {
 
 /// When each launch was issued. From 26.01 the k-th call of a role is the k-th launch with it. For
 /// any other, the earliest work of the runtime on it or on a later one is the `latest` it can be.
-fn issue_times(run: &Run, program: &Program, calls: &[Call], mut latest: Vec<Nanos>) -> Vec<Nanos> {
+fn issue_times(
+    run: &NodeRun,
+    program: &Program,
+    calls: &[Call],
+    mut latest: Vec<Nanos>,
+) -> Vec<Nanos> {
     let (mut roles, mut starts) = (FxHashMap::default(), FxHashMap::<Role, Vec<Nanos>>::default());
     for call in calls.iter().filter(|call| call.kind == CallKind::Runtime) {
         let role = *roles.entry(call.code).or_insert_with(|| issues(&run.call_name(call)));
@@ -96,7 +101,7 @@ fn issue_times(run: &Run, program: &Program, calls: &[Call], mut latest: Vec<Nan
 }
 
 /// The task that runs a node's program or else, of those that nothing launched, the longest.
-fn top_level<'a>(run: &Run, node: &'a Node, program: &Program) -> Option<Work<'a>> {
+fn top_level<'a>(run: &NodeRun, node: &'a Node, program: &Program) -> Option<Work<'a>> {
     let roots = node
         .tasks()
         .filter(|task| task.kind != WorkKind::ExternalThread && !is_launched(run, program, task));
@@ -105,7 +110,7 @@ fn top_level<'a>(run: &Run, node: &'a Node, program: &Program) -> Option<Work<'a
 
 impl Thread {
     /// `first_work` has, for each launch, when the runtime first did anything for it.
-    pub fn new(run: &Run, node: &Node, program: &Program, first_work: Vec<Nanos>) -> Self {
+    pub fn new(run: &NodeRun, node: &Node, program: &Program, first_work: Vec<Nanos>) -> Self {
         let top = top_level(run, node, program).filter(|_| !program.launches.is_empty());
         let Some((top, life)) = top.and_then(|top| Some((top, top.times.span?))) else {
             return Self {
@@ -155,7 +160,7 @@ fn launch_after(issued: &[Nanos], time: Nanos) -> Tick {
     Tick(issued.partition_point(|&issue| issue < time).min(issued.len().saturating_sub(1)) as u32)
 }
 
-fn api_calls(run: &Run, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
+fn api_calls(run: &NodeRun, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
     let mut outermost = Vec::<ApiCall>::new();
     for call in calls.iter().filter(|call| call.kind == CallKind::Application) {
         let Some((origin, span)) = run.names.origin(call.code).zip(call.span) else { continue };
@@ -175,7 +180,7 @@ fn api_calls(run: &Run, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
 
 /// The stretches between the thread's waits, launches and calls that are not the library's overhead.
 fn own_code(
-    run: &Run,
+    run: &NodeRun,
     program: &Program,
     top: &Work,
     calls: &[Call],

@@ -1,9 +1,8 @@
 //! Every copy, fill and partitioning operation, with its fields.
 
-use crate::Profile;
 use crate::model::{Bytes, Collective, ItemId, NodeId, PartitionOp};
-use crate::node::{ChannelKey, Field, Node, Transfer};
-use crate::run::{End, Run};
+use crate::node::{ChannelKey, Field, Transfer};
+use crate::run::{End, NodeRun};
 use crate::store::records::{TransferField, TransferKind};
 use crate::table::columns::{ITEM_ID, NODE};
 use crate::table::{Built, Table, TableKind};
@@ -11,19 +10,18 @@ use crate::table::{Built, Table, TableKind};
 /// A transfer, with its channel if it has only one.
 type Row<'a> = (Transfer<'a>, Option<ChannelKey>);
 
-fn rows<'a>(run: &'a Run, nodes: &'a [Node], kind: TransferKind) -> impl Iterator<Item = Row<'a>> {
-    run.transfers(nodes)
+fn rows<'a>(run: &'a NodeRun, kind: TransferKind) -> impl Iterator<Item = Row<'a>> {
+    run.transfers()
         .filter(move |transfer| transfer.kind == kind)
         .map(|transfer| (transfer, transfer.channel()))
 }
 
-fn transfer(profile: &Profile) -> Table<'_, Row<'_>> {
-    let (run, traffic) = (&profile.run, profile.traffic());
+fn transfer<'a>(run: &'a NodeRun, channels: &'a [ChannelKey]) -> Table<'a, Row<'a>> {
     Table::<Row>::new()
         .column("id", ITEM_ID, |(transfer, _)| transfer.id)
         .column("node", "The node that issued it", |(transfer, _)| transfer.node.id)
         .column("channel", "Its channel's `id`; null if it spans several", |row| {
-            traffic.channel_id(&row.1?)
+            channels.binary_search(&row.1?).ok()
         })
         .column("operation", "The task or kind of operation that it serves", |(transfer, _)| {
             run.op_name(transfer.row.op_id)
@@ -33,9 +31,8 @@ fn transfer(profile: &Profile) -> Table<'_, Row<'_>> {
         .events(|(Transfer { row, .. }, _)| [row.fevent, row.creator, row.critical])
 }
 
-fn moving_bytes(profile: &Profile) -> Table<'_, Row<'_>> {
-    let run = &profile.run;
-    transfer(profile)
+fn moving_bytes<'a>(run: &'a NodeRun, channels: &'a [ChannelKey]) -> Table<'a, Row<'a>> {
+    transfer(run, channels)
         .column("size_bytes", "The bytes of the whole operation", |(transfer, _)| transfer.size)
         .column("dst_memory", "Where the data goes, if that is one known memory", |row| {
             run.memory_id(row.1?.dst)
@@ -50,9 +47,8 @@ fn moving_bytes(profile: &Profile) -> Table<'_, Row<'_>> {
 
 pub const COPIES: TableKind = TableKind::by_node("copies", "A copy.", copies);
 
-fn copies(profile: &Profile, nodes: &[Node]) -> Built {
-    let run = &profile.run;
-    moving_bytes(profile)
+fn copies(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+    moving_bytes(run, channels)
         .column("src_memory", "Where the data comes from, if that is one known memory", |row| {
             run.memory_id(row.1?.src)
         })
@@ -64,26 +60,26 @@ fn copies(profile: &Profile, nodes: &[Node]) -> Built {
             "The reduction operator, or 0 for a plain copy (from format 1011)",
             |(copy, _)| copy.row.reduction,
         )
-        .build(rows(run, nodes, TransferKind::Copy))
+        .build(rows(run, TransferKind::Copy))
 }
 
 pub const FILLS: TableKind = TableKind::by_node("fills", "A fill.", fills);
 
-fn fills(profile: &Profile, nodes: &[Node]) -> Built {
-    moving_bytes(profile).build(rows(&profile.run, nodes, TransferKind::Fill))
+fn fills(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+    moving_bytes(run, channels).build(rows(run, TransferKind::Fill))
 }
 
 pub const PARTITIONS: TableKind =
     TableKind::by_node("partitions", "A dependent partitioning operation.", partitions);
 
-fn partitions(profile: &Profile, nodes: &[Node]) -> Built {
-    transfer(profile)
+fn partitions(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+    transfer(run, channels)
         .column(
             "kind",
             "What it computes: `by_field`, `image`, `union` and so on",
             |(partition, _)| partition.row.part_op.map(|kind| PartitionOp(kind).name()),
         )
-        .build(rows(&profile.run, nodes, TransferKind::Partition))
+        .build(rows(run, TransferKind::Partition))
 }
 
 struct FieldRow<'a> {
@@ -95,18 +91,14 @@ struct FieldRow<'a> {
     dst: End<'a>,
 }
 
-fn field_rows<'a>(
-    run: &'a Run,
-    nodes: &'a [Node],
-    kind: TransferKind,
-) -> impl Iterator<Item = FieldRow<'a>> {
+fn field_rows<'a>(run: &'a NodeRun, kind: TransferKind) -> impl Iterator<Item = FieldRow<'a>> {
     let resolve = |node, owner, row: TransferField, share, time| {
         let (src, dst) =
             (run.end(row.src_inst, row.src, time), run.end(row.dst_inst, row.dst, time));
         FieldRow { node, owner, row, share, src, dst }
     };
-    let owned = run.transfers(nodes).filter(move |transfer| transfer.kind == kind).flat_map(
-        move |transfer| {
+    let owned =
+        run.transfers().filter(move |transfer| transfer.kind == kind).flat_map(move |transfer| {
             transfer.fields().into_iter().map(move |Field { row, channel, bytes }| {
                 resolve(
                     transfer.node.id,
@@ -116,23 +108,25 @@ fn field_rows<'a>(
                     transfer.times.start(),
                 )
             })
-        },
-    );
-    let orphans = nodes.iter().flat_map(move |node| {
-        let rows = node.orphan_fields().filter(move |orphan| orphan.0 == kind);
-        rows.map(move |(_, row)| resolve(node.id, None, row, None, None))
-    });
+        });
+    let orphans = run.node.orphan_fields().filter(move |orphan| orphan.0 == kind);
+    let orphans = orphans.map(move |(_, row)| resolve(run.node.id, None, row, None, None));
     owned.chain(orphans)
 }
 
 const MATCH: &str = "`matched`, `not_logged`, `node_not_loaded`, or `none` if no instance is named";
 
-fn field<'a>(profile: &'a Profile, owner: &'static str) -> Table<'a, FieldRow<'a>> {
-    let (run, traffic) = (&profile.run, profile.traffic());
+fn field<'a>(
+    run: &'a NodeRun,
+    channels: &'a [ChannelKey],
+    owner: &'static str,
+) -> Table<'a, FieldRow<'a>> {
     Table::<FieldRow>::new()
         .column(owner, "The `id` of its transfer; null if that was not logged", |field| field.owner)
         .column("node", NODE, |field| field.node)
-        .column("channel", "Its channel's `id`", |field| traffic.channel_id(&field.share?.0))
+        .column("channel", "Its channel's `id`", |field| {
+            channels.binary_search(&field.share?.0).ok()
+        })
         .column(
             "bytes",
             "An equal share of the transfer's size; Legion logs only the total",
@@ -152,9 +146,8 @@ fn field<'a>(profile: &'a Profile, owner: &'static str) -> Table<'a, FieldRow<'a
 pub const COPY_FIELDS: TableKind =
     TableKind::by_node("copy_fields", "A field of a copy.", copy_fields);
 
-fn copy_fields(profile: &Profile, nodes: &[Node]) -> Built {
-    let run = &profile.run;
-    field(profile, "copy")
+fn copy_fields(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+    field(run, channels, "copy")
         .column("src_memory", "The source memory", |field| run.memory_id(field.row.src))
         .column("src_uid", "The source instance as logged", |field| field.row.src_inst)
         .column("src_instance", "That instance's `id`", |field| {
@@ -168,12 +161,12 @@ fn copy_fields(profile: &Profile, nodes: &[Node]) -> Built {
         .column("indirect", "Whether it is the pointer field of a gather or scatter", |field| {
             field.row.indirect
         })
-        .build(field_rows(run, nodes, TransferKind::Copy))
+        .build(field_rows(run, TransferKind::Copy))
 }
 
 pub const FILL_FIELDS: TableKind =
     TableKind::by_node("fill_fields", "A field of a fill.", fill_fields);
 
-fn fill_fields(profile: &Profile, nodes: &[Node]) -> Built {
-    field(profile, "fill").build(field_rows(&profile.run, nodes, TransferKind::Fill))
+fn fill_fields(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+    field(run, channels, "fill").build(field_rows(run, TransferKind::Fill))
 }

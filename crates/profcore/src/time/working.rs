@@ -1,19 +1,18 @@
-//! The working time, from the application's first task to its last, and who was busy during it.
+//! The working time, from the application's first task to its last.
 //! Findings about speed judge only that. docs/slow.md gives their rules in words.
 
-use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::{Busy, Side};
-use crate::Profile;
-use crate::model::{List, Nanos, NodeId, ProcessorIndex, Span};
-use crate::node::{Node, Work, WorkKind};
-use crate::run::{Processor, Program, Run};
+use crate::model::{Nanos, NodeId, Span};
+use crate::node::{Work, WorkKind};
+use crate::run::{Desk, NodeRun, Program, Question};
+use crate::{Fold, Profile};
 
 /// Less work than this is mostly start-up, and says nothing about a program's speed.
 pub const SHORTEST_WORK: Nanos = Nanos::millis(200);
 
 /// The application's tasks on one node, without the top-level task that launches them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Load {
     /// The node.
     pub node: NodeId,
@@ -26,7 +25,7 @@ pub struct Load {
 }
 
 /// Whether a task is one that the application launched, and not its top-level task.
-pub fn is_launched(run: &Run, program: &Program, task: &Work) -> bool {
+pub fn is_launched(run: &NodeRun, program: &Program, task: &Work) -> bool {
     matches!(task.kind, WorkKind::Task | WorkKind::GpuTask)
         && (task.op.is_none() || task.op != program.main)
         && run.operations.get(task.op).is_none_or(|operation| {
@@ -34,36 +33,44 @@ pub fn is_launched(run: &Run, program: &Program, task: &Work) -> bool {
         })
 }
 
-/// The load of each node that logged any work.
-fn loads(run: &Run) -> Vec<Load> {
-    let of_node = |(node, program): (&Node, &Program)| {
-        let mut load = Load { node: node.id, tasks: 0, time: Nanos::ZERO, span: None };
-        for task in node
-            .tasks()
-            .filter(|task| run.window.keeps(task.extent()) && is_launched(run, program, task))
-        {
+/// Asks a node that logged any work for its load.
+#[derive(Serialize, Deserialize)]
+pub struct Loads;
+
+impl Question for Loads {
+    type Answer = Option<Load>;
+
+    fn answer(&self, desk: &Desk) -> Option<Load> {
+        let (run, program) = (desk.run(), desk.run().program());
+        let mut load = Load { node: run.node.id, tasks: 0, time: Nanos::ZERO, span: None };
+        for task in run.tasks().filter(|task| is_launched(run, program, task)) {
             let host = task.running_time(run.window);
             load.tasks += 1;
             load.time += host.max(run.window.overlap(task.device.unwrap_or_default()));
-            load.span = load
-                .span
-                .into_iter()
-                .chain(task.extent().map(|span| span.clip(run.window.span)))
-                .reduce(Span::hull);
+            let span = task.extent().map(|span| span.clip(run.window.span));
+            load.span = load.span.into_iter().chain(span).reduce(Span::hull);
         }
-        load
-    };
-    let nodes = run.nodes.par_iter().zip(run.programs());
-    nodes.filter(|(node, _)| !node.log.is_startup_only()).map(of_node).collect()
+        (!run.node.log.is_startup_only()).then_some(load)
+    }
+}
+
+impl Fold for Loads {
+    type Merged = Vec<Load>;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, _: &Profile, answers: Vec<Option<Load>>) -> Vec<Load> {
+        answers.into_iter().flatten().collect()
+    }
 }
 
 /// The working time of a run.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Working {
     /// From the start of the first task to the end of the last.
     pub span: Span,
-    /// For each processor, the share of that in which it was busy. For a GPU that is its device.
-    pub shares: List<ProcessorIndex, f64>,
 }
 
 impl Working {
@@ -76,32 +83,16 @@ impl Working {
 impl Profile {
     /// The load of each node that logged any work.
     pub(super) fn loads(&self) -> &[Load] {
-        self.figure::<Vec<Load>>(|profile| loads(&profile.run))
+        self.fold::<Loads>()
     }
 
     /// The working time, if it is long enough to judge. An incomplete log has none, since it holds
     /// an uneven subset of the work.
-    pub(super) fn working(&self) -> Option<&Working> {
+    pub(super) fn working(&self) -> Option<Working> {
         let measure = |profile: &Self| {
             let span = profile.loads().iter().filter_map(|load| load.span).reduce(Span::hull)?;
-            (span.len() >= SHORTEST_WORK && profile.run.complete)
-                .then(|| Working { span, shares: shares(profile, span) })
+            (span.len() >= SHORTEST_WORK && profile.is_complete()).then_some(Working { span })
         };
-        self.figure(measure).as_ref()
+        *self.figure(measure)
     }
-}
-
-fn shares(profile: &Profile, work: Span) -> List<ProcessorIndex, f64> {
-    let share = |(busy, processor): (&Busy, &Processor)| {
-        let side = if processor.is_gpu() { Side::Device } else { Side::Host };
-        let outside = busy.spans(side).take_while(|span| span.start < work.start).chain(
-            busy.spans(side)
-                .rev()
-                .take_while(|span| span.start >= work.start && span.stop > work.stop),
-        );
-        let outside: Nanos = outside.map(|span| span.len() - span.clip(work).len()).sum();
-        (busy.total(side) - outside).share_of(work.len())
-    };
-    let each = profile.busy().each.par_iter().zip(&*profile.run.machine.processors);
-    each.map(share).collect::<Vec<_>>().into()
 }

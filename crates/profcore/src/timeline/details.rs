@@ -11,14 +11,14 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::pack::{Column, blob};
+use super::places::{Place, each_place};
 use super::relations::Relations;
-use super::sections::{Place, each_place};
 use super::tags::Tags;
-use crate::Profile;
+
 use crate::memory::HolderChange;
 use crate::model::{Collective, EventId, ItemId, Nanos, NodeId, words};
 use crate::node::{Transfer, Work};
-use crate::run::{Instance, Item, Run};
+use crate::run::{Instance, Item, NodeRun, Whole};
 use crate::store::records::SpaceId;
 use crate::time::{Causes, Reason};
 
@@ -69,15 +69,15 @@ fn sort_of(item: &Item) -> usize {
 
 /// What the details are made from.
 pub struct Sources<'a> {
-    pub profile: &'a Profile,
+    pub whole: &'a Whole<'a>,
     pub causes: &'a Causes<'a>,
     pub relations: &'a Relations<'a>,
     pub holders: &'a [HolderChange<'a>],
-    pub tags: &'a Tags,
 }
 
 struct Chunk<'a> {
-    run: &'a Run,
+    /// The node of the current item.
+    run: &'a NodeRun,
     sources: &'a Sources<'a>,
     keys: Column,
     values: Vec<Column>,
@@ -179,7 +179,7 @@ impl<'a> Chunk<'a> {
         let is_task = matches!(item, Item::Work(work) if work.kind.is_task());
         self.sort = sort_of(item);
         self.text(Key::Kind, Some(item.kind()));
-        self.text(Key::Tag, self.sources.tags.tag(run, item));
+        self.text(Key::Tag, Tags::of(run).tag(run, item));
         self.text(Key::Name, Some(run.item_name(item)));
         let mut main = None;
         each_place(run, item, |place| main = main.or(Some(place)));
@@ -214,7 +214,7 @@ impl<'a> Chunk<'a> {
             );
         }
         let (creator, critical) = item.causes();
-        let parent = || run.operations.get(run.operations.get(item.op())?.parent)?.item;
+        let parent = || self.sources.whole.operation(run.operations.get(item.op())?.parent)?.item;
 
         self.link(
             Key::Creator,
@@ -263,17 +263,19 @@ impl<'a> Chunk<'a> {
             for touches in relations.touches(work.id).chunk_by(|a, b| {
                 (a.instance, a.access, a.points) == (b.instance, b.access, b.points)
             }) {
-                let instance = &run.instances.all[touches[0].instance];
+                let instance = &touches[0];
                 let fields: Vec<_> = touches
                     .iter()
-                    .map(|touch| run.layouts().instance_field_name(instance.uid(), touch.field))
+                    .map(|touch| {
+                        self.sources.whole.layouts().instance_field_name(instance.uid, touch.field)
+                    })
                     .collect();
-                self.link(Key::Instances, Some(instance.id));
+                self.link(Key::Instances, Some(instance.instance));
                 self.text(
                     Key::Access,
                     Some(
                         touches[0].access.name().replace('_', " and ")
-                            + &self.extent(instance, touches[0].points),
+                            + &self.extent(instance.uid, touches[0].points),
                     ),
                 );
                 self.text(Key::Field, Some(fields.join(", ")));
@@ -290,7 +292,7 @@ impl<'a> Chunk<'a> {
 
     /// An index space in words: "0..99: 40 points, sparse (40.0% of its bounds)".
     fn space(&self, space: Option<SpaceId>) -> Option<String> {
-        let size = self.run.layouts().size(space).map(|size| {
+        let size = self.sources.whole.layouts().size(space).map(|size| {
             let share = 100.0 * size.sparse_size as f64 / size.dense_size.max(1) as f64;
             let density = if size.is_sparse {
                 format!("sparse ({share:.1}% of its bounds)")
@@ -308,10 +310,9 @@ impl<'a> Chunk<'a> {
     }
 
     /// How much of an instance some points are: ", partial (25%), dense".
-    fn extent(&self, instance: &Instance, points: Option<SpaceId>) -> String {
-        let layouts = self.run.layouts();
-        let whole =
-            layouts.get(instance.uid()).and_then(|layout| layouts.size(layout.spaces?.union_space));
+    fn extent(&self, uid: Option<EventId>, points: Option<SpaceId>) -> String {
+        let layouts = self.sources.whole.layouts();
+        let whole = layouts.get(uid).and_then(|layout| layouts.size(layout.spaces?.union_space));
         let Some((part, whole)) = layouts.size(points).zip(whole) else { return String::new() };
         let share = part.sparse_size as f64 / whole.sparse_size.max(1) as f64;
         let amount = if part.sparse_size >= whole.sparse_size {
@@ -353,7 +354,7 @@ impl<'a> Chunk<'a> {
                             .map_or(-1, |instance| instance.id.0 as i64)
                     }),
                 );
-                names.push(run.layouts().instance_field_name(uid, field));
+                names.push(self.sources.whole.layouts().instance_field_name(uid, field));
             }
             names.dedup();
             self.text(
@@ -365,8 +366,8 @@ impl<'a> Chunk<'a> {
     }
 
     fn instance(&mut self, instance: &Instance) {
-        let (run, Sources { profile, relations, holders, .. }) = (self.run, self.sources);
-        let layouts = run.layouts();
+        let (run, Sources { relations, holders, .. }) = (self.run, self.sources);
+        let layouts = self.sources.whole.layouts();
         self.number(Key::Size, Some(instance.size));
         self.link(
             Key::Previous,
@@ -391,14 +392,14 @@ impl<'a> Chunk<'a> {
                 layout.fields.first().and_then(|field| layouts.field_space_name(field.fspace_id)),
             );
             self.text(Key::Layout, layout.order());
-            self.number(Key::Padding, profile.padding(instance));
+            self.number(Key::Padding, run.padding(instance));
         }
-        let position = run.instances.position(instance);
-        let writer = profile.last_writer(instance);
+        let id = instance.id;
+        let writer = run.last_writer(instance);
         self.text(Key::Writer, run.op_label(writer));
         self.link(Key::WriterItem, run.operations.get(writer).and_then(|operation| operation.item));
-        if let Some(uses) = profile.lifespans().of(run, instance) {
-            let (users, count) = relations.users(position);
+        if let Some(uses) = run.lifespan(instance) {
+            let (users, count) = relations.users(id);
             self.number(Key::LastUse, Some(uses.last.0.stop));
             self.text(Key::LastSource, run.op_label(uses.last.1));
             self.number(Key::UserCount, Some(count as i64));
@@ -407,8 +408,8 @@ impl<'a> Chunk<'a> {
                 self.text(Key::Access, Some(user.access.name().replace('_', " and ")));
             }
         }
-        let holders = &holders[holders.partition_point(|change| change.0 < position)..];
-        for (_, time, holder) in holders.iter().take_while(|change| change.0 == position) {
+        let holders = &holders[holders.partition_point(|change| change.0 < id)..];
+        for (_, time, holder) in holders.iter().take_while(|change| change.0 == id) {
             self.number(Key::Holders, Some(*time));
             self.text(Key::Holder, Some(&**holder));
         }
@@ -425,10 +426,10 @@ pub struct Index {
 
 /// The blob of chunk `number`. An item outside the window has no facts.
 pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Index)> {
-    let run = &sources.profile.run;
+    let run = sources.whole;
     let (keys, texts, terms, sort, awaited, known) = Default::default();
     let mut chunk = Chunk {
-        run,
+        run: &run.run.texts,
         sources,
         keys,
         values: vec![Column::default(); KEYS.len()],
@@ -438,9 +439,9 @@ pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Index)> {
         awaited,
         known,
     };
-    for item in
-        (number * CHUNK_ITEMS..(number + 1) * CHUNK_ITEMS).map_while(|id| run.item(ItemId(id)))
-    {
+    for id in (number * CHUNK_ITEMS..(number + 1) * CHUNK_ITEMS).map(ItemId) {
+        chunk.run = run.of(id);
+        let Some(item) = chunk.run.item(id) else { break };
         if run.window.keeps(item.extent()) {
             chunk.item(&item);
         }

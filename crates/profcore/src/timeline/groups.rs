@@ -3,17 +3,17 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::lanes::{Entry, stack};
-use super::sections::{Place, Section, each_place};
-use super::tags::Tags;
+use super::looks::{self, Class, Label};
+use super::places::Place;
+use super::sections::Sheet;
 use crate::memory::{Members, memory_groups};
 use crate::model::words::kind_in_name;
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans};
-use crate::run::{CapacityModel, Item, Processor};
-use crate::store::records::CallKind;
-use crate::time::{Activity, Side, Stretch, processor_groups};
+use crate::run::{CapacityModel, Processor, Whole};
+use crate::time::{Activity, Side, Stretch, bin_utilizations, processor_groups};
 use crate::{Grouping, Profile};
 
 /// The height of a lane in pixels, and of the lanes of ever smaller instances.
@@ -63,12 +63,6 @@ pub struct Row<'a> {
     pub strip: Option<usize>,
 }
 
-/// A name, which decides a bar's colour, and a note.
-pub type Label<'a> = (Cow<'a, str>, Cow<'a, str>);
-
-/// The kind of the items that have a label, and their tag if they have one.
-pub type Class = (&'static str, Option<&'static str>);
-
 /// What a group's rows are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
@@ -99,10 +93,10 @@ pub struct Group<'a> {
     pub bars: Vec<Bar>,
     pub labels: Vec<Label<'a>>,
     /// One for each label.
-    pub classes: Vec<Class>,
+    pub classes: Vec<Class<'a>>,
     /// Whether its rows are processors that run the application's tasks.
     pub is_application: bool,
-    known_labels: FxHashMap<(Label<'a>, Class), u32>,
+    known_labels: FxHashMap<(Label<'a>, Class<'a>), u32>,
     lanes: u32,
 }
 
@@ -117,19 +111,6 @@ fn plain(steps: Steps<i64>, unit: &'static str, top: i64) -> Strip {
 /// Static and dynamic memories never share a group, on a node or across the machine.
 fn memory_kind(kind: &str, model: CapacityModel) -> String {
     format!("{} memory, {}", kind_in_name(kind), model.name())
-}
-
-/// A bar's [`Bar::amount`], if it is its item's first.
-fn amount(item: &Item, place: Place) -> i64 {
-    match (item, place) {
-        (Item::Transfer(transfer), Place::Channel(key)) => {
-            transfer.channels().find(|share| share.0 == key).map_or(0, |share| share.1.0)
-        }
-        (Item::Call(call), _) if call.kind != CallKind::AsyncEffect => {
-            call.caller.map_or(0, |caller| call.id.0 as i64 - caller.0 as i64)
-        }
-        _ => 0,
-    }
 }
 
 impl<'a> Group<'a> {
@@ -150,43 +131,28 @@ impl<'a> Group<'a> {
         }
     }
 
-    fn label(&mut self, label: Label<'a>, class: Class) -> u32 {
-        *self.known_labels.entry((label, class)).or_insert_with_key(|(label, _)| {
+    fn label(&mut self, label: Label<'a>, class: Class<'a>) -> u32 {
+        *self.known_labels.entry((label, class)).or_insert_with_key(|(label, class)| {
             self.labels.push(label.clone());
-            self.classes.push(class);
+            self.classes.push(class.clone());
             self.labels.len() as u32 - 1
         })
     }
 
     /// Adds the bars of `entries` on new lanes, and returns how many those are.
-    fn add_lanes(
-        &mut self,
-        profile: &'a Profile,
-        place: Place,
-        entries: &mut [Entry],
-        path: &FxHashSet<ItemId>,
-    ) -> u32 {
-        let tags = Tags::of(profile);
+    fn add_lanes(&mut self, sheet: &'a Sheet, place: Place, entries: &mut [Entry]) -> u32 {
         let lanes = stack(entries, |&Entry { span, id, .. }, lane| {
-            let Some(item) = profile.run.item(id) else { return };
-            let class = (item.kind(), tags.tag(&profile.run, &item));
-            let label = self.label(item_label(profile, &item), class);
+            let Some(look) = sheet.look(id, place) else { return };
             let mut bar = Bar {
                 span,
                 id,
-                label,
+                label: self.label(look.label, look.class),
                 lane: self.lanes + lane,
                 state: State::Running,
-                on_path: path.contains(&id),
-                amount: amount(&item, place),
+                on_path: look.on_path,
+                amount: look.amount,
             };
-            let waits = match item {
-                Item::Work(work) if !matches!(place, Place::Processor(_, Side::Device)) => {
-                    work.waits
-                }
-                _ => &[],
-            };
-            let parts = waits.iter().flat_map(|wait| {
+            let parts = look.waits.iter().flat_map(|wait| {
                 [
                     (wait.span.start, State::Running),
                     (wait.ready, State::Waiting),
@@ -205,19 +171,11 @@ impl<'a> Group<'a> {
         lanes
     }
 
-    fn add_row(
-        &mut self,
-        profile: &'a Profile,
-        place: Place,
-        mut entries: Vec<Entry>,
-        path: &FxHashSet<ItemId>,
-    ) {
-        let run = &profile.run;
+    fn add_row(&mut self, sheet: &'a Sheet, place: Place, mut entries: Vec<Entry>) {
+        let run = sheet.common;
         let mut row = Row { name: place.name(run), lanes: Vec::new(), strip: None };
         if let Place::Memory(at) = place {
-            let size = |entry: &Entry| {
-                run.instances.with_id(entry.id).map_or(Bytes::ZERO, |instance| instance.size)
-            };
+            let size = |entry: &Entry| sheet.size(entry.id, place);
             let largest = entries.iter().map(size).max().unwrap_or_default();
             let class = |entry: &Entry| {
                 [2, 8, 64].iter().filter(|&&part| size(entry) < largest / part).count()
@@ -225,38 +183,15 @@ impl<'a> Group<'a> {
             entries.sort_by_key(class);
             for entries in entries.chunk_by_mut(|a, b| class(a) == class(b)) {
                 let height = HEIGHTS[class(&entries[0])];
-                row.lanes.push((self.add_lanes(profile, place, entries, path), height));
+                row.lanes.push((self.add_lanes(sheet, place, entries), height));
             }
             row.strip = Some(self.strips.len());
-            let held = &profile.occupancy()[at];
-            self.strips.push(bytes(&held.live, run.machine.memories[at].model, held.capacity));
+            let (live, capacity) = &sheet.section.memories[&at];
+            self.strips.push(bytes(live, run.machine.memories[at].model, *capacity));
         } else {
-            row.lanes.push((self.add_lanes(profile, place, &mut entries, path), HEIGHTS[0]));
+            row.lanes.push((self.add_lanes(sheet, place, &mut entries), HEIGHTS[0]));
         }
         self.rows.push(row);
-    }
-}
-
-fn item_label<'a>(profile: &'a Profile, item: &Item) -> Label<'a> {
-    let run = &profile.run;
-    match item {
-        Item::Work(work) if work.kind.is_task() => {
-            (run.work_name(work), run.op_source(work.op).unwrap_or("").into())
-        }
-        Item::Work(_) | Item::Call(_) => (run.item_name(item), "".into()),
-        Item::Transfer(_) => {
-            (run.op_label(item.op()).unwrap_or(item.kind().into()), item.kind().into())
-        }
-        Item::Instance(instance) => {
-            let name = run
-                .op_source(profile.last_writer(instance))
-                .map(Cow::Borrowed)
-                .or_else(|| run.layouts().region_names(instance.uid()).map(Cow::Owned));
-            (
-                name.or_else(|| run.op_label(instance.op())).unwrap_or(item.kind().into()),
-                instance.size.to_string().into(),
-            )
-        }
     }
 }
 
@@ -283,22 +218,21 @@ fn rank(kind: Option<ProcKind>) -> usize {
 
 /// The live bytes of the memories that are like `one`. Those of its node that hold nothing have no
 /// row, but count in the capacity, as they do in the tables.
-fn memory_summary(profile: &Profile, one: MemoryIndex) -> Strip {
-    let memories = &profile.run.machine.memories;
-    let sort = |at: MemoryIndex| (memories[at].kind, memories[at].model, memories[at].node());
-    let alike = memories.indexes().filter(|&at| sort(at) == sort(one));
-    let held: Vec<_> = alike.map(|at| &profile.occupancy()[at]).collect();
-    let live = Steps::sum(held.iter().map(|held| &held.live));
-    bytes(&live, memories[one].model, held.iter().map(|held| held.capacity).sum())
+fn memory_summary(sheet: &Sheet, one: MemoryIndex) -> Strip {
+    let memories = &sheet.common.machine.memories;
+    let sort = |at: MemoryIndex| (memories[at].kind, memories[at].model);
+    let alike = sheet.section.memories.iter().filter(|(at, _)| sort(**at) == sort(one));
+    let live = Steps::sum(alike.clone().map(|(_, (live, _))| live));
+    bytes(&live, memories[one].model, alike.map(|(_, (_, capacity))| *capacity).sum())
 }
 
 /// The strip of a group with these rows.
-fn summary(profile: &Profile, rows: &[(Place, Vec<Entry>)]) -> Strip {
+fn summary(sheet: &Sheet, rows: &[(Place, Vec<Entry>)]) -> Strip {
     if let Some(&(Place::Memory(at), _)) = rows.first() {
-        return memory_summary(profile, at);
+        return memory_summary(sheet, at);
     }
     let busy = rows.iter().flat_map(|(place, entries)| match *place {
-        Place::Processor(at, side) => profile.busy().each[at].spans(side).collect(),
+        Place::Processor(at, side) => sheet.shifts.spans(at, side).collect(),
         _ => {
             let mut spans = entries.iter().map(|entry| entry.span).collect();
             merge_spans(&mut spans);
@@ -308,31 +242,10 @@ fn summary(profile: &Profile, rows: &[(Place, Vec<Entry>)]) -> Strip {
     plain(Steps::from_spans(busy.map(|span| (span, 1))), "busy", rows.len() as i64)
 }
 
-/// The groups of one section, each made when it is asked for. `path` holds the items to mark.
-pub fn of_section<'a>(
-    profile: &'a Profile,
-    section: &Section,
-    path: &'a FxHashSet<ItemId>,
-) -> impl Iterator<Item = Group<'a>> + use<'a> {
-    let run = &profile.run;
-    let mut rows: FxHashMap<_, Vec<Entry>> =
-        section.fixed.iter().map(|&place| (place, Vec::new())).collect();
-    for (id, item) in section.items().filter_map(|id| Some((id, run.item(id)?))) {
-        each_place(run, &item, |place| {
-            let (span, caller) = match (item, place) {
-                (Item::Work(work), Place::Processor(_, Side::Device)) => (work.device, None),
-                (Item::Call(call), _) => (call.span, call.caller),
-                _ => (item.times().span, None),
-            };
-            if let Some(span) =
-                span.filter(|_| run.window.keeps(span) && place.node(run) == section.id)
-            {
-                rows.entry(place).or_default().push(Entry { span, id, caller });
-            }
-        });
-    }
-    let mut kinds = BTreeMap::<_, Vec<_>>::new();
-    for (place, entries) in rows {
+/// The groups of one section, each made when it is asked for.
+pub fn of_section<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Group<'a>> {
+    let (run, mut kinds) = (sheet.common, BTreeMap::<_, Vec<_>>::new());
+    for (place, entries) in sheet.rows() {
         let key = match place {
             Place::Processor(at, side) => {
                 let Processor { kind, kind_name, .. } = run.machine.processors[at];
@@ -352,16 +265,16 @@ pub fn of_section<'a>(
         rows.sort_by_key(|row| row.0);
         let mut group = Group::new(name, family);
         group.is_application = order <= rank(Some(ProcKind::PYTHON));
-        group.strips.push(summary(profile, &rows));
-        rows.into_iter().for_each(|(place, entries)| group.add_row(profile, place, entries, path));
+        group.strips.push(summary(sheet, &rows));
+        rows.into_iter().for_each(|(place, entries)| group.add_row(sheet, place, entries));
         group.bars.shrink_to_fit();
         group
     })
 }
 
 /// The critical path as a group, with one lane for each thing that it does.
-pub fn of_path<'a>(profile: &'a Profile, path: &[Stretch]) -> Group<'a> {
-    let (run, mut group) = (&profile.run, Group::new("critical path".into(), Family::Path));
+pub fn of_path<'a>(run: &'a Whole, path: &[Stretch]) -> Group<'a> {
+    let mut group = Group::new("critical path".into(), Family::Path);
     let mut activities: Vec<Activity> = path.iter().map(|stretch| stretch.activity).collect();
     activities.sort_unstable();
     activities.dedup();
@@ -373,12 +286,13 @@ pub fn of_path<'a>(profile: &'a Profile, path: &[Stretch]) -> Group<'a> {
         });
         for stretch in path.iter().filter(|stretch| stretch.activity == activity) {
             let Some(item) = run.item(stretch.item) else { continue };
-            let at = |time| item.node().map_or(time, |node| run.clocks().local(node, time));
+            let at = |time| item.node().map_or(time, |node| run.run.clocks().local(node, time));
             let label = group.label(
-                stretch
-                    .phase()
-                    .map_or_else(|| item_label(profile, &item), |phase| (phase.into(), "".into())),
-                (item.kind(), None),
+                stretch.phase().map_or_else(
+                    || looks::label(run.of(stretch.item), &item),
+                    |phase| (phase.into(), "".into()),
+                ),
+                (item.kind().into(), None),
             );
             let state = if activity <= Activity::Runtime { State::Running } else { State::Ready };
             group.bars.push(Bar {
@@ -408,10 +322,11 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
     let only = |name, family, strip| Group { strips: vec![strip], ..Group::new(name, family) };
     let mut processors = processor_groups(profile, Grouping::Kind);
     processors.sort_by_key(|group| (rank(group.kind), std::cmp::Reverse(group.side)));
+    processors.retain(|group| group.total() > Nanos::ZERO);
     let mut groups = Vec::new();
-    for group in processors.iter().filter(|group| group.total() > Nanos::ZERO) {
+    for (group, shares) in processors.iter().zip(bin_utilizations(profile, &processors, bins)) {
         let top = ONE_BUSY * group.members.len();
-        let shares = group.bin_utilizations(bins).into_iter();
+        let shares = shares.into_iter();
         let strip =
             plain(binned(shares.map(|share| share * top as f64).collect()), "share", top as i64);
         groups.push(only(
@@ -428,7 +343,7 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
             groups.push(only(memory_kind(group.kind, model), Family::Memory, strip));
         }
     }
-    let moved = profile.traffic().throughput(bins);
+    let moved = profile.throughput(bins);
     let rates = bins.iter().enumerate().map(|(at, bin)| {
         (moved.iter().map(|route| route[at]).sum::<f64>() * 1e9 / bin.len().as_f64()).min(1e18)
     });

@@ -4,7 +4,9 @@ mod activity;
 mod details;
 pub(crate) mod groups;
 mod lanes;
+mod looks;
 mod pack;
+pub(crate) mod places;
 mod relations;
 pub(crate) mod sections;
 mod tags;
@@ -12,10 +14,13 @@ mod tiles;
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+pub(crate) use self::sections::Strays;
 
 use self::activity::Activity;
 use self::details::{CHUNK_ITEMS, Finds, Index, KEYS, SORTS, Sources};
@@ -23,12 +28,14 @@ use self::groups::{Group, MACHINE_BINS};
 use self::pack::{Out, Packer, blob, write_script};
 use self::relations::Relations;
 use self::sections::{Section, sections};
-use self::tags::Tags;
+
 use self::tiles::{COLUMNS, Tile};
 use crate::Profile;
 use crate::memory::changes_of_holder;
 use crate::model::{Nanos, NodeId, Span};
-use crate::time::{Causes, critical_path};
+use crate::run::{Desk, Job, Whole};
+use crate::store::{Letter, Post};
+use crate::time::{Causes, Stretch, critical_path};
 
 const CHUNKS_IN_A_FILE: u64 = 4;
 /// Small nodes share their files, until they have this many items together.
@@ -110,14 +117,44 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn batches(sections: Vec<Section<'_>>) -> Vec<Vec<Section<'_>>> {
+/// Has nodes draw a batch of their sections. There is a desk for each.
+#[derive(Serialize, Deserialize)]
+pub struct Tiles {
+    number: usize,
+    span: Span,
+    sections: Vec<Section>,
+}
+
+impl Job for Tiles {
+    /// The sections' entries in the index as JSON, and each script with its name.
+    type Output = (String, Vec<(String, Letter)>);
+    const IS_BULKY: bool = true;
+
+    fn run(&self, desks: &[Desk], post: &Post) -> Option<Self::Output> {
+        let scripts = Mutex::new(Vec::new());
+        let out = |name: &str, text: String| {
+            let script = (name.to_owned(), post.send_bytes(text.into_bytes()));
+            scripts.lock().unwrap_or_else(PoisonError::into_inner).push(script);
+            Ok(())
+        };
+        let mut batch = Batch::new(&out, self.number, self.span);
+        let draw = |(section, desk): (&Section, _)| {
+            batch.section(section.name(), section.id, groups::of_section(&section.at(desk)))
+        };
+        let entries: io::Result<Value> = self.sections.iter().zip(desks).map(draw).collect();
+        let entries = post.or_lose(batch.finish().and(entries))?;
+        Some((entries.to_string(), scripts.into_inner().unwrap_or_else(PoisonError::into_inner)))
+    }
+}
+
+fn batches(sections: Vec<Section>) -> Vec<Vec<Section>> {
     let (mut batches, mut items) = (Vec::<Vec<_>>::new(), BATCH_ITEMS);
     for section in sections {
         if items >= BATCH_ITEMS {
             batches.push(Vec::new());
             items = 0;
         }
-        items += section.item_count();
+        items += section.item_count;
         let last = batches.len() - 1;
         batches[last].push(section);
     }
@@ -127,7 +164,7 @@ fn batches(sections: Vec<Section<'_>>) -> Vec<Vec<Section<'_>>> {
 /// Writes every item's details, and two indexes: from each term to the chunks that have it, and
 /// from each chunk to those with an item that waited for one of its own.
 fn write_details(sources: &Sources, out: Out) -> io::Result<()> {
-    let chunks = sources.profile.run.item_count().div_ceil(CHUNK_ITEMS);
+    let chunks = sources.whole.run.item_count().div_ceil(CHUNK_ITEMS);
     let write_file = |file: u64| {
         let numbers = file * CHUNKS_IN_A_FILE..chunks.min((file + 1) * CHUNKS_IN_A_FILE);
         let (blobs, indexes): (Vec<_>, Vec<_>) =
@@ -153,61 +190,82 @@ fn write_details(sources: &Sources, out: Out) -> io::Result<()> {
     write_script(out, "waiters", &[blob(&json!(waiters), &[])?])
 }
 
+/// Writes what needs every node at hand: the details, and the section of the whole machine.
+/// Returns the critical path.
+fn write_whole(
+    profile: &Profile,
+    out: Out,
+    batch: &mut Batch,
+    entries: &mut Vec<Value>,
+) -> io::Result<Vec<Stretch>> {
+    let whole = &Whole::new(&profile.run);
+    let causes = &Causes::new(whole);
+    let holders = || {
+        whole
+            .desks()
+            .par_iter()
+            .flat_map_iter(|desk| changes_of_holder(desk.run()))
+            .collect::<Vec<_>>()
+    };
+    let (path, (holders, relations)) = rayon::join(
+        || if causes.has_graph() { critical_path(whole, causes) } else { Vec::new() },
+        || (holders(), Relations::new(whole)),
+    );
+    write_details(&Sources { whole, causes, relations: &relations, holders: &holders }, out)?;
+    let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(whole, &path)));
+    groups.extend(if whole.members.len() > 1 { groups::of_machine(profile) } else { Vec::new() });
+    if !groups.is_empty() {
+        entries.push(batch.section("Machine".into(), None, groups.into_iter())?);
+    }
+    Ok(path)
+}
+
+/// Has the nodes draw their `sections`, and returns the entries of those in the index.
+fn write_tiles(
+    Profile { run, .. }: &Profile,
+    out: Out,
+    span: Span,
+    sections: Vec<Section>,
+) -> io::Result<Vec<Value>> {
+    let job = |(sections, number): (Vec<Section>, _)| {
+        let hosts: Vec<_> = sections.iter().filter_map(|section| section.host(run)).collect();
+        (hosts, Tiles { number, span, sections })
+    };
+    let jobs: Vec<_> = batches(sections).into_iter().zip(1..).map(job).collect();
+    let jobs: Vec<_> = jobs.iter().map(|(hosts, job)| (&hosts[..], job)).collect();
+    let (mut entries, mut outcome) = (Vec::new(), Ok(()));
+    let mut write = |(json, scripts): <Tiles as Job>::Output| {
+        entries.extend(serde_json::from_str::<Vec<Value>>(&json)?);
+        scripts.iter().try_for_each(|(name, letter)| {
+            let bytes = run.nodes.post.open_bytes(letter).unwrap_or_default();
+            out(name, String::from_utf8_lossy(&bytes).into_owned())
+        })
+    };
+    run.nodes.each(&jobs, |_, drawn| {
+        if outcome.is_ok() {
+            outcome = write(drawn);
+        }
+    });
+    outcome.map(|()| entries)
+}
+
 /// Gives `out` each of the timeline's scripts. The critical path is among them if the run was
 /// read with its event graph.
 pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
     let run = &profile.run;
-    let tags = Tags::of(profile);
-    let path = {
-        let causes = Causes::new(run);
-        let (path, (holders, relations)) = rayon::join(
-            || if causes.has_graph() { critical_path(profile, &causes) } else { Vec::new() },
-            || (changes_of_holder(profile), Relations::new(run)),
-        );
-        write_details(
-            &Sources { profile, causes: &causes, relations: &relations, holders: &holders, tags },
-            out,
-        )?;
-        path
-    };
-    let on_path: FxHashSet<_> = path.iter().map(|stretch| stretch.item).collect();
-    let span = Span::new(
-        run.window.span.start,
-        run.window.span.stop.max(run.window.span.start + Nanos::TICK),
-    );
-
-    let mut whole = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(profile, &path)));
-    whole.extend(if run.nodes.len() > 1 { groups::of_machine(profile) } else { Vec::new() });
+    let Span { start, stop } = run.window.span;
+    let span = Span::new(start, stop.max(start + Nanos::TICK));
     let (mut first, mut entries) = (Batch::new(out, 0, span), Vec::new());
-    if !whole.is_empty() {
-        entries.push(first.section("Machine".into(), None, whole.into_iter())?);
+    run.lend_layouts();
+    let path = write_whole(profile, out, &mut first, &mut entries)?;
+    let (of_nodes, others): (Vec<_>, _) =
+        sections(profile, &path).into_iter().partition(|section| section.host(run).is_some());
+    for section in others {
+        let sheet = section.among(profile, &[]);
+        entries.push(first.section(section.name(), section.id, groups::of_section(&sheet))?);
     }
     first.finish()?;
-
-    let write_batch = |(number, sections): (usize, Vec<Section>)| {
-        let mut batch = Batch::new(out, number + 1, span);
-        let write = |section: &Section| {
-            batch.section(
-                section.name(),
-                section.id,
-                groups::of_section(profile, section, &on_path),
-            )
-        };
-        let entries = sections.iter().map(write).collect::<io::Result<Vec<_>>>()?;
-        batch.finish().map(|()| entries)
-    };
-    // A thread that waited for its tiles could start another batch, and so hold many in memory.
-    let mut batches = batches(sections(profile)).into_iter().enumerate().peekable();
-    while batches.peek().is_some() {
-        let wave: Vec<_> = batches.by_ref().take(rayon::current_num_threads()).collect();
-        entries.extend(
-            wave.into_par_iter()
-                .map(write_batch)
-                .collect::<io::Result<Vec<_>>>()?
-                .into_iter()
-                .flatten(),
-        );
-    }
+    entries.extend(write_tiles(profile, out, span, of_nodes)?);
 
     let index = json!({
         "start": span.start,

@@ -3,18 +3,17 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::model::{EventId, InstanceIndex, ItemId, Nanos};
-use crate::node::Node;
-use crate::run::{Access, Run};
+use crate::model::{EventId, ItemId, Nanos};
+use crate::run::{Access, Desk, Whole};
 use crate::store::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
 
 /// An instance lists its first and its last users, this many of each.
 const USERS_AT_EACH_END: usize = 50;
 
-/// One use of an instance, given by its position.
+/// One use of an instance.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct User {
-    instance: InstanceIndex,
+    instance: ItemId,
     start: Nanos,
     pub item: ItemId,
     pub access: Access,
@@ -24,7 +23,8 @@ pub struct User {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Touch {
     task: ItemId,
-    pub instance: InstanceIndex,
+    pub instance: ItemId,
+    pub uid: Option<EventId>,
     pub access: Access,
     pub points: Option<SpaceId>,
     pub field: u32,
@@ -32,7 +32,7 @@ pub struct Touch {
 
 pub struct Relations<'a> {
     users: Vec<User>,
-    user_counts: FxHashMap<InstanceIndex, usize>,
+    user_counts: FxHashMap<ItemId, usize>,
     touches: Vec<Touch>,
     waits: FxHashMap<(Option<EventId>, Option<EventId>), &'a str>,
     /// For an instance that was made from another's storage, that other.
@@ -42,7 +42,7 @@ pub struct Relations<'a> {
 }
 
 /// Sorts `users`, and keeps each instance's first and last. Returns how many were dropped of each.
-fn thin(users: &mut Vec<User>) -> Vec<(InstanceIndex, usize)> {
+fn thin(users: &mut Vec<User>) -> Vec<(ItemId, usize)> {
     users.par_sort_unstable();
     users.dedup();
     let (mut kept, mut dropped) = (Vec::new(), Vec::new());
@@ -56,9 +56,9 @@ fn thin(users: &mut Vec<User>) -> Vec<(InstanceIndex, usize)> {
     dropped
 }
 
-fn bounds(run: &Run) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
+fn bounds(run: &Whole) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
     let mut bounds = FxHashMap::<_, Vec<(i64, i64)>>::default();
-    for Node { log, .. } in &run.nodes {
+    for log in run.desks().iter().map(Desk::log) {
         for (row, space) in log.rows::<Geometry>().filter_map(|row| Some((row, row.unique_id?))) {
             let values = log.coordinates(row.rem);
             let upper =
@@ -76,11 +76,12 @@ fn bounds(run: &Run) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
 }
 
 impl<'a> Relations<'a> {
-    pub fn new(run: &'a Run) -> Self {
-        let of_node = |node| {
+    pub fn new(run: &'a Whole) -> Self {
+        let of_node = |desk: &Desk| {
             let (mut users, mut touches) = (Vec::new(), Vec::new());
-            run.each_use(node, |used| {
-                let (instance, access) = (used.instance, used.access);
+            desk.run().each_use(|used| {
+                let own = &desk.run().instances.all[used.instance];
+                let (instance, access) = (own.id, used.access);
                 let user = User { instance, start: used.span.start, item: used.item, access };
                 users.extend(
                     (!users.iter().rev().take(2).any(|last| *last == user)).then_some(user),
@@ -88,6 +89,7 @@ impl<'a> Relations<'a> {
                 touches.extend(used.by_task.then_some(Touch {
                     task: used.item,
                     instance,
+                    uid: own.uid(),
                     access,
                     points: used.points,
                     field: used.field,
@@ -100,7 +102,7 @@ impl<'a> Relations<'a> {
             (users, (dropped, touches))
         };
         let (users, (dropped, touches)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            run.nodes.par_iter().map(of_node).unzip();
+            run.desks().par_iter().map(of_node).unzip();
         let (mut users, mut touches) = (users.concat(), touches.concat());
         touches.par_sort_by_key(|touch| touch.task);
         let mut user_counts = FxHashMap::default();
@@ -108,7 +110,7 @@ impl<'a> Relations<'a> {
             *user_counts.entry(instance).or_default() += count;
         }
 
-        let logs = || run.nodes.iter().map(|node| &node.log);
+        let logs = || run.desks().iter().map(Desk::log);
         let texts = logs().flat_map(|log| {
             log.rows::<Backtrace>()
                 .filter_map(|row| Some((row.backtrace_id, log.strings.get(row.backtrace)?)))
@@ -126,7 +128,7 @@ impl<'a> Relations<'a> {
     }
 
     /// The first and last users of an instance, and how many it has in all.
-    pub fn users(&self, instance: InstanceIndex) -> (&[User], usize) {
+    pub fn users(&self, instance: ItemId) -> (&[User], usize) {
         let users = &self.users[self.users.partition_point(|user| user.instance < instance)..];
         let users = &users[..users.partition_point(|user| user.instance == instance)];
         (users, users.len() + self.user_counts.get(&instance).unwrap_or(&0))

@@ -1,149 +1,235 @@
-//! Which row of which node each item belongs on. That is not always the node that logged it.
+//! The rows of each node, and the items on them. A node mails any item that belongs on another's
+//! rows, ready to be drawn, so each section needs only one log.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
+use super::lanes::Entry;
+use super::looks::Look;
+use super::places::{Place, each_place};
+use super::tags::Tags;
 use crate::Profile;
-use crate::model::{Bytes, ItemId, MemoryIndex, NodeId, ProcessorIndex};
-use crate::node::{ChannelKey, Node};
-use crate::run::{Item, Run};
-use crate::time::Side;
+use crate::model::{Bytes, ItemId, MemoryIndex, NodeId, Steps};
+use crate::run::{Common, Desk, Item, NodeRun, Question};
+use crate::store::{Letter, Post};
+use crate::time::{Shifts, Side, Stretch};
 
-/// A row of the timeline. Processors and memories are given by their positions in the machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Place {
-    Processor(ProcessorIndex, Side),
-    Memory(MemoryIndex),
-    Channel(ChannelKey),
-    /// A node's items that name no processor or memory.
-    Nowhere(NodeId),
-}
+/// An item on a row of another node than its own. It has no entry if it is outside the window.
+type Stray<'a> = (ItemId, Place, Option<Entry>, Look<'a>);
 
-impl Place {
-    /// Its node; none for a text log's memory.
-    pub fn node(self, run: &Run) -> Option<NodeId> {
-        match self {
-            Self::Processor(at, _) => Some(run.machine.processors[at].node),
-            Self::Memory(at) => run.machine.memories[at].node(),
-            Self::Channel(ChannelKey { node, .. }) | Self::Nowhere(node) => Some(node),
-        }
-    }
-
-    /// Its name, which no other row has.
-    pub fn name(self, run: &Run) -> Cow<'_, str> {
-        match self {
-            Self::Processor(at, side) => {
-                let name = &run.strings[run.machine.processors[at].name];
-                if side == Side::Host { name.into() } else { format!("{name} device").into() }
-            }
-            Self::Memory(at) => run.strings[run.machine.memories[at].name].into(),
-            Self::Channel(key) => run.channel_name(&key).into(),
-            Self::Nowhere(node) => format!("node {node} unplaced").into(),
-        }
-    }
-}
-
-/// Visits the rows that `item` is drawn on, the main one first.
 #[inline]
-pub fn each_place(run: &Run, item: &Item, mut visit: impl FnMut(Place)) {
-    let nowhere = Place::Nowhere(item.node().unwrap_or(NodeId(0)));
-    let on = |id, side| {
-        run.machine.processor_position(id).map_or(nowhere, |at| Place::Processor(at, side))
+fn entry(run: &Common, id: ItemId, item: &Item, place: Place) -> Option<Entry> {
+    let (span, caller) = match (item, place) {
+        (Item::Work(work), Place::Processor(_, Side::Device)) => (work.device, None),
+        (Item::Call(call), _) => (call.span, call.caller),
+        _ => (item.times().span, None),
     };
-    match item {
-        Item::Work(work) => {
-            visit(on(work.processor, Side::Host));
-            if work.device.is_some() && work.processor.is_some() {
-                visit(on(work.processor, Side::Device));
-            }
+    Some(Entry { span: span.filter(|_| run.window.keeps(span))?, id, caller })
+}
+
+/// Has a node mail its strays, given its items that are on the critical path.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Strays(FxHashSet<ItemId>);
+
+impl Strays {
+    fn of(
+        &self,
+        run: &NodeRun,
+        own: Option<NodeId>,
+        post: &Post,
+    ) -> Vec<(Option<NodeId>, usize, Letter)> {
+        let (tags, mut found) = (Tags::of(run), BTreeMap::<_, Vec<Stray>>::new());
+        for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
+            each_place(run, &item, |place| {
+                if place.node(run) != own {
+                    let look = Look::new(run, tags, &item, place, self.0.contains(&id));
+                    let stray = (id, place, entry(run, id, &item, place), look);
+                    found.entry(place.node(run)).or_default().push(stray);
+                }
+            });
         }
-        Item::Call(call) => visit(on(call.processor, Side::Host)),
-        Item::Transfer(transfer) => {
-            transfer.channels().for_each(|(key, _)| visit(Place::Channel(key)))
-        }
-        Item::Instance(instance) => visit(instance.memory.map_or(nowhere, Place::Memory)),
+        found.into_iter().map(|(node, strays)| (node, strays.len(), post.send(&strays))).collect()
+    }
+}
+
+impl Question for Strays {
+    /// For each section, how many it gets, and those.
+    type Answer = Vec<(Option<NodeId>, usize, Letter)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        self.of(desk.run(), Some(desk.run().node.id), desk.post)
     }
 }
 
 /// The rows of one node, or of the text logs.
-#[derive(Default)]
-pub struct Section<'a> {
+#[derive(Default, Serialize, Deserialize)]
+pub struct Section {
     pub id: Option<NodeId>,
-    log: Option<&'a Node>,
-    /// Its instances, and the items that other nodes logged.
-    others: Vec<ItemId>,
+    is_loaded: bool,
+    /// How many items may be on its rows.
+    pub item_count: usize,
     /// The rows that it has even if nothing is on them.
     pub fixed: Vec<Place>,
+    /// The live bytes and the capacity of each of its memories.
+    pub memories: BTreeMap<MemoryIndex, (Steps, Option<Bytes>)>,
+    /// Its own items that are on the critical path.
+    on_path: FxHashSet<ItemId>,
+    strays: Vec<Letter>,
 }
 
-impl Section<'_> {
+/// A section with all that is on it at hand.
+pub struct Sheet<'a> {
+    pub section: &'a Section,
+    pub common: &'a Common,
+    /// When its processors worked.
+    pub shifts: Shifts,
+    own: Option<(&'a NodeRun, &'a Tags)>,
+    strays: FxHashMap<(ItemId, Place), (Entry, Look<'static>)>,
+}
+
+impl Section {
     pub fn name(&self) -> String {
-        let note = if self.log.is_none() { " (not loaded)" } else { "" };
+        let note = if self.is_loaded { "" } else { " (not loaded)" };
         self.id.map_or("Watched memories".into(), |id| format!("Node {id}{note}"))
     }
 
-    /// How many items may be on its rows.
-    pub fn item_count(&self) -> usize {
-        self.log.map_or(0, |node| node.item_ids().size_hint().0) + self.others.len()
+    /// The position of the node that draws it; none for the text logs', or if no node is loaded.
+    pub fn host(&self, run: &Common) -> Option<usize> {
+        self.id.filter(|_| !run.members.is_empty()).map(|id| run.host(id))
     }
 
-    /// The items that may be on its rows.
-    pub fn items(&self) -> impl Iterator<Item = ItemId> + '_ {
-        self.log.into_iter().flat_map(Node::item_ids).chain(self.others.iter().copied())
+    fn sheet<'a>(
+        &'a self,
+        common: &'a Common,
+        post: &Post,
+        own: Option<&'a NodeRun>,
+        shifts: Shifts,
+    ) -> Sheet<'a> {
+        let strays = self.strays.iter().filter_map(|letter| post.open::<Vec<Stray>>(letter));
+        let drawn = |(id, place, entry, look): Stray<'static>| Some(((id, place), (entry?, look)));
+        let own = own.map(|run| (run, Tags::of(run)));
+        Sheet {
+            section: self,
+            common,
+            shifts,
+            own,
+            strays: strays.flatten().filter_map(drawn).collect(),
+        }
+    }
+
+    /// Its sheet, at its host's desk.
+    pub fn at<'a>(&'a self, desk: &'a Desk) -> Sheet<'a> {
+        self.sheet(desk.common, desk.post, self.is_loaded.then(|| desk.run()), Shifts::hosted(desk))
+    }
+
+    /// Its sheet, given every node's desk or, if it has no host, none.
+    pub fn among<'a>(&'a self, Profile { run, .. }: &'a Profile, desks: &'a [Desk]) -> Sheet<'a> {
+        match self.host(run) {
+            Some(host) => self.at(&desks[host]),
+            None => self.sheet(
+                run,
+                &run.nodes.post,
+                self.id.is_none().then_some(&run.texts),
+                Shifts::default(),
+            ),
+        }
     }
 }
 
-/// The run's sections: the text logs', each loaded node's, then any other node's that a copy reached.
-pub fn sections(profile: &Profile) -> Vec<Section<'_>> {
-    let run = &profile.run;
-    let strays = |own: Option<NodeId>, ids: &mut dyn Iterator<Item = ItemId>| {
-        let mut found = Vec::new();
-        for (id, item) in ids.filter_map(|id| Some((id, run.item(id)?))) {
-            each_place(run, &item, |place| {
-                let stray = (place.node(run), id);
-                if (own.is_none() || stray.0 != own)
-                    && !found
-                        .iter()
-                        .rev()
-                        .take_while(|last: &&(_, _)| last.1 == id)
-                        .any(|last| *last == stray)
-                {
-                    found.push(stray);
-                }
-            });
-        }
-        found
-    };
-    let mut parts: Vec<_> =
-        run.nodes.par_iter().map(|node| strays(Some(node.id), &mut node.item_ids())).collect();
-    parts.push(strays(None, &mut run.instances.all.iter().map(|instance| instance.id)));
+impl Sheet<'_> {
+    /// The items that may be on its rows.
+    pub fn items(&self) -> impl Iterator<Item = ItemId> + '_ {
+        let mut strays: Vec<_> = self.strays.keys().map(|key| key.0).collect();
+        strays.sort_unstable();
+        strays.dedup();
+        self.own.iter().flat_map(|(run, _)| run.item_ids()).chain(strays)
+    }
 
-    let mut sections = BTreeMap::<_, Section>::new();
-    parts
-        .into_iter()
-        .flatten()
-        .for_each(|(node, id)| sections.entry(node).or_default().others.push(id));
-    run.nodes.iter().for_each(|node| sections.entry(Some(node.id)).or_default().log = Some(node));
+    /// What is on each of its rows.
+    pub fn rows(&self) -> FxHashMap<Place, Vec<Entry>> {
+        let mut rows: FxHashMap<_, Vec<_>> =
+            self.section.fixed.iter().map(|&place| (place, Vec::new())).collect();
+        if let Some((run, _)) = self.own {
+            for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
+                each_place(run, &item, |place| {
+                    if let Some(entry) =
+                        entry(run, id, &item, place).filter(|_| place.node(run) == self.section.id)
+                    {
+                        rows.entry(place).or_default().push(entry);
+                    }
+                });
+            }
+        }
+        self.strays.iter().for_each(|(key, stray)| rows.entry(key.1).or_default().push(stray.0));
+        rows
+    }
+
+    /// What an item looks like on one of its rows.
+    #[inline]
+    pub fn look(&self, id: ItemId, place: Place) -> Option<Look<'_>> {
+        let own = self.own.and_then(|(run, tags)| {
+            Some(Look::new(run, tags, &run.item(id)?, place, self.section.on_path.contains(&id)))
+        });
+        own.or_else(|| Some(self.strays.get(&(id, place))?.1.borrowed()))
+    }
+
+    /// The bytes of an instance on one of its rows.
+    pub fn size(&self, id: ItemId, place: Place) -> Bytes {
+        let own = self.own.and_then(|(run, _)| run.instances.with_id(id)).map(|own| own.size);
+        own.or_else(|| Some(self.strays.get(&(id, place))?.1.size)).unwrap_or_default()
+    }
+}
+
+/// The run's sections: the text logs', each loaded node's, then any other node's that a copy
+/// reached. The items of `path` are marked.
+pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
+    let (run, mut sections) = (&profile.run, BTreeMap::<_, Section>::new());
+    for head in &run.heads {
+        let item_count = head.items + head.instances;
+        sections
+            .insert(Some(head.node), Section { is_loaded: true, item_count, ..Section::default() });
+    }
+    for (at, id) in
+        path.iter().filter_map(|stretch| Some((run.holder(stretch.item)?, stretch.item)))
+    {
+        sections.entry(Some(run.heads[at].node)).or_default().on_path.insert(id);
+    }
+    let questions: Vec<_> = sections.values().map(|own| Strays(own.on_path.clone())).collect();
+    let mut take = |letters: Vec<_>| {
+        for (node, count, letter) in letters {
+            let section = sections.entry(node).or_default();
+            section.item_count += count;
+            section.strays.push(letter);
+        }
+    };
+    run.lend_layouts();
+    run.nodes.ask_each(questions.into_iter().enumerate(), |_, letters| take(letters));
+    take(Strays::default().of(&run.texts, None, &run.nodes.post));
+
+    if run.texts.instances.all.iter().any(|allocation| allocation.memory.is_some()) {
+        sections.entry(None).or_default();
+    }
     for (at, processor) in
         run.machine.processors.entries().filter(|(_, processor)| processor.loaded)
     {
         let sides =
             [Side::Host, Side::Device].into_iter().take(1 + usize::from(profile.has_device(at)));
-        sections
-            .entry(Some(processor.node))
-            .or_default()
-            .fixed
-            .extend(sides.map(|side| Place::Processor(at, side)));
+        let fixed = &mut sections.entry(Some(processor.node)).or_default().fixed;
+        fixed.extend(sides.map(|side| Place::Processor(at, side)));
     }
-    for (at, memory) in
-        run.machine.memories.entries().filter(|&(at, _)| profile.occupancy()[at].peak > Bytes::ZERO)
-    {
+    let memories = || run.machine.memories.entries().zip(profile.occupancy().iter());
+    for ((at, memory), _) in memories().filter(|(_, held)| held.peak > Bytes::ZERO) {
         sections.entry(memory.node()).or_default().fixed.push(Place::Memory(at));
+    }
+    for ((at, memory), held) in memories() {
+        if let Some(section) = sections.get_mut(&memory.node()) {
+            section.memories.insert(at, (held.live.clone(), held.capacity));
+        }
     }
     let mut sections: Vec<_> =
         sections.into_iter().map(|(id, section)| Section { id, ..section }).collect();
-    sections.sort_by_key(|section| section.id.is_some() && section.log.is_none());
+    sections.sort_by_key(|section| section.id.is_some() && !section.is_loaded);
     sections
 }

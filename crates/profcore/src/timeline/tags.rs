@@ -2,26 +2,25 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::Profile;
-use crate::model::{Code, ItemId};
-use crate::run::{Item, Run};
-use crate::store::records::TransferKind;
+use crate::model::ItemId;
+use crate::run::{Item, NodeRun};
+use crate::store::records::{TransferField, TransferKind};
 
 pub struct Tags {
     warm_ups: FxHashSet<ItemId>,
-    /// Most runs have none, and need not look at each transfer's fields.
+    /// Most nodes have none, and need not look at each transfer's fields.
     has_unresolved: bool,
 }
 
 impl Tags {
-    pub fn of(profile: &Profile) -> &Self {
-        profile.figure(|profile| {
-            let warm_ups = profile.costs().iter().flat_map(|costs| &costs.warm_ups);
-            let mut codes = profile.run.checks().diagnostics.iter().map(|found| found.code);
+    pub fn of(run: &NodeRun) -> &Self {
+        run.figure(|run| {
+            let warm_ups = run.costs().into_iter().flat_map(|costs| &costs.warm_ups);
+            let ends =
+                run.node.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
             Self {
                 warm_ups: warm_ups.map(|cold| cold.0).collect(),
-                has_unresolved: codes
-                    .any(|code| matches!(code, Code::UnresolvedCopy | Code::UnresolvedFill)),
+                has_unresolved: ends.flatten().any(|uid| !run.instances.is_logged(uid)),
             }
         })
     }
@@ -29,7 +28,7 @@ impl Tags {
     /// `warm-up` for a task that has some. A copy or fill is `unresolved` if it names an instance
     /// with no timeline.
     #[inline]
-    pub fn tag(&self, run: &Run, item: &Item) -> Option<&'static str> {
+    pub fn tag(&self, run: &NodeRun, item: &Item) -> Option<&'static str> {
         match item {
             Item::Work(work) => {
                 (work.kind.is_task() && self.warm_ups.contains(&work.id)).then_some("warm-up")

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
 use crate::node::Node;
-use crate::run::{Item, Run};
+use crate::run::{Item, Whole};
 use crate::time::{Causes, Reason, Stretch};
 
 /// The part of an item that an arrow is tied to.
@@ -44,7 +44,7 @@ pub struct Flows {
 }
 
 struct Finder<'a> {
-    run: &'a Run,
+    run: &'a Whole<'a>,
     causes: &'a Causes<'a>,
 }
 
@@ -141,7 +141,7 @@ impl Finder<'_> {
 
 impl Flows {
     /// Finds the arrows of `run`, and one from each stretch of `path` in which its item starts.
-    pub fn new(run: &Run, causes: &Causes, path: &[Stretch]) -> Self {
+    pub fn new(run: &Whole, causes: &Causes, path: &[Stretch]) -> Self {
         let finder = Finder { run, causes };
         let starts_item = |stretch: &Stretch| {
             let span = finder.shown(run.item(stretch.item).and_then(|item| item.times().span));
@@ -156,7 +156,8 @@ impl Flows {
                 flow,
             })
             .collect();
-        let arrows: Vec<_> = run.nodes.par_iter().map(|node| finder.of_node(node)).collect();
+        let arrows: Vec<_> =
+            run.desks().par_iter().map(|desk| finder.of_node(&desk.run().node)).collect();
         for ([tail, head], flow) in arrows.into_iter().flatten().zip(path.len() as u64 + 1..) {
             ends.push(End { item: tail.item, anchor: tail.anchor, is_head: false, flow });
             ends.push(End { item: head.item, anchor: head.anchor, is_head: true, flow });

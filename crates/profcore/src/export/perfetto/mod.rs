@@ -14,6 +14,7 @@ use self::flows::Flows;
 use self::sequence::{Sequence, Track, opening};
 use self::slices::Sources;
 use crate::Profile;
+use crate::run::Whole;
 use crate::time::{Causes, Stretch, critical_path};
 use crate::timeline::sections::sections;
 
@@ -29,22 +30,23 @@ fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
 /// Writes the run's window as a protobuf trace. Arrows between nodes, and the critical path, fit
 /// the slices only if the run's clocks are aligned.
 pub fn write_protobuf_trace(profile: &Profile, mut out: impl Write) -> io::Result<()> {
-    let run = &profile.run;
+    let sections: Vec<_> = sections(profile, &[]).into_iter().zip(1..).collect();
+    let run = &Whole::new(&profile.run);
     let (path, flows) = {
         let causes = Causes::new(run);
-        let path = if causes.has_graph() { critical_path(profile, &causes) } else { Vec::new() };
+        let path = if causes.has_graph() { critical_path(run, &causes) } else { Vec::new() };
         let flows = Flows::new(run, &causes, &path);
         (path, flows)
     };
     let on_path = path.iter().map(|stretch| stretch.item).collect();
-    let sources = Sources { profile, flows, on_path };
+    let sources = Sources { profile, run, flows, on_path };
 
     out.write_all(&opening("Run")?)?;
     // A stretch often starts with its item, and of two ends at one time the first is the tail.
     if !path.is_empty() {
         out.write_all(&path_sequence(&sources, &path)?)?;
     }
-    let sections: Vec<_> = sections(profile).into_iter().zip(1..).collect();
+
     for wave in sections.chunks(rayon::current_num_threads()) {
         let parts = wave.par_iter().map(|(section, position)| {
             let mut sequence = Sequence::new(*position, run.window.span)?;

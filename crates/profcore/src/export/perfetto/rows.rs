@@ -11,14 +11,16 @@ use super::flows::Anchor;
 use super::sequence::{Sequence, Track};
 use super::slices::{Entry, Sources};
 use crate::model::{ItemId, MemoryIndex, Nanos, ProcKind, Span};
-use crate::run::{Item, Run};
+use crate::run::{Item, Whole};
 use crate::time::Side;
-use crate::timeline::sections::{Place, Section, each_place};
+use crate::timeline::places::{Place, each_place};
+use crate::timeline::sections::{Section, Sheet};
 
 /// Each row's items. The application's processors come first, and the runtime's after them.
-fn rows(run: &Run, section: &Section) -> Vec<(Place, Vec<Entry>)> {
+fn rows(run: &Whole, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {
+    let section = sheet.section;
     let mut rows: BTreeMap<_, _> = section.fixed.iter().map(|&place| (place, Vec::new())).collect();
-    for (id, item) in section.items().filter_map(|id| Some((id, run.item(id)?))) {
+    for (id, item) in sheet.items().filter_map(|id| Some((id, run.item(id)?))) {
         let mut main = Some(Anchor::Whole);
         each_place(run, &item, |place| {
             let (span, anchor) = match (item, place) {
@@ -49,7 +51,7 @@ fn rows(run: &Run, section: &Section) -> Vec<(Place, Vec<Entry>)> {
 }
 
 /// Takes out of `entries`, which are in order, each task's calls that nest in it and each other.
-fn take_calls(run: &Run, entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec<Entry>> {
+fn take_calls(run: &Whole, entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec<Entry>> {
     let caller = |entry: &Entry| match run.item(entry.id)? {
         Item::Call(call) => call.caller,
         _ => None,
@@ -84,7 +86,7 @@ fn write_row<'a>(
     mut entries: Vec<Entry>,
 ) -> io::Result<()> {
     entries.sort_unstable_by_key(|entry| (entry.span.start, Reverse(entry.span.stop), entry.id));
-    let calls = take_calls(&sources.profile.run, &mut entries);
+    let calls = take_calls(sources.run, &mut entries);
     let mut tracks = vec![out.track(parent, name)?];
     let mut free = BinaryHeap::from([Reverse(0)]);
     let mut taken = BinaryHeap::<Reverse<(Nanos, usize)>>::new();
@@ -132,7 +134,8 @@ pub fn write_section<'a>(
     let run = &sources.profile.run;
     let top = out.group(Track::RUN, &section.name())?;
     let (mut instances, mut channels) = (Vec::new(), Vec::new());
-    for (place, entries) in rows(run, section) {
+    for (place, entries) in rows(sources.run, &section.among(sources.profile, sources.run.desks()))
+    {
         match place {
             Place::Memory(at) => {
                 write_counter(sources, out, top, at)?;

@@ -10,7 +10,7 @@ use super::sequence::{Slice, Value};
 use crate::Profile;
 use crate::model::{ItemId, Nanos, Span};
 use crate::node::{Transfer, Work};
-use crate::run::Item;
+use crate::run::{Item, NodeRun, Whole};
 use crate::store::records::TransferKind;
 use crate::time::{Activity, Stretch};
 
@@ -27,6 +27,7 @@ pub struct Entry {
 /// What slices are made from.
 pub struct Sources<'a> {
     pub profile: &'a Profile,
+    pub run: &'a Whole<'a>,
     pub flows: Flows,
     pub on_path: FxHashSet<ItemId>,
 }
@@ -66,15 +67,14 @@ fn listed<T: Ord + ToString>(mut values: Vec<T>) -> Option<String> {
 
 impl<'a> Sources<'a> {
     /// Only a task goes by a task's name, so that a query for it counts nothing else.
-    fn name(&self, item: &Item) -> Cow<'a, str> {
-        let run = &self.profile.run;
+    fn name(run: &'a NodeRun, item: &Item) -> Cow<'a, str> {
         let purpose = match item {
             Item::Work(_) | Item::Call(_) => return run.item_name(item),
             Item::Transfer(transfer) if transfer.kind == TransferKind::Partition => {
                 return run.item_name(item);
             }
             Item::Transfer(_) => run.op_label(item.op()),
-            Item::Instance(instance) => (run.op_source(self.profile.last_writer(instance)))
+            Item::Instance(instance) => (run.op_source(run.last_writer(instance)))
                 .map(Cow::Borrowed)
                 .or_else(|| run.layouts().region_names(instance.uid()).map(Cow::Owned))
                 .or_else(|| run.op_label(item.op())),
@@ -84,10 +84,10 @@ impl<'a> Sources<'a> {
     }
 
     fn slice(&self, entry: &Entry, item: &Item, ends: &[End]) -> Slice<'a> {
-        let run = &self.profile.run;
+        let run = self.run.of(entry.id);
         let category = if entry.anchor == Some(Anchor::Device) { "kernels" } else { item.kind() };
         let mut slice =
-            Slice { span: entry.span, name: self.name(item), category, ..Slice::default() };
+            Slice { span: entry.span, name: Self::name(run, item), category, ..Slice::default() };
         slice.number("id", entry.id.0 as i64);
         slice.text("source", run.op_source(item.op()));
         match item {
@@ -99,7 +99,7 @@ impl<'a> Sources<'a> {
         match item {
             Item::Work(_) => {}
             Item::Call(call) => slice.text("mapper", run.mapper_name(call)),
-            Item::Transfer(transfer) => self.describe_transfer(transfer, &mut slice),
+            Item::Transfer(transfer) => Self::describe_transfer(run, transfer, &mut slice),
             Item::Instance(instance) => {
                 slice.number("bytes", instance.size);
                 slice.text("region", run.layouts().region_names(instance.uid()));
@@ -112,11 +112,10 @@ impl<'a> Sources<'a> {
         slice
     }
 
-    fn describe_transfer(&self, transfer: &Transfer, slice: &mut Slice<'a>) {
+    fn describe_transfer(run: &NodeRun, transfer: &Transfer, slice: &mut Slice<'a>) {
         if transfer.kind == TransferKind::Partition {
             return;
         }
-        let run = &self.profile.run;
         let id = |uid, memory| Some(run.end(uid, memory, transfer.times.start()).instance()?.id.0);
         let rows = transfer.field_rows();
         slice.number("bytes", transfer.size);
@@ -129,7 +128,7 @@ impl<'a> Sources<'a> {
     /// The slice of `entry`, and those inside it, in the order that `Sequence::nest` takes.
     /// `calls` lie inside it, and none crosses the edge of another.
     pub fn family(&self, entry: &Entry, calls: &[Entry]) -> Vec<Slice<'a>> {
-        let run = &self.profile.run;
+        let run = self.run;
         let Some(item) = run.item(entry.id) else { return Vec::new() };
         let ends = self.flows.at(entry.id);
         let mut slices = vec![self.slice(entry, &item, ends)];
@@ -153,15 +152,15 @@ impl<'a> Sources<'a> {
 
     /// The slice of the stretch at `position` on the critical path.
     pub fn stretch(&self, position: usize, stretch: &Stretch) -> Option<Slice<'a>> {
-        let run = &self.profile.run;
+        let run = self.run.of(stretch.item);
         let item = run.item(stretch.item)?;
         let kind = stretch.activity.name();
         let name = match (stretch.phase(), stretch.activity) {
             (Some(phase), _) => phase.into(),
-            (_, Activity::Copy) => self.name(&item),
+            (_, Activity::Copy) => Self::name(run, &item),
             _ => {
                 let kind = kind.replace("_up", "-up").replace('_', " ");
-                format!("{kind}: {}", self.name(&item)).into()
+                format!("{kind}: {}", Self::name(run, &item)).into()
             }
         };
         let mut slice =

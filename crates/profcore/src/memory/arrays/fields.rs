@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::writes;
 use crate::model::{Bytes, InstanceIndex, Span};
 use crate::node::Node;
-use crate::run::{Access, FieldId, Program, Role, Run, Tick};
+use crate::run::{Access, FieldId, NodeRun, Program, Role, Tick};
 use crate::store::records::{
     InstField, InstRegion, InstSpaces, SpaceId, SpaceSize, TransferField, TransferKind,
 };
@@ -94,7 +94,7 @@ impl Fields {
     }
 
     /// Adds the instances that name their region. Legate gives each one field.
-    fn add_named(&mut self, run: &Run, Node { log, .. }: &Node) {
+    fn add_named(&mut self, run: &NodeRun, Node { log, .. }: &Node) {
         self.volumes = log.rows::<SpaceSize>().map(|row| (row.unique_id, row.dense_size)).collect();
         let made_for: FxHashMap<_, _> =
             log.rows::<InstSpaces>().map(|row| (row.inst_uid, row.union_space)).collect();
@@ -118,7 +118,7 @@ impl Fields {
     }
 
     /// The field of an instance that holds data. One with no region holds its maker's output.
-    fn of(&mut self, run: &Run, program: &Program, at: InstanceIndex) -> Option<usize> {
+    fn of(&mut self, run: &NodeRun, program: &Program, at: InstanceIndex) -> Option<usize> {
         self.by_instance.get(&at).copied().or_else(|| {
             let maker = program.tick(run, run.instances.all[at].op())?;
             Some(self.add(Key::Output(maker), at))
@@ -135,13 +135,13 @@ impl Fields {
 
 /// What the launches did to instances.
 fn uses(
-    run: &Run,
+    run: &NodeRun,
     node: &Node,
     program: &Program,
     fields: &mut Fields,
 ) -> Vec<(Tick, InstanceIndex, Effect, Span, Bytes)> {
     let mut uses = Vec::new();
-    run.each_task_use(node, |used| {
+    run.each_task_use(|used| {
         let effect = match used.access {
             Access::Read => Effect::Read,
             Access::Mapped => Effect::Mapped(used.requirement.unwrap_or(0)),
@@ -165,7 +165,7 @@ fn uses(
     });
     for instance in run
         .instances
-        .of_node(node.id)
+        .own()
         .iter()
         .filter(|instance| instance.legion().is_some_and(|own| own.has_region))
     {
@@ -201,7 +201,7 @@ fn uses(
 }
 
 /// The fields of `node`.
-pub fn of_node(run: &Run, node: &Node, program: &Program) -> Vec<Field> {
+pub fn of_node(run: &NodeRun, node: &Node, program: &Program) -> Vec<Field> {
     let mut fields = Fields::default();
     fields.add_named(run, node);
     let uses = uses(run, node, program, &mut fields);

@@ -9,24 +9,24 @@ mod fields;
 mod table;
 mod writes;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use table::ARRAYS;
+use serde::{Deserialize, Serialize};
+pub use table::{ARRAYS, ArrayRows};
 
 use self::drops::Lag;
 use self::fates::Fate;
 use self::fields::{Field, Touch};
-use crate::Profile;
 use crate::model::{
     Bytes, Code, Diagnostic, InstanceIndex, List, MemoryIndex, Nanos, NodeId, OpId, Span, Steps,
     Tally,
 };
 use crate::node::Node;
-use crate::run::{FieldId, Instance, Program, Role, Run, Tick};
+use crate::run::{Desk, FieldId, Instance, NodeRun, Program, Question, Role, Tick};
+use crate::{Fold, Profile};
 
 /// What an array is at the end of the work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum State {
     /// The program refers to it.
     Held,
@@ -37,7 +37,7 @@ pub enum State {
 }
 
 /// How a [`State`] is known, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Basis {
     /// The number of discards is known, but they fit other arrays as well.
     Guessed,
@@ -89,12 +89,19 @@ pub struct Array {
 }
 
 /// Who has a field's bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Owner {
     /// The array that this operation wrote last.
     Writer(OpId),
     /// Nobody: they are Legate's cache.
     Cache,
+}
+
+impl Owner {
+    /// The operation, if it is one.
+    pub fn writer(self) -> Option<OpId> {
+        if let Self::Writer(op) = self { Some(op) } else { None }
+    }
 }
 
 /// A field's instances, and each change of their owner.
@@ -112,7 +119,6 @@ pub struct LaunchBytes {
 /// The arrays of one node.
 #[derive(Debug)]
 pub struct NodeArrays {
-    pub node: NodeId,
     /// For each launch.
     bytes: Vec<LaunchBytes>,
     /// By field, and then in order.
@@ -122,20 +128,23 @@ pub struct NodeArrays {
     /// The file of Legate's own log, if that does not fit the profile.
     misfit: Option<String>,
     histories: Vec<History>,
+    /// For each instance of a field, the position of that field.
+    places: FxHashMap<InstanceIndex, u32>,
 }
 
-/// The arrays of a run whose logs tell of drops. Any other has none.
+/// What the nodes say of their arrays. A run whose logs tell of no drops has none.
 #[derive(Debug, Default)]
 pub struct Arrays {
-    pub nodes: Vec<NodeArrays>,
+    /// The nodes whose arrays are known, in order.
+    nodes: Vec<NodeId>,
     /// For each memory, the bytes that belong to no array of the program's.
     pub cached: List<MemoryIndex, Steps>,
-    /// For each instance of a field, the position of its node and of that field.
-    places: FxHashMap<InstanceIndex, (u32, u32)>,
+    /// The logs of Legate's that do not fit their profiles.
+    misfits: Tally,
 }
 
 /// The number and the bytes of a field's instances over time, in each memory.
-fn footprint(run: &Run, instances: &[InstanceIndex]) -> Vec<(MemoryIndex, Steps<i64>, Steps)> {
+fn footprint(run: &NodeRun, instances: &[InstanceIndex]) -> Vec<(MemoryIndex, Steps<i64>, Steps)> {
     let life = |&at: &InstanceIndex| {
         let instance = &run.instances.all[at];
         Some((instance.memory?, instance.times.span?, instance.size))
@@ -164,7 +173,7 @@ fn progress(program: &Program, fields: &[Field]) -> Vec<Nanos> {
 }
 
 impl NodeArrays {
-    fn new(run: &Run, node: &Node, program: &Program) -> Self {
+    fn new(run: &NodeRun, node: &Node, program: &Program) -> Self {
         let mut fields = fields::of_node(run, node, program);
         let given = run.legate_logs.iter().find(|log| log.node == node.id);
         let log = given.filter(|log| log.discards.len() == program.discards.len());
@@ -186,12 +195,12 @@ impl NodeArrays {
             .collect();
         let progress = progress(program, &fields);
         let mut arrays = Self {
-            node: node.id,
             bytes: vec![LaunchBytes::default(); program.launches.len()],
             all: Vec::new(),
             settled,
             misfit,
             histories: Vec::new(),
+            places: FxHashMap::default(),
         };
         for (field, ends) in fields.into_iter().zip(ends.chunk_by(|a, b| a.0 == b.0)) {
             arrays.add_field(run, program, field, ends.iter().map(|end| (end.1, end.2)), &progress);
@@ -202,7 +211,7 @@ impl NodeArrays {
     /// Adds a field's arrays, each given by its last touch and its fate.
     fn add_field(
         &mut self,
-        run: &Run,
+        run: &NodeRun,
         program: &Program,
         field: Field,
         ends: impl Iterator<Item = (usize, Fate)>,
@@ -259,12 +268,18 @@ impl NodeArrays {
                 field_made: next.is_none().then(|| visit(&field.touches[0])),
             });
         }
+        self.places.extend(field.instances.iter().map(|&at| (at, self.histories.len() as u32)));
         self.histories.push((field.instances, history));
     }
 
-    /// Each change in the cached bytes of a memory.
-    fn cache_changes(&self, run: &Run) -> Vec<(MemoryIndex, Nanos, Bytes)> {
-        let mut changes = Vec::new();
+    /// Each change in who owns an instance, in order of time, if it is of one of the arrays.
+    pub fn owners(&self, instance: InstanceIndex) -> Option<&[(Nanos, Owner)]> {
+        Some(&self.histories[*self.places.get(&instance)? as usize].1)
+    }
+
+    /// The cached bytes in each memory that has any.
+    fn cached(&self, run: &NodeRun) -> Vec<(MemoryIndex, Steps)> {
+        let mut changes = FxHashMap::<_, Vec<_>>::default();
         for (instances, history) in &self.histories {
             let stops = history.iter().skip(1).map(|change| change.0).chain([run.window.span.stop]);
             let idle = history.iter().zip(stops).filter(|(change, _)| change.1 == Owner::Cache);
@@ -274,91 +289,111 @@ impl NodeArrays {
             for (memory, _, bytes) in footprint(run, if idle.is_empty() { &[] } else { instances })
             {
                 for (span, bytes) in idle.iter().flat_map(|&span| bytes.segments(span)) {
-                    changes.extend([(memory, span.start, bytes), (memory, span.stop, -bytes)]);
+                    changes
+                        .entry(memory)
+                        .or_default()
+                        .extend([(span.start, bytes), (span.stop, -bytes)]);
                 }
             }
         }
         changes
+            .into_iter()
+            .map(|(memory, changes)| (memory, Steps::from_changes(changes)))
+            .collect()
+    }
+}
+
+/// Asks a node whose arrays are known what is cached, and for the file of Legate's own log if
+/// that does not fit.
+#[derive(Serialize, Deserialize)]
+pub struct Caches;
+
+impl Question for Caches {
+    type Answer = Option<(Vec<(MemoryIndex, Steps)>, Option<String>)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        desk.run().arrays().map(|arrays| (arrays.cached(desk.run()), arrays.misfit.clone()))
+    }
+}
+
+impl Fold for Caches {
+    type Merged = Arrays;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Answer>) -> Arrays {
+        let (mut arrays, mut parts) = (Arrays::default(), run.machine.memories.map(|_| Vec::new()));
+        for (member, answer) in run.members.iter().zip(answers) {
+            let Some((cached, misfit)) = answer else { continue };
+            arrays.nodes.push(member.id);
+            cached.into_iter().for_each(|(memory, steps)| parts[memory].push(steps));
+            misfit.inspect(|path| arrays.misfits.add(Some(path), path));
+        }
+        Arrays { cached: parts.into_vec().into_iter().map(Steps::total).collect(), ..arrays }
     }
 }
 
 impl Arrays {
-    fn measure(run: &Run) -> Self {
-        // Legate has discarded since about when Legion began to log its event graph.
-        let tells_of_drops = run.is_legate()
-            && (run.records_events()
-                || run.programs().iter().any(|program| !program.discards.is_empty()));
-        // An unfinished log lacks the instances that were alive, and an uneven part of the discards.
-        let programs = run
-            .nodes
-            .par_iter()
-            .zip(run.programs())
-            .filter(|(node, _)| tells_of_drops && node.log.calibration_error().is_some());
-        let nodes: Vec<_> =
-            programs.map(|(node, program)| NodeArrays::new(run, node, program)).collect();
-        let mut changes = run.machine.memories.map(|_| Vec::new());
-        let each: Vec<_> = nodes.par_iter().map(|node| node.cache_changes(run)).collect();
-        for (memory, time, bytes) in each.into_iter().flatten() {
-            changes[memory].push((time, bytes));
-        }
-        let mut places = FxHashMap::default();
-        for (node, at) in nodes.iter().zip(0..) {
-            for ((instances, _), field) in node.histories.iter().zip(0..) {
-                places.extend(instances.iter().map(|&instance| (instance, (at, field))));
-            }
-        }
-        Self {
-            nodes,
-            cached: changes.into_vec().into_iter().map(Steps::from_changes).collect(),
-            places,
-        }
-    }
-
-    /// The arrays of a node, if its log tells of drops.
-    pub fn of_node(&self, node: NodeId) -> Option<&NodeArrays> {
-        self.nodes.binary_search_by_key(&node, |arrays| arrays.node).ok().map(|at| &self.nodes[at])
-    }
-
-    /// Each change in who owns an instance, in order of time, if it is of one of the arrays.
-    pub fn owners(&self, instance: InstanceIndex) -> Option<&[(Nanos, Owner)]> {
-        let &(node, field) = self.places.get(&instance)?;
-        Some(&self.nodes[node as usize].histories[field as usize].1)
+    /// Whether a node's arrays are known.
+    pub fn are_known(&self, node: NodeId) -> bool {
+        self.nodes.binary_search(&node).is_ok()
     }
 
     /// The logs of Legate's that do not fit their profiles.
     pub fn misfits(&self) -> Option<Diagnostic> {
-        let mut tally = Tally::default();
-        for path in self.nodes.iter().filter_map(|node| node.misfit.as_deref()) {
-            tally.add(Some(path), path);
-        }
-        let files = tally.examples.join(", ");
-        tally.report(Code::UnusedLegateLog, |_| {
+        let files = self.misfits.examples.join(", ");
+        self.misfits.clone().report(Code::UnusedLegateLog, |_| {
             format!("The frees in {files} are not the profile's")
         })
     }
 }
 
 impl Profile {
-    /// The program's arrays.
+    /// What the nodes say of the program's arrays.
     pub(crate) fn arrays(&self) -> &Arrays {
-        self.figure(|profile| Arrays::measure(&profile.run))
+        self.fold::<Caches>()
+    }
+}
+
+impl NodeRun {
+    /// Whether its log tells of drops.
+    pub(super) fn has_arrays(&self) -> bool {
+        // Legate has discarded since about when Legion began to log its event graph.
+        let tells_of_drops = self.is_legate && (self.records_events || self.has_discards);
+        // An unfinished log lacks the instances that were alive, and an uneven part of the discards.
+        tells_of_drops && self.node.log.calibration_error().is_some()
     }
 
-    /// The bytes of each launch of a node, if its arrays are known.
-    pub(crate) fn launch_bytes(&self, node: NodeId) -> Option<&[LaunchBytes]> {
-        Some(&self.arrays().of_node(node)?.bytes)
+    /// Its arrays, if so.
+    #[inline]
+    pub(super) fn arrays(&self) -> Option<&NodeArrays> {
+        let measure =
+            |run: &Self| run.has_arrays().then(|| NodeArrays::new(run, &run.node, run.program()));
+        self.figure(measure).as_ref()
     }
 
-    /// The operation that wrote an instance last. Data that the runtime only moved into it was
-    /// written where it came from.
+    /// The bytes of each of its launches, if its arrays are known.
+    pub(crate) fn launch_bytes(&self) -> Option<&[LaunchBytes]> {
+        Some(&self.arrays()?.bytes)
+    }
+
+    /// Each change in who owns one of its instances, by the last node that has it in an array.
+    pub(super) fn owners(&self, instance: &Instance) -> Option<&[(Nanos, Owner)]> {
+        let own = self.arrays().and_then(|arrays| arrays.owners(self.instances.position(instance)));
+        let remote = self.remote_uses(instance).and_then(|remote| remote.owners.as_ref());
+        let remote = remote.filter(|(node, _)| own.is_none() || *node > self.node.id);
+        remote.map(|(_, owners)| &owners[..]).or(own)
+    }
+
+    /// The operation that wrote one of its instances last. Data that the runtime only moved into
+    /// it was written where it came from.
     pub fn last_writer(&self, instance: &Instance) -> Option<OpId> {
-        let Some(owners) = self.arrays().owners(self.run.instances.position(instance)) else {
-            return self.lifespans().of(&self.run, instance)?.last_write?.1;
+        let Some(owners) = self.owners(instance) else {
+            return self.lifespan(instance)?.last_write?.1;
         };
         let begun = owners.partition_point(|change| Some(change.0) < instance.times.stop());
-        owners[..begun.max(1).min(owners.len())].iter().rev().find_map(|change| match change.1 {
-            Owner::Writer(op) => Some(op),
-            Owner::Cache => None,
-        })
+        owners[..begun.max(1).min(owners.len())].iter().rev().find_map(|change| change.1.writer())
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Array, Basis, State};
 use crate::Profile;
 use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
-use crate::run::{FieldId, Instance, LegateLog};
+use crate::run::{Desk, FieldId, Instance, LegateLog, NodeRun, Question};
 use crate::table::{Built, Table, TableKind};
 
 pub const ARRAYS: TableKind = TableKind::whole(
@@ -14,10 +16,16 @@ pub const ARRAYS: TableKind = TableKind::whole(
     table,
 );
 
-/// A moment, with the operation that it belongs to.
-type Moment = (Nanos, Option<OpId>);
+/// A moment, with the line or else the task that it belongs to.
+type Moment = (Nanos, Option<String>);
 
-struct Row {
+fn moment(run: &NodeRun, (time, op): (Nanos, Option<OpId>)) -> Moment {
+    (time, run.op_label(op).map(Into::into))
+}
+
+/// An array on one node.
+#[derive(Serialize, Deserialize)]
+pub struct Row {
     node: NodeId,
     field: Option<FieldId>,
     generation: u32,
@@ -33,9 +41,9 @@ struct Row {
     basis: Option<Basis>,
 }
 
-fn of_profile(node: NodeId, array: &Array) -> Row {
+fn of_profile(run: &NodeRun, array: &Array) -> Row {
     Row {
-        node,
+        node: run.node.id,
         field: array.field,
         generation: array.generation,
         shape: None,
@@ -43,8 +51,8 @@ fn of_profile(node: NodeId, array: &Array) -> Row {
         instances: Some(array.parts.iter().map(|part| part.instances).sum()),
         bytes: array.parts.iter().map(|part| part.bytes).sum(),
         start: Some(array.first_write.span.start),
-        written: Some((array.last_write.span.stop, Some(array.last_write.op))),
-        read: array.last_read.map(|read| (read.span.stop, Some(read.op))),
+        written: Some(moment(run, (array.last_write.span.stop, Some(array.last_write.op)))),
+        read: array.last_read.map(|read| moment(run, (read.span.stop, Some(read.op)))),
         dropped: array.dropped,
         state: array.state,
         basis: Some(array.basis).filter(|_| array.state != State::Unknown),
@@ -78,9 +86,9 @@ fn of_log(log: &LegateLog) -> impl Iterator<Item = Row> + '_ {
 }
 
 /// Where no drop is logged, each field is one array. The fields of an instance share it equally.
-fn of_regions(profile: &Profile, node: NodeId) -> Vec<Row> {
-    let (run, mut fields) = (&profile.run, BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new());
-    for instance in run.instances.of_node(node) {
+fn of_regions(run: &NodeRun) -> Vec<Row> {
+    let (node, mut fields) = (run.node.id, BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new());
+    for instance in run.instances.own() {
         let Some(layout) = run.layouts().get(instance.uid()) else { continue };
         for (region, field) in layout
             .regions
@@ -96,7 +104,7 @@ fn of_regions(profile: &Profile, node: NodeId) -> Vec<Row> {
         }
     }
     let row = |(id, shares): (FieldId, Vec<(&Instance, Bytes)>)| {
-        let uses = shares.iter().filter_map(|share| profile.lifespans().of(run, share.0));
+        let uses = shares.iter().filter_map(|share| run.lifespan(share.0));
         let latest = |used: Option<(Span, Option<OpId>)>| used.map(|(span, op)| (span.stop, op));
         Row {
             node,
@@ -110,8 +118,15 @@ fn of_regions(profile: &Profile, node: NodeId) -> Vec<Row> {
             )
             .peak(),
             start: shares.iter().filter_map(|share| share.0.times.start()).min(),
-            written: uses.clone().filter_map(|uses| latest(uses.last_write)).max(),
-            read: uses.filter_map(|uses| latest(uses.last_read)).max(),
+            written: uses
+                .clone()
+                .filter_map(|uses| latest(uses.last_write))
+                .max()
+                .map(|last| moment(run, last)),
+            read: uses
+                .filter_map(|uses| latest(uses.last_read))
+                .max()
+                .map(|last| moment(run, last)),
             dropped: None,
             state: State::Unknown,
             basis: None,
@@ -120,17 +135,27 @@ fn of_regions(profile: &Profile, node: NodeId) -> Vec<Row> {
     fields.into_iter().map(row).collect()
 }
 
-fn table(profile: &Profile) -> Built {
-    let (run, arrays) = (&profile.run, profile.arrays());
-    let mut rows: Vec<_> =
-        run.legate_logs.iter().filter(|log| log.stands_alone).flat_map(of_log).collect();
-    for node in &run.nodes {
-        match arrays.of_node(node.id) {
-            Some(own) => rows.extend(own.all.iter().map(|array| of_profile(node.id, array))),
-            None if run.legate_logs.iter().any(|log| log.node == node.id && log.stands_alone) => {}
-            None => rows.extend(of_regions(profile, node.id)),
+/// Asks a node for its rows.
+#[derive(Serialize, Deserialize)]
+pub struct ArrayRows;
+
+impl Question for ArrayRows {
+    type Answer = Vec<Row>;
+
+    fn answer(&self, desk: &Desk) -> Vec<Row> {
+        let run = desk.run();
+        match run.arrays() {
+            Some(arrays) => arrays.all.iter().map(|array| of_profile(run, array)).collect(),
+            None if run.lone_legate_logs().any(|(log, _)| log.node == run.node.id) => Vec::new(),
+            None => of_regions(run),
         }
     }
+}
+
+fn table(Profile { run, .. }: &Profile) -> Built {
+    let mut rows: Vec<_> = run.lone_legate_logs().flat_map(|(log, _)| of_log(log)).collect();
+    run.lend_layouts();
+    run.nodes.ask_in_turn(&ArrayRows, |_, own| rows.extend(own));
     rows.retain(|row| {
         run.window.keeps(Span::between(row.start, row.dropped.or(Some(run.window.span.stop))))
     });
@@ -157,13 +182,15 @@ fn table(profile: &Profile) -> Built {
             row.bytes
         })
         .column("source", "The line that wrote it last, or else the task", |row| {
-            run.op_label(row.written?.1)
+            row.written.as_ref()?.1.clone()
         })
-        .column("last_read_source", "The line that read it last", |row| run.op_label(row.read?.1))
+        .column("last_read_source", "The line that read it last", |row| {
+            row.read.as_ref()?.1.clone()
+        })
         .column("start_ns", "Its first write", |row| row.start)
-        .column("last_write_ns", "The end of its last write", |row| Some(row.written?.0))
+        .column("last_write_ns", "The end of its last write", |row| Some(row.written.as_ref()?.0))
         .column("last_read_ns", "The end of its last read by a task or a copy", |row| {
-            Some(row.read?.0)
+            Some(row.read.as_ref()?.0)
         })
         .column("dropped_ns", "When it was neither held nor in use any more", |row| row.dropped)
         .column(

@@ -76,9 +76,8 @@ pub fn holders_over_time(
     let (memory, bins) =
         (find_memory(&profile.run, memory)?, Bins::new(profile.run.window.span, bins));
     let held = holdings_over_time(profile, memory, by, bins, most);
-    let needs = needs(profile, |at| at == memory).pop();
-    let needed: Vec<_> =
-        bins.iter().map(|bin| Some(needs.as_ref()?.1.needed.bin(bin).max)).collect();
+    let needs = needs(profile, Some(memory)).remove(&memory);
+    let needed: Vec<_> = bins.iter().map(|bin| Some(needs.as_ref()?.needed.bin(bin).max)).collect();
     let rows = held.iter().flat_map(|(holder, bytes)| {
         bins.iter()
             .zip(bytes)

@@ -51,7 +51,7 @@ fn is_news(profile: &Profile, row: &Growth) -> bool {
             bytes >= own_peak / 4
         }
         // A finished profile judges Legion's memories itself.
-        (_, Some(Excuse::LegionsOwn)) => !profile.run.complete && bytes >= held.peak / 4,
+        (_, Some(Excuse::LegionsOwn)) => !profile.is_complete() && bytes >= held.peak / 4,
         (Verdict::Growth, _) => half_full && bytes >= held.peak / 4,
         (Verdict::Cache, _) => bytes >= held.peak / 2,
         _ => false,
@@ -82,7 +82,7 @@ fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
         }
     }
     let has_texts = run.machine.memories.iter().any(|memory| memory.text().is_some());
-    let legion = (!run.nodes.is_empty() && run.complete && has_texts).then(|| {
+    let legion = (!run.heads.is_empty() && profile.is_complete() && has_texts).then(|| {
         let own = run
             .machine
             .memories
@@ -156,7 +156,7 @@ fn message(
     } else {
         ""
     };
-    let reader = run.op_label(row.reader).filter(|reader| Some(&**reader) != row.source.as_deref());
+    let reader = row.reader.as_deref().filter(|&reader| Some(reader) != row.source.as_deref());
     let mut text = match (row.source.as_deref(), row.trend.verdict, row.evidence) {
         (_, Verdict::Cache, _) => {
             format!("{name} fills with {bytes} of arrays that the program has dropped")
@@ -211,7 +211,7 @@ fn message(
         text +=
             " the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
     }
-    text + &meaning(profile, row)
+    text + &meaning(row)
 }
 
 /// Which shape most of a lone log's held bytes have, as the end of a clause.
@@ -230,12 +230,12 @@ fn commonest_shape(profile: &Profile, row: &Growth) -> Option<String> {
 }
 
 /// What the verdict means, and how sure it is.
-fn meaning(profile: &Profile, row: &Growth) -> String {
+fn meaning(row: &Growth) -> String {
     let confidence = format!("Confidence is {}", row.confidence.name());
     match (row.excuse, row.evidence) {
         _ if row.trend.verdict == Verdict::Cache => "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full.".into(),
-        (Some(Excuse::ReadLater(op)), _) => {
-            let reader = profile.run.op_label(op).unwrap_or("The program".into());
+        (Some(Excuse::ReadLater(_)), _) => {
+            let reader = row.later_reader.as_deref().unwrap_or("The program");
             format!("{reader} reads it later, so it may be meant, as a history is.")
         }
         (Some(Excuse::ReadOnHost), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
@@ -245,6 +245,8 @@ fn meaning(profile: &Profile, row: &Growth) -> String {
         (Some(Excuse::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
         (Some(Excuse::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
         (Some(Excuse::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
+        (Some(Excuse::StartUp), _) => "The process may only have been loading its libraries.".into(),
+        (Some(Excuse::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
         (Some(Excuse::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
         (None, Evidence::Arrays) => format!("{confidence}."),
@@ -263,7 +265,8 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         (Some(Excuse::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
         (Some(Excuse::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
         (Some(Excuse::LegionsOwn), _) => "Record a run that finishes, as with `--duration`, whose profile tells them apart.".into(),
-        (Some(Excuse::FewSteps | Excuse::Brief), _) => "Run more iterations, and see whether it goes on.".into(),
+        (Some(Excuse::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
+        (Some(Excuse::FewSteps | Excuse::Brief | Excuse::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
         (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),
         (None, Evidence::Arrays) => "Find the list, dict, closure or object that keeps what this line writes, and keep only what you need.".into(),

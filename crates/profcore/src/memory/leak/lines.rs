@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::pile::{Piece, Setting};
 use super::{Evidence, least};
-use crate::Profile;
+
 use crate::finding::Confidence;
 use crate::memory::arrays::{Basis, NodeArrays, State};
-use crate::memory::uses::WorkClock;
-use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, Span};
-use crate::run::{LegateLog, LoggedArray, Program, Role, Tick};
+
+use crate::model::{Bytes, List, MemoryIndex, Nanos, Span};
+use crate::run::{LegateLog, LoggedArray, NodeRun, Role, Tick};
 
 /// The pieces of one memory that rest on one kind of evidence.
 pub struct Contents<'a> {
@@ -26,14 +26,17 @@ pub struct Contents<'a> {
 
 type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), FxHashMap<Option<Cow<'a, str>>, Vec<Piece>>>;
 
-fn contents<'a>(profile: &Profile, sorted: Sorted<'a>, end: Tick) -> Vec<Contents<'a>> {
+/// The most that each memory held.
+pub type Peaks = List<MemoryIndex, Bytes>;
+
+fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: Tick) -> Vec<Contents<'a>> {
     let of_memory =
         |((memory, evidence), lines): ((MemoryIndex, Evidence), FxHashMap<_, Vec<Piece>>)| {
             let mut lines: Vec<_> = lines.into_iter().collect();
             lines
                 .iter_mut()
                 .for_each(|(_, pieces)| pieces.sort_by_key(|piece| (piece.made, piece.time)));
-            let least = least(profile.occupancy()[memory].peak, evidence);
+            let least = least(peaks[memory], evidence);
             let setting = Setting::new(lines.iter().flat_map(|line| &line.1), end, least);
             Contents { memory, evidence, setting, lines, abandoned: Vec::new() }
         };
@@ -41,12 +44,8 @@ fn contents<'a>(profile: &Profile, sorted: Sorted<'a>, end: Tick) -> Vec<Content
 }
 
 /// A node's arrays. With a window, those that are made in it are judged up to its end.
-pub fn of_arrays<'a>(
-    profile: &'a Profile,
-    arrays: &NodeArrays,
-    program: &Program,
-) -> Vec<Contents<'a>> {
-    let run = &profile.run;
+pub fn of_arrays<'a>(run: &'a NodeRun, arrays: &NodeArrays, peaks: &Peaks) -> Vec<Contents<'a>> {
+    let program = run.program();
     let inside = arrays
         .all
         .iter()
@@ -87,7 +86,7 @@ pub fn of_arrays<'a>(
             }
         }
     }
-    let mut all = contents(profile, sorted, within(end));
+    let mut all = contents(peaks, sorted, within(end));
     for contents in &mut all {
         contents.setting.settled = within(arrays.settled);
         contents.setting.host_reads = program.ticks_of(Role::InlineMapping).map(within).collect();
@@ -99,25 +98,21 @@ pub fn of_arrays<'a>(
 
 /// A node's instances that are of no known array. One is held until Legion destroys it, which a
 /// Legate that logs no drops puts off for its own cache too.
-pub fn of_instances<'a>(
-    profile: &'a Profile,
-    node: NodeId,
-    clock: &WorkClock,
-) -> Vec<Contents<'a>> {
-    let (run, arrays, lifespans) = (&profile.run, profile.arrays(), profile.lifespans());
+pub fn of_instances<'a>(run: &'a NodeRun, peaks: &Peaks, complete: bool) -> Vec<Contents<'a>> {
+    let clock = run.work_clock();
     let start = clock.at(run.window.span.start - Nanos::TICK);
     let within = |tick: Tick| Tick(tick.since(start));
     let end = within(clock.at(run.window.span.stop));
-    let may_be_cached = run.is_legate() && arrays.of_node(node).is_none();
+    let may_be_cached = run.is_legate && !run.has_arrays();
     let mut sorted = Sorted::default();
-    for instance in run.instances.of_node(node) {
-        let is_other = arrays.owners(run.instances.position(instance)).is_none();
+    for instance in run.instances.own() {
+        let is_other = run.owners(instance).is_none();
         let Some(memory) = instance.memory.filter(|_| {
             is_other && instance.size > Bytes::ZERO && run.window.keeps(instance.times.span)
         }) else {
             continue;
         };
-        let (life, uses) = (run.life(instance), lifespans.of(run, instance));
+        let (life, uses) = (run.life(instance), run.lifespan(instance));
         let first = uses.map_or((life, instance.op()), |uses| uses.first);
         let held_until = within(clock.at(life.stop));
         let piece = Piece {
@@ -133,7 +128,7 @@ pub fn of_instances<'a>(
                 (false, true) => State::Unknown,
                 (false, false) => State::Held,
             },
-            confidence: if uses.is_some() && run.complete && !may_be_cached {
+            confidence: if uses.is_some() && complete && !may_be_cached {
                 Confidence::Medium
             } else {
                 Confidence::Low
@@ -148,12 +143,12 @@ pub fn of_instances<'a>(
             .or_default()
             .push(piece);
     }
-    contents(profile, sorted, end)
+    contents(peaks, sorted, end)
 }
 
 /// The arrays in a log of Legate's that stands alone. It has no lines and no reads, so they are
 /// judged together, in the order of their making.
-pub fn of_log<'a>(profile: &'a Profile, log: &LegateLog, memory: MemoryIndex) -> Vec<Contents<'a>> {
+pub fn of_log<'a>(peaks: &Peaks, log: &LegateLog, memory: MemoryIndex) -> Vec<Contents<'a>> {
     let end = Tick(log.arrays.len() as u32);
     let piece = |(at, array): (u32, &LoggedArray)| {
         let held_until = array.dropped.map_or(end, |release| Tick(release.arrays_before));
@@ -168,5 +163,5 @@ pub fn of_log<'a>(profile: &'a Profile, log: &LegateLog, memory: MemoryIndex) ->
         }
     };
     let lines = FxHashMap::from_iter([(None, (0..).zip(&log.arrays).map(piece).collect())]);
-    contents(profile, Sorted::from_iter([((memory, Evidence::LegateLog), lines)]), end)
+    contents(peaks, Sorted::from_iter([((memory, Evidence::LegateLog), lines)]), end)
 }

@@ -10,22 +10,24 @@ mod trend;
 use std::borrow::Cow;
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 pub use finding::{CACHE, GROWTH, LEAK};
+use serde::{Deserialize, Serialize};
 
-use self::lines::Contents;
+use self::lines::{Contents, Peaks};
 use self::pile::{Excuse, Pile, Step};
 use self::trend::{LEAK_STEPS, Trend, Verdict};
-use crate::Profile;
 use crate::finding::Confidence;
-use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, TextKind};
-use crate::node::Node;
-use crate::run::TextSeries;
+use crate::model::{Bytes, MemoryIndex, Nanos, Span, TextKind};
+use crate::{Fold, Profile};
+
+use crate::run::{Common, Desk, NodeRun, Question, TextSeries};
 use crate::table::columns::{RATE, SAMPLE_RATE, UNTIL_FULL};
 use crate::table::{Built, Table, TableKind};
 
 /// What a verdict rests on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Evidence {
     /// Arrays that the program holds.
     Arrays,
@@ -53,14 +55,16 @@ impl Evidence {
 }
 
 /// The verdict on one memory and source line.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Growth {
     /// The memory.
     pub memory: MemoryIndex,
     /// The line that wrote last, or else the task's name.
     pub source: Option<String>,
-    /// The operation that read last.
-    pub reader: Option<OpId>,
+    /// The same for the last read.
+    pub reader: Option<String>,
+    /// The same for the read that excuses it.
+    pub later_reader: Option<String>,
     /// What the verdict rests on.
     pub evidence: Evidence,
     /// The verdict, with its spans in time.
@@ -108,14 +112,37 @@ impl Growth {
         self.trend.steps
     }
 
+    /// A verdict with no line and no rates.
     fn new(
-        profile: &Profile,
         memory: MemoryIndex,
         evidence: Evidence,
         trend: Trend,
         excuse: Option<Excuse>,
         confidence: Confidence,
     ) -> Self {
+        let (source, reader, later_reader, per_second, per_sample, until_full) = Default::default();
+        Self {
+            memory,
+            source,
+            reader,
+            later_reader,
+            evidence,
+            trend,
+            excuse,
+            per_second,
+            per_sample,
+            until_full,
+            confidence,
+        }
+    }
+
+    /// The same with its rates, which depend on what all nodes have in its memory.
+    fn with_rates(self, profile: &Profile) -> Self {
+        let Self { memory, evidence, mut trend, excuse, .. } = self;
+        if trend.verdict == Verdict::Cache {
+            // Legion frees some of it whenever the memory is full.
+            trend.bytes = trend.bytes.min(profile.arrays().cached[memory].peak());
+        }
         let described = &profile.run.machine.memories[memory];
         let ((stretch, gained), series) = (trend.slope, described.text());
         let rate = (trend.verdict <= Verdict::Cache && !stretch.is_empty())
@@ -133,39 +160,32 @@ impl Growth {
             .filter(|_| goes_on)
             .map(|capacity| (capacity - held).max(Bytes::ZERO));
         Self {
-            memory,
-            source: None,
-            reader: None,
-            evidence,
             trend,
-            excuse,
             per_second: timed.map(|rate| rate * 1e9),
             per_sample: rate.zip(interval).map(|(rate, interval)| rate * interval),
             until_full: room
                 .zip(timed.filter(|&rate| rate > 0.0))
                 .map(|(room, rate)| Nanos((room.as_f64() / rate) as i64)),
-            confidence,
+            ..self
         }
     }
 }
 
-fn judge_lines(profile: &Profile, contents: Contents) -> Vec<Growth> {
+fn judge_lines(run: &NodeRun, contents: Contents) -> Vec<Growth> {
     let Contents { memory, evidence, setting, lines, abandoned } = contents;
     let of_line = |(source, pieces): (Option<Cow<str>>, Vec<_>)| {
         let Pile { verdict, excuse, steps, reader, confidence } = pile::judge(&pieces, &setting);
-        let growth =
-            Growth::new(profile, memory, evidence, trend_of(verdict, &steps), excuse, confidence);
-        Growth { source: source.map(Cow::into_owned), reader, ..growth }
+        let growth = Growth::new(memory, evidence, trend_of(verdict, &steps), excuse, confidence);
+        let later = if let Some(Excuse::ReadLater(op)) = excuse { op } else { None };
+        let [reader, later_reader] =
+            [reader, later].map(|op| run.op_label(op).map(Cow::into_owned));
+        Growth { source: source.map(Cow::into_owned), reader, later_reader, ..growth }
     };
     let mut all: Vec<_> = lines.into_iter().map(of_line).collect();
     // A pile that is dropped at once filled the memory while it was held.
     let was_held = all.iter().any(|growth| growth.excuse == Some(Excuse::DroppedLater));
     let cache = pile::cache(&abandoned, &setting).filter(|_| !was_held).map(|steps| {
-        // Legion frees some of it whenever the memory is full.
-        let trend = trend_of(Verdict::Cache, &steps);
-        let trend =
-            Trend { bytes: trend.bytes.min(profile.arrays().cached[memory].peak()), ..trend };
-        Growth::new(profile, memory, evidence, trend, None, Confidence::Medium)
+        Growth::new(memory, evidence, trend_of(Verdict::Cache, &steps), None, Confidence::Medium)
     });
     all.extend(cache);
     all
@@ -180,9 +200,12 @@ fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Gr
         series,
         least(profile.occupancy()[memory].peak, evidence),
     );
-    let is_legions = trend.verdict == Verdict::Leak
-        && trend.bytes <= text_logs::legions_part(profile, series, trend.span);
-    if is_legions {
+    let excuse = if trend.verdict == Verdict::Leak {
+        text_logs::excuse(profile, memory, series, &trend)
+    } else {
+        None
+    };
+    if excuse.is_some() {
         trend.verdict = Verdict::Growth;
     }
     // The shape of a curve is no promise: a history draws the same one.
@@ -193,53 +216,89 @@ fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Gr
         Verdict::Leak if trend.steps >= 2 * LEAK_STEPS => Confidence::Medium,
         _ => Confidence::Low,
     };
-    let excuse = (trend.verdict == Verdict::Growth).then_some(if is_legions {
-        Excuse::LegionsOwn
-    } else {
-        Excuse::FewSteps
-    });
-    Growth::new(profile, memory, evidence, trend, excuse, confidence)
+    let excuse = excuse.or((trend.verdict == Verdict::Growth).then_some(Excuse::FewSteps));
+    Growth::new(memory, evidence, trend, excuse, confidence)
 }
 
-fn judge(profile: &Profile) -> Vec<Growth> {
-    let (run, arrays, clocks) = (&profile.run, profile.arrays(), &profile.lifespans().clocks);
-    let used = run
-        .machine
-        .memories
-        .entries()
-        .filter(|&(at, _)| profile.occupancy()[at].peak > Bytes::ZERO);
-    let texts: Vec<_> = used
-        .filter_map(|(at, memory)| Some((at, memory.text()?)))
-        .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
-        .collect();
-    let of_node = |((node, clock), program): ((&Node, _), _)| {
-        let of_arrays = arrays
-            .of_node(node.id)
-            .into_iter()
-            .flat_map(move |own| lines::of_arrays(profile, own, program));
-        of_arrays
-            .chain(lines::of_instances(profile, node.id, clock))
-            .flat_map(|contents| judge_lines(profile, contents))
+/// A recorded GPU's leak is another job's if the job's own processes on it are sampled and level.
+fn excuse_other_jobs(run: &Common, all: &mut [Growth]) {
+    let recorded = |row: &Growth, kind| {
+        let memory = &run.machine.memories[row.memory];
+        memory.text().filter(|series| series.recorded && series.kind == Some(kind))?;
+        // The id of a process on a GPU starts with the GPU's.
+        run.strings[memory.id].split(":pid:").next()
     };
-    let mut all: Vec<_> =
-        run.nodes.par_iter().zip(clocks).zip(run.programs()).flat_map_iter(of_node).collect();
-    all.par_extend(texts.into_par_iter().map(|(at, series)| judge_text(profile, at, series)));
-    for (log, memory) in run.lone_legate_logs() {
-        all.extend(
-            lines::of_log(profile, log, memory)
-                .into_iter()
-                .flat_map(|contents| judge_lines(profile, contents)),
-        );
+    let mut grows = FxHashMap::<_, bool>::default();
+    for (gpu, row) in all.iter().filter_map(|row| Some((recorded(row, TextKind::GpuProcess)?, row)))
+    {
+        *grows.entry(gpu).or_default() |= row.trend.verdict <= Verdict::Growth;
     }
-    let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
-    all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
-    all
+    for row in all.iter_mut().filter(|row| row.trend.verdict == Verdict::Leak) {
+        if recorded(row, TextKind::Gpu).and_then(|gpu| grows.get(gpu)) == Some(&false) {
+            (row.trend.verdict, row.excuse, row.confidence) =
+                (Verdict::Growth, Some(Excuse::OtherJobs), Confidence::Low);
+        }
+    }
+}
+
+/// Has a node judge its arrays and instances.
+#[derive(Serialize, Deserialize)]
+pub struct Verdicts {
+    peaks: Peaks,
+    complete: bool,
+}
+
+impl Question for Verdicts {
+    type Answer = Vec<Growth>;
+
+    fn answer(&self, desk: &Desk) -> Vec<Growth> {
+        let run = desk.run();
+        let of_arrays = run.arrays().map(|own| lines::of_arrays(run, own, &self.peaks));
+        let all = of_arrays.into_iter().flatten().chain(lines::of_instances(
+            run,
+            &self.peaks,
+            self.complete,
+        ));
+        all.flat_map(|contents| judge_lines(run, contents)).collect()
+    }
+}
+
+impl Fold for Verdicts {
+    type Merged = Vec<Growth>;
+
+    fn new(profile: &Profile) -> Self {
+        Self { peaks: profile.occupancy().map(|held| held.peak), complete: profile.is_complete() }
+    }
+
+    fn merge(&self, profile: &Profile, answers: Vec<Vec<Growth>>) -> Vec<Growth> {
+        let run = &profile.run;
+        let used = run
+            .machine
+            .memories
+            .entries()
+            .filter(|&(at, _)| profile.occupancy()[at].peak > Bytes::ZERO);
+        let texts: Vec<_> = used
+            .filter_map(|(at, memory)| Some((at, memory.text()?)))
+            .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
+            .collect();
+        let mut all: Vec<_> = answers.into_iter().flatten().collect();
+        all.par_extend(texts.into_par_iter().map(|(at, series)| judge_text(profile, at, series)));
+        excuse_other_jobs(run, &mut all);
+        for (log, memory) in run.lone_legate_logs() {
+            let contents = lines::of_log(&self.peaks, log, memory).into_iter();
+            all.extend(contents.flat_map(|contents| judge_lines(&run.texts, contents)));
+        }
+        let mut all: Vec<_> = all.into_iter().map(|growth| growth.with_rates(profile)).collect();
+        let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
+        all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
+        all
+    }
 }
 
 impl Profile {
     /// Every verdict, the gravest and then the largest first.
     fn growth(&self) -> &[Growth] {
-        self.figure::<Vec<Growth>>(judge)
+        self.fold::<Verdicts>()
     }
 
     /// Whether a memory grows late, be that a leak or not.
@@ -282,6 +341,6 @@ fn table(profile: &Profile) -> Built {
         .column("time_to_full_ns", UNTIL_FULL, |row| row.until_full)
         .column("start_ns", "The first step", |row| row.trend.span.start)
         .column("stop_ns", "The last step", |row| row.trend.span.stop)
-        .column("last_read_source", "The line that read them last", |row| profile.run.op_label(row.reader))
+        .column("last_read_source", "The line that read them last", |row| row.reader.as_deref())
 .build(profile.growth())
 }

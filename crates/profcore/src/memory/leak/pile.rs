@@ -3,6 +3,8 @@
 //! It counts in the program's order, so start-up, pauses and tasks that overtake each other do not
 //! matter. docs/memory.md gives the rule in words.
 
+use serde::{Deserialize, Serialize};
+
 use super::trend::{LEAK_STEPS, Verdict};
 use crate::finding::Confidence;
 use crate::memory::arrays::State;
@@ -61,7 +63,7 @@ impl Setting {
 }
 
 /// Why a pile is no leak.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Excuse {
     /// This operation reads it later.
     ReadLater(Option<OpId>),
@@ -81,6 +83,10 @@ pub enum Excuse {
     Brief,
     /// It is a process that grows by no more than Legion's pools and its profiler would make it.
     LegionsOwn,
+    /// It is a young process that may only be loading its libraries.
+    StartUp,
+    /// It is a GPU on which none of the recorded processes grows.
+    OtherJobs,
 }
 
 /// One rise of a pile.

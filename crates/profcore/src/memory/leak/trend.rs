@@ -5,13 +5,15 @@
 //! from then on, and its *ceiling* the most that it has held so far. Both climb in a leak. A
 //! sawtooth or noise lifts the ceiling only at the start, and the floor only at the end.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Bins, Bytes, Nanos, Quantity, Span, Steps};
 
 /// The fewest separate steps that make a leak.
 pub const LEAK_STEPS: usize = 5;
 
 /// The shape of a series.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Verdict {
     /// It grows in many steps, to the end.
     Leak,
@@ -37,7 +39,7 @@ impl Verdict {
 }
 
 /// What a series did. Its axis is time, or any other clock that only advances.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Trend {
     /// Its shape.
     pub verdict: Verdict,

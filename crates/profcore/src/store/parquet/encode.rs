@@ -28,20 +28,30 @@ pub(super) const BATCH_ROWS: usize = 8192;
 /// A row group ends with the batch that takes it to this many rows.
 const GROUP_ROWS: usize = 1 << 18;
 
-/// Writes `batches` as one file, or nothing if there are none.
+/// Writes `batches` as one file, which is empty if there are none.
 pub fn write_batches(
     path: &Path,
     mut batches: impl Iterator<Item = Result<RecordBatch, Error>>,
 ) -> Result<(), Error> {
-    write_file(path, &mut batches)
+    write_file(&mut File::create(path)?, &mut batches)
 }
 
+/// The same file as bytes.
+pub fn encode(
+    mut batches: impl Iterator<Item = Result<RecordBatch, Error>>,
+) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    write_file(&mut bytes, &mut batches).map(|()| bytes)
+}
+
+type Out<'a> = &'a mut (dyn io::Write + Send);
+
 fn write_file(
-    path: &Path,
+    out: Out,
     batches: &mut dyn Iterator<Item = Result<RecordBatch, Error>>,
 ) -> Result<(), Error> {
     let Some(first) = batches.next().transpose()? else { return Ok(()) };
-    let mut file = create(path, first.schema_ref())?;
+    let mut file = create(out, first.schema_ref())?;
     let mut pieces = [Ok(first)].into_iter().chain(batches).flat_map(pieces).peekable();
     while pieces.peek().is_some() {
         write_group(&mut file, &mut pieces)?;
@@ -56,7 +66,7 @@ fn pieces(batch: Result<RecordBatch, Error>) -> Vec<Result<RecordBatch, Error>> 
     (0..rows).step_by(BATCH_ROWS).map(|at| Ok(batch.slice(at, BATCH_ROWS.min(rows - at)))).collect()
 }
 
-fn create(path: &Path, schema: &Schema) -> io::Result<SerializedFileWriter<File>> {
+fn create<'a>(out: Out<'a>, schema: &Schema) -> io::Result<SerializedFileWriter<Out<'a>>> {
     let mut properties = WriterProperties::builder().set_compression(Compression::SNAPPY);
     let mut columns = String::new();
     for field in schema.fields() {
@@ -70,7 +80,7 @@ fn create(path: &Path, schema: &Schema) -> io::Result<SerializedFileWriter<File>
         }
     }
     let schema = parse_message_type(&format!("message table {{ {columns} }}"))?;
-    Ok(SerializedFileWriter::new(File::create(path)?, schema.into(), properties.build().into())?)
+    Ok(SerializedFileWriter::new(out, schema.into(), properties.build().into())?)
 }
 
 fn declaration(field: &Field) -> Result<String, ParquetError> {
@@ -96,7 +106,7 @@ fn unsupported(data_type: &DataType) -> ParquetError {
 
 /// A group's columns follow each other in the file, so each waits in memory, already compressed.
 fn write_group(
-    file: &mut SerializedFileWriter<File>,
+    file: &mut SerializedFileWriter<Out>,
     pieces: &mut dyn Iterator<Item = Result<RecordBatch, Error>>,
 ) -> Result<(), Error> {
     let columns = file.schema_descr().columns();

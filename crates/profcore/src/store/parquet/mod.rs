@@ -2,9 +2,11 @@
 
 mod decode;
 mod encode;
+mod join;
 mod read;
 mod write;
 
-pub use encode::write_batches;
+pub use encode::{encode, write_batches};
+pub use join::Joined;
 pub use read::{is_sound, is_stored, read};
 pub use write::write_log;

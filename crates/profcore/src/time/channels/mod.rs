@@ -4,17 +4,19 @@ mod tables;
 
 pub use tables::{CHANNEL_OVERVIEW, CHANNELS, NODE_TRAFFIC, channel_throughput};
 
-use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
-use crate::Profile;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
 use crate::model::{Bins, Bytes, MemId, Nanos, Span, merge_spans};
-use crate::node::{ChannelKey, ChannelKind, Node};
-use crate::run::Run;
-use crate::store::{PageWriter, Pages};
+use crate::node::{ChannelKey, ChannelKind};
+use crate::run::{Circular, Common, Desk, Mail, Question};
+use crate::store::Pages;
+use crate::{Fold, Profile};
 
 /// What one channel carried during the window.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Channel {
     /// Which channel it is.
     pub key: ChannelKey,
@@ -35,8 +37,6 @@ pub struct Traffic {
     pub channels: Vec<Channel>,
     /// How many transfers there are of each [`TransferKind`](crate::store::records::TransferKind).
     pub counts: [u64; 3],
-    /// For each node, a row for each part of a transfer: its route, start, stop and bytes.
-    shares: Vec<Pages>,
 }
 
 /// The broad classes of traffic.
@@ -82,108 +82,157 @@ impl Route {
     }
 }
 
-/// What one node's transfers put on one channel. Its busy intervals are merged with other nodes'.
-type Part = (Channel, Vec<Span>);
+/// What one node's transfers put on some channels, each with its busy intervals. A channel's host
+/// merges those with other nodes'.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Carried {
+    channels: Vec<(Channel, Pages)>,
+    /// What a node tells itself: how many transfers it has of each kind.
+    counts: [u64; 3],
+}
 
-fn of_node(run: &Run, node: &Node) -> (Vec<Part>, ([u64; 3], Pages)) {
-    let (mut parts, mut counts) = (FxHashMap::<ChannelKey, Part>::default(), [0; 3]);
-    let mut shares = PageWriter::new(4, run.spill.as_ref());
-    for row in 0..node.transfer_count() {
-        let transfer = node.transfer_at(row);
-        if !run.window.keeps(transfer.times.span) {
-            continue;
-        }
-        counts[transfer.kind as usize] += 1;
-        let span = transfer.times.span.unwrap_or_default();
-        for (key, bytes) in transfer.channels() {
-            let unused = || {
-                (
-                    Channel {
-                        key,
-                        transfers: 0,
-                        bytes: Bytes::ZERO,
-                        moved: 0.0,
-                        busy: Nanos::ZERO,
-                    },
-                    Vec::new(),
-                )
-            };
-            let (channel, spans) = parts.entry(key).or_insert_with(unused);
-            channel.transfers += 1;
-            channel.bytes += bytes;
-            let inside = span.clip(run.window.span);
-            channel.moved += bytes.as_f64()
-                * if inside == span { 1.0 } else { inside.len().share_of(span.len()) };
-            spans.push(inside);
-            if bytes > Bytes::ZERO {
-                shares.push_values(
-                    [Route::of(&key) as i64, span.start.0, span.stop.0, bytes.0]
-                        .map(|value| value as u64),
-                );
+impl Mail for Carried {}
+
+impl Circular for Carried {
+    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut counts) = (desk.run(), [0; 3]);
+        let mut parts = FxHashMap::<ChannelKey, (Channel, Vec<Span>)>::default();
+        for row in 0..run.node.transfer_count() {
+            let transfer = run.node.transfer_at(row);
+            if !run.window.keeps(transfer.times.span) {
+                continue;
+            }
+            counts[transfer.kind as usize] += 1;
+            let span = transfer.times.span.unwrap_or_default();
+            for (key, bytes) in transfer.channels() {
+                let unused = Channel {
+                    key,
+                    transfers: 0,
+                    bytes: Bytes::ZERO,
+                    moved: 0.0,
+                    busy: Nanos::ZERO,
+                };
+                let (channel, spans) = parts.entry(key).or_insert((unused, Vec::new()));
+                channel.transfers += 1;
+                channel.bytes += bytes;
+                let inside = span.clip(run.window.span);
+                channel.moved += bytes.as_f64()
+                    * if inside == span { 1.0 } else { inside.len().share_of(span.len()) };
+                spans.push(inside);
             }
         }
-    }
-    for (_, spans) in parts.values_mut() {
-        merge_spans(spans);
-        spans.shrink_to_fit();
-    }
-    (parts.into_values().collect(), (counts, shares.finish()))
-}
-
-impl Profile {
-    /// What the channels carried.
-    pub fn traffic(&self) -> &Traffic {
-        self.figure(|profile| measure(&profile.run))
-    }
-}
-
-fn measure(run: &Run) -> Traffic {
-    let (parts, (counts, shares)): (Vec<_>, (Vec<_>, _)) =
-        run.nodes.par_iter().map(|node| of_node(run, node)).unzip();
-    let mut parts: Vec<_> = parts.into_iter().flatten().collect();
-    parts.par_sort_by_key(|(channel, _)| channel.key);
-    let channel = |parts: &mut [Part]| {
-        let mut spans = parts.iter_mut().flat_map(|part| std::mem::take(&mut part.1)).collect();
-        merge_spans(&mut spans);
-        Channel {
-            key: parts[0].0.key,
-            transfers: parts.iter().map(|part| part.0.transfers).sum(),
-            bytes: parts.iter().map(|part| part.0.bytes).sum(),
-            moved: parts.iter().map(|part| part.0.moved).sum(),
-            busy: spans.iter().map(|span| span.len()).sum(),
+        let mut mail = BTreeMap::from([(desk.position(), Self { channels: Vec::new(), counts })]);
+        for (key, (channel, mut spans)) in parts {
+            merge_spans(&mut spans);
+            mail.entry(run.host(key.node))
+                .or_default()
+                .channels
+                .push((channel, Pages::of_spans(&spans)));
         }
-    };
-    Traffic {
-        channels: parts.par_chunk_by_mut(|a, b| a.0.key == b.0.key).map(channel).collect(),
-        counts: std::array::from_fn(|kind| counts.iter().map(|node| node[kind]).sum()),
-        shares,
+        mail
     }
 }
 
-impl Traffic {
-    /// The number of a channel in `channels`.
-    pub fn channel_id(&self, key: &ChannelKey) -> Option<usize> {
-        self.channels.binary_search_by_key(key, |channel| channel.key).ok()
+/// Asks a node what the channels that it hosts carried.
+#[derive(Serialize, Deserialize)]
+pub struct Channels;
+
+impl Question for Channels {
+    type Answer = (Vec<Channel>, [u64; 3]);
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (mut parts, mut counts) = (Vec::new(), [0; 3]);
+        for mail in desk.mail::<Carried>() {
+            parts.extend(mail.channels);
+            counts = add(counts, mail.counts);
+        }
+        parts.sort_by_key(|(channel, _)| channel.key);
+        let channel = |parts: &[(Channel, Pages)]| {
+            let mut spans = parts.iter().flat_map(|part| part.1.rows()).collect();
+            merge_spans(&mut spans);
+            Channel {
+                key: parts[0].0.key,
+                transfers: parts.iter().map(|part| part.0.transfers).sum(),
+                bytes: parts.iter().map(|part| part.0.bytes).sum(),
+                moved: parts.iter().map(|part| part.0.moved).sum(),
+                busy: spans.iter().map(|span| span.len()).sum(),
+            }
+        };
+        (parts.chunk_by(|a, b| a.0.key == b.0.key).map(channel).collect(), counts)
+    }
+}
+
+fn add(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
+    std::array::from_fn(|kind| a[kind] + b[kind])
+}
+
+impl Fold for Channels {
+    type Merged = Traffic;
+
+    fn new(_: &Profile) -> Self {
+        Self
     }
 
-    /// For each [`Route`], the bytes moved in each bin. A transfer's bytes are spread evenly over
-    /// its time.
-    pub fn throughput(&self, bins: Bins) -> [Vec<f64>; 5] {
-        let bins: Vec<_> = bins.iter().collect();
-        let mut moved = Route::ALL.map(|_| vec![0.0; bins.len()]);
-        for [route, start, stop, bytes] in self.shares.iter().flat_map(Pages::rows::<[u64; 4]>) {
-            let span = Span::new(Nanos(start as i64), Nanos((stop as i64).max(start as i64 + 1)));
+    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Traffic {
+        let counts = answers.iter().map(|answer| answer.1).fold([0; 3], add);
+        let mut channels: Vec<_> = answers.into_iter().flat_map(|answer| answer.0).collect();
+        channels.sort_by_key(|channel| channel.key);
+        Traffic { channels, counts }
+    }
+}
+
+/// Asks how many bytes a node's transfers moved on each [`Route`] in each bin.
+#[derive(Serialize, Deserialize)]
+pub struct Throughput(Bins);
+
+impl Question for Throughput {
+    /// A route that it does not use has no bins.
+    type Answer = [Vec<f64>; 5];
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (bins, mut moved) = (Vec::from_iter(self.0.iter()), Self::Answer::default());
+        for transfer in desk.run().transfers().filter(|transfer| transfer.size > Bytes::ZERO) {
+            let Span { start, stop } = transfer.times.span.unwrap_or_default();
+            let span = Span::new(start, stop.max(start + Nanos::TICK));
             let first = bins.partition_point(|bin| bin.stop <= span.start);
-            let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
-            for (bin, moved) in touched.zip(&mut moved[route as usize][first..]) {
-                *moved += bytes as f64 * span.clip(*bin).len().as_f64() / span.len().as_f64();
+            for (key, bytes) in transfer.channels() {
+                let moved = &mut moved[Route::of(&key) as usize];
+                moved.resize(bins.len(), 0.0);
+                let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
+                for (bin, moved) in touched.zip(&mut moved[first..]) {
+                    *moved += bytes.as_f64() * span.clip(*bin).len().as_f64() / span.len().as_f64();
+                }
             }
         }
         moved
     }
 }
 
-impl Run {
+impl Profile {
+    /// What the channels carried.
+    pub fn traffic(&self) -> &Traffic {
+        self.fold::<Channels>()
+    }
+
+    /// The channels in order. A channel's id is its position.
+    pub fn channel_keys(&self) -> Vec<ChannelKey> {
+        self.traffic().channels.iter().map(|channel| channel.key).collect()
+    }
+
+    /// For each [`Route`], the bytes moved in each bin. A transfer's bytes are spread evenly over
+    /// its time.
+    pub fn throughput(&self, bins: Bins) -> [Vec<f64>; 5] {
+        let mut moved = Route::ALL.map(|_| vec![0.0; bins.count()]);
+        self.run.nodes.ask_in_turn(&Throughput(bins), |_, routes| {
+            for (sums, bytes) in moved.iter_mut().zip(routes) {
+                sums.iter_mut().zip(bytes).for_each(|(sum, bytes)| *sum += bytes);
+            }
+        });
+        moved
+    }
+}
+
+impl Common {
     /// What people call a channel: "node 0 system 0 → node 1 system 0".
     pub fn channel_name(&self, key: &ChannelKey) -> String {
         let name = |id: Option<MemId>| {

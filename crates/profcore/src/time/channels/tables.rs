@@ -108,7 +108,7 @@ fn between_nodes(profile: &Profile) -> BTreeMap<(NodeId, NodeId), (u64, Bytes)> 
 /// The bytes that each class of traffic moved in each of `bins` bins.
 pub fn channel_throughput(profile: &Profile, bins: usize) -> Built {
     let bins = Bins::new(profile.run.window.span, bins);
-    let moved = Route::ALL.into_iter().zip(profile.traffic().throughput(bins));
+    let moved = Route::ALL.into_iter().zip(profile.throughput(bins));
     let (routes, values): (Vec<_>, Vec<Vec<_>>) = moved
         .filter(|(_, bytes)| bytes.iter().any(|&bytes| bytes > 0.0))
         .map(|(route, bytes)| (route, bins.iter().zip(bytes).collect()))

@@ -6,7 +6,7 @@ use super::Part;
 use super::sweep::Activity;
 use crate::model::{Bytes, ItemId, Nanos, OpId, ProcId, Span, merge_spans};
 use crate::node::{Node, Work, WorkKind};
-use crate::run::{Launch, Program, Role, Run};
+use crate::run::{Launch, NodeRun, Program, Role};
 use crate::store::records::TransferKind;
 use crate::time::first_calls::{self, Execution};
 use crate::time::working::is_launched;
@@ -65,7 +65,7 @@ pub struct Gathered {
 
 impl Gathered {
     /// The position of the launch that a task or a copy is for.
-    fn position(&mut self, run: &Run, program: &Program, op: Option<OpId>) -> u32 {
+    fn position(&mut self, run: &NodeRun, program: &Program, op: Option<OpId>) -> u32 {
         program.tick(run, op).map(|tick| tick.0).unwrap_or_else(|| {
             let operation = run.operations.get(op);
             let op = operation.and_then(|operation| operation.launch).or(op);
@@ -89,7 +89,7 @@ impl Gathered {
         cost
     }
 
-    fn add_tasks(&mut self, run: &Run, node: &Node, program: &Program) {
+    fn add_tasks(&mut self, run: &NodeRun, node: &Node, program: &Program) {
         let tasks: Vec<_> = node
             .tasks()
             .filter(|task| is_launched(run, program, task) && task.extent().is_some())
@@ -109,8 +109,7 @@ impl Gathered {
                 .max(task.device.unwrap_or_default().len()),
         };
         let executions: Vec<_> = tasks.iter().map(execution).collect();
-        for (task, warm_up) in tasks.iter().zip(first_calls::warm_up(&executions, run.is_legate()))
-        {
+        for (task, warm_up) in tasks.iter().zip(first_calls::warm_up(&executions, run.is_legate)) {
             let (extent, launch) =
                 (task.extent().unwrap_or_default(), self.position(run, program, task.op));
             let cold = Span::new(extent.start, extent.start + warm_up);
@@ -139,7 +138,7 @@ impl Gathered {
         }
     }
 
-    fn add_transfers(&mut self, run: &Run, node: &Node, program: &Program) {
+    fn add_transfers(&mut self, run: &NodeRun, node: &Node, program: &Program) {
         let mut last = None;
         for transfer in node.transfers().filter(|transfer| transfer.kind != TransferKind::Partition)
         {
@@ -161,8 +160,8 @@ impl Gathered {
     }
 
     /// The runtime's work for a partition or a close serves the launch that follows it.
-    fn add_meta_tasks(&mut self, run: &Run, node: &Node, program: &Program) {
-        let mut served = FxHashMap::default();
+    fn add_meta_tasks(&mut self, run: &NodeRun, node: &Node, program: &Program) {
+        let mut served = run.by_operation();
         for row in node.task_count()..node.work_count() {
             let meta = node.work_at(row);
             let Some(span) = meta.times.span.filter(|_| meta.kind != WorkKind::Profiler) else {
@@ -184,10 +183,12 @@ impl Gathered {
                     .get(Some(op))
                     .filter(|operation| operation.node == node.id && operation.parent.is_some())?;
                 let id = operation.launch.unwrap_or(op);
-                let at = program.launches.partition_point(|launch| launch.op < id);
-                Some((at, program.launches.get(at)?.op == id))
+                let after = || program.launches.partition_point(|launch| launch.op < id);
+                let at = program.tick(run, Some(op)).map_or_else(after, |tick| tick.0 as usize);
+                Some((at as u32, program.launches.get(at)?.op == id))
             };
-            if let Some((at, is_own)) = *served.entry(op).or_insert_with(find) {
+            if let Some((at, is_own)) = *served.entry(op, find) {
+                let at = at as usize;
                 self.launches[at].runtime += if meta.waits.is_empty() {
                     run.window.overlap(span)
                 } else {
@@ -202,7 +203,7 @@ impl Gathered {
         merge_spans(&mut self.queued);
     }
 
-    pub fn new(run: &Run, node: &Node, program: &Program) -> Self {
+    pub fn new(run: &NodeRun, node: &Node, program: &Program) -> Self {
         let cost = |launch: &Launch| LaunchCost {
             op: Some(launch.op),
             role: Some(launch.role),

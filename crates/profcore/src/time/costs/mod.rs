@@ -8,17 +8,17 @@ mod sweep;
 
 use std::ops::{Index, IndexMut};
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub use launches::LaunchCost;
+use serde::{Deserialize, Serialize};
 
 use self::launches::Gathered;
 use super::thread::{OwnCode, Thread};
-use crate::Profile;
+
 use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans};
 use crate::node::Node;
-use crate::run::{Origin, Program, Role, Run, Tick};
+use crate::run::{NodeRun, Origin, Program, Role, Tick};
 
 /// A part of the wall time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,7 +58,7 @@ impl Part {
 }
 
 /// How long each part lasted.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct WallTime([Nanos; Part::ALL.len()]);
 
 impl Index<Part> for WallTime {
@@ -127,7 +127,7 @@ const LONG_IMPORT: Nanos = Nanos::millis(500);
 
 /// Sorts launches into lines. One with no line of its own, such as a read through NumPy, goes with
 /// the one before.
-fn lines(run: &Run, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
+fn lines(run: &NodeRun, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
     let (mut lines, mut positions, mut previous) = (Vec::<Line>::new(), FxHashMap::default(), None);
     let place = |(launch, at): (&LaunchCost, u32)| {
         let operation = run.operations.get(launch.op);
@@ -170,7 +170,7 @@ fn overlap(spans: &[Span], others: &[Span]) -> Nanos {
 }
 
 /// From the program's first line to its last work, and its own code after that.
-fn working_span(run: &Run, program: &Program, thread: &Thread, gathered: &Gathered) -> Span {
+fn working_span(run: &NodeRun, program: &Program, thread: &Thread, gathered: &Gathered) -> Span {
     let spans = || gathered.activities.iter().map(|activity| activity.span);
     let first_line = program.launches.iter().position(|launch| launch.source.is_some());
     let issued =
@@ -183,7 +183,7 @@ fn working_span(run: &Run, program: &Program, thread: &Thread, gathered: &Gather
 }
 
 impl NodeCosts {
-    fn new(run: &Run, node: &Node, program: &Program) -> Self {
+    fn new(run: &NodeRun, node: &Node, program: &Program) -> Self {
         let mut gathered = Gathered::new(run, node, program);
         let thread = Thread::new(run, node, program, std::mem::take(&mut gathered.first_work));
         let span = working_span(run, program, &thread, &gathered);
@@ -216,7 +216,7 @@ impl NodeCosts {
             warm_ups,
             queued: Nanos::ZERO,
         };
-        let mut excused = costs.explain_idle(&swept.idle, run.is_legate());
+        let mut excused = costs.explain_idle(&swept.idle, run.is_legate);
         excused.extend(
             swept.busy.into_iter().chain([
                 Span::new(Nanos(-1 << 61), span.start),
@@ -321,7 +321,7 @@ impl NodeCosts {
     }
 
     /// The last word of the API call that issued a launch: `copy`.
-    pub fn function<'a>(&self, run: &'a Run, tick: Tick) -> Option<&'a str> {
+    pub fn function<'a>(&self, run: &'a NodeRun, tick: Tick) -> Option<&'a str> {
         Some(self.thread.call(tick)?.function(run))
     }
 
@@ -331,23 +331,12 @@ impl NodeCosts {
     }
 }
 
-impl Profile {
-    /// The costs on each node that logged any work, in order.
-    pub(crate) fn costs(&self) -> &[NodeCosts] {
-        let measure = |Self { run, .. }: &Self| {
-            let nodes = run
-                .nodes
-                .par_iter()
-                .zip(run.programs())
-                .filter(|(node, _)| !node.log.is_startup_only());
-            nodes.map(|(node, program)| NodeCosts::new(run, node, program)).collect()
+impl NodeRun {
+    /// Its costs, if it logged any work.
+    pub(crate) fn costs(&self) -> Option<&NodeCosts> {
+        let measure = |run: &Self| {
+            (!run.node.log.is_startup_only()).then(|| NodeCosts::new(run, &run.node, run.program()))
         };
-        self.figure::<Vec<_>>(measure)
-    }
-
-    /// The costs on one node.
-    pub(crate) fn costs_of(&self, node: NodeId) -> Option<&NodeCosts> {
-        let all = self.costs();
-        all.binary_search_by_key(&node, |costs| costs.node).ok().map(|at| &all[at])
+        self.figure(measure).as_ref()
     }
 }

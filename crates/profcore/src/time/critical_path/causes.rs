@@ -1,13 +1,13 @@
 //! Why each event fired when it did: the last of its preconditions, followed back to an item that
 //! finished or to a task that triggered it.
 
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
 
 use crate::model::{EventId, ItemId, Nanos};
-use crate::run::{Clocks, Definition, Events, Item, Run};
+use crate::node::LegionLog;
+use crate::run::{Clocks, Definition, Events, Item, Whole};
 use crate::store::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
 const SETTLED: u64 = 1 << 63;
@@ -41,49 +41,34 @@ pub struct Firing {
 
 /// Resolves events on demand, from any thread, and remembers the answers.
 pub struct Causes<'a> {
-    run: &'a Run,
+    run: &'a Whole<'a>,
     /// The nodes' clocks.
     pub clocks: &'a Clocks,
-    /// The index of events.
-    pub events: Events,
-    /// For the first slot of each event, the definition that decided it. Empty without a graph.
-    deciders: Vec<AtomicU64>,
-}
-
-impl Run {
-    /// Whether its format has an event graph, which came with format 1007.
-    pub fn records_events(&self) -> bool {
-        self.nodes.iter().any(|node| node.log.count("EventMergerInfo").is_some())
-    }
+    /// The index of events. The note of an event's first record is the definition that decided it.
+    pub events: Events<'a>,
 }
 
 impl<'a> Causes<'a> {
-    /// Indexes `run`.
-    pub fn new(run: &'a Run) -> Self {
-        let events = Events::new(run);
-        let has_graph = run.nodes.iter().any(|node| {
-            let log = &node.log;
-            log.row_count::<EventMerge>()
-                + log.row_count::<EventTrigger>()
-                + log.row_count::<InstanceEvent>()
-                + log.row_count::<TimedEvent>()
-                > 0
-        });
-        let deciders =
-            (0..events.slots() * usize::from(has_graph)).map(|_| AtomicU64::new(0)).collect();
-        Self { run, clocks: run.clocks(), events, deciders }
+    /// The causes in `run`.
+    pub fn new(run: &'a Whole<'a>) -> Self {
+        Self { run, clocks: run.run.clocks(), events: Events::new(run) }
     }
 
     /// Whether the event graph was logged and read.
     pub fn has_graph(&self) -> bool {
-        !self.deciders.is_empty()
+        self.events.has_graph
+    }
+
+    #[inline]
+    fn log(&self, position: usize) -> &LegionLog {
+        self.run.desks()[position].log()
     }
 
     /// Why `event` fired; none if no record defines it.
     pub fn firing(&self, event: EventId) -> Option<Firing> {
         let bits = self.known(event).unwrap_or_else(|| self.settle(event));
         let decider = Definition::unpack(bits)?;
-        let log = |at: usize| &self.run.nodes[at].log;
+        let log = |at| self.log(at);
         let reason = match decider {
             Definition::Item(id) => Reason::Finished(id),
             Definition::Merge(at, row) => {
@@ -100,8 +85,7 @@ impl<'a> Causes<'a> {
             }
             Definition::Timed(at, row) => {
                 let timed: TimedEvent = log(at).row(row);
-                let since =
-                    self.clocks.aligned(self.run.nodes[at].id, timed.created.or(timed.triggered)?);
+                let since = self.clocks.aligned(log(at).node, timed.created.or(timed.triggered)?);
                 Reason::Outside(since, self.events.item(timed.fevent))
             }
         };
@@ -113,8 +97,8 @@ impl<'a> Causes<'a> {
     fn known(&self, event: EventId) -> Option<u64> {
         match self.events.of(event).next() {
             None => Some(SETTLED | DOUBTFUL),
-            Some((slot, Definition::Merge(..) | Definition::Trigger(..))) => {
-                Some(self.deciders[slot].load(Relaxed)).filter(|&bits| bits != 0)
+            Some((note, Definition::Merge(..) | Definition::Trigger(..))) => {
+                note.map(|note| note.load(Relaxed)).filter(|&bits| bits != 0)
             }
             Some((_, other)) => Some(SETTLED | other.pack()),
         }
@@ -122,25 +106,24 @@ impl<'a> Causes<'a> {
 
     /// The earliest that a definition lets its event fire.
     fn time(&self, definition: Definition) -> Option<Nanos> {
-        let nodes = &self.run.nodes;
         let of_item = |id, time: fn(&Item) -> Option<Nanos>| {
             let item = self.run.item(id)?;
             Some(self.clocks.aligned(item.node()?, time(&item)?))
         };
         let (at, time) = match definition {
             Definition::Item(id) => return of_item(id, |item| Some(item.extent()?.stop)),
-            Definition::Merge(at, row) => (at, nodes[at].log.row::<EventMerge>(row).performed),
-            Definition::Trigger(at, row) => (at, nodes[at].log.row::<EventTrigger>(row).performed),
-            Definition::Timed(at, row) => (at, nodes[at].log.row::<TimedEvent>(row).triggered),
+            Definition::Merge(at, row) => (at, self.log(at).row::<EventMerge>(row).performed),
+            Definition::Trigger(at, row) => (at, self.log(at).row::<EventTrigger>(row).performed),
+            Definition::Timed(at, row) => (at, self.log(at).row::<TimedEvent>(row).triggered),
             Definition::Instance(at, row) => {
-                let ready: InstanceEvent = nodes[at].log.row(row);
+                let ready: InstanceEvent = self.log(at).row(row);
                 match self.events.item(ready.inst_uid) {
                     Some(id) => return of_item(id, |item| item.times().start()),
                     None => (at, ready.performed),
                 }
             }
         };
-        Some(self.clocks.aligned(nodes[at].id, time?))
+        Some(self.clocks.aligned(self.log(at).node, time?))
     }
 
     /// Visits the preconditions of `event`, and says whether the first of them is enough.
@@ -149,7 +132,7 @@ impl<'a> Causes<'a> {
         for (_, definition) in self.events.of(event) {
             match definition {
                 Definition::Merge(at, row) => {
-                    let merge: EventMerge = self.run.nodes[at].log.row(row);
+                    let merge: EventMerge = self.log(at).row(row);
                     any_will_do |= merge.record == MergeRecord::First;
                     [merge.pre0, merge.pre1, merge.pre2, merge.pre3]
                         .into_iter()
@@ -157,8 +140,7 @@ impl<'a> Causes<'a> {
                         .for_each(&mut visit);
                 }
                 Definition::Trigger(at, row) => {
-                    self.run.nodes[at]
-                        .log
+                    self.log(at)
                         .row::<EventTrigger>(row)
                         .precondition
                         .into_iter()
@@ -209,8 +191,8 @@ impl<'a> Causes<'a> {
         let calls = self.events.of(event).filter_map(|(_, own)| timed(own));
         let called = if event.is_barrier() { calls.max() } else { calls.min() };
         let doubt = answers.iter().fold(0, |doubt, bits| doubt | bits & DOUBTFUL);
-        if let Some((slot, _)) = self.events.of(event).next() {
-            self.deciders[slot].store(
+        if let Some((Some(note), _)) = self.events.of(event).next() {
+            note.store(
                 SETTLED | doubt | before.max(called).map_or(0, |decider| decider.1),
                 Relaxed,
             );

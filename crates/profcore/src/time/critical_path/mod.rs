@@ -7,20 +7,21 @@ mod tables;
 use rustc_hash::FxHashMap;
 
 pub use causes::{Causes, Reason};
-pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS};
+use serde::{Deserialize, Serialize};
+pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 
 use self::causes::Firing;
-use crate::Profile;
+
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, Span};
 use crate::node::{Node, Work, WorkKind};
-use crate::run::{Item, Run};
+use crate::run::{Clocks, Desk, Item, Question, Run, Whole};
 use crate::store::records::TransferKind;
 
 /// More links than this at one instant are a cycle.
 const MOST_IDLE_LINKS: usize = 200;
 
 /// What the path was doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the `critical_path` table documents each")]
 pub enum Activity {
     Task,
@@ -54,7 +55,7 @@ impl Activity {
 }
 
 /// A part of the path. Each starts where the one before it stops.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Stretch {
     /// What it was doing.
     pub activity: Activity,
@@ -81,7 +82,7 @@ impl Stretch {
 
 /// The walk back. `item` is where it is, and `now` how far back it has come.
 struct Walk<'a> {
-    run: &'a Run,
+    run: &'a Whole<'a>,
     causes: &'a Causes<'a>,
     item: ItemId,
     now: Nanos,
@@ -212,10 +213,10 @@ impl Walk<'_> {
 
     /// Where the log names no cause, goes on from the node's last work to finish before now.
     fn guess(&mut self) -> Option<ItemId> {
-        let node = self.run.node(self.run.item(self.item)?.node()?)?;
+        let node = &self.run.of(self.item).node;
         let finishes = self.finishes.entry(node.id).or_insert_with(|| {
             let mut all: Vec<_> =
-                spans(node, self.causes).map(|(span, id)| (span.stop, id)).collect();
+                spans(node, self.causes.clocks).map(|(span, id)| (span.stop, id)).collect();
             all.sort_unstable();
             all
         });
@@ -226,37 +227,83 @@ impl Walk<'_> {
     }
 }
 
-fn spans<'a>(node: &'a Node, causes: &'a Causes) -> impl Iterator<Item = (Span, ItemId)> + 'a {
-    let at = |time| causes.clocks.aligned(node.id, time);
+fn spans<'a>(node: &'a Node, clocks: &'a Clocks) -> impl Iterator<Item = (Span, ItemId)> + 'a {
+    let at = |time| clocks.aligned(node.id, time);
     node.work().filter(counts).filter_map(move |work| {
         Some((work.extent().map(|span| Span::new(at(span.start), at(span.stop)))?, work.id))
     })
 }
 
-/// The path through the window, in order of time.
-pub fn critical_path(profile: &Profile, causes: &Causes) -> Vec<Stretch> {
-    let run = &profile.run;
-    let Span { start, stop } = run.window.span;
-    let end = if run.window.trimmed { stop } else { Nanos::MAX };
-    let all =
-        run.nodes.iter().flat_map(|node| spans(node, causes)).filter(|(span, _)| span.start < end);
-    let Some((now, _, item)) = all.map(|(span, id)| (span.stop.min(end), span.start, id)).max()
-    else {
-        return Vec::new();
-    };
-    let mut walk =
-        Walk { run, causes, item, now, stretches: Vec::new(), finishes: FxHashMap::default() };
-    let mut idle_links = 0;
-    while walk.now > start {
-        let before = walk.now;
-        let is_outside =
-            |id| run.work_with_id(id).is_some_and(|work| work.kind == WorkKind::ExternalThread);
-        let next = walk.step().filter(|&id| !is_outside(id));
-        idle_links = if walk.now < before { 0 } else { idle_links + 1 };
-        match next.filter(|_| idle_links < MOST_IDLE_LINKS).or_else(|| walk.guess()) {
-            Some(item) => walk.item = item,
-            None => walk.back_to(Some(start), Activity::StartUp),
-        }
+/// Asks a node for its last work to finish: when that stops and starts, and its id.
+#[derive(Serialize, Deserialize)]
+pub struct LastWork(Clocks);
+
+impl Question for LastWork {
+    type Answer = Option<(Nanos, Nanos, ItemId)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let window = desk.common.window;
+        let end = if window.trimmed { window.span.stop } else { Nanos::MAX };
+        let all = spans(&desk.run().node, &self.0).filter(|(span, _)| span.start < end);
+        all.map(|(span, id)| (span.stop.min(end), span.start, id)).max()
     }
-    walk.stretches.into_iter().rev().flat_map(|stretch| parts::split(profile, stretch)).collect()
+}
+
+/// How far back a walk has come.
+struct Progress {
+    item: ItemId,
+    now: Nanos,
+    idle_links: usize,
+    /// The last first.
+    stretches: Vec<Stretch>,
+}
+
+impl Progress {
+    fn new(run: &Run) -> Option<Self> {
+        let last = run.nodes.ask(&LastWork(run.clocks().clone())).into_iter().flatten().max();
+        last.map(|(now, _, item)| Self { item, now, idle_links: 0, stretches: Vec::new() })
+    }
+
+    /// Walks on to the start of the window, or until `is_enough` as it goes to another node.
+    fn walk(self, run: &Whole, causes: &Causes, is_enough: impl Fn() -> bool) -> Self {
+        let Self { item, now, mut idle_links, stretches } = self;
+        let mut walk = Walk { run, causes, item, now, stretches, finishes: FxHashMap::default() };
+        let start = run.window.span.start;
+        while walk.now > start {
+            let (before, holder) = (walk.now, run.holder(walk.item));
+            let is_outside = |id| {
+                run.of(id)
+                    .work_with_id(id)
+                    .is_some_and(|work| work.kind == WorkKind::ExternalThread)
+            };
+            let next = walk.step().filter(|&id| !is_outside(id));
+            idle_links = if walk.now < before { 0 } else { idle_links + 1 };
+            match next.filter(|_| idle_links < MOST_IDLE_LINKS).or_else(|| walk.guess()) {
+                Some(item) => walk.item = item,
+                None => walk.back_to(Some(start), Activity::StartUp),
+            }
+            if run.holder(walk.item) != holder && is_enough() {
+                break;
+            }
+        }
+        Self { item: walk.item, now: walk.now, idle_links, stretches: walk.stretches }
+    }
+}
+
+/// The path through the window, in order of time, of a run whose nodes are all at hand.
+pub fn critical_path(run: &Whole, causes: &Causes) -> Vec<Stretch> {
+    let walked = Progress::new(run.run).map(|start| start.walk(run, causes, || false).stretches);
+    let split = |stretch: Stretch| parts::split(run.of(stretch.item), causes.clocks, stretch);
+    walked.unwrap_or_default().into_iter().rev().flat_map(split).collect()
+}
+
+/// The same before its stretches are split. It fetches a node only when it gets there, and lets
+/// all go whenever they fill the memory.
+fn unsplit_path(run: &Run) -> Vec<Stretch> {
+    let Some(mut progress) = Progress::new(run) else { return Vec::new() };
+    while progress.now > run.window.span.start {
+        let whole = Whole::lazy(run);
+        progress = progress.walk(&whole, &Causes::new(&whole), || whole.is_full());
+    }
+    progress.stretches.into_iter().rev().collect()
 }

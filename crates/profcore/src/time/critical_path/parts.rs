@@ -1,15 +1,15 @@
 //! Splits the path as the wall time is split: a task's warm-up from its work, and the top-level task
 //! into start-up, the program's own code, its calls to the runtime and shutdown.
 
-use crate::Profile;
 use crate::model::{Nanos, Span};
+use crate::run::{Clocks, NodeRun};
 use crate::time::{Activity, Stretch};
 
-/// The parts of `stretch`, in order.
-pub fn split(profile: &Profile, stretch: Stretch) -> Vec<Stretch> {
-    let (run, mut parts) = (&profile.run, Vec::<Stretch>::new());
+/// The parts of `stretch`, whose item is one of `run`, in order.
+pub fn split(run: &NodeRun, clocks: &Clocks, stretch: Stretch) -> Vec<Stretch> {
+    let mut parts = Vec::<Stretch>::new();
     let task = run.work_with_id(stretch.item).filter(|_| stretch.activity == Activity::Task);
-    let Some(costs) = task.and_then(|task| profile.costs_of(task.node)) else {
+    let Some(costs) = task.and_then(|_| run.costs()) else {
         return vec![stretch];
     };
     let mut until = |time: Nanos, activity, launch| {
@@ -23,7 +23,7 @@ pub fn split(profile: &Profile, stretch: Stretch) -> Vec<Stretch> {
             _ => parts.push(Stretch { span, activity, launch, ..stretch }),
         }
     };
-    let aligned = |time| run.clocks().aligned(costs.node, time);
+    let aligned = |time| clocks.aligned(costs.node, time);
     if costs.thread.item != Some(stretch.item) {
         if let Ok(at) = costs.warm_ups.binary_search_by_key(&stretch.item, |cold| cold.0) {
             until(aligned(costs.warm_ups[at].2.stop), Activity::WarmUp, None);
@@ -48,7 +48,7 @@ pub fn split(profile: &Profile, stretch: Stretch) -> Vec<Stretch> {
     until(
         aligned(costs.span.stop),
         Activity::Runtime,
-        costs.op_after(run.clocks().local(costs.node, stretch.span.stop)),
+        costs.op_after(clocks.local(costs.node, stretch.span.stop)),
     );
     until(stretch.span.stop, Activity::Shutdown, None);
     parts

@@ -1,27 +1,27 @@
 //! The critical path's tables.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::critical_path;
+use super::{parts, unsplit_path};
 use crate::Profile;
-use crate::model::{ItemId, Nanos, ProcId, Span};
-use crate::node::{Node, Work, WorkKind};
-use crate::run::{Item, Run};
+use crate::model::{Nanos, NodeId, ProcId, Span};
+use crate::node::WorkKind;
+use crate::run::{Clocks, Desk, Item, Question, Run};
 use crate::table::{Built, Table, TableKind};
-use crate::time::{Activity, Causes, Stretch};
+use crate::time::{Activity, Stretch};
 
 pub const CRITICAL_PATH: TableKind =
     TableKind::whole("critical_path", "A stretch of the critical path.", |profile| {
-        path_stretches(&profile.run, &rows(profile))
+        path_stretches(&profile.run, rows(profile))
     })
     .needing_events();
 
 pub const CRITICAL_PATH_TOTALS: TableKind =
     TableKind::whole("critical_path_totals", "A source line on the critical path.", |profile| {
-        path_totals(&profile.run, &rows(profile))
+        path_totals(rows(profile))
     })
     .needing_events();
 
@@ -39,20 +39,75 @@ const KINDS: [(Activity, &str); 10] = [
     (Activity::Shutdown, "shutdown_ns"),
 ];
 
-fn rows(profile: &Profile) -> Vec<(Stretch, Item<'_>)> {
-    let path = profile.figure(|profile| critical_path(profile, &Causes::new(&profile.run)));
-    path.iter().filter_map(|&stretch| Some((stretch, profile.run.item(stretch.item)?))).collect()
+/// A stretch, with what its item's node says of it.
+#[derive(Serialize, Deserialize)]
+pub struct Row {
+    stretch: Stretch,
+    name: String,
+    node: NodeId,
+    /// The line or operation to blame.
+    source: Option<String>,
+    /// The processor that its task waits for.
+    awaited: Option<Option<ProcId>>,
 }
 
-fn blamed<'a>(run: &'a Run, stretch: &Stretch, item: &Item) -> Option<Cow<'a, str>> {
-    run.op_label(stretch.launch.or(item.op()))
-        .filter(|_| stretch.phase().is_none() && stretch.activity != Activity::WarmUp)
+/// Has a node split and describe the stretches of its own items.
+#[derive(Serialize, Deserialize)]
+pub struct Describe(Clocks, Vec<Stretch>);
+
+impl Question for Describe {
+    type Answer = Vec<Row>;
+
+    fn answer(&self, desk: &Desk) -> Vec<Row> {
+        let run = desk.run();
+        let row = |stretch: Stretch| {
+            let item = run.item(stretch.item)?;
+            let is_blamed = stretch.phase().is_none() && stretch.activity != Activity::WarmUp;
+            let source = run.op_label(stretch.launch.or(item.op())).filter(|_| is_blamed);
+            let name = stretch.phase().map_or_else(|| run.item_name(&item), Into::into);
+            let awaited = match item {
+                Item::Work(work) if stretch.activity == Activity::ProcessorWait => {
+                    Some(work.processor)
+                }
+                _ => None,
+            };
+            Some(Row {
+                stretch,
+                name: name.into(),
+                node: run.node.id,
+                source: source.map(Into::into),
+                awaited,
+            })
+        };
+        self.1
+            .iter()
+            .flat_map(|&stretch| parts::split(run, &self.0, stretch))
+            .filter_map(row)
+            .collect()
+    }
 }
 
-fn path_totals(run: &Run, rows: &[(Stretch, Item)]) -> Built {
+fn rows(profile: &Profile) -> &[Row] {
+    profile.figure::<Vec<Row>>(|Profile { run, .. }| {
+        let (mut nodes, mut rows) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for stretch in unsplit_path(run) {
+            run.holder(stretch.item)
+                .into_iter()
+                .for_each(|at| nodes.entry(at).or_default().push(stretch));
+        }
+        let question = |(at, stretches): (usize, _)| {
+            (at, Describe(run.clocks().of(run.members[at].id), stretches))
+        };
+        run.nodes.ask_each(nodes.into_iter().map(question), |_, own| rows.extend(own));
+        rows.sort_by_key(|row| row.stretch.span.start);
+        rows
+    })
+}
+
+fn path_totals(rows: &[Row]) -> Built {
     let mut totals = BTreeMap::<_, [Nanos; KINDS.len()]>::new();
-    for (stretch, item) in rows {
-        totals.entry(blamed(run, stretch, item)).or_default()[stretch.activity as usize] +=
+    for Row { stretch, source, .. } in rows {
+        totals.entry(source.as_deref()).or_default()[stretch.activity as usize] +=
             stretch.span.len();
     }
     let length = totals.values().flatten().copied().sum();
@@ -61,9 +116,9 @@ fn path_totals(run: &Run, rows: &[(Stretch, Item)]) -> Built {
         .map(|(source, parts)| (source, parts.into_iter().sum(), parts))
         .collect();
     totals.sort_by_key(|total| std::cmp::Reverse(total.1));
-    let table = Table::<(Option<Cow<str>>, Nanos, [Nanos; KINDS.len()])>::new()
+    let table = Table::<(Option<&str>, Nanos, [Nanos; KINDS.len()])>::new()
         .column("source", "As in `critical_path`; null for start-up, warm-up, shutdown and work that serves no operation", |row| {
-            row.0.clone()
+            row.0
         })
         .column("duration_ns", "Its stretches, added up", |row| row.1)
         .column("share", "That over the path's length", |row| row.1.share_of(length));
@@ -76,83 +131,93 @@ fn path_totals(run: &Run, rows: &[(Stretch, Item)]) -> Built {
         .build(totals)
 }
 
-fn path_stretches(run: &Run, rows: &[(Stretch, Item)]) -> Built {
-    let running = Running::new(run, rows);
-    Table::<&(Stretch, Item)>::new()
+fn path_stretches(run: &Run, rows: &[Row]) -> Built {
+    Table::<(&Row, Option<String>)>::new()
         .column(
             "kind",
             "`task`, `copy` (or fill), `runtime`, `processor_wait`, `memory_wait`, `start_up`, `warm_up`, `own_code`, `shutdown` or `unknown`",
-            |row| row.0.activity.name(),
+            |row| row.0.stretch.activity.name(),
         )
         .column("start_ns", "Where the stretch before it stops, on aligned clocks", |row| {
-            row.0.span.start
+            row.0.stretch.span.start
         })
-        .column("stop_ns", "Its end", |row| row.0.span.stop)
-        .column("duration_ns", "Its length", |row| row.0.span.len())
-        .column("item", "The `id` of the item that ran, or was waiting to", |row| row.0.item)
+        .column("stop_ns", "Its end", |row| row.0.stretch.span.stop)
+        .column("duration_ns", "Its length", |row| row.0.stretch.span.len())
+        .column("item", "The `id` of the item that ran, or was waiting to", |row| row.0.stretch.item)
         .column("name", "That item's name, or `start-up` or `shutdown`", |row| {
-            row.0.phase().map_or_else(|| run.item_name(&row.1), Cow::Borrowed)
+            &*row.0.name
         })
-        .column("node", "Its node", |row| row.1.node())
+        .column("node", "Its node", |row| row.0.node)
         .column("source", "Its operation's source line, or else that operation's name", |row| {
-            blamed(run, &row.0, &row.1)
+            row.0.source.as_deref()
         })
         .column(
             "guess",
             "Whether the log does not say what came before, so that the path goes on by a guess",
-            |row| row.0.guess,
+            |row| row.0.stretch.guess,
         )
-        .column("waited_for", "For a `processor_wait`, the kind of that processor", |row| Some(&run.strings[run.machine.processor(awaited(row)?.processor)?.kind_name]))
-.column("meanwhile", "What ran on it for longest meanwhile; null if it stood idle, as when its thread had no core", |row| running.longest(run, row))
-.build(rows)
+        .column("waited_for", "For a `processor_wait`, the kind of that processor", |row| Some(&run.strings[run.machine.processor(row.0.awaited?)?.kind_name]))
+.column("meanwhile", "What ran on it for longest meanwhile; null if it stood idle, as when its thread had no core", |row| row.1.clone())
+        .build(rows.iter().zip(meanwhile(run, rows)))
 }
 
-/// The task that waits for its processor during a stretch.
-fn awaited<'a>((stretch, item): &'a (Stretch, Item)) -> Option<&'a Work<'a>> {
-    match item {
-        Item::Work(work) if stretch.activity == Activity::ProcessorWait => Some(work),
-        _ => None,
-    }
-}
+/// Asks what a node's log says ran on some processors during some waits, each with its number.
+#[derive(Serialize, Deserialize)]
+pub struct Meanwhile(Vec<(usize, Option<ProcId>, Span)>);
 
-/// What ran on each processor that the path waits for, in order of time.
-struct Running(FxHashMap<Option<ProcId>, Vec<(Span, ItemId)>>);
+impl Question for Meanwhile {
+    /// The number of a wait, a name, and how long that ran during it.
+    type Answer = Vec<(usize, String, Nanos)>;
 
-impl Running {
-    fn new(run: &Run, rows: &[(Stretch, Item)]) -> Self {
-        let mut each: FxHashMap<_, Vec<_>> =
-            rows.iter().filter_map(awaited).map(|work| (work.processor, Vec::new())).collect();
-        for work in run
-            .nodes
-            .iter()
-            .flat_map(Node::work)
-            .filter(|work| work.kind != WorkKind::ExternalThread)
-        {
-            if let Some(spans) = each.get_mut(&work.processor) {
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (run, mut found) = (desk.run(), Vec::new());
+        let mut running: FxHashMap<_, _> = self.0.iter().map(|wait| (wait.1, Vec::new())).collect();
+        for work in run.node.work().filter(|work| work.kind != WorkKind::ExternalThread) {
+            if let Some(spans) = running.get_mut(&work.processor) {
                 spans.extend(work.running().map(|span| (span, work.id)));
             }
         }
-        each.values_mut().for_each(|spans| spans.sort());
-        Self(each)
-    }
-
-    fn longest<'a>(&self, run: &'a Run, row: &(Stretch, Item)) -> Option<Cow<'a, str>> {
-        let work = awaited(row)?;
-        let (spans, local) =
-            (self.0.get(&work.processor)?, |time| run.clocks().local(work.node, time));
-        let wait = Span::new(local(row.0.span.start), local(row.0.span.stop));
-        let first = spans.partition_point(|ran| ran.0.start <= wait.start).saturating_sub(1);
-        let mut totals = BTreeMap::<_, Nanos>::new();
-        for &(span, id) in spans[first..].iter().take_while(|ran| ran.0.start < wait.stop) {
-            *totals.entry(run.work_name(&run.work_with_id(id)?)).or_default() +=
-                span.clip(wait).len();
+        running.values_mut().for_each(|spans| spans.sort());
+        for &(number, processor, wait) in &self.0 {
+            let (spans, mut totals) = (&running[&processor], BTreeMap::<_, Nanos>::new());
+            let first = spans.partition_point(|ran| ran.0.start <= wait.start).saturating_sub(1);
+            for &(span, id) in spans[first..].iter().take_while(|ran| ran.0.start < wait.stop) {
+                let name =
+                    run.work_with_id(id).map(|work| run.work_name(&work)).unwrap_or_default();
+                *totals.entry(name).or_default() += span.clip(wait).len();
+            }
+            found.extend(totals.into_iter().map(|(name, time)| (number, name.into(), time)));
         }
-        // A processor that was idle for most of the wait was not the obstacle.
-        let is_busy = totals.values().copied().sum::<Nanos>() >= wait.len() / 4;
-        totals
-            .into_iter()
-            .filter(|total| is_busy && total.1 > Nanos::ZERO)
-            .max_by_key(|total| total.1)
-            .map(|total| total.0)
+        found
     }
+}
+
+/// For each row, what ran for longest on the processor that it waits for.
+fn meanwhile(run: &Run, rows: &[Row]) -> Vec<Option<String>> {
+    let local = |row: &Row| {
+        let at = |time| run.clocks().local(row.node, time);
+        Span::new(at(row.stretch.span.start), at(row.stretch.span.stop))
+    };
+    let mut loggers = FxHashMap::<_, Vec<usize>>::default();
+    for (at, head) in run.heads.iter().enumerate() {
+        head.used_processors.iter().for_each(|&id| loggers.entry(Some(id)).or_default().push(at));
+    }
+    let mut waits = BTreeMap::<_, Vec<_>>::new();
+    for (number, row) in rows.iter().enumerate() {
+        let Some(processor) = row.awaited else { continue };
+        for &at in loggers.get(&processor).unwrap_or(&vec![run.host(row.node)]) {
+            waits.entry(at).or_default().push((number, processor, local(row)));
+        }
+    }
+    let mut totals = vec![BTreeMap::<_, Nanos>::new(); rows.len()];
+    run.nodes.ask_each(waits.into_iter().map(|(at, waits)| (at, Meanwhile(waits))), |_, found| {
+        found.into_iter().for_each(|(at, name, time)| *totals[at].entry(name).or_default() += time)
+    });
+    let longest = |(row, totals): (&Row, BTreeMap<String, Nanos>)| {
+        // A processor that was idle for most of the wait was not the obstacle.
+        let is_busy = totals.values().copied().sum::<Nanos>() >= local(row).len() / 4;
+        let ran = totals.into_iter().filter(|total| is_busy && total.1 > Nanos::ZERO);
+        ran.max_by_key(|total| total.1).map(|total| total.0)
+    };
+    rows.iter().zip(totals).map(longest).collect()
 }

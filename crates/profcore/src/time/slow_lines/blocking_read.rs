@@ -3,7 +3,7 @@
 //! The waiting itself costs nothing, since the machine works meanwhile. The cost is the idle time
 //! after it, while the program and the runtime prepare the next work.
 
-use super::{Fault, Suspect, host_work, indirect_copies, located_findings};
+use super::{Fault, Suspect, findings, host_work, indirect_copies};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Bytes, Nanos, words};
 use crate::run::{Origin, Role, Tick};
@@ -15,7 +15,7 @@ pub const BLOCKING_READ: FindingKind = FindingKind {
     title: "Blocking read",
     meaning: "A line makes the program wait for a result again and again, and the processors go idle.",
     gravity: Gravity::Costly,
-    find: |profile| located_findings(profile, fault, locate),
+    find: |profile| findings(profile, &BLOCKING_READ),
 };
 
 const FEWEST_STALLS: usize = 5;
@@ -32,8 +32,8 @@ fn is_read(suspect: Suspect, tick: Tick) -> bool {
     let launch = &suspect.costs.launches[tick.0 as usize];
     match launch.role {
         Some(Role::InlineMapping) => true,
-        Some(Role::Task) if !suspect.profile.run.is_legate() => true,
-        Some(Role::Task) if suspect.profile.launch_bytes(suspect.costs.node).is_some() => {
+        Some(Role::Task) if !suspect.run.is_legate => true,
+        Some(Role::Task) if suspect.run.launch_bytes().is_some() => {
             suspect.written(tick) <= LARGEST_SCALAR
         }
         Some(Role::Task) => suspect.runs(launch, &SCALAR_TASKS),
@@ -45,7 +45,7 @@ fn is_read(suspect: Suspect, tick: Tick) -> bool {
 /// uses it, if it was mapped before.
 fn is_remapping(suspect: Suspect, tick: Tick) -> bool {
     let Some(before) = tick.0.checked_sub(1).map(Tick) else { return false };
-    let (run, costs) = (&suspect.profile.run, suspect.costs);
+    let (run, costs) = (suspect.run, suspect.costs);
     let [task, mapping] = [before, tick].map(|tick| &costs.launches[tick.0 as usize]);
     let origin = |launch: &LaunchCost| Some(run.operations.get(launch.op)?.origin?.source);
     let call = |tick| costs.thread.call(tick).map(|call| call.span);
@@ -68,7 +68,7 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
             true => ("uses an array that is still mapped into Python, which makes the program wait", "Work on a copy (`a = a.copy()`), made after the array was last read or written from Python and before the loop."),
             false => ("makes the program wait for a result", "Test, print or convert the result only every so many iterations, or keep it as an array until the loop ends."),
         };
-        Fault { cost, count, advice, evidence: format!( "{what} {} times{}, and each time the processors stand idle for {}",
+        Fault { cost, count, advice: advice.into(), evidence: format!( "{what} {} times{}, and each time the processors stand idle for {}",
                 words::number(count as u64),
                 suspect.functions(stalls.iter().map(|stall| stall.launch)),
                 cost / count as i64,
@@ -77,7 +77,10 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
 }
 
 /// The line on which the samples of its waits fell.
-fn locate(Suspect { profile, costs, line }: Suspect, fault: &Fault) -> Option<(Origin, String)> {
-    let origin = exact_lines::of_stalls(&profile.run, costs, line)?;
+pub(super) fn locate(
+    Suspect { run, costs, line, .. }: Suspect,
+    fault: &Fault,
+) -> Option<(Origin, String)> {
+    let origin = exact_lines::of_stalls(run, costs, line)?;
     Some((origin, format!("reads what {} computes, and so {}", line.name, fault.evidence)))
 }

@@ -9,7 +9,7 @@ pub const GROWING_ARRAY: FindingKind = FindingKind {
     title: "Growing array",
     meaning: "A line copies an ever larger array.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| findings(profile, &GROWING_ARRAY),
 };
 
 /// The functions that copy their inputs into a larger array.
@@ -57,7 +57,7 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
             words::number(sizes.len() as u64),
             sizes.iter().copied().sum::<Bytes>(),
         ),
-        advice: "Allocate the whole array once and write into its slices, or collect the pieces in a list and join them after the loop.",
+        advice: "Allocate the whole array once and write into its slices, or collect the pieces in a list and join them after the loop.".into(),
     })
 }
 

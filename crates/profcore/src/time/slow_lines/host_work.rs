@@ -1,6 +1,6 @@
 //! A line next to which the program runs Python or NumPy while the machine stands idle.
 
-use super::{Fault, Suspect, located_findings};
+use super::{Fault, Suspect, findings};
 use crate::finding::{FindingKind, Gravity};
 use crate::model::{Nanos, words};
 use crate::run::{Origin, Role};
@@ -13,7 +13,7 @@ pub const HOST_WORK: FindingKind = FindingKind {
     title: "Host work",
     meaning: "The program runs Python or NumPy next to a line while the machine stands idle.",
     gravity: Gravity::Costly,
-    find: |profile| located_findings(profile, fault, locate),
+    find: |profile| findings(profile, &HOST_WORK),
 };
 
 /// Less than this between two calls is the interpreter's usual overhead.
@@ -62,8 +62,7 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     let is_repeated = count >= FEWEST
         && its_idle <= cost - cost / 5
         && (2 * count >= visits(suspect) || cost / count as i64 > TIME_SLICES);
-    if !is_repeated
-        && its_idle < suspect.costs.longest_import().max(suspect.profile.working()?.span.len() / 5)
+    if !is_repeated && its_idle < suspect.costs.longest_import().max(suspect.working.span.len() / 5)
     {
         return None;
     }
@@ -82,16 +81,18 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
             "runs Python or NumPy, or is followed by code that does, {} while the machine stands idle{until}",
             words::count(count as u64, "time", "times"),
         ),
-        advice: "Do that work with array operations, so that the data stays in Legate, or move it out of the loop.",
+        advice: "Do that work with array operations, so that the data stays in Legate, or move it out of the loop.".into(),
     })
 }
 
 /// The line on which most samples of those stretches fell.
-fn locate(Suspect { profile, costs, line }: Suspect, _: &Fault) -> Option<(Origin, String)> {
-    let shares = exact_lines::of_own_code(&profile.run, costs, line);
+pub(super) fn locate(
+    Suspect { run, costs, line, .. }: Suspect,
+    _: &Fault,
+) -> Option<(Origin, String)> {
+    let shares = exact_lines::of_own_code(run, costs, line);
     let (&(origin, _), others) = shares.split_first()?;
-    let others =
-        others.iter().filter(|row| row.1 >= 0.15).map(|row| &profile.run.strings[row.0.source]);
+    let others = others.iter().filter(|row| row.1 >= 0.15).map(|row| &run.strings[row.0.source]);
     let with = match others.collect::<Vec<_>>().join(" and ") {
         names if names.is_empty() => names,
         names => format!(", together with {names},"),

@@ -13,7 +13,7 @@ pub const INDIRECT_COPIES: FindingKind = FindingKind {
     title: "Indirect copies",
     meaning: "A line gathers or scatters through advanced indexing.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| findings(profile, &INDIRECT_COPIES),
 };
 
 /// cuPyNumeric's tasks that build an index or apply a mask, and those that stand in for an indirect copy.
@@ -66,6 +66,6 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
         cost: wall(suspect.launches().filter(belongs)) + stalls,
         count,
         evidence,
-        advice: "Use slices where the pattern is regular, and `where` or `putmask` where it is a condition.",
+        advice: "Use slices where the pattern is regular, and `where` or `putmask` where it is a condition.".into(),
     })
 }

@@ -10,14 +10,14 @@ pub const SERIAL_TASK: FindingKind = FindingKind {
     title: "Serial task",
     meaning: "A line runs on one processor while the others wait.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| findings(profile, &SERIAL_TASK),
 };
 
 /// A shorter task is not worth splitting, and Legate leaves it whole on purpose.
 const SHORTEST: Nanos = Nanos::millis(1);
 
-fn fault(suspect: Suspect) -> Option<Fault> {
-    let run = &suspect.profile.run;
+pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
+    let run = suspect.run;
     // With several nodes, one point here may be one of many.
     let is_whole = |launch: &LaunchCost| {
         run.nodes_expected <= 1
@@ -33,7 +33,7 @@ fn fault(suspect: Suspect) -> Option<Fault> {
     let (count, time) =
         (serial.clone().count(), serial.clone().map(|(_, launch)| launch.busy).sum::<Nanos>());
     // One launch may be slow only because it is the first.
-    let is_one_off = count == 1 && time < suspect.profile.working()?.span.len() / 5;
+    let is_one_off = count == 1 && time < suspect.working.span.len() / 5;
     (peers > 1 && !is_one_off && !suspect.has(&[growing_array::fault, indirect_copies::fault]))
         .then(|| Fault {
             cost: time - time / peers,
@@ -44,6 +44,7 @@ fn fault(suspect: Suspect) -> Option<Fault> {
                 suspect.functions(serial.clone().map(|(tick, _)| tick)),
                 serial.map(|(_, launch)| launch.task_time).sum::<Nanos>(),
             ),
-            advice: "Move it out of the loop, or write it with operations that Legate can split.",
+            advice: "Move it out of the loop, or write it with operations that Legate can split."
+                .into(),
         })
 }

@@ -11,7 +11,7 @@ pub const TEMPORARIES: FindingKind = FindingKind {
     title: "Temporaries",
     meaning: "A line spends its time on copies, casts and reshapes that compute nothing.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| findings(profile, &TEMPORARIES),
 };
 
 /// The functions whose result has only values that their input had.
@@ -43,7 +43,7 @@ const ONLY_COPY: [&str; 24] = [
 ];
 const FEWEST: usize = 3;
 
-fn fault(suspect: Suspect) -> Option<Fault> {
+pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     let only_copies = |&(tick, launch): &(Tick, &LaunchCost)| {
         launch.points > 0
             && (suspect.runs(launch, &["ConvertTask"])
@@ -64,6 +64,6 @@ fn fault(suspect: Suspect) -> Option<Fault> {
             words::number(count as u64),
             suspect.functions(copies.map(|(tick, _)| tick)),
         ),
-        advice: "Drop the copies that nothing needs, use views and `out=`, and keep one dtype throughout.",
+        advice: "Drop the copies that nothing needs, use views and `out=`, and keep one dtype throughout.".into(),
     })
 }

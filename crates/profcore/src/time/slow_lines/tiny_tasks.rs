@@ -10,7 +10,7 @@ pub const TINY_TASKS: FindingKind = FindingKind {
     title: "Tiny tasks",
     meaning: "A line issues many tasks, fills or copies that cost the runtime more than they run.",
     gravity: Gravity::Costly,
-    find: |profile| findings(profile, fault),
+    find: |profile| findings(profile, &TINY_TASKS),
 };
 
 const FEWEST_OPERATIONS: usize = 100;
@@ -34,7 +34,7 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     // After a blocking read the runtime cannot work ahead, so it holds up each of the next few launches.
     let stalls = |line| {
         let fault = blocking_read::fault(Suspect { line, ..suspect })?;
-        suspect.profile.working()?.is_worth(fault.cost).then_some(fault.count)
+        suspect.working.is_worth(fault.cost).then_some(fault.count)
     };
     let waiting =
         suspect.costs.lines.iter().filter(|line| count < FEW_AFTER_A_STALL * line.stalls.len());
@@ -54,6 +54,6 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
             median(tiny.clone().map(|(_, launch)| launch.runtime)),
             median(tiny.map(|(_, launch)| launch.task_time)),
         ),
-        advice: "Work on the whole array at once instead of looping over its rows or elements, or use NumPy for arrays this small.",
+        advice: "Work on the whole array at once instead of looping over its rows or elements, or use NumPy for arrays this small.".into(),
     })
 }

@@ -1,0 +1,89 @@
+"""Where a run's records are to be kept: in memory, parked on disk, or with a cluster."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from profview import resources
+from profview.inputs import Input
+from profview.read.request import Request
+
+if TYPE_CHECKING:
+    from profview.store.workers import Workers
+
+# Which records to keep: what every figure needs; also what describes single items; also the
+# event graph, if there is room for it or in any case.
+Depth = Literal["figures", "items", "events if they fit", "events"]
+# A run in memory takes about this many times the bytes of its Parquet files.
+_GROWTH = 8
+# The records that a report keeps. It asks few questions, so parking the rest costs it little.
+REPORT_BYTES = 24 << 20
+
+
+class Plan(NamedTuple):
+    """How the core is to read a run."""
+
+    detail: bool
+    events: bool
+    nodes: list[int] | None
+    columns: list[str] | None
+    shortest_call: int | None
+    threads: int
+    available_bytes: int
+    kept_bytes: int | None
+    """The records to keep in memory, if not all. The other nodes are parked in `scratch`."""
+    spill: bool
+    """Whether even a few nodes are too large, so that their pages go to `scratch` at once."""
+    scratch: str
+    submit: "Workers | None"
+
+
+def kept_bytes(files: int, threads: int, available: int, depth: Depth) -> int | None:
+    """The bytes of records to keep in memory. Parking gains nothing for a few files a thread."""
+    if files <= 2 * threads:
+        return None
+    return min(REPORT_BYTES, available // 8) if depth == "figures" else available // 8
+
+
+def plans(
+    inputs: Sequence[Input], request: Request, depth: Depth, workers: "Workers | None"
+) -> list[Plan]:
+    """The plans for `inputs`, from the fastest to the leanest.
+
+    Each thread holds a node, and only reading tells how large that is. A pipe cannot be read twice.
+    """
+    sizes = [found.stamp()[0] for found in inputs]
+    counts = [resources.threads(request.threads)]
+    if not workers and all(found.home or os.path.isfile(found.path) for found in inputs):
+        while (busy := min(counts[-1], len(inputs))) > 1:
+            counts.append(max(1, busy // 4))
+    return [_plan(inputs, sizes, request, depth, workers, threads) for threads in counts]
+
+
+def _plan(
+    inputs: Sequence[Input],
+    sizes: Sequence[int],
+    request: Request,
+    depth: Depth,
+    workers: "Workers | None",
+    threads: int,
+) -> Plan:
+    available = resources.available_bytes()
+    home = next((found.home for found in inputs if found.home), None)
+    is_large = bool(home) and _GROWTH * sum(sizes) > available
+    at_once = sum(sorted(sizes)[-2 * threads :])
+    # Beside their source where that is a folder of ours, since /tmp is often memory.
+    scratch = home if home and os.access(home, os.W_OK) else os.environ.get("TMPDIR") or "/tmp"
+    return Plan(
+        detail=depth != "figures",
+        events=depth == "events" or (depth == "events if they fit" and not is_large),
+        nodes=request.nodes,
+        columns=request.columns,
+        shortest_call=request.call_threshold_ns,
+        threads=threads,
+        available_bytes=available,
+        kept_bytes=kept_bytes(len(inputs), threads, available, depth),
+        spill=is_large and not workers and _GROWTH * at_once > available,
+        scratch=workers.folder if workers else scratch,
+        submit=workers,
+    )
