@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -243,7 +244,8 @@ WORDINGS = {
 
 PASTES = {
     "as printed": lambda text: text,
-    "behind a rank": lambda text: "\n".join("[1,2]<stderr>:" + line for line in text.splitlines()),
+    "behind mpirun's rank": lambda text: textwrap.indent(text, "[1,2]<stderr>:"),
+    "behind PyTorch's rank": lambda text: textwrap.indent(text, "[rank2]: "),
     "through a web page": lambda text: (
         text.replace(" - ", " \N{EN DASH} ")
         .replace('"/', "\N{LEFT DOUBLE QUOTATION MARK}/")

@@ -58,6 +58,14 @@ fn rank(text: &str) -> &str {
     &text[..end.unwrap_or(0)]
 }
 
+/// `text` without the label of its `rank`. Any other tag stays, since it may say "warning".
+fn unlabelled<'a>(text: &'a str, rank: &str) -> &'a str {
+    let after = text[rank.len()..].trim_start_matches(']');
+    let is_number = rank.trim_start_matches('[').trim_start_matches("rank").parse::<u32>().is_ok();
+    let rest = ["<stdout>", "<stderr>"].iter().find_map(|stream| after.strip_prefix(stream));
+    rest.or(is_number.then_some(after)).map_or(text, |rest| rest.trim_start_matches([':', ' ']))
+}
+
 /// Realm's errors from CUDA while it starts are about its own pools.
 fn reporter(opening: &Opening, logged: Option<Logged>) -> Reporter {
     let starts = |logged: Logged| {
@@ -76,7 +84,8 @@ impl Reader for Errors {
 
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
         let (text, before) = (phrases::as_printed(line.text), out.records);
-        let (rank, mut rest) = (rank(&text), &*text);
+        let rank = rank(&text);
+        let mut rest = unlabelled(&text, rank);
         // One rank's line can start in the middle of another's.
         let mut logged = logger::first(rest);
         while let Some(first) = logged {
