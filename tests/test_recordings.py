@@ -48,3 +48,36 @@ def test_host_work_is_on_the_line_that_the_samples_found(tmp_path):
         f"first_ns,last_ns,samples,rank,line\n{zero},{zero + length},400,0,helper.py:3\n"
     )
     assert blamed() == "helper.py:3"
+
+
+def sampled(folder, **series):
+    """A recording of samples alone, ten a second. Each series is a function from 0 to 1 to MiB."""
+    recording(folder, "legate2606-smooth-slow-1n")
+    (folder / "legate_0.prof.gz").unlink()
+    cells = {
+        "resident": "0,7,python,,resident,{},",
+        "gpu": ",,H200,0,gpu,{},100000000000",
+        "gpu_process": "0,7,python,0,gpu_process,{},",
+    }
+    rows = [
+        f"{18 * 10**17 + step * 10**8},a,{cells[kind].format(round(size(step / 80) * MIB))}\n"
+        for step in range(80)
+        for kind, size in series.items()
+    ]
+    header = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes\n"
+    (folder / "memory.csv").write_text(header + "".join(rows))
+    return profview.load(folder).findings.filter(code="leak")["memory"].to_list()
+
+
+def test_a_process_that_dies_in_its_imports_has_no_leak(tmp_path):
+    assert sampled(tmp_path / "imports", resident=lambda at: 10 + 10 * at + 140 * at**4) == []
+    assert sampled(tmp_path / "loop", resident=lambda at: 10 + 150 * at) == ["a:pid:7"]
+
+
+def test_another_jobs_leak_on_the_same_gpu_is_not_ours(tmp_path):
+    def climb(at):
+        return 900 + 9000 * at
+
+    assert sampled(tmp_path / "theirs", gpu=climb, gpu_process=lambda _: 600) == []
+    assert "a:gpu:0:pid:7" in sampled(tmp_path / "ours", gpu=climb, gpu_process=climb)
+    assert sampled(tmp_path / "unknown", gpu=climb) == ["a:gpu:0"]
