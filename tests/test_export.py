@@ -112,7 +112,9 @@ def test_a_trace_has_named_tracks_counters_and_copies(cli, ring, tmp_path):
 def test_duckdb_holds_the_tables(cli, ring, tmp_path):
     cli("export", RING, "--to", "duckdb", "-o", "it's [a] run/a.duckdb")
     with duckdb.connect(tmp_path / "it's [a] run/a.duckdb") as database:
-        assert database.sql("FROM copies").fetchall() == ring.copies.rows()
+        copies = database.sql("FROM copies")
+        assert copies.fetchall() == ring.copies.select(copies.columns).rows()
+        assert all(name.endswith("_name") for name in set(ring.copies.columns) - {*copies.columns})
         database.sql("CREATE TABLE mine AS SELECT 1")
     cli("export", RING, "--to", "duckdb", "-o", "it's [a] run/a.duckdb", "-f", code=2)
 

@@ -222,5 +222,5 @@ def test_no_leak_says_what_it_covers(write, cli, legate):
 
 def test_a_crashed_run_is_promised_no_headroom(cli):
     shown = cli("memory", SAMPLES / "legate2507-oom-flushed-1n" / "legate_0.prof").stdout
-    assert "shows in what is left of the logs" in shown
+    assert "may have run out of memory" in shown
     assert "Headroom" not in shown
