@@ -26,13 +26,17 @@ impl Separator {
             Self::Tab => b'\t',
         }
     }
+
+    /// How often it stands in `line`.
+    pub fn count_in(self, line: &str) -> usize {
+        memchr::memchr_iter(self.byte(), line.as_bytes()).count()
+    }
 }
 
 /// The separator that `line` has most of, if it has any.
 pub fn separator(line: &str) -> Option<Separator> {
-    let count =
-        |separator: &Separator| line.bytes().filter(|&byte| byte == separator.byte()).count();
-    Separator::ALL.into_iter().max_by_key(count).filter(|separator| count(separator) > 0)
+    let counted = Separator::ALL.into_iter().map(|separator| (separator.count_in(line), separator));
+    counted.max_by_key(|&(count, _)| count).filter(|&(count, _)| count > 0).map(|(_, most)| most)
 }
 
 /// The cells of `line`, without their margins and quotes.

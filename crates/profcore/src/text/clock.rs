@@ -114,7 +114,7 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
         return Some(Clock::TimeOfDay.at(time));
     } else if text.len() > 64 {
         return None;
-    } else if !text.contains(':') {
+    } else if memchr::memchr(b':', text.as_bytes()).is_none() {
         text.get(..10).filter(|start| start.bytes().all(|byte| byte.is_ascii_digit()))?;
         let [seconds, fraction] = EPOCH.groups(text)?;
         return Some(Clock::Utc.at(Nanos(format!("{seconds}{fraction:0<9}").parse().ok()?)));
@@ -164,15 +164,13 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
 /// The moment that a line names, if it holds nothing else but decoration or a label.
 pub fn date_line(line: &str) -> Option<Timestamp> {
     let text = line.trim_matches(|c: char| c.is_whitespace() || "=-#*[]\",;".contains(c));
-    let label = text
-        .split_once(": ")
-        .filter(|(label, _)| label.bytes().all(|byte| byte.is_ascii_alphabetic()));
-    timestamp(label.map_or(text, |(_, rest)| rest.trim()))
+    let labelled = text.trim_start_matches(|c: char| c.is_ascii_alphabetic()).strip_prefix(": ");
+    timestamp(labelled.map_or(text, str::trim))
 }
 
 /// What follows `label` in `line`, if nothing but a moment comes before it, and that moment.
 pub fn labelled<'a>(line: &'a str, label: &str) -> Option<(Option<Timestamp>, &'a str)> {
-    let (before, rest) = line.contains(label).then(|| line.split_once(label))??;
+    let (before, rest) = super::lines::around(line, label)?;
     match before.trim_matches(|c: char| c.is_whitespace() || ":,;|\"".contains(c)) {
         "" => Some((None, rest)),
         date => Some((Some(date_line(date)?), rest)),

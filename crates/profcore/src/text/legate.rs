@@ -57,7 +57,9 @@ impl Reader for Legate {
     }
 
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
-        let Some((_, text)) = line.text.split_once(MARK) else { return false };
+        // `contains` is quick, where `split_once` first builds a searcher.
+        let marked = line.text.contains(MARK).then(|| line.text.split_once(MARK));
+        let Some((_, text)) = marked.flatten() else { return false };
         // A last line that ends in a number may have lost digits of it.
         let is_whole = !(line.unterminated && text.ends_with(|c: char| c.is_ascii_digit()));
         match event(line.text, text.trim_end(), out).filter(|_| is_whole) {

@@ -20,6 +20,13 @@ pub struct Line<'a> {
     pub unterminated: bool,
 }
 
+/// What is before and after the first `word` in `line`, for a word that starts with a rare letter.
+/// Every reader looks at every line of a job's output, and this is quick to say no.
+pub fn around<'a>(line: &'a str, word: &str) -> Option<(&'a str, &'a str)> {
+    let mut starts = memchr::memchr_iter(*word.as_bytes().first()?, line.as_bytes());
+    starts.find_map(|at| Some((&line[..at], line[at..].strip_prefix(word)?)))
+}
+
 /// A pattern that is compiled on first use.
 pub struct Pattern(LazyLock<Option<Regex>>);
 
@@ -33,10 +40,6 @@ impl Pattern {
         let found = self.0.as_ref()?.captures(text)?;
         Some(std::array::from_fn(|index| found.get(index + 1).map_or("", |group| group.as_str())))
     }
-
-    fn remove<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        self.0.as_ref().map_or(text.into(), |regex| regex.replace_all(text, ""))
-    }
 }
 
 macro_rules! pattern {
@@ -47,7 +50,19 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
-pattern!(COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]");
+/// `text` without a terminal's codes, such as `ESC[1;31m`. A pattern is slow here, since
+/// Legate colours every line of a stack trace.
+fn without_colours(text: &str) -> String {
+    let is_argument = |c: char| c.is_ascii_digit() || c == ';' || c == '?';
+    let mut pieces = text.split('\x1b');
+    let mut plain = String::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let code = piece.strip_prefix('[').map(|code| code.trim_start_matches(is_argument));
+        let after = code.and_then(|code| code.strip_prefix(|c: char| c.is_ascii_alphabetic()));
+        plain.extend(after.map_or(["\x1b", piece], |after| ["", after]));
+    }
+    plain
+}
 
 /// Gives `take` each line of `input`.
 pub fn each(input: impl Read, mut take: impl FnMut(Line)) {
@@ -58,7 +73,7 @@ pub fn each(input: impl Read, mut take: impl FnMut(Line)) {
         let text =
             str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
         let text = if memchr::memchr(0x1b, bytes).is_some() {
-            COLOUR.remove(&text)
+            Cow::Owned(without_colours(&text))
         } else {
             Cow::Borrowed(&*text)
         };

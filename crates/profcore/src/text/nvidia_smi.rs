@@ -125,7 +125,9 @@ impl Header {
     /// The header that `line` is, if it has the columns to tell the memory in use.
     fn parse(line: &str) -> Option<Self> {
         let words = ["emory.", "_memory", "EMORY", "_Memory"];
-        if !words.iter().any(|word| line.contains(word)) {
+        if memchr::memchr2(b'y', b'Y', line.as_bytes()).is_none()
+            || !words.iter().any(|word| line.contains(word))
+        {
             return None;
         }
         let separator = cells::separator(line).unwrap_or(Separator::Comma);

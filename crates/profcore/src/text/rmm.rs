@@ -91,7 +91,7 @@ pub struct Rmm {
 
 /// The columns that a header names or, in a log that has lost its header, that a row implies.
 fn header(line: &str) -> Option<Header> {
-    let separator = cells::separator(line)?;
+    let separator = cells::separator(line).filter(|separator| separator.count_in(line) >= 3)?;
     let cells = cells::split(line, separator);
     let column = |cell: &str| {
         let name = cell.rsplit([' ', ':']).next().unwrap_or(cell);

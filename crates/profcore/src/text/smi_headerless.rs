@@ -28,7 +28,7 @@ pub fn is_stamped(line: &str) -> bool {
 /// Whether `line` looks like a row.
 pub fn is_row(line: &str) -> bool {
     is_stamped(line)
-        || line.contains(" MiB")
+        || super::lines::around(line, "MiB").is_some()
             && !line.contains(['=', '|'])
             && !line.contains(": ")
             && split(line).any(|cell| mebibytes(cell).is_some())
