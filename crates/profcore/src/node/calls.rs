@@ -3,10 +3,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::children::Children;
-use super::{Node, Wait, work};
-use crate::model::{ItemId, NodeId, OpId, ProcId, Span};
-use crate::store::NodeLog;
+use super::{Node, work};
+use crate::model::{EventId, ItemId, NodeId, OpId, ProcId, Span};
 use crate::store::records::{self, CallKind};
 
 impl CallKind {
@@ -51,20 +49,35 @@ pub struct Call {
 impl Node {
     /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = Call> + '_ {
-        (0..self.callers.len()).map(|row| self.call_at(row))
+        (0..self.log.row_count::<records::Call>()).map(|row| self.call_at(row))
     }
 
     /// The calls that one task made.
     pub fn calls_of(&self, task: ItemId) -> impl Iterator<Item = Call> + '_ {
-        let caller = task.after(self.first_id).map(|row| row as u32);
-        (0..self.callers.len())
-            .filter(move |&row| self.callers[row] == caller)
-            .map(|row| self.call_at(row))
+        let caller = task.after(self.first_id);
+        let callers = self.find_callers(self.finish_events(|row| Some(row) == caller));
+        (callers.into_iter().enumerate())
+            .filter(move |&(_, found)| found.map(|row| row as usize) == caller)
+            .map(|(row, caller)| self.call_by(row, caller))
+    }
+
+    /// Its calls whose times are out of order, or cross a wait. Only a caller that waited is
+    /// looked for, which is much quicker than to join all.
+    pub fn odd_calls(&self) -> impl Iterator<Item = Call> + '_ {
+        let callers = self.find_callers(self.finish_events(|row| !self.waits.of(row).is_empty()));
+        let calls = callers.into_iter().enumerate().map(|(row, caller)| self.call_by(row, caller));
+        calls.filter(|call| call.disordered || call.across_wait)
     }
 
     /// The call with id `first_call_id() + row`.
     pub fn call_at(&self, row: usize) -> Call {
-        let (call, caller) = (self.log.row::<records::Call>(row), self.callers[row]);
+        let all = || self.find_callers(self.log.rows().filter_map(caller_event));
+        self.call_by(row, self.callers.get_or_init(all)[row])
+    }
+
+    #[inline(always)]
+    fn call_by(&self, row: usize, caller: Option<u32>) -> Call {
+        let call = self.log.row::<records::Call>(row);
         let kind = call.record;
         let code = match kind {
             CallKind::Mapper | CallKind::Runtime => call.kind.into(),
@@ -91,37 +104,46 @@ impl Node {
             across_wait: span.is_some_and(|span| in_wait(span.start) || in_wait(span.stop)),
         }
     }
-}
 
-/// For each call, the row of its caller: by finish event, or before 24.03 by what was running.
-pub(super) fn find_callers(log: &NodeLog, waits: &Children<Wait>) -> Vec<Option<u32>> {
-    let calls = log.rows::<records::Call>();
-    let caller_event = |call: records::Call| call.creator.or(call.fevent);
-    let mut by_event: FxHashMap<_, _> =
-        calls.clone().filter_map(caller_event).map(|event| (event, None)).collect();
-    let mut running = Vec::new();
-    if by_event.is_empty() && calls.len() > 0 {
-        for (row, (processor, span)) in work::places(log).enumerate() {
-            running.extend(
-                work::running(span, waits.of(row)).map(|span| (processor, span, row as u32)),
-            );
-        }
-    } else if calls.len() > 0 {
-        for (row, event) in work::finish_events(log).enumerate() {
-            if let Some(caller) = event.and_then(|event| by_event.get_mut(&event)) {
-                *caller = Some(row as u32);
+    /// The finish events of the `wanted` rows of work.
+    fn finish_events(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = EventId> {
+        let rows = (0..self.work_count()).filter(move |&row| wanted(row));
+        rows.filter_map(|row| self.work_at(row).fevent)
+    }
+
+    /// For each call, the row of its caller: by finish event, if that is one of `events`, or before
+    /// 24.03 by what was running.
+    fn find_callers(&self, events: impl Iterator<Item = EventId>) -> Vec<Option<u32>> {
+        let calls = self.log.rows::<records::Call>();
+        let (mut by_event, mut running) = (FxHashMap::default(), Vec::new());
+        if calls.clone().any(|call| caller_event(call).is_some()) {
+            by_event.extend(events.map(|event| (event, None)));
+            self.work_events().enumerate().for_each(|(row, event)| {
+                if let Some(caller) = event.and_then(|event| by_event.get_mut(&event)) {
+                    *caller = Some(row as u32);
+                }
+            });
+        } else if calls.len() > 0 {
+            for (row, (processor, span)) in work::places(&self.log).enumerate() {
+                let spans = work::running(span, self.waits.of(row));
+                running.extend(spans.map(|span| (processor, span, row as u32)));
             }
         }
+        running.sort_by_key(|&(processor, span, _)| (processor, span.start));
+        let find = |call: records::Call| match caller_event(call) {
+            Some(event) => *by_event.get(&event)?,
+            None => {
+                let moment = (call.proc_id, call.start?);
+                let begun = running.partition_point(|&(on, span, _)| (on, span.start) <= moment);
+                let &(processor, span, row) = running[..begun].last()?;
+                (processor == moment.0 && moment.1 <= span.stop).then_some(row)
+            }
+        };
+        calls.map(find).collect()
     }
-    running.sort_by_key(|&(processor, span, _)| (processor, span.start));
-    let find = |call: records::Call| match caller_event(call) {
-        Some(event) => by_event[&event],
-        None => {
-            let moment = (call.proc_id, call.start?);
-            let begun = running.partition_point(|&(on, span, _)| (on, span.start) <= moment);
-            let &(processor, span, row) = running[..begun].last()?;
-            (processor == moment.0 && moment.1 <= span.stop).then_some(row)
-        }
-    };
-    calls.map(find).collect()
+}
+
+#[inline(always)]
+fn caller_event(call: records::Call) -> Option<EventId> {
+    call.creator.or(call.fevent)
 }

@@ -11,7 +11,7 @@ mod transfers;
 mod work;
 
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use calls::Call;
 pub use head::Head;
@@ -74,16 +74,16 @@ pub struct Node {
     outside_threads: Arc<[u32]>,
     /// Grouped by row of work, each group in order of time.
     waits: Children<Wait>,
-    /// For each call, the row of the work that made it.
-    callers: Vec<Option<u32>>,
+    /// For each call, the row of the work that made it. The summary does without.
+    callers: OnceLock<Vec<Option<u32>>>,
     /// Rows of `TransferField`, grouped by transfer.
     fields: Children<u32>,
 }
 
 impl Node {
     pub(crate) fn new(log: LegionLog, first_id: ItemId, outside_threads: Arc<[u32]>) -> Self {
-        let waits = work::join_waits(&log);
-        let (callers, fields) = (calls::find_callers(&log, &waits), transfers::join_fields(&log));
+        let (waits, fields) = (work::join_waits(&log), transfers::join_fields(&log));
+        let callers = OnceLock::new();
         Self { id: log.node, log, first_id, outside_threads, waits, callers, fields }
     }
 

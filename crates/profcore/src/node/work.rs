@@ -158,11 +158,6 @@ pub(super) fn places(log: &NodeLog) -> impl Iterator<Item = (Option<ProcId>, Opt
     tasks.chain(log.rows::<Meta>().map(|meta| (meta.proc_id, Span::between(meta.start, meta.stop))))
 }
 
-pub(super) fn finish_events(log: &NodeLog) -> impl Iterator<Item = Option<EventId>> + '_ {
-    let tasks = log.rows::<Task>().map(|task| task.fevent);
-    tasks.chain(log.rows::<Meta>().map(|meta| meta.fevent))
-}
-
 impl Node {
     /// Its tasks, then its meta tasks.
     #[inline(always)]
@@ -175,7 +170,8 @@ impl Node {
 
     /// The finish event of each row of its work.
     pub fn work_events(&self) -> impl Iterator<Item = Option<EventId>> + '_ {
-        finish_events(&self.log)
+        let tasks = self.log.rows::<Task>().map(|task| task.fevent);
+        tasks.chain(self.log.rows::<Meta>().map(|meta| meta.fevent))
     }
 
     /// Its application tasks.

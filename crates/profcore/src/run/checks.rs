@@ -1,13 +1,13 @@
 //! Diagnostics about records: references that lead nowhere, and times that contradict each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Desk, End, NodeRun, Question, Run};
-use crate::model::{Bytes, Code, Diagnostic, EventId, ItemId, Nanos, NodeId, Tally, words};
+use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Tally, words};
 use crate::node::Node;
 use crate::store::records::{TransferKind, Usage};
 
@@ -215,11 +215,14 @@ fn describe(
 }
 
 fn check_work(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
-    let mut children = FxHashMap::<EventId, Vec<(Option<Nanos>, ItemId)>>::default();
-    for (creator, task) in node.tasks().filter_map(|task| Some((task.creator?, task))) {
-        children.entry(creator).or_default().push((task.times.create, task.id));
+    let births =
+        || node.tasks().filter_map(|task| Some((task.creator?, task.times.create?, task.id)));
+    let mut last_births = FxHashMap::<EventId, Nanos>::default();
+    for (creator, time, _) in births() {
+        last_births.entry(creator).and_modify(|last| *last = time.max(*last)).or_insert(time);
     }
-    let mut skew = FxHashMap::default();
+    // The creators that stopped before their last child was made, each with its row and its stop.
+    let (mut gone, mut skew) = (FxHashMap::default(), FxHashMap::default());
     for row in 0..node.work_count() {
         let work = node.work_at(row);
         if !run.window.keeps(work.extent()) {
@@ -228,11 +231,11 @@ fn check_work(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
         oddities.note(work.times.repaired, Code::DisorderedTimes, work.id);
         oddities.note(work.odd_device, Code::GpuTimes, work.id);
         work.waits.iter().for_each(|wait| oddities.note(wait.repaired, Code::StrayWait, work.id));
-        if let Some(children) = work.fevent.and_then(|event| children.get_mut(&event)) {
-            for (create, child) in children.drain(..) {
-                let late = work.times.stop().is_some_and(|stop| create > Some(stop));
-                oddities.note(late, Code::LateChild, child);
-            }
+        if let Some((event, last)) = work.fevent.and_then(|event| last_births.remove_entry(&event))
+        {
+            gone.extend(
+                work.times.stop().filter(|&stop| stop < last).map(|stop| (event, (row, stop))),
+            );
         }
         if let Some(message) =
             work.message().filter(|message| run.position(message.sender).is_some())
@@ -252,7 +255,13 @@ fn check_work(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
         }
     }
     oddities.skew.extend(skew.into_values());
-    for call in node.calls().filter(|call| run.window.keeps(call.span)) {
+    let late = births().take_while(|_| !gone.is_empty()).filter_map(|(creator, time, child)| {
+        gone.get(&creator).filter(|&&(_, stop)| stop < time).map(|&(row, _)| (row, child))
+    });
+    for (_, child) in BTreeSet::from_iter(late) {
+        oddities.note(true, Code::LateChild, child);
+    }
+    for call in node.odd_calls().filter(|call| run.window.keeps(call.span)) {
         oddities.note(call.disordered, Code::DisorderedTimes, call.id);
         oddities.note(call.across_wait, Code::CallAcrossWait, call.id);
     }

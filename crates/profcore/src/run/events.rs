@@ -68,10 +68,15 @@ struct Shard {
     notes: Vec<AtomicU64>,
 }
 
+/// Realm uses an event again and again, and counts the generations in the low bits of its id.
+/// Those that follow each other are looked up together, so this many get neighbouring buckets.
+const NEIGHBOURS: usize = 16;
+
 #[inline]
 fn bucket(event: u64, buckets: usize) -> usize {
-    let hash = (event ^ event >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((u128::from(hash) * buckets as u128) >> 64) as usize
+    let (run, place) = (event / NEIGHBOURS as u64, event as usize % NEIGHBOURS);
+    let hash = (run ^ run >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((u128::from(hash) * (buckets - NEIGHBOURS) as u128) >> 64) as usize + place
 }
 
 impl Shard {
@@ -92,7 +97,7 @@ impl Shard {
         }
         all.extend(instances);
         let (unsorted, count) = (all.iter(), all.len());
-        let buckets = count / 2 + 1;
+        let buckets = count / 2 + NEIGHBOURS;
         let mut starts = vec![0u32; buckets + 1];
         unsorted.clone().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
         (1..=buckets).for_each(|at| starts[at] += starts[at - 1]);

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{Common, Desk, Mail, Mailbox, Nodes, Question};
 use crate::model::{EventId, NodeId, OpId, Strings, Sym};
 use crate::store::records::{Kind, SPECS, SpaceId};
-use crate::store::{FieldSource, Letter, NodeLog, Post, RawRow, Record};
+use crate::store::{FieldSource, Letter, NodeLog, Post, RawRow, Record, Row};
 
 /// A request that is passed on more often than this is going round a cycle.
 const MOST_ROUNDS: usize = 64;
@@ -63,12 +63,33 @@ pub trait Topic: 'static {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Lent {
     /// The position of its node, its table and its number there.
-    place: (usize, usize, usize),
-    key: Key,
-    leads: [Option<Key>; 2],
-    values: RawRow,
+    place: (u32, u32, usize),
+    /// Without the zeros at its end.
+    values: Box<[u64]>,
     /// No table that is lent has more than one column of text.
-    text: Option<String>,
+    text: Option<Box<str>>,
+}
+
+impl Lent {
+    fn new(desk: &Desk, table: Kind, row: usize, values: &RawRow) -> Self {
+        let text = |at: usize| desk.log().strings.get(Sym::from_bits(values[at]));
+        Self {
+            place: (desk.position() as u32, table as u32, row),
+            values: values[..values.iter().rposition(|&bits| bits != 0).map_or(0, |at| at + 1)]
+                .into(),
+            text: text_column(table as u32).and_then(text).map(Box::from),
+        }
+    }
+
+    #[inline(always)]
+    fn row<R: Row>(&self) -> R {
+        R::from_columns(|column| self.values.get(column).copied().unwrap_or(0))
+    }
+
+    fn keys<T: Topic>(&self) -> Keys {
+        let table = T::TABLES.iter().find(|&&table| table as u32 == self.place.1);
+        table.map(|&table| T::keys(table, &self.row())).unwrap_or_default()
+    }
 }
 
 /// Some rows for a node to keep.
@@ -103,24 +124,17 @@ impl Drafts {
     }
 }
 
-fn text_column(table: usize) -> Option<usize> {
-    SPECS[table].fields.iter().position(|field| field.source == FieldSource::Text)
+fn text_column(table: u32) -> Option<usize> {
+    SPECS[table as usize].fields.iter().position(|field| field.source == FieldSource::Text)
 }
 
-fn lend(desk: &Desk, table: usize, row: usize, [key, leads @ ..]: Keys) -> Option<Lent> {
-    let log = desk.log();
-    let values: RawRow = log.tables[table].row(row);
-    let text = text_column(table).and_then(|at| log.strings.get(Sym::from_bits(values[at])));
-    let place = (desk.position(), table, row);
-    Some(Lent { place, key: key?, leads, values, text: text.map(str::to_owned) })
-}
-
-/// Each of a topic's rows, as its table, its number and its ids.
-fn keyed<T: Topic>(log: &NodeLog) -> impl Iterator<Item = (usize, usize, Keys)> + '_ {
-    T::TABLES.iter().flat_map(|&table| {
+/// Visits each of a topic's rows, as its table, its number and its ids.
+#[inline(always)]
+fn each_keyed<T: Topic>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Keys)) {
+    for &table in T::TABLES {
         let rows = log.tables[table as usize].rows::<RawRow>().enumerate();
-        rows.map(move |(at, row)| (table as usize, at, T::keys(table, &row)))
-    })
+        rows.for_each(|(at, row)| visit(table, at, T::keys(table, &row)));
+    }
 }
 
 /// The first round: a node gives each host its rows, and asks for the others.
@@ -141,13 +155,14 @@ impl<T: Topic> Question for Offer<T> {
                 wanted.extend(key.filter(|key| key.host(desk.common) != me));
             }
         };
-        for (table, row, keys) in keyed::<T>(desk.log()) {
+        each_keyed::<T>(desk.log(), |table, row, keys| {
             keys.into_iter().for_each(&mut want);
             if let Some(host) = keys[0].map(|key| key.host(desk.common)).filter(|&host| host != me)
             {
-                drafts.rows.entry(host).or_default().extend(lend(desk, table, row, keys));
+                let values = desk.log().tables[table as usize].row(row);
+                drafts.rows.entry(host).or_default().push(Lent::new(desk, table, row, &values));
             }
-        }
+        });
         T::mentions(desk.log(), want);
         for key in wanted {
             drafts.requests.entry(key.host(desk.common)).or_default().push((me, key));
@@ -170,15 +185,18 @@ impl<T: Topic> Question for Reply<T> {
 
     fn answer(&self, desk: &Desk) -> Sent {
         let me = desk.position();
-        let mut given: Vec<_> = desk.mail::<Rows<T>>().flat_map(|rows| rows.0).collect();
-        given.sort_unstable_by_key(|row| row.key);
-        let mut own: Vec<_> = keyed::<T>(desk.log())
-            .filter_map(|(table, row, keys)| Some((keys[0]?, table, row)))
-            .collect();
-        own.sort();
+        let given = desk.mail::<Rows<T>>().flat_map(|rows| rows.0);
+        let mut given: Vec<_> = given.map(|row| (row.keys::<T>(), row)).collect();
+        given.sort_unstable_by_key(|(keys, _)| keys[0]);
+        let mut own = Vec::new();
+        each_keyed::<T>(desk.log(), |table, row, keys| {
+            own.extend(keys[0].map(|key| (key, table, row as u32)))
+        });
+        own.sort_by_key(|row| row.0);
         let opened = self.requests.iter().filter_map(|letter| desk.post.open::<Requests>(letter));
         let mut requests: Requests = opened.flatten().collect();
-        let leads = given.iter().filter(|_| self.is_first).flat_map(|row| row.leads).flatten();
+        let leads =
+            given.iter().filter(|_| self.is_first).flat_map(|row| &row.0[1..]).flatten().copied();
         requests.extend(leads.filter(|key| key.host(desk.common) != me).map(|key| (me, key)));
 
         let (mut drafts, mut seen) = (Drafts::default(), FxHashSet::default());
@@ -191,14 +209,15 @@ impl<T: Topic> Question for Reply<T> {
                 continue;
             }
             let own = own[own.partition_point(|row| row.0 < key)..].iter();
-            let own = own.take_while(|row| row.0 == key).filter_map(|&(_, table, row)| {
-                let kind = *T::TABLES.iter().find(|&&kind| kind as usize == table)?;
-                lend(desk, table, row, T::keys(kind, &desk.log().tables[table].row(row)))
+            let own = own.take_while(|row| row.0 == key).map(|&(_, table, row)| {
+                let values = desk.log().tables[table as usize].row(row as usize);
+                (T::keys(table, &values), Lent::new(desk, table, row as usize, &values))
             });
-            let given = given[given.partition_point(|row| row.key < key)..].iter();
-            let given = given.take_while(|row| row.key == key).filter(|row| row.place.0 != asker);
-            for row in own.chain(given.cloned()) {
-                requests.extend(row.leads.into_iter().flatten().map(|lead| (asker, lead)));
+            let given = given[given.partition_point(|row| row.0[0] < Some(key))..].iter();
+            let given = given.take_while(|row| row.0[0] == Some(key));
+            let given = given.filter(|(_, row)| row.place.0 as usize != asker);
+            for ([_, leads @ ..], row) in own.chain(given.cloned()) {
+                requests.extend(leads.into_iter().flatten().map(|lead| (asker, lead)));
                 drafts.rows.entry(asker).or_default().push(row);
             }
         }
@@ -269,8 +288,8 @@ impl<'a> Excerpt<'a> {
     }
 
     fn lent_of<R: Record>(self) -> &'a [Lent] {
-        let rows = &self.lent[self.lent.partition_point(|row| row.place.1 < R::KIND as usize)..];
-        &rows[..rows.partition_point(|row| row.place.1 == R::KIND as usize)]
+        let rows = &self.lent[self.lent.partition_point(|row| row.place.1 < R::KIND as u32)..];
+        &rows[..rows.partition_point(|row| row.place.1 == R::KIND as u32)]
     }
 
     /// Visits the rows of a table, each with its number.
@@ -280,7 +299,7 @@ impl<'a> Excerpt<'a> {
             log.rows::<R>().enumerate().for_each(|(at, row)| visit(at, row));
         }
         for row in self.lent_of::<R>() {
-            visit(row.place.2, R::from_columns(|column| row.values[column]));
+            visit(row.place.2, row.row());
         }
     }
 }
@@ -288,12 +307,14 @@ impl<'a> Excerpt<'a> {
 impl Borrowed {
     pub fn new<T: Topic>(mailbox: &Mailbox, post: &Post) -> Self {
         let mut rows: Vec<_> = mailbox.open::<Rows<T>>(post).flat_map(|rows| rows.0).collect();
-        rows.sort_by_cached_key(|row| row.place);
+        rows.sort_unstable_by_key(|row| row.place);
         rows.dedup_by_key(|row| row.place);
         let mut strings = Strings::default();
         for row in &mut rows {
-            if let Some((column, text)) = text_column(row.place.1).zip(row.text.take()) {
-                row.values[column] = strings.intern(&text).bits();
+            if let Some(text) = row.text.take()
+                && let Some(bits) = text_column(row.place.1).and_then(|at| row.values.get_mut(at))
+            {
+                *bits = strings.intern(&text).bits();
             }
         }
         Self { rows, strings }
@@ -302,7 +323,7 @@ impl Borrowed {
     /// Those rows and the node's `own` log, in the order of the nodes.
     pub fn beside<'a>(&'a self, own: Excerpt<'a>) -> Vec<Excerpt<'a>> {
         let excerpt = |lent: &'a [Lent]| Excerpt {
-            position: lent[0].place.0,
+            position: lent[0].place.0 as usize,
             strings: &self.strings,
             own: None,
             lent,

@@ -79,7 +79,9 @@ impl<'a> Suspect<'a> {
     /// Whether a launch runs one of these tasks.
     fn runs(self, launch: &LaunchCost, tasks: &[&str]) -> bool {
         let name = launch.task.map(|task| self.run.task_name(task, None));
-        name.is_some_and(|name| name.rsplit("::").next().is_some_and(|name| tasks.contains(&name)))
+        let mut scopes =
+            name.iter().flat_map(|name| tasks.iter().filter_map(|task| name.strip_suffix(task)));
+        scopes.any(|scope| scope.is_empty() || scope.ends_with("::"))
     }
 
     fn written(self, tick: Tick) -> Bytes {
