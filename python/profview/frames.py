@@ -40,12 +40,15 @@ def frame(tables: Tables, name: str) -> pl.DataFrame:
 def _names(tables: Tables, ids: pl.Series, targets: tuple[str, ...]) -> pl.Series:
     """The name of each of `ids`, from the first of the tables `targets` that has it."""
     names = pl.repeat(None, len(ids), dtype=pl.String, eager=True)
+    wanted = ids.unique().implode()
     for target in targets:
         if names.null_count() == ids.null_count():
             break
-        known = pl.DataFrame(tables[target]).unique("id", keep="first")
+        name = pl.col(ITEM_TABLES.get(target, "name")).alias("name")
+        known = pl.DataFrame(tables[target]).select(pl.col("id").cast(ids.dtype), name)
+        known = known.filter(pl.col("id").is_in(wanted)).unique("id", keep="first")
         if len(known):
-            old, new = known["id"].cast(ids.dtype), known[ITEM_TABLES.get(target, "name")]
+            old, new = known["id"], known["name"]
             found = ids.replace_strict(old, new, default=None, return_dtype=pl.String)
             names = names.fill_null(found)
     return names
