@@ -179,6 +179,10 @@ def test_working_files_that_are_gone_are_an_error_and_no_empty_table(client, tmp
         path.unlink()
     with pytest.raises(profview.OutputError, match="working file"):
         run.table("tasks")
+    run = profview.load(HEAT, client=client, shared_folder=tmp_path / "other")
+    shutil.rmtree(tmp_path / "other")
+    with pytest.raises(profview.OutputError, match="are gone"):
+        run.table("tasks")
 
 
 def test_a_file_that_could_not_be_read_is_converted_again(client, tmp_path):
@@ -202,11 +206,30 @@ def test_a_scheduler_that_dies_is_named(tmp_path):
         while not cluster.scheduler.tasks and child.poll() is None:
             time.sleep(0.05)
     said = child.communicate(timeout=120)[1]
-    assert (child.returncode, len(said.splitlines())) == (2, 1), said
+    assert (child.returncode, len(said.splitlines())) == (2, 2), said
+    assert "no worker yet" in said
     assert "scheduler is gone" in said
     with pytest.raises(profview.UsageError, match="scheduler is gone"):
         profview.load(RING, client=own, shared_folder=tmp_path / "out")
     own.close()
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:port", "odd://127.0.0.1:1"])
+def test_a_malformed_address_is_one_line(cli, address):
+    assert len(cli(RING, "--scheduler", address, code=2).stderr.splitlines()) == 1
+
+
+def test_the_program_beside_the_logs_is_found(client, tmp_path):
+    sample = SAMPLES / "legate2606-smooth-slow-1n"
+    run = profview.load(sample, client=client, shared_folder=tmp_path)
+    assert "field = field * 1.01" in run.lines["text"]
+    assert run.lines.equals(profview.load(sample).lines)
+
+
+def test_an_export_may_be_its_own_shared_folder(client, cli, ring, tmp_path):
+    cli("export", RING, "-o", "a", "--shared-folder", "a", "--scheduler", client.scheduler.address)
+    assert os.listdir(tmp_path) == ["a"]
+    assert_same(profview.load(tmp_path / "a"), ring)
 
 
 def test_other_columns_convert_the_samples_again(client, write, tmp_path):

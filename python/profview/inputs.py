@@ -16,6 +16,13 @@ class Input(NamedTuple):
     """False if it was only found in a directory."""
     home: str | None = None
     """The Parquet folder that it is a stored log of."""
+    origin: str | None = None
+    """The directory of the file that it has just been converted from."""
+
+    @property
+    def directory(self) -> str | None:
+        """Where the run left it, beside its program or in a recording, if that is known."""
+        return self.origin if self.home else os.path.join(os.getcwd(), os.path.dirname(self.path))
 
     def stamp(self) -> tuple[int, int]:
         """Its size and when it last changed, or zeros."""

@@ -57,6 +57,8 @@ def _through_cluster(
     from profview.store.cluster import convert_on_cluster
     from profview.store.workers import Workers
 
+    if request.shared_folder and Path(request.shared_folder).resolve() == target.resolve():
+        request = request._replace(shared_folder=None)
     known = layout.contents(str(target))
     # The same export again loses nothing.
     force = force or bool(

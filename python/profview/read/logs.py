@@ -92,8 +92,7 @@ def _read_by(
     depth: Depth,
     progress: Progress | None,
 ) -> Tables:
-    folders = dict.fromkeys(os.path.dirname(found.path) for found in inputs if not found.home)
-    recordings = [Path(os.path.realpath(folder)) for folder in folders if is_recording(folder)]
+    recordings = [folder for folder in _directories(inputs) if is_recording(str(folder))]
     # Asked first, since a job that ends during the reading would otherwise seem to have died.
     job = fate(recordings[0]) if recordings else None
     stamps = [found.stamp() for found in inputs]
@@ -114,12 +113,16 @@ def _read_by(
     if workers:
         workers.are_needed = False
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
-    beside = dict.fromkeys(Path(found.path).parent for found in kept if not found.home)
-    real = [Path(os.path.realpath(folder)) for folder in beside]
-    text = SourceText(request.source_root, real, [folder / SOURCE for folder in recordings])
+    copies = [folder / SOURCE for folder in recordings]
+    text = SourceText(request.source_root, _directories(kept), copies)
     again = partial(_read_again, kept, request, stored_trim, os.getcwd(), workers)
     lacks_events = not how.events and depth != "events if they fit"
     return Tables(profile, text, again, lacks_events=lacks_events, fate=job)
+
+
+def _directories(inputs: Iterable[Input]) -> list[Path]:
+    folders = dict.fromkeys(found.directory for found in inputs)
+    return [Path(os.path.realpath(folder)) for folder in folders if folder is not None]
 
 
 def _read_again(

@@ -26,7 +26,7 @@ def convert_on_cluster(
     names = {stored_name(found, columns): found for found in inputs}
     if layout.contents(str(folder)) is None:
         if folder.exists() and (folder.is_file() or not folders.is_empty(folder)):
-            raise OutputError(f"{folder} holds something else; choose another shared folder")
+            raise OutputError(f"{folder} holds something else; move it, or pass --shared-folder")
         with folders.writing(folder, layout.CONTENT, layout.FORMAT, force=False) as draft:
             layout.describe(draft, {}, {})
     home = folder.resolve() / layout.LOGS

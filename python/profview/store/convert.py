@@ -26,7 +26,7 @@ def stored_name(found: Input, columns: Sequence[str] | None) -> str:
 def as_stored(names: dict[str, Input], folder: Path) -> list[Input]:
     """The inputs, given by their stored names, as the logs of the Parquet folder `folder`."""
     return [
-        Input(str(folder / layout.LOGS / name), found.named, str(folder))
+        Input(str(folder / layout.LOGS / name), found.named, str(folder), found.directory)
         for name, found in names.items()
     ]
 

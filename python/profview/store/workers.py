@@ -34,6 +34,11 @@ class Workers:
         self.folder = ""
         # Once a run is loaded, it must outlive its cluster.
         self.are_needed = True
+        with self.explained("the logs"):
+            if not self.client.nthreads():
+                logging.getLogger(__name__).warning(
+                    "The cluster has no worker yet; waiting for one."
+                )
 
     def work_in(self, parent: Path) -> None:
         """Keep the working files in a new folder under `parent`, which the workers share."""
@@ -43,6 +48,8 @@ class Workers:
 
     def __call__(self, tasks: list[bytes]) -> list[bytes] | None:
         """The result of each task, or None for the core to do them itself."""
+        if not os.path.isdir(self.folder):
+            raise OutputError(f"the run's working files in {self.folder} are gone; load it again")
         if self.are_needed:
             return self._results(tasks)
         with suppress(_SchedulerGoneError), self.explained("a node's log"):
@@ -92,6 +99,7 @@ class Workers:
 def _connected(client: Any) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.comm.addressing import resolve_address
         from distributed.utils import silence_logging_cmgr
     except ImportError:
         raise UsageError("a cluster needs Dask: pip install distributed") from None
@@ -101,6 +109,8 @@ def _connected(client: Any) -> Iterator[Any]:
     # Dask logs a lost connection with a traceback, and we have our own message.
     with silence_logging_cmgr(logging.CRITICAL + 1):
         try:
+            # A client that fails to start is slow to go, and prints a traceback when it does.
+            resolve_address(client)
             own = Client(client, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot reach a Dask scheduler at {client}: {error}") from None
