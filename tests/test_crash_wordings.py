@@ -382,6 +382,15 @@ def test_a_cuda_error_beside_a_leak_is_one_story(cli):
     assert "Leak:" not in shown
 
 
+@pytest.mark.parametrize(("other", "remedy"), [(39_900, "rerun"), (30_000, "release")])
+def test_a_leak_on_a_gpu_with_room_is_not_why_a_full_one_refused(load, other, remedy):
+    rows = (f"0, {600 + 500 * at} MiB, 40000 MiB\n1, {other} MiB, 40000 MiB\n" for at in range(40))
+    samples = "index, memory.used [MiB], memory.total [MiB]\n" + "".join(rows)
+    run = load(b"a.cu:9: cudaErrorMemoryAllocation\n", samples.encode())
+    assert finding(run)["remedy"] == remedy
+    assert run.findings.filter(code="leak")["memory"].to_list() == ["gpu:0"]
+
+
 def test_a_cuda_error_beside_level_samples_is_the_working_set():
     inputs = [CRASHES / "cupy-cache/stderr.txt", SAMPLES / "nvidia-smi/steady-nounits.csv"]
     assert finding(profview.load(inputs))["remedy"] == "enlarge_memory"

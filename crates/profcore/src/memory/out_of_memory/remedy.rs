@@ -1,5 +1,7 @@
 //! What would mend a job that ran out of memory.
 
+use rustc_hash::FxHashMap;
+
 use super::Cause;
 use super::holders::Holder;
 use crate::Profile;
@@ -84,8 +86,22 @@ pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
     let samples = |memory: &Memory| memory.text().map_or(0, |series| series.samples.len());
     let is_device =
         |memory: &&Memory| memory.text().is_some_and(|series| series.kind == Some(TextKind::Gpu));
+    // An error's GPU number may be remapped, so only the samples tell which GPU refused.
+    let fullness = about.iter().filter(|pair| is_device(&pair.1)).filter_map(|&(at, memory)| {
+        let needed = profile.occupancy()[at].peak + failure.requested.unwrap_or_default();
+        let capacity = memory.static_capacity()?;
+        Some((&profile.run.strings[memory.id], needed >= capacity - capacity / 20))
+    });
+    let is_full: FxHashMap<_, _> = fullness.collect();
+    let is_on_another_gpu = |leak: &Growth| {
+        // The id of a process on a GPU starts with the GPU's.
+        let id = &profile.run.strings[profile.run.machine.memories[leak.memory].id];
+        let gpu = id.split(":pid:").next().unwrap_or(id);
+        is_full.get(gpu) == Some(&false) && is_full.values().any(|&full| full)
+    };
+    let leaks = leaks.filter(|leak| leak.bytes() >= peak / 4 && !is_on_another_gpu(leak));
     Witness {
-        leak: leaks.filter(|leak| leak.bytes() >= peak / 4).max_by_key(|leak| leak.bytes()),
+        leak: leaks.max_by_key(|leak| leak.bytes()),
         was_watched: own.is_some()
             || about.iter().any(|pair| samples(pair.1) >= ENOUGH_SAMPLES)
                 && !about.iter().any(|pair| profile.grows(pair.0)),
