@@ -50,7 +50,10 @@ impl<T> Children<T> {
         for parent in 0..parents {
             starts[parent + 1] += starts[parent];
         }
-        Self { items: children.into_iter().map(|(_, child)| child).collect(), starts }
+        // Collecting reuses the larger allocation of the pairs.
+        let mut items: Vec<_> = children.into_iter().map(|(_, child)| child).collect();
+        items.shrink_to_fit();
+        Self { items, starts }
     }
 
     #[inline]

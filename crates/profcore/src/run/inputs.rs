@@ -126,6 +126,10 @@ impl Inputs {
     /// Reads `paths` in parallel. Logs that there is no room for are parked in `scratch`.
     pub fn read(paths: &[PathBuf], reading: &Reading, control: &Control, scratch: PathBuf) -> Self {
         let post = Arc::new(Post::local(scratch));
+        if control.spill().is_some() {
+            // Where there is no room for the records, there is none for the mail either.
+            post.start_filing();
+        }
         let intake = Intake::new(reading, control, &post);
         let all = each_file(paths, |path, spare_core| {
             intake.take(read_path(path, &reading.wanted, control, spare_core))
@@ -173,5 +177,23 @@ impl Inputs {
     pub fn keep(&mut self, marks: impl IntoIterator<Item = bool>) {
         let mut marks = marks.into_iter();
         self.all.retain(|_| marks.next().unwrap_or(true));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Spill;
+
+    #[test]
+    fn a_load_that_spills_its_records_files_its_mail_too() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_filed = |control: Control| {
+            let inputs = Inputs::read(&[], &Reading::default(), &control, folder.path().into());
+            // A filed letter is only the place of its bytes.
+            postcard::to_stdvec(&inputs.post.send_bytes(vec![7; 999])).unwrap().len() < 999
+        };
+        assert!(is_filed(Control::default().spilling(Spill::new(folder.path()).unwrap())));
+        assert!(!is_filed(Control::default()));
     }
 }

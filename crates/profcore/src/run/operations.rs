@@ -81,6 +81,7 @@ impl Operations {
                 operation.launch = operation.launch.or(row.parent_id);
             });
         }
+        operations.all.shrink_to_fit();
         operations.follow_slices();
         operations
     }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::model::{EventId, ItemId, Nanos};
-use crate::run::{Access, Desk, Whole};
+use crate::run::{Access, Common, Desk, Whole};
 use crate::store::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
 
 /// An instance lists its first and its last users, this many of each.
@@ -33,7 +33,9 @@ pub struct Touch {
 pub struct Relations<'a> {
     users: Vec<User>,
     user_counts: FxHashMap<ItemId, usize>,
-    touches: Vec<Touch>,
+    run: &'a Common,
+    /// For each node, those of its tasks.
+    touches: Vec<Vec<Touch>>,
     waits: FxHashMap<(Option<EventId>, Option<EventId>), &'a str>,
     /// For an instance that was made from another's storage, that other.
     previous: FxHashMap<EventId, EventId>,
@@ -54,6 +56,22 @@ fn thin(users: &mut Vec<User>) -> Vec<(ItemId, usize)> {
     }
     *users = kept;
     dropped
+}
+
+/// Moves what each log gave to the node that ran the task, which is nearly always the same one.
+/// They are a site's largest join, so only one log's are ever there twice.
+fn by_holder(run: &Whole, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
+    let mut held = vec![Vec::new(); logged.len()];
+    for touches in logged {
+        for touches in touches.chunk_by(|a, b| run.holder(a.task) == run.holder(b.task)) {
+            if let Some(at) = run.holder(touches[0].task) {
+                held[at].reserve_exact(touches.len());
+                held[at].extend_from_slice(touches);
+            }
+        }
+    }
+    held.par_iter_mut().for_each(|touches| touches.sort_by_key(|touch| touch.task));
+    held
 }
 
 fn bounds(run: &Whole) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
@@ -103,8 +121,7 @@ impl<'a> Relations<'a> {
         };
         let (users, (dropped, touches)): (Vec<_>, (Vec<_>, Vec<_>)) =
             run.desks().par_iter().map(of_node).unzip();
-        let (mut users, mut touches) = (users.concat(), touches.concat());
-        touches.par_sort_by_key(|touch| touch.task);
+        let (mut users, touches) = (users.concat(), by_holder(run, touches));
         let mut user_counts = FxHashMap::default();
         for (instance, count) in dropped.into_iter().flatten().chain(thin(&mut users)) {
             *user_counts.entry(instance).or_default() += count;
@@ -124,7 +141,7 @@ impl<'a> Relations<'a> {
             .flat_map(|log| log.rows::<InstanceEvent>())
             .filter_map(|row| row.inst_uid.zip(row.previous))
             .collect();
-        Self { previous, users, user_counts, touches, waits, bounds: bounds(run) }
+        Self { run, previous, users, user_counts, touches, waits, bounds: bounds(run) }
     }
 
     /// The first and last users of an instance, and how many it has in all.
@@ -136,7 +153,8 @@ impl<'a> Relations<'a> {
 
     /// The fields that a task used, by instance.
     pub fn touches(&self, task: ItemId) -> &[Touch] {
-        let touches = &self.touches[self.touches.partition_point(|touch| touch.task < task)..];
+        let touches = self.run.holder(task).map_or(&[][..], |at| &self.touches[at]);
+        let touches = &touches[touches.partition_point(|touch| touch.task < task)..];
         &touches[..touches.partition_point(|touch| touch.task == task)]
     }
 
