@@ -6,6 +6,7 @@ import re
 import resource
 import shutil
 import signal
+import sys
 from types import SimpleNamespace
 from unittest.mock import Mock
 
@@ -164,6 +165,23 @@ def test_a_recording_opens_while_it_runs_and_after_kill_9(tmp_path, cli, victim)
     assert "still running" not in done.stdout + done.stderr
     assert f"pid {pid}" in done.stdout
     assert ("SIGKILL" in done.stdout) == (victim == "job")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the size of loaded code")
+def test_the_samples_show_a_library_being_loaded(tmp_path):
+    job = "print(flush=True); input(); import polars; print(flush=True); input()"
+    recorder = start(tmp_path, "-o", "run", "--", PYTHON, "-c", job)
+
+    def code():
+        return [int(row["code_bytes"]) for row in rows(tmp_path / "run/memory.csv")]
+
+    recorder.stdout.readline()
+    until(code)
+    before = code()[-1]
+    print(file=recorder.stdin, flush=True)
+    recorder.stdout.readline()
+    until(lambda: code()[-1] > before + 2**24)
+    finish(recorder, typed="\n")
 
 
 def test_a_running_job_is_not_said_to_have_died(tmp_path, cli):

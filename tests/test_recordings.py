@@ -81,3 +81,91 @@ def test_another_jobs_leak_on_the_same_gpu_is_not_ours(tmp_path):
     assert sampled(tmp_path / "theirs", gpu=climb, gpu_process=lambda _: 600) == []
     assert "a:gpu:0:pid:7" in sampled(tmp_path / "ours", gpu=climb, gpu_process=climb)
     assert sampled(tmp_path / "unknown", gpu=climb) == ["a:gpu:0"]
+
+
+def process_leaks(folder, start, seconds, resident, code=lambda _: 50):
+    """The MiB that a process leaks, if any. Its sizes are functions from seconds of age to MiB."""
+    ages = [step / 20 for step in range(round(seconds * 20))]
+    rows = [
+        f"{start + round(age * 1e9)},a,0,7,python,,resident,{round(resident(age) * MIB)},,"
+        f"{round(code(age) * MIB)}\n"
+        for age in ages
+    ]
+    header = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes,code_bytes\n"
+    (folder / "memory.csv").write_text(header + "".join(rows))
+    leaks = profview.load(folder).findings.filter(code="leak", memory="a:pid:7")
+    return leaks["bytes"].item() / MIB if len(leaks) else None
+
+
+def ramp(age, start, stop):
+    """From 0 before `start` to 1 after `stop`."""
+    return min(max((age - start) / (stop - start), 0), 1)
+
+
+def unprofiled(folder):
+    zero, _ = recording(folder, "legate2606-smooth-slow-1n")
+    (folder / "legate_0.prof.gz").unlink()
+    return zero
+
+
+@pytest.mark.parametrize("imports", [1, 3, 20])
+def test_a_climb_through_start_up_and_first_calls_is_no_leak(tmp_path, imports):
+    zero, length = recording(tmp_path / "run", "legate2606-mended-1n")
+    parts = dict(profview.load(tmp_path / "run").wall_time["part", "duration_ns"].iter_rows())
+    warm = imports + (parts["start_up"] + parts["warm_up"]) / 1e9
+    life = (zero - imports * 10**9, imports + length / 1e9)
+
+    def healthy(age):
+        return 10 + 750 * ramp(age, 0, warm) + 10 * ramp(age, warm, life[1])
+
+    assert process_leaks(tmp_path / "run", *life, healthy) is None
+    (tmp_path / "run" / "legate_0.prof").unlink()
+    assert process_leaks(tmp_path / "run", *life, healthy)
+
+
+def test_a_leak_after_start_up_is_found_without_the_imports_bytes(tmp_path):
+    zero, length = recording(tmp_path / "run", "legate2606-smooth-slow-1n")
+
+    def leaking(age):
+        return 10 + 5000 * ramp(age, 0, 2) + 300 * max(age - 3.5, 0)
+
+    leaked = process_leaks(tmp_path / "run", zero - 2 * 10**9, 2 + length / 1e9, leaking)
+    assert 300 < leaked < 600
+
+
+def test_a_step_of_the_job_that_ends_before_legion_starts_can_leak(tmp_path):
+    zero, _ = recording(tmp_path / "run", "legate2606-smooth-slow-1n")
+    assert process_leaks(tmp_path / "run", zero - 20 * 10**9, 10, lambda age: 10 + 90 * age)
+
+
+def test_pages_of_arrays_that_were_mapped_earlier_are_no_leak(tmp_path):
+    zero, length = recording(tmp_path / "run", "legate2606-smooth-slow-1n")
+
+    def climb(size):
+        return lambda age: 300 + size * ramp(age, 2, length / 1e9)
+
+    # Its arrays take 46 MiB, all of which is mapped before the climb.
+    assert process_leaks(tmp_path / "run", zero, length / 1e9, climb(40)) is None
+    assert process_leaks(tmp_path / "run", zero, length / 1e9, climb(400))
+
+
+def test_imports_are_told_from_a_loop_by_their_code(tmp_path):
+    life = (tmp_path / "run", unprofiled(tmp_path / "run"), 8)
+    assert process_leaks(*life, lambda age: 10 + 90 * age, code=lambda age: 5 + 40 * age) is None
+    assert process_leaks(*life, lambda age: 10 + 90 * age)
+
+
+def test_a_late_import_neither_hides_a_leak_nor_counts_in_it(tmp_path):
+    def late(age):
+        return ramp(age, 20, 20.5)
+
+    life = (tmp_path / "run", unprofiled(tmp_path / "run"), 30)
+    leaked = process_leaks(
+        *life, lambda age: 10 * age + 900 * late(age), lambda age: 80 * late(age)
+    )
+    assert 200 < leaked <= 300
+
+
+def test_code_that_a_compiler_adds_hides_no_leak(tmp_path):
+    life = (tmp_path / "run", unprofiled(tmp_path / "run"), 30)
+    assert process_leaks(*life, lambda age: 200 + 10 * age, code=lambda age: 80 + age / 4)

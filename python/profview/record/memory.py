@@ -20,7 +20,8 @@ from profview.record.losses import at_the_cost_of
 if TYPE_CHECKING:
     from profview.record.gpus import Gpus
 
-HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", "capacity_bytes")
+GPU_HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", "capacity_bytes")
+HEADER = (*GPU_HEADER, "code_bytes")
 # Programs that only start others, wait, or pass bytes on.
 _WAITERS = processes.MPI_LAUNCHERS | {
     *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh"),
@@ -37,10 +38,10 @@ def pause(elapsed: float) -> float:
 class _Table:
     """A file of samples, which is on the disk after each write."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, header: Row) -> None:
         self._file = path.open("ab", buffering=0)
         if not self._file.tell():
-            self.write([HEADER])
+            self.write([header])
 
     def write(self, rows: Iterable[Row]) -> None:
         text = io.StringIO()
@@ -61,7 +62,7 @@ class MemorySampler:
 
     def __init__(self, share: Share) -> None:
         self._share = share
-        self._file = _Table(share.file("memory", ".csv"))
+        self._file = _Table(share.file("memory", ".csv"), HEADER)
         self._gpu_files: dict[str, _Table] = {}
         self._host = _plain(os.uname().nodename)
         # The processes of the last sample, each with its row if that is not yet written.
@@ -88,7 +89,7 @@ class MemorySampler:
                 rank = ranks[process] if key in before else _rank(process)
                 self._ranks[process] = rank
                 names[process.pid] = (now, self._host, rank, process.pid, _plain(name))
-                row = (*names[process.pid], None, "resident", resident, None)
+                row = (*names[process.pid], None, "resident", resident, None, _code(process))
                 self._seen[key] = None if key in before else row
                 if key in before:
                     rows += filter(None, (before[key], row))
@@ -98,7 +99,7 @@ class MemorySampler:
             if file := self._gpu_file(gpu.uuid):
                 file.write([(*whole, gpu.gpu, "gpu", gpu.used, gpu.capacity)])
             for pid, size in gpu.processes.items():
-                rows.append((*names[pid], gpu.gpu, "gpu_process", size, None))
+                rows.append((*names[pid], gpu.gpu, "gpu_process", size, None, None))
         self._file.write(rows)
 
     def close(self) -> None:
@@ -112,13 +113,22 @@ class MemorySampler:
         """The file of a GPU, unless another recorder samples it."""
         name = re.sub(r"[^\w.-]", "_", f"gpu_{self._host}_{uuid.removeprefix('GPU-')[:8]}")
         if name not in self._gpu_files and self._share.take(name):
-            self._gpu_files[name] = _Table(self._share.path / f"{name}.csv")
+            self._gpu_files[name] = _Table(self._share.path / f"{name}.csv", GPU_HEADER)
         return self._gpu_files.get(name)
 
 
 def _rank(process: psutil.Process) -> int | None:
     with suppress(psutil.AccessDenied):
         return place(process.environ())[0]
+    return None
+
+
+def _code(process: psutil.Process) -> int | None:
+    """The bytes of code in its libraries, which grow as it imports. Only Linux tells them."""
+    with suppress(OSError):
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+        if found := re.search(rb"^VmLib:\s*(\d+) kB", status, re.MULTILINE):
+            return int(found[1]) * 1024
     return None
 
 

@@ -113,6 +113,7 @@ impl LegateLog {
             time: Some(time),
             bytes: Some(bytes.max(Bytes::ZERO)),
             virtual_bytes: None,
+            code_bytes: None,
         };
         let times = || held.points().iter().map(|point| point.0);
         let name = format!("arrays held on node {}", self.node);

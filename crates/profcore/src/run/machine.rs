@@ -44,6 +44,8 @@ pub struct Sample {
     pub bytes: Option<Bytes>,
     /// A process's address space.
     pub virtual_bytes: Option<Bytes>,
+    /// The code of the libraries that a process has loaded.
+    pub code_bytes: Option<Bytes>,
 }
 
 /// What a text log says of a memory.

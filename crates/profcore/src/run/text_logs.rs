@@ -36,13 +36,16 @@ impl TextLog {
     /// The samples of each of its memories, in order of time.
     fn samples(&self) -> Vec<Vec<Sample>> {
         let mut all = vec![Vec::new(); self.placed.len()];
-        for records::Sample { memory, time, bytes, virtual_bytes } in self.records.rows() {
+        for records::Sample { memory, time, bytes, virtual_bytes, code_bytes } in
+            self.records.rows()
+        {
             if let Some((placement, _)) = self.placed.get(memory as usize) {
                 let bytes = bytes.filter(|&bytes| bytes >= Bytes::ZERO);
                 all[memory as usize].push(Sample {
                     time: placement.time(time),
                     bytes,
                     virtual_bytes,
+                    code_bytes,
                 });
             }
         }

@@ -312,7 +312,9 @@ records! {
         recorded: bool,
     }
     /// One measurement of the [`TextMemory`] in row `memory`.
-    Sample in Core = [] { memory: u32, time: Time, bytes: Amount, virtual_bytes: Amount }
+    Sample in Core = [] {
+        memory: u32, time: Time, bytes: Amount, virtual_bytes: Amount, code_bytes: Amount,
+    }
     /// One allocation that RMM logged. It has no `stop` if it was never freed.
     Allocation in Core = [] {
         memory: u32, address: u64, size: Amount, start: Time, stop: Time, stream: u64, thread: u64,

@@ -13,11 +13,13 @@ use crate::model::{Bytes, Nanos, TextKind};
 use crate::store::records::{LineSample, Sample, TextMemory};
 
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
+const CODE_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes,code_bytes";
 const LINES_HEADER: &str = "first_ns,last_ns,samples,rank,line";
 
 #[derive(Clone, Copy, PartialEq)]
 enum File {
     Memory,
+    MemoryAndCode,
     Lines,
 }
 
@@ -27,7 +29,7 @@ struct Series {
     name: String,
     kind: TextKind,
     capacity: Option<Bytes>,
-    samples: Vec<(Nanos, Option<Bytes>)>,
+    samples: Vec<(Nanos, Option<Bytes>, Option<Bytes>)>,
 }
 
 #[derive(Default)]
@@ -62,10 +64,11 @@ fn line_sample(text: &str, out: &mut RecordWriter) -> Option<LineSample> {
 }
 
 impl Recorded {
-    fn add_memory(&mut self, text: &str) -> Option<()> {
+    fn add_memory(&mut self, text: &str, code: &str) -> Option<()> {
         let [at, host, rank, pid, name, gpu, kind, bytes, capacity] = row(text)?;
         let (at, kind, bytes, capacity) =
             (time(at)?, TextKind::named(kind)?, size(bytes)?, size(capacity)?);
+        let code = size(code)?;
         let process = match rank {
             "" => format!("{name} (pid {pid} on {host})"),
             rank => format!("{name} (pid {pid} on {host}, rank {rank})"),
@@ -89,7 +92,7 @@ impl Recorded {
         }
         // A process has its parent's name until it starts its own program.
         self.series[position].name = name;
-        self.series[position].samples.push((at, bytes));
+        self.series[position].samples.push((at, bytes, code));
         Some(())
     }
 }
@@ -102,10 +105,16 @@ impl Reader for Recorded {
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
         let read = match (line.text, self.file) {
             (MEMORY_HEADER, _) => return self.file.insert(File::Memory) == &File::Memory,
+            (CODE_HEADER, _) => {
+                return self.file.insert(File::MemoryAndCode) == &File::MemoryAndCode;
+            }
             (LINES_HEADER, _) => return self.file.insert(File::Lines) == &File::Lines,
             (_, None) => return false,
             _ if line.unterminated => return true,
-            (text, Some(File::Memory)) => self.add_memory(text),
+            (text, Some(File::Memory)) => self.add_memory(text, ""),
+            (text, Some(File::MemoryAndCode)) => {
+                text.rsplit_once(',').and_then(|(text, code)| self.add_memory(text, code))
+            }
             (text, Some(File::Lines)) => line_sample(text, out).map(|row| out.push(row)),
         };
         match read {
@@ -130,8 +139,14 @@ impl Reader for Recorded {
                 origin: None,
                 recorded: true,
             });
-            for &(time, bytes) in samples {
-                out.push(Sample { memory, time: Some(time), bytes, virtual_bytes: None });
+            for &(time, bytes, code_bytes) in samples {
+                out.push(Sample {
+                    memory,
+                    time: Some(time),
+                    bytes,
+                    virtual_bytes: None,
+                    code_bytes,
+                });
             }
         }
         self.file.is_some()
@@ -158,6 +173,16 @@ mod tests {
             ]
         );
         assert_eq!((sizes(&log), remarks(&log)), (vec![10, 30, 20, 5], vec![]));
+    }
+
+    #[test]
+    fn code_is_read_where_a_row_has_it() {
+        let log = read(&format!(
+            "{CODE_HEADER}\n1,a,0,7,\"x, y\",,resident,10,,4\n2,a,0,7,\"x, y\",,resident,20,,\n"
+        ));
+        let code: Vec<_> = log.rows::<Sample>().map(|row| row.code_bytes).collect();
+        assert_eq!((sizes(&log), remarks(&log)), (vec![10, 20], vec![]));
+        assert_eq!(code, [Some(Bytes(4)), None]);
     }
 
     #[test]

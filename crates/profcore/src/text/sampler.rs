@@ -199,7 +199,7 @@ impl Sampler {
                 } else {
                     between_dates(round)
                 };
-                out.push(Sample { memory, time, bytes, virtual_bytes });
+                out.push(Sample { memory, time, bytes, virtual_bytes, code_bytes: None });
             }
         }
         !self.series.is_empty()

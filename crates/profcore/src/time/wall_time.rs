@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::costs::{Part, WallTime};
-use crate::model::{Nanos, NodeId};
+use crate::model::{Nanos, NodeId, Span};
 use crate::run::{Desk, Processor, Question};
 use crate::table::{Built, Table, TableKind};
 use crate::{Fold, Profile};
@@ -16,6 +16,10 @@ pub const WALL_TIME: TableKind =
 pub struct NodeTime {
     pub node: NodeId,
     parts: WallTime,
+    /// From the program's first launch to the end of its work.
+    pub span: Span,
+    /// When first calls were loading code.
+    pub first_calls: Vec<Span>,
     /// How long ready meta tasks waited for a processor while no task ran.
     pub queued: Nanos,
     /// The share of the time in which tasks and copies ran that went to launches on GPUs.
@@ -41,6 +45,8 @@ impl Question for NodeTimes {
         Some(NodeTime {
             node: costs.node,
             parts: costs.wall,
+            span: costs.span,
+            first_calls: costs.first_calls(),
             queued: costs.queued,
             on_gpus,
             off_gpus,
@@ -62,7 +68,7 @@ impl Fold for NodeTimes {
 
 impl Profile {
     /// The wall time of each node that logged any work.
-    pub(super) fn node_times(&self) -> &[NodeTime] {
+    pub(crate) fn node_times(&self) -> &[NodeTime] {
         self.fold::<NodeTimes>()
     }
 

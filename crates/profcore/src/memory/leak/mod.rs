@@ -4,6 +4,7 @@
 mod finding;
 mod lines;
 mod pile;
+mod processes;
 mod text_logs;
 mod trend;
 
@@ -17,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use self::lines::{Contents, Peaks};
 use self::pile::{Excuse, Pile, Step};
+use self::processes::{Phases, Process};
 use self::trend::{LEAK_STEPS, Trend, Verdict};
 use crate::finding::Confidence;
 use crate::model::{Bytes, MemoryIndex, Nanos, Span, TextKind};
@@ -191,20 +193,20 @@ fn judge_lines(run: &NodeRun, contents: Contents) -> Vec<Growth> {
     all
 }
 
-fn judge_text(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Growth {
+fn judge_text(
+    profile: &Profile,
+    memory: MemoryIndex,
+    series: &TextSeries,
+    phases: Option<&Phases>,
+) -> Growth {
     let evidence =
         if series.samples.is_empty() { Evidence::Allocations } else { Evidence::Samples };
-    let mut trend = text_logs::trend(
-        profile,
-        memory,
-        series,
-        least(profile.occupancy()[memory].peak, evidence),
-    );
-    let excuse = if trend.verdict == Verdict::Leak {
-        text_logs::excuse(profile, memory, series, &trend)
-    } else {
-        None
-    };
+    let process = Process::recorded(series, phases);
+    let least = least(profile.occupancy()[memory].peak, evidence);
+    let mut trend = text_logs::trend(profile, memory, series, process.as_ref(), least);
+    let excuse = process
+        .filter(|_| trend.verdict == Verdict::Leak)
+        .and_then(|process| process.excuse(profile, memory, &trend));
     if excuse.is_some() {
         trend.verdict = Verdict::Growth;
     }
@@ -282,7 +284,12 @@ impl Fold for Verdicts {
             .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
             .collect();
         let mut all: Vec<_> = answers.into_iter().flatten().collect();
-        all.par_extend(texts.into_par_iter().map(|(at, series)| judge_text(profile, at, series)));
+        let phases = Phases::of(profile);
+        all.par_extend(
+            texts
+                .into_par_iter()
+                .map(|(at, series)| judge_text(profile, at, series, phases.as_ref())),
+        );
         excuse_other_jobs(run, &mut all);
         for (log, memory) in run.lone_legate_logs() {
             let contents = lines::of_log(&self.peaks, log, memory).into_iter();

@@ -1,13 +1,10 @@
 //! What to judge of a text log's memory: which values, and from when to when.
 
-use rustc_hash::FxHashMap;
-
-use super::pile::Excuse;
+use super::processes::Process;
 use super::trend::{Curve, LEAK_STEPS, Trend, Verdict};
 use crate::Profile;
 use crate::finding::Confidence;
-use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, Steps, TextKind};
-use crate::node::Head;
+use crate::model::{Bytes, MemoryIndex, Nanos, Span, Steps, TextKind};
 use crate::run::TextSeries;
 
 /// Allocations within this time of each other are one step.
@@ -97,61 +94,6 @@ fn brim(capacity: Bytes, series: &TextSeries) -> Bytes {
     capacity - reserved.max(capacity / 50)
 }
 
-/// Why the climb of a recorded process, which is sampled from its birth, may be no leak.
-pub fn excuse(
-    profile: &Profile,
-    memory: MemoryIndex,
-    series: &TextSeries,
-    trend: &Trend,
-) -> Option<Excuse> {
-    if !series.recorded || series.kind != Some(TextKind::Resident) {
-        return None;
-    }
-    // Imports take ever larger libraries, where a loop takes the same in each turn.
-    let (live, span) = (&profile.occupancy()[memory].live, trend.span);
-    let early = live.at(span.start + span.len() / 2) - live.at(span.start);
-    let is_starting = series.span.len() < Nanos::seconds(60)
-        && trend.bytes < Bytes::mib(256)
-        && early < trend.bytes / 4;
-    match trend.bytes <= legions_part(profile, span) {
-        true => Some(Excuse::LegionsOwn),
-        false => is_starting.then_some(Excuse::StartUp),
-    }
-}
-
-/// The most by which Legion itself makes a recorded process grow during `span`.
-///
-/// A pool's pages become resident as they are first used, and the profiler keeps its records in
-/// memory until the end. A profile that is not finished tells only the limits of both.
-fn legions_part(profile: &Profile, span: Span) -> Bytes {
-    /// The default of `-lg:prof_footprint`.
-    const BUFFER: Bytes = Bytes::mib(512);
-    /// Legate 25.07 and 26.06 grow by about 200 bytes for each record of their profiles.
-    const RECORD: i64 = 400;
-    let run = &profile.run;
-
-    let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
-    let mut pools = FxHashMap::<_, Bytes>::default();
-    for (memory, held) in run.machine.memories.iter().zip(profile.occupancy().iter()) {
-        let is_on_host = !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind]);
-        let Some((node, capacity)) =
-            memory.node().zip(memory.static_capacity()).filter(|_| is_on_host)
-        else {
-            continue;
-        };
-        // Holes between instances spread them over more pages than they fill.
-        let touched = (held.peak - held.live.at(span.start)) * 2;
-        *pools.entry(node).or_default() +=
-            if profile.is_complete() { touched.min(capacity) } else { capacity };
-    }
-    let of_node = |head: &Head| {
-        let buffer =
-            if profile.is_complete() { Bytes::logged(head.file.records) * RECORD } else { BUFFER };
-        buffer + pools.get(&head.node).copied().unwrap_or_default()
-    };
-    run.heads.iter().map(of_node).max().unwrap_or_default()
-}
-
 /// How sure a verdict on samples is. It is never high: a history, or a cache that is not yet
 /// full, draws the same curve as a leak.
 pub fn sample_confidence(series: &TextSeries, trend: &Trend) -> Confidence {
@@ -160,7 +102,13 @@ pub fn sample_confidence(series: &TextSeries, trend: &Trend) -> Confidence {
 }
 
 /// The verdict on a memory that a text log tells of.
-pub fn trend(profile: &Profile, memory: MemoryIndex, series: &TextSeries, least: Bytes) -> Trend {
+pub fn trend(
+    profile: &Profile,
+    memory: MemoryIndex,
+    series: &TextSeries,
+    process: Option<&Process>,
+    least: Bytes,
+) -> Trend {
     let (run, held) = (&profile.run, &profile.occupancy()[memory]);
     let capacity = run.machine.memories[memory].static_capacity();
     let judge = |steps: &Steps, mut span: Span, resolution| {
@@ -182,7 +130,7 @@ pub fn trend(profile: &Profile, memory: MemoryIndex, series: &TextSeries, least:
         series.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes)).collect();
     let used =
         in_use(&all, held.peak).filter(|_| series.kind == Some(TextKind::Gpu)).unwrap_or(&all);
-    let working = before_exit(used);
+    let working = before_exit(process.map_or(used, |process| &process.at_work));
     let span = Span::between(
         working.first().map(|sample| sample.0),
         working.last().map(|sample| sample.0),

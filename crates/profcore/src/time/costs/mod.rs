@@ -116,6 +116,8 @@ pub struct NodeCosts {
     pub wall: WallTime,
     /// Each task with warm-up, its launch, and that warm-up, in the order of their ids.
     pub warm_ups: Vec<(ItemId, u32, Span)>,
+    /// The stretches in which the runtime loaded its own code for a first launch.
+    cold_starts: Vec<Span>,
     /// How long ready meta tasks waited for a processor while no task ran.
     pub queued: Nanos,
 }
@@ -214,9 +216,11 @@ impl NodeCosts {
             span,
             wall,
             warm_ups,
+            cold_starts: Vec::new(),
             queued: Nanos::ZERO,
         };
-        let mut excused = costs.explain_idle(&swept.idle, run.is_legate);
+        costs.cold_starts = costs.explain_idle(&swept.idle, run.is_legate);
+        let mut excused = costs.cold_starts.clone();
         excused.extend(
             swept.busy.into_iter().chain([
                 Span::new(Nanos(-1 << 61), span.start),
@@ -290,6 +294,17 @@ impl NodeCosts {
             }
         }
         cold
+    }
+
+    /// When a first call was loading code, in a task, in the runtime or in the program's thread.
+    pub fn first_calls(&self) -> Vec<Span> {
+        let in_thread = self.thread.own.iter().filter(|own| own.is_first_call).map(|own| own.span);
+        let in_tasks = self.warm_ups.iter().map(|cold| cold.2);
+        let mut spans: Vec<_> =
+            in_tasks.chain(in_thread).chain(self.cold_starts.iter().copied()).collect();
+        merge_spans(&mut spans);
+        spans.retain(|span| span.len() > LONGEST_WARM_START);
+        spans
     }
 
     /// How long a late import may take. On a slow file system, start-up is slow too.
