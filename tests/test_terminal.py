@@ -154,7 +154,7 @@ def test_diff_fits_with_long_paths(screen, write, tmp_path):
 def test_a_long_process_name_is_whole(screen, tmp_path, command):
     host = "gpu-node-0123.cluster.example.org"
     rows = (
-        f"{second * 10**9},{host},11,1234567,python,,resident,{(100 + 9 * second) * MIB},"
+        f"{second * 10**9},{host},11,1234567,python,,resident,{(100 + 9 * second) * MIB},,"
         for second in range(40)
     )
     (tmp_path / "memory.csv").write_text("\n".join([",".join(HEADER), *rows]) + "\n")
