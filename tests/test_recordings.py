@@ -169,3 +169,21 @@ def test_a_late_import_neither_hides_a_leak_nor_counts_in_it(tmp_path):
 def test_code_that_a_compiler_adds_hides_no_leak(tmp_path):
     life = (tmp_path / "run", unprofiled(tmp_path / "run"), 30)
     assert process_leaks(*life, lambda age: 200 + 10 * age, code=lambda age: 80 + age / 4)
+
+
+def test_imports_inside_a_short_leaking_loop_do_not_excuse_it(tmp_path):
+    def code(age):
+        return 40 + 50 * ramp(age, 3, 3.5) + 15 * ramp(age, 7, 7.5)
+
+    life = (tmp_path / "run", unprofiled(tmp_path / "run"), 10)
+    assert 400 < process_leaks(*life, lambda age: 10 + 80 * age, code) <= 520
+
+
+@pytest.mark.parametrize(
+    ("seconds", "size", "confidence"), [(9, 70, "low"), (9, 700, "medium"), (90, 70, "medium")]
+)
+def test_a_small_climb_in_a_short_life_may_be_warm_up(tmp_path, seconds, size, confidence):
+    life = (tmp_path / "run", unprofiled(tmp_path / "run"), seconds)
+    assert process_leaks(*life, lambda age: 150 + size * age / seconds)
+    leaks = profview.load(tmp_path / "run").findings.filter(code="leak")
+    assert leaks["confidence"].item() == confidence

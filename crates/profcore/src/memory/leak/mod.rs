@@ -204,6 +204,7 @@ fn judge_text(
     let process = Process::recorded(series, phases);
     let least = least(profile.occupancy()[memory].peak, evidence);
     let mut trend = text_logs::trend(profile, memory, series, process.as_ref(), least);
+    let is_slight = process.as_ref().is_some_and(|process| process.climbs_little(&trend));
     let excuse = process
         .filter(|_| trend.verdict == Verdict::Leak)
         .and_then(|process| process.excuse(profile, memory, &trend));
@@ -212,6 +213,7 @@ fn judge_text(
     }
     // The shape of a curve is no promise: a history draws the same one.
     let confidence = match trend.verdict {
+        Verdict::Leak if is_slight => Confidence::Low,
         Verdict::Leak if evidence == Evidence::Samples => {
             text_logs::sample_confidence(series, &trend)
         }

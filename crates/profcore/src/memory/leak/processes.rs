@@ -133,11 +133,19 @@ impl Process {
         let may_be_importing = last_import.is_some_and(|at| {
             let before = extent(&points[..=start.min(at + 1)]);
             let after = extent(points.get(start + work.len() - 1..=at + 1).unwrap_or_default());
-            let (time, bytes) = extent(work);
+            // What follows the last import is no pause between imports, so it is work too.
+            let (pause, rest) =
+                (extent(work), extent(&points[(at + 1).max(start + work.len() - 1)..]));
+            let (time, bytes) = (pause.0 + rest.0, pause.1 + rest.1);
             time < SETTLED.min(before.0 + after.0) && bytes < before.1 + after.1
         });
         let first_launch = phases.map_or(life.start, |known| known.work.start);
         Some(Self { at_work, may_be_importing, life, first_launch })
+    }
+
+    /// Whether its life is so short and its climb so small that warming up could be all of it.
+    pub fn climbs_little(&self, trend: &Trend) -> bool {
+        self.life.len() < SETTLED && trend.bytes < Bytes::mib(256)
     }
 
     /// Why its climb may be no leak.
@@ -145,8 +153,7 @@ impl Process {
         // Imports take ever larger libraries, where a loop takes the same in each turn.
         let (live, span) = (&profile.occupancy()[memory].live, trend.span);
         let early = live.at(span.start + span.len() / 2) - live.at(span.start);
-        let speeds_up =
-            self.life.len() < SETTLED && trend.bytes < Bytes::mib(256) && early < trend.bytes / 4;
+        let speeds_up = self.climbs_little(trend) && early < trend.bytes / 4;
         let filled = live.at(span.start) - live.at(self.first_launch) - FIRST_CALLS;
         match trend.bytes <= legions_part(profile, span, filled.max(Bytes::ZERO)) {
             true => Some(Excuse::LegionsOwn),
