@@ -204,8 +204,8 @@ fn judge_text(
     let process = Process::recorded(series, phases);
     let least = least(profile.occupancy()[memory].peak, evidence);
     let mut trend = text_logs::trend(profile, memory, series, process.as_ref(), least);
-    let is_slight = process.as_ref().is_some_and(|process| process.climbs_little(&trend));
     let excuse = process
+        .as_ref()
         .filter(|_| trend.verdict == Verdict::Leak)
         .and_then(|process| process.excuse(profile, memory, &trend));
     if excuse.is_some() {
@@ -213,9 +213,8 @@ fn judge_text(
     }
     // The shape of a curve is no promise: a history draws the same one.
     let confidence = match trend.verdict {
-        Verdict::Leak if is_slight => Confidence::Low,
         Verdict::Leak if evidence == Evidence::Samples => {
-            text_logs::sample_confidence(series, &trend)
+            text_logs::sample_confidence(series, process.as_ref(), &trend)
         }
         Verdict::Leak if trend.steps >= 2 * LEAK_STEPS => Confidence::Medium,
         _ => Confidence::Low,

@@ -1,6 +1,8 @@
 //! What of a recorded process's growth is the program's own. It is sampled from its birth, so its
 //! imports, its first calls and Legion's pools all draw a climb that is no leak.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::pile::Excuse;
@@ -8,7 +10,7 @@ use super::trend::Trend;
 use crate::Profile;
 use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, TextKind, merge_spans};
 use crate::node::Head;
-use crate::run::TextSeries;
+use crate::run::{Memory, TextSeries};
 
 /// A process that loads no code for this long is at work, whatever it does before and after.
 const SETTLED: Nanos = Nanos::seconds(60);
@@ -24,13 +26,21 @@ const FIRST_CALLS: Bytes = Bytes::mib(512);
 pub struct Phases {
     /// From the first line of the last node to start, to the end of all work.
     work: Span,
-    /// Start-up and first calls, sorted and disjoint.
-    loading: Vec<Span>,
+    /// Sorted and disjoint.
+    first_calls: Vec<Span>,
 }
 
 impl Phases {
-    /// None unless the samples can be placed beside a finished profile.
+    /// None unless a recorded process can be placed beside a finished profile. No other run's
+    /// verdicts wait for its wall time.
     pub fn of(profile: &Profile) -> Option<Self> {
+        profile
+            .run
+            .machine
+            .memories
+            .iter()
+            .filter_map(Memory::text)
+            .find(|text| is_process(text))?;
         let is_placed = profile.run.heads.iter().any(|head| head.zero_time.is_some());
         let nodes = (is_placed && profile.is_complete()).then(|| profile.node_times())?;
         let spans = || nodes.iter().map(|node| node.span);
@@ -38,16 +48,17 @@ impl Phases {
             spans().map(|span| span.start).max(),
             spans().map(|span| span.stop).max(),
         )?;
-        let first_calls = nodes.iter().flat_map(|node| node.first_calls.iter().copied());
-        let mut loading: Vec<_> =
-            first_calls.chain([Span::new(Nanos(-1 << 61), work.start)]).collect();
-        merge_spans(&mut loading);
-        Some(Self { work, loading })
+        let mut first_calls =
+            nodes.iter().flat_map(|node| node.first_calls.iter().copied()).collect();
+        merge_spans(&mut first_calls);
+        Some(Self { work, first_calls })
     }
 
+    /// Whether start-up or a first call falls between two samples.
     fn is_loading(&self, from: &Point, to: &Point) -> bool {
-        let next = self.loading.partition_point(|span| span.stop <= from.time);
-        self.loading.get(next).is_some_and(|span| span.start < to.time)
+        let next = self.first_calls.partition_point(|span| span.stop <= from.time);
+        from.time < self.work.start
+            || self.first_calls.get(next).is_some_and(|span| span.start < to.time)
     }
 
     /// Without the exit of a process that ends with the work. Exit is no slower than start-up.
@@ -82,6 +93,37 @@ fn extent(points: &[Point]) -> (Nanos, Bytes) {
     (last.time - first.time, most - first.bytes)
 }
 
+/// `points` without what they gain while loading. Earlier ones are raised, so that the last ones
+/// keep their distance from a capacity.
+fn without_loading(
+    points: &[Point],
+    is_loading: impl Fn(&Point, &Point) -> bool,
+) -> Vec<(Nanos, Bytes)> {
+    let mut samples: Vec<_> = points.iter().map(|at| (at.time, at.bytes)).collect();
+    let mut loaded = Bytes::ZERO;
+    for (at, pair) in points.windows(2).enumerate().rev() {
+        if is_loading(&pair[0], &pair[1]) {
+            loaded += (pair[1].bytes - pair[0].bytes).max(Bytes::ZERO);
+        }
+        samples[at].1 += loaded;
+    }
+    samples
+}
+
+/// Whether `work` takes less time and memory than the imports around it, which end at `imported`.
+fn is_pause(points: &[Point], work: Range<usize>, imported: usize) -> bool {
+    let last = work.end - 1;
+    let before = extent(&points[..=work.start.min(imported)]);
+    let after = extent(points.get(last..=imported).unwrap_or_default());
+    // What follows the last import is no pause between imports, so it is work too.
+    let (pause, rest) = (extent(&points[work]), extent(&points[imported.max(last)..]));
+    pause.0 + rest.0 < SETTLED.min(before.0 + after.0) && pause.1 + rest.1 < before.1 + after.1
+}
+
+fn is_process(series: &TextSeries) -> bool {
+    series.recorded && series.kind == Some(TextKind::Resident)
+}
+
 /// A recorded process.
 pub struct Process {
     /// Its samples from the end of its start-up on, less what it gained in any later loading.
@@ -98,7 +140,7 @@ impl Process {
     ///
     /// Its work starts with the longest stretch in which it loads nothing.
     pub fn recorded(series: &TextSeries, phases: Option<&Phases>) -> Option<Self> {
-        if !series.recorded || series.kind != Some(TextKind::Resident) {
+        if !is_process(series) {
             return None;
         }
         // The profile tells nothing of a step of the job that ran before or after Legion.
@@ -115,30 +157,13 @@ impl Process {
         let enough = stretches().map(|stretch| extent(stretch).0).max().unwrap_or_default();
         let is_work = |stretch: &&[Point]| extent(stretch).0 >= enough.min(SETTLED);
         let start: usize = stretches().take_while(|early| !is_work(early)).map(<[_]>::len).sum();
-        let work = stretches().find(is_work).unwrap_or_default();
-
-        // Earlier samples are raised, so that the last ones keep their distance from a capacity.
-        let mut at_work: Vec<_> = points[start..].iter().map(|at| (at.time, at.bytes)).collect();
-        let mut loaded = Bytes::ZERO;
-        for (at, pair) in points[start..].windows(2).enumerate().rev() {
-            if is_loading(&pair[0], &pair[1]) {
-                loaded += (pair[1].bytes - pair[0].bytes).max(Bytes::ZERO);
-            }
-            at_work[at].1 += loaded;
-        }
+        let work = start..start + stretches().find(is_work).map_or(0, <[_]>::len);
+        let at_work = without_loading(&points[start..], is_loading);
 
         let last_import = (points.windows(2)).rposition(|pair| {
             loads_library(&pair[0], &pair[1]) && !is_profiled(&pair[0], &pair[1])
         });
-        let may_be_importing = last_import.is_some_and(|at| {
-            let before = extent(&points[..=start.min(at + 1)]);
-            let after = extent(points.get(start + work.len() - 1..=at + 1).unwrap_or_default());
-            // What follows the last import is no pause between imports, so it is work too.
-            let (pause, rest) =
-                (extent(work), extent(&points[(at + 1).max(start + work.len() - 1)..]));
-            let (time, bytes) = (pause.0 + rest.0, pause.1 + rest.1);
-            time < SETTLED.min(before.0 + after.0) && bytes < before.1 + after.1
-        });
+        let may_be_importing = last_import.is_some_and(|at| is_pause(points, work, at + 1));
         let first_launch = phases.map_or(life.start, |known| known.work.start);
         Some(Self { at_work, may_be_importing, life, first_launch })
     }

@@ -96,9 +96,18 @@ fn brim(capacity: Bytes, series: &TextSeries) -> Bytes {
 
 /// How sure a verdict on samples is. It is never high: a history, or a cache that is not yet
 /// full, draws the same curve as a leak.
-pub fn sample_confidence(series: &TextSeries, trend: &Trend) -> Confidence {
+pub fn sample_confidence(
+    series: &TextSeries,
+    process: Option<&Process>,
+    trend: &Trend,
+) -> Confidence {
     let is_long = trend.steps >= 2 * LEAK_STEPS && trend.span.len() >= series.span.len() / 4;
-    if trend.verdict == Verdict::Leak && is_long { Confidence::Medium } else { Confidence::Low }
+    let is_slight = process.is_some_and(|process| process.climbs_little(trend));
+    if trend.verdict == Verdict::Leak && is_long && !is_slight {
+        Confidence::Medium
+    } else {
+        Confidence::Low
+    }
 }
 
 /// The verdict on a memory that a text log tells of.
