@@ -1,91 +1,115 @@
 """The settings, the hook and the copied files, with a stand-in for Legate."""
 
+import json
 import os
 import shutil
 import signal
+import subprocess
+from pathlib import Path
 
 import pytest
+from conftest import codes
 from logwriter import SAMPLES
-from recording import PYTHON, finish, record, rows, start, until
+from recording import PYTHON, finish, helpers_of, record, rows, start, until, warnings
 
 import profview
 from profview.record.hook._profview_hook import own_code, settings
+from profview.record.hook._profview_hook.realm_log import RealmLog
 
-LOG = "--log-to-file --logging legate=debug"
+LEAK, MENDED = (SAMPLES / f"legate2606-{name}-1n/legate_0.prof" for name in ("leak", "mended"))
 
 
 @pytest.fixture
-def site(tmp_path):
-    """The variables for a job whose `legate.core` is empty."""
-    packages = tmp_path / "site-packages"
-    (packages / "legate").mkdir(parents=True)
-    (packages / "legate/core.py").write_text("def wait(): input()\ndef fail(): 1 / 0\n")
-    paths = filter(None, [str(packages), os.environ.get("PYTHONPATH")])
-    return {"PYTHONPATH": os.pathsep.join(paths)}
+def site(tmp_path, monkeypatch):
+    """The variables for a job whose `legate.core` is tests/fake_legate.py."""
+    for name in ("LEGATE_CONFIG", "LEGION_DEFAULT_ARGS"):
+        monkeypatch.delenv(name, raising=False)
+    (tmp_path / "site-packages/legate").mkdir(parents=True)
+    shutil.copy(
+        Path(__file__).with_name("fake_legate.py"), tmp_path / "site-packages/legate/core.py"
+    )
+    return {"PYTHONPATH": str(tmp_path / "site-packages"), "PROFILE": str(MENDED)}
 
 
 @pytest.mark.parametrize(
-    ("config", "command", "expected", "elsewhere"),
+    ("legate", "legion", "command", "expected"),
     [
-        ("--cpus 2", "", f"--cpus 2 --profile --logdir RUN {LOG}", ""),
-        ("--logdir='/my logs'", "", f"--logdir '/my logs' --profile {LOG}", "/my logs"),
-        ("--profile=false", "", f"--profile false --logdir RUN {LOG}", ""),
-        ("--logging a=info", "", "--logging a=info --profile --logdir RUN", ""),
-        (
-            "--logging a=info --log-to-file",
-            "",
-            "--logging a=info,legate=debug --log-to-file --profile --logdir RUN",
-            "",
-        ),
-        ("", "legate --logdir /x a.py", f"--profile --logdir RUN {LOG}", "/x"),
-        ("", "legate a.py --logdir /x", f"--profile --logdir RUN {LOG}", ""),
-        ("", "./solver -level 2", "--profile --logdir RUN", ""),
+        ("--cpus 2 --logdir /x", "", "", (False, None, False, None)),
+        ("--profile --logdir '/my logs'", "", "", (True, "/my logs/legate_%.prof", False, None)),
+        ("--profile=false", "", "", (True, None, False, None)),
+        ("--logging a=info", "", "", (False, None, True, None)),
+        ("--log-to-file --logdir=/x", "", "", (False, None, True, "/x/legate_%.log")),
+        ("", "", "legate --profile --logdir /x a.py", (True, "/x/legate_%.prof", False, None)),
+        ("", "", "legate a.py --profile", (False, None, False, None)),
+        ("--profile", "-lg:prof_logfile /x/p_%.gz", "", (True, "/x/p_%.gz", False, None)),
+        ("", "", "./solver -logfile stderr", (False, None, True, None)),
     ],
 )
-def test_settings_are_added_to_and_never_overridden(tmp_path, config, command, expected, elsewhere):
-    made = settings.for_any({"LEGATE_CONFIG": config}, command.split(), str(tmp_path))
-    assert made.variables["LEGATE_CONFIG"] == expected.replace("RUN", str(tmp_path))
-    assert made.elsewhere == [f"{elsewhere}/legate_%.{end}" for end in ("prof", "log") if elsewhere]
-    tells_legion = "-lg:prof_logfile" in made.variables["LEGION_DEFAULT_ARGS"]
-    assert tells_legion == (not elsewhere and "false" not in config)
-    assert settings.for_any(made.variables, command.split(), str(tmp_path)) == made
+def test_what_the_users_settings_ask_for(legate, legion, command, expected):
+    variables = {"LEGATE_CONFIG": legate, "LEGION_DEFAULT_ARGS": legion}
+    assert settings.wishes(variables, command.split()) == expected
 
 
-def test_the_users_flags_for_legion_come_last_and_so_win(tmp_path):
-    own = {"LEGION_DEFAULT_ARGS": "-lg:prof_logfile /x/p_%.gz"}
-    made = settings.for_any(own, ["./solver"], str(tmp_path))
-    assert made.variables["LEGION_DEFAULT_ARGS"].endswith(" -lg:prof_logfile /x/p_%.gz")
-    assert made.elsewhere == ["/x/p_%.gz"]
-    assert settings.for_legate(made.variables, [], str(tmp_path)).variables.items() > own.items()
+def test_settings_are_added_only_while_legate_starts(tmp_path, site):
+    job = (
+        "import os; os.environ.setdefault('LEGATE_CONFIG', '--cpus 3'); import legate.core as c\n"
+        "print(c.CONFIG, c.FLAGS[-2:], sep='\\n', flush=True); os.system('echo $LEGATE_CONFIG')\n"
+        "print(os.environ['LEGION_DEFAULT_ARGS'])"
+    )
+    own = {"LEGION_DEFAULT_ARGS": "-ll:util 2"}
+    out, _ = record(tmp_path, "-o", "run", "--", PYTHON, "-c", job, env=site | own)
+    assert out == "--profile --cpus 3\n['-ll:util', '2']\n--cpus 3\n-ll:util 2\n"
+    assert (tmp_path / "run/legate_0.prof").read_bytes() == MENDED.read_bytes()
 
 
-def test_a_profile_in_the_users_own_folder_is_copied_but_an_old_one_is_not(tmp_path):
-    log = SAMPLES / "legate2606-leak-1n/legate_0.prof"
+@pytest.mark.parametrize("is_python", [True, False])
+def test_the_users_own_profile_stays_and_is_copied_once_but_an_old_one_is_not(
+    tmp_path, site, is_python
+):
     (tmp_path / "mine").mkdir()
-    os.utime(shutil.copy(log, tmp_path / "mine/legate_1.prof"), (0, 0))
-    job = ["sh", "-c", 'cat "$0" > mine/legate_0.prof', log]
-    errors = record(tmp_path, "-o", "run", "--", *job, env={"LEGATE_CONFIG": "--logdir mine"})[1]
-    assert [path.name for path in (tmp_path / "run").glob("*.prof")] == ["legate_0.prof"]
-    assert (tmp_path / "run/legate_0.prof").read_bytes() == log.read_bytes()
+    os.utime(shutil.copy(MENDED, tmp_path / "mine/legate_1.prof"), (0, 0))
+    job = ["sh", "-c", 'cat "$PROFILE" > mine/legate_0.prof']
+    own = {"LEGATE_CONFIG": "--profile --logdir mine", "PROFILE": str(LEAK)}
+    job = [PYTHON, "-c", "import legate.core"] if is_python else job
+    errors = record(tmp_path, "-o", "run", "--", *job, env=site | own)[1]
+    files = [*(tmp_path / "run").rglob("*.prof"), tmp_path / "mine/legate_0.prof"]
+    assert [path.read_bytes() for path in files] == [LEAK.read_bytes()] * 2
     assert "Leak: leak.py:12" in errors
 
 
-def test_a_program_keeps_its_own_settings_and_its_sitecustomize(tmp_path, site, monkeypatch):
-    monkeypatch.delenv("LEGATE_CONFIG", raising=False)
-    (tmp_path / "site-packages/sitecustomize.py").write_text("print('theirs')")
-    job = (
-        "import os, sys; os.environ.setdefault('LEGATE_CONFIG', '--cpus 3'); import legate.core\n"
-        "print(os.environ['LEGATE_CONFIG']); assert not any('record/hook' in p for p in sys.path)"
-    )
-    record(tmp_path, "-o", "run", "--", PYTHON, "-c", job, env=site)
-    kept = (tmp_path / "run/stdout.txt").read_text()
-    assert kept == f"theirs\n--cpus 3 --profile --logdir {tmp_path / 'run'} {LOG}\n"
+@pytest.mark.parametrize("is_python", [True, False])
+@pytest.mark.parametrize("leaking", [0, 1, 2])
+def test_each_start_keeps_its_profile_and_all_are_reported(tmp_path, site, cli, is_python, leaking):
+    legion = 'cat "$PROFILE" > run/new_0_0.gz; sleep 0.5'
+    program = f"{PYTHON} -c 'import legate.core'" if is_python else legion
+    profiles = [LEAK if at == leaking else MENDED for at in range(3)]
+    script = "; ".join(f"export PROFILE={path}; {program}" for path in profiles)
+    assert "leak.py:12" in record(tmp_path, "-o", "run", "--", "sh", "-c", script, env=site)[1]
+    cli("export", "run", "-o", "stored")
+    for folder in ("run", "stored"):
+        found = json.loads(cli(folder, "--json", "--fail-on", "leak", code=1).stdout)["findings"]
+        assert [row["source"] for row in found if row["code"] == "leak"] == ["leak.py:12"]
+        run = profview.load(tmp_path / folder)
+        assert (len(run.findings.filter(code="leak")), codes(run)["several_starts"]) == (1, 3)
+        assert "No leak" not in cli("memory", folder).stdout
+        for at in (1, 2):
+            cli(f"{folder}/start-{at + 1}", "--fail-on", "leak", code=int(at == leaking))
+
+
+def test_the_samples_of_a_later_start_are_beside_its_profile(tmp_path, site):
+    script = f"{PYTHON} -c 'import legate.core'; exec {PYTHON} -c 'import legate.core; input()'"
+    recorder = start(tmp_path, "-o", "run", "--", "sh", "-c", script, env=site)
+    until(lambda: rows(tmp_path / "run/start-2/memory.csv"))
+    finish(recorder, typed="\n")
+    (lines,) = tmp_path.glob("run/start-2/lines_*")
+    pids = {row["pid"] for row in rows(tmp_path / "run/start-2/memory.csv")}
+    assert pids == {lines.stem.rpartition("_")[2]}
 
 
 def test_samples_and_copies_are_of_the_programs_own_files(tmp_path, site):
     program = tmp_path / "a, 100% é.py"
-    program.write_text("import helper, legate.core\n\nlegate.core.wait()\nhelper.fail()\n")
-    (tmp_path / "helper.py").write_text("import legate.core\ndef fail(): legate.core.fail()\n")
+    program.write_text("import helper, legate.core\n\ninput()\nhelper.fail()\n")
+    (tmp_path / "helper.py").write_text("import legate.core\ndef fail(): 1 / 0\n")
     (tmp_path / "unused.py").touch()
     recorder = start(tmp_path, "-o", "run", "--", PYTHON, program, env=site)
 
@@ -99,12 +123,11 @@ def test_samples_and_copies_are_of_the_programs_own_files(tmp_path, site):
     assert copies == {program.name, "helper.py"}
 
 
-def test_output_cannot_make_the_recorder_copy_other_files(tmp_path):
-    (tmp_path / "key").write_text("secret")
-    (tmp_path / "link.py").symlink_to("key")
-    os.mkfifo(tmp_path / "pipe.py")
-    names = [*(tmp_path / name for name in ("key", "link.py", "pipe.py")), os.__file__]
-    record(tmp_path, "-o", "run", "--", "printf", 'File "%s", line 1\\n', *names)
+def test_output_cannot_make_the_recorder_copy_a_file(tmp_path):
+    (tmp_path / "keys.py").write_text("secret")
+    text = 'Traceback (most recent call last):\\n File "%s", line 1\\nMemoryError\\n%s:1\\n'
+    record(tmp_path, "-o", "run", "--", "printf", text, *[tmp_path / "keys.py"] * 2)
+    assert "MemoryError" in (tmp_path / "run/stdout.txt").read_text()
     assert not (tmp_path / "run/source").exists()
 
 
@@ -131,25 +154,76 @@ def test_a_program_may_live_in_a_prefix(tmp_path):
         assert own_code.is_installed(str(path))
 
 
+def test_a_library_is_told_from_the_program_wherever_it_is_installed(tmp_path):
+    files = ["app.py", "own/__init__.py", "tool/a.py", "single.py", "cupynumeric/__init__.py"]
+    for name in [*files, "tool-1.dist-info/RECORD"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("tool/a.py,sha256=x,1\nsingle.py,,\n")
+    (tmp_path / "link.py").symlink_to(os.__file__)
+    own = [name for name in [*files, "link.py"] if own_code.is_own(str(tmp_path / name))]
+    assert own == ["app.py", "own/__init__.py"]
+
+
+CATCHING = """
+import atexit, os, signal, sys, legate.core
+atexit.register(print, "exit handler")
+try:
+    {}
+    print("went on")
+except BaseException:
+    print("caught")
+finally:
+    print("finally")
+"""
+
+
+def test_sigterm_finishes_the_profile_and_then_kills_with_nothing_to_catch(tmp_path, site):
+    job = CATCHING.format("os.kill(os.getpid(), signal.SIGTERM)")
+    out, _ = record(tmp_path, "-o", "run", "--", PYTHON, "-c", job, env=site, code=-signal.SIGTERM)
+    assert out == ""
+    assert (tmp_path / "run/legate_0.prof").read_bytes() == MENDED.read_bytes()
+
+
 @pytest.mark.parametrize(
-    ("before", "code"), [("", 143), ("signal.signal(15, lambda *_: sys.exit(5))", 5)]
+    "hang",
+    [
+        "ctypes.PyDLL(None).system(b'trap : TERM; echo; exec >&- 2>&-; sleep 20')",
+        "legate.core.Runtime.finish = lambda _: time.sleep(99); print(flush=True); time.sleep(99)",
+    ],
+    ids=["in native code with the GIL", "in the shutdown"],
 )
-def test_sigterm_runs_exit_handlers_and_spares_the_programs_own(tmp_path, site, before, code):
-    job = (
-        f"import atexit, signal, sys, time\n{before}\nimport legate.core\n"
-        "atexit.register(print, 'whole'); print(flush=True)\nwhile True: time.sleep(0.05)"
-    )
-    recorder = start(tmp_path, "--", PYTHON, "-c", job, env=site)
+def test_sigterm_kills_a_job_that_hangs(tmp_path, site, hang):
+    job = f"import ctypes, time, legate.core; {hang}"
+    recorder = start(tmp_path, "--grace", "0.5s", "--", PYTHON, "-c", job, env=site)
     recorder.stdout.readline()
-    recorder.send_signal(signal.SIGTERM)
-    assert finish(recorder, code)[0] == "whole\n"
+    recorder.terminate()
+    finish(recorder, -signal.SIGTERM)
+
+
+@pytest.mark.parametrize("is_early", [True, False])
+def test_the_programs_own_handler_is_all_that_runs(tmp_path, site, is_early):
+    steps = ["import legate.core", "old = signal.signal(15, lambda *_: print('own', repr(old)))"]
+    job = "; ".join(["import os, signal, time", *steps[:: -1 if is_early else 1]])
+    job += "; os.kill(os.getpid(), 15); time.sleep(1)"
+    out, _ = record(tmp_path, "--grace", "0.1s", "--", PYTHON, "-c", job, env=site)
+    assert out == "own <Handlers.SIG_DFL: 0>\n"
+
+
+def test_a_forked_child_dies_of_sigterm_at_once_and_alone(tmp_path, site):
+    job = (
+        "import multiprocessing as m, time, legate.core\nfor _ in range(30):\n"
+        "    child = m.get_context('fork').Process(target=time.sleep, args=[600])\n"
+        "    child.start(); child.terminate(); child.join(); assert child.exitcode == -15\n"
+        "time.sleep(0.5)"
+    )
+    record(tmp_path, "--grace", "0.1s", "-o", "run", "--", PYTHON, "-c", job, env=site)
+    assert (tmp_path / "run/legate_0.prof").read_bytes() == MENDED.read_bytes()
 
 
 @pytest.mark.parametrize("is_blocked", [False, True])
 def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_blocked):
     """Rank 1 is 20 calls ahead, and either rests or waits inside a call for rank 0."""
     packages = tmp_path / "site-packages"
-    (packages / "legate/core.py").write_text("def track_provenance(): return lambda call: call")
     (packages / "cupynumeric").mkdir()
     (packages / "cupynumeric/calls.py").write_text(
         "import os, time, legate.core\nlaunched = []\n"
@@ -158,11 +232,12 @@ def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_bl
         "    while waits and not os.path.exists(f'0.{step}'): time.sleep(0.01)"
     )
     job = (
-        "import atexit, os, time; from cupynumeric.calls import launch, launched\n"
-        "atexit.register(lambda: print(len(launched))); rank = int(os.environ['PMI_RANK'])\n"
+        "import glob, os, time, legate.core; from cupynumeric.calls import launch, launched\n"
+        "legate.core.Runtime.finish = lambda _: print(len(launched), flush=True)\n"
+        "rank = int(os.environ['PMI_RANK'])\n"
         "for step in range(10**6):\n"
         f"    launch(step, rank, {is_blocked} and rank and step == 25)\n"
-        "    while step == 5 + 20 * rank and not os.path.exists('run/state/stopping'):\n"
+        "    while step == 5 + 20 * rank and not glob.glob('run/state/stopping*'):\n"
         "        time.sleep(0.01)\n"
     )
     recorders = [
@@ -174,16 +249,81 @@ def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_bl
     until(lambda: (tmp_path / "0.5").exists() and (tmp_path / "1.25").exists())
     for recorder in recorders:
         recorder.terminate()
-    behind, ahead = (int(finish(recorder, 143)[0]) for recorder in recorders)
+    behind, ahead = (int(finish(recorder, -signal.SIGTERM)[0]) for recorder in recorders)
     assert behind == ahead >= 26
 
 
-def test_a_log_that_cannot_be_written_never_fails_its_writer(tmp_path, site):
-    (tmp_path / "site-packages/legate/core.py").write_text(
-        "import os, resource; log = os.open('run/legate_0.log', os.O_WRONLY | os.O_CREAT)\n"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))"
-    )
-    job = "import os, legate.core as c; print(sum(os.write(c.log, b'x' * 999) for _ in range(500)))"
-    out, errors = record(tmp_path, "-o", "run", "--", PYTHON, "-B", "-c", job, env=site)
-    assert out == "499500\n"
-    assert "lacks the rest of Legate's log" in errors
+FLOOD = (
+    "for _ in range(2000): os.write(c.log, b'x' * 9999 + b'\\n'); os.write(c.profile, bytes(9999))"
+)
+
+
+def test_legion_can_write_on_when_its_collector_is_killed(tmp_path, site):
+    job = "import os, signal, legate.core as c; signal.signal(signal.SIGPIPE, signal.SIG_DFL)\n"
+    job += f"print(flush=True); input()\n{FLOOD}"
+    recorder = start(tmp_path, "--", PYTHON, "-c", job, env=site)
+    recorder.stdout.readline()
+    for helper in helpers_of(recorder):
+        helper.kill()
+    finish(recorder, typed="\n")
+
+
+def test_logs_beyond_the_cap_are_cut_and_the_job_is_not_said_to_have_died(tmp_path, site, cli):
+    job = f"import os, legate.core as c; c.get_legate_runtime().finish()\n{FLOOD}"
+    record(tmp_path, "-o", "run", "--max-size", "100KiB", "--", PYTHON, "-c", job, env=site)
+    assert sum(path.stat().st_size for path in tmp_path.glob("run/*.*")) <= 100 * 1024
+    assert "rest of the profile" in warnings(tmp_path / "run")
+    done = cli("run")
+    assert "Incomplete run" in done.stdout
+    assert "died" not in done.stderr
+    assert "did not finish" not in done.stdout
+
+
+def test_only_what_realm_would_have_printed_is_passed_on():
+    debug = b"[0 - 7f] 1.5 {1}{legate}: Field 1\n  {5}{ of the debug line\n"
+    error = b"[0 - 7f]    2.000000 {5}{legate.mapper}: Failed\n  its second line\n"
+    stream = debug + error + debug + error + debug
+    for size in (1, 7, 60, len(stream)):
+        log = RealmLog()
+        parts = [log.split(stream[at : at + size]) for at in range(0, len(stream), size)]
+        assert tuple(map(b"".join, zip(*parts, strict=True))) == (stream, error * 2)
+
+
+STACK = """
+import ctypes, os, sys, threading, time
+from _profview_hook.interpreter import find_layout
+from _profview_hook.stacks import StackReader
+memory = os.open("/proc/self/mem", os.O_RDONLY)
+reader = StackReader(memory, find_layout(), id(type(find_layout.__code__)))
+state = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))()
+def compare(frame):
+    time.sleep(0.3)
+    truth = []
+    while frame:
+        truth.append((frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno))
+        frame = frame.f_back
+    print(len(truth), list(reader.stack(state)) == truth, flush=True)
+    os._exit(0)
+def wait():
+    threading.Thread(target=compare, args=[sys._getframe()]).start()
+    time.sleep(60)
+def generator(): yield next(map(lambda _: names["é" + "ж"](3), [0]))
+names = {"wait": wait}
+for file in ("é.py", "ж.py", "😀.py"):
+    body = " n += 0\\n" * 300 + " éж(n - 1) if n else then()"
+    exec(compile("\\n" * 700 + "def éж(n, then=wait):\\n" + body, file, "exec"), names)
+    names["wait"] = lambda last=names["éж"]: last(0)
+list(generator())
+"""
+
+
+def pythons():
+    """This Python, and any others that PROFVIEW_PYTHONS names."""
+    return [PYTHON, *filter(None, os.environ.get("PROFVIEW_PYTHONS", "").split(os.pathsep))]
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_a_stack_read_from_memory_is_the_one_that_python_tells(python):
+    hook = {"PYTHONPATH": str(Path(settings.__file__).parents[1]), "LANG": "C.UTF-8"}
+    depth, is_same = subprocess.check_output([python, "-B", "-c", STACK], env=hook).split()
+    assert (int(depth), is_same) == (12, b"True")

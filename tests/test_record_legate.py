@@ -1,19 +1,18 @@
 """Records real Legate programs, with the Python that LEGATE_PYTHON names."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
 
 import pytest
 from logwriter import SAMPLES
-from recording import finish, record, start
+from recording import LEGATE, finish, needs_legate, record, rows, start
 
 import profview
 
-LEGATE = os.environ.get("LEGATE_PYTHON")
-pytestmark = pytest.mark.skipif(
-    not LEGATE, reason="LEGATE_PYTHON names no Python with Legate; see scripts/install-legate"
-)
+pytestmark = needs_legate
 ENDLESS = """import cupynumeric as cn
 state = cn.ones(2**16)
 for step in range(10**9):
@@ -47,7 +46,7 @@ def run_program(folder, name, steps, megabytes=256, **options):
 
 def test_a_leak_is_named_with_the_text_of_its_line(tmp_path):
     run, out, errors = run_program(tmp_path, "leak.py", 40)
-    assert out == "done 40\n"
+    assert "done 40" in out.splitlines()
     assert "Leak: leak.py:12" in errors
     assert "history.append(scratch * 2.0)  # the leak" in run.lines["text"]
     assert [path.name for path in (tmp_path / "run/source").rglob("*.py")] == ["leak.py"]
@@ -71,13 +70,13 @@ def test_sigterm_leaves_a_whole_profile_under_the_launcher_in_the_users_folder(t
     (tmp_path / "mine").mkdir()
     where = [LEGATE, "-c", "import sysconfig; print(sysconfig.get_path('scripts'))"]
     scripts = subprocess.check_output(where, text=True).strip()
-    job = [LEGATE, f"{scripts}/legate", "--logdir", "mine", "endless.py"]
+    job = [LEGATE, f"{scripts}/legate", "--profile", "--logdir", "mine", "endless.py"]
     # The launcher runs the `python` on the PATH.
     env = machine() | {"PATH": scripts + os.pathsep + os.environ["PATH"]}
     recorder = start(tmp_path, "-o", "run", "--grace", "2m", "--", *job, env=env)
     assert "looping\n" in iter(recorder.stdout.readline, "")
     recorder.terminate()
-    finish(recorder, 143)
+    finish(recorder, 256 - signal.SIGTERM)
     theirs, ours = (tmp_path / name / "legate_0.prof" for name in ("mine", "run"))
     assert theirs.read_bytes() == ours.read_bytes()
     run = profview.load(tmp_path / "run")
@@ -91,3 +90,71 @@ def test_host_work_inside_a_function_gets_its_exact_line(tmp_path):
     findings = profview.load(tmp_path / "run").findings
     assert findings.filter(code="host_work")["source"].to_list() == ["app.py:3"]
     assert "leak" not in findings["code"]
+
+
+def without_times(output):
+    """Its lines. Realm's come at another moment, and name a thread and a time."""
+    return sorted(re.sub(r"\[0 - \w+\] +[\d.]+", "", output).splitlines())
+
+
+def test_a_program_prints_writes_and_sees_what_it_does_unrecorded(tmp_path):
+    job = (
+        "import os, signal, subprocess, threading, cupynumeric as cn\n"
+        "print(float(cn.ones(9).sum()), threading.active_count(), os.environ['LEGATE_CONFIG'])\n"
+        "print([*map(signal.getsignal, (2, 15))], os.getenv('LEGION_DEFAULT_ARGS'))\n"
+        "try: os.waitpid(-1, os.WNOHANG)\nexcept OSError: print('no child')"
+    )
+    bare = finish(start(tmp_path, "-c", job, command=[LEGATE], env=machine()))
+    assert not list(tmp_path.iterdir())
+    out, _ = record(tmp_path, "-o", "run", "--", LEGATE, "-c", job, env=machine())
+    assert without_times(out) == without_times(bare[0])
+    assert (tmp_path / "run/stderr.txt").read_text().split() == bare[1].split()
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_leaves_a_whole_profile_and_cannot_be_caught(tmp_path, number):
+    job = ENDLESS.replace(
+        "    state = state + 1.0", "    try: state = state + 1.0\n    except: pass"
+    )
+    recorder = start(tmp_path, "-o", "run", "--grace", "2m", "--", LEGATE, "-c", job, env=machine())
+    assert "looping\n" in iter(recorder.stdout.readline, "")
+    recorder.send_signal(number)
+    finish(recorder, -number)
+    assert profview.load(tmp_path / "run").complete
+
+
+DEEP = """import sys, cupynumeric as cn
+sys.setswitchinterval(2e-5)
+library = {}
+exec("def down(n, array):\\n    return down(n - 1, array) if n else 1", library)
+grid = cn.ones((64, 64))
+print("answer", sum(library["down"](900, grid + 1.0) for _ in range(1500)))
+"""
+
+
+def test_a_sampler_at_100_times_its_rate_frees_no_array_of_the_programs(tmp_path):
+    (tmp_path / "deep.py").write_text(DEEP)
+    fast = machine() | {"PROFVIEW_SAMPLES_PER_SECOND": "20000"}
+    assert "answer 1500" in record(tmp_path, "-o", "run", "--", LEGATE, "deep.py", env=fast)[0]
+    (samples,) = tmp_path.glob("run/lines_*")
+    assert f"{tmp_path}/deep.py:6" in {row["line"] for row in rows(samples)}
+
+
+LONG = """import os, sys, cupynumeric as cn
+state = cn.ones(1000)
+for step in range(5000):
+    state = cn.sqrt(state * 0.5 + 1.0)
+float(state.sum())
+if sys.argv[1:]: os.kill(os.getpid(), 9)
+"""
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_long_run_writes_its_profile_as_it_goes_and_has_no_leak(tmp_path, is_killed):
+    job = [LEGATE, "-c", LONG, *["kill"] * is_killed]
+    record(tmp_path, "-o", "run", "--", *job, env=machine(), code=-signal.SIGKILL * is_killed)
+    run = profview.load(tmp_path / "run")
+    assert (run.complete, "leak" in run.findings["code"]) == (not is_killed, False)
+    assert len(run.tasks) > 10_000
+    assert is_killed or run.diagnostics.filter(severity="warning").is_empty()

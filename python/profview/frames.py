@@ -26,8 +26,10 @@ def frame(tables: Tables, name: str) -> pl.DataFrame:
     made = pl.DataFrame(tables[name])
     if made.n_chunks() > 1 + len(made) // _SHORTEST_CHUNK:
         made = made.rechunk()
-    if name == "diagnostics" and tables.fate:
+    if name == "diagnostics" and (tables.job or tables.later_starts):
         return pl.DataFrame(tables.rows(name), made.schema)
+    if name == "findings" and tables.later_starts:
+        return pl.DataFrame(tables.all_findings(), made.schema)
     for column, targets in NAMED_IDS.get(name, {}).items():
         names = _names(tables, made[column], targets).alias(f"{column}_name")
         made.insert_column(made.get_column_index(column) + 1, names)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from profview import _core
 from profview.errors import NotRecordedError, UsageError
-from profview.record.fate import Fate
+from profview.record.job_status import JobStatus
 from profview.source_text import SourceText
 
 Row = dict[str, Any]
@@ -62,12 +62,14 @@ class Tables:
         read_again: "Callable[[tuple[int, int] | None], Tables]",
         *,
         lacks_events: bool,
-        fate: Fate | None,
+        job: JobStatus | None,
     ) -> None:
         """`read_again` gives the run with its event graph, or only a window of that."""
         self.profile = profile
         # What became of the job, if the run is a recording.
-        self.fate = fate
+        self.job = job
+        # Where the job started Legion more than once, these tables are of the first start.
+        self.later_starts: dict[str, Tables] = {}
         # The ids of the memories that text logs tell of, each with what it is called in every run.
         self.text_memories = profile.text_memories()
         self._source_text, self._read_again = source_text, read_again
@@ -104,7 +106,30 @@ class Tables:
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
         rows = self[name].rows(largest=largest, limit=limit)
-        return self.fate.diagnostics(rows) if self.fate and name == "diagnostics" else rows
+        if name != "diagnostics":
+            return rows
+        rows = self.job.diagnostics(rows) if self.job else rows
+        return [*rows, self._several_starts()] if self.later_starts else rows
+
+    def _several_starts(self) -> Row:
+        folders = list(self.later_starts)
+        message = (
+            f"The job started Legion {len(folders) + 1} times. Findings and gates cover every "
+            "start, and the tables and plots the first. Each other start opens by itself, as "
+            f"`profview {folders[0]}` does."
+        )
+        own = {"code": "several_starts", "severity": "info", "count": len(folders) + 1}
+        return own | {"file": None, "offset": None, "examples": folders[:3], "message": message}
+
+    def all_findings(self) -> list[Row]:
+        """The findings of every start. The message of a later start's begins with its folder."""
+        # These point into their own start's tables and timeline.
+        unplaced = dict.fromkeys(("failure", "start_ns", "stop_ns"))
+        return self.rows("findings") + [
+            row | unplaced | {"message": f"In {folder}: {row['message']}"}
+            for folder, start in self.later_starts.items()
+            for row in start.rows("findings")
+        ]
 
     def lines(self, limit: int | None = None) -> list[Row]:
         """The first rows of `lines`, each with its `text`."""

@@ -7,6 +7,7 @@ mod job;
 mod logs;
 mod profile;
 mod resources;
+mod signal_deadline;
 mod table;
 mod words;
 mod zones;
@@ -26,6 +27,8 @@ mod _core {
     use crate::profile::Profile;
     #[pymodule_export]
     use crate::resources::{cores, free_memory};
+    #[pymodule_export]
+    use crate::signal_deadline::SignalDeadline;
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]

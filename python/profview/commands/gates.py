@@ -37,6 +37,8 @@ class Gates(NamedTuple):
     def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
         """Say which gates trip, and exit 1 if any does. `tripped` are the command's own."""
         reasons = [*self._tripped(tables), *tripped]
+        for folder, start in tables.later_starts.items():
+            reasons += [f"{reason}, in {folder}" for reason in self._tripped(start)]
         for reason in reasons:
             say(f"profview: {reason}")
         if reasons:

@@ -67,7 +67,7 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
 
     out = terminal.console()
     terminal.print_opening(out, tables, top, most_costly=0)
-    kinds = (FINDING_KINDS[code] for code in tables["findings"].column("code"))
+    kinds = (FINDING_KINDS[row["code"]] for row in tables.all_findings())
     if not any(kind.grave and kind.topic == "memory" for kind in kinds):
         terminal.print_paragraph(out, memory.all_clear(tables))
     for failure in memory.failures(tables):

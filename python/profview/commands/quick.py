@@ -47,6 +47,7 @@ def report(
     archive: bool = False,
     target: Path | None = None,
     force: bool = False,
+    with_page: bool = True,
 ) -> Tables:
     """Print the summary, and write the page or the site."""
     if archive:
@@ -72,7 +73,7 @@ def report(
 
         write_site(tables, target or DEFAULT_SITE, force=force)
         printing.announce((target or DEFAULT_SITE) / "index.html")
-    elif not as_json:
+    elif with_page and not as_json:
         _write_page(tables, target)
     return tables
 

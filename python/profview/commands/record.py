@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from profview import units
 from profview.commands import quick
 from profview.commands.source import Source
 from profview.errors import NothingReadableError, UsageError
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from profview.record.folder import Share
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+# About the size of a page, most of which is plotly.
+_PAGE_BYTES = 8 << 20
 
 
 def command(
@@ -37,16 +40,29 @@ def command(
         str | None, typer.Option(metavar="60s", help="End the job after this long.")
     ] = None,
     grace: Annotated[
-        str, typer.Option(metavar="30s", help="Kill a job that takes longer than this to end.")
+        str,
+        typer.Option(
+            metavar="30s", help="How long a job that is asked to end may take to write its profile."
+        ),
     ] = "30s",
+    max_size: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="The most disk to use; by default 2 GiB a rank, and 10% of what is free.",
+        ),
+    ] = None,
 ) -> None:
     """Run a job, keep its profile, memory samples and output in a folder, and report on them."""
-    from profview.record import job, recorder
+    from profview.record import limits, recorder
 
     limit = None if duration is None else _seconds("--duration", duration)
     if limit == 0 or target == "":
         raise UsageError("--duration must be more than 0" if limit == 0 else "-o needs a name")
-    recorder.record(job.Job(words, limit, _seconds("--grace", grace)), target, _report)
+    max_bytes = None if max_size is None else units.parse_size(max_size)
+    recorder.record(
+        words, target, limits.Limits(limit, _seconds("--grace", grace), max_bytes), _report
+    )
 
 
 def _seconds(flag: str, text: str) -> float:
@@ -58,18 +74,26 @@ def _seconds(flag: str, text: str) -> float:
 
 
 def _report(share: "Share") -> None:
-    from profview.record.losses import at_the_cost_of, say
+    from profview.record.hook._profview_hook.losses import at_the_cost_of
+    from profview.record.messages import say
     from profview.record.sources import Sources
 
     class Recorded(Source):
         def load(self, depth: Depth = "figures") -> Tables:
-            tables = super().load(depth)
+            tables, sources = super().load(depth), Sources(share)
             with at_the_cost_of("the program's files"):
-                Sources(share).keep_lines(tables["lines"].column("provenance"))
+                for start in (tables, *tables.later_starts.values()):
+                    sources.keep_lines(start["lines"].column("provenance"))
             return tables
 
     print(file=sys.stderr)
+    room = share.space()
+    has_room = not room.obstacle(_PAGE_BYTES // (share.ranks or 1), 1)
     try:
-        quick.report(Recorded([str(share.given)], {}), target=share.given / PAGE)
+        source = Recorded([str(share.given)], {})
+        quick.report(source, target=share.given / PAGE, with_page=has_room)
     except NothingReadableError:
         say(f"the job left no profile, and too few samples for a report; see {share.given}")
+    else:
+        if not has_room:
+            say(f"there is no room for a page; `profview {share.given}` writes one elsewhere")

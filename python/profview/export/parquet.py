@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -11,10 +12,11 @@ from typing import TYPE_CHECKING
 
 from profview import resources
 from profview._core import TimeZone
+from profview.errors import NothingReadableError
 from profview.inputs import Input, Progress
 from profview.output import folders
-from profview.read.logs import read, settle
-from profview.read.paths import Paths, expand
+from profview.read.logs import for_every_start, read, settle
+from profview.read.paths import Paths, expand, later_start_folders
 from profview.read.request import Choices, Request
 from profview.store import layout
 from profview.store.convert import as_stored, convert, stored_name
@@ -25,6 +27,28 @@ if TYPE_CHECKING:
 
 
 def write(
+    paths: Iterable[Paths],
+    choices: Choices,
+    target: Path,
+    progress: Progress | None,
+    *,
+    force: bool,
+) -> Tables:
+    """Write the run, and each later start of a recorded job into a folder inside that."""
+    paths = list(paths)
+    tables = _write_start(paths, choices, target, progress, force=force)
+    later = {os.path.basename(folder): folder for folder in later_start_folders(paths)}
+    if later:
+        with folders.adding(target, list(later)):
+            for name, folder in later.items():
+                with suppress(NothingReadableError):
+                    tables.later_starts[str(target / name)] = _write_start(
+                        [folder], for_every_start(choices), target / name, progress, force=False
+                    )
+    return tables
+
+
+def _write_start(
     paths: Iterable[Paths],
     choices: Choices,
     target: Path,

@@ -106,7 +106,7 @@ def note(message: str) -> Figure:
 
 def caveat(tables: Tables) -> str | None:
     """What a reader must know before trusting any figure of this run."""
-    if tables.fate and tables.fate.is_running:
+    if tables.job and tables.job.is_running:
         return "The job is still running: every peak is a lower bound"
     run = tables.row("run")
     if run["complete"] or not len(tables["memories"]) + len(tables["nodes"]):

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from profview import _core
 from profview.errors import NothingReadableError, OutputError, TooLargeError, UsageError
 from profview.inputs import Input, Progress
-from profview.read.paths import Paths, expand
+from profview.read.paths import Paths, expand, later_start_folders
 from profview.read.plan import Depth, Plan, plans
 from profview.read.request import Choices, Request
-from profview.record.fate import fate
-from profview.record.layout import SOURCE, is_recording
+from profview.record.job_status import job_status
+from profview.record.layout import SOURCE, recording_of
 from profview.source_text import SourceText
 from profview.store import layout
 from profview.tables import Tables
@@ -27,13 +27,24 @@ def open_run(
     paths: Iterable[Paths], choices: Choices, depth: Depth, progress: Progress | None = None
 ) -> Tables:
     """Read the run that `paths` name, here or through a cluster."""
+    paths = list(paths)
     inputs = expand(paths)
     request = settle(choices, inputs)
     workers = None
     if request.client is not None:
         inputs, workers = _on_cluster(inputs, request, progress)
     trim = request.trim_beyond(choices)
-    return read(inputs, request, trim, depth, None if workers else progress, workers)
+    tables = read(inputs, request, trim, depth, None if workers else progress, workers)
+    for folder in later_start_folders(paths):
+        with suppress(NothingReadableError):
+            tables.later_starts[folder] = open_run([folder], for_every_start(choices), "figures")
+    return tables
+
+
+def for_every_start(choices: Choices) -> Choices:
+    """Those of `choices` that hold for a job's later starts. Nodes and times are the first's."""
+    general = ("threads", "capacity", "timezone", "source_root", "call_threshold_ns")
+    return {name: value for name, value in choices.items() if name in general}
 
 
 def _on_cluster(
@@ -92,9 +103,9 @@ def _read_by(
     depth: Depth,
     progress: Progress | None,
 ) -> Tables:
-    recordings = [folder for folder in _directories(inputs) if is_recording(str(folder))]
+    recordings = [*filter(None, map(recording_of, _directories(inputs)))]
     # Asked first, since a job that ends during the reading would otherwise seem to have died.
-    job = fate(recordings[0]) if recordings else None
+    job = job_status(recordings[0]) if recordings else None
     stamps = [found.stamp() for found in inputs]
     size, workers = sum(stamp[0] for stamp in stamps), how.submit
     # A worker has its own directory.
@@ -117,7 +128,7 @@ def _read_by(
     text = SourceText(request.source_root, _directories(kept), copies)
     again = partial(_read_again, kept, request, stored_trim, os.getcwd(), workers)
     lacks_events = not how.events and depth != "events if they fit"
-    return Tables(profile, text, again, lacks_events=lacks_events, fate=job)
+    return Tables(profile, text, again, lacks_events=lacks_events, job=job)
 
 
 def _directories(inputs: Iterable[Input]) -> list[Path]:

@@ -2,11 +2,13 @@
 
 import glob
 import os
-from collections.abc import Iterable
+import pathlib
+from collections.abc import Iterable, Iterator
 
 from profview.errors import NothingReadableError, UsageError
 from profview.inputs import Input
 from profview.output.manifest import MANIFEST
+from profview.record.hook._profview_hook.starts import later_starts
 from profview.record.layout import PAGE, is_recording
 from profview.store import layout
 
@@ -17,16 +19,30 @@ Paths = Path | Iterable[Path]
 def expand(paths: Iterable[Paths]) -> list[Input]:
     """The files that `paths` stand for. One that does not exist is kept, to be reported."""
     inputs: list[Input] = []
-    names = [os.fsdecode(path) for group in paths for path in _as_group(group)]
-    if not names:
+    if not (names := _names(paths)):
         raise UsageError("no logs were given")
-    for name in map(os.path.expanduser, names):
-        matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))
-        for path in matches or [name]:
-            inputs += _listing(path) if os.path.isdir(path) else [Input(path, named=True)]
+    for path in _matches(names):
+        inputs += _listing(path) if os.path.isdir(path) else [Input(path, named=True)]
     if not inputs:
         raise NothingReadableError(f"there are no files in {', '.join(names)}")
     return inputs
+
+
+def later_start_folders(paths: Iterable[Paths]) -> list[str]:
+    """The folders of a job's later starts of Legion, in its recording or in an export of that."""
+    folders = [path for path in _matches(_names(paths)) if os.path.isdir(path)]
+    ours = [pathlib.Path(path) for path in folders if is_recording(path) or layout.contents(path)]
+    return [str(start) for folder in ours for start in later_starts(folder)]
+
+
+def _names(paths: Iterable[Paths]) -> list[str]:
+    return [os.fsdecode(path) for group in paths for path in _as_group(group)]
+
+
+def _matches(names: Iterable[str]) -> Iterator[str]:
+    for name in map(os.path.expanduser, names):
+        matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))
+        yield from matches or [name]
 
 
 def _as_group(paths: Paths) -> Iterable[Path]:

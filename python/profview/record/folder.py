@@ -1,33 +1,31 @@
-"""A recorder's share in a recording. The ranks of one job share a folder, and two jobs never do.
-
-Recorders may be on different hosts, so they agree only by making files that must be new.
-"""
+"""A recorder's share in a recording. The ranks of one job share a folder, and two jobs never do."""
 
 import hashlib
 import json
 import os
+import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from profview._core import VERSION
-from profview.errors import OutputError, UsageError
+from profview.errors import OutputError
 from profview.output.manifest import MANIFEST, manifest
-from profview.record.hook._profview_hook.ranks import place
-from profview.record.layout import CONTENT, ENDED, FORMAT, STARTED, STATE
+from profview.record.hook._profview_hook import losses
+from profview.record.hook._profview_hook.files import STATE, content, create, make_folder
+from profview.record.hook._profview_hook.ranks import launch_of, rank_of
+from profview.record.hook._profview_hook.space import Space
+from profview.record.layout import CONTENT, ENDED, FORMAT, STARTED
 
 DEFAULT = "profview-run"
-# Variables that are the same for all ranks of a job, and differ between jobs.
-_JOB = (
-    *("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "FLUX_JOB_ID", "PBS_JOBID"),
-    *("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_hnp_uri", "PMI_KVSNAME"),
-)
-# Legion reads these as the node's number, or as quotation.
-_UNFIT = "%\"'\\\n"
-_REPORTING, _REPORTED, _TAKEN = "reporting", "reported", ".taken"
+# A job that PBS or LSF requeues keeps its id, and is not told that it has run before.
+_BATCH_IDS = ("PBS_JOBID", "LSB_JOBID")
+_TAKEN = ".taken"
+# How long after the first rank the others are taken to have started.
+_STARTING_SECONDS = 3
 # How long a failed rank holds back its exit: for the other ranks, and for the report.
 _RANKS_SECONDS, _REPORT_SECONDS = 5, 120
 
@@ -38,9 +36,12 @@ class Share(NamedTuple):
     given: Path
     """The folder as the user would type it."""
     path: Path
+    job: str
+    """Tells this job from any other."""
     rank: int | None
     """None if this recorder has the whole job."""
-    ranks: int
+    ranks: int | None
+    """None if the launcher does not tell."""
 
     def file(self, stem: str, suffix: str) -> Path:
         """A file of this recorder's own."""
@@ -49,6 +50,10 @@ class Share(NamedTuple):
     def state(self, suffix: str) -> Path:
         """The file that says that this recorder has started or ended."""
         return self.path / STATE / f"{self.rank or 0}{suffix}"
+
+    def space(self) -> Space:
+        """What this recorder may use of the disk."""
+        return Space.of(self.path, self.ranks or 1)
 
     def began(self) -> float:
         """When the recording began, by the file system's clock."""
@@ -61,11 +66,11 @@ class Share(NamedTuple):
 
     def mark_ended(self, code: int, *, stopped: bool) -> None:
         """Note the job's exit code, negative for a signal, and whether it was asked to end."""
-        self.state(ENDED).write_text(json.dumps({"exit_code": code, "stopped": stopped}), "utf-8")
+        create(self.state(ENDED), json.dumps({"exit_code": code, "stopped": stopped}).encode())
 
     def take(self, duty: str) -> bool:
         """Take on what only one of the job's recorders may do at a time, unless another has."""
-        return _create(self.path / STATE / f"{duty}{_TAKEN}", "")
+        return create(self.path / STATE / f"{duty}{_TAKEN}")
 
     def give_up(self, duty: str) -> None:
         """Leave a duty that this recorder took to the next that asks."""
@@ -74,88 +79,105 @@ class Share(NamedTuple):
     def report_once(self, report: Callable[[], object], *, failed: bool) -> None:
         """Call `report` if this recorder is the last to end, or the first whose rank failed.
 
-        A launcher kills every rank when one exits with an error, so that one awaits the report.
+        It does not wait for ranks that run no recorder, as the other tasks of `srun --pty` do. A
+        launcher kills every rank when one exits with an error, so that one awaits the report.
         """
         if self.rank is None:
             report()
             return
         state = self.path / STATE
 
-        def all_ended() -> bool:
-            return sum(name.endswith(ENDED) for name in os.listdir(state)) >= self.ranks
+        def recorders(suffix: str) -> int:
+            return sum(name.endswith(suffix) for name in os.listdir(state))
 
+        def all_ended() -> bool:
+            return recorders(ENDED) >= recorders(STARTED)
+
+        age = self.state(ENDED).stat().st_mtime - self.began()
+        _wait(lambda: recorders(STARTED) == self.ranks, _STARTING_SECONDS - age)
         if failed:
             _wait(all_ended, _RANKS_SECONDS)
         elif not all_ended():
             return
-        if _create(state / _REPORTING, ""):
-            report()
-            (state / _REPORTED).touch()
+        # A rank that starts after all the others have ended makes a new report.
+        started = recorders(STARTED)
+        reporting, reported = state / f"reporting_{started}", state / f"reported_{started}"
+        if create(reporting):
+            try:
+                report()
+            finally:
+                create(reported)
         elif failed:
-            _wait((state / _REPORTED).exists, _REPORT_SECONDS)
+            _wait(reported.exists, _REPORT_SECONDS)
 
 
-def claim(target: str | None) -> Share:
-    """A share in the folder `target`, or in the first default folder that is free or this job's."""
-    rank, ranks = place(os.environ)
-    if ranks == 1:
-        rank, job = None, os.urandom(8).hex()
-    else:
-        told = repr([ranks, *map(os.environ.get, _JOB)])
-        job = hashlib.sha256(told.encode()).hexdigest()[:16]
-    defaults = (DEFAULT if number == 1 else f"{DEFAULT}-{number}" for number in count(1))
-    for name in defaults if target is None else [os.path.expanduser(target)]:
-        share = Share(Path(name), Path(os.path.realpath(name)), rank, ranks)
-        if unfit := next((sign for sign in _UNFIT if sign in str(share.path)), None):
-            raise UsageError(
-                f"Legion cannot log to {share.path}, which has a {unfit!r} in it; "
-                "choose another folder with -o"
-            )
-        if _join(share, job):
-            return share
-    held = "another job's recording" if _made(share.path).get("job") else "other files"
-    raise OutputError(f"{target} already holds {held}; choose a new folder with -o")
+def claim(target: str | None, max_bytes: int | None) -> Share:
+    """A share in the folder `target`, or in the first default folder that is free or this job's.
+
+    A job that its scheduler has started again takes `target`-2, and so on.
+    """
+    rank, requeued = rank_of(os.environ), []
+    place: tuple[str, int | None, int | None] = os.urandom(8).hex(), None, 1
+    if rank and rank.size != 1:
+        place = launch_of(os.environ, os.getpid()), rank.number, rank.size
+    for name in _numbered(DEFAULT if target is None else os.path.expanduser(target)):
+        share = Share(Path(name), Path(os.path.realpath(name)), *place)
+        if _join(share, max_bytes):
+            break
+        if target is not None:
+            made = _made(share.path)
+            if not _is_earlier_attempt(made):
+                held = "another job's recording" if made.get("job") else "other files"
+                raise OutputError(f"{name} already holds {held}; choose a new folder with -o")
+            requeued.append(share.path)
+    for earlier in requeued[-1:]:
+        with suppress(OSError):
+            losses.store(earlier, f"The job was started again, and went on in {share.path.name}.")
+    return share
 
 
-def _join(share: Share, job: str) -> bool:
+def _numbered(name: str) -> Iterator[str]:
+    yield name
+    yield from (f"{os.path.normpath(name)}-{number}" for number in count(2))
+
+
+def _batch() -> str | None:
+    ids = [os.environ.get(name) for name in _BATCH_IDS]
+    return hashlib.sha256(repr(ids).encode()).hexdigest()[:16] if any(ids) else None
+
+
+def _is_earlier_attempt(made: dict[str, Any]) -> bool:
+    is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
+    is_same_batch = bool(_batch()) and made.get("batch") == _batch()
+    return made.get("content") == CONTENT and (is_requeued or is_same_batch)
+
+
+def _join(share: Share, max_bytes: int | None) -> bool:
     try:
-        share.path.mkdir(parents=True, exist_ok=True)
+        share.path.mkdir(0o700, parents=True, exist_ok=True)
     except FileExistsError:
         return False
-    made = {"generator": "profview", "version": VERSION, "content": CONTENT, "format": FORMAT}
     if not os.access(share.path, os.R_OK):
         return False
     if {*os.listdir(share.path)} <= {"lost+found"}:
-        _create(share.path / MANIFEST, json.dumps(made | {"job": job, "files": []}))
-    if _made(share.path).get("job") != job:
+        made = {"generator": "profview", "version": VERSION, "content": CONTENT, "format": FORMAT}
+        job: dict[str, Any] = {"job": share.job, "batch": _batch(), "files": []}
+        space = {"free_bytes": shutil.disk_usage(share.path).free, "max_bytes": max_bytes}
+        create(share.path / MANIFEST, json.dumps(made | job | space).encode())
+    if _made(share.path).get("job") != share.job:
         return False
-    (share.path / STATE).mkdir(exist_ok=True)
-    return _create(share.state(STARTED), "")
+    make_folder(share.path / STATE)
+    return create(share.state(STARTED))
 
 
-def _made(folder: Path) -> dict[str, object]:
+def _made(folder: Path) -> dict[str, Any]:
     """The folder's manifest, which another rank may be about to fill."""
     with suppress(OSError):
-        _wait(lambda: (folder / MANIFEST).stat().st_size > 0, _RANKS_SECONDS)
+        content(folder / MANIFEST)
     return manifest(folder) or {}
-
-
-def _create(path: Path, text: str) -> bool:
-    """Make a new file, unless somebody else has."""
-    try:
-        file = path.open("x", encoding="utf-8")
-    except FileExistsError:
-        return False
-    try:
-        with file:
-            file.write(text)
-    except OSError:
-        path.unlink()
-        raise
-    return True
 
 
 def _wait(is_done: Callable[[], bool], seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    while not is_done() and time.monotonic() < deadline:
+    while time.monotonic() < deadline and not is_done():
         time.sleep(0.05)

@@ -1,163 +1,178 @@
-"""Runs the job, as its parent, until the last of its processes has ended."""
+"""Runs the job as a child, with helpers beside it, and waits for its end.
+
+Between the job's start and its end this process writes nothing and has no threads, so neither the
+disk nor a failed helper can keep it from passing a signal on or from ending as the job did.
+"""
 
 import math
 import os
-import select
 import signal
-import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
-from typing import NamedTuple
+from functools import partial
 
-from profview.record import hook, processes
-from profview.record.evidence import Evidence
+from profview.record import helpers, job_control, observer, signals, streams, variables
+from profview.record.duration import Duration
 from profview.record.folder import Share
-from profview.record.hook._profview_hook import FOLDER_VARIABLE, settings
-from profview.record.hook._profview_hook.start import UNSET_VARIABLE
-from profview.record.losses import at_the_cost_of, say
-from profview.record.stopping import Stopping
-from profview.record.streams import Stream
+from profview.record.helpers import Helper
+from profview.record.hook._profview_hook import losses, settings
+from profview.record.launch import Launch
+from profview.record.limits import Ending, Limits
+from profview.record.relay import PASSED_ON, SAVED, answer
 
-_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Schedulers send these ahead of a time limit, and what follows is the job's own affair.
-_NOTICES = (signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2)
-# How long to wait for a signal that the front passed on to arrive here by itself too.
-_ECHO_SECONDS = 0.05
-# How long the job's other processes have to follow the first one unasked.
-_LINGER_SECONDS = 1
+_STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+# However short `--grace` is, the helpers get this long to save the last evidence.
+_LEAST_SAVE_SECONDS = 10
 
 
-class Job(NamedTuple):
-    """What to run, and for how many seconds."""
+class Job:
+    """Making one starts it, or else raises. All signals must be blocked."""
 
-    command: Sequence[str]
-    duration: float | None
-    grace: float
+    def __init__(self, launch: Launch, share: Share, limits: Limits) -> None:
+        self._limits = limits
+        added = variables.added(launch, share, limits.grace)
+        wishes = settings.wishes(launch.environment, launch.command)
+        self._streams = streams.start(share)
+        self._observer: Helper | None = None
+        self._code: int | None = None
+        self._stops: set[int] = set()
+        self._duration: Duration | None = None
+        # Streams whose helper has died, and could not yet be replaced.
+        self._orphans: list[streams.Stream] = []
+        try:
+            with losses.at_the_cost_of("the memory samples and the program's files"):
+                self._observer = helpers.start(partial(observer.observe, share, wishes))
+            inlets = {
+                number: stream.inlet
+                for stream in self._streams
+                for number in stream.numbers
+                if stream.inlet is not None
+            }
+            self._pid = launch.start(added, inlets)
+        except BaseException:
+            for helper in self._helpers():
+                os.kill(helper.pid, signal.SIGKILL)
+                os.waitpid(helper.pid, 0)
+            raise
+        self._command = launch.command
+
+    def wait(self) -> Ending:
+        """Pass signals on until the job has ended."""
+        for stream in self._streams:
+            stream.close_inlet()
+        forwarder = signals.Forwarder(self._pid, self._command)
+        _let_go_of_descriptors()
+        seconds, grace, _ = self._limits
+        duration = Duration(self._pid, seconds, grace) if seconds else None
+        while self._code is None or (duration and duration.is_up):
+            try:
+                if not self._turn(forwarder, duration):
+                    break
+            except Exception:  # Such as a lack of memory. The job must not notice.
+                time.sleep(0.1)
+                self._reap(None)
+        forwarder.close()
+        self._reap(None)
+        code = -signal.SIGKILL if self._code is None else self._code
+        self._duration, is_time_up = duration, bool(duration and duration.is_up)
+        # The `legate` launcher exits with the negative number of its program's signal.
+        has_obeyed = any(code in (-stop, 128 + stop, 256 - stop) for stop in self._stops)
+        return Ending(code, is_time_up or has_obeyed or signal.SIGTERM in self._stops, is_time_up)
+
+    def _turn(self, forwarder: signals.Forwarder, duration: Duration | None) -> bool:
+        waits = [0.25, forwarder.forward() if self._code is None else None]
+        waits.append(duration.seconds_left() if duration else None)
+        received = signals.receive(min(wait for wait in waits if wait is not None))
+        if received and not received.is_for_us:
+            self._stops |= {received.number} & {*_STOPS}
+            forwarder.take(received)
+        self._reap(forwarder)
+        job_control.lend_terminal(self._pid)
+        if duration and (self._code is None or duration.is_up):
+            return duration.advance()
+        return True
+
+    def _reap(self, forwarder: signals.Forwarder | None) -> None:
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG | os.WUNTRACED))[0]:
+                pid, status = ended
+                if os.WIFSTOPPED(status):
+                    if forwarder and pid == self._pid:
+                        forwarder.job_stopped(os.WSTOPSIG(status))
+                elif pid == self._pid:
+                    self._code = os.waitstatus_to_exitcode(status)
+                else:
+                    self._helper_exited(pid, status)
+        for stream in self._orphans[:]:
+            with suppress(OSError):
+                stream.replace_helper()
+                self._orphans.remove(stream)
+
+    def _helper_exited(self, pid: int, status: int) -> None:
+        for stream in self._streams:
+            if stream.helper and stream.helper.pid == pid:
+                if status and stream.has_stand_in:
+                    self._orphans.append(stream)
+                else:
+                    stream.close_source()
+
+    def finish(self, conclude: Callable[[Callable[[], None]], None]) -> bool:
+        """Wait for the job's last output and for the evidence, and call `conclude` in a helper.
+
+        That must call its argument as soon as it has written to the disk. False if the disk took
+        too long, or a signal asked the recorder to end.
+        """
+        seconds = max(self._limits.grace, _LEAST_SAVE_SECONDS)
+        for stream in self._streams:
+            stream.close_source()
+        for helper in self._helpers():
+            helper.tell_ended()
+        # The reader of the output may be slow, and the job would have waited for it too.
+        if not _await(self._helpers(), PASSED_ON, math.inf):
+            return False
+        if self._duration:
+            self._duration.explain()
+        if not _await(self._helpers(), SAVED, seconds):
+            return False
+        try:
+            last = helpers.fork(lambda channel: conclude(partial(answer, channel, SAVED)), [2])
+        except OSError:
+            return False
+        if not (_await([last], SAVED, seconds) and _await([last], b"", math.inf)):
+            os.kill(last.pid, signal.SIGKILL)
+            return False
+        return not os.waitpid(last.pid, 0)[1]
+
+    def _helpers(self) -> list[Helper]:
+        return [*filter(None, [*(stream.helper for stream in self._streams), self._observer])]
 
 
-class Ending(NamedTuple):
-    """How a job ended."""
-
-    code: int
-    """Negative for a signal."""
-    is_time_up: bool = False
-    """Whether `--duration` ended it."""
-
-
-def heeded() -> list[signal.Signals]:
-    """The signals to pass on. Those that `nohup` or a shell ignores, the job goes on ignoring."""
-    return [each for each in (*_STOPS, *_NOTICES) if signal.getsignal(each) != signal.SIG_IGN]
-
-
-def run(job: Job, share: Share, front: int) -> Ending:
-    """Record `job`. The pipe `front` brings the signals that were sent to the command."""
-    processes.adopt_orphans()
-    with at_the_cost_of("signs of life"):
-        share.mark_started()
-    variables, elsewhere = _settings(job, share)
-    streams = [Stream(1, share.file("stdout", ".txt")), Stream(2, share.file("stderr", ".txt"))]
-    signals = _Signals(front)
-    # Descriptors stay open, since some MPI libraries reach their launcher through one.
-    child = subprocess.Popen(
-        job.command,
-        env=os.environ | variables,
-        stdout=streams[0].inlet,
-        stderr=streams[1].inlet,
-        close_fds=False,
-    )
-    for stream in streams:
-        stream.start()
-    evidence = Evidence(share, elsewhere)
-    evidence.start()
-    stopping = Stopping(child.pid, job.grace, share.path)
-    ending = _watch(job, child.pid, stopping, signals, streams)
-    child.returncode = ending.code
-    for stream in streams:
-        # A slow reader is waited for, but not beyond a signal.
-        while not stream.has_drained(0.2) and not {*_STOPS} & signals.wait(0).keys():
-            pass
-    evidence.finish()
-    with at_the_cost_of("the job's exit code"):
-        share.mark_ended(ending.code, stopped=stopping.was_signalled)
-    return ending
+def _await(waiting: Iterable[Helper], word: bytes, seconds: float) -> bool:
+    """Wait until each has answered `word` or has died. False after `seconds`, or on a signal."""
+    channels = {helper.channel.fileno(): helper.channel for helper in waiting}
+    began = time.monotonic()
+    while channels:
+        for ready in helpers.readable(channels, 0.05):
+            with suppress(OSError):
+                if channels[ready].recv(1) not in (word, b""):
+                    continue
+            del channels[ready]
+        received = signals.receive(0)
+        is_stopped = received and received.number in _STOPS and not _is_ignored(received.number)
+        if channels and (is_stopped or time.monotonic() - began > seconds):
+            return False
+    return True
 
 
-def _settings(job: Job, share: Share) -> tuple[dict[str, str], list[str]]:
-    """The variables to set for the job, and the logs that it writes outside the folder."""
-    paths = [str(Path(hook.__file__).parent), os.environ.get("PYTHONPATH")]
-    variables = {
-        FOLDER_VARIABLE: str(share.path),
-        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-    }
-    with at_the_cost_of(f"a profile, for {settings.LEGATE} or {settings.LEGION} cannot be read"):
-        added, elsewhere = settings.for_any(os.environ, job.command, str(share.path))
-        if settings.LEGATE not in os.environ:
-            added[UNSET_VARIABLE] = added[settings.LEGATE]
-        return variables | added, elsewhere
-    return variables, []
+def _is_ignored(number: int) -> bool:
+    return signal.getsignal(number) == signal.SIG_IGN
 
 
-class _Signals:
-    """The signals that came to this process, and those that came to the front."""
-
-    def __init__(self, front: int) -> None:
-        self._own, inlet = os.pipe()
-        os.set_blocking(inlet, False)
-        signal.set_wakeup_fd(inlet, warn_on_full_buffer=False)
-        self._front: int | None = front
-        handled = [*heeded(), signal.SIGCHLD, signal.SIGWINCH]
-        for number in handled:
-            signal.signal(number, lambda *_: None)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, handled)
-
-    def wait(self, seconds: float) -> dict[int, bool]:
-        """Each new signal, and whether it came both ways, as one to the process group does."""
-        own, passed = self._read(seconds)
-        if (own | passed) - {signal.SIGCHLD, signal.SIGWINCH}:
-            time.sleep(_ECHO_SECONDS)
-            more_own, more_passed = self._read(0)
-            own, passed = own | more_own, passed | more_passed
-        return {number: number in own and number in passed for number in own | passed}
-
-    def _read(self, seconds: float) -> tuple[set[int], set[int]]:
-        pipes = [self._own] if self._front is None else [self._own, self._front]
-        ready = select.select(pipes, [], [], seconds)[0]
-        own = {*os.read(self._own, 4096)} if self._own in ready else set()
-        if self._front is None or self._front not in ready:
-            return own, set()
-        if not (passed := {*os.read(self._front, 4096)}):
-            # Whoever killed the command meant to end the job.
-            self._front, passed = None, {signal.SIGTERM}
-        return own, passed
-
-
-def _watch(
-    job: Job, root: int, stopping: Stopping, signals: _Signals, streams: list[Stream]
-) -> Ending:
-    began, code, ended, is_time_up = time.monotonic(), None, 0.0, False
-    while True:
-        codes, any_left = processes.reap()
-        now = time.monotonic()
-        if code is None and root in codes:
-            code, ended = codes[root], now
-        if not any_left or not stopping.advance():
-            return Ending(-signal.SIGKILL if code is None else code, is_time_up)
-        if code is not None and (stopping.has_begun or now - ended > _LINGER_SECONDS):
-            if not stopping.has_begun:
-                say("the command has ended, so the processes that it left are asked to")
-            stopping.sweep()
-        elif code is None and now - began >= (job.duration or math.inf) and not stopping.has_begun:
-            is_time_up = True
-            say(f"{job.duration:g} s are recorded, so the job is asked to end")
-            stopping.ask(signal.SIGTERM, has_reached_job=False)
-        for number, has_reached_job in signals.wait(0.1).items():
-            if number in _STOPS:
-                stopping.ask(number, has_reached_job=has_reached_job)
-            elif number in _NOTICES and code is None and not has_reached_job:
-                with suppress(OSError):
-                    os.kill(root, number)
-            elif number == signal.SIGWINCH:
-                for stream in streams:
-                    stream.resize()
+def _let_go_of_descriptors() -> None:
+    """Close what only the job needs, so that the far end of a pipe sees the job close it."""
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in {*map(int, os.listdir("/dev/fd"))} - {1, 2}:
+        with suppress(OSError):
+            if os.get_inheritable(descriptor):
+                os.dup2(null, descriptor, inheritable=False)

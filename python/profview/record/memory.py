@@ -5,6 +5,7 @@ import io
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +15,11 @@ import psutil
 
 from profview.record import processes
 from profview.record.folder import Share
-from profview.record.hook._profview_hook.ranks import place
-from profview.record.losses import at_the_cost_of
+from profview.record.hook._profview_hook import space
+from profview.record.hook._profview_hook.losses import at_the_cost_of
+from profview.record.hook._profview_hook.ranks import rank_of
+from profview.record.hook._profview_hook.space import CappedFile
+from profview.record.hook._profview_hook.starts import start_number
 
 if TYPE_CHECKING:
     from profview.record.gpus import Gpus
@@ -38,17 +42,15 @@ def pause(elapsed: float) -> float:
 class _Table:
     """A file of samples, which is on the disk after each write."""
 
-    def __init__(self, path: Path, header: Row) -> None:
-        self._file = path.open("ab", buffering=0)
-        if not self._file.tell():
+    def __init__(self, path: Path, header: Row, share: Share) -> None:
+        self._file = CappedFile(path, share.space(), space.SAMPLES, "the memory samples")
+        if not self._file.size:
             self.write([header])
 
     def write(self, rows: Iterable[Row]) -> None:
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(rows)
-        data = text.getvalue().encode("utf-8", "replace")
-        while data:
-            data = data[self._file.write(data) :]
+        self._file.write(text.getvalue().encode("utf-8", "replace"))
 
     def close(self) -> None:
         self._file.close()
@@ -58,17 +60,21 @@ class MemorySampler:
     """Writes a row for each process, each GPU, and each process on a GPU.
 
     Ranks may share a GPU. So each GPU has a file of its own, which one recorder writes at a time.
+    A process of a later start of Legion has its rows in that start's folder, beside the profile
+    that tells its pools from a leak.
     """
 
-    def __init__(self, share: Share) -> None:
-        self._share = share
-        self._file = _Table(share.file("memory", ".csv"), HEADER)
+    def __init__(self, share: Share, recorder: int) -> None:
+        self._share, self._recorder = share, recorder
+        self._files: dict[Path, _Table] = {}
         self._gpu_files: dict[str, _Table] = {}
         self._host = _plain(os.uname().nodename)
         # The processes of the last sample, each with its row if that is not yet written.
         self._seen: dict[tuple[psutil.Process, str], Row | None] = {}
         self._ranks: dict[psutil.Process, int | None] = {}
+        self._starts: dict[int, Path] = {}
         self._gpus: Gpus | None = None
+        self._file(share.path)
         with at_the_cost_of("samples of GPUs"):
             from profview.record import gpus
 
@@ -76,11 +82,12 @@ class MemorySampler:
 
     def sample(self) -> None:
         """Take one sample. A process that only one sample finds is left out."""
-        now, rows = time.time_ns(), list[Row]()
+        tree = processes.Tree(self._recorder)
+        now, rows = time.time_ns(), list[tuple[int, Row]]()
         before, self._seen = self._seen, {}
         ranks, self._ranks = self._ranks, {}
         names: dict[int, Row] = {}
-        for process in processes.descendants():
+        for process in tree.job:
             with suppress(psutil.Error):
                 name, resident = process.name(), process.memory_info().rss
                 if name in _WAITERS or not resident:
@@ -92,34 +99,64 @@ class MemorySampler:
                 row = (*names[process.pid], None, "resident", resident, None, _code(process))
                 self._seen[key] = None if key in before else row
                 if key in before:
-                    rows += filter(None, (before[key], row))
-        rows.sort(key=lambda row: row[0] == now)
+                    rows += [(process.pid, each) for each in (before[key], row) if each]
+        rows.sort(key=lambda row: row[1][0] == now)
         for gpu in self._gpus.read(names) if self._gpus else ():
             whole = (now, self._host, None, None, _plain(gpu.model))
-            if file := self._gpu_file(gpu.uuid):
+            if gpu.used is not None and (file := self._gpu_file(gpu.uuid)):
                 file.write([(*whole, gpu.gpu, "gpu", gpu.used, gpu.capacity)])
             for pid, size in gpu.processes.items():
-                rows.append((*names[pid], gpu.gpu, "gpu_process", size, None, None))
-        self._file.write(rows)
+                rows.append((pid, (*names[pid], gpu.gpu, "gpu_process", size, None, None)))
+        self._find_starts(tree)
+        folders = defaultdict[Path, list[Row]](list)
+        for pid, row in rows:
+            folders[self._starts.get(pid, self._share.path)].append(row)
+        for folder, own in folders.items():
+            self._file(folder).write(own)
 
     def close(self) -> None:
         """Leave this recorder's GPUs to the ranks that go on."""
-        self._file.close()
-        for name, file in self._gpu_files.items():
+        for file in (*self._files.values(), *self._gpu_files.values()):
             file.close()
+        for name in self._gpu_files:
             self._share.give_up(name)
+
+    def _find_starts(self, tree: processes.Tree) -> None:
+        """A process belongs to the start in which it or its collector has a file open."""
+        if not (self._share.path / "start-2").is_dir():
+            return
+        writers = {process: process.pid for process in tree.job} | tree.collectors
+        known, self._starts = self._starts, {}
+        for writer, pid in writers.items():
+            if pid in known:
+                self._starts[pid] = known[pid]
+                continue
+            with suppress(psutil.Error):
+                for folder in (Path(file.path).parent for file in writer.open_files()):
+                    if folder.parent == self._share.path and start_number(folder):
+                        self._starts[pid] = folder
+        for folder in self._files.keys() - {self._share.path, *self._starts.values()}:
+            self._files.pop(folder).close()
+
+    def _file(self, folder: Path) -> _Table:
+        if folder not in self._files:
+            path = folder / self._share.file("memory", ".csv").name
+            self._files[folder] = _Table(path, HEADER, self._share)
+        return self._files[folder]
 
     def _gpu_file(self, uuid: str) -> _Table | None:
         """The file of a GPU, unless another recorder samples it."""
-        name = re.sub(r"[^\w.-]", "_", f"gpu_{self._host}_{uuid.removeprefix('GPU-')[:8]}")
+        name = re.sub(r"[^\w.-]", "_", f"gpu_{self._host}_{uuid.partition('-')[2][:8]}")
         if name not in self._gpu_files and self._share.take(name):
-            self._gpu_files[name] = _Table(self._share.path / f"{name}.csv", GPU_HEADER)
+            path = self._share.path / f"{name}.csv"
+            self._gpu_files[name] = _Table(path, GPU_HEADER, self._share)
         return self._gpu_files.get(name)
 
 
 def _rank(process: psutil.Process) -> int | None:
     with suppress(psutil.AccessDenied):
-        return place(process.environ())[0]
+        rank = rank_of(process.environ())
+        return rank.number if rank else None
     return None
 
 

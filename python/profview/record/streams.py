@@ -1,89 +1,127 @@
-"""Passes one of the job's output streams on, and keeps a copy."""
+"""Gets a copy of the job's standard output and standard error, as far as the job cannot tell.
+
+| The stream is              | The job gets          | The copy is                        |
+|----------------------------|-----------------------|------------------------------------|
+| A file                     | That file             | Read back from it                  |
+| A pipe or a socket         | A pipe                | Taken by a relay                   |
+| A launcher's terminal      | Another such terminal | Taken by a relay                   |
+| /dev/null                  | A file in memory      | Read back, and the file is emptied |
+| The user's terminal, other | The same              | Not made                           |
+
+No stand-in can be the user's terminal: programs read keys from it, set its modes and control jobs
+through any of their descriptors. Two streams that go to one place stay one, and keep their order.
+"""
 
 import fcntl
 import os
+import resource
 import select
+import socket
+import stat
 import termios
-import threading
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from functools import partial
 
-from profview.record.losses import at_the_cost_of, say
+from profview.record import helpers, relay, tailing
+from profview.record.folder import Share
+from profview.record.hook._profview_hook import losses
+from profview.record.output_copy import OutputCopy
+
+_NAMES = {1: "stdout", 2: "stderr"}
+Work = Callable[[OutputCopy | None, socket.socket], None]
 
 
 class Stream:
-    """What the job writes to `inlet` goes to our descriptor `outlet`, and into the file `copy`."""
+    """Starts the helper that copies what the job writes to the descriptors `numbers`."""
 
-    def __init__(self, outlet: int, copy: Path) -> None:
-        self._outlet, self._name = outlet, copy.name
-        # A program buffers and colours its output by whether it sees a terminal.
-        self._source, self.inlet = _terminal(outlet) or os.pipe()
-        self.resize()
-        self._copy: int | None = None
-        with at_the_cost_of(self._name):
-            self._copy = os.open(copy, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-        self._job_ended = False
-        self._thread = threading.Thread(target=self._pump, daemon=True)
+    def __init__(self, numbers: list[int], share: Share) -> None:
+        self.numbers, outlet = numbers, numbers[0]
+        self.helper: helpers.Helper | None = None
+        # What the job is to have in the stream's place. The far end of that stays open here too.
+        self.inlet: int | None = None
+        self._source: int | None = None
+        self._work: Work | None = None
+        name = _NAMES[outlet]
+        with losses.at_the_cost_of(f"{name}.txt"):
+            self._choose(outlet)
+            if self._work:
+                self._start(OutputCopy(share.file(name, ".txt"), share.space()))
+        self.has_stand_in = self.inlet is not None
+        if not self.helper:
+            self.close_inlet()
+            self.close_source()
 
-    def start(self) -> None:
-        """Begin, once the job has its end of the stream."""
-        os.close(self.inlet)
-        self._thread.start()
+    def _choose(self, outlet: int) -> None:
+        facts = os.fstat(outlet)
+        if stat.S_ISREG(facts.st_mode):
+            is_appending = fcntl.fcntl(outlet, fcntl.F_GETFL) & os.O_APPEND
+            start = facts.st_size if is_appending else os.lseek(outlet, 0, os.SEEK_CUR)
+            self._source = os.open(f"/proc/self/fd/{outlet}", os.O_RDONLY)
+            self._work = partial(tailing.follow_file, self._source, start)
+        elif os.path.samestat(facts, os.stat(os.devnull)):
+            if resource.getrlimit(resource.RLIMIT_FSIZE)[0] == resource.RLIM_INFINITY:
+                self._source, self.inlet = tailing.null_stand_in()
+                self._work = partial(tailing.follow_null, self._source)
+        elif ends := _stand_in(outlet, facts.st_mode):
+            self._source, self.inlet = ends
+            os.set_blocking(self.inlet, os.get_blocking(outlet))
+            self._work = partial(relay.pass_on, self._source, outlet)
 
-    def resize(self) -> None:
-        """Give the job's terminal the size of ours."""
-        with suppress(OSError):
-            size = fcntl.ioctl(self._outlet, termios.TIOCGWINSZ, bytes(8))
-            fcntl.ioctl(self._source, termios.TIOCSWINSZ, size)
+    def _start(self, copy: OutputCopy | None) -> None:
+        assert self._work
+        assert self._source is not None
+        self.helper = helpers.start(partial(self._work, copy), [self._source, self.numbers[0]])
 
-    def has_drained(self, seconds: float) -> bool:
-        """Whether all that the ended job wrote is passed on, after waiting at most `seconds`."""
-        self._job_ended = True
-        self._thread.join(seconds)
-        return not self._thread.is_alive()
+    def replace_helper(self) -> None:
+        """Start another helper for a stand-in whose first has died. This one keeps no copy."""
+        self._start(None)
 
-    def _pump(self) -> None:
-        while data := self._read():
-            if self._copy is not None:
-                copy, self._copy = self._copy, None
-                with at_the_cost_of(f"the rest of {self._name}"):
-                    _write(copy, data)
-                    self._copy = copy
-            try:
-                _write(self._outlet, data)
-            except BrokenPipeError:
-                break  # The job now finds its reader gone, as it would have without us.
-            except OSError as error:
-                say(f"warning: the job's output cannot be passed on: {error.strerror}")
-        os.close(self._source)
+    def close_inlet(self) -> None:
+        """Leave the stream to the job, once that has started."""
+        if self.inlet is not None:
+            os.close(self.inlet)
+            self.inlet = None
 
-    def _read(self) -> bytes:
-        """Empty at the end. A process that is not the job's may hold the stream open beyond it."""
-        while True:
-            was_over = self._job_ended
-            if select.select([self._source], [], [], 0.5)[0]:
-                try:
-                    return os.read(self._source, 1 << 16)
-                except OSError:  # A terminal ends with an error.
-                    return b""
-            if was_over:
-                return b""
-
-
-def _terminal(like: int) -> tuple[int, int] | None:
-    """Both ends of a new terminal that changes no byte, if `like` is a terminal."""
-    with suppress(OSError, termios.error):
-        modes = termios.tcgetattr(like)
-        modes[1] &= ~termios.OPOST
-        ours, theirs = os.openpty()
-        termios.tcsetattr(theirs, termios.TCSANOW, modes)
-        return ours, theirs
-    return None
+    def close_source(self) -> None:
+        """Stop standing by for the helper."""
+        if self._source is not None:
+            os.close(self._source)
+            self._source = None
 
 
-def _write(descriptor: int, data: bytes) -> None:
-    while data:
-        try:
-            data = data[os.write(descriptor, data) :]
-        except BlockingIOError:
-            select.select([], [descriptor], [])
+def start(share: Share) -> list[Stream]:
+    """The streams that are copied. One that was closed stays so."""
+    numbers = [number for number in _NAMES if _is_writable(number)]
+    if len(numbers) == 2 and os.path.samestat(*map(os.fstat, numbers)):
+        groups = [numbers]
+    else:
+        groups = [[number] for number in numbers]
+    return [stream for group in groups if (stream := Stream(group, share)).helper]
+
+
+def _is_writable(number: int) -> bool:
+    """A descriptor that is not inherited has only taken the number of a closed one."""
+    mode = fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE
+    return os.get_inheritable(number) and mode != os.O_RDONLY
+
+
+def _stand_in(outlet: int, mode: int) -> tuple[int, int] | None:
+    """Both ends of a new pipe or terminal that the job cannot tell from `outlet`."""
+    waiting = select.poll()
+    waiting.register(outlet, 0)
+    if waiting.poll(0):  # Its reader has gone already.
+        return None
+    if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
+        return os.pipe()
+    if not os.isatty(outlet) or os.path.samestat(os.fstat(outlet), os.fstat(0)):
+        return None
+    with suppress(OSError):
+        os.tcgetpgrp(outlet)  # Only the controlling terminal answers.
+        return None
+    ours, theirs = os.openpty()
+    modes = termios.tcgetattr(outlet)
+    modes[1] &= ~termios.OPOST  # The real terminal does that.
+    termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, fcntl.ioctl(outlet, termios.TIOCGWINSZ, bytes(8)))
+    return ours, theirs

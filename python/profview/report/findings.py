@@ -20,7 +20,7 @@ def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Ro
     The grave ones lead, and the `most_costly` that have a cost follow. Of those with no cost
     there are about `most`, with some of every code.
     """
-    rows = tables.rows("findings")
+    rows = tables.all_findings()
     # A failure that a leak in the samples explains tells of that leak itself.
     told = {row["memory"] for row in rows if row["remedy"] == "release" and row["steps"]}
     rows = [row for row in rows if row["code"] != "leak" or row["memory"] not in told]

@@ -22,14 +22,25 @@ _SHARES = [
 
 def unexplained_end(tables: Tables) -> str | None:
     """What to pass, if the run died and nothing that was passed says why."""
-    fate = tables.fate
+    job = tables.job
     has_died = DEATHS.intersection(tables["diagnostics"].column("code"))
-    if (fate and fate.is_running) or not (has_died or (fate and fate.was_killed)):
+    if (job and job.is_running) or not (has_died or (job and job.was_killed)):
         return None
-    if "out_of_memory" in tables["findings"].column("code"):
+    if (
+        job
+        and job.has_succeeded
+        and not DEATHS & {row["code"] for row in tables.rows("diagnostics")}
+    ):
         return None
-    if fate:
-        return f"The run did not finish, and its output names no lack of memory. {fate.ending}"
+    if any(row["code"] == "out_of_memory" for row in tables.all_findings()):
+        return None
+    if job and job.has_output:
+        return f"The run did not finish, and its output names no lack of memory. {job.ending}"
+    if job:
+        return (
+            f"The run did not finish. {job.ending} Its output is not in the recording, as it never "
+            "is where it goes to your terminal. To keep it, record with `2>&1 | tee job.txt`."
+        )
     return (
         "The run did not finish, and these files do not say why, so it may have run out of memory. "
         "Pass the job's standard output and standard error too: Legate prints its report on "

@@ -20,7 +20,7 @@ def summary(tables: Tables) -> dict[str, Any]:
         "processor_overview": tables.rows("processor_overview"),
         "channel_overview": tables.rows("channel_overview"),
         "diagnostics": tables.rows("diagnostics"),
-        "findings": tables.rows("findings"),
+        "findings": tables.all_findings(),
         "top_lines": tables.lines(TOP_LINES),
         "wall_time": tables.rows("wall_time"),
     }

@@ -54,6 +54,8 @@ macro_rules! codes {
 }
 
 codes! {
+    EvidenceLost "evidence_lost" Warning
+    "The report rests on the rest of the recording."
     StartupOnly "startup_only" Warning
     "The run was not idle: it died before Legion wrote its buffered records, and only the job's \
      error output can say why. Rerun with `-lg:prof_footprint 1` to keep more."
@@ -134,9 +136,6 @@ codes! {
     OrphanRecord "orphan_record" Warning
     "They stay in their tables without an owner, and count in no total. This is usual in the log \
      of a crashed run; otherwise copy the file again."
-    RepeatedUsage "repeated_usage" Warning
-    "Each counts once. Legate 26.06 repeats them under `-lg:prof_footprint`; drop that flag for a \
-     clean log."
     SkippedLine "skipped_line" Warning
     "Such lines are in no figure, and every other line is. A spreadsheet may have rewritten the \
      values; pass the file as its tool wrote it."
@@ -154,6 +153,9 @@ codes! {
     NoValues "no_values" Warning
     "Nothing is known of them, so a leak there would not show. Check that the tool may see their \
      memory use."
+    RepeatedUsage "repeated_usage" Info
+    "Each counts once, and nothing needs doing. Legate 26.06 repeats them under \
+     `-lg:prof_footprint`, which `profview record` sets."
     UnmatchedFree "unmatched_free" Info
     "Logging began after those allocations, so live bytes leave them out. Start logging earlier to \
      see them."

@@ -96,7 +96,8 @@ impl Question for LeastLatencies {
     }
 }
 
-fn drift(head: &Head) -> Option<f64> {
+/// What a node's clock loses against the system's, for each unit of its own time.
+pub(super) fn drift(head: &Head) -> Option<f64> {
     let error = head.calibration_error?;
     // It is measured when the runtime stops, which an outside thread can outlast by seconds.
     let shutdown = head.shutdown.or(head.latest)?;

@@ -1,8 +1,13 @@
 //! Which line each node's program was on, by the samples of `profview record`.
+//!
+//! The samples have the system's time. Legion's clock agrees with that only at its start, and may
+//! then drift by 1 ms in 3 s, which soon moves a sample to the next line. A finished profile says
+//! how far its clock was off at the end, and the samples are moved in proportion.
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::clocks;
 use super::text_logs::TextLogs;
 use super::{Names, Options, Origin};
 use crate::model::{Nanos, NodeId, Span, Strings};
@@ -34,13 +39,19 @@ impl LineSamples {
     ) -> Self {
         let common = logs.first().filter(|_| options.align_clocks);
         let lives: FxHashMap<_, _> = (logs.iter())
-            .filter_map(|log| Some((log.node, (common.unwrap_or(log).zero_time?, log.latest?))))
+            .filter_map(|log| {
+                // Aligned times have had their drift taken out.
+                let drift =
+                    clocks::drift(log).filter(|_| !options.align_clocks).unwrap_or_default();
+                Some((log.node, (common.unwrap_or(log).zero_time?, drift, log.latest?)))
+            })
             .collect();
         let mut all = FxHashMap::<NodeId, Vec<Stay>>::default();
         for log in texts.0.iter().map(|text| &text.records) {
             let stay = |row: LineSample| {
-                let &(zero, end) = lives.get(&NodeId(row.rank))?;
-                let span = Span::new(row.first - zero, row.last - zero);
+                let &(zero, drift, end) = lives.get(&NodeId(row.rank))?;
+                let logged = |time: Nanos| Nanos(((time - zero).as_f64() / (1.0 + drift)) as i64);
+                let span = Span::new(logged(row.first), logged(row.last));
                 let origin = names.origin_of_text(strings.intern(log.strings.get(row.source)?))?;
                 (Nanos::ZERO <= span.stop && span.start <= end)
                     .then_some((NodeId(row.rank), Stay { span, origin }))
@@ -70,7 +81,7 @@ impl LineSamples {
                 .zip(first..)
                 .take_while(|(stay, _)| stay.span.start < span.stop)
             {
-                // A call that keeps the interpreter's lock is sampled only as it returns.
+                // In a recording of format 1, a call that keeps the GIL is sampled only as it returns.
                 let since = at
                     .checked_sub(1)
                     .map_or(span.start, |before| stays[before].span.stop.max(span.start));

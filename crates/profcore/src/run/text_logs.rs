@@ -67,7 +67,7 @@ impl TextLogs {
     ) -> (Self, Vec<Diagnostic>) {
         let spans: Vec<_> = logs.iter().map(placement::logged_spans).collect();
         let (placements, mut diagnostics) = placement::place(&logs, &spans, nodes, end, options);
-        diagnostics.extend(remarks(&logs));
+        diagnostics.extend(remarks(&logs).chain(recorder_warnings(&logs)));
         let (mut all, mut first_memory) = (Vec::new(), 0);
         for ((records, placements), spans) in logs.into_iter().zip(placements).zip(spans) {
             let count = placements.len();
@@ -153,8 +153,30 @@ pub fn unmeasured(machine: &Machine, strings: &Strings) -> Option<Diagnostic> {
     })
 }
 
+/// What the recorder could not keep. Each warning is a whole sentence, in a file of its own.
+fn recorder_warnings(logs: &[NodeLog]) -> Option<Diagnostic> {
+    const MOST_QUOTED: usize = 8;
+    let (mut tally, mut sentences) = (Tally::default(), Vec::new());
+    for log in logs {
+        let is_warning =
+            |row: &Remark| log.strings.get(row.code) == Some(Code::EvidenceLost.name());
+        for row in log.rows::<Remark>().filter(is_warning) {
+            tally.add(Some(&log.file.path), &log.file.path);
+            sentences.extend(log.strings.get(row.example));
+        }
+    }
+    sentences.sort_unstable();
+    tally.report(Code::EvidenceLost, |_| {
+        let quoted = sentences[..sentences.len().min(MOST_QUOTED)].join(" ");
+        match sentences.len().saturating_sub(MOST_QUOTED) {
+            0 => quoted.trim_end_matches('.').into(),
+            more => format!("{quoted} The files `warning_*.txt` have {more} more"),
+        }
+    })
+}
+
 fn remarks(logs: &[NodeLog]) -> impl Iterator<Item = Diagnostic> {
-    Code::ALL.iter().filter_map(move |&code| {
+    Code::ALL.iter().filter(|&&code| code != Code::EvidenceLost).filter_map(move |&code| {
         let mut tally = Tally::default();
         for log in logs {
             for row in

@@ -1,4 +1,4 @@
-//! The two files of samples that `profview record` writes: bytes in use, and the program's line.
+//! The files that `profview record` writes: samples of memory and of lines, and its warnings.
 //!
 //! Each is known by its header. They are read while they grow, so a last row may be cut short.
 
@@ -9,18 +9,20 @@ use super::clock::Clock;
 use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::writer::RecordWriter;
-use crate::model::{Bytes, Nanos, TextKind};
-use crate::store::records::{LineSample, Sample, TextMemory};
+use crate::model::{Bytes, Code, Nanos, TextKind};
+use crate::store::records::{LineSample, Remark, Sample, TextMemory};
 
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
 const CODE_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes,code_bytes";
 const LINES_HEADER: &str = "first_ns,last_ns,samples,rank,line";
+const WARNING_HEADER: &str = "profview_warning";
 
 #[derive(Clone, Copy, PartialEq)]
 enum File {
     Memory,
     MemoryAndCode,
     Lines,
+    Warning,
 }
 
 /// One process or GPU.
@@ -99,7 +101,11 @@ impl Recorded {
 
 impl Reader for Recorded {
     fn name(&self) -> &'static str {
-        if self.file == Some(File::Lines) { "recorded lines" } else { "recorded memory" }
+        match self.file {
+            Some(File::Lines) => "recorded lines",
+            Some(File::Warning) => "recorded warning",
+            _ => "recorded memory",
+        }
     }
 
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
@@ -109,6 +115,9 @@ impl Reader for Recorded {
                 return self.file.insert(File::MemoryAndCode) == &File::MemoryAndCode;
             }
             (LINES_HEADER, _) => return self.file.insert(File::Lines) == &File::Lines,
+            (WARNING_HEADER, _) if line.number == 1 => {
+                return self.file.insert(File::Warning) == &File::Warning;
+            }
             (_, None) => return false,
             _ if line.unterminated => return true,
             (text, Some(File::Memory)) => self.add_memory(text, ""),
@@ -116,6 +125,11 @@ impl Reader for Recorded {
                 text.rsplit_once(',').and_then(|(text, code)| self.add_memory(text, code))
             }
             (text, Some(File::Lines)) => line_sample(text, out).map(|row| out.push(row)),
+            (text, Some(File::Warning)) => {
+                let (code, example) = (out.intern(Code::EvidenceLost.name()), out.intern(text));
+                out.push(Remark { code, count: 1, example });
+                Some(())
+            }
         };
         match read {
             Some(()) => out.records += 1,

@@ -15,9 +15,8 @@ use crate::run::{Memory, TextSeries};
 /// A process that loads no code for this long is at work, whatever it does before and after.
 const SETTLED: Nanos = Nanos::seconds(60);
 
-/// The default of `-lg:prof_footprint`. Where a profile cannot date the first calls, it stands for
-/// those too.
-const BUFFER: Bytes = Bytes::mib(512);
+/// The fastest that the profiler's records were seen to grow, in a second of small launches.
+const FASTEST_BUFFERING: Bytes = Bytes::mib(12);
 
 /// The most that first calls are taken to load. Those of cuPyNumeric 26.06 take about 200 MiB.
 const FIRST_CALLS: Bytes = Bytes::mib(512);
@@ -187,14 +186,31 @@ impl Process {
     }
 }
 
+/// The memory that the records in a node's profile have taken.
+fn buffered(head: &Head) -> Bytes {
+    /// Legate 25.07 and 26.06 grow by about 200 bytes for each record of their profiles.
+    const RECORD: i64 = 400;
+    Bytes::logged(head.file.records) * RECORD
+}
+
+/// The most memory that a node's records take during `span`, where its profile is not finished.
+///
+/// A profile that was written as the job went on shows their rate. One that was not shows nothing.
+fn buffered_at_most(head: &Head, span: Span) -> Bytes {
+    let per_nanosecond = match head.shutdown.filter(|&written| written > Nanos::ZERO) {
+        Some(written) => buffered(head).as_f64() / written.as_f64(),
+        None => FASTEST_BUFFERING.as_f64() / 1e9,
+    };
+    Bytes((per_nanosecond * span.len().as_f64()) as i64)
+}
+
 /// The most by which Legion itself makes a recorded process grow during `span`, at whose start
 /// `filled` bytes of its pools are resident.
 ///
-/// A pool's pages become resident as they are first used, and the profiler keeps its records in
-/// memory until the end. A profile that is not finished tells only the limits of both.
+/// A pool's pages become resident as they are first used, and the profiler keeps records in memory:
+/// all of them by default, and in Legate 26.06 a third even where it is told to write them out. A
+/// profile that is not finished tells only the limits of both, and cannot date the first calls.
 fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
-    /// Legate 25.07 and 26.06 grow by about 200 bytes for each record of their profiles.
-    const RECORD: i64 = 400;
     let run = &profile.run;
 
     let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
@@ -214,12 +230,14 @@ fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
             if profile.is_complete() { touched.min(capacity) } else { capacity };
     }
     let of_node = |head: &Head| {
-        let buffer =
-            if profile.is_complete() { Bytes::logged(head.file.records) * RECORD } else { BUFFER };
+        let buffer = match profile.is_complete() {
+            true => buffered(head),
+            false => FIRST_CALLS + buffered_at_most(head, span),
+        };
         buffer + pools.get(&head.node).copied().unwrap_or_default()
     };
     // With no profile, Legate's log tells that there is a pool, and what the program held in it.
-    let of_log = |(_, arrays): (_, MemoryIndex)| BUFFER + profile.occupancy()[arrays].peak * 2;
+    let of_log = |(_, arrays): (_, MemoryIndex)| FIRST_CALLS + profile.occupancy()[arrays].peak * 2;
     let unprofiled = run.lone_legate_logs().filter(|_| run.heads.is_empty()).map(of_log);
     run.heads.iter().map(of_node).chain(unprofiled).max().unwrap_or_default()
 }

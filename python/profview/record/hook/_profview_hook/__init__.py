@@ -2,5 +2,9 @@
 
 # Names the recording. The `legate` launcher hands variables that end in PATH to other hosts.
 FOLDER_VARIABLE = "PROFVIEW_RECORDING_PATH"
-# How the notes in the recording begin that say where else a process writes its logs.
-ELSEWHERE_NOTES = "state/elsewhere_"
+# The seconds of `--grace`, where it is not the default.
+GRACE_VARIABLE, GRACE_SECONDS = "PROFVIEW_GRACE", 30.0
+# The flags that the recorder has put in LEGION_DEFAULT_ARGS, for programs that are not Python.
+FLAGS_VARIABLE = "PROFVIEW_LEGION_FLAGS"
+# What `ps` calls the recorder's processes in the background.
+HELPER_NAME = "profview-helper"

@@ -1,117 +1,59 @@
-"""Samples the line of its own code that the program's main thread is on."""
+"""Turns samples of the main thread's stack into rows that name the program's own line."""
 
 from __future__ import annotations
 
-import _thread
-import atexit
-import gc
 import os
 import re
-import sys
-import threading
-import time
+from collections import deque
+from pathlib import Path
 
-from .own_code import is_installed
-from .ranks import place
+from .own_code import is_own, note_source
+from .stacks import Frame
 
 HEADER = b"first_ns,last_ns,samples,rank,line\n"
-_PERIOD_SECONDS = 0.005
-_FLUSH_NS = 500_000_000
+# Samples that wait for a slow disk: five minutes' worth.
+_MOST_WAITING = 60_000
 
 
-def start(folder: str) -> None:
-    """Sample until the program exits, into a file of this process's own."""
-    rank, pid = place(os.environ)[0] or 0, os.getpid()
-    path = os.path.join(folder, f"lines_{rank}_{os.uname().nodename}_{pid}.csv")
-    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
-    os.write(file, HEADER)
-    sampler = _Sampler(file, rank)
-    # Unlike a `threading.Thread`, the program does not see this one.
-    _thread.start_new_thread(sampler.run, ())
-    atexit.register(sampler.stop)
+class LineSamples:
+    """One thread adds samples. Another takes them, and looks at the files that they name."""
+
+    def __init__(self, recording: Path, directory: str, began: float) -> None:
+        self._recording, self._directory, self._began = recording, directory, began
+        self._waiting = deque[tuple[int, tuple[Frame, ...]]](maxlen=_MOST_WAITING)
+        # The path of each file of code, or "" if it is not the program's own.
+        self._paths: dict[str, str] = {}
+
+    def add(self, time_ns: int, stack: tuple[Frame, ...]) -> None:
+        """Keep a sample."""
+        self._waiting.append((time_ns, stack))
+
+    def take_rows(self, node: int) -> bytes:
+        """A row for each run of samples that found the same innermost line."""
+        runs: list[tuple[str, list[int]]] = []
+        for _ in range(len(self._waiting)):
+            time_ns, stack = self._waiting.popleft()
+            own = [frame for frame in stack if self._path(frame.file)]
+            line = f"{self._path(own[0].file)}:{own[0].line}" if own else ""
+            if not runs or runs[-1][0] != line:
+                runs.append((line, []))
+            runs[-1][1].append(time_ns)
+        rows = (
+            f"{min(times)},{max(times)},{len(times)},{node},{_cell(line)}\n"
+            for line, times in runs
+            if line
+        )
+        return "".join(rows).encode(errors="replace")
+
+    def _path(self, file: str) -> str:
+        if file not in self._paths:
+            path = os.path.normpath(os.path.join(self._directory, file))
+            self._paths[file] = path if "\0" not in path and is_own(path) else ""
+            if self._paths[file]:
+                note_source(self._recording, path, self._began)
+        return self._paths[file]
 
 
-class _Sampler:
-    def __init__(self, file: int, rank: int) -> None:
-        self._file, self._rank, self._pid = file, rank, os.getpid()
-        self._main = threading.main_thread().ident or 0
-        self._directory = os.getcwd()
-        # For each file of code: how a row names it, with %d for the line, or "" if it is not ours.
-        self._cells: dict[str, str] = {}
-        self._unknown = ""
-        self._rows: list[str] = []
-        self._line, self._first, self._last, self._samples = "", 0, 0, 0
-        self._stopping = False
-        self._running = _thread.allocate_lock()
-        self._running.acquire()
-
-    def stop(self) -> None:
-        self._stopping = True
-        if os.getpid() == self._pid:  # A forked child has no sampler.
-            self._running.acquire(timeout=1)
-
-    def run(self) -> None:
-        try:
-            flushed = time.time_ns()
-            while not self._stopping:
-                time.sleep(_PERIOD_SECONDS)
-                line, now = self._look(), time.time_ns()
-                if line != self._line or not self._samples:
-                    self._end_row()
-                    self._line, self._first = line, now
-                self._last = now
-                self._samples += 1
-                if self._unknown:
-                    self._cells[self._unknown] = self._cell(self._unknown)
-                    self._unknown = ""
-                if abs(now - flushed) > _FLUSH_NS:
-                    self._flush()
-                    flushed = now
-            self._flush()
-        except Exception as error:
-            print(f"profview: warning: line samples end here: {error}", file=sys.stderr)
-        finally:
-            self._running.release()
-
-    def _look(self) -> str:
-        """The innermost line of the program's own, or "".
-
-        The program's arrays must be freed on its own thread. So no collection may start here, and
-        no frame is held across a system call, during which its function could return.
-        """
-        collects = gc.isenabled()
-        gc.disable()
-        try:
-            frame = sys._current_frames().get(self._main)
-            while frame:
-                cell = self._cells.get(frame.f_code.co_filename)
-                if cell is None:
-                    self._unknown = frame.f_code.co_filename
-                    break
-                if cell:
-                    return cell % frame.f_lineno if frame.f_lineno else ""
-                frame = frame.f_back
-            return ""
-        finally:
-            if collects:
-                gc.enable()
-
-    def _cell(self, name: str) -> str:
-        path = os.path.normpath(os.path.join(self._directory, name))
-        if is_installed(path) or not os.path.isfile(path):
-            return ""
-        cell = re.sub(r"[\x00-\x1f\x7f]", "?", path).replace("%", "%%") + ":%d"
-        return '"' + cell.replace('"', '""') + '"' if "," in cell or '"' in cell else cell
-
-    def _end_row(self) -> None:
-        if self._line and self._samples:
-            row = f"{self._first},{self._last},{self._samples},{self._rank},{self._line}\n"
-            self._rows.append(row)
-        self._samples = 0
-
-    def _flush(self) -> None:
-        self._end_row()
-        data = "".join(self._rows).encode("utf-8", "replace")
-        self._rows.clear()
-        while data:
-            data = data[os.write(self._file, data) :]
+def _cell(text: str) -> str:
+    text = re.sub(r"[\x00-\x1f\x7f]", "?", text)
+    return '"' + text.replace('"', '""') + '"' if "," in text or '"' in text else text

@@ -1,85 +1,89 @@
-"""Turns on the profile and Legate's log, around whatever the user has set.
+"""The flags that turn on Legion's profile and Legate's log, where the user has set neither.
 
-The recorder does this to the job's environment. The hook does it again as Legate is imported,
-since a script or the program itself may have changed the settings by then.
+What the user has set stays as it is. A profile or a log of their own goes where it would have
+gone, and the recording takes a copy.
 """
 
 from __future__ import annotations
 
 import os
-import shlex
-import shutil
+import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 LEGATE, LEGION = "LEGATE_CONFIG", "LEGION_DEFAULT_ARGS"
-_SWITCHES = ("--profile", "--log-to-file")
-_OPTIONS = ("--logdir", "--logging", "--profile-name")
 _OFF = ("0", "f", "false", "n", "no", "off")
-# Older releases of Legion profile only this many nodes, and newer ones all.
-_ALL_NODES = 1_000_000
-# Realm aborts if it cannot write its log, and `log_guard` takes over only once it has started.
-_LOG_ROOM_BYTES = 1 << 20
+_PROFILE_FLAGS = (
+    # Older releases of Legion profile only this many nodes, and newer ones all.
+    "-lg:prof 1000000"
+    # Legion would keep all its records in the job's memory until the end. This is the MB at which
+    # it writes some out, and for how many microseconds. Legate 26.06 counts some records as freed
+    # again and again, so all threads together must not write that many MB at a time.
+    " -lg:prof_footprint 4 -lg:prof_latency 25"
+    # The cycle counter drifts from the clock of the samples, by up to 1 ms in 3 s.
+    " -ll:cputsc 0"
+    # Otherwise Legion prints banners about debug builds and the default mapper, and pauses.
+    " -lg:debug_ok"
+)
 
 
-class Settings(NamedTuple):
-    """What makes a job leave its evidence."""
+class Wishes(NamedTuple):
+    """What the user's own settings ask for. A path has % for the node."""
 
-    variables: dict[str, str]
-    elsewhere: list[str]
-    """The logs that the user sends to a place of their own, with % for the node."""
+    decides_profile: bool
+    profile: str | None
+    decides_log: bool
+    log: str | None
 
 
-def for_legate(environment: Mapping[str, str], command: Sequence[str], folder: str) -> Settings:
-    """The settings for a process that is known to run Legate, which tells Legion itself."""
-    legion = environment.get(LEGION, "").replace(_profile_flags(folder), "").strip()
-    own, others = _parse(shlex.split(environment.get(LEGATE, "")))
-    launcher = _parse(_launcher_flags(command))[0]
-    realm = [*shlex.split(legion), *command]
-    chosen = {**own, **launcher}
-
-    own.setdefault("--profile", "")
-    own.setdefault("--logdir", folder)
-    # Logging is one stream: to send ours to a file would take the user's off their screen.
-    is_theirs = "--logging" in chosen or "-level" in realm or "--log-to-file" in chosen
-    is_filed = _is_on(chosen, "--log-to-file") or "-logfile" in realm
-    if (is_filed or not is_theirs) and shutil.disk_usage(folder).free >= _LOG_ROOM_BYTES:
-        own.setdefault("--log-to-file", "")
-        levels = [level for level in own.get("--logging", "").split(",") if level]
-        if not any(level.startswith("legate=") for level in levels):
-            own["--logging"] = ",".join([*levels, "legate=debug"])
-
-    words = others
-    for flag, value in own.items():
-        words += [flag, value] if value else [flag]
-    directory = chosen.get("--logdir", folder)
-    logs = [
-        _last(realm, "-lg:prof_logfile")
-        or os.path.join(directory, chosen.get("--profile-name", "legate") + "_%.prof"),
-        _last(realm, "-logfile").lstrip("+") or os.path.join(directory, "legate_%.log"),
+def wishes(environment: Mapping[str, str], command: Sequence[str] = ()) -> Wishes:
+    """From Legate's and Legion's variables, and from the words of `command`."""
+    legate = _legate_flags([*_words(environment.get(LEGATE, "")), *_launcher_flags(command)])
+    legion = [
+        *_words(environment.get("REALM_DEFAULT_ARGS", "")),
+        *_words(environment.get(LEGION, "")),
+        *command,
     ]
-    paths = [os.path.abspath(log) for log in logs if log not in ("stdout", "stderr")]
-    return Settings(
-        {LEGATE: shlex.join(words), LEGION: legion},
-        [path for path in paths if os.path.dirname(path) != folder],
+
+    def is_on(switch: str) -> bool:
+        return switch in legate and legate[switch].lower() not in _OFF
+
+    def path(flag: str, switch: str, name: str) -> str | None:
+        given = [legion[at + 1] for at in range(len(legion) - 1) if legion[at] == flag]
+        usual = [os.path.join(legate.get("--logdir", ""), name)] if is_on(switch) else []
+        chosen = [*usual, *given][-1:]
+        is_file = chosen and chosen[0] not in ("stdout", "stderr")
+        return os.path.abspath(chosen[0].removeprefix("+")) if is_file else None
+
+    return Wishes(
+        decides_profile="--profile" in legate or bool({"-lg:prof", "-lg:prof_logfile"} & {*legion}),
+        profile=path(
+            "-lg:prof_logfile", "--profile", legate.get("--profile-name", "legate") + "_%.prof"
+        ),
+        decides_log="--logging" in legate
+        or is_on("--log-to-file")
+        or bool({"-level", "-logfile", "-errlevel", "-cat", "-logtime"} & {*legion}),
+        log=path("-logfile", "--log-to-file", "legate_%.log"),
     )
 
 
-def for_any(environment: Mapping[str, str], command: Sequence[str], folder: str) -> Settings:
-    """The settings for a command that may run Legate, plain Legion or neither."""
-    settings = for_legate(environment, command, folder)
-    chosen = _parse([*shlex.split(settings.variables[LEGATE]), *_launcher_flags(command)])[0]
-    # Legion takes the last of a repeated flag: these beat Legate's, and lose to the user's.
-    is_placed = chosen["--logdir"] != folder or "--profile-name" in chosen
-    if _is_on(chosen, "--profile") and not is_placed:
-        flags = f"{_profile_flags(folder)} {settings.variables[LEGION]}"
-        settings.variables[LEGION] = flags.strip()
-    return settings
+def profile_flags(folder: str, name: str) -> str:
+    """Legion's flags for a profile in `folder`. ValueError if Legion would misread that."""
+    quote = "'" if '"' in folder else '"'
+    if "%" in folder or quote in folder:
+        raise ValueError("Legion cannot write to a path with % or both kinds of quotation mark")
+    return f"{_PROFILE_FLAGS} -lg:prof_logfile {quote}{folder}/{name}{quote}"
 
 
-def _profile_flags(folder: str) -> str:
-    return f'-lg:prof {_ALL_NODES} -lg:prof_logfile "{folder}/prof_%.gz"'
+def log_flags(descriptor: int) -> str:
+    """Realm's flags for Legate's log in a pipe. No line is repeated on standard error."""
+    return f"-level legate=1 -errlevel 7 -logfile +/dev/fd/{descriptor}"
+
+
+def _words(text: str) -> list[str]:
+    """As Legate and Legion split their variables: quotes count only at the start of a word."""
+    return ["".join(parts) for parts in re.findall(r"""'([^']*)'|"([^"]*)"|(\S+)""", text)]
 
 
 def _launcher_flags(command: Sequence[str]) -> list[str]:
@@ -90,27 +94,11 @@ def _launcher_flags(command: Sequence[str]) -> list[str]:
     return []
 
 
-def _parse(words: Sequence[str]) -> tuple[dict[str, str], list[str]]:
-    """The last value of each of Legate's flags that matter here, and the other words."""
-    flags: dict[str, str] = {}
-    others: list[str] = []
-    waiting = None
-    for word in words:
+def _legate_flags(words: Sequence[str]) -> dict[str, str]:
+    """The last value of each flag, or "" where it has none."""
+    flags = {}
+    for word, following in zip(words, [*words[1:], ""]):
         flag, has_value, value = word.partition("=")
-        if waiting and not word.startswith("-"):
-            flags[waiting], waiting = word, None
-        elif flag in _SWITCHES or flag in _OPTIONS:
-            flags[flag], waiting = value, None if has_value else flag
-        else:
-            others.append(word)
-            waiting = None
-    return flags, others
-
-
-def _is_on(flags: Mapping[str, str], switch: str) -> bool:
-    return switch in flags and flags[switch].lower() not in _OFF
-
-
-def _last(words: Sequence[str], flag: str) -> str:
-    values = [words[at + 1] for at in range(len(words) - 1) if words[at] == flag]
-    return values[-1] if values else ""
+        if flag.startswith("--"):
+            flags[flag] = value if has_value or following.startswith("-") else following
+    return flags

@@ -1,15 +1,15 @@
 """Lets the ranks of a job stop after the same call of cuPyNumeric.
 
 Legion ends only if all ranks have launched the same operations, and a signal finds them at
-different steps. So each rank counts its calls. After SIGTERM it leaves a note of its count in the
-recording: those behind go on, and the furthest waits for them.
+different steps. So each rank counts its calls. After the signal it leaves a note of its count in
+the recording: those behind go on, and the furthest waits for them. So to the program the signal
+only seems to have come a little later. Ranks that do not agree in time die where they are.
 """
 
 from __future__ import annotations
 
 import functools
 import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -18,26 +18,21 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-_NOTES = "state/stopping"
-# After this long, a rank stops wherever it is.
-_PATIENCE_SECONDS = 10
+from .files import STATE, make_folder
+
 # A rank that has left no note may be waiting for this one's next operation.
 _SILENCE_SECONDS = 0.05
 
 
-class Together:
+class LastCall:
     """One rank's count of calls, and its part in choosing the last."""
 
-    def __init__(self, folder: str, rank: int, ranks: int) -> None:
-        self._notes, self._rank, self._ranks = Path(folder, _NOTES), rank, ranks
+    def __init__(self, recording: Path, launch: str, rank: int, ranks: int) -> None:
+        self._notes, self._rank, self._ranks = recording / STATE / f"stopping_{launch}", rank, ranks
         self._main = threading.main_thread().ident or 0
         self._calls = self._furthest = 0
         self._is_in_call = False
         self._stop: Callable[[], None] | None = None
-        self._deadline = 0.0
-        again = (self._main, signal.SIGTERM)
-        self._reminder = threading.Timer(_PATIENCE_SECONDS + 0.1, signal.pthread_kill, again)
-        self._reminder.daemon = True
 
     def count_calls(self, core: Any) -> None:
         """Count through the decorator of `legate.core` that each call of cuPyNumeric passes."""
@@ -51,15 +46,11 @@ class Together:
 
     def ask(self, stop: Callable[[], None]) -> None:
         """Call `stop` after the call that all ranks agree on. It is for a signal's handler."""
-        if not self._calls:
+        if not self._calls and not self._is_in_call:
             stop()
-        elif not self._deadline:
-            self._stop, self._deadline = stop, time.monotonic() + _PATIENCE_SECONDS
-            self._reminder.start()
-            if not self._is_in_call:
-                self._meet()
-        elif time.monotonic() >= self._deadline:
-            self._leave()
+        self._stop = stop
+        if not self._is_in_call:
+            self._meet()
 
     def _counted(self, function: Any) -> Any:
         names = getattr(function, "__globals__", {})
@@ -86,20 +77,15 @@ class Together:
 
     def _meet(self) -> None:
         if self._stop and self._calls >= self._furthest and self._is_last_call():
-            self._leave()
-
-    def _leave(self) -> None:
-        self._reminder.cancel()
-        stop, self._stop = self._stop, None
-        if stop:
+            stop, self._stop = self._stop, None
             stop()
 
     def _is_last_call(self) -> bool:
         """Wait for the other ranks. The first to decide on a call does so for all."""
         decision, note = (self._notes / f"{self._calls}{end}" for end in ("", f".{self._rank}"))
         try:
-            self._notes.mkdir(exist_ok=True)
-            note.touch()
+            make_folder(self._notes)
+            note.touch(0o600)
             began = time.monotonic()
             while not decision.exists():
                 if verdict := self._verdict(time.monotonic() - began):

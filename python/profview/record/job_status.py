@@ -8,19 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED, STATE
+from profview.record.hook._profview_hook.files import STATE
+from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED
 
 # A recorder on another host counts as dead when it has not touched its file for this long.
 _SILENCE_SECONDS = 9 * HEARTBEAT_SECONDS
 # The diagnostics of files that are not yet written to their end.
 _CUT = ("startup_only", "unfinished_run", "truncated_file", "empty_file", "live_instances")
 _STILL_RUNNING = (
-    "The job is still running. Legion writes most of its profile at the end, so counts and peaks "
+    "The job is still running. Legion writes part of its profile at the end, so counts and peaks "
     "are lower bounds; samples and Legate's log are up to date."
 )
 
 
-class Fate(NamedTuple):
+class JobStatus(NamedTuple):
     """A recorded job, at the time of reading."""
 
     is_running: bool
@@ -28,9 +29,14 @@ class Fate(NamedTuple):
     """How it ended, as a sentence."""
     was_killed: bool = False
     """Whether it ended by a signal that nobody had asked the recorder to send."""
+    has_succeeded: bool = False
+    has_output: bool = True
+    """Whether the recording has a copy of what the job printed."""
 
     def diagnostics(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """`rows`, without those that take a running job for a dead one."""
+        """`rows`, without those that take a profile which is not whole for the job's death."""
+        if self.has_succeeded and any(row["code"] == "evidence_lost" for row in rows):
+            return [row for row in rows if row["code"] not in _CUT]
         if not self.is_running:
             return rows
         own = {"code": "still_running", "severity": "warning", "count": 1, "file": None}
@@ -38,24 +44,30 @@ class Fate(NamedTuple):
         return [own, *(row for row in rows if row["code"] not in _CUT)]
 
 
-def fate(folder: Path) -> Fate:
-    """The fate of the job that was recorded in `folder`."""
+def job_status(folder: Path) -> JobStatus:
+    """The status of the job that was recorded in `folder`."""
+    return _status(folder)._replace(has_output=any(folder.glob("std*.txt")))
+
+
+def _status(folder: Path) -> JobStatus:
     recorders = sorted((folder / STATE).glob("*" + STARTED))
     ends = {started: _facts(started.with_suffix(ENDED)) for started in recorders}
     if any(_is_alive(started) for started in ends if not started.with_suffix(ENDED).exists()):
-        return Fate(True, "")
+        return JobStatus(True, "")
     known = [end for end in ends.values() if isinstance(end.get("exit_code"), int)]
     # One rank's failure makes the launcher stop the others, so that rank tells most.
     for end in known:
         if (code := end["exit_code"]) and not end.get("stopped"):
             if code > 0:
-                return Fate(False, f"The job exited with code {code}.")
-            return Fate(False, f"The job was ended by {_signal(-code)}.", was_killed=True)
+                return JobStatus(False, f"The job exited with code {code}.")
+            return JobStatus(False, f"The job was ended by {_signal(-code)}.", was_killed=True)
     if any(end.get("stopped") for end in known):
-        return Fate(False, "The job was stopped, by a signal or by `--duration`.")
+        return JobStatus(False, "The job was stopped, by a signal or by `--duration`.")
     if len(known) < len(ends) or not ends:
-        return Fate(False, "The recorder did not see the job end: it was killed, or had no disk.")
-    return Fate(False, "The job exited with code 0.")
+        return JobStatus(
+            False, "The recorder did not see the job end: it was killed, or had no disk."
+        )
+    return JobStatus(False, "The job exited with code 0.", has_succeeded=True)
 
 
 def _signal(number: int) -> str:

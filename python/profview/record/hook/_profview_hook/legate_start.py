@@ -1,0 +1,225 @@
+"""Records one start of Legate, from inside the job's process.
+
+The job does as little as it can. It starts a collector, gives Legion's profile and Realm's log a
+pipe each to that process, and lets it read its memory for samples. So the job never waits for the
+recording's disk, and no write of Legion's can fail.
+"""
+
+from __future__ import annotations
+
+import _thread
+import atexit
+import ctypes
+import fcntl
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, settings, signals
+from .last_call import LastCall
+from .losses import at_the_cost_of
+from .messages import READY, SAVE, SHUTTING_DOWN, Setup
+from .ranks import launch_of
+
+_PIPE_BYTES = 1 << 20
+# How long the job waits for its collector to start, and at its exit for the last of its logs.
+_START_SECONDS, _SAVE_SECONDS = 10, 2
+_COLLECTOR = "import sys; sys.path[0] = sys.argv[1]; from _profview_hook.collector import *; main()"
+
+
+@contextmanager
+def recorded(folder: str, began: float, core: ModuleType) -> Iterator[None]:
+    """Around the import of `legate.core`, which starts the runtime."""
+    losses.store_in(Path(folder))
+    collector = None
+    with at_the_cost_of("the profile, the log and the line samples of a Legate program"):
+        collector = _Collector(folder, began)
+    with _variables(collector.variables if collector else {}):
+        endings = signals.Endings(collector.save) if collector else None
+        yield
+    if not (collector and endings):
+        return
+    with at_the_cost_of("the profile of a Legate program"):
+        runtime = core.get_legate_runtime()
+        collector.take_over(runtime.node_id, runtime.node_count)
+        last_call = None
+        if runtime.node_count > 1:
+            launch = launch_of(os.environ, os.getpid())
+            last_call = LastCall(Path(folder), launch, runtime.node_id, runtime.node_count)
+            last_call.count_calls(core)
+        if collector.has_profile:
+            with at_the_cost_of("the end of the profile, if a signal ends the job"):
+                endings.handle(core, collector.shut_down, last_call, collector.grace)
+
+
+@contextmanager
+def _variables(added: dict[str, str]) -> Iterator[None]:
+    """Add to Legate's variables while it reads them, and not for the processes that it starts."""
+    before = {name: os.environ.get(name) for name in (settings.LEGATE, settings.LEGION)}
+    for name, value in before.items():
+        # Of a repeated flag Legion takes the last, so the user's come last.
+        if flags := " ".join(filter(None, (added.get(name), value))):
+            os.environ[name] = flags
+        else:
+            os.unsetenv(name)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value
+        if inherited := os.environ.get(FLAGS_VARIABLE):
+            os.putenv(settings.LEGION, f"{inherited} {before[settings.LEGION] or ''}".strip())
+
+
+class _Collector:
+    """The job's side of its collector. Making one starts that process."""
+
+    def __init__(self, folder: str, began: float) -> None:
+        wishes = settings.wishes(os.environ)
+        self.grace = float(os.environ.get(GRACE_VARIABLE, GRACE_SECONDS))
+        self.has_profile = bool(wishes.profile) or not wishes.decides_profile
+        self._pid = os.getpid()
+        self._socket, far_end = socket.socketpair()
+        (profile, self._profile), (log, log_inlet) = _pipe(), _pipe()
+        # The collector holds one end of this pipe for as long as it lives.
+        lifeline, held = os.pipe()
+        with ExitStack() as passed, ExitStack() as on_failure:
+            passed.enter_context(far_end)
+            passed.callback(os.close, held)
+            on_failure.enter_context(self._socket)
+            self._scratch = _scratch_folder()
+            on_failure.callback(shutil.rmtree, self._scratch, ignore_errors=True)
+            for pipe in (profile, log):
+                _discard_after(lifeline, pipe)
+            memory = None
+            with suppress(OSError):
+                memory = os.open("/proc/self/mem", os.O_RDONLY)
+                passed.callback(os.close, memory)
+            setup = Setup(
+                *(folder, self._scratch, os.getcwd(), self._pid, began, self.grace),
+                *(far_end.fileno(), profile, log, memory, _thread_state(), id(CodeType)),
+                *(sys.version, wishes.profile, wishes.log, wishes.decides_log),
+            )
+            _spawn(setup, [far_end.fileno(), held, profile, log, *filter(None, [memory])])
+            far_end.close()
+            if self._answer(_START_SECONDS) != READY:
+                raise OSError("its collector did not start")
+            on_failure.pop_all()
+        legion = []
+        self.variables = {}
+        if not wishes.decides_profile:
+            self.variables[settings.LEGATE] = "--profile"
+            legion.append(settings.profile_flags(self._scratch, "%"))
+        if not wishes.decides_log and os.path.exists(f"/dev/fd/{log_inlet}"):
+            legion.append(settings.log_flags(log_inlet))
+        self.variables[settings.LEGION] = " ".join(legion)
+
+    def take_over(self, node: int, nodes: int) -> None:
+        """Put the pipe in the place of the file in which the started runtime began its profile."""
+        with suppress(FileNotFoundError):
+            begun = os.stat(os.path.join(self._scratch, str(node)))
+            for descriptor in map(int, os.listdir("/dev/fd")):
+                with suppress(OSError):
+                    if os.path.samestat(os.fstat(descriptor), begun):
+                        os.dup2(self._profile, descriptor, inheritable=False)
+        self._tell(b"%d %d" % (node, nodes))
+        atexit.register(self.shut_down)
+
+    def shut_down(self) -> None:
+        """Say that the program is over, and that Legion is about to write its last records."""
+        self._tell(SHUTTING_DOWN)
+
+    def save(self) -> None:
+        """Wait a little for the logs, since a launcher kills what a rank leaves behind."""
+        if self._tell(SAVE):
+            self._answer(_SAVE_SECONDS)
+
+    def _tell(self, message: bytes) -> bool:
+        with suppress(OSError):
+            # A forked child has no collector of its own.
+            if os.getpid() == self._pid:
+                return bool(self._socket.send(message + b"\n", getattr(socket, "MSG_NOSIGNAL", 0)))
+        return False
+
+    def _answer(self, seconds: float) -> bytes:
+        waiting = select.poll()
+        waiting.register(self._socket, select.POLLIN)
+        with suppress(OSError):
+            return self._socket.recv(1) if waiting.poll(seconds * 1000) else b""
+        return b""
+
+
+def _pipe() -> tuple[int, int]:
+    outlet, inlet = os.pipe()
+    with suppress(OSError, AttributeError):
+        fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return outlet, inlet
+
+
+def _scratch_folder() -> str:
+    """A private folder on this host, for the first few KB of the profile.
+
+    Legion puts the node's number in the file's name, so it cannot be given a pipe from the start.
+    """
+    for parent in ("/dev/shm", "/tmp"):
+        with suppress(OSError):
+            if shutil.disk_usage(parent).free > _PIPE_BYTES:
+                return tempfile.mkdtemp(prefix="profview-", dir=parent)
+    raise OSError("neither /dev/shm nor /tmp has room")
+
+
+def _discard_after(lifeline: int, pipe: int) -> None:
+    """Have a thread empty `pipe` if the collector dies, so that Legion's writes still go through.
+
+    The thread must run no Python code. That could start the garbage collector, which would free
+    the program's arrays off the main thread, and Legate does not survive that. So its whole work
+    is one call of built-in functions.
+    """
+    reads = (iter(partial(os.read, source, 1 << 16), b"") for source in (lifeline, pipe))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        _thread.start_new_thread(deque[bytes](maxlen=0).extend, (chain(*reads),))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _thread_state() -> int:
+    """The address of the interpreter's record of this thread."""
+    get = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
+    return int(get())
+
+
+def _spawn(setup: Setup, descriptors: list[int]) -> None:
+    """Start the collector in this Python. It detaches at once, and so is no child of the job."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name == "PYTHONHOME" or not name.startswith(("PYTHON", "LD_PRELOAD"))
+    }
+    hook = str(Path(__file__).parents[1])
+    subprocess.run(
+        [sys.executable, "-S", "-B", "-c", _COLLECTOR, hook, str(setup.pid)],
+        input=json.dumps(setup).encode(),
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        pass_fds=descriptors,
+        start_new_session=True,
+        timeout=_START_SECONDS,
+        check=False,
+    )

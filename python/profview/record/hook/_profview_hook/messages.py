@@ -1,0 +1,36 @@
+"""What a Legate process and its collector tell each other.
+
+The collector gets a `Setup` on its standard input, and answers READY. The process then sends lines:
+its node and the number of nodes, SHUTTING_DOWN, and SAVE, which is answered with READY again.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+READY, SHUTTING_DOWN, SAVE = b".", b"shutting down", b"save"
+
+
+class Setup(NamedTuple):
+    """The process, and the descriptors that the collector inherits from it."""
+
+    recording: str
+    scratch: str
+    """The folder in which Legion begins the profile."""
+    directory: str
+    pid: int
+    began: float
+    grace: float
+    socket: int
+    profile_pipe: int
+    log_pipe: int
+    memory: int | None
+    """The process's /proc/self/mem."""
+    thread_state: int
+    code_type: int
+    """The address of the type of code objects."""
+    python: str
+    own_profile: str | None
+    """Where the user's settings send the profile, with % for the node."""
+    own_log: str | None
+    decides_log: bool

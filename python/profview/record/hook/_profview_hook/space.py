@@ -1,0 +1,124 @@
+"""Keeps a recording from taking the job's disk space.
+
+Nobody knows how much the job will write. So the recording has a cap, of which each kind of
+evidence has a fixed share, and it stops growing when the disk is down to a reserve. If the disk
+goes on filling, the recording cuts its large files short to give their space back.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from .files import MANIFEST, open_private, write_all
+from .losses import cause_of, lack
+
+# Without `--max-size`: the cap for each rank, and the share of the free space for all of them.
+_RANK_BYTES, _FREE_SHARE = 2 << 30, 0.1
+# The shares of the cap. Each of the two output streams has one.
+PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
+# What stays of a file whose space is given back. It holds the start-up tables of a profile.
+_KEPT_BYTES = 64 << 10
+_LARGE_FILE = re.compile(r"(legate|prof|new|lines|memory|stdout|stderr)(_.+)?\.\w+")
+_TOO_LARGE = "it reached its share of `--max-size`"
+DISK_FULL = "the disk is nearly full"
+
+
+class Space(NamedTuple):
+    """What one rank may use of the disk under the recording `folder`."""
+
+    folder: Path
+    rank_bytes: int
+    reserve_bytes: int
+
+    @classmethod
+    def of(cls, folder: Path, ranks: int, *, after_earlier_starts: bool = False) -> Space:
+        """From the free space and the `--max-size` that the recording began with."""
+        made = json.loads((folder / MANIFEST).read_bytes())
+        free = made["free_bytes"]
+        cap = made["max_bytes"] or min(_RANK_BYTES * ranks, int(free * _FREE_SHARE))
+        if after_earlier_starts:
+            cap = max(0, cap - sum(size for _, size in _large_files(folder)))
+        return cls(folder, cap // ranks, min(free // 2, max(free // 20, 1 << 30)))
+
+    def room(self, share: float) -> int:
+        """The bytes for one kind of evidence."""
+        return int(self.rank_bytes * share)
+
+    def obstacle(self, size: int, share: float) -> str | None:
+        """Why a file may not grow to `size` bytes, if it may not."""
+        if size > self.room(share):
+            return _TOO_LARGE
+        return DISK_FULL if shutil.disk_usage(self.folder).free < self.reserve_bytes else None
+
+    def give_back(self) -> None:
+        """Cut the large files short, if the disk is about to fill."""
+        if shutil.disk_usage(self.folder).free >= self.reserve_bytes // 4:
+            return
+        for path, size in _large_files(self.folder):
+            if size > _KEPT_BYTES:
+                os.truncate(path, _KEPT_BYTES)
+                lack("the rest of its large files", DISK_FULL)
+
+
+def _large_files(folder: Path) -> Iterator[tuple[Path, int]]:
+    for path in (*folder.iterdir(), *folder.glob("start-*/*")):
+        with suppress(OSError):
+            if _LARGE_FILE.fullmatch(path.name) and not path.is_symlink():
+                yield path, path.stat().st_size
+
+
+class CappedFile:
+    """A file that grows while there is space. Once it has lost something, it takes no more."""
+
+    def __init__(self, path: Path, space: Space, share: float, evidence: str) -> None:
+        self._space, self._share, self._evidence = space, share, evidence
+        self._descriptor: int | None = open_private(path, os.O_APPEND)
+        self.size = os.fstat(self._descriptor).st_size
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it still takes data."""
+        return self._descriptor is not None
+
+    def write(self, data: bytes | bytearray, *, is_text: bool = True) -> None:
+        """Append `data`, or as much as fits. Text is cut at the end of a line."""
+        if self._descriptor is None or not data:
+            return
+        try:
+            obstacle = self._space.obstacle(self.size + len(data), self._share)
+            if os.fstat(self._descriptor).st_size < self.size:
+                obstacle = DISK_FULL
+            if obstacle:
+                room = self._space.room(self._share) - self.size if obstacle == _TOO_LARGE else 0
+                data = data[: max(0, data.rfind(b"\n", 0, max(0, room)) + 1 if is_text else room)]
+            write_all(self._descriptor, data)
+            self.size += len(data)
+        except OSError as error:
+            obstacle = cause_of(error)
+        if obstacle:
+            self.cut(obstacle)
+
+    def copy_rest_of(self, source: int) -> None:
+        """Append what the file `source` has beyond this one's size."""
+        while self.is_open and (data := os.pread(source, 1 << 22, self.size)):
+            self.write(data, is_text=False)
+
+    def cut(self, cause: str) -> None:
+        """End the file early."""
+        if self.is_open:
+            self.close()
+            lack(f"the rest of {self._evidence}", cause)
+
+    def close(self) -> None:
+        """End the file."""
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            with suppress(OSError):
+                os.close(descriptor)

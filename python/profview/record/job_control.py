@@ -1,0 +1,83 @@
+"""Makes the recorder and its job one job to the shell, which knows only the recorder's pid."""
+
+import os
+import signal
+from contextlib import suppress
+
+import psutil
+
+TERMINAL_STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+
+
+def stop_like_job(number: int) -> None:
+    """Stop with the signal by which the terminal has stopped the job, until we are continued."""
+    handler = signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.pthread_sigmask(signal.SIG_BLOCK, [number])
+    signal.signal(number, handler)
+
+
+def has_own_group(job: int) -> bool:
+    """Whether the job has left a process group that it would have led, had it not been recorded.
+
+    `timeout`, for one, makes itself a leader. That changes nothing where it is one already, so it
+    must go on getting the group's signals and the terminal.
+    """
+    with suppress(OSError):
+        return os.getpgid(job) == job and os.getpgrp() == os.getpid()
+    return False
+
+
+def lend_terminal(job: int) -> bool:
+    """Put the job's own group in the foreground, if it has stopped for want of our terminal."""
+    with suppress(OSError, psutil.Error):
+        if has_own_group(job) and _foreground() == os.getpgrp():
+            members = [job, *(child.pid for child in psutil.Process(job).children(recursive=True))]
+            if any(map(_is_stopped, members)):
+                _foreground(job)
+                os.killpg(job, signal.SIGCONT)
+                return True
+    return False
+
+
+def take_terminal_back(job: int) -> None:
+    """Undo `lend_terminal`."""
+    with suppress(OSError):
+        if _foreground() == job:
+            _foreground(os.getpgrp())
+
+
+def _foreground(new_group: int | None = None) -> int:
+    with open("/dev/tty", "rb", buffering=0) as terminal:
+        if new_group:
+            os.tcsetpgrp(terminal.fileno(), new_group)
+        return os.tcgetpgrp(terminal.fileno())
+
+
+class Stops:
+    """For a third process: stops the job with the recorder, which cannot catch SIGSTOP itself."""
+
+    def __init__(self, recorder: int, job: int) -> None:
+        self._recorder, self._job, self._were_stopped = recorder, job, False
+
+    def mirror(self) -> None:
+        """Stop the job after the recorder, and continue the recorder after the job."""
+        with suppress(OSError):
+            if not _is_stopped(self._recorder):
+                self._were_stopped = False
+            elif _is_stopped(self._job):
+                self._were_stopped = True
+            elif self._were_stopped:
+                os.kill(self._recorder, signal.SIGCONT)
+            else:
+                os.kill(self._job, signal.SIGSTOP)
+                # If the recorder has been continued meanwhile, it may have told the job too early.
+                if not _is_stopped(self._recorder):
+                    os.kill(self._job, signal.SIGCONT)
+
+
+def _is_stopped(pid: int) -> bool:
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() == psutil.STATUS_STOPPED
+    return False

@@ -1,0 +1,90 @@
+"""Looks after the profiles of Legion programs that are not Python, which have no collector.
+
+Such a program writes straight into the recording, under a name that was fixed before the job began.
+So each file is renamed as soon as it appears, or the job's next program would write over it.
+"""
+
+import ctypes
+import os
+import re
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from profview.record.folder import Share
+from profview.record.hook._profview_hook import losses, space
+from profview.record.hook._profview_hook.space import Space
+from profview.record.hook._profview_hook.starts import claim_start
+
+_IN_CREATE = 0x100
+# The nodes of one program open their files within this time of each other.
+_TOGETHER_SECONDS = 1
+
+
+def new_name(share: Share) -> str:
+    """The name that Legion is given, with % for the node."""
+    return f"new_{share.rank or 0}_%.gz"
+
+
+class LegionProfiles:
+    """Moves each new profile to its start, and keeps all within their share of the disk."""
+
+    def __init__(self, share: Share) -> None:
+        self._share = share
+        self._pattern = re.compile(re.escape(new_name(share)).replace("%", "([0-9]+)"))
+        # With one recorder for all nodes, each file of node 0 begins another launch.
+        self._launches, self._launched = 0, 0.0
+        self._waiting: dict[int, float] = {}
+        # The bytes of each profile that are known to fit, and the profiles that may not grow.
+        self._kept: dict[Path, int] = {}
+        self._cut: set[Path] = set()
+        # Becomes readable when a process of this host makes a file in the recording.
+        self.news: list[int] = []
+        if sys.platform == "linux":
+            libc = ctypes.CDLL(None)
+            watch = libc.inotify_init1(os.O_NONBLOCK)
+            if libc.inotify_add_watch(watch, os.fsencode(share.path), _IN_CREATE) >= 0:
+                self.news.append(watch)
+
+    def has_news(self) -> bool:
+        """Whether one of the files that were made since the last call is a profile of ours."""
+        with suppress(BlockingIOError):
+            prefix = new_name(self._share).partition("%")[0].encode()
+            return any(prefix in os.read(watch, 1 << 16) for watch in self.news)
+        return False
+
+    def move_new(self, *, is_last: bool = False) -> None:
+        """Give each new file its place."""
+        names = filter(None, map(self._pattern.fullmatch, os.listdir(self._share.path)))
+        now = time.monotonic()
+        for node, name in sorted((int(found[1]), found[0]) for found in names):
+            if self._share.rank is None and node == 0:
+                self._launches, self._launched = self._launches + 1, now
+            elif self._share.rank is None and not is_last:
+                has_waited = now - self._waiting.setdefault(node, now) > _TOGETHER_SECONDS
+                if now - self._launched > _TOGETHER_SECONDS and not has_waited:
+                    continue
+            self._waiting.pop(node, None)
+            folder = claim_start(self._share.path, f"{self._share.job}-{self._launches}", node)
+            path = (self._share.path / name).rename(folder / f"prof_{node}.gz")
+            path.chmod(0o600)
+            self._kept[path] = 0
+
+    def trim(self) -> None:
+        """Cut off what a profile has beyond its share. Legion goes on writing, into a hole."""
+        for path, kept in self._kept.items():
+            if (size := path.stat().st_size) == kept:
+                continue
+            if path not in self._cut:
+                nodes = max(self._share.ranks or 1, len({other.name for other in self._kept}))
+                room = Space.of(self._share.path, nodes)
+                earlier = sum(its for other, its in self._kept.items() if other.name == path.name)
+                if not (obstacle := room.obstacle(earlier + size - kept, space.PROFILE)):
+                    self._kept[path] = size
+                    continue
+                self._cut.add(path)
+                fitting = kept + max(0, room.room(space.PROFILE) - earlier)
+                self._kept[path] = kept = kept if obstacle == space.DISK_FULL else fitting
+                losses.lack("the rest of the profile", obstacle)
+            os.truncate(path, min(kept, size))

@@ -1,0 +1,182 @@
+"""Passes each signal on to the job, once.
+
+The job shares the recorder's process group, so that Ctrl-C, job control and the terminal work as
+they always do. A signal to the group, or to every process of a batch job, so reaches the job by
+itself. One to the recorder's pid does not, and the two look the same when they arrive.
+
+A witness tells them apart: a process in the same group, whose pid nobody has. What it gets too, the
+job has got. It also notices SIGSTOP, which the recorder cannot catch.
+"""
+
+import os
+import signal
+import socket
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+from profview.record import helpers, job_control
+
+ALL = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+WITNESS_NAME = "signal-witness"
+# A scheduler signals the processes of a job one by one, so the witness gets this long.
+_DELAY_SECONDS = 0.05
+# What the witness got is matched with what the recorder got within this time.
+_MATCH_SECONDS = 0.5
+# The system merges a signal with an equal one that is still pending, as this does.
+_MERGE_SECONDS = 0.002
+_FIRST_REAL_TIME = 32
+
+
+class Received(NamedTuple):
+    """A signal that came to this process."""
+
+    number: int
+    sender: int
+    """A pid, or 0 for the kernel and where the system does not tell."""
+    time: float
+    is_for_us: bool = False
+    """Whether it is the kernel's news of a child, or of a write of ours that failed."""
+
+
+def receive(seconds: float) -> Received | None:
+    """The next signal, all of which must be blocked, after waiting at most `seconds` for one."""
+    if not hasattr(signal, "sigtimedwait"):  # macOS
+        if not (pending := signal.sigpending()):
+            time.sleep(min(seconds, 0.02))
+            return None
+        number = signal.sigwait(pending)
+        return Received(number, 0, time.monotonic(), number in (signal.SIGCHLD, signal.SIGPIPE))
+    if not (info := signal.sigtimedwait(ALL, max(seconds, 0))):
+        return None
+    is_sent = info.si_code <= 0
+    is_for_us = info.si_pid == os.getpid() if is_sent else info.si_signo == signal.SIGCHLD
+    return Received(info.si_signo, info.si_pid if is_sent else 0, time.monotonic(), is_for_us)
+
+
+class Forwarder:
+    """Forwards to the process `job` what is given to `take`."""
+
+    def __init__(self, job: int, command: Sequence[str]) -> None:
+        self._job = job
+        self._waiting = deque[tuple[Received, bool]]()
+        self._witnessed: list[tuple[int, float]] = []
+        self._witness: helpers.Helper | None = None
+        with suppress(OSError):
+            self._witness = helpers.fork(lambda channel: _witness(channel, job, command))
+            self._witness.channel.settimeout(1)
+
+    def take(self, received: Received) -> None:
+        """Note a signal. `forward` passes it on when it is due."""
+        number, sender, now, _ = received
+        if self._witness and sender == self._witness.pid:
+            return
+        last = self._waiting[-1][0] if self._waiting else None
+        is_repeat = last and last[:2] == received[:2] and now - last.time < _MERGE_SECONDS
+        if not is_repeat or number >= _FIRST_REAL_TIME:
+            self._waiting.append((received, self._is_of_job(sender)))
+            self._ask_witness()
+
+    def forward(self) -> float | None:
+        """Pass on the signals that are due. Returns the seconds until the next is."""
+        while self._waiting:
+            received, is_from_job = self._waiting[0]
+            if (wait := received.time + _DELAY_SECONDS - time.monotonic()) > 0:
+                return wait
+            self._waiting.popleft()
+            with suppress(OSError):
+                self._deliver(received, is_from_job)
+        return None
+
+    def _deliver(self, received: Received, is_from_job: bool) -> None:
+        if self._was_witnessed(received):
+            if job_control.has_own_group(self._job) and not is_from_job:
+                os.killpg(self._job, received.number)
+        elif is_from_job:
+            os.kill(os.getppid(), received.number)  # It was meant for the job's parent.
+        else:
+            os.kill(self._job, received.number)
+
+    def job_stopped(self, number: int) -> None:
+        """Stop too if the terminal has stopped the job, so that the shell takes over."""
+        if number not in job_control.TERMINAL_STOPS:
+            return
+        if number == signal.SIGTSTP or not job_control.lend_terminal(self._job):
+            self._waiting = deque(each for each in self._waiting if each[0].number != number)
+            job_control.stop_like_job(number)
+
+    def close(self) -> None:
+        """End the witness, now that the job has ended."""
+        if self._witness:
+            self._witness.channel.close()
+        job_control.take_terminal_back(self._job)
+
+    def _is_of_job(self, sender: int) -> bool:
+        with suppress(psutil.Error):
+            return sender == self._job or (
+                sender > 0 and psutil.Process() in psutil.Process(sender).parents()
+            )
+        return False
+
+    def _was_witnessed(self, received: Received) -> bool:
+        self._ask_witness()
+        if not self._witness:
+            # Only the terminal's signals are known to have reached the group.
+            return not received.sender and received.number in (signal.SIGINT, signal.SIGQUIT)
+        self._witnessed = [
+            each for each in self._witnessed if each[1] > received.time - _MATCH_SECONDS
+        ]
+        twin = next((each for each in self._witnessed if each[0] == received.number), None)
+        if twin:
+            self._witnessed.remove(twin)
+        return twin is not None
+
+    def _ask_witness(self) -> None:
+        if not self._witness:
+            return
+        answer = b""
+        try:
+            self._witness.channel.sendall(b"?")
+            while not answer.endswith(b"\n"):
+                if not (more := self._witness.channel.recv(1 << 16)):
+                    raise ConnectionError
+                answer += more
+        except TimeoutError:
+            pass  # Its answer comes with the next.
+        except OSError:
+            self._witness = None
+        pairs = (word.split(b":") for word in answer.split())
+        self._witnessed += [(int(number), float(when)) for number, when in pairs]
+
+
+def _witness(channel: socket.socket, job: int, command: Sequence[str]) -> None:
+    _show_as(command)
+    stops, seen = job_control.Stops(os.getppid(), job), deque[Received](maxlen=100_000)
+    while True:
+        is_asked = helpers.readable([channel.fileno()], 0.1)
+        seen += iter(lambda: receive(0), None)
+        if not is_asked:
+            stops.mirror()
+        elif channel.recv(1):
+            answer = " ".join(f"{each.number}:{each.time}" for each in seen)
+            seen.clear()
+            with suppress(OSError):
+                channel.sendall(f"{answer}\n".encode())
+        else:
+            return
+
+
+def _show_as(command: Sequence[str]) -> None:
+    """Be found by the same `pkill -f` as the job, and not by `pkill profview`."""
+    helpers.name_process(WITNESS_NAME)
+    with suppress(OSError, ValueError), open("/proc/self/mem", "r+b", buffering=0) as memory:
+        fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        start, end = map(int, fields[45:47])
+        title = os.fsencode(" ".join([WITNESS_NAME, *command]))
+        memory.seek(start)
+        memory.write(title[: end - start - 1].ljust(end - start, b"\0"))
