@@ -1,4 +1,4 @@
-"""Prints what `profview record` costs a Legate program, against `--profile` alone.
+"""Prints what `profview record` costs a Legate program, against `--profile` and against neither.
 
 The program times its own loop. The whole command also has the recorder's start and the report.
 """
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from operator import truediv
 from pathlib import Path
 
 from measure import PROFVIEW
@@ -27,20 +28,21 @@ for step in range(steps):
 float(state.sum())
 print("seconds", time.perf_counter() - start)
 """
-# The elements of an array, the steps, and the most that recording may add to the loop.
-LOADS = {"large arrays": (2**24, 100, 0.05), "small launches": (1000, 2000, 0.20)}
+# The elements of an array, the steps, and the most that recording may add to `--profile`.
+LOADS = {"large arrays": (2**24, 100, 0.03), "small launches": (1000, 5000, 0.10)}
 CONFIG = "--cpus 1 --gpus 0 --sysmem 2048"
+WAYS = ("unprofiled", "--profile", "record")
 
 
-def once(size: int, steps: int, *, is_recorded: bool) -> tuple[float, float]:
+def once(size: int, steps: int, way: str) -> tuple[float, float]:
     """The seconds of the loop, and of the whole command."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "loop.py").write_text(PROGRAM)
         job = [os.environ["LEGATE_PYTHON"], "loop.py", str(size), str(steps)]
-        config = CONFIG if is_recorded else f"{CONFIG} --profile"
+        config = f"{CONFIG} --profile" if way == "--profile" else CONFIG
         start = time.perf_counter()
         done = subprocess.run(
-            [*PROFVIEW, "record", "--", *job] if is_recorded else job,
+            [*PROFVIEW, "record", "--", *job] if way == "record" else job,
             cwd=folder,
             env=os.environ | {"LEGATE_AUTO_CONFIG": "0", "LEGATE_CONFIG": config},
             capture_output=True,
@@ -54,26 +56,28 @@ def once(size: int, steps: int, *, is_recorded: bool) -> tuple[float, float]:
 def main() -> None:
     """Run the benchmark, and exit with 1 if recording costs a loop more than it may."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=5, help="runs to take the median of")
+    parser.add_argument("--repeats", type=int, default=9, help="runs to take the median of")
     parser.add_argument("--only", default="", help="measure the loads with this word")
     options = parser.parse_args()
     if "LEGATE_PYTHON" not in os.environ:
         sys.exit("Set LEGATE_PYTHON to a Python with cuPyNumeric; see scripts/install-legate.")
-    print(f"{'':30} {'--profile':>10} {'record':>10} {'more by':>8}")
+    print(f"{'':30}", *(f"{way:>10}" for way in WAYS), " record over the first, the second")
     has_passed = True
     for name, (size, steps, most) in LOADS.items():
         if options.only not in name:
             continue
-        runs: dict[bool, list[tuple[float, float]]] = {False: [], True: []}
+        runs: dict[str, list[tuple[float, float]]] = {way: [] for way in WAYS}
         for repeat in range(options.repeats):
-            # Each goes first in turn, so that noise falls on both alike.
-            for is_recorded in (repeat % 2 == 1, repeat % 2 == 0):
-                runs[is_recorded].append(once(size, steps, is_recorded=is_recorded))
+            # Each goes first in turn, so that noise falls on all alike.
+            for way in (*WAYS[repeat % 3 :], *WAYS[: repeat % 3]):
+                runs[way].append(once(size, steps, way))
         for at, part in enumerate(("loop", "whole command")):
-            plain, recorded = (statistics.median(run[at] for run in runs[key]) for key in runs)
-            more = recorded / plain - 1
-            print(f"{f'{name}, {part}':30} {plain:8.2f} s {recorded:8.2f} s {more:8.1%}")
-            has_passed &= part != "loop" or more <= most
+            *others, recorded = ([run[at] for run in runs[way]] for way in WAYS)
+            medians = (f"{statistics.median(times):8.2f} s" for times in (*others, recorded))
+            # Runs next to each other meet the same noise, so this is the median of their ratios.
+            more = [statistics.median(map(truediv, recorded, times)) - 1 for times in others]
+            print(f"{f'{name}, {part}':30}", *medians, *(f"{share:+12.1%}" for share in more))
+            has_passed &= part != "loop" or more[1] <= most
     sys.exit(0 if has_passed else 1)
 
 

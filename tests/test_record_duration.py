@@ -48,10 +48,11 @@ def test_mpirun_is_told_only_once_its_ranks_have_written_their_profiles(monkeypa
     monkeypatch.setattr(duration, "time", clock)
     clock.monotonic.return_value = 0
     limit = duration.Duration(1, 1, 30)
-    for clock.monotonic.return_value in (1, 30):
+    for clock.monotonic.return_value in (1, 20):
         limit.advance()
     launcher.send_signal.assert_not_called()
     tree.job.remove(solver)
+    clock.monotonic.return_value = 26
     limit.advance()
     for process in (launcher, solver):
         process.send_signal.assert_called_once_with(signal.SIGTERM)

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -189,11 +190,12 @@ def test_sigterm_finishes_the_profile_and_then_kills_with_nothing_to_catch(tmp_p
     [
         "ctypes.PyDLL(None).system(b'trap : TERM; echo; exec >&- 2>&-; sleep 20')",
         "legate.core.Runtime.finish = lambda _: time.sleep(99); print(flush=True); time.sleep(99)",
+        "legate.core.Runtime.finish = lambda _: os.abort(); print(flush=True); time.sleep(99)",
     ],
-    ids=["in native code with the GIL", "in the shutdown"],
+    ids=["in native code with the GIL", "in the shutdown", "and one whose shutdown aborts"],
 )
 def test_sigterm_kills_a_job_that_hangs(tmp_path, site, hang):
-    job = f"import ctypes, time, legate.core; {hang}"
+    job = f"import ctypes, os, time, legate.core; {hang}"
     recorder = start(tmp_path, "--grace", "0.5s", "--", PYTHON, "-c", job, env=site)
     recorder.stdout.readline()
     recorder.terminate()
@@ -232,12 +234,12 @@ def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_bl
         "    while waits and not os.path.exists(f'0.{step}'): time.sleep(0.01)"
     )
     job = (
-        "import glob, os, time, legate.core; from cupynumeric.calls import launch, launched\n"
+        "import os, time, legate.core; from cupynumeric.calls import launch, launched\n"
         "legate.core.Runtime.finish = lambda _: print(len(launched), flush=True)\n"
         "rank = int(os.environ['PMI_RANK'])\n"
         "for step in range(10**6):\n"
         f"    launch(step, rank, {is_blocked} and rank and step == 25)\n"
-        "    while step == 5 + 20 * rank and not glob.glob('run/state/stopping*'):\n"
+        "    while step == 5 + 20 * rank and not os.path.exists('go'):\n"
         "        time.sleep(0.01)\n"
     )
     recorders = [
@@ -249,6 +251,8 @@ def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_bl
     until(lambda: (tmp_path / "0.5").exists() and (tmp_path / "1.25").exists())
     for recorder in recorders:
         recorder.terminate()
+    time.sleep(1)
+    (tmp_path / "go").touch()
     behind, ahead = (int(finish(recorder, -signal.SIGTERM)[0]) for recorder in recorders)
     assert behind == ahead >= 26
 

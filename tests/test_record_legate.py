@@ -158,3 +158,19 @@ def test_a_long_run_writes_its_profile_as_it_goes_and_has_no_leak(tmp_path, is_k
     assert (run.complete, "leak" in run.findings["code"]) == (not is_killed, False)
     assert len(run.tasks) > 10_000
     assert is_killed or run.diagnostics.filter(severity="warning").is_empty()
+
+
+INSIDE = """import os, sys, cupynumeric as cn, legate.core
+def profiler(frame, event, _):
+    if frame.f_code.co_name == "unary_op": os.kill(os.getpid(), 15)
+with legate.core.ProfileRange("own"):
+    state = cn.ones(1000)
+    sys.setprofile(profiler)
+    cn.sqrt(state)
+"""
+
+
+def test_sigterm_in_the_middle_of_a_call_and_of_a_range_leaves_a_whole_profile(tmp_path):
+    job = ["-o", "run", "--grace", "1m", "--", LEGATE, "-c", INSIDE]
+    record(tmp_path, *job, env=machine(), code=-signal.SIGTERM)
+    assert profview.load(tmp_path / "run").complete

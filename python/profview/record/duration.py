@@ -11,6 +11,8 @@ from profview.record.messages import say
 
 # The hook lets a Legate process die when its own grace time is over, and that is to come first.
 _MARGIN_SECONDS = 0.5
+# A launcher ends by itself when its ranks have, and Open MPI's crashes if it gets SIGTERM then.
+_LAUNCHER_SECONDS = 5
 # How long to wait for a process that does not die, as in a hung driver or file system.
 _KILL_SECONDS = 5
 
@@ -23,6 +25,7 @@ class Duration:
         self._end = time.monotonic() + seconds
         self._told: set[psutil.Process] = set()
         self._ranks: list[psutil.Process] = []
+        self._quiet_until = 0.0
         self.is_up = self._has_killed = False
 
     def seconds_left(self) -> float:
@@ -43,7 +46,9 @@ class Duration:
         if late > self._grace + _MARGIN_SECONDS:
             self._has_killed |= bool(tree.job)
             processes.send(tree.job, signal.SIGKILL)
-        elif not any(rank in tree.job for rank in self._ranks):
+        elif any(rank in tree.job for rank in self._ranks):
+            self._quiet_until = late + _LAUNCHER_SECONDS
+        elif late >= self._quiet_until:
             root = [process for process in tree.job if process.pid == self._root]
             # A script need not pass the signal on to its programs.
             self._tell(root if root and late < self._grace / 2 else tree.job)

@@ -29,12 +29,15 @@ class JobStatus(NamedTuple):
     """How it ended, as a sentence."""
     was_killed: bool = False
     """Whether it ended by a signal that nobody had asked the recorder to send."""
+    was_stopped: bool = False
     has_succeeded: bool = False
     has_output: bool = True
     """Whether the recording has a copy of what the job printed."""
 
     def diagnostics(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """`rows`, without those that take a profile which is not whole for the job's death."""
+        if self.was_stopped:  # A launcher speaks of the signal as of a crash.
+            return [row for row in rows if row["code"] != "job_died"]
         if self.has_succeeded and any(row["code"] == "evidence_lost" for row in rows):
             return [row for row in rows if row["code"] not in _CUT]
         if not self.is_running:
@@ -62,7 +65,9 @@ def _status(folder: Path) -> JobStatus:
                 return JobStatus(False, f"The job exited with code {code}.")
             return JobStatus(False, f"The job was ended by {_signal(-code)}.", was_killed=True)
     if any(end.get("stopped") for end in known):
-        return JobStatus(False, "The job was stopped, by a signal or by `--duration`.")
+        return JobStatus(
+            False, "The job was stopped, by a signal or by `--duration`.", was_stopped=True
+        )
     if len(known) < len(ends) or not ends:
         return JobStatus(
             False, "The recorder did not see the job end: it was killed, or had no disk."

@@ -23,14 +23,8 @@ _SHARES = [
 def unexplained_end(tables: Tables) -> str | None:
     """What to pass, if the run died and nothing that was passed says why."""
     job = tables.job
-    has_died = DEATHS.intersection(tables["diagnostics"].column("code"))
+    has_died = DEATHS.intersection(row["code"] for row in tables.rows("diagnostics"))
     if (job and job.is_running) or not (has_died or (job and job.was_killed)):
-        return None
-    if (
-        job
-        and job.has_succeeded
-        and not DEATHS & {row["code"] for row in tables.rows("diagnostics")}
-    ):
         return None
     if any(row["code"] == "out_of_memory" for row in tables.all_findings()):
         return None

@@ -17,12 +17,13 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from . import HELPER_NAME, losses
 from .files import write_all
 from .interpreter import find_layout
 from .lines import LineSamples
-from .messages import READY, SAVE, SHUTTING_DOWN, Setup
+from .messages import READY, SAVE, SHUTTING_DOWN, SIGNALLED, Setup
 from .realm_log import RealmLog
 from .stacks import StackReader
 from .start_files import Backlog, StartFiles
@@ -62,9 +63,9 @@ class _Collector:
         self._profile, self._log_lines = Backlog(), Backlog()
         self._samples = LineSamples(Path(setup.recording), setup.directory, setup.began)
         self._files = StartFiles(setup, self._profile, self._log_lines, self._samples)
-        self._has_profile_start = False
+        self._profile_start: list[BinaryIO] | None = None
         self._reader: StackReader | None = None
-        self._is_sampling = False
+        self._is_sampling, self._is_printing = False, True
         # Until then, the job's exit may wait for the disk.
         self._patient_until = 0.0
         self._wake, self._is_over, self._owes_answer = threading.Event(), False, False
@@ -121,8 +122,8 @@ class _Collector:
         return bool(messages)
 
     def _obey(self, message: bytes) -> None:
-        if message == SHUTTING_DOWN:
-            self._is_sampling = False
+        if message in (SHUTTING_DOWN, SIGNALLED):
+            self._is_sampling, self._is_printing = False, message == SHUTTING_DOWN
             self._patient_until = time.monotonic() + self._setup.grace
         elif message == SAVE:
             self._drain()
@@ -132,6 +133,7 @@ class _Collector:
         else:
             node, nodes = map(int, message.split())
             self._files.node, self._is_sampling = (node, nodes), True
+            self._open_profile_start()
 
     def _drain(self) -> bool:
         """Empty the pipes. True if a message waits."""
@@ -150,7 +152,7 @@ class _Collector:
                 lines, printed = self._log.split(data)
                 self._log_lines.add(lines)
                 with suppress(OSError):
-                    write_all(1, printed)
+                    write_all(1, printed if self._is_printing else b"")
                 size = max(size, len(data))
             if size < _BURST_BYTES and not (size and self._patient_until):
                 return setup.socket in ready
@@ -158,11 +160,19 @@ class _Collector:
 
     def _take_profile_start(self) -> None:
         """What Legion wrote before it had the pipe. It is whole once the pipe has data."""
-        if not self._has_profile_start:
-            self._has_profile_start = True
+        self._open_profile_start()
+        while self._profile_start:
+            with self._profile_start.pop() as file:
+                self._profile.add(file.read())
+
+    def _open_profile_start(self) -> None:
+        """Hold that file open and delete it, so that it is not left behind whoever is killed."""
+        if self._profile_start is None:
+            self._profile_start = []
             with suppress(OSError):
-                for path in Path(self._setup.scratch).iterdir():
-                    self._profile.add(path.read_bytes())
+                self._profile_start += [
+                    path.open("rb") for path in Path(self._setup.scratch).iterdir()
+                ]
             shutil.rmtree(self._setup.scratch, ignore_errors=True)
 
     def _write(self) -> None:

@@ -44,13 +44,13 @@ class LastCall:
 
         core.track_provenance = track_and_count
 
-    def ask(self, stop: Callable[[], None]) -> None:
-        """Call `stop` after the call that all ranks agree on. It is for a signal's handler."""
-        if not self._calls and not self._is_in_call:
-            stop()
+    def ask(self, stop: Callable[[], None]) -> bool:
+        """Call `stop` at the end of the call that all ranks agree on. False if none may come.
+
+        Between two calls a program may launch tasks of its own, which nobody counts.
+        """
         self._stop = stop
-        if not self._is_in_call:
-            self._meet()
+        return bool(self._calls or self._is_in_call)
 
     def _counted(self, function: Any) -> Any:
         names = getattr(function, "__globals__", {})

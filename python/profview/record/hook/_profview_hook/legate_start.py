@@ -31,7 +31,7 @@ from types import CodeType, ModuleType
 from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, settings, signals
 from .last_call import LastCall
 from .losses import at_the_cost_of
-from .messages import READY, SAVE, SHUTTING_DOWN, Setup
+from .messages import READY, SAVE, SHUTTING_DOWN, SIGNALLED, Setup
 from .ranks import launch_of
 
 _PIPE_BYTES = 1 << 20
@@ -62,7 +62,7 @@ def recorded(folder: str, began: float, core: ModuleType) -> Iterator[None]:
             last_call.count_calls(core)
         if collector.has_profile:
             with at_the_cost_of("the end of the profile, if a signal ends the job"):
-                endings.handle(core, collector.shut_down, last_call, collector.grace)
+                endings.handle(core, collector.signalled, last_call, collector.grace)
 
 
 @contextmanager
@@ -139,11 +139,11 @@ class _Collector:
                     if os.path.samestat(os.fstat(descriptor), begun):
                         os.dup2(self._profile, descriptor, inheritable=False)
         self._tell(b"%d %d" % (node, nodes))
-        atexit.register(self.shut_down)
+        atexit.register(self._tell, SHUTTING_DOWN)
 
-    def shut_down(self) -> None:
-        """Say that the program is over, and that Legion is about to write its last records."""
-        self._tell(SHUTTING_DOWN)
+    def signalled(self) -> None:
+        """Say that the process would be dead by now, and so has nothing more to print."""
+        self._tell(SIGNALLED)
 
     def save(self) -> None:
         """Wait a little for the logs, since a launcher kills what a rank leaves behind."""

@@ -1,14 +1,14 @@
 """What a Legate process and its collector tell each other.
 
 The collector gets a `Setup` on its standard input, and answers READY. The process then sends lines:
-its node and the number of nodes, SHUTTING_DOWN, and SAVE, which is answered with READY again.
+its node and the number of nodes, SHUTTING_DOWN or SIGNALLED, and SAVE, which is answered with READY.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-READY, SHUTTING_DOWN, SAVE = b".", b"shutting down", b"save"
+READY, SHUTTING_DOWN, SIGNALLED, SAVE = b".", b"shutting down", b"signalled", b"save"
 
 
 class Setup(NamedTuple):

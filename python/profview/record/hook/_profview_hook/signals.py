@@ -14,13 +14,14 @@ import _signal  # type: ignore[import-not-found]
 import atexit
 import ctypes
 import functools
+import gc
 import os
 import signal
 import sys
 import sysconfig
 import threading
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import _GeneratorContextManager, suppress
 from importlib.machinery import ExtensionFileLoader
 from importlib.util import module_from_spec, spec_from_loader
 from pathlib import Path
@@ -33,6 +34,7 @@ from .last_call import LastCall
 _RESPONSE_SECONDS = 10
 # More than any system's `struct sigaction`, which begins with the handler.
 _Action = ctypes.c_void_p * 64
+_GET_SIGNAL, _SET_SIGNAL = _signal.getsignal, _signal.signal
 
 
 class Endings:
@@ -43,6 +45,7 @@ class Endings:
         self._interrupt_handler = _action(signal.SIGINT)[0]
         # For each signal that is handled here: its handler in Python, and in the system.
         self._before: dict[int, tuple[Any, Any]] = {}
+        self._ours: object = None
         self._received: int | None = None
         self._is_exiting = False
         # Exit handlers run last to first, so this one follows Legate's own shutdown.
@@ -65,20 +68,25 @@ class Endings:
                 if not getattr(core, "is_running_in_task", bool)():
                     deadline.extend()
                     announce()
-                    core.get_legate_runtime().finish()
+                    _shut_down(core.get_legate_runtime())
             finally:
                 self._exit()
 
         def on_signal(number: int, _: object) -> None:
             if self._received is None:
                 self._received = number
-                if not self._is_exiting:
-                    last_call.ask(finish) if last_call else finish()
+                if self._is_exiting:
+                    return
+                if not last_call:
+                    finish()
+                elif not last_call.ask(finish):
+                    self._exit()
 
         def on_exit() -> None:
             self._is_exiting = True
             deadline.extend()
 
+        self._ours = on_signal
         # Realm takes Ctrl-C from Python, to print a native stack and die.
         is_fatal = {
             signal.SIGTERM: not _action(signal.SIGTERM)[0],
@@ -95,13 +103,12 @@ class Endings:
             for number in numbers:
                 signal.siginterrupt(number, True)
         except BaseException:
-            self._restore(on_signal)
+            self._restore()
             raise
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self._ours = on_signal
-        self._hide(on_signal)
-        self._restore_in_children(on_signal)
+        self._hide()
+        self._restore_in_children()
         atexit.register(on_exit)
 
     def _exit(self) -> None:
@@ -116,26 +123,26 @@ class Endings:
                 signal.pthread_sigmask(signal.SIG_UNBLOCK, [self._received])
                 signal.raise_signal(self._received)
 
-    def _restore(self, ours: object) -> None:
+    def _restore(self) -> None:
         for number, (handler, action) in self._before.items():
-            if _GET_SIGNAL(number) is ours:
+            if _GET_SIGNAL(number) is self._ours:
                 _SET_SIGNAL(number, _signal.SIG_DFL if handler is None else handler)
                 ctypes.CDLL(None).sigaction(number, action, None)
 
-    def _hide(self, ours: object) -> None:
+    def _hide(self) -> None:
         """Show the program the handlers that it would have found. Many call or test the last."""
 
         def hiding(function: Callable[..., Any]) -> Callable[..., Any]:
             @functools.wraps(function)
             def call(number: int, *handler: Any) -> Any:
                 found = function(number, *handler)
-                return self._before[number][0] if found is ours else found
+                return self._before[number][0] if found is self._ours else found
 
             return call
 
         _signal.getsignal, _signal.signal = hiding(_GET_SIGNAL), hiding(_SET_SIGNAL)
 
-    def _restore_in_children(self, ours: object) -> None:
+    def _restore_in_children(self) -> None:
         """A forked child has no runtime. Its signals wait until it has the old handlers again."""
         forking = threading.local()
 
@@ -148,13 +155,31 @@ class Endings:
         def restore() -> None:
             self._received = None
             with suppress(ValueError):
-                self._restore(ours)
+                self._restore()
             unblock()
 
         os.register_at_fork(before=block, after_in_parent=unblock, after_in_child=restore)
 
 
-_GET_SIGNAL, _SET_SIGNAL = _signal.getsignal, _signal.signal
+def _shut_down(runtime: Any) -> None:
+    """End the runtime in the middle of the program."""
+    # Should that fail, the failing thread waits for the deadline, so the signal still is the cause.
+    libc = ctypes.CDLL(None)
+    for fault in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS):
+        libc.signal(fault, libc.pause)
+    # Legion aborts if a profiling range is open, as one is during each call of cuPyNumeric. Each
+    # is a generator that ends it when closed. Those inside tasks are theirs to end.
+    ranges = [
+        each.gen
+        for each in gc.get_objects()
+        if type(each) is _GeneratorContextManager
+        and getattr(getattr(each, "gen", None), "__name__", "") == "ProfileRange"
+    ]
+    if ranges:
+        runtime.issue_execution_fence(block=True)
+    for generator in reversed(ranges):
+        generator.close()
+    runtime.finish()
 
 
 def _action(number: int) -> Any:
