@@ -23,7 +23,9 @@ from profview.record.relay import PASSED_ON, SAVED, answer
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # However short `--grace` is, the helpers get this long to save the last evidence.
-_LEAST_SAVE_SECONDS = 10
+_LEAST_SAVE_SECONDS, _HURRIED_SECONDS = 10, 1
+# The signal that ended the job may come again within this time, by way of a launcher.
+_ECHO_SECONDS = 0.2
 
 
 class Job:
@@ -59,21 +61,28 @@ class Job:
 
     def wait(self) -> Ending:
         """Pass signals on until the job has ended."""
-        for stream in self._streams:
-            stream.close_inlet()
-        forwarder = signals.Forwarder(self._pid, self._command)
-        _let_go_of_descriptors()
+        forwarder = signals.Forwarder(self._pid)
         seconds, grace, _ = self._limits
         duration = Duration(self._pid, seconds, grace) if seconds else None
+        # Whatever fails from here on, as for a lack of memory, the job must not notice.
+        with suppress(Exception):
+            for stream in self._streams:
+                stream.close_inlet()
+            forwarder.start_witness(self._command)
+        with suppress(Exception):
+            _let_go_of_descriptors()
         while self._code is None or (duration and duration.is_up):
             try:
                 if not self._turn(forwarder, duration):
                     break
-            except Exception:  # Such as a lack of memory. The job must not notice.
+            except Exception:
                 time.sleep(0.1)
-                self._reap(None)
+                with suppress(Exception):
+                    self._reap(None)
         forwarder.close()
         self._reap(None)
+        # A scheduler may have signalled the job just before it signalled us.
+        self._stops |= {each.number for each in iter(lambda: signals.receive(0), None)} & {*_STOPS}
         code = -signal.SIGKILL if self._code is None else self._code
         self._duration, is_time_up = duration, bool(duration and duration.is_up)
         # The `legate` launcher exits with the negative number of its program's signal.
@@ -123,23 +132,23 @@ class Job:
         That must call its argument as soon as it has written to the disk. False if the disk took
         too long, or a signal asked the recorder to end.
         """
-        seconds = max(self._limits.grace, _LEAST_SAVE_SECONDS)
+        seconds, patience = max(self._limits.grace, _LEAST_SAVE_SECONDS), _Patience()
         for stream in self._streams:
             stream.close_source()
         for helper in self._helpers():
             helper.tell_ended()
         # The reader of the output may be slow, and the job would have waited for it too.
-        if not _await(self._helpers(), PASSED_ON, math.inf):
+        if not patience.wait(self._helpers(), PASSED_ON):
             return False
         if self._duration:
             self._duration.explain()
-        if not _await(self._helpers(), SAVED, seconds):
+        if not patience.wait(self._helpers(), SAVED, seconds):
             return False
         try:
             last = helpers.fork(lambda channel: conclude(partial(answer, channel, SAVED)), [2])
         except OSError:
             return False
-        if not (_await([last], SAVED, seconds) and _await([last], b"", math.inf)):
+        if not (patience.wait([last], SAVED, seconds) and patience.wait([last], b"")):
             os.kill(last.pid, signal.SIGKILL)
             return False
         return not os.waitpid(last.pid, 0)[1]
@@ -148,21 +157,29 @@ class Job:
         return [*filter(None, [*(stream.helper for stream in self._streams), self._observer])]
 
 
-def _await(waiting: Iterable[Helper], word: bytes, seconds: float) -> bool:
-    """Wait until each has answered `word` or has died. False after `seconds`, or on a signal."""
-    channels = {helper.channel.fileno(): helper.channel for helper in waiting}
-    began = time.monotonic()
-    while channels:
-        for ready in helpers.readable(channels, 0.05):
-            with suppress(OSError):
-                if channels[ready].recv(1) not in (word, b""):
-                    continue
-            del channels[ready]
-        received = signals.receive(0)
-        is_stopped = received and received.number in _STOPS and not _is_ignored(received.number)
-        if channels and (is_stopped or time.monotonic() - began > seconds):
-            return False
-    return True
+class _Patience:
+    """Waits for helpers after the job's end. A signal to stop leaves them only a little longer."""
+
+    def __init__(self) -> None:
+        self._began, self._deadline = time.monotonic(), math.inf
+
+    def wait(self, waiting: Iterable[Helper], word: bytes, seconds: float = math.inf) -> bool:
+        """Wait until each has answered `word` or has died. False if the time is up first."""
+        channels = {helper.channel.fileno(): helper.channel for helper in waiting}
+        deadline = time.monotonic() + seconds
+        while channels:
+            if (now := time.monotonic()) > min(deadline, self._deadline):
+                return False
+            for ready in helpers.readable(channels, 0.05):
+                with suppress(OSError):
+                    if channels[ready].recv(1) not in (word, b""):
+                        continue
+                del channels[ready]
+            received = signals.receive(0)
+            is_stop = received and received.number in _STOPS and not _is_ignored(received.number)
+            if is_stop and now - self._began > _ECHO_SECONDS:
+                self._deadline = min(self._deadline, now + _HURRIED_SECONDS)
+        return True
 
 
 def _is_ignored(number: int) -> bool:

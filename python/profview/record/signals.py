@@ -62,14 +62,16 @@ def receive(seconds: float) -> Received | None:
 class Forwarder:
     """Forwards to the process `job` what is given to `take`."""
 
-    def __init__(self, job: int, command: Sequence[str]) -> None:
+    def __init__(self, job: int) -> None:
         self._job = job
         self._waiting = deque[tuple[Received, bool]]()
         self._witnessed: list[tuple[int, float]] = []
         self._witness: helpers.Helper | None = None
-        with suppress(OSError):
-            self._witness = helpers.fork(lambda channel: _witness(channel, job, command))
-            self._witness.channel.settimeout(1)
+
+    def start_witness(self, command: Sequence[str]) -> None:
+        """Without one, a signal to the process group may reach the job twice."""
+        self._witness = helpers.fork(lambda channel: _witness(channel, self._job, command))
+        self._witness.channel.settimeout(1)
 
     def take(self, received: Received) -> None:
         """Note a signal. `forward` passes it on when it is due."""

@@ -1,7 +1,7 @@
 """What a Legate process and its collector tell each other.
 
 The collector gets a `Setup` on its standard input, and answers READY. The process then sends lines:
-its node and the number of nodes, SHUTTING_DOWN or SIGNALLED, and SAVE, which is answered with READY.
+its node and the number of nodes, then SHUTTING_DOWN or SIGNALLED, then SAVE. That is answered too.
 """
 
 from __future__ import annotations

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +26,9 @@ _RANK_BYTES, _FREE_SHARE = 2 << 30, 0.1
 PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
 # What stays of a file whose space is given back. It holds the start-up tables of a profile.
 _KEPT_BYTES = 64 << 10
-_LARGE_FILE = re.compile(r"(legate|prof|new|lines|memory|stdout|stderr)(_.+)?\.\w+")
+_LARGE_FILE = re.compile(
+    r"(legate|prof)_\d+\.\w+|lines_.+\.csv|memory[_\d]*\.csv|std(out|err)[_\d]*\.txt"
+)
 _TOO_LARGE = "it reached its share of `--max-size`"
 DISK_FULL = "the disk is nearly full"
 
@@ -70,7 +73,8 @@ class Space(NamedTuple):
 def _large_files(folder: Path) -> Iterator[tuple[Path, int]]:
     for path in (*folder.iterdir(), *folder.glob("start-*/*")):
         with suppress(OSError):
-            if _LARGE_FILE.fullmatch(path.name) and not path.is_symlink():
+            # The user may have sent logs of their own here, and those are not private files.
+            if _LARGE_FILE.fullmatch(path.name) and path.lstat().st_mode == stat.S_IFREG | 0o600:
                 yield path, path.stat().st_size
 
 
