@@ -177,3 +177,11 @@ def test_a_profile_that_legion_writes_itself_is_cut_at_the_cap(tmp_path):
     record(tmp_path, "-o", "run", "--max-size", "10MiB", "--", "bash", "-c", job)
     assert (tmp_path / "run/prof_0.gz").stat().st_size == 6 * 2**20
     assert "its share of `--max-size`" in warnings(tmp_path / "run")
+
+
+def test_what_goes_to_dev_null_does_not_stay_in_memory(tmp_path):
+    job = (
+        "import os, time\nfor _ in range(300): os.write(1, bytes(2**20))\n"
+        "while os.fstat(1).st_blocks * 512 > 2**21: time.sleep(0.05)"
+    )
+    record(tmp_path, "--", "timeout", 60, PYTHON, "-c", job, stdout=subprocess.DEVNULL)

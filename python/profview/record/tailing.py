@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import mmap
 import os
 import socket
 import time
@@ -72,21 +73,22 @@ def null_stand_in() -> tuple[int, int]:
 
 def follow_null(source: int, copy: OutputCopy | None, channel: socket.socket) -> None:
     """Copy the stand-in for /dev/null, and keep it empty for as long as any process has it."""
-    saver, position = Saver(copy, channel), 0
+    saver, position, freed = Saver(copy, channel), 0, 0
     while True:
         has_ended, is_closed = helpers.has_ended(channel), _is_closed(source)
-        if copy and not saver.is_finished:
-            position = _read_on(source, position, copy)
+        is_copying = copy and not saver.is_finished
+        position = _read_on(source, position, copy if is_copying else None)
         if has_ended or is_closed:
             saver.finish()
         if is_closed:
             break
-        if os.fstat(source).st_size < _NULL_BYTES:
+        if (end := position - position % _NULL_BYTES) == freed:
             time.sleep(_NULL_SECONDS)
             continue
-        if copy and not saver.is_finished:
-            _read_on(source, position, copy)
-        os.ftruncate(source, position := 0)
+        # Truncating would lose what the job has written meanwhile, so this leaves a hole.
+        start, freed = freed if freed < end else 0, end
+        with suppress(OSError, ValueError), mmap.mmap(source, end - start, offset=start) as read:
+            read.madvise(mmap.MADV_REMOVE)
     saver.join()
 
 
@@ -97,9 +99,11 @@ def _is_closed(source: int) -> bool:
     return False
 
 
-def _read_on(source: int, position: int, copy: OutputCopy) -> int:
+def _read_on(source: int, position: int, copy: OutputCopy | None) -> int:
     """Add what the file has after `position`, and return its size. A long middle is not read."""
     size = os.fstat(source).st_size
+    if not copy:
+        return size
     if size < position:  # The job has begun the file again.
         position = 0
     if size - position > 4 * copy.part_bytes:
