@@ -61,6 +61,31 @@ def test_a_decompression_bomb_is_refused_early(both):
     assert run.files["status"].to_list() == ["ok", "unreadable"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [b"MemoryError\n", b"no reader knows this\r", b"\n", b"one line without an end "],
+    ids=["errors", "unknown", "blank", "endless"],
+)
+def test_text_that_inflates_too_far_is_refused_too(load, text):
+    run = load(simple(), gzip.compress(text * (MIB // len(text))) * 300)
+    assert "compression ratio" in message(run, "limit_exceeded")
+    assert run.files["status"].to_list() == ["ok", "unreadable"]
+
+
+def test_the_limit_spares_text_that_is_short_or_not_compressed(load):
+    end = b"PID RSS\n7 100\n"
+    for text in (gzip.compress(b"\r\n" * 3_000_000 + end), b"\n" * 5_000_000 + end):
+        assert load(text).files["status"].to_list() == ["ok"]
+
+
+def test_records_that_are_not_kept_count_towards_the_limit_too(load):
+    log = simple(1, 2)
+    log.declared.update(Unknown=(99, [["a", "unsigned", "4"]]))
+    records = log.encode("Unknown", {"a": 1}) * (MIB // 8)
+    run = load(simple(0, 2), gzip.compress(bytes(log)) + gzip.compress(records) * 300)
+    assert "compression ratio" in message(run, "limit_exceeded")
+
+
 def test_available_memory_bounds_the_whole_run_and_drops_no_file(load, monkeypatch):
     monkeypatch.setenv("PROFVIEW_MEMORY_LIMIT", "8MiB")
     assert load(simple(0, 2), swollen(1, 2, 28)).files["status"].to_list() == ["ok", "ok"]

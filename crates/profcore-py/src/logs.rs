@@ -60,8 +60,8 @@ pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     job::run(py, 1, print, || Ok(()))
 }
 
-/// Whether every table of the stored log in `folder` is as it was written, from a file that could
-/// be read.
+/// Whether every table of the stored log in `folder` is as it was written, and converting its file
+/// again would give the same.
 #[pyfunction]
 pub fn is_sound(py: Python<'_>, folder: PathBuf) -> bool {
     py.detach(|| parquet::is_sound(&folder))
@@ -87,7 +87,9 @@ pub fn convert(
     let write = move || {
         let everything = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
         let mut log = read_file(&path, &everything, &shared);
-        log.file.path = name;
+        if !parquet::is_stored(&path) {
+            log.file.path = name;
+        }
         shared.check()?;
         parquet::write_log(&log, &folder).and(shared.check())
     };

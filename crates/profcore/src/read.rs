@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::legion::buffer::{Buffer, Feed, Rest};
+use crate::legion::buffer::{Buffer, Feed};
 use crate::legion::{ahead, decode, recent, sniff, source};
 use crate::store::{Control, NodeLog, Problem, Status, Wanted, parquet};
-use crate::text;
+use crate::text::{self, LimitedText};
 
 /// Calls `job` for each file in parallel, with whether other cores are free to help with it, and
 /// returns the results in the order given.
@@ -46,7 +46,7 @@ pub(crate) fn read_path(
     spare_core: bool,
 ) -> NodeLog {
     if parquet::is_stored(path) {
-        return parquet::read(path, wanted, control);
+        return read_stored(path, wanted, control);
     }
     let name = path.to_string_lossy();
     let mut source = match File::open(path) {
@@ -81,7 +81,7 @@ fn read_feed(
     match recent::compile(&mut buffer, wanted) {
         Ok(header) => decode::records(&header, &mut buffer, wanted, control, split, &mut log),
         Err(Problem::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
-            match text::read(name, Rest(&mut buffer), control) {
+            match text::read(name, LimitedText::new(&mut buffer), control) {
                 Ok(Some(mut log)) => {
                     if let Some(damage) = buffer.source.take_damage() {
                         log.file.fail(damage, None);
@@ -96,6 +96,15 @@ fn read_feed(
             let offset = (problem.status() == Status::Truncated).then(|| buffer.end_offset());
             log.file.fail(problem, offset);
         }
+    }
+    log
+}
+
+/// Reads a stored log. One that an earlier release made of a text log may hold command lines.
+fn read_stored(folder: &Path, wanted: &Wanted, control: &Control) -> NodeLog {
+    let (mut log, may_hold_command_lines) = parquet::read(folder, wanted, control);
+    if may_hold_command_lines {
+        text::remove_command_lines(&mut log, control);
     }
     log
 }

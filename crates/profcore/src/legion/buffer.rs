@@ -116,18 +116,3 @@ impl<'a> Buffer<'a> {
         false
     }
 }
-
-/// What a buffer has left, as a stream.
-pub struct Rest<'a, 'b>(pub &'a mut Buffer<'b>);
-
-impl std::io::Read for Rest<'_, '_> {
-    fn read(&mut self, out: &mut [u8]) -> std::io::Result<usize> {
-        let count = out.len().min(self.0.bytes().len());
-        if count == 0 {
-            return Ok(self.0.source.read(out));
-        }
-        out[..count].copy_from_slice(&self.0.bytes()[..count]);
-        self.0.consume(count);
-        Ok(count)
-    }
-}

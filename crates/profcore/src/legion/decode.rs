@@ -149,9 +149,8 @@ impl Decoder<'_> {
             bulk.iter_mut().for_each(|packer| packer.pack(self.plan, buffer.whole().0, &streaks));
             outcome?;
             self.hold(bulk);
-            let inflation = buffer.offset() / buffer.source.bytes_in().max(1);
-            if inflation > limits::INFLATION && self.rows(bulk) > limits::INFLATION_GRACE_RECORDS {
-                let problem = Problem::limit("compression ratio", limits::INFLATION, "to 1");
+            let (compressed, records) = (buffer.source.bytes_in(), || self.rows(bulk));
+            if let Some(problem) = limits::excess_inflation(compressed, buffer.offset(), records) {
                 return Err(Stop::Refused(problem));
             } else if split {
                 return self.run_split(buffer, bulk);

@@ -1,6 +1,8 @@
 //! The limits on a log. Each is far above what Legion writes, and keeps a damaged file from
 //! costing unbounded time or memory.
 
+use super::Problem;
+
 /// Bytes of header. Real ones have 4 to 10 KB.
 pub const HEADER_BYTES: usize = 1 << 20;
 /// Fields in one record. Real ones have at most 13.
@@ -14,6 +16,24 @@ pub const DIMENSIONS: u64 = 64;
 /// Nodes in a run. Realm's ids have 16 bits for the node.
 pub const NODES: u64 = 1 << 16;
 /// Inflated bytes for each byte of gzip. Real logs have 3 to 10.
-pub const INFLATION: u64 = 100;
-/// Records that a file may keep before [`INFLATION`] is enforced.
-pub const INFLATION_GRACE_RECORDS: usize = 4_000_000;
+const INFLATION: u64 = 100;
+/// Records that a file may keep, or lines that it may have, before [`INFLATION`] is enforced.
+const INFLATION_GRACE_RECORDS: usize = 4_000_000;
+/// Inflated bytes before it is enforced, however few records they hold.
+const INFLATION_GRACE_BYTES: u64 = 256 << 20;
+
+/// Whether so many bytes are beyond [`INFLATION`], be it enforced yet or not.
+pub fn is_highly_compressed(compressed: u64, inflated: u64) -> bool {
+    inflated / compressed.max(1) > INFLATION
+}
+
+/// The problem of a file whose first `compressed` bytes gave too many `inflated` ones.
+pub fn excess_inflation(
+    compressed: u64,
+    inflated: u64,
+    records: impl FnOnce() -> usize,
+) -> Option<Problem> {
+    let is_excess = is_highly_compressed(compressed, inflated)
+        && (inflated >= INFLATION_GRACE_BYTES || records() > INFLATION_GRACE_RECORDS);
+    is_excess.then(|| Problem::limit("compression ratio", INFLATION, "to 1"))
+}

@@ -159,9 +159,15 @@ pub fn is_missing(text: &str) -> bool {
         || ["", "-", "?", "n/a", "na", "#n/a", "nan", "null", "none"].iter().any(is)
 }
 
-/// The start of a cell, quoted for a message.
-pub fn quoted(text: &str) -> String {
-    format!("{:?}", text.chars().take(40).collect::<String>())
+/// What a message calls a cell that does not fit its column. It may be a word of a command line,
+/// so only a number that a spreadsheet has rounded is quoted.
+pub fn described(cell: &str) -> String {
+    let is_rounded = cell.contains("E+") && cell.replace(',', ".").parse::<f64>().is_ok();
+    match cell {
+        "" => "nothing".into(),
+        _ if is_rounded && cell.len() < 20 => format!("{cell:?}"),
+        _ => "something else".into(),
+    }
 }
 
 #[cfg(test)]

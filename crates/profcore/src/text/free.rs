@@ -1,6 +1,6 @@
 //! The row `Mem:` of `free`: what a whole host has in use.
 
-use super::cells::{self, quoted};
+use super::cells::{self, described};
 use super::clock;
 use super::lines::Line;
 use super::reader::{Context, Reader};
@@ -72,7 +72,7 @@ impl Free {
             }),
             None => cells::scaled(cell, unit),
         };
-        size.ok_or_else(|| format!("{} for a size", quoted(cell)))
+        size.ok_or_else(|| format!("{} for a size", described(cell)))
     }
 
     /// The bytes in use, and the total.

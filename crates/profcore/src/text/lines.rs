@@ -1,7 +1,7 @@
 //! Bytes to lines, whatever their encoding, line ends and colours.
 
 use std::borrow::Cow;
-use std::io::Read;
+use std::io::{self, Read};
 use std::sync::LazyLock;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -65,7 +65,7 @@ fn without_colours(text: &str) -> String {
 }
 
 /// Gives `take` each line of `input`.
-pub fn each(input: impl Read, mut take: impl FnMut(Line)) {
+pub fn each(input: impl Read, mut take: impl FnMut(Line)) -> io::Result<()> {
     let mut input =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
     let mut give = |bytes: &[u8], number, unterminated| {
@@ -90,7 +90,7 @@ pub fn each(input: impl Read, mut take: impl FnMut(Line)) {
         }
     };
     let (mut data, mut kept, mut number, mut after_return) = (vec![0; 4 * LINE_BYTES], 0, 1, false);
-    while let Ok(count @ 1..) = input.read(&mut data[kept..]) {
+    while let count @ 1.. = input.read(&mut data[kept..])? {
         let (end, mut start) = (kept + count, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', &data[kept..end]).map(|at| at + kept) {
             if !(after_return && at == start && data[at] == b'\n') {
@@ -105,6 +105,7 @@ pub fn each(input: impl Read, mut take: impl FnMut(Line)) {
     if kept > 0 {
         give(&data[..kept], number, true);
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -113,7 +114,7 @@ mod tests {
 
     fn lines(input: impl Read) -> Vec<(u64, String, bool)> {
         let mut all = Vec::new();
-        each(input, |line| all.push((line.number, line.text.into(), line.unterminated)));
+        each(input, |line| all.push((line.number, line.text.into(), line.unterminated))).unwrap();
         all
     }
 

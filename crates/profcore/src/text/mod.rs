@@ -6,9 +6,11 @@
 
 mod cells;
 mod clock;
+mod command_line;
 mod errors;
 mod free;
 mod headerless;
+mod inflation;
 mod legate;
 mod lines;
 mod logger;
@@ -25,6 +27,7 @@ mod sampler;
 mod smi_headerless;
 mod smi_monitor;
 mod smi_table;
+mod stored;
 #[cfg(test)]
 mod testing;
 mod writer;
@@ -33,6 +36,8 @@ mod zone;
 use std::io::Read;
 
 pub use clock::Clock;
+pub(crate) use inflation::LimitedText;
+pub(crate) use stored::remove_command_lines;
 pub use zone::Zone;
 
 use self::reader::{Context, Reader};
@@ -69,7 +74,7 @@ pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
     match kind {
         Some(TextKind::Gpu) => nvidia_smi::without_model(name).into(),
         Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::program(name)),
-        Some(TextKind::Resident | TextKind::Virtual) => ps::command(name).into(),
+        Some(TextKind::Resident | TextKind::Virtual) => ps::program(name).into(),
         Some(TextKind::Rmm | TextKind::Host | TextKind::Arrays) | None => name.into(),
     }
 }
@@ -82,12 +87,18 @@ pub(crate) fn read(
 ) -> Result<Option<NodeLog>, Problem> {
     let (mut readers, mut context) = (readers(), Context::new(path, control));
     let (mut ranks, mut last) = (ranks::Ranks::new(samplers), readers.split_off(readers.len() - 1));
-    lines::each(input, |line| {
+    let ending = lines::each(input, |line| {
         let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
             || ranks.offer(line, &mut context)
             || last.iter_mut().any(|reader| reader.offer(line, &mut context));
         context.out.charge_budget();
     });
+    if let Err(error) = ending {
+        context.out.discard();
+        return Err(error
+            .downcast()
+            .unwrap_or_else(|other| Problem::Io(Problem::describe(&other))));
+    }
     let mut found = Vec::new();
     let finish = |reader: Box<dyn Reader>, context: &mut Context| {
         let name = reader.name();
@@ -120,13 +131,13 @@ mod tests {
     #[test]
     fn text_with_only_bad_rows_names_the_first() {
         let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &Control::default()).err();
-        assert_eq!(problem, Some(Problem::BadText("line 2 has \"x\" for a size".into())));
+        assert_eq!(problem, Some(Problem::BadText("line 2 has something else for a size".into())));
     }
 
     #[test]
     fn lasting_name_has_no_pid_and_no_model() {
         for (text, lasting) in [
-            ("PID RSS CMD\n7 100 run in turn\n", "run in turn"),
+            ("PID RSS CMD\n7 100 python app.py\n", "python app.py"),
             ("pid, process_name, used_gpu_memory [MiB]\n7, /bin/app, 1 MiB\n", "app on GPU"),
             ("index, name, memory.used [MiB]\n0, NVIDIA H100, 1 MiB\n", "GPU 0"),
         ] {

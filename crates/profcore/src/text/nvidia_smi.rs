@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{self, Separator, quoted};
+use super::cells::{self, Separator, described};
 use super::clock::{self, Timestamp};
+use super::command_line::{self, process_name};
 use super::headerless::{self, HeldRow};
 use super::lines::Line;
 use super::reader::{Context, Reader};
@@ -178,7 +179,7 @@ impl Header {
             {
                 (host, cell) = (Some(rank), rest);
             }
-            let bad = |what| format!("{} for {what}", quoted(cell));
+            let bad = |what| format!("{} for {what}", described(cell));
             let bytes = || size(cell, unit).map(Some).ok_or_else(|| bad("a size"));
             match column {
                 Column::Time if cells::is_missing(cell) => return Err(bad("a time")),
@@ -223,7 +224,7 @@ impl Header {
             })
             .or(total);
         let (subject, bytes) = if self.has(Column::ProcessUsed) {
-            let name = name.or((!self.has(Column::Name)).then(|| "process".into()));
+            let name = name.or((!self.has(Column::Name)).then(|| command_line::UNKNOWN.into()));
             (Subject::Process { pid, name }, used)
         } else if self.has(Column::Used) {
             (Subject::Gpu { model: model.or(name) }, used)
@@ -266,11 +267,10 @@ impl Row {
         });
         match &self.subject {
             Subject::Gpu { model: None } => Some(gpu),
-            Subject::Gpu { model: Some(model) } => Some(format!("{gpu} ({model})")),
-            Subject::Process { pid, name } => name.as_ref().map(|name| {
-                let program = name.rsplit('/').next().unwrap_or(name);
-                format!("{program} (pid {}) on {gpu}", pid_text(*pid))
-            }),
+            Subject::Gpu { model: Some(model) } => Some(format!("{gpu} ({})", model_name(model))),
+            Subject::Process { pid, name } => name
+                .as_ref()
+                .map(|name| format!("{} (pid {}) on {gpu}", process_name(name), pid_text(*pid))),
         }
     }
 
@@ -290,6 +290,14 @@ impl Row {
         let &Self { timestamp, bytes, capacity, .. } = self;
         Reading { id, name, kind, capacity, timestamp, bytes, virtual_bytes: None }
     }
+}
+
+/// The model in a cell. Rows with no header may have a process's command line there instead.
+pub fn model_name(cell: &str) -> String {
+    let is_model = cell.starts_with(|c: char| c.is_ascii_uppercase())
+        && !cell.contains(['=', '/'])
+        && !cell.contains(" -");
+    if is_model { cell.into() } else { process_name(cell) }
 }
 
 /// A GPU's name without its model.
@@ -519,7 +527,7 @@ mod tests {
     #[test]
     fn process_name_may_hold_commas() {
         let log = read("pid, process_name, used_memory\n700, /bin/a,b, 5 MiB\n");
-        assert_eq!(memories(&log), [("gpu:pid:700", "a,b (pid 700) on GPU")]);
+        assert_eq!(memories(&log), [("gpu:pid:700", "a (pid 700) on GPU")]);
         assert_eq!(sizes(&log), [5 << 20]);
     }
 

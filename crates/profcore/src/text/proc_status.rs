@@ -1,11 +1,10 @@
 //! `/proc/PID/status`, whole or through `grep`.
 
-use rustc_hash::FxHashMap;
-
-use super::cells::{self, quoted};
+use super::cells::{self, described};
 use super::clock::{self, Timestamp};
+use super::command_line::{self, process_name};
 use super::lines::Line;
-use super::ps::Process;
+use super::ps::{Namesakes, Process};
 use super::reader::{Context, Reader};
 use super::sampler::Sampler;
 use crate::model::{Bytes, TextKind};
@@ -46,7 +45,7 @@ impl ProcStatus {
         let size = size.and_then(|count| cells::bytes(cells::integer(count)?, 1024));
         let is_size = KEYS[at].starts_with("Vm");
         if is_size && size.is_none() {
-            out.skip(line, format_args!("{} for a size", quoted(value)));
+            out.skip(line, format_args!("{} for a size", described(value)));
             return true;
         }
         let goes_on = |last: &Status| !last.seen[at] && (pid.is_none() || pid == last.pid);
@@ -98,18 +97,20 @@ impl Reader for ProcStatus {
         let has_resident = self.all.iter().any(|status| status.resident.is_some());
         let kind = if has_resident { TextKind::Resident } else { TextKind::Virtual };
         let has_rounds = self.all.iter().filter(|status| status.date.is_some()).count() > 1;
-        let (mut sampler, mut places, mut waiting) =
-            (Sampler::default(), FxHashMap::default(), None);
+        let (mut sampler, mut namesakes, mut waiting) =
+            (Sampler::default(), Namesakes::default(), None);
         for Status { date, name, pid, virtual_bytes, resident, .. } in self.all {
             waiting = date.or(waiting);
             if date.is_some() || !has_rounds {
-                places.clear();
+                namesakes.start_round();
             }
             if resident.or(virtual_bytes).is_some() {
                 let bytes = if has_resident { resident } else { virtual_bytes };
-                let command = name.unwrap_or("process".into());
-                let process = Process { pid, command, kind, timestamp: None, bytes, virtual_bytes };
-                sampler.add(process.reading(&mut places), waiting.take());
+                let command = name.unwrap_or(command_line::UNKNOWN.into());
+                let program = process_name(&command);
+                let process =
+                    Process { pid, command, program, kind, timestamp: None, bytes, virtual_bytes };
+                sampler.add(process.reading(&mut namesakes), waiting.take());
             }
         }
         sampler.finish(context)

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::cells;
 use super::clock::{self, Timestamp};
+use super::command_line::{self, process_name};
 use super::headerless;
 use super::lines::Line;
 use super::ps_header::{Column, Fit, Header};
@@ -16,16 +17,18 @@ use crate::model::{Bytes, Code, TextKind};
 #[derive(Clone)]
 pub struct Process {
     pub pid: Option<u64>,
+    /// The start of its command line, which tells it from others and is never stored.
     pub command: String,
+    pub program: String,
     pub kind: TextKind,
     pub timestamp: Option<Timestamp>,
     pub bytes: Option<Bytes>,
     pub virtual_bytes: Option<Bytes>,
 }
 
-/// The command in a process's name.
-pub fn command(name: &str) -> &str {
-    name.rsplit_once(" (pid ").map_or(name, |(command, _)| command)
+/// The program in a process's name.
+pub fn program(name: &str) -> &str {
+    name.rsplit_once(" (pid ").map_or(name, |(program, _)| program)
 }
 
 impl Process {
@@ -37,10 +40,12 @@ impl Process {
             Some(_) => (TextKind::Resident, size(Column::Resident)),
             None => (TextKind::Virtual, size(Column::Virtual)),
         };
-        let words: Vec<_> = cell(Column::Command).unwrap_or("process").split_whitespace().collect();
+        let command = cell(Column::Command).unwrap_or(command_line::UNKNOWN);
+        let words: Vec<_> = command.split_whitespace().collect();
         Self {
             pid: cell(Column::Pid).and_then(cells::integer),
             command: words.join(" ").trim_end_matches(" <defunct>").chars().take(40).collect(),
+            program: process_name(command),
             kind,
             timestamp: cell(Column::Timestamp).and_then(clock::timestamp),
             bytes,
@@ -48,27 +53,63 @@ impl Process {
         }
     }
 
-    fn id(&self, place: usize) -> String {
-        self.pid.map_or_else(|| format!("{}:{place}", self.command), |pid| format!("pid:{pid}"))
+    fn id(&self, number: usize) -> String {
+        self.pid.map_or_else(|| format!("{}:{number}", self.program), |pid| format!("pid:{pid}"))
     }
 
-    /// Without a pid, a process is known by its name and its place among its namesakes, which
-    /// `places` counts through a round.
-    pub fn reading(self, places: &mut FxHashMap<String, usize>) -> Reading {
-        let place = match self.pid {
-            Some(_) => 1,
-            None => {
-                *places.entry(self.command.clone()).and_modify(|place| *place += 1).or_insert(1)
-            }
-        };
-        let id = self.id(place);
-        let Self { pid, command, kind, timestamp, bytes, virtual_bytes } = self;
-        let name = Some(match (pid, place) {
-            (Some(pid), _) => format!("{command} (pid {pid})"),
-            (None, 1) => command,
-            (None, _) => format!("{command} {place}"),
+    /// Its id, if it is the first of its round with its command.
+    fn first_id(&self, namesakes: &Namesakes) -> String {
+        self.id(if self.pid.is_some() { 1 } else { namesakes.number_at(self, 1) })
+    }
+
+    /// Its row as a sample. One with no pid takes the next place among its `namesakes`.
+    pub fn reading(self, namesakes: &mut Namesakes) -> Reading {
+        let number = if self.pid.is_some() { 1 } else { namesakes.add(&self) };
+        let id = self.id(number);
+        let Self { pid, program, kind, timestamp, bytes, virtual_bytes, .. } = self;
+        let name = Some(match (pid, number) {
+            (Some(pid), _) => format!("{program} (pid {pid})"),
+            (None, 1) => program,
+            (None, _) => format!("{program} {number}"),
         });
         Reading { id, name, kind, capacity: None, timestamp, bytes, virtual_bytes }
+    }
+}
+
+/// Numbers the processes of each program that have no pid.
+///
+/// Such a process is known by its command, and by its place among a round's rows with that
+/// command. A name may not show the arguments, so `app a` and `app b` become `app` and `app 2`.
+#[derive(Default)]
+pub struct Namesakes {
+    /// How many rows of this round have each command.
+    in_round: FxHashMap<String, usize>,
+    /// The number of each command and place.
+    numbers: FxHashMap<(String, usize), usize>,
+    /// How many numbers each program has had.
+    counts: FxHashMap<String, usize>,
+}
+
+impl Namesakes {
+    pub fn start_round(&mut self) {
+        self.in_round.clear();
+    }
+
+    /// The number that `process` has at `place`, or would get there.
+    fn number_at(&self, process: &Process, place: usize) -> usize {
+        let known = self.numbers.get(&(process.command.clone(), place)).copied();
+        known.unwrap_or_else(|| self.counts.get(&process.program).map_or(1, |count| count + 1))
+    }
+
+    /// Gives `process` the next place of its command, and returns its number.
+    fn add(&mut self, process: &Process) -> usize {
+        let place = self.in_round.entry(process.command.clone()).or_default();
+        *place += 1;
+        *self.numbers.entry((process.command.clone(), *place)).or_insert_with(|| {
+            let count = self.counts.entry(process.program.clone()).or_default();
+            *count += 1;
+            *count
+        })
     }
 }
 
@@ -76,7 +117,7 @@ impl Process {
 pub struct Ps {
     header: Option<Header>,
     sampler: Sampler,
-    places: FxHashMap<String, usize>,
+    namesakes: Namesakes,
     /// Whether a row has lined up with its header, as the tools print them all.
     is_aligned: bool,
     /// How many headers and dates have started a round.
@@ -99,7 +140,7 @@ impl Ps {
     }
 
     fn start_round(&mut self) {
-        self.places.clear();
+        self.namesakes.start_round();
         self.starts += 1;
     }
 
@@ -133,8 +174,10 @@ impl Ps {
             "is read as the same process again, since no pid, date or header parts the samples";
         context.out.remark(Code::AssumedColumns, line_at(number), what);
         self.sampler = Sampler::default();
+        let mut namesakes = Namesakes::default();
         for process in self.unparted.drain(..) {
-            self.sampler.add(process.reading(&mut FxHashMap::default()), None);
+            namesakes.start_round();
+            self.sampler.add(process.reading(&mut namesakes), None);
         }
     }
 }
@@ -190,7 +233,8 @@ impl Reader for Ps {
         {
             return true;
         }
-        let last = self.sampler.last(&process.id(1));
+        let id = process.first_id(&self.namesakes);
+        let last = self.sampler.last(&id);
         // A wide value pushes later columns to the right, but nothing pulls them to the left.
         let is_astray = fit.overflows && fit.shift.is_some_and(|shift| shift > 3)
             || self.is_aligned && fit.shift.is_some_and(|shift| shift < -3);
@@ -206,19 +250,19 @@ impl Reader for Ps {
         }
         let is_odd = self.is_aligned || process.command.contains(' ');
         if last.is_none() && header.is_loose() && fit.shift != Some(0) && is_odd {
-            self.doubtful.push((process.id(1), line.number));
+            self.doubtful.push((id, line.number));
         }
         self.is_aligned |= fit.shift == Some(0);
         if last_date.is_some() || process.timestamp.is_some() {
             self.start_round();
         }
-        if self.places.contains_key(&process.command) {
+        if self.namesakes.in_round.contains_key(&process.command) {
             self.namesake.get_or_insert(line.number);
         }
         if self.starts < 2 && process.pid.is_none() {
             self.unparted.push(process.clone());
         }
-        self.sampler.add(process.reading(&mut self.places), last_date.take());
+        self.sampler.add(process.reading(&mut self.namesakes), last_date.take());
         out.records += 1;
         true
     }
@@ -244,7 +288,7 @@ mod tests {
     #[test]
     fn command_may_hold_spaces() {
         let log = read("PID CMD RSS\n7 python app.py 3 100\n");
-        assert_eq!(memories(&log), [("pid:7", "python app.py 3 (pid 7)")]);
+        assert_eq!(memories(&log), [("pid:7", "python app.py (pid 7)")]);
         assert_eq!(sizes(&log), [100 << 10]);
     }
 
@@ -265,10 +309,17 @@ mod tests {
     }
 
     #[test]
+    fn arguments_tell_processes_without_pids_apart_and_are_not_kept() {
+        let log = read("RSS CMD\n1 app a\n2 app b\n10:00:00\n4 app b\n3 app a\n");
+        assert_eq!(memories(&log), [("app:1", "app"), ("app:2", "app 2")]);
+        assert_eq!(sizes(&log), [1 << 10, 3 << 10, 2 << 10, 4 << 10]);
+    }
+
+    #[test]
     fn number_in_a_name_is_no_size() {
         let header = "    PID COMMAND           RSS COMMAND\n";
         let log = read(&format!("{header}   4101 Worker 3        90000 python train.py 7\n"));
-        assert_eq!(memories(&log), [("pid:4101", "Worker 3 (pid 4101)")]);
+        assert_eq!(memories(&log), [("pid:4101", "Worker (pid 4101)")]);
         assert_eq!(sizes(&log), [90000 << 10]);
     }
 
@@ -306,7 +357,7 @@ mod tests {
             "me 700 1250 0.1 9000 500 ? Rl 19:06 10:00 ./app -n 4\n\
              me 701 0.0 0.0 3892 1932 pts/0 S+ 19:06 0:00 grep --color=auto app\n",
         );
-        assert_eq!(memories(&log), [("pid:700", "./app -n 4 (pid 700)")]);
+        assert_eq!(memories(&log), [("pid:700", "app (pid 700)")]);
         assert_eq!((sizes(&log), remarks(&log)), (vec![500 << 10], vec![]));
     }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::cells::{self, Separator, quoted};
+use super::cells::{self, Separator, described};
 use super::clock;
 
 /// The most ways to share out a row's words that are tried.
@@ -214,7 +214,7 @@ impl Header {
         }
         for (column, cell) in self.columns.iter().zip(&cells) {
             if let Some(what) = column.refuses(cell) {
-                return Err(format!("{} for {what}", quoted(cell)));
+                return Err(format!("{} for {what}", described(cell)));
             }
         }
         Ok(Fit { cells, shift: None, overflows: false })
@@ -295,7 +295,7 @@ impl Search<'_> {
             let range = start..self.words[from + count - 1].end;
             let cell = &self.line[range.clone()];
             if let Some(what) = column.refuses(cell) {
-                self.fail(cells.len(), || format!("{} for {what}", quoted(cell)));
+                self.fail(cells.len(), || format!("{} for {what}", described(cell)));
                 continue;
             }
             cells.push(range);

@@ -177,7 +177,7 @@ mod tests {
     #[test]
     fn label_or_command_with_a_colon_is_no_host() {
         let log = read("CMD RSS\nts: 00:00:01\ntmux: server 1\nts: 00:00:05\ntmux: server 2\n");
-        assert_eq!(memories(&log), [("tmux: server:1", "tmux: server")]);
+        assert_eq!(memories(&log), [("tmux:1", "tmux")]);
         assert_eq!(times(&log), [SECOND, 5 * SECOND]);
     }
 }

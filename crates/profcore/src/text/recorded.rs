@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::cells::{self, Separator};
 use super::clock::Clock;
+use super::command_line::process_name;
 use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::writer::RecordWriter;
@@ -71,9 +72,11 @@ impl Recorded {
         let (at, kind, bytes, capacity) =
             (time(at)?, TextKind::named(kind)?, size(bytes)?, size(capacity)?);
         let code = size(code)?;
+        // A process may set its name to its command line.
+        let program = process_name(name);
         let process = match rank {
-            "" => format!("{name} (pid {pid} on {host})"),
-            rank => format!("{name} (pid {pid} on {host}, rank {rank})"),
+            "" => format!("{program} (pid {pid} on {host})"),
+            rank => format!("{program} (pid {pid} on {host}, rank {rank})"),
         };
         let (id, name) = match kind {
             TextKind::Gpu => (format!("{host}:gpu:{gpu}"), format!("GPU {gpu} ({name} on {host})")),
@@ -182,7 +185,7 @@ mod tests {
             memories(&log),
             [
                 ("a:pid:7", "app (pid 7 on a, rank 0)"),
-                ("b:pid:7", "x, y (pid 7 on b)"),
+                ("b:pid:7", "x (pid 7 on b)"),
                 ("a:gpu:1", "GPU 1 (H100 on a)")
             ]
         );

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{self, Separator, quoted};
+use super::cells::{self, Separator, described};
 use super::clock::{self, Clock};
 use super::lines::Line;
 use super::reader::{Context, Reader};
@@ -155,15 +155,22 @@ impl Reader for Rmm {
             let is_row = clock::timestamp(time).is_some()
                 || pointer.starts_with("0x") && cells::integer(size).is_some()
                 || line.unterminated && cells::integer(thread).is_some();
-            if is_row && pointer.starts_with("0x") {
+            if !is_row {
+                return false;
+            }
+            // Between a time and a pointer, a word is surely RMM's own.
+            let is_own = clock::timestamp(time).is_some()
+                && pointer.starts_with("0x")
+                && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b' ');
+            let word =
+                if is_own { format!("{:?}", &word[..word.len().min(40)]) } else { described(word) };
+            if pointer.starts_with("0x") {
                 self.unknown += 1;
-                let first = || format!("line {} has {} for an action", line.number, quoted(word));
+                let first = || format!("line {} has {word} for an action", line.number);
                 self.first_unknown.get_or_insert_with(first);
             }
-            if is_row {
-                out.skip(line, format_args!("{} for an action", quoted(word)));
-            }
-            return is_row;
+            out.skip(line, format_args!("{word} for an action"));
+            return true;
         };
         let of_day = clock::time_of_day(time)
             .or_else(|| Some(Clock::within_day(clock::timestamp(time)?.time)));
@@ -173,11 +180,11 @@ impl Reader for Rmm {
         let has_stream =
             self.header.as_ref().is_some_and(|header| header.columns.contains(&Column::Stream));
         match (of_day, cells::address(pointer), bytes, cells::address(stream)) {
-            (None, ..) => out.skip(line, format_args!("{} for a time", quoted(time))),
-            (_, None, ..) => out.skip(line, format_args!("{} for a pointer", quoted(pointer))),
-            (_, _, None, _) => out.skip(line, format_args!("{} for a size", quoted(size))),
+            (None, ..) => out.skip(line, format_args!("{} for a time", described(time))),
+            (_, None, ..) => out.skip(line, format_args!("{} for a pointer", described(pointer))),
+            (_, _, None, _) => out.skip(line, format_args!("{} for a size", described(size))),
             (.., None) if has_stream => {
-                out.skip(line, format_args!("{} for a stream", quoted(stream)))
+                out.skip(line, format_args!("{} for a stream", described(stream)))
             }
             (Some(time), Some(address), Some(size), stream) => {
                 let start = Clock::after(time, self.latest)

@@ -1,7 +1,8 @@
 //! `nvidia-smi dmon` and `pmon`, whose column `fb` is the memory in use, in MiB.
 
-use super::cells::{self, quoted};
+use super::cells::{self, described};
 use super::clock;
+use super::command_line;
 use super::headerless::HeldRow;
 use super::lines::Line;
 use super::nvidia_smi::{Row, Subject};
@@ -46,13 +47,13 @@ impl SmiMonitor {
         let cell = |name| self.position(name).map(|at| words[at]);
         let number = |name, what| match cell(name).filter(|cell| !cells::is_missing(cell)) {
             Some(cell) => {
-                cells::integer(cell).map(Some).ok_or(format!("{} for {what}", quoted(cell)))
+                cells::integer(cell).map(Some).ok_or(format!("{} for {what}", described(cell)))
             }
             None => Ok(None),
         };
         let moment = |time| {
             let text = cell("date").map_or(String::from(time), |date| format!("{date} {time}"));
-            clock::timestamp(&text).ok_or(format!("{} for a time", quoted(&text)))
+            clock::timestamp(&text).ok_or(format!("{} for a time", described(&text)))
         };
         let timestamp = cell("time").map(moment).transpose()?;
         let index = number("gpu", "an index")?.ok_or("no index")?;
@@ -61,7 +62,7 @@ impl SmiMonitor {
             (None, _) => Subject::Gpu { model: None },
             (Some(_), None) => return Ok(None),
             (Some(_), pid) => {
-                let name = command.map_or("process".into(), |at| words[at..].join(" "));
+                let name = command.map_or(command_line::UNKNOWN.into(), |at| words[at..].join(" "));
                 Subject::Process { pid, name: Some(name) }
             }
         };
@@ -144,8 +145,8 @@ mod tests {
 
     #[test]
     fn pmon_has_no_process_on_an_idle_gpu() {
-        let log = read("# gpu pid type fb command\n0 - - - -\n1 700 C+G 5 my app\n");
-        assert_eq!(memories(&log), [("gpu:1:pid:700", "my app (pid 700) on GPU 1")]);
+        let log = read("# gpu pid type fb command\n0 - - - -\n1 700 C+G 5 app --key x\n");
+        assert_eq!(memories(&log), [("gpu:1:pid:700", "app (pid 700) on GPU 1")]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! The boxed table that `nvidia-smi` prints by default.
 
-use super::cells::{self, quoted};
+use super::cells::{self, described};
 use super::lines::Line;
 use super::nvidia_smi::{GpuNames, Row, Subject};
 use super::reader::{Context, Reader};
@@ -84,7 +84,7 @@ impl Reader for SmiTable {
                 if bytes.is_none()
                     && !["N/A", "Not Supported"].iter().any(|&no| middle.contains(no))
                 {
-                    out.skip(line, format_args!("{} for a size", quoted(middle)));
+                    out.skip(line, format_args!("{} for a size", described(middle)));
                     return true;
                 }
                 let name = self.names.name(index.to_string(), &bus);

@@ -28,6 +28,16 @@ pub(super) struct Description {
     pub repeated_usage: u64,
     /// The CRC-32 of each table's file. A table with no rows has none.
     pub checksums: BTreeMap<String, u32>,
+    /// Whether command lines were left out as it was read. The first release kept them.
+    #[serde(default)]
+    pub omits_arguments: bool,
+}
+
+impl Description {
+    /// Only text has command lines, and no text is a node's log.
+    fn may_hold_command_lines(&self) -> bool {
+        !self.omits_arguments && self.file.node.is_none()
+    }
 }
 
 /// The CRC-32 of a file.
@@ -59,10 +69,11 @@ pub fn is_stored(folder: &Path) -> bool {
 }
 
 /// Whether every table of the log in `folder` is as it was written, and converting its file again
-/// could give no more.
+/// would give the same.
 pub fn is_sound(folder: &Path) -> bool {
     description(folder).is_ok_and(|found| {
         !matches!(found.file.problem, Some(Problem::Io(_) | Problem::TooLarge(_)))
+            && !found.may_hold_command_lines()
             && found.checksums.iter().all(|(name, &sum)| verified(folder, name, sum).is_ok())
     })
 }
@@ -96,8 +107,14 @@ fn raw_rows(
     Ok(rows)
 }
 
-fn fill(log: &mut NodeLog, folder: &Path, wanted: &Wanted, control: &Control) -> Outcome<()> {
-    let Description { file, latest, repeated_usage, checksums } = description(folder)?;
+fn fill(
+    log: &mut NodeLog,
+    folder: &Path,
+    description: Description,
+    wanted: &Wanted,
+    control: &Control,
+) -> Outcome<()> {
+    let Description { file, latest, repeated_usage, checksums, .. } = description;
     if file.node.map(|node| node.0).max(file.run_nodes).map(u64::from) > Some(limits::NODES) {
         return Err(format!("{DESCRIPTION} names too many nodes").into());
     }
@@ -136,12 +153,17 @@ fn fill(log: &mut NodeLog, folder: &Path, wanted: &Wanted, control: &Control) ->
     Ok(())
 }
 
-/// Reads the log in `folder`. If that is damaged, the result says so and holds nothing.
-pub fn read(folder: &Path, wanted: &Wanted, control: &Control) -> NodeLog {
+/// Reads the log in `folder`, and says whether it may hold command lines. If the folder is
+/// damaged, the log says so and holds nothing.
+pub fn read(folder: &Path, wanted: &Wanted, control: &Control) -> (NodeLog, bool) {
     let mut log = NodeLog::new(&folder.to_string_lossy());
-    if let Err(error) = fill(&mut log, folder, wanted, control) {
+    let filled = description(folder).and_then(|description| {
+        let may_hold_command_lines = description.may_hold_command_lines();
+        fill(&mut log, folder, description, wanted, control).map(|()| may_hold_command_lines)
+    });
+    if let Err(error) = &filled {
         log = NodeLog::new(&folder.to_string_lossy());
         log.file.fail(Problem::Io(error.to_string()), None);
     }
-    log
+    (log, filled.unwrap_or(false))
 }

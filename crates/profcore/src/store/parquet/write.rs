@@ -60,6 +60,7 @@ pub fn write_log(log: &NodeLog, folder: &Path) -> Result<(), Error> {
         latest: log.latest,
         repeated_usage: log.repeated_usage,
         checksums,
+        omits_arguments: true,
     };
     Ok(std::fs::write(
         folder.join(DESCRIPTION),

@@ -3,6 +3,7 @@
 //! Ranks write at once, so each one's report is put together on its own. A writer is known by the
 //! prefix of Realm's logger, or else by whatever the launcher puts before its lines.
 
+mod death;
 mod phrases;
 mod report;
 mod template;
@@ -11,6 +12,7 @@ mod wordings;
 
 use rustc_hash::FxHashMap;
 
+use self::death::ShellNotice;
 use self::phrases::{Opening, Phrase};
 use self::report::{Report, provenance};
 use self::template::Values;
@@ -75,6 +77,19 @@ fn reporter(opening: &Opening, logged: Option<Logged>) -> Reporter {
         Reporter::Cuda if logged.is_some_and(starts) => Reporter::Realm,
         other => other,
     }
+}
+
+/// What a report may quote of `line`, if that says that the job died.
+pub fn words_of_death(line: &str) -> Option<String> {
+    match phrases::read(line)? {
+        Phrase::Death(words) => Some(words),
+        _ => None,
+    }
+}
+
+/// Whether `text` holds a shell's notice, and so a command line.
+pub fn has_shell_notice(text: &str) -> bool {
+    ShellNotice::find(text).is_some()
 }
 
 impl Reader for Errors {
@@ -154,6 +169,10 @@ impl Errors {
                 if self.take_around(role, values, line, [writer, rank], logged, out).is_none() {
                     return;
                 }
+            }
+            Some(Phrase::Death(words)) => {
+                self.has_died = true;
+                out.remark(Code::JobDied, line, format_args!("says {words:?}"));
             }
             None => return self.take_wrapped(line, writer, out),
         }
@@ -243,11 +262,7 @@ impl Errors {
                 self.take_traceback(role, &values, line.number, rank, out);
                 return None;
             }
-            Role::Death => {
-                self.has_died = true;
-                let words: String = line.text.chars().take(100).collect();
-                out.remark(Code::JobDied, line, format_args!("says {words:?}"));
-            }
+            Role::Death => return None,
         }
         Some(())
     }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
+use super::death::{self, ShellNotice};
 use super::template::{Template, Values};
 use super::wordings::{
     CAUSES, EXCEPTIONS, FIGURES, KINDS, LAST_WORDS, OPENINGS, Role, SURROUNDINGS,
@@ -26,6 +27,8 @@ pub struct Opening<'a> {
 pub enum Phrase<'a> {
     Opening(Opening<'a>),
     Around(Role, Values<'a>),
+    /// The job died, in these words.
+    Death(String),
 }
 
 struct Phrases {
@@ -123,16 +126,22 @@ pub fn read(text: &str) -> Option<Phrase<'_>> {
     let mut rows: Vec<_> = found.map(|found| found.pattern().as_usize()).collect();
     rows.sort_unstable();
     rows.dedup();
+    // What follows a shell's notice is a command line, whatever it seems to say.
+    if let Some(notice) = rows.first().and_then(|_| ShellNotice::find(text)) {
+        let opening = read(notice.before).filter(|phrase| matches!(phrase, Phrase::Opening(_)));
+        return opening.or(notice.words().filter(|_| !is_quoted(notice.before)).map(Phrase::Death));
+    }
     for row in rows {
         let mut values = Values::default();
         let Some(at) = templates[row].find(text, &mut values) else { continue };
-        return match row.checked_sub(OPENINGS.len()).map(|row| SURROUNDINGS[row].1) {
+        return match row.checked_sub(OPENINGS.len()).map(|row| SURROUNDINGS[row]) {
             None => opening(row, text, at, values).map(Phrase::Opening),
-            Some(Role::Death) if is_quoted(&text[..at]) => None,
-            Some(role) => Some(Phrase::Around(role, values)),
+            Some((_, Role::Death)) if is_quoted(&text[..at]) => None,
+            Some((wording, Role::Death)) => Some(Phrase::Death(death::words(wording, &values))),
+            Some((_, role)) => Some(Phrase::Around(role, values)),
         };
     }
-    LAST_WORDS.contains(&text).then(|| Phrase::Around(Role::Death, Values::default()))
+    LAST_WORDS.contains(&text).then(|| Phrase::Death(text.into()))
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use super::phrases::Opening;
 use super::template::Values;
 use crate::model::{Bytes, Reporter, Side, Stated, Sym};
 use crate::store::records::{Block, Failure, FailureReport};
+use crate::text::command_line::process_name;
 use crate::text::logger::Logged;
 use crate::text::writer::RecordWriter;
 
@@ -47,6 +48,9 @@ impl Report {
     pub fn open(&mut self, opening: &Opening, out: &mut RecordWriter) {
         self.stated = opening.stated;
         self.failure.mem_kind = opening.kind.filter(|_| self.reporter.side() == Side::Legion);
+        // The kernel names a process, which may have set its name to its command line.
+        let killed = opening.values.task.filter(|_| self.reporter == Reporter::Killer);
+        self.failure.task = killed.and_then(|name| out.intern(&process_name(name)));
         self.add(&opening.values, out);
     }
 

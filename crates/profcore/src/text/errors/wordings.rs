@@ -200,6 +200,7 @@ pub const SURROUNDINGS: &[(&str, Role)] = &[
     ("The above exception was the direct cause", Role::Chain),
     ("Signal {line} received by", Role::Death),
     ("exited on signal {line}", Role::Death),
+    ("KILLED BY SIGNAL: {line}", Role::Death),
     ("KILLED BY SIGNAL", Role::Death),
     ("error: {host}: task{}: Killed", Role::Death),
     ("error: {host}: task{}: Aborted", Role::Death),
