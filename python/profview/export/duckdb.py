@@ -8,7 +8,7 @@ from typing import Any
 from profview._core import VERSION
 from profview.errors import OutputError, UsageError
 from profview.inputs import Progress
-from profview.output import files
+from profview.output import drafts, files
 from profview.read.logs import open_run
 from profview.read.paths import Paths
 from profview.read.request import Choices
@@ -32,7 +32,7 @@ def write(
     tables = open_run(paths, choices, "items", progress)
     with (
         files.writing(target, "database", _is_database) as draft,
-        files.beside(target) as (_, scratch),
+        drafts.beside(target) as (_, scratch),
     ):
         scratch.mkdir(mode=0o700)
         tables.profile.write_tables(scratch)

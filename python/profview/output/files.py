@@ -3,10 +3,11 @@
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from profview.errors import OutputError
+from profview.output.drafts import beside
 
 PAGE_MARKER = '<meta name="generator" content="profview'
 
@@ -44,37 +45,6 @@ def file_at(given: str, name: str) -> Path:
     """The file that `-o given` means: that, or if it is a folder the file `name` in it."""
     is_folder = os.path.basename(given) in ("", ".", "..") or os.path.isdir(given)
     return Path(given, name) if is_folder else Path(given)
-
-
-def _draft_beside(real: Path) -> Path:
-    return real.parent / f".{real.name[:100]}.{os.urandom(4).hex()}.partial"
-
-
-@contextmanager
-def beside(target: Path) -> Iterator[tuple[Path, Path]]:
-    """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
-    real = Path(os.path.realpath(target))
-    real.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_beside(real)
-    try:
-        yield real, draft
-    finally:
-        if os.path.isdir(draft):
-            import shutil  # It loads every compressor, which a page can do without.
-
-            # Interrupted work may still be adding files, which it cannot under another name.
-            with suppress(OSError):
-                draft = draft.rename(_draft_beside(real))
-            shutil.rmtree(draft, ignore_errors=True)
-        with suppress(OSError):
-            draft.unlink()
-
-
-def draft_of(name: str) -> str | None:
-    """The target that `beside` made this name for, if it did."""
-    return (
-        name[1:].rsplit(".", 2)[0] if name.startswith(".") and name.endswith(".partial") else None
-    )
 
 
 def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:

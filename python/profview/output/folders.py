@@ -10,13 +10,14 @@ from typing import Any
 
 from profview._core import VERSION
 from profview.errors import OutputError
-from profview.output.files import beside, draft_of, explained, not_ours
+from profview.output.drafts import beside, clear, is_draft
+from profview.output.files import explained, not_ours
 from profview.output.manifest import MANIFEST, manifest
 
 
 def is_empty(folder: Path) -> bool:
     """Whether it holds nothing but our drafts, and what a new file system comes with."""
-    return all(name == "lost+found" or draft_of(name) for name in os.listdir(folder))
+    return all(name == "lost+found" or is_draft(name) for name in os.listdir(folder))
 
 
 def check_folder(target: Path, content: str, *, force: bool) -> None:
@@ -36,6 +37,9 @@ def writing(target: Path, content: str, version: int, *, force: bool) -> Iterato
     check_folder(target, content, force=force)
     with explained(target):
         stays = _must_stay(target)
+    # An earlier run may have had its draft in either place.
+    clear(Path(os.path.realpath(target)).parent)
+    clear(target)
     with explained(target), beside(target / MANIFEST if stays else target) as (real, draft):
         draft.mkdir()
         yield draft
@@ -119,7 +123,7 @@ def _files(root: Path) -> list[str]:
 def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
     """Keep whatever somebody else put in our folder."""
     for name in set(_files(old)) - ours - {MANIFEST}:
-        if os.path.dirname(name) in ours or draft_of(os.path.basename(os.path.dirname(name))):
+        if os.path.dirname(name) in ours or is_draft(os.path.basename(os.path.dirname(name))):
             continue
         if os.path.lexists(new / name):
             raise not_ours(old / name, "file")

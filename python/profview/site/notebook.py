@@ -2,13 +2,12 @@
 
 import html
 import re
-import tempfile
 import warnings
-from pathlib import Path
 from urllib.parse import urlencode
 
 from profview import arguments, units
 from profview.errors import TooLargeError, UsageError
+from profview.output import drafts
 from profview.report import digest
 from profview.site import markup, page, viewer
 from profview.site.render import SITE_FILES, Html, render
@@ -51,9 +50,9 @@ class Timeline:
             raise UsageError(f"height must be a number of pixels above 0, not {height}")
         part, address = _chosen(tables, start, stop, None if item is None else _id(item))
         self._caption = None if part is tables else _caption(part, tables)
-        with tempfile.TemporaryDirectory(prefix="profview-") as folder:
-            viewer.write_data(part, Path(folder))
-            paths = sorted(Path(folder).iterdir())
+        with drafts.temporary_folder() as folder:
+            viewer.write_data(part, folder)
+            paths = sorted(folder.iterdir())
             if sum(path.stat().st_size for path in paths) > MOST_NOTEBOOK_BYTES:
                 raise TooLargeError(f"this timeline is too large for a notebook; {_SMALLER}")
             data = [Html(path.read_text("ascii")) for path in paths]

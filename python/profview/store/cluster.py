@@ -1,13 +1,12 @@
 """Converts a run's logs on Dask workers, into a folder that they share with this process."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from profview.errors import OutputError
 from profview.inputs import Input, Progress
-from profview.output import files, folders
+from profview.output import drafts, folders
 from profview.store import layout
 from profview.store.convert import as_stored, convert, stored_name
 from profview.store.workers import Workers
@@ -34,27 +33,34 @@ def convert_on_cluster(
         # An export goes on describing the run that its tables are of.
         if not (folder / layout.TABLES).exists():
             layout.describe(folder, {name: found.named for name, found in names.items()}, {})
-        _run(workers, {home / name: found for name, found in names.items()}, columns, progress)
-        for name in os.listdir(home):
-            if files.draft_of(name) in names:
-                shutil.rmtree(home / name, ignore_errors=True)
+        jobs = {home / name: found for name, found in names.items()}
+        # The workers' drafts lie in a folder of this process, which outlives any that is killed.
+        with drafts.beside(home) as (_, scratch):
+            scratch.mkdir()
+            _run(workers, jobs, scratch, columns, progress)
     return as_stored(names, folder)
 
 
 def _convert(
-    path: str, name: str, target: Path, is_visible: bool, columns: Sequence[str] | None
+    path: str,
+    name: str,
+    target: Path,
+    is_visible: bool,
+    scratch: Path,
+    columns: Sequence[str] | None,
 ) -> None:
     """The workers' task."""
     from distributed import get_worker
 
     if not (target.parent.parent / layout.RUN).exists() or os.path.exists(path) != is_visible:
         raise OutputError(f"a worker cannot see {path} or {target.parent}; both must be shared")
-    convert(path, name, target, get_worker().state.nthreads, columns=columns)
+    convert(path, name, target, get_worker().state.nthreads, columns=columns, scratch=scratch)
 
 
 def _run(
     workers: Workers,
     jobs: dict[Path, Input],
+    scratch: Path,
     columns: Sequence[str] | None,
     progress: Progress | None,
 ) -> None:
@@ -68,7 +74,7 @@ def _run(
             for target, size in sizes.items():
                 name = jobs[target].path
                 task = (_convert, os.path.abspath(name), name, target, os.path.exists(name))
-                futures[client.submit(*task, columns, pure=False, priority=size)] = target
+                futures[client.submit(*task, scratch, columns, pure=False, priority=size)] = target
         for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
             with workers.explained(jobs[futures[future]].path):
                 future.result()

@@ -2,8 +2,6 @@
 
 import logging
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -13,7 +11,7 @@ from typing import Any
 
 from profview import _core
 from profview.errors import OutputError, ProfviewError, UsageError
-from profview.output import files
+from profview.output import drafts, files
 
 CONNECT_SECONDS = 10
 _AGAIN = "run again, which skips the finished logs"
@@ -43,8 +41,8 @@ class Workers:
     def work_in(self, parent: Path) -> None:
         """Keep the working files in a new folder under `parent`, which the workers share."""
         with files.explained(parent):
-            self.folder = tempfile.mkdtemp(prefix=".profview-work-", dir=parent.resolve())
-        self._owned.callback(shutil.rmtree, self.folder, ignore_errors=True)
+            folder = drafts.private_folder(parent.resolve(), ".profview-work-")
+            self.folder = str(self._owned.enter_context(folder))
 
     def __call__(self, tasks: list[bytes]) -> list[bytes] | None:
         """The result of each task, or None for the core to do them itself."""
