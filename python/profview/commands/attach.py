@@ -1,12 +1,13 @@
 """`profview attach`: a site that is already made, from a local server."""
 
+import webbrowser
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from profview.commands.options import Host, Port
-from profview.commands.serving import open_browser, serve_site
+from profview.commands.serving import has_browser, serve_site
 from profview.errors import UsageError
 from profview.output.manifest import manifest
 from profview.site import server
@@ -20,7 +21,9 @@ def command(
     """Open a site that profview made."""
     if site.startswith(("http://", "https://")):
         print(f"A profview site is its own viewer: open {site}")
-        open_browser(site)
+        # A browser would show a server's secret in `ps` for as long as it runs.
+        if has_browser() and not server.has_secret(site):
+            webbrowser.open(site)
         return
     folder = Path(site).parent if Path(site).name == "index.html" else Path(site)
     if (manifest(folder) or {}).get("content") != "site":

@@ -1,7 +1,14 @@
-"""Serves one site, and nothing else."""
+"""Serves one site, and only to whoever has the secret in its address.
+
+Every user of a machine can reach a port on loopback. The secret is the first part of each path, so
+the site's relative links carry it, also through a tunnel with another port. A cookie would not do:
+a browser sends those of a host to all its ports, where another user may be listening.
+"""
 
 import ipaddress
 import mimetypes
+import re
+import secrets
 import shutil
 import socket
 from functools import partial
@@ -16,6 +23,13 @@ from profview.errors import UsageError
 from profview.output.manifest import manifest
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8080
+_SECRET_BYTES = 24
+_NO_SECRET = "Open the whole address that profview printed, with its secret"
+
+
+def has_secret(address: str) -> bool:
+    """Whether `address` looks like one that a server printed."""
+    return bool(re.search(f"/[0-9a-f]{{{2 * _SECRET_BYTES}}}", address))
 
 
 def is_loopback(host: str | None) -> bool:
@@ -32,7 +46,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self, *, with_body: bool) -> None:
         try:
-            host, name = (
+            host, route = (
                 urlsplit(f"//{self.headers.get('Host', '')}").hostname,
                 unquote(urlsplit(self.path).path),
             )
@@ -41,7 +55,14 @@ class _Handler(BaseHTTPRequestHandler):
         # A page elsewhere can point its own name at loopback, but cannot change this header.
         if self.server.is_private and not is_loopback(host):
             return self.send_error(HTTPStatus.FORBIDDEN, "Open this site as localhost")
-        path = self.server.files.get("/index.html" if name == "/" else name)
+        given, slash, name = route.removeprefix("/").partition("/")
+        if not secrets.compare_digest(given.encode(), self.server.secret.encode()):
+            return self.send_error(HTTPStatus.FORBIDDEN, _NO_SECRET)
+        if not slash:
+            self.send_response(HTTPStatus.FOUND)
+            self.send_header("Location", f"{given}/")
+            return self.end_headers()
+        path = self.server.files.get(name or "index.html")
         if path is None or not path.is_file():
             return self.send_error(HTTPStatus.NOT_FOUND)
         with path.open("rb") as file:
@@ -57,6 +78,10 @@ class _Handler(BaseHTTPRequestHandler):
             if with_body:
                 shutil.copyfileobj(file, self.wfile)
         return None
+
+    def end_headers(self) -> None:
+        self.send_header("Referrer-Policy", "no-referrer")
+        super().end_headers()
 
     def do_GET(self) -> None:
         self._answer(with_body=True)
@@ -76,6 +101,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self, host: str, port: int) -> None:
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
         self.files: dict[str, Path] = {}
+        self.secret = secrets.token_hex(_SECRET_BYTES)
         super().__init__((host, port), _Handler)
         self.is_private = is_loopback(str(self.server_address[0]))
 
@@ -90,7 +116,7 @@ class Server(ThreadingHTTPServer):
         """Serve the files that the site lists as its own, until interrupted."""
         root = site.resolve()
         paths = {
-            f"/{name}": (root / str(name)).resolve()
+            str(name): (root / str(name)).resolve()
             for name in (manifest(site) or {"files": []})["files"]
         }
         self.files = {name: path for name, path in paths.items() if path.is_relative_to(root)}
