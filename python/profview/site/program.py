@@ -1,4 +1,4 @@
-"""The program for the viewer's source pane: its files' text, with each line's cost."""
+"""The program for the viewer's source pane: the statements that have figures, with their costs."""
 
 import base64
 import json
@@ -6,11 +6,10 @@ import re
 import zlib
 from typing import Any
 
+from profview.site.statements import excerpt
 from profview.tables import Row, Tables, grouped
 from profview.text import printable
 
-# How many lines before and after one that has a cost a site carries.
-CONTEXT_LINES = 200
 _FIGURES = (
     *("cost_ns", "share", "tasks", "task_ns", "runtime_ns", "own_ns", "warm_up_ns"),
     *("stalls", "stall_ns", "copies", "copy_bytes", "written_bytes", "held_bytes"),
@@ -34,10 +33,10 @@ def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]])
     if name is None:
         lines = [(None, row["source"], _cost(row)) for row in rows]
         return {"name": "Tasks and operations", "lines": lines}
-    costs = {row["number"]: _cost(row) for row in rows}
-    text = dict(enumerate(texts.get(rows[0]["provenance"], []), 1))
-    near = {at + step for at in costs for step in range(-CONTEXT_LINES, CONTEXT_LINES + 1)}
-    numbers = sorted(costs.keys() | near & text.keys())
+    # The rows with a cost come first, and a finding may name their lines again.
+    costs = {row["number"]: _cost(row) for row in reversed(rows)}
+    text = excerpt(name, texts.get(rows[0]["provenance"], []), costs)
+    numbers = sorted(costs.keys() | text.keys())
     return {
         "name": name,
         "lines": [(at, printable(text.get(at, "").expandtabs(4)), costs.get(at)) for at in numbers],
@@ -47,14 +46,17 @@ def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]])
 def script(tables: Tables) -> str:
     """The data script `program`, with the costliest line's file first."""
     rows = [_placed(row) for row in tables.rows("lines")]
-    # A crash can blame a line in a file that has no cost, as in a program without Legion.
+    # A crash can blame a line that has no cost, even in a file that has none.
     blamed = [
         _placed({"source": source, "provenance": source})
-        for source in dict.fromkeys(tables["findings"].column("source"))
+        for source in dict.fromkeys(
+            [*tables["findings"].column("source"), *tables["failure_holders"].column("holder")]
+        )
     ]
     known = {None, *(row["file"] for row in rows)}
-    rows += [row for row in blamed if row["file"] not in known]
-    texts = tables.files_of(row["provenance"] for row in rows)
+    elsewhere = [row for row in blamed if row["file"] not in known]
+    texts = tables.files_of(row["provenance"] for row in rows + elsewhere)
+    rows += [row for row in blamed if row["file"]]
     files = [_file(name, own, texts) for (name,), own in grouped(rows, "file").items()]
     files.sort(key=lambda file: file["lines"][0][0] is None)
     packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
