@@ -2,8 +2,10 @@
 
 import errno
 import os
+import resource
 import signal
 import sys
+from contextlib import suppress
 
 from profview import resources
 from profview.errors import TooLargeError
@@ -13,6 +15,11 @@ _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _DEATHS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)
 # The loader's exit code when a new thread's own data does not fit.
 _LOADER_FAILED = 127
+# What else an error says when a library, a thread or a compressor cannot be made.
+_SIGNS = ("failed to map segment", "can't start new thread", "profview's core failed")
+_M_ARENA_MAX, _PR_SET_PDEATHSIG = -8, 1
+# The address space that is allowed for each of the allocator's arenas, which reserves an eighth.
+_BYTES_PER_ARENA = 512 << 20
 
 _received: list[int] = []
 
@@ -60,8 +67,28 @@ def is_shortage(error: BaseException) -> bool:
     return bool(resources.ulimits()) and (
         isinstance(error, SystemError)
         or type(error).__name__ == "PanicException"
-        or any(sign in str(error) for sign in ("failed to map segment", "can't start new thread"))
+        or any(sign in str(error) for sign in _SIGNS)
     )
+
+
+def _call_c_library(function: str, *arguments: int) -> None:
+    """Call `function`, where the system has it and there is room to load `ctypes`."""
+    with suppress(ImportError, MemoryError, OSError, AttributeError):
+        import ctypes
+
+        getattr(ctypes.CDLL(None), function)(*arguments)
+
+
+def _limit_arenas() -> None:
+    """Make threads share the allocator's arenas, as far as `ulimit -v` calls for it.
+
+    glibc reserves 64 MiB of address space for each thread's arena. Where that is refused, it tries
+    again at every allocation and then maps a page for it, which makes the work ten times slower.
+    """
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit != resource.RLIM_INFINITY:
+        arenas = min(max(1, limit // _BYTES_PER_ARENA), resources.MOST_THREADS)
+        _call_c_library("mallopt", _M_ARENA_MAX, arenas)
 
 
 def outlive_aborts() -> None:
@@ -75,6 +102,9 @@ def outlive_aborts() -> None:
     os.environ["RUST_BACKTRACE"] = "0"
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if not (child := os.fork()):
+        # Otherwise a `kill -9` of the command would leave its work running.
+        _call_c_library("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+        _limit_arenas()
         return
     for stop in _heeded():
         signal.signal(stop, lambda number, _: os.kill(child, number))

@@ -16,7 +16,7 @@ pub fn to_python(error: Error) -> PyErr {
         Error::NothingReadable(_) => NothingReadableError::new_err(message),
         Error::MixedRuns { .. } => MixedRunsError::new_err(message),
         Error::BadSelection(_) => UsageError::new_err(message),
-        Error::TooLarge(_) => TooLargeError::new_err(message),
+        Error::TooLarge(_) | Error::PathTooLarge => TooLargeError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(message),
         Error::Lost(Loss(cause)) => match cause.downcast_ref::<PyErr>() {
             Some(raised) => Python::attach(|py| raised.clone_ref(py)),

@@ -44,6 +44,13 @@ pub enum Error {
          or raise PROFVIEW_MEMORY_LIMIT", Bytes::logged(*.0)
     )]
     TooLarge(u64),
+    /// The critical path keeps going between more nodes than fit in memory together.
+    #[error(
+        "the critical path needs more memory than is available: it keeps going between nodes that \
+         do not fit together; choose fewer with --nodes, or raise the limit (`ulimit -v`, the \
+         job's, or PROFVIEW_MEMORY_LIMIT)"
+    )]
+    PathTooLarge,
     /// The load was cancelled.
     #[error("cancelled")]
     Cancelled,

@@ -120,6 +120,11 @@ impl Deref for Run {
 }
 
 impl Run {
+    /// The bytes that its nodes' records take when all are in memory.
+    pub fn record_bytes(&self) -> u64 {
+        self.heads.iter().map(|head| head.bytes).sum()
+    }
+
     /// Fails if records or answers were lost, which makes every result void.
     pub fn check(&self) -> Result<(), Error> {
         self.spill.iter().try_for_each(|spill| spill.check())?;

@@ -33,23 +33,11 @@ impl Deref for Whole<'_> {
 }
 
 impl<'a> Whole<'a> {
-    /// With no node fetched yet.
+    /// With no node fetched yet. Records that do not fit in memory are read from disk as needed.
     pub fn lazy(run: &'a Run) -> Self {
-        Self::spilling(run, None)
-    }
-
-    /// With every node fetched. Records that do not fit in memory are read from disk as needed.
-    pub fn new(run: &'a Run) -> Self {
-        let bytes: u64 = run.heads.iter().map(|head| head.bytes).sum();
-        let spill = (GROWTH * bytes > run.budget).then(|| Spill::new(run.nodes.post.folder()).ok());
-        let whole = Self::spilling(run, spill.flatten());
-        whole.desks.par_iter().for_each(|desk| {
-            desk.run();
-        });
-        whole
-    }
-
-    fn spilling(run: &'a Run, spill: Option<Arc<Spill>>) -> Self {
+        let spill = (GROWTH * run.record_bytes() > run.budget)
+            .then(|| Spill::new(run.nodes.post.folder()).ok())
+            .flatten();
         let desk = |position| {
             let mut desk = run.nodes.desk(position);
             (desk.with_events, desk.spill) = (true, spill.clone());
@@ -58,10 +46,32 @@ impl<'a> Whole<'a> {
         Self { run, desks: (0..run.heads.len()).map(desk).collect(), layouts: OnceLock::new() }
     }
 
-    /// Whether it has fetched as many nodes as there is room for.
-    pub fn is_full(&self) -> bool {
+    /// With every node fetched.
+    pub fn new(run: &'a Run) -> Self {
+        let whole = Self::lazy(run);
+        whole.desks.par_iter().for_each(|desk| {
+            desk.run();
+        });
+        whole
+    }
+
+    fn spill(&self) -> Option<&Arc<Spill>> {
+        self.desks.first()?.spill.as_ref()
+    }
+
+    /// The bytes of the parked records that it has fetched.
+    pub fn fetched_bytes(&self) -> u64 {
         let fetched = self.desks.iter().zip(&self.run.heads).filter(|node| node.0.is_fetched());
-        GROWTH * fetched.map(|node| node.1.bytes).sum::<u64>() > self.run.budget
+        fetched.map(|node| node.1.bytes).sum()
+    }
+
+    /// Whether it has fetched as many nodes as there is room for. The budget is half of the
+    /// available memory. Records on disk leave both halves to their joins, which are no larger.
+    pub fn is_full(&self) -> bool {
+        match self.spill() {
+            Some(_) => self.fetched_bytes() / 2 > self.run.budget,
+            None => GROWTH * self.fetched_bytes() > self.run.budget,
+        }
     }
 
     /// Each loaded node, in order.
@@ -98,7 +108,6 @@ impl<'a> Whole<'a> {
 
 impl Drop for Whole<'_> {
     fn drop(&mut self) {
-        let spill = self.desks.first().and_then(|desk| desk.spill.as_ref());
-        spill.and_then(|spill| self.run.nodes.post.or_lose(spill.check()));
+        self.spill().and_then(|spill| self.run.nodes.post.or_lose(spill.check()));
     }
 }

@@ -19,6 +19,10 @@ use crate::store::records::TransferKind;
 
 /// More links than this at one instant are a cycle.
 const MOST_IDLE_LINKS: usize = 200;
+/// How many times over a walk may fetch the run's records.
+const MOST_FETCHES: u64 = 4;
+/// What it may fetch of any run, since that takes only a second or two.
+const LEAST_FETCHED_BYTES: u64 = 256 << 20;
 
 /// What the path was doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -297,13 +301,20 @@ pub fn critical_path(run: &Whole, causes: &Causes) -> Vec<Stretch> {
     walked.unwrap_or_default().into_iter().rev().flat_map(split).collect()
 }
 
-/// The same before its stretches are split. It fetches a node only when it gets there, and lets
-/// all go whenever they fill the memory.
-fn unsplit_path(run: &Run) -> Vec<Stretch> {
-    let Some(mut progress) = Progress::new(run) else { return Vec::new() };
+/// The same before its stretches are split; none if there is too little memory for it.
+///
+/// It fetches a node only when it gets there, and lets all go whenever they fill the memory. That
+/// suits a path that stays on a few nodes at a time. One that goes back and forth between more
+/// nodes than fit would fetch them again at each of its thousands of crossings, so it is given up.
+fn unsplit_path(run: &Run) -> Option<Vec<Stretch>> {
+    let Some(mut progress) = Progress::new(run) else { return Some(Vec::new()) };
+    let mut allowance = (MOST_FETCHES * run.record_bytes()).max(LEAST_FETCHED_BYTES);
+    let mut fetched = 0;
     while progress.now > run.window.span.start {
+        allowance = allowance.checked_sub(fetched)?;
         let whole = Whole::lazy(run);
         progress = progress.walk(&whole, &Causes::new(&whole), || whole.is_full());
+        fetched = whole.fetched_bytes();
     }
-    progress.stretches.into_iter().rev().collect()
+    Some(progress.stretches.into_iter().rev().collect())
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{parts, unsplit_path};
 use crate::Profile;
-use crate::model::{Nanos, NodeId, ProcId, Span};
+use crate::model::{Error, Nanos, NodeId, ProcId, Span};
 use crate::node::WorkKind;
 use crate::run::{Clocks, Desk, Item, Question, Run};
 use crate::table::{Built, Table, TableKind};
@@ -15,13 +15,13 @@ use crate::time::{Activity, Stretch};
 
 pub const CRITICAL_PATH: TableKind =
     TableKind::whole("critical_path", "A stretch of the critical path.", |profile| {
-        path_stretches(&profile.run, rows(profile))
+        path_stretches(&profile.run, rows(profile)?)
     })
     .needing_events();
 
 pub const CRITICAL_PATH_TOTALS: TableKind =
     TableKind::whole("critical_path_totals", "A source line on the critical path.", |profile| {
-        path_totals(rows(profile))
+        path_totals(rows(profile)?)
     })
     .needing_events();
 
@@ -87,10 +87,10 @@ impl Question for Describe {
     }
 }
 
-fn rows(profile: &Profile) -> &[Row] {
-    profile.figure::<Vec<Row>>(|Profile { run, .. }| {
+fn rows(profile: &Profile) -> Result<&[Row], Error> {
+    let rows = profile.figure::<Option<Vec<Row>>>(|Profile { run, .. }| {
         let (mut nodes, mut rows) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for stretch in unsplit_path(run) {
+        for stretch in unsplit_path(run)? {
             run.holder(stretch.item)
                 .into_iter()
                 .for_each(|at| nodes.entry(at).or_default().push(stretch));
@@ -100,8 +100,9 @@ fn rows(profile: &Profile) -> &[Row] {
         };
         run.nodes.ask_each(nodes.into_iter().map(question), |_, own| rows.extend(own));
         rows.sort_by_key(|row| row.stretch.span.start);
-        rows
-    })
+        Some(rows)
+    });
+    rows.as_deref().ok_or(Error::PathTooLarge)
 }
 
 fn path_totals(rows: &[Row]) -> Built {
