@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::num::NonZeroU32;
 use std::ops::Index;
 use std::sync::{Arc, Weak};
@@ -28,7 +28,7 @@ impl Sym {
 const COMMON: u32 = 1 << 31;
 
 /// Texts in one allocation.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 struct Texts {
     joined: String,
     ends: Vec<usize>,
@@ -128,6 +128,12 @@ impl Strings {
 impl PartialEq for Strings {
     fn eq(&self, other: &Self) -> bool {
         (&self.own, &self.common) == (&other.own, &other.common)
+    }
+}
+
+impl Hash for Strings {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.own, &self.common).hash(state);
     }
 }
 

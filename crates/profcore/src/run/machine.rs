@@ -309,6 +309,11 @@ impl Machine {
         self.memory_indexes.get(&id?).copied()
     }
 
+    /// Legion's own memories, which come before those of the text logs.
+    pub fn legion_memories(&self) -> impl Iterator<Item = &Memory> {
+        self.memories.iter().take(self.memory_indexes.len())
+    }
+
     /// The memory that comes `number`th among those of the text logs.
     pub(super) fn text_memory(&self, number: usize) -> MemoryIndex {
         MemoryIndex::from(self.memory_indexes.len() + number)

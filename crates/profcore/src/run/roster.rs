@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::Options;
 use super::desk::Records;
 use super::inputs::Input;
@@ -39,12 +41,18 @@ impl Roster {
         });
         let run_nodes = inputs.iter().filter_map(|input| input.file().run_nodes).max();
         let (mut files, mut kept) = (Vec::new(), Vec::<Input>::new());
+        // A recording has files for each rank, too many to compare each with every other.
+        let mut alike = FxHashMap::<_, Vec<usize>>::default();
         for input in inputs.into_iter().filter(|input| !input.file().skipped) {
             let mut file = FileReport { record_counts: Vec::new(), ..input.file().clone() };
-            let mut same_node = kept.iter().rev().take_while(|kept| kept.file().node == file.node);
-            match same_node.find_map(|kept| input.copies(kept, post)) {
+            let candidates = alike.entry(input.likeness()).or_default();
+            match candidates.iter().rev().find_map(|&at| input.copies(&kept[at], post)) {
                 Some(problem) => file.fail(problem, None),
-                None => kept.extend((file.records > 0).then_some(input)),
+                None if file.records > 0 => {
+                    candidates.push(kept.len());
+                    kept.push(input);
+                }
+                None => {}
             }
             files.push(file);
         }
@@ -84,6 +92,14 @@ impl Roster {
 }
 
 impl Input {
+    /// What it shares with any input that it may be a copy of.
+    fn likeness(&self) -> (Option<NodeId>, u64) {
+        match self {
+            Self::Node(head, _) => (Some(head.node), 0),
+            Self::Other(log) => (log.file.node, log.content_hash()),
+        }
+    }
+
     /// What is wrong with it, if it is a copy of `other` or of its start.
     fn copies(&self, other: &Self, post: &Post) -> Option<Problem> {
         let path = || other.file().path.clone();

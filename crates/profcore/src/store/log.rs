@@ -1,8 +1,10 @@
 //! What reading one file gives: its tables, and a report on the file itself.
 
 use std::borrow::Cow;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use rustc_hash::FxHasher;
 use serde::{Deserialize, Serialize};
 
 use super::records::{Coordinates, Kind, SPECS};
@@ -319,6 +321,18 @@ impl NodeLog {
             && self.latest == other.latest
             && self.tables == other.tables
             && self.strings == other.strings
+    }
+
+    /// A number that two logs with the same content share, and few others do.
+    pub fn content_hash(&self) -> u64 {
+        const ROWS: usize = 1024;
+        let mut hasher = FxHasher::default();
+        self.strings.hash(&mut hasher);
+        for table in &self.tables {
+            table.len().hash(&mut hasher);
+            table.rows::<RawRow>().take(ROWS).for_each(|row| row.hash(&mut hasher));
+        }
+        hasher.finish()
     }
 
     /// Whether it holds the first records of `whole`, and not all of them.

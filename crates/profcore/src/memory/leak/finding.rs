@@ -83,12 +83,7 @@ fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
     }
     let has_texts = run.machine.memories.iter().any(|memory| memory.text().is_some());
     let legion = (!run.heads.is_empty() && profile.is_complete() && has_texts).then(|| {
-        let own = run
-            .machine
-            .memories
-            .iter()
-            .zip(profile.occupancy().iter())
-            .filter(|(memory, _)| memory.text().is_none());
+        let own = run.machine.legion_memories().zip(profile.occupancy().iter());
         Steps::sum(own.map(|(_, held)| &held.live))
     });
     let legion_grows = groups

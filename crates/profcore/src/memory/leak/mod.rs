@@ -309,11 +309,10 @@ impl Profile {
         self.fold::<Verdicts>()
     }
 
-    /// Whether a memory grows late, be that a leak or not.
-    pub(super) fn grows(&self, memory: MemoryIndex) -> bool {
-        self.growth()
-            .iter()
-            .any(|growth| growth.memory == memory && growth.trend.verdict <= Verdict::Growth)
+    /// The memories that grow late, be that a leak or not.
+    pub(super) fn growing(&self) -> impl Iterator<Item = MemoryIndex> {
+        let late = self.growth().iter().filter(|growth| growth.trend.verdict <= Verdict::Growth);
+        late.map(|growth| growth.memory)
     }
 
     /// The verdicts that are leaks.

@@ -80,9 +80,8 @@ pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
         .collect();
     // A small leak beside a large working set is not why the job died.
     let peak = about.iter().map(|&(at, _)| profile.occupancy()[at].peak).max().unwrap_or_default();
-    let leaks = profile
-        .leaks()
-        .filter(|leak| about.binary_search_by_key(&leak.memory, |pair| pair.0).is_ok());
+    let is_among = |memory| about.binary_search_by_key(&memory, |pair| pair.0).is_ok();
+    let leaks = profile.leaks().filter(|leak| is_among(leak.memory));
     let samples = |memory: &Memory| memory.text().map_or(0, |series| series.samples.len());
     let is_device =
         |memory: &&Memory| memory.text().is_some_and(|series| series.kind == Some(TextKind::Gpu));
@@ -93,18 +92,19 @@ pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
         Some((&profile.run.strings[memory.id], needed >= capacity - capacity / 20))
     });
     let is_full: FxHashMap<_, _> = fullness.collect();
+    let is_any_full = is_full.values().any(|&full| full);
     let is_on_another_gpu = |leak: &Growth| {
         // The id of a process on a GPU starts with the GPU's.
         let id = &profile.run.strings[profile.run.machine.memories[leak.memory].id];
         let gpu = id.split(":pid:").next().unwrap_or(id);
-        is_full.get(gpu) == Some(&false) && is_full.values().any(|&full| full)
+        is_full.get(gpu) == Some(&false) && is_any_full
     };
     let leaks = leaks.filter(|leak| leak.bytes() >= peak / 4 && !is_on_another_gpu(leak));
     Witness {
         leak: leaks.max_by_key(|leak| leak.bytes()),
         was_watched: own.is_some()
             || about.iter().any(|pair| samples(pair.1) >= ENOUGH_SAMPLES)
-                && !about.iter().any(|pair| profile.grows(pair.0)),
+                && !profile.growing().any(is_among),
         capacity: about
             .iter()
             .map(|pair| pair.1)
