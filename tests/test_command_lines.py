@@ -1,14 +1,10 @@
 """No report quotes a command line."""
 
-import base64
-import re
 import tarfile
-import zlib
 from pathlib import Path
 
-import duckdb
-import polars as pl
 import pytest
+from outputs import readable
 
 import profview
 
@@ -36,19 +32,6 @@ TEXTS = {
     "memory.csv": RECORDED + "1,a,0,711,app MADEUP,,resident,10,\n",
 }
 KILL = "Out of memory: Killed process 77 (app MADEUP) anon-rss:5000kB\n"
-
-
-def readable(path):
-    """A file's text, with what is compressed in it unpacked."""
-    if path.suffix == ".parquet":
-        return str(pl.read_parquet(path).rows())
-    if path.suffix == ".duckdb":
-        with duckdb.connect(path) as database:
-            names = database.sql("SHOW TABLES").fetchall()
-            return str([database.table(name).fetchall() for (name,) in names])
-    text = path.read_text("utf-8")
-    blobs = re.findall(r'"([\w+/=]{20,})"', text) if text.startswith("profviewData") else []
-    return text + str([zlib.decompress(base64.b64decode(blob), -zlib.MAX_WBITS) for blob in blobs])
 
 
 def reports(cli, folder, *logs):

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from logwriter import SAMPLES
-from test_command_lines import readable
+from outputs import readable
 
 from profview.site.statements import excerpt
 

@@ -9,6 +9,7 @@ import sys
 import pytest
 from conftest import COMMAND, RING, assert_same, codes, message
 from logwriter import MID, NEW, OLD, Log, plain, proc, simple
+from outputs import readable
 
 import profview
 from profview import units
@@ -170,3 +171,13 @@ def test_a_dollar_ends_a_source_line_only_in_old_formats(load, like, source):
     log = Log(like=like)
     log.task(log.processor(), 1, 2, op_id=log.operation("cost$2.py:7"))
     assert load(log).tasks["source"].item() == source
+
+
+def test_a_site_grows_in_proportion_to_the_number_of_processes(cli, tmp_path):
+    def size(processes):
+        rows = (f"{pid + 1} {1000 + at}\n" for at in range(8) for pid in range(processes))
+        (tmp_path / "ps.txt").write_text("PID RSS\n" + "".join(rows))
+        cli("ps.txt", "--archive", "-f", "-o", "site")
+        return sum(len(readable(path)) for path in (tmp_path / "site/data").iterdir())
+
+    assert size(20_000) < 5 * size(5_000)

@@ -91,7 +91,7 @@ def test_samples_share_a_profiles_axis(load, zone, start):
     log.add("ZeroTime", zero_time=int(zero.timestamp()) * 10**9)
     log.instance(log.memory(), 8 * MIB, 10**9, 60 * 10**9)
     rows = (
-        f"{zero + timedelta(seconds=at):%a %b %d %H:%M:%S %Y}\nPID CMD RSS\n9 app --key x {at * 4096}\n"
+        f"{zero + timedelta(seconds=at):%a %b %d %H:%M:%S %Y}\nPID CMD RSS\n9 app x {at * 4096}\n"
         for at in range(5, 60)
     )
     run = load(log, "".join(rows).encode(), timezone=zone)

@@ -17,6 +17,9 @@ use crate::model::{Bins, Nanos, Span};
 pub const COLUMNS: i64 = 2048;
 /// The most bars and steps in a leaf.
 const LEAF: usize = 16_000;
+/// Or this many for each strip, if that is more. Every tile lists every strip, so with thousands of
+/// processes and leaves of a fixed size, the tiles would grow as the square of their number.
+const LEAF_PER_STRIP: usize = 32;
 const MOST_CHILDREN: usize = 16;
 
 pub struct Tile {
@@ -114,7 +117,8 @@ impl Tile {
         let is_narrow = |bar: &Bar| bar.span.len() < span.len() / (COLUMNS / 2);
         let weight = bars.iter().filter(|bar| is_narrow(bar)).count()
             + strips.iter().map(|strip| steps_in(strip, span)).sum::<usize>();
-        let is_leaf = weight <= LEAF || span.len() <= Nanos(COLUMNS);
+        let leaf = LEAF.max(LEAF_PER_STRIP * strips.len());
+        let is_leaf = weight <= leaf || span.len() <= Nanos(COLUMNS);
         let wide: Vec<_> = bars.extract_if(.., |bar| is_leaf || !is_narrow(bar)).collect();
 
         let mut columns = Vec::from(exact(&wide));
@@ -123,7 +127,7 @@ impl Tile {
         let blob = blob(&Value::Null, &columns)?;
         drop((wide, columns));
 
-        let count = if is_leaf { 0 } else { (2 * weight / LEAF).clamp(4, MOST_CHILDREN) };
+        let count = if is_leaf { 0 } else { (2 * weight / leaf).clamp(4, MOST_CHILDREN) };
         let mut parts: Vec<_> =
             Bins::new(span, count).iter().map(|part| (part, Vec::new())).collect();
         for bar in bars {
