@@ -14,6 +14,8 @@ use crate::store::Spill;
 
 /// Joins and an index of events take about this many times the bytes of a node's records.
 const GROWTH: u64 = 3;
+/// Fewer bytes of records than Python itself takes are not worth letting go.
+const LEAST_FULL: u64 = 16 << 20;
 
 /// A run with random access. What it has fetched is let go with it.
 pub struct Whole<'a> {
@@ -68,10 +70,11 @@ impl<'a> Whole<'a> {
     /// Whether it has fetched as many nodes as there is room for. The budget is half of the
     /// available memory. Records on disk leave both halves to their joins, which are no larger.
     pub fn is_full(&self) -> bool {
-        match self.spill() {
-            Some(_) => self.fetched_bytes() / 2 > self.run.budget,
-            None => GROWTH * self.fetched_bytes() > self.run.budget,
-        }
+        let room = match self.spill() {
+            Some(_) => self.run.budget.saturating_mul(2),
+            None => self.run.budget / GROWTH,
+        };
+        self.fetched_bytes() > room.max(LEAST_FULL)
     }
 
     /// Each loaded node, in order.
