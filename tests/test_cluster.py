@@ -146,14 +146,22 @@ def test_a_worker_that_is_killed_in_any_phase_loses_nothing(client, monkeypatch,
                 os.kill(os.getpid(), signal.SIGKILL)
         return result
 
+    def is_starting(nanny):
+        return nanny.process and nanny.process.status.name == "starting"
+
     def once_restarted(self, tasks):
         # Dask gives up for good on a worker that dies before its nanny has seen it start.
-        client.wait_for_workers(2, timeout=120)
-        while any(nanny.process and nanny.process.status.name == "starting" for nanny in nannies):
+        deadline = time.monotonic() + 120
+        while len(client.nthreads()) < 2 or any(map(is_starting, [*nannies.values()])):
+            assert time.monotonic() < deadline, "the workers did not come back"
+            # Now and then it also closes a healthy worker when the other dies.
+            for name in [name for name in nannies if nannies[name].status.name == "closed"]:
+                del nannies[name]
+                client.cluster.sync(client.cluster._correct_state)
             time.sleep(0.05)
         return results(self, tasks)
 
-    results, nannies = workers.Workers._results, client.cluster.workers.values()
+    results, nannies = workers.Workers._results, client.cluster.workers
     monkeypatch.setattr(workers, "_work", dying)
     monkeypatch.setattr(workers.Workers, "_results", once_restarted)
     run = profview.load(RING, client=client, shared_folder=tmp_path / "shared")

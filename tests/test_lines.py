@@ -96,7 +96,7 @@ def test_each_other_finding_is_a_gate(cli, code, name):
 
 def test_grave_findings_lead_and_the_costliest_three_follow():
     class Found:
-        def rows(self, name):
+        def all_findings(self):
             costs = [("tiny_tasks", 9), ("host_work", 8), ("tiny_tasks", 7), ("warm_up", 6)]
             found = [("leak", None), ("growth", None), *costs]
             return [

@@ -127,7 +127,7 @@ def test_a_gpu_with_unified_memory_has_the_sum_of_its_processes(monkeypatch):
 
 
 DRIVER = """
-import os
+import os, psutil
 from types import SimpleNamespace
 
 NVML_ERROR_LIBRARY_NOT_FOUND = NVML_ERROR_DRIVER_NOT_LOADED = None
@@ -141,7 +141,9 @@ nvmlDeviceGetName = lambda _: "H200"
 nvmlDeviceGetUUID = lambda _: os.environ["UUID"]
 nvmlDeviceGetMemoryInfo = lambda _: SimpleNamespace(used=int(os.environ["SLURM_PROCID"]), free=9)
 nvmlDeviceGetComputeRunningProcesses = lambda _: [
-    SimpleNamespace(pid=int(pid), usedGpuMemory=5) for pid in os.listdir("/proc") if pid.isdigit()
+    SimpleNamespace(pid=each.pid, usedGpuMemory=5)
+    for each in psutil.process_iter(["environ"])
+    if "PROFVIEW_RECORDING_PATH" in (each.info["environ"] or {})
 ]
 """
 

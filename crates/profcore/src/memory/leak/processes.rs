@@ -215,7 +215,7 @@ fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
 
     let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
     let mut pools = FxHashMap::<_, Bytes>::default();
-    for (memory, held) in run.machine.memories.iter().zip(profile.occupancy().iter()) {
+    for (memory, held) in run.machine.legion_memories().zip(profile.occupancy().iter()) {
         let is_on_host = !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind]);
         let Some((node, capacity)) =
             memory.node().zip(memory.static_capacity()).filter(|_| is_on_host)
