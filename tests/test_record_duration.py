@@ -44,7 +44,7 @@ def test_mpirun_is_told_only_once_its_ranks_have_written_their_profiles(monkeypa
     launcher, solver, clock = Mock(pid=1), Mock(pid=2), Mock()
     launcher.name.return_value = "mpirun"
     tree = SimpleNamespace(job=[launcher, solver], collectors={Mock(): 2})
-    monkeypatch.setattr(duration.processes, "Tree", lambda _: tree)
+    monkeypatch.setattr(duration.processes, "Tree", lambda _: SimpleNamespace(update=lambda: tree))
     monkeypatch.setattr(duration, "time", clock)
     clock.monotonic.return_value = 0
     limit = duration.Duration(1, 1, 30)

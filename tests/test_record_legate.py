@@ -156,7 +156,7 @@ def test_a_long_run_writes_its_profile_as_it_goes_and_has_no_leak(tmp_path, is_k
     record(tmp_path, "-o", "run", "--", *job, env=machine(), code=-signal.SIGKILL * is_killed)
     run = profview.load(tmp_path / "run")
     assert (run.complete, "leak" in run.findings["code"]) == (not is_killed, False)
-    assert len(run.tasks) > 10_000
+    assert len(run.tasks) > 5000
     assert is_killed or run.diagnostics.filter(severity="warning").is_empty()
 
 

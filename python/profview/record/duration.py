@@ -26,6 +26,7 @@ class Duration:
         self._told: set[psutil.Process] = set()
         self._ranks: list[psutil.Process] = []
         self._quiet_until = 0.0
+        self._tree = processes.Tree(os.getpid())
         self.is_up = self._has_killed = False
 
     def seconds_left(self) -> float:
@@ -36,7 +37,7 @@ class Duration:
         """Take the step that is due. False once the time is up and the whole job has ended."""
         if (late := time.monotonic() - self._end) < 0:
             return True
-        tree = processes.Tree(os.getpid())
+        tree = self._tree.update()
         if not self.is_up:
             self.is_up = True
             if any(processes.name(process) in processes.MPI_LAUNCHERS for process in tree.job):

@@ -65,7 +65,7 @@ class MemorySampler:
     """
 
     def __init__(self, share: Share, recorder: int) -> None:
-        self._share, self._recorder = share, recorder
+        self._share, self._tree = share, processes.Tree(recorder)
         self._files: dict[Path, _Table] = {}
         self._gpu_files: dict[str, _Table] = {}
         self._host = _plain(os.uname().nodename)
@@ -82,7 +82,7 @@ class MemorySampler:
 
     def sample(self) -> None:
         """Take one sample. A process that only one sample finds is left out."""
-        tree = processes.Tree(self._recorder)
+        tree = self._tree.update()
         now, rows = time.time_ns(), list[tuple[int, Row]]()
         before, self._seen = self._seen, {}
         ranks, self._ranks = self._ranks, {}

@@ -72,8 +72,6 @@ def _sample(share: Share, recorder: int, is_over: threading.Event) -> None:
 
 def _await_collectors(recorder: int) -> None:
     """Wait for the last evidence of each Legate process that has ended."""
-    while True:
-        tree = processes.Tree(recorder)
-        if {*tree.collectors.values()} <= {process.pid for process in tree.job}:
-            return
+    tree = processes.Tree(recorder)
+    while {*tree.update().collectors.values()} - {process.pid for process in tree.job}:
         time.sleep(0.02)

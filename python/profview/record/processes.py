@@ -16,18 +16,49 @@ MPI_LAUNCHERS = frozenset(
 
 
 class Tree:
-    """What descends from the process `recorder`, at one moment."""
+    """What descends from the process `recorder`, as of the last `update`.
+
+    A host has thousands of processes, and this is asked ten times a second. So it looks only once
+    at the parents of each: a process that is not ours never becomes so.
+    """
 
     def __init__(self, recorder: int) -> None:
+        self._recorder = recorder
+        self._known: dict[int, psutil.Process | None] = {}
         self.job: list[psutil.Process] = []
         # Each collector, with the pid of the Legate process that it serves.
         self.collectors: dict[psutil.Process, int] = {}
-        with suppress(psutil.NoSuchProcess):
-            for process in psutil.Process(recorder).children(recursive=True):
-                with suppress(psutil.Error):
-                    self._add(process)
+
+    def update(self) -> "Tree":
+        """Look again."""
+        pids = psutil.pids()
+        for pid in pids:
+            self._learn(pid)
+        self._known = {pid: self._known[pid] for pid in pids if pid in self._known}
+        self.job, self.collectors = [], {}
+        for process in [*filter(None, self._known.values())]:
+            with suppress(psutil.Error):
+                self._add(process)
+        return self
+
+    def _learn(self, pid: int) -> None:
+        """Find out whether `pid` is ours, unless that is known."""
+        unknown: list[psutil.Process] = []
+        try:
+            while pid and pid != self._recorder and pid not in self._known:
+                unknown.append(psutil.Process(pid))
+                pid = unknown[-1].ppid()
+        except psutil.NoSuchProcess:
+            return
+        except psutil.AccessDenied:
+            pid = 0
+        is_ours = pid == self._recorder or bool(self._known.get(pid))
+        self._known |= {process.pid: process if is_ours else None for process in unknown}
 
     def _add(self, process: psutil.Process) -> None:
+        if not process.is_running():  # Another process has its pid by now.
+            del self._known[process.pid]
+            return
         if process.status() == psutil.STATUS_ZOMBIE:
             return
         if process.name() not in (HELPER_NAME, WITNESS_NAME):

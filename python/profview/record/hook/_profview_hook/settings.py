@@ -18,9 +18,10 @@ _PROFILE_FLAGS = (
     # Older releases of Legion profile only this many nodes, and newer ones all.
     "-lg:prof 1000000"
     # Legion would keep all its records in the job's memory until the end. This is the MB at which
-    # it writes some out, and for how many microseconds. Legate 26.06 counts some records as freed
-    # again and again, so all threads together must not write that many MB at a time.
-    " -lg:prof_footprint 4 -lg:prof_latency 25"
+    # a thread writes some out, and for how many microseconds; shorter turns cost the job more.
+    # Legate 26.06 counts some records as freed again and again, by up to 1 MB a turn. The count
+    # must not fall below 0 when all threads take a turn at once, so there is 1 MB for each core.
+    f" -lg:prof_footprint {16 + (os.cpu_count() or 1)} -lg:prof_latency 400"
     # The cycle counter drifts from the clock of the samples, by up to 1 ms in 3 s.
     " -ll:cputsc 0"
     # Otherwise Legion prints banners about debug builds and the default mapper, and pauses.
