@@ -227,3 +227,19 @@ def test_a_node_with_only_start_up_tables_is_not_idle(both):
 
 def test_files_in_different_formats_are_doubted(both):
     assert "another format" in message(both(simple(0, 2), simple(1, 2, like=OLD)), "mixed_runs")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize(("id_at", "value_at"), [(4, 4), (12, 12), (4, 12), (0, 120), (12, 300)])
+def test_the_record_of_shutdown_inside_others_loses_almost_nothing(tmp_path, pack, id_at, value_at):
+    """Legion writes that one without its lock. The offsets are from the start of a record."""
+    whole, log = plain(NEW), Log.read(NEW)
+    at = [name for name, _ in log.records].index("CalibrationErr")
+    start, end = log.ends[at - 1], log.ends[at]
+    rest, target = whole[:start] + whole[end:], log.ends[len(log.ends) // 2] - (end - start)
+    first, second = target + id_at, target + value_at
+    parts = rest[:first], whole[start : start + 4], rest[first:second], whole[start + 4 : end]
+    (tmp_path / "a.prof").write_bytes(pack(b"".join(parts) + rest[second:]))
+    status, records = profview.load(tmp_path / "a.prof").files.select("status", "records").row(0)
+    assert status == "ok"
+    assert 0 <= len(log.ends) - records <= (0 if id_at == value_at else 8)

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::legion::buffer::{Buffer, Feed};
-use crate::legion::{ahead, decode, recent, sniff, source};
+use crate::legion::{ahead, decode, interleaved, recent, sniff, source};
+use crate::store::records::MaxDim;
 use crate::store::{Control, NodeLog, Problem, Status, Wanted, parquet};
 use crate::text::{self, LimitedText};
 
@@ -61,7 +62,30 @@ pub(crate) fn read_path(
     let split = spare_core && !source.is_gzip();
     let consume = |feed: &mut dyn Feed| read_feed(&name, feed, wanted, control, split);
     let inflated_ahead = (spare_core && !split).then(|| ahead::read_ahead(&mut source, consume));
-    inflated_ahead.flatten().unwrap_or_else(|| consume(&mut source))
+    let log = inflated_ahead.flatten().unwrap_or_else(|| consume(&mut source));
+    read_repaired(path, &log, wanted, control).unwrap_or(log)
+}
+
+/// The whole of a log whose first reading stopped at records that Legion wrote into each other.
+fn read_repaired(
+    path: &Path,
+    first: &NodeLog,
+    wanted: &Wanted,
+    control: &Control,
+) -> Option<NodeLog> {
+    let is_stray_id = matches!(first.file.problem, Some(Problem::UndeclaredId(_)));
+    // A pipe cannot be read again.
+    let stopped = first.file.offset.filter(|_| is_stray_id && path.is_file())?;
+    let open = || Some(source::Source::new(File::open(path).ok()?, control));
+    let dimensions = first.rows::<MaxDim>().next().map(|row| row.max_dim as usize);
+    let mut source = open()?;
+    let mut buffer = Buffer::new(&mut source);
+    let header = recent::compile(&mut buffer, wanted).ok()?;
+    let repair = interleaved::find(header.plan.as_ref().ok()?, dimensions, &mut buffer, stopped)?;
+    let mut source = open()?;
+    let mut repaired = interleaved::Repaired::new(&mut source, repair);
+    Some(read_feed(&first.file.path, &mut repaired, wanted, control, false))
+        .filter(|log| log.file.problem.is_none())
 }
 
 /// Reads a log, gzip or plain, from any stream. `name` stands for it in reports.

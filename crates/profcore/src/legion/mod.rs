@@ -10,6 +10,7 @@ mod bulk;
 pub(crate) mod decode;
 mod dump;
 mod header;
+pub(crate) mod interleaved;
 mod plan;
 pub(crate) mod recent;
 pub(crate) mod sniff;

@@ -208,7 +208,7 @@ fn buffered_at_most(head: &Head, span: Span) -> Bytes {
 /// `filled` bytes of its pools are resident.
 ///
 /// A pool's pages become resident as they are first used, and the profiler keeps records in memory:
-/// all of them by default, and in Legate 26.06 a third even where it is told to write them out. A
+/// all of them by default, and in Legate 26.06 up to half even where it is told to write them out. A
 /// profile that is not finished tells only the limits of both, and cannot date the first calls.
 fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
     let run = &profile.run;
