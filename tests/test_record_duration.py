@@ -56,3 +56,17 @@ def test_mpirun_is_told_only_once_its_ranks_have_written_their_profiles(monkeypa
     limit.advance()
     for process in (launcher, solver):
         process.send_signal.assert_called_once_with(signal.SIGTERM)
+
+
+def test_a_job_whose_first_thread_ends_first_keeps_its_own_exit_code(tmp_path):
+    job = (
+        "import ctypes, os, signal, threading, time; signal.signal(15, signal.SIG_IGN)\n"
+        "threading.Timer(3, os._exit, [5]).start(); ctypes.CDLL(None).pthread_exit(0)"
+    )
+    record(tmp_path, "--duration", "2s", "--", PYTHON, "-c", job, code=5)
+
+
+def test_a_script_that_ends_its_own_group_after_a_crash_was_not_stopped(tmp_path):
+    script = "trap '' TERM; kill 0; sleep 0.3; exit 1"
+    record(tmp_path, "-o", "run", "--", "sh", "-c", script, code=1)
+    assert '"stopped": false' in (tmp_path / "run/state/0.ended").read_text()

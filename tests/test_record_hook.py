@@ -93,6 +93,7 @@ def test_each_start_keeps_its_profile_and_all_are_reported(tmp_path, site, cli, 
         run = profview.load(tmp_path / folder)
         assert (len(run.findings.filter(code="leak")), codes(run)["several_starts"]) == (1, 3)
         assert "No leak" not in cli("memory", folder).stdout
+        cli("diff", folder, folder, "--max-slowdown", "10%", code=2)
         for at in (1, 2):
             cli(f"{folder}/start-{at + 1}", "--fail-on", "leak", code=int(at == leaking))
 
@@ -105,6 +106,24 @@ def test_the_samples_of_a_later_start_are_beside_its_profile(tmp_path, site):
     (lines,) = tmp_path.glob("run/start-2/lines_*")
     pids = {row["pid"] for row in rows(tmp_path / "run/start-2/memory.csv")}
     assert pids == {lines.stem.rpartition("_")[2]}
+
+
+def test_a_program_that_is_edited_between_starts_is_copied_for_each(tmp_path, site):
+    run = (
+        f"echo 'import legate.core, time; time.sleep(2)  # '$0 > app.py; sleep .1; {PYTHON} app.py"
+    )
+    job = ["sh", "-c", 'for word in first second; do sh -c "$0" $word; done', run]
+    record(tmp_path, "-o", "run", "--", *job, env=site)
+    copies = (tmp_path / start / f"source{tmp_path}/app.py" for start in ("run", "run/start-2"))
+    assert [copy.read_text().split()[-1] for copy in copies] == ["first", "second"]
+
+
+def test_starts_side_by_side_share_the_cap(tmp_path, site):
+    program = "import os, time, legate.core as c\nfor _ in range(100): "
+    program += "os.write(c.profile, bytes(60_000)); time.sleep(0.08)"
+    job = ["sh", "-c", 'for n in 1 2 3 4; do "$0" -c "$1" & done; wait', PYTHON, program]
+    record(tmp_path, "-o", "run", "--max-size", "10MiB", "--", *job, env=site)
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*.prof")) < 15 * 2**20
 
 
 def test_samples_and_copies_are_of_the_programs_own_files(tmp_path, site):
@@ -235,7 +254,7 @@ def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_bl
     )
     job = (
         "import os, time, legate.core; from cupynumeric.calls import launch, launched\n"
-        "legate.core.Runtime.finish = lambda _: print(len(launched), flush=True)\n"
+        "legate.core.Runtime.finish = lambda _: open(f'n.{rank}', 'w').write(str(len(launched)))\n"
         "rank = int(os.environ['PMI_RANK'])\n"
         "for step in range(10**6):\n"
         f"    launch(step, rank, {is_blocked} and rank and step == 25)\n"
@@ -253,7 +272,9 @@ def test_ranks_at_different_steps_stop_after_the_same_call(tmp_path, site, is_bl
         recorder.terminate()
     time.sleep(1)
     (tmp_path / "go").touch()
-    behind, ahead = (int(finish(recorder, -signal.SIGTERM)[0]) for recorder in recorders)
+    for recorder in recorders:
+        finish(recorder, -signal.SIGTERM)
+    behind, ahead = (int(path.read_text()) for path in tmp_path.glob("n.*"))
     assert behind == ahead >= 26
 
 

@@ -166,7 +166,8 @@ def on_small_disk(folder, megabytes, line):
 
 def test_a_job_that_needs_nearly_the_whole_disk_gets_it(tmp_path):
     job = "seq 3000000; sleep 1; for n in $(seq 62); do head -c 1M /dev/zero >$n; sleep .03; done"
-    line = f"\"$@\" -o run -- bash -ec '{job}' | tail -1; du -sk run; cat run/warning*"
+    line = f"\"$@\" -o run --max-size 60MiB -- bash -ec '{job}' | tail -1"
+    line += "; du -sk run; cat run/warning*"
     last, kibibytes, *said = on_small_disk(tmp_path, 63, line).split()
     assert (last, int(kibibytes) < 200) == ("3000000", True)
     assert "the disk is nearly full" in " ".join(said)
@@ -185,3 +186,9 @@ def test_what_goes_to_dev_null_does_not_stay_in_memory(tmp_path):
         "while os.fstat(1).st_blocks * 512 > 2**21: time.sleep(0.05)"
     )
     record(tmp_path, "--", "timeout", 60, PYTHON, "-c", job, stdout=subprocess.DEVNULL)
+
+
+def test_an_exception_that_the_job_got_over_is_no_finding(tmp_path):
+    script = f"{PYTHON} -c 'bytearray(2**60)' 2>/dev/null || sleep 1"
+    record(tmp_path, "-o", "run", "--", "sh", "-c", script)
+    assert not list(tmp_path.glob("run/traceback_*"))

@@ -69,6 +69,14 @@ JOBS = {
     + python("import os\ntry: os.wait()\nexcept OSError: print('none')"),
     "a signal to its group": "run bash -c 'trap \"echo got\" WINCH; kill -WINCH 0; sleep .4'",
     "a signal to the job's parent": "trap 'touch got' USR1; run sh -c 'kill -USR1 $PPID; sleep .4'",
+    "a signal to the recorder's pid from inside": 'run bash -c \'trap "echo got" USR1; '
+    '(kill -USR1 $([ -n "$PROFVIEW_RECORDING_PATH" ] && echo $PPID || echo $$); sleep .5)\'',
+    "an output that is closed early": "EXEC=exec; "
+    "run sh -c 'exec >&-; until [ -e f ]; do sleep .1; done' | { cat; touch f; }",
+    "an addition to an unset PYTHONPATH": "mkdir sub; touch own.py; echo 'import own' > sub/a.py; "
+    f"run sh -c 'PYTHONPATH=$PYTHONPATH:/x {PYTHON} sub/a.py'",
+    "a file with a standard module's name": 'echo \'open("ran", "w")\' > select.py; '
+    f"echo 1/0 > a.py; run {PYTHON} a.py",
     "a default for Legate": "run sh -c 'echo ${LEGATE_CONFIG:---cpus 8}'",
     "a default for Legion": "run sh -c 'echo ${LEGION_DEFAULT_ARGS:--ll:cpu 8}'",
     "a default in a sourced script": "echo ': ${PYTHONPATH:=src}' > site.rc; "
@@ -89,7 +97,7 @@ def outcome(folder, line, *, is_recorded):
     """The exit status, the output and the files of a line of bash."""
     folder.mkdir()
     recorder = f'{shlex.join(RECORD)} -o "${{RUN:-{folder.parent}/run}}" --'
-    script = f'run() {{ {recorder if is_recorded else "env"} "$@"; }}\n{line}'
+    script = f'run() {{ $EXEC {recorder if is_recorded else "env"} "$@"; }}\n{line}'
     unset = ("PYTHONPATH", "LEGATE_CONFIG", "LEGION_DEFAULT_ARGS", "OLDPWD")
     environment = {name: value for name, value in os.environ.items() if name not in unset}
     done = subprocess.run(
@@ -186,6 +194,12 @@ def test_stopping_and_continuing_the_recorder_does_so_to_the_job(tmp_path):
     until(lambda: job.status() == psutil.STATUS_STOPPED)
     recorder.send_signal(signal.SIGCONT)
     until(lambda: job.status() != psutil.STATUS_STOPPED)
+    for _ in range(20):  # As a debugger does.
+        job.suspend()
+        time.sleep(0.03)
+        job.resume()
+    time.sleep(1)
+    assert job.status() != psutil.STATUS_STOPPED
     recorder.terminate()
     assert recorder.wait(60) == -signal.SIGTERM
 
@@ -210,6 +224,10 @@ SESSIONS = {
     "Ctrl-Z and fg": (
         python("print('READY'); print('got', input())"),
         [(b"READY", b"\x1a"), (b"Stopped", b"fg\n"), (b"job.sh", b"abc\n"), (b"got abc", b"")],
+    ),
+    "a job that stops itself": (
+        "sh -c 'kill -STOP $$; echo went $((1 + 1))'",
+        [(b"Stopped", b"fg\n"), (b"went 2", b"")],
     ),
     "Ctrl-C that is caught": (
         python("import time\ntry: print('READY'); time.sleep(99)\nexcept: print('got', input())"),

@@ -115,8 +115,8 @@ class Tables:
         folders = list(self.later_starts)
         message = (
             f"The job started Legion {len(folders) + 1} times. Findings and gates cover every "
-            "start, and the tables and plots the first. Each other start opens by itself, as "
-            f"`profview {folders[0]}` does."
+            "start, and tables, plots and comparisons the first. Each other start opens by "
+            f"itself, as `profview {folders[0]}` does."
         )
         own = {"code": "several_starts", "severity": "info", "count": len(folders) + 1}
         return own | {"file": None, "offset": None, "examples": folders[:3], "message": message}

@@ -8,6 +8,7 @@ from profview.commands import printing, slowdown
 from profview.commands.gates import Gates
 from profview.commands.options import Json, MaxSlowdown, Page, Top
 from profview.commands.source import Source
+from profview.errors import UsageError
 from profview.output import files
 from profview.read.request import Choices
 from profview.report import changes as listings
@@ -33,12 +34,19 @@ def command(
     most = None if max_slowdown is None else slowdown.parse(max_slowdown)
     names = {"before": before, "after": after}
     runs = {key: Source([name], choices).load() for key, name in names.items()}
+    later = [folder for tables in runs.values() for folder in tables.later_starts]
+    if most is not None and later:
+        raise UsageError(
+            "--max-slowdown compares one start of Legion with another, and these jobs have "
+            f"several; compare each by itself: {later[0]} is the second, and the profiles in the "
+            "recording's own folder are the first"
+        )
     changes = comparison.changes(*runs.values())
     wall_time = comparison.wall_time(*runs.values())
     is_complete = all(tables.row("run")["complete"] for tables in runs.values())
     if as_json:
         facts = {
-            key: {"run": tables.row("run"), "findings": tables.rows("findings")}
+            key: {"run": tables.row("run"), "findings": tables.all_findings()}
             for key, tables in runs.items()
         }
         printing.print_json({"schema": SCHEMA, **facts, "changes": changes, "wall_time": wall_time})
@@ -55,7 +63,7 @@ def command(
             terminal.print_paragraph(out, _INCOMPLETE)
         elif not changes:
             out.print("\nNothing changed.")
-        if findings := runs["after"].rows("findings", limit=terminal.MOST_FINDINGS):
+        if findings := runs["after"].all_findings()[: terminal.MOST_FINDINGS]:
             out.print("\nIn the run after:", style="bold cyan")
             terminal.print_findings(out, findings)
     for tables in runs.values():

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -49,7 +50,7 @@ def command(
         str | None,
         typer.Option(
             metavar="SIZE",
-            help="The most disk to use; by default 2 GiB a rank, and 10% of what is free.",
+            help="The most disk to use; by default 2 GiB a rank, and at most 10% of what is free.",
         ),
     ] = None,
 ) -> None:
@@ -82,8 +83,11 @@ def _report(share: "Share") -> None:
         def load(self, depth: Depth = "figures") -> Tables:
             tables, sources = super().load(depth), Sources(share)
             with at_the_cost_of("the program's files"):
-                for start in (tables, *tables.later_starts.values()):
-                    sources.keep_lines(start["lines"].column("provenance"))
+                later = {
+                    share.path / Path(name).name: its for name, its in tables.later_starts.items()
+                }
+                for folder, start in ({share.path: tables} | later).items():
+                    sources.keep_lines(folder, start["lines"].column("provenance"))
             return tables
 
     print(file=sys.stderr)

@@ -124,7 +124,7 @@ def _read_by(
     if workers:
         workers.are_needed = False
     kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
-    copies = [folder / SOURCE for folder in recordings]
+    copies = [folder / SOURCE for folder in _directories(inputs) if recording_of(folder)]
     text = SourceText(request.source_root, _directories(kept), copies)
     again = partial(_read_again, kept, request, stored_trim, os.getcwd(), workers)
     lacks_events = not how.events and depth != "events if they fit"

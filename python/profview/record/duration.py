@@ -33,7 +33,7 @@ class Duration:
         """Until `advance` is next due."""
         return 0.1 if self.is_up else self._end - time.monotonic()
 
-    def advance(self) -> bool:
+    def advance(self, *, has_root_ended: bool = False) -> bool:
         """Take the step that is due. False once the time is up and the whole job has ended."""
         if (late := time.monotonic() - self._end) < 0:
             return True
@@ -53,7 +53,7 @@ class Duration:
             root = [process for process in tree.job if process.pid == self._root]
             # A script need not pass the signal on to its programs.
             self._tell(root if root and late < self._grace / 2 else tree.job)
-        return bool(tree.job) and late < self._grace + _KILL_SECONDS
+        return (bool(tree.job) or not has_root_ended) and late < self._grace + _KILL_SECONDS
 
     def explain(self) -> None:
         """Say what was done, once the job's own output is over."""

@@ -9,7 +9,7 @@ import resource
 import select
 import socket
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -79,10 +79,16 @@ def readable(descriptors: Collection[int], seconds: float | None) -> set[int]:
     return {ready for ready, _ in waiting.poll(None if seconds is None else 1000 * seconds)}
 
 
-def name_process(name: str) -> None:
-    """Set what `ps`, `top` and `pkill` call this process, on Linux."""
-    with suppress(OSError):
+def name_process(name: str, arguments: Sequence[str] = ()) -> None:
+    """Set what `ps`, `top` and `pkill` show of this process, on Linux."""
+    with suppress(OSError, ValueError):
         Path("/proc/self/comm").write_text(name)
+        fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
+        start, end = map(int, fields[45:47])  # Where its command line is.
+        title = os.fsencode(" ".join([name, *arguments]))
+        with open("/proc/self/mem", "r+b", buffering=0) as memory:
+            memory.seek(start)
+            memory.write(title[: end - start - 1].ljust(end - start, b"\0"))
 
 
 def _close_all_but(keep: set[int]) -> None:

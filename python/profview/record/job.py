@@ -70,7 +70,9 @@ class Job:
                 stream.close_inlet()
             forwarder.start_witness(self._command)
         with suppress(Exception):
-            _let_go_of_descriptors()
+            _let_go_of_descriptors(
+                {2, *(stream.numbers[0] for stream in self._streams if stream.has_stand_in)}
+            )
         while self._code is None or (duration and duration.is_up):
             try:
                 if not self._turn(forwarder, duration):
@@ -82,24 +84,26 @@ class Job:
         forwarder.close()
         self._reap(None)
         # A scheduler may have signalled the job just before it signalled us.
-        self._stops |= {each.number for each in iter(lambda: signals.receive(0), None)} & {*_STOPS}
+        late = iter(lambda: signals.receive(0), None)
+        self._stops |= {each.number for each in late if each.sender != self._pid} & {*_STOPS}
         code = -signal.SIGKILL if self._code is None else self._code
         self._duration, is_time_up = duration, bool(duration and duration.is_up)
         # The `legate` launcher exits with the negative number of its program's signal.
         has_obeyed = any(code in (-stop, 128 + stop, 256 - stop) for stop in self._stops)
-        return Ending(code, is_time_up or has_obeyed or signal.SIGTERM in self._stops, is_time_up)
+        has_obeyed |= signal.SIGTERM in self._stops and 0 <= code < 128
+        return Ending(code, is_time_up or has_obeyed, is_time_up)
 
     def _turn(self, forwarder: signals.Forwarder, duration: Duration | None) -> bool:
         waits = [0.25, forwarder.forward() if self._code is None else None]
         waits.append(duration.seconds_left() if duration else None)
         received = signals.receive(min(wait for wait in waits if wait is not None))
         if received and not received.is_for_us:
-            self._stops |= {received.number} & {*_STOPS}
-            forwarder.take(received)
+            is_from_outside = forwarder.take(received)
+            self._stops |= {received.number} & {*_STOPS} if is_from_outside else set()
         self._reap(forwarder)
         job_control.lend_terminal(self._pid)
         if duration and (self._code is None or duration.is_up):
-            return duration.advance()
+            return duration.advance(has_root_ended=self._code is not None)
         return True
 
     def _reap(self, forwarder: signals.Forwarder | None) -> None:
@@ -125,6 +129,8 @@ class Job:
                     self._orphans.append(stream)
                 else:
                     stream.close_source()
+                    if stream.numbers[0] == 1:
+                        _let_go_of_descriptors({2})
 
     def finish(self, conclude: Callable[[Callable[[], None]], None]) -> bool:
         """Wait for the job's last output and for the evidence, and call `conclude` in a helper.
@@ -186,10 +192,11 @@ def _is_ignored(number: int) -> bool:
     return signal.getsignal(number) == signal.SIG_IGN
 
 
-def _let_go_of_descriptors() -> None:
+def _let_go_of_descriptors(needed: set[int]) -> None:
     """Close what only the job needs, so that the far end of a pipe sees the job close it."""
     null = os.open(os.devnull, os.O_RDWR)
-    for descriptor in {*map(int, os.listdir("/dev/fd"))} - {1, 2}:
+    for descriptor in {*map(int, os.listdir("/dev/fd"))} - needed:
         with suppress(OSError):
             if os.get_inheritable(descriptor):
                 os.dup2(null, descriptor, inheritable=False)
+    os.close(null)

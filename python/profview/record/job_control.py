@@ -6,11 +6,12 @@ from contextlib import suppress
 
 import psutil
 
-TERMINAL_STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
-
 
 def stop_like_job(number: int) -> None:
-    """Stop with the signal by which the terminal has stopped the job, until we are continued."""
+    """Stop with the signal that has stopped the job, until we are continued."""
+    if number == signal.SIGSTOP:
+        os.kill(os.getpid(), number)
+        return
     handler = signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
@@ -60,6 +61,8 @@ class Stops:
 
     def __init__(self, recorder: int, job: int) -> None:
         self._recorder, self._job, self._were_stopped = recorder, job, False
+        # Whether the recorder stops because the job has, and not the other way round.
+        self.follows_job = False
 
     def mirror(self) -> None:
         """Stop the job after the recorder, and continue the recorder after the job."""
@@ -68,7 +71,7 @@ class Stops:
                 self._were_stopped = False
             elif _is_stopped(self._job):
                 self._were_stopped = True
-            elif self._were_stopped:
+            elif self._were_stopped or self.follows_job:
                 os.kill(self._recorder, signal.SIGCONT)
             else:
                 os.kill(self._job, signal.SIGSTOP)

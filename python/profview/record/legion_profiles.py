@@ -85,6 +85,6 @@ class LegionProfiles:
                     continue
                 self._cut.add(path)
                 fitting = kept + max(0, room.room(space.PROFILE) - earlier)
-                self._kept[path] = kept = kept if obstacle == space.DISK_FULL else fitting
+                self._kept[path] = kept = fitting if obstacle == space.TOO_LARGE else kept
                 losses.lack("the rest of the profile", obstacle)
             os.truncate(path, min(kept, size))

@@ -16,7 +16,7 @@ from profview.record.relay import PASSED_ON, SAVED, answer
 from profview.record.sources import Sources
 
 # The first rank looks at the disk this often at least. The others spare a shared file system.
-_DISK_SECONDS = 1
+_DISK_SECONDS = 0.5
 
 
 def observe(share: Share, wishes: Wishes, channel: socket.socket) -> None:
@@ -40,6 +40,8 @@ def observe(share: Share, wishes: Wishes, channel: socket.socket) -> None:
             sources.keep_noted()
         with suppress(OSError):
             share.space().give_back()
+            if not share.rank:
+                share.space().check_starts()
 
     began = due = time.monotonic()
     longest = HEARTBEAT_SECONDS if share.rank else _DISK_SECONDS

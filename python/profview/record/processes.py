@@ -59,7 +59,8 @@ class Tree:
         if not process.is_running():  # Another process has its pid by now.
             del self._known[process.pid]
             return
-        if process.status() == psutil.STATUS_ZOMBIE:
+        # A process counts as a zombie from the end of its first thread on.
+        if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
             return
         if process.name() not in (HELPER_NAME, WITNESS_NAME):
             self.job.append(process)

@@ -83,7 +83,8 @@ def _conclude(
         share.mark_ended(ending.code, stopped=ending.was_stopped)
     with suppress(OSError):
         outputs = (share.file(name, ".txt") for name in ("stdout", "stderr"))
-        tracebacks.drop_repeated(share.path, outputs)
+        has_succeeded = share.rank is None and ending.code == 0
+        tracebacks.drop_needless(share.path, outputs, has_succeeded=has_succeeded)
     has_reached_disk()
     os.dup2(2, 1)
     messages.go_to_end()

@@ -15,7 +15,6 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -31,6 +30,8 @@ _MATCH_SECONDS = 0.5
 # The system merges a signal with an equal one that is still pending, as this does.
 _MERGE_SECONDS = 0.002
 _FIRST_REAL_TIME = 32
+# Asks the witness, and tells it that the recorder is about to stop because the job has.
+_STOPPING = b"s"
 
 
 class Received(NamedTuple):
@@ -73,16 +74,18 @@ class Forwarder:
         self._witness = helpers.fork(lambda channel: _witness(channel, self._job, command))
         self._witness.channel.settimeout(1)
 
-    def take(self, received: Received) -> None:
-        """Note a signal. `forward` passes it on when it is due."""
+    def take(self, received: Received) -> bool:
+        """Note a signal, which `forward` passes on when it is due. True if it is from outside."""
         number, sender, now, _ = received
         if self._witness and sender == self._witness.pid:
-            return
+            return False
+        is_from_job = self._is_of_job(sender)
         last = self._waiting[-1][0] if self._waiting else None
         is_repeat = last and last[:2] == received[:2] and now - last.time < _MERGE_SECONDS
         if not is_repeat or number >= _FIRST_REAL_TIME:
-            self._waiting.append((received, self._is_of_job(sender)))
+            self._waiting.append((received, is_from_job))
             self._ask_witness()
+        return not is_from_job
 
     def forward(self) -> float | None:
         """Pass on the signals that are due. Returns the seconds until the next is."""
@@ -99,18 +102,22 @@ class Forwarder:
         if self._was_witnessed(received):
             if job_control.has_own_group(self._job) and not is_from_job:
                 os.killpg(self._job, received.number)
-        elif is_from_job:
+        elif received.sender == self._job:
             os.kill(os.getppid(), received.number)  # It was meant for the job's parent.
         else:
             os.kill(self._job, received.number)
 
     def job_stopped(self, number: int) -> None:
-        """Stop too if the terminal has stopped the job, so that the shell takes over."""
-        if number not in job_control.TERMINAL_STOPS:
+        """Stop too, so that the shell takes over. The witness continues us with the job."""
+        coming = {*signal.sigpending(), *(each[0].number for each in self._waiting)}
+        if signal.SIGCONT in coming or (number == signal.SIGSTOP and not self._witness):
             return
-        if number == signal.SIGTSTP or not job_control.lend_terminal(self._job):
-            self._waiting = deque(each for each in self._waiting if each[0].number != number)
-            job_control.stop_like_job(number)
+        if number in (signal.SIGTTIN, signal.SIGTTOU) and job_control.lend_terminal(self._job):
+            return
+        self._waiting = deque(each for each in self._waiting if each[0].number != number)
+        self._ask_witness(_STOPPING)
+        job_control.stop_like_job(number)
+        self._ask_witness()
 
     def close(self) -> None:
         """End the witness, now that the job has ended."""
@@ -138,12 +145,12 @@ class Forwarder:
             self._witnessed.remove(twin)
         return twin is not None
 
-    def _ask_witness(self) -> None:
+    def _ask_witness(self, word: bytes = b"?") -> None:
         if not self._witness:
             return
         answer = b""
         try:
-            self._witness.channel.sendall(b"?")
+            self._witness.channel.sendall(word)
             while not answer.endswith(b"\n"):
                 if not (more := self._witness.channel.recv(1 << 16)):
                     raise ConnectionError
@@ -157,28 +164,19 @@ class Forwarder:
 
 
 def _witness(channel: socket.socket, job: int, command: Sequence[str]) -> None:
-    _show_as(command)
+    # The same `pkill -f` finds it as finds the job, and `pkill profview` does not.
+    helpers.name_process(WITNESS_NAME, command)
     stops, seen = job_control.Stops(os.getppid(), job), deque[Received](maxlen=100_000)
     while True:
         is_asked = helpers.readable([channel.fileno()], 0.1)
         seen += iter(lambda: receive(0), None)
         if not is_asked:
             stops.mirror()
-        elif channel.recv(1):
+        elif word := channel.recv(1):
+            stops.follows_job = word == _STOPPING
             answer = " ".join(f"{each.number}:{each.time}" for each in seen)
             seen.clear()
             with suppress(OSError):
                 channel.sendall(f"{answer}\n".encode())
         else:
             return
-
-
-def _show_as(command: Sequence[str]) -> None:
-    """Be found by the same `pkill -f` as the job, and not by `pkill profview`."""
-    helpers.name_process(WITNESS_NAME)
-    with suppress(OSError, ValueError), open("/proc/self/mem", "r+b", buffering=0) as memory:
-        fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
-        start, end = map(int, fields[45:47])
-        title = os.fsencode(" ".join([WITNESS_NAME, *command]))
-        memory.seek(start)
-        memory.write(title[: end - start - 1].ljust(end - start, b"\0"))

@@ -16,6 +16,7 @@ from pathlib import Path
 from profview.record import hook, legion_profiles
 from profview.record.folder import Share
 from profview.record.hook._profview_hook import (
+    EMPTY_ENTRY_VARIABLE,
     FLAGS_VARIABLE,
     FOLDER_VARIABLE,
     GRACE_SECONDS,
@@ -52,6 +53,9 @@ def added(launch: Launch, share: Share, grace: float) -> dict[str, str]:
     if may_set("PYTHONPATH", "the lines, the log and the samples of Legate"):
         paths = [str(Path(hook.__file__).parent), *filter(None, [own.get("PYTHONPATH")])]
         variables["PYTHONPATH"] = os.pathsep.join(paths)
+        is_guarded = re.search(r"\$\{PYTHONPATH:?\+|-[nz]\s+\"?\$\{?PYTHONPATH", scripts)
+        if not paths[1:] and re.search(r"\$\{?PYTHONPATH\b", scripts) and not is_guarded:
+            variables[EMPTY_ENTRY_VARIABLE] = "1"
     # The flags of a recorder further out would beat ours, and ours would beat Legate's `--profile`.
     users = own.get(settings.LEGION, "").replace(own.get(FLAGS_VARIABLE, ""), "").strip()
     wishes = settings.wishes({**own, settings.LEGION: users}, launch.command)

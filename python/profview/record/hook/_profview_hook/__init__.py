@@ -6,5 +6,7 @@ FOLDER_VARIABLE = "PROFVIEW_RECORDING_PATH"
 GRACE_VARIABLE, GRACE_SECONDS = "PROFVIEW_GRACE", 30.0
 # The flags that the recorder has put in LEGION_DEFAULT_ARGS, for programs that are not Python.
 FLAGS_VARIABLE = "PROFVIEW_LEGION_FLAGS"
+# Set where the job's script adds to a PYTHONPATH that was unset, and so gets an empty entry.
+EMPTY_ENTRY_VARIABLE = "PROFVIEW_EMPTY_ENTRY"
 # What `ps` calls the recorder's processes in the background.
 HELPER_NAME = "profview-helper"

@@ -28,13 +28,13 @@ class LineSamples:
         """Keep a sample."""
         self._waiting.append((time_ns, stack))
 
-    def take_rows(self, node: int) -> bytes:
+    def take_rows(self, node: int, start: Path) -> bytes:
         """A row for each run of samples that found the same innermost line."""
         runs: list[tuple[str, list[int]]] = []
         for _ in range(len(self._waiting)):
             time_ns, stack = self._waiting.popleft()
-            own = [frame for frame in stack if self._path(frame.file)]
-            line = f"{self._path(own[0].file)}:{own[0].line}" if own else ""
+            own = [frame for frame in stack if self._path(frame.file, start)]
+            line = f"{self._paths[own[0].file]}:{own[0].line}" if own else ""
             if not runs or runs[-1][0] != line:
                 runs.append((line, []))
             runs[-1][1].append(time_ns)
@@ -45,12 +45,12 @@ class LineSamples:
         )
         return "".join(rows).encode(errors="replace")
 
-    def _path(self, file: str) -> str:
+    def _path(self, file: str, start: Path) -> str:
         if file not in self._paths:
             path = os.path.normpath(os.path.join(self._directory, file))
             self._paths[file] = path if "\0" not in path and is_own(path) else ""
             if self._paths[file]:
-                note_source(self._recording, path, self._began)
+                note_source(self._recording, start, path, self._began)
         return self._paths[file]
 
 

@@ -61,7 +61,11 @@ def _installed_in(folder: str) -> frozenset[str]:
     return frozenset(files)
 
 
-def note_source(recording: Path, path: str, began: float) -> None:
-    """Note that a process which `began` at that time has run the file `path`."""
-    name = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
-    create(make_folder(recording / SOURCE_NOTES) / name, b"%f %s\0" % (began, os.fsencode(path)))
+def note_source(recording: Path, start: Path, path: str, began: float) -> None:
+    """Note that a process which `began` at that time has run the file `path`.
+
+    Each `start` has its own copies, since a job may edit a program and run it again.
+    """
+    text = os.fsencode(f"{start.relative_to(recording)} {path}")
+    name = hashlib.sha256(text).hexdigest()[:16]
+    create(make_folder(recording / SOURCE_NOTES) / name, b"%f %s\0" % (began, text))

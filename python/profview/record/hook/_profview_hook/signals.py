@@ -163,7 +163,11 @@ class Endings:
 
 def _shut_down(runtime: Any) -> None:
     """End the runtime in the middle of the program."""
-    # Should that fail, the failing thread waits for the deadline, so the signal still is the cause.
+    # Tasks that were launched still run, but the process would not have lived to print for them.
+    null = os.open(os.devnull, os.O_WRONLY)
+    for stream in (1, 2):
+        os.dup2(null, stream)
+    # A thread that fails in the shutdown waits for the deadline, so that the signal is the cause.
     libc = ctypes.CDLL(None)
     for fault in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS):
         libc.signal(fault, libc.pause)

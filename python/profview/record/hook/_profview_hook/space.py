@@ -17,11 +17,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from .files import MANIFEST, open_private, write_all
+from .files import MANIFEST, STATE, create, open_private, write_all
 from .losses import cause_of, lack
 
 # Without `--max-size`: the cap for each rank, and the share of the free space for all of them.
 _RANK_BYTES, _FREE_SHARE = 2 << 30, 0.1
+# A job can fill a small disk before any space is given back, so there the share is less.
+_SMALL_DISK_BYTES, _SMALL_DISK_SHARE = 10 << 30, 0.02
 # The shares of the cap. Each of the two output streams has one.
 PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
 # What stays of a file whose space is given back. It holds the start-up tables of a profile.
@@ -29,8 +31,9 @@ _KEPT_BYTES = 64 << 10
 _LARGE_FILE = re.compile(
     r"(legate|prof)_\d+\.\w+|lines_.+\.csv|memory[_\d]*\.csv|std(out|err)[_\d]*\.txt"
 )
-_TOO_LARGE = "it reached its share of `--max-size`"
-DISK_FULL = "the disk is nearly full"
+TOO_LARGE = "it reached its share of `--max-size`"
+_DISK_FULL = "the disk is nearly full"
+_FULL = f"{STATE}/full"
 
 
 class Space(NamedTuple):
@@ -45,7 +48,8 @@ class Space(NamedTuple):
         """From the free space and the `--max-size` that the recording began with."""
         made = json.loads((folder / MANIFEST).read_bytes())
         free = made["free_bytes"]
-        cap = made["max_bytes"] or min(_RANK_BYTES * ranks, int(free * _FREE_SHARE))
+        share = _FREE_SHARE if free > _SMALL_DISK_BYTES else _SMALL_DISK_SHARE
+        cap = made["max_bytes"] or min(_RANK_BYTES * ranks, int(free * share))
         if after_earlier_starts:
             cap = max(0, cap - sum(size for _, size in _large_files(folder)))
         return cls(folder, cap // ranks, min(free // 2, max(free // 20, 1 << 30)))
@@ -57,17 +61,32 @@ class Space(NamedTuple):
     def obstacle(self, size: int, share: float) -> str | None:
         """Why a file may not grow to `size` bytes, if it may not."""
         if size > self.room(share):
-            return _TOO_LARGE
-        return DISK_FULL if shutil.disk_usage(self.folder).free < self.reserve_bytes else None
+            return TOO_LARGE
+        if share in (PROFILE, LOG) and (self.folder / _FULL).exists():
+            return "the job's starts together reached `--max-size`"
+        return _DISK_FULL if shutil.disk_usage(self.folder).free < self.reserve_bytes else None
+
+    def check_starts(self) -> None:
+        """Stop all profiles and logs, if starts that run side by side have filled the cap."""
+        if (self.folder / "start-2").is_dir() and not (self.folder / _FULL).exists():
+            files = [*_large_files(self.folder)]
+            ranks = len({path.name for path, _ in files if path.suffix in (".prof", ".gz")})
+            cap = Space.of(self.folder, ranks or 1).room(PROFILE + LOG) * (ranks or 1)
+            if sum(size for _, size in files) > cap:
+                create(self.folder / _FULL)
 
     def give_back(self) -> None:
         """Cut the large files short, if the disk is about to fill."""
-        if shutil.disk_usage(self.folder).free >= self.reserve_bytes // 4:
+        if shutil.disk_usage(self.folder).free >= self.reserve_bytes // 2:
             return
         for path, size in _large_files(self.folder):
             if size > _KEPT_BYTES:
-                os.truncate(path, _KEPT_BYTES)
-                lack("the rest of its large files", DISK_FULL)
+                with path.open("r+b") as file:
+                    is_text = path.suffix in (".log", ".csv", ".txt")
+                    file.truncate(
+                        file.read(_KEPT_BYTES).rfind(b"\n") + 1 if is_text else _KEPT_BYTES
+                    )
+                lack("the rest of its large files", _DISK_FULL)
 
 
 def _large_files(folder: Path) -> Iterator[tuple[Path, int]]:
@@ -98,9 +117,9 @@ class CappedFile:
         try:
             obstacle = self._space.obstacle(self.size + len(data), self._share)
             if os.fstat(self._descriptor).st_size < self.size:
-                obstacle = DISK_FULL
+                obstacle = _DISK_FULL
             if obstacle:
-                room = self._space.room(self._share) - self.size if obstacle == _TOO_LARGE else 0
+                room = self._space.room(self._share) - self.size if obstacle == TOO_LARGE else 0
                 data = data[: max(0, data.rfind(b"\n", 0, max(0, room)) + 1 if is_text else room)]
             write_all(self._descriptor, data)
             self.size += len(data)

@@ -8,6 +8,7 @@ import sys
 import time
 
 from . import FLAGS_VARIABLE, FOLDER_VARIABLE
+from .standard_imports import StandardImports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,9 +43,10 @@ def _keep_traceback(folder: str, began: float) -> None:
     # An interactive session has gone on after its last error.
     if hasattr(sys, "last_value") and not hasattr(sys, "ps1"):
         try:
-            from . import tracebacks
+            with StandardImports():
+                from . import tracebacks
 
-            tracebacks.keep(folder, began)
+                tracebacks.keep(folder, began)
         except Exception:
             pass
 
@@ -80,10 +82,11 @@ class _Loader:
         if module.__spec__:
             module.__spec__.loader = self._loader
         try:
-            from .legate_start import recorded
+            with StandardImports():
+                from .legate_start import recorded
 
             recording = recorded(self._folder, self._began, module)
-        except Exception:  # The program may have a module of its own with a standard one's name.
+        except Exception:  # The program may have imported a file of its own in place of one.
             from contextlib import nullcontext
 
             recording = nullcontext()  # type: ignore[assignment]

@@ -90,7 +90,9 @@ class StartFiles:
         elif self.node:
             name = f"lines_{node}_{os.uname().nodename}_{self._setup.pid}.csv"
             file = self._file(name, space.SAMPLES, "the line samples")
-            file.write((b"" if file.size else lines.HEADER) + self._samples.take_rows(node))
+            file.write(
+                (b"" if file.size else lines.HEADER) + self._samples.take_rows(node, self._place[0])
+            )
 
     def _append(self, name: str, data: bytes, own: str | None, node: int, is_cut: bool) -> None:
         is_log = name.endswith(".log")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterable
@@ -27,15 +28,15 @@ def keep(folder: str, began: float) -> None:
         files |= {frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)}
         error = error.__cause__ or error.__context__
     for file in filter(is_own, map(os.path.abspath, files)):
-        note_source(Path(folder), file, began)
+        note_source(Path(folder), Path(folder), file, began)
 
 
-def drop_repeated(folder: Path, outputs: Iterable[Path]) -> None:
-    """Delete this host's tracebacks that the copies of the job's output have too."""
+def drop_needless(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool) -> None:
+    """Delete this host's tracebacks that the output has too, or that the whole job got over."""
     if paths := [*folder.glob(f"traceback_{os.uname().nodename}_*.txt")]:
         printed = b"".join(output.read_bytes() for output in outputs if output.exists())
+        printed = re.sub(rb"\x1b\[[\d;]*m", b"", printed)  # Python may colour a traceback.
         for path in paths:
             with suppress(FileNotFoundError):  # Another rank's recorder was first.
-                # The exception's type is left out, since Python may colour it.
-                if path.read_bytes().strip().rpartition(b"\n")[2].rpartition(b": ")[2] in printed:
+                if has_succeeded or path.read_bytes().strip().rpartition(b"\n")[2] in printed:
                     path.unlink()
