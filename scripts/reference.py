@@ -58,7 +58,7 @@ def findings() -> Iterator[str]:
     """Every finding's code."""
     yield "\n| Code | Title | About | Gate | Meaning |\n|---|---|---|---|---|\n"
     for kind in _core.finding_kinds():
-        topic, gate = f"[{kind.topic}]({kind.topic}.md)", "yes" if kind.gate else "no"
+        topic, gate = f"[{kind.topic}](../{kind.topic}.md)", "yes" if kind.gate else "no"
         yield f"| `{kind.code}` | {kind.title} | {topic} | {gate} | {kind.meaning} |\n"
 
 
@@ -145,13 +145,13 @@ PAGES = {
 def main() -> None:
     """Write or check each page."""
     for name, body in PAGES.items():
-        path = ROOT / "docs" / name
+        path = ROOT / "docs" / "reference" / name
         present = path.read_text("utf-8")
         wanted = present.split(MARK)[0] + MARK + "".join(body())
         if "--check" not in sys.argv:
             path.write_text(wanted, "utf-8")
         elif present != wanted:
-            sys.exit(f"docs/{name} is out of date; run scripts/reference.py")
+            sys.exit(f"docs/reference/{name} is out of date; run scripts/reference.py")
 
 
 if __name__ == "__main__":
