@@ -9,7 +9,7 @@ import psutil
 from distributed import Client
 
 from profview.read.logs import open_run
-from profview.report.summary import summary
+from profview.reporters.summary import summary
 
 
 def size(paths: list[Path]) -> float:

@@ -11,10 +11,10 @@ import polars as pl
 import typer
 
 import profview
-from profview import _core, commands
-from profview.commands import app
-from profview.commands.gates import CONDITIONS
-from profview.plot import Plots
+from profview import _core
+from profview.api.plot import Plots
+from profview.cli import app, commands
+from profview.cli.gates import CONDITIONS
 from profview.tables import ADDED_COLUMNS, column_docs
 
 ROOT = Path(__file__).resolve().parent.parent

@@ -16,8 +16,8 @@ from distributed import Client, LocalCluster
 from logwriter import SAMPLES
 
 import profview
-from profview.store import workers
-from profview.store.convert import convert
+from profview.dask import workers
+from profview.storage.convert import convert
 
 HEAT = SAMPLES / "legate2507-heat-2n"
 

@@ -8,9 +8,9 @@ from logwriter import MIB, SAMPLES
 from loops import TICK, Program
 
 import profview
-from profview.commands import slowdown
-from profview.report import changes as listings
-from profview.report.pairing import pairs
+from profview.cli import slowdown
+from profview.reporters import changes as listings
+from profview.reporters.pairing import pairs
 
 LEAK, MENDED = SAMPLES / "legate2606-leak-1n", SAMPLES / "legate2606-mended-1n"
 

@@ -7,7 +7,7 @@ from conftest import RING
 from logwriter import MIB, SAMPLES, Log, simple
 
 import profview
-from profview.figures import colours
+from profview.reporters.plots import colours
 
 
 def words(figure):

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import profview
-from profview.commands import NAMES
-from profview.read.request import Request
+from profview.cli.commands import NAMES
+from profview.read.options import Request
 
 
 def import_graph(package):
@@ -45,7 +45,7 @@ def graph():
     graph = import_graph(Path(profview.__file__).parent)
     # `app` imports a command by its name.
     for name in (*NAMES, "default"):
-        graph["profview.commands.app"].add(f"profview.commands.{name.replace('-', '_')}")
+        graph["profview.cli.app"].add(f"profview.cli.commands.{name.replace('-', '_')}")
     return graph
 
 

@@ -10,8 +10,9 @@ from conftest import RING, case, strict_json
 from logwriter import SAMPLES, Log
 
 import profview
-from profview.commands import SWITCHES, app
-from profview.report.findings import first_findings
+from profview.cli import app
+from profview.cli.commands import SWITCHES
+from profview.reporters.findings import first_findings
 
 SLOW, MENDED = SAMPLES / "legate2606-smooth-slow-1n", SAMPLES / "legate2606-smooth-mended-1n"
 GUILTY = "smooth.py:11"

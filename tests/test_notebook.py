@@ -17,7 +17,7 @@ from logwriter import SAMPLES
 from playwright.sync_api import expect
 
 import profview
-from profview.site import notebook
+from profview.reporters.html import notebook
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "utilization.ipynb"
 

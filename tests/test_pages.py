@@ -7,8 +7,8 @@ from conftest import RING
 from logwriter import SAMPLES
 from playwright.sync_api import expect
 
-from profview.figures import colours
-from profview.site.viewer import FILES
+from profview.reporters.html.viewer import FILES
+from profview.reporters.plots import colours
 
 LAPTOP = {"width": 1366, "height": 768}
 

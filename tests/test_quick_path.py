@@ -9,7 +9,7 @@ from conftest import RING
 from logwriter import SAMPLES
 
 HEAVY = {"typer", "polars", "plotly"}
-WITH_TYPER = "from profview.commands import quick; quick.parse = lambda arguments: None; "
+WITH_TYPER = "from profview.cli import quick; quick.parse = lambda arguments: None; "
 
 
 def outcome(folder, arguments, setup=""):

@@ -6,7 +6,7 @@ import pytest
 from logwriter import SAMPLES
 from outputs import readable
 
-from profview.site.statements import excerpt
+from profview.reporters.html.statements import excerpt
 
 # In each program, `>` marks a line with figures and `+` another that is carried. After ` => ` is
 # what is carried of a line, where that differs.

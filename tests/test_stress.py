@@ -115,7 +115,7 @@ def test_memory_that_runs_out_after_loading_gives_the_way_out(tmp_path, failure)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     program = (
-        "import os; from profview import cli; from profview.commands import printing;"
+        "import os; from profview import cli; from profview.cli import printing;"
         f"printing.print_json = lambda _: {failure}; cli.main()"
     )
     command = [sys.executable, "-c", program, RING, "--json"]

@@ -8,7 +8,7 @@ from conftest import RING, strict_json
 from logwriter import MIB, SAMPLES, Log, simple
 from viewing import SVG, Picture, details, drag, go, nanoseconds, place, saved, settled, span, view
 
-from profview.site.page import plotly_script
+from profview.reporters.html.page import plotly_script
 
 STORED = Path(__file__).parent / "stored"
 

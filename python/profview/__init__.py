@@ -9,7 +9,9 @@ million records, so they wait until a table or a plot is asked for.
 """
 
 from profview._core import VERSION as __version__
-from profview.diff import Diff, diff
+from profview.api.diff import Diff, diff
+from profview.api.load import load
+from profview.api.run import Run
 from profview.errors import (
     MixedRunsError,
     NothingReadableError,
@@ -19,8 +21,6 @@ from profview.errors import (
     TooLargeError,
     UsageError,
 )
-from profview.load import load
-from profview.run import Run
 
 __all__ = [
     "Diff",

@@ -10,8 +10,8 @@ from profview.errors import OutputError, UsageError
 from profview.inputs import Progress
 from profview.output import drafts, files
 from profview.read.logs import open_run
+from profview.read.options import Choices
 from profview.read.paths import Paths
-from profview.read.request import Choices
 from profview.tables import EVENT_TABLES, TABLE_KINDS, Tables
 
 FORMAT = 1

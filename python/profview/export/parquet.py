@@ -16,14 +16,14 @@ from profview.errors import NothingReadableError
 from profview.inputs import Input, Progress
 from profview.output import folders
 from profview.read.logs import for_every_start, read, settle
+from profview.read.options import Choices, Request
 from profview.read.paths import Paths, expand, later_start_folders
-from profview.read.request import Choices, Request
-from profview.store import layout
-from profview.store.convert import as_stored, convert, stored_name
+from profview.storage import layout
+from profview.storage.convert import as_stored, convert, stored_name
 from profview.tables import Tables
 
 if TYPE_CHECKING:
-    from profview.store.workers import Workers
+    from profview.dask.workers import Workers
 
 
 def write(
@@ -78,8 +78,8 @@ def _through_cluster(
     force: bool,
 ) -> Tables:
     """Convert into a folder that outlives a failure, and only then replace `target`."""
-    from profview.store.cluster import convert_on_cluster
-    from profview.store.workers import Workers
+    from profview.dask.cluster import convert_on_cluster
+    from profview.dask.workers import Workers
 
     if request.shared_folder and Path(request.shared_folder).resolve() == target.resolve():
         request = request._replace(shared_folder=None)

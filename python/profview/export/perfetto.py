@@ -6,8 +6,8 @@ from pathlib import Path
 from profview.inputs import Progress
 from profview.output import files
 from profview.read.logs import open_run
+from profview.read.options import Choices
 from profview.read.paths import Paths
-from profview.read.request import Choices
 from profview.tables import Tables
 
 PROTOBUF_SUFFIXES = (".pftrace", ".perfetto-trace")

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 from profview import _core
 from profview.errors import NothingReadableError, OutputError, TooLargeError, UsageError
 from profview.inputs import Input, Progress
+from profview.read.options import Choices, Request
 from profview.read.paths import Paths, expand, later_start_folders
 from profview.read.plan import Depth, Plan, plans
-from profview.read.request import Choices, Request
 from profview.record.job_status import job_status
 from profview.record.layout import SOURCE, recording_of
 from profview.source_text import SourceText
-from profview.store import layout
+from profview.storage import layout
 from profview.tables import Tables
 
 if TYPE_CHECKING:
-    from profview.store.workers import Workers
+    from profview.dask.workers import Workers
 
 
 def open_run(
@@ -51,8 +51,8 @@ def _on_cluster(
     inputs: list[Input], request: Request, progress: Progress | None
 ) -> "tuple[list[Input], Workers | None]":
     """`inputs` as the workers read them, and those. They need a folder to write in."""
-    from profview.store.cluster import DEFAULT_FOLDER, convert_on_cluster
-    from profview.store.workers import Workers
+    from profview.dask.cluster import DEFAULT_FOLDER, convert_on_cluster
+    from profview.dask.workers import Workers
 
     homes = [found.home for found in inputs if found.home]
     is_stored = bool(homes) and len(homes) == len(inputs)

@@ -10,7 +10,7 @@ from profview.inputs import Input
 from profview.output.manifest import MANIFEST
 from profview.record.hook._profview_hook.starts import later_starts
 from profview.record.layout import PAGE, is_recording
-from profview.store import layout
+from profview.storage import layout
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = Path | Iterable[Path]

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from profview import resources
 from profview.inputs import Input
-from profview.read.request import Request
+from profview.read.options import Request
 
 if TYPE_CHECKING:
-    from profview.store.workers import Workers
+    from profview.dask.workers import Workers
 
 # Which records to keep: what every figure needs; also what describes single items; also the
 # event graph, if there is room for it or in any case.

@@ -1,0 +1,1 @@
+"""The Python interface. `profview` itself exports the public names."""

@@ -1,0 +1,89 @@
+"""The `profview` command. This module picks the command and turns errors into exit codes.
+
+Exit 0: a report was made. Exit 1: a gate that the user asked for tripped. Exit 2: wrong usage,
+nothing readable, too little memory, or output that cannot be written. `record` ends as its job did.
+"""
+
+import gc
+import io
+import os
+import sys
+from typing import Any, TextIO
+
+from profview.cli import aliases, quick, signals
+from profview.cli.commands import named
+from profview.cli.printing import say
+from profview.errors import OutputError, ProfviewError
+
+
+class _Outlet(io.FileIO):
+    """A stream whose reader may leave, as `head` does, without ending our work."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+        except OSError as error:
+            self.write = len  # type: ignore[assignment, method-assign]
+            raise OutputError(f"cannot print the result: {error.strerror}") from None
+
+
+def _forgiving(stream: TextIO | None) -> TextIO:
+    """`stream`, made to outlive its reader and to print any character somehow."""
+    raw = _Outlet(stream.fileno(), "w", closefd=False) if stream else _Outlet(os.devnull, "w")
+    encoding = stream.encoding if stream else None
+    return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
+
+
+def _run(arguments: list[str]) -> None:
+    if line := quick.parse(arguments):
+        quick.report(line.source, as_json=line.as_json, archive=line.archive)
+    else:
+        from profview.cli import app
+
+        app.run(arguments)
+
+
+def _run_to_the_end(arguments: list[str]) -> None:
+    """`_run`, with whatever a library makes of a signal or of too little memory put right."""
+    signals.outlive_aborts()
+    signals.unwind_on_signals()
+    try:
+        _run(arguments)
+    except BaseException as error:
+        # A server that is stopped has done its work, and exits with 0.
+        if (code := signals.signal_code()) and getattr(error, "code", None) != 0:
+            sys.exit(code)
+        if isinstance(error, ProfviewError) or not signals.is_shortage(error):
+            raise
+        sign = type(error).__name__
+    else:
+        return
+    # Out here the failed work's memory is free again.
+    raise signals.out_of_memory(sign)
+
+
+def main() -> None:
+    """Run the command line."""
+    # A command is over soon, and makes many rows but no cycles.
+    gc.set_threshold(100_000)
+    gc.freeze()  # Spares the exit a walk through everything that was imported.
+    sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
+    try:
+        if named(sys.argv[1:]) == "record":
+            # A job's words, signals and limits are its own.
+            _run(sys.argv[1:])
+        else:
+            _run_to_the_end(aliases.translate(sys.argv[1:]))
+    except ProfviewError as error:
+        first, *details = str(error).split("\n  ")
+        say(f"profview: {first}")
+        for detail in details:
+            say(f"  {detail}")
+        sys.exit(2)
+    except UnicodeEncodeError as error:
+        say(f"profview: {error.object} is not valid UTF-8")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,92 @@
+"""`profview diff`: what changed between two runs."""
+
+from typing import Annotated
+
+import typer
+
+from profview.cli import printing, slowdown
+from profview.cli.gates import Gates
+from profview.cli.options import Json, MaxSlowdown, Page, Top
+from profview.cli.source import Source
+from profview.errors import UsageError
+from profview.output import files
+from profview.read.options import Choices
+from profview.reporters import changes as listings
+from profview.reporters import comparison
+from profview.reporters.summary import SCHEMA
+
+_WORKING = "The working time is the wall time without start-up, warm-up and shutdown."
+_INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
+
+
+def command(
+    before: Annotated[str, typer.Argument(help="A run: a directory, a file or a quoted glob.")],
+    after: Annotated[str, typer.Argument(help="Another; the gates judge this one.")],
+    choices: Choices,
+    gates: Gates,
+    top: Top = 15,
+    as_json: Json = False,
+    target: Page = None,
+    max_slowdown: MaxSlowdown = None,
+) -> None:
+    """What changed between two runs, the largest change first."""
+    files.check_page(target)
+    most = None if max_slowdown is None else slowdown.parse(max_slowdown)
+    names = {"before": before, "after": after}
+    runs = {key: Source([name], choices).load() for key, name in names.items()}
+    later = [folder for tables in runs.values() for folder in tables.later_starts]
+    if most is not None and later:
+        raise UsageError(
+            "--max-slowdown compares one start of Legion with another, and these jobs have "
+            f"several; compare each by itself: {later[0]} is the second, and the profiles in the "
+            "recording's own folder are the first"
+        )
+    changes = comparison.changes(*runs.values())
+    wall_time = comparison.wall_time(*runs.values())
+    is_complete = all(tables.row("run")["complete"] for tables in runs.values())
+    if as_json:
+        facts = {
+            key: {"run": tables.row("run"), "findings": tables.all_findings()}
+            for key, tables in runs.items()
+        }
+        printing.print_json({"schema": SCHEMA, **facts, "changes": changes, "wall_time": wall_time})
+    else:
+        from profview.reporters import terminal
+
+        out = terminal.console()
+        for key, tables in runs.items():
+            terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
+        if changes:
+            shown = [listings.largest(changes, top), listings.wall_time(wall_time)]
+            terminal.print_listings(out, shown)
+        if not is_complete:
+            terminal.print_paragraph(out, _INCOMPLETE)
+        elif not changes:
+            out.print("\nNothing changed.")
+        if findings := runs["after"].all_findings()[: terminal.MOST_FINDINGS]:
+            out.print("\nIn the run after:", style="bold cyan")
+            terminal.print_findings(out, findings)
+    for tables in runs.values():
+        printing.print_diagnostics(tables)
+    if target:
+        from profview.reporters import overview
+        from profview.reporters.html import markup, page
+        from profview.reporters.plots import curves
+        from profview.reporters.plots.changes import figure
+
+        parts = []
+        for key, tables in runs.items():
+            heading = f"{names[key]}: {overview.headline(tables)}"
+            parts += [markup.notice("", f"{key.title()}:", heading), *markup.incomplete(tables)]
+        if notices := markup.folding_findings(runs["after"], unfolded=0):
+            parts += [markup.paragraph("In the run after:"), *notices]
+        if not is_complete:
+            parts.append(markup.paragraph(_INCOMPLETE))
+        parts += markup.figure(figure(comparison.without_warm_up(changes)), "Largest changes")
+        parts += markup.figure(curves.figure(runs["before"], runs["after"]), "Both runs over time")
+        parts.append(markup.table(listings.largest(changes, 500)))
+        if wall_time:
+            parts += [markup.paragraph(_WORKING), markup.table(listings.wall_time(wall_time))]
+        page.write(runs["after"], target, parts)
+        printing.announce(target)
+    gates.enforce(runs["after"], [] if most is None else slowdown.tripped(most, *runs.values()))

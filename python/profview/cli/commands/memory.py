@@ -1,0 +1,86 @@
+"""`profview memory`: who holds the memory, whether it is needed, what leaks, and why it ran out."""
+
+from typing import Annotated
+
+import typer
+
+from profview import units
+from profview.cli import printing
+from profview.cli.gates import Gates
+from profview.cli.options import Json, Top
+from profview.cli.source import Source
+from profview.reporters.findings import FINDING_KINDS
+from profview.reporters.plots.holders import usual_memories
+from profview.reporters.summary import summary
+from profview.tables import Row, Tables
+
+
+def command(
+    source: Source,
+    gates: Gates,
+    by: Annotated[
+        str,
+        typer.Option(
+            metavar="WHAT",
+            help="Group by source, created, task, region, field, size, stream or thread.",
+        ),
+    ] = "source",
+    memory: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only the memory with this name or id.")
+    ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="1.5s", help="The moment; by default each memory's peak.")
+    ] = None,
+    top: Top = 8,
+    as_json: Json = False,
+) -> None:
+    """Who holds the memory, what leaks, and why it ran out."""
+    at_ns = None if at is None else units.parse_time(at)
+    tables = source.load()
+    held = tables.profile.holders(by, memory, at_ns).rows()
+
+    def chosen(rows: list[Row]) -> list[Row]:
+        names = ("memory", "name")
+        return [
+            row
+            for row in rows
+            if memory is None or memory.lower() in (row[key].lower() for key in names)
+        ]
+
+    needs = chosen(tables.rows("memory_needs", largest="peak_bytes"))
+    growth = chosen(tables.rows("growth"))
+    if as_json:
+        answers = {"holders": held, "memory_needs": needs, "growth": growth}
+        failures = {name: tables.rows(name) for name in ("failures", "failure_holders")}
+        printing.print_json(summary(tables) | answers | failures)
+    else:
+        if memory is None:
+            shown = [row["id"] for row in usual_memories(tables)]
+            held = [row for key in shown for row in held if row["memory"] == key]
+        _print(tables, held, needs, growth, top)
+    printing.print_diagnostics(tables)
+    gates.enforce(tables)
+
+
+def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], top: int) -> None:
+    from profview.reporters import memory, terminal
+
+    out = terminal.console()
+    terminal.print_opening(out, tables, top, most_costly=0)
+    kinds = (FINDING_KINDS[row["code"]] for row in tables.all_findings())
+    if not any(kind.grave and kind.topic == "memory" for kind in kinds):
+        terminal.print_paragraph(out, memory.all_clear(tables))
+    for failure in memory.failures(tables):
+        terminal.print_listings(out, [memory.failure_holders(tables, failure, top)])
+        if picture := memory.address_picture(tables, failure, out.width):
+            out.print("\n" + "\n".join(picture), soft_wrap=True)
+    judged = {row["memory"] for row in growth}
+    fullest = [row for row in tables.rows("memories", largest="peak_bytes") if row["id"] in judged]
+    listings = [
+        *memory.holders(held, top),
+        memory.held_arrays(fullest, top),
+        memory.headroom(tables, needs, top),
+        memory.needs(needs, top),
+        memory.trends(tables, growth, top),
+    ]
+    terminal.print_listings(out, listings)

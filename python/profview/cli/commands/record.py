@@ -1,0 +1,103 @@
+"""`profview record`: from a job to its report."""
+
+import re
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from profview import units
+from profview.cli import quick
+from profview.cli.source import Source
+from profview.errors import NothingReadableError, UsageError
+from profview.read.plan import Depth
+from profview.record.layout import PAGE
+from profview.tables import Tables
+
+if TYPE_CHECKING:
+    from profview.record.folder import Share
+
+_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+# About the size of a page, most of which is plotly.
+_PAGE_BYTES = 8 << 20
+
+
+def command(
+    words: Annotated[
+        list[str],
+        typer.Argument(metavar="-- COMMAND...", help="The job, which is run with no shell."),
+    ],
+    target: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FOLDER",
+            help="A new folder; by default profview-run, then profview-run-2 and so on.",
+        ),
+    ] = None,
+    duration: Annotated[
+        str | None, typer.Option(metavar="60s", help="End the job after this long.")
+    ] = None,
+    grace: Annotated[
+        str,
+        typer.Option(
+            metavar="30s", help="How long a job that is asked to end may take to write its profile."
+        ),
+    ] = "30s",
+    max_size: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SIZE",
+            help="The most disk to use; by default 2 GiB a rank, and at most 10% of what is free.",
+        ),
+    ] = None,
+) -> None:
+    """Run a job, keep its profile, memory samples and output in a folder, and report on them."""
+    from profview.record import limits, recorder
+
+    limit = None if duration is None else _seconds("--duration", duration)
+    if limit == 0 or target == "":
+        raise UsageError("--duration must be more than 0" if limit == 0 else "-o needs a name")
+    max_bytes = None if max_size is None else units.parse_size(max_size)
+    recorder.record(
+        words, target, limits.Limits(limit, _seconds("--grace", grace), max_bytes), _report
+    )
+
+
+def _seconds(flag: str, text: str) -> float:
+    """A time such as 90s, 5m or 1.5h. A bare number is seconds."""
+    found = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
+    if not found or found[2] not in _SECONDS:
+        raise UsageError(f"{flag} takes a time such as 90s, 5m or 2h, not {text!r}")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def _report(share: "Share") -> None:
+    from profview.record.hook._profview_hook.losses import at_the_cost_of
+    from profview.record.messages import say
+    from profview.record.sources import Sources
+
+    class Recorded(Source):
+        def load(self, depth: Depth = "figures") -> Tables:
+            tables, sources = super().load(depth), Sources(share)
+            with at_the_cost_of("the program's files"):
+                later = {
+                    share.path / Path(name).name: its for name, its in tables.later_starts.items()
+                }
+                for folder, start in ({share.path: tables} | later).items():
+                    sources.keep_lines(folder, start["lines"].column("provenance"))
+            return tables
+
+    print(file=sys.stderr)
+    room = share.space()
+    has_room = not room.obstacle(_PAGE_BYTES // (share.ranks or 1), 1)
+    try:
+        source = Recorded([str(share.given)], {})
+        quick.report(source, target=share.given / PAGE, with_page=has_room)
+    except NothingReadableError:
+        say(f"the job left no profile, and too few samples for a report; see {share.given}")
+    else:
+        if not has_room:
+            say(f"there is no room for a page; `profview {share.given}` writes one elsewhere")

@@ -1,0 +1,75 @@
+"""`profview statistics`: where the time went."""
+
+from typing import Annotated
+
+import typer
+
+from profview.cli import printing
+from profview.cli.gates import Gates
+from profview.cli.options import Json, Page, Top
+from profview.cli.source import SlowMessages, Source
+from profview.output import files
+from profview.reporters import timing
+from profview.reporters.summary import summary
+
+
+def command(
+    source: Source,
+    gates: Gates,
+    by: Annotated[
+        str, typer.Option(metavar="WHAT", help="Tell rows apart by name, source, node or mapper.")
+    ] = "name",
+    top: Top = 6,
+    as_json: Json = False,
+    target: Page = None,
+) -> None:
+    """Where the time went: tasks, calls, channels, nodes and messages."""
+    files.check_page(target)
+    slow = source.slow_messages or SlowMessages()
+    tables = source.read()
+    rows = tables.profile.statistics(by).rows()
+    lines = timing.costliest_first(
+        tables, rows if by == "source" else tables.profile.statistics("source").rows()
+    )
+    if by == "source":
+        rows = lines
+    everything, pairs = tables.profile.messages(slow.latency_ns)
+    (messages,) = everything.rows()
+    listings = [
+        *timing.statistics(rows, top),
+        timing.sources(tables, lines if by in ("name", "source") else [], top),
+        timing.channels(tables, top),
+        timing.traffic(tables, top),
+        timing.nodes(tables, top),
+        timing.messages(messages),
+    ]
+    if as_json:
+        own = {
+            "statistics": rows,
+            "sources": lines,
+            "messages": messages,
+            "message_latency": pairs.rows(),
+        }
+        more = {
+            name: tables.rows(name) for name in ("channels", "node_traffic", "node_loads", "clocks")
+        }
+        printing.print_json(summary(tables) | own | more)
+    else:
+        from profview.reporters import terminal
+
+        out = terminal.console()
+        terminal.print_opening(out, tables, top)
+        terminal.print_listings(out, listings)
+        if not rows:
+            out.print("\nThe logs hold no tasks or calls, so there are no statistics.")
+    printing.print_diagnostics(tables)
+    if warning := slow.warning(messages):
+        printing.say(warning)
+    if target:
+        from profview.reporters.html import markup, page, sections
+
+        figures = sections.figures(tables, sections.TIMING)
+        parts = [*markup.folding_findings(tables), *figures, markup.side_by_side(listings)]
+        page.write(tables, target, parts)
+        printing.announce(target)
+    gates.enforce(tables)

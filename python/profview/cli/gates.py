@@ -1,0 +1,80 @@
+"""Conditions on a run that make the command exit 1, for use in CI."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from profview import units
+from profview.cli.printing import say
+from profview.errors import UsageError
+from profview.reporters.findings import FINDING_KINDS
+from profview.reporters.memory import unexplained_end
+from profview.tables import Tables
+
+CONDITIONS = [*(code for code, kind in FINDING_KINDS.items() if kind.gate), "incomplete"]
+
+
+class Gates(NamedTuple):
+    """What the user will not accept."""
+
+    strict: bool = False
+    fail_on: frozenset[str] = frozenset()
+    most_share: float | None = None
+    most_bytes: int | None = None
+
+    @classmethod
+    def parse(cls, strict: bool, fail_on: Sequence[str], max_memory: str | None) -> "Gates":
+        """The gates that these flags ask for."""
+        names = {name.strip() for names in fail_on for name in names.split(",")}
+        if unknown := sorted(names.difference(CONDITIONS)):
+            raise UsageError(f"cannot fail on {unknown[0]!r}; choose from {', '.join(CONDITIONS)}")
+        if max_memory is None:
+            return cls(strict, frozenset(names))
+        if share := re.fullmatch(r"(\d+\.?\d*) ?%", max_memory):
+            return cls(strict, frozenset(names), most_share=float(share[1]) / 100)
+        return cls(strict, frozenset(names), most_bytes=units.parse_size(max_memory))
+
+    def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
+        """Say which gates trip, and exit 1 if any does. `tripped` are the command's own."""
+        reasons = [*self._tripped(tables), *tripped]
+        for folder, start in tables.later_starts.items():
+            reasons += [f"{reason}, in {folder}" for reason in self._tripped(start)]
+        for reason in reasons:
+            say(f"profview: {reason}")
+        if reasons:
+            raise SystemExit(1)
+
+    def _tripped(self, tables: Tables) -> Iterator[str]:
+        if self.strict and any(row["severity"] == "warning" for row in tables.rows("diagnostics")):
+            yield "--strict: there are warnings"
+        if self.fail_on:
+            found = set(tables["findings"].column("code"))
+            if not tables.row("run")["complete"]:
+                found.add("incomplete")
+            if "out_of_memory" in self.fail_on and (words := unexplained_end(tables)):
+                say(f"warning: --fail-on out_of_memory cannot tell. {words}")
+            yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
+        if self.most_share is None and self.most_bytes is None:
+            return
+        # A crashed run's log lacks what was alive, which its error output tells.
+        peaks = [
+            (row["name"], row["held_bytes"], row["capacity_bytes"])
+            for row in tables.rows("failures")
+        ] + [
+            (
+                row["name"],
+                row["peak_bytes"],
+                row["capacity_model"] == "static" and row["capacity_bytes"],
+            )
+            for row in tables.rows("memories")
+        ]
+        if self.most_bytes is not None:
+            peak, name = max(((peak or 0, name) for name, peak, _ in peaks), default=(0, ""))
+            if peak > self.most_bytes:
+                yield f"--max-memory: {name} held {units.size(peak)}"
+        elif not (
+            shares := [((peak or 0) / capacity, name) for name, peak, capacity in peaks if capacity]
+        ):
+            say("warning: no memory has a capacity; give --max-memory a size, or --capacity")
+        elif max(shares)[0] > (self.most_share or 0):
+            yield f"--max-memory: {max(shares)[1]} was {units.percent(max(shares)[0])} full"

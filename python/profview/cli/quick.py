@@ -1,0 +1,95 @@
+"""The default command's work, and its commonest lines, which are read without typer.
+
+Typer takes as long to start as two million records take to decode, so nothing here imports it.
+"""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from profview.cli import printing
+from profview.cli.commands import named
+from profview.cli.source import Source
+from profview.errors import OutputError, UsageError
+from profview.output import files
+from profview.reporters.summary import summary
+from profview.tables import Tables
+
+DEFAULT_PAGE = Path("profview.html")
+DEFAULT_SITE = Path("profview-site")
+
+
+class Line(NamedTuple):
+    """A command line with only paths, `--json` and `--archive`."""
+
+    source: Source
+    as_json: bool
+    archive: bool
+
+
+def parse(arguments: list[str]) -> Line | None:
+    """What `arguments` ask for, unless it takes typer to tell."""
+    flags = {word for word in arguments if word.startswith("-")}
+    logs = [word for word in arguments if word not in flags]
+    if (
+        logs
+        and os.path.exists(logs[0])
+        and not named(arguments)
+        and flags <= {"--json", "--archive"}
+    ):
+        return Line(Source(logs, {}), "--json" in flags, "--archive" in flags)
+    return None
+
+
+def report(
+    source: Source,
+    *,
+    as_json: bool = False,
+    archive: bool = False,
+    target: Path | None = None,
+    force: bool = False,
+    with_page: bool = True,
+) -> Tables:
+    """Print the summary, and write the page or the site."""
+    if archive:
+        from profview.output import folders
+
+        folders.check_folder(target or DEFAULT_SITE, "site", force=force)
+    elif target and as_json:
+        raise UsageError("--json prints to standard output; redirect it instead of using -o")
+    else:
+        files.check_page(target)
+
+    tables = source.load("events if they fit" if archive else "figures")
+    if as_json:
+        printing.print_json(summary(tables))
+    else:
+        from profview.reporters import terminal
+
+        terminal.print_summary(tables)
+    printing.print_diagnostics(tables)
+
+    if archive:
+        from profview.reporters.html.archive import write_site
+
+        write_site(tables, target or DEFAULT_SITE, force=force)
+        printing.announce((target or DEFAULT_SITE) / "index.html")
+    elif with_page and not as_json:
+        _write_page(tables, target)
+    return tables
+
+
+def _write_page(tables: Tables, target: Path | None) -> None:
+    from profview.reporters.html import markup, page, sections
+
+    notices = markup.incomplete(tables) + markup.folding_findings(tables)
+    try:
+        page.write(
+            tables, target or DEFAULT_PAGE, [*notices, *sections.report(tables, sections.OVERVIEW)]
+        )
+    except OutputError as error:
+        if target:
+            raise
+        printing.say(f"warning: no page was written: {error}")
+    else:
+        printing.announce(target or DEFAULT_PAGE)

@@ -1,0 +1,56 @@
+"""The run that a command line names, and how it is read."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from profview import units
+from profview._core import SLOW_MESSAGE_NS
+from profview.cli.printing import progress_bar, say
+from profview.read.logs import open_run
+from profview.read.options import Choices
+from profview.read.plan import Depth
+from profview.tables import Row, Tables
+
+
+class SlowMessages(NamedTuple):
+    """How many messages of what latency deserve a warning."""
+
+    latency_ns: int = SLOW_MESSAGE_NS
+    share: float = 0.05
+
+    def warning(self, messages: Row) -> str | None:
+        """The warning, given the one row of `messages` for this latency."""
+        if not messages["slow"] or messages["slow"] < self.share * messages["count"]:
+            return None
+        return (
+            f"warning [slow_messages] {units.percent(messages['slow'] / messages['count'])} "
+            "of the messages between nodes "
+            f"took at least {units.duration(self.latency_ns)}, on aligned clocks. The network or "
+            "the threads that serve it (`-ll:bgwork`) were overloaded, or ranks shared cores."
+        )
+
+
+class Source(NamedTuple):
+    """The files of a run, and how to read them."""
+
+    logs: Sequence[str]
+    choices: Choices
+    slow_messages: SlowMessages | None = None
+
+    def read(self, depth: Depth = "figures") -> Tables:
+        """The run, with only the records that the command needs."""
+        with progress_bar() as progress:
+            return open_run([self.logs], self.choices, depth, progress)
+
+    def load(self, depth: Depth = "figures") -> Tables:
+        """`read`, and then `check_messages`."""
+        tables = self.read(depth)
+        self.check_messages(tables)
+        return tables
+
+    def check_messages(self, tables: Tables) -> None:
+        """Warn of slow messages, if the user gave a threshold."""
+        if slow := self.slow_messages:
+            (messages,) = tables.profile.messages(slow.latency_ns)[0].rows()
+            if warning := slow.warning(messages):
+                say(warning)

@@ -1,0 +1,1 @@
+"""Reads a run on the workers of a Dask cluster."""

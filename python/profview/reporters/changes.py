@@ -1,0 +1,88 @@
+"""The changes between two runs, as listings."""
+
+from collections.abc import Sequence
+
+from profview import units
+from profview.reporters.comparison import without_warm_up
+from profview.reporters.plots.changes import amount, label
+from profview.reporters.table_model import Column, Listing, figure
+from profview.tables import Row
+
+# A percentage says nothing over a base that is under a tenth of the new figure, or this short.
+SHORTEST_BASE_NS = 10**6
+# The room for a name beside the figures, in 80 columns.
+_NAME_WIDTH = 29
+
+
+def largest(rows: Sequence[Row], most: int) -> Listing:
+    """The largest changes."""
+    rows = without_warm_up(rows)
+    shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:most]]
+    columns = [Column("Changes", "what", label), Column("of", "name"), *_columns()]
+    return Listing("Changes", columns, shown, len(rows))
+
+
+def wall_time(parts: Sequence[Row]) -> Listing:
+    """The change of the working time, of its parts, and of the rest of the wall time."""
+
+    def total(name: str, rows: Sequence[Row]) -> Row:
+        sums = {key: sum(row[f"{key}_ns"] for row in rows) for key in ("before", "after", "change")}
+        return {"part": name} | _amounts(sums | {"unit": "ns", "edit": None})
+
+    def name(row: Row) -> str:
+        return str(row["part"]).replace("_up", "-up").replace("_", " ")
+
+    working = [row for row in parts if row["working"]]
+    shown = [
+        total("working time", working),
+        *(total(f"· {name(row)}", [row]) for row in working),
+        *(total(name(row), [row]) for row in parts if not row["working"]),
+    ]
+    columns = [Column("Wall time", "part"), *_columns()]
+    return Listing("Wall time", columns, shown if parts else [])
+
+
+def relative(share: float) -> str:
+    """A change as a signed percentage: "+8.3%", "-99%"."""
+    near_all = 0.99 < abs(share) < 1
+    return "+-"[share < 0] + units.percent(0.99 if near_all else abs(share))
+
+
+def _columns() -> list[Column]:
+    return [
+        *(figure(key, key, str, spare=1) for key in ("before", "after")),
+        figure("change", "change", str),
+        figure("", "remark", str),
+    ]
+
+
+def _name(row: Row) -> str:
+    """A long file name is given once: `black_scholes.py:12 → :14`."""
+    name, before, after = str(row["name"]), row["before_name"], row["after_name"]
+    if len(name) > _NAME_WIDTH and before and after and before != after:
+        file, _, number = after.rpartition(":")
+        if before.rpartition(":")[0] == file:
+            return f"{before} → :{number}"
+    return name
+
+
+def _amounts(row: Row) -> Row:
+    return {
+        "before": amount(row, "before"),
+        "after": amount(row, "after"),
+        "change": "+" * (row["change"] > 0) + amount(row, "change"),
+        "remark": _remark(row),
+    }
+
+
+def _remark(row: Row) -> str:
+    """What an edit did to the line, or else the change as a percentage where that has a meaning."""
+    if row["edit"] in ("rewritten", "added", "removed"):
+        return str(row["edit"])
+    if not row["change"]:
+        return ""
+    if not row["before"]:
+        return "new"
+    if row["before"] < max(row["after"] / 10, SHORTEST_BASE_NS * (row["unit"] == "ns")):
+        return ""
+    return relative(row["change"] / row["before"])

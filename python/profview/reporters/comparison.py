@@ -1,0 +1,207 @@
+"""The figures of two runs, matched and ranked by how much they changed."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from profview import units
+from profview.reporters.pairing import Pair, pairs
+from profview.tables import CACHE_HOLDER, Row, Tables
+
+# What is compared: its unit, the figure that is its whole, and a weight. A figure that only
+# explains another has half the weight, and so comes after it.
+MEASURES = {
+    "peak": ("bytes", "peak", 1.0),
+    "growth": ("bytes", "peak", 0.5),
+    "held": ("bytes", "peak", 0.5),
+    "cached": ("bytes", "peak", 0.5),
+    "duration": ("ns", "duration", 1.0),
+    "line_cost": ("ns", "working", 1.0),
+    "task_time": ("ns", "work", 1.0),
+    "source_time": ("ns", "work", 0.5),
+    "copy_bytes": ("bytes", "moved", 1.0),
+}
+
+# The figures that belong to a source line, and so follow it through an edit.
+OF_LINES = ("held", "line_cost", "source_time")
+# The parts of the wall time that do not grow with the program's work.
+NOT_WORKING = ("start_up", "warm_up", "shutdown")
+# If the working time changed by this share of the longer one, the comparison is about speed.
+CLEAR_CHANGE = 0.2
+
+Figures = Counter[tuple[str, str]]
+
+
+def working_time(tables: Tables) -> int | None:
+    """The wall time without start-up, warm-up and shutdown; None if the logs time no work."""
+    parts = tables.rows("wall_time")
+    return sum(row["duration_ns"] for row in parts if row["part"] not in NOT_WORKING) or None
+
+
+def wall_time(before: Tables, after: Tables) -> list[Row]:
+    """Each part of the wall time in both runs, if both are complete and have one."""
+    if not all(len(run["wall_time"]) and run.row("run")["complete"] for run in (before, after)):
+        return []
+    return [
+        {
+            "part": old["part"],
+            "working": old["part"] not in NOT_WORKING,
+            "before_ns": old["duration_ns"],
+            "after_ns": new["duration_ns"],
+            "change_ns": new["duration_ns"] - old["duration_ns"],
+        }
+        for old, new in zip(before.rows("wall_time"), after.rows("wall_time"), strict=True)
+    ]
+
+
+def without_warm_up(rows: Sequence[Row]) -> list[Row]:
+    """The changes to show: not the running times that lines' costs tell without warm-up."""
+    has_lines = any(row["what"] == "source_time" for row in rows)
+    return [row for row in rows if not (has_lines and row["what"] in ("source_time", "task_time"))]
+
+
+def changes(before: Tables, after: Tables) -> list[Row]:
+    """Each figure that differs, by how much of its whole the difference is.
+
+    An incomplete run's figures are lower bounds, so that one is the smaller proves nothing.
+    """
+    same_nodes = before["nodes"].column("node") == after["nodes"].column("node")
+    old, new = (_figures(tables, by_memory=same_nodes) for tables in (before, after))
+    wholes = _wholes(before, old) | _wholes(after, new)
+    complete = [tables.row("run")["complete"] for tables in (before, after)]
+    both_tell_of_drops = all(
+        any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
+    )
+    both_timed = all(len(tables["wall_time"]) for tables in (before, after))
+    lines = pairs(before.rows("lines"), after.rows("lines")) if both_timed else []
+    rows = []
+    for what, pair in _matched(old, new, lines):
+        unit, whole, weight = MEASURES[what]
+        was = min(old[what, pair.before], 2**62) if pair.before is not None else 0
+        now = min(new[what, pair.after], 2**62) if pair.after is not None else 0
+        both_tell = {"cached": both_tell_of_drops, "line_cost": both_timed}.get(what, True)
+        if was != now and complete[now < was] and both_tell:
+            rows.append(
+                {
+                    "what": what,
+                    "name": pair.name,
+                    "unit": unit,
+                    "before": was,
+                    "after": now,
+                    "change": now - was,
+                    "weight": weight * abs(now - was) / max(wholes[whole], was, now),
+                    "before_name": pair.before,
+                    "after_name": pair.after,
+                    "edit": pair.edit,
+                }
+            )
+    if leader := _line_that_changed_the_speed(before, after, rows):
+        leader["weight"] = 1.0
+    return sorted(rows, key=lambda row: (-row["weight"], row is not leader))
+
+
+def _matched(old: Figures, new: Figures, lines: Sequence[Pair]) -> list[tuple[str, Pair]]:
+    """Each figure of either run, with its name in both."""
+    of_old = {pair.before: pair for pair in lines}
+    of_new = {pair.after: pair for pair in lines}
+    found = set()
+    for figures, own, other in ((old, of_old, of_new), (new, of_new, of_old)):
+        for what, name in figures:
+            if what in OF_LINES and name in own:
+                found.add((what, own[name]))
+            elif what in OF_LINES and name in other:
+                # The other run's line of this name is in another pair, and must not count twice.
+                found.add((what, Pair(name, None) if figures is old else Pair(None, name)))
+            else:
+                found.add((what, Pair(name, name)))
+    return sorted(found, key=lambda item: (item[0], item[1].name, item[1].before is None))
+
+
+def _line_that_changed_the_speed(before: Tables, after: Tables, rows: Sequence[Row]) -> Row | None:
+    """The line that did most to change the working time, if that is what the comparison is about.
+
+    Shares of bytes and of seconds do not say which matters. A leak or a crash that came or went
+    does, and otherwise a clear change of the working time.
+    """
+    was, now = working_time(before), working_time(after)
+    faults = [
+        {"leak", "out_of_memory"}.intersection(tables["findings"].column("code"))
+        for tables in (before, after)
+    ]
+    if not was or not now or faults[0] != faults[1]:
+        return None
+    if abs(now - was) < CLEAR_CHANGE * max(was, now):
+        return None
+    along = [row for row in rows if row["what"] == "line_cost" and row["change"] * (now - was) > 0]
+    return max(along, key=lambda row: abs(row["change"]), default=None)
+
+
+def _wholes(tables: Tables, figures: Figures) -> Counter[str]:
+    def of(wanted: str) -> list[int]:
+        return [value for (what, _), value in figures.items() if what == wanted] or [0]
+
+    peak, duration = max(of("peak")), tables.row("run")["duration_ns"] or 0
+    return Counter(
+        peak=peak,
+        duration=duration,
+        working=working_time(tables) or 0,
+        work=max(duration, sum(of("task_time"))),
+        moved=max(peak, sum(of("copy_bytes"))),
+    )
+
+
+def _figures(tables: Tables, *, by_memory: bool) -> Figures:
+    figures: Figures = Counter()
+    names = dict(_memory_names(tables, by_memory=by_memory))
+    grown, held = Counter[str](), Counter[tuple[str, str]]()
+    for row in tables.rows("growth"):
+        grown[row["memory"]] += row["bytes"] * (row["verdict"] in ("leak", "history", "growth"))
+    for row in tables.rows("memories"):
+        name = names[row["id"]]
+        figures["peak", name] = max(figures["peak", name], row["peak_bytes"] or 0)
+        figures["growth", name] = max(figures["growth", name], grown[row["id"]])
+    for row in tables.rows("failures"):
+        name = names.get(row["memory"]) or str(row["name"])
+        figures["peak", name] = max(figures["peak", name], row["held_bytes"] or 0)
+    for row in tables.rows("peak_holders"):
+        if row["holder"] == CACHE_HOLDER:
+            name = names[row["memory"]]
+            figures["cached", name] = max(figures["cached", name], row["bytes"])
+        elif row["memory"] not in tables.text_memories:
+            held[row["holder"], row["memory"]] += row["bytes"]
+    for (holder, _), size in held.items():
+        figures["held", holder] = max(figures["held", holder], size)
+    if not by_memory:
+        for row in tables.rows("memory_overview"):
+            if row["capacity_model"] != "combined" and row["instances"]:
+                figures[
+                    "peak", f"all {units.kind(row['kind'])} memory, {row['capacity_model']}"
+                ] = row["peak_bytes"]
+
+    if len(tables["nodes"]):
+        figures["duration", "the run"] = tables.row("run")["duration_ns"]
+    for row in tables.rows("lines"):
+        figures["line_cost", row["source"]] = row["cost_ns"]
+    for row in tables.rows("task_totals"):
+        figures["task_time", row["name"]] = max(row["running_ns"], row["gpu_duration_ns"])
+    for row in tables.profile.statistics("source").rows():
+        if row["source"] and row["category"] in ("task", "gpu"):
+            key = "source_time", row["source"]
+            figures[key] = max(figures[key], row["running_ns"])
+    for row in tables.rows("channel_overview"):
+        figures["copy_bytes", units.kind(row["route"])] = row["bytes"]
+    return figures
+
+
+def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str]]:
+    """What matches each memory across runs, in which process ids and numbers of nodes differ."""
+    namesakes = Counter[str]()
+    for row in tables.rows("memories"):
+        if row["id"] in tables.text_memories:
+            name = tables.text_memories[row["id"]]
+            namesakes[name] += 1
+            name += f" #{namesakes[name]}" * (namesakes[name] > 1)
+        elif by_memory:
+            name = row["name"]
+        else:
+            name = f"fullest {units.kind(row['kind'])} memory, {row['capacity_model']}"
+        yield row["id"], name

@@ -1,0 +1,52 @@
+"""The report as a static site: a folder that opens from `file://` or from any web server."""
+
+import json
+import shutil
+from pathlib import Path
+
+from profview import units
+from profview.output import folders
+from profview.reporters.findings import MOST_COSTLY, first_findings
+from profview.reporters.html import markup, page, pointers, sections, viewer
+from profview.reporters.html.render import SITE_FILES
+from profview.reporters.summary import summary
+from profview.tables import Tables
+
+SITE_FORMAT = 2
+
+
+def write_site(tables: Tables, target: Path, *, force: bool) -> None:
+    """Write the site to the folder `target`."""
+    with folders.writing(target, "site", SITE_FORMAT, force=force) as folder:
+        (folder / "data").mkdir()
+        viewer.write_data(tables, folder / "data")
+        for source in (page.plotly_script(), SITE_FILES / "page.js"):
+            shutil.copyfile(source, folder / source.name)
+        texts = {
+            "index.html": _document(tables),
+            "site.css": viewer.styles(),
+            "timeline.js": viewer.script(),
+            "summary.json": json.dumps(summary(tables)),
+        }
+        for name, text in texts.items():
+            (folder / name).write_text(text, "utf-8")
+
+
+def _document(tables: Tables) -> str:
+    has_timeline = (
+        any(tables["memories"].column("peak_bytes"))
+        or any(tables["processors"].column("busy_ns"))
+        or len(tables["channels"])
+    )
+    findings, _ = first_findings(tables, markup.MOST_FINDINGS, MOST_COSTLY)
+    unresolved = tables.row("counts")["unresolved_copies"]
+    return page.document(
+        "site.html",
+        tables,
+        caveats=markup.incomplete(tables),
+        findings=markup.findings(tables),
+        chips=[pointers.chip(finding, at) for at, finding in enumerate(findings)],
+        unresolved=unresolved and units.count(unresolved, "unresolved copy", "unresolved copies"),
+        viewer=viewer.markup(tables) if has_timeline else None,
+        parts=list(sections.report(tables, sections.OVERVIEW + sections.TIMING)),
+    )

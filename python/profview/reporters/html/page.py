@@ -1,0 +1,53 @@
+"""Whole documents, and the page that needs no other file."""
+
+import importlib.util
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from profview._core import VERSION
+from profview.errors import OutputError
+from profview.output import files
+from profview.reporters import overview
+from profview.reporters.html.render import SITE_FILES, Html, render
+from profview.tables import Tables
+
+
+def plotly_script() -> Path:
+    """The JavaScript in the installed plotly package, found without importing it."""
+    spec = importlib.util.find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise OutputError("pages need the plotly package: pip install plotly")
+    return Path(spec.origin).parent / "package_data" / "plotly.min.js"
+
+
+def _title(tables: Tables) -> str:
+    """What to call the run: the name of its logs' folder."""
+    path = tables.rows("files", largest="records", limit=1)[0]["path"]
+    return os.path.basename(os.path.dirname(os.path.abspath(path))) or "run"
+
+
+def document(template: str, tables: Tables, **values: Any) -> Html:
+    """A template that extends `document.html`, filled for one run."""
+    return render(
+        template,
+        version=VERSION,
+        title=_title(tables),
+        headline=overview.headline(tables),
+        **values,
+    )
+
+
+def write(tables: Tables, target: Path, parts: Iterable[Html]) -> None:
+    """Write `parts` as a page that needs no other file."""
+    styles = Html((SITE_FILES / "page.css").read_text("utf-8"))
+    text = document("page.html", tables, styles=styles, parts=list(parts))
+    # Plotly's megabytes go around the template, so that they are never decoded.
+    start, *end = text.encode().rpartition(b"</body>")
+    scripts = [
+        piece
+        for path in (plotly_script(), SITE_FILES / "page.js")
+        for piece in (b"<script>", path.read_bytes(), b"</script>")
+    ]
+    files.write_page(target, [start, *scripts, *end])

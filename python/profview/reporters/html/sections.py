@@ -1,0 +1,83 @@
+"""What the pages show, and in which order. A new figure is one line in one of these lists."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from profview.reporters import details, overview
+from profview.reporters.html import markup
+from profview.reporters.html.render import Html
+from profview.reporters.memory import failure_holders, failures
+from profview.reporters.plots import (
+    addresses,
+    heatmap,
+    holders,
+    lines,
+    matrices,
+    memory,
+    path,
+    timing,
+)
+from profview.reporters.plots import overview as overview_plot
+from profview.reporters.plots.layout import Figure
+from profview.tables import Row, Tables
+
+_CAPACITY_MODELS = (
+    "Static memory is a pool of fixed size. Dynamic memory is taken on demand, outside the pools. "
+    "Its capacity is the most that it held, so its share does not tell how much room is left."
+)
+
+
+class Section(NamedTuple):
+    """A figure under a heading."""
+
+    heading: str
+    figure: Callable[[Tables], Figure]
+    least_nodes: int = 0
+
+
+LINES = [Section("What each line cost", lines.figure, least_nodes=1)]
+OVERVIEW = [
+    Section("Overview", overview_plot.figure, least_nodes=1),
+    *LINES,
+    Section("Who holds the memory", holders.figure),
+    Section("Fullest memories", memory.figure),
+    Section("Nodes", heatmap.figure, least_nodes=2),
+]
+TIMING = [
+    Section("Where the time went", timing.statistics),
+    Section("Balance between nodes", timing.node_loads, least_nodes=2),
+    Section("Copies between nodes", matrices.traffic, least_nodes=2),
+    Section("Messages between nodes", matrices.latency, least_nodes=2),
+    Section("Clocks", timing.clocks, least_nodes=2),
+]
+CRITICAL_PATH = [
+    Section("Over time", path.over_time),
+    Section("By source line", path.totals),
+    Section("Waiting for a processor", path.waits),
+]
+
+
+def figures(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
+    """Those of `sections` that have something to show of this run."""
+    for section in sections:
+        if len(tables["nodes"]) >= section.least_nodes:
+            yield from markup.figure(section.figure(tables), section.heading)
+
+
+def _is_dynamic(tables: Tables, row: Row) -> bool:
+    is_used = row["capacity_model"] == "dynamic" and bool(row["instances"])
+    return is_used and memory.is_legions(tables, row)
+
+
+def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
+    """What follows the findings: failures, the summary, diagnostics, `sections` and long tables."""
+    for row in failures(tables):
+        if (listing := failure_holders(tables, row, 10)).rows:
+            yield from markup.figure(addresses.figure(tables, row["id"]))
+            yield markup.table(listing, "narrow")
+    yield markup.side_by_side(overview.listings(tables))
+    if any(_is_dynamic(tables, row) for row in tables.rows("memory_overview")):
+        yield markup.paragraph(_CAPACITY_MODELS)
+    yield from markup.diagnostics(tables.rows("diagnostics"))
+    yield from figures(tables, sections)
+    yield markup.long_tables(details.listings(tables))

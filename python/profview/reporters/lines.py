@@ -1,0 +1,137 @@
+"""What each source line cost, and where the wall time went, as listings."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from profview import units
+from profview.reporters.table_model import Column, Listing, figure
+from profview.tables import Row, Tables
+
+TOP_LINES = 5
+LEGEND = (
+    "Cost is wall time, without warm-up. It includes the idle time after stalls (waits for a "
+    "result) and during your own code. Tasks, runtime and first calls are summed over processors."
+)
+
+_PARTS = {
+    "start_up": "start-up and imports",
+    "warm_up": "warm-up",
+    "own_code": "your own code",
+}
+
+
+def _unless_zero(
+    header: str, key: str, show: Callable[[Any], str] = units.duration, spare: int = 0
+) -> Column:
+    return figure(header, key, lambda value: show(value or None), spare)
+
+
+_COST = figure("cost", "cost_ns", units.duration)
+_SHARE = figure("share", "share", units.percent)
+_TEXT = Column("text", "text", code=True)
+_WARM_UP = _unless_zero("warm-up", "warm_up_ns")
+_TIMES = [
+    _COST,
+    _SHARE._replace(spare=5),
+    _unless_zero("ops", "operations", units.number, spare=2),
+    _unless_zero("in tasks", "task_ns"),
+    _unless_zero("median", "median_task_ns", spare=4),
+    _unless_zero("runtime", "runtime_ns", spare=1),
+    _unless_zero("stalls", "stalls", units.number, spare=3),
+    _unless_zero("idle", "stall_ns"),
+    _unless_zero("own code", "own_ns"),
+]
+_DATA = [
+    _unless_zero("copies", "copies", units.number, spare=1),
+    _unless_zero("copied", "copy_bytes", units.size),
+    _unless_zero("in copies", "copy_ns", spare=2),
+    _unless_zero("written", "written_bytes", units.size),
+    _unless_zero("held", "held_bytes", units.size),
+]
+
+
+def _listing(
+    title: str, columns: Sequence[Column], rows: Sequence[Row], total: int | None = None
+) -> Listing:
+    """`rows` under their lines, with only the columns that hold something."""
+    filled = [column for column in columns if any(row[column.key] for row in rows)]
+    return Listing(title, [Column(title, "source"), *filled], rows, total)
+
+
+def _noun(tables: Tables) -> str:
+    return "lines" if any(tables["lines"].column("provenance")) else "tasks"
+
+
+def _described(rows: Sequence[Row]) -> tuple[Column, list[Row]]:
+    """A column that says what each line does: its text or, lacking that, what it called."""
+    described = [row | {"text": row["text"] or _calls(row)} for row in rows]
+    has_text = any(row["text"] for row in rows)
+    return _TEXT if has_text else _TEXT._replace(header="calls"), described
+
+
+def _calls(row: Row) -> str | None:
+    names = [name.rpartition("::")[2] for name in row["functions"]]
+    return f"({', '.join(names[:4])})" if names and row["provenance"] else None
+
+
+def top(tables: Tables) -> Listing:
+    """The costliest lines, for the summary."""
+    text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])
+    return _listing(f"Costliest {_noun(tables)}", [_COST, _SHARE, text], rows, len(tables["lines"]))
+
+
+def times(tables: Tables, most: int) -> Listing:
+    """The costliest lines, with what their time went on."""
+    text, rows = _described(tables.lines(most))
+    columns = [*_TIMES, text._replace(beneath=True)]
+    return _listing(_noun(tables).capitalize(), columns, rows, len(tables["lines"]))
+
+
+def everything(tables: Tables, most: int) -> Listing:
+    """The costliest lines with all of their figures, for a page."""
+    text, rows = _described(tables.lines(most))
+    columns = [*_TIMES, *_DATA, _WARM_UP, text]
+    return _listing(f"Cost of {_noun(tables)}", columns, rows, len(tables["lines"]))
+
+
+def data(tables: Tables, most: int) -> Listing:
+    """The lines that copied and wrote the most."""
+
+    def moved(row: Row) -> int:
+        return int(row["copy_bytes"] + (row["written_bytes"] or 0))
+
+    rows = sorted(filter(moved, tables.lines()), key=moved, reverse=True)
+    return _listing("Copies and writes", _DATA, rows[:most], len(rows))
+
+
+def warm_up(tables: Tables, most: int) -> Listing:
+    """Where the first calls fell."""
+    rows = [row for row in tables.lines() if row["warm_up_ns"]]
+    text, shown = _described(sorted(rows, key=lambda row: -row["warm_up_ns"])[:most])
+    return _listing("First calls", [_WARM_UP, text], shown, len(rows))
+
+
+def wall_time(tables: Tables) -> Listing:
+    """The parts of the run, which add up to it."""
+    columns = [
+        Column("Wall time", "part", lambda part: _PARTS.get(part, part)),
+        figure("time", "duration_ns", units.duration),
+        _SHARE,
+    ]
+    rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
+    return Listing("Wall time", columns, rows)
+
+
+def missing_text(tables: Tables, most: int) -> str | None:
+    """A note on the files whose text the first `most` lines lack."""
+    files: dict[str, bool] = {}
+    for row in tables.lines(most):
+        name, _, number = row["source"].rpartition(":")
+        if row["provenance"] and number.isdigit():
+            files[name] = files.get(name, False) or bool(row["text"])
+    if not (names := [name for name, has_text in files.items() if not has_text]):
+        return None
+    return (
+        f"No text for {', '.join(names)}: keep the program, as it was when it ran, beside the "
+        "logs, or name its folder with --source-root."
+    )

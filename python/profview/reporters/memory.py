@@ -1,0 +1,180 @@
+"""The evidence behind the findings about memory, as listings."""
+
+from profview import units
+from profview.reporters.plots import addresses
+from profview.reporters.table_model import Column, Listing, figure
+from profview.tables import Row, Tables, grouped
+from profview.text import printable
+
+MOST_FAILURES = 3
+WIDEST_PICTURE = 72
+# The diagnostics that a job leaves when it dies.
+DEATHS = frozenset(
+    {"startup_only", "unfinished_run", "truncated_file", "empty_file", "zeroed_file", "job_died"}
+)
+
+_SHARES = [
+    figure("bytes", "bytes", units.size),
+    figure("share", "share", units.percent),
+    figure("instances", "instances", spare=2),
+]
+
+
+def unexplained_end(tables: Tables) -> str | None:
+    """What to pass, if the run died and nothing that was passed says why."""
+    job = tables.job
+    has_died = DEATHS.intersection(row["code"] for row in tables.rows("diagnostics"))
+    if (job and job.is_running) or not (has_died or (job and job.was_killed)):
+        return None
+    if any(row["code"] == "out_of_memory" for row in tables.all_findings()):
+        return None
+    if job and job.has_output:
+        return f"The run did not finish, and its output names no lack of memory. {job.ending}"
+    if job:
+        return (
+            f"The run did not finish. {job.ending} Its output is not in the recording, as it never "
+            "is where it goes to your terminal. To keep it, record with `2>&1 | tee job.txt`."
+        )
+    return (
+        "The run did not finish, and these files do not say why, so it may have run out of memory. "
+        "Pass the job's standard output and standard error too: Legate prints its report on "
+        "standard output."
+    )
+
+
+def all_clear(tables: Tables) -> str:
+    """That nothing grave was found, with what that covers and what the logs cannot tell."""
+    if words := unexplained_end(tables):
+        return words
+    complete, needs = tables.row("run")["complete"], tables.rows("memory_needs")
+    texts = {row["kind"] for row in tables.rows("memories") if row["id"] in tables.text_memories}
+    found = "was found" if complete else "shows in the logs that were passed"
+    sentences = [f"No leak and no refused allocation {found}."]
+    if len(tables["nodes"]) or "arrays" in texts:
+        sentences.append(
+            "That covers Legion's own memories and those of the text logs."
+            if texts - {"arrays"}
+            else "That covers Legion's own memories only. To see Python's objects, MPI and other "
+            "libraries, pass samples from `ps` or `nvidia-smi` too."
+        )
+    if "arrays" in texts:
+        sentences.append("Legate's log alone leaves out outputs of unknown size.")
+    if complete and needs and all(row["held_peak_bytes"] is None for row in needs):
+        sentences.append(
+            "Plain Legion, and Legate before 25.03, do not log what the program drops, so this "
+            "profile cannot tell the bytes that it holds from those that the runtime keeps."
+        )
+    return " ".join(sentences)
+
+
+def failures(tables: Tables) -> list[Row]:
+    """The failures behind the first few findings."""
+    behind = [at for at in tables["findings"].column("failure") if at is not None][:MOST_FAILURES]
+    rows = tables.rows("failures", limit=max(behind, default=-1) + 1)
+    return [rows[at] for at in behind]
+
+
+def failure_holders(tables: Tables, failure: Row, most: int) -> Listing:
+    """Who held a memory when it refused a request."""
+    rows = tables.where("failure_holders", "failure", failure["id"])
+    title = f"In {failure['name']} at the refusal"
+    holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
+    return Listing(title, [holder, *_SHARES], rows[:most], len(rows))
+
+
+def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
+    """The address space and the request in two lines of `room` cells, if addresses are known."""
+    used = addresses.stretches(tables, failure["id"])
+    if not used:
+        return []
+    end, request = used[-1]["stop"], failure["requested_bytes"] or 0
+    size = f" {units.size(request)}"
+    width = max(min(WIDEST_PICTURE, room - len("request ")), len(size) + 1)
+    cell = max((end + (failure["outside_bytes"] or 0)) / width, request / (width - len(size)))
+    shades = []
+    for at in range(round(end / cell)):
+        held = sum(
+            max(0, min(part["stop"], (at + 1) * cell) - max(part["start"], at * cell))
+            for part in used
+        )
+        shades.append("█" if held >= cell / 2 else "·")
+    return [
+        f"in use  {''.join(shades).ljust(width, '·')}",
+        f"request {'█' * max(1, round(request / cell))}{size}",
+    ]
+
+
+def holders(held: list[Row], most: int) -> list[Listing]:
+    """One listing for each memory in `held`, which has the columns of `peak_holders`."""
+    listings = []
+    for (name, time), rows in grouped(held, "name", "time_ns").items():
+        total = units.size(sum(row["bytes"] for row in rows))
+        title = f"{total} in {name} at {units.duration(time)}"
+        columns = [Column(title, "holder"), *_SHARES]
+        if any(row["idle_bytes"] is not None for row in rows):
+            columns.append(figure("idle", "idle_bytes", units.size, spare=1))
+        listings.append(Listing(title, columns, rows[:most], len(rows)))
+    return listings
+
+
+def headroom(tables: Tables, rows: list[Row], most: int) -> Listing:
+    """Held and cached bytes against capacity, from rows of `memory_needs`.
+
+    An incomplete run has none: its peaks are lower bounds, and would promise too much room.
+    """
+    complete = tables.row("run")["complete"]
+    rows = [row for row in rows if complete and (row["capacity_bytes"] or row["cached_peak_bytes"])]
+    columns = [Column("Headroom", "name"), figure("peak", "peak_bytes", units.size)]
+    if any(row["held_peak_bytes"] is not None for row in rows):
+        columns.append(figure("most held", "held_peak_bytes", units.size, spare=1))
+        columns.append(figure("most cached", "cached_peak_bytes", units.size, spare=2))
+    columns.append(figure("capacity", "capacity_bytes", units.size))
+    columns.append(figure("headroom", "headroom_bytes", units.size))
+    return Listing("Headroom", columns, rows[:most], len(rows))
+
+
+def held_arrays(rows: list[Row], most: int) -> Listing:
+    """The most that the program held by Legate's log alone, from rows of `memories`."""
+    rows = [row for row in rows if row["kind"] == "arrays"]
+    columns = [
+        Column("By Legate's log", "name"),
+        figure("most held", "peak_bytes", units.size),
+        figure("at", "peak_ns", units.duration),
+    ]
+    return Listing("By Legate's log", columns, rows[:most], len(rows))
+
+
+def needs(rows: list[Row], most: int) -> Listing:
+    """Needed against idle, from rows of `memory_needs`."""
+    columns = [
+        Column("Needed or idle", "name"),
+        figure("peak", "peak_bytes", units.size),
+        figure("enough (estimate)", "needed_peak_bytes", units.size),
+        figure("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s", spare=1),
+        figure("waited", "allocation_wait_ns", units.duration, spare=2),
+        figure("padding", "padding_bytes", units.size, spare=3),
+    ]
+    return Listing("Needed or idle", columns, rows[:most], len(rows))
+
+
+def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
+    """The verdicts in rows of `growth`, but for Legion's lines that keep next to nothing."""
+    rows = [
+        row for row in rows if row["verdict"] != "level" or row["memory"] in tables.text_memories
+    ]
+    columns = [Column("Trends", "name")]
+    if any(row["source"] for row in rows):
+        columns.append(Column("source", "source"))
+    columns += [
+        Column("verdict", "verdict"),
+        figure("steps", "steps", spare=4),
+        figure("gained", "bytes", units.size),
+    ]
+    extras = [
+        figure("rate", "bytes_per_second", units.rate, spare=1),
+        figure("a sample", "bytes_per_sample", units.size, spare=5),
+        figure("full in", "time_to_full_ns", units.duration, spare=2),
+        Column("confidence", "confidence", spare=3),
+    ]
+    columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
+    return Listing("Trends", columns, rows[:most], len(rows))

@@ -1,0 +1,176 @@
+"""The one-screen summary: what it says, apart from how it is drawn."""
+
+from collections.abc import Sequence
+
+from profview import units
+from profview.reporters import lines
+from profview.reporters.findings import FINDING_KINDS
+from profview.reporters.table_model import Column, Listing, figure
+from profview.tables import Row, Tables, grouped
+
+SPARK_BINS = 16
+MOST_TASKS, MOST_TEXT_MEMORIES = 3, 8
+SPARK = Column("over time", "spark", spare=4)
+
+_BARS = "▁▂▃▄▅▆▇█"
+
+
+def headline(tables: Tables) -> str:
+    """The run in one line."""
+    run, counts, loaded = tables.row("run"), tables.row("counts"), len(tables["nodes"])
+    nodes = units.count(run["nodes_expected"], "node")
+    length = units.duration(run["duration_ns"])
+    if run["start_ns"]:
+        length += f" from {units.duration(run['start_ns'])}"
+    if loaded != run["nodes_expected"]:
+        nodes = f"{loaded:,} of {nodes}"
+    if loaded and not run["duration_ns"]:
+        facts = [nodes, "no work was logged"]
+    elif loaded:
+        facts = [
+            nodes,
+            length,
+            units.count(counts["tasks"], "task"),
+            units.count(counts["instances"], "instance"),
+            units.count(counts["copies"], "copy", "copies"),
+        ]
+    else:
+        facts = [", ".join(dict.fromkeys(filter(None, tables["files"].column("kind"))))]
+        facts += [length] * bool(run["duration_ns"])
+        facts += [units.count(counts["instances"], "allocation")] * bool(counts["instances"])
+    return " · ".join([*facts, units.count(counts["records"], "record")])
+
+
+def listings(tables: Tables) -> list[Listing]:
+    """The summary's tables, the most telling first. None is empty."""
+    memory = [_memory(tables), _text_memories(tables)]
+    speed = [lines.top(tables), lines.wall_time(tables)]
+    is_grave = any(FINDING_KINDS[code].grave for code in tables["findings"].column("code"))
+    first = [*memory, *speed] if is_grave else [*speed, *memory]
+    every = [*first, _processors(tables), _tasks(tables), _channels(tables)]
+    return [listing for listing in every if listing and listing.rows]
+
+
+def _spark(values: Sequence[float], top: float | None) -> str:
+    return "".join(
+        _BARS[min(7, int(8 * value / top))] if value and top else " " for value in values
+    )
+
+
+def _text_rows(tables: Tables) -> list[Row]:
+    if not tables.text_memories:
+        return []
+    return [row for row in tables.rows("memories") if row["id"] in tables.text_memories]
+
+
+def _memory(tables: Tables) -> Listing:
+    binned = tables.profile.memory_utilization("kind", SPARK_BINS).rows()
+    series = grouped(binned, "kind", "capacity_model")
+    listed_singly = {row["kind"] for row in _text_rows(tables)}
+    overview = tables.rows("memory_overview")
+    used = [row for row in overview if row["instances"] and row["kind"] not in listed_singly]
+    rows: list[Row] = []
+    for (kind,), models in grouped(used, "kind").items():
+        for row in models:
+            model = row["capacity_model"]
+            if model == "combined" and len(models) < 3:
+                continue
+            partial = row["peak_is_lower_bound"]
+            peaks = [bin_["max_bytes"] for bin_ in series.get((kind, model), [])]
+            fullest = units.percent(row["fullest_utilization"], at_least=partial)
+            shown = {
+                "name": f"{units.kind(kind)}, {model}",
+                "peak": ("≥ " if partial else "") + units.size(row["peak_bytes"]),
+                "used": units.percent(row["peak_utilization"], at_least=partial),
+                "spark": _spark(peaks, row["peak_bytes"]),
+                "fullest": f"{fullest} {row['fullest_name']}" if model == "static" else None,
+            }
+            rows.append(row | shown)
+    columns = [
+        Column("Memory", "name"),
+        figure("peak", "peak", str),
+        figure("capacity", "capacity_bytes", units.size),
+        figure("used", "used", str),
+        SPARK,
+        Column("fullest", "fullest", spare=1),
+    ]
+    return Listing("Memory", columns, rows)
+
+
+def _text_memories(tables: Tables) -> Listing | None:
+    """The memories of text logs, one by one: the gravest verdict first."""
+    memories = {row["id"]: row for row in _text_rows(tables)}
+    if not memories:
+        return None
+    verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
+    shown = [key for key in verdicts | memories if key in memories][:MOST_TEXT_MEMORIES]
+    series = grouped(
+        tables.profile.memory_utilization("memory", SPARK_BINS, shown).rows(), "memory"
+    )
+    rows = []
+    for row in map(memories.__getitem__, shown):
+        peaks = [bin_["max_bytes"] for bin_ in series.get((row["id"],), [])]
+        fixed = (
+            {}
+            if row["capacity_model"] == "static"
+            else {"capacity_bytes": None, "peak_utilization": None}
+        )
+        rows.append(
+            row
+            | fixed
+            | {"spark": _spark(peaks, row["peak_bytes"]), "trend": verdicts.get(row["id"])}
+        )
+    columns = [
+        Column("Watched memory", "name"),
+        Column("kind", "kind", units.kind, spare=3),
+        figure("peak", "peak_bytes", units.size),
+        figure("capacity", "capacity_bytes", units.size, spare=2),
+        figure("used", "peak_utilization", units.percent, spare=1),
+        SPARK,
+        Column("trend", "trend"),
+    ]
+    return Listing("Watched memory", columns, rows, len(memories))
+
+
+def _processors(tables: Tables) -> Listing:
+    binned = tables.profile.processor_utilization("kind", SPARK_BINS, peaks=False).rows()
+    series = grouped(binned, "kind", "side")
+    rows = []
+    for row in tables.rows("processor_overview", largest="utilization"):
+        shares = [b["utilization"] for b in series.get((row["kind"], row["side"]), [])]
+        if row["busy_ns"] or (row["kind"] != "external" and row["side"] == "device"):
+            name = units.kind(row["kind"], row["side"])
+            rows.append(row | {"name": name, "spark": _spark(shares, 1)})
+    columns = [
+        Column("Processors", "name"),
+        figure("count", "processors"),
+        figure("busy", "utilization", units.percent),
+        figure("idlest", "min_utilization", units.percent),
+        figure("busiest", "max_utilization", units.percent),
+        SPARK,
+    ]
+    return Listing("Processors", columns, rows)
+
+
+def _tasks(tables: Tables) -> Listing:
+    rows = tables.rows("task_totals", limit=MOST_TASKS)
+    columns = [
+        Column("Tasks", "name"),
+        figure("runs", "count"),
+        figure("busy", "running_ns", units.duration),
+    ]
+    if any(row["gpu_duration_ns"] for row in rows):
+        columns.append(figure("on GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)))
+    return Listing("Tasks", columns, rows, len(tables["task_totals"]))
+
+
+def _channels(tables: Tables) -> Listing:
+    rows = [row for row in tables.rows("channel_overview") if row["route"] != "partition"]
+    columns = [
+        Column("Channels", "route", units.kind),
+        figure("transfers", "transfers"),
+        figure("bytes", "bytes", units.size),
+        figure("while busy", "bytes_per_second", units.rate),
+        Column("busiest", "busiest", spare=1),
+    ]
+    return Listing("Channels", columns, rows)

@@ -1,0 +1,142 @@
+"""Two runs' curves, laid over each other on one time axis and one scale."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from profview import units
+from profview.reporters.plots import layout, memory, overview
+from profview.reporters.plots.changes import RUN_COLOURS
+from profview.reporters.plots.layout import Figure, Panels, Trace
+from profview.tables import Row, Tables, grouped
+
+# One thing's bins, in each run that has it.
+_Series = dict[str, list[Row]]
+
+
+def figure(before: Tables, after: Tables, bins: int = layout.BINS) -> Figure:
+    """A panel for each kind of memory and of processor, and one for the channels."""
+    runs = {"before": before, "after": after}
+    if len({tables.row("run")["duration_ns"] is None for tables in runs.values()}) > 1:
+        return layout.note("Only one of the runs has times; give the other's interval.")
+    panels = Panels(before, after, height=120)
+    if partial_runs := [key for key, tables in runs.items() if layout.caveat(tables)]:
+        panels.warning = f"Incomplete ({' and '.join(partial_runs)}): every peak is a lower bound"
+    _add_memories(panels, runs, bins)
+    # Means compare only over bins of one length. These are coarse, since spikes hide each other.
+    lengths = {tables: tables.row("run")["duration_ns"] or 1 for tables in runs.values()}
+    longest = max(lengths.values())
+    coarse = {run: max(1, round(bins / 4 * own / longest)) for run, own in lengths.items()}
+    _add_processors(panels, runs, coarse)
+    _add_channels(panels, runs, coarse)
+    return panels.figure("The logs hold no tasks, instances or copies.")
+
+
+def _paired(
+    runs: dict[str, Tables], rows: Callable[[Tables], list[Row]], *keys: str
+) -> dict[tuple[str, ...], _Series]:
+    paired: dict[tuple[str, ...], _Series] = {}
+    for run, tables in runs.items():
+        for key, own in grouped(rows(tables), *keys).items():
+            paired.setdefault(key, {})[run] = own
+    return paired
+
+
+def _curves(
+    panels: Panels, series: _Series, column: str, unit: int, words: Callable[[str], str]
+) -> list[Trace]:
+    """The run before as a grey area, under the line of the run after."""
+    traces = []
+    for run, rows in series.items():
+        colour = RUN_COLOURS[run]
+        values = (row[column] / unit for row in rows)
+        trace = panels.steps(run + words(run), rows, values, colour, width=1 + (run == "after") / 2)
+        area = {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.25)}
+        traces.append(trace | area if run == "before" else trace)
+    return traces
+
+
+def _peak_words(groups: _Series, run: str) -> str:
+    return f": peak {memory.peak_words(groups[run][0])}"
+
+
+def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
+    keys = "kind", "capacity_model"
+    binned = _paired(runs, lambda run: run.profile.memory_utilization("kind", bins).rows(), *keys)
+    overviews = _paired(runs, lambda run: run.rows("memory_overview"), *keys)
+    largest = max(
+        (rows[0]["peak_bytes"] for groups in overviews.values() for rows in groups.values()),
+        default=0,
+    )
+    for (kind, model), groups in overviews.items():
+        used = {run: rows[0] for run, rows in groups.items() if rows[0]["peak_bytes"]}
+        if model == "combined" or not used:
+            continue
+        run, row = max(used.items(), key=lambda item: item[1]["peak_bytes"])
+        name = memory.group_name(row) + f", {model}" * memory.is_legions(runs[run], row)
+        title = f"<b>{layout.text(name)}</b>   "
+        if all(memory.is_slight(own, largest) for own in used.values()):
+            peaks = (run + _peak_words(groups, run) for run in groups)
+            panels.remark(f"{title}too little to draw · {layout.text(' · '.join(peaks))}")
+            continue
+        series = binned[kind, model]
+        peak = row["peak_bytes"]
+        # One run's curve above the other's capacity would look like an overflow.
+        capacities = {
+            own: groups[own][0]["capacity_bytes"]
+            for own in series
+            if model == "static" and (own == run or groups[own][0]["capacity_bytes"] >= peak)
+        }
+        top = max(peak, *(memory.headroom(peak, size) for size in [None, *capacities.values()]))
+        unit, axis = memory.byte_axis(top)
+        traces = _curves(panels, series, "max_bytes", unit, partial(_peak_words, groups))
+        traces += _capacity_lines(panels, series, capacities, unit, top)
+        share = memory.gauge(top, min(filter(None, capacities.values()), default=None))
+        panels.add(f"{title}live bytes", axis, traces, share)
+
+
+def _capacity_lines(
+    panels: Panels, series: _Series, capacities: dict[str, int], unit: int, top: float
+) -> list[Trace]:
+    """One line if the runs had the same capacity, and else one for each."""
+    lines = []
+    for size in dict.fromkeys(filter(None, capacities.values())):
+        owners = [run for run in capacities if capacities[run] == size]
+        rows = max((series[run] for run in owners), key=lambda rows: rows[-1]["stop_ns"])
+        lines.append(memory.capacity_line(panels, rows, size, unit, top))
+        lines[-1]["line"]["color"] = layout.INK
+        if len(owners) == 1:
+            lines[-1]["name"] = f"{owners[0]}: {lines[-1]['name']}"
+            lines[-1]["line"]["color"] = RUN_COLOURS[owners[0]]
+    return lines
+
+
+def _count_words(series: _Series, run: str) -> str:
+    return f": {units.count(series[run][0]['processors'], 'processor')}"
+
+
+def _add_processors(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
+    def rows(tables: Tables) -> list[Row]:
+        return tables.profile.processor_utilization("kind", bins[tables], peaks=False).rows()
+
+    for (kind, side), series in _paired(runs, rows, "kind", "side").items():
+        if any(row["utilization"] for own in series.values() for row in own):
+            traces = _curves(panels, series, "utilization", 1, partial(_count_words, series))
+            axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.05], "dtick": 0.5}
+            name = layout.text(units.kind(kind, side))
+            panels.add(f"<b>Processors, {name}</b>   share that is busy", axis, traces)
+
+
+def _total_rate(routes: Sequence[Row]) -> Row:
+    return routes[0] | {"rate": sum(row["bytes_per_second"] for row in routes)}
+
+
+def _add_channels(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
+    series = {}
+    for run, tables in runs.items():
+        if rows := tables.profile.channel_throughput(bins[tables]).rows():
+            series[run] = list(map(_total_rate, grouped(rows, "start_ns").values()))
+    if series:
+        unit, axis = memory.byte_axis(max(row["rate"] for own in series.values() for row in own))
+        axis["ticksuffix"] += "/s"
+        traces = _curves(panels, series, "rate", unit, lambda _: "")
+        panels.add(overview.channels_title(max(series.values(), key=len)[0]), axis, traces)

@@ -1,0 +1,111 @@
+"""Utilization by node and time.
+
+Beyond `ROWS` nodes, a row is a band of neighbours. So that one odd node still shows, a band is
+drawn at its fullest memory, and in each column at its processors' furthest value from the mean.
+"""
+
+from typing import Any
+
+from profview import units
+from profview.errors import UsageError
+from profview.reporters.plots import layout
+from profview.reporters.plots.layout import Figure, TimeAxis, Trace
+from profview.tables import Tables
+
+ROWS, BINS = 100, 120
+
+_FIRST = ["GPU device", "OpenMP", "CPU"]
+_BANDS = (
+    "A row shows the most unusual of its nodes, not their mean: "
+    "the furthest from how busy all nodes are, or the fullest."
+)
+
+
+def figure(tables: Tables, kind: str | None = None, bins: int = BINS) -> Figure:
+    """The heat map of one `kind` of processor or memory, or of each behind a menu."""
+    heat = tables.profile.heat(ROWS, bins)
+    columns = {name: heat.column(name) for name, _ in heat.docs()}
+    if kind is not None and columns["kind"] and kind not in columns["kind"]:
+        choices = ", ".join(dict.fromkeys(columns["kind"]))
+        raise UsageError(
+            f"no processor or static memory is of kind {kind!r}; choose from {choices}"
+        )
+    time = TimeAxis(tables)
+    width = len(set(columns["start_ns"]))
+    maps: dict[tuple[str, str | None], list[slice]] = {}
+    for first in range(0, len(heat), width or 1):
+        key = columns["kind"][first], columns["side"][first]
+        if kind in (None, key[0]):
+            maps.setdefault(key, []).append(slice(first, first + width))
+    traces = [_trace(*key, bands, columns, time) for key, bands in maps.items()]
+    traces = [trace for trace in traces if kind or any(map(any, trace["z"]))]
+    if not traces:
+        return layout.note("No processor or static memory was used.")
+    traces.sort(key=lambda trace: [*_FIRST, trace["name"]].index(trace["name"]))
+    return _assemble(tables, traces, time)
+
+
+def _trace(
+    kind: str, side: str | None, bands: list[slice], columns: dict[str, list[Any]], time: TimeAxis
+) -> Trace:
+    highest = [columns["max_utilization"][band] for band in bands]
+    if side is None:
+        name, what, cells = f"{units.kind(kind)} memory", "full", highest
+    else:
+        name, what = units.kind(kind, side), "busy"
+        means = [columns["utilization"][band] for band in bands]
+        usual = [sum(column) / len(column) for column in zip(*means, strict=True)]
+        cells = [
+            [
+                low if mean - low > high - mean else high
+                for low, high, mean in zip(
+                    columns["min_utilization"][band], highs, usual, strict=True
+                )
+            ]
+            for band, highs in zip(bands, highest, strict=True)
+        ]
+    nodes = [
+        (columns["first_node"][band.start], columns["last_node"][band.start]) for band in bands
+    ]
+    edges = [*columns["start_ns"][bands[0]], columns["stop_ns"][bands[0].stop - 1]]
+    return {
+        "type": "heatmap",
+        "name": layout.text(name),
+        "x": [time.at(edge) for edge in edges],
+        "y": [f"node {a}" if a == b else f"nodes {a}–{b}" for a, b in nodes],
+        "z": [[cell and round(cell, 4) for cell in row] for row in cells],
+        "zmin": 0,
+        "zmax": max(1, *map(max, cells)),
+        "colorscale": "Viridis",
+        "colorbar": {
+            "tickformat": ".0%",
+            "thickness": 12,
+            "title": {"text": what, "side": "right"},
+        },
+        "hovertemplate": f"%{{y}} at %{{x}}: %{{z:.1%}} {what}<extra></extra>",
+    }
+
+
+def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
+    rows = max(len(trace["y"]) for trace in traces)
+    frame = layout.base_layout(100 + min(max(28 * rows, 110), 500))
+    frame["margin"] |= {"t": 54, "l": 80 if rows < ROWS / 2 else 120}
+    frame["xaxis"] = time.layout()
+    frame["yaxis"] = {"type": "category", "autorange": "reversed", "nticks": 20, "automargin": True}
+    buttons = [
+        {
+            "label": trace["name"],
+            "method": "restyle",
+            "args": [{"visible": [other is trace for other in traces]}],
+        }
+        for trace in traces
+    ]
+    place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "pad": {"b": 8}}
+    look = {"bgcolor": "#c3cad3", "bordercolor": layout.GREY, "font": {"color": "#1c2128"}}
+    frame["updatemenus"] = [
+        {"type": "buttons", "direction": "right", "buttons": buttons, **place, **look}
+    ]
+    if any(label.startswith("nodes") for trace in traces for label in trace["y"]):
+        layout.add_remark(frame, _BANDS)
+    layout.add_caveat(frame, tables)
+    return {"data": [trace | {"visible": trace is traces[0]} for trace in traces], "layout": frame}

@@ -1,0 +1,29 @@
+"""What each source line cost."""
+
+from profview.reporters.plots import layout
+from profview.reporters.plots.layout import Figure
+from profview.tables import Tables
+
+
+def figure(tables: Tables, top: int = 15) -> Figure:
+    """The cost of the `top` lines, split into work and the two kinds of idle time."""
+    rows = [row for row in tables.lines(max(0, top)) if row["cost_ns"]]
+    if not rows:
+        return layout.note("The logs hold no tasks.")
+    work = [max(0, row["cost_ns"] - row["stall_ns"] - row["own_ns"]) for row in rows]
+    parts = [
+        ("tasks, copies and runtime", layout.BLUE, work),
+        ("idle after stalls", layout.ORANGE, [row["stall_ns"] for row in rows]),
+        ("your own code", layout.SKY, [row["own_ns"] for row in rows]),
+    ]
+    unit, axis = layout.time_axis(rows[0]["cost_ns"])
+    traces = [
+        layout.time_bars(name, dict(enumerate(times)), unit, colour)
+        for name, colour, times in parts
+        if any(times)
+    ]
+    names = ["  ".join(filter(None, [row["source"], row["text"]])) for row in rows]
+    axis["title"] = {"text": "wall time, without warm-up"}
+    drawn = layout.ranking(names, traces, axis, sources=[row["source"] for row in rows])
+    layout.add_caveat(drawn["layout"], tables)
+    return drawn

@@ -1,0 +1,78 @@
+"""Node-to-node matrices. Beyond `SIDE` nodes, a cell is a block at its largest value."""
+
+from collections.abc import Callable
+
+from profview import units
+from profview.reporters.plots import layout
+from profview.reporters.plots.layout import Figure
+from profview.tables import Tables
+
+SIDE = 64
+
+
+def traffic(tables: Tables) -> Figure:
+    """The bytes copied from each node to each other."""
+    cells = _cells(tables, "node_traffic", "src_node", "dst_node", "bytes")
+    return (
+        _matrix(tables, cells, "copied", layout.byte_unit)
+        if cells
+        else layout.note("Nothing was copied between nodes.")
+    )
+
+
+def latency(tables: Tables) -> Figure:
+    """The median latency from each node to each other."""
+    cells = _cells(tables, "message_latency", "sender", "receiver", "median_ns")
+    return (
+        _matrix(tables, cells, "median latency", units.time_unit)
+        if cells
+        else layout.note("No message between nodes was logged.")
+    )
+
+
+def _cells(tables: Tables, name: str, *columns: str) -> list[tuple[int, int, int]]:
+    cells = zip(*map(tables[name].column, columns), strict=True)
+    return [(source, target, value) for source, target, value in cells if source != target]
+
+
+def _matrix(
+    tables: Tables,
+    cells: list[tuple[int, int, int]],
+    what: str,
+    unit_of: Callable[[float], tuple[int, str]],
+) -> Figure:
+    nodes = sorted({node for cell in cells for node in cell[:2]})
+    width = -(-len(nodes) // SIDE)
+    band = {node: at // width for at, node in enumerate(nodes)}
+    blocks = [nodes[at : at + width] for at in range(0, len(nodes), width)]
+    labels = [str(block[0]) if len(block) == 1 else f"{block[0]}–{block[-1]}" for block in blocks]
+    unit, name = unit_of(max(cell[2] for cell in cells))
+    values: list[list[float | None]] = [[None] * len(blocks) for _ in blocks]
+    for source, target, value in cells:
+        known = values[band[source]][band[target]]
+        values[band[source]][band[target]] = (
+            value / unit if known is None else max(known, value / unit)
+        )
+    title = {"text": what, "side": "right"}
+    trace = {
+        "type": "heatmap",
+        "x": labels,
+        "y": labels,
+        "z": values,
+        "zmin": 0,
+        "zauto": False,
+        "zmax": max(cell[2] for cell in cells) / unit,
+        "colorscale": [[0, layout.faded(layout.BLUE, 0.12)], [1, layout.BLUE]],
+        "hoverongaps": False,
+        "colorbar": {"ticksuffix": f" {name}", "thickness": 12, "title": title},
+        "hovertemplate": f"%{{y}} → %{{x}}: %{{z:.3~r}} {name}<extra></extra>",
+    }
+    frame = layout.base_layout(100 + min(max(40 * len(blocks), 200), 520))
+    axis = {"type": "category", "showgrid": False, "nticks": 16, "automargin": True}
+    frame["xaxis"] = axis | {"title": {"text": "to node"}}
+    frame["yaxis"] = axis | {"title": {"text": "from node"}, "autorange": "reversed"}
+    if width > 1:
+        frame["xaxis"]["nticks"] = 8
+        layout.add_remark(frame, f"A cell shows the largest of its {width}×{width} pairs of nodes.")
+    layout.add_caveat(frame, tables)
+    return {"data": [trace], "layout": frame}

@@ -1,0 +1,91 @@
+"""The whole run at a glance: processors, memories and channels on one time axis."""
+
+from profview import units
+from profview.reporters.plots import layout, memory
+from profview.reporters.plots.layout import Figure, Panels
+from profview.tables import Row, Tables, grouped
+
+_PROCESSOR_COLOURS = {
+    "CPU": layout.BLUE,
+    "GPU device": layout.GREEN,
+    "GPU host": layout.SKY,
+    "utility": layout.VERMILION,
+    "OpenMP": layout.PURPLE,
+    "python": layout.YELLOW,
+}
+_ROUTE_COLOURS = {
+    "between_nodes": layout.PURPLE,
+    "within_node": layout.GREEN,
+    "indirect": layout.SKY,
+}
+
+
+def figure(tables: Tables, bins: int = layout.BINS) -> Figure:
+    """The overview, with `bins` points in each series."""
+    panels = Panels(tables)
+    _add_processors(panels, tables, bins)
+    _add_memories(panels, tables, bins)
+    _add_channels(panels, tables, bins)
+    return panels.figure("The logs hold no tasks, instances or copies.")
+
+
+def _add_processors(panels: Panels, tables: Tables, bins: int) -> None:
+    binned = tables.profile.processor_utilization("kind", bins, peaks=False).rows()
+    traces = []
+    for (kind, side), rows in grouped(binned, "kind", "side").items():
+        name = units.kind(kind, side)
+        if any(shares := [row["utilization"] for row in rows]):
+            colour = _PROCESSOR_COLOURS.get(name, layout.GREY)
+            traces.append(panels.steps(f"{name} ×{rows[0]['processors']:,}", rows, shares, colour))
+    if traces:
+        axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.05], "dtick": 0.25}
+        panels.add("<b>Processors</b>   share of each kind that is busy", axis, traces)
+
+
+def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
+    binned = grouped(
+        tables.profile.memory_utilization("kind", bins).rows(), "kind", "capacity_model"
+    )
+    used = [
+        row
+        for row in tables.rows("memory_overview")
+        if row["peak_bytes"] and row["capacity_model"] != "combined"
+    ]
+    for row in used:
+        model, name = row["capacity_model"], memory.group_name(row)
+        if memory.is_legions(tables, row):
+            name += f", {model}"
+        if memory.is_slight(row, max(other["peak_bytes"] for other in used)):
+            peak = layout.text(memory.peak_words(row))
+            panels.remark(f"<b>{layout.text(name)}</b>   too little to draw: peak {peak}")
+            continue
+        more = f" in {row['memories']:,} memories" * (row["memories"] > 1)
+        if more and model == "static":
+            share = units.percent(row["fullest_utilization"], at_least=row["peak_is_lower_bound"])
+            more += f" · fullest: {row['fullest_name']} ({share})"
+        title = memory.title(tables, name, row, more)
+        memory.add_panel(panels, tables, title, row, binned[row["kind"], model])
+
+
+def _add_channels(panels: Panels, tables: Tables, bins: int) -> None:
+    binned = tables.profile.channel_throughput(bins).rows()
+    if not binned:
+        return
+    unit, axis = memory.byte_axis(max(row["bytes_per_second"] for row in binned))
+    traces = [
+        panels.steps(
+            units.kind(route),
+            rows,
+            (row["bytes_per_second"] / unit for row in rows),
+            _ROUTE_COLOURS.get(route, layout.GREY),
+        )
+        for (route,), rows in grouped(binned, "route").items()
+    ]
+    axis["ticksuffix"] += "/s"
+    panels.add(channels_title(binned[0]), axis, traces)
+
+
+def channels_title(bin_: Row) -> str:
+    """The title of a panel of rates, whose peaks depend on the length of a bin."""
+    length = units.duration(bin_["stop_ns"] - bin_["start_ns"])
+    return f"<b>Channels</b>   bytes copied and filled, averaged over {length}"

@@ -1,0 +1,106 @@
+"""The critical path: what it was doing over time, and for which source lines."""
+
+from collections import Counter
+from itertools import cycle
+
+from profview import units
+from profview.reporters.plots import layout
+from profview.reporters.plots.layout import Figure, Panels
+from profview.tables import Row, Tables
+
+BINS = 200
+# Each kind of stretch, in words, and its colour.
+KINDS = {
+    "task": ("task", layout.BLUE),
+    "copy": ("copy", layout.GREEN),
+    "runtime": ("runtime", layout.VERMILION),
+    "processor_wait": ("waiting for a processor", layout.ORANGE),
+    "memory_wait": ("waiting for memory", layout.PURPLE),
+    "own_code": ("your own code", layout.SKY),
+    "warm_up": ("warm-up", layout.YELLOW),
+    "start_up": ("start-up and imports", "#b9bec6"),
+    "shutdown": ("shutdown", "#565c66"),
+    "unknown": ("unknown", layout.GREY),
+}
+# The kinds that no line is blamed for.
+PHASES = ("start_up", "warm_up", "shutdown")
+NO_SOURCE = "(no line)"
+
+
+def over_time(tables: Tables, bins: int = BINS) -> Figure:
+    """Each kind's share of each bin."""
+    kinds, starts, stops = map(tables["critical_path"].column, ("kind", "start_ns", "stop_ns"))
+    panels = Panels(tables, height=190)
+    if kinds:
+        bins = min(bins, stops[-1] - starts[0])
+        edges = [starts[0] + (stops[-1] - starts[0]) * at // bins for at in range(bins + 1)]
+        shares, at = {kind: [0.0] * bins for kind in KINDS}, 0
+        for kind, start, stop in zip(kinds, starts, stops, strict=True):
+            while start < stop:
+                until = min(stop, edges[at + 1])
+                shares[kind][at] += (until - start) / (edges[at + 1] - edges[at])
+                start, at = until, at + (until == edges[at + 1])
+        rows = [{"start_ns": edges[at], "stop_ns": edges[at + 1]} for at in range(bins)]
+        traces = [
+            panels.steps(name, rows, shares[kind], colour, width=0)
+            | {"stackgroup": "path", "fillcolor": layout.faded(colour, 0.85)}
+            for kind, (name, colour) in KINDS.items()
+            if any(shares[kind])
+        ]
+        panels.add(
+            "<b>Critical path</b>   what it was doing",
+            {"tickformat": ".0%", "range": [0, 1]},
+            traces,
+        )
+    return panels.figure("The logs hold no tasks.")
+
+
+def totals(tables: Tables, top: int = 15) -> Figure:
+    """The `top` source lines, each split by kind."""
+    rows = tables.rows("critical_path_totals", limit=max(0, top))
+    if not rows:
+        return layout.note("The logs hold no tasks.")
+    unit, axis = layout.time_axis(rows[0]["duration_ns"])
+    traces = [
+        layout.time_bars(name, dict(enumerate(times)), unit, colour)
+        for kind, (name, colour) in KINDS.items()
+        if any(times := [row[f"{kind}_ns"] for row in rows])
+    ]
+    names = [row["source"] or NO_SOURCE for row in rows]
+    axis["title"] = {"text": "time on the critical path"}
+    return layout.ranking(names, traces, axis, sources=names)
+
+
+def processor_waits(tables: Tables) -> list[Row]:
+    """The path's waits by kind of processor and by what ran there meanwhile, the longest first."""
+    columns = map(tables["critical_path"].column, ("waited_for", "meanwhile", "duration_ns"))
+    times, counts = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+    for kind, meanwhile, time in zip(*columns, strict=True):
+        if kind:
+            key = (kind, meanwhile or "(mostly idle)")
+            times[key] += time
+            counts[key] += 1
+    return [
+        {"waited_for": key[0], "meanwhile": key[1], "count": counts[key], "duration_ns": time}
+        for key, time in times.most_common()
+    ]
+
+
+def waits(tables: Tables, top: int = 15) -> Figure:
+    """The `top` of `processor_waits`, coloured by the kind of processor."""
+    rows = processor_waits(tables)[: max(0, top)]
+    if not rows:
+        return layout.note("The critical path never waited for a processor.")
+    unit, axis = layout.time_axis(rows[0]["duration_ns"])
+    kinds = dict.fromkeys(row["waited_for"] for row in rows)
+    traces = [
+        layout.time_bars(
+            layout.text(f"waiting for {units.kind(kind)}"),
+            {at: row["duration_ns"] for at, row in enumerate(rows) if row["waited_for"] == kind},
+            unit,
+            colour,
+        )
+        for kind, colour in zip(kinds, cycle(layout.PALETTE))
+    ]
+    title = {"text": "time on the critical path, by what ran on that processor meanwhile"}
+    return layout.ranking([row["meanwhile"] for row in rows], traces, axis | {"title": title})

@@ -1,0 +1,110 @@
+"""Draws listings and sentences in a terminal. Text from logs is never markup or control codes."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from profview.reporters import memory, overview
+from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
+from profview.reporters.plots.layout import caveat
+from profview.reporters.table_model import Listing
+from profview.reporters.terminal import table_layout
+from profview.tables import Row, Tables
+from profview.text import printable
+from profview.wrapping import INDENT, fill, wrap
+
+# The width for a file or a pipe, which have none of their own, unless COLUMNS gives one.
+PIPE_WIDTH = 110
+MOST_FINDINGS = 3
+_STYLES = {"header": "bold cyan", "row": "", "code": "green"}
+
+
+def console(*, stderr: bool = False) -> Console:
+    """A console that shows strings literally."""
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if not made.is_terminal and not os.environ.get("COLUMNS", "").isdecimal():
+        made.width = max(made.width, PIPE_WIDTH)
+    return made
+
+
+def print_heading(out: Console, tables: Tables, label: str = "") -> None:
+    """Print the run in one line, and what must be known before trusting its figures."""
+    first, *facts = printable(label + overview.headline(tables)).split(" · ")
+    parts = [first, *(f" · {fact}" for fact in facts)]
+    lines = fill(parts, out.width) if out.is_terminal else ["".join(parts)]
+    out.print("\n".join(lines), style="bold", soft_wrap=True)
+    if words := caveat(tables):
+        out.print(f"{words}.", style="bold red")
+
+
+def print_opening(
+    out: Console, tables: Tables, most: int = MOST_FINDINGS, most_costly: int = MOST_COSTLY
+) -> None:
+    """Print what a report starts with: the run in one line, and the findings."""
+    print_heading(out, tables)
+    print_findings(out, *first_findings(tables, most, most_costly))
+
+
+def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> None:
+    """Print each finding after a blank line."""
+    for row in findings:
+        out.print()
+        print_labelled(
+            out,
+            f"{FINDING_KINDS[row['code']].title}:",
+            "bold red" if FINDING_KINDS[row["code"]].grave else "bold yellow",
+            wording(row),
+        )
+    if more:
+        out.print(more, style="dim")
+
+
+def print_summary(tables: Tables) -> None:
+    """Print the one-screen summary."""
+    out = console()
+    print_opening(out, tables)
+    if words := memory.unexplained_end(tables):
+        print_paragraph(out, words)
+    at_refusal = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
+    print_listings(out, at_refusal + overview.listings(tables))
+
+
+def print_diagnostics(diagnostics: Sequence[Row]) -> None:
+    """Print each diagnostic on standard error."""
+    out = console(stderr=True)
+    if diagnostics:
+        out.print()
+    for row in diagnostics:
+        style = "yellow" if row["severity"] == "warning" else "dim"
+        print_labelled(out, f"{row['severity']} [{row['code']}]", style, row["message"])
+
+
+def print_labelled(out: Console, label: str, style: str, message: str) -> None:
+    """Print a sentence after a coloured label. It is wrapped only for a person to read."""
+    text = Text(_wrapped(out, f"{label} {printable(message)}"))
+    text.stylize(style, 0, len(label))
+    out.print(text, soft_wrap=True)
+
+
+def print_paragraph(out: Console, words: str) -> None:
+    """Print sentences after a blank line."""
+    out.print()
+    out.print(_wrapped(out, printable(words)), soft_wrap=True)
+
+
+def _wrapped(out: Console, words: str) -> str:
+    if not out.is_terminal:
+        return words
+    return f"\n{INDENT}".join(wrap(words, out.width - len(INDENT), ""))
+
+
+def print_listings(out: Console, listings: Iterable[Listing]) -> None:
+    """Print tables, each after a blank line."""
+    for listing in filter(lambda listing: listing.rows, listings):
+        lines = (Text(text, _STYLES[role]) for text, role in table_layout.lines(listing, out.width))
+        out.print()
+        out.print(Text("\n").join(lines), soft_wrap=True)
+        if listing.hidden:
+            out.print(f"and {listing.hidden:,} more", style="dim")

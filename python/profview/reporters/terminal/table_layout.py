@@ -1,0 +1,111 @@
+"""Fits a listing to a width. It drops spare columns, and never a part of a name.
+
+A text that is too long even beside the essential columns alone gets lines of its own: above its
+row if it is the row's name, and else beneath it. Essential columns that still do not fit go on in
+a second table.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from rich.cells import cell_len
+
+from profview.reporters.table_model import Column, Listing
+from profview.text import printable
+from profview.wrapping import wrap
+
+GAP = "  "
+# A text of this width stays in its column, however little room there is.
+NARROWEST_TEXT = 16
+
+Role = Literal["header", "row", "code"]
+Widths = dict[Column, int]
+
+
+class Line(NamedTuple):
+    """One line of a table."""
+
+    text: str
+    role: Role
+
+
+def lines(listing: Listing, room: int) -> Iterator[Line]:
+    """The lines of `listing`, none wider than `room`."""
+    rows = [
+        {column: column.show(row[column.key]) for column in listing.columns} for row in listing.rows
+    ]
+    first, *others = (column for column in listing.columns if not column.beneath)
+    headers = {column: printable(column.header) for column in (first, *others)}
+    for number, widths in enumerate(_tables(_widths(headers, rows, room), room)):
+        # The first header is the title, which no column gives way to.
+        if _total(widths | {first: cell_len(headers[first])}) <= room:
+            widths[first] = max(widths[first], cell_len(headers[first]))
+        if number:
+            yield Line("", "row")
+        yield from _row(headers, widths, room, "header")
+        for row in rows:
+            yield from _row(row, widths, room, "row")
+            if not number:
+                yield from _beneath([column for column in row if column.beneath], row, room)
+
+
+def _total(widths: Widths) -> int:
+    return sum(widths.values()) + len(GAP) * (len(widths) - 1)
+
+
+def _widths(
+    headers: Mapping[Column, str], rows: Sequence[Mapping[Column, str]], room: int
+) -> Widths:
+    """The columns that stay, with their widths."""
+    choices = {}
+    for at, (column, header) in enumerate(headers.items()):
+        lengths = {cell_len(row[column]) for row in rows}
+        least = cell_len(header) if at or column.numeric else 0
+        choices[column] = sorted({least, *(max(least, length) for length in lengths)})
+
+    def widths(most_spare: int) -> Widths:
+        return {column: own[-1] for column, own in choices.items() if column.spare <= most_spare}
+
+    while _total(essential := widths(0)) > room:
+        texts = [
+            column
+            for column, width in essential.items()
+            if not column.numeric and width > NARROWEST_TEXT and len(choices[column]) > 1
+        ]
+        if not texts:
+            break
+        choices[max(texts, key=lambda column: (column.code, essential[column]))].pop()
+    ranks = sorted({column.spare for column in choices}, reverse=True)
+    return next((widths(rank) for rank in ranks if _total(widths(rank)) <= room), essential)
+
+
+def _tables(widths: Widths, room: int) -> list[Widths]:
+    """`widths` in as many tables as it takes. Each starts with the first column."""
+    first, *others = widths.items()
+    tables = [dict([first])]
+    for column, width in others:
+        if len(tables[-1]) > 1 and _total(tables[-1] | {column: width}) > room:
+            tables.append(dict([first]))
+        tables[-1][column] = width
+    return tables
+
+
+def _row(cells: Mapping[Column, str], widths: Widths, room: int, role: Role) -> Iterator[Line]:
+    first = next(iter(widths))
+    long = [column for column, width in widths.items() if cell_len(cells[column]) > width]
+    padded = []
+    for column, width in widths.items():
+        text = "" if column in long else cells[column]
+        padding = " " * (width - cell_len(text))
+        padded.append(padding + text if column.numeric else text + padding)
+    if first in long:
+        yield from (Line(text, role) for text in wrap(cells[first], room))
+    yield Line(GAP.join(padded).rstrip(), role)
+    yield from _beneath([column for column in long if column != first], cells, room)
+
+
+def _beneath(columns: Sequence[Column], cells: Mapping[Column, str], room: int) -> Iterator[Line]:
+    for column in filter(cells.__getitem__, columns):
+        text = cells[column] if column.code else f"{column.header}: {cells[column]}"
+        for part in wrap(text, room - len(2 * GAP)):
+            yield Line(2 * GAP + part, "code" if column.code else "row")

@@ -1,0 +1,1 @@
+"""Parquet folders: their layout, and converting logs into them."""
