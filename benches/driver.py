@@ -23,7 +23,7 @@ def main() -> None:
     with Client(address) as client:  # type: ignore[no-untyped-call]
         before = psutil.Process().memory_info().rss
         wall, cpu = time.perf_counter(), time.process_time()
-        tables = open_run([logs], {"client": client, "shared_folder": folder}, "figures")
+        tables = open_run([logs], {"client": client, "shared_folder": folder}, "metrics")
         records = summary(tables)["counts"]["records"]
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         unit = 1 if sys.platform == "darwin" else 1024

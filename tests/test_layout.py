@@ -11,7 +11,7 @@ import pytest
 
 import profview
 from profview.cli.commands import NAMES
-from profview.read.options import Request
+from profview.read.options import ReadOptions
 
 
 def import_graph(package):
@@ -75,7 +75,7 @@ def test_a_hidden_cycle_is_found(tmp_path, back):
 
 
 def test_load_takes_every_choice_that_the_commands_take():
-    assert set(Request._fields) <= inspect.signature(profview.load).parameters.keys()
+    assert set(ReadOptions._fields) <= inspect.signature(profview.load).parameters.keys()
 
 
 def test_no_module_of_the_core_imports_itself_through_others():

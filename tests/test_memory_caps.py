@@ -40,7 +40,8 @@ def test_a_path_through_more_nodes_than_fit_is_refused(monkeypatch):
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="is about glibc's allocator")
 def test_a_thread_with_no_room_for_an_arena_takes_no_page_for_each_allocation():
     program = (
-        "import threading; from profview.cli import signals; signals.outlive_aborts(); kept = [];"
+        "import threading; from profview.cli import signals;"
+        "signals.fork_to_report_aborts(); kept = [];"
         "fill = lambda: kept.extend(bytes(600) + b'x' for _ in range(30_000));"
         "thread = threading.Thread(target=fill); thread.start(); thread.join(); print(len(kept))"
     )

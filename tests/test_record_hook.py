@@ -14,7 +14,7 @@ from logwriter import SAMPLES
 from recording import PYTHON, finish, helpers_of, record, rows, start, until, warnings
 
 import profview
-from profview.record.hook._profview_hook import own_code, settings
+from profview.record.hook._profview_hook import settings, user_code
 from profview.record.hook._profview_hook.realm_log import RealmLog
 
 LEAK, MENDED = (SAMPLES / f"legate2606-{name}-1n/legate_0.prof" for name in ("leak", "mended"))
@@ -48,7 +48,7 @@ def site(tmp_path, monkeypatch):
 )
 def test_what_the_users_settings_ask_for(legate, legion, command, expected):
     variables = {"LEGATE_CONFIG": legate, "LEGION_DEFAULT_ARGS": legion}
-    assert settings.wishes(variables, command.split()) == expected
+    assert settings.user_settings(variables, command.split()) == expected
 
 
 def test_settings_are_added_only_while_legate_starts(tmp_path, site):
@@ -169,9 +169,9 @@ def test_text_comes_from_the_copy_and_from_no_file_outside_it(tmp_path):
 def test_a_program_may_live_in_a_prefix(tmp_path):
     (tmp_path / "pyvenv.cfg").touch()
     for path in (tmp_path / "app.py", "/usr/src/app/main.py", "/home/me/lib/util.py"):
-        assert not own_code.is_installed(str(path))
+        assert not user_code.is_installed(str(path))
     for path in (tmp_path / "bin/legate", "/usr/include/legion.h", os.__file__, pytest.__file__):
-        assert own_code.is_installed(str(path))
+        assert user_code.is_installed(str(path))
 
 
 def test_a_library_is_told_from_the_program_wherever_it_is_installed(tmp_path):
@@ -180,7 +180,7 @@ def test_a_library_is_told_from_the_program_wherever_it_is_installed(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("tool/a.py,sha256=x,1\nsingle.py,,\n")
     (tmp_path / "link.py").symlink_to(os.__file__)
-    own = [name for name in [*files, "link.py"] if own_code.is_own(str(tmp_path / name))]
+    own = [name for name in [*files, "link.py"] if user_code.is_user_code(str(tmp_path / name))]
     assert own == ["app.py", "own/__init__.py"]
 
 

@@ -134,7 +134,7 @@ def test_the_job_runs_whatever_the_recorder_lacks(tmp_path, fault):
 def test_a_disk_that_hangs_holds_up_neither_the_output_nor_the_end(tmp_path):
     main = (
         "import os, time; from profview.record import job, output_copy\n"
-        "output_copy.open_private = lambda *_: time.sleep(60); job._LEAST_SAVE_SECONDS = 0\n"
+        "output_copy.open_private = lambda *_: time.sleep(60); job._MIN_SAVE_SECONDS = 0\n"
         "import profview.__main__"
     )
     command = [PYTHON, "-c", main, "record", "--grace", "1s"]

@@ -130,7 +130,7 @@ def test_calls_share_their_threads_and_a_forked_child_has_its_own():
     program = """
 import os, sys, profview
 from profview.read.logs import open_run
-tables = open_run([sys.argv[1]], {"threads": 3}, "figures")
+tables = open_run([sys.argv[1]], {"threads": 3}, "metrics")
 threads = set(os.listdir("/proc/self/task"))
 assert len(threads) == 4 and len(tables["tasks"]) == 104
 assert set(os.listdir("/proc/self/task")) == threads

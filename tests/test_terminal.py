@@ -19,7 +19,7 @@ from rich.cells import cell_len
 
 from profview.cli.commands import LISTED, NAMES
 from profview.record.memory import HEADER
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.reporters.terminal import table_layout
 from profview.wrapping import wrap
 
@@ -181,9 +181,12 @@ def test_a_file_gets_each_message_on_one_line(cli):
 
 
 def test_essential_columns_go_on_in_a_second_table():
-    columns = [Column("From", "from"), *(figure(f"to {node}", str(node), str) for node in range(8))]
+    columns = [
+        Column("From", "from"),
+        *(quantity(f"to {node}", str(node), str) for node in range(8)),
+    ]
     row = {"from": "from 0"} | {str(node): f"1.2{node} GiB" for node in range(8)}
-    lines = [line.text for line in table_layout.lines(Listing("From", columns, [row]), 80)]
+    lines = [line.text for line in table_layout.lines(TableModel("From", columns, [row]), 80)]
     assert lines[2:] == ["", "From        to 7", "from 0  1.27 GiB"]
 
 
@@ -210,12 +213,12 @@ def test_wrapping_loses_nothing(text, width):
 def test_a_table_fits_and_keeps_its_names(title, names, room):
     columns = [
         Column(title, "name"),
-        figure("count", "count"),
-        figure("mean", "count", spare=1),
+        quantity("count", "count"),
+        quantity("mean", "count", drop_order=1),
         Column("source", "source"),
     ]
     rows = [{"name": name, "count": 12345, "source": source} for name, source in names]
-    lines = [line.text for line in table_layout.lines(Listing(title, columns, rows), room)]
+    lines = [line.text for line in table_layout.lines(TableModel(title, columns, rows), room)]
     assert all(cell_len(line) <= room for line in lines)
     for name in (title, *(name for pair in names for name in pair)):
         assert squeezed(name) in squeezed("".join(lines))

@@ -8,45 +8,45 @@ from profview import units
 from profview.errors import UsageError
 
 
-def _refuse(name: str, wanted: str, value: object) -> UsageError:
+def _wrong_argument(name: str, wanted: str, value: object) -> UsageError:
     shown = repr(value)
     if len(shown) > 60 or "\n" in shown:
         shown = f"a {type(value).__name__}"
     return UsageError(f"{name} must be {wanted}, not {shown}")
 
 
-def expect(name: str, value: object, types: type | tuple[type, ...], wanted: str) -> None:
+def check_type(name: str, value: object, types: type | tuple[type, ...], wanted: str) -> None:
     """Refuse a `value` that is neither None nor of `types`. A bool is no number."""
     if value is not None and (not isinstance(value, types) or isinstance(value, bool)):
-        raise _refuse(name, wanted, value)
+        raise _wrong_argument(name, wanted, value)
 
 
 def flag(name: str, value: object) -> bool | None:
     """`value`, if it is None, true or false."""
     if value not in (None, True, False):
-        raise _refuse(name, "True or False", value)
+        raise _wrong_argument(name, "True or False", value)
     return None if value is None else bool(value)
 
 
-def word(name: str, value: object) -> str:
+def string(name: str, value: object) -> str:
     """`value`, if it is text."""
     if not isinstance(value, str) or not value.isprintable():
-        raise _refuse(name, "a name", value)
+        raise _wrong_argument(name, "a name", value)
     return value
 
 
-def words(name: str, value: object) -> list[str]:
+def strings(name: str, value: object) -> list[str]:
     """One name or several, as a list."""
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-        return [word(name, part) for part in value]
-    return [word(name, value)]
+        return [string(name, part) for part in value]
+    return [string(name, value)]
 
 
-def whole(name: str, value: Any) -> int:
+def integer(name: str, value: Any) -> int:
     """`value`, if it is a whole number."""
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if not is_number or value % 1:
-        raise _refuse(name, "a whole number", value)
+        raise _wrong_argument(name, "a whole number", value)
     return max(-(2**61), min(int(value), 2**61))
 
 
@@ -64,8 +64,10 @@ def time(
     if text is not None:
         if isinstance(text, numbers.Real) and not text:
             return 0
-        raise _refuse(name, f'a time with its unit, such as "1.5s" (or pass {name}_ns)', text)
-    expect(f"{name}_ns", nanoseconds, numbers.Real, "a number of nanoseconds")
+        raise _wrong_argument(
+            name, f'a time with its unit, such as "1.5s" (or pass {name}_ns)', text
+        )
+    check_type(f"{name}_ns", nanoseconds, numbers.Real, "a number of nanoseconds")
     if nanoseconds != nanoseconds:
         raise UsageError("a time must be a number")
     return None if nanoseconds is None else round(max(-(2**61), min(nanoseconds, 2**61)))

@@ -14,7 +14,7 @@ class Input(NamedTuple):
     path: str
     named: bool
     """False if it was only found in a directory."""
-    home: str | None = None
+    parquet_folder: str | None = None
     """The Parquet folder that it is a stored log of."""
     origin: str | None = None
     """The directory of the file that it has just been converted from."""
@@ -22,14 +22,18 @@ class Input(NamedTuple):
     @property
     def directory(self) -> str | None:
         """Where the run left it, beside its program or in a recording, if that is known."""
-        return self.origin if self.home else os.path.join(os.getcwd(), os.path.dirname(self.path))
+        return (
+            self.origin
+            if self.parquet_folder
+            else os.path.join(os.getcwd(), os.path.dirname(self.path))
+        )
 
-    def stamp(self) -> tuple[int, int]:
+    def file_stamp(self) -> tuple[int, int]:
         """Its size and when it last changed, or zeros."""
         try:
             parts = (
                 [entry.stat() for entry in os.scandir(self.path)]
-                if self.home
+                if self.parquet_folder
                 else [os.stat(self.path)]
             )
         except OSError:
@@ -38,7 +42,7 @@ class Input(NamedTuple):
             (part.st_mtime_ns for part in parts), default=0
         )
 
-    def belongs(self, status: str) -> bool:
+    def is_relevant(self, status: str) -> bool:
         """Whether the file is worth a word. A directory also holds things that are not logs."""
         name = os.path.basename(self.path)
         like_a_log = "prof" in name.replace("profview", "") or name.endswith(".gz")

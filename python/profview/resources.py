@@ -9,8 +9,8 @@ from profview.errors import UsageError
 from profview.units import parse_size
 
 # Each thread holds a file open, and login nodes pair hundreds of cores with few descriptors.
-MOST_DEFAULT_THREADS = 64
-MOST_THREADS = 1024
+MAX_DEFAULT_THREADS = 64
+MAX_THREADS = 1024
 # The allocator reserves this much address space for each thread, which counts under `ulimit`.
 _THREAD_BYTES = 128 << 20
 
@@ -22,9 +22,9 @@ def threads(requested: int | None) -> int:
     """The number of threads to use: as asked, or one for each core that we may use."""
     if requested is None:
         room = (max(1, limit // _THREAD_BYTES) for limit in ulimits())
-        return min(_core.cores(), MOST_DEFAULT_THREADS, *room)
-    if not 1 <= requested <= MOST_THREADS:
-        raise UsageError(f"the number of threads must be from 1 to {MOST_THREADS}")
+        return min(_core.cores(), MAX_DEFAULT_THREADS, *room)
+    if not 1 <= requested <= MAX_THREADS:
+        raise UsageError(f"the number of threads must be from 1 to {MAX_THREADS}")
     return requested
 
 

@@ -15,7 +15,7 @@ SUFFIXES = frozenset(
     {".py", ".pyx", ".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".inl"}
     | {".cu", ".cuh", ".hip", ".rg", ".jl", ".f", ".f90"}
 )
-MOST_FILE_BYTES, MOST_PATH_PARTS = 16 << 20, 32
+MAX_FILE_BYTES, MAX_PATH_PARTS = 16 << 20, 32
 
 
 class _Match(NamedTuple):
@@ -92,7 +92,7 @@ def copy_of(path: str, copies: Path) -> Path | None:
 
 
 def _parts(path: str) -> list[str]:
-    parts = [part for part in path.split("/") if part not in ("", "..")][-MOST_PATH_PARTS:]
+    parts = [part for part in path.split("/") if part not in ("", "..")][-MAX_PATH_PARTS:]
     return parts if parts and _is_source(Path(parts[-1])) else []
 
 
@@ -113,7 +113,7 @@ def _lines(file: Path) -> list[str]:
     import tokenize
 
     try:
-        if file.stat().st_size > MOST_FILE_BYTES:
+        if file.stat().st_size > MAX_FILE_BYTES:
             return []
         with tokenize.open(file) as lines:
             return [line.rstrip() for line in lines]

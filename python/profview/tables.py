@@ -14,12 +14,12 @@ from profview.source_text import SourceText
 Row = dict[str, Any]
 By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
 
-MOST_BINS = 1_000_000
+MAX_BINS = 1_000_000
 # The holder of the instances whose arrays the program has dropped.
 CACHE_HOLDER = "(dropped: Legate's cache)"
 _PROCESSOR, _MEMORY, _CHANNEL = ("processors",), ("memories",), ("channels",)
 _WORK = ("tasks", "meta_tasks")
-_ARRIVAL: dict[str, tuple[str, ...]] = {"channel": _CHANNEL, "dst_memory": _MEMORY}
+_DESTINATION: dict[str, tuple[str, ...]] = {"channel": _CHANNEL, "dst_memory": _MEMORY}
 # Each table's columns of ids that get a name beside them, with the tables that the ids are of.
 NAMED_IDS: dict[str, dict[str, tuple[str, ...]]] = {
     "tasks": {"processor": _PROCESSOR},
@@ -30,10 +30,10 @@ NAMED_IDS: dict[str, dict[str, tuple[str, ...]]] = {
     "arrays": {"memory": _MEMORY},
     "uses": {"item": ("tasks", "copies", "fills", "partitions")},
     "channels": {"src_memory": _MEMORY, "dst_memory": _MEMORY},
-    "copies": _ARRIVAL | {"src_memory": _MEMORY},
-    "copy_fields": _ARRIVAL | {"src_memory": _MEMORY},
-    "fills": _ARRIVAL,
-    "fill_fields": _ARRIVAL,
+    "copies": _DESTINATION | {"src_memory": _MEMORY},
+    "copy_fields": _DESTINATION | {"src_memory": _MEMORY},
+    "fills": _DESTINATION,
+    "fill_fields": _DESTINATION,
     "partitions": {"channel": _CHANNEL},
 }
 # The columns that are added to the core's tables here, with their meanings. No export has them.
@@ -177,6 +177,6 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[tuple[Any, ...], list[Row]]
 
 def checked_bins(bins: int) -> int:
     """`bins`, if it is a usable number of bins."""
-    if isinstance(bins, bool) or not hasattr(bins, "__index__") or not 1 <= bins <= MOST_BINS:
-        raise UsageError(f"bins must be a whole number from 1 to {MOST_BINS:,}, not {bins!r}")
+    if isinstance(bins, bool) or not hasattr(bins, "__index__") or not 1 <= bins <= MAX_BINS:
+        raise UsageError(f"bins must be a whole number from 1 to {MAX_BINS:,}, not {bins!r}")
     return int(bins)

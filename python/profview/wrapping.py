@@ -11,7 +11,7 @@ NARROWEST = 20
 # A word, with the spaces before it. A quantity with its unit is one, and so is quoted code.
 _WORD = r" *(?:`[^`]*`|\d (?=(?:[nµm]?s|min|h|(?:[KMGTP]i)?B)\b)|[^ ])+"
 # A path or a C++ name that is wider than a line breaks after one of these.
-_JOINTS = r"(?<=[/,<(])|(?<=::)"
+_BREAK_POINTS = r"(?<=[/,<(])|(?<=::)"
 
 
 def wrap(text: str, width: int, indent: str = INDENT) -> list[str]:
@@ -34,7 +34,11 @@ def fill(parts: Iterable[str], width: int, indent: str = INDENT) -> list[str]:
         elif cell_len(fresh := indent + part.lstrip(" ")) <= width:
             lines.append(fresh)
         else:
-            splits = (re.findall(r" *[^ ]+", part), [*filter(None, re.split(_JOINTS, part))], part)
+            splits = (
+                re.findall(r" *[^ ]+", part),
+                [*filter(None, re.split(_BREAK_POINTS, part))],
+                part,
+            )
             waiting += reversed(next(split for split in splits if len(split) > 1))
     return [line.rstrip(" ") for line in lines]
 

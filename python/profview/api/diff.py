@@ -76,10 +76,10 @@ class Diff:
         from profview.reporters import changes
         from profview.reporters.html import markup
 
-        listings = [changes.largest(self._rows, 15), changes.wall_time(self._wall_time)]
-        return "".join(str(markup.table(listing)) for listing in listings if listing.rows) or str(
-            markup.paragraph("Nothing changed.")
-        )
+        table_models = [changes.largest(self._rows, 15), changes.wall_time(self._wall_time)]
+        return "".join(
+            str(markup.table(table_model)) for table_model in table_models if table_model.rows
+        ) or str(markup.paragraph("Nothing changed."))
 
 
 def diff(before: Run | Paths, after: Run | Paths, **options: Any) -> Diff:

@@ -11,7 +11,7 @@ from profview.errors import UsageError
 from profview.inputs import Progress
 from profview.read.logs import open_run
 from profview.read.paths import Paths
-from profview.read.plan import Depth
+from profview.read.plan import DetailLevel
 from profview.tables import EVENT_TABLES
 
 
@@ -76,25 +76,27 @@ def load(
         UsageError: An argument makes no sense, or the nodes or the window select nothing.
     """
     places = (str, os.PathLike)
-    arguments.expect("capacity", capacity, (str, numbers.Real), 'bytes, or a size such as "1GiB"')
-    arguments.expect("timezone", timezone, str, 'a name such as "Europe/Paris"')
-    arguments.expect("source_root", source_root, places, "a folder")
-    arguments.expect("shared_folder", shared_folder, places, "a folder")
+    arguments.check_type(
+        "capacity", capacity, (str, numbers.Real), 'bytes, or a size such as "1GiB"'
+    )
+    arguments.check_type("timezone", timezone, str, 'a name such as "Europe/Paris"')
+    arguments.check_type("source_root", source_root, places, "a folder")
+    arguments.check_type("shared_folder", shared_folder, places, "a folder")
     if not (progress is None or callable(progress)):
         raise UsageError("progress must be a function of the bytes read and the bytes in all")
     if not (client is None or isinstance(client, str) or hasattr(client, "submit")):
         raise UsageError("client must be a Dask client, or a scheduler's address")
     trim = units.parse_microseconds
-    choices = {
+    given_options = {
         "nodes": _nodes(nodes),
         "start_ns": arguments.time("start", start, start_ns, trim),
         "stop_ns": arguments.time("stop", stop, stop_ns, trim),
-        "threads": None if threads is None else arguments.whole("threads", threads),
+        "threads": None if threads is None else arguments.integer("threads", threads),
         "capacity": capacity,
         "interval": _seconds(interval),
         "columns": columns
         if columns is None or isinstance(columns, str)
-        else arguments.words("columns", columns),
+        else arguments.strings("columns", columns),
         "timezone": timezone,
         "align_clocks": arguments.flag("align_clocks", align_clocks),
         "call_threshold_ns": arguments.time(
@@ -104,9 +106,9 @@ def load(
         "client": client,
         "shared_folder": shared_folder,
     }
-    names = arguments.words("tables", tables)
-    depth: Depth = "events" if EVENT_TABLES.intersection(names) else "items"
-    run = Run(open_run(list(map(_paths, paths)), choices, depth, progress))
+    names = arguments.strings("tables", tables)
+    level: DetailLevel = "events" if EVENT_TABLES.intersection(names) else "items"
+    run = Run(open_run(list(map(_paths, paths)), given_options, level, progress))
     for name in names:
         run.columns(name)
     return run
@@ -125,12 +127,12 @@ def _nodes(given: Any) -> str | list[int] | None:
     if given is None or isinstance(given, str):
         return given
     several = given if isinstance(given, Iterable) else [given]
-    return [arguments.whole("a node", node) for node in several]
+    return [arguments.integer("a node", node) for node in several]
 
 
 def _seconds(given: Any) -> float | None:
     """An interval: a number of seconds, that number as text, or a time with its unit."""
     if isinstance(given, str):
         return units.parse_time(given if given.strip()[-1:].isalpha() else f"{given}s") / 1e9
-    arguments.expect("interval", given, numbers.Real, 'seconds, or a time such as "500ms"')
+    arguments.check_type("interval", given, numbers.Real, 'seconds, or a time such as "500ms"')
     return None if given is None else float(given)

@@ -38,7 +38,7 @@ class Plots:
             memories: Ids or names, as in `run.memories`. The default is the fullest of each kind.
             bins: Each bin is drawn at its maximum, so no peak is lost.
         """
-        chosen = None if memories is None else arguments.words("memories", memories)
+        chosen = None if memories is None else arguments.strings("memories", memories)
         return go.Figure(memory.figure(self._tables, chosen, checked_bins(bins)))
 
     def heatmap(self, kind: str | None = None, bins: int = heatmap.BINS) -> go.Figure:
@@ -49,7 +49,7 @@ class Plots:
                 a menu of them all.
             bins: The number of columns.
         """
-        arguments.expect("kind", kind, str, 'a name such as "gpu"')
+        arguments.check_type("kind", kind, str, 'a name such as "gpu"')
         return go.Figure(heatmap.figure(self._tables, kind, checked_bins(bins)))
 
     def holders(
@@ -67,8 +67,8 @@ class Plots:
             by: As for `Run.holders`.
             bins: Each bin is drawn at its fullest moment.
         """
-        chosen = None if memories is None else arguments.words("memories", memories)
-        arguments.word("by", by)
+        chosen = None if memories is None else arguments.strings("memories", memories)
+        arguments.string("by", by)
         return go.Figure(holders.figure(self._tables, chosen, by, checked_bins(bins)))
 
     def address_space(self, failure: int | None = None) -> go.Figure:
@@ -77,17 +77,17 @@ class Plots:
         Args:
             failure: The `failure` of an out-of-memory finding. The default is the first.
         """
-        failure = None if failure is None else arguments.whole("failure", failure)
+        failure = None if failure is None else arguments.integer("failure", failure)
         return go.Figure(addresses.figure(self._tables, failure))
 
     def lines(self, top: int = 15) -> go.Figure:
         """The costliest source lines, each split into work, stalls and the program's own code."""
-        return go.Figure(lines.figure(self._tables, arguments.whole("top", top)))
+        return go.Figure(lines.figure(self._tables, arguments.integer("top", top)))
 
     def statistics(self, by: Literal["name", "source"] = "name", top: int = 20) -> go.Figure:
         """The tasks and calls, or the source lines, that ran longest."""
-        arguments.word("by", by)
-        return go.Figure(timing.statistics(self._tables, by, arguments.whole("top", top)))
+        arguments.string("by", by)
+        return go.Figure(timing.statistics(self._tables, by, arguments.integer("top", top)))
 
     def node_loads(self) -> go.Figure:
         """How long each node ran the application's tasks, against the mean."""
@@ -111,8 +111,8 @@ class Plots:
 
     def critical_path_waits(self, top: int = 15) -> go.Figure:
         """The kinds of processor that the critical path waited for, and what ran there instead."""
-        return go.Figure(path.waits(self._tables, arguments.whole("top", top)))
+        return go.Figure(path.waits(self._tables, arguments.integer("top", top)))
 
     def critical_path_totals(self, top: int = 15) -> go.Figure:
         """The source lines with the most time on the critical path."""
-        return go.Figure(path.totals(self._tables, arguments.whole("top", top)))
+        return go.Figure(path.totals(self._tables, arguments.integer("top", top)))

@@ -80,7 +80,7 @@ class Run:
         """The table called `name`."""
         from profview import frames
 
-        if arguments.word("the table", name) not in self._frames:
+        if arguments.string("the table", name) not in self._frames:
             self._frames[name] = frames.frame(self._tables, name)
         return self._frames[name].clone()
 
@@ -90,7 +90,7 @@ class Run:
 
     def columns(self, name: str) -> dict[str, str]:
         """What each column of the table called `name` means."""
-        return column_docs(name, self._tables[arguments.word("the table", name)])
+        return column_docs(name, self._tables[arguments.string("the table", name)])
 
     def summary(self) -> dict[str, Any]:
         """The headline figures, exactly as `profview --json` prints them."""
@@ -108,7 +108,7 @@ class Run:
                 default is one row for every exact step.
         """
         bins = None if bins is None else checked_bins(bins)
-        return _frame(self._tables.profile.memory_utilization(arguments.word("by", by), bins))
+        return _frame(self._tables.profile.memory_utilization(arguments.string("by", by), bins))
 
     def holders(
         self,
@@ -131,9 +131,9 @@ class Run:
             at: The moment, such as "1.5s". The default is each memory's own peak.
             at_ns: The same in nanoseconds, as the tables give it.
         """
-        memory = None if memory is None else arguments.word("memory", memory)
+        memory = None if memory is None else arguments.string("memory", memory)
         moment = arguments.time("at", at, at_ns)
-        return _frame(self._tables.profile.holders(arguments.word("by", by), memory, moment))
+        return _frame(self._tables.profile.holders(arguments.string("by", by), memory, moment))
 
     def processor_utilization(
         self, by: Literal["processor", "node", "kind"] = "processor", bins: int | None = None
@@ -146,7 +146,7 @@ class Run:
         """
         bins = None if bins is None else checked_bins(bins)
         profile = self._tables.profile
-        return _frame(profile.processor_utilization(arguments.word("by", by), bins, peaks=True))
+        return _frame(profile.processor_utilization(arguments.string("by", by), bins, peaks=True))
 
     def channel_throughput(self, bins: int = 100) -> pl.DataFrame:
         """The bytes that each class of traffic moved in each of `bins` equal bins."""
@@ -159,7 +159,7 @@ class Run:
             by: By `name` alone, by `source` line instead, or by name and also by `node` or by
                 each `mapper`'s processor, as `legion_prof statistics` does.
         """
-        return _frame(self._tables.profile.statistics(arguments.word("by", by)))
+        return _frame(self._tables.profile.statistics(arguments.string("by", by)))
 
     def timeline(
         self,

@@ -16,7 +16,7 @@ from profview.cli.printing import say
 from profview.errors import OutputError, ProfviewError
 
 
-class _Outlet(io.FileIO):
+class _TolerantFile(io.FileIO):
     """A stream whose reader may leave, as `head` does, without ending our work."""
 
     def write(self, data: Any) -> int:
@@ -29,25 +29,29 @@ class _Outlet(io.FileIO):
             raise OutputError(f"cannot print the result: {error.strerror}") from None
 
 
-def _forgiving(stream: TextIO | None) -> TextIO:
+def _tolerant(stream: TextIO | None) -> TextIO:
     """`stream`, made to outlive its reader and to print any character somehow."""
-    raw = _Outlet(stream.fileno(), "w", closefd=False) if stream else _Outlet(os.devnull, "w")
+    raw = (
+        _TolerantFile(stream.fileno(), "w", closefd=False)
+        if stream
+        else _TolerantFile(os.devnull, "w")
+    )
     encoding = stream.encoding if stream else None
     return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
 
 
 def _run(arguments: list[str]) -> None:
     if line := quick.parse(arguments):
-        quick.report(line.source, as_json=line.as_json, archive=line.archive)
+        quick.report(line.run_input, as_json=line.as_json, archive=line.archive)
     else:
         from profview.cli import app
 
         app.run(arguments)
 
 
-def _run_to_the_end(arguments: list[str]) -> None:
+def _run_with_cleanup(arguments: list[str]) -> None:
     """`_run`, with whatever a library makes of a signal or of too little memory put right."""
-    signals.outlive_aborts()
+    signals.fork_to_report_aborts()
     signals.unwind_on_signals()
     try:
         _run(arguments)
@@ -55,13 +59,13 @@ def _run_to_the_end(arguments: list[str]) -> None:
         # A server that is stopped has done its work, and exits with 0.
         if (code := signals.signal_code()) and getattr(error, "code", None) != 0:
             sys.exit(code)
-        if isinstance(error, ProfviewError) or not signals.is_shortage(error):
+        if isinstance(error, ProfviewError) or not signals.is_out_of_memory(error):
             raise
-        sign = type(error).__name__
+        symptom = type(error).__name__
     else:
         return
     # Out here the failed work's memory is free again.
-    raise signals.out_of_memory(sign)
+    raise signals.out_of_memory(symptom)
 
 
 def main() -> None:
@@ -69,13 +73,13 @@ def main() -> None:
     # A command is over soon, and makes many rows but no cycles.
     gc.set_threshold(100_000)
     gc.freeze()  # Spares the exit a walk through everything that was imported.
-    sys.stdout, sys.stderr = _forgiving(sys.stdout), _forgiving(sys.stderr)
+    sys.stdout, sys.stderr = _tolerant(sys.stdout), _tolerant(sys.stderr)
     try:
         if named(sys.argv[1:]) == "record":
             # A job's words, signals and limits are its own.
             _run(sys.argv[1:])
         else:
-            _run_to_the_end(aliases.translate(sys.argv[1:]))
+            _run_with_cleanup(aliases.translate(sys.argv[1:]))
     except ProfviewError as error:
         first, *details = str(error).split("\n  ")
         say(f"profview: {first}")

@@ -17,12 +17,12 @@ MODES = {
     "dump": ["dump"],
     "attach": ["attach"],
 }
-REPLACED = {
+REMOVED_MODES = {
     "legacy": "there is no legacy viewer; `profview LOG... --archive` writes an offline site",
     "nvtxw": "there is no Nsight export; `profview export LOG... --to perfetto` writes a trace",
 }
 # Its flags that mean nothing here, and whether each takes a value.
-NEEDLESS = {
+IGNORED_FLAGS = {
     "--levels": True,
     "--branch-factor": True,
     "--zstd-compression": True,
@@ -35,7 +35,7 @@ NEEDLESS = {
 
 def _command_first(arguments: list[str]) -> list[str]:
     """Move a command that follows flags to the front, and refuse one that is mistyped."""
-    commands = {*NAMES, *MODES, *REPLACED}
+    commands = {*NAMES, *MODES, *REMOVED_MODES}
     for at, word in enumerate(arguments):
         if (at == 0 and word in commands) or (at > 0 and not arguments[0].startswith("-")):
             break
@@ -53,8 +53,8 @@ def _command_first(arguments: list[str]) -> list[str]:
 def translate(arguments: list[str]) -> list[str]:
     """`arguments` as profview spells them."""
     arguments = _command_first(arguments)
-    if arguments and arguments[0] in REPLACED:
-        raise UsageError(REPLACED[arguments[0]])
+    if arguments and arguments[0] in REMOVED_MODES:
+        raise UsageError(REMOVED_MODES[arguments[0]])
     words = iter(arguments)
     mode = MODES[next(words)] if arguments and arguments[0] in MODES else []
     kept: list[str] = []
@@ -62,8 +62,8 @@ def translate(arguments: list[str]) -> list[str]:
         flag, has_value, _ = word.partition("=")
         if word == "--":
             kept += [word, *words]
-        elif flag in NEEDLESS:
-            if NEEDLESS[flag] and not has_value:
+        elif flag in IGNORED_FLAGS:
+            if IGNORED_FLAGS[flag] and not has_value:
                 next(words, None)
             say(f"note: {flag} is not needed here, and is ignored")
         elif word in ("--statistics", "--trace", "--dump", "--attach") and not mode:

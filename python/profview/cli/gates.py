@@ -19,8 +19,8 @@ class Gates(NamedTuple):
 
     strict: bool = False
     fail_on: frozenset[str] = frozenset()
-    most_share: float | None = None
-    most_bytes: int | None = None
+    max_share: float | None = None
+    max_bytes: int | None = None
 
     @classmethod
     def parse(cls, strict: bool, fail_on: Sequence[str], max_memory: str | None) -> "Gates":
@@ -31,8 +31,8 @@ class Gates(NamedTuple):
         if max_memory is None:
             return cls(strict, frozenset(names))
         if share := re.fullmatch(r"(\d+\.?\d*) ?%", max_memory):
-            return cls(strict, frozenset(names), most_share=float(share[1]) / 100)
-        return cls(strict, frozenset(names), most_bytes=units.parse_size(max_memory))
+            return cls(strict, frozenset(names), max_share=float(share[1]) / 100)
+        return cls(strict, frozenset(names), max_bytes=units.parse_size(max_memory))
 
     def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
         """Say which gates trip, and exit 1 if any does. `tripped` are the command's own."""
@@ -51,10 +51,10 @@ class Gates(NamedTuple):
             found = set(tables["findings"].column("code"))
             if not tables.row("run")["complete"]:
                 found.add("incomplete")
-            if "out_of_memory" in self.fail_on and (words := unexplained_end(tables)):
-                say(f"warning: --fail-on out_of_memory cannot tell. {words}")
+            if "out_of_memory" in self.fail_on and (phrase := unexplained_end(tables)):
+                say(f"warning: --fail-on out_of_memory cannot tell. {phrase}")
             yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
-        if self.most_share is None and self.most_bytes is None:
+        if self.max_share is None and self.max_bytes is None:
             return
         # A crashed run's log lacks what was alive, which its error output tells.
         peaks = [
@@ -68,13 +68,13 @@ class Gates(NamedTuple):
             )
             for row in tables.rows("memories")
         ]
-        if self.most_bytes is not None:
+        if self.max_bytes is not None:
             peak, name = max(((peak or 0, name) for name, peak, _ in peaks), default=(0, ""))
-            if peak > self.most_bytes:
+            if peak > self.max_bytes:
                 yield f"--max-memory: {name} held {units.size(peak)}"
         elif not (
             shares := [((peak or 0) / capacity, name) for name, peak, capacity in peaks if capacity]
         ):
             say("warning: no memory has a capacity; give --max-memory a size, or --capacity")
-        elif max(shares)[0] > (self.most_share or 0):
+        elif max(shares)[0] > (self.max_share or 0):
             yield f"--max-memory: {max(shares)[1]} was {units.percent(max(shares)[0])} full"

@@ -32,8 +32,8 @@ def print_help(
 
     sections = {"Commands": dict(commands), "Arguments": {}, "Options": {}}
     for parameter in parameters:
-        usual = "Arguments" if parameter.param_type_name == "argument" else "Options"
-        section = sections.setdefault(parameter.rich_help_panel or usual, {})
+        defaults = "Arguments" if parameter.param_type_name == "argument" else "Options"
+        section = sections.setdefault(parameter.rich_help_panel or defaults, {})
         section[spelling(parameter)] = _meaning(parameter)
 
     out = terminal.console()

@@ -1,6 +1,6 @@
 """The flags that several commands take.
 
-A command asks for a whole set of them with one parameter, of type `Source`, `Choices` or `Gates`.
+A command asks for a set of them with one parameter, of type `RunInput`, `GivenOptions` or `Gates`.
 """
 
 import inspect
@@ -15,10 +15,10 @@ from profview import units
 from profview._core import VERSION
 from profview.cli.gates import CONDITIONS, Gates
 from profview.cli.quick import DEFAULT_PAGE
-from profview.cli.source import SlowMessages, Source
+from profview.cli.run_input import RunInput, SlowMessages
 from profview.errors import UsageError
 from profview.output.files import file_at
-from profview.read.options import CHOICES, Choices
+from profview.read.options import OPTION_SPECS, GivenOptions
 
 
 def _print_version(asked: bool) -> None:
@@ -83,8 +83,10 @@ def _takes(function: Callable[..., Any], flags: list[inspect.Parameter]) -> None
     function.__annotations__ = {p.name: p.annotation for p in flags}
 
 
-def _choices(**given: Any) -> Choices:
-    return {name: CHOICES[name].parse(value) for name, value in given.items() if value is not None}
+def _choices(**given: Any) -> GivenOptions:
+    return {
+        name: OPTION_SPECS[name].parse(value) for name, value in given.items() if value is not None
+    }
 
 
 _takes(
@@ -98,35 +100,35 @@ _takes(
                 choice.takes | None, _reading(choice.help, choice.metavar, choice.flag)
             ],
         )
-        for name, choice in CHOICES.items()
+        for name, choice in OPTION_SPECS.items()
     ],
 )
 
 
 def _source(
     logs: Logs,
-    choices: Choices,
+    given_options: GivenOptions,
     message_threshold: Annotated[
         str | None, _reading("Warn if messages take this long.", "1ms")
     ] = None,
     message_percentage: Annotated[
         float | None, _reading("The share that must; by default 5.", "N")
     ] = None,
-) -> Source:
+) -> RunInput:
     if message_threshold is None and message_percentage is None:
-        return Source(logs, choices)
-    usual = SlowMessages()
+        return RunInput(logs, given_options)
+    defaults = SlowMessages()
     latency = (
-        usual.latency_ns
+        defaults.latency_ns
         if message_threshold is None
         else units.parse_microseconds(message_threshold)
     )
-    share = usual.share if message_percentage is None else message_percentage / 100
+    share = defaults.share if message_percentage is None else message_percentage / 100
     if not 0 <= share <= 1 or latency < 0:
         raise UsageError(
             "--message-threshold must be at least 0, and --message-percentage from 0 to 100"
         )
-    return Source(logs, choices, SlowMessages(latency, share))
+    return RunInput(logs, given_options, SlowMessages(latency, share))
 
 
 def _gates(
@@ -141,7 +143,7 @@ def _gates(
     return Gates.parse(strict, fail_on or [], max_memory)
 
 
-_SETS: dict[object, Callable[..., Any]] = {Choices: _choices, Source: _source, Gates: _gates}
+_SETS: dict[object, Callable[..., Any]] = {GivenOptions: _choices, RunInput: _source, Gates: _gates}
 
 
 def expanded(function: Callable[..., Any]) -> Callable[..., Any]:

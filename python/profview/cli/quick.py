@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from profview.cli import printing
 from profview.cli.commands import named
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.errors import OutputError, UsageError
 from profview.output import files
 from profview.reporters.summary import summary
@@ -19,15 +19,15 @@ DEFAULT_PAGE = Path("profview.html")
 DEFAULT_SITE = Path("profview-site")
 
 
-class Line(NamedTuple):
+class SimpleCommand(NamedTuple):
     """A command line with only paths, `--json` and `--archive`."""
 
-    source: Source
+    run_input: RunInput
     as_json: bool
     archive: bool
 
 
-def parse(arguments: list[str]) -> Line | None:
+def parse(arguments: list[str]) -> SimpleCommand | None:
     """What `arguments` ask for, unless it takes typer to tell."""
     flags = {word for word in arguments if word.startswith("-")}
     logs = [word for word in arguments if word not in flags]
@@ -37,12 +37,12 @@ def parse(arguments: list[str]) -> Line | None:
         and not named(arguments)
         and flags <= {"--json", "--archive"}
     ):
-        return Line(Source(logs, {}), "--json" in flags, "--archive" in flags)
+        return SimpleCommand(RunInput(logs, {}), "--json" in flags, "--archive" in flags)
     return None
 
 
 def report(
-    source: Source,
+    run_input: RunInput,
     *,
     as_json: bool = False,
     archive: bool = False,
@@ -60,7 +60,7 @@ def report(
     else:
         files.check_page(target)
 
-    tables = source.load("events if they fit" if archive else "figures")
+    tables = run_input.load("events if they fit" if archive else "metrics")
     if as_json:
         printing.print_json(summary(tables))
     else:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from profview.cli import printing
 from profview.cli.gates import Gates
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.output import drafts
 from profview.reporters import terminal
 from profview.reporters.html import server
@@ -20,11 +20,11 @@ from profview.reporters.html.render import render
 
 
 def serve_run(
-    source: Source, gates: Gates, host: str | None, port: int | None, *, view: bool
+    run_input: RunInput, gates: Gates, host: str | None, port: int | None, *, view: bool
 ) -> None:
     """Build the site in a temporary folder, and serve it until interrupted."""
     with server.listen(host, port) as listener, drafts.temporary_folder() as folder:
-        tables = source.load("events if they fit")
+        tables = run_input.load("events if they fit")
         terminal.print_summary(tables)
         printing.print_diagnostics(tables)
         gates.enforce(tables)

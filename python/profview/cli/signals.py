@@ -12,11 +12,11 @@ from profview.errors import TooLargeError
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # How a process dies where native code gets no memory.
-_DEATHS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)
+_CRASH_SIGNALS = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)
 # The loader's exit code when a new thread's own data does not fit.
 _LOADER_FAILED = 127
 # What else an error says when a library, a thread or a compressor cannot be made.
-_SIGNS = ("failed to map segment", "can't start new thread", "profview's core failed")
+_OUT_OF_MEMORY_TEXTS = ("failed to map segment", "can't start new thread", "profview's core failed")
 _M_ARENA_MAX, _PR_SET_PDEATHSIG = -8, 1
 # The address space that is allowed for each of the allocator's arenas, which reserves an eighth.
 _BYTES_PER_ARENA = 512 << 20
@@ -24,7 +24,7 @@ _BYTES_PER_ARENA = 512 << 20
 _received: list[int] = []
 
 
-def _heeded() -> list[signal.Signals]:
+def _stop_signals() -> list[signal.Signals]:
     """The stopping signals, without those that `nohup` or a shell has us ignore."""
     return [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]
 
@@ -41,7 +41,7 @@ def _stop(number: int, _: object) -> None:
 
 def unwind_on_signals() -> None:
     """Make SIGTERM and SIGHUP act as Ctrl-C does, which removes unfinished outputs."""
-    for stop in _heeded():
+    for stop in _stop_signals():
         signal.signal(stop, _stop)
 
 
@@ -50,16 +50,16 @@ def signal_code() -> int | None:
     return 128 + _received[0] if _received else None
 
 
-def out_of_memory(sign: str) -> TooLargeError:
-    """The error for memory that ran out, of which `sign` is the evidence."""
+def out_of_memory(symptom: str) -> TooLargeError:
+    """The error for memory that ran out, of which `symptom` is the evidence."""
     return TooLargeError(
-        f"ran out of memory ({sign}); raise the limit (`ulimit -v`, or the job's), choose less "
+        f"ran out of memory ({symptom}); raise the limit (`ulimit -v`, or the job's), choose less "
         "with --nodes, --stop-trim or --threads, or `profview export` the logs to Parquet and "
         "open that folder"
     )
 
 
-def is_shortage(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     """Whether `error` comes of too little memory."""
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return True
@@ -67,7 +67,7 @@ def is_shortage(error: BaseException) -> bool:
     return bool(resources.ulimits()) and (
         isinstance(error, SystemError)
         or type(error).__name__ == "PanicException"
-        or any(sign in str(error) for sign in _SIGNS)
+        or any(symptom in str(error) for symptom in _OUT_OF_MEMORY_TEXTS)
     )
 
 
@@ -87,11 +87,11 @@ def _limit_arenas() -> None:
     """
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     if limit != resource.RLIM_INFINITY:
-        arenas = min(max(1, limit // _BYTES_PER_ARENA), resources.MOST_THREADS)
+        arenas = min(max(1, limit // _BYTES_PER_ARENA), resources.MAX_THREADS)
         _call_c_library("mallopt", _M_ARENA_MAX, arenas)
 
 
-def outlive_aborts() -> None:
+def fork_to_report_aborts() -> None:
     """Under `ulimit`, go on in a child process, and let this one report how that ends.
 
     Native code aborts when it is refused memory, and only another process can then say why.
@@ -106,9 +106,9 @@ def outlive_aborts() -> None:
         _call_c_library("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
         _limit_arenas()
         return
-    for stop in _heeded():
+    for stop in _stop_signals():
         signal.signal(stop, lambda number, _: os.kill(child, number))
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    if -code in _DEATHS or code == _LOADER_FAILED:
+    if -code in _CRASH_SIGNALS or code == _LOADER_FAILED:
         raise out_of_memory("the work was aborted under `ulimit`")
     sys.exit(code if code >= 0 else 128 - code)

@@ -23,7 +23,7 @@ def parse(text: str) -> Fraction:
     return Fraction(found[1]) / 100
 
 
-def tripped(most: Fraction, before: Tables, after: Tables) -> list[str]:
+def tripped(limit: Fraction, before: Tables, after: Tables) -> list[str]:
     """Why the gate trips, if it does. Runs that cannot be judged never pass."""
     runs = {"before": before, "after": after}
     for key, tables in runs.items():
@@ -35,7 +35,7 @@ def tripped(most: Fraction, before: Tables, after: Tables) -> list[str]:
             f"--max-slowdown: the run {'before' if was is None else 'after'} has no working time, "
             "which needs Legion's logs with tasks or copies in them; text logs give none"
         )
-    if now <= was * (1 + most):
+    if now <= was * (1 + limit):
         return []
     by = relative(now / was - 1) if now <= 10 * was else f"{units.number(now // was)} times as long"
     return [

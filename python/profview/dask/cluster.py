@@ -28,14 +28,14 @@ def convert_on_cluster(
             raise OutputError(f"{folder} holds something else; move it, or pass --shared-folder")
         with folders.writing(folder, layout.CONTENT, layout.FORMAT, force=False) as draft:
             layout.describe(draft, {}, {})
-    home = folder.resolve() / layout.LOGS
+    parquet_folder = folder.resolve() / layout.LOGS
     with folders.adding(folder, [f"{layout.LOGS}/{name}" for name in names]):
         # An export goes on describing the run that its tables are of.
         if not (folder / layout.TABLES).exists():
             layout.describe(folder, {name: found.named for name, found in names.items()}, {})
-        jobs = {home / name: found for name, found in names.items()}
+        jobs = {parquet_folder / name: found for name, found in names.items()}
         # The workers' drafts lie in a folder of this process, which outlives any that is killed.
-        with drafts.beside(home) as (_, scratch):
+        with drafts.beside(parquet_folder) as (_, scratch):
             scratch.mkdir()
             _run(workers, jobs, scratch, columns, progress)
     return as_stored(names, folder)
@@ -66,17 +66,17 @@ def _run(
 ) -> None:
     from distributed import as_completed
 
-    sizes = {target: found.stamp()[0] for target, found in jobs.items()}
+    sizes = {target: found.file_stamp()[0] for target, found in jobs.items()}
     client, futures = workers.client, {}
     done, total = 0, sum(sizes.values())
     try:
-        with workers.explained("the logs"):
+        with workers.as_output_error("the logs"):
             for target, size in sizes.items():
                 name = jobs[target].path
                 task = (_convert, os.path.abspath(name), name, target, os.path.exists(name))
                 futures[client.submit(*task, scratch, columns, pure=False, priority=size)] = target
         for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
-            with workers.explained(jobs[futures[future]].path):
+            with workers.as_output_error(jobs[futures[future]].path):
                 future.result()
             done += sizes[futures[future]]
             if progress:

@@ -32,7 +32,7 @@ class Workers:
         self.folder = ""
         # Once a run is loaded, it must outlive its cluster.
         self.are_needed = True
-        with self.explained("the logs"):
+        with self.as_output_error("the logs"):
             if not self.client.nthreads():
                 logging.getLogger(__name__).warning(
                     "The cluster has no worker yet; waiting for one."
@@ -40,7 +40,7 @@ class Workers:
 
     def work_in(self, parent: Path) -> None:
         """Keep the working files in a new folder under `parent`, which the workers share."""
-        with files.explained(parent):
+        with files.as_output_error(parent):
             folder = drafts.private_folder(parent.resolve(), ".profview-work-")
             self.folder = str(self._owned.enter_context(folder))
 
@@ -50,7 +50,7 @@ class Workers:
             raise OutputError(f"the run's working files in {self.folder} are gone; load it again")
         if self.are_needed:
             return self._results(tasks)
-        with suppress(_SchedulerGoneError), self.explained("a node's log"):
+        with suppress(_SchedulerGoneError), self.as_output_error("a node's log"):
             if self.client.status == "running" and self.client.nthreads():
                 return self._results(tasks)
         return None
@@ -58,7 +58,7 @@ class Workers:
     def _results(self, tasks: list[bytes]) -> list[bytes]:
         futures = []
         try:
-            with self.explained("a node's log"):
+            with self.as_output_error("a node's log"):
                 futures = self.client.map(
                     _work, tasks, folder=self.folder, version=_core.VERSION, pure=False
                 )
@@ -74,7 +74,7 @@ class Workers:
                 self.client.cancel(futures)
 
     @contextmanager
-    def explained(self, what: str) -> Iterator[None]:
+    def as_output_error(self, what: str) -> Iterator[None]:
         """Turn the cluster's failures at `what` into our errors. A worker's are ours already."""
         from distributed import KilledWorker
 

@@ -10,7 +10,7 @@ from profview.errors import OutputError, UsageError
 from profview.inputs import Progress
 from profview.output import drafts, files
 from profview.read.logs import open_run
-from profview.read.options import Choices
+from profview.read.options import GivenOptions
 from profview.read.paths import Paths
 from profview.tables import EVENT_TABLES, TABLE_KINDS, Tables
 
@@ -19,7 +19,7 @@ FORMAT = 1
 
 def write(
     paths: Iterable[Paths],
-    choices: Choices,
+    given_options: GivenOptions,
     target: Path,
     progress: Progress | None,
     *,
@@ -29,7 +29,7 @@ def write(
     module = _duckdb()
     os.path.realpath(target).encode()  # DuckDB fails obscurely on a path that is not UTF-8.
     files.check_export(target, "database", _is_database, force=force)
-    tables = open_run(paths, choices, "items", progress)
+    tables = open_run(paths, given_options, "items", progress)
     with (
         files.writing(target, "database", _is_database) as draft,
         drafts.beside(target) as (_, scratch),

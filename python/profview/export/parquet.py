@@ -15,8 +15,8 @@ from profview._core import TimeZone
 from profview.errors import NothingReadableError
 from profview.inputs import Input, Progress
 from profview.output import folders
-from profview.read.logs import for_every_start, read, settle
-from profview.read.options import Choices, Request
+from profview.read.logs import for_later_starts, read, resolve_options
+from profview.read.options import GivenOptions, ReadOptions
 from profview.read.paths import Paths, expand, later_start_folders
 from profview.storage import layout
 from profview.storage.convert import as_stored, convert, stored_name
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 def write(
     paths: Iterable[Paths],
-    choices: Choices,
+    given_options: GivenOptions,
     target: Path,
     progress: Progress | None,
     *,
@@ -36,21 +36,25 @@ def write(
 ) -> Tables:
     """Write the run, and each later start of a recorded job into a folder inside that."""
     paths = list(paths)
-    tables = _write_start(paths, choices, target, progress, force=force)
+    tables = _write_start(paths, given_options, target, progress, force=force)
     later = {os.path.basename(folder): folder for folder in later_start_folders(paths)}
     if later:
         with folders.adding(target, list(later)):
             for name, folder in later.items():
                 with suppress(NothingReadableError):
                     tables.later_starts[str(target / name)] = _write_start(
-                        [folder], for_every_start(choices), target / name, progress, force=False
+                        [folder],
+                        for_later_starts(given_options),
+                        target / name,
+                        progress,
+                        force=False,
                     )
     return tables
 
 
 def _write_start(
     paths: Iterable[Paths],
-    choices: Choices,
+    given_options: GivenOptions,
     target: Path,
     progress: Progress | None,
     *,
@@ -58,19 +62,19 @@ def _write_start(
 ) -> Tables:
     """Write each log's own tables, one log at a time, and then the linked ones."""
     inputs = expand(paths)
-    request = settle(choices, inputs)
-    names = {stored_name(found, request.columns): found for found in inputs}
-    trim = request.trim_beyond(choices)
-    if request.client is not None:
-        return _through_cluster(names, request, trim, target, progress, force=force)
+    options = resolve_options(given_options, inputs)
+    names = {stored_name(found, options.columns): found for found in inputs}
+    trim = options.stored_trim_flags(given_options)
+    if options.client is not None:
+        return _through_cluster(names, options, trim, target, progress, force=force)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
-        _convert_here(names, draft / layout.LOGS, request, progress)
-        return _link(names, draft, request, trim, as_stored(names, draft), None)
+        _convert_here(names, draft / layout.LOGS, options, progress)
+        return _link(names, draft, options, trim, as_stored(names, draft), None)
 
 
 def _through_cluster(
     names: dict[str, Input],
-    request: Request,
+    options: ReadOptions,
     stored_trim: list[str],
     target: Path,
     progress: Progress | None,
@@ -81,28 +85,28 @@ def _through_cluster(
     from profview.dask.cluster import convert_on_cluster
     from profview.dask.workers import Workers
 
-    if request.shared_folder and Path(request.shared_folder).resolve() == target.resolve():
-        request = request._replace(shared_folder=None)
+    if options.shared_folder and Path(options.shared_folder).resolve() == target.resolve():
+        options = options._replace(shared_folder=None)
     known = layout.contents(str(target))
     # The same export again loses nothing.
     force = force or bool(
         known
         and {os.path.basename(path) for path in known.logs} == names.keys()
-        and known.options == {"timezone": known.options.get("timezone")} | request.lasting()
+        and known.options == {"timezone": known.options.get("timezone")} | options.to_store()
     )
     folders.check_folder(target, layout.CONTENT, force=force)
-    shared = Path(request.shared_folder or f"{os.path.realpath(target)}.converting")
+    shared = Path(options.shared_folder or f"{os.path.realpath(target)}.converting")
     if known and not shared.exists():
         with folders.writing(shared, layout.CONTENT, layout.FORMAT, force=False) as draft:
             layout.describe(draft, {}, {})
             _share(names, target, draft)
-    workers = Workers(request.client)
-    logs = convert_on_cluster(list(names.values()), workers, shared, request.columns, progress)
-    workers.work_in(shared if request.shared_folder else shared.parent)
+    workers = Workers(options.client)
+    logs = convert_on_cluster(list(names.values()), workers, shared, options.columns, progress)
+    workers.work_in(shared if options.shared_folder else shared.parent)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _share(names, shared, draft)
-        tables = _link(names, draft, request, stored_trim, logs, workers)
-    if not request.shared_folder:
+        tables = _link(names, draft, options, stored_trim, logs, workers)
+    if not options.shared_folder:
         folders.remove(shared)
     return tables
 
@@ -115,10 +119,10 @@ def _share(names: Iterable[str], source: Path, target: Path) -> None:
 
 
 def _convert_here(
-    names: dict[str, Input], folder: Path, request: Request, progress: Progress | None
+    names: dict[str, Input], folder: Path, options: ReadOptions, progress: Progress | None
 ) -> None:
-    threads = resources.threads(request.threads)
-    sizes = {name: found.stamp()[0] for name, found in names.items()}
+    threads = resources.threads(options.threads)
+    sizes = {name: found.file_stamp()[0] for name, found in names.items()}
     order: Sequence[str] = sorted(names, key=sizes.__getitem__, reverse=True)
     pool, done, total = ThreadPoolExecutor(threads), 0, sum(sizes.values())
     ended = Event()
@@ -128,7 +132,7 @@ def _convert_here(
         if ended.is_set():
             raise CancelledError
 
-    task = partial(convert, sharers=threads, tick=tick, columns=request.columns)
+    task = partial(convert, sharers=threads, tick=tick, columns=options.columns)
     try:
         jobs = [
             pool.submit(task, names[name].path, names[name].path, folder / name) for name in order
@@ -146,16 +150,16 @@ def _convert_here(
 def _link(
     names: dict[str, Input],
     folder: Path,
-    request: Request,
+    options: ReadOptions,
     stored_trim: list[str],
     logs: list[Input],
     workers: "Workers | None",
 ) -> Tables:
-    tables = read(logs, request, stored_trim, "items", None, workers)
+    tables = read(logs, options, stored_trim, "items", None, workers)
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
-    options = {"timezone": TimeZone(None).offset_name(zero)} | request.lasting()
-    layout.describe(folder, {name: found.named for name, found in names.items()}, options)
+    stored_options = {"timezone": TimeZone(None).offset_name(zero)} | options.to_store()
+    layout.describe(folder, {name: found.named for name, found in names.items()}, stored_options)
     (folder / layout.TABLES).mkdir()
     tables.profile.write_tables(folder / layout.TABLES)
     return tables

@@ -6,7 +6,7 @@ from pathlib import Path
 from profview.inputs import Progress
 from profview.output import files
 from profview.read.logs import open_run
-from profview.read.options import Choices
+from profview.read.options import GivenOptions
 from profview.read.paths import Paths
 from profview.tables import Tables
 
@@ -25,7 +25,7 @@ def is_trace(path: Path) -> bool:
 
 def write(
     paths: Iterable[Paths],
-    choices: Choices,
+    given_options: GivenOptions,
     target: Path,
     progress: Progress | None,
     *,
@@ -35,10 +35,12 @@ def write(
     files.check_export(target, "trace", is_trace, force=force)
     if target.suffix.lower() in PROTOBUF_SUFFIXES:
         # An arrow from one node to another needs both on one clock.
-        tables = open_run(paths, {**choices, "align_clocks": True}, "events if they fit", progress)
+        tables = open_run(
+            paths, {**given_options, "align_clocks": True}, "events if they fit", progress
+        )
         write_trace = tables.profile.write_protobuf_trace
     else:
-        tables = open_run(paths, choices, "figures", progress)
+        tables = open_run(paths, given_options, "metrics", progress)
         write_trace = tables.profile.write_trace
     with files.writing(target, "trace", is_trace) as draft:
         write_trace(draft)

@@ -20,8 +20,8 @@ from profview.output import locks
 _CLAIM = re.compile(r"\.profview-([0-9a-f]{8})\.lock")
 _DRAFT = re.compile(r"\.(.+)\.([0-9a-f]{8})\.partial(\.gone)?", re.DOTALL)
 # Leaves room in a file name's 255 bytes for what is added to it.
-_MOST_NAME_BYTES = 200
-_MOST_CLAIM_BYTES = 4096
+_MAX_NAME_BYTES = 200
+_MAX_CLAIM_BYTES = 4096
 
 
 def is_draft(name: str) -> bool:
@@ -34,7 +34,7 @@ def beside(target: Path) -> Iterator[tuple[Path, Path]]:
     """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
     real = Path(os.path.realpath(target))
     real.parent.mkdir(parents=True, exist_ok=True)
-    stem = os.fsencode(real.name)[:_MOST_NAME_BYTES].decode(errors="ignore") or "_"
+    stem = os.fsencode(real.name)[:_MAX_NAME_BYTES].decode(errors="ignore") or "_"
     with _claimed(real.parent, f".{stem}.", ".partial") as draft:
         yield real, draft
 
@@ -74,8 +74,8 @@ def _claimed(folder: Path, prefix: str, suffix: str) -> Iterator[Path]:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             scopes = locks.scopes(folder)
         # Others act only on a claim that has its text, so they never find a new one unlocked.
-        facts = {"generator": "profview", "draft": path.name, "host": os.uname().nodename}
-        os.write(descriptor, json.dumps(facts | {"lock_scopes": scopes}).encode())
+        info = {"generator": "profview", "draft": path.name, "host": os.uname().nodename}
+        os.write(descriptor, json.dumps(info | {"lock_scopes": scopes}).encode())
         yield path
     finally:
         _remove(path, claim)
@@ -111,7 +111,7 @@ def clear(folder: Path) -> None:
             with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
                 _clear_claim(folder / name, claim[1])
         elif (draft := _DRAFT.fullmatch(name)) and not _claim_of(folder, draft[2]).exists():
-            _mention(folder / name, "an earlier release of profview")
+            _warn_of_leftover(folder / name, "an earlier release of profview")
 
 
 def _clear_claim(claim: Path, token: str) -> None:
@@ -120,20 +120,20 @@ def _clear_claim(claim: Path, token: str) -> None:
         # In a folder such as /tmp, somebody else could make a claim that names a file of ours.
         if os.fstat(file.fileno()).st_uid != os.geteuid():
             return
-        facts = json.loads(file.read(_MOST_CLAIM_BYTES))
-        path = claim.with_name(facts["draft"])
-        if facts["generator"] != "profview" or token not in path.name:
+        info = json.loads(file.read(_MAX_CLAIM_BYTES))
+        path = claim.with_name(info["draft"])
+        if info["generator"] != "profview" or token not in path.name:
             return
-        if facts["lock_scopes"]:
+        if info["lock_scopes"]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if set(facts["lock_scopes"]) & set(locks.scopes(claim.parent)):
+        if set(info["lock_scopes"]) & set(locks.scopes(claim.parent)):
             _remove(path, claim)
         else:
-            _mention(path, f"profview on {facts['host']!a}")
+            _warn_of_leftover(path, f"profview on {info['host']!a}")
 
 
 @cache
-def _mention(path: Path, maker: str) -> None:
+def _warn_of_leftover(path: Path, maker: str) -> None:
     if os.path.lexists(path):
         import logging
 

@@ -26,7 +26,7 @@ is_page = starts_with_marker(PAGE_MARKER)
 
 
 @contextmanager
-def explained(target: Path) -> Iterator[None]:
+def as_output_error(target: Path) -> Iterator[None]:
     """Turn a failure to write `target` into our own error."""
     try:
         yield
@@ -49,7 +49,7 @@ def file_at(given: str, name: str) -> Path:
 
 def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
     """Refuse `target` unless it is free or `is_ours`."""
-    with explained(target):
+    with as_output_error(target):
         if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
             raise not_ours(target, what)
 
@@ -58,7 +58,7 @@ def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None
 def writing(target: Path, what: str, is_ours: Callable[[Path], bool]) -> Iterator[Path]:
     """A path to write, which then takes the place of `target`."""
     check_file(target, what, is_ours)
-    with explained(target), beside(target) as (real, draft):
+    with as_output_error(target), beside(target) as (real, draft):
         yield draft
         check_file(target, what, is_ours)
         if real.exists():

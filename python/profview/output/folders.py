@@ -11,7 +11,7 @@ from typing import Any
 from profview._core import VERSION
 from profview.errors import OutputError
 from profview.output.drafts import beside, clear, is_draft
-from profview.output.files import explained, not_ours
+from profview.output.files import as_output_error, not_ours
 from profview.output.manifest import MANIFEST, manifest
 
 
@@ -22,7 +22,7 @@ def is_empty(folder: Path) -> bool:
 
 def check_folder(target: Path, content: str, *, force: bool) -> None:
     """Refuse `target` unless it is free, empty, or with `force` our own folder of `content`."""
-    with explained(target):
+    with as_output_error(target):
         if not os.path.lexists(target) or (target.is_dir() and is_empty(target)):
             return
     if (manifest(target) or {}).get("content") != content:
@@ -35,18 +35,21 @@ def check_folder(target: Path, content: str, *, force: bool) -> None:
 def writing(target: Path, content: str, version: int, *, force: bool) -> Iterator[Path]:
     """A folder to fill, which then takes the place of `target`."""
     check_folder(target, content, force=force)
-    with explained(target):
-        stays = _must_stay(target)
+    with as_output_error(target):
+        in_place = _must_fill_in_place(target)
     # An earlier run may have had its draft in either place.
     clear(Path(os.path.realpath(target)).parent)
     clear(target)
-    with explained(target), beside(target / MANIFEST if stays else target) as (real, draft):
+    with (
+        as_output_error(target),
+        beside(target / MANIFEST if in_place else target) as (real, draft),
+    ):
         draft.mkdir()
         yield draft
         made = {"generator": "profview", "version": VERSION, "content": content, "format": version}
         (draft / MANIFEST).write_text(json.dumps(made | {"files": _files(draft)}), "utf-8")
         check_folder(target, content, force=force)
-        if stays:
+        if in_place:
             _move_in(draft, real.parent)
             return
         if real.is_dir():
@@ -58,7 +61,7 @@ def writing(target: Path, content: str, version: int, *, force: bool) -> Iterato
             draft.replace(real)
 
 
-def _must_stay(target: Path) -> bool:
+def _must_fill_in_place(target: Path) -> bool:
     """Whether `target` is a folder that another cannot take the place of, so that we fill it."""
     real = Path(os.path.realpath(target))
     return real.is_dir() and (
@@ -103,12 +106,12 @@ def adding(target: Path, folders: list[str]) -> Iterator[None]:
     made = manifest(target) or {"files": []}
     new = [name for name in folders if not (target / name).exists()] + made.pop("unfinished", [])
 
-    def record(facts: dict[str, Any]) -> None:
+    def record(info: dict[str, Any]) -> None:
         with beside(target / MANIFEST) as (real, draft):
-            draft.write_text(json.dumps(made | facts), "utf-8")
+            draft.write_text(json.dumps(made | info), "utf-8")
             draft.replace(real)
 
-    with explained(target):
+    with as_output_error(target):
         record({"unfinished": new})
         yield
         added = (f"{name}/{file}" for name in new for file in _files(target / name))

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from profview import _core
 from profview.errors import NothingReadableError, OutputError, TooLargeError, UsageError
 from profview.inputs import Input, Progress
-from profview.read.options import Choices, Request
+from profview.read.options import GivenOptions, ReadOptions
 from profview.read.paths import Paths, expand, later_start_folders
-from profview.read.plan import Depth, Plan, plans
+from profview.read.plan import DetailLevel, Plan, plans
 from profview.record.job_status import job_status
 from profview.record.layout import SOURCE, recording_of
 from profview.source_text import SourceText
@@ -24,110 +24,121 @@ if TYPE_CHECKING:
 
 
 def open_run(
-    paths: Iterable[Paths], choices: Choices, depth: Depth, progress: Progress | None = None
+    paths: Iterable[Paths],
+    given_options: GivenOptions,
+    level: DetailLevel,
+    progress: Progress | None = None,
 ) -> Tables:
     """Read the run that `paths` name, here or through a cluster."""
     paths = list(paths)
     inputs = expand(paths)
-    request = settle(choices, inputs)
+    options = resolve_options(given_options, inputs)
     workers = None
-    if request.client is not None:
-        inputs, workers = _on_cluster(inputs, request, progress)
-    trim = request.trim_beyond(choices)
-    tables = read(inputs, request, trim, depth, None if workers else progress, workers)
+    if options.client is not None:
+        inputs, workers = _on_cluster(inputs, options, progress)
+    trim = options.stored_trim_flags(given_options)
+    tables = read(inputs, options, trim, level, None if workers else progress, workers)
     for folder in later_start_folders(paths):
         with suppress(NothingReadableError):
-            tables.later_starts[folder] = open_run([folder], for_every_start(choices), "figures")
+            tables.later_starts[folder] = open_run(
+                [folder], for_later_starts(given_options), "metrics"
+            )
     return tables
 
 
-def for_every_start(choices: Choices) -> Choices:
-    """Those of `choices` that hold for a job's later starts. Nodes and times are the first's."""
+def for_later_starts(given_options: GivenOptions) -> GivenOptions:
+    """The options that also apply to a job's later starts of Legion: no nodes and no times."""
     general = ("threads", "capacity", "timezone", "source_root", "call_threshold_ns")
-    return {name: value for name, value in choices.items() if name in general}
+    return {name: value for name, value in given_options.items() if name in general}
 
 
 def _on_cluster(
-    inputs: list[Input], request: Request, progress: Progress | None
+    inputs: list[Input], options: ReadOptions, progress: Progress | None
 ) -> "tuple[list[Input], Workers | None]":
     """`inputs` as the workers read them, and those. They need a folder to write in."""
     from profview.dask.cluster import DEFAULT_FOLDER, convert_on_cluster
     from profview.dask.workers import Workers
 
-    homes = [found.home for found in inputs if found.home]
-    is_stored = bool(homes) and len(homes) == len(inputs)
-    folder = Path(request.shared_folder or (homes[0] if is_stored else DEFAULT_FOLDER))
+    parquet_folders = [found.parquet_folder for found in inputs if found.parquet_folder]
+    is_stored = bool(parquet_folders) and len(parquet_folders) == len(inputs)
+    folder = Path(options.shared_folder or (parquet_folders[0] if is_stored else DEFAULT_FOLDER))
     if is_stored and not os.access(folder, os.W_OK):
         return inputs, None
-    workers = Workers(request.client)
+    workers = Workers(options.client)
     if not is_stored:
-        inputs = convert_on_cluster(inputs, workers, folder, request.columns, progress)
+        inputs = convert_on_cluster(inputs, workers, folder, options.columns, progress)
     workers.work_in(folder)
     return inputs, workers
 
 
-def settle(choices: Choices, inputs: Sequence[Input]) -> Request:
-    """The request of `choices`, and where they make none, of a Parquet folder in `inputs`."""
-    request = Request.of(choices)
-    if request.columns and inputs and all(found.home for found in inputs):
+def resolve_options(given_options: GivenOptions, inputs: Sequence[Input]) -> ReadOptions:
+    """The request of `given_options`, and where they make none, of a Parquet folder in `inputs`."""
+    options = ReadOptions.of(given_options)
+    if options.columns and inputs and all(found.parquet_folder for found in inputs):
         raise UsageError("stored logs are already read; export the text again with --columns")
-    for home in dict.fromkeys(found.home for found in inputs):
-        if contents := home and layout.contents(home):
-            request = request.over(contents.options)
-    if request.timezone is not None:
-        _core.TimeZone(request.timezone)  # A wrong name fails before any file is read.
-    return request
+    for parquet_folder in dict.fromkeys(found.parquet_folder for found in inputs):
+        if contents := parquet_folder and layout.contents(parquet_folder):
+            options = options.with_stored_defaults(contents.options)
+    if options.timezone is not None:
+        _core.TimeZone(options.timezone)  # A wrong name fails before any file is read.
+    return options
 
 
 def read(
     inputs: Sequence[Input],
-    request: Request,
+    options: ReadOptions,
     stored_trim: list[str],
-    depth: Depth,
+    level: DetailLevel,
     progress: Progress | None,
     workers: "Workers | None" = None,
 ) -> Tables:
-    """Read `inputs` as `request` says. `stored_trim` are its flags that a Parquet folder gave."""
-    *faster, leanest = plans(inputs, request, depth, workers)
-    for how in faster:
+    """Read `inputs` as `options` says. `stored_trim` are its flags that a Parquet folder gave."""
+    *faster, leanest = plans(inputs, options, level, workers)
+    for plan in faster:
         with suppress(TooLargeError):
-            return _read_by(how, inputs, request, stored_trim, depth, progress)
-    return _read_by(leanest, inputs, request, stored_trim, depth, progress)
+            return _read_with(plan, inputs, options, stored_trim, level, progress)
+    return _read_with(leanest, inputs, options, stored_trim, level, progress)
 
 
-def _read_by(
-    how: Plan,
+def _read_with(
+    plan: Plan,
     inputs: Sequence[Input],
-    request: Request,
+    options: ReadOptions,
     stored_trim: list[str],
-    depth: Depth,
+    level: DetailLevel,
     progress: Progress | None,
 ) -> Tables:
     recordings = [*filter(None, map(recording_of, _directories(inputs)))]
     # Asked first, since a job that ends during the reading would otherwise seem to have died.
     job = job_status(recordings[0]) if recordings else None
-    stamps = [found.stamp() for found in inputs]
-    size, workers = sum(stamp[0] for stamp in stamps), how.submit
+    file_stamps = [found.file_stamp() for found in inputs]
+    size, workers = sum(file_stamp[0] for file_stamp in file_stamps), plan.submit
     # A worker has its own directory.
     paths = [os.path.abspath(found.path) if workers else found.path for found in inputs]
     try:
-        logs = _core.read(paths, how, progress and (lambda done: progress(done, size)))
+        logs = _core.read(paths, plan, progress and (lambda done: progress(done, size)))
     except OSError as error:
-        raise OutputError(f"cannot make a scratch file in {how.scratch}: {error}") from None
-    marks = [found.belongs(status) for found, status in zip(inputs, logs.statuses(), strict=True)]
-    if not any(marks):
+        raise OutputError(f"cannot make a scratch file in {plan.scratch}: {error}") from None
+    are_relevant = [
+        found.is_relevant(status) for found, status in zip(inputs, logs.statuses(), strict=True)
+    ]
+    if not any(are_relevant):
         names = ", ".join(sorted({os.path.dirname(found.path) for found in inputs}))
         early = " yet: the job is still running" if job and job.is_running else ""
         raise NothingReadableError(f"no file in {names} is a log{early}")
-    logs.keep(marks)
-    profile = logs.link(request.link_options(stored_trim))
+    logs.keep(are_relevant)
+    profile = logs.link(options.link_options(stored_trim))
     if workers:
         workers.are_needed = False
-    kept = {found: stamp for found, stamp, mark in zip(inputs, stamps, marks, strict=True) if mark}
+    kept = {
+        found: file_stamp
+        for found, file_stamp, is_relevant in zip(inputs, file_stamps, are_relevant, strict=True)
+        if is_relevant
+    }
     copies = [folder / SOURCE for folder in _directories(inputs) if recording_of(folder)]
-    text = SourceText(request.source_root, _directories(kept), copies)
-    again = partial(_read_again, kept, request, stored_trim, os.getcwd(), workers)
-    lacks_events = not how.events and depth != "events if they fit"
+    text = SourceText(options.source_root, _directories(kept), copies)
+    again = partial(_read_again, kept, options, stored_trim, os.getcwd(), workers)
+    lacks_events = not plan.events and level != "events if they fit"
     return Tables(profile, text, again, lacks_events=lacks_events, job=job)
 
 
@@ -137,21 +148,23 @@ def _directories(inputs: Iterable[Input]) -> list[Path]:
 
 
 def _read_again(
-    stamps: dict[Input, tuple[int, int]],
-    request: Request,
+    file_stamps: dict[Input, tuple[int, int]],
+    options: ReadOptions,
     stored_trim: list[str],
     directory: str,
     workers: "Workers | None",
     window: tuple[int, int] | None,
 ) -> Tables:
     if directory != os.getcwd():
-        stamps = {
-            found._replace(path=os.path.join(directory, found.path)): stamp
-            for found, stamp in stamps.items()
+        file_stamps = {
+            found._replace(path=os.path.join(directory, found.path)): file_stamp
+            for found, file_stamp in file_stamps.items()
         }
-    for found, stamp in stamps.items():
-        is_pipe = os.path.exists(found.path) and not (found.home or os.path.isfile(found.path))
-        if is_pipe or found.stamp() != stamp:
+    for found, file_stamp in file_stamps.items():
+        is_pipe = os.path.exists(found.path) and not (
+            found.parquet_folder or os.path.isfile(found.path)
+        )
+        if is_pipe or found.file_stamp() != file_stamp:
             loss = (
                 "a part of it cannot be read now; pass start and stop to `load` instead"
                 if window
@@ -159,5 +172,5 @@ def _read_again(
             )
             raise UsageError(f"{found.path} is a pipe or has changed, so {loss}")
     if window:
-        request = request._replace(start_ns=window[0], stop_ns=window[1])
-    return read(list(stamps), request, stored_trim, "events", None, workers)
+        options = options._replace(start_ns=window[0], stop_ns=window[1])
+    return read(list(file_stamps), options, stored_trim, "events", None, workers)

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from profview.errors import UsageError
 
-MOST_NODES = 1 << 16
+MAX_NODES = 1 << 16
 
 
 def parse_nodes(nodes: str | int | Iterable[int]) -> list[int]:
@@ -16,8 +16,8 @@ def parse_nodes(nodes: str | int | Iterable[int]) -> list[int]:
         chosen = {node for part in nodes.split(",") for node in _parse_range(part, nodes)}
     else:
         chosen = set(map(operator.index, nodes if isinstance(nodes, Iterable) else [nodes]))
-    if not chosen or min(chosen) < 0 or max(chosen) >= MOST_NODES:
-        raise UsageError(f"choose at least one node, from 0 to {MOST_NODES - 1}")
+    if not chosen or min(chosen) < 0 or max(chosen) >= MAX_NODES:
+        raise UsageError(f"choose at least one node, from 0 to {MAX_NODES - 1}")
     return sorted(chosen)
 
 
@@ -33,4 +33,4 @@ def _parse_range(part: str, whole: str) -> range:
     if not found or int(found[1]) > int(found[2] or found[1]):
         raise UsageError(f"{whole!r} is not a list of nodes; write it as 0,2-5")
     first, last = int(found[1]), int(found[2] or found[1])
-    return range(first, max(first, min(last, MOST_NODES - 1)) + 1)
+    return range(first, max(first, min(last, MAX_NODES - 1)) + 1)

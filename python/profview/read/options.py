@@ -1,6 +1,6 @@
 """How to read a run: each choice that a user has, with its flag and its check.
 
-Every command that reads logs takes the flags of `Request`'s fields, and `load` takes their names.
+Every command that reads logs has a flag for each option, and `load` has an argument.
 """
 
 import os
@@ -13,8 +13,8 @@ from profview._core import TimeZone
 from profview.errors import UsageError
 from profview.read.nodes import parse_nodes, write_nodes
 
-# What a user gave for some of `Request`'s fields, not yet checked. None is no choice.
-Choices = Mapping[str, Any]
+# What a user gave for some of `ReadOptions`'s fields, not yet checked. None is no choice.
+GivenOptions = Mapping[str, Any]
 # What the readers of samples take a memory's size from.
 _SIZE_COLUMNS = {
     *("rss", "rsz", "rssize", "res", "vsz", "vsize", "virt", "total"),
@@ -22,8 +22,8 @@ _SIZE_COLUMNS = {
 }
 
 
-class Choice(NamedTuple):
-    """What there is to know about one field of `Request`."""
+class OptionSpec(NamedTuple):
+    """What there is to know about one field of `ReadOptions`."""
 
     flag: str
     metavar: str | None
@@ -56,8 +56,8 @@ def _time(nanoseconds: float) -> int:
     return round(max(-(2**61), min(nanoseconds, 2**61)))
 
 
-def _time_choice(flag: str, metavar: str, help: str) -> Choice:
-    return Choice(
+def _time_option(flag: str, metavar: str, help: str) -> OptionSpec:
+    return OptionSpec(
         flag, metavar, help, parse=units.parse_microseconds, check=_time, stored_as=(int,)
     )
 
@@ -91,34 +91,38 @@ def _folder(given: str | os.PathLike[str]) -> Path:
     return Path(folder).resolve()
 
 
-class Request(NamedTuple):
+class ReadOptions(NamedTuple):
     """How to read a run, with each value checked and in one plain form. `load` explains each."""
 
     nodes: Annotated[
         list[int] | None,
-        Choice("--nodes", "0,2-5", "Read only these nodes.", check=parse_nodes, stored_as=(list,)),
+        OptionSpec(
+            "--nodes", "0,2-5", "Read only these nodes.", check=parse_nodes, stored_as=(list,)
+        ),
     ]
     start_ns: Annotated[
         int | None,
-        _time_choice("--start-trim", "1.5s", "Start here: microseconds, or with a unit."),
+        _time_option("--start-trim", "1.5s", "Start here: microseconds, or with a unit."),
     ]
-    stop_ns: Annotated[int | None, _time_choice("--stop-trim", "2s", "Stop here.")]
+    stop_ns: Annotated[int | None, _time_option("--stop-trim", "2s", "Stop here.")]
     align_clocks: Annotated[
         bool | None,
-        Choice("--align-clocks", None, "Put all nodes on one clock.", bool, stored_as=(bool,)),
+        OptionSpec("--align-clocks", None, "Put all nodes on one clock.", bool, stored_as=(bool,)),
     ]
     call_threshold_ns: Annotated[
         int | None,
-        _time_choice("--call-threshold", "10us", "Drop shorter mapper and runtime calls."),
+        _time_option("--call-threshold", "10us", "Drop shorter mapper and runtime calls."),
     ]
-    threads: Annotated[int | None, Choice("--threads", "N", "Threads; by default one a core.", int)]
-    client: Annotated[Any, Choice("--scheduler", "ADDRESS", "Work on this Dask cluster.")]
+    threads: Annotated[
+        int | None, OptionSpec("--threads", "N", "Threads; by default one a core.", int)
+    ]
+    client: Annotated[Any, OptionSpec("--scheduler", "ADDRESS", "Work on this Dask cluster.")]
     shared_folder: Annotated[
-        Any, Choice("--shared-folder", "DIR", "Where its workers keep their files.", Path)
+        Any, OptionSpec("--shared-folder", "DIR", "Where its workers keep their files.", Path)
     ]
     capacity: Annotated[
         int | None,
-        Choice(
+        OptionSpec(
             "--capacity",
             "1GiB",
             "The limit of RMM's pool, or of a sampled process.",
@@ -128,7 +132,7 @@ class Request(NamedTuple):
     ]
     interval: Annotated[
         float | None,
-        Choice(
+        OptionSpec(
             "--interval",
             "SECONDS",
             "The time between samples that have no times.",
@@ -139,11 +143,13 @@ class Request(NamedTuple):
     ]
     columns: Annotated[
         list[str] | None,
-        Choice("--columns", "a,b,c", "The columns of samples that have no header.", check=_columns),
+        OptionSpec(
+            "--columns", "a,b,c", "The columns of samples that have no header.", check=_columns
+        ),
     ]
     timezone: Annotated[
         str | None,
-        Choice(
+        OptionSpec(
             "--timezone",
             "ZONE",
             "The zone of a text log's times, if not this machine's.",
@@ -152,7 +158,7 @@ class Request(NamedTuple):
     ]
     source_root: Annotated[
         Path | None,
-        Choice(
+        OptionSpec(
             "--source-root",
             "DIR",
             "Where the program's files are, to show their text.",
@@ -162,32 +168,34 @@ class Request(NamedTuple):
     ]
 
     @classmethod
-    def of(cls, choices: Choices) -> "Request":
-        """The request that `choices` make."""
-        given = {
-            name: CHOICES[name].check(value) for name, value in choices.items() if value is not None
+    def of(cls, given_options: GivenOptions) -> "ReadOptions":
+        """The request that `given_options` make."""
+        checked = {
+            name: OPTION_SPECS[name].check(value)
+            for name, value in given_options.items()
+            if value is not None
         }
-        return cls._make(map(given.get, cls._fields))
+        return cls._make(map(checked.get, cls._fields))
 
-    def lasting(self) -> dict[str, Any]:
+    def to_store(self) -> dict[str, Any]:
         """The choices that a stored run keeps."""
         return {
             name: value
             for name, value in self._asdict().items()
-            if value is not None and CHOICES[name].stored_as
+            if value is not None and OPTION_SPECS[name].stored_as
         }
 
-    def over(self, stored: dict[str, Any]) -> "Request":
+    def with_stored_defaults(self, stored: dict[str, Any]) -> "ReadOptions":
         """The same, with a stored run's choices where it makes none."""
         usable = {
             name: stored[name]
-            for name, choice in CHOICES.items()
-            if isinstance(stored.get(name), choice.stored_as)
+            for name, spec in OPTION_SPECS.items()
+            if isinstance(stored.get(name), spec.stored_as)
         }
-        return Request.of(self._asdict() | usable | self.lasting())
+        return ReadOptions.of(self._asdict() | usable | self.to_store())
 
-    def trim_beyond(self, choices: Choices) -> list[str]:
-        """Its flags that leave records out, other than those that `choices` gave."""
+    def stored_trim_flags(self, given_options: GivenOptions) -> list[str]:
+        """Its flags that leave records out, other than those that `given_options` gave."""
         times = {
             "start_ns": self.start_ns,
             "stop_ns": self.stop_ns,
@@ -197,9 +205,9 @@ class Request(NamedTuple):
         if self.nodes:
             values["nodes"] = write_nodes(self.nodes)
         return [
-            f"{CHOICES[name].flag} {value}"
+            f"{OPTION_SPECS[name].flag} {value}"
             for name, value in values.items()
-            if choices.get(name) is None
+            if given_options.get(name) is None
         ]
 
     def link_options(self, stored_trim: list[str]) -> LinkOptions:
@@ -215,6 +223,6 @@ class Request(NamedTuple):
         )
 
 
-CHOICES: dict[str, Choice] = {
-    name: hint.__metadata__[0] for name, hint in Request.__annotations__.items()
+OPTION_SPECS: dict[str, OptionSpec] = {
+    name: hint.__metadata__[0] for name, hint in ReadOptions.__annotations__.items()
 }

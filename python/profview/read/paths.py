@@ -22,7 +22,7 @@ def expand(paths: Iterable[Paths]) -> list[Input]:
     if not (names := _names(paths)):
         raise UsageError("no logs were given")
     for path in _matches(names):
-        inputs += _listing(path) if os.path.isdir(path) else [Input(path, named=True)]
+        inputs += _files_in(path) if os.path.isdir(path) else [Input(path, named=True)]
     if not inputs:
         raise NothingReadableError(f"there are no files in {', '.join(names)}")
     return inputs
@@ -49,7 +49,7 @@ def _as_group(paths: Paths) -> Iterable[Path]:
     return [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
 
 
-def _listing(directory: str) -> list[Input]:
+def _files_in(directory: str) -> list[Input]:
     if contents := layout.contents(directory):
         return [Input(path, named, directory) for path, named in contents.logs.items()]
     try:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from profview import resources
 from profview.inputs import Input
-from profview.read.options import Request
+from profview.read.options import ReadOptions
 
 if TYPE_CHECKING:
     from profview.dask.workers import Workers
 
 # Which records to keep: what every figure needs; also what describes single items; also the
 # event graph, if there is room for it or in any case.
-Depth = Literal["figures", "items", "events if they fit", "events"]
+DetailLevel = Literal["metrics", "items", "events if they fit", "events"]
 # A run in memory takes about this many times the bytes of its Parquet files.
-_GROWTH = 8
+_MEMORY_PER_PARQUET_BYTE = 8
 # The records that a report keeps. It asks few questions, so parking the rest costs it little.
 REPORT_BYTES = 24 << 20
 
@@ -38,52 +38,56 @@ class Plan(NamedTuple):
     submit: "Workers | None"
 
 
-def kept_bytes(files: int, threads: int, available: int, depth: Depth) -> int | None:
+def kept_bytes(files: int, threads: int, available: int, level: DetailLevel) -> int | None:
     """The bytes of records to keep in memory. Parking gains nothing for a few files a thread."""
     if files <= 2 * threads:
         return None
-    return min(REPORT_BYTES, available // 8) if depth == "figures" else available // 8
+    return min(REPORT_BYTES, available // 8) if level == "metrics" else available // 8
 
 
 def plans(
-    inputs: Sequence[Input], request: Request, depth: Depth, workers: "Workers | None"
+    inputs: Sequence[Input], options: ReadOptions, level: DetailLevel, workers: "Workers | None"
 ) -> list[Plan]:
     """The plans for `inputs`, from the fastest to the leanest.
 
     Each thread holds a node, and only reading tells how large that is. A pipe cannot be read twice.
     """
-    sizes = [found.stamp()[0] for found in inputs]
-    counts = [resources.threads(request.threads)]
-    if not workers and all(found.home or os.path.isfile(found.path) for found in inputs):
+    sizes = [found.file_stamp()[0] for found in inputs]
+    counts = [resources.threads(options.threads)]
+    if not workers and all(found.parquet_folder or os.path.isfile(found.path) for found in inputs):
         while (busy := min(counts[-1], len(inputs))) > 1:
             counts.append(max(1, busy // 4))
-    return [_plan(inputs, sizes, request, depth, workers, threads) for threads in counts]
+    return [_plan(inputs, sizes, options, level, workers, threads) for threads in counts]
 
 
 def _plan(
     inputs: Sequence[Input],
     sizes: Sequence[int],
-    request: Request,
-    depth: Depth,
+    options: ReadOptions,
+    level: DetailLevel,
     workers: "Workers | None",
     threads: int,
 ) -> Plan:
     available = resources.available_bytes()
-    home = next((found.home for found in inputs if found.home), None)
-    is_large = bool(home) and _GROWTH * sum(sizes) > available
+    parquet_folder = next((found.parquet_folder for found in inputs if found.parquet_folder), None)
+    is_large = bool(parquet_folder) and _MEMORY_PER_PARQUET_BYTE * sum(sizes) > available
     at_once = sum(sorted(sizes)[-2 * threads :])
     # Beside their source where that is a folder of ours, since /tmp is often memory.
-    scratch = home if home and os.access(home, os.W_OK) else os.environ.get("TMPDIR") or "/tmp"
+    scratch = (
+        parquet_folder
+        if parquet_folder and os.access(parquet_folder, os.W_OK)
+        else os.environ.get("TMPDIR") or "/tmp"
+    )
     return Plan(
-        detail=depth != "figures",
-        events=depth == "events" or (depth == "events if they fit" and not is_large),
-        nodes=request.nodes,
-        columns=request.columns,
-        shortest_call=request.call_threshold_ns,
+        detail=level != "metrics",
+        events=level == "events" or (level == "events if they fit" and not is_large),
+        nodes=options.nodes,
+        columns=options.columns,
+        shortest_call=options.call_threshold_ns,
         threads=threads,
         available_bytes=available,
-        kept_bytes=kept_bytes(len(inputs), threads, available, depth),
-        spill=is_large and not workers and _GROWTH * at_once > available,
+        kept_bytes=kept_bytes(len(inputs), threads, available, level),
+        spill=is_large and not workers and _MEMORY_PER_PARQUET_BYTE * at_once > available,
         scratch=workers.folder if workers else scratch,
         submit=workers,
     )

@@ -23,7 +23,7 @@ class Duration:
     def __init__(self, root: int, seconds: float, grace: float) -> None:
         self._root, self._seconds, self._grace = root, seconds, grace
         self._end = time.monotonic() + seconds
-        self._told: set[psutil.Process] = set()
+        self._terminated: set[psutil.Process] = set()
         self._ranks: list[psutil.Process] = []
         self._quiet_until = 0.0
         self._tree = processes.Tree(os.getpid())
@@ -43,7 +43,7 @@ class Duration:
             if any(processes.name(process) in processes.MPI_LAUNCHERS for process in tree.job):
                 # The launcher would kill its ranks before they have written their profiles.
                 self._ranks = [each for each in tree.job if each.pid in tree.collectors.values()]
-                self._tell(self._ranks)
+                self._terminate(self._ranks)
         if late > self._grace + _MARGIN_SECONDS:
             self._has_killed |= bool(tree.job)
             processes.send(tree.job, signal.SIGKILL)
@@ -52,7 +52,7 @@ class Duration:
         elif late >= self._quiet_until:
             root = [process for process in tree.job if process.pid == self._root]
             # A script need not pass the signal on to its programs.
-            self._tell(root if root and late < self._grace / 2 else tree.job)
+            self._terminate(root if root and late < self._grace / 2 else tree.job)
         return (bool(tree.job) or not has_root_ended) and late < self._grace + _KILL_SECONDS
 
     def explain(self) -> None:
@@ -62,6 +62,6 @@ class Duration:
         if self._has_killed:
             say(f"warning: the job was killed {self._grace:g} s after it was asked to end")
 
-    def _tell(self, chosen: list[psutil.Process]) -> None:
-        processes.send({*chosen} - self._told, signal.SIGTERM)
-        self._told.update(chosen)
+    def _terminate(self, chosen: list[psutil.Process]) -> None:
+        processes.send({*chosen} - self._terminated, signal.SIGTERM)
+        self._terminated.update(chosen)

@@ -30,7 +30,7 @@ _STARTING_SECONDS = 3
 _RANKS_SECONDS, _REPORT_SECONDS = 5, 120
 
 
-class Share(NamedTuple):
+class Recording(NamedTuple):
     """The folder, and which of the job's recorders this is."""
 
     given: Path
@@ -61,20 +61,20 @@ class Share(NamedTuple):
 
     def mark_started(self) -> None:
         """Name this process as the one whose life says that the job runs."""
-        facts = {"host": os.uname().nodename, "pid": os.getpid()}
-        self.state(STARTED).write_text(json.dumps(facts), "utf-8")
+        info = {"host": os.uname().nodename, "pid": os.getpid()}
+        self.state(STARTED).write_text(json.dumps(info), "utf-8")
 
     def mark_ended(self, code: int, *, stopped: bool) -> None:
         """Note the job's exit code, negative for a signal, and whether it was asked to end."""
         create(self.state(ENDED), json.dumps({"exit_code": code, "stopped": stopped}).encode())
 
-    def take(self, duty: str) -> bool:
+    def acquire(self, resource: str) -> bool:
         """Take on what only one of the job's recorders may do at a time, unless another has."""
-        return create(self.path / STATE / f"{duty}{_TAKEN}")
+        return create(self.path / STATE / f"{resource}{_TAKEN}")
 
-    def give_up(self, duty: str) -> None:
+    def release(self, resource: str) -> None:
         """Leave a duty that this recorder took to the next that asks."""
-        (self.path / STATE / f"{duty}{_TAKEN}").unlink()
+        (self.path / STATE / f"{resource}{_TAKEN}").unlink()
 
     def report_once(self, report: Callable[[], object], *, failed: bool) -> None:
         """Call `report` if this recorder is the last to end, or the first whose rank failed.
@@ -111,7 +111,7 @@ class Share(NamedTuple):
             _wait(reported.exists, _REPORT_SECONDS)
 
 
-def claim(target: str | None, max_bytes: int | None) -> Share:
+def claim(target: str | None, max_bytes: int | None) -> Recording:
     """A share in the folder `target`, or in the first default folder that is free or this job's.
 
     A job that its scheduler has started again takes `target`-2, and so on.
@@ -121,19 +121,21 @@ def claim(target: str | None, max_bytes: int | None) -> Share:
     if rank and rank.size != 1:
         place = launch_of(os.environ, os.getpid()), rank.number, rank.size
     for name in _numbered(DEFAULT if target is None else os.path.expanduser(target)):
-        share = Share(Path(name), Path(os.path.realpath(name)), *place)
-        if _join(share, max_bytes):
+        recording = Recording(Path(name), Path(os.path.realpath(name)), *place)
+        if _join(recording, max_bytes):
             break
         if target is not None:
-            made = _made(share.path)
+            made = _made(recording.path)
             if not _is_earlier_attempt(made):
                 held = "another job's recording" if made.get("job") else "other files"
                 raise OutputError(f"{name} already holds {held}; choose a new folder with -o")
-            requeued.append(share.path)
+            requeued.append(recording.path)
     for earlier in requeued[-1:]:
         with suppress(OSError):
-            losses.store(earlier, f"The job was started again, and went on in {share.path.name}.")
-    return share
+            losses.store(
+                earlier, f"The job was started again, and went on in {recording.path.name}."
+            )
+    return recording
 
 
 def _numbered(name: str) -> Iterator[str]:
@@ -152,22 +154,22 @@ def _is_earlier_attempt(made: dict[str, Any]) -> bool:
     return made.get("content") == CONTENT and (is_requeued or is_same_batch)
 
 
-def _join(share: Share, max_bytes: int | None) -> bool:
+def _join(recording: Recording, max_bytes: int | None) -> bool:
     try:
-        share.path.mkdir(0o700, parents=True, exist_ok=True)
+        recording.path.mkdir(0o700, parents=True, exist_ok=True)
     except FileExistsError:
         return False
-    if not os.access(share.path, os.R_OK):
+    if not os.access(recording.path, os.R_OK):
         return False
-    if {*os.listdir(share.path)} <= {"lost+found"}:
+    if {*os.listdir(recording.path)} <= {"lost+found"}:
         made = {"generator": "profview", "version": VERSION, "content": CONTENT, "format": FORMAT}
-        job: dict[str, Any] = {"job": share.job, "batch": _batch(), "files": []}
-        space = {"free_bytes": shutil.disk_usage(share.path).free, "max_bytes": max_bytes}
-        create(share.path / MANIFEST, json.dumps(made | job | space).encode())
-    if _made(share.path).get("job") != share.job:
+        job: dict[str, Any] = {"job": recording.job, "batch": _batch(), "files": []}
+        space = {"free_bytes": shutil.disk_usage(recording.path).free, "max_bytes": max_bytes}
+        create(recording.path / MANIFEST, json.dumps(made | job | space).encode())
+    if _made(recording.path).get("job") != recording.job:
         return False
-    make_folder(share.path / STATE)
-    return create(share.state(STARTED))
+    make_folder(recording.path / STATE)
+    return create(recording.state(STARTED))
 
 
 def _made(folder: Path) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import psutil
 import pynvml
 
-from profview.record.hook._profview_hook.losses import at_the_cost_of
+from profview.record.hook._profview_hook.losses import warn_on_error
 
 # The kernel's fixed name for the first namespace of process ids, which NVML's ids are from.
 _HOST_PIDS = "pid:[4026531836]"
@@ -52,7 +52,7 @@ class Gpus:
                 return
             raise
         for index in range(pynvml.nvmlDeviceGetCount()):
-            with at_the_cost_of(f"samples of GPU {index}"), suppress(pynvml.NVMLError_NoPermission):
+            with warn_on_error(f"samples of GPU {index}"), suppress(pynvml.NVMLError_NoPermission):
                 for handle, gpu in _handles(index):
                     uuid, model = pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle)
                     self._devices.append(_Device(handle, gpu, uuid, model))
@@ -64,7 +64,7 @@ class Gpus:
         Another user's job on another GPU must not pass for a leak of this one.
         """
         for handle, gpu, uuid, model in self._devices:
-            with at_the_cost_of(f"samples of GPU {gpu}"):
+            with warn_on_error(f"samples of GPU {gpu}"):
                 users = _users(handle)
                 own = {pid: size for pid, size in (users or {}).items() if pid in pids}
                 if own:

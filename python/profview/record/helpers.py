@@ -59,7 +59,7 @@ def fork(work: Callable[[socket.socket], object], keep: Collection[int] = ()) ->
             _close_all_but({*keep, theirs.fileno(), *losses.descriptors()})
             os.umask(0o077)
             threading.stack_size(_THREAD_STACK_BYTES)
-            with losses.at_the_cost_of("part of its evidence, because a helper failed"):
+            with losses.warn_on_error("part of its evidence, because a helper failed"):
                 work(theirs)
                 code = 0
         finally:

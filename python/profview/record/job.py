@@ -14,44 +14,44 @@ from functools import partial
 
 from profview.record import helpers, job_control, observer, signals, streams, variables
 from profview.record.duration import Duration
-from profview.record.folder import Share
+from profview.record.folder import Recording
 from profview.record.helpers import Helper
 from profview.record.hook._profview_hook import losses, settings
 from profview.record.launch import Launch
-from profview.record.limits import Ending, Limits
+from profview.record.limits import JobExit, Limits
 from profview.record.relay import PASSED_ON, SAVED, answer
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # However short `--grace` is, the helpers get this long to save the last evidence.
-_LEAST_SAVE_SECONDS, _HURRIED_SECONDS = 10, 1
+_MIN_SAVE_SECONDS, _SECONDS_AFTER_STOP = 10, 1
 # The signal that ended the job may come again within this time, by way of a launcher.
-_ECHO_SECONDS = 0.2
+_REPEAT_SECONDS = 0.2
 
 
 class Job:
     """Making one starts it, or else raises. All signals must be blocked."""
 
-    def __init__(self, launch: Launch, share: Share, limits: Limits) -> None:
+    def __init__(self, launch: Launch, recording: Recording, limits: Limits) -> None:
         self._limits = limits
-        added = variables.added(launch, share, limits.grace)
-        wishes = settings.wishes(launch.environment, launch.command)
-        self._streams = streams.start(share)
+        added = variables.added(launch, recording, limits.grace)
+        user_settings = settings.user_settings(launch.environment, launch.command)
+        self._streams = streams.start(recording)
         self._observer: Helper | None = None
         self._code: int | None = None
         self._stops: set[int] = set()
         self._duration: Duration | None = None
         # Streams whose helper has died, and could not yet be replaced.
-        self._orphans: list[streams.Stream] = []
+        self._streams_without_helper: list[streams.Stream] = []
         try:
-            with losses.at_the_cost_of("the memory samples and the program's files"):
-                self._observer = helpers.start(partial(observer.observe, share, wishes))
-            inlets = {
-                number: stream.inlet
+            with losses.warn_on_error("the memory samples and the program's files"):
+                self._observer = helpers.start(partial(observer.observe, recording, user_settings))
+            job_ends = {
+                number: stream.job_end
                 for stream in self._streams
                 for number in stream.numbers
-                if stream.inlet is not None
+                if stream.job_end is not None
             }
-            self._pid = launch.start(added, inlets)
+            self._pid = launch.start(added, job_ends)
         except BaseException:
             for helper in self._helpers():
                 os.kill(helper.pid, signal.SIGKILL)
@@ -59,7 +59,7 @@ class Job:
             raise
         self._command = launch.command
 
-    def wait(self) -> Ending:
+    def wait(self) -> JobExit:
         """Pass signals on until the job has ended."""
         forwarder = signals.Forwarder(self._pid)
         seconds, grace, _ = self._limits
@@ -67,15 +67,15 @@ class Job:
         # Whatever fails from here on, as for a lack of memory, the job must not notice.
         with suppress(Exception):
             for stream in self._streams:
-                stream.close_inlet()
+                stream.close_job_end()
             forwarder.start_witness(self._command)
         with suppress(Exception):
-            _let_go_of_descriptors(
-                {2, *(stream.numbers[0] for stream in self._streams if stream.has_stand_in)}
+            _close_job_descriptors(
+                {2, *(stream.numbers[0] for stream in self._streams if stream.has_substitute)}
             )
         while self._code is None or (duration and duration.is_up):
             try:
-                if not self._turn(forwarder, duration):
+                if not self._poll(forwarder, duration):
                     break
             except Exception:
                 time.sleep(0.1)
@@ -91,9 +91,9 @@ class Job:
         # The `legate` launcher exits with the negative number of its program's signal.
         has_obeyed = any(code in (-stop, 128 + stop, 256 - stop) for stop in self._stops)
         has_obeyed |= signal.SIGTERM in self._stops and 0 <= code < 128
-        return Ending(code, is_time_up or has_obeyed, is_time_up)
+        return JobExit(code, is_time_up or has_obeyed, is_time_up)
 
-    def _turn(self, forwarder: signals.Forwarder, duration: Duration | None) -> bool:
+    def _poll(self, forwarder: signals.Forwarder, duration: Duration | None) -> bool:
         waits = [0.25, forwarder.forward() if self._code is None else None]
         waits.append(duration.seconds_left() if duration else None)
         received = signals.receive(min(wait for wait in waits if wait is not None))
@@ -101,7 +101,7 @@ class Job:
             is_from_outside = forwarder.take(received)
             self._stops |= {received.number} & {*_STOPS} if is_from_outside else set()
         self._reap(forwarder)
-        job_control.lend_terminal(self._pid)
+        job_control.give_terminal_to_job(self._pid)
         if duration and (self._code is None or duration.is_up):
             return duration.advance(has_root_ended=self._code is not None)
         return True
@@ -117,44 +117,44 @@ class Job:
                     self._code = os.waitstatus_to_exitcode(status)
                 else:
                     self._helper_exited(pid, status)
-        for stream in self._orphans[:]:
+        for stream in self._streams_without_helper[:]:
             with suppress(OSError):
                 stream.replace_helper()
-                self._orphans.remove(stream)
+                self._streams_without_helper.remove(stream)
 
     def _helper_exited(self, pid: int, status: int) -> None:
         for stream in self._streams:
             if stream.helper and stream.helper.pid == pid:
-                if status and stream.has_stand_in:
-                    self._orphans.append(stream)
+                if status and stream.has_substitute:
+                    self._streams_without_helper.append(stream)
                 else:
                     stream.close_source()
                     if stream.numbers[0] == 1:
-                        _let_go_of_descriptors({2})
+                        _close_job_descriptors({2})
 
-    def finish(self, conclude: Callable[[Callable[[], None]], None]) -> bool:
-        """Wait for the job's last output and for the evidence, and call `conclude` in a helper.
+    def finish(self, write_report: Callable[[Callable[[], None]], None]) -> bool:
+        """Wait for the job's last output and for the evidence, and call `write_report` in a helper.
 
         That must call its argument as soon as it has written to the disk. False if the disk took
         too long, or a signal asked the recorder to end.
         """
-        seconds, patience = max(self._limits.grace, _LEAST_SAVE_SECONDS), _Patience()
+        seconds, waiter = max(self._limits.grace, _MIN_SAVE_SECONDS), _HelperWaiter()
         for stream in self._streams:
             stream.close_source()
         for helper in self._helpers():
             helper.tell_ended()
         # The reader of the output may be slow, and the job would have waited for it too.
-        if not patience.wait(self._helpers(), PASSED_ON):
+        if not waiter.wait(self._helpers(), PASSED_ON):
             return False
         if self._duration:
             self._duration.explain()
-        if not patience.wait(self._helpers(), SAVED, seconds):
+        if not waiter.wait(self._helpers(), SAVED, seconds):
             return False
         try:
-            last = helpers.fork(lambda channel: conclude(partial(answer, channel, SAVED)), [2])
+            last = helpers.fork(lambda channel: write_report(partial(answer, channel, SAVED)), [2])
         except OSError:
             return False
-        if not (patience.wait([last], SAVED, seconds) and patience.wait([last], b"")):
+        if not (waiter.wait([last], SAVED, seconds) and waiter.wait([last], b"")):
             os.kill(last.pid, signal.SIGKILL)
             return False
         return not os.waitpid(last.pid, 0)[1]
@@ -163,7 +163,7 @@ class Job:
         return [*filter(None, [*(stream.helper for stream in self._streams), self._observer])]
 
 
-class _Patience:
+class _HelperWaiter:
     """Waits for helpers after the job's end. A signal to stop leaves them only a little longer."""
 
     def __init__(self) -> None:
@@ -183,8 +183,8 @@ class _Patience:
                 del channels[ready]
             received = signals.receive(0)
             is_stop = received and received.number in _STOPS and not _is_ignored(received.number)
-            if is_stop and now - self._began > _ECHO_SECONDS:
-                self._deadline = min(self._deadline, now + _HURRIED_SECONDS)
+            if is_stop and now - self._began > _REPEAT_SECONDS:
+                self._deadline = min(self._deadline, now + _SECONDS_AFTER_STOP)
         return True
 
 
@@ -192,7 +192,7 @@ def _is_ignored(number: int) -> bool:
     return signal.getsignal(number) == signal.SIG_IGN
 
 
-def _let_go_of_descriptors(needed: set[int]) -> None:
+def _close_job_descriptors(needed: set[int]) -> None:
     """Close what only the job needs, so that the far end of a pipe sees the job close it."""
     null = os.open(os.devnull, os.O_RDWR)
     for descriptor in {*map(int, os.listdir("/dev/fd"))} - needed:

@@ -30,7 +30,7 @@ def has_own_group(job: int) -> bool:
     return False
 
 
-def lend_terminal(job: int) -> bool:
+def give_terminal_to_job(job: int) -> bool:
     """Put the job's own group in the foreground, if it has stopped for want of our terminal."""
     with suppress(OSError, psutil.Error):
         if has_own_group(job) and _foreground() == os.getpgrp():
@@ -43,7 +43,7 @@ def lend_terminal(job: int) -> bool:
 
 
 def take_terminal_back(job: int) -> None:
-    """Undo `lend_terminal`."""
+    """Undo `give_terminal_to_job`."""
     with suppress(OSError):
         if _foreground() == job:
             _foreground(os.getpgrp())
@@ -56,7 +56,7 @@ def _foreground(new_group: int | None = None) -> int:
         return os.tcgetpgrp(terminal.fileno())
 
 
-class Stops:
+class StopMirror:
     """For a third process: stops the job with the recorder, which cannot catch SIGSTOP itself."""
 
     def __init__(self, recorder: int, job: int) -> None:

@@ -12,9 +12,15 @@ from profview.record.hook._profview_hook.files import STATE
 from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED
 
 # A recorder on another host counts as dead when it has not touched its file for this long.
-_SILENCE_SECONDS = 9 * HEARTBEAT_SECONDS
+_TIMEOUT_SECONDS = 9 * HEARTBEAT_SECONDS
 # The diagnostics of files that are not yet written to their end.
-_CUT = ("startup_only", "unfinished_run", "truncated_file", "empty_file", "live_instances")
+_INCOMPLETE_FILE_CODES = (
+    "startup_only",
+    "unfinished_run",
+    "truncated_file",
+    "empty_file",
+    "live_instances",
+)
 _STILL_RUNNING = (
     "The job is still running. Legion writes part of its profile at the end, so counts and peaks "
     "are lower bounds; samples and Legate's log are up to date."
@@ -39,12 +45,12 @@ class JobStatus(NamedTuple):
         if self.was_stopped:  # A launcher speaks of the signal as of a crash.
             return [row for row in rows if row["code"] != "job_died"]
         if self.has_succeeded and any(row["code"] == "evidence_lost" for row in rows):
-            return [row for row in rows if row["code"] not in _CUT]
+            return [row for row in rows if row["code"] not in _INCOMPLETE_FILE_CODES]
         if not self.is_running:
             return rows
         own = {"code": "still_running", "severity": "warning", "count": 1, "file": None}
         own |= {"offset": None, "examples": [], "message": _STILL_RUNNING}
-        return [own, *(row for row in rows if row["code"] not in _CUT)]
+        return [own, *(row for row in rows if row["code"] not in _INCOMPLETE_FILE_CODES)]
 
 
 def job_status(folder: Path) -> JobStatus:
@@ -54,7 +60,7 @@ def job_status(folder: Path) -> JobStatus:
 
 def _status(folder: Path) -> JobStatus:
     recorders = sorted((folder / STATE).glob("*" + STARTED))
-    ends = {started: _facts(started.with_suffix(ENDED)) for started in recorders}
+    ends = {started: _read_state(started.with_suffix(ENDED)) for started in recorders}
     if any(_is_alive(started) for started in ends if not started.with_suffix(ENDED).exists()):
         return JobStatus(True, "")
     known = [end for end in ends.values() if isinstance(end.get("exit_code"), int)]
@@ -81,19 +87,19 @@ def _signal(number: int) -> str:
     return next((each.name for each in signal.Signals if each == number), f"signal {number}")
 
 
-def _facts(path: Path) -> dict[str, Any]:
+def _read_state(path: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError, RecursionError):
-        if path.is_file() and isinstance(facts := json.loads(path.read_bytes()), dict):
-            return facts
+        if path.is_file() and isinstance(info := json.loads(path.read_bytes()), dict):
+            return info
     return {}
 
 
 def _is_alive(started: Path) -> bool:
     import psutil
 
-    recorder = _facts(started)
+    recorder = _read_state(started)
     with suppress(OSError, ValueError, KeyError, TypeError, OverflowError, psutil.Error):
-        return time.time() - started.stat().st_mtime < _SILENCE_SECONDS and (
+        return time.time() - started.stat().st_mtime < _TIMEOUT_SECONDS and (
             recorder["host"] != os.uname().nodename
             or psutil.Process(recorder["pid"]).status() != psutil.STATUS_ZOMBIE
         )

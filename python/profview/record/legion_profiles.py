@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from profview.record.folder import Share
+from profview.record.folder import Recording
 from profview.record.hook._profview_hook import losses, space
 from profview.record.hook._profview_hook.space import Space
 from profview.record.hook._profview_hook.starts import claim_start
@@ -22,17 +22,17 @@ _IN_CREATE = 0x100
 _TOGETHER_SECONDS = 1
 
 
-def new_name(share: Share) -> str:
+def new_name(recording: Recording) -> str:
     """The name that Legion is given, with % for the node."""
-    return f"new_{share.rank or 0}_%.gz"
+    return f"new_{recording.rank or 0}_%.gz"
 
 
 class LegionProfiles:
     """Moves each new profile to its start, and keeps all within their share of the disk."""
 
-    def __init__(self, share: Share) -> None:
-        self._share = share
-        self._pattern = re.compile(re.escape(new_name(share)).replace("%", "([0-9]+)"))
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._pattern = re.compile(re.escape(new_name(recording)).replace("%", "([0-9]+)"))
         # With one recorder for all nodes, each file of node 0 begins another launch.
         self._launches, self._launched = 0, 0.0
         self._waiting: dict[int, float] = {}
@@ -40,34 +40,36 @@ class LegionProfiles:
         self._kept: dict[Path, int] = {}
         self._cut: set[Path] = set()
         # Becomes readable when a process of this host makes a file in the recording.
-        self.news: list[int] = []
+        self.watches: list[int] = []
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
             watch = libc.inotify_init1(os.O_NONBLOCK)
-            if libc.inotify_add_watch(watch, os.fsencode(share.path), _IN_CREATE) >= 0:
-                self.news.append(watch)
+            if libc.inotify_add_watch(watch, os.fsencode(recording.path), _IN_CREATE) >= 0:
+                self.watches.append(watch)
 
-    def has_news(self) -> bool:
+    def has_new_profile(self) -> bool:
         """Whether one of the files that were made since the last call is a profile of ours."""
         with suppress(BlockingIOError):
-            prefix = new_name(self._share).partition("%")[0].encode()
-            return any(prefix in os.read(watch, 1 << 16) for watch in self.news)
+            prefix = new_name(self._recording).partition("%")[0].encode()
+            return any(prefix in os.read(watch, 1 << 16) for watch in self.watches)
         return False
 
     def move_new(self, *, is_last: bool = False) -> None:
         """Give each new file its place."""
-        names = filter(None, map(self._pattern.fullmatch, os.listdir(self._share.path)))
+        names = filter(None, map(self._pattern.fullmatch, os.listdir(self._recording.path)))
         now = time.monotonic()
         for node, name in sorted((int(found[1]), found[0]) for found in names):
-            if self._share.rank is None and node == 0:
+            if self._recording.rank is None and node == 0:
                 self._launches, self._launched = self._launches + 1, now
-            elif self._share.rank is None and not is_last:
+            elif self._recording.rank is None and not is_last:
                 has_waited = now - self._waiting.setdefault(node, now) > _TOGETHER_SECONDS
                 if now - self._launched > _TOGETHER_SECONDS and not has_waited:
                     continue
             self._waiting.pop(node, None)
-            folder = claim_start(self._share.path, f"{self._share.job}-{self._launches}", node)
-            path = (self._share.path / name).rename(folder / f"prof_{node}.gz")
+            folder = claim_start(
+                self._recording.path, f"{self._recording.job}-{self._launches}", node
+            )
+            path = (self._recording.path / name).rename(folder / f"prof_{node}.gz")
             path.chmod(0o600)
             self._kept[path] = 0
 
@@ -77,14 +79,14 @@ class LegionProfiles:
             if (size := path.stat().st_size) == kept:
                 continue
             if path not in self._cut:
-                nodes = max(self._share.ranks or 1, len({other.name for other in self._kept}))
-                room = Space.of(self._share.path, nodes)
+                nodes = max(self._recording.ranks or 1, len({other.name for other in self._kept}))
+                room = Space.of(self._recording.path, nodes)
                 earlier = sum(its for other, its in self._kept.items() if other.name == path.name)
-                if not (obstacle := room.obstacle(earlier + size - kept, space.PROFILE)):
+                if not (space_problem := room.space_problem(earlier + size - kept, space.PROFILE)):
                     self._kept[path] = size
                     continue
                 self._cut.add(path)
                 fitting = kept + max(0, room.room(space.PROFILE) - earlier)
-                self._kept[path] = kept = fitting if obstacle == space.TOO_LARGE else kept
-                losses.lack("the rest of the profile", obstacle)
+                self._kept[path] = kept = fitting if space_problem == space.TOO_LARGE else kept
+                losses.warn_missing("the rest of the profile", space_problem)
             os.truncate(path, min(kept, size))

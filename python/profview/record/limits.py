@@ -11,7 +11,7 @@ class Limits(NamedTuple):
     max_bytes: int | None
 
 
-class Ending(NamedTuple):
+class JobExit(NamedTuple):
     """How a job ended."""
 
     code: int

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 import psutil
 
 from profview.record import processes
-from profview.record.folder import Share
+from profview.record.folder import Recording
 from profview.record.hook._profview_hook import space
-from profview.record.hook._profview_hook.losses import at_the_cost_of
+from profview.record.hook._profview_hook.losses import warn_on_error
 from profview.record.hook._profview_hook.ranks import rank_of
 from profview.record.hook._profview_hook.space import CappedFile
 from profview.record.hook._profview_hook.starts import start_number
@@ -27,14 +27,14 @@ if TYPE_CHECKING:
 GPU_HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", "capacity_bytes")
 HEADER = (*GPU_HEADER, "code_bytes")
 # Programs that only start others, wait, or pass bytes on.
-_WAITERS = processes.MPI_LAUNCHERS | {
+_UNSAMPLED_PROGRAMS = processes.MPI_LAUNCHERS | {
     *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh"),
     "cat",
 }
 Row = tuple[object, ...]
 
 
-def pause(elapsed: float) -> float:
+def sample_interval(elapsed: float) -> float:
     """The seconds until the next sample: 100 in the first ten seconds, and 9,000 in a day."""
     return min(max(elapsed / 100, 0.1), 10)
 
@@ -42,8 +42,8 @@ def pause(elapsed: float) -> float:
 class _Table:
     """A file of samples, which is on the disk after each write."""
 
-    def __init__(self, path: Path, header: Row, share: Share) -> None:
-        self._file = CappedFile(path, share.space(), space.SAMPLES, "the memory samples")
+    def __init__(self, path: Path, header: Row, recording: Recording) -> None:
+        self._file = CappedFile(path, recording.space(), space.SAMPLES, "the memory samples")
         if not self._file.size:
             self.write([header])
 
@@ -64,8 +64,8 @@ class MemorySampler:
     that tells its pools from a leak.
     """
 
-    def __init__(self, share: Share, recorder: int) -> None:
-        self._share, self._tree = share, processes.Tree(recorder)
+    def __init__(self, recording: Recording, recorder: int) -> None:
+        self._recording, self._tree = recording, processes.Tree(recorder)
         self._files: dict[Path, _Table] = {}
         self._gpu_files: dict[str, _Table] = {}
         self._host = _plain(os.uname().nodename)
@@ -74,8 +74,8 @@ class MemorySampler:
         self._ranks: dict[psutil.Process, int | None] = {}
         self._starts: dict[int, Path] = {}
         self._gpus: Gpus | None = None
-        self._file(share.path)
-        with at_the_cost_of("samples of GPUs"):
+        self._file(recording.path)
+        with warn_on_error("samples of GPUs"):
             from profview.record import gpus
 
             self._gpus = gpus.Gpus()
@@ -90,7 +90,7 @@ class MemorySampler:
         for process in tree.job:
             with suppress(psutil.Error):
                 name, resident = process.name(), process.memory_info().rss
-                if name in _WAITERS or not resident:
+                if name in _UNSAMPLED_PROGRAMS or not resident:
                     continue
                 key = process, name
                 rank = ranks[process] if key in before else _rank(process)
@@ -110,7 +110,7 @@ class MemorySampler:
         self._find_starts(tree)
         folders = defaultdict[Path, list[Row]](list)
         for pid, row in rows:
-            folders[self._starts.get(pid, self._share.path)].append(row)
+            folders[self._starts.get(pid, self._recording.path)].append(row)
         for folder, own in folders.items():
             self._file(folder).write(own)
 
@@ -119,11 +119,11 @@ class MemorySampler:
         for file in (*self._files.values(), *self._gpu_files.values()):
             file.close()
         for name in self._gpu_files:
-            self._share.give_up(name)
+            self._recording.release(name)
 
     def _find_starts(self, tree: processes.Tree) -> None:
         """A process belongs to the start in which it or its collector has a file open."""
-        if not (self._share.path / "start-2").is_dir():
+        if not (self._recording.path / "start-2").is_dir():
             return
         writers = {process: process.pid for process in tree.job} | tree.collectors
         known, self._starts = self._starts, {}
@@ -133,23 +133,23 @@ class MemorySampler:
                 continue
             with suppress(psutil.Error):
                 for folder in (Path(file.path).parent for file in writer.open_files()):
-                    if folder.parent == self._share.path and start_number(folder):
+                    if folder.parent == self._recording.path and start_number(folder):
                         self._starts[pid] = folder
-        for folder in self._files.keys() - {self._share.path, *self._starts.values()}:
+        for folder in self._files.keys() - {self._recording.path, *self._starts.values()}:
             self._files.pop(folder).close()
 
     def _file(self, folder: Path) -> _Table:
         if folder not in self._files:
-            path = folder / self._share.file("memory", ".csv").name
-            self._files[folder] = _Table(path, HEADER, self._share)
+            path = folder / self._recording.file("memory", ".csv").name
+            self._files[folder] = _Table(path, HEADER, self._recording)
         return self._files[folder]
 
     def _gpu_file(self, uuid: str) -> _Table | None:
         """The file of a GPU, unless another recorder samples it."""
         name = re.sub(r"[^\w.-]", "_", f"gpu_{self._host}_{uuid.partition('-')[2][:8]}")
-        if name not in self._gpu_files and self._share.take(name):
-            path = self._share.path / f"{name}.csv"
-            self._gpu_files[name] = _Table(path, GPU_HEADER, self._share)
+        if name not in self._gpu_files and self._recording.acquire(name):
+            path = self._recording.path / f"{name}.csv"
+            self._gpu_files[name] = _Table(path, GPU_HEADER, self._recording)
         return self._gpu_files.get(name)
 
 

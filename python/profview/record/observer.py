@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 
 from profview.record import external_logs, helpers, memory, processes
-from profview.record.folder import Share
-from profview.record.hook._profview_hook.losses import at_the_cost_of
-from profview.record.hook._profview_hook.settings import Wishes
+from profview.record.folder import Recording
+from profview.record.hook._profview_hook.losses import warn_on_error
+from profview.record.hook._profview_hook.settings import UserSettings
 from profview.record.layout import HEARTBEAT_SECONDS, STARTED
 from profview.record.legion_profiles import LegionProfiles
 from profview.record.relay import PASSED_ON, SAVED, answer
@@ -19,55 +19,57 @@ from profview.record.sources import Sources
 _DISK_SECONDS = 0.5
 
 
-def observe(share: Share, wishes: Wishes, channel: socket.socket) -> None:
+def observe(recording: Recording, user_settings: UserSettings, channel: socket.socket) -> None:
     """Run until the job has ended, and then take what it has left."""
     recorder, is_over = os.getppid(), threading.Event()
-    with at_the_cost_of("signs of life"):
-        share.mark_started()
-    profiles, sources = LegionProfiles(share), Sources(share)
+    with warn_on_error("signs of life"):
+        recording.mark_started()
+    profiles, sources = LegionProfiles(recording), Sources(recording)
     # A driver's library may hang, so the samples have a thread of their own.
-    sampling = threading.Thread(target=_sample, args=(share, recorder, is_over), daemon=True)
-    with at_the_cost_of("the memory samples"):
+    sampling = threading.Thread(target=_sample, args=(recording, recorder, is_over), daemon=True)
+    with warn_on_error("the memory samples"):
         sampling.start()
 
-    def turn(*, is_last: bool = False) -> None:
-        with at_the_cost_of("signs of life"):
-            os.utime(share.state(STARTED))
-        with at_the_cost_of("the profile of a Legion program that is not Python"):
+    def poll(*, is_last: bool = False) -> None:
+        with warn_on_error("signs of life"):
+            os.utime(recording.state(STARTED))
+        with warn_on_error("the profile of a Legion program that is not Python"):
             profiles.move_new(is_last=is_last)
             profiles.trim()
-        with at_the_cost_of("the program's files"):
+        with warn_on_error("the program's files"):
             sources.keep_noted()
         with suppress(OSError):
-            share.space().give_back()
-            if not share.rank:
-                share.space().check_starts()
+            recording.space().shrink_if_disk_is_full()
+            if not recording.rank:
+                recording.space().check_starts()
 
     began = due = time.monotonic()
-    longest = HEARTBEAT_SECONDS if share.rank else _DISK_SECONDS
+    longest = HEARTBEAT_SECONDS if recording.rank else _DISK_SECONDS
     while True:
-        ready = helpers.readable([channel.fileno(), *profiles.news], max(0, due - time.monotonic()))
+        ready = helpers.readable(
+            [channel.fileno(), *profiles.watches], max(0, due - time.monotonic())
+        )
         if channel.fileno() in ready:
             break
-        if not ready or profiles.has_news():
-            turn()
+        if not ready or profiles.has_new_profile():
+            poll()
             due = time.monotonic() + min(max((time.monotonic() - began) / 20, 0.1), longest)
     answer(channel, PASSED_ON)
     is_over.set()
     _await_collectors(recorder)
-    turn(is_last=True)
-    with at_the_cost_of("a copy of the job's own logs"):
-        external_logs.copy(share, wishes)
+    poll(is_last=True)
+    with warn_on_error("a copy of the job's own logs"):
+        external_logs.copy(recording, user_settings)
     if sampling.is_alive():
         sampling.join(2)
     answer(channel, SAVED)
 
 
-def _sample(share: Share, recorder: int, is_over: threading.Event) -> None:
-    with at_the_cost_of("the rest of the memory samples"):
-        sampler, began = memory.MemorySampler(share, recorder), time.monotonic()
+def _sample(recording: Recording, recorder: int, is_over: threading.Event) -> None:
+    with warn_on_error("the rest of the memory samples"):
+        sampler, began = memory.MemorySampler(recording, recorder), time.monotonic()
         sampler.sample()
-        while not is_over.wait(memory.pause(time.monotonic() - began)):
+        while not is_over.wait(memory.sample_interval(time.monotonic() - began)):
             sampler.sample()
         sampler.close()
 

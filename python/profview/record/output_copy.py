@@ -42,13 +42,13 @@ class OutputCopy:
 
     def save(self) -> None:
         """Bring the file up to date, if the disk has room. It is tried again the next time."""
-        with losses.at_the_cost_of(f"part of {self._path.name}"):
+        with losses.warn_on_error(f"part of {self._path.name}"):
             if self._descriptor is None:
                 self._descriptor = open_private(self._path, os.O_EXCL | os.O_APPEND)
             if self._added == self._saved:
                 return
-            if obstacle := self._space.obstacle(0, space.OUTPUT):
-                raise OSError(obstacle)
+            if space_problem := self._space.space_problem(0, space.OUTPUT):
+                raise OSError(space_problem)
             on_disk = os.fstat(self._descriptor).st_size
             with self._lock:
                 added, new = self._added, self._added - self._saved

@@ -15,15 +15,15 @@ from typing import NoReturn
 
 from profview.errors import ProfviewError
 from profview.record import folder, messages
-from profview.record.folder import Share
+from profview.record.folder import Recording
 from profview.record.hook._profview_hook import losses, tracebacks
 from profview.record.launch import Launch
-from profview.record.limits import Ending, Limits
+from profview.record.limits import JobExit, Limits
 from profview.record.messages import say
 
 
 def record(
-    words: Sequence[str], target: str | None, limits: Limits, report: Callable[[Share], object]
+    words: Sequence[str], target: str | None, limits: Limits, report: Callable[[Recording], object]
 ) -> NoReturn:
     """Record the command `words` in the folder `target`, call `report`, and end as the job did."""
     _fill_closed_streams()
@@ -31,17 +31,17 @@ def record(
     try:
         from profview.record.job import Job
 
-        share = folder.claim(target, limits.max_bytes)
+        recording = folder.claim(target, limits.max_bytes)
         # Warnings that the disk has no room for wait here.
         unstored, fallback = os.pipe()
         for end in (unstored, fallback):
             os.set_blocking(end, False)
-        losses.store_in(share.path, fallback)
-        if not share.rank and not messages.is_file():
-            say(f"recording to {share.given}")
+        losses.store_in(recording.path, fallback)
+        if not recording.rank and not messages.is_file():
+            say(f"recording to {recording.given}")
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        job = Job(launch, share, limits)
+        job = Job(launch, recording, limits)
     except ProfviewError:
         raise
     except Exception as error:
@@ -54,15 +54,15 @@ def record(
             else f"warning: the job runs, but is not recorded: {cause}"
         )
         launch.replace_this_process()
-    ending = job.wait()
+    job_exit = job.wait()
     try:
-        if not job.finish(partial(_conclude, share, ending, report)):
-            say(f"warning: the report was cut short; `profview {share.given}` makes it again")
+        if not job.finish(partial(_write_report, recording, job_exit, report)):
+            say(f"warning: the report was cut short; `profview {recording.given}` makes it again")
         with suppress(BlockingIOError):
             for line in dict.fromkeys(os.read(unstored, 1 << 16).splitlines()):
                 say(f"warning: {line.decode(errors='replace')}")
     finally:
-        _exit(ending)
+        _exit(job_exit)
 
 
 def _fill_closed_streams() -> None:
@@ -72,34 +72,34 @@ def _fill_closed_streams() -> None:
     os.close(descriptor)
 
 
-def _conclude(
-    share: Share,
-    ending: Ending,
-    report: Callable[[Share], object],
+def _write_report(
+    recording: Recording,
+    job_exit: JobExit,
+    report: Callable[[Recording], object],
     has_reached_disk: Callable[[], None],
 ) -> None:
     """Note the job's end, and report on standard error."""
-    with losses.at_the_cost_of("the job's exit code"):
-        share.mark_ended(ending.code, stopped=ending.was_stopped)
+    with losses.warn_on_error("the job's exit code"):
+        recording.mark_ended(job_exit.code, stopped=job_exit.was_stopped)
     with suppress(OSError):
-        outputs = (share.file(name, ".txt") for name in ("stdout", "stderr"))
-        has_succeeded = share.rank is None and ending.code == 0
-        tracebacks.drop_needless(share.path, outputs, has_succeeded=has_succeeded)
+        outputs = (recording.file(name, ".txt") for name in ("stdout", "stderr"))
+        has_succeeded = recording.rank is None and job_exit.code == 0
+        tracebacks.drop_redundant(recording.path, outputs, has_succeeded=has_succeeded)
     has_reached_disk()
     os.dup2(2, 1)
     messages.go_to_end()
     try:
-        share.report_once(lambda: report(share), failed=ending.code != 0)
+        recording.report_once(lambda: report(recording), failed=job_exit.code != 0)
     except Exception as error:
         say(f"warning: there is no report: {losses.cause_of(error)}")
     sys.stdout.flush()
 
 
-def _exit(ending: Ending) -> NoReturn:
+def _exit(job_exit: JobExit) -> NoReturn:
     """Exit with the job's code, or die of its signal, leaving no core of our own."""
     # The `legate` launcher exits with the negative number of its program's signal.
     terminated = (-signal.SIGTERM, 128 + signal.SIGTERM, 256 - signal.SIGTERM)
-    code = 0 if ending.is_time_up and ending.code in terminated else ending.code
+    code = 0 if job_exit.is_time_up and job_exit.code in terminated else job_exit.code
     if code < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(OSError, ValueError):

@@ -20,18 +20,18 @@ _SAVE_SECONDS = 0.25
 _PIPE_BYTES = 1 << 20
 
 
-def pass_on(source: int, outlet: int, copy: OutputCopy | None, channel: socket.socket) -> None:
+def pass_on(source: int, destination: int, copy: OutputCopy | None, channel: socket.socket) -> None:
     """Run until the stream's writers or its reader have gone."""
     saver = Saver(copy, channel)
     waiting = select.poll()
-    for descriptor, events in ((source, select.POLLIN), (channel, select.POLLIN), (outlet, 0)):
+    for descriptor, events in ((source, select.POLLIN), (channel, select.POLLIN), (destination, 0)):
         waiting.register(descriptor, events)
     has_ended, left = False, _PIPE_BYTES
     with suppress(OSError):  # A terminal ends with an error, and so does a pipe with no reader.
         while True:
             is_finishing = has_ended and not saver.is_finished
             ready = {descriptor for descriptor, _ in waiting.poll(0 if is_finishing else None)}
-            if outlet in ready:
+            if destination in ready:
                 break
             if is_finishing and (source not in ready or left <= 0):
                 saver.finish()
@@ -42,20 +42,20 @@ def pass_on(source: int, outlet: int, copy: OutputCopy | None, channel: socket.s
                 if not (data := os.read(source, 1 << 16)):
                     break
                 saver.add(data)
-                _write_lines(outlet, data)
+                _write_lines(destination, data)
                 left -= len(data) * has_ended
     os.close(source)
-    os.close(outlet)
+    os.close(destination)
     saver.finish()
     saver.join()
 
 
-def _write_lines(outlet: int, data: bytes) -> None:
+def _write_lines(destination: int, data: bytes) -> None:
     """Write whole lines in pieces that a pipe does not mix with those of its other writers."""
     start = 0
     while start < len(data):
         end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1 or len(data)
-        write_all(outlet, data[start:end])
+        write_all(destination, data[start:end])
         start = end
 
 
@@ -100,7 +100,7 @@ class Saver:
             if self._copy:
                 self._copy.save()
         if not self._copy:
-            losses.lack("the rest of the job's output", "the process that copied it failed")
+            losses.warn_missing("the rest of the job's output", "the process that copied it failed")
         answer(self._channel, SAVED)
 
 

@@ -112,7 +112,9 @@ class Forwarder:
         coming = {*signal.sigpending(), *(each[0].number for each in self._waiting)}
         if signal.SIGCONT in coming or (number == signal.SIGSTOP and not self._witness):
             return
-        if number in (signal.SIGTTIN, signal.SIGTTOU) and job_control.lend_terminal(self._job):
+        if number in (signal.SIGTTIN, signal.SIGTTOU) and job_control.give_terminal_to_job(
+            self._job
+        ):
             return
         self._waiting = deque(each for each in self._waiting if each[0].number != number)
         self._ask_witness(_STOPPING)
@@ -140,10 +142,10 @@ class Forwarder:
         self._witnessed = [
             each for each in self._witnessed if each[1] > received.time - _MATCH_SECONDS
         ]
-        twin = next((each for each in self._witnessed if each[0] == received.number), None)
-        if twin:
-            self._witnessed.remove(twin)
-        return twin is not None
+        match = next((each for each in self._witnessed if each[0] == received.number), None)
+        if match:
+            self._witnessed.remove(match)
+        return match is not None
 
     def _ask_witness(self, word: bytes = b"?") -> None:
         if not self._witness:
@@ -166,7 +168,7 @@ class Forwarder:
 def _witness(channel: socket.socket, job: int, command: Sequence[str]) -> None:
     # The same `pkill -f` finds it as finds the job, and `pkill profview` does not.
     helpers.name_process(WITNESS_NAME, command)
-    stops, seen = job_control.Stops(os.getppid(), job), deque[Received](maxlen=100_000)
+    stops, seen = job_control.StopMirror(os.getppid(), job), deque[Received](maxlen=100_000)
     while True:
         is_asked = helpers.readable([channel.fileno()], 0.1)
         seen += iter(lambda: receive(0), None)

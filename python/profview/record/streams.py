@@ -24,7 +24,7 @@ from contextlib import suppress
 from functools import partial
 
 from profview.record import helpers, relay, tailing
-from profview.record.folder import Share
+from profview.record.folder import Recording
 from profview.record.hook._profview_hook import losses
 from profview.record.output_copy import OutputCopy
 
@@ -35,38 +35,38 @@ Work = Callable[[OutputCopy | None, socket.socket], None]
 class Stream:
     """Starts the helper that copies what the job writes to the descriptors `numbers`."""
 
-    def __init__(self, numbers: list[int], share: Share) -> None:
-        self.numbers, outlet = numbers, numbers[0]
+    def __init__(self, numbers: list[int], recording: Recording) -> None:
+        self.numbers, destination = numbers, numbers[0]
         self.helper: helpers.Helper | None = None
         # What the job is to have in the stream's place. The far end of that stays open here too.
-        self.inlet: int | None = None
+        self.job_end: int | None = None
         self._source: int | None = None
         self._work: Work | None = None
-        name = _NAMES[outlet]
-        with losses.at_the_cost_of(f"{name}.txt"):
-            self._choose(outlet)
+        name = _NAMES[destination]
+        with losses.warn_on_error(f"{name}.txt"):
+            self._choose(destination)
             if self._work:
-                self._start(OutputCopy(share.file(name, ".txt"), share.space()))
-        self.has_stand_in = self.inlet is not None
+                self._start(OutputCopy(recording.file(name, ".txt"), recording.space()))
+        self.has_substitute = self.job_end is not None
         if not self.helper:
-            self.close_inlet()
+            self.close_job_end()
             self.close_source()
 
-    def _choose(self, outlet: int) -> None:
-        facts = os.fstat(outlet)
-        if stat.S_ISREG(facts.st_mode):
-            is_appending = fcntl.fcntl(outlet, fcntl.F_GETFL) & os.O_APPEND
-            start = facts.st_size if is_appending else os.lseek(outlet, 0, os.SEEK_CUR)
-            self._source = os.open(f"/proc/self/fd/{outlet}", os.O_RDONLY)
+    def _choose(self, destination: int) -> None:
+        info = os.fstat(destination)
+        if stat.S_ISREG(info.st_mode):
+            is_appending = fcntl.fcntl(destination, fcntl.F_GETFL) & os.O_APPEND
+            start = info.st_size if is_appending else os.lseek(destination, 0, os.SEEK_CUR)
+            self._source = os.open(f"/proc/self/fd/{destination}", os.O_RDONLY)
             self._work = partial(tailing.follow_file, self._source, start)
-        elif os.path.samestat(facts, os.stat(os.devnull)):
+        elif os.path.samestat(info, os.stat(os.devnull)):
             if resource.getrlimit(resource.RLIMIT_FSIZE)[0] == resource.RLIM_INFINITY:
-                self._source, self.inlet = tailing.null_stand_in()
+                self._source, self.job_end = tailing.null_substitute()
                 self._work = partial(tailing.follow_null, self._source)
-        elif ends := _stand_in(outlet, facts.st_mode):
-            self._source, self.inlet = ends
-            os.set_blocking(self.inlet, os.get_blocking(outlet))
-            self._work = partial(relay.pass_on, self._source, outlet)
+        elif ends := _substitute(destination, info.st_mode):
+            self._source, self.job_end = ends
+            os.set_blocking(self.job_end, os.get_blocking(destination))
+            self._work = partial(relay.pass_on, self._source, destination)
 
     def _start(self, copy: OutputCopy | None) -> None:
         assert self._work
@@ -77,11 +77,11 @@ class Stream:
         """Start another helper for a stand-in whose first has died. This one keeps no copy."""
         self._start(None)
 
-    def close_inlet(self) -> None:
+    def close_job_end(self) -> None:
         """Leave the stream to the job, once that has started."""
-        if self.inlet is not None:
-            os.close(self.inlet)
-            self.inlet = None
+        if self.job_end is not None:
+            os.close(self.job_end)
+            self.job_end = None
 
     def close_source(self) -> None:
         """Stop standing by for the helper."""
@@ -90,14 +90,14 @@ class Stream:
             self._source = None
 
 
-def start(share: Share) -> list[Stream]:
+def start(recording: Recording) -> list[Stream]:
     """The streams that are copied. One that was closed stays so."""
     numbers = [number for number in _NAMES if _is_writable(number)]
     if len(numbers) == 2 and os.path.samestat(*map(os.fstat, numbers)):
         groups = [numbers]
     else:
         groups = [[number] for number in numbers]
-    return [stream for group in groups if (stream := Stream(group, share)).helper]
+    return [stream for group in groups if (stream := Stream(group, recording)).helper]
 
 
 def _is_writable(number: int) -> bool:
@@ -106,22 +106,22 @@ def _is_writable(number: int) -> bool:
     return os.get_inheritable(number) and mode != os.O_RDONLY
 
 
-def _stand_in(outlet: int, mode: int) -> tuple[int, int] | None:
-    """Both ends of a new pipe or terminal that the job cannot tell from `outlet`."""
+def _substitute(destination: int, mode: int) -> tuple[int, int] | None:
+    """Both ends of a new pipe or terminal that the job cannot tell from `destination`."""
     waiting = select.poll()
-    waiting.register(outlet, 0)
+    waiting.register(destination, 0)
     if waiting.poll(0):  # Its reader has gone already.
         return None
     if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
         return os.pipe()
-    if not os.isatty(outlet) or os.path.samestat(os.fstat(outlet), os.fstat(0)):
+    if not os.isatty(destination) or os.path.samestat(os.fstat(destination), os.fstat(0)):
         return None
     with suppress(OSError):
-        os.tcgetpgrp(outlet)  # Only the controlling terminal answers.
+        os.tcgetpgrp(destination)  # Only the controlling terminal answers.
         return None
     ours, theirs = os.openpty()
-    modes = termios.tcgetattr(outlet)
+    modes = termios.tcgetattr(destination)
     modes[1] &= ~termios.OPOST  # The real terminal does that.
     termios.tcsetattr(theirs, termios.TCSANOW, modes)
-    fcntl.ioctl(ours, termios.TIOCSWINSZ, fcntl.ioctl(outlet, termios.TIOCGWINSZ, bytes(8)))
+    fcntl.ioctl(ours, termios.TIOCSWINSZ, fcntl.ioctl(destination, termios.TIOCGWINSZ, bytes(8)))
     return ours, theirs

@@ -26,7 +26,7 @@ def follow_file(source: int, start: int, copy: OutputCopy | None, channel: socke
             answer(channel, PASSED_ON)
         if sharing.is_shared():
             copy.remove()
-            losses.lack("the job's output", "another recorded job writes to the same file")
+            losses.warn_missing("the job's output", "another recorded job writes to the same file")
         else:
             position = _read_on(source, position, copy)
             copy.save()
@@ -41,8 +41,8 @@ class _Sharing:
     """
 
     def __init__(self, file: int) -> None:
-        facts = os.fstat(file)
-        self._name = f"\0profview-{os.getuid()}-{facts.st_dev}-{facts.st_ino}"
+        info = os.fstat(file)
+        self._name = f"\0profview-{os.getuid()}-{info.st_dev}-{info.st_ino}"
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.setblocking(False)
         self._is_shared = False
@@ -62,13 +62,13 @@ class _Sharing:
         return self._is_shared
 
 
-def null_stand_in() -> tuple[int, int]:
+def null_substitute() -> tuple[int, int]:
     """A file in memory: for us, and for the job. Like /dev/null it never blocks, and it seeks."""
     source = os.memfd_create("profview-output")
-    inlet = os.open(f"/proc/self/fd/{source}", os.O_RDWR | os.O_APPEND)
+    job_end = os.open(f"/proc/self/fd/{source}", os.O_RDWR | os.O_APPEND)
     # The lock lasts until every process of the job has closed the file.
-    fcntl.flock(inlet, fcntl.LOCK_SH)
-    return source, inlet
+    fcntl.flock(job_end, fcntl.LOCK_SH)
+    return source, job_end
 
 
 def follow_null(source: int, copy: OutputCopy | None, channel: socket.socket) -> None:

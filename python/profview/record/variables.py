@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from profview.record import hook, legion_profiles
-from profview.record.folder import Share
+from profview.record.folder import Recording
 from profview.record.hook._profview_hook import (
     EMPTY_ENTRY_VARIABLE,
     FLAGS_VARIABLE,
@@ -26,7 +26,7 @@ from profview.record.hook._profview_hook import (
 )
 from profview.record.launch import Launch
 
-_MOST_SCRIPT_BYTES, _MOST_WORDS = 1 << 18, 256
+_MAX_SCRIPT_BYTES, _MAX_WORDS = 1 << 18, 256
 _SHELLS = r"(ba|da|z|k|c|tc)?sh"
 # A default that is not empty, and a test for an empty or unset variable.
 _DEFAULT = r"""\$\{NAME:?[-=](?!["']*\})|-z\s+"?\$\{?NAME\b|!\s*(-v\s+|\$\?)NAME\b"""
@@ -34,10 +34,10 @@ _DEFAULT = r"""\$\{NAME:?[-=](?!["']*\})|-z\s+"?\$\{?NAME\b|!\s*(-v\s+|\$\?)NAME
 _ADDITION = r"""NAME[= ]\S*(:"?\$\{?NAME\b|\$\{?NAME\}?"?:[^-=+])"""
 
 
-def added(launch: Launch, share: Share, grace: float) -> dict[str, str]:
+def added(launch: Launch, recording: Recording, grace: float) -> dict[str, str]:
     """The variables to set for the job."""
     own, scripts = launch.environment, "\n".join(_scripts(launch))
-    variables = {FOLDER_VARIABLE: str(share.path)}
+    variables = {FOLDER_VARIABLE: str(recording.path)}
     if grace != GRACE_SECONDS:
         variables[GRACE_VARIABLE] = str(grace)
 
@@ -46,7 +46,9 @@ def added(launch: Launch, share: Share, grace: float) -> dict[str, str]:
             re.search(pattern.replace("NAME", name), scripts) for pattern in (_DEFAULT, _ADDITION)
         )
         if default and not addition and not own.get(name):
-            losses.lack(evidence, f"the job's script has a default for {name}; set that beforehand")
+            losses.warn_missing(
+                evidence, f"the job's script has a default for {name}; set that beforehand"
+            )
             return False
         return True
 
@@ -58,12 +60,14 @@ def added(launch: Launch, share: Share, grace: float) -> dict[str, str]:
             variables[EMPTY_ENTRY_VARIABLE] = "1"
     # The flags of a recorder further out would beat ours, and ours would beat Legate's `--profile`.
     users = own.get(settings.LEGION, "").replace(own.get(FLAGS_VARIABLE, ""), "").strip()
-    wishes = settings.wishes({**own, settings.LEGION: users}, launch.command)
-    is_decided = wishes.decides_profile or re.search(r"(LEGATE_CONFIG|legate ).*--profile", scripts)
+    user_settings = settings.user_settings({**own, settings.LEGION: users}, launch.command)
+    is_decided = user_settings.decides_profile or re.search(
+        r"(LEGATE_CONFIG|legate ).*--profile", scripts
+    )
     evidence = "the profile of any Legion program that is not Python"
     if not is_decided and may_set(settings.LEGION, evidence):
-        with losses.at_the_cost_of(evidence):
-            ours = settings.profile_flags(str(share.path), legion_profiles.new_name(share))
+        with losses.warn_on_error(evidence):
+            ours = settings.profile_flags(str(recording.path), legion_profiles.new_name(recording))
             variables |= {FLAGS_VARIABLE: ours, settings.LEGION: f"{ours} {users}".strip()}
     return variables
 
@@ -75,7 +79,7 @@ def _scripts(launch: Launch) -> Iterator[str]:
     yield " ".join(launch.command)
     words += _named(" ".join(launch.command))
     seen: set[str] = set()
-    while words and len(seen) < _MOST_WORDS:
+    while words and len(seen) < _MAX_WORDS:
         if (word := words.pop(0)) not in seen:
             seen.add(word)
             if text := _script(word):
@@ -98,7 +102,7 @@ def _script(path: str) -> str:
     """The text of a shell script without its comments, or "" for any other file."""
     with suppress(OSError, ValueError):
         # Reading a pipe, such as /dev/stdin, would take the job's input.
-        if os.path.isfile(path) and os.path.getsize(path) <= _MOST_SCRIPT_BYTES:
+        if os.path.isfile(path) and os.path.getsize(path) <= _MAX_SCRIPT_BYTES:
             text = Path(path).read_text("utf-8", "replace")
             is_other = text.startswith("#!") and not re.match(rf"#!.*\b{_SHELLS}\b", text)
             if "\0" not in text and not is_other and not path.endswith(".py"):

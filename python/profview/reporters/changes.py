@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from profview import units
 from profview.reporters.comparison import without_warm_up
 from profview.reporters.plots.changes import amount, label
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row
 
 # A percentage says nothing over a base that is under a tenth of the new figure, or this short.
@@ -14,15 +14,15 @@ SHORTEST_BASE_NS = 10**6
 _NAME_WIDTH = 29
 
 
-def largest(rows: Sequence[Row], most: int) -> Listing:
+def largest(rows: Sequence[Row], limit: int) -> TableModel:
     """The largest changes."""
     rows = without_warm_up(rows)
-    shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:most]]
+    shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:limit]]
     columns = [Column("Changes", "what", label), Column("of", "name"), *_columns()]
-    return Listing("Changes", columns, shown, len(rows))
+    return TableModel("Changes", columns, shown, len(rows))
 
 
-def wall_time(parts: Sequence[Row]) -> Listing:
+def wall_time(parts: Sequence[Row]) -> TableModel:
     """The change of the working time, of its parts, and of the rest of the wall time."""
 
     def total(name: str, rows: Sequence[Row]) -> Row:
@@ -39,7 +39,7 @@ def wall_time(parts: Sequence[Row]) -> Listing:
         *(total(name(row), [row]) for row in parts if not row["working"]),
     ]
     columns = [Column("Wall time", "part"), *_columns()]
-    return Listing("Wall time", columns, shown if parts else [])
+    return TableModel("Wall time", columns, shown if parts else [])
 
 
 def relative(share: float) -> str:
@@ -50,9 +50,9 @@ def relative(share: float) -> str:
 
 def _columns() -> list[Column]:
     return [
-        *(figure(key, key, str, spare=1) for key in ("before", "after")),
-        figure("change", "change", str),
-        figure("", "remark", str),
+        *(quantity(key, key, str, drop_order=1) for key in ("before", "after")),
+        quantity("change", "change", str),
+        quantity("", "remark", str),
     ]
 
 

@@ -9,7 +9,7 @@ from profview.tables import CACHE_HOLDER, Row, Tables
 
 # What is compared: its unit, the figure that is its whole, and a weight. A figure that only
 # explains another has half the weight, and so comes after it.
-MEASURES = {
+METRICS = {
     "peak": ("bytes", "peak", 1.0),
     "growth": ("bytes", "peak", 0.5),
     "held": ("bytes", "peak", 0.5),
@@ -22,13 +22,13 @@ MEASURES = {
 }
 
 # The figures that belong to a source line, and so follow it through an edit.
-OF_LINES = ("held", "line_cost", "source_time")
+LINE_METRICS = ("held", "line_cost", "source_time")
 # The parts of the wall time that do not grow with the program's work.
 NOT_WORKING = ("start_up", "warm_up", "shutdown")
 # If the working time changed by this share of the longer one, the comparison is about speed.
 CLEAR_CHANGE = 0.2
 
-Figures = Counter[tuple[str, str]]
+Metrics = Counter[tuple[str, str]]
 
 
 def working_time(tables: Tables) -> int | None:
@@ -65,21 +65,21 @@ def changes(before: Tables, after: Tables) -> list[Row]:
     An incomplete run's figures are lower bounds, so that one is the smaller proves nothing.
     """
     same_nodes = before["nodes"].column("node") == after["nodes"].column("node")
-    old, new = (_figures(tables, by_memory=same_nodes) for tables in (before, after))
-    wholes = _wholes(before, old) | _wholes(after, new)
+    old, new = (_metrics(tables, by_memory=same_nodes) for tables in (before, after))
+    totals = _totals(before, old) | _totals(after, new)
     complete = [tables.row("run")["complete"] for tables in (before, after)]
-    both_tell_of_drops = all(
+    both_log_drops = all(
         any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
     )
     both_timed = all(len(tables["wall_time"]) for tables in (before, after))
     lines = pairs(before.rows("lines"), after.rows("lines")) if both_timed else []
     rows = []
     for what, pair in _matched(old, new, lines):
-        unit, whole, weight = MEASURES[what]
+        unit, total, weight = METRICS[what]
         was = min(old[what, pair.before], 2**62) if pair.before is not None else 0
         now = min(new[what, pair.after], 2**62) if pair.after is not None else 0
-        both_tell = {"cached": both_tell_of_drops, "line_cost": both_timed}.get(what, True)
-        if was != now and complete[now < was] and both_tell:
+        is_comparable = {"cached": both_log_drops, "line_cost": both_timed}.get(what, True)
+        if was != now and complete[now < was] and is_comparable:
             rows.append(
                 {
                     "what": what,
@@ -88,7 +88,7 @@ def changes(before: Tables, after: Tables) -> list[Row]:
                     "before": was,
                     "after": now,
                     "change": now - was,
-                    "weight": weight * abs(now - was) / max(wholes[whole], was, now),
+                    "weight": weight * abs(now - was) / max(totals[total], was, now),
                     "before_name": pair.before,
                     "after_name": pair.after,
                     "edit": pair.edit,
@@ -99,18 +99,18 @@ def changes(before: Tables, after: Tables) -> list[Row]:
     return sorted(rows, key=lambda row: (-row["weight"], row is not leader))
 
 
-def _matched(old: Figures, new: Figures, lines: Sequence[Pair]) -> list[tuple[str, Pair]]:
+def _matched(old: Metrics, new: Metrics, lines: Sequence[Pair]) -> list[tuple[str, Pair]]:
     """Each figure of either run, with its name in both."""
     of_old = {pair.before: pair for pair in lines}
     of_new = {pair.after: pair for pair in lines}
     found = set()
-    for figures, own, other in ((old, of_old, of_new), (new, of_new, of_old)):
-        for what, name in figures:
-            if what in OF_LINES and name in own:
+    for metrics, own, other in ((old, of_old, of_new), (new, of_new, of_old)):
+        for what, name in metrics:
+            if what in LINE_METRICS and name in own:
                 found.add((what, own[name]))
-            elif what in OF_LINES and name in other:
+            elif what in LINE_METRICS and name in other:
                 # The other run's line of this name is in another pair, and must not count twice.
-                found.add((what, Pair(name, None) if figures is old else Pair(None, name)))
+                found.add((what, Pair(name, None) if metrics is old else Pair(None, name)))
             else:
                 found.add((what, Pair(name, name)))
     return sorted(found, key=lambda item: (item[0], item[1].name, item[1].before is None))
@@ -123,11 +123,11 @@ def _line_that_changed_the_speed(before: Tables, after: Tables, rows: Sequence[R
     does, and otherwise a clear change of the working time.
     """
     was, now = working_time(before), working_time(after)
-    faults = [
+    errors = [
         {"leak", "out_of_memory"}.intersection(tables["findings"].column("code"))
         for tables in (before, after)
     ]
-    if not was or not now or faults[0] != faults[1]:
+    if not was or not now or errors[0] != errors[1]:
         return None
     if abs(now - was) < CLEAR_CHANGE * max(was, now):
         return None
@@ -135,9 +135,9 @@ def _line_that_changed_the_speed(before: Tables, after: Tables, rows: Sequence[R
     return max(along, key=lambda row: abs(row["change"]), default=None)
 
 
-def _wholes(tables: Tables, figures: Figures) -> Counter[str]:
+def _totals(tables: Tables, metrics: Metrics) -> Counter[str]:
     def of(wanted: str) -> list[int]:
-        return [value for (what, _), value in figures.items() if what == wanted] or [0]
+        return [value for (what, _), value in metrics.items() if what == wanted] or [0]
 
     peak, duration = max(of("peak")), tables.row("run")["duration_ns"] or 0
     return Counter(
@@ -149,57 +149,57 @@ def _wholes(tables: Tables, figures: Figures) -> Counter[str]:
     )
 
 
-def _figures(tables: Tables, *, by_memory: bool) -> Figures:
-    figures: Figures = Counter()
+def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
+    metrics: Metrics = Counter()
     names = dict(_memory_names(tables, by_memory=by_memory))
     grown, held = Counter[str](), Counter[tuple[str, str]]()
     for row in tables.rows("growth"):
         grown[row["memory"]] += row["bytes"] * (row["verdict"] in ("leak", "history", "growth"))
     for row in tables.rows("memories"):
         name = names[row["id"]]
-        figures["peak", name] = max(figures["peak", name], row["peak_bytes"] or 0)
-        figures["growth", name] = max(figures["growth", name], grown[row["id"]])
+        metrics["peak", name] = max(metrics["peak", name], row["peak_bytes"] or 0)
+        metrics["growth", name] = max(metrics["growth", name], grown[row["id"]])
     for row in tables.rows("failures"):
         name = names.get(row["memory"]) or str(row["name"])
-        figures["peak", name] = max(figures["peak", name], row["held_bytes"] or 0)
+        metrics["peak", name] = max(metrics["peak", name], row["held_bytes"] or 0)
     for row in tables.rows("peak_holders"):
         if row["holder"] == CACHE_HOLDER:
             name = names[row["memory"]]
-            figures["cached", name] = max(figures["cached", name], row["bytes"])
+            metrics["cached", name] = max(metrics["cached", name], row["bytes"])
         elif row["memory"] not in tables.text_memories:
             held[row["holder"], row["memory"]] += row["bytes"]
     for (holder, _), size in held.items():
-        figures["held", holder] = max(figures["held", holder], size)
+        metrics["held", holder] = max(metrics["held", holder], size)
     if not by_memory:
         for row in tables.rows("memory_overview"):
             if row["capacity_model"] != "combined" and row["instances"]:
-                figures[
+                metrics[
                     "peak", f"all {units.kind(row['kind'])} memory, {row['capacity_model']}"
                 ] = row["peak_bytes"]
 
     if len(tables["nodes"]):
-        figures["duration", "the run"] = tables.row("run")["duration_ns"]
+        metrics["duration", "the run"] = tables.row("run")["duration_ns"]
     for row in tables.rows("lines"):
-        figures["line_cost", row["source"]] = row["cost_ns"]
+        metrics["line_cost", row["source"]] = row["cost_ns"]
     for row in tables.rows("task_totals"):
-        figures["task_time", row["name"]] = max(row["running_ns"], row["gpu_duration_ns"])
+        metrics["task_time", row["name"]] = max(row["running_ns"], row["gpu_duration_ns"])
     for row in tables.profile.statistics("source").rows():
         if row["source"] and row["category"] in ("task", "gpu"):
             key = "source_time", row["source"]
-            figures[key] = max(figures[key], row["running_ns"])
+            metrics[key] = max(metrics[key], row["running_ns"])
     for row in tables.rows("channel_overview"):
-        figures["copy_bytes", units.kind(row["route"])] = row["bytes"]
-    return figures
+        metrics["copy_bytes", units.kind(row["route"])] = row["bytes"]
+    return metrics
 
 
 def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str]]:
     """What matches each memory across runs, in which process ids and numbers of nodes differ."""
-    namesakes = Counter[str]()
+    same_name = Counter[str]()
     for row in tables.rows("memories"):
         if row["id"] in tables.text_memories:
             name = tables.text_memories[row["id"]]
-            namesakes[name] += 1
-            name += f" #{namesakes[name]}" * (namesakes[name] > 1)
+            same_name[name] += 1
+            name += f" #{same_name[name]}" * (same_name[name] > 1)
         elif by_memory:
             name = row["name"]
         else:

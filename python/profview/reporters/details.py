@@ -2,71 +2,71 @@
 
 from profview import units
 from profview.reporters import lines, memory
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Tables
 
-MOST_ROWS = 500
+MAX_ROWS = 500
 
 _MEMORIES = [
     Column("Memory", "name"),
     Column("Id", "id"),
     Column("Capacity model", "capacity_model"),
-    figure("Instances", "instances"),
-    figure("Peak", "peak_bytes", units.size),
-    figure("Capacity", "capacity_bytes", units.size),
-    figure("Used", "peak_utilization", units.percent),
-    figure("Peak at", "peak_ns", units.duration),
-    figure("Mean", "mean_bytes", units.size),
+    quantity("Instances", "instances"),
+    quantity("Peak", "peak_bytes", units.size),
+    quantity("Capacity", "capacity_bytes", units.size),
+    quantity("Used", "peak_utilization", units.percent),
+    quantity("Peak at", "peak_ns", units.duration),
+    quantity("Mean", "mean_bytes", units.size),
 ]
 _PROCESSORS = [
     Column("Processor", "name"),
     Column("Id", "id"),
-    figure("Tasks", "tasks"),
-    figure("Meta tasks", "meta_tasks"),
-    figure("Busy for", "busy_ns", units.duration),
-    figure("Busy", "utilization", units.percent),
-    figure("Device busy", "device_utilization", units.percent),
+    quantity("Tasks", "tasks"),
+    quantity("Meta tasks", "meta_tasks"),
+    quantity("Busy for", "busy_ns", units.duration),
+    quantity("Busy", "utilization", units.percent),
+    quantity("Device busy", "device_utilization", units.percent),
 ]
 _TASKS = [
     Column("Task", "name"),
-    figure("Runs", "count"),
-    figure("Busy for", "running_ns", units.duration),
-    figure("On GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)),
+    quantity("Runs", "count"),
+    quantity("Busy for", "running_ns", units.duration),
+    quantity("On GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)),
 ]
 _CHANNELS = [
     Column("Channel", "name"),
-    figure("Transfers", "transfers"),
-    figure("Bytes", "bytes", units.size),
-    figure("Busy for", "busy_ns", units.duration),
-    figure("While busy", "bytes_per_second", units.rate),
+    quantity("Transfers", "transfers"),
+    quantity("Bytes", "bytes", units.size),
+    quantity("Busy for", "busy_ns", units.duration),
+    quantity("While busy", "bytes_per_second", units.rate),
 ]
 _FILES = [
     Column("File", "path"),
-    figure("Node", "node"),
+    quantity("Node", "node"),
     Column("Format", "format"),
-    figure("Records", "records"),
+    quantity("Records", "records"),
     Column("Status", "status"),
     Column("Detail", "detail"),
 ]
 
 
-def listings(tables: Tables) -> list[Listing]:
+def table_models(tables: Tables) -> list[TableModel]:
     """The long tables that have rows."""
 
-    def largest(title: str, name: str, columns: list[Column], key: str | None) -> Listing:
-        rows = tables.rows(name, largest=key, limit=MOST_ROWS)
-        return Listing(title, columns, rows, len(tables[name]))
+    def largest(title: str, name: str, columns: list[Column], key: str | None) -> TableModel:
+        rows = tables.rows(name, largest=key, limit=MAX_ROWS)
+        return TableModel(title, columns, rows, len(tables[name]))
 
     needs = tables.rows("memory_needs", largest="peak_bytes")
     every = [
         largest("Memories", "memories", _MEMORIES, "peak_bytes"),
-        memory.headroom(tables, needs, MOST_ROWS),
-        memory.needs(needs, MOST_ROWS),
-        memory.trends(tables, tables.rows("growth"), MOST_ROWS),
-        lines.everything(tables, MOST_ROWS),
+        memory.headroom(tables, needs, MAX_ROWS),
+        memory.needs(needs, MAX_ROWS),
+        memory.trends(tables, tables.rows("growth"), MAX_ROWS),
+        lines.everything(tables, MAX_ROWS),
         largest("Processors", "processors", _PROCESSORS, "busy_ns"),
         largest("Tasks", "task_totals", _TASKS, None),
         largest("Channels", "channels", _CHANNELS, "bytes"),
         largest("Files", "files", _FILES, "offset"),
     ]
-    return [listing for listing in every if listing.rows]
+    return [table_model for table_model in every if table_model.rows]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from profview import units
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables
 
 TOP_LINES = 5
@@ -21,41 +21,41 @@ _PARTS = {
 
 
 def _unless_zero(
-    header: str, key: str, show: Callable[[Any], str] = units.duration, spare: int = 0
+    header: str, key: str, show: Callable[[Any], str] = units.duration, drop_order: int = 0
 ) -> Column:
-    return figure(header, key, lambda value: show(value or None), spare)
+    return quantity(header, key, lambda value: show(value or None), drop_order)
 
 
-_COST = figure("cost", "cost_ns", units.duration)
-_SHARE = figure("share", "share", units.percent)
+_COST = quantity("cost", "cost_ns", units.duration)
+_SHARE = quantity("share", "share", units.percent)
 _TEXT = Column("text", "text", code=True)
 _WARM_UP = _unless_zero("warm-up", "warm_up_ns")
 _TIMES = [
     _COST,
-    _SHARE._replace(spare=5),
-    _unless_zero("ops", "operations", units.number, spare=2),
+    _SHARE._replace(drop_order=5),
+    _unless_zero("ops", "operations", units.number, drop_order=2),
     _unless_zero("in tasks", "task_ns"),
-    _unless_zero("median", "median_task_ns", spare=4),
-    _unless_zero("runtime", "runtime_ns", spare=1),
-    _unless_zero("stalls", "stalls", units.number, spare=3),
+    _unless_zero("median", "median_task_ns", drop_order=4),
+    _unless_zero("runtime", "runtime_ns", drop_order=1),
+    _unless_zero("stalls", "stalls", units.number, drop_order=3),
     _unless_zero("idle", "stall_ns"),
     _unless_zero("own code", "own_ns"),
 ]
 _DATA = [
-    _unless_zero("copies", "copies", units.number, spare=1),
+    _unless_zero("copies", "copies", units.number, drop_order=1),
     _unless_zero("copied", "copy_bytes", units.size),
-    _unless_zero("in copies", "copy_ns", spare=2),
+    _unless_zero("in copies", "copy_ns", drop_order=2),
     _unless_zero("written", "written_bytes", units.size),
     _unless_zero("held", "held_bytes", units.size),
 ]
 
 
-def _listing(
+def _line_table(
     title: str, columns: Sequence[Column], rows: Sequence[Row], total: int | None = None
-) -> Listing:
+) -> TableModel:
     """`rows` under their lines, with only the columns that hold something."""
     filled = [column for column in columns if any(row[column.key] for row in rows)]
-    return Listing(title, [Column(title, "source"), *filled], rows, total)
+    return TableModel(title, [Column(title, "source"), *filled], rows, total)
 
 
 def _noun(tables: Tables) -> str:
@@ -74,58 +74,60 @@ def _calls(row: Row) -> str | None:
     return f"({', '.join(names[:4])})" if names and row["provenance"] else None
 
 
-def top(tables: Tables) -> Listing:
+def top(tables: Tables) -> TableModel:
     """The costliest lines, for the summary."""
     text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])
-    return _listing(f"Costliest {_noun(tables)}", [_COST, _SHARE, text], rows, len(tables["lines"]))
+    return _line_table(
+        f"Costliest {_noun(tables)}", [_COST, _SHARE, text], rows, len(tables["lines"])
+    )
 
 
-def times(tables: Tables, most: int) -> Listing:
+def times(tables: Tables, limit: int) -> TableModel:
     """The costliest lines, with what their time went on."""
-    text, rows = _described(tables.lines(most))
+    text, rows = _described(tables.lines(limit))
     columns = [*_TIMES, text._replace(beneath=True)]
-    return _listing(_noun(tables).capitalize(), columns, rows, len(tables["lines"]))
+    return _line_table(_noun(tables).capitalize(), columns, rows, len(tables["lines"]))
 
 
-def everything(tables: Tables, most: int) -> Listing:
+def everything(tables: Tables, limit: int) -> TableModel:
     """The costliest lines with all of their figures, for a page."""
-    text, rows = _described(tables.lines(most))
+    text, rows = _described(tables.lines(limit))
     columns = [*_TIMES, *_DATA, _WARM_UP, text]
-    return _listing(f"Cost of {_noun(tables)}", columns, rows, len(tables["lines"]))
+    return _line_table(f"Cost of {_noun(tables)}", columns, rows, len(tables["lines"]))
 
 
-def data(tables: Tables, most: int) -> Listing:
+def data(tables: Tables, limit: int) -> TableModel:
     """The lines that copied and wrote the most."""
 
     def moved(row: Row) -> int:
         return int(row["copy_bytes"] + (row["written_bytes"] or 0))
 
     rows = sorted(filter(moved, tables.lines()), key=moved, reverse=True)
-    return _listing("Copies and writes", _DATA, rows[:most], len(rows))
+    return _line_table("Copies and writes", _DATA, rows[:limit], len(rows))
 
 
-def warm_up(tables: Tables, most: int) -> Listing:
+def warm_up(tables: Tables, limit: int) -> TableModel:
     """Where the first calls fell."""
     rows = [row for row in tables.lines() if row["warm_up_ns"]]
-    text, shown = _described(sorted(rows, key=lambda row: -row["warm_up_ns"])[:most])
-    return _listing("First calls", [_WARM_UP, text], shown, len(rows))
+    text, shown = _described(sorted(rows, key=lambda row: -row["warm_up_ns"])[:limit])
+    return _line_table("First calls", [_WARM_UP, text], shown, len(rows))
 
 
-def wall_time(tables: Tables) -> Listing:
+def wall_time(tables: Tables) -> TableModel:
     """The parts of the run, which add up to it."""
     columns = [
         Column("Wall time", "part", lambda part: _PARTS.get(part, part)),
-        figure("time", "duration_ns", units.duration),
+        quantity("time", "duration_ns", units.duration),
         _SHARE,
     ]
     rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
-    return Listing("Wall time", columns, rows)
+    return TableModel("Wall time", columns, rows)
 
 
-def missing_text(tables: Tables, most: int) -> str | None:
-    """A note on the files whose text the first `most` lines lack."""
+def missing_text(tables: Tables, limit: int) -> str | None:
+    """A note on the files whose text the first `limit` lines lack."""
     files: dict[str, bool] = {}
-    for row in tables.lines(most):
+    for row in tables.lines(limit):
         name, _, number = row["source"].rpartition(":")
         if row["provenance"] and number.isdigit():
             files[name] = files.get(name, False) or bool(row["text"])

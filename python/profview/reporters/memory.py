@@ -2,11 +2,11 @@
 
 from profview import units
 from profview.reporters.plots import addresses
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables, grouped
 from profview.text import printable
 
-MOST_FAILURES = 3
+MAX_FAILURES = 3
 WIDEST_PICTURE = 72
 # The diagnostics that a job leaves when it dies.
 DEATHS = frozenset(
@@ -14,9 +14,9 @@ DEATHS = frozenset(
 )
 
 _SHARES = [
-    figure("bytes", "bytes", units.size),
-    figure("share", "share", units.percent),
-    figure("instances", "instances", spare=2),
+    quantity("bytes", "bytes", units.size),
+    quantity("share", "share", units.percent),
+    quantity("instances", "instances", drop_order=2),
 ]
 
 
@@ -44,8 +44,8 @@ def unexplained_end(tables: Tables) -> str | None:
 
 def all_clear(tables: Tables) -> str:
     """That nothing grave was found, with what that covers and what the logs cannot tell."""
-    if words := unexplained_end(tables):
-        return words
+    if phrase := unexplained_end(tables):
+        return phrase
     complete, needs = tables.row("run")["complete"], tables.rows("memory_needs")
     texts = {row["kind"] for row in tables.rows("memories") if row["id"] in tables.text_memories}
     found = "was found" if complete else "shows in the logs that were passed"
@@ -69,22 +69,22 @@ def all_clear(tables: Tables) -> str:
 
 def failures(tables: Tables) -> list[Row]:
     """The failures behind the first few findings."""
-    behind = [at for at in tables["findings"].column("failure") if at is not None][:MOST_FAILURES]
+    behind = [at for at in tables["findings"].column("failure") if at is not None][:MAX_FAILURES]
     rows = tables.rows("failures", limit=max(behind, default=-1) + 1)
     return [rows[at] for at in behind]
 
 
-def failure_holders(tables: Tables, failure: Row, most: int) -> Listing:
+def failure_holders(tables: Tables, failure: Row, limit: int) -> TableModel:
     """Who held a memory when it refused a request."""
     rows = tables.where("failure_holders", "failure", failure["id"])
     title = f"In {failure['name']} at the refusal"
     holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
-    return Listing(title, [holder, *_SHARES], rows[:most], len(rows))
+    return TableModel(title, [holder, *_SHARES], rows[:limit], len(rows))
 
 
 def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
     """The address space and the request in two lines of `room` cells, if addresses are known."""
-    used = addresses.stretches(tables, failure["id"])
+    used = addresses.used_segments(tables, failure["id"])
     if not used:
         return []
     end, request = used[-1]["stop"], failure["requested_bytes"] or 0
@@ -104,60 +104,60 @@ def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
     ]
 
 
-def holders(held: list[Row], most: int) -> list[Listing]:
+def holders(held: list[Row], limit: int) -> list[TableModel]:
     """One listing for each memory in `held`, which has the columns of `peak_holders`."""
-    listings = []
+    table_models = []
     for (name, time), rows in grouped(held, "name", "time_ns").items():
         total = units.size(sum(row["bytes"] for row in rows))
         title = f"{total} in {name} at {units.duration(time)}"
         columns = [Column(title, "holder"), *_SHARES]
         if any(row["idle_bytes"] is not None for row in rows):
-            columns.append(figure("idle", "idle_bytes", units.size, spare=1))
-        listings.append(Listing(title, columns, rows[:most], len(rows)))
-    return listings
+            columns.append(quantity("idle", "idle_bytes", units.size, drop_order=1))
+        table_models.append(TableModel(title, columns, rows[:limit], len(rows)))
+    return table_models
 
 
-def headroom(tables: Tables, rows: list[Row], most: int) -> Listing:
+def headroom(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     """Held and cached bytes against capacity, from rows of `memory_needs`.
 
     An incomplete run has none: its peaks are lower bounds, and would promise too much room.
     """
     complete = tables.row("run")["complete"]
     rows = [row for row in rows if complete and (row["capacity_bytes"] or row["cached_peak_bytes"])]
-    columns = [Column("Headroom", "name"), figure("peak", "peak_bytes", units.size)]
+    columns = [Column("Headroom", "name"), quantity("peak", "peak_bytes", units.size)]
     if any(row["held_peak_bytes"] is not None for row in rows):
-        columns.append(figure("most held", "held_peak_bytes", units.size, spare=1))
-        columns.append(figure("most cached", "cached_peak_bytes", units.size, spare=2))
-    columns.append(figure("capacity", "capacity_bytes", units.size))
-    columns.append(figure("headroom", "headroom_bytes", units.size))
-    return Listing("Headroom", columns, rows[:most], len(rows))
+        columns.append(quantity("most held", "held_peak_bytes", units.size, drop_order=1))
+        columns.append(quantity("most cached", "cached_peak_bytes", units.size, drop_order=2))
+    columns.append(quantity("capacity", "capacity_bytes", units.size))
+    columns.append(quantity("headroom", "headroom_bytes", units.size))
+    return TableModel("Headroom", columns, rows[:limit], len(rows))
 
 
-def held_arrays(rows: list[Row], most: int) -> Listing:
+def held_arrays(rows: list[Row], limit: int) -> TableModel:
     """The most that the program held by Legate's log alone, from rows of `memories`."""
     rows = [row for row in rows if row["kind"] == "arrays"]
     columns = [
         Column("By Legate's log", "name"),
-        figure("most held", "peak_bytes", units.size),
-        figure("at", "peak_ns", units.duration),
+        quantity("most held", "peak_bytes", units.size),
+        quantity("at", "peak_ns", units.duration),
     ]
-    return Listing("By Legate's log", columns, rows[:most], len(rows))
+    return TableModel("By Legate's log", columns, rows[:limit], len(rows))
 
 
-def needs(rows: list[Row], most: int) -> Listing:
+def needs(rows: list[Row], limit: int) -> TableModel:
     """Needed against idle, from rows of `memory_needs`."""
     columns = [
         Column("Needed or idle", "name"),
-        figure("peak", "peak_bytes", units.size),
-        figure("enough (estimate)", "needed_peak_bytes", units.size),
-        figure("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s", spare=1),
-        figure("waited", "allocation_wait_ns", units.duration, spare=2),
-        figure("padding", "padding_bytes", units.size, spare=3),
+        quantity("peak", "peak_bytes", units.size),
+        quantity("enough (estimate)", "needed_peak_bytes", units.size),
+        quantity("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s", drop_order=1),
+        quantity("waited", "allocation_wait_ns", units.duration, drop_order=2),
+        quantity("padding", "padding_bytes", units.size, drop_order=3),
     ]
-    return Listing("Needed or idle", columns, rows[:most], len(rows))
+    return TableModel("Needed or idle", columns, rows[:limit], len(rows))
 
 
-def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
+def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     """The verdicts in rows of `growth`, but for Legion's lines that keep next to nothing."""
     rows = [
         row for row in rows if row["verdict"] != "level" or row["memory"] in tables.text_memories
@@ -167,14 +167,14 @@ def trends(tables: Tables, rows: list[Row], most: int) -> Listing:
         columns.append(Column("source", "source"))
     columns += [
         Column("verdict", "verdict"),
-        figure("steps", "steps", spare=4),
-        figure("gained", "bytes", units.size),
+        quantity("steps", "steps", drop_order=4),
+        quantity("gained", "bytes", units.size),
     ]
     extras = [
-        figure("rate", "bytes_per_second", units.rate, spare=1),
-        figure("a sample", "bytes_per_sample", units.size, spare=5),
-        figure("full in", "time_to_full_ns", units.duration, spare=2),
-        Column("confidence", "confidence", spare=3),
+        quantity("rate", "bytes_per_second", units.rate, drop_order=1),
+        quantity("a sample", "bytes_per_sample", units.size, drop_order=5),
+        quantity("full in", "time_to_full_ns", units.duration, drop_order=2),
+        Column("confidence", "confidence", drop_order=3),
     ]
     columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
-    return Listing("Trends", columns, rows[:most], len(rows))
+    return TableModel("Trends", columns, rows[:limit], len(rows))

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from profview import units
 from profview.reporters import lines
 from profview.reporters.findings import FINDING_KINDS
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
-MOST_TASKS, MOST_TEXT_MEMORIES = 3, 8
-SPARK = Column("over time", "spark", spare=4)
+MAX_TASKS, MAX_TEXT_MEMORIES = 3, 8
+SPARK = Column("over time", "spark", drop_order=4)
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -41,14 +41,14 @@ def headline(tables: Tables) -> str:
     return " · ".join([*facts, units.count(counts["records"], "record")])
 
 
-def listings(tables: Tables) -> list[Listing]:
+def table_models(tables: Tables) -> list[TableModel]:
     """The summary's tables, the most telling first. None is empty."""
     memory = [_memory(tables), _text_memories(tables)]
     speed = [lines.top(tables), lines.wall_time(tables)]
     is_grave = any(FINDING_KINDS[code].grave for code in tables["findings"].column("code"))
     first = [*memory, *speed] if is_grave else [*speed, *memory]
     every = [*first, _processors(tables), _tasks(tables), _channels(tables)]
-    return [listing for listing in every if listing and listing.rows]
+    return [table_model for table_model in every if table_model and table_model.rows]
 
 
 def _spark(values: Sequence[float], top: float | None) -> str:
@@ -63,7 +63,7 @@ def _text_rows(tables: Tables) -> list[Row]:
     return [row for row in tables.rows("memories") if row["id"] in tables.text_memories]
 
 
-def _memory(tables: Tables) -> Listing:
+def _memory(tables: Tables) -> TableModel:
     binned = tables.profile.memory_utilization("kind", SPARK_BINS).rows()
     series = grouped(binned, "kind", "capacity_model")
     listed_singly = {row["kind"] for row in _text_rows(tables)}
@@ -88,22 +88,22 @@ def _memory(tables: Tables) -> Listing:
             rows.append(row | shown)
     columns = [
         Column("Memory", "name"),
-        figure("peak", "peak", str),
-        figure("capacity", "capacity_bytes", units.size),
-        figure("used", "used", str),
+        quantity("peak", "peak", str),
+        quantity("capacity", "capacity_bytes", units.size),
+        quantity("used", "used", str),
         SPARK,
-        Column("fullest", "fullest", spare=1),
+        Column("fullest", "fullest", drop_order=1),
     ]
-    return Listing("Memory", columns, rows)
+    return TableModel("Memory", columns, rows)
 
 
-def _text_memories(tables: Tables) -> Listing | None:
+def _text_memories(tables: Tables) -> TableModel | None:
     """The memories of text logs, one by one: the gravest verdict first."""
     memories = {row["id"]: row for row in _text_rows(tables)}
     if not memories:
         return None
     verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
-    shown = [key for key in verdicts | memories if key in memories][:MOST_TEXT_MEMORIES]
+    shown = [key for key in verdicts | memories if key in memories][:MAX_TEXT_MEMORIES]
     series = grouped(
         tables.profile.memory_utilization("memory", SPARK_BINS, shown).rows(), "memory"
     )
@@ -122,17 +122,17 @@ def _text_memories(tables: Tables) -> Listing | None:
         )
     columns = [
         Column("Watched memory", "name"),
-        Column("kind", "kind", units.kind, spare=3),
-        figure("peak", "peak_bytes", units.size),
-        figure("capacity", "capacity_bytes", units.size, spare=2),
-        figure("used", "peak_utilization", units.percent, spare=1),
+        Column("kind", "kind", units.kind, drop_order=3),
+        quantity("peak", "peak_bytes", units.size),
+        quantity("capacity", "capacity_bytes", units.size, drop_order=2),
+        quantity("used", "peak_utilization", units.percent, drop_order=1),
         SPARK,
         Column("trend", "trend"),
     ]
-    return Listing("Watched memory", columns, rows, len(memories))
+    return TableModel("Watched memory", columns, rows, len(memories))
 
 
-def _processors(tables: Tables) -> Listing:
+def _processors(tables: Tables) -> TableModel:
     binned = tables.profile.processor_utilization("kind", SPARK_BINS, peaks=False).rows()
     series = grouped(binned, "kind", "side")
     rows = []
@@ -143,34 +143,34 @@ def _processors(tables: Tables) -> Listing:
             rows.append(row | {"name": name, "spark": _spark(shares, 1)})
     columns = [
         Column("Processors", "name"),
-        figure("count", "processors"),
-        figure("busy", "utilization", units.percent),
-        figure("idlest", "min_utilization", units.percent),
-        figure("busiest", "max_utilization", units.percent),
+        quantity("count", "processors"),
+        quantity("busy", "utilization", units.percent),
+        quantity("idlest", "min_utilization", units.percent),
+        quantity("busiest", "max_utilization", units.percent),
         SPARK,
     ]
-    return Listing("Processors", columns, rows)
+    return TableModel("Processors", columns, rows)
 
 
-def _tasks(tables: Tables) -> Listing:
-    rows = tables.rows("task_totals", limit=MOST_TASKS)
+def _tasks(tables: Tables) -> TableModel:
+    rows = tables.rows("task_totals", limit=MAX_TASKS)
     columns = [
         Column("Tasks", "name"),
-        figure("runs", "count"),
-        figure("busy", "running_ns", units.duration),
+        quantity("runs", "count"),
+        quantity("busy", "running_ns", units.duration),
     ]
     if any(row["gpu_duration_ns"] for row in rows):
-        columns.append(figure("on GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)))
-    return Listing("Tasks", columns, rows, len(tables["task_totals"]))
+        columns.append(quantity("on GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)))
+    return TableModel("Tasks", columns, rows, len(tables["task_totals"]))
 
 
-def _channels(tables: Tables) -> Listing:
+def _channels(tables: Tables) -> TableModel:
     rows = [row for row in tables.rows("channel_overview") if row["route"] != "partition"]
     columns = [
         Column("Channels", "route", units.kind),
-        figure("transfers", "transfers"),
-        figure("bytes", "bytes", units.size),
-        figure("while busy", "bytes_per_second", units.rate),
-        Column("busiest", "busiest", spare=1),
+        quantity("transfers", "transfers"),
+        quantity("bytes", "bytes", units.size),
+        quantity("while busy", "bytes_per_second", units.rate),
+        Column("busiest", "busiest", drop_order=1),
     ]
-    return Listing("Channels", columns, rows)
+    return TableModel("Channels", columns, rows)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from profview.tables import Row
 
 # Lines that share less of their functions than this do different work.
-LEAST_SHARED = 0.5
-_PLACE = re.compile(r"(.+):([0-9]{1,9})")
+MIN_SHARED = 0.5
+_FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,9})")
 
 
 class Pair(NamedTuple):
@@ -62,13 +62,15 @@ def pairs(before: Sequence[Row], after: Sequence[Row]) -> list[Pair]:
 def _files(rows: Sequence[Row]) -> dict[str, list[_Line]]:
     files: dict[str, list[_Line]] = {}
     for row in rows:
-        if place := _PLACE.fullmatch(row["source"]):
+        if found := _FILE_AND_LINE.fullmatch(row["source"]):
             size = row["written_bytes"] or row["copy_bytes"]
             # Legate 26.01 names a call after its line, which says nothing of its work.
-            names = frozenset(name for name in row["functions"] if not _PLACE.fullmatch(name))
+            names = frozenset(
+                name for name in row["functions"] if not _FILE_AND_LINE.fullmatch(name)
+            )
             work = _Work(names, any("::" in name for name in names), row["operations"], size)
-            line = _Line(int(place[2]), row["source"], work, max(0, row["share"] or 0))
-            files.setdefault(place[1], []).append(line)
+            line = _Line(int(found[2]), row["source"], work, max(0, row["share"] or 0))
+            files.setdefault(found[1], []).append(line)
     return {name: sorted(lines) for name, lines in sorted(files.items())}
 
 
@@ -76,9 +78,9 @@ def _renamed(old: dict[str, list[_Line]], new: dict[str, list[_Line]]) -> dict[s
     """The new name of each file that only one run has, if half of the lines are found under it."""
     candidates = []
     for was, now in product(old.keys() - new.keys(), new.keys() - old.keys()):
-        matches = _align(old[was], new[now], _likeness)
+        matches = _align(old[was], new[now], _similarity)
         if 4 * len(matches) >= len(old[was]) + len(new[now]):
-            candidates.append((-sum(_likeness(*match) for match in matches.items()), was, now))
+            candidates.append((-sum(_similarity(*match) for match in matches.items()), was, now))
     renamed: dict[str, str] = {}
     for _, was, now in sorted(candidates):
         if was not in renamed and now not in renamed.values():
@@ -87,20 +89,20 @@ def _renamed(old: dict[str, list[_Line]], new: dict[str, list[_Line]]) -> dict[s
 
 
 def _pairs_in_file(old: list[_Line], new: list[_Line]) -> Iterator[Pair]:
-    in_order = _align(old, new, _likeness)
+    in_order = _align(old, new, _similarity)
     matches = _with_reordered(in_order, old, new)
     taken = set(matches.values())
     old_at, new_at = ({line: at for at, line in enumerate(lines)} for lines in (old, new))
     anchors = [(old_at[was], new_at[now]) for was, now in in_order.items() & matches.items()]
     for start, stop in pairwise([(-1, -1), *sorted(anchors), (len(old), len(new))]):
-        gone = [line for line in old[start[0] + 1 : stop[0]] if line not in matches]
-        come = [line for line in new[start[1] + 1 : stop[1]] if line not in taken]
+        removed = [line for line in old[start[0] + 1 : stop[0]] if line not in matches]
+        added = [line for line in new[start[1] + 1 : stop[1]] if line not in taken]
         # What stands in the place of other lines is their rewrite, the costly of the costly.
-        matches |= _align(gone, come, lambda was, now: 1 + sqrt(was.share * now.share))
+        matches |= _align(removed, added, lambda was, now: 1 + sqrt(was.share * now.share))
     for was in old:
         if (now := matches.get(was)) is None:
             yield Pair(was.source, None, "removed")
-        elif not _likeness(was, now):
+        elif not _similarity(was, now):
             yield Pair(was.source, now.source, "rewritten")
         else:
             yield Pair(was.source, now.source, None if was.number == now.number else "moved")
@@ -115,14 +117,14 @@ def _with_reordered(in_order: _Matches, old: list[_Line], new: list[_Line]) -> _
     lines unless those have twins too.
     """
     only_old, only_new = _unique(old), _unique(new)
-    twins = {line: only_new[work] for work, line in only_old.items() if work in only_new}
-    back, wanted = {now: was for was, now in in_order.items()}, set(twins.values())
+    identical = {line: only_new[work] for work, line in only_old.items() if work in only_new}
+    back, wanted = {now: was for was, now in in_order.items()}, set(identical.values())
     kept = {
         was: now
-        for was, now in twins.items()
+        for was, now in identical.items()
         if was not in in_order
         or now not in back
-        or (in_order[was] in wanted and back[now] in twins)
+        or (in_order[was] in wanted and back[now] in identical)
     }
     taken = set(kept.values())
     return {was: now for was, now in in_order.items() if now not in taken} | kept
@@ -133,7 +135,7 @@ def _unique(lines: list[_Line]) -> dict[_Work, _Line]:
     return {line.work: line for line in lines if counts[line.work] == 1}
 
 
-def _likeness(was: _Line, now: _Line) -> float:
+def _similarity(was: _Line, now: _Line) -> float:
     """0 for different work. Functions count most, since counts and bytes change with the input."""
     one, other = was.work, now.work
     amounts = _ratio(one.operations, other.operations), _ratio(one.size, other.size)
@@ -141,8 +143,8 @@ def _likeness(was: _Line, now: _Line) -> float:
         shared = _ratio(len(one.functions & other.functions), len(one.functions | other.functions))
     else:
         # The names of API calls and of tasks never agree, so only the place and the amounts tell.
-        shared = LEAST_SHARED * (was.source == now.source or min(amounts) >= LEAST_SHARED)
-    if shared < LEAST_SHARED:
+        shared = MIN_SHARED * (was.source == now.source or min(amounts) >= MIN_SHARED)
+    if shared < MIN_SHARED:
         return 0
     return 3 * shared + sum(amounts) + (was.number == now.number) / 10
 

@@ -20,7 +20,7 @@ class Column(NamedTuple):
     key: str
     show: Callable[[Any], str] = plain
     numeric: bool = False
-    spare: int = 0
+    drop_order: int = 0
     """Above 0, a narrow terminal may leave it out: the highest first, and equals together."""
     code: bool = False
     """Whether it is a program's text."""
@@ -28,14 +28,14 @@ class Column(NamedTuple):
     """Whether a terminal puts it on a line of its own, under the row's other cells."""
 
 
-def figure(
-    header: str, key: str, show: Callable[[Any], str] = units.number, spare: int = 0
+def quantity(
+    header: str, key: str, show: Callable[[Any], str] = units.number, drop_order: int = 0
 ) -> Column:
     """A column of quantities."""
-    return Column(header, key, show, numeric=True, spare=spare)
+    return Column(header, key, show, numeric=True, drop_order=drop_order)
 
 
-class Listing(NamedTuple):
+class TableModel(NamedTuple):
     """Rows to show. The first column's header serves as the title where room is short."""
 
     title: str

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from profview import units
 from profview.reporters.plots import path
-from profview.reporters.table_model import Column, Listing, figure
+from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables, grouped
 from profview.text import printable
 
-MOST_MATRIX_NODES = 8
+MAX_MATRIX_NODES = 8
 _TITLES = {
     "task": "Tasks",
     "gpu": "Tasks' kernels",
@@ -16,26 +16,31 @@ _TITLES = {
     "runtime": "Runtime",
     "mapper": "Mapper calls",
 }
-_SPARE = {"total": 0, "running": 0, "mean": 1, "deviation": 4, "min": 3, "max": 2}
+_DROP_ORDER = {"total": 0, "running": 0, "mean": 1, "deviation": 4, "min": 3, "max": 2}
 _DURATIONS = [
-    figure("count", "count"),
-    *(figure(name, f"{name}_ns", units.duration, spare) for name, spare in _SPARE.items()),
+    quantity("count", "count"),
+    *(
+        quantity(name, f"{name}_ns", units.duration, drop_order)
+        for name, drop_order in _DROP_ORDER.items()
+    ),
 ]
 
 
-def statistics(rows: Sequence[Row], most: int) -> list[Listing]:
+def statistics(rows: Sequence[Row], limit: int) -> list[TableModel]:
     """One listing for each category, from rows of the statistics under any split."""
-    listings = []
+    table_models = []
     categories = grouped(rows, "category")
     for category, title in _TITLES.items():
-        own = categories.get((category,), [])
-        namesakes = grouped(own, "name")
-        shown = [row | {"label": _label(row, namesakes[row["name"],])} for row in own[:most]]
-        listings.append(Listing(title, [Column(title, "label"), *_DURATIONS], shown, len(own)))
-    return listings
+        group = categories.get((category,), [])
+        same_name = grouped(group, "name")
+        shown = [row | {"label": _label(row, same_name[row["name"],])} for row in group[:limit]]
+        table_models.append(
+            TableModel(title, [Column(title, "label"), *_DURATIONS], shown, len(group))
+        )
+    return table_models
 
 
-def _label(row: Row, namesakes: list[Row]) -> str:
+def _label(row: Row, same_name: list[Row]) -> str:
     """A row's name, with whatever tells it from its namesakes."""
     if row["name"] is None:
         return str(row["source"] or "(no source line)")
@@ -43,7 +48,7 @@ def _label(row: Row, namesakes: list[Row]) -> str:
     marks = [
         f"{'node ' * (key == 'node')}{row[key]}"
         for key in keys
-        if any(other.get(key) != row.get(key) for other in namesakes)
+        if any(other.get(key) != row.get(key) for other in same_name)
     ]
     return f"{row['name']} ({', '.join(marks)})" if marks else str(row["name"])
 
@@ -54,7 +59,7 @@ def costliest_first(tables: Tables, rows: Sequence[Row]) -> list[Row]:
     return sorted(rows, key=lambda row: places.get(row["source"], len(places)))
 
 
-def sources(tables: Tables, rows: Sequence[Row], most: int) -> Listing:
+def sources(tables: Tables, rows: Sequence[Row], limit: int) -> TableModel:
     """Running times by source line, with a column for each category, beside cost and warm-up."""
     extras = {"cost_ns": "cost", "warm_up_ns": "warm-up"}
     lines = [
@@ -66,53 +71,53 @@ def sources(tables: Tables, rows: Sequence[Row], most: int) -> Listing:
             for key in extras
         }
         | dict.fromkeys(_TITLES)
-        | {row["category"]: row["running_ns"] for row in own}
-        for (source,), own in grouped(rows, "source").items()
+        | {row["category"]: row["running_ns"] for row in group}
+        for (source,), group in grouped(rows, "source").items()
         if source
     ]
     headers = {"cost_ns": "cost"} | {key: units.kind(key) for key in _TITLES} | extras
     columns = [
-        figure(header, key, units.duration, spare=0 if key in ("cost_ns", "task") else at)
+        quantity(header, key, units.duration, drop_order=0 if key in ("cost_ns", "task") else at)
         for at, (key, header) in enumerate(headers.items())
         if any(line[key] for line in lines)
     ]
-    return Listing(
-        "Source lines", [Column("Source lines", "source"), *columns], lines[:most], len(lines)
+    return TableModel(
+        "Source lines", [Column("Source lines", "source"), *columns], lines[:limit], len(lines)
     )
 
 
-def channels(tables: Tables, most: int) -> Listing:
+def channels(tables: Tables, limit: int) -> TableModel:
     """The channels that carried the most."""
     columns = [
         Column("Channels", "name"),
-        figure("transfers", "transfers", spare=1),
-        figure("bytes", "bytes", units.size),
-        figure("busy", "busy_ns", units.duration, spare=2),
-        figure("while busy", "bytes_per_second", units.rate),
+        quantity("transfers", "transfers", drop_order=1),
+        quantity("bytes", "bytes", units.size),
+        quantity("busy", "busy_ns", units.duration, drop_order=2),
+        quantity("while busy", "bytes_per_second", units.rate),
     ]
-    return Listing(
+    return TableModel(
         "Channels",
         columns,
-        tables.rows("channels", largest="bytes", limit=most),
+        tables.rows("channels", largest="bytes", limit=limit),
         len(tables["channels"]),
     )
 
 
-def traffic(tables: Tables, most: int) -> Listing:
+def traffic(tables: Tables, limit: int) -> TableModel:
     """The bytes from node to node: a matrix if that is small, and else the largest pairs."""
     table = tables["node_traffic"]
     nodes = sorted({*table.column("src_node"), *table.column("dst_node")})
-    if len(nodes) > MOST_MATRIX_NODES:
+    if len(nodes) > MAX_MATRIX_NODES:
         rows = [
             row | {"pair": f"{row['src_node']} → {row['dst_node']}"}
-            for row in table.rows(largest="bytes", limit=most)
+            for row in table.rows(largest="bytes", limit=limit)
         ]
         columns = [
             Column("Node to node", "pair"),
-            figure("copies", "copies"),
-            figure("bytes", "bytes", units.size),
+            quantity("copies", "copies"),
+            quantity("bytes", "bytes", units.size),
         ]
-        return Listing("Node to node", columns, rows, len(table))
+        return TableModel("Node to node", columns, rows, len(table))
     sizes = {(row["src_node"], row["dst_node"]): row["bytes"] for row in table.rows()}
     rows = [
         {"from": f"from {source}"} | {str(node): sizes.get((source, node)) for node in nodes}
@@ -120,12 +125,12 @@ def traffic(tables: Tables, most: int) -> Listing:
     ]
     columns = [
         Column("Node to node", "from"),
-        *(figure(f"to {node}", str(node), units.size) for node in nodes),
+        *(quantity(f"to {node}", str(node), units.size) for node in nodes),
     ]
-    return Listing("Node to node", columns, rows if len(nodes) > 1 else [])
+    return TableModel("Node to node", columns, rows if len(nodes) > 1 else [])
 
 
-def nodes(tables: Tables, most: int) -> Listing:
+def nodes(tables: Tables, limit: int) -> TableModel:
     """The most loaded nodes, with their clocks."""
     clocks = {
         row["node"]: row | {"offset_ns": None} if row["method"] == "none" else row
@@ -133,40 +138,40 @@ def nodes(tables: Tables, most: int) -> Listing:
     }
     rows = [
         row | clocks[row["node"]]
-        for row in tables.rows("node_loads", largest="task_ns", limit=most)
+        for row in tables.rows("node_loads", largest="task_ns", limit=limit)
     ]
     columns = [
         Column("Nodes", "node"),
-        figure("tasks", "tasks"),
-        figure("in tasks", "task_ns", units.duration),
-        figure(
+        quantity("tasks", "tasks"),
+        quantity("in tasks", "task_ns", units.duration),
+        quantity(
             "of the mean", "imbalance", lambda share: f"{share:.0%}" if share else units.MISSING
         ),
-        figure("clock offset", "offset_ns", units.duration),
-        figure("drift", "drift_ppm", lambda ppm: f"{ppm:+.0f} ppm" if ppm else units.MISSING),
+        quantity("clock offset", "offset_ns", units.duration),
+        quantity("drift", "drift_ppm", lambda ppm: f"{ppm:+.0f} ppm" if ppm else units.MISSING),
     ]
-    return Listing("Nodes", columns, rows if len(clocks) > 1 else [], len(tables["node_loads"]))
+    return TableModel("Nodes", columns, rows if len(clocks) > 1 else [], len(tables["node_loads"]))
 
 
-def messages(row: Row) -> Listing:
+def messages(row: Row) -> TableModel:
     """The one row of `messages`."""
     columns = [
-        figure("Messages", "count"),
-        figure("median", "median_ns", units.duration),
-        figure("99% within", "p99_ns", units.duration),
-        figure("max", "max_ns", units.duration),
-        figure(
+        quantity("Messages", "count"),
+        quantity("median", "median_ns", units.duration),
+        quantity("99% within", "p99_ns", units.duration),
+        quantity("max", "max_ns", units.duration),
+        quantity(
             f"over {units.duration(row['slow_ns'])}",
             "slow",
             lambda slow: units.percent(slow / row["count"]),
         ),
-        figure("early as logged", "received_before_sent", spare=1),
-        figure("early aligned", "received_before_sent_aligned", spare=1),
+        quantity("early as logged", "received_before_sent", drop_order=1),
+        quantity("early aligned", "received_before_sent_aligned", drop_order=1),
     ]
-    return Listing("Messages", columns, [row] * bool(row["count"]))
+    return TableModel("Messages", columns, [row] * bool(row["count"]))
 
 
-def critical_path(tables: Tables, most: int) -> list[Listing]:
+def critical_path(tables: Tables, limit: int) -> list[TableModel]:
     """The path by kind and by source line, what it waited for, and its longest stretches."""
     totals = tables.rows("critical_path_totals")
     times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
@@ -176,10 +181,15 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
         for kind, time in times.items()
         if time
     ]
-    parts = [figure("time", "duration_ns", units.duration), figure("share", "share", units.percent)]
+    parts = [
+        quantity("time", "duration_ns", units.duration),
+        quantity("share", "share", units.percent),
+    ]
     by_kind = [
-        figure(kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None), spare)
-        for spare, kind in enumerate(sorted(times, key=lambda kind: -times[kind]), 1)
+        quantity(
+            kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None), drop_order
+        )
+        for drop_order, kind in enumerate(sorted(times, key=lambda kind: -times[kind]), 1)
         if times[kind] and kind not in path.PHASES
     ]
     source = Column("Line or operation", "source", lambda text: printable(text or path.NO_SOURCE))
@@ -188,26 +198,26 @@ def critical_path(tables: Tables, most: int) -> list[Listing]:
     waited = [
         Column("Waited for", "waited_for", lambda kind: printable(units.kind(kind))),
         Column("which meanwhile ran", "meanwhile"),
-        figure("waits", "count", spare=1),
+        quantity("waits", "count", drop_order=1),
     ]
-    longest = [*map(_briefly, tables.rows("critical_path", largest="duration_ns", limit=most))]
-    stretch = [
+    longest = [*map(_shortened, tables.rows("critical_path", largest="duration_ns", limit=limit))]
+    segment = [
         Column("Longest stretches", "name"),
         Column("kind", "kind"),
-        figure("node", "node", spare=2),
-        figure("from", "start_ns", units.duration, spare=1),
-        figure("for", "duration_ns", units.duration),
+        quantity("node", "node", drop_order=2),
+        quantity("from", "start_ns", units.duration, drop_order=1),
+        quantity("for", "duration_ns", units.duration),
         Column("source", "source"),
     ]
     return [
-        Listing(
+        TableModel(
             "By kind",
             [Column("By kind", "kind", _kind), *parts],
             sorted(kinds, key=lambda row: -row["duration_ns"]),
         ),
-        Listing("By source line", [source, *parts, *by_kind], lines[:most], len(lines)),
-        Listing("Waited for", [*waited, *parts], waits[:most], len(waits)),
-        Listing("Longest stretches", stretch, longest, len(tables["critical_path"])),
+        TableModel("By source line", [source, *parts, *by_kind], lines[:limit], len(lines)),
+        TableModel("Waited for", [*waited, *parts], waits[:limit], len(waits)),
+        TableModel("Longest stretches", segment, longest, len(tables["critical_path"])),
     ]
 
 
@@ -221,11 +231,11 @@ def _without_phases(totals: Sequence[Row], length: int) -> list[Row]:
     return sorted(rows, key=lambda row: -row["duration_ns"])
 
 
-def _briefly(stretch: Row) -> Row:
+def _shortened(segment: Row) -> Row:
     """A stretch in few words, since the names of the runtime's work are long."""
-    kind = stretch["kind"].replace("_up", "-up").replace("_", " ")
-    source = None if stretch["source"] == stretch["name"] else stretch["source"]
-    return stretch | {"kind": kind + " (guess)" * stretch["guess"], "source": source}
+    kind = segment["kind"].replace("_up", "-up").replace("_", " ")
+    source = None if segment["source"] == segment["name"] else segment["source"]
+    return segment | {"kind": kind + " (guess)" * segment["guess"], "source": source}
 
 
 def _kind(kind: str) -> str:

@@ -20,7 +20,9 @@ _GROWTH = 4
 
 def stored_name(found: Input, columns: Sequence[str] | None) -> str:
     """The name of a file's stored log. It changes when the file does, or the `columns` given."""
-    identity = ascii((found.path, os.path.abspath(found.path), found.stamp(), *(columns or ())))
+    identity = ascii(
+        (found.path, os.path.abspath(found.path), found.file_stamp(), *(columns or ()))
+    )
     name = re.sub(r"[^\w.-]|^\.", "_", os.path.basename(found.path), flags=re.ASCII)[:60]
     return f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:10]}"
 
@@ -53,12 +55,12 @@ def convert(
     if target.is_dir():
         if _core.is_sound(target):
             return
-        with files.explained(target):
+        with files.as_output_error(target):
             shutil.rmtree(target)
     draft = (scratch or target.parent) / f"{target.name}.{os.urandom(4).hex()}"
     available = resources.available_bytes()
     is_large = not os.path.isfile(path) or _GROWTH * os.path.getsize(path) > available / 4 / sharers
-    with files.explained(target):
+    with files.as_output_error(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         if _is_stored_node(path):
             shutil.copytree(path, draft)

@@ -6,23 +6,23 @@ from profview import units
 from profview.cli import printing
 from profview.cli.gates import Gates
 from profview.cli.options import Json, Page, Top
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.output import files
 from profview.reporters import timing
 from profview.reporters.summary import SCHEMA
 
 
 def command(
-    source: Source, gates: Gates, top: Top = 10, as_json: Json = False, target: Page = None
+    run_input: RunInput, gates: Gates, top: Top = 10, as_json: Json = False, target: Page = None
 ) -> None:
     """The chain of work that the end of the run had to wait for."""
     files.check_page(target)
-    tables = source.load("events")
+    tables = run_input.load("events")
     path = tables["critical_path"]
     durations = path.column("duration_ns")
     length, guesses = sum(durations), list(compress(durations, path.column("guess")))
     sentence = _sentence(length, len(path), guesses, tables.row("run")["duration_ns"])
-    listings = timing.critical_path(tables, top)
+    table_models = timing.critical_path(tables, top)
     if as_json:
         printing.print_json(
             {
@@ -42,7 +42,7 @@ def command(
         terminal.print_heading(out, tables)
         out.print()
         terminal.print_labelled(out, "Critical path:", "bold", sentence)
-        terminal.print_listings(out, listings)
+        terminal.print_tables(out, table_models)
     printing.print_diagnostics(tables)
     if target:
         from profview.reporters.html import markup, page, sections
@@ -51,17 +51,17 @@ def command(
             *markup.incomplete(tables),
             markup.notice("", "Critical path:", sentence),
             *sections.figures(tables, sections.CRITICAL_PATH),
-            markup.side_by_side(listings),
+            markup.side_by_side(table_models),
         ]
         page.write(tables, target, parts)
         printing.announce(target)
     gates.enforce(tables)
 
 
-def _sentence(length: int, stretches: int, guesses: list[int], run_length: int) -> str:
-    if not stretches:
+def _sentence(length: int, segments: int, guesses: list[int], run_length: int) -> str:
+    if not segments:
         return "the logs hold no work."
-    text = f"{units.duration(length)} in {units.count(stretches, 'stretch', 'stretches')}."
+    text = f"{units.duration(length)} in {units.count(segments, 'stretch', 'stretches')}."
     if length < 0.98 * run_length:
         text += f" No task ran in the run's last {units.duration(run_length - length)}."
     if guesses:

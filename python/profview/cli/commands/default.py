@@ -8,13 +8,13 @@ import typer
 from profview.cli import quick
 from profview.cli.gates import Gates
 from profview.cli.options import Force, Host, Json, Port, Version
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.errors import UsageError
 from profview.output.files import file_at
 
 
 def command(
-    source: Source,
+    run_input: RunInput,
     gates: Gates,
     as_json: Json = False,
     archive: Annotated[
@@ -44,11 +44,11 @@ def command(
         if target is not None:
             path = Path(target) if archive else file_at(target, quick.DEFAULT_PAGE.name)
         gates.enforce(
-            quick.report(source, as_json=as_json, archive=archive, target=path, force=force)
+            quick.report(run_input, as_json=as_json, archive=archive, target=path, force=force)
         )
     elif as_json or archive or target:
         raise UsageError("--view and --serve keep no output; for that, use --archive alone")
     else:
         from profview.cli import serving
 
-        serving.serve_run(source, gates, host, port, view=view)
+        serving.serve_run(run_input, gates, host, port, view=view)

@@ -7,11 +7,11 @@ import typer
 from profview.cli import printing, slowdown
 from profview.cli.gates import Gates
 from profview.cli.options import Json, MaxSlowdown, Page, Top
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.errors import UsageError
 from profview.output import files
-from profview.read.options import Choices
-from profview.reporters import changes as listings
+from profview.read.options import GivenOptions
+from profview.reporters import changes as change_tables
 from profview.reporters import comparison
 from profview.reporters.summary import SCHEMA
 
@@ -22,7 +22,7 @@ _INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and
 def command(
     before: Annotated[str, typer.Argument(help="A run: a directory, a file or a quoted glob.")],
     after: Annotated[str, typer.Argument(help="Another; the gates judge this one.")],
-    choices: Choices,
+    given_options: GivenOptions,
     gates: Gates,
     top: Top = 15,
     as_json: Json = False,
@@ -31,11 +31,11 @@ def command(
 ) -> None:
     """What changed between two runs, the largest change first."""
     files.check_page(target)
-    most = None if max_slowdown is None else slowdown.parse(max_slowdown)
+    limit = None if max_slowdown is None else slowdown.parse(max_slowdown)
     names = {"before": before, "after": after}
-    runs = {key: Source([name], choices).load() for key, name in names.items()}
+    runs = {key: RunInput([name], given_options).load() for key, name in names.items()}
     later = [folder for tables in runs.values() for folder in tables.later_starts]
-    if most is not None and later:
+    if limit is not None and later:
         raise UsageError(
             "--max-slowdown compares one start of Legion with another, and these jobs have "
             f"several; compare each by itself: {later[0]} is the second, and the profiles in the "
@@ -57,13 +57,13 @@ def command(
         for key, tables in runs.items():
             terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
         if changes:
-            shown = [listings.largest(changes, top), listings.wall_time(wall_time)]
-            terminal.print_listings(out, shown)
+            shown = [change_tables.largest(changes, top), change_tables.wall_time(wall_time)]
+            terminal.print_tables(out, shown)
         if not is_complete:
             terminal.print_paragraph(out, _INCOMPLETE)
         elif not changes:
             out.print("\nNothing changed.")
-        if findings := runs["after"].all_findings()[: terminal.MOST_FINDINGS]:
+        if findings := runs["after"].all_findings()[: terminal.MAX_FINDINGS]:
             out.print("\nIn the run after:", style="bold cyan")
             terminal.print_findings(out, findings)
     for tables in runs.values():
@@ -84,9 +84,9 @@ def command(
             parts.append(markup.paragraph(_INCOMPLETE))
         parts += markup.figure(figure(comparison.without_warm_up(changes)), "Largest changes")
         parts += markup.figure(curves.figure(runs["before"], runs["after"]), "Both runs over time")
-        parts.append(markup.table(listings.largest(changes, 500)))
+        parts.append(markup.table(change_tables.largest(changes, 500)))
         if wall_time:
-            parts += [markup.paragraph(_WORKING), markup.table(listings.wall_time(wall_time))]
+            parts += [markup.paragraph(_WORKING), markup.table(change_tables.wall_time(wall_time))]
         page.write(runs["after"], target, parts)
         printing.announce(target)
-    gates.enforce(runs["after"], [] if most is None else slowdown.tripped(most, *runs.values()))
+    gates.enforce(runs["after"], [] if limit is None else slowdown.tripped(limit, *runs.values()))

@@ -8,7 +8,7 @@ import typer
 from profview.cli import printing
 from profview.cli.gates import Gates
 from profview.cli.options import Force
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.errors import UsageError
 from profview.export import duckdb, parquet, perfetto
 from profview.output.files import file_at
@@ -22,7 +22,7 @@ FORMATS = {
 
 
 def command(
-    source: Source,
+    run_input: RunInput,
     gates: Gates,
     to: Annotated[
         str, typer.Option(metavar="FORMAT", help="parquet, perfetto or duckdb.")
@@ -45,8 +45,8 @@ def command(
     given = default if target is None else target
     path = Path(given) if to == "parquet" or target is None else file_at(given, default)
     with printing.progress_bar() as progress:
-        tables = write([source.logs], source.choices, path, progress, force=force)
-    source.check_messages(tables)
+        tables = write([run_input.logs], run_input.given_options, path, progress, force=force)
+    run_input.check_messages(tables)
     printing.print_diagnostics(tables)
     printing.announce(path)
     gates.enforce(tables)

@@ -3,7 +3,7 @@
 from profview.cli import printing
 from profview.cli.gates import Gates
 from profview.cli.options import Json, Page, Top
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.output import files
 from profview.reporters import lines
 from profview.reporters.findings import LISTED_COSTLY
@@ -12,7 +12,7 @@ from profview.tables import Tables
 
 
 def command(
-    source: Source,
+    run_input: RunInput,
     gates: Gates,
     top: Top = LISTED_COSTLY,
     as_json: Json = False,
@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Why it is slow: what each source line cost, and what to change."""
     files.check_page(target)
-    tables = source.load()
+    tables = run_input.load()
     if as_json:
         printing.print_json(summary(tables) | {"lines": tables.lines()})
     else:
@@ -49,8 +49,10 @@ def _print(tables: Tables, top: int) -> None:
     if not len(tables["lines"]):
         terminal.print_paragraph(out, "The logs hold no operations, so no line has a cost.")
         return
-    listings = [listing(tables, top) for listing in (lines.times, lines.data, lines.warm_up)]
-    terminal.print_listings(out, [*listings, lines.wall_time(tables)])
+    table_models = [
+        table_model(tables, top) for table_model in (lines.times, lines.data, lines.warm_up)
+    ]
+    terminal.print_tables(out, [*table_models, lines.wall_time(tables)])
     terminal.print_paragraph(out, lines.LEGEND)
     if note := lines.missing_text(tables, top):
         terminal.print_paragraph(out, note)

@@ -8,15 +8,15 @@ from profview import units
 from profview.cli import printing
 from profview.cli.gates import Gates
 from profview.cli.options import Json, Top
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.reporters.findings import FINDING_KINDS
-from profview.reporters.plots.holders import usual_memories
+from profview.reporters.plots.holders import default_memories
 from profview.reporters.summary import summary
 from profview.tables import Row, Tables
 
 
 def command(
-    source: Source,
+    run_input: RunInput,
     gates: Gates,
     by: Annotated[
         str,
@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Who holds the memory, what leaks, and why it ran out."""
     at_ns = None if at is None else units.parse_time(at)
-    tables = source.load()
+    tables = run_input.load()
     held = tables.profile.holders(by, memory, at_ns).rows()
 
     def chosen(rows: list[Row]) -> list[Row]:
@@ -55,7 +55,7 @@ def command(
         printing.print_json(summary(tables) | answers | failures)
     else:
         if memory is None:
-            shown = [row["id"] for row in usual_memories(tables)]
+            shown = [row["id"] for row in default_memories(tables)]
             held = [row for key in shown for row in held if row["memory"] == key]
         _print(tables, held, needs, growth, top)
     printing.print_diagnostics(tables)
@@ -71,16 +71,16 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
     if not any(kind.grave and kind.topic == "memory" for kind in kinds):
         terminal.print_paragraph(out, memory.all_clear(tables))
     for failure in memory.failures(tables):
-        terminal.print_listings(out, [memory.failure_holders(tables, failure, top)])
+        terminal.print_tables(out, [memory.failure_holders(tables, failure, top)])
         if picture := memory.address_picture(tables, failure, out.width):
             out.print("\n" + "\n".join(picture), soft_wrap=True)
     judged = {row["memory"] for row in growth}
     fullest = [row for row in tables.rows("memories", largest="peak_bytes") if row["id"] in judged]
-    listings = [
+    table_models = [
         *memory.holders(held, top),
         memory.held_arrays(fullest, top),
         memory.headroom(tables, needs, top),
         memory.needs(needs, top),
         memory.trends(tables, growth, top),
     ]
-    terminal.print_listings(out, listings)
+    terminal.print_tables(out, table_models)

@@ -9,14 +9,14 @@ import typer
 
 from profview import units
 from profview.cli import quick
-from profview.cli.source import Source
+from profview.cli.run_input import RunInput
 from profview.errors import NothingReadableError, UsageError
-from profview.read.plan import Depth
+from profview.read.plan import DetailLevel
 from profview.record.layout import PAGE
 from profview.tables import Tables
 
 if TYPE_CHECKING:
-    from profview.record.folder import Share
+    from profview.record.folder import Recording
 
 _SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 # About the size of a page, most of which is plotly.
@@ -74,30 +74,31 @@ def _seconds(flag: str, text: str) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
-def _report(share: "Share") -> None:
-    from profview.record.hook._profview_hook.losses import at_the_cost_of
+def _report(recording: "Recording") -> None:
+    from profview.record.hook._profview_hook.losses import warn_on_error
     from profview.record.messages import say
     from profview.record.sources import Sources
 
-    class Recorded(Source):
-        def load(self, depth: Depth = "figures") -> Tables:
-            tables, sources = super().load(depth), Sources(share)
-            with at_the_cost_of("the program's files"):
+    class Recorded(RunInput):
+        def load(self, level: DetailLevel = "metrics") -> Tables:
+            tables, sources = super().load(level), Sources(recording)
+            with warn_on_error("the program's files"):
                 later = {
-                    share.path / Path(name).name: its for name, its in tables.later_starts.items()
+                    recording.path / Path(name).name: its
+                    for name, its in tables.later_starts.items()
                 }
-                for folder, start in ({share.path: tables} | later).items():
+                for folder, start in ({recording.path: tables} | later).items():
                     sources.keep_lines(folder, start["lines"].column("provenance"))
             return tables
 
     print(file=sys.stderr)
-    room = share.space()
-    has_room = not room.obstacle(_PAGE_BYTES // (share.ranks or 1), 1)
+    room = recording.space()
+    has_room = not room.space_problem(_PAGE_BYTES // (recording.ranks or 1), 1)
     try:
-        source = Recorded([str(share.given)], {})
-        quick.report(source, target=share.given / PAGE, with_page=has_room)
+        run_input = Recorded([str(recording.given)], {})
+        quick.report(run_input, target=recording.given / PAGE, with_page=has_room)
     except NothingReadableError:
-        say(f"the job left no profile, and too few samples for a report; see {share.given}")
+        say(f"the job left no profile, and too few samples for a report; see {recording.given}")
     else:
         if not has_room:
-            say(f"there is no room for a page; `profview {share.given}` writes one elsewhere")
+            say(f"there is no room for a page; `profview {recording.given}` writes one elsewhere")

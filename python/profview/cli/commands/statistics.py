@@ -7,14 +7,14 @@ import typer
 from profview.cli import printing
 from profview.cli.gates import Gates
 from profview.cli.options import Json, Page, Top
-from profview.cli.source import SlowMessages, Source
+from profview.cli.run_input import RunInput, SlowMessages
 from profview.output import files
 from profview.reporters import timing
 from profview.reporters.summary import summary
 
 
 def command(
-    source: Source,
+    run_input: RunInput,
     gates: Gates,
     by: Annotated[
         str, typer.Option(metavar="WHAT", help="Tell rows apart by name, source, node or mapper.")
@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Where the time went: tasks, calls, channels, nodes and messages."""
     files.check_page(target)
-    slow = source.slow_messages or SlowMessages()
-    tables = source.read()
+    slow = run_input.slow_messages or SlowMessages()
+    tables = run_input.read()
     rows = tables.profile.statistics(by).rows()
     lines = timing.costliest_first(
         tables, rows if by == "source" else tables.profile.statistics("source").rows()
@@ -35,7 +35,7 @@ def command(
         rows = lines
     everything, pairs = tables.profile.messages(slow.latency_ns)
     (messages,) = everything.rows()
-    listings = [
+    table_models = [
         *timing.statistics(rows, top),
         timing.sources(tables, lines if by in ("name", "source") else [], top),
         timing.channels(tables, top),
@@ -59,7 +59,7 @@ def command(
 
         out = terminal.console()
         terminal.print_opening(out, tables, top)
-        terminal.print_listings(out, listings)
+        terminal.print_tables(out, table_models)
         if not rows:
             out.print("\nThe logs hold no tasks or calls, so there are no statistics.")
     printing.print_diagnostics(tables)
@@ -69,7 +69,7 @@ def command(
         from profview.reporters.html import markup, page, sections
 
         figures = sections.figures(tables, sections.TIMING)
-        parts = [*markup.folding_findings(tables), *figures, markup.side_by_side(listings)]
+        parts = [*markup.folding_findings(tables), *figures, markup.side_by_side(table_models)]
         page.write(tables, target, parts)
         printing.announce(target)
     gates.enforce(tables)

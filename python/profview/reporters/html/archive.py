@@ -38,7 +38,7 @@ def _document(tables: Tables) -> str:
         or any(tables["processors"].column("busy_ns"))
         or len(tables["channels"])
     )
-    findings, _ = first_findings(tables, markup.MOST_FINDINGS, MOST_COSTLY)
+    findings, _ = first_findings(tables, markup.MAX_FINDINGS, MOST_COSTLY)
     unresolved = tables.row("counts")["unresolved_copies"]
     return page.document(
         "site.html",

@@ -10,12 +10,12 @@ from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findin
 from profview.reporters.html.render import Html, render
 from profview.reporters.plots import colours
 from profview.reporters.plots.layout import Figure, caveat
-from profview.reporters.table_model import Column, Listing
+from profview.reporters.table_model import Column, TableModel
 from profview.tables import Row, Tables
 
-MOST_FINDINGS = 12
+MAX_FINDINGS = 12
 # A table of more columns than this has no room for a program's text beside them.
-MOST_COLUMNS_BESIDE_CODE = 8
+MAX_COLUMNS_BESIDE_CODE = 8
 # The columns that name a source line, or the task that stands in for one.
 _NAMING_KEYS = ("source", "holder")
 
@@ -49,48 +49,48 @@ def _cell(column: Column, row: Row) -> tuple[str | _Piece, float | None]:
     return (text, "code", None) if column.code and text else text, order
 
 
-def table(listing: Listing, css_class: str = "") -> Html:
+def table(table_model: TableModel, css_class: str = "") -> Html:
     """A listing as a table, without the terminal's sparklines."""
-    columns = [column for column in listing.columns if column != overview.SPARK]
-    is_crowded = len(columns) > MOST_COLUMNS_BESIDE_CODE
+    columns = [column for column in table_model.columns if column != overview.SPARK]
+    is_crowded = len(columns) > MAX_COLUMNS_BESIDE_CODE
     code = next((column for column in columns if column.code and is_crowded), None)
     columns = [column for column in columns if column is not code]
-    rows = [[_cell(column, row) for column in columns] for row in listing.rows]
+    rows = [[_cell(column, row) for column in columns] for row in table_model.rows]
     bodies: list[dict[str, object]] = [{"rows": rows, "beneath": None}]
     if code and rows:
         bodies = [
             {"rows": [cells], "beneath": code.show(row[code.key])}
-            for cells, row in zip(rows, listing.rows, strict=True)
+            for cells, row in zip(rows, table_model.rows, strict=True)
         ]
     return render(
         "table.html",
         css_class=css_class + " crowded" * is_crowded,
-        hidden=units.number(listing.hidden) if listing.hidden else None,
+        hidden=units.number(table_model.hidden) if table_model.hidden else None,
         headers=[column.header for column in columns],
         sides=["right" if column.numeric else "left" for column in columns],
         bodies=bodies,
     )
 
 
-def side_by_side(listings: Iterable[Listing]) -> Html:
+def side_by_side(table_models: Iterable[TableModel]) -> Html:
     """Short tables, in as many columns as fit."""
     tables = [
-        {"columns": len(listing.columns), "html": table(listing)}
-        for listing in listings
-        if listing.rows
+        {"columns": len(table_model.columns), "html": table(table_model)}
+        for table_model in table_models
+        if table_model.rows
     ]
     return render("side_by_side.html", tables=tables)
 
 
-def long_tables(listings: Iterable[Listing]) -> Html:
+def long_tables(table_models: Iterable[TableModel]) -> Html:
     """Sortable tables, each folded away."""
     tables = [
         {
-            "title": listing.title,
-            "total": units.number(listing.total),
-            "html": table(listing, "sortable"),
+            "title": table_model.title,
+            "total": units.number(table_model.total),
+            "html": table(table_model, "sortable"),
         }
-        for listing in listings
+        for table_model in table_models
     ]
     return render("long_tables.html", tables=tables)
 
@@ -118,25 +118,25 @@ def notice(css_class: str, label: str, message: str | None = None) -> Html:
 
 def incomplete(tables: Tables) -> list[Html]:
     """The run's caveat, if it has one."""
-    words = caveat(tables)
-    return [notice("alarm", f"{words}.")] if words else []
+    phrase = caveat(tables)
+    return [notice("alarm", f"{phrase}.")] if phrase else []
 
 
 def _finding_pieces(tables: Tables, finding: Row) -> list[_Piece]:
     return _pieces(wording(finding), {*tables["lines"].column("source"), finding["source"] or ""})
 
 
-def _gravity(finding: Row) -> str:
+def _css_class(finding: Row) -> str:
     return "alarm" if FINDING_KINDS[finding["code"]].grave else "warning"
 
 
 def findings(tables: Tables) -> list[Html]:
     """The findings, one paragraph each."""
-    rows, more = first_findings(tables, MOST_FINDINGS, MOST_COSTLY)
+    rows, more = first_findings(tables, MAX_FINDINGS, MOST_COSTLY)
     notices = [
         render(
             "notice.html",
-            css_class=_gravity(row),
+            css_class=_css_class(row),
             label=f"{FINDING_KINDS[row['code']].title}:",
             pieces=_finding_pieces(tables, row),
         )
@@ -149,10 +149,10 @@ def folding_findings(
     tables: Tables, most_costly: int = MOST_COSTLY, unfolded: int = 2
 ) -> list[Html]:
     """The findings for a page, each folding to its title. A grave first one starts unfolded."""
-    rows, more = first_findings(tables, MOST_FINDINGS, most_costly)
+    rows, more = first_findings(tables, MAX_FINDINGS, most_costly)
     shown = [
         {
-            "css_class": _gravity(row),
+            "css_class": _css_class(row),
             "title": FINDING_KINDS[row["code"]].title,
             "subject": _subject(row),
             "pieces": _finding_pieces(tables, row),

@@ -14,11 +14,11 @@ from profview.reporters.html.render import SITE_FILES, Html, render
 from profview.tables import Tables
 
 # A notebook stores its outputs, and browsers give up on much more than this in one.
-MOST_NOTEBOOK_BYTES = 100 << 20
+MAX_NOTEBOOK_BYTES = 100 << 20
 # From here on, a notebook is slow to save and too large for many a repository.
 WARNING_BYTES = 25 * 10**6
 # The least time that is kept on each side of an item.
-LEAST_MARGIN_NS = 10**6
+MIN_MARGIN_NS = 10**6
 
 _SMALLER = 'choose a part, as in `timeline(start="8s", stop="9s")`, or use `profview --view`'
 
@@ -28,7 +28,7 @@ def summary(tables: Tables) -> str:
     parts = [
         *markup.incomplete(tables),
         *markup.findings(tables),
-        *map(markup.table, overview.listings(tables)),
+        *map(markup.table, overview.table_models(tables)),
         *markup.diagnostics(tables.rows("diagnostics")),
     ]
     return str(render("notebook.html", headline=overview.headline(tables), parts=parts))
@@ -45,7 +45,7 @@ class Timeline:
         stop: int | None = None,
         item: int | str | None = None,
     ) -> None:
-        self.height = arguments.whole("height", height)
+        self.height = arguments.integer("height", height)
         if self.height < 1:
             raise UsageError(f"height must be a number of pixels above 0, not {height}")
         part, address = _chosen(tables, start, stop, None if item is None else _id(item))
@@ -53,7 +53,7 @@ class Timeline:
         with drafts.temporary_folder() as folder:
             viewer.write_data(part, folder)
             paths = sorted(folder.iterdir())
-            if sum(path.stat().st_size for path in paths) > MOST_NOTEBOOK_BYTES:
+            if sum(path.stat().st_size for path in paths) > MAX_NOTEBOOK_BYTES:
                 raise TooLargeError(f"this timeline is too large for a notebook; {_SMALLER}")
             data = [Html(path.read_text("ascii")) for path in paths]
         self.document = str(
@@ -67,8 +67,8 @@ class Timeline:
             )
         )
         if (size := len(self._repr_html_())) >= WARNING_BYTES:
-            words = f"this timeline adds {size / 10**6:.0f} MB to the notebook; {_SMALLER}"
-            warnings.warn(words, stacklevel=3)
+            phrase = f"this timeline adds {size / 10**6:.0f} MB to the notebook; {_SMALLER}"
+            warnings.warn(phrase, stacklevel=3)
 
     def _repr_html_(self) -> str:
         # Escaped here, since `render` would spell out the document's line ends.
@@ -93,7 +93,7 @@ def _id(item: int | str) -> int:
     """An item's id, as the tables give it or as the viewer's search takes it: "#123"."""
     if isinstance(item, str) and re.fullmatch(r"#?[0-9]{1,18}", item.strip()):
         return int(item.strip().lstrip("#"))
-    return arguments.whole("item", item)
+    return arguments.integer("item", item)
 
 
 def _chosen(
@@ -114,7 +114,7 @@ def _chosen(
         first, last = frames.extent(tables, item)
         place["item"] = item
         if not has_range:
-            margin = max(last - first, LEAST_MARGIN_NS)
+            margin = max(last - first, MIN_MARGIN_NS)
             window = max(first - margin, whole[0]), min(last + margin, whole[1])
         elif last < window[0] or first > window[1]:
             raise UsageError(f"item {item} goes {_span(first, last)}, outside of the range")

@@ -10,7 +10,7 @@ from profview.reporters.html.statements import excerpt
 from profview.tables import Row, Tables, grouped
 from profview.text import printable
 
-_FIGURES = (
+_METRICS = (
     *("cost_ns", "share", "tasks", "task_ns", "runtime_ns", "own_ns", "warm_up_ns"),
     *("stalls", "stall_ns", "copies", "copy_bytes", "written_bytes", "held_bytes"),
 )
@@ -25,7 +25,7 @@ def _cost(row: Row) -> Row | None:
     if "cost_ns" not in row:
         return None
     functions = ", ".join(name.rpartition("::")[2] for name in row["functions"][:4])
-    return {key: row[key] for key in _FIGURES} | {"functions": functions}
+    return {key: row[key] for key in _METRICS} | {"functions": functions}
 
 
 def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]]) -> dict[str, Any]:

@@ -61,26 +61,26 @@ class _Excerpt:
         self._code, self._numbers = code, numbers
         self.texts: dict[int, str] = {}
 
-    def _has_figures(self, first: int, last: int) -> bool:
+    def _has_selected_line(self, first: int, last: int) -> bool:
         return bisect_left(self._numbers, first) < bisect_left(self._numbers, last + 1)
 
     def visit(self, node: _Statement) -> None:
         start, stop = _extent(node)
-        if not self._has_figures(start[0], stop[0]):
+        if not self._has_selected_line(start[0], stop[0]):
             return
         inner = [child for child in ast.iter_child_nodes(node) if isinstance(child, _Statement)]
         if not inner:
             self._take((start, stop))
             return
         for decorator in map(_range, getattr(node, "decorator_list", ())):
-            if self._has_figures(decorator[0][0], decorator[1][0]):
+            if self._has_selected_line(decorator[0][0], decorator[1][0]):
                 self._take(decorator)
         first = start if isinstance(node, ast.match_case) else _range(node)[0]
         body = _extent(inner[0])[0]
         if isinstance(node, _FUNCTIONS):
             defaults = filter(None, [*node.args.defaults, *node.args.kw_defaults])
             self._take((first, body), hidden=sorted(map(_range, defaults)))
-        elif isinstance(node, _LOOPS) or self._has_figures(first[0], body[0] - 1):
+        elif isinstance(node, _LOOPS) or self._has_selected_line(first[0], body[0] - 1):
             self._take((first, body))
         for child in inner:
             self.visit(child)

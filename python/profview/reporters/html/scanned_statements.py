@@ -12,8 +12,8 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-MOST_STATEMENT_LINES = 20
-_MOST_SCANNED_CHARACTERS = 1000
+MAX_STATEMENT_LINES = 20
+_MAX_SCANNED_CHARACTERS = 1000
 
 
 class Language(NamedTuple):
@@ -104,7 +104,7 @@ def around(lines: Sequence[str], numbers: Collection[int], language: Language) -
 
 
 def _texts(statement: _Statement, lines: Sequence[str]) -> dict[int, str]:
-    if len(statement.numbers) > MOST_STATEMENT_LINES:
+    if len(statement.numbers) > MAX_STATEMENT_LINES:
         return {}
     return {number: text for number in statement.numbers if (text := lines[number - 1].rstrip())}
 
@@ -130,8 +130,8 @@ def _statements(bare: Sequence[str], language: Language) -> Iterator[_Statement]
             continue
         first = first or number
         # Only the end of a long one is looked at, so that the scan takes linear time.
-        before = code if number - first < MOST_STATEMENT_LINES else ""
-        code = f"{before} {line.strip()}".lstrip()[-_MOST_SCANNED_CHARACTERS:]
+        before = code if number - first < MAX_STATEMENT_LINES else ""
+        code = f"{before} {line.strip()}".lstrip()[-_MAX_SCANNED_CHARACTERS:]
         depth += sum(map(line.count, "([")) - sum(map(line.count, ")]"))
         goes_on = depth > 0 or re.search(language.unfinished, code)
         if not goes_on or re.search(language.finished, code):

@@ -72,12 +72,12 @@ def _is_dynamic(tables: Tables, row: Row) -> bool:
 def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
     """What follows the findings: failures, the summary, diagnostics, `sections` and long tables."""
     for row in failures(tables):
-        if (listing := failure_holders(tables, row, 10)).rows:
+        if (table_model := failure_holders(tables, row, 10)).rows:
             yield from markup.figure(addresses.figure(tables, row["id"]))
-            yield markup.table(listing, "narrow")
-    yield markup.side_by_side(overview.listings(tables))
+            yield markup.table(table_model, "narrow")
+    yield markup.side_by_side(overview.table_models(tables))
     if any(_is_dynamic(tables, row) for row in tables.rows("memory_overview")):
         yield markup.paragraph(_CAPACITY_MODELS)
     yield from markup.diagnostics(tables.rows("diagnostics"))
     yield from figures(tables, sections)
-    yield markup.long_tables(details.listings(tables))
+    yield markup.long_tables(details.table_models(tables))

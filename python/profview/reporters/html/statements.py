@@ -11,7 +11,7 @@ from pathlib import PurePath
 from profview.reporters.html import python_statements, scanned_statements
 
 # A larger file takes seconds to parse.
-MOST_PARSED_CHARACTERS = 1 << 20
+MAX_PARSED_CHARACTERS = 1 << 20
 
 
 def excerpt(name: str, lines: Sequence[str], numbers: Collection[int]) -> dict[int, str]:
@@ -21,7 +21,7 @@ def excerpt(name: str, lines: Sequence[str], numbers: Collection[int]) -> dict[i
     """
     own = {number: lines[number - 1] for number in numbers if number <= len(lines)}
     suffix = PurePath(name).suffix.lower()
-    if not own or sum(map(len, lines)) > MOST_PARSED_CHARACTERS:
+    if not own or sum(map(len, lines)) > MAX_PARSED_CHARACTERS:
         return own
     if suffix in (".py", ".pyx"):
         return python_statements.around(lines, own) | own

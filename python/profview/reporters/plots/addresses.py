@@ -9,11 +9,11 @@ from profview.reporters.plots.layout import Figure, Trace
 from profview.tables import Row, Tables
 
 # Holes narrower than this share of the picture cannot be seen, and are drawn as used.
-FINEST = 1 / 1000
-MOST_HOLDERS = 6
+MIN_HOLE_SHARE = 1 / 1000
+MAX_HOLDERS = 6
 
 
-def stretches(tables: Tables, failure: int) -> list[Row]:
+def used_segments(tables: Tables, failure: int) -> list[Row]:
     """The used stretches, each with its `holder`, and its `start` and `stop` from the first."""
     blocks = [
         row for row in tables.where("failure_blocks", "failure", failure) if row["size_bytes"]
@@ -21,9 +21,9 @@ def stretches(tables: Tables, failure: int) -> list[Row]:
     if not blocks or any(row["address"] is None for row in blocks):
         return []
     largest = [row["holder"] for row in tables.where("failure_holders", "failure", failure)]
-    named = set(largest[:MOST_HOLDERS]) - {None}
+    named = set(largest[:MAX_HOLDERS]) - {None}
     first = blocks[0]["address"]
-    finest = FINEST * (blocks[-1]["address"] - first)
+    min_hole = MIN_HOLE_SHARE * (blocks[-1]["address"] - first)
     merged: list[Row] = []
     for row in blocks:
         start, holder = (
@@ -33,8 +33,8 @@ def stretches(tables: Tables, failure: int) -> list[Row]:
         last = merged[-1] if merged else None
         if (
             last
-            and start - last["stop"] <= finest
-            and (holder == last["holder"] or start - last["start"] < finest)
+            and start - last["stop"] <= min_hole
+            and (holder == last["holder"] or start - last["start"] < min_hole)
         ):
             last["stop"] = start + row["size_bytes"]
         else:
@@ -50,7 +50,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     if not known:
         return layout.note("No allocation was refused.")
     (row,) = tables.where("failures", "id", known[0] if failure is None else failure)
-    used = stretches(tables, row["id"])
+    used = used_segments(tables, row["id"])
     if not used:
         return layout.note("The log gives no addresses. Legate prints them from 26.01 on.")
     end, outside, request = used[-1]["stop"], row["outside_bytes"] or 0, row["requested_bytes"] or 0
@@ -71,7 +71,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
             "hoverinfo": "text+name",
         }
 
-    looks = layout.looks(part["holder"] for part in used)
+    bar_styles = layout.bar_styles(part["holder"] for part in used)
     traces = [
         bars(
             name,
@@ -80,7 +80,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
             colour,
             pattern=pattern,
         )
-        for name, (colour, pattern) in looks.items()
+        for name, (colour, pattern) in bar_styles.items()
     ]
     if outside:
         traces.append(bars("free, at the two ends", "in use", [(end, end + outside)], layout.GRID))
@@ -91,6 +91,6 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     frame.update(barmode="overlay", showlegend=True)
     hole = units.size(row["largest_hole_bytes"])
     title = f"{row['name']}, from its first instance; the largest hole is {hole}"
-    frame["xaxis"] = axis | {"title": {"text": layout.text(title)}, "gridcolor": layout.CLEAR}
+    frame["xaxis"] = axis | {"title": {"text": layout.text(title)}, "gridcolor": layout.TRANSPARENT}
     frame["yaxis"] = {"autorange": "reversed", "ticklabelstandoff": 6}
-    return holders.link_legend({"data": traces, "layout": frame}, looks)
+    return holders.link_legend({"data": traces, "layout": frame}, bar_styles)

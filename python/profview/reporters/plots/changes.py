@@ -7,7 +7,7 @@ from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure
 from profview.tables import Row, grouped
 
-MOST_CHANGES = 12
+MAX_CHANGES = 12
 RUN_COLOURS = {"before": layout.GREY, "after": layout.BLUE}
 
 
@@ -23,7 +23,7 @@ def label(what: str) -> str:
 
 def figure(changes: Sequence[Row]) -> Figure:
     """Each change as two bars. All bytes share one scale, and all times another."""
-    groups = grouped(changes[:MOST_CHANGES], "unit")
+    groups = grouped(changes[:MAX_CHANGES], "unit")
     if not groups:
         return layout.note("Nothing changed.")
     names: list[str] = []
@@ -49,11 +49,11 @@ def figure(changes: Sequence[Row]) -> Figure:
         for key, colour in RUN_COLOURS.items()
     ]
     axis = {"visible": False, "range": [0, 1.15]}
-    made = layout.ranking(names, traces, axis, pitch=36)
+    made = layout.bar_chart(names, traces, axis, row_height=36)
     made["layout"]["barmode"] = "group"
     made["layout"]["annotations"] = [
-        {"text": f"<b>{words}</b>, on one scale", "x": 0, "y": at, "xanchor": "left"}
+        {"text": f"<b>{phrase}</b>, on one scale", "x": 0, "y": at, "xanchor": "left"}
         | {"yanchor": "top", "yshift": 4, "showarrow": False}
-        for at, words in headings.items()
+        for at, phrase in headings.items()
     ]
     return made

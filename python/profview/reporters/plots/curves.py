@@ -42,21 +42,23 @@ def _paired(
 
 
 def _curves(
-    panels: Panels, series: _Series, column: str, unit: int, words: Callable[[str], str]
+    panels: Panels, series: _Series, column: str, unit: int, suffix: Callable[[str], str]
 ) -> list[Trace]:
     """The run before as a grey area, under the line of the run after."""
     traces = []
     for run, rows in series.items():
         colour = RUN_COLOURS[run]
         values = (row[column] / unit for row in rows)
-        trace = panels.steps(run + words(run), rows, values, colour, width=1 + (run == "after") / 2)
+        trace = panels.steps(
+            run + suffix(run), rows, values, colour, width=1 + (run == "after") / 2
+        )
         area = {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.25)}
         traces.append(trace | area if run == "before" else trace)
     return traces
 
 
-def _peak_words(groups: _Series, run: str) -> str:
-    return f": peak {memory.peak_words(groups[run][0])}"
+def _peak_text(groups: _Series, run: str) -> str:
+    return f": peak {memory.peak_text(groups[run][0])}"
 
 
 def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
@@ -74,9 +76,9 @@ def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
         run, row = max(used.items(), key=lambda item: item[1]["peak_bytes"])
         name = memory.group_name(row) + f", {model}" * memory.is_legions(runs[run], row)
         title = f"<b>{layout.text(name)}</b>   "
-        if all(memory.is_slight(own, largest) for own in used.values()):
-            peaks = (run + _peak_words(groups, run) for run in groups)
-            panels.remark(f"{title}too little to draw · {layout.text(' · '.join(peaks))}")
+        if all(memory.is_negligible(own, largest) for own in used.values()):
+            peaks = (run + _peak_text(groups, run) for run in groups)
+            panels.footnote(f"{title}too little to draw · {layout.text(' · '.join(peaks))}")
             continue
         series = binned[kind, model]
         peak = row["peak_bytes"]
@@ -86,11 +88,11 @@ def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
             for own in series
             if model == "static" and (own == run or groups[own][0]["capacity_bytes"] >= peak)
         }
-        top = max(peak, *(memory.headroom(peak, size) for size in [None, *capacities.values()]))
+        top = max(peak, *(memory.axis_top(peak, size) for size in [None, *capacities.values()]))
         unit, axis = memory.byte_axis(top)
-        traces = _curves(panels, series, "max_bytes", unit, partial(_peak_words, groups))
+        traces = _curves(panels, series, "max_bytes", unit, partial(_peak_text, groups))
         traces += _capacity_lines(panels, series, capacities, unit, top)
-        share = memory.gauge(top, min(filter(None, capacities.values()), default=None))
+        share = memory.magnified_share(top, min(filter(None, capacities.values()), default=None))
         panels.add(f"{title}live bytes", axis, traces, share)
 
 
@@ -103,14 +105,14 @@ def _capacity_lines(
         owners = [run for run in capacities if capacities[run] == size]
         rows = max((series[run] for run in owners), key=lambda rows: rows[-1]["stop_ns"])
         lines.append(memory.capacity_line(panels, rows, size, unit, top))
-        lines[-1]["line"]["color"] = layout.INK
+        lines[-1]["line"]["color"] = layout.TEXT_COLOUR
         if len(owners) == 1:
             lines[-1]["name"] = f"{owners[0]}: {lines[-1]['name']}"
             lines[-1]["line"]["color"] = RUN_COLOURS[owners[0]]
     return lines
 
 
-def _count_words(series: _Series, run: str) -> str:
+def _count_text(series: _Series, run: str) -> str:
     return f": {units.count(series[run][0]['processors'], 'processor')}"
 
 
@@ -120,7 +122,7 @@ def _add_processors(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, 
 
     for (kind, side), series in _paired(runs, rows, "kind", "side").items():
         if any(row["utilization"] for own in series.values() for row in own):
-            traces = _curves(panels, series, "utilization", 1, partial(_count_words, series))
+            traces = _curves(panels, series, "utilization", 1, partial(_count_text, series))
             axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.05], "dtick": 0.5}
             name = layout.text(units.kind(kind, side))
             panels.add(f"<b>Processors, {name}</b>   share that is busy", axis, traces)

@@ -54,12 +54,12 @@ def _trace(
     else:
         name, what = units.kind(kind, side), "busy"
         means = [columns["utilization"][band] for band in bands]
-        usual = [sum(column) / len(column) for column in zip(*means, strict=True)]
+        column_means = [sum(column) / len(column) for column in zip(*means, strict=True)]
         cells = [
             [
                 low if mean - low > high - mean else high
                 for low, high, mean in zip(
-                    columns["min_utilization"][band], highs, usual, strict=True
+                    columns["min_utilization"][band], highs, column_means, strict=True
                 )
             ]
             for band, highs in zip(bands, highest, strict=True)
@@ -101,11 +101,11 @@ def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
         for trace in traces
     ]
     place = {"x": 0, "xanchor": "left", "y": 1, "yanchor": "bottom", "pad": {"b": 8}}
-    look = {"bgcolor": "#c3cad3", "bordercolor": layout.GREY, "font": {"color": "#1c2128"}}
+    style = {"bgcolor": "#c3cad3", "bordercolor": layout.GREY, "font": {"color": "#1c2128"}}
     frame["updatemenus"] = [
-        {"type": "buttons", "direction": "right", "buttons": buttons, **place, **look}
+        {"type": "buttons", "direction": "right", "buttons": buttons, **place, **style}
     ]
     if any(label.startswith("nodes") for trace in traces for label in trace["y"]):
-        layout.add_remark(frame, _BANDS)
+        layout.add_footnote(frame, _BANDS)
     layout.add_caveat(frame, tables)
     return {"data": [trace | {"visible": trace is traces[0]} for trace in traces], "layout": frame}

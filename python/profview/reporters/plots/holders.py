@@ -9,9 +9,9 @@ from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import CACHE_HOLDER, Row, Tables, grouped
 
 BINS = 300
-MOST_MEMORIES, MOST_HOLDERS, LONGEST_NAME = 3, 5, 34
+MAX_MEMORIES, MAX_HOLDERS, LONGEST_NAME = 3, 5, 34
 
-_Looks = dict[str, tuple[str, dict[str, Any]]]
+_BarStyles = dict[str, tuple[str, dict[str, Any]]]
 _LINES = [("held", "held_bytes", "solid"), ("still to be used", "needed_bytes", "dot")]
 
 
@@ -20,28 +20,28 @@ def shortened(name: str) -> str:
     return name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :]
 
 
-def usual_memories(tables: Tables) -> list[Row]:
+def default_memories(tables: Tables) -> list[Row]:
     """The memories whose holders are shown unless the user chooses."""
-    return [row for row in memory.fullest(tables, 99) if row["instances"]][:MOST_MEMORIES]
+    return [row for row in memory.fullest(tables, 99) if row["instances"]][:MAX_MEMORIES]
 
 
 def figure(
     tables: Tables, wanted: Sequence[str] | None = None, by: str = "source", bins: int = BINS
 ) -> Figure:
     """One panel for each of the `wanted` memories, or of those that leak and the fullest."""
-    memories = usual_memories(tables) if wanted is None else memory.choose(tables, wanted)
-    held = [tables.profile.holders_over_time(by, row["id"], bins, MOST_HOLDERS) for row in memories]
+    memories = default_memories(tables) if wanted is None else memory.choose(tables, wanted)
+    held = [tables.profile.holders_over_time(by, row["id"], bins, MAX_HOLDERS) for row in memories]
     names = [name for table in held for name in table.column("holder") if name != CACHE_HOLDER]
-    looks = layout.looks(names)
+    bar_styles = layout.bar_styles(names)
     panels = Panels(tables, height=190)
     for row, table in zip(memories, held, strict=True):
         if len(table):
-            title = memory.title(tables, row["name"], row, _room_words(tables, row["id"]))
-            _add_panel(panels, title, row, table.rows(), looks)
+            title = memory.title(tables, row["name"], row, _headroom_text(tables, row["id"]))
+            _add_panel(panels, title, row, table.rows(), bar_styles)
     if "arrays" in tables["memories"].column("kind"):
         return panels.figure("Legate's log names no holders; `plot.memory()` has its held bytes.")
     drawn = panels.figure("No memory holds a logged instance.")
-    return link_legend(drawn, looks)
+    return link_legend(drawn, bar_styles)
 
 
 def link_legend(drawn: Figure, names: Iterable[str]) -> Figure:
@@ -50,40 +50,47 @@ def link_legend(drawn: Figure, names: Iterable[str]) -> Figure:
     return layout.link(drawn, {layout.text(shortened(name)): name for name in lines})
 
 
-def _band(panels: Panels, name: str, rows: list[Row], unit: int, looks: _Looks) -> Trace:
+def _band(panels: Panels, name: str, rows: list[Row], unit: int, bar_styles: _BarStyles) -> Trace:
     """A holder's band. The cache is only hatched, since its room is there to be had."""
     values = (bin_["bytes"] / unit for bin_ in rows)
     if name == CACHE_HOLDER:
-        hatching = {"shape": "/", "fgcolor": layout.GREY, "bgcolor": layout.CLEAR, "solidity": 0.25}
-        fill = {"fillcolor": layout.CLEAR, "fillpattern": hatching}
+        hatching = {
+            "shape": "/",
+            "fgcolor": layout.GREY,
+            "bgcolor": layout.TRANSPARENT,
+            "solidity": 0.25,
+        }
+        fill = {"fillcolor": layout.TRANSPARENT, "fillpattern": hatching}
         return panels.steps(name, rows, values, layout.GREY, width=0.6) | fill
-    colour, pattern = looks[name]
+    colour, pattern = bar_styles[name]
     fill = {"fillcolor": colour, "fillpattern": pattern}
     return panels.steps(shortened(name), rows, values, colour, width=0) | fill
 
 
-def _room_words(tables: Tables, memory_id: str) -> str:
+def _headroom_text(tables: Tables, memory_id: str) -> str:
     """What follows the peak in a title, where the logs tell held from cached."""
     for row in tables.where("memory_needs", "memory", memory_id):
         if row["held_peak_bytes"] is not None and tables.row("run")["complete"]:
-            words = f"; at most {units.size(row['held_peak_bytes'])} held"
+            phrase = f"; at most {units.size(row['held_peak_bytes'])} held"
             room = row["headroom_bytes"]
-            return words if room is None else f"{words}, so {units.size(room)} of headroom"
+            return phrase if room is None else f"{phrase}, so {units.size(room)} of headroom"
     return ""
 
 
-def _add_panel(panels: Panels, title: str, row: Row, held: list[Row], looks: _Looks) -> None:
+def _add_panel(
+    panels: Panels, title: str, row: Row, held: list[Row], bar_styles: _BarStyles
+) -> None:
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
-    top = memory.headroom(row["peak_bytes"], capacity)
+    top = memory.axis_top(row["peak_bytes"], capacity)
     unit, axis = memory.byte_axis(top)
     traces = []
     bands = sorted(grouped(held, "holder").items(), key=lambda band: band[0] == (CACHE_HOLDER,))
     for (name,), rows in bands:
-        traces.append(_band(panels, name, rows, unit, looks) | {"stackgroup": row["id"]})
+        traces.append(_band(panels, name, rows, unit, bar_styles) | {"stackgroup": row["id"]})
     for name, key, dash in _LINES:
         if rows[0][key] is not None:
             values = (bin_[key] / unit for bin_ in rows)
-            traces.append(panels.steps(name, rows, values, layout.INK, dash=dash))
+            traces.append(panels.steps(name, rows, values, layout.TEXT_COLOUR, dash=dash))
     if capacity:
         traces.append(memory.capacity_line(panels, rows, capacity, unit, top))
-    panels.add(title, axis, traces, memory.gauge(top, capacity))
+    panels.add(title, axis, traces, memory.magnified_share(top, capacity))

@@ -24,9 +24,9 @@ BLUE, ORANGE, GREEN, VERMILION = "#1580c4", "#e69f00", "#009e73", "#d55e00"
 SKY, PURPLE, YELLOW, GREY = "#56b4e9", "#cc79a7", "#c9b800", "#8a8f98"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW)
 # As readable on black as on white, for notebooks. Pages swap it for their own colour of text.
-INK = "#747b86"
+TEXT_COLOUR = "#747b86"
 GRID = "rgba(128,128,128,0.22)"
-CLEAR = "rgba(0,0,0,0)"
+TRANSPARENT = "rgba(0,0,0,0)"
 # The same beside every figure, so that their time axes line up on a page.
 LEGEND_WIDTH = 270
 
@@ -41,7 +41,7 @@ def text(value: str) -> str:
     return html.escape(printable(value), quote=False).replace("%{", "%&#123;")
 
 
-def looks(names: Iterable[str]) -> dict[str, tuple[str, dict[str, Any]]]:
+def bar_styles(names: Iterable[str]) -> dict[str, tuple[str, dict[str, Any]]]:
     """Each name's colour in the timeline, and a pattern for those that share one with an earlier.
 
     Groups in brackets, such as "(3 others)", are grey.
@@ -89,9 +89,9 @@ def base_layout(height: int) -> dict[str, Any]:
     return {
         "height": height,
         "template": {"layout": {}},
-        "paper_bgcolor": CLEAR,
-        "plot_bgcolor": CLEAR,
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "paper_bgcolor": TRANSPARENT,
+        "plot_bgcolor": TRANSPARENT,
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": TEXT_COLOUR},
         "margin": {"l": 80, "r": LEGEND_WIDTH, "t": 34, "b": 46},
         "annotations": [],
     }
@@ -111,11 +111,11 @@ def caveat(tables: Tables) -> str | None:
     run = tables.row("run")
     if run["complete"] or not len(tables["memories"]) + len(tables["nodes"]):
         return None
-    words = "Incomplete run: every peak is a lower bound"
+    phrase = "Incomplete run: every peak is a lower bound"
     if alive := run["live_instances"]:
         were = units.count(alive, "instance of unknown size was", "instances of unknown size were")
-        return f"{words}; {were} still alive"
-    return words
+        return f"{phrase}; {were} still alive"
+    return phrase
 
 
 def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
@@ -123,19 +123,19 @@ def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
     add_warning(layout, caveat(tables))
 
 
-def add_warning(layout: dict[str, Any], words: str | None) -> None:
-    """Put `words`, if there are any, above everything else in a figure."""
-    if words:
+def add_warning(layout: dict[str, Any], phrase: str | None) -> None:
+    """Put `phrase`, if there are any, above everything else in a figure."""
+    if phrase:
         layout["margin"]["t"] += 30
         layout["height"] += 30
         place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}}
-        layout["title"] = {"text": words, "font": {"color": VERMILION, "size": 14}, **place}
+        layout["title"] = {"text": phrase, "font": {"color": VERMILION, "size": 14}, **place}
 
 
-def add_remark(layout: dict[str, Any], *lines: str) -> None:
+def add_footnote(layout: dict[str, Any], *lines: str) -> None:
     """Put `lines` of plotly's markup below a figure's axis."""
     room = _LINE * len(lines) + 8
-    layout["annotations"].append(_words("<br>".join(lines), 0, "top") | {"yshift": -50})
+    layout["annotations"].append(_annotation("<br>".join(lines), 0, "top") | {"yshift": -50})
     layout["margin"]["b"] += room
     layout["height"] += room
 
@@ -190,20 +190,24 @@ class Panels:
         self.time = TimeAxis(*runs)
         self.warning = next(filter(None, map(caveat, runs)), None)
         self._panels: list[tuple[str, dict[str, Any], list[Trace], float | None]] = []
-        self._remarks: list[str] = []
+        self._footnotes: list[str] = []
 
     def add(
-        self, title: str, axis: dict[str, Any], traces: list[Trace], gauge: float | None = None
+        self,
+        title: str,
+        axis: dict[str, Any],
+        traces: list[Trace],
+        magnified_share: float | None = None,
     ) -> None:
         """Add a panel below the others. `title` is plotly's markup, of one line or two.
 
-        A `gauge` is the share of its capacity that a magnified panel shows.
+        A `magnified_share` is the share of its capacity that a magnified panel shows.
         """
-        self._panels.append((title, axis, traces, gauge))
+        self._panels.append((title, axis, traces, magnified_share))
 
-    def remark(self, words: str) -> None:
+    def footnote(self, phrase: str) -> None:
         """Add a line of plotly's markup below the panels."""
-        self._remarks.append(words)
+        self._footnotes.append(phrase)
 
     def steps(
         self, name: str, rows: Sequence[Row], values: Iterable[float], colour: str, **line: Any
@@ -223,9 +227,9 @@ class Panels:
         """The stacked panels, or the note `otherwise` if there are none."""
         if not self._panels:
             drawn = note(". ".join(filter(None, [self.warning, otherwise])))
-            if self._remarks:
-                words = [text(self.warning)] if self.warning else []
-                drawn["layout"]["annotations"][0]["text"] = "<br>".join(words + self._remarks)
+            if self._footnotes:
+                phrase = [text(self.warning)] if self.warning else []
+                drawn["layout"]["annotations"][0]["text"] = "<br>".join(phrase + self._footnotes)
             return drawn
         heads = [_LINE * title.count("<br>") for title, *_ in self._panels]
         total = len(heads) * (self._height + _GAP) - _GAP + sum(heads[1:])
@@ -234,7 +238,7 @@ class Panels:
         layout.update(hovermode="x unified", showlegend=True, shapes=[])
         layout["hoverlabel"] = {"bgcolor": "#ffffff", "font": {"color": "#1c2128"}}
         data = []
-        for index, (title, axis, traces, gauge) in enumerate(self._panels):
+        for index, (title, axis, traces, magnified_share) in enumerate(self._panels):
             suffix = str(index + 1) if index else ""
             top = 1 - (index * (self._height + _GAP) + sum(heads[1 : index + 1])) / total
             domain = [max(0.0, top - self._height / total), top]
@@ -244,7 +248,7 @@ class Panels:
                 "x": 1.01,
                 "y": top,
                 "yanchor": "top",
-                "bgcolor": CLEAR,
+                "bgcolor": TRANSPARENT,
                 "traceorder": "normal",
             }
             time = layout[f"xaxis{suffix}"] = self.time.layout() | {"anchor": f"y{suffix}"}
@@ -253,23 +257,23 @@ class Panels:
                 del time["range"]
             if index < len(heads) - 1:
                 del time["title"]
-            layout["annotations"].append(_words(title, top, "bottom") | {"font": {"size": 13}})
-            if gauge is not None:
-                _add_gauge(layout, top, gauge)
+            layout["annotations"].append(_annotation(title, top, "bottom") | {"font": {"size": 13}})
+            if magnified_share is not None:
+                _add_capacity_bar(layout, top, magnified_share)
             place = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
             data += [trace | place for trace in traces]
-        if self._remarks:
-            add_remark(layout, *self._remarks)
+        if self._footnotes:
+            add_footnote(layout, *self._footnotes)
         add_warning(layout, self.warning)
         return {"data": data, "layout": layout}
 
 
-def _words(markup: str, y: float, anchor: str) -> dict[str, Any]:
+def _annotation(markup: str, y: float, anchor: str) -> dict[str, Any]:
     place = {"x": 0, "y": y, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": anchor}
     return {"text": markup, "align": "left", "showarrow": False, **place}
 
 
-def _add_gauge(layout: dict[str, Any], top: float, share: float) -> None:
+def _add_capacity_bar(layout: dict[str, Any], top: float, share: float) -> None:
     """Above a legend: the whole capacity as a bar, filled as far as the panel reaches."""
     left, width = 16, 90
     box = {"type": "rect", "xref": "paper", "yref": "paper", "xanchor": 1, "yanchor": top}
@@ -279,8 +283,8 @@ def _add_gauge(layout: dict[str, Any], top: float, share: float) -> None:
         box | {"x1": left + max(1, width * share), "fillcolor": GREEN, "line": {"width": 0}},
     ]
     times = units.number(round(1 / share))
-    words = _words(f"<b>magnified {times}×</b>", top, "bottom")
-    layout["annotations"].append(words | {"x": 1, "xshift": left + width + 4})
+    phrase = _annotation(f"<b>magnified {times}×</b>", top, "bottom")
+    layout["annotations"].append(phrase | {"x": 1, "xshift": left + width + 4})
 
 
 def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
@@ -297,7 +301,7 @@ def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
 
 
 def time_bars(name: str, times: dict[int, int], unit: int, colour: str) -> Trace:
-    """A trace for `ranking`, from nanoseconds by position. Each reads in a unit of its own."""
+    """A trace for `bar_chart`, from nanoseconds by position. Each reads in a unit of its own."""
     return {
         "name": name,
         "y": list(times),
@@ -307,18 +311,18 @@ def time_bars(name: str, times: dict[int, int], unit: int, colour: str) -> Trace
     }
 
 
-def ranking(
+def bar_chart(
     names: Sequence[str],
     traces: list[Trace],
     axis: dict[str, Any],
-    pitch: int = 24,
+    row_height: int = 24,
     sources: Sequence[str | None] = (),
 ) -> Figure:
     """Horizontal bars, one row for each of `names`. Each trace's `y` are positions among those.
 
     A row that has one of `sources` is marked with that line's colour.
     """
-    frame = base_layout(80 + pitch * max(4, len(names)))
+    frame = base_layout(80 + row_height * max(4, len(names)))
     labels = [text(name if len(name) <= 48 else f"{name[:30]}…{name[-17:]}") for name in names]
     linked = {}
     for at, source in enumerate(sources):

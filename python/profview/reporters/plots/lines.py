@@ -24,6 +24,6 @@ def figure(tables: Tables, top: int = 15) -> Figure:
     ]
     names = ["  ".join(filter(None, [row["source"], row["text"]])) for row in rows]
     axis["title"] = {"text": "wall time, without warm-up"}
-    drawn = layout.ranking(names, traces, axis, sources=[row["source"] for row in rows])
+    drawn = layout.bar_chart(names, traces, axis, sources=[row["source"] for row in rows])
     layout.add_caveat(drawn["layout"], tables)
     return drawn

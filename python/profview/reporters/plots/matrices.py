@@ -73,6 +73,8 @@ def _matrix(
     frame["yaxis"] = axis | {"title": {"text": "from node"}, "autorange": "reversed"}
     if width > 1:
         frame["xaxis"]["nticks"] = 8
-        layout.add_remark(frame, f"A cell shows the largest of its {width}×{width} pairs of nodes.")
+        layout.add_footnote(
+            frame, f"A cell shows the largest of its {width}×{width} pairs of nodes."
+        )
     layout.add_caveat(frame, tables)
     return {"data": [trace], "layout": frame}

@@ -9,9 +9,9 @@ from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import Row, Tables, grouped
 
-MOST_MEMORIES = 6
+MAX_MEMORIES = 6
 # A capacity further than this above the data would flatten it, so the panel says it is magnified.
-MOST_HEADROOM = 10
+MAX_CAPACITY_RATIO = 10
 
 _COLOURS = {"static": layout.GREEN, "dynamic": layout.ORANGE, "held": layout.BLUE}
 _MEANINGS = {
@@ -28,12 +28,12 @@ def byte_axis(top: float) -> tuple[int, dict[str, Any]]:
     return unit, axis
 
 
-def headroom(peak: float, capacity: float | None) -> float:
+def axis_top(peak: float, capacity: float | None) -> float:
     """How high a panel must reach: to the capacity, unless that would hide the data."""
-    return capacity if capacity and peak < capacity <= MOST_HEADROOM * peak else peak
+    return capacity if capacity and peak < capacity <= MAX_CAPACITY_RATIO * peak else peak
 
 
-def gauge(top: float, capacity: int | None) -> float | None:
+def magnified_share(top: float, capacity: int | None) -> float | None:
     """The share of `capacity` that a panel which reaches `top` shows, if it is magnified."""
     return top / capacity if capacity and 0 < top < capacity else None
 
@@ -60,14 +60,14 @@ def is_legions(tables: Tables, row: Row) -> bool:
 
 def title(tables: Tables, name: str, row: Row, more: str = "") -> str:
     """A memory's or group's name and peak, with what its capacity model means beneath."""
-    words = f"<b>{layout.text(name)}</b>   peak {layout.text(peak_words(row) + more)}"
+    phrase = f"<b>{layout.text(name)}</b>   peak {layout.text(peak_text(row) + more)}"
     if not is_legions(tables, row):
-        return words
+        return phrase
     model = row["capacity_model"]
     meaning = f"{model.capitalize()}: {_MEANINGS[model]}"
     if model == "dynamic" and row.get("declared_capacity_bytes"):
         meaning += f", and its limit is {units.size(row['declared_capacity_bytes'])}"
-    return f'{words}<br><span style="font-size:12px">{meaning}</span>'
+    return f'{phrase}<br><span style="font-size:12px">{meaning}</span>'
 
 
 def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list[Row]) -> None:
@@ -75,13 +75,13 @@ def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list
     model = "held" if row["kind"] == "arrays" else row["capacity_model"]
     has_capacity = model == "static" or (model == "dynamic" and is_legions(tables, row))
     capacity = row["capacity_bytes"] if has_capacity else None
-    top = headroom(max(bin_["max_bytes"] for bin_ in bins), capacity)
+    top = axis_top(max(bin_["max_bytes"] for bin_ in bins), capacity)
     unit, axis = byte_axis(top)
-    colour, share = _COLOURS.get(model, layout.GREY), gauge(top, capacity)
+    colour, share = _COLOURS.get(model, layout.GREY), magnified_share(top, capacity)
     trace = panels.steps(model, bins, (bin_["max_bytes"] / unit for bin_ in bins), colour)
     # A magnified curve has no fill, since a full panel reads as a full memory.
     if share is None and model == "dynamic":
-        pattern = {"shape": "/", "fgcolor": colour, "bgcolor": layout.CLEAR, "solidity": 0.15}
+        pattern = {"shape": "/", "fgcolor": colour, "bgcolor": layout.TRANSPARENT, "solidity": 0.15}
         trace |= {"fill": "tozeroy", "fillpattern": pattern}
     elif share is None:
         trace |= {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.4)}
@@ -89,7 +89,7 @@ def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list
     panels.add(heading, axis, [trace, *lines], share)
 
 
-def is_slight(row: Row, largest: int) -> bool:
+def is_negligible(row: Row, largest: int) -> bool:
     """Whether a group held next to nothing: of its own capacity, or beside the `largest` peak."""
     if row["capacity_model"] == "static":
         return bool(row["peak_bytes"] < 1 << 20 and row["fullest_utilization"] < 0.001)
@@ -102,7 +102,7 @@ def group_name(row: Row) -> str:
     return f"{name[0].upper()}{name[1:]} memory"
 
 
-def peak_words(row: Row) -> str:
+def peak_text(row: Row) -> str:
     """A memory's or group's peak: "2.25 MiB of 16 MiB (14%)"."""
     partial = row["peak_is_lower_bound"]
     peak = ("≥ " if partial else "") + units.size(row["peak_bytes"])
@@ -114,11 +114,13 @@ def peak_words(row: Row) -> str:
 
 def _matters(row: Row, largest: int) -> bool:
     """False for a memory that held only futures and scraps, beside one that held data."""
-    is_tight = row["capacity_model"] == "static" and row["peak_utilization"] >= 1 / MOST_HEADROOM
+    is_tight = (
+        row["capacity_model"] == "static" and row["peak_utilization"] >= 1 / MAX_CAPACITY_RATIO
+    )
     return bool(is_tight or row["peak_bytes"] >= min(16 << 20, largest / 100))
 
 
-def fullest(tables: Tables, most: int) -> list[Row]:
+def fullest(tables: Tables, limit: int) -> list[Row]:
     """The memories that findings name, then the fullest of each kind and capacity model."""
     used = [row for row in tables.rows("memories", largest="peak_bytes") if row["peak_bytes"]]
     by_id = {row["id"]: row for row in used}
@@ -127,7 +129,7 @@ def fullest(tables: Tables, most: int) -> list[Row]:
     others = [max(rows, key=lambda row: row["peak_utilization"] or 0) for rows in groups]
     others = [row for row in others if _matters(row, used[0]["peak_bytes"])]
     sampled = [row for row in used if row["samples"]]
-    return list({row["id"]: row for row in named + others + sampled}.values())[:most]
+    return list({row["id"]: row for row in named + others + sampled}.values())[:limit]
 
 
 def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:
@@ -143,7 +145,7 @@ def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:
 
 def figure(tables: Tables, wanted: Sequence[str] | None = None, bins: int = layout.BINS) -> Figure:
     """One panel for each of the `wanted` memories, or of the fullest of each kind."""
-    memories = fullest(tables, MOST_MEMORIES) if wanted is None else choose(tables, wanted)
+    memories = fullest(tables, MAX_MEMORIES) if wanted is None else choose(tables, wanted)
     binned = tables.profile.memory_utilization("memory", bins, [row["id"] for row in memories])
     series = grouped(binned.rows(), "memory")
     panels = Panels(tables)

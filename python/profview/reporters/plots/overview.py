@@ -55,9 +55,9 @@ def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
         model, name = row["capacity_model"], memory.group_name(row)
         if memory.is_legions(tables, row):
             name += f", {model}"
-        if memory.is_slight(row, max(other["peak_bytes"] for other in used)):
-            peak = layout.text(memory.peak_words(row))
-            panels.remark(f"<b>{layout.text(name)}</b>   too little to draw: peak {peak}")
+        if memory.is_negligible(row, max(other["peak_bytes"] for other in used)):
+            peak = layout.text(memory.peak_text(row))
+            panels.footnote(f"<b>{layout.text(name)}</b>   too little to draw: peak {peak}")
             continue
         more = f" in {row['memories']:,} memories" * (row["memories"] > 1)
         if more and model == "static":

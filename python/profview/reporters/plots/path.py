@@ -68,7 +68,7 @@ def totals(tables: Tables, top: int = 15) -> Figure:
     ]
     names = [row["source"] or NO_SOURCE for row in rows]
     axis["title"] = {"text": "time on the critical path"}
-    return layout.ranking(names, traces, axis, sources=names)
+    return layout.bar_chart(names, traces, axis, sources=names)
 
 
 def processor_waits(tables: Tables) -> list[Row]:
@@ -103,4 +103,4 @@ def waits(tables: Tables, top: int = 15) -> Figure:
         for kind, colour in zip(kinds, cycle(layout.PALETTE))
     ]
     title = {"text": "time on the critical path, by what ran on that processor meanwhile"}
-    return layout.ranking([row["meanwhile"] for row in rows], traces, axis | {"title": title})
+    return layout.bar_chart([row["meanwhile"] for row in rows], traces, axis | {"title": title})

@@ -33,7 +33,7 @@ def statistics(tables: Tables, by: str = "name", top: int = 20) -> Figure:
     names = [row["name"] or row["source"] or "(no source line)" for row in rows]
     axis["title"] = {"text": "running time, summed over processors"}
     sources = [row["source"] for row in rows] if by == "source" else []
-    figure = layout.ranking(names, traces, axis, sources=sources)
+    figure = layout.bar_chart(names, traces, axis, sources=sources)
     layout.add_caveat(figure["layout"], tables)
     return figure
 

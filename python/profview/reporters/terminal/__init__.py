@@ -9,7 +9,7 @@ from rich.text import Text
 from profview.reporters import memory, overview
 from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
 from profview.reporters.plots.layout import caveat
-from profview.reporters.table_model import Listing
+from profview.reporters.table_model import TableModel
 from profview.reporters.terminal import table_layout
 from profview.tables import Row, Tables
 from profview.text import printable
@@ -17,7 +17,7 @@ from profview.wrapping import INDENT, fill, wrap
 
 # The width for a file or a pipe, which have none of their own, unless COLUMNS gives one.
 PIPE_WIDTH = 110
-MOST_FINDINGS = 3
+MAX_FINDINGS = 3
 _STYLES = {"header": "bold cyan", "row": "", "code": "green"}
 
 
@@ -35,16 +35,16 @@ def print_heading(out: Console, tables: Tables, label: str = "") -> None:
     parts = [first, *(f" · {fact}" for fact in facts)]
     lines = fill(parts, out.width) if out.is_terminal else ["".join(parts)]
     out.print("\n".join(lines), style="bold", soft_wrap=True)
-    if words := caveat(tables):
-        out.print(f"{words}.", style="bold red")
+    if phrase := caveat(tables):
+        out.print(f"{phrase}.", style="bold red")
 
 
 def print_opening(
-    out: Console, tables: Tables, most: int = MOST_FINDINGS, most_costly: int = MOST_COSTLY
+    out: Console, tables: Tables, limit: int = MAX_FINDINGS, most_costly: int = MOST_COSTLY
 ) -> None:
     """Print what a report starts with: the run in one line, and the findings."""
     print_heading(out, tables)
-    print_findings(out, *first_findings(tables, most, most_costly))
+    print_findings(out, *first_findings(tables, limit, most_costly))
 
 
 def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> None:
@@ -65,10 +65,10 @@ def print_summary(tables: Tables) -> None:
     """Print the one-screen summary."""
     out = console()
     print_opening(out, tables)
-    if words := memory.unexplained_end(tables):
-        print_paragraph(out, words)
+    if phrase := memory.unexplained_end(tables):
+        print_paragraph(out, phrase)
     at_refusal = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
-    print_listings(out, at_refusal + overview.listings(tables))
+    print_tables(out, at_refusal + overview.table_models(tables))
 
 
 def print_diagnostics(diagnostics: Sequence[Row]) -> None:
@@ -88,23 +88,25 @@ def print_labelled(out: Console, label: str, style: str, message: str) -> None:
     out.print(text, soft_wrap=True)
 
 
-def print_paragraph(out: Console, words: str) -> None:
+def print_paragraph(out: Console, phrase: str) -> None:
     """Print sentences after a blank line."""
     out.print()
-    out.print(_wrapped(out, printable(words)), soft_wrap=True)
+    out.print(_wrapped(out, printable(phrase)), soft_wrap=True)
 
 
-def _wrapped(out: Console, words: str) -> str:
+def _wrapped(out: Console, phrase: str) -> str:
     if not out.is_terminal:
-        return words
-    return f"\n{INDENT}".join(wrap(words, out.width - len(INDENT), ""))
+        return phrase
+    return f"\n{INDENT}".join(wrap(phrase, out.width - len(INDENT), ""))
 
 
-def print_listings(out: Console, listings: Iterable[Listing]) -> None:
+def print_tables(out: Console, table_models: Iterable[TableModel]) -> None:
     """Print tables, each after a blank line."""
-    for listing in filter(lambda listing: listing.rows, listings):
-        lines = (Text(text, _STYLES[role]) for text, role in table_layout.lines(listing, out.width))
+    for table_model in filter(lambda table_model: table_model.rows, table_models):
+        lines = (
+            Text(text, _STYLES[role]) for text, role in table_layout.lines(table_model, out.width)
+        )
         out.print()
         out.print(Text("\n").join(lines), soft_wrap=True)
-        if listing.hidden:
-            out.print(f"and {listing.hidden:,} more", style="dim")
+        if table_model.hidden:
+            out.print(f"and {table_model.hidden:,} more", style="dim")

@@ -67,7 +67,7 @@ class _Collector:
         self._reader: StackReader | None = None
         self._is_sampling, self._is_printing = False, True
         # Until then, the job's exit may wait for the disk.
-        self._patient_until = 0.0
+        self._may_block_until = 0.0
         self._wake, self._is_over, self._owes_answer = threading.Event(), False, False
         self._sources = select.poll()
         for descriptor in (setup.socket, setup.profile_pipe, setup.log_pipe):
@@ -79,7 +79,7 @@ class _Collector:
         writer.start()
         os.write(self._setup.socket, READY)
         self._reader = self._stack_reader()
-        while self._turn():
+        while self._poll():
             pass
         self._drain()
         self._take_profile_start()
@@ -97,7 +97,7 @@ class _Collector:
             self._files.without_samples = losses.cause_of(error)
         return None
 
-    def _turn(self) -> bool:
+    def _poll(self) -> bool:
         """Sample once, and take what the job has sent. False once it has ended.
 
         It sleeps instead of waiting for the pipes, so that the job's writes wake nobody.
@@ -118,13 +118,13 @@ class _Collector:
         except OSError:
             return False
         for message in messages:
-            self._obey(message)
+            self._handle_message(message)
         return bool(messages)
 
-    def _obey(self, message: bytes) -> None:
+    def _handle_message(self, message: bytes) -> None:
         if message in (SHUTTING_DOWN, SIGNALLED):
             self._is_sampling, self._is_printing = False, message == SHUTTING_DOWN
-            self._patient_until = time.monotonic() + self._setup.grace
+            self._may_block_until = time.monotonic() + self._setup.grace
         elif message == SAVE:
             self._drain()
             self._take_profile_start()
@@ -143,7 +143,7 @@ class _Collector:
             if setup.profile_pipe in ready and (data := os.read(setup.profile_pipe, 1 << 20)):
                 self._take_profile_start()
                 # At its shutdown Legion writes faster than most disks, and the work is done.
-                while self._profile.is_half_full and time.monotonic() < self._patient_until:
+                while self._profile.is_half_full and time.monotonic() < self._may_block_until:
                     self._wake.set()
                     time.sleep(0.005)
                 self._profile.add(data)
@@ -154,9 +154,9 @@ class _Collector:
                 with suppress(OSError):
                     write_all(1, printed if self._is_printing else b"")
                 size = max(size, len(data))
-            if size < _BURST_BYTES and not (size and self._patient_until):
+            if size < _BURST_BYTES and not (size and self._may_block_until):
                 return setup.socket in ready
-            wait_ms = 2 if self._patient_until else 0
+            wait_ms = 2 if self._may_block_until else 0
 
     def _take_profile_start(self) -> None:
         """What Legion wrote before it had the pipe. It is whole once the pipe has data."""
@@ -180,7 +180,7 @@ class _Collector:
             self._wake.wait(_WRITE_SECONDS)
             self._wake.clear()
             is_over, owes_answer = self._is_over, self._owes_answer
-            with losses.at_the_cost_of("the logs of a Legate program"):
+            with losses.warn_on_error("the logs of a Legate program"):
                 self._files.write(is_last=is_over or owes_answer)
             if owes_answer:
                 self._owes_answer = False

@@ -58,25 +58,25 @@ def position(frame: bytes, at: int, code: int) -> int:
 
 def find_layout() -> Layout:
     """The layout of this Python. LookupError if it is not understood."""
-    is_parked, may_leave = threading.Lock(), threading.Lock()
+    is_waiting, may_leave = threading.Lock(), threading.Lock()
     found: list[tuple[int, FrameType]] = []
 
     def inner() -> None:
         get = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThreadState_Get", ctypes.pythonapi))
         found.append((get(), sys._getframe()))
         # One instruction does both, so the frame no longer changes once it is known to be there.
-        any(map(methodcaller("__call__"), (is_parked.release, may_leave.acquire)))
+        any(map(methodcaller("__call__"), (is_waiting.release, may_leave.acquire)))
 
     def outer() -> None:
         for _ in range(1):
             inner()
 
-    is_parked.acquire()
+    is_waiting.acquire()
     may_leave.acquire()
     memory = os.open("/proc/self/mem", os.O_RDONLY)
     try:
         threading.Thread(target=outer, daemon=True).start()
-        is_parked.acquire()
+        is_waiting.acquire()
         for fields in _frame_fields(memory, *found[0]):
             return Layout(*fields, *_code_fields(memory))
         raise LookupError("this Python's frames are not understood")

@@ -21,7 +21,7 @@ from typing import Any
 from .files import STATE, make_folder
 
 # A rank that has left no note may be waiting for this one's next operation.
-_SILENCE_SECONDS = 0.05
+_TIMEOUT_SECONDS = 0.05
 
 
 class LastCall:
@@ -68,14 +68,14 @@ class LastCall:
                 self._calls += 1
                 self._is_in_call = False
                 if self._stop:
-                    self._meet()
+                    self._stop_if_agreed()
 
         # cuPyNumeric blames its warnings on the first frame that has other globals than its own.
         return functools.wraps(function)(
             FunctionType(call.__code__, names, closure=call.__closure__)
         )
 
-    def _meet(self) -> None:
+    def _stop_if_agreed(self) -> None:
         if self._stop and self._calls >= self._furthest and self._is_last_call():
             stop, self._stop = self._stop, None
             stop()
@@ -105,5 +105,5 @@ class LastCall:
         self._furthest = max(counts, default=0)
         if counts.count(self._calls) == self._ranks:
             return "stop"
-        is_silent = len({rank for _, rank in notes}) < self._ranks and waited > _SILENCE_SECONDS
-        return "go" if is_silent or self._furthest > self._calls else ""
+        has_timed_out = len({rank for _, rank in notes}) < self._ranks and waited > _TIMEOUT_SECONDS
+        return "go" if has_timed_out or self._furthest > self._calls else ""

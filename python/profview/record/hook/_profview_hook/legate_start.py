@@ -30,7 +30,7 @@ from types import CodeType, ModuleType
 
 from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, settings, signals
 from .last_call import LastCall
-from .losses import at_the_cost_of
+from .losses import warn_on_error
 from .messages import READY, SAVE, SHUTTING_DOWN, SIGNALLED, Setup
 from .ranks import launch_of
 
@@ -45,24 +45,24 @@ def recorded(folder: str, began: float, core: ModuleType) -> Iterator[None]:
     """Around the import of `legate.core`, which starts the runtime."""
     losses.store_in(Path(folder))
     collector = None
-    with at_the_cost_of("the profile, the log and the line samples of a Legate program"):
+    with warn_on_error("the profile, the log and the line samples of a Legate program"):
         collector = _Collector(folder, began)
     with _variables(collector.variables if collector else {}):
-        endings = signals.Endings(collector.save) if collector else None
+        shutdown = signals.SignalShutdown(collector.save) if collector else None
         yield
-    if not (collector and endings):
+    if not (collector and shutdown):
         return
-    with at_the_cost_of("the profile of a Legate program"):
+    with warn_on_error("the profile of a Legate program"):
         runtime = core.get_legate_runtime()
-        collector.take_over(runtime.node_id, runtime.node_count)
+        collector.redirect_profile(runtime.node_id, runtime.node_count)
         last_call = None
         if runtime.node_count > 1:
             launch = launch_of(os.environ, os.getpid())
             last_call = LastCall(Path(folder), launch, runtime.node_id, runtime.node_count)
             last_call.count_calls(core)
         if collector.has_profile:
-            with at_the_cost_of("the end of the profile, if a signal ends the job"):
-                endings.handle(core, collector.signalled, last_call, collector.grace)
+            with warn_on_error("the end of the profile, if a signal ends the job"):
+                shutdown.handle(core, collector.signalled, last_call, collector.grace)
 
 
 @contextmanager
@@ -91,14 +91,14 @@ class _Collector:
     """The job's side of its collector. Making one starts that process."""
 
     def __init__(self, folder: str, began: float) -> None:
-        wishes = settings.wishes(os.environ)
+        user_settings = settings.user_settings(os.environ)
         self.grace = float(os.environ.get(GRACE_VARIABLE, GRACE_SECONDS))
-        self.has_profile = bool(wishes.profile) or not wishes.decides_profile
+        self.has_profile = bool(user_settings.profile) or not user_settings.decides_profile
         self._pid = os.getpid()
         self._socket, far_end = socket.socketpair()
-        (profile, self._profile), (log, log_inlet) = _pipe(), _pipe()
+        (profile, self._profile), (log, log_write_end) = _pipe(), _pipe()
         # The collector holds one end of this pipe for as long as it lives.
-        lifeline, held = os.pipe()
+        alive_pipe, held = os.pipe()
         with ExitStack() as passed, ExitStack() as on_failure:
             passed.enter_context(far_end)
             passed.callback(os.close, held)
@@ -106,7 +106,7 @@ class _Collector:
             self._scratch = _scratch_folder()
             on_failure.callback(shutil.rmtree, self._scratch, ignore_errors=True)
             for pipe in (profile, log):
-                _discard_after(lifeline, pipe)
+                _discard_after(alive_pipe, pipe)
             memory = None
             with suppress(OSError):
                 memory = os.open("/proc/self/mem", os.O_RDONLY)
@@ -114,7 +114,7 @@ class _Collector:
             setup = Setup(
                 *(folder, self._scratch, os.getcwd(), self._pid, began, self.grace),
                 *(far_end.fileno(), profile, log, memory, _thread_state(), id(CodeType)),
-                *(sys.version, wishes.profile, wishes.log, wishes.decides_log),
+                *(sys.version, user_settings.profile, user_settings.log, user_settings.decides_log),
             )
             _spawn(setup, [far_end.fileno(), held, profile, log, *filter(None, [memory])])
             far_end.close()
@@ -123,14 +123,14 @@ class _Collector:
             on_failure.pop_all()
         legion = []
         self.variables = {}
-        if not wishes.decides_profile:
+        if not user_settings.decides_profile:
             self.variables[settings.LEGATE] = "--profile"
             legion.append(settings.profile_flags(self._scratch, "%"))
-        if not wishes.decides_log and os.path.exists(f"/dev/fd/{log_inlet}"):
-            legion.append(settings.log_flags(log_inlet))
+        if not user_settings.decides_log and os.path.exists(f"/dev/fd/{log_write_end}"):
+            legion.append(settings.log_flags(log_write_end))
         self.variables[settings.LEGION] = " ".join(legion)
 
-    def take_over(self, node: int, nodes: int) -> None:
+    def redirect_profile(self, node: int, nodes: int) -> None:
         """Put the pipe in the place of the file in which the started runtime began its profile."""
         with suppress(FileNotFoundError):
             begun = os.stat(os.path.join(self._scratch, str(node)))
@@ -138,19 +138,19 @@ class _Collector:
                 with suppress(OSError):
                     if os.path.samestat(os.fstat(descriptor), begun):
                         os.dup2(self._profile, descriptor, inheritable=False)
-        self._tell(b"%d %d" % (node, nodes))
-        atexit.register(self._tell, SHUTTING_DOWN)
+        self._send(b"%d %d" % (node, nodes))
+        atexit.register(self._send, SHUTTING_DOWN)
 
     def signalled(self) -> None:
         """Say that the process would be dead by now, and so has nothing more to print."""
-        self._tell(SIGNALLED)
+        self._send(SIGNALLED)
 
     def save(self) -> None:
         """Wait a little for the logs, since a launcher kills what a rank leaves behind."""
-        if self._tell(SAVE):
+        if self._send(SAVE):
             self._answer(_SAVE_SECONDS)
 
-    def _tell(self, message: bytes) -> bool:
+    def _send(self, message: bytes) -> bool:
         with suppress(OSError):
             # A forked child has no collector of its own.
             if os.getpid() == self._pid:
@@ -166,10 +166,10 @@ class _Collector:
 
 
 def _pipe() -> tuple[int, int]:
-    outlet, inlet = os.pipe()
+    read_end, write_end = os.pipe()
     with suppress(OSError, AttributeError):
-        fcntl.fcntl(inlet, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    return outlet, inlet
+        fcntl.fcntl(write_end, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return read_end, write_end
 
 
 def _scratch_folder() -> str:
@@ -184,14 +184,14 @@ def _scratch_folder() -> str:
     raise OSError("neither /dev/shm nor /tmp has room")
 
 
-def _discard_after(lifeline: int, pipe: int) -> None:
+def _discard_after(alive_pipe: int, pipe: int) -> None:
     """Have a thread empty `pipe` if the collector dies, so that Legion's writes still go through.
 
     The thread must run no Python code. That could start the garbage collector, which would free
     the program's arrays off the main thread, and Legate does not survive that. So its whole work
     is one call of built-in functions.
     """
-    reads = (iter(partial(os.read, source, 1 << 16), b"") for source in (lifeline, pipe))
+    reads = (iter(partial(os.read, source, 1 << 16), b"") for source in (alive_pipe, pipe))
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         _thread.start_new_thread(deque[bytes](maxlen=0).extend, (chain(*reads),))

@@ -7,12 +7,12 @@ import re
 from collections import deque
 from pathlib import Path
 
-from .own_code import is_own, note_source
 from .stacks import Frame
+from .user_code import is_user_code, note_source
 
 HEADER = b"first_ns,last_ns,samples,rank,line\n"
 # Samples that wait for a slow disk: five minutes' worth.
-_MOST_WAITING = 60_000
+_MAX_WAITING = 60_000
 
 
 class LineSamples:
@@ -20,7 +20,7 @@ class LineSamples:
 
     def __init__(self, recording: Path, directory: str, began: float) -> None:
         self._recording, self._directory, self._began = recording, directory, began
-        self._waiting = deque[tuple[int, tuple[Frame, ...]]](maxlen=_MOST_WAITING)
+        self._waiting = deque[tuple[int, tuple[Frame, ...]]](maxlen=_MAX_WAITING)
         # The path of each file of code, or "" if it is not the program's own.
         self._paths: dict[str, str] = {}
 
@@ -48,7 +48,7 @@ class LineSamples:
     def _path(self, file: str, start: Path) -> str:
         if file not in self._paths:
             path = os.path.normpath(os.path.join(self._directory, file))
-            self._paths[file] = path if "\0" not in path and is_own(path) else ""
+            self._paths[file] = path if "\0" not in path and is_user_code(path) else ""
             if self._paths[file]:
                 note_source(self._recording, start, path, self._began)
         return self._paths[file]

@@ -59,7 +59,7 @@ def stored(folder: Path) -> list[str]:
     return [text.removeprefix(_HEADER).strip() for text in texts]
 
 
-def lack(evidence: str, cause: str) -> None:
+def warn_missing(evidence: str, cause: str) -> None:
     """Warn that `evidence` is lost."""
     warn(f"The recording lacks {evidence}: {cause}.")
 
@@ -70,9 +70,9 @@ def cause_of(error: BaseException) -> str:
 
 
 @contextmanager
-def at_the_cost_of(evidence: str) -> Iterator[None]:
+def warn_on_error(evidence: str) -> Iterator[None]:
     """Turn any error into a warning that names what is lost."""
     try:
         yield
     except Exception as error:
-        lack(evidence, cause_of(error))
+        warn_missing(evidence, cause_of(error))

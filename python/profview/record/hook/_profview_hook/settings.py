@@ -29,7 +29,7 @@ _PROFILE_FLAGS = (
 )
 
 
-class Wishes(NamedTuple):
+class UserSettings(NamedTuple):
     """What the user's own settings ask for. A path has % for the node."""
 
     decides_profile: bool
@@ -38,7 +38,7 @@ class Wishes(NamedTuple):
     log: str | None
 
 
-def wishes(environment: Mapping[str, str], command: Sequence[str] = ()) -> Wishes:
+def user_settings(environment: Mapping[str, str], command: Sequence[str] = ()) -> UserSettings:
     """From Legate's and Legion's variables, and from the words of `command`."""
     legate = _legate_flags([*_words(environment.get(LEGATE, "")), *_launcher_flags(command)])
     legion = [
@@ -57,7 +57,7 @@ def wishes(environment: Mapping[str, str], command: Sequence[str] = ()) -> Wishe
         is_file = chosen and chosen[0] not in ("stdout", "stderr")
         return os.path.abspath(chosen[0].removeprefix("+")) if is_file else None
 
-    return Wishes(
+    return UserSettings(
         decides_profile="--profile" in legate or bool({"-lg:prof", "-lg:prof_logfile"} & {*legion}),
         profile=path(
             "-lg:prof_logfile", "--profile", legate.get("--profile-name", "legate") + "_%.prof"

@@ -37,7 +37,7 @@ _Action = ctypes.c_void_p * 64
 _GET_SIGNAL, _SET_SIGNAL = _signal.getsignal, _signal.signal
 
 
-class Endings:
+class SignalShutdown:
     """Made before Legate starts. `save` is called last, however the process ends."""
 
     def __init__(self, save: Callable[[], None]) -> None:
@@ -170,7 +170,7 @@ def _shut_down(runtime: Any) -> None:
     # A thread that fails in the shutdown waits for the deadline, so that the signal is the cause.
     libc = ctypes.CDLL(None)
     for fault in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS):
-        libc.signal(fault, libc.pause)
+        libc.signal(fault, libc.sample_interval)
     # Legion aborts if a profiling range is open, as one is during each call of cuPyNumeric. Each
     # is a generator that ends it when closed. Those inside tasks are theirs to end.
     ranges = [

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .files import MANIFEST, STATE, create, open_private, write_all
-from .losses import cause_of, lack
+from .losses import cause_of, warn_missing
 
 # Without `--max-size`: the cap for each rank, and the share of the free space for all of them.
 _RANK_BYTES, _FREE_SHARE = 2 << 30, 0.1
@@ -58,7 +58,7 @@ class Space(NamedTuple):
         """The bytes for one kind of evidence."""
         return int(self.rank_bytes * share)
 
-    def obstacle(self, size: int, share: float) -> str | None:
+    def space_problem(self, size: int, share: float) -> str | None:
         """Why a file may not grow to `size` bytes, if it may not."""
         if size > self.room(share):
             return TOO_LARGE
@@ -75,7 +75,7 @@ class Space(NamedTuple):
             if sum(size for _, size in files) > cap:
                 create(self.folder / _FULL)
 
-    def give_back(self) -> None:
+    def shrink_if_disk_is_full(self) -> None:
         """Cut the large files short, if the disk is about to fill."""
         if shutil.disk_usage(self.folder).free >= self.reserve_bytes // 2:
             return
@@ -86,7 +86,7 @@ class Space(NamedTuple):
                     file.truncate(
                         file.read(_KEPT_BYTES).rfind(b"\n") + 1 if is_text else _KEPT_BYTES
                     )
-                lack("the rest of its large files", _DISK_FULL)
+                warn_missing("the rest of its large files", _DISK_FULL)
 
 
 def _large_files(folder: Path) -> Iterator[tuple[Path, int]]:
@@ -115,18 +115,20 @@ class CappedFile:
         if self._descriptor is None or not data:
             return
         try:
-            obstacle = self._space.obstacle(self.size + len(data), self._share)
+            space_problem = self._space.space_problem(self.size + len(data), self._share)
             if os.fstat(self._descriptor).st_size < self.size:
-                obstacle = _DISK_FULL
-            if obstacle:
-                room = self._space.room(self._share) - self.size if obstacle == TOO_LARGE else 0
+                space_problem = _DISK_FULL
+            if space_problem:
+                room = (
+                    self._space.room(self._share) - self.size if space_problem == TOO_LARGE else 0
+                )
                 data = data[: max(0, data.rfind(b"\n", 0, max(0, room)) + 1 if is_text else room)]
             write_all(self._descriptor, data)
             self.size += len(data)
         except OSError as error:
-            obstacle = cause_of(error)
-        if obstacle:
-            self.cut(obstacle)
+            space_problem = cause_of(error)
+        if space_problem:
+            self.cut(space_problem)
 
     def copy_rest_of(self, source: int) -> None:
         """Append what the file `source` has beyond this one's size."""
@@ -137,7 +139,7 @@ class CappedFile:
         """End the file early."""
         if self.is_open:
             self.close()
-            lack(f"the rest of {self._evidence}", cause)
+            warn_missing(f"the rest of {self._evidence}", cause)
 
     def close(self) -> None:
         """End the file."""

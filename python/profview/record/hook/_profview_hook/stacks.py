@@ -28,7 +28,7 @@ from .interpreter import (
     read,
 )
 
-_MOST_FRAMES, _MOST_CODES, _MOST_BYTES = 2000, 20_000, 1 << 20
+_MAX_FRAMES, _MAX_CODES, _MAX_BYTES = 2000, 20_000, 1 << 20
 # Where every object has its type, and a string or bytes its length.
 _TYPE, _LENGTH = WORD.size, 2 * WORD.size
 
@@ -60,7 +60,7 @@ class StackReader:
         try:
             for offset in layout.innermost:
                 address = _word(read(self._memory, address + offset, WORD.size), 0)
-            for _ in range(_MOST_FRAMES):
+            for _ in range(_MAX_FRAMES):
                 if not address:
                     break
                 raw = read(self._memory, address, FRAME_BYTES)
@@ -83,7 +83,7 @@ class StackReader:
         first_line = INTEGER.unpack_from(raw, layout.first_line)[0]
         key = address, file, function, table, first_line
         if key not in self._codes:
-            if len(self._codes) > _MOST_CODES:
+            if len(self._codes) > _MAX_CODES:
                 self._codes.clear()
             names = self._text(file), self._text(function)
             starts = _line_starts(self._content(table, b"", 1), first_line) or [(0, first_line)]
@@ -101,7 +101,7 @@ class StackReader:
     def _content(self, address: int, like: str | bytes, width: int) -> bytes:
         """The items of a string or bytes, which lie after a header as long as that of `like`."""
         size = _word(read(self._memory, address + _LENGTH, WORD.size), 0) * width
-        if size > _MOST_BYTES:
+        if size > _MAX_BYTES:
             raise ValueError
         header = sys.getsizeof(like) - (len(like) + 1) * width
         return read(self._memory, address + header, size) if size else b""

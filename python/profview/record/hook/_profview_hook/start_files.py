@@ -84,9 +84,11 @@ class StartFiles:
         self._append(f"legate_{node}.prof", profile, self._setup.own_profile, node, overflows[0])
         self._append(f"legate_{node}.log", log, self._setup.own_log, node, overflows[1])
         if self._setup.decides_log and not self._setup.own_log:
-            losses.lack("Legate's log", "the job has logging of its own, which goes to no file")
+            losses.warn_missing(
+                "Legate's log", "the job has logging of its own, which goes to no file"
+            )
         if self.without_samples:
-            losses.lack("line samples", self.without_samples)
+            losses.warn_missing("line samples", self.without_samples)
         elif self.node:
             name = f"lines_{node}_{os.uname().nodename}_{self._setup.pid}.csv"
             file = self._file(name, space.SAMPLES, "the line samples")

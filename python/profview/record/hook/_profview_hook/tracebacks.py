@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from .files import create
-from .own_code import is_own, note_source
+from .user_code import is_user_code, note_source
 
-_MOST_CHARACTERS = 1 << 16
+_MAX_CHARACTERS = 1 << 16
 
 
 def keep(folder: str, began: float) -> None:
@@ -21,17 +21,17 @@ def keep(folder: str, began: float) -> None:
     error = sys.last_value
     text = "".join(traceback.format_exception(sys.last_type, error, sys.last_traceback))
     path = Path(folder, f"traceback_{os.uname().nodename}_{os.getpid()}.txt")
-    create(path, text[-_MOST_CHARACTERS:].encode(errors="replace"))
+    create(path, text[-_MAX_CHARACTERS:].encode(errors="replace"))
     seen, files = set(), set()
     while error and id(error) not in seen:
         seen.add(id(error))
         files |= {frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)}
         error = error.__cause__ or error.__context__
-    for file in filter(is_own, map(os.path.abspath, files)):
+    for file in filter(is_user_code, map(os.path.abspath, files)):
         note_source(Path(folder), Path(folder), file, began)
 
 
-def drop_needless(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool) -> None:
+def drop_redundant(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool) -> None:
     """Delete this host's tracebacks that the output has too, or that the whole job got over."""
     if paths := [*folder.glob(f"traceback_{os.uname().nodename}_*.txt")]:
         printed = b"".join(output.read_bytes() for output in outputs if output.exists())

@@ -26,7 +26,7 @@ _LIBRARIES = frozenset(
 )
 
 
-def is_own(path: str) -> bool:
+def is_user_code(path: str) -> bool:
     """Whether the absolute `path` is a file of the program's, by its name and where that leads."""
     return os.path.isfile(path) and not any(map(is_installed, {path, os.path.realpath(path)}))
 

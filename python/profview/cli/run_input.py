@@ -7,8 +7,8 @@ from profview import units
 from profview._core import SLOW_MESSAGE_NS
 from profview.cli.printing import progress_bar, say
 from profview.read.logs import open_run
-from profview.read.options import Choices
-from profview.read.plan import Depth
+from profview.read.options import GivenOptions
+from profview.read.plan import DetailLevel
 from profview.tables import Row, Tables
 
 
@@ -30,21 +30,21 @@ class SlowMessages(NamedTuple):
         )
 
 
-class Source(NamedTuple):
+class RunInput(NamedTuple):
     """The files of a run, and how to read them."""
 
     logs: Sequence[str]
-    choices: Choices
+    given_options: GivenOptions
     slow_messages: SlowMessages | None = None
 
-    def read(self, depth: Depth = "figures") -> Tables:
+    def read(self, level: DetailLevel = "metrics") -> Tables:
         """The run, with only the records that the command needs."""
         with progress_bar() as progress:
-            return open_run([self.logs], self.choices, depth, progress)
+            return open_run([self.logs], self.given_options, level, progress)
 
-    def load(self, depth: Depth = "figures") -> Tables:
+    def load(self, level: DetailLevel = "metrics") -> Tables:
         """`read`, and then `check_messages`."""
-        tables = self.read(depth)
+        tables = self.read(level)
         self.check_messages(tables)
         return tables
 
