@@ -1,0 +1,8 @@
+import cupynumeric as cn
+
+wave = cn.linspace(0.0, 1.0, 10_000_000)
+mirrored = cn.flip(wave)
+total = cn.zeros(10_000_000)
+for step in range(10):
+    total += step * mirrored
+print(total.sum())

@@ -1,0 +1,7 @@
+import cupynumeric as cn
+
+image = cn.ones((100, 7000))
+gain = cn.linspace(1.0, 2.0, 7000)
+for row in range(100):
+    image[row] = image[row] * gain  # here
+print((image.T @ image).sum())
