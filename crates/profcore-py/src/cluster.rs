@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use profcore::link::Cluster;
 use profcore::model::Loss;
-use profcore::run::Cluster;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use crate::job;
+use profcore::job;
 
 /// A function from a list of tasks to their results, or to `None` once its cluster is closed.
 #[derive(Debug)]

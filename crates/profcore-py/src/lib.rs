@@ -17,28 +17,28 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
+    use profcore::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
 
     #[pymodule_export]
-    use crate::cluster::work;
+    use profcore::cluster::work;
     #[pymodule_export]
-    use crate::logs::{Logs, convert, dump, is_sound, read};
+    use profcore::logs::{Logs, convert, dump, is_sound, read};
     #[pymodule_export]
-    use crate::profile::Profile;
+    use profcore::profile::Profile;
     #[pymodule_export]
-    use crate::resources::{cores, free_memory};
+    use profcore::resources::{cores, free_memory};
     #[pymodule_export]
-    use crate::signal_deadline::SignalDeadline;
+    use profcore::signal_deadline::SignalDeadline;
     #[pymodule_export]
-    use crate::table::Table;
+    use profcore::table::Table;
     #[pymodule_export]
-    use crate::words::{duration, kind_label, number, percent, size};
+    use profcore::words::{duration, kind_label, number, percent, size};
     #[pymodule_export]
-    use crate::zones::TimeZone;
+    use profcore::zones::TimeZone;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    const SLOW_MESSAGE_NS: i64 = profcore::time::SLOW_MESSAGE.0;
+    const SLOW_MESSAGE_NS: i64 = profcore::analysis::time::SLOW_MESSAGE.0;
 }

@@ -5,17 +5,17 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use profcore::import::read::read_file;
+use profcore::link::{self, Inputs, Reading};
 use profcore::model::{Bytes, Nanos, NodeId};
-use profcore::read::read_file;
-use profcore::run::{self, Inputs, Reading};
-use profcore::store::{Control, Group, Problem, Spill, Wanted, parquet};
+use profcore::storage::{Control, Group, Problem, Spill, Wanted, parquet};
 use pyo3::prelude::*;
 
-use crate::cluster::Submit;
-use crate::errors::UsageError;
-use crate::job;
-use crate::profile::Profile;
-use crate::zones::TimeZone;
+use profcore::cluster::Submit;
+use profcore::errors::UsageError;
+use profcore::job;
+use profcore::profile::Profile;
+use profcore::zones::TimeZone;
 
 /// Files that have been read but not yet linked.
 #[pyclass(module = "profview._core")]
@@ -45,7 +45,7 @@ pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     let print = move || {
         let mut out = BufWriter::new(std::io::stdout().lock());
         let problem = match File::open(path) {
-            Ok(file) => profcore::legion::dump(file, &Control::default(), &mut out)?,
+            Ok(file) => profcore::import::legion::dump(file, &Control::default(), &mut out)?,
             Err(error) => Some(Problem::Io(error.to_string())),
         };
         out.flush()?;
@@ -144,7 +144,7 @@ pub fn read(
     Ok(Logs { inputs: Some(inputs), nodes, threads, control })
 }
 
-/// [`run::Options`], from the attributes of any object.
+/// [`link::Options`], from the attributes of any object.
 #[derive(FromPyObject)]
 struct Options {
     start: Option<i64>,
@@ -172,7 +172,7 @@ impl Logs {
 
     /// Links and measures the logs, which it uses up.
     fn link(&mut self, py: Python<'_>, options: Options) -> PyResult<Profile> {
-        let options = run::Options {
+        let options = link::Options {
             nodes: self.nodes.clone(),
             start: options.start.map(Nanos),
             stop: options.stop.map(Nanos),
@@ -189,7 +189,7 @@ impl Logs {
             .ok_or_else(|| UsageError::new_err("these logs are linked already"))?;
         let control = self.control.clone();
         let link = move || {
-            let profile = profcore::Profile::new(run::link(inputs, &options, &control)?);
+            let profile = profcore::Profile::new(link::link(inputs, &options, &control)?);
             profile.run.check().map(|()| profile)
         };
         let profile =

@@ -6,15 +6,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use profcore::memory::{self, By};
+use profcore::analysis::memory::{self, By};
+use profcore::analysis::overview;
+use profcore::analysis::time::{self, Split};
+use profcore::export::{self, timeline};
 use profcore::model::{Error, Nanos};
-use profcore::time::{self, Split};
-use profcore::{Grouping, catalog, export, overview, timeline};
+use profcore::{Grouping, catalog};
 use pyo3::prelude::*;
 
-use crate::errors::UsageError;
-use crate::job;
-use crate::table::Table;
+use profcore::errors::UsageError;
+use profcore::job;
+use profcore::table::Table;
 
 /// A run with its figures.
 #[pyclass(frozen, module = "profview._core")]

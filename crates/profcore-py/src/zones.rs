@@ -1,11 +1,11 @@
 //! Time zones, by the names that users give them.
 
+use profcore::import::text::Zone;
 use profcore::model::Nanos;
-use profcore::text::Zone;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use crate::errors::to_python;
+use profcore::errors::to_python;
 
 /// The zone called "Europe/Berlin", "UTC" or "+02:00". None is this machine's.
 #[pyclass(frozen, module = "profview._core")]

@@ -2,12 +2,13 @@
 
 use arrow_array::RecordBatch;
 
+use crate::Profile;
+use crate::analysis::{memory, overview, time};
 use crate::finding::{Confidence, Finding, FindingKind};
+use crate::link::{self, Check, InTurn, JobKind, Run};
 use crate::model::Error;
-use crate::run::{self, Check, InTurn, JobKind, Run};
 use crate::table::columns::{FAILURE, HOLE, OUTSIDE, RATE, SAMPLE_RATE, UNTIL_FULL};
 use crate::table::{Built, Table, TableKind};
-use crate::{Profile, memory, overview, time};
 
 /// Every kind of finding with its topic, the gravest first.
 pub fn finding_kinds() -> impl Iterator<Item = (&'static str, &'static FindingKind)> {
@@ -37,7 +38,7 @@ type Summary = InTurn<(time::Costs, memory::Summary), time::Summary>;
 /// Every job that a cluster gets for linking and for the tables.
 pub(crate) fn jobs() -> impl Iterator<Item = JobKind> {
     let own = const { &[JobKind::of::<Survey>(), JobKind::of::<Summary>()] };
-    [own, run::JOBS, time::JOBS, memory::JOBS].into_iter().flatten().copied()
+    [own, link::JOBS, time::JOBS, memory::JOBS].into_iter().flatten().copied()
 }
 
 impl Profile {

@@ -2,16 +2,17 @@
 
 use std::path::Path;
 
+use crate::catalog;
+use crate::export::{self, timeline};
+use crate::link::{self, JobKind};
 use crate::model::Error;
-use crate::run::JobKind;
-use crate::{catalog, export, run, timeline};
 
-/// Does a task that a [`Cluster`](run::Cluster) was given, for the run whose letters are in `folder`.
+/// Does a task that a [`Cluster`](link::Cluster) was given, for the run whose letters are in `folder`.
 pub fn work(folder: &Path, task: &[u8]) -> Result<Vec<u8>, Error> {
     let writing = [
         JobKind::of::<export::Encode>(),
         JobKind::of::<timeline::Strays>(),
         JobKind::of::<timeline::Tiles>(),
     ];
-    run::work(catalog::jobs().chain(writing), folder, task)
+    link::work(catalog::jobs().chain(writing), folder, task)
 }

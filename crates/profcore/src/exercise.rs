@@ -4,24 +4,27 @@ use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
 
-use crate::memory::{self, By};
+use crate::analysis::memory::{self, By};
+use crate::analysis::overview;
+use crate::analysis::time::{self, Split};
+use crate::export::{self, timeline};
+use crate::import::{legion, read};
+use crate::link::{self, Inputs, Reading};
 use crate::model::Error;
-use crate::run::{Inputs, Reading};
-use crate::store::{Control, Group, Wanted};
-use crate::time::{self, Split};
-use crate::{Grouping, Profile, catalog, export, legion, overview, read, run, timeline};
+use crate::storage::{Control, Group, Wanted};
+use crate::{Grouping, Profile, catalog};
 
 /// Reads `files` as one run and builds everything that can be built from it.
 ///
 /// # Panics
 ///
 /// If a table holds a NaN or a negative duration: that, like any panic here, is a bug.
-pub fn exercise(files: &[&[u8]], options: &run::Options) -> Result<Profile, Error> {
+pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Profile, Error> {
     let control = Control::new(1 << 30);
     let wanted = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
     let logs = files.iter().map(|&bytes| read::read("input", bytes, &wanted, &control));
     let profile =
-        Profile::new(run::link(Inputs::of(logs, &Reading::default()), options, &control)?);
+        Profile::new(link::link(Inputs::of(logs, &Reading::default()), options, &control)?);
     for table in catalog::tables() {
         catalog::table(&profile, table.name)?.iter().for_each(check);
     }

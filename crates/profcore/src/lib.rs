@@ -6,7 +6,7 @@
 //! 2. [`legion`] and [`text`] decode a file into a [`NodeLog`](store::NodeLog); [`read`] chooses
 //!    between them.
 //! 3. [`node`] makes the joins inside one log. [`run`] exchanges what crosses nodes, and gives a
-//!    [`Run`](run::Run), which puts questions to each node.
+//!    [`Run`](link::Run), which puts questions to each node.
 //! 4. A [`Profile`] is a run with the figures that have been asked of it. [`time`], [`memory`] and
 //!    [`overview`] have a module for each question, with its figures, its
 //!    [`finding`] and its [`table`]. The [`catalog`] lists them.
@@ -16,7 +16,7 @@
 //!
 //! ```
 //! use profcore::model::Bytes;
-//! use profcore::store::{Control, Wanted};
+//! use profcore::storage::{Control, Wanted};
 //! use profcore::{Profile, read, run};
 //!
 //! let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../sample_logs/legion2309-ring-4n");
@@ -25,30 +25,24 @@
 //!     let path = format!("{folder}/legate_{node}.prof");
 //!     read::read_file(path.as_ref(), &Wanted::default(), &control)
 //! });
-//! let inputs = run::Inputs::of(logs, &run::Reading::default());
-//! let profile = Profile::new(run::link(inputs, &run::Options::default(), &control)?);
+//! let inputs = link::Inputs::of(logs, &link::Reading::default());
+//! let profile = Profile::new(link::link(inputs, &link::Options::default(), &control)?);
 //! assert_eq!(profile.occupancy().iter().map(|held| held.peak).max(), Some(Bytes::mib(24)));
 //! # Ok::<(), profcore::model::Error>(())
 //! ```
 
+pub mod analysis;
 pub mod catalog;
 pub mod cluster;
 mod exercise;
 pub mod export;
 pub mod finding;
-pub mod legion;
-pub mod memory;
+pub mod import;
+pub mod link;
 pub mod model;
-pub mod node;
-pub mod overview;
 mod profile;
-pub mod read;
-pub mod run;
-pub mod store;
+pub mod storage;
 pub mod table;
-pub mod text;
-pub mod time;
-pub mod timeline;
 
 #[doc(hidden)]
 pub use exercise::exercise;

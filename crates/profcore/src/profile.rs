@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
+use crate::link::{Check, Checks, Circular, InTurn, Outbox, Question, Run};
 use crate::model::Memo;
-use crate::run::{Check, Checks, Circular, InTurn, Outbox, Question, Run};
 
 /// How far to add up processors or memories.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

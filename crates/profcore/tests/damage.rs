@@ -6,8 +6,8 @@ use std::io::Read;
 use std::sync::LazyLock;
 
 use profcore::exercise;
+use profcore::link::Options;
 use profcore::model::{Error, Nanos};
-use profcore::run::Options;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;

@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 
+use super::timeline::groups::{self, Family, Group, State};
+use super::timeline::sections::sections;
 use crate::Profile;
+use crate::link::{Item, Whole};
 use crate::model::{Bytes, Nanos};
-use crate::run::{Item, Whole};
-use crate::timeline::groups::{self, Family, Group, State};
-use crate::timeline::sections::sections;
 
 /// Perfetto keeps process 0 for the kernel, and the text logs' section comes before node 0.
 const FIRST_NODE_PID: u32 = 2;

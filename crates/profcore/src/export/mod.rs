@@ -3,6 +3,7 @@
 mod json_trace;
 mod parquet;
 mod perfetto;
+pub mod timeline;
 
 pub use json_trace::write_trace;
 pub(crate) use parquet::Encode;

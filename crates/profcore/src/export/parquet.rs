@@ -7,11 +7,10 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::link::{ChannelKey, Desk, Job, NodeRun};
 use crate::model::Error;
-use crate::node::ChannelKey;
-use crate::run::{Desk, Job, NodeRun};
-use crate::store::parquet::{Joined, encode, write_batches};
-use crate::store::{Letter, Post};
+use crate::storage::parquet::{Joined, encode, write_batches};
+use crate::storage::{Letter, Post};
 use crate::table::{BuildPart, TableKind};
 use crate::{Profile, catalog};
 

@@ -1,18 +1,19 @@
 //! The vocabulary that every stage shares: ids, units, step series, strings and diagnostics.
 
+mod cache;
 mod diagnostics;
 mod error;
 mod failure_kinds;
 mod ids;
 mod indexes;
 mod kinds;
-mod memo;
 mod steps;
 mod strings;
 mod time;
 mod units;
 pub mod words;
 
+pub use cache::Memo;
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
 pub use error::{Error, Loss};
@@ -20,7 +21,6 @@ pub use failure_kinds::{Reporter, Side, Stated};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
 pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex};
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};
-pub use memo::Memo;
 pub use steps::{Bin, Steps};
 pub(crate) use strings::CommonTexts;
 pub use strings::{Strings, Sym};

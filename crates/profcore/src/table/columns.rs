@@ -1,8 +1,8 @@
 //! Columns that several tables share.
 
 use super::builder::Table;
+use crate::link::{Common, Memory, NodeRun, Processor};
 use crate::model::{EventId, MemId, MemoryIndex, OpId, ProcId, Span, Times};
-use crate::run::{Common, Memory, NodeRun, Processor};
 
 pub const ITEM_ID: &str =
     "The item's id, unique among the run's tasks, meta tasks, calls, transfers and instances";

@@ -13,9 +13,8 @@ pub use builder::DOC;
 pub(crate) use builder::{Bits, Table};
 
 use crate::Profile;
+use crate::link::{ChannelKey, NodeRun};
 use crate::model::Error;
-use crate::node::ChannelKey;
-use crate::run::NodeRun;
 
 /// A table, or why it could not be built.
 pub type Built = Result<RecordBatch, Error>;

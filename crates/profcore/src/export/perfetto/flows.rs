@@ -3,10 +3,9 @@
 
 use rayon::prelude::*;
 
+use crate::analysis::time::{Causes, Reason, Stretch};
+use crate::link::{Item, Node, Whole};
 use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
-use crate::node::Node;
-use crate::run::{Item, Whole};
-use crate::time::{Causes, Reason, Stretch};
 
 /// The part of an item that an arrow is tied to.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,10 +13,10 @@ use rayon::prelude::*;
 use self::flows::Flows;
 use self::sequence::{Sequence, Track, opening};
 use self::slices::Sources;
+use super::timeline::sections::sections;
 use crate::Profile;
-use crate::run::Whole;
-use crate::time::{Causes, Stretch, critical_path};
-use crate::timeline::sections::sections;
+use crate::analysis::time::{Causes, Stretch, critical_path};
+use crate::link::Whole;
 
 fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
     let mut out = Sequence::new(0, sources.profile.run.window.span)?;

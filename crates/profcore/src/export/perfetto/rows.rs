@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 use super::flows::Anchor;
 use super::sequence::{Sequence, Track};
 use super::slices::{Entry, Sources};
+use crate::analysis::time::Side;
+use crate::export::timeline::places::{Place, each_place};
+use crate::export::timeline::sections::{Section, Sheet};
+use crate::link::{Item, Whole};
 use crate::model::{ItemId, MemoryIndex, Nanos, ProcKind, Span};
-use crate::run::{Item, Whole};
-use crate::time::Side;
-use crate::timeline::places::{Place, each_place};
-use crate::timeline::sections::{Section, Sheet};
 
 /// Each row's items. The application's processors come first, and the runtime's after them.
 fn rows(run: &Whole, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {

@@ -8,11 +8,10 @@ use rustc_hash::FxHashSet;
 use super::flows::{Anchor, End, Flows};
 use super::sequence::{Slice, Value};
 use crate::Profile;
+use crate::analysis::time::{Activity, Stretch};
+use crate::link::{Item, NodeRun, Transfer, Whole, Work};
 use crate::model::{ItemId, Nanos, Span};
-use crate::node::{Transfer, Work};
-use crate::run::{Item, NodeRun, Whole};
-use crate::store::records::TransferKind;
-use crate::time::{Activity, Stretch};
+use crate::storage::records::TransferKind;
 
 /// An item on one of its rows.
 #[derive(Clone, Copy)]

@@ -1,0 +1,161 @@
+//! Every instance, with what it holds and when it was used.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Profile;
+use crate::link::{ChannelKey, Desk, Instance, Layouts, NodeRun, Question};
+use crate::model::{EventId, NodeId};
+use crate::storage::records::InstField;
+use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
+use crate::table::{Bits, Built, Table, TableKind};
+
+/// What one of the columns on an instance's contents says.
+type Content = fn(&Layouts, Option<EventId>) -> Option<String>;
+
+const CONTENTS: [(&str, &str, Content); 3] = [
+    ("region", "Its regions; null for futures, pools and scratch buffers", Layouts::region_names),
+    ("fields", "Its fields", Layouts::field_names),
+    ("layout", "The order of its dimensions, fastest first", |all, uid| all.get(uid)?.order()),
+];
+
+pub const INSTANCES: TableKind = TableKind::by_node(
+    "instances",
+    "An instance that was destroyed, and so has a size; or an allocation of RMM's.",
+    instances,
+);
+
+fn instances(run: &NodeRun, _: &[ChannelKey]) -> Built {
+    let (layouts, uses) = (run.layouts(), |instance: &Instance| run.lifespan(instance));
+
+    Table::<&Instance>::new()
+        .column("id", ITEM_ID, |instance| instance.id)
+        .column("uid", "What Legion's other records call it", |instance| instance.uid())
+        .column(
+            "realm_id",
+            "Realm's id, as in error messages, or RMM's address; both are recycled",
+            |instance| Bits(instance.slot),
+        )
+        .column("node", NODE, |instance| instance.node())
+        .column("memory", "Its memory", |instance| {
+            Some(&run.strings[run.machine.memories[instance.memory?].id])
+        })
+        .column("size_bytes", "Its size", |instance| instance.size)
+        .column("operation", "The task or kind of operation that it was created for", |instance| {
+            run.op_name(instance.op())
+        })
+        .operation(run, |instance| instance.op())
+        .with(|table| {
+            CONTENTS.into_iter().fold(table, |table, (name, doc, content)| {
+                table.column(name, doc, move |instance| content(layouts, instance.uid()))
+            })
+        })
+        .column("create_ns", "When it was asked for", |instance| instance.times.create)
+        .column("ready_ns", "When it got its bytes", |instance| instance.times.start())
+        .column("destroy_ns", "When it gave them back; null if the log ends first", |instance| {
+            instance.times.stop().filter(|_| instance.is_freed())
+        })
+        .column("duration_ns", "How long it held them inside the window", |instance| {
+            instance.times.span.map(|span| run.window.overlap(span))
+        })
+        .column("allocation_wait_ns", "The time from `create_ns` to `ready_ns`", |instance| {
+            Some(instance.times.start()? - instance.times.create?)
+        })
+        .column(
+            "first_use_ns",
+            "The start of its first use; null if no use has a time",
+            |instance| Some(uses(instance)?.first.0.start),
+        )
+        .column("last_use_ns", "The stop of its last use", |instance| {
+            Some(uses(instance)?.last.0.stop)
+        })
+        .column(
+            "last_use_source",
+            "That use's source line, or else its task or kind of operation",
+            |instance| run.op_label(uses(instance)?.last.1),
+        )
+        .column("idle_ns", "How long it was held after that, inside the window", |instance| {
+            Some(run.idle(instance)?.len())
+        })
+        .column(
+            "padding_bytes",
+            "Its bytes that hold no point of its region (from format 1011)",
+            |instance| run.padding(instance),
+        )
+        .column("stream", "RMM's CUDA stream", |instance| Some(Bits(instance.rmm()?.stream)))
+        .column("thread", "The thread that asked RMM for it", |instance| {
+            Some(instance.rmm()?.thread?.get())
+        })
+        .column("repaired", REPAIRED, |instance| instance.times.repaired)
+        .column("creator", "The `fevent` of the task that asked for it (from 24.03)", |instance| {
+            instance.creator()
+        })
+        .column(
+            "last_write_source",
+            "The line that wrote its data last, or else the task",
+            |instance| run.op_label(run.last_writer(instance)),
+        )
+        .build(run.instances())
+}
+
+pub const INSTANCE_FIELDS: TableKind =
+    TableKind::by_node("instance_fields", "A field of an instance.", instance_fields);
+
+fn instance_fields(run: &NodeRun, _: &[ChannelKey]) -> Built {
+    let layouts = run.layouts();
+    let rows = run.instances().flat_map(|instance| {
+        let fields = layouts.get(instance.uid()).into_iter().flat_map(|layout| &layout.fields);
+        fields.map(move |field| (instance, field))
+    });
+    Table::<(&Instance, &InstField)>::new()
+        .column("instance", "The instance's `id`", |(instance, _)| instance.id)
+        .column("field_id", "The field's number", |(_, field)| field.field_id)
+        .column("field", "Its name", |(_, field)| {
+            layouts.field_name(Some(field.fspace_id), field.field_id)
+        })
+        .column("field_space_id", "Its field space", |(_, field)| Bits(field.fspace_id))
+        .column("field_space", "That space's name", |(_, field)| {
+            layouts.field_space_name(field.fspace_id)
+        })
+        .column("alignment_bytes", "The alignment asked for", |(_, field)| {
+            field.has_align.then_some(field.align_desc)
+        })
+        .build(rows)
+}
+
+pub const UNFINISHED_INSTANCES: TableKind = TableKind::whole(
+    "unfinished_instances",
+    "An instance that was alive when its log ended.",
+    unfinished,
+);
+
+/// Asks a node for the [`CONTENTS`] of some instances.
+#[derive(Serialize, Deserialize)]
+pub struct ContentsOf(Vec<EventId>);
+
+impl Question for ContentsOf {
+    type Answer = Vec<[Option<String>; CONTENTS.len()]>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let of = |&uid| CONTENTS.map(|(.., content)| content(desk.run().layouts(), Some(uid)));
+        self.0.iter().map(of).collect()
+    }
+}
+
+fn unfinished(profile: &Profile) -> Built {
+    let (run, all) = (&profile.run, &profile.checks().unfinished);
+    let (mut nodes, mut contents) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    all.iter().for_each(|&(node, uid)| nodes.entry(run.host(node)).or_default().push(uid));
+    run.lend_layouts();
+    let questions = nodes.into_iter().map(|(at, uids)| (at, ContentsOf(uids)));
+    run.nodes.ask_each(questions, |_, own| contents.extend(own));
+    let table = Table::<(&(NodeId, EventId), [Option<String>; CONTENTS.len()])>::new()
+        .column("uid", "What Legion's other records call it", |row| row.0.1)
+        .column("node", "The node whose log mentions it", |row| row.0.0);
+    (CONTENTS.into_iter().enumerate())
+        .fold(table, |table, (at, (name, doc, _))| {
+            table.column(name, doc, move |row| row.1[at].clone())
+        })
+        .build(all.iter().zip(contents))
+}

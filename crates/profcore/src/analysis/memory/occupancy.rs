@@ -1,0 +1,231 @@
+//! Live bytes in each memory. An instance holds its bytes from `ready` until `destroy`, and a
+//! sample holds until the next.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
+use crate::{Fold, Profile};
+
+use crate::link::{CapacityModel, Desk, Memory, NodeRun, Question, Sample, TextSeries};
+use crate::table::columns::LOWER_BOUND;
+use crate::table::{Built, Table, TableKind};
+
+/// What one memory held during the window.
+#[derive(Clone, Debug, Default)]
+pub struct Occupancy {
+    /// Its live bytes, exactly.
+    pub live: Steps,
+    /// The most that it held.
+    pub peak: Bytes,
+    /// What its capacity model measures it against.
+    pub capacity: Option<Bytes>,
+    /// How many instances it held.
+    pub instances: u64,
+    /// The positions of the nodes whose logs hold those.
+    pub(super) loggers: Vec<usize>,
+}
+
+impl Occupancy {
+    /// The peak over the capacity. It is never clamped.
+    pub fn peak_utilization(&self) -> Option<f64> {
+        self.capacity.map(|capacity| self.peak.share_of(capacity))
+    }
+}
+
+/// A sampled memory ends one interval after its last sample, as a process does that has exited.
+fn sampled(series: &TextSeries, window: Span) -> Steps {
+    let known = series.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes));
+    let end = series.span.stop
+        + (series.span.len() / (series.samples.len() as i64 - 1).max(1)).max(Nanos::TICK);
+    let inside = known.chain([(end, Bytes::ZERO)]).filter(|&(time, _)| time <= window.stop);
+    Steps::from_levels(inside.map(|(time, bytes)| (time.max(window.start), bytes)))
+}
+
+impl Profile {
+    /// The live bytes of each of the machine's memories.
+    pub fn occupancy(&self) -> &List<MemoryIndex, Occupancy> {
+        &self.fold::<LiveBytes>().each
+    }
+
+    /// How many instances were alive in the window.
+    pub fn instance_count(&self) -> u64 {
+        self.fold::<LiveBytes>().instances
+    }
+
+    /// The positions of the nodes whose logs hold the instances of some memories, in order.
+    pub(super) fn loggers(
+        &self,
+        wanted: impl Fn(MemoryIndex) -> bool,
+    ) -> impl Iterator<Item = usize> {
+        let memories = self.occupancy().entries().filter(|&(at, _)| wanted(at));
+        BTreeSet::from_iter(memories.flat_map(|(_, held)| held.loggers.iter().copied())).into_iter()
+    }
+
+    /// Whether the tables list a memory: its node is loaded, or it held an instance all the same.
+    pub fn lists_memory(&self, memory: MemoryIndex) -> bool {
+        self.run.machine.memories[memory].is_loaded() || self.occupancy()[memory].instances > 0
+    }
+}
+
+/// How many instances one log has in each memory, or in none, and their live bytes.
+type Logged = Vec<(Option<MemoryIndex>, u64, Steps)>;
+
+fn logged(run: &NodeRun) -> Logged {
+    // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
+    let mut changes = FxHashMap::<_, Vec<_>>::default();
+    for is_free in [false, true] {
+        for instance in run.instances() {
+            let life = run.life(instance);
+            let change =
+                if is_free { (life.stop, -instance.size) } else { (life.start, instance.size) };
+            changes.entry(instance.memory).or_default().push(change);
+        }
+    }
+    let steps = |(memory, changes): (_, Vec<_>)| {
+        (memory, changes.len() as u64 / 2, Steps::from_changes(changes))
+    };
+    changes.into_iter().map(steps).collect()
+}
+
+/// Asks a node for the live bytes of its instances.
+#[derive(Serialize, Deserialize)]
+pub struct LiveBytes;
+
+impl Question for LiveBytes {
+    type Answer = Logged;
+
+    fn answer(&self, desk: &Desk) -> Logged {
+        logged(desk.run())
+    }
+}
+
+/// What the machine's memories held.
+pub struct MachineOccupancy {
+    each: List<MemoryIndex, Occupancy>,
+    instances: u64,
+}
+
+impl Fold for LiveBytes {
+    type Merged = MachineOccupancy;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Logged>) -> MachineOccupancy {
+        let (mut parts, mut instances) =
+            (run.machine.memories.map(|_| (0, Vec::new(), Vec::new())), 0);
+        let nodes = answers.into_iter().zip((0..).map(Some));
+        for (logged, logger) in nodes.chain([(logged(&run.texts), None)]) {
+            for (memory, count, steps) in logged {
+                instances += count;
+                if let Some((instances, loggers, parts)) = memory.map(|memory| &mut parts[memory]) {
+                    *instances += count;
+                    loggers.extend(logger);
+                    parts.push(steps);
+                }
+            }
+        }
+        let measure = |((instances, loggers, parts), memory): (_, &Memory)| {
+            let live = match memory.text().filter(|series| !series.samples.is_empty()) {
+                Some(series) => sampled(series, run.window.span),
+                None => Steps::total(parts),
+            };
+            let peak = live.peak();
+            let capacity = match memory.model {
+                CapacityModel::Static => memory.declared,
+                CapacityModel::Dynamic => Some(peak),
+                CapacityModel::Unknown => None,
+            };
+            Occupancy { live, peak, capacity, instances, loggers }
+        };
+        let each = parts.into_vec().into_par_iter().zip(&*run.machine.memories);
+        MachineOccupancy { each: each.map(measure).collect::<Vec<_>>().into(), instances }
+    }
+}
+
+/// The static memories that held more than they can.
+pub fn over_capacity(profile: &Profile) -> Option<Diagnostic> {
+    let (run, occupancy) = (&profile.run, profile.occupancy().iter());
+    let mut tally = Tally::default();
+    let mut excesses = Vec::new();
+    for (memory, held) in run.machine.memories.iter().zip(occupancy) {
+        let Some(capacity) = held.capacity.filter(|&capacity| held.peak > capacity) else {
+            continue;
+        };
+        let (id, name) = (&run.strings[memory.id], &run.strings[memory.name]);
+        tally.add(
+            memory.node().and_then(|node| Some(&*run.heads[run.position(node)?].file.path)),
+            id,
+        );
+        let excess = held.peak - capacity;
+        excesses.push(format!("{name} ({id}) by {excess} over {capacity}"));
+    }
+    let excesses = words::some_of(excesses.into_iter(), 3, "; ");
+    tally.report(Code::OverCapacity, |_| format!("Live bytes exceed the capacity of {excesses}"))
+}
+
+pub const MEMORIES: TableKind = TableKind::whole("memories", "A memory.", memories);
+
+fn memories(profile: &Profile) -> Built {
+    let run = &profile.run;
+    let all = run.machine.memories.entries().filter(|&(at, _)| profile.lists_memory(at));
+    Table::<(&Memory, &Occupancy)>::new()
+        .column("id", "Its id", |(memory, _)| &run.strings[memory.id])
+        .column("name", "Its node, kind and number within those", |(memory, _)| {
+            &run.strings[memory.name]
+        })
+        .column("node", "The node that owns it", |(memory, _)| memory.node())
+        .column(
+            "kind",
+            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual` or `arrays`",
+            |(memory, _)| &run.strings[memory.kind],
+        )
+        .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {
+            memory.model.name()
+        })
+        .column(
+            "capacity_bytes",
+            "The declared capacity if static, its own peak if dynamic",
+            |(_, held)| held.capacity,
+        )
+        .column(
+            "declared_capacity_bytes",
+            "The capacity or limit that the log declares",
+            |(memory, _)| memory.declared,
+        )
+        .column("instances", "How many instances it held", |(_, held)| held.instances)
+        .column("samples", "How often it was sampled", |(memory, _)| memory.text().map_or(0, |series| series.samples.len()))
+.column("peak_bytes", "The most live bytes at one moment", |(memory, held)| memory.is_measured().then_some(held.peak))
+        .column("peak_ns", "When that was first reached", |(_, held)| held.live.peak_time())
+        .column("peak_utilization", "The peak over the capacity; never clamped", |(memory, held)| held.peak_utilization().filter(|_| memory.is_measured()))
+        .column("mean_bytes", "Live bytes, averaged over the time that its log covers", |(memory, held)| {
+let covered = memory.text().map_or(run.profiled, |series| series.span.clip(run.window.span));
+memory.is_measured().then(|| held.live.bin(covered).mean) })
+        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.is_complete())
+        .build(all.map(|(at, memory)| (memory, &profile.occupancy()[at])))
+}
+
+pub const SAMPLES: TableKind =
+    TableKind::whole("samples", "A measurement from `nvidia-smi`, `ps` or the like.", samples);
+
+fn samples(Profile { run, .. }: &Profile) -> Built {
+    let texts =
+        run.machine.memories.entries().filter_map(|(at, memory)| Some((at, memory.text()?)));
+    let rows = texts.flat_map(|(at, series)| {
+        series.samples.iter().map(move |sample| (at, series.clocked, sample))
+    });
+    let inside = |time: Nanos| run.window.span.start <= time && time <= run.window.span.stop;
+    Table::<(MemoryIndex, bool, &Sample)>::new()
+        .memory(run, |row| row.0)
+        .column("time_ns", "When it was taken; null without a clock", |row| {
+            row.2.time.filter(|_| row.1)
+        })
+        .column("bytes", "The live bytes; null if the tool did not know", |row| row.2.bytes)
+        .column("virtual_bytes", "A process's address space (VSZ)", |row| row.2.virtual_bytes)
+        .build(rows.filter(|row| row.2.time.is_none_or(inside)))
+}

@@ -1,0 +1,264 @@
+//! Why each allocation failed: too few free bytes, or none in one piece.
+
+mod advice;
+mod finding;
+mod holders;
+mod incidents;
+mod remedy;
+mod tables;
+
+pub use finding::OUT_OF_MEMORY;
+pub use tables::{FAILURE_BLOCKS, FAILURE_HOLDERS, FAILURES};
+
+use std::collections::BTreeMap;
+
+use crate::Profile;
+use crate::link::{Block, Failure, Run};
+use crate::model::{Bytes, FailureIndex, List, Reporter, Stated, saturate};
+
+/// Why a request failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cause {
+    /// The free bytes were too few.
+    Capacity,
+    /// They were enough, but no hole fits the request.
+    Fragmentation,
+    /// The text gives a reason of its own, which is neither.
+    Stated(&'static str),
+    /// The log cannot tell, for this reason.
+    Unknown(&'static str),
+}
+
+impl Cause {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Capacity => "capacity",
+            Self::Fragmentation => "fragmentation",
+            Self::Stated(_) | Self::Unknown(_) => "unknown",
+        }
+    }
+}
+
+/// What is known of one failure.
+#[derive(Clone, Copy, Debug)]
+pub struct Diagnosis {
+    /// Why it happened.
+    pub cause: Cause,
+    /// The bytes of the instances that the log lists.
+    pub listed: Bytes,
+    /// The largest hole between two of them, if their addresses are known.
+    pub largest_hole: Option<Bytes>,
+    /// The bytes of the memory below the first of them and above the last.
+    pub outside: Option<Bytes>,
+}
+
+/// The blocks alive at one failure, kept in order of address with the holes between them.
+#[derive(Default)]
+struct Space {
+    ends: BTreeMap<(Bytes, usize), Bytes>,
+    holes: BTreeMap<Bytes, i64>,
+    bytes: i128,
+    unplaced: i64,
+}
+
+impl Space {
+    fn count_hole(&mut self, from: Option<Bytes>, to: Option<Bytes>, change: i64) {
+        let Some(size) = to.zip(from).map(|(to, from)| (to - from).max(Bytes::ZERO)) else {
+            return;
+        };
+        *self.holes.entry(size).or_default() += change;
+        if self.holes[&size] == 0 {
+            self.holes.remove(&size);
+        }
+    }
+
+    /// Adds a block if `change` is 1, and removes it if -1.
+    fn change(&mut self, position: usize, block: &Block, change: i64) {
+        self.bytes += i128::from(block.size * change);
+        let Some(start) = block.address else {
+            return self.unplaced += change * i64::from(block.size > Bytes::ZERO);
+        };
+        let (key, end) = ((start, position), start + block.size);
+        self.ends.remove(&key);
+        let below = self.ends.range(..key).next_back().map(|(_, &end)| end);
+        let above = self.ends.range(key..).next().map(|(key, _)| key.0);
+        self.count_hole(below, above, -change);
+        self.count_hole(below, Some(start), change);
+        self.count_hole(Some(end), above, change);
+        if change > 0 {
+            self.ends.insert(key, end);
+        }
+    }
+
+    fn judge(&self, failure: &Failure) -> Diagnosis {
+        let used = self
+            .ends
+            .first_key_value()
+            .zip(self.ends.last_key_value())
+            .filter(|_| self.unplaced == 0);
+        let used = used.map(|((first, _), (_, &end))| (first.0, end.max(first.0)));
+        let largest_hole =
+            used.map(|_| self.holes.last_key_value().map_or(Bytes::ZERO, |(&size, _)| size));
+        let outside = used
+            .zip(failure.capacity)
+            .map(|((low, high), capacity)| (capacity - (high - low)).max(Bytes::ZERO));
+        // The outside bytes lie at two ends. Addresses that were handed out earlier show some at each.
+        let at_one_end = used.zip(outside).map(|((low, high), outside)| {
+            let known = failure.addresses.clone().unwrap_or(low..high);
+            outside - (low - known.start).min(known.end - high).clamp(Bytes::ZERO, outside)
+        });
+        let listed = Bytes(saturate(self.bytes));
+        let held = failure.held.max((listed > Bytes::ZERO).then_some(listed));
+        if let Some(cause) = stated_cause(failure) {
+            return Diagnosis { cause, listed, largest_hole, outside };
+        }
+        let cause = match (failure.requested, failure.capacity, held) {
+            (Some(request), Some(capacity), held)
+                if capacity - held.unwrap_or_default() < request + capacity / 100 =>
+            {
+                Cause::Capacity
+            }
+            (None, ..) => Cause::Unknown("the size of the request is not in the text"),
+            (_, None, _) if failure.reporter == Reporter::RmmLog => {
+                Cause::Unknown("RMM does not log its limit, and `--capacity` was not given")
+            }
+            (_, None, _) | (.., None) => {
+                Cause::Unknown("the text ends before it says how much was in use")
+            }
+            (Some(request), ..) => match largest_hole.max(at_one_end) {
+                Some(room) if room < request => Cause::Fragmentation,
+                _ if failure.held.is_none_or(|held| held > listed) => {
+                    Cause::Unknown("enough bytes were free, but the list of instances is cut short")
+                }
+                _ if failure.stated == Some(Stated::EagerIncluded) => Cause::Stated(
+                    "That capacity includes Legion's eager pool, which arrays cannot use",
+                ),
+                None if listed > Bytes::ZERO => Cause::Unknown(
+                    "enough bytes seem free, and the text has no addresses to show holes (Legate prints them from 26.01 on). Task pools and futures also take space unlisted",
+                ),
+                _ => Cause::Unknown(
+                    "the listed addresses may leave room for it, so something unlisted, such as a task's pool or another process, may hold that",
+                ),
+            },
+        };
+        Diagnosis { cause, listed, largest_hole, outside }
+    }
+}
+
+/// The cause of a failure whose report lists no holders, by its words and its few figures.
+fn stated_cause(failure: &Failure) -> Option<Cause> {
+    let exceeds =
+        |room: Option<Bytes>| room.zip(failure.requested).map(|(room, request)| request > room);
+    Some(match (failure.stated, failure.reporter) {
+        (_, Reporter::Legate | Reporter::RmmLog) => return None,
+        _ if exceeds(failure.capacity) == Some(true) => Cause::Capacity,
+        (Some(Stated::Full | Stated::Limit), _) | (_, Reporter::Realm) => Cause::Capacity,
+        (Some(Stated::Fragmented | Stated::PoolFragmented), _) => Cause::Fragmentation,
+        (Some(Stated::BoundTooLow), _) => {
+            Cause::Stated("The task's own pool was too small, whatever the memory had free")
+        }
+        (Some(Stated::NoPool), _) => {
+            Cause::Stated("The task had reserved no pool there, whatever the memory had free")
+        }
+        (Some(Stated::EagerFull), _) => Cause::Stated(
+            "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it",
+        ),
+        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(true) => Cause::Capacity,
+        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(false) => Cause::Fragmentation,
+        (_, Reporter::LegateAbort) => {
+            Cause::Unknown("its report is on standard output, and this text has only the abort")
+        }
+        (_, Reporter::Mapper) => Cause::Unknown("this mapper does not say what held the memory"),
+        _ => Cause::Unknown("the message does not say what held the memory"),
+    })
+}
+
+impl Profile {
+    /// Why each of the run's failures happened.
+    fn diagnoses(&self) -> &List<FailureIndex, Diagnosis> {
+        self.figure(|profile| diagnose(&profile.run))
+    }
+}
+
+fn diagnose(run: &Run) -> List<FailureIndex, Diagnosis> {
+    let edges = |(at, block): (usize, &Block)| {
+        [(block.failures.start, 1, at), (block.failures.end, -1, at)]
+    };
+    let mut changes: Vec<_> = run.failures.blocks.iter().enumerate().flat_map(edges).collect();
+    changes.sort_unstable();
+    let (mut changes, mut space) = (changes.into_iter().peekable(), Space::default());
+    let judge = |(position, failure)| {
+        while let Some((_, change, at)) = changes.next_if(|change| change.0 <= position) {
+            space.change(at, &run.failures.blocks[at], change);
+        }
+        space.judge(failure)
+    };
+    run.failures.all.entries().map(judge).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Strings;
+
+    /// A request to a memory of 100 bytes that holds blocks, each as its address and size.
+    fn diagnosis(request: i64, blocks: &[(i64, i64)]) -> Diagnosis {
+        let (mut space, name) = (Space::default(), Strings::default().intern("memory"));
+        for (at, &(address, size)) in blocks.iter().enumerate() {
+            let failures = FailureIndex::from(0)..FailureIndex::from(1);
+            let (address, size) = (Some(Bytes(address)), Bytes(size));
+            space.change(
+                at,
+                &Block {
+                    failures,
+                    instance: None,
+                    address,
+                    size,
+                    holder: None,
+                    created: None,
+                    store: None,
+                },
+                1,
+            );
+        }
+        space.judge(&Failure {
+            memory: None,
+            memory_id: None,
+            memory_name: name,
+            node: None,
+            kind: None,
+            file: name,
+            line: 1,
+            time: None,
+            requested: Some(Bytes(request)),
+            held: Some(Bytes(blocks.iter().map(|block| block.1).sum())),
+            capacity: Some(Bytes(100)),
+            task: None,
+            source: None,
+            stated: None,
+            free: None,
+            flag: None,
+            host: None,
+            op: None,
+            addresses: None,
+            reporter: Reporter::Legate,
+        })
+    }
+
+    #[test]
+    fn too_few_free_bytes_are_capacity() {
+        assert_eq!(diagnosis(30, &[(1, 40), (41, 40)]).cause, Cause::Capacity);
+    }
+
+    #[test]
+    fn enough_bytes_in_small_holes_are_fragmentation() {
+        let found = diagnosis(30, &[(1, 20), (41, 20), (76, 20)]);
+        assert_eq!((found.cause, found.largest_hole), (Cause::Fragmentation, Some(Bytes(20))));
+    }
+
+    #[test]
+    fn a_hole_that_fits_leaves_the_cause_unknown() {
+        assert!(matches!(diagnosis(10, &[(1, 20), (76, 20)]).cause, Cause::Unknown(_)));
+    }
+}

@@ -1,0 +1,215 @@
+//! Adds up memories of one kind, without ever measuring dynamic bytes against static capacity.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use crate::link::CapacityModel;
+use crate::model::{Bin, Bytes, MemoryIndex, NodeId, Steps, ratio, saturate};
+use crate::table::columns::{GROUP_NODE, LOWER_BOUND, flatten};
+use crate::table::{Built, Table, TableKind};
+use crate::{Grouping, Profile};
+
+/// Which memories of a group count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    /// Those with one capacity model.
+    Model(CapacityModel),
+    /// The static and the dynamic ones.
+    Combined,
+}
+
+impl Members {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Model(model) => model.name(),
+            Self::Combined => "combined",
+        }
+    }
+}
+
+/// Live bytes of some memories together.
+#[derive(Debug)]
+pub struct MemoryGroup<'a> {
+    /// The node, unless the group spans the machine.
+    pub node: Option<NodeId>,
+    /// The memories' kind.
+    pub kind: &'a str,
+    /// Which of them it covers.
+    pub covers: Members,
+    /// Their positions in the machine.
+    pub members: Vec<MemoryIndex>,
+    /// The sum of their capacities.
+    pub capacity: Option<Bytes>,
+    /// The sum of their live bytes.
+    pub live: Cow<'a, Steps>,
+    /// The static member that came nearest to its capacity, which a sum hides.
+    pub fullest: Option<MemoryIndex>,
+}
+
+impl MemoryGroup<'_> {
+    /// `bytes` as a share of the capacity.
+    pub fn utilization(&self, bytes: f64) -> Option<f64> {
+        self.capacity.map(|capacity| ratio(bytes, capacity))
+    }
+}
+
+/// The memories one by one, or each kind's static, dynamic and combined series.
+pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'_>> {
+    let (run, occupancy) = (&profile.run, profile.occupancy());
+    let memories = &run.machine.memories;
+    let mut plans = Vec::new();
+    let mut kinds = BTreeMap::<_, Vec<MemoryIndex>>::new();
+    for (position, memory) in memories.entries() {
+        let kind = &run.strings[memory.kind];
+        if grouping == Grouping::Each && profile.lists_memory(position) {
+            plans.push((memory.node(), kind, Members::Model(memory.model), vec![position]));
+        } else if grouping != Grouping::Each && memory.is_loaded() {
+            let node = memory.node().filter(|_| grouping == Grouping::Node);
+            kinds.entry((node, kind)).or_default().push(position);
+        }
+    }
+    for ((node, kind), members) in kinds {
+        let with = |model| {
+            members.iter().copied().filter(|&at| memories[at].model == model).collect::<Vec<_>>()
+        };
+        let [fixed, dynamic, unknown] =
+            [CapacityModel::Static, CapacityModel::Dynamic, CapacityModel::Unknown].map(with);
+        if unknown.len() < members.len() {
+            let both = [&fixed[..], &dynamic].concat();
+            plans.push((node, kind, Members::Model(CapacityModel::Static), fixed));
+            plans.push((node, kind, Members::Model(CapacityModel::Dynamic), dynamic));
+            plans.push((node, kind, Members::Combined, both));
+        }
+        if !unknown.is_empty() {
+            plans.push((node, kind, Members::Model(CapacityModel::Unknown), unknown));
+        }
+    }
+    let add_up = |(node, kind, covers, members): (_, _, _, Vec<MemoryIndex>)| {
+        let capacities = members.iter().map(|&at| occupancy[at].capacity.map(i128::from));
+        let used: Vec<_> = members
+            .iter()
+            .map(|&at| &occupancy[at])
+            .filter(|held| held.peak > Bytes::ZERO)
+            .collect();
+        let fullness = |at: &MemoryIndex| occupancy[*at].peak_utilization().unwrap_or(0.0);
+        let fixed =
+            members.iter().rev().copied().filter(|&at| memories[at].model == CapacityModel::Static);
+        MemoryGroup {
+            node,
+            kind,
+            covers,
+            capacity: capacities.sum::<Option<i128>>().map(|sum| Bytes(saturate(sum))),
+            live: match used[..] {
+                [only] => Cow::Borrowed(&only.live),
+                _ => Cow::Owned(Steps::sum(used.iter().map(|held| &held.live))),
+            },
+            fullest: fixed.max_by(|a, b| fullness(a).total_cmp(&fullness(b))),
+            members,
+        }
+    };
+    plans.into_par_iter().map(add_up).collect()
+}
+
+pub const MEMORY_OVERVIEW: TableKind = TableKind::whole(
+    "memory_overview",
+    "A kind of memory across the machine, under one capacity model.",
+    overview,
+);
+
+fn overview(profile: &Profile) -> Built {
+    let run = &profile.run;
+    let fullest =
+        |group: &MemoryGroup| group.fullest.map(|position| &run.machine.memories[position]);
+    Table::<MemoryGroup>::new()
+        .column("kind", "The kind of memory", |group| group.kind)
+        .column("capacity_model", "`static`, `dynamic`, `combined` (both) or `unknown`", |group| {
+            group.covers.name()
+        })
+        .column(
+            "memories",
+            "How many memories on loaded nodes it covers, unused ones included",
+            |group| group.members.len(),
+        )
+        .column("instances", "How many instances they held", |group| {
+            group
+                .members
+                .iter()
+                .map(|&position| profile.occupancy()[position].instances)
+                .sum::<u64>()
+        })
+        .column("capacity_bytes", "The sum of their capacities", |group| group.capacity)
+        .column("peak_bytes", "The most live bytes in them at one moment", |group| {
+            group.live.peak()
+        })
+        .column("peak_ns", "When that was first reached", |group| group.live.peak_time())
+        .column("peak_utilization", "The peak over the capacity", |group| {
+            group.utilization(group.live.peak().as_f64())
+        })
+        .column("fullest_memory", "The static memory that came nearest to its capacity", |group| {
+            fullest(group).map(|memory| &run.strings[memory.id])
+        })
+        .column("fullest_name", "Its name", |group| {
+            fullest(group).map(|memory| &run.strings[memory.name])
+        })
+        .column("fullest_utilization", "Its own peak utilization", |group| {
+            profile.occupancy()[group.fullest?].peak_utilization()
+        })
+        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.is_complete())
+        .build(memory_groups(profile, Grouping::Kind))
+}
+
+/// Live bytes over time: one row for each step, or for each of `bins` bins.
+///
+/// With `only`, it covers just the memories with those ids.
+pub fn memory_utilization(
+    profile: &Profile,
+    by: Grouping,
+    bins: Option<usize>,
+    only: Option<&[String]>,
+) -> Built {
+    let run = &profile.run;
+    let memory = |group: &MemoryGroup| {
+        group.members.first().filter(|_| by == Grouping::Each).map(|&at| &run.machine.memories[at])
+    };
+    let mut groups = memory_groups(profile, by);
+    if let Some(ids) = only {
+        groups.retain(|group| {
+            memory(group).is_some_and(|memory| ids.iter().any(|id| *id == run.strings[memory.id]))
+        });
+    }
+    let values = groups.par_iter().map(|group| group.live.sampled(run.window.span, bins)).collect();
+    Table::<(&MemoryGroup, Bin)>::new()
+        .column("memory", "The memory; null for a group", |(group, _)| {
+            memory(group).map(|memory| &run.strings[memory.id])
+        })
+        .column("name", "Its name", |(group, _)| {
+            memory(group).map(|memory| &run.strings[memory.name])
+        })
+        .column("node", GROUP_NODE, |(group, _)| group.node)
+        .column("kind", "The kind of memory", |(group, _)| group.kind)
+        .column(
+            "capacity_model",
+            "`static`, `dynamic`, `unknown`, or for a group `combined`",
+            |(group, _)| group.covers.name(),
+        )
+        .column("capacity_bytes", "The capacity, or the sum of the group's", |(group, _)| {
+            group.capacity
+        })
+        .interval(|row| row.1.span)
+        .column(
+            "bytes",
+            "Live bytes: exact for a step, the time-weighted mean for a bin",
+            |(_, bin)| bin.mean,
+        )
+        .column("max_bytes", "The most live bytes at any moment in it", |(_, bin)| bin.max)
+        .column("utilization", "`bytes` over the capacity", |(group, bin)| {
+            group.utilization(bin.mean)
+        })
+        .column("max_utilization", "`max_bytes` over the capacity", |(group, bin)| {
+            group.utilization(bin.max.as_f64())
+        })
+        .build(flatten(&groups, values))
+}

@@ -1,0 +1,44 @@
+//! Everything odd about the input.
+
+use crate::Profile;
+use crate::analysis::memory::over_capacity;
+use crate::model::Diagnostic;
+use crate::table::{Built, Table, TableKind};
+
+pub const DIAGNOSTICS: TableKind =
+    TableKind::whole("diagnostics", "A kind of oddity in the input.", diagnostics);
+
+fn diagnostics(profile: &Profile) -> Built {
+    let (run, excess) = (&profile.run, [over_capacity(profile), profile.arrays().misfits()]);
+    let mut all: Vec<_> = run
+        .diagnostics
+        .iter()
+        .chain(&profile.checks().diagnostics)
+        .chain(excess.iter().flatten())
+        .collect();
+    all.sort_by_key(|diagnostic| diagnostic.code);
+
+    Table::<&Diagnostic>::new()
+        .column("code", "A stable name for the oddity", |found| found.code.name())
+        .column(
+            "severity",
+            "`warning` if some figure is partial or doubtful, else `info`",
+            |found| found.code.severity().name(),
+        )
+        .column("count", "How often it occurs", |found| found.count)
+        .column("file", "The first file that shows it", |found| found.file.as_deref())
+        .column("offset", "Where that file's damage starts, in uncompressed bytes", |found| {
+            found.offset
+        })
+        .column(
+            "examples",
+            "A few of the files, nodes, item ids or (in hexadecimal) Legion ids concerned",
+            |found| found.examples.clone(),
+        )
+        .column(
+            "message",
+            "What was found, what it does to the figures, and what you can do",
+            |found| found.message.as_str(),
+        )
+        .build(all)
+}

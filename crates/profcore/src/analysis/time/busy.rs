@@ -1,0 +1,199 @@
+//! When each processor worked: the union of its running intervals, with waits left out.
+//!
+//! A task is logged by the node that launched it, which is not always the one that ran it. So each
+//! node mails its intervals to the processor's host, which is nearly always itself.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::link::{Circular, Desk, Mail, Question, WorkKind};
+use crate::model::{List, Nanos, ProcessorIndex, Span, merge_spans};
+use crate::storage::Pages;
+use crate::{Fold, Profile};
+
+/// A GPU works on two sides at once; other processors have only the host's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Side {
+    /// The thread that runs tasks.
+    Host,
+    /// The GPU's kernels.
+    Device,
+}
+
+impl Side {
+    const BOTH: [Self; 2] = [Self::Host, Self::Device];
+
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Host => "host",
+            Self::Device => "device",
+        }
+    }
+}
+
+/// What one processor did during the window.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Busy {
+    totals: [Nanos; 2],
+    in_work: [Nanos; 2],
+    /// How many application tasks it ran.
+    pub tasks: u64,
+    /// How many of those ran on a GPU.
+    pub gpu_tasks: u64,
+    /// How many of the runtime's tasks it ran.
+    pub meta_tasks: u64,
+}
+
+impl Busy {
+    /// How long a side worked.
+    pub fn total(&self, side: Side) -> Nanos {
+        self.totals[side as usize]
+    }
+
+    /// The part of that which lies in the working time.
+    pub fn in_work(&self, side: Side) -> Nanos {
+        self.in_work[side as usize]
+    }
+
+    fn add_counts(&mut self, other: &Self) {
+        self.tasks += other.tasks;
+        self.gpu_tasks += other.gpu_tasks;
+        self.meta_tasks += other.meta_tasks;
+    }
+}
+
+/// What ran on some processors, and on each side when. Work that names no processor only counts.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Shifts(BTreeMap<Option<ProcessorIndex>, (Busy, [Pages; 2])>);
+
+impl Mail for Shifts {}
+
+fn packed(mut spans: Vec<Span>) -> Pages {
+    merge_spans(&mut spans);
+    Pages::of_spans(&spans)
+}
+
+impl Circular for Shifts {
+    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut found) = (desk.run(), FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default());
+        let window = run.window;
+        for row in 0..run.node.work_count() {
+            let work = run.node.work_at(row);
+            if !window.keeps(work.extent()) {
+                continue;
+            }
+            let (busy, [host, device]) = found.entry(work.processor).or_default();
+            *(if work.kind.is_task() { &mut busy.tasks } else { &mut busy.meta_tasks }) += 1;
+            busy.gpu_tasks += u64::from(work.kind == WorkKind::GpuTask);
+            if work.kind != WorkKind::ExternalThread {
+                match work.waits {
+                    [] => host.extend(work.times.span.map(|span| span.clip(window.span))),
+                    _ => host.extend(work.running().map(|span| span.clip(window.span))),
+                }
+                device.extend(work.device.map(|span| span.clip(window.span)));
+            }
+        }
+        let pack = |(id, (busy, sides)): (_, (Busy, [_; 2]))| (id, (busy, sides.map(packed)));
+        let mut mail = BTreeMap::<_, Self>::new();
+        for (id, shift) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
+            let host = run.host(id.map_or(run.node.id, |id| id.node()));
+            mail.entry(host).or_default().0.insert(run.machine.processor_position(id), shift);
+        }
+        mail
+    }
+}
+
+impl Shifts {
+    /// Those of the processors that a node hosts.
+    pub fn hosted(desk: &Desk) -> Self {
+        let mut all = Self::default();
+        for (at, (counts, sides)) in desk.mail::<Self>().flat_map(|mail| mail.0) {
+            let (busy, known) = all.0.entry(at).or_default();
+            busy.add_counts(&counts);
+            for (known, new) in known.iter_mut().zip(sides) {
+                let is_first = known.is_empty();
+                *known =
+                    if is_first { new } else { packed(known.rows().chain(new.rows()).collect()) };
+            }
+        }
+        all
+    }
+
+    /// The sorted and disjoint intervals in which one side of a processor worked.
+    pub fn spans(&self, at: ProcessorIndex, side: Side) -> impl Iterator<Item = Span> + '_ {
+        self.0.get(&Some(at)).into_iter().flat_map(move |(_, sides)| sides[side as usize].rows())
+    }
+}
+
+/// What the machine's processors did.
+#[derive(Debug)]
+pub struct MachineBusy {
+    /// For each of them.
+    pub each: List<ProcessorIndex, Busy>,
+    /// The counts of all work, on any processor.
+    pub all: Busy,
+}
+
+/// Asks how long a node's processors worked, in all and in this working time.
+#[derive(Serialize, Deserialize)]
+pub struct BusyTimes(Span);
+
+impl Question for BusyTimes {
+    type Answer = Vec<(Option<ProcessorIndex>, Busy)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let measure = |(at, (mut busy, sides)): (_, (Busy, [Pages; 2]))| {
+            for side in Side::BOTH.map(|side| side as usize) {
+                for span in sides[side].rows::<Span>() {
+                    busy.totals[side] += span.len();
+                    busy.in_work[side] += span.clip(self.0).len();
+                }
+            }
+            (at, busy)
+        };
+        Shifts::hosted(desk).0.into_iter().map(measure).collect()
+    }
+}
+
+impl Fold for BusyTimes {
+    type Merged = MachineBusy;
+
+    fn new(profile: &Profile) -> Self {
+        Self(profile.working().map(|working| working.span).unwrap_or_default())
+    }
+
+    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Answer>) -> MachineBusy {
+        let (mut each, mut all) =
+            (run.machine.processors.map(|_| Busy::default()), Busy::default());
+        for (position, busy) in answers.into_iter().flatten() {
+            all.add_counts(&busy);
+            if let Some(position) = position {
+                each[position] = busy;
+            }
+        }
+        MachineBusy { each, all }
+    }
+}
+
+impl Profile {
+    /// How much each processor worked.
+    pub fn busy(&self) -> &MachineBusy {
+        self.fold::<BusyTimes>()
+    }
+
+    /// Whether the tables list a processor: its node is loaded, or work on it is logged anyway.
+    pub fn lists_processor(&self, position: ProcessorIndex) -> bool {
+        let busy = &self.busy().each[position];
+        self.run.machine.processors[position].loaded || busy.tasks + busy.meta_tasks > 0
+    }
+
+    /// Whether a processor has a device side.
+    pub fn has_device(&self, position: ProcessorIndex) -> bool {
+        self.run.machine.processors[position].is_gpu()
+            || self.busy().each[position].total(Side::Device) > Nanos::ZERO
+    }
+}

@@ -1,0 +1,254 @@
+//! What each channel carried. A copy's bytes count once, however many channels it spans.
+
+mod tables;
+
+pub use tables::{CHANNEL_OVERVIEW, CHANNELS, NODE_TRAFFIC, channel_throughput};
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::link::{ChannelKey, ChannelKind, Circular, Common, Desk, Mail, Question};
+use crate::model::{Bins, Bytes, MemId, Nanos, Span, merge_spans};
+use crate::storage::Pages;
+use crate::{Fold, Profile};
+
+/// What one channel carried during the window.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Channel {
+    /// Which channel it is.
+    pub key: ChannelKey,
+    /// How many transfers ran on it.
+    pub transfers: u64,
+    /// Its share of their bytes.
+    pub bytes: Bytes,
+    /// The part of those bytes that moved inside the window, if each transfer's moved evenly.
+    pub moved: f64,
+    /// How long at least one ran.
+    pub busy: Nanos,
+}
+
+/// Every transfer of the window, by channel.
+#[derive(Debug, Default)]
+pub struct Traffic {
+    /// The channels that carried something, in order.
+    pub channels: Vec<Channel>,
+    /// How many transfers there are of each [`TransferKind`](crate::storage::records::TransferKind).
+    pub counts: [u64; 3],
+}
+
+/// The broad classes of traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Route {
+    /// Direct copies from one node to another.
+    BetweenNodes,
+    /// Direct copies inside a node.
+    WithinNode,
+    /// Gathers and scatters, whose other end is not logged.
+    Indirect,
+    /// Fills.
+    Fill,
+    /// Partitioning, which moves no bytes.
+    Partition,
+}
+
+impl Route {
+    /// Every class.
+    pub const ALL: [Self; 5] =
+        [Self::BetweenNodes, Self::WithinNode, Self::Indirect, Self::Fill, Self::Partition];
+
+    /// The class of a channel.
+    pub fn of(key: &ChannelKey) -> Self {
+        match key.kind {
+            ChannelKind::Copy if key.is_remote() => Self::BetweenNodes,
+            ChannelKind::Copy => Self::WithinNode,
+            ChannelKind::Fill => Self::Fill,
+            ChannelKind::Partition => Self::Partition,
+            _ => Self::Indirect,
+        }
+    }
+
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BetweenNodes => "between_nodes",
+            Self::WithinNode => "within_node",
+            Self::Indirect => "indirect",
+            Self::Fill => "fill",
+            Self::Partition => "partition",
+        }
+    }
+}
+
+/// What one node's transfers put on some channels, each with its busy intervals. A channel's host
+/// merges those with other nodes'.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Carried {
+    channels: Vec<(Channel, Pages)>,
+    /// What a node tells itself: how many transfers it has of each kind.
+    counts: [u64; 3],
+}
+
+impl Mail for Carried {}
+
+impl Circular for Carried {
+    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut counts) = (desk.run(), [0; 3]);
+        let mut parts = FxHashMap::<ChannelKey, (Channel, Vec<Span>)>::default();
+        for row in 0..run.node.transfer_count() {
+            let transfer = run.node.transfer_at(row);
+            if !run.window.keeps(transfer.times.span) {
+                continue;
+            }
+            counts[transfer.kind as usize] += 1;
+            let span = transfer.times.span.unwrap_or_default();
+            for (key, bytes) in transfer.channels() {
+                let unused = Channel {
+                    key,
+                    transfers: 0,
+                    bytes: Bytes::ZERO,
+                    moved: 0.0,
+                    busy: Nanos::ZERO,
+                };
+                let (channel, spans) = parts.entry(key).or_insert((unused, Vec::new()));
+                channel.transfers += 1;
+                channel.bytes += bytes;
+                let inside = span.clip(run.window.span);
+                channel.moved += bytes.as_f64()
+                    * if inside == span { 1.0 } else { inside.len().share_of(span.len()) };
+                spans.push(inside);
+            }
+        }
+        let mut mail = BTreeMap::from([(desk.position(), Self { channels: Vec::new(), counts })]);
+        for (key, (channel, mut spans)) in parts {
+            merge_spans(&mut spans);
+            mail.entry(run.host(key.node))
+                .or_default()
+                .channels
+                .push((channel, Pages::of_spans(&spans)));
+        }
+        mail
+    }
+}
+
+/// Asks a node what the channels that it hosts carried.
+#[derive(Serialize, Deserialize)]
+pub struct Channels;
+
+impl Question for Channels {
+    type Answer = (Vec<Channel>, [u64; 3]);
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (mut parts, mut counts) = (Vec::new(), [0; 3]);
+        for mail in desk.mail::<Carried>() {
+            parts.extend(mail.channels);
+            counts = add(counts, mail.counts);
+        }
+        parts.sort_by_key(|(channel, _)| channel.key);
+        let channel = |parts: &[(Channel, Pages)]| {
+            let mut spans = parts.iter().flat_map(|part| part.1.rows()).collect();
+            merge_spans(&mut spans);
+            Channel {
+                key: parts[0].0.key,
+                transfers: parts.iter().map(|part| part.0.transfers).sum(),
+                bytes: parts.iter().map(|part| part.0.bytes).sum(),
+                moved: parts.iter().map(|part| part.0.moved).sum(),
+                busy: spans.iter().map(|span| span.len()).sum(),
+            }
+        };
+        (parts.chunk_by(|a, b| a.0.key == b.0.key).map(channel).collect(), counts)
+    }
+}
+
+fn add(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
+    std::array::from_fn(|kind| a[kind] + b[kind])
+}
+
+impl Fold for Channels {
+    type Merged = Traffic;
+
+    fn new(_: &Profile) -> Self {
+        Self
+    }
+
+    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Traffic {
+        let counts = answers.iter().map(|answer| answer.1).fold([0; 3], add);
+        let mut channels: Vec<_> = answers.into_iter().flat_map(|answer| answer.0).collect();
+        channels.sort_by_key(|channel| channel.key);
+        Traffic { channels, counts }
+    }
+}
+
+/// Asks how many bytes a node's transfers moved on each [`Route`] in each bin.
+#[derive(Serialize, Deserialize)]
+pub struct Throughput(Bins);
+
+impl Question for Throughput {
+    /// A route that it does not use has no bins.
+    type Answer = [Vec<f64>; 5];
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (bins, mut moved) = (Vec::from_iter(self.0.iter()), Self::Answer::default());
+        for transfer in desk.run().transfers().filter(|transfer| transfer.size > Bytes::ZERO) {
+            let Span { start, stop } = transfer.times.span.unwrap_or_default();
+            let span = Span::new(start, stop.max(start + Nanos::TICK));
+            let first = bins.partition_point(|bin| bin.stop <= span.start);
+            for (key, bytes) in transfer.channels() {
+                let moved = &mut moved[Route::of(&key) as usize];
+                moved.resize(bins.len(), 0.0);
+                let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
+                for (bin, moved) in touched.zip(&mut moved[first..]) {
+                    *moved += bytes.as_f64() * span.clip(*bin).len().as_f64() / span.len().as_f64();
+                }
+            }
+        }
+        moved
+    }
+}
+
+impl Profile {
+    /// What the channels carried.
+    pub fn traffic(&self) -> &Traffic {
+        self.fold::<Channels>()
+    }
+
+    /// The channels in order. A channel's id is its position.
+    pub fn channel_keys(&self) -> Vec<ChannelKey> {
+        self.traffic().channels.iter().map(|channel| channel.key).collect()
+    }
+
+    /// For each [`Route`], the bytes moved in each bin. A transfer's bytes are spread evenly over
+    /// its time.
+    pub fn throughput(&self, bins: Bins) -> [Vec<f64>; 5] {
+        let mut moved = Route::ALL.map(|_| vec![0.0; bins.count()]);
+        self.run.nodes.ask_in_turn(&Throughput(bins), |_, routes| {
+            for (sums, bytes) in moved.iter_mut().zip(routes) {
+                sums.iter_mut().zip(bytes).for_each(|(sum, bytes)| *sum += bytes);
+            }
+        });
+        moved
+    }
+}
+
+impl Common {
+    /// What people call a channel: "node 0 system 0 → node 1 system 0".
+    pub fn channel_name(&self, key: &ChannelKey) -> String {
+        let name = |id: Option<MemId>| {
+            self.machine.memory(id).map_or("?", |memory| &self.strings[memory.name])
+        };
+        let (src, dst, node) = (name(key.src), name(key.dst), key.node);
+        match key.kind {
+            ChannelKind::Copy if key.src.or(key.dst).is_none() => {
+                format!("node {node} unplaced copies")
+            }
+            ChannelKind::Copy => format!("{src} → {dst}"),
+            ChannelKind::Fill if key.dst.is_none() => format!("node {node} unplaced fills"),
+            ChannelKind::Fill => format!("fill → {dst}"),
+            ChannelKind::Gather => format!("gather → {dst}"),
+            ChannelKind::Scatter => format!("{src} → scatter"),
+            ChannelKind::GatherScatter => format!("node {node} gather-scatter"),
+            ChannelKind::Partition => format!("node {node} partitioning"),
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! How busy the processors were: one by one or by kind, in all and over time.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Busy, Shifts, Side};
+use crate::link::{Desk, Question};
+use crate::model::{Bin, Bins, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
+use crate::table::columns::{GROUP_NODE, flatten};
+use crate::table::{Built, Table, TableKind};
+use crate::{Grouping, Profile};
+
+/// One side of some processors of one kind.
+#[derive(Debug)]
+pub struct ProcessorGroup<'a> {
+    /// The node, unless the group spans the machine.
+    pub node: Option<NodeId>,
+    /// The processors' kind.
+    pub kind: Option<ProcKind>,
+    /// The name of that kind.
+    pub kind_name: &'a str,
+    /// Which side of them.
+    pub side: Side,
+    /// Their positions in the machine, idle ones included.
+    pub members: Vec<ProcessorIndex>,
+    profile: &'a Profile,
+}
+
+impl ProcessorGroup<'_> {
+    fn busy(&self) -> impl Iterator<Item = &Busy> {
+        self.members.iter().map(|&position| &self.profile.busy().each[position])
+    }
+
+    /// Their busy times, added up.
+    pub fn total(&self) -> Nanos {
+        self.busy().map(|busy| busy.total(self.side)).sum()
+    }
+
+    /// Each member's share of the window spent working.
+    pub fn utilizations(&self) -> impl Iterator<Item = f64> {
+        self.busy().map(|busy| busy.total(self.side).share_of(self.profile.run.profiled.len()))
+    }
+}
+
+/// Some sides of a node's processors, by the number of their group.
+type Members = BTreeMap<usize, (Side, Vec<ProcessorIndex>)>;
+
+/// The members of `groups` by the positions of their hosts.
+fn by_host(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Members> {
+    let mut hosts = BTreeMap::<_, Members>::new();
+    for (number, group) in groups.iter().enumerate() {
+        let worked =
+            |at: &&ProcessorIndex| profile.busy().each[**at].total(group.side) > Nanos::ZERO;
+        for &at in group.members.iter().filter(worked) {
+            let members =
+                hosts.entry(profile.run.host(profile.run.machine.processors[at].node)).or_default();
+            members.entry(number).or_insert((group.side, Vec::new())).1.push(at);
+        }
+    }
+    hosts
+}
+
+/// Asks how many of each group's members on a node work at each moment.
+#[derive(Serialize, Deserialize)]
+pub struct BusySteps(Members);
+
+impl Question for BusySteps {
+    type Answer = Vec<(usize, Steps<i64>)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let shifts = Shifts::hosted(desk);
+        let steps = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
+            let spans = members.iter().flat_map(|&at| shifts.spans(at, *side));
+            (number, Steps::from_spans(spans.map(|span| (span, 1))))
+        };
+        self.0.iter().map(steps).collect()
+    }
+}
+
+/// For each group, how many of its members work at each moment.
+fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Vec<Steps<i64>> {
+    let mut parts = vec![Vec::new(); groups.len()];
+    let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusySteps(own)));
+    profile.run.nodes.ask_each(questions, |_, answer| {
+        answer.into_iter().for_each(|(number, steps)| parts[number].push(steps))
+    });
+    parts.into_par_iter().map(Steps::total).collect()
+}
+
+/// Asks how long each group's members on a node work in each bin.
+#[derive(Serialize, Deserialize)]
+pub struct BusyBins(Members, Bins);
+
+impl Question for BusyBins {
+    type Answer = Vec<(usize, Vec<i128>)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        let (shifts, bins) = (Shifts::hosted(desk), Vec::from_iter(self.1.iter()));
+        let worked = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
+            let mut worked = vec![0; bins.len()];
+            for &at in members {
+                let mut first = 0;
+                shifts.spans(at, *side).for_each(|span| {
+                    first += bins[first..].iter().take_while(|bin| bin.stop <= span.start).count();
+                    let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
+                    for (bin, worked) in touched.zip(&mut worked[first..]) {
+                        *worked += i128::from(span.clip(*bin).len());
+                    }
+                });
+            }
+            (number, worked)
+        };
+        self.0.iter().map(worked).collect()
+    }
+}
+
+/// For each group, the mean share of it that works in each bin. Unlike its steps, that needs no sort.
+pub fn bin_utilizations(profile: &Profile, groups: &[ProcessorGroup], bins: Bins) -> Vec<Vec<f64>> {
+    let mut worked = vec![vec![0i128; bins.count()]; groups.len()];
+    let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusyBins(own, bins)));
+    profile.run.nodes.ask_each(questions, |_, answer| {
+        for (number, times) in answer {
+            worked[number].iter_mut().zip(times).for_each(|(sum, time)| *sum += time);
+        }
+    });
+    let bins = Vec::from_iter(bins.iter());
+    let shares = |(worked, group): (Vec<i128>, &ProcessorGroup)| {
+        let share = |(worked, bin): (i128, &Span)| {
+            ratio(worked as f64, bin.len()) / group.members.len() as f64
+        };
+        worked.into_iter().zip(&bins).map(share).collect()
+    };
+    worked.into_iter().zip(groups).map(shares).collect()
+}
+
+/// The processors one by one, or by kind.
+pub fn processor_groups(profile: &Profile, grouping: Grouping) -> Vec<ProcessorGroup<'_>> {
+    let run = &profile.run;
+    let mut groups = BTreeMap::<_, Vec<ProcessorIndex>>::new();
+    for (position, processor) in run.machine.processors.entries() {
+        let each = (grouping == Grouping::Each).then_some(position);
+        if processor.silent
+            || !(processor.loaded || each.is_some() && profile.lists_processor(position))
+        {
+            continue;
+        }
+        let node = (grouping != Grouping::Kind).then_some(processor.node);
+        let has_device = profile.has_device(position);
+        for side in [Side::Host, Side::Device].into_iter().take(1 + usize::from(has_device)) {
+            groups
+                .entry((each, node, &run.strings[processor.kind_name], side, processor.kind))
+                .or_default()
+                .push(position);
+        }
+    }
+    let group = |((_, node, kind_name, side, kind), members)| ProcessorGroup {
+        node,
+        kind,
+        kind_name,
+        side,
+        members,
+        profile,
+    };
+    groups.into_iter().map(group).collect()
+}
+
+pub const PROCESSORS: TableKind = TableKind::whole("processors", "A processor.", processors);
+
+fn processors(profile: &Profile) -> Built {
+    let (run, busy) = (&profile.run, &profile.busy().each);
+    let all = &run.machine.processors;
+    let device = |at: ProcessorIndex| {
+        (profile.has_device(at) && !all[at].silent).then(|| busy[at].total(Side::Device))
+    };
+    let share = |time: Nanos| time.share_of(run.profiled.len());
+    Table::<ProcessorIndex>::new()
+        .column("id", "Its id", |&at| &run.strings[all[at].id])
+        .column("name", "Its node, kind and number within those", |&at| &run.strings[all[at].name])
+        .column("node", "The node that owns it", |&at| all[at].node)
+        .column(
+            "kind",
+            "`cpu`, `gpu`, `utility`, `io`, `openmp`, `python`, `external` and so on, or `unknown`",
+            |&at| &run.strings[all[at].kind_name],
+        )
+        .column("tasks", "Application tasks that it ran", |&at| busy[at].tasks)
+        .column("meta_tasks", "Tasks of the runtime and the profiler that it ran", |&at| {
+            busy[at].meta_tasks
+        })
+        .column("busy_ns", "How long something was running on it, waits excluded", |&at| {
+            busy[at].total(Side::Host)
+        })
+        .column(
+            "utilization",
+            "That time over the window; null if its node logged only its start-up",
+            |&at| (!all[at].silent).then(|| share(busy[at].total(Side::Host))),
+        )
+        .column("device_busy_ns", "For a GPU, how long some task had kernels under way", |&at| {
+            device(at)
+        })
+        .column("device_utilization", "That time over the window", |&at| device(at).map(share))
+        .build(all.indexes().filter(|&at| profile.lists_processor(at)))
+}
+
+pub const PROCESSOR_OVERVIEW: TableKind =
+    TableKind::whole("processor_overview", "A kind of processor across the machine.", overview);
+
+fn overview(profile: &Profile) -> Built {
+    Table::<ProcessorGroup>::new()
+        .column("kind", "The kind of processor", |group| group.kind_name)
+        .column("side", "`host`, or `device` for a GPU's kernels", |group| group.side.name())
+        .column("processors", "How many are on loaded nodes, idle ones included", |group| {
+            group.members.len()
+        })
+        .column("busy_ns", "Their busy times, added up", |group| group.total())
+        .column("utilization", "Their mean utilization", |group| {
+            group.utilizations().sum::<f64>() / group.members.len() as f64
+        })
+        .column("min_utilization", "That of the idlest", |group| {
+            group.utilizations().reduce(f64::min)
+        })
+        .column("max_utilization", "That of the busiest", |group| {
+            group.utilizations().reduce(f64::max)
+        })
+        .build(processor_groups(profile, Grouping::Kind))
+}
+
+/// Busy processors over time: one row for each step, or for each of `bins` bins.
+///
+/// Without `peaks`, bins have no maximum, which spares a sort of every interval.
+pub fn processor_utilization(
+    profile: &Profile,
+    by: Grouping,
+    bins: Option<usize>,
+    peaks: bool,
+) -> Built {
+    let run = &profile.run;
+    let groups = processor_groups(profile, by);
+    let values = match bins.filter(|_| !peaks).map(|count| Bins::new(run.window.span, count)) {
+        None => (busy_steps(profile, &groups).into_par_iter())
+            .map(|steps| steps.sampled(run.window.span, bins))
+            .collect(),
+        Some(bins) => {
+            let means = |(shares, group): (Vec<f64>, &ProcessorGroup)| {
+                let bin = |(span, share): (Span, f64)| Bin {
+                    span,
+                    mean: share * group.members.len() as f64,
+                    max: 0,
+                };
+                bins.iter().zip(shares).map(bin).collect()
+            };
+            bin_utilizations(profile, &groups, bins).into_iter().zip(&groups).map(means).collect()
+        }
+    };
+    let processor = |group: &ProcessorGroup| {
+        (by == Grouping::Each).then(|| &run.machine.processors[group.members[0]])
+    };
+    Table::<(&ProcessorGroup, Bin<i64>)>::new()
+        .column("processor", "The processor; null for a group", |(group, _)| {
+            processor(group).map(|one| &run.strings[one.id])
+        })
+        .column("name", "Its name", |(group, _)| processor(group).map(|one| &run.strings[one.name]))
+        .column("node", GROUP_NODE, |(group, _)| group.node)
+        .column("kind", "The kind of processor", |(group, _)| group.kind_name)
+        .column("side", "`host`, or `device` for a GPU's kernels", |(group, _)| group.side.name())
+        .column("processors", "How many processors it covers, idle ones included", |(group, _)| {
+            group.members.len()
+        })
+        .interval(|row| row.1.span)
+        .column(
+            "utilization",
+            "The share of them that is busy: exact for a step, the mean for a bin",
+            |(group, bin)| bin.mean / group.members.len() as f64,
+        )
+        .column("max_utilization", "The highest share at any moment in it", |(group, bin)| {
+            peaks.then(|| bin.max as f64 / group.members.len() as f64)
+        })
+        .build(flatten(&groups, values))
+}

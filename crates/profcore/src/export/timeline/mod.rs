@@ -1,0 +1,285 @@
+//! Writes the data that the timeline viewer reads. docs/timeline.md describes the files.
+
+mod activity;
+mod details;
+pub(crate) mod groups;
+mod lanes;
+mod looks;
+mod pack;
+pub(crate) mod places;
+mod relations;
+pub(crate) mod sections;
+mod tags;
+mod tiles;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub(crate) use self::sections::Strays;
+
+use self::activity::Activity;
+use self::details::{CHUNK_ITEMS, Finds, Index, KEYS, SORTS, Sources};
+use self::groups::{Group, MACHINE_BINS};
+use self::pack::{Out, Packer, blob, write_script};
+use self::relations::Relations;
+use self::sections::{Section, sections};
+
+use self::tiles::{COLUMNS, Tile};
+use crate::Profile;
+use crate::analysis::memory::changes_of_holder;
+use crate::analysis::time::{Causes, Stretch, critical_path};
+use crate::link::{Desk, Job, Whole};
+use crate::model::{Nanos, NodeId, Span};
+use crate::storage::{Letter, Post};
+
+const CHUNKS_IN_A_FILE: u64 = 4;
+/// Small nodes share their files, until they have this many items together.
+const BATCH_ITEMS: usize = 60_000;
+
+/// Writes some sections' tiles into files of their own.
+struct Batch<'a> {
+    span: Span,
+    /// What a first view needs: each section's outline, and its groups' coarsest tiles.
+    top: Packer<'a>,
+    deep: Packer<'a>,
+}
+
+impl<'a> Batch<'a> {
+    fn new(out: Out<'a>, number: usize, span: Span) -> Self {
+        Self {
+            span,
+            top: Packer::new(out, format!("top{number}")),
+            deep: Packer::new(out, format!("deep{number}")),
+        }
+    }
+
+    fn group(&mut self, mut group: Group) -> io::Result<Value> {
+        group.bars.sort_unstable_by_key(|bar| (bar.lane, bar.span));
+        let tiles = Tile::new(self.span, group.bars, &group.strips)?
+            .store(Some(&mut self.top), &mut self.deep)?;
+        let rows = group
+            .rows
+            .iter()
+            .map(|row| json!({"name": row.name, "lanes": row.lanes, "strip": row.strip}));
+        let strips = group.strips.iter().map(|strip| {
+            json!({
+                "unit": strip.unit,
+                "top": strip.top,
+                "topTime": strip.model.and_then(|_| strip.steps.peak_time()),
+                "capacity": strip.capacity,
+                "model": strip.model.map(|model| model.name()),
+            })
+        });
+        let labels = group.labels.iter().zip(&group.classes);
+        let labels = labels.map(|((name, note), (kind, tag))| json!([name, note, kind, tag]));
+        Ok(json!({
+            "name": group.name,
+            "family": group.family.name(),
+            "rows": Value::from_iter(rows),
+            "strips": Value::from_iter(strips),
+            "labels": Value::from_iter(labels),
+            "isApplication": group.is_application,
+            "tiles": tiles,
+        }))
+    }
+
+    /// Writes a section, and returns its entry in the index.
+    fn section<'g>(
+        &mut self,
+        name: String,
+        node: Option<NodeId>,
+        groups: impl Iterator<Item = Group<'g>>,
+    ) -> io::Result<Value> {
+        let mut activity = Activity::new(self.span);
+        let groups = groups.inspect(|group| {
+            if node.is_some() {
+                activity.add(group)
+            }
+        });
+        let groups = groups.map(|group| self.group(group)).collect::<io::Result<Vec<_>>>()?;
+        let kinds = Value::from_iter(groups.iter().map(|group| group["name"].clone()));
+        Ok(json!({
+            "name": name,
+            "node": node,
+            "kinds": kinds,
+            "activity": activity.finish(),
+            "address": self.top.add(blob(&groups.into(), &[])?)?,
+        }))
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.top.flush().and(self.deep.flush())
+    }
+}
+
+/// Has nodes draw a batch of their sections. There is a desk for each.
+#[derive(Serialize, Deserialize)]
+pub struct Tiles {
+    number: usize,
+    span: Span,
+    sections: Vec<Section>,
+}
+
+impl Job for Tiles {
+    /// The sections' entries in the index as JSON, and each script with its name.
+    type Output = (String, Vec<(String, Letter)>);
+    const IS_BULKY: bool = true;
+
+    fn run(&self, desks: &[Desk], post: &Post) -> Option<Self::Output> {
+        let scripts = Mutex::new(Vec::new());
+        let out = |name: &str, text: String| {
+            let script = (name.to_owned(), post.send_bytes(text.into_bytes()));
+            scripts.lock().unwrap_or_else(PoisonError::into_inner).push(script);
+            Ok(())
+        };
+        let mut batch = Batch::new(&out, self.number, self.span);
+        let draw = |(section, desk): (&Section, _)| {
+            batch.section(section.name(), section.id, groups::of_section(&section.at(desk)))
+        };
+        let entries: io::Result<Value> = self.sections.iter().zip(desks).map(draw).collect();
+        let entries = post.or_lose(batch.finish().and(entries))?;
+        Some((entries.to_string(), scripts.into_inner().unwrap_or_else(PoisonError::into_inner)))
+    }
+}
+
+fn batches(sections: Vec<Section>) -> Vec<Vec<Section>> {
+    let (mut batches, mut items) = (Vec::<Vec<_>>::new(), BATCH_ITEMS);
+    for section in sections {
+        if items >= BATCH_ITEMS {
+            batches.push(Vec::new());
+            items = 0;
+        }
+        items += section.item_count;
+        let last = batches.len() - 1;
+        batches[last].push(section);
+    }
+    batches
+}
+
+/// Writes every item's details, and two indexes: from each term to the chunks that have it, and
+/// from each chunk to those with an item that waited for one of its own.
+fn write_details(sources: &Sources, out: Out) -> io::Result<()> {
+    let chunks = sources.whole.run.item_count().div_ceil(CHUNK_ITEMS);
+    let write_file = |file: u64| {
+        let numbers = file * CHUNKS_IN_A_FILE..chunks.min((file + 1) * CHUNKS_IN_A_FILE);
+        let (blobs, indexes): (Vec<_>, Vec<_>) =
+            numbers.map(|number| details::chunk(sources, number)).collect::<io::Result<_>>()?;
+        write_script(out, &format!("items{file}"), &blobs).map(|()| indexes)
+    };
+    let files = (0..chunks.div_ceil(CHUNKS_IN_A_FILE))
+        .into_par_iter()
+        .map(write_file)
+        .collect::<io::Result<Vec<_>>>()?;
+    let mut index = BTreeMap::<_, (Finds, Vec<usize>)>::new();
+    let mut waiters = vec![Vec::new(); chunks as usize];
+    for (chunk, Index { terms, awaited }) in files.into_iter().flatten().enumerate() {
+        for (term, finds) in terms {
+            let (counts, chunks) = index.entry(term).or_default();
+            counts.iter_mut().zip(finds).for_each(|(count, more)| *count += more);
+            chunks.push(chunk);
+        }
+        awaited.into_iter().for_each(|cause| waiters[cause as usize].push(chunk));
+    }
+    let terms = index.into_iter().map(|(term, (counts, chunks))| json!([term, counts, chunks]));
+    write_script(out, "terms", &[blob(&terms.collect(), &[])?])?;
+    write_script(out, "waiters", &[blob(&json!(waiters), &[])?])
+}
+
+/// Writes what needs every node at hand: the details, and the section of the whole machine.
+/// Returns the critical path.
+fn write_whole(
+    profile: &Profile,
+    out: Out,
+    batch: &mut Batch,
+    entries: &mut Vec<Value>,
+) -> io::Result<Vec<Stretch>> {
+    let whole = &Whole::new(&profile.run);
+    let causes = &Causes::new(whole);
+    let holders = || {
+        whole
+            .desks()
+            .par_iter()
+            .flat_map_iter(|desk| changes_of_holder(desk.run()))
+            .collect::<Vec<_>>()
+    };
+    let (path, (holders, relations)) = rayon::join(
+        || if causes.has_graph() { critical_path(whole, causes) } else { Vec::new() },
+        || (holders(), Relations::new(whole)),
+    );
+    write_details(&Sources { whole, causes, relations: &relations, holders: &holders }, out)?;
+    let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(whole, &path)));
+    groups.extend(if whole.members.len() > 1 { groups::of_machine(profile) } else { Vec::new() });
+    if !groups.is_empty() {
+        entries.push(batch.section("Machine".into(), None, groups.into_iter())?);
+    }
+    Ok(path)
+}
+
+/// Has the nodes draw their `sections`, and returns the entries of those in the index.
+fn write_tiles(
+    Profile { run, .. }: &Profile,
+    out: Out,
+    span: Span,
+    sections: Vec<Section>,
+) -> io::Result<Vec<Value>> {
+    let job = |(sections, number): (Vec<Section>, _)| {
+        let hosts: Vec<_> = sections.iter().filter_map(|section| section.host(run)).collect();
+        (hosts, Tiles { number, span, sections })
+    };
+    let jobs: Vec<_> = batches(sections).into_iter().zip(1..).map(job).collect();
+    let jobs: Vec<_> = jobs.iter().map(|(hosts, job)| (&hosts[..], job)).collect();
+    let (mut entries, mut outcome) = (Vec::new(), Ok(()));
+    let mut write = |(json, scripts): <Tiles as Job>::Output| {
+        entries.extend(serde_json::from_str::<Vec<Value>>(&json)?);
+        scripts.iter().try_for_each(|(name, letter)| {
+            let bytes = run.nodes.post.open_bytes(letter).unwrap_or_default();
+            out(name, String::from_utf8_lossy(&bytes).into_owned())
+        })
+    };
+    run.nodes.each(&jobs, |_, drawn| {
+        if outcome.is_ok() {
+            outcome = write(drawn);
+        }
+    });
+    outcome.map(|()| entries)
+}
+
+/// Gives `out` each of the timeline's scripts. The critical path is among them if the run was
+/// read with its event graph.
+pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
+    let run = &profile.run;
+    let Span { start, stop } = run.window.span;
+    let span = Span::new(start, stop.max(start + Nanos::TICK));
+    let (mut first, mut entries) = (Batch::new(out, 0, span), Vec::new());
+    run.lend_layouts();
+    let path = write_whole(profile, out, &mut first, &mut entries)?;
+    let (of_nodes, others): (Vec<_>, _) =
+        sections(profile, &path).into_iter().partition(|section| section.host(run).is_some());
+    for section in others {
+        let sheet = section.among(profile, &[]);
+        entries.push(first.section(section.name(), section.id, groups::of_section(&sheet))?);
+    }
+    first.finish()?;
+    entries.extend(write_tiles(profile, out, span, of_nodes)?);
+
+    let index = json!({
+        "start": span.start,
+        "stop": span.stop,
+        "columns": COLUMNS,
+        "items": run.item_count(),
+        "chunkItems": CHUNK_ITEMS,
+        "fileChunks": CHUNKS_IN_A_FILE,
+        "keys": KEYS,
+        "sorts": SORTS,
+        "machineBins": MACHINE_BINS,
+        "hasGraph": !path.is_empty(),
+        "largestPeak": profile.occupancy().iter().map(|held| held.peak).max(),
+        "sections": entries,
+    });
+    write_script(out, "index", &[blob(&index, &[])?])
+}

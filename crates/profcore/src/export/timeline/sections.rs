@@ -1,0 +1,235 @@
+//! The rows of each node, and the items on them. A node mails any item that belongs on another's
+//! rows, ready to be drawn, so each section needs only one log.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use super::lanes::Entry;
+use super::looks::Look;
+use super::places::{Place, each_place};
+use super::tags::Tags;
+use crate::Profile;
+use crate::analysis::time::{Shifts, Side, Stretch};
+use crate::link::{Common, Desk, Item, NodeRun, Question};
+use crate::model::{Bytes, ItemId, MemoryIndex, NodeId, Steps};
+use crate::storage::{Letter, Post};
+
+/// An item on a row of another node than its own. It has no entry if it is outside the window.
+type Stray<'a> = (ItemId, Place, Option<Entry>, Look<'a>);
+
+#[inline]
+fn entry(run: &Common, id: ItemId, item: &Item, place: Place) -> Option<Entry> {
+    let (span, caller) = match (item, place) {
+        (Item::Work(work), Place::Processor(_, Side::Device)) => (work.device, None),
+        (Item::Call(call), _) => (call.span, call.caller),
+        _ => (item.times().span, None),
+    };
+    Some(Entry { span: span.filter(|_| run.window.keeps(span))?, id, caller })
+}
+
+/// Has a node mail its strays, given its items that are on the critical path.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Strays(FxHashSet<ItemId>);
+
+impl Strays {
+    fn of(
+        &self,
+        run: &NodeRun,
+        own: Option<NodeId>,
+        post: &Post,
+    ) -> Vec<(Option<NodeId>, usize, Letter)> {
+        let (tags, mut found) = (Tags::of(run), BTreeMap::<_, Vec<Stray>>::new());
+        for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
+            each_place(run, &item, |place| {
+                if place.node(run) != own {
+                    let look = Look::new(run, tags, &item, place, self.0.contains(&id));
+                    let stray = (id, place, entry(run, id, &item, place), look);
+                    found.entry(place.node(run)).or_default().push(stray);
+                }
+            });
+        }
+        found.into_iter().map(|(node, strays)| (node, strays.len(), post.send(&strays))).collect()
+    }
+}
+
+impl Question for Strays {
+    /// For each section, how many it gets, and those.
+    type Answer = Vec<(Option<NodeId>, usize, Letter)>;
+
+    fn answer(&self, desk: &Desk) -> Self::Answer {
+        self.of(desk.run(), Some(desk.run().node.id), desk.post)
+    }
+}
+
+/// The rows of one node, or of the text logs.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Section {
+    pub id: Option<NodeId>,
+    is_loaded: bool,
+    /// How many items may be on its rows.
+    pub item_count: usize,
+    /// The rows that it has even if nothing is on them.
+    pub fixed: Vec<Place>,
+    /// The live bytes and the capacity of each of its memories.
+    pub memories: BTreeMap<MemoryIndex, (Steps, Option<Bytes>)>,
+    /// Its own items that are on the critical path.
+    on_path: FxHashSet<ItemId>,
+    strays: Vec<Letter>,
+}
+
+/// A section with all that is on it at hand.
+pub struct Sheet<'a> {
+    pub section: &'a Section,
+    pub common: &'a Common,
+    /// When its processors worked.
+    pub shifts: Shifts,
+    own: Option<(&'a NodeRun, &'a Tags)>,
+    strays: FxHashMap<(ItemId, Place), (Entry, Look<'static>)>,
+}
+
+impl Section {
+    pub fn name(&self) -> String {
+        let note = if self.is_loaded { "" } else { " (not loaded)" };
+        self.id.map_or("Watched memories".into(), |id| format!("Node {id}{note}"))
+    }
+
+    /// The position of the node that draws it; none for the text logs', or if no node is loaded.
+    pub fn host(&self, run: &Common) -> Option<usize> {
+        self.id.filter(|_| !run.members.is_empty()).map(|id| run.host(id))
+    }
+
+    fn sheet<'a>(
+        &'a self,
+        common: &'a Common,
+        post: &Post,
+        own: Option<&'a NodeRun>,
+        shifts: Shifts,
+    ) -> Sheet<'a> {
+        let strays = self.strays.iter().filter_map(|letter| post.open::<Vec<Stray>>(letter));
+        let drawn = |(id, place, entry, look): Stray<'static>| Some(((id, place), (entry?, look)));
+        let own = own.map(|run| (run, Tags::of(run)));
+        Sheet {
+            section: self,
+            common,
+            shifts,
+            own,
+            strays: strays.flatten().filter_map(drawn).collect(),
+        }
+    }
+
+    /// Its sheet, at its host's desk.
+    pub fn at<'a>(&'a self, desk: &'a Desk) -> Sheet<'a> {
+        self.sheet(desk.common, desk.post, self.is_loaded.then(|| desk.run()), Shifts::hosted(desk))
+    }
+
+    /// Its sheet, given every node's desk or, if it has no host, none.
+    pub fn among<'a>(&'a self, Profile { run, .. }: &'a Profile, desks: &'a [Desk]) -> Sheet<'a> {
+        match self.host(run) {
+            Some(host) => self.at(&desks[host]),
+            None => self.sheet(
+                run,
+                &run.nodes.post,
+                self.id.is_none().then_some(&run.texts),
+                Shifts::default(),
+            ),
+        }
+    }
+}
+
+impl Sheet<'_> {
+    /// The items that may be on its rows.
+    pub fn items(&self) -> impl Iterator<Item = ItemId> + '_ {
+        let mut strays: Vec<_> = self.strays.keys().map(|key| key.0).collect();
+        strays.sort_unstable();
+        strays.dedup();
+        self.own.iter().flat_map(|(run, _)| run.item_ids()).chain(strays)
+    }
+
+    /// What is on each of its rows.
+    pub fn rows(&self) -> FxHashMap<Place, Vec<Entry>> {
+        let mut rows: FxHashMap<_, Vec<_>> =
+            self.section.fixed.iter().map(|&place| (place, Vec::new())).collect();
+        if let Some((run, _)) = self.own {
+            for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
+                each_place(run, &item, |place| {
+                    if let Some(entry) =
+                        entry(run, id, &item, place).filter(|_| place.node(run) == self.section.id)
+                    {
+                        rows.entry(place).or_default().push(entry);
+                    }
+                });
+            }
+        }
+        self.strays.iter().for_each(|(key, stray)| rows.entry(key.1).or_default().push(stray.0));
+        rows
+    }
+
+    /// What an item looks like on one of its rows.
+    #[inline]
+    pub fn look(&self, id: ItemId, place: Place) -> Option<Look<'_>> {
+        let own = self.own.and_then(|(run, tags)| {
+            Some(Look::new(run, tags, &run.item(id)?, place, self.section.on_path.contains(&id)))
+        });
+        own.or_else(|| Some(self.strays.get(&(id, place))?.1.borrowed()))
+    }
+
+    /// The bytes of an instance on one of its rows.
+    pub fn size(&self, id: ItemId, place: Place) -> Bytes {
+        let own = self.own.and_then(|(run, _)| run.instances.with_id(id)).map(|own| own.size);
+        own.or_else(|| Some(self.strays.get(&(id, place))?.1.size)).unwrap_or_default()
+    }
+}
+
+/// The run's sections: the text logs', each loaded node's, then any other node's that a copy
+/// reached. The items of `path` are marked.
+pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
+    let (run, mut sections) = (&profile.run, BTreeMap::<_, Section>::new());
+    for head in &run.heads {
+        let item_count = head.items + head.instances;
+        sections
+            .insert(Some(head.node), Section { is_loaded: true, item_count, ..Section::default() });
+    }
+    for (at, id) in
+        path.iter().filter_map(|stretch| Some((run.holder(stretch.item)?, stretch.item)))
+    {
+        sections.entry(Some(run.heads[at].node)).or_default().on_path.insert(id);
+    }
+    let questions: Vec<_> = sections.values().map(|own| Strays(own.on_path.clone())).collect();
+    let mut take = |letters: Vec<_>| {
+        for (node, count, letter) in letters {
+            let section = sections.entry(node).or_default();
+            section.item_count += count;
+            section.strays.push(letter);
+        }
+    };
+    run.lend_layouts();
+    run.nodes.ask_each(questions.into_iter().enumerate(), |_, letters| take(letters));
+    take(Strays::default().of(&run.texts, None, &run.nodes.post));
+
+    if run.texts.instances.all.iter().any(|allocation| allocation.memory.is_some()) {
+        sections.entry(None).or_default();
+    }
+    for (at, processor) in
+        run.machine.processors.entries().filter(|(_, processor)| processor.loaded)
+    {
+        let sides =
+            [Side::Host, Side::Device].into_iter().take(1 + usize::from(profile.has_device(at)));
+        let fixed = &mut sections.entry(Some(processor.node)).or_default().fixed;
+        fixed.extend(sides.map(|side| Place::Processor(at, side)));
+    }
+    let memories = || run.machine.memories.entries().zip(profile.occupancy().iter());
+    for ((at, memory), _) in memories().filter(|(_, held)| held.peak > Bytes::ZERO) {
+        sections.entry(memory.node()).or_default().fixed.push(Place::Memory(at));
+    }
+    for ((at, memory), held) in memories() {
+        if let Some(section) = sections.get_mut(&memory.node()) {
+            section.memories.insert(at, (held.live.clone(), held.capacity));
+        }
+    }
+    let mut sections: Vec<_> =
+        sections.into_iter().map(|(id, section)| Section { id, ..section }).collect();
+    sections.sort_by_key(|section| section.id.is_some() && !section.is_loaded);
+    sections
+}

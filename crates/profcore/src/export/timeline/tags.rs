@@ -1,0 +1,47 @@
+//! Words that set a few items apart from their namesakes, for search and for findings.
+
+use rustc_hash::FxHashSet;
+
+use crate::link::{Item, NodeRun};
+use crate::model::ItemId;
+use crate::storage::records::{TransferField, TransferKind};
+
+pub struct Tags {
+    warm_ups: FxHashSet<ItemId>,
+    /// Most nodes have none, and need not look at each transfer's fields.
+    has_unresolved: bool,
+}
+
+impl Tags {
+    pub fn of(run: &NodeRun) -> &Self {
+        run.figure(|run| {
+            let warm_ups = run.costs().into_iter().flat_map(|costs| &costs.warm_ups);
+            let ends =
+                run.node.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
+            Self {
+                warm_ups: warm_ups.map(|cold| cold.0).collect(),
+                has_unresolved: ends.flatten().any(|uid| !run.instances.is_logged(uid)),
+            }
+        })
+    }
+
+    /// `warm-up` for a task that has some. A copy or fill is `unresolved` if it names an instance
+    /// with no timeline.
+    #[inline]
+    pub fn tag(&self, run: &NodeRun, item: &Item) -> Option<&'static str> {
+        match item {
+            Item::Work(work) => {
+                (work.kind.is_task() && self.warm_ups.contains(&work.id)).then_some("warm-up")
+            }
+            Item::Transfer(transfer) if self.has_unresolved => {
+                let tag = match transfer.kind {
+                    TransferKind::Copy => "unresolved copy",
+                    TransferKind::Fill => "unresolved fill",
+                    TransferKind::Partition => return None,
+                };
+                transfer.instances().any(|(uid, _)| !run.instances.is_logged(uid)).then_some(tag)
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! A Legion log's records as lines of JSON, in the file's order and under its header's names.
+
+use std::io::{self, Read, Write};
+
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use super::buffer::Buffer;
+use super::plan::{Length, Plan, RecordPlan, excess_bits, load};
+use super::{header, source};
+use crate::storage::{Control, Problem, Wanted, limits};
+
+/// A JSON object whose keys keep their order.
+struct Object<'a, V>(Vec<(&'a str, V)>);
+
+impl<V: Serialize> Serialize for Object<'_, V> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+fn value(record: &RecordPlan, field: usize, bytes: &[u8], offsets: &[usize]) -> Value {
+    let (declared, range) = (&record.declaration.fields[field], offsets[field]..offsets[field + 1]);
+    let (width, is_signed) = (
+        declared.width.unwrap_or(1).max(1),
+        matches!(declared.label.as_str(), "timestamp_t" | "long long" | "point" | "array"),
+    );
+    let number = |at| match load(bytes, at, excess_bits(width), is_signed) {
+        bits if is_signed => Value::from(bits as i64),
+        bits if declared.label == "bool" => Value::from(bits != 0),
+        bits => Value::from(bits),
+    };
+    match record.lengths[field] {
+        Length::Text => String::from_utf8_lossy(&bytes[range.start..range.end - 1]).into(),
+        Length::PerDimension(_) | Length::Counted { .. } => {
+            range.step_by(width).map(number).collect()
+        }
+        _ if range.is_empty() => Value::Null,
+        _ if range.len() > 8 => bytes[range].iter().copied().collect(),
+        _ => number(range.start),
+    }
+}
+
+/// Writes each record of `input` to `out`, and returns what ended the reading early, if anything.
+pub fn dump(
+    input: impl Read,
+    control: &Control,
+    out: &mut impl Write,
+) -> io::Result<Option<Problem>> {
+    let mut source = source::Source::new(input, control);
+    let mut buffer = Buffer::new(&mut source);
+    let plan = match header::read(&mut buffer)
+        .and_then(|header| Plan::compile(header, &Wanted::default()))
+    {
+        Ok(plan) => plan,
+        Err(problem) => return Ok(Some(problem)),
+    };
+    let (mut offsets, mut dimensions) = (Vec::new(), None);
+    loop {
+        while let Some((id, rest)) = buffer.bytes().split_first_chunk::<4>() {
+            let (id, bytes) = (u32::from_le_bytes(*id), &buffer.padded()[id.len()..]);
+            let Some(record) = plan.position(id).map(|at| &plan.records[at]) else {
+                return Ok(Some(Problem::UndeclaredId(id)));
+            };
+            let length = match record.measure(bytes, rest.len(), dimensions, &mut offsets) {
+                Ok(Some(length)) => length,
+                Ok(None) => break,
+                Err(problem) => return Ok(Some(problem)),
+            };
+            let names = record.declaration.fields.iter().map(|field| field.name.as_str());
+            let fields = Object(
+                names
+                    .zip(0..)
+                    .map(|(name, at)| (name, value(record, at, bytes, &offsets)))
+                    .collect(),
+            );
+            if let Some((_, count)) = fields.0.iter().find(|field| field.0 == "max_dim") {
+                dimensions = count
+                    .as_u64()
+                    .filter(|&count| count <= limits::DIMENSIONS)
+                    .map(|count| count as usize);
+            }
+            serde_json::to_writer(&mut *out, &Object(vec![(&record.declaration.name, fields)]))?;
+            out.write_all(b"\n")?;
+            buffer.consume(4 + length);
+        }
+        if !buffer.refill() {
+            let cut = (!buffer.bytes().is_empty()).then(|| Problem::CutRecord("the last".into()));
+            return Ok(buffer.source.take_damage().or(cut));
+        }
+    }
+}

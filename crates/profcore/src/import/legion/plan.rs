@@ -1,0 +1,433 @@
+//! Compiles a header into a plan: for each record id, its length and where its fields go.
+
+use std::borrow::Cow;
+
+use super::buffer::Buffer;
+use super::header::{Declaration, Field, Header};
+use crate::storage::records::{DETAIL_FIELDS, Kind, SPECS};
+use crate::storage::{FieldSource, Group, Problem, RawRow, TableSpec, Wanted, limits};
+
+pub const ID_BYTES: usize = 4;
+
+/// A record from its id on, and whatever follows it. No load from it needs a bounds check.
+pub type Window = [u8; Buffer::SLACK];
+
+/// How many bytes a field takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Length {
+    Fixed(usize),
+    /// Up to and including a NUL.
+    Text,
+    /// This many bytes for each of the file's dimensions.
+    PerDimension(usize),
+    /// `width` bytes for each unit of the value of an earlier field.
+    Counted {
+        by: usize,
+        width: usize,
+    },
+    /// `width` bytes if an earlier field has the value `equals`, else none.
+    Conditional {
+        on: usize,
+        equals: u64,
+        width: usize,
+    },
+}
+
+/// An integer field. It is loaded as 8 bytes, and the bits beyond its width are shifted out.
+#[derive(Clone, Copy, Debug)]
+pub struct Integer {
+    pub field: usize,
+
+    pub excess_bits: u32,
+    pub signed: bool,
+}
+
+/// An integer field that one load from a [`Window`] and a mask take to its column.
+#[derive(Clone, Copy, Debug)]
+pub struct Move {
+    pub column: u8,
+    pub offset: u8,
+    pub mask: u64,
+}
+
+/// A column's value when it is not simply an integer field.
+#[derive(Clone, Copy, Debug)]
+pub enum Derived {
+    RowsOf(usize),
+    Text {
+        field: usize,
+    },
+    /// A text that every file of the run is likely to have.
+    CommonText {
+        field: usize,
+    },
+    Coordinates {
+        field: usize,
+        width: usize,
+    },
+    /// An integer that the record may leave out.
+    Optional {
+        integer: Integer,
+        absent: u64,
+    },
+}
+
+/// Where a kept record goes. Both lists pair a column with its value.
+#[derive(Debug, Default)]
+pub struct Destination {
+    pub table: usize,
+    /// The row before its fields are filled in.
+    pub template: RawRow,
+    pub integers: Vec<(usize, Integer)>,
+    pub derived: Vec<(usize, Derived)>,
+    /// The same as `integers`, if the table is packed in [`bulk`](super::bulk).
+    pub moves: Vec<Move>,
+}
+
+/// How to go through a streak of records that the record loop need not keep itself.
+#[derive(Debug)]
+pub struct Skim {
+    /// The length with the id.
+    pub stride: usize,
+    /// Where in a [`Window`] the timestamps are.
+    pub times: Vec<u8>,
+}
+
+#[derive(Debug)]
+pub struct RecordPlan {
+    /// The declaration, corrected to what is really written.
+    pub declaration: Declaration,
+    pub lengths: Vec<Length>,
+    /// The offsets up to that of the first field whose length varies, or else up to the end.
+    leading: Vec<usize>,
+    /// The name, which costs a file no memory if we know it.
+    pub name: Cow<'static, str>,
+    pub skim: Option<Skim>,
+    /// The timestamps on this node's clock.
+    pub times: Vec<Integer>,
+    pub destination: Option<Destination>,
+}
+
+pub struct Plan {
+    pub records: Vec<RecordPlan>,
+    /// For each table, whether it is packed in [`bulk`](super::bulk).
+    pub in_bulk: Vec<bool>,
+    /// For each small id, its position in `records`.
+    small_ids: Vec<u32>,
+}
+
+impl Plan {
+    pub fn compile(header: Header, wanted: &Wanted) -> Result<Self, Problem> {
+        let has_version = header.find("MachineDesc").is_some_and(|machine| machine.has("version"));
+        let mut declarations = header.declarations;
+        declarations.iter_mut().for_each(|declared| mend(declared, has_version));
+        declarations.sort_by_key(|declaration| declaration.id);
+        if let Some(pair) = declarations.windows(2).find(|pair| pair[0].id == pair[1].id) {
+            return Err(Problem::BadHeader(format!("it declares id {} twice", pair[0].id)));
+        }
+        let mut small_ids = vec![u32::MAX; 256];
+        for (position, declaration) in declarations.iter().enumerate() {
+            if let Some(slot) = small_ids.get_mut(declaration.id as usize) {
+                *slot = position as u32;
+            }
+        }
+        let mut records: Vec<_> = declarations.into_iter().map(RecordPlan::new).collect();
+        for (table, spec) in SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group)) {
+            route(&mut records, table, spec, wanted.group(Group::Detail));
+        }
+        let mut in_bulk = vec![true; SPECS.len()];
+        for record in &mut records {
+            let moves = record.moves();
+            match (&mut record.destination, moves) {
+                (Some(destination), Some(moves)) => destination.moves = moves,
+                (Some(destination), None) => in_bulk[destination.table] = false,
+                (None, _) => {}
+            }
+        }
+        for record in &mut records {
+            let is_left = record.destination.as_ref().is_none_or(|to| in_bulk[to.table]);
+            record.skim = record.skim().filter(|_| is_left);
+        }
+        Ok(Self { records, in_bulk, small_ids })
+    }
+
+    /// The position in `records` of a record id.
+    #[inline]
+    pub fn position(&self, id: u32) -> Option<usize> {
+        match self.small_ids.get(id as usize) {
+            Some(&position) => (position != u32::MAX).then_some(position as usize),
+            None => self.records.binary_search_by_key(&id, |plan| plan.declaration.id).ok(),
+        }
+    }
+}
+
+/// Mends the declarations that are known to differ from what their writer writes.
+fn mend(record: &mut Declaration, machine_has_version: bool) {
+    match record.name.as_str() {
+        // PRealm, from 25.06.
+        "SpawnInfo" => record.fields.retain(|field| field.name != "create"),
+        // PRealm 26.03.
+        "FillInfo" if !record.has("collective") => {
+            if let Some(at) = record.position("fill_expr") {
+                let name = "collective".into();
+                record.fields.insert(at, Field { name, label: String::new(), width: Some(4) });
+            }
+        }
+        // Legion's main branch in April 2025, before the version moved to line 1.
+        "InstanceReadyInfo" | "InstanceRedistrictInfo" if machine_has_version => {
+            record.fields.retain(|field| field.name != "fevent");
+        }
+        _ => {}
+    }
+}
+
+fn length(record: &Declaration, index: usize) -> Length {
+    /// The privilege with which a usage record carries its reduction operator.
+    const REDUCE: u64 = 4;
+    let (field, earlier) = (&record.fields[index], &record.fields[..index]);
+    let Some(width) = field.width else { return Length::Text };
+    let size = earlier.iter().rposition(|field| field.label == "uuid_size");
+    let mode = earlier.iter().position(|field| field.name == "mode");
+    match (field.label.as_str(), size, mode) {
+        ("point", ..) => Length::PerDimension(width),
+        ("array", ..) => Length::PerDimension(2 * width),
+        ("uuid", Some(by), _) => Length::Counted { by, width },
+        (.., Some(on)) if record.name == "PhysicalInstanceUsage" && field.name == "redop" => {
+            Length::Conditional { on, equals: REDUCE, width }
+        }
+        _ => Length::Fixed(width),
+    }
+}
+
+impl RecordPlan {
+    fn new(declaration: Declaration) -> Self {
+        let lengths: Vec<_> =
+            (0..declaration.fields.len()).map(|index| length(&declaration, index)).collect();
+        let mut known = SPECS.iter().flat_map(|spec| spec.records);
+        let name = known.find(|&&known| known == declaration.name).copied();
+        let mut plan = Self {
+            leading: (0..=lengths.len()).map_while(|end| fixed_length(&lengths[..end])).collect(),
+            name: name.map_or_else(|| declaration.name.clone().into(), Cow::Borrowed),
+            declaration,
+            lengths,
+            skim: None,
+            times: Vec::new(),
+            destination: None,
+        };
+        // `spawn` is on the sender's clock.
+        let is_time = |field: &Field| field.label == "timestamp_t" && field.name != "spawn";
+        let fields = plan.declaration.fields.iter().enumerate();
+        let times = fields.filter(|(_, field)| is_time(field));
+        plan.times = times.filter_map(|(index, _)| plan.integer(index, true)).collect();
+        plan
+    }
+
+    /// Where an integer lies in a [`Window`], if it always lies there and has no sign to extend.
+    fn window_offset(&self, integer: Integer) -> Option<u8> {
+        let offset = u8::try_from(ID_BYTES + self.leading.get(integer.field)?).ok()?;
+        (!integer.signed || integer.excess_bits == 0).then_some(offset)
+    }
+
+    /// How to fill its row away from the record loop, if that can be done.
+    fn moves(&self) -> Option<Vec<Move>> {
+        let Destination { table, integers, derived, .. } = self.destination.as_ref()?;
+        let steers = [Kind::Machine as usize, Kind::MaxDim as usize].contains(table);
+        let is_number =
+            matches!(derived[..], [] | [(_, Derived::RowsOf(_) | Derived::Optional { .. })]);
+        let to_move = |&(column, integer): &(usize, Integer)| {
+            let mask = u64::MAX >> integer.excess_bits;
+            Some(Move { column: column as u8, offset: self.window_offset(integer)?, mask })
+        };
+        (is_number && !steers).then(|| integers.iter().map(to_move).collect())?
+    }
+
+    fn skim(&self) -> Option<Skim> {
+        let times = self.times.iter().map(|&time| self.window_offset(time));
+        let stride = ID_BYTES + self.leading.get(self.lengths.len())?;
+        Some(Skim { stride, times: times.collect::<Option<_>>()? })
+    }
+
+    /// Finds the offsets of a record's fields, and its length. None means that more bytes are needed.
+    pub fn measure(
+        &self,
+        bytes: &[u8],
+        available: usize,
+        dimensions: Option<usize>,
+        offsets: &mut Vec<usize>,
+    ) -> Result<Option<usize>, Problem> {
+        offsets.clone_from(&self.leading);
+        let mut at = offsets.pop().unwrap_or(0);
+        if at > available {
+            return Ok(None);
+        }
+        for length in &self.lengths[offsets.len()..] {
+            offsets.push(at);
+            let earlier = |field: usize| {
+                load(bytes, offsets[field], excess_bits(offsets[field + 1] - offsets[field]), false)
+            };
+            at += match *length {
+                Length::Fixed(width) => width,
+                Length::PerDimension(width) => width * dimensions.ok_or(Problem::EarlyPoint)?,
+                Length::Conditional { on, equals, width } => {
+                    width * usize::from(earlier(on) == equals)
+                }
+                Length::Counted { by, width } => match earlier(by).saturating_mul(width as u64) {
+                    length if length <= limits::FIELD_BYTES as u64 => length as usize,
+                    _ => return Err(Problem::limit("field", limits::FIELD_BYTES, "bytes")),
+                },
+                Length::Text => {
+                    let nul = memchr::memchr(0, &bytes[at..available]);
+                    let length = nul.unwrap_or(available - at);
+                    // Counting from the record's start also bounds a record of many strings.
+                    if at + length > limits::STRING_BYTES {
+                        return Err(Problem::limit("string", limits::STRING_BYTES, "bytes"));
+                    }
+                    length + 1
+                }
+            };
+            if at > available {
+                return Ok(None);
+            }
+        }
+        offsets.push(at);
+        Ok(Some(at))
+    }
+
+    /// The field at `index` as an integer, if it is one.
+    pub fn integer(&self, index: usize, signed: bool) -> Option<Integer> {
+        let Length::Fixed(width @ 1..) = self.lengths[index] else { return None };
+        Some(Integer { field: index, excess_bits: excess_bits(width), signed })
+    }
+
+    /// How to get a column's value from this record, if it has such a field.
+    fn value(&self, names: &[&str], source: FieldSource, absent: u64) -> Option<Value> {
+        let signed = source == FieldSource::Signed;
+        let numeric = signed || source == FieldSource::Unsigned;
+        let mut fields = names.iter().filter_map(|name| self.declaration.position(name));
+        fields.find_map(|field| match self.lengths[field] {
+            Length::Fixed(_) if numeric => self.integer(field, signed).map(Value::Integer),
+            Length::Conditional { width: width @ 1.., .. } if numeric => {
+                let integer = Integer { field, excess_bits: excess_bits(width), signed };
+                Some(Value::Derived(Derived::Optional { integer, absent }))
+            }
+            Length::Text if source == FieldSource::Text => {
+                Some(Value::Derived(Derived::Text { field }))
+            }
+            Length::PerDimension(_) if source == FieldSource::Coordinates => {
+                let width = self.declaration.fields[field].width.filter(|&width| width > 0)?;
+                Some(Value::Derived(Derived::Coordinates { field, width }))
+            }
+            _ => None,
+        })
+    }
+}
+
+enum Value {
+    Integer(Integer),
+    Derived(Derived),
+}
+
+/// The integer at `offset`, with the bits beyond its width shifted out.
+#[inline(always)]
+pub fn load(bytes: &[u8], offset: usize, excess_bits: u32, signed: bool) -> u64 {
+    let word = bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
+    let shifted = u64::from_le_bytes(word) << excess_bits;
+    if signed { (shifted as i64 >> excess_bits) as u64 } else { shifted >> excess_bits }
+}
+
+/// The 8 bytes at `offset`.
+#[inline(always)]
+pub fn word(window: &Window, offset: u8) -> u64 {
+    u64::from_le_bytes(window[offset.into()..].first_chunk().copied().unwrap_or_default())
+}
+
+pub fn excess_bits(width: usize) -> u32 {
+    64 - 8 * width.clamp(1, 8) as u32
+}
+
+fn fixed_length(lengths: &[Length]) -> Option<usize> {
+    lengths.iter().map(|length| if let Length::Fixed(n) = length { Some(n) } else { None }).sum()
+}
+
+/// Sends every record of a table's family to it.
+fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: bool) {
+    for plan in records {
+        let name = &plan.declaration.name;
+        let Some(variant) = spec.records.iter().position(|known| known == name) else { continue };
+        let mut destination = Destination { table, ..Destination::default() };
+        for (column, field) in spec.fields.iter().enumerate() {
+            destination.template[column] = field.absent;
+            let value = match field.source {
+                FieldSource::Variant => {
+                    destination.template[column] = variant as u64;
+                    None
+                }
+                FieldSource::ParentRows => {
+                    spec.parent.map(|parent| Value::Derived(Derived::RowsOf(parent as usize)))
+                }
+                _ if !detail && DETAIL_FIELDS.contains(&field.names[0]) => None,
+                source => plan.value(field.names, source, field.absent),
+            };
+            match value {
+                Some(Value::Integer(integer)) => destination.integers.push((column, integer)),
+                Some(Value::Derived(Derived::Text { field }))
+                    if table == Kind::KindName as usize =>
+                {
+                    destination.derived.push((column, Derived::CommonText { field }));
+                }
+                Some(Value::Derived(derived)) => destination.derived.push((column, derived)),
+                None => {}
+            }
+        }
+
+        plan.destination = Some(destination);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::import::legion::header::tests::parse;
+
+    fn compile(declarations: &str) -> Result<Plan, Problem> {
+        Plan::compile(parse(&format!("1.0\n{declarations}\n\n"))?, &Wanted::default())
+    }
+
+    /// The length of the record that is declared, if `bytes` hold all of it.
+    fn measure(
+        declaration: &str,
+        bytes: &[u8],
+        dimensions: Option<usize>,
+    ) -> Result<Option<usize>, Problem> {
+        let padded = [bytes, &[0; 8]].concat();
+        compile(declaration)?.records[0].measure(&padded, bytes.len(), dimensions, &mut Vec::new())
+    }
+
+    #[test]
+    fn any_id_is_found_but_none_may_repeat() {
+        let plan = compile("A {id:9000}\nB {id:3}").unwrap();
+        assert_eq!([3, 9000, 4, 9001].map(|id| plan.position(id)), [Some(0), Some(1), None, None]);
+        assert!(matches!(compile("A {id:3}\nB {id:3}"), Err(Problem::BadHeader(_))));
+    }
+
+    #[test]
+    fn a_string_ends_with_its_nul() {
+        let named = "A {id:1, name:string:-1, kind:unsigned:1}";
+        assert_eq!(measure(named, b"ab\0xyz", None), Ok(Some(4)));
+        assert_eq!(measure(named, b"ab", None), Ok(None));
+    }
+
+    #[test]
+    fn a_point_needs_the_number_of_dimensions() {
+        let point = "A {id:1, at:point:8}";
+        assert_eq!(measure(point, &[0; 32], Some(3)), Ok(Some(24)));
+        assert_eq!(measure(point, &[0; 32], None), Err(Problem::EarlyPoint));
+    }
+
+    #[test]
+    fn only_a_reduction_carries_its_operator() {
+        let usage = "PhysicalInstanceUsage {id:1, mode:unsigned:1, redop:unsigned:4}";
+        assert_eq!(measure(usage, &[4, 0, 0, 0, 0], None), Ok(Some(5)));
+        assert_eq!(measure(usage, &[1, 0, 0, 0, 0], None), Ok(Some(1)));
+    }
+}

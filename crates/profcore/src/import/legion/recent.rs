@@ -1,0 +1,48 @@
+//! The files of a run have the same header, so each thread keeps the plan of its last one.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use super::buffer::Buffer;
+use super::header;
+use super::plan::Plan;
+use crate::storage::{Group, Problem, Wanted};
+
+/// What a header says, and how to decode what follows it.
+pub struct Compiled {
+    pub format: Option<u32>,
+    pub build: Option<String>,
+    pub plan: Result<Plan, Problem>,
+}
+
+struct Recent {
+    header: Vec<u8>,
+    groups: Vec<Group>,
+    compiled: Rc<Compiled>,
+}
+
+thread_local! {
+    static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
+}
+
+/// Reads the header, and leaves `buffer` at the first record.
+pub fn compile(buffer: &mut Buffer, wanted: &Wanted) -> Result<Rc<Compiled>, Problem> {
+    if let Some(recent) = RECENT.take()
+        && recent.groups == wanted.groups
+        && buffer.bytes().starts_with(&recent.header)
+    {
+        buffer.consume(recent.header.len());
+        let compiled = recent.compiled.clone();
+        RECENT.set(Some(recent));
+        return Ok(compiled);
+    }
+    let header = header::read(buffer)?;
+    let (format, build) = (header.format, header.build.clone());
+    let compiled = Rc::new(Compiled { format, build, plan: Plan::compile(header, wanted) });
+    RECENT.set(buffer.consumed().map(|header| Recent {
+        header: header.to_vec(),
+        groups: wanted.groups.clone(),
+        compiled: compiled.clone(),
+    }));
+    Ok(compiled)
+}

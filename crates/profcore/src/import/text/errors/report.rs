@@ -1,0 +1,111 @@
+//! One report of a failed allocation, as its lines come in.
+
+use rustc_hash::FxHashSet;
+
+use super::phrases::Opening;
+use super::template::Values;
+use crate::import::text::command_line::process_name;
+use crate::import::text::logger::Logged;
+use crate::import::text::writer::RecordWriter;
+use crate::model::{Bytes, Reporter, Side, Stated, Sym};
+use crate::storage::records::{Block, Failure, FailureReport};
+
+pub struct Report {
+    pub failure: Failure,
+    pub reporter: Reporter,
+    pub stated: Option<Stated>,
+    more: FailureReport,
+    holders: Vec<Block>,
+    /// How many stores it has listed, and the line of the last.
+    stores: (u32, Option<Sym>),
+    /// An instance of several stores is listed under each.
+    listed: FxHashSet<u64>,
+    is_repeat: bool,
+}
+
+/// A source line, unless `text` says that there is none.
+pub fn provenance(text: Option<&str>, out: &mut RecordWriter) -> Option<Sym> {
+    out.intern(text.filter(|text| !text.trim_start_matches('(').starts_with("unknown provenance"))?)
+}
+
+impl Report {
+    /// A report of which only its `line`, and the logger's prefix there, are known.
+    pub fn new(reporter: Reporter, line: u64, logged: Option<Logged>) -> Self {
+        let node = logged.map(|logged| logged.node);
+        Self {
+            failure: Failure { time: logged.and_then(|logged| logged.time), ..Failure::at(line) },
+            reporter,
+            stated: None,
+            more: FailureReport { node, ..FailureReport::blank() },
+            holders: Vec::new(),
+            stores: (0, None),
+            listed: FxHashSet::default(),
+            is_repeat: false,
+        }
+    }
+
+    /// Takes what its opening message says.
+    pub fn open(&mut self, opening: &Opening, out: &mut RecordWriter) {
+        self.stated = opening.stated;
+        self.failure.mem_kind = opening.kind.filter(|_| self.reporter.side() == Side::Legion);
+        // The kernel names a process, which may have set its name to its command line.
+        let killed = opening.values.task.filter(|_| self.reporter == Reporter::Killer);
+        self.failure.task = killed.and_then(|name| out.intern(&process_name(name)));
+        self.add(&opening.values, out);
+    }
+
+    /// Takes the figures that it does not have yet.
+    pub fn add(&mut self, values: &Values, out: &mut RecordWriter) {
+        let Self { failure, more, .. } = self;
+        let task = values.task.map(|task| task.strip_prefix("Task ").unwrap_or(task));
+        let spare = values.spare.or(values.reserved.zip(values.held).map(|(all, used)| all - used));
+        let free = values.free.map(|free| free + spare.unwrap_or_default().max(Bytes::ZERO));
+        failure.mem_id = failure.mem_id.or(values.memory);
+        failure.requested = failure.requested.or(values.requested);
+        failure.held = failure.held.or(values.held);
+        failure.capacity = failure.capacity.or(values.capacity);
+        failure.task = failure.task.or_else(|| out.intern(task?));
+        failure.source = failure.source.or_else(|| provenance(values.source, out));
+        more.free = more.free.or(free);
+        more.op = more.op.or(values.op.and_then(crate::model::OpId::new));
+        more.gpu = more.gpu.or(values.gpu.and_then(|gpu| gpu.try_into().ok()));
+        more.host = more.host.or_else(|| out.intern(values.host?));
+        more.flag = more.flag.or_else(|| out.intern(values.flag?));
+    }
+
+    /// The instances that follow are of a store that was allocated at `source`.
+    pub fn list_store(&mut self, source: Option<Sym>) {
+        self.stores = (self.stores.0.saturating_add(1), source);
+    }
+
+    pub fn list_instance(&mut self, values: &Values) {
+        let instance = values.instance.unwrap_or_default();
+        self.is_repeat = !self.listed.insert(instance);
+        self.holders.extend((!self.is_repeat).then(|| Block {
+            instance,
+            address: values.address.unwrap_or_default(),
+            size: values.size,
+            source: self.stores.1,
+            store: Some(self.stores.0),
+            ..Block::blank()
+        }));
+    }
+
+    /// The last instance was created for the line `source`.
+    pub fn list_creator(&mut self, source: Option<Sym>) {
+        if let Some(holder) = self.holders.last_mut().filter(|_| !self.is_repeat) {
+            holder.created = holder.created.or(source);
+        }
+    }
+
+    pub fn write(self, out: &mut RecordWriter) {
+        let failure = out.next_row::<Failure>();
+        let reporter = out.intern(self.reporter.name());
+        let stated = self.stated.and_then(|stated| out.intern(stated.name()));
+        out.push(self.failure);
+        out.push(FailureReport { failure, reporter, stated, ..self.more });
+        for holder in self.holders {
+            out.push(Block { first: failure, end: failure + 1, ..holder });
+        }
+    }
+}

@@ -1,0 +1,409 @@
+//! RMM's allocation log: `Thread,Time,Action,Pointer,Size,Stream`.
+//!
+//! An allocation is logged after it succeeds and a free before it happens, so the order of the
+//! file is the true one. Each row's time is moved to just after the previous row's if need be.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::cells::{self, Separator, described};
+use super::clock::{self, Clock};
+use super::lines::Line;
+use super::reader::{Context, Reader};
+use super::writer::RecordWriter;
+use crate::model::{Bytes, Code, Nanos, TextKind};
+use crate::storage::records::{Allocation, Block, Failure, TextMemory};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Column {
+    Thread,
+    Time,
+    Action,
+    Pointer,
+    Size,
+    Stream,
+    Other,
+}
+
+/// The columns, in the order in which RMM writes them.
+const COLUMNS: [(&str, Column); 6] = [
+    ("thread", Column::Thread),
+    ("time", Column::Time),
+    ("action", Column::Action),
+    ("pointer", Column::Pointer),
+    ("size", Column::Size),
+    ("stream", Column::Stream),
+];
+
+#[derive(PartialEq)]
+struct Header {
+    separator: Separator,
+    columns: Vec<Column>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Allocate,
+    Free,
+    Failure,
+}
+
+fn action(cell: &str) -> Option<Action> {
+    let names = [
+        ("allocate", Action::Allocate),
+        ("free", Action::Free),
+        ("deallocate", Action::Free),
+        ("allocate failure", Action::Failure),
+    ];
+    names
+        .into_iter()
+        .find(|(name, _)| cell == *name || cell.eq_ignore_ascii_case(name))
+        .map(|(_, action)| action)
+}
+
+struct Live {
+    size: Bytes,
+    start: Nanos,
+    stream: u64,
+    thread: u64,
+    /// The row that the first [`Failure`] after it has, or will have.
+    next_failure: u32,
+}
+
+#[derive(Default)]
+pub struct Rmm {
+    header: Option<Header>,
+    /// The row of its [`TextMemory`], once the log has had a row.
+    memory: Option<u32>,
+    live: FxHashMap<u64, Live>,
+    live_bytes: i128,
+    latest: Option<Nanos>,
+    /// The lowest address so far, and the end of the highest allocation.
+    extent: Option<(u64, u64)>,
+    /// The rows of its [`Failure`]s, if it has any.
+    failures: Option<Range<u32>>,
+    /// How many rows were read, and how many had an unknown action.
+    rows: u64,
+    unknown: u64,
+    first_unknown: Option<String>,
+}
+
+/// The columns that a header names or, in a log that has lost its header, that a row implies.
+fn header(line: &str) -> Option<Header> {
+    let separator = cells::separator(line).filter(|separator| separator.count_in(line) >= 3)?;
+    let cells = cells::split(line, separator);
+    let column = |cell: &str| {
+        let name = cell.rsplit([' ', ':']).next().unwrap_or(cell);
+        let known = COLUMNS.iter().find(|(known, _)| name.eq_ignore_ascii_case(known));
+        known.map_or(Column::Other, |&(_, column)| column)
+    };
+    let columns: Vec<_> = cells.clone().map(column).collect();
+    let needed = [Column::Time, Column::Action, Column::Pointer, Column::Size];
+    if needed.iter().all(|column| columns.contains(column)) {
+        return Some(Header { separator, columns });
+    }
+    let at =
+        cells.clone().position(|cell| action(cell).is_some()).filter(|at| (1..=2).contains(at))?;
+    clock::time_of_day(cells.clone().nth(at - 1)?)?;
+    let columns = COLUMNS[2 - at..].iter().map(|&(_, column)| column).collect();
+    (cells.count() == at + 4).then_some(Header { separator, columns })
+}
+
+/// Writes the memory that a log tells of, and returns its row. RMM puts the device in the file's name.
+fn write_memory(Context { stem, out, .. }: &mut Context) -> u32 {
+    let device =
+        stem.rsplit_once(".dev").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
+    let name = device.map_or("RMM".into(), |device| format!("RMM device {device}"));
+    let id = format!("rmm:{}", device.unwrap_or(0));
+    let (id, name, kind) = (out.intern(&id), out.intern(&name), out.intern(TextKind::Rmm.name()));
+    let row = out.next_row::<TextMemory>();
+    out.push(TextMemory {
+        id,
+        name,
+        kind,
+        capacity: None,
+        clock: Clock::TimeOfDay as u32,
+        counted: false,
+        origin: None,
+        recorded: false,
+    });
+    row
+}
+
+impl Reader for Rmm {
+    fn name(&self) -> &'static str {
+        "rmm"
+    }
+
+    fn offer(&mut self, line: Line, context: &mut Context) -> bool {
+        let out = &mut context.out;
+        let mut row = [""; COLUMNS.len() + 1];
+        if let Some(Header { separator, columns }) = &self.header {
+            columns
+                .iter()
+                .zip(cells::split(line.text, *separator))
+                .for_each(|(&column, cell)| row[column as usize] = cell);
+        }
+        let [thread, time, word, pointer, size, stream, _] = row;
+        let Some(action) = action(word) else {
+            if let Some(new) = header(line.text).filter(|new| self.header.as_ref() != Some(new)) {
+                self.header = Some(new);
+                self.offer(line, context);
+                return true;
+            }
+            let is_row = clock::timestamp(time).is_some()
+                || pointer.starts_with("0x") && cells::integer(size).is_some()
+                || line.unterminated && cells::integer(thread).is_some();
+            if !is_row {
+                return false;
+            }
+            // Between a time and a pointer, a word is surely RMM's own.
+            let is_own = clock::timestamp(time).is_some()
+                && pointer.starts_with("0x")
+                && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b' ');
+            let word =
+                if is_own { format!("{:?}", &word[..word.len().min(40)]) } else { described(word) };
+            if pointer.starts_with("0x") {
+                self.unknown += 1;
+                let first = || format!("line {} has {word} for an action", line.number);
+                self.first_unknown.get_or_insert_with(first);
+            }
+            out.skip(line, format_args!("{word} for an action"));
+            return true;
+        };
+        let of_day = clock::time_of_day(time)
+            .or_else(|| Some(Clock::within_day(clock::timestamp(time)?.time)));
+        // A failed request can be of any size, as after an underflow.
+        let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
+        let bytes = cells::integer(size).and_then(|count| cells::bytes(count.min(most), 1));
+        let has_stream =
+            self.header.as_ref().is_some_and(|header| header.columns.contains(&Column::Stream));
+        match (of_day, cells::address(pointer), bytes, cells::address(stream)) {
+            (None, ..) => out.skip(line, format_args!("{} for a time", described(time))),
+            (_, None, ..) => out.skip(line, format_args!("{} for a pointer", described(pointer))),
+            (_, _, None, _) => out.skip(line, format_args!("{} for a size", described(size))),
+            (.., None) if has_stream => {
+                out.skip(line, format_args!("{} for a stream", described(stream)))
+            }
+            (Some(time), Some(address), Some(size), stream) => {
+                let start = Clock::after(time, self.latest)
+                    .max(self.latest.map_or(Nanos::ZERO, |latest| latest + Nanos::TICK));
+                let (stream, thread) = (stream.unwrap_or(0), cells::integer(thread).unwrap_or(0));
+                self.latest = Some(start);
+                out.records += 1;
+                self.rows += 1;
+                let row =
+                    Live { size, start, stream, thread, next_failure: out.next_row::<Failure>() };
+                let memory = *self.memory.get_or_insert_with(|| write_memory(context));
+                self.apply(memory, action, address, row, line, &mut context.out);
+            }
+        }
+        true
+    }
+
+    fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
+        let Some(memory) = self.memory else { return false };
+        // More than the odd spoiled row is a kind of action, and leaving out frees would fake a leak.
+        if let Some(first) = self.first_unknown.take()
+            && self.unknown > 2.max(self.rows / 20)
+        {
+            context.veto = Some(format!(
+                "{first}, and {} rows in all have an unknown one, so what is live cannot be told; \
+                 the actions are allocate, free and allocate failure",
+                self.unknown
+            ));
+        }
+        let mut left: Vec<_> = self.live.drain().collect();
+        left.sort_unstable_by_key(|(_, live)| live.start);
+        for (address, live) in &left {
+            self.close(memory, *address, live, None, &mut context.out);
+        }
+        true
+    }
+}
+
+impl Rmm {
+    fn apply(
+        &mut self,
+        memory: u32,
+        action: Action,
+        address: u64,
+        row: Live,
+        line: Line,
+        out: &mut RecordWriter,
+    ) {
+        let now = Some(row.start);
+        match action {
+            Action::Failure => {
+                let (low, high) = self.extent.unwrap_or_default();
+                let held = Some(Bytes(self.live_bytes.min(1 << 60) as i64));
+                out.push(Failure {
+                    memory: Some(memory),
+                    time: now,
+                    requested: Some(row.size),
+                    held,
+                    low,
+                    high,
+                    ..Failure::at(line.number)
+                });
+                let first = self.failures.as_ref().map_or(row.next_failure, |rows| rows.start);
+                self.failures = Some(first..row.next_failure + 1);
+            }
+            _ if address == 0 => {}
+            Action::Allocate => {
+                let (low, high) = self.extent.unwrap_or((address, address));
+                self.extent =
+                    Some((low.min(address), high.max(address.saturating_add(row.size.0 as u64))));
+                self.live_bytes += i128::from(row.size);
+                if let Some(earlier) = self.live.insert(address, row) {
+                    out.remark(
+                        Code::MissingFree,
+                        line,
+                        format_args!("allocates {address:#x} again"),
+                    );
+                    self.close(memory, address, &earlier, now, out);
+                }
+            }
+            Action::Free => match self.live.remove(&address) {
+                Some(live) => self.close(memory, address, &live, now, out),
+                None => {
+                    out.remark(Code::UnmatchedFree, line, format_args!("frees {address:#x}"));
+                    // It was made before the log began, and so before every failure.
+                    if let Some(rows) = &self.failures {
+                        self.block(address, &Live { next_failure: rows.start, ..row }, out);
+                    }
+                }
+            },
+        }
+    }
+
+    fn close(
+        &mut self,
+        memory: u32,
+        address: u64,
+        live: &Live,
+        stop: Option<Nanos>,
+        out: &mut RecordWriter,
+    ) {
+        let &Live { size, start, stream, thread, .. } = live;
+        self.live_bytes -= i128::from(size);
+        out.push(Allocation {
+            memory,
+            address,
+            size: Some(size),
+            start: Some(start),
+            stop,
+            stream,
+            thread,
+        });
+        self.block(address, live, out);
+    }
+
+    /// Notes that an allocation was in the way of the failures since it was made.
+    fn block(
+        &self,
+        address: u64,
+        &Live { size, stream, next_failure, .. }: &Live,
+        out: &mut RecordWriter,
+    ) {
+        if let Some(rows) = self.failures.as_ref().filter(|rows| next_failure < rows.end) {
+            out.push(Block {
+                first: next_failure,
+                end: rows.end,
+                instance: 0,
+                address,
+                size: Some(size),
+                source: None,
+                created: None,
+                stream,
+                store: None,
+            });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::import::text::clock::SECOND;
+    use crate::import::text::testing::{memories, read, read_as, remarks};
+    use crate::storage::NodeLog;
+
+    fn log(rows: &str) -> NodeLog {
+        read(&format!("Thread,Time,Action,Pointer,Size,Stream\n{rows}"))
+    }
+
+    fn lifetimes(log: &NodeLog) -> Vec<(u64, Option<Nanos>, Option<Nanos>)> {
+        log.rows::<Allocation>().map(|row| (row.address, row.start, row.stop)).collect()
+    }
+
+    #[test]
+    fn columns_may_come_in_any_order() {
+        let row = read("size;note;action;time;pointer\n64;x;allocate;00:00:01;0x10\n")
+            .row::<Allocation>(0);
+        assert_eq!(
+            (row.address, row.size, row.start, row.stop),
+            (16, Some(Bytes(64)), Some(SECOND), None)
+        );
+    }
+
+    #[test]
+    fn file_order_wins_over_the_clock() {
+        let log = log("1,00:00:02,allocate,0x10,8,0\n2,00:00:01,free,0x10,8,0\n");
+        assert_eq!(lifetimes(&log), [(16, Some(2 * SECOND), Some(2 * SECOND + Nanos::TICK))]);
+    }
+
+    #[test]
+    fn address_allocated_again_ends_the_earlier_allocation() {
+        let log = log("1,00:00:01,allocate,0x10,8,0\n1,00:00:02,allocate,0x10,8,0\n");
+        assert_eq!(
+            lifetimes(&log),
+            [(16, Some(SECOND), Some(2 * SECOND)), (16, Some(2 * SECOND), None)]
+        );
+        assert_eq!(remarks(&log), [("missing_free", "line 3 allocates 0x10 again")]);
+    }
+
+    #[test]
+    fn failure_is_blocked_only_by_what_was_made_before_it() {
+        let log = log("1,00:00:01,allocate,0x10,8,0\n\
+        1,00:00:02,allocate failure,(nil),99,0\n\
+        1,00:00:03,allocate,0x20,8,0\n\
+        1,00:00:04,free,0x30,8,0\n");
+        let failure = log.row::<Failure>(0);
+        assert_eq!((failure.requested, failure.held), (Some(Bytes(99)), Some(Bytes(8))));
+        let blocks: Vec<_> =
+            log.rows::<Block>().map(|row| (row.address, row.first..row.end)).collect();
+        assert_eq!(blocks, [(0x30, 0..1), (0x10, 0..1)]);
+    }
+
+    #[test]
+    fn deallocate_is_a_free() {
+        let log = log("1,00:00:01,allocate,0x10,8,0\n1,00:00:02,deallocate,0x10,8,0\n");
+        assert_eq!(lifetimes(&log), [(16, Some(SECOND), Some(2 * SECOND))]);
+    }
+
+    #[test]
+    fn unknown_action_is_named_and_many_refuse_the_log() {
+        let pair = "1,00:00:01,allocate,0x10,8,0\n1,00:00:02,release,0x10,8,0\n";
+        assert_eq!(remarks(&log(pair)), [("skipped_line", "line 3 has \"release\" for an action")]);
+        let refusal = read_as("", &pair.repeat(3)).err().unwrap();
+        assert!(refusal.contains("line 2 has \"release\" for an action, and 3 rows"), "{refusal}");
+    }
+
+    #[test]
+    fn cut_last_row_is_skipped() {
+        let log = log("1,00:00:01,allocate,0x10,8,0\n1,00:00:02,allocate,0x20,8");
+        assert_eq!(
+            (log.file.records, remarks(&log)),
+            (1, vec![("skipped_line", "line 3 is cut short")])
+        );
+    }
+
+    #[test]
+    fn device_comes_from_the_file_name() {
+        let row = &b"1,00:00:01,allocate,0x10,8,0\n"[..];
+        let log = crate::import::text::read("a.dev1/log.dev3.csv.gz", row, &Default::default());
+        assert_eq!(memories(&log.unwrap().unwrap()), [("rmm:3", "RMM device 3")]);
+    }
+}

@@ -1,0 +1,134 @@
+//! The columns of `nvidia-smi --format=csv,noheader`, as far as all of a file's values tell.
+
+use rustc_hash::FxHashMap;
+
+use super::cells::{self, Separator};
+use super::clock;
+
+/// A larger number is no GPU's index, and may be a temperature.
+const MOST_INDEX: u64 = 15;
+/// A smaller number may be a temperature, and so is not taken for a process id.
+const LEAST_PID: u64 = 128;
+
+fn mebibytes(cell: &str) -> Option<u64> {
+    cells::integer(cell.strip_suffix(" MiB")?)
+}
+
+fn split(line: &str) -> impl Iterator<Item = &str> {
+    cells::split(line, cells::separator(line).unwrap_or(Separator::Comma))
+}
+
+/// Whether `line` starts with a time in the form that `nvidia-smi` gives it.
+pub fn is_stamped(line: &str) -> bool {
+    line.get(23..25) == Some(", ")
+        && line.get(4..5) == Some("/")
+        && clock::timestamp(&line[..23]).is_some()
+}
+
+/// Whether `line` looks like a row.
+pub fn is_row(line: &str) -> bool {
+    is_stamped(line)
+        || super::lines::around(line, "MiB").is_some()
+            && !line.contains(['=', '|'])
+            && !line.contains(": ")
+            && split(line).any(|cell| mebibytes(cell).is_some())
+}
+
+/// The name of a column with these `values`, or "size" or "number" if others must tell.
+fn name(values: &[&str]) -> &'static str {
+    // A spoiled value costs its own row, and does not change its column.
+    let most = |holds: &dyn Fn(&str) -> bool| {
+        2 * values.iter().filter(|value| holds(value)).count() > values.len()
+    };
+    let numbers = || values.iter().filter_map(|value| cells::integer(value));
+    if most(&|value| mebibytes(value).is_some()) {
+        "size"
+    } else if most(&|value| value.contains(':') && clock::timestamp(value).is_some()) {
+        "timestamp"
+    } else if most(&|value| value.parse::<u32>().is_ok()) {
+        match numbers().max() {
+            Some(..=MOST_INDEX) => "index",
+            _ if numbers().all(|number| number >= LEAST_PID) => "pid",
+            _ => "number",
+        }
+    } else if most(&|value| value.starts_with("GPU-")) {
+        "uuid"
+    } else if most(&|value| value.starts_with("0000") && value.matches(':').count() == 2) {
+        "pci.bus_id"
+    } else if most(&|value| !value.starts_with(|c: char| c.is_ascii_digit())) {
+        "name"
+    } else {
+        "other"
+    }
+}
+
+/// The columns of `lines`, if they have the memory in use and at most a total beside it.
+pub fn columns<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Vec<&'static str>> {
+    let mut rows: Vec<Vec<_>> = lines.map(|line| split(line).collect()).collect();
+    let mut widths: Vec<_> = rows.iter().map(Vec::len).collect();
+    widths.sort_unstable();
+    let width = *widths.get(widths.len() / 2)?;
+    rows.retain(|row| row.len() == width);
+    let values = |at: usize| -> Vec<_> {
+        rows.iter().map(|row| row[at]).filter(|value| !cells::is_missing(value)).collect()
+    };
+    let mut names: Vec<_> = (0..width).map(|at| name(&values(at))).collect();
+    let places = |wanted: &[&str]| -> Vec<_> {
+        (0..width).filter(|&at| wanted.contains(&names[at])).collect()
+    };
+    let is_repeated = |name: &&str| places(&[name]).len() > 1;
+    if names[0] == "name" || ["index", "pid", "name", "timestamp"].iter().any(is_repeated) {
+        return None;
+    }
+    let ids = places(&["index", "uuid", "pci.bus_id", "name"]);
+    // A total is never the smaller size, and never changes for one GPU, as free memory does.
+    let is_total = |total: usize, used: usize| {
+        let mut totals = FxHashMap::default();
+        rows.iter().all(|row| {
+            let Some(size) = mebibytes(row[total]) else { return true };
+            let gpu: Vec<_> = ids.iter().map(|&at| row[at]).collect();
+            *totals.entry(gpu).or_insert(size) == size && mebibytes(row[used]) <= Some(size)
+        })
+    };
+    let has = |name| names.contains(&name);
+    let sizes = match places(&["size"])[..] {
+        [used] if has("pid") && !has("index") => vec![(used, "used_memory")],
+        _ if has("pid") => return None,
+        [used] if has("index") || !has("number") => vec![(used, "memory.used")],
+        [a, b] if is_total(b, a) => vec![(a, "memory.used"), (b, "memory.total")],
+        [a, b] if is_total(a, b) => vec![(a, "memory.total"), (b, "memory.used")],
+        _ => return None,
+    };
+    sizes.into_iter().for_each(|(at, name)| names[at] = name);
+    Some(names)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::import::text::testing::{memories, read, read_as, remarks, sizes};
+
+    #[test]
+    fn temperature_is_no_index_and_no_pid() {
+        let log = read("0, 900 MiB, 5 MiB, 61\n0, 900 MiB, 6 MiB, 70\n");
+        assert_eq!(
+            (memories(&log), sizes(&log)),
+            (vec![("gpu:0", "GPU 0")], vec![5 << 20, 6 << 20])
+        );
+        let reading = "line 1 has no header, and is read as index,memory.total,memory.used,number";
+        assert_eq!(remarks(&log), [("assumed_columns", reading)]);
+    }
+
+    #[test]
+    fn process_is_known_by_its_pid() {
+        let log = read("4100, ./app, 5 MiB\n4100, ./app, 6 MiB\n");
+        assert_eq!(memories(&log), [("gpu:pid:4100", "app (pid 4100) on GPU")]);
+    }
+
+    #[test]
+    fn used_beside_free_needs_its_columns() {
+        let text = "5 MiB, 95 MiB\n6 MiB, 94 MiB\n7 MiB, 93 MiB\n";
+        assert!(read_as("", text).err().unwrap().contains("--columns"));
+        let log = read_as("memory.free,memory.used", text).unwrap();
+        assert_eq!((sizes(&log), remarks(&log)), (vec![95 << 20, 94 << 20, 93 << 20], vec![]));
+    }
+}

@@ -1,0 +1,38 @@
+//! Reads a text for a test, and shows its records as plain values.
+
+use crate::model::Nanos;
+use crate::storage::records::{Remark, Sample, TextMemory};
+use crate::storage::{Control, NodeLog};
+
+pub fn read(text: &str) -> NodeLog {
+    super::read("test.txt", text.as_bytes(), &Control::default()).unwrap().unwrap()
+}
+
+/// Reads `text` as with `--columns`, and gives the refusal if there is one.
+pub fn read_as(columns: &str, text: &str) -> Result<NodeLog, String> {
+    let names: Vec<_> = columns.split_terminator(',').map(String::from).collect();
+    let read = super::read("test.txt", text.as_bytes(), &Control::default().with_columns(&names));
+    read.map(Option::unwrap).map_err(|problem| problem.to_string())
+}
+
+/// Each memory's id and name.
+pub fn memories(log: &NodeLog) -> Vec<(&str, &str)> {
+    let text = |handle| log.strings.get(handle).unwrap();
+    log.rows::<TextMemory>().map(|row| (text(row.id), text(row.name))).collect()
+}
+
+/// The bytes in each sample, memory by memory.
+pub fn sizes(log: &NodeLog) -> Vec<i64> {
+    log.rows::<Sample>().map(|row| row.bytes.unwrap().0).collect()
+}
+
+/// The time of each sample, memory by memory.
+pub fn times(log: &NodeLog) -> Vec<Nanos> {
+    log.rows::<Sample>().map(|row| row.time.unwrap()).collect()
+}
+
+/// Each remark's code and example.
+pub fn remarks(log: &NodeLog) -> Vec<(&str, &str)> {
+    let text = |handle| log.strings.get(handle).unwrap();
+    log.rows::<Remark>().map(|row| (text(row.code), text(row.example))).collect()
+}

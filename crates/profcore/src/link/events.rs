@@ -1,0 +1,215 @@
+//! An index from each event to the records that define it.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::node_context::filled;
+use super::{Circular, Desk, Mail, Node, Outbox, Whole};
+use crate::model::{EventId, ItemId};
+use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
+
+/// A record that defines an event. One of the event graph's is given by its node's position and
+/// its row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant is the table of that name")]
+pub enum Definition {
+    /// The event fires when this item finishes or, for an instance, is destroyed.
+    Item(ItemId),
+    Merge(usize, usize),
+    Trigger(usize, usize),
+    Instance(usize, usize),
+    Timed(usize, usize),
+}
+
+impl Definition {
+    const TAG: u32 = 56;
+
+    /// The same in the low 59 bits of a number that is never 0.
+    pub fn pack(self) -> u64 {
+        let place =
+            |tag: u64, node: usize, row: usize| tag << Self::TAG | (node as u64) << 36 | row as u64;
+        match self {
+            Self::Item(id) => 1 << Self::TAG | id.0,
+            Self::Merge(node, row) => place(2, node, row),
+            Self::Trigger(node, row) => place(3, node, row),
+            Self::Instance(node, row) => place(4, node, row),
+            Self::Timed(node, row) => place(5, node, row),
+        }
+    }
+
+    /// The reverse of [`Self::pack`].
+    pub fn unpack(bits: u64) -> Option<Self> {
+        let rest = bits & ((1 << Self::TAG) - 1);
+        let (node, row) = ((rest >> 36) as usize, (rest & ((1 << 36) - 1)) as usize);
+        Some(match bits >> Self::TAG & 7 {
+            1 => Self::Item(ItemId(rest)),
+            2 => Self::Merge(node, row),
+            3 => Self::Trigger(node, row),
+            4 => Self::Instance(node, row),
+            5 => Self::Timed(node, row),
+            _ => return None,
+        })
+    }
+}
+
+type Entry = (u64, u64);
+
+/// The events that one node hosts, sorted into buckets by their hash. An event can have many records.
+#[derive(Debug)]
+struct Shard {
+    entries: Vec<Entry>,
+    starts: Vec<u32>,
+    /// A word for each entry, for whoever resolves the events.
+    notes: Vec<AtomicU64>,
+}
+
+/// Realm uses an event again and again, and counts the generations in the low bits of its id.
+/// Those that follow each other are looked up together, so this many get neighbouring buckets.
+const NEIGHBOURS: usize = 16;
+
+#[inline]
+fn bucket(event: u64, buckets: usize) -> usize {
+    let (run, place) = (event / NEIGHBOURS as u64, event as usize % NEIGHBOURS);
+    let hash = (run ^ run >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    ((u128::from(hash) * (buckets - NEIGHBOURS) as u128) >> 64) as usize + place
+}
+
+impl Shard {
+    fn new(desk: &Desk, has_graph: bool) -> Self {
+        let node = &desk.run().node;
+        let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
+        definitions(node, desk.position(), |event, definition| {
+            all.extend(
+                event
+                    .filter(|event| event.node() == node.id)
+                    .map(|event| (event.bits(), definition.pack())),
+            )
+        });
+        let mut instances = Vec::new();
+        for mail in desk.mail::<Definitions>() {
+            all.extend(mail.events);
+            instances.extend(mail.instances);
+        }
+        all.extend(instances);
+        let (unsorted, count) = (all.iter(), all.len());
+        let buckets = count / 2 + NEIGHBOURS;
+        let mut starts = vec![0u32; buckets + 1];
+        unsorted.clone().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
+        (1..=buckets).for_each(|at| starts[at] += starts[at - 1]);
+        let mut entries = vec![(0, 0); count];
+        for &entry in unsorted.rev() {
+            let start = &mut starts[bucket(entry.0, buckets)];
+            *start -= 1;
+            entries[*start as usize] = entry;
+        }
+        drop(all);
+        let notes = (0..count * usize::from(has_graph)).map(|_| AtomicU64::new(0)).collect();
+        Self { entries, starts, notes }
+    }
+}
+
+/// What a node's log defines of the events that another hosts, and of any instance.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Definitions {
+    events: Vec<Entry>,
+    instances: Vec<Entry>,
+}
+
+impl Mail for Definitions {}
+
+impl Circular for Definitions {
+    const NEEDS_EVENTS: bool = true;
+
+    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut mail) = (desk.run(), BTreeMap::<_, Self>::new());
+        definitions(&run.node, desk.position(), |event, definition| {
+            if let Some(event) = event.filter(|event| event.node() != run.node.id) {
+                let events = &mut mail.entry(run.host(event.node())).or_default().events;
+                events.push((event.bits(), definition.pack()));
+            }
+        });
+        for (uid, id) in run.instances.own().iter().filter_map(|own| Some((own.uid()?, own.id))) {
+            let instances = &mut mail.entry(run.host(uid.node())).or_default().instances;
+            instances.push((uid.bits(), Definition::Item(id).pack()));
+        }
+        mail
+    }
+}
+
+/// Every event that a loaded record defines. A node's are indexed when one is first looked up.
+pub struct Events<'a> {
+    whole: &'a Whole<'a>,
+    shards: Vec<OnceLock<Shard>>,
+    /// Whether the event graph was logged and read.
+    pub has_graph: bool,
+}
+
+fn definitions(node: &Node, at: usize, mut add: impl FnMut(Option<EventId>, Definition)) {
+    let log = &node.log;
+    node.work_events()
+        .zip(node.first_id.onwards())
+        .for_each(|(event, id)| add(event, Definition::Item(id)));
+    log.rows::<Transfer>()
+        .zip(node.first_transfer_id().onwards())
+        .for_each(|(row, id)| add(row.fevent, Definition::Item(id)));
+    log.rows::<EventMerge>()
+        .zip(0..)
+        .for_each(|(merge, row)| add(merge.result, Definition::Merge(at, row)));
+    log.rows::<EventTrigger>()
+        .zip(0..)
+        .for_each(|(trigger, row)| add(trigger.result, Definition::Trigger(at, row)));
+    log.rows::<InstanceEvent>()
+        .zip(0..)
+        .for_each(|(ready, row)| add(ready.result, Definition::Instance(at, row)));
+    log.rows::<TimedEvent>()
+        .zip(0..)
+        .for_each(|(timed, row)| add(timed.result, Definition::Timed(at, row)));
+}
+
+impl<'a> Events<'a> {
+    /// The events of the run's items and, if it was read, of its event graph.
+    pub fn new(whole: &'a Whole<'a>) -> Self {
+        struct Delivered;
+        let run = whole.run;
+        run.memo.get(|| {
+            run.nodes.deliver::<Definitions>(run.nodes.ask(&Outbox::<Definitions>::default()));
+            Delivered
+        });
+        let shards = run.heads.iter().map(|_| OnceLock::new()).collect();
+        let events = Self { whole, shards, has_graph: run.heads.iter().any(|head| head.has_graph) };
+        let at_hand = whole.desks().par_iter().enumerate().filter(|(_, desk)| desk.is_at_hand());
+        at_hand.for_each(|(at, _)| {
+            events.shard(at);
+        });
+        events
+    }
+
+    #[inline]
+    fn shard(&self, at: usize) -> Option<&Shard> {
+        Some(filled(self.shards.get(at)?, || Shard::new(&self.whole.desks()[at], self.has_graph)))
+    }
+
+    /// The records that define `event`, each with its note if there is a graph.
+    #[inline]
+    pub fn of(&self, event: EventId) -> impl Iterator<Item = (Option<&AtomicU64>, Definition)> {
+        let shard = self.shard(self.whole.host(event.node()));
+        let slots = shard.map_or(0..0, |shard| {
+            let at = bucket(event.bits(), shard.starts.len() - 1);
+            shard.starts[at] as usize..shard.starts[at + 1] as usize
+        });
+        slots.filter_map(move |slot| {
+            let (_, packed) = Some(shard?.entries[slot]).filter(|entry| entry.0 == event.bits())?;
+            Some((shard?.notes.get(slot), Definition::unpack(packed)?))
+        })
+    }
+
+    /// The item whose finish event this is.
+    pub fn item(&self, event: Option<EventId>) -> Option<ItemId> {
+        self.of(event?)
+            .find_map(|(_, found)| if let Definition::Item(id) = found { Some(id) } else { None })
+    }
+}

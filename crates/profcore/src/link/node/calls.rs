@@ -1,0 +1,150 @@
+//! Intervals inside tasks: calls to mappers, calls from mappers to the runtime, and ranges that
+//! the application named.
+
+use rustc_hash::FxHashMap;
+
+use super::work;
+use crate::link::Node;
+use crate::model::{EventId, ItemId, NodeId, OpId, ProcId, Span};
+use crate::storage::records::{self, CallKind};
+
+impl CallKind {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mapper => "mapper",
+            Self::Runtime => "runtime",
+            Self::Application => "application",
+            Self::AsyncEffect => "async_effect",
+        }
+    }
+}
+
+/// One call.
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    /// The item's id.
+    pub id: ItemId,
+    /// The node whose log holds it.
+    pub node: NodeId,
+    /// Who was called.
+    pub kind: CallKind,
+    /// The number of the call, or for an application's range its provenance id.
+    pub code: u64,
+    /// The operation being mapped.
+    pub op: Option<OpId>,
+    /// The mapper's id and processor.
+    pub mapper: Option<(u32, Option<ProcId>)>,
+    /// Where it ran.
+    pub processor: Option<ProcId>,
+    /// When it ran.
+    pub span: Option<Span>,
+    /// The task or meta task that made it.
+    pub caller: Option<ItemId>,
+    /// Whether its logged times were unusable or out of order.
+    pub disordered: bool,
+    /// Whether it begins or ends inside one of its caller's waits.
+    pub across_wait: bool,
+}
+
+impl Node {
+    /// Its calls.
+    pub fn calls(&self) -> impl Iterator<Item = Call> + '_ {
+        (0..self.log.row_count::<records::Call>()).map(|row| self.call_at(row))
+    }
+
+    /// The calls that one task made.
+    pub fn calls_of(&self, task: ItemId) -> impl Iterator<Item = Call> + '_ {
+        let caller = task.after(self.first_id);
+        let callers = self.find_callers(self.finish_events(|row| Some(row) == caller));
+        (callers.into_iter().enumerate())
+            .filter(move |&(_, found)| found.map(|row| row as usize) == caller)
+            .map(|(row, caller)| self.call_by(row, caller))
+    }
+
+    /// Its calls whose times are out of order, or cross a wait. Only a caller that waited is
+    /// looked for, which is much quicker than to join all.
+    pub fn odd_calls(&self) -> impl Iterator<Item = Call> + '_ {
+        let callers = self.find_callers(self.finish_events(|row| !self.waits.of(row).is_empty()));
+        let calls = callers.into_iter().enumerate().map(|(row, caller)| self.call_by(row, caller));
+        calls.filter(|call| call.disordered || call.across_wait)
+    }
+
+    /// The call with id `first_call_id() + row`.
+    pub fn call_at(&self, row: usize) -> Call {
+        let all = || self.find_callers(self.log.rows().filter_map(caller_event));
+        self.call_by(row, self.callers.get_or_init(all)[row])
+    }
+
+    #[inline(always)]
+    fn call_by(&self, row: usize, caller: Option<u32>) -> Call {
+        let call = self.log.row::<records::Call>(row);
+        let kind = call.record;
+        let code = match kind {
+            CallKind::Mapper | CallKind::Runtime => call.kind.into(),
+            CallKind::Application | CallKind::AsyncEffect => call.provenance,
+        };
+        let span = Span::between(call.start, call.stop);
+        let waits = caller.filter(|_| kind != CallKind::AsyncEffect);
+        let waits = waits.map_or(&[][..], |row| self.waits.of(row as usize));
+        let in_wait = |time| {
+            let begun = &waits[..waits.partition_point(|wait| wait.span.start < time)];
+            begun.last().is_some_and(|wait| time < wait.span.stop)
+        };
+        Call {
+            id: self.first_call_id().plus(row),
+            node: self.id,
+            kind,
+            code,
+            op: call.op_id,
+            mapper: call.mapper_id.map(|id| (id, call.mapper_proc)),
+            processor: call.proc_id,
+            span,
+            caller: caller.map(|row| self.first_id.plus(row as usize)),
+            disordered: call.start.zip(call.stop).is_none_or(|(start, stop)| start > stop),
+            across_wait: span.is_some_and(|span| in_wait(span.start) || in_wait(span.stop)),
+        }
+    }
+
+    /// The finish events of the `wanted` rows of work.
+    fn finish_events(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = EventId> {
+        let rows = (0..self.work_count()).filter(move |&row| wanted(row));
+        rows.filter_map(|row| self.work_at(row).fevent)
+    }
+
+    /// For each call, the row of its caller: by finish event, if that is one of `events`, or before
+    /// 24.03 by what was running.
+    fn find_callers(&self, events: impl Iterator<Item = EventId>) -> Vec<Option<u32>> {
+        let calls = self.log.rows::<records::Call>();
+        let (mut by_event, mut running) = (FxHashMap::default(), Vec::new());
+        if calls.clone().any(|call| caller_event(call).is_some()) {
+            by_event.extend(events.map(|event| (event, None)));
+            self.work_events().enumerate().for_each(|(row, event)| {
+                if let Some(caller) = event.and_then(|event| by_event.get_mut(&event)) {
+                    *caller = Some(row as u32);
+                }
+            });
+        } else if calls.len() > 0 {
+            for (row, (processor, span)) in work::places(&self.log).enumerate() {
+                let spans = work::running(span, self.waits.of(row));
+                running.extend(spans.map(|span| (processor, span, row as u32)));
+            }
+        }
+        running.sort_by_key(|&(processor, span, _)| (processor, span.start));
+        let find = |call: records::Call| match caller_event(call) {
+            Some(event) => *by_event.get(&event)?,
+            None => {
+                let moment = (call.proc_id, call.start?);
+                let begun = running.partition_point(|&(on, span, _)| (on, span.start) <= moment);
+                let &(processor, span, row) = running[..begun].last()?;
+                (processor == moment.0 && moment.1 <= span.stop).then_some(row)
+            }
+        };
+        calls.map(find).collect()
+    }
+}
+
+#[inline(always)]
+fn caller_event(call: records::Call) -> Option<EventId> {
+    call.creator.or(call.fevent)
+}

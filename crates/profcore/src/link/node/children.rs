@@ -1,0 +1,88 @@
+//! Joins records to the parents that they follow in a file: waits to tasks, fields to copies.
+
+use std::hash::Hash;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use crate::storage::records::ParentRows;
+
+/// Finds each child's parent: the latest one before it with the same key, or else the first.
+///
+/// That is nearly always the very last parent read, so the index is built only when it is not.
+pub fn find_parents<K: Hash + Eq>(
+    parents: usize,
+    key_of: impl Fn(usize) -> K,
+    children: impl Iterator<Item = (ParentRows, K)>,
+) -> Vec<Option<u32>> {
+    let mut index: Option<FxHashMap<K, Vec<u32>>> = None;
+    let find = |(ParentRows(before), key): (ParentRows, K)| {
+        if (1..=parents).contains(&before) && key_of(before - 1) == key {
+            return Some(before as u32 - 1);
+        }
+        let index = index.get_or_insert_with(|| {
+            let mut index = FxHashMap::<K, Vec<u32>>::default();
+            (0..parents).for_each(|row| index.entry(key_of(row)).or_default().push(row as u32));
+            index
+        });
+        let rows = index.get(&key)?;
+        rows.get(rows.partition_point(|&row| (row as usize) < before).saturating_sub(1)).copied()
+    };
+    children.map(find).collect()
+}
+
+/// Children in the order of their parents, with those that have none at the end.
+#[derive(Debug, Default)]
+pub struct Children<T> {
+    items: Vec<T>,
+    /// The children of parent `p` are `items[starts[p]..starts[p + 1]]`.
+    starts: Vec<u32>,
+}
+
+impl<T> Children<T> {
+    /// Groups `children`, keeping the order of those with one parent.
+    pub fn new(parents: usize, mut children: Vec<(Option<u32>, T)>) -> Self {
+        children.sort_by_key(|(parent, _)| parent.unwrap_or(u32::MAX));
+        let mut starts = vec![0; parents + 1];
+        for parent in children.iter().filter_map(|(parent, _)| *parent) {
+            starts[parent as usize + 1] += 1;
+        }
+        for parent in 0..parents {
+            starts[parent + 1] += starts[parent];
+        }
+        // Collecting reuses the larger allocation of the pairs.
+        let mut items: Vec<_> = children.into_iter().map(|(_, child)| child).collect();
+        items.shrink_to_fit();
+        Self { items, starts }
+    }
+
+    #[inline]
+    fn range(&self, parent: usize) -> Range<usize> {
+        self.starts[parent] as usize..self.starts[parent + 1] as usize
+    }
+
+    #[inline]
+    pub fn of(&self, parent: usize) -> &[T] {
+        &self.items[self.range(parent)]
+    }
+
+    pub fn orphans(&self) -> &[T] {
+        &self.items[self.starts.last().map_or(0, |&start| start as usize)..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_joins_the_latest_earlier_parent_with_its_key_or_else_the_first() {
+        let keys = ['a', 'b', 'a', 'c'];
+        let children =
+            [(3, 'a'), (2, 'a'), (1, 'c'), (4, 'z')].map(|(before, key)| (ParentRows(before), key));
+        assert_eq!(
+            find_parents(4, |row| keys[row], children.into_iter()),
+            [Some(2), Some(0), Some(3), None]
+        );
+    }
+}

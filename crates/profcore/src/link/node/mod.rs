@@ -1,0 +1,131 @@
+//! One loaded node: its log, and the joins that need no other file.
+//!
+//! A node keeps the log's own pages and adds indexes to them. [`Work`], [`Call`] and [`Transfer`]
+//! are views that combine the two.
+
+pub(super) mod by_operation;
+pub(super) mod calls;
+pub(super) mod children;
+pub(super) mod instances;
+pub(super) mod item;
+pub(super) mod layouts;
+pub(super) mod linked;
+pub(super) mod log_metadata;
+pub(super) mod messages;
+pub(super) mod operations;
+pub(super) mod program;
+pub(super) mod transfers;
+pub(super) mod uses;
+pub(super) mod work;
+
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use self::children::Children;
+use self::work::Wait;
+use crate::model::{ItemId, Nanos, NodeId};
+use crate::storage::NodeLog;
+use crate::storage::records::{self, Calibration, ZeroTime};
+
+/// A Legion log, with the node that wrote it.
+#[derive(Clone, Debug)]
+pub struct LegionLog {
+    /// The node.
+    pub node: NodeId,
+    /// Its records.
+    pub records: Arc<NodeLog>,
+}
+
+impl Deref for LegionLog {
+    type Target = NodeLog;
+
+    #[inline]
+    fn deref(&self) -> &NodeLog {
+        &self.records
+    }
+}
+
+impl LegionLog {
+    /// Its time 0, in Unix nanoseconds.
+    pub fn zero_time(&self) -> Option<Nanos> {
+        self.rows::<ZeroTime>().next().map(|row| row.zero_time)
+    }
+
+    /// The number of its tasks, meta tasks, calls and transfers.
+    pub fn item_count(&self) -> usize {
+        work_count(self) + self.row_count::<records::Call>() + self.row_count::<records::Transfer>()
+    }
+
+    /// How far its clock had run ahead at shutdown.
+    pub fn calibration_error(&self) -> Option<Nanos> {
+        self.rows::<Calibration>().next().map(|row| row.calibration_err)
+    }
+}
+
+/// A node's log with its own joins made.
+///
+/// Its items are numbered from `first_id`: tasks, then meta tasks, then calls, then transfers.
+#[derive(Debug)]
+pub struct Node {
+    /// The node's number.
+    pub id: NodeId,
+    /// Its records.
+    pub log: LegionLog,
+    /// The id of its first item.
+    pub first_id: ItemId,
+    /// The ids of the tasks that only stand for a thread outside Legion.
+    outside_threads: Arc<[u32]>,
+    /// Grouped by row of work, each group in order of time.
+    waits: Children<Wait>,
+    /// For each call, the row of the work that made it. The summary does without.
+    callers: OnceLock<Vec<Option<u32>>>,
+    /// Rows of `TransferField`, grouped by transfer.
+    fields: Children<u32>,
+}
+
+impl Node {
+    pub(crate) fn new(log: LegionLog, first_id: ItemId, outside_threads: Arc<[u32]>) -> Self {
+        let (waits, fields) = (work::join_waits(&log), transfers::join_fields(&log));
+        let callers = OnceLock::new();
+        Self { id: log.node, log, first_id, outside_threads, waits, callers, fields }
+    }
+
+    /// The path of its log.
+    pub fn path(&self) -> &str {
+        &self.log.file.path
+    }
+
+    /// The number of its application tasks.
+    pub fn task_count(&self) -> usize {
+        self.log.row_count::<records::Task>()
+    }
+
+    /// The number of its tasks and meta tasks.
+    pub fn work_count(&self) -> usize {
+        work_count(&self.log)
+    }
+
+    /// The number of its copies, fills and partitioning operations.
+    pub fn transfer_count(&self) -> usize {
+        self.log.row_count::<records::Transfer>()
+    }
+
+    /// The id of its first call.
+    pub fn first_call_id(&self) -> ItemId {
+        self.first_id.plus(self.work_count())
+    }
+
+    /// The id of its first transfer.
+    pub fn first_transfer_id(&self) -> ItemId {
+        self.first_call_id().plus(self.log.row_count::<records::Call>())
+    }
+
+    /// The ids of its tasks, meta tasks, calls and transfers.
+    pub fn item_ids(&self) -> impl Iterator<Item = ItemId> + use<> {
+        (self.first_id.0..self.first_transfer_id().plus(self.transfer_count()).0).map(ItemId)
+    }
+}
+
+fn work_count(log: &NodeLog) -> usize {
+    log.row_count::<records::Task>() + log.row_count::<records::Meta>()
+}

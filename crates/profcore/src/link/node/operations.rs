@@ -1,0 +1,184 @@
+//! Operations, joined through slices and index launches to a task and a source line.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::link::remote::Excerpt;
+use crate::link::{ByOperation, Common, NodeRun, Origin};
+use crate::model::{ItemId, NodeId, OpId, Span, Times};
+use crate::storage::records::{self, MultiTask, SliceOwner, Task};
+
+/// Everything that the logs say about one operation.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Operation {
+    /// Its id.
+    pub id: OpId,
+    /// The first node whose log mentions it.
+    pub node: NodeId,
+    /// Its number in the table of operation kinds.
+    pub kind: Option<u32>,
+    /// The task that issued it.
+    pub parent: Option<OpId>,
+    /// For a point task or a slice, the index launch that it is part of.
+    pub launch: Option<OpId>,
+    /// The task that it runs.
+    pub task: Option<u32>,
+    /// The implementation that ran.
+    pub variant: Option<u32>,
+    /// The execution of that task.
+    pub item: Option<ItemId>,
+    /// Its source line, or its launch's.
+    pub origin: Option<Origin>,
+}
+
+/// The operations that one node refers to.
+#[derive(Debug, Default)]
+pub struct Operations {
+    all: Vec<Operation>,
+    positions: ByOperation<u32>,
+    /// When the tasks ran that other nodes logged.
+    ran_elsewhere: FxHashMap<ItemId, Span>,
+    /// Those that only its mail refers to.
+    told: OnceLock<FxHashMap<OpId, Operation>>,
+}
+
+impl Operations {
+    pub(crate) fn new(logs: &[Excerpt], common: &Common, node: NodeId) -> Self {
+        let names = &common.names;
+        let count: usize = logs.iter().map(|log| log.count::<records::Operation>()).sum();
+        let most = count + logs.iter().map(|log| log.count::<SliceOwner>()).sum::<usize>();
+        let positions = ByOperation::new(common, node, most);
+        let mut operations = Self { all: Vec::with_capacity(most), positions, ..Self::default() };
+        for log in logs {
+            let member = common.members[log.position];
+            log.each(|_, row: records::Operation| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let inline = log.strings.get(row.provenance_text);
+                let inline = inline.and_then(|text| names.inline_origin(text));
+                operation.kind = operation.kind.or(Some(row.kind));
+                operation.parent = operation.parent.or(row.parent_id);
+                operation.origin = operation.origin.or(inline).or(names.origin(row.provenance));
+            });
+            log.each(|_, row: MultiTask| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                operation.task = Some(row.task_id);
+            });
+            log.each(|at, row: Task| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let item = member.first_id.plus(at);
+                (operation.task, operation.variant) = (Some(row.task_id), Some(row.variant_id));
+                operation.item = Some(item);
+                if !log.is_whole() {
+                    let span = Times::new(row.create, row.ready, row.start, row.stop).span;
+                    operations.ran_elsewhere.extend(Some(item).zip(span));
+                }
+            });
+            log.each(|_, row: SliceOwner| {
+                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                operation.launch = operation.launch.or(row.parent_id);
+            });
+        }
+        operations.all.shrink_to_fit();
+        operations.follow_slices();
+        operations
+    }
+
+    fn entry(&mut self, id: Option<OpId>, node: NodeId) -> Option<&mut Operation> {
+        let id = id?;
+        let position = *self.positions.entry(id, || self.all.len() as u32) as usize;
+        if position == self.all.len() {
+            let (kind, parent, launch, task, variant, item, origin) = Default::default();
+            self.all.push(Operation {
+                id,
+                node,
+                kind,
+                parent,
+                launch,
+                task,
+                variant,
+                item,
+                origin,
+            });
+        }
+        self.all.get_mut(position)
+    }
+
+    /// Replaces each direct owner by the launch at the top of its chain, and inherits from above
+    /// what an operation lacks. Every operation is visited once, so a cycle only ends a chain.
+    fn follow_slices(&mut self) {
+        let mut visited = vec![false; self.all.len()];
+        let mut chain = Vec::new();
+        let owner = |operations: &Self, at: usize| {
+            operations.all[at]
+                .launch
+                .and_then(|id| operations.positions.get(id))
+                .map(|at| at as usize)
+        };
+        for first in 0..self.all.len() {
+            let mut next = Some(first);
+            while let Some(at) = next.filter(|&at| !visited[at]) {
+                visited[at] = true;
+                chain.push(at);
+                next = owner(self, at);
+            }
+            while let Some(at) = chain.pop() {
+                let Some(above) = owner(self, at).map(|above| self.all[above]) else { continue };
+                let operation = &mut self.all[at];
+                operation.launch = above.launch.or(operation.launch);
+                operation.parent = operation.parent.or(above.parent);
+                operation.task = operation.task.or(above.task);
+                operation.origin = operation.origin.or(above.origin);
+            }
+        }
+    }
+
+    /// The operation with this id.
+    #[inline]
+    pub fn get(&self, id: Option<OpId>) -> Option<&Operation> {
+        let own = self.positions.get(id?).map(|position| &self.all[position as usize]);
+        own.or_else(|| self.told.get()?.get(&id?))
+    }
+
+    /// Takes note of the operations that came with the node's mail, which is opened only once.
+    pub fn learn(&self, told: impl IntoIterator<Item = Operation>) {
+        self.told.get_or_init(|| told.into_iter().map(|told| (told.id, told)).collect());
+    }
+
+    /// Every operation, in the order of the logs.
+    pub fn all(&self) -> &[Operation] {
+        &self.all
+    }
+}
+
+impl NodeRun {
+    /// An empty table of values for its operations.
+    pub fn by_operation<T: Copy>(&self) -> ByOperation<T> {
+        ByOperation::new(self, self.node.id, self.operations.all.len())
+    }
+
+    /// The execution of the task that an operation runs, with when it ran.
+    #[inline]
+    pub fn execution(&self, id: Option<OpId>) -> Option<(ItemId, Span)> {
+        let item = self.operations.get(id)?.item?;
+        let elsewhere = || self.operations.ran_elsewhere.get(&item).copied();
+        Some((item, self.work_with_id(item).map_or_else(elsewhere, |task| task.times.span)?))
+    }
+
+    /// The name of the operation with this id.
+    pub fn op_name(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
+        self.operation_name(self.operations.get(id)?)
+    }
+
+    /// What an operation is blamed on: its source line, or else its name.
+    pub fn op_label(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
+        self.op_source(id).map(Cow::Borrowed).or_else(|| self.op_name(id))
+    }
+
+    /// The source line of the operation with this id.
+    pub fn op_source(&self, id: Option<OpId>) -> Option<&str> {
+        Some(&self.strings[self.operations.get(id)?.origin?.source])
+    }
+}

@@ -1,0 +1,161 @@
+//! Who used each instance, and when: tasks, copies, fills and partitioning operations.
+
+use crate::link::NodeRun;
+use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span};
+
+use crate::storage::records::{SpaceId, TransferKind, Usage};
+
+/// What a use does to the instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Access {
+    /// A task had it mapped. Before format 1011 the log says no more.
+    Mapped,
+    /// It is only read.
+    Read,
+    /// It is only written.
+    Write,
+    /// It is reduced to.
+    Reduce,
+    /// It is written, and may be read.
+    ReadWrite,
+}
+
+impl Access {
+    /// The name used in tables.
+    pub fn name(self) -> &'static str {
+        ["mapped", "read", "write", "reduce", "read_write"][self as usize]
+    }
+}
+
+/// One use of one field of an instance.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    /// The instance's position in the node's list.
+    pub instance: InstanceIndex,
+    /// The task or transfer.
+    pub item: ItemId,
+    /// Its operation.
+    pub op: Option<OpId>,
+    /// From its start to the stop of its task or transfer.
+    pub span: Span,
+    /// What it does.
+    pub access: Access,
+    /// The field.
+    pub field: u32,
+    /// For a task, the index of its requirement.
+    pub requirement: Option<u32>,
+    /// The points that it asked for, from format 1011 on.
+    pub points: Option<SpaceId>,
+    /// Whether the item is a task.
+    pub by_task: bool,
+}
+
+impl NodeRun {
+    /// Visits the uses that it logged, whatever the window. An inline mapping or an attachment
+    /// has no time before format 1011, and is left out.
+    #[inline(always)]
+    pub fn each_use(&self, mut visit: impl FnMut(Use)) {
+        self.each_task_use(&mut visit);
+        self.each_transfer_use(visit);
+    }
+
+    /// Finds instances for one of two ends. Neighbouring rows are mostly fields of one instance.
+    #[inline(always)]
+    fn instance_finder(
+        &self,
+    ) -> impl FnMut(usize, Option<EventId>, Option<MemId>, Nanos) -> Option<InstanceIndex> {
+        let mut found = [(None, None); 2];
+        move |end, uid, memory, time| {
+            if found[end].0 != uid || self.instances.has_namesakes() {
+                found[end] = (
+                    uid,
+                    uid.and_then(|uid| {
+                        self.instances.locate(uid, || self.machine.memory_position(memory), time)
+                    }),
+                );
+            }
+            found[end].1
+        }
+    }
+
+    /// Visits the uses by tasks alone.
+    #[inline(always)]
+    pub fn each_task_use(&self, mut visit: impl FnMut(Use)) {
+        let node = &self.node;
+        let (mut task, mut find) = ((None, None), self.instance_finder());
+        for row in 0..node.log.row_count::<Usage>() {
+            let row: Usage = node.log.row(row);
+            if task.0 != row.op_id {
+                task = (row.op_id, self.execution(row.op_id));
+            }
+            let Some((item, ran)) = task.1 else { continue };
+            let span = Span::new(row.start.unwrap_or(ran.start), row.stop.unwrap_or(ran.stop));
+            let access = match row.mode {
+                None | Some(0) => Access::Mapped,
+                Some(1) => Access::Read,
+                Some(2) => Access::Write,
+                Some(4) => Access::Reduce,
+                Some(_) => Access::ReadWrite,
+            };
+            if let Some(instance) = find(0, row.inst_uid, None, span.start) {
+                visit(Use {
+                    instance,
+                    item,
+                    op: row.op_id,
+                    span,
+                    access,
+                    field: row.field,
+                    requirement: row.index,
+                    points: row.index_expr,
+                    by_task: true,
+                });
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn each_transfer_use(&self, mut visit: impl FnMut(Use)) {
+        let (node, mut find) = (&self.node, self.instance_finder());
+        for row in 0..node.transfer_count() {
+            let transfer = node.transfer_at(row);
+            let Some(span) = transfer.times.span else { continue };
+            let (item, op) = (transfer.id, transfer.row.op_id);
+            let reduces = transfer.kind == TransferKind::Copy && transfer.row.reduction > Some(0);
+            for row in transfer.field_rows() {
+                if let Some(instance) = find(0, row.src_inst, row.src, span.start) {
+                    visit(Use {
+                        instance,
+                        item,
+                        op,
+                        span,
+                        access: Access::Read,
+                        field: row.src_fid,
+                        requirement: None,
+                        points: row.src_expr,
+                        by_task: false,
+                    });
+                }
+                if let Some(instance) = find(1, row.dst_inst, row.dst, span.start) {
+                    let access = if row.indirect {
+                        Access::Read
+                    } else if reduces {
+                        Access::Reduce
+                    } else {
+                        Access::Write
+                    };
+                    visit(Use {
+                        instance,
+                        item,
+                        op,
+                        span,
+                        access,
+                        field: row.dst_fid,
+                        requirement: None,
+                        points: row.dst_expr.or(transfer.row.expr),
+                        by_task: false,
+                    });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! What is true of the whole run: its inputs, names, machine and clocks.
+
+pub(super) mod build;
+pub(super) mod clocks;
+pub(super) mod extent;
+pub(super) mod file_checks;
+pub(super) mod input_set;
+pub(super) mod inputs;
+pub(super) mod machine;
+pub(super) mod metadata;
+pub(super) mod names;
+pub(super) mod options;
+pub(super) mod provenance;
+pub(super) mod record_checks;
+pub(super) mod rewrite;

@@ -1,0 +1,172 @@
+//! The names of numbered things. Any file may hold a name, late or never; where none does, the
+//! number stands in.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use super::provenance::{self, Origin};
+use crate::link::{Call, Common, Head, Operation, Work, WorkKind};
+use crate::model::{ProcId, Strings, Sym};
+use crate::storage::records::{CallKind, KindTable};
+
+/// How far a task's name is to be preferred to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Trust {
+    Placeholder,
+    Given,
+    Overwriting,
+}
+
+/// The run's names.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Names {
+    kinds: FxHashMap<(KindTable, u32), Sym>,
+    /// Each name with how far it is trusted.
+    tasks: FxHashMap<u32, (Trust, Sym)>,
+    variants: FxHashMap<(u32, u32), Sym>,
+    mappers: FxHashMap<(u32, Option<ProcId>), Sym>,
+    provenance_texts: FxHashMap<u64, Sym>,
+    origins: FxHashMap<Sym, Origin>,
+    /// The same for the provenance that operations carry as text.
+    inline: FxHashMap<String, Origin>,
+}
+
+impl Names {
+    /// The names in `heads`. `texts` are more provenance strings, from outside them.
+    pub(crate) fn new(heads: &[Head], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
+        let (mut names, mut seen, mut inline) = (Self::default(), FxHashSet::default(), Vec::new());
+        for head in heads {
+            let is_new = seen.insert(Arc::as_ptr(&head.vocabulary));
+            let vocabulary = if is_new { head.vocabulary() } else { Default::default() };
+            for (table, kind, name) in vocabulary.kinds {
+                names.kinds.entry((table, kind)).or_insert_with(|| strings.intern(name));
+            }
+            for (task, name, overwrites) in &head.tasks {
+                let trust = match (name.starts_with("unnamed_task_"), overwrites) {
+                    (true, _) => Trust::Placeholder,
+                    (false, false) => Trust::Given,
+                    (false, true) => Trust::Overwriting,
+                };
+                if trust == Trust::Overwriting
+                    || names.tasks.get(task).is_none_or(|known| known.0 < trust)
+                {
+                    names.tasks.insert(*task, (trust, strings.intern(name)));
+                }
+            }
+            for (variant, name) in &head.variants {
+                names.variants.entry(*variant).or_insert_with(|| strings.intern(name));
+            }
+            for (mapper, name) in &head.mappers {
+                names.mappers.entry(*mapper).or_insert_with(|| strings.intern(name));
+            }
+            for (id, text) in vocabulary.provenance {
+                names.provenance_texts.entry(id).or_insert_with(|| strings.intern(text));
+            }
+            inline
+                .extend(vocabulary.inline_provenance.into_iter().map(|text| strings.intern(text)));
+        }
+        texts.extend(&inline);
+        texts.extend(names.provenance_texts.values());
+        texts.sort_unstable();
+        texts.dedup();
+        let ends_at_dollar =
+            heads.iter().all(|head| head.file.format < Some(provenance::JSON_FORMAT));
+        names.origins = provenance::origins(&texts, ends_at_dollar, strings);
+        let origin = |text: Sym| Some((strings[text].to_owned(), names.origin_of_text(text)?));
+        names.inline = inline.into_iter().filter_map(origin).collect();
+        names
+    }
+
+    /// The name of a numbered kind, if any log has it.
+    pub(crate) fn kind(&self, table: KindTable, kind: u32) -> Option<Sym> {
+        self.kinds.get(&(table, kind)).copied()
+    }
+
+    /// The origin that an operation carries as text.
+    pub(crate) fn inline_origin(&self, text: &str) -> Option<Origin> {
+        self.inline.get(text).copied()
+    }
+
+    /// The ids of the tasks that stand for threads outside Legion.
+    pub(crate) fn outside_threads(&self, strings: &Strings) -> Arc<[u32]> {
+        let outside =
+            self.tasks.iter().filter(|(_, (_, name))| &strings[*name] == "External Thread");
+        outside.map(|(&id, _)| id).collect()
+    }
+
+    pub(crate) fn mappers_and_tasks(&self) -> impl Iterator<Item = Sym> + '_ {
+        self.mappers.values().copied().chain(self.tasks.values().map(|task| task.1))
+    }
+
+    pub(crate) fn origin_of_text(&self, text: Sym) -> Option<Origin> {
+        self.origins.get(&text).copied()
+    }
+
+    /// The origin that a provenance id stands for.
+    pub fn origin(&self, provenance: u64) -> Option<Origin> {
+        self.origin_of_text(*self.provenance_texts.get(&provenance).filter(|_| provenance != 0)?)
+    }
+}
+
+impl Common {
+    /// The name of a numbered kind.
+    pub fn kind_name(&self, table: KindTable, kind: u32) -> Cow<'_, str> {
+        let what = ["meta task", "operation kind", "mapper call", "runtime call"][table as usize];
+        let name = self.strings.get(self.names.kind(table, kind));
+        name.map_or_else(|| format!("{what} {kind}").into(), Cow::Borrowed)
+    }
+
+    /// The name of one implementation of a task.
+    pub fn variant_name(&self, task: u32, variant: u32) -> Option<&str> {
+        self.strings.get(self.names.variants.get(&(task, variant)).copied())
+    }
+
+    /// The best name for a task: its own, else its variant's, else its number.
+    pub fn task_name(&self, task: u32, variant: Option<u32>) -> Cow<'_, str> {
+        let own = self.names.tasks.get(&task).map(|&(trust, name)| (trust, &self.strings[name]));
+        let name = match own {
+            Some((Trust::Given | Trust::Overwriting, name)) => Some(name),
+            _ => variant.and_then(|id| self.variant_name(task, id)).or(own.map(|own| own.1)),
+        };
+        name.map_or_else(|| format!("task {task}").into(), Cow::Borrowed)
+    }
+
+    /// The name of a task or meta task.
+    pub fn work_name(&self, work: &Work) -> Cow<'_, str> {
+        match work.kind {
+            WorkKind::Profiler => "Profiler".into(),
+            WorkKind::Meta | WorkKind::Message => self.kind_name(KindTable::Meta, work.code),
+            _ => self.task_name(work.code, Some(work.variant)),
+        }
+    }
+
+    /// The name of a call.
+    pub fn call_name(&self, call: &Call) -> Cow<'_, str> {
+        match call.kind {
+            CallKind::Mapper => self.kind_name(KindTable::MapperCall, call.code as u32),
+            CallKind::Runtime => self.kind_name(KindTable::RuntimeCall, call.code as u32),
+            _ => match self.names.origin(call.code) {
+                Some(origin) => self.strings[origin.source].into(),
+                None => format!("range {}", call.code).into(),
+            },
+        }
+    }
+
+    /// The name of the mapper that a call went to.
+    pub fn mapper_name(&self, call: &Call) -> Option<Cow<'_, str>> {
+        let mapper = call.mapper?;
+        let name = self.strings.get(self.names.mappers.get(&mapper).copied());
+        Some(name.map_or_else(|| format!("mapper {}", mapper.0).into(), Cow::Borrowed))
+    }
+
+    /// The name of an operation: its task's, or else its kind's.
+    pub fn operation_name(&self, operation: &Operation) -> Option<Cow<'_, str>> {
+        match (operation.task, operation.kind) {
+            (Some(task), _) => Some(self.task_name(task, operation.variant)),
+            (None, kind) => kind.map(|kind| self.kind_name(KindTable::Operation, kind)),
+        }
+    }
+}

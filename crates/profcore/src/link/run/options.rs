@@ -1,0 +1,27 @@
+//! What the user chose.
+
+use crate::import::text::Zone;
+use crate::model::{Bytes, Nanos, NodeId};
+
+/// What part of a run to look at, and what its text logs do not say themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The nodes that the user chose, if not all.
+    pub nodes: Option<Vec<NodeId>>,
+    /// The start of the window, on the logs' clock.
+    pub start: Option<Nanos>,
+    /// The end of the window.
+    pub stop: Option<Nanos>,
+    /// The capacity of RMM's memories or, if there are none, of sampled ones that declare none.
+    pub capacity: Option<Bytes>,
+    /// The time between samples that have no times.
+    pub interval: Option<Nanos>,
+    /// The zone of the local times in text logs, if not this machine's.
+    pub zone: Option<Zone>,
+    /// Whether to move every time to the nodes' common clock.
+    pub align_clocks: bool,
+
+    /// The flags, with their values, that leave records out and come from a Parquet folder
+    /// instead of the user.
+    pub stored_trim: Vec<String>,
+}

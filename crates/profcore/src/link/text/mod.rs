@@ -1,0 +1,7 @@
+//! Joins text logs to the run: memory samples, failed allocations, Legate's log and line samples.
+
+pub(super) mod failures;
+pub(super) mod legate_logs;
+pub(super) mod line_samples;
+pub(super) mod placement;
+pub(super) mod text_logs;

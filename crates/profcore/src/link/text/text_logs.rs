@@ -1,0 +1,205 @@
+//! Joins text logs to the run: their memories join the machine, and RMM's allocations the
+//! instances, so that every analysis sees one model.
+
+use rustc_hash::FxHashMap;
+
+use super::placement::{self, Placement};
+use crate::link::run::provenance::short_paths;
+use crate::link::{
+    CapacityModel, Head, Machine, Memory, MemorySource, Options, Sample, TextSeries,
+};
+use crate::model::{
+    Bytes, Code, Diagnostic, MemoryIndex, Nanos, Span, Strings, Sym, Tally, TextKind, words,
+};
+use crate::storage::NodeLog;
+use crate::storage::records::{self, Remark, TextMemory};
+
+/// A text log on the run's time axis.
+pub struct TextLog {
+    pub records: NodeLog,
+    /// How many memories the logs before it have.
+    first_memory: usize,
+    /// For each of its memories, where its times go, and the time that it covers there.
+    placed: Vec<(Placement, Option<Span>)>,
+}
+
+impl TextLog {
+    /// The memory in `row` of its table, with the placement of its times.
+    pub fn memory(&self, row: u32, machine: &Machine) -> Option<(MemoryIndex, Placement)> {
+        let (placement, _) = self.placed.get(row as usize)?;
+        Some((machine.text_memory(self.first_memory + row as usize), *placement))
+    }
+
+    fn kind(&self, row: &TextMemory) -> Option<TextKind> {
+        TextKind::named(self.records.strings.get(row.kind)?)
+    }
+
+    /// The samples of each of its memories, in order of time.
+    fn samples(&self) -> Vec<Vec<Sample>> {
+        let mut all = vec![Vec::new(); self.placed.len()];
+        for records::Sample { memory, time, bytes, virtual_bytes, code_bytes } in
+            self.records.rows()
+        {
+            if let Some((placement, _)) = self.placed.get(memory as usize) {
+                let bytes = bytes.filter(|&bytes| bytes >= Bytes::ZERO);
+                all[memory as usize].push(Sample {
+                    time: placement.time(time),
+                    bytes,
+                    virtual_bytes,
+                    code_bytes,
+                });
+            }
+        }
+        all.iter_mut().for_each(|samples| samples.sort_by_key(|sample| sample.time));
+        all
+    }
+}
+
+/// The text logs of a run.
+pub struct TextLogs(pub Vec<TextLog>);
+
+impl TextLogs {
+    /// Places `logs` beside the `nodes`, which end at `end`.
+    pub fn place(
+        logs: Vec<NodeLog>,
+        nodes: &[Head],
+        end: Nanos,
+        options: &Options,
+    ) -> (Self, Vec<Diagnostic>) {
+        let spans: Vec<_> = logs.iter().map(placement::logged_spans).collect();
+        let (placements, mut diagnostics) = placement::place(&logs, &spans, nodes, end, options);
+        diagnostics.extend(remarks(&logs).chain(recorder_warnings(&logs)));
+        let (mut all, mut first_memory) = (Vec::new(), 0);
+        for ((records, placements), spans) in logs.into_iter().zip(placements).zip(spans) {
+            let count = placements.len();
+            let placed = placements.into_iter().zip(spans);
+            let placed =
+                placed.map(|(placement, span)| (placement, placement.span(span))).collect();
+            all.push(TextLog { records, first_memory, placed });
+            first_memory += count;
+        }
+        (Self(all), diagnostics)
+    }
+
+    /// Their memories. Two that share an id are told apart by their files.
+    pub fn memories(&self, options: &Options, strings: &mut Strings) -> Vec<Memory> {
+        let rows = || {
+            self.0
+                .iter()
+                .flat_map(|log| log.records.rows::<TextMemory>().map(move |row| (log, row)))
+        };
+        let mut sharers = FxHashMap::<_, u32>::default();
+        rows().for_each(|(log, row)| {
+            *sharers.entry(log.records.strings.get(row.id)).or_default() += 1
+        });
+        let has_rmm = rows().any(|(log, row)| log.kind(&row) == Some(TextKind::Rmm));
+        let labels = short_paths(self.0.iter().map(|log| log.records.file.path.as_str()));
+        let mut memories = Vec::new();
+        for (log, label) in self.0.iter().zip(labels) {
+            let rows = log.records.rows::<TextMemory>().zip(&log.placed).zip(log.samples());
+            for ((row, (placement, span)), samples) in rows {
+                let text = |text| log.records.strings.get(text);
+                let [id, name, kind_name] =
+                    [row.id, row.name, row.kind].map(|sym| text(sym).unwrap_or("unknown"));
+                let kind = log.kind(&row);
+                let lasting_name = crate::import::text::lasting_name(kind, name);
+                let (id, name) = match sharers[&text(row.id)] {
+                    1 => (id.to_owned(), name.to_owned()),
+                    _ => (format!("{id}@{label}"), format!("{name} in {label}")),
+                };
+                let stated = options.capacity.filter(|_| kind == Some(TextKind::Rmm) || !has_rmm);
+                let declared = row.capacity.or(stated);
+                let is_static = declared > Some(Bytes::ZERO);
+                memories.push(Memory {
+                    id: strings.intern(&id),
+                    name: strings.intern(&name),
+                    kind: strings.intern(kind_name),
+                    model: if is_static { CapacityModel::Static } else { CapacityModel::Dynamic },
+                    declared,
+                    source: MemorySource::Text(TextSeries {
+                        kind,
+                        lasting_name,
+                        span: span.unwrap_or_default(),
+                        clocked: placement.clocked,
+                        recorded: row.recorded,
+                        samples,
+                    }),
+                });
+            }
+        }
+        memories
+    }
+
+    /// The provenance strings that error reports and line samples quote.
+    pub fn provenance_texts(&self, strings: &mut Strings) -> Vec<Sym> {
+        let mut texts = Vec::new();
+        for TextLog { records: log, .. } in &self.0 {
+            let quoted = log.rows::<records::Block>().flat_map(|row| [row.source, row.created]);
+            let quoted = quoted.chain(log.rows::<records::Failure>().map(|row| row.source));
+            let quoted = quoted.chain(log.rows::<records::LineSample>().map(|row| row.source));
+            texts.extend(quoted.flatten().map(|text| strings.intern(&log.strings[text])));
+        }
+        texts
+    }
+}
+
+/// The memories that were sampled, but never with a value.
+pub fn unmeasured(machine: &Machine, strings: &Strings) -> Option<Diagnostic> {
+    let mut blank = Tally::default();
+    for memory in machine.memories.iter().filter(|memory| !memory.is_measured()) {
+        blank.add(None, &strings[memory.name]);
+    }
+    blank.report(Code::NoValues, |count| {
+        format!("{} no value in any sample", words::count(count, "memory has", "memories have"))
+    })
+}
+
+/// What the recorder could not keep. Each warning is a whole sentence, in a file of its own.
+fn recorder_warnings(logs: &[NodeLog]) -> Option<Diagnostic> {
+    const MOST_QUOTED: usize = 8;
+    let (mut tally, mut sentences) = (Tally::default(), Vec::new());
+    for log in logs {
+        let is_warning =
+            |row: &Remark| log.strings.get(row.code) == Some(Code::EvidenceLost.name());
+        for row in log.rows::<Remark>().filter(is_warning) {
+            tally.add(Some(&log.file.path), &log.file.path);
+            sentences.extend(log.strings.get(row.example));
+        }
+    }
+    sentences.sort_unstable();
+    tally.report(Code::EvidenceLost, |_| {
+        let quoted = sentences[..sentences.len().min(MOST_QUOTED)].join(" ");
+        match sentences.len().saturating_sub(MOST_QUOTED) {
+            0 => quoted.trim_end_matches('.').into(),
+            more => format!("{quoted} The files `warning_*.txt` have {more} more"),
+        }
+    })
+}
+
+fn remarks(logs: &[NodeLog]) -> impl Iterator<Item = Diagnostic> {
+    Code::ALL.iter().filter(|&&code| code != Code::EvidenceLost).filter_map(move |&code| {
+        let mut tally = Tally::default();
+        for log in logs {
+            for row in
+                log.rows::<Remark>().filter(|row| log.strings.get(row.code) == Some(code.name()))
+            {
+                let example = format_args!(
+                    "{} {}",
+                    log.file.path,
+                    log.strings.get(row.example).unwrap_or_default()
+                );
+                tally.add_many(row.count.min(1 << 40), Some(&log.file.path), example);
+            }
+        }
+        let example = tally.examples.first().cloned().unwrap_or_default();
+        tally.report(code, |count| {
+            let what = if code == Code::UnmatchedFree { ", which was never allocated" } else { "" };
+            match count {
+                1 => format!("{example}{what}"),
+                _ => {
+                    format!("{example}{what}, and so on for {} lines in all", words::number(count))
+                }
+            }
+        })
+    })
+}
