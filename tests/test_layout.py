@@ -80,12 +80,12 @@ def test_load_takes_every_choice_that_the_commands_take():
 
 def test_no_module_of_the_core_imports_itself_through_others():
     source = Path(__file__).parents[1] / "crates/profcore/src"
-    exported = {"Profile": "profile", "Grouping": "profile", "Fold": "profile"}
+    exported = {"Profile": "profile", "Grouping": "profile", "MapReduce": "profile"}
     modules = defaultdict(set)
     for path in source.rglob("*.rs"):
         own = path.relative_to(source).parts[0].removesuffix(".rs")
         code = re.sub(r"//.*", "", path.read_text("utf-8"))
         for names in re.findall(r"crate::(\w+|\{[^}]*\})", code):
             modules[own] |= {exported.get(name, name) for name in re.findall(r"\w+", names)} - {own}
-    assert "run" in modules["memory"]
+    assert "link" in modules["analysis"]
     TopologicalSorter(modules).prepare()

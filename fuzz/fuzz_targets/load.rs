@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use profcore::run::Options;
+use profcore::link::Options;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // A second header starts a second file, so that joins across nodes are fuzzed too.

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use profcore::job;
+use crate::job;
 
 /// A function from a list of tasks to their results, or to `None` once its cluster is closed.
 #[derive(Debug)]

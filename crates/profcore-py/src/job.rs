@@ -9,7 +9,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use profcore::errors::{UsageError, to_python};
+use crate::errors::{UsageError, to_python};
 
 const POLL: Duration = Duration::from_millis(50);
 

@@ -17,24 +17,24 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use profcore::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
+    use crate::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
 
     #[pymodule_export]
-    use profcore::cluster::work;
+    use crate::cluster::work;
     #[pymodule_export]
-    use profcore::logs::{Logs, convert, dump, is_sound, read};
+    use crate::logs::{Logs, convert, dump, is_sound, read};
     #[pymodule_export]
-    use profcore::profile::Profile;
+    use crate::profile::Profile;
     #[pymodule_export]
-    use profcore::resources::{cores, free_memory};
+    use crate::resources::{cores, free_memory};
     #[pymodule_export]
-    use profcore::signal_deadline::SignalDeadline;
+    use crate::signal_deadline::SignalDeadline;
     #[pymodule_export]
-    use profcore::table::Table;
+    use crate::table::Table;
     #[pymodule_export]
-    use profcore::words::{duration, kind_label, number, percent, size};
+    use crate::words::{duration, kind_label, number, percent, size};
     #[pymodule_export]
-    use profcore::zones::TimeZone;
+    use crate::zones::TimeZone;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

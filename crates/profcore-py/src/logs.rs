@@ -6,16 +6,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use profcore::import::read::read_file;
-use profcore::link::{self, Inputs, Reading};
+use profcore::link::{self, Inputs, ReadOptions};
 use profcore::model::{Bytes, Nanos, NodeId};
-use profcore::storage::{Control, Group, Problem, Spill, Wanted, parquet};
+use profcore::storage::{Group, LoadContext, ReadError, RecordFilter, Spill, parquet};
 use pyo3::prelude::*;
 
-use profcore::cluster::Submit;
-use profcore::errors::UsageError;
-use profcore::job;
-use profcore::profile::Profile;
-use profcore::zones::TimeZone;
+use crate::cluster::Submit;
+use crate::errors::UsageError;
+use crate::job;
+use crate::profile::Profile;
+use crate::zones::TimeZone;
 
 /// Files that have been read but not yet linked.
 #[pyclass(module = "profview._core")]
@@ -23,15 +23,15 @@ pub struct Logs {
     inputs: Option<Inputs>,
     nodes: Option<Vec<NodeId>>,
     threads: usize,
-    control: Arc<Control>,
+    control: Arc<LoadContext>,
 }
 
 fn control(
     available_bytes: u64,
     spill: Option<&PathBuf>,
     columns: &[String],
-) -> PyResult<Arc<Control>> {
-    let control = Control::new(available_bytes).with_columns(columns);
+) -> PyResult<Arc<LoadContext>> {
+    let control = LoadContext::new(available_bytes).with_columns(columns);
     Ok(Arc::new(match spill {
         Some(folder) => control.spilling(Spill::new(folder)?),
         None => control,
@@ -45,14 +45,14 @@ pub fn dump(py: Python<'_>, path: PathBuf) -> PyResult<Option<(String, bool)>> {
     let print = move || {
         let mut out = BufWriter::new(std::io::stdout().lock());
         let problem = match File::open(path) {
-            Ok(file) => profcore::import::legion::dump(file, &Control::default(), &mut out)?,
-            Err(error) => Some(Problem::Io(error.to_string())),
+            Ok(file) => profcore::import::legion::dump(file, &LoadContext::default(), &mut out)?,
+            Err(error) => Some(ReadError::Io(error.to_string())),
         };
         out.flush()?;
         Ok(problem.map(|problem| {
             let is_no_log = matches!(
                 problem,
-                Problem::Io(_) | Problem::Foreign(_) | Problem::Empty | Problem::Zeroed
+                ReadError::Io(_) | ReadError::Foreign(_) | ReadError::Empty | ReadError::Zeroed
             );
             (problem.to_string(), is_no_log)
         }))
@@ -85,7 +85,7 @@ pub fn convert(
     let control = control(available_bytes, spill.then_some(&folder), &columns.unwrap_or_default())?;
     let shared = control.clone();
     let write = move || {
-        let everything = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
+        let everything = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
         let mut log = read_file(&path, &everything, &shared);
         if !parquet::is_stored(&path) {
             log.file.path = name;
@@ -124,8 +124,8 @@ pub fn read(
     let groups = [(plan.detail, Group::Detail), (plan.events, Group::Events)];
     let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
     let nodes: Option<Vec<_>> = plan.nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
-    let wanted = Wanted { groups, nodes: nodes.clone() };
-    let reading = Reading { wanted, shortest_call: plan.shortest_call.map(Nanos), kept_bytes };
+    let wanted = RecordFilter { groups, nodes: nodes.clone() };
+    let reading = ReadOptions { wanted, shortest_call: plan.shortest_call.map(Nanos), kept_bytes };
     let control = control(
         plan.available_bytes,
         plan.spill.then_some(&scratch),

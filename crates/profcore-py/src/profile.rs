@@ -14,9 +14,9 @@ use profcore::model::{Error, Nanos};
 use profcore::{Grouping, catalog};
 use pyo3::prelude::*;
 
-use profcore::errors::UsageError;
-use profcore::job;
-use profcore::table::Table;
+use crate::errors::UsageError;
+use crate::job;
+use crate::table::Table;
 
 /// A run with its figures.
 #[pyclass(frozen, module = "profview._core")]

@@ -5,7 +5,7 @@ use profcore::model::Nanos;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 
-use profcore::errors::to_python;
+use crate::errors::to_python;
 
 /// The zone called "Europe/Berlin", "UTC" or "+02:00". None is this machine's.
 #[pyclass(frozen, module = "profview._core")]

@@ -9,9 +9,9 @@ use crate::analysis::overview;
 use crate::analysis::time::{self, Split};
 use crate::export::{self, timeline};
 use crate::import::{legion, read};
-use crate::link::{self, Inputs, Reading};
+use crate::link::{self, Inputs, ReadOptions};
 use crate::model::Error;
-use crate::storage::{Control, Group, Wanted};
+use crate::storage::{Group, LoadContext, RecordFilter};
 use crate::{Grouping, Profile, catalog};
 
 /// Reads `files` as one run and builds everything that can be built from it.
@@ -20,11 +20,11 @@ use crate::{Grouping, Profile, catalog};
 ///
 /// If a table holds a NaN or a negative duration: that, like any panic here, is a bug.
 pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Profile, Error> {
-    let control = Control::new(1 << 30);
-    let wanted = Wanted { groups: vec![Group::Detail, Group::Events], nodes: None };
+    let control = LoadContext::new(1 << 30);
+    let wanted = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
     let logs = files.iter().map(|&bytes| read::read("input", bytes, &wanted, &control));
     let profile =
-        Profile::new(link::link(Inputs::of(logs, &Reading::default()), options, &control)?);
+        Profile::new(link::link(Inputs::of(logs, &ReadOptions::default()), options, &control)?);
     for table in catalog::tables() {
         catalog::table(&profile, table.name)?.iter().for_each(check);
     }

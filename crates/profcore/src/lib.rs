@@ -25,7 +25,7 @@
 //!     let path = format!("{folder}/legate_{node}.prof");
 //!     read::read_file(path.as_ref(), &Wanted::default(), &control)
 //! });
-//! let inputs = link::Inputs::of(logs, &link::Reading::default());
+//! let inputs = link::Inputs::of(logs, &link::ReadOptions::default());
 //! let profile = Profile::new(link::link(inputs, &link::Options::default(), &control)?);
 //! assert_eq!(profile.occupancy().iter().map(|held| held.peak).max(), Some(Bytes::mib(24)));
 //! # Ok::<(), profcore::model::Error>(())
@@ -46,5 +46,5 @@ pub mod table;
 
 #[doc(hidden)]
 pub use exercise::exercise;
-pub(crate) use profile::Fold;
+pub(crate) use profile::MapReduce;
 pub use profile::{Grouping, Profile};

@@ -2,8 +2,8 @@
 
 use std::any::Any;
 
-use crate::link::{Check, Checks, Circular, InTurn, Outbox, Question, Run};
-use crate::model::Memo;
+use crate::link::{Check, Checks, InTurn, MapTask, Run, ShuffleStage, ShuffleWriter};
+use crate::model::Cache;
 
 /// How far to add up processors or memories.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Grouping {
 
 /// A figure that is measured on each node, and then merged. Both steps are the same on this
 /// machine and on a cluster.
-pub trait Fold: Question {
+pub trait MapReduce: MapTask {
     /// The figure.
     type Merged: Send + Sync + 'static;
 
@@ -26,59 +26,59 @@ pub trait Fold: Question {
     fn new(profile: &Profile) -> Self;
 
     /// Merges the nodes' answers, which are in their order.
-    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) -> Self::Merged;
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Partial>) -> Self::Merged;
 }
 
-struct Folded<F: Fold>(F::Merged);
+struct Folded<F: MapReduce>(F::Merged);
 
 /// Two figures from one visit to each node. The second is merged after the first.
-impl<A: Fold, B: Fold> Fold for (A, B) {
+impl<A: MapReduce, B: MapReduce> MapReduce for (A, B) {
     type Merged = ();
 
     fn new(profile: &Profile) -> Self {
         (A::new(profile), B::new(profile))
     }
 
-    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) {
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Partial>) {
         let (first, second) = answers.into_iter().unzip();
         profile.figure(|profile| Folded::<A>(self.0.merge(profile, first)));
         profile.figure(|profile| Folded::<B>(self.1.merge(profile, second)));
     }
 }
 
-impl<A: Fold, B: Fold> Fold for InTurn<A, B> {
+impl<A: MapReduce, B: MapReduce> MapReduce for InTurn<A, B> {
     type Merged = ();
 
     fn new(profile: &Profile) -> Self {
-        Self(Fold::new(profile))
+        Self(MapReduce::new(profile))
     }
 
-    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) {
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Partial>) {
         self.0.merge(profile, answers);
     }
 }
 
 /// Merging mail delivers it.
-impl<M: Circular> Fold for Outbox<M> {
+impl<M: ShuffleWriter> MapReduce for ShuffleStage<M> {
     type Merged = ();
 
     fn new(_: &Profile) -> Self {
         Self::default()
     }
 
-    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) {
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Partial>) {
         profile.run.nodes.deliver::<M>(answers);
     }
 }
 
-impl Fold for Check {
+impl MapReduce for Check {
     type Merged = Checks;
 
     fn new(_: &Profile) -> Self {
         Self
     }
 
-    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) -> Checks {
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Partial>) -> Checks {
         Checks::new(&profile.run, answers)
     }
 }
@@ -88,13 +88,13 @@ impl Fold for Check {
 pub struct Profile {
     /// The run.
     pub run: Run,
-    figures: Memo,
+    figures: Cache,
 }
 
 impl Profile {
     /// A profile whose nodes have not yet sent each other their mail.
     pub(crate) fn unmeasured(run: Run) -> Self {
-        Self { run, figures: Memo::default() }
+        Self { run, figures: Cache::default() }
     }
 
     /// The figure of type `T`, which `measure` computes the first time.
@@ -105,10 +105,10 @@ impl Profile {
 
     /// The figure of `F`, for which the nodes are asked the first time.
     #[inline]
-    pub(crate) fn fold<F: Fold>(&self) -> &F::Merged {
+    pub(crate) fn fold<F: MapReduce>(&self) -> &F::Merged {
         let measure = |profile: &Self| {
             let question = F::new(profile);
-            Folded::<F>(question.merge(profile, profile.run.nodes.ask(&question)))
+            Folded::<F>(question.merge(profile, profile.run.nodes.map(&question)))
         };
         &self.figure(measure).0
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::timeline::groups::{self, Family, Group, State};
 use super::timeline::sections::sections;
 use crate::Profile;
-use crate::link::{Item, Whole};
+use crate::link::{AllNodes, Item};
 use crate::model::{Bytes, Nanos};
 
 /// Perfetto keeps process 0 for the kernel, and the text logs' section comes before node 0.
@@ -46,7 +46,7 @@ struct Facts<'a> {
 }
 
 struct Trace<'a, W> {
-    run: &'a Whole<'a>,
+    run: &'a AllNodes<'a>,
     out: W,
     /// A trace has no times below 0, where samples may lie.
     zero: Nanos,
@@ -134,7 +134,7 @@ impl<W: Write> Trace<'_, W> {
 
 /// Writes the run's window as a trace.
 pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
-    let run = &Whole::new(&profile.run);
+    let run = &AllNodes::new(&profile.run);
     let mut trace = Trace {
         run,
         out: io::BufWriter::new(out),
@@ -148,7 +148,7 @@ pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
     for section in sections(profile, &[]) {
         trace.pid = section.id.map_or(1, |node| node.0 + FIRST_NODE_PID);
         trace.describe("process", &section.name(), trace.pid)?;
-        for group in groups::of_section(&section.among(profile, run.desks())) {
+        for group in groups::of_section(&section.among(profile, run.contexts())) {
             if group.family == Family::Memory {
                 trace.counters(&group)?
             } else {

@@ -7,10 +7,10 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{ChannelKey, Desk, Job, NodeRun};
+use crate::link::{ChannelKey, Job, LinkedNode, NodeContext};
 use crate::model::Error;
 use crate::storage::parquet::{Joined, encode, write_batches};
-use crate::storage::{Letter, Post};
+use crate::storage::{BlobRef, BlobStore};
 use crate::table::{BuildPart, TableKind};
 use crate::{Profile, catalog};
 
@@ -26,10 +26,10 @@ fn tables_by_node() -> impl Iterator<Item = (&'static TableKind, BuildPart)> {
 pub struct Encode(Vec<ChannelKey>);
 
 impl Encode {
-    fn of(&self, runs: &[&NodeRun], post: &Post) -> Option<Vec<Letter>> {
+    fn of(&self, runs: &[&LinkedNode], blobs: &BlobStore) -> Option<Vec<BlobRef>> {
         let file = |(_, build): (_, BuildPart)| {
             let bytes = encode(runs.iter().map(|run| build(run, &self.0)));
-            post.or_lose(bytes).map(|bytes| post.send_bytes(bytes))
+            blobs.or_lose(bytes).map(|bytes| blobs.send_bytes(bytes))
         };
         tables_by_node().map(file).collect()
     }
@@ -37,11 +37,11 @@ impl Encode {
 
 impl Job for Encode {
     /// A Parquet file for each table.
-    type Output = Vec<Letter>;
+    type Output = Vec<BlobRef>;
     const IS_BULKY: bool = true;
 
-    fn run(&self, desks: &[Desk], post: &Post) -> Option<Vec<Letter>> {
-        self.of(&desks.iter().map(Desk::run).collect::<Vec<_>>(), post)
+    fn run(&self, contexts: &[NodeContext], blobs: &BlobStore) -> Option<Vec<BlobRef>> {
+        self.of(&contexts.iter().map(NodeContext::run).collect::<Vec<_>>(), blobs)
     }
 }
 
@@ -57,24 +57,24 @@ pub fn write_tables(profile: &Profile, folder: &Path) -> Result<(), Error> {
 
     let create = |(table, _)| Ok(Joined::new(File::create(path(table))?));
     let mut files = tables_by_node().map(create).collect::<io::Result<Vec<_>>>()?;
-    let (job, post, mut outcome) = (Encode(profile.channel_keys()), &run.nodes.post, Ok(()));
-    let mut append = |letters: Vec<Letter>| {
+    let (job, blobs, mut outcome) = (Encode(profile.channel_keys()), &run.nodes.blobs, Ok(()));
+    let mut append = |letters: Vec<BlobRef>| {
         for (file, letter) in files.iter_mut().zip(letters) {
-            if let Some(bytes) = post.open_bytes(&letter).filter(|_| outcome.is_ok()) {
+            if let Some(bytes) = blobs.open_bytes(&letter).filter(|_| outcome.is_ok()) {
                 outcome = file.append(bytes.to_vec());
             }
         }
     };
-    let (positions, mut items) = (Vec::from_iter(0..run.heads.len()), 0);
+    let (positions, mut items) = (Vec::from_iter(0..run.log_metadata.len()), 0);
     let groups = positions.chunk_by(|&at, _| {
-        items += run.heads[at].items + run.heads[at].instances;
+        items += run.log_metadata[at].items + run.log_metadata[at].instances;
         items *= usize::from(items < GROUP_ITEMS);
         items > 0
     });
     run.lend_layouts();
     run.nodes
         .each(&groups.map(|group| (group, &job)).collect::<Vec<_>>(), |_, letters| append(letters));
-    append(job.of(&[&run.texts], post).unwrap_or_default());
+    append(job.of(&[&run.texts], blobs).unwrap_or_default());
     outcome?;
     Ok(files.into_iter().try_for_each(Joined::finish)?)
 }

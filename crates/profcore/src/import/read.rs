@@ -11,7 +11,7 @@ use super::legion::buffer::{Buffer, Feed};
 use super::legion::{ahead, decode, interleaved, recent, sniff, source};
 use super::text::{self, LimitedText};
 use crate::storage::records::MaxDim;
-use crate::storage::{Control, NodeLog, Problem, Status, Wanted, parquet};
+use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Status, parquet};
 
 /// Calls `job` for each file in parallel, with whether other cores are free to help with it, and
 /// returns the results in the order given.
@@ -36,14 +36,14 @@ pub(crate) fn each_file<T: Send>(
 }
 
 /// Reads one file. Whatever is wrong with it is recorded in the result.
-pub fn read_file(path: &Path, wanted: &Wanted, control: &Control) -> NodeLog {
+pub fn read_file(path: &Path, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
     read_path(path, wanted, control, false)
 }
 
 pub(crate) fn read_path(
     path: &Path,
-    wanted: &Wanted,
-    control: &Control,
+    wanted: &RecordFilter,
+    control: &LoadContext,
     spare_core: bool,
 ) -> NodeLog {
     if parquet::is_stored(path) {
@@ -54,7 +54,7 @@ pub(crate) fn read_path(
         Ok(file) => source::Source::new(file, control),
         Err(error) => {
             let mut log = NodeLog::new(&name);
-            log.file.fail(Problem::Io(Problem::describe(&error)), None);
+            log.file.fail(ReadError::Io(ReadError::describe(&error)), None);
             return log;
         }
     };
@@ -70,10 +70,10 @@ pub(crate) fn read_path(
 fn read_repaired(
     path: &Path,
     first: &NodeLog,
-    wanted: &Wanted,
-    control: &Control,
+    wanted: &RecordFilter,
+    control: &LoadContext,
 ) -> Option<NodeLog> {
-    let is_stray_id = matches!(first.file.problem, Some(Problem::UndeclaredId(_)));
+    let is_stray_id = matches!(first.file.problem, Some(ReadError::UndeclaredId(_)));
     // A pipe cannot be read again.
     let stopped = first.file.offset.filter(|_| is_stray_id && path.is_file())?;
     let open = || Some(source::Source::new(File::open(path).ok()?, control));
@@ -89,22 +89,22 @@ fn read_repaired(
 }
 
 /// Reads a log, gzip or plain, from any stream. `name` stands for it in reports.
-pub fn read(name: &str, input: impl Read, wanted: &Wanted, control: &Control) -> NodeLog {
+pub fn read(name: &str, input: impl Read, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
     read_feed(name, &mut source::Source::new(input, control), wanted, control, false)
 }
 
 fn read_feed(
     name: &str,
     feed: &mut dyn Feed,
-    wanted: &Wanted,
-    control: &Control,
+    wanted: &RecordFilter,
+    control: &LoadContext,
     split: bool,
 ) -> NodeLog {
     let mut log = NodeLog::new(name);
     let mut buffer = Buffer::new(feed);
     match recent::compile(&mut buffer, wanted) {
         Ok(header) => decode::records(&header, &mut buffer, wanted, control, split, &mut log),
-        Err(Problem::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
+        Err(ReadError::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
             match text::read(name, LimitedText::new(&mut buffer), control) {
                 Ok(Some(mut log)) => {
                     if let Some(damage) = buffer.source.take_damage() {
@@ -112,7 +112,7 @@ fn read_feed(
                     }
                     return log;
                 }
-                Ok(None) => log.file.fail(Problem::Foreign(what), None),
+                Ok(None) => log.file.fail(ReadError::Foreign(what), None),
                 Err(problem) => log.file.fail(problem, None),
             }
         }
@@ -125,7 +125,7 @@ fn read_feed(
 }
 
 /// Reads a stored log. One that an earlier release made of a text log may hold command lines.
-fn read_stored(folder: &Path, wanted: &Wanted, control: &Control) -> NodeLog {
+fn read_stored(folder: &Path, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
     let (mut log, may_hold_command_lines) = parquet::read(folder, wanted, control);
     if may_hold_command_lines {
         text::remove_command_lines(&mut log, control);
@@ -169,10 +169,10 @@ mod tests {
     fn read_both_ways(bytes: &[u8], groups: Vec<Group>, threads: usize) -> NodeLog {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        let wanted = Wanted { groups, nodes: None };
+        let wanted = RecordFilter { groups, nodes: None };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let [alone, split] = [false, true].map(|help| {
-            pool.install(|| read_path(file.path(), &wanted, &Control::default(), help))
+            pool.install(|| read_path(file.path(), &wanted, &LoadContext::default(), help))
         });
         assert_eq!(format!("{:?}", alone.file), format!("{:?}", split.file));
         assert_eq!(alone.repeated_usage, split.repeated_usage);
@@ -190,7 +190,7 @@ mod tests {
             assert!(log.file.problem.is_none() && log.repeated_usage > 0);
         }
         let cut = read_both_ways(&gzip[..gzip.len() / 2], Vec::new(), 2);
-        assert_eq!(cut.file.problem, Some(Problem::GzipCut));
+        assert_eq!(cut.file.problem, Some(ReadError::GzipCut));
     }
 
     proptest! {
@@ -224,8 +224,8 @@ mod tests {
         let at = memchr::memmem::find(&renamed, b"Deferred Top Finish").unwrap();
         renamed[at] = b'M';
         let load = |bytes: &[u8], groups: &[Group]| {
-            let wanted = Wanted { groups: groups.to_vec(), nodes: None };
-            read("log", bytes, &wanted, &Control::default())
+            let wanted = RecordFilter { groups: groups.to_vec(), nodes: None };
+            read("log", bytes, &wanted, &LoadContext::default())
         };
         let name = |log: &NodeLog| {
             let mut names = log.rows::<KindName>().filter_map(|row| log.strings.get(row.name));

@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 
 use super::node_context::filled;
-use super::remote::Excerpt;
-use super::{Common, Desk, Item, Layouts, NodeRun, Operation, Run};
+use super::remote::LogView;
+use super::{Item, Layouts, LinkedNode, NodeContext, Operation, Run, RunMetadata};
 use crate::model::{ItemId, NodeId, OpId};
 use crate::storage::Spill;
 
@@ -18,52 +18,57 @@ const GROWTH: u64 = 3;
 const LEAST_FULL: u64 = 16 << 20;
 
 /// A run with random access. What it has fetched is let go with it.
-pub struct Whole<'a> {
+pub struct AllNodes<'a> {
     /// The run.
     pub run: &'a Run,
-    desks: Vec<Desk<'a>>,
+    contexts: Vec<NodeContext<'a>>,
     layouts: OnceLock<Layouts>,
 }
 
-impl Deref for Whole<'_> {
-    type Target = Common;
+impl Deref for AllNodes<'_> {
+    type Target = RunMetadata;
 
     #[inline]
-    fn deref(&self) -> &Common {
+    fn deref(&self) -> &RunMetadata {
         self.run
     }
 }
 
-impl<'a> Whole<'a> {
+impl<'a> AllNodes<'a> {
     /// With no node fetched yet. Records that do not fit in memory are read from disk as needed.
     pub fn lazy(run: &'a Run) -> Self {
         let spill = (GROWTH * run.record_bytes() > run.budget)
-            .then(|| Spill::new(run.nodes.post.folder()).ok())
+            .then(|| Spill::new(run.nodes.blobs.folder()).ok())
             .flatten();
-        let desk = |position| {
-            let mut desk = run.nodes.desk(position);
-            (desk.with_events, desk.spill) = (true, spill.clone());
-            desk
+        let context = |position| {
+            let mut context = run.nodes.context(position);
+            (context.with_events, context.spill) = (true, spill.clone());
+            context
         };
-        Self { run, desks: (0..run.heads.len()).map(desk).collect(), layouts: OnceLock::new() }
+        Self {
+            run,
+            contexts: (0..run.log_metadata.len()).map(context).collect(),
+            layouts: OnceLock::new(),
+        }
     }
 
     /// With every node fetched.
     pub fn new(run: &'a Run) -> Self {
         let whole = Self::lazy(run);
-        whole.desks.par_iter().for_each(|desk| {
-            desk.run();
+        whole.contexts.par_iter().for_each(|context| {
+            context.run();
         });
         whole
     }
 
     fn spill(&self) -> Option<&Arc<Spill>> {
-        self.desks.first()?.spill.as_ref()
+        self.contexts.first()?.spill.as_ref()
     }
 
     /// The bytes of the parked records that it has fetched.
     pub fn fetched_bytes(&self) -> u64 {
-        let fetched = self.desks.iter().zip(&self.run.heads).filter(|node| node.0.is_fetched());
+        let fetched =
+            self.contexts.iter().zip(&self.run.log_metadata).filter(|node| node.0.is_fetched());
         fetched.map(|node| node.1.bytes).sum()
     }
 
@@ -78,14 +83,14 @@ impl<'a> Whole<'a> {
     }
 
     /// Each loaded node, in order.
-    pub fn desks(&self) -> &[Desk<'a>] {
-        &self.desks
+    pub fn contexts(&self) -> &[NodeContext<'a>] {
+        &self.contexts
     }
 
     /// The part of the run that holds an item.
     #[inline]
-    pub fn of(&self, id: ItemId) -> &NodeRun {
-        self.holder(id).map_or(&self.run.texts, |at| self.desks[at].run())
+    pub fn of(&self, id: ItemId) -> &LinkedNode {
+        self.node_of(id).map_or(&self.run.texts, |at| self.contexts[at].run())
     }
 
     /// The item with this id.
@@ -97,20 +102,22 @@ impl<'a> Whole<'a> {
     /// The operation with this id, as its host knows it.
     pub fn operation(&self, id: Option<OpId>) -> Option<&Operation> {
         let owner = id?.bits() % u64::from(self.nodes_expected.max(1));
-        self.desks.get(self.host(NodeId(owner as u32)))?.run().operations.get(id)
+        self.contexts.get(self.owner(NodeId(owner as u32)))?.run().operations.get(id)
     }
 
     /// What any instance holds.
     pub fn layouts(&self) -> &Layouts {
         filled(&self.layouts, || {
-            let logs = self.desks.iter().enumerate();
-            Layouts::new(&logs.map(|(at, desk)| Excerpt::whole(at, desk.log())).collect::<Vec<_>>())
+            let logs = self.contexts.iter().enumerate();
+            Layouts::new(
+                &logs.map(|(at, context)| LogView::whole(at, context.log())).collect::<Vec<_>>(),
+            )
         })
     }
 }
 
-impl Drop for Whole<'_> {
+impl Drop for AllNodes<'_> {
     fn drop(&mut self) {
-        self.spill().and_then(|spill| self.run.nodes.post.or_lose(spill.check()));
+        self.spill().and_then(|spill| self.run.nodes.blobs.or_lose(spill.check()));
     }
 }

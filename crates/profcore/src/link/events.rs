@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::node_context::filled;
-use super::{Circular, Desk, Mail, Node, Outbox, Whole};
+use super::{AllNodes, Node, NodeContext, ShuffleMessage, ShuffleStage, ShuffleWriter};
 use crate::model::{EventId, ItemId};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
 
@@ -60,7 +60,7 @@ type Entry = (u64, u64);
 
 /// The events that one node hosts, sorted into buckets by their hash. An event can have many records.
 #[derive(Debug)]
-struct Shard {
+struct EventIndex {
     entries: Vec<Entry>,
     starts: Vec<u32>,
     /// A word for each entry, for whoever resolves the events.
@@ -78,11 +78,11 @@ fn bucket(event: u64, buckets: usize) -> usize {
     ((u128::from(hash) * (buckets - NEIGHBOURS) as u128) >> 64) as usize + place
 }
 
-impl Shard {
-    fn new(desk: &Desk, has_graph: bool) -> Self {
-        let node = &desk.run().node;
+impl EventIndex {
+    fn new(context: &NodeContext, has_graph: bool) -> Self {
+        let node = &context.run().node;
         let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
-        definitions(node, desk.position(), |event, definition| {
+        definitions(node, context.position(), |event, definition| {
             all.extend(
                 event
                     .filter(|event| event.node() == node.id)
@@ -90,7 +90,7 @@ impl Shard {
             )
         });
         let mut instances = Vec::new();
-        for mail in desk.mail::<Definitions>() {
+        for mail in context.mail::<Definitions>() {
             all.extend(mail.events);
             instances.extend(mail.instances);
         }
@@ -119,21 +119,21 @@ pub struct Definitions {
     instances: Vec<Entry>,
 }
 
-impl Mail for Definitions {}
+impl ShuffleMessage for Definitions {}
 
-impl Circular for Definitions {
+impl ShuffleWriter for Definitions {
     const NEEDS_EVENTS: bool = true;
 
-    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut mail) = (desk.run(), BTreeMap::<_, Self>::new());
-        definitions(&run.node, desk.position(), |event, definition| {
+    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut mail) = (context.run(), BTreeMap::<_, Self>::new());
+        definitions(&run.node, context.position(), |event, definition| {
             if let Some(event) = event.filter(|event| event.node() != run.node.id) {
-                let events = &mut mail.entry(run.host(event.node())).or_default().events;
+                let events = &mut mail.entry(run.owner(event.node())).or_default().events;
                 events.push((event.bits(), definition.pack()));
             }
         });
         for (uid, id) in run.instances.own().iter().filter_map(|own| Some((own.uid()?, own.id))) {
-            let instances = &mut mail.entry(run.host(uid.node())).or_default().instances;
+            let instances = &mut mail.entry(run.owner(uid.node())).or_default().instances;
             instances.push((uid.bits(), Definition::Item(id).pack()));
         }
         mail
@@ -142,8 +142,8 @@ impl Circular for Definitions {
 
 /// Every event that a loaded record defines. A node's are indexed when one is first looked up.
 pub struct Events<'a> {
-    whole: &'a Whole<'a>,
-    shards: Vec<OnceLock<Shard>>,
+    whole: &'a AllNodes<'a>,
+    indexes: Vec<OnceLock<EventIndex>>,
     /// Whether the event graph was logged and read.
     pub has_graph: bool,
 }
@@ -172,38 +172,43 @@ fn definitions(node: &Node, at: usize, mut add: impl FnMut(Option<EventId>, Defi
 
 impl<'a> Events<'a> {
     /// The events of the run's items and, if it was read, of its event graph.
-    pub fn new(whole: &'a Whole<'a>) -> Self {
+    pub fn new(whole: &'a AllNodes<'a>) -> Self {
         struct Delivered;
         let run = whole.run;
         run.memo.get(|| {
-            run.nodes.deliver::<Definitions>(run.nodes.ask(&Outbox::<Definitions>::default()));
+            run.nodes
+                .deliver::<Definitions>(run.nodes.map(&ShuffleStage::<Definitions>::default()));
             Delivered
         });
-        let shards = run.heads.iter().map(|_| OnceLock::new()).collect();
-        let events = Self { whole, shards, has_graph: run.heads.iter().any(|head| head.has_graph) };
-        let at_hand = whole.desks().par_iter().enumerate().filter(|(_, desk)| desk.is_at_hand());
+        let indexes = run.log_metadata.iter().map(|_| OnceLock::new()).collect();
+        let events =
+            Self { whole, indexes, has_graph: run.log_metadata.iter().any(|head| head.has_graph) };
+        let at_hand =
+            whole.contexts().par_iter().enumerate().filter(|(_, context)| context.is_at_hand());
         at_hand.for_each(|(at, _)| {
-            events.shard(at);
+            events.index(at);
         });
         events
     }
 
     #[inline]
-    fn shard(&self, at: usize) -> Option<&Shard> {
-        Some(filled(self.shards.get(at)?, || Shard::new(&self.whole.desks()[at], self.has_graph)))
+    fn index(&self, at: usize) -> Option<&EventIndex> {
+        Some(filled(self.indexes.get(at)?, || {
+            EventIndex::new(&self.whole.contexts()[at], self.has_graph)
+        }))
     }
 
     /// The records that define `event`, each with its note if there is a graph.
     #[inline]
     pub fn of(&self, event: EventId) -> impl Iterator<Item = (Option<&AtomicU64>, Definition)> {
-        let shard = self.shard(self.whole.host(event.node()));
-        let slots = shard.map_or(0..0, |shard| {
-            let at = bucket(event.bits(), shard.starts.len() - 1);
-            shard.starts[at] as usize..shard.starts[at + 1] as usize
+        let index = self.index(self.whole.owner(event.node()));
+        let slots = index.map_or(0..0, |index| {
+            let at = bucket(event.bits(), index.starts.len() - 1);
+            index.starts[at] as usize..index.starts[at + 1] as usize
         });
         slots.filter_map(move |slot| {
-            let (_, packed) = Some(shard?.entries[slot]).filter(|entry| entry.0 == event.bits())?;
-            Some((shard?.notes.get(slot), Definition::unpack(packed)?))
+            let (_, packed) = Some(index?.entries[slot]).filter(|entry| entry.0 == event.bits())?;
+            Some((index?.notes.get(slot), Definition::unpack(packed)?))
         })
     }
 

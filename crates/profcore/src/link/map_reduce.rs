@@ -11,16 +11,16 @@ use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::node_context::Slot;
-use super::{Common, Desk, Mail};
+use super::node_context::Shard;
+use super::{NodeContext, RunMetadata, ShuffleMessage};
 use crate::model::{Error, Loss};
-use crate::storage::{Letter, Post};
+use crate::storage::{BlobRef, BlobStore};
 
 /// How many answers exist at once, for each of our threads and on a cluster.
 const THREAD_WAVE: usize = 32;
 const CLUSTER_WAVE: usize = 2048;
 
-/// Work on any number of nodes. Most is a [`Question`].
+/// Work on any number of nodes. Most is a [`MapTask`].
 pub trait Job: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What it gives.
     type Output: Serialize + DeserializeOwned + Send;
@@ -32,13 +32,13 @@ pub trait Job: Serialize + DeserializeOwned + Send + Sync + 'static {
     const IS_BULKY: bool = false;
 
     /// Does it.
-    fn run(&self, desks: &[Desk], post: &Post) -> Option<Self::Output>;
+    fn run(&self, contexts: &[NodeContext], blobs: &BlobStore) -> Option<Self::Output>;
 }
 
 /// What one node can answer alone, from its records and its mail.
-pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
+pub trait MapTask: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// What a node says. It should be small, however long the node's log.
-    type Answer: Serialize + DeserializeOwned + Send;
+    type Partial: Serialize + DeserializeOwned + Send;
 
     /// Whether it needs the node's event graph.
     const NEEDS_EVENTS: bool = false;
@@ -47,26 +47,26 @@ pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
     const IS_BULKY: bool = false;
 
     /// Answers it.
-    fn answer(&self, desk: &Desk) -> Self::Answer;
+    fn map(&self, context: &NodeContext) -> Self::Partial;
 }
 
-impl<Q: Question> Job for Q {
-    type Output = Q::Answer;
-    const NEEDS_EVENTS: bool = <Q as Question>::NEEDS_EVENTS;
-    const IS_BULKY: bool = <Q as Question>::IS_BULKY;
+impl<Q: MapTask> Job for Q {
+    type Output = Q::Partial;
+    const NEEDS_EVENTS: bool = <Q as MapTask>::NEEDS_EVENTS;
+    const IS_BULKY: bool = <Q as MapTask>::IS_BULKY;
 
-    fn run(&self, desks: &[Desk], _: &Post) -> Option<Q::Answer> {
-        desks.first().map(|desk| self.answer(desk))
+    fn run(&self, contexts: &[NodeContext], _: &BlobStore) -> Option<Q::Partial> {
+        contexts.first().map(|context| self.map(context))
     }
 }
 
 /// Two questions at once, so that a parked node is fetched and joined only once.
-impl<A: Question, B: Question> Question for (A, B) {
-    type Answer = (A::Answer, B::Answer);
+impl<A: MapTask, B: MapTask> MapTask for (A, B) {
+    type Partial = (A::Partial, B::Partial);
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        desk.run().program();
-        rayon::join(|| self.0.answer(desk), || self.1.answer(desk))
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        context.run().program();
+        rayon::join(|| self.0.map(context), || self.1.map(context))
     }
 }
 
@@ -74,39 +74,39 @@ impl<A: Question, B: Question> Question for (A, B) {
 #[derive(Serialize, Deserialize)]
 pub struct InTurn<A, B>(pub (A, B));
 
-impl<A: Question, B: Question> Question for InTurn<A, B> {
-    type Answer = (A::Answer, B::Answer);
+impl<A: MapTask, B: MapTask> MapTask for InTurn<A, B> {
+    type Partial = (A::Partial, B::Partial);
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        (self.0.0.answer(desk), self.0.1.answer(desk))
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        (self.0.0.map(context), self.0.1.map(context))
     }
 }
 
 /// Mail that every node writes unasked.
-pub trait Circular: Mail {
+pub trait ShuffleWriter: ShuffleMessage {
     /// Whether it needs the node's event graph.
     const NEEDS_EVENTS: bool = false;
 
     /// What a node has for others, each with the receiver's position.
-    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)>;
+    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)>;
 }
 
 /// The question that has a node write its mail of one type.
 #[derive(Serialize, Deserialize)]
-pub struct Outbox<M>(PhantomData<fn() -> M>);
+pub struct ShuffleStage<M>(PhantomData<fn() -> M>);
 
-impl<M> Default for Outbox<M> {
+impl<M> Default for ShuffleStage<M> {
     fn default() -> Self {
         Self(PhantomData)
     }
 }
 
-impl<M: Circular> Question for Outbox<M> {
-    type Answer = Vec<(usize, Letter)>;
+impl<M: ShuffleWriter> MapTask for ShuffleStage<M> {
+    type Partial = Vec<(usize, BlobRef)>;
     const NEEDS_EVENTS: bool = M::NEEDS_EVENTS;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        M::write(desk).into_iter().map(|(to, mail)| (to, desk.post.send(&mail))).collect()
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        M::write(context).into_iter().map(|(to, mail)| (to, context.blobs.send(&mail))).collect()
     }
 }
 
@@ -116,8 +116,8 @@ pub trait Cluster: Debug + Send + Sync {
     fn work(&self, tasks: Vec<Vec<u8>>) -> Result<Option<Vec<Vec<u8>>>, Loss>;
 }
 
-/// A job on its way to a worker: its type, itself, the run's [`Common`] and its nodes.
-type Task<S> = (String, Letter, Letter, Vec<S>);
+/// A job on its way to a worker: its type, itself, the run's [`RunMetadata`] and its nodes.
+type Task<S> = (String, BlobRef, BlobRef, Vec<S>);
 
 /// A type of job, as a worker looks it up.
 #[derive(Clone, Copy)]
@@ -127,16 +127,16 @@ pub struct JobKind {
 }
 
 /// Does the job in a letter on some nodes, and gives its output as bytes.
-type Work = fn(&Letter, &[Slot], &Arc<Common>, &Arc<Post>) -> Option<Vec<u8>>;
+type Work = fn(&BlobRef, &[Shard], &Arc<RunMetadata>, &Arc<BlobStore>) -> Option<Vec<u8>>;
 
 impl JobKind {
     /// That of `J`.
     pub const fn of<J: Job>() -> Self {
         Self {
             name: type_name::<J>,
-            work: |job, slots, common, post| {
-                let output = run(&post.open::<J>(job)?, slots.iter(), common, post)?;
-                post.or_lose(postcard::to_stdvec(&output))
+            work: |job, slots, common, blobs| {
+                let output = run(&blobs.open::<J>(job)?, slots.iter(), common, blobs)?;
+                blobs.or_lose(postcard::to_stdvec(&output))
             },
         }
     }
@@ -144,16 +144,16 @@ impl JobKind {
 
 fn run<'a, J: Job>(
     job: &J,
-    slots: impl Iterator<Item = &'a Slot>,
-    common: &'a Arc<Common>,
-    post: &'a Arc<Post>,
+    slots: impl Iterator<Item = &'a Shard>,
+    common: &'a Arc<RunMetadata>,
+    blobs: &'a Arc<BlobStore>,
 ) -> Option<J::Output> {
-    let desk = |slot| {
-        let mut desk = Desk::new(slot, common, post);
-        desk.with_events = J::NEEDS_EVENTS;
-        desk
+    let context = |slot| {
+        let mut context = NodeContext::new(slot, common, blobs);
+        context.with_events = J::NEEDS_EVENTS;
+        context
     };
-    job.run(&slots.map(desk).collect::<Vec<_>>(), post)
+    job.run(&slots.map(context).collect::<Vec<_>>(), blobs)
 }
 
 /// Does one of a cluster's tasks. It changes nothing that exists, so it can be done again.
@@ -163,59 +163,59 @@ pub fn work(
     task: &[u8],
 ) -> Result<Vec<u8>, Error> {
     /// The run that this process last worked on, by its letter.
-    static LAST: Mutex<Option<(Vec<u8>, Arc<Common>)>> = Mutex::new(None);
-    let post = Arc::new(Post::shared(folder.into()));
+    static LAST: Mutex<Option<(Vec<u8>, Arc<RunMetadata>)>> = Mutex::new(None);
+    let blobs = Arc::new(BlobStore::shared(folder.into()));
     let output = || {
-        let (name, job, letter, slots): Task<Slot> = post.or_lose(postcard::from_bytes(task))?;
+        let (name, job, letter, slots): Task<Shard> = blobs.or_lose(postcard::from_bytes(task))?;
         let kind = kinds.into_iter().find(|kind| (kind.name)() == name);
-        let kind = post.or_lose(kind.ok_or_else(|| format!("this worker cannot do {name}")))?;
-        let key = post.or_lose(postcard::to_stdvec(&(folder.as_os_str(), &letter)))?;
+        let kind = blobs.or_lose(kind.ok_or_else(|| format!("this worker cannot do {name}")))?;
+        let key = blobs.or_lose(postcard::to_stdvec(&(folder.as_os_str(), &letter)))?;
         let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
         if last.as_ref().is_none_or(|last| last.0 != key) {
-            *last = Some((key, Arc::new(post.open(&letter)?)));
+            *last = Some((key, Arc::new(blobs.open(&letter)?)));
         }
         let common = last.as_ref()?.1.clone();
         drop(last);
-        (kind.work)(&job, &slots, &common, &post)
+        (kind.work)(&job, &slots, &common, &blobs)
     };
     let output = output();
-    post.check().map(|()| output.unwrap_or_default())
+    blobs.check().map(|()| output.unwrap_or_default())
 }
 
 /// The loaded nodes, and whoever works on them.
 #[derive(Debug)]
 pub struct Nodes {
-    pub(crate) slots: Vec<Slot>,
-    pub(crate) common: Arc<Common>,
+    pub(crate) slots: Vec<Shard>,
+    pub(crate) common: Arc<RunMetadata>,
     /// Where their letters are kept.
-    pub post: Arc<Post>,
+    pub blobs: Arc<BlobStore>,
     /// With `common` as a letter.
-    pub(crate) cluster: Option<(Arc<dyn Cluster>, Letter)>,
+    pub(crate) cluster: Option<(Arc<dyn Cluster>, BlobRef)>,
 }
 
 impl Nodes {
     pub(crate) fn new(
-        slots: Vec<Slot>,
-        common: Common,
-        post: Arc<Post>,
+        slots: Vec<Shard>,
+        common: RunMetadata,
+        blobs: Arc<BlobStore>,
         cluster: Option<Arc<dyn Cluster>>,
     ) -> Self {
-        let cluster = cluster.map(|cluster| (cluster, post.send(&common)));
-        Self { slots, common: Arc::new(common), post, cluster }
+        let cluster = cluster.map(|cluster| (cluster, blobs.send(&common)));
+        Self { slots, common: Arc::new(common), blobs, cluster }
     }
 
     /// The outputs of `jobs` from the cluster, if there is one to ask.
-    fn abroad(&self, name: &str, jobs: &[(&[usize], Letter)]) -> Option<Vec<Vec<u8>>> {
+    fn abroad(&self, name: &str, jobs: &[(&[usize], BlobRef)]) -> Option<Vec<Vec<u8>>> {
         let (cluster, common) = self.cluster.as_ref()?;
-        let task = |(positions, job): &(&[usize], Letter)| {
+        let task = |(positions, job): &(&[usize], BlobRef)| {
             let slots = positions.iter().map(|&at| &self.slots[at]).collect();
-            let task: Task<&Slot> = (name.into(), job.clone(), common.clone(), slots);
-            self.post.or_lose(postcard::to_stdvec(&task))
+            let task: Task<&Shard> = (name.into(), job.clone(), common.clone(), slots);
+            self.blobs.or_lose(postcard::to_stdvec(&task))
         };
         let tasks = jobs.iter().filter_map(task).collect();
-        self.post.publish();
+        self.blobs.publish();
         cluster.work(tasks).unwrap_or_else(|loss| {
-            self.post.lose(loss);
+            self.blobs.lose(loss);
             Some(Vec::new())
         })
     }
@@ -232,24 +232,24 @@ impl Nodes {
             (None, true) => rayon::current_num_threads(),
             (None, false) => THREAD_WAVE * rayon::current_num_threads(),
         };
-        let mut last = None::<(&J, Letter)>;
+        let mut last = None::<(&J, BlobRef)>;
         let mut letter = |job: &'j J| {
             last.take_if(|last| !std::ptr::eq(last.0, job));
-            last.get_or_insert_with(|| (job, self.post.send(job))).1.clone()
+            last.get_or_insert_with(|| (job, self.blobs.send(job))).1.clone()
         };
         for (wave, first) in jobs.chunks(size).zip((0..).step_by(size)) {
             let sent = wave.iter().filter(|_| self.cluster.is_some());
             let sent: Vec<_> = sent.map(|&(positions, job)| (positions, letter(job))).collect();
-            if self.post.check().is_err() {
+            if self.blobs.check().is_err() {
                 return;
             }
             let outputs: Vec<_> = match self.abroad(type_name::<J>(), &sent) {
                 Some(results) => (results.into_iter())
-                    .map(|bytes| self.post.or_lose(postcard::from_bytes(&bytes)))
+                    .map(|bytes| self.blobs.or_lose(postcard::from_bytes(&bytes)))
                     .collect(),
                 None => in_parallel(wave.len(), &|at| {
                     let slots = wave[at].0.iter().map(|&at| &self.slots[at]);
-                    run(wave[at].1, slots, &self.common, &self.post)
+                    run(wave[at].1, slots, &self.common, &self.blobs)
                 }),
             };
             (first..).zip(outputs).for_each(|(at, out)| out.into_iter().for_each(|o| take(at, o)));
@@ -257,10 +257,10 @@ impl Nodes {
     }
 
     /// Asks some nodes, given by their positions, each its own question.
-    pub fn ask_each<Q: Question>(
+    pub fn map_each<Q: MapTask>(
         &self,
         questions: impl IntoIterator<Item = (usize, Q)>,
-        mut take: impl FnMut(usize, Q::Answer),
+        mut take: impl FnMut(usize, Q::Partial),
     ) {
         let all: Vec<_> = questions.into_iter().map(|(at, question)| ([at], question)).collect();
         let jobs: Vec<_> = all.iter().map(|(at, question)| (&at[..], question)).collect();
@@ -268,28 +268,28 @@ impl Nodes {
     }
 
     /// Gives `take` each node's answer, in order.
-    pub fn ask_in_turn<Q: Question>(&self, question: &Q, take: impl FnMut(usize, Q::Answer)) {
+    pub fn map_in_order<Q: MapTask>(&self, question: &Q, take: impl FnMut(usize, Q::Partial)) {
         let positions = Vec::from_iter(0..self.slots.len());
         self.each(&positions.chunks(1).map(|at| (at, question)).collect::<Vec<_>>(), take);
     }
 
     /// Each node's answer, in order.
-    pub fn ask<Q: Question>(&self, question: &Q) -> Vec<Q::Answer> {
+    pub fn map<Q: MapTask>(&self, question: &Q) -> Vec<Q::Partial> {
         let mut answers = Vec::with_capacity(self.slots.len());
-        self.ask_in_turn(question, |_, answer| answers.push(answer));
+        self.map_in_order(question, |_, answer| answers.push(answer));
         answers
     }
 
     /// Puts into the mailboxes what each node wrote.
-    pub fn deliver<M: Mail>(&self, outboxes: Vec<Vec<(usize, Letter)>>) {
+    pub fn deliver<M: ShuffleMessage>(&self, outboxes: Vec<Vec<(usize, BlobRef)>>) {
         let mut inboxes = vec![Vec::new(); self.slots.len()];
         outboxes.into_iter().flatten().for_each(|(to, letter)| inboxes[to].push(letter));
-        self.slots.iter().zip(inboxes).for_each(|(slot, letters)| slot.mailbox.fill::<M>(letters));
+        self.slots.iter().zip(inboxes).for_each(|(slot, letters)| slot.inbox.fill::<M>(letters));
     }
 
     /// A desk in this process for the node at `position`.
-    pub fn desk(&self, position: usize) -> Desk<'_> {
-        Desk::new(&self.slots[position], &self.common, &self.post)
+    pub fn context(&self, position: usize) -> NodeContext<'_> {
+        NodeContext::new(&self.slots[position], &self.common, &self.blobs)
     }
 }
 

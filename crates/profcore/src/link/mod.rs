@@ -2,9 +2,9 @@
 //! text logs beside them.
 //!
 //! Each file is read alone into [`Inputs`]. [`link`] merges their heads into what all nodes have
-//! in [`Common`], and gets each node the rows of other logs that its own refer to. From then on a
-//! [`Run`] holds no more than that: it puts a [`Question`] to each node, which answers as a
-//! [`NodeRun`], here or on a [`Cluster`].
+//! in [`RunMetadata`], and gets each node the rows of other logs that its own refer to. From then on a
+//! [`Run`] holds no more than that: it puts a [`MapTask`] to each node, which answers as a
+//! [`LinkedNode`], here or on a [`Cluster`].
 
 mod all_nodes;
 mod events;
@@ -18,31 +18,33 @@ mod text;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use all_nodes::Whole;
+pub use all_nodes::AllNodes;
 pub use events::{Definition, Events};
-pub use map_reduce::{Circular, Cluster, InTurn, Job, JobKind, Nodes, Outbox, Question, work};
+pub use map_reduce::{
+    Cluster, InTurn, Job, JobKind, MapTask, Nodes, ShuffleStage, ShuffleWriter, work,
+};
 pub use node::by_operation::ByOperation;
 pub use node::calls::Call;
 pub use node::instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllocation};
 pub use node::item::Item;
 pub use node::layouts::{Layout, Layouts};
-pub use node::linked::NodeRun;
-pub use node::log_metadata::Head;
+pub use node::linked::LinkedNode;
+pub use node::log_metadata::LogMetadata;
 pub use node::messages::Message;
 pub use node::operations::{Operation, Operations};
-pub use node::program::{Launch, Program, Role, Tick};
+pub use node::program::{Launch, LaunchIndex, Program, Role};
 pub use node::transfers::{ChannelKey, ChannelKind, Field, Transfer};
 pub use node::uses::{Access, Use};
 pub use node::work::{Wait, Work, WorkKind};
 pub use node::{LegionLog, Node};
-pub use node_context::{Desk, Mail};
+pub use node_context::{NodeContext, ShuffleMessage};
 pub use run::build::link;
 pub use run::clocks::{Clocks, NodeClock};
-pub use run::inputs::{Inputs, Reading};
+pub use run::inputs::{Inputs, ReadOptions};
 pub use run::machine::{
     CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries,
 };
-pub use run::metadata::{Common, Member};
+pub use run::metadata::{NodeRange, RunMetadata};
 pub use run::names::Names;
 pub use run::options::Options;
 pub use run::provenance::Origin;
@@ -52,9 +54,9 @@ pub use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub use text::line_samples::LineSamples;
 
 use self::node::linked::Links;
-use self::node_context::Mailbox;
-use self::remote::{Offer, Reply};
-use crate::model::{Diagnostic, Error, Memo};
+use self::node_context::Inbox;
+use self::remote::{LookupRequest, LookupResponse};
+use crate::model::{Cache, Diagnostic, Error};
 use crate::storage::{FileReport, Spill};
 
 /// The work that linking gives a cluster.
@@ -62,24 +64,24 @@ pub(crate) const JOBS: &[JobKind] = &[
     JobKind::of::<run::inputs::Open>(),
     JobKind::of::<run::clocks::LeastLatencies>(),
     JobKind::of::<run::rewrite::Align>(),
-    JobKind::of::<Offer<Links>>(),
-    JobKind::of::<Reply<Links>>(),
-    JobKind::of::<Offer<Layouts>>(),
-    JobKind::of::<Reply<Layouts>>(),
-    JobKind::of::<Outbox<events::Definitions>>(),
+    JobKind::of::<LookupRequest<Links>>(),
+    JobKind::of::<LookupResponse<Links>>(),
+    JobKind::of::<LookupRequest<Layouts>>(),
+    JobKind::of::<LookupResponse<Layouts>>(),
+    JobKind::of::<ShuffleStage<events::Definitions>>(),
 ];
 
-/// A linked run. In all else it is its [`Common`].
+/// A linked run. In all else it is its [`RunMetadata`].
 #[derive(Debug)]
 pub struct Run {
     /// Every input, in the order of their nodes.
     pub files: Vec<FileReport>,
     /// The head of each loaded node's log, in order.
-    pub heads: Vec<Head>,
+    pub log_metadata: Vec<LogMetadata>,
     /// Those nodes, to put questions to.
     pub nodes: Nodes,
     /// What the text logs hold of items: RMM's allocations.
-    pub texts: NodeRun,
+    pub texts: LinkedNode,
     /// The failed allocations.
     pub failures: Failures,
     /// Whether a node's log is missing or cut short.
@@ -91,14 +93,14 @@ pub struct Run {
     /// Where the pages of logs are that are too large for memory even one at a time.
     spill: Option<Arc<Spill>>,
     /// What is done on first use.
-    memo: Memo,
+    memo: Cache,
 }
 
 impl Deref for Run {
-    type Target = Common;
+    type Target = RunMetadata;
 
     #[inline]
-    fn deref(&self) -> &Common {
+    fn deref(&self) -> &RunMetadata {
         &self.nodes.common
     }
 }
@@ -106,13 +108,13 @@ impl Deref for Run {
 impl Run {
     /// The bytes that its nodes' records take when all are in memory.
     pub fn record_bytes(&self) -> u64 {
-        self.heads.iter().map(|head| head.bytes).sum()
+        self.log_metadata.iter().map(|head| head.bytes).sum()
     }
 
     /// Fails if records or answers were lost, which makes every result void.
     pub fn check(&self) -> Result<(), Error> {
         self.spill.iter().try_for_each(|spill| spill.check())?;
-        self.nodes.post.check()
+        self.nodes.blobs.check()
     }
 
     /// How many items there are. Their ids count from 0.
@@ -123,15 +125,15 @@ impl Run {
     /// Gets each node what other logs say of its instances' regions and fields. Few questions
     /// need that, so it is not part of linking.
     pub fn lend_layouts(&self) {
-        struct Lent;
+        struct RemoteRow;
         self.memo.get(|| {
             self.nodes.lend::<Layouts>();
-            Lent
+            RemoteRow
         });
     }
 
     /// The nodes' clocks.
     pub fn clocks(&self) -> &Clocks {
-        self.memo.get(|| Clocks::fit(&self.heads, &self.nodes))
+        self.memo.get(|| Clocks::fit(&self.log_metadata, &self.nodes))
     }
 }

@@ -12,10 +12,10 @@ use std::marker::PhantomData;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Common, Desk, Mail, Mailbox, Nodes, Question};
+use super::{Inbox, MapTask, NodeContext, Nodes, RunMetadata, ShuffleMessage};
 use crate::model::{EventId, NodeId, OpId, Strings, Sym};
 use crate::storage::records::{Kind, SPECS, SpaceId};
-use crate::storage::{FieldSource, Letter, NodeLog, Post, RawRow, Record, Row};
+use crate::storage::{BlobRef, BlobStore, FieldSource, NodeLog, RawRow, Record, Row};
 
 /// A request that is passed on more often than this is going round a cycle.
 const MOST_ROUNDS: usize = 64;
@@ -33,14 +33,14 @@ pub enum Key {
 impl Key {
     /// Legion deals its numbered ids out to the nodes in turn.
     #[inline]
-    fn host(self, common: &Common) -> usize {
+    fn owner(self, common: &RunMetadata) -> usize {
         let number = match self {
-            Self::Instance(uid) => return common.host(uid.node()),
+            Self::Instance(uid) => return common.owner(uid.node()),
             Self::Operation(id) => id.bits(),
             Self::Space(SpaceId(id)) | Self::FieldSpace(id) => id,
             Self::Tree(id) => id.into(),
         };
-        common.host(NodeId((number % u64::from(common.nodes_expected.max(1))) as u32))
+        common.owner(NodeId((number % u64::from(common.nodes_expected.max(1))) as u32))
     }
 }
 
@@ -48,7 +48,7 @@ impl Key {
 pub type Keys = [Option<Key>; 3];
 
 /// Tables whose rows are lent together.
-pub trait Topic: 'static {
+pub trait TableSet: 'static {
     /// The tables.
     const TABLES: &[Kind];
 
@@ -61,7 +61,7 @@ pub trait Topic: 'static {
 
 /// A row away from its log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Lent {
+struct RemoteRow {
     /// The position of its node, its table and its number there.
     place: (u32, u32, usize),
     /// Without the zeros at its end.
@@ -70,11 +70,11 @@ struct Lent {
     text: Option<Box<str>>,
 }
 
-impl Lent {
-    fn new(desk: &Desk, table: Kind, row: usize, values: &RawRow) -> Self {
-        let text = |at: usize| desk.log().strings.get(Sym::from_bits(values[at]));
+impl RemoteRow {
+    fn new(context: &NodeContext, table: Kind, row: usize, values: &RawRow) -> Self {
+        let text = |at: usize| context.log().strings.get(Sym::from_bits(values[at]));
         Self {
-            place: (desk.position() as u32, table as u32, row),
+            place: (context.position() as u32, table as u32, row),
             values: values[..values.iter().rposition(|&bits| bits != 0).map_or(0, |at| at + 1)]
                 .into(),
             text: text_column(table as u32).and_then(text).map(Box::from),
@@ -86,7 +86,7 @@ impl Lent {
         R::from_columns(|column| self.values.get(column).copied().unwrap_or(0))
     }
 
-    fn keys<T: Topic>(&self) -> Keys {
+    fn keys<T: TableSet>(&self) -> Keys {
         let table = T::TABLES.iter().find(|&&table| table as u32 == self.place.1);
         table.map(|&table| T::keys(table, &self.row())).unwrap_or_default()
     }
@@ -94,9 +94,9 @@ impl Lent {
 
 /// Some rows for a node to keep.
 #[derive(Serialize, Deserialize)]
-pub struct Rows<T>(Vec<Lent>, PhantomData<fn() -> T>);
+pub struct Rows<T>(Vec<RemoteRow>, PhantomData<fn() -> T>);
 
-impl<T: Topic> Mail for Rows<T> {}
+impl<T: TableSet> ShuffleMessage for Rows<T> {}
 
 /// Each id that is asked for, with the position of the node that wants it.
 type Requests = Vec<(usize, Key)>;
@@ -104,22 +104,22 @@ type Requests = Vec<(usize, Key)>;
 /// The letters of one round, each with its receiver.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Sent {
-    rows: Vec<(usize, Letter)>,
-    requests: Vec<(usize, Letter)>,
+    rows: Vec<(usize, BlobRef)>,
+    requests: Vec<(usize, BlobRef)>,
 }
 
 #[derive(Default)]
 struct Drafts {
-    rows: BTreeMap<usize, Vec<Lent>>,
+    rows: BTreeMap<usize, Vec<RemoteRow>>,
     requests: BTreeMap<usize, Requests>,
 }
 
 impl Drafts {
     /// A letter of [`Rows`] is its list alone.
-    fn send(self, post: &Post) -> Sent {
+    fn send(self, blobs: &BlobStore) -> Sent {
         Sent {
-            rows: self.rows.iter().map(|(&to, rows)| (to, post.send(rows))).collect(),
-            requests: self.requests.iter().map(|(&to, asked)| (to, post.send(asked))).collect(),
+            rows: self.rows.iter().map(|(&to, rows)| (to, blobs.send(rows))).collect(),
+            requests: self.requests.iter().map(|(&to, asked)| (to, blobs.send(asked))).collect(),
         }
     }
 }
@@ -130,7 +130,7 @@ fn text_column(table: u32) -> Option<usize> {
 
 /// Visits each of a topic's rows, as its table, its number and its ids.
 #[inline(always)]
-fn each_keyed<T: Topic>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Keys)) {
+fn each_keyed<T: TableSet>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Keys)) {
     for &table in T::TABLES {
         let rows = log.tables[table as usize].rows::<RawRow>().enumerate();
         rows.for_each(|(at, row)| visit(table, at, T::keys(table, &row)));
@@ -139,69 +139,75 @@ fn each_keyed<T: Topic>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Keys))
 
 /// The first round: a node gives each host its rows, and asks for the others.
 #[derive(Serialize, Deserialize)]
-pub struct Offer<T>(PhantomData<fn() -> T>);
+pub struct LookupRequest<T>(PhantomData<fn() -> T>);
 
-impl<T: Topic> Question for Offer<T> {
-    type Answer = Sent;
+impl<T: TableSet> MapTask for LookupRequest<T> {
+    type Partial = Sent;
 
-    fn answer(&self, desk: &Desk) -> Sent {
+    fn map(&self, context: &NodeContext) -> Sent {
         let (me, mut drafts, mut wanted) =
-            (desk.position(), Drafts::default(), FxHashSet::default());
+            (context.position(), Drafts::default(), FxHashSet::default());
         // Neighbouring rows name the same few ids.
         let mut recent = [None; 256];
         let mut want = |key: Option<Key>| {
             let place = key.map_or(0, |key| FxBuildHasher.hash_one(key) as u8);
             if std::mem::replace(&mut recent[usize::from(place)], key) != key {
-                wanted.extend(key.filter(|key| key.host(desk.common) != me));
+                wanted.extend(key.filter(|key| key.owner(context.common) != me));
             }
         };
-        each_keyed::<T>(desk.log(), |table, row, keys| {
+        each_keyed::<T>(context.log(), |table, row, keys| {
             keys.into_iter().for_each(&mut want);
-            if let Some(host) = keys[0].map(|key| key.host(desk.common)).filter(|&host| host != me)
+            if let Some(host) =
+                keys[0].map(|key| key.owner(context.common)).filter(|&host| host != me)
             {
-                let values = desk.log().tables[table as usize].row(row);
-                drafts.rows.entry(host).or_default().push(Lent::new(desk, table, row, &values));
+                let values = context.log().tables[table as usize].row(row);
+                drafts
+                    .rows
+                    .entry(host)
+                    .or_default()
+                    .push(RemoteRow::new(context, table, row, &values));
             }
         });
-        T::mentions(desk.log(), want);
+        T::mentions(context.log(), want);
         for key in wanted {
-            drafts.requests.entry(key.host(desk.common)).or_default().push((me, key));
+            drafts.requests.entry(key.owner(context.common)).or_default().push((me, key));
         }
-        drafts.send(desk.post)
+        drafts.send(context.blobs)
     }
 }
 
 /// A later round: a host replies to requests.
 #[derive(Serialize, Deserialize)]
-pub struct Reply<T> {
-    requests: Vec<Letter>,
+pub struct LookupResponse<T> {
+    requests: Vec<BlobRef>,
     /// In its first, a host also wants what the rows that it was given lead to.
     is_first: bool,
     topic: PhantomData<fn() -> T>,
 }
 
-impl<T: Topic> Question for Reply<T> {
-    type Answer = Sent;
+impl<T: TableSet> MapTask for LookupResponse<T> {
+    type Partial = Sent;
 
-    fn answer(&self, desk: &Desk) -> Sent {
-        let me = desk.position();
-        let given = desk.mail::<Rows<T>>().flat_map(|rows| rows.0);
+    fn map(&self, context: &NodeContext) -> Sent {
+        let me = context.position();
+        let given = context.mail::<Rows<T>>().flat_map(|rows| rows.0);
         let mut given: Vec<_> = given.map(|row| (row.keys::<T>(), row)).collect();
         given.sort_unstable_by_key(|(keys, _)| keys[0]);
         let mut own = Vec::new();
-        each_keyed::<T>(desk.log(), |table, row, keys| {
+        each_keyed::<T>(context.log(), |table, row, keys| {
             own.extend(keys[0].map(|key| (key, table, row as u32)))
         });
         own.sort_by_key(|row| row.0);
-        let opened = self.requests.iter().filter_map(|letter| desk.post.open::<Requests>(letter));
+        let opened =
+            self.requests.iter().filter_map(|letter| context.blobs.open::<Requests>(letter));
         let mut requests: Requests = opened.flatten().collect();
         let leads =
             given.iter().filter(|_| self.is_first).flat_map(|row| &row.0[1..]).flatten().copied();
-        requests.extend(leads.filter(|key| key.host(desk.common) != me).map(|key| (me, key)));
+        requests.extend(leads.filter(|key| key.owner(context.common) != me).map(|key| (me, key)));
 
         let (mut drafts, mut seen) = (Drafts::default(), FxHashSet::default());
         while let Some((asker, key)) = requests.pop() {
-            let host = key.host(desk.common);
+            let host = key.owner(context.common);
             if host == asker || !seen.insert((asker, key)) {
                 continue;
             } else if host != me {
@@ -210,8 +216,8 @@ impl<T: Topic> Question for Reply<T> {
             }
             let own = own[own.partition_point(|row| row.0 < key)..].iter();
             let own = own.take_while(|row| row.0 == key).map(|&(_, table, row)| {
-                let values = desk.log().tables[table as usize].row(row as usize);
-                (T::keys(table, &values), Lent::new(desk, table, row as usize, &values))
+                let values = context.log().tables[table as usize].row(row as usize);
+                (T::keys(table, &values), RemoteRow::new(context, table, row as usize, &values))
             });
             let given = given[given.partition_point(|row| row.0[0] < Some(key))..].iter();
             let given = given.take_while(|row| row.0[0] == Some(key));
@@ -221,18 +227,18 @@ impl<T: Topic> Question for Reply<T> {
                 drafts.rows.entry(asker).or_default().push(row);
             }
         }
-        drafts.send(desk.post)
+        drafts.send(context.blobs)
     }
 }
 
 impl Nodes {
     /// Gets every node the rows of a topic that it needs.
-    pub(crate) fn lend<T: Topic>(&self) {
+    pub(crate) fn lend<T: TableSet>(&self) {
         if self.slots.len() < 2 {
             return;
         }
-        let (mut rows, mut requests) = (Vec::new(), BTreeMap::<usize, Vec<Letter>>::new());
-        for sent in self.ask(&Offer::<T>(PhantomData)) {
+        let (mut rows, mut requests) = (Vec::new(), BTreeMap::<usize, Vec<BlobRef>>::new());
+        for sent in self.map(&LookupRequest::<T>(PhantomData)) {
             sent.requests
                 .into_iter()
                 .for_each(|(to, ask)| requests.entry(to).or_default().push(ask));
@@ -241,9 +247,9 @@ impl Nodes {
         self.deliver::<Rows<T>>(rows.clone());
         for round in 0..MOST_ROUNDS {
             let reply = |(host, requests)| {
-                (host, Reply::<T> { requests, is_first: round == 0, topic: PhantomData })
+                (host, LookupResponse::<T> { requests, is_first: round == 0, topic: PhantomData })
             };
-            self.ask_each(std::mem::take(&mut requests).into_iter().map(reply), |host, sent| {
+            self.map_each(std::mem::take(&mut requests).into_iter().map(reply), |host, sent| {
                 for (to, ask) in sent.requests {
                     requests.entry(to).or_default().push(ask);
                 }
@@ -256,23 +262,23 @@ impl Nodes {
 
 /// The rows of a topic that a node was lent.
 #[derive(Default)]
-pub struct Borrowed {
-    rows: Vec<Lent>,
+pub struct RemoteRows {
+    rows: Vec<RemoteRow>,
     strings: Strings,
 }
 
 /// What a node sees of one log: all of its own, or some rows of another's.
 #[derive(Clone, Copy)]
-pub struct Excerpt<'a> {
+pub struct LogView<'a> {
     /// The position of that log's node.
     pub position: usize,
     /// The texts of its rows.
     pub strings: &'a Strings,
     own: Option<&'a NodeLog>,
-    lent: &'a [Lent],
+    lent: &'a [RemoteRow],
 }
 
-impl<'a> Excerpt<'a> {
+impl<'a> LogView<'a> {
     pub fn whole(position: usize, log: &'a NodeLog) -> Self {
         Self { position, strings: &log.strings, own: Some(log), lent: &[] }
     }
@@ -287,7 +293,7 @@ impl<'a> Excerpt<'a> {
         self.own.map_or(0, NodeLog::row_count::<R>) + self.lent_of::<R>().len()
     }
 
-    fn lent_of<R: Record>(self) -> &'a [Lent] {
+    fn lent_of<R: Record>(self) -> &'a [RemoteRow] {
         let rows = &self.lent[self.lent.partition_point(|row| row.place.1 < R::KIND as u32)..];
         &rows[..rows.partition_point(|row| row.place.1 == R::KIND as u32)]
     }
@@ -304,9 +310,9 @@ impl<'a> Excerpt<'a> {
     }
 }
 
-impl Borrowed {
-    pub fn new<T: Topic>(mailbox: &Mailbox, post: &Post) -> Self {
-        let mut rows: Vec<_> = mailbox.open::<Rows<T>>(post).flat_map(|rows| rows.0).collect();
+impl RemoteRows {
+    pub fn new<T: TableSet>(inbox: &Inbox, blobs: &BlobStore) -> Self {
+        let mut rows: Vec<_> = inbox.open::<Rows<T>>(blobs).flat_map(|rows| rows.0).collect();
         rows.sort_unstable_by_key(|row| row.place);
         rows.dedup_by_key(|row| row.place);
         let mut strings = Strings::default();
@@ -321,8 +327,8 @@ impl Borrowed {
     }
 
     /// Those rows and the node's `own` log, in the order of the nodes.
-    pub fn beside<'a>(&'a self, own: Excerpt<'a>) -> Vec<Excerpt<'a>> {
-        let excerpt = |lent: &'a [Lent]| Excerpt {
+    pub fn beside<'a>(&'a self, own: LogView<'a>) -> Vec<LogView<'a>> {
+        let excerpt = |lent: &'a [RemoteRow]| LogView {
             position: lent[0].place.0 as usize,
             strings: &self.strings,
             own: None,

@@ -5,16 +5,16 @@ use std::sync::OnceLock;
 
 /// At most one value of each type.
 #[derive(Debug, Default)]
-pub struct Memo(OnceLock<Box<Entry>>);
+pub struct Cache(OnceLock<Box<Entry>>);
 
 #[derive(Debug)]
 struct Entry {
     kind: TypeId,
     value: Box<dyn Any + Send + Sync>,
-    rest: Memo,
+    rest: Cache,
 }
 
-impl Memo {
+impl Cache {
     /// The value of type `T`, which `compute` makes if there is none yet.
     ///
     /// No lock is held meanwhile, since a rayon worker that waits for one can deadlock its pool.
@@ -56,7 +56,7 @@ mod tests {
 
     #[test]
     fn a_figure_is_computed_once_and_may_need_another() {
-        let memo = Memo::default();
+        let memo = Cache::default();
         assert_eq!(*memo.get(|| u64::from(*memo.get(|| 2u8)) + 1), 3);
         assert_eq!((*memo.get(|| 0u64), *memo.get(|| 0u8)), (3, 2));
     }

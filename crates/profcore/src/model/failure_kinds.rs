@@ -52,7 +52,7 @@ named! {
 
 named! {
     /// What a report says of its cause.
-    Stated {
+    ReportedCause {
         /// The memory has too few free bytes.
         Full = "full",
         /// It has enough, but not in one piece.

@@ -13,11 +13,11 @@ mod time;
 mod units;
 pub mod words;
 
-pub use cache::Memo;
+pub use cache::Cache;
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
 pub use error::{Error, Loss};
-pub use failure_kinds::{Reporter, Side, Stated};
+pub use failure_kinds::{ReportedCause, Reporter, Side};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
 pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex};
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};

@@ -20,7 +20,7 @@ const SHORTEST_FILED: usize = 256;
 
 /// A value as bytes, or the place of those.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Letter(Place);
+pub struct BlobRef(Place);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Place {
@@ -34,7 +34,7 @@ enum Place {
 }
 
 #[derive(Debug)]
-struct Drawer {
+struct BlobFile {
     file: File,
     name: Option<Arc<str>>,
     end: AtomicU64,
@@ -42,14 +42,14 @@ struct Drawer {
 
 /// Keeps letters. The first one that is lost makes every result void, which [`Self::check`] says.
 #[derive(Debug)]
-pub struct Post {
+pub struct BlobStore {
     folder: PathBuf,
     is_shared: bool,
-    drawer: Mutex<Option<Arc<Drawer>>>,
+    drawer: Mutex<Option<Arc<BlobFile>>>,
     loss: OnceLock<Loss>,
 }
 
-impl Post {
+impl BlobStore {
     /// Keeps letters in memory until [`Self::start_filing`], and then in a nameless file in `folder`.
     pub fn local(folder: PathBuf) -> Self {
         Self { folder, is_shared: false, drawer: Mutex::default(), loss: OnceLock::new() }
@@ -65,18 +65,18 @@ impl Post {
         &self.folder
     }
 
-    fn drawer(&self, create: bool) -> io::Result<Option<Arc<Drawer>>> {
+    fn drawer(&self, create: bool) -> io::Result<Option<Arc<BlobFile>>> {
         let mut drawer = self.drawer.lock().unwrap_or_else(PoisonError::into_inner);
         if drawer.is_none() && create {
             let (file, name) = if self.is_shared {
-                let (file, path) = tempfile::NamedTempFile::with_prefix_in("post-", &self.folder)?
+                let (file, path) = tempfile::NamedTempFile::with_prefix_in("blobs-", &self.folder)?
                     .keep()
                     .map_err(|failed| failed.error)?;
                 (file, path.file_name().map(|name| name.to_string_lossy().into()))
             } else {
                 (tempfile::tempfile_in(&self.folder)?, None)
             };
-            *drawer = Some(Arc::new(Drawer { file, name, end: AtomicU64::new(0) }));
+            *drawer = Some(Arc::new(BlobFile { file, name, end: AtomicU64::new(0) }));
         }
         Ok(drawer.clone())
     }
@@ -101,21 +101,21 @@ impl Post {
     }
 
     /// A letter of these bytes. If a scratch file has no room for them, they stay in memory.
-    pub fn send_bytes(&self, mut bytes: Vec<u8>) -> Letter {
+    pub fn send_bytes(&self, mut bytes: Vec<u8>) -> BlobRef {
         let filed = if bytes.len() < SHORTEST_FILED { Ok(None) } else { self.file(&bytes) };
         let filed = if self.is_shared { self.or_lose(filed) } else { filed.ok() };
-        Letter(filed.flatten().unwrap_or_else(|| {
+        BlobRef(filed.flatten().unwrap_or_else(|| {
             bytes.shrink_to_fit();
             Place::Here(Arc::new(bytes.into()))
         }))
     }
 
     /// A letter of `value`.
-    pub fn send(&self, value: &impl Serialize) -> Letter {
+    pub fn send(&self, value: &impl Serialize) -> BlobRef {
         self.send_bytes(self.or_lose(postcard::to_stdvec(value)).unwrap_or_default())
     }
 
-    fn fetch(&self, Letter(place): &Letter) -> io::Result<Arc<ByteBuf>> {
+    fn fetch(&self, BlobRef(place): &BlobRef) -> io::Result<Arc<ByteBuf>> {
         let (file, offset, mut bytes) = match place {
             Place::Here(bytes) => return Ok(bytes.clone()),
             Place::Filed { file, offset, length } => (file, *offset, vec![0; *length]),
@@ -131,12 +131,12 @@ impl Post {
     }
 
     /// The bytes of a letter, unless it is lost.
-    pub fn open_bytes(&self, letter: &Letter) -> Option<Arc<ByteBuf>> {
+    pub fn open_bytes(&self, letter: &BlobRef) -> Option<Arc<ByteBuf>> {
         self.or_lose(self.fetch(letter))
     }
 
     /// The value in a letter, unless it is lost.
-    pub fn open<T: DeserializeOwned>(&self, letter: &Letter) -> Option<T> {
+    pub fn open<T: DeserializeOwned>(&self, letter: &BlobRef) -> Option<T> {
         self.or_lose(postcard::from_bytes(&self.open_bytes(letter)?))
     }
 
@@ -164,7 +164,7 @@ mod tests {
     #[test]
     fn another_process_opens_a_shared_letter_and_notes_a_lost_one() {
         let folder = tempfile::tempdir().unwrap();
-        let [sender, receiver] = [(); 2].map(|()| Post::shared(folder.path().into()));
+        let [sender, receiver] = [(); 2].map(|()| BlobStore::shared(folder.path().into()));
         let (short, long) = (sender.send(&7u64), sender.send(&vec![u64::MAX; 99]));
         assert_eq!(receiver.open(&long), Some(vec![u64::MAX; 99]));
         assert!(receiver.check().is_ok());
@@ -175,8 +175,8 @@ mod tests {
 
     #[test]
     fn a_letter_that_cannot_be_filed_stays_in_memory() {
-        let post = Post::local("/no/such/folder".into());
-        assert!(!post.start_filing());
-        assert_eq!(post.open(&post.send(&vec![1u8; 999])), Some(vec![1u8; 999]));
+        let blobs = BlobStore::local("/no/such/folder".into());
+        assert!(!blobs.start_filing());
+        assert_eq!(blobs.open(&blobs.send(&vec![1u8; 999])), Some(vec![1u8; 999]));
     }
 }

@@ -1,7 +1,7 @@
 //! The limits on a log. Each is far above what Legion writes, and keeps a damaged file from
 //! costing unbounded time or memory.
 
-use super::Problem;
+use super::ReadError;
 
 /// Bytes of header. Real ones have 4 to 10 KB.
 pub const HEADER_BYTES: usize = 1 << 20;
@@ -32,8 +32,8 @@ pub fn excess_inflation(
     compressed: u64,
     inflated: u64,
     records: impl FnOnce() -> usize,
-) -> Option<Problem> {
+) -> Option<ReadError> {
     let is_excess = is_highly_compressed(compressed, inflated)
         && (inflated >= INFLATION_GRACE_BYTES || records() > INFLATION_GRACE_RECORDS);
-    is_excess.then(|| Problem::limit("compression ratio", INFLATION, "to 1"))
+    is_excess.then(|| ReadError::limit("compression ratio", INFLATION, "to 1"))
 }

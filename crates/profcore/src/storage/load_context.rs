@@ -8,7 +8,7 @@ use crate::model::Error;
 
 /// Lets another thread watch and stop a load.
 #[derive(Debug)]
-pub struct Control {
+pub struct LoadContext {
     bytes_read: AtomicU64,
     cancelled: AtomicBool,
     exhausted: AtomicBool,
@@ -18,13 +18,13 @@ pub struct Control {
     columns: Vec<String>,
 }
 
-impl Default for Control {
+impl Default for LoadContext {
     fn default() -> Self {
         Self::new(u64::MAX)
     }
 }
 
-impl Control {
+impl LoadContext {
     /// A load that may use `available_bytes` of memory.
     ///
     /// Records may take half of it, because linking and tables need about as much again. Beyond

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::records::{Coordinates, Kind, SPECS};
 use super::schema::Record;
-use super::{Control, FieldSource, Group, PageWriter, Pages, RawRow, Rows, Spill};
+use super::{FieldSource, Group, LoadContext, PageWriter, Pages, RawRow, Rows, Spill};
 use crate::model::{Bytes, Nanos, NodeId, Strings, Sym, words};
 
 /// The state of an input file.
@@ -49,7 +49,7 @@ impl Status {
 /// Why a file was not read to its end. Each message continues a sentence that names the file.
 #[derive(Clone, Debug, PartialEq, thiserror::Error, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each variant is described by its message")]
-pub enum Problem {
+pub enum ReadError {
     #[error("is empty")]
     Empty,
     #[error("holds only NUL bytes")]
@@ -95,7 +95,7 @@ pub enum Problem {
     TooLarge(u64),
 }
 
-impl Problem {
+impl ReadError {
     pub(crate) fn limit(what: &'static str, most: impl TryInto<u64>, unit: &'static str) -> Self {
         Self::Limit {
             what: what.into(),
@@ -157,7 +157,7 @@ pub struct FileReport {
     /// How many records of each declared name it holds.
     pub record_counts: Vec<(Cow<'static, str>, u64)>,
     /// Why it was not read to its end.
-    pub problem: Option<Problem>,
+    pub problem: Option<ReadError>,
     /// Where in the uncompressed bytes the problem lies.
     pub offset: Option<u64>,
     /// Whether it belongs to a node that the user left out.
@@ -165,7 +165,7 @@ pub struct FileReport {
 }
 
 impl FileReport {
-    pub(crate) fn fail(&mut self, problem: Problem, offset: Option<u64>) {
+    pub(crate) fn fail(&mut self, problem: ReadError, offset: Option<u64>) {
         (self.problem, self.offset) = (Some(problem), offset);
     }
 
@@ -184,7 +184,7 @@ impl FileReport {
     pub fn status(&self) -> Status {
         match &self.problem {
             None => Status::Ok,
-            Some(Problem::Duplicate(_) | Problem::CutCopy(_)) => Status::Duplicate,
+            Some(ReadError::Duplicate(_) | ReadError::CutCopy(_)) => Status::Duplicate,
             Some(_) if self.records > 0 => Status::Truncated,
             Some(problem) => problem.status(),
         }
@@ -237,7 +237,7 @@ impl NodeLog {
     pub(crate) fn rewrite(
         &mut self,
         table: usize,
-        control: &Control,
+        control: &LoadContext,
         mut change: impl FnMut(&mut RawRow) -> bool,
     ) {
         let mut writer = PageWriter::new(SPECS[table].fields.len(), control.spill());
@@ -360,7 +360,7 @@ impl NodeLog {
 
 /// What to keep of a file.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Wanted {
+pub struct RecordFilter {
     /// The tables beyond [`Group::Core`] to keep.
     pub groups: Vec<Group>,
     /// The nodes to keep; all if none are given. Another node's file is read no further than
@@ -368,7 +368,7 @@ pub struct Wanted {
     pub nodes: Option<Vec<NodeId>>,
 }
 
-impl Wanted {
+impl RecordFilter {
     /// Whether the tables of `group` are kept.
     pub fn group(&self, group: Group) -> bool {
         group == Group::Core || self.groups.contains(&group)

@@ -11,9 +11,9 @@ pub mod records;
 mod schema;
 mod spill;
 
-pub use blob_store::{Letter, Post};
-pub use load_context::Control;
-pub use log::{FileReport, NodeLog, Problem, Status, Wanted};
+pub use blob_store::{BlobRef, BlobStore};
+pub use load_context::LoadContext;
+pub use log::{FileReport, NodeLog, ReadError, RecordFilter, Status};
 pub use packed::{MOST_COLUMNS, PageWriter, Pages, RawRow, Row, Rows};
 pub(crate) use schema::{FieldSource, TableSpec};
 pub use schema::{Group, Record};

@@ -1,7 +1,7 @@
 //! Columns that several tables share.
 
 use super::builder::Table;
-use crate::link::{Common, Memory, NodeRun, Processor};
+use crate::link::{LinkedNode, Memory, Processor, RunMetadata};
 use crate::model::{EventId, MemId, MemoryIndex, OpId, ProcId, Span, Times};
 
 pub const ITEM_ID: &str =
@@ -18,7 +18,7 @@ pub const HOLE: &str = "The largest hole between the live instances, where addre
 pub const OUTSIDE: &str = "The capacity that lies below the first of them and above the last";
 pub const GROUP_NODE: &str = "The node; null across the machine";
 
-impl Common {
+impl RunMetadata {
     pub(crate) fn memory_id(&self, id: Option<MemId>) -> Option<&str> {
         self.machine.memory(id).map(|memory: &Memory| &self.strings[memory.id])
     }
@@ -30,7 +30,7 @@ impl Common {
 
 impl<'a, R> Table<'a, R> {
     /// The memory that a row is about.
-    pub fn memory(self, run: &'a Common, position: fn(&R) -> MemoryIndex) -> Self
+    pub fn memory(self, run: &'a RunMetadata, position: fn(&R) -> MemoryIndex) -> Self
     where
         R: 'a,
     {
@@ -53,7 +53,7 @@ impl<'a, R> Table<'a, R> {
     }
 
     /// The operation that a row is, or serves.
-    pub fn operation(self, run: &'a NodeRun, op: fn(&R) -> Option<OpId>) -> Self
+    pub fn operation(self, run: &'a LinkedNode, op: fn(&R) -> Option<OpId>) -> Self
     where
         R: 'a,
     {
@@ -65,7 +65,7 @@ impl<'a, R> Table<'a, R> {
     }
 
     /// The interval in which a row ran.
-    pub fn span(self, run: &'a Common, span: impl Fn(&R) -> Option<Span> + Copy + 'a) -> Self {
+    pub fn span(self, run: &'a RunMetadata, span: impl Fn(&R) -> Option<Span> + Copy + 'a) -> Self {
         self.column("start_ns", "When it started", move |row| span(row).map(|span| span.start))
             .column("stop_ns", "When it finished", move |row| span(row).map(|span| span.stop))
             .column("duration_ns", "The part of that interval inside the window", move |row| {
@@ -74,7 +74,7 @@ impl<'a, R> Table<'a, R> {
     }
 
     /// The whole life of a row.
-    pub fn times(self, run: &'a Common, times: fn(&R) -> Times) -> Self
+    pub fn times(self, run: &'a RunMetadata, times: fn(&R) -> Times) -> Self
     where
         R: 'a,
     {

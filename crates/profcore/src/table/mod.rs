@@ -13,7 +13,7 @@ pub use builder::DOC;
 pub(crate) use builder::{Bits, Table};
 
 use crate::Profile;
-use crate::link::{ChannelKey, NodeRun};
+use crate::link::{ChannelKey, LinkedNode};
 use crate::model::Error;
 
 /// A table, or why it could not be built.
@@ -33,10 +33,10 @@ pub struct TableKind {
 }
 
 /// Builds one node's rows, given the run's channels in order.
-pub type BuildPart = fn(&NodeRun, &[ChannelKey]) -> Built;
+pub type BuildPart = fn(&LinkedNode, &[ChannelKey]) -> Built;
 
 enum Build {
-    Whole(fn(&Profile) -> Built),
+    AllNodes(fn(&Profile) -> Built),
     /// A part from each node, and one from the text logs.
     ByNode(BuildPart),
 }
@@ -52,7 +52,7 @@ impl TableKind {
         doc: &'static str,
         build: fn(&Profile) -> Built,
     ) -> Self {
-        Self::new(name, doc, Build::Whole(build))
+        Self::new(name, doc, Build::AllNodes(build))
     }
 
     /// A table whose rows each come from one node's log.
@@ -80,14 +80,14 @@ impl TableKind {
         channels: impl FnOnce() -> Vec<ChannelKey>,
     ) -> Result<Vec<RecordBatch>, Error> {
         let (run, build) = match self.build {
-            Build::Whole(build) => return Ok(vec![build(profile)?]),
+            Build::AllNodes(build) => return Ok(vec![build(profile)?]),
             Build::ByNode(build) => (&profile.run, build),
         };
         run.lend_layouts();
         let channels = channels();
-        let of_node = |at| build(run.nodes.desk(at).run(), &channels);
+        let of_node = |at| build(run.nodes.context(at).run(), &channels);
         let mut parts: Vec<_> =
-            (0..run.heads.len()).into_par_iter().map(of_node).collect::<Result<_, _>>()?;
+            (0..run.log_metadata.len()).into_par_iter().map(of_node).collect::<Result<_, _>>()?;
         parts.retain(|part| part.num_rows() > 0);
         let last = build(&run.texts, &channels)?;
         parts.extend((parts.is_empty() || last.num_rows() > 0).then_some(last));

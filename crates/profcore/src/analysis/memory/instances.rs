@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
-use crate::link::{ChannelKey, Desk, Instance, Layouts, NodeRun, Question};
+use crate::link::{ChannelKey, Instance, Layouts, LinkedNode, MapTask, NodeContext};
 use crate::model::{EventId, NodeId};
 use crate::storage::records::InstField;
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
@@ -26,7 +26,7 @@ pub const INSTANCES: TableKind = TableKind::by_node(
     instances,
 );
 
-fn instances(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn instances(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     let (layouts, uses) = (run.layouts(), |instance: &Instance| run.lifespan(instance));
 
     Table::<&Instance>::new()
@@ -102,7 +102,7 @@ fn instances(run: &NodeRun, _: &[ChannelKey]) -> Built {
 pub const INSTANCE_FIELDS: TableKind =
     TableKind::by_node("instance_fields", "A field of an instance.", instance_fields);
 
-fn instance_fields(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn instance_fields(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     let layouts = run.layouts();
     let rows = run.instances().flat_map(|instance| {
         let fields = layouts.get(instance.uid()).into_iter().flat_map(|layout| &layout.fields);
@@ -134,11 +134,11 @@ pub const UNFINISHED_INSTANCES: TableKind = TableKind::whole(
 #[derive(Serialize, Deserialize)]
 pub struct ContentsOf(Vec<EventId>);
 
-impl Question for ContentsOf {
-    type Answer = Vec<[Option<String>; CONTENTS.len()]>;
+impl MapTask for ContentsOf {
+    type Partial = Vec<[Option<String>; CONTENTS.len()]>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let of = |&uid| CONTENTS.map(|(.., content)| content(desk.run().layouts(), Some(uid)));
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let of = |&uid| CONTENTS.map(|(.., content)| content(context.run().layouts(), Some(uid)));
         self.0.iter().map(of).collect()
     }
 }
@@ -146,10 +146,10 @@ impl Question for ContentsOf {
 fn unfinished(profile: &Profile) -> Built {
     let (run, all) = (&profile.run, &profile.checks().unfinished);
     let (mut nodes, mut contents) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    all.iter().for_each(|&(node, uid)| nodes.entry(run.host(node)).or_default().push(uid));
+    all.iter().for_each(|&(node, uid)| nodes.entry(run.owner(node)).or_default().push(uid));
     run.lend_layouts();
     let questions = nodes.into_iter().map(|(at, uids)| (at, ContentsOf(uids)));
-    run.nodes.ask_each(questions, |_, own| contents.extend(own));
+    run.nodes.map_each(questions, |_, own| contents.extend(own));
     let table = Table::<(&(NodeId, EventId), [Option<String>; CONTENTS.len()])>::new()
         .column("uid", "What Legion's other records call it", |row| row.0.1)
         .column("node", "The node whose log mentions it", |row| row.0.0);

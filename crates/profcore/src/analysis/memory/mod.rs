@@ -19,11 +19,11 @@ pub(crate) use overview::{Members, memory_groups};
 pub use uses::Lifespan;
 
 use crate::finding::FindingKind;
-use crate::link::{InTurn, JobKind, Outbox};
+use crate::link::{InTurn, JobKind, ShuffleStage};
 use crate::table::TableKind;
 
 /// What the nodes tell each other, and what later questions need of all of them.
-pub(crate) type Survey = (Outbox<uses::RemoteUses>, occupancy::LiveBytes);
+pub(crate) type Survey = (ShuffleStage<uses::RemoteUses>, occupancy::LiveBytes);
 
 /// What every report shows: what has a node work out its arrays, and then the verdicts.
 pub(crate) type Summary = InTurn<arrays::Caches, leak::Verdicts>;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Occupancy;
 use crate::Profile;
-use crate::link::{Desk, Instance, NodeRun, Question};
+use crate::link::{Instance, LinkedNode, MapTask, NodeContext};
 use crate::model::{Bytes, List, MemoryIndex, Nanos, Span, Steps};
 use crate::table::{Built, Table, TableKind};
 
@@ -49,7 +49,7 @@ impl Profile {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// The part of an instance's life, inside the window, that follows its last use.
     pub fn idle(&self, instance: &Instance) -> Option<Span> {
         let life = self.life(instance);
@@ -72,11 +72,11 @@ impl NodeRun {
 #[derive(Serialize, Deserialize)]
 pub struct NeedsIn(Option<MemoryIndex>);
 
-impl Question for NeedsIn {
-    type Answer = Vec<(MemoryIndex, Needs)>;
+impl MapTask for NeedsIn {
+    type Partial = Vec<(MemoryIndex, Needs)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (run, mut members) = (desk.run(), BTreeMap::<_, Vec<_>>::new());
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (run, mut members) = (context.run(), BTreeMap::<_, Vec<_>>::new());
         for instance in
             run.instances().filter(|instance| self.0.is_none() || instance.memory == self.0)
         {
@@ -130,7 +130,7 @@ pub fn needs(profile: &Profile, only: Option<MemoryIndex>) -> BTreeMap<MemoryInd
     let (run, mut all) = (&profile.run, BTreeMap::<_, Needs>::new());
     run.lend_layouts();
     let loggers = profile.loggers(|memory| only.is_none_or(|only| only == memory));
-    run.nodes.ask_each(loggers.map(|at| (at, NeedsIn(only))), |_, parts| {
+    run.nodes.map_each(loggers.map(|at| (at, NeedsIn(only))), |_, parts| {
         for (memory, part) in parts {
             let needs = if let Some(known) = all.remove(&memory) { known.with(part) } else { part };
             all.insert(memory, needs);

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
-use crate::link::{CapacityModel, Desk, Memory, NodeRun, Question, Sample, TextSeries};
+use crate::link::{CapacityModel, LinkedNode, MapTask, Memory, NodeContext, Sample, TextSeries};
 use crate::table::columns::LOWER_BOUND;
 use crate::table::{Built, Table, TableKind};
 
@@ -74,7 +74,7 @@ impl Profile {
 /// How many instances one log has in each memory, or in none, and their live bytes.
 type Logged = Vec<(Option<MemoryIndex>, u64, Steps)>;
 
-fn logged(run: &NodeRun) -> Logged {
+fn logged(run: &LinkedNode) -> Logged {
     // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
     let mut changes = FxHashMap::<_, Vec<_>>::default();
     for is_free in [false, true] {
@@ -95,11 +95,11 @@ fn logged(run: &NodeRun) -> Logged {
 #[derive(Serialize, Deserialize)]
 pub struct LiveBytes;
 
-impl Question for LiveBytes {
-    type Answer = Logged;
+impl MapTask for LiveBytes {
+    type Partial = Logged;
 
-    fn answer(&self, desk: &Desk) -> Logged {
-        logged(desk.run())
+    fn map(&self, context: &NodeContext) -> Logged {
+        logged(context.run())
     }
 }
 
@@ -109,7 +109,7 @@ pub struct MachineOccupancy {
     instances: u64,
 }
 
-impl Fold for LiveBytes {
+impl MapReduce for LiveBytes {
     type Merged = MachineOccupancy;
 
     fn new(_: &Profile) -> Self {
@@ -159,7 +159,7 @@ pub fn over_capacity(profile: &Profile) -> Option<Diagnostic> {
         };
         let (id, name) = (&run.strings[memory.id], &run.strings[memory.name]);
         tally.add(
-            memory.node().and_then(|node| Some(&*run.heads[run.position(node)?].file.path)),
+            memory.node().and_then(|node| Some(&*run.log_metadata[run.position(node)?].file.path)),
             id,
         );
         let excess = held.peak - capacity;

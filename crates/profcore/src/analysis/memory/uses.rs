@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::arrays::Owner;
 use crate::link::{
-    Access, ByOperation, ChannelKey, Circular, Desk, Instance, Mail, NodeRun, Operation, Tick, Use,
+    Access, ByOperation, ChannelKey, Instance, LaunchIndex, LinkedNode, NodeContext, Operation,
+    ShuffleMessage, ShuffleWriter, Use,
 };
 use crate::model::{InstanceIndex, ItemId, List, Nanos, NodeId, OpId, Span};
 use crate::table::{Built, Table, TableKind};
@@ -50,19 +51,19 @@ pub struct WorkClock {
 }
 
 /// The launch that an operation is part of. The top-level task is none: it spans them all.
-fn launch(run: &NodeRun, op: Option<OpId>) -> Option<OpId> {
+fn launch(run: &LinkedNode, op: Option<OpId>) -> Option<OpId> {
     let operation = run.operations.get(op)?;
     operation.launch.or(operation.parent.and(op))
 }
 
 impl WorkClock {
     /// How many launches had begun by `time`.
-    pub fn at(&self, time: Nanos) -> Tick {
-        Tick(self.ticks.partition_point(|&tick| tick <= time) as u32)
+    pub fn at(&self, time: Nanos) -> LaunchIndex {
+        LaunchIndex(self.ticks.partition_point(|&tick| tick <= time) as u32)
     }
 
     /// The tick of a use. All the points of one launch share it.
-    pub fn of_use(&self, run: &NodeRun, (span, op): (Span, Option<OpId>)) -> Tick {
+    pub fn of_use(&self, run: &LinkedNode, (span, op): (Span, Option<OpId>)) -> LaunchIndex {
         self.at(launch(run, op).and_then(|launch| self.began.get(launch)).unwrap_or(span.start))
     }
 }
@@ -74,7 +75,7 @@ struct Logged {
     clock: WorkClock,
 }
 
-fn logged(run: &NodeRun) -> Logged {
+fn logged(run: &LinkedNode) -> Logged {
     let (node, mut began, mut lone) = (&run.node, run.by_operation(), FxHashMap::default());
     let legions = run.instances.all.partition_point(|instance| instance.legion().is_some());
     let mut each = List::from(vec![None::<Lifespan>; legions]);
@@ -135,7 +136,7 @@ pub struct RemoteUses {
     operations: Vec<Operation>,
 }
 
-impl Mail for RemoteUses {}
+impl ShuffleMessage for RemoteUses {}
 
 impl Remote {
     fn operations(&self) -> impl Iterator<Item = OpId> + '_ {
@@ -150,9 +151,9 @@ impl Remote {
     }
 }
 
-impl Circular for RemoteUses {
-    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut mail) = (desk.run(), BTreeMap::<_, Self>::new());
+impl ShuffleWriter for RemoteUses {
+    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut mail) = (context.run(), BTreeMap::<_, Self>::new());
         let is_foreign = |at| !run.instances.is_own(at);
         let mut found = FxHashMap::<_, Remote>::default();
         for at in run.instances.all.indexes().filter(|&at| is_foreign(at)) {
@@ -171,7 +172,7 @@ impl Circular for RemoteUses {
         }
         for (id, remote) in found.into_iter().map(|(at, remote)| (run.instances.all[at].id, remote))
         {
-            mail.entry(run.holder(id).unwrap_or_default())
+            mail.entry(run.node_of(id).unwrap_or_default())
                 .or_default()
                 .instances
                 .insert(id, remote);
@@ -185,7 +186,7 @@ impl Circular for RemoteUses {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// Visits the writes of the `wanted` instances, unless its arrays tell who owns those.
     pub(super) fn each_write(
         &self,
@@ -244,7 +245,7 @@ fn joined(mut uses: Option<Lifespan>, more: Option<Lifespan>) -> Option<Lifespan
 
 pub const USES: TableKind = TableKind::by_node("uses", "A use of an instance.", uses);
 
-fn uses(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn uses(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     let mut uses = Vec::new();
     run.each_use(|used| uses.extend(run.window.keeps(Some(used.span)).then_some(used)));
     let key = |used: &Use| (used.item, used.instance, used.access, used.span);

@@ -1,7 +1,7 @@
 //! Which files were read, and what each says of its node.
 
 use crate::Profile;
-use crate::link::Head;
+use crate::link::LogMetadata;
 use crate::model::NodeId;
 use crate::storage::FileReport;
 
@@ -35,7 +35,7 @@ pub const RECORD_COUNTS: TableKind =
     TableKind::whole("record_counts", "A kind of record in a file.", record_counts);
 
 fn record_counts(profile: &Profile) -> Built {
-    let counts = profile.run.heads.iter().flat_map(|node| {
+    let counts = profile.run.log_metadata.iter().flat_map(|node| {
         let logged = node.file.record_counts.iter().filter(|(_, count)| *count > 0);
         logged.map(|(name, count)| (node.node, &**name, *count))
     });
@@ -49,7 +49,7 @@ fn record_counts(profile: &Profile) -> Built {
 pub const NODES: TableKind = TableKind::whole("nodes", "A loaded node.", nodes);
 
 fn nodes(profile: &Profile) -> Built {
-    Table::<&Head>::new()
+    Table::<&LogMetadata>::new()
         .column("node", "Its number (rank)", |node| node.node)
         .column("host", "The name of its host (from 24.03)", |node| node.host.as_deref())
         .column("host_id", "The id of its host (from 24.03)", |node| Some(Bits(node.process?.0)))
@@ -66,5 +66,5 @@ fn nodes(profile: &Profile) -> Built {
         .column("modes", "The runtime's debugging and checking modes that were on", |node| {
             node.slow_modes()
         })
-        .build(&profile.run.heads)
+        .build(&profile.run.log_metadata)
 }

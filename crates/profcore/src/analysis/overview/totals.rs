@@ -56,7 +56,7 @@ pub const RUN: TableKind =
 fn run(profile: &Profile) -> Built {
     let run = &profile.run;
     let mut texts = run.machine.memories.iter().filter_map(|memory| memory.text());
-    let clocked = !run.heads.is_empty() || texts.any(|series| series.clocked);
+    let clocked = !run.log_metadata.is_empty() || texts.any(|series| series.clocked);
     Table::<()>::new()
         .column("nodes_expected", "How many nodes the run had", |_| run.nodes_expected)
         .column("start_ns", "The start of the window", |_| run.window.span.start)

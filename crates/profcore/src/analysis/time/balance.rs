@@ -1,6 +1,6 @@
 //! How the application's work was spread over the nodes, and whether one lags.
 
-use super::working::{Load, SHORTEST_WORK};
+use super::working::{SHORTEST_WORK, TaskLoad};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
 use crate::model::{Nanos, NodeId, Span, words};
@@ -19,16 +19,16 @@ pub const STRAGGLER: FindingKind = FindingKind {
 };
 
 /// The median of the loads' times. Of two in the middle it is the lower.
-fn usual_load(loads: &[Load]) -> Nanos {
+fn usual_load(loads: &[TaskLoad]) -> Nanos {
     let mut times: Vec<_> = loads.iter().map(|load| load.time).collect();
     times.sort_unstable();
     times.get(times.len().saturating_sub(1) / 2).copied().unwrap_or_default()
 }
 
-fn straggler(loads: &[Load], work: Span) -> Option<Finding> {
+fn straggler(loads: &[TaskLoad], work: Span) -> Option<Finding> {
     let usual = usual_load(loads);
     let lags =
-        |load: &&Load| load.time - usual >= (usual / 2).max(work.len() / 4).max(SHORTEST_WORK);
+        |load: &&TaskLoad| load.time - usual >= (usual / 2).max(work.len() / 4).max(SHORTEST_WORK);
     let nodes: Vec<NodeId> = loads.iter().filter(lags).map(|load| load.node).collect();
     let worst = loads.iter().filter(lags).max_by_key(|load| load.time)?;
     let others = if nodes.len() > 1 {
@@ -62,7 +62,7 @@ pub const NODE_LOADS: TableKind =
 fn node_loads(profile: &Profile) -> Built {
     let loads = profile.loads();
     let mean = loads.iter().map(|load| load.time.as_f64()).sum::<f64>() / loads.len().max(1) as f64;
-    Table::<&Load>::new()
+    Table::<&TaskLoad>::new()
         .column("node", "The node", |load| load.node)
         .column("tasks", "Its application tasks, without the top-level one", |load| load.tasks)
         .column(
@@ -83,7 +83,7 @@ mod tests {
     use super::*;
 
     fn lagging(seconds: &[i64]) -> Option<(Option<NodeId>, u64)> {
-        let load = |(node, &time)| Load {
+        let load = |(node, &time)| TaskLoad {
             node: NodeId(node),
             tasks: 1,
             time: Nanos::seconds(time),

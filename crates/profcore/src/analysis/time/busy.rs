@@ -9,10 +9,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Circular, Desk, Mail, Question, WorkKind};
+use crate::link::{MapTask, NodeContext, ShuffleMessage, ShuffleWriter, WorkKind};
 use crate::model::{List, Nanos, ProcessorIndex, Span, merge_spans};
 use crate::storage::Pages;
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 /// A GPU works on two sides at once; other processors have only the host's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -68,18 +68,18 @@ impl Busy {
 
 /// What ran on some processors, and on each side when. Work that names no processor only counts.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Shifts(BTreeMap<Option<ProcessorIndex>, (Busy, [Pages; 2])>);
+pub struct BusyIntervals(BTreeMap<Option<ProcessorIndex>, (Busy, [Pages; 2])>);
 
-impl Mail for Shifts {}
+impl ShuffleMessage for BusyIntervals {}
 
 fn packed(mut spans: Vec<Span>) -> Pages {
     merge_spans(&mut spans);
     Pages::of_spans(&spans)
 }
 
-impl Circular for Shifts {
-    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut found) = (desk.run(), FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default());
+impl ShuffleWriter for BusyIntervals {
+    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut found) = (context.run(), FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default());
         let window = run.window;
         for row in 0..run.node.work_count() {
             let work = run.node.work_at(row);
@@ -100,18 +100,18 @@ impl Circular for Shifts {
         let pack = |(id, (busy, sides)): (_, (Busy, [_; 2]))| (id, (busy, sides.map(packed)));
         let mut mail = BTreeMap::<_, Self>::new();
         for (id, shift) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
-            let host = run.host(id.map_or(run.node.id, |id| id.node()));
+            let host = run.owner(id.map_or(run.node.id, |id| id.node()));
             mail.entry(host).or_default().0.insert(run.machine.processor_position(id), shift);
         }
         mail
     }
 }
 
-impl Shifts {
+impl BusyIntervals {
     /// Those of the processors that a node hosts.
-    pub fn hosted(desk: &Desk) -> Self {
+    pub fn hosted(context: &NodeContext) -> Self {
         let mut all = Self::default();
-        for (at, (counts, sides)) in desk.mail::<Self>().flat_map(|mail| mail.0) {
+        for (at, (counts, sides)) in context.mail::<Self>().flat_map(|mail| mail.0) {
             let (busy, known) = all.0.entry(at).or_default();
             busy.add_counts(&counts);
             for (known, new) in known.iter_mut().zip(sides) {
@@ -142,10 +142,10 @@ pub struct MachineBusy {
 #[derive(Serialize, Deserialize)]
 pub struct BusyTimes(Span);
 
-impl Question for BusyTimes {
-    type Answer = Vec<(Option<ProcessorIndex>, Busy)>;
+impl MapTask for BusyTimes {
+    type Partial = Vec<(Option<ProcessorIndex>, Busy)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
+    fn map(&self, context: &NodeContext) -> Self::Partial {
         let measure = |(at, (mut busy, sides)): (_, (Busy, [Pages; 2]))| {
             for side in Side::BOTH.map(|side| side as usize) {
                 for span in sides[side].rows::<Span>() {
@@ -155,18 +155,18 @@ impl Question for BusyTimes {
             }
             (at, busy)
         };
-        Shifts::hosted(desk).0.into_iter().map(measure).collect()
+        BusyIntervals::hosted(context).0.into_iter().map(measure).collect()
     }
 }
 
-impl Fold for BusyTimes {
+impl MapReduce for BusyTimes {
     type Merged = MachineBusy;
 
     fn new(profile: &Profile) -> Self {
         Self(profile.working().map(|working| working.span).unwrap_or_default())
     }
 
-    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Answer>) -> MachineBusy {
+    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Partial>) -> MachineBusy {
         let (mut each, mut all) =
             (run.machine.processors.map(|_| Busy::default()), Busy::default());
         for (position, busy) in answers.into_iter().flatten() {

@@ -13,7 +13,7 @@ pub const DEBUG_BUILD: FindingKind = FindingKind {
 
 fn debug_build(profile: &Profile) -> Option<Finding> {
     let slowed: Vec<_> =
-        profile.run.heads.iter().filter(|node| !node.slow_modes().is_empty()).collect();
+        profile.run.log_metadata.iter().filter(|node| !node.slow_modes().is_empty()).collect();
     let first = slowed.first()?;
     let checks = first.checking_modes.join(", ");
     let what = match first.is_debug_build {

@@ -4,7 +4,7 @@
 //! A recording's samples show them.
 
 use super::costs::{Line, NodeCosts};
-use crate::link::{Common, Origin};
+use crate::link::{Origin, RunMetadata};
 use crate::model::{Nanos, Span};
 
 /// About three samples. Fewer show nothing.
@@ -14,7 +14,7 @@ const RETURNING: Nanos = Nanos(200_000);
 
 /// Each line's share of the time in `spans`, the largest first.
 fn shares(
-    run: &Common,
+    run: &RunMetadata,
     costs: &NodeCosts,
     spans: impl Iterator<Item = Span>,
 ) -> Vec<(Origin, f64)> {
@@ -28,13 +28,13 @@ fn shares(
 }
 
 /// The lines that ran the program's own code next to `line`, each with its share of that time.
-pub fn of_own_code(run: &Common, costs: &NodeCosts, line: &Line) -> Vec<(Origin, f64)> {
+pub fn of_own_code(run: &RunMetadata, costs: &NodeCosts, line: &Line) -> Vec<(Origin, f64)> {
     let mostly_idle = line.own.iter().filter(|(own, idle)| *idle >= own.span.len() / 4);
     shares(run, costs, mostly_idle.map(|(own, _)| own.span))
 }
 
 /// The line that waited for the results of `line`, if it is another and launches nothing itself.
-pub fn of_stalls(run: &Common, costs: &NodeCosts, line: &Line) -> Option<Origin> {
+pub fn of_stalls(run: &RunMetadata, costs: &NodeCosts, line: &Line) -> Option<Origin> {
     let waits =
         line.stalls.iter().map(|stall| Span::new(stall.wait.start, stall.wait.stop + RETURNING));
     let &(origin, share) = shares(run, costs, waits).first()?;

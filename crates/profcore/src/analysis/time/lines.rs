@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::costs::{LaunchCost, Line, NodeCosts};
 use super::exact_lines;
-use crate::link::{Desk, NodeRun, Origin, Question, Tick};
+use crate::link::{LaunchIndex, LinkedNode, MapTask, NodeContext, Origin};
 use crate::model::{Bytes, Nanos, Span};
 use crate::table::{Built, Table, TableKind};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 pub const LINES: TableKind = TableKind::whole(
     "lines",
@@ -47,7 +47,7 @@ fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
     let first_done =
         costs.launches.iter().filter(|launch| launch.points > 0).find_map(|launch| launch.finished);
     let is_warm =
-        |(tick, launch): &(Tick, &LaunchCost)| {
+        |(tick, launch): &(LaunchIndex, &LaunchCost)| {
             launch.warm_up == Nanos::ZERO
                 && costs.thread.issued.get(tick.0 as usize).is_none_or(|&time| {
                     Some(time) >= first_done || launch.runtime < Nanos::millis(10)
@@ -63,9 +63,9 @@ fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
 }
 
 impl Row {
-    fn add(&mut self, run: &NodeRun, costs: &NodeCosts, line: &Line) {
+    fn add(&mut self, run: &LinkedNode, costs: &NodeCosts, line: &Line) {
         let bytes = run.launch_bytes();
-        let in_window = |tick: Tick| {
+        let in_window = |tick: LaunchIndex| {
             costs
                 .thread
                 .issued
@@ -155,7 +155,7 @@ fn launches_cost(costs: &NodeCosts, line: &Line) -> Nanos {
 /// The row of the `exact` line if there is one, and else that of `line`.
 fn row_of<'a, 'r>(
     rows: &'r mut BTreeMap<&'a str, Row>,
-    run: &'a NodeRun,
+    run: &'a LinkedNode,
     line: &'a Line,
     exact: Option<Origin>,
 ) -> &'r mut Row {
@@ -171,11 +171,11 @@ fn row_of<'a, 'r>(
 #[derive(Serialize, Deserialize)]
 pub struct LineCosts;
 
-impl Question for LineCosts {
-    type Answer = Vec<Row>;
+impl MapTask for LineCosts {
+    type Partial = Vec<Row>;
 
-    fn answer(&self, desk: &Desk) -> Vec<Row> {
-        let (run, mut rows) = (desk.run(), BTreeMap::new());
+    fn map(&self, context: &NodeContext) -> Vec<Row> {
+        let (run, mut rows) = (context.run(), BTreeMap::new());
         let Some(costs) = run.costs() else { return Vec::new() };
         for line in &costs.lines {
             row_of(&mut rows, run, line, None).add(run, costs, line);
@@ -193,7 +193,7 @@ impl Question for LineCosts {
     }
 }
 
-impl Fold for LineCosts {
+impl MapReduce for LineCosts {
     type Merged = Vec<Row>;
 
     fn new(_: &Profile) -> Self {

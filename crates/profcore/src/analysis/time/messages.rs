@@ -6,7 +6,7 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
-use crate::link::{Clocks, Desk, Message, NodeClock, Question, Skew};
+use crate::link::{Clocks, MapTask, Message, NodeClock, NodeContext, Skew};
 use crate::model::{Error, Nanos, NodeId, Span};
 use crate::table::{Built, Table, TableKind};
 
@@ -41,10 +41,14 @@ fn class(latency: Nanos) -> i32 {
 
 /// The sender and the latency of each message that a node received in the window from a loaded
 /// one, and whether it was logged as early.
-fn received<'a>(desk: &'a Desk, clocks: &'a Clocks) -> impl Iterator<Item = (NodeId, Nanos, bool)> {
-    let log = desk.log();
+fn received<'a>(
+    context: &'a NodeContext,
+    clocks: &'a Clocks,
+) -> impl Iterator<Item = (NodeId, Nanos, bool)> {
+    let log = context.log();
     let kept = log.messages().filter(|message| {
-        clocks.knows(message.sender) && desk.common.window.keeps(Some(Span::at(message.received)))
+        clocks.knows(message.sender)
+            && context.common.window.keeps(Some(Span::at(message.received)))
     });
     kept.map(|message| {
         let on = |clock: fn(&Clocks, NodeId, Nanos) -> Nanos| Message {
@@ -61,17 +65,17 @@ fn received<'a>(desk: &'a Desk, clocks: &'a Clocks) -> impl Iterator<Item = (Nod
 #[derive(Serialize, Deserialize)]
 pub struct Received(Clocks, Nanos);
 
-impl Question for Received {
-    type Answer = (Vec<Latencies>, BTreeMap<i32, usize>);
+impl MapTask for Received {
+    type Partial = (Vec<Latencies>, BTreeMap<i32, usize>);
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (mut all, mut classes) = (Vec::from_iter(received(desk, &self.0)), BTreeMap::new());
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (mut all, mut classes) = (Vec::from_iter(received(context, &self.0)), BTreeMap::new());
         all.sort_unstable();
         for alike in all.chunk_by(|a, b| class(a.1) == class(b.1)) {
             *classes.entry(class(alike[0].1)).or_default() += alike.len();
         }
         let pair = |rows: &[(NodeId, Nanos, bool)]| Latencies {
-            ends: Some((rows[0].0, desk.log().node)),
+            ends: Some((rows[0].0, context.log().node)),
             count: rows.len(),
             early: rows.iter().filter(|row| row.2).count(),
             still_early: rows.partition_point(|row| row.1 < Nanos::ZERO),
@@ -87,12 +91,13 @@ impl Question for Received {
 #[derive(Serialize, Deserialize)]
 pub struct ReceivedIn(Clocks, Vec<i32>);
 
-impl Question for ReceivedIn {
-    type Answer = BTreeMap<Nanos, usize>;
+impl MapTask for ReceivedIn {
+    type Partial = BTreeMap<Nanos, usize>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
+    fn map(&self, context: &NodeContext) -> Self::Partial {
         let mut counts = BTreeMap::new();
-        for (_, latency, _) in received(desk, &self.0).filter(|row| self.1.contains(&class(row.1)))
+        for (_, latency, _) in
+            received(context, &self.0).filter(|row| self.1.contains(&class(row.1)))
         {
             *counts.entry(latency).or_default() += 1;
         }
@@ -114,7 +119,7 @@ fn at_rank<T>(counts: impl Iterator<Item = (T, usize)>, mut rank: usize) -> Opti
 /// The latencies of all messages, and of each pair of nodes.
 fn latencies(Profile { run, .. }: &Profile, slow: Nanos) -> (Latencies, Vec<Latencies>) {
     let (mut pairs, mut classes) = (Vec::new(), BTreeMap::<_, usize>::new());
-    run.nodes.ask_in_turn(&Received(run.clocks().clone(), slow), |_, (own, counts)| {
+    run.nodes.map_in_order(&Received(run.clocks().clone(), slow), |_, (own, counts)| {
         pairs.extend(own);
         counts.into_iter().for_each(|(class, count)| *classes.entry(class).or_default() += count);
     });
@@ -125,7 +130,7 @@ fn latencies(Profile { run, .. }: &Profile, slow: Nanos) -> (Latencies, Vec<Late
     let (wanted, mut exact) =
         (places.iter().flatten().map(|place| place.0), BTreeMap::<_, usize>::new());
     if count > 0 {
-        run.nodes.ask_in_turn(&ReceivedIn(run.clocks().clone(), wanted.collect()), |_, counts| {
+        run.nodes.map_in_order(&ReceivedIn(run.clocks().clone(), wanted.collect()), |_, counts| {
             counts.into_iter().for_each(|(time, count)| *exact.entry(time).or_default() += count)
         });
     }

@@ -22,7 +22,7 @@ mod wall_time;
 mod warm_up;
 mod working;
 
-pub(crate) use busy::Shifts;
+pub(crate) use busy::BusyIntervals;
 pub use busy::{Busy, Side};
 pub use channels::{Traffic, channel_throughput};
 pub(crate) use critical_path::{Activity, Causes, Reason, Stretch, critical_path};
@@ -32,11 +32,12 @@ pub(crate) use processors::{bin_utilizations, processor_groups};
 pub use statistics::{Split, statistics_by};
 
 use crate::finding::FindingKind;
-use crate::link::{JobKind, Outbox};
+use crate::link::{JobKind, ShuffleStage};
 use crate::table::TableKind;
 
 /// What the nodes tell each other, and what later questions need of all of them.
-pub(crate) type Survey = ((Outbox<Shifts>, Outbox<channels::Carried>), working::Loads);
+pub(crate) type Survey =
+    ((ShuffleStage<BusyIntervals>, ShuffleStage<channels::Carried>), working::TaskLoads);
 
 /// What every report shows: first what has a node work out its costs, and then the rest.
 pub(crate) type Costs = (wall_time::NodeTimes, (busy::BusyTimes, channels::Channels));

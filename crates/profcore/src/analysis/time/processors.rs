@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Busy, Shifts, Side};
-use crate::link::{Desk, Question};
+use super::{Busy, BusyIntervals, Side};
+use crate::link::{MapTask, NodeContext};
 use crate::model::{Bin, Bins, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
 use crate::table::columns::{GROUP_NODE, flatten};
 use crate::table::{Built, Table, TableKind};
@@ -54,8 +54,9 @@ fn by_host(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Memb
         let worked =
             |at: &&ProcessorIndex| profile.busy().each[**at].total(group.side) > Nanos::ZERO;
         for &at in group.members.iter().filter(worked) {
-            let members =
-                hosts.entry(profile.run.host(profile.run.machine.processors[at].node)).or_default();
+            let members = hosts
+                .entry(profile.run.owner(profile.run.machine.processors[at].node))
+                .or_default();
             members.entry(number).or_insert((group.side, Vec::new())).1.push(at);
         }
     }
@@ -66,11 +67,11 @@ fn by_host(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Memb
 #[derive(Serialize, Deserialize)]
 pub struct BusySteps(Members);
 
-impl Question for BusySteps {
-    type Answer = Vec<(usize, Steps<i64>)>;
+impl MapTask for BusySteps {
+    type Partial = Vec<(usize, Steps<i64>)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let shifts = Shifts::hosted(desk);
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let shifts = BusyIntervals::hosted(context);
         let steps = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
             let spans = members.iter().flat_map(|&at| shifts.spans(at, *side));
             (number, Steps::from_spans(spans.map(|span| (span, 1))))
@@ -83,7 +84,7 @@ impl Question for BusySteps {
 fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Vec<Steps<i64>> {
     let mut parts = vec![Vec::new(); groups.len()];
     let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusySteps(own)));
-    profile.run.nodes.ask_each(questions, |_, answer| {
+    profile.run.nodes.map_each(questions, |_, answer| {
         answer.into_iter().for_each(|(number, steps)| parts[number].push(steps))
     });
     parts.into_par_iter().map(Steps::total).collect()
@@ -93,11 +94,11 @@ fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Vec<Steps<i64>> {
 #[derive(Serialize, Deserialize)]
 pub struct BusyBins(Members, Bins);
 
-impl Question for BusyBins {
-    type Answer = Vec<(usize, Vec<i128>)>;
+impl MapTask for BusyBins {
+    type Partial = Vec<(usize, Vec<i128>)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (shifts, bins) = (Shifts::hosted(desk), Vec::from_iter(self.1.iter()));
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (shifts, bins) = (BusyIntervals::hosted(context), Vec::from_iter(self.1.iter()));
         let worked = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
             let mut worked = vec![0; bins.len()];
             for &at in members {
@@ -120,7 +121,7 @@ impl Question for BusyBins {
 pub fn bin_utilizations(profile: &Profile, groups: &[ProcessorGroup], bins: Bins) -> Vec<Vec<f64>> {
     let mut worked = vec![vec![0i128; bins.count()]; groups.len()];
     let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusyBins(own, bins)));
-    profile.run.nodes.ask_each(questions, |_, answer| {
+    profile.run.nodes.map_each(questions, |_, answer| {
         for (number, times) in answer {
             worked[number].iter_mut().zip(times).for_each(|(sum, time)| *sum += time);
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
-use crate::link::{Call, Common, Desk, Node, NodeRun, Question, Wait, WorkKind};
+use crate::link::{Call, LinkedNode, MapTask, Node, NodeContext, RunMetadata, Wait, WorkKind};
 use crate::model::{ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
 use crate::storage::records::CallKind;
 use crate::table::{Built, Table, TableKind};
@@ -131,7 +131,7 @@ impl Waited {
 
 /// For each task or call, how long the calls directly inside it ran, and for a call also how long
 /// it waited.
-fn nested(run: &Common, node: &Node) -> FxHashMap<ItemId, Nanos> {
+fn nested(run: &RunMetadata, node: &Node) -> FxHashMap<ItemId, Nanos> {
     let inside = node.calls().filter(|call| call.kind != CallKind::AsyncEffect);
     let mut calls: Vec<_> =
         inside.filter_map(|call| Some((call.caller?, call.span?, call.id))).collect();
@@ -160,7 +160,7 @@ fn nested(run: &Common, node: &Node) -> FxHashMap<ItemId, Nanos> {
 
 type Totals<'a> = FxHashMap<Subject<'a>, Durations>;
 
-fn of_node<'a>(run: &'a NodeRun, split: Split) -> Totals<'a> {
+fn of_node<'a>(run: &'a LinkedNode, split: Split) -> Totals<'a> {
     let node = &run.node;
     let (window, nested) = (run.window, nested(run, node));
     let mut totals = Totals::default();
@@ -224,7 +224,7 @@ fn of_node<'a>(run: &'a NodeRun, split: Split) -> Totals<'a> {
     totals
 }
 
-fn call_subject<'a>(run: &'a Common, call: &Call, split: Split) -> Subject<'a> {
+fn call_subject<'a>(run: &'a RunMetadata, call: &Call, split: Split) -> Subject<'a> {
     Subject {
         category: if call.kind == CallKind::AsyncEffect { "application" } else { call.kind.name() }
             .into(),
@@ -246,11 +246,11 @@ fn call_subject<'a>(run: &'a Common, call: &Call, split: Split) -> Subject<'a> {
 #[derive(Serialize, Deserialize)]
 pub struct Statistics(Split);
 
-impl Question for Statistics {
-    type Answer = Vec<(Subject<'static>, Durations)>;
+impl MapTask for Statistics {
+    type Partial = Vec<(Subject<'static>, Durations)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let totals = of_node(desk.run(), self.0).into_iter();
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let totals = of_node(context.run(), self.0).into_iter();
         totals.map(|(subject, durations)| (subject.into_owned(), durations)).collect()
     }
 }
@@ -258,7 +258,7 @@ impl Question for Statistics {
 /// Every subject with its durations, the longest running first.
 pub fn statistics(profile: &Profile, split: Split) -> Vec<(Subject<'static>, Durations)> {
     let mut totals = Totals::default();
-    profile.run.nodes.ask_in_turn(&Statistics(split), |_, parts| {
+    profile.run.nodes.map_in_order(&Statistics(split), |_, parts| {
         for (subject, part) in parts {
             totals.entry(subject).and_modify(|known| known.merge(part)).or_insert(part);
         }

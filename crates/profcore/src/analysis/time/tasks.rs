@@ -3,14 +3,16 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Call, ChannelKey, Desk, NodeRun, Operation, Question, Wait, Work, WorkKind};
+use crate::link::{
+    Call, ChannelKey, LinkedNode, MapTask, NodeContext, Operation, Wait, Work, WorkKind,
+};
 use crate::model::{ItemId, Nanos, NodeId, Span};
 use crate::storage::records::{CallKind, KindTable};
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
 use crate::table::{Built, Table, TableKind};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
-fn work<'a>(run: &'a NodeRun, kinds: &'static str) -> Table<'a, Work<'a>> {
+fn work<'a>(run: &'a LinkedNode, kinds: &'static str) -> Table<'a, Work<'a>> {
     Table::<Work>::new()
         .column("id", ITEM_ID, |work| work.id)
         .column("node", NODE, |work| work.node)
@@ -28,7 +30,7 @@ fn work<'a>(run: &'a NodeRun, kinds: &'static str) -> Table<'a, Work<'a>> {
 pub const TASKS: TableKind =
     TableKind::by_node("tasks", "An execution of an application task.", tasks);
 
-fn tasks(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn tasks(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     work(run, "`task`, `gpu_task`, `implicit_task`, or `external_thread`, which is not work")
         .column("task_id", "The number of the task", |task| task.code)
         .column("variant_id", "The number of the implementation that ran", |task| task.variant)
@@ -53,7 +55,7 @@ pub const META_TASKS: TableKind = TableKind::by_node(
     meta_tasks,
 );
 
-fn meta_tasks(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn meta_tasks(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     work(run, "`meta`, `message` (from 24.09) or `profiler`")
         .column("sender", "The node that sent the message", |meta| meta.sender())
         .column("spawn_ns", "When it was sent, on the sender's clock", |meta| meta.spawn)
@@ -80,7 +82,7 @@ pub const CALLS: TableKind = TableKind::by_node(
     calls,
 );
 
-fn calls(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn calls(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     Table::<Call>::new()
         .column("id", ITEM_ID, |call| call.id)
         .column("node", NODE, |call| call.node)
@@ -106,7 +108,7 @@ fn calls(run: &NodeRun, _: &[ChannelKey]) -> Built {
 
 pub const WAITS: TableKind = TableKind::by_node("waits", "A pause in a task or meta task.", waits);
 
-fn waits(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn waits(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     let owned = run
         .work()
         .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
@@ -136,7 +138,7 @@ pub const OPERATIONS: TableKind = TableKind::by_node(
     operations,
 );
 
-fn operations(run: &NodeRun, _: &[ChannelKey]) -> Built {
+fn operations(run: &LinkedNode, _: &[ChannelKey]) -> Built {
     Table::<&Operation>::new()
         .column("op_id", "Its id", |operation| operation.id)
         .column("node", "The first node whose log mentions it", |operation| operation.node)
@@ -178,11 +180,11 @@ pub struct TaskTotal {
 #[derive(Serialize, Deserialize)]
 pub struct TaskTotals;
 
-impl Question for TaskTotals {
-    type Answer = Vec<TaskTotal>;
+impl MapTask for TaskTotals {
+    type Partial = Vec<TaskTotal>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (run, mut totals) = (desk.run(), FxHashMap::<_, TaskTotal>::default());
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (run, mut totals) = (context.run(), FxHashMap::<_, TaskTotal>::default());
         for task in run.tasks().filter(|task| task.kind != WorkKind::ExternalThread) {
             let named = || TaskTotal { name: run.work_name(&task).into(), ..TaskTotal::default() };
             let total = totals.entry((task.code, task.variant)).or_insert_with(named);
@@ -194,7 +196,7 @@ impl Question for TaskTotals {
     }
 }
 
-impl Fold for TaskTotals {
+impl MapReduce for TaskTotals {
     type Merged = Vec<TaskTotal>;
 
     fn new(_: &Profile) -> Self {
@@ -202,7 +204,7 @@ impl Fold for TaskTotals {
     }
 
     /// The longest on host or device comes first.
-    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Vec<TaskTotal> {
+    fn merge(&self, _: &Profile, answers: Vec<Self::Partial>) -> Vec<TaskTotal> {
         let mut totals = FxHashMap::<_, TaskTotal>::default();
         for part in answers.into_iter().flatten() {
             let total = totals.entry(part.name).or_default();
@@ -219,7 +221,7 @@ impl Fold for TaskTotals {
     }
 }
 
-fn wait_source<'a>(run: &'a NodeRun, task: ItemId, wait: &Wait) -> Option<&'a str> {
+fn wait_source<'a>(run: &'a LinkedNode, task: ItemId, wait: &Wait) -> Option<&'a str> {
     let Some(costs) = run.costs().filter(|costs| costs.thread.item == Some(task)) else {
         return run.op_source(run.work_with_id(task)?.op);
     };
@@ -230,7 +232,7 @@ fn wait_source<'a>(run: &'a NodeRun, task: ItemId, wait: &Wait) -> Option<&'a st
     Some(&run.strings[costs.line(launch.0).origin?.source])
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// A call, with the launch that it leads to if it is a range of the top-level task.
     pub(super) fn with_op(&self, call: Call) -> Call {
         let launch = || {

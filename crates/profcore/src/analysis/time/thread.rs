@@ -4,7 +4,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::working::is_launched;
-use crate::link::{Call, Node, NodeRun, Program, Role, Tick, Work, WorkKind};
+use crate::link::{Call, LaunchIndex, LinkedNode, Node, Program, Role, Work, WorkKind};
 use crate::model::{ItemId, Nanos, Span, Sym};
 use crate::storage::records::CallKind;
 
@@ -15,12 +15,12 @@ pub struct ApiCall {
     pub name: Sym,
     pub span: Span,
     /// Its first launch or, if it has none, the next one.
-    pub launch: Tick,
+    pub launch: LaunchIndex,
 }
 
 impl ApiCall {
     /// The last word of its function's name: `copy`.
-    pub fn function<'a>(&self, run: &'a NodeRun) -> &'a str {
+    pub fn function<'a>(&self, run: &'a LinkedNode) -> &'a str {
         let path = run.strings[self.name].split(' ').next().unwrap_or_default();
         path.rsplit('.').next().unwrap_or_default()
     }
@@ -31,9 +31,9 @@ impl ApiCall {
 pub struct OwnCode {
     pub span: Span,
     /// The launch that it is counted with: the one that fed it, or that it feeds.
-    pub launch: Tick,
+    pub launch: LaunchIndex,
     /// The next launch.
-    pub next: Tick,
+    pub next: LaunchIndex,
     /// Whether it lies in the first call of some API function, which may load code.
     pub is_first_call: bool,
     /// Whether it lies in any API call.
@@ -54,7 +54,7 @@ pub struct Thread {
     /// In order.
     pub own: Vec<OwnCode>,
     /// In order, each with the last launch before it.
-    pub waits: Vec<(Span, Tick)>,
+    pub waits: Vec<(Span, LaunchIndex)>,
 }
 
 /// Less time than this between two calls to the runtime may be the array library's own.
@@ -75,7 +75,7 @@ fn issues(call: &str) -> Option<Role> {
 /// When each launch was issued. From 26.01 the k-th call of a role is the k-th launch with it. For
 /// any other, the earliest work of the runtime on it or on a later one is the `latest` it can be.
 fn issue_times(
-    run: &NodeRun,
+    run: &LinkedNode,
     program: &Program,
     calls: &[Call],
     mut latest: Vec<Nanos>,
@@ -100,7 +100,7 @@ fn issue_times(
 }
 
 /// The task that runs a node's program or else, of those that nothing launched, the longest.
-fn top_level<'a>(run: &NodeRun, node: &'a Node, program: &Program) -> Option<Work<'a>> {
+fn top_level<'a>(run: &LinkedNode, node: &'a Node, program: &Program) -> Option<Work<'a>> {
     let roots = node
         .tasks()
         .filter(|task| task.kind != WorkKind::ExternalThread && !is_launched(run, program, task));
@@ -109,7 +109,7 @@ fn top_level<'a>(run: &NodeRun, node: &'a Node, program: &Program) -> Option<Wor
 
 impl Thread {
     /// `first_work` has, for each launch, when the runtime first did anything for it.
-    pub fn new(run: &NodeRun, node: &Node, program: &Program, first_work: Vec<Nanos>) -> Self {
+    pub fn new(run: &LinkedNode, node: &Node, program: &Program, first_work: Vec<Nanos>) -> Self {
         let top = top_level(run, node, program).filter(|_| !program.launches.is_empty());
         let Some((top, life)) = top.and_then(|top| Some((top, top.times.span?))) else {
             return Self {
@@ -128,7 +128,9 @@ impl Thread {
             api[at].span.contains(*time).then_some(at as u32)
         };
         let before = |time| {
-            Some(Tick((issued.partition_point(|&issue| issue <= time) as u32).checked_sub(1)?))
+            Some(LaunchIndex(
+                (issued.partition_point(|&issue| issue <= time) as u32).checked_sub(1)?,
+            ))
         };
         Self {
             item: Some(top.id),
@@ -145,21 +147,23 @@ impl Thread {
     }
 
     /// The API call that issued a launch.
-    pub fn call(&self, tick: Tick) -> Option<&ApiCall> {
+    pub fn call(&self, tick: LaunchIndex) -> Option<&ApiCall> {
         Some(&self.calls[(*self.call_of.get(tick.0 as usize)?)? as usize])
     }
 
     /// The first launch from `time` on, or else the last.
-    pub fn launch_after(&self, time: Nanos) -> Tick {
+    pub fn launch_after(&self, time: Nanos) -> LaunchIndex {
         launch_after(&self.issued, time)
     }
 }
 
-fn launch_after(issued: &[Nanos], time: Nanos) -> Tick {
-    Tick(issued.partition_point(|&issue| issue < time).min(issued.len().saturating_sub(1)) as u32)
+fn launch_after(issued: &[Nanos], time: Nanos) -> LaunchIndex {
+    LaunchIndex(
+        issued.partition_point(|&issue| issue < time).min(issued.len().saturating_sub(1)) as u32
+    )
 }
 
-fn api_calls(run: &NodeRun, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
+fn api_calls(run: &LinkedNode, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
     let mut outermost = Vec::<ApiCall>::new();
     for call in calls.iter().filter(|call| call.kind == CallKind::Application) {
         let Some((origin, span)) = run.names.origin(call.code).zip(call.span) else { continue };
@@ -179,7 +183,7 @@ fn api_calls(run: &NodeRun, calls: &[Call], issued: &[Nanos]) -> Vec<ApiCall> {
 
 /// The stretches between the thread's waits, launches and calls that are not the library's overhead.
 fn own_code(
-    run: &NodeRun,
+    run: &LinkedNode,
     program: &Program,
     top: &Work,
     calls: &[Call],
@@ -215,8 +219,9 @@ fn own_code(
             continue;
         }
         let next = launch_after(issued, span.stop);
-        let last =
-            Tick(issued.partition_point(|&issue| issue <= span.start).saturating_sub(1) as u32);
+        let last = LaunchIndex(
+            issued.partition_point(|&issue| issue <= span.start).saturating_sub(1) as u32,
+        );
         let feeds_next = program.launch(next).role == Role::Attach
             && program.launch(last).role != Role::InlineMapping;
         let launch = call.map_or(if feeds_next { next } else { last }, |at| api[at].launch);

@@ -1,6 +1,6 @@
 //! Every copy, fill and partitioning operation, with its fields.
 
-use crate::link::{ChannelKey, End, Field, NodeRun, Transfer};
+use crate::link::{ChannelKey, End, Field, LinkedNode, Transfer};
 use crate::model::{Bytes, Collective, ItemId, NodeId, PartitionOp};
 use crate::storage::records::{TransferField, TransferKind};
 use crate::table::columns::{ITEM_ID, NODE};
@@ -9,13 +9,13 @@ use crate::table::{Built, Table, TableKind};
 /// A transfer, with its channel if it has only one.
 type Row<'a> = (Transfer<'a>, Option<ChannelKey>);
 
-fn rows<'a>(run: &'a NodeRun, kind: TransferKind) -> impl Iterator<Item = Row<'a>> {
+fn rows<'a>(run: &'a LinkedNode, kind: TransferKind) -> impl Iterator<Item = Row<'a>> {
     run.transfers()
         .filter(move |transfer| transfer.kind == kind)
         .map(|transfer| (transfer, transfer.channel()))
 }
 
-fn transfer<'a>(run: &'a NodeRun, channels: &'a [ChannelKey]) -> Table<'a, Row<'a>> {
+fn transfer<'a>(run: &'a LinkedNode, channels: &'a [ChannelKey]) -> Table<'a, Row<'a>> {
     Table::<Row>::new()
         .column("id", ITEM_ID, |(transfer, _)| transfer.id)
         .column("node", "The node that issued it", |(transfer, _)| transfer.node.id)
@@ -30,7 +30,7 @@ fn transfer<'a>(run: &'a NodeRun, channels: &'a [ChannelKey]) -> Table<'a, Row<'
         .events(|(Transfer { row, .. }, _)| [row.fevent, row.creator, row.critical])
 }
 
-fn moving_bytes<'a>(run: &'a NodeRun, channels: &'a [ChannelKey]) -> Table<'a, Row<'a>> {
+fn moving_bytes<'a>(run: &'a LinkedNode, channels: &'a [ChannelKey]) -> Table<'a, Row<'a>> {
     transfer(run, channels)
         .column("size_bytes", "The bytes of the whole operation", |(transfer, _)| transfer.size)
         .column("dst_memory", "Where the data goes, if that is one known memory", |row| {
@@ -46,7 +46,7 @@ fn moving_bytes<'a>(run: &'a NodeRun, channels: &'a [ChannelKey]) -> Table<'a, R
 
 pub const COPIES: TableKind = TableKind::by_node("copies", "A copy.", copies);
 
-fn copies(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+fn copies(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
     moving_bytes(run, channels)
         .column("src_memory", "Where the data comes from, if that is one known memory", |row| {
             run.memory_id(row.1?.src)
@@ -64,14 +64,14 @@ fn copies(run: &NodeRun, channels: &[ChannelKey]) -> Built {
 
 pub const FILLS: TableKind = TableKind::by_node("fills", "A fill.", fills);
 
-fn fills(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+fn fills(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
     moving_bytes(run, channels).build(rows(run, TransferKind::Fill))
 }
 
 pub const PARTITIONS: TableKind =
     TableKind::by_node("partitions", "A dependent partitioning operation.", partitions);
 
-fn partitions(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+fn partitions(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
     transfer(run, channels)
         .column(
             "kind",
@@ -90,7 +90,7 @@ struct FieldRow<'a> {
     dst: End<'a>,
 }
 
-fn field_rows<'a>(run: &'a NodeRun, kind: TransferKind) -> impl Iterator<Item = FieldRow<'a>> {
+fn field_rows<'a>(run: &'a LinkedNode, kind: TransferKind) -> impl Iterator<Item = FieldRow<'a>> {
     let resolve = |node, owner, row: TransferField, share, time| {
         let (src, dst) =
             (run.end(row.src_inst, row.src, time), run.end(row.dst_inst, row.dst, time));
@@ -116,7 +116,7 @@ fn field_rows<'a>(run: &'a NodeRun, kind: TransferKind) -> impl Iterator<Item = 
 const MATCH: &str = "`matched`, `not_logged`, `node_not_loaded`, or `none` if no instance is named";
 
 fn field<'a>(
-    run: &'a NodeRun,
+    run: &'a LinkedNode,
     channels: &'a [ChannelKey],
     owner: &'static str,
 ) -> Table<'a, FieldRow<'a>> {
@@ -145,7 +145,7 @@ fn field<'a>(
 pub const COPY_FIELDS: TableKind =
     TableKind::by_node("copy_fields", "A field of a copy.", copy_fields);
 
-fn copy_fields(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+fn copy_fields(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
     field(run, channels, "copy")
         .column("src_memory", "The source memory", |field| run.memory_id(field.row.src))
         .column("src_uid", "The source instance as logged", |field| field.row.src_inst)
@@ -166,6 +166,6 @@ fn copy_fields(run: &NodeRun, channels: &[ChannelKey]) -> Built {
 pub const FILL_FIELDS: TableKind =
     TableKind::by_node("fill_fields", "A field of a fill.", fill_fields);
 
-fn fill_fields(run: &NodeRun, channels: &[ChannelKey]) -> Built {
+fn fill_fields(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
     field(run, channels, "fill").build(field_rows(run, TransferKind::Fill))
 }

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::costs::{Part, WallTime};
-use crate::link::{Desk, Processor, Question};
+use crate::link::{MapTask, NodeContext, Processor};
 use crate::model::{Nanos, NodeId, Span};
 use crate::table::{Built, Table, TableKind};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 pub const WALL_TIME: TableKind =
     TableKind::whole("wall_time", "A part of the run's wall time. They add up to it.", table);
@@ -32,11 +32,11 @@ pub struct NodeTime {
 #[derive(Serialize, Deserialize)]
 pub struct NodeTimes;
 
-impl Question for NodeTimes {
-    type Answer = Option<NodeTime>;
+impl MapTask for NodeTimes {
+    type Partial = Option<NodeTime>;
 
-    fn answer(&self, desk: &Desk) -> Option<NodeTime> {
-        let (run, costs) = (desk.run(), desk.run().costs()?);
+    fn map(&self, context: &NodeContext) -> Option<NodeTime> {
+        let (run, costs) = (context.run(), context.run().costs()?);
         let (mut on_gpus, mut off_gpus) = (Nanos::ZERO, Nanos::ZERO);
         for launch in costs.launches.iter().filter(|launch| launch.points > 0) {
             let is_on_gpu = run.machine.processor(launch.processor).is_some_and(Processor::is_gpu);
@@ -54,14 +54,14 @@ impl Question for NodeTimes {
     }
 }
 
-impl Fold for NodeTimes {
+impl MapReduce for NodeTimes {
     type Merged = Vec<NodeTime>;
 
     fn new(_: &Profile) -> Self {
         Self
     }
 
-    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Vec<NodeTime> {
+    fn merge(&self, _: &Profile, answers: Vec<Self::Partial>) -> Vec<NodeTime> {
         answers.into_iter().flatten().collect()
     }
 }

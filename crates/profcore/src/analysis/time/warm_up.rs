@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::costs::Part;
-use super::working::Working;
+use super::working::WorkingTime;
 use crate::finding::{Finding, FindingKind, Gravity};
-use crate::link::{Desk, Question};
+use crate::link::{MapTask, NodeContext};
 use crate::model::{Nanos, merge_spans, words};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 pub const WARM_UP: FindingKind = FindingKind {
     code: "warm_up",
@@ -31,13 +31,13 @@ pub struct WarmUp {
 
 /// Asks a node for its warm-up in the working time.
 #[derive(Serialize, Deserialize)]
-pub struct WarmUps(Option<Working>);
+pub struct WarmUps(Option<WorkingTime>);
 
-impl Question for WarmUps {
-    type Answer = Option<WarmUp>;
+impl MapTask for WarmUps {
+    type Partial = Option<WarmUp>;
 
-    fn answer(&self, desk: &Desk) -> Option<WarmUp> {
-        let (run, working, costs) = (desk.run(), self.0?, desk.run().costs()?);
+    fn map(&self, context: &NodeContext) -> Option<WarmUp> {
+        let (run, working, costs) = (context.run(), self.0?, context.run().costs()?);
         let mut spans: Vec<_> =
             costs.warm_ups.iter().map(|cold| cold.2.clip(working.span)).collect();
         merge_spans(&mut spans);
@@ -63,19 +63,22 @@ impl Question for WarmUps {
     }
 }
 
-impl Fold for WarmUps {
+impl MapReduce for WarmUps {
     type Merged = Option<Finding>;
 
     fn new(profile: &Profile) -> Self {
         Self(profile.working())
     }
 
-    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Option<Finding> {
+    fn merge(&self, _: &Profile, answers: Vec<Self::Partial>) -> Option<Finding> {
         finding(self.0?, answers.into_iter().flatten().max_by_key(|node| node.whole)?)
     }
 }
 
-fn finding(working: Working, WarmUp { whole, in_tasks: cost, tasks }: WarmUp) -> Option<Finding> {
+fn finding(
+    working: WorkingTime,
+    WarmUp { whole, in_tasks: cost, tasks }: WarmUp,
+) -> Option<Finding> {
     let outside = whole - cost;
     let more = match working.is_worth(outside) {
         true => format!(" First uses of Legate itself took {outside} more."),

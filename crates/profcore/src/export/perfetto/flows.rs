@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 
 use crate::analysis::time::{Causes, Reason, Stretch};
-use crate::link::{Item, Node, Whole};
+use crate::link::{AllNodes, Item, Node};
 use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
 
 /// The part of an item that an arrow is tied to.
@@ -43,7 +43,7 @@ pub struct Flows {
 }
 
 struct Finder<'a> {
-    run: &'a Whole<'a>,
+    run: &'a AllNodes<'a>,
     causes: &'a Causes<'a>,
 }
 
@@ -140,7 +140,7 @@ impl Finder<'_> {
 
 impl Flows {
     /// Finds the arrows of `run`, and one from each stretch of `path` in which its item starts.
-    pub fn new(run: &Whole, causes: &Causes, path: &[Stretch]) -> Self {
+    pub fn new(run: &AllNodes, causes: &Causes, path: &[Stretch]) -> Self {
         let finder = Finder { run, causes };
         let starts_item = |stretch: &Stretch| {
             let span = finder.shown(run.item(stretch.item).and_then(|item| item.times().span));
@@ -156,7 +156,7 @@ impl Flows {
             })
             .collect();
         let arrows: Vec<_> =
-            run.desks().par_iter().map(|desk| finder.of_node(&desk.run().node)).collect();
+            run.contexts().par_iter().map(|context| finder.of_node(&context.run().node)).collect();
         for ([tail, head], flow) in arrows.into_iter().flatten().zip(path.len() as u64 + 1..) {
             ends.push(End { item: tail.item, anchor: tail.anchor, is_head: false, flow });
             ends.push(End { item: head.item, anchor: head.anchor, is_head: true, flow });

@@ -16,7 +16,7 @@ use self::slices::Sources;
 use super::timeline::sections::sections;
 use crate::Profile;
 use crate::analysis::time::{Causes, Stretch, critical_path};
-use crate::link::Whole;
+use crate::link::AllNodes;
 
 fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
     let mut out = Sequence::new(0, sources.profile.run.window.span)?;
@@ -31,7 +31,7 @@ fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
 /// the slices only if the run's clocks are aligned.
 pub fn write_protobuf_trace(profile: &Profile, mut out: impl Write) -> io::Result<()> {
     let sections: Vec<_> = sections(profile, &[]).into_iter().zip(1..).collect();
-    let run = &Whole::new(&profile.run);
+    let run = &AllNodes::new(&profile.run);
     let (path, flows) = {
         let causes = Causes::new(run);
         let path = if causes.has_graph() { critical_path(run, &causes) } else { Vec::new() };

@@ -13,11 +13,11 @@ use super::slices::{Entry, Sources};
 use crate::analysis::time::Side;
 use crate::export::timeline::places::{Place, each_place};
 use crate::export::timeline::sections::{Section, Sheet};
-use crate::link::{Item, Whole};
+use crate::link::{AllNodes, Item};
 use crate::model::{ItemId, MemoryIndex, Nanos, ProcKind, Span};
 
 /// Each row's items. The application's processors come first, and the runtime's after them.
-fn rows(run: &Whole, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {
+fn rows(run: &AllNodes, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {
     let section = sheet.section;
     let mut rows: BTreeMap<_, _> = section.fixed.iter().map(|&place| (place, Vec::new())).collect();
     for (id, item) in sheet.items().filter_map(|id| Some((id, run.item(id)?))) {
@@ -51,7 +51,7 @@ fn rows(run: &Whole, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {
 }
 
 /// Takes out of `entries`, which are in order, each task's calls that nest in it and each other.
-fn take_calls(run: &Whole, entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec<Entry>> {
+fn take_calls(run: &AllNodes, entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec<Entry>> {
     let caller = |entry: &Entry| match run.item(entry.id)? {
         Item::Call(call) => call.caller,
         _ => None,
@@ -134,7 +134,8 @@ pub fn write_section<'a>(
     let run = &sources.profile.run;
     let top = out.group(Track::RUN, &section.name())?;
     let (mut instances, mut channels) = (Vec::new(), Vec::new());
-    for (place, entries) in rows(sources.run, &section.among(sources.profile, sources.run.desks()))
+    for (place, entries) in
+        rows(sources.run, &section.among(sources.profile, sources.run.contexts()))
     {
         match place {
             Place::Memory(at) => {

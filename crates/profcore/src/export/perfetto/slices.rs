@@ -9,7 +9,7 @@ use super::flows::{Anchor, End, Flows};
 use super::sequence::{Slice, Value};
 use crate::Profile;
 use crate::analysis::time::{Activity, Stretch};
-use crate::link::{Item, NodeRun, Transfer, Whole, Work};
+use crate::link::{AllNodes, Item, LinkedNode, Transfer, Work};
 use crate::model::{ItemId, Nanos, Span};
 use crate::storage::records::TransferKind;
 
@@ -26,7 +26,7 @@ pub struct Entry {
 /// What slices are made from.
 pub struct Sources<'a> {
     pub profile: &'a Profile,
-    pub run: &'a Whole<'a>,
+    pub run: &'a AllNodes<'a>,
     pub flows: Flows,
     pub on_path: FxHashSet<ItemId>,
 }
@@ -66,7 +66,7 @@ fn listed<T: Ord + ToString>(mut values: Vec<T>) -> Option<String> {
 
 impl<'a> Sources<'a> {
     /// Only a task goes by a task's name, so that a query for it counts nothing else.
-    fn name(run: &'a NodeRun, item: &Item) -> Cow<'a, str> {
+    fn name(run: &'a LinkedNode, item: &Item) -> Cow<'a, str> {
         let purpose = match item {
             Item::Work(_) | Item::Call(_) => return run.item_name(item),
             Item::Transfer(transfer) if transfer.kind == TransferKind::Partition => {
@@ -111,7 +111,7 @@ impl<'a> Sources<'a> {
         slice
     }
 
-    fn describe_transfer(run: &NodeRun, transfer: &Transfer, slice: &mut Slice<'a>) {
+    fn describe_transfer(run: &LinkedNode, transfer: &Transfer, slice: &mut Slice<'a>) {
         if transfer.kind == TransferKind::Partition {
             return;
         }

@@ -17,7 +17,7 @@ use super::tags::Tags;
 
 use crate::analysis::memory::HolderChange;
 use crate::analysis::time::{Causes, Reason};
-use crate::link::{Instance, Item, NodeRun, Transfer, Whole, Work};
+use crate::link::{AllNodes, Instance, Item, LinkedNode, Transfer, Work};
 use crate::model::{Collective, EventId, ItemId, Nanos, NodeId, words};
 use crate::storage::records::SpaceId;
 
@@ -68,7 +68,7 @@ fn sort_of(item: &Item) -> usize {
 
 /// What the details are made from.
 pub struct Sources<'a> {
-    pub whole: &'a Whole<'a>,
+    pub whole: &'a AllNodes<'a>,
     pub causes: &'a Causes<'a>,
     pub relations: &'a Relations<'a>,
     pub holders: &'a [HolderChange<'a>],
@@ -76,7 +76,7 @@ pub struct Sources<'a> {
 
 struct Chunk<'a> {
     /// The node of the current item.
-    run: &'a NodeRun,
+    run: &'a LinkedNode,
     sources: &'a Sources<'a>,
     keys: Column,
     values: Vec<Column>,

@@ -11,7 +11,7 @@ use super::places::Place;
 use super::sections::Sheet;
 use crate::analysis::memory::{Members, memory_groups};
 use crate::analysis::time::{Activity, Side, Stretch, bin_utilizations, processor_groups};
-use crate::link::{CapacityModel, Processor, Whole};
+use crate::link::{AllNodes, CapacityModel, Processor};
 use crate::model::words::kind_in_name;
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans};
 use crate::{Grouping, Profile};
@@ -273,7 +273,7 @@ pub fn of_section<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Group<'a>> {
 }
 
 /// The critical path as a group, with one lane for each thing that it does.
-pub fn of_path<'a>(run: &'a Whole, path: &[Stretch]) -> Group<'a> {
+pub fn of_path<'a>(run: &'a AllNodes, path: &[Stretch]) -> Group<'a> {
     let mut group = Group::new("critical path".into(), Family::Path);
     let mut activities: Vec<Activity> = path.iter().map(|stretch| stretch.activity).collect();
     activities.sort_unstable();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::places::Place;
 use super::tags::Tags;
 use crate::analysis::time::Side;
-use crate::link::{Item, NodeRun, Wait};
+use crate::link::{Item, LinkedNode, Wait};
 use crate::model::Bytes;
 use crate::storage::records::CallKind;
 
@@ -29,7 +29,7 @@ pub struct Look<'a> {
     pub on_path: bool,
 }
 
-pub fn label<'a>(run: &'a NodeRun, item: &Item) -> Label<'a> {
+pub fn label<'a>(run: &'a LinkedNode, item: &Item) -> Label<'a> {
     match item {
         Item::Work(work) if work.kind.is_task() => {
             (run.work_name(work), run.op_source(work.op).unwrap_or("").into())
@@ -66,7 +66,7 @@ fn amount(item: &Item, place: Place) -> i64 {
 impl<'a> Look<'a> {
     #[inline]
     pub fn new(
-        run: &'a NodeRun,
+        run: &'a LinkedNode,
         tags: &Tags,
         item: &Item<'a>,
         place: Place,

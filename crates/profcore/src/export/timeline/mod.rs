@@ -33,9 +33,9 @@ use self::tiles::{COLUMNS, Tile};
 use crate::Profile;
 use crate::analysis::memory::changes_of_holder;
 use crate::analysis::time::{Causes, Stretch, critical_path};
-use crate::link::{Desk, Job, Whole};
+use crate::link::{AllNodes, Job, NodeContext};
 use crate::model::{Nanos, NodeId, Span};
-use crate::storage::{Letter, Post};
+use crate::storage::{BlobRef, BlobStore};
 
 const CHUNKS_IN_A_FILE: u64 = 4;
 /// Small nodes share their files, until they have this many items together.
@@ -127,22 +127,22 @@ pub struct Tiles {
 
 impl Job for Tiles {
     /// The sections' entries in the index as JSON, and each script with its name.
-    type Output = (String, Vec<(String, Letter)>);
+    type Output = (String, Vec<(String, BlobRef)>);
     const IS_BULKY: bool = true;
 
-    fn run(&self, desks: &[Desk], post: &Post) -> Option<Self::Output> {
+    fn run(&self, contexts: &[NodeContext], blobs: &BlobStore) -> Option<Self::Output> {
         let scripts = Mutex::new(Vec::new());
         let out = |name: &str, text: String| {
-            let script = (name.to_owned(), post.send_bytes(text.into_bytes()));
+            let script = (name.to_owned(), blobs.send_bytes(text.into_bytes()));
             scripts.lock().unwrap_or_else(PoisonError::into_inner).push(script);
             Ok(())
         };
         let mut batch = Batch::new(&out, self.number, self.span);
-        let draw = |(section, desk): (&Section, _)| {
-            batch.section(section.name(), section.id, groups::of_section(&section.at(desk)))
+        let draw = |(section, context): (&Section, _)| {
+            batch.section(section.name(), section.id, groups::of_section(&section.at(context)))
         };
-        let entries: io::Result<Value> = self.sections.iter().zip(desks).map(draw).collect();
-        let entries = post.or_lose(batch.finish().and(entries))?;
+        let entries: io::Result<Value> = self.sections.iter().zip(contexts).map(draw).collect();
+        let entries = blobs.or_lose(batch.finish().and(entries))?;
         Some((entries.to_string(), scripts.into_inner().unwrap_or_else(PoisonError::into_inner)))
     }
 }
@@ -198,13 +198,13 @@ fn write_whole(
     batch: &mut Batch,
     entries: &mut Vec<Value>,
 ) -> io::Result<Vec<Stretch>> {
-    let whole = &Whole::new(&profile.run);
+    let whole = &AllNodes::new(&profile.run);
     let causes = &Causes::new(whole);
     let holders = || {
         whole
-            .desks()
+            .contexts()
             .par_iter()
-            .flat_map_iter(|desk| changes_of_holder(desk.run()))
+            .flat_map_iter(|context| changes_of_holder(context.run()))
             .collect::<Vec<_>>()
     };
     let (path, (holders, relations)) = rayon::join(
@@ -228,7 +228,7 @@ fn write_tiles(
     sections: Vec<Section>,
 ) -> io::Result<Vec<Value>> {
     let job = |(sections, number): (Vec<Section>, _)| {
-        let hosts: Vec<_> = sections.iter().filter_map(|section| section.host(run)).collect();
+        let hosts: Vec<_> = sections.iter().filter_map(|section| section.owner(run)).collect();
         (hosts, Tiles { number, span, sections })
     };
     let jobs: Vec<_> = batches(sections).into_iter().zip(1..).map(job).collect();
@@ -237,7 +237,7 @@ fn write_tiles(
     let mut write = |(json, scripts): <Tiles as Job>::Output| {
         entries.extend(serde_json::from_str::<Vec<Value>>(&json)?);
         scripts.iter().try_for_each(|(name, letter)| {
-            let bytes = run.nodes.post.open_bytes(letter).unwrap_or_default();
+            let bytes = run.nodes.blobs.open_bytes(letter).unwrap_or_default();
             out(name, String::from_utf8_lossy(&bytes).into_owned())
         })
     };
@@ -259,7 +259,7 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
     run.lend_layouts();
     let path = write_whole(profile, out, &mut first, &mut entries)?;
     let (of_nodes, others): (Vec<_>, _) =
-        sections(profile, &path).into_iter().partition(|section| section.host(run).is_some());
+        sections(profile, &path).into_iter().partition(|section| section.owner(run).is_some());
     for section in others {
         let sheet = section.among(profile, &[]);
         entries.push(first.section(section.name(), section.id, groups::of_section(&sheet))?);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::time::Side;
-use crate::link::{ChannelKey, Common, Item};
+use crate::link::{ChannelKey, Item, RunMetadata};
 use crate::model::{MemoryIndex, NodeId, ProcessorIndex};
 
 /// A row of the timeline. Processors and memories are given by their positions in the machine.
@@ -20,7 +20,7 @@ pub enum Place {
 
 impl Place {
     /// Its node; none for a text log's memory.
-    pub fn node(self, run: &Common) -> Option<NodeId> {
+    pub fn node(self, run: &RunMetadata) -> Option<NodeId> {
         match self {
             Self::Processor(at, _) => Some(run.machine.processors[at].node),
             Self::Memory(at) => run.machine.memories[at].node(),
@@ -29,7 +29,7 @@ impl Place {
     }
 
     /// Its name, which no other row has.
-    pub fn name(self, run: &Common) -> Cow<'_, str> {
+    pub fn name(self, run: &RunMetadata) -> Cow<'_, str> {
         match self {
             Self::Processor(at, side) => {
                 let name = &run.strings[run.machine.processors[at].name];
@@ -44,7 +44,7 @@ impl Place {
 
 /// Visits the rows that `item` is drawn on, the main one first.
 #[inline]
-pub fn each_place(run: &Common, item: &Item, mut visit: impl FnMut(Place)) {
+pub fn each_place(run: &RunMetadata, item: &Item, mut visit: impl FnMut(Place)) {
     let nowhere = Place::Nowhere(item.node().unwrap_or(NodeId(0)));
     let on = |id, side| {
         run.machine.processor_position(id).map_or(nowhere, |at| Place::Processor(at, side))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::link::{Access, Common, Desk, Whole};
+use crate::link::{Access, AllNodes, NodeContext, RunMetadata};
 use crate::model::{EventId, ItemId, Nanos};
 use crate::storage::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
 
@@ -33,7 +33,7 @@ pub struct Touch {
 pub struct Relations<'a> {
     users: Vec<User>,
     user_counts: FxHashMap<ItemId, usize>,
-    run: &'a Common,
+    run: &'a RunMetadata,
     /// For each node, those of its tasks.
     touches: Vec<Vec<Touch>>,
     waits: FxHashMap<(Option<EventId>, Option<EventId>), &'a str>,
@@ -60,11 +60,11 @@ fn thin(users: &mut Vec<User>) -> Vec<(ItemId, usize)> {
 
 /// Moves what each log gave to the node that ran the task, which is nearly always the same one.
 /// They are a site's largest join, so only one log's are ever there twice.
-fn by_holder(run: &Whole, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
+fn by_holder(run: &AllNodes, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
     let mut held = vec![Vec::new(); logged.len()];
     for touches in logged {
-        for touches in touches.chunk_by(|a, b| run.holder(a.task) == run.holder(b.task)) {
-            if let Some(at) = run.holder(touches[0].task) {
+        for touches in touches.chunk_by(|a, b| run.node_of(a.task) == run.node_of(b.task)) {
+            if let Some(at) = run.node_of(touches[0].task) {
                 held[at].reserve_exact(touches.len());
                 held[at].extend_from_slice(touches);
             }
@@ -74,9 +74,9 @@ fn by_holder(run: &Whole, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
     held
 }
 
-fn bounds(run: &Whole) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
+fn bounds(run: &AllNodes) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
     let mut bounds = FxHashMap::<_, Vec<(i64, i64)>>::default();
-    for log in run.desks().iter().map(Desk::log) {
+    for log in run.contexts().iter().map(NodeContext::log) {
         for (row, space) in log.rows::<Geometry>().filter_map(|row| Some((row, row.unique_id?))) {
             let values = log.coordinates(row.rem);
             let upper =
@@ -94,11 +94,11 @@ fn bounds(run: &Whole) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
 }
 
 impl<'a> Relations<'a> {
-    pub fn new(run: &'a Whole) -> Self {
-        let of_node = |desk: &Desk| {
+    pub fn new(run: &'a AllNodes) -> Self {
+        let of_node = |context: &NodeContext| {
             let (mut users, mut touches) = (Vec::new(), Vec::new());
-            desk.run().each_use(|used| {
-                let own = &desk.run().instances.all[used.instance];
+            context.run().each_use(|used| {
+                let own = &context.run().instances.all[used.instance];
                 let (instance, access) = (own.id, used.access);
                 let user = User { instance, start: used.span.start, item: used.item, access };
                 users.extend(
@@ -120,14 +120,14 @@ impl<'a> Relations<'a> {
             (users, (dropped, touches))
         };
         let (users, (dropped, touches)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            run.desks().par_iter().map(of_node).unzip();
+            run.contexts().par_iter().map(of_node).unzip();
         let (mut users, touches) = (users.concat(), by_holder(run, touches));
         let mut user_counts = FxHashMap::default();
         for (instance, count) in dropped.into_iter().flatten().chain(thin(&mut users)) {
             *user_counts.entry(instance).or_default() += count;
         }
 
-        let logs = || run.desks().iter().map(Desk::log);
+        let logs = || run.contexts().iter().map(NodeContext::log);
         let texts = logs().flat_map(|log| {
             log.rows::<Backtrace>()
                 .filter_map(|row| Some((row.backtrace_id, log.strings.get(row.backtrace)?)))
@@ -153,7 +153,7 @@ impl<'a> Relations<'a> {
 
     /// The fields that a task used, by instance.
     pub fn touches(&self, task: ItemId) -> &[Touch] {
-        let touches = self.run.holder(task).map_or(&[][..], |at| &self.touches[at]);
+        let touches = self.run.node_of(task).map_or(&[][..], |at| &self.touches[at]);
         let touches = &touches[touches.partition_point(|touch| touch.task < task)..];
         &touches[..touches.partition_point(|touch| touch.task == task)]
     }

@@ -11,16 +11,16 @@ use super::looks::Look;
 use super::places::{Place, each_place};
 use super::tags::Tags;
 use crate::Profile;
-use crate::analysis::time::{Shifts, Side, Stretch};
-use crate::link::{Common, Desk, Item, NodeRun, Question};
+use crate::analysis::time::{BusyIntervals, Side, Stretch};
+use crate::link::{Item, LinkedNode, MapTask, NodeContext, RunMetadata};
 use crate::model::{Bytes, ItemId, MemoryIndex, NodeId, Steps};
-use crate::storage::{Letter, Post};
+use crate::storage::{BlobRef, BlobStore};
 
 /// An item on a row of another node than its own. It has no entry if it is outside the window.
 type Stray<'a> = (ItemId, Place, Option<Entry>, Look<'a>);
 
 #[inline]
-fn entry(run: &Common, id: ItemId, item: &Item, place: Place) -> Option<Entry> {
+fn entry(run: &RunMetadata, id: ItemId, item: &Item, place: Place) -> Option<Entry> {
     let (span, caller) = match (item, place) {
         (Item::Work(work), Place::Processor(_, Side::Device)) => (work.device, None),
         (Item::Call(call), _) => (call.span, call.caller),
@@ -36,10 +36,10 @@ pub struct Strays(FxHashSet<ItemId>);
 impl Strays {
     fn of(
         &self,
-        run: &NodeRun,
+        run: &LinkedNode,
         own: Option<NodeId>,
-        post: &Post,
-    ) -> Vec<(Option<NodeId>, usize, Letter)> {
+        blobs: &BlobStore,
+    ) -> Vec<(Option<NodeId>, usize, BlobRef)> {
         let (tags, mut found) = (Tags::of(run), BTreeMap::<_, Vec<Stray>>::new());
         for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
             each_place(run, &item, |place| {
@@ -50,16 +50,16 @@ impl Strays {
                 }
             });
         }
-        found.into_iter().map(|(node, strays)| (node, strays.len(), post.send(&strays))).collect()
+        found.into_iter().map(|(node, strays)| (node, strays.len(), blobs.send(&strays))).collect()
     }
 }
 
-impl Question for Strays {
+impl MapTask for Strays {
     /// For each section, how many it gets, and those.
-    type Answer = Vec<(Option<NodeId>, usize, Letter)>;
+    type Partial = Vec<(Option<NodeId>, usize, BlobRef)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        self.of(desk.run(), Some(desk.run().node.id), desk.post)
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        self.of(context.run(), Some(context.run().node.id), context.blobs)
     }
 }
 
@@ -76,16 +76,16 @@ pub struct Section {
     pub memories: BTreeMap<MemoryIndex, (Steps, Option<Bytes>)>,
     /// Its own items that are on the critical path.
     on_path: FxHashSet<ItemId>,
-    strays: Vec<Letter>,
+    strays: Vec<BlobRef>,
 }
 
 /// A section with all that is on it at hand.
 pub struct Sheet<'a> {
     pub section: &'a Section,
-    pub common: &'a Common,
+    pub common: &'a RunMetadata,
     /// When its processors worked.
-    pub shifts: Shifts,
-    own: Option<(&'a NodeRun, &'a Tags)>,
+    pub shifts: BusyIntervals,
+    own: Option<(&'a LinkedNode, &'a Tags)>,
     strays: FxHashMap<(ItemId, Place), (Entry, Look<'static>)>,
 }
 
@@ -96,18 +96,18 @@ impl Section {
     }
 
     /// The position of the node that draws it; none for the text logs', or if no node is loaded.
-    pub fn host(&self, run: &Common) -> Option<usize> {
-        self.id.filter(|_| !run.members.is_empty()).map(|id| run.host(id))
+    pub fn owner(&self, run: &RunMetadata) -> Option<usize> {
+        self.id.filter(|_| !run.members.is_empty()).map(|id| run.owner(id))
     }
 
     fn sheet<'a>(
         &'a self,
-        common: &'a Common,
-        post: &Post,
-        own: Option<&'a NodeRun>,
-        shifts: Shifts,
+        common: &'a RunMetadata,
+        blobs: &BlobStore,
+        own: Option<&'a LinkedNode>,
+        shifts: BusyIntervals,
     ) -> Sheet<'a> {
-        let strays = self.strays.iter().filter_map(|letter| post.open::<Vec<Stray>>(letter));
+        let strays = self.strays.iter().filter_map(|letter| blobs.open::<Vec<Stray>>(letter));
         let drawn = |(id, place, entry, look): Stray<'static>| Some(((id, place), (entry?, look)));
         let own = own.map(|run| (run, Tags::of(run)));
         Sheet {
@@ -120,19 +120,28 @@ impl Section {
     }
 
     /// Its sheet, at its host's desk.
-    pub fn at<'a>(&'a self, desk: &'a Desk) -> Sheet<'a> {
-        self.sheet(desk.common, desk.post, self.is_loaded.then(|| desk.run()), Shifts::hosted(desk))
+    pub fn at<'a>(&'a self, context: &'a NodeContext) -> Sheet<'a> {
+        self.sheet(
+            context.common,
+            context.blobs,
+            self.is_loaded.then(|| context.run()),
+            BusyIntervals::hosted(context),
+        )
     }
 
     /// Its sheet, given every node's desk or, if it has no host, none.
-    pub fn among<'a>(&'a self, Profile { run, .. }: &'a Profile, desks: &'a [Desk]) -> Sheet<'a> {
-        match self.host(run) {
-            Some(host) => self.at(&desks[host]),
+    pub fn among<'a>(
+        &'a self,
+        Profile { run, .. }: &'a Profile,
+        contexts: &'a [NodeContext],
+    ) -> Sheet<'a> {
+        match self.owner(run) {
+            Some(host) => self.at(&contexts[host]),
             None => self.sheet(
                 run,
-                &run.nodes.post,
+                &run.nodes.blobs,
                 self.id.is_none().then_some(&run.texts),
-                Shifts::default(),
+                BusyIntervals::default(),
             ),
         }
     }
@@ -186,15 +195,15 @@ impl Sheet<'_> {
 /// reached. The items of `path` are marked.
 pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
     let (run, mut sections) = (&profile.run, BTreeMap::<_, Section>::new());
-    for head in &run.heads {
+    for head in &run.log_metadata {
         let item_count = head.items + head.instances;
         sections
             .insert(Some(head.node), Section { is_loaded: true, item_count, ..Section::default() });
     }
     for (at, id) in
-        path.iter().filter_map(|stretch| Some((run.holder(stretch.item)?, stretch.item)))
+        path.iter().filter_map(|stretch| Some((run.node_of(stretch.item)?, stretch.item)))
     {
-        sections.entry(Some(run.heads[at].node)).or_default().on_path.insert(id);
+        sections.entry(Some(run.log_metadata[at].node)).or_default().on_path.insert(id);
     }
     let questions: Vec<_> = sections.values().map(|own| Strays(own.on_path.clone())).collect();
     let mut take = |letters: Vec<_>| {
@@ -205,8 +214,8 @@ pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
         }
     };
     run.lend_layouts();
-    run.nodes.ask_each(questions.into_iter().enumerate(), |_, letters| take(letters));
-    take(Strays::default().of(&run.texts, None, &run.nodes.post));
+    run.nodes.map_each(questions.into_iter().enumerate(), |_, letters| take(letters));
+    take(Strays::default().of(&run.texts, None, &run.nodes.blobs));
 
     if run.texts.instances.all.iter().any(|allocation| allocation.memory.is_some()) {
         sections.entry(None).or_default();

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::link::{Item, NodeRun};
+use crate::link::{Item, LinkedNode};
 use crate::model::ItemId;
 use crate::storage::records::{TransferField, TransferKind};
 
@@ -13,7 +13,7 @@ pub struct Tags {
 }
 
 impl Tags {
-    pub fn of(run: &NodeRun) -> &Self {
+    pub fn of(run: &LinkedNode) -> &Self {
         run.figure(|run| {
             let warm_ups = run.costs().into_iter().flat_map(|costs| &costs.warm_ups);
             let ends =
@@ -28,7 +28,7 @@ impl Tags {
     /// `warm-up` for a task that has some. A copy or fill is `unresolved` if it names an instance
     /// with no timeline.
     #[inline]
-    pub fn tag(&self, run: &NodeRun, item: &Item) -> Option<&'static str> {
+    pub fn tag(&self, run: &LinkedNode, item: &Item) -> Option<&'static str> {
         match item {
             Item::Work(work) => {
                 (work.kind.is_task() && self.warm_ups.contains(&work.id)).then_some("warm-up")

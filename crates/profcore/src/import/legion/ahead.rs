@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
 use super::buffer::{BUFFER_BYTES, Feed};
-use crate::storage::Problem;
+use crate::storage::ReadError;
 
 const CHUNKS: usize = 4;
 
@@ -12,7 +12,7 @@ const CHUNKS: usize = 4;
 struct Chunk {
     bytes: Vec<u8>,
     bytes_in: u64,
-    damage: Option<Problem>,
+    damage: Option<ReadError>,
 }
 
 /// The reading end. Chunks go round between the two threads, so nothing more is allocated.
@@ -40,7 +40,7 @@ impl Feed for Ahead {
         self.chunk.bytes_in
     }
 
-    fn take_damage(&mut self) -> Option<Problem> {
+    fn take_damage(&mut self) -> Option<ReadError> {
         self.chunk.damage.take()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::storage::Problem;
+use crate::storage::ReadError;
 
 pub const BUFFER_BYTES: usize = 256 << 10;
 
@@ -15,7 +15,7 @@ pub trait Feed {
     fn bytes_in(&self) -> u64;
 
     /// Why the bytes ended early, once they have.
-    fn take_damage(&mut self) -> Option<Problem>;
+    fn take_damage(&mut self) -> Option<ReadError>;
 }
 
 /// A sliding view of a [`Feed`]. It grows only while one record is longer than half of it.

@@ -8,11 +8,11 @@ use rustc_hash::FxHashSet;
 
 use super::plan::{Move, Plan, word};
 use crate::storage::records::{Kind, SPECS, Usage};
-use crate::storage::{Control, MOST_COLUMNS, PageWriter, RawRow, Row};
+use crate::storage::{LoadContext, MOST_COLUMNS, PageWriter, RawRow, Row};
 
 /// Records of one kind that follow each other.
 #[derive(Clone, Copy)]
-pub struct Streak {
+pub struct RecordRun {
     /// Their position in the plan.
     pub record: usize,
     /// Where the first one starts, and how long each is.
@@ -24,13 +24,13 @@ pub struct Streak {
 }
 
 /// For each table, its streaks in one buffer of bytes.
-pub type Streaks = Vec<Vec<Streak>>;
+pub type RecordRuns = Vec<Vec<RecordRun>>;
 
 /// A buffer that the record loop is done with.
 #[derive(Default)]
 pub struct Chunk {
     pub bytes: Vec<u8>,
-    pub streaks: Streaks,
+    pub streaks: RecordRuns,
 }
 
 /// One table.
@@ -45,7 +45,7 @@ pub struct Packer {
 
 impl Packer {
     /// One for each table.
-    pub fn all(control: &Control) -> Vec<Self> {
+    pub fn all(control: &LoadContext) -> Vec<Self> {
         let packer = |table: usize| Self {
             table,
             writer: PageWriter::new(SPECS[table].fields.len(), control.spill()),
@@ -60,7 +60,7 @@ impl Packer {
     }
 
     /// Adds this table's records in `bytes`.
-    pub fn pack(&mut self, plan: &Plan, bytes: &[u8], streaks: &Streaks) {
+    pub fn pack(&mut self, plan: &Plan, bytes: &[u8], streaks: &RecordRuns) {
         for streak in &streaks[self.table] {
             let Some(destination) = &plan.records[streak.record].destination else { continue };
             let mut template = destination.template;

@@ -9,28 +9,30 @@
 use std::ops::Range;
 
 use super::buffer::Buffer;
-use super::bulk::{self, Chunk, Packer, Streak, Streaks};
-use super::plan::{Derived, Destination, ID_BYTES, Integer, Plan, Skim, excess_bits, load, word};
+use super::bulk::{self, Chunk, Packer, RecordRun, RecordRuns};
+use super::plan::{
+    Derived, Destination, FixedLayout, ID_BYTES, Integer, Plan, excess_bits, load, word,
+};
 use super::recent::Compiled;
 use crate::model::{CommonTexts, Nanos, NodeId, Sym, is_set};
 use crate::storage::records::{Kind, Machine, MaxDim, Meta, ProcDesc, SPECS, Task};
-use crate::storage::{Control, NodeLog, Problem, Row, Wanted, limits};
+use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Row, limits};
 
 /// How many buffers other threads are given at a time. One is too little to wake a thread for.
 const BATCH: usize = 4;
 
 /// Why the loop ended before the bytes did.
 enum Stop {
-    Damage(Problem),
+    Damage(ReadError),
     /// The file is not worth keeping at all.
-    Refused(Problem),
+    Refused(ReadError),
     /// Zeros stand where an id should.
     Zeros,
     OtherNode,
 }
 
-impl From<Problem> for Stop {
-    fn from(problem: Problem) -> Self {
+impl From<ReadError> for Stop {
+    fn from(problem: ReadError) -> Self {
         Self::Damage(problem)
     }
 }
@@ -67,8 +69,8 @@ impl<'a> Body<'a> {
 
 struct Decoder<'a> {
     plan: &'a Plan,
-    wanted: &'a Wanted,
-    control: &'a Control,
+    wanted: &'a RecordFilter,
+    control: &'a LoadContext,
     log: &'a mut NodeLog,
     /// The tables that are not packed in bulk.
     tables: Vec<Packer>,
@@ -93,8 +95,8 @@ struct Decoder<'a> {
 pub fn records(
     header: &Compiled,
     buffer: &mut Buffer,
-    wanted: &Wanted,
-    control: &Control,
+    wanted: &RecordFilter,
+    control: &LoadContext,
     split: bool,
     log: &mut NodeLog,
 ) {
@@ -143,7 +145,7 @@ pub fn records(
 
 impl Decoder<'_> {
     fn run(&mut self, buffer: &mut Buffer, bulk: &mut [Packer], split: bool) -> Result<(), Stop> {
-        let mut streaks = Streaks::new();
+        let mut streaks = RecordRuns::new();
         loop {
             let outcome = self.scan(buffer, &mut streaks);
             bulk.iter_mut().for_each(|packer| packer.pack(self.plan, buffer.whole().0, &streaks));
@@ -210,7 +212,7 @@ impl Decoder<'_> {
     }
 
     /// Goes through the records that lie wholly in `buffer`, and consumes all but the last.
-    fn scan(&mut self, buffer: &mut Buffer, streaks: &mut Streaks) -> Result<(), Stop> {
+    fn scan(&mut self, buffer: &mut Buffer, streaks: &mut RecordRuns) -> Result<(), Stop> {
         streaks.resize_with(SPECS.len(), Vec::new);
         streaks.iter_mut().for_each(Vec::clear);
         let (bytes, Range { start, end }) = buffer.whole();
@@ -224,16 +226,16 @@ impl Decoder<'_> {
         &mut self,
         bytes: &[u8],
         left: &mut Range<usize>,
-        streaks: &mut Streaks,
+        streaks: &mut RecordRuns,
     ) -> Result<(), Stop> {
         let plan = self.plan;
         while let Some(&id) = bytes[left.clone()].first_chunk() {
             let id = u32::from_le_bytes(id);
             let Some(index) = plan.position(id) else {
-                return Err(if id == 0 { Stop::Zeros } else { Problem::UndeclaredId(id).into() });
+                return Err(if id == 0 { Stop::Zeros } else { ReadError::UndeclaredId(id).into() });
             };
             let (record, at) = (&plan.records[index], left.start);
-            let mut streak = Streak { record: index, at, stride: 0, count: 0, derived: 0 };
+            let mut streak = RecordRun { record: index, at, stride: 0, count: 0, derived: 0 };
             if let Some(skim) = &record.skim {
                 streak.stride = skim.stride;
                 streak.count = self.skim(id, skim, &bytes[at..left.end + Buffer::SLACK]);
@@ -269,7 +271,7 @@ impl Decoder<'_> {
 
     /// Counts the whole records of `id` that `padded` starts with, and notes their times.
     #[inline(always)]
-    fn skim(&mut self, id: u32, skim: &Skim, mut padded: &[u8]) -> usize {
+    fn skim(&mut self, id: u32, skim: &FixedLayout, mut padded: &[u8]) -> usize {
         let (mut count, mut latest) = (0, self.latest);
         while let Some(window) = padded.first_chunk()
             && word(window, 0) as u32 == id
@@ -285,7 +287,7 @@ impl Decoder<'_> {
 
     /// Takes what the record loop needs of one measured record.
     #[inline(always)]
-    fn keep(&mut self, streak: &mut Streak, body: Body) -> Result<(), Stop> {
+    fn keep(&mut self, streak: &mut RecordRun, body: Body) -> Result<(), Stop> {
         let record = &self.plan.records[streak.record];
         let times = record.times.iter().map(|&time| body.integer(time) as i64);
         self.latest = latest_of(times, self.latest);
@@ -338,15 +340,15 @@ impl Decoder<'_> {
         if table == Kind::MaxDim as usize {
             let MaxDim { max_dim } = Row::from_columns(column);
             if max_dim > limits::DIMENSIONS {
-                return Err(Problem::limit("point", limits::DIMENSIONS, "dimensions").into());
+                return Err(ReadError::limit("point", limits::DIMENSIONS, "dimensions").into());
             }
             self.dimensions = Some(max_dim as usize);
         } else if table == Kind::Machine as usize && self.arrivals[table] == 0 {
             let Machine { node_id, num_nodes, version, .. } = Row::from_columns(column);
             if num_nodes > limits::NODES {
-                return Err(Stop::Refused(Problem::limit("run", limits::NODES, "nodes")));
+                return Err(Stop::Refused(ReadError::limit("run", limits::NODES, "nodes")));
             } else if node_id >= num_nodes {
-                return Err(Stop::Refused(Problem::BadNode(node_id, num_nodes)));
+                return Err(Stop::Refused(ReadError::BadNode(node_id, num_nodes)));
             }
             (log.file.node, log.file.run_nodes) =
                 (Some(NodeId(node_id as u32)), Some(num_nodes as u32));
@@ -359,26 +361,26 @@ impl Decoder<'_> {
     }
 
     /// What is wrong, if anything, now that the bytes have run out.
-    fn unfinished(&self, buffer: &mut Buffer) -> Option<Problem> {
+    fn unfinished(&self, buffer: &mut Buffer) -> Option<ReadError> {
         let damage = buffer.source.take_damage();
         let rest = &buffer.bytes()[self.last.1..];
         let record = rest.first_chunk().and_then(|id| self.plan.position(u32::from_le_bytes(*id)));
         damage.or(match (rest, record) {
-            ([], _) => (self.last.1 == 0).then_some(Problem::NoRecords),
+            ([], _) => (self.last.1 == 0).then_some(ReadError::NoRecords),
             (_, Some(index)) => {
-                Some(Problem::CutRecord(self.plan.records[index].declaration.name.clone()))
+                Some(ReadError::CutRecord(self.plan.records[index].declaration.name.clone()))
             }
-            (_, None) => Some(Problem::CutRecord("in its id".into())),
+            (_, None) => Some(ReadError::CutRecord("in its id".into())),
         })
     }
 
     /// Tells a zeroed tail from a stray id of 0, and takes back a record that the zeros began in.
-    fn zeros(&mut self, buffer: &mut Buffer, offset: &mut u64) -> Problem {
+    fn zeros(&mut self, buffer: &mut Buffer, offset: &mut u64) -> ReadError {
         let (index, length) = self.last;
         let overwritten = length > 0 && self.lost_its_end(index, &buffer.padded()[ID_BYTES..]);
         buffer.consume(length);
         if !buffer.rest_is_zero() {
-            return Problem::UndeclaredId(0);
+            return ReadError::UndeclaredId(0);
         }
         if overwritten {
             if let Some(destination) = &self.plan.records[index].destination {
@@ -387,7 +389,7 @@ impl Decoder<'_> {
             self.counts[index] -= 1;
             *offset -= length as u64;
         }
-        Problem::ZeroTail
+        ReadError::ZeroTail
     }
 
     /// Whether the last record ends in zeros that a whole one cannot have.
@@ -414,7 +416,7 @@ impl Decoder<'_> {
             })
     }
 
-    fn finish(self, problem: Option<Problem>, offset: u64) {
+    fn finish(self, problem: Option<ReadError>, offset: u64) {
         let log = self.log;
         let names = self.plan.records.iter().map(|record| record.name.clone());
         log.repeated_usage = self.tables.iter().map(|table| table.repeats as u64).sum();

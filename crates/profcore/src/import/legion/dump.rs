@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::buffer::Buffer;
 use super::plan::{Length, Plan, RecordPlan, excess_bits, load};
 use super::{header, source};
-use crate::storage::{Control, Problem, Wanted, limits};
+use crate::storage::{LoadContext, ReadError, RecordFilter, limits};
 
 /// A JSON object whose keys keep their order.
 struct Object<'a, V>(Vec<(&'a str, V)>);
@@ -44,13 +44,13 @@ fn value(record: &RecordPlan, field: usize, bytes: &[u8], offsets: &[usize]) -> 
 /// Writes each record of `input` to `out`, and returns what ended the reading early, if anything.
 pub fn dump(
     input: impl Read,
-    control: &Control,
+    control: &LoadContext,
     out: &mut impl Write,
-) -> io::Result<Option<Problem>> {
+) -> io::Result<Option<ReadError>> {
     let mut source = source::Source::new(input, control);
     let mut buffer = Buffer::new(&mut source);
     let plan = match header::read(&mut buffer)
-        .and_then(|header| Plan::compile(header, &Wanted::default()))
+        .and_then(|header| Plan::compile(header, &RecordFilter::default()))
     {
         Ok(plan) => plan,
         Err(problem) => return Ok(Some(problem)),
@@ -60,7 +60,7 @@ pub fn dump(
         while let Some((id, rest)) = buffer.bytes().split_first_chunk::<4>() {
             let (id, bytes) = (u32::from_le_bytes(*id), &buffer.padded()[id.len()..]);
             let Some(record) = plan.position(id).map(|at| &plan.records[at]) else {
-                return Ok(Some(Problem::UndeclaredId(id)));
+                return Ok(Some(ReadError::UndeclaredId(id)));
             };
             let length = match record.measure(bytes, rest.len(), dimensions, &mut offsets) {
                 Ok(Some(length)) => length,
@@ -85,7 +85,7 @@ pub fn dump(
             buffer.consume(4 + length);
         }
         if !buffer.refill() {
-            let cut = (!buffer.bytes().is_empty()).then(|| Problem::CutRecord("the last".into()));
+            let cut = (!buffer.bytes().is_empty()).then(|| ReadError::CutRecord("the last".into()));
             return Ok(buffer.source.take_damage().or(cut));
         }
     }

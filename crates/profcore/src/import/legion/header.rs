@@ -9,7 +9,7 @@
 
 use super::buffer::Buffer;
 use super::sniff;
-use crate::storage::{Problem, limits};
+use crate::storage::{ReadError, limits};
 
 const MAGIC: &[u8] = b"FileType: BinaryLegionProf v: ";
 
@@ -55,12 +55,12 @@ impl Header {
 }
 
 /// Reads the header, and leaves `buffer` at the first record.
-pub fn read(buffer: &mut Buffer) -> Result<Header, Problem> {
+pub fn read(buffer: &mut Buffer) -> Result<Header, ReadError> {
     check_magic(buffer)?;
     let mut header = Header::default();
     let version = line(buffer)?.split_off(MAGIC.len());
     if version.ends_with('\r') {
-        return Err(Problem::BadHeader(
+        return Err(ReadError::BadHeader(
             "its line ends were changed, as by a text-mode copy".into(),
         ));
     }
@@ -76,33 +76,33 @@ pub fn read(buffer: &mut Buffer) -> Result<Header, Problem> {
     }
 }
 
-fn check_magic(buffer: &mut Buffer) -> Result<(), Problem> {
+fn check_magic(buffer: &mut Buffer) -> Result<(), ReadError> {
     let head = buffer.bytes();
     let matching = head.iter().zip(MAGIC).take_while(|(a, b)| a == b).count();
     if matching == MAGIC.len() {
         return Ok(());
     }
     if matching == head.len() {
-        let otherwise = if matching == 0 { Problem::Empty } else { Problem::CutHeader };
+        let otherwise = if matching == 0 { ReadError::Empty } else { ReadError::CutHeader };
         return Err(buffer.source.take_damage().unwrap_or(otherwise));
     }
     if head[matching..].iter().any(|&byte| byte != 0) {
-        return Err(Problem::Foreign(sniff::looks_like(head).into()));
+        return Err(ReadError::Foreign(sniff::looks_like(head).into()));
     }
     buffer.consume(matching);
     Err(match (matching, buffer.rest_is_zero()) {
-        (0, true) => Problem::Zeroed,
-        (_, true) => Problem::CutHeader,
-        (_, false) => Problem::Foreign(sniff::BINARY.into()),
+        (0, true) => ReadError::Zeroed,
+        (_, true) => ReadError::CutHeader,
+        (_, false) => ReadError::Foreign(sniff::BINARY.into()),
     })
 }
 
-fn line(buffer: &mut Buffer) -> Result<String, Problem> {
+fn line(buffer: &mut Buffer) -> Result<String, ReadError> {
     loop {
         let end = memchr::memchr2(b'\n', 0, buffer.bytes());
         let length = end.unwrap_or(buffer.bytes().len());
         if buffer.offset() + length as u64 > limits::HEADER_BYTES as u64 {
-            return Err(Problem::limit("header", limits::HEADER_BYTES, "bytes"));
+            return Err(ReadError::limit("header", limits::HEADER_BYTES, "bytes"));
         }
         if let Some(end) = end {
             let whole = buffer.bytes()[end] == b'\n';
@@ -110,20 +110,20 @@ fn line(buffer: &mut Buffer) -> Result<String, Problem> {
             buffer.consume(end + 1);
             return match whole {
                 true => Ok(text),
-                false if buffer.rest_is_zero() => Err(Problem::CutHeader),
-                false => Err(Problem::BadHeader("it holds binary data".into())),
+                false if buffer.rest_is_zero() => Err(ReadError::CutHeader),
+                false => Err(ReadError::BadHeader("it holds binary data".into())),
             };
         }
         if !buffer.refill() {
-            return Err(Problem::CutHeader);
+            return Err(ReadError::CutHeader);
         }
     }
 }
 
-fn declaration(text: &str) -> Result<Declaration, Problem> {
+fn declaration(text: &str) -> Result<Declaration, ReadError> {
     let malformed = || {
         let start: String = text.chars().take(60).collect();
-        Problem::BadHeader(format!("{start:?} declares no record"))
+        ReadError::BadHeader(format!("{start:?} declares no record"))
     };
     let (name, body) = text.split_once('{').ok_or_else(malformed)?;
     let mut parts = body.trim_end().strip_suffix('}').ok_or_else(malformed)?.split(',');
@@ -137,10 +137,10 @@ fn declaration(text: &str) -> Result<Declaration, Problem> {
             -1 => None,
             ..0 => return Err(malformed()),
             width if width <= limits::FIELD_BYTES as i128 => Some(width as usize),
-            _ => return Err(Problem::limit("field", limits::FIELD_BYTES, "bytes")),
+            _ => return Err(ReadError::limit("field", limits::FIELD_BYTES, "bytes")),
         };
         if fields.len() == limits::FIELDS {
-            return Err(Problem::limit("record", limits::FIELDS, "fields"));
+            return Err(ReadError::limit("record", limits::FIELDS, "fields"));
         }
         fields.push(Field { name: name.into(), label: label.into(), width });
     }
@@ -151,11 +151,11 @@ fn declaration(text: &str) -> Result<Declaration, Problem> {
 pub mod tests {
     use super::*;
     use crate::import::legion::source::Source;
-    use crate::storage::Control;
+    use crate::storage::LoadContext;
 
     /// Reads a header whose first line ends with the start of `rest`.
-    pub fn parse(rest: &str) -> Result<Header, Problem> {
-        let (bytes, control) = ([MAGIC, rest.as_bytes()].concat(), Control::default());
+    pub fn parse(rest: &str) -> Result<Header, ReadError> {
+        let (bytes, control) = ([MAGIC, rest.as_bytes()].concat(), LoadContext::default());
         read(&mut Buffer::new(&mut Source::new(&bytes[..], &control)))
     }
 
@@ -181,11 +181,11 @@ pub mod tests {
     #[test]
     fn a_cut_header_is_told_from_a_damaged_one() {
         for cut in ["1.0\nOp {id", "1.0\nOp {id\0\0\0", "1.0\nOp {id:5}\n"] {
-            assert_eq!(parse(cut).unwrap_err(), Problem::CutHeader, "{cut:?}");
+            assert_eq!(parse(cut).unwrap_err(), ReadError::CutHeader, "{cut:?}");
         }
         for bad in ["1.0\r\n\r\n", "1.0\nOp\0x\n\n", "1.0\nOp {5}\n\n", "1.0\nOp {id:5, a:-2}\n\n"]
         {
-            assert!(matches!(parse(bad), Err(Problem::BadHeader(_))), "{bad:?}");
+            assert!(matches!(parse(bad), Err(ReadError::BadHeader(_))), "{bad:?}");
         }
     }
 }

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use super::buffer::{Buffer, Feed};
 use super::plan::{ID_BYTES, Plan};
-use crate::storage::Problem;
+use crate::storage::ReadError;
 
 const VALUE_BYTES: usize = 8;
 /// How far before the place where reading stopped the id may lie, and how far after it the value.
@@ -163,7 +163,7 @@ impl Feed for Repaired<'_> {
         self.feed.bytes_in()
     }
 
-    fn take_damage(&mut self) -> Option<Problem> {
+    fn take_damage(&mut self) -> Option<ReadError> {
         self.feed.take_damage()
     }
 }

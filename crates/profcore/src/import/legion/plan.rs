@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::buffer::Buffer;
 use super::header::{Declaration, Field, Header};
 use crate::storage::records::{DETAIL_FIELDS, Kind, SPECS};
-use crate::storage::{FieldSource, Group, Problem, RawRow, TableSpec, Wanted, limits};
+use crate::storage::{FieldSource, Group, RawRow, ReadError, RecordFilter, TableSpec, limits};
 
 pub const ID_BYTES: usize = 4;
 
@@ -86,7 +86,7 @@ pub struct Destination {
 
 /// How to go through a streak of records that the record loop need not keep itself.
 #[derive(Debug)]
-pub struct Skim {
+pub struct FixedLayout {
     /// The length with the id.
     pub stride: usize,
     /// Where in a [`Window`] the timestamps are.
@@ -102,7 +102,7 @@ pub struct RecordPlan {
     leading: Vec<usize>,
     /// The name, which costs a file no memory if we know it.
     pub name: Cow<'static, str>,
-    pub skim: Option<Skim>,
+    pub skim: Option<FixedLayout>,
     /// The timestamps on this node's clock.
     pub times: Vec<Integer>,
     pub destination: Option<Destination>,
@@ -117,13 +117,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn compile(header: Header, wanted: &Wanted) -> Result<Self, Problem> {
+    pub fn compile(header: Header, wanted: &RecordFilter) -> Result<Self, ReadError> {
         let has_version = header.find("MachineDesc").is_some_and(|machine| machine.has("version"));
         let mut declarations = header.declarations;
         declarations.iter_mut().for_each(|declared| mend(declared, has_version));
         declarations.sort_by_key(|declaration| declaration.id);
         if let Some(pair) = declarations.windows(2).find(|pair| pair[0].id == pair[1].id) {
-            return Err(Problem::BadHeader(format!("it declares id {} twice", pair[0].id)));
+            return Err(ReadError::BadHeader(format!("it declares id {} twice", pair[0].id)));
         }
         let mut small_ids = vec![u32::MAX; 256];
         for (position, declaration) in declarations.iter().enumerate() {
@@ -241,10 +241,10 @@ impl RecordPlan {
         (is_number && !steers).then(|| integers.iter().map(to_move).collect())?
     }
 
-    fn skim(&self) -> Option<Skim> {
+    fn skim(&self) -> Option<FixedLayout> {
         let times = self.times.iter().map(|&time| self.window_offset(time));
         let stride = ID_BYTES + self.leading.get(self.lengths.len())?;
-        Some(Skim { stride, times: times.collect::<Option<_>>()? })
+        Some(FixedLayout { stride, times: times.collect::<Option<_>>()? })
     }
 
     /// Finds the offsets of a record's fields, and its length. None means that more bytes are needed.
@@ -254,7 +254,7 @@ impl RecordPlan {
         available: usize,
         dimensions: Option<usize>,
         offsets: &mut Vec<usize>,
-    ) -> Result<Option<usize>, Problem> {
+    ) -> Result<Option<usize>, ReadError> {
         offsets.clone_from(&self.leading);
         let mut at = offsets.pop().unwrap_or(0);
         if at > available {
@@ -267,20 +267,20 @@ impl RecordPlan {
             };
             at += match *length {
                 Length::Fixed(width) => width,
-                Length::PerDimension(width) => width * dimensions.ok_or(Problem::EarlyPoint)?,
+                Length::PerDimension(width) => width * dimensions.ok_or(ReadError::EarlyPoint)?,
                 Length::Conditional { on, equals, width } => {
                     width * usize::from(earlier(on) == equals)
                 }
                 Length::Counted { by, width } => match earlier(by).saturating_mul(width as u64) {
                     length if length <= limits::FIELD_BYTES as u64 => length as usize,
-                    _ => return Err(Problem::limit("field", limits::FIELD_BYTES, "bytes")),
+                    _ => return Err(ReadError::limit("field", limits::FIELD_BYTES, "bytes")),
                 },
                 Length::Text => {
                     let nul = memchr::memchr(0, &bytes[at..available]);
                     let length = nul.unwrap_or(available - at);
                     // Counting from the record's start also bounds a record of many strings.
                     if at + length > limits::STRING_BYTES {
-                        return Err(Problem::limit("string", limits::STRING_BYTES, "bytes"));
+                        return Err(ReadError::limit("string", limits::STRING_BYTES, "bytes"));
                     }
                     length + 1
                 }
@@ -389,8 +389,8 @@ mod tests {
     use super::*;
     use crate::import::legion::header::tests::parse;
 
-    fn compile(declarations: &str) -> Result<Plan, Problem> {
-        Plan::compile(parse(&format!("1.0\n{declarations}\n\n"))?, &Wanted::default())
+    fn compile(declarations: &str) -> Result<Plan, ReadError> {
+        Plan::compile(parse(&format!("1.0\n{declarations}\n\n"))?, &RecordFilter::default())
     }
 
     /// The length of the record that is declared, if `bytes` hold all of it.
@@ -398,7 +398,7 @@ mod tests {
         declaration: &str,
         bytes: &[u8],
         dimensions: Option<usize>,
-    ) -> Result<Option<usize>, Problem> {
+    ) -> Result<Option<usize>, ReadError> {
         let padded = [bytes, &[0; 8]].concat();
         compile(declaration)?.records[0].measure(&padded, bytes.len(), dimensions, &mut Vec::new())
     }
@@ -407,7 +407,7 @@ mod tests {
     fn any_id_is_found_but_none_may_repeat() {
         let plan = compile("A {id:9000}\nB {id:3}").unwrap();
         assert_eq!([3, 9000, 4, 9001].map(|id| plan.position(id)), [Some(0), Some(1), None, None]);
-        assert!(matches!(compile("A {id:3}\nB {id:3}"), Err(Problem::BadHeader(_))));
+        assert!(matches!(compile("A {id:3}\nB {id:3}"), Err(ReadError::BadHeader(_))));
     }
 
     #[test]
@@ -421,7 +421,7 @@ mod tests {
     fn a_point_needs_the_number_of_dimensions() {
         let point = "A {id:1, at:point:8}";
         assert_eq!(measure(point, &[0; 32], Some(3)), Ok(Some(24)));
-        assert_eq!(measure(point, &[0; 32], None), Err(Problem::EarlyPoint));
+        assert_eq!(measure(point, &[0; 32], None), Err(ReadError::EarlyPoint));
     }
 
     #[test]

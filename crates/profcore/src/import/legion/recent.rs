@@ -6,13 +6,13 @@ use std::rc::Rc;
 use super::buffer::Buffer;
 use super::header;
 use super::plan::Plan;
-use crate::storage::{Group, Problem, Wanted};
+use crate::storage::{Group, ReadError, RecordFilter};
 
 /// What a header says, and how to decode what follows it.
 pub struct Compiled {
     pub format: Option<u32>,
     pub build: Option<String>,
-    pub plan: Result<Plan, Problem>,
+    pub plan: Result<Plan, ReadError>,
 }
 
 struct Recent {
@@ -26,7 +26,7 @@ thread_local! {
 }
 
 /// Reads the header, and leaves `buffer` at the first record.
-pub fn compile(buffer: &mut Buffer, wanted: &Wanted) -> Result<Rc<Compiled>, Problem> {
+pub fn compile(buffer: &mut Buffer, wanted: &RecordFilter) -> Result<Rc<Compiled>, ReadError> {
     if let Some(recent) = RECENT.take()
         && recent.groups == wanted.groups
         && buffer.bytes().starts_with(&recent.header)

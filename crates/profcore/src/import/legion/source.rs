@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use flate2::{Decompress, FlushDecompress, Status};
 
 use super::buffer::Feed;
-use crate::storage::{Control, Problem};
+use crate::storage::{LoadContext, ReadError};
 
 const INPUT_BYTES: usize = 64 << 10;
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -16,7 +16,7 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// garbage. So a run of zeros is inflated only once something other than the end follows it.
 pub struct Source<'a, R> {
     input: R,
-    control: &'a Control,
+    control: &'a LoadContext,
     /// Input not yet consumed is `pending[start..]`.
     pending: Vec<u8>,
     start: usize,
@@ -24,7 +24,7 @@ pub struct Source<'a, R> {
     bytes_in: u64,
     mode: Mode,
     /// Why the stream ended early, once it has.
-    damage: Option<Problem>,
+    damage: Option<ReadError>,
 }
 
 enum Mode {
@@ -36,7 +36,7 @@ enum Mode {
 }
 
 impl<'a, R: Read> Source<'a, R> {
-    pub fn new(input: R, control: &'a Control) -> Self {
+    pub fn new(input: R, control: &'a LoadContext) -> Self {
         Self {
             input,
             control,
@@ -63,7 +63,7 @@ impl<R: Read> Feed for Source<'_, R> {
         self.bytes_in
     }
 
-    fn take_damage(&mut self) -> Option<Problem> {
+    fn take_damage(&mut self) -> Option<ReadError> {
         self.damage.take()
     }
 
@@ -97,7 +97,7 @@ impl<R: Read> Source<'_, R> {
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => {
-                    self.damage = Some(Problem::Io(Problem::describe(&error)));
+                    self.damage = Some(ReadError::Io(ReadError::describe(&error)));
                     break;
                 }
             }
@@ -139,11 +139,11 @@ impl<R: Read> Source<'_, R> {
             // Padding after a whole member, as from tar or a tape, loses nothing.
             self.mode = Mode::Ended;
         } else {
-            self.end(if next.len() == 1 { Problem::GzipCut } else { Problem::GzipTrailing });
+            self.end(if next.len() == 1 { ReadError::GzipCut } else { ReadError::GzipTrailing });
         }
     }
 
-    fn end(&mut self, problem: Problem) {
+    fn end(&mut self, problem: ReadError) {
         self.damage.get_or_insert(problem);
         self.mode = Mode::Ended;
     }
@@ -157,15 +157,15 @@ impl<R: Read> Source<'_, R> {
         self.start += consumed;
         match status {
             Some(Status::StreamEnd) => self.mode = Mode::AfterMember,
-            None => self.end(Problem::GzipDamaged),
+            None => self.end(ReadError::GzipDamaged),
             Some(_) if consumed > 0 || written > 0 => {}
-            Some(_) if consumed < trusted.len() => self.end(Problem::GzipDamaged),
+            Some(_) if consumed < trusted.len() => self.end(ReadError::GzipDamaged),
             // No log compresses to this many zeros in a row, so the rest need not be read.
             Some(_) if !self.input_ended && zeros < 16 * INPUT_BYTES => self.pull(),
             // Zeros at the very end are real only as the top of the trailer's length field.
             Some(_) => match step(inflater, pending, out) {
                 (_, 0, Some(Status::StreamEnd)) => self.mode = Mode::Ended,
-                _ => self.end(if zeros > 8 { Problem::ZeroTail } else { Problem::GzipCut }),
+                _ => self.end(if zeros > 8 { ReadError::ZeroTail } else { ReadError::GzipCut }),
             },
         }
         written

@@ -7,10 +7,10 @@
 use std::io::{self, Read};
 
 use crate::import::legion::buffer::Buffer;
-use crate::storage::{Problem, limits};
+use crate::storage::{ReadError, limits};
 
 /// What a buffer has left, as a stream. Once it has inflated too far it fails, with the
-/// [`Problem`] inside the error.
+/// [`ReadError`] inside the error.
 pub struct LimitedText<'a, 'b> {
     buffer: &'a mut Buffer<'b>,
     /// How many `\n` and how many `\r` it has counted. A file may end its lines with either or both.
@@ -32,7 +32,7 @@ impl<'a, 'b> LimitedText<'a, 'b> {
     }
 
     /// Fills the empty buffer, which grows for as long as the text is held back.
-    fn refill(&mut self) -> Result<(), Problem> {
+    fn refill(&mut self) -> Result<(), ReadError> {
         let mut counted = 0;
         while self.buffer.refill() {
             self.count_lines(counted);

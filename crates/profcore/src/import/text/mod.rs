@@ -42,7 +42,7 @@ pub use zone::Zone;
 
 use self::reader::{Context, Reader};
 use crate::model::TextKind;
-use crate::storage::{Control, NodeLog, Problem};
+use crate::storage::{LoadContext, NodeLog, ReadError};
 
 /// The readers of a whole file. A line that several would take goes to the first of them, and
 /// the `samplers` come before the last.
@@ -83,8 +83,8 @@ pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
 pub(crate) fn read(
     path: &str,
     input: impl Read,
-    control: &Control,
-) -> Result<Option<NodeLog>, Problem> {
+    control: &LoadContext,
+) -> Result<Option<NodeLog>, ReadError> {
     let (mut readers, mut context) = (readers(), Context::new(path, control));
     let (mut ranks, mut last) = (ranks::Ranks::new(samplers), readers.split_off(readers.len() - 1));
     let ending = lines::each(input, |line| {
@@ -97,7 +97,7 @@ pub(crate) fn read(
         context.out.discard();
         return Err(error
             .downcast()
-            .unwrap_or_else(|other| Problem::Io(Problem::describe(&other))));
+            .unwrap_or_else(|other| ReadError::Io(ReadError::describe(&other))));
     }
     let mut found = Vec::new();
     let finish = |reader: Box<dyn Reader>, context: &mut Context| {
@@ -109,10 +109,10 @@ pub(crate) fn read(
     found.extend(last.into_iter().filter_map(|reader| finish(reader, &mut context)));
     if let Some(cause) = context.veto {
         context.out.discard();
-        return Err(Problem::BadText(cause));
+        return Err(ReadError::BadText(cause));
     } else if found.is_empty() {
         let cause = context.out.first_skipped().or(context.refusal);
-        return cause.map(Problem::BadText).map_or(Ok(None), Err);
+        return cause.map(ReadError::BadText).map_or(Ok(None), Err);
     }
     Ok(Some(context.out.into_log(path, found.join(", "))))
 }
@@ -125,13 +125,16 @@ mod tests {
 
     #[test]
     fn text_that_no_reader_knows_gives_no_log() {
-        assert!(matches!(read("job.out", &b"hello\n"[..], &Control::default()), Ok(None)));
+        assert!(matches!(read("job.out", &b"hello\n"[..], &LoadContext::default()), Ok(None)));
     }
 
     #[test]
     fn text_with_only_bad_rows_names_the_first() {
-        let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &Control::default()).err();
-        assert_eq!(problem, Some(Problem::BadText("line 2 has something else for a size".into())));
+        let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &LoadContext::default()).err();
+        assert_eq!(
+            problem,
+            Some(ReadError::BadText("line 2 has something else for a size".into()))
+        );
     }
 
     #[test]

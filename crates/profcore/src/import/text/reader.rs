@@ -5,7 +5,7 @@ use std::path::Path;
 use super::clock::Timestamp;
 use super::lines::Line;
 use super::writer::RecordWriter;
-use crate::storage::Control;
+use crate::storage::LoadContext;
 
 /// Reads one kind of text, from one file.
 pub trait Reader {
@@ -37,7 +37,7 @@ pub struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(path: &'a str, control: &'a Control) -> Self {
+    pub fn new(path: &'a str, control: &'a LoadContext) -> Self {
         let name = Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let name = name.trim_end_matches(".gz");
         let stem = name.strip_suffix(".csv").unwrap_or(name);

@@ -10,11 +10,11 @@ use super::command_line::process_name;
 use super::{cells, errors, nvidia_smi};
 use crate::model::{Code, Reporter, Strings, TextKind};
 use crate::storage::records::{Block, Failure, FailureReport, Remark, TextMemory};
-use crate::storage::{Control, NodeLog, Problem, Record};
+use crate::storage::{LoadContext, NodeLog, ReadError, Record};
 
 /// Leaves `log` with the programs' names and none of their arguments.
-pub fn remove_command_lines(log: &mut NodeLog, control: &Control) {
-    if let Some(Problem::BadText(cause)) = &mut log.file.problem {
+pub fn remove_command_lines(log: &mut NodeLog, control: &LoadContext) {
+    if let Some(ReadError::BadText(cause)) = &mut log.file.problem {
         *cause = without_cell(cause);
     }
     let mut namesakes = FxHashMap::default();
@@ -50,7 +50,7 @@ pub fn remove_command_lines(log: &mut NodeLog, control: &Control) {
 
 fn change_rows<R: Record>(
     log: &mut NodeLog,
-    control: &Control,
+    control: &LoadContext,
     mut change: impl FnMut(&mut R, &mut Strings),
 ) {
     let mut strings = std::mem::take(&mut log.strings);

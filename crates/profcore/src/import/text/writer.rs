@@ -6,12 +6,12 @@ use std::fmt::Display;
 use super::lines::Line;
 use crate::model::{Code, Strings, Sym};
 use crate::storage::records::{Remark, SPECS};
-use crate::storage::{Control, FileReport, NodeLog, PageWriter, Record};
+use crate::storage::{FileReport, LoadContext, NodeLog, PageWriter, Record};
 
 pub struct RecordWriter<'a> {
     /// How many rows and reports were understood.
     pub records: u64,
-    control: &'a Control,
+    control: &'a LoadContext,
     tables: Vec<PageWriter>,
     strings: Strings,
     remarks: BTreeMap<Code, (u64, String)>,
@@ -20,7 +20,7 @@ pub struct RecordWriter<'a> {
 }
 
 impl<'a> RecordWriter<'a> {
-    pub fn new(control: &'a Control) -> Self {
+    pub fn new(control: &'a LoadContext) -> Self {
         let tables =
             SPECS.iter().map(|spec| PageWriter::new(spec.fields.len(), control.spill())).collect();
         let (records, strings, remarks, charged) = Default::default();

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::link::Common;
+use crate::link::RunMetadata;
 use crate::model::{NodeId, OpId};
 
 /// A value for some operations' ids. A node numbers its own in steps, and its log refers to them
@@ -19,7 +19,7 @@ pub struct ByOperation<T> {
 }
 
 impl<T: Copy> ByOperation<T> {
-    pub(crate) fn new(common: &Common, node: NodeId, operations: usize) -> Self {
+    pub(crate) fn new(common: &RunMetadata, node: NodeId, operations: usize) -> Self {
         let (own, others) = Default::default();
         Self { step: common.nodes_expected, rest: node.0, own, longest: 8 * operations, others }
     }
@@ -68,8 +68,11 @@ mod tests {
 
     #[test]
     fn own_foreign_and_huge_ids_each_keep_their_value() {
-        let mut table =
-            ByOperation::new(&Common { nodes_expected: 4, ..Common::default() }, NodeId(1), 2);
+        let mut table = ByOperation::new(
+            &RunMetadata { nodes_expected: 4, ..RunMetadata::default() },
+            NodeId(1),
+            2,
+        );
         let ids = [5, 9, 6, 4001, 1 << 40].map(|bits| OpId::new(bits).unwrap());
         for id in ids {
             *table.entry(id, || 1) += id.bits();

@@ -6,9 +6,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::link::remote::Excerpt;
+use crate::link::remote::LogView;
 use crate::link::text::text_logs::TextLogs;
-use crate::link::{Common, Machine, NodeRun};
+use crate::link::{LinkedNode, Machine, RunMetadata};
 use crate::model::{
     Bytes, EventId, InstanceIndex, ItemId, List, MemId, MemoryIndex, Nanos, NodeId, OpId, Span,
     Times,
@@ -153,7 +153,7 @@ pub struct Instances {
 }
 
 impl Instances {
-    pub(crate) fn new(logs: &[Excerpt], common: &Common) -> Self {
+    pub(crate) fn new(logs: &[LogView], common: &RunMetadata) -> Self {
         let count = logs.iter().map(|log| log.count::<Timeline>()).sum();
         let mut all = List::<InstanceIndex, Instance>::from(Vec::with_capacity(count));
         let mut in_regions = FxHashSet::default();
@@ -310,7 +310,7 @@ impl Instances {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// The instances that it describes, and that were never destroyed. Their sizes and memories
     /// are unknown.
     ///

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::link::{Allocator, Call, Instance, NodeRun, Transfer, Work};
+use crate::link::{Allocator, Call, Instance, LinkedNode, Transfer, Work};
 use crate::model::{EventId, ItemId, NodeId, OpId, PartitionOp, Span, Times};
 use crate::storage::records::TransferKind;
 
@@ -81,7 +81,7 @@ impl Item<'_> {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// Its own item with this id.
     #[inline]
     pub fn item(&self, id: ItemId) -> Option<Item<'_>> {

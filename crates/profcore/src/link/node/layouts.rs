@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::link::remote::{Excerpt, Key, Keys, Topic};
+use crate::link::remote::{Key, Keys, LogView, TableSet};
 use crate::model::{EventId, Strings, Sym};
 use crate::storage::records::{
     FieldName, FieldSpaceName, InstDimension, InstField, InstRegion, InstSpaces, Kind,
@@ -56,7 +56,7 @@ pub struct Layouts {
     sizes: FxHashMap<SpaceId, SpaceSize>,
 }
 
-impl Topic for Layouts {
+impl TableSet for Layouts {
     const TABLES: &[Kind] = &[
         Kind::InstRegion,
         Kind::InstField,
@@ -112,7 +112,7 @@ impl Topic for Layouts {
 }
 
 impl Layouts {
-    pub(crate) fn new(logs: &[Excerpt]) -> Self {
+    pub(crate) fn new(logs: &[LogView]) -> Self {
         let (mut layouts, mut subspaces) = (Self::default(), FxHashSet::default());
         for log in logs {
             log.each(|_, row: SpaceParent| {
@@ -140,7 +140,7 @@ impl Layouts {
         }
     }
 
-    fn add_contents(&mut self, log: Excerpt) {
+    fn add_contents(&mut self, log: LogView) {
         log.each(|_, row: InstRegion| self.change(row.inst_uid, |own| own.regions.push(row)));
         log.each(|_, row: InstField| self.change(row.inst_uid, |own| own.fields.push(row)));
         log.each(|_, row: InstDimension| {
@@ -150,7 +150,7 @@ impl Layouts {
         log.each(|_, row: SpaceSize| self.sizes.extend(row.unique_id.map(|id| (id, row))));
     }
 
-    fn add_names(&mut self, log: Excerpt, subspaces: &FxHashSet<Option<SpaceId>>) {
+    fn add_names(&mut self, log: LogView, subspaces: &FxHashSet<Option<SpaceId>>) {
         let mut adopt = |name| log.strings.get(name).map(|name| self.strings.intern(name));
         log.each(|_, row: RegionName| {
             let Some(name) = adopt(row.name) else { return };

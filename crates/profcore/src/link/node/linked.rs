@@ -4,22 +4,22 @@ use std::any::Any;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::link::remote::{Borrowed, Excerpt, Key, Keys, Topic};
+use crate::link::remote::{Key, Keys, LogView, RemoteRows, TableSet};
 use crate::link::{
-    Common, Instance, Instances, Layouts, LegionLog, Mail, Mailbox, Node, Operations, Transfer,
-    Work,
+    Inbox, Instance, Instances, Layouts, LegionLog, Node, Operations, RunMetadata, ShuffleMessage,
+    Transfer, Work,
 };
-use crate::model::{EventId, ItemId, Memo, NodeId, OpId};
+use crate::model::{Cache, EventId, ItemId, NodeId, OpId};
 use crate::storage::records::{
     self, Call, InstDimension, InstField, InstRegion, InstSpaces, Kind, Meta, MultiTask,
     SliceOwner, Task, Timeline, TransferField, Usage,
 };
-use crate::storage::{NodeLog, Post, RawRow, Row};
+use crate::storage::{BlobStore, NodeLog, RawRow, Row};
 
 /// What every question needs of other logs: operations and instances.
 pub struct Links;
 
-impl Topic for Links {
+impl TableSet for Links {
     const TABLES: &[Kind] = &[
         Kind::Operation,
         Kind::MultiTask,
@@ -66,39 +66,40 @@ impl Topic for Links {
     }
 }
 
-/// The run as one node sees it. In all else it is the run's [`Common`].
+/// The run as one node sees it. In all else it is the run's [`RunMetadata`].
 #[derive(Debug)]
-pub struct NodeRun {
+pub struct LinkedNode {
     /// Its log.
     pub node: Node,
     /// The operations that its log refers to.
     pub operations: Operations,
     /// The instances that its log holds or refers to.
     pub instances: Instances,
-    common: Arc<Common>,
-    mailbox: Arc<Mailbox>,
-    post: Arc<Post>,
-    figures: Memo,
+    common: Arc<RunMetadata>,
+    inbox: Arc<Inbox>,
+    blobs: Arc<BlobStore>,
+    figures: Cache,
 }
 
-impl Deref for NodeRun {
-    type Target = Common;
+impl Deref for LinkedNode {
+    type Target = RunMetadata;
 
     #[inline]
-    fn deref(&self) -> &Common {
+    fn deref(&self) -> &RunMetadata {
         &self.common
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     pub(crate) fn new(
         log: LegionLog,
-        common: Arc<Common>,
-        mailbox: Arc<Mailbox>,
-        post: Arc<Post>,
+        common: Arc<RunMetadata>,
+        inbox: Arc<Inbox>,
+        blobs: Arc<BlobStore>,
     ) -> Self {
-        let (position, borrowed) = (common.host(log.node), Borrowed::new::<Links>(&mailbox, &post));
-        let logs = borrowed.beside(Excerpt::whole(position, &log));
+        let (position, borrowed) =
+            (common.owner(log.node), RemoteRows::new::<Links>(&inbox, &blobs));
+        let logs = borrowed.beside(LogView::whole(position, &log));
         let outside_threads = common.names.outside_threads(&common.strings);
         let (node, (operations, instances)) = rayon::join(
             || Node::new(log.clone(), common.members[position].first_id, outside_threads),
@@ -109,15 +110,19 @@ impl NodeRun {
                 )
             },
         );
-        Self { node, operations, instances, common, mailbox, post, figures: Memo::default() }
+        Self { node, operations, instances, common, inbox, blobs, figures: Cache::default() }
     }
 
     /// The part of a run that its text logs hold: `allocations`, and an empty Legion log.
-    pub(crate) fn of_texts(allocations: Instances, common: Arc<Common>, post: Arc<Post>) -> Self {
+    pub(crate) fn of_texts(
+        allocations: Instances,
+        common: Arc<RunMetadata>,
+        blobs: Arc<BlobStore>,
+    ) -> Self {
         let log = LegionLog { node: NodeId(0), records: Arc::new(NodeLog::new("")) };
         let node = Node::new(log, common.first_allocation, Arc::default());
-        let (operations, mailbox, figures) = Default::default();
-        Self { node, operations, instances: allocations, common, mailbox, post, figures }
+        let (operations, inbox, figures) = Default::default();
+        Self { node, operations, instances: allocations, common, inbox, blobs, figures }
     }
 
     /// The figure of type `T`, which `measure` computes the first time.
@@ -127,16 +132,16 @@ impl NodeRun {
     }
 
     /// The mail that it got of one type, in the order of the senders.
-    pub(crate) fn mail<M: Mail>(&self) -> impl Iterator<Item = M> {
-        self.mailbox.open(&self.post)
+    pub(crate) fn mail<M: ShuffleMessage>(&self) -> impl Iterator<Item = M> {
+        self.inbox.open(&self.blobs)
     }
 
     /// What its instances hold. Other logs have their say once
     /// [`Run::lend_layouts`](super::Run::lend_layouts) has been called.
     pub fn layouts(&self) -> &Layouts {
         self.figure(|run| {
-            let borrowed = Borrowed::new::<Layouts>(&run.mailbox, &run.post);
-            Layouts::new(&borrowed.beside(Excerpt::whole(run.host(run.node.id), &run.node.log)))
+            let borrowed = RemoteRows::new::<Layouts>(&run.inbox, &run.blobs);
+            Layouts::new(&borrowed.beside(LogView::whole(run.owner(run.node.id), &run.node.log)))
         })
     }
 

@@ -13,7 +13,7 @@ use crate::storage::records::{
     Call, KindName, KindTable, Machine, MapperName, MemDesc, Meta, Operation, ProcDesc, Provenance,
     RuntimeConfig, Task, TaskKind, TaskVariant, Timeline, Transfer, TransferField,
 };
-use crate::storage::{FileReport, Group, Problem};
+use crate::storage::{FileReport, Group, ReadError};
 
 /// The names that most nodes of a run log alike.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub struct Vocabulary<'a> {
 
 /// The head of one log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Head {
+pub struct LogMetadata {
     /// The node.
     pub node: NodeId,
     /// Its file.
@@ -143,7 +143,7 @@ fn vocabulary(log: &LegionLog) -> Vocabulary<'_> {
     }
 }
 
-impl Head {
+impl LogMetadata {
     /// The head of `log`.
     pub fn new(log: &LegionLog) -> Self {
         let text = |text| log.strings.get(text).map(str::to_owned);
@@ -161,7 +161,7 @@ impl Head {
                 .chain(log.rows::<Task>().map(|task| task.proc_id))
                 .chain(log.rows::<Call>().map(|call| call.proc_id)),
         );
-        let is_corrupted = log.file.problem.as_ref().is_some_and(Problem::is_corruption);
+        let is_corrupted = log.file.problem.as_ref().is_some_and(ReadError::is_corruption);
         Self {
             node: log.node,
             file: log.file.clone(),

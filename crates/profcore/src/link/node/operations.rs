@@ -6,8 +6,8 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::link::remote::Excerpt;
-use crate::link::{ByOperation, Common, NodeRun, Origin};
+use crate::link::remote::LogView;
+use crate::link::{ByOperation, LinkedNode, Origin, RunMetadata};
 use crate::model::{ItemId, NodeId, OpId, Span, Times};
 use crate::storage::records::{self, MultiTask, SliceOwner, Task};
 
@@ -46,7 +46,7 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub(crate) fn new(logs: &[Excerpt], common: &Common, node: NodeId) -> Self {
+    pub(crate) fn new(logs: &[LogView], common: &RunMetadata, node: NodeId) -> Self {
         let names = &common.names;
         let count: usize = logs.iter().map(|log| log.count::<records::Operation>()).sum();
         let most = count + logs.iter().map(|log| log.count::<SliceOwner>()).sum::<usize>();
@@ -153,7 +153,7 @@ impl Operations {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// An empty table of values for its operations.
     pub fn by_operation<T: Copy>(&self) -> ByOperation<T> {
         ByOperation::new(self, self.node.id, self.operations.all.len())

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::link::{ByOperation, Head, Names, NodeRun};
+use crate::link::{ByOperation, LinkedNode, LogMetadata, Names};
 use crate::model::{OpId, Strings, Sym};
 use crate::storage::records::{self, KindTable};
 
@@ -26,9 +26,9 @@ pub enum Role {
 
 /// A place in the program's order: the number of launches before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Tick(pub u32);
+pub struct LaunchIndex(pub u32);
 
-impl Tick {
+impl LaunchIndex {
     /// The place after it.
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
@@ -62,8 +62,8 @@ pub struct Program {
     /// Its launches, in order.
     pub launches: Vec<Launch>,
     /// Where it discarded a field, in order. Legate does that for each array that is dropped.
-    pub discards: Vec<Tick>,
-    ticks: ByOperation<Tick>,
+    pub discards: Vec<LaunchIndex>,
+    ticks: ByOperation<LaunchIndex>,
 }
 
 enum Issued {
@@ -97,7 +97,7 @@ fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
 
 impl Program {
     /// The top-level task is not among its launches.
-    fn new(run: &NodeRun) -> Self {
+    fn new(run: &LinkedNode) -> Self {
         let rows = run.node.log.rows::<records::Operation>();
         let mut operations: Vec<_> = rows
             .filter_map(|row| run.operations.get(row.op_id))
@@ -132,38 +132,38 @@ impl Program {
 
     /// The place after its last launch other than a fill. Legate issues the fills that it has put
     /// off when the program exits.
-    pub fn end_of_work(&self) -> Tick {
+    pub fn end_of_work(&self) -> LaunchIndex {
         let last = self.launches.iter().rposition(|launch| launch.role != Role::Fill);
-        last.map_or(self.end(), |last| Tick(last as u32).next())
+        last.map_or(self.end(), |last| LaunchIndex(last as u32).next())
     }
 
     /// The place after its last launch.
-    pub fn end(&self) -> Tick {
-        Tick(self.launches.len() as u32)
+    pub fn end(&self) -> LaunchIndex {
+        LaunchIndex(self.launches.len() as u32)
     }
 
     /// The launch at a place before [`Self::end`].
-    pub fn launch(&self, tick: Tick) -> &Launch {
+    pub fn launch(&self, tick: LaunchIndex) -> &Launch {
         &self.launches[tick.0 as usize]
     }
 
     /// The place of the launch that an operation is, or is a point of.
     #[inline]
-    pub fn tick(&self, run: &NodeRun, op: Option<OpId>) -> Option<Tick> {
+    pub fn tick(&self, run: &LinkedNode, op: Option<OpId>) -> Option<LaunchIndex> {
         let operation = run.operations.get(op)?;
         self.ticks.get(operation.launch.unwrap_or(operation.id))
     }
 
     /// The places of the launches with a role.
-    pub fn ticks_of(&self, role: Role) -> impl Iterator<Item = Tick> + '_ {
+    pub fn ticks_of(&self, role: Role) -> impl Iterator<Item = LaunchIndex> + '_ {
         (0..)
             .zip(&self.launches)
             .filter(move |(_, launch)| launch.role == role)
-            .map(|(at, _)| Tick(at))
+            .map(|(at, _)| LaunchIndex(at))
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// What its program issued.
     pub fn program(&self) -> &Program {
         self.figure(Program::new)
@@ -176,7 +176,7 @@ pub(crate) fn is_legate(names: &Names, strings: &Strings) -> bool {
     names.any(|name| LIBRARIES.iter().any(|library| name.contains(library)))
 }
 
-pub(crate) fn has_discards(heads: &[Head], names: &Names, strings: &Strings) -> bool {
+pub(crate) fn has_discards(heads: &[LogMetadata], names: &Names, strings: &Strings) -> bool {
     let kinds = heads.iter().flat_map(|head| &head.operation_kinds);
     let mut names = kinds.filter_map(|&kind| strings.get(names.kind(KindTable::Operation, kind)));
     names.any(|name| matches!(issued(name), Some(Issued::Discard)))

@@ -1,6 +1,6 @@
 //! Who used each instance, and when: tasks, copies, fills and partitioning operations.
 
-use crate::link::NodeRun;
+use crate::link::LinkedNode;
 use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span};
 
 use crate::storage::records::{SpaceId, TransferKind, Usage};
@@ -50,7 +50,7 @@ pub struct Use {
     pub by_task: bool,
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// Visits the uses that it logged, whatever the window. An inline mapping or an attachment
     /// has no time before format 1011, and is left out.
     #[inline(always)]

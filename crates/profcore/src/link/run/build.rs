@@ -2,52 +2,53 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::input_set::Roster;
+use super::input_set::InputSet;
 use super::{extent, file_checks, metadata, rewrite};
 use crate::link::node::linked::Links;
 use crate::link::node::program;
-use crate::link::node_context::{Records, Slot};
+use crate::link::node_context::{Records, Shard};
 use crate::link::text::legate_logs;
 use crate::link::text::text_logs::{self, TextLogs};
 use crate::link::{
-    Clocks, Common, Failures, Head, Inputs, Instances, LineSamples, Machine, Names, NodeRun, Nodes,
-    Options, Run,
+    Clocks, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine, Names,
+    Nodes, Options, Run, RunMetadata,
 };
-use crate::model::{Code, Error, Memo, Nanos, Reporter, Side, Span, Strings};
-use crate::storage::Control;
+use crate::model::{Cache, Code, Error, Nanos, Reporter, Side, Span, Strings};
+use crate::storage::LoadContext;
 
-fn slots(heads: &[Head], records: Vec<Records>, control: &Control) -> Vec<Slot> {
-    let slot = |(head, records): (&Head, Records)| {
+fn slots(log_metadata: &[LogMetadata], records: Vec<Records>, control: &LoadContext) -> Vec<Shard> {
+    let slot = |(head, records): (&LogMetadata, Records)| {
         let has_room = matches!(records, Records::Kept(_)) && control.spill().is_none();
         let kept = has_room.then(OnceLock::new);
-        Slot { node: head.node, records, mailbox: Arc::default(), kept }
+        Shard { node: head.node, records, inbox: Arc::default(), kept }
     };
-    heads.iter().zip(records).map(slot).collect()
+    log_metadata.iter().zip(records).map(slot).collect()
 }
 
-/// Merges the heads of `inputs`, and has the nodes exchange what their logs refer to.
-pub fn link(inputs: Inputs, options: &Options, control: &Control) -> Result<Run, Error> {
+/// Merges the log_metadata of `inputs`, and has the nodes exchange what their logs refer to.
+pub fn link(inputs: Inputs, options: &Options, control: &LoadContext) -> Result<Run, Error> {
     control.check()?;
-    let Inputs { all, post, cluster } = inputs;
-    let (mut roster, mut records) = Roster::new(all, options, &post)?;
-    let (members, first_allocation) = metadata::members(&roster.heads);
-    let memo = Memo::default();
+    let Inputs { all, blobs, cluster } = inputs;
+    let (mut roster, mut records) = InputSet::new(all, options, &blobs)?;
+    let (members, first_allocation) = metadata::members(&roster.log_metadata);
+    let memo = Cache::default();
     if options.align_clocks {
-        let common = Common { members: members.clone(), ..Common::default() };
-        let slots = slots(&roster.heads, records, control);
-        let nodes = Nodes::new(slots, common, post.clone(), cluster.clone());
-        let clocks = Clocks::fit(&roster.heads, &nodes);
-        records = rewrite::align(nodes, &mut roster.heads, &clocks, control)?;
+        let common = RunMetadata { members: members.clone(), ..RunMetadata::default() };
+        let slots = slots(&roster.log_metadata, records, control);
+        let nodes = Nodes::new(slots, common, blobs.clone(), cluster.clone());
+        let clocks = Clocks::fit(&roster.log_metadata, &nodes);
+        records = rewrite::align(nodes, &mut roster.log_metadata, &clocks, control)?;
         memo.get(|| clocks.applied());
     }
-    let end = extent::end(&roster.heads);
+    let end = extent::end(&roster.log_metadata);
     let mut diagnostics = file_checks::check(&roster, end, options);
-    let Roster { files, heads, texts, nodes_expected } = roster;
+    let InputSet { files, log_metadata, texts, nodes_expected } = roster;
 
     let mut strings = Strings::default();
-    let (text_logs, found) = TextLogs::place(texts, &heads, end, options);
+    let (text_logs, found) = TextLogs::place(texts, &log_metadata, end, options);
     diagnostics.extend(found);
-    let (legate_logs, repeats) = legate_logs::collect(&text_logs, &heads, options, &mut strings);
+    let (legate_logs, repeats) =
+        legate_logs::collect(&text_logs, &log_metadata, options, &mut strings);
     diagnostics.extend(repeats);
     let text_memories = |strings: &mut Strings| {
         let mut memories = text_logs.memories(options, strings);
@@ -56,13 +57,13 @@ pub fn link(inputs: Inputs, options: &Options, control: &Control) -> Result<Run,
         );
         memories
     };
-    let names = Names::new(&heads, text_logs.provenance_texts(&mut strings), &mut strings);
-    let (machine, found) = Machine::new(&heads, text_memories, &mut strings);
+    let names = Names::new(&log_metadata, text_logs.provenance_texts(&mut strings), &mut strings);
+    let (machine, found) = Machine::new(&log_metadata, text_memories, &mut strings);
     diagnostics.extend(found.into_iter().chain(text_logs::unmeasured(&machine, &strings)));
     let failures = Failures::new(&text_logs, &machine, &names, &mut strings);
     let is_explained = failures.all.iter().any(|failure| failure.reporter != Reporter::RmmLog);
     diagnostics.retain(|found| found.code != Code::JobDied || !is_explained);
-    let line_samples = LineSamples::new(&text_logs, &heads, options, &names, &mut strings);
+    let line_samples = LineSamples::new(&text_logs, &log_metadata, options, &names, &mut strings);
     let texts = machine.memories.iter().filter_map(|memory| Some(memory.text()?.span));
     let whole = texts.fold(Span::new(Nanos::ZERO, end), Span::hull);
     let window = extent::window(whole, options)?;
@@ -70,10 +71,10 @@ pub fn link(inputs: Inputs, options: &Options, control: &Control) -> Result<Run,
 
     let shows = |test: fn(Code) -> bool| diagnostics.iter().any(|found| test(found.code));
     let allocations = Instances::of_texts(&text_logs, &machine, first_allocation, whole.stop);
-    let lost_every_node = heads.is_empty()
+    let lost_every_node = log_metadata.is_empty()
         && failures.all.iter().any(|failure| failure.reporter.side() == Side::Legion);
     let lacks_logs = lost_every_node || shows(file_checks::is_loss);
-    let common = Common {
+    let common = RunMetadata {
         members,
         first_allocation,
         nodes_expected,
@@ -81,21 +82,23 @@ pub fn link(inputs: Inputs, options: &Options, control: &Control) -> Result<Run,
         profiled: Span::new(Nanos::ZERO, end).clip(window.span),
         crashed: shows(file_checks::is_crash),
         is_legate: program::is_legate(&names, &strings),
-        records_events: heads.iter().any(|head| head.file.count("EventMergerInfo").is_some()),
-        has_discards: program::has_discards(&heads, &names, &strings),
+        records_events: log_metadata
+            .iter()
+            .any(|head| head.file.count("EventMergerInfo").is_some()),
+        has_discards: program::has_discards(&log_metadata, &names, &strings),
         strings,
         names,
         machine,
         legate_logs,
         line_samples,
     };
-    let nodes = Nodes::new(slots(&heads, records, control), common, post.clone(), cluster);
+    let nodes = Nodes::new(slots(&log_metadata, records, control), common, blobs.clone(), cluster);
     nodes.lend::<Links>();
-    control.check().and(post.check())?;
+    control.check().and(blobs.check())?;
     Ok(Run {
         files,
-        heads,
-        texts: NodeRun::of_texts(allocations, nodes.common.clone(), post),
+        log_metadata,
+        texts: LinkedNode::of_texts(allocations, nodes.common.clone(), blobs),
         nodes,
         failures,
         lacks_logs,

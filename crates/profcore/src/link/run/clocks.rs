@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::input_set::SAME_START;
-use crate::link::{Desk, Head, Message, Nodes, Question};
+use crate::link::{LogMetadata, MapTask, Message, NodeContext, Nodes};
 use crate::model::{Nanos, NodeId};
 
 /// No real clock is off by this much, so a larger drift is garbage.
@@ -80,11 +80,11 @@ type Latencies = BTreeMap<(usize, usize), Nanos>;
 #[derive(Serialize, Deserialize)]
 pub struct LeastLatencies(Clocks);
 
-impl Question for LeastLatencies {
-    type Answer = Vec<(usize, Nanos)>;
+impl MapTask for LeastLatencies {
+    type Partial = Vec<(usize, Nanos)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (Self(clocks), log, mut senders) = (self, desk.log(), FxHashMap::default());
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (Self(clocks), log, mut senders) = (self, context.log(), FxHashMap::default());
         for Message { sender, sent, received } in log.messages() {
             let latency = clocks.aligned(log.node, received) - clocks.aligned(sender, sent);
             let least = senders.entry(sender).or_insert(MOST_OFFSET);
@@ -96,7 +96,7 @@ impl Question for LeastLatencies {
 }
 
 /// What a node's clock loses against the system's, for each unit of its own time.
-pub(crate) fn drift(head: &Head) -> Option<f64> {
+pub(crate) fn drift(head: &LogMetadata) -> Option<f64> {
     let error = head.calibration_error?;
     // It is measured when the runtime stops, which an outside thread can outlast by seconds.
     let shutdown = head.shutdown.or(head.latest)?;
@@ -104,7 +104,7 @@ pub(crate) fn drift(head: &Head) -> Option<f64> {
 }
 
 impl Clocks {
-    pub(crate) fn fit(logs: &[Head], nodes: &Nodes) -> Self {
+    pub(crate) fn fit(logs: &[LogMetadata], nodes: &Nodes) -> Self {
         let (mut first_of_host, mut hosts) = (FxHashMap::default(), Vec::new());
         let mut clocks = Self::default();
         for (at, log) in logs.iter().enumerate() {
@@ -127,7 +127,7 @@ impl Clocks {
         }
 
         let mut least = Latencies::new();
-        nodes.ask_in_turn(&LeastLatencies(clocks.clone()), |to, senders| {
+        nodes.map_in_order(&LeastLatencies(clocks.clone()), |to, senders| {
             least.extend(senders.into_iter().map(|(from, latency)| ((from, to), latency)))
         });
         if least

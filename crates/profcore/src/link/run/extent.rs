@@ -1,14 +1,14 @@
 //! How long the run lasted, and the part of it that the figures cover.
 
-use crate::link::{Head, Options};
+use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, Span, Window};
 
 /// The latest timestamp of any node. In a corrupted log, one far beyond all others is garbage, and
 /// would flatten every figure of the sound logs.
-pub fn end(heads: &[Head]) -> Nanos {
+pub fn end(heads: &[LogMetadata]) -> Nanos {
     let sound = heads.iter().filter(|head| head.late_stops.is_none());
     let sound = sound.filter_map(|head| head.latest).max();
-    let credible = |head: &Head| {
+    let credible = |head: &LogMetadata| {
         let stops = head.late_stops.as_ref()?;
         let bulk = stops.first().copied().max(sound)?;
         stops.iter().copied().rfind(|&stop| stop / 2 <= bulk)

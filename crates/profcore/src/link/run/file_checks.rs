@@ -1,6 +1,6 @@
 //! Diagnostics about whole files and nodes.
 
-use super::input_set::{Roster, SAME_START, head_of};
+use super::input_set::{InputSet, SAME_START, head_of};
 use crate::link::Options;
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
 
@@ -17,7 +17,7 @@ pub fn is_loss(code: Code) -> bool {
 }
 
 /// What is odd about the files of a run that ends at `end`.
-pub fn check(roster: &Roster, end: Nanos, options: &Options) -> Vec<Diagnostic> {
+pub fn check(roster: &InputSet, end: Nanos, options: &Options) -> Vec<Diagnostic> {
     let mut found: Vec<_> = Code::ALL.iter().filter_map(|&code| bad_files(roster, code)).collect();
     found.extend(absent_nodes(roster, options));
     found.extend(unknown_nodes(roster, options));
@@ -46,7 +46,7 @@ fn shows(file: &FileReport, code: Code) -> bool {
     }
 }
 
-fn bad_files(roster: &Roster, code: Code) -> Option<Diagnostic> {
+fn bad_files(roster: &InputSet, code: Code) -> Option<Diagnostic> {
     let files = roster.files.iter().filter(|file| shows(file, code));
     let mut tally = Tally { offset: files.clone().next()?.offset, ..Tally::default() };
     files.clone().for_each(|file| tally.add(Some(&file.path), &file.path));
@@ -57,11 +57,11 @@ fn node_list(nodes: &[NodeId]) -> String {
     format!("{} {}", if nodes.len() == 1 { "node" } else { "nodes" }, words::node_ranges(nodes))
 }
 
-fn absent_nodes(roster: &Roster, options: &Options) -> impl Iterator<Item = Diagnostic> {
+fn absent_nodes(roster: &InputSet, options: &Options) -> impl Iterator<Item = Diagnostic> {
     let chosen = |node: &NodeId| options.nodes.as_ref().is_none_or(|nodes| nodes.contains(node));
     let absent = (0..roster.nodes_expected)
         .map(NodeId)
-        .filter(|&node| head_of(&roster.heads, node).is_none());
+        .filter(|&node| head_of(&roster.log_metadata, node).is_none());
     let (missing, skipped): (Vec<_>, Vec<_>) = absent.partition(chosen);
     let all = words::number(roster.nodes_expected.into());
     let report = |nodes: &[NodeId], code, what: &str| {
@@ -74,8 +74,8 @@ fn absent_nodes(roster: &Roster, options: &Options) -> impl Iterator<Item = Diag
 }
 
 /// The chosen nodes that are beyond the run's last.
-fn unknown_nodes(roster: &Roster, options: &Options) -> Option<Diagnostic> {
-    let chosen = options.nodes.as_ref().filter(|_| !roster.heads.is_empty())?;
+fn unknown_nodes(roster: &InputSet, options: &Options) -> Option<Diagnostic> {
+    let chosen = options.nodes.as_ref().filter(|_| !roster.log_metadata.is_empty())?;
     let nodes: Vec<_> =
         chosen.iter().copied().filter(|node| node.0 >= roster.nodes_expected).collect();
     let mut tally = Tally::default();
@@ -87,9 +87,9 @@ fn unknown_nodes(roster: &Roster, options: &Options) -> Option<Diagnostic> {
 }
 
 /// The nodes whose work all ran, by its processors' ids, on other nodes.
-fn misplaced_ids(roster: &Roster) -> Option<Diagnostic> {
+fn misplaced_ids(roster: &InputSet) -> Option<Diagnostic> {
     let (mut tally, mut nodes, mut owners) = (Tally::default(), Vec::new(), Vec::new());
-    for (log, owner) in roster.heads.iter().filter_map(|log| Some((log, log.ran_on?))) {
+    for (log, owner) in roster.log_metadata.iter().filter_map(|log| Some((log, log.ran_on?))) {
         tally.add(Some(&log.file.path), log.node);
         nodes.push(log.node);
         owners.push(owner);
@@ -117,10 +117,10 @@ fn stored_trim(options: &Options) -> Option<Diagnostic> {
 }
 
 /// The nodes that never shut down: those with no timed record at all, or else the others.
-fn unfinished(roster: &Roster, startup_only: bool) -> Option<Diagnostic> {
+fn unfinished(roster: &InputSet, startup_only: bool) -> Option<Diagnostic> {
     let mut tally = Tally::default();
     let mut nodes = Vec::new();
-    for log in &roster.heads {
+    for log in &roster.log_metadata {
         let shutdowns = log.file.count("CalibrationErr");
         let nothing_ran = log.is_startup_only;
         if if startup_only { nothing_ran } else { !nothing_ran && shutdowns == Some(0) } {
@@ -138,9 +138,9 @@ fn unfinished(roster: &Roster, startup_only: bool) -> Option<Diagnostic> {
     }
 }
 
-fn unknown_records(roster: &Roster) -> Option<Diagnostic> {
+fn unknown_records(roster: &InputSet) -> Option<Diagnostic> {
     let mut tally = Tally::default();
-    for log in &roster.heads {
+    for log in &roster.log_metadata {
         for (name, count) in log.file.unknown_records() {
             tally.add_many(*count, Some(&log.file.path), name);
         }
@@ -153,8 +153,8 @@ fn unknown_records(roster: &Roster) -> Option<Diagnostic> {
 }
 
 /// Files that fit together by their nodes, but that by the wall clock never ran together.
-fn distant_starts(roster: &Roster, end: Nanos) -> Option<Diagnostic> {
-    let mut starts = roster.heads.iter().filter_map(|log| Some((log, log.zero_time?)));
+fn distant_starts(roster: &InputSet, end: Nanos) -> Option<Diagnostic> {
+    let mut starts = roster.log_metadata.iter().filter_map(|log| Some((log, log.zero_time?)));
     let (first, first_start) = starts.next()?;
     let mut tally = Tally::default();
     for (log, start) in starts {
@@ -173,9 +173,9 @@ fn distant_starts(roster: &Roster, end: Nanos) -> Option<Diagnostic> {
 }
 
 /// Files that fit together by their nodes, but that different releases wrote.
-fn mixed_formats(roster: &Roster) -> Option<Diagnostic> {
-    let (first, mut tally) = (roster.heads.first()?, Tally::default());
-    for log in roster.heads.iter().filter(|log| log.file.format != first.file.format) {
+fn mixed_formats(roster: &InputSet) -> Option<Diagnostic> {
+    let (first, mut tally) = (roster.log_metadata.first()?, Tally::default());
+    for log in roster.log_metadata.iter().filter(|log| log.file.format != first.file.format) {
         tally.add(Some(&log.file.path), &log.file.path);
     }
     let example = tally.examples.first().cloned().unwrap_or_default();

@@ -7,30 +7,30 @@ use rustc_hash::FxHashMap;
 
 use super::inputs::Input;
 use crate::link::node_context::Records;
-use crate::link::{Head, Options};
+use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, NodeId, words};
-use crate::storage::{FileReport, NodeLog, Post, Problem};
+use crate::storage::{BlobStore, FileReport, NodeLog, ReadError};
 
 /// Nodes set their zero between two barriers, so a run's ZeroTimes differ only as its hosts'
 /// clocks do.
 pub const SAME_START: Nanos = Nanos::seconds(2);
 
-pub struct Roster {
+pub struct InputSet {
     /// Every input but those of nodes that the user left out.
     pub files: Vec<FileReport>,
     /// The head of each loaded node's log, in order.
-    pub heads: Vec<Head>,
+    pub log_metadata: Vec<LogMetadata>,
     /// The text logs.
     pub texts: Vec<NodeLog>,
     pub nodes_expected: u32,
 }
 
-impl Roster {
+impl InputSet {
     /// The roster, and the records of each of its nodes.
     pub fn new(
         mut inputs: Vec<Input>,
         options: &Options,
-        post: &Post,
+        blobs: &BlobStore,
     ) -> Result<(Self, Vec<Records>), Error> {
         inputs.sort_by_cached_key(|input| {
             // A node's fullest log comes first, so that it is the one that is kept.
@@ -45,7 +45,7 @@ impl Roster {
         for input in inputs.into_iter().filter(|input| !input.file().skipped) {
             let mut file = FileReport { record_counts: Vec::new(), ..input.file().clone() };
             let candidates = alike.entry(input.likeness()).or_default();
-            match candidates.iter().rev().find_map(|&at| input.copies(&kept[at], post)) {
+            match candidates.iter().rev().find_map(|&at| input.copies(&kept[at], blobs)) {
                 Some(problem) => file.fail(problem, None),
                 None if file.records > 0 => {
                     candidates.push(kept.len());
@@ -86,7 +86,7 @@ impl Roster {
         }
         let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
         let nodes_expected = logged.max(logs.last().map_or(0, |last| last.node.0 + 1));
-        Ok((Self { files, heads: logs, texts, nodes_expected }, records))
+        Ok((Self { files, log_metadata: logs, texts, nodes_expected }, records))
     }
 }
 
@@ -100,30 +100,30 @@ impl Input {
     }
 
     /// What is wrong with it, if it is a copy of `other` or of its start.
-    fn copies(&self, other: &Self, post: &Post) -> Option<Problem> {
+    fn copies(&self, other: &Self, blobs: &BlobStore) -> Option<ReadError> {
         let path = || other.file().path.clone();
         match (self, other) {
             (Self::Node(_, ours), Self::Node(_, theirs)) => {
-                let [ours, theirs] = [ours, theirs].map(|records| records.fetch(post, true));
+                let [ours, theirs] = [ours, theirs].map(|records| records.fetch(blobs, true));
                 match theirs.same_content(&ours) {
-                    true => Some(Problem::Duplicate(path())),
-                    false => ours.is_start_of(&theirs).then(|| Problem::CutCopy(path())),
+                    true => Some(ReadError::Duplicate(path())),
+                    false => ours.is_start_of(&theirs).then(|| ReadError::CutCopy(path())),
                 }
             }
             (Self::Other(ours), Self::Other(theirs)) => {
-                theirs.same_content(ours).then(|| Problem::Duplicate(path()))
+                theirs.same_content(ours).then(|| ReadError::Duplicate(path()))
             }
             _ => None,
         }
     }
 }
 
-/// The head of a node, among `heads` in the order of their nodes.
-pub fn head_of(heads: &[Head], node: NodeId) -> Option<&Head> {
-    heads.binary_search_by_key(&node, |head| head.node).ok().map(|at| &heads[at])
+/// The head of a node, among `log_metadata` in the order of their nodes.
+pub fn head_of(log_metadata: &[LogMetadata], node: NodeId) -> Option<&LogMetadata> {
+    log_metadata.binary_search_by_key(&node, |head| head.node).ok().map(|at| &log_metadata[at])
 }
 
-fn refuse_mixed_runs(logs: &[Head]) -> Result<(), Error> {
+fn refuse_mixed_runs(logs: &[LogMetadata]) -> Result<(), Error> {
     let mut sizes = logs.iter().filter_map(|log| Some((log.file.run_nodes?, &log.file.path)));
     let first = sizes.next();
     let differing = first.zip(sizes.find(|(size, _)| Some(*size) != first.map(|first| first.0)));
@@ -139,12 +139,12 @@ fn refuse_mixed_runs(logs: &[Head]) -> Result<(), Error> {
 }
 
 /// Sorts files into likely runs: by size, then by ZeroTime, and never one node twice in a run.
-fn groups(logs: &[Head]) -> Vec<String> {
+fn groups(logs: &[LogMetadata]) -> Vec<String> {
     let mut by_start: Vec<_> = logs.iter().collect();
     by_start.sort_by_key(|log| (log.file.run_nodes, log.zero_time, &log.file.path));
-    let mut runs: Vec<(&Head, BTreeMap<_, _>)> = Vec::new();
+    let mut runs: Vec<(&LogMetadata, BTreeMap<_, _>)> = Vec::new();
     for log in by_start {
-        let fits = |(first, paths): &&mut (&Head, BTreeMap<_, _>)| {
+        let fits = |(first, paths): &&mut (&LogMetadata, BTreeMap<_, _>)| {
             let starts = [first, &log].map(|log| log.zero_time.unwrap_or_default());
             first.file.run_nodes == log.file.run_nodes
                 && starts[0].distance(starts[1]) <= SAME_START
@@ -155,7 +155,7 @@ fn groups(logs: &[Head]) -> Vec<String> {
             None => runs.push((log, BTreeMap::from([(log.file.node, log.file.path.clone())]))),
         }
     }
-    let describe = |(first, paths): (&Head, BTreeMap<_, String>)| {
+    let describe = |(first, paths): (&LogMetadata, BTreeMap<_, String>)| {
         let size = words::count(first.file.run_nodes.unwrap_or(1).into(), "node", "nodes");
         let start = first
             .zero_time
@@ -169,7 +169,7 @@ fn groups(logs: &[Head]) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::link::{Inputs, Reading};
+    use crate::link::{Inputs, ReadOptions};
 
     /// The log of `node` in a run of `run_nodes`. Logs with one `latest` time have equal content.
     fn log(path: &str, node: u32, run_nodes: u32, latest: i64) -> NodeLog {
@@ -179,16 +179,16 @@ mod tests {
         NodeLog { file, latest: Some(Nanos(latest)), ..empty }
     }
 
-    fn roster(logs: Vec<NodeLog>) -> Result<Roster, Error> {
-        let inputs = Inputs::of(logs, &Reading::default());
-        Ok(Roster::new(inputs.all, &Options::default(), &inputs.post)?.0)
+    fn roster(logs: Vec<NodeLog>) -> Result<InputSet, Error> {
+        let inputs = Inputs::of(logs, &ReadOptions::default());
+        Ok(InputSet::new(inputs.all, &Options::default(), &inputs.blobs)?.0)
     }
 
     #[test]
     fn nodes_are_put_in_order_and_a_copy_counts_once() {
         let logs = vec![log("a", 2, 4, 1), log("c", 0, 4, 1), log("b", 0, 4, 1)];
         let roster = roster(logs).unwrap();
-        let paths: Vec<_> = roster.heads.iter().map(|log| log.file.path.as_str()).collect();
+        let paths: Vec<_> = roster.log_metadata.iter().map(|log| log.file.path.as_str()).collect();
         assert_eq!((paths, roster.files.len(), roster.nodes_expected), (vec!["b", "a"], 3, 4));
     }
 

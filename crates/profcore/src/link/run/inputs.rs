@@ -12,15 +12,15 @@ use serde_bytes::ByteBuf;
 use super::rewrite;
 use crate::import::read::{each_file, read_path};
 use crate::link::node_context::Records;
-use crate::link::{Cluster, Common, Desk, Head, Job, LegionLog, Nodes};
+use crate::link::{Cluster, Job, LegionLog, LogMetadata, NodeContext, Nodes, RunMetadata};
 use crate::model::{Error, Nanos};
-use crate::storage::{Control, FileReport, NodeLog, Post, Wanted};
+use crate::storage::{BlobStore, FileReport, LoadContext, NodeLog, RecordFilter};
 
 /// A file that has been read.
 #[derive(Debug)]
 pub(crate) enum Input {
     /// A node's log.
-    Node(Box<Head>, Records),
+    Node(Box<LogMetadata>, Records),
     /// A text log, or a file that gave no records.
     Other(Box<NodeLog>),
 }
@@ -36,9 +36,9 @@ impl Input {
 
 /// How to read a run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Reading {
+pub struct ReadOptions {
     /// What to keep of each file.
-    pub wanted: Wanted,
+    pub wanted: RecordFilter,
     /// Shorter mapper and runtime calls are left out.
     pub shortest_call: Option<Nanos>,
     /// The bytes of records to keep in memory, if not all. Logs beyond those are parked on disk.
@@ -46,7 +46,11 @@ pub struct Reading {
 }
 
 /// The head of `log` and the log again, if it is a node's.
-fn with_head(mut log: NodeLog, reading: &Reading, control: &Control) -> (Option<Head>, NodeLog) {
+fn with_head(
+    mut log: NodeLog,
+    reading: &ReadOptions,
+    control: &LoadContext,
+) -> (Option<LogMetadata>, NodeLog) {
     let Some(node) = log.file.node.filter(|_| log.file.records > 0 && !log.file.skipped) else {
         return (None, log);
     };
@@ -54,23 +58,23 @@ fn with_head(mut log: NodeLog, reading: &Reading, control: &Control) -> (Option<
         rewrite::drop_short_calls(&mut log, shortest, control);
     }
     let log = LegionLog { node, records: Arc::new(log) };
-    let (head, mut log) = (Head::new(&log), Arc::unwrap_or_clone(log.records));
+    let (head, mut log) = (LogMetadata::new(&log), Arc::unwrap_or_clone(log.records));
     log.forget_kind_names();
     (Some(head), log)
 }
 
 /// Reads a file on a worker. One that is no node's log is left to the driver.
 #[derive(Serialize, Deserialize)]
-pub struct Open(OsString, Reading);
+pub struct Open(OsString, ReadOptions);
 
 impl Job for Open {
-    type Output = Option<(Head, Records)>;
+    type Output = Option<(LogMetadata, Records)>;
 
-    fn run(&self, _: &[Desk], post: &Post) -> Option<Self::Output> {
-        let (Self(path, reading), control) = (self, Control::default());
+    fn run(&self, _: &[NodeContext], blobs: &BlobStore) -> Option<Self::Output> {
+        let (Self(path, reading), control) = (self, LoadContext::default());
         let log = read_path(path.as_ref(), &reading.wanted, &control, false);
         let (head, log) = with_head(log, reading, &control);
-        Some(head.map(|head| (head, Records::park(log, post))))
+        Some(head.map(|head| (head, Records::park(log, blobs))))
     }
 }
 
@@ -78,25 +82,25 @@ impl Job for Open {
 #[derive(Debug)]
 pub struct Inputs {
     pub(crate) all: Vec<Input>,
-    pub(crate) post: Arc<Post>,
+    pub(crate) blobs: Arc<BlobStore>,
     pub(crate) cluster: Option<Arc<dyn Cluster>>,
 }
 
 /// Decides where each log stays.
-struct Intake<'a> {
-    reading: &'a Reading,
-    control: &'a Control,
-    post: &'a Post,
+struct Loader<'a> {
+    reading: &'a ReadOptions,
+    control: &'a LoadContext,
+    blobs: &'a BlobStore,
     bytes: AtomicU64,
     vocabularies: Mutex<FxHashSet<Arc<ByteBuf>>>,
 }
 
-impl<'a> Intake<'a> {
-    fn new(reading: &'a Reading, control: &'a Control, post: &'a Post) -> Self {
-        Self { reading, control, post, bytes: AtomicU64::new(0), vocabularies: Mutex::default() }
+impl<'a> Loader<'a> {
+    fn new(reading: &'a ReadOptions, control: &'a LoadContext, blobs: &'a BlobStore) -> Self {
+        Self { reading, control, blobs, bytes: AtomicU64::new(0), vocabularies: Mutex::default() }
     }
 
-    fn node(&self, mut head: Head, records: Records) -> Input {
+    fn node(&self, mut head: LogMetadata, records: Records) -> Input {
         let mut known = self.vocabularies.lock().unwrap_or_else(PoisonError::into_inner);
         match known.get(&head.vocabulary) {
             Some(same) => head.vocabulary = same.clone(),
@@ -113,9 +117,9 @@ impl<'a> Intake<'a> {
         let bytes = self.bytes.fetch_add(head.bytes, Relaxed) + head.bytes;
         let is_beyond = self.reading.kept_bytes.is_some_and(|most| bytes > most);
         // Pages that were spilled as they were read are on disk already.
-        if is_beyond && self.control.spill().is_none() && self.post.start_filing() {
+        if is_beyond && self.control.spill().is_none() && self.blobs.start_filing() {
             self.control.release(head.bytes);
-            self.node(head, Records::park(log, self.post))
+            self.node(head, Records::park(log, self.blobs))
         } else {
             self.node(head, Records::Kept(Arc::new(log)))
         }
@@ -124,48 +128,55 @@ impl<'a> Intake<'a> {
 
 impl Inputs {
     /// Reads `paths` in parallel. Logs that there is no room for are parked in `scratch`.
-    pub fn read(paths: &[PathBuf], reading: &Reading, control: &Control, scratch: PathBuf) -> Self {
-        let post = Arc::new(Post::local(scratch));
+    pub fn read(
+        paths: &[PathBuf],
+        reading: &ReadOptions,
+        control: &LoadContext,
+        scratch: PathBuf,
+    ) -> Self {
+        let blobs = Arc::new(BlobStore::local(scratch));
         if control.spill().is_some() {
             // Where there is no room for the records, there is none for the mail either.
-            post.start_filing();
+            blobs.start_filing();
         }
-        let intake = Intake::new(reading, control, &post);
+        let intake = Loader::new(reading, control, &blobs);
         let all = each_file(paths, |path, spare_core| {
             intake.take(read_path(path, &reading.wanted, control, spare_core))
         });
-        Self { all, post, cluster: None }
+        Self { all, blobs, cluster: None }
     }
 
     /// Has `cluster` read `paths`, and park the nodes' logs in the `shared` folder.
     pub fn read_on(
         cluster: Arc<dyn Cluster>,
         paths: &[PathBuf],
-        reading: &Reading,
-        control: &Control,
+        reading: &ReadOptions,
+        control: &LoadContext,
         shared: PathBuf,
     ) -> Result<Self, Error> {
-        let post = Arc::new(Post::shared(shared));
-        let reading = &Reading { kept_bytes: Some(0), ..reading.clone() };
-        let (intake, mut all) = (Intake::new(reading, control, &post), Vec::new());
+        let blobs = Arc::new(BlobStore::shared(shared));
+        let reading = &ReadOptions { kept_bytes: Some(0), ..reading.clone() };
+        let (intake, mut all) = (Loader::new(reading, control, &blobs), Vec::new());
         let jobs: Vec<_> = paths.iter().map(|path| Open(path.into(), reading.clone())).collect();
         let jobs: Vec<_> = jobs.iter().map(|job| (&[][..], job)).collect();
-        let nodes = Nodes::new(Vec::new(), Common::default(), post.clone(), Some(cluster.clone()));
+        let nodes =
+            Nodes::new(Vec::new(), RunMetadata::default(), blobs.clone(), Some(cluster.clone()));
         nodes.each(&jobs, |at, opened| {
             all.push(match opened {
                 Some((head, records)) => intake.node(head, records),
                 None => intake.take(read_path(&paths[at], &reading.wanted, control, false)),
             })
         });
-        post.check()?;
-        Ok(Self { all, post, cluster: Some(cluster) })
+        blobs.check()?;
+        Ok(Self { all, blobs, cluster: Some(cluster) })
     }
 
     /// Logs that have been read already.
-    pub fn of(logs: impl IntoIterator<Item = NodeLog>, reading: &Reading) -> Self {
-        let (post, control) = (Arc::new(Post::local(std::env::temp_dir())), Control::default());
-        let intake = Intake::new(reading, &control, &post);
-        Self { all: logs.into_iter().map(|log| intake.take(log)).collect(), post, cluster: None }
+    pub fn of(logs: impl IntoIterator<Item = NodeLog>, reading: &ReadOptions) -> Self {
+        let (blobs, control) =
+            (Arc::new(BlobStore::local(std::env::temp_dir())), LoadContext::default());
+        let intake = Loader::new(reading, &control, &blobs);
+        Self { all: logs.into_iter().map(|log| intake.take(log)).collect(), blobs, cluster: None }
     }
 
     /// What is known of each file, in the order given.
@@ -188,12 +199,12 @@ mod tests {
     #[test]
     fn a_load_that_spills_its_records_files_its_mail_too() {
         let folder = tempfile::tempdir().unwrap();
-        let is_filed = |control: Control| {
-            let inputs = Inputs::read(&[], &Reading::default(), &control, folder.path().into());
+        let is_filed = |control: LoadContext| {
+            let inputs = Inputs::read(&[], &ReadOptions::default(), &control, folder.path().into());
             // A filed letter is only the place of its bytes.
-            postcard::to_stdvec(&inputs.post.send_bytes(vec![7; 999])).unwrap().len() < 999
+            postcard::to_stdvec(&inputs.blobs.send_bytes(vec![7; 999])).unwrap().len() < 999
         };
-        assert!(is_filed(Control::default().spilling(Spill::new(folder.path()).unwrap())));
-        assert!(!is_filed(Control::default()));
+        assert!(is_filed(LoadContext::default().spilling(Spill::new(folder.path()).unwrap())));
+        assert!(!is_filed(LoadContext::default()));
     }
 }

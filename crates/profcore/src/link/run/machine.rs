@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::input_set::head_of;
-use crate::link::Head;
+use crate::link::LogMetadata;
 use crate::model::{
     Bytes, Code, Diagnostic, List, MemId, MemKind, MemoryIndex, Nanos, NodeId, ProcId, ProcKind,
     ProcessorIndex, Span, Strings, Sym, Tally, TextKind, words,
@@ -174,7 +174,7 @@ struct Census<'a, Id, Description> {
 }
 
 impl<Id: Ord + Copy + Display, Description: Ord + Copy> Census<'_, Id, Description> {
-    fn describe(&mut self, log: &Head, id: Option<Id>, description: Description) {
+    fn describe(&mut self, log: &LogMetadata, id: Option<Id>, description: Description) {
         let Some(id) = id else { return };
         let known = self.found.entry(id).or_insert(Some(description));
         if *known != Some(description) {
@@ -184,7 +184,7 @@ impl<Id: Ord + Copy + Display, Description: Ord + Copy> Census<'_, Id, Descripti
     }
 
     /// Adds the ids that each log uses, and counts those that none describes.
-    fn add_used(&mut self, logs: &[Head], used: fn(&Head) -> &[Id]) -> Tally {
+    fn add_used(&mut self, logs: &[LogMetadata], used: fn(&LogMetadata) -> &[Id]) -> Tally {
         let mut undescribed = Tally::default();
         for log in logs {
             for &id in used(log) {
@@ -213,7 +213,7 @@ impl Namer {
 impl Machine {
     /// The machine that `logs` describe, with the memories of the text logs after its own.
     pub(crate) fn new(
-        logs: &[Head],
+        logs: &[LogMetadata],
         text_memories: impl FnOnce(&mut Strings) -> Vec<Memory>,
         strings: &mut Strings,
     ) -> (Self, Vec<Diagnostic>) {
@@ -240,7 +240,7 @@ impl Machine {
 
     fn add_memories(
         &mut self,
-        logs: &[Head],
+        logs: &[LogMetadata],
         strings: &mut Strings,
         conflicts: &mut Tally,
     ) -> Tally {
@@ -276,7 +276,7 @@ impl Machine {
 
     fn add_processors(
         &mut self,
-        logs: &[Head],
+        logs: &[LogMetadata],
         strings: &mut Strings,
         conflicts: &mut Tally,
     ) -> Tally {

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Head, LegateLog, LineSamples, Machine, Names};
+use crate::link::{LegateLog, LineSamples, LogMetadata, Machine, Names};
 use crate::model::{ItemId, MemoryIndex, NodeId, Span, Strings, Window};
 
 /// A loaded node, with the ids that its items have.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Member {
+pub struct NodeRange {
     /// The node.
     pub id: NodeId,
     /// The id of its first task, meta task, call or transfer.
@@ -17,11 +17,11 @@ pub struct Member {
 }
 
 /// The members that have these heads, and the first id after all their items.
-pub(crate) fn members(heads: &[Head]) -> (Vec<Member>, ItemId) {
+pub(crate) fn members(heads: &[LogMetadata]) -> (Vec<NodeRange>, ItemId) {
     let mut item = ItemId::default();
     let mut instance = item.plus(heads.iter().map(|head| head.items).sum());
-    let member = |head: &Head| {
-        let member = Member { id: head.node, first_id: item, first_instance: instance };
+    let member = |head: &LogMetadata| {
+        let member = NodeRange { id: head.node, first_id: item, first_instance: instance };
         (item, instance) = (item.plus(head.items), instance.plus(head.instances));
         member
     };
@@ -30,9 +30,9 @@ pub(crate) fn members(heads: &[Head]) -> (Vec<Member>, ItemId) {
 
 /// The facts of a run that do not grow with its nodes' logs.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Common {
+pub struct RunMetadata {
     /// The loaded nodes, in order.
-    pub members: Vec<Member>,
+    pub members: Vec<NodeRange>,
     /// The id of the first allocation in a text log. Those come after all of Legion's items.
     pub first_allocation: ItemId,
     /// How many nodes the run had.
@@ -61,7 +61,7 @@ pub struct Common {
     pub has_discards: bool,
 }
 
-impl Common {
+impl RunMetadata {
     /// The position of a node among the loaded ones.
     #[inline]
     pub fn position(&self, node: NodeId) -> Option<usize> {
@@ -73,15 +73,16 @@ impl Common {
 
     /// The position of the node that answers for what `node` owns: itself, if it is loaded.
     #[inline]
-    pub fn host(&self, node: NodeId) -> usize {
+    pub fn owner(&self, node: NodeId) -> usize {
         self.position(node).unwrap_or_else(|| node.0 as usize % self.members.len().max(1))
     }
 
     /// The position of the node whose log holds an item; none for a text log's.
     #[inline]
-    pub fn holder(&self, id: ItemId) -> Option<usize> {
+    pub fn node_of(&self, id: ItemId) -> Option<usize> {
         let is_instance = id >= self.members.first()?.first_instance;
-        let first = |node: &Member| if is_instance { node.first_instance } else { node.first_id };
+        let first =
+            |node: &NodeRange| if is_instance { node.first_instance } else { node.first_id };
         let after = self.members.partition_point(|member| first(member) <= id);
         after.checked_sub(1).filter(|_| id < self.first_allocation)
     }

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::provenance::{self, Origin};
-use crate::link::{Call, Common, Head, Operation, Work, WorkKind};
+use crate::link::{Call, LogMetadata, Operation, RunMetadata, Work, WorkKind};
 use crate::model::{ProcId, Strings, Sym};
 use crate::storage::records::{CallKind, KindTable};
 
@@ -36,7 +36,7 @@ pub struct Names {
 
 impl Names {
     /// The names in `heads`. `texts` are more provenance strings, from outside them.
-    pub(crate) fn new(heads: &[Head], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
+    pub(crate) fn new(heads: &[LogMetadata], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
         let (mut names, mut seen, mut inline) = (Self::default(), FxHashSet::default(), Vec::new());
         for head in heads {
             let is_new = seen.insert(Arc::as_ptr(&head.vocabulary));
@@ -111,7 +111,7 @@ impl Names {
     }
 }
 
-impl Common {
+impl RunMetadata {
     /// The name of a numbered kind.
     pub fn kind_name(&self, table: KindTable, kind: u32) -> Cow<'_, str> {
         let what = ["meta task", "operation kind", "mapper call", "runtime call"][table as usize];

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::link::{Desk, End, Node, NodeRun, Question, Run};
+use crate::link::{End, LinkedNode, MapTask, Node, NodeContext, Run};
 use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Tally, words};
 use crate::storage::records::{TransferKind, Usage};
 
@@ -30,7 +30,7 @@ pub struct Skew {
 
 /// What one node's records show.
 #[derive(Default, Serialize, Deserialize)]
-struct Oddities {
+struct DiagnosticCounts {
     path: String,
     tallies: BTreeMap<Code, Tally>,
     /// How many of the unresolved copies are so only because a node is not loaded.
@@ -38,7 +38,7 @@ struct Oddities {
     skew: Vec<Skew>,
 }
 
-impl Oddities {
+impl DiagnosticCounts {
     #[inline(always)]
     fn note(&mut self, found: bool, code: Code, example: impl Display) {
         if found {
@@ -81,19 +81,20 @@ pub struct Check;
 /// What it finds.
 #[derive(Serialize, Deserialize)]
 pub struct Checked {
-    records: Oddities,
-    instances: Oddities,
+    records: DiagnosticCounts,
+    instances: DiagnosticCounts,
     unfinished: Vec<EventId>,
     /// The instances that its tasks use, and that have no timeline.
     unlogged: Vec<EventId>,
 }
 
-impl Question for Check {
-    type Answer = Checked;
+impl MapTask for Check {
+    type Partial = Checked;
 
-    fn answer(&self, desk: &Desk) -> Checked {
-        let run = desk.run();
-        let mut records = Oddities { path: run.node.path().into(), ..Oddities::default() };
+    fn map(&self, context: &NodeContext) -> Checked {
+        let run = context.run();
+        let mut records =
+            DiagnosticCounts { path: run.node.path().into(), ..DiagnosticCounts::default() };
         check_work(run, &run.node, &mut records);
         check_transfers(run, &run.node, &mut records);
         let unlogged = check_usage(run, &run.node, &mut records);
@@ -104,9 +105,10 @@ impl Question for Check {
 impl Checks {
     /// Merges what each node found.
     pub fn new(run: &Run, nodes: Vec<Checked>) -> Self {
-        let (mut oddities, mut instances) = (Oddities::default(), Oddities::default());
+        let (mut oddities, mut instances) =
+            (DiagnosticCounts::default(), DiagnosticCounts::default());
         let (mut unfinished, mut seen) = (Vec::new(), FxHashSet::default());
-        for (checked, head) in nodes.iter().zip(&run.heads) {
+        for (checked, head) in nodes.iter().zip(&run.log_metadata) {
             instances.path.clone_from(&head.file.path);
             for &uid in checked.unfinished.iter().filter(|&&uid| seen.insert(uid)) {
                 instances.note(true, Code::LiveInstances, uid);
@@ -128,7 +130,8 @@ impl Checks {
         worst.sort_by_key(|pair| pair.least_latency);
         for pair in &worst {
             let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
-            let file = run.position(pair.receiver).map(|at| run.heads[at].file.path.as_str());
+            let file =
+                run.position(pair.receiver).map(|at| run.log_metadata[at].file.path.as_str());
             oddities
                 .tallies
                 .entry(Code::ClockSkew)
@@ -213,7 +216,7 @@ fn describe(
     format!("{} {rest}", words::count(count, one, many))
 }
 
-fn check_work(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
+fn check_work(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) {
     let births =
         || node.tasks().filter_map(|task| Some((task.creator?, task.times.create?, task.id)));
     let mut last_births = FxHashMap::<EventId, Nanos>::default();
@@ -269,7 +272,7 @@ fn check_work(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
     }
 }
 
-fn check_transfers(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
+fn check_transfers(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) {
     for row in 0..node.transfer_count() {
         let transfer = node.transfer_at(row);
         if !run.window.keeps(transfer.times.span) {
@@ -297,7 +300,7 @@ fn check_transfers(run: &NodeRun, node: &Node, oddities: &mut Oddities) {
 }
 
 /// Returns the instances that are used and not logged.
-fn check_usage(run: &NodeRun, node: &Node, oddities: &mut Oddities) -> Vec<EventId> {
+fn check_usage(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) -> Vec<EventId> {
     if node.log.repeated_usage > 0 {
         let tally = oddities.tallies.entry(Code::RepeatedUsage).or_default();
         tally.add_many(node.log.repeated_usage, Some(node.path()), node.path());
@@ -307,8 +310,9 @@ fn check_usage(run: &NodeRun, node: &Node, oddities: &mut Oddities) -> Vec<Event
     used.filter(|&uid| !run.instances.is_logged(uid) && seen.insert(uid)).collect()
 }
 
-fn check_instances(run: &NodeRun) -> Oddities {
-    let mut oddities = Oddities { path: run.node.path().into(), ..Oddities::default() };
+fn check_instances(run: &LinkedNode) -> DiagnosticCounts {
+    let mut oddities =
+        DiagnosticCounts { path: run.node.path().into(), ..DiagnosticCounts::default() };
     for instance in run.instances() {
         oddities.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
         oddities.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);

@@ -5,33 +5,33 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::link::node_context::{Records, Slot};
-use crate::link::{Clocks, Desk, Head, LegionLog, Nodes, Question};
+use crate::link::node_context::{Records, Shard};
+use crate::link::{Clocks, LegionLog, LogMetadata, MapTask, NodeContext, Nodes};
 use crate::model::{Error, EventId, Nanos, Span};
 use crate::storage::records::{Call, CallKind, SPECS};
-use crate::storage::{Control, NodeLog, Record, Row};
+use crate::storage::{LoadContext, NodeLog, Record, Row};
 
 /// Has a node park its log again, with every time on the common clock.
 #[derive(Serialize, Deserialize)]
 pub struct Align(Clocks);
 
-impl Question for Align {
-    type Answer = (Head, Records);
+impl MapTask for Align {
+    type Partial = (LogMetadata, Records);
     const NEEDS_EVENTS: bool = true;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let mut log = desk.log().clone();
-        move_times(&mut log, &self.0, &Control::default());
-        (Head::new(&log), Records::park(Arc::unwrap_or_clone(log.records), desk.post))
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let mut log = context.log().clone();
+        move_times(&mut log, &self.0, &LoadContext::default());
+        (LogMetadata::new(&log), Records::park(Arc::unwrap_or_clone(log.records), context.blobs))
     }
 }
 
 /// The records of `nodes` on the common clock. It brings their `heads` up to date.
 pub fn align(
     nodes: Nodes,
-    heads: &mut [Head],
+    heads: &mut [LogMetadata],
     clocks: &Clocks,
-    control: &Control,
+    control: &LoadContext,
 ) -> Result<Vec<Records>, Error> {
     let parked =
         (0..heads.len()).filter(|&at| matches!(nodes.slots[at].records, Records::Parked { .. }));
@@ -39,22 +39,22 @@ pub fn align(
     let mut done: Vec<_> = heads.iter().map(|_| None).collect();
     let jobs: Vec<_> = positions.chunks(1).map(|at| (at, &question)).collect();
     nodes.each(&jobs, |job, answer| done[positions[job]] = Some(answer));
-    nodes.post.check()?;
-    let finish = |((slot, done), head): ((Slot, Option<_>), &mut Head)| {
+    nodes.blobs.check()?;
+    let finish = |((slot, done), head): ((Shard, Option<_>), &mut LogMetadata)| {
         let (new, records) = done.unwrap_or_else(|| {
             let mut log =
-                LegionLog { node: slot.node, records: slot.records.fetch(&nodes.post, true) };
+                LegionLog { node: slot.node, records: slot.records.fetch(&nodes.blobs, true) };
             drop(slot);
             move_times(&mut log, clocks, control);
-            (Head::new(&log), Records::Kept(log.records))
+            (LogMetadata::new(&log), Records::Kept(log.records))
         });
-        *head = Head { vocabulary: head.vocabulary.clone(), ..new };
+        *head = LogMetadata { vocabulary: head.vocabulary.clone(), ..new };
         records
     };
     Ok(nodes.slots.into_par_iter().zip(done).zip(heads).map(finish).collect())
 }
 
-pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &Control) {
+pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &LoadContext) {
     log.rewrite(Call::KIND as usize, control, |row| {
         let call = Call::from_columns(|column| row[column]);
         let is_short =
@@ -63,7 +63,7 @@ pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &Control) {
     });
 }
 
-fn move_times(log: &mut LegionLog, clocks: &Clocks, control: &Control) {
+fn move_times(log: &mut LegionLog, clocks: &Clocks, control: &LoadContext) {
     let (node, log) = (log.node, Arc::make_mut(&mut log.records));
     log.latest = log.latest.and_then(|time| Nanos::logged(clocks.aligned(node, time).0));
     for (table, spec) in SPECS.iter().enumerate() {

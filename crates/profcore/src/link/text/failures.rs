@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::text_logs::{TextLog, TextLogs};
 use crate::link::{Machine, Names};
 use crate::model::{
-    Bytes, FailureIndex, List, MemKind, MemoryIndex, Nanos, NodeId, OpId, Reporter, Side, Stated,
-    Strings, Sym, words,
+    Bytes, FailureIndex, List, MemKind, MemoryIndex, Nanos, NodeId, OpId, ReportedCause, Reporter,
+    Side, Strings, Sym, words,
 };
 use crate::storage::NodeLog;
 use crate::storage::records::{self, FailureReport};
@@ -43,7 +43,7 @@ pub struct Failure {
     /// Its source line.
     pub source: Option<Sym>,
     /// What the message itself says of the cause.
-    pub stated: Option<Stated>,
+    pub stated: Option<ReportedCause>,
     /// The bytes that it says were free.
     pub free: Option<Bytes>,
     /// The flag that it says set the size.
@@ -93,7 +93,7 @@ pub struct Failures {
 /// Who reports each failure of `log`, and what it states.
 fn reports(
     log: &NodeLog,
-) -> impl Iterator<Item = (records::Failure, FailureReport, Reporter, Option<Stated>)> {
+) -> impl Iterator<Item = (records::Failure, FailureReport, Reporter, Option<ReportedCause>)> {
     let reports: FxHashMap<_, _> =
         log.rows::<FailureReport>().map(|row| (row.failure, row)).collect();
     log.rows::<records::Failure>().zip(0..).map(move |(row, at)| {
@@ -102,15 +102,15 @@ fn reports(
             let says = |words| log.strings.get(row.reason).is_some_and(|text| text.contains(words));
             let (reporter, stated) = match () {
                 () if row.memory.is_some() => (Reporter::RmmLog, None),
-                () if says("eager pool") => (Reporter::Legion, Some(Stated::EagerFull)),
-                () if says("own pool") => (Reporter::Legion, Some(Stated::BoundTooLow)),
+                () if says("eager pool") => (Reporter::Legion, Some(ReportedCause::EagerFull)),
+                () if says("own pool") => (Reporter::Legion, Some(ReportedCause::BoundTooLow)),
                 () if says("default mapper") => (Reporter::Mapper, None),
                 () => (Reporter::Legate, None),
             };
             return (row, FailureReport::blank(), reporter, stated);
         };
         let reporter = log.strings.get(report.reporter).and_then(Reporter::named);
-        let stated = log.strings.get(report.stated).and_then(Stated::named);
+        let stated = log.strings.get(report.stated).and_then(ReportedCause::named);
         (row, report, reporter.unwrap_or(Reporter::Legion), stated)
     })
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text_logs::TextLogs;
 use crate::link::run::input_set::head_of;
-use crate::link::{CapacityModel, Head, Memory, MemorySource, Options, Sample, TextSeries};
+use crate::link::{CapacityModel, LogMetadata, Memory, MemorySource, Options, Sample, TextSeries};
 use crate::model::{
     Bytes, Code, Diagnostic, Nanos, NodeId, Span, Steps, Strings, Sym, Tally, TextKind,
 };
@@ -137,7 +137,7 @@ impl LegateLog {
 /// The log of each chosen node, and a diagnostic if several files tell of one.
 pub(crate) fn collect(
     texts: &TextLogs,
-    profiles: &[Head],
+    profiles: &[LogMetadata],
     options: &Options,
     strings: &mut Strings,
 ) -> (Vec<LegateLog>, Option<Diagnostic>) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text_logs::TextLogs;
 use crate::link::run::clocks;
-use crate::link::{Head, Names, Options, Origin};
+use crate::link::{LogMetadata, Names, Options, Origin};
 use crate::model::{Nanos, NodeId, Span, Strings};
 use crate::storage::records::LineSample;
 
@@ -31,7 +31,7 @@ pub struct LineSamples(FxHashMap<NodeId, Vec<Stay>>);
 impl LineSamples {
     pub(crate) fn new(
         texts: &TextLogs,
-        logs: &[Head],
+        logs: &[LogMetadata],
         options: &Options,
         names: &Names,
         strings: &mut Strings,

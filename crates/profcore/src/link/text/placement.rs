@@ -6,7 +6,7 @@
 use std::cell::LazyCell;
 
 use crate::import::text::{Clock, Zone};
-use crate::link::{Head, Options};
+use crate::link::{LogMetadata, Options};
 use crate::model::{Code, Diagnostic, Nanos, Span, Tally, words};
 use crate::storage::NodeLog;
 use crate::storage::records::{Allocation, Failure, Sample, TextMemory};
@@ -67,7 +67,7 @@ struct Track {
 pub fn place(
     texts: &[NodeLog],
     spans: &[Vec<Option<Span>>],
-    nodes: &[Head],
+    nodes: &[LogMetadata],
     end: Nanos,
     options: &Options,
 ) -> (Vec<Vec<Placement>>, Vec<Diagnostic>) {
@@ -133,7 +133,12 @@ pub fn place(
 }
 
 /// Sets each track's shift, and returns the logs that had to start at 0 though they have a clock.
-fn align(tracks: &mut [Track], nodes: &[Head], end: Nanos, zone: Option<&Zone>) -> Vec<usize> {
+fn align(
+    tracks: &mut [Track],
+    nodes: &[LogMetadata],
+    end: Nanos,
+    zone: Option<&Zone>,
+) -> Vec<usize> {
     tracks.sort_by_key(|track| std::cmp::Reverse(track.clock));
     let zero = nodes.iter().find_map(|head| head.zero_time).and_then(|zero| Nanos::logged(zero.0));
     // Finding this machine's zone lists the system's database, which most runs can do without.

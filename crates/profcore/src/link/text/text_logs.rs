@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::placement::{self, Placement};
 use crate::link::run::provenance::short_paths;
 use crate::link::{
-    CapacityModel, Head, Machine, Memory, MemorySource, Options, Sample, TextSeries,
+    CapacityModel, LogMetadata, Machine, Memory, MemorySource, Options, Sample, TextSeries,
 };
 use crate::model::{
     Bytes, Code, Diagnostic, MemoryIndex, Nanos, Span, Strings, Sym, Tally, TextKind, words,
@@ -62,7 +62,7 @@ impl TextLogs {
     /// Places `logs` beside the `nodes`, which end at `end`.
     pub fn place(
         logs: Vec<NodeLog>,
-        nodes: &[Head],
+        nodes: &[LogMetadata],
         end: Nanos,
         options: &Options,
     ) -> (Self, Vec<Diagnostic>) {

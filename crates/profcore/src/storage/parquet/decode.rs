@@ -8,7 +8,7 @@ use parquet::data_type::ByteArray;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 
-use crate::storage::Control;
+use crate::storage::LoadContext;
 
 /// Few enough that a batch's rows stay in the cache while each column is copied into them.
 const BATCH_ROWS: usize = 1024;
@@ -57,7 +57,7 @@ impl Column {
 pub(super) fn read_batches(
     path: &Path,
     wanted: impl Fn(&str) -> bool,
-    control: &Control,
+    control: &LoadContext,
     mut each: impl FnMut(usize, &[Column]) -> Result<(), ParquetError>,
 ) -> Result<(), ParquetError> {
     let file = SerializedFileReader::new(File::open(path)?)?;

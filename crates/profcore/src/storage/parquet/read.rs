@@ -13,8 +13,8 @@ use super::decode::{Column, read_batches};
 use crate::model::{Nanos, Strings};
 use crate::storage::records::{DETAIL_FIELDS, SPECS};
 use crate::storage::{
-    Control, FieldSource, FileReport, Group, NodeLog, PageWriter, Problem, RawRow, TableSpec,
-    Wanted, limits,
+    FieldSource, FileReport, Group, LoadContext, NodeLog, PageWriter, RawRow, ReadError,
+    RecordFilter, TableSpec, limits,
 };
 
 pub(super) const DESCRIPTION: &str = "log.json";
@@ -55,7 +55,7 @@ fn verified(folder: &Path, name: &str, sum: u32) -> Outcome<PathBuf> {
     match checksum(&path) {
         Ok(found) if found == sum => Ok(path),
         Ok(_) => Err(format!("{name}.parquet has changed since it was written").into()),
-        Err(error) => Err(format!("{name}.parquet: {}", Problem::describe(&error)).into()),
+        Err(error) => Err(format!("{name}.parquet: {}", ReadError::describe(&error)).into()),
     }
 }
 
@@ -72,7 +72,7 @@ pub fn is_stored(folder: &Path) -> bool {
 /// would give the same.
 pub fn is_sound(folder: &Path) -> bool {
     description(folder).is_ok_and(|found| {
-        !matches!(found.file.problem, Some(Problem::Io(_) | Problem::TooLarge(_)))
+        !matches!(found.file.problem, Some(ReadError::Io(_) | ReadError::TooLarge(_)))
             && !found.may_hold_command_lines()
             && found.checksums.iter().all(|(name, &sum)| verified(folder, name, sum).is_ok())
     })
@@ -111,8 +111,8 @@ fn fill(
     log: &mut NodeLog,
     folder: &Path,
     description: Description,
-    wanted: &Wanted,
-    control: &Control,
+    wanted: &RecordFilter,
+    control: &LoadContext,
 ) -> Outcome<()> {
     let Description { file, latest, repeated_usage, checksums, .. } = description;
     if file.node.map(|node| node.0).max(file.run_nodes).map(u64::from) > Some(limits::NODES) {
@@ -155,7 +155,7 @@ fn fill(
 
 /// Reads the log in `folder`, and says whether it may hold command lines. If the folder is
 /// damaged, the log says so and holds nothing.
-pub fn read(folder: &Path, wanted: &Wanted, control: &Control) -> (NodeLog, bool) {
+pub fn read(folder: &Path, wanted: &RecordFilter, control: &LoadContext) -> (NodeLog, bool) {
     let mut log = NodeLog::new(&folder.to_string_lossy());
     let filled = description(folder).and_then(|description| {
         let may_hold_command_lines = description.may_hold_command_lines();
@@ -163,7 +163,7 @@ pub fn read(folder: &Path, wanted: &Wanted, control: &Control) -> (NodeLog, bool
     });
     if let Err(error) = &filled {
         log = NodeLog::new(&folder.to_string_lossy());
-        log.file.fail(Problem::Io(error.to_string()), None);
+        log.file.fail(ReadError::Io(error.to_string()), None);
     }
     (log, filled.unwrap_or(false))
 }

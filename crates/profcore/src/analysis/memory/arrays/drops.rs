@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashMap;
 
 use super::fields::Field;
-use crate::link::{Program, Tick};
+use crate::link::{LaunchIndex, Program};
 use crate::model::Sym;
 
 /// What wrote an array: a line and a task.
@@ -24,13 +24,13 @@ pub struct Gap {
     /// The touch before it.
     pub touch: usize,
     /// The place after that touch.
-    pub opens: Tick,
+    pub opens: LaunchIndex,
     /// Where the field is written again.
-    pub closes: Option<Tick>,
+    pub closes: Option<LaunchIndex>,
     /// No discard before this can be its array's.
-    pub held_until: Tick,
+    pub held_until: LaunchIndex,
     /// The last write before it.
-    pub written: Tick,
+    pub written: LaunchIndex,
     /// Whether the touch before it only reads.
     pub was_read: bool,
 }
@@ -38,15 +38,15 @@ pub struct Gap {
 /// For each field, the places at which Legate is known to have had none to spare that is like it.
 ///
 /// It makes a field only if none of that tree and element size is free, and numbers them in order.
-fn shortages(fields: &[Field]) -> FxHashMap<(u32, Option<u64>), Vec<Tick>> {
+fn shortages(fields: &[Field]) -> FxHashMap<(u32, Option<u64>), Vec<LaunchIndex>> {
     let mut made: Vec<_> = fields
         .iter()
         .filter_map(|field| Some((field.id?, field.element, field.touches.first()?.tick)))
         .collect();
     made.sort_unstable();
-    let mut pools = FxHashMap::<_, Vec<Tick>>::default();
+    let mut pools = FxHashMap::<_, Vec<LaunchIndex>>::default();
     for tree in made.chunk_by(|a, b| a.0.tree == b.0.tree) {
-        let mut by = Tick(u32::MAX);
+        let mut by = LaunchIndex(u32::MAX);
         for &(id, element, first_touch) in tree.iter().rev() {
             by = by.min(first_touch);
             pools.entry((id.tree, element)).or_default().push(by);
@@ -61,7 +61,7 @@ pub fn gaps(fields: &[Field]) -> Vec<Gap> {
     let (shortages, mut gaps) = (shortages(fields), Vec::new());
     for (at, field) in fields.iter().enumerate() {
         let pool = field.id.and_then(|id| shortages.get(&(id.tree, field.element)));
-        let (pool, mut written) = (pool.map_or(&[][..], Vec::as_slice), Tick::default());
+        let (pool, mut written) = (pool.map_or(&[][..], Vec::as_slice), LaunchIndex::default());
         for (position, touch) in field.touches.iter().enumerate() {
             written = if touch.writes { touch.tick } else { written };
             let next = field.touches.get(position + 1);
@@ -101,9 +101,9 @@ struct Open {
     /// Written and last read within one statement.
     temporaries: Vec<usize>,
     /// Those that close soonest first, and then the newest.
-    by_site: FxHashMap<Site, BinaryHeap<(Reverse<Tick>, usize)>>,
+    by_site: FxHashMap<Site, BinaryHeap<(Reverse<LaunchIndex>, usize)>>,
     just_read: Vec<usize>,
-    closing: BinaryHeap<Reverse<(Tick, usize)>>,
+    closing: BinaryHeap<Reverse<(LaunchIndex, usize)>>,
     /// Those that never close.
     last: std::collections::VecDeque<usize>,
 }
@@ -114,17 +114,17 @@ struct Open {
 pub fn assign(
     program: &Program,
     gaps: &[Gap],
-    discards: &[Tick],
+    discards: &[LaunchIndex],
     in_batches: bool,
     doubt: Doubt,
 ) -> Vec<Option<usize>> {
     let site = |tick| (program.launch(tick).source, program.launch(tick).task);
     let mut statements = Vec::with_capacity(program.launches.len());
     for run in program.launches.chunk_by(|a, b| a.source == b.source) {
-        statements.extend(std::iter::repeat_n(Tick(statements.len() as u32), run.len()));
+        statements.extend(std::iter::repeat_n(LaunchIndex(statements.len() as u32), run.len()));
     }
-    let statement = |tick: Tick| statements[tick.0 as usize];
-    let touched = |gap: &Gap| Tick(gap.opens.0 - 1);
+    let statement = |tick: LaunchIndex| statements[tick.0 as usize];
+    let touched = |gap: &Gap| LaunchIndex(gap.opens.0 - 1);
     let mut order: Vec<_> = (0..gaps.len()).collect();
     order.sort_by_key(|&at| (gaps[at].held_until, gaps[at].written));
     let mut launches: Vec<_> = gaps.iter().flat_map(|gap| [gap.written, touched(gap)]).collect();
@@ -142,7 +142,7 @@ pub fn assign(
             open.by_site
                 .entry(site(gap.written))
                 .or_default()
-                .push((Reverse(gap.closes.unwrap_or(Tick(u32::MAX))), next));
+                .push((Reverse(gap.closes.unwrap_or(LaunchIndex(u32::MAX))), next));
             match gap.closes {
                 Some(closes) => open.closing.push(Reverse((closes, at))),
                 None => open.last.push_back(at),
@@ -196,8 +196,8 @@ pub fn assign(
 
 /// On several nodes, how far behind the program its discards may be.
 pub struct Lag {
-    batches: Vec<Tick>,
-    writes: Vec<Tick>,
+    batches: Vec<LaunchIndex>,
+    writes: Vec<LaunchIndex>,
 }
 
 impl Lag {
@@ -218,8 +218,8 @@ impl Lag {
     }
 
     /// The place before which every drop has had its discard by `now`.
-    pub fn settled(&self, now: Tick) -> Tick {
-        let back = |ticks: &[Tick], count| {
+    pub fn settled(&self, now: LaunchIndex) -> LaunchIndex {
+        let back = |ticks: &[LaunchIndex], count| {
             Some(ticks[ticks.partition_point(|&tick| tick <= now).checked_sub(count)?])
         };
         back(&self.batches, 2).max(back(&self.writes, Self::WRITES)).unwrap_or_default()

@@ -5,14 +5,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::drops::{self, Doubt, Gap, Lag};
 use super::fields::Field;
 use super::{Basis, State};
-use crate::link::{LegateLog, Program, Release, Tick};
+use crate::link::{LaunchIndex, LegateLog, Program, Release};
 
 /// What became of the array before a gap. One whose field is overwritten in place has none.
 #[derive(Clone, Copy, Debug)]
 pub struct Fate {
     pub state: State,
     /// The program held it at least up to here.
-    pub held_until: Tick,
+    pub held_until: LaunchIndex,
     pub basis: Basis,
 }
 
@@ -23,7 +23,7 @@ const HARMLESS_DIFFERENCE: usize = 5;
 pub fn inferred(
     program: &Program,
     gaps: &[Gap],
-    discards: &[Tick],
+    discards: &[LaunchIndex],
     lag: Option<&Lag>,
 ) -> Vec<Option<Fate>> {
     let [likely, other] = [Doubt::FieldReused, Doubt::FieldLeft]
@@ -58,7 +58,7 @@ pub fn inferred(
 
 /// Turns a moment of Legate's log into a place in the program. The k-th free is the k-th discard,
 /// and between two of those, arrays are taken to be made at an even pace.
-fn place(program: &Program, log: &LegateLog, release: &Release) -> Tick {
+fn place(program: &Program, log: &LegateLog, release: &Release) -> LaunchIndex {
     let next =
         log.discards.partition_point(|discard| discard.0.arrays_before < release.arrays_before);
     let anchor =
@@ -66,7 +66,7 @@ fn place(program: &Program, log: &LegateLog, release: &Release) -> Tick {
     let (from, start) = next.checked_sub(1).and_then(anchor).unwrap_or_default();
     let (to, stop) = anchor(next).unwrap_or((log.arrays.len() as u32, program.end()));
     let part = u64::from(stop.since(start)) * u64::from(release.arrays_before.saturating_sub(from));
-    Tick(
+    LaunchIndex(
         start.0
             + part
                 .checked_div(to.saturating_sub(from).into())

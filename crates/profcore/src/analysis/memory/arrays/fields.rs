@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::writes;
-use crate::link::{Access, FieldId, Node, NodeRun, Program, Role, Tick};
+use crate::link::{Access, FieldId, LaunchIndex, LinkedNode, Node, Program, Role};
 use crate::model::{Bytes, InstanceIndex, Span};
 use crate::storage::records::{
     InstField, InstRegion, InstSpaces, SpaceId, SpaceSize, TransferField, TransferKind,
@@ -29,7 +29,7 @@ pub enum Effect {
 /// One thing that a launch does to one of the node's fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Contact {
-    pub tick: Tick,
+    pub tick: LaunchIndex,
     /// The field's position in the node's list.
     pub field: usize,
     pub effect: Effect,
@@ -41,7 +41,7 @@ pub struct Contact {
 /// All that one launch does to one field.
 #[derive(Clone, Copy, Debug)]
 pub struct Touch {
-    pub tick: Tick,
+    pub tick: LaunchIndex,
     pub span: Span,
     pub writes: bool,
     /// How much it writes.
@@ -67,7 +67,7 @@ pub struct Field {
 enum Key {
     Named(FieldId),
     /// The output of this launch.
-    Output(Tick),
+    Output(LaunchIndex),
 }
 
 #[derive(Default)]
@@ -93,7 +93,7 @@ impl Fields {
     }
 
     /// Adds the instances that name their region. Legate gives each one field.
-    fn add_named(&mut self, run: &NodeRun, Node { log, .. }: &Node) {
+    fn add_named(&mut self, run: &LinkedNode, Node { log, .. }: &Node) {
         self.volumes = log.rows::<SpaceSize>().map(|row| (row.unique_id, row.dense_size)).collect();
         let made_for: FxHashMap<_, _> =
             log.rows::<InstSpaces>().map(|row| (row.inst_uid, row.union_space)).collect();
@@ -117,7 +117,7 @@ impl Fields {
     }
 
     /// The field of an instance that holds data. One with no region holds its maker's output.
-    fn of(&mut self, run: &NodeRun, program: &Program, at: InstanceIndex) -> Option<usize> {
+    fn of(&mut self, run: &LinkedNode, program: &Program, at: InstanceIndex) -> Option<usize> {
         self.by_instance.get(&at).copied().or_else(|| {
             let maker = program.tick(run, run.instances.all[at].op())?;
             Some(self.add(Key::Output(maker), at))
@@ -134,11 +134,11 @@ impl Fields {
 
 /// What the launches did to instances.
 fn uses(
-    run: &NodeRun,
+    run: &LinkedNode,
     node: &Node,
     program: &Program,
     fields: &mut Fields,
-) -> Vec<(Tick, InstanceIndex, Effect, Span, Bytes)> {
+) -> Vec<(LaunchIndex, InstanceIndex, Effect, Span, Bytes)> {
     let mut uses = Vec::new();
     run.each_task_use(|used| {
         let effect = match used.access {
@@ -200,7 +200,7 @@ fn uses(
 }
 
 /// The fields of `node`.
-pub fn of_node(run: &NodeRun, node: &Node, program: &Program) -> Vec<Field> {
+pub fn of_node(run: &LinkedNode, node: &Node, program: &Program) -> Vec<Field> {
     let mut fields = Fields::default();
     fields.add_named(run, node);
     let uses = uses(run, node, program, &mut fields);

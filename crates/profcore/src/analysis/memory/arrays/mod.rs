@@ -17,12 +17,14 @@ pub use table::{ARRAYS, ArrayRows};
 use self::drops::Lag;
 use self::fates::Fate;
 use self::fields::{Field, Touch};
-use crate::link::{Desk, FieldId, Instance, Node, NodeRun, Program, Question, Role, Tick};
+use crate::link::{
+    FieldId, Instance, LaunchIndex, LinkedNode, MapTask, Node, NodeContext, Program, Role,
+};
 use crate::model::{
     Bytes, Code, Diagnostic, InstanceIndex, List, MemoryIndex, Nanos, NodeId, OpId, Span, Steps,
     Tally,
 };
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 /// What an array is at the end of the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,7 +53,7 @@ pub enum Basis {
 /// A launch that touched an array.
 #[derive(Clone, Copy, Debug)]
 pub struct Visit {
-    pub tick: Tick,
+    pub tick: LaunchIndex,
     pub op: OpId,
     pub span: Span,
 }
@@ -80,7 +82,7 @@ pub struct Array {
     pub state: State,
     pub basis: Basis,
     /// The program held it at least up to here.
-    pub held_until: Tick,
+    pub held_until: LaunchIndex,
     /// When it was no longer held or in use, if it is cached.
     pub dropped: Option<Nanos>,
     /// If no later array took its field, the first write of that field.
@@ -123,7 +125,7 @@ pub struct NodeArrays {
     /// By field, and then in order.
     pub all: Vec<Array>,
     /// The place up to which every drop is known.
-    pub settled: Tick,
+    pub settled: LaunchIndex,
     /// The file of Legate's own log, if that does not fit the profile.
     misfit: Option<String>,
     histories: Vec<History>,
@@ -143,7 +145,10 @@ pub struct Arrays {
 }
 
 /// The number and the bytes of a field's instances over time, in each memory.
-fn footprint(run: &NodeRun, instances: &[InstanceIndex]) -> Vec<(MemoryIndex, Steps<i64>, Steps)> {
+fn footprint(
+    run: &LinkedNode,
+    instances: &[InstanceIndex],
+) -> Vec<(MemoryIndex, Steps<i64>, Steps)> {
     let life = |&at: &InstanceIndex| {
         let instance = &run.instances.all[at];
         Some((instance.memory?, instance.times.span?, instance.size))
@@ -172,7 +177,7 @@ fn progress(program: &Program, fields: &[Field]) -> Vec<Nanos> {
 }
 
 impl NodeArrays {
-    fn new(run: &NodeRun, node: &Node, program: &Program) -> Self {
+    fn new(run: &LinkedNode, node: &Node, program: &Program) -> Self {
         let mut fields = fields::of_node(run, node, program);
         let given = run.legate_logs.iter().find(|log| log.node == node.id);
         let log = given.filter(|log| log.discards.len() == program.discards.len());
@@ -210,7 +215,7 @@ impl NodeArrays {
     /// Adds a field's arrays, each given by its last touch and its fate.
     fn add_field(
         &mut self,
-        run: &NodeRun,
+        run: &LinkedNode,
         program: &Program,
         field: Field,
         ends: impl Iterator<Item = (usize, Fate)>,
@@ -277,7 +282,7 @@ impl NodeArrays {
     }
 
     /// The cached bytes in each memory that has any.
-    fn cached(&self, run: &NodeRun) -> Vec<(MemoryIndex, Steps)> {
+    fn cached(&self, run: &LinkedNode) -> Vec<(MemoryIndex, Steps)> {
         let mut changes = FxHashMap::<_, Vec<_>>::default();
         for (instances, history) in &self.histories {
             let stops = history.iter().skip(1).map(|change| change.0).chain([run.window.span.stop]);
@@ -307,22 +312,22 @@ impl NodeArrays {
 #[derive(Serialize, Deserialize)]
 pub struct Caches;
 
-impl Question for Caches {
-    type Answer = Option<(Vec<(MemoryIndex, Steps)>, Option<String>)>;
+impl MapTask for Caches {
+    type Partial = Option<(Vec<(MemoryIndex, Steps)>, Option<String>)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        desk.run().arrays().map(|arrays| (arrays.cached(desk.run()), arrays.misfit.clone()))
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        context.run().arrays().map(|arrays| (arrays.cached(context.run()), arrays.misfit.clone()))
     }
 }
 
-impl Fold for Caches {
+impl MapReduce for Caches {
     type Merged = Arrays;
 
     fn new(_: &Profile) -> Self {
         Self
     }
 
-    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Answer>) -> Arrays {
+    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Partial>) -> Arrays {
         let (mut arrays, mut parts) = (Arrays::default(), run.machine.memories.map(|_| Vec::new()));
         for (member, answer) in run.members.iter().zip(answers) {
             let Some((cached, misfit)) = answer else { continue };
@@ -356,7 +361,7 @@ impl Profile {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// Whether its log tells of drops.
     pub(super) fn has_arrays(&self) -> bool {
         // Legate has discarded since about when Legion began to log its event graph.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Array, Basis, State};
 use crate::Profile;
-use crate::link::{Desk, FieldId, Instance, LegateLog, NodeRun, Question};
+use crate::link::{FieldId, Instance, LegateLog, LinkedNode, MapTask, NodeContext};
 use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
 use crate::table::{Built, Table, TableKind};
 
@@ -19,7 +19,7 @@ pub const ARRAYS: TableKind = TableKind::whole(
 /// A moment, with the line or else the task that it belongs to.
 type Moment = (Nanos, Option<String>);
 
-fn moment(run: &NodeRun, (time, op): (Nanos, Option<OpId>)) -> Moment {
+fn moment(run: &LinkedNode, (time, op): (Nanos, Option<OpId>)) -> Moment {
     (time, run.op_label(op).map(Into::into))
 }
 
@@ -41,7 +41,7 @@ pub struct Row {
     basis: Option<Basis>,
 }
 
-fn of_profile(run: &NodeRun, array: &Array) -> Row {
+fn of_profile(run: &LinkedNode, array: &Array) -> Row {
     Row {
         node: run.node.id,
         field: array.field,
@@ -86,7 +86,7 @@ fn of_log(log: &LegateLog) -> impl Iterator<Item = Row> + '_ {
 }
 
 /// Where no drop is logged, each field is one array. The fields of an instance share it equally.
-fn of_regions(run: &NodeRun) -> Vec<Row> {
+fn of_regions(run: &LinkedNode) -> Vec<Row> {
     let (node, mut fields) = (run.node.id, BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new());
     for instance in run.instances.own() {
         let Some(layout) = run.layouts().get(instance.uid()) else { continue };
@@ -139,11 +139,11 @@ fn of_regions(run: &NodeRun) -> Vec<Row> {
 #[derive(Serialize, Deserialize)]
 pub struct ArrayRows;
 
-impl Question for ArrayRows {
-    type Answer = Vec<Row>;
+impl MapTask for ArrayRows {
+    type Partial = Vec<Row>;
 
-    fn answer(&self, desk: &Desk) -> Vec<Row> {
-        let run = desk.run();
+    fn map(&self, context: &NodeContext) -> Vec<Row> {
+        let run = context.run();
         match run.arrays() {
             Some(arrays) => arrays.all.iter().map(|array| of_profile(run, array)).collect(),
             None if run.lone_legate_logs().any(|(log, _)| log.node == run.node.id) => Vec::new(),
@@ -155,7 +155,7 @@ impl Question for ArrayRows {
 fn table(Profile { run, .. }: &Profile) -> Built {
     let mut rows: Vec<_> = run.lone_legate_logs().flat_map(|(log, _)| of_log(log)).collect();
     run.lend_layouts();
-    run.nodes.ask_in_turn(&ArrayRows, |_, own| rows.extend(own));
+    run.nodes.map_in_order(&ArrayRows, |_, own| rows.extend(own));
     rows.retain(|row| {
         run.window.keeps(Span::between(row.start, row.dropped.or(Some(run.window.span.stop))))
     });

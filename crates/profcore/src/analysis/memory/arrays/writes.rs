@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::fields::{Contact, Effect, Field, Touch};
-use crate::link::{Launch, NodeRun, Program, Role};
+use crate::link::{Launch, LinkedNode, Program, Role};
 use crate::model::{Span, Sym};
 
 /// cuPyNumeric's tasks whose result is a scalar, and which so write no field.
@@ -100,7 +100,7 @@ fn likeliest(all: &[Requirement], fields: &[Field]) -> Option<(u32, bool)> {
 }
 
 /// Gives `fields` their touches. `contacts` are in order.
-pub fn settle(run: &NodeRun, program: &Program, contacts: &[Contact], fields: &mut [Field]) {
+pub fn settle(run: &LinkedNode, program: &Program, contacts: &[Contact], fields: &mut [Field]) {
     let mut first = vec![None; fields.len()];
     for contact in contacts {
         first[contact.field].get_or_insert(*contact);

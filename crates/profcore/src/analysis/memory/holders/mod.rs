@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arrays::Owner;
 use crate::Profile;
-use crate::link::{Desk, Instance, NodeRun, Question};
+use crate::link::{Instance, LinkedNode, MapTask, NodeContext};
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, Span, Steps};
 
 const NO_REGION: &str = "(no region: futures, pools)";
@@ -85,7 +85,7 @@ impl Name<'_> {
 /// Visits the stretches in which some bytes of an instance have one holder. It may skip those with
 /// no moment of interest, of which `next_moment` gives the first from a time on.
 fn each_holding<'a>(
-    run: &'a NodeRun,
+    run: &'a LinkedNode,
     by: By,
     next_moment: impl Fn(&Instance, Nanos) -> Option<Nanos>,
     mut visit: impl FnMut(&Instance, Span, Name<'a>, Bytes),
@@ -186,7 +186,7 @@ fn each_holding<'a>(
 pub type HolderChange<'a> = (ItemId, Nanos, Cow<'a, str>);
 
 /// The source lines that hold each of a node's instances, by instance and then by time.
-pub fn changes_of_holder(run: &NodeRun) -> Vec<HolderChange<'_>> {
+pub fn changes_of_holder(run: &LinkedNode) -> Vec<HolderChange<'_>> {
     let mut changes = Vec::<HolderChange>::new();
     let every = |instance: &Instance, from| instance.legion().map(|_| from);
     each_holding(run, By::Source, every, |instance, span, name, _| {
@@ -226,7 +226,7 @@ type Share = (u64, Bytes, Option<Bytes>);
 pub struct HoldersAt(By, FxHashMap<MemoryIndex, Nanos>);
 
 impl HoldersAt {
-    fn of(&self, run: &NodeRun) -> Vec<((MemoryIndex, Name<'static>), Share)> {
+    fn of(&self, run: &LinkedNode) -> Vec<((MemoryIndex, Name<'static>), Share)> {
         let when =
             |instance: &Instance| instance.memory.and_then(|at| Some((at, *self.1.get(&at)?)));
         let next = |instance: &Instance, from| {
@@ -258,11 +258,11 @@ fn add(share: &mut Share, (instances, bytes, idle): Share) {
     );
 }
 
-impl Question for HoldersAt {
-    type Answer = Vec<((MemoryIndex, Name<'static>), Share)>;
+impl MapTask for HoldersAt {
+    type Partial = Vec<((MemoryIndex, Name<'static>), Share)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        self.of(desk.run())
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        self.of(context.run())
     }
 }
 
@@ -296,7 +296,7 @@ pub fn holdings(
         shares.into_iter().for_each(|(key, share)| add(found.entry(key).or_default(), share))
     };
     prepare(profile, by);
-    profile.run.nodes.ask_each(questions, |_, shares| take(shares));
+    profile.run.nodes.map_each(questions, |_, shares| take(shares));
     take(all.of(&profile.run.texts));
     let mut found: Vec<_> = found
         .into_iter()
@@ -318,7 +318,7 @@ pub fn holdings(
 pub struct HoldersOf(By, MemoryIndex, Vec<Nanos>);
 
 impl HoldersOf {
-    fn of(&self, run: &NodeRun) -> Vec<(Name<'static>, Steps)> {
+    fn of(&self, run: &LinkedNode) -> Vec<(Name<'static>, Steps)> {
         let Self(by, memory, moments) = self;
         let before = |time| moments.partition_point(|&moment| moment < time);
         let next = |instance: &Instance, from| {
@@ -342,11 +342,11 @@ impl HoldersOf {
     }
 }
 
-impl Question for HoldersOf {
-    type Answer = Vec<(Name<'static>, Steps)>;
+impl MapTask for HoldersOf {
+    type Partial = Vec<(Name<'static>, Steps)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        self.of(desk.run())
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        self.of(context.run())
     }
 }
 
@@ -368,7 +368,7 @@ fn holdings_over_time(
     };
     prepare(profile, by);
     let questions = profile.loggers(|at| at == memory).map(|at| (at, question.clone()));
-    profile.run.nodes.ask_each(questions, |_, held| take(held));
+    profile.run.nodes.map_each(questions, |_, held| take(held));
     take(question.of(&profile.run.texts));
     let mut all: Vec<(Name, Steps)> = parts
         .into_iter()

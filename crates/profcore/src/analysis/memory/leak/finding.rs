@@ -82,7 +82,7 @@ fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
         }
     }
     let has_texts = run.machine.memories.iter().any(|memory| memory.text().is_some());
-    let legion = (!run.heads.is_empty() && profile.is_complete() && has_texts).then(|| {
+    let legion = (!run.log_metadata.is_empty() && profile.is_complete() && has_texts).then(|| {
         let own = run.machine.legion_memories().zip(profile.occupancy().iter());
         Steps::sum(own.map(|(_, held)| &held.live))
     });

@@ -10,7 +10,7 @@ use super::{Evidence, least};
 use crate::analysis::memory::arrays::{Basis, NodeArrays, State};
 use crate::finding::Confidence;
 
-use crate::link::{LegateLog, LoggedArray, NodeRun, Role, Tick};
+use crate::link::{LaunchIndex, LegateLog, LinkedNode, LoggedArray, Role};
 use crate::model::{Bytes, List, MemoryIndex, Nanos, Span};
 
 /// The pieces of one memory that rest on one kind of evidence.
@@ -29,7 +29,7 @@ type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), FxHashMap<Option<Cow<'a, st
 /// The most that each memory held.
 pub type Peaks = List<MemoryIndex, Bytes>;
 
-fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: Tick) -> Vec<Contents<'a>> {
+fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: LaunchIndex) -> Vec<Contents<'a>> {
     let of_memory =
         |((memory, evidence), lines): ((MemoryIndex, Evidence), FxHashMap<_, Vec<Piece>>)| {
             let mut lines: Vec<_> = lines.into_iter().collect();
@@ -44,7 +44,7 @@ fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: Tick) -> Vec<Contents<'a
 }
 
 /// A node's arrays. With a window, those that are made in it are judged up to its end.
-pub fn of_arrays<'a>(run: &'a NodeRun, arrays: &NodeArrays, peaks: &Peaks) -> Vec<Contents<'a>> {
+pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) -> Vec<Contents<'a>> {
     let program = run.program();
     let inside = arrays
         .all
@@ -53,9 +53,9 @@ pub fn of_arrays<'a>(run: &'a NodeRun, arrays: &NodeArrays, peaks: &Peaks) -> Ve
     let ticks = || inside.clone().map(|array| array.first_write.tick);
     let (start, end) = match ticks().min().zip(ticks().max()) {
         Some((first, last)) if run.window.trimmed => (first, last.next()),
-        _ => (Tick::default(), program.end_of_work()),
+        _ => (LaunchIndex::default(), program.end_of_work()),
     };
-    let within = |tick: Tick| Tick(tick.min(end).since(start));
+    let within = |tick: LaunchIndex| LaunchIndex(tick.min(end).since(start));
     let (mut sorted, mut abandoned) = (Sorted::default(), FxHashMap::<_, Vec<Piece>>::default());
     for array in inside.clone() {
         let confidence = match array.basis {
@@ -98,10 +98,10 @@ pub fn of_arrays<'a>(run: &'a NodeRun, arrays: &NodeArrays, peaks: &Peaks) -> Ve
 
 /// A node's instances that are of no known array. One is held until Legion destroys it, which a
 /// Legate that logs no drops puts off for its own cache too.
-pub fn of_instances<'a>(run: &'a NodeRun, peaks: &Peaks, complete: bool) -> Vec<Contents<'a>> {
+pub fn of_instances<'a>(run: &'a LinkedNode, peaks: &Peaks, complete: bool) -> Vec<Contents<'a>> {
     let clock = run.work_clock();
     let start = clock.at(run.window.span.start - Nanos::TICK);
-    let within = |tick: Tick| Tick(tick.since(start));
+    let within = |tick: LaunchIndex| LaunchIndex(tick.since(start));
     let end = within(clock.at(run.window.span.stop));
     let may_be_cached = run.is_legate && !run.has_arrays();
     let mut sorted = Sorted::default();
@@ -149,12 +149,12 @@ pub fn of_instances<'a>(run: &'a NodeRun, peaks: &Peaks, complete: bool) -> Vec<
 /// The arrays in a log of Legate's that stands alone. It has no lines and no reads, so they are
 /// judged together, in the order of their making.
 pub fn of_log<'a>(peaks: &Peaks, log: &LegateLog, memory: MemoryIndex) -> Vec<Contents<'a>> {
-    let end = Tick(log.arrays.len() as u32);
+    let end = LaunchIndex(log.arrays.len() as u32);
     let piece = |(at, array): (u32, &LoggedArray)| {
-        let held_until = array.dropped.map_or(end, |release| Tick(release.arrays_before));
+        let held_until = array.dropped.map_or(end, |release| LaunchIndex(release.arrays_before));
         Piece {
             bytes: array.size,
-            made: Tick(at),
+            made: LaunchIndex(at),
             time: array.made.unwrap_or_default(),
             read: None,
             held_until,

@@ -22,9 +22,9 @@ use self::processes::{Phases, Process};
 use self::trend::{LEAK_STEPS, Trend, Verdict};
 use crate::finding::Confidence;
 use crate::model::{Bytes, MemoryIndex, Nanos, Span, TextKind};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
-use crate::link::{Common, Desk, NodeRun, Question, TextSeries};
+use crate::link::{LinkedNode, MapTask, NodeContext, RunMetadata, TextSeries};
 use crate::table::columns::{RATE, SAMPLE_RATE, UNTIL_FULL};
 use crate::table::{Built, Table, TableKind};
 
@@ -173,7 +173,7 @@ impl Growth {
     }
 }
 
-fn judge_lines(run: &NodeRun, contents: Contents) -> Vec<Growth> {
+fn judge_lines(run: &LinkedNode, contents: Contents) -> Vec<Growth> {
     let Contents { memory, evidence, setting, lines, abandoned } = contents;
     let of_line = |(source, pieces): (Option<Cow<str>>, Vec<_>)| {
         let Pile { verdict, excuse, steps, reader, confidence } = pile::judge(&pieces, &setting);
@@ -224,7 +224,7 @@ fn judge_text(
 }
 
 /// A recorded GPU's leak is another job's if the job's own processes on it are sampled and level.
-fn excuse_other_jobs(run: &Common, all: &mut [Growth]) {
+fn excuse_other_jobs(run: &RunMetadata, all: &mut [Growth]) {
     let recorded = |row: &Growth, kind| {
         let memory = &run.machine.memories[row.memory];
         memory.text().filter(|series| series.recorded && series.kind == Some(kind))?;
@@ -251,11 +251,11 @@ pub struct Verdicts {
     complete: bool,
 }
 
-impl Question for Verdicts {
-    type Answer = Vec<Growth>;
+impl MapTask for Verdicts {
+    type Partial = Vec<Growth>;
 
-    fn answer(&self, desk: &Desk) -> Vec<Growth> {
-        let run = desk.run();
+    fn map(&self, context: &NodeContext) -> Vec<Growth> {
+        let run = context.run();
         let of_arrays = run.arrays().map(|own| lines::of_arrays(run, own, &self.peaks));
         let all = of_arrays.into_iter().flatten().chain(lines::of_instances(
             run,
@@ -266,7 +266,7 @@ impl Question for Verdicts {
     }
 }
 
-impl Fold for Verdicts {
+impl MapReduce for Verdicts {
     type Merged = Vec<Growth>;
 
     fn new(profile: &Profile) -> Self {

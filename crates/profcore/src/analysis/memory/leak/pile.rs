@@ -8,20 +8,20 @@ use serde::{Deserialize, Serialize};
 use super::trend::{LEAK_STEPS, Verdict};
 use crate::analysis::memory::arrays::State;
 use crate::finding::Confidence;
-use crate::link::Tick;
+use crate::link::LaunchIndex;
 use crate::model::{Bytes, Nanos, OpId, Span, Steps};
 
 /// What one array or instance has of one memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Piece {
     pub bytes: Bytes,
-    pub made: Tick,
+    pub made: LaunchIndex,
     /// When it was made.
     pub time: Nanos,
     /// Its last read, with the operation.
-    pub read: Option<(Tick, Option<OpId>)>,
+    pub read: Option<(LaunchIndex, Option<OpId>)>,
     /// It was held at least up to here.
-    pub held_until: Tick,
+    pub held_until: LaunchIndex,
     pub state: State,
     /// The most that a verdict which rests on it can promise.
     pub confidence: Confidence,
@@ -30,23 +30,27 @@ pub struct Piece {
 /// What a memory's lines are judged against.
 pub struct Setting {
     /// The end of the work.
-    pub end: Tick,
+    pub end: LaunchIndex,
     /// The place up to which every drop is known.
-    pub settled: Tick,
+    pub settled: LaunchIndex,
     /// Less growth than this is not worth a word.
     pub least: Bytes,
     /// Where the program brought some array to its own thread.
-    pub host_reads: Vec<Tick>,
+    pub host_reads: Vec<LaunchIndex>,
     /// The bytes that all lines hold, with places for times.
     held: Steps,
 }
 
-fn moment(tick: Tick) -> Nanos {
+fn moment(tick: LaunchIndex) -> Nanos {
     Nanos(tick.0.into())
 }
 
 impl Setting {
-    pub fn new<'a>(pieces: impl Iterator<Item = &'a Piece>, end: Tick, least: Bytes) -> Self {
+    pub fn new<'a>(
+        pieces: impl Iterator<Item = &'a Piece>,
+        end: LaunchIndex,
+        least: Bytes,
+    ) -> Self {
         let until = |piece: &Piece| {
             if piece.state == State::Cached { piece.held_until } else { end.next() }
         };
@@ -92,7 +96,7 @@ pub enum Excuse {
 /// One rise of a pile.
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
-    pub tick: Tick,
+    pub tick: LaunchIndex,
     pub time: Nanos,
     pub bytes: Bytes,
 }
@@ -290,7 +294,7 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
 }
 
 /// Whether `steps` are many, go on for as long as their line does, and raise what the memory holds.
-fn piles_up(steps: &[Step], longest_life: u32, last_made: Tick, setting: &Setting) -> bool {
+fn piles_up(steps: &[Step], longest_life: u32, last_made: LaunchIndex, setting: &Setting) -> bool {
     let [first, second, .., before_last, last] = steps else { return false };
     let length = last.tick.since(first.tick);
     let pause = length / (steps.len() as u32 - 1);
@@ -330,10 +334,10 @@ mod tests {
         let until = life.map(|life| 10 * (step + life) + 1).filter(|&until| until < END);
         Piece {
             bytes: Bytes(1000),
-            made: Tick(10 * step),
+            made: LaunchIndex(10 * step),
             time: Nanos(step.into()),
-            read: Some((Tick(10 * step + 2), None)),
-            held_until: Tick(until.unwrap_or(END)),
+            read: Some((LaunchIndex(10 * step + 2), None)),
+            held_until: LaunchIndex(until.unwrap_or(END)),
             state: if until.is_some() { State::Cached } else { State::Held },
             confidence: Confidence::High,
         }
@@ -341,7 +345,7 @@ mod tests {
 
     fn judged(pieces: impl Iterator<Item = Piece>) -> (Verdict, Option<Excuse>) {
         let pieces: Vec<_> = pieces.collect();
-        let pile = judge(&pieces, &Setting::new(pieces.iter(), Tick(END), Bytes(100)));
+        let pile = judge(&pieces, &Setting::new(pieces.iter(), LaunchIndex(END), Bytes(100)));
         (pile.verdict, pile.excuse)
     }
 
@@ -375,7 +379,7 @@ mod tests {
 
     #[test]
     fn a_pile_that_is_read_or_dropped_later_is_growth() {
-        let read = |step| Piece { read: Some((Tick(END - 1), None)), ..piece(step, None) };
+        let read = |step| Piece { read: Some((LaunchIndex(END - 1), None)), ..piece(step, None) };
         assert_eq!(judged((0..39).map(read)), (Verdict::History, Some(Excuse::ReadLater(None))));
         assert_eq!(
             judged((0..20).map(|step| piece(step, Some(20 - step)))),
@@ -387,7 +391,7 @@ mod tests {
     fn an_array_that_is_copied_into_an_ever_larger_one_is_growth() {
         let larger = |step| Piece {
             bytes: Bytes(1000) * i64::from(step + 1),
-            read: Some((Tick(10 * step + 10), None)),
+            read: Some((LaunchIndex(10 * step + 10), None)),
             ..piece(step, Some(1))
         };
         assert_eq!(judged((0..40).map(larger)), (Verdict::History, Some(Excuse::OneArray)));
@@ -397,7 +401,7 @@ mod tests {
     fn a_line_that_replaces_the_arrays_of_another_is_none() {
         let new: Vec<_> = (0..40).map(|step| piece(step, None)).collect();
         let old: Vec<_> = (0..40).map(|step| piece(0, Some(step))).collect();
-        let setting = Setting::new(old.iter().chain(&new), Tick(END), Bytes(100));
+        let setting = Setting::new(old.iter().chain(&new), LaunchIndex(END), Bytes(100));
         assert_eq!(judge(&new, &setting).verdict, Verdict::Plateau);
     }
 }

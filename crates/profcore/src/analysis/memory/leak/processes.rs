@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::pile::Excuse;
 use super::trend::Trend;
 use crate::Profile;
-use crate::link::{Head, Memory, TextSeries};
+use crate::link::{LogMetadata, Memory, TextSeries};
 use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, TextKind, merge_spans};
 
 /// A process that loads no code for this long is at work, whatever it does before and after.
@@ -39,7 +39,7 @@ impl Phases {
             .iter()
             .filter_map(Memory::text)
             .find(|text| is_process(text))?;
-        let is_placed = profile.run.heads.iter().any(|head| head.zero_time.is_some());
+        let is_placed = profile.run.log_metadata.iter().any(|head| head.zero_time.is_some());
         let nodes = (is_placed && profile.is_complete()).then(|| profile.node_times())?;
         let spans = || nodes.iter().map(|node| node.span);
         let work = Span::between(
@@ -186,7 +186,7 @@ impl Process {
 }
 
 /// The memory that the records in a node's profile have taken.
-fn buffered(head: &Head) -> Bytes {
+fn buffered(head: &LogMetadata) -> Bytes {
     /// Legate 25.07 and 26.06 grow by about 200 bytes for each record of their profiles.
     const RECORD: i64 = 400;
     Bytes::logged(head.file.records) * RECORD
@@ -195,7 +195,7 @@ fn buffered(head: &Head) -> Bytes {
 /// The most memory that a node's records take during `span`, where its profile is not finished.
 ///
 /// A profile that was written as the job went on shows their rate. One that was not shows nothing.
-fn buffered_at_most(head: &Head, span: Span) -> Bytes {
+fn buffered_at_most(head: &LogMetadata, span: Span) -> Bytes {
     let per_nanosecond = match head.shutdown.filter(|&written| written > Nanos::ZERO) {
         Some(written) => buffered(head).as_f64() / written.as_f64(),
         None => FASTEST_BUFFERING.as_f64() / 1e9,
@@ -228,7 +228,7 @@ fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
         *pools.entry(node).or_default() +=
             if profile.is_complete() { touched.min(capacity) } else { capacity };
     }
-    let of_node = |head: &Head| {
+    let of_node = |head: &LogMetadata| {
         let buffer = match profile.is_complete() {
             true => buffered(head),
             false => FIRST_CALLS + buffered_at_most(head, span),
@@ -237,6 +237,6 @@ fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
     };
     // With no profile, Legate's log tells that there is a pool, and what the program held in it.
     let of_log = |(_, arrays): (_, MemoryIndex)| FIRST_CALLS + profile.occupancy()[arrays].peak * 2;
-    let unprofiled = run.lone_legate_logs().filter(|_| run.heads.is_empty()).map(of_log);
-    run.heads.iter().map(of_node).chain(unprofiled).max().unwrap_or_default()
+    let unprofiled = run.lone_legate_logs().filter(|_| run.log_metadata.is_empty()).map(of_log);
+    run.log_metadata.iter().map(of_node).chain(unprofiled).max().unwrap_or_default()
 }

@@ -3,7 +3,7 @@
 use super::incidents::Incident;
 use super::remedy::{Remedy, is_crowded_out};
 use crate::link::{Failure, Run};
-use crate::model::{MemKind, Reporter, Side, Stated};
+use crate::model::{MemKind, ReportedCause, Reporter, Side};
 
 /// Legate's flag and Realm's for the size of each kind of memory.
 const FLAGS: [(MemKind, &str, &str); 5] = [
@@ -27,7 +27,7 @@ fn setting(run: &Run, failure: &Failure) -> String {
         }
         (.., Reporter::Rmm | Reporter::RmmLog) => "the pool's limit".into(),
         (.., Reporter::Killer | Reporter::Host) => "the job's limit (in Slurm, `--mem`)".into(),
-        _ if failure.stated == Some(Stated::Limit) => "the pool's limit".into(),
+        _ if failure.stated == Some(ReportedCause::Limit) => "the pool's limit".into(),
         _ => "the size of that memory".into(),
     }
 }
@@ -35,11 +35,11 @@ fn setting(run: &Run, failure: &Failure) -> String {
 fn enlarge(run: &Run, failure: &Failure) -> String {
     let setting = setting(run, failure);
     match (failure.stated, failure.reporter) {
-        (Some(Stated::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
-        (Some(Stated::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
-        (Some(Stated::EagerIncluded), _) => format!("Lower `--eager-alloc-percentage`, or raise {setting}."),
+        (Some(ReportedCause::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
+        (Some(ReportedCause::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
+        (Some(ReportedCause::EagerIncluded), _) => format!("Lower `--eager-alloc-percentage`, or raise {setting}."),
         (_, Reporter::Killer) => format!("Raise {setting}, or in a Legate job lower `--sysmem` (in Legion, `-ll:csize`), which counts towards it."),
-        (Some(Stated::Limit), _) | (_, Reporter::RmmLog) => format!("Raise {setting}, or keep less alive at once."),
+        (Some(ReportedCause::Limit), _) | (_, Reporter::RmmLog) => format!("Raise {setting}, or keep less alive at once."),
         (_, reporter) if reporter.side() == Side::Gpu => "Work on smaller batches, or use a larger GPU or more of them.".into(),
         _ => format!("Raise {setting}, use more nodes, or keep less alive at once."),
     }

@@ -7,7 +7,7 @@ use super::{Cause, Diagnosis};
 use crate::Profile;
 use crate::finding::{Finding, FindingKind, Gravity};
 use crate::link::{Failure, Run};
-use crate::model::{Bytes, Reporter, Side, Span, Stated, Sym, words};
+use crate::model::{Bytes, ReportedCause, Reporter, Side, Span, Sym, words};
 
 pub const OUT_OF_MEMORY: FindingKind = FindingKind {
     code: "out_of_memory",
@@ -94,7 +94,7 @@ fn request(run: &Run, failure: &Failure, incident: &Incident) -> String {
         }
         Reporter::CuPy => " to CuPy's pool",
         Reporter::PyTorch => " to PyTorch",
-        Reporter::Rmm if failure.stated == Some(Stated::Limit) => {
+        Reporter::Rmm if failure.stated == Some(ReportedCause::Limit) => {
             return format!("RMM refused {}{asker}{more}. ", size("a request"));
         }
         Reporter::Rmm => " to RMM",
@@ -143,11 +143,11 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
             }
             None => "Hardly any machine has that much. ".into(),
         },
-        (_, Some(capacity)) if failure.stated == Some(Stated::CopyBuffers) => {
+        (_, Some(capacity)) if failure.stated == Some(ReportedCause::CopyBuffers) => {
             format!("A copy needed that in Realm's intermediate buffers, which have {capacity}. ")
         }
         (Cause::Capacity, _) => {
-            let stated = if failure.stated == Some(Stated::Limit) {
+            let stated = if failure.stated == Some(ReportedCause::Limit) {
                 "the pool is at its limit"
             } else {
                 "it was full"
@@ -170,7 +170,7 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
                 fullness.as_deref().unwrap_or("enough was free")
             )
         }
-        (Cause::Stated(reason), _) => format!("{reason}. "),
+        (Cause::ReportedCause(reason), _) => format!("{reason}. "),
         (Cause::Unknown(reason), _) => {
             let known = fullness.as_ref().map(alone).unwrap_or_default();
             let is_told = failure.reporter != Reporter::RmmLog

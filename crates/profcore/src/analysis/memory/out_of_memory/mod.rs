@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 
 use crate::Profile;
 use crate::link::{Block, Failure, Run};
-use crate::model::{Bytes, FailureIndex, List, Reporter, Stated, saturate};
+use crate::model::{Bytes, FailureIndex, List, ReportedCause, Reporter, saturate};
 
 /// Why a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +24,7 @@ pub enum Cause {
     /// They were enough, but no hole fits the request.
     Fragmentation,
     /// The text gives a reason of its own, which is neither.
-    Stated(&'static str),
+    ReportedCause(&'static str),
     /// The log cannot tell, for this reason.
     Unknown(&'static str),
 }
@@ -35,7 +35,7 @@ impl Cause {
         match self {
             Self::Capacity => "capacity",
             Self::Fragmentation => "fragmentation",
-            Self::Stated(_) | Self::Unknown(_) => "unknown",
+            Self::ReportedCause(_) | Self::Unknown(_) => "unknown",
         }
     }
 }
@@ -131,7 +131,7 @@ impl Space {
                 _ if failure.held.is_none_or(|held| held > listed) => {
                     Cause::Unknown("enough bytes were free, but the list of instances is cut short")
                 }
-                _ if failure.stated == Some(Stated::EagerIncluded) => Cause::Stated(
+                _ if failure.stated == Some(ReportedCause::EagerIncluded) => Cause::ReportedCause(
                     "That capacity includes Legion's eager pool, which arrays cannot use",
                 ),
                 None if listed > Bytes::ZERO => Cause::Unknown(
@@ -153,15 +153,19 @@ fn stated_cause(failure: &Failure) -> Option<Cause> {
     Some(match (failure.stated, failure.reporter) {
         (_, Reporter::Legate | Reporter::RmmLog) => return None,
         _ if exceeds(failure.capacity) == Some(true) => Cause::Capacity,
-        (Some(Stated::Full | Stated::Limit), _) | (_, Reporter::Realm) => Cause::Capacity,
-        (Some(Stated::Fragmented | Stated::PoolFragmented), _) => Cause::Fragmentation,
-        (Some(Stated::BoundTooLow), _) => {
-            Cause::Stated("The task's own pool was too small, whatever the memory had free")
+        (Some(ReportedCause::Full | ReportedCause::Limit), _) | (_, Reporter::Realm) => {
+            Cause::Capacity
         }
-        (Some(Stated::NoPool), _) => {
-            Cause::Stated("The task had reserved no pool there, whatever the memory had free")
+        (Some(ReportedCause::Fragmented | ReportedCause::PoolFragmented), _) => {
+            Cause::Fragmentation
         }
-        (Some(Stated::EagerFull), _) => Cause::Stated(
+        (Some(ReportedCause::BoundTooLow), _) => {
+            Cause::ReportedCause("The task's own pool was too small, whatever the memory had free")
+        }
+        (Some(ReportedCause::NoPool), _) => Cause::ReportedCause(
+            "The task had reserved no pool there, whatever the memory had free",
+        ),
+        (Some(ReportedCause::EagerFull), _) => Cause::ReportedCause(
             "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it",
         ),
         (_, Reporter::PyTorch) if exceeds(failure.free) == Some(true) => Cause::Capacity,

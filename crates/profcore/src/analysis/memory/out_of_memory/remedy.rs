@@ -7,7 +7,7 @@ use super::holders::Holder;
 use crate::Profile;
 use crate::analysis::memory::leak::Growth;
 use crate::link::{Failure, Memory};
-use crate::model::{Bytes, Reporter, Side, Stated, TextKind};
+use crate::model::{Bytes, ReportedCause, Reporter, Side, TextKind};
 
 /// What to change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -156,12 +156,14 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witn
     let is_large = request >= capacity.map_or(Bytes::mib(1), |capacity| capacity / 10);
     match failure.stated {
         _ if failure.reporter == Reporter::Realm => Remedy::ShrinkPool,
-        Some(Stated::CopyBuffers) => Remedy::EnlargeMemory,
+        Some(ReportedCause::CopyBuffers) => Remedy::EnlargeMemory,
         _ if capacity.is_some_and(|capacity| request > capacity) || dwarfs_pool || is_vast => {
             Remedy::ShrinkRequest
         }
-        Some(Stated::BoundTooLow | Stated::PoolFragmented | Stated::NoPool) => Remedy::RaiseBound,
-        Some(Stated::EagerFull) => Remedy::EnlargeMemory,
+        Some(
+            ReportedCause::BoundTooLow | ReportedCause::PoolFragmented | ReportedCause::NoPool,
+        ) => Remedy::RaiseBound,
+        Some(ReportedCause::EagerFull) => Remedy::EnlargeMemory,
         _ if is_listed && piles_dominate(failure, cause, holders) => match holders[0].name {
             Some(_) => Remedy::Release,
             None => Remedy::Rerun,
@@ -170,7 +172,7 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witn
         _ if is_cut => Remedy::Rerun,
         _ if cause == Cause::Fragmentation => Remedy::Reorder,
         _ if is_crowded_out(failure) => Remedy::Rerun,
-        Some(Stated::EagerIncluded) => Remedy::EnlargeMemory,
+        Some(ReportedCause::EagerIncluded) => Remedy::EnlargeMemory,
         _ => match failure.reporter {
             Reporter::Legate | Reporter::RmmLog if cause != Cause::Capacity => Remedy::Rerun,
             Reporter::Legate | Reporter::RmmLog | Reporter::Mapper | Reporter::Killer => {

@@ -9,10 +9,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{ChannelKey, ChannelKind, Circular, Common, Desk, Mail, Question};
+use crate::link::{
+    ChannelKey, ChannelKind, MapTask, NodeContext, RunMetadata, ShuffleMessage, ShuffleWriter,
+};
 use crate::model::{Bins, Bytes, MemId, Nanos, Span, merge_spans};
 use crate::storage::Pages;
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 /// What one channel carried during the window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,11 +92,11 @@ pub struct Carried {
     counts: [u64; 3],
 }
 
-impl Mail for Carried {}
+impl ShuffleMessage for Carried {}
 
-impl Circular for Carried {
-    fn write(desk: &Desk) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut counts) = (desk.run(), [0; 3]);
+impl ShuffleWriter for Carried {
+    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
+        let (run, mut counts) = (context.run(), [0; 3]);
         let mut parts = FxHashMap::<ChannelKey, (Channel, Vec<Span>)>::default();
         for row in 0..run.node.transfer_count() {
             let transfer = run.node.transfer_at(row);
@@ -120,10 +122,11 @@ impl Circular for Carried {
                 spans.push(inside);
             }
         }
-        let mut mail = BTreeMap::from([(desk.position(), Self { channels: Vec::new(), counts })]);
+        let mut mail =
+            BTreeMap::from([(context.position(), Self { channels: Vec::new(), counts })]);
         for (key, (channel, mut spans)) in parts {
             merge_spans(&mut spans);
-            mail.entry(run.host(key.node))
+            mail.entry(run.owner(key.node))
                 .or_default()
                 .channels
                 .push((channel, Pages::of_spans(&spans)));
@@ -136,12 +139,12 @@ impl Circular for Carried {
 #[derive(Serialize, Deserialize)]
 pub struct Channels;
 
-impl Question for Channels {
-    type Answer = (Vec<Channel>, [u64; 3]);
+impl MapTask for Channels {
+    type Partial = (Vec<Channel>, [u64; 3]);
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
+    fn map(&self, context: &NodeContext) -> Self::Partial {
         let (mut parts, mut counts) = (Vec::new(), [0; 3]);
-        for mail in desk.mail::<Carried>() {
+        for mail in context.mail::<Carried>() {
             parts.extend(mail.channels);
             counts = add(counts, mail.counts);
         }
@@ -165,14 +168,14 @@ fn add(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
     std::array::from_fn(|kind| a[kind] + b[kind])
 }
 
-impl Fold for Channels {
+impl MapReduce for Channels {
     type Merged = Traffic;
 
     fn new(_: &Profile) -> Self {
         Self
     }
 
-    fn merge(&self, _: &Profile, answers: Vec<Self::Answer>) -> Traffic {
+    fn merge(&self, _: &Profile, answers: Vec<Self::Partial>) -> Traffic {
         let counts = answers.iter().map(|answer| answer.1).fold([0; 3], add);
         let mut channels: Vec<_> = answers.into_iter().flat_map(|answer| answer.0).collect();
         channels.sort_by_key(|channel| channel.key);
@@ -184,13 +187,13 @@ impl Fold for Channels {
 #[derive(Serialize, Deserialize)]
 pub struct Throughput(Bins);
 
-impl Question for Throughput {
+impl MapTask for Throughput {
     /// A route that it does not use has no bins.
-    type Answer = [Vec<f64>; 5];
+    type Partial = [Vec<f64>; 5];
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (bins, mut moved) = (Vec::from_iter(self.0.iter()), Self::Answer::default());
-        for transfer in desk.run().transfers().filter(|transfer| transfer.size > Bytes::ZERO) {
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (bins, mut moved) = (Vec::from_iter(self.0.iter()), Self::Partial::default());
+        for transfer in context.run().transfers().filter(|transfer| transfer.size > Bytes::ZERO) {
             let Span { start, stop } = transfer.times.span.unwrap_or_default();
             let span = Span::new(start, stop.max(start + Nanos::TICK));
             let first = bins.partition_point(|bin| bin.stop <= span.start);
@@ -222,7 +225,7 @@ impl Profile {
     /// its time.
     pub fn throughput(&self, bins: Bins) -> [Vec<f64>; 5] {
         let mut moved = Route::ALL.map(|_| vec![0.0; bins.count()]);
-        self.run.nodes.ask_in_turn(&Throughput(bins), |_, routes| {
+        self.run.nodes.map_in_order(&Throughput(bins), |_, routes| {
             for (sums, bytes) in moved.iter_mut().zip(routes) {
                 sums.iter_mut().zip(bytes).for_each(|(sum, bytes)| *sum += bytes);
             }
@@ -231,7 +234,7 @@ impl Profile {
     }
 }
 
-impl Common {
+impl RunMetadata {
     /// What people call a channel: "node 0 system 0 → node 1 system 0".
     pub fn channel_name(&self, key: &ChannelKey) -> String {
         let name = |id: Option<MemId>| {

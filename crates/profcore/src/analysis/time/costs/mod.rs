@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use self::launches::Gathered;
 use super::thread::{OwnCode, Thread};
 
-use crate::link::{Node, NodeRun, Origin, Program, Role, Tick};
+use crate::link::{LaunchIndex, LinkedNode, Node, Origin, Program, Role};
 use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans};
 
 /// A part of the wall time.
@@ -78,7 +78,7 @@ impl IndexMut<Part> for WallTime {
 #[derive(Clone, Copy, Debug)]
 pub struct Stall {
     /// The last launch before it.
-    pub launch: Tick,
+    pub launch: LaunchIndex,
     pub wait: Span,
     /// How long the machine stood idle around its end, until new work arrived.
     pub idle: Nanos,
@@ -128,7 +128,7 @@ const LONG_IMPORT: Nanos = Nanos::millis(500);
 
 /// Sorts launches into lines. One with no line of its own, such as a read through NumPy, goes with
 /// the one before.
-fn lines(run: &NodeRun, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
+fn lines(run: &LinkedNode, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
     let (mut lines, mut positions, mut previous) = (Vec::<Line>::new(), FxHashMap::default(), None);
     let place = |(launch, at): (&LaunchCost, u32)| {
         let operation = run.operations.get(launch.op);
@@ -171,7 +171,7 @@ fn overlap(spans: &[Span], others: &[Span]) -> Nanos {
 }
 
 /// From the program's first line to its last work, and its own code after that.
-fn working_span(run: &NodeRun, program: &Program, thread: &Thread, gathered: &Gathered) -> Span {
+fn working_span(run: &LinkedNode, program: &Program, thread: &Thread, gathered: &Gathered) -> Span {
     let spans = || gathered.activities.iter().map(|activity| activity.span);
     let first_line = program.launches.iter().position(|launch| launch.source.is_some());
     let issued =
@@ -184,7 +184,7 @@ fn working_span(run: &NodeRun, program: &Program, thread: &Thread, gathered: &Ga
 }
 
 impl NodeCosts {
-    fn new(run: &NodeRun, node: &Node, program: &Program) -> Self {
+    fn new(run: &LinkedNode, node: &Node, program: &Program) -> Self {
         let mut gathered = Gathered::new(run, node, program);
         let thread = Thread::new(run, node, program, std::mem::take(&mut gathered.first_work));
         let span = working_span(run, program, &thread, &gathered);
@@ -237,9 +237,9 @@ impl NodeCosts {
     fn explain_idle(&mut self, idle: &[(Span, Option<u32>)], loads_lazily: bool) -> Vec<Span> {
         let longest_import = self.longest_import();
         let Self { thread, launches, lines, line_of, wall, .. } = self;
-        let line = |tick: Tick| line_of[tick.0 as usize] as usize;
+        let line = |tick: LaunchIndex| line_of[tick.0 as usize] as usize;
         // A wait for room in the runtime's window ends while earlier launches are still under way.
-        let is_stall = |(wait, tick): &&(Span, Tick)| {
+        let is_stall = |(wait, tick): &&(Span, LaunchIndex)| {
             launches[tick.0 as usize].finished.is_none_or(|time| time <= wait.stop)
         };
         let stalls: Vec<_> = thread.waits.iter().filter(is_stall).copied().collect();
@@ -320,8 +320,8 @@ impl NodeCosts {
     pub fn launches_of<'a>(
         &'a self,
         line: &'a Line,
-    ) -> impl Iterator<Item = (Tick, &'a LaunchCost)> + Clone {
-        line.launches.iter().map(|&at| (Tick(at), &self.launches[at as usize]))
+    ) -> impl Iterator<Item = (LaunchIndex, &'a LaunchCost)> + Clone {
+        line.launches.iter().map(|&at| (LaunchIndex(at), &self.launches[at as usize]))
     }
 
     /// The wall time that a line accounts for.
@@ -335,7 +335,7 @@ impl NodeCosts {
     }
 
     /// The last word of the API call that issued a launch: `copy`.
-    pub fn function<'a>(&self, run: &'a NodeRun, tick: Tick) -> Option<&'a str> {
+    pub fn function<'a>(&self, run: &'a LinkedNode, tick: LaunchIndex) -> Option<&'a str> {
         Some(self.thread.call(tick)?.function(run))
     }
 
@@ -345,7 +345,7 @@ impl NodeCosts {
     }
 }
 
-impl NodeRun {
+impl LinkedNode {
     /// Its costs, if it logged any work.
     pub(crate) fn costs(&self) -> Option<&NodeCosts> {
         let measure = |run: &Self| {

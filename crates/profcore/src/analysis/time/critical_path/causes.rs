@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
 
-use crate::link::{Clocks, Definition, Events, Item, LegionLog, Whole};
+use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog};
 use crate::model::{EventId, ItemId, Nanos};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
@@ -40,7 +40,7 @@ pub struct Firing {
 
 /// Resolves events on demand, from any thread, and remembers the answers.
 pub struct Causes<'a> {
-    run: &'a Whole<'a>,
+    run: &'a AllNodes<'a>,
     /// The nodes' clocks.
     pub clocks: &'a Clocks,
     /// The index of events. The note of an event's first record is the definition that decided it.
@@ -49,7 +49,7 @@ pub struct Causes<'a> {
 
 impl<'a> Causes<'a> {
     /// The causes in `run`.
-    pub fn new(run: &'a Whole<'a>) -> Self {
+    pub fn new(run: &'a AllNodes<'a>) -> Self {
         Self { run, clocks: run.run.clocks(), events: Events::new(run) }
     }
 
@@ -60,7 +60,7 @@ impl<'a> Causes<'a> {
 
     #[inline]
     fn log(&self, position: usize) -> &LegionLog {
-        self.run.desks()[position].log()
+        self.run.contexts()[position].log()
     }
 
     /// Why `event` fired; none if no record defines it.

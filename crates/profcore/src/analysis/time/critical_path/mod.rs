@@ -12,7 +12,7 @@ pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 
 use self::causes::Firing;
 
-use crate::link::{Clocks, Desk, Item, Node, Question, Run, Whole, Work, WorkKind};
+use crate::link::{AllNodes, Clocks, Item, MapTask, Node, NodeContext, Run, Work, WorkKind};
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, Span};
 use crate::storage::records::TransferKind;
 
@@ -85,7 +85,7 @@ impl Stretch {
 
 /// The walk back. `item` is where it is, and `now` how far back it has come.
 struct Walk<'a> {
-    run: &'a Whole<'a>,
+    run: &'a AllNodes<'a>,
     causes: &'a Causes<'a>,
     item: ItemId,
     now: Nanos,
@@ -241,13 +241,13 @@ fn spans<'a>(node: &'a Node, clocks: &'a Clocks) -> impl Iterator<Item = (Span, 
 #[derive(Serialize, Deserialize)]
 pub struct LastWork(Clocks);
 
-impl Question for LastWork {
-    type Answer = Option<(Nanos, Nanos, ItemId)>;
+impl MapTask for LastWork {
+    type Partial = Option<(Nanos, Nanos, ItemId)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let window = desk.common.window;
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let window = context.common.window;
         let end = if window.trimmed { window.span.stop } else { Nanos::MAX };
-        let all = spans(&desk.run().node, &self.0).filter(|(span, _)| span.start < end);
+        let all = spans(&context.run().node, &self.0).filter(|(span, _)| span.start < end);
         all.map(|(span, id)| (span.stop.min(end), span.start, id)).max()
     }
 }
@@ -263,17 +263,17 @@ struct Progress {
 
 impl Progress {
     fn new(run: &Run) -> Option<Self> {
-        let last = run.nodes.ask(&LastWork(run.clocks().clone())).into_iter().flatten().max();
+        let last = run.nodes.map(&LastWork(run.clocks().clone())).into_iter().flatten().max();
         last.map(|(now, _, item)| Self { item, now, idle_links: 0, stretches: Vec::new() })
     }
 
     /// Walks on to the start of the window, or until `is_enough` as it goes to another node.
-    fn walk(self, run: &Whole, causes: &Causes, is_enough: impl Fn() -> bool) -> Self {
+    fn walk(self, run: &AllNodes, causes: &Causes, is_enough: impl Fn() -> bool) -> Self {
         let Self { item, now, mut idle_links, stretches } = self;
         let mut walk = Walk { run, causes, item, now, stretches, finishes: FxHashMap::default() };
         let start = run.window.span.start;
         while walk.now > start {
-            let (before, holder) = (walk.now, run.holder(walk.item));
+            let (before, holder) = (walk.now, run.node_of(walk.item));
             let is_outside = |id| {
                 run.of(id)
                     .work_with_id(id)
@@ -285,7 +285,7 @@ impl Progress {
                 Some(item) => walk.item = item,
                 None => walk.back_to(Some(start), Activity::StartUp),
             }
-            if run.holder(walk.item) != holder && is_enough() {
+            if run.node_of(walk.item) != holder && is_enough() {
                 break;
             }
         }
@@ -294,7 +294,7 @@ impl Progress {
 }
 
 /// The path through the window, in order of time, of a run whose nodes are all at hand.
-pub fn critical_path(run: &Whole, causes: &Causes) -> Vec<Stretch> {
+pub fn critical_path(run: &AllNodes, causes: &Causes) -> Vec<Stretch> {
     let walked = Progress::new(run.run).map(|start| start.walk(run, causes, || false).stretches);
     let split = |stretch: Stretch| parts::split(run.of(stretch.item), causes.clocks, stretch);
     walked.unwrap_or_default().into_iter().rev().flat_map(split).collect()
@@ -311,7 +311,7 @@ fn unsplit_path(run: &Run) -> Option<Vec<Stretch>> {
     let mut fetched = 0;
     while progress.now > run.window.span.start {
         allowance = allowance.checked_sub(fetched)?;
-        let whole = Whole::lazy(run);
+        let whole = AllNodes::lazy(run);
         progress = progress.walk(&whole, &Causes::new(&whole), || whole.is_full());
         fetched = whole.fetched_bytes();
     }

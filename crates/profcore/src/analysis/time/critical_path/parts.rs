@@ -2,11 +2,11 @@
 //! into start-up, the program's own code, its calls to the runtime and shutdown.
 
 use crate::analysis::time::{Activity, Stretch};
-use crate::link::{Clocks, NodeRun};
+use crate::link::{Clocks, LinkedNode};
 use crate::model::{Nanos, Span};
 
 /// The parts of `stretch`, whose item is one of `run`, in order.
-pub fn split(run: &NodeRun, clocks: &Clocks, stretch: Stretch) -> Vec<Stretch> {
+pub fn split(run: &LinkedNode, clocks: &Clocks, stretch: Stretch) -> Vec<Stretch> {
     let mut parts = Vec::<Stretch>::new();
     let task = run.work_with_id(stretch.item).filter(|_| stretch.activity == Activity::Task);
     let Some(costs) = task.and_then(|_| run.costs()) else {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{parts, unsplit_path};
 use crate::Profile;
 use crate::analysis::time::{Activity, Stretch};
-use crate::link::{Clocks, Desk, Item, Question, Run, WorkKind};
+use crate::link::{Clocks, Item, MapTask, NodeContext, Run, WorkKind};
 use crate::model::{Error, Nanos, NodeId, ProcId, Span};
 use crate::table::{Built, Table, TableKind};
 
@@ -54,11 +54,11 @@ pub struct Row {
 #[derive(Serialize, Deserialize)]
 pub struct Describe(Clocks, Vec<Stretch>);
 
-impl Question for Describe {
-    type Answer = Vec<Row>;
+impl MapTask for Describe {
+    type Partial = Vec<Row>;
 
-    fn answer(&self, desk: &Desk) -> Vec<Row> {
-        let run = desk.run();
+    fn map(&self, context: &NodeContext) -> Vec<Row> {
+        let run = context.run();
         let row = |stretch: Stretch| {
             let item = run.item(stretch.item)?;
             let is_blamed = stretch.phase().is_none() && stretch.activity != Activity::WarmUp;
@@ -90,14 +90,14 @@ fn rows(profile: &Profile) -> Result<&[Row], Error> {
     let rows = profile.figure::<Option<Vec<Row>>>(|Profile { run, .. }| {
         let (mut nodes, mut rows) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for stretch in unsplit_path(run)? {
-            run.holder(stretch.item)
+            run.node_of(stretch.item)
                 .into_iter()
                 .for_each(|at| nodes.entry(at).or_default().push(stretch));
         }
         let question = |(at, stretches): (usize, _)| {
             (at, Describe(run.clocks().of(run.members[at].id), stretches))
         };
-        run.nodes.ask_each(nodes.into_iter().map(question), |_, own| rows.extend(own));
+        run.nodes.map_each(nodes.into_iter().map(question), |_, own| rows.extend(own));
         rows.sort_by_key(|row| row.stretch.span.start);
         Some(rows)
     });
@@ -165,12 +165,12 @@ fn path_stretches(run: &Run, rows: &[Row]) -> Built {
 #[derive(Serialize, Deserialize)]
 pub struct Meanwhile(Vec<(usize, Option<ProcId>, Span)>);
 
-impl Question for Meanwhile {
+impl MapTask for Meanwhile {
     /// The number of a wait, a name, and how long that ran during it.
-    type Answer = Vec<(usize, String, Nanos)>;
+    type Partial = Vec<(usize, String, Nanos)>;
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let (run, mut found) = (desk.run(), Vec::new());
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let (run, mut found) = (context.run(), Vec::new());
         let mut running: FxHashMap<_, _> = self.0.iter().map(|wait| (wait.1, Vec::new())).collect();
         for work in run.node.work().filter(|work| work.kind != WorkKind::ExternalThread) {
             if let Some(spans) = running.get_mut(&work.processor) {
@@ -199,18 +199,18 @@ fn meanwhile(run: &Run, rows: &[Row]) -> Vec<Option<String>> {
         Span::new(at(row.stretch.span.start), at(row.stretch.span.stop))
     };
     let mut loggers = FxHashMap::<_, Vec<usize>>::default();
-    for (at, head) in run.heads.iter().enumerate() {
+    for (at, head) in run.log_metadata.iter().enumerate() {
         head.used_processors.iter().for_each(|&id| loggers.entry(Some(id)).or_default().push(at));
     }
     let mut waits = BTreeMap::<_, Vec<_>>::new();
     for (number, row) in rows.iter().enumerate() {
         let Some(processor) = row.awaited else { continue };
-        for &at in loggers.get(&processor).unwrap_or(&vec![run.host(row.node)]) {
+        for &at in loggers.get(&processor).unwrap_or(&vec![run.owner(row.node)]) {
             waits.entry(at).or_default().push((number, processor, local(row)));
         }
     }
     let mut totals = vec![BTreeMap::<_, Nanos>::new(); rows.len()];
-    run.nodes.ask_each(waits.into_iter().map(|(at, waits)| (at, Meanwhile(waits))), |_, found| {
+    run.nodes.map_each(waits.into_iter().map(|(at, waits)| (at, Meanwhile(waits))), |_, found| {
         found.into_iter().for_each(|(at, name, time)| *totals[at].entry(name).or_default() += time)
     });
     let longest = |(row, totals): (&Row, BTreeMap<String, Nanos>)| {

@@ -7,7 +7,7 @@ use super::{Fault, Suspect, findings, host_work, indirect_copies};
 use crate::analysis::time::costs::LaunchCost;
 use crate::analysis::time::exact_lines;
 use crate::finding::{FindingKind, Gravity};
-use crate::link::{Origin, Role, Tick};
+use crate::link::{LaunchIndex, Origin, Role};
 use crate::model::{Bytes, Nanos, words};
 
 pub const BLOCKING_READ: FindingKind = FindingKind {
@@ -28,7 +28,7 @@ const LARGEST_SCALAR: Bytes = Bytes(1024);
 
 /// Whether the program can have waited for the value of a launch. Legate also makes it wait after
 /// others, for a partition or for the other nodes, and no edit of the line would help there.
-fn is_read(suspect: Suspect, tick: Tick) -> bool {
+fn is_read(suspect: Suspect, tick: LaunchIndex) -> bool {
     let launch = &suspect.costs.launches[tick.0 as usize];
     match launch.role {
         Some(Role::InlineMapping) => true,
@@ -43,8 +43,8 @@ fn is_read(suspect: Suspect, tick: Tick) -> bool {
 
 /// Whether a launch is Legion's own doing: it maps an array into Python again after each task that
 /// uses it, if it was mapped before.
-fn is_remapping(suspect: Suspect, tick: Tick) -> bool {
-    let Some(before) = tick.0.checked_sub(1).map(Tick) else { return false };
+fn is_remapping(suspect: Suspect, tick: LaunchIndex) -> bool {
+    let Some(before) = tick.0.checked_sub(1).map(LaunchIndex) else { return false };
     let (run, costs) = (suspect.run, suspect.costs);
     let [task, mapping] = [before, tick].map(|tick| &costs.launches[tick.0 as usize]);
     let origin = |launch: &LaunchCost| Some(run.operations.get(launch.op)?.origin?.source);

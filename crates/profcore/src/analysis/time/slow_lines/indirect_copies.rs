@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::{Fault, Suspect, findings, wall};
 use crate::analysis::time::costs::LaunchCost;
 use crate::finding::{FindingKind, Gravity};
-use crate::link::{Role, Tick};
+use crate::link::{LaunchIndex, Role};
 use crate::model::{Bytes, Nanos, words};
 
 pub const INDIRECT_COPIES: FindingKind = FindingKind {
@@ -38,10 +38,10 @@ pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
     if count < FEWEST || copies == 0 && !indirect.clone().any(|(_, launch)| indexes(launch)) {
         return None;
     }
-    let call = |tick: Tick| suspect.costs.thread.call(tick).map(|call| call.span);
+    let call = |tick: LaunchIndex| suspect.costs.thread.call(tick).map(|call| call.span);
     let calls: FxHashSet<_> =
         indirect.clone().filter_map(|(tick, _)| Some(call(tick)?.start)).collect();
-    let belongs = |&(tick, launch): &(Tick, &LaunchCost)| {
+    let belongs = |&(tick, launch): &(LaunchIndex, &LaunchCost)| {
         launch.role != Some(Role::Task)
             || suspect.runs(launch, &INDEXING_TASKS)
             || call(tick).is_some_and(|span| calls.contains(&span.start))

@@ -23,17 +23,17 @@ pub use temporaries::TEMPORARIES;
 pub use tiny_tasks::TINY_TASKS;
 
 use super::costs::{LaunchCost, Line, NodeCosts};
-use super::working::Working;
+use super::working::WorkingTime;
 use crate::finding::{Finding, FindingKind};
-use crate::link::{Desk, NodeRun, Origin, Question, Tick};
+use crate::link::{LaunchIndex, LinkedNode, MapTask, NodeContext, Origin};
 use crate::model::{Bytes, Nanos, NodeId};
-use crate::{Fold, Profile};
+use crate::{MapReduce, Profile};
 
 /// One line on one node.
 #[derive(Clone, Copy)]
 struct Suspect<'a> {
-    run: &'a NodeRun,
-    working: Working,
+    run: &'a LinkedNode,
+    working: WorkingTime,
     costs: &'a NodeCosts,
     line: &'a Line,
 }
@@ -67,12 +67,12 @@ const RULES: [(&FindingKind, Rule, Option<Locator>); 7] = [
 ];
 
 impl<'a> Suspect<'a> {
-    fn launches(self) -> impl Iterator<Item = (Tick, &'a LaunchCost)> + Clone {
+    fn launches(self) -> impl Iterator<Item = (LaunchIndex, &'a LaunchCost)> + Clone {
         self.costs.launches_of(self.line)
     }
 
     /// The API function that issued a launch.
-    fn function(self, tick: Tick) -> Option<&'a str> {
+    fn function(self, tick: LaunchIndex) -> Option<&'a str> {
         self.costs.function(self.run, tick)
     }
 
@@ -84,7 +84,7 @@ impl<'a> Suspect<'a> {
         scopes.any(|scope| scope.is_empty() || scope.ends_with("::"))
     }
 
-    fn written(self, tick: Tick) -> Bytes {
+    fn written(self, tick: LaunchIndex) -> Bytes {
         let bytes = self.run.launch_bytes().and_then(|bytes| bytes.get(tick.0 as usize));
         bytes.map_or(Bytes::ZERO, |bytes| bytes.written)
     }
@@ -96,7 +96,7 @@ impl<'a> Suspect<'a> {
     }
 
     /// The commonest names of what issued `ticks`, as words in brackets.
-    fn functions(self, ticks: impl Iterator<Item = Tick>) -> String {
+    fn functions(self, ticks: impl Iterator<Item = LaunchIndex>) -> String {
         let mut counts = BTreeMap::<_, u64>::new();
         ticks
             .filter_map(|tick| self.function(tick))
@@ -109,7 +109,7 @@ impl<'a> Suspect<'a> {
 }
 
 /// The wall time of some launches.
-fn wall<'a>(launches: impl Iterator<Item = (Tick, &'a LaunchCost)>) -> Nanos {
+fn wall<'a>(launches: impl Iterator<Item = (LaunchIndex, &'a LaunchCost)>) -> Nanos {
     launches.map(|(_, launch)| launch.wall()).sum()
 }
 
@@ -139,13 +139,13 @@ fn faults(suspects: &[Suspect], rule: Rule, locate: Option<Locator>) -> BTreeMap
 
 /// Has a node try every rule on its lines.
 #[derive(Serialize, Deserialize)]
-pub struct Faults(Option<Working>);
+pub struct Faults(Option<WorkingTime>);
 
-impl Question for Faults {
-    type Answer = [BTreeMap<String, Fault>; RULES.len()];
+impl MapTask for Faults {
+    type Partial = [BTreeMap<String, Fault>; RULES.len()];
 
-    fn answer(&self, desk: &Desk) -> Self::Answer {
-        let run = desk.run();
+    fn map(&self, context: &NodeContext) -> Self::Partial {
+        let run = context.run();
         let Some((working, costs)) = self.0.zip(run.costs()) else { return Default::default() };
         let is_suspect = |line: &&Line| line.origin.is_some() && working.is_worth(costs.cost(line));
         let suspect = |line| Suspect { run, working, costs, line };
@@ -154,7 +154,7 @@ impl Question for Faults {
     }
 }
 
-impl Fold for Faults {
+impl MapReduce for Faults {
     /// By code and line, from the node on which the fault costs most.
     type Merged = BTreeMap<(&'static str, String), (NodeId, Fault)>;
 
@@ -162,9 +162,9 @@ impl Fold for Faults {
         Self(profile.working())
     }
 
-    fn merge(&self, profile: &Profile, answers: Vec<Self::Answer>) -> Self::Merged {
+    fn merge(&self, profile: &Profile, answers: Vec<Self::Partial>) -> Self::Merged {
         let mut worst = Self::Merged::new();
-        for (head, answer) in profile.run.heads.iter().zip(answers) {
+        for (head, answer) in profile.run.log_metadata.iter().zip(answers) {
             for ((kind, ..), faults) in RULES.into_iter().zip(answer) {
                 for (key, fault) in
                     faults.into_iter().map(|(line, fault)| ((kind.code, line), fault))

@@ -3,7 +3,7 @@
 use super::{Fault, Suspect, findings, growing_array, indirect_copies, tiny_tasks, wall};
 use crate::analysis::time::costs::LaunchCost;
 use crate::finding::{FindingKind, Gravity};
-use crate::link::Tick;
+use crate::link::LaunchIndex;
 use crate::model::{Bytes, words};
 
 pub const TEMPORARIES: FindingKind = FindingKind {
@@ -44,7 +44,7 @@ const ONLY_COPY: [&str; 24] = [
 const FEWEST: usize = 3;
 
 pub(super) fn fault(suspect: Suspect) -> Option<Fault> {
-    let only_copies = |&(tick, launch): &(Tick, &LaunchCost)| {
+    let only_copies = |&(tick, launch): &(LaunchIndex, &LaunchCost)| {
         launch.points > 0
             && (suspect.runs(launch, &["ConvertTask"])
                 || suspect.function(tick).is_some_and(|name| ONLY_COPY.contains(&name)))

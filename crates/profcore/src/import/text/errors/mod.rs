@@ -22,7 +22,7 @@ use super::lines::Line;
 use super::logger::{self, Logged};
 use super::reader::{Context, Reader};
 use super::writer::RecordWriter;
-use crate::model::{Code, Nanos, Reporter, Stated};
+use crate::model::{Code, Nanos, ReportedCause, Reporter};
 
 /// Lines after a report's first in which a message that was wrapped may go on.
 const WRAPPED: u64 = 3;
@@ -219,11 +219,13 @@ impl Errors {
                     self.begin(writers, Report::new(Reporter::Legate, line.number, logged));
                 }
                 let report = self.latest(writer)?;
-                report.stated =
-                    line.text.contains("minus the eager pool").then_some(Stated::EagerIncluded);
+                report.stated = line
+                    .text
+                    .contains("minus the eager pool")
+                    .then_some(ReportedCause::EagerIncluded);
                 report.add(&values, out);
             }
-            Role::Wanted => {
+            Role::RecordFilter => {
                 // Legate 24.11 goes on in the same line.
                 let (source, totals) = values.source?.split_once(" There is not enough").unzip();
                 let source = source.or(values.source);

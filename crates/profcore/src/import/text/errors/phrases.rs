@@ -10,13 +10,13 @@ use super::template::{Template, Values};
 use super::wordings::{
     CAUSES, EXCEPTIONS, FIGURES, KINDS, LAST_WORDS, OPENINGS, Role, SURROUNDINGS,
 };
-use crate::model::{Reporter, Stated};
+use crate::model::{ReportedCause, Reporter};
 
 /// A message that starts a report.
 #[derive(Debug)]
 pub struct Opening<'a> {
     pub reporter: Reporter,
-    pub stated: Option<Stated>,
+    pub stated: Option<ReportedCause>,
     pub kind: Option<u32>,
     /// Whether it is worded as a Python exception.
     pub is_exception: bool,

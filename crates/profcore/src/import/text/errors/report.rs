@@ -7,13 +7,13 @@ use super::template::Values;
 use crate::import::text::command_line::process_name;
 use crate::import::text::logger::Logged;
 use crate::import::text::writer::RecordWriter;
-use crate::model::{Bytes, Reporter, Side, Stated, Sym};
+use crate::model::{Bytes, ReportedCause, Reporter, Side, Sym};
 use crate::storage::records::{Block, Failure, FailureReport};
 
 pub struct Report {
     pub failure: Failure,
     pub reporter: Reporter,
-    pub stated: Option<Stated>,
+    pub stated: Option<ReportedCause>,
     more: FailureReport,
     holders: Vec<Block>,
     /// How many stores it has listed, and the line of the last.

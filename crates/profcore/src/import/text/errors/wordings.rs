@@ -2,12 +2,12 @@
 //!
 //! Each text is a [template](super::template). In every table the first row that fits wins.
 
+use crate::model::ReportedCause::{self, *};
 use crate::model::Reporter::{self, *};
-use crate::model::Stated::{self, *};
 
 /// What starts a report, who writes it, and the cause that those words alone state.
 #[rustfmt::skip]
-pub const OPENINGS: &[(&str, Reporter, Option<Stated>)] = &[
+pub const OPENINGS: &[(&str, Reporter, Option<ReportedCause>)] = &[
     ("Failed to allocate {requested} on memory {memory}", Legate, None),
     ("failed to allocate {requested} on memory {memory}", Mapper, None),
     ("LEGATE ERROR: #{line} Out of memory", LegateAbort, None),
@@ -112,7 +112,7 @@ pub const FIGURES: &[&str] = &[
 ];
 
 /// What it may say of the cause.
-pub const CAUSES: &[(&str, Stated)] = &[
+pub const CAUSES: &[(&str, ReportedCause)] = &[
     ("eager allocation so you must", EagerFull),
     ("eager_alloc_percentage", EagerFull),
     ("has become fragmented", PoolFragmented),
@@ -155,7 +155,7 @@ pub const KINDS: &[(&str, u32)] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     /// The array that the refused request was for.
-    Wanted,
+    RecordFilter,
     /// How full the memory was.
     Totals,
     /// An array that holds some of it.
@@ -185,7 +185,7 @@ pub enum Role {
 /// The lines around a report.
 #[rustfmt::skip]
 pub const SURROUNDINGS: &[(&str, Role)] = &[
-    ("corresponding to a LogicalStore allocated at {source}", Role::Wanted),
+    ("corresponding to a LogicalStore allocated at {source}", Role::RecordFilter),
     ("is reserving {held} of the available {capacity} ", Role::Totals),
     ("LogicalStore allocated at {source}", Role::Store),
     ("Instance {instance} at address {address} of size {size} covering", Role::Instance),
