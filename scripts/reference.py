@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-import typer
 
 import profview
 from profview import _core
@@ -117,10 +116,10 @@ def command_lines() -> Iterator[str]:
     head = "\n| Argument | Meaning |\n|---|---|\n"
     shared: dict[str, dict[str, None]] = {}
     for name in (None, *commands.NAMES):
-        command: Any = typer.main.get_command(app.build(name))
+        command: Any = app.command(name)
         yield f"\n## `{f'profview {name}' if name else 'profview'}`\n\n{command.help}\n{head}"
         sets = {}
-        for parameter in command.params:
+        for parameter in (one for one in command.params if not one.hidden):
             if panel := parameter.rich_help_panel:
                 shared.setdefault(panel, {})[flag(parameter)] = None
                 sets[panel] = re.sub(r"\W+", "-", panel.lower())

@@ -10,6 +10,7 @@ import sys
 from typer.core import TyperCommand
 
 from profview.cli import main
+from profview.cli.shared_flags import Report
 
 readings = []
 
@@ -47,7 +48,7 @@ def describe(command, context):
 
 
 if __name__ == "__main__":
-    TyperCommand.invoke = describe
+    TyperCommand.invoke = Report.invoke = describe
     for count, line in enumerate(json.load(sys.stdin)):
         sys.argv = ["profview", *line.split()]
         try:

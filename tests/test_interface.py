@@ -241,8 +241,8 @@ def test_database(check, cli, tmp_path):
 
 
 def test_trace(check, cli, tmp_path):
-    cli("export", HEAT, "--to", "perfetto")
-    trace = strict_json((tmp_path / "profview-trace.json").read_text("utf-8"))
+    cli("export", HEAT, "--to", "perfetto", "-o", "trace.json")
+    trace = strict_json((tmp_path / "trace.json").read_text("utf-8"))
     facts = defaultdict(set)
     for event in trace.pop("traceEvents"):
         facts[f"events of phase {event['ph']}"].update(keys(event))

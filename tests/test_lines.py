@@ -5,13 +5,10 @@ import shutil
 
 import polars as pl
 import pytest
-import typer
 from conftest import RING, case, strict_json
 from logwriter import SAMPLES, Log
 
 import profview
-from profview.cli import app
-from profview.cli.commands import SWITCHES
 from profview.reporters.findings import first_findings
 
 SLOW, MENDED = SAMPLES / "legate2606-smooth-slow-1n", SAMPLES / "legate2606-smooth-mended-1n"
@@ -119,21 +116,10 @@ def test_statistics_ranks_no_line_first_for_its_warm_up(cli):
     assert first == run.lines["source"][0] != warmest
 
 
-@pytest.mark.parametrize("name", ["lines", "record"])
-def test_a_folder_with_a_commands_name_still_opens(cli, tmp_path, name):
-    shutil.copytree(RING, tmp_path / name)
-    for flags in (["--json"], ["--nodes", "0-3", "--json"]):
-        printed = strict_json(cli(name, *flags).stdout)
-        assert printed["files"][0]["path"] == f"{name}/legate_0.prof"
-        assert "lines" not in printed
-    assert strict_json(cli("lines", "--json", name).stdout)["lines"]
-
-
-def test_the_switches_are_those_of_the_default_command():
-    parameters = typer.main.get_command(app.build(None)).params
-    assert {
-        name for one in parameters if getattr(one, "is_flag", 0) for name in one.opts
-    } == SWITCHES
+def test_a_folder_with_a_commands_name_opens_as_a_path(cli, tmp_path):
+    shutil.copytree(RING, tmp_path / "lines")
+    assert "lines" not in strict_json(cli("./lines", "--json").stdout)
+    assert strict_json(cli("lines", "lines", "--json").stdout)["lines"]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import shutil
 import signal
 
 import pytest
-from conftest import RING, codes, message
+from conftest import codes, message
 from logwriter import SAMPLES
 from recording import (
     PYTHON,
@@ -174,9 +174,3 @@ def test_a_later_format_is_refused(tmp_path, cli):
     made = json.loads((folder / "profview.json").read_text())
     (folder / "profview.json").write_text(json.dumps(made | {"format": 3}))
     assert "recording in format 3" in cli("run", code=2).stderr
-
-
-def test_a_folder_called_record_still_opens(tmp_path, cli):
-    shutil.copytree(RING, tmp_path / "record")
-    assert "4 nodes" in cli("record").stdout
-    assert cli("record", "--", "echo", "hi").stdout == "hi\n"

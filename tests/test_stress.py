@@ -100,7 +100,7 @@ def test_the_current_folder_is_filled_and_not_replaced(cli, ring, tmp_path):
         ([RING], ".", "profview.html"),
         ([RING], "new/", "profview.html"),
         (["statistics", RING], "new/", "profview.html"),
-        (["export", RING, "--to", "perfetto"], "new/", "profview-trace.json"),
+        (["export", RING, "--to", "perfetto"], "new/", "profview-trace.pftrace"),
     ],
 )
 def test_a_file_goes_into_the_folder_that_is_named(cli, tmp_path, words, folder, name):
@@ -158,12 +158,12 @@ def test_deeply_nested_ranges_around_many_waits_keep_their_own_time(load):
     ("text", "seconds"), [("2min", 120), ("1.5 h", 5400), ("3 days", 259200), ("2000000", 2)]
 )
 def test_a_time_is_read_in_every_unit_that_is_printed(text, seconds):
-    assert units.parse_microseconds(text) == seconds * 10**9
+    assert units.parse_time(text, "us") == seconds * 10**9
 
 
 def test_an_unclear_unit_of_time_is_refused():
     with pytest.raises(profview.UsageError, match=r"'2m' is not a time.*2min"):
-        units.parse_microseconds("2m")
+        units.parse_time("2m", "us")
 
 
 @pytest.mark.parametrize(("like", "source"), [(OLD, "cost"), (NEW, "cost$2.py:7")])

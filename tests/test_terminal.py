@@ -89,10 +89,20 @@ def test_help_shows_no_python(screen, name):
 
 def test_help_lists_the_commands_first(screen):
     text = screen("--help")
-    assert re.findall(r"(?m)^(\w+):$", text) == ["Commands", "Arguments", "Options"]
-    listed = text.partition("Commands:")[2].partition("Arguments:")[0]
-    assert tuple(re.findall(r"(?m)^  (\S+)", listed)) == LISTED
+    listed = text.partition("Commands,")[2].partition("Arguments:")[0]
+    assert tuple(re.findall(r"(?m)^    (\S+)", listed)) == LISTED
     assert screen(code=2).strip() == text.strip()
+
+
+@pytest.mark.parametrize("name", [None, *NAMES])
+def test_the_reference_offers_a_command_the_flags_that_its_help_does(cli, name):
+    page = (SAMPLES.parent / "docs/reference/commands.md").read_text("utf-8")
+    sections = dict(part.split("\n", 1) for part in page.split("\n## ")[1:])
+    own = sections[f"`profview {name}`" if name else "`profview`"]
+    linked = re.findall(r"\[([^]]+)\]\(#", own)
+    offered = re.findall(r"(?m)^\| `(--[a-z-]+)", "".join([own, *map(sections.get, linked)]))
+    helped = re.findall(r"(?m)^  (?:-\w, )?(--[a-z-]+)", cli(*filter(None, [name]), "-h").stdout)
+    assert {*offered, "--help"} == set(helped)
 
 
 @pytest.mark.parametrize("command", REPORTS, ids=str)

@@ -1,7 +1,7 @@
 """Checks of what Python's callers pass. A wrong argument is a `UsageError` that names it."""
 
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from profview import units
@@ -50,24 +50,16 @@ def integer(name: str, value: Any) -> int:
     return max(-(2**61), min(int(value), 2**61))
 
 
-def time(
-    name: str, text: Any, nanoseconds: Any, parse: Callable[[str], int] = units.parse_time
-) -> int | None:
+def time(name: str, text: Any, nanoseconds: Any, bare_unit: str | None = None) -> int | None:
     """The time that was given either as `name`, with its unit, or as `name_ns`."""
     if text is not None and nanoseconds is not None:
         raise UsageError(f"pass {name} or {name}_ns, not both")
-    if isinstance(text, str):
-        return parse(text)
-    if isinstance(nanoseconds, str):
-        # Without a unit, "1500" would be nanoseconds here and microseconds to the command.
-        return units.parse_time(nanoseconds)
-    if text is not None:
-        if isinstance(text, numbers.Real) and not text:
-            return 0
-        raise _wrong_argument(
-            name, f'a time with its unit, such as "1.5s" (or pass {name}_ns)', text
-        )
-    check_type(f"{name}_ns", nanoseconds, numbers.Real, "a number of nanoseconds")
-    if nanoseconds != nanoseconds:
-        raise UsageError("a time must be a number")
-    return None if nanoseconds is None else round(max(-(2**61), min(nanoseconds, 2**61)))
+    given = nanoseconds if text is None else text
+    if isinstance(given, str):
+        # In `name_ns`, "1500" could be meant as nanoseconds or as the command's microseconds.
+        return units.parse_time(given, None if text is None else bare_unit)
+    if text is not None and not (isinstance(text, numbers.Real) and not text):
+        wanted = f'a time with its unit, such as "1.5s" (or pass {name}_ns)'
+        raise _wrong_argument(name, wanted, text)
+    check_type(f"{name}_ns", given, numbers.Real, "a number of nanoseconds")
+    return None if given is None else units.clamped_time(given)

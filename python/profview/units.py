@@ -77,15 +77,19 @@ def parse_size(text: str) -> int:
     return int(min(float(value) * step**power, 2**62))
 
 
-def parse_time(text: str) -> int:
-    """The nanoseconds in "2min", "1.5s", "200ms", "30us" or "12ns"."""
-    found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+))\s*(\w+)", text.strip())
-    if not found or found[2] not in _TIME_UNITS:
+def parse_time(text: str, bare_unit: str | None = None) -> int:
+    """The nanoseconds in "2min", "1.5s", "200ms", "30us" or "12ns".
+
+    A number with no unit is in `bare_unit`, or else it is refused.
+    """
+    found = re.fullmatch(r"(-?(?:\d+\.?\d*|\.\d+))\s*([^\W\d]*)", text.strip())
+    if not found or not (scale := _TIME_UNITS.get(found[2] or bare_unit or "")):
         raise UsageError(f"{text!r} is not a time; write it as 1h, 2min, 1.5s, 200ms, 30us or 12ns")
-    scale = _TIME_UNITS[found[2]]
-    return round(max(-(2**61), min(float(found[1]) * scale, 2**61)))
+    return clamped_time(float(found[1]) * scale)
 
 
-def parse_microseconds(text: str) -> int:
-    """As `parse_time`, but a bare number is microseconds, as it is for `legion_prof`."""
-    return parse_time(text if text.strip()[-1:].isalpha() else f"{text}us")
+def clamped_time(nanoseconds: float) -> int:
+    """Whole nanoseconds, in a range in which the core's sums of times cannot overflow."""
+    if nanoseconds != nanoseconds:
+        raise UsageError("a time must be a number")
+    return round(max(-(2**61), min(nanoseconds, 2**61)))

@@ -86,11 +86,10 @@ def load(
         raise UsageError("progress must be a function of the bytes read and the bytes in all")
     if not (client is None or isinstance(client, str) or hasattr(client, "submit")):
         raise UsageError("client must be a Dask client, or a scheduler's address")
-    trim = units.parse_microseconds
     given_options = {
         "nodes": _nodes(nodes),
-        "start_ns": arguments.time("start", start, start_ns, trim),
-        "stop_ns": arguments.time("stop", stop, stop_ns, trim),
+        "start_ns": arguments.time("start", start, start_ns, "us"),
+        "stop_ns": arguments.time("stop", stop, stop_ns, "us"),
         "threads": None if threads is None else arguments.integer("threads", threads),
         "capacity": capacity,
         "interval": _seconds(interval),
@@ -100,7 +99,7 @@ def load(
         "timezone": timezone,
         "align_clocks": arguments.flag("align_clocks", align_clocks),
         "call_threshold_ns": arguments.time(
-            "call_threshold", call_threshold, call_threshold_ns, trim
+            "call_threshold", call_threshold, call_threshold_ns, "us"
         ),
         "source_root": source_root,
         "client": client,
@@ -133,6 +132,6 @@ def _nodes(given: Any) -> str | list[int] | None:
 def _seconds(given: Any) -> float | None:
     """An interval: a number of seconds, that number as text, or a time with its unit."""
     if isinstance(given, str):
-        return units.parse_time(given if given.strip()[-1:].isalpha() else f"{given}s") / 1e9
+        return units.parse_time(given, "s") / 1e9
     arguments.check_type("interval", given, numbers.Real, 'seconds, or a time such as "500ms"')
     return None if given is None else float(given)

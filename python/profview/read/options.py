@@ -1,45 +1,26 @@
-"""How to read a run: each choice that a user has, with its flag and its check.
-
-Every command that reads logs has a flag for each option, and `load` has an argument.
-"""
+"""The options for reading a run, as the commands and `load` share them, and their checks."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from profview import units
 from profview._core import TimeZone
 from profview.errors import UsageError
 from profview.read.nodes import parse_nodes, write_nodes
 
-# What a user gave for some of `ReadOptions`'s fields, not yet checked. None is no choice.
+# What a user gave for some fields of `ReadOptions`, not yet checked. None means the default.
 GivenOptions = Mapping[str, Any]
-# What the readers of samples take a memory's size from.
+# The columns of samples that give a memory's size.
 _SIZE_COLUMNS = {
     *("rss", "rsz", "rssize", "res", "vsz", "vsize", "virt", "total"),
     *("memory.used", "memory.free", "used_memory", "used_gpu_memory", "fb"),
 }
 
 
-class OptionSpec(NamedTuple):
-    """What there is to know about one field of `ReadOptions`."""
-
-    flag: str
-    metavar: str | None
-    help: str
-    takes: type = str
-    """The type of the flag's value."""
-    parse: Callable[[Any], Any] = lambda value: value
-    """Turns the flag's value into what `load` takes."""
-    check: Callable[[Any], Any] = lambda value: value
-    """Turns what `load` takes into the field's value, or refuses it."""
-    stored_as: tuple[type, ...] = ()
-    """Its types in a Parquet folder, which keeps the choices that change results."""
-
-
 class LinkOptions(NamedTuple):
-    """The core's `run::Options`."""
+    """The options for linking, whose fields the core reads by name."""
 
     start: int | None
     stop: int | None
@@ -48,18 +29,6 @@ class LinkOptions(NamedTuple):
     zone: TimeZone | None
     align_clocks: bool
     stored_trim: list[str]
-
-
-def _time(nanoseconds: float) -> int:
-    if nanoseconds != nanoseconds:
-        raise UsageError("a time must be a number")
-    return round(max(-(2**61), min(nanoseconds, 2**61)))
-
-
-def _time_option(flag: str, metavar: str, help: str) -> OptionSpec:
-    return OptionSpec(
-        flag, metavar, help, parse=units.parse_microseconds, check=_time, stored_as=(int,)
-    )
 
 
 def _capacity(given: int | str) -> int:
@@ -91,127 +60,85 @@ def _folder(given: str | os.PathLike[str]) -> Path:
     return Path(folder).resolve()
 
 
-class ReadOptions(NamedTuple):
-    """How to read a run, with each value checked and in one plain form. `load` explains each."""
+# These turn what the user gave for an option into its one plain form, or refuse it.
+_CHECKS: dict[str, Callable[[Any], Any]] = {
+    "nodes": parse_nodes,
+    "capacity": _capacity,
+    "interval": _interval,
+    "columns": _columns,
+    "source_root": _folder,
+    **dict.fromkeys(("start_ns", "stop_ns", "call_threshold_ns"), units.clamped_time),
+}
+# A Parquet folder stores the options that change results, with these types.
+_STORED_TYPES: dict[str, type | tuple[type, ...]] = {
+    "nodes": list,
+    "start_ns": int,
+    "stop_ns": int,
+    "align_clocks": bool,
+    "call_threshold_ns": int,
+    "capacity": int,
+    "interval": (int, float),
+    "timezone": str,
+}
+_TRIM_FLAGS = {
+    "start_ns": "--start-trim",
+    "stop_ns": "--stop-trim",
+    "call_threshold_ns": "--call-threshold",
+    "nodes": "--nodes",
+}
 
-    nodes: Annotated[
-        list[int] | None,
-        OptionSpec(
-            "--nodes", "0,2-5", "Read only these nodes.", check=parse_nodes, stored_as=(list,)
-        ),
-    ]
-    start_ns: Annotated[
-        int | None,
-        _time_option("--start-trim", "1.5s", "Start here: microseconds, or with a unit."),
-    ]
-    stop_ns: Annotated[int | None, _time_option("--stop-trim", "2s", "Stop here.")]
-    align_clocks: Annotated[
-        bool | None,
-        OptionSpec("--align-clocks", None, "Put all nodes on one clock.", bool, stored_as=(bool,)),
-    ]
-    call_threshold_ns: Annotated[
-        int | None,
-        _time_option("--call-threshold", "10us", "Drop shorter mapper and runtime calls."),
-    ]
-    threads: Annotated[
-        int | None, OptionSpec("--threads", "N", "Threads; by default one a core.", int)
-    ]
-    client: Annotated[Any, OptionSpec("--scheduler", "ADDRESS", "Work on this Dask cluster.")]
-    shared_folder: Annotated[
-        Any, OptionSpec("--shared-folder", "DIR", "Where its workers keep their files.", Path)
-    ]
-    capacity: Annotated[
-        int | None,
-        OptionSpec(
-            "--capacity",
-            "1GiB",
-            "The limit of RMM's pool, or of a sampled process.",
-            check=_capacity,
-            stored_as=(int,),
-        ),
-    ]
-    interval: Annotated[
-        float | None,
-        OptionSpec(
-            "--interval",
-            "SECONDS",
-            "The time between samples that have no times.",
-            float,
-            check=_interval,
-            stored_as=(int, float),
-        ),
-    ]
-    columns: Annotated[
-        list[str] | None,
-        OptionSpec(
-            "--columns", "a,b,c", "The columns of samples that have no header.", check=_columns
-        ),
-    ]
-    timezone: Annotated[
-        str | None,
-        OptionSpec(
-            "--timezone",
-            "ZONE",
-            "The zone of a text log's times, if not this machine's.",
-            stored_as=(str,),
-        ),
-    ]
-    source_root: Annotated[
-        Path | None,
-        OptionSpec(
-            "--source-root",
-            "DIR",
-            "Where the program's files are, to show their text.",
-            Path,
-            check=_folder,
-        ),
-    ]
+
+class ReadOptions(NamedTuple):
+    """How to read a run, with every value checked. `load` explains each field."""
+
+    nodes: list[int] | None = None
+    start_ns: int | None = None
+    stop_ns: int | None = None
+    align_clocks: bool | None = None
+    call_threshold_ns: int | None = None
+    threads: int | None = None
+    client: Any = None
+    shared_folder: Any = None
+    capacity: int | None = None
+    interval: float | None = None
+    columns: list[str] | None = None
+    timezone: str | None = None
+    source_root: Path | None = None
 
     @classmethod
-    def of(cls, given_options: GivenOptions) -> "ReadOptions":
-        """The request that `given_options` make."""
-        checked = {
-            name: OPTION_SPECS[name].check(value)
-            for name, value in given_options.items()
-            if value is not None
-        }
-        return cls._make(map(checked.get, cls._fields))
+    def of(cls, given: GivenOptions) -> "ReadOptions":
+        """Check what the user gave."""
+        values = {name: value for name, value in given.items() if value is not None}
+        checked = {name: _CHECKS[name](value) for name, value in values.items() if name in _CHECKS}
+        return cls(**values | checked)
 
     def to_store(self) -> dict[str, Any]:
-        """The choices that a stored run keeps."""
-        return {
-            name: value
-            for name, value in self._asdict().items()
-            if value is not None and OPTION_SPECS[name].stored_as
-        }
+        """The options that a Parquet folder stores."""
+        return {name: value for name in _STORED_TYPES if (value := getattr(self, name)) is not None}
 
     def with_stored_defaults(self, stored: dict[str, Any]) -> "ReadOptions":
-        """The same, with a stored run's choices where it makes none."""
+        """These options, with a Parquet folder's `stored` ones wherever the user gave none."""
         usable = {
             name: stored[name]
-            for name, spec in OPTION_SPECS.items()
-            if isinstance(stored.get(name), spec.stored_as)
+            for name, types in _STORED_TYPES.items()
+            if isinstance(stored.get(name), types)
         }
         return ReadOptions.of(self._asdict() | usable | self.to_store())
 
-    def stored_trim_flags(self, given_options: GivenOptions) -> list[str]:
-        """Its flags that leave records out, other than those that `given_options` gave."""
-        times = {
-            "start_ns": self.start_ns,
-            "stop_ns": self.stop_ns,
-            "call_threshold_ns": self.call_threshold_ns,
-        }
-        values = {name: units.duration(ns).replace(" ", "") for name, ns in times.items() if ns}
-        if self.nodes:
-            values["nodes"] = write_nodes(self.nodes)
-        return [
-            f"{OPTION_SPECS[name].flag} {value}"
-            for name, value in values.items()
-            if given_options.get(name) is None
-        ]
+    def stored_trim_flags(self, given: GivenOptions) -> list[str]:
+        """The flags that leave records out, and that came from a Parquet folder, not from `given`.
+
+        A report names them, since the user may not know that the folder holds only part of a run.
+        """
+        flags = []
+        for name, flag in _TRIM_FLAGS.items():
+            if (value := getattr(self, name)) and given.get(name) is None:
+                text = write_nodes(value) if name == "nodes" else units.duration(value)
+                flags.append(f"{flag} {text.replace(' ', '')}")
+        return flags
 
     def link_options(self, stored_trim: list[str]) -> LinkOptions:
-        """The same, for the core. `stored_trim` are the flags that a Parquet folder gave."""
+        """The options that the core needs for linking. `stored_trim` is `stored_trim_flags`."""
         return LinkOptions(
             self.start_ns,
             self.stop_ns,
@@ -221,8 +148,3 @@ class ReadOptions(NamedTuple):
             bool(self.align_clocks),
             stored_trim,
         )
-
-
-OPTION_SPECS: dict[str, OptionSpec] = {
-    name: hint.__metadata__[0] for name, hint in ReadOptions.__annotations__.items()
-}

@@ -6,15 +6,19 @@ from typing import Annotated
 
 import typer
 
+from profview.cli.base import Command, new_app
 from profview.cli.options import Host, Port
 from profview.cli.serving import has_browser, serve_site
 from profview.errors import UsageError
 from profview.output.manifest import manifest
 from profview.reporters.html import server
 
+app = new_app()
 
+
+@app.command(cls=Command)
 def command(
-    site: Annotated[str, typer.Argument(help="A site's folder or address.")],
+    site: Annotated[str, typer.Argument(metavar="SITE", help="A site's folder or address.")],
     host: Host = None,
     port: Port = None,
 ) -> None:

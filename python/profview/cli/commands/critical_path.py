@@ -2,22 +2,28 @@
 
 from itertools import compress
 
+import typer
+
 from profview import units
 from profview.cli import printing
-from profview.cli.gates import Gates
-from profview.cli.options import Json, Page, Top
-from profview.cli.run_input import RunInput
+from profview.cli.base import new_app
+from profview.cli.options import Json, Logs, Page, Top
+from profview.cli.shared_flags import Report, SharedFlags
 from profview.output import files
 from profview.reporters import timing
 from profview.reporters.summary import SCHEMA
 
+app = new_app()
 
+
+@app.command(cls=Report)
 def command(
-    run_input: RunInput, gates: Gates, top: Top = 10, as_json: Json = False, target: Page = None
+    context: typer.Context, logs: Logs, top: Top = 10, as_json: Json = False, target: Page = None
 ) -> None:
     """The chain of work that the end of the run had to wait for."""
+    flags: SharedFlags = context.obj
     files.check_page(target)
-    tables = run_input.load("events")
+    tables = flags.run_input(logs).load("events")
     path = tables["critical_path"]
     durations = path.column("duration_ns")
     length, guesses = sum(durations), list(compress(durations, path.column("guess")))
@@ -55,7 +61,7 @@ def command(
         ]
         page.write(tables, target, parts)
         printing.announce(target)
-    gates.enforce(tables)
+    flags.gates.enforce(tables)
 
 
 def _sentence(length: int, segments: int, guesses: list[int], run_length: int) -> str:

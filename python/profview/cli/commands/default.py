@@ -6,16 +6,19 @@ from typing import Annotated
 import typer
 
 from profview.cli import quick
-from profview.cli.gates import Gates
-from profview.cli.options import Force, Host, Json, Port, Version
-from profview.cli.run_input import RunInput
+from profview.cli.base import new_app
+from profview.cli.options import Force, Host, Json, Logs, Port, Version
+from profview.cli.shared_flags import Report, SharedFlags
 from profview.errors import UsageError
 from profview.output.files import file_at
 
+app = new_app()
 
+
+@app.command(cls=Report)
 def command(
-    run_input: RunInput,
-    gates: Gates,
+    context: typer.Context,
+    logs: Logs,
     as_json: Json = False,
     archive: Annotated[
         bool, typer.Option("--archive", help="Write a site with a timeline, that opens offline.")
@@ -38,17 +41,23 @@ def command(
     force: Force = False,
     version: Version = False,
 ) -> None:
-    """Say what happened in a Legion or Legate run: a summary here, and a page of plots."""
+    """Say what happened in a Legion or Legate run: a summary here, and a page of plots.
+
+    legion_prof's own command lines work too.
+    """
+    flags: SharedFlags = context.obj
     if not (view or serve):
         path = None
         if target is not None:
             path = Path(target) if archive else file_at(target, quick.DEFAULT_PAGE.name)
-        gates.enforce(
-            quick.report(run_input, as_json=as_json, archive=archive, target=path, force=force)
+        flags.gates.enforce(
+            quick.report(
+                flags.run_input(logs), as_json=as_json, archive=archive, target=path, force=force
+            )
         )
     elif as_json or archive or target:
         raise UsageError("--view and --serve keep no output; for that, use --archive alone")
     else:
         from profview.cli import serving
 
-        serving.serve_run(run_input, gates, host, port, view=view)
+        serving.serve_run(flags.run_input(logs), flags.gates, host, port, view=view)

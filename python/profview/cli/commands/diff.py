@@ -5,12 +5,11 @@ from typing import Annotated
 import typer
 
 from profview.cli import printing, slowdown
-from profview.cli.gates import Gates
-from profview.cli.options import Json, MaxSlowdown, Page, Top
-from profview.cli.run_input import RunInput
+from profview.cli.base import new_app
+from profview.cli.options import Json, Page, Top
+from profview.cli.shared_flags import Comparison, SharedFlags
 from profview.errors import UsageError
 from profview.output import files
-from profview.read.options import GivenOptions
 from profview.reporters import changes as change_tables
 from profview.reporters import comparison
 from profview.reporters.summary import SCHEMA
@@ -19,21 +18,35 @@ _WORKING = "The working time is the wall time without start-up, warm-up and shut
 _INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
 
 
+app = new_app()
+
+
+@app.command(cls=Comparison)
 def command(
-    before: Annotated[str, typer.Argument(help="A run: a directory, a file or a quoted glob.")],
-    after: Annotated[str, typer.Argument(help="Another; the gates judge this one.")],
-    given_options: GivenOptions,
-    gates: Gates,
+    context: typer.Context,
+    before: Annotated[
+        str, typer.Argument(metavar="BEFORE", help="A run: a directory, a file or a quoted glob.")
+    ],
+    after: Annotated[
+        str, typer.Argument(metavar="AFTER", help="Another; the gates judge this one.")
+    ],
     top: Top = 15,
     as_json: Json = False,
     target: Page = None,
-    max_slowdown: MaxSlowdown = None,
+    max_slowdown: Annotated[
+        str | None,
+        typer.Option(
+            metavar="10%",
+            help="Exit 1 if the working time (no start-up, warm-up or shutdown) grew by more.",
+        ),
+    ] = None,
 ) -> None:
     """What changed between two runs, the largest change first."""
+    flags: SharedFlags = context.obj
     files.check_page(target)
     limit = None if max_slowdown is None else slowdown.parse(max_slowdown)
     names = {"before": before, "after": after}
-    runs = {key: RunInput([name], given_options).load() for key, name in names.items()}
+    runs = {key: flags.run_input([name]).load() for key, name in names.items()}
     later = [folder for tables in runs.values() for folder in tables.later_starts]
     if limit is not None and later:
         raise UsageError(
@@ -89,4 +102,6 @@ def command(
             parts += [markup.paragraph(_WORKING), markup.table(change_tables.wall_time(wall_time))]
         page.write(runs["after"], target, parts)
         printing.announce(target)
-    gates.enforce(runs["after"], [] if limit is None else slowdown.tripped(limit, *runs.values()))
+    flags.gates.enforce(
+        runs["after"], [] if limit is None else slowdown.tripped(limit, *runs.values())
+    )

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from profview.cli import printing
-from profview.cli.gates import Gates
-from profview.cli.options import Force
-from profview.cli.run_input import RunInput
+from profview.cli.base import new_app
+from profview.cli.options import Force, Logs
+from profview.cli.shared_flags import Report, SharedFlags
 from profview.errors import UsageError
 from profview.export import duckdb, parquet, perfetto
 from profview.output.files import file_at
@@ -16,14 +16,18 @@ from profview.output.files import file_at
 # Each format's writer, and where it writes unless told.
 FORMATS = {
     "parquet": (parquet.write, "profview-parquet"),
-    "perfetto": (perfetto.write, "profview-trace.json"),
+    "perfetto": (perfetto.write, "profview-trace.pftrace"),
     "duckdb": (duckdb.write, "profview.duckdb"),
 }
 
 
+app = new_app()
+
+
+@app.command(cls=Report)
 def command(
-    run_input: RunInput,
-    gates: Gates,
+    context: typer.Context,
+    logs: Logs,
     to: Annotated[
         str, typer.Option(metavar="FORMAT", help="parquet, perfetto or duckdb.")
     ] = "parquet",
@@ -33,20 +37,21 @@ def command(
             "--output",
             "-o",
             metavar="PATH",
-            help="The folder or file. A trace is JSON unless its name ends in .pftrace.",
+            help="The folder or file. A trace whose name does not end in .pftrace is JSON.",
         ),
     ] = None,
     force: Force = False,
 ) -> None:
-    """The run's data for other tools: Parquet, a Perfetto trace or DuckDB."""
+    """The run's data as Parquet, a Perfetto trace or DuckDB."""
+    flags: SharedFlags = context.obj
     if to not in FORMATS:
         raise UsageError(f"cannot export to {to!r}; choose from {', '.join(FORMATS)}")
     write, default = FORMATS[to]
     given = default if target is None else target
     path = Path(given) if to == "parquet" or target is None else file_at(given, default)
     with printing.progress_bar() as progress:
-        tables = write([run_input.logs], run_input.given_options, path, progress, force=force)
-    run_input.check_messages(tables)
+        tables = write([logs], flags.options, path, progress, force=force)
+    flags.run_input(logs).check_messages(tables)
     printing.print_diagnostics(tables)
     printing.announce(path)
-    gates.enforce(tables)
+    flags.gates.enforce(tables)

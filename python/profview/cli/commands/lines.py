@@ -1,26 +1,32 @@
 """`profview lines`: what each source line cost."""
 
+import typer
+
 from profview.cli import printing
-from profview.cli.gates import Gates
-from profview.cli.options import Json, Page, Top
-from profview.cli.run_input import RunInput
+from profview.cli.base import new_app
+from profview.cli.options import Json, Logs, Page, Top
+from profview.cli.shared_flags import Report, SharedFlags
 from profview.output import files
 from profview.reporters import lines
 from profview.reporters.findings import LISTED_COSTLY
 from profview.reporters.summary import summary
 from profview.tables import Tables
 
+app = new_app()
 
+
+@app.command(cls=Report)
 def command(
-    run_input: RunInput,
-    gates: Gates,
+    context: typer.Context,
+    logs: Logs,
     top: Top = LISTED_COSTLY,
     as_json: Json = False,
     target: Page = None,
 ) -> None:
-    """Why it is slow: what each source line cost, and what to change."""
+    """Why it is slow: what each line cost, and what to change."""
+    flags: SharedFlags = context.obj
     files.check_page(target)
-    tables = run_input.load()
+    tables = flags.run_input(logs).load()
     if as_json:
         printing.print_json(summary(tables) | {"lines": tables.lines()})
     else:
@@ -38,7 +44,7 @@ def command(
         ]
         page.write(tables, target, parts)
         printing.announce(target)
-    gates.enforce(tables)
+    flags.gates.enforce(tables)
 
 
 def _print(tables: Tables, top: int) -> None:

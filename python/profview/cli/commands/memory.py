@@ -6,18 +6,21 @@ import typer
 
 from profview import units
 from profview.cli import printing
-from profview.cli.gates import Gates
-from profview.cli.options import Json, Top
-from profview.cli.run_input import RunInput
+from profview.cli.base import new_app
+from profview.cli.options import Json, Logs, Top
+from profview.cli.shared_flags import Report, SharedFlags
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.plots.holders import default_memories
 from profview.reporters.summary import summary
 from profview.tables import Row, Tables
 
+app = new_app()
 
+
+@app.command(cls=Report)
 def command(
-    run_input: RunInput,
-    gates: Gates,
+    context: typer.Context,
+    logs: Logs,
     by: Annotated[
         str,
         typer.Option(
@@ -35,8 +38,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Who holds the memory, what leaks, and why it ran out."""
+    flags: SharedFlags = context.obj
     at_ns = None if at is None else units.parse_time(at)
-    tables = run_input.load()
+    tables = flags.run_input(logs).load()
     held = tables.profile.holders(by, memory, at_ns).rows()
 
     def chosen(rows: list[Row]) -> list[Row]:
@@ -59,7 +63,7 @@ def command(
             held = [row for key in shown for row in held if row["memory"] == key]
         _print(tables, held, needs, growth, top)
     printing.print_diagnostics(tables)
-    gates.enforce(tables)
+    flags.gates.enforce(tables)
 
 
 def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], top: int) -> None:

@@ -1,7 +1,7 @@
 """`profview record`: from a job to its report."""
 
-import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +9,7 @@ import typer
 
 from profview import units
 from profview.cli import quick
+from profview.cli.base import Command, new_app
 from profview.cli.run_input import RunInput
 from profview.errors import NothingReadableError, UsageError
 from profview.read.plan import DetailLevel
@@ -18,11 +19,15 @@ from profview.tables import Tables
 if TYPE_CHECKING:
     from profview.record.folder import Recording
 
-_SECONDS = {"": 1, "ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 # About the size of a page, most of which is plotly.
 _PAGE_BYTES = 8 << 20
 
 
+app = new_app()
+
+
+# The flags that follow the job's first word are the job's.
+@app.command(cls=Command, context_settings={"allow_interspersed_args": False})
 def command(
     words: Annotated[
         list[str],
@@ -54,7 +59,7 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Run a job, keep its profile, memory samples and output in a folder, and report on them."""
+    """Run a job, keep its logs in a folder, and report on them."""
     from profview.record import limits, recorder
 
     limit = None if duration is None else _seconds("--duration", duration)
@@ -67,11 +72,12 @@ def command(
 
 
 def _seconds(flag: str, text: str) -> float:
-    """A time such as 90s, 5m or 1.5h. A bare number is seconds."""
-    found = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+) *([a-z]*)", text.strip().lower())
-    if not found or found[2] not in _SECONDS:
-        raise UsageError(f"{flag} takes a time such as 90s, 5m or 2h, not {text!r}")
-    return float(found[1]) * _SECONDS[found[2]]
+    """A time such as 90s, 5m or 1.5h, as `timeout` takes it. A bare number is seconds."""
+    with suppress(UsageError):
+        spelled = text.strip().lower()
+        if (time := units.parse_time(spelled + "in" * spelled.endswith("m"), "s")) >= 0:
+            return time / 1e9
+    raise UsageError(f"{flag} takes a time such as 90s, 5m or 2h, not {text!r}")
 
 
 def _report(recording: "Recording") -> None:

@@ -5,17 +5,21 @@ from typing import Annotated
 import typer
 
 from profview.cli import printing
-from profview.cli.gates import Gates
-from profview.cli.options import Json, Page, Top
-from profview.cli.run_input import RunInput, SlowMessages
+from profview.cli.base import new_app
+from profview.cli.options import Json, Logs, Page, Top
+from profview.cli.run_input import SlowMessages
+from profview.cli.shared_flags import Report, SharedFlags
 from profview.output import files
 from profview.reporters import timing
 from profview.reporters.summary import summary
 
+app = new_app()
 
+
+@app.command(cls=Report)
 def command(
-    run_input: RunInput,
-    gates: Gates,
+    context: typer.Context,
+    logs: Logs,
     by: Annotated[
         str, typer.Option(metavar="WHAT", help="Tell rows apart by name, source, node or mapper.")
     ] = "name",
@@ -23,10 +27,11 @@ def command(
     as_json: Json = False,
     target: Page = None,
 ) -> None:
-    """Where the time went: tasks, calls, channels, nodes and messages."""
+    """Where the time went: tasks, calls, channels and nodes."""
+    flags: SharedFlags = context.obj
     files.check_page(target)
-    slow = run_input.slow_messages or SlowMessages()
-    tables = run_input.read()
+    slow = flags.slow_messages or SlowMessages()
+    tables = flags.run_input(logs).read()
     rows = tables.profile.statistics(by).rows()
     lines = timing.costliest_first(
         tables, rows if by == "source" else tables.profile.statistics("source").rows()
@@ -72,4 +77,4 @@ def command(
         parts = [*markup.folding_findings(tables), *figures, markup.side_by_side(table_models)]
         page.write(tables, target, parts)
         printing.announce(target)
-    gates.enforce(tables)
+    flags.gates.enforce(tables)
