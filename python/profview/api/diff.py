@@ -56,10 +56,9 @@ class Diff:
         """The largest changes, each as a pair of bars. Bytes share one scale, and times another."""
         import plotly.graph_objects as go
 
-        from profview.reporters.comparison import without_warm_up
         from profview.reporters.plots import changes
 
-        return go.Figure(changes.figure(without_warm_up(self._rows)))
+        return go.Figure(changes.figure(self._rows))
 
     def curves(self, bins: int = 400) -> go.Figure:
         """Both runs' memories, processors and channels over time, one laid over the other."""

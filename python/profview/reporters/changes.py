@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from profview import units
-from profview.reporters.comparison import without_warm_up
 from profview.reporters.plots.changes import amount, label
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row
@@ -16,7 +15,6 @@ _NAME_WIDTH = 29
 
 def largest(rows: Sequence[Row], limit: int) -> TableModel:
     """The largest changes."""
-    rows = without_warm_up(rows)
     shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:limit]]
     columns = [Column("Changes", "what", label), Column("of", "name"), *_columns()]
     return TableModel("Changes", columns, shown, len(rows))

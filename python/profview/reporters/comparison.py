@@ -16,13 +16,11 @@ METRICS = {
     "cached": ("bytes", "peak", 0.5),
     "duration": ("ns", "duration", 1.0),
     "line_cost": ("ns", "working", 1.0),
-    "task_time": ("ns", "work", 1.0),
-    "source_time": ("ns", "work", 0.5),
     "copy_bytes": ("bytes", "moved", 1.0),
 }
 
 # The figures that belong to a source line, and so follow it through an edit.
-LINE_METRICS = ("held", "line_cost", "source_time")
+LINE_METRICS = ("held", "line_cost")
 # The parts of the wall time that do not grow with the program's work.
 NOT_WORKING = ("start_up", "warm_up", "shutdown")
 # If the working time changed by this share of the longer one, the comparison is about speed.
@@ -51,12 +49,6 @@ def wall_time(before: Tables, after: Tables) -> list[Row]:
         }
         for old, new in zip(before.rows("wall_time"), after.rows("wall_time"), strict=True)
     ]
-
-
-def without_warm_up(rows: Sequence[Row]) -> list[Row]:
-    """The changes to show: not the running times that lines' costs tell without warm-up."""
-    has_lines = any(row["what"] == "source_time" for row in rows)
-    return [row for row in rows if not (has_lines and row["what"] in ("source_time", "task_time"))]
 
 
 def changes(before: Tables, after: Tables) -> list[Row]:
@@ -144,7 +136,6 @@ def _totals(tables: Tables, metrics: Metrics) -> Counter[str]:
         peak=peak,
         duration=duration,
         working=working_time(tables) or 0,
-        work=max(duration, sum(of("task_time"))),
         moved=max(peak, sum(of("copy_bytes"))),
     )
 
@@ -181,12 +172,6 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
         metrics["duration", "the run"] = tables.row("run")["duration_ns"]
     for row in tables.rows("lines"):
         metrics["line_cost", row["source"]] = row["cost_ns"]
-    for row in tables.rows("task_totals"):
-        metrics["task_time", row["name"]] = max(row["running_ns"], row["gpu_duration_ns"])
-    for row in tables.profile.statistics("source").rows():
-        if row["source"] and row["category"] in ("task", "gpu"):
-            key = "source_time", row["source"]
-            metrics[key] = max(metrics[key], row["running_ns"])
     for row in tables.rows("channel_overview"):
         metrics["copy_bytes", units.kind(row["route"])] = row["bytes"]
     return metrics

@@ -95,7 +95,7 @@ def command(
             parts += [markup.paragraph("In the run after:"), *notices]
         if not is_complete:
             parts.append(markup.paragraph(_INCOMPLETE))
-        parts += markup.figure(figure(comparison.without_warm_up(changes)), "Largest changes")
+        parts += markup.figure(figure(changes), "Largest changes")
         parts += markup.figure(curves.figure(runs["before"], runs["after"]), "Both runs over time")
         parts.append(markup.table(change_tables.largest(changes, 500)))
         if wall_time:

@@ -154,7 +154,7 @@ def folding_findings(
         {
             "css_class": _css_class(row),
             "title": FINDING_KINDS[row["code"]].title,
-            "subject": _subject(row),
+            "subject": subject(row),
             "pieces": _finding_pieces(tables, row),
             "is_open": at < max(unfolded, FINDING_KINDS[row["code"]].grave),
         }
@@ -163,7 +163,8 @@ def folding_findings(
     return [render("findings.html", findings=shown, more=more.replace("`", ""))] if shown else []
 
 
-def _subject(finding: Row) -> str:
+def subject(finding: Row) -> str:
+    """What a finding is about and what it costs, in a few words."""
     cost = finding["cost_ns"] and units.duration(finding["cost_ns"])
     return ", ".join(filter(None, [finding["source"] or finding["memory_name"], cost]))
 

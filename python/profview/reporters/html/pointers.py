@@ -2,8 +2,8 @@
 
 from urllib.parse import urlencode
 
-from profview import units
 from profview.reporters.findings import FINDING_KINDS
+from profview.reporters.html.markup import subject
 from profview.tables import Row
 
 _INSTANCES = "instance|allocation"
@@ -45,11 +45,9 @@ def address(finding: Row, position: int) -> str:
 def chip(finding: Row, position: int) -> Row:
     """A finding in a few words, for the bar that it folds into."""
     kind = FINDING_KINDS[finding["code"]]
-    cost = finding["cost_ns"] and units.duration(finding["cost_ns"])
-    words = [finding["source"] or finding["memory_name"], cost]
     return {
         "title": kind.title,
-        "subject": ", ".join(filter(None, words)),
+        "subject": subject(finding),
         "grave": kind.grave,
         "address": address(finding, position),
     }
