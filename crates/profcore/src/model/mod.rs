@@ -7,6 +7,7 @@ mod failure_kinds;
 mod ids;
 mod indexes;
 mod kinds;
+pub mod statistics;
 mod steps;
 mod strings;
 mod time;
