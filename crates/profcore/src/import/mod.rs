@@ -1,7 +1,21 @@
 //! Stage 1: turns each input file into tables of records, without looking at any other file.
 //!
-//! [`read`] recognizes a file by its content, and hands it to [`legion`] or [`text`].
+//! [`read`] recognizes a file by its content. A Legion profile goes to [`legion`], and text goes to
+//! the readers that `registry` lists. Each input format has a file or folder here. `stream` and
+//! [`text`] hold what the formats share. Readers only fill tables: no analysis lives here.
 
+mod crash;
+mod file_type;
+mod legate_log;
 pub mod legion;
+mod nvidia_smi;
+mod process;
 pub mod read;
+mod recording;
+mod redact_stored;
+mod registry;
+mod rmm;
+mod stream;
 pub mod text;
+
+pub(crate) use registry::lasting_name;

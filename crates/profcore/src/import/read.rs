@@ -7,9 +7,12 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::legion::buffer::{Buffer, Feed};
-use super::legion::{ahead, decode, interleaved, recent, sniff, source};
-use super::text::{self, LimitedText};
+use super::file_type;
+use super::legion::{decoder, interleaved, plan_cache};
+use super::stream::buffer::{Buffer, Feed};
+use super::stream::{gzip, read_ahead};
+use super::text::compression_limit::LimitedText;
+use super::{redact_stored, registry};
 use crate::storage::records::MaxDim;
 use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Status, parquet};
 
@@ -51,7 +54,7 @@ pub(crate) fn read_path(
     }
     let name = path.to_string_lossy();
     let mut source = match File::open(path) {
-        Ok(file) => source::Source::new(file, control),
+        Ok(file) => gzip::Source::new(file, control),
         Err(error) => {
             let mut log = NodeLog::new(&name);
             log.file.fail(ReadError::Io(ReadError::describe(&error)), None);
@@ -61,7 +64,8 @@ pub(crate) fn read_path(
     // Inflating takes longer than all the rest and cannot be divided, so it gets a core to itself.
     let split = spare_core && !source.is_gzip();
     let consume = |feed: &mut dyn Feed| read_feed(&name, feed, wanted, control, split);
-    let inflated_ahead = (spare_core && !split).then(|| ahead::read_ahead(&mut source, consume));
+    let inflated_ahead =
+        (spare_core && !split).then(|| read_ahead::read_ahead(&mut source, consume));
     let log = inflated_ahead.flatten().unwrap_or_else(|| consume(&mut source));
     read_repaired(path, &log, wanted, control).unwrap_or(log)
 }
@@ -76,11 +80,11 @@ fn read_repaired(
     let is_stray_id = matches!(first.file.problem, Some(ReadError::UndeclaredId(_)));
     // A pipe cannot be read again.
     let stopped = first.file.offset.filter(|_| is_stray_id && path.is_file())?;
-    let open = || Some(source::Source::new(File::open(path).ok()?, control));
+    let open = || Some(gzip::Source::new(File::open(path).ok()?, control));
     let dimensions = first.rows::<MaxDim>().next().map(|row| row.max_dim as usize);
     let mut source = open()?;
     let mut buffer = Buffer::new(&mut source);
-    let header = recent::compile(&mut buffer, wanted).ok()?;
+    let header = plan_cache::compile(&mut buffer, wanted).ok()?;
     let repair = interleaved::find(header.plan.as_ref().ok()?, dimensions, &mut buffer, stopped)?;
     let mut source = open()?;
     let mut repaired = interleaved::Repaired::new(&mut source, repair);
@@ -90,7 +94,7 @@ fn read_repaired(
 
 /// Reads a log, gzip or plain, from any stream. `name` stands for it in reports.
 pub fn read(name: &str, input: impl Read, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
-    read_feed(name, &mut source::Source::new(input, control), wanted, control, false)
+    read_feed(name, &mut gzip::Source::new(input, control), wanted, control, false)
 }
 
 fn read_feed(
@@ -102,10 +106,10 @@ fn read_feed(
 ) -> NodeLog {
     let mut log = NodeLog::new(name);
     let mut buffer = Buffer::new(feed);
-    match recent::compile(&mut buffer, wanted) {
-        Ok(header) => decode::records(&header, &mut buffer, wanted, control, split, &mut log),
-        Err(ReadError::Foreign(what)) if sniff::is_text(buffer.bytes()) => {
-            match text::read(name, LimitedText::new(&mut buffer), control) {
+    match plan_cache::compile(&mut buffer, wanted) {
+        Ok(header) => decoder::records(&header, &mut buffer, wanted, control, split, &mut log),
+        Err(ReadError::Foreign(what)) if file_type::is_text(buffer.bytes()) => {
+            match registry::read(name, LimitedText::new(&mut buffer), control) {
                 Ok(Some(mut log)) => {
                     if let Some(damage) = buffer.source.take_damage() {
                         log.file.fail(damage, None);
@@ -128,7 +132,7 @@ fn read_feed(
 fn read_stored(folder: &Path, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
     let (mut log, may_hold_command_lines) = parquet::read(folder, wanted, control);
     if may_hold_command_lines {
-        text::remove_command_lines(&mut log, control);
+        redact_stored::remove_command_lines(&mut log, control);
     }
     log
 }

@@ -5,9 +5,10 @@ use std::io::{self, Read, Write};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::buffer::Buffer;
+use super::header;
 use super::plan::{Length, Plan, RecordPlan, excess_bits, load};
-use super::{header, source};
+use crate::import::stream::buffer::Buffer;
+use crate::import::stream::gzip;
 use crate::storage::{LoadContext, ReadError, RecordFilter, limits};
 
 /// A JSON object whose keys keep their order.
@@ -47,7 +48,7 @@ pub fn dump(
     control: &LoadContext,
     out: &mut impl Write,
 ) -> io::Result<Option<ReadError>> {
-    let mut source = source::Source::new(input, control);
+    let mut source = gzip::Source::new(input, control);
     let mut buffer = Buffer::new(&mut source);
     let plan = match header::read(&mut buffer)
         .and_then(|header| Plan::compile(header, &RecordFilter::default()))

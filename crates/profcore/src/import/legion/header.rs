@@ -7,8 +7,8 @@
 //!                                                  an empty line ends the header
 //! ```
 
-use super::buffer::Buffer;
-use super::sniff;
+use crate::import::file_type;
+use crate::import::stream::buffer::Buffer;
 use crate::storage::{ReadError, limits};
 
 const MAGIC: &[u8] = b"FileType: BinaryLegionProf v: ";
@@ -87,13 +87,13 @@ fn check_magic(buffer: &mut Buffer) -> Result<(), ReadError> {
         return Err(buffer.source.take_damage().unwrap_or(otherwise));
     }
     if head[matching..].iter().any(|&byte| byte != 0) {
-        return Err(ReadError::Foreign(sniff::looks_like(head).into()));
+        return Err(ReadError::Foreign(file_type::looks_like(head).into()));
     }
     buffer.consume(matching);
     Err(match (matching, buffer.rest_is_zero()) {
         (0, true) => ReadError::Zeroed,
         (_, true) => ReadError::CutHeader,
-        (_, false) => ReadError::Foreign(sniff::BINARY.into()),
+        (_, false) => ReadError::Foreign(file_type::BINARY.into()),
     })
 }
 
@@ -150,7 +150,7 @@ fn declaration(text: &str) -> Result<Declaration, ReadError> {
 #[cfg(test)]
 pub mod tests {
     use super::*;
-    use crate::import::legion::source::Source;
+    use crate::import::stream::gzip::Source;
     use crate::storage::LoadContext;
 
     /// Reads a header whose first line ends with the start of `rest`.

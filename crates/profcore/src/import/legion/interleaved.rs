@@ -11,8 +11,8 @@
 
 use std::ops::Range;
 
-use super::buffer::{Buffer, Feed};
 use super::plan::{ID_BYTES, Plan};
+use crate::import::stream::buffer::{Buffer, Feed};
 use crate::storage::ReadError;
 
 const VALUE_BYTES: usize = 8;

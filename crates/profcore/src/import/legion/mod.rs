@@ -1,19 +1,15 @@
 //! A Legion log's bytes to records, through a fixed buffer.
 //!
 //! The header drives the decoder: [`header`] parses its declarations, [`plan`] compiles them
-//! against our [`records`](crate::storage::records), [`decode`] runs the plan, and [`bulk`] packs the
+//! against our [`records`](crate::storage::records), [`decoder`] runs the plan, and [`packer`] packs the
 //! rows that it finds. No code asks for a version number.
 
-pub(crate) mod ahead;
-pub(crate) mod buffer;
-mod bulk;
-pub(crate) mod decode;
+pub(super) mod decoder;
 mod dump;
 mod header;
-pub(crate) mod interleaved;
+pub(super) mod interleaved;
+mod packer;
 mod plan;
-pub(crate) mod recent;
-pub(crate) mod sniff;
-pub(crate) mod source;
+pub(super) mod plan_cache;
 
 pub use dump::dump;

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::buffer::Buffer;
 use super::header::{Declaration, Field, Header};
+use crate::import::stream::buffer::Buffer;
 use crate::storage::records::{DETAIL_FIELDS, Kind, SPECS};
 use crate::storage::{FieldSource, Group, RawRow, ReadError, RecordFilter, TableSpec, limits};
 

@@ -1,8 +1,8 @@
 //! Rows with no header before them, which wait until the whole file shows what they are.
 
-use super::clock::Timestamp;
 use super::lines::Line;
 use super::reader::{Context, Reader};
+use super::timestamps::Timestamp;
 
 pub struct HeldRow {
     pub text: String,

@@ -1,162 +1,19 @@
-//! Text logs: a job's error output, Legate's own log, RMM's allocation log, and samples of memory in use.
-//!
-//! Every line is offered to each reader in turn, so a file is recognized by its content and may
-//! mix several kinds with other output. The readers only fill tables; no analysis lives here.
-//! A new kind of text is a file that implements `Reader`, and a line in `readers` or `samplers`.
+//! What the readers of all text formats share: lines, cells, timestamps, prefixes and samples.
 
-mod cells;
-mod clock;
-mod command_line;
-mod errors;
-mod free;
-mod headerless;
-mod inflation;
-mod legate;
-mod lines;
-mod logger;
-mod nvidia_smi;
-mod proc_status;
-mod ps;
-mod ps_header;
-mod ps_headerless;
-mod ranks;
-mod reader;
-mod recorded;
-mod rmm;
-mod sampler;
-mod smi_headerless;
-mod smi_monitor;
-mod smi_table;
-mod stored;
+pub(super) mod cells;
+pub(super) mod command_line;
+pub(super) mod compression_limit;
+pub(super) mod headerless;
+pub(super) mod lines;
+pub(super) mod rank_prefixes;
+pub(super) mod reader;
+pub(super) mod realm_prefix;
+pub(super) mod sampler;
 #[cfg(test)]
-mod testing;
-mod writer;
+pub(super) mod testing;
+pub(super) mod timestamps;
+pub(super) mod writer;
 mod zone;
 
-use std::io::Read;
-
-pub use clock::Clock;
-pub(crate) use inflation::LimitedText;
-pub(crate) use stored::remove_command_lines;
+pub use timestamps::Clock;
 pub use zone::Zone;
-
-use self::reader::{Context, Reader};
-use crate::model::TextKind;
-use crate::storage::{LoadContext, NodeLog, ReadError};
-
-/// The readers of a whole file. A line that several would take goes to the first of them, and
-/// the `samplers` come before the last.
-fn readers() -> Vec<Box<dyn Reader>> {
-    vec![
-        Box::<recorded::Recorded>::default(),
-        Box::<rmm::Rmm>::default(),
-        Box::<legate::Legate>::default(),
-        Box::<errors::Errors>::default(),
-    ]
-}
-
-/// The readers of samples, which each rank has for itself.
-fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
-    vec![
-        Box::<smi_table::SmiTable>::default(),
-        Box::<proc_status::ProcStatus>::default(),
-        Box::new(free::Free::new(columns)),
-        Box::new(smi_monitor::SmiMonitor::new(columns)),
-        Box::new(nvidia_smi::NvidiaSmi::new(columns)),
-        Box::new(ps::Ps::new(columns)),
-    ]
-}
-
-/// What a reader's `name` for a memory has in common with its name in another run of the program.
-///
-/// Stored logs keep only the whole name, so each reader takes its own names apart.
-pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
-    match kind {
-        Some(TextKind::Gpu) => nvidia_smi::without_model(name).into(),
-        Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::program(name)),
-        Some(TextKind::Resident | TextKind::Virtual) => ps::program(name).into(),
-        Some(TextKind::Rmm | TextKind::Host | TextKind::Arrays) | None => name.into(),
-    }
-}
-
-/// The records in the text of the file at `path`, or none if no reader knows any of it.
-pub(crate) fn read(
-    path: &str,
-    input: impl Read,
-    control: &LoadContext,
-) -> Result<Option<NodeLog>, ReadError> {
-    let (mut readers, mut context) = (readers(), Context::new(path, control));
-    let (mut ranks, mut last) = (ranks::Ranks::new(samplers), readers.split_off(readers.len() - 1));
-    let ending = lines::each(input, |line| {
-        let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
-            || ranks.offer(line, &mut context)
-            || last.iter_mut().any(|reader| reader.offer(line, &mut context));
-        context.out.charge_budget();
-    });
-    if let Err(error) = ending {
-        context.out.discard();
-        return Err(error
-            .downcast()
-            .unwrap_or_else(|other| ReadError::Io(ReadError::describe(&other))));
-    }
-    let mut found = Vec::new();
-    let finish = |reader: Box<dyn Reader>, context: &mut Context| {
-        let name = reader.name();
-        reader.finish(context).then_some(name)
-    };
-    found.extend(readers.into_iter().filter_map(|reader| finish(reader, &mut context)));
-    ranks.finish(&mut context, &mut found);
-    found.extend(last.into_iter().filter_map(|reader| finish(reader, &mut context)));
-    if let Some(cause) = context.veto {
-        context.out.discard();
-        return Err(ReadError::BadText(cause));
-    } else if found.is_empty() {
-        let cause = context.out.first_skipped().or(context.refusal);
-        return cause.map(ReadError::BadText).map_or(Ok(None), Err);
-    }
-    Ok(Some(context.out.into_log(path, found.join(", "))))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::testing::{self, memories};
-    use super::*;
-    use crate::storage::records::{Allocation, TextMemory};
-
-    #[test]
-    fn text_that_no_reader_knows_gives_no_log() {
-        assert!(matches!(read("job.out", &b"hello\n"[..], &LoadContext::default()), Ok(None)));
-    }
-
-    #[test]
-    fn text_with_only_bad_rows_names_the_first() {
-        let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &LoadContext::default()).err();
-        assert_eq!(
-            problem,
-            Some(ReadError::BadText("line 2 has something else for a size".into()))
-        );
-    }
-
-    #[test]
-    fn lasting_name_has_no_pid_and_no_model() {
-        for (text, lasting) in [
-            ("PID RSS CMD\n7 100 python app.py\n", "python app.py"),
-            ("pid, process_name, used_gpu_memory [MiB]\n7, /bin/app, 1 MiB\n", "app on GPU"),
-            ("index, name, memory.used [MiB]\n0, NVIDIA H100, 1 MiB\n", "GPU 0"),
-        ] {
-            let log = testing::read(text);
-            let kind = TextKind::named(log.strings.get(log.row::<TextMemory>(0).kind).unwrap());
-            let name = memories(&log)[0].1;
-            assert_ne!(name, lasting);
-            assert_eq!(lasting_name(kind, name), lasting);
-        }
-    }
-
-    #[test]
-    fn one_file_may_mix_kinds() {
-        let log = testing::read("PID RSS\n7 100\n1,10:00:00.000001,allocate,0x10,8,0\n");
-        assert_eq!(log.file.text.as_deref(), Some("rmm, ps"));
-        let owner = log.row::<Allocation>(0).memory as usize;
-        assert_eq!(memories(&log)[owner], ("rmm:0", "RMM"));
-    }
-}

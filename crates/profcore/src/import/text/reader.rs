@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::clock::Timestamp;
 use super::lines::Line;
+use super::timestamps::Timestamp;
 use super::writer::RecordWriter;
 use crate::storage::LoadContext;
 

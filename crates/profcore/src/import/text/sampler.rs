@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clock::{Clock, Timestamp};
 use super::reader::Context;
+use super::timestamps::{Clock, Timestamp};
 use crate::model::{Bytes, Nanos, TextKind};
 use crate::storage::records::{Sample, TextMemory};
 
@@ -214,8 +214,8 @@ pub fn lost_digits(before: Option<Bytes>, now: Option<Bytes>) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{read, times};
+    use crate::import::text::timestamps::SECOND;
 
     #[test]
     fn rounds_without_dates_are_counted() {

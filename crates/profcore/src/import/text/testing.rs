@@ -5,14 +5,19 @@ use crate::storage::records::{Remark, Sample, TextMemory};
 use crate::storage::{LoadContext, NodeLog};
 
 pub fn read(text: &str) -> NodeLog {
-    super::read("test.txt", text.as_bytes(), &LoadContext::default()).unwrap().unwrap()
+    crate::import::registry::read("test.txt", text.as_bytes(), &LoadContext::default())
+        .unwrap()
+        .unwrap()
 }
 
 /// Reads `text` as with `--columns`, and gives the refusal if there is one.
 pub fn read_as(columns: &str, text: &str) -> Result<NodeLog, String> {
     let names: Vec<_> = columns.split_terminator(',').map(String::from).collect();
-    let read =
-        super::read("test.txt", text.as_bytes(), &LoadContext::default().with_columns(&names));
+    let read = crate::import::registry::read(
+        "test.txt",
+        text.as_bytes(),
+        &LoadContext::default().with_columns(&names),
+    );
     read.map(Option::unwrap).map_err(|problem| problem.to_string())
 }
 

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
-use super::clock::SECOND;
 use super::lines::pattern;
+use super::timestamps::SECOND;
 use crate::model::Nanos;
 
 pattern!(OFFSET = r"(?i)^(?:(?:UTC|GMT)?(?:([+-])([01]?\d)(?::?([0-5]\d))?)?|Z)$");

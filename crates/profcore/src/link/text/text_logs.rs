@@ -102,7 +102,7 @@ impl TextLogs {
                 let [id, name, kind_name] =
                     [row.id, row.name, row.kind].map(|sym| text(sym).unwrap_or("unknown"));
                 let kind = log.kind(&row);
-                let lasting_name = crate::import::text::lasting_name(kind, name);
+                let lasting_name = crate::import::lasting_name(kind, name);
                 let (id, name) = match sharers[&text(row.id)] {
                     1 => (id.to_owned(), name.to_owned()),
                     _ => (format!("{id}@{label}"), format!("{name} in {label}")),

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::clock::{self, Timestamp};
 use super::lines::Line;
 use super::reader::{Context, Reader};
+use super::timestamps::{self, Timestamp};
 
 /// How many ranks are remembered for their dates alone. A job's own lines can look like any number.
 const IDLE_RANKS: usize = 4096;
@@ -20,7 +20,7 @@ fn is_rank(text: &str) -> bool {
 fn is_host(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._@".contains(&byte))
         && (name.starts_with(|c: char| c.is_ascii_lowercase())
-            || name.contains(|c: char| c.is_ascii_digit()) && clock::timestamp(name).is_none())
+            || name.contains(|c: char| c.is_ascii_digit()) && timestamps::timestamp(name).is_none())
 }
 
 /// Who printed `line`, and the rest of it: `3: ` from `srun -l`, `[1,3]<stdout>:` from Open MPI,
@@ -109,7 +109,7 @@ impl Ranks {
             taken
         });
         known.is_sampled |= taken;
-        if !taken && let Some(date) = clock::date_line(line.text) {
+        if !taken && let Some(date) = timestamps::date_line(line.text) {
             known.date((line.number, date));
             self.date = name.is_empty().then_some((line.number, date)).or(self.date);
         }
@@ -137,8 +137,8 @@ impl Ranks {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{memories, read, sizes, times};
+    use crate::import::text::timestamps::SECOND;
 
     #[test]
     fn each_launcher_keeps_its_ranks_apart() {

@@ -1,10 +1,10 @@
 //! The boxed table that `nvidia-smi` prints by default.
 
-use super::cells::{self, described};
-use super::lines::Line;
-use super::nvidia_smi::{GpuNames, Row, Subject};
-use super::reader::{Context, Reader};
-use super::sampler::Sampler;
+use super::csv::{GpuNames, Row, Subject};
+use crate::import::text::cells::{self, described};
+use crate::import::text::lines::Line;
+use crate::import::text::reader::{Context, Reader};
+use crate::import::text::sampler::Sampler;
 use crate::model::Bytes;
 
 #[derive(Default)]

@@ -3,25 +3,25 @@
 //! Ranks write at once, so each one's report is put together on its own. A writer is known by the
 //! prefix of Realm's logger, or else by whatever the launcher puts before its lines.
 
-mod death;
-mod phrases;
+mod job_death;
+mod message;
+mod patterns;
 mod report;
 mod template;
 mod traceback;
-mod wordings;
 
 use rustc_hash::FxHashMap;
 
-use self::death::ShellNotice;
-use self::phrases::{Opening, Phrase};
+use self::job_death::ShellNotice;
+use self::message::{Opening, Phrase};
+use self::patterns::Role;
 use self::report::{Report, provenance};
 use self::template::Values;
 use self::traceback::Traceback;
-use self::wordings::Role;
-use super::lines::Line;
-use super::logger::{self, Logged};
-use super::reader::{Context, Reader};
-use super::writer::RecordWriter;
+use super::text::lines::Line;
+use super::text::reader::{Context, Reader};
+use super::text::realm_prefix::{self, Logged};
+use super::text::writer::RecordWriter;
 use crate::model::{Code, Nanos, ReportedCause, Reporter};
 
 /// Lines after a report's first in which a message that was wrapped may go on.
@@ -81,7 +81,7 @@ fn reporter(opening: &Opening, logged: Option<Logged>) -> Reporter {
 
 /// What a report may quote of `line`, if that says that the job died.
 pub fn words_of_death(line: &str) -> Option<String> {
-    match phrases::read(line)? {
+    match message::read(line)? {
         Phrase::Death(words) => Some(words),
         _ => None,
     }
@@ -98,13 +98,13 @@ impl Reader for Errors {
     }
 
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
-        let (text, before) = (phrases::as_printed(line.text), out.records);
+        let (text, before) = (message::as_printed(line.text), out.records);
         let rank = rank(&text);
         let mut rest = unlabelled(&text, rank);
         // One rank's line can start in the middle of another's.
-        let mut logged = logger::first(rest);
+        let mut logged = realm_prefix::first(rest);
         while let Some(first) = logged {
-            logged = logger::first(first.message);
+            logged = realm_prefix::first(first.message);
             let end = logged.map_or(first.message.len(), |next| next.start);
             let text = first.message[..end].trim();
             let unterminated = line.unterminated && logged.is_none();
@@ -155,7 +155,7 @@ impl Errors {
             return;
         }
         let writer = logged.map_or(rank, |logged| logged.thread);
-        match phrases::read(line.text) {
+        match message::read(line.text) {
             Some(Phrase::Opening(_)) if self.is_echo(logged, line.text) => {}
             Some(Phrase::Opening(opening)) => {
                 let mut report = Report::new(reporter(&opening, logged), line.number, logged);
@@ -188,7 +188,7 @@ impl Errors {
             && let Some(report) = self.latest(writer).filter(|report| goes_on(report))
         {
             let mut values = Values::default();
-            phrases::add_figures(line.text, &mut values);
+            message::add_figures(line.text, &mut values);
             report.add(&values, out);
         }
     }

@@ -1,12 +1,12 @@
 //! `nvidia-smi dmon` and `pmon`, whose column `fb` is the memory in use, in MiB.
 
-use super::cells::{self, described};
-use super::headerless::HeldRow;
-use super::lines::Line;
-use super::nvidia_smi::{Row, Subject};
-use super::reader::{Context, Reader};
-use super::sampler::Sampler;
-use super::{clock, command_line};
+use super::csv::{Row, Subject};
+use crate::import::text::cells::{self, described};
+use crate::import::text::headerless::HeldRow;
+use crate::import::text::lines::Line;
+use crate::import::text::reader::{Context, Reader};
+use crate::import::text::sampler::Sampler;
+use crate::import::text::{command_line, timestamps};
 
 /// How far into a file its first header is awaited. The tools repeat it about every 50 lines.
 const EARLY_LINES: u64 = 256;
@@ -52,7 +52,7 @@ impl SmiMonitor {
         };
         let moment = |time| {
             let text = cell("date").map_or(String::from(time), |date| format!("{date} {time}"));
-            clock::timestamp(&text).ok_or(format!("{} for a time", described(&text)))
+            timestamps::timestamp(&text).ok_or(format!("{} for a time", described(&text)))
         };
         let timestamp = cell("time").map(moment).transpose()?;
         let index = number("gpu", "an index")?.ok_or("no index")?;
@@ -128,8 +128,8 @@ impl Reader for SmiMonitor {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{memories, read, read_as, remarks, sizes, times};
+    use crate::import::text::timestamps::SECOND;
 
     #[test]
     fn dmon_has_the_memory_in_fb_and_not_in_mem() {

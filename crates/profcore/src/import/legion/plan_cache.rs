@@ -3,9 +3,9 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::buffer::Buffer;
 use super::header;
 use super::plan::Plan;
+use crate::import::stream::buffer::Buffer;
 use crate::storage::{Group, ReadError, RecordFilter};
 
 /// What a header says, and how to decode what follows it.

@@ -6,8 +6,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::command_line::process_name;
-use super::{cells, errors, nvidia_smi};
+use super::crash;
+use super::nvidia_smi::csv;
+use super::text::cells;
+use super::text::command_line::process_name;
 use crate::model::{Code, Reporter, Strings, TextKind};
 use crate::storage::records::{Block, Failure, FailureReport, Remark, TextMemory};
 use crate::storage::{LoadContext, NodeLog, ReadError, Record};
@@ -41,10 +43,10 @@ pub fn remove_command_lines(log: &mut NodeLog, control: &LoadContext) {
         if let Some(name) = strings.get(failure.task).filter(|_| is_kill).map(process_name) {
             failure.task = Some(strings.intern(&name));
         }
-        failure.source.take_if(|source| errors::has_shell_notice(&strings[*source]));
+        failure.source.take_if(|source| crash::has_shell_notice(&strings[*source]));
     });
     change_rows(log, control, |block: &mut Block, strings| {
-        block.created.take_if(|source| errors::has_shell_notice(&strings[*source]));
+        block.created.take_if(|source| crash::has_shell_notice(&strings[*source]));
     });
 }
 
@@ -80,7 +82,7 @@ fn without_cell(example: &str) -> String {
 /// `line 2 says "77 Killed     app --key=x"` with only the words that a report may quote.
 fn without_line(example: &str) -> String {
     let (before, line, _) = split_at_quotes(example).unwrap_or_default();
-    match errors::words_of_death(line) {
+    match crash::words_of_death(line) {
         Some(words) => format!("{before}{words:?}"),
         None => format!("{before}that the job died"),
     }
@@ -104,7 +106,7 @@ fn renamed(
     match (TextKind::named(strings.get(memory.kind)?)?, own.rsplit_once(" (pid ")) {
         (TextKind::Gpu, _) => {
             let (gpu, model) = own.strip_suffix(')')?.split_once(" (")?;
-            Some((id.into(), format!("{rank}{gpu} ({})", nvidia_smi::model_name(model))))
+            Some((id.into(), format!("{rank}{gpu} ({})", csv::model_name(model))))
         }
         (TextKind::Resident | TextKind::Virtual | TextKind::GpuProcess, Some((command, pid))) => {
             Some((id.into(), format!("{rank}{} (pid {pid}", process_name(command))))

@@ -2,14 +2,14 @@
 
 use rustc_hash::FxHashMap;
 
-use super::clock::{self, Timestamp};
-use super::command_line::{self, process_name};
-use super::lines::Line;
 use super::ps_header::{Column, Fit, Header};
 use super::ps_headerless::Headerless;
-use super::reader::{Context, Reader};
-use super::sampler::{Reading, Sampler, lost_digits};
-use super::{cells, headerless};
+use crate::import::text::command_line::{self, process_name};
+use crate::import::text::lines::Line;
+use crate::import::text::reader::{Context, Reader};
+use crate::import::text::sampler::{Reading, Sampler, lost_digits};
+use crate::import::text::timestamps::{self, Timestamp};
+use crate::import::text::{cells, headerless};
 use crate::model::{Bytes, Code, TextKind};
 
 /// What a row says of a process.
@@ -46,7 +46,7 @@ impl Process {
             command: words.join(" ").trim_end_matches(" <defunct>").chars().take(40).collect(),
             program: process_name(command),
             kind,
-            timestamp: cell(Column::Timestamp).and_then(clock::timestamp),
+            timestamp: cell(Column::Timestamp).and_then(timestamps::timestamp),
             bytes,
             virtual_bytes: size(Column::Virtual),
         }
@@ -192,7 +192,7 @@ impl Reader for Ps {
 
     fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
         if let Some(rest) = line.text.strip_prefix("top - ")
-            && let Some(time) = rest.split(' ').next().and_then(clock::timestamp)
+            && let Some(time) = rest.split(' ').next().and_then(timestamps::timestamp)
         {
             last_date.get_or_insert(time);
             return true;
@@ -209,7 +209,7 @@ impl Reader for Ps {
             self.headerless.note(line, last_date);
             return false;
         };
-        if clock::date_line(line.text).is_some() {
+        if timestamps::date_line(line.text).is_some() {
             return false;
         }
         let fit = match header.fit(line.text) {
@@ -281,8 +281,8 @@ impl Reader for Ps {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{memories, read, remarks, sizes, times};
+    use crate::import::text::timestamps::SECOND;
 
     #[test]
     fn command_may_hold_spaces() {

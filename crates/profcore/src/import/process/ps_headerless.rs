@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::clock::{self, Timestamp};
-use super::headerless::{self, HeldRow};
-use super::lines::Line;
+use crate::import::text::headerless::{self, HeldRow};
+use crate::import::text::lines::Line;
+use crate::import::text::timestamps::{self, Timestamp};
 
 /// No running process has fewer KiB, so a smaller number is no size.
 const LEAST_SIZE: u64 = 100;
@@ -35,7 +35,7 @@ fn sizes(line: &str) -> Option<Vec<u64>> {
 impl Headerless {
     /// Takes note of `line`. If it may be a row, it takes the `date` before it.
     pub fn note(&mut self, line: Line, date: &mut Option<Timestamp>) {
-        if self.others > 8 + 2 * self.rows.len() || clock::date_line(line.text).is_some() {
+        if self.others > 8 + 2 * self.rows.len() || timestamps::date_line(line.text).is_some() {
             return;
         }
         let is_prose = line.text.contains('=') || line.text.contains(": ");

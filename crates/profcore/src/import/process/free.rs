@@ -1,10 +1,10 @@
 //! The row `Mem:` of `free`: what a whole host has in use.
 
-use super::cells::{self, described};
-use super::clock;
-use super::lines::Line;
-use super::reader::{Context, Reader};
-use super::sampler::{Reading, Sampler};
+use crate::import::text::cells::{self, described};
+use crate::import::text::lines::Line;
+use crate::import::text::reader::{Context, Reader};
+use crate::import::text::sampler::{Reading, Sampler};
+use crate::import::text::timestamps;
 use crate::model::{Bytes, Code, TextKind};
 
 const UNITS: [(&str, u64); 8] = [
@@ -123,7 +123,7 @@ impl Reader for Free {
                 return true;
             }
         }
-        let Some((date, rest)) = clock::labelled(text, "Mem:") else { return false };
+        let Some((date, rest)) = timestamps::labelled(text, "Mem:") else { return false };
         let cells: Vec<_> = words(rest).collect();
         let is_size = |cell: &&str| cells::scaled(cell, 1).is_some();
         if self.width.is_none() && (cells.len() < 6 || !cells.iter().all(is_size)) {
@@ -161,8 +161,8 @@ impl Reader for Free {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{read, read_as, remarks, sizes, times};
+    use crate::import::text::timestamps::SECOND;
 
     const HEADER: &str = "total used free shared buff/cache available\n";
 

@@ -8,12 +8,12 @@
 
 use std::ops::Range;
 
-use super::buffer::Buffer;
-use super::bulk::{self, Chunk, Packer, RecordRun, RecordRuns};
+use super::packer::{self, Chunk, Packer, RecordRun, RecordRuns};
 use super::plan::{
     Derived, Destination, FixedLayout, ID_BYTES, Integer, Plan, excess_bits, load, word,
 };
-use super::recent::Compiled;
+use super::plan_cache::Compiled;
+use crate::import::stream::buffer::Buffer;
 use crate::model::{CommonTexts, Nanos, NodeId, Sym, is_set};
 use crate::storage::records::{Kind, Machine, MaxDim, Meta, ProcDesc, SPECS, Task};
 use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Row, limits};
@@ -168,7 +168,7 @@ impl Decoder<'_> {
         let mut more = self.scan_batch(buffer, &mut scanned);
         while !scanned.is_empty() {
             rayon::in_place_scope(|scope| {
-                scope.spawn(|_| bulk::pack_in_parallel(bulk, plan, &scanned));
+                scope.spawn(|_| packer::pack_in_parallel(bulk, plan, &scanned));
                 match more {
                     Ok(()) => more = self.scan_batch(buffer, &mut next),
                     Err(_) => next.clear(),

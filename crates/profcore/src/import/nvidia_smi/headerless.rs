@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{self, Separator};
-use super::clock;
+use crate::import::text::cells::{self, Separator};
+use crate::import::text::timestamps;
 
 /// A larger number is no GPU's index, and may be a temperature.
 const MOST_INDEX: u64 = 15;
@@ -22,13 +22,13 @@ fn split(line: &str) -> impl Iterator<Item = &str> {
 pub fn is_stamped(line: &str) -> bool {
     line.get(23..25) == Some(", ")
         && line.get(4..5) == Some("/")
-        && clock::timestamp(&line[..23]).is_some()
+        && timestamps::timestamp(&line[..23]).is_some()
 }
 
 /// Whether `line` looks like a row.
 pub fn is_row(line: &str) -> bool {
     is_stamped(line)
-        || super::lines::around(line, "MiB").is_some()
+        || crate::import::text::lines::around(line, "MiB").is_some()
             && !line.contains(['=', '|'])
             && !line.contains(": ")
             && split(line).any(|cell| mebibytes(cell).is_some())
@@ -43,7 +43,7 @@ fn name(values: &[&str]) -> &'static str {
     let numbers = || values.iter().filter_map(|value| cells::integer(value));
     if most(&|value| mebibytes(value).is_some()) {
         "size"
-    } else if most(&|value| value.contains(':') && clock::timestamp(value).is_some()) {
+    } else if most(&|value| value.contains(':') && timestamps::timestamp(value).is_some()) {
         "timestamp"
     } else if most(&|value| value.parse::<u32>().is_ok()) {
         match numbers().max() {

@@ -7,11 +7,11 @@
 //! Field 10000 on region (is=(id=5, tree_id=1), fs=(id=6), root=7) freed in-order
 //! ```
 
-use super::cells;
-use super::lines::Line;
-use super::logger::{self, Logged};
-use super::reader::{Context, Reader};
-use super::writer::RecordWriter;
+use super::text::cells;
+use super::text::lines::Line;
+use super::text::reader::{Context, Reader};
+use super::text::realm_prefix::{self, Logged};
+use super::text::writer::RecordWriter;
 
 use crate::storage::records::{FieldChange, FieldEvent};
 
@@ -28,7 +28,7 @@ fn leading(text: &str) -> Option<u32> {
 }
 
 fn event(line: &str, text: &str, out: &mut RecordWriter) -> Option<FieldEvent> {
-    let (Logged { node, time, .. }, field) = (logger::first(line)?, leading(text)?);
+    let (Logged { node, time, .. }, field) = (realm_prefix::first(line)?, leading(text)?);
     let tree = leading(text.split_once("root=").or(text.split_once("LogicalRegion("))?.1)?;
     let freed = |record| FieldEvent { record, node, time, tree, field, size: None, shape: None };
     if text.ends_with(" freed in-order") {

@@ -1,15 +1,15 @@
-//! What one message says, by the [wordings](super::wordings).
+//! What one message says, by the [wordings](super::patterns).
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::death::{self, ShellNotice};
-use super::template::{Template, Values};
-use super::wordings::{
+use super::job_death::{self, ShellNotice};
+use super::patterns::{
     CAUSES, EXCEPTIONS, FIGURES, KINDS, LAST_WORDS, OPENINGS, Role, SURROUNDINGS,
 };
+use super::template::{Template, Values};
 use crate::model::{ReportedCause, Reporter};
 
 /// A message that starts a report.
@@ -137,7 +137,7 @@ pub fn read(text: &str) -> Option<Phrase<'_>> {
         return match row.checked_sub(OPENINGS.len()).map(|row| SURROUNDINGS[row]) {
             None => opening(row, text, at, values).map(Phrase::Opening),
             Some((_, Role::Death)) if is_quoted(&text[..at]) => None,
-            Some((wording, Role::Death)) => Some(Phrase::Death(death::words(wording, &values))),
+            Some((wording, Role::Death)) => Some(Phrase::Death(job_death::words(wording, &values))),
             Some((_, role)) => Some(Phrase::Around(role, values)),
         };
     }

@@ -6,7 +6,7 @@
 
 use std::io::{self, Read};
 
-use crate::import::legion::buffer::Buffer;
+use crate::import::stream::buffer::Buffer;
 use crate::storage::{ReadError, limits};
 
 /// What a buffer has left, as a stream. Once it has inflated too far it fails, with the

@@ -2,14 +2,13 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{self, Separator, described};
-use super::clock::{self, Timestamp};
-use super::command_line::{self, process_name};
-use super::headerless::{self, HeldRow};
-use super::lines::Line;
-use super::reader::{Context, Reader};
-use super::sampler::{Reading, Sampler, lost_digits};
-use super::smi_headerless;
+use crate::import::text::cells::{self, Separator, described};
+use crate::import::text::command_line::{self, process_name};
+use crate::import::text::headerless::{self, HeldRow};
+use crate::import::text::lines::Line;
+use crate::import::text::reader::{Context, Reader};
+use crate::import::text::sampler::{Reading, Sampler, lost_digits};
+use crate::import::text::timestamps::{self, Timestamp};
 use crate::model::{Bytes, Code, Nanos, TextKind};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -185,7 +184,7 @@ impl Header {
                 Column::Time if cells::is_missing(cell) => return Err(bad("a time")),
                 _ if cells::is_missing(cell) => {}
                 Column::Time => {
-                    timestamp = Some(clock::timestamp(cell).ok_or_else(|| bad("a time"))?)
+                    timestamp = Some(timestamps::timestamp(cell).ok_or_else(|| bad("a time"))?)
                 }
                 Column::Index => index = Some(cells::integer(cell).ok_or_else(|| bad("an index"))?),
                 Column::Pid => pid = Some(cells::integer(cell).ok_or_else(|| bad("a process id"))?),
@@ -345,7 +344,7 @@ impl Reader for NvidiaSmi {
             return true;
         }
         let Some(header) = &mut self.header else {
-            if smi_headerless::is_row(line.text) {
+            if super::headerless::is_row(line.text) {
                 self.headerless.push(HeldRow::new(line, last_date.take()));
             }
             return false;
@@ -353,7 +352,7 @@ impl Reader for NvidiaSmi {
         if self.is_given {
             header.separator = cells::separator(line.text).unwrap_or(Separator::Comma);
         }
-        if header.columns.len() == 1 && clock::date_line(line.text).is_some() {
+        if header.columns.len() == 1 && timestamps::date_line(line.text).is_some() {
             return false;
         }
         let (header, has_units) = (&*header, line.text.contains("iB"));
@@ -441,7 +440,7 @@ impl NvidiaSmi {
             return;
         };
         let is_alone = self.header.is_none() && context.columns.is_empty();
-        match smi_headerless::columns(headerless::whole(&rows)).filter(|_| is_alone) {
+        match super::headerless::columns(headerless::whole(&rows)).filter(|_| is_alone) {
             Some(names) => {
                 let what = format_args!("has no header, and is read as {}", names.join(","));
                 context.out.remark(Code::AssumedColumns, first, what);
@@ -449,7 +448,7 @@ impl NvidiaSmi {
                 self.is_given = true;
                 headerless::replay(&rows, self, context);
             }
-            None if rows.len() >= 3 || smi_headerless::is_stamped(first.text) => {
+            None if rows.len() >= 3 || super::headerless::is_stamped(first.text) => {
                 let fix = "name the columns, as in --columns timestamp,index,memory.used";
                 context.out.skip(first, format_args!("no header before it; {fix}"));
             }

@@ -1,12 +1,12 @@
 //! `/proc/PID/status`, whole or through `grep`.
 
-use super::cells::{self, described};
-use super::clock::{self, Timestamp};
-use super::command_line::{self, process_name};
-use super::lines::Line;
 use super::ps::{Namesakes, Process};
-use super::reader::{Context, Reader};
-use super::sampler::Sampler;
+use crate::import::text::cells::{self, described};
+use crate::import::text::command_line::{self, process_name};
+use crate::import::text::lines::Line;
+use crate::import::text::reader::{Context, Reader};
+use crate::import::text::sampler::Sampler;
+use crate::import::text::timestamps::{self, Timestamp};
 use crate::model::{Bytes, TextKind};
 
 /// The lines that are read, in the kernel's order.
@@ -79,7 +79,7 @@ impl Reader for ProcStatus {
             return self.note(at, &text[KEYS[at].len()..], pid, line, context);
         }
         // `echo $(date) $(grep Vm ...)` puts the time and all the sizes on one line.
-        let Some((date, _)) = clock::labelled(text, "Vm") else { return false };
+        let Some((date, _)) = timestamps::labelled(text, "Vm") else { return false };
         // Where each line has its time, only a new one starts a sample.
         if date.is_some() && date != self.all.last().and_then(|last| last.date) {
             context.last_date = date;
@@ -119,8 +119,8 @@ impl Reader for ProcStatus {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{memories, read, remarks, sizes, times};
+    use crate::import::text::timestamps::SECOND;
 
     #[test]
     fn whole_file_names_its_process() {

@@ -4,12 +4,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{self, Separator};
-use super::clock::Clock;
-use super::command_line::process_name;
-use super::lines::Line;
-use super::reader::{Context, Reader};
-use super::writer::RecordWriter;
+use super::text::cells::{self, Separator};
+use super::text::command_line::process_name;
+use super::text::lines::Line;
+use super::text::reader::{Context, Reader};
+use super::text::timestamps::Clock;
+use super::text::writer::RecordWriter;
 use crate::model::{Bytes, Code, Nanos, TextKind};
 use crate::storage::records::{LineSample, Remark, Sample, TextMemory};
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::cells::{self, Separator, described};
-use super::clock;
+use crate::import::text::cells::{self, Separator, described};
+use crate::import::text::timestamps;
 
 /// The most ways to share out a row's words that are tried.
 const TRIES: usize = 4096;
@@ -47,7 +47,7 @@ impl Column {
             Self::Pid => (cells::integer(cell).is_some_and(|pid| pid > 0), "a process id"),
             _ if cells::is_missing(cell) => return None,
             Self::Resident | Self::Virtual => (cells::scaled(cell, 1024).is_some(), "a size"),
-            Self::Timestamp => (clock::timestamp(cell).is_some(), "a time"),
+            Self::Timestamp => (timestamps::timestamp(cell).is_some(), "a time"),
             Self::Thread | Self::Number | Self::Duration => {
                 (cell.starts_with(|c: char| c.is_ascii_digit()), "a number")
             }

@@ -7,11 +7,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::cells::{self, Separator, described};
-use super::clock::{self, Clock};
-use super::lines::Line;
-use super::reader::{Context, Reader};
-use super::writer::RecordWriter;
+use super::text::cells::{self, Separator, described};
+use super::text::lines::Line;
+use super::text::reader::{Context, Reader};
+use super::text::timestamps::{self, Clock};
+use super::text::writer::RecordWriter;
 use crate::model::{Bytes, Code, Nanos, TextKind};
 use crate::storage::records::{Allocation, Block, Failure, TextMemory};
 
@@ -105,7 +105,7 @@ fn header(line: &str) -> Option<Header> {
     }
     let at =
         cells.clone().position(|cell| action(cell).is_some()).filter(|at| (1..=2).contains(at))?;
-    clock::time_of_day(cells.clone().nth(at - 1)?)?;
+    timestamps::time_of_day(cells.clone().nth(at - 1)?)?;
     let columns = COLUMNS[2 - at..].iter().map(|&(_, column)| column).collect();
     (cells.count() == at + 4).then_some(Header { separator, columns })
 }
@@ -152,14 +152,14 @@ impl Reader for Rmm {
                 self.offer(line, context);
                 return true;
             }
-            let is_row = clock::timestamp(time).is_some()
+            let is_row = timestamps::timestamp(time).is_some()
                 || pointer.starts_with("0x") && cells::integer(size).is_some()
                 || line.unterminated && cells::integer(thread).is_some();
             if !is_row {
                 return false;
             }
             // Between a time and a pointer, a word is surely RMM's own.
-            let is_own = clock::timestamp(time).is_some()
+            let is_own = timestamps::timestamp(time).is_some()
                 && pointer.starts_with("0x")
                 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b' ');
             let word =
@@ -172,8 +172,8 @@ impl Reader for Rmm {
             out.skip(line, format_args!("{word} for an action"));
             return true;
         };
-        let of_day = clock::time_of_day(time)
-            .or_else(|| Some(Clock::within_day(clock::timestamp(time)?.time)));
+        let of_day = timestamps::time_of_day(time)
+            .or_else(|| Some(Clock::within_day(timestamps::timestamp(time)?.time)));
         // A failed request can be of any size, as after an underflow.
         let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
         let bytes = cells::integer(size).and_then(|count| cells::bytes(count.min(most), 1));
@@ -326,8 +326,8 @@ impl Rmm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::import::text::clock::SECOND;
     use crate::import::text::testing::{memories, read, read_as, remarks};
+    use crate::import::text::timestamps::SECOND;
     use crate::storage::NodeLog;
 
     fn log(rows: &str) -> NodeLog {
@@ -403,7 +403,7 @@ mod tests {
     #[test]
     fn device_comes_from_the_file_name() {
         let row = &b"1,00:00:01,allocate,0x10,8,0\n"[..];
-        let log = crate::import::text::read("a.dev1/log.dev3.csv.gz", row, &Default::default());
+        let log = crate::import::registry::read("a.dev1/log.dev3.csv.gz", row, &Default::default());
         assert_eq!(memories(&log.unwrap().unwrap()), [("rmm:3", "RMM device 3")]);
     }
 }

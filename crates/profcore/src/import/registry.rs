@@ -1,0 +1,131 @@
+//! The list of text formats, and the loop that offers each line of a file to their readers.
+//!
+//! Every line is offered to each reader in turn, so a file is recognized by its content and may
+//! mix several formats with other output. A new format is a file that implements [`Reader`], and
+//! a line in [`readers`] or [`samplers`].
+
+use std::io::Read;
+
+use super::text::reader::{Context, Reader};
+use super::text::{lines, rank_prefixes};
+use super::{crash, legate_log, nvidia_smi, process, recording, rmm};
+use crate::model::TextKind;
+use crate::storage::{LoadContext, NodeLog, ReadError};
+
+/// The readers of a whole file. A line that several would take goes to the first of them, and
+/// the `samplers` come before the last.
+fn readers() -> Vec<Box<dyn Reader>> {
+    vec![
+        Box::<recording::Recorded>::default(),
+        Box::<rmm::Rmm>::default(),
+        Box::<legate_log::Legate>::default(),
+        Box::<crash::Errors>::default(),
+    ]
+}
+
+/// The readers of samples, which each rank has for itself.
+fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
+    vec![
+        Box::<nvidia_smi::table::SmiTable>::default(),
+        Box::<process::proc_status::ProcStatus>::default(),
+        Box::new(process::free::Free::new(columns)),
+        Box::new(nvidia_smi::monitor::SmiMonitor::new(columns)),
+        Box::new(nvidia_smi::csv::NvidiaSmi::new(columns)),
+        Box::new(process::ps::Ps::new(columns)),
+    ]
+}
+
+/// What a reader's `name` for a memory has in common with its name in another run of the program.
+///
+/// Stored logs keep only the whole name, so each reader takes its own names apart.
+pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
+    match kind {
+        Some(TextKind::Gpu) => nvidia_smi::csv::without_model(name).into(),
+        Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::csv::program(name)),
+        Some(TextKind::Resident | TextKind::Virtual) => process::ps::program(name).into(),
+        Some(TextKind::Rmm | TextKind::Host | TextKind::Arrays) | None => name.into(),
+    }
+}
+
+/// The records in the text of the file at `path`, or none if no reader knows any of it.
+pub(crate) fn read(
+    path: &str,
+    input: impl Read,
+    control: &LoadContext,
+) -> Result<Option<NodeLog>, ReadError> {
+    let (mut readers, mut context) = (readers(), Context::new(path, control));
+    let (mut ranks, mut last) =
+        (rank_prefixes::Ranks::new(samplers), readers.split_off(readers.len() - 1));
+    let ending = lines::each(input, |line| {
+        let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
+            || ranks.offer(line, &mut context)
+            || last.iter_mut().any(|reader| reader.offer(line, &mut context));
+        context.out.charge_budget();
+    });
+    if let Err(error) = ending {
+        context.out.discard();
+        return Err(error
+            .downcast()
+            .unwrap_or_else(|other| ReadError::Io(ReadError::describe(&other))));
+    }
+    let mut found = Vec::new();
+    let finish = |reader: Box<dyn Reader>, context: &mut Context| {
+        let name = reader.name();
+        reader.finish(context).then_some(name)
+    };
+    found.extend(readers.into_iter().filter_map(|reader| finish(reader, &mut context)));
+    ranks.finish(&mut context, &mut found);
+    found.extend(last.into_iter().filter_map(|reader| finish(reader, &mut context)));
+    if let Some(cause) = context.veto {
+        context.out.discard();
+        return Err(ReadError::BadText(cause));
+    } else if found.is_empty() {
+        let cause = context.out.first_skipped().or(context.refusal);
+        return cause.map(ReadError::BadText).map_or(Ok(None), Err);
+    }
+    Ok(Some(context.out.into_log(path, found.join(", "))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::import::text::testing::{self, memories};
+    use crate::storage::records::{Allocation, TextMemory};
+
+    #[test]
+    fn text_that_no_reader_knows_gives_no_log() {
+        assert!(matches!(read("job.out", &b"hello\n"[..], &LoadContext::default()), Ok(None)));
+    }
+
+    #[test]
+    fn text_with_only_bad_rows_names_the_first() {
+        let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &LoadContext::default()).err();
+        assert_eq!(
+            problem,
+            Some(ReadError::BadText("line 2 has something else for a size".into()))
+        );
+    }
+
+    #[test]
+    fn lasting_name_has_no_pid_and_no_model() {
+        for (text, lasting) in [
+            ("PID RSS CMD\n7 100 python app.py\n", "python app.py"),
+            ("pid, process_name, used_gpu_memory [MiB]\n7, /bin/app, 1 MiB\n", "app on GPU"),
+            ("index, name, memory.used [MiB]\n0, NVIDIA H100, 1 MiB\n", "GPU 0"),
+        ] {
+            let log = testing::read(text);
+            let kind = TextKind::named(log.strings.get(log.row::<TextMemory>(0).kind).unwrap());
+            let name = memories(&log)[0].1;
+            assert_ne!(name, lasting);
+            assert_eq!(lasting_name(kind, name), lasting);
+        }
+    }
+
+    #[test]
+    fn one_file_may_mix_kinds() {
+        let log = testing::read("PID RSS\n7 100\n1,10:00:00.000001,allocate,0x10,8,0\n");
+        assert_eq!(log.file.text.as_deref(), Some("rmm, ps"));
+        let owner = log.row::<Allocation>(0).memory as usize;
+        assert_eq!(memories(&log)[owner], ("rmm:0", "RMM"));
+    }
+}
