@@ -403,7 +403,7 @@ def test_a_crash_with_no_cause_says_what_to_pass(cli, tmp_path, last_words):
     else:
         shutil.copy(SAMPLES / "legate2606-oom-1n/legate_0.prof", tmp_path)
     result = cli("memory", tmp_path, "--fail-on", "out_of_memory")
-    assert "no refused allocation" not in result.stdout
+    assert "no failed allocation" not in result.stdout
     assert "standard output" in result.stdout
     assert "--fail-on out_of_memory cannot tell" in result.stderr
 

@@ -12,19 +12,19 @@ from profview.cli import slowdown
 from profview.reporters import changes as change_tables
 from profview.reporters.pairing import pairs
 
-LEAK, MENDED = SAMPLES / "legate2606-leak-1n", SAMPLES / "legate2606-mended-1n"
+LEAK, FIXED = SAMPLES / "legate2606-leak-1n", SAMPLES / "legate2606-mended-1n"
 
 
-def test_mending_a_leak_leads_with_the_peak(cli, visit, tmp_path):
-    first = strict_json(cli("diff", LEAK, MENDED, "--json").stdout)["changes"][0]
+def test_fixing_a_leak_leads_with_the_peak(cli, visit, tmp_path):
+    first = strict_json(cli("diff", LEAK, FIXED, "--json").stdout)["changes"][0]
     assert (first["what"], first["name"]) == ("peak", "node 0 system 0")
     assert round((first["before"] - first["after"]) / MIB) == 76
     assert (
         "-76 MiB"
-        in cli("diff", LEAK, MENDED, "-o", "diff.html").stdout.split("Changes")[1].splitlines()[1]
+        in cli("diff", LEAK, FIXED, "-o", "diff.html").stdout.split("Changes")[1].splitlines()[1]
     )
     visit(tmp_path / "diff.html").wait_for_selector("text=peak: node 0 system 0")
-    cli("diff", MENDED, LEAK, "--fail-on", "leak", code=1)
+    cli("diff", FIXED, LEAK, "--fail-on", "leak", code=1)
 
 
 def test_a_run_does_not_differ_from_itself(cli, ring):
@@ -53,7 +53,7 @@ def test_processes_match_though_their_ids_differ(load):
 
 def test_a_crash_is_no_improvement(cli):
     crashed = SAMPLES / "legate2606-oom-1n"
-    changes = strict_json(cli("diff", MENDED, crashed, "--json").stdout)["changes"]
+    changes = strict_json(cli("diff", FIXED, crashed, "--json").stdout)["changes"]
     assert [(row["what"], row["after"]) for row in changes] == [("peak", 63 * MIB)]
     assert "Out of memory" in cli("diff", LEAK, crashed).stdout
 
@@ -170,7 +170,7 @@ def test_one_program_is_not_edited_by_a_new_release():
 
 
 def test_held_bytes_follow_a_line_into_a_renamed_file():
-    held = profview.diff(LEAK, MENDED).changes.filter(what="held")
+    held = profview.diff(LEAK, FIXED).changes.filter(what="held")
     assert held["name", "change"].row(0) == ("leak.py:12 → mended.py:12", -76 * MIB)
 
 
@@ -180,9 +180,9 @@ def test_held_bytes_follow_a_line_into_a_renamed_file():
 def test_a_slow_program_against_its_twin_leads_with_the_guilty_line(name):
     folders = case(f"slow/{name}-slow"), case(f"slow/{name}-mended")
     guilty = json.loads((folders[0] / "truth.json").read_text())["slow"]["lines"]
-    slow, mended = (profview.load(folder / "legate_0.prof.gz") for folder in folders)
-    better = profview.diff(slow, mended).changes.row(0, named=True)
-    worse = profview.diff(mended, slow).changes.row(0, named=True)
+    slow, fixed = (profview.load(folder / "legate_0.prof.gz") for folder in folders)
+    better = profview.diff(slow, fixed).changes.row(0, named=True)
+    worse = profview.diff(fixed, slow).changes.row(0, named=True)
     assert better["what"] == worse["what"] == "line_cost"
     assert better["before_name"] == worse["after_name"] in guilty
     assert worse["change"] == -better["change"] > 0

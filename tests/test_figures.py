@@ -103,14 +103,14 @@ def test_holders_have_the_timelines_colours_and_those_that_share_one_differ(load
 
 
 @pytest.fixture(scope="module")
-def mending():
+def leak_diff():
     return profview.diff(SAMPLES / "legate2606-leak-1n", SAMPLES / "legate2606-mended-1n")
 
 
-def test_the_bars_of_a_diff_share_one_scale_of_bytes(mending):
+def test_the_bars_of_a_diff_share_one_scale_of_bytes(leak_diff):
     lengths = {
         (text, round(x * 86, 1))
-        for trace in mending.plot().data
+        for trace in leak_diff.plot().data
         for text, x in zip(trace.text, trace.x, strict=True)
         if text.endswith("MiB")
     }
@@ -118,8 +118,8 @@ def test_the_bars_of_a_diff_share_one_scale_of_bytes(mending):
     assert all(text == f"{length:g} MiB" for text, length in lengths)
 
 
-def test_a_diff_lays_one_runs_curves_over_the_others(mending):
-    figure = mending.curves()
+def test_a_diff_lays_one_runs_curves_over_the_others(leak_diff):
+    figure = leak_diff.curves()
     before, after, capacity = figure.data[:3]
     assert before.yaxis == after.yaxis == capacity.yaxis
     assert [round(max(trace.y)) for trace in (before, after, capacity)] == [86, 10, 256]

@@ -11,7 +11,7 @@ from logwriter import SAMPLES, Log
 import profview
 from profview.reporters.findings import first_findings
 
-SLOW, MENDED = SAMPLES / "legate2606-smooth-slow-1n", SAMPLES / "legate2606-smooth-mended-1n"
+SLOW, FIXED = SAMPLES / "legate2606-smooth-slow-1n", SAMPLES / "legate2606-smooth-mended-1n"
 GUILTY = "smooth.py:11"
 GUILTY_TEXT = (SLOW / "smooth.py").read_text().splitlines()[10].strip()
 
@@ -70,9 +70,9 @@ def test_a_run_with_no_operations_says_so(cli):
     assert "no line has a cost" in cli("lines", SAMPLES / "ps", "--interval", "1").stdout
 
 
-def test_the_gate_tells_a_slow_program_from_its_mended_twin(cli):
+def test_the_gate_tells_a_slow_program_from_its_fixed_twin(cli):
     assert "host_work: found" in cli("lines", SLOW, "--fail-on", "host_work", code=1).stderr
-    cli("lines", MENDED, "--fail-on", "host_work")
+    cli("lines", FIXED, "--fail-on", "host_work")
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ import profview
 from profview.record.hook._profview_hook import settings, user_code
 from profview.record.hook._profview_hook.realm_log import RealmLog
 
-LEAK, MENDED = (SAMPLES / f"legate2606-{name}-1n/legate_0.prof" for name in ("leak", "mended"))
+LEAK, FIXED = (SAMPLES / f"legate2606-{name}-1n/legate_0.prof" for name in ("leak", "mended"))
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def site(tmp_path, monkeypatch):
     shutil.copy(
         Path(__file__).with_name("fake_legate.py"), tmp_path / "site-packages/legate/core.py"
     )
-    return {"PYTHONPATH": str(tmp_path / "site-packages"), "PROFILE": str(MENDED)}
+    return {"PYTHONPATH": str(tmp_path / "site-packages"), "PROFILE": str(FIXED)}
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def test_settings_are_added_only_while_legate_starts(tmp_path, site):
     own = {"LEGION_DEFAULT_ARGS": "-ll:util 2"}
     out, _ = record(tmp_path, "-o", "run", "--", PYTHON, "-c", job, env=site | own)
     assert out == "--profile --cpus 3\n['-ll:util', '2']\n--cpus 3\n-ll:util 2\n"
-    assert (tmp_path / "run/legate_0.prof").read_bytes() == MENDED.read_bytes()
+    assert (tmp_path / "run/legate_0.prof").read_bytes() == FIXED.read_bytes()
 
 
 @pytest.mark.parametrize("is_python", [True, False])
@@ -68,7 +68,7 @@ def test_the_users_own_profile_stays_and_is_copied_once_but_an_old_one_is_not(
     tmp_path, site, is_python
 ):
     (tmp_path / "mine").mkdir()
-    os.utime(shutil.copy(MENDED, tmp_path / "mine/legate_1.prof"), (0, 0))
+    os.utime(shutil.copy(FIXED, tmp_path / "mine/legate_1.prof"), (0, 0))
     job = ["sh", "-c", 'cat "$PROFILE" > mine/legate_0.prof']
     own = {"LEGATE_CONFIG": "--profile --logdir mine", "PROFILE": str(LEAK)}
     job = [PYTHON, "-c", "import legate.core"] if is_python else job
@@ -83,7 +83,7 @@ def test_the_users_own_profile_stays_and_is_copied_once_but_an_old_one_is_not(
 def test_each_start_keeps_its_profile_and_all_are_reported(tmp_path, site, cli, is_python, leaking):
     legion = 'cat "$PROFILE" > run/new_0_0.gz; sleep 0.5'
     program = f"{PYTHON} -c 'import legate.core'" if is_python else legion
-    profiles = [LEAK if at == leaking else MENDED for at in range(3)]
+    profiles = [LEAK if at == leaking else FIXED for at in range(3)]
     script = "; ".join(f"export PROFILE={path}; {program}" for path in profiles)
     assert "leak.py:12" in record(tmp_path, "-o", "run", "--", "sh", "-c", script, env=site)[1]
     cli("export", "run", "-o", "stored")
@@ -201,7 +201,7 @@ def test_sigterm_finishes_the_profile_and_then_kills_with_nothing_to_catch(tmp_p
     job = CATCHING.format("os.kill(os.getpid(), signal.SIGTERM)")
     out, _ = record(tmp_path, "-o", "run", "--", PYTHON, "-c", job, env=site, code=-signal.SIGTERM)
     assert out == ""
-    assert (tmp_path / "run/legate_0.prof").read_bytes() == MENDED.read_bytes()
+    assert (tmp_path / "run/legate_0.prof").read_bytes() == FIXED.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_a_forked_child_dies_of_sigterm_at_once_and_alone(tmp_path, site):
         "time.sleep(0.5)"
     )
     record(tmp_path, "--grace", "0.1s", "-o", "run", "--", PYTHON, "-c", job, env=site)
-    assert (tmp_path / "run/legate_0.prof").read_bytes() == MENDED.read_bytes()
+    assert (tmp_path / "run/legate_0.prof").read_bytes() == FIXED.read_bytes()
 
 
 @pytest.mark.parametrize("is_blocked", [False, True])

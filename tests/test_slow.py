@@ -42,7 +42,7 @@ def test_a_slow_case_leads_with_its_line_and_about_its_cost(name):
 
 
 @pytest.mark.parametrize("name", cases("slow/*-mended"))
-def test_a_mended_case_has_lost_its_finding(name):
+def test_a_fixed_case_has_lost_its_finding(name):
     run, truth = open_case(name)
     assert not set(truth["mended"]) & set(run.findings["code"])
 
@@ -53,13 +53,13 @@ def test_a_case_from_a_busy_host_has_no_host_work(name):
 
 
 def test_python_in_the_loop_is_host_work_and_the_first_read_is_not():
-    slow, mended = (
+    slow, fixed = (
         about_lines(profview.load(SAMPLES / f"legate2606-smooth-{name}-1n"))
         for name in ("slow", "mended")
     )
     assert slow["code", "source"].rows() == [("host_work", "smooth.py:11")]
     assert slow["cost_ns"].item() == pytest.approx(2.1 * SECOND, rel=0.2)
-    assert mended.is_empty()
+    assert fixed.is_empty()
 
 
 @pytest.mark.parametrize("release", ["2503", "2601", "2606"])

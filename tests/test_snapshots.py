@@ -35,7 +35,7 @@ TERMINAL = {
     "lines-heat": "lines legate2507-heat-2n --source-root programs --top 4",
     "lines-tasks": "lines legion2603-circuit-gpu-4n",
     "memory-leak": "memory legate2507-leak-1n",
-    "memory-mended": "memory legate2606-mended-1n --by task --top 3",
+    "memory-fixed": "memory legate2606-mended-1n --by task --top 3",
     "memory-full": "memory legate2503-oom-1n",
     "memory-cut-log": "memory legate2507-oom-flushed-1n",
     "memory-fragmented": "memory legate2606-fragmented-1n",
@@ -47,7 +47,7 @@ TERMINAL = {
     "statistics-gpu": "statistics legion2603-circuit-gpu-4n --by node --top 4",
     "critical-path-chain": "critical-path legate2507-chain-1n",
     "critical-path-not-recorded": "critical-path legion2406-ring-2n",
-    "diff-mended": "diff legate2606-mended-1n legate2606-leak-1n",
+    "diff-fixed": "diff legate2606-mended-1n legate2606-leak-1n",
     "export-parquet": "export legate2507-oom-1n",
 }
 JSON = {
@@ -60,7 +60,7 @@ JSON = {
     "lines-slow": "lines legate2606-smooth-slow-1n",
     "statistics-ring": "statistics legion2406-ring-2n",
     "critical-path-chain": "critical-path legate2507-chain-1n",
-    "diff-mended": "diff legate2606-mended-1n legate2606-leak-1n",
+    "diff-fixed": "diff legate2606-mended-1n legate2606-leak-1n",
 }
 
 

@@ -16,7 +16,7 @@ def _wrong_argument(name: str, wanted: str, value: object) -> UsageError:
 
 
 def check_type(name: str, value: object, types: type | tuple[type, ...], wanted: str) -> None:
-    """Refuse a `value` that is neither None nor of `types`. A bool is no number."""
+    """Raise unless `value` is None or of `types`. A bool does not count as a number."""
     if value is not None and (not isinstance(value, types) or isinstance(value, bool)):
         raise _wrong_argument(name, wanted, value)
 

@@ -1,4 +1,4 @@
-"""The reasons for which profview gives no result. Anything less is a diagnostic."""
+"""The errors after which profview gives no result. A lesser problem is a diagnostic."""
 
 
 class ProfviewError(Exception):

@@ -1,4 +1,4 @@
-"""A file to read, and how progress through such files is told."""
+"""`Input`, a file to read, and the type of a callback for progress."""
 
 import os
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class Input(NamedTuple):
 
     @property
     def directory(self) -> str | None:
-        """Where the run left it, beside its program or in a recording, if that is known."""
+        """The folder that the run wrote it to, if known. The program's files may be there too."""
         return (
             self.origin
             if self.parquet_folder
@@ -29,7 +29,7 @@ class Input(NamedTuple):
         )
 
     def file_stamp(self) -> tuple[int, int]:
-        """Its size and when it last changed, or zeros."""
+        """Its size and modification time, or zeros if it cannot be read."""
         try:
             parts = (
                 [entry.stat() for entry in os.scandir(self.path)]
@@ -43,7 +43,10 @@ class Input(NamedTuple):
         )
 
     def is_relevant(self, status: str) -> bool:
-        """Whether the file is worth a word. A directory also holds things that are not logs."""
+        """Whether to report on the file, given the `status` that reading it gave.
+
+        A directory also holds files that are not logs, and those are left out silently.
+        """
         name = os.path.basename(self.path)
         like_a_log = "prof" in name.replace("profview", "") or name.endswith(".gz")
         return self.named or like_a_log or status not in ("foreign", "empty", "zeroed")

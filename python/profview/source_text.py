@@ -1,7 +1,8 @@
-"""The text of the program's lines, from a recording, beside the logs or under the source root.
+"""Finds the text of the program's lines: in a recording, beside the logs or under the source root.
 
-Logs come from other people and sites go to other people, so a logged path is never opened. Its
-end only chooses among the source files in those folders.
+A log names each line as `path:line`, which is called its provenance. That path is never opened:
+logs come from other people and sites go to other people, so a log could otherwise copy any file of
+the reader's into a site. The end of the path only chooses among the source files in those folders.
 """
 
 import os
@@ -52,7 +53,7 @@ class SourceText(NamedTuple):
         return texts
 
     def _files(self, paths: Iterable[str]) -> dict[str, Path]:
-        """The file of each logged path. One that several paths fit equally well is nobody's."""
+        """The file of each logged path. A file that several paths fit equally well is not used."""
         claims: dict[Path, dict[str, tuple[bool, int]]] = {}
         for path in paths:
             if match := self._match(path):
@@ -65,7 +66,7 @@ class SourceText(NamedTuple):
         return files
 
     def _match(self, path: str) -> _Match | None:
-        """A recording's copy, the root's file with the longest end of `path`, or one by a log."""
+        """Look in a recording's copies, then under the source root, then beside the logs."""
         if not (parts := _parts(path)):
             return None
         for folder in self.copies:

@@ -1,4 +1,4 @@
-"""A run's tables without polars, for the reports that must start fast."""
+"""A run's tables as the core builds them. Reports use these, since polars is slow to import."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -66,11 +66,11 @@ class Tables:
     ) -> None:
         """`read_again` gives the run with its event graph, or only a window of that."""
         self.profile = profile
-        # What became of the job, if the run is a recording.
+        # The job's state or exit, if the run is a recording.
         self.job = job
         # Where the job started Legion more than once, these tables are of the first start.
         self.later_starts: dict[str, Tables] = {}
-        # The ids of the memories that text logs tell of, each with what it is called in every run.
+        # The ids of the memories from text logs, each with a name that is the same in every run.
         self.text_memories = profile.text_memories()
         self._source_text, self._read_again = source_text, read_again
         self._lacks_events = lacks_events
@@ -123,7 +123,7 @@ class Tables:
 
     def all_findings(self) -> list[Row]:
         """The findings of every start. The message of a later start's begins with its folder."""
-        # These point into their own start's tables and timeline.
+        # These columns refer to a start's own tables and timeline, so later starts lose them.
         unplaced = dict.fromkeys(("failure", "start_ns", "stop_ns"))
         return self.rows("findings") + [
             row | unplaced | {"message": f"In {folder}: {row['message']}"}
@@ -146,7 +146,7 @@ class Tables:
         return self._source_text.files_of(provenances)
 
     def where(self, name: str, column: str, value: Any) -> list[Row]:
-        """The rows of a table that have `value` in `column`. It goes through the table once."""
+        """The rows of a table that have `value` in `column`. The index is built once and kept."""
         if (name, column) not in self._groups:
             self._groups[name, column] = grouped(self.rows(name), column)
         return self._groups[name, column].get((value,), [])

@@ -1,4 +1,4 @@
-"""Quantities as people write them, in both directions. The core does the writing."""
+"""Formats and parses sizes, times and counts. The core formats them, so that all reports agree."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Breaks text into lines for a terminal, and loses none of it."""
+"""Wraps text for a terminal. Unlike `textwrap`, it keeps "2 MiB" and `quoted code` on one line."""
 
 import os
 import re
@@ -22,7 +22,7 @@ def wrap(text: str, width: int, indent: str = INDENT) -> list[str]:
 
 
 def fill(parts: Iterable[str], width: int, indent: str = INDENT) -> list[str]:
-    """As `wrap`, but it breaks inside one of `parts` only if no line could hold that."""
+    """Pack `parts` into lines. A part is split only if it is wider than a whole line."""
     from rich.cells import cell_len
 
     width = max(width, len(indent) + NARROWEST)

@@ -72,7 +72,7 @@ class Plots:
         return go.Figure(holders.figure(self._tables, chosen, by, checked_bins(bins)))
 
     def address_space(self, failure: int | None = None) -> go.Figure:
-        """What lay where when a request was refused, beside the size of that request.
+        """The memory's address space when an allocation failed, beside the size of that allocation.
 
         Args:
             failure: The `failure` of an out-of-memory finding. The default is the first.

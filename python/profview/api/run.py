@@ -1,4 +1,4 @@
-"""`Run`: one run's tables, figures over time, and plots."""
+"""`Run`: one run's tables, series over time, and plots."""
 
 from __future__ import annotations
 
@@ -93,7 +93,7 @@ class Run:
         return column_docs(name, self._tables[arguments.string("the table", name)])
 
     def summary(self) -> dict[str, Any]:
-        """The headline figures, exactly as `profview --json` prints them."""
+        """The main results, exactly as `profview --json` prints them."""
         return summary(self._tables)
 
     def memory_utilization(
@@ -174,7 +174,7 @@ class Run:
         """The site's timeline viewer, for a notebook to show. It follows the notebook's theme.
 
         The notebook stores the viewer's data, so it warns from 25 MB on. With a range or an item
-        it reads the logs again, and holds only that stretch of time.
+        it reads the logs again, and holds only that range of time.
 
         Args:
             height: In pixels.

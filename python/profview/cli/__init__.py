@@ -17,7 +17,7 @@ from profview.errors import OutputError, ProfviewError
 
 
 class _TolerantFile(io.FileIO):
-    """A stream whose reader may leave, as `head` does, without ending our work."""
+    """An output that ignores a closed pipe, so that `profview | head` still writes its page."""
 
     def write(self, data: Any) -> int:
         try:
@@ -30,7 +30,7 @@ class _TolerantFile(io.FileIO):
 
 
 def _tolerant(stream: TextIO | None) -> TextIO:
-    """`stream`, made to outlive its reader and to print any character somehow."""
+    """`stream`, made to ignore a closed pipe and to replace characters that it cannot encode."""
     raw = (
         _TolerantFile(stream.fileno(), "w", closefd=False)
         if stream
@@ -50,7 +50,10 @@ def _run(arguments: list[str]) -> None:
 
 
 def _run_with_cleanup(arguments: list[str]) -> None:
-    """`_run`, with whatever a library makes of a signal or of too little memory put right."""
+    """`_run`, with a signal or a lack of memory reported as such.
+
+    Libraries turn both into errors of many kinds, which would otherwise end in a traceback.
+    """
     signals.fork_to_report_aborts()
     signals.unwind_on_signals()
     try:
@@ -64,19 +67,19 @@ def _run_with_cleanup(arguments: list[str]) -> None:
         symptom = type(error).__name__
     else:
         return
-    # Out here the failed work's memory is free again.
+    # Outside of the `except` block, the failed work's memory is free again.
     raise signals.out_of_memory(symptom)
 
 
 def main() -> None:
     """Run the command line."""
-    # A command is over soon, and makes many rows but no cycles.
+    # A command makes many objects but no cycles, so collecting garbage would only cost time.
     gc.set_threshold(100_000)
     gc.freeze()  # Spares the exit a walk through everything that was imported.
     sys.stdout, sys.stderr = _tolerant(sys.stdout), _tolerant(sys.stderr)
     try:
         if named(sys.argv[1:]) == "record":
-            # A job's words, signals and limits are its own.
+            # The job's arguments, signals and limits must reach it unchanged.
             _run(sys.argv[1:])
         else:
             _run_with_cleanup(aliases.translate(sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""Turns a `legion_prof` command line into ours. docs/switching.md has the same as a table."""
+"""Translates a `legion_prof` command line into ours."""
 
 import os
 
@@ -6,7 +6,7 @@ from profview.cli.commands import NAMES
 from profview.cli.printing import say
 from profview.errors import UsageError
 
-# Each of its modes, which is a subcommand since 24.09 and was a flag before.
+# legion_prof's modes, which are subcommands since 24.09 and were flags before.
 MODES = {
     "archive": ["--archive"],
     "view": ["--view"],
@@ -21,7 +21,7 @@ REMOVED_MODES = {
     "legacy": "there is no legacy viewer; `profview LOG... --archive` writes an offline site",
     "nvtxw": "there is no Nsight export; `profview export LOG... --to perfetto` writes a trace",
 }
-# Its flags that mean nothing here, and whether each takes a value.
+# legion_prof's flags that mean nothing here, and whether each takes a value.
 IGNORED_FLAGS = {
     "--levels": True,
     "--branch-factor": True,

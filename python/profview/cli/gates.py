@@ -1,4 +1,4 @@
-"""Conditions on a run that make the command exit 1, for use in CI."""
+"""Gates: conditions on a run that make the command exit 1, for use in CI."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ CONDITIONS = [*(code for code, kind in FINDING_KINDS.items() if kind.gate), "inc
 
 
 class Gates(NamedTuple):
-    """What the user will not accept."""
+    """The gates that `--strict`, `--fail-on` and `--max-memory` ask for."""
 
     strict: bool = False
     fail_on: frozenset[str] = frozenset()
@@ -35,7 +35,7 @@ class Gates(NamedTuple):
         return cls(strict, frozenset(names), max_bytes=units.parse_size(max_memory))
 
     def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
-        """Say which gates trip, and exit 1 if any does. `tripped` are the command's own."""
+        """Print each gate that trips, and exit 1 if any does. `tripped` adds the command's own."""
         reasons = [*self._tripped(tables), *tripped]
         for folder, start in tables.later_starts.items():
             reasons += [f"{reason}, in {folder}" for reason in self._tripped(start)]
@@ -56,7 +56,7 @@ class Gates(NamedTuple):
             yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
         if self.max_share is None and self.max_bytes is None:
             return
-        # A crashed run's log lacks what was alive, which its error output tells.
+        # A crashed run's profile lacks the instances still alive, but its error output has them.
         peaks = [
             (row["name"], row["held_bytes"], row["capacity_bytes"])
             for row in tables.rows("failures")

@@ -1,6 +1,7 @@
-"""The default command's work, and its commonest lines, which are read without typer.
+"""The default command's report, and a parser for its simplest command lines.
 
-Typer takes as long to start as two million records take to decode, so nothing here imports it.
+Importing typer takes as long as decoding two million records. So `profview LOG...`, with at most
+`--json` and `--archive`, is parsed here without it.
 """
 
 import os
@@ -28,7 +29,7 @@ class SimpleCommand(NamedTuple):
 
 
 def parse(arguments: list[str]) -> SimpleCommand | None:
-    """What `arguments` ask for, unless it takes typer to tell."""
+    """What `arguments` ask for, or None if they need typer."""
     flags = {word for word in arguments if word.startswith("-")}
     logs = [word for word in arguments if word not in flags]
     if (

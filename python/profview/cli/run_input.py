@@ -13,7 +13,7 @@ from profview.tables import Row, Tables
 
 
 class SlowMessages(NamedTuple):
-    """How many messages of what latency deserve a warning."""
+    """A warning is due if at least `share` of the messages take at least `latency_ns`."""
 
     latency_ns: int = SLOW_MESSAGE_NS
     share: float = 0.05

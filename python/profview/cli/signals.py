@@ -25,7 +25,7 @@ _received: list[int] = []
 
 
 def _stop_signals() -> list[signal.Signals]:
-    """The stopping signals, without those that `nohup` or a shell has us ignore."""
+    """The signals that stop the command, without those that `nohup` or a shell has us ignore."""
     return [stop for stop in _STOPS if signal.getsignal(stop) != signal.SIG_IGN]
 
 
@@ -92,9 +92,9 @@ def _limit_arenas() -> None:
 
 
 def fork_to_report_aborts() -> None:
-    """Under `ulimit`, go on in a child process, and let this one report how that ends.
+    """Under `ulimit`, go on in a child process, while the parent waits to report how it ends.
 
-    Native code aborts when it is refused memory, and only another process can then say why.
+    Native code aborts when an allocation fails, and only another process can then say why.
     """
     if not resources.ulimits():
         return

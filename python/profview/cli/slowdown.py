@@ -1,4 +1,4 @@
-"""`--max-slowdown`: the gate that judges one run by another."""
+"""`--max-slowdown`: the gate that compares the working times of two runs."""
 
 import re
 from fractions import Fraction

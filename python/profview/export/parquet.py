@@ -112,7 +112,7 @@ def _through_cluster(
 
 
 def _share(names: Iterable[str], source: Path, target: Path) -> None:
-    """Give the folder `target` those of the stored logs that `source` has."""
+    """Link or copy into `target` those of the stored logs `names` that `source` has."""
     for name in names:
         if (log := source / layout.LOGS / name).is_dir():
             shutil.copytree(log, target / layout.LOGS / name, copy_function=folders.link_or_copy)

@@ -1,9 +1,10 @@
-"""Drafts and scratch folders, which go when their run ends or else when the next one starts.
+"""Drafts and scratch folders, which are removed when their run ends, or else by the next run.
 
 A run that is killed cannot clean up, so a later run must. That may remove only what profview made,
-and only if its maker is gone. So before a run makes a draft it makes a *claim* beside it: a small
-file that names the draft, and that the run keeps locked. Whoever next writes in that folder removes
-each draft whose claim is surely free, and mentions those that it cannot be sure of.
+and only if the run that made it is over. So before a run makes a draft it makes a claim beside it:
+a small file that names the draft, and that the run keeps locked. The next run that writes in that
+folder removes each draft whose claim is certainly unlocked, and warns of those that it is unsure
+of.
 """
 
 import fcntl
@@ -31,7 +32,7 @@ def is_draft(name: str) -> bool:
 
 @contextmanager
 def beside(target: Path) -> Iterator[tuple[Path, Path]]:
-    """The real place of `target`, and a free name next to it that is cleaned up afterwards."""
+    """`target` with its links resolved, and a path for a draft next to it, removed afterwards."""
     real = Path(os.path.realpath(target))
     real.parent.mkdir(parents=True, exist_ok=True)
     stem = os.fsencode(real.name)[:_MAX_NAME_BYTES].decode(errors="ignore") or "_"

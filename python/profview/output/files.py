@@ -48,7 +48,7 @@ def file_at(given: str, name: str) -> Path:
 
 
 def check_file(target: Path, what: str, is_ours: Callable[[Path], bool]) -> None:
-    """Refuse `target` unless it is free or `is_ours`."""
+    """Raise if `target` exists and profview did not make it."""
     with as_output_error(target):
         if os.path.lexists(target) and not (target.is_file() and is_ours(target)):
             raise not_ours(target, what)
@@ -79,7 +79,7 @@ def write_page(target: Path, parts: Iterable[bytes]) -> None:
 
 
 def check_export(target: Path, what: str, is_ours: Callable[[Path], bool], *, force: bool) -> None:
-    """Refuse `target` unless it is free, or with `force` `is_ours`."""
+    """Raise unless `target` does not exist, or profview made it and `force` is set."""
     check_file(target, what, is_ours)
     if target.exists() and not force:
         raise OutputError(f"{target} already holds a {what}; pass -f to replace it")

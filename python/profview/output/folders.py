@@ -1,4 +1,4 @@
-"""Writes a folder with a manifest of its files, and replaces only one that has such."""
+"""Writes a folder with a manifest of its files, and replaces only a folder that has one."""
 
 import json
 import os
@@ -21,7 +21,7 @@ def is_empty(folder: Path) -> bool:
 
 
 def check_folder(target: Path, content: str, *, force: bool) -> None:
-    """Refuse `target` unless it is free, empty, or with `force` our own folder of `content`."""
+    """Raise unless `target` is absent or empty, or is our own `content` and `force` is set."""
     with as_output_error(target):
         if not os.path.lexists(target) or (target.is_dir() and is_empty(target)):
             return
@@ -62,7 +62,7 @@ def writing(target: Path, content: str, version: int, *, force: bool) -> Iterato
 
 
 def _must_fill_in_place(target: Path) -> bool:
-    """Whether `target` is a folder that another cannot take the place of, so that we fill it."""
+    """Whether `target` is a folder that is filled where it is, instead of replaced by a rename."""
     real = Path(os.path.realpath(target))
     return real.is_dir() and (
         is_empty(real)

@@ -1,9 +1,10 @@
 """Tells whether a free lock proves that the run which took it is over.
 
-The kernel frees a process's `flock` however that ends, and keeps it while the process is only
-suspended, which no pid or timestamp can match. But many shared file systems keep each host's locks
-to that host, so a lock that looks free here may be held there. A run therefore notes who can see
-its lock, and another trusts the lock only if it is among those.
+The kernel frees a process's `flock` however the process ends, and keeps it while the process is
+only suspended. That makes it a better test than a pid or a timestamp. But many shared file systems
+keep each host's locks to that host, so a lock that looks free here may be held there. A run
+therefore notes the scopes in which its lock is visible, and another trusts the lock only within
+one.
 """
 
 import os
@@ -21,7 +22,7 @@ _SHARED_LOCKS: dict[str, str | None] = {
 
 
 def scopes(folder: Path) -> list[str]:
-    """Names for the processes that share this one's locks in `folder`."""
+    """The scopes of this process's locks in `folder`: its kernel, and maybe the file system."""
     return [_kernel(), *_file_system(folder)]
 
 

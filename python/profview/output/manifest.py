@@ -1,4 +1,4 @@
-"""The file in which a folder that profview made says so, and lists its own files."""
+"""The manifest: the file that marks a folder as made by profview, and lists its files."""
 
 import json
 from contextlib import suppress

@@ -1,1 +1,1 @@
-"""From the paths and choices that a user gives to a run's tables."""
+"""Turns the paths and options that a user gives into a run's tables."""

@@ -1,4 +1,4 @@
-"""From input files to a run's tables."""
+"""Reads input files into a run's tables. `open_run` is the entry point."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -72,7 +72,7 @@ def _on_cluster(
 
 
 def resolve_options(given_options: GivenOptions, inputs: Sequence[Input]) -> ReadOptions:
-    """The request of `given_options`, and where they make none, of a Parquet folder in `inputs`."""
+    """Check the user's options, and fill the others from a Parquet folder in `inputs`."""
     options = ReadOptions.of(given_options)
     if options.columns and inputs and all(found.parquet_folder for found in inputs):
         raise UsageError("stored logs are already read; export the text again with --columns")
@@ -92,7 +92,10 @@ def read(
     progress: Progress | None,
     workers: "Workers | None" = None,
 ) -> Tables:
-    """Read `inputs` as `options` says. `stored_trim` are its flags that a Parquet folder gave."""
+    """Try the plans from the fastest on, until one fits in memory.
+
+    `stored_trim` is the result of `ReadOptions.stored_trim_flags`.
+    """
     *faster, leanest = plans(inputs, options, level, workers)
     for plan in faster:
         with suppress(TooLargeError):
@@ -155,6 +158,7 @@ def _read_again(
     workers: "Workers | None",
     window: tuple[int, int] | None,
 ) -> Tables:
+    """Read the same files with their event graph, or only a `window` of time, if unchanged."""
     if directory != os.getcwd():
         file_stamps = {
             found._replace(path=os.path.join(directory, found.path)): file_stamp

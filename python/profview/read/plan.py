@@ -1,4 +1,4 @@
-"""Where a run's records are to be kept: in memory, parked on disk, or with a cluster."""
+"""Decides how many threads read a run, and whether its records stay in memory or go to disk."""
 
 import os
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from profview.read.options import ReadOptions
 if TYPE_CHECKING:
     from profview.dask.workers import Workers
 
-# Which records to keep: what every figure needs; also what describes single items; also the
-# event graph, if there is room for it or in any case.
+# Which records to keep. Each level adds to the one before: what the summary's metrics need; what
+# describes single tasks and copies; the event graph if there is room; the event graph in any case.
 DetailLevel = Literal["metrics", "items", "events if they fit", "events"]
 # A run in memory takes about this many times the bytes of its Parquet files.
 _MEMORY_PER_PARQUET_BYTE = 8
-# The records that a report keeps. It asks few questions, so parking the rest costs it little.
+# The records that a report keeps. It makes few passes, so spilling the rest costs it little.
 REPORT_BYTES = 24 << 20
 
 
@@ -31,7 +31,7 @@ class Plan(NamedTuple):
     threads: int
     available_bytes: int
     kept_bytes: int | None
-    """The records to keep in memory, if not all. The other nodes are parked in `scratch`."""
+    """The records to keep in memory, if not all. The other nodes are spilled to `scratch`."""
     spill: bool
     """Whether even a few nodes are too large, so that their pages go to `scratch` at once."""
     scratch: str
@@ -39,7 +39,10 @@ class Plan(NamedTuple):
 
 
 def kept_bytes(files: int, threads: int, available: int, level: DetailLevel) -> int | None:
-    """The bytes of records to keep in memory. Parking gains nothing for a few files a thread."""
+    """The bytes of records to keep in memory, or None for all.
+
+    Each thread holds a node in memory anyway, so with few files spilling would save nothing.
+    """
     if files <= 2 * threads:
         return None
     return min(REPORT_BYTES, available // 8) if level == "metrics" else available // 8
@@ -48,9 +51,10 @@ def kept_bytes(files: int, threads: int, available: int, level: DetailLevel) -> 
 def plans(
     inputs: Sequence[Input], options: ReadOptions, level: DetailLevel, workers: "Workers | None"
 ) -> list[Plan]:
-    """The plans for `inputs`, from the fastest to the leanest.
+    """The plans for `inputs`, from the fastest to the one that needs the least memory.
 
-    Each thread holds a node, and only reading tells how large that is. A pipe cannot be read twice.
+    Each thread holds one node's records, whose size is known only after reading. So each further
+    plan has 25% of the threads. A pipe cannot be read twice, and gets only the first plan.
     """
     sizes = [found.file_stamp()[0] for found in inputs]
     counts = [resources.threads(options.threads)]

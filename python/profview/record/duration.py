@@ -34,7 +34,7 @@ class Duration:
         return 0.1 if self.is_up else self._end - time.monotonic()
 
     def advance(self, *, has_root_ended: bool = False) -> bool:
-        """Take the step that is due. False once the time is up and the whole job has ended."""
+        """Send the signals that are due. False once the time is up and the whole job has ended."""
         if (late := time.monotonic() - self._end) < 0:
             return True
         tree = self._tree.update()

@@ -1,6 +1,7 @@
-"""Copies the logs that the user's own settings send elsewhere, where no collector has done so.
+"""Copies the logs that the user's own settings send outside the recording.
 
-A link would not do: the next job writes over the same files.
+This covers programs that are not Python, which have no collector process to do it. A link would not
+do, because the next job writes over the same files.
 """
 
 import glob

@@ -1,4 +1,4 @@
-"""A recorder's share in a recording. The ranks of one job share a folder, and two jobs never do."""
+"""The folder of a recording. The ranks of one job share a folder, and two jobs never do."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ _RANKS_SECONDS, _REPORT_SECONDS = 5, 120
 
 
 class Recording(NamedTuple):
-    """The folder, and which of the job's recorders this is."""
+    """The folder, and which of the job's recorders this is. Each rank may run its own."""
 
     given: Path
     """The folder as the user would type it."""
@@ -60,7 +60,7 @@ class Recording(NamedTuple):
         return (self.path / MANIFEST).stat().st_mtime
 
     def mark_started(self) -> None:
-        """Name this process as the one whose life says that the job runs."""
+        """Note this process's host and pid, by which a reader can tell that the job still runs."""
         info = {"host": os.uname().nodename, "pid": os.getpid()}
         self.state(STARTED).write_text(json.dumps(info), "utf-8")
 
@@ -69,11 +69,11 @@ class Recording(NamedTuple):
         create(self.state(ENDED), json.dumps({"exit_code": code, "stopped": stopped}).encode())
 
     def acquire(self, resource: str) -> bool:
-        """Take on what only one of the job's recorders may do at a time, unless another has."""
+        """Become the only recorder that uses `resource`, such as a GPU. False if another is."""
         return create(self.path / STATE / f"{resource}{_TAKEN}")
 
     def release(self, resource: str) -> None:
-        """Leave a duty that this recorder took to the next that asks."""
+        """Let another recorder acquire `resource`."""
         (self.path / STATE / f"{resource}{_TAKEN}").unlink()
 
     def report_once(self, report: Callable[[], object], *, failed: bool) -> None:
@@ -112,7 +112,7 @@ class Recording(NamedTuple):
 
 
 def claim(target: str | None, max_bytes: int | None) -> Recording:
-    """A share in the folder `target`, or in the first default folder that is free or this job's.
+    """Join the recording in `target`, or in the first default folder that is free or this job's.
 
     A job that its scheduler has started again takes `target`-2, and so on.
     """
@@ -155,6 +155,7 @@ def _is_earlier_attempt(made: dict[str, Any]) -> bool:
 
 
 def _join(recording: Recording, max_bytes: int | None) -> bool:
+    """Start or join the recording. False if its folder holds another job or other files."""
     try:
         recording.path.mkdir(0o700, parents=True, exist_ok=True)
     except FileExistsError:

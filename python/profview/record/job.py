@@ -29,7 +29,7 @@ _REPEAT_SECONDS = 0.2
 
 
 class Job:
-    """Making one starts it, or else raises. All signals must be blocked."""
+    """The running job. The constructor starts it, or raises. All signals must be blocked."""
 
     def __init__(self, launch: Launch, recording: Recording, limits: Limits) -> None:
         self._limits = limits
@@ -94,6 +94,7 @@ class Job:
         return JobExit(code, is_time_up or has_obeyed, is_time_up)
 
     def _poll(self, forwarder: signals.Forwarder, duration: Duration | None) -> bool:
+        """Wait briefly for a signal, and do what is due. False once `--duration` ended the job."""
         waits = [0.25, forwarder.forward() if self._code is None else None]
         waits.append(duration.seconds_left() if duration else None)
         received = signals.receive(min(wait for wait in waits if wait is not None))
@@ -133,10 +134,11 @@ class Job:
                         _close_job_descriptors({2})
 
     def finish(self, write_report: Callable[[Callable[[], None]], None]) -> bool:
-        """Wait for the job's last output and for the evidence, and call `write_report` in a helper.
+        """Wait for the job's last output and logs, and then call `write_report` in a helper.
 
-        That must call its argument as soon as it has written to the disk. False if the disk took
-        too long, or a signal asked the recorder to end.
+        `write_report` must call its argument as soon as its first write to the disk is done, which
+        shows that the disk does not hang. False if the disk took too long, or a signal ended the
+        wait.
         """
         seconds, waiter = max(self._limits.grace, _MIN_SAVE_SECONDS), _HelperWaiter()
         for stream in self._streams:

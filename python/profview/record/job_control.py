@@ -1,4 +1,4 @@
-"""Makes the recorder and its job one job to the shell, which knows only the recorder's pid."""
+"""Makes Ctrl-Z, `fg` and `bg` work on the job, though the shell knows only the recorder's pid."""
 
 import os
 import signal
@@ -20,10 +20,10 @@ def stop_like_job(number: int) -> None:
 
 
 def has_own_group(job: int) -> bool:
-    """Whether the job has left a process group that it would have led, had it not been recorded.
+    """Whether the job has left our process group, which it would lead if it were not recorded.
 
-    `timeout`, for one, makes itself a leader. That changes nothing where it is one already, so it
-    must go on getting the group's signals and the terminal.
+    `timeout`, for example, makes itself a group leader. Unrecorded, it is one already, so it must
+    go on getting the signals and the terminal of the group that it has left.
     """
     with suppress(OSError):
         return os.getpgid(job) == job and os.getpgrp() == os.getpid()
@@ -31,7 +31,7 @@ def has_own_group(job: int) -> bool:
 
 
 def give_terminal_to_job(job: int) -> bool:
-    """Put the job's own group in the foreground, if it has stopped for want of our terminal."""
+    """Put the job's own group in the foreground, if it stopped because it needs the terminal."""
     with suppress(OSError, psutil.Error):
         if has_own_group(job) and _foreground() == os.getpgrp():
             members = [job, *(child.pid for child in psutil.Process(job).children(recursive=True))]
@@ -57,7 +57,7 @@ def _foreground(new_group: int | None = None) -> int:
 
 
 class StopMirror:
-    """For a third process: stops the job with the recorder, which cannot catch SIGSTOP itself."""
+    """Stops the job when the recorder gets SIGSTOP. That cannot be caught, so a helper polls."""
 
     def __init__(self, recorder: int, job: int) -> None:
         self._recorder, self._job, self._were_stopped = recorder, job, False

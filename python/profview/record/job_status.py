@@ -41,7 +41,11 @@ class JobStatus(NamedTuple):
     """Whether the recording has a copy of what the job printed."""
 
     def diagnostics(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        """`rows`, without those that take a profile which is not whole for the job's death."""
+        """Correct the diagnostics `rows` with what the recording knows.
+
+        The core takes an unfinished profile for a crash. It is none if the job still runs, or if
+        the job succeeded and the recorder cut the file short.
+        """
         if self.was_stopped:  # A launcher speaks of the signal as of a crash.
             return [row for row in rows if row["code"] != "job_died"]
         if self.has_succeeded and any(row["code"] == "evidence_lost" for row in rows):

@@ -66,7 +66,7 @@ class Launch(NamedTuple):
             os._exit(_NOT_RUN)
 
     def replace_this_process(self) -> NoReturn:
-        """Become the job."""
+        """Run the job in place of this process, with `exec`."""
         # Python has changed these, and has not noted whether the last two were ignored before.
         if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
             signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -1,4 +1,4 @@
-"""Looks after the profiles of Legion programs that are not Python, which have no collector.
+"""Manages the profiles of Legion programs that are not Python, where the hook cannot run.
 
 Such a program writes straight into the recording, under a name that was fixed before the job began.
 So each file is renamed as soon as it appears, or the job's next program would write over it.
@@ -28,7 +28,7 @@ def new_name(recording: Recording) -> str:
 
 
 class LegionProfiles:
-    """Moves each new profile to its start, and keeps all within their share of the disk."""
+    """Moves each new profile to the folder of its start of Legion, and caps its size."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
@@ -55,7 +55,7 @@ class LegionProfiles:
         return False
 
     def move_new(self, *, is_last: bool = False) -> None:
-        """Give each new file its place."""
+        """Move the new files. A node's file briefly waits for node 0's, which marks a new start."""
         names = filter(None, map(self._pattern.fullmatch, os.listdir(self._recording.path)))
         now = time.monotonic()
         for node, name in sorted((int(found[1]), found[0]) for found in names):
@@ -74,7 +74,7 @@ class LegionProfiles:
             self._kept[path] = 0
 
     def trim(self) -> None:
-        """Cut off what a profile has beyond its share. Legion goes on writing, into a hole."""
+        """Truncate each profile that is over its cap. Legion's later writes make a sparse file."""
         for path, kept in self._kept.items():
             if (size := path.stat().st_size) == kept:
                 continue

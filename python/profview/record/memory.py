@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 GPU_HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", "capacity_bytes")
 HEADER = (*GPU_HEADER, "code_bytes")
-# Programs that only start others, wait, or pass bytes on.
+# These programs only start others, wait, or pass bytes on.
 _UNSAMPLED_PROGRAMS = processes.MPI_LAUNCHERS | {
     *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh"),
     "cat",
@@ -35,7 +35,7 @@ Row = tuple[object, ...]
 
 
 def sample_interval(elapsed: float) -> float:
-    """The seconds until the next sample: 100 in the first ten seconds, and 9,000 in a day."""
+    """The seconds until the next sample: 100 samples in the first 10 s, and 9,000 in a day."""
     return min(max(elapsed / 100, 0.1), 10)
 
 

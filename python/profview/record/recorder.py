@@ -1,7 +1,8 @@
 """`profview record`, from start to end.
 
 A recorded job gets the same settings, signals, terminal and disk, writes the same bytes and ends
-the same way as without the recorder. Where that and the evidence conflict, the evidence gives way.
+the same way as without the recorder. If collecting something would change that, it is not
+collected.
 """
 
 import os

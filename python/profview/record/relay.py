@@ -1,7 +1,8 @@
 """A helper that passes the job's output from one pipe or terminal to another, and keeps a copy.
 
-When the job has ended, it answers twice: once the job's bytes are passed on, and once the copy is
-saved. It goes on for as long as any process that the job left behind has the stream.
+When the job has ended, it sends the recorder `PASSED_ON` once the job's bytes are passed on, and
+`SAVED` once the copy is saved. It goes on for as long as any process that the job left behind has
+the stream open.
 """
 
 import os

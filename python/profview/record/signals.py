@@ -1,11 +1,12 @@
-"""Passes each signal on to the job, once.
+"""Passes each signal on to the job, exactly once.
 
 The job shares the recorder's process group, so that Ctrl-C, job control and the terminal work as
-they always do. A signal to the group, or to every process of a batch job, so reaches the job by
-itself. One to the recorder's pid does not, and the two look the same when they arrive.
+they always do. A signal that is sent to the group, or to every process of a batch job, therefore
+reaches the job by itself. One that is sent to the recorder's pid does not, and must be passed on.
+The two look the same when they arrive.
 
-A witness tells them apart: a process in the same group, whose pid nobody has. What it gets too, the
-job has got. It also notices SIGSTOP, which the recorder cannot catch.
+The witness tells them apart. It is an extra process in the same group, whose pid nobody knows. If
+it got the signal too, so did the job. It also notices SIGSTOP, which the recorder cannot catch.
 """
 
 import os

@@ -8,8 +8,8 @@
 | /dev/null                  | A file in memory      | Read back, and the file is emptied |
 | The user's terminal, other | The same              | Not made                           |
 
-No stand-in can be the user's terminal: programs read keys from it, set its modes and control jobs
-through any of their descriptors. Two streams that go to one place stay one, and keep their order.
+No substitute can replace the user's terminal: programs read keys from it, set its modes and control
+jobs through any of their descriptors. Two streams that go to one place stay one, and in order.
 """
 
 import fcntl
@@ -74,17 +74,17 @@ class Stream:
         self.helper = helpers.start(partial(self._work, copy), [self._source, self.numbers[0]])
 
     def replace_helper(self) -> None:
-        """Start another helper for a stand-in whose first has died. This one keeps no copy."""
+        """Start another helper for a substitute whose first has died. This one keeps no copy."""
         self._start(None)
 
     def close_job_end(self) -> None:
-        """Leave the stream to the job, once that has started."""
+        """Close our copy of the job's end of the substitute, once the job has started."""
         if self.job_end is not None:
             os.close(self.job_end)
             self.job_end = None
 
     def close_source(self) -> None:
-        """Stop standing by for the helper."""
+        """Close the end that we kept open in case the helper had to be replaced."""
         if self._source is not None:
             os.close(self._source)
             self._source = None

@@ -37,7 +37,8 @@ class _Sharing:
     """Notices another recorder with the same file, as jobs side by side in one batch script have.
 
     Their lines cannot be told apart, and one job's crash must not be reported as the other's. The
-    first recorder takes a name for the file on this host, and any other knocks there.
+    first recorder binds a socket that is named after the file. Any other finds that name taken, and
+    sends the first a byte, so that both know.
     """
 
     def __init__(self, file: int) -> None:
@@ -63,7 +64,7 @@ class _Sharing:
 
 
 def null_substitute() -> tuple[int, int]:
-    """A file in memory: for us, and for the job. Like /dev/null it never blocks, and it seeks."""
+    """Our descriptor and the job's for a file in memory. Like /dev/null, it never blocks."""
     source = os.memfd_create("profview-output")
     job_end = os.open(f"/proc/self/fd/{source}", os.O_RDWR | os.O_APPEND)
     # The lock lasts until every process of the job has closed the file.
@@ -72,7 +73,7 @@ def null_substitute() -> tuple[int, int]:
 
 
 def follow_null(source: int, copy: OutputCopy | None, channel: socket.socket) -> None:
-    """Copy the stand-in for /dev/null, and keep it empty for as long as any process has it."""
+    """Copy the substitute for /dev/null, and keep it empty for as long as any process has it."""
     saver, position, freed = Saver(copy, channel), 0, 0
     while True:
         has_ended, is_closed = helpers.has_ended(channel), _is_closed(source)

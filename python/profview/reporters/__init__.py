@@ -1,1 +1,1 @@
-"""What a report says, as listings and plain data, and how a terminal shows it."""
+"""What the reports say, as tables and plain data. `terminal`, `html` and `plots` draw them."""

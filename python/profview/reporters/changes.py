@@ -1,4 +1,4 @@
-"""The changes between two runs, as listings."""
+"""The tables that show the changes between two runs."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,9 @@ from profview.reporters.plots.changes import amount, label
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row
 
-# A percentage says nothing over a base that is under a tenth of the new figure, or this short.
+# A percentage would mislead if the old value is under 10% of the new one, or under this time.
 SHORTEST_BASE_NS = 10**6
-# The room for a name beside the figures, in 80 columns.
+# The width that is left for a name beside the numbers, in 80 columns.
 _NAME_WIDTH = 29
 
 
@@ -55,7 +55,7 @@ def _columns() -> list[Column]:
 
 
 def _name(row: Row) -> str:
-    """A long file name is given once: `black_scholes.py:12 → :14`."""
+    """A change's name. A long file name is given only once: `black_scholes.py:12 → :14`."""
     name, before, after = str(row["name"]), row["before_name"], row["after_name"]
     if len(name) > _NAME_WIDTH and before and after and before != after:
         file, _, number = after.rpartition(":")

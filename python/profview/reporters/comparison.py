@@ -1,4 +1,10 @@
-"""The figures of two runs, matched and ranked by how much they changed."""
+"""Compares two runs, and ranks what changed.
+
+Each run is reduced to metrics, such as the peak of a memory or the cost of a line. The metrics are
+matched by name, and those of lines by `pairing`, since an edit renumbers lines. To rank bytes and
+seconds in one list, each change is divided by a total of its kind: the largest peak, the working
+time, the duration or the bytes copied. `METRICS` says which.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,7 +13,7 @@ from profview import units
 from profview.reporters.pairing import Pair, pairs
 from profview.tables import CACHE_HOLDER, Row, Tables
 
-# What is compared: its unit, the figure that is its whole, and a weight. A figure that only
+# Each metric's unit, the total that its change is divided by, and a weight. A metric that only
 # explains another has half the weight, and so comes after it.
 METRICS = {
     "peak": ("bytes", "peak", 1.0),
@@ -19,7 +25,7 @@ METRICS = {
     "copy_bytes": ("bytes", "moved", 1.0),
 }
 
-# The figures that belong to a source line, and so follow it through an edit.
+# The metrics that belong to a source line, and so follow it through an edit.
 LINE_METRICS = ("held", "line_cost")
 # The parts of the wall time that do not grow with the program's work.
 NOT_WORKING = ("start_up", "warm_up", "shutdown")
@@ -52,9 +58,9 @@ def wall_time(before: Tables, after: Tables) -> list[Row]:
 
 
 def changes(before: Tables, after: Tables) -> list[Row]:
-    """Each figure that differs, by how much of its whole the difference is.
+    """Each metric that differs, the largest change first.
 
-    An incomplete run's figures are lower bounds, so that one is the smaller proves nothing.
+    An incomplete run's metrics are only lower bounds, so one that is smaller there is left out.
     """
     same_nodes = before["nodes"].column("node") == after["nodes"].column("node")
     old, new = (_metrics(tables, by_memory=same_nodes) for tables in (before, after))
@@ -92,7 +98,7 @@ def changes(before: Tables, after: Tables) -> list[Row]:
 
 
 def _matched(old: Metrics, new: Metrics, lines: Sequence[Pair]) -> list[tuple[str, Pair]]:
-    """Each figure of either run, with its name in both."""
+    """Each metric of either run, with the name that it has in each."""
     of_old = {pair.before: pair for pair in lines}
     of_new = {pair.after: pair for pair in lines}
     found = set()
@@ -109,10 +115,10 @@ def _matched(old: Metrics, new: Metrics, lines: Sequence[Pair]) -> list[tuple[st
 
 
 def _line_that_changed_the_speed(before: Tables, after: Tables, rows: Sequence[Row]) -> Row | None:
-    """The line that did most to change the working time, if that is what the comparison is about.
+    """The line that did most to change the working time, if it should come first.
 
-    Shares of bytes and of seconds do not say which matters. A leak or a crash that came or went
-    does, and otherwise a clear change of the working time.
+    It should if the working time changed by at least `CLEAR_CHANGE`, unless a leak or a crash
+    appeared or disappeared, which matters more.
     """
     was, now = working_time(before), working_time(after)
     errors = [
@@ -178,7 +184,7 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
 
 
 def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str]]:
-    """What matches each memory across runs, in which process ids and numbers of nodes differ."""
+    """Each memory's id, with a name that is the same in both runs though pids and nodes differ."""
     same_name = Counter[str]()
     for row in tables.rows("memories"):
         if row["id"] in tables.text_memories:

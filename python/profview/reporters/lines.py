@@ -1,4 +1,4 @@
-"""What each source line cost, and where the wall time went, as listings."""
+"""The tables of what each source line cost, and of where the wall time went."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -90,7 +90,7 @@ def times(tables: Tables, limit: int) -> TableModel:
 
 
 def everything(tables: Tables, limit: int) -> TableModel:
-    """The costliest lines with all of their figures, for a page."""
+    """The costliest lines with all of their columns, for a page."""
     text, rows = _described(tables.lines(limit))
     columns = [*_TIMES, *_DATA, _WARM_UP, text]
     return _line_table(f"Cost of {_noun(tables)}", columns, rows, len(tables["lines"]))
@@ -107,7 +107,7 @@ def data(tables: Tables, limit: int) -> TableModel:
 
 
 def warm_up(tables: Tables, limit: int) -> TableModel:
-    """Where the first calls fell."""
+    """The lines with the most warm-up: the extra time of a task's first calls."""
     rows = [row for row in tables.lines() if row["warm_up_ns"]]
     text, shown = _described(sorted(rows, key=lambda row: -row["warm_up_ns"])[:limit])
     return _line_table("First calls", [_WARM_UP, text], shown, len(rows))

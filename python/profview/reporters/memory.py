@@ -1,4 +1,4 @@
-"""The evidence behind the findings about memory, as listings."""
+"""The tables and sentences that back up the findings about memory."""
 
 from profview import units
 from profview.reporters.plots import addresses
@@ -21,7 +21,7 @@ _SHARES = [
 
 
 def unexplained_end(tables: Tables) -> str | None:
-    """What to pass, if the run died and nothing that was passed says why."""
+    """Advice for a run that did not finish, if none of its files says why."""
     job = tables.job
     has_died = DEATHS.intersection(row["code"] for row in tables.rows("diagnostics"))
     if (job and job.is_running) or not (has_died or (job and job.was_killed)):
@@ -43,13 +43,13 @@ def unexplained_end(tables: Tables) -> str | None:
 
 
 def all_clear(tables: Tables) -> str:
-    """That nothing grave was found, with what that covers and what the logs cannot tell."""
+    """Sentences that say that no leak or crash was found, and what the logs cannot show."""
     if phrase := unexplained_end(tables):
         return phrase
     complete, needs = tables.row("run")["complete"], tables.rows("memory_needs")
     texts = {row["kind"] for row in tables.rows("memories") if row["id"] in tables.text_memories}
     found = "was found" if complete else "shows in the logs that were passed"
-    sentences = [f"No leak and no refused allocation {found}."]
+    sentences = [f"No leak and no failed allocation {found}."]
     if len(tables["nodes"]) or "arrays" in texts:
         sentences.append(
             "That covers Legion's own memories and those of the text logs."
@@ -68,16 +68,16 @@ def all_clear(tables: Tables) -> str:
 
 
 def failures(tables: Tables) -> list[Row]:
-    """The failures behind the first few findings."""
+    """The failed allocations that the first few findings are about."""
     behind = [at for at in tables["findings"].column("failure") if at is not None][:MAX_FAILURES]
     rows = tables.rows("failures", limit=max(behind, default=-1) + 1)
     return [rows[at] for at in behind]
 
 
 def failure_holders(tables: Tables, failure: Row, limit: int) -> TableModel:
-    """Who held a memory when it refused a request."""
+    """Who held a memory when an allocation in it failed."""
     rows = tables.where("failure_holders", "failure", failure["id"])
-    title = f"In {failure['name']} at the refusal"
+    title = f"In {failure['name']} at the failure"
     holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
     return TableModel(title, [holder, *_SHARES], rows[:limit], len(rows))
 
@@ -105,7 +105,7 @@ def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
 
 
 def holders(held: list[Row], limit: int) -> list[TableModel]:
-    """One listing for each memory in `held`, which has the columns of `peak_holders`."""
+    """One table for each memory in `held`, which has the columns of `peak_holders`."""
     table_models = []
     for (name, time), rows in grouped(held, "name", "time_ns").items():
         total = units.size(sum(row["bytes"] for row in rows))
@@ -145,7 +145,7 @@ def held_arrays(rows: list[Row], limit: int) -> TableModel:
 
 
 def needs(rows: list[Row], limit: int) -> TableModel:
-    """Needed against idle, from rows of `memory_needs`."""
+    """The bytes that were needed and those that lay idle, from rows of `memory_needs`."""
     columns = [
         Column("Needed or idle", "name"),
         quantity("peak", "peak_bytes", units.size),
@@ -158,7 +158,7 @@ def needs(rows: list[Row], limit: int) -> TableModel:
 
 
 def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
-    """The verdicts in rows of `growth`, but for Legion's lines that keep next to nothing."""
+    """The verdicts in rows of `growth`, without Legion's lines whose memory stays level."""
     rows = [
         row for row in rows if row["verdict"] != "level" or row["memory"] in tables.text_memories
     ]

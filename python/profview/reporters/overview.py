@@ -1,4 +1,4 @@
-"""The one-screen summary: what it says, apart from how it is drawn."""
+"""The content of the one-screen summary: its headline and its tables."""
 
 from collections.abc import Sequence
 
@@ -42,7 +42,7 @@ def headline(tables: Tables) -> str:
 
 
 def table_models(tables: Tables) -> list[TableModel]:
-    """The summary's tables, the most telling first. None is empty."""
+    """The summary's tables that have rows. Memory comes first if there is a leak or a crash."""
     memory = [_memory(tables), _text_memories(tables)]
     speed = [lines.top(tables), lines.wall_time(tables)]
     is_grave = any(FINDING_KINDS[code].grave for code in tables["findings"].column("code"))
@@ -98,7 +98,7 @@ def _memory(tables: Tables) -> TableModel:
 
 
 def _text_memories(tables: Tables) -> TableModel | None:
-    """The memories of text logs, one by one: the gravest verdict first."""
+    """The memories of text logs, one by one, with the most severe verdict first."""
     memories = {row["id"]: row for row in _text_rows(tables)}
     if not memories:
         return None

@@ -1,7 +1,12 @@
-"""Which line of one run is which line of another, told from what the lines do.
+"""Finds which source line of one run is which line of another, after the program was edited.
 
-Logs hold no source text, and an edit renumbers every line below it. So each file's lines are
-aligned as a text diff aligns them, with a line's work in place of its text.
+An edit renumbers every line below it, and logs hold no source text to compare. But they do say what
+each line did: the functions that it called, its number of operations and its bytes. So each file's
+lines are aligned as a text diff aligns them, with that work in place of the text.
+
+If one run has `5: fill, 6: solve` and the other `5: sort, 6: fill, 7: solve`, then 5 moved to 6, 6
+moved to 7, and the new 5 was added. Unmatched lines that lie between the same two matches count as
+rewritten.
 """
 
 import re
@@ -13,7 +18,7 @@ from typing import NamedTuple
 
 from profview.tables import Row
 
-# Lines that share less of their functions than this do different work.
+# Two lines do different work if they have less than this share of their functions in common.
 MIN_SHARED = 0.5
 _FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,9})")
 
@@ -75,7 +80,7 @@ def _files(rows: Sequence[Row]) -> dict[str, list[_Line]]:
 
 
 def _renamed(old: dict[str, list[_Line]], new: dict[str, list[_Line]]) -> dict[str, str]:
-    """The new name of each file that only one run has, if half of the lines are found under it."""
+    """The new name of each file that only the old run has, if 50% of its lines match there."""
     candidates = []
     for was, now in product(old.keys() - new.keys(), new.keys() - old.keys()):
         matches = _align(old[was], new[now], _similarity)
@@ -97,7 +102,7 @@ def _pairs_in_file(old: list[_Line], new: list[_Line]) -> Iterator[Pair]:
     for start, stop in pairwise([(-1, -1), *sorted(anchors), (len(old), len(new))]):
         removed = [line for line in old[start[0] + 1 : stop[0]] if line not in matches]
         added = [line for line in new[start[1] + 1 : stop[1]] if line not in taken]
-        # What stands in the place of other lines is their rewrite, the costly of the costly.
+        # Lines in the place of others are their rewrites. Costly lines pair with costly ones.
         matches |= _align(removed, added, lambda was, now: 1 + sqrt(was.share * now.share))
     for was in old:
         if (now := matches.get(was)) is None:
@@ -111,10 +116,10 @@ def _pairs_in_file(old: list[_Line], new: list[_Line]) -> Iterator[Pair]:
 
 
 def _with_reordered(in_order: _Matches, old: list[_Line], new: list[_Line]) -> _Matches:
-    """Also match lines that changed places: those whose exact work each run has only once.
+    """Add the lines that changed places: those whose exact work occurs once in each run.
 
-    Counts can agree by chance when a run has more steps, so such twins do not part two matched
-    lines unless those have twins too.
+    When one run has more steps, two different lines can have the same counts by chance. So such a
+    pair may break up matches of `in_order` only if their other lines get exact matches too.
     """
     only_old, only_new = _unique(old), _unique(new)
     identical = {line: only_new[work] for work, line in only_old.items() if work in only_new}
@@ -136,7 +141,10 @@ def _unique(lines: list[_Line]) -> dict[_Work, _Line]:
 
 
 def _similarity(was: _Line, now: _Line) -> float:
-    """0 for different work. Functions count most, since counts and bytes change with the input."""
+    """How alike two lines' work is, or 0 if it differs.
+
+    Functions count most, since the numbers of operations and bytes change with the input.
+    """
     one, other = was.work, now.work
     amounts = _ratio(one.operations, other.operations), _ratio(one.size, other.size)
     if (bool(one.functions), one.are_tasks) == (bool(other.functions), other.are_tasks):
@@ -154,7 +162,10 @@ def _ratio(one: int, other: int) -> float:
 
 
 def _align(old: list[_Line], new: list[_Line], score: Callable[[_Line, _Line], float]) -> _Matches:
-    """The matches that keep both orders and have the highest total score. None scores 0."""
+    """The matches that keep both orders and have the highest total `score`.
+
+    This is the dynamic program for a longest common subsequence. A score of 0 never matches.
+    """
     if [(line.number, line.work) for line in old] == [(line.number, line.work) for line in new]:
         return dict(zip(old, new, strict=True))
     # best[i][j] is the highest total for the first i old lines and the first j new ones.

@@ -9,7 +9,7 @@ SCHEMA = 1
 
 
 def summary(tables: Tables) -> dict[str, Any]:
-    """The run's headline figures as plain data."""
+    """The run's main results as plain data."""
     return {
         "schema": SCHEMA,
         "run": {**tables.row("run"), "nodes_loaded": tables["nodes"].column("node")},

@@ -1,4 +1,4 @@
-"""A table as people read it: a title, headed columns, and each value in its unit."""
+"""A table to show, in a form that both the terminal and a page can draw."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ class Column(NamedTuple):
     show: Callable[[Any], str] = plain
     numeric: bool = False
     drop_order: int = 0
-    """Above 0, a narrow terminal may leave it out: the highest first, and equals together."""
+    """A narrow terminal drops the columns with the highest values first, but never those with 0."""
     code: bool = False
     """Whether it is a program's text."""
     beneath: bool = False
@@ -31,12 +31,12 @@ class Column(NamedTuple):
 def quantity(
     header: str, key: str, show: Callable[[Any], str] = units.number, drop_order: int = 0
 ) -> Column:
-    """A column of quantities."""
+    """A column of numbers."""
     return Column(header, key, show, numeric=True, drop_order=drop_order)
 
 
 class TableModel(NamedTuple):
-    """Rows to show. The first column's header serves as the title where room is short."""
+    """Columns and rows to show. A terminal shows the first column's header as the title."""
 
     title: str
     columns: Sequence[Column]

@@ -1,4 +1,4 @@
-"""Where the time went and the critical path, as listings."""
+"""The tables of where the time went, and of the critical path."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,7 @@ _DURATIONS = [
 
 
 def statistics(rows: Sequence[Row], limit: int) -> list[TableModel]:
-    """One listing for each category, from rows of the statistics under any split."""
+    """One table for each category, from rows of the statistics."""
     table_models = []
     categories = grouped(rows, "category")
     for category, title in _TITLES.items():
@@ -41,7 +41,7 @@ def statistics(rows: Sequence[Row], limit: int) -> list[TableModel]:
 
 
 def _label(row: Row, same_name: list[Row]) -> str:
-    """A row's name, with whatever tells it from its namesakes."""
+    """A row's name, with whatever tells it from the other rows of that name."""
     if row["name"] is None:
         return str(row["source"] or "(no source line)")
     keys = ("variant", "mapper", "mapper_processor", "node")
@@ -54,7 +54,7 @@ def _label(row: Row, same_name: list[Row]) -> str:
 
 
 def costliest_first(tables: Tables, rows: Sequence[Row]) -> list[Row]:
-    """Statistics by source in the order of `lines`, in which warm-up lifts no line."""
+    """Sort statistics by source line as `lines` is sorted: by cost without warm-up."""
     places = {source: at for at, source in enumerate(tables["lines"].column("source"))}
     return sorted(rows, key=lambda row: places.get(row["source"], len(places)))
 
@@ -172,7 +172,7 @@ def messages(row: Row) -> TableModel:
 
 
 def critical_path(tables: Tables, limit: int) -> list[TableModel]:
-    """The path by kind and by source line, what it waited for, and its longest stretches."""
+    """The path by kind and by source line, what it waited for, and its longest segments."""
     totals = tables.rows("critical_path_totals")
     times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
     length = sum(times.values())
@@ -232,7 +232,7 @@ def _without_phases(totals: Sequence[Row], length: int) -> list[Row]:
 
 
 def _shortened(segment: Row) -> Row:
-    """A stretch in few words, since the names of the runtime's work are long."""
+    """A segment of the path in few words, since the names of the runtime's work are long."""
     kind = segment["kind"].replace("_up", "-up").replace("_", " ")
     source = None if segment["source"] == segment["name"] else segment["source"]
     return segment | {"kind": kind + " (guess)" * segment["guess"], "source": source}

@@ -1,4 +1,4 @@
-"""The default command: the summary, with a page or a site. `quick` does its usual work."""
+"""The default command: the summary, with a page or a site. `quick.report` does most of it."""
 
 from pathlib import Path
 from typing import Annotated

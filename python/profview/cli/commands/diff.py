@@ -15,7 +15,7 @@ from profview.reporters import comparison
 from profview.reporters.summary import SCHEMA
 
 _WORKING = "The working time is the wall time without start-up, warm-up and shutdown."
-_INCOMPLETE = "A figure that is smaller in an incomplete run proves nothing, and is left out."
+_INCOMPLETE = "A value that is smaller in an incomplete run proves nothing, and is left out."
 
 
 app = new_app()

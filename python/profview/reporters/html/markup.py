@@ -1,4 +1,4 @@
-"""Listings, sentences and figures as the parts of a page."""
+"""Turns tables, sentences and plots into pieces of HTML."""
 
 import json
 import re
@@ -19,7 +19,7 @@ MAX_COLUMNS_BESIDE_CODE = 8
 # The columns that name a source line, or the task that stands in for one.
 _NAMING_KEYS = ("source", "holder")
 
-# A stretch of text, how to set it ("code", "line", "name" or None), and its colour.
+# A piece of text, its style ("code", "line", "name" or None), and its colour.
 _Piece = tuple[str, str | None, str | None]
 
 
@@ -50,7 +50,7 @@ def _cell(column: Column, row: Row) -> tuple[str | _Piece, float | None]:
 
 
 def table(table_model: TableModel, css_class: str = "") -> Html:
-    """A listing as a table, without the terminal's sparklines."""
+    """A table as HTML, without the terminal's sparklines."""
     columns = [column for column in table_model.columns if column != overview.SPARK]
     is_crowded = len(columns) > MAX_COLUMNS_BESIDE_CODE
     code = next((column for column in columns if column.code and is_crowded), None)
@@ -117,7 +117,7 @@ def notice(css_class: str, label: str, message: str | None = None) -> Html:
 
 
 def incomplete(tables: Tables) -> list[Html]:
-    """The run's caveat, if it has one."""
+    """A warning if the run is incomplete."""
     phrase = caveat(tables)
     return [notice("alarm", f"{phrase}.")] if phrase else []
 
@@ -148,7 +148,7 @@ def findings(tables: Tables) -> list[Html]:
 def folding_findings(
     tables: Tables, most_costly: int = MOST_COSTLY, unfolded: int = 2
 ) -> list[Html]:
-    """The findings for a page, each folding to its title. A grave first one starts unfolded."""
+    """The findings for a page, each collapsible. The first `unfolded` start open."""
     rows, more = first_findings(tables, MAX_FINDINGS, most_costly)
     shown = [
         {

@@ -99,7 +99,7 @@ def _id(item: int | str) -> int:
 def _chosen(
     tables: Tables, start: int | None, stop: int | None, item: int | None
 ) -> tuple[Tables, str]:
-    """The part of the run to embed, and the viewer's first address."""
+    """The part of the run to embed, and the URL fragment that the viewer starts with."""
     run = tables.row("run")
     whole = run["start_ns"], run["stop_ns"]
     has_range = start is not None or stop is not None

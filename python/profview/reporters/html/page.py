@@ -1,4 +1,4 @@
-"""Whole documents, and the page that needs no other file."""
+"""Whole HTML documents, and the single-file page."""
 
 import importlib.util
 import os

@@ -1,4 +1,4 @@
-"""The program for the viewer's source pane: the statements that have figures, with their costs."""
+"""The data for the viewer's source pane: the statements that have costs, with those costs."""
 
 import base64
 import json

@@ -21,7 +21,7 @@ _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 
 def around(lines: Sequence[str], numbers: Collection[int]) -> dict[int, str]:
-    """The text to carry for the lines `numbers`, by number; none if `lines` do not parse."""
+    """The text to include for the lines `numbers`, by number; none if `lines` do not parse."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -86,7 +86,7 @@ class _Excerpt:
             self.visit(child)
 
     def _take(self, whole: _Range, hidden: Sequence[_Range] = ()) -> None:
-        """Carry `whole` at its indentation, with an ellipsis for each of its `hidden` parts."""
+        """Include `whole` at its indentation, with an ellipsis for each of its `hidden` parts."""
         edges = [whole[0], *(edge for part in hidden for edge in part), whole[1]]
         taken: dict[int, str] = {}
         for start, stop in zip(edges[::2], edges[1::2], strict=True):

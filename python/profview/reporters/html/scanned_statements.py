@@ -3,7 +3,7 @@
 There is no parser for these, so the text is scanned. Comments and strings are blanked out, and the
 lines are joined into statements for as long as one is unfinished. Indentation tells what encloses
 a statement, and a pattern whether that is a function or a loop. Macros or an odd layout can mislead
-all this, so it errs towards carrying less: a long statement is left at its one line, and a header
+all this, so it errs towards including less: a long statement is left at its one line, and a header
 loses its strings.
 """
 
@@ -84,7 +84,7 @@ class _Statement(NamedTuple):
 
 
 def around(lines: Sequence[str], numbers: Collection[int], language: Language) -> dict[int, str]:
-    """The text to carry for the lines `numbers`, by number."""
+    """The text to include for the lines `numbers`, by number."""
     bare = _blanked(lines, language, keeps_strings=False)
     with_strings = _blanked(lines, language, keeps_strings=True)
     statements = list(_statements(bare, language))

@@ -1,8 +1,9 @@
-"""Chooses the text of a program that a site may carry.
+"""Chooses which of a program's text goes into a site.
 
 A site goes to other people, and a program may hold a secret in any constant or comment. So a site
-has only the statements that have figures, and the headers of the functions and loops around them.
-A line with figures is carried as it is written. The other lines lose their comments.
+has only the statements on selected lines, which are those with a cost or a finding, and the headers
+of the functions and loops around them. A selected line is included as it is written. The other
+lines lose their comments.
 """
 
 from collections.abc import Collection, Sequence
@@ -15,9 +16,9 @@ MAX_PARSED_CHARACTERS = 1 << 20
 
 
 def excerpt(name: str, lines: Sequence[str], numbers: Collection[int]) -> dict[int, str]:
-    """The lines to carry, by number, of the file `name` whose lines `numbers` have figures.
+    """The text to include, by line number, for the selected lines `numbers` of the file `name`.
 
-    Of a file whose statements cannot be told, they are those lines alone.
+    If the file cannot be parsed, that is only the selected lines.
     """
     own = {number: lines[number - 1] for number in numbers if number <= len(lines)}
     suffix = PurePath(name).suffix.lower()

@@ -1,1 +1,1 @@
-"""Plotly figures as plain dicts, so that writing a page never imports plotly."""
+"""Plotly figures as plain dicts, so that writing a page need not import plotly."""

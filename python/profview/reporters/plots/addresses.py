@@ -1,4 +1,4 @@
-"""A memory's address space at the moment that it refused a request."""
+"""A memory's address space at the moment that an allocation in it failed."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ MAX_HOLDERS = 6
 
 
 def used_segments(tables: Tables, failure: int) -> list[Row]:
-    """The used stretches, each with its `holder`, and its `start` and `stop` from the first."""
+    """The ranges in use, each with its `holder`, and `start` and `stop` from the lowest address."""
     blocks = [
         row for row in tables.where("failure_blocks", "failure", failure) if row["size_bytes"]
     ]
@@ -48,7 +48,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     if failure is not None and failure not in known:
         raise UsageError(f"failure {failure} is behind no finding; choose from {known}")
     if not known:
-        return layout.note("No allocation was refused.")
+        return layout.note("No allocation failed.")
     (row,) = tables.where("failures", "id", known[0] if failure is None else failure)
     used = used_segments(tables, row["id"])
     if not used:

@@ -12,7 +12,7 @@ RUN_COLOURS = {"before": layout.GREY, "after": layout.BLUE}
 
 
 def amount(row: Row, key: str) -> str:
-    """One of a change's figures, in its unit."""
+    """A change's `before`, `after` or `change`, in its unit."""
     return (units.size if row["unit"] == "bytes" else units.duration)(row[key])
 
 

@@ -9,7 +9,7 @@ from profview.reporters.plots.changes import RUN_COLOURS
 from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import Row, Tables, grouped
 
-# One thing's bins, in each run that has it.
+# The bins of one curve, by the run that has it: "before" or "after".
 _Series = dict[str, list[Row]]
 
 

@@ -1,7 +1,8 @@
-"""Utilization by node and time.
+"""A heat map of utilization by node and time.
 
-Beyond `ROWS` nodes, a row is a band of neighbours. So that one odd node still shows, a band is
-drawn at its fullest memory, and in each column at its processors' furthest value from the mean.
+With more than `ROWS` nodes, each row stands for several neighbouring nodes. Their mean would hide a
+single unusual node. So the row shows their fullest memory, or the processor utilization that is
+furthest from the mean of all nodes.
 """
 
 from typing import Any

@@ -51,7 +51,7 @@ def link_legend(drawn: Figure, names: Iterable[str]) -> Figure:
 
 
 def _band(panels: Panels, name: str, rows: list[Row], unit: int, bar_styles: _BarStyles) -> Trace:
-    """A holder's band. The cache is only hatched, since its room is there to be had."""
+    """A holder's area. The cache is only hatched, since Legate can free it when it must."""
     values = (bin_["bytes"] / unit for bin_ in rows)
     if name == CACHE_HOLDER:
         hatching = {

@@ -42,7 +42,7 @@ def text(value: str) -> str:
 
 
 def bar_styles(names: Iterable[str]) -> dict[str, tuple[str, dict[str, Any]]]:
-    """Each name's colour in the timeline, and a pattern for those that share one with an earlier.
+    """Each name's colour, as in the timeline, and a pattern if an earlier name has that colour.
 
     Groups in brackets, such as "(3 others)", are grey.
     """
@@ -105,7 +105,7 @@ def note(message: str) -> Figure:
 
 
 def caveat(tables: Tables) -> str | None:
-    """What a reader must know before trusting any figure of this run."""
+    """The warning that a run is incomplete or still running, if it is."""
     if tables.job and tables.job.is_running:
         return "The job is still running: every peak is a lower bound"
     run = tables.row("run")
@@ -124,7 +124,7 @@ def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
 
 
 def add_warning(layout: dict[str, Any], phrase: str | None) -> None:
-    """Put `phrase`, if there are any, above everything else in a figure."""
+    """Put `phrase`, if there is one, above everything else in a figure."""
     if phrase:
         layout["margin"]["t"] += 30
         layout["height"] += 30
@@ -201,7 +201,7 @@ class Panels:
     ) -> None:
         """Add a panel below the others. `title` is plotly's markup, of one line or two.
 
-        A `magnified_share` is the share of its capacity that a magnified panel shows.
+        If the y axis stops far below a memory's capacity, `magnified_share` is the share it shows.
         """
         self._panels.append((title, axis, traces, magnified_share))
 
@@ -212,7 +212,7 @@ class Panels:
     def steps(
         self, name: str, rows: Sequence[Row], values: Iterable[float], colour: str, **line: Any
     ) -> Trace:
-        """A line that is level across each of `rows`."""
+        """A step line with one of `values` for each of `rows`, which have a start and a stop."""
         levels = rounded(values)
         return {
             "type": "scatter",

@@ -1,4 +1,4 @@
-"""Node-to-node matrices. Beyond `SIDE` nodes, a cell is a block at its largest value."""
+"""Node-to-node matrices. With more than `SIDE` nodes, a cell shows the maximum of a block."""
 
 from collections.abc import Callable
 

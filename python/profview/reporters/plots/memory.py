@@ -29,7 +29,7 @@ def byte_axis(top: float) -> tuple[int, dict[str, Any]]:
 
 
 def axis_top(peak: float, capacity: float | None) -> float:
-    """How high a panel must reach: to the capacity, unless that would hide the data."""
+    """The top of a panel's y axis: the capacity, unless that would flatten the data."""
     return capacity if capacity and peak < capacity <= MAX_CAPACITY_RATIO * peak else peak
 
 
@@ -90,7 +90,7 @@ def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list
 
 
 def is_negligible(row: Row, largest: int) -> bool:
-    """Whether a group held next to nothing: of its own capacity, or beside the `largest` peak."""
+    """Whether a group held almost nothing, compared with its capacity or the `largest` peak."""
     if row["capacity_model"] == "static":
         return bool(row["peak_bytes"] < 1 << 20 and row["fullest_utilization"] < 0.001)
     return not _matters(row, largest)
@@ -113,7 +113,7 @@ def peak_text(row: Row) -> str:
 
 
 def _matters(row: Row, largest: int) -> bool:
-    """False for a memory that held only futures and scraps, beside one that held data."""
+    """False for a memory that held only small things such as futures, while another held data."""
     is_tight = (
         row["capacity_model"] == "static" and row["peak_utilization"] >= 1 / MAX_CAPACITY_RATIO
     )

@@ -9,7 +9,7 @@ from profview.reporters.plots.layout import Figure, Panels
 from profview.tables import Row, Tables
 
 BINS = 200
-# Each kind of stretch, in words, and its colour.
+# Each kind of segment, in words, and its colour.
 KINDS = {
     "task": ("task", layout.BLUE),
     "copy": ("copy", layout.GREEN),

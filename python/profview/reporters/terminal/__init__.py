@@ -1,4 +1,4 @@
-"""Draws listings and sentences in a terminal. Text from logs is never markup or control codes."""
+"""Prints tables and sentences. Text from logs is never taken as markup or control codes."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def print_heading(out: Console, tables: Tables, label: str = "") -> None:
-    """Print the run in one line, and what must be known before trusting its figures."""
+    """Print the run in one line, and a warning if it is incomplete."""
     first, *facts = printable(label + overview.headline(tables)).split(" · ")
     parts = [first, *(f" · {fact}" for fact in facts)]
     lines = fill(parts, out.width) if out.is_terminal else ["".join(parts)]
@@ -67,8 +67,8 @@ def print_summary(tables: Tables) -> None:
     print_opening(out, tables)
     if phrase := memory.unexplained_end(tables):
         print_paragraph(out, phrase)
-    at_refusal = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
-    print_tables(out, at_refusal + overview.table_models(tables))
+    at_failure = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
+    print_tables(out, at_failure + overview.table_models(tables))
 
 
 def print_diagnostics(diagnostics: Sequence[Row]) -> None:

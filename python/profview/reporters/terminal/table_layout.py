@@ -1,8 +1,8 @@
-"""Fits a listing to a width. It drops spare columns, and never a part of a name.
+"""Fits a table to the terminal's width without ever cutting a name short.
 
-A text that is too long even beside the essential columns alone gets lines of its own: above its
-row if it is the row's name, and else beneath it. Essential columns that still do not fit go on in
-a second table.
+First, optional columns are dropped, in their `drop_order`. If the essential columns are still too
+wide, the longest texts get lines of their own: above the row for its name, and otherwise beneath
+it. Essential columns that still do not fit go on in a second table.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -83,7 +83,7 @@ def _widths(
 
 
 def _tables(widths: Widths, max_width: int) -> list[Widths]:
-    """`widths` in as many tables as it takes. Each starts with the first column."""
+    """Split the columns into as many tables as it takes. Each repeats the first column."""
     first, *others = widths.items()
     tables = [dict([first])]
     for column, width in others:

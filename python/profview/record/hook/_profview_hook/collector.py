@@ -66,7 +66,7 @@ class _Collector:
         self._profile_start: list[BinaryIO] | None = None
         self._reader: StackReader | None = None
         self._is_sampling, self._is_printing = False, True
-        # Until then, the job's exit may wait for the disk.
+        # During the job's shutdown, and until this time, it may be made to wait for the disk.
         self._may_block_until = 0.0
         self._wake, self._is_over, self._owes_answer = threading.Event(), False, False
         self._sources = select.poll()
@@ -110,7 +110,7 @@ class _Collector:
         cost = time.monotonic() - began
         has_message = self._drain()
         if not has_message:
-            # A deep stack is sampled less often, so that this takes at most a fifth of a core.
+            # A deep stack is sampled less often, so that this takes at most 20% of a core.
             time.sleep(max(_PERIOD_SECONDS - cost, min(4 * cost, 4 * _PERIOD_SECONDS)))
             return _is_alive(self._setup.pid)
         try:

@@ -1,7 +1,7 @@
-"""The files of a recording: for their owner only, and agreed on by being new.
+"""Makes the files of a recording, which only their owner can read.
 
-Recorders may be on different hosts, where locks cannot be relied on. So whoever first makes a file
-has what it stands for.
+Recorders may be on different hosts, where locks cannot be relied on. So they agree by creating
+files exclusively: whoever creates a file first owns what it stands for.
 """
 
 from __future__ import annotations

@@ -1,8 +1,9 @@
-"""Finds where this Python keeps its frames, so that another process of it can be read.
+"""Finds where this Python keeps its stack frames, so that `stacks` can read those of the job.
 
 CPython's structures are private, and change with each release. But the collector runs in the same
-Python as the job. So it parks a thread of its own at a known place, and searches its own memory for
-the fields that lead there. A Python that this does not fit gives no samples, and never wrong ones.
+Python as the job. So it blocks a thread of its own in a known function, and searches its own memory
+for the pointers that lead to that function's frame and code. Their offsets hold for the job too. If
+the search fails there are no samples, and so never wrong ones.
 """
 
 from __future__ import annotations

@@ -1,9 +1,10 @@
-"""Lets the ranks of a job stop after the same call of cuPyNumeric.
+"""Makes all ranks of a job stop after the same call of cuPyNumeric, when a signal ends it.
 
-Legion ends only if all ranks have launched the same operations, and a signal finds them at
-different steps. So each rank counts its calls. After the signal it leaves a note of its count in
-the recording: those behind go on, and the furthest waits for them. So to the program the signal
-only seems to have come a little later. Ranks that do not agree in time die where they are.
+Legion shuts down, and so writes its profile, only if all ranks have launched the same operations.
+But a signal finds them at different steps. So each rank counts its calls, and after the signal
+writes its count to a file in the recording. Those that are behind go on, and the furthest waits for
+them: with counts of 7, 9 and 8, all stop after call 9. To the program, the signal only seems to
+have come a little later. Ranks that do not agree in time die where they are.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from typing import Any
 
 from .files import STATE, make_folder
 
-# A rank that has left no note may be waiting for this one's next operation.
+# A rank that has written no count may be waiting for this one's next operation.
 _TIMEOUT_SECONDS = 0.05
 
 

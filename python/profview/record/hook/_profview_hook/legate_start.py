@@ -88,7 +88,7 @@ def _variables(added: dict[str, str]) -> Iterator[None]:
 
 
 class _Collector:
-    """The job's side of its collector. Making one starts that process."""
+    """The job's connection to its collector process, which the constructor starts."""
 
     def __init__(self, folder: str, began: float) -> None:
         user_settings = settings.user_settings(os.environ)
@@ -131,7 +131,7 @@ class _Collector:
         self.variables[settings.LEGION] = " ".join(legion)
 
     def redirect_profile(self, node: int, nodes: int) -> None:
-        """Put the pipe in the place of the file in which the started runtime began its profile."""
+        """Swap the file in which Legion began its profile for the pipe to the collector."""
         with suppress(FileNotFoundError):
             begun = os.stat(os.path.join(self._scratch, str(node)))
             for descriptor in map(int, os.listdir("/dev/fd")):

@@ -1,7 +1,7 @@
-"""Whatever goes wrong in recording costs the evidence, with a warning, and never the job.
+"""Turns any failure of the recorder into a warning about what is missing, so the job goes on.
 
-A warning is not printed while the job runs, since the job's streams are its own. It is stored in
-the recording, and every report shows it. Its file is named after its text, so 4,096 ranks that
+A warning is not printed while the job runs, since that would change the job's output. It is stored
+in the recording, and every report shows it. Its file is named after its text, so 4,096 ranks that
 lose the same thing leave one file.
 """
 
@@ -29,7 +29,7 @@ def store_in(folder: Path, fallback: int | None = None) -> None:
 
 
 def descriptors() -> list[int]:
-    """Those that a child needs in order to warn."""
+    """The descriptors that a child must keep open in order to warn."""
     return [] if _fallback is None else [_fallback]
 
 
@@ -65,7 +65,7 @@ def warn_missing(evidence: str, cause: str) -> None:
 
 
 def cause_of(error: BaseException) -> str:
-    """An error's own words."""
+    """An error's message."""
     return getattr(error, "strerror", None) or str(error) or type(error).__name__
 
 

@@ -38,7 +38,7 @@ _GET_SIGNAL, _SET_SIGNAL = _signal.getsignal, _signal.signal
 
 
 class SignalShutdown:
-    """Made before Legate starts. `save` is called last, however the process ends."""
+    """Create it before Legate starts. It calls `save` last, however the process ends."""
 
     def __init__(self, save: Callable[[], None]) -> None:
         self._save = save
@@ -130,7 +130,7 @@ class SignalShutdown:
                 ctypes.CDLL(None).sigaction(number, action, None)
 
     def _hide(self) -> None:
-        """Show the program the handlers that it would have found. Many call or test the last."""
+        """Hide our handlers from the program. Many programs call or test the previous handler."""
 
         def hiding(function: Callable[..., Any]) -> Callable[..., Any]:
             @functools.wraps(function)

@@ -24,7 +24,7 @@ from .losses import cause_of, warn_missing
 _RANK_BYTES, _FREE_SHARE = 2 << 30, 0.1
 # A job can fill a small disk before any space is given back, so there the share is less.
 _SMALL_DISK_BYTES, _SMALL_DISK_SHARE = 10 << 30, 0.02
-# The shares of the cap. Each of the two output streams has one.
+# The share of the cap for each kind of file. Standard output and standard error each get OUTPUT.
 PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
 # What stays of a file whose space is given back. It holds the start-up tables of a profile.
 _KEPT_BYTES = 64 << 10
@@ -59,7 +59,7 @@ class Space(NamedTuple):
         return int(self.rank_bytes * share)
 
     def space_problem(self, size: int, share: float) -> str | None:
-        """Why a file may not grow to `size` bytes, if it may not."""
+        """Why a file with this `share` of the cap may not grow to `size` bytes; None if it may."""
         if size > self.room(share):
             return TOO_LARGE
         if share in (PROFILE, LOG) and (self.folder / _FULL).exists():

@@ -1,8 +1,9 @@
 """Gives each start of Legion in a job a folder of its own.
 
 A job script may run several programs, one after another or side by side, and each names its logs
-after its nodes. The nodes of one start must find the same folder without hearing of each other.
-So each takes the first start that belongs to its launch and does not yet have its node.
+after its nodes. The nodes of one start must find the same folder without talking to each other. So
+each takes the first folder that belongs to its launch, such as one `mpirun`, and that does not yet
+have a node of its number.
 """
 
 from __future__ import annotations

@@ -32,7 +32,7 @@ def keep(folder: str, began: float) -> None:
 
 
 def drop_redundant(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool) -> None:
-    """Delete this host's tracebacks that the output has too, or that the whole job got over."""
+    """Delete this host's tracebacks that are in the output too, or all if the job succeeded."""
     if paths := [*folder.glob(f"traceback_{os.uname().nodename}_*.txt")]:
         printed = b"".join(output.read_bytes() for output in outputs if output.exists())
         printed = re.sub(rb"\x1b\[[\d;]*m", b"", printed)  # Python may colour a traceback.
