@@ -39,16 +39,25 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_itemcollected(item):
+    if "browser" in item.fixturenames:
+        item.add_marker(pytest.mark.slow)
+
+
+def _outside(variable, folder, name):
+    """A run from outside the repository. A wrong name fails, so that no test is lost unnoticed."""
+    if folder is None:
+        pytest.skip(f"{variable} is not set")
+    assert (folder / name).exists(), f"{variable} does not hold {name}"
+    return folder / name
+
+
 def corpus(name):
-    if CORPUS is None or not (CORPUS / name).exists():
-        pytest.skip(f"PROFVIEW_CORPUS does not hold {name}")
-    return CORPUS / name
+    return _outside("PROFVIEW_CORPUS", CORPUS, name)
 
 
 def case(name):
-    if CASES is None or not (CASES / name).exists():
-        pytest.skip(f"PROFVIEW_CASES does not hold {name}")
-    return CASES / name
+    return _outside("PROFVIEW_CASES", CASES, name)
 
 
 def codes(run):

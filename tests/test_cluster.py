@@ -19,6 +19,8 @@ import profview
 from profview.dask import workers
 from profview.storage.convert import convert
 
+pytestmark = pytest.mark.slow
+
 HEAT = SAMPLES / "legate2507-heat-2n"
 
 

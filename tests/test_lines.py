@@ -55,7 +55,7 @@ def test_the_command_and_the_table_agree(cli):
     assert printed["lines"] == run.lines.to_dicts()
     assert printed["top_lines"] == printed["lines"][:5]
     assert (printed["lines"][0]["source"], printed["lines"][0]["text"]) == (GUILTY, GUILTY_TEXT)
-    assert sum(part["duration_ns"] for part in printed["wall_time"]) == run.duration_ns
+    assert printed["wall_time"] == run.wall_time.to_dicts()
 
 
 def test_the_plots_bars_add_up_to_each_cost():

@@ -19,6 +19,8 @@ from playwright.sync_api import expect
 import profview
 from profview.reporters.html import notebook
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parent.parent / "examples" / "utilization.ipynb"
 
 

@@ -10,6 +10,8 @@ from recording import PYTHON, WAIT, finish, is_gone, record, start
 
 from profview.record import duration
 
+pytestmark = pytest.mark.slow
+
 DEAF = "import signal as s; s.signal(s.SIGTERM, s.SIG_IGN);" + WAIT
 
 

@@ -23,6 +23,8 @@ from recording import (
 
 import profview
 
+pytestmark = pytest.mark.slow
+
 
 def test_words_streams_and_exit_code_pass_through(tmp_path):
     job = "import sys; print(sys.argv[1:], input()); print('oh', file=sys.stderr); sys.exit(7)"

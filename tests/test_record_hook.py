@@ -17,6 +17,8 @@ import profview
 from profview.record.hook._profview_hook import settings, user_code
 from profview.record.hook._profview_hook.realm_log import RealmLog
 
+pytestmark = pytest.mark.slow
+
 LEAK, FIXED = (SAMPLES / f"legate2606-{name}-1n/legate_0.prof" for name in ("leak", "mended"))
 
 

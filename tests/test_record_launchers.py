@@ -9,6 +9,8 @@ import subprocess
 import pytest
 from recording import PYTHON, RECORD, finish, rows, start, until
 
+pytestmark = pytest.mark.slow
+
 MPI = {
     "mpirun.openmpi": [
         "--oversubscribe",
@@ -25,7 +27,7 @@ JOB = "import os, sys, time\nprint(sys.argv[1])\nwhile not os.path.exists('go'):
 
 def needs(*programs):
     if missing := [name for name in programs if not shutil.which(name)]:
-        pytest.skip(f"{missing[0]} is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{missing[0]} is not installed")
 
 
 def run_two_jobs_at_once(folder, launcher, env=None):

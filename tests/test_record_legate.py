@@ -12,7 +12,7 @@ from recording import LEGATE, finish, needs_legate, record, rows, start
 
 import profview
 
-pytestmark = needs_legate
+pytestmark = [needs_legate, pytest.mark.slow]
 ENDLESS = """import cupynumeric as cn
 state = cn.ones(2**16)
 for step in range(10**9):

@@ -26,6 +26,8 @@ import profview
 from profview.record import output_copy
 from profview.record.hook._profview_hook.space import Space
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_launchers_terminal_is_a_terminal_to_the_job_and_is_copied(tmp_path):
     ours, theirs = os.openpty()

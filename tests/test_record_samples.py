@@ -13,6 +13,8 @@ from recording import PYTHON, WAIT, finish, rows, slurm_rank, start, until
 import profview
 from profview.record import gpus
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the size of loaded code")
 def test_the_samples_show_a_library_being_loaded(tmp_path):

@@ -14,6 +14,8 @@ import psutil
 import pytest
 from recording import PYTHON, RECORD, default_signals, until
 
+pytestmark = pytest.mark.slow
+
 
 def python(code):
     return f"{PYTHON} -c {shlex.quote(code)}"

@@ -1,11 +1,10 @@
 """The leak rule for samples, on generated series."""
 
 import math
-import os
 import random
-from pathlib import Path
 
 import pytest
+from conftest import case
 from logwriter import MIB
 
 import profview
@@ -161,9 +160,8 @@ def test_a_job_that_is_still_loading_when_the_log_ends_is_no_leak(load):
     assert load(gpu([*loading, 0, 0]), interval=1).growth["verdict"].item() == "leak"
 
 
-@pytest.mark.skipif("PROFVIEW_CASES" not in os.environ, reason="PROFVIEW_CASES is not set")
 @pytest.mark.parametrize(
-    ("case", "leaks"),
+    ("name", "leaks"),
     [
         ("ps-cache-fill", False),
         ("ps-late-leak", True),
@@ -171,6 +169,6 @@ def test_a_job_that_is_still_loading_when_the_log_ends_is_no_leak(load):
         ("ps-sawtooth-leak", True),
     ],
 )
-def test_real_processes(case, leaks):
-    run = profview.load(Path(os.environ["PROFVIEW_CASES"], "samples", case, "ps.txt"))
+def test_real_processes(name, leaks):
+    run = profview.load(case(f"samples/{name}/ps.txt"))
     assert ("leak" in run.findings["code"]) == leaks

@@ -97,17 +97,19 @@ def test_first_calls_on_gpus_are_warm_up_and_no_line_is_blamed():
     assert run.lines["cost_ns"].max() < SECOND / 2
 
 
-@pytest.mark.parametrize("folder", sorted(SAMPLES.glob("leg*n")), ids=lambda folder: folder.name)
-def test_the_parts_add_up_to_the_run_and_findings_come_by_cost(folder):
-    logs = [path for path in folder.iterdir() if ".prof" in path.name or path.suffix == ".gz"]
-    try:
-        run = profview.load(logs)
-    except profview.ProfviewError:
-        pytest.skip("the crash left no profile")
-    if parts := run.wall_time["duration_ns"].to_list():
-        assert sum(parts) == run.duration_ns
-        assert min(parts) >= 0
-        assert run.lines["cost_ns"].sum() <= run.duration_ns
+# The logs of that run hold no record.
+READABLE = sorted({*SAMPLES.glob("leg*n")} - {SAMPLES / "legion2309-crashed-4n"})
+
+
+@pytest.mark.parametrize("folder", READABLE, ids=lambda folder: folder.name)
+def test_lines_cost_no_more_than_the_working_time_and_findings_come_by_cost(folder):
+    run = profview.load(folder)
+    parts = dict(run.wall_time["part", "duration_ns"].rows())
+    assert parts or not run.complete
+    assert [part for part, time in parts.items() if time < 0] == []
+    working = sum(parts.get(part, 0) for part in ("tasks", "copies", "runtime", "own_code"))
+    # Each part is averaged over the nodes, and rounded down.
+    assert run.lines["cost_ns"].sum() <= working + len(parts)
     assert costly(run)["cost_ns"].is_sorted(descending=True)
 
 
