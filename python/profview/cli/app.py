@@ -20,10 +20,13 @@ def run(arguments: list[str]) -> None:
     """Parse `arguments`, and run the command that they name."""
     name = named(arguments)
     chosen = command(name)
-    chosen.no_args_is_help = True
-    if not name and (not arguments or {*HELP_FLAGS} & {*arguments}):
+    rest = arguments[1:] if name else arguments
+    if wants_help := not rest or {*HELP_FLAGS} & {*rest}:
+        # Typer's boxed help would show Python's types.
+        chosen.rich_markup_mode, chosen.no_args_is_help = None, True
+    if wants_help and not name:
         # Typer does not wrap a paragraph that starts with \b.
         chosen.help += "\n\n\b\nCommands, which are run as `profview COMMAND ...`:\n"
         chosen.help += "\n".join(f"  {other:15}{command(other).help}" for other in LISTED)
     prog_name = f"profview {name}" if name else "profview"
-    chosen(arguments[1:] if name else arguments, prog_name, help_option_names=HELP_FLAGS)
+    chosen(rest, prog_name, help_option_names=HELP_FLAGS)

@@ -7,8 +7,8 @@ from typer.core import TyperCommand
 
 
 def new_app() -> typer.Typer:
-    """An app for one command. Its help is plain, because typer's boxed help shows Python types."""
-    return typer.Typer(add_completion=False, rich_markup_mode=None)
+    """An app for one command."""
+    return typer.Typer(add_completion=False, rich_markup_mode="rich")
 
 
 class Command(TyperCommand):
