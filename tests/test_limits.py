@@ -13,6 +13,8 @@ from logwriter import MIB, Log, mem, proc, simple
 
 import profview
 
+pytestmark = pytest.mark.slow
+
 
 def altered(change):
     log = simple(1, 2)

@@ -12,7 +12,10 @@ import profview
 
 LARGE = "legion2603-circuit-gpu-4n-large"
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits"),
+]
 
 
 def capped(kibibytes, kind=resource.RLIMIT_AS):

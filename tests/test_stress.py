@@ -14,6 +14,8 @@ from outputs import readable
 import profview
 from profview import units
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_stored_trim_is_said_and_trips_strict(cli, write):
     cli("export", *write(simple()), "-o", "out", "--stop-trim", "150ns")
