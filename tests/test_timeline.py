@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import re
 import threading
 
 import pytest
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 from viewing import Picture, details, go, nanoseconds, place, settled, span, view
 
 import profview
+from profview.reporters.html import viewer
 
 
 @pytest.fixture(params=["file", "http"])
@@ -180,6 +182,11 @@ def test_names_from_a_log_stay_text(site, write):
 def test_a_text_log_has_a_timeline(site):
     page = site(SAMPLES / "rmm" / "rmm-leak.dev0.csv")
     assert details(go(page, "item=3"))["Size"].startswith("16 MiB")
+
+
+def test_the_bundle_cannot_end_the_element_that_holds_it():
+    assert re.findall(r"(?i)</script|<!--", viewer.script()) == []
+    assert re.findall(r"(?i)</style", viewer.styles()) == []
 
 
 def test_the_same_viewer_in_a_notebook(visit, ring, tmp_path):
