@@ -99,7 +99,7 @@ def test_the_table_of_lines_fits_a_laptop_and_sorts_with_its_text(cli, visit, tm
 
 def test_a_name_has_one_colour_in_plots_and_on_the_timeline(visit):
     names = [f"app.py:{line}" for line in range(40)] + ["", "größe.py:7", "🐍.py:1", "a::B"]
-    script = (SOURCES / "colours.js").read_text("utf-8")
+    script = (SOURCES / "render/colours.js").read_text("utf-8")
     script = re.sub(r"(?m)^(import [^;]*;\n|export )", "", script)
     call = f"(names) => {{ {script}; return names.map((name) => css(colourOf(name))); }}"
     assert visit("about:blank").evaluate(call, names) == list(map(colours.of_name, names))

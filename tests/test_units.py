@@ -2,14 +2,13 @@
 
 import json
 import random
-from pathlib import Path
 
 import pytest
+from viewing import SOURCES
 
-import profview
 from profview import _core, units
 
-SCRIPT = Path(profview.__file__).parent / "reporters/html/timeline" / "units.js"
+SCRIPT = SOURCES / "units.js"
 # Where the number of digits or the unit changes, and ties, which round to the even side.
 EDGES = [0.5, 1, 1.125, 1.375, 2.5, 9.995, 10.25, 99.94, 99.95, 100.5, 999.4, 999.5, 1023.9]
 LONG = [179.9, 180, 3599, 3600, 10799, 10800, 86400, 259199, 259200, 4e7]

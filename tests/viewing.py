@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
 
-SOURCES = Path(__file__).parents[1] / "python/profview/reporters/html/timeline"
+SOURCES = Path(__file__).parents[1] / "viewer"
 NAMES, RULER = 230, 24
 SVG = "{http://www.w3.org/2000/svg}"
 # The address follows a frame by 120 ms.

@@ -1,0 +1,157 @@
+// The source pane: the program's text, with each line's cost and bytes.
+
+import { lineOf, loadItem } from "../data/items.js";
+import { loadBlob } from "../data/loader.js";
+import { byId, element, scrollToInPane } from "../dom.js";
+import { showLine } from "../render/highlight.js";
+import { nothingLit, refresh, view } from "../state.js";
+import { duration, percent, size, whole } from "../units.js";
+import { factList, swatch } from "./formatters.js";
+
+/**
+ * @typedef {Record<string, any>} LineCost A row of the table `lines`.
+ * @typedef {{name: string, lines: [number | null, string, LineCost | null][]}} ProgramFile Each
+ *   line's number, text and cost. What has no place in a file has no number.
+ */
+
+/** @type {[string, string, (value: number) => string][]} The columns beside the text. */
+const LINE_COLUMNS = [
+  ["Cost", "cost_ns", duration],
+  ["Written", "written_bytes", size],
+  ["Copied", "copy_bytes", size],
+  ["Held", "held_bytes", size],
+];
+/** Any more would leave the text no room. */
+const MOST_LINE_COLUMNS = 3;
+
+/** @type {Promise<ProgramFile[]> | undefined} */
+let programFiles;
+/** @type {ProgramFile | undefined} */
+let shownFile;
+/** @type {Map<string, HTMLElement>} The rows of that file, by source. */
+const lineRows = new Map();
+/** What the pane last followed. */
+let followed = { program: false, source: "", item: view.item };
+
+/** @param {ProgramFile} file @param {ProgramFile["lines"][0]} line @returns {string} */
+function sourceOf(file, [number, text]) {
+  return number === null ? text : `${file.name}:${number}`;
+}
+
+/** @param {LineCost} cost @returns {Node} */
+function costFacts(cost) {
+  const shown = (/** @type {string} */ key, /** @type {typeof size} */ show) =>
+    cost[key] > 0 && show(cost[key]);
+  return factList({
+    Cost: `${duration(cost.cost_ns)} of wall time, ${percent(cost.share)} of all lines'`,
+    Tasks: shown("tasks", (count) => `${whole(count)}, running for ${duration(cost.task_ns)}`),
+    Runtime: shown("runtime_ns", duration),
+    "Own code": shown("own_ns", (time) => `${duration(time)}, while the machine was idle`),
+    Stalls: shown("stalls", (count) => `${whole(count)}, then idle for ${duration(cost.stall_ns)}`),
+    Copies: shown("copies", (count) => `${whole(count)}, of ${size(cost.copy_bytes)}`),
+    Written: shown("written_bytes", size),
+    "Held at the end": shown("held_bytes", size),
+    "Warm-up": shown("warm_up_ns", duration),
+  });
+}
+
+/** @param {string} source Lights it, or puts it out if it is lit. */
+function toggleLine(source) {
+  if (source !== view.source) return showLine(source);
+  Object.assign(view, nothingLit());
+  refresh("panels");
+}
+
+/** @param {ProgramFile} file @returns {HTMLElement} */
+function fileTable(file) {
+  const filled = LINE_COLUMNS.filter(([, key]) => file.lines.some(([, , cost]) => cost?.[key]));
+  const columns =
+    filled.length > MOST_LINE_COLUMNS ? filled.filter(([title]) => title !== "Copied") : filled;
+  lineRows.clear();
+  const rows = file.lines.map((line, at) => {
+    const [[number, text, cost], source] = [line, sourceOf(file, line)];
+    const cells = columns.map(([, key, show]) =>
+      element("td.number", cost?.[key] ? show(cost[key]) : ""),
+    );
+    const code = text
+      ? element("td", element("code", text))
+      : element("td", element("small", cost?.functions ?? ""));
+    const row = element(
+      "tr",
+      ...cells,
+      element(
+        "td.number",
+        element("small", `${number ?? ""} `),
+        cost ? swatch(source) : element("span.swatch"),
+      ),
+      code,
+    );
+    row.classList.toggle("leap", at > 0 && number !== null && number - 1 !== file.lines[at - 1][0]);
+    row.dataset.source = source;
+    lineRows.set(source, row);
+    if (!cost) return row;
+    row.tabIndex = 0;
+    row.style.setProperty("--share", `${100 * cost.share}%`);
+    row.addEventListener("click", () => toggleLine(source));
+    row.addEventListener("keydown", (event) => event.key === "Enter" && toggleLine(source));
+    return row;
+  });
+  const titles = columns.map(([title]) => element("th.number", title));
+  return element(
+    "table",
+    element("thead", element("tr", ...titles, element("th"), element("th"))),
+    element("tbody", ...rows),
+  );
+}
+
+/** @param {ProgramFile[]} files @param {ProgramFile} file */
+function showFile(files, file) {
+  shownFile = file;
+  const choice = document.createElement("select");
+  choice.append(...files.map((own) => new Option(own.name, "", false, own === file)));
+  choice.ariaLabel = "File";
+  choice.addEventListener("change", () => showFile(files, files[choice.selectedIndex]));
+  const lacksText = file.lines.every(([number, text]) => number !== null && !text);
+  const hint =
+    "To see its text, make the site with the program beside the logs, or with --source-root.";
+  byId("program").replaceChildren(
+    element("h2", files.length > 1 ? choice : file.name),
+    lacksText ? element("p.aside", hint) : "",
+    element("div.table", fileTable(file)),
+    element("div.cost"),
+  );
+}
+
+/** Shows the lit line, or else that of the selected item. */
+export async function showProgram() {
+  const [before, state] = [
+    followed,
+    { program: view.program, source: view.source, item: view.item },
+  ];
+  if (JSON.stringify(state) === JSON.stringify(before)) return;
+  followed = state;
+  if (!view.program) return;
+  programFiles ??= loadBlob(["program", 0]).then(({ head }) => head);
+  const [files, item] = await Promise.all([programFiles, loadItem(view.item ?? -1)]);
+  if (state !== followed) return;
+  if (files.length === 0)
+    return byId("program").replaceChildren(element("h2", "These logs name no lines or tasks"));
+  const own = item && (lineOf(item) ?? item.Name);
+  const wanted = view.source && (view.source !== before.source || !own) ? view.source : own;
+  const lineIn = (/** @type {ProgramFile} */ file) =>
+    file.lines.find((line) => sourceOf(file, line) === wanted);
+  const file = files.find(lineIn) ?? shownFile ?? files[0];
+  if (file !== shownFile) showFile(files, file);
+  for (const [source, row] of lineRows) {
+    row.classList.toggle("current", source === view.source);
+    row.classList.toggle("selected", source === own);
+  }
+  const cost = lineIn(file)?.[2];
+  const facts = cost ? [element("h3", swatch(wanted), wanted), costFacts(cost)] : [];
+  const unknown =
+    wanted && wanted === view.source ? [element("p.aside", `No cost is known of ${wanted}.`)] : [];
+  byId("program")
+    .querySelector(".cost")
+    ?.replaceChildren(...(cost ? facts : unknown));
+  scrollToInPane(lineRows.get(wanted) ?? byId("program").querySelector("tr[tabindex]"));
+}
