@@ -31,7 +31,7 @@ COMMAND = [sys.executable, "-m", "profview"]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--update-snapshots", action="store_true", help="Rewrite tests/snapshots.")
+    parser.addoption("--update-snapshots", action="store_true", help="Rewrite the snapshots.")
     parser.addoption(
         "--extend-interface",
         action="store_true",

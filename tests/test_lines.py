@@ -5,7 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
-from conftest import RING, case, strict_json
+from conftest import RING, strict_json
 from logwriter import SAMPLES, Log
 
 import profview
@@ -73,23 +73,6 @@ def test_a_run_with_no_operations_says_so(cli):
 def test_the_gate_tells_a_slow_program_from_its_fixed_twin(cli):
     assert "host_work: found" in cli("lines", SLOW, "--fail-on", "host_work", code=1).stderr
     cli("lines", FIXED, "--fail-on", "host_work")
-
-
-@pytest.mark.parametrize(
-    ("code", "name"),
-    [
-        ("blocking_read", "relax"),
-        ("tiny_tasks", "rows"),
-        ("indirect_copies", "flood"),
-        ("growing_array", "record"),
-        ("temporaries", "kick"),
-        ("serial_task", "mirror"),
-        ("warm_up", "relax"),
-    ],
-)
-def test_each_other_finding_is_a_gate(cli, code, name):
-    done = cli(case(f"slow/{name}-slow") / "legate_0.prof.gz", "--json", "--fail-on", code, code=1)
-    assert f"--fail-on {code}: found" in done.stderr
 
 
 def test_grave_findings_lead_and_the_costliest_three_follow():

@@ -1,7 +1,7 @@
 import cupynumeric as cn
 
-prey = [cn.full(1000, 1.0 + patch) for patch in range(16)]
-hunters = [cn.ones(1000) for _ in range(16)]
+prey = [cn.full(1000, 1.0 + patch) for patch in range(12)]
+hunters = [cn.ones(1000) for _ in range(12)]
 rate = 1 / float(sum(prey).sum())
 for _ in range(6):
     for x, y in zip(prey, hunters, strict=True):

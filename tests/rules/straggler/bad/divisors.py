@@ -4,7 +4,7 @@ from legate.core import align
 from legate.core.task import InputStore, OutputStore, task
 
 
-@task(constraints=[align("numbers", "counts")])
+@task(constraints=(align("numbers", "counts"),))
 def count_divisors(numbers: InputStore, counts: OutputStore) -> None:
     for at, number in enumerate(np.asarray(numbers)):
         np.asarray(counts)[at] = (number % np.arange(1, number + 1) == 0).sum()
