@@ -1,4 +1,4 @@
-"""The layout of a recording, which docs/formats.md describes."""
+"""The layout of a recording, which docs/reference/formats.md describes."""
 
 from pathlib import Path
 

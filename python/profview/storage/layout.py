@@ -1,4 +1,4 @@
-"""The layout of a Parquet folder, which docs/export.md describes."""
+"""The layout of a Parquet folder, which docs/reference/formats.md describes."""
 
 import json
 import os
