@@ -107,8 +107,11 @@ def test_a_slower_first_call_changes_no_cost_and_trips_no_gate(write, cli):
 
 
 def line(source, functions, operations=10, size=MIB, share=0.1):
+    file, number = source.split(":")
     return {
         "source": source,
+        "file": file,
+        "number": int(number),
         "functions": functions.split(),
         "operations": operations,
         "written_bytes": size,
@@ -144,7 +147,7 @@ EDITS = {
         {("a:1", "b:1", None), ("a:2", "b:3", "moved"), ("lib:1", "lib:1", None)},
     ),
     "another program": (
-        [line("a:1", "add"), line("solve", "solve")],
+        [line("a:1", "add")],
         [line("b:1", "dot")],
         {("a:1", None, "removed"), (None, "b:1", "added")},
     ),

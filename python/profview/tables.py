@@ -137,6 +137,11 @@ class Tables:
         return [row | {"text": self.texts.get(row["provenance"])} for row in rows]
 
     @cached_property
+    def source_lines(self) -> dict[str, tuple[str, int]]:
+        """The file and the number of each source line, by the name that the tables give it."""
+        return self.profile.source_lines()
+
+    @cached_property
     def texts(self) -> dict[str | None, str]:
         """The text of each line that has one, by its provenance."""
         return self._source_text.of(self["lines"].column("provenance"))

@@ -32,7 +32,7 @@ mod _core {
     #[pymodule_export]
     use crate::table::Table;
     #[pymodule_export]
-    use crate::words::{duration, kind_label, number, percent, size};
+    use crate::words::{duration, kind_label, node_ranges, number, percent, size};
     #[pymodule_export]
     use crate::zones::TimeZone;
 

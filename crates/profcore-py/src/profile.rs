@@ -150,6 +150,12 @@ impl Profile {
             .collect()
     }
 
+    /// The file and the number of each source line, by the name that tables give it.
+    fn source_lines(&self) -> HashMap<&str, &(String, u32)> {
+        let run = &self.profile.run;
+        run.names.source_lines.iter().map(|(&source, line)| (&run.strings[source], line)).collect()
+    }
+
     fn records_events(&self) -> bool {
         self.profile.run.records_events
     }

@@ -1,6 +1,6 @@
 //! The core's formatter, so that a figure reads the same in a table and in a finding.
 
-use profcore::model::words;
+use profcore::model::{NodeId, words};
 use pyo3::prelude::*;
 
 /// Bytes in binary units.
@@ -25,6 +25,12 @@ pub fn percent(value: f64) -> String {
 #[pyfunction]
 pub fn number(value: f64) -> String {
     words::whole(value)
+}
+
+/// Sorted nodes as ranges.
+#[pyfunction]
+pub fn node_ranges(nodes: Vec<u32>) -> String {
+    words::node_ranges(&nodes.into_iter().map(NodeId).collect::<Vec<_>>())
 }
 
 /// A kind of processor, memory or route.

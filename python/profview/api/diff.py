@@ -19,9 +19,7 @@ if TYPE_CHECKING:
 class Diff:
     """The changes from one run to another. `profview.diff` makes one."""
 
-    def __init__(
-        self, rows: list[Row], wall_time: Sequence[Row] = (), runs: Sequence[Tables] = ()
-    ) -> None:
+    def __init__(self, rows: list[Row], wall_time: Sequence[Row], runs: Sequence[Tables]) -> None:
         self._rows = rows
         self._wall_time = wall_time
         self._runs = runs
@@ -64,10 +62,8 @@ class Diff:
         """Both runs' memories, processors and channels over time, one laid over the other."""
         import plotly.graph_objects as go
 
-        from profview.reporters.plots import curves, layout
+        from profview.reporters.plots import curves
 
-        if not self._runs:
-            return go.Figure(layout.note("Only `profview.diff` keeps the runs' curves."))
         before, after = self._runs
         return go.Figure(curves.figure(before, after, checked_bins(bins)))
 

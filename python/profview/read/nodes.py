@@ -3,7 +3,6 @@
 import operator
 import re
 from collections.abc import Iterable
-from itertools import groupby
 
 from profview.errors import UsageError
 
@@ -19,13 +18,6 @@ def parse_nodes(nodes: str | int | Iterable[int]) -> list[int]:
     if not chosen or min(chosen) < 0 or max(chosen) >= MAX_NODES:
         raise UsageError(f"choose at least one node, from 0 to {MAX_NODES - 1}")
     return sorted(chosen)
-
-
-def write_nodes(nodes: list[int]) -> str:
-    """Sorted `nodes` as "0,2-5"."""
-    runs = groupby(enumerate(nodes), lambda pair: pair[1] - pair[0])
-    ranges = ([node for _, node in run] for _, run in runs)
-    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in ranges)
 
 
 def _parse_range(part: str, whole: str) -> range:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from profview import units
-from profview._core import TimeZone
+from profview._core import TimeZone, node_ranges
 from profview.errors import UsageError
-from profview.read.nodes import parse_nodes, write_nodes
+from profview.read.nodes import parse_nodes
 
 # What a user gave for some fields of `ReadOptions`, not yet checked. None means the default.
 GivenOptions = Mapping[str, Any]
@@ -133,8 +133,10 @@ class ReadOptions(NamedTuple):
         flags = []
         for name, flag in _TRIM_FLAGS.items():
             if (value := getattr(self, name)) and given.get(name) is None:
-                text = write_nodes(value) if name == "nodes" else units.duration(value)
-                flags.append(f"{flag} {text.replace(' ', '')}")
+                if name == "nodes":
+                    flags.append(f"{flag} {node_ranges(value).replace(', ', ',')}")
+                else:
+                    flags.append(f"{flag} {units.duration(value).replace(' ', '')}")
         return flags
 
     def link_options(self, stored_trim: list[str]) -> LinkOptions:

@@ -13,14 +13,8 @@ from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED
 
 # A recorder on another host counts as dead when it has not touched its file for this long.
 _TIMEOUT_SECONDS = 9 * HEARTBEAT_SECONDS
-# The diagnostics of files that are not yet written to their end.
-_INCOMPLETE_FILE_CODES = (
-    "startup_only",
-    "unfinished_run",
-    "truncated_file",
-    "empty_file",
-    "live_instances",
-)
+# The diagnostics of a profile that was not written to its end.
+CUT_SHORT = ("startup_only", "unfinished_run", "truncated_file", "empty_file")
 _STILL_RUNNING = (
     "The job is still running. Legion writes part of its profile at the end, so counts and peaks "
     "are lower bounds; samples and Legate's log are up to date."
@@ -48,13 +42,14 @@ class JobStatus(NamedTuple):
         """
         if self.was_stopped:  # A launcher speaks of the signal as of a crash.
             return [row for row in rows if row["code"] != "job_died"]
+        others = [row for row in rows if row["code"] not in (*CUT_SHORT, "live_instances")]
         if self.has_succeeded and any(row["code"] == "evidence_lost" for row in rows):
-            return [row for row in rows if row["code"] not in _INCOMPLETE_FILE_CODES]
+            return others
         if not self.is_running:
             return rows
         own = {"code": "still_running", "severity": "warning", "count": 1, "file": None}
         own |= {"offset": None, "examples": [], "message": _STILL_RUNNING}
-        return [own, *(row for row in rows if row["code"] not in _INCOMPLETE_FILE_CODES)]
+        return [own, *others]
 
 
 def job_status(folder: Path) -> JobStatus:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from profview import units
-from profview.reporters.pairing import Pair, pairs
+from profview.reporters.pairing import Pair, pairs, source_rows
 from profview.tables import CACHE_HOLDER, Row, Tables
 
 # Each metric's unit, the total that its change is divided by, and a weight. A metric that only
@@ -70,7 +70,7 @@ def changes(before: Tables, after: Tables) -> list[Row]:
         any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
     )
     both_timed = all(len(tables["wall_time"]) for tables in (before, after))
-    lines = pairs(before.rows("lines"), after.rows("lines")) if both_timed else []
+    lines = pairs(source_rows(before), source_rows(after)) if both_timed else []
     rows = []
     for what, pair in _matched(old, new, lines):
         unit, total, weight = METRICS[what]

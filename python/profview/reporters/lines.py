@@ -128,8 +128,8 @@ def missing_text(tables: Tables, limit: int) -> str | None:
     """A note on the files whose text the first `limit` lines lack."""
     files: dict[str, bool] = {}
     for row in tables.lines(limit):
-        name, _, number = row["source"].rpartition(":")
-        if row["provenance"] and number.isdigit():
+        if row["source"] in tables.source_lines:
+            name, _ = tables.source_lines[row["source"]]
             files[name] = files.get(name, False) or bool(row["text"])
     if not (names := [name for name, has_text in files.items() if not has_text]):
         return None

@@ -1,6 +1,7 @@
 """The tables and sentences that back up the findings about memory."""
 
 from profview import units
+from profview.record.job_status import CUT_SHORT
 from profview.reporters.plots import addresses
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables, grouped
@@ -8,10 +9,6 @@ from profview.text import printable
 
 MAX_FAILURES = 3
 WIDEST_PICTURE = 72
-# The diagnostics that a job leaves when it dies.
-DEATHS = frozenset(
-    {"startup_only", "unfinished_run", "truncated_file", "empty_file", "zeroed_file", "job_died"}
-)
 
 _SHARES = [
     quantity("bytes", "bytes", units.size),
@@ -23,7 +20,8 @@ _SHARES = [
 def unexplained_end(tables: Tables) -> str | None:
     """Advice for a run that did not finish, if none of its files says why."""
     job = tables.job
-    has_died = DEATHS.intersection(row["code"] for row in tables.rows("diagnostics"))
+    codes = {row["code"] for row in tables.rows("diagnostics")}
+    has_died = codes & {*CUT_SHORT, "zeroed_file", "job_died"}
     if (job and job.is_running) or not (has_died or (job and job.was_killed)):
         return None
     if any(row["code"] == "out_of_memory" for row in tables.all_findings()):

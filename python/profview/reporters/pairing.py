@@ -12,15 +12,16 @@ rewritten.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise, product
+from itertools import filterfalse, pairwise, product
 from math import sqrt
 from typing import NamedTuple
 
-from profview.tables import Row
+from profview.tables import Row, Tables
 
 # Two lines do different work if they have less than this share of their functions in common.
 MIN_SHARED = 0.5
-_FILE_AND_LINE = re.compile(r"(.+):([0-9]{1,9})")
+# Legate 26.01 names a call after its line, which says nothing of its work.
+_NAMED_AFTER_LINE = re.compile(r".+:[0-9]+")
 
 
 class Pair(NamedTuple):
@@ -54,8 +55,14 @@ class _Line(NamedTuple):
 _Matches = dict[_Line, _Line]
 
 
+def source_rows(tables: Tables) -> list[Row]:
+    """The rows of `lines` that are source lines, each with its `file` and `number`."""
+    places = ((row, tables.source_lines.get(row["source"])) for row in tables.rows("lines"))
+    return [row | {"file": place[0], "number": place[1]} for row, place in places if place]
+
+
 def pairs(before: Sequence[Row], after: Sequence[Row]) -> list[Pair]:
-    """Pair the source lines in two `lines` tables. Each is in exactly one pair."""
+    """Pair the source lines in two runs' `source_rows`. Each is in exactly one pair."""
     old, new = _files(before), _files(after)
     renamed = _renamed(old, new)
     found: list[Pair] = []
@@ -67,15 +74,11 @@ def pairs(before: Sequence[Row], after: Sequence[Row]) -> list[Pair]:
 def _files(rows: Sequence[Row]) -> dict[str, list[_Line]]:
     files: dict[str, list[_Line]] = {}
     for row in rows:
-        if found := _FILE_AND_LINE.fullmatch(row["source"]):
-            size = row["written_bytes"] or row["copy_bytes"]
-            # Legate 26.01 names a call after its line, which says nothing of its work.
-            names = frozenset(
-                name for name in row["functions"] if not _FILE_AND_LINE.fullmatch(name)
-            )
-            work = _Work(names, any("::" in name for name in names), row["operations"], size)
-            line = _Line(int(found[2]), row["source"], work, max(0, row["share"] or 0))
-            files.setdefault(found[1], []).append(line)
+        size = row["written_bytes"] or row["copy_bytes"]
+        names = frozenset(filterfalse(_NAMED_AFTER_LINE.fullmatch, row["functions"]))
+        work = _Work(names, any("::" in name for name in names), row["operations"], size)
+        line = _Line(row["number"], row["source"], work, max(0, row["share"] or 0))
+        files.setdefault(row["file"], []).append(line)
     return {name: sorted(lines) for name, lines in sorted(files.items())}
 
 

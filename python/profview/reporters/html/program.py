@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import zlib
 from typing import Any
 
@@ -16,9 +15,9 @@ _METRICS = (
 )
 
 
-def _placed(row: Row) -> Row:
-    found = re.fullmatch(r"(.+):([1-9][0-9]{0,8})", row["source"]) if row["provenance"] else None
-    return row | {"file": found and found[1], "number": found and int(found[2])}
+def _placed(tables: Tables, row: Row) -> Row:
+    file, number = tables.source_lines.get(row["source"], (None, None))
+    return row | {"file": file, "number": number}
 
 
 def _cost(row: Row) -> Row | None:
@@ -45,10 +44,10 @@ def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]])
 
 def script(tables: Tables) -> str:
     """The data script `program`, with the costliest line's file first."""
-    rows = [_placed(row) for row in tables.rows("lines")]
+    rows = [_placed(tables, row) for row in tables.rows("lines")]
     # A crash can blame a line that has no cost, even in a file that has none.
     blamed = [
-        _placed({"source": source, "provenance": source})
+        _placed(tables, {"source": source, "provenance": source})
         for source in dict.fromkeys(
             [*tables["findings"].column("source"), *tables["failure_holders"].column("holder")]
         )

@@ -32,6 +32,8 @@ pub struct Names {
     origins: FxHashMap<Sym, Origin>,
     /// The same for the provenance that operations carry as text.
     inline: FxHashMap<String, Origin>,
+    /// The file and the number of each source line.
+    pub source_lines: provenance::SourceLines,
 }
 
 impl Names {
@@ -74,7 +76,7 @@ impl Names {
         texts.dedup();
         let ends_at_dollar =
             heads.iter().all(|head| head.file.format < Some(provenance::JSON_FORMAT));
-        names.origins = provenance::origins(&texts, ends_at_dollar, strings);
+        (names.origins, names.source_lines) = provenance::origins(&texts, ends_at_dollar, strings);
         let origin = |text: Sym| Some((strings[text].to_owned(), names.origin_of_text(text)?));
         names.inline = inline.into_iter().filter_map(origin).collect();
         names

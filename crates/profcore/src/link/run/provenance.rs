@@ -40,12 +40,12 @@ fn unspoiled(human: &str, machine: &serde_json::Value) -> Option<String> {
     Some(format!("{}{file}:{line}", human.strip_suffix(&format!("{spoiled}:{line}"))?))
 }
 
-/// The words before a `path:line` that ends `text`, as in "sum on /home/me/heat.py:9", and the path.
-fn path_of(text: &str) -> Option<(&str, &str)> {
+/// The leading words, the path and the line number of a text such as "sum on /home/me/heat.py:9".
+fn path_of(text: &str) -> Option<(&str, &str, &str)> {
     let (path, line) = text.rsplit_once(':')?;
     let start = path.find(" /").filter(|_| !path.starts_with('/')).map_or(0, |at| at + 1);
     (!line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit()))
-        .then(|| path.split_at(start))
+        .then(|| (&path[..start], &path[start..], line))
 }
 
 /// The ends of a path that start after a slash, shortest first.
@@ -75,23 +75,34 @@ pub(crate) fn short_paths<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> V
     paths.map(|path| &path[needless[path]..]).collect()
 }
 
+/// The file and the line number of each [`Origin::source`] that names a line.
+pub type SourceLines = FxHashMap<Sym, (String, u32)>;
+
 /// The origin of each of a run's distinct provenance `texts`.
 pub(crate) fn origins(
     texts: &[Sym],
     ends_at_dollar: bool,
     strings: &mut Strings,
-) -> FxHashMap<Sym, Origin> {
+) -> (FxHashMap<Sym, Origin>, SourceLines) {
     let human: Vec<_> =
         texts.iter().map(|&text| human_part(&strings[text], ends_at_dollar)).collect();
     let needless = needless_starts(human.iter().filter_map(|text| Some(path_of(text)?.1)));
     let named = texts.iter().zip(&human).filter(|(_, human)| !human.is_empty());
+    let mut lines = SourceLines::default();
     let origin = |(&text, human): (&Sym, &String)| {
-        let (words, skipped) =
-            path_of(human).map_or(("", 0), |(words, path)| (words, needless[path]));
-        let source = strings.intern(&format!("{words}{}", &human[words.len() + skipped..]));
+        let source = match path_of(human) {
+            Some((words, path, line)) => {
+                let file = format!("{words}{}", &path[needless[path]..]);
+                let source = strings.intern(&format!("{file}:{line}"));
+                let number = line.parse().ok().filter(|&number| number > 0 && !file.is_empty());
+                lines.extend(number.map(|number| (source, (file, number))));
+                source
+            }
+            None => strings.intern(human),
+        };
         (text, Origin { provenance: strings.intern(human), source })
     };
-    named.map(origin).collect()
+    (named.map(origin).collect(), lines)
 }
 
 #[cfg(test)]
@@ -101,7 +112,7 @@ mod tests {
     fn sources(texts: &[&str]) -> Vec<String> {
         let mut strings = Strings::default();
         let texts: Vec<_> = texts.iter().map(|text| strings.intern(text)).collect();
-        let origins = origins(&texts, true, &mut strings);
+        let (origins, _) = origins(&texts, true, &mut strings);
         texts.iter().map(|text| strings[origins[text].source].to_owned()).collect()
     }
 
