@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use profcore::import::read::read_file;
+use profcore::import::read::read_named;
 use profcore::link::{self, Inputs, ReadOptions};
 use profcore::model::{Bytes, Nanos, NodeId};
 use profcore::storage::{Group, LoadContext, ReadError, RecordFilter, Spill, parquet};
@@ -86,10 +86,7 @@ pub fn convert(
     let shared = control.clone();
     let write = move || {
         let everything = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
-        let mut log = read_file(&path, &everything, &shared);
-        if !parquet::is_stored(&path) {
-            log.file.path = name;
-        }
+        let log = read_named(&path, &name, &everything, &shared, false);
         shared.check()?;
         parquet::write_log(&log, &folder).and(shared.check())
     };

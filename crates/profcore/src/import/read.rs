@@ -49,21 +49,31 @@ pub(crate) fn read_path(
     control: &LoadContext,
     spare_core: bool,
 ) -> NodeLog {
+    read_named(path, &path.to_string_lossy(), wanted, control, spare_core)
+}
+
+/// Reads the file at `path`, which reports call `name`. A stored log keeps the name that it has.
+pub fn read_named(
+    path: &Path,
+    name: &str,
+    wanted: &RecordFilter,
+    control: &LoadContext,
+    spare_core: bool,
+) -> NodeLog {
     if parquet::is_stored(path) {
         return read_stored(path, wanted, control);
     }
-    let name = path.to_string_lossy();
     let mut source = match File::open(path) {
         Ok(file) => gzip::Source::new(file, control),
         Err(error) => {
-            let mut log = NodeLog::new(&name);
+            let mut log = NodeLog::new(name);
             log.file.fail(ReadError::Io(ReadError::describe(&error)), None);
             return log;
         }
     };
     // Inflating takes longer than all the rest and cannot be divided, so it gets a core to itself.
     let split = spare_core && !source.is_gzip();
-    let consume = |feed: &mut dyn Feed| read_feed(&name, feed, wanted, control, split);
+    let consume = |feed: &mut dyn Feed| read_feed(name, feed, wanted, control, split);
     let inflated_ahead =
         (spare_core && !split).then(|| read_ahead::read_ahead(&mut source, consume));
     let log = inflated_ahead.flatten().unwrap_or_else(|| consume(&mut source));
