@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::records::{Coordinates, Kind, SPECS};
 use super::schema::Record;
 use super::{FieldSource, Group, LoadContext, PageWriter, Pages, RawRow, Rows, Spill};
-use crate::model::{Bytes, Nanos, NodeId, Strings, Sym, words};
+use crate::model::{Nanos, NodeId, Strings, Sym, words};
 
 /// The state of an input file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,11 +88,6 @@ pub enum ReadError {
     GzipTrailing,
     #[error("has a {what} of more than {} {unit}, which is the limit", words::number(*.most))]
     Limit { what: String, most: u64, unit: String },
-    #[error(
-        "inflates to more than fits in memory (the limit for one file is {}; \
-         PROFVIEW_MEMORY_LIMIT raises it)", Bytes::logged(*.0)
-    )]
-    TooLarge(u64),
 }
 
 impl ReadError {
@@ -112,7 +107,7 @@ impl ReadError {
 
     /// Whether a stated limit, not the file's own state, ended the reading.
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::Limit { .. } | Self::TooLarge(_))
+        matches!(self, Self::Limit { .. })
     }
 
     /// Whether bytes were changed rather than lost, so that the records before it may be garbage.
@@ -131,7 +126,7 @@ impl ReadError {
             Self::Foreign(_) => Status::Foreign,
             Self::Duplicate(_) | Self::CutCopy(_) => Status::Duplicate,
             Self::Io(_) | Self::BadHeader(_) | Self::BadNode(..) => Status::Unreadable,
-            Self::Limit { .. } | Self::TooLarge(_) | Self::BadText(_) => Status::Unreadable,
+            Self::Limit { .. } | Self::BadText(_) => Status::Unreadable,
             _ => Status::Truncated,
         }
     }

@@ -1,4 +1,7 @@
 //! Joins Parquet files of one schema into one, without decoding their rows.
+//!
+//! The nodes of a run encode their own rows of a table, perhaps on other machines. `ArrowWriter`
+//! takes only decoded rows, so this copies each part's compressed columns and writes a new footer.
 
 use std::fs::File;
 use std::io;
@@ -11,12 +14,12 @@ use parquet::file::writer::SerializedFileWriter;
 /// A file that is being joined.
 pub struct Joined {
     file: File,
-    /// From the first part on, which has the schema.
+    /// It is made when the first part comes, since that gives the schema.
     writer: Option<SerializedFileWriter<File>>,
 }
 
 impl Joined {
-    /// With no part yet.
+    /// Starts to write `file`.
     pub fn new(file: File) -> Self {
         Self { file, writer: None }
     }

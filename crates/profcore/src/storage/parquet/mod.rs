@@ -1,6 +1,5 @@
-//! A log stored as a folder of Parquet tables. docs/export.md describes the format.
+//! A log stored as a folder of Parquet tables. docs/reference/export.md describes the format.
 
-mod decode;
 mod encode;
 mod join;
 mod read;

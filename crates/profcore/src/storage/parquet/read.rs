@@ -1,4 +1,4 @@
-//! Reads a stored log back.
+//! Reads a stored log back. Each table's checksum is compared first, so that damage is an error.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -6,10 +6,13 @@ use std::fs::File;
 use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
-use parquet::errors::ParquetError;
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Int64Type, UInt64Type};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use serde::{Deserialize, Serialize};
 
-use super::decode::{Column, read_batches};
 use crate::model::{Nanos, Strings};
 use crate::storage::records::{DETAIL_FIELDS, SPECS};
 use crate::storage::{
@@ -19,6 +22,8 @@ use crate::storage::{
 
 pub(super) const DESCRIPTION: &str = "log.json";
 pub(super) const COORDINATES: &str = "Coordinates";
+/// Few enough that a batch's rows stay in the CPU's cache while each column is copied into them.
+const BATCH_ROWS: usize = 1024;
 
 /// What a stored log holds besides its tables.
 #[derive(Serialize, Deserialize)]
@@ -34,7 +39,7 @@ pub(super) struct Description {
 }
 
 impl Description {
-    /// Only text has command lines, and no text is a node's log.
+    /// Only text logs have command lines, and they are the logs without a node.
     fn may_hold_command_lines(&self) -> bool {
         !self.omits_arguments && self.file.node.is_none()
     }
@@ -72,41 +77,56 @@ pub fn is_stored(folder: &Path) -> bool {
 /// would give the same.
 pub fn is_sound(folder: &Path) -> bool {
     description(folder).is_ok_and(|found| {
-        !matches!(found.file.problem, Some(ReadError::Io(_) | ReadError::TooLarge(_)))
+        !matches!(found.file.problem, Some(ReadError::Io(_)))
             && !found.may_hold_command_lines()
             && found.checksums.iter().all(|(name, &sum)| verified(folder, name, sum).is_ok())
     })
 }
 
-/// Columns are matched by name, and one that is missing reads as absent.
-fn raw_rows(
-    spec: &TableSpec,
-    count: usize,
-    columns: &[Column],
-    strings: &mut Strings,
-) -> Result<Vec<RawRow>, ParquetError> {
-    let mut absent = RawRow::default();
-    spec.fields.iter().enumerate().for_each(|(at, field)| absent[at] = field.absent);
-    let mut rows = vec![absent; count];
-    for (at, field) in spec.fields.iter().enumerate() {
-        let column = columns.iter().find(|column| column.name == field.names[0]);
-        let Some(column) = column else { continue };
-        for (&value, row) in column.integers.iter().zip(column.present(&mut rows)) {
-            row[at] = value.cast_unsigned();
-        }
-        for (text, row) in column.texts.iter().zip(column.present(&mut rows)) {
-            row[at] = match field.source {
-                FieldSource::Variant => {
-                    let named = spec.records.iter().position(|name| name.as_bytes() == text.data());
-                    named.map_or(field.absent, |at| at as u64)
-                }
-                _ => strings.intern(text.as_utf8()?).bits(),
-            };
-        }
-    }
-    Ok(rows)
+/// The batches of the table at `path`, until the load is cancelled.
+fn batches(
+    path: &Path,
+    wanted: &RecordFilter,
+    control: &LoadContext,
+) -> Outcome<impl Iterator<Item = Outcome<RecordBatch>>> {
+    control.advance(path.metadata()?.len());
+    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+    let builder =
+        ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)?;
+    let names = builder.schema().fields().iter().map(|field| field.name().as_str());
+    let kept = names.filter(|name| wanted.group(Group::Detail) || !DETAIL_FIELDS.contains(name));
+    let columns = ProjectionMask::columns(builder.parquet_schema(), kept);
+    let reader = builder.with_projection(columns).with_batch_size(BATCH_ROWS).build()?;
+    Ok(reader.take_while(|_| !control.is_cancelled()).map(|batch| Ok(batch?)))
 }
 
+/// The rows of `batch`. Columns are matched by name, and one that is missing reads as absent.
+fn raw_rows(spec: &TableSpec, batch: &RecordBatch, strings: &mut Strings) -> Vec<RawRow> {
+    let mut absent = RawRow::default();
+    spec.fields.iter().enumerate().for_each(|(at, field)| absent[at] = field.absent);
+    let mut rows = vec![absent; batch.num_rows()];
+    for (at, field) in spec.fields.iter().enumerate() {
+        let Some(column) = batch.column_by_name(field.names[0]) else { continue };
+        let set =
+            |(row, value): (&mut RawRow, Option<u64>)| row[at] = value.unwrap_or(field.absent);
+        if let Some(numbers) = column.as_primitive_opt::<UInt64Type>() {
+            rows.iter_mut().zip(numbers).for_each(set);
+        } else if let Some(numbers) = column.as_primitive_opt::<Int64Type>() {
+            rows.iter_mut().zip(numbers.iter().map(|number| Some(number? as u64))).for_each(set);
+        } else if let Some(texts) = column.as_string_opt::<i32>() {
+            let raw = |text: Option<&str>| match field.source {
+                FieldSource::Variant => {
+                    spec.records.iter().position(|&name| Some(name) == text).map(|at| at as u64)
+                }
+                _ => Some(strings.intern(text?).bits()),
+            };
+            rows.iter_mut().zip(texts.iter().map(raw)).for_each(set);
+        }
+    }
+    rows
+}
+
+/// Fills `log` with the tables in `folder` that the filter keeps.
 fn fill(
     log: &mut NodeLog,
     folder: &Path,
@@ -121,33 +141,26 @@ fn fill(
     (log.file, log.latest, log.repeated_usage) =
         (file, latest.and_then(|time| Nanos::logged(time.0)), repeated_usage);
     log.file.skipped = log.file.node.is_some_and(|node| !wanted.node(node));
-    let detail = wanted.group(Group::Detail);
-    let is_wanted = |column: &str| detail || !DETAIL_FIELDS.contains(&column);
-    let open = |name, sum| -> Outcome<PathBuf> {
-        let path = verified(folder, name, sum)?;
-        control.advance(path.metadata()?.len());
-        Ok(path)
-    };
     for (table, spec) in
         SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group) && !log.file.skipped)
     {
         let Some(&sum) = checksums.get(spec.name) else { continue };
         let mut writer = PageWriter::new(spec.fields.len(), control.spill());
-        read_batches(&open(spec.name, sum)?, is_wanted, control, |count, columns| {
+        for batch in batches(&verified(folder, spec.name, sum)?, wanted, control)? {
             let held = writer.heap_bytes();
-            for row in &raw_rows(spec, count, columns, &mut log.strings)? {
+            for row in &raw_rows(spec, &batch?, &mut log.strings) {
                 writer.push(row);
             }
             control.hold((writer.heap_bytes() - held) as u64);
-            Ok(())
-        })?;
+        }
         log.tables[table] = writer.finish();
     }
-    if let Some(&sum) = checksums.get(COORDINATES).filter(|_| detail) {
-        read_batches(&open(COORDINATES, sum)?, is_wanted, control, |_, columns| {
-            log.coordinates.extend(columns.iter().flat_map(|column| &column.integers));
-            Ok(())
-        })?;
+    if let Some(&sum) = checksums.get(COORDINATES).filter(|_| wanted.group(Group::Detail)) {
+        for batch in batches(&verified(folder, COORDINATES, sum)?, wanted, control)? {
+            let batch = batch?;
+            let columns = batch.columns().iter().filter_map(AsArray::as_primitive_opt::<Int64Type>);
+            log.coordinates.extend(columns.flat_map(|column| column.values().iter()));
+        }
     }
     log.strings.seal();
     Ok(())

@@ -1,4 +1,4 @@
-//! Stores a log.
+//! Stores a log as a folder: a Parquet file for each table that has rows, and a description.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,13 +7,17 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Int64Array, RecordBatch, StringArray, UInt64Array};
 
-use super::encode::{BATCH_ROWS, write_batches};
+use super::encode::write_batches;
 use super::read::{COORDINATES, DESCRIPTION, Description, checksum};
 use crate::model::{Error, Sym};
 use crate::storage::records::SPECS;
 use crate::storage::{FieldSource, NodeLog, RawRow, TableSpec};
 
-fn raw_batch(log: &NodeLog, spec: &TableSpec, rows: &[RawRow]) -> Result<RecordBatch, Error> {
+/// How many rows are unpacked at a time.
+const BATCH_ROWS: usize = 8192;
+
+/// `rows` of a table as Arrow columns, with texts in place of their handles.
+fn to_batch(log: &NodeLog, spec: &TableSpec, rows: &[RawRow]) -> Result<RecordBatch, Error> {
     let columns = spec.fields.iter().enumerate().map(|(at, field)| {
         let values =
             rows.iter().map(|row| Some(row[at]).filter(|&raw| raw != field.absent || raw == 0));
@@ -41,7 +45,7 @@ pub fn write_log(log: &NodeLog, folder: &Path) -> Result<(), Error> {
     for (spec, table) in SPECS.iter().zip(&log.tables).filter(|(_, table)| !table.is_empty()) {
         let mut rows = table.rows::<RawRow>();
         let batches = (0..table.len().div_ceil(BATCH_ROWS))
-            .map(|_| raw_batch(log, spec, &rows.by_ref().take(BATCH_ROWS).collect::<Vec<_>>()));
+            .map(|_| to_batch(log, spec, &rows.by_ref().take(BATCH_ROWS).collect::<Vec<_>>()));
         write_batches(&path(spec.name), batches)?;
         checksums.insert(spec.name.to_owned(), checksum(&path(spec.name))?);
     }
