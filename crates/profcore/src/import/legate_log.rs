@@ -1,6 +1,7 @@
 //! Legate's own debug log, which says when it hands each field to an array and takes it back.
 //!
-//! `--logging legate=debug --log-to-file` writes lines like these, after the prefix of Realm's logger:
+//! `--logging legate=debug --log-to-file` writes lines like these, after the prefix of Realm's
+//! logger:
 //!
 //! ```text
 //! Field 10000 created on region LogicalRegion(1,IndexSpace(9,7),FieldSpace(1)) for shape Shape [4] field size 8
@@ -18,18 +19,19 @@ use crate::storage::records::{FieldChange, FieldEvent};
 const MARK: &str = "{legate}: Field ";
 
 #[derive(Default)]
-pub struct Legate {
+pub struct LegateLog {
     found: bool,
 }
 
 /// The number that `text` starts with.
-fn leading(text: &str) -> Option<u32> {
+fn leading_number(text: &str) -> Option<u32> {
     text[..text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len())].parse().ok()
 }
 
+/// The event in `line`, where `text` is what follows the word "Field".
 fn event(line: &str, text: &str, out: &mut RecordWriter) -> Option<FieldEvent> {
-    let (Logged { node, time, .. }, field) = (realm_prefix::first(line)?, leading(text)?);
-    let tree = leading(text.split_once("root=").or(text.split_once("LogicalRegion("))?.1)?;
+    let (Logged { node, time, .. }, field) = (realm_prefix::first(line)?, leading_number(text)?);
+    let tree = leading_number(text.split_once("root=").or(text.split_once("LogicalRegion("))?.1)?;
     let freed = |record| FieldEvent { record, node, time, tree, field, size: None, shape: None };
     if text.ends_with(" freed in-order") {
         return Some(freed(FieldChange::Freed));
@@ -51,11 +53,7 @@ fn event(line: &str, text: &str, out: &mut RecordWriter) -> Option<FieldEvent> {
     Some(FieldEvent { size, shape: out.intern(extents.unwrap_or_default()), ..freed(record) })
 }
 
-impl Reader for Legate {
-    fn name(&self) -> &'static str {
-        "legate log"
-    }
-
+impl Reader for LegateLog {
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
         // `contains` is quick, where `split_once` first builds a searcher.
         let marked = line.text.contains(MARK).then(|| line.text.split_once(MARK));
@@ -72,15 +70,17 @@ impl Reader for Legate {
         true
     }
 
-    fn finish(self: Box<Self>, _: &mut Context) -> bool {
-        self.found
+    fn finish(self: Box<Self>, context: &mut Context) {
+        if self.found {
+            context.found("legate log");
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::import::text::testing::{read, remarks};
+    use crate::import::text::testing::{read, warnings};
     use crate::model::{Bytes, Nanos};
 
     #[test]
@@ -110,6 +110,6 @@ mod tests {
             log.rows::<FieldEvent>().map(|row| row.size).collect::<Vec<_>>(),
             [Some(Bytes(64))]
         );
-        assert_eq!(remarks(&log), [("skipped_line", "line 2 is cut short")]);
+        assert_eq!(warnings(&log), [("skipped_line", "line 2 is cut short")]);
     }
 }

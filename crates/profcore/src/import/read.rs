@@ -30,6 +30,8 @@ pub(crate) fn each_file<T: Send>(
     order.sort_by_key(|&(_, size)| std::cmp::Reverse(size));
     let (total, threads) =
         (order.iter().map(|file| file.1 as f64).sum::<f64>(), rayon::current_num_threads());
+    // A file with well over one thread's share of the bytes is still being read when the rest are
+    // done.
     let outlasts_others =
         |size| size > WORTH_A_THREAD && size as f64 * threads as f64 > 1.2 * total;
     let run = |(index, size): (usize, u64)| (index, job(&paths[index], outlasts_others(size)));
@@ -39,32 +41,32 @@ pub(crate) fn each_file<T: Send>(
 }
 
 /// Reads one file. Whatever is wrong with it is recorded in the result.
-pub fn read_file(path: &Path, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
-    read_path(path, wanted, control, false)
+pub fn read_file(path: &Path, filter: &RecordFilter, load: &LoadContext) -> NodeLog {
+    read_path(path, filter, load, false)
 }
 
 pub(crate) fn read_path(
     path: &Path,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
     spare_core: bool,
 ) -> NodeLog {
-    read_named(path, &path.to_string_lossy(), wanted, control, spare_core)
+    read_named(path, &path.to_string_lossy(), filter, load, spare_core)
 }
 
 /// Reads the file at `path`, which reports call `name`. A stored log keeps the name that it has.
 pub fn read_named(
     path: &Path,
     name: &str,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
     spare_core: bool,
 ) -> NodeLog {
     if parquet::is_stored(path) {
-        return read_stored(path, wanted, control);
+        return read_stored(path, filter, load);
     }
     let mut source = match File::open(path) {
-        Ok(file) => gzip::Source::new(file, control),
+        Ok(file) => gzip::Source::new(file, load),
         Err(error) => {
             let mut log = NodeLog::new(name);
             log.file.fail(ReadError::Io(ReadError::describe(&error)), None);
@@ -73,53 +75,54 @@ pub fn read_named(
     };
     // Inflating takes longer than all the rest and cannot be divided, so it gets a core to itself.
     let split = spare_core && !source.is_gzip();
-    let consume = |feed: &mut dyn Feed| read_feed(name, feed, wanted, control, split);
+    let consume = |feed: &mut dyn Feed| read_feed(name, feed, filter, load, split);
     let inflated_ahead =
         (spare_core && !split).then(|| read_ahead::read_ahead(&mut source, consume));
     let log = inflated_ahead.flatten().unwrap_or_else(|| consume(&mut source));
-    read_repaired(path, &log, wanted, control).unwrap_or(log)
+    read_repaired(path, &log, filter, load).unwrap_or(log)
 }
 
-/// The whole of a log whose first reading stopped at records that Legion wrote into each other.
+/// Reads a log again with a repair, if its `first` reading stopped at [`interleaved`] records.
 fn read_repaired(
     path: &Path,
     first: &NodeLog,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
 ) -> Option<NodeLog> {
     let is_stray_id = matches!(first.file.problem, Some(ReadError::UndeclaredId(_)));
     // A pipe cannot be read again.
     let stopped = first.file.offset.filter(|_| is_stray_id && path.is_file())?;
-    let open = || Some(gzip::Source::new(File::open(path).ok()?, control));
+    let open = || Some(gzip::Source::new(File::open(path).ok()?, load));
     let dimensions = first.rows::<MaxDim>().next().map(|row| row.max_dim as usize);
     let mut source = open()?;
     let mut buffer = Buffer::new(&mut source);
-    let header = plan_cache::compile(&mut buffer, wanted).ok()?;
+    let header = plan_cache::compile(&mut buffer, filter).ok()?;
     let repair = interleaved::find(header.plan.as_ref().ok()?, dimensions, &mut buffer, stopped)?;
     let mut source = open()?;
     let mut repaired = interleaved::Repaired::new(&mut source, repair);
-    Some(read_feed(&first.file.path, &mut repaired, wanted, control, false))
+    Some(read_feed(&first.file.path, &mut repaired, filter, load, false))
         .filter(|log| log.file.problem.is_none())
 }
 
 /// Reads a log, gzip or plain, from any stream. `name` stands for it in reports.
-pub fn read(name: &str, input: impl Read, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
-    read_feed(name, &mut gzip::Source::new(input, control), wanted, control, false)
+pub fn read(name: &str, input: impl Read, filter: &RecordFilter, load: &LoadContext) -> NodeLog {
+    read_feed(name, &mut gzip::Source::new(input, load), filter, load, false)
 }
 
+/// Reads a Legion profile or else a text log. With `split`, other threads help to decode it.
 fn read_feed(
     name: &str,
     feed: &mut dyn Feed,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
     split: bool,
 ) -> NodeLog {
     let mut log = NodeLog::new(name);
     let mut buffer = Buffer::new(feed);
-    match plan_cache::compile(&mut buffer, wanted) {
-        Ok(header) => decoder::records(&header, &mut buffer, wanted, control, split, &mut log),
+    match plan_cache::compile(&mut buffer, filter) {
+        Ok(header) => decoder::records(&header, &mut buffer, filter, load, split, &mut log),
         Err(ReadError::Foreign(what)) if file_type::is_text(buffer.bytes()) => {
-            match registry::read(name, LimitedText::new(&mut buffer), control) {
+            match registry::read(name, LimitedText::new(&mut buffer), load) {
                 Ok(Some(mut log)) => {
                     if let Some(damage) = buffer.source.take_damage() {
                         log.file.fail(damage, None);
@@ -127,22 +130,22 @@ fn read_feed(
                     return log;
                 }
                 Ok(None) => log.file.fail(ReadError::Foreign(what), None),
-                Err(problem) => log.file.fail(problem, None),
+                Err(error) => log.file.fail(error, None),
             }
         }
-        Err(problem) => {
-            let offset = (problem.status() == Status::Truncated).then(|| buffer.end_offset());
-            log.file.fail(problem, offset);
+        Err(error) => {
+            let offset = (error.status() == Status::Truncated).then(|| buffer.end_offset());
+            log.file.fail(error, offset);
         }
     }
     log
 }
 
 /// Reads a stored log. One that an earlier release made of a text log may hold command lines.
-fn read_stored(folder: &Path, wanted: &RecordFilter, control: &LoadContext) -> NodeLog {
-    let (mut log, may_hold_command_lines) = parquet::read(folder, wanted, control);
+fn read_stored(folder: &Path, filter: &RecordFilter, load: &LoadContext) -> NodeLog {
+    let (mut log, may_hold_command_lines) = parquet::read(folder, filter, load);
     if may_hold_command_lines {
-        redact_stored::remove_command_lines(&mut log, control);
+        redact_stored::remove_command_lines(&mut log, load);
     }
     log
 }
@@ -183,10 +186,10 @@ mod tests {
     fn read_both_ways(bytes: &[u8], groups: Vec<Group>, threads: usize) -> NodeLog {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, bytes).unwrap();
-        let wanted = RecordFilter { groups, nodes: None };
+        let filter = RecordFilter { groups, nodes: None };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let [alone, split] = [false, true].map(|help| {
-            pool.install(|| read_path(file.path(), &wanted, &LoadContext::default(), help))
+            pool.install(|| read_path(file.path(), &filter, &LoadContext::default(), help))
         });
         assert_eq!(format!("{:?}", alone.file), format!("{:?}", split.file));
         assert_eq!(alone.repeated_usage, split.repeated_usage);
@@ -237,9 +240,9 @@ mod tests {
         let mut renamed = files[0].clone();
         let at = memchr::memmem::find(&renamed, b"Deferred Top Finish").unwrap();
         renamed[at] = b'M';
-        let load = |bytes: &[u8], groups: &[Group]| {
-            let wanted = RecordFilter { groups: groups.to_vec(), nodes: None };
-            read("log", bytes, &wanted, &LoadContext::default())
+        let read_with = |bytes: &[u8], groups: &[Group]| {
+            let filter = RecordFilter { groups: groups.to_vec(), nodes: None };
+            read("log", bytes, &filter, &LoadContext::default())
         };
         let name = |log: &NodeLog| {
             let mut names = log.rows::<KindName>().filter_map(|row| log.strings.get(row.name));
@@ -253,9 +256,9 @@ mod tests {
             (&renamed, events),
             (&files[1], events),
         ];
-        let logs = turns.map(|(bytes, groups)| load(bytes, groups));
+        let logs = turns.map(|(bytes, groups)| read_with(bytes, groups));
         for ((bytes, groups), log) in turns.into_iter().zip(&logs) {
-            let fresh = std::thread::scope(|scope| scope.spawn(|| load(bytes, groups)).join());
+            let fresh = std::thread::scope(|scope| scope.spawn(|| read_with(bytes, groups)).join());
             assert!(fresh.unwrap().same_content(log));
         }
         assert_eq!(name(&logs[0]), name(&logs[1]), "the same names are kept once");

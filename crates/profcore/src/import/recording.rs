@@ -13,17 +13,31 @@ use super::text::writer::RecordWriter;
 use crate::model::{Bytes, Code, Nanos, TextKind};
 use crate::storage::records::{LineSample, Remark, Sample, TextMemory};
 
+/// Samples of processes have the column [`CODE_COLUMN`] after these, and those of GPUs do not.
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
-const CODE_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes,code_bytes";
+const CODE_COLUMN: &str = ",code_bytes";
 const LINES_HEADER: &str = "first_ns,last_ns,samples,rank,line";
 const WARNING_HEADER: &str = "profview_warning";
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum File {
-    Memory,
-    MemoryAndCode,
+    Memory { has_code: bool },
     Lines,
     Warning,
+}
+
+impl File {
+    /// The file that has `line` for its header.
+    fn with_header(line: Line) -> Option<Self> {
+        match (line.text, line.text.strip_prefix(MEMORY_HEADER)) {
+            (_, Some(rest @ ("" | CODE_COLUMN))) => {
+                Some(Self::Memory { has_code: !rest.is_empty() })
+            }
+            (LINES_HEADER, _) => Some(Self::Lines),
+            (WARNING_HEADER, _) if line.number == 1 => Some(Self::Warning),
+            _ => None,
+        }
+    }
 }
 
 /// One process or GPU.
@@ -32,11 +46,12 @@ struct Series {
     name: String,
     kind: TextKind,
     capacity: Option<Bytes>,
+    /// The time, the bytes in use and the bytes of code.
     samples: Vec<(Nanos, Option<Bytes>, Option<Bytes>)>,
 }
 
 #[derive(Default)]
-pub struct Recorded {
+pub struct Recording {
     file: Option<File>,
     series: Vec<Series>,
     positions: FxHashMap<String, usize>,
@@ -66,8 +81,9 @@ fn line_sample(text: &str, out: &mut RecordWriter) -> Option<LineSample> {
     })
 }
 
-impl Recorded {
-    fn add_memory(&mut self, text: &str, code: &str) -> Option<()> {
+impl Recording {
+    fn add_memory(&mut self, text: &str, has_code: bool) -> Option<()> {
+        let (text, code) = if has_code { text.rsplit_once(',')? } else { (text, "") };
         let [at, host, rank, pid, name, gpu, kind, bytes, capacity] = row(text)?;
         let (at, kind, bytes, capacity) =
             (time(at)?, TextKind::named(kind)?, size(bytes)?, size(capacity)?);
@@ -102,33 +118,19 @@ impl Recorded {
     }
 }
 
-impl Reader for Recorded {
-    fn name(&self) -> &'static str {
-        match self.file {
-            Some(File::Lines) => "recorded lines",
-            Some(File::Warning) => "recorded warning",
-            _ => "recorded memory",
-        }
-    }
-
+impl Reader for Recording {
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
-        let read = match (line.text, self.file) {
-            (MEMORY_HEADER, _) => return self.file.insert(File::Memory) == &File::Memory,
-            (CODE_HEADER, _) => {
-                return self.file.insert(File::MemoryAndCode) == &File::MemoryAndCode;
-            }
-            (LINES_HEADER, _) => return self.file.insert(File::Lines) == &File::Lines,
-            (WARNING_HEADER, _) if line.number == 1 => {
-                return self.file.insert(File::Warning) == &File::Warning;
-            }
-            (_, None) => return false,
+        if let Some(file) = File::with_header(line) {
+            self.file = Some(file);
+            return true;
+        }
+        let text = line.text;
+        let read = match self.file {
+            None => return false,
             _ if line.unterminated => return true,
-            (text, Some(File::Memory)) => self.add_memory(text, ""),
-            (text, Some(File::MemoryAndCode)) => {
-                text.rsplit_once(',').and_then(|(text, code)| self.add_memory(text, code))
-            }
-            (text, Some(File::Lines)) => line_sample(text, out).map(|row| out.push(row)),
-            (text, Some(File::Warning)) => {
+            Some(File::Memory { has_code }) => self.add_memory(text, has_code),
+            Some(File::Lines) => line_sample(text, out).map(|row| out.push(row)),
+            Some(File::Warning) => {
                 let (code, example) = (out.intern(Code::EvidenceLost.name()), out.intern(text));
                 out.push(Remark { code, count: 1, example });
                 Some(())
@@ -141,20 +143,26 @@ impl Reader for Recorded {
         true
     }
 
-    fn finish(self: Box<Self>, Context { out, .. }: &mut Context) -> bool {
+    fn finish(self: Box<Self>, context: &mut Context) {
+        match self.file {
+            Some(File::Memory { .. }) => context.found("recorded memory"),
+            Some(File::Lines) => context.found("recorded lines"),
+            Some(File::Warning) => context.found("recorded warning"),
+            None => {}
+        }
+        let out = &mut context.out;
         for Series { id, name, kind, capacity, samples } in &self.series {
             let memory = out.next_row::<TextMemory>();
             let [id, name, kind] = [id, name, kind.name()].map(|text| out.intern(text));
-            let clock = Clock::Utc as u32;
+            let (capacity, clock) = (*capacity, Clock::Utc as u32);
             out.push(TextMemory {
                 id,
                 name,
                 kind,
-                capacity: *capacity,
+                capacity,
                 clock,
-                counted: false,
-                origin: None,
                 recorded: true,
+                ..TextMemory::blank()
             });
             for &(time, bytes, code_bytes) in samples {
                 out.push(Sample {
@@ -166,14 +174,13 @@ impl Reader for Recorded {
                 });
             }
         }
-        self.file.is_some()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::import::text::testing::{memories, read, remarks, sizes};
+    use crate::import::text::testing::{memories, read, sizes, warnings};
 
     #[test]
     fn one_pid_on_two_hosts_is_two_processes_and_a_growing_row_is_left_out() {
@@ -189,16 +196,16 @@ mod tests {
                 ("a:gpu:1", "GPU 1 (H100 on a)")
             ]
         );
-        assert_eq!((sizes(&log), remarks(&log)), (vec![10, 30, 20, 5], vec![]));
+        assert_eq!((sizes(&log), warnings(&log)), (vec![10, 30, 20, 5], vec![]));
     }
 
     #[test]
     fn code_is_read_where_a_row_has_it() {
         let log = read(&format!(
-            "{CODE_HEADER}\n1,a,0,7,\"x, y\",,resident,10,,4\n2,a,0,7,\"x, y\",,resident,20,,\n"
+            "{MEMORY_HEADER}{CODE_COLUMN}\n1,a,0,7,\"x, y\",,resident,10,,4\n2,a,0,7,\"x, y\",,resident,20,,\n"
         ));
         let code: Vec<_> = log.rows::<Sample>().map(|row| row.code_bytes).collect();
-        assert_eq!((sizes(&log), remarks(&log)), (vec![10, 20], vec![]));
+        assert_eq!((sizes(&log), warnings(&log)), (vec![10, 20], vec![]));
         assert_eq!(code, [Some(Bytes(4)), None]);
     }
 
@@ -207,6 +214,6 @@ mod tests {
         let log = read(&format!("{LINES_HEADER}\n5,9,2,1,/a.py:3\n9,x,2,1,/a.py:4\n"));
         let row = log.row::<LineSample>(0);
         assert_eq!((row.first, row.last, row.rank), (Nanos(5), Nanos(9), 1));
-        assert_eq!((log.row_count::<LineSample>(), remarks(&log)[0].0), (1, "skipped_line"));
+        assert_eq!((log.row_count::<LineSample>(), warnings(&log)[0].0), (1, "skipped_line"));
     }
 }

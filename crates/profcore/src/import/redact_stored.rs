@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::crash;
-use super::nvidia_smi::csv;
+use super::nvidia_smi;
 use super::text::cells;
 use super::text::command_line::process_name;
 use crate::model::{Code, Reporter, Strings, TextKind};
@@ -15,21 +15,21 @@ use crate::storage::records::{Block, Failure, FailureReport, Remark, TextMemory}
 use crate::storage::{LoadContext, NodeLog, ReadError, Record};
 
 /// Leaves `log` with the programs' names and none of their arguments.
-pub fn remove_command_lines(log: &mut NodeLog, control: &LoadContext) {
+pub fn remove_command_lines(log: &mut NodeLog, load: &LoadContext) {
     if let Some(ReadError::BadText(cause)) = &mut log.file.problem {
         *cause = without_cell(cause);
     }
-    let mut namesakes = FxHashMap::default();
-    change_rows(log, control, |memory: &mut TextMemory, strings| {
-        if let Some((id, name)) = renamed(memory, strings, &mut namesakes) {
+    let mut counts = FxHashMap::default();
+    change_rows(log, load, |memory: &mut TextMemory, strings| {
+        if let Some((id, name)) = renamed(memory, strings, &mut counts) {
             (memory.id, memory.name) = (Some(strings.intern(&id)), Some(strings.intern(&name)));
         }
     });
-    change_rows(log, control, |remark: &mut Remark, strings| {
-        let example = strings.get(remark.example).unwrap_or_default();
-        let is_death = strings.get(remark.code) == Some(Code::JobDied.name());
+    change_rows(log, load, |warning: &mut Remark, strings| {
+        let example = strings.get(warning.example).unwrap_or_default();
+        let is_death = strings.get(warning.code) == Some(Code::JobDied.name());
         let example = if is_death { without_line(example) } else { without_cell(example) };
-        remark.example = Some(strings.intern(&example));
+        warning.example = Some(strings.intern(&example));
     });
     let is_killer =
         |row: &FailureReport| log.strings.get(row.reporter) == Some(Reporter::Killer.name());
@@ -38,25 +38,25 @@ pub fn remove_command_lines(log: &mut NodeLog, control: &LoadContext) {
         kills.get_mut(report.failure as usize).into_iter().for_each(|kill| *kill = true);
     }
     let mut kills = kills.into_iter();
-    change_rows(log, control, |failure: &mut Failure, strings| {
+    change_rows(log, load, |failure: &mut Failure, strings| {
         let is_kill = kills.next() == Some(true);
         if let Some(name) = strings.get(failure.task).filter(|_| is_kill).map(process_name) {
             failure.task = Some(strings.intern(&name));
         }
         failure.source.take_if(|source| crash::has_shell_notice(&strings[*source]));
     });
-    change_rows(log, control, |block: &mut Block, strings| {
+    change_rows(log, load, |block: &mut Block, strings| {
         block.created.take_if(|source| crash::has_shell_notice(&strings[*source]));
     });
 }
 
 fn change_rows<R: Record>(
     log: &mut NodeLog,
-    control: &LoadContext,
+    load: &LoadContext,
     mut change: impl FnMut(&mut R, &mut Strings),
 ) {
     let mut strings = std::mem::take(&mut log.strings);
-    log.rewrite(R::KIND as usize, control, |raw| {
+    log.rewrite(R::KIND as usize, load, |raw| {
         let mut row = R::from_columns(|column| raw[column]);
         change(&mut row, &mut strings);
         *raw = row.to_raw();
@@ -82,18 +82,18 @@ fn without_cell(example: &str) -> String {
 /// `line 2 says "77 Killed     app --key=x"` with only the words that a report may quote.
 fn without_line(example: &str) -> String {
     let (before, line, _) = split_at_quotes(example).unwrap_or_default();
-    match crash::words_of_death(line) {
+    match crash::quotable_words(line) {
         Some(words) => format!("{before}{words:?}"),
         None => format!("{before}that the job died"),
     }
 }
 
-/// The id and the name of a process or a GPU. `namesakes` counts the processes with no pid that
+/// The id and the name of a process or a GPU. `counts` counts the processes with no pid that
 /// each rank has of each program.
 fn renamed(
     memory: &TextMemory,
     strings: &Strings,
-    namesakes: &mut FxHashMap<String, usize>,
+    counts: &mut FxHashMap<String, usize>,
 ) -> Option<(String, String)> {
     let (id, name) = (strings.get(memory.id)?, strings.get(memory.name)?);
     // A launcher's `rank 1: ` before the name is `rank:1:` before the id.
@@ -106,7 +106,7 @@ fn renamed(
     match (TextKind::named(strings.get(memory.kind)?)?, own.rsplit_once(" (pid ")) {
         (TextKind::Gpu, _) => {
             let (gpu, model) = own.strip_suffix(')')?.split_once(" (")?;
-            Some((id.into(), format!("{rank}{gpu} ({})", csv::model_name(model))))
+            Some((id.into(), format!("{rank}{gpu} ({})", nvidia_smi::row::model_name(model))))
         }
         (TextKind::Resident | TextKind::Virtual | TextKind::GpuProcess, Some((command, pid))) => {
             Some((id.into(), format!("{rank}{} (pid {pid}", process_name(command))))
@@ -114,8 +114,7 @@ fn renamed(
         (TextKind::Resident | TextKind::Virtual, None) => {
             let program = process_name(own);
             let stem = format!("{rank_in_id}{program}");
-            let number =
-                *namesakes.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(1);
+            let number = *counts.entry(stem.clone()).and_modify(|count| *count += 1).or_insert(1);
             let suffix = if number == 1 { String::new() } else { format!(" {number}") };
             Some((format!("{stem}:{number}"), format!("{rank}{program}{suffix}")))
         }

@@ -12,14 +12,15 @@ use super::{crash, legate_log, nvidia_smi, process, recording, rmm};
 use crate::model::TextKind;
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
-/// The readers of a whole file. A line that several would take goes to the first of them, and
-/// the `samplers` come before the last.
+/// The readers of a whole file. A line that several would take goes to the first of them.
 fn readers() -> Vec<Box<dyn Reader>> {
     vec![
-        Box::<recording::Recorded>::default(),
+        Box::<recording::Recording>::default(),
         Box::<rmm::Rmm>::default(),
-        Box::<legate_log::Legate>::default(),
-        Box::<crash::Errors>::default(),
+        Box::<legate_log::LegateLog>::default(),
+        Box::new(rank_prefixes::Ranks::new(samplers)),
+        // It is last because it looks for its patterns anywhere in a line, even in a row of `ps`.
+        Box::<crash::Crash>::default(),
     ]
 }
 
@@ -40,8 +41,8 @@ fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
 /// Stored logs keep only the whole name, so each reader takes its own names apart.
 pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
     match kind {
-        Some(TextKind::Gpu) => nvidia_smi::csv::without_model(name).into(),
-        Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::csv::program(name)),
+        Some(TextKind::Gpu) => nvidia_smi::row::without_model(name).into(),
+        Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::row::program(name)),
         Some(TextKind::Resident | TextKind::Virtual) => process::ps::program(name).into(),
         Some(TextKind::Rmm | TextKind::Host | TextKind::Arrays) | None => name.into(),
     }
@@ -51,15 +52,11 @@ pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
 pub(crate) fn read(
     path: &str,
     input: impl Read,
-    control: &LoadContext,
+    load: &LoadContext,
 ) -> Result<Option<NodeLog>, ReadError> {
-    let (mut readers, mut context) = (readers(), Context::new(path, control));
-    let (mut ranks, mut last) =
-        (rank_prefixes::Ranks::new(samplers), readers.split_off(readers.len() - 1));
+    let (mut readers, mut context) = (readers(), Context::new(path, load));
     let ending = lines::each(input, |line| {
-        let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context))
-            || ranks.offer(line, &mut context)
-            || last.iter_mut().any(|reader| reader.offer(line, &mut context));
+        let _taken = readers.iter_mut().any(|reader| reader.offer(line, &mut context));
         context.out.charge_budget();
     });
     if let Err(error) = ending {
@@ -68,22 +65,15 @@ pub(crate) fn read(
             .downcast()
             .unwrap_or_else(|other| ReadError::Io(ReadError::describe(&other))));
     }
-    let mut found = Vec::new();
-    let finish = |reader: Box<dyn Reader>, context: &mut Context| {
-        let name = reader.name();
-        reader.finish(context).then_some(name)
-    };
-    found.extend(readers.into_iter().filter_map(|reader| finish(reader, &mut context)));
-    ranks.finish(&mut context, &mut found);
-    found.extend(last.into_iter().filter_map(|reader| finish(reader, &mut context)));
-    if let Some(cause) = context.veto {
+    readers.into_iter().for_each(|reader| reader.finish(&mut context));
+    if let Some(cause) = context.rejection {
         context.out.discard();
         return Err(ReadError::BadText(cause));
-    } else if found.is_empty() {
-        let cause = context.out.first_skipped().or(context.refusal);
+    } else if context.formats.is_empty() {
+        let cause = context.out.first_skipped().or(context.hint);
         return cause.map(ReadError::BadText).map_or(Ok(None), Err);
     }
-    Ok(Some(context.out.into_log(path, found.join(", "))))
+    Ok(Some(context.out.into_log(path, context.formats.join(", "))))
 }
 
 #[cfg(test)]
@@ -99,11 +89,8 @@ mod tests {
 
     #[test]
     fn text_with_only_bad_rows_names_the_first() {
-        let problem = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &LoadContext::default()).err();
-        assert_eq!(
-            problem,
-            Some(ReadError::BadText("line 2 has something else for a size".into()))
-        );
+        let error = read("ps.txt", &b"PID RSS\n7 x\n8 y\n"[..], &LoadContext::default()).err();
+        assert_eq!(error, Some(ReadError::BadText("line 2 has something else for a size".into())));
     }
 
     #[test]

@@ -1,7 +1,13 @@
 //! RMM's allocation log: `Thread,Time,Action,Pointer,Size,Stream`.
 //!
-//! An allocation is logged after it succeeds and a free before it happens, so the order of the
-//! file is the true one. Each row's time is moved to just after the previous row's if need be.
+//! Each free is paired with the live allocation at its address, which gives one [`Allocation`]. RMM
+//! logs an allocation after it succeeds and a free before it happens, so the order of the file is
+//! the true one even where the threads' times disagree. A time that runs backwards is therefore
+//! moved to just after the previous row's.
+//!
+//! A [`Failure`] needs the allocations that were live at it, and a log can have thousands of both.
+//! So each allocation is written once, as a [`Block`] with the range of failures that it lived
+//! through.
 
 use std::ops::Range;
 
@@ -62,6 +68,7 @@ fn action(cell: &str) -> Option<Action> {
         .map(|(_, action)| action)
 }
 
+/// An allocation that has not been freed yet.
 struct Live {
     size: Bytes,
     start: Nanos,
@@ -110,7 +117,8 @@ fn header(line: &str) -> Option<Header> {
     (cells.count() == at + 4).then_some(Header { separator, columns })
 }
 
-/// Writes the memory that a log tells of, and returns its row. RMM puts the device in the file's name.
+/// Writes the memory that a log tells of, and returns its row. RMM puts the device in the file's
+/// name.
 fn write_memory(Context { stem, out, .. }: &mut Context) -> u32 {
     let device =
         stem.rsplit_once(".dev").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
@@ -118,97 +126,45 @@ fn write_memory(Context { stem, out, .. }: &mut Context) -> u32 {
     let id = format!("rmm:{}", device.unwrap_or(0));
     let (id, name, kind) = (out.intern(&id), out.intern(&name), out.intern(TextKind::Rmm.name()));
     let row = out.next_row::<TextMemory>();
-    out.push(TextMemory {
-        id,
-        name,
-        kind,
-        capacity: None,
-        clock: Clock::TimeOfDay as u32,
-        counted: false,
-        origin: None,
-        recorded: false,
-    });
+    out.push(TextMemory { id, name, kind, clock: Clock::TimeOfDay as u32, ..TextMemory::blank() });
     row
 }
 
-impl Reader for Rmm {
-    fn name(&self) -> &'static str {
-        "rmm"
-    }
+/// A row's cells, in the order of [`Column`].
+type Cells<'a> = [&'a str; COLUMNS.len() + 1];
 
+impl Reader for Rmm {
     fn offer(&mut self, line: Line, context: &mut Context) -> bool {
-        let out = &mut context.out;
-        let mut row = [""; COLUMNS.len() + 1];
+        let mut row = Cells::default();
         if let Some(Header { separator, columns }) = &self.header {
-            columns
-                .iter()
-                .zip(cells::split(line.text, *separator))
-                .for_each(|(&column, cell)| row[column as usize] = cell);
+            for (&column, cell) in columns.iter().zip(cells::split(line.text, *separator)) {
+                row[column as usize] = cell;
+            }
         }
-        let [thread, time, word, pointer, size, stream, _] = row;
-        let Some(action) = action(word) else {
-            if let Some(new) = header(line.text).filter(|new| self.header.as_ref() != Some(new)) {
-                self.header = Some(new);
-                self.offer(line, context);
-                return true;
+        if let Some(action) = action(row[Column::Action as usize]) {
+            if let Err(fault) = self.read_row(action, &row, line, context) {
+                context.out.skip(line, fault);
             }
-            let is_row = timestamps::timestamp(time).is_some()
-                || pointer.starts_with("0x") && cells::integer(size).is_some()
-                || line.unterminated && cells::integer(thread).is_some();
-            if !is_row {
-                return false;
-            }
-            // Between a time and a pointer, a word is surely RMM's own.
-            let is_own = timestamps::timestamp(time).is_some()
-                && pointer.starts_with("0x")
-                && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b' ');
-            let word =
-                if is_own { format!("{:?}", &word[..word.len().min(40)]) } else { described(word) };
-            if pointer.starts_with("0x") {
-                self.unknown += 1;
-                let first = || format!("line {} has {word} for an action", line.number);
-                self.first_unknown.get_or_insert_with(first);
-            }
-            out.skip(line, format_args!("{word} for an action"));
-            return true;
-        };
-        let of_day = timestamps::time_of_day(time)
-            .or_else(|| Some(Clock::within_day(timestamps::timestamp(time)?.time)));
-        // A failed request can be of any size, as after an underflow.
-        let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
-        let bytes = cells::integer(size).and_then(|count| cells::bytes(count.min(most), 1));
-        let has_stream =
-            self.header.as_ref().is_some_and(|header| header.columns.contains(&Column::Stream));
-        match (of_day, cells::address(pointer), bytes, cells::address(stream)) {
-            (None, ..) => out.skip(line, format_args!("{} for a time", described(time))),
-            (_, None, ..) => out.skip(line, format_args!("{} for a pointer", described(pointer))),
-            (_, _, None, _) => out.skip(line, format_args!("{} for a size", described(size))),
-            (.., None) if has_stream => {
-                out.skip(line, format_args!("{} for a stream", described(stream)))
-            }
-            (Some(time), Some(address), Some(size), stream) => {
-                let start = Clock::after(time, self.latest)
-                    .max(self.latest.map_or(Nanos::ZERO, |latest| latest + Nanos::TICK));
-                let (stream, thread) = (stream.unwrap_or(0), cells::integer(thread).unwrap_or(0));
-                self.latest = Some(start);
-                out.records += 1;
-                self.rows += 1;
-                let row =
-                    Live { size, start, stream, thread, next_failure: out.next_row::<Failure>() };
-                let memory = *self.memory.get_or_insert_with(|| write_memory(context));
-                self.apply(memory, action, address, row, line, &mut context.out);
-            }
+        } else if let Some(new) = header(line.text).filter(|new| self.header.as_ref() != Some(new))
+        {
+            // The line may be a row that implied the columns, and must then be read with them.
+            self.header = Some(new);
+            self.offer(line, context);
+        } else {
+            return self.skip_unknown_action(&row, line, &mut context.out);
         }
         true
     }
 
-    fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
-        let Some(memory) = self.memory else { return false };
-        // More than the odd spoiled row is a kind of action, and leaving out frees would fake a leak.
+    fn finish(mut self: Box<Self>, context: &mut Context) {
+        let Some(memory) = self.memory else { return };
+        context.found("rmm");
+        // A few unknown actions are damaged rows. Many are a word that we do not know, perhaps for
+        // a free, and leaving frees out would show a leak that is not there.
         if let Some(first) = self.first_unknown.take()
             && self.unknown > 2.max(self.rows / 20)
         {
-            context.veto = Some(format!(
+            context.rejection = Some(format!(
                 "{first}, and {} rows in all have an unknown one, so what is live cannot be told; \
                  the actions are allocate, free and allocate failure",
                 self.unknown
@@ -219,11 +175,79 @@ impl Reader for Rmm {
         for (address, live) in &left {
             self.close(memory, *address, live, None, &mut context.out);
         }
-        true
     }
 }
 
 impl Rmm {
+    /// Reads a row with a known action, or says which of its cells is wrong.
+    #[inline(always)]
+    fn read_row(
+        &mut self,
+        action: Action,
+        row: &Cells,
+        line: Line,
+        context: &mut Context,
+    ) -> Result<(), String> {
+        let &[thread, time, _, pointer, size, stream, _] = row;
+        let bad = |cell, what| format!("{} for {what}", described(cell));
+        let time = timestamps::time_of_day(time)
+            .or_else(|| Some(Clock::within_day(timestamps::timestamp(time)?.time)))
+            .ok_or_else(|| bad(time, "a time"))?;
+        let address = cells::address(pointer).ok_or_else(|| bad(pointer, "a pointer"))?;
+        // A failed request can be of any size, as after an underflow.
+        let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
+        let size = cells::integer(size)
+            .and_then(|count| cells::bytes(count.min(most), 1))
+            .ok_or_else(|| bad(size, "a size"))?;
+        let has_stream =
+            self.header.as_ref().is_some_and(|header| header.columns.contains(&Column::Stream));
+        let stream = cells::address(stream)
+            .or((!has_stream).then_some(0))
+            .ok_or_else(|| bad(stream, "a stream"))?;
+        let thread = cells::integer(thread).unwrap_or(0);
+
+        let earliest = self.latest.map_or(Nanos::ZERO, |latest| latest + Nanos::TICK);
+        let start = Clock::after(time, self.latest).max(earliest);
+        self.latest = Some(start);
+        self.rows += 1;
+        context.out.records += 1;
+        let next_failure = context.out.next_row::<Failure>();
+        let memory = *self.memory.get_or_insert_with(|| write_memory(context));
+        let row = Live { size, start, stream, thread, next_failure };
+        self.apply(memory, action, address, row, line, &mut context.out);
+        Ok(())
+    }
+
+    /// Warns of `line` if it is a row in all but its action, and says whether it is one.
+    fn skip_unknown_action(&mut self, row: &Cells, line: Line, out: &mut RecordWriter) -> bool {
+        let &[thread, time, word, pointer, size, ..] = row;
+        let (has_time, has_pointer) =
+            (timestamps::timestamp(time).is_some(), pointer.starts_with("0x"));
+        let is_row = has_time
+            || has_pointer && cells::integer(size).is_some()
+            || line.unterminated && cells::integer(thread).is_some();
+        if !is_row {
+            return false;
+        }
+        // A word between a time and a pointer is RMM's and no secret, so it may be quoted.
+        let is_quotable = has_time
+            && has_pointer
+            && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b' ');
+        let word = if is_quotable {
+            format!("{:?}", &word[..word.len().min(40)])
+        } else {
+            described(word)
+        };
+        if has_pointer {
+            self.unknown += 1;
+            let first = || format!("line {} has {word} for an action", line.number);
+            self.first_unknown.get_or_insert_with(first);
+        }
+        out.skip(line, format_args!("{word} for an action"));
+        true
+    }
+
+    /// Updates the live allocations with one row.
     fn apply(
         &mut self,
         memory: u32,
@@ -257,18 +281,14 @@ impl Rmm {
                     Some((low.min(address), high.max(address.saturating_add(row.size.0 as u64))));
                 self.live_bytes += i128::from(row.size);
                 if let Some(earlier) = self.live.insert(address, row) {
-                    out.remark(
-                        Code::MissingFree,
-                        line,
-                        format_args!("allocates {address:#x} again"),
-                    );
+                    out.warn(Code::MissingFree, line, format_args!("allocates {address:#x} again"));
                     self.close(memory, address, &earlier, now, out);
                 }
             }
             Action::Free => match self.live.remove(&address) {
                 Some(live) => self.close(memory, address, &live, now, out),
                 None => {
-                    out.remark(Code::UnmatchedFree, line, format_args!("frees {address:#x}"));
+                    out.warn(Code::UnmatchedFree, line, format_args!("frees {address:#x}"));
                     // It was made before the log began, and so before every failure.
                     if let Some(rows) = &self.failures {
                         self.block(address, &Live { next_failure: rows.start, ..row }, out);
@@ -278,6 +298,7 @@ impl Rmm {
         }
     }
 
+    /// Writes an allocation that was freed at `stop`, or never.
     fn close(
         &mut self,
         memory: u32,
@@ -308,17 +329,8 @@ impl Rmm {
         out: &mut RecordWriter,
     ) {
         if let Some(rows) = self.failures.as_ref().filter(|rows| next_failure < rows.end) {
-            out.push(Block {
-                first: next_failure,
-                end: rows.end,
-                instance: 0,
-                address,
-                size: Some(size),
-                source: None,
-                created: None,
-                stream,
-                store: None,
-            });
+            let (first, end) = (next_failure, rows.end);
+            out.push(Block { first, end, address, size: Some(size), stream, ..Block::blank() });
         }
     }
 }
@@ -326,7 +338,7 @@ impl Rmm {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::import::text::testing::{memories, read, read_as, remarks};
+    use crate::import::text::testing::{memories, read, read_as, warnings};
     use crate::import::text::timestamps::SECOND;
     use crate::storage::NodeLog;
 
@@ -361,7 +373,7 @@ mod tests {
             lifetimes(&log),
             [(16, Some(SECOND), Some(2 * SECOND)), (16, Some(2 * SECOND), None)]
         );
-        assert_eq!(remarks(&log), [("missing_free", "line 3 allocates 0x10 again")]);
+        assert_eq!(warnings(&log), [("missing_free", "line 3 allocates 0x10 again")]);
     }
 
     #[test]
@@ -386,7 +398,10 @@ mod tests {
     #[test]
     fn unknown_action_is_named_and_many_refuse_the_log() {
         let pair = "1,00:00:01,allocate,0x10,8,0\n1,00:00:02,release,0x10,8,0\n";
-        assert_eq!(remarks(&log(pair)), [("skipped_line", "line 3 has \"release\" for an action")]);
+        assert_eq!(
+            warnings(&log(pair)),
+            [("skipped_line", "line 3 has \"release\" for an action")]
+        );
         let refusal = read_as("", &pair.repeat(3)).err().unwrap();
         assert!(refusal.contains("line 2 has \"release\" for an action, and 3 rows"), "{refusal}");
     }
@@ -395,7 +410,7 @@ mod tests {
     fn cut_last_row_is_skipped() {
         let log = log("1,00:00:01,allocate,0x10,8,0\n1,00:00:02,allocate,0x20,8");
         assert_eq!(
-            (log.file.records, remarks(&log)),
+            (log.file.records, warnings(&log)),
             (1, vec![("skipped_line", "line 3 is cut short")])
         );
     }

@@ -1,5 +1,4 @@
-//! What was odd about the input. Each kind of oddity is one counted diagnostic, however often it
-//! occurs.
+//! Warnings about the input. Each kind is one diagnostic with a count, however often it occurs.
 
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
@@ -7,9 +6,9 @@ use std::fmt::Display;
 /// How much a diagnostic matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
-    /// Some figure is partial or doubtful.
+    /// Some result is partial or doubtful.
     Warning,
-    /// The figures hold.
+    /// The results hold.
     Info,
 }
 
@@ -25,7 +24,7 @@ impl Severity {
 
 macro_rules! codes {
     ($($variant:ident $name:literal $severity:ident $advice:literal)*) => {
-        /// A kind of oddity. The names are stable, and the order is the order of a report.
+        /// A kind of diagnostic. The names are stable, and the order is the order of a report.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Code {
             $(#[doc = $advice] $variant,)*
@@ -45,7 +44,7 @@ macro_rules! codes {
                 match self { $(Self::$variant => Severity::$severity,)* }
             }
 
-            /// What it does to the figures, and what the user can do.
+            /// What it does to the results, and what the user can do.
             pub fn advice(self) -> &'static str {
                 match self { $(Self::$variant => $advice,)* }
             }
@@ -179,7 +178,7 @@ codes! {
      nodes' times, pass `--align-clocks`."
 }
 
-/// One kind of oddity, with its evidence.
+/// Something that is wrong or unusual in the input, with its evidence.
 #[derive(Clone, Debug)]
 pub struct Diagnostic {
     /// What kind it is.
@@ -192,7 +191,7 @@ pub struct Diagnostic {
     pub offset: Option<u64>,
     /// A few of the ids or files concerned.
     pub examples: Vec<String>,
-    /// What was found, what it does to the figures, and what the user can do.
+    /// What was found, what it does to the results, and what the user can do.
     pub message: String,
 }
 

@@ -25,7 +25,7 @@ named! {
     Reporter {
         /// Legate's mapper from 24.11, which goes on to list what holds the memory.
         Legate = "legate",
-        /// Legate's last words on standard error, which have no figures.
+        /// Legate's message on standard error as it aborts, which has no sizes.
         LegateAbort = "legate_abort",
         /// A mapper that lists nothing: the default one, FlexFlow's, or Legate's until 24.06.
         Mapper = "mapper",

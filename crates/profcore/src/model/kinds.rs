@@ -88,7 +88,7 @@ impl MemKind {
     pub const GPU_DYNAMIC: Self = Self(14);
 }
 
-/// The kind of a memory that only a text log tells of.
+/// The kind of a memory that only a text log describes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum TextKind {
     /// What RMM has handed out on one device.

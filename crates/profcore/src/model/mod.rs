@@ -1,4 +1,4 @@
-//! The vocabulary that every stage shares: ids, units, step series, strings and diagnostics.
+//! The vocabulary that every stage shares: ids, units, step series, statistics and diagnostics.
 
 mod cache;
 mod diagnostics;

@@ -55,7 +55,7 @@ impl<V: Quantity> Steps<V> {
         Self::from_changes(
             levels
                 .into_iter()
-                .map(|(time, value)| (time, less(value, std::mem::replace(&mut last, value))))
+                .map(|(time, value)| (time, minus(value, std::mem::replace(&mut last, value))))
                 .collect(),
         )
     }
@@ -63,7 +63,7 @@ impl<V: Quantity> Steps<V> {
     /// The sum of amounts that each last for an interval.
     pub fn from_spans(spans: impl IntoIterator<Item = (Span, V)>) -> Self {
         let edges = |(span, amount): (Span, V)| {
-            [(span.start, amount), (span.stop, less(V::default(), amount))]
+            [(span.start, amount), (span.stop, minus(V::default(), amount))]
         };
         Self::from_changes(spans.into_iter().flat_map(edges).collect())
     }
@@ -95,7 +95,7 @@ impl<V: Quantity> Steps<V> {
     pub fn changes(&self) -> impl Iterator<Item = (Nanos, V)> + '_ {
         let before =
             std::iter::once(V::default()).chain(self.points.iter().map(|&(_, value)| value));
-        self.points.iter().zip(before).map(|(&(time, now), then)| (time, less(now, then)))
+        self.points.iter().zip(before).map(|(&(time, now), then)| (time, minus(now, then)))
     }
 
     /// The value at `time`.
@@ -115,7 +115,7 @@ impl<V: Quantity> Steps<V> {
         self.points.iter().find(|&&(_, value)| value == peak).map(|&(time, _)| time)
     }
 
-    /// The level stretches that cover `span` from end to end.
+    /// The intervals of constant value that cover `span` from end to end.
     pub fn segments(&self, span: Span) -> impl Iterator<Item = (Span, V)> + '_ {
         let mut next = self.points.partition_point(|&(time, _)| time <= span.start);
         let mut start = span.start;
@@ -167,7 +167,7 @@ impl<V: Quantity> Steps<V> {
     }
 }
 
-fn less<V: Quantity>(value: V, other: V) -> V {
+fn minus<V: Quantity>(value: V, other: V) -> V {
     value.into().saturating_sub(other.into()).into()
 }
 

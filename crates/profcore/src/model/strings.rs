@@ -53,7 +53,8 @@ impl Texts {
     }
 }
 
-/// The texts that every log of a run repeats: the runtime names about a thousand kinds of thing.
+/// The texts that every log of a run repeats: the names of about a thousand kinds of operation and
+/// call. They are most of a small log, so the logs that one thread reads share one copy.
 #[derive(Debug, Default)]
 pub(crate) struct CommonTexts(Texts);
 
@@ -95,7 +96,7 @@ impl Strings {
         sym
     }
 
-    /// Takes `texts` in, as one copy with those of the log before if they are the same.
+    /// Adds `texts`, or the previous log's copy of them if that is the same.
     pub(crate) fn share(&mut self, CommonTexts(texts): CommonTexts) {
         let same = LAST_COMMON.take().upgrade().filter(|last| **last == texts);
         let common = same.unwrap_or_else(|| Arc::new(texts));
@@ -103,7 +104,7 @@ impl Strings {
         self.common = Some(common);
     }
 
-    /// Lets go of the [`CommonTexts`], once nothing has their handles.
+    /// Frees the [`CommonTexts`], once nothing has their handles.
     pub(crate) fn forget_common(&mut self) {
         self.common = None;
     }

@@ -120,7 +120,7 @@ impl Times {
     }
 }
 
-/// The stretch of time that the figures cover.
+/// The time that the results cover.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Window {
     /// From time 0 to the latest timestamp, unless the user chose less.

@@ -1,5 +1,5 @@
-//! Numbers and lists as they read in a sentence. Python formats through these too, and a test holds
-//! the viewer to them.
+//! Numbers and lists as they read in a sentence. Python formats through these too, and a test
+//! checks that the viewer writes the same.
 
 use super::NodeId;
 
@@ -21,7 +21,7 @@ pub fn count(value: u64, one: &str, many: &str) -> String {
     format!("{} {}", number(value), if value == 1 { one } else { many })
 }
 
-/// A figure to the nearest whole number, with its thousands set apart.
+/// A value to the nearest whole number, with its thousands set apart.
 pub fn whole(value: f64) -> String {
     let rounded = value.round_ties_even();
     format!("{}{}", if rounded < 0.0 { "-" } else { "" }, number(rounded.abs() as u64))
@@ -113,7 +113,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn figures_read_as_people_write_them() {
+    fn numbers_read_as_people_write_them() {
         assert_eq!(count(1234567, "copy", "copies"), "1,234,567 copies");
         assert_eq!(count(1, "copy", "copies"), "1 copy");
         assert_eq!([0.0, 104_857_600.0, 1536.0].map(size), ["0 B", "100 MiB", "1.5 KiB"]);

@@ -27,7 +27,7 @@ pub fn is_highly_compressed(compressed: u64, inflated: u64) -> bool {
     inflated / compressed.max(1) > INFLATION
 }
 
-/// The problem of a file whose first `compressed` bytes gave too many `inflated` ones.
+/// The error of a file whose first `compressed` bytes gave too many `inflated` ones.
 pub fn excess_inflation(
     compressed: u64,
     inflated: u64,

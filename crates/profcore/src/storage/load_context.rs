@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use super::Spill;
 use crate::model::Error;
 
-/// Lets another thread watch and stop a load.
+/// The settings of one load, through which another thread can also watch and stop it.
 #[derive(Debug)]
 pub struct LoadContext {
     bytes_read: AtomicU64,
@@ -88,10 +88,12 @@ impl LoadContext {
         }
     }
 
+    /// Counts bytes that were taken from a file.
     pub(crate) fn advance(&self, bytes: u64) {
         self.bytes_read.fetch_add(bytes, Relaxed);
     }
 
+    /// Charges `bytes` to the budget, and cancels the load if that exceeds it.
     pub(crate) fn hold(&self, bytes: u64) {
         if self.held.fetch_add(bytes, Relaxed) + bytes > self.budget {
             self.exhausted.store(true, Relaxed);
@@ -99,6 +101,7 @@ impl LoadContext {
         }
     }
 
+    /// Gives `bytes` back to the budget.
     pub(crate) fn release(&self, bytes: u64) {
         self.held.fetch_update(Relaxed, Relaxed, |held| Some(held.saturating_sub(bytes))).ok();
     }

@@ -151,7 +151,7 @@ pub struct FileReport {
     pub records: u64,
     /// How many records of each declared name it holds.
     pub record_counts: Vec<(Cow<'static, str>, u64)>,
-    /// Why it was not read to its end.
+    /// Why it was not read to its end. Stored logs have this name for it.
     pub problem: Option<ReadError>,
     /// Where in the uncompressed bytes the problem lies.
     pub offset: Option<u64>,
@@ -160,8 +160,8 @@ pub struct FileReport {
 }
 
 impl FileReport {
-    pub(crate) fn fail(&mut self, problem: ReadError, offset: Option<u64>) {
-        (self.problem, self.offset) = (Some(problem), offset);
+    pub(crate) fn fail(&mut self, error: ReadError, offset: Option<u64>) {
+        (self.problem, self.offset) = (Some(error), offset);
     }
 
     /// How many records of this name the file holds; none if its header does not declare them.
@@ -181,16 +181,16 @@ impl FileReport {
             None => Status::Ok,
             Some(ReadError::Duplicate(_) | ReadError::CutCopy(_)) => Status::Duplicate,
             Some(_) if self.records > 0 => Status::Truncated,
-            Some(problem) => problem.status(),
+            Some(error) => error.status(),
         }
     }
 
     /// What is wrong, as the rest of a sentence that names the file.
     pub fn detail(&self) -> Option<String> {
-        let problem = self.problem.as_ref()?;
+        let error = self.problem.as_ref()?;
         Some(match self.offset {
-            Some(offset) => format!("{problem}, at byte {}", words::number(offset)),
-            None => problem.to_string(),
+            Some(offset) => format!("{error}, at byte {}", words::number(offset)),
+            None => error.to_string(),
         })
     }
 
@@ -232,10 +232,10 @@ impl NodeLog {
     pub(crate) fn rewrite(
         &mut self,
         table: usize,
-        control: &LoadContext,
+        load: &LoadContext,
         mut change: impl FnMut(&mut RawRow) -> bool,
     ) {
-        let mut writer = PageWriter::new(SPECS[table].fields.len(), control.spill());
+        let mut writer = PageWriter::new(SPECS[table].fields.len(), load.spill());
         for mut row in self.tables[table].rows::<RawRow>() {
             if change(&mut row) {
                 writer.push(&row);
@@ -288,7 +288,7 @@ impl NodeLog {
         self.tables_of(group).zip(tables).for_each(|(place, table)| *place = table);
     }
 
-    /// Lets go of the names of the runtime's kinds, which are most of a small log.
+    /// Frees the names of the runtime's kinds, which are most of a small log.
     pub(crate) fn forget_kind_names(&mut self) {
         self.tables[Kind::KindName as usize] = Pages::default();
         self.strings.forget_common();

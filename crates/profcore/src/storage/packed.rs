@@ -2,14 +2,16 @@
 //!
 //! Neighbouring rows share their high bytes: ids have the same tag and node, and times are close.
 //! So a page of rows stores a base for each column, and of each value only the bytes that it adds.
-//! A column that does not vary takes no room.
+//! A column that does not vary takes no room. For example, the times 0x5a0310, 0x5a0377 and
+//! 0x5a03f2 are the base 0x5a0300 and one byte each. All rows of a page have one length, so any
+//! value is one load, one mask and one addition away, and analyses read the pages as they are.
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::spill::{Place, Spill};
+use super::spill::{PageLocation, Spill};
 use crate::model::{Nanos, Span};
 
 /// The most columns that a row can have.
@@ -41,10 +43,10 @@ impl Row for Span {
     }
 }
 
-/// Where a column lies in each row of a page.
+/// How a page stores a column: a base, and the bytes in each row that are added to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[repr(C, packed(2))]
-struct Lane {
+struct ColumnEncoding {
     base: u64,
     offset: u8,
     width: u8,
@@ -56,7 +58,7 @@ fn width(value: u64) -> usize {
 }
 
 /// The base and width of a column in which the bits `varying` differ from those of the first row.
-fn fit(rows: &[RawRow], column: usize, varying: u64) -> (u64, usize) {
+fn base_and_width(rows: &[RawRow], column: usize, varying: u64) -> (u64, usize) {
     if width(varying) < 8 {
         return (rows[0][column] & !MASKS[width(varying)], width(varying));
     }
@@ -66,6 +68,8 @@ fn fit(rows: &[RawRow], column: usize, varying: u64) -> (u64, usize) {
     (low as u64, width(high.abs_diff(low)))
 }
 
+/// For each width in bytes, the bits that it covers. 16 entries let an index of 4 bits go
+/// unchecked.
 static MASKS: [u64; 16] = {
     let (mut masks, mut width) = ([u64::MAX; 16], 0);
     while width < 8 {
@@ -77,14 +81,14 @@ static MASKS: [u64; 16] = {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Data {
-    Here(#[serde(with = "serde_bytes")] Box<[u8]>),
+    InMemory(#[serde(with = "serde_bytes")] Box<[u8]>),
     #[serde(skip)]
-    Spilled(Arc<Spill>, Place),
+    Spilled(Arc<Spill>, PageLocation),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Page {
-    lanes: [Lane; MOST_COLUMNS],
+    encodings: [ColumnEncoding; MOST_COLUMNS],
     stride: usize,
     data: Data,
 }
@@ -95,41 +99,41 @@ impl Page {
         for row in rows {
             (0..MOST_COLUMNS).for_each(|column| varying[column] |= row[column] ^ first[column]);
         }
-        let (mut lanes, mut stride) = ([Lane::default(); MOST_COLUMNS], 0);
+        let (mut encodings, mut stride) = ([ColumnEncoding::default(); MOST_COLUMNS], 0);
         let mut stored = Vec::with_capacity(columns);
         for column in 0..columns {
-            let (base, width) = fit(rows, column, varying[column]);
-            lanes[column] = Lane { base, offset: stride as u8, width: width as u8 };
+            let (base, width) = base_and_width(rows, column, varying[column]);
+            encodings[column] = ColumnEncoding { base, offset: stride as u8, width: width as u8 };
             stored.extend((width > 0).then_some((column as u8, stride as u8, base)));
             stride += width;
         }
         let mut data = vec![0; stride * rows.len() + WINDOW].into_boxed_slice();
         for (index, row) in rows.iter().enumerate() {
             let Some(window) = data[index * stride..].first_chunk_mut::<WINDOW>() else { break };
-            // Each store spills into the next lane, which is written after it.
+            // Each 8-byte store runs over into the next column, which is written after it.
             for &(column, offset, base) in &stored {
                 let added = row[usize::from(column) & 15].wrapping_sub(base);
                 window[usize::from(offset) & 127..][..8].copy_from_slice(&added.to_le_bytes());
             }
         }
-        Self { lanes, stride, data: Data::Here(data) }
+        Self { encodings, stride, data: Data::InMemory(data) }
     }
 
     #[inline(always)]
     fn row<R: Row>(&self, row: usize) -> R {
         let fetched;
         let window = match &self.data {
-            Data::Here(data) => {
+            Data::InMemory(data) => {
                 data.get(row * self.stride..).and_then(<[u8]>::first_chunk).unwrap_or(&[0; WINDOW])
             }
-            Data::Spilled(spill, place) => {
-                fetched = spill.window(*place, row * self.stride);
+            Data::Spilled(spill, location) => {
+                fetched = spill.window(*location, row * self.stride);
                 &fetched
             }
         };
         // Nothing here can panic, so columns that a caller ignores are never loaded.
         R::from_columns(|column| {
-            let Lane { base, offset, width } = self.lanes[column & 15];
+            let ColumnEncoding { base, offset, width } = self.encodings[column & 15];
             let bytes = window[usize::from(offset) & 127..].first_chunk().copied();
             let word = u64::from_le_bytes(bytes.unwrap_or_default());
             base.wrapping_add(word & MASKS[usize::from(width) & 15])
@@ -164,17 +168,17 @@ impl Pages {
 
     /// The memory that it takes.
     pub fn heap_bytes(&self) -> usize {
-        let data = |page: &Page| if let Data::Here(data) = &page.data { data.len() } else { 0 };
+        let data = |page: &Page| if let Data::InMemory(data) = &page.data { data.len() } else { 0 };
         self.pages.iter().map(|page| size_of::<Page>() + data(page)).sum()
     }
 
     /// Moves to `spill` the pages that it has room for.
     pub fn spill(&mut self, spill: &Arc<Spill>) {
         for page in self.pages.iter_mut().take(self.rows / PAGE_ROWS) {
-            if let Data::Here(data) = &page.data
-                && let Some(place) = spill.write(data)
+            if let Data::InMemory(data) = &page.data
+                && let Some(location) = spill.write(data)
             {
-                page.data = Data::Spilled(spill.clone(), place);
+                page.data = Data::Spilled(spill.clone(), location);
             }
         }
     }
@@ -223,7 +227,7 @@ impl<R: Row> Iterator for Rows<'_, R> {
         self.left.size_hint()
     }
 
-    /// A page at a time, so that its lanes are looked up once.
+    /// A page at a time, so that its encodings are looked up once.
     #[inline(always)]
     fn fold<B, F: FnMut(B, R) -> B>(self, mut state: B, mut step: F) -> B {
         let mut next = self.left.start;
@@ -304,7 +308,7 @@ impl PageWriter {
     #[inline(never)]
     fn seal(&mut self) {
         let mut page = Page::new(&self.open, self.columns);
-        if let Data::Here(data) = &page.data {
+        if let Data::InMemory(data) = &page.data {
             // A short last page is not worth a read, and one that cannot be written stays here.
             let spill = self.spill.as_ref().filter(|_| self.open.len() > PAGE_ROWS / 16);
             match spill.and_then(|spill| Some(Data::Spilled(spill.clone(), spill.write(data)?))) {

@@ -32,7 +32,7 @@ macro_rules! blank {
         }
     )*};
 }
-blank!(Failure, FailureReport, Block);
+blank!(Failure, FailureReport, Block, TextMemory);
 
 impl Failure {
     /// A failure reported at `line`, of which nothing else is known yet.
@@ -304,9 +304,10 @@ records! {
         triggered | trigger: Time, prov: u64,
     }
 
-    /// A memory that a text log tells of. `clock` is the number of a [`Clock`](crate::import::text::Clock).
-    /// If it is `counted`, its times are the numbers of its samples, the first at `origin`.
-    /// If it is `recorded`, it is known to be of the job that wrote the other logs.
+    /// A memory that a text log describes. `clock` is the number of a
+    /// [`Clock`](crate::import::text::Clock). If it is `counted`, its times are the numbers of its
+    /// samples, the first at `origin`. If it is `recorded`, it is known to be of the job that wrote
+    /// the other logs.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
         recorded: bool,
@@ -319,7 +320,7 @@ records! {
     Allocation in Core = [] {
         memory: u32, address: u64, size: Amount, start: Time, stop: Time, stream: u64, thread: u64,
     }
-    /// A refused request, in a [`TextMemory`] or else in one of Legion's. `low` and `high` bound
+    /// A failed allocation, in a [`TextMemory`] or else in one of Legion's. `low` and `high` bound
     /// every address that the memory is known to have handed out.
     Failure in Core = [] {
         memory: Option<u32>, mem_id: Mem, mem_kind: Option<u32>, line: u64, time: Time,
@@ -342,6 +343,6 @@ records! {
     FieldEvent in Core = FieldChange {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,
     }
-    /// Something odd about a text log: the name of a diagnostic's code, and its first example.
+    /// A warning about a text log: the name of a diagnostic's code, and its first example.
     Remark in Core = [] { code: Text, count: u64, example: Text }
 }

@@ -10,7 +10,7 @@ use crate::model::{Bytes, EventId, MemId, Nanos, OpId, ProcId, Sym, is_set};
 /// Tables that are kept or skipped together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Group {
-    /// What every figure and diagnostic needs. It is always kept.
+    /// What every metric and diagnostic needs. It is always kept.
     Core,
     /// Geometry, backtraces and the fields that only describe single items.
     Detail,
@@ -27,6 +27,7 @@ pub trait Record: Row {
     fn to_raw(&self) -> RawRow;
 }
 
+/// A table, as [`records`] declares it.
 pub struct TableSpec {
     pub name: &'static str,
     pub group: Group,
@@ -37,6 +38,7 @@ pub struct TableSpec {
     pub fields: &'static [FieldSpec],
 }
 
+/// One column of a table.
 pub struct FieldSpec {
     /// Our name for the field, then any others that a header may use.
     pub names: &'static [&'static str],
@@ -59,10 +61,12 @@ pub enum FieldSource {
     Signed,
     Text,
     Coordinates,
+    /// Which of the table's records the row came from.
     Variant,
     ParentRows,
 }
 
+/// A type that a field can have, and how it is stored in 64 bits.
 pub trait FieldType {
     const SOURCE: FieldSource;
     const ABSENT: u64;
@@ -85,6 +89,7 @@ pub struct Coordinates(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SpaceId(pub u64);
 
+/// Implements [`FieldType`] from rows of `type: source, absent value, from_raw, to_raw;`.
 macro_rules! field_types {
     ($($type:ty: $source:ident, $absent:expr, |$raw:ident| $value:expr, $store:expr;)*) => {$(
         impl FieldType for $type {
@@ -171,7 +176,9 @@ macro_rules! record_names {
     ($variants:ident) => { $variants::RECORDS };
 }
 
-/// Declares the tables. Each gets a row type, a [`Kind`] and an entry in `SPECS`.
+/// Declares the tables. Each gets a row type, a [`Kind`] and an entry in `SPECS`. A table is
+/// `Name in Group = [the names of Legion's records] { field: Type }`, and `after Parent` gives its
+/// [`ParentRows`]. Stored logs use the names of the tables and fields, so those must not change.
 macro_rules! records {
     ($(
         $(#[$doc:meta])*

@@ -1,4 +1,11 @@
-//! A nameless file that holds pages which do not fit in memory, read back through a small cache.
+//! A nameless file for the pages of tables that do not fit in memory.
+//!
+//! The [`BlobStore`](super::BlobStore) moves whole logs to disk, so each log must fit in memory
+//! while it is read and used. This goes further: a page is written as soon as it is full, and is
+//! read back alone through a small cache. That lets one log be larger than memory, and lets the
+//! critical path follow events from node to node under a memory limit.
+//!
+//! A failed read cannot be returned from the middle of a row, so it is noted for [`Spill::check`].
 
 use std::cell::RefCell;
 use std::fs::File;
@@ -22,7 +29,7 @@ thread_local! {
 
 /// Where a page lies in the file.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Place {
+pub(super) struct PageLocation {
     serial: u64,
     offset: u64,
     bytes: usize,
@@ -51,21 +58,23 @@ impl Spill {
         }
     }
 
-    pub(super) fn write(&self, page: &[u8]) -> Option<Place> {
+    /// Appends a page, unless the disk has no room.
+    pub(super) fn write(&self, page: &[u8]) -> Option<PageLocation> {
         let offset = self.end.fetch_add(page.len() as u64, Relaxed);
         self.file.write_all_at(page, offset).ok()?;
-        Some(Place { serial: SERIAL.fetch_add(1, Relaxed), offset, bytes: page.len() })
+        Some(PageLocation { serial: SERIAL.fetch_add(1, Relaxed), offset, bytes: page.len() })
     }
 
+    /// The bytes of a page from `at` on.
     #[cold]
-    pub(super) fn window(&self, place: Place, at: usize) -> [u8; WINDOW] {
+    pub(super) fn window(&self, location: PageLocation, at: usize) -> [u8; WINDOW] {
         CACHE.with_borrow_mut(|cache| {
-            let (serial, page) = &mut cache[place.serial as usize % CACHED_PAGES];
-            if *serial != place.serial {
-                page.resize(place.bytes, 0);
-                let failed = self.file.read_exact_at(page, place.offset).is_err();
+            let (serial, page) = &mut cache[location.serial as usize % CACHED_PAGES];
+            if *serial != location.serial {
+                page.resize(location.bytes, 0);
+                let failed = self.file.read_exact_at(page, location.offset).is_err();
                 self.failed.fetch_or(failed, Relaxed);
-                *serial = place.serial;
+                *serial = location.serial;
             }
             page.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; WINDOW])
         })

@@ -6,7 +6,7 @@
 use super::template::Values;
 use crate::import::text::command_line;
 
-/// How a shell names the signals that count as a death.
+/// How a shell names the signals that we report as the death of a job.
 const DEATHS: &[&str] = &["Killed", "Segmentation fault"];
 /// How it names the others that commonly end a job.
 const OTHER_SIGNALS: &[&str] =
@@ -38,9 +38,9 @@ impl<'a> ShellNotice<'a> {
     }
 }
 
-/// The fixed words of `wording`, with the `values` that its holes took.
-pub fn words(wording: &str, values: &Values) -> String {
-    (wording.trim().trim_end_matches(" by"))
+/// The fixed words of `pattern`, with the `values` that its holes took.
+pub fn words(pattern: &str, values: &Values) -> String {
+    (pattern.trim().trim_end_matches(" by"))
         .replace("{line}", &values.line.unwrap_or_default().to_string())
         .replace("{}", "")
         .replace("{host}", values.host.unwrap_or_default())
@@ -48,7 +48,7 @@ pub fn words(wording: &str, values: &Values) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{read, remarks};
+    use crate::import::text::testing::{read, warnings};
     use crate::storage::records::{Block, Failure};
 
     #[test]
@@ -65,7 +65,7 @@ mod tests {
             ("Aborted (core dumped)", "Aborted (core dumped)"),
         ] {
             let example = format!("line 1 says {words:?}");
-            assert_eq!(remarks(&read(&format!("{line}\n"))), [("job_died", &*example)]);
+            assert_eq!(warnings(&read(&format!("{line}\n"))), [("job_died", &*example)]);
         }
     }
 

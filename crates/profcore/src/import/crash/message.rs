@@ -1,4 +1,8 @@
-//! What one message says, by the [wordings](super::patterns).
+//! Matches one message against the [patterns](super::patterns).
+//!
+//! Every line of a job's output comes here, and nearly none matches. So one Aho-Corasick pass looks
+//! for the fixed starts of all the patterns, and only those that it finds are tried, in their
+//! tables' order.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -6,17 +10,16 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::job_death::{self, ShellNotice};
-use super::patterns::{
-    CAUSES, EXCEPTIONS, FIGURES, KINDS, LAST_WORDS, OPENINGS, Role, SURROUNDINGS,
-};
+use super::patterns::{CAUSES, DETAILS, EXCLUSIONS, KINDS, OPENINGS, Role, SHELL_WORDS, VALUES};
 use super::template::{Template, Values};
 use crate::model::{ReportedCause, Reporter};
 
-/// A message that starts a report.
+/// A message that opens a report.
 #[derive(Debug)]
 pub struct Opening<'a> {
     pub reporter: Reporter,
-    pub stated: Option<ReportedCause>,
+    pub cause: Option<ReportedCause>,
+    /// The number of the kind of memory that it names.
     pub kind: Option<u32>,
     /// Whether it is worded as a Python exception.
     pub is_exception: bool,
@@ -24,33 +27,34 @@ pub struct Opening<'a> {
 }
 
 #[derive(Debug)]
-pub enum Phrase<'a> {
+pub enum Message<'a> {
     Opening(Opening<'a>),
-    Around(Role, Values<'a>),
+    /// A line that belongs to a report, or to a traceback.
+    Detail(Role, Values<'a>),
     /// The job died, in these words.
     Death(String),
 }
 
-struct Phrases {
-    /// The openings, and then the surroundings.
+struct Parser {
+    /// The openings, and then the details.
     templates: Vec<Template>,
     /// Finds the fixed start of each, in one pass.
     starts: Option<AhoCorasick>,
-    figures: Vec<Template>,
+    values: Vec<Template>,
 }
 
-static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
-    let texts = OPENINGS.iter().map(|row| row.0).chain(SURROUNDINGS.iter().map(|row| row.0));
+static PARSER: LazyLock<Parser> = LazyLock::new(|| {
+    let texts = OPENINGS.iter().map(|row| row.0).chain(DETAILS.iter().map(|row| row.0));
     let templates: Vec<_> = texts.map(Template::new).collect();
     let starts = templates.iter().map(|template| template.opening);
-    Phrases {
+    Parser {
         starts: AhoCorasick::builder().kind(Some(AhoCorasickKind::DFA)).build(starts).ok(),
         templates,
-        figures: FIGURES.iter().copied().map(Template::new).collect(),
+        values: VALUES.iter().copied().map(Template::new).collect(),
     }
 });
 
-/// `text` as it was before a web page or a word processor improved its spaces, dashes and quotes.
+/// `text` as it was before a web page or a word processor changed its spaces, dashes and quotes.
 pub fn as_printed(text: &str) -> Cow<'_, str> {
     if text.is_ascii() {
         return text.into();
@@ -66,8 +70,8 @@ pub fn as_printed(text: &str) -> Cow<'_, str> {
     text.chars().filter_map(plain).collect()
 }
 
-/// Whether the words `before` a wording make it a line of a program, a hint or a mere warning.
-fn is_quoted(before: &str) -> bool {
+/// Whether the words `before` a pattern make it a line of a program, a hint or a mere warning.
+fn is_only_mentioned(before: &str) -> bool {
     const CODE: &[&str] = &[
         "#", "//", "assert", "case ", "elif ", "from ", "if ", "import ", "log.", "log(", "log_",
         "logger.", "logging.", "print", "return ",
@@ -80,68 +84,72 @@ fn is_quoted(before: &str) -> bool {
         || MENTIONS.iter().any(|mention| words.contains(mention))
 }
 
-/// Adds the figures that `text` gives of a failure to `values`.
-pub fn add_figures<'a>(text: &'a str, values: &mut Values<'a>) {
-    for figure in &PHRASES.figures {
-        figure.find(text, values);
+/// Adds the values that `text` gives of a failure to `values`.
+pub fn add_values<'a>(text: &'a str, values: &mut Values<'a>) {
+    for template in &PARSER.values {
+        template.find(text, values);
     }
 }
 
+/// The opening in `text`, where the pattern `OPENINGS[row]` matched at byte `at`.
 fn opening<'a>(
     row: usize,
     text: &'a str,
     at: usize,
     mut values: Values<'a>,
 ) -> Option<Opening<'a>> {
-    let (wording, reporter, stated) = OPENINGS[row];
-    if is_quoted(&text[..at]) || EXCEPTIONS.iter().any(|words| text.contains(words)) {
+    let (pattern, reporter, cause) = OPENINGS[row];
+    if is_only_mentioned(&text[..at]) || EXCLUSIONS.iter().any(|words| text.contains(words)) {
         return None;
     }
     // The bare name of Python's exception counts only where Python prints it.
     let after = text[at..].strip_prefix("MemoryError").unwrap_or_default();
     let is_printed = text[..at].trim_end().ends_with([':', ']']) || text[..at].trim().is_empty();
-    if wording == "^MemoryError" && !(is_printed && (after.is_empty() || after.starts_with(':'))) {
+    if pattern == "^MemoryError" && !(is_printed && (after.is_empty() || after.starts_with(':'))) {
         return None;
     }
-    add_figures(text, &mut values);
+    add_values(text, &mut values);
     // In a system log, the host's name comes before the kernel's.
     let logged_by = text.split_once(" kernel:").and_then(|(before, _)| before.rsplit(' ').next());
     values.host = values.host.or(logged_by);
     let said = CAUSES.iter().find(|row| text.contains(row.0)).map(|row| row.1);
     Some(Opening {
         reporter,
-        stated: said.or(stated),
+        cause: said.or(cause),
         kind: KINDS.iter().find(|row| text.contains(row.0)).map(|row| row.1),
         is_exception: text[..at].contains("Error")
-            || wording.contains("Error")
-            || wording.contains("Errno"),
+            || pattern.contains("Error")
+            || pattern.contains("Errno"),
         values,
     })
 }
 
-/// What `text` says, if it is any of the wordings.
-pub fn read(text: &str) -> Option<Phrase<'_>> {
-    let Phrases { templates, starts, .. } = &*PHRASES;
+/// What `text` says, if it is any of the patterns.
+pub fn read(text: &str) -> Option<Message<'_>> {
+    let Parser { templates, starts, .. } = &*PARSER;
     let found = starts.as_ref()?.find_overlapping_iter(text);
     let mut rows: Vec<_> = found.map(|found| found.pattern().as_usize()).collect();
     rows.sort_unstable();
     rows.dedup();
     // What follows a shell's notice is a command line, whatever it seems to say.
     if let Some(notice) = rows.first().and_then(|_| ShellNotice::find(text)) {
-        let opening = read(notice.before).filter(|phrase| matches!(phrase, Phrase::Opening(_)));
-        return opening.or(notice.words().filter(|_| !is_quoted(notice.before)).map(Phrase::Death));
+        let opening = read(notice.before).filter(|message| matches!(message, Message::Opening(_)));
+        return opening
+            .or(notice.words().filter(|_| !is_only_mentioned(notice.before)).map(Message::Death));
     }
     for row in rows {
         let mut values = Values::default();
         let Some(at) = templates[row].find(text, &mut values) else { continue };
-        return match row.checked_sub(OPENINGS.len()).map(|row| SURROUNDINGS[row]) {
-            None => opening(row, text, at, values).map(Phrase::Opening),
-            Some((_, Role::Death)) if is_quoted(&text[..at]) => None,
-            Some((wording, Role::Death)) => Some(Phrase::Death(job_death::words(wording, &values))),
-            Some((_, role)) => Some(Phrase::Around(role, values)),
+        return match row.checked_sub(OPENINGS.len()).map(|row| DETAILS[row]) {
+            None => opening(row, text, at, values).map(Message::Opening),
+            Some((_, Role::Death)) if is_only_mentioned(&text[..at]) => None,
+            Some((pattern, Role::Death)) => {
+                Some(Message::Death(job_death::words(pattern, &values)))
+            }
+            Some((_, role)) => Some(Message::Detail(role, values)),
         };
     }
-    LAST_WORDS.contains(&text).then(|| Phrase::Death(text.into()))
+    SHELL_WORDS.contains(&text).then(|| Message::Death(text.into()))
 }
 
 #[cfg(test)]
@@ -151,8 +159,7 @@ mod tests {
     #[test]
     fn every_template_fits_its_own_text_with_the_holes_filled() {
         let openings = OPENINGS.iter().map(|row| row.0);
-        for source in
-            openings.chain(SURROUNDINGS.iter().map(|row| row.0)).chain(FIGURES.iter().copied())
+        for source in openings.chain(DETAILS.iter().map(|row| row.0)).chain(VALUES.iter().copied())
         {
             let text = source.replace("{memory}", "1e00000000000001").replace('^', "");
             let pieces =

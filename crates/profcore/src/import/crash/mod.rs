@@ -1,7 +1,10 @@
-//! What a job prints when memory runs out, from Legate's report with its holders to the kernel's.
+//! What a job prints when memory runs out, from Legate's long report to the kernel's one line.
 //!
-//! Ranks write at once, so each one's report is put together on its own. A writer is known by the
-//! prefix of Realm's logger, or else by whatever the launcher puts before its lines.
+//! Each line is split into messages, and [`message`] matches each against the [`patterns`]. A
+//! message either opens a [`Report`], or adds a detail to one: the totals, an array that holds
+//! memory, a frame of a Python traceback. Ranks write at the same time, so a detail goes to the
+//! latest report of its own *writer*. That is the thread in the prefix of Realm's logger, or else
+//! the launcher's rank.
 
 mod job_death;
 mod message;
@@ -13,7 +16,7 @@ mod traceback;
 use rustc_hash::FxHashMap;
 
 use self::job_death::ShellNotice;
-use self::message::{Opening, Phrase};
+use self::message::{Message, Opening};
 use self::patterns::Role;
 use self::report::{Report, provenance};
 use self::template::Values;
@@ -25,9 +28,9 @@ use super::text::writer::RecordWriter;
 use crate::model::{Code, Nanos, ReportedCause, Reporter};
 
 /// Lines after a report's first in which a message that was wrapped may go on.
-const WRAPPED: u64 = 3;
+const WRAPPED_LINES: u64 = 3;
 /// Lines after it in which Legion gives the provenance, with other ranks writing between.
-const PROVENANCE: u64 = 16;
+const PROVENANCE_LINES: u64 = 16;
 
 /// What one thread or rank has written so far.
 #[derive(Default)]
@@ -37,12 +40,13 @@ struct Writer {
     traceback: Traceback,
     /// Whether that traceback is of an exception that its latest report led to.
     is_chained: bool,
-    /// The last message that started a report or gave its totals. Two streams in one file repeat it.
+    /// The last message that started a report or gave its totals. Two streams in one file repeat
+    /// it.
     last: String,
 }
 
 #[derive(Default)]
-pub struct Errors {
+pub struct Crash {
     reports: Vec<Report>,
     writers: FxHashMap<String, Writer>,
     has_died: bool,
@@ -68,7 +72,7 @@ fn unlabelled<'a>(text: &'a str, rank: &str) -> &'a str {
     rest.or(is_number.then_some(after)).map_or(text, |rest| rest.trim_start_matches([':', ' ']))
 }
 
-/// Realm's errors from CUDA while it starts are about its own pools.
+/// Who reports `opening`. An error of CUDA's while Realm starts is about Realm's own pools.
 fn reporter(opening: &Opening, logged: Option<Logged>) -> Reporter {
     let starts = |logged: Logged| {
         logged.logger == "gpu" && logged.time.is_none_or(|time| time == Nanos::ZERO)
@@ -80,9 +84,9 @@ fn reporter(opening: &Opening, logged: Option<Logged>) -> Reporter {
 }
 
 /// What a report may quote of `line`, if that says that the job died.
-pub fn words_of_death(line: &str) -> Option<String> {
+pub fn quotable_words(line: &str) -> Option<String> {
     match message::read(line)? {
-        Phrase::Death(words) => Some(words),
+        Message::Death(words) => Some(words),
         _ => None,
     }
 }
@@ -92,11 +96,7 @@ pub fn has_shell_notice(text: &str) -> bool {
     ShellNotice::find(text).is_some()
 }
 
-impl Reader for Errors {
-    fn name(&self) -> &'static str {
-        "error output"
-    }
-
+impl Reader for Crash {
     fn offer(&mut self, line: Line, Context { out, .. }: &mut Context) -> bool {
         let (text, before) = (message::as_printed(line.text), out.records);
         let rank = rank(&text);
@@ -117,14 +117,15 @@ impl Reader for Errors {
         out.records > before
     }
 
-    fn finish(self: Box<Self>, Context { out, .. }: &mut Context) -> bool {
-        let found = self.has_died || !self.reports.is_empty();
-        self.reports.into_iter().for_each(|report| report.write(out));
-        found
+    fn finish(self: Box<Self>, context: &mut Context) {
+        if self.has_died || !self.reports.is_empty() {
+            context.found("error output");
+        }
+        self.reports.into_iter().for_each(|report| report.write(&mut context.out));
     }
 }
 
-impl Errors {
+impl Crash {
     fn writer(&mut self, name: &str) -> &mut Writer {
         self.writers.entry(name.into()).or_default()
     }
@@ -133,6 +134,7 @@ impl Errors {
         self.reports.get_mut(self.writers.get(writer)?.report?)
     }
 
+    /// Makes `report` the latest of both its thread and its rank.
     fn begin(&mut self, writers: [&str; 2], report: Report) {
         for name in writers {
             let at = self.reports.len();
@@ -143,12 +145,13 @@ impl Errors {
     }
 
     /// Whether a thread of Realm's has just said the same.
-    fn is_echo(&mut self, logged: Option<Logged>, text: &str) -> bool {
+    fn is_repeated(&mut self, logged: Option<Logged>, text: &str) -> bool {
         logged.is_some_and(|logged| {
             std::mem::replace(&mut self.writer(logged.thread).last, text.into()) == text
         })
     }
 
+    /// Reads one message, which is the text of `line`.
     fn take(&mut self, line: Line, rank: &str, logged: Option<Logged>, out: &mut RecordWriter) {
         // Realm and the mappers also warn of failures that they go on to recover from.
         if logged.is_some_and(|logged| logged.level < 5) {
@@ -156,45 +159,46 @@ impl Errors {
         }
         let writer = logged.map_or(rank, |logged| logged.thread);
         match message::read(line.text) {
-            Some(Phrase::Opening(_)) if self.is_echo(logged, line.text) => {}
-            Some(Phrase::Opening(opening)) => {
+            Some(Message::Opening(_)) if self.is_repeated(logged, line.text) => {}
+            Some(Message::Opening(opening)) => {
                 let mut report = Report::new(reporter(&opening, logged), line.number, logged);
                 report.open(&opening, out);
                 let traceback = std::mem::take(&mut self.writer(rank).traceback);
-                let own = traceback.own_line(line.number).filter(|_| opening.is_exception);
-                report.add(&Values { source: own, ..Values::default() }, out);
+                let user_line = traceback.user_line(line.number).filter(|_| opening.is_exception);
+                report.add(&Values { source: user_line, ..Values::default() }, out);
                 self.begin([writer, rank], report);
             }
-            Some(Phrase::Around(role, values)) => {
-                if self.take_around(role, values, line, [writer, rank], logged, out).is_none() {
+            Some(Message::Detail(role, values)) => {
+                if self.take_detail(role, values, line, [writer, rank], logged, out).is_none() {
                     return;
                 }
             }
-            Some(Phrase::Death(words)) => {
+            Some(Message::Death(words)) => {
                 self.has_died = true;
-                out.remark(Code::JobDied, line, format_args!("says {words:?}"));
+                out.warn(Code::JobDied, line, format_args!("says {words:?}"));
             }
             None => return self.take_wrapped(line, writer, out),
         }
         out.records += 1;
     }
 
-    /// PyTorch's message is long, and terminals and people wrap it.
+    /// Reads the rest of PyTorch's message, which is so long that terminals and people wrap it.
     fn take_wrapped(&mut self, line: Line, writer: &str, out: &mut RecordWriter) {
         let goes_on = |report: &Report| {
-            report.reporter == Reporter::PyTorch && line.number - report.failure.line <= WRAPPED
+            report.reporter == Reporter::PyTorch
+                && line.number - report.failure.line <= WRAPPED_LINES
         };
         if self.reports.last().is_some_and(goes_on)
             && let Some(report) = self.latest(writer).filter(|report| goes_on(report))
         {
             let mut values = Values::default();
-            message::add_figures(line.text, &mut values);
+            message::add_values(line.text, &mut values);
             report.add(&values, out);
         }
     }
 
-    /// None if the line adds nothing to a report.
-    fn take_around(
+    /// Adds a detail to its report. It returns none if the line does not count as a record.
+    fn take_detail(
         &mut self,
         role: Role,
         mut values: Values,
@@ -208,7 +212,7 @@ impl Errors {
         values.source = values.source.filter(|_| !line.unterminated || role == Role::Store);
         let is_listing = |report: &&mut Report| report.reporter == Reporter::Legate;
         match role {
-            Role::Totals if self.is_echo(logged, line.text) => {}
+            Role::Totals if self.is_repeated(logged, line.text) => {}
             Role::Totals => {
                 // The start of a report is lost when only the end of the output was kept.
                 if self
@@ -219,13 +223,13 @@ impl Errors {
                     self.begin(writers, Report::new(Reporter::Legate, line.number, logged));
                 }
                 let report = self.latest(writer)?;
-                report.stated = line
+                report.cause = line
                     .text
                     .contains("minus the eager pool")
                     .then_some(ReportedCause::EagerIncluded);
                 report.add(&values, out);
             }
-            Role::RecordFilter => {
+            Role::Request => {
                 // Legate 24.11 goes on in the same line.
                 let (source, totals) = values.source?.split_once(" There is not enough").unzip();
                 let source = source.or(values.source);
@@ -246,7 +250,7 @@ impl Errors {
             Role::Provenance => {
                 let awaits = |report: &&mut Report| {
                     report.reporter == Reporter::Legion
-                        && line.number - report.failure.line <= PROVENANCE
+                        && line.number - report.failure.line <= PROVENANCE_LINES
                 };
                 self.latest(rank).filter(awaits)?.add(&values, out);
             }
@@ -269,6 +273,7 @@ impl Errors {
         Some(())
     }
 
+    /// Follows a traceback, in which this is line number `at` of the file.
     fn take_traceback(
         &mut self,
         role: Role,
@@ -278,7 +283,7 @@ impl Errors {
         out: &mut RecordWriter,
     ) {
         let lacks_line = self.latest(rank).is_some_and(|report| {
-            report.failure.source.is_none() && at - report.failure.line <= PROVENANCE
+            report.failure.source.is_none() && at - report.failure.line <= PROVENANCE_LINES
         });
         let writer = self.writer(rank);
         match (role, values.source.zip(values.line)) {
@@ -288,13 +293,13 @@ impl Errors {
             (_, None) => {}
         }
         // A library's own traceback has none of the user's calls; the one that it leads to does.
-        let own = writer
+        let user_line = writer
             .traceback
-            .own_line(at)
+            .user_line(at)
             .filter(|_| writer.is_chained)
-            .and_then(|own| out.intern(own));
-        if let Some(report) = self.latest(rank).filter(|_| own.is_some()) {
-            report.failure.source = own;
+            .and_then(|user_line| out.intern(user_line));
+        if let Some(report) = self.latest(rank).filter(|_| user_line.is_some()) {
+            report.failure.source = user_line;
         }
     }
 }

@@ -65,8 +65,8 @@ pub const OPENINGS: &[(&str, Reporter, Option<ReportedCause>)] = &[
     ("OOMKilled", Killer, Some(Full)),
 ];
 
-/// Words that make it no lack of memory: misuse, a failure that the program gets over, or a test's name.
-pub const EXCEPTIONS: &[&str] = &[
+/// Words which show that memory did not run out: misuse, a recovery, or a test's name.
+pub const EXCLUSIONS: &[&str] = &[
     "already released",
     "Mismatch between reduction type",
     "maximum alignment required",
@@ -85,7 +85,7 @@ pub const EXCEPTIONS: &[&str] = &[
 
 /// What the rest of an opening message may add.
 #[rustfmt::skip]
-pub const FIGURES: &[&str] = &[
+pub const VALUES: &[&str] = &[
     "requirement{} of {task}[{source}] (UID{op}",
     " task {task}(UID{op}",
     " task {task}(ID{op}",
@@ -111,7 +111,7 @@ pub const FIGURES: &[&str] = &[
     "slurmstepd-{host}:",
 ];
 
-/// What it may say of the cause.
+/// What an opening message may say of the cause.
 pub const CAUSES: &[(&str, ReportedCause)] = &[
     ("eager allocation so you must", EagerFull),
     ("eager_alloc_percentage", EagerFull),
@@ -128,7 +128,8 @@ pub const CAUSES: &[(&str, ReportedCause)] = &[
     ("limit set to", Limit),
 ];
 
-/// How it may spell each kind of memory: by name, by Realm's description, or by its flag.
+/// How a message may spell each of Legion's numbered kinds of memory: by name,
+/// by Realm's description, or by its flag.
 pub const KINDS: &[(&str, u32)] = &[
     ("GPU_DYNAMIC_MEM", 14),
     ("Dynamically-allocated framebuffer", 14),
@@ -154,8 +155,8 @@ pub const KINDS: &[(&str, u32)] = &[
 /// What a line is to the report before it, or to the one to come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// The array that the refused request was for.
-    RecordFilter,
+    /// The array that the failed allocation was for.
+    Request,
     /// How full the memory was.
     Totals,
     /// An array that holds some of it.
@@ -182,10 +183,10 @@ pub enum Role {
     Death,
 }
 
-/// The lines around a report.
+/// The lines that come before or after an opening message.
 #[rustfmt::skip]
-pub const SURROUNDINGS: &[(&str, Role)] = &[
-    ("corresponding to a LogicalStore allocated at {source}", Role::RecordFilter),
+pub const DETAILS: &[(&str, Role)] = &[
+    ("corresponding to a LogicalStore allocated at {source}", Role::Request),
     ("is reserving {held} of the available {capacity} ", Role::Totals),
     ("LogicalStore allocated at {source}", Role::Store),
     ("Instance {instance} at address {address} of size {size} covering", Role::Instance),
@@ -213,4 +214,4 @@ pub const SURROUNDINGS: &[(&str, Role)] = &[
 ];
 
 /// What a shell prints, alone on a line, of a job that died.
-pub const LAST_WORDS: &[&str] = &["Killed", "Aborted", "Aborted (core dumped)"];
+pub const SHELL_WORDS: &[&str] = &["Killed", "Aborted", "Aborted (core dumped)"];

@@ -13,13 +13,14 @@ use crate::storage::records::{Block, Failure, FailureReport};
 pub struct Report {
     pub failure: Failure,
     pub reporter: Reporter,
-    pub stated: Option<ReportedCause>,
-    more: FailureReport,
+    pub cause: Option<ReportedCause>,
+    details: FailureReport,
     holders: Vec<Block>,
     /// How many stores it has listed, and the line of the last.
     stores: (u32, Option<Sym>),
     /// An instance of several stores is listed under each.
     listed: FxHashSet<u64>,
+    /// Whether the last instance had been listed before.
     is_repeat: bool,
 }
 
@@ -35,8 +36,8 @@ impl Report {
         Self {
             failure: Failure { time: logged.and_then(|logged| logged.time), ..Failure::at(line) },
             reporter,
-            stated: None,
-            more: FailureReport { node, ..FailureReport::blank() },
+            cause: None,
+            details: FailureReport { node, ..FailureReport::blank() },
             holders: Vec::new(),
             stores: (0, None),
             listed: FxHashSet::default(),
@@ -46,7 +47,7 @@ impl Report {
 
     /// Takes what its opening message says.
     pub fn open(&mut self, opening: &Opening, out: &mut RecordWriter) {
-        self.stated = opening.stated;
+        self.cause = opening.cause;
         self.failure.mem_kind = opening.kind.filter(|_| self.reporter.side() == Side::Legion);
         // The kernel names a process, which may have set its name to its command line.
         let killed = opening.values.task.filter(|_| self.reporter == Reporter::Killer);
@@ -54,9 +55,9 @@ impl Report {
         self.add(&opening.values, out);
     }
 
-    /// Takes the figures that it does not have yet.
+    /// Takes the values that it does not have yet.
     pub fn add(&mut self, values: &Values, out: &mut RecordWriter) {
-        let Self { failure, more, .. } = self;
+        let Self { failure, details, .. } = self;
         let task = values.task.map(|task| task.strip_prefix("Task ").unwrap_or(task));
         let spare = values.spare.or(values.reserved.zip(values.held).map(|(all, used)| all - used));
         let free = values.free.map(|free| free + spare.unwrap_or_default().max(Bytes::ZERO));
@@ -66,11 +67,11 @@ impl Report {
         failure.capacity = failure.capacity.or(values.capacity);
         failure.task = failure.task.or_else(|| out.intern(task?));
         failure.source = failure.source.or_else(|| provenance(values.source, out));
-        more.free = more.free.or(free);
-        more.op = more.op.or(values.op.and_then(crate::model::OpId::new));
-        more.gpu = more.gpu.or(values.gpu.and_then(|gpu| gpu.try_into().ok()));
-        more.host = more.host.or_else(|| out.intern(values.host?));
-        more.flag = more.flag.or_else(|| out.intern(values.flag?));
+        details.free = details.free.or(free);
+        details.op = details.op.or(values.op.and_then(crate::model::OpId::new));
+        details.gpu = details.gpu.or(values.gpu.and_then(|gpu| gpu.try_into().ok()));
+        details.host = details.host.or_else(|| out.intern(values.host?));
+        details.flag = details.flag.or_else(|| out.intern(values.flag?));
     }
 
     /// The instances that follow are of a store that was allocated at `source`.
@@ -101,9 +102,9 @@ impl Report {
     pub fn write(self, out: &mut RecordWriter) {
         let failure = out.next_row::<Failure>();
         let reporter = out.intern(self.reporter.name());
-        let stated = self.stated.and_then(|stated| out.intern(stated.name()));
+        let stated = self.cause.and_then(|cause| out.intern(cause.name()));
         out.push(self.failure);
-        out.push(FailureReport { failure, reporter, stated, ..self.more });
+        out.push(FailureReport { failure, reporter, stated, ..self.details });
         for holder in self.holders {
             out.push(Block { first: failure, end: failure + 1, ..holder });
         }

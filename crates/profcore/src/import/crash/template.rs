@@ -1,4 +1,4 @@
-//! A wording with holes in it, such as `Tried to allocate {requested}`.
+//! A pattern with holes in it, such as `Tried to allocate {requested}`.
 //!
 //! A template starts with fixed text and is found anywhere in a message, or with `^` only where a
 //! word starts. What a hole takes follows from its name.

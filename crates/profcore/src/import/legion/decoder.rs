@@ -1,16 +1,18 @@
-//! The record loop: runs a [`Plan`] over the bytes after the header.
+//! Runs a [`Plan`] over the bytes after the header.
 //!
-//! A record is a 4-byte id and packed fields, with no length or checksum. So the loop cannot
+//! A record is a 4-byte id and packed fields, with no length or checksum. So the decoder cannot
 //! step over damage: it keeps what came before, and says where it stopped.
 //!
-//! For the same reason only one thread can find the records. That thread keeps those with texts
-//! or points, and leaves the rest to [`bulk`], which other threads can run meanwhile.
+//! For the same reason only one thread can find the records, and that thread should do little else.
+//! It stores the few records that have texts or points. Of the others it only notes where they lie,
+//! as [`RecordRun`]s, and leaves them to the [`packer`]. With cores to spare, other threads pack
+//! one megabyte of a plain file while this one scans the next.
 
 use std::ops::Range;
 
 use super::packer::{self, Chunk, Packer, RecordRun, RecordRuns};
 use super::plan::{
-    Derived, Destination, FixedLayout, ID_BYTES, Integer, Plan, excess_bits, load, word,
+    Derived, Destination, FixedLayout, ID_BYTES, Integer, Plan, excess_bits, read_integer, word,
 };
 use super::plan_cache::Compiled;
 use crate::import::stream::buffer::Buffer;
@@ -21,19 +23,20 @@ use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Row, limits}
 /// How many buffers other threads are given at a time. One is too little to wake a thread for.
 const BATCH: usize = 4;
 
-/// Why the loop ended before the bytes did.
+/// Why decoding ended before the bytes did.
 enum Stop {
     Damage(ReadError),
     /// The file is not worth keeping at all.
     Refused(ReadError),
     /// Zeros stand where an id should.
     Zeros,
+    /// The file is of a node that the user left out.
     OtherNode,
 }
 
 impl From<ReadError> for Stop {
-    fn from(problem: ReadError) -> Self {
-        Self::Damage(problem)
+    fn from(error: ReadError) -> Self {
+        Self::Damage(error)
     }
 }
 
@@ -48,7 +51,7 @@ struct Body<'a> {
 impl<'a> Body<'a> {
     #[inline(always)]
     fn integer(self, integer: Integer) -> u64 {
-        load(self.bytes, self.offsets[integer.field], integer.excess_bits, integer.signed)
+        read_integer(self.bytes, self.offsets[integer.field], integer.excess_bits, integer.signed)
     }
 
     fn field(self, field: usize) -> &'a [u8] {
@@ -69,14 +72,15 @@ impl<'a> Body<'a> {
 
 struct Decoder<'a> {
     plan: &'a Plan,
-    wanted: &'a RecordFilter,
-    control: &'a LoadContext,
+    filter: &'a RecordFilter,
+    load: &'a LoadContext,
     log: &'a mut NodeLog,
-    /// The tables that are not packed in bulk.
+    /// The tables that the decoder fills itself, which are those that are not numeric.
     tables: Vec<Packer>,
     /// How many records each table has had.
     arrivals: Vec<u64>,
     common: CommonTexts,
+    /// How many records of each declaration it has had.
     counts: Vec<u64>,
     /// The latest valid timestamp so far, or else the lowest number.
     latest: i64,
@@ -85,9 +89,17 @@ struct Decoder<'a> {
     held: u64,
     /// The field offsets of the last record that was measured.
     offsets: Vec<usize>,
-    /// The last record's position in the plan, and its length. It stays in the buffer, so that
-    /// it can be taken back if zeros turn out to have overwritten its end.
-    last: (usize, usize),
+    /// The last record stays in the buffer, so that it can be taken back if zeros turn out to have
+    /// overwritten its end.
+    last: LastRecord,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LastRecord {
+    /// Its position in the plan.
+    index: usize,
+    /// Its length with the id, or 0 before the first record.
+    length: usize,
 }
 
 /// Decodes every record that `buffer` has left into `log`. A file that is not compressed may be
@@ -95,22 +107,22 @@ struct Decoder<'a> {
 pub fn records(
     header: &Compiled,
     buffer: &mut Buffer,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
     split: bool,
     log: &mut NodeLog,
 ) {
     (log.file.format, log.file.build) = (header.format, header.build.clone());
     let plan = match &header.plan {
         Ok(plan) => plan,
-        Err(problem) => return log.file.fail(problem.clone(), None),
+        Err(error) => return log.file.fail(error.clone(), None),
     };
     let mut decoder = Decoder {
         plan,
-        wanted,
-        control,
+        filter,
+        load,
         log,
-        tables: Packer::all(control),
+        tables: Packer::all(load),
         arrivals: vec![0; SPECS.len()],
         common: CommonTexts::default(),
         counts: vec![0; plan.records.len()],
@@ -118,44 +130,52 @@ pub fn records(
         dimensions: None,
         held: 0,
         offsets: Vec::new(),
-        last: (0, 0),
+        last: LastRecord::default(),
     };
-    let mut bulk = Packer::all(control);
-    let stop = decoder.run(buffer, &mut bulk, split);
-    for (table, packer) in bulk.into_iter().enumerate().filter(|&(table, _)| plan.in_bulk[table]) {
+    let mut packers = Packer::all(load);
+    let stop = decoder.decode(buffer, &mut packers, split);
+    for (table, packer) in
+        packers.into_iter().enumerate().filter(|&(table, _)| plan.is_numeric[table])
+    {
         decoder.tables[table] = packer;
     }
-    let mut offset = buffer.offset() + decoder.last.1 as u64;
-    let problem = match stop {
-        Ok(()) => decoder.unfinished(buffer),
-        Err(Stop::Damage(problem)) => Some(problem),
-        Err(Stop::Zeros) => Some(decoder.zeros(buffer, &mut offset)),
+    let mut offset = buffer.offset() + decoder.last.length as u64;
+    let error = match stop {
+        Ok(()) => decoder.diagnose_end(buffer),
+        Err(Stop::Damage(error)) => Some(error),
+        Err(Stop::Zeros) => Some(decoder.diagnose_zeros(buffer, &mut offset)),
         Err(Stop::OtherNode) => {
             decoder.log.file.skipped = true;
             None
         }
-        Err(Stop::Refused(problem)) => {
-            control.release(decoder.held);
+        Err(Stop::Refused(error)) => {
+            load.release(decoder.held);
             *log = NodeLog::new(&log.file.path);
-            return log.file.fail(problem, None);
+            return log.file.fail(error, None);
         }
     };
-    decoder.finish(problem, offset);
+    decoder.finish(error, offset);
 }
 
 impl Decoder<'_> {
-    fn run(&mut self, buffer: &mut Buffer, bulk: &mut [Packer], split: bool) -> Result<(), Stop> {
-        let mut streaks = RecordRuns::new();
+    /// Scans and packs one buffer after another, until the bytes end.
+    fn decode(
+        &mut self,
+        buffer: &mut Buffer,
+        packers: &mut [Packer],
+        split: bool,
+    ) -> Result<(), Stop> {
+        let mut runs = RecordRuns::new();
         loop {
-            let outcome = self.scan(buffer, &mut streaks);
-            bulk.iter_mut().for_each(|packer| packer.pack(self.plan, buffer.whole().0, &streaks));
+            let outcome = self.scan(buffer, &mut runs);
+            packers.iter_mut().for_each(|packer| packer.pack(self.plan, buffer.whole().0, &runs));
             outcome?;
-            self.hold(bulk);
-            let (compressed, records) = (buffer.source.bytes_in(), || self.rows(bulk));
-            if let Some(problem) = limits::excess_inflation(compressed, buffer.offset(), records) {
-                return Err(Stop::Refused(problem));
+            self.charge_budget(packers);
+            let (compressed, records) = (buffer.source.bytes_in(), || self.rows(packers));
+            if let Some(error) = limits::excess_inflation(compressed, buffer.offset(), records) {
+                return Err(Stop::Refused(error));
             } else if split {
-                return self.run_split(buffer, bulk);
+                return self.decode_split(buffer, packers);
             } else if !self.refill(buffer) {
                 return Ok(());
             }
@@ -163,18 +183,18 @@ impl Decoder<'_> {
     }
 
     /// Reads and scans each batch while other threads pack the one before it.
-    fn run_split(&mut self, buffer: &mut Buffer, bulk: &mut [Packer]) -> Result<(), Stop> {
+    fn decode_split(&mut self, buffer: &mut Buffer, packers: &mut [Packer]) -> Result<(), Stop> {
         let (plan, mut scanned, mut next) = (self.plan, Vec::new(), Vec::new());
         let mut more = self.scan_batch(buffer, &mut scanned);
         while !scanned.is_empty() {
             rayon::in_place_scope(|scope| {
-                scope.spawn(|_| packer::pack_in_parallel(bulk, plan, &scanned));
+                scope.spawn(|_| packer::pack_in_parallel(packers, plan, &scanned));
                 match more {
                     Ok(()) => more = self.scan_batch(buffer, &mut next),
                     Err(_) => next.clear(),
                 }
             });
-            self.hold(bulk);
+            self.charge_budget(packers);
             std::mem::swap(&mut scanned, &mut next);
         }
         more
@@ -185,7 +205,7 @@ impl Decoder<'_> {
         let mut spare = std::mem::take(batch);
         while batch.len() < BATCH && self.refill(buffer) {
             let mut chunk = spare.pop().unwrap_or_default();
-            let outcome = self.scan(buffer, &mut chunk.streaks);
+            let outcome = self.scan(buffer, &mut chunk.runs);
             buffer.hand_over(&mut chunk.bytes);
             batch.push(chunk);
             outcome?;
@@ -194,39 +214,40 @@ impl Decoder<'_> {
     }
 
     fn refill(&self, buffer: &mut Buffer) -> bool {
-        !self.control.is_cancelled() && buffer.refill()
+        !self.load.is_cancelled() && buffer.refill()
     }
 
-    /// Takes from the budget what the records have grown by.
-    fn hold(&mut self, bulk: &[Packer]) {
-        let tables: usize = self.tables.iter().chain(bulk).map(Packer::heap_bytes).sum();
+    /// Charges the memory budget with what the records have grown by.
+    fn charge_budget(&mut self, packers: &[Packer]) {
+        let tables: usize = self.tables.iter().chain(packers).map(Packer::heap_bytes).sum();
         let texts = self.log.strings.heap_bytes() + self.common.heap_bytes();
         let points = size_of_val(&self.log.coordinates[..]);
         // Linking takes a few bytes for every row, even for one that packs into none.
-        let size = self.held.max((tables + texts + points + 4 * self.rows(bulk)) as u64);
-        self.control.hold(size - std::mem::replace(&mut self.held, size));
+        let size = self.held.max((tables + texts + points + 4 * self.rows(packers)) as u64);
+        self.load.hold(size - std::mem::replace(&mut self.held, size));
     }
 
-    fn rows(&self, bulk: &[Packer]) -> usize {
-        self.tables.iter().chain(bulk).map(|table| table.writer.rows()).sum()
+    fn rows(&self, packers: &[Packer]) -> usize {
+        self.tables.iter().chain(packers).map(|table| table.writer.rows()).sum()
     }
 
     /// Goes through the records that lie wholly in `buffer`, and consumes all but the last.
-    fn scan(&mut self, buffer: &mut Buffer, streaks: &mut RecordRuns) -> Result<(), Stop> {
-        streaks.resize_with(SPECS.len(), Vec::new);
-        streaks.iter_mut().for_each(Vec::clear);
+    fn scan(&mut self, buffer: &mut Buffer, runs: &mut RecordRuns) -> Result<(), Stop> {
+        runs.resize_with(SPECS.len(), Vec::new);
+        runs.iter_mut().for_each(Vec::clear);
         let (bytes, Range { start, end }) = buffer.whole();
-        let mut left = start + self.last.1..end;
-        let outcome = self.whole_records(bytes, &mut left, streaks);
-        buffer.consume(left.start - self.last.1 - start);
+        let mut left = start + self.last.length..end;
+        let outcome = self.whole_records(bytes, &mut left, runs);
+        buffer.consume(left.start - self.last.length - start);
         outcome
     }
 
+    /// Decodes the records in `bytes[left]`, and moves `left` past those that are whole.
     fn whole_records(
         &mut self,
         bytes: &[u8],
         left: &mut Range<usize>,
-        streaks: &mut RecordRuns,
+        runs: &mut RecordRuns,
     ) -> Result<(), Stop> {
         let plan = self.plan;
         while let Some(&id) = bytes[left.clone()].first_chunk() {
@@ -235,12 +256,12 @@ impl Decoder<'_> {
                 return Err(if id == 0 { Stop::Zeros } else { ReadError::UndeclaredId(id).into() });
             };
             let (record, at) = (&plan.records[index], left.start);
-            let mut streak = RecordRun { record: index, at, stride: 0, count: 0, derived: 0 };
-            if let Some(skim) = &record.skim {
-                streak.stride = skim.stride;
-                streak.count = self.skim(id, skim, &bytes[at..left.end + Buffer::SLACK]);
+            let mut run = RecordRun { record: index, at, stride: 0, count: 0, derived: 0 };
+            if let Some(layout) = &record.fixed_layout {
+                run.stride = layout.stride;
+                run.count = self.scan_fixed(id, layout, &bytes[at..left.end + Buffer::SLACK]);
                 if let Some(Destination { derived, .. }) = &record.destination {
-                    streak.derived = self.derive_first(derived, Body { bytes, offsets: &[] });
+                    run.derived = self.derive_first(derived, Body { bytes, offsets: &[] });
                 }
             } else {
                 let mut offsets = std::mem::take(&mut self.offsets);
@@ -248,36 +269,37 @@ impl Decoder<'_> {
                 if let Some(length) =
                     record.measure(bytes, available, self.dimensions, &mut offsets)?
                 {
-                    (streak.stride, streak.count) = (ID_BYTES + length, 1);
-                    self.keep(&mut streak, Body { bytes, offsets: &offsets })?;
+                    (run.stride, run.count) = (ID_BYTES + length, 1);
+                    self.keep(&mut run, Body { bytes, offsets: &offsets })?;
                 }
                 self.offsets = offsets;
             }
-            if streak.count == 0 {
+            if run.count == 0 {
                 break;
             }
             if let Some(Destination { table, .. }) = record.destination {
-                self.arrivals[table] += streak.count as u64;
-                if plan.in_bulk[table] {
-                    streaks[table].push(streak);
+                self.arrivals[table] += run.count as u64;
+                if plan.is_numeric[table] {
+                    runs[table].push(run);
                 }
             }
-            self.counts[index] += streak.count as u64;
-            self.last = (index, streak.stride);
-            left.start += streak.count * streak.stride;
+            self.counts[index] += run.count as u64;
+            self.last = LastRecord { index, length: run.stride };
+            left.start += run.count * run.stride;
         }
         Ok(())
     }
 
     /// Counts the whole records of `id` that `padded` starts with, and notes their times.
     #[inline(always)]
-    fn skim(&mut self, id: u32, skim: &FixedLayout, mut padded: &[u8]) -> usize {
+    fn scan_fixed(&mut self, id: u32, layout: &FixedLayout, mut padded: &[u8]) -> usize {
         let (mut count, mut latest) = (0, self.latest);
         while let Some(window) = padded.first_chunk()
             && word(window, 0) as u32 == id
-            && let Some(rest) = padded.get(skim.stride..).filter(|rest| rest.len() >= Buffer::SLACK)
+            && let Some(rest) =
+                padded.get(layout.stride..).filter(|rest| rest.len() >= Buffer::SLACK)
         {
-            let times = skim.times.iter().map(|&at| word(window, at) as i64);
+            let times = layout.times.iter().map(|&at| word(window, at) as i64);
             latest = latest_of(times, latest);
             (count, padded) = (count + 1, rest);
         }
@@ -285,18 +307,18 @@ impl Decoder<'_> {
         count
     }
 
-    /// Takes what the record loop needs of one measured record.
+    /// Notes the times of a measured record, and stores it unless the packer will.
     #[inline(always)]
-    fn keep(&mut self, streak: &mut RecordRun, body: Body) -> Result<(), Stop> {
-        let record = &self.plan.records[streak.record];
+    fn keep(&mut self, run: &mut RecordRun, body: Body) -> Result<(), Stop> {
+        let record = &self.plan.records[run.record];
         let times = record.times.iter().map(|&time| body.integer(time) as i64);
         self.latest = latest_of(times, self.latest);
         let Some(Destination { table, template, integers, derived, .. }) = &record.destination
         else {
             return Ok(());
         };
-        if self.plan.in_bulk[*table] {
-            streak.derived = self.derive_first(derived, body);
+        if self.plan.is_numeric[*table] {
+            run.derived = self.derive_first(derived, body);
             return Ok(());
         }
         let mut row = *template;
@@ -304,7 +326,7 @@ impl Decoder<'_> {
         derived.iter().for_each(|&(column, derived)| row[column] = self.derive(derived, body));
         self.tables[*table].writer.push(&row);
         self.tables[*table].drop_repeat();
-        self.steer(*table, |column| row[column])
+        self.apply_settings(*table, |column| row[column])
     }
 
     #[inline(always)]
@@ -327,15 +349,15 @@ impl Decoder<'_> {
                 let offsets = (body.offsets[field]..body.offsets[field + 1]).step_by(width);
                 pool.push(offsets.len() as i64);
                 pool.extend(
-                    offsets.map(|at| load(body.bytes, at, excess_bits(width), true) as i64),
+                    offsets.map(|at| read_integer(body.bytes, at, excess_bits(width), true) as i64),
                 );
                 handle
             }
         }
     }
 
-    /// Acts on the row just kept, for the few records that steer the reading.
-    fn steer(&mut self, table: usize, column: impl Fn(usize) -> u64) -> Result<(), Stop> {
+    /// Acts on the row just stored, if it gives the number of dimensions or the file's node.
+    fn apply_settings(&mut self, table: usize, column: impl Fn(usize) -> u64) -> Result<(), Stop> {
         let log = &mut *self.log;
         if table == Kind::MaxDim as usize {
             let MaxDim { max_dim } = Row::from_columns(column);
@@ -353,7 +375,7 @@ impl Decoder<'_> {
             (log.file.node, log.file.run_nodes) =
                 (Some(NodeId(node_id as u32)), Some(num_nodes as u32));
             log.file.format = log.file.format.or(version);
-            if !self.wanted.node(NodeId(node_id as u32)) {
+            if !self.filter.node(NodeId(node_id as u32)) {
                 return Err(Stop::OtherNode);
             }
         }
@@ -361,12 +383,12 @@ impl Decoder<'_> {
     }
 
     /// What is wrong, if anything, now that the bytes have run out.
-    fn unfinished(&self, buffer: &mut Buffer) -> Option<ReadError> {
+    fn diagnose_end(&self, buffer: &mut Buffer) -> Option<ReadError> {
         let damage = buffer.source.take_damage();
-        let rest = &buffer.bytes()[self.last.1..];
+        let rest = &buffer.bytes()[self.last.length..];
         let record = rest.first_chunk().and_then(|id| self.plan.position(u32::from_le_bytes(*id)));
         damage.or(match (rest, record) {
-            ([], _) => (self.last.1 == 0).then_some(ReadError::NoRecords),
+            ([], _) => (self.last.length == 0).then_some(ReadError::NoRecords),
             (_, Some(index)) => {
                 Some(ReadError::CutRecord(self.plan.records[index].declaration.name.clone()))
             }
@@ -374,9 +396,10 @@ impl Decoder<'_> {
         })
     }
 
-    /// Tells a zeroed tail from a stray id of 0, and takes back a record that the zeros began in.
-    fn zeros(&mut self, buffer: &mut Buffer, offset: &mut u64) -> ReadError {
-        let (index, length) = self.last;
+    /// What is wrong with a file that has 0 for an id. A crash can leave a file's tail filled with
+    /// zeros, and if those began inside the last record, that record is taken back.
+    fn diagnose_zeros(&mut self, buffer: &mut Buffer, offset: &mut u64) -> ReadError {
+        let LastRecord { index, length } = self.last;
         let overwritten = length > 0 && self.lost_its_end(index, &buffer.padded()[ID_BYTES..]);
         buffer.consume(length);
         if !buffer.rest_is_zero() {
@@ -400,7 +423,7 @@ impl Decoder<'_> {
         const TAGGED: [&str; 6] = ["fevent", "proc_id", "mem_id", "inst_uid", "result", "creator"];
         let record = &self.plan.records[index];
         let Ok(Some(length)) =
-            record.measure(bytes, self.last.1 - ID_BYTES, self.dimensions, &mut self.offsets)
+            record.measure(bytes, self.last.length - ID_BYTES, self.dimensions, &mut self.offsets)
         else {
             return false;
         };
@@ -416,7 +439,7 @@ impl Decoder<'_> {
             })
     }
 
-    fn finish(self, problem: Option<ReadError>, offset: u64) {
+    fn finish(self, error: Option<ReadError>, offset: u64) {
         let log = self.log;
         let names = self.plan.records.iter().map(|record| record.name.clone());
         log.repeated_usage = self.tables.iter().map(|table| table.repeats as u64).sum();
@@ -428,8 +451,8 @@ impl Decoder<'_> {
         log.file.records = self.counts.iter().sum();
         log.file.record_counts = names.zip(self.counts).collect();
         log.latest = Nanos::logged(self.latest);
-        if let Some(problem) = problem {
-            log.file.fail(problem, Some(offset));
+        if let Some(error) = error {
+            log.file.fail(error, Some(offset));
         }
         if log.file.node.is_none() && log.file.records > 0 {
             // Without a MachineDesc, the node is where the file's work ran.
@@ -437,12 +460,12 @@ impl Decoder<'_> {
             let ran = ran.chain(log.rows::<Task>().map(|task| task.proc_id));
             let first = ran.chain(log.rows::<ProcDesc>().map(|desc| desc.proc_id)).flatten().next();
             let node = first.map_or(NodeId(0), |processor| processor.node());
-            (log.file.node, log.file.skipped) = (Some(node), !self.wanted.node(node));
+            (log.file.node, log.file.skipped) = (Some(node), !self.filter.node(node));
         }
     }
 }
 
-/// Few records hold a new latest time, so the test for an unset or garbage one is left until then.
+/// The latest valid one of `times` and `latest`. Few records raise it, so validity is tested last.
 #[inline(always)]
 fn latest_of(times: impl Iterator<Item = i64> + Clone, latest: i64) -> i64 {
     match times.clone().any(|time| time > latest) {

@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use super::header;
-use super::plan::{Length, Plan, RecordPlan, excess_bits, load};
+use super::plan::{Length, Plan, RecordPlan, excess_bits, read_integer};
 use crate::import::stream::buffer::Buffer;
 use crate::import::stream::gzip;
 use crate::storage::{LoadContext, ReadError, RecordFilter, limits};
@@ -26,7 +26,7 @@ fn value(record: &RecordPlan, field: usize, bytes: &[u8], offsets: &[usize]) -> 
         declared.width.unwrap_or(1).max(1),
         matches!(declared.label.as_str(), "timestamp_t" | "long long" | "point" | "array"),
     );
-    let number = |at| match load(bytes, at, excess_bits(width), is_signed) {
+    let number = |at| match read_integer(bytes, at, excess_bits(width), is_signed) {
         bits if is_signed => Value::from(bits as i64),
         bits if declared.label == "bool" => Value::from(bits != 0),
         bits => Value::from(bits),
@@ -45,16 +45,16 @@ fn value(record: &RecordPlan, field: usize, bytes: &[u8], offsets: &[usize]) -> 
 /// Writes each record of `input` to `out`, and returns what ended the reading early, if anything.
 pub fn dump(
     input: impl Read,
-    control: &LoadContext,
+    load: &LoadContext,
     out: &mut impl Write,
 ) -> io::Result<Option<ReadError>> {
-    let mut source = gzip::Source::new(input, control);
+    let mut source = gzip::Source::new(input, load);
     let mut buffer = Buffer::new(&mut source);
     let plan = match header::read(&mut buffer)
         .and_then(|header| Plan::compile(header, &RecordFilter::default()))
     {
         Ok(plan) => plan,
-        Err(problem) => return Ok(Some(problem)),
+        Err(error) => return Ok(Some(error)),
     };
     let (mut offsets, mut dimensions) = (Vec::new(), None);
     loop {
@@ -66,7 +66,7 @@ pub fn dump(
             let length = match record.measure(bytes, rest.len(), dimensions, &mut offsets) {
                 Ok(Some(length)) => length,
                 Ok(None) => break,
-                Err(problem) => return Ok(Some(problem)),
+                Err(error) => return Ok(Some(error)),
             };
             let names = record.declaration.fields.iter().map(|field| field.name.as_str());
             let fields = Object(

@@ -155,8 +155,8 @@ pub mod tests {
 
     /// Reads a header whose first line ends with the start of `rest`.
     pub fn parse(rest: &str) -> Result<Header, ReadError> {
-        let (bytes, control) = ([MAGIC, rest.as_bytes()].concat(), LoadContext::default());
-        read(&mut Buffer::new(&mut Source::new(&bytes[..], &control)))
+        let (bytes, load) = ([MAGIC, rest.as_bytes()].concat(), LoadContext::default());
+        read(&mut Buffer::new(&mut Source::new(&bytes[..], &load)))
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! Repairs a log in which Legion wrote one record into the middle of others.
 //!
 //! At shutdown Legion writes its `CalibrationErr` without taking the log's lock. Under
-//! `-lg:prof_footprint` another thread may be writing just then, which happens in about 1 run of 100.
-//! The record's 4-byte id and its 8-byte value then land between the fields of other records,
+//! `-lg:prof_footprint` another thread may be writing just then, which happens in about 1 run of
+//! 100. The record's 4-byte id and its 8-byte value then land between the fields of other records,
 //! together or apart. Records have no length, so all that follows would be lost: most of the log.
 //!
 //! So where reading stops, this tries each way to take such an id and value out of the bytes
@@ -22,9 +22,9 @@ const REACH: usize = 4096;
 const PROOF_BYTES: usize = 2 * REACH;
 const PROOF_RECORDS: usize = 32;
 /// A size or a count can look like the id. Only so many of the nearest are tried.
-const MOST_IDS: usize = 16;
+const MAX_IDS: usize = 16;
 /// No clock is off by 18 minutes.
-const MOST_ERROR: u64 = 1 << 40;
+const MAX_CLOCK_ERROR: u64 = 1 << 40;
 
 /// Bytes that take the place of a range of the log.
 pub struct Repair {
@@ -32,6 +32,14 @@ pub struct Repair {
     bytes: Vec<u8>,
 }
 
+/// One way to take the stray id and value out of the bytes.
+struct Candidate {
+    value: i64,
+    /// The records that remain.
+    records: Vec<Vec<u8>>,
+}
+
+/// Steps over records without decoding them.
 struct Walker<'a> {
     plan: &'a Plan,
     dimensions: Option<usize>,
@@ -60,6 +68,42 @@ impl Walker<'_> {
         }
         Some(starts.windows(2).map(|pair| bytes[pair[0]..pair[1]].to_vec()).collect())
     }
+
+    /// Consumes the records that end more than [`REACH`] before the offset `stopped`.
+    fn skip_to(&mut self, buffer: &mut Buffer, stopped: u64) -> Option<()> {
+        loop {
+            match self.length(buffer.padded(), buffer.bytes().len())? {
+                0 if buffer.refill() => {}
+                0 => return None,
+                length if buffer.offset() + (length + REACH) as u64 > stopped => return Some(()),
+                length => buffer.consume(length),
+            }
+        }
+    }
+
+    /// The ways that fit if the stray id is at `id_at` in `window`. Reading stopped at `stop`.
+    fn candidates(&mut self, window: &[u8], id_at: usize, stop: usize) -> Vec<Candidate> {
+        let (after_id, mut found) = (id_at + ID_BYTES, Vec::new());
+        for value_at in after_id..after_id + REACH {
+            let Some((value, rest)) = window[value_at..].split_first_chunk::<VALUE_BYTES>() else {
+                break;
+            };
+            let value = i64::from_le_bytes(*value);
+            if value.unsigned_abs() < MAX_CLOCK_ERROR
+                && let Some(records) =
+                    self.records([&window[..id_at], &window[after_id..value_at], rest].concat())
+                && records.len() >= PROOF_RECORDS
+                && records.iter().map(Vec::len).sum::<usize>() > value_at.max(stop) + REACH / 2
+            {
+                found.push(Candidate { value, records });
+                // The id and the value nearly always come together.
+                if value_at == after_id {
+                    break;
+                }
+            }
+        }
+        found
+    }
 }
 
 /// The repair of the log in `buffer`, which stands at its first record and stopped at `stopped`.
@@ -73,51 +117,19 @@ pub fn find(
         plan.records.iter().find(|record| record.declaration.name == "CalibrationErr")?;
     let id = declared.declaration.id.to_le_bytes();
     let mut walker = Walker { plan, dimensions, offsets: Vec::new() };
-    loop {
-        match walker.length(buffer.padded(), buffer.bytes().len())? {
-            0 if buffer.refill() => {}
-            0 => return None,
-            length if buffer.offset() + (length + REACH) as u64 > stopped => break,
-            length => buffer.consume(length),
-        }
-    }
+    walker.skip_to(buffer, stopped)?;
     buffer.refill();
     let stop = usize::try_from(stopped.checked_sub(buffer.offset())?).ok()?;
     let window = &buffer.bytes()[..buffer.bytes().len().min(stop + PROOF_BYTES)];
-    let ids = memchr::memmem::rfind_iter(window.get(..stop + ID_BYTES)?, &id).take(MOST_IDS);
+    let ids = memchr::memmem::rfind_iter(window.get(..stop + ID_BYTES)?, &id).take(MAX_IDS);
+    let ways = ids.map(|at| walker.candidates(window, at, stop)).find(|ways| !ways.is_empty())?;
 
-    let mut ways = Vec::new();
-    for id_at in ids {
-        let after_id = id_at + ID_BYTES;
-        for value_at in after_id..after_id + REACH {
-            let Some((value, rest)) = window[value_at..].split_first_chunk::<VALUE_BYTES>() else {
-                break;
-            };
-            let value = i64::from_le_bytes(*value);
-            if value.unsigned_abs() < MOST_ERROR
-                && let Some(records) =
-                    walker.records([&window[..id_at], &window[after_id..value_at], rest].concat())
-                && records.len() >= PROOF_RECORDS
-                && records.iter().map(Vec::len).sum::<usize>() > value_at.max(stop) + REACH / 2
-            {
-                ways.push((value, records));
-            }
-            // The id and the value nearly always come together.
-            if value_at == after_id && !ways.is_empty() {
-                break;
-            }
-        }
-        if !ways.is_empty() {
-            break;
-        }
-    }
-
-    let (_, first) = ways.first()?;
+    let first = &ways.first()?.records;
     let length = first.iter().map(Vec::len).sum::<usize>() + ID_BYTES + VALUE_BYTES;
-    let is_agreed = |at: &usize| ways.iter().all(|way| way.1.get(*at) == first.get(*at));
+    let is_agreed = |at: &usize| ways.iter().all(|way| way.records.get(*at) == first.get(*at));
     let mut bytes: Vec<u8> =
         (0..first.len()).filter(is_agreed).flat_map(|at| first[at].iter().copied()).collect();
-    let value = ways.iter().map(|way| way.0).min_by_key(|value| value.unsigned_abs())?;
+    let value = ways.iter().map(|way| way.value).min_by_key(|value| value.unsigned_abs())?;
     bytes.extend(id.into_iter().chain(value.to_le_bytes()));
     Some(Repair { range: buffer.offset()..buffer.offset() + length as u64, bytes })
 }

@@ -1,8 +1,13 @@
-//! A Legion log's bytes to records, through a fixed buffer.
+//! Decodes a Legion profile: a text header that declares the records, and then binary records.
 //!
-//! The header drives the decoder: [`header`] parses its declarations, [`plan`] compiles them
-//! against our [`records`](crate::storage::records), [`decoder`] runs the plan, and [`packer`] packs the
-//! rows that it finds. No code asks for a version number.
+//! [`header`] parses the declarations, [`plan`] compiles them against our
+//! [`records`](crate::storage::records), [`decoder`] runs the plan, and [`packer`] packs the rows.
+//!
+//! No code asks for a version number. Legate is built from Legion as it stands between releases, so
+//! a log may have any mix of old and new fields. Only its header says which, and each field is
+//! optional. A long log has tens of millions of records, so the plan works out once where each
+//! field goes, and records that the [`RecordFilter`](crate::storage::RecordFilter) leaves out are
+//! only stepped over.
 
 pub(super) mod decoder;
 mod dump;

@@ -1,6 +1,6 @@
 //! Packs the tables that hold only numbers, which is nearly every row of a long log.
 //!
-//! The record loop notes where their records lie. Each table then takes its own, in the order of
+//! The decoder notes where their records lie. Each table then takes its own, in the order of
 //! the file and with no regard to another, so any number of threads gives the same pages.
 
 use rayon::prelude::*;
@@ -23,17 +23,17 @@ pub struct RecordRun {
     pub derived: u64,
 }
 
-/// For each table, its streaks in one buffer of bytes.
+/// For each table, its runs in one buffer of bytes.
 pub type RecordRuns = Vec<Vec<RecordRun>>;
 
-/// A buffer that the record loop is done with.
+/// A buffer that the decoder is done with.
 #[derive(Default)]
 pub struct Chunk {
     pub bytes: Vec<u8>,
-    pub streaks: RecordRuns,
+    pub runs: RecordRuns,
 }
 
-/// One table.
+/// Fills one table.
 pub struct Packer {
     table: usize,
     pub writer: PageWriter,
@@ -45,10 +45,10 @@ pub struct Packer {
 
 impl Packer {
     /// One for each table.
-    pub fn all(control: &LoadContext) -> Vec<Self> {
+    pub fn all(load: &LoadContext) -> Vec<Self> {
         let packer = |table: usize| Self {
             table,
-            writer: PageWriter::new(SPECS[table].fields.len(), control.spill()),
+            writer: PageWriter::new(SPECS[table].fields.len(), load.spill()),
             usages: FxHashSet::default(),
             repeats: 0,
         };
@@ -60,15 +60,15 @@ impl Packer {
     }
 
     /// Adds this table's records in `bytes`.
-    pub fn pack(&mut self, plan: &Plan, bytes: &[u8], streaks: &RecordRuns) {
-        for streak in &streaks[self.table] {
-            let Some(destination) = &plan.records[streak.record].destination else { continue };
+    pub fn pack(&mut self, plan: &Plan, bytes: &[u8], runs: &RecordRuns) {
+        for run in &runs[self.table] {
+            let Some(destination) = &plan.records[run.record].destination else { continue };
             let mut template = destination.template;
             if let Some(&(column, _)) = destination.derived.first() {
-                template[column] = streak.derived;
+                template[column] = run.derived;
             }
-            for record in 0..streak.count {
-                let at = streak.at + record * streak.stride;
+            for record in 0..run.count {
+                let at = run.at + record * run.stride;
                 let Some(window) = bytes[at..].first_chunk() else { break };
                 let row = self.writer.push(&template);
                 for &Move { column, offset, mask } in &destination.moves {
@@ -79,7 +79,8 @@ impl Packer {
         }
     }
 
-    /// One faulty runtime repeats usage records, under some flags without end.
+    /// Takes back the last row if it is an exact repeat of a usage record. Legate 26.06 writes
+    /// those again and again under `-lg:prof_footprint`, which would fill the memory.
     #[inline(always)]
     pub fn drop_repeat(&mut self) {
         if self.table == Kind::Usage as usize
@@ -95,10 +96,10 @@ impl Packer {
 
 /// Adds the records of `chunks`, with the tables spread over the threads that are free.
 pub fn pack_in_parallel(packers: &mut [Packer], plan: &Plan, chunks: &[Chunk]) {
-    let has_rows = |table: usize| chunks.iter().any(|chunk| !chunk.streaks[table].is_empty());
+    let has_rows = |table: usize| chunks.iter().any(|chunk| !chunk.runs[table].is_empty());
     let busy: Vec<_> = packers.iter_mut().filter(|packer| has_rows(packer.table)).collect();
     busy.into_par_iter().with_max_len(1).for_each(|packer| {
-        chunks.iter().for_each(|chunk| packer.pack(plan, &chunk.bytes, &chunk.streaks));
+        chunks.iter().for_each(|chunk| packer.pack(plan, &chunk.bytes, &chunk.runs));
     });
 }
 

@@ -37,7 +37,6 @@ pub enum Length {
 #[derive(Clone, Copy, Debug)]
 pub struct Integer {
     pub field: usize,
-
     pub excess_bits: u32,
     pub signed: bool,
 }
@@ -53,6 +52,7 @@ pub struct Move {
 /// A column's value when it is not simply an integer field.
 #[derive(Clone, Copy, Debug)]
 pub enum Derived {
+    /// How many records this other table has had, which links a child to the parent before it.
     RowsOf(usize),
     Text {
         field: usize,
@@ -61,6 +61,7 @@ pub enum Derived {
     CommonText {
         field: usize,
     },
+    /// A point or a rectangle.
     Coordinates {
         field: usize,
         width: usize,
@@ -80,11 +81,11 @@ pub struct Destination {
     pub template: RawRow,
     pub integers: Vec<(usize, Integer)>,
     pub derived: Vec<(usize, Derived)>,
-    /// The same as `integers`, if the table is packed in [`bulk`](super::bulk).
+    /// The same as `integers`, if the table is [numeric](Plan::is_numeric).
     pub moves: Vec<Move>,
 }
 
-/// How to go through a streak of records that the record loop need not keep itself.
+/// A record of constant length, which the decoder can step over without looking at its fields.
 #[derive(Debug)]
 pub struct FixedLayout {
     /// The length with the id.
@@ -98,11 +99,11 @@ pub struct RecordPlan {
     /// The declaration, corrected to what is really written.
     pub declaration: Declaration,
     pub lengths: Vec<Length>,
-    /// The offsets up to that of the first field whose length varies, or else up to the end.
+    /// The field offsets that every such record has: up to the first field whose length varies.
     leading: Vec<usize>,
     /// The name, which costs a file no memory if we know it.
     pub name: Cow<'static, str>,
-    pub skim: Option<FixedLayout>,
+    pub fixed_layout: Option<FixedLayout>,
     /// The timestamps on this node's clock.
     pub times: Vec<Integer>,
     pub destination: Option<Destination>,
@@ -110,17 +111,18 @@ pub struct RecordPlan {
 
 pub struct Plan {
     pub records: Vec<RecordPlan>,
-    /// For each table, whether it is packed in [`bulk`](super::bulk).
-    pub in_bulk: Vec<bool>,
+    /// For each table, whether its records hold only numbers, so that the
+    /// [`packer`](super::packer) can fill it without the decoder.
+    pub is_numeric: Vec<bool>,
     /// For each small id, its position in `records`.
     small_ids: Vec<u32>,
 }
 
 impl Plan {
-    pub fn compile(header: Header, wanted: &RecordFilter) -> Result<Self, ReadError> {
+    pub fn compile(header: Header, filter: &RecordFilter) -> Result<Self, ReadError> {
         let has_version = header.find("MachineDesc").is_some_and(|machine| machine.has("version"));
         let mut declarations = header.declarations;
-        declarations.iter_mut().for_each(|declared| mend(declared, has_version));
+        declarations.iter_mut().for_each(|declared| correct(declared, has_version));
         declarations.sort_by_key(|declaration| declaration.id);
         if let Some(pair) = declarations.windows(2).find(|pair| pair[0].id == pair[1].id) {
             return Err(ReadError::BadHeader(format!("it declares id {} twice", pair[0].id)));
@@ -132,23 +134,11 @@ impl Plan {
             }
         }
         let mut records: Vec<_> = declarations.into_iter().map(RecordPlan::new).collect();
-        for (table, spec) in SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group)) {
-            route(&mut records, table, spec, wanted.group(Group::Detail));
+        for (table, spec) in SPECS.iter().enumerate().filter(|(_, spec)| filter.group(spec.group)) {
+            route(&mut records, table, spec, filter.group(Group::Detail));
         }
-        let mut in_bulk = vec![true; SPECS.len()];
-        for record in &mut records {
-            let moves = record.moves();
-            match (&mut record.destination, moves) {
-                (Some(destination), Some(moves)) => destination.moves = moves,
-                (Some(destination), None) => in_bulk[destination.table] = false,
-                (None, _) => {}
-            }
-        }
-        for record in &mut records {
-            let is_left = record.destination.as_ref().is_none_or(|to| in_bulk[to.table]);
-            record.skim = record.skim().filter(|_| is_left);
-        }
-        Ok(Self { records, in_bulk, small_ids })
+        let is_numeric = plan_numeric_tables(&mut records);
+        Ok(Self { records, is_numeric, small_ids })
     }
 
     /// The position in `records` of a record id.
@@ -161,8 +151,27 @@ impl Plan {
     }
 }
 
-/// Mends the declarations that are known to differ from what their writer writes.
-fn mend(record: &mut Declaration, machine_has_version: bool) {
+/// Says for each table whether it is numeric, and prepares the fast paths of its records.
+fn plan_numeric_tables(records: &mut [RecordPlan]) -> Vec<bool> {
+    let mut is_numeric = vec![true; SPECS.len()];
+    for record in records.iter_mut() {
+        let moves = record.moves();
+        match (&mut record.destination, moves) {
+            (Some(destination), Some(moves)) => destination.moves = moves,
+            (Some(destination), None) => is_numeric[destination.table] = false,
+            (None, _) => {}
+        }
+    }
+    for record in records {
+        if record.destination.as_ref().is_none_or(|to| is_numeric[to.table]) {
+            record.fixed_layout = record.fixed_layout();
+        }
+    }
+    is_numeric
+}
+
+/// Corrects the declarations that are known to differ from what their writer writes.
+fn correct(record: &mut Declaration, machine_has_version: bool) {
     match record.name.as_str() {
         // PRealm, from 25.06.
         "SpawnInfo" => record.fields.retain(|field| field.name != "create"),
@@ -181,6 +190,7 @@ fn mend(record: &mut Declaration, machine_has_version: bool) {
     }
 }
 
+/// How long a field is. The header says only a width, which for some types is that of one element.
 fn length(record: &Declaration, index: usize) -> Length {
     /// The privilege with which a usage record carries its reduction operator.
     const REDUCE: u64 = 4;
@@ -210,7 +220,7 @@ impl RecordPlan {
             name: name.map_or_else(|| declaration.name.clone().into(), Cow::Borrowed),
             declaration,
             lengths,
-            skim: None,
+            fixed_layout: None,
             times: Vec::new(),
             destination: None,
         };
@@ -228,26 +238,27 @@ impl RecordPlan {
         (!integer.signed || integer.excess_bits == 0).then_some(offset)
     }
 
-    /// How to fill its row away from the record loop, if that can be done.
+    /// How the packer fills its row, unless the decoder must see the record.
     fn moves(&self) -> Option<Vec<Move>> {
         let Destination { table, integers, derived, .. } = self.destination.as_ref()?;
-        let steers = [Kind::Machine as usize, Kind::MaxDim as usize].contains(table);
+        let affects_decoding = [Kind::Machine as usize, Kind::MaxDim as usize].contains(table);
         let is_number =
             matches!(derived[..], [] | [(_, Derived::RowsOf(_) | Derived::Optional { .. })]);
         let to_move = |&(column, integer): &(usize, Integer)| {
             let mask = u64::MAX >> integer.excess_bits;
             Some(Move { column: column as u8, offset: self.window_offset(integer)?, mask })
         };
-        (is_number && !steers).then(|| integers.iter().map(to_move).collect())?
+        (is_number && !affects_decoding).then(|| integers.iter().map(to_move).collect())?
     }
 
-    fn skim(&self) -> Option<FixedLayout> {
+    fn fixed_layout(&self) -> Option<FixedLayout> {
         let times = self.times.iter().map(|&time| self.window_offset(time));
         let stride = ID_BYTES + self.leading.get(self.lengths.len())?;
         Some(FixedLayout { stride, times: times.collect::<Option<_>>()? })
     }
 
-    /// Finds the offsets of a record's fields, and its length. None means that more bytes are needed.
+    /// Finds the offsets of a record's fields, and its length. It gives none if the record goes on
+    /// beyond the `available` bytes.
     pub fn measure(
         &self,
         bytes: &[u8],
@@ -263,7 +274,12 @@ impl RecordPlan {
         for length in &self.lengths[offsets.len()..] {
             offsets.push(at);
             let earlier = |field: usize| {
-                load(bytes, offsets[field], excess_bits(offsets[field + 1] - offsets[field]), false)
+                read_integer(
+                    bytes,
+                    offsets[field],
+                    excess_bits(offsets[field + 1] - offsets[field]),
+                    false,
+                )
             };
             at += match *length {
                 Length::Fixed(width) => width,
@@ -329,7 +345,7 @@ enum Value {
 
 /// The integer at `offset`, with the bits beyond its width shifted out.
 #[inline(always)]
-pub fn load(bytes: &[u8], offset: usize, excess_bits: u32, signed: bool) -> u64 {
+pub fn read_integer(bytes: &[u8], offset: usize, excess_bits: u32, signed: bool) -> u64 {
     let word = bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
     let shifted = u64::from_le_bytes(word) << excess_bits;
     if signed { (shifted as i64 >> excess_bits) as u64 } else { shifted >> excess_bits }
@@ -341,6 +357,7 @@ pub fn word(window: &Window, offset: u8) -> u64 {
     u64::from_le_bytes(window[offset.into()..].first_chunk().copied().unwrap_or_default())
 }
 
+/// The bits of an 8-byte load that lie beyond a field of this width.
 pub fn excess_bits(width: usize) -> u32 {
     64 - 8 * width.clamp(1, 8) as u32
 }
@@ -349,7 +366,7 @@ fn fixed_length(lengths: &[Length]) -> Option<usize> {
     lengths.iter().map(|length| if let Length::Fixed(n) = length { Some(n) } else { None }).sum()
 }
 
-/// Sends every record of a table's family to it.
+/// Gives each record that belongs in `table` its [`Destination`].
 fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: bool) {
     for plan in records {
         let name = &plan.declaration.name;

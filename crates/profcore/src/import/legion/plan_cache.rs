@@ -15,33 +15,33 @@ pub struct Compiled {
     pub plan: Result<Plan, ReadError>,
 }
 
-struct Recent {
+struct Cached {
     header: Vec<u8>,
     groups: Vec<Group>,
     compiled: Rc<Compiled>,
 }
 
 thread_local! {
-    static RECENT: Cell<Option<Recent>> = const { Cell::new(None) };
+    static LAST: Cell<Option<Cached>> = const { Cell::new(None) };
 }
 
 /// Reads the header, and leaves `buffer` at the first record.
-pub fn compile(buffer: &mut Buffer, wanted: &RecordFilter) -> Result<Rc<Compiled>, ReadError> {
-    if let Some(recent) = RECENT.take()
-        && recent.groups == wanted.groups
-        && buffer.bytes().starts_with(&recent.header)
+pub fn compile(buffer: &mut Buffer, filter: &RecordFilter) -> Result<Rc<Compiled>, ReadError> {
+    if let Some(cached) = LAST.take()
+        && cached.groups == filter.groups
+        && buffer.bytes().starts_with(&cached.header)
     {
-        buffer.consume(recent.header.len());
-        let compiled = recent.compiled.clone();
-        RECENT.set(Some(recent));
+        buffer.consume(cached.header.len());
+        let compiled = cached.compiled.clone();
+        LAST.set(Some(cached));
         return Ok(compiled);
     }
     let header = header::read(buffer)?;
     let (format, build) = (header.format, header.build.clone());
-    let compiled = Rc::new(Compiled { format, build, plan: Plan::compile(header, wanted) });
-    RECENT.set(buffer.consumed().map(|header| Recent {
+    let compiled = Rc::new(Compiled { format, build, plan: Plan::compile(header, filter) });
+    LAST.set(buffer.consumed().map(|header| Cached {
         header: header.to_vec(),
-        groups: wanted.groups.clone(),
+        groups: filter.groups.clone(),
         compiled: compiled.clone(),
     }));
     Ok(compiled)

@@ -2,14 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
+use super::row::{GpuNames, Row, Subject};
 use crate::import::text::cells::{self, Separator, described};
-use crate::import::text::command_line::{self, process_name};
+use crate::import::text::command_line;
 use crate::import::text::headerless::{self, HeldRow};
 use crate::import::text::lines::Line;
 use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::{Reading, Sampler, lost_digits};
+use crate::import::text::sampler::Sampler;
 use crate::import::text::timestamps::{self, Timestamp};
-use crate::model::{Bytes, Code, Nanos, TextKind};
+use crate::model::{Bytes, Code, Nanos};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Column {
@@ -67,51 +68,12 @@ fn size(cell: &str, otherwise: u64) -> Option<Bytes> {
     cells::bytes(cells::integer(number.trim())?, unit)
 }
 
-/// Calls a GPU by its index, unless a GPU with another exact id had that index first.
-#[derive(Default)]
-pub struct GpuNames {
-    by_exact_id: FxHashMap<String, String>,
-    /// The name of the GPU that last had each index.
-    by_index: FxHashMap<String, String>,
-}
-
-impl GpuNames {
-    pub fn name(&mut self, index: String, exact: &str) -> String {
-        let unclaimed = if self.by_index.contains_key(&index) { exact } else { &index };
-        let name = self.by_exact_id.entry(exact.into()).or_insert_with(|| unclaimed.into());
-        self.by_index.insert(index, name.clone());
-        name.clone()
-    }
-
-    /// The name of the GPU that last had `index`.
-    pub fn latest(&self, index: &str) -> String {
-        self.by_index.get(index).map_or(index, String::as_str).into()
-    }
-}
-
 struct Header {
     separator: Separator,
     columns: Vec<(Column, u64)>,
-    /// The column whose cells start with a launcher's prefix, as after a spreadsheet has saved them.
+    /// The column whose cells start with a launcher's prefix, as after a spreadsheet has saved
+    /// them.
     prefixed: Option<usize>,
-}
-
-/// What a row says of a GPU, or of a process on one.
-pub struct Row {
-    /// The GPU's index, or else its UUID, bus id or serial number.
-    pub gpu: Option<String>,
-    pub subject: Subject,
-    pub timestamp: Option<Timestamp>,
-    pub bytes: Option<Bytes>,
-    pub total: Option<Bytes>,
-    /// The total less what the driver reserves, as far as the columns tell.
-    pub capacity: Option<Bytes>,
-}
-
-#[derive(PartialEq)]
-pub enum Subject {
-    Gpu { model: Option<String> },
-    Process { pid: Option<u64>, name: Option<String> },
 }
 
 /// A row with no column for its GPU or process. Only the whole file tells whose it is.
@@ -151,77 +113,47 @@ impl Header {
         self.columns.iter().any(|column| column.0 == wanted)
     }
 
+    /// Whether a column says which GPU or process a row is of.
     fn names_rows(&self) -> bool {
         [Column::Index, Column::Uuid, Column::Bus, Column::Serial, Column::Pid]
             .iter()
             .any(|&column| self.has(column))
     }
 
+    /// The values in a row's `cells`, or what is wrong with them.
+    ///
     /// A process's name may hold commas, so the columns after it are counted from the right.
-    fn row(&self, cells: &[&str], names: &mut GpuNames) -> Result<Row, String> {
+    fn values<'a>(&self, cells: &[&'a str]) -> Result<Values<'a>, String> {
         let extra = cells.len().checked_sub(self.columns.len()).ok_or("too few columns")?;
-        let wide = self
-            .columns
-            .iter()
-            .rposition(|column| column.0 == Column::Name && self.has(Column::ProcessUsed));
-        if wide.is_none() && cells[self.columns.len()..].iter().any(|cell| !cell.is_empty()) {
+        let is_process_name =
+            |column: &(Column, u64)| column.0 == Column::Name && self.has(Column::ProcessUsed);
+        let name_at = self.columns.iter().rposition(is_process_name);
+        if name_at.is_none() && cells[self.columns.len()..].iter().any(|cell| !cell.is_empty()) {
             return Err("too many columns".into());
         }
-        let (mut bus, mut serial, mut host, mut model) = (None, None, None, None);
-        let (mut timestamp, mut used, mut total) = (None, None, None);
-        let (mut index, mut uuid, mut pid, mut name, mut free, mut reserved) =
-            (None, None, None, None, None, None);
+        let mut values = Values::default();
         for (at, &(column, unit)) in self.columns.iter().enumerate() {
-            let mut cell = cells[at + if wide.is_some_and(|wide| at > wide) { extra } else { 0 }];
+            let is_after_name = name_at.is_some_and(|name_at| at > name_at);
+            let mut cell = cells[if is_after_name { at + extra } else { at }];
             if self.prefixed == Some(at)
                 && let Some((rank, rest)) = cell.split_once(": ")
             {
-                (host, cell) = (Some(rank), rest);
+                (values.host, cell) = (Some(rank), rest);
             }
-            let bad = |what| format!("{} for {what}", described(cell));
-            let bytes = || size(cell, unit).map(Some).ok_or_else(|| bad("a size"));
-            match column {
-                Column::Time if cells::is_missing(cell) => return Err(bad("a time")),
-                _ if cells::is_missing(cell) => {}
-                Column::Time => {
-                    timestamp = Some(timestamps::timestamp(cell).ok_or_else(|| bad("a time"))?)
-                }
-                Column::Index => index = Some(cells::integer(cell).ok_or_else(|| bad("an index"))?),
-                Column::Pid => pid = Some(cells::integer(cell).ok_or_else(|| bad("a process id"))?),
-                Column::Uuid => uuid = Some(cell),
-                Column::Bus => bus = Some(cell),
-                Column::Serial => serial = Some(cell),
-                Column::Host => host = Some(cell),
-                Column::Model => model = Some(cell.to_owned()),
-                Column::Name if Some(at) == wide => name = Some(cells[at..=at + extra].join(",")),
-                Column::Name => name = Some(cell.to_owned()),
-                Column::Used | Column::ProcessUsed => used = bytes()?,
-                Column::Total => total = bytes()?,
-                Column::Free => free = bytes()?,
-                Column::Reserved => reserved = bytes()?,
-                Column::Other => {}
+            values
+                .set(column, unit, cell)
+                .map_err(|what| format!("{} for {what}", described(cell)))?;
+            if name_at == Some(at) && !cells::is_missing(cell) {
+                values.name = Some(cells[at..=at + extra].join(","));
             }
         }
-        // Boards with two GPUs give both one serial number, and hosts repeat bus ids.
-        let on_host = |id: String| host.map_or(id.clone(), |host| format!("{host}:{id}"));
-        let exact = uuid.or(bus).or(serial);
-        let gpu = match (index.map(|index| on_host(index.to_string())), exact) {
-            (Some(index), Some(exact)) => {
-                let is_shared = uuid.or(bus).is_none();
-                let exact = if is_shared { format!("{exact}:{index}") } else { exact.into() };
-                Some(names.name(index, &if uuid.is_some() { exact } else { on_host(exact) }))
-            }
-            (index, exact) => index.or(exact.map(|exact| on_host(exact.into()))),
-        };
+        Ok(values)
+    }
 
-        // Where a driver counts its own share as used, used and free add up to the total.
-        let unreserved = total.zip(reserved).map(|(total, reserved)| total - reserved);
-        let capacity = unreserved
-            .or(used.zip(free).map(|(used, free)| used + free))
-            .filter(|&capacity| {
-                capacity > Bytes::ZERO && total.is_none_or(|total| capacity < total)
-            })
-            .or(total);
+    fn row(&self, cells: &[&str], names: &mut GpuNames) -> Result<Row, String> {
+        let values = self.values(cells)?;
+        let (gpu, capacity) = (values.gpu(names), values.capacity());
+        let Values { timestamp, model, pid, name, used, total, free, .. } = values;
         let (subject, bytes) = if self.has(Column::ProcessUsed) {
             let name = name.or((!self.has(Column::Name)).then(|| command_line::UNKNOWN.into()));
             (Subject::Process { pid, name }, used)
@@ -233,84 +165,89 @@ impl Header {
         };
         Ok(Row { gpu, subject, timestamp, bytes, total, capacity })
     }
-}
 
-impl Row {
-    /// A row with no time and no total.
-    pub fn of(gpu: String, subject: Subject, bytes: Option<Bytes>) -> Self {
-        Self { gpu: Some(gpu), subject, timestamp: None, bytes, total: None, capacity: None }
-    }
-
-    fn id(&self) -> String {
-        match &self.subject {
-            Subject::Gpu { .. } => format!("gpu:{}", self.gpu.as_deref().unwrap_or("unknown")),
-            Subject::Process { pid, .. } => {
-                let gpu = self.gpu.as_ref().map(|gpu| format!("{gpu}:")).unwrap_or_default();
-                format!("gpu:{gpu}pid:{}", pid_text(*pid))
+    /// Whether a line that does not fit is a damaged row, and not some other output.
+    fn is_damaged_row(&self, line: Line, cells: &[&str]) -> bool {
+        let first = cells[0];
+        match self.columns[0].0 {
+            Column::Time => {
+                first.starts_with(|c: char| c.is_ascii_digit())
+                    && (cells.len() > 1 || line.unterminated)
             }
+            _ if line.text.contains("iB") && cells.len() == self.columns.len() => true,
+            _ => cells.len() > 1 && (first.parse::<u32>().is_ok() || first.starts_with("GPU-")),
         }
     }
+}
 
-    /// Whether its size, as the last thing in a file with no last line end, has lost digits.
-    pub fn is_cut(&self, sampler: &Sampler) -> bool {
-        sampler.last(&self.id()).is_some_and(|(before, _)| lost_digits(before, self.bytes))
-    }
+/// The values of one row, with a field for each [`Column`].
+#[derive(Default)]
+struct Values<'a> {
+    timestamp: Option<Timestamp>,
+    index: Option<u64>,
+    uuid: Option<&'a str>,
+    bus: Option<&'a str>,
+    serial: Option<&'a str>,
+    host: Option<&'a str>,
+    model: Option<String>,
+    pid: Option<u64>,
+    name: Option<String>,
+    used: Option<Bytes>,
+    total: Option<Bytes>,
+    free: Option<Bytes>,
+    reserved: Option<Bytes>,
+}
 
-    fn name(&self) -> Option<String> {
-        let gpu = self.gpu.as_ref().map_or("GPU".into(), |gpu| {
-            let length = if gpu.starts_with("GPU-") { 8 } else { 20 };
-            format!(
-                "GPU {}",
-                gpu.trim_start_matches("GPU-").chars().take(length).collect::<String>()
-            )
-        });
-        match &self.subject {
-            Subject::Gpu { model: None } => Some(gpu),
-            Subject::Gpu { model: Some(model) } => Some(format!("{gpu} ({})", model_name(model))),
-            Subject::Process { pid, name } => name
-                .as_ref()
-                .map(|name| format!("{} (pid {}) on {gpu}", process_name(name), pid_text(*pid))),
+impl<'a> Values<'a> {
+    /// Takes the value in `cell`, or says what the column should have held.
+    fn set(&mut self, column: Column, unit: u64, cell: &'a str) -> Result<(), &'static str> {
+        let bytes = || size(cell, unit).map(Some).ok_or("a size");
+        match column {
+            Column::Time if cells::is_missing(cell) => return Err("a time"),
+            _ if cells::is_missing(cell) => {}
+            Column::Time => self.timestamp = Some(timestamps::timestamp(cell).ok_or("a time")?),
+            Column::Index => self.index = Some(cells::integer(cell).ok_or("an index")?),
+            Column::Pid => self.pid = Some(cells::integer(cell).ok_or("a process id")?),
+            Column::Uuid => self.uuid = Some(cell),
+            Column::Bus => self.bus = Some(cell),
+            Column::Serial => self.serial = Some(cell),
+            Column::Host => self.host = Some(cell),
+            Column::Model => self.model = Some(cell.into()),
+            Column::Name => self.name = Some(cell.into()),
+            Column::Used | Column::ProcessUsed => self.used = bytes()?,
+            Column::Total => self.total = bytes()?,
+            Column::Free => self.free = bytes()?,
+            Column::Reserved => self.reserved = bytes()?,
+            Column::Other => {}
         }
+        Ok(())
     }
 
-    /// The reading of a row that has this `place`, from 1, among one sample's rows with its id.
-    pub fn reading(&self, place: usize) -> Reading {
-        let (id, name) = match place {
-            1 => (self.id(), self.name()),
-            _ => (
-                format!("{}:{place}", self.id()),
-                self.name().map(|name| format!("{name}, its row {place}")),
-            ),
+    /// The name of the row's GPU. Only a UUID is unique by itself: hosts repeat bus ids, and a
+    /// board with two GPUs gives both one serial number.
+    fn gpu(&self, names: &mut GpuNames) -> Option<String> {
+        let on_host = |id: &str| self.host.map_or(id.into(), |host| format!("{host}:{id}"));
+        let Some(index) = self.index.map(|index| on_host(&index.to_string())) else {
+            return self.uuid.or(self.bus).or(self.serial).map(on_host);
         };
-        let kind = match self.subject {
-            Subject::Gpu { .. } => TextKind::Gpu,
-            Subject::Process { .. } => TextKind::GpuProcess,
+        let exact = match (self.uuid, self.bus, self.serial) {
+            (Some(uuid), ..) => uuid.into(),
+            (_, Some(bus), _) => on_host(bus),
+            (.., Some(serial)) => on_host(&format!("{serial}:{index}")),
+            _ => return Some(index),
         };
-        let &Self { timestamp, bytes, capacity, .. } = self;
-        Reading { id, name, kind, capacity, timestamp, bytes, virtual_bytes: None }
+        Some(names.name(index, &exact))
     }
-}
 
-/// The model in a cell. Rows with no header may have a process's command line there instead.
-pub fn model_name(cell: &str) -> String {
-    let is_model = cell.starts_with(|c: char| c.is_ascii_uppercase())
-        && !cell.contains(['=', '/'])
-        && !cell.contains(" -");
-    if is_model { cell.into() } else { process_name(cell) }
-}
-
-/// A GPU's name without its model.
-pub fn without_model(name: &str) -> &str {
-    name.split_once(" (").map_or(name, |(gpu, _)| gpu)
-}
-
-/// The program in a process's name.
-pub fn program(name: &str) -> &str {
-    name.rsplit_once(" (pid ").map_or(name, |(program, _)| program)
-}
-
-fn pid_text(pid: Option<u64>) -> String {
-    pid.map_or("unknown".into(), |pid| pid.to_string())
+    /// The bytes that programs can use, which is the total less what the driver reserves. Where a
+    /// driver counts its own share as used, used and free add up to the total.
+    fn capacity(&self) -> Option<Bytes> {
+        let unreserved = self.total.zip(self.reserved).map(|(total, reserved)| total - reserved);
+        let usable = unreserved.or(self.used.zip(self.free).map(|(used, free)| used + free));
+        let is_plausible =
+            |&usable: &Bytes| usable > Bytes::ZERO && self.total.is_none_or(|total| usable < total);
+        usable.filter(is_plausible).or(self.total)
+    }
 }
 
 #[derive(Default)]
@@ -322,25 +259,21 @@ pub struct NvidiaSmi {
     after_header: bool,
     names: GpuNames,
     /// Whether the header came from the user, so that only rows show the separator.
-    is_given: bool,
+    is_from_user: bool,
     /// Whether the rows under this header have units.
     has_units: bool,
-    /// For each process whose GPU is not named, its last row's time and place in that sample.
+    /// For each process whose GPU is not named, its last row's time and occurrence.
     last_rows: FxHashMap<Option<u64>, (Nanos, usize)>,
 }
 
 impl Reader for NvidiaSmi {
-    fn name(&self) -> &'static str {
-        "nvidia-smi"
-    }
-
     fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
         if let Some(header) = Header::parse(line.text) {
             if header.names_rows() {
                 self.sampler.header(last_date.take());
             }
             (self.header, self.after_header) = (Some(header), true);
-            (self.is_given, self.has_units) = (false, false);
+            (self.is_from_user, self.has_units) = (false, false);
             return true;
         }
         let Some(header) = &mut self.header else {
@@ -349,7 +282,7 @@ impl Reader for NvidiaSmi {
             }
             return false;
         };
-        if self.is_given {
+        if self.is_from_user {
             header.separator = cells::separator(line.text).unwrap_or(Separator::Comma);
         }
         if header.columns.len() == 1 && timestamps::date_line(line.text).is_some() {
@@ -357,15 +290,6 @@ impl Reader for NvidiaSmi {
         }
         let (header, has_units) = (&*header, line.text.contains("iB"));
         let cells: Vec<_> = cells::split(line.text, header.separator).collect();
-        let first = cells[0];
-        let starts_as_row = match header.columns[0].0 {
-            Column::Time => {
-                first.starts_with(|c: char| c.is_ascii_digit())
-                    && (cells.len() > 1 || line.unterminated)
-            }
-            _ if has_units && cells.len() == header.columns.len() => true,
-            _ => cells.len() > 1 && (first.parse::<u32>().is_ok() || first.starts_with("GPU-")),
-        };
         let names_rows = header.names_rows();
         match header.row(&cells, &mut self.names) {
             Ok(row)
@@ -377,6 +301,7 @@ impl Reader for NvidiaSmi {
             Ok(row) if self.has_units && !has_units && row.bytes.is_some() => {
                 out.skip(line, "a size with no unit, unlike the rows before it")
             }
+            // A job's own line that starts with a tag, such as `[info]`, reads as a missing value.
             Ok(row)
                 if row.bytes.is_none()
                     && line.text.starts_with('[')
@@ -388,27 +313,27 @@ impl Reader for NvidiaSmi {
                 out.records += 1;
                 self.has_units |= has_units;
                 if names_rows {
-                    let place = self.place(&row);
-                    self.sampler.add(row.reading(place), last_date.take());
+                    let occurrence = self.occurrence(&row);
+                    self.sampler.add(row.reading(occurrence), last_date.take());
                 } else {
                     let after_header = std::mem::take(&mut self.after_header);
                     self.unnamed.push(UnnamedRow { row, after_header, date: last_date.take() });
                 }
             }
-            Err(fault) if starts_as_row => out.skip(line, fault),
+            Err(fault) if header.is_damaged_row(line, &cells) => out.skip(line, fault),
             Err(_) => return false,
         }
         true
     }
 
-    fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
+    fn finish(mut self: Box<Self>, context: &mut Context) {
         self.read_headerless(context);
         let gpus = count_gpus(&self.unnamed);
         for (at, UnnamedRow { row, date, .. }) in self.unnamed.into_iter().enumerate() {
             let gpu = matches!(row.subject, Subject::Gpu { .. }).then(|| (at % gpus).to_string());
             self.sampler.add(Row { gpu, ..row }.reading(1), date);
         }
-        self.sampler.finish(context)
+        self.sampler.finish("nvidia-smi", context)
     }
 }
 
@@ -416,11 +341,12 @@ impl NvidiaSmi {
     /// A reader that starts with the `columns` that the user named, if they are its own.
     pub fn new(columns: &[String]) -> Self {
         let header = Header::named(columns.iter().map(String::as_str), Separator::Comma);
-        Self { header, is_given: true, ..Self::default() }
+        Self { header, is_from_user: true, ..Self::default() }
     }
 
-    /// A process on several GPUs has a row for each, sooner after another than any next sample.
-    fn place(&mut self, row: &Row) -> usize {
+    /// Counts the rows that `row`'s process has had in this round. A process on several GPUs has a
+    /// row for each. If no column names the GPU, only their close timestamps show that.
+    fn occurrence(&mut self, row: &Row) -> usize {
         const SAME_SAMPLE: Nanos = Nanos::millis(5);
         let (None, Subject::Process { pid, .. }, Some(Timestamp { time, .. })) =
             (&row.gpu, &row.subject, row.timestamp)
@@ -428,9 +354,9 @@ impl NvidiaSmi {
             return 1;
         };
         let last = self.last_rows.get(pid).filter(|(last, _)| time.distance(*last) <= SAME_SAMPLE);
-        let place = last.map_or(1, |(_, place)| place + 1);
-        self.last_rows.insert(*pid, (time, place));
-        place
+        let occurrence = last.map_or(1, |(_, occurrence)| occurrence + 1);
+        self.last_rows.insert(*pid, (time, occurrence));
+        occurrence
     }
 
     /// Reads the rows that no header came before, or else says that they need one.
@@ -443,9 +369,9 @@ impl NvidiaSmi {
         match super::headerless::columns(headerless::whole(&rows)).filter(|_| is_alone) {
             Some(names) => {
                 let what = format_args!("has no header, and is read as {}", names.join(","));
-                context.out.remark(Code::AssumedColumns, first, what);
+                context.out.warn(Code::AssumedColumns, first, what);
                 self.header = Header::named(names.into_iter(), Separator::Comma);
-                self.is_given = true;
+                self.is_from_user = true;
                 headerless::replay(&rows, self, context);
             }
             None if rows.len() >= 3 || super::headerless::is_stamped(first.text) => {
@@ -457,36 +383,31 @@ impl NvidiaSmi {
     }
 }
 
-/// How many GPUs take turns in rows that do not name theirs: as many as follow one header or
-/// date, as make their models repeat, or as come in each cluster of timestamps.
+/// How many GPUs take turns in rows that do not say which GPU they are of.
+///
+/// `nvidia-smi` prints one row for each GPU in every round, always in the same order. The length of
+/// a round shows in the rows between two headers or dates, or else in the period with which the
+/// models repeat, or else in the bursts of timestamps.
 fn count_gpus(rows: &[UnnamedRow]) -> usize {
-    let times: Vec<_> =
-        rows.iter().filter_map(|unnamed| Some(unnamed.row.timestamp?.time)).collect();
-    let clustered = |&count: &usize| {
-        let gaps = |within: bool| {
-            times
-                .windows(2)
-                .enumerate()
-                .filter(move |(at, _)| ((at + 1) % count != 0) == within)
-                .map(|(_, pair)| pair[1] - pair[0])
-        };
-        gaps(true)
-            .max()
-            .zip(gaps(false).min())
-            .is_some_and(|(within, between)| within < between / 4)
-    };
+    const MOST_GPUS: usize = 16;
     let second_round = rows.iter().skip(1).position(|row| row.after_header || row.date.is_some());
-    let differ = |count: usize| {
-        rows.iter()
-            .zip(rows.iter().skip(count))
-            .any(|(a, b)| (&a.row.subject, a.row.total) != (&b.row.subject, b.row.total))
+    let repeats = |period: usize| {
+        let mut pairs = rows.iter().zip(rows.iter().skip(period));
+        pairs.all(|(a, b)| (&a.row.subject, a.row.total) == (&b.row.subject, b.row.total))
     };
-    second_round
-        .map(|at| at + 1)
-        .filter(|&count| count <= 16)
-        .or((2..=16).find(|&count| differ(1) && !differ(count)))
-        .or((2..=16).find(clustered).filter(|_| times.len() > 4))
+    let times: Vec<_> = rows.iter().filter_map(|row| Some(row.row.timestamp?.time)).collect();
+    (second_round.map(|at| at + 1).filter(|&count| count <= MOST_GPUS))
+        .or_else(|| (2..=MOST_GPUS).find(|&count| !repeats(1) && repeats(count)))
+        .or_else(|| (2..=MOST_GPUS).find(|&count| comes_in_bursts(&times, count)))
         .unwrap_or(1)
+}
+
+/// Whether `times` come in bursts of `count`, with far longer gaps between bursts than inside them.
+fn comes_in_bursts(times: &[Nanos], count: usize) -> bool {
+    let gaps = || times.windows(2).map(|pair| pair[1] - pair[0]).zip(1..);
+    let inside = gaps().filter(|(_, next)| next % count != 0).map(|(gap, _)| gap).max();
+    let between = gaps().filter(|(_, next)| next % count == 0).map(|(gap, _)| gap).min();
+    times.len() > 4 && inside.zip(between).is_some_and(|(inside, between)| inside < between / 4)
 }
 
 #[cfg(test)]

@@ -1,14 +1,19 @@
-//! The columns of `nvidia-smi --format=csv,noheader`, as far as all of a file's values tell.
+//! Works out the columns of `nvidia-smi --format=csv,noheader` from all of a file's values.
+//!
+//! Each column is first named by the form of most of its values. The sizes are the hard part, since
+//! used, free and total memory look alike. One size is taken for the memory in use. Of two, one
+//! must be a total. Anything else is left for the user to name with `--columns`.
 
 use rustc_hash::FxHashMap;
 
 use crate::import::text::cells::{self, Separator};
-use crate::import::text::timestamps;
+use crate::import::text::{lines, timestamps};
+use crate::model::statistics::{Middle, median};
 
 /// A larger number is no GPU's index, and may be a temperature.
-const MOST_INDEX: u64 = 15;
+const MAX_INDEX: u64 = 15;
 /// A smaller number may be a temperature, and so is not taken for a process id.
-const LEAST_PID: u64 = 128;
+const MIN_PID: u64 = 128;
 
 fn mebibytes(cell: &str) -> Option<u64> {
     cells::integer(cell.strip_suffix(" MiB")?)
@@ -28,7 +33,7 @@ pub fn is_stamped(line: &str) -> bool {
 /// Whether `line` looks like a row.
 pub fn is_row(line: &str) -> bool {
     is_stamped(line)
-        || crate::import::text::lines::around(line, "MiB").is_some()
+        || lines::around(line, "MiB").is_some()
             && !line.contains(['=', '|'])
             && !line.contains(": ")
             && split(line).any(|cell| mebibytes(cell).is_some())
@@ -36,7 +41,7 @@ pub fn is_row(line: &str) -> bool {
 
 /// The name of a column with these `values`, or "size" or "number" if others must tell.
 fn name(values: &[&str]) -> &'static str {
-    // A spoiled value costs its own row, and does not change its column.
+    // A damaged value costs its own row, and does not change its column.
     let most = |holds: &dyn Fn(&str) -> bool| {
         2 * values.iter().filter(|value| holds(value)).count() > values.len()
     };
@@ -47,8 +52,8 @@ fn name(values: &[&str]) -> &'static str {
         "timestamp"
     } else if most(&|value| value.parse::<u32>().is_ok()) {
         match numbers().max() {
-            Some(..=MOST_INDEX) => "index",
-            _ if numbers().all(|number| number >= LEAST_PID) => "pid",
+            Some(..=MAX_INDEX) => "index",
+            _ if numbers().all(|number| number >= MIN_PID) => "pid",
             _ => "number",
         }
     } else if most(&|value| value.starts_with("GPU-")) {
@@ -66,21 +71,20 @@ fn name(values: &[&str]) -> &'static str {
 pub fn columns<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Vec<&'static str>> {
     let mut rows: Vec<Vec<_>> = lines.map(|line| split(line).collect()).collect();
     let mut widths: Vec<_> = rows.iter().map(Vec::len).collect();
-    widths.sort_unstable();
-    let width = *widths.get(widths.len() / 2)?;
+    let width = median(&mut widths, Middle::Upper)?;
     rows.retain(|row| row.len() == width);
     let values = |at: usize| -> Vec<_> {
         rows.iter().map(|row| row[at]).filter(|value| !cells::is_missing(value)).collect()
     };
     let mut names: Vec<_> = (0..width).map(|at| name(&values(at))).collect();
-    let places = |wanted: &[&str]| -> Vec<_> {
+    let positions = |wanted: &[&str]| -> Vec<_> {
         (0..width).filter(|&at| wanted.contains(&names[at])).collect()
     };
-    let is_repeated = |name: &&str| places(&[name]).len() > 1;
+    let is_repeated = |name: &&str| positions(&[name]).len() > 1;
     if names[0] == "name" || ["index", "pid", "name", "timestamp"].iter().any(is_repeated) {
         return None;
     }
-    let ids = places(&["index", "uuid", "pci.bus_id", "name"]);
+    let ids = positions(&["index", "uuid", "pci.bus_id", "name"]);
     // A total is never the smaller size, and never changes for one GPU, as free memory does.
     let is_total = |total: usize, used: usize| {
         let mut totals = FxHashMap::default();
@@ -91,7 +95,7 @@ pub fn columns<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Vec<&'static 
         })
     };
     let has = |name| names.contains(&name);
-    let sizes = match places(&["size"])[..] {
+    let sizes = match positions(&["size"])[..] {
         [used] if has("pid") && !has("index") => vec![(used, "used_memory")],
         _ if has("pid") => return None,
         [used] if has("index") || !has("number") => vec![(used, "memory.used")],
@@ -105,7 +109,7 @@ pub fn columns<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Vec<&'static 
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{memories, read, read_as, remarks, sizes};
+    use crate::import::text::testing::{memories, read, read_as, sizes, warnings};
 
     #[test]
     fn temperature_is_no_index_and_no_pid() {
@@ -115,7 +119,7 @@ mod tests {
             (vec![("gpu:0", "GPU 0")], vec![5 << 20, 6 << 20])
         );
         let reading = "line 1 has no header, and is read as index,memory.total,memory.used,number";
-        assert_eq!(remarks(&log), [("assumed_columns", reading)]);
+        assert_eq!(warnings(&log), [("assumed_columns", reading)]);
     }
 
     #[test]
@@ -129,6 +133,6 @@ mod tests {
         let text = "5 MiB, 95 MiB\n6 MiB, 94 MiB\n7 MiB, 93 MiB\n";
         assert!(read_as("", text).err().unwrap().contains("--columns"));
         let log = read_as("memory.free,memory.used", text).unwrap();
-        assert_eq!((sizes(&log), remarks(&log)), (vec![95 << 20, 94 << 20, 93 << 20], vec![]));
+        assert_eq!((sizes(&log), warnings(&log)), (vec![95 << 20, 94 << 20, 93 << 20], vec![]));
     }
 }

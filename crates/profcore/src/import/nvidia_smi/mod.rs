@@ -3,4 +3,5 @@
 pub mod csv;
 mod headerless;
 pub mod monitor;
+pub mod row;
 pub mod table;

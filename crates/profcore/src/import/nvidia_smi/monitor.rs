@@ -1,11 +1,12 @@
 //! `nvidia-smi dmon` and `pmon`, whose column `fb` is the memory in use, in MiB.
 
-use super::csv::{Row, Subject};
+use super::row::{Row, Subject};
 use crate::import::text::cells::{self, described};
 use crate::import::text::headerless::HeldRow;
 use crate::import::text::lines::Line;
 use crate::import::text::reader::{Context, Reader};
 use crate::import::text::sampler::Sampler;
+use crate::import::text::writer::RecordWriter;
 use crate::import::text::{command_line, timestamps};
 
 /// How far into a file its first header is awaited. The tools repeat it about every 50 lines.
@@ -33,6 +34,26 @@ impl SmiMonitor {
 
     fn position(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| column == name)
+    }
+
+    /// Takes the columns from `line`, and says whether it is a header.
+    fn read_header(&mut self, line: Line, out: &mut RecordWriter) -> bool {
+        let names: Vec<_> = words(line.text).iter().map(|name| name.to_lowercase()).collect();
+        let has = |name: &str| names.iter().any(|heading| heading == name);
+        let is_header = has("gpu")
+            && ["fb", "sm", "pwr", "mclk", "pviol", "sbecc", "rxpci"].into_iter().any(has);
+        if is_header && has("fb") {
+            self.columns = names;
+            for row in std::mem::take(&mut self.early) {
+                if self.row(&words(&row.text)).is_ok() {
+                    out.skip(row.line(), "no header before it; --columns names the columns");
+                }
+            }
+        } else if is_header {
+            out.skip(line, "no column fb; run nvidia-smi dmon or pmon with -s m");
+            self.columns.clear();
+        }
+        is_header
     }
 
     /// What a row says; nothing, if it stands for a GPU with no process.
@@ -70,28 +91,9 @@ impl SmiMonitor {
 }
 
 impl Reader for SmiMonitor {
-    fn name(&self) -> &'static str {
-        "nvidia-smi"
-    }
-
     fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
         if line.text.trim_start_matches('"').starts_with('#') {
-            let names: Vec<_> = words(line.text).iter().map(|name| name.to_lowercase()).collect();
-            let has = |name: &str| names.iter().any(|heading| heading == name);
-            let is_header = has("gpu")
-                && ["fb", "sm", "pwr", "mclk", "pviol", "sbecc", "rxpci"].into_iter().any(has);
-            if is_header && has("fb") {
-                self.columns = names;
-                for row in std::mem::take(&mut self.early) {
-                    if self.row(&words(&row.text)).is_ok() {
-                        out.skip(row.line(), "no header before it; --columns names the columns");
-                    }
-                }
-            } else if is_header {
-                out.skip(line, "no column fb; run nvidia-smi dmon or pmon with -s m");
-                self.columns.clear();
-            }
-            return is_header;
+            return self.read_header(line, out);
         }
         let Some(gpu) = self.position("gpu") else {
             if line.number < EARLY_LINES && line.text.starts_with(|c: char| c.is_ascii_digit()) {
@@ -121,14 +123,14 @@ impl Reader for SmiMonitor {
         true
     }
 
-    fn finish(self: Box<Self>, context: &mut Context) -> bool {
-        self.sampler.finish(context)
+    fn finish(self: Box<Self>, context: &mut Context) {
+        self.sampler.finish("nvidia-smi", context)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{memories, read, read_as, remarks, sizes, times};
+    use crate::import::text::testing::{memories, read, read_as, sizes, times, warnings};
     use crate::import::text::timestamps::SECOND;
 
     #[test]
@@ -151,7 +153,7 @@ mod tests {
     #[test]
     fn rows_before_the_first_header_are_named() {
         let text = "0 5 6\n# gpu fb bar1\n0 7 8\n";
-        assert!(remarks(&read(text))[0].1.starts_with("line 1 has no header before it"));
+        assert!(warnings(&read(text))[0].1.starts_with("line 1 has no header before it"));
         assert_eq!(sizes(&read_as("gpu,fb,bar1", text).unwrap()), [5 << 20, 7 << 20]);
     }
 

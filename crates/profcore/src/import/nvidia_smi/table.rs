@@ -1,6 +1,7 @@
-//! The boxed table that `nvidia-smi` prints by default.
+//! The boxed table that `nvidia-smi` prints by default: two lines for each GPU, and then one for
+//! each process.
 
-use super::csv::{GpuNames, Row, Subject};
+use super::row::{GpuNames, Row, Subject};
 use crate::import::text::cells::{self, described};
 use crate::import::text::lines::Line;
 use crate::import::text::reader::{Context, Reader};
@@ -23,7 +24,8 @@ fn size(cell: &str) -> Option<Bytes> {
     cells::bytes(cells::integer(count.trim())?, 1 << 20)
 }
 
-/// `0  NVIDIA A40  On` beside `00000000:17:00.0 Off`.
+/// The index, bus id and model in a GPU's first line: `0  NVIDIA A40  On` beside
+/// `00000000:17:00.0 Off`.
 fn gpu(left: &str, middle: &str) -> Option<(u64, String, String)> {
     let bus = middle.split_whitespace().next().filter(|bus| bus.matches(':').count() == 2)?;
     let words: Vec<_> = left.split_whitespace().collect();
@@ -31,8 +33,8 @@ fn gpu(left: &str, middle: &str) -> Option<(u64, String, String)> {
     Some((index.parse().ok()?, bus.into(), model.join(" ")))
 }
 
-/// `0  N/A  N/A  791  C  python3  6664MiB`. Older drivers have no columns for MIG, and the
-/// oldest none for the type, without which a row is only certain `in_table`.
+/// A process's row: `0  N/A  N/A  791  C  python3  6664MiB`. Older drivers have no columns for
+/// MIG, and the oldest none for the type, without which a row is only certain `in_table`.
 fn process(text: &str, in_table: bool) -> Option<Row> {
     let words: Vec<_> = text.split_whitespace().collect();
     let is_type = |word: &&str| word.split('+').all(|part| ["C", "G", "M", "O"].contains(&part));
@@ -47,10 +49,6 @@ fn process(text: &str, in_table: bool) -> Option<Row> {
 }
 
 impl Reader for SmiTable {
-    fn name(&self) -> &'static str {
-        "nvidia-smi"
-    }
-
     fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
         let Some(text) = line.text.strip_prefix('|') else { return false };
         let cells: Vec<_> = text.split('|').map(str::trim).collect();
@@ -111,14 +109,14 @@ impl Reader for SmiTable {
         true
     }
 
-    fn finish(self: Box<Self>, context: &mut Context) -> bool {
-        self.sampler.finish(context)
+    fn finish(self: Box<Self>, context: &mut Context) {
+        self.sampler.finish("nvidia-smi", context)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{memories, read, remarks, sizes};
+    use crate::import::text::testing::{memories, read, sizes, warnings};
 
     const GPU: &str = "| NVIDIA-SMI 340.29     Driver Version: 340.29         |\n\
         | GPU  Name        Persistence-M| Bus-Id        Disp.A | Volatile Uncorr. ECC |\n\
@@ -133,7 +131,7 @@ mod tests {
             let names =
                 [("gpu:1", "GPU 1 (Tesla K40m)"), ("gpu:1:pid:700", "app (pid 700) on GPU 1")];
             assert_eq!(memories(&log), names, "{row}");
-            assert_eq!((sizes(&log), remarks(&log)), (vec![54 << 20, 50 << 20], vec![]));
+            assert_eq!((sizes(&log), warnings(&log)), (vec![54 << 20, 50 << 20], vec![]));
         }
     }
 
@@ -141,7 +139,7 @@ mod tests {
     fn mig_device_is_no_gpu() {
         let mig = "| MIG devices: |\n|  1  7  0  0 | 5MiB / 4864MiB | 14  0 | 1 0 0 0 0 |\n";
         let log = read(&format!("{GPU}{mig}|  1  Not Supported |\n"));
-        assert_eq!((sizes(&log), remarks(&log)), (vec![54 << 20], vec![]));
+        assert_eq!((sizes(&log), warnings(&log)), (vec![54 << 20], vec![]));
     }
 
     #[test]

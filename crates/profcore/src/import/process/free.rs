@@ -108,10 +108,6 @@ impl Free {
 }
 
 impl Reader for Free {
-    fn name(&self) -> &'static str {
-        "free"
-    }
-
     fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
         let text = line.text.trim_start_matches(['\t', '"', ';', ',']);
         let is_heading = |word: &str| word.bytes().all(|byte| !byte.is_ascii_digit());
@@ -133,7 +129,7 @@ impl Reader for Free {
             && let Some(what) =
                 cells.first().copied().filter(is_size).and_then(|total| self.assume_unit(total))
         {
-            out.remark(Code::AssumedColumns, line, what);
+            out.warn(Code::AssumedColumns, line, what);
         }
         match self.row(&cells) {
             Ok((used, total)) => {
@@ -154,14 +150,14 @@ impl Reader for Free {
         true
     }
 
-    fn finish(self: Box<Self>, context: &mut Context) -> bool {
-        self.sampler.finish(context)
+    fn finish(self: Box<Self>, context: &mut Context) {
+        self.sampler.finish("free", context)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{read, read_as, remarks, sizes, times};
+    use crate::import::text::testing::{read, read_as, sizes, times, warnings};
     use crate::import::text::timestamps::SECOND;
 
     const HEADER: &str = "total used free shared buff/cache available\n";
@@ -172,7 +168,7 @@ mod tests {
             let [total, used] = [64u64, 5].map(|count| count << shift);
             let log = read(&format!("{HEADER}Mem: {total} {used} 1 1 1 1\nSwap: 9 9 0\n"));
             assert_eq!(sizes(&log), [5 << 30]);
-            assert!(remarks(&log)[0].1.contains(&format!("is read in {name},")));
+            assert!(warnings(&log)[0].1.contains(&format!("is read in {name},")));
         }
     }
 
@@ -185,7 +181,7 @@ mod tests {
             ("", "23Gi 1,5Gi 21Gi 0B 26Mi 1.3Gi 22Gi", 3 << 29),
         ] {
             let log = read_as(columns, &format!("Mem: {row}\n")).unwrap();
-            assert_eq!((sizes(&log), remarks(&log)), (vec![used], vec![]), "{row}");
+            assert_eq!((sizes(&log), warnings(&log)), (vec![used], vec![]), "{row}");
         }
     }
 

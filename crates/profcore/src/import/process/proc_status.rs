@@ -1,6 +1,6 @@
-//! `/proc/PID/status`, whole or through `grep`.
+//! `/proc/PID/status`, whole or through `grep`. A key that comes up again starts the next sample.
 
-use super::ps::{Namesakes, Process};
+use super::ps::{Process, ProcessNumbers};
 use crate::import::text::cells::{self, described};
 use crate::import::text::command_line::{self, process_name};
 use crate::import::text::lines::Line;
@@ -66,10 +66,6 @@ impl ProcStatus {
 }
 
 impl Reader for ProcStatus {
-    fn name(&self) -> &'static str {
-        "proc status"
-    }
-
     fn offer(&mut self, line: Line, context: &mut Context) -> bool {
         // Given several files, grep puts each one's path first.
         let path = line.text.strip_prefix("/proc/").and_then(|rest| rest.split_once("/status:"));
@@ -93,16 +89,16 @@ impl Reader for ProcStatus {
         taken
     }
 
-    fn finish(self: Box<Self>, context: &mut Context) -> bool {
+    fn finish(self: Box<Self>, context: &mut Context) {
         let has_resident = self.all.iter().any(|status| status.resident.is_some());
         let kind = if has_resident { TextKind::Resident } else { TextKind::Virtual };
         let has_rounds = self.all.iter().filter(|status| status.date.is_some()).count() > 1;
-        let (mut sampler, mut namesakes, mut waiting) =
-            (Sampler::default(), Namesakes::default(), None);
+        let (mut sampler, mut numbers, mut waiting) =
+            (Sampler::default(), ProcessNumbers::default(), None);
         for Status { date, name, pid, virtual_bytes, resident, .. } in self.all {
             waiting = date.or(waiting);
             if date.is_some() || !has_rounds {
-                namesakes.start_round();
+                numbers.start_round();
             }
             if resident.or(virtual_bytes).is_some() {
                 let bytes = if has_resident { resident } else { virtual_bytes };
@@ -110,16 +106,16 @@ impl Reader for ProcStatus {
                 let program = process_name(&command);
                 let process =
                     Process { pid, command, program, kind, timestamp: None, bytes, virtual_bytes };
-                sampler.add(process.reading(&mut namesakes), waiting.take());
+                sampler.add(process.reading(&mut numbers), waiting.take());
             }
         }
-        sampler.finish(context)
+        sampler.finish("proc status", context)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{memories, read, remarks, sizes, times};
+    use crate::import::text::testing::{memories, read, sizes, times, warnings};
     use crate::import::text::timestamps::SECOND;
 
     #[test]
@@ -144,6 +140,6 @@ mod tests {
     #[test]
     fn size_that_lost_its_unit_is_cut_short() {
         let log = read("VmRSS: 1000 kB\nVmRSS: 10");
-        assert_eq!(remarks(&log), [("skipped_line", "line 2 is cut short")]);
+        assert_eq!(warnings(&log), [("skipped_line", "line 2 is cut short")]);
     }
 }

@@ -1,8 +1,14 @@
 //! Tables from `ps` and `top -b`, with any columns. Sizes are in KiB unless they have a unit.
+//!
+//! The table often shares a file with the job's own output, and `100 steps took 5000` fits the
+//! columns `PID COMMAND RSS` as well as a real row does. Two things keep such lines out. The tools
+//! line their rows up with the header, so a new process whose values lie elsewhere is skipped. And
+//! a real process comes up in more than one round, so a doubtful one that does not is dropped at
+//! the end.
 
 use rustc_hash::FxHashMap;
 
-use super::ps_header::{Column, Fit, Header};
+use super::ps_header::{AMBIGUOUS, Column, Fit, Header};
 use super::ps_headerless::Headerless;
 use crate::import::text::command_line::{self, process_name};
 use crate::import::text::lines::Line;
@@ -57,13 +63,13 @@ impl Process {
     }
 
     /// Its id, if it is the first of its round with its command.
-    fn first_id(&self, namesakes: &Namesakes) -> String {
-        self.id(if self.pid.is_some() { 1 } else { namesakes.number_at(self, 1) })
+    fn first_id(&self, numbers: &ProcessNumbers) -> String {
+        self.id(if self.pid.is_some() { 1 } else { numbers.number_at(self, 1) })
     }
 
-    /// Its row as a sample. One with no pid takes the next place among its `namesakes`.
-    pub fn reading(self, namesakes: &mut Namesakes) -> Reading {
-        let number = if self.pid.is_some() { 1 } else { namesakes.add(&self) };
+    /// Its row as a sample. One with no pid gets its number from `numbers`.
+    pub fn reading(self, numbers: &mut ProcessNumbers) -> Reading {
+        let number = if self.pid.is_some() { 1 } else { numbers.add(&self) };
         let id = self.id(number);
         let Self { pid, program, kind, timestamp, bytes, virtual_bytes, .. } = self;
         let name = Some(match (pid, number) {
@@ -77,34 +83,34 @@ impl Process {
 
 /// Numbers the processes of each program that have no pid.
 ///
-/// Such a process is known by its command, and by its place among a round's rows with that
-/// command. A name may not show the arguments, so `app a` and `app b` become `app` and `app 2`.
+/// Such a process is known by its command, and by how many rows with that command came before it in
+/// the round. A name may not show the arguments, so `app a` and `app b` become `app` and `app 2`.
 #[derive(Default)]
-pub struct Namesakes {
+pub struct ProcessNumbers {
     /// How many rows of this round have each command.
     in_round: FxHashMap<String, usize>,
-    /// The number of each command and place.
+    /// The number of each command and occurrence.
     numbers: FxHashMap<(String, usize), usize>,
     /// How many numbers each program has had.
     counts: FxHashMap<String, usize>,
 }
 
-impl Namesakes {
+impl ProcessNumbers {
     pub fn start_round(&mut self) {
         self.in_round.clear();
     }
 
-    /// The number that `process` has at `place`, or would get there.
-    fn number_at(&self, process: &Process, place: usize) -> usize {
-        let known = self.numbers.get(&(process.command.clone(), place)).copied();
+    /// The number that `process` has, or would get, as this `occurrence` of its command.
+    fn number_at(&self, process: &Process, occurrence: usize) -> usize {
+        let known = self.numbers.get(&(process.command.clone(), occurrence)).copied();
         known.unwrap_or_else(|| self.counts.get(&process.program).map_or(1, |count| count + 1))
     }
 
-    /// Gives `process` the next place of its command, and returns its number.
+    /// Counts a row of `process` in this round, and returns its number.
     fn add(&mut self, process: &Process) -> usize {
-        let place = self.in_round.entry(process.command.clone()).or_default();
-        *place += 1;
-        *self.numbers.entry((process.command.clone(), *place)).or_insert_with(|| {
+        let occurrence = self.in_round.entry(process.command.clone()).or_default();
+        *occurrence += 1;
+        *self.numbers.entry((process.command.clone(), *occurrence)).or_insert_with(|| {
             let count = self.counts.entry(process.program.clone()).or_default();
             *count += 1;
             *count
@@ -116,15 +122,15 @@ impl Namesakes {
 pub struct Ps {
     header: Option<Header>,
     sampler: Sampler,
-    namesakes: Namesakes,
+    numbers: ProcessNumbers,
     /// Whether a row has lined up with its header, as the tools print them all.
     is_aligned: bool,
     /// How many headers and dates have started a round.
-    starts: usize,
+    rounds: usize,
     /// The first line with a second process of one name and no pid.
-    namesake: Option<u64>,
-    /// The processes with no pid, until a second round shows that something parts the samples.
-    unparted: Vec<Process>,
+    first_duplicate: Option<u64>,
+    /// The processes with no pid, kept in case the file never starts a second round.
+    first_round: Vec<Process>,
     /// The ids and first lines of processes that look like the job's own output.
     doubtful: Vec<(String, u64)>,
     /// Whether the file has a header, or rows that imply one.
@@ -139,8 +145,22 @@ impl Ps {
     }
 
     fn start_round(&mut self) {
-        self.namesakes.start_round();
-        self.starts += 1;
+        self.numbers.start_round();
+        self.rounds += 1;
+    }
+
+    /// Adds the row of `process`. `date` is that of a `date` line just before it.
+    fn add(&mut self, process: Process, line: Line, date: Option<Timestamp>) {
+        if date.is_some() || process.timestamp.is_some() {
+            self.start_round();
+        }
+        if self.numbers.in_round.contains_key(&process.command) {
+            self.first_duplicate.get_or_insert(line.number);
+        }
+        if self.rounds < 2 && process.pid.is_none() {
+            self.first_round.push(process.clone());
+        }
+        self.sampler.add(process.reading(&mut self.numbers), date);
     }
 
     /// Reads a table that had no header, or else says what it needs.
@@ -154,7 +174,7 @@ impl Ps {
             _ if !context.columns.is_empty() => "does not fit the names in --columns",
             Some(names) if context.out.records == 0 || !context.rank.is_empty() => {
                 let what = format_args!("has no header, and is read as {names}");
-                context.out.remark(Code::AssumedColumns, first, what);
+                context.out.warn(Code::AssumedColumns, first, what);
                 (self.header, self.has_header) = (Header::named(names.split(',')), true);
                 return headerless::replay(&held.rows, self, context);
             }
@@ -163,20 +183,21 @@ impl Ps {
                  or --columns index,memory.used for nvidia-smi"
             }
         };
-        context.refusal.get_or_insert(format!("line {} {fault}", first.number));
+        context.hint.get_or_insert(format!("line {} {fault}", first.number));
     }
 
-    /// With no pid, date or second header, rows of one name are one process, sampled again.
-    fn join_namesakes(&mut self, context: &mut Context) {
-        let Some(number) = self.namesake.filter(|_| self.starts < 2) else { return };
+    /// If the file has no pid, date or second header, rereads rows of one name as samples of one
+    /// process, and no longer as several processes in one round.
+    fn join_duplicates(&mut self, context: &mut Context) {
+        let Some(number) = self.first_duplicate.filter(|_| self.rounds < 2) else { return };
         let what =
             "is read as the same process again, since no pid, date or header parts the samples";
-        context.out.remark(Code::AssumedColumns, line_at(number), what);
+        context.out.warn(Code::AssumedColumns, line_at(number), what);
         self.sampler = Sampler::default();
-        let mut namesakes = Namesakes::default();
-        for process in self.unparted.drain(..) {
-            namesakes.start_round();
-            self.sampler.add(process.reading(&mut namesakes), None);
+        let mut numbers = ProcessNumbers::default();
+        for process in self.first_round.drain(..) {
+            numbers.start_round();
+            self.sampler.add(process.reading(&mut numbers), None);
         }
     }
 }
@@ -186,10 +207,6 @@ fn line_at(number: u64) -> Line<'static> {
 }
 
 impl Reader for Ps {
-    fn name(&self) -> &'static str {
-        if self.header.as_ref().is_some_and(|header| header.is_top) { "top" } else { "ps" }
-    }
-
     fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
         if let Some(rest) = line.text.strip_prefix("top - ")
             && let Some(time) = rest.split(' ').next().and_then(timestamps::timestamp)
@@ -215,7 +232,7 @@ impl Reader for Ps {
         let fit = match header.fit(line.text) {
             Ok(fit) => fit,
             Err(fault) => {
-                let is_row = header.starts_row(line.text) || fault.contains("two ways");
+                let is_row = header.starts_row(line.text) || fault == AMBIGUOUS;
                 if is_row {
                     out.skip(line, fault);
                 } else if !self.has_header {
@@ -232,56 +249,46 @@ impl Reader for Ps {
         {
             return true;
         }
-        let id = process.first_id(&self.namesakes);
+        let id = process.first_id(&self.numbers);
         let last = self.sampler.last(&id);
-        // A wide value pushes later columns to the right, but nothing pulls them to the left.
-        let is_astray = fit.overflows && fit.shift.is_some_and(|shift| shift > 3)
-            || self.is_aligned && fit.shift.is_some_and(|shift| shift < -3);
         let is_cut = |(bytes, virtual_bytes)| {
             lost_digits(bytes, process.bytes) || lost_digits(virtual_bytes, process.virtual_bytes)
         };
-        if last.is_none() && is_astray {
+        if last.is_none() && fit.is_misaligned(self.is_aligned) {
             out.skip(line, "values that are not under their headings");
             return false;
         } else if line.unterminated && process.pid.is_some() && last.is_some_and(is_cut) {
             out.skip_cut(line);
             return true;
         }
-        let is_odd = self.is_aligned || process.command.contains(' ');
-        if last.is_none() && header.is_loose() && fit.shift != Some(0) && is_odd {
+        let is_unlike_a_row =
+            fit.shift != Some(0) && (self.is_aligned || process.command.contains(' '));
+        if last.is_none() && header.is_loose() && is_unlike_a_row {
             self.doubtful.push((id, line.number));
         }
         self.is_aligned |= fit.shift == Some(0);
-        if last_date.is_some() || process.timestamp.is_some() {
-            self.start_round();
-        }
-        if self.namesakes.in_round.contains_key(&process.command) {
-            self.namesake.get_or_insert(line.number);
-        }
-        if self.starts < 2 && process.pid.is_none() {
-            self.unparted.push(process.clone());
-        }
-        self.sampler.add(process.reading(&mut self.namesakes), last_date.take());
+        self.add(process, line, last_date.take());
         out.records += 1;
         true
     }
 
-    fn finish(mut self: Box<Self>, context: &mut Context) -> bool {
+    fn finish(mut self: Box<Self>, context: &mut Context) {
+        let is_top = self.header.as_ref().is_some_and(|header| header.is_top);
         self.read_headerless(context);
-        self.join_namesakes(context);
+        self.join_duplicates(context);
         for (id, number) in &self.doubtful {
             if self.sampler.drop_if_seen_once(id) {
                 let has = "a process that is in no other sample and may be the job's own output";
                 context.out.skip(line_at(*number), has);
             }
         }
-        self.sampler.finish(context)
+        self.sampler.finish(if is_top { "top" } else { "ps" }, context)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{memories, read, remarks, sizes, times};
+    use crate::import::text::testing::{memories, read, sizes, times, warnings};
     use crate::import::text::timestamps::SECOND;
 
     #[test]
@@ -301,7 +308,7 @@ mod tests {
     }
 
     #[test]
-    fn namesakes_without_pids_are_numbered_anew_after_each_date() {
+    fn processes_without_pids_are_numbered_anew_after_each_date() {
         let log = read("RSS CMD\n1 app\n2 app\n10:00:00\n3 app\n4 app\n");
         assert_eq!(memories(&log), [("app:1", "app"), ("app:2", "app 2")]);
         assert_eq!(sizes(&log), [1 << 10, 3 << 10, 2 << 10, 4 << 10]);
@@ -357,7 +364,7 @@ mod tests {
              me 701 0.0 0.0 3892 1932 pts/0 S+ 19:06 0:00 grep --color=auto app\n",
         );
         assert_eq!(memories(&log), [("pid:700", "app (pid 700)")]);
-        assert_eq!((sizes(&log), remarks(&log)), (vec![500 << 10], vec![]));
+        assert_eq!((sizes(&log), warnings(&log)), (vec![500 << 10], vec![]));
     }
 
     #[test]
@@ -369,9 +376,9 @@ mod tests {
     }
 
     #[test]
-    fn rows_that_nothing_parts_are_one_process() {
+    fn rows_that_nothing_separates_are_one_process() {
         let log = read("RSS\n100\n200\n");
-        assert_eq!((memories(&log).len(), remarks(&log)[0].0), (1, "assumed_columns"));
+        assert_eq!((memories(&log).len(), warnings(&log)[0].0), (1, "assumed_columns"));
     }
 
     #[test]
@@ -384,7 +391,7 @@ mod tests {
     fn last_row_that_lost_digits_is_skipped() {
         let log = read("PID RSS\n7 12345\n7 123");
         assert_eq!(
-            (sizes(&log), remarks(&log)),
+            (sizes(&log), warnings(&log)),
             (vec![12345 << 10], vec![("skipped_line", "line 3 is cut short")])
         );
     }

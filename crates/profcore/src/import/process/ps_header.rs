@@ -1,4 +1,10 @@
 //! The columns of a table from `ps` or `top`, and how a row's words fit them.
+//!
+//! These tools separate cells with spaces, but a command or a start time holds spaces too. Under
+//! `PID COMMAND RSS COMMAND`, the row `4101 Worker 3 90000 python` could have a size of 3 or 90000.
+//! So [`Search`] lists every way to share the words out in which each cell has its column's form.
+//! If those ways disagree on the pid or a size, the one whose size lies under its heading wins. If
+//! that does not decide, the row is skipped.
 
 use std::ops::Range;
 
@@ -7,6 +13,11 @@ use crate::import::text::timestamps;
 
 /// The most ways to share out a row's words that are tried.
 const TRIES: usize = 4096;
+
+/// How many characters a value may end from the end of its heading, and still line up with it.
+const MAX_SHIFT: isize = 3;
+/// What is wrong with a row that can be read in two ways.
+pub const AMBIGUOUS: &str = "a command with spaces that fits the columns in two ways; put it last";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Column {
@@ -41,8 +52,8 @@ fn column(name: &str) -> Column {
 }
 
 impl Column {
-    /// What the column holds, if `cell` is no such thing.
-    fn refuses(self, cell: &str) -> Option<&'static str> {
+    /// What the column should hold, if `cell` does not have that form.
+    fn mismatch(self, cell: &str) -> Option<&'static str> {
         let (fits, what) = match self {
             Self::Pid => (cells::integer(cell).is_some_and(|pid| pid > 0), "a process id"),
             _ if cells::is_missing(cell) => return None,
@@ -77,7 +88,17 @@ pub struct Fit<'a> {
     /// How far right of its heading the size ends, if the header is padded to line up with rows.
     pub shift: Option<isize>,
     /// Whether a command before other columns is wider than its tool would have left it.
-    pub overflows: bool,
+    overflows: bool,
+}
+
+impl Fit<'_> {
+    /// Whether its tool cannot have printed the row like this. A wide value pushes later columns to
+    /// the right, but nothing pulls them to the left in a file whose other rows line up.
+    pub fn is_misaligned(&self, others_line_up: bool) -> bool {
+        self.shift.is_some_and(|shift| {
+            self.overflows && shift > MAX_SHIFT || others_line_up && shift < -MAX_SHIFT
+        })
+    }
 }
 
 pub struct Header {
@@ -182,28 +203,27 @@ impl Header {
         search.extend(&self.columns, 0, &mut Vec::new());
         let mut fits: Vec<_> =
             search.found.iter().map(|cells| self.measure(line, &words, cells)).collect();
-        let distance = |fit: &Fit| fit.shift.map(isize::unsigned_abs);
+        let distance = |fit: &Fit| fit.shift.map(isize::abs);
         fits.sort_by_key(distance);
-        let figures = |fit: &Fit<'a>| {
-            let is_figure =
-                |column| matches!(column, Column::Pid | Column::Resident | Column::Virtual);
-            let cells = self.columns.iter().zip(&fit.cells);
-            cells
-                .filter(|(column, _)| is_figure(**column))
-                .map(|(_, cell)| *cell)
-                .collect::<Vec<_>>()
-        };
         let mut fits = fits.into_iter();
         let best = fits.next().ok_or(search.fault.1)?;
-        let lines_up = distance(&best).is_some_and(|distance| distance <= 3);
-        match fits.find(|other| figures(other) != figures(&best)) {
+        let lines_up = distance(&best).is_some_and(|distance| distance <= MAX_SHIFT);
+        match fits.find(|other| !self.have_same_numbers(other, &best)) {
             Some(other) if !lines_up || distance(&other) == distance(&best) => {
-                Err("a command with spaces that fits the columns in two ways; put it last".into())
+                Err(AMBIGUOUS.into())
             }
             _ => Ok(best),
         }
     }
 
+    /// Whether two ways to read a row agree on its pid and its sizes.
+    fn have_same_numbers(&self, a: &Fit, b: &Fit) -> bool {
+        self.columns.iter().zip(a.cells.iter().zip(&b.cells)).all(|(column, (a, b))| {
+            a == b || !matches!(column, Column::Pid | Column::Resident | Column::Virtual)
+        })
+    }
+
+    /// The fit of a row that has commas or the like between its cells, as after a spreadsheet.
     fn fit_separated<'a>(&self, cells: Vec<&'a str>) -> Result<Fit<'a>, String> {
         if cells.len() < self.columns.len() {
             return Err("too few columns".into());
@@ -213,14 +233,15 @@ impl Header {
             return Err("too many columns".into());
         }
         for (column, cell) in self.columns.iter().zip(&cells) {
-            if let Some(what) = column.refuses(cell) {
+            if let Some(what) = column.mismatch(cell) {
                 return Err(format!("{} for {what}", described(cell)));
             }
         }
         Ok(Fit { cells, shift: None, overflows: false })
     }
 
-    /// Lines have lost their margins, so places count from the first word's start or its end.
+    /// Compares the positions of `cells` with those of the headings. Lines have lost their leading
+    /// spaces, so the first word is lined up with its heading, by its start or by its end.
     fn measure<'a>(
         &self,
         line: &'a str,
@@ -253,7 +274,7 @@ struct Search<'a> {
     words: &'a [Range<usize>],
     tries: usize,
     found: Vec<Vec<Range<usize>>>,
-    /// The fault of the try that filled the most columns, with their number plus one.
+    /// What was wrong with the try that filled the most columns, after their number plus one.
     fault: (usize, String),
 }
 
@@ -264,6 +285,7 @@ impl Search<'_> {
         }
     }
 
+    /// Tries each way to fill the remaining `columns` with the words from number `from` on.
     fn extend(&mut self, columns: &[Column], from: usize, cells: &mut Vec<Range<usize>>) {
         let left = self.words.len() - from;
         let Some((&column, later)) = columns.split_first() else {
@@ -294,7 +316,7 @@ impl Search<'_> {
             }
             let range = start..self.words[from + count - 1].end;
             let cell = &self.line[range.clone()];
-            if let Some(what) = column.refuses(cell) {
+            if let Some(what) = column.mismatch(cell) {
                 self.fail(cells.len(), || format!("{} for {what}", described(cell)));
                 continue;
             }

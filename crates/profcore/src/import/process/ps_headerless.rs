@@ -7,12 +7,13 @@ use crate::import::text::lines::Line;
 use crate::import::text::timestamps::{self, Timestamp};
 
 /// No running process has fewer KiB, so a smaller number is no size.
-const LEAST_SIZE: u64 = 100;
+const MIN_SIZE: u64 = 100;
 
 /// The lines that may be rows, for as long as the file has little else.
 #[derive(Default)]
 pub struct Headerless {
     pub rows: Vec<HeldRow>,
+    /// How many lines could not be rows.
     others: usize,
 }
 
@@ -39,13 +40,13 @@ impl Headerless {
             return;
         }
         let is_prose = line.text.contains('=') || line.text.contains(": ");
-        match !is_prose && numbers(line.text).any(|number| number >= LEAST_SIZE) {
+        match !is_prose && numbers(line.text).any(|number| number >= MIN_SIZE) {
             true => self.rows.push(HeldRow::new(line, date.take())),
             false => self.others += 1,
         }
     }
 
-    /// Whether the file is mostly rows in which the same things come up again.
+    /// Whether the file is mostly rows, in which the same pids or commands come up again and again.
     pub fn is_table(&self) -> bool {
         let subject = |row: &HeldRow| match numbers(&row.text).take(2).collect::<Vec<_>>()[..] {
             [first, _] => first.to_string(),
@@ -60,7 +61,7 @@ impl Headerless {
         let rows: Vec<_> = headerless::whole(&self.rows).filter_map(sizes).collect();
         let all = |holds: fn(&[u64]) -> bool| rows.iter().all(|row| holds(row));
         if 4 * rows.len() < 3 * headerless::whole(&self.rows).count()
-            || !all(|row| row[0] == 0 || row[0] >= LEAST_SIZE)
+            || !all(|row| row[0] == 0 || row[0] >= MIN_SIZE)
         {
             return None;
         }
@@ -70,7 +71,7 @@ impl Headerless {
             Some("pid,comm,rss")
         } else if all(|row| row[0] <= row[1]) {
             Some("pid,comm,vsz,rss")
-        } else if all(|row| row[1] <= row[0] && (row[1] == 0 || row[1] >= LEAST_SIZE)) {
+        } else if all(|row| row[1] <= row[0] && (row[1] == 0 || row[1] >= MIN_SIZE)) {
             Some("pid,comm,rss,vsz")
         } else {
             None
@@ -80,7 +81,7 @@ impl Headerless {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{read, read_as, remarks, sizes};
+    use crate::import::text::testing::{read, read_as, sizes, warnings};
 
     #[test]
     fn smaller_size_is_resident_and_a_warning_says_so() {
@@ -91,7 +92,7 @@ mod tests {
         ] {
             let log = read(text);
             assert_eq!(sizes(&log), [100 << 10, 200 << 10, 300 << 10], "{text}");
-            assert_eq!(remarks(&log)[0].0, "assumed_columns");
+            assert_eq!(warnings(&log)[0].0, "assumed_columns");
         }
     }
 

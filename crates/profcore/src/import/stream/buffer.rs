@@ -55,12 +55,13 @@ impl<'a> Buffer<'a> {
         (self.base == 0).then(|| &self.data[..self.start])
     }
 
-    /// All that it holds, and where in that the unconsumed bytes lie.
+    /// The whole buffer, and the range of its unconsumed bytes.
     pub fn whole(&self) -> (&[u8], Range<usize>) {
         (&self.data, self.start..self.end)
     }
 
-    /// Leaves [`Self::whole`] in `spare`, and goes on in the memory that `spare` had.
+    /// Swaps its memory with `spare`, so that another thread can read [`Self::whole`] without a
+    /// copy.
     pub fn hand_over(&mut self, spare: &mut Vec<u8>) {
         let kept = self.end - self.start;
         Self::make_room(spare, kept);

@@ -1,4 +1,8 @@
-//! The uncompressed bytes of a file.
+//! The bytes of a file, inflated if it is gzip.
+//!
+//! Logs of crashed jobs are cut short or end in zeros, and everything before the damage is wanted.
+//! flate2's readers can lose output on an error and inflate zeros, so this drives the inflater
+//! itself.
 
 use std::io::{self, Read};
 
@@ -16,7 +20,7 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// garbage. So a run of zeros is inflated only once something other than the end follows it.
 pub struct Source<'a, R> {
     input: R,
-    control: &'a LoadContext,
+    load: &'a LoadContext,
     /// Input not yet consumed is `pending[start..]`.
     pending: Vec<u8>,
     start: usize,
@@ -36,10 +40,10 @@ enum Mode {
 }
 
 impl<'a, R: Read> Source<'a, R> {
-    pub fn new(input: R, control: &'a LoadContext) -> Self {
+    pub fn new(input: R, load: &'a LoadContext) -> Self {
         Self {
             input,
-            control,
+            load,
             pending: Vec::new(),
             start: 0,
             input_ended: false,
@@ -87,12 +91,12 @@ impl<R: Read> Feed for Source<'_, R> {
 
 impl<R: Read> Source<'_, R> {
     fn read_input(&mut self, out: &mut [u8]) -> usize {
-        while !self.input_ended && !self.control.is_cancelled() {
+        while !self.input_ended && !self.load.is_cancelled() {
             match self.input.read(out) {
                 Ok(0) => break,
                 Ok(count) => {
                     self.bytes_in += count as u64;
-                    self.control.advance(count as u64);
+                    self.load.advance(count as u64);
                     return count;
                 }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -143,8 +147,8 @@ impl<R: Read> Source<'_, R> {
         }
     }
 
-    fn end(&mut self, problem: ReadError) {
-        self.damage.get_or_insert(problem);
+    fn end(&mut self, error: ReadError) {
+        self.damage.get_or_insert(error);
         self.mode = Mode::Ended;
     }
 

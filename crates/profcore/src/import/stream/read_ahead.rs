@@ -16,14 +16,14 @@ struct Chunk {
 }
 
 /// The reading end. Chunks go round between the two threads, so nothing more is allocated.
-struct Ahead {
+struct ReadAhead {
     full: Receiver<Chunk>,
     empty: Sender<Vec<u8>>,
     chunk: Chunk,
     taken: usize,
 }
 
-impl Feed for Ahead {
+impl Feed for ReadAhead {
     fn read(&mut self, out: &mut [u8]) -> usize {
         if self.taken == self.chunk.bytes.len() {
             let Ok(next) = self.full.recv() else { return 0 };
@@ -46,7 +46,7 @@ impl Feed for Ahead {
 }
 
 /// Gives `consume` the bytes of `source`, which another thread reads a little ahead of it.
-/// Without a thread to be had, it gives none.
+/// It returns none if no thread can be started.
 pub fn read_ahead<T>(
     source: &mut (impl Feed + Send),
     consume: impl FnOnce(&mut dyn Feed) -> T,
@@ -68,6 +68,6 @@ pub fn read_ahead<T>(
     };
     thread::scope(|scope| {
         thread::Builder::new().spawn_scoped(scope, produce).ok()?;
-        Some(consume(&mut Ahead { full, empty, chunk: Chunk::default(), taken: 0 }))
+        Some(consume(&mut ReadAhead { full, empty, chunk: Chunk::default(), taken: 0 }))
     })
 }

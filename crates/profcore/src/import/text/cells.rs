@@ -39,7 +39,7 @@ pub fn separator(line: &str) -> Option<Separator> {
     counted.max_by_key(|&(count, _)| count).filter(|&(count, _)| count > 0).map(|(_, most)| most)
 }
 
-/// The cells of `line`, without their margins and quotes.
+/// The cells of `line`, without the spaces and quotes around them.
 pub fn split(line: &str, separator: Separator) -> impl Iterator<Item = &str> + Clone {
     let (mut rest, has_quotes) = (Some(line), memchr::memchr(b'"', line.as_bytes()).is_some());
     std::iter::from_fn(
@@ -152,7 +152,7 @@ pub fn scaled(text: &str, unit: u64) -> Option<Bytes> {
     bytes((decimal(number)? * (1u64 << (10 * power)) as f64).round() as u64, 1)
 }
 
-/// Whether a cell says that it has no value.
+/// Whether a cell says that it has no value. `nvidia-smi` says so in brackets, as in `[N/A]`.
 pub fn is_missing(text: &str) -> bool {
     let is = |word: &&str| text.eq_ignore_ascii_case(word);
     text.starts_with('[')

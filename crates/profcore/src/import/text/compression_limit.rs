@@ -9,11 +9,12 @@ use std::io::{self, Read};
 use crate::import::stream::buffer::Buffer;
 use crate::storage::{ReadError, limits};
 
-/// What a buffer has left, as a stream. Once it has inflated too far it fails, with the
+/// The rest of a buffer, as a stream. Once it has inflated too far it fails, with the
 /// [`ReadError`] inside the error.
 pub struct LimitedText<'a, 'b> {
     buffer: &'a mut Buffer<'b>,
-    /// How many `\n` and how many `\r` it has counted. A file may end its lines with either or both.
+    /// How many `\n` and how many `\r` it has counted. A file may end its lines with either or
+    /// both.
     line_ends: [usize; 2],
 }
 

@@ -1,4 +1,5 @@
-//! Rows with no header before them, which wait until the whole file shows what they are.
+//! Holds rows that have no header before them. Only the whole file shows what their columns are, so
+//! a reader keeps such rows until the end, works out the columns, and then reads them again.
 
 use super::lines::Line;
 use super::reader::{Context, Reader};

@@ -1,4 +1,4 @@
-//! Bytes to lines, whatever their encoding, line ends and colours.
+//! Splits a text into lines, whatever its encoding, line ends and colours.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex_lite::Regex;
 
-/// Bytes of one line that are looked at.
+/// A longer line is cut to this many bytes.
 const LINE_BYTES: usize = 64 << 10;
 
-/// A line that is not blank, without its margins.
+/// A line that is not blank, without the spaces around it.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub text: &'a str,
@@ -27,7 +27,7 @@ pub fn around<'a>(line: &'a str, word: &str) -> Option<(&'a str, &'a str)> {
     starts.find_map(|at| Some((&line[..at], line[at..].strip_prefix(word)?)))
 }
 
-/// A pattern that is compiled on first use.
+/// A regular expression that is compiled on first use.
 pub struct Pattern(LazyLock<Option<Regex>>);
 
 impl Pattern {
@@ -50,8 +50,10 @@ macro_rules! pattern {
 }
 pub(super) use pattern;
 
-/// `text` without a terminal's codes, such as `ESC[1;31m`. A pattern is slow here, since
-/// Legate colours every line of a stack trace.
+/// `text` without a terminal's codes, such as `ESC[1;31m`.
+///
+/// Legate colours every line of a stack trace, so a regular expression is too slow. A terminal's
+/// parser, such as `anstream`, drops the text after a stray `ESC` and the NULs in a command line.
 fn without_colours(text: &str) -> String {
     let is_argument = |c: char| c.is_ascii_digit() || c == ';' || c == '?';
     let mut pieces = text.split('\x1b');
@@ -64,37 +66,38 @@ fn without_colours(text: &str) -> String {
     plain
 }
 
-/// Gives `take` each line of `input`.
+/// Gives `take` the line with these `bytes`, cleaned up, unless it is blank.
+#[inline(always)]
+fn clean(bytes: &[u8], number: u64, unterminated: bool, take: &mut impl FnMut(Line)) {
+    let bytes = &bytes[..bytes.len().min(LINE_BYTES)];
+    let mut text =
+        str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
+    if memchr::memchr(0x1b, bytes).is_some() {
+        text = without_colours(&text).into();
+    }
+    // Most lines have nothing to trim, and their first and last bytes show that quickly.
+    let is_trimmed = text.len() == bytes.len()
+        && [bytes.first(), bytes.last()]
+            .iter()
+            .all(|end| end.is_some_and(u8::is_ascii_alphanumeric));
+    let text =
+        if is_trimmed { &text } else { text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}']) };
+    if !text.is_empty() {
+        take(Line { text, number, unterminated });
+    }
+}
+
+/// Gives `take` each line of `input`. A line ends with `\n`, `\r` or `\r\n`.
 pub fn each(input: impl Read, mut take: impl FnMut(Line)) -> io::Result<()> {
     let mut input =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut give = |bytes: &[u8], number, unterminated| {
-        let bytes = &bytes[..bytes.len().min(LINE_BYTES)];
-        let text =
-            str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed);
-        let text = if memchr::memchr(0x1b, bytes).is_some() {
-            Cow::Owned(without_colours(&text))
-        } else {
-            Cow::Borrowed(&*text)
-        };
-        let is_bare = [bytes.first(), bytes.last()]
-            .iter()
-            .all(|end| end.is_some_and(u8::is_ascii_alphanumeric));
-        match if is_bare && text.len() == bytes.len() {
-            &text
-        } else {
-            text.trim_matches([' ', '\0', '\u{feff}', '\u{a0}'])
-        } {
-            "" => {}
-            text => take(Line { text, number, unterminated }),
-        }
-    };
+    // `data[..kept]` is the start of a line whose end has not been read yet.
     let (mut data, mut kept, mut number, mut after_return) = (vec![0; 4 * LINE_BYTES], 0, 1, false);
     while let count @ 1.. = input.read(&mut data[kept..])? {
         let (end, mut start) = (kept + count, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', &data[kept..end]).map(|at| at + kept) {
             if !(after_return && at == start && data[at] == b'\n') {
-                give(&data[start..at], number, false);
+                clean(&data[start..at], number, false, &mut take);
                 number += 1;
             }
             (start, after_return) = (at + 1, data[at] == b'\r');
@@ -103,7 +106,7 @@ pub fn each(input: impl Read, mut take: impl FnMut(Line)) -> io::Result<()> {
         data.copy_within(start..start + kept, 0);
     }
     if kept > 0 {
-        give(&data[..kept], number, true);
+        clean(&data[..kept], number, true, &mut take);
     }
     Ok(())
 }

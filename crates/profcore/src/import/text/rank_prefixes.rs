@@ -1,4 +1,9 @@
-//! Gives each rank of a launcher its own readers of samples, since ranks may be on different hosts.
+//! Gives each rank of a launcher its own readers of samples.
+//!
+//! When `srun` or `mpirun` runs a sampling loop on several hosts, their lines are mixed in one
+//! file, and the hosts repeat each other's process ids and GPU indices. The launcher's prefix says
+//! who printed a line. It is taken off, and the rest goes to a set of readers that only that rank
+//! uses.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +11,8 @@ use super::lines::Line;
 use super::reader::{Context, Reader};
 use super::timestamps::{self, Timestamp};
 
-/// How many ranks are remembered for their dates alone. A job's own lines can look like any number.
+/// The most ranks that are remembered although no reader has taken a line of theirs. A job's own
+/// output can start with any number, and each would otherwise cost a set of readers.
 const IDLE_RANKS: usize = 4096;
 
 /// The most digits of a rank. A longer number may be a time.
@@ -16,7 +22,7 @@ fn is_rank(text: &str) -> bool {
     (1..=RANK_DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// The labels of `free` and `/proc` start with a capital, and have no digit.
+/// Whether `name` may be a host. Labels such as `Mem` and `VmRSS` have a capital and no digit.
 fn is_host(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._@".contains(&byte))
         && (name.starts_with(|c: char| c.is_ascii_lowercase())
@@ -50,16 +56,17 @@ fn prefix(line: &str) -> Option<(String, &str)> {
 struct Rank {
     /// Each reader, with the last date that it has not yet used.
     readers: Vec<(Box<dyn Reader>, Option<Timestamp>)>,
-    /// The number of the last line with a date that they were given.
-    dated: u64,
+    /// The number of the last date line that they were given.
+    date_line: u64,
     /// Whether a reader has taken a line, which shows that the prefix is a launcher's.
     is_sampled: bool,
 }
 
 impl Rank {
-    fn date(&mut self, (number, date): (u64, Timestamp)) {
-        if number > self.dated {
-            self.dated = number;
+    /// Gives each reader the date on line `number`, unless they have had it.
+    fn note_date(&mut self, (number, date): (u64, Timestamp)) {
+        if number > self.date_line {
+            self.date_line = number;
             self.readers.iter_mut().for_each(|(_, waiting)| *waiting = Some(date));
         }
     }
@@ -78,9 +85,38 @@ impl Ranks {
         Self { readers, ranks: BTreeMap::new(), date: None }
     }
 
-    /// Whether a reader takes `line`. What looks like a prefix may be a label, as in `ts: 10:00:00`,
+    fn offer_to(&mut self, name: String, line: Line, context: &mut Context) -> bool {
+        let mut rank = None;
+        let known = match self.ranks.get_mut(&name) {
+            Some(known) => known,
+            None => {
+                let readers = (self.readers)(context).into_iter().map(|reader| (reader, None));
+                rank.insert(Rank { readers: readers.collect(), date_line: 0, is_sampled: false })
+            }
+        };
+        self.date.into_iter().for_each(|date| known.note_date(date));
+        let taken = known.readers.iter_mut().any(|(reader, date)| {
+            context.last_date = *date;
+            let taken = reader.offer(line, context);
+            *date = context.last_date.take();
+            taken
+        });
+        known.is_sampled |= taken;
+        if !taken && let Some(date) = timestamps::date_line(line.text) {
+            known.note_date((line.number, date));
+            self.date = name.is_empty().then_some((line.number, date)).or(self.date);
+        }
+        if let Some(rank) = rank.filter(|_| taken || self.ranks.len() < IDLE_RANKS) {
+            self.ranks.insert(name, rank);
+        }
+        taken
+    }
+}
+
+impl Reader for Ranks {
+    /// What looks like a prefix may be a label, as in `ts: 10:00:00`,
     /// or a command, as in `tmux: server`; such a line is then offered whole.
-    pub fn offer(&mut self, line: Line, context: &mut Context) -> bool {
+    fn offer(&mut self, line: Line, context: &mut Context) -> bool {
         let Some((name, text)) = prefix(line.text) else {
             return self.offer_to(String::new(), line, context);
         };
@@ -92,44 +128,13 @@ impl Ranks {
             || may_be_label && self.offer_to(String::new(), line, context)
     }
 
-    fn offer_to(&mut self, name: String, line: Line, context: &mut Context) -> bool {
-        let mut rank = None;
-        let known = match self.ranks.get_mut(&name) {
-            Some(known) => known,
-            None => {
-                let readers = (self.readers)(context).into_iter().map(|reader| (reader, None));
-                rank.insert(Rank { readers: readers.collect(), dated: 0, is_sampled: false })
-            }
-        };
-        self.date.into_iter().for_each(|date| known.date(date));
-        let taken = known.readers.iter_mut().any(|(reader, date)| {
-            context.last_date = *date;
-            let taken = reader.offer(line, context);
-            *date = context.last_date.take();
-            taken
-        });
-        known.is_sampled |= taken;
-        if !taken && let Some(date) = timestamps::date_line(line.text) {
-            known.date((line.number, date));
-            self.date = name.is_empty().then_some((line.number, date)).or(self.date);
-        }
-        if let Some(rank) = rank.filter(|_| taken || self.ranks.len() < IDLE_RANKS) {
-            self.ranks.insert(name, rank);
-        }
-        taken
-    }
-
-    /// Writes the samples, and adds the kinds of text that were `found`.
-    pub fn finish(self, context: &mut Context, found: &mut Vec<&'static str>) {
+    fn finish(self: Box<Self>, context: &mut Context) {
         for (name, mut rank) in self.ranks {
-            self.date.into_iter().for_each(|date| rank.date(date));
+            self.date.into_iter().for_each(|date| rank.note_date(date));
             context.rank = name;
             for (reader, date) in rank.readers {
                 context.last_date = date;
-                let kind = reader.name();
-                if reader.finish(context) && !found.contains(&kind) {
-                    found.push(kind);
-                }
+                reader.finish(context);
             }
         }
     }

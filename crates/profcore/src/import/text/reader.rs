@@ -9,14 +9,11 @@ use crate::storage::LoadContext;
 
 /// Reads one kind of text, from one file.
 pub trait Reader {
-    /// What a file's report calls this kind of text.
-    fn name(&self) -> &'static str;
-
     /// Whether the reader takes `line`. No other reader sees a line once it is taken.
     fn offer(&mut self, line: Line, context: &mut Context) -> bool;
 
-    /// Writes the records that it has held back, and says whether the file had any of its kind.
-    fn finish(self: Box<Self>, context: &mut Context) -> bool;
+    /// Writes the records that it still holds, and calls [`Context::found`] if it read anything.
+    fn finish(self: Box<Self>, context: &mut Context);
 }
 
 /// What the readers of one file share.
@@ -29,19 +26,29 @@ pub struct Context<'a> {
     pub columns: &'a [String],
     /// The rank or host whose samples are being written, or nothing if lines have no prefix.
     pub rank: String,
-    /// What to tell the user if no reader finds anything.
-    pub refusal: Option<String>,
-    /// Why the figures of what was found would be wrong, so that the file must not be used.
-    pub veto: Option<String>,
+    /// What to tell the user if no reader finds anything, such as that a table needs `--columns`.
+    pub hint: Option<String>,
+    /// Why the whole file must be rejected, because its rows would give wrong results.
+    pub rejection: Option<String>,
+    /// The names of the formats that the file holds, for its report.
+    pub formats: Vec<&'static str>,
     pub out: RecordWriter<'a>,
 }
 
 impl<'a> Context<'a> {
-    pub fn new(path: &'a str, control: &'a LoadContext) -> Self {
+    pub fn new(path: &'a str, load: &'a LoadContext) -> Self {
         let name = Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or_default();
         let name = name.trim_end_matches(".gz");
         let stem = name.strip_suffix(".csv").unwrap_or(name);
-        let (columns, out) = (control.columns(), RecordWriter::new(control));
-        Self { stem, last_date: None, columns, rank: String::new(), refusal: None, veto: None, out }
+        let (columns, out) = (load.columns(), RecordWriter::new(load));
+        let (last_date, rank, hint, rejection, formats) = Default::default();
+        Self { stem, last_date, columns, rank, hint, rejection, formats, out }
+    }
+
+    /// Notes that the file holds text in this `format`.
+    pub fn found(&mut self, format: &'static str) {
+        if !self.formats.contains(&format) {
+            self.formats.push(format);
+        }
     }
 }

@@ -1,9 +1,18 @@
-//! Collects the rows of a table that was printed again and again into one series for each thing.
+//! Turns a table that a loop printed again and again into a series for each process, GPU or host.
+//!
+//! Most tools print no time, so it has to come from the file's structure. One printing of the table
+//! is a *round*. A round ends at a header, at a line that `date` printed, or when a series has a
+//! second row. A row's time is then the first of these that the file has:
+//!
+//! 1. a timestamp in the row itself;
+//! 2. the time of its round, interpolated between the `date` lines;
+//! 3. the number of its round, in which case the series is marked as `counted`.
 
 use rustc_hash::FxHashMap;
 
 use super::reader::Context;
 use super::timestamps::{Clock, Timestamp};
+use super::writer::RecordWriter;
 use crate::model::{Bytes, Nanos, TextKind};
 use crate::storage::records::{Sample, TextMemory};
 
@@ -36,10 +45,10 @@ enum Progress {
     Rows,
 }
 
-/// A round is one printing of the table. It ends at a header, at a `date` line, or when a thing
-/// comes up again.
+/// The series of one format and one rank.
 #[derive(Default)]
 pub struct Sampler {
+    /// Each series: its first reading, which names it, and its points.
     series: Vec<(Reading, Vec<Point>)>,
     positions: FxHashMap<String, usize>,
     round: i64,
@@ -58,7 +67,9 @@ impl Sampler {
         self.progress = Progress::Nothing;
     }
 
-    fn time(&mut self, Timestamp { clock, time }: Timestamp) -> Nanos {
+    /// A timestamp on the clock of the first one, corrected for midnight and the end of summer
+    /// time.
+    fn continuous_time(&mut self, Timestamp { clock, time }: Timestamp) -> Nanos {
         let (known, previous) = self.latest.map(|latest| (latest.clock, latest.time)).unzip();
         let mut time = self.put_back
             + match (known.unwrap_or(clock), clock) {
@@ -77,12 +88,12 @@ impl Sampler {
     }
 
     /// Takes note of the latest `date` line, if one is waiting.
-    fn date(&mut self, date: Option<Timestamp>) {
+    fn note_date(&mut self, date: Option<Timestamp>) {
         if let Some(timestamp) = date {
             if self.progress == Progress::Rows {
                 self.next_round();
             }
-            let time = self.time(timestamp);
+            let time = self.continuous_time(timestamp);
             self.dates.push((self.round, time));
         }
     }
@@ -90,23 +101,23 @@ impl Sampler {
     /// Starts a round at a header. `date` is that of a `date` line just before it.
     pub fn header(&mut self, date: Option<Timestamp>) {
         self.next_round();
-        self.date(date);
+        self.note_date(date);
         self.progress = Progress::Header;
     }
 
-    /// The last reading of the thing with this id.
+    /// The last reading of the series `id`.
     pub fn last(&self, id: &str) -> Option<(Option<Bytes>, Option<Bytes>)> {
         let point = self.series[*self.positions.get(id)?].1.last()?;
         Some((point.bytes, point.virtual_bytes))
     }
 
-    /// Leaves out the thing with this id if many rounds had it only once, and says whether it did.
+    /// Drops the series `id` if only one of 3 or more rounds has it, and says whether it did.
     pub fn drop_if_seen_once(&mut self, id: &str) -> bool {
         let points = self.positions.get(id).map(|&at| &mut self.series[at].1);
         points.filter(|points| self.round >= 2 && points.len() == 1).map(Vec::clear).is_some()
     }
 
-    /// Whether this round already has a row of the thing with this id.
+    /// Whether this round already has a row of the series `id`.
     fn has(&self, id: &str) -> bool {
         let last = self.positions.get(id).and_then(|&at| self.series[at].1.last());
         last.is_some_and(|point| point.round == self.round)
@@ -114,12 +125,12 @@ impl Sampler {
 
     /// Adds a row. `date` is that of a `date` line just before it.
     pub fn add(&mut self, reading: Reading, date: Option<Timestamp>) {
-        self.date(date);
+        self.note_date(date);
         if self.has(&reading.id) {
             self.next_round();
         }
         self.progress = Progress::Rows;
-        let time = reading.timestamp.map(|timestamp| self.time(timestamp));
+        let time = reading.timestamp.map(|timestamp| self.continuous_time(timestamp));
         let point = Point {
             round: self.round,
             time,
@@ -137,76 +148,66 @@ impl Sampler {
         }
     }
 
-    /// The dates that can place rounds. If the loop prints its date last, each is the round's before.
-    fn anchors(&self) -> Vec<(i64, Nanos)> {
-        let mut anchors = self.dates.clone();
-        if anchors.first().is_some_and(|first| first.0 == 1) && self.progress == Progress::Nothing {
-            anchors.iter_mut().for_each(|anchor| anchor.0 -= 1);
+    /// The time of each round that has a date of its own. If the file starts with a round and ends
+    /// with a date, the loop printed its date last, so each date belongs to the round before it.
+    fn dated_rounds(&self) -> Vec<(i64, Nanos)> {
+        let mut dates = self.dates.clone();
+        if dates.first().is_some_and(|first| first.0 == 1) && self.progress == Progress::Nothing {
+            dates.iter_mut().for_each(|date| date.0 -= 1);
         }
         // Dates have whole seconds, so several rounds can share one.
-        anchors.dedup_by(|next, kept| next.0 == kept.0 || next.1 <= kept.1);
-        anchors
+        dates.dedup_by(|next, kept| next.0 == kept.0 || next.1 <= kept.1);
+        dates
     }
 
-    /// Writes the series, and says whether there was any.
-    pub fn finish(mut self, Context { last_date, rank, out, .. }: &mut Context) -> bool {
-        self.date(*last_date);
-        self.series.retain(|(_, points)| !points.is_empty());
-        let anchors = self.anchors();
-        let between_dates = |round: i64| {
-            let next = anchors
-                .partition_point(|anchor| anchor.0 <= round)
-                .clamp(1, anchors.len().max(2) - 1);
-            let ((from, start), (to, stop)) = (*anchors.get(next - 1)?, *anchors.get(next)?);
-            let time = i128::from(start)
-                + i128::from(stop - start) * i128::from(round - from) / i128::from(to - from);
-            i64::try_from(time).ok().map(Nanos)
-        };
-        for (about, points) in &self.series {
-            let stamped = points.iter().any(|point| point.time.is_some());
-            let counted = !stamped && anchors.len() < 2;
-            let origin =
-                anchors.first().filter(|anchor| counted && anchor.0 == 0).map(|anchor| anchor.1);
-            let clock = self
-                .latest
-                .filter(|_| !counted || origin.is_some())
-                .map_or(Clock::None, |timestamp| timestamp.clock);
+    /// Writes the series, which were read from text in this `format`.
+    pub fn finish(mut self, format: &'static str, context: &mut Context) {
+        self.note_date(context.last_date);
+        let dates = self.dated_rounds();
+        for (first, points) in self.series.iter().filter(|(_, points)| !points.is_empty()) {
+            context.found(format);
+            let Context { rank, out, .. } = context;
+            let has_timestamps = points.iter().any(|point| point.time.is_some());
+            let counted = !has_timestamps && dates.len() < 2;
+            let origin = dates.first().filter(|date| counted && date.0 == 0).map(|date| date.1);
+            let latest = self.latest.filter(|_| !counted || origin.is_some());
+            let clock = latest.map_or(Clock::None, |timestamp| timestamp.clock) as u32;
             let memory = out.next_row::<TextMemory>();
-            let name = about.name.as_ref().unwrap_or(&about.id);
-            let (id, name) = match rank.is_empty() {
-                true => (out.intern(&about.id), out.intern(name)),
-                false => (
-                    out.intern(&format!("{}:{}", rank.replace(' ', ":"), about.id)),
-                    out.intern(&format!("{rank}: {name}")),
-                ),
-            };
-            let kind = out.intern(about.kind.name());
-            out.push(TextMemory {
-                id,
-                name,
-                kind,
-                capacity: about.capacity,
-                clock: clock as u32,
-                counted,
-                origin,
-                recorded: false,
-            });
+            let described = memory_row(first, rank, out);
+            out.push(TextMemory { clock, counted, origin, ..described });
             for &Point { round, time, bytes, virtual_bytes } in points {
-                let time = if stamped {
-                    time
-                } else if counted {
-                    Some(Nanos(round))
-                } else {
-                    between_dates(round)
+                let time = match (has_timestamps, counted) {
+                    (true, _) => time,
+                    (_, true) => Some(Nanos(round)),
+                    _ => interpolate(&dates, round),
                 };
                 out.push(Sample { memory, time, bytes, virtual_bytes, code_bytes: None });
             }
         }
-        !self.series.is_empty()
     }
 }
 
-/// Whether `now`, the last thing in a file that ends without a line end, has lost digits.
+/// The row that describes the series of `reading`, without its clock.
+fn memory_row(reading: &Reading, rank: &str, out: &mut RecordWriter) -> TextMemory {
+    let name = reading.name.as_ref().unwrap_or(&reading.id);
+    let (id, name) = match rank {
+        "" => (reading.id.clone(), name.clone()),
+        _ => (format!("{}:{}", rank.replace(' ', ":"), reading.id), format!("{rank}: {name}")),
+    };
+    let [id, name, kind] = [&id, &name, reading.kind.name()].map(|text| out.intern(text));
+    TextMemory { id, name, kind, capacity: reading.capacity, ..TextMemory::blank() }
+}
+
+/// The time of `round`, on the straight line through the two nearest of the dated rounds.
+fn interpolate(dates: &[(i64, Nanos)], round: i64) -> Option<Nanos> {
+    let next = dates.partition_point(|date| date.0 <= round).clamp(1, dates.len().max(2) - 1);
+    let ((from, start), (to, stop)) = (*dates.get(next - 1)?, *dates.get(next)?);
+    let elapsed = i128::from(stop - start) * i128::from(round - from) / i128::from(to - from);
+    i64::try_from(i128::from(start) + elapsed).ok().map(Nanos)
+}
+
+/// Whether the size `now`, at the very end of a file, was cut short while it was being written.
+/// A number that has lost a digit is about a tenth of the one `before`.
 pub fn lost_digits(before: Option<Bytes>, now: Option<Bytes>) -> bool {
     before.is_some_and(|before| now.is_none_or(|now| now < before / 5))
 }

@@ -18,7 +18,7 @@ pub fn read_as(columns: &str, text: &str) -> Result<NodeLog, String> {
         text.as_bytes(),
         &LoadContext::default().with_columns(&names),
     );
-    read.map(Option::unwrap).map_err(|problem| problem.to_string())
+    read.map(Option::unwrap).map_err(|error| error.to_string())
 }
 
 /// Each memory's id and name.
@@ -37,8 +37,8 @@ pub fn times(log: &NodeLog) -> Vec<Nanos> {
     log.rows::<Sample>().map(|row| row.time.unwrap()).collect()
 }
 
-/// Each remark's code and example.
-pub fn remarks(log: &NodeLog) -> Vec<(&str, &str)> {
+/// Each warning's code and example.
+pub fn warnings(log: &NodeLog) -> Vec<(&str, &str)> {
     let text = |handle| log.strings.get(handle).unwrap();
     log.rows::<Remark>().map(|row| (text(row.code), text(row.example))).collect()
 }

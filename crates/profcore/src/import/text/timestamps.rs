@@ -47,7 +47,8 @@ impl Clock {
         Nanos(time.0.rem_euclid(Self::DAY.0))
     }
 
-    /// The time of day `time` after `previous`. Only a large step back is a midnight.
+    /// The moment with the time of day `time` that follows `previous`. A step back of over 2 hours
+    /// is taken to have crossed midnight.
     pub fn after(time: Nanos, previous: Option<Nanos>) -> Nanos {
         previous.map_or(time, |previous| {
             Self::nearest_day(
@@ -111,37 +112,49 @@ fn day(text: &str) -> Option<Date> {
 /// time of day is used.
 pub fn timestamp(text: &str) -> Option<Timestamp> {
     if let Some(time) = time_of_day(text) {
-        return Some(Clock::TimeOfDay.at(time));
+        Some(Clock::TimeOfDay.at(time))
     } else if text.len() > 64 {
-        return None;
+        None
     } else if memchr::memchr(b':', text.as_bytes()).is_none() {
-        text.get(..10).filter(|start| start.bytes().all(|byte| byte.is_ascii_digit()))?;
-        let [seconds, fraction] = EPOCH.groups(text)?;
-        return Some(Clock::Utc.at(Nanos(format!("{seconds}{fraction:0<9}").parse().ok()?)));
+        unix_time(text)
+    } else {
+        date_and_time(text)
     }
+}
+
+/// Seconds since 1970, as `date +%s.%N` prints them.
+fn unix_time(text: &str) -> Option<Timestamp> {
+    text.get(..10).filter(|start| start.bytes().all(|byte| byte.is_ascii_digit()))?;
+    let [seconds, fraction] = EPOCH.groups(text)?;
+    Some(Clock::Utc.at(Nanos(format!("{seconds}{fraction:0<9}").parse().ok()?)))
+}
+
+/// The text before the time of day, that time, its AM or PM, its zone, and the text after those.
+fn split_at_time(text: &str) -> Option<[&str; 5]> {
     let at =
         text.as_bytes().windows(4).position(|part| matches!(part, [b':', b'0'..=b'9', _, b':']))?;
-    // Words after the time end with a year. This spares a job's stamped lines the slow pattern.
+    // A date has words after its time only if it ends with a year. This test keeps the job's own
+    // lines that start with a time away from the slow regular expression.
     let is_word = |byte: u8| byte.is_ascii_lowercase() && !b"apm".contains(&byte);
     let ends_with_year = text.bytes().rev().take_while(u8::is_ascii_digit).count() == 4;
     if text[at..].bytes().any(is_word) && !ends_with_year {
         return None;
     }
-    let quick = text
-        .split_once(' ')
-        .and_then(|(date, time)| Some([date, time_of_day(time).map(|_| time)?, "", "", ""]));
-    let [before, time, half, zone, after] = quick.or_else(|| TIME.groups(text))?;
-    let time = match (time_of_day(time)?, half.bytes().next()) {
-        (time, None) => time,
-        (time, Some(half)) => {
-            Nanos(time.0 % (Clock::DAY.0 / 2)) + Clock::DAY / 2 * i64::from(half | 0x20 == b'p')
-        }
-    };
-    let date = format!("{before} {after}")
-        .replace(',', " ")
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
+    match text.split_once(' ').filter(|(_, time)| time_of_day(time).is_some()) {
+        Some((date, time)) => Some([date, time, "", "", ""]),
+        None => TIME.groups(text),
+    }
+}
+
+fn date_and_time(text: &str) -> Option<Timestamp> {
+    let [before, time, am_or_pm, zone, after] = split_at_time(text)?;
+    let mut time = time_of_day(time)?;
+    if !am_or_pm.is_empty() {
+        let noon = Clock::DAY / 2;
+        time = Nanos(time.0 % noon.0) + noon * i64::from(am_or_pm.eq_ignore_ascii_case("pm"));
+    }
+    let date = format!("{before} {after}").replace(',', " ");
+    let date = date.split_whitespace().collect::<Vec<_>>().join(" ");
     let Some(day) = day(&date) else {
         let is_date = date.is_empty()
             || DAY_ORDER_UNKNOWN.groups::<0>(&date).or(FOREIGN_DATE.groups(&date)).is_some();
@@ -149,16 +162,17 @@ pub fn timestamp(text: &str) -> Option<Timestamp> {
     };
     let midnight = Offset::UTC.to_timestamp(day.into()).ok()?.as_nanosecond();
     let local = Nanos::logged(midnight.try_into().ok()?)? + time;
-    let offset = match zone {
-        "Z" | "UTC" | "GMT" => Some(0),
-        _ => format!("{:0<5}", zone.replace(':', ""))
-            .parse::<i64>()
-            .ok()
-            .filter(|_| !zone.is_empty()),
+    Some(utc_offset(zone).map_or(Clock::Local.at(local), |offset| Clock::Utc.at(local - offset)))
+}
+
+/// How far `zone` is ahead of UTC. A name such as `CST` gives nothing, since several zones have it.
+fn utc_offset(zone: &str) -> Option<Nanos> {
+    let hhmm: i64 = match zone {
+        "" => return None,
+        "Z" | "UTC" | "GMT" => 0,
+        _ => format!("{:0<5}", zone.replace(':', "")).parse().ok()?,
     };
-    Some(offset.map_or(Clock::Local.at(local), |hhmm| {
-        Clock::Utc.at(local - (hhmm / 100 * 60 + hhmm % 100) * 60 * SECOND)
-    }))
+    Some((hhmm / 100 * 60 + hhmm % 100) * 60 * SECOND)
 }
 
 /// The moment that a line names, if it holds nothing else but decoration or a label.

@@ -11,20 +11,21 @@ use crate::storage::{FileReport, LoadContext, NodeLog, PageWriter, Record};
 pub struct RecordWriter<'a> {
     /// How many rows and reports were understood.
     pub records: u64,
-    control: &'a LoadContext,
+    load: &'a LoadContext,
     tables: Vec<PageWriter>,
     strings: Strings,
-    remarks: BTreeMap<Code, (u64, String)>,
-    /// The records and bytes that the budget knows of.
+    /// For each kind of warning, its count and its first example.
+    warnings: BTreeMap<Code, (u64, String)>,
+    /// The records and the bytes that have been charged to the memory budget.
     charged: (u64, u64),
 }
 
 impl<'a> RecordWriter<'a> {
-    pub fn new(control: &'a LoadContext) -> Self {
+    pub fn new(load: &'a LoadContext) -> Self {
         let tables =
-            SPECS.iter().map(|spec| PageWriter::new(spec.fields.len(), control.spill())).collect();
-        let (records, strings, remarks, charged) = Default::default();
-        Self { records, control, tables, strings, remarks, charged }
+            SPECS.iter().map(|spec| PageWriter::new(spec.fields.len(), load.spill())).collect();
+        let (records, strings, warnings, charged) = Default::default();
+        Self { records, load, tables, strings, warnings, charged }
     }
 
     pub fn push<R: Record>(&mut self, row: R) {
@@ -41,9 +42,9 @@ impl<'a> RecordWriter<'a> {
         (!text.is_empty()).then(|| self.strings.intern(text))
     }
 
-    /// Counts something odd about `line`. The first of each code is kept as its example.
-    pub fn remark(&mut self, code: Code, line: Line, what: impl Display) {
-        self.remarks
+    /// Counts a warning about `line`. The first of each code is kept as its example.
+    pub fn warn(&mut self, code: Code, line: Line, what: impl Display) {
+        self.warnings
             .entry(code)
             .or_insert_with(|| (0, format!("line {} {what}", line.number)))
             .0 += 1;
@@ -53,18 +54,18 @@ impl<'a> RecordWriter<'a> {
     pub fn skip(&mut self, line: Line, has: impl Display) {
         match line.unterminated {
             true => self.skip_cut(line),
-            false => self.remark(Code::SkippedLine, line, format_args!("has {has}")),
+            false => self.warn(Code::SkippedLine, line, format_args!("has {has}")),
         }
     }
 
     /// Notes a row that cannot be used, because it is cut short.
     pub fn skip_cut(&mut self, line: Line) {
-        self.remark(Code::SkippedLine, line, "is cut short");
+        self.warn(Code::SkippedLine, line, "is cut short");
     }
 
     /// What was wrong with the first row that could not be used.
     pub fn first_skipped(&self) -> Option<String> {
-        self.remarks.get(&Code::SkippedLine).map(|(_, example)| example.clone())
+        self.warnings.get(&Code::SkippedLine).map(|(_, example)| example.clone())
     }
 
     /// Now and then, charges the records to the load's budget.
@@ -73,22 +74,22 @@ impl<'a> RecordWriter<'a> {
         const RECORD_BYTES: u64 = 48;
         if self.records >= self.charged.0 + 4096 {
             let size = self.records * RECORD_BYTES + self.strings.heap_bytes() as u64;
-            self.control.hold(size - self.charged.1);
+            self.load.hold(size - self.charged.1);
             self.charged = (self.records, size);
         }
     }
 
     /// Drops the records, and gives their share of the budget back.
     pub fn discard(self) {
-        self.control.release(self.charged.1);
+        self.load.release(self.charged.1);
     }
 
     /// The log of the file at `path`, which held these `kinds` of text.
     pub fn into_log(mut self, path: &str, kinds: String) -> NodeLog {
-        for (code, (count, example)) in std::mem::take(&mut self.remarks) {
-            let remark =
+        for (code, (count, example)) in std::mem::take(&mut self.warnings) {
+            let warning =
                 Remark { code: self.intern(code.name()), count, example: self.intern(&example) };
-            self.push(remark);
+            self.push(warning);
         }
         self.strings.seal();
         let empty = NodeLog::new(path);

@@ -86,18 +86,18 @@ pub fn is_sound(folder: &Path) -> bool {
 /// The batches of the table at `path`, until the load is cancelled.
 fn batches(
     path: &Path,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
 ) -> Outcome<impl Iterator<Item = Outcome<RecordBatch>>> {
-    control.advance(path.metadata()?.len());
+    load.advance(path.metadata()?.len());
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let builder =
         ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)?;
     let names = builder.schema().fields().iter().map(|field| field.name().as_str());
-    let kept = names.filter(|name| wanted.group(Group::Detail) || !DETAIL_FIELDS.contains(name));
+    let kept = names.filter(|name| filter.group(Group::Detail) || !DETAIL_FIELDS.contains(name));
     let columns = ProjectionMask::columns(builder.parquet_schema(), kept);
     let reader = builder.with_projection(columns).with_batch_size(BATCH_ROWS).build()?;
-    Ok(reader.take_while(|_| !control.is_cancelled()).map(|batch| Ok(batch?)))
+    Ok(reader.take_while(|_| !load.is_cancelled()).map(|batch| Ok(batch?)))
 }
 
 /// The rows of `batch`. Columns are matched by name, and one that is missing reads as absent.
@@ -131,8 +131,8 @@ fn fill(
     log: &mut NodeLog,
     folder: &Path,
     description: Description,
-    wanted: &RecordFilter,
-    control: &LoadContext,
+    filter: &RecordFilter,
+    load: &LoadContext,
 ) -> Outcome<()> {
     let Description { file, latest, repeated_usage, checksums, .. } = description;
     if file.node.map(|node| node.0).max(file.run_nodes).map(u64::from) > Some(limits::NODES) {
@@ -140,23 +140,23 @@ fn fill(
     }
     (log.file, log.latest, log.repeated_usage) =
         (file, latest.and_then(|time| Nanos::logged(time.0)), repeated_usage);
-    log.file.skipped = log.file.node.is_some_and(|node| !wanted.node(node));
+    log.file.skipped = log.file.node.is_some_and(|node| !filter.node(node));
     for (table, spec) in
-        SPECS.iter().enumerate().filter(|(_, spec)| wanted.group(spec.group) && !log.file.skipped)
+        SPECS.iter().enumerate().filter(|(_, spec)| filter.group(spec.group) && !log.file.skipped)
     {
         let Some(&sum) = checksums.get(spec.name) else { continue };
-        let mut writer = PageWriter::new(spec.fields.len(), control.spill());
-        for batch in batches(&verified(folder, spec.name, sum)?, wanted, control)? {
+        let mut writer = PageWriter::new(spec.fields.len(), load.spill());
+        for batch in batches(&verified(folder, spec.name, sum)?, filter, load)? {
             let held = writer.heap_bytes();
             for row in &raw_rows(spec, &batch?, &mut log.strings) {
                 writer.push(row);
             }
-            control.hold((writer.heap_bytes() - held) as u64);
+            load.hold((writer.heap_bytes() - held) as u64);
         }
         log.tables[table] = writer.finish();
     }
-    if let Some(&sum) = checksums.get(COORDINATES).filter(|_| wanted.group(Group::Detail)) {
-        for batch in batches(&verified(folder, COORDINATES, sum)?, wanted, control)? {
+    if let Some(&sum) = checksums.get(COORDINATES).filter(|_| filter.group(Group::Detail)) {
+        for batch in batches(&verified(folder, COORDINATES, sum)?, filter, load)? {
             let batch = batch?;
             let columns = batch.columns().iter().filter_map(AsArray::as_primitive_opt::<Int64Type>);
             log.coordinates.extend(columns.flat_map(|column| column.values().iter()));
@@ -168,11 +168,11 @@ fn fill(
 
 /// Reads the log in `folder`, and says whether it may hold command lines. If the folder is
 /// damaged, the log says so and holds nothing.
-pub fn read(folder: &Path, wanted: &RecordFilter, control: &LoadContext) -> (NodeLog, bool) {
+pub fn read(folder: &Path, filter: &RecordFilter, load: &LoadContext) -> (NodeLog, bool) {
     let mut log = NodeLog::new(&folder.to_string_lossy());
     let filled = description(folder).and_then(|description| {
         let may_hold_command_lines = description.may_hold_command_lines();
-        fill(&mut log, folder, description, wanted, control).map(|()| may_hold_command_lines)
+        fill(&mut log, folder, description, filter, load).map(|()| may_hold_command_lines)
     });
     if let Err(error) = &filled {
         log = NodeLog::new(&folder.to_string_lossy());
