@@ -9,7 +9,7 @@ import pytest
 from conftest import RING
 from logwriter import MIB, SAMPLES, Log
 from playwright.sync_api import expect
-from viewing import Picture, details, go, nanoseconds, place, settled, span, view
+from viewing import Picture, details, go, nanoseconds, point, settled, span, view
 
 import profview
 from profview.reporters.html import viewer
@@ -44,9 +44,9 @@ def times(shown):
 
 def test_zoom_pan_and_undo(site, ring):
     page, length = site(RING), ring.duration_ns
-    page.mouse.move(*place(page, 0.5, 200))
+    page.mouse.move(*point(page, 0.5, 200))
     page.mouse.down()
-    page.mouse.move(*place(page, 0.75, 200))
+    page.mouse.move(*point(page, 0.75, 200))
     page.mouse.up()
     dragged = span(page)
     assert dragged == pytest.approx((0.5 * length, 0.75 * length), rel=0.01)
@@ -127,12 +127,12 @@ def test_among_many_items_each_is_exact_and_a_brief_peak_survives(site, write):
     page = site(*write(log))
     tips, curve = set(), Picture(page).y("system 0") + 20
     for step in (-1, 0, 1):
-        x, y = place(page, 0.5, curve)
+        x, y = point(page, 0.5, curve)
         page.mouse.move(x + step, y)
-        tips.add(page.inner_text("#tip").split("\n")[0])
+        tips.add(page.inner_text("#tooltip").split("\n")[0])
     assert "48 MiB" in tips
     go(page, "t=31234000,31234020")
-    page.mouse.click(*place(page, 0.5, 24 + 26 + 10))
+    page.mouse.click(*point(page, 0.5, 24 + 26 + 10))
     assert times(details(page)) == (31_234_000, 31_234_400)
 
 
@@ -210,6 +210,6 @@ def test_a_frame_takes_its_address_and_theme_from_the_notebook(visit, ring, tmp_
     page = visit(tmp_path / "frame.html")
     assert details(page)["Kind"] == "task"
     corner = "[...document.getElementById('canvas').getContext('2d').getImageData(1, 1, 1, 1).data]"
-    for theme, paper in {"dark": [20, 23, 28, 255], "light": [255] * 4}.items():
+    for theme, background in {"dark": [20, 23, 28, 255], "light": [255] * 4}.items():
         page.evaluate("(theme) => { document.documentElement.dataset.theme = theme }", theme)
-        assert settled(page).evaluate(corner) == paper
+        assert settled(page).evaluate(corner) == background

@@ -7,7 +7,7 @@ import pytest
 from conftest import RING, corpus
 from logwriter import MIB, SAMPLES, Log, proc
 from playwright.sync_api import expect
-from viewing import SVG, Picture, details, drag, go, nanoseconds, place, settled, span, table, view
+from viewing import SVG, Picture, details, drag, go, nanoseconds, point, settled, span, table, view
 
 import profview
 
@@ -23,7 +23,7 @@ CATEGORIES = {
     "mapper": "mapper",
 }
 PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#ffaabb", "#99ddff", "#44bb99", "#bbcc33", "#aaaa00")
-ORANGE, BLUE, INK = "#d55e00", "#0072b2", "#1c2128"
+ORANGE, BLUE, BLACK = "#d55e00", "#0072b2", "#1c2128"
 
 
 def tab(page, name):
@@ -85,8 +85,8 @@ def test_a_drag_selects_a_range_of_some_rows_and_its_totals_sort(viewer):
     page.keyboard.down("Control")
     drag(
         page,
-        place(page, 0.5, picture.y("Node 1") + 24),
-        place(page, 0.99, picture.y("Node 1") + 50),
+        point(page, 0.5, picture.y("Node 1") + 24),
+        point(page, 0.99, picture.y("Node 1") + 50),
     )
     page.keyboard.up("Control")
     start, stop = span(page, "range")
@@ -124,7 +124,7 @@ def test_a_click_on_a_curve_says_who_holds_the_memory(viewer, logs, name):
     start = peak * 9 // 10
     page = viewer(logs, at=f"t={start},{peak}&row={full_name}" + "&node=0" * bool(name))
     y = min(y for text, y in Picture(page).names if text.startswith("peak"))
-    page.mouse.click(*place(page, 0.5, y))
+    page.mouse.click(*point(page, 0.5, y))
 
     def checked_moment():
         moment = int(view(page)["held"])
@@ -143,7 +143,7 @@ def test_a_click_on_a_curve_says_who_holds_the_memory(viewer, logs, name):
 
 def test_the_machines_curve_adds_up_the_holders_of_every_node(viewer, ring):
     page = viewer(RING)
-    page.mouse.click(*place(page, 0.88, Picture(page).y("system memory, static")))
+    page.mouse.click(*point(page, 0.88, Picture(page).y("system memory, static")))
     static = ring.memories.filter(capacity_model="static")["id"].to_list()
     holders = ring.holders(at_ns=int(view(page)["held"])).filter(pl.col("memory").is_in(static))
     assert holders["node"].n_unique() == 4
@@ -155,7 +155,7 @@ def test_the_machines_curve_adds_up_the_holders_of_every_node(viewer, ring):
 def test_an_instance_names_its_last_writer(viewer):
     page = viewer(LEAK)
     page.click(".chip:has-text('Leak')")
-    page.mouse.click(*place(page, 0.8, Picture(page).y("system 0") + 20))
+    page.mouse.click(*point(page, 0.8, Picture(page).y("system 0") + 20))
     page.click("#details tr:has-text('leak.py:12') a:text-is('↗')")
     shown = details(page)
     assert (shown["Created for"], shown["Last written by"].split("\n")[0]) == (
@@ -203,7 +203,7 @@ def test_arrows_join_a_copy_to_its_cause_its_waiter_and_its_instances(viewer):
     page = viewer(pipeline())
     picture = Picture(page)
     channel = max(y for name, y in picture.names if "→" in name)
-    page.mouse.click(*place(page, 0.5, channel))
+    page.mouse.click(*point(page, 0.5, channel))
     assert details(page)["Waited for"].startswith("the end of")
     expect(page.locator("#details .waiters li")).to_contain_text(["app.py:3"])
     picture = Picture(page)
@@ -222,14 +222,14 @@ def test_arrows_join_a_copy_to_its_cause_its_waiter_and_its_instances(viewer):
     assert picture.arrows(ORANGE) == close((0.3, picture.y("CPU 0"), 0.4, channel))
     assert picture.arrows(BLUE) == close((0.6, channel, 0.7, picture.y("CPU 1")))
     source, target = (picture.y(f"system {at}") + 52 for at in range(2))
-    assert picture.arrows(INK) == close((0.4, source, 0.4, channel), (0.6, channel, 0.6, target))
+    assert picture.arrows(BLACK) == close((0.4, source, 0.4, channel), (0.6, channel, 0.6, target))
     page.keyboard.press("b")
     assert details(page)["Source"] == "app.py:1"
 
 
 def test_a_gap_says_why_its_row_is_idle(viewer):
     page = viewer(pipeline())
-    page.mouse.click(*place(page, 0.45, Picture(page).y("CPU 1")))
+    page.mouse.click(*point(page, 0.45, Picture(page).y("CPU 1")))
     shown = details(page)
     assert (nanoseconds(shown["From"]), nanoseconds(shown["To"])) == (100_000, 700_000)
     assert page.locator("#details li > :first-child").all_inner_texts() == [
@@ -280,7 +280,7 @@ def test_the_unresolved_copies_can_be_found(viewer, ring):
     assert details(page)["Note"].startswith("unresolved")
 
 
-def test_a_finding_lights_its_own_items_and_folds_away(viewer):
+def test_a_finding_highlights_its_own_items_and_folds_away(viewer):
     page = viewer(LEAK)
     leak = profview.load(LEAK).findings.filter(code="leak").row(0, named=True)
     text = page.locator(".finding:visible")
@@ -298,12 +298,12 @@ def test_a_finding_lights_its_own_items_and_folds_away(viewer):
     expect(text).to_have_count(1)
     swatch = page.locator("#program tr.current .swatch").evaluate("(one) => one.style.background")
     assert coloured() == {"#{:02x}{:02x}{:02x}".format(*map(int, re.findall(r"\d+", swatch)))}
-    assert page.inner_text("#lit") == "Lit: instances of leak.py:12 ×"
-    page.click("#lit")
+    assert page.inner_text("#highlight") == "Lit: instances of leak.py:12 ×"
+    page.click("#highlight")
     assert len(coloured()) > 4
 
 
-def test_the_source_pane_has_each_lines_cost_and_a_click_goes_either_way(viewer):
+def test_the_source_panel_has_each_lines_cost_and_a_click_goes_either_way(viewer):
     run = profview.load(SMOOTH)
     page, line = viewer(SMOOTH, at="source=smooth.py:10"), run.lines.filter(source="smooth.py:10")
     program = (SMOOTH / "smooth.py").read_text().splitlines()

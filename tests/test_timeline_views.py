@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from conftest import RING, strict_json
 from logwriter import MIB, SAMPLES, Log, simple
-from viewing import SVG, Picture, details, drag, go, nanoseconds, place, saved, settled, span, view
+from viewing import SVG, Picture, details, drag, go, nanoseconds, point, saved, settled, span, view
 
 from profview.reporters.html.page import plotly_script
 
@@ -58,12 +58,12 @@ def test_the_machines_rows_are_exact_when_zoomed(viewer):
     page = viewer(*logs, at="t=500000000,500001000")
     y, tips = Picture(page).y("CPU"), []
     for share in (0.1, 0.3, 0.5, 0.7):
-        page.mouse.move(*place(page, share, y))
-        tips.append(page.inner_text("#tip"))
+        page.mouse.move(*point(page, share, y))
+        tips.append(page.inner_text("#tooltip"))
     assert tips == ["0% busy", "100% busy", "50% busy", "0% busy"]
 
 
-def test_the_odd_node_of_256_shows_and_its_header_sticks(viewer):
+def test_the_outlier_of_256_shows_and_its_header_sticks(viewer):
     logs = [Log(node, 256) for node in range(256)]
     for log in logs:
         for index in range(8):
@@ -74,9 +74,13 @@ def test_the_odd_node_of_256_shows_and_its_header_sticks(viewer):
             )
     page = viewer(*logs)
     picture = Picture(page)
-    odd = picture.y("Node 201: 100% busy")
-    assert picture.colour(0.7, odd) != picture.colour(0.7, odd + 1) == picture.colour(0.7, odd - 1)
-    page.mouse.click(*place(page, 0.7, odd))
+    outlier = picture.y("Node 201: 100% busy")
+    assert (
+        picture.colour(0.7, outlier)
+        != picture.colour(0.7, outlier + 1)
+        == picture.colour(0.7, outlier - 1)
+    )
+    page.mouse.click(*point(page, 0.7, outlier))
     picture = Picture(page)
     assert picture.y("CPU 7") > picture.y("Node 201")
     closed = picture.y("Node 202")
@@ -90,18 +94,18 @@ def test_the_odd_node_of_256_shows_and_its_header_sticks(viewer):
 
 def test_a_pinned_row_stays_at_the_top(viewer):
     page = viewer(RING)
-    x, y = place(page, 0, Picture(page).y("utility"))
+    x, y = point(page, 0, Picture(page).y("utility"))
     page.mouse.click(x - 10, y)
     page.evaluate("document.getElementById('scroller').scrollBy(0, 1500)")
     pin = view(page)["pin"]
     assert Picture(settled(page)).y("Machine utility") == 13
     page.reload()
     assert view(page)["pin"] == pin
-    page.mouse.click(x - 10, place(page, 0, 13)[1])
+    page.mouse.click(x - 10, point(page, 0, 13)[1])
     assert "pin" not in view(page)
 
 
-def test_the_overview_strip_chooses_moves_and_resizes_the_view(viewer, ring):
+def test_the_overview_chooses_moves_and_resizes_the_view(viewer, ring):
     page = viewer(RING)
     y = page.locator("#overview").bounding_box()["y"] + 20
     for start, end, shown in [
@@ -109,13 +113,13 @@ def test_the_overview_strip_chooses_moves_and_resizes_the_view(viewer, ring):
         (0.3, 0.6, (0.5, 0.7)),
         (0.7, 0.9, (0.5, 0.9)),
     ]:
-        drag(page, (place(page, start, 0)[0], y), (place(page, end, 0)[0], y))
+        drag(page, (point(page, start, 0)[0], y), (point(page, end, 0)[0], y))
         assert [time / ring.duration_ns for time in span(page)] == pytest.approx(shown, abs=0.005)
 
 
 def test_wasd_zooms_at_the_pointer_and_pans(viewer):
     page = viewer(RING, at="t=1000000000,1100000000")
-    page.mouse.move(*place(page, 0.25, 100))
+    page.mouse.move(*point(page, 0.25, 100))
     views = [span(page)]
     for key in "wdas":
         page.keyboard.press(key)

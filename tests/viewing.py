@@ -52,13 +52,13 @@ def go(page, fragment):
 
 
 def details(page):
-    facts = settled(page).locator("#details > dl")
-    names, values = (facts.locator(tag).all_inner_texts() for tag in ("dt", "dd"))
+    properties = settled(page).locator("#details > dl")
+    names, values = (properties.locator(tag).all_inner_texts() for tag in ("dt", "dd"))
     return dict(zip(names, values, strict=True))
 
 
 def nanoseconds(text):
-    """The exact figure of a time in a panel."""
+    """The exact value of a time in a panel."""
     return int(re.search(r"([\d,]+) ns\)?$", text)[1].replace(",", ""))
 
 
@@ -76,7 +76,7 @@ def table(page, name):
     )
 
 
-def place(page, share, y):
+def point(page, share, y):
     """A point of the plot: `share` of the way across, and `y` below the ruler."""
     box = page.locator("#canvas").bounding_box()
     return box["x"] + NAMES + share * (box["width"] - NAMES), box["y"] + RULER + y

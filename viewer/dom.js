@@ -1,26 +1,20 @@
-// Elements. Text from a log only ever becomes a text node.
+// Finds and makes elements. Text from a log only ever becomes a text node, and never markup.
 
 /** @param {string} id @returns {HTMLElement} */
-export function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @param {string} id @returns {HTMLInputElement} */
-export function field(id) {
-  return /** @type {HTMLInputElement} */ (byId(id));
-}
+export const inputById = (id) => /** @type {HTMLInputElement} */ (byId(id));
 
 /**
  * @param {string} tag A tag, then a dot and a class if it has one.
- * @param {...(Node | string)} children
- * @returns {HTMLElement}
+ * @param {...Content} children @returns {HTMLElement}
  */
 export function element(tag, ...children) {
   const [name, className] = tag.split(".");
-  const made = document.createElement(name);
-  if (className) made.className = className;
-  made.append(...children);
-  return made;
+  const node = document.createElement(name);
+  if (className) node.className = className;
+  node.append(...children.flatMap((child) => child || []));
+  return node;
 }
 
 /** @param {string} text @param {() => unknown} action @returns {HTMLElement} */
@@ -42,12 +36,12 @@ export function actionButton(text, action, isPressed) {
   return button;
 }
 
-/** Scrolls the nearest pane to an element, and leaves the page where it is. @param {Element | null} target */
-export function scrollToInPane(target) {
-  const pane = target?.closest(".pane > div");
-  if (!target || !pane) return;
-  const [inner, outer] = [target.getBoundingClientRect(), pane.getBoundingClientRect()];
-  // A table's header stays at the top of its pane.
+/** Scrolls a panel to an element, but not the page. @param {Element | null} target */
+export function scrollWithinPanel(target) {
+  const panel = target?.closest(".panel > div");
+  if (!target || !panel) return;
+  const [inner, outer] = [target.getBoundingClientRect(), panel.getBoundingClientRect()];
+  // The top 70 pixels may be covered by a table's sticky header.
   if (inner.top < outer.top + 70 || inner.bottom > outer.bottom)
-    pane.scrollTop += inner.top - (outer.top + outer.bottom) / 2;
+    panel.scrollTop += inner.top - (outer.top + outer.bottom) / 2;
 }

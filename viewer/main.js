@@ -1,15 +1,18 @@
 // Starts the viewer, and connects its parts.
 
-import { index, loadBlob } from "./data/loader.js";
+import { loadIndex } from "./data/loader.js";
+import { addPending, pending } from "./data/pending.js";
 import { byId } from "./dom.js";
 import { listenToKeys } from "./input/keys.js";
 import { listenToMouse } from "./input/mouse.js";
-import { layOutInPlace, noteScroll, showItem, showRow } from "./input/navigation.js";
-import { listenToControls, updateControls } from "./input/toolbar.js";
-import { readAddress, saveAddress } from "./input/url.js";
+import { layOutKeepingScroll, readScroll, showItem, showRow } from "./input/navigation.js";
+import { listenToOverview } from "./input/overview_drag.js";
+import { listenToToolbar, updateToolbar } from "./input/toolbar.js";
+import { readUrl, writeUrl } from "./input/url.js";
+import { pushUndo } from "./input/zoom.js";
 import { updatePanels } from "./panels/panels.js";
 import { currentTheme } from "./render/colours.js";
-import { drawFrame, drawPointer } from "./render/frame.js";
+import { drawFrame } from "./render/frame.js";
 import {
   canvas,
   measurePlot,
@@ -18,52 +21,56 @@ import {
   RULER_HEIGHT,
   scroller,
 } from "./render/geometry.js";
-import { drawOverview, listenToOverview, loadOverview } from "./render/overview.js";
-import { CanvasPen } from "./render/renderers.js";
-import { loads, refresh, remember, signals, track, view } from "./state.js";
+import { drawOverview, loadOverview } from "./render/overview.js";
+import { CanvasRenderer } from "./render/renderers.js";
+import { drawPointer } from "./render/ruler.js";
+import { refresh, refreshes, view } from "./state.js";
 
-/** Browsers limit how often the address may change. */
-const ADDRESS_DELAY = 120;
-let [frameRequest, addressTimer] = [0, 0];
-const screenPen = new CanvasPen(canvas);
+/** Browsers limit how often the address may change, so it follows after this many milliseconds. */
+const URL_DELAY = 120;
+let isFrameDue = false;
+let urlTimer = 0;
+const screenRenderer = new CanvasRenderer(canvas);
 
 function draw() {
   const theme = currentTheme();
   measurePlot();
-  screenPen.resize(NAMES_WIDTH + plot.width, RULER_HEIGHT + plot.height, devicePixelRatio);
-  drawFrame(screenPen, theme);
-  drawPointer(screenPen, theme);
+  screenRenderer.resize(NAMES_WIDTH + plot.width, RULER_HEIGHT + plot.height, devicePixelRatio);
+  drawFrame(screenRenderer, theme);
+  drawPointer(screenRenderer, theme);
   drawOverview(theme);
 }
 
+/** `benches/viewer.py` reads the measure "frame" and the mark "timeline" that this leaves. */
 function requestFrame() {
-  if (frameRequest) return;
-  frameRequest = requestAnimationFrame(() => {
-    frameRequest = 0;
-    noteScroll();
+  if (isFrameDue) return;
+  isFrameDue = true;
+  requestAnimationFrame(() => {
+    isFrameDue = false;
+    readScroll();
     const began = performance.now();
     draw();
-    updateControls();
+    updateToolbar();
     performance.clearMeasures("frame");
     performance.measure("frame", { start: began });
-    clearTimeout(addressTimer);
-    addressTimer = setTimeout(saveAddress, ADDRESS_DELAY);
-    byId("timeline").ariaBusy = String(loads.pending > 0);
-    if (loads.pending === 0 && performance.getEntriesByName("timeline").length === 0) {
+    clearTimeout(urlTimer);
+    urlTimer = setTimeout(writeUrl, URL_DELAY);
+    byId("timeline").ariaBusy = String(pending.count > 0);
+    if (pending.count === 0 && performance.getEntriesByName("timeline").length === 0) {
       performance.mark("timeline");
       document.dispatchEvent(new Event("profview-timeline"));
     }
   });
 }
 
-function followAddress() {
-  clearTimeout(addressTimer);
-  const given = readAddress();
+function followUrl() {
+  clearTimeout(urlTimer);
+  const given = readUrl();
   refresh("panels");
   refresh("layout");
   if (given.has("row") || given.has("node")) {
-    track(showRow(given.has("node") ? Number(given.get("node")) : null, given.get("row")));
-  } else if (view.item !== null && !given.has("t") && view.at === null) showItem(view.item);
+    addPending(showRow(given.has("node") ? Number(given.get("node")) : null, given.get("row")));
+  } else if (view.item !== null && !given.has("t") && view.clickTime === null) showItem(view.item);
   if (location.hash) scrollTo(0, 0);
 }
 
@@ -76,36 +83,31 @@ function followTheme() {
 }
 
 async function start() {
-  Object.assign(
-    index,
-    (await loadBlob(["index", 0])).head,
-    JSON.parse(byId("run-facts").textContent ?? ""),
-  );
-  signals.addEventListener("draw", requestFrame);
-  signals.addEventListener("panels", updatePanels);
-  signals.addEventListener("layout", () => {
-    layOutInPlace();
+  await loadIndex();
+  refreshes.addEventListener("draw", requestFrame);
+  refreshes.addEventListener("panels", updatePanels);
+  refreshes.addEventListener("layout", () => {
+    layOutKeepingScroll();
     requestFrame();
   });
   scroller.addEventListener("scroll", requestFrame);
   new ResizeObserver(() => refresh("layout")).observe(scroller);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", requestFrame);
-  new MutationObserver(followTheme).observe(document.documentElement, {
-    attributeFilter: ["data-theme"],
-  });
+  const themeObserver = new MutationObserver(followTheme);
+  themeObserver.observe(document.documentElement, { attributeFilter: ["data-theme"] });
   followTheme();
   addEventListener("hashchange", () => {
-    remember();
-    followAddress();
+    pushUndo();
+    followUrl();
   });
-  listenToControls();
+  listenToToolbar();
   listenToKeys();
   listenToMouse();
   listenToOverview();
-  track(loadOverview());
-  followAddress();
+  addPending(loadOverview());
+  followUrl();
 }
 
-// In a notebook, the data's scripts follow this one.
 byId("timeline").ariaBusy = "true";
-addEventListener("DOMContentLoaded", () => track(start()));
+// In a notebook, the data's scripts come after this one, so it waits for the whole document.
+addEventListener("DOMContentLoaded", () => addPending(start()));

@@ -1,4 +1,4 @@
-// Quantities as people write them, in both directions. A test holds them to the core's formatter.
+// Formats and parses quantities. tests/test_units.py checks that they read as the core writes them.
 
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
@@ -15,9 +15,8 @@ function powerOf(value, step, units) {
 
 /**
  * A number with at most `digits` decimals. A tie goes to the even side, as in the core.
- * @param {number} value
- * @param {number} digits
- * @returns {number}
+ * A binary fraction can be a tie only if it is an odd multiple of 2 to the power of -(digits + 1).
+ * @param {number} value @param {number} digits @returns {number}
  */
 function rounded(value, digits) {
   const halves = value * 2 ** (digits + 1);
@@ -70,11 +69,8 @@ export function whole(value) {
 }
 
 /**
- * A moment, with the digits that tell it from one `precision` later.
- * @param {number} time
- * @param {number} precision
- * @param {number} [largest] The moment that decides the unit.
- * @returns {string}
+ * A moment, with enough digits to tell it from one `precision` later. `largest` decides the unit.
+ * @param {number} time @param {number} precision @returns {string}
  */
 export function moment(time, precision, largest = time) {
   const power = powerOf(largest, 1000, TIME_UNITS);
@@ -86,11 +82,11 @@ export function moment(time, precision, largest = time) {
 export function parseTime(text) {
   const found = /^(-?[\d.]+)\s*([nuµm]?)s$/.exec(text.replaceAll(",", "").trim());
   const scale = { n: 1, u: 1e3, µ: 1e3, m: 1e6 }[found?.[2] ?? ""] ?? 1e9;
-  const time = found ? Math.round(Number(found[1]) * scale) : Number.NaN;
+  const time = found ? Math.round(Number(found[1]) * scale) : NaN;
   return Number.isFinite(time) ? time : null;
 }
 
-/** @param {string} text @returns {((node: number) => boolean) | null} The test for "0,2-5". */
+/** @param {string} text @returns {((node: number) => boolean) | null} A test for "0,2-5". */
 export function parseNodes(text) {
   if (["", "all"].includes(text.trim())) return () => true;
   const ranges = text.split(",").map((part) => /^\s*(\d+)\s*(?:-\s*(\d+)\s*)?$/.exec(part));

@@ -1,50 +1,57 @@
-// Each item's facts, from the chunk that its id lies in.
+// The details of each item. They are stored in chunks of consecutive ids.
 
+import { bestBar } from "./bars.js";
+import { LruCache } from "./cache.js";
 import { isTransfer } from "./kinds.js";
-import { Cache, index, loadBlob } from "./loader.js";
+import { index, loadBlob } from "./loader.js";
+import { exactBars } from "./tiles.js";
+import { findRow, laneTest } from "./track_tree.js";
 
-/** @typedef {Record<string, any>} Facts An item's values by key; a list's are more facts. */
+/** @type {LruCache<number, Promise<Item[]>>} */
+const chunkCache = new LruCache(24);
 
-/** @type {Cache<number, Promise<Facts[]>>} */
-const chunkCache = new Cache(24);
-
-/** @param {number} number @returns {Promise<Facts[]>} */
-async function decodeChunk(number) {
-  const file = `items${Math.floor(number / index.fileChunks)}`;
-  const { head: texts, columns } = await loadBlob([file, number % index.fileChunks]);
+/**
+ * The last column lists each item's keys and then a 0, and each key has a column for its values.
+ * A key of a list starts a new entry in that list, and the keys after it belong to that entry.
+ * @param {number} chunk @returns {Promise<Item[]>}
+ */
+async function decodeChunk(chunk) {
+  const file = `items${Math.floor(chunk / index.fileChunks)}`;
+  const { json: texts, columns } = await loadBlob([file, chunk % index.fileChunks]);
   const keys = columns[index.keys.length];
   const items = [];
   while (!keys.done) {
-    /** @type {Facts} */
-    const item = { id: number * index.chunkItems + items.length };
-    let facts = item;
-    for (let key = keys.next(); key > 0; key = keys.next()) {
-      const [[name, coding], column] = [index.keys[key - 1], columns[key - 1]];
-      if (coding === "list") {
-        facts = { value: column.step() };
+    /** @type {Item} */
+    const item = { id: chunk * index.chunkItems + items.length };
+    let target = item;
+    for (let key = keys.unsigned(); key > 0; key = keys.unsigned()) {
+      const [name, encoding] = index.keys[key - 1];
+      const column = columns[key - 1];
+      if (encoding === "list") {
+        target = { value: column.delta() };
         item[name] ??= [];
-        item[name].push(facts);
-      } else if (coding === "number") facts[name] = column.signed();
-      else facts[name] = coding === "step" ? column.step() : texts[column.next()];
+        item[name].push(target);
+      } else if (encoding === "number") target[name] = column.signed();
+      else target[name] = encoding === "step" ? column.delta() : texts[column.unsigned()];
     }
     items.push(item);
   }
   return items;
 }
 
-/** @param {number} number @returns {Promise<Facts[]>} */
-export function loadChunk(number) {
-  return chunkCache.get(number, () => decodeChunk(number));
+/** @param {number} chunk @returns {Promise<Item[]>} */
+export function loadChunk(chunk) {
+  return chunkCache.get(chunk, () => decodeChunk(chunk));
 }
 
-/** @param {number} id @returns {Promise<Facts | null>} None if it is outside the site's window. */
+/** @param {number} id @returns {Promise<Item | null>} Null if it is outside the site's window. */
 export async function loadItem(id) {
   if (!(Number.isInteger(id) && id >= 0 && id < index.items)) return null;
   const item = (await loadChunk(Math.floor(id / index.chunkItems)))[id % index.chunkItems];
   return item.Kind ? item : null;
 }
 
-/** @param {Facts} item @returns {string} */
+/** @param {Item} item @returns {string} */
 export function titleOf(item) {
   if (item.Kind === "instance") return `instance of ${item.Region ?? item.Name}`;
   if (!isTransfer(item.Kind)) return item.Name;
@@ -52,32 +59,30 @@ export function titleOf(item) {
   return item.Name.toLowerCase() === item.Kind ? item.Kind : `${item.Kind} for ${item.Name}`;
 }
 
-/** @param {Facts} item @returns {number} When it ended, on host or device. */
+/** @param {Item} item @returns {number} When it ended, with its GPU kernels. */
 export function endOf(item) {
   return Math.max(item.Start + item.Duration, (item.GpuStart ?? 0) + (item.GpuDuration ?? 0));
 }
 
-/** @param {Facts} item @returns {string | undefined} The line that it is charged to. */
-export function lineOf(item) {
-  return item.Writer ?? item.Source ?? item.ServedSource;
+/** @param {Item} item @param {number} time @returns {boolean} Whether only its kernels are left. */
+export function isOnDevice(item, time) {
+  return item.GpuStart !== undefined && time > item.Start + item.Duration;
 }
 
-/** @type {Promise<number[][]> | undefined} */
-let waiterChunks;
-
 /**
- * What waited for an item: to become ready or, with a `wait`, to go on.
- * @param {number} id
- * @returns {Promise<{item: Facts, wait?: Facts}[]>}
+ * Finds the row and lane of an item's bar, or of its kernels' bar.
+ * @param {Item} item @param {boolean} onDevice
+ * @returns {Promise<{trackId: number, lane: number} | null>}
  */
-export async function waitersOf(id) {
-  waiterChunks ??= loadBlob(["waiters", 0]).then(({ head }) => head);
-  const found = [];
-  for (const chunk of (await waiterChunks)[Math.floor(id / index.chunkItems)]) {
-    for (const item of await loadChunk(chunk)) {
-      if (item.Cause === id) found.push({ item });
-      for (const wait of item.Waits ?? []) if (wait.Cause === id) found.push({ item, wait });
-    }
-  }
-  return found;
+export async function locate(item, onDevice) {
+  const name = onDevice ? `${item.Row} device` : item.Row;
+  const { group, row } = (await findRow(item.Node ?? null, name)) ?? {};
+  if (!group || !row) return null;
+  const position = group.rows.indexOf(row);
+  const time = Math.max(group.rootTile.start, onDevice ? item.GpuStart : item.Start);
+  const isInRow = laneTest(group, position);
+  const found = bestBar(await exactBars(group.rootTile, time, time), ({ id, lane }, at) =>
+    id?.[at] === item.id && isInRow(lane[at]) ? 0 : Infinity,
+  );
+  return found && { trackId: group.firstId + position, lane: found.bars.lane[found.at] };
 }

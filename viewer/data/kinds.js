@@ -1,34 +1,28 @@
-// The kinds of item, as the tables sort them.
+// The kinds of item, grouped as the tables group them.
 
 const TASK_KINDS = ["task", "gpu_task", "implicit_task"];
 const META_KINDS = ["meta", "message", "profiler"];
 const TRANSFER_KINDS = ["copy", "reduction", "fill", "partition"];
 
 /** @param {string} kind @returns {boolean} Whether such an item keeps a processor busy. */
-export function isWork(kind) {
-  return TASK_KINDS.includes(kind) || META_KINDS.includes(kind);
-}
-
+export const isWork = (kind) => TASK_KINDS.includes(kind) || META_KINDS.includes(kind);
 /** @param {string} kind @returns {boolean} */
-export function isTransfer(kind) {
-  return TRANSFER_KINDS.includes(kind);
-}
-
+export const isTransfer = (kind) => TRANSFER_KINDS.includes(kind);
 /** @param {string} kind @returns {boolean} */
-export function isInstance(kind) {
-  return kind === "instance" || kind === "allocation";
-}
+export const isInstance = (kind) => kind === "instance" || kind === "allocation";
 
-/** @param {string} kind @returns {string} One of the index's `sorts`. */
-export function sortOf(kind) {
+/** @param {string} kind @returns {string} One of `index.categories`. */
+export function searchCategory(kind) {
   if (TASK_KINDS.includes(kind) || kind === "external_thread") return "tasks";
   if (META_KINDS.includes(kind)) return "meta tasks";
   if (isTransfer(kind)) return "transfers";
   return isInstance(kind) ? "instances" : "calls";
 }
 
-/** @param {string} kind Of an item on a host's row. @returns {string} Its category in `statistics`. */
-export function categoryOf(kind) {
+/** @param {string} kind @param {Group} group @returns {string} As in the table `statistics`. */
+export function statisticsCategory(kind, group) {
+  if (isTransfer(kind)) return "transfer";
+  if (group.name.endsWith(" device")) return "gpu";
   if (TASK_KINDS.includes(kind)) return "task";
   if (META_KINDS.includes(kind)) return "runtime";
   return kind === "async_effect" ? "application" : kind;

@@ -1,59 +1,17 @@
-// Loads the site's data. A page on file:// may not fetch, so data comes as scripts.
+// Loads the site's data files, which docs/reference/formats.md describes. A page that is opened
+// from a file may not fetch, so each file is a script that passes its blobs to `profviewData`.
 
-/**
- * @typedef {[string, number]} Address A script's name, and a position in it.
- * @typedef {object} SectionEntry
- * @property {string} name
- * @property {number | null} node
- * @property {string[]} kinds
- * @property {{busy: number | null, bins: number[], peak: number}} activity
- * @property {Address} address
- * @typedef {object} Index
- * @property {number} start
- * @property {number} stop
- * @property {number} columns
- * @property {number} items
- * @property {number} chunkItems
- * @property {number} fileChunks
- * @property {[string, string][]} keys
- * @property {string[]} sorts What search counts apart.
- * @property {number} machineBins
- * @property {boolean} hasGraph
- * @property {boolean} hasClock Without one, samples lie a second apart.
- * @property {boolean} isPartial Whether records are missing, so that bytes are lower bounds.
- * @property {number | null} largestPeak
- * @property {SectionEntry[]} sections
- */
+import { byId } from "../dom.js";
+import { LruCache } from "./cache.js";
 
-/** A map that forgets what was used longest ago. @template K, V */
-export class Cache {
-  /** @param {number} limit */
-  constructor(limit) {
-    this.limit = limit;
-    /** @type {Map<K, V>} */
-    this.values = new Map();
-  }
+/** Reads a column of variable-length integers, which hold seven bits in each byte. */
+class Column {
+  at = 0;
+  previous = 0;
 
-  /** @param {K} key @param {() => V} make @returns {V} */
-  get(key, make) {
-    const value = this.values.get(key) ?? make();
-    this.values.delete(key);
-    this.values.set(key, value);
-    for (const old of this.values.keys()) {
-      if (this.values.size <= this.limit) break;
-      this.values.delete(old);
-    }
-    return value;
-  }
-}
-
-/** Reads one column of numbers, which hold seven bits a byte. */
-export class Column {
   /** @param {Uint8Array} bytes */
   constructor(bytes) {
     this.bytes = bytes;
-    this.at = 0;
-    this.last = 0;
   }
 
   /** @returns {boolean} */
@@ -62,7 +20,7 @@ export class Column {
   }
 
   /** @returns {number} */
-  next() {
+  unsigned() {
     let value = 0;
     for (let scale = 1; ; scale *= 128) {
       const byte = this.bytes[this.at++];
@@ -71,36 +29,32 @@ export class Column {
     }
   }
 
-  /** @returns {number} */
+  /** @returns {number} A number that is stored with its sign in the lowest bit. */
   signed() {
-    const value = this.next();
+    const value = this.unsigned();
     return value % 2 ? -(value + 1) / 2 : value / 2;
   }
 
-  /** @returns {number} A number that is stored as its difference from the last. */
-  step() {
-    this.last += this.signed();
-    return this.last;
+  /** @returns {number} A number that is stored as its difference from the previous one. */
+  delta() {
+    this.previous += this.signed();
+    return this.previous;
   }
 
-  /** @param {"next" | "signed" | "step"} how @returns {Float64Array} All that is left. */
-  all(how) {
+  /** @param {"unsigned" | "signed" | "delta"} encoding @returns {Float64Array} */
+  readAll(encoding) {
     const values = new Float64Array(this.bytes.length - this.at);
     let count = 0;
-    while (!this.done) values[count++] = this[how]();
+    while (!this.done) values[count++] = this[encoding]();
     return values.slice(0, count);
   }
 }
 
-/** @type {Map<string, string[]>} Scripts that have run. In a notebook, all do at the start. */
+/** @type {Map<string, string[]>} The blobs of scripts that have run, as all have in a notebook. */
 const delivered = new Map();
-/** @type {Cache<string, Promise<string[]>>} */
-const scripts = new Cache(200);
-
-Object.assign(window, {
-  profviewData: (/** @type {string} */ name, /** @type {string[]} */ blobs) =>
-    delivered.set(name, blobs),
-});
+/** @type {LruCache<string, Promise<string[]>>} */
+const scripts = new LruCache(200);
+Object.assign(window, { profviewData: delivered.set.bind(delivered) });
 
 /** @param {string} name @returns {Promise<string[]>} */
 function runScript(name) {
@@ -118,23 +72,38 @@ function runScript(name) {
   });
 }
 
-/** @param {Address} address @returns {Promise<{head: any, columns: Column[]}>} */
+/** @param {BlobAddress} address @returns {Promise<{json: any, columns: Column[]}>} */
 export async function loadBlob([name, position]) {
-  const text = atob(
-    (delivered.get(name) ?? (await scripts.get(name, () => runScript(name))))[position],
-  );
+  const blobs = delivered.get(name) ?? (await scripts.get(name, () => runScript(name)));
+  const text = atob(blobs[position]);
   const packed = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
   const stream = new Response(packed).body?.pipeThrough(new DecompressionStream("deflate-raw"));
   const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  // The first line holds the JSON, and the length of each column that follows.
   let at = bytes.indexOf(10) + 1;
-  const [head, sizes] = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at)));
-  const columns = sizes.map((/** @type {number} */ length) => {
+  const [json, lengths] = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at)));
+  const columns = lengths.map((/** @type {number} */ length) => {
     at += length;
     return new Column(bytes.subarray(at - length, at));
   });
-  return { head, columns };
+  return { json, columns };
 }
 
-/** The run. It is filled in before anything else happens. */
-export const index = /** @type {Index} */ ({});
+/** @type {Map<string, Promise<any>>} */
+const jsonLoads = new Map();
+
+/** @param {string} name @returns {Promise<any>} The JSON of a script with one blob, read once. */
+export function loadJson(name) {
+  const loaded = jsonLoads.get(name) ?? loadBlob([name, 0]).then(({ json }) => json);
+  jsonLoads.set(name, loaded);
+  return loaded;
+}
+
+/** `loadIndex` fills this in before anything else happens. */
+export const index = /** @type {RunIndex} */ ({});
+
+export async function loadIndex() {
+  const { sorts: categories, ...stored } = await loadJson("index");
+  Object.assign(index, stored, { categories }, JSON.parse(byId("run-flags").textContent ?? ""));
+}

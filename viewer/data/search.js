@@ -1,44 +1,39 @@
-// Search over the whole run. An index says which chunks of items hold each name.
+// Searches the whole run without reading every item. The file `terms` lists each searchable text
+// with the chunks of items that have it. A query is matched against that list first, and then only
+// the chunks that can hold a match are loaded.
 
 import { loadChunk } from "./items.js";
-import { sortOf } from "./kinds.js";
-import { index, loadBlob } from "./loader.js";
+import { index, loadJson } from "./loader.js";
 
-/** @typedef {[string, number[], number[]]} Term A text, how many items of each sort have it, and their chunks. */
+/** @typedef {[text: string, countsByCategory: number[], chunks: number[]]} Term */
 
-/** @type {Promise<Term[]> | undefined} */
-let allTerms;
+/** @param {string} query @returns {string | undefined} The text inside it, if it is in quotes. */
+export const unquoted = (query) => /^"(.*)"$/s.exec(query)?.[1];
 
 /**
- * What an item must have: one term of each list. A query in quotes is a whole term, and one that
- * is part of no term is taken word by word.
- * @param {string} query
- * @returns {Promise<Term[][]>}
+ * Lists of terms, where a matching item has one term of each list. A query in quotes is a whole
+ * term. Any other is a part of one or, if no term contains it, is taken word by word.
+ * @param {string} query @returns {Promise<Term[][]>}
  */
-export async function needsOf(query) {
-  allTerms ??= loadBlob(["terms", 0]).then(({ head }) => head);
-  const terms = await allTerms;
-  const quoted = /^"(.*)"$/s.exec(query)?.[1];
+export async function requiredTerms(query) {
+  /** @type {Term[]} */
+  const terms = await loadJson("terms");
+  const quoted = unquoted(query);
   if (quoted !== undefined) return [terms.filter(([text]) => text === quoted)];
-  const having = (/** @type {string} */ part) =>
+  const containing = (/** @type {string} */ part) =>
     terms.filter(([text]) => text.toLowerCase().includes(part.toLowerCase()));
-  return having(query).length > 0 ? [having(query)] : query.split(/\s+/).map(having);
+  return containing(query).length > 0 ? [containing(query)] : query.split(/\s+/).map(containing);
 }
 
-/** The items that meet `needs`, a chunk at a time. @param {Term[][]} needs */
-export async function* matching(needs) {
-  const texts = needs.map((terms) => new Set(terms.map(([text]) => text)));
-  const chunks = needs.map((terms) => new Set(terms.flatMap((term) => term[2])));
-  const keys = index.keys.filter(([, coding]) => coding === "term").map(([name]) => name);
-  for (const chunk of [...chunks[0]].sort((a, b) => a - b)) {
-    if (!chunks.every((own) => own.has(chunk))) continue;
+/** Yields the matching items, a chunk at a time. @param {Term[][]} required */
+export async function* matchingItems(required) {
+  const textSets = required.map((terms) => new Set(terms.map(([text]) => text)));
+  const chunkSets = required.map((terms) => new Set(terms.flatMap(([, , chunks]) => chunks)));
+  const keys = index.keys.filter(([, encoding]) => encoding === "term").map(([name]) => name);
+  for (const chunk of [...chunkSets[0]].sort((a, b) => a - b)) {
+    if (!chunkSets.every((chunks) => chunks.has(chunk))) continue;
     yield (await loadChunk(chunk)).filter((item) =>
-      texts.every((own) => keys.some((key) => own.has(item[key]))),
+      textSets.every((texts) => keys.some((key) => texts.has(item[key]))),
     );
   }
-}
-
-/** @param {import("./items.js").Facts} item @returns {number} The position of its sort. */
-export function sortNumber(item) {
-  return index.sorts.indexOf(sortOf(item.Kind));
 }

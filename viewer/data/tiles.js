@@ -1,169 +1,115 @@
-// A group's tree of tiles: which of them a view needs, and what they hold.
+// A run may have millions of bars, too many to load or draw at once. So each group's data is a tree
+// of tiles, where the root covers the whole run and each child a part of its parent's time. A bar
+// is stored exactly in the first tile where it is wide enough to see. A tile with children also
+// has a coarse summary of their bars and counters. A view goes down the tree only until those
+// summaries are as fine as its pixels.
 
-import { track } from "../state.js";
-import { Cache, index, loadBlob } from "./loader.js";
+import { view } from "../state.js";
+import { LruCache } from "./cache.js";
+import { index, loadBlob } from "./loader.js";
+import { addPending } from "./pending.js";
 
-/**
- * @typedef {[number, number, number, number, import("./loader.js").Address, any[]]} Tile
- *   Its start and stop, the first and last moment of its bars, its address and its children.
- * @typedef {object} Bars
- * @property {Float64Array} lane
- * @property {Float64Array} start
- * @property {Float64Array} stop
- * @property {Float64Array} look A label's number times 8, plus 4 on the critical path, plus a state.
- * @property {Float64Array | null} id None for a picture of bars that are too small to tell apart.
- * @property {Float64Array | null} amount A transfer's bytes, a call's id less its task's, or for a
- *   task 1 on each bar but its first.
- * @typedef {{time: Float64Array, max: Float64Array, mean: Float64Array, stop: number}} Levels
- * @typedef {{exact: Bars, picture: Bars, strips: Levels[]}} Content
- * @typedef {{bars: Bars[], strips: Levels[][]}} Layers
- */
+/** @typedef {{exact: Bars, summary: Bars, steps: Steps[]}} TileData */
 
-/** A picture is good enough until its columns are this many pixels wide. */
+/** A summary is fine enough until its columns are this many pixels wide. */
 const WIDEST_COLUMN = 2;
 
-/** @type {Cache<Tile, {content: Content | null, loaded: Promise<Content>}>} */
-const tileCache = new Cache(600);
+/** @type {LruCache<Tile, {data: TileData | null, loaded: Promise<TileData>}>} */
+const tileCache = new LruCache(600);
 
-/** @param {Tile} tile @returns {Promise<Content>} */
-async function decodeTile([start, stop, , , address]) {
+/** @param {any[]} stored @returns {Tile} */
+export function parseTile([start, stop, first, last, address, children]) {
+  return { start, stop, first, last, address, children: children.map(parseTile) };
+}
+
+/**
+ * A tile has 6 columns for its exact bars, 4 for its summary, and 3 for each counter.
+ * @param {Tile} tile @returns {Promise<TileData>}
+ */
+async function decodeTile({ start, stop, address }) {
   const { columns } = await loadBlob(address);
-  /** @param {number} first @param {number} zero @param {number} unit @returns {Omit<Bars, "id" | "amount">} */
-  const bars = (first, zero, unit) => {
-    const starts = columns[first + 1].all("step").map((value) => zero + value * unit);
-    return {
-      lane: columns[first].all("step"),
-      start: starts,
-      stop: columns[first + 2].all("next").map((length, at) => starts[at] + length * unit),
-      look: columns[first + 3].all("next"),
-    };
+  /** @param {number} first @param {number} origin @param {number} unit */
+  const readBars = (first, origin, unit) => {
+    const [lanes, begins, lengths, styles] = columns.slice(first);
+    const starts = begins.readAll("delta").map((value) => origin + value * unit);
+    const stops = lengths.readAll("unsigned").map((length, at) => starts[at] + length * unit);
+    const style = styles.readAll("unsigned");
+    return { lane: lanes.readAll("delta"), start: starts, stop: stops, style };
   };
-  const strips = [];
-  for (let at = 10; at < columns.length; at += 3) {
-    const max = columns[at + 1].all("step");
-    const mean = columns[at + 2].all("next").map((share, step) => (share * max[step]) / 255);
-    strips.push({ time: columns[at].all("step"), max, mean, stop });
+  const steps = [];
+  for (let first = 10; first < columns.length; first += 3) {
+    const max = columns[first + 1].readAll("delta");
+    const mean = columns[first + 2].readAll("unsigned").map((share, at) => (share * max[at]) / 255);
+    steps.push({ time: columns[first].readAll("delta"), max, mean, stop });
   }
+  const [id, amount] = [columns[4].readAll("delta"), columns[5].readAll("signed")];
   return {
-    exact: { ...bars(0, 0, 1), id: columns[4].all("step"), amount: columns[5].all("signed") },
-    picture: { ...bars(6, start, (stop - start) / index.columns), id: null, amount: null },
-    strips,
+    exact: { ...readBars(0, 0, 1), id, amount },
+    summary: { ...readBars(6, start, (stop - start) / index.columns), id: null, amount: null },
+    steps,
   };
 }
 
-/** @param {Tile} tile @returns {{content: Content | null, loaded: Promise<Content>}} */
+/** @param {Tile} tile @returns {{data: TileData | null, loaded: Promise<TileData>}} */
 function requestTile(tile) {
   return tileCache.get(tile, () => {
-    const entry = { content: /** @type {Content | null} */ (null), loaded: decodeTile(tile) };
-    track(entry.loaded.then((content) => Object.assign(entry, { content })));
+    const entry = { data: /** @type {TileData | null} */ (null), loaded: decodeTile(tile) };
+    addPending(entry.loaded.then((data) => Object.assign(entry, { data })));
     return entry;
   });
 }
 
 /** @param {Tile} tile @param {number} start @param {number} stop @returns {Tile[]} */
 function childrenIn(tile, start, stop) {
-  return tile[5].filter((child) => child[2] <= stop && child[3] >= start);
+  return tile.children.filter(({ first, last }) => first <= stop && last >= start);
 }
 
-/** @param {Tile} tile @param {number} start @param {number} stop @param {number} pixels @returns {Tile[]} */
-function finerTiles(tile, start, stop, pixels) {
-  const isCoarse = (tile[1] - tile[0]) / index.columns > (WIDEST_COLUMN * (stop - start)) / pixels;
-  return isCoarse ? childrenIn(tile, start, stop) : [];
-}
-
-/**
- * The strips of a stretch of time, once they have loaded. With endless `pixels` they are exact.
- * @param {Tile} tile
- * @param {number} start
- * @param {number} stop
- * @param {number} pixels
- * @returns {Promise<Levels[][]>}
- */
-export async function stripsIn(tile, start, stop, pixels) {
-  const finer = finerTiles(tile, start, stop, pixels);
-  if (finer.length === 0) return [(await requestTile(tile).loaded).strips];
-  return (await Promise.all(finer.map((child) => stripsIn(child, start, stop, pixels)))).flat();
+/** @param {Tile} tile @param {number} start @param {number} stop @param {number} pixels */
+function neededChildren(tile, start, stop, pixels) {
+  const column = (tile.stop - tile.start) / index.columns;
+  return column > (WIDEST_COLUMN * (stop - start)) / pixels ? childrenIn(tile, start, stop) : [];
 }
 
 /**
- * What to draw of a stretch of time. A tile stands in for its children until they have loaded.
- * @param {Tile} root
- * @param {number} start
- * @param {number} stop
- * @param {number} pixels
- * @returns {Layers}
+ * The counters' steps in each tile of a span. They are exact if `pixels` is `Infinity`.
+ * @param {Tile} tile @param {number} start @param {number} stop @param {number} pixels
+ * @returns {Promise<Steps[][]>}
  */
-export function layersOf(root, start, stop, pixels) {
+export async function loadSteps(tile, start, stop, pixels) {
+  const finer = neededChildren(tile, start, stop, pixels);
+  if (finer.length === 0) return [(await requestTile(tile).loaded).steps];
+  return (await Promise.all(finer.map((child) => loadSteps(child, start, stop, pixels)))).flat();
+}
+
+/**
+ * What to draw of the view right now. A tile's summary is used until its children have loaded.
+ * @param {Tile} root @param {number} pixels @returns {Layers}
+ */
+export function layersInView(root, pixels) {
   /** @type {Layers} */
-  const layers = { bars: [], strips: [] };
+  const layers = { bars: [], steps: [] };
   const visit = (/** @type {Tile} */ tile) => {
-    const { content } = requestTile(tile);
-    if (!content) return;
-    const finer = finerTiles(tile, start, stop, pixels);
-    if (finer.length > 0 && finer.map((child) => requestTile(child).content).every(Boolean)) {
+    const { data } = requestTile(tile);
+    if (!data) return;
+    const finer = neededChildren(tile, view.start, view.stop, pixels);
+    if (finer.length > 0 && finer.map((child) => requestTile(child).data).every(Boolean)) {
       finer.forEach(visit);
     } else {
-      layers.bars.push(content.picture);
-      layers.strips.push(content.strips);
+      layers.bars.push(data.summary);
+      layers.steps.push(data.steps);
     }
-    layers.bars.push(content.exact);
+    layers.bars.push(data.exact);
   };
   visit(root);
   return layers;
 }
 
 /**
- * The exact bars of every tile that touches a stretch of time.
- * @param {Tile} tile
- * @param {number} start
- * @param {number} stop
- * @returns {Promise<Bars[]>}
+ * The exact bars of every tile that touches a span. Some of them may lie outside it.
+ * @param {Tile} tile @param {number} start @param {number} stop @returns {Promise<Bars[]>}
  */
 export async function exactBars(tile, start, stop) {
-  const below = Promise.all(
-    childrenIn(tile, start, stop).map((child) => exactBars(child, start, stop)),
-  );
+  const children = childrenIn(tile, start, stop);
+  const below = Promise.all(children.map((child) => exactBars(child, start, stop)));
   return [(await requestTile(tile).loaded).exact, ...(await below).flat()];
-}
-
-/**
- * The bar that `cost` puts lowest, unless it puts all at infinity.
- * @param {Bars[]} layers
- * @param {(bars: Bars, at: number) => number} cost
- * @returns {{bars: Bars, at: number} | null}
- */
-export function bestBar(layers, cost) {
-  let [best, lowest] = [
-    /** @type {{bars: Bars, at: number} | null} */ (null),
-    Number.POSITIVE_INFINITY,
-  ];
-  for (const bars of layers) {
-    for (let at = 0; at < bars.lane.length; at++) {
-      const own = cost(bars, at);
-      if (own < lowest) [best, lowest] = [{ bars, at }, own];
-    }
-  }
-  return best;
-}
-
-/**
- * The bar that is nearest to `time` in one direction, among those that have an `edge`. It looks
- * ever further, so that it loads few tiles.
- * @param {Tile} root
- * @param {number} time
- * @param {1 | -1} direction
- * @param {(bars: Bars, at: number) => number | null} edge The moment by which a bar counts.
- * @returns {Promise<{bars: Bars, at: number} | null>}
- */
-export async function nearestBar(root, time, direction, edge) {
-  for (let reach = (root[3] - root[2]) / 4 ** 6; ; reach *= 4) {
-    const far = time + direction * reach;
-    const isLast = far < root[2] || far > root[3];
-    const layers = await exactBars(root, Math.min(time, far), Math.max(time, far));
-    const found = bestBar(layers, (bars, at) => {
-      const distance = direction * ((edge(bars, at) ?? Number.NaN) - time);
-      return distance >= 0 && (isLast || distance <= reach) ? distance : Number.POSITIVE_INFINITY;
-    });
-    if (found || isLast) return found;
-  }
 }

@@ -1,36 +1,26 @@
-// A row's place: one number that orders all rows, whether they are shown, folded or not yet loaded.
+// A selection must name its rows even while they are folded away or not yet loaded. So each row has
+// a track id: one number made of the positions of its section, its group and itself. Ids rise from
+// the top of the timeline to the bottom. In the page's address, an id is written as "2.0.5".
 
-import { index } from "./loader.js";
+export const IDS_PER_SECTION = 1e9;
+export const IDS_PER_GROUP = 1e6;
 
-/** How many places a section and a group span. */
-export const [SECTION_PLACES, GROUP_PLACES] = [1e9, 1e6];
-
-/** @param {number} section @param {number} [group] @param {number} [row] @returns {number} */
-export function placeOf(section, group = 0, row = 0) {
-  return section * SECTION_PLACES + group * GROUP_PLACES + row;
+/** @param {number} section @returns {number} */
+export function trackIdOf(section, group = 0, row = 0) {
+  return section * IDS_PER_SECTION + group * IDS_PER_GROUP + row;
 }
 
-/** @param {number} place @returns {[number, number, number]} Its section, group and row. */
-export function partsOf(place) {
-  return [
-    Math.floor(place / SECTION_PLACES),
-    Math.floor((place % SECTION_PLACES) / GROUP_PLACES),
-    place % GROUP_PLACES,
-  ];
+/** @param {number} id @returns {[section: number, group: number, row: number]} */
+export function splitTrackId(id) {
+  const group = Math.floor((id % IDS_PER_SECTION) / IDS_PER_GROUP);
+  return [Math.floor(id / IDS_PER_SECTION), group, id % IDS_PER_GROUP];
 }
 
-/** @param {number} place @returns {string} */
-export function placeText(place) {
-  return partsOf(place).join(".");
-}
+/** @param {number} id @returns {string} */
+export const formatTrackId = (id) => splitTrackId(id).join(".");
 
-/** @param {string} text @returns {number} Not a number, if it is no place. */
-export function parsePlace(text) {
+/** @param {string} text @returns {number} NaN if the text is no track id. */
+export function parseTrackId(text) {
   const [section, group, row] = text.split(".").map(Number);
-  return /^\d+\.\d+\.\d+$/.test(text) ? placeOf(section, group, row) : Number.NaN;
-}
-
-/** @param {number} section @returns {boolean} Whether it adds up the others. */
-export function isMachine(section) {
-  return index.sections[section]?.name === "Machine";
+  return /^\d+\.\d+\.\d+$/.test(text) ? trackIdOf(section, group, row) : NaN;
 }

@@ -1,15 +1,16 @@
-// The keys.
+// The keyboard shortcuts.
 
-import { byId, field } from "../dom.js";
+import { byId, inputById } from "../dom.js";
 import { stepResult } from "../panels/results.js";
-import { canvas, pointer, scroller } from "../render/geometry.js";
-import { panBy, showRange, track, view, zoomBy } from "../state.js";
+import { canvas, scroller } from "../render/geometry.js";
+import { pointer, updateView, view } from "../state.js";
 import { showItem } from "./navigation.js";
 import { stepSelection } from "./stepping.js";
-import { BUTTONS, closeNext, help, rearrange } from "./toolbar.js";
+import { BUTTONS, closeNext, helpDialog } from "./toolbar.js";
+import { panBy, showRange, zoomBy } from "./zoom.js";
 
 /** How many milliseconds a held key takes to zoom twofold, or to pan by half the view. */
-const HOLD_PACE = 250;
+const HOLD_PERIOD = 250;
 /** A tap counts as a hold of this long. */
 const TAP = 80;
 
@@ -17,34 +18,34 @@ const TAP = 80;
 const HELD_KEYS = {
   w: (amount) => zoomBy(2 ** -amount, pointer.time ?? undefined),
   s: (amount) => zoomBy(2 ** amount, pointer.time ?? undefined),
-  a: (amount) => glide(-amount / 2),
-  d: (amount) => glide(amount / 2),
+  a: (amount) => panWithPointer(-amount / 2),
+  d: (amount) => panWithPointer(amount / 2),
 };
-/** @type {Map<string, number>} Each of those that is down, with the moment up to which it has acted. */
-const down = new Map();
+/** @type {Map<string, number>} For each that is held, the time up to which it has acted. */
+const heldUntil = new Map();
 
-/** Pans, and keeps the pointer's moment under the pointer. @param {number} share */
-function glide(share) {
+/** Pans, and updates the time that the pointer is on. @param {number} share */
+function panWithPointer(share) {
   const before = view.start;
   panBy(share);
   if (pointer.time !== null) pointer.time += view.start - before;
 }
 
-/** @param {string} key */
+/** Acts on every frame, since the repeat of a key is slow and uneven. @param {string} key */
 function hold(key) {
-  if (down.has(key)) return;
-  HELD_KEYS[key](TAP / HOLD_PACE);
-  down.set(key, performance.now() + TAP);
-  const go = () => {
-    const [since, now] = [down.get(key), performance.now()];
+  if (heldUntil.has(key)) return;
+  HELD_KEYS[key](TAP / HOLD_PERIOD);
+  heldUntil.set(key, performance.now() + TAP);
+  const repeat = () => {
+    const [since, now] = [heldUntil.get(key), performance.now()];
     if (since === undefined) return;
     if (now > since) {
-      HELD_KEYS[key](Math.min(1, (now - since) / HOLD_PACE));
-      down.set(key, now);
+      HELD_KEYS[key](Math.min(1, (now - since) / HOLD_PERIOD));
+      heldUntil.set(key, now);
     }
-    requestAnimationFrame(go);
+    requestAnimationFrame(repeat);
   };
-  requestAnimationFrame(go);
+  requestAnimationFrame(repeat);
 }
 
 function zoomToSelection() {
@@ -61,16 +62,16 @@ const KEYS = {
   "+": () => zoomBy(0.5),
   "=": () => zoomBy(0.5),
   "-": () => zoomBy(2),
-  "[": () => rearrange({ scale: Math.max(0.25, view.scale / 2) }),
-  "]": () => rearrange({ scale: Math.min(4, view.scale * 2) }),
-  "/": () => field("query").select(),
+  "[": () => updateView({ heightScale: Math.max(0.25, view.heightScale / 2) }),
+  "]": () => updateView({ heightScale: Math.min(4, view.heightScale * 2) }),
+  "/": () => inputById("query").select(),
   0: BUTTONS.whole,
   ...Object.fromEntries(Object.keys(HELD_KEYS).map((key) => [key, () => hold(key)])),
-  ",": () => track(stepSelection("along", -1)),
-  ".": () => track(stepSelection("along")),
-  k: () => track(stepSelection("across", -1)),
-  j: () => track(stepSelection("across")),
-  b: () => track(stepSelection("back")),
+  ",": () => stepSelection("along", -1),
+  ".": () => stepSelection("along"),
+  k: () => stepSelection("across", -1),
+  j: () => stepSelection("across"),
+  b: () => stepSelection("back"),
   n: (back) => stepResult(back ? -1 : 1),
   t: BUTTONS.totals,
   l: BUTTONS["program-button"],
@@ -83,7 +84,7 @@ const KEYS = {
   "?": BUTTONS["help-button"],
   escape: closeNext,
 };
-/** @type {Record<string, string>} The keys that `legion_prof`'s viewer takes with Ctrl. */
+/** @type {Record<string, string>} With Ctrl, these act as other keys, as in `legion_prof`. */
 const WITH_CONTROL = {
   arrowleft: "u",
   arrowright: "r",
@@ -98,7 +99,7 @@ const WITH_CONTROL = {
 /** @param {KeyboardEvent} event */
 function press(event) {
   const key = event.key.toLowerCase();
-  byId("tip").hidden = true;
+  byId("tooltip").hidden = true;
   if (event.target instanceof HTMLSelectElement) return;
   if (event.target instanceof HTMLInputElement && event.target.type !== "checkbox") {
     if (key === "escape") canvas.focus();
@@ -106,19 +107,14 @@ function press(event) {
   }
   const action = KEYS[event.ctrlKey || event.metaKey ? WITH_CONTROL[key] : key];
   const isInView = canvas.getBoundingClientRect().bottom > innerHeight / 3;
-  if (
-    !action ||
-    !isInView ||
-    (event.altKey && /^(arrow|[a-z]$)/.test(key)) ||
-    (help.open && key === "escape")
-  )
-    return;
+  const isForBrowser = event.altKey && /^(arrow|[a-z]$)/.test(key);
+  if (!action || !isInView || isForBrowser || (helpDialog.open && key === "escape")) return;
   event.preventDefault();
   action(event.shiftKey);
 }
 
 export function listenToKeys() {
   document.addEventListener("keydown", press);
-  document.addEventListener("keyup", (event) => down.delete(event.key.toLowerCase()));
-  addEventListener("blur", () => down.clear());
+  document.addEventListener("keyup", (event) => heldUntil.delete(event.key.toLowerCase()));
+  addEventListener("blur", () => heldUntil.clear());
 }

@@ -1,98 +1,122 @@
 // The pointer on the canvas: hover, click, drag and wheel.
 
-import { outline, pinOf, toggle } from "../data/track_tree.js";
+import { peakIn } from "../data/counters.js";
+import { index } from "../data/loader.js";
+import { addPending } from "../data/pending.js";
+import { exactBars } from "../data/tiles.js";
+import { splitTrackId } from "../data/track_ids.js";
 import { byId } from "../dom.js";
-import {
-  canvas,
-  NAMES_WIDTH,
-  plot,
-  pointer,
-  RULER_HEIGHT,
-  scroller,
-  timeAt,
-} from "../render/geometry.js";
+import { workAround } from "../panels/gap.js";
+import { canvas, NAMES_WIDTH, plot, RULER_HEIGHT, scroller, timeAt } from "../render/geometry.js";
+import { pinKey, scrolling } from "../render/layout.js";
 import { PIN_WIDTH } from "../render/track_labels.js";
-import { choose, panBy, refresh, remember, showRange, track, view, zoomBy } from "../state.js";
-import { chooseAt, nameTip, SLACK, spotAt, tipAt } from "./hit_test.js";
+import { pointer, refresh, select, view } from "../state.js";
+import { barAt, hitAt, nodeSectionAt, TOLERANCE } from "./hit_test.js";
+import { showRow, toggle } from "./navigation.js";
 import { dragSelects } from "./toolbar.js";
+import { tooltipAt } from "./tooltip.js";
+import { panBy, pushUndo, showRange, zoomBy } from "./zoom.js";
 
 /**
- * @typedef {object} Drag
- * @property {"zoom" | "pan" | "select"} does
- * @property {number} x
- * @property {number} lastX
- * @property {number} time
- * @property {import("../data/track_tree.js").Block | undefined} block The row that it began on.
- * @property {boolean} moved
+ * @typedef {{x: number, time: number, track: Track | undefined}} DragStart
+ * @type {DragStart & {action: "zoom" | "pan" | "select", lastX: number, moved: boolean} | null}
  */
-
-/** @type {Drag | null} */
 let drag = null;
 
+/** @param {Hit | null} hit @param {number} x @returns {boolean} */
+function isOnPin(hit, x) {
+  return Boolean(hit?.track.group) && x >= NAMES_WIDTH - PIN_WIDTH && x < NAMES_WIDTH;
+}
+
 /** @param {PointerEvent} event */
-function hover(event) {
-  const [onNames, tip, isOver] = [
-    event.offsetX < NAMES_WIDTH,
-    byId("tip"),
-    event.type !== "pointerleave",
-  ];
-  const spot = isOver && !drag ? spotAt(event.offsetX, event.offsetY) : null;
-  tip.textContent = spot && (onNames ? nameTip(spot) : tipAt(spot));
-  tip.hidden = !tip.textContent;
-  tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 4)}px`;
-  tip.style.top = `${Math.min(event.clientY + 16, innerHeight - tip.offsetHeight - 4)}px`;
-  const isPin = spot?.block.group && event.offsetX >= NAMES_WIDTH - PIN_WIDTH;
-  canvas.style.cursor = onNames && (spot?.block.key || isPin) ? "pointer" : "";
-  pointer.time = onNames || !isOver ? null : timeAt(event.offsetX);
-  pointer.block = spot?.block ?? null;
+function hover({ type, offsetX, offsetY, clientX, clientY }) {
+  const isOnName = offsetX < NAMES_WIDTH;
+  const isOver = type !== "pointerleave";
+  const hit = isOver && !drag ? hitAt(offsetX, offsetY) : null;
+  const tooltip = byId("tooltip");
+  tooltip.textContent = hit && tooltipAt(hit, isOnName);
+  tooltip.hidden = !tooltip.textContent;
+  tooltip.style.left = `${Math.min(clientX + 14, innerWidth - tooltip.offsetWidth - 4)}px`;
+  tooltip.style.top = `${Math.min(clientY + 16, innerHeight - tooltip.offsetHeight - 4)}px`;
+  canvas.style.cursor = (isOnName && hit?.track.foldKey) || isOnPin(hit, offsetX) ? "pointer" : "";
+  pointer.time = isOnName || !isOver ? null : timeAt(offsetX);
+  pointer.track = hit?.track ?? null;
   refresh("draw");
+}
+
+/** Selects a bar, a moment of a memory or a gap, or goes to a node of the map. @param {Hit} hit */
+async function selectAt(hit) {
+  const { track, tolerance } = hit;
+  const { group } = track;
+  const time = Math.round(hit.time);
+  const section = nodeSectionAt(hit);
+  /** @type {[number, number]} */
+  const trackIds = [track.firstId, track.lastId];
+  if (section !== undefined) return showRow(index.sections[section].node, null);
+  if (group?.family === "memory" && hit.y < track.counterHeight) {
+    // A column of pixels shows its peak, so that is the moment that the user means.
+    const columnEnd = time + Math.max(1, tolerance / TOLERANCE);
+    const peak = await peakIn(group, track.counter, time, columnEnd);
+    return select({ holdersTime: peak.time, trackIds });
+  }
+  if (!group || (track.laneCount === 0 && track.type !== "row")) return;
+  const bar = barAt(await exactBars(group.rootTile, time - tolerance, time + tolerance), hit);
+  if (bar) return select({ item: bar.bars.id?.[bar.at], clickTime: time });
+  if (!["processor", "channel"].includes(group.family)) return select({});
+  const [before] = await workAround(group, splitTrackId(track.firstId)[2], time);
+  select(before && before.stop > time ? {} : { gapTime: time, trackIds });
 }
 
 /** @param {PointerEvent} event */
 function click({ offsetX, offsetY }) {
-  const spot = spotAt(offsetX, offsetY);
-  byId("tip").hidden = true;
-  if (!spot) return;
-  const { block } = spot;
-  const onMap = block.type === "nodes" && block.open && offsetX > NAMES_WIDTH / 3;
-  if (block.group && offsetX < NAMES_WIDTH && offsetX >= NAMES_WIDTH - PIN_WIDTH) {
-    if (!view.pins.delete(pinOf(block))) view.pins.add(pinOf(block));
+  const hit = hitAt(offsetX, offsetY);
+  byId("tooltip").hidden = true;
+  if (!hit) return;
+  const { track } = hit;
+  const isOnMap = track.type === "nodes" && track.open && offsetX > NAMES_WIDTH / 3;
+  if (isOnPin(hit, offsetX)) {
+    if (!view.pins.delete(pinKey(track))) view.pins.add(pinKey(track));
     refresh("layout");
-  } else if ((offsetX < NAMES_WIDTH && !onMap) || block.type === "section") {
+  } else if ((offsetX < NAMES_WIDTH && !isOnMap) || track.type === "section") {
     // A header that has stuck to the top stays there when it closes.
-    if (block.type === "section" && block.top < scroller.scrollTop)
-      view.scroll = [block.section, 0];
-    if (block.key) toggle(block.key);
-  } else track(chooseAt(spot));
+    if (track.type === "section" && track.top < scroller.scrollTop)
+      view.scroll = [track.section, 0];
+    if (track.foldKey) toggle(track.foldKey);
+  } else addPending(selectAt(hit));
 }
 
 /** @param {PointerEvent} event */
-function begin(event) {
+function press(event) {
   if (event.button === 2) return;
   const { offsetX: x, offsetY: y } = event;
   const selects = dragSelects() !== (event.ctrlKey || event.metaKey || event.altKey);
-  const does = event.shiftKey || event.button === 1 ? "pan" : selects ? "select" : "zoom";
-  drag = { does, x, lastX: x, time: timeAt(x), block: spotAt(x, y)?.block, moved: false };
+  const action = event.shiftKey || event.button === 1 ? "pan" : selects ? "select" : "zoom";
+  drag = { action, x, lastX: x, time: timeAt(x), track: hitAt(x, y)?.track, moved: false };
   canvas.setPointerCapture(event.pointerId);
 }
 
-/** @param {Drag} drag @param {number} y @returns {[number, number]} From the ruler, it is every row. */
-function rowsDragged({ block }, y) {
+/**
+ * The track ids that a drag covers. One that starts on the ruler covers every row.
+ * @param {Track | undefined} start @param {number} y @returns {[number, number]}
+ */
+function draggedIds(start, y) {
+  const last = scrolling.tracks[scrolling.tracks.length - 1];
+  if (!start) return [0, last.lastId];
   const inside = Math.max(RULER_HEIGHT, Math.min(RULER_HEIGHT + plot.height - 1, y));
-  const other = spotAt(NAMES_WIDTH, inside)?.block ?? outline.blocks[outline.blocks.length - 1];
-  if (!block) return [0, outline.blocks[outline.blocks.length - 1].last];
-  const [upper, lower] = other.first < block.first ? [other, block] : [block, other];
-  return [upper.first, lower.last];
+  const end = hitAt(NAMES_WIDTH, inside)?.track ?? last;
+  return end.firstId < start.firstId ? [end.firstId, start.lastId] : [start.firstId, end.lastId];
 }
 
 /** @param {PointerEvent} event */
 function move(event) {
-  if (drag && drag.x >= NAMES_WIDTH && outline.blocks.length > 0) {
-    drag.moved ||= Math.abs(event.offsetX - drag.x) > SLACK;
+  if (drag && drag.x >= NAMES_WIDTH && scrolling.tracks.length > 0) {
+    drag.moved ||= Math.abs(event.offsetX - drag.x) > TOLERANCE;
     const time = Math.max(view.start, Math.min(view.stop, timeAt(event.offsetX)));
-    if (drag.does === "pan") panBy((drag.lastX - event.offsetX) / plot.width);
-    else if (drag.moved) pointer.dragged = [Math.min(drag.time, time), Math.max(drag.time, time)];
-    if (drag.moved && drag.does === "select") pointer.rows = rowsDragged(drag, event.offsetY);
+    if (drag.action === "pan") panBy((drag.lastX - event.offsetX) / plot.width);
+    else if (drag.moved) {
+      pointer.draggedSpan = [Math.min(drag.time, time), Math.max(drag.time, time)];
+      if (drag.action === "select") pointer.draggedIds = draggedIds(drag.track, event.offsetY);
+    }
     drag.lastX = event.offsetX;
   }
   hover(event);
@@ -100,15 +124,15 @@ function move(event) {
 
 /** @param {PointerEvent} event */
 function release(event) {
-  const { dragged, rows } = pointer;
+  const { draggedSpan: span, draggedIds: trackIds } = pointer;
   if (event.type === "pointerup" && drag) {
-    if (dragged && rows) {
-      remember();
-      choose({ range: [Math.floor(dragged[0]), Math.floor(dragged[1]) + 1], rows });
-    } else if (dragged) showRange(...dragged);
+    if (span && trackIds) {
+      pushUndo();
+      select({ range: [Math.floor(span[0]), Math.floor(span[1]) + 1], trackIds });
+    } else if (span) showRange(...span);
     else if (!drag.moved) click(event);
   }
-  [drag, pointer.dragged, pointer.rows, pointer.time] = [null, null, null, null];
+  drag = pointer.draggedSpan = pointer.draggedIds = pointer.time = null;
   refresh("draw");
 }
 
@@ -116,7 +140,7 @@ function release(event) {
 function turnWheel(event) {
   if (event.offsetX < NAMES_WIDTH) return;
   event.preventDefault();
-  byId("tip").hidden = true;
+  byId("tooltip").hidden = true;
   const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
   const isSideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
   if (isSideways) panBy(((event.deltaX || event.deltaY) * unit) / plot.width);
@@ -124,7 +148,7 @@ function turnWheel(event) {
 }
 
 export function listenToMouse() {
-  canvas.addEventListener("pointerdown", begin);
+  canvas.addEventListener("pointerdown", press);
   canvas.addEventListener("pointermove", move);
   canvas.addEventListener("pointerleave", hover);
   canvas.addEventListener("pointerup", release);

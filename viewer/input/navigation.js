@@ -1,104 +1,100 @@
-// Goes to an item or a row, and keeps the place while the layout changes.
+// Scrolls and unfolds the timeline to reach an item or a row. Sections change height as they load
+// or fold, so the scroll position is kept as a section and an offset in it, and not in pixels.
 
 import { endOf, loadItem } from "../data/items.js";
-import { bestBar, exactBars } from "../data/tiles.js";
-import {
-  blockAt,
-  findRow,
-  lanesOf,
-  layOut,
-  outline,
-  pinned,
-  pinnedRoom,
-  SECTION_HEIGHT,
-  uncover,
-} from "../data/track_tree.js";
+import { index } from "../data/loader.js";
+import { addPending } from "../data/pending.js";
+import { findRow } from "../data/track_tree.js";
 import { byId } from "../dom.js";
-import { measurePlot, plot, scroller } from "../render/geometry.js";
-import { choose, refresh, remember, showAround, showRange, track, view } from "../state.js";
+import { measurePlot, pinnedHeight, plot, scroller, trackIndexAt } from "../render/geometry.js";
+import {
+  foldKeyOf,
+  groupStartsClosed,
+  layOut,
+  pinned,
+  SECTION_HEIGHT,
+  scrolling,
+  sectionStartsOpen,
+} from "../render/layout.js";
+import { refresh, select, view } from "../state.js";
+import { parseNodes } from "../units.js";
+import { pushUndo, setRange } from "./zoom.js";
 
-/** @param {number} section @returns {number | undefined} */
-function topOf(section) {
-  return outline.blocks.find((block) => block.section >= section)?.top;
-}
-
-/** Where the scroller was last put, or seen. */
+/** Where the scroller was last put, or last seen. */
 let knownTop = 0;
 
-/** Notes where the user has scrolled to. */
-export function noteScroll() {
+/** @param {number} section @returns {number} */
+const topOf = (section) => scrolling.tracks.find((track) => track.section >= section)?.top ?? 0;
+
+/** Updates `view.scroll` if the user has scrolled. */
+export function readScroll() {
   if (scroller.scrollTop === knownTop) return;
   knownTop = scroller.scrollTop;
-  const section = outline.blocks[blockAt(knownTop)]?.section ?? 0;
-  view.scroll = [section, Math.round(knownTop - (topOf(section) ?? 0))];
+  const section = scrolling.tracks[trackIndexAt(knownTop)]?.section ?? 0;
+  view.scroll = [section, Math.round(knownTop - topOf(section))];
 }
 
-/** Lays the timeline out again, with the same thing at its top. */
-export function layOutInPlace() {
+export function layOutKeepingScroll() {
   measurePlot();
   layOut();
-  byId("spacer").style.height =
-    `${Math.max(0, outline.height + pinnedRoom(plot.height) - plot.height)}px`;
-  scroller.scrollTop = (topOf(view.scroll[0]) ?? 0) + view.scroll[1];
+  byId("spacer").style.height = `${Math.max(0, scrolling.height + pinnedHeight() - plot.height)}px`;
+  scroller.scrollTop = topOf(view.scroll[0]) + view.scroll[1];
   knownTop = scroller.scrollTop;
 }
 
-/** Brings a row into view, or else its node. @param {number | null} node @param {string | null} name */
-export async function showRow(node, name) {
-  if (name && pinned.blocks.some((block) => block.row?.name === name)) return;
-  const block = await uncover(node, name);
-  if (!block) return;
-  const [top, room] = [block.top - scroller.scrollTop, plot.height - pinnedRoom(plot.height)];
-  if (
-    top >= (block.row ? SECTION_HEIGHT : 0) &&
-    top + block.height + (block.row ? 0 : room / 2) <= room
-  )
-    return;
-  // A notebook's frame has no room until it is scrolled to.
-  const above = Math.max(SECTION_HEIGHT, room / 3);
-  view.scroll = [
-    block.section,
-    Math.max(0, Math.round(block.top - (topOf(block.section) ?? 0) - above)),
-  ];
+/** Folds or unfolds a track. @param {string} foldKey */
+export function toggle(foldKey, on = !view.toggled.has(foldKey)) {
+  if (on) view.toggled.add(foldKey);
+  else view.toggled.delete(foldKey);
   refresh("layout");
 }
 
 /**
- * Where an item's bar is.
- * @param {import("../data/items.js").Facts} item
- * @param {boolean} [onDevice] Whether its kernels' bar is meant.
- * @returns {Promise<{place: number, lane: number} | null>}
+ * Undoes each filter and fold that hides a row, or else its node.
+ * @param {number | null} node @param {string | null} name @returns {Promise<Track | undefined>}
  */
-export async function locate(item, onDevice = false) {
-  const { group, row } =
-    (await findRow(item.Node ?? null, onDevice ? `${item.Row} device` : item.Row)) ?? {};
-  if (!group || !row) return null;
-  const [position, time] = [
-    group.rows.indexOf(row),
-    Math.max(group.tiles[0], onDevice ? item.GpuStart : item.Start),
-  ];
-  const [first, end] = lanesOf(group, position);
-  const found = bestBar(await exactBars(group.tiles, time, time), ({ id, lane }, at) =>
-    id?.[at] === item.id && lane[at] >= first && lane[at] < end ? 0 : Number.POSITIVE_INFINITY,
+async function unhide(node, name) {
+  const found = await findRow(node, name);
+  if (!found) return undefined;
+  const { section, group, row } = found;
+  if (node !== null && !parseNodes(view.nodes)?.(node)) view.nodes = "";
+  if (group) {
+    view.hidden.delete(group.name);
+    toggle(foldKeyOf(group), groupStartsClosed(group));
+  }
+  toggle(index.sections[section].name, !sectionStartsOpen(section));
+  return scrolling.tracks.find(
+    (track) => track.section === section && track.group === group && track.row === row,
   );
-  return found && { place: group.place + position, lane: found.bars.lane[found.at] };
 }
 
-/** Pans to a moment, if it is out of view. @param {number} time */
-export function reveal(time) {
-  const half = (view.stop - view.start) / 2;
-  if (time < view.start || time > view.stop) showRange(time - half, time + half, true);
+/** Brings a row into view, or else its node. @param {number | null} node @param {string | null} name */
+export async function showRow(node, name) {
+  if (name && pinned.tracks.some((track) => track.row?.name === name)) return;
+  const track = await unhide(node, name);
+  if (!track) return;
+  const top = track.top - scroller.scrollTop;
+  const room = plot.height - pinnedHeight();
+  // A row must be clear of the sticky header, and a header needs room for the rows below it.
+  const [above, below] = track.row ? [SECTION_HEIGHT, 0] : [0, room / 2];
+  if (top >= above && top + track.height + below <= room) return;
+  // A notebook's frame has no room at all until it is scrolled to.
+  const margin = Math.max(SECTION_HEIGHT, room / 3);
+  view.scroll = [track.section, Math.max(0, Math.round(track.top - topOf(track.section) - margin))];
+  refresh("layout");
 }
 
 /** Selects an item, and zooms to it. @param {number} id */
 export function showItem(id) {
-  remember();
-  choose({ item: id, at: id === view.item ? view.at : null });
-  track(
-    loadItem(id).then((item) => {
-      if (item?.Start === undefined || view.item !== id) return undefined;
-      showAround(item.Start, endOf(item));
-      return showRow(item.Node ?? null, item.Row);
-    }),
-  );
+  pushUndo();
+  select({ item: id, clickTime: id === view.item ? view.clickTime : null });
+  const zoom = async () => {
+    const item = await loadItem(id);
+    if (item?.Start === undefined || view.item !== id) return;
+    const margin = Math.max(endOf(item) - item.Start, 100) / 2;
+    setRange(item.Start - margin, endOf(item) + margin);
+    refresh("draw");
+    await showRow(item.Node ?? null, item.Row);
+  };
+  addPending(zoom());
 }

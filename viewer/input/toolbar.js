@@ -1,35 +1,29 @@
-// The tool bar and the other buttons.
+// The toolbar and the other buttons.
 
 import { index } from "../data/loader.js";
-import { byId, element, field } from "../dom.js";
-import { hasSelection } from "../panels/panels.js";
+import { addPending } from "../data/pending.js";
+import { byId, element, inputById } from "../dom.js";
 import { showResults, stepResult } from "../panels/results.js";
 import { isDark } from "../render/colours.js";
 import { canvas } from "../render/geometry.js";
-import { litText, searchFor } from "../render/highlight.js";
+import { highlightText, searchFor } from "../render/highlight.js";
 import { savePng, saveSvg } from "../render/save.js";
-import { choose, nothingLit, past, refresh, showRange, track, travel, view } from "../state.js";
+import { emptyHighlight, hasSelection, select, updateView, view } from "../state.js";
 import { moment, parseNodes, parseTime } from "../units.js";
+import { showRange, stepHistory, undoStacks } from "./zoom.js";
 
-export const help = /** @type {HTMLDialogElement} */ (byId("help"));
+export const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
 
-/** @param {Partial<typeof view>} changes */
-export function rearrange(changes) {
-  Object.assign(view, changes);
-  refresh("layout");
-  refresh("panels");
+function clearHighlight() {
+  updateView({ ...emptyHighlight(), findingSpan: null });
 }
 
-function putOut() {
-  rearrange({ ...nothingLit(), mark: null });
-}
-
-/** Closes the selection, or else the search, or else what is lit, or else the source pane. */
+/** Closes the selection, or else the search, or else the highlight, or else the source panel. */
 export function closeNext() {
-  if (hasSelection()) choose({});
+  if (hasSelection()) select({});
   else if (view.query) searchFor("");
-  else if (litText() || view.mark) putOut();
-  else rearrange({ program: false });
+  else if (highlightText() || view.findingSpan) clearHighlight();
+  else updateView({ showsSource: false });
 }
 
 /** @returns {boolean} Whether a plain drag selects, instead of zooming. */
@@ -41,71 +35,75 @@ function closeMenus() {
   for (const id of ["kinds", "save"]) byId(id).removeAttribute("open");
 }
 
-/** @type {Record<string, () => unknown>} What each button does. */
+/** @type {Record<string, () => unknown>} What each button does, by its id. */
 export const BUTTONS = {
   whole: () => showRange(index.start, index.stop),
-  undo: () => travel("undo"),
-  redo: () => travel("redo"),
+  undo: () => stepHistory("undo"),
+  redo: () => stepHistory("redo"),
   fold: () =>
-    rearrange({
+    updateView({
       folded: !view.folded,
+      // The keys of groups have a slash. Those of sections and rows are kept.
       toggled: new Set([...view.toggled].filter((key) => !key.includes("/"))),
       scroll: [view.scroll[0], 0],
     }),
-  path: () => rearrange({ path: !view.path && !byId("path").hidden }),
+  path: () => updateView({ showsPath: !view.showsPath && !byId("path").hidden }),
   theme: () => {
     document.documentElement.dataset.theme = isDark() ? "light" : "dark";
   },
-  "help-button": () => (help.open ? help.close() : help.showModal()),
+  "help-button": () => (helpDialog.open ? helpDialog.close() : helpDialog.showModal()),
   selecting: () => {
     byId("selecting").ariaPressed = String(!dragSelects());
   },
-  totals: () => choose({ range: [Math.round(view.start), Math.round(view.stop)] }),
-  "program-button": () => rearrange({ program: !view.program }),
+  totals: () => select({ range: [Math.round(view.start), Math.round(view.stop)] }),
+  "program-button": () => updateView({ showsSource: !view.showsSource }),
   "save-svg": saveSvg,
   "save-png": savePng,
-  lit: putOut,
-  "close-details": () => choose({}),
+  highlight: clearHighlight,
+  "close-details": () => select({}),
   "close-results": () => searchFor(""),
-  "close-program": () => rearrange({ program: false }),
+  "close-program": () => updateView({ showsSource: false }),
 };
 
-function takeTimes() {
+function readTimeInputs() {
+  // A number with no unit takes the unit that was shown.
+  const unit = shownTimes.split(" ").pop();
   const [start, stop] = ["from", "to"].map((id) =>
-    parseTime(field(id).value.replace(/[\d.]\s*$/, `$&${shownTimes.split(" ").pop()}`)),
+    parseTime(inputById(id).value.replace(/[\d.]\s*$/, `$&${unit}`)),
   );
   const isValid = start !== null && stop !== null && start < stop;
-  for (const id of ["from", "to"]) field(id).ariaInvalid = String(!isValid);
+  for (const id of ["from", "to"]) inputById(id).ariaInvalid = String(!isValid);
   if (isValid) showRange(start, stop);
 }
 
 /** @param {string} kind @returns {HTMLElement} */
-function kindChoice(kind) {
+function kindCheckbox(kind) {
   const box = Object.assign(document.createElement("input"), { type: "checkbox", value: kind });
   box.addEventListener("change", () => {
     if (box.checked) view.hidden.delete(kind);
     else view.hidden.add(kind);
-    rearrange({});
+    updateView({});
   });
   return element("label", box, ` ${kind}`);
 }
 
-export function listenToControls() {
+export function listenToToolbar() {
   const kinds = new Set(index.sections.flatMap((section) => section.kinds));
-  byId("kind-list").append(...[...kinds].map(kindChoice));
+  byId("kind-list").append(...[...kinds].map(kindCheckbox));
   byId("path").hidden = !kinds.has("critical path");
   for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
-  for (const id of ["from", "to"]) field(id).addEventListener("change", takeTimes);
-  field("query").addEventListener("input", () => searchFor(field("query").value));
-  field("query").addEventListener("keydown", (event) => {
-    if (event.key === "Enter") track(showResults().then(() => stepResult(event.shiftKey ? -1 : 1)));
+  for (const id of ["from", "to"]) inputById(id).addEventListener("change", readTimeInputs);
+  inputById("query").addEventListener("input", () => searchFor(inputById("query").value));
+  inputById("query").addEventListener("keydown", (event) => {
+    if (event.key === "Enter")
+      addPending(showResults().then(() => stepResult(event.shiftKey ? -1 : 1)));
   });
-  field("nodes").addEventListener("input", () => {
-    const isValid = parseNodes(field("nodes").value) !== null;
-    field("nodes").ariaInvalid = String(!isValid);
-    if (isValid) rearrange({ nodes: field("nodes").value, scroll: [0, 0] });
+  inputById("nodes").addEventListener("input", () => {
+    const isValid = parseNodes(inputById("nodes").value) !== null;
+    inputById("nodes").ariaInvalid = String(!isValid);
+    if (isValid) updateView({ nodes: inputById("nodes").value, scroll: [0, 0] });
   });
-  help.addEventListener("click", () => help.close());
+  helpDialog.addEventListener("click", () => helpDialog.close());
   canvas.addEventListener("pointerdown", closeMenus);
   byId("save-list").addEventListener("click", closeMenus);
   byId("divider").addEventListener("pointerdown", (event) => {
@@ -113,11 +111,9 @@ export function listenToControls() {
     byId("divider").setPointerCapture(event.pointerId);
   });
   byId("divider").addEventListener("pointermove", ({ pointerId, clientX }) => {
-    if (byId("divider").hasPointerCapture(pointerId))
-      byId("side").style.setProperty(
-        "--width",
-        `${byId("side").getBoundingClientRect().right - clientX}px`,
-      );
+    if (!byId("divider").hasPointerCapture(pointerId)) return;
+    const width = byId("side").getBoundingClientRect().right - clientX;
+    byId("side").style.setProperty("--width", `${width}px`);
   });
 }
 
@@ -132,26 +128,27 @@ function statusText() {
 
 let shownTimes = "";
 
-/** Makes the tool bar show the view. */
-export function updateControls() {
+/** Makes the toolbar show the view. */
+export function updateToolbar() {
   const [from, to] = [view.start, view.stop].map((time) =>
     moment(time, (view.stop - view.start) / 1000, view.stop),
   );
   if (shownTimes !== from + to) {
     for (const [id, value] of Object.entries({ from, to }))
-      Object.assign(field(id), { value, ariaInvalid: null });
+      Object.assign(inputById(id), { value, ariaInvalid: null });
   }
   shownTimes = from + to;
   for (const id of /** @type {const} */ (["query", "nodes"])) {
-    if (document.activeElement !== field(id) && field(id).value !== view[id])
-      field(id).value = view[id];
+    if (document.activeElement !== inputById(id) && inputById(id).value !== view[id])
+      inputById(id).value = view[id];
   }
   for (const id of /** @type {const} */ (["undo", "redo"]))
-    field(id).disabled = past[id].length === 0;
+    inputById(id).disabled = undoStacks[id].length === 0;
   for (const box of byId("kind-list").querySelectorAll("input"))
     box.checked = !view.hidden.has(box.value);
+  // The status has a class while it shows an error, which must stay.
   if (!byId("status").className) byId("status").textContent = statusText();
-  byId("path").ariaPressed = String(view.path);
+  byId("path").ariaPressed = String(view.showsPath);
   byId("fold").ariaPressed = String(view.folded);
-  byId("program-button").ariaPressed = String(view.program);
+  byId("program-button").ariaPressed = String(view.showsSource);
 }

@@ -1,99 +1,93 @@
-// The view's form in the page's address.
+// Keeps the view in the page's address. Users save and send addresses, so the keys must not change.
 
 import { index } from "../data/loader.js";
-import { parsePlace, placeText } from "../data/track_ids.js";
-import { setRange, view } from "../state.js";
+import { formatTrackId, parseTrackId } from "../data/track_ids.js";
+import { view } from "../state.js";
+import { setRange } from "./zoom.js";
 
-/** The address as it was last read or written. Another is the user's, and is about to be read. */
+/** The address as it was last read or written. Any other is the user's, and is about to be read. */
 let knownHash = "";
 
-/** Puts the view into the address. */
-export function saveAddress() {
-  const isWhole = view.start === index.start && view.stop === index.stop;
+export function writeUrl() {
+  const isWholeRun = view.start === index.start && view.stop === index.stop;
   const parts = {
-    t: isWhole ? "" : `${Math.round(view.start)},${Math.round(view.stop)}`,
+    t: isWholeRun ? "" : `${Math.round(view.start)},${Math.round(view.stop)}`,
     item: view.item,
-    at: view.at,
+    at: view.clickTime,
     range: view.range?.join(),
-    held: view.held,
-    gap: view.gap,
-    rows: view.rows?.map(placeText).join(),
-    by: view.by,
+    held: view.holdersTime,
+    gap: view.gapTime,
+    rows: view.trackIds?.map(formatTrackId).join(),
+    by: view.totalsTab,
     q: view.query,
-    sort: view.sort,
+    sort: view.category,
     source: view.source,
-    only: [...view.only].join("|"),
-    on: view.on,
-    program: view.program === Boolean(view.source) ? "" : Number(view.program),
+    only: [...view.onlyKinds].join("|"),
+    on: view.onlyNode,
+    program: view.showsSource === Boolean(view.source) ? "" : Number(view.showsSource),
     finding: view.finding,
     pin: [...view.pins].join("|"),
     nodes: view.nodes,
     hide: [...view.hidden].join("|"),
     toggle: [...view.toggled].join("|"),
     folded: view.folded ? 1 : "",
-    path: view.path ? 1 : "",
-    scale: view.scale === 1 ? "" : view.scale,
-    mark: view.mark?.join(),
+    path: view.showsPath ? 1 : "",
+    scale: view.heightScale === 1 ? "" : view.heightScale,
+    mark: view.findingSpan?.join(),
     y: view.scroll.some(Boolean) ? view.scroll.join() : "",
   };
   const given = Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
   const hash = String(new URLSearchParams(given.map(([key, value]) => [key, String(value)])));
-  // A notebook's frame has no address of its own.
-  if (
-    location.protocol !== "about:" &&
-    location.hash === knownHash &&
-    hash !== knownHash.slice(1)
-  ) {
-    history.replaceState(null, "", hash ? `#${hash}` : location.pathname + location.search);
-    knownHash = location.hash;
-  }
-}
-
-/** @returns {string} The page's address or, in a notebook's frame, the one that it was given. */
-function givenAddress() {
-  const { profviewAddress = "" } = /** @type {{profviewAddress?: string}} */ (window);
-  return (location.hash || profviewAddress).replace(/^#/, "");
+  const isInNotebook = location.protocol === "about:";
+  if (isInNotebook || location.hash !== knownHash || hash === knownHash.slice(1)) return;
+  history.replaceState(null, "", hash ? `#${hash}` : location.pathname + location.search);
+  knownHash = location.hash;
 }
 
 /** Takes the view from the address. @returns {URLSearchParams} */
-export function readAddress() {
+export function readUrl() {
   knownHash = location.hash;
-  const given = new URLSearchParams(givenAddress());
+  // A notebook's frame has no address of its own, so it is given one in a variable.
+  const { profviewAddress = "" } = /** @type {{profviewAddress?: string}} */ (window);
+  const given = new URLSearchParams((location.hash || profviewAddress).replace(/^#/, ""));
+  const text = (/** @type {string} */ key) => given.get(key) ?? "";
   const numbers = (/** @type {string} */ key) =>
-    (given.get(key) ?? "").split(",").filter(Boolean).map(Number).filter(Number.isFinite);
+    text(key).split(",").filter(Boolean).map(Number).filter(Number.isFinite);
   const pair = (/** @type {string} */ key) =>
     numbers(key).length === 2 ? /** @type {[number, number]} */ (numbers(key)) : null;
-  const set = (/** @type {string} */ key) =>
-    new Set((given.get(key) ?? "").split("|").filter(Boolean));
-  const rows = (given.get("rows") ?? "").split(",").map(parsePlace);
+  const set = (/** @type {string} */ key) => new Set(text(key).split("|").filter(Boolean));
+  const ids = text("rows").split(",").map(parseTrackId);
   const range = pair("range");
-  Object.assign(view, {
-    range: range && range[0] < range[1] ? range : null,
-    held: numbers("held")[0] ?? null,
-    gap: numbers("gap")[0] ?? null,
-    rows: rows.length === 2 && rows.every(Number.isFinite) ? rows : null,
-    by: given.get("by") ?? "",
-    sort: given.get("sort") ?? "",
-    source: given.get("source") ?? "",
-    only: set("only"),
-    on: numbers("on")[0] ?? null,
-    program: given.has("program") ? given.get("program") === "1" : given.has("source"),
-    finding: given.get("finding") ?? "",
-    pins: set("pin"),
+  /** @type {Omit<typeof view, "start" | "stop">} */
+  const read = {
     item: numbers("item")[0] ?? null,
-    at: numbers("at")[0] ?? null,
-    query: given.get("q") ?? "",
-    nodes: given.get("nodes") ?? "",
+    clickTime: numbers("at")[0] ?? null,
+    range: range && range[0] < range[1] ? range : null,
+    holdersTime: numbers("held")[0] ?? null,
+    gapTime: numbers("gap")[0] ?? null,
+    trackIds: ids.length === 2 && ids.every(Number.isFinite) ? [ids[0], ids[1]] : null,
+    totalsTab: text("by"),
+    query: text("q"),
+    category: text("sort"),
+    source: text("source"),
+    onlyKinds: set("only"),
+    onlyNode: numbers("on")[0] ?? null,
+    showsSource: given.has("program") ? text("program") === "1" : given.has("source"),
+    finding: text("finding"),
+    pins: set("pin"),
+    nodes: text("nodes"),
     hidden: set("hide"),
     toggled: set("toggle"),
     folded: given.has("folded"),
-    path: given.has("path"),
-    scale: Math.min(4, Math.max(0.25, numbers("scale")[0] ?? 1)),
-    mark: pair("mark"),
+    showsPath: given.has("path"),
+    heightScale: Math.min(4, Math.max(0.25, numbers("scale")[0] ?? 1)),
+    findingSpan: pair("mark"),
     scroll: pair("y") ?? [0, 0],
-  });
-  const [first, last] = view.mark ?? [index.start, index.stop];
-  const room = Math.max((last - first) / 4, last > first ? 0 : (index.stop - index.start) / 20);
-  setRange(...(pair("t") ?? [first - room, last + room]));
+  };
+  Object.assign(view, read);
+  // With no times given, the view is the finding's span with a margin, or else the whole run.
+  const [first, last] = view.findingSpan ?? [index.start, index.stop];
+  const margin = last > first ? (last - first) / 4 : (index.stop - index.start) / 20;
+  setRange(...(pair("t") ?? [first - margin, last + margin]));
   return given;
 }

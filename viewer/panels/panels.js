@@ -1,76 +1,54 @@
-// Keeps the side panels and the findings in step with the view.
+// Keeps the side panels in step with the view.
 
+import { addPending } from "../data/pending.js";
 import { byId, element } from "../dom.js";
-import { arrows } from "../render/arrows.js";
-import { idle } from "../render/frame.js";
-import { litText } from "../render/highlight.js";
-import { refresh, selection, track, view } from "../state.js";
+import { highlightText } from "../render/highlight.js";
+import { currentSelection, hasSelection, overlay, view } from "../state.js";
 import { describeItem } from "./details.js";
+import { showFindings } from "./findings.js";
 import { describeGap } from "./gap.js";
 import { describeHolders } from "./holders.js";
 import { showResults } from "./results.js";
-import { showProgram } from "./source.js";
+import { showSource } from "./source.js";
 import { describeRange } from "./totals.js";
 
-/** After this many milliseconds, a panel says that it is at work. */
-const PATIENCE = 200;
-let [shownSelection, describing] = ["", new AbortController()];
-
-/** @returns {boolean} */
-export function hasSelection() {
-  return [view.item, view.range, view.held, view.gap].some((part) => part !== null);
-}
+/** After this many milliseconds, the panel says that it is loading. */
+const LOADING_DELAY = 200;
+let shownSelection = "";
+let describing = new AbortController();
 
 /** @param {AbortSignal} signal @returns {Promise<(Node | string)[]>} */
 async function describeSelection(signal) {
   if (view.item !== null) return describeItem(view.item, signal);
   if (view.range) return describeRange(view.range, signal);
-  if (view.held !== null) return describeHolders(view.held, signal);
-  return view.gap === null ? [] : describeGap(view.gap, signal);
+  if (view.holdersTime !== null) return describeHolders(view.holdersTime, signal);
+  return view.gapTime === null ? [] : describeGap(view.gapTime, signal);
 }
 
 async function showSelection() {
-  // The filters decide which rows a range has.
-  const wanted = JSON.stringify([selection(), view.range && [view.nodes, ...view.hidden]]);
+  // The filters decide which rows a range has, so a change to them needs new totals.
+  const wanted = JSON.stringify([currentSelection(), view.range && [view.nodes, ...view.hidden]]);
   if (wanted === shownSelection) return;
+  shownSelection = wanted;
   describing.abort();
-  [shownSelection, describing, arrows.length, idle.span] = [wanted, new AbortController(), 0, null];
-  const [{ signal }, holder] = [describing, byId("details")];
-  const timer = setTimeout(
-    () => signal.aborted || holder.replaceChildren(element("h2", "Loading…")),
-    PATIENCE,
-  );
+  describing = new AbortController();
+  Object.assign(overlay, { arrows: [], gap: null });
+  const { signal } = describing;
+  const panel = byId("details");
+  const showLoading = () => signal.aborted || panel.replaceChildren(element("h2", "Loading…"));
+  const timer = setTimeout(showLoading, LOADING_DELAY);
   const parts = await describeSelection(signal).finally(() => clearTimeout(timer));
   signal.throwIfAborted();
-  holder.replaceChildren(...parts);
-  holder.scrollTop = 0;
-}
-
-/** Shows the text of one finding, of all or of none. A grave one shows until it is folded. */
-function showFindings() {
-  const all = document.getElementById("all-findings");
-  if (!all) return;
-  const [notices, chips] = [".finding", ".chip[data-finding]"].map((name) => [
-    ...byId("notices").querySelectorAll(name),
-  ]);
-  const shown = view.finding || (notices[0]?.querySelector(".alarm") ? "0" : "none");
-  for (const [at, notice] of notices.entries())
-    notice.toggleAttribute("hidden", shown !== "all" && shown !== String(at));
-  for (const [at, chip] of chips.entries()) chip.ariaCurrent = String(shown === String(at));
-  all.ariaExpanded = String(shown !== "none");
-  all.textContent = shown === "none" ? "Read all" : "Fold";
-  all.onclick = () => {
-    view.finding = shown === "none" ? "all" : "none";
-    refresh("panels");
-  };
+  panel.replaceChildren(...parts);
+  panel.scrollTop = 0;
 }
 
 export function updatePanels() {
-  const shown = { details: hasSelection(), results: Boolean(view.query), program: view.program };
-  for (const [id, isShown] of Object.entries(shown)) byId(`${id}-pane`).hidden = !isShown;
+  const shown = { details: hasSelection(), results: !!view.query, program: view.showsSource };
+  for (const [id, isShown] of Object.entries(shown)) byId(`${id}-panel`).hidden = !isShown;
   byId("side").hidden = !Object.values(shown).includes(true);
-  byId("lit").hidden = !litText() || Boolean(view.query);
-  byId("lit").textContent = `Lit: ${litText()} ×`;
+  byId("highlight").hidden = !highlightText() || Boolean(view.query);
+  byId("highlight").textContent = `Lit: ${highlightText()} ×`;
   showFindings();
-  for (const show of [showSelection, showResults, showProgram]) track(show());
+  for (const show of [showSelection, showResults, showSource]) addPending(show());
 }

@@ -1,33 +1,44 @@
-// The panel of a search: what it finds, counted by sort, in a table to step through.
+// The panel of a search: what it finds, counted by category, in a table to step through.
 
 import { titleOf } from "../data/items.js";
+import { searchCategory } from "../data/kinds.js";
 import { index } from "../data/loader.js";
-import { matching, needsOf, sortNumber } from "../data/search.js";
+import { matchingItems, requiredTerms } from "../data/search.js";
 import { actionButton, actionLink, byId, element } from "../dom.js";
 import { showItem } from "../input/navigation.js";
-import { hits, searchFor } from "../render/highlight.js";
+import { searchFor, searchMatches } from "../render/highlight.js";
 import { refresh, view } from "../state.js";
 import { duration, moment, size, whole } from "../units.js";
 import { Table } from "./table.js";
 
 /**
+ * @import { Term } from "../data/search.js"
  * @typedef {{id: number, title: string, row: string, start?: number, length?: number, bytes?: number}} Result
- * @typedef {{counts: number[], results: Result[][], terms: import("../data/search.js").Term[], isDone: boolean}} Found
+ * @typedef {{counts: number[], results: Result[][], terms: Term[], isDone: boolean}} SearchState
  */
 
 const MOST_TERMS = 8;
-/** Of each sort. All are counted. */
+/** At most this many of each category are listed, but all are counted. */
 const MOST_RESULTS = 200_000;
 /** How many milliseconds pass before a long search shows what it has. */
-const SEARCH_PAUSE = 500;
+const PROGRESS_DELAY = 500;
 
-let [shownQuery, shownSort, searching] = ["", "", new AbortController()];
-/** @type {Found | null} */
-let found = null;
+/** @type {import("./table.js").TableColumn<Result>[]} */
+const COLUMNS = [
+  { title: "Name", value: (row) => row.title, show: resultLink },
+  { title: "Start", value: (row) => row.start, format: (time) => moment(time, time / 10_000) },
+  { title: "Duration", value: (row) => row.length, format: duration },
+  { title: "Size", value: (row) => row.bytes, format: size },
+];
+
+let [shownQuery, shownCategory] = ["", ""];
+let searching = new AbortController();
+/** @type {SearchState | null} */
+let searchState = null;
 /** @type {Table<Result> | null} */
 let resultTable = null;
 let lastSearch = Promise.resolve();
-const counter = element("span.aside");
+const positionLabel = element("span.aside");
 
 /** @param {Result} result @returns {Node} */
 function resultLink({ id, title, row }) {
@@ -36,70 +47,57 @@ function resultLink({ id, title, row }) {
   return element("span", link, element("br"), element("small", row));
 }
 
-/** @param {number} count @param {string} sort @returns {string} */
-function counted(count, sort) {
-  return `${whole(count)} ${count === 1 ? sort.slice(0, -1) : sort}`;
+/** @param {number} count @param {string} category @returns {string} */
+function counted(count, category) {
+  return `${whole(count)} ${count === 1 ? category.slice(0, -1) : category}`;
 }
 
-/** @param {import("../data/search.js").Term[]} terms @returns {Node | string} */
+/** @param {Term[]} terms @returns {Node | string} */
 function termList(terms) {
   const lines = terms.slice(0, MOST_TERMS).map(([text, counts]) => {
-    const parts = counts.flatMap((count, at) => (count ? counted(count, index.sorts[at]) : []));
-    return element(
-      "li",
-      actionLink(text, () => searchFor(`"${text}"`)),
-      element("small", ` ${parts.join(", ")}`),
+    const parts = counts.flatMap((count, at) =>
+      count ? counted(count, index.categories[at]) : [],
     );
+    const link = actionLink(text, () => searchFor(`"${text}"`));
+    return element("li", link, element("small", ` ${parts.join(", ")}`));
   });
   const title = element("summary", `${whole(terms.length)} names match`);
   return terms.length > 1 ? element("details", title, element("ul.terms", ...lines)) : "";
 }
 
-/** @param {Found} found @returns {(Node | string)[]} */
-function layOutResults({ counts, results, terms, isDone }) {
-  const sorts = index.sorts.filter((_, at) => counts[at] > 0);
+/** @param {SearchState} searchState @returns {(Node | string)[]} */
+function resultsPanel({ counts, results, terms, isDone }) {
+  const categories = index.categories.filter((_, at) => counts[at] > 0);
   resultTable = null;
-  if (sorts.length === 0) return [element("h2", isDone ? "Nothing matches" : "Searching…")];
-  const chosen = view.sort === "all" || sorts.includes(view.sort) ? view.sort : sorts[0];
-  const isChosen = (/** @type {number} */ at) => chosen === "all" || index.sorts[at] === chosen;
+  if (categories.length === 0) return [element("h2", isDone ? "Nothing matches" : "Searching…")];
+  const chosen =
+    view.category === "all" || categories.includes(view.category) ? view.category : categories[0];
+  const isChosen = (/** @type {number} */ at) =>
+    chosen === "all" || index.categories[at] === chosen;
   const rows = results.filter((_, at) => isChosen(at)).flat();
   const total = counts.reduce((sum, count, at) => (isChosen(at) ? sum + count : sum), 0);
-  hits.sort = chosen;
-  hits.ids = isDone && rows.length === total ? new Uint8Array(index.items) : null;
-  if (hits.ids) for (const { id } of rows) hits.ids[id] = 1;
-  resultTable = new Table(
-    "results",
-    [
-      { title: "Name", value: (row) => row.title, show: resultLink },
-      { title: "Start", value: (row) => row.start, format: (time) => moment(time, time / 10_000) },
-      { title: "Duration", value: (row) => row.length, format: duration },
-      { title: "Size", value: (row) => row.bytes, format: size },
-    ],
-    rows,
-    ["Start", 1],
-  );
+  searchMatches.category = chosen;
+  searchMatches.ids = isDone && rows.length === total ? new Uint8Array(index.items) : null;
+  if (searchMatches.ids) for (const { id } of rows) searchMatches.ids[id] = 1;
+  resultTable = new Table("results", COLUMNS, rows, ["Start", 1]);
   resultTable.element.classList.add("items");
   resultTable.element.addEventListener("click", markResult);
-  const tab = (/** @type {string} */ text, /** @type {string} */ sort) => {
-    const turn = () => {
-      view.sort = sort;
+  const tab = (/** @type {string} */ text, /** @type {string} */ category) => {
+    const open = () => {
+      view.category = category;
       refresh("panels");
     };
-    return actionButton(text, turn, sort === chosen);
+    return actionButton(text, open, category === chosen);
   };
-  const tabs = sorts.map((sort) => tab(counted(counts[index.sorts.indexOf(sort)], sort), sort));
-  const step = (
-    /** @type {string} */ text,
-    /** @type {string} */ title,
-    /** @type {1 | -1} */ direction,
-  ) =>
-    Object.assign(
-      actionButton(text, () => stepResult(direction)),
-      { title },
-    );
+  const tabs = categories.map((category) =>
+    tab(counted(counts[index.categories.indexOf(category)], category), category),
+  );
+  const previous = actionButton("Previous", () => stepResult(-1));
+  const next = actionButton("Next", () => stepResult(1));
+  [previous.title, next.title] = ["Shift + N", "N"];
   return [
-    element("div.steps", step("Previous", "Shift + N", -1), step("Next", "N", 1), counter),
-    element("div.tabs", ...tabs, sorts.length > 1 ? tab("all", "all") : ""),
+    element("div.steps", previous, next, positionLabel),
+    element("div.tabs", ...tabs, categories.length > 1 ? tab("all", "all") : ""),
     termList(terms),
     rows.length < total
       ? element("p.aside", `Only the first ${whole(rows.length)} are listed.`)
@@ -113,13 +111,13 @@ function markResult() {
   const rows = resultTable?.rows ?? [];
   const at = rows.findIndex(({ id }) => id === view.item);
   resultTable?.mark(rows[at]);
-  const place = at < 0 ? "" : `${whole(at + 1)} of `;
-  counter.textContent = `${place}${whole(rows.length)}${found?.isDone ? "" : " so far"}`;
+  const position = at < 0 ? "" : `${whole(at + 1)} of `;
+  positionLabel.textContent = `${position}${whole(rows.length)}${searchState?.isDone ? "" : " so far"}`;
 }
 
 function drawResults() {
-  shownSort = view.sort;
-  byId("results").replaceChildren(...(found ? layOutResults(found) : []));
+  shownCategory = view.category;
+  byId("results").replaceChildren(...(searchState ? resultsPanel(searchState) : []));
   markResult();
   refresh("draw");
 }
@@ -135,32 +133,29 @@ export function stepResult(direction) {
 
 /** @param {string} query @param {AbortSignal} signal */
 async function search(query, signal) {
-  const needs = await needsOf(query);
-  const weight = (/** @type {number[]} */ counts) => counts.reduce((a, b) => a + b);
-  const terms = needs.flat().sort((a, b) => b[1][0] - a[1][0] || weight(b[1]) - weight(a[1]));
-  /** @type {Found} */
-  const own = {
-    counts: index.sorts.map(() => 0),
-    results: index.sorts.map(() => []),
-    terms,
-    isDone: false,
-  };
-  let due = performance.now() + SEARCH_PAUSE;
-  for await (const items of matching(needs)) {
+  const required = await requiredTerms(query);
+  const sum = (/** @type {number[]} */ counts) => counts.reduce((a, b) => a + b);
+  // The names with the most tasks come first, and then those with the most items.
+  const terms = required.flat().sort((a, b) => b[1][0] - a[1][0] || sum(b[1]) - sum(a[1]));
+  const counts = index.categories.map(() => 0);
+  /** @type {SearchState} */
+  const state = { counts, results: counts.map(() => []), terms, isDone: false };
+  let due = performance.now() + PROGRESS_DELAY;
+  for await (const items of matchingItems(required)) {
     signal.throwIfAborted();
     for (const item of items) {
       const { id, Row: row = "", Start: start, Duration: length, Size: bytes } = item;
-      const sort = sortNumber(item);
-      if (own.counts[sort]++ < MOST_RESULTS)
-        own.results[sort].push({ id, title: titleOf(item), row, start, length, bytes });
+      const category = index.categories.indexOf(searchCategory(item.Kind));
+      if (state.counts[category]++ < MOST_RESULTS)
+        state.results[category].push({ id, title: titleOf(item), row, start, length, bytes });
     }
     if (performance.now() < due) continue;
-    found = own;
+    searchState = state;
     drawResults();
-    due = performance.now() + 2 * SEARCH_PAUSE;
+    due = performance.now() + 2 * PROGRESS_DELAY;
   }
   signal.throwIfAborted();
-  found = { ...own, isDone: true };
+  searchState = { ...state, isDone: true };
   drawResults();
 }
 
@@ -168,13 +163,13 @@ async function search(query, signal) {
 export function showResults() {
   const { query } = view;
   if (query === shownQuery) {
-    if (view.sort === shownSort) markResult();
-    else if (found) drawResults();
+    if (view.category === shownCategory) markResult();
+    else if (searchState) drawResults();
     return lastSearch;
   }
   searching.abort();
-  [shownQuery, searching, found, resultTable] = [query, new AbortController(), null, null];
-  Object.assign(hits, { sort: "all", ids: null });
+  [shownQuery, searching, searchState, resultTable] = [query, new AbortController(), null, null];
+  Object.assign(searchMatches, { category: "all", ids: null });
   const isId = /^#\d+$/.test(query);
   if (isId) byId("results").replaceChildren(actionLink(`Go to item ${query}`, () => stepResult(1)));
   else if (!query) drawResults();

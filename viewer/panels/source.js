@@ -1,17 +1,17 @@
-// The source pane: the program's text, with each line's cost and bytes.
+// The source panel: the program's text, with each line's cost and bytes.
 
-import { lineOf, loadItem } from "../data/items.js";
-import { loadBlob } from "../data/loader.js";
-import { byId, element, scrollToInPane } from "../dom.js";
+import { loadItem } from "../data/items.js";
+import { loadJson } from "../data/loader.js";
+import { byId, element, scrollWithinPanel } from "../dom.js";
 import { showLine } from "../render/highlight.js";
-import { nothingLit, refresh, view } from "../state.js";
+import { emptyHighlight, refresh, view } from "../state.js";
 import { duration, percent, size, whole } from "../units.js";
-import { factList, swatch } from "./formatters.js";
+import { propertyList, swatch } from "./formatters.js";
 
 /**
  * @typedef {Record<string, any>} LineCost A row of the table `lines`.
  * @typedef {{name: string, lines: [number | null, string, LineCost | null][]}} ProgramFile Each
- *   line's number, text and cost. What has no place in a file has no number.
+ *   line's number, text and cost. A task that names no line has no number.
  */
 
 /** @type {[string, string, (value: number) => string][]} The columns beside the text. */
@@ -21,17 +21,14 @@ const LINE_COLUMNS = [
   ["Copied", "copy_bytes", size],
   ["Held", "held_bytes", size],
 ];
-/** Any more would leave the text no room. */
+/** Any more columns would leave the text no room. */
 const MOST_LINE_COLUMNS = 3;
 
-/** @type {Promise<ProgramFile[]> | undefined} */
-let programFiles;
 /** @type {ProgramFile | undefined} */
 let shownFile;
 /** @type {Map<string, HTMLElement>} The rows of that file, by source. */
 const lineRows = new Map();
-/** What the pane last followed. */
-let followed = { program: false, source: "", item: view.item };
+let shownState = { isOpen: false, source: "", item: view.item };
 
 /** @param {ProgramFile} file @param {ProgramFile["lines"][0]} line @returns {string} */
 function sourceOf(file, [number, text]) {
@@ -39,10 +36,10 @@ function sourceOf(file, [number, text]) {
 }
 
 /** @param {LineCost} cost @returns {Node} */
-function costFacts(cost) {
+function costList(cost) {
   const shown = (/** @type {string} */ key, /** @type {typeof size} */ show) =>
     cost[key] > 0 && show(cost[key]);
-  return factList({
+  return propertyList({
     Cost: `${duration(cost.cost_ns)} of wall time, ${percent(cost.share)} of all lines'`,
     Tasks: shown("tasks", (count) => `${whole(count)}, running for ${duration(cost.task_ns)}`),
     Runtime: shown("runtime_ns", duration),
@@ -55,10 +52,10 @@ function costFacts(cost) {
   });
 }
 
-/** @param {string} source Lights it, or puts it out if it is lit. */
+/** Highlights a line, or clears the highlight if it has it. @param {string} source */
 function toggleLine(source) {
   if (source !== view.source) return showLine(source);
-  Object.assign(view, nothingLit());
+  Object.assign(view, emptyHighlight());
   refresh("panels");
 }
 
@@ -69,24 +66,19 @@ function fileTable(file) {
     filled.length > MOST_LINE_COLUMNS ? filled.filter(([title]) => title !== "Copied") : filled;
   lineRows.clear();
   const rows = file.lines.map((line, at) => {
-    const [[number, text, cost], source] = [line, sourceOf(file, line)];
+    const [number, text, cost] = line;
+    const source = sourceOf(file, line);
     const cells = columns.map(([, key, show]) =>
       element("td.number", cost?.[key] ? show(cost[key]) : ""),
     );
-    const code = text
-      ? element("td", element("code", text))
-      : element("td", element("small", cost?.functions ?? ""));
-    const row = element(
-      "tr",
-      ...cells,
-      element(
-        "td.number",
-        element("small", `${number ?? ""} `),
-        cost ? swatch(source) : element("span.swatch"),
-      ),
-      code,
+    const code = text ? element("code", text) : element("small", cost?.functions);
+    const colour = cost ? swatch(source) : element("span.swatch");
+    const margin = element("td.number", element("small", `${number ?? ""} `), colour);
+    const row = element("tr", ...cells, margin, element("td", code));
+    row.classList.toggle(
+      "after-skipped",
+      at > 0 && number !== null && number - 1 !== file.lines[at - 1][0],
     );
-    row.classList.toggle("leap", at > 0 && number !== null && number - 1 !== file.lines[at - 1][0]);
     row.dataset.source = source;
     lineRows.set(source, row);
     if (!cost) return row;
@@ -108,7 +100,7 @@ function fileTable(file) {
 function showFile(files, file) {
   shownFile = file;
   const choice = document.createElement("select");
-  choice.append(...files.map((own) => new Option(own.name, "", false, own === file)));
+  choice.append(...files.map((one) => new Option(one.name, "", false, one === file)));
   choice.ariaLabel = "File";
   choice.addEventListener("change", () => showFile(files, files[choice.selectedIndex]));
   const lacksText = file.lines.every(([number, text]) => number !== null && !text);
@@ -122,36 +114,35 @@ function showFile(files, file) {
   );
 }
 
-/** Shows the lit line, or else that of the selected item. */
-export async function showProgram() {
-  const [before, state] = [
-    followed,
-    { program: view.program, source: view.source, item: view.item },
-  ];
+/** Shows a newly highlighted line, or else that of the selected item. */
+export async function showSource() {
+  const before = shownState;
+  const state = { isOpen: view.showsSource, source: view.source, item: view.item };
   if (JSON.stringify(state) === JSON.stringify(before)) return;
-  followed = state;
-  if (!view.program) return;
-  programFiles ??= loadBlob(["program", 0]).then(({ head }) => head);
-  const [files, item] = await Promise.all([programFiles, loadItem(view.item ?? -1)]);
-  if (state !== followed) return;
+  shownState = state;
+  if (!state.isOpen) return;
+  /** @type {[ProgramFile[], Item | null]} */
+  const [files, item] = await Promise.all([loadJson("program"), loadItem(view.item ?? -1)]);
+  if (state !== shownState) return;
   if (files.length === 0)
     return byId("program").replaceChildren(element("h2", "These logs name no lines or tasks"));
-  const own = item && (lineOf(item) ?? item.Name);
-  const wanted = view.source && (view.source !== before.source || !own) ? view.source : own;
+  const itemLine = item && (item.Writer ?? item.Source ?? item.ServedSource ?? item.Name);
+  const wanted =
+    view.source && (view.source !== before.source || !itemLine) ? view.source : itemLine;
   const lineIn = (/** @type {ProgramFile} */ file) =>
     file.lines.find((line) => sourceOf(file, line) === wanted);
   const file = files.find(lineIn) ?? shownFile ?? files[0];
   if (file !== shownFile) showFile(files, file);
   for (const [source, row] of lineRows) {
     row.classList.toggle("current", source === view.source);
-    row.classList.toggle("selected", source === own);
+    row.classList.toggle("selected", source === itemLine);
   }
   const cost = lineIn(file)?.[2];
-  const facts = cost ? [element("h3", swatch(wanted), wanted), costFacts(cost)] : [];
+  const costs = cost ? [element("h3", swatch(wanted), wanted), costList(cost)] : [];
   const unknown =
     wanted && wanted === view.source ? [element("p.aside", `No cost is known of ${wanted}.`)] : [];
   byId("program")
     .querySelector(".cost")
-    ?.replaceChildren(...(cost ? facts : unknown));
-  scrollToInPane(lineRows.get(wanted) ?? byId("program").querySelector("tr[tabindex]"));
+    ?.replaceChildren(...(cost ? costs : unknown));
+  scrollWithinPanel(lineRows.get(wanted) ?? byId("program").querySelector("tr[tabindex]"));
 }

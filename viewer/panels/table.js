@@ -1,6 +1,6 @@
 // A table that sorts by any column, and shows many rows a page at a time.
 
-import { actionLink, element, scrollToInPane } from "../dom.js";
+import { actionLink, element, scrollWithinPanel } from "../dom.js";
 
 const TABLE_PAGE = 50;
 const collator = new Intl.Collator("en", { numeric: true });
@@ -18,12 +18,19 @@ const collator = new Intl.Collator("en", { numeric: true });
 /** @type {Map<string, [string, number]>} The column and direction that the user chose, by table. */
 const orders = new Map();
 
+/**
+ * @template R
+ * @param {string} title @param {(value: number) => string} format
+ * @param {(row: R) => number | undefined} value @returns {TableColumn<R>}
+ */
+export function numberColumn(title, format, value, hint = "") {
+  return { title, format, value, hint };
+}
+
 /** @template R */
 export class Table {
   /**
-   * @param {string} name
-   * @param {TableColumn<R>[]} columns
-   * @param {R[]} rows They are sorted in place.
+   * @param {string} name @param {TableColumn<R>[]} columns @param {R[]} rows Sorted in place.
    * @param {[string, number]} order A column's title, and 1 or -1.
    */
   constructor(name, columns, rows, order) {
@@ -49,18 +56,16 @@ export class Table {
     const [title, direction] = this.order;
     const { value, format } =
       this.columns.find((column) => column.title === title) ?? this.columns[0];
-    this.rows.sort(
-      (a, b) =>
-        direction *
-        (format
-          ? Number(value(a) ?? -1) - Number(value(b) ?? -1)
-          : collator.compare(String(value(a)), String(value(b)))),
-    );
+    /** @type {(a: R, b: R) => number} */
+    const compare = format
+      ? (a, b) => Number(value(a) ?? -1) - Number(value(b) ?? -1)
+      : (a, b) => collator.compare(String(value(a)), String(value(b)));
+    this.rows.sort((a, b) => direction * compare(a, b));
     this.first = 0;
     this.draw();
   }
 
-  /** Marks a row, and turns to its page. @param {R | undefined} row */
+  /** Marks a row as current, and shows its page. @param {R | undefined} row */
   mark(row) {
     if (row === this.current) return;
     this.current = row;
@@ -68,7 +73,7 @@ export class Table {
     if (at < this.first || at >= this.first + this.count)
       [this.first, this.count] = [at - (at % TABLE_PAGE), TABLE_PAGE];
     this.draw();
-    scrollToInPane(this.element.querySelector("tr.current"));
+    scrollWithinPanel(this.element.querySelector("tr.current"));
   }
 
   /** @param {TableColumn<R>} column @returns {HTMLElement} */
@@ -86,13 +91,13 @@ export class Table {
   }
 
   /** @param {R} row @returns {HTMLElement} */
-  line(row) {
+  rowElement(row) {
     const cells = this.columns.map(({ value, format, show }) => {
-      const own = value(row);
+      const content = value(row);
       const cell = format
-        ? element("td.number", own ? format(Number(own)) : "")
-        : element("td", show?.(row) ?? String(own));
-      cell.dataset.value = String(own ?? "");
+        ? element("td.number", content ? format(Number(content)) : "")
+        : element("td", show?.(row) ?? String(content));
+      cell.dataset.value = String(content ?? "");
       return cell;
     });
     return element(row === this.current ? "tr.current" : "tr", ...cells);
@@ -110,7 +115,7 @@ export class Table {
       element(
         "table",
         element("thead", element("tr", ...this.columns.map((column) => this.header(column)))),
-        element("tbody", ...rows.slice(first, first + count).map((row) => this.line(row))),
+        element("tbody", ...rows.slice(first, first + count).map((row) => this.rowElement(row))),
       ),
       first + count < rows.length ? extend("Show more", 0) : "",
     );

@@ -1,154 +1,112 @@
 // The panel of a selected range: its totals by task, line, processor, channel and memory.
 
-import { measureRange } from "../data/range_totals.js";
+import { totalsOf } from "../data/range_totals.js";
 import { rowsBetween } from "../data/track_tree.js";
 import { actionButton, actionLink, element } from "../dom.js";
+import { pushUndo, showRange } from "../input/zoom.js";
 import { searchFor } from "../render/highlight.js";
-import { choose, refresh, remember, showRange, view } from "../state.js";
+import { refresh, select, view } from "../state.js";
 import { duration, moment, percent, size, whole } from "../units.js";
 import { lineLink, swatch } from "./formatters.js";
-import { Table } from "./table.js";
+import { numberColumn, Table } from "./table.js";
 
-/** @typedef {import("../data/range_totals.js").Totals} Totals @typedef {import("../data/range_totals.js").LabelSums} LabelSums */
+/** @import { LabelSums, Peak, RowSums, Totals } from "../data/range_totals.js" */
+/** @import { TableColumn } from "./table.js" */
 
 /**
- * @param {LabelSums[]} labels
- * @param {(sums: LabelSums) => string} keyOf
- * @returns {LabelSums[]} Those with one key, added up.
+ * The sums of one category, added up by name or by line.
+ * @param {Totals} totals @param {string} category @param {"name" | "line"} by
+ * @returns {Map<string, LabelSums>}
  */
-function merged(labels, keyOf) {
-  /** @type {Map<string, LabelSums>} */
-  const found = new Map();
-  for (const own of labels) {
-    const known = found.get(keyOf(own));
-    if (!known) found.set(keyOf(own), { ...own });
+function sumBy({ labels }, category, by) {
+  const merged = new Map();
+  for (const sums of labels.filter((label) => label.category === category)) {
+    const known = merged.get(sums[by]);
+    if (!known) merged.set(sums[by], { ...sums });
     else
       for (const key of /** @type {const} */ (["count", "total", "running", "bytes"]))
-        known[key] += own[key];
+        known[key] += sums[key];
   }
-  return [...found.values()];
+  return merged;
 }
 
-/** @param {Totals} totals @param {string} name @param {string} wanted A category. @returns {Table<LabelSums>} */
-function nameTable({ labels }, name, wanted) {
-  const own = labels.filter(({ category }) => category === wanted);
+/** @param {Totals} totals @param {string} name @param {string} category */
+function nameTable(totals, name, category) {
   /** @param {LabelSums} row */
-  const show = (row) =>
-    element(
-      "span.swatched",
-      swatch(row.name),
-      actionLink(row.name, () => searchFor(`"${row.name}"`)),
-    );
-  return new Table(
-    name,
-    [
-      { title: "Name", value: (row) => row.name, show },
-
-      { title: "Count", value: (row) => row.count, format: whole },
-      { title: "Total", hint: "Inside the range", value: (row) => row.total, format: duration },
-      {
-        title: "Running",
-        hint: "Without waits and nested calls",
-        value: (row) => row.running,
-        format: duration,
-      },
-      { title: "Mean", value: (row) => row.total / row.count, format: duration },
-    ],
-    merged(own, (row) => row.name),
-    ["Running", -1],
-  );
+  const show = (row) => {
+    const link = actionLink(row.name, () => searchFor(`"${row.name}"`));
+    return element("span.swatched", swatch(row.name), link);
+  };
+  /** @type {TableColumn<LabelSums>[]} */
+  const columns = [
+    { title: "Name", value: (row) => row.name, show },
+    numberColumn("Count", whole, (row) => row.count),
+    numberColumn("Total", duration, (row) => row.total, "Inside the range"),
+    numberColumn("Running", duration, (row) => row.running, "Without waits and nested calls"),
+    numberColumn("Mean", duration, (row) => row.total / row.count),
+  ];
+  return new Table(name, columns, [...sumBy(totals, category, "name").values()], ["Running", -1]);
 }
 
-/** @param {Totals} totals @returns {Table<string>} */
-function lineTable({ labels }) {
-  const [tasks, kernels, copies] = ["task", "gpu", "transfer"].map((wanted) => {
-    const rows = merged(
-      labels.filter(({ category }) => category === wanted),
-      (row) => row.line,
-    );
-    return new Map(rows.map((row) => [row.line, row]));
-  });
-  return new Table(
-    "lines",
-    [
-      { title: "Line", hint: "Or else the task", value: (line) => line, show: lineLink },
-      { title: "Tasks", value: (line) => tasks.get(line)?.count, format: whole },
-      {
-        title: "Running",
-        hint: "Its tasks, without waits and nested calls",
-        value: (line) => tasks.get(line)?.running,
-        format: duration,
-      },
-      { title: "Kernels", value: (line) => kernels.get(line)?.total, format: duration },
-      {
-        title: "Copies",
-        hint: "And fills",
-        value: (line) => copies.get(line)?.count,
-        format: whole,
-      },
-      { title: "Bytes", value: (line) => copies.get(line)?.bytes, format: size },
-    ],
-    [...new Set([...tasks.keys(), ...kernels.keys(), ...copies.keys()])],
-    [tasks.size > 0 ? "Running" : kernels.size > 0 ? "Kernels" : "Bytes", -1],
-  );
+/** @param {Totals} totals */
+function lineTable(totals) {
+  const tasks = sumBy(totals, "task", "line");
+  const kernels = sumBy(totals, "gpu", "line");
+  const copies = sumBy(totals, "transfer", "line");
+  const runningHint = "Its tasks, without waits and nested calls";
+  /** @type {TableColumn<string>[]} */
+  const columns = [
+    { title: "Line", hint: "Or else the task", value: (line) => line, show: lineLink },
+    numberColumn("Tasks", whole, (line) => tasks.get(line)?.count),
+    numberColumn("Running", duration, (line) => tasks.get(line)?.running, runningHint),
+    numberColumn("Kernels", duration, (line) => kernels.get(line)?.total),
+    numberColumn("Copies", whole, (line) => copies.get(line)?.count, "And fills"),
+    numberColumn("Bytes", size, (line) => copies.get(line)?.bytes),
+  ];
+  const lines = [...new Set([...tasks.keys(), ...kernels.keys(), ...copies.keys()])];
+  const sortedBy = tasks.size > 0 ? "Running" : kernels.size > 0 ? "Kernels" : "Bytes";
+  return new Table("lines", columns, lines, [sortedBy, -1]);
 }
 
-/** @param {Totals} totals @param {"processors" | "channels"} name @param {number} length @returns {Table<import("../data/range_totals.js").RowSums>} */
+/** @param {Totals} totals @param {"processors" | "channels"} name @param {number} length */
 function rowTable(totals, name, length) {
-  const isChannel = name === "channels";
-  return new Table(
-    name,
-    [
-      { title: isChannel ? "Channel" : "Processor", value: (row) => row.name },
-      {
-        title: isChannel ? "Transfers" : "Tasks",
-        hint: isChannel ? "" : "With meta tasks",
-        value: (row) => row.count,
-        format: whole,
-      },
-      {
-        title: "Bytes",
-        hint: "Of each transfer that touches the range, whole",
-        value: (row) => row.bytes,
-        format: size,
-      },
-      { title: "Busy", value: (row) => row.busy, format: duration },
-      { title: "Share", hint: "Of the range", value: (row) => row.busy / length, format: percent },
-    ],
-    totals[name],
-    ["Busy", -1],
-  );
+  const [title, countTitle, countHint] =
+    name === "channels" ? ["Channel", "Transfers", ""] : ["Processor", "Tasks", "With meta tasks"];
+  const bytesHint = "Of each transfer that touches the range, whole";
+  /** @type {TableColumn<RowSums>[]} */
+  const columns = [
+    { title, value: (row) => row.name },
+    numberColumn(countTitle, whole, (row) => row.count, countHint),
+    numberColumn("Bytes", size, (row) => row.bytes, bytesHint),
+    numberColumn("Busy", duration, (row) => row.busy),
+    numberColumn("Share", percent, (row) => row.busy / length, "Of the range"),
+  ];
+  return new Table(name, columns, totals[name], ["Busy", -1]);
 }
 
-/** @param {Totals} totals @returns {Table<import("../data/range_totals.js").Peak>} */
+/** @param {Totals} totals */
 function memoryTable({ memories }) {
-  /** @param {import("../data/range_totals.js").Peak} peak */
-  const show = ({ name, time, place }) =>
+  /** @param {Peak} peak */
+  const show = ({ name, time, trackId }) =>
     actionLink(name, () => {
-      remember();
-      choose({ held: time, rows: [place, place] });
+      pushUndo();
+      select({ holdersTime: time, trackIds: [trackId, trackId] });
     });
-  return new Table(
-    "memories",
-    [
-      { title: "Memory", value: (row) => row.name, show },
-      { title: "Peak", value: (row) => row.bytes, format: size },
-      {
-        title: "Of capacity",
-        hint: "A dynamic memory has none",
-        value: (row) => row.capacity && row.bytes / row.capacity,
-        format: percent,
-      },
-    ],
-    memories,
-    ["Peak", -1],
-  );
+  const hint = "A dynamic memory has none";
+  /** @type {TableColumn<Peak>[]} */
+  const columns = [
+    { title: "Memory", value: (row) => row.name, show },
+    numberColumn("Peak", size, (row) => row.bytes),
+    numberColumn("Of capacity", percent, (row) => row.capacity && row.bytes / row.capacity, hint),
+  ];
+  return new Table("memories", columns, memories, ["Peak", -1]);
 }
 
-/** @param {[number, number]} range @param {AbortSignal} signal @returns {Promise<Node[]>} */
+/** @param {Span} range @param {AbortSignal} signal @returns {Promise<Node[]>} */
 export async function describeRange(range, signal) {
-  const [[start, stop], parts] = [range, await rowsBetween(view.rows)];
-  const totals = await measureRange(parts, range, signal);
+  const [start, stop] = range;
+  const parts = await rowsBetween(view.trackIds);
+  const totals = await totalsOf(parts, range, signal);
   const tables = [
     nameTable(totals, "tasks", "task"),
     nameTable(totals, "kernels", "gpu"),
@@ -162,27 +120,24 @@ export async function describeRange(range, signal) {
   ].filter((table) => table.rows.length > 0);
   const body = element("div");
   const showTab = () => {
-    const shown = tables.find(({ name }) => name === view.by) ?? tables[0];
+    const shown = tables.find(({ name }) => name === view.totalsTab) ?? tables[0];
     const tabs = tables.map(({ name }) => {
-      const turn = () => {
-        view.by = name;
+      const open = () => {
+        view.totalsTab = name;
         showTab();
         refresh("draw");
       };
-      return actionButton(name[0].toUpperCase() + name.slice(1), turn, name === shown.name);
+      return actionButton(name[0].toUpperCase() + name.slice(1), open, name === shown.name);
     });
     body.replaceChildren(element("div.tabs", ...tabs), shown?.element ?? "Nothing happened here.");
   };
   showTab();
   const [from, to] = range.map((time) => moment(time, (stop - start) / 1000, stop));
   const count = parts.reduce((sum, { rows }) => sum + rows.length, 0);
+  const zoom = actionLink("Zoom to it", () => showRange(start, stop));
   return [
     element("h2", `${duration(stop - start)} of ${whole(count)} ${count === 1 ? "row" : "rows"}`),
-    element(
-      "p.aside",
-      `From ${from} to ${to}. `,
-      actionLink("Zoom to it", () => showRange(start, stop)),
-    ),
+    element("p.aside", `From ${from} to ${to}. `, zoom),
     body,
   ];
 }

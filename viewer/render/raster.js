@@ -1,214 +1,197 @@
-// Paints bars and strips straight into pixels. A hundred thousand calls to a canvas take far
-// longer than a frame, while this costs one step for each bar and each pixel.
+// Paints bars and curves straight into an image's pixels. A view may hold 100,000 bars, and so
+// many calls to a canvas take far longer than a frame. Here each lane is painted as a single line
+// of pixels, which is then copied down to the lane's height. So the cost is one step for each bar
+// and each pixel. Text and outlines are only collected, for `frame.js` to draw on top.
 
-import { scaleOf } from "../data/counters.js";
-import { mapLines } from "../data/outliers.js";
-import { activityOf, valueAt, viewColumns } from "../data/summed_counters.js";
-import { layersOf } from "../data/tiles.js";
+import { labelOf, RUNNING, stateOf } from "../data/bars.js";
+import { nodeMapLines } from "../data/outliers.js";
+import { activityOf, FULLY_BUSY, sampleView, viewColumns } from "../data/summed_counters.js";
+import { layersInView } from "../data/tiles.js";
 import { view } from "../state.js";
-import { looksOf, pixel, STRIP_COLOURS } from "./colours.js";
-import { hits, labelTest } from "./highlight.js";
+import { COUNTER_COLOURS, pixel } from "./colours.js";
+import { scaleOf } from "./counter_scale.js";
+import { highlightTest, searchMatches, styleTableOf } from "./highlight.js";
 
 /**
- * @typedef {import("../data/track_tree.js").Block} Block
- * @typedef {import("../data/track_tree.js").Group} Group
- * @typedef {import("../data/tiles.js").Layers} Layers
- * @typedef {ReturnType<typeof import("./colours.js").currentTheme>} Theme
  * @typedef {{x: number, y: number, width: number, height: number}} Box
- * @typedef {Box & {label: import("../data/track_tree.js").Label, strong: boolean, isLit: boolean}} Caption
+ * @typedef {Box & {label: Label, isSolid: boolean, isHighlighted: boolean}} Caption
  */
 
-const [NARROWEST_CAPTION, LOWEST_CAPTION, NARROWEST_PARTED] = [26, 10, 4];
+/** A bar needs this many pixels to show its name, and to leave a pixel before the next bar. */
+const CAPTION_WIDTH = 26;
+const CAPTION_HEIGHT = 10;
+const SEPARATED_WIDTH = 4;
 const SHADES = 32;
 
-/** One pane of a frame, to the right of the names. */
+/** The pixels of one viewport, to the right of the names. */
 export class Raster {
-  /** @param {ImageData} image @param {Theme} theme @param {import("../data/track_tree.js").Pane} pane */
+  /** @type {Map<Track, number>} Each counter's maximum, which for a rate depends on the view. */
+  counterMax = new Map();
+  /** @type {Caption[]} The bars that have room for their names. */
+  captions = [];
+  /** @type {Box[]} The bars of the selected item. */
+  selectedBoxes = [];
+
+  /** @param {ImageData} image @param {Theme} theme @param {Viewport} viewport */
   constructor(image, theme, { top, height, scroll }) {
     this.width = image.width;
     this.height = height;
     this.theme = theme;
     this.scroll = scroll;
     this.pixels = new Uint32Array(image.data.buffer, 4 * top * this.width, height * this.width);
-    this.pixels.fill(pixel(theme.paper));
-    /** From an idle node to a busy one. */
+    this.pixels.fill(pixel(theme.background));
+    /** The colours from an idle node to a busy one. */
     this.shades = Uint32Array.from({ length: SHADES + 1 }, (_, shade) =>
-      pixel(STRIP_COLOURS.processor, shade / SHADES, theme.panel),
+      pixel(COUNTER_COLOURS.processor, shade / SHADES, theme.group),
     );
-    /** @type {Map<Block, number>} The value at the top of each strip whose scale follows the view. */
-    this.ceilings = new Map();
-    /** @type {Caption[]} The bars that have room for their names. */
-    this.captions = [];
-    /** @type {Box[]} The bars of the selected item. */
-    this.selection = [];
   }
 
   /** @param {number} top @param {number} bottom @param {number} colour */
   fillLines(top, bottom, colour) {
-    const line = (/** @type {number} */ y) => Math.max(0, Math.min(this.height, y)) * this.width;
-    this.pixels.fill(colour, line(top), line(bottom));
+    const offset = (/** @type {number} */ y) => Math.max(0, Math.min(this.height, y)) * this.width;
+    this.pixels.fill(pixel(colour), offset(top), offset(bottom));
   }
 
-  /** @param {Block[]} blocks Those that are in view. */
-  paint(blocks) {
+  /** Copies the line at `top` to those below it. @param {number} top @param {number} bottom */
+  copyDown(top, bottom) {
+    const { pixels, width } = this;
+    for (let y = top + 1; y < bottom; y++)
+      pixels.copyWithin(y * width, top * width, (top + 1) * width);
+  }
+
+  /** @param {Track[]} tracks */
+  paint(tracks) {
     const { theme } = this;
-    for (const block of blocks) {
-      const top = block.top - this.scroll;
-      if (block.type === "section") this.fillLines(top, top + block.height, pixel(theme.band));
-      if (block.type === "group") this.fillLines(top, top + block.height, pixel(theme.panel));
-      this.fillLines(
-        top + block.height - 1,
-        top + block.height,
-        pixel(block.type === "section" ? theme.paper : theme.rule),
-      );
-      if (block.type === "section" && !block.open)
-        this.paintActivity(block.section, top + 3, top + block.height - 4);
-      if (block.type === "nodes" && block.open) {
-        for (const [y, { section }] of mapLines(block).entries())
-          this.paintActivity(section, top + block.noteHeight + y, top + block.noteHeight + y + 1);
+    for (const track of tracks) {
+      const { type, open, noteHeight } = track;
+      const top = track.top - this.scroll;
+      const bottom = top + track.height;
+      if (type === "section" || type === "group") this.fillLines(top, bottom, theme[type]);
+      this.fillLines(bottom - 1, bottom, type === "section" ? theme.background : theme.border);
+      if (type === "section" && !open) this.paintActivity(track.section, top + 3, bottom - 4);
+      if (type === "nodes" && open) {
+        for (const [y, { section }] of nodeMapLines(track).entries())
+          this.paintActivity(section, top + noteHeight + y, top + noteHeight + y + 1);
       }
     }
-    for (const group of new Set(blocks.map((block) => block.group))) {
+    for (const group of new Set(tracks.map((track) => track.group))) {
       if (!group) continue;
-      const own = blocks.filter((block) => block.group === group);
-      const layers = layersOf(group.tiles, view.start, view.stop, this.width);
-      for (const block of own) if (block.strip >= 0) this.paintStrip(block, group, layers);
-      this.paintLanes(
-        own.filter((block) => block.laneCount > 0),
-        group,
-        layers,
-      );
+      const ofGroup = tracks.filter((track) => track.group === group);
+      const layers = layersInView(group.rootTile, this.width);
+      for (const track of ofGroup) if (track.counter >= 0) this.paintCounter(track, group, layers);
+      const withLanes = ofGroup.filter((track) => track.laneCount > 0);
+      if (withLanes.length > 0) this.paintLanes(withLanes, group, layers);
     }
   }
 
-  /** @param {number} section @param {number} top @param {number} bottom */
+  /** Shades by how busy a node is. @param {number} section @param {number} top @param {number} bottom */
   paintActivity(section, top, bottom) {
     const { width, pixels, shades } = this;
-    const [first, last] = [Math.max(0, top), Math.min(this.height, bottom)];
-    if (first >= last) return;
-    const [series, step] = [activityOf(section, width), (view.stop - view.start) / width];
-    if (series.values.length === 0) return;
+    const [first, end] = [Math.max(0, top), Math.min(this.height, bottom)];
+    const series = first < end && activityOf(section, width);
+    if (!series) return;
+    const values = sampleView(series, width);
     for (let x = 0; x < width; x++) {
-      // The root tells apart the small shares that most runs have.
-      const share = Math.min(1, valueAt(series, view.start + (x + 0.5) * step) / 1000);
+      // The square root tells apart the small shares that most runs have.
+      const share = Math.min(1, values[x] / FULLY_BUSY);
       pixels[first * width + x] = shades[Math.ceil(SHADES * Math.sqrt(share))];
     }
-    for (let y = first + 1; y < last; y++)
-      pixels.copyWithin(y * width, first * width, (first + 1) * width);
-  }
-
-  /** @param {Block} block @param {Group} group @param {Layers} layers */
-  paintStrip(block, group, layers) {
-    const { width, pixels } = this;
-    const { means, maxima } = viewColumns(group, block.strip, layers, width);
-    const room = block.stripHeight - block.noteHeight - 4;
-    const floor = block.top - this.scroll + block.stripHeight - 2;
-    const strip = group.strips[block.strip];
-    // A rate has no limit, and finer bins have higher peaks.
-    const top = strip.unit === "rate" ? Math.max(...maxima) : strip.top;
-    this.ceilings.set(block, top);
-    const { ceiling, isLine } = scaleOf({ ...strip, top });
-    const colour = STRIP_COLOURS[strip.model ?? group.family];
-    // Busy curves would outshine the few bars that are lit.
-    const strength = group.family !== "memory" && labelTest(group) ? 0.3 : 1;
-    const [solid, pale] = [1, 0.3].map((part) => pixel(colour, part * strength, this.theme.paper));
-    for (let level = 0; !isLine && level < room; level++) {
-      const [y, least] = [floor - level, (level * ceiling) / room];
-      if (y < 0 || y >= this.height) continue;
-      for (let x = 0; x < width; x++) {
-        if (maxima[x] > least) pixels[y * width + x] = means[x] > least ? solid : pale;
-      }
-    }
-    for (let [x, last] = [0, -1]; isLine && x < width; x++) {
-      const level = Math.ceil((maxima[x] / ceiling) * (room - 1));
-      const [low, high] =
-        last < 0 ? [level, level] : [Math.min(level, last), Math.max(level, last)];
-      for (let y = Math.max(0, floor - high); high > 0 && y <= floor - low && y < this.height; y++)
-        pixels[y * width + x] = solid;
-      last = level;
-    }
+    this.copyDown(first, end);
   }
 
   /**
-   * Paints the top line of each lane, and then copies it down.
-   * @param {Block[]} blocks
-   * @param {Group} group
-   * @param {Layers} layers
+   * Paints a thin line, or an area that is solid up to the mean and pale up to the maximum.
+   * @param {Track} track @param {Group} group @param {Layers} layers
    */
-  paintLanes(blocks, group, layers) {
-    if (blocks.length === 0) return;
-    const [first, last] = [blocks[0].firstLane, blocks[blocks.length - 1]];
-    const tops = new Int32Array(last.firstLane + last.laneCount - first).fill(-1);
+  paintCounter(track, group, layers) {
+    const { width, height, pixels } = this;
+    const { means, maxima } = viewColumns(group, track.counter, layers, width);
+    const levels = track.counterHeight - track.noteHeight - 4;
+    const floor = track.top - this.scroll + track.counterHeight - 2;
+    const counter = group.counters[track.counter];
+    // A rate has no limit, and finer bins have higher peaks, so its scale follows the view.
+    const max = counter.unit === "rate" ? Math.max(...maxima) : counter.max;
+    this.counterMax.set(track, max);
+    const { topValue, isLine } = scaleOf({ ...counter, max });
+    const colour = COUNTER_COLOURS[counter.model ?? group.family];
+    // Busy curves would draw the eye away from a few highlighted bars.
+    const opacity = group.family !== "memory" && highlightTest(group) ? 0.3 : 1;
+    const solid = pixel(colour, opacity, this.theme.background);
+    const pale = pixel(colour, 0.3 * opacity, this.theme.background);
+    if (isLine) {
+      const levelAt = (/** @type {number} */ x) => Math.ceil((maxima[x] / topValue) * (levels - 1));
+      for (let x = 0; x < width; x++) {
+        const [before, level] = [levelAt(Math.max(0, x - 1)), levelAt(x)];
+        const [low, high] = [Math.min(before, level), Math.max(before, level)];
+        for (let y = Math.max(0, floor - high); high > 0 && y <= floor - low && y < height; y++)
+          pixels[y * width + x] = solid;
+      }
+      return;
+    }
+    for (let level = 0; level < levels; level++) {
+      const y = floor - level;
+      const value = (level * topValue) / levels;
+      if (y < 0 || y >= height) continue;
+      for (let x = 0; x < width; x++)
+        if (maxima[x] > value) pixels[y * width + x] = means[x] > value ? solid : pale;
+    }
+  }
+
+  /** @param {Track[]} tracks @param {Group} group @param {Layers} layers */
+  paintLanes(tracks, group, layers) {
+    const firstLane = tracks[0].firstLane;
+    const last = tracks[tracks.length - 1];
+    const tops = new Int32Array(last.firstLane + last.laneCount - firstLane).fill(-1);
     const heights = new Int32Array(this.height);
-    for (const { top, edges, firstLane, laneCount } of blocks) {
-      for (let lane = 0; lane < laneCount; lane++) {
-        const edge = Math.min(lane, edges.length - 2);
-        const [from, to] = [
-          Math.floor(top - this.scroll + edges[edge]),
-          Math.floor(top - this.scroll + edges[edge + 1]),
-        ];
+    for (const track of tracks) {
+      for (let lane = 0; lane < track.laneCount; lane++) {
+        const edge = Math.min(lane, track.edges.length - 2);
+        const from = Math.floor(track.top - this.scroll + track.edges[edge]);
+        const to = Math.floor(track.top - this.scroll + track.edges[edge + 1]);
+        // A lane of 3 pixels or more leaves its last line empty.
         const bottom = Math.min(this.height, Math.max(from + 1, to - Number(to - from > 2)));
         if (bottom <= 0 || from >= this.height) continue;
         const y = Math.max(0, from);
-        tops[firstLane + lane - first] = y;
+        tops[track.firstLane + lane - firstLane] = y;
         heights[y] = Math.max(heights[y], bottom - y);
       }
     }
-    for (const bars of layers.bars) this.paintBars(bars, group, first, tops, heights);
-    for (const [y, height] of heights.entries()) {
-      for (let line = y + 1; line < y + height; line++) {
-        this.pixels.copyWithin(line * this.width, y * this.width, (y + 1) * this.width);
-      }
-    }
+    for (const bars of layers.bars) this.paintBars(bars, group, firstLane, tops, heights);
+    for (const [y, height] of heights.entries()) this.copyDown(y, y + height);
   }
 
   /**
-   * @param {import("../data/tiles.js").Bars} bars
-   * @param {Group} group
-   * @param {number} first The lane that `tops` starts with.
-   * @param {Int32Array} tops
-   * @param {Int32Array} heights By top line.
+   * @param {Bars} bars @param {Group} group @param {number} firstLane
+   * @param {Int32Array} tops The top line of each lane from `firstLane` on, or -1 if out of view.
+   * @param {Int32Array} heights The height of the lane that starts at each line.
    */
-  paintBars({ lane, start, stop, look, id }, group, first, tops, heights) {
+  paintBars({ lane, start, stop, style, id }, group, firstLane, tops, heights) {
     const { width, pixels } = this;
-    const { bright, dim, lit } = looksOf(group, this.theme);
-    const found = id && hits.ids;
-    const [paper, zero, end, scale] = [
-      pixel(this.theme.paper),
-      view.start,
-      view.stop,
-      width / (view.stop - view.start),
-    ];
+    const { start: left, stop: right } = view;
+    const scale = width / (right - left);
+    const table = styleTableOf(group, this.theme);
+    const matches = id && searchMatches.ids;
+    const empty = pixel(this.theme.background);
     for (let at = 0; at < lane.length; at++) {
-      const own = lane[at] - first;
-      if (own < 0 || own >= tops.length || tops[own] < 0 || stop[at] < zero || start[at] > end)
-        continue;
-      const y = tops[own];
-      const x = Math.min(width - 1, Math.max(0, Math.floor((start[at] - zero) * scale)));
-      const length = Math.max(1, Math.min(width, Math.floor((stop[at] - zero) * scale)) - x);
-      const from = y * width + x;
-      const isLit = (found ? found[id[at]] : lit[look[at]]) === 1;
-      const colour = isLit ? bright[look[at]] : dim[look[at]];
-      const strong = isLit && (look[at] & 3) === 0;
-      if (strong || pixels[from] === paper || group.family === "path") pixels[from] = colour;
-      if (length > 1)
-        pixels.fill(
-          colour,
-          from + 1,
-          from + length - Number(id !== null && length >= NARROWEST_PARTED && stop[at] < end),
-        );
+      const position = lane[at] - firstLane;
+      const y = position >= 0 && position < tops.length ? tops[position] : -1;
+      if (y < 0 || stop[at] < left || start[at] > right) continue;
+      const x = Math.min(width - 1, Math.max(0, Math.floor((start[at] - left) * scale)));
+      const length = Math.max(1, Math.min(width, Math.floor((stop[at] - left) * scale)) - x);
+      const offset = y * width + x;
+      const isHighlighted = (matches ? matches[id[at]] : table.isHighlighted[style[at]]) === 1;
+      const colour = (isHighlighted ? table.normal : table.dimmed)[style[at]];
+      const isSolid = isHighlighted && stateOf(style[at]) === RUNNING;
+      // Where several bars start in one pixel, a pale one does not cover the others.
+      if (isSolid || pixels[offset] === empty || group.family === "path") pixels[offset] = colour;
+      const isSeparated = id !== null && length >= SEPARATED_WIDTH && stop[at] < right;
+      if (length > 1) pixels.fill(colour, offset + 1, offset + length - Number(isSeparated));
       if (id === null) continue;
-      if (id[at] === view.item) this.selection.push({ x, y, width: length, height: heights[y] });
-      if (length >= NARROWEST_CAPTION && heights[y] >= LOWEST_CAPTION) {
-        this.captions.push({
-          x,
-          y,
-          width: length,
-          height: heights[y],
-          label: group.labels[look[at] >> 3],
-          strong,
-          isLit,
-        });
+      const height = heights[y];
+      if (id[at] === view.item) this.selectedBoxes.push({ x, y, width: length, height });
+      if (length >= CAPTION_WIDTH && height >= CAPTION_HEIGHT) {
+        const label = group.labels[labelOf(style[at])];
+        this.captions.push({ x, y, width: length, height, label, isSolid, isHighlighted });
       }
     }
   }

@@ -1,34 +1,34 @@
-// What a frame is drawn with: on a canvas, or as SVG.
+// Two renderers with the same methods, so that one code draws a frame on a canvas or as SVG.
 
 import { css } from "./colours.js";
 
-/** Measuring every text would cost more than drawing it. */
+/** An average in pixels, since measuring every text would cost more than drawing it. */
 export const LETTER_WIDTH = 6.6;
 const FONT = "11px system-ui, sans-serif";
 
 /**
- * @typedef {CanvasPen | SvgPen} Pen
- * @typedef {{room?: number, bold?: boolean, end?: boolean}} Setting `end` aligns it to the right.
- * @typedef {{fill?: boolean, width?: number, dash?: number[]}} Stroke
+ * @typedef {CanvasRenderer | SvgRenderer} Renderer
+ * @typedef {{maxWidth?: number, bold?: boolean, alignRight?: boolean}} TextOptions
+ * @typedef {{fill?: boolean, width?: number, dash?: number[]}} PathOptions
  */
 
-/** @param {string} text @param {number} room @returns {string} */
-function fitted(text, room) {
-  const letters = Math.floor(room / LETTER_WIDTH);
+/** @param {string} text @param {number} maxWidth @returns {string} */
+function truncated(text, maxWidth) {
+  const letters = Math.floor(maxWidth / LETTER_WIDTH);
   return text.length > letters ? `${text.slice(0, Math.max(0, letters - 1))}…` : text;
 }
 
-export class CanvasPen {
+export class CanvasRenderer {
   /** @param {HTMLCanvasElement} target */
   constructor(target) {
     this.context = /** @type {CanvasRenderingContext2D} */ (
       target.getContext("2d", { alpha: false })
     );
-    this.sheet = new OffscreenCanvas(1, 1);
+    this.imageCanvas = new OffscreenCanvas(1, 1);
     this.font = "";
   }
 
-  /** @param {number} width @param {number} height @param {number} density Pixels to the point. */
+  /** @param {number} width @param {number} height @param {number} density Device pixels for each CSS pixel. */
   resize(width, height, density) {
     const { context } = this;
     const [across, down] = [width, height].map((length) => Math.round(length * density));
@@ -48,16 +48,18 @@ export class CanvasPen {
     this.context.globalAlpha = 1;
   }
 
-  /** @param {string} text @param {number} x @param {number} y @param {number} colour @param {Setting} setting */
-  text(text, x, y, colour, { room = 1e4, bold = false, end = false } = {}) {
-    const [{ context }, font] = [this, bold ? `600 ${FONT}` : FONT];
+  /** @param {string} text @param {number} x @param {number} y @param {number} colour @param {TextOptions} options */
+  text(text, x, y, colour, { maxWidth = 1e4, bold = false, alignRight = false } = {}) {
+    const { context } = this;
+    const font = bold ? `600 ${FONT}` : FONT;
+    // TextOptions a canvas's font is slow, even to the same one.
     if (font !== this.font) context.font = this.font = font;
     context.fillStyle = css(colour);
-    context.textAlign = end ? "right" : "left";
-    context.fillText(fitted(text, room), x, y, room);
+    context.textAlign = alignRight ? "right" : "left";
+    context.fillText(truncated(text, maxWidth), x, y, maxWidth);
   }
 
-  /** @param {string} shape In SVG's notation. @param {number} colour @param {Stroke} stroke */
+  /** @param {string} shape An SVG path. @param {number} colour @param {PathOptions} options */
   path(shape, colour, { fill = false, width = 1, dash = [] } = {}) {
     const { context } = this;
     Object.assign(context, { fillStyle: css(colour), strokeStyle: css(colour), lineWidth: width });
@@ -68,14 +70,14 @@ export class CanvasPen {
   /** @param {ImageData} image @param {number} x @param {number} y */
   image(image, x, y) {
     const { width, height } = image;
-    if (this.sheet.width !== width || this.sheet.height !== height)
-      Object.assign(this.sheet, { width, height });
-    this.sheet.getContext("2d")?.putImageData(image, 0, 0);
-    this.context.drawImage(this.sheet, x, y);
+    if (this.imageCanvas.width !== width || this.imageCanvas.height !== height)
+      Object.assign(this.imageCanvas, { width, height });
+    this.imageCanvas.getContext("2d")?.putImageData(image, 0, 0);
+    this.context.drawImage(this.imageCanvas, x, y);
   }
 
-  /** @param {[number, number, number, number]} box @param {() => void} draw What stays inside it. */
-  inside(box, draw) {
+  /** @param {[number, number, number, number]} box @param {() => void} draw */
+  clip(box, draw) {
     this.context.save();
     this.context.beginPath();
     this.context.rect(...box);
@@ -88,14 +90,20 @@ export class CanvasPen {
 
 /** @param {string} tag @param {Record<string, string | number>} attributes @returns {SVGElement} */
 function svgElement(tag, attributes) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, String(value));
-  return made;
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
+  return node;
 }
 
-/** @param {ImageData} image @returns {Map<number, string[]>} Each colour's pixels, as few boxes. */
+/**
+ * The bars exist only as pixels, and a bitmap in an SVG would blur when it is scaled. So the image
+ * is turned into boxes. Each line is cut into runs of one colour, and a run that equals one in the
+ * line above makes that box taller.
+ * @param {ImageData} image @returns {Map<number, string[]>} The boxes' paths, by colour.
+ */
 function boxesOf({ data, width, height }) {
-  const [pixels, boxes] = [new Uint32Array(data.buffer), new Map()];
+  const pixels = new Uint32Array(data.buffer);
+  const boxes = new Map();
   /** @type {Map<string, number>} The runs of the line above, each with the line that it began on. */
   let above = new Map();
   for (let y = 0; y <= height; y++) {
@@ -118,7 +126,7 @@ function boxesOf({ data, width, height }) {
   return boxes;
 }
 
-export class SvgPen {
+export class SvgRenderer {
   /** @param {number} width @param {number} height */
   constructor(width, height) {
     const viewBox = `0 0 ${width} ${height}`;
@@ -126,48 +134,42 @@ export class SvgPen {
     this.parent = this.root;
   }
 
-  /** @type {CanvasPen["rect"]} */
+  /** @type {CanvasRenderer["rect"]} */
   rect(x, y, width, height, colour, opacity = 1) {
     this.parent.append(svgElement("rect", { x, y, width, height, fill: css(colour), opacity }));
   }
 
-  /** @type {CanvasPen["text"]} */
-  text(text, x, y, colour, { room = 1e4, bold = false, end = false } = {}) {
-    const setting = { "font-weight": bold ? 600 : 400, "text-anchor": end ? "end" : "start" };
-    const made = svgElement("text", { x, y: y + 4, fill: css(colour), ...setting });
-    // XML cannot hold these, not even escaped.
-    made.textContent = fitted(text, room).replace(/[\p{Cc}\p{Cs}\uFFFE\uFFFF]/gu, "\uFFFD");
-    this.parent.append(made);
+  /** @type {CanvasRenderer["text"]} */
+  text(text, x, y, colour, { maxWidth = 1e4, bold = false, alignRight = false } = {}) {
+    const anchor = alignRight ? "end" : "start";
+    const options = { "font-weight": bold ? 600 : 400, "text-anchor": anchor };
+    const node = svgElement("text", { x, y: y + 4, fill: css(colour), ...options });
+    // XML cannot hold these characters, not even escaped.
+    node.textContent = truncated(text, maxWidth).replace(/[\p{Cc}\p{Cs}\uFFFE\uFFFF]/gu, "\uFFFD");
+    this.parent.append(node);
   }
 
-  /** @type {CanvasPen["path"]} */
+  /** @type {CanvasRenderer["path"]} */
   path(shape, colour, { fill = false, width = 1, dash = [] } = {}) {
     const [inner, outer] = fill ? [css(colour), "none"] : ["none", css(colour)];
     const line = { "stroke-width": width, "stroke-dasharray": dash.join() || "none" };
     this.parent.append(svgElement("path", { d: shape, fill: inner, stroke: outer, ...line }));
   }
 
-  /** @type {CanvasPen["image"]} */
+  /** @type {CanvasRenderer["image"]} */
   image(image, x, y) {
-    const group = svgElement("g", {
-      transform: `translate(${x} ${y})`,
-      "shape-rendering": "crispEdges",
-    });
+    const transform = `translate(${x} ${y})`;
+    const group = svgElement("g", { transform, "shape-rendering": "crispEdges" });
     for (const [colour, boxes] of boxesOf(image))
       group.append(svgElement("path", { d: boxes.join(""), fill: css(colour) }));
     this.parent.append(group);
   }
 
-  /** @type {CanvasPen["inside"]} */
-  inside([x, y, width, height], draw) {
+  /** @type {CanvasRenderer["clip"]} */
+  clip([x, y, width, height], draw) {
     const outer = this.parent;
-    this.parent = svgElement("svg", {
-      x,
-      y,
-      width,
-      height,
-      viewBox: [x, y, width, height].join(" "),
-    });
+    const viewBox = `${x} ${y} ${width} ${height}`;
+    this.parent = svgElement("svg", { x, y, width, height, viewBox });
     outer.append(this.parent);
     draw();
     this.parent = outer;

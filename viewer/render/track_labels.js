@@ -1,116 +1,101 @@
-// The words of a row: its name to the left, and what its strip's scale is.
+// Draws the words of a track: its name on the left, and the scale of its counter.
 
-import { scaleOf, scaleText } from "../data/counters.js";
 import { index } from "../data/loader.js";
-import { figuresOf, mapLines } from "../data/outliers.js";
-import { pinOf } from "../data/track_tree.js";
-import { view } from "../state.js";
+import { nodeMapLines, nodeMetrics } from "../data/outliers.js";
+import { pointer, view } from "../state.js";
 import { percent, size } from "../units.js";
 import { ALARM } from "./colours.js";
-import { NAMES_WIDTH, plot, pointer } from "./geometry.js";
+import { scaleOf, scaleText } from "./counter_scale.js";
+import { NAMES_WIDTH, plot } from "./geometry.js";
+import { pinKey } from "./layout.js";
 
-/**
- * @typedef {import("../data/track_tree.js").Block} Block
- * @typedef {import("./renderers.js").Pen} Pen
- * @typedef {import("./raster.js").Theme} Theme
- */
-
-/** The pin is at the right of a name. */
 export const PIN_WIDTH = 20;
 const LINE_HEIGHT = 14;
-const MOST_NAMED = 5;
+const MOST_NAMED_OUTLIERS = 5;
 const MAP_NOTE = "a line for each node; stronger is busier";
+const INDENTS = { section: 6, group: 16, nodes: 16, row: 28, loading: 0 };
 
-/** @param {Pen} pen @param {Block} block @param {number} y @param {Theme} theme */
-function drawPin(pen, block, y, theme) {
-  const isPinned = view.pins.has(pinOf(block));
-  if (!isPinned && pointer.block !== block) return;
-  const shape = `M${NAMES_WIDTH - 15} ${y - 6}h8v2h-1v3l2 2v1h-4v5h-2v-5h-4v-1l2-2v-3h-1z`;
-  pen.path(shape, isPinned ? theme.accent : theme.muted, { fill: true });
-}
-
-/** @param {Pen} pen @param {number} section @param {number} y @param {Theme} theme */
-function drawFigures(pen, section, y, theme) {
-  for (const [at, { text, oddness }] of figuresOf(section).entries()) {
-    const setting = { end: true, bold: oddness > 0 };
-    pen.text(text, NAMES_WIDTH - (at ? 6 : 68), y, oddness ? ALARM : theme.muted, setting);
+/** @param {Renderer} renderer @param {number} section @param {number} y @param {Theme} theme */
+function drawNodeMetrics(renderer, section, y, theme) {
+  for (const [at, { text, deviation }] of nodeMetrics(section).entries()) {
+    const options = { alignRight: true, bold: deviation > 0 };
+    renderer.text(text, NAMES_WIDTH - (at ? 6 : 68), y, deviation ? ALARM : theme.muted, options);
   }
 }
 
-/** Marks the odd nodes beside their lines of the map, and names the oddest. @param {Pen} pen @param {Block} block @param {number} top */
-function drawOddNodes(pen, block, top) {
-  const lines = mapLines(block).map((line, at) => ({ ...line, y: block.noteHeight + at }));
-  const odd = lines.filter(({ oddness }) => oddness > 0).sort((a, b) => b.oddness - a.oddness);
-  /** @type {Map<number, number>} The height of each name, by section. */
+/**
+ * Marks each outlier beside its line of the map, and names the largest ones where there is room.
+ * @param {Renderer} renderer @param {Track} map @param {number} top
+ */
+function drawOutliers(renderer, map, top) {
+  const lines = nodeMapLines(map).map((line, at) => ({ ...line, y: map.noteHeight + at }));
+  const outliers = lines.filter(({ deviation }) => deviation > 0);
+  /** @type {Map<number, number>} Where each name is drawn, by section. */
   const named = new Map();
-  for (const { section, oddness, y } of odd) {
-    pen.rect(NAMES_WIDTH - 9, top + y, 8, 1, ALARM);
-    const middle = Math.min(y, block.height - 7);
+  for (const { section, deviation, y } of outliers.sort((a, b) => b.deviation - a.deviation)) {
+    renderer.rect(NAMES_WIDTH - 9, top + y, 8, 1, ALARM);
+    const middle = Math.min(y, map.height - 7);
     const hasRoom = [...named.values()].every((other) => Math.abs(other - middle) >= LINE_HEIGHT);
-    if (!hasRoom || named.has(section) || named.size === MOST_NAMED) continue;
+    if (!hasRoom || named.has(section) || named.size === MOST_NAMED_OUTLIERS) continue;
     named.set(section, middle);
-    const figure = figuresOf(section).find((own) => own.oddness === oddness);
-    const text = `${index.sections[section].name}: ${figure?.text}`;
-    pen.text(text, NAMES_WIDTH - 12, top + middle, ALARM, { end: true, bold: named.size === 1 });
+    const worst = nodeMetrics(section).find((metric) => metric.deviation === deviation);
+    const text = `${index.sections[section].name}: ${worst?.text}`;
+    const options = { alignRight: true, bold: named.size === 1 };
+    renderer.text(text, NAMES_WIDTH - 12, top + middle, ALARM, options);
+  }
+}
+
+/** @param {Counter} counter @returns {string} */
+function peakText({ max, capacity, model }) {
+  if (index.isPartial) return `peak at least ${size(max)}`;
+  return `peak ${size(max)}${model === "static" ? `, ${percent(max / (capacity ?? 1))} full` : ""}`;
+}
+
+/**
+ * The name of a tall track stays in view while the track scrolls past `viewportTop`.
+ * @param {Renderer} renderer @param {Track} track
+ * @param {number} top @param {number} viewportTop @param {Theme} theme
+ */
+export function drawName(renderer, track, top, viewportTop, theme) {
+  const { type, height, group, open } = track;
+  const indent = INDENTS[type];
+  const isGroup = type === "group" || type === "nodes";
+  const fill = type === "section" ? theme.section : isGroup ? theme.group : theme.background;
+  renderer.rect(0, top + height - 1, NAMES_WIDTH, 1, theme.border);
+  renderer.rect(0, top, NAMES_WIDTH - 1, height - 1, fill);
+  const isTall = type === "row" || (type === "nodes" && open);
+  const stickyTop = Math.min(Math.max(top, viewportTop), top + height - 19);
+  const y = isTall ? stickyTop + 10 : top + height / 2;
+  const isPinned = view.pins.has(pinKey(track));
+  const showsPin = group && (isPinned || pointer.track === track);
+  const maxWidth = NAMES_WIDTH - indent - 16 - (showsPin ? PIN_WIDTH - 4 : 0);
+  if (track.foldKey) renderer.text(open ? "▾" : "▸", indent, y, theme.muted);
+  renderer.text(track.name, indent + 12, y, theme.text, { maxWidth, bold: type !== "row" });
+  const counter = group?.counters[track.counter];
+  if (counter?.unit === "bytes" && track.row && y + LINE_HEIGHT + 5 < top + height)
+    renderer.text(peakText(counter), indent + 12, y + LINE_HEIGHT, theme.muted, { maxWidth });
+  if (type === "section") drawNodeMetrics(renderer, track.section, y, theme);
+  if (type === "nodes" && open) drawOutliers(renderer, track, top);
+  if (showsPin) {
+    const pin = `M${NAMES_WIDTH - 15} ${y - 6}h8v2h-1v3l2 2v1h-4v5h-2v-5h-4v-1l2-2v-3h-1z`;
+    renderer.path(pin, isPinned ? theme.accent : theme.muted, { fill: true });
   }
 }
 
 /**
- * @param {Pen} pen
- * @param {Block} block
- * @param {number} top
- * @param {number} edge The top of its pane, which a tall row's name stays below.
- * @param {Theme} theme
+ * Says what the top of a curve stands for, and draws a line at a memory's capacity.
+ * @param {Renderer} renderer @param {Track} track
+ * @param {number} top @param {number | undefined} max @param {Theme} theme
  */
-export function drawName(pen, block, top, edge, theme) {
-  const { type, height } = block;
-  const indent = { section: 6, group: 16, nodes: 16, row: 28, loading: 0 }[type];
-  const { band, panel, paper } = theme;
-  pen.rect(0, top + height - 1, NAMES_WIDTH, 1, theme.rule);
-  pen.rect(
-    0,
-    top,
-    NAMES_WIDTH - 1,
-    height - 1,
-    { section: band, group: panel, nodes: panel, row: paper, loading: paper }[type],
-  );
-  const isTall = type === "row" || (type === "nodes" && block.open);
-  const y = isTall ? Math.min(Math.max(top, edge), top + height - 19) + 10 : top + height / 2;
-  const hasPin = block.group && (pointer.block === block || view.pins.has(pinOf(block)));
-  const [x, room] = [indent + 12, NAMES_WIDTH - indent - 16 - (hasPin ? PIN_WIDTH - 4 : 0)];
-  if (block.key) pen.text(block.open ? "▾" : "▸", indent, y, theme.muted);
-  pen.text(block.name, x, y, theme.ink, { room, bold: type !== "row" });
-  const strip = block.group?.strips[block.strip];
-  if (strip?.unit === "bytes" && block.row && y + LINE_HEIGHT + 5 < top + height) {
-    const share =
-      strip.model === "static" && !index.isPartial
-        ? `, ${percent(strip.top / (strip.capacity ?? 1))} full`
-        : "";
-    const peak = `peak ${index.isPartial ? "at least " : ""}${size(strip.top)}`;
-    pen.text(peak + share, x, y + LINE_HEIGHT, theme.muted, { room });
-  }
-  if (type === "section") drawFigures(pen, block.section, y, theme);
-  if (type === "nodes" && block.open) drawOddNodes(pen, block, top);
-  if (block.group) drawPin(pen, block, y, theme);
-}
-
-/**
- * Says what a strip's top is, and draws its capacity.
- * @param {Pen} pen
- * @param {Block} block
- * @param {number} top
- * @param {number | undefined} highest Its highest value.
- * @param {Theme} theme
- */
-export function drawScale(pen, block, top, highest, theme) {
-  const strip = block.group?.strips[block.strip];
-  if (block.noteHeight === 0) return;
-  const text = strip ? scaleText({ ...strip, top: highest ?? strip.top }) : MAP_NOTE;
-  pen.text(text, NAMES_WIDTH + 4, top + 7, theme.muted);
-  if (!strip?.capacity || scaleOf(strip).isLine) return;
-  const room = block.stripHeight - block.noteHeight - 4;
-  const y =
-    top + block.stripHeight - 2 - Math.round((room * strip.capacity) / scaleOf(strip).ceiling);
-  const [colour, dash] = strip.model === "static" ? [ALARM, [6, 6]] : [theme.muted, [1, 3]];
-  pen.path(`M${NAMES_WIDTH} ${y + 0.5}h${plot.width}`, colour, { dash });
+export function drawScale(renderer, track, top, max, theme) {
+  if (track.noteHeight === 0) return;
+  const counter = track.group?.counters[track.counter];
+  const text = counter ? scaleText({ ...counter, max: max ?? counter.max }) : MAP_NOTE;
+  renderer.text(text, NAMES_WIDTH + 4, top + 7, theme.muted);
+  if (!counter?.capacity || scaleOf(counter).isLine) return;
+  const levels = track.counterHeight - track.noteHeight - 4;
+  const level = Math.round((levels * counter.capacity) / scaleOf(counter).topValue);
+  const y = top + track.counterHeight - 2 - level;
+  const [colour, dash] = counter.model === "static" ? [ALARM, [6, 6]] : [theme.muted, [1, 3]];
+  renderer.path(`M${NAMES_WIDTH} ${y + 0.5}h${plot.width}`, colour, { dash });
 }

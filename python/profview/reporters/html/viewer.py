@@ -20,11 +20,11 @@ def write_data(tables: Tables, folder: Path) -> None:
 
 def markup(tables: Tables) -> Html:
     """The viewer's elements, and how far it may trust the run's bytes and times."""
-    facts = {
+    flags = {
         "isPartial": caveat(tables) is not None,
         "hasClock": tables.row("run")["duration_ns"] is not None,
     }
-    script = f'<script id="run-facts" type="application/json">{json.dumps(facts)}</script>'
+    script = f'<script id="run-flags" type="application/json">{json.dumps(flags)}</script>'
     return Html((_BUNDLE / "viewer.html").read_text("utf-8") + script)
 
 
