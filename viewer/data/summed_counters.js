@@ -93,12 +93,6 @@ export function valueAt({ start, stop, values }, time) {
   return values[Math.max(0, Math.min(values.length - 1, at))] ?? 0;
 }
 
-/** @param {Series} series @param {number} width @returns {Float64Array} A value for each pixel. */
-export function sampleView(series, width) {
-  const step = (view.stop - view.start) / width;
-  return new Float64Array(width).map((_, x) => valueAt(series, view.start + (x + 0.5) * step));
-}
-
 /**
  * The mean and maximum of any counter in each pixel column of the view.
  * @param {Group} group @param {number} counter @param {Layers} layers @param {number} width
@@ -114,7 +108,9 @@ export function viewColumns(group, counter, layers, width) {
       return (await busyRows(groups, ...bins)).map((busy) => busy * FULLY_BUSY);
     });
   if (!series) return counterColumns(layers.steps, counter, view.start, view.stop, width);
-  const means = sampleView(series, width);
+  const step = (view.stop - view.start) / width;
+  const means = new Float64Array(width);
+  for (let x = 0; x < width; x++) means[x] = valueAt(series, view.start + (x + 0.5) * step);
   return { means, maxima: means };
 }
 

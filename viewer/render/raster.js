@@ -5,7 +5,7 @@
 
 import { labelOf, RUNNING, stateOf } from "../data/bars.js";
 import { nodeMapLines } from "../data/outliers.js";
-import { activityOf, FULLY_BUSY, sampleView, viewColumns } from "../data/summed_counters.js";
+import { activityOf, FULLY_BUSY, valueAt, viewColumns } from "../data/summed_counters.js";
 import { layersInView } from "../data/tiles.js";
 import { view } from "../state.js";
 import { COUNTER_COLOURS, pixel } from "./colours.js";
@@ -90,10 +90,10 @@ export class Raster {
     const [first, end] = [Math.max(0, top), Math.min(this.height, bottom)];
     const series = first < end && activityOf(section, width);
     if (!series) return;
-    const values = sampleView(series, width);
+    const step = (view.stop - view.start) / width;
     for (let x = 0; x < width; x++) {
       // The square root tells apart the small shares that most runs have.
-      const share = Math.min(1, values[x] / FULLY_BUSY);
+      const share = Math.min(1, valueAt(series, view.start + (x + 0.5) * step) / FULLY_BUSY);
       pixels[first * width + x] = shades[Math.ceil(SHADES * Math.sqrt(share))];
     }
     this.copyDown(first, end);
