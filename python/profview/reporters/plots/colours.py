@@ -3,7 +3,7 @@
 import re
 import struct
 
-# As in site/timeline/colours.js.
+# As in viewer/render/colours.js.
 _PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#ffaabb", "#99ddff", "#44bb99", "#bbcc33", "#aaaa00")
 
 
