@@ -1,19 +1,24 @@
 //! What the core declares: its findings, tables and diagnostics.
 
 use profcore::catalog;
-use profcore::finding::Gravity;
 use profcore::model::Code;
+use profcore::rules::{self, Severity};
 use pyo3::prelude::*;
 
-/// A kind of finding.
+/// A rule: one kind of finding.
 #[pyclass(frozen, get_all, module = "profview._core")]
 pub struct FindingKind {
     code: &'static str,
     title: &'static str,
-    meaning: &'static str,
+    explanation: String,
+    /// The name, the value and the reason of each.
+    parameters: Vec<(&'static str, String, &'static str)>,
     topic: &'static str,
     grave: bool,
     gate: bool,
+    highlight_items: Vec<&'static str>,
+    highlight_rows: Option<&'static str>,
+    highlight_one_node: bool,
 }
 
 /// A table that takes no arguments.
@@ -25,16 +30,22 @@ pub struct TableKind {
     attribute: bool,
 }
 
-/// Every kind of finding, the gravest first.
+/// Every rule, in the order in which they run.
 #[pyfunction]
 pub fn finding_kinds() -> Vec<FindingKind> {
-    let kinds = catalog::finding_kinds().map(|(topic, kind)| FindingKind {
-        code: kind.code,
-        title: kind.title,
-        meaning: kind.meaning,
+    let kinds = rules::all().map(|(topic, rule)| FindingKind {
+        code: rule.code,
+        title: rule.title,
+        explanation: rule.explanation(),
+        parameters: (rule.parameters.iter().flat_map(|list| list()))
+            .map(|parameter| (parameter.name, parameter.value, parameter.reason))
+            .collect(),
         topic,
-        grave: kind.gravity == Gravity::Grave,
-        gate: kind.gravity != Gravity::Hint,
+        grave: rule.severity == Severity::Error,
+        gate: rule.severity != Severity::Info,
+        highlight_items: rule.highlight.items.to_vec(),
+        highlight_rows: rule.highlight.rows,
+        highlight_one_node: rule.highlight.one_node,
     });
     kinds.collect()
 }

@@ -1,8 +1,8 @@
 //! The core's errors as the package's exceptions.
 
-use profcore::model::{Error, Loss};
+use profcore::model::Error;
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError};
-use pyo3::{PyErr, Python, import_exception};
+use pyo3::{PyErr, import_exception};
 
 import_exception!(profview.errors, MixedRunsError);
 import_exception!(profview.errors, NothingReadableError);
@@ -18,10 +18,9 @@ pub fn to_python(error: Error) -> PyErr {
         Error::BadSelection(_) => UsageError::new_err(message),
         Error::TooLarge(_) | Error::PathTooLarge => TooLargeError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(message),
-        Error::Lost(Loss(cause)) => match cause.downcast_ref::<PyErr>() {
-            Some(raised) => Python::attach(|py| raised.clone_ref(py)),
-            None => OutputError::new_err(message),
-        },
+        Error::Lost(cause) => {
+            cause.downcast().map_or(OutputError::new_err(message), |error| *error)
+        }
         Error::Io(error) => error.into(),
         Error::Arrow(_) => PyRuntimeError::new_err(message),
     }

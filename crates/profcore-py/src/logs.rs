@@ -133,7 +133,7 @@ pub fn read(
         Some(submit) => {
             Inputs::read_on(Arc::new(Submit(submit)), &paths, &reading, &shared, scratch)
         }
-        None => Ok(Inputs::read(&paths, &reading, &shared, scratch)),
+        None => Inputs::read(&paths, &reading, &shared, scratch),
     };
     let tick =
         || progress.iter().try_for_each(|call| call.call1((control.bytes_read(),)).map(drop));
@@ -185,10 +185,7 @@ impl Logs {
             .take()
             .ok_or_else(|| UsageError::new_err("these logs are linked already"))?;
         let control = self.control.clone();
-        let link = move || {
-            let profile = profcore::Profile::new(link::link(inputs, &options, &control)?);
-            profile.run.check().map(|()| profile)
-        };
+        let link = move || profcore::pipeline::run(inputs, &options, &control);
         let profile =
             job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.control.cancel())?;
         Ok(Profile::new(profile, self.threads))

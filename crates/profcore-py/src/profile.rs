@@ -11,7 +11,7 @@ use profcore::analysis::overview;
 use profcore::analysis::time::{self, Split};
 use profcore::export::{self, timeline};
 use profcore::model::{Error, Nanos};
-use profcore::{Grouping, catalog};
+use profcore::{Grouping, Report, catalog};
 use pyo3::prelude::*;
 
 use crate::errors::UsageError;
@@ -21,26 +21,22 @@ use crate::table::Table;
 /// A run with its figures.
 #[pyclass(frozen, module = "profview._core")]
 pub struct Profile {
-    profile: Arc<profcore::Profile>,
+    report: Arc<Report>,
     threads: usize,
 }
 
 impl Profile {
-    pub fn new(profile: profcore::Profile, threads: usize) -> Self {
-        Self { profile: Arc::new(profile), threads }
+    pub fn new(report: Report, threads: usize) -> Self {
+        Self { report: Arc::new(report), threads }
     }
 
     fn run<T: Send + 'static>(
         &self,
         py: Python<'_>,
-        job: impl FnOnce(&profcore::Profile) -> Result<T, Error> + Send + 'static,
+        job: impl FnOnce(&Report) -> Result<T, Error> + Send + 'static,
     ) -> PyResult<T> {
-        let profile = self.profile.clone();
-        let checked = move || {
-            let result = job(&profile);
-            profile.run.check().and(result)
-        };
-        job::run(py, self.threads, checked, || Ok(()))
+        let report = self.report.clone();
+        job::run(py, self.threads, move || job(&report), || Ok(()))
     }
 
     fn build(
@@ -48,7 +44,7 @@ impl Profile {
         py: Python<'_>,
         build: impl FnOnce(&profcore::Profile) -> Result<RecordBatch, Error> + Send + 'static,
     ) -> PyResult<Table> {
-        self.run(py, build).map(Table::from)
+        self.run(py, |report| build(&report.profile)).map(Table::from)
     }
 }
 
@@ -75,7 +71,7 @@ fn choice<T: Copy, const N: usize>(by: &str, all: [(&str, T); N]) -> PyResult<T>
 #[pymethods]
 impl Profile {
     fn table(&self, py: Python<'_>, name: String) -> PyResult<Table> {
-        self.run(py, move |profile| catalog::table(profile, &name)).map(Table)
+        self.run(py, move |report| catalog::table(report, &name)).map(Table)
     }
 
     #[pyo3(signature = (by, bins, only=None))]
@@ -139,12 +135,14 @@ impl Profile {
     }
 
     fn messages(&self, py: Python<'_>, slow: i64) -> PyResult<[Table; 2]> {
-        Ok(self.run(py, move |profile| time::messages(profile, Nanos(slow)))?.map(Table::from))
+        Ok(self
+            .run(py, move |report| time::messages(&report.profile, Nanos(slow)))?
+            .map(Table::from))
     }
 
     /// The ids of the memories that text logs tell of, each with what it is called in every run.
     fn text_memories(&self) -> HashMap<&str, &str> {
-        let run = &self.profile.run;
+        let run = &self.report.profile.run;
         (run.machine.memories.iter())
             .filter_map(|memory| Some((&run.strings[memory.id], &*memory.text()?.lasting_name)))
             .collect()
@@ -157,24 +155,26 @@ impl Profile {
     }
 
     fn records_events(&self) -> bool {
-        self.profile.run.records_events
+        self.report.profile.run.records_events
     }
 
     fn write_timeline(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
         let write = move |name: &str, text| std::fs::write(folder.join(format!("{name}.js")), text);
-        self.run(py, move |profile| Ok(timeline::timeline_scripts(profile, &write)?))
+        self.run(py, move |report| timeline::timeline_scripts(&report.profile, &write))
     }
 
     fn write_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        self.run(py, move |profile| Ok(export::write_trace(profile, File::create(path)?)?))
+        self.run(py, move |report| export::write_trace(&report.profile, File::create(path)?))
     }
 
     fn write_protobuf_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        self.run(py, move |profile| Ok(export::write_protobuf_trace(profile, File::create(path)?)?))
+        self.run(py, move |report| {
+            export::write_protobuf_trace(&report.profile, File::create(path)?)
+        })
     }
 
     fn write_tables(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
-        self.run(py, move |profile| export::write_tables(profile, &folder))
+        self.run(py, move |report| export::write_tables(report, &folder))
     }
 
     fn heat(&self, py: Python<'_>, rows: usize, bins: usize) -> PyResult<Table> {

@@ -12,46 +12,46 @@ use crate::import::{legion, read};
 use crate::link::{self, Inputs, ReadOptions};
 use crate::model::Error;
 use crate::storage::{Group, LoadContext, RecordFilter};
-use crate::{Grouping, Profile, catalog};
+use crate::{Grouping, Report, catalog, pipeline};
 
 /// Reads `files` as one run and builds everything that can be built from it.
 ///
 /// # Panics
 ///
 /// If a table holds a NaN or a negative duration: that, like any panic here, is a bug.
-pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Profile, Error> {
+pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Report, Error> {
     let control = LoadContext::new(1 << 30);
     let wanted = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
     let logs = files.iter().map(|&bytes| read::read("input", bytes, &wanted, &control));
-    let profile =
-        Profile::new(link::link(Inputs::of(logs, &ReadOptions::default()), options, &control)?);
+    let report = pipeline::run(Inputs::of(logs, &ReadOptions::default())?, options, &control)?;
+    let profile = &report.profile;
     for table in catalog::tables() {
-        catalog::table(&profile, table.name)?.iter().for_each(check);
+        catalog::table(&report, table.name)?.iter().for_each(check);
     }
     for (by, bins) in [(Grouping::Each, None), (Grouping::Node, Some(7)), (Grouping::Kind, Some(7))]
     {
-        check(&memory::memory_utilization(&profile, by, bins, None)?);
-        check(&time::processor_utilization(&profile, by, bins, by != Grouping::Kind)?);
+        check(&memory::memory_utilization(profile, by, bins, None)?);
+        check(&time::processor_utilization(profile, by, bins, by != Grouping::Kind)?);
     }
-    check(&time::channel_throughput(&profile, 7)?);
-    check(&overview::heat(&profile, 2, 7)?);
+    check(&time::channel_throughput(profile, 7)?);
+    check(&overview::heat(profile, 2, 7)?);
 
     for (_, split) in Split::ALL {
-        check(&time::statistics_by(&profile, split)?);
+        check(&time::statistics_by(profile, split)?);
     }
-    export::write_trace(&profile, std::io::sink())?;
-    export::write_protobuf_trace(&profile, std::io::sink())?;
-    timeline::timeline_scripts(&profile, &|_, _| Ok(()))?;
+    export::write_trace(profile, std::io::sink())?;
+    export::write_protobuf_trace(profile, std::io::sink())?;
+    timeline::timeline_scripts(profile, &|_, _| Ok(()))?;
     for &bytes in files {
         legion::dump(bytes.get(..1 << 16).unwrap_or(bytes), &control, &mut std::io::sink())?;
     }
     for (_, by) in By::ALL {
-        check(&memory::holders(&profile, by, None, None)?);
+        check(&memory::holders(profile, by, None, None)?);
         for memory in profile.run.machine.memories.iter().take(2) {
-            check(&memory::holders_over_time(&profile, by, &profile.run.strings[memory.id], 7, 2)?);
+            check(&memory::holders_over_time(profile, by, &profile.run.strings[memory.id], 7, 2)?);
         }
     }
-    Ok(profile)
+    Ok(report)
 }
 
 fn check(table: &RecordBatch) {

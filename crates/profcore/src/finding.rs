@@ -2,33 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Profile;
 use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span};
-
-/// How a kind of finding is treated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gravity {
-    /// It ends runs.
-    Grave,
-    /// It costs time.
-    Costly,
-    /// It may not matter, and trips no gate.
-    Hint,
-}
-
-/// The declaration of a kind of finding. Gates, titles and the reference all follow from it.
-pub struct FindingKind {
-    /// Its stable name, in tables and for `--fail-on`.
-    pub code: &'static str,
-    /// Its heading.
-    pub title: &'static str,
-    /// When it is found, in a sentence.
-    pub meaning: &'static str,
-    /// How it is treated.
-    pub gravity: Gravity,
-    /// Its rule. The gravest finding comes first.
-    pub find: fn(&Profile) -> Vec<Finding>,
-}
 
 /// How sure a verdict is. A high one is a promise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -54,6 +28,7 @@ impl Confidence {
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs, reason = "the `findings` table documents each")]
 pub struct Finding {
+    pub code: &'static str,
     pub memory: Option<String>,
     pub memory_name: Option<String>,
     pub node: Option<NodeId>,

@@ -9,7 +9,9 @@ use serde_json::json;
 use super::timeline::groups::{self, Family, Group, State};
 use super::timeline::sections::sections;
 use crate::Profile;
+use crate::export::all_views::AllViews;
 use crate::link::{AllNodes, Item};
+use crate::model::Error;
 use crate::model::{Bytes, Nanos};
 
 /// Perfetto keeps process 0 for the kernel, and the text logs' section comes before node 0.
@@ -133,10 +135,13 @@ impl<W: Write> Trace<'_, W> {
 }
 
 /// Writes the run's window as a trace.
-pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
-    let run = &AllNodes::new(&profile.run);
+pub fn write_trace(profile: &Profile, out: impl Write) -> Result<(), Error> {
+    AllViews::with(profile, |views| write(profile, views, out))
+}
+
+fn write(profile: &Profile, views: &AllViews, out: impl Write) -> Result<(), Error> {
     let mut trace = Trace {
-        run,
+        run: views.nodes,
         out: io::BufWriter::new(out),
         zero: profile.run.window.span.start.min(Nanos::ZERO),
         pid: 1,
@@ -145,10 +150,10 @@ pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
     };
     let opening = r#"{"otherData":{"generator":"profview"},"displayTimeUnit":"ns","traceEvents":["#;
     trace.out.write_all(opening.as_bytes())?;
-    for section in sections(profile, &[]) {
+    for section in sections(profile, &[])? {
         trace.pid = section.id.map_or(1, |node| node.0 + FIRST_NODE_PID);
         trace.describe("process", &section.name(), trace.pid)?;
-        for group in groups::of_section(&section.among(profile, run.contexts())) {
+        for group in groups::of_section(&section.among(views)?) {
             if group.family == Family::Memory {
                 trace.counters(&group)?
             } else {
@@ -157,5 +162,5 @@ pub fn write_trace(profile: &Profile, out: impl Write) -> io::Result<()> {
         }
     }
     trace.out.write_all(b"\n]}\n")?;
-    trace.out.flush()
+    Ok(trace.out.flush()?)
 }

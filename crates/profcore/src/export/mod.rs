@@ -1,5 +1,6 @@
-//! Files for other tools.
+//! Stage 5: the timeline's data, and files for other tools.
 
+mod all_views;
 mod json_trace;
 mod parquet;
 mod perfetto;

@@ -1,28 +1,35 @@
-//! Every node at hand at once, for what follows ids from one node to the next: the critical path,
-//! an item's details and a trace's arrows. A node is fetched when it is first reached.
+//! Random access to every node, for what follows ids from one node to the next: the critical path,
+//! an item's details and a trace's arrows. A map task cannot do that, since it sees only one log.
 
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::node_context::filled;
 use super::remote::LogView;
-use super::{Item, Layouts, LinkedNode, NodeContext, Operation, Run, RunMetadata};
-use crate::model::{ItemId, NodeId, OpId};
+use super::{
+    Clocks, Item, Layouts, LegionLog, LinkedNode, NodeContext, Operation, Run, RunMetadata,
+};
+use crate::model::{Error, ItemId, NodeId, OpId, init};
 use crate::storage::Spill;
 
-/// Joins and an index of events take about this many times the bytes of a node's records.
+/// A linked node with its index of events takes about this many times the bytes of its records.
 const GROWTH: u64 = 3;
-/// Fewer bytes of records than Python itself takes are not worth letting go.
-const LEAST_FULL: u64 = 16 << 20;
+/// Fewer bytes of records than Python itself takes are not worth freeing.
+const MIN_FULL_BYTES: u64 = 16 << 20;
 
-/// A run with random access. What it has fetched is let go with it.
+/// A run with random access. It frees the nodes that it has fetched when it is dropped.
 pub struct AllNodes<'a> {
     /// The run.
     pub run: &'a Run,
+    /// The nodes' clocks.
+    pub clocks: &'a Clocks,
     contexts: Vec<NodeContext<'a>>,
+    /// Holds the records if they do not fit in memory.
+    spill: Option<Arc<Spill>>,
     layouts: OnceLock<Layouts>,
+    /// Why a node could not be fetched on demand.
+    error: OnceLock<Error>,
 }
 
 impl Deref for AllNodes<'_> {
@@ -35,51 +42,55 @@ impl Deref for AllNodes<'_> {
 }
 
 impl<'a> AllNodes<'a> {
-    /// With no node fetched yet. Records that do not fit in memory are read from disk as needed.
-    pub fn lazy(run: &'a Run) -> Self {
-        let spill = (GROWTH * run.record_bytes() > run.budget)
-            .then(|| Spill::new(run.nodes.blobs.folder()).ok())
-            .flatten();
-        let context = |position| {
-            let mut context = run.nodes.context(position);
-            (context.with_events, context.spill) = (true, spill.clone());
-            context
-        };
-        Self {
-            run,
-            contexts: (0..run.log_metadata.len()).map(context).collect(),
-            layouts: OnceLock::new(),
-        }
+    /// Fetches every node, and then calls `work`.
+    pub fn with_all<T>(
+        run: &'a Run,
+        work: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        Self::on_demand(run, |nodes| {
+            nodes.contexts.par_iter().try_for_each(|context| context.linked().map(drop))?;
+            work(nodes)
+        })
     }
 
-    /// With every node fetched.
-    pub fn new(run: &'a Run) -> Self {
-        let whole = Self::lazy(run);
-        whole.contexts.par_iter().for_each(|context| {
-            context.run();
-        });
-        whole
+    /// Calls `work`, and fetches each node when it is first looked up. A lookup in a node that
+    /// cannot be fetched finds nothing, and that error is returned in place of `work`'s result.
+    pub fn on_demand<T>(
+        run: &'a Run,
+        work: impl FnOnce(&Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let is_too_large = GROWTH * run.record_bytes() > run.budget;
+        let spill = is_too_large.then(|| Spill::new(run.nodes.blobs.folder()).ok()).flatten();
+        let context = |at| run.nodes.context(at).with_events(true).with_spill(spill.clone());
+        let contexts = (0..run.log_metadata.len()).map(context).collect();
+        let (layouts, error) = Default::default();
+        let nodes = Self { run, clocks: run.clocks()?, contexts, spill, layouts, error };
+        let result = work(&nodes);
+        nodes.spill.iter().try_for_each(|spill| spill.check())?;
+        run.nodes.check_spill()?;
+        nodes.error.into_inner().map_or(result, Err)
     }
 
-    fn spill(&self) -> Option<&Arc<Spill>> {
-        self.contexts.first()?.spill.as_ref()
+    /// The value of something that was fetched on demand. An error is kept for [`Self::on_demand`].
+    #[inline]
+    pub(super) fn fetched<T>(&self, result: Result<T, Error>) -> Option<T> {
+        result.map_err(|error| self.error.set(error)).ok()
     }
 
-    /// The bytes of the parked records that it has fetched.
+    /// The bytes of the records that it has fetched from disk.
     pub fn fetched_bytes(&self) -> u64 {
-        let fetched =
-            self.contexts.iter().zip(&self.run.log_metadata).filter(|node| node.0.is_fetched());
-        fetched.map(|node| node.1.bytes).sum()
+        let nodes = self.contexts.iter().zip(&self.run.log_metadata);
+        nodes.filter(|(context, _)| context.has_fetched()).map(|(_, log)| log.bytes).sum()
     }
 
     /// Whether it has fetched as many nodes as there is room for. The budget is half of the
     /// available memory. Records on disk leave both halves to their joins, which are no larger.
     pub fn is_full(&self) -> bool {
-        let room = match self.spill() {
+        let room = match self.spill {
             Some(_) => self.run.budget.saturating_mul(2),
             None => self.run.budget / GROWTH,
         };
-        self.fetched_bytes() > room.max(LEAST_FULL)
+        self.fetched_bytes() > room.max(MIN_FULL_BYTES)
     }
 
     /// Each loaded node, in order.
@@ -87,10 +98,22 @@ impl<'a> AllNodes<'a> {
         &self.contexts
     }
 
-    /// The part of the run that holds an item.
+    /// Each loaded node, linked, in order.
+    pub fn nodes(&self) -> Vec<&LinkedNode> {
+        self.contexts.iter().filter_map(|context| self.fetched(context.linked())).collect()
+    }
+
+    /// The records of the node at `position`.
+    #[inline]
+    pub fn log(&self, position: usize) -> Option<&LegionLog> {
+        self.fetched(self.contexts[position].log())
+    }
+
+    /// The node whose log holds an item.
     #[inline]
     pub fn of(&self, id: ItemId) -> &LinkedNode {
-        self.node_of(id).map_or(&self.run.texts, |at| self.contexts[at].run())
+        let node = self.node_of(id).and_then(|at| self.fetched(self.contexts[at].linked()));
+        node.unwrap_or(&self.run.texts)
     }
 
     /// The item with this id.
@@ -99,25 +122,18 @@ impl<'a> AllNodes<'a> {
         self.of(id).item(id)
     }
 
-    /// The operation with this id, as its host knows it.
+    /// The operation with this id, as its owner knows it.
     pub fn operation(&self, id: Option<OpId>) -> Option<&Operation> {
         let owner = id?.bits() % u64::from(self.nodes_expected.max(1));
-        self.contexts.get(self.owner(NodeId(owner as u32)))?.run().operations.get(id)
+        let context = self.contexts.get(self.owner(NodeId(owner as u32)))?;
+        self.fetched(context.linked())?.operations.get(id)
     }
 
-    /// What any instance holds.
+    /// The regions and fields of every instance.
     pub fn layouts(&self) -> &Layouts {
-        filled(&self.layouts, || {
-            let logs = self.contexts.iter().enumerate();
-            Layouts::new(
-                &logs.map(|(at, context)| LogView::whole(at, context.log())).collect::<Vec<_>>(),
-            )
+        init(&self.layouts, || {
+            let view = |at| Some(LogView::whole(at, self.log(at)?));
+            Layouts::new(&(0..self.contexts.len()).filter_map(view).collect::<Vec<_>>())
         })
-    }
-}
-
-impl Drop for AllNodes<'_> {
-    fn drop(&mut self) {
-        self.spill().and_then(|spill| self.run.nodes.blobs.or_lose(spill.check()));
     }
 }

@@ -7,9 +7,8 @@ use std::sync::atomic::AtomicU64;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::node_context::filled;
-use super::{AllNodes, Node, NodeContext, ShuffleMessage, ShuffleStage, ShuffleWriter};
-use crate::model::{EventId, ItemId};
+use super::{AllNodes, MapTask, Node, NodeContext, Outbox, Shuffled};
+use crate::model::{Error, EventId, ItemId, try_init};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
 
 /// A record that defines an event. One of the event graph's is given by its node's position and
@@ -79,8 +78,12 @@ fn bucket(event: u64, buckets: usize) -> usize {
 }
 
 impl EventIndex {
-    fn new(context: &NodeContext, has_graph: bool) -> Self {
-        let node = &context.run().node;
+    fn new(
+        context: &NodeContext,
+        from_others: Shuffled<Definitions>,
+        has_graph: bool,
+    ) -> Result<Self, Error> {
+        let node = &context.linked()?.node;
         let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
         definitions(node, context.position(), |event, definition| {
             all.extend(
@@ -90,9 +93,10 @@ impl EventIndex {
             )
         });
         let mut instances = Vec::new();
-        for mail in context.mail::<Definitions>() {
-            all.extend(mail.events);
-            instances.extend(mail.instances);
+        for message in context.receive(from_others) {
+            let message = message?;
+            all.extend(message.events);
+            instances.extend(message.instances);
         }
         all.extend(instances);
         let (unsorted, count) = (all.iter(), all.len());
@@ -108,7 +112,7 @@ impl EventIndex {
         }
         drop(all);
         let notes = (0..count * usize::from(has_graph)).map(|_| AtomicU64::new(0)).collect();
-        Self { entries, starts, notes }
+        Ok(Self { entries, starts, notes })
     }
 }
 
@@ -119,30 +123,34 @@ pub struct Definitions {
     instances: Vec<Entry>,
 }
 
-impl ShuffleMessage for Definitions {}
+/// Has a node send its definitions to the events' owners.
+#[derive(Serialize, Deserialize)]
+pub struct SendDefinitions;
 
-impl ShuffleWriter for Definitions {
+impl MapTask for SendDefinitions {
+    type Partial = Outbox<Definitions>;
     const NEEDS_EVENTS: bool = true;
 
-    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut mail) = (context.run(), BTreeMap::<_, Self>::new());
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (run, mut messages) = (context.linked()?, BTreeMap::<_, Definitions>::new());
         definitions(&run.node, context.position(), |event, definition| {
             if let Some(event) = event.filter(|event| event.node() != run.node.id) {
-                let events = &mut mail.entry(run.owner(event.node())).or_default().events;
+                let events = &mut messages.entry(run.owner(event.node())).or_default().events;
                 events.push((event.bits(), definition.pack()));
             }
         });
         for (uid, id) in run.instances.own().iter().filter_map(|own| Some((own.uid()?, own.id))) {
-            let instances = &mut mail.entry(run.owner(uid.node())).or_default().instances;
+            let instances = &mut messages.entry(run.owner(uid.node())).or_default().instances;
             instances.push((uid.bits(), Definition::Item(id).pack()));
         }
-        mail
+        context.send(messages)
     }
 }
 
 /// Every event that a loaded record defines. A node's are indexed when one is first looked up.
 pub struct Events<'a> {
-    whole: &'a AllNodes<'a>,
+    nodes: &'a AllNodes<'a>,
+    from_others: Shuffled<Definitions>,
     indexes: Vec<OnceLock<EventIndex>>,
     /// Whether the event graph was logged and read.
     pub has_graph: bool,
@@ -172,36 +180,33 @@ fn definitions(node: &Node, at: usize, mut add: impl FnMut(Option<EventId>, Defi
 
 impl<'a> Events<'a> {
     /// The events of the run's items and, if it was read, of its event graph.
-    pub fn new(whole: &'a AllNodes<'a>) -> Self {
-        struct Delivered;
-        let run = whole.run;
-        run.memo.get(|| {
-            run.nodes
-                .deliver::<Definitions>(run.nodes.map(&ShuffleStage::<Definitions>::default()));
-            Delivered
-        });
-        let indexes = run.log_metadata.iter().map(|_| OnceLock::new()).collect();
-        let events =
-            Self { whole, indexes, has_graph: run.log_metadata.iter().any(|head| head.has_graph) };
-        let at_hand =
-            whole.contexts().par_iter().enumerate().filter(|(_, context)| context.is_at_hand());
-        at_hand.for_each(|(at, _)| {
+    pub fn new(nodes: &'a AllNodes<'a>) -> Result<Self, Error> {
+        let run = nodes.run;
+        let send = || run.nodes.map(&SendDefinitions).map(|sent| run.nodes.shuffle(&sent));
+        let events = Self {
+            nodes,
+            from_others: *run.cache.try_get(send)?,
+            indexes: run.log_metadata.iter().map(|_| OnceLock::new()).collect(),
+            has_graph: run.log_metadata.iter().any(|log| log.has_graph),
+        };
+        let in_memory =
+            nodes.contexts().par_iter().enumerate().filter(|node| node.1.is_in_memory());
+        in_memory.for_each(|(at, _)| {
             events.index(at);
         });
-        events
+        Ok(events)
     }
 
     #[inline]
     fn index(&self, at: usize) -> Option<&EventIndex> {
-        Some(filled(self.indexes.get(at)?, || {
-            EventIndex::new(&self.whole.contexts()[at], self.has_graph)
-        }))
+        let new = || EventIndex::new(&self.nodes.contexts()[at], self.from_others, self.has_graph);
+        self.nodes.fetched(try_init(self.indexes.get(at)?, new))
     }
 
     /// The records that define `event`, each with its note if there is a graph.
     #[inline]
     pub fn of(&self, event: EventId) -> impl Iterator<Item = (Option<&AtomicU64>, Definition)> {
-        let index = self.index(self.whole.owner(event.node()));
+        let index = self.index(self.nodes.owner(event.node()));
         let slots = index.map_or(0..0, |index| {
             let at = bucket(event.bits(), index.starts.len() - 1);
             index.starts[at] as usize..index.starts[at + 1] as usize

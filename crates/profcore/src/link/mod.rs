@@ -1,16 +1,14 @@
-//! What crosses nodes: the roster, names, the machine, operations, instances and clocks, and the
-//! text logs beside them.
+//! Stage 2: joins the records of all files into one [`Run`].
 //!
-//! Each file is read alone into [`Inputs`]. [`link`] merges their heads into what all nodes have
-//! in [`RunMetadata`], and gets each node the rows of other logs that its own refer to. From then on a
-//! [`Run`] holds no more than that: it puts a [`MapTask`] to each node, which answers as a
-//! [`LinkedNode`], here or on a [`Cluster`].
+//! Records refer to each other by id, often across logs. [`link`] first merges what each file says
+//! of itself into the [`RunMetadata`]: names, processors, memories and clocks. It then gets each
+//! node the few rows of other logs that its own records refer to. After that, a node's records can
+//! be joined into a [`LinkedNode`] with no other log at hand, which is what a [`MapTask`] works on.
 
 mod all_nodes;
 mod events;
 mod map_reduce;
 mod node;
-mod node_context;
 mod remote;
 mod run;
 mod text;
@@ -20,9 +18,10 @@ use std::sync::Arc;
 
 pub use all_nodes::AllNodes;
 pub use events::{Definition, Events};
-pub use map_reduce::{
-    Cluster, InTurn, Job, JobKind, MapTask, Nodes, ShuffleStage, ShuffleWriter, work,
-};
+pub use map_reduce::context::NodeContext;
+pub use map_reduce::executor::{Cluster, Request};
+pub use map_reduce::shuffle::{Outbox, Shuffled};
+pub use map_reduce::{Job, MapTask, Nodes, Registered};
 pub use node::by_operation::ByOperation;
 pub use node::calls::Call;
 pub use node::instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllocation};
@@ -37,7 +36,6 @@ pub use node::transfers::{ChannelKey, ChannelKind, Field, Transfer};
 pub use node::uses::{Access, Use};
 pub use node::work::{Wait, Work, WorkKind};
 pub use node::{LegionLog, Node};
-pub use node_context::{NodeContext, ShuffleMessage};
 pub use run::build::link;
 pub use run::clocks::{Clocks, NodeClock};
 pub use run::inputs::{Inputs, ReadOptions};
@@ -48,52 +46,50 @@ pub use run::metadata::{NodeRange, RunMetadata};
 pub use run::names::Names;
 pub use run::options::Options;
 pub use run::provenance::Origin;
-pub use run::record_checks::{Check, Checks, Skew};
+pub use run::record_checks::{Checks, NodeChecks, Skew};
 pub use text::failures::{Block, Failure, Failures};
 pub use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub use text::line_samples::LineSamples;
 
-use self::node::linked::Links;
-use self::node_context::Inbox;
-use self::remote::{LookupRequest, LookupResponse};
+use self::map_reduce::shard::Shard;
 use crate::model::{Cache, Diagnostic, Error};
-use crate::storage::{FileReport, Spill};
+use crate::storage::FileReport;
 
-/// The work that linking gives a cluster.
-pub(crate) const JOBS: &[JobKind] = &[
-    JobKind::of::<run::inputs::Open>(),
-    JobKind::of::<run::clocks::LeastLatencies>(),
-    JobKind::of::<run::rewrite::Align>(),
-    JobKind::of::<LookupRequest<Links>>(),
-    JobKind::of::<LookupResponse<Links>>(),
-    JobKind::of::<LookupRequest<Layouts>>(),
-    JobKind::of::<LookupResponse<Layouts>>(),
-    JobKind::of::<ShuffleStage<events::Definitions>>(),
-];
+/// The jobs that linking runs.
+pub(crate) mod jobs {
+    pub use super::events::SendDefinitions;
+    pub use super::node::linked::Links;
+    pub use super::remote::{LookupRequest, LookupResponse};
+    pub use super::run::clocks::LeastLatencies;
+    pub use super::run::inputs::ReadFile;
+    pub use super::run::rewrite::AlignClock;
+}
 
-/// A linked run. In all else it is its [`RunMetadata`].
+/// Proof that each node has what other logs say of its instances' regions and fields.
+pub type SharedLayouts = Shuffled<remote::Rows<Layouts>>;
+
+/// A linked run. It dereferences to its [`RunMetadata`].
 #[derive(Debug)]
 pub struct Run {
     /// Every input, in the order of their nodes.
     pub files: Vec<FileReport>,
-    /// The head of each loaded node's log, in order.
+    /// What each loaded node's log says of itself, in order.
     pub log_metadata: Vec<LogMetadata>,
-    /// Those nodes, to put questions to.
+    /// Those nodes, to run tasks on.
     pub nodes: Nodes,
-    /// What the text logs hold of items: RMM's allocations.
-    pub texts: LinkedNode,
+    /// RMM's allocations, as the instances of a node that has no other records.
+    pub texts: Arc<LinkedNode>,
     /// The failed allocations.
     pub failures: Failures,
     /// Whether a node's log is missing or cut short.
     pub lacks_logs: bool,
     /// What was odd about the files and the machine. [`Checks`] has what was odd about records.
     pub diagnostics: Vec<Diagnostic>,
+    /// Holds `texts`.
+    text_shard: Shard,
     /// The bytes that records may take.
     budget: u64,
-    /// Where the pages of logs are that are too large for memory even one at a time.
-    spill: Option<Arc<Spill>>,
-    /// What is done on first use.
-    memo: Cache,
+    cache: Cache,
 }
 
 impl Deref for Run {
@@ -101,20 +97,14 @@ impl Deref for Run {
 
     #[inline]
     fn deref(&self) -> &RunMetadata {
-        &self.nodes.common
+        &self.nodes.metadata
     }
 }
 
 impl Run {
     /// The bytes that its nodes' records take when all are in memory.
     pub fn record_bytes(&self) -> u64 {
-        self.log_metadata.iter().map(|head| head.bytes).sum()
-    }
-
-    /// Fails if records or answers were lost, which makes every result void.
-    pub fn check(&self) -> Result<(), Error> {
-        self.spill.iter().try_for_each(|spill| spill.check())?;
-        self.nodes.blobs.check()
+        self.log_metadata.iter().map(|log| log.bytes).sum()
     }
 
     /// How many items there are. Their ids count from 0.
@@ -122,18 +112,19 @@ impl Run {
         self.first_allocation.0 + self.texts.instances.all.len() as u64
     }
 
-    /// Gets each node what other logs say of its instances' regions and fields. Few questions
-    /// need that, so it is not part of linking.
-    pub fn lend_layouts(&self) {
-        struct RemoteRow;
-        self.memo.get(|| {
-            self.nodes.lend::<Layouts>();
-            RemoteRow
-        });
+    /// [`Self::texts`] in the form that a task takes.
+    pub fn text_context(&self) -> NodeContext<'_> {
+        NodeContext::new(&self.text_shard, &self.nodes.metadata, &self.nodes.blobs)
     }
 
-    /// The nodes' clocks.
-    pub fn clocks(&self) -> &Clocks {
-        self.memo.get(|| Clocks::fit(&self.log_metadata, &self.nodes))
+    /// Gets each node what other logs say of its instances' regions and fields. The summary does
+    /// not need that, so it is done on first use.
+    pub fn share_layouts(&self) -> Result<SharedLayouts, Error> {
+        self.cache.try_get(|| remote::look_up::<Layouts>(&self.nodes)).copied()
+    }
+
+    /// The nodes' clocks, which are fitted on first use.
+    pub fn clocks(&self) -> Result<&Clocks, Error> {
+        self.cache.try_get(|| Clocks::fit(&self.log_metadata, &self.nodes))
     }
 }

@@ -1,9 +1,14 @@
-//! Gets each node the few rows of other logs that its own refer to.
+//! Gets each node the few rows of other logs that its own records refer to.
 //!
-//! Every id has a host: the node that made it or, if that is not loaded, a stand-in. A node gives
-//! the host any rows that it has on the id, and asks it for the rest. The host replies with them
-//! and with all that they lead to, and passes on what it does not host itself, as along a chain
-//! of slices. So no row is assumed to be in its owner's log.
+//! A copy may name an instance that another node logged, and a point task gets its source line
+//! from a launch on another node. Sending every log to every node would not scale, and a row is not
+//! always in the log of the node that made its id. So each id has an owner that collects the rows
+//! about it: the node that made the id or, if that is not loaded, a node that stands in for it.
+//!
+//! In the first round ([`LookupRequest`]), a node sends each owner the rows that it has about that
+//! owner's ids, and asks for the ids that it refers to. In later rounds ([`LookupResponse`]), an
+//! owner responds with those rows. If they refer to further ids, as a slice does to its parent, it
+//! forwards the request to their owners.
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
@@ -12,13 +17,13 @@ use std::marker::PhantomData;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Inbox, MapTask, NodeContext, Nodes, RunMetadata, ShuffleMessage};
-use crate::model::{EventId, NodeId, OpId, Strings, Sym};
+use super::{MapTask, NodeContext, Nodes, Outbox, Registered, RunMetadata, Shuffled};
+use crate::model::{Error, EventId, NodeId, OpId, Strings, Sym};
 use crate::storage::records::{Kind, SPECS, SpaceId};
-use crate::storage::{BlobRef, BlobStore, FieldSource, NodeLog, RawRow, Record, Row};
+use crate::storage::{BlobRef, FieldSource, NodeLog, RawRow, Record, Row};
 
-/// A request that is passed on more often than this is going round a cycle.
-const MOST_ROUNDS: usize = 64;
+/// A request that is forwarded more often than this is going round a cycle.
+const MAX_ROUNDS: usize = 64;
 
 /// An id that rows are about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -31,23 +36,23 @@ pub enum Key {
 }
 
 impl Key {
-    /// Legion deals its numbered ids out to the nodes in turn.
+    /// Legion hands out its numbered ids to the nodes in turn.
     #[inline]
-    fn owner(self, common: &RunMetadata) -> usize {
+    fn owner(self, metadata: &RunMetadata) -> usize {
         let number = match self {
-            Self::Instance(uid) => return common.owner(uid.node()),
+            Self::Instance(uid) => return metadata.owner(uid.node()),
             Self::Operation(id) => id.bits(),
             Self::Space(SpaceId(id)) | Self::FieldSpace(id) => id,
             Self::Tree(id) => id.into(),
         };
-        common.owner(NodeId((number % u64::from(common.nodes_expected.max(1))) as u32))
+        metadata.owner(NodeId((number % u64::from(metadata.nodes_expected.max(1))) as u32))
     }
 }
 
-/// The id that a row is about, and then those that it leads to.
+/// The id that a row is about, and then those that it refers to.
 pub type Keys = [Option<Key>; 3];
 
-/// Tables whose rows are lent together.
+/// Tables whose rows are looked up together.
 pub trait TableSet: 'static {
     /// The tables.
     const TABLES: &[Kind];
@@ -59,24 +64,25 @@ pub trait TableSet: 'static {
     fn mentions(log: &NodeLog, visit: impl FnMut(Option<Key>));
 }
 
-/// A row away from its log.
+/// A copy of a row, for a node other than the one that logged it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct RemoteRow {
     /// The position of its node, its table and its number there.
-    place: (u32, u32, usize),
+    origin: (u32, u32, usize),
     /// Without the zeros at its end.
     values: Box<[u64]>,
-    /// No table that is lent has more than one column of text.
+    /// No table that is looked up has more than one column of text.
     text: Option<Box<str>>,
 }
 
 impl RemoteRow {
-    fn new(context: &NodeContext, table: Kind, row: usize, values: &RawRow) -> Self {
-        let text = |at: usize| context.log().strings.get(Sym::from_bits(values[at]));
+    fn new(position: usize, log: &NodeLog, table: Kind, row: usize) -> Self {
+        let values: RawRow = log.tables[table as usize].row(row);
+        let length = values.iter().rposition(|&bits| bits != 0).map_or(0, |at| at + 1);
+        let text = |at: usize| log.strings.get(Sym::from_bits(values[at]));
         Self {
-            place: (context.position() as u32, table as u32, row),
-            values: values[..values.iter().rposition(|&bits| bits != 0).map_or(0, |at| at + 1)]
-                .into(),
+            origin: (position as u32, table as u32, row),
+            values: values[..length].into(),
             text: text_column(table as u32).and_then(text).map(Box::from),
         }
     }
@@ -87,40 +93,33 @@ impl RemoteRow {
     }
 
     fn keys<T: TableSet>(&self) -> Keys {
-        let table = T::TABLES.iter().find(|&&table| table as u32 == self.place.1);
+        let table = T::TABLES.iter().find(|&&table| table as u32 == self.origin.1);
         table.map(|&table| T::keys(table, &self.row())).unwrap_or_default()
     }
 }
 
-/// Some rows for a node to keep.
+/// Some rows of a table set, as a message.
 #[derive(Serialize, Deserialize)]
 pub struct Rows<T>(Vec<RemoteRow>, PhantomData<fn() -> T>);
-
-impl<T: TableSet> ShuffleMessage for Rows<T> {}
 
 /// Each id that is asked for, with the position of the node that wants it.
 type Requests = Vec<(usize, Key)>;
 
-/// The letters of one round, each with its receiver.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Sent {
-    rows: Vec<(usize, BlobRef)>,
-    requests: Vec<(usize, BlobRef)>,
-}
+/// What a node sends in one round: rows, and the blobs of its requests with their receivers.
+type Sent<T> = (Outbox<Rows<T>>, Vec<(usize, BlobRef)>);
 
+/// The same before it is sent, by the positions of the receivers.
 #[derive(Default)]
-struct Drafts {
+struct Outgoing {
     rows: BTreeMap<usize, Vec<RemoteRow>>,
     requests: BTreeMap<usize, Requests>,
 }
 
-impl Drafts {
-    /// A letter of [`Rows`] is its list alone.
-    fn send(self, blobs: &BlobStore) -> Sent {
-        Sent {
-            rows: self.rows.iter().map(|(&to, rows)| (to, blobs.send(rows))).collect(),
-            requests: self.requests.iter().map(|(&to, asked)| (to, blobs.send(asked))).collect(),
-        }
+impl Outgoing {
+    fn send<T>(self, context: &NodeContext) -> Result<Sent<T>, Error> {
+        let rows = self.rows.into_iter().map(|(to, rows)| (to, Rows(rows, PhantomData)));
+        let requests = self.requests.iter().map(|(&to, ids)| Ok((to, context.blobs.put(ids)?)));
+        Ok((context.send(rows)?, requests.collect::<Result<_, Error>>()?))
     }
 }
 
@@ -128,7 +127,7 @@ fn text_column(table: u32) -> Option<usize> {
     SPECS[table as usize].fields.iter().position(|field| field.source == FieldSource::Text)
 }
 
-/// Visits each of a topic's rows, as its table, its number and its ids.
+/// Visits each row of a table set, as its table, its number and its ids.
 #[inline(always)]
 fn each_keyed<T: TableSet>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Keys)) {
     for &table in T::TABLES {
@@ -137,130 +136,127 @@ fn each_keyed<T: TableSet>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Key
     }
 }
 
-/// The first round: a node gives each host its rows, and asks for the others.
+/// The first round: a node sends each owner the rows about its ids, and asks for the others.
 #[derive(Serialize, Deserialize)]
 pub struct LookupRequest<T>(PhantomData<fn() -> T>);
 
 impl<T: TableSet> MapTask for LookupRequest<T> {
-    type Partial = Sent;
+    type Partial = Sent<T>;
 
-    fn map(&self, context: &NodeContext) -> Sent {
-        let (me, mut drafts, mut wanted) =
-            (context.position(), Drafts::default(), FxHashSet::default());
-        // Neighbouring rows name the same few ids.
+    fn map(&self, context: &NodeContext) -> Result<Sent<T>, Error> {
+        let (log, me, metadata) = (context.log()?, context.position(), context.metadata);
+        let (mut outgoing, mut wanted) = (Outgoing::default(), FxHashSet::default());
+        // Neighbouring rows name the same few ids, so a small cache saves most of the insertions.
         let mut recent = [None; 256];
         let mut want = |key: Option<Key>| {
-            let place = key.map_or(0, |key| FxBuildHasher.hash_one(key) as u8);
-            if std::mem::replace(&mut recent[usize::from(place)], key) != key {
-                wanted.extend(key.filter(|key| key.owner(context.common) != me));
+            let slot = key.map_or(0, |key| FxBuildHasher.hash_one(key) as u8);
+            if std::mem::replace(&mut recent[usize::from(slot)], key) != key {
+                wanted.extend(key.filter(|key| key.owner(metadata) != me));
             }
         };
-        each_keyed::<T>(context.log(), |table, row, keys| {
+        each_keyed::<T>(log, |table, row, keys| {
             keys.into_iter().for_each(&mut want);
-            if let Some(host) =
-                keys[0].map(|key| key.owner(context.common)).filter(|&host| host != me)
-            {
-                let values = context.log().tables[table as usize].row(row);
-                drafts
-                    .rows
-                    .entry(host)
-                    .or_default()
-                    .push(RemoteRow::new(context, table, row, &values));
+            if let Some(owner) = keys[0].map(|key| key.owner(metadata)).filter(|&to| to != me) {
+                outgoing.rows.entry(owner).or_default().push(RemoteRow::new(me, log, table, row));
             }
         });
-        T::mentions(context.log(), want);
+        T::mentions(log, want);
         for key in wanted {
-            drafts.requests.entry(key.owner(context.common)).or_default().push((me, key));
+            outgoing.requests.entry(key.owner(metadata)).or_default().push((me, key));
         }
-        drafts.send(context.blobs)
+        outgoing.send(context)
     }
 }
 
-/// A later round: a host replies to requests.
+/// A later round: an owner responds to requests.
 #[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 pub struct LookupResponse<T> {
     requests: Vec<BlobRef>,
-    /// In its first, a host also wants what the rows that it was given lead to.
+    /// The rows that owners were sent in the first round.
+    collected: Shuffled<Rows<T>>,
+    /// In its first response, an owner also asks for the ids that those rows refer to.
     is_first: bool,
-    topic: PhantomData<fn() -> T>,
 }
 
 impl<T: TableSet> MapTask for LookupResponse<T> {
-    type Partial = Sent;
+    type Partial = Sent<T>;
 
-    fn map(&self, context: &NodeContext) -> Sent {
-        let me = context.position();
-        let given = context.mail::<Rows<T>>().flat_map(|rows| rows.0);
-        let mut given: Vec<_> = given.map(|row| (row.keys::<T>(), row)).collect();
-        given.sort_unstable_by_key(|(keys, _)| keys[0]);
+    fn map(&self, context: &NodeContext) -> Result<Sent<T>, Error> {
+        let (log, me, metadata) = (context.log()?, context.position(), context.metadata);
+        let mut collected = Vec::new();
+        for rows in context.receive(self.collected) {
+            collected.extend(rows?.0.into_iter().map(|row| (row.keys::<T>(), row)));
+        }
+        collected.sort_unstable_by_key(|(keys, _)| keys[0]);
         let mut own = Vec::new();
-        each_keyed::<T>(context.log(), |table, row, keys| {
+        each_keyed::<T>(log, |table, row, keys| {
             own.extend(keys[0].map(|key| (key, table, row as u32)))
         });
         own.sort_by_key(|row| row.0);
-        let opened =
-            self.requests.iter().filter_map(|letter| context.blobs.open::<Requests>(letter));
-        let mut requests: Requests = opened.flatten().collect();
-        let leads =
-            given.iter().filter(|_| self.is_first).flat_map(|row| &row.0[1..]).flatten().copied();
-        requests.extend(leads.filter(|key| key.owner(context.common) != me).map(|key| (me, key)));
 
-        let (mut drafts, mut seen) = (Drafts::default(), FxHashSet::default());
+        let mut requests = Requests::new();
+        for blob in &self.requests {
+            requests.extend(context.blobs.get::<Requests>(blob)?);
+        }
+        if self.is_first {
+            let referenced = collected.iter().flat_map(|(keys, _)| &keys[1..]).flatten();
+            requests
+                .extend(referenced.filter(|key| key.owner(metadata) != me).map(|&key| (me, key)));
+        }
+
+        let (mut outgoing, mut seen) = (Outgoing::default(), FxHashSet::default());
         while let Some((asker, key)) = requests.pop() {
-            let host = key.owner(context.common);
-            if host == asker || !seen.insert((asker, key)) {
+            let owner = key.owner(metadata);
+            if owner == asker || !seen.insert((asker, key)) {
                 continue;
-            } else if host != me {
-                drafts.requests.entry(host).or_default().push((asker, key));
+            } else if owner != me {
+                outgoing.requests.entry(owner).or_default().push((asker, key));
                 continue;
             }
             let own = own[own.partition_point(|row| row.0 < key)..].iter();
             let own = own.take_while(|row| row.0 == key).map(|&(_, table, row)| {
-                let values = context.log().tables[table as usize].row(row as usize);
-                (T::keys(table, &values), RemoteRow::new(context, table, row as usize, &values))
+                let row = RemoteRow::new(me, log, table, row as usize);
+                (row.keys::<T>(), row)
             });
-            let given = given[given.partition_point(|row| row.0[0] < Some(key))..].iter();
-            let given = given.take_while(|row| row.0[0] == Some(key));
-            let given = given.filter(|(_, row)| row.place.0 as usize != asker);
-            for ([_, leads @ ..], row) in own.chain(given.cloned()) {
-                requests.extend(leads.into_iter().flatten().map(|lead| (asker, lead)));
-                drafts.rows.entry(asker).or_default().push(row);
+            let others = collected[collected.partition_point(|row| row.0[0] < Some(key))..].iter();
+            let others = others.take_while(|row| row.0[0] == Some(key));
+            let others = others.filter(|(_, row)| row.origin.0 as usize != asker);
+            for ([_, referenced @ ..], row) in own.chain(others.cloned()) {
+                requests.extend(referenced.into_iter().flatten().map(|key| (asker, key)));
+                outgoing.rows.entry(asker).or_default().push(row);
             }
         }
-        drafts.send(context.blobs)
+        outgoing.send(context)
     }
 }
 
-impl Nodes {
-    /// Gets every node the rows of a topic that it needs.
-    pub(crate) fn lend<T: TableSet>(&self) {
-        if self.slots.len() < 2 {
-            return;
+/// Gets every node the rows of a table set that it needs.
+pub fn look_up<T: TableSet>(nodes: &Nodes) -> Result<Shuffled<Rows<T>>, Error>
+where
+    LookupRequest<T>: Registered<Output = Sent<T>>,
+    LookupResponse<T>: Registered<Output = Sent<T>>,
+{
+    let is_alone = nodes.shards.len() < 2;
+    let first = if is_alone { Vec::new() } else { nodes.map(&LookupRequest::<T>(PhantomData))? };
+    let (mut outboxes, mut requests): (Vec<_>, Vec<_>) = first.into_iter().unzip();
+    let collected = nodes.shuffle(&outboxes);
+    for round in 0..MAX_ROUNDS {
+        let mut by_owner = BTreeMap::<_, Vec<_>>::new();
+        for (owner, blob) in requests.drain(..).flatten() {
+            by_owner.entry(owner).or_default().push(blob);
         }
-        let (mut rows, mut requests) = (Vec::new(), BTreeMap::<usize, Vec<BlobRef>>::new());
-        for sent in self.map(&LookupRequest::<T>(PhantomData)) {
-            sent.requests
-                .into_iter()
-                .for_each(|(to, ask)| requests.entry(to).or_default().push(ask));
-            rows.push(sent.rows);
-        }
-        self.deliver::<Rows<T>>(rows.clone());
-        for round in 0..MOST_ROUNDS {
-            let reply = |(host, requests)| {
-                (host, LookupResponse::<T> { requests, is_first: round == 0, topic: PhantomData })
-            };
-            self.map_each(std::mem::take(&mut requests).into_iter().map(reply), |host, sent| {
-                for (to, ask) in sent.requests {
-                    requests.entry(to).or_default().push(ask);
-                }
-                rows[host].extend(sent.rows);
-            });
-        }
-        self.deliver::<Rows<T>>(rows);
+        let is_first = round == 0;
+        let task = |(owner, requests)| (owner, LookupResponse { requests, collected, is_first });
+        nodes.map_reduce_each(by_owner.into_iter().map(task), |_, (rows, forwarded)| {
+            outboxes.push(rows);
+            requests.push(forwarded);
+        })?;
     }
+    Ok(nodes.shuffle(&outboxes))
 }
 
-/// The rows of a topic that a node was lent.
+/// The rows of a table set that a node got from other logs.
 #[derive(Default)]
 pub struct RemoteRows {
     rows: Vec<RemoteRow>,
@@ -275,12 +271,12 @@ pub struct LogView<'a> {
     /// The texts of its rows.
     pub strings: &'a Strings,
     own: Option<&'a NodeLog>,
-    lent: &'a [RemoteRow],
+    remote: &'a [RemoteRow],
 }
 
 impl<'a> LogView<'a> {
     pub fn whole(position: usize, log: &'a NodeLog) -> Self {
-        Self { position, strings: &log.strings, own: Some(log), lent: &[] }
+        Self { position, strings: &log.strings, own: Some(log), remote: &[] }
     }
 
     /// Whether it is a whole log.
@@ -290,12 +286,12 @@ impl<'a> LogView<'a> {
 
     /// How many rows of a table it has.
     pub fn count<R: Record>(self) -> usize {
-        self.own.map_or(0, NodeLog::row_count::<R>) + self.lent_of::<R>().len()
+        self.own.map_or(0, NodeLog::row_count::<R>) + self.remote_of::<R>().len()
     }
 
-    fn lent_of<R: Record>(self) -> &'a [RemoteRow] {
-        let rows = &self.lent[self.lent.partition_point(|row| row.place.1 < R::KIND as u32)..];
-        &rows[..rows.partition_point(|row| row.place.1 == R::KIND as u32)]
+    fn remote_of<R: Record>(self) -> &'a [RemoteRow] {
+        let rows = &self.remote[self.remote.partition_point(|row| row.origin.1 < R::KIND as u32)..];
+        &rows[..rows.partition_point(|row| row.origin.1 == R::KIND as u32)]
     }
 
     /// Visits the rows of a table, each with its number.
@@ -304,38 +300,41 @@ impl<'a> LogView<'a> {
         if let Some(log) = self.own {
             log.rows::<R>().enumerate().for_each(|(at, row)| visit(at, row));
         }
-        for row in self.lent_of::<R>() {
-            visit(row.place.2, row.row());
+        for row in self.remote_of::<R>() {
+            visit(row.origin.2, row.row());
         }
     }
 }
 
 impl RemoteRows {
-    pub fn new<T: TableSet>(inbox: &Inbox, blobs: &BlobStore) -> Self {
-        let mut rows: Vec<_> = inbox.open::<Rows<T>>(blobs).flat_map(|rows| rows.0).collect();
-        rows.sort_unstable_by_key(|row| row.place);
-        rows.dedup_by_key(|row| row.place);
+    pub fn new<T>(messages: impl Iterator<Item = Result<Rows<T>, Error>>) -> Result<Self, Error> {
+        let mut rows = Vec::new();
+        for message in messages {
+            rows.extend(message?.0);
+        }
+        rows.sort_unstable_by_key(|row| row.origin);
+        rows.dedup_by_key(|row| row.origin);
         let mut strings = Strings::default();
         for row in &mut rows {
             if let Some(text) = row.text.take()
-                && let Some(bits) = text_column(row.place.1).and_then(|at| row.values.get_mut(at))
+                && let Some(bits) = text_column(row.origin.1).and_then(|at| row.values.get_mut(at))
             {
                 *bits = strings.intern(&text).bits();
             }
         }
-        Self { rows, strings }
+        Ok(Self { rows, strings })
     }
 
     /// Those rows and the node's `own` log, in the order of the nodes.
-    pub fn beside<'a>(&'a self, own: LogView<'a>) -> Vec<LogView<'a>> {
-        let excerpt = |lent: &'a [RemoteRow]| LogView {
-            position: lent[0].place.0 as usize,
+    pub fn with_own<'a>(&'a self, own: LogView<'a>) -> Vec<LogView<'a>> {
+        let view = |remote: &'a [RemoteRow]| LogView {
+            position: remote[0].origin.0 as usize,
             strings: &self.strings,
             own: None,
-            lent,
+            remote,
         };
         let mut all: Vec<_> =
-            self.rows.chunk_by(|a, b| a.place.0 == b.place.0).map(excerpt).collect();
+            self.rows.chunk_by(|a, b| a.origin.0 == b.origin.0).map(view).collect();
         all.insert(all.partition_point(|other| other.position < own.position), own);
         all
     }

@@ -1,21 +1,6 @@
 //! The few reasons for which no report can be made at all.
 
-use std::fmt::Display;
-use std::path::Path;
-use std::sync::Arc;
-
 use super::{Bytes, words};
-
-/// Why some of the work on a run was lost: a scratch file failed, or a cluster did.
-#[derive(Clone, Debug)]
-pub struct Loss(pub Arc<dyn std::error::Error + Send + Sync>);
-
-impl Loss {
-    pub(crate) fn in_folder(folder: &Path, cause: &dyn Display) -> Self {
-        let text = format!("a working file in {} cannot be used: {cause}", folder.display());
-        Self(Arc::new(std::io::Error::other(text)))
-    }
-}
 
 /// Why a load gave nothing.
 #[derive(Debug, thiserror::Error)]
@@ -54,9 +39,9 @@ pub enum Error {
     /// The load was cancelled.
     #[error("cancelled")]
     Cancelled,
-    /// Some of the work was lost.
-    #[error("{}", .0.0)]
-    Lost(Loss),
+    /// A scratch file could not be written or read back, or a cluster failed.
+    #[error("{0}")]
+    Lost(Box<dyn std::error::Error + Send + Sync>),
     /// A file could not be written.
     #[error(transparent)]
     Io(#[from] std::io::Error),

@@ -1,38 +1,42 @@
-//! Letters: values that one step of the work leaves for a later one, which may run in another
-//! process. A small run keeps them in memory, a large one in a scratch file, and a cluster in a
-//! folder that it shares.
+//! Keeps serialized values, called blobs, that one step of the work leaves for a later one.
+//!
+//! The later step may run in another process, and there may be more blobs than fit in memory. So
+//! steps pass a small [`BlobRef`] around. The bytes stay in memory for a small run, go to a scratch
+//! file for a large one, and go to a shared folder on a cluster.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use crate::model::{Error, Loss};
+use crate::model::Error;
 
-/// A shorter letter is not worth a read.
-const SHORTEST_FILED: usize = 256;
+/// A shorter blob stays inside its reference, which is cheaper than a read from disk.
+const MIN_BYTES_ON_DISK: usize = 256;
 
-/// A value as bytes, or the place of those.
+/// A blob's bytes, or where they are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BlobRef(Place);
+pub struct BlobRef(Location);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-enum Place {
-    Here(Arc<ByteBuf>),
+enum Location {
+    Inline(Arc<ByteBuf>),
     /// In the named file of the shared folder, or else in the scratch file.
-    Filed {
+    OnDisk {
         file: Option<Arc<str>>,
         offset: u64,
         length: usize,
     },
 }
 
+/// The file that new blobs are appended to.
 #[derive(Debug)]
 struct BlobFile {
     file: File,
@@ -40,22 +44,21 @@ struct BlobFile {
     end: AtomicU64,
 }
 
-/// Keeps letters. The first one that is lost makes every result void, which [`Self::check`] says.
+/// Writes blobs, and reads them back.
 #[derive(Debug)]
 pub struct BlobStore {
     folder: PathBuf,
     is_shared: bool,
-    drawer: Mutex<Option<Arc<BlobFile>>>,
-    loss: OnceLock<Loss>,
+    file: Mutex<Option<Arc<BlobFile>>>,
 }
 
 impl BlobStore {
-    /// Keeps letters in memory until [`Self::start_filing`], and then in a nameless file in `folder`.
+    /// Keeps blobs in memory until [`Self::use_disk`], and then in a nameless file in `folder`.
     pub fn local(folder: PathBuf) -> Self {
-        Self { folder, is_shared: false, drawer: Mutex::default(), loss: OnceLock::new() }
+        Self { folder, is_shared: false, file: Mutex::default() }
     }
 
-    /// Files letters in `folder`, where other processes find them.
+    /// Keeps blobs in `folder`, where other processes can read them.
     pub fn shared(folder: PathBuf) -> Self {
         Self { is_shared: true, ..Self::local(folder) }
     }
@@ -65,9 +68,9 @@ impl BlobStore {
         &self.folder
     }
 
-    fn drawer(&self, create: bool) -> io::Result<Option<Arc<BlobFile>>> {
-        let mut drawer = self.drawer.lock().unwrap_or_else(PoisonError::into_inner);
-        if drawer.is_none() && create {
+    fn file(&self, create: bool) -> io::Result<Option<Arc<BlobFile>>> {
+        let mut current = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        if current.is_none() && create {
             let (file, name) = if self.is_shared {
                 let (file, path) = tempfile::NamedTempFile::with_prefix_in("blobs-", &self.folder)?
                     .keep()
@@ -76,84 +79,84 @@ impl BlobStore {
             } else {
                 (tempfile::tempfile_in(&self.folder)?, None)
             };
-            *drawer = Some(Arc::new(BlobFile { file, name, end: AtomicU64::new(0) }));
+            *current = Some(Arc::new(BlobFile { file, name, end: AtomicU64::new(0) }));
         }
-        Ok(drawer.clone())
+        Ok(current.clone())
     }
 
-    /// Files the letters from now on, and says whether it can.
-    pub fn start_filing(&self) -> bool {
-        self.drawer(true).is_ok()
+    /// Writes blobs to disk from now on, and says whether it can.
+    pub fn use_disk(&self) -> bool {
+        self.file(true).is_ok()
     }
 
     /// Closes its shared file, since a network file system shows others only what was closed.
     pub fn publish(&self) {
         if self.is_shared {
-            self.drawer.lock().unwrap_or_else(PoisonError::into_inner).take();
+            self.file.lock().unwrap_or_else(PoisonError::into_inner).take();
         }
     }
 
-    fn file(&self, bytes: &[u8]) -> io::Result<Option<Place>> {
-        let Some(drawer) = self.drawer(self.is_shared)? else { return Ok(None) };
-        let offset = drawer.end.fetch_add(bytes.len() as u64, Relaxed);
-        drawer.file.write_all_at(bytes, offset)?;
-        Ok(Some(Place::Filed { file: drawer.name.clone(), offset, length: bytes.len() }))
+    fn append(&self, bytes: &[u8]) -> io::Result<Option<Location>> {
+        let Some(to) = self.file(self.is_shared)? else { return Ok(None) };
+        let offset = to.end.fetch_add(bytes.len() as u64, Relaxed);
+        to.file.write_all_at(bytes, offset)?;
+        Ok(Some(Location::OnDisk { file: to.name.clone(), offset, length: bytes.len() }))
     }
 
-    /// A letter of these bytes. If a scratch file has no room for them, they stay in memory.
-    pub fn send_bytes(&self, mut bytes: Vec<u8>) -> BlobRef {
-        let filed = if bytes.len() < SHORTEST_FILED { Ok(None) } else { self.file(&bytes) };
-        let filed = if self.is_shared { self.or_lose(filed) } else { filed.ok() };
-        BlobRef(filed.flatten().unwrap_or_else(|| {
-            bytes.shrink_to_fit();
-            Place::Here(Arc::new(bytes.into()))
-        }))
+    /// Stores `bytes`. If a scratch file has no room for them, they stay in memory.
+    pub fn put_bytes(&self, mut bytes: Vec<u8>) -> Result<BlobRef, Error> {
+        let written = if bytes.len() < MIN_BYTES_ON_DISK { Ok(None) } else { self.append(&bytes) };
+        match written {
+            Ok(Some(location)) => Ok(BlobRef(location)),
+            Err(cause) if self.is_shared => Err(self.error(cause)),
+            _ => {
+                bytes.shrink_to_fit();
+                Ok(BlobRef(Location::Inline(Arc::new(bytes.into()))))
+            }
+        }
     }
 
-    /// A letter of `value`.
-    pub fn send(&self, value: &impl Serialize) -> BlobRef {
-        self.send_bytes(self.or_lose(postcard::to_stdvec(value)).unwrap_or_default())
+    /// Stores `value`.
+    pub fn put(&self, value: &impl Serialize) -> Result<BlobRef, Error> {
+        self.put_bytes(self.encode(value)?)
     }
 
-    fn fetch(&self, BlobRef(place): &BlobRef) -> io::Result<Arc<ByteBuf>> {
-        let (file, offset, mut bytes) = match place {
-            Place::Here(bytes) => return Ok(bytes.clone()),
-            Place::Filed { file, offset, length } => (file, *offset, vec![0; *length]),
+    /// The bytes of a blob.
+    pub fn get_bytes(&self, BlobRef(location): &BlobRef) -> Result<Arc<ByteBuf>, Error> {
+        let (name, offset, mut bytes) = match location {
+            Location::Inline(bytes) => return Ok(bytes.clone()),
+            Location::OnDisk { file, offset, length } => (file, *offset, vec![0; *length]),
         };
-        match file {
+        let mut read = || match name {
             Some(name) => File::open(self.folder.join(&**name))?.read_exact_at(&mut bytes, offset),
             None => {
-                let drawer = self.drawer(false)?.ok_or(io::ErrorKind::NotFound)?;
-                drawer.file.read_exact_at(&mut bytes, offset)
+                let scratch = self.file(false)?.ok_or(io::ErrorKind::NotFound)?;
+                scratch.file.read_exact_at(&mut bytes, offset)
             }
-        }?;
+        };
+        read().map_err(|cause| self.error(cause))?;
         Ok(Arc::new(bytes.into()))
     }
 
-    /// The bytes of a letter, unless it is lost.
-    pub fn open_bytes(&self, letter: &BlobRef) -> Option<Arc<ByteBuf>> {
-        self.or_lose(self.fetch(letter))
+    /// The value in a blob.
+    pub fn get<T: DeserializeOwned>(&self, blob: &BlobRef) -> Result<T, Error> {
+        self.decode(&self.get_bytes(blob)?)
     }
 
-    /// The value in a letter, unless it is lost.
-    pub fn open<T: DeserializeOwned>(&self, letter: &BlobRef) -> Option<T> {
-        self.or_lose(postcard::from_bytes(&self.open_bytes(letter)?))
+    /// `value` in the encoding of blobs.
+    pub fn encode(&self, value: &impl Serialize) -> Result<Vec<u8>, Error> {
+        postcard::to_stdvec(value).map_err(|cause| self.error(cause))
     }
 
-    /// The value, or else none, with the error noted as a loss.
-    pub fn or_lose<T>(&self, result: Result<T, impl std::fmt::Display>) -> Option<T> {
-        let lose = |error| self.lose(Loss::in_folder(&self.folder, &error));
-        result.map_err(lose).ok()
+    /// The reverse of [`Self::encode`].
+    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Error> {
+        postcard::from_bytes(bytes).map_err(|cause| self.error(cause))
     }
 
-    /// Notes that some of the work is lost.
-    pub fn lose(&self, loss: Loss) {
-        self.loss.get_or_init(|| loss);
-    }
-
-    /// Fails if any of the work was lost.
-    pub fn check(&self) -> Result<(), Error> {
-        self.loss.get().map_or(Ok(()), |loss| Err(Error::Lost(loss.clone())))
+    /// The error for a file in its folder that cannot be written or read.
+    pub fn error(&self, cause: impl Display) -> Error {
+        let text = format!("a working file in {} cannot be used: {cause}", self.folder.display());
+        Error::Lost(Box::new(io::Error::other(text)))
     }
 }
 
@@ -162,21 +165,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn another_process_opens_a_shared_letter_and_notes_a_lost_one() {
+    fn another_process_reads_a_shared_blob_and_fails_on_a_lost_one() {
         let folder = tempfile::tempdir().unwrap();
-        let [sender, receiver] = [(); 2].map(|()| BlobStore::shared(folder.path().into()));
-        let (short, long) = (sender.send(&7u64), sender.send(&vec![u64::MAX; 99]));
-        assert_eq!(receiver.open(&long), Some(vec![u64::MAX; 99]));
-        assert!(receiver.check().is_ok());
+        let [writer, reader] = [(); 2].map(|()| BlobStore::shared(folder.path().into()));
+        let (short, long) = (writer.put(&7u64).unwrap(), writer.put(&vec![u64::MAX; 99]).unwrap());
+        assert_eq!(reader.get::<Vec<u64>>(&long).unwrap(), [u64::MAX; 99]);
         drop(folder);
-        assert_eq!((receiver.open(&short), receiver.open::<Vec<u64>>(&long)), (Some(7u64), None));
-        assert!(receiver.check().is_err());
+        assert_eq!(reader.get::<u64>(&short).unwrap(), 7);
+        assert!(matches!(reader.get::<Vec<u64>>(&long), Err(Error::Lost(_))));
     }
 
     #[test]
-    fn a_letter_that_cannot_be_filed_stays_in_memory() {
+    fn a_blob_that_cannot_be_written_to_a_scratch_file_stays_in_memory() {
         let blobs = BlobStore::local("/no/such/folder".into());
-        assert!(!blobs.start_filing());
-        assert_eq!(blobs.open(&blobs.send(&vec![1u8; 999])), Some(vec![1u8; 999]));
+        assert!(!blobs.use_disk());
+        assert_eq!(blobs.get::<Vec<u8>>(&blobs.put(&vec![1u8; 999]).unwrap()).unwrap(), [1; 999]);
     }
 }

@@ -5,11 +5,16 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
+use crate::analysis::NodeView;
+use crate::analysis::TableInputs;
+use crate::analysis::TableKind;
+use crate::link::SharedLayouts;
 use crate::link::{ChannelKey, Instance, Layouts, LinkedNode, MapTask, NodeContext};
+use crate::model::Error;
 use crate::model::{EventId, NodeId};
 use crate::storage::records::InstField;
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
-use crate::table::{Bits, Built, Table, TableKind};
+use crate::table::{Bits, Built, Table};
 
 /// What one of the columns on an instance's contents says.
 type Content = fn(&Layouts, Option<EventId>) -> Option<String>;
@@ -26,9 +31,8 @@ pub const INSTANCES: TableKind = TableKind::by_node(
     instances,
 );
 
-fn instances(run: &LinkedNode, _: &[ChannelKey]) -> Built {
-    let (layouts, uses) = (run.layouts(), |instance: &Instance| run.lifespan(instance));
-
+fn instances(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let NodeView { node: run, uses, layouts } = NodeView::new(context, inputs.exchanged)?;
     Table::<&Instance>::new()
         .column("id", ITEM_ID, |instance| instance.id)
         .column("uid", "What Legion's other records call it", |instance| instance.uid())
@@ -65,23 +69,23 @@ fn instances(run: &LinkedNode, _: &[ChannelKey]) -> Built {
         .column(
             "first_use_ns",
             "The start of its first use; null if no use has a time",
-            |instance| Some(uses(instance)?.first.0.start),
+            |instance| Some(uses.lifespan(instance)?.first.0.start),
         )
         .column("last_use_ns", "The stop of its last use", |instance| {
-            Some(uses(instance)?.last.0.stop)
+            Some(uses.lifespan(instance)?.last.0.stop)
         })
         .column(
             "last_use_source",
             "That use's source line, or else its task or kind of operation",
-            |instance| run.op_label(uses(instance)?.last.1),
+            |instance| run.op_label(uses.lifespan(instance)?.last.1),
         )
         .column("idle_ns", "How long it was held after that, inside the window", |instance| {
-            Some(run.idle(instance)?.len())
+            Some(uses.idle(instance)?.len())
         })
         .column(
             "padding_bytes",
             "Its bytes that hold no point of its region (from format 1011)",
-            |instance| run.padding(instance),
+            |instance| layouts.padding(instance),
         )
         .column("stream", "RMM's CUDA stream", |instance| Some(Bits(instance.rmm()?.stream)))
         .column("thread", "The thread that asked RMM for it", |instance| {
@@ -94,7 +98,7 @@ fn instances(run: &LinkedNode, _: &[ChannelKey]) -> Built {
         .column(
             "last_write_source",
             "The line that wrote its data last, or else the task",
-            |instance| run.op_label(run.last_writer(instance)),
+            |instance| run.op_label(uses.last_writer(instance)),
         )
         .build(run.instances())
 }
@@ -102,8 +106,8 @@ fn instances(run: &LinkedNode, _: &[ChannelKey]) -> Built {
 pub const INSTANCE_FIELDS: TableKind =
     TableKind::by_node("instance_fields", "A field of an instance.", instance_fields);
 
-fn instance_fields(run: &LinkedNode, _: &[ChannelKey]) -> Built {
-    let layouts = run.layouts();
+fn instance_fields(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let (run, layouts) = (context.linked()?, context.layouts(inputs.exchanged.layouts)?);
     let rows = run.instances().flat_map(|instance| {
         let fields = layouts.get(instance.uid()).into_iter().flat_map(|layout| &layout.fields);
         fields.map(move |field| (instance, field))
@@ -132,24 +136,25 @@ pub const UNFINISHED_INSTANCES: TableKind = TableKind::whole(
 
 /// Asks a node for the [`CONTENTS`] of some instances.
 #[derive(Serialize, Deserialize)]
-pub struct ContentsOf(Vec<EventId>);
+pub struct ContentsOf(Vec<EventId>, SharedLayouts);
 
 impl MapTask for ContentsOf {
     type Partial = Vec<[Option<String>; CONTENTS.len()]>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let of = |&uid| CONTENTS.map(|(.., content)| content(context.run().layouts(), Some(uid)));
-        self.0.iter().map(of).collect()
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let layouts = context.layouts(self.1)?;
+        let of = |&uid| CONTENTS.map(|(.., content)| content(layouts, Some(uid)));
+        Ok(self.0.iter().map(of).collect())
     }
 }
 
 fn unfinished(profile: &Profile) -> Built {
-    let (run, all) = (&profile.run, &profile.checks().unfinished);
+    let (run, all) = (&profile.run, &profile.checks.unfinished);
     let (mut nodes, mut contents) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     all.iter().for_each(|&(node, uid)| nodes.entry(run.owner(node)).or_default().push(uid));
-    run.lend_layouts();
-    let questions = nodes.into_iter().map(|(at, uids)| (at, ContentsOf(uids)));
-    run.nodes.map_each(questions, |_, own| contents.extend(own));
+    let layouts = run.share_layouts()?;
+    let tasks = nodes.into_iter().map(|(at, uids)| (at, ContentsOf(uids, layouts)));
+    run.nodes.map_reduce_each(tasks, |_, own| contents.extend(own))?;
     let table = Table::<(&(NodeId, EventId), [Option<String>; CONTENTS.len()])>::new()
         .column("uid", "What Legion's other records call it", |row| row.0.1)
         .column("node", "The node whose log mentions it", |row| row.0.0);

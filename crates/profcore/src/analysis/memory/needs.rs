@@ -6,9 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Occupancy;
 use crate::Profile;
+use crate::analysis::Exchanged;
+use crate::analysis::NodeView;
+use crate::analysis::TableKind;
+use crate::analysis::memory::occupancy::loggers;
 use crate::link::{Instance, LinkedNode, MapTask, NodeContext};
+use crate::model::Error;
 use crate::model::{Bytes, List, MemoryIndex, Nanos, Span, Steps};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// How much of one memory's contents was of use.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -27,56 +32,16 @@ pub struct Needs {
     pub longest_wait: Nanos,
 }
 
-impl Profile {
-    /// A memory's live bytes without Legate's cache, which is freed when the room is needed.
-    pub(super) fn held(&self, memory: MemoryIndex) -> &Steps {
-        struct Held(List<MemoryIndex, Option<Steps>>);
-        let measure = |profile: &Self| {
-            let each = profile.occupancy().iter().zip(profile.arrays().cached.iter());
-            let less = |(all, cached): (&Occupancy, &Steps)| {
-                let dropped = cached.changes().map(|(time, bytes)| (time, -bytes));
-                (!cached.points().is_empty())
-                    .then(|| Steps::from_changes(all.live.changes().chain(dropped).collect()))
-            };
-            Held(each.map(less).collect())
-        };
-        self.figure(measure).0[memory].as_ref().unwrap_or(&self.occupancy()[memory].live)
-    }
-
-    /// Whether the logs tell what of a memory is held from what is cached.
-    pub(super) fn knows_cache(&self, memory: MemoryIndex) -> bool {
-        self.run.machine.memories[memory].node().is_some_and(|node| self.arrays().are_known(node))
-    }
-}
-
-impl LinkedNode {
-    /// The part of an instance's life, inside the window, that follows its last use.
-    pub fn idle(&self, instance: &Instance) -> Option<Span> {
-        let life = self.life(instance);
-        Some(Span::new(self.lifespan(instance)?.last.0.stop, life.stop).clip(life))
-    }
-
-    /// The bytes of an instance that hold no point of its region. Format 1011 first tells.
-    pub fn padding(&self, instance: &Instance) -> Option<Bytes> {
-        let layouts = self.layouts();
-        let spaces = layouts.get(instance.uid())?.spaces?;
-        let wanted = layouts.size(spaces.union_space)?;
-        let allocated =
-            layouts.size(spaces.piece_space).map_or(wanted.dense_size, |pieces| pieces.sparse_size);
-        let unused = u128::from(allocated.saturating_sub(wanted.sparse_size));
-        Some(Bytes((instance.size.0 as u128 * unused / u128::from(allocated.max(1))) as i64))
-    }
-}
-
 /// Asks a node for the needs of its instances in one memory, or in each.
 #[derive(Serialize, Deserialize)]
-pub struct NeedsIn(Option<MemoryIndex>);
+pub struct NeedsIn(Option<MemoryIndex>, Exchanged);
 
 impl MapTask for NeedsIn {
     type Partial = Vec<(MemoryIndex, Needs)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let (run, mut members) = (context.run(), BTreeMap::<_, Vec<_>>::new());
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let NodeView { node: run, uses, layouts } = NodeView::new(context, self.1)?;
+        let mut members = BTreeMap::<_, Vec<_>>::new();
         for instance in
             run.instances().filter(|instance| self.0.is_none() || instance.memory == self.0)
         {
@@ -88,12 +53,12 @@ impl MapTask for NeedsIn {
         let measure = |members: Vec<&Instance>| {
             let (mut needs, mut needed, mut padded) = (Needs::default(), Vec::new(), Vec::new());
             for instance in members {
-                let (life, idle) = (run.life(instance), run.idle(instance));
+                let (life, idle) = (run.life(instance), uses.idle(instance));
                 needed.push((
                     Span::new(life.start, idle.map_or(life.stop, |idle| idle.start)),
                     instance.size,
                 ));
-                padded.extend(run.padding(instance).map(|bytes| (life, bytes)));
+                padded.extend(layouts.padding(instance).map(|bytes| (life, bytes)));
                 needs.idle_byte_seconds +=
                     instance.size.as_f64() * idle.unwrap_or_default().len().as_f64() / 1e9;
                 let wait = Span::between(instance.times.create, instance.times.start())
@@ -108,7 +73,7 @@ impl MapTask for NeedsIn {
                 ..needs
             }
         };
-        members.into_iter().map(|(at, members)| (at, measure(members))).collect()
+        Ok(members.into_iter().map(|(at, members)| (at, measure(members))).collect())
     }
 }
 
@@ -126,17 +91,24 @@ impl Needs {
 }
 
 /// The needs of `only` one of Legion's memories, or of each.
-pub fn needs(profile: &Profile, only: Option<MemoryIndex>) -> BTreeMap<MemoryIndex, Needs> {
+pub fn needs(
+    profile: &Profile,
+    only: Option<MemoryIndex>,
+) -> Result<BTreeMap<MemoryIndex, Needs>, Error> {
     let (run, mut all) = (&profile.run, BTreeMap::<_, Needs>::new());
-    run.lend_layouts();
-    let loggers = profile.loggers(|memory| only.is_none_or(|only| only == memory));
-    run.nodes.map_each(loggers.map(|at| (at, NeedsIn(only))), |_, parts| {
-        for (memory, part) in parts {
-            let needs = if let Some(known) = all.remove(&memory) { known.with(part) } else { part };
-            all.insert(memory, needs);
-        }
-    });
-    all
+    let exchanged = profile.exchanged()?;
+    let loggers = loggers(&profile.occupancy, |memory| only.is_none_or(|only| only == memory));
+    run.nodes.map_reduce_each(
+        loggers.into_iter().map(|at| (at, NeedsIn(only, exchanged))),
+        |_, parts| {
+            for (memory, part) in parts {
+                let needs =
+                    if let Some(known) = all.remove(&memory) { known.with(part) } else { part };
+                all.insert(memory, needs);
+            }
+        },
+    )?;
+    Ok(all)
 }
 
 pub const MEMORY_NEEDS: TableKind = TableKind::whole(
@@ -146,9 +118,13 @@ pub const MEMORY_NEEDS: TableKind = TableKind::whole(
 );
 
 fn table(profile: &Profile) -> Built {
-    let held = |row: &(MemoryIndex, Needs)| &profile.occupancy()[row.0];
-    let held_peak =
-        |row: &(MemoryIndex, Needs)| profile.knows_cache(row.0).then(|| profile.held(row.0).peak());
+    let held = |row: &(MemoryIndex, Needs)| &profile.occupancy[row.0];
+    let held_peak = |row: &(MemoryIndex, Needs)| {
+        profile
+            .cached
+            .is_known(&profile.run, row.0)
+            .then(|| profile.cached.held(row.0, &profile.occupancy).peak())
+    };
     let capacity =
         |row: &(MemoryIndex, Needs)| profile.run.machine.memories[row.0].static_capacity();
     Table::<(MemoryIndex, Needs)>::new()
@@ -161,8 +137,8 @@ fn table(profile: &Profile) -> Built {
         .column("longest_wait_ns", "The longest such wait", |row| row.1.longest_wait)
         .column("padding_bytes", "The most padding at one moment (from format 1011)", |row| row.1.knows_padding.then(|| row.1.padding.peak()))
         .column("held_peak_bytes", "The most bytes that were not Legate's cache at one moment; null where the log tells of no drops", held_peak)
-        .column("cached_peak_bytes", "The most bytes of dropped arrays that Legate kept at one moment", |row| profile.knows_cache(row.0).then(|| profile.arrays().cached[row.0].peak()))
+        .column("cached_peak_bytes", "The most bytes of dropped arrays that Legate kept at one moment", |row| profile.cached.is_known(&profile.run, row.0).then(|| profile.cached.bytes[row.0].peak()))
         .column("capacity_bytes", "Its capacity, if it is static", capacity)
-        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`; null if the log is incomplete", |row| Some(capacity(row).filter(|_| profile.is_complete())? - held_peak(row).unwrap_or(held(row).peak)))
-        .build(needs(profile, None))
+        .column("headroom_bytes", "The capacity less `held_peak_bytes`, or else less `peak_bytes`; null if the log is incomplete", |row| Some(capacity(row).filter(|_| profile.checks.complete)? - held_peak(row).unwrap_or(held(row).peak)))
+        .build(needs(profile, None)?)
 }

@@ -7,12 +7,14 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::Profile;
+use crate::link::Run;
 use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
-use crate::{MapReduce, Profile};
 
+use crate::analysis::TableKind;
 use crate::link::{CapacityModel, LinkedNode, MapTask, Memory, NodeContext, Sample, TextSeries};
 use crate::table::columns::LOWER_BOUND;
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// What one memory held during the window.
 #[derive(Clone, Debug, Default)]
@@ -45,36 +47,25 @@ fn sampled(series: &TextSeries, window: Span) -> Steps {
     Steps::from_levels(inside.map(|(time, bytes)| (time.max(window.start), bytes)))
 }
 
-impl Profile {
-    /// The live bytes of each of the machine's memories.
-    pub fn occupancy(&self) -> &List<MemoryIndex, Occupancy> {
-        &self.fold::<LiveBytes>().each
-    }
+/// The occupancy of each of the machine's memories.
+pub type Occupancies = List<MemoryIndex, Occupancy>;
 
-    /// How many instances were alive in the window.
-    pub fn instance_count(&self) -> u64 {
-        self.fold::<LiveBytes>().instances
-    }
+/// The positions of the nodes whose logs hold the instances of some memories, in order.
+pub(super) fn loggers(all: &Occupancies, wanted: impl Fn(MemoryIndex) -> bool) -> BTreeSet<usize> {
+    let memories = all.entries().filter(|&(at, _)| wanted(at));
+    memories.flat_map(|(_, held)| held.loggers.iter().copied()).collect()
+}
 
-    /// The positions of the nodes whose logs hold the instances of some memories, in order.
-    pub(super) fn loggers(
-        &self,
-        wanted: impl Fn(MemoryIndex) -> bool,
-    ) -> impl Iterator<Item = usize> {
-        let memories = self.occupancy().entries().filter(|&(at, _)| wanted(at));
-        BTreeSet::from_iter(memories.flat_map(|(_, held)| held.loggers.iter().copied())).into_iter()
-    }
-
-    /// Whether the tables list a memory: its node is loaded, or it held an instance all the same.
-    pub fn lists_memory(&self, memory: MemoryIndex) -> bool {
-        self.run.machine.memories[memory].is_loaded() || self.occupancy()[memory].instances > 0
-    }
+/// Whether the tables list a memory: its node is loaded, or it held an instance all the same.
+pub(super) fn is_listed(profile: &Profile, memory: MemoryIndex) -> bool {
+    profile.run.machine.memories[memory].is_loaded() || profile.occupancy[memory].instances > 0
 }
 
 /// How many instances one log has in each memory, or in none, and their live bytes.
-type Logged = Vec<(Option<MemoryIndex>, u64, Steps)>;
+pub type NodeBytes = Vec<(Option<MemoryIndex>, u64, Steps)>;
 
-fn logged(run: &LinkedNode) -> Logged {
+/// The live bytes of one node's instances.
+pub fn of_node(run: &LinkedNode) -> NodeBytes {
     // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
     let mut changes = FxHashMap::<_, Vec<_>>::default();
     for is_free in [false, true] {
@@ -91,66 +82,40 @@ fn logged(run: &LinkedNode) -> Logged {
     changes.into_iter().map(steps).collect()
 }
 
-/// Asks a node for the live bytes of its instances.
-#[derive(Serialize, Deserialize)]
-pub struct LiveBytes;
-
-impl MapTask for LiveBytes {
-    type Partial = Logged;
-
-    fn map(&self, context: &NodeContext) -> Logged {
-        logged(context.run())
-    }
-}
-
-/// What the machine's memories held.
-pub struct MachineOccupancy {
-    each: List<MemoryIndex, Occupancy>,
-    instances: u64,
-}
-
-impl MapReduce for LiveBytes {
-    type Merged = MachineOccupancy;
-
-    fn new(_: &Profile) -> Self {
-        Self
-    }
-
-    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Logged>) -> MachineOccupancy {
-        let (mut parts, mut instances) =
-            (run.machine.memories.map(|_| (0, Vec::new(), Vec::new())), 0);
-        let nodes = answers.into_iter().zip((0..).map(Some));
-        for (logged, logger) in nodes.chain([(logged(&run.texts), None)]) {
-            for (memory, count, steps) in logged {
-                instances += count;
-                if let Some((instances, loggers, parts)) = memory.map(|memory| &mut parts[memory]) {
-                    *instances += count;
-                    loggers.extend(logger);
-                    parts.push(steps);
-                }
+/// Adds up the nodes' live bytes. It also returns how many instances were alive in the window.
+pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> (Occupancies, u64) {
+    let (mut parts, mut instances) = (run.machine.memories.map(|_| (0, Vec::new(), Vec::new())), 0);
+    let nodes = partials.into_iter().zip((0..).map(Some));
+    for (logged, logger) in nodes.chain([(of_node(&run.texts), None)]) {
+        for (memory, count, steps) in logged {
+            instances += count;
+            if let Some((instances, loggers, parts)) = memory.map(|memory| &mut parts[memory]) {
+                *instances += count;
+                loggers.extend(logger);
+                parts.push(steps);
             }
         }
-        let measure = |((instances, loggers, parts), memory): (_, &Memory)| {
-            let live = match memory.text().filter(|series| !series.samples.is_empty()) {
-                Some(series) => sampled(series, run.window.span),
-                None => Steps::total(parts),
-            };
-            let peak = live.peak();
-            let capacity = match memory.model {
-                CapacityModel::Static => memory.declared,
-                CapacityModel::Dynamic => Some(peak),
-                CapacityModel::Unknown => None,
-            };
-            Occupancy { live, peak, capacity, instances, loggers }
-        };
-        let each = parts.into_vec().into_par_iter().zip(&*run.machine.memories);
-        MachineOccupancy { each: each.map(measure).collect::<Vec<_>>().into(), instances }
     }
+    let measure = |((instances, loggers, parts), memory): (_, &Memory)| {
+        let live = match memory.text().filter(|series| !series.samples.is_empty()) {
+            Some(series) => sampled(series, run.window.span),
+            None => Steps::total(parts),
+        };
+        let peak = live.peak();
+        let capacity = match memory.model {
+            CapacityModel::Static => memory.declared,
+            CapacityModel::Dynamic => Some(peak),
+            CapacityModel::Unknown => None,
+        };
+        Occupancy { live, peak, capacity, instances, loggers }
+    };
+    let each = parts.into_vec().into_par_iter().zip(&*run.machine.memories);
+    (each.map(measure).collect::<Vec<_>>().into(), instances)
 }
 
 /// The static memories that held more than they can.
 pub fn over_capacity(profile: &Profile) -> Option<Diagnostic> {
-    let (run, occupancy) = (&profile.run, profile.occupancy().iter());
+    let (run, occupancy) = (&profile.run, profile.occupancy.iter());
     let mut tally = Tally::default();
     let mut excesses = Vec::new();
     for (memory, held) in run.machine.memories.iter().zip(occupancy) {
@@ -173,7 +138,7 @@ pub const MEMORIES: TableKind = TableKind::whole("memories", "A memory.", memori
 
 fn memories(profile: &Profile) -> Built {
     let run = &profile.run;
-    let all = run.machine.memories.entries().filter(|&(at, _)| profile.lists_memory(at));
+    let all = run.machine.memories.entries().filter(|&(at, _)| is_listed(profile, at));
     Table::<(&Memory, &Occupancy)>::new()
         .column("id", "Its id", |(memory, _)| &run.strings[memory.id])
         .column("name", "Its node, kind and number within those", |(memory, _)| {
@@ -206,8 +171,8 @@ fn memories(profile: &Profile) -> Built {
         .column("mean_bytes", "Live bytes, averaged over the time that its log covers", |(memory, held)| {
 let covered = memory.text().map_or(run.profiled, |series| series.span.clip(run.window.span));
 memory.is_measured().then(|| held.live.bin(covered).mean) })
-        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.is_complete())
-        .build(all.map(|(at, memory)| (memory, &profile.occupancy()[at])))
+        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.checks.complete)
+        .build(all.map(|(at, memory)| (memory, &profile.occupancy[at])))
 }
 
 pub const SAMPLES: TableKind =

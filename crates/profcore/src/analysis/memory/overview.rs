@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use crate::analysis::TableKind;
+use crate::analysis::memory::occupancy::is_listed;
 use crate::link::CapacityModel;
 use crate::model::{Bin, Bytes, MemoryIndex, NodeId, Steps, ratio, saturate};
 use crate::table::columns::{GROUP_NODE, LOWER_BOUND, flatten};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 use crate::{Grouping, Profile};
 
 /// Which memories of a group count.
@@ -58,13 +60,13 @@ impl MemoryGroup<'_> {
 
 /// The memories one by one, or each kind's static, dynamic and combined series.
 pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'_>> {
-    let (run, occupancy) = (&profile.run, profile.occupancy());
+    let (run, occupancy) = (&profile.run, &profile.occupancy);
     let memories = &run.machine.memories;
     let mut plans = Vec::new();
     let mut kinds = BTreeMap::<_, Vec<MemoryIndex>>::new();
     for (position, memory) in memories.entries() {
         let kind = &run.strings[memory.kind];
-        if grouping == Grouping::Each && profile.lists_memory(position) {
+        if grouping == Grouping::Each && is_listed(profile, position) {
             plans.push((memory.node(), kind, Members::Model(memory.model), vec![position]));
         } else if grouping != Grouping::Each && memory.is_loaded() {
             let node = memory.node().filter(|_| grouping == Grouping::Node);
@@ -134,11 +136,7 @@ fn overview(profile: &Profile) -> Built {
             |group| group.members.len(),
         )
         .column("instances", "How many instances they held", |group| {
-            group
-                .members
-                .iter()
-                .map(|&position| profile.occupancy()[position].instances)
-                .sum::<u64>()
+            group.members.iter().map(|&position| profile.occupancy[position].instances).sum::<u64>()
         })
         .column("capacity_bytes", "The sum of their capacities", |group| group.capacity)
         .column("peak_bytes", "The most live bytes in them at one moment", |group| {
@@ -155,9 +153,9 @@ fn overview(profile: &Profile) -> Built {
             fullest(group).map(|memory| &run.strings[memory.name])
         })
         .column("fullest_utilization", "Its own peak utilization", |group| {
-            profile.occupancy()[group.fullest?].peak_utilization()
+            profile.occupancy[group.fullest?].peak_utilization()
         })
-        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.is_complete())
+        .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.checks.complete)
         .build(memory_groups(profile, Grouping::Kind))
 }
 

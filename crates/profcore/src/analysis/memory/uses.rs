@@ -5,13 +5,17 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::arrays::Owner;
+use crate::analysis::TableInputs;
+use crate::analysis::TableKind;
+use crate::legate::arrays;
+use crate::legate::arrays::Owner;
+use crate::link::Shuffled;
 use crate::link::{
-    Access, ByOperation, ChannelKey, Instance, LaunchIndex, LinkedNode, NodeContext, Operation,
-    ShuffleMessage, ShuffleWriter, Use,
+    Access, ByOperation, ChannelKey, Instance, LaunchIndex, LinkedNode, NodeContext, Operation, Use,
 };
+use crate::model::Error;
 use crate::model::{InstanceIndex, ItemId, List, Nanos, NodeId, OpId, Span};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// The uses of one instance.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -75,7 +79,11 @@ struct Logged {
     clock: WorkClock,
 }
 
-fn logged(run: &LinkedNode) -> Logged {
+fn logged(run: &LinkedNode) -> &Logged {
+    run.cache.get(|| scan(run))
+}
+
+fn scan(run: &LinkedNode) -> Logged {
     let (node, mut began, mut lone) = (&run.node, run.by_operation(), FxHashMap::default());
     let legions = run.instances.all.partition_point(|instance| instance.legion().is_some());
     let mut each = List::from(vec![None::<Lifespan>; legions]);
@@ -136,8 +144,6 @@ pub struct RemoteUses {
     operations: Vec<Operation>,
 }
 
-impl ShuffleMessage for RemoteUses {}
-
 impl Remote {
     fn operations(&self) -> impl Iterator<Item = OpId> + '_ {
         let uses = self
@@ -151,16 +157,17 @@ impl Remote {
     }
 }
 
-impl ShuffleWriter for RemoteUses {
-    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut mail) = (context.run(), BTreeMap::<_, Self>::new());
+impl RemoteUses {
+    /// What a node's log says of other nodes' instances, by the positions of those nodes.
+    pub fn of(run: &LinkedNode) -> BTreeMap<usize, Self> {
+        let mut messages = BTreeMap::<_, Self>::new();
         let is_foreign = |at| !run.instances.is_own(at);
         let mut found = FxHashMap::<_, Remote>::default();
         for at in run.instances.all.indexes().filter(|&at| is_foreign(at)) {
-            let lifespan = run.figure(logged).each[at];
+            let lifespan = logged(run).each[at];
             // Only a task's use makes another node's instance part of an array.
             let may_be_own = lifespan.is_some_and(|uses| uses.by_task);
-            let owners = may_be_own.then(|| run.arrays()?.owners(at)).flatten();
+            let owners = may_be_own.then(|| arrays::of(run)?.owners(at)).flatten();
             let owners = owners.map(|owners| (run.node.id, owners.to_vec()));
             found.extend(
                 (lifespan.is_some() || owners.is_some())
@@ -168,73 +175,116 @@ impl ShuffleWriter for RemoteUses {
             );
         }
         if !found.is_empty() {
-            run.each_write(is_foreign, |at, write| found.entry(at).or_default().writes.push(write));
+            each_write(run, is_foreign, |at, write| {
+                found.entry(at).or_default().writes.push(write)
+            });
         }
         for (id, remote) in found.into_iter().map(|(at, remote)| (run.instances.all[at].id, remote))
         {
-            mail.entry(run.node_of(id).unwrap_or_default())
+            messages
+                .entry(run.node_of(id).unwrap_or_default())
                 .or_default()
                 .instances
                 .insert(id, remote);
         }
-        for letter in mail.values_mut() {
+        for message in messages.values_mut() {
             let ids: FxHashSet<_> =
-                letter.instances.values().flat_map(Remote::operations).collect();
-            letter.operations.extend(ids.into_iter().filter_map(|id| run.operations.get(Some(id))));
+                message.instances.values().flat_map(Remote::operations).collect();
+            message
+                .operations
+                .extend(ids.into_iter().filter_map(|id| run.operations.get(Some(id))));
         }
-        mail
+        messages
     }
 }
 
-impl LinkedNode {
-    /// Visits the writes of the `wanted` instances, unless its arrays tell who owns those.
-    pub(super) fn each_write(
-        &self,
-        wanted: impl Fn(InstanceIndex) -> bool,
-        mut visit: impl FnMut(InstanceIndex, Write),
-    ) {
-        let mut last = None;
-        if !self.has_arrays() {
-            self.each_use(|used| {
-                let row = (used.instance, (used.span.start, used.op));
-                if wanted(used.instance)
-                    && used.access != Access::Read
-                    && last.replace(row) != Some(row)
-                {
-                    visit(row.0, row.1);
-                }
-            });
-        }
+/// Visits the writes of the `wanted` instances, unless the node's arrays tell who owns those.
+pub(super) fn each_write(
+    node: &LinkedNode,
+    wanted: impl Fn(InstanceIndex) -> bool,
+    mut visit: impl FnMut(InstanceIndex, Write),
+) {
+    let mut last = None;
+    if !arrays::are_known(node) {
+        node.each_use(|used| {
+            let row = (used.instance, (used.span.start, used.op));
+            let is_write = used.access != Access::Read;
+            if wanted(used.instance) && is_write && last.replace(row) != Some(row) {
+                visit(row.0, row.1);
+            }
+        });
     }
+}
 
-    /// What other nodes' logs say of one of its instances.
-    pub(super) fn remote_uses(&self, instance: &Instance) -> Option<&Remote> {
-        let gather = |run: &Self| {
+/// The uses of one node's instances, by any node.
+#[derive(Clone, Copy)]
+pub struct Uses<'a> {
+    /// The node.
+    pub node: &'a LinkedNode,
+    remote: &'a FxHashMap<ItemId, Remote>,
+}
+
+impl<'a> Uses<'a> {
+    /// Joins a node's own uses to those that other nodes sent it.
+    pub fn new(context: &'a NodeContext, sent: Shuffled<RemoteUses>) -> Result<Self, Error> {
+        let node = context.linked()?;
+        let receive = || {
             let (mut all, mut operations) = (FxHashMap::<ItemId, Remote>::default(), Vec::new());
-            for mail in run.mail::<RemoteUses>() {
-                operations.extend(mail.operations);
-                for (id, remote) in mail.instances {
+            for message in context.receive(sent) {
+                let message = message?;
+                operations.extend(message.operations);
+                for (id, remote) in message.instances {
                     let known = all.entry(id).or_default();
                     known.lifespan = joined(known.lifespan, remote.lifespan);
                     known.writes.extend(remote.writes);
                     known.owners = remote.owners.or(known.owners.take());
                 }
             }
-            run.operations.learn(operations);
-            all
+            node.operations.add_remote(operations);
+            Ok::<_, Error>(all)
         };
-        self.figure(gather).get(&instance.id)
+        Ok(Self { node, remote: node.cache.try_get(receive)? })
     }
 
-    /// The uses of one of its instances by any node, if any has a time.
-    pub fn lifespan(&self, instance: &Instance) -> Option<Lifespan> {
-        let own = *self.figure(logged).each.get(self.instances.position(instance))?;
-        joined(own, self.remote_uses(instance).and_then(|remote| remote.lifespan))
+    /// What other nodes' logs say of an instance.
+    pub(super) fn remote(self, instance: &Instance) -> Option<&'a Remote> {
+        self.remote.get(&instance.id)
     }
 
-    /// Its work as a clock.
-    pub(super) fn work_clock(&self) -> &WorkClock {
-        &self.figure(logged).clock
+    /// The first and last uses of an instance, if any has a time.
+    pub fn lifespan(self, instance: &Instance) -> Option<Lifespan> {
+        let own = *logged(self.node).each.get(self.node.instances.position(instance))?;
+        joined(own, self.remote(instance).and_then(|remote| remote.lifespan))
+    }
+
+    /// The part of an instance's life, inside the window, that follows its last use.
+    pub fn idle(self, instance: &Instance) -> Option<Span> {
+        let life = self.node.life(instance);
+        Some(Span::new(self.lifespan(instance)?.last.0.stop, life.stop).clip(life))
+    }
+
+    /// The node's work as a clock.
+    pub(super) fn work_clock(self) -> &'a WorkClock {
+        &logged(self.node).clock
+    }
+
+    /// Each change in who owns an instance, by the last node that has it in an array.
+    pub(super) fn owners(self, instance: &Instance) -> Option<&'a [(Nanos, Owner)]> {
+        let position = self.node.instances.position(instance);
+        let own = arrays::of(self.node).and_then(|arrays| arrays.owners(position));
+        let remote = self.remote(instance).and_then(|remote| remote.owners.as_ref());
+        let remote = remote.filter(|(node, _)| own.is_none() || *node > self.node.node.id);
+        remote.map(|(_, owners)| &owners[..]).or(own)
+    }
+
+    /// The operation that wrote an instance last. Data that the runtime only moved into it was
+    /// written where it came from.
+    pub fn last_writer(self, instance: &Instance) -> Option<OpId> {
+        let Some(owners) = self.owners(instance) else {
+            return self.lifespan(instance)?.last_write?.1;
+        };
+        let begun = owners.partition_point(|change| Some(change.0) < instance.times.stop());
+        owners[..begun.max(1).min(owners.len())].iter().rev().find_map(|change| change.1.writer())
     }
 }
 
@@ -245,7 +295,8 @@ fn joined(mut uses: Option<Lifespan>, more: Option<Lifespan>) -> Option<Lifespan
 
 pub const USES: TableKind = TableKind::by_node("uses", "A use of an instance.", uses);
 
-fn uses(run: &LinkedNode, _: &[ChannelKey]) -> Built {
+fn uses(context: &NodeContext, _: &TableInputs) -> Built {
+    let run = context.linked()?;
     let mut uses = Vec::new();
     run.each_use(|used| uses.extend(run.window.keeps(Some(used.span)).then_some(used)));
     let key = |used: &Use| (used.item, used.instance, used.access, used.span);

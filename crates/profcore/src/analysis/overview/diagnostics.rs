@@ -1,19 +1,20 @@
 //! Everything odd about the input.
 
 use crate::Profile;
+use crate::analysis::TableKind;
 use crate::analysis::memory::over_capacity;
 use crate::model::Diagnostic;
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 pub const DIAGNOSTICS: TableKind =
     TableKind::whole("diagnostics", "A kind of oddity in the input.", diagnostics);
 
 fn diagnostics(profile: &Profile) -> Built {
-    let (run, excess) = (&profile.run, [over_capacity(profile), profile.arrays().misfits()]);
+    let (run, excess) = (&profile.run, [over_capacity(profile), profile.cached.misfits()]);
     let mut all: Vec<_> = run
         .diagnostics
         .iter()
-        .chain(&profile.checks().diagnostics)
+        .chain(&profile.checks.diagnostics)
         .chain(excess.iter().flatten())
         .collect();
     all.sort_by_key(|diagnostic| diagnostic.code);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::analysis::time::{Side, bin_utilizations, processor_groups};
 use crate::link::CapacityModel;
+use crate::model::Error;
 use crate::model::{Bins, Bytes, NodeId, Span};
 use crate::table::{Built, Table};
 use crate::{Grouping, Profile};
@@ -42,23 +43,23 @@ fn banded(maps: Maps<'_>, rows: usize) -> Vec<HeatRow<'_>> {
 }
 
 /// For each kind and side, each node's mean utilization, in at most `rows` bands.
-fn processor_heat(profile: &Profile, rows: usize, bins: Bins) -> Vec<HeatRow<'_>> {
+fn processor_heat(profile: &Profile, rows: usize, bins: Bins) -> Result<Vec<HeatRow<'_>>, Error> {
     let groups = processor_groups(profile, Grouping::Node);
-    let values = bin_utilizations(profile, &groups, bins);
+    let values = bin_utilizations(profile, &groups, bins)?;
     let mut maps = Maps::new();
     for (group, values) in groups.iter().zip(values) {
         maps.entry((group.kind_name, Some(group.side)))
             .or_default()
             .extend(group.node.zip(Some(values)));
     }
-    banded(maps, rows)
+    Ok(banded(maps, rows))
 }
 
 /// For each kind, the highest utilization of each node's fullest static memory, in at most `rows`
 /// bands.
 fn memory_heat(profile: &Profile, rows: usize, bins: Bins) -> Vec<HeatRow<'_>> {
     let mut maps = Maps::new();
-    for (memory, held) in profile.run.machine.memories.iter().zip(profile.occupancy().iter()) {
+    for (memory, held) in profile.run.machine.memories.iter().zip(profile.occupancy.iter()) {
         let (Some(node), CapacityModel::Static, true) =
             (memory.node(), memory.model, memory.is_loaded())
         else {
@@ -77,7 +78,7 @@ fn memory_heat(profile: &Profile, rows: usize, bins: Bins) -> Vec<HeatRow<'_>> {
 /// nodes and `bins` bins.
 pub fn heat(profile: &Profile, rows: usize, bins: usize) -> Built {
     let bins = Bins::new(profile.run.window.span, bins);
-    let mut bands = processor_heat(profile, rows, bins);
+    let mut bands = processor_heat(profile, rows, bins)?;
     bands.extend(memory_heat(profile, rows, bins));
     let cells = bands
         .iter()

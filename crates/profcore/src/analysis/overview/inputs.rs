@@ -5,7 +5,8 @@ use crate::link::LogMetadata;
 use crate::model::NodeId;
 use crate::storage::FileReport;
 
-use crate::table::{Bits, Built, Table, TableKind};
+use crate::analysis::TableKind;
+use crate::table::{Bits, Built, Table};
 
 pub const FILES: TableKind = TableKind::whole("files", "An input file.", files);
 

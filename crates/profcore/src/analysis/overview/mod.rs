@@ -7,7 +7,7 @@ mod totals;
 
 pub use heat::heat;
 
-use crate::table::TableKind;
+use super::TableKind;
 
 pub(crate) const TABLES: &[TableKind] = &[
     totals::RUN,

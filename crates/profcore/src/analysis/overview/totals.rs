@@ -1,11 +1,12 @@
 //! The headline counts.
 
 use crate::Profile;
+use crate::analysis::TableKind;
 use crate::link::ChannelKind;
 use crate::model::{Bytes, Code};
 use crate::storage::Status;
 use crate::storage::records::TransferKind;
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// How many of each thing the window holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,13 +27,13 @@ pub struct Counts {
 impl Counts {
     /// Counts `profile`. The records are those of the whole files, whatever the window.
     pub fn new(profile: &Profile) -> Self {
-        let (run, work, traffic) = (&profile.run, &profile.busy().all, profile.traffic());
+        let (run, work, traffic) = (&profile.run, &profile.busy.all, &profile.traffic);
         let originals = run.files.iter().filter(|file| file.status() != Status::Duplicate);
         let unresolved =
-            profile.checks().diagnostics.iter().find(|found| found.code == Code::UnresolvedCopy);
+            profile.checks.diagnostics.iter().find(|found| found.code == Code::UnresolvedCopy);
         let mut counts = Self {
             records: originals.map(|file| file.records).sum(),
-            instances: profile.instance_count(),
+            instances: profile.instance_count,
             unresolved_copies: unresolved.map_or(0, |found| found.count),
             tasks: work.tasks,
             gpu_tasks: work.gpu_tasks,
@@ -68,11 +69,13 @@ fn run(profile: &Profile) -> Built {
         .column("duration_ns", "The length of the window; null if no log has a clock", |_| {
             clocked.then(|| run.window.span.len())
         })
-        .column("complete", "False on evidence that records are missing", |_| profile.is_complete())
+        .column("complete", "False on evidence that records are missing", |_| {
+            profile.checks.complete
+        })
         .column(
             "live_instances",
             "How many instances, of unknown size, were alive when the logs ended",
-            |_| profile.checks().unfinished.len(),
+            |_| profile.checks.unfinished.len(),
         )
         .build([()])
 }

@@ -1,7 +1,7 @@
 //! When each processor worked: the union of its running intervals, with waits left out.
 //!
 //! A task is logged by the node that launched it, which is not always the one that ran it. So each
-//! node mails its intervals to the processor's host, which is nearly always itself.
+//! node sends its intervals to the node that owns the processor, which is nearly always itself.
 
 use std::collections::BTreeMap;
 
@@ -9,10 +9,15 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{MapTask, NodeContext, ShuffleMessage, ShuffleWriter, WorkKind};
+use crate::Profile;
+use crate::analysis::time::working::WorkingTime;
+use crate::link::LinkedNode;
+use crate::link::Run;
+use crate::link::Shuffled;
+use crate::link::{MapTask, NodeContext, WorkKind};
+use crate::model::Error;
 use crate::model::{List, Nanos, ProcessorIndex, Span, merge_spans};
 use crate::storage::Pages;
-use crate::{MapReduce, Profile};
 
 /// A GPU works on two sides at once; other processors have only the host's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -70,16 +75,15 @@ impl Busy {
 #[derive(Default, Serialize, Deserialize)]
 pub struct BusyIntervals(BTreeMap<Option<ProcessorIndex>, (Busy, [Pages; 2])>);
 
-impl ShuffleMessage for BusyIntervals {}
-
 fn packed(mut spans: Vec<Span>) -> Pages {
     merge_spans(&mut spans);
     Pages::of_spans(&spans)
 }
 
-impl ShuffleWriter for BusyIntervals {
-    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut found) = (context.run(), FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default());
+impl BusyIntervals {
+    /// What a node's log says, by the position of each processor's owner.
+    pub fn logged_by(run: &LinkedNode) -> BTreeMap<usize, Self> {
+        let mut found = FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default();
         let window = run.window;
         for row in 0..run.node.work_count() {
             let work = run.node.work_at(row);
@@ -98,20 +102,23 @@ impl ShuffleWriter for BusyIntervals {
             }
         }
         let pack = |(id, (busy, sides)): (_, (Busy, [_; 2]))| (id, (busy, sides.map(packed)));
-        let mut mail = BTreeMap::<_, Self>::new();
-        for (id, shift) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
-            let host = run.owner(id.map_or(run.node.id, |id| id.node()));
-            mail.entry(host).or_default().0.insert(run.machine.processor_position(id), shift);
+        let mut messages = BTreeMap::<_, Self>::new();
+        for (id, intervals) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
+            let owner = run.owner(id.map_or(run.node.id, |id| id.node()));
+            messages
+                .entry(owner)
+                .or_default()
+                .0
+                .insert(run.machine.processor_position(id), intervals);
         }
-        mail
+        messages
     }
-}
 
-impl BusyIntervals {
-    /// Those of the processors that a node hosts.
-    pub fn hosted(context: &NodeContext) -> Self {
+    /// Those of the processors that a node owns, from all logs.
+    pub fn owned_by(context: &NodeContext, sent: Shuffled<Self>) -> Result<Self, Error> {
+        let messages = context.receive(sent).collect::<Result<Vec<_>, _>>()?;
         let mut all = Self::default();
-        for (at, (counts, sides)) in context.mail::<Self>().flat_map(|mail| mail.0) {
+        for (at, (counts, sides)) in messages.into_iter().flat_map(|message| message.0) {
             let (busy, known) = all.0.entry(at).or_default();
             busy.add_counts(&counts);
             for (known, new) in known.iter_mut().zip(sides) {
@@ -120,7 +127,7 @@ impl BusyIntervals {
                     if is_first { new } else { packed(known.rows().chain(new.rows()).collect()) };
             }
         }
-        all
+        Ok(all)
     }
 
     /// The sorted and disjoint intervals in which one side of a processor worked.
@@ -138,62 +145,46 @@ pub struct MachineBusy {
     pub all: Busy,
 }
 
-/// Asks how long a node's processors worked, in all and in this working time.
-#[derive(Serialize, Deserialize)]
-pub struct BusyTimes(Span);
+/// What each of one node's processors did.
+pub type NodeBusy = Vec<(Option<ProcessorIndex>, Busy)>;
 
-impl MapTask for BusyTimes {
-    type Partial = Vec<(Option<ProcessorIndex>, Busy)>;
-
-    fn map(&self, context: &NodeContext) -> Self::Partial {
+impl BusyIntervals {
+    /// How long each processor worked, in all and in the working time.
+    pub fn totals(self, working: Option<WorkingTime>) -> NodeBusy {
+        let work = working.map(|working| working.span).unwrap_or_default();
         let measure = |(at, (mut busy, sides)): (_, (Busy, [Pages; 2]))| {
             for side in Side::BOTH.map(|side| side as usize) {
                 for span in sides[side].rows::<Span>() {
                     busy.totals[side] += span.len();
-                    busy.in_work[side] += span.clip(self.0).len();
+                    busy.in_work[side] += span.clip(work).len();
                 }
             }
             (at, busy)
         };
-        BusyIntervals::hosted(context).0.into_iter().map(measure).collect()
+        self.0.into_iter().map(measure).collect()
     }
 }
 
-impl MapReduce for BusyTimes {
-    type Merged = MachineBusy;
-
-    fn new(profile: &Profile) -> Self {
-        Self(profile.working().map(|working| working.span).unwrap_or_default())
-    }
-
-    fn merge(&self, Profile { run, .. }: &Profile, answers: Vec<Self::Partial>) -> MachineBusy {
+impl MachineBusy {
+    pub fn new(run: &Run, nodes: Vec<NodeBusy>) -> Self {
         let (mut each, mut all) =
             (run.machine.processors.map(|_| Busy::default()), Busy::default());
-        for (position, busy) in answers.into_iter().flatten() {
+        for (position, busy) in nodes.into_iter().flatten() {
             all.add_counts(&busy);
             if let Some(position) = position {
                 each[position] = busy;
             }
         }
-        MachineBusy { each, all }
-    }
-}
-
-impl Profile {
-    /// How much each processor worked.
-    pub fn busy(&self) -> &MachineBusy {
-        self.fold::<BusyTimes>()
+        Self { each, all }
     }
 
     /// Whether the tables list a processor: its node is loaded, or work on it is logged anyway.
-    pub fn lists_processor(&self, position: ProcessorIndex) -> bool {
-        let busy = &self.busy().each[position];
-        self.run.machine.processors[position].loaded || busy.tasks + busy.meta_tasks > 0
+    pub fn is_listed(&self, run: &Run, at: ProcessorIndex) -> bool {
+        run.machine.processors[at].loaded || self.each[at].tasks + self.each[at].meta_tasks > 0
     }
 
     /// Whether a processor has a device side.
-    pub fn has_device(&self, position: ProcessorIndex) -> bool {
-        self.run.machine.processors[position].is_gpu()
-            || self.busy().each[position].total(Side::Device) > Nanos::ZERO
+    pub fn has_device(&self, run: &Run, at: ProcessorIndex) -> bool {
+        run.machine.processors[at].is_gpu() || self.each[at].total(Side::Device) > Nanos::ZERO
     }
 }

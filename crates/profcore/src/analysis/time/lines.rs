@@ -6,10 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::costs::{LaunchCost, Line, NodeCosts};
 use super::exact_lines;
+use crate::Profile;
+use crate::analysis::TableKind;
+use crate::legate::arrays::LaunchBytes;
 use crate::link::{LaunchIndex, LinkedNode, MapTask, NodeContext, Origin};
+use crate::model::statistics::{Middle, median};
 use crate::model::{Bytes, Nanos, Span};
-use crate::table::{Built, Table, TableKind};
-use crate::{MapReduce, Profile};
+use crate::table::{Built, Table};
 
 pub const LINES: TableKind = TableKind::whole(
     "lines",
@@ -18,8 +21,8 @@ pub const LINES: TableKind = TableKind::whole(
 );
 
 /// A line on some nodes.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Row {
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct LineCost {
     name: String,
     origin: Option<Origin>,
     cost: Nanos,
@@ -62,9 +65,8 @@ fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
     )
 }
 
-impl Row {
-    fn add(&mut self, run: &LinkedNode, costs: &NodeCosts, line: &Line) {
-        let bytes = run.launch_bytes();
+impl LineCost {
+    fn add(&mut self, run: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes], line: &Line) {
         let in_window = |tick: LaunchIndex| {
             costs
                 .thread
@@ -104,7 +106,7 @@ impl Row {
             (self.copies, self.copy_bytes) =
                 (self.copies + u64::from(launch.copies), self.copy_bytes + launch.copy_bytes);
             self.copy_time += launch.copy_time;
-            if let Some(own) = bytes.and_then(|bytes| bytes.get(tick.0 as usize)) {
+            if let Some(own) = bytes.get(tick.0 as usize) {
                 *self.written.get_or_insert_default() += own.written;
                 *self.held.get_or_insert_default() += own.held;
             }
@@ -154,81 +156,62 @@ fn launches_cost(costs: &NodeCosts, line: &Line) -> Nanos {
 
 /// The row of the `exact` line if there is one, and else that of `line`.
 fn row_of<'a, 'r>(
-    rows: &'r mut BTreeMap<&'a str, Row>,
+    rows: &'r mut BTreeMap<&'a str, LineCost>,
     run: &'a LinkedNode,
     line: &'a Line,
     exact: Option<Origin>,
-) -> &'r mut Row {
+) -> &'r mut LineCost {
     let name = exact.map_or(&*line.name, |origin| &run.strings[origin.source]);
-    rows.entry(name).or_insert_with(|| Row {
+    rows.entry(name).or_insert_with(|| LineCost {
         name: name.into(),
         origin: exact.or(line.origin),
-        ..Row::default()
+        ..LineCost::default()
     })
 }
 
-/// Asks a node what its lines cost.
-#[derive(Serialize, Deserialize)]
-pub struct LineCosts;
-
-impl MapTask for LineCosts {
-    type Partial = Vec<Row>;
-
-    fn map(&self, context: &NodeContext) -> Vec<Row> {
-        let (run, mut rows) = (context.run(), BTreeMap::new());
-        let Some(costs) = run.costs() else { return Vec::new() };
-        for line in &costs.lines {
-            row_of(&mut rows, run, line, None).add(run, costs, line);
-            row_of(&mut rows, run, line, exact_lines::of_stalls(run, costs, line)).add_stalls(line);
-            let own: Nanos = line.own.iter().map(|own| own.1).sum();
-            let mut rest = own;
-            for (origin, share) in exact_lines::of_own_code(run, costs, line) {
-                let part = Nanos((own.as_f64() * share).round() as i64).min(rest);
-                row_of(&mut rows, run, line, Some(origin)).add_own(part);
-                rest -= part;
-            }
-            row_of(&mut rows, run, line, None).add_own(rest);
+/// What one node's lines cost. `bytes` has each launch's, or is empty if they are not known.
+pub fn of_node(run: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes]) -> Vec<LineCost> {
+    let mut rows = BTreeMap::new();
+    for line in &costs.lines {
+        row_of(&mut rows, run, line, None).add(run, costs, bytes, line);
+        row_of(&mut rows, run, line, exact_lines::of_stalls(run, costs, line)).add_stalls(line);
+        let own: Nanos = line.own.iter().map(|own| own.1).sum();
+        let mut rest = own;
+        for (origin, share) in exact_lines::of_own_code(run, costs, line) {
+            let part = Nanos((own.as_f64() * share).round() as i64).min(rest);
+            row_of(&mut rows, run, line, Some(origin)).add_own(part);
+            rest -= part;
         }
-        rows.into_values().collect()
+        row_of(&mut rows, run, line, None).add_own(rest);
     }
+    rows.into_values().collect()
 }
 
-impl MapReduce for LineCosts {
-    type Merged = Vec<Row>;
-
-    fn new(_: &Profile) -> Self {
-        Self
-    }
-
-    fn merge(&self, _: &Profile, answers: Vec<Vec<Row>>) -> Vec<Row> {
-        let mut rows = BTreeMap::<_, Row>::new();
-        for row in answers.into_iter().flatten() {
-            match rows.get_mut(&row.name) {
-                Some(known) => known.merge(row),
-                None => drop(rows.insert(row.name.clone(), row)),
-            }
+/// The lines of all nodes, the costliest first.
+pub fn reduce(nodes: Vec<Vec<LineCost>>) -> Vec<LineCost> {
+    let mut rows = BTreeMap::<_, LineCost>::new();
+    for row in nodes.into_iter().flatten() {
+        match rows.get_mut(&row.name) {
+            Some(known) => known.merge(row),
+            None => drop(rows.insert(row.name.clone(), row)),
         }
-        let mut rows: Vec<_> =
-            rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
-        rows.sort_by_key(|row| -row.cost);
-        rows
     }
+    let mut rows: Vec<_> =
+        rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
+    rows.sort_by_key(|row| -row.cost);
+    rows
 }
 
 fn table(profile: &Profile) -> Built {
-    let (run, rows) = (&profile.run, profile.fold::<LineCosts>());
-    let (nodes, whole) =
-        (profile.loads().len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
-    let median = |row: &&Row| {
-        let mut times = row.task_times.clone();
-        Some(*times.select_nth_unstable(row.task_times.len().checked_sub(1)? / 2).1)
-    };
-    let functions = |row: &&Row| {
+    let (run, rows) = (&profile.run, &profile.lines);
+    let (nodes, whole) = (profile.loads.len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
+    let median = |row: &&LineCost| median(&mut row.task_times.clone(), Middle::Lower);
+    let functions = |row: &&LineCost| {
         let mut names: Vec<_> = row.functions.iter().collect();
         names.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
         names.into_iter().map(|(name, _)| name.clone()).collect::<Vec<_>>()
     };
-    Table::<&Row>::new()
+    Table::<&LineCost>::new()
         .column("source", "The line, or else the task or kind of operation", |row| &*row.name)
         .column("provenance", "The line with its whole path; null for a task", |row| Some(&run.strings[row.origin?.provenance]))
         .column("cost_ns", "The wall time that it accounts for on the average node: its share of the time that tasks and copies ran, the idle time before them and after its stalls, and `own_ns`", |row| row.cost / nodes)

@@ -6,9 +6,12 @@ use arrow_array::RecordBatch;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
+use crate::analysis::TableKind;
+use crate::link::LegionLog;
 use crate::link::{Clocks, MapTask, Message, NodeClock, NodeContext, Skew};
+use crate::model::Window;
 use crate::model::{Error, Nanos, NodeId, Span};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// The latency from which a message is slow, unless the user says otherwise.
 pub const SLOW_MESSAGE: Nanos = Nanos::millis(1);
@@ -42,13 +45,12 @@ fn class(latency: Nanos) -> i32 {
 /// The sender and the latency of each message that a node received in the window from a loaded
 /// one, and whether it was logged as early.
 fn received<'a>(
-    context: &'a NodeContext,
+    log: &'a LegionLog,
+    window: Window,
     clocks: &'a Clocks,
 ) -> impl Iterator<Item = (NodeId, Nanos, bool)> {
-    let log = context.log();
-    let kept = log.messages().filter(|message| {
-        clocks.knows(message.sender)
-            && context.common.window.keeps(Some(Span::at(message.received)))
+    let kept = log.messages().filter(move |message| {
+        clocks.knows(message.sender) && window.keeps(Some(Span::at(message.received)))
     });
     kept.map(|message| {
         let on = |clock: fn(&Clocks, NodeId, Nanos) -> Nanos| Message {
@@ -68,21 +70,23 @@ pub struct Received(Clocks, Nanos);
 impl MapTask for Received {
     type Partial = (Vec<Latencies>, BTreeMap<i32, usize>);
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let (mut all, mut classes) = (Vec::from_iter(received(context, &self.0)), BTreeMap::new());
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (log, window) = (context.log()?, context.metadata.window);
+        let (mut all, mut classes) =
+            (Vec::from_iter(received(log, window, &self.0)), BTreeMap::new());
         all.sort_unstable();
         for alike in all.chunk_by(|a, b| class(a.1) == class(b.1)) {
             *classes.entry(class(alike[0].1)).or_default() += alike.len();
         }
         let pair = |rows: &[(NodeId, Nanos, bool)]| Latencies {
-            ends: Some((rows[0].0, context.log().node)),
+            ends: Some((rows[0].0, log.node)),
             count: rows.len(),
             early: rows.iter().filter(|row| row.2).count(),
             still_early: rows.partition_point(|row| row.1 < Nanos::ZERO),
             slow: rows.len() - rows.partition_point(|row| row.1 < self.1),
             quantiles: ranks(rows.len()).map(|rank| Some(rows[rank].1)),
         };
-        (all.chunk_by(|a, b| a.0 == b.0).map(pair).collect(), classes)
+        Ok((all.chunk_by(|a, b| a.0 == b.0).map(pair).collect(), classes))
     }
 }
 
@@ -94,14 +98,15 @@ pub struct ReceivedIn(Clocks, Vec<i32>);
 impl MapTask for ReceivedIn {
     type Partial = BTreeMap<Nanos, usize>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (log, window) = (context.log()?, context.metadata.window);
         let mut counts = BTreeMap::new();
         for (_, latency, _) in
-            received(context, &self.0).filter(|row| self.1.contains(&class(row.1)))
+            received(log, window, &self.0).filter(|row| self.1.contains(&class(row.1)))
         {
             *counts.entry(latency).or_default() += 1;
         }
-        counts
+        Ok(counts)
     }
 }
 
@@ -117,12 +122,15 @@ fn at_rank<T>(counts: impl Iterator<Item = (T, usize)>, mut rank: usize) -> Opti
 }
 
 /// The latencies of all messages, and of each pair of nodes.
-fn latencies(Profile { run, .. }: &Profile, slow: Nanos) -> (Latencies, Vec<Latencies>) {
+fn latencies(
+    Profile { run, .. }: &Profile,
+    slow: Nanos,
+) -> Result<(Latencies, Vec<Latencies>), Error> {
     let (mut pairs, mut classes) = (Vec::new(), BTreeMap::<_, usize>::new());
-    run.nodes.map_in_order(&Received(run.clocks().clone(), slow), |_, (own, counts)| {
+    run.nodes.map_reduce(&Received(run.clocks()?.clone(), slow), |_, (own, counts)| {
         pairs.extend(own);
         counts.into_iter().for_each(|(class, count)| *classes.entry(class).or_default() += count);
-    });
+    })?;
     pairs.sort_by_key(|pair: &Latencies| pair.ends);
     let sum = |part: fn(&Latencies) -> usize| pairs.iter().map(part).sum();
     let count = sum(|pair| pair.count);
@@ -130,9 +138,14 @@ fn latencies(Profile { run, .. }: &Profile, slow: Nanos) -> (Latencies, Vec<Late
     let (wanted, mut exact) =
         (places.iter().flatten().map(|place| place.0), BTreeMap::<_, usize>::new());
     if count > 0 {
-        run.nodes.map_in_order(&ReceivedIn(run.clocks().clone(), wanted.collect()), |_, counts| {
-            counts.into_iter().for_each(|(time, count)| *exact.entry(time).or_default() += count)
-        });
+        run.nodes.map_reduce(
+            &ReceivedIn(run.clocks()?.clone(), wanted.collect()),
+            |_, counts| {
+                counts
+                    .into_iter()
+                    .for_each(|(time, count)| *exact.entry(time).or_default() += count)
+            },
+        )?;
     }
     let quantile = |(wanted, rank)| {
         let alike = exact.iter().filter(|(time, _)| class(**time) == wanted);
@@ -146,7 +159,7 @@ fn latencies(Profile { run, .. }: &Profile, slow: Nanos) -> (Latencies, Vec<Late
         slow: sum(|pair| pair.slow),
         quantiles: places.map(|place| place.and_then(quantile)),
     };
-    (all, pairs)
+    Ok((all, pairs))
 }
 
 fn latency<'a>(table: Table<'a, &'a Latencies>, slow: Nanos) -> Table<'a, &'a Latencies> {
@@ -182,24 +195,22 @@ fn by_pair(pairs: &[Latencies], slow: Nanos) -> Built {
 
 /// The latencies of all messages in one row, and then of each pair of nodes.
 pub fn messages(profile: &Profile, slow: Nanos) -> Result<[RecordBatch; 2], Error> {
-    let (all, pairs) = latencies(profile, slow);
+    let (all, pairs) = latencies(profile, slow)?;
     Ok([in_all(&all, slow)?, by_pair(&pairs, slow)?])
 }
 
-impl Profile {
-    fn latencies(&self) -> &(Latencies, Vec<Latencies>) {
-        self.figure(|profile| latencies(profile, SLOW_MESSAGE))
-    }
+fn default_latencies(profile: &Profile) -> Result<&(Latencies, Vec<Latencies>), Error> {
+    profile.cache.try_get(|| latencies(profile, SLOW_MESSAGE))
 }
 
 pub const MESSAGES: TableKind =
     TableKind::whole("messages", "The messages between nodes, in one row.", |profile| {
-        in_all(&profile.latencies().0, SLOW_MESSAGE)
+        in_all(&default_latencies(profile)?.0, SLOW_MESSAGE)
     });
 
 pub const MESSAGE_LATENCY: TableKind =
     TableKind::whole("message_latency", "The messages from one node to another.", |profile| {
-        by_pair(&profile.latencies().1, SLOW_MESSAGE)
+        by_pair(&default_latencies(profile)?.1, SLOW_MESSAGE)
     });
 
 pub const SKEW: TableKind = TableKind::whole("skew", "A node that sent messages to another.", skew);
@@ -217,7 +228,7 @@ fn skew(profile: &Profile) -> Built {
             "The shortest time from sending to receipt, across the two clocks",
             |pair| pair.least_latency,
         )
-        .build(&profile.checks().skew)
+        .build(&profile.checks.skew)
 }
 
 pub const CLOCKS: TableKind =
@@ -229,5 +240,5 @@ fn clocks(Profile { run, .. }: &Profile) -> Built {
         .column("offset_ns", "Its time 0 on the common clock", |clock| clock.offset)
         .column("drift_ppm", "How fast its clock runs: a logged `t` is `t + offset_ns - t * drift_ppm / 1e6` on the common one", |clock| 0.0 - clock.drift * 1e6)
         .column("method", "Where the offset comes from: `zero_time` within a host, `messages`, or `none`", |clock| clock.method.name())
-        .build(&run.clocks().each)
+        .build(&run.clocks()?.each)
 }

@@ -6,14 +6,16 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Busy, BusyIntervals, Side};
+use crate::analysis::TableKind;
+use crate::link::Shuffled;
 use crate::link::{MapTask, NodeContext};
+use crate::model::Error;
 use crate::model::{Bin, Bins, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
 use crate::table::columns::{GROUP_NODE, flatten};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 use crate::{Grouping, Profile};
 
 /// One side of some processors of one kind.
-#[derive(Debug)]
 pub struct ProcessorGroup<'a> {
     /// The node, unless the group spans the machine.
     pub node: Option<NodeId>,
@@ -30,7 +32,7 @@ pub struct ProcessorGroup<'a> {
 
 impl ProcessorGroup<'_> {
     fn busy(&self) -> impl Iterator<Item = &Busy> {
-        self.members.iter().map(|&position| &self.profile.busy().each[position])
+        self.members.iter().map(|&position| &self.profile.busy.each[position])
     }
 
     /// Their busy times, added up.
@@ -47,63 +49,65 @@ impl ProcessorGroup<'_> {
 /// Some sides of a node's processors, by the number of their group.
 type Members = BTreeMap<usize, (Side, Vec<ProcessorIndex>)>;
 
-/// The members of `groups` by the positions of their hosts.
-fn by_host(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Members> {
-    let mut hosts = BTreeMap::<_, Members>::new();
+/// The members of `groups` by the positions of their owners.
+fn by_owner(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Members> {
+    let mut owners = BTreeMap::<_, Members>::new();
     for (number, group) in groups.iter().enumerate() {
-        let worked =
-            |at: &&ProcessorIndex| profile.busy().each[**at].total(group.side) > Nanos::ZERO;
+        let worked = |at: &&ProcessorIndex| profile.busy.each[**at].total(group.side) > Nanos::ZERO;
         for &at in group.members.iter().filter(worked) {
-            let members = hosts
+            let members = owners
                 .entry(profile.run.owner(profile.run.machine.processors[at].node))
                 .or_default();
             members.entry(number).or_insert((group.side, Vec::new())).1.push(at);
         }
     }
-    hosts
+    owners
 }
 
 /// Asks how many of each group's members on a node work at each moment.
 #[derive(Serialize, Deserialize)]
-pub struct BusySteps(Members);
+pub struct BusySteps(Members, Shuffled<BusyIntervals>);
 
 impl MapTask for BusySteps {
     type Partial = Vec<(usize, Steps<i64>)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let shifts = BusyIntervals::hosted(context);
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let intervals = BusyIntervals::owned_by(context, self.1)?;
         let steps = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
-            let spans = members.iter().flat_map(|&at| shifts.spans(at, *side));
+            let spans = members.iter().flat_map(|&at| intervals.spans(at, *side));
             (number, Steps::from_spans(spans.map(|span| (span, 1))))
         };
-        self.0.iter().map(steps).collect()
+        Ok(self.0.iter().map(steps).collect())
     }
 }
 
 /// For each group, how many of its members work at each moment.
-fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Vec<Steps<i64>> {
+fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Result<Vec<Steps<i64>>, Error> {
     let mut parts = vec![Vec::new(); groups.len()];
-    let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusySteps(own)));
-    profile.run.nodes.map_each(questions, |_, answer| {
+    let tasks = by_owner(profile, groups)
+        .into_iter()
+        .map(|(at, own)| (at, BusySteps(own, profile.busy_intervals)));
+    profile.run.nodes.map_reduce_each(tasks, |_, answer| {
         answer.into_iter().for_each(|(number, steps)| parts[number].push(steps))
-    });
-    parts.into_par_iter().map(Steps::total).collect()
+    })?;
+    Ok(parts.into_par_iter().map(Steps::total).collect())
 }
 
 /// Asks how long each group's members on a node work in each bin.
 #[derive(Serialize, Deserialize)]
-pub struct BusyBins(Members, Bins);
+pub struct BusyBins(Members, Bins, Shuffled<BusyIntervals>);
 
 impl MapTask for BusyBins {
     type Partial = Vec<(usize, Vec<i128>)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let (shifts, bins) = (BusyIntervals::hosted(context), Vec::from_iter(self.1.iter()));
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (intervals, bins) =
+            (BusyIntervals::owned_by(context, self.2)?, Vec::from_iter(self.1.iter()));
         let worked = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
             let mut worked = vec![0; bins.len()];
             for &at in members {
                 let mut first = 0;
-                shifts.spans(at, *side).for_each(|span| {
+                intervals.spans(at, *side).for_each(|span| {
                     first += bins[first..].iter().take_while(|bin| bin.stop <= span.start).count();
                     let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
                     for (bin, worked) in touched.zip(&mut worked[first..]) {
@@ -113,19 +117,25 @@ impl MapTask for BusyBins {
             }
             (number, worked)
         };
-        self.0.iter().map(worked).collect()
+        Ok(self.0.iter().map(worked).collect())
     }
 }
 
 /// For each group, the mean share of it that works in each bin. Unlike its steps, that needs no sort.
-pub fn bin_utilizations(profile: &Profile, groups: &[ProcessorGroup], bins: Bins) -> Vec<Vec<f64>> {
+pub fn bin_utilizations(
+    profile: &Profile,
+    groups: &[ProcessorGroup],
+    bins: Bins,
+) -> Result<Vec<Vec<f64>>, Error> {
     let mut worked = vec![vec![0i128; bins.count()]; groups.len()];
-    let questions = by_host(profile, groups).into_iter().map(|(at, own)| (at, BusyBins(own, bins)));
-    profile.run.nodes.map_each(questions, |_, answer| {
+    let tasks = by_owner(profile, groups)
+        .into_iter()
+        .map(|(at, own)| (at, BusyBins(own, bins, profile.busy_intervals)));
+    profile.run.nodes.map_reduce_each(tasks, |_, answer| {
         for (number, times) in answer {
             worked[number].iter_mut().zip(times).for_each(|(sum, time)| *sum += time);
         }
-    });
+    })?;
     let bins = Vec::from_iter(bins.iter());
     let shares = |(worked, group): (Vec<i128>, &ProcessorGroup)| {
         let share = |(worked, bin): (i128, &Span)| {
@@ -133,7 +143,7 @@ pub fn bin_utilizations(profile: &Profile, groups: &[ProcessorGroup], bins: Bins
         };
         worked.into_iter().zip(&bins).map(share).collect()
     };
-    worked.into_iter().zip(groups).map(shares).collect()
+    Ok(worked.into_iter().zip(groups).map(shares).collect())
 }
 
 /// The processors one by one, or by kind.
@@ -143,12 +153,13 @@ pub fn processor_groups(profile: &Profile, grouping: Grouping) -> Vec<ProcessorG
     for (position, processor) in run.machine.processors.entries() {
         let each = (grouping == Grouping::Each).then_some(position);
         if processor.silent
-            || !(processor.loaded || each.is_some() && profile.lists_processor(position))
+            || !(processor.loaded
+                || each.is_some() && profile.busy.is_listed(&profile.run, position))
         {
             continue;
         }
         let node = (grouping != Grouping::Kind).then_some(processor.node);
-        let has_device = profile.has_device(position);
+        let has_device = profile.busy.has_device(&profile.run, position);
         for side in [Side::Host, Side::Device].into_iter().take(1 + usize::from(has_device)) {
             groups
                 .entry((each, node, &run.strings[processor.kind_name], side, processor.kind))
@@ -170,10 +181,11 @@ pub fn processor_groups(profile: &Profile, grouping: Grouping) -> Vec<ProcessorG
 pub const PROCESSORS: TableKind = TableKind::whole("processors", "A processor.", processors);
 
 fn processors(profile: &Profile) -> Built {
-    let (run, busy) = (&profile.run, &profile.busy().each);
+    let (run, busy) = (&profile.run, &profile.busy.each);
     let all = &run.machine.processors;
     let device = |at: ProcessorIndex| {
-        (profile.has_device(at) && !all[at].silent).then(|| busy[at].total(Side::Device))
+        (profile.busy.has_device(&profile.run, at) && !all[at].silent)
+            .then(|| busy[at].total(Side::Device))
     };
     let share = |time: Nanos| time.share_of(run.profiled.len());
     Table::<ProcessorIndex>::new()
@@ -201,7 +213,7 @@ fn processors(profile: &Profile) -> Built {
             device(at)
         })
         .column("device_utilization", "That time over the window", |&at| device(at).map(share))
-        .build(all.indexes().filter(|&at| profile.lists_processor(at)))
+        .build(all.indexes().filter(|&at| profile.busy.is_listed(&profile.run, at)))
 }
 
 pub const PROCESSOR_OVERVIEW: TableKind =
@@ -239,7 +251,7 @@ pub fn processor_utilization(
     let run = &profile.run;
     let groups = processor_groups(profile, by);
     let values = match bins.filter(|_| !peaks).map(|count| Bins::new(run.window.span, count)) {
-        None => (busy_steps(profile, &groups).into_par_iter())
+        None => (busy_steps(profile, &groups)?.into_par_iter())
             .map(|steps| steps.sampled(run.window.span, bins))
             .collect(),
         Some(bins) => {
@@ -251,7 +263,7 @@ pub fn processor_utilization(
                 };
                 bins.iter().zip(shares).map(bin).collect()
             };
-            bin_utilizations(profile, &groups, bins).into_iter().zip(&groups).map(means).collect()
+            bin_utilizations(profile, &groups, bins)?.into_iter().zip(&groups).map(means).collect()
         }
     };
     let processor = |group: &ProcessorGroup| {

@@ -7,10 +7,13 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
+use crate::analysis::TableKind;
+use crate::analysis::time::tasks::with_op;
 use crate::link::{Call, LinkedNode, MapTask, Node, NodeContext, RunMetadata, Wait, WorkKind};
+use crate::model::Error;
 use crate::model::{ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
 use crate::storage::records::CallKind;
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// What tells the rows of one name apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -214,7 +217,7 @@ fn of_node<'a>(run: &'a LinkedNode, split: Split) -> Totals<'a> {
             .and_then(|id| run.work_with_id(id));
         add(
             call_subject(run, &call, split),
-            (if split == Split::Source { run.with_op(call) } else { call })
+            (if split == Split::Source { with_op(run, call) } else { call })
                 .op
                 .or(caller.and_then(|work| work.op)),
             span,
@@ -249,23 +252,26 @@ pub struct Statistics(Split);
 impl MapTask for Statistics {
     type Partial = Vec<(Subject<'static>, Durations)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let totals = of_node(context.run(), self.0).into_iter();
-        totals.map(|(subject, durations)| (subject.into_owned(), durations)).collect()
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let totals = of_node(context.linked()?, self.0).into_iter();
+        Ok(totals.map(|(subject, durations)| (subject.into_owned(), durations)).collect())
     }
 }
 
 /// Every subject with its durations, the longest running first.
-pub fn statistics(profile: &Profile, split: Split) -> Vec<(Subject<'static>, Durations)> {
+pub fn statistics(
+    profile: &Profile,
+    split: Split,
+) -> Result<Vec<(Subject<'static>, Durations)>, Error> {
     let mut totals = Totals::default();
-    profile.run.nodes.map_in_order(&Statistics(split), |_, parts| {
+    profile.run.nodes.map_reduce(&Statistics(split), |_, parts| {
         for (subject, part) in parts {
             totals.entry(subject).and_modify(|known| known.merge(part)).or_insert(part);
         }
-    });
+    })?;
     let mut totals: Vec<_> = totals.into_iter().collect();
     totals.sort_by(|a, b| (b.1.running, &a.0).cmp(&(a.1.running, &b.0)));
-    totals
+    Ok(totals)
 }
 
 /// The durations of tasks and calls, with their rows told apart by `split`.
@@ -288,7 +294,7 @@ pub fn statistics_by(profile: &Profile, split: Split) -> Built {
         .column("deviation_ns", "Their sample standard deviation", |row| row.1.deviation())
         .column("min_ns", "The shortest", |row| row.1.least)
         .column("max_ns", "The longest", |row| row.1.most)
-        .build(statistics(profile, split))
+        .build(statistics(profile, split)?)
 }
 
 pub const STATISTICS: TableKind = TableKind::whole(

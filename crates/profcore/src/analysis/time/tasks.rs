@@ -3,14 +3,17 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::Profile;
+use crate::analysis::TableInputs;
+use crate::analysis::TableKind;
+use crate::analysis::time::costs;
 use crate::link::{
     Call, ChannelKey, LinkedNode, MapTask, NodeContext, Operation, Wait, Work, WorkKind,
 };
 use crate::model::{ItemId, Nanos, NodeId, Span};
 use crate::storage::records::{CallKind, KindTable};
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
-use crate::table::{Built, Table, TableKind};
-use crate::{MapReduce, Profile};
+use crate::table::{Built, Table};
 
 fn work<'a>(run: &'a LinkedNode, kinds: &'static str) -> Table<'a, Work<'a>> {
     Table::<Work>::new()
@@ -30,7 +33,8 @@ fn work<'a>(run: &'a LinkedNode, kinds: &'static str) -> Table<'a, Work<'a>> {
 pub const TASKS: TableKind =
     TableKind::by_node("tasks", "An execution of an application task.", tasks);
 
-fn tasks(run: &LinkedNode, _: &[ChannelKey]) -> Built {
+fn tasks(context: &NodeContext, _: &TableInputs) -> Built {
+    let run = context.linked()?;
     work(run, "`task`, `gpu_task`, `implicit_task`, or `external_thread`, which is not work")
         .column("task_id", "The number of the task", |task| task.code)
         .column("variant_id", "The number of the implementation that ran", |task| task.variant)
@@ -55,7 +59,8 @@ pub const META_TASKS: TableKind = TableKind::by_node(
     meta_tasks,
 );
 
-fn meta_tasks(run: &LinkedNode, _: &[ChannelKey]) -> Built {
+fn meta_tasks(context: &NodeContext, _: &TableInputs) -> Built {
+    let run = context.linked()?;
     work(run, "`meta`, `message` (from 24.09) or `profiler`")
         .column("sender", "The node that sent the message", |meta| meta.sender())
         .column("spawn_ns", "When it was sent, on the sender's clock", |meta| meta.spawn)
@@ -73,7 +78,7 @@ fn totals(profile: &Profile) -> Built {
             total.running
         })
         .column("gpu_duration_ns", "How long its kernels took", |total| total.device)
-        .build(profile.fold::<TaskTotals>())
+        .build(&profile.task_totals)
 }
 
 pub const CALLS: TableKind = TableKind::by_node(
@@ -82,7 +87,8 @@ pub const CALLS: TableKind = TableKind::by_node(
     calls,
 );
 
-fn calls(run: &LinkedNode, _: &[ChannelKey]) -> Built {
+fn calls(context: &NodeContext, _: &TableInputs) -> Built {
+    let run = context.linked()?;
     Table::<Call>::new()
         .column("id", ITEM_ID, |call| call.id)
         .column("node", NODE, |call| call.node)
@@ -102,13 +108,14 @@ fn calls(run: &LinkedNode, _: &[ChannelKey]) -> Built {
             run.node
                 .calls()
                 .filter(|call| run.window.keeps(call.span))
-                .map(|call| run.with_op(call)),
+                .map(|call| with_op(run, call)),
         )
 }
 
 pub const WAITS: TableKind = TableKind::by_node("waits", "A pause in a task or meta task.", waits);
 
-fn waits(run: &LinkedNode, _: &[ChannelKey]) -> Built {
+fn waits(context: &NodeContext, _: &TableInputs) -> Built {
+    let run = context.linked()?;
     let owned = run
         .work()
         .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
@@ -138,7 +145,8 @@ pub const OPERATIONS: TableKind = TableKind::by_node(
     operations,
 );
 
-fn operations(run: &LinkedNode, _: &[ChannelKey]) -> Built {
+fn operations(context: &NodeContext, _: &TableInputs) -> Built {
+    let run = context.linked()?;
     Table::<&Operation>::new()
         .column("op_id", "Its id", |operation| operation.id)
         .column("node", "The first node whose log mentions it", |operation| operation.node)
@@ -176,53 +184,38 @@ pub struct TaskTotal {
     device: Nanos,
 }
 
-/// Asks a node for each application task's totals.
-#[derive(Serialize, Deserialize)]
-pub struct TaskTotals;
-
-impl MapTask for TaskTotals {
-    type Partial = Vec<TaskTotal>;
-
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let (run, mut totals) = (context.run(), FxHashMap::<_, TaskTotal>::default());
-        for task in run.tasks().filter(|task| task.kind != WorkKind::ExternalThread) {
-            let named = || TaskTotal { name: run.work_name(&task).into(), ..TaskTotal::default() };
-            let total = totals.entry((task.code, task.variant)).or_insert_with(named);
-            total.count += 1;
-            total.running += task.running_time(run.window);
-            total.device += run.window.overlap(task.device.unwrap_or_default());
-        }
-        totals.into_values().collect()
+/// The totals of each application task on one node.
+pub fn totals_of(run: &LinkedNode) -> Vec<TaskTotal> {
+    let mut totals = FxHashMap::<_, TaskTotal>::default();
+    for task in run.tasks().filter(|task| task.kind != WorkKind::ExternalThread) {
+        let named = || TaskTotal { name: run.work_name(&task).into(), ..TaskTotal::default() };
+        let total = totals.entry((task.code, task.variant)).or_insert_with(named);
+        total.count += 1;
+        total.running += task.running_time(run.window);
+        total.device += run.window.overlap(task.device.unwrap_or_default());
     }
+    totals.into_values().collect()
 }
 
-impl MapReduce for TaskTotals {
-    type Merged = Vec<TaskTotal>;
-
-    fn new(_: &Profile) -> Self {
-        Self
+/// The totals of all nodes. The longest on host or device comes first.
+pub fn reduce(nodes: Vec<Vec<TaskTotal>>) -> Vec<TaskTotal> {
+    let mut totals = FxHashMap::<_, TaskTotal>::default();
+    for part in nodes.into_iter().flatten() {
+        let total = totals.entry(part.name).or_default();
+        total.count += part.count;
+        total.running += part.running;
+        total.device += part.device;
     }
-
-    /// The longest on host or device comes first.
-    fn merge(&self, _: &Profile, answers: Vec<Self::Partial>) -> Vec<TaskTotal> {
-        let mut totals = FxHashMap::<_, TaskTotal>::default();
-        for part in answers.into_iter().flatten() {
-            let total = totals.entry(part.name).or_default();
-            total.count += part.count;
-            total.running += part.running;
-            total.device += part.device;
-        }
-        let mut totals: Vec<_> =
-            totals.into_iter().map(|(name, total)| TaskTotal { name, ..total }).collect();
-        totals.sort_by(|a, b| {
-            (b.running.max(b.device), &a.name).cmp(&(a.running.max(a.device), &b.name))
-        });
-        totals
-    }
+    let mut totals: Vec<_> =
+        totals.into_iter().map(|(name, total)| TaskTotal { name, ..total }).collect();
+    totals.sort_by(|a, b| {
+        (b.running.max(b.device), &a.name).cmp(&(a.running.max(a.device), &b.name))
+    });
+    totals
 }
 
 fn wait_source<'a>(run: &'a LinkedNode, task: ItemId, wait: &Wait) -> Option<&'a str> {
-    let Some(costs) = run.costs().filter(|costs| costs.thread.item == Some(task)) else {
+    let Some(costs) = costs::of(run).filter(|costs| costs.thread.item == Some(task)) else {
         return run.op_source(run.work_with_id(task)?.op);
     };
     let waits = &costs.thread.waits;
@@ -232,17 +225,15 @@ fn wait_source<'a>(run: &'a LinkedNode, task: ItemId, wait: &Wait) -> Option<&'a
     Some(&run.strings[costs.line(launch.0).origin?.source])
 }
 
-impl LinkedNode {
-    /// A call, with the launch that it leads to if it is a range of the top-level task.
-    pub(super) fn with_op(&self, call: Call) -> Call {
-        let launch = || {
-            let costs = self.costs().filter(|costs| costs.thread.item == call.caller)?;
-            costs.op_after(call.span.filter(|span| span.stop > costs.span.start)?.start)
-        };
-        if call.kind == CallKind::Application {
-            Call { op: call.op.or_else(launch), ..call }
-        } else {
-            call
-        }
+/// A call, with the launch that it leads to if it is a range of the top-level task.
+pub(super) fn with_op(run: &LinkedNode, call: Call) -> Call {
+    let launch = || {
+        let costs = costs::of(run).filter(|costs| costs.thread.item == call.caller)?;
+        costs.op_after(call.span.filter(|span| span.stop > costs.span.start)?.start)
+    };
+    if call.kind == CallKind::Application {
+        Call { op: call.op.or_else(launch), ..call }
+    } else {
+        call
     }
 }

@@ -1,10 +1,14 @@
 //! Every copy, fill and partitioning operation, with its fields.
 
+use crate::analysis::TableInputs;
+use crate::analysis::TableKind;
+use crate::link::Layouts;
+use crate::link::NodeContext;
 use crate::link::{ChannelKey, End, Field, LinkedNode, Transfer};
 use crate::model::{Bytes, Collective, ItemId, NodeId, PartitionOp};
 use crate::storage::records::{TransferField, TransferKind};
 use crate::table::columns::{ITEM_ID, NODE};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// A transfer, with its channel if it has only one.
 type Row<'a> = (Transfer<'a>, Option<ChannelKey>);
@@ -46,7 +50,8 @@ fn moving_bytes<'a>(run: &'a LinkedNode, channels: &'a [ChannelKey]) -> Table<'a
 
 pub const COPIES: TableKind = TableKind::by_node("copies", "A copy.", copies);
 
-fn copies(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
+fn copies(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let (run, channels) = (context.linked()?, &inputs.channels);
     moving_bytes(run, channels)
         .column("src_memory", "Where the data comes from, if that is one known memory", |row| {
             run.memory_id(row.1?.src)
@@ -64,14 +69,16 @@ fn copies(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
 
 pub const FILLS: TableKind = TableKind::by_node("fills", "A fill.", fills);
 
-fn fills(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
+fn fills(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let (run, channels) = (context.linked()?, &inputs.channels);
     moving_bytes(run, channels).build(rows(run, TransferKind::Fill))
 }
 
 pub const PARTITIONS: TableKind =
     TableKind::by_node("partitions", "A dependent partitioning operation.", partitions);
 
-fn partitions(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
+fn partitions(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let (run, channels) = (context.linked()?, &inputs.channels);
     transfer(run, channels)
         .column(
             "kind",
@@ -117,6 +124,7 @@ const MATCH: &str = "`matched`, `not_logged`, `node_not_loaded`, or `none` if no
 
 fn field<'a>(
     run: &'a LinkedNode,
+    layouts: &'a Layouts,
     channels: &'a [ChannelKey],
     owner: &'static str,
 ) -> Table<'a, FieldRow<'a>> {
@@ -138,15 +146,17 @@ fn field<'a>(
         })
         .column("dst_match", MATCH, |field| field.dst.name())
         .column("dst_field", "The field written", |FieldRow { row, .. }| {
-            row.dst.map(|_| run.layouts().instance_field_name(row.dst_inst, row.dst_fid))
+            row.dst.map(|_| layouts.instance_field_name(row.dst_inst, row.dst_fid))
         })
 }
 
 pub const COPY_FIELDS: TableKind =
     TableKind::by_node("copy_fields", "A field of a copy.", copy_fields);
 
-fn copy_fields(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
-    field(run, channels, "copy")
+fn copy_fields(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let (run, channels) = (context.linked()?, &inputs.channels);
+    let layouts = context.layouts(inputs.exchanged.layouts)?;
+    field(run, layouts, channels, "copy")
         .column("src_memory", "The source memory", |field| run.memory_id(field.row.src))
         .column("src_uid", "The source instance as logged", |field| field.row.src_inst)
         .column("src_instance", "That instance's `id`", |field| {
@@ -154,7 +164,7 @@ fn copy_fields(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
         })
         .column("src_match", MATCH, |field| field.src.name())
         .column("src_field", "The field read", |FieldRow { row, .. }| {
-            row.src.map(|_| run.layouts().instance_field_name(row.src_inst, row.src_fid))
+            row.src.map(|_| layouts.instance_field_name(row.src_inst, row.src_fid))
         })
         .column("hops", "Its transfer stages; 1 is direct (from 23.06)", |field| field.row.num_hops)
         .column("indirect", "Whether it is the pointer field of a gather or scatter", |field| {
@@ -166,6 +176,8 @@ fn copy_fields(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
 pub const FILL_FIELDS: TableKind =
     TableKind::by_node("fill_fields", "A field of a fill.", fill_fields);
 
-fn fill_fields(run: &LinkedNode, channels: &[ChannelKey]) -> Built {
-    field(run, channels, "fill").build(field_rows(run, TransferKind::Fill))
+fn fill_fields(context: &NodeContext, inputs: &TableInputs) -> Built {
+    let (run, channels) = (context.linked()?, &inputs.channels);
+    let layouts = context.layouts(inputs.exchanged.layouts)?;
+    field(run, layouts, channels, "fill").build(field_rows(run, TransferKind::Fill))
 }

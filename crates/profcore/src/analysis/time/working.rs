@@ -1,14 +1,23 @@
-//! The working time, from the application's first task to its last.
-//! Findings about speed judge only that. docs/slow.md gives their rules in words.
+//! How much of the application's work each node did, and the working time: from the start of the
+//! first task to the end of the last, without the top-level task. Rules about speed judge only that.
 
 use serde::{Deserialize, Serialize};
 
+use crate::Profile;
+use crate::analysis::TableKind;
 use crate::link::{LinkedNode, MapTask, NodeContext, Program, Work, WorkKind};
+use crate::model::Percent;
+use crate::model::parameters;
 use crate::model::{Nanos, NodeId, Span};
-use crate::{MapReduce, Profile};
+use crate::table::Built;
+use crate::table::Table;
 
-/// Less work than this is mostly start-up, and says nothing about a program's speed.
-pub const SHORTEST_WORK: Nanos = Nanos::millis(200);
+parameters! {
+    /// A run with less working time is mostly start-up, and says nothing about a program's speed.
+    min_working_time: Nanos = Nanos::millis(200),
+    /// A fault that costs less of the working time is within the noise between two runs.
+    min_cost: Percent = Percent(5),
+}
 
 /// The application's tasks on one node, without the top-level task that launches them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -32,36 +41,19 @@ pub fn is_launched(run: &LinkedNode, program: &Program, task: &Work) -> bool {
         })
 }
 
-/// Asks a node that logged any work for its load.
-#[derive(Serialize, Deserialize)]
-pub struct TaskLoads;
-
-impl MapTask for TaskLoads {
-    type Partial = Option<TaskLoad>;
-
-    fn map(&self, context: &NodeContext) -> Option<TaskLoad> {
-        let (run, program) = (context.run(), context.run().program());
-        let mut load = TaskLoad { node: run.node.id, tasks: 0, time: Nanos::ZERO, span: None };
-        for task in run.tasks().filter(|task| is_launched(run, program, task)) {
-            let host = task.running_time(run.window);
+impl TaskLoad {
+    /// The load of a node, if it logged any work.
+    pub fn new(node: &LinkedNode) -> Option<Self> {
+        let (program, window) = (node.program(), node.window);
+        let mut load = Self { node: node.node.id, tasks: 0, time: Nanos::ZERO, span: None };
+        for task in node.tasks().filter(|task| is_launched(node, program, task)) {
+            let on_device = window.overlap(task.device.unwrap_or_default());
             load.tasks += 1;
-            load.time += host.max(run.window.overlap(task.device.unwrap_or_default()));
-            let span = task.extent().map(|span| span.clip(run.window.span));
+            load.time += task.running_time(window).max(on_device);
+            let span = task.extent().map(|span| span.clip(window.span));
             load.span = load.span.into_iter().chain(span).reduce(Span::hull);
         }
-        (!run.node.log.is_startup_only()).then_some(load)
-    }
-}
-
-impl MapReduce for TaskLoads {
-    type Merged = Vec<TaskLoad>;
-
-    fn new(_: &Profile) -> Self {
-        Self
-    }
-
-    fn merge(&self, _: &Profile, answers: Vec<Option<TaskLoad>>) -> Vec<TaskLoad> {
-        answers.into_iter().flatten().collect()
+        (!node.node.log.is_startup_only()).then_some(load)
     }
 }
 
@@ -73,25 +65,37 @@ pub struct WorkingTime {
 }
 
 impl WorkingTime {
-    /// Whether a finding of this cost is worth a word.
-    pub fn is_worth(&self, cost: Nanos) -> bool {
-        cost >= self.span.len() / 20
+    /// The working time, if it is long enough to judge. An incomplete log has none, since it holds
+    /// an uneven subset of the work.
+    pub fn new(loads: &[TaskLoad], is_complete: bool) -> Option<Self> {
+        let span = loads.iter().filter_map(|load| load.span).reduce(Span::hull)?;
+        (span.len() >= PARAMETERS.min_working_time && is_complete).then_some(Self { span })
+    }
+
+    /// Whether a fault of this cost is large enough to report.
+    pub fn is_significant(&self, cost: Nanos) -> bool {
+        cost >= PARAMETERS.min_cost.of(self.span.len())
     }
 }
 
-impl Profile {
-    /// The load of each node that logged any work.
-    pub(super) fn loads(&self) -> &[TaskLoad] {
-        self.fold::<TaskLoads>()
-    }
+pub const NODE_LOADS: TableKind =
+    TableKind::whole("node_loads", "A node's share of the application's work.", node_loads);
 
-    /// The working time, if it is long enough to judge. An incomplete log has none, since it holds
-    /// an uneven subset of the work.
-    pub(super) fn working(&self) -> Option<WorkingTime> {
-        let measure = |profile: &Self| {
-            let span = profile.loads().iter().filter_map(|load| load.span).reduce(Span::hull)?;
-            (span.len() >= SHORTEST_WORK && profile.is_complete()).then_some(WorkingTime { span })
-        };
-        *self.figure(measure)
-    }
+fn node_loads(profile: &Profile) -> Built {
+    let loads = &profile.loads;
+    let mean = loads.iter().map(|load| load.time.as_f64()).sum::<f64>() / loads.len().max(1) as f64;
+    Table::<&TaskLoad>::new()
+        .column("node", "The node", |load| load.node)
+        .column("tasks", "Its application tasks, without the top-level one", |load| load.tasks)
+        .column(
+            "task_ns",
+            "Their running times, each on host or device, whichever is longer",
+            |load| load.time,
+        )
+        .column("imbalance", "That over the mean of all nodes", |load| {
+            (mean > 0.0).then(|| load.time.as_f64() / mean)
+        })
+        .column("start_ns", "When the first started", |load| Some(load.span?.start))
+        .column("stop_ns", "When the last finished", |load| Some(load.span?.stop))
+        .build(loads)
 }

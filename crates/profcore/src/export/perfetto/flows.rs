@@ -156,7 +156,7 @@ impl Flows {
             })
             .collect();
         let arrows: Vec<_> =
-            run.contexts().par_iter().map(|context| finder.of_node(&context.run().node)).collect();
+            run.nodes().par_iter().map(|node| finder.of_node(&node.node)).collect();
         for ([tail, head], flow) in arrows.into_iter().flatten().zip(path.len() as u64 + 1..) {
             ends.push(End { item: tail.item, anchor: tail.anchor, is_head: false, flow });
             ends.push(End { item: head.item, anchor: head.anchor, is_head: true, flow });

@@ -13,10 +13,12 @@ use rayon::prelude::*;
 use self::flows::Flows;
 use self::sequence::{Sequence, Track, opening};
 use self::slices::Sources;
-use super::timeline::sections::sections;
+use super::timeline::sections::{Section, sections};
 use crate::Profile;
 use crate::analysis::time::{Causes, Stretch, critical_path};
+use crate::export::all_views::AllViews;
 use crate::link::AllNodes;
+use crate::model::Error;
 
 fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
     let mut out = Sequence::new(0, sources.profile.run.window.span)?;
@@ -29,17 +31,26 @@ fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
 
 /// Writes the run's window as a protobuf trace. Arrows between nodes, and the critical path, fit
 /// the slices only if the run's clocks are aligned.
-pub fn write_protobuf_trace(profile: &Profile, mut out: impl Write) -> io::Result<()> {
-    let sections: Vec<_> = sections(profile, &[]).into_iter().zip(1..).collect();
-    let run = &AllNodes::new(&profile.run);
+pub fn write_protobuf_trace(profile: &Profile, out: impl Write) -> Result<(), Error> {
+    let sections: Vec<_> = sections(profile, &[])?.into_iter().zip(1..).collect();
+    AllViews::with(profile, |views| write(profile, views, &sections, out))
+}
+
+fn write(
+    profile: &Profile,
+    views: &AllViews,
+    sections: &[(Section, usize)],
+    mut out: impl Write,
+) -> Result<(), Error> {
+    let run = views.nodes;
     let (path, flows) = {
-        let causes = Causes::new(run);
-        let path = if causes.has_graph() { critical_path(run, &causes) } else { Vec::new() };
+        let causes = Causes::new(run)?;
+        let path = critical_path(run, &causes)?;
         let flows = Flows::new(run, &causes, &path);
         (path, flows)
     };
     let on_path = path.iter().map(|stretch| stretch.item).collect();
-    let sources = Sources { profile, run, flows, on_path };
+    let sources = Sources { profile, run, views, flows, on_path };
 
     out.write_all(&opening("Run")?)?;
     // A stretch often starts with its item, and of two ends at one time the first is the tail.
@@ -47,15 +58,15 @@ pub fn write_protobuf_trace(profile: &Profile, mut out: impl Write) -> io::Resul
         out.write_all(&path_sequence(&sources, &path)?)?;
     }
 
-    for wave in sections.chunks(rayon::current_num_threads()) {
-        let parts = wave.par_iter().map(|(section, position)| {
+    for batch in sections.chunks(rayon::current_num_threads()) {
+        let parts = batch.par_iter().map(|(section, position)| {
             let mut sequence = Sequence::new(*position, run.window.span)?;
             rows::write_section(&sources, section, &mut sequence)?;
-            sequence.finish()
+            Ok(sequence.finish()?)
         });
-        for part in parts.collect::<io::Result<Vec<_>>>()? {
+        for part in parts.collect::<Result<Vec<_>, Error>>()? {
             out.write_all(&part)?;
         }
     }
-    out.flush()
+    Ok(out.flush()?)
 }

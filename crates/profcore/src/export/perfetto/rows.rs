@@ -14,6 +14,7 @@ use crate::analysis::time::Side;
 use crate::export::timeline::places::{Place, each_place};
 use crate::export::timeline::sections::{Section, Sheet};
 use crate::link::{AllNodes, Item};
+use crate::model::Error;
 use crate::model::{ItemId, MemoryIndex, Nanos, ProcKind, Span};
 
 /// Each row's items. The application's processors come first, and the runtime's after them.
@@ -120,7 +121,7 @@ fn write_counter(
         Some(capacity) => format!("The bytes in use, of {capacity}."),
         None => "The bytes in use. This memory has no fixed capacity.".into(),
     };
-    let levels = sources.profile.occupancy()[at].live.bare();
+    let levels = sources.profile.occupancy[at].live.bare();
     out.counter(parent, &run.strings[memory.name], description, levels.points())
 }
 
@@ -130,13 +131,11 @@ pub fn write_section<'a>(
     sources: &Sources<'a>,
     section: &Section,
     out: &mut Sequence<'a>,
-) -> io::Result<()> {
+) -> Result<(), Error> {
     let run = &sources.profile.run;
     let top = out.group(Track::RUN, &section.name())?;
     let (mut instances, mut channels) = (Vec::new(), Vec::new());
-    for (place, entries) in
-        rows(sources.run, &section.among(sources.profile, sources.run.contexts()))
-    {
+    for (place, entries) in rows(sources.run, &section.among(sources.views)?) {
         match place {
             Place::Memory(at) => {
                 write_counter(sources, out, top, at)?;

@@ -8,7 +8,9 @@ use rustc_hash::FxHashSet;
 use super::flows::{Anchor, End, Flows};
 use super::sequence::{Slice, Value};
 use crate::Profile;
+use crate::analysis::NodeView;
 use crate::analysis::time::{Activity, Stretch};
+use crate::export::all_views::AllViews;
 use crate::link::{AllNodes, Item, LinkedNode, Transfer, Work};
 use crate::model::{ItemId, Nanos, Span};
 use crate::storage::records::TransferKind;
@@ -27,6 +29,7 @@ pub struct Entry {
 pub struct Sources<'a> {
     pub profile: &'a Profile,
     pub run: &'a AllNodes<'a>,
+    pub views: &'a AllViews<'a>,
     pub flows: Flows,
     pub on_path: FxHashSet<ItemId>,
 }
@@ -66,16 +69,16 @@ fn listed<T: Ord + ToString>(mut values: Vec<T>) -> Option<String> {
 
 impl<'a> Sources<'a> {
     /// Only a task goes by a task's name, so that a query for it counts nothing else.
-    fn name(run: &'a LinkedNode, item: &Item) -> Cow<'a, str> {
+    fn name(NodeView { node: run, uses, layouts }: NodeView<'a>, item: &Item) -> Cow<'a, str> {
         let purpose = match item {
             Item::Work(_) | Item::Call(_) => return run.item_name(item),
             Item::Transfer(transfer) if transfer.kind == TransferKind::Partition => {
                 return run.item_name(item);
             }
             Item::Transfer(_) => run.op_label(item.op()),
-            Item::Instance(instance) => (run.op_source(run.last_writer(instance)))
+            Item::Instance(instance) => (run.op_source(uses.last_writer(instance)))
                 .map(Cow::Borrowed)
-                .or_else(|| run.layouts().region_names(instance.uid()).map(Cow::Owned))
+                .or_else(|| layouts.region_names(instance.uid()).map(Cow::Owned))
                 .or_else(|| run.op_label(item.op())),
         };
         purpose
@@ -83,10 +86,11 @@ impl<'a> Sources<'a> {
     }
 
     fn slice(&self, entry: &Entry, item: &Item, ends: &[End]) -> Slice<'a> {
-        let run = self.run.of(entry.id);
+        let view = self.views.of(entry.id);
+        let NodeView { node: run, layouts, .. } = view;
         let category = if entry.anchor == Some(Anchor::Device) { "kernels" } else { item.kind() };
         let mut slice =
-            Slice { span: entry.span, name: Self::name(run, item), category, ..Slice::default() };
+            Slice { span: entry.span, name: Self::name(view, item), category, ..Slice::default() };
         slice.number("id", entry.id.0 as i64);
         slice.text("source", run.op_source(item.op()));
         match item {
@@ -101,8 +105,8 @@ impl<'a> Sources<'a> {
             Item::Transfer(transfer) => Self::describe_transfer(run, transfer, &mut slice),
             Item::Instance(instance) => {
                 slice.number("bytes", instance.size);
-                slice.text("region", run.layouts().region_names(instance.uid()));
-                slice.text("fields", run.layouts().field_names(instance.uid()));
+                slice.text("region", layouts.region_names(instance.uid()));
+                slice.text("fields", layouts.field_names(instance.uid()));
                 slice.flag("never_freed", !instance.is_freed());
             }
         }
@@ -151,15 +155,15 @@ impl<'a> Sources<'a> {
 
     /// The slice of the stretch at `position` on the critical path.
     pub fn stretch(&self, position: usize, stretch: &Stretch) -> Option<Slice<'a>> {
-        let run = self.run.of(stretch.item);
-        let item = run.item(stretch.item)?;
+        let view = self.views.of(stretch.item);
+        let item = view.node.item(stretch.item)?;
         let kind = stretch.activity.name();
         let name = match (stretch.phase(), stretch.activity) {
             (Some(phase), _) => phase.into(),
-            (_, Activity::Copy) => Self::name(run, &item),
+            (_, Activity::Copy) => Self::name(view, &item),
             _ => {
                 let kind = kind.replace("_up", "-up").replace('_', " ");
-                format!("{kind}: {}", Self::name(run, &item)).into()
+                format!("{kind}: {}", Self::name(view, &item)).into()
             }
         };
         let mut slice =
@@ -170,7 +174,10 @@ impl<'a> Sources<'a> {
             slice.number("node", node.0);
         }
         let is_blamed = stretch.phase().is_none() && stretch.activity != Activity::WarmUp;
-        slice.text("source", run.op_source(stretch.launch.or(item.op())).filter(|_| is_blamed));
+        slice.text(
+            "source",
+            view.node.op_source(stretch.launch.or(item.op())).filter(|_| is_blamed),
+        );
         slice.flag("guess", stretch.guess);
         slice.tails.extend(self.flows.of_stretch(position, stretch));
         Some(slice)

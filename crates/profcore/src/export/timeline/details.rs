@@ -14,6 +14,7 @@ use super::pack::{Column, blob};
 use super::places::{Place, each_place};
 use super::relations::Relations;
 use super::tags::Tags;
+use crate::export::all_views::AllViews;
 
 use crate::analysis::memory::HolderChange;
 use crate::analysis::time::{Causes, Reason};
@@ -68,6 +69,7 @@ fn sort_of(item: &Item) -> usize {
 
 /// What the details are made from.
 pub struct Sources<'a> {
+    pub views: &'a AllViews<'a>,
     pub whole: &'a AllNodes<'a>,
     pub causes: &'a Causes<'a>,
     pub relations: &'a Relations<'a>,
@@ -366,6 +368,7 @@ impl<'a> Chunk<'a> {
 
     fn instance(&mut self, instance: &Instance) {
         let (run, Sources { relations, holders, .. }) = (self.run, self.sources);
+        let view = self.sources.views.of(instance.id);
         let layouts = self.sources.whole.layouts();
         self.number(Key::Size, Some(instance.size));
         self.link(
@@ -391,13 +394,13 @@ impl<'a> Chunk<'a> {
                 layout.fields.first().and_then(|field| layouts.field_space_name(field.fspace_id)),
             );
             self.text(Key::Layout, layout.order());
-            self.number(Key::Padding, run.padding(instance));
+            self.number(Key::Padding, view.layouts.padding(instance));
         }
         let id = instance.id;
-        let writer = run.last_writer(instance);
+        let writer = view.uses.last_writer(instance);
         self.text(Key::Writer, run.op_label(writer));
         self.link(Key::WriterItem, run.operations.get(writer).and_then(|operation| operation.item));
-        if let Some(uses) = run.lifespan(instance) {
+        if let Some(uses) = view.uses.lifespan(instance) {
             let (users, count) = relations.users(id);
             self.number(Key::LastUse, Some(uses.last.0.stop));
             self.text(Key::LastSource, run.op_label(uses.last.1));

@@ -10,8 +10,11 @@ use super::looks::{self, Class, Label};
 use super::places::Place;
 use super::sections::Sheet;
 use crate::analysis::memory::{Members, memory_groups};
+use crate::analysis::time::channels::throughput;
 use crate::analysis::time::{Activity, Side, Stretch, bin_utilizations, processor_groups};
+use crate::export::all_views::AllViews;
 use crate::link::{AllNodes, CapacityModel, Processor};
+use crate::model::Error;
 use crate::model::words::kind_in_name;
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans};
 use crate::{Grouping, Profile};
@@ -273,7 +276,8 @@ pub fn of_section<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Group<'a>> {
 }
 
 /// The critical path as a group, with one lane for each thing that it does.
-pub fn of_path<'a>(run: &'a AllNodes, path: &[Stretch]) -> Group<'a> {
+pub fn of_path<'a>(views: &AllViews<'a>, path: &[Stretch]) -> Group<'a> {
+    let run = views.nodes;
     let mut group = Group::new("critical path".into(), Family::Path);
     let mut activities: Vec<Activity> = path.iter().map(|stretch| stretch.activity).collect();
     activities.sort_unstable();
@@ -286,10 +290,10 @@ pub fn of_path<'a>(run: &'a AllNodes, path: &[Stretch]) -> Group<'a> {
         });
         for stretch in path.iter().filter(|stretch| stretch.activity == activity) {
             let Some(item) = run.item(stretch.item) else { continue };
-            let at = |time| item.node().map_or(time, |node| run.run.clocks().local(node, time));
+            let at = |time| item.node().map_or(time, |node| run.clocks.local(node, time));
             let label = group.label(
                 stretch.phase().map_or_else(
-                    || looks::label(run.of(stretch.item), &item),
+                    || looks::label(views.of(stretch.item), &item),
                     |phase| (phase.into(), "".into()),
                 ),
                 (item.kind().into(), None),
@@ -310,7 +314,7 @@ pub fn of_path<'a>(run: &'a AllNodes, path: &[Stretch]) -> Group<'a> {
 }
 
 /// Each kind across the machine, as a strip with no rows.
-pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
+pub fn of_machine(profile: &Profile) -> Result<Vec<Group<'_>>, Error> {
     /// What one busy processor counts for.
     const ONE_BUSY: usize = 1000;
     let bins = Bins::new(profile.run.window.span, MACHINE_BINS);
@@ -324,7 +328,7 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
     processors.sort_by_key(|group| (rank(group.kind), std::cmp::Reverse(group.side)));
     processors.retain(|group| group.total() > Nanos::ZERO);
     let mut groups = Vec::new();
-    for (group, shares) in processors.iter().zip(bin_utilizations(profile, &processors, bins)) {
+    for (group, shares) in processors.iter().zip(bin_utilizations(profile, &processors, bins)?) {
         let top = ONE_BUSY * group.members.len();
         let shares = shares.into_iter();
         let strip =
@@ -343,7 +347,7 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
             groups.push(only(memory_kind(group.kind, model), Family::Memory, strip));
         }
     }
-    let moved = profile.throughput(bins);
+    let moved = throughput(&profile.run, bins)?;
     let rates = bins.iter().enumerate().map(|(at, bin)| {
         (moved.iter().map(|route| route[at]).sum::<f64>() * 1e9 / bin.len().as_f64()).min(1e18)
     });
@@ -352,5 +356,5 @@ pub fn of_machine(profile: &Profile) -> Vec<Group<'_>> {
     groups.extend(
         (top > 0).then(|| only("channels".into(), Family::Channel, plain(steps, "rate", top))),
     );
-    groups
+    Ok(groups)
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::places::Place;
 use super::tags::Tags;
+use crate::analysis::NodeView;
 use crate::analysis::time::Side;
 use crate::link::{Item, LinkedNode, Wait};
 use crate::model::Bytes;
@@ -29,7 +30,7 @@ pub struct Look<'a> {
     pub on_path: bool,
 }
 
-pub fn label<'a>(run: &'a LinkedNode, item: &Item) -> Label<'a> {
+pub fn label<'a>(NodeView { node: run, uses, layouts }: NodeView<'a>, item: &Item) -> Label<'a> {
     match item {
         Item::Work(work) if work.kind.is_task() => {
             (run.work_name(work), run.op_source(work.op).unwrap_or("").into())
@@ -40,9 +41,9 @@ pub fn label<'a>(run: &'a LinkedNode, item: &Item) -> Label<'a> {
         }
         Item::Instance(instance) => {
             let name = run
-                .op_source(run.last_writer(instance))
+                .op_source(uses.last_writer(instance))
                 .map(Cow::Borrowed)
-                .or_else(|| run.layouts().region_names(instance.uid()).map(Cow::Owned));
+                .or_else(|| layouts.region_names(instance.uid()).map(Cow::Owned));
             (
                 name.or_else(|| run.op_label(instance.op())).unwrap_or(item.kind().into()),
                 instance.size.to_string().into(),
@@ -66,7 +67,7 @@ fn amount(item: &Item, place: Place) -> i64 {
 impl<'a> Look<'a> {
     #[inline]
     pub fn new(
-        run: &'a LinkedNode,
+        view: NodeView<'a>,
         tags: &Tags,
         item: &Item<'a>,
         place: Place,
@@ -77,8 +78,8 @@ impl<'a> Look<'a> {
             _ => &[],
         };
         Self {
-            label: label(run, item),
-            class: (item.kind().into(), tags.tag(run, item).map(Into::into)),
+            label: label(view, item),
+            class: (item.kind().into(), tags.tag(view.node, item).map(Into::into)),
             amount: amount(item, place),
             size: if let Item::Instance(instance) = item { instance.size } else { Bytes::ZERO },
             waits: waits.into(),

@@ -28,6 +28,11 @@ use self::groups::{Group, MACHINE_BINS};
 use self::pack::{Out, Packer, blob, write_script};
 use self::relations::Relations;
 use self::sections::{Section, sections};
+use crate::analysis::Exchanged;
+use crate::analysis::NodeView;
+use crate::export::all_views::AllViews;
+use crate::link::Run;
+use crate::model::Error;
 
 use self::tiles::{COLUMNS, Tile};
 use crate::Profile;
@@ -123,27 +128,31 @@ pub struct Tiles {
     number: usize,
     span: Span,
     sections: Vec<Section>,
+    exchanged: Exchanged,
 }
 
 impl Job for Tiles {
     /// The sections' entries in the index as JSON, and each script with its name.
     type Output = (String, Vec<(String, BlobRef)>);
-    const IS_BULKY: bool = true;
+    const HAS_LARGE_OUTPUT: bool = true;
 
-    fn run(&self, contexts: &[NodeContext], blobs: &BlobStore) -> Option<Self::Output> {
+    fn run(&self, contexts: &[NodeContext], blobs: &BlobStore) -> Result<Self::Output, Error> {
         let scripts = Mutex::new(Vec::new());
         let out = |name: &str, text: String| {
-            let script = (name.to_owned(), blobs.send_bytes(text.into_bytes()));
+            let script =
+                (name.to_owned(), blobs.put_bytes(text.into_bytes()).map_err(io::Error::other)?);
             scripts.lock().unwrap_or_else(PoisonError::into_inner).push(script);
             Ok(())
         };
         let mut batch = Batch::new(&out, self.number, self.span);
-        let draw = |(section, context): (&Section, _)| {
-            batch.section(section.name(), section.id, groups::of_section(&section.at(context)))
-        };
-        let entries: io::Result<Value> = self.sections.iter().zip(contexts).map(draw).collect();
-        let entries = blobs.or_lose(batch.finish().and(entries))?;
-        Some((entries.to_string(), scripts.into_inner().unwrap_or_else(PoisonError::into_inner)))
+        let mut entries = Vec::new();
+        for (section, context) in self.sections.iter().zip(contexts) {
+            let sheet = section.at(context, self.exchanged)?;
+            entries.push(batch.section(section.name(), section.id, groups::of_section(&sheet))?);
+        }
+        batch.finish()?;
+        let scripts = scripts.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Ok((Value::from(entries).to_string(), scripts))
     }
 }
 
@@ -194,26 +203,25 @@ fn write_details(sources: &Sources, out: Out) -> io::Result<()> {
 /// Returns the critical path.
 fn write_whole(
     profile: &Profile,
+    views: &AllViews,
     out: Out,
     batch: &mut Batch,
     entries: &mut Vec<Value>,
-) -> io::Result<Vec<Stretch>> {
-    let whole = &AllNodes::new(&profile.run);
-    let causes = &Causes::new(whole);
-    let holders = || {
-        whole
-            .contexts()
-            .par_iter()
-            .flat_map_iter(|context| changes_of_holder(context.run()))
-            .collect::<Vec<_>>()
-    };
+) -> Result<Vec<Stretch>, Error> {
+    let whole = views.nodes;
+    let causes = &Causes::new(whole)?;
+    let holders = || views.each.par_iter().flat_map_iter(|view| changes_of_holder(view.uses));
     let (path, (holders, relations)) = rayon::join(
-        || if causes.has_graph() { critical_path(whole, causes) } else { Vec::new() },
-        || (holders(), Relations::new(whole)),
+        || critical_path(whole, causes),
+        || (holders().collect::<Vec<_>>(), Relations::new(whole)),
     );
-    write_details(&Sources { whole, causes, relations: &relations, holders: &holders }, out)?;
-    let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(whole, &path)));
-    groups.extend(if whole.members.len() > 1 { groups::of_machine(profile) } else { Vec::new() });
+    let path = path?;
+    write_details(
+        &Sources { whole, views, causes, relations: &relations, holders: &holders },
+        out,
+    )?;
+    let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(views, &path)));
+    groups.extend(if whole.members.len() > 1 { groups::of_machine(profile)? } else { Vec::new() });
     if !groups.is_empty() {
         entries.push(batch.section("Machine".into(), None, groups.into_iter())?);
     }
@@ -222,50 +230,48 @@ fn write_whole(
 
 /// Has the nodes draw their `sections`, and returns the entries of those in the index.
 fn write_tiles(
-    Profile { run, .. }: &Profile,
+    run: &Run,
+    exchanged: Exchanged,
     out: Out,
     span: Span,
     sections: Vec<Section>,
-) -> io::Result<Vec<Value>> {
+) -> Result<Vec<Value>, Error> {
     let job = |(sections, number): (Vec<Section>, _)| {
         let hosts: Vec<_> = sections.iter().filter_map(|section| section.owner(run)).collect();
-        (hosts, Tiles { number, span, sections })
+        (hosts, Tiles { number, span, sections, exchanged })
     };
     let jobs: Vec<_> = batches(sections).into_iter().zip(1..).map(job).collect();
     let jobs: Vec<_> = jobs.iter().map(|(hosts, job)| (&hosts[..], job)).collect();
-    let (mut entries, mut outcome) = (Vec::new(), Ok(()));
-    let mut write = |(json, scripts): <Tiles as Job>::Output| {
-        entries.extend(serde_json::from_str::<Vec<Value>>(&json)?);
-        scripts.iter().try_for_each(|(name, letter)| {
-            let bytes = run.nodes.blobs.open_bytes(letter).unwrap_or_default();
-            out(name, String::from_utf8_lossy(&bytes).into_owned())
-        })
-    };
-    run.nodes.each(&jobs, |_, drawn| {
-        if outcome.is_ok() {
-            outcome = write(drawn);
+    let mut entries = Vec::new();
+    run.nodes.run_jobs(&jobs, |_, (json, scripts)| {
+        entries.extend(serde_json::from_str::<Vec<Value>>(&json).map_err(io::Error::from)?);
+        for (name, script) in scripts {
+            out(&name, String::from_utf8_lossy(&run.nodes.blobs.get_bytes(&script)?).into_owned())?;
         }
-    });
-    outcome.map(|()| entries)
+        Ok(())
+    })?;
+    Ok(entries)
 }
 
 /// Gives `out` each of the timeline's scripts. The critical path is among them if the run was
 /// read with its event graph.
-pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
+pub fn timeline_scripts(profile: &Profile, out: Out) -> Result<(), Error> {
     let run = &profile.run;
     let Span { start, stop } = run.window.span;
     let span = Span::new(start, stop.max(start + Nanos::TICK));
     let (mut first, mut entries) = (Batch::new(out, 0, span), Vec::new());
-    run.lend_layouts();
-    let path = write_whole(profile, out, &mut first, &mut entries)?;
+    let path = AllViews::with(profile, |views| {
+        write_whole(profile, views, out, &mut first, &mut entries)
+    })?;
+    let (exchanged, texts) = (profile.exchanged()?, run.text_context());
     let (of_nodes, others): (Vec<_>, _) =
-        sections(profile, &path).into_iter().partition(|section| section.owner(run).is_some());
+        sections(profile, &path)?.into_iter().partition(|section| section.owner(run).is_some());
     for section in others {
-        let sheet = section.among(profile, &[]);
+        let sheet = section.alone(run, NodeView::new(&texts, exchanged)?)?;
         entries.push(first.section(section.name(), section.id, groups::of_section(&sheet))?);
     }
     first.finish()?;
-    entries.extend(write_tiles(profile, out, span, of_nodes)?);
+    entries.extend(write_tiles(run, exchanged, out, span, of_nodes)?);
 
     let index = json!({
         "start": span.start,
@@ -278,8 +284,8 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> io::Result<()> {
         "sorts": SORTS,
         "machineBins": MACHINE_BINS,
         "hasGraph": !path.is_empty(),
-        "largestPeak": profile.occupancy().iter().map(|held| held.peak).max(),
+        "largestPeak": profile.occupancy.iter().map(|held| held.peak).max(),
         "sections": entries,
     });
-    write_script(out, "index", &[blob(&index, &[])?])
+    Ok(write_script(out, "index", &[blob(&index, &[])?])?)
 }

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::link::LinkedNode;
 use crate::link::{Access, AllNodes, NodeContext, RunMetadata};
 use crate::model::{EventId, ItemId, Nanos};
 use crate::storage::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
@@ -76,7 +77,7 @@ fn by_holder(run: &AllNodes, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
 
 fn bounds(run: &AllNodes) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
     let mut bounds = FxHashMap::<_, Vec<(i64, i64)>>::default();
-    for log in run.contexts().iter().map(NodeContext::log) {
+    for log in run.nodes().into_iter().map(|node| &node.node.log) {
         for (row, space) in log.rows::<Geometry>().filter_map(|row| Some((row, row.unique_id?))) {
             let values = log.coordinates(row.rem);
             let upper =
@@ -95,10 +96,10 @@ fn bounds(run: &AllNodes) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
 
 impl<'a> Relations<'a> {
     pub fn new(run: &'a AllNodes) -> Self {
-        let of_node = |context: &NodeContext| {
+        let of_node = |node: &LinkedNode| {
             let (mut users, mut touches) = (Vec::new(), Vec::new());
-            context.run().each_use(|used| {
-                let own = &context.run().instances.all[used.instance];
+            node.each_use(|used| {
+                let own = &node.instances.all[used.instance];
                 let (instance, access) = (own.id, used.access);
                 let user = User { instance, start: used.span.start, item: used.item, access };
                 users.extend(
@@ -120,14 +121,14 @@ impl<'a> Relations<'a> {
             (users, (dropped, touches))
         };
         let (users, (dropped, touches)): (Vec<_>, (Vec<_>, Vec<_>)) =
-            run.contexts().par_iter().map(of_node).unzip();
+            run.nodes().into_par_iter().map(of_node).unzip();
         let (mut users, touches) = (users.concat(), by_holder(run, touches));
         let mut user_counts = FxHashMap::default();
         for (instance, count) in dropped.into_iter().flatten().chain(thin(&mut users)) {
             *user_counts.entry(instance).or_default() += count;
         }
 
-        let logs = || run.contexts().iter().map(NodeContext::log);
+        let logs = || run.nodes().into_iter().map(|node| &node.node.log);
         let texts = logs().flat_map(|log| {
             log.rows::<Backtrace>()
                 .filter_map(|row| Some((row.backtrace_id, log.strings.get(row.backtrace)?)))

@@ -11,8 +11,13 @@ use super::looks::Look;
 use super::places::{Place, each_place};
 use super::tags::Tags;
 use crate::Profile;
+use crate::analysis::Exchanged;
+use crate::analysis::NodeView;
 use crate::analysis::time::{BusyIntervals, Side, Stretch};
+use crate::export::all_views::AllViews;
+use crate::link::Run;
 use crate::link::{Item, LinkedNode, MapTask, NodeContext, RunMetadata};
+use crate::model::Error;
 use crate::model::{Bytes, ItemId, MemoryIndex, NodeId, Steps};
 use crate::storage::{BlobRef, BlobStore};
 
@@ -30,36 +35,34 @@ fn entry(run: &RunMetadata, id: ItemId, item: &Item, place: Place) -> Option<Ent
 }
 
 /// Has a node mail its strays, given its items that are on the critical path.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Strays(FxHashSet<ItemId>);
-
-impl Strays {
-    fn of(
-        &self,
-        run: &LinkedNode,
-        own: Option<NodeId>,
-        blobs: &BlobStore,
-    ) -> Vec<(Option<NodeId>, usize, BlobRef)> {
-        let (tags, mut found) = (Tags::of(run), BTreeMap::<_, Vec<Stray>>::new());
-        for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
-            each_place(run, &item, |place| {
-                if place.node(run) != own {
-                    let look = Look::new(run, tags, &item, place, self.0.contains(&id));
-                    let stray = (id, place, entry(run, id, &item, place), look);
-                    found.entry(place.node(run)).or_default().push(stray);
-                }
-            });
-        }
-        found.into_iter().map(|(node, strays)| (node, strays.len(), blobs.send(&strays))).collect()
-    }
+#[derive(Serialize, Deserialize)]
+pub struct Strays {
+    /// The node whose section its own items are in; none for the text logs.
+    own: Option<NodeId>,
+    on_path: FxHashSet<ItemId>,
+    exchanged: Exchanged,
 }
 
 impl MapTask for Strays {
     /// For each section, how many it gets, and those.
     type Partial = Vec<(Option<NodeId>, usize, BlobRef)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        self.of(context.run(), Some(context.run().node.id), context.blobs)
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let view = NodeView::new(context, self.exchanged)?;
+        let (run, own) = (view.node, self.own);
+        let (tags, mut found) = (Tags::of(run), BTreeMap::<_, Vec<Stray>>::new());
+        for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
+            each_place(run, &item, |place| {
+                if place.node(run) != own {
+                    let look = Look::new(view, tags, &item, place, self.on_path.contains(&id));
+                    let stray = (id, place, entry(run, id, &item, place), look);
+                    found.entry(place.node(run)).or_default().push(stray);
+                }
+            });
+        }
+        let store =
+            |(node, strays): (_, Vec<_>)| Ok((node, strays.len(), context.blobs.put(&strays)?));
+        found.into_iter().map(store).collect()
     }
 }
 
@@ -85,7 +88,7 @@ pub struct Sheet<'a> {
     pub common: &'a RunMetadata,
     /// When its processors worked.
     pub shifts: BusyIntervals,
-    own: Option<(&'a LinkedNode, &'a Tags)>,
+    own: Option<(NodeView<'a>, &'a Tags)>,
     strays: FxHashMap<(ItemId, Place), (Entry, Look<'static>)>,
 }
 
@@ -104,45 +107,41 @@ impl Section {
         &'a self,
         common: &'a RunMetadata,
         blobs: &BlobStore,
-        own: Option<&'a LinkedNode>,
+        own: Option<NodeView<'a>>,
         shifts: BusyIntervals,
-    ) -> Sheet<'a> {
-        let strays = self.strays.iter().filter_map(|letter| blobs.open::<Vec<Stray>>(letter));
-        let drawn = |(id, place, entry, look): Stray<'static>| Some(((id, place), (entry?, look)));
-        let own = own.map(|run| (run, Tags::of(run)));
-        Sheet {
-            section: self,
-            common,
-            shifts,
-            own,
-            strays: strays.flatten().filter_map(drawn).collect(),
+    ) -> Result<Sheet<'a>, Error> {
+        let mut strays = FxHashMap::default();
+        for blob in &self.strays {
+            for (id, place, entry, look) in blobs.get::<Vec<Stray>>(blob)? {
+                strays.extend(entry.map(|entry| ((id, place), (entry, look))));
+            }
         }
+        let own = own.map(|view| (view, Tags::of(view.node)));
+        Ok(Sheet { section: self, common, shifts, own, strays })
     }
 
-    /// Its sheet, at its host's desk.
-    pub fn at<'a>(&'a self, context: &'a NodeContext) -> Sheet<'a> {
-        self.sheet(
-            context.common,
-            context.blobs,
-            self.is_loaded.then(|| context.run()),
-            BusyIntervals::hosted(context),
-        )
-    }
-
-    /// Its sheet, given every node's desk or, if it has no host, none.
-    pub fn among<'a>(
+    /// Its sheet, given the node that draws it.
+    pub fn at<'a>(
         &'a self,
-        Profile { run, .. }: &'a Profile,
-        contexts: &'a [NodeContext],
-    ) -> Sheet<'a> {
-        match self.owner(run) {
-            Some(host) => self.at(&contexts[host]),
-            None => self.sheet(
-                run,
-                &run.nodes.blobs,
-                self.id.is_none().then_some(&run.texts),
-                BusyIntervals::default(),
-            ),
+        context: &'a NodeContext,
+        exchanged: Exchanged,
+    ) -> Result<Sheet<'a>, Error> {
+        let own = self.is_loaded.then(|| NodeView::new(context, exchanged)).transpose()?;
+        let shifts = BusyIntervals::owned_by(context, exchanged.busy_intervals)?;
+        self.sheet(context.metadata, context.blobs, own, shifts)
+    }
+
+    /// Its sheet if no node draws it, given the view of the text logs.
+    pub fn alone<'a>(&'a self, run: &'a Run, texts: NodeView<'a>) -> Result<Sheet<'a>, Error> {
+        let own = self.id.is_none().then_some(texts);
+        self.sheet(run, &run.nodes.blobs, own, BusyIntervals::default())
+    }
+
+    /// Its sheet, given every node.
+    pub fn among<'a>(&'a self, views: &AllViews<'a>) -> Result<Sheet<'a>, Error> {
+        match self.owner(views.nodes) {
+            Some(owner) => self.at(&views.nodes.contexts()[owner], views.exchanged),
+            None => self.alone(views.nodes.run, views.texts),
         }
     }
 }
@@ -153,14 +152,14 @@ impl Sheet<'_> {
         let mut strays: Vec<_> = self.strays.keys().map(|key| key.0).collect();
         strays.sort_unstable();
         strays.dedup();
-        self.own.iter().flat_map(|(run, _)| run.item_ids()).chain(strays)
+        self.own.iter().flat_map(|(view, _)| view.node.item_ids()).chain(strays)
     }
 
     /// What is on each of its rows.
     pub fn rows(&self) -> FxHashMap<Place, Vec<Entry>> {
         let mut rows: FxHashMap<_, Vec<_>> =
             self.section.fixed.iter().map(|&place| (place, Vec::new())).collect();
-        if let Some((run, _)) = self.own {
+        if let Some((NodeView { node: run, .. }, _)) = self.own {
             for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
                 each_place(run, &item, |place| {
                     if let Some(entry) =
@@ -178,22 +177,29 @@ impl Sheet<'_> {
     /// What an item looks like on one of its rows.
     #[inline]
     pub fn look(&self, id: ItemId, place: Place) -> Option<Look<'_>> {
-        let own = self.own.and_then(|(run, tags)| {
-            Some(Look::new(run, tags, &run.item(id)?, place, self.section.on_path.contains(&id)))
+        let own = self.own.and_then(|(view, tags)| {
+            Some(Look::new(
+                view,
+                tags,
+                &view.node.item(id)?,
+                place,
+                self.section.on_path.contains(&id),
+            ))
         });
         own.or_else(|| Some(self.strays.get(&(id, place))?.1.borrowed()))
     }
 
     /// The bytes of an instance on one of its rows.
     pub fn size(&self, id: ItemId, place: Place) -> Bytes {
-        let own = self.own.and_then(|(run, _)| run.instances.with_id(id)).map(|own| own.size);
+        let own =
+            self.own.and_then(|(view, _)| view.node.instances.with_id(id)).map(|own| own.size);
         own.or_else(|| Some(self.strays.get(&(id, place))?.1.size)).unwrap_or_default()
     }
 }
 
 /// The run's sections: the text logs', each loaded node's, then any other node's that a copy
 /// reached. The items of `path` are marked.
-pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
+pub fn sections(profile: &Profile, path: &[Stretch]) -> Result<Vec<Section>, Error> {
     let (run, mut sections) = (&profile.run, BTreeMap::<_, Section>::new());
     for head in &run.log_metadata {
         let item_count = head.items + head.instances;
@@ -205,17 +211,20 @@ pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
     {
         sections.entry(Some(run.log_metadata[at].node)).or_default().on_path.insert(id);
     }
-    let questions: Vec<_> = sections.values().map(|own| Strays(own.on_path.clone())).collect();
-    let mut take = |letters: Vec<_>| {
-        for (node, count, letter) in letters {
+    let exchanged = profile.exchanged()?;
+    let tasks: Vec<_> = sections
+        .iter()
+        .map(|(id, own)| Strays { own: *id, on_path: own.on_path.clone(), exchanged })
+        .collect();
+    let mut take = |blobs: Vec<_>| {
+        for (node, count, blob) in blobs {
             let section = sections.entry(node).or_default();
             section.item_count += count;
-            section.strays.push(letter);
+            section.strays.push(blob);
         }
     };
-    run.lend_layouts();
-    run.nodes.map_each(questions.into_iter().enumerate(), |_, letters| take(letters));
-    take(Strays::default().of(&run.texts, None, &run.nodes.blobs));
+    run.nodes.map_reduce_each(tasks.into_iter().enumerate(), |_, blobs| take(blobs))?;
+    take(Strays { own: None, on_path: FxHashSet::default(), exchanged }.map(&run.text_context())?);
 
     if run.texts.instances.all.iter().any(|allocation| allocation.memory.is_some()) {
         sections.entry(None).or_default();
@@ -223,12 +232,13 @@ pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
     for (at, processor) in
         run.machine.processors.entries().filter(|(_, processor)| processor.loaded)
     {
-        let sides =
-            [Side::Host, Side::Device].into_iter().take(1 + usize::from(profile.has_device(at)));
+        let sides = [Side::Host, Side::Device]
+            .into_iter()
+            .take(1 + usize::from(profile.busy.has_device(&profile.run, at)));
         let fixed = &mut sections.entry(Some(processor.node)).or_default().fixed;
         fixed.extend(sides.map(|side| Place::Processor(at, side)));
     }
-    let memories = || run.machine.memories.entries().zip(profile.occupancy().iter());
+    let memories = || run.machine.memories.entries().zip(profile.occupancy.iter());
     for ((at, memory), _) in memories().filter(|(_, held)| held.peak > Bytes::ZERO) {
         sections.entry(memory.node()).or_default().fixed.push(Place::Memory(at));
     }
@@ -240,5 +250,5 @@ pub fn sections(profile: &Profile, path: &[Stretch]) -> Vec<Section> {
     let mut sections: Vec<_> =
         sections.into_iter().map(|(id, section)| Section { id, ..section }).collect();
     sections.sort_by_key(|section| section.id.is_some() && !section.is_loaded);
-    sections
+    Ok(sections)
 }

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::analysis::time::costs;
 use crate::link::{Item, LinkedNode};
 use crate::model::ItemId;
 use crate::storage::records::{TransferField, TransferKind};
@@ -14,8 +15,8 @@ pub struct Tags {
 
 impl Tags {
     pub fn of(run: &LinkedNode) -> &Self {
-        run.figure(|run| {
-            let warm_ups = run.costs().into_iter().flat_map(|costs| &costs.warm_ups);
+        run.cache.get(|| {
+            let warm_ups = costs::of(run).into_iter().flat_map(|costs| &costs.warm_ups);
             let ends =
                 run.node.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
             Self {

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::link::Instance;
 use crate::link::remote::{Key, Keys, LogView, TableSet};
+use crate::model::Bytes;
 use crate::model::{EventId, Strings, Sym};
 use crate::storage::records::{
     FieldName, FieldSpaceName, InstDimension, InstField, InstRegion, InstSpaces, Kind,
@@ -112,6 +114,16 @@ impl TableSet for Layouts {
 }
 
 impl Layouts {
+    /// The bytes of an instance that hold no point of its region. Format 1011 first tells.
+    pub fn padding(&self, instance: &Instance) -> Option<Bytes> {
+        let spaces = self.get(instance.uid())?.spaces?;
+        let wanted = self.size(spaces.union_space)?;
+        let allocated =
+            self.size(spaces.piece_space).map_or(wanted.dense_size, |pieces| pieces.sparse_size);
+        let unused = u128::from(allocated.saturating_sub(wanted.sparse_size));
+        Some(Bytes((instance.size.0 as u128 * unused / u128::from(allocated.max(1))) as i64))
+    }
+
     pub(crate) fn new(logs: &[LogView]) -> Self {
         let (mut layouts, mut subspaces) = (Self::default(), FxHashSet::default());
         for log in logs {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use crate::link::remote::{Key, Keys, LogView, RemoteRows, TableSet};
 use crate::link::{
-    Inbox, Instance, Instances, Layouts, LegionLog, Node, Operations, RunMetadata, ShuffleMessage,
-    Transfer, Work,
+    Instance, Instances, Layouts, LegionLog, Node, Operations, RunMetadata, Transfer, Work,
 };
+use crate::model::in_parallel;
 use crate::model::{Cache, EventId, ItemId, NodeId, OpId};
 use crate::storage::records::{
     self, Call, InstDimension, InstField, InstRegion, InstSpaces, Kind, Meta, MultiTask,
@@ -66,7 +66,7 @@ impl TableSet for Links {
     }
 }
 
-/// The run as one node sees it. In all else it is the run's [`RunMetadata`].
+/// One node's records with their joins. It dereferences to the [`RunMetadata`].
 #[derive(Debug)]
 pub struct LinkedNode {
     /// Its log.
@@ -75,10 +75,9 @@ pub struct LinkedNode {
     pub operations: Operations,
     /// The instances that its log holds or refers to.
     pub instances: Instances,
-    common: Arc<RunMetadata>,
-    inbox: Arc<Inbox>,
-    blobs: Arc<BlobStore>,
-    figures: Cache,
+    /// The results of analyses of this node, for as long as it stays in memory.
+    pub cache: Cache,
+    metadata: Arc<RunMetadata>,
 }
 
 impl Deref for LinkedNode {
@@ -86,63 +85,29 @@ impl Deref for LinkedNode {
 
     #[inline]
     fn deref(&self) -> &RunMetadata {
-        &self.common
+        &self.metadata
     }
 }
 
 impl LinkedNode {
-    pub(crate) fn new(
-        log: LegionLog,
-        common: Arc<RunMetadata>,
-        inbox: Arc<Inbox>,
-        blobs: Arc<BlobStore>,
-    ) -> Self {
-        let (position, borrowed) =
-            (common.owner(log.node), RemoteRows::new::<Links>(&inbox, &blobs));
-        let logs = borrowed.beside(LogView::whole(position, &log));
-        let outside_threads = common.names.outside_threads(&common.strings);
-        let (node, (operations, instances)) = rayon::join(
-            || Node::new(log.clone(), common.members[position].first_id, outside_threads),
-            || {
-                rayon::join(
-                    || Operations::new(&logs, &common, log.node),
-                    || Instances::new(&logs, &common),
-                )
-            },
-        );
-        Self { node, operations, instances, common, inbox, blobs, figures: Cache::default() }
+    pub(crate) fn new(log: &LegionLog, metadata: Arc<RunMetadata>, remote: RemoteRows) -> Self {
+        let position = metadata.owner(log.node);
+        let logs = remote.with_own(LogView::whole(position, log));
+        let outside_threads = metadata.names.outside_threads(&metadata.strings);
+        in_parallel! {
+            let node = Node::new(log.clone(), metadata.members[position].first_id, outside_threads);
+            let operations = Operations::new(&logs, &metadata, log.node);
+            let instances = Instances::new(&logs, &metadata);
+        }
+        Self { node, operations, instances, cache: Cache::default(), metadata }
     }
 
     /// The part of a run that its text logs hold: `allocations`, and an empty Legion log.
-    pub(crate) fn of_texts(
-        allocations: Instances,
-        common: Arc<RunMetadata>,
-        blobs: Arc<BlobStore>,
-    ) -> Self {
+    pub(crate) fn of_texts(allocations: Instances, metadata: Arc<RunMetadata>) -> Self {
         let log = LegionLog { node: NodeId(0), records: Arc::new(NodeLog::new("")) };
-        let node = Node::new(log, common.first_allocation, Arc::default());
-        let (operations, inbox, figures) = Default::default();
-        Self { node, operations, instances: allocations, common, inbox, blobs, figures }
-    }
-
-    /// The figure of type `T`, which `measure` computes the first time.
-    #[inline]
-    pub(crate) fn figure<T: Any + Send + Sync>(&self, measure: impl FnOnce(&Self) -> T) -> &T {
-        self.figures.get(|| measure(self))
-    }
-
-    /// The mail that it got of one type, in the order of the senders.
-    pub(crate) fn mail<M: ShuffleMessage>(&self) -> impl Iterator<Item = M> {
-        self.inbox.open(&self.blobs)
-    }
-
-    /// What its instances hold. Other logs have their say once
-    /// [`Run::lend_layouts`](super::Run::lend_layouts) has been called.
-    pub fn layouts(&self) -> &Layouts {
-        self.figure(|run| {
-            let borrowed = RemoteRows::new::<Layouts>(&run.inbox, &run.blobs);
-            Layouts::new(&borrowed.beside(LogView::whole(run.owner(run.node.id), &run.node.log)))
-        })
+        let node = Node::new(log, metadata.first_allocation, Arc::default());
+        let (operations, cache) = Default::default();
+        Self { node, operations, instances: allocations, cache, metadata }
     }
 
     /// Its task or meta task with this id.

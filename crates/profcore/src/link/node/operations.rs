@@ -41,7 +41,7 @@ pub struct Operations {
     positions: ByOperation<u32>,
     /// When the tasks ran that other nodes logged.
     ran_elsewhere: FxHashMap<ItemId, Span>,
-    /// Those that only its mail refers to.
+    /// Those that only other nodes' messages refer to.
     told: OnceLock<FxHashMap<OpId, Operation>>,
 }
 
@@ -142,8 +142,8 @@ impl Operations {
         own.or_else(|| self.told.get()?.get(&id?))
     }
 
-    /// Takes note of the operations that came with the node's mail, which is opened only once.
-    pub fn learn(&self, told: impl IntoIterator<Item = Operation>) {
+    /// Adds the operations that only other nodes' messages refer to. A second call adds nothing.
+    pub fn add_remote(&self, told: impl IntoIterator<Item = Operation>) {
         self.told.get_or_init(|| told.into_iter().map(|told| (told.id, told)).collect());
     }
 

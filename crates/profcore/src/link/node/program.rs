@@ -166,7 +166,7 @@ impl Program {
 impl LinkedNode {
     /// What its program issued.
     pub fn program(&self) -> &Program {
-        self.figure(Program::new)
+        self.cache.get(|| Program::new(self))
     }
 }
 

@@ -4,25 +4,34 @@ use std::sync::{Arc, OnceLock};
 
 use super::input_set::InputSet;
 use super::{extent, file_checks, metadata, rewrite};
+use crate::link::map_reduce::shard::{Records, Shard};
+use crate::link::map_reduce::shuffle::Inbox;
 use crate::link::node::linked::Links;
 use crate::link::node::program;
-use crate::link::node_context::{Records, Shard};
 use crate::link::text::legate_logs;
 use crate::link::text::text_logs::{self, TextLogs};
 use crate::link::{
     Clocks, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine, Names,
-    Nodes, Options, Run, RunMetadata,
+    Nodes, Options, Run, RunMetadata, remote,
 };
 use crate::model::{Cache, Code, Error, Nanos, Reporter, Side, Span, Strings};
 use crate::storage::LoadContext;
 
-fn slots(log_metadata: &[LogMetadata], records: Vec<Records>, control: &LoadContext) -> Vec<Shard> {
-    let slot = |(head, records): (&LogMetadata, Records)| {
-        let has_room = matches!(records, Records::Kept(_)) && control.spill().is_none();
-        let kept = has_room.then(OnceLock::new);
-        Shard { node: head.node, records, inbox: Arc::default(), kept }
+fn shards(
+    log_metadata: &[LogMetadata],
+    records: Vec<Records>,
+    control: &LoadContext,
+) -> Vec<Shard> {
+    let shard = |(head, records): (&LogMetadata, Records)| {
+        let has_room = matches!(records, Records::InMemory(_)) && control.spill().is_none();
+        Shard {
+            node: head.node,
+            records,
+            inbox: Inbox::default(),
+            linked: has_room.then(OnceLock::new),
+        }
     };
-    log_metadata.iter().zip(records).map(slot).collect()
+    log_metadata.iter().zip(records).map(shard).collect()
 }
 
 /// Merges the log_metadata of `inputs`, and has the nodes exchange what their logs refer to.
@@ -31,14 +40,15 @@ pub fn link(inputs: Inputs, options: &Options, control: &LoadContext) -> Result<
     let Inputs { all, blobs, cluster } = inputs;
     let (mut roster, mut records) = InputSet::new(all, options, &blobs)?;
     let (members, first_allocation) = metadata::members(&roster.log_metadata);
-    let memo = Cache::default();
+    let cache = Cache::default();
     if options.align_clocks {
         let common = RunMetadata { members: members.clone(), ..RunMetadata::default() };
-        let slots = slots(&roster.log_metadata, records, control);
-        let nodes = Nodes::new(slots, common, blobs.clone(), cluster.clone());
-        let clocks = Clocks::fit(&roster.log_metadata, &nodes);
+        let shards = shards(&roster.log_metadata, records, control);
+        let nodes =
+            Nodes::new(shards, common, blobs.clone(), cluster.clone(), control.spill().cloned())?;
+        let clocks = Clocks::fit(&roster.log_metadata, &nodes)?;
         records = rewrite::align(nodes, &mut roster.log_metadata, &clocks, control)?;
-        memo.get(|| clocks.applied());
+        cache.get(|| clocks.applied());
     }
     let end = extent::end(&roster.log_metadata);
     let mut diagnostics = file_checks::check(&roster, end, options);
@@ -92,19 +102,27 @@ pub fn link(inputs: Inputs, options: &Options, control: &LoadContext) -> Result<
         legate_logs,
         line_samples,
     };
-    let nodes = Nodes::new(slots(&log_metadata, records, control), common, blobs.clone(), cluster);
-    nodes.lend::<Links>();
-    control.check().and(blobs.check())?;
+    let shards = shards(&log_metadata, records, control);
+    let nodes = Nodes::new(shards, common, blobs, cluster, control.spill().cloned())?;
+    remote::look_up::<Links>(&nodes)?;
+    control.check()?;
+    let texts = Arc::new(LinkedNode::of_texts(allocations, nodes.metadata.clone()));
+    let text_shard = Shard {
+        node: texts.node.id,
+        records: Records::InMemory(texts.node.log.records.clone()),
+        inbox: Inbox::default(),
+        linked: Some(texts.clone().into()),
+    };
     Ok(Run {
         files,
         log_metadata,
-        texts: LinkedNode::of_texts(allocations, nodes.common.clone(), blobs),
+        texts,
+        text_shard,
         nodes,
         failures,
         lacks_logs,
         diagnostics,
         budget: control.budget(),
-        spill: control.spill().cloned(),
-        memo,
+        cache,
     })
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input_set::SAME_START;
 use crate::link::{LogMetadata, MapTask, Message, NodeContext, Nodes};
+use crate::model::Error;
 use crate::model::{Nanos, NodeId};
 
 /// No real clock is off by this much, so a larger drift is garbage.
@@ -83,15 +84,15 @@ pub struct LeastLatencies(Clocks);
 impl MapTask for LeastLatencies {
     type Partial = Vec<(usize, Nanos)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let (Self(clocks), log, mut senders) = (self, context.log(), FxHashMap::default());
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (Self(clocks), log, mut senders) = (self, context.log()?, FxHashMap::default());
         for Message { sender, sent, received } in log.messages() {
             let latency = clocks.aligned(log.node, received) - clocks.aligned(sender, sent);
             let least = senders.entry(sender).or_insert(MOST_OFFSET);
             *least = latency.clamp(-MOST_OFFSET, *least);
         }
         let known = |(sender, least)| Some((clocks.position(sender)?, least));
-        senders.into_iter().filter_map(known).collect()
+        Ok(senders.into_iter().filter_map(known).collect())
     }
 }
 
@@ -104,7 +105,7 @@ pub(crate) fn drift(head: &LogMetadata) -> Option<f64> {
 }
 
 impl Clocks {
-    pub(crate) fn fit(logs: &[LogMetadata], nodes: &Nodes) -> Self {
+    pub(crate) fn fit(logs: &[LogMetadata], nodes: &Nodes) -> Result<Self, Error> {
         let (mut first_of_host, mut hosts) = (FxHashMap::default(), Vec::new());
         let mut clocks = Self::default();
         for (at, log) in logs.iter().enumerate() {
@@ -127,9 +128,9 @@ impl Clocks {
         }
 
         let mut least = Latencies::new();
-        nodes.map_in_order(&LeastLatencies(clocks.clone()), |to, senders| {
+        nodes.map_reduce(&LeastLatencies(clocks.clone()), |to, senders| {
             least.extend(senders.into_iter().map(|(from, latency)| ((from, to), latency)))
-        });
+        })?;
         if least
             .iter()
             .any(|(&(from, to), &latency)| hosts[from] == hosts[to] && latency < Nanos::ZERO)
@@ -150,7 +151,7 @@ impl Clocks {
         }
         let earliest = clocks.each.iter().map(|clock| clock.offset).min().unwrap_or_default();
         clocks.each.iter_mut().for_each(|clock| clock.offset -= earliest);
-        clocks
+        Ok(clocks)
     }
 
     /// The same clocks, for a run whose times have been moved to the common one.

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::inputs::Input;
-use crate::link::node_context::Records;
+use crate::link::map_reduce::shard::Records;
 use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, NodeId, words};
 use crate::storage::{BlobStore, FileReport, NodeLog, ReadError};
@@ -45,7 +45,8 @@ impl InputSet {
         for input in inputs.into_iter().filter(|input| !input.file().skipped) {
             let mut file = FileReport { record_counts: Vec::new(), ..input.file().clone() };
             let candidates = alike.entry(input.likeness()).or_default();
-            match candidates.iter().rev().find_map(|&at| input.copies(&kept[at], blobs)) {
+            let copies = |&at: &usize| input.copies(&kept[at], blobs).transpose();
+            match candidates.iter().rev().find_map(copies).transpose()? {
                 Some(problem) => file.fail(problem, None),
                 None if file.records > 0 => {
                     candidates.push(kept.len());
@@ -100,11 +101,11 @@ impl Input {
     }
 
     /// What is wrong with it, if it is a copy of `other` or of its start.
-    fn copies(&self, other: &Self, blobs: &BlobStore) -> Option<ReadError> {
+    fn copies(&self, other: &Self, blobs: &BlobStore) -> Result<Option<ReadError>, Error> {
         let path = || other.file().path.clone();
-        match (self, other) {
+        Ok(match (self, other) {
             (Self::Node(_, ours), Self::Node(_, theirs)) => {
-                let [ours, theirs] = [ours, theirs].map(|records| records.fetch(blobs, true));
+                let (ours, theirs) = (ours.fetch(blobs, true)?, theirs.fetch(blobs, true)?);
                 match theirs.same_content(&ours) {
                     true => Some(ReadError::Duplicate(path())),
                     false => ours.is_start_of(&theirs).then(|| ReadError::CutCopy(path())),
@@ -114,7 +115,7 @@ impl Input {
                 theirs.same_content(ours).then(|| ReadError::Duplicate(path()))
             }
             _ => None,
-        }
+        })
     }
 }
 
@@ -180,7 +181,7 @@ mod tests {
     }
 
     fn roster(logs: Vec<NodeLog>) -> Result<InputSet, Error> {
-        let inputs = Inputs::of(logs, &ReadOptions::default());
+        let inputs = Inputs::of(logs, &ReadOptions::default())?;
         Ok(InputSet::new(inputs.all, &Options::default(), &inputs.blobs)?.0)
     }
 

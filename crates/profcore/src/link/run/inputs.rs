@@ -11,7 +11,7 @@ use serde_bytes::ByteBuf;
 
 use super::rewrite;
 use crate::import::read::{each_file, read_path};
-use crate::link::node_context::Records;
+use crate::link::map_reduce::shard::Records;
 use crate::link::{Cluster, Job, LegionLog, LogMetadata, NodeContext, Nodes, RunMetadata};
 use crate::model::{Error, Nanos};
 use crate::storage::{BlobStore, FileReport, LoadContext, NodeLog, RecordFilter};
@@ -65,16 +65,16 @@ fn with_head(
 
 /// Reads a file on a worker. One that is no node's log is left to the driver.
 #[derive(Serialize, Deserialize)]
-pub struct Open(OsString, ReadOptions);
+pub struct ReadFile(OsString, ReadOptions);
 
-impl Job for Open {
+impl Job for ReadFile {
     type Output = Option<(LogMetadata, Records)>;
 
-    fn run(&self, _: &[NodeContext], blobs: &BlobStore) -> Option<Self::Output> {
+    fn run(&self, _: &[NodeContext], blobs: &BlobStore) -> Result<Self::Output, Error> {
         let (Self(path, reading), control) = (self, LoadContext::default());
         let log = read_path(path.as_ref(), &reading.wanted, &control, false);
         let (head, log) = with_head(log, reading, &control);
-        Some(head.map(|head| (head, Records::park(log, blobs))))
+        head.map(|head| Ok((head, Records::spill(log, blobs)?))).transpose()
     }
 }
 
@@ -109,19 +109,19 @@ impl<'a> Loader<'a> {
         Input::Node(Box::new(head), records)
     }
 
-    fn take(&self, log: NodeLog) -> Input {
+    fn take(&self, log: NodeLog) -> Result<Input, Error> {
         let (head, log) = match with_head(log, self.reading, self.control) {
             (Some(head), log) => (head, log),
-            (None, log) => return Input::Other(Box::new(log)),
+            (None, log) => return Ok(Input::Other(Box::new(log))),
         };
         let bytes = self.bytes.fetch_add(head.bytes, Relaxed) + head.bytes;
         let is_beyond = self.reading.kept_bytes.is_some_and(|most| bytes > most);
         // Pages that were spilled as they were read are on disk already.
-        if is_beyond && self.control.spill().is_none() && self.blobs.start_filing() {
+        if is_beyond && self.control.spill().is_none() && self.blobs.use_disk() {
             self.control.release(head.bytes);
-            self.node(head, Records::park(log, self.blobs))
+            Ok(self.node(head, Records::spill(log, self.blobs)?))
         } else {
-            self.node(head, Records::Kept(Arc::new(log)))
+            Ok(self.node(head, Records::InMemory(Arc::new(log))))
         }
     }
 }
@@ -133,17 +133,17 @@ impl Inputs {
         reading: &ReadOptions,
         control: &LoadContext,
         scratch: PathBuf,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         let blobs = Arc::new(BlobStore::local(scratch));
         if control.spill().is_some() {
             // Where there is no room for the records, there is none for the mail either.
-            blobs.start_filing();
+            blobs.use_disk();
         }
         let intake = Loader::new(reading, control, &blobs);
         let all = each_file(paths, |path, spare_core| {
             intake.take(read_path(path, &reading.wanted, control, spare_core))
         });
-        Self { all, blobs, cluster: None }
+        Ok(Self { all: all.into_iter().collect::<Result<_, _>>()?, blobs, cluster: None })
     }
 
     /// Has `cluster` read `paths`, and park the nodes' logs in the `shared` folder.
@@ -157,26 +157,33 @@ impl Inputs {
         let blobs = Arc::new(BlobStore::shared(shared));
         let reading = &ReadOptions { kept_bytes: Some(0), ..reading.clone() };
         let (intake, mut all) = (Loader::new(reading, control, &blobs), Vec::new());
-        let jobs: Vec<_> = paths.iter().map(|path| Open(path.into(), reading.clone())).collect();
+        let jobs: Vec<_> =
+            paths.iter().map(|path| ReadFile(path.into(), reading.clone())).collect();
         let jobs: Vec<_> = jobs.iter().map(|job| (&[][..], job)).collect();
-        let nodes =
-            Nodes::new(Vec::new(), RunMetadata::default(), blobs.clone(), Some(cluster.clone()));
-        nodes.each(&jobs, |at, opened| {
-            all.push(match opened {
-                Some((head, records)) => intake.node(head, records),
-                None => intake.take(read_path(&paths[at], &reading.wanted, control, false)),
-            })
-        });
-        blobs.check()?;
+        let (metadata, workers) = (RunMetadata::default(), Some(cluster.clone()));
+        Nodes::new(Vec::new(), metadata, blobs.clone(), workers, None)?.run_jobs(
+            &jobs,
+            |at, opened| {
+                all.push(match opened {
+                    Some((head, records)) => intake.node(head, records),
+                    None => intake.take(read_path(&paths[at], &reading.wanted, control, false))?,
+                });
+                Ok(())
+            },
+        )?;
         Ok(Self { all, blobs, cluster: Some(cluster) })
     }
 
     /// Logs that have been read already.
-    pub fn of(logs: impl IntoIterator<Item = NodeLog>, reading: &ReadOptions) -> Self {
+    pub fn of(
+        logs: impl IntoIterator<Item = NodeLog>,
+        reading: &ReadOptions,
+    ) -> Result<Self, Error> {
         let (blobs, control) =
             (Arc::new(BlobStore::local(std::env::temp_dir())), LoadContext::default());
         let intake = Loader::new(reading, &control, &blobs);
-        Self { all: logs.into_iter().map(|log| intake.take(log)).collect(), blobs, cluster: None }
+        let all = logs.into_iter().map(|log| intake.take(log)).collect::<Result<_, _>>()?;
+        Ok(Self { all, blobs, cluster: None })
     }
 
     /// What is known of each file, in the order given.
@@ -200,9 +207,10 @@ mod tests {
     fn a_load_that_spills_its_records_files_its_mail_too() {
         let folder = tempfile::tempdir().unwrap();
         let is_filed = |control: LoadContext| {
-            let inputs = Inputs::read(&[], &ReadOptions::default(), &control, folder.path().into());
+            let inputs =
+                Inputs::read(&[], &ReadOptions::default(), &control, folder.path().into()).unwrap();
             // A filed letter is only the place of its bytes.
-            postcard::to_stdvec(&inputs.blobs.send_bytes(vec![7; 999])).unwrap().len() < 999
+            postcard::to_stdvec(&inputs.blobs.put_bytes(vec![7; 999]).unwrap()).unwrap().len() < 999
         };
         assert!(is_filed(LoadContext::default().spilling(Spill::new(folder.path()).unwrap())));
         assert!(!is_filed(LoadContext::default()));

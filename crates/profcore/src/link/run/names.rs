@@ -8,7 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::provenance::{self, Origin};
+use crate::link::ChannelKey;
+use crate::link::ChannelKind;
 use crate::link::{Call, LogMetadata, Operation, RunMetadata, Work, WorkKind};
+use crate::model::MemId;
 use crate::model::{ProcId, Strings, Sym};
 use crate::storage::records::{CallKind, KindTable};
 
@@ -114,6 +117,26 @@ impl Names {
 }
 
 impl RunMetadata {
+    /// What people call a channel: "node 0 system 0 → node 1 system 0".
+    pub fn channel_name(&self, key: &ChannelKey) -> String {
+        let name = |id: Option<MemId>| {
+            self.machine.memory(id).map_or("?", |memory| &self.strings[memory.name])
+        };
+        let (src, dst, node) = (name(key.src), name(key.dst), key.node);
+        match key.kind {
+            ChannelKind::Copy if key.src.or(key.dst).is_none() => {
+                format!("node {node} unplaced copies")
+            }
+            ChannelKind::Copy => format!("{src} → {dst}"),
+            ChannelKind::Fill if key.dst.is_none() => format!("node {node} unplaced fills"),
+            ChannelKind::Fill => format!("fill → {dst}"),
+            ChannelKind::Gather => format!("gather → {dst}"),
+            ChannelKind::Scatter => format!("{src} → scatter"),
+            ChannelKind::GatherScatter => format!("node {node} gather-scatter"),
+            ChannelKind::Partition => format!("node {node} partitioning"),
+        }
+    }
+
     /// The name of a numbered kind.
     pub fn kind_name(&self, table: KindTable, kind: u32) -> Cow<'_, str> {
         let what = ["meta task", "operation kind", "mapper call", "runtime call"][table as usize];

@@ -74,13 +74,9 @@ pub struct Checks {
     pub complete: bool,
 }
 
-/// Has a node check its records.
+/// What one node's records show.
 #[derive(Serialize, Deserialize)]
-pub struct Check;
-
-/// What it finds.
-#[derive(Serialize, Deserialize)]
-pub struct Checked {
+pub struct NodeChecks {
     records: DiagnosticCounts,
     instances: DiagnosticCounts,
     unfinished: Vec<EventId>,
@@ -88,23 +84,21 @@ pub struct Checked {
     unlogged: Vec<EventId>,
 }
 
-impl MapTask for Check {
-    type Partial = Checked;
-
-    fn map(&self, context: &NodeContext) -> Checked {
-        let run = context.run();
+impl NodeChecks {
+    /// Checks one node's records.
+    pub fn new(run: &LinkedNode) -> Self {
         let mut records =
             DiagnosticCounts { path: run.node.path().into(), ..DiagnosticCounts::default() };
         check_work(run, &run.node, &mut records);
         check_transfers(run, &run.node, &mut records);
         let unlogged = check_usage(run, &run.node, &mut records);
-        Checked { records, instances: check_instances(run), unfinished: run.unfinished(), unlogged }
+        Self { records, instances: check_instances(run), unfinished: run.unfinished(), unlogged }
     }
 }
 
 impl Checks {
     /// Merges what each node found.
-    pub fn new(run: &Run, nodes: Vec<Checked>) -> Self {
+    pub fn new(run: &Run, nodes: Vec<NodeChecks>) -> Self {
         let (mut oddities, mut instances) =
             (DiagnosticCounts::default(), DiagnosticCounts::default());
         let (mut unfinished, mut seen) = (Vec::new(), FxHashSet::default());

@@ -5,53 +5,57 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::link::node_context::{Records, Shard};
+use crate::link::map_reduce::shard::{Records, Shard};
 use crate::link::{Clocks, LegionLog, LogMetadata, MapTask, NodeContext, Nodes};
 use crate::model::{Error, EventId, Nanos, Span};
 use crate::storage::records::{Call, CallKind, SPECS};
 use crate::storage::{LoadContext, NodeLog, Record, Row};
 
-/// Has a node park its log again, with every time on the common clock.
+/// Stores a spilled node's log again, with every time on the common clock.
 #[derive(Serialize, Deserialize)]
-pub struct Align(Clocks);
+pub struct AlignClock(Clocks);
 
-impl MapTask for Align {
+impl MapTask for AlignClock {
     type Partial = (LogMetadata, Records);
     const NEEDS_EVENTS: bool = true;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let mut log = context.log().clone();
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let mut log = context.log()?.clone();
         move_times(&mut log, &self.0, &LoadContext::default());
-        (LogMetadata::new(&log), Records::park(Arc::unwrap_or_clone(log.records), context.blobs))
+        let metadata = LogMetadata::new(&log);
+        Ok((metadata, Records::spill(Arc::unwrap_or_clone(log.records), context.blobs)?))
     }
 }
 
-/// The records of `nodes` on the common clock. It brings their `heads` up to date.
+/// The records of `nodes` on the common clock. It brings their `metadata` up to date.
 pub fn align(
     nodes: Nodes,
-    heads: &mut [LogMetadata],
+    metadata: &mut [LogMetadata],
     clocks: &Clocks,
     control: &LoadContext,
 ) -> Result<Vec<Records>, Error> {
-    let parked =
-        (0..heads.len()).filter(|&at| matches!(nodes.slots[at].records, Records::Parked { .. }));
-    let (positions, question) = (Vec::from_iter(parked), Align(clocks.clone()));
-    let mut done: Vec<_> = heads.iter().map(|_| None).collect();
-    let jobs: Vec<_> = positions.chunks(1).map(|at| (at, &question)).collect();
-    nodes.each(&jobs, |job, answer| done[positions[job]] = Some(answer));
-    nodes.blobs.check()?;
-    let finish = |((slot, done), head): ((Shard, Option<_>), &mut LogMetadata)| {
-        let (new, records) = done.unwrap_or_else(|| {
-            let mut log =
-                LegionLog { node: slot.node, records: slot.records.fetch(&nodes.blobs, true) };
-            drop(slot);
-            move_times(&mut log, clocks, control);
-            (LogMetadata::new(&log), Records::Kept(log.records))
-        });
-        *head = LogMetadata { vocabulary: head.vocabulary.clone(), ..new };
-        records
+    let is_spilled = |&at: &usize| matches!(nodes.shards[at].records, Records::Spilled { .. });
+    let spilled = Vec::from_iter((0..metadata.len()).filter(is_spilled));
+    let (task, mut done) = (AlignClock(clocks.clone()), vec![None; metadata.len()]);
+    let jobs: Vec<_> = spilled.chunks(1).map(|at| (at, &task)).collect();
+    nodes.run_jobs(&jobs, |number, aligned| {
+        done[spilled[number]] = Some(aligned);
+        Ok(())
+    })?;
+    // A log in memory is changed in place, which needs its shard to be dropped first.
+    let in_place = |shard: Shard| {
+        let records = shard.records.fetch(&nodes.blobs, true)?;
+        let mut log = LegionLog { node: shard.node, records };
+        drop(shard);
+        move_times(&mut log, clocks, control);
+        Ok::<_, Error>((LogMetadata::new(&log), Records::InMemory(log.records)))
     };
-    Ok(nodes.slots.into_par_iter().zip(done).zip(heads).map(finish).collect())
+    let finish = |((shard, done), old): ((Shard, Option<_>), &mut LogMetadata)| {
+        let (new, records) = done.map_or_else(|| in_place(shard), Ok)?;
+        *old = LogMetadata { vocabulary: old.vocabulary.clone(), ..new };
+        Ok(records)
+    };
+    nodes.shards.into_par_iter().zip(done).zip(metadata).map(finish).collect()
 }
 
 pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &LoadContext) {

@@ -11,13 +11,22 @@ pub use tables::{PEAK_HOLDERS, holders, holders_over_time};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::arrays::Owner;
 use crate::Profile;
+use crate::analysis::memory::occupancy::loggers;
+use crate::analysis::memory::uses::RemoteUses;
+use crate::analysis::memory::uses::Uses;
+use crate::analysis::memory::uses::each_write;
+use crate::legate::arrays::Owner;
+use crate::link::Layouts;
+use crate::link::SharedLayouts;
+use crate::link::Shuffled;
 use crate::link::{Instance, LinkedNode, MapTask, NodeContext};
+use crate::model::Error;
 use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, Span, Steps};
 
 const NO_REGION: &str = "(no region: futures, pools)";
@@ -85,11 +94,13 @@ impl Name<'_> {
 /// Visits the stretches in which some bytes of an instance have one holder. It may skip those with
 /// no moment of interest, of which `next_moment` gives the first from a time on.
 fn each_holding<'a>(
-    run: &'a LinkedNode,
+    uses: Uses<'a>,
+    layouts: &Layouts,
     by: By,
     next_moment: impl Fn(&Instance, Nanos) -> Option<Nanos>,
     mut visit: impl FnMut(&Instance, Span, Name<'a>, Bytes),
 ) {
+    let run = uses.node;
     let is_seen = |instance: &Instance| {
         let life = run.life(instance);
         next_moment(instance, life.start).is_some_and(|time| time < life.stop)
@@ -100,9 +111,9 @@ fn each_holding<'a>(
     }
     let mut writes = Vec::new();
     if matches!(by, By::Source | By::Task) && kept.contains(&true) {
-        run.each_write(|at| kept[at], |at, write| writes.push((at, write)));
+        each_write(run, |at| kept[at], |at, write| writes.push((at, write)));
         for (at, instance) in run.instances.all.entries().filter(|&(at, _)| kept[at]) {
-            let remote = run.remote_uses(instance).into_iter().flat_map(|remote| &remote.writes);
+            let remote = uses.remote(instance).into_iter().flat_map(|remote| &remote.writes);
             writes.extend(remote.map(|&write| (at, write)));
         }
     }
@@ -115,7 +126,7 @@ fn each_holding<'a>(
         let text = |text: Option<Cow<'a, str>>| Name::Text(text.unwrap_or("(unknown)".into()));
 
         let in_region = instance.legion().is_some_and(|own| own.has_region)
-            || run.lifespan(instance).is_some_and(|uses| uses.by_task);
+            || uses.lifespan(instance).is_some_and(|uses| uses.by_task);
         match (by, instance.rmm()) {
             (By::Size, _) => visit(instance, life, Name::Size(size), size),
             (By::Thread, Some(own)) => {
@@ -127,11 +138,10 @@ fn each_holding<'a>(
             (By::Region, _) => visit(
                 instance,
                 life,
-                text(run.layouts().region_names(instance.uid()).map(Cow::Owned)),
+                text(layouts.region_names(instance.uid()).map(Cow::Owned)),
                 size,
             ),
             (By::Field, _) => {
-                let layouts = run.layouts();
                 let fields = layouts.get(instance.uid()).map_or(&[][..], |layout| &layout.fields);
                 let region = layouts.region_names(instance.uid()).unwrap_or_default();
                 let mut left = size;
@@ -150,7 +160,7 @@ fn each_holding<'a>(
             _ => {
                 let name =
                     |op| text(if by == By::Task { run.op_name(op) } else { run.op_label(op) });
-                if let Some(owners) = run.owners(instance).filter(|_| by != By::Created) {
+                if let Some(owners) = uses.owners(instance).filter(|_| by != By::Created) {
                     let mut from = life.start;
                     while let Some(now) = next_moment(instance, from).filter(|&now| now < life.stop)
                     {
@@ -186,10 +196,10 @@ fn each_holding<'a>(
 pub type HolderChange<'a> = (ItemId, Nanos, Cow<'a, str>);
 
 /// The source lines that hold each of a node's instances, by instance and then by time.
-pub fn changes_of_holder(run: &LinkedNode) -> Vec<HolderChange<'_>> {
+pub fn changes_of_holder(uses: Uses<'_>) -> Vec<HolderChange<'_>> {
     let mut changes = Vec::<HolderChange>::new();
     let every = |instance: &Instance, from| instance.legion().map(|_| from);
-    each_holding(run, By::Source, every, |instance, span, name, _| {
+    each_holding(uses, &Layouts::default(), By::Source, every, |instance, span, name, _| {
         let at = instance.id;
         if let Name::Text(name) = name
             && !span.is_empty()
@@ -218,35 +228,58 @@ pub struct Holding {
     pub idle: Option<Bytes>,
 }
 
+/// How to group instances, with what a node needs for that.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Query {
+    by: By,
+    remote_uses: Shuffled<RemoteUses>,
+    /// Only names of regions and fields need these, and the summary does not wait for them.
+    layouts: Option<SharedLayouts>,
+}
+
+impl Query {
+    fn new(profile: &Profile, by: By) -> Result<Self, Error> {
+        let layouts = matches!(by, By::Region | By::Field).then(|| profile.run.share_layouts());
+        Ok(Self { by, remote_uses: profile.remote_uses, layouts: layouts.transpose()? })
+    }
+
+    fn inputs<'a>(self, context: &'a NodeContext) -> Result<(Uses<'a>, &'a Layouts), Error> {
+        static NONE: LazyLock<Layouts> = LazyLock::new(Layouts::default);
+        let layouts = self.layouts.map_or(Ok(&*NONE), |shared| context.layouts(shared))?;
+        Ok((Uses::new(context, self.remote_uses)?, layouts))
+    }
+}
+
 /// How many instances a holder has, their bytes, and the part of those that is idle.
 type Share = (u64, Bytes, Option<Bytes>);
 
 /// Asks a node who holds its instances, in some memories at one moment each.
 #[derive(Serialize, Deserialize)]
-pub struct HoldersAt(By, FxHashMap<MemoryIndex, Nanos>);
+pub struct HoldersAt(Query, FxHashMap<MemoryIndex, Nanos>);
 
-impl HoldersAt {
-    fn of(&self, run: &LinkedNode) -> Vec<((MemoryIndex, Name<'static>), Share)> {
+impl MapTask for HoldersAt {
+    type Partial = Vec<((MemoryIndex, Name<'static>), Share)>;
+
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (uses, layouts) = self.0.inputs(context)?;
         let when =
             |instance: &Instance| instance.memory.and_then(|at| Some((at, *self.1.get(&at)?)));
         let next = |instance: &Instance, from| {
             when(instance).map(|(_, time)| time).filter(|&time| time >= from)
         };
         let mut found = FxHashMap::<_, Share>::default();
-        each_holding(run, self.0, next, |instance, span, name, bytes| {
+        each_holding(uses, layouts, self.0.by, next, |instance, span, name, bytes| {
             let Some((memory, time)) = when(instance).filter(|&(_, time)| span.contains(time))
             else {
                 return;
             };
-            let idle = run
+            let idle = uses
                 .idle(instance)
                 .map(|idle| if idle.contains(time) { bytes } else { Bytes::ZERO });
             add(found.entry((memory, name)).or_default(), (1, bytes, idle));
         });
-        found
-            .into_iter()
-            .map(|((memory, name), share)| ((memory, name.into_owned()), share))
-            .collect()
+        let owned = |((memory, name), share): ((_, Name), _)| ((memory, name.into_owned()), share);
+        Ok(found.into_iter().map(owned).collect())
     }
 }
 
@@ -258,35 +291,21 @@ fn add(share: &mut Share, (instances, bytes, idle): Share) {
     );
 }
 
-impl MapTask for HoldersAt {
-    type Partial = Vec<((MemoryIndex, Name<'static>), Share)>;
-
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        self.of(context.run())
-    }
-}
-
-/// Gets the nodes what they need to name holders in this way.
-fn prepare(profile: &Profile, by: By) {
-    if matches!(by, By::Region | By::Field) {
-        profile.run.lend_layouts();
-    }
-}
-
 /// The holders of each memory for which `moment` gives a time, the largest first.
 pub fn holdings(
     profile: &Profile,
     by: By,
     moment: impl Fn(MemoryIndex) -> Option<Nanos>,
-) -> Vec<Holding> {
+) -> Result<Vec<Holding>, Error> {
+    let query = Query::new(profile, by)?;
     let memories = profile.run.machine.memories.indexes();
-    let all = HoldersAt(by, memories.filter_map(|at| Some((at, moment(at)?))).collect());
-    let mut questions = BTreeMap::new();
+    let all = HoldersAt(query, memories.filter_map(|at| Some((at, moment(at)?))).collect());
+    let mut tasks = BTreeMap::new();
     for (&memory, &time) in &all.1 {
-        for &at in &profile.occupancy()[memory].loggers {
-            questions
+        for &at in &profile.occupancy[memory].loggers {
+            tasks
                 .entry(at)
-                .or_insert(HoldersAt(by, FxHashMap::default()))
+                .or_insert(HoldersAt(query, FxHashMap::default()))
                 .1
                 .insert(memory, time);
         }
@@ -295,9 +314,8 @@ pub fn holdings(
     let mut take = |shares: Vec<_>| {
         shares.into_iter().for_each(|(key, share)| add(found.entry(key).or_default(), share))
     };
-    prepare(profile, by);
-    profile.run.nodes.map_each(questions, |_, shares| take(shares));
-    take(all.of(&profile.run.texts));
+    profile.run.nodes.map_reduce_each(tasks, |_, shares| take(shares))?;
+    take(all.map(&profile.run.text_context())?);
     let mut found: Vec<_> = found
         .into_iter()
         .map(|((memory, name), (instances, bytes, idle)): ((_, Name), _)| Holding {
@@ -310,22 +328,25 @@ pub fn holdings(
         })
         .collect();
     found.sort_by(|a, b| (a.memory, b.bytes, &a.holder).cmp(&(b.memory, a.bytes, &b.holder)));
-    found
+    Ok(found)
 }
 
 /// Asks a node who holds its instances in one memory, at each of some moments in order.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct HoldersOf(By, MemoryIndex, Vec<Nanos>);
+pub struct HoldersOf(Query, MemoryIndex, Vec<Nanos>);
 
-impl HoldersOf {
-    fn of(&self, run: &LinkedNode) -> Vec<(Name<'static>, Steps)> {
-        let Self(by, memory, moments) = self;
+impl MapTask for HoldersOf {
+    type Partial = Vec<(Name<'static>, Steps)>;
+
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let Self(query, memory, moments) = self;
+        let (uses, layouts) = query.inputs(context)?;
         let before = |time| moments.partition_point(|&moment| moment < time);
         let next = |instance: &Instance, from| {
             (instance.memory == Some(*memory)).then(|| moments.get(before(from)).copied())?
         };
         let mut changes = FxHashMap::<_, Vec<_>>::default();
-        each_holding(run, *by, next, |_, span, name, bytes| {
+        each_holding(uses, layouts, query.by, next, |_, span, name, bytes| {
             let bins = before(span.start)..before(span.stop);
             if !bins.is_empty() {
                 let until = moments.get(bins.end).copied().unwrap_or(Nanos::MAX);
@@ -335,18 +356,8 @@ impl HoldersOf {
                     .extend([(moments[bins.start], bytes), (until, -bytes)]);
             }
         });
-        changes
-            .into_iter()
-            .map(|(name, changes)| (name.into_owned(), Steps::from_changes(changes)))
-            .collect()
-    }
-}
-
-impl MapTask for HoldersOf {
-    type Partial = Vec<(Name<'static>, Steps)>;
-
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        self.of(context.run())
+        let steps = |(name, changes): (Name, _)| (name.into_owned(), Steps::from_changes(changes));
+        Ok(changes.into_iter().map(steps).collect())
     }
 }
 
@@ -358,18 +369,20 @@ fn holdings_over_time(
     by: By,
     bins: Bins,
     most: usize,
-) -> Vec<(String, Vec<Bytes>)> {
-    let live = &profile.occupancy()[memory].live;
+) -> Result<Vec<(String, Vec<Bytes>)>, Error> {
+    let live = &profile.occupancy[memory].live;
     let moments: Vec<_> = bins.iter().map(|bin| live.peak_time_in(bin)).collect();
-    let (question, mut parts) =
-        (HoldersOf(by, memory, moments.clone()), FxHashMap::<_, Vec<_>>::default());
+    let (task, mut parts) = (
+        HoldersOf(Query::new(profile, by)?, memory, moments.clone()),
+        FxHashMap::<_, Vec<_>>::default(),
+    );
     let mut take = |held: Vec<_>| {
         held.into_iter().for_each(|(name, steps)| parts.entry(name).or_default().push(steps))
     };
-    prepare(profile, by);
-    let questions = profile.loggers(|at| at == memory).map(|at| (at, question.clone()));
-    profile.run.nodes.map_each(questions, |_, held| take(held));
-    take(question.of(&profile.run.texts));
+    let tasks =
+        loggers(&profile.occupancy, |at| at == memory).into_iter().map(|at| (at, task.clone()));
+    profile.run.nodes.map_reduce_each(tasks, |_, held| take(held))?;
+    take(task.map(&profile.run.text_context())?);
     let mut all: Vec<(Name, Steps)> = parts
         .into_iter()
         .map(|(name, parts)| (name, Steps::total(parts)))
@@ -383,7 +396,8 @@ fn holdings_over_time(
             Steps::sum(others.iter().map(|held| &held.1)),
         )
     }));
-    all.into_iter()
+    Ok(all
+        .into_iter()
         .map(|(name, steps)| (name.text(), moments.iter().map(|&time| steps.at(time)).collect()))
-        .collect()
+        .collect())
 }

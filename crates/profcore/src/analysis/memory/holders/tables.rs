@@ -2,11 +2,12 @@
 
 use super::{Holding, holdings, holdings_over_time};
 use crate::Profile;
+use crate::analysis::TableKind;
 use crate::analysis::memory::By;
 use crate::analysis::memory::needs::needs;
 use crate::link::Run;
 use crate::model::{Bins, Bytes, Error, MemoryIndex, Nanos, Span, words};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// The position of the memory with this id or name.
 fn find_memory(run: &Run, wanted: &str) -> Result<MemoryIndex, Error> {
@@ -36,7 +37,7 @@ pub fn holders(profile: &Profile, by: By, memory: Option<&str>, time: Option<Nan
     let only = memory.map(|memory| find_memory(&profile.run, memory)).transpose()?;
     let moment = |at: MemoryIndex| {
         only.is_none_or(|only| only == at)
-            .then(|| time.or(profile.occupancy()[at].live.peak_time()))?
+            .then(|| time.or(profile.occupancy[at].live.peak_time()))?
     };
     Table::<Holding>::new()
         .memory(&profile.run, |row| row.memory)
@@ -47,12 +48,12 @@ pub fn holders(profile: &Profile, by: By, memory: Option<&str>, time: Option<Nan
         .column("instances", "How many instances it has", |row| row.instances)
         .column("bytes", "Their bytes", |row| row.bytes)
         .column("share", "Those over the memory's live bytes", |row| {
-            row.bytes.share_of(profile.occupancy()[row.memory].live.at(row.time))
+            row.bytes.share_of(profile.occupancy[row.memory].live.at(row.time))
         })
         .column("idle_bytes", "The part that nothing uses again; null if no use is known", |row| {
             row.idle
         })
-        .build(holdings(profile, by, moment))
+        .build(holdings(profile, by, moment)?)
 }
 
 pub const PEAK_HOLDERS: TableKind = TableKind::whole(
@@ -75,8 +76,8 @@ pub fn holders_over_time(
 ) -> Built {
     let (memory, bins) =
         (find_memory(&profile.run, memory)?, Bins::new(profile.run.window.span, bins));
-    let held = holdings_over_time(profile, memory, by, bins, most);
-    let needs = needs(profile, Some(memory)).remove(&memory);
+    let held = holdings_over_time(profile, memory, by, bins, most)?;
+    let needs = needs(profile, Some(memory))?.remove(&memory);
     let needed: Vec<_> = bins.iter().map(|bin| Some(needs.as_ref()?.needed.bin(bin).max)).collect();
     let rows = held.iter().flat_map(|(holder, bytes)| {
         bins.iter()
@@ -97,7 +98,12 @@ pub fn holders_over_time(
         .column(
             "held_bytes",
             "The most bytes, of all holders, that are not Legate's cache",
-            |row| profile.knows_cache(memory).then(|| profile.held(memory).bin(row.1).max),
+            |row| {
+                profile
+                    .cached
+                    .is_known(&profile.run, memory)
+                    .then(|| profile.cached.held(memory, &profile.occupancy).bin(row.1).max)
+            },
         )
         .build(rows)
 }

@@ -6,9 +6,11 @@ use rustc_hash::FxHashMap;
 
 use super::pile::{Piece, Setting};
 use super::{Evidence, least};
+use crate::analysis::memory::uses::Uses;
+use crate::legate::arrays;
 
-use crate::analysis::memory::arrays::{Basis, NodeArrays, State};
 use crate::finding::Confidence;
+use crate::legate::arrays::{Basis, NodeArrays, State};
 
 use crate::link::{LaunchIndex, LegateLog, LinkedNode, LoggedArray, Role};
 use crate::model::{Bytes, List, MemoryIndex, Nanos, Span};
@@ -98,21 +100,21 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
 
 /// A node's instances that are of no known array. One is held until Legion destroys it, which a
 /// Legate that logs no drops puts off for its own cache too.
-pub fn of_instances<'a>(run: &'a LinkedNode, peaks: &Peaks, complete: bool) -> Vec<Contents<'a>> {
-    let clock = run.work_clock();
+pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Contents<'a>> {
+    let (run, clock) = (uses.node, uses.work_clock());
     let start = clock.at(run.window.span.start - Nanos::TICK);
     let within = |tick: LaunchIndex| LaunchIndex(tick.since(start));
     let end = within(clock.at(run.window.span.stop));
-    let may_be_cached = run.is_legate && !run.has_arrays();
+    let may_be_cached = run.is_legate && !arrays::are_known(run);
     let mut sorted = Sorted::default();
     for instance in run.instances.own() {
-        let is_other = run.owners(instance).is_none();
+        let is_other = uses.owners(instance).is_none();
         let Some(memory) = instance.memory.filter(|_| {
             is_other && instance.size > Bytes::ZERO && run.window.keeps(instance.times.span)
         }) else {
             continue;
         };
-        let (life, uses) = (run.life(instance), run.lifespan(instance));
+        let (life, uses) = (run.life(instance), uses.lifespan(instance));
         let first = uses.map_or((life, instance.op()), |uses| uses.first);
         let held_until = within(clock.at(life.stop));
         let piece = Piece {

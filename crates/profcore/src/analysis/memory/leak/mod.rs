@@ -1,7 +1,6 @@
 //! Whether memory leaks: a verdict on each line in each of Legion's memories, and on each memory
 //! of a text log.
 
-mod finding;
 mod lines;
 mod pile;
 mod processes;
@@ -13,20 +12,29 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use finding::{CACHE, GROWTH, LEAK};
+pub use pile::Excuse;
 use serde::{Deserialize, Serialize};
+pub use trend::Verdict;
 
-use self::lines::{Contents, Peaks};
-use self::pile::{Excuse, Pile, Step};
+use self::lines::Contents;
+pub use self::lines::Peaks;
+use self::pile::{Pile, Step};
 use self::processes::{Phases, Process};
-use self::trend::{LEAK_STEPS, Trend, Verdict};
+use self::trend::{LEAK_STEPS, Trend};
+use crate::Profile;
+use crate::analysis::memory::cached::Cached;
+use crate::analysis::memory::occupancy::Occupancies;
+use crate::analysis::memory::uses::Uses;
+use crate::analysis::time::wall_time::NodeTime;
 use crate::finding::Confidence;
+use crate::legate::arrays;
+use crate::link::Run;
 use crate::model::{Bytes, MemoryIndex, Nanos, Span, TextKind};
-use crate::{MapReduce, Profile};
 
+use crate::analysis::TableKind;
 use crate::link::{LinkedNode, MapTask, NodeContext, RunMetadata, TextSeries};
 use crate::table::columns::{RATE, SAMPLE_RATE, UNTIL_FULL};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 /// What a verdict rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -139,13 +147,13 @@ impl Growth {
     }
 
     /// The same with its rates, which depend on what all nodes have in its memory.
-    fn with_rates(self, profile: &Profile) -> Self {
+    fn with_rates(self, inputs: &LeakInputs) -> Self {
         let Self { memory, evidence, mut trend, excuse, .. } = self;
         if trend.verdict == Verdict::Cache {
             // Legion frees some of it whenever the memory is full.
-            trend.bytes = trend.bytes.min(profile.arrays().cached[memory].peak());
+            trend.bytes = trend.bytes.min(inputs.cached.bytes[memory].peak());
         }
-        let described = &profile.run.machine.memories[memory];
+        let described = &inputs.run.machine.memories[memory];
         let ((stretch, gained), series) = (trend.slope, described.text());
         let rate = (trend.verdict <= Verdict::Cache && !stretch.is_empty())
             .then(|| gained.as_f64() / stretch.len().as_f64());
@@ -155,8 +163,8 @@ impl Growth {
             .map(|series| series.span.len().as_f64() / (series.samples.len() - 1) as f64);
         let goes_on = trend.verdict == Verdict::Leak
             || trend.verdict == Verdict::History && excuse == Some(Excuse::OneArray);
-        let held = profile.occupancy()[memory].live.at(trend.span.stop)
-            - profile.arrays().cached[memory].at(trend.span.stop);
+        let held = inputs.occupancy[memory].live.at(trend.span.stop)
+            - inputs.cached.bytes[memory].at(trend.span.stop);
         let room = described
             .static_capacity()
             .filter(|_| goes_on)
@@ -194,7 +202,7 @@ fn judge_lines(run: &LinkedNode, contents: Contents) -> Vec<Growth> {
 }
 
 fn judge_text(
-    profile: &Profile,
+    inputs: &LeakInputs,
     memory: MemoryIndex,
     series: &TextSeries,
     phases: Option<&Phases>,
@@ -202,12 +210,12 @@ fn judge_text(
     let evidence =
         if series.samples.is_empty() { Evidence::Allocations } else { Evidence::Samples };
     let process = Process::recorded(series, phases);
-    let least = least(profile.occupancy()[memory].peak, evidence);
-    let mut trend = text_logs::trend(profile, memory, series, process.as_ref(), least);
+    let least = least(inputs.occupancy[memory].peak, evidence);
+    let mut trend = text_logs::trend(inputs, memory, series, process.as_ref(), least);
     let excuse = process
         .as_ref()
         .filter(|_| trend.verdict == Verdict::Leak)
-        .and_then(|process| process.excuse(profile, memory, &trend));
+        .and_then(|process| process.excuse(inputs, memory, &trend));
     if excuse.is_some() {
         trend.verdict = Verdict::Growth;
     }
@@ -244,81 +252,58 @@ fn excuse_other_jobs(run: &RunMetadata, all: &mut [Growth]) {
     }
 }
 
-/// Has a node judge its arrays and instances.
-#[derive(Serialize, Deserialize)]
-pub struct Verdicts {
-    peaks: Peaks,
-    complete: bool,
+/// Judges one node's arrays and instances, given the peak of each memory.
+pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
+    let node = uses.node;
+    let of_arrays = arrays::of(node).map(|own| lines::of_arrays(node, own, peaks));
+    let all = of_arrays.into_iter().flatten().chain(lines::of_instances(uses, peaks, is_complete));
+    all.flat_map(|contents| judge_lines(node, contents)).collect()
 }
 
-impl MapTask for Verdicts {
-    type Partial = Vec<Growth>;
-
-    fn map(&self, context: &NodeContext) -> Vec<Growth> {
-        let run = context.run();
-        let of_arrays = run.arrays().map(|own| lines::of_arrays(run, own, &self.peaks));
-        let all = of_arrays.into_iter().flatten().chain(lines::of_instances(
-            run,
-            &self.peaks,
-            self.complete,
-        ));
-        all.flat_map(|contents| judge_lines(run, contents)).collect()
-    }
+/// The measurements of the whole run that verdicts rest on.
+#[derive(Clone, Copy)]
+pub struct LeakInputs<'a> {
+    pub run: &'a Run,
+    pub occupancy: &'a Occupancies,
+    pub cached: &'a Cached,
+    /// When each node's program worked, and when it was loading code.
+    pub node_times: &'a [NodeTime],
+    pub is_complete: bool,
 }
 
-impl MapReduce for Verdicts {
-    type Merged = Vec<Growth>;
-
-    fn new(profile: &Profile) -> Self {
-        Self { peaks: profile.occupancy().map(|held| held.peak), complete: profile.is_complete() }
+/// The nodes' verdicts and those on the text logs' memories, the gravest and then the largest first.
+pub fn reduce(inputs: &LeakInputs, answers: Vec<Vec<Growth>>) -> Vec<Growth> {
+    let (run, peaks) = (inputs.run, inputs.occupancy.map(|held| held.peak));
+    let used =
+        run.machine.memories.entries().filter(|&(at, _)| inputs.occupancy[at].peak > Bytes::ZERO);
+    let texts: Vec<_> = used
+        .filter_map(|(at, memory)| Some((at, memory.text()?)))
+        .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
+        .collect();
+    let mut all: Vec<_> = answers.into_iter().flatten().collect();
+    let phases = Phases::of(inputs);
+    all.par_extend(
+        texts.into_par_iter().map(|(at, series)| judge_text(inputs, at, series, phases.as_ref())),
+    );
+    excuse_other_jobs(run, &mut all);
+    for (log, memory) in run.lone_legate_logs() {
+        let contents = lines::of_log(&peaks, log, memory).into_iter();
+        all.extend(contents.flat_map(|contents| judge_lines(&run.texts, contents)));
     }
-
-    fn merge(&self, profile: &Profile, answers: Vec<Vec<Growth>>) -> Vec<Growth> {
-        let run = &profile.run;
-        let used = run
-            .machine
-            .memories
-            .entries()
-            .filter(|&(at, _)| profile.occupancy()[at].peak > Bytes::ZERO);
-        let texts: Vec<_> = used
-            .filter_map(|(at, memory)| Some((at, memory.text()?)))
-            .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
-            .collect();
-        let mut all: Vec<_> = answers.into_iter().flatten().collect();
-        let phases = Phases::of(profile);
-        all.par_extend(
-            texts
-                .into_par_iter()
-                .map(|(at, series)| judge_text(profile, at, series, phases.as_ref())),
-        );
-        excuse_other_jobs(run, &mut all);
-        for (log, memory) in run.lone_legate_logs() {
-            let contents = lines::of_log(&self.peaks, log, memory).into_iter();
-            all.extend(contents.flat_map(|contents| judge_lines(&run.texts, contents)));
-        }
-        let mut all: Vec<_> = all.into_iter().map(|growth| growth.with_rates(profile)).collect();
-        let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
-        all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
-        all
-    }
+    let mut all: Vec<_> = all.into_iter().map(|growth| growth.with_rates(inputs)).collect();
+    let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
+    all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
+    all
 }
 
-impl Profile {
-    /// Every verdict, the gravest and then the largest first.
-    fn growth(&self) -> &[Growth] {
-        self.fold::<Verdicts>()
-    }
+/// The memories that grow late, be that a leak or not.
+pub(super) fn growing(all: &[Growth]) -> impl Iterator<Item = MemoryIndex> {
+    all.iter().filter(|growth| growth.trend.verdict <= Verdict::Growth).map(|growth| growth.memory)
+}
 
-    /// The memories that grow late, be that a leak or not.
-    pub(super) fn growing(&self) -> impl Iterator<Item = MemoryIndex> {
-        let late = self.growth().iter().filter(|growth| growth.trend.verdict <= Verdict::Growth);
-        late.map(|growth| growth.memory)
-    }
-
-    /// The verdicts that are leaks.
-    pub(super) fn leaks(&self) -> impl Iterator<Item = &Growth> + Clone {
-        self.growth().iter().filter(|growth| growth.trend.verdict == Verdict::Leak)
-    }
+/// The verdicts that are leaks.
+pub(super) fn leaks(all: &[Growth]) -> impl Iterator<Item = &Growth> + Clone {
+    all.iter().filter(|growth| growth.trend.verdict == Verdict::Leak)
 }
 
 pub const VERDICTS: TableKind =
@@ -349,5 +334,5 @@ fn table(profile: &Profile) -> Built {
         .column("start_ns", "The first step", |row| row.trend.span.start)
         .column("stop_ns", "The last step", |row| row.trend.span.stop)
         .column("last_read_source", "The line that read them last", |row| row.reader.as_deref())
-.build(profile.growth())
+.build(&profile.growth)
 }

@@ -6,8 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::trend::{LEAK_STEPS, Verdict};
-use crate::analysis::memory::arrays::State;
 use crate::finding::Confidence;
+use crate::legate::arrays::State;
 use crate::link::LaunchIndex;
 use crate::model::{Bytes, Nanos, OpId, Span, Steps};
 

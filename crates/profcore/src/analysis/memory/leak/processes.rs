@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::LeakInputs;
 use super::pile::Excuse;
 use super::trend::Trend;
-use crate::Profile;
 use crate::link::{LogMetadata, Memory, TextSeries};
 use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, TextKind, merge_spans};
 
@@ -31,16 +31,16 @@ pub struct Phases {
 impl Phases {
     /// None unless a recorded process can be placed beside a finished profile. No other run's
     /// verdicts wait for its wall time.
-    pub fn of(profile: &Profile) -> Option<Self> {
-        profile
+    pub fn of(inputs: &LeakInputs) -> Option<Self> {
+        inputs
             .run
             .machine
             .memories
             .iter()
             .filter_map(Memory::text)
             .find(|text| is_process(text))?;
-        let is_placed = profile.run.log_metadata.iter().any(|head| head.zero_time.is_some());
-        let nodes = (is_placed && profile.is_complete()).then(|| profile.node_times())?;
+        let is_placed = inputs.run.log_metadata.iter().any(|head| head.zero_time.is_some());
+        let nodes = (is_placed && inputs.is_complete).then(|| inputs.node_times)?;
         let spans = || nodes.iter().map(|node| node.span);
         let work = Span::between(
             spans().map(|span| span.start).max(),
@@ -172,13 +172,18 @@ impl Process {
     }
 
     /// Why its climb may be no leak.
-    pub fn excuse(&self, profile: &Profile, memory: MemoryIndex, trend: &Trend) -> Option<Excuse> {
+    pub fn excuse(
+        &self,
+        inputs: &LeakInputs,
+        memory: MemoryIndex,
+        trend: &Trend,
+    ) -> Option<Excuse> {
         // Imports take ever larger libraries, where a loop takes the same in each turn.
-        let (live, span) = (&profile.occupancy()[memory].live, trend.span);
+        let (live, span) = (&inputs.occupancy[memory].live, trend.span);
         let early = live.at(span.start + span.len() / 2) - live.at(span.start);
         let speeds_up = self.climbs_little(trend) && early < trend.bytes / 4;
         let filled = live.at(span.start) - live.at(self.first_launch) - FIRST_CALLS;
-        match trend.bytes <= legions_part(profile, span, filled.max(Bytes::ZERO)) {
+        match trend.bytes <= legions_part(inputs, span, filled.max(Bytes::ZERO)) {
             true => Some(Excuse::LegionsOwn),
             false => (self.may_be_importing || speeds_up).then_some(Excuse::StartUp),
         }
@@ -209,12 +214,12 @@ fn buffered_at_most(head: &LogMetadata, span: Span) -> Bytes {
 /// A pool's pages become resident as they are first used, and the profiler keeps records in memory:
 /// all of them by default, and in Legate 26.06 up to half even where it is told to write them out. A
 /// profile that is not finished tells only the limits of both, and cannot date the first calls.
-fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
-    let run = &profile.run;
+fn legions_part(inputs: &LeakInputs, span: Span, filled: Bytes) -> Bytes {
+    let run = inputs.run;
 
     let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
     let mut pools = FxHashMap::<_, Bytes>::default();
-    for (memory, held) in run.machine.legion_memories().zip(profile.occupancy().iter()) {
+    for (memory, held) in run.machine.legion_memories().zip(inputs.occupancy.iter()) {
         let is_on_host = !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind]);
         let Some((node, capacity)) =
             memory.node().zip(memory.static_capacity()).filter(|_| is_on_host)
@@ -226,17 +231,17 @@ fn legions_part(profile: &Profile, span: Span, filled: Bytes) -> Bytes {
         let mapped = held.live.at(span.start);
         let touched = (mapped - filled).max(Bytes::ZERO) + (held.peak - mapped) * 2;
         *pools.entry(node).or_default() +=
-            if profile.is_complete() { touched.min(capacity) } else { capacity };
+            if inputs.is_complete { touched.min(capacity) } else { capacity };
     }
     let of_node = |head: &LogMetadata| {
-        let buffer = match profile.is_complete() {
+        let buffer = match inputs.is_complete {
             true => buffered(head),
             false => FIRST_CALLS + buffered_at_most(head, span),
         };
         buffer + pools.get(&head.node).copied().unwrap_or_default()
     };
     // With no profile, Legate's log tells that there is a pool, and what the program held in it.
-    let of_log = |(_, arrays): (_, MemoryIndex)| FIRST_CALLS + profile.occupancy()[arrays].peak * 2;
+    let of_log = |(_, arrays): (_, MemoryIndex)| FIRST_CALLS + inputs.occupancy[arrays].peak * 2;
     let unprofiled = run.lone_legate_logs().filter(|_| run.log_metadata.is_empty()).map(of_log);
     run.log_metadata.iter().map(of_node).chain(unprofiled).max().unwrap_or_default()
 }

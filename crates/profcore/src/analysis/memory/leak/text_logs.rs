@@ -1,8 +1,8 @@
 //! What to judge of a text log's memory: which values, and from when to when.
 
+use super::LeakInputs;
 use super::processes::Process;
 use super::trend::{Curve, LEAK_STEPS, Trend, Verdict};
-use crate::Profile;
 use crate::finding::Confidence;
 use crate::link::TextSeries;
 use crate::model::{Bytes, MemoryIndex, Nanos, Span, Steps, TextKind};
@@ -18,9 +18,9 @@ const MANY_SAMPLES: usize = 20;
 
 /// The work ends with its last request, however long the frees take; unless all is then held for
 /// longer than the requests took, as a loaded model is.
-fn requests(profile: &Profile, memory: MemoryIndex, series: &TextSeries) -> Span {
-    let live = &profile.occupancy()[memory].live;
-    let failed = profile
+fn requests(inputs: &LeakInputs, memory: MemoryIndex, series: &TextSeries) -> Span {
+    let live = &inputs.occupancy[memory].live;
+    let failed = inputs
         .run
         .failures
         .all
@@ -112,13 +112,13 @@ pub fn sample_confidence(
 
 /// The verdict on a memory that a text log tells of.
 pub fn trend(
-    profile: &Profile,
+    inputs: &LeakInputs,
     memory: MemoryIndex,
     series: &TextSeries,
     process: Option<&Process>,
     least: Bytes,
 ) -> Trend {
-    let (run, held) = (&profile.run, &profile.occupancy()[memory]);
+    let (run, held) = (inputs.run, &inputs.occupancy[memory]);
     let capacity = run.machine.memories[memory].static_capacity();
     let judge = |steps: &Steps, mut span: Span, resolution| {
         // A long climb that only the capacity stopped is no plateau.
@@ -133,7 +133,7 @@ pub fn trend(
     };
     let shown = |span: Span| if run.window.trimmed { span.clip(run.window.span) } else { span };
     if series.samples.is_empty() {
-        return judge(&held.live, shown(requests(profile, memory, series)), BURST);
+        return judge(&held.live, shown(requests(inputs, memory, series)), BURST);
     }
     let all: Vec<_> =
         series.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes)).collect();

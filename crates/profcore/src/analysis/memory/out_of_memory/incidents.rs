@@ -44,7 +44,7 @@ fn figures(failure: &Failure) -> usize {
 fn firsts(profile: &Profile) -> Vec<Incident<'_>> {
     let run = &profile.run;
     let mut found = FxHashMap::<_, (FailureIndex, u64)>::default();
-    for ((at, failure), diagnosis) in run.failures.all.entries().zip(profile.diagnoses().iter()) {
+    for ((at, failure), diagnosis) in run.failures.all.entries().zip(profile.diagnoses.iter()) {
         let key = (
             failure.reporter,
             failure.memory_id,
@@ -68,7 +68,7 @@ fn firsts(profile: &Profile) -> Vec<Incident<'_>> {
         let own = failure.memory.filter(|_| failure.reporter == Reporter::RmmLog);
         let witness =
             *witnesses.entry((failure.reporter, own)).or_insert_with(|| witness(profile, failure));
-        let remedy = remedy(failure, profile.diagnoses()[lead].cause, &holders, witness);
+        let remedy = remedy(failure, profile.diagnoses[lead].cause, &holders, witness);
         let memories = vec![failure.memory_id.unwrap_or(failure.memory_name)];
         Incident { lead, count, memories, blocks, holders, witness, remedy, asker: failure.source }
     };

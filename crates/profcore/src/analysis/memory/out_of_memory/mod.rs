@@ -1,13 +1,12 @@
 //! Why each allocation failed: too few free bytes, or none in one piece.
 
-mod advice;
-mod finding;
 mod holders;
 mod incidents;
 mod remedy;
 mod tables;
 
-pub use finding::OUT_OF_MEMORY;
+pub use incidents::{Incident, incidents};
+pub use remedy::{Remedy, is_crowded_out};
 pub use tables::{FAILURE_BLOCKS, FAILURE_HOLDERS, FAILURES};
 
 use std::collections::BTreeMap;
@@ -24,7 +23,7 @@ pub enum Cause {
     /// They were enough, but no hole fits the request.
     Fragmentation,
     /// The text gives a reason of its own, which is neither.
-    ReportedCause(&'static str),
+    Reported(&'static str),
     /// The log cannot tell, for this reason.
     Unknown(&'static str),
 }
@@ -35,7 +34,7 @@ impl Cause {
         match self {
             Self::Capacity => "capacity",
             Self::Fragmentation => "fragmentation",
-            Self::ReportedCause(_) | Self::Unknown(_) => "unknown",
+            Self::Reported(_) | Self::Unknown(_) => "unknown",
         }
     }
 }
@@ -131,7 +130,7 @@ impl Space {
                 _ if failure.held.is_none_or(|held| held > listed) => {
                     Cause::Unknown("enough bytes were free, but the list of instances is cut short")
                 }
-                _ if failure.stated == Some(ReportedCause::EagerIncluded) => Cause::ReportedCause(
+                _ if failure.stated == Some(ReportedCause::EagerIncluded) => Cause::Reported(
                     "That capacity includes Legion's eager pool, which arrays cannot use",
                 ),
                 None if listed > Bytes::ZERO => Cause::Unknown(
@@ -160,12 +159,12 @@ fn stated_cause(failure: &Failure) -> Option<Cause> {
             Cause::Fragmentation
         }
         (Some(ReportedCause::BoundTooLow), _) => {
-            Cause::ReportedCause("The task's own pool was too small, whatever the memory had free")
+            Cause::Reported("The task's own pool was too small, whatever the memory had free")
         }
-        (Some(ReportedCause::NoPool), _) => Cause::ReportedCause(
-            "The task had reserved no pool there, whatever the memory had free",
-        ),
-        (Some(ReportedCause::EagerFull), _) => Cause::ReportedCause(
+        (Some(ReportedCause::NoPool), _) => {
+            Cause::Reported("The task had reserved no pool there, whatever the memory had free")
+        }
+        (Some(ReportedCause::EagerFull), _) => Cause::Reported(
             "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it",
         ),
         (_, Reporter::PyTorch) if exceeds(failure.free) == Some(true) => Cause::Capacity,
@@ -178,14 +177,8 @@ fn stated_cause(failure: &Failure) -> Option<Cause> {
     })
 }
 
-impl Profile {
-    /// Why each of the run's failures happened.
-    fn diagnoses(&self) -> &List<FailureIndex, Diagnosis> {
-        self.figure(|profile| diagnose(&profile.run))
-    }
-}
-
-fn diagnose(run: &Run) -> List<FailureIndex, Diagnosis> {
+/// Why each of the run's failures happened.
+pub fn diagnose(run: &Run) -> List<FailureIndex, Diagnosis> {
     let edges = |(at, block): (usize, &Block)| {
         [(block.failures.start, 1, at), (block.failures.end, -1, at)]
     };

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Cause;
 use super::holders::Holder;
 use crate::Profile;
-use crate::analysis::memory::leak::Growth;
+use crate::analysis::memory::leak::{self, Growth};
 use crate::link::{Failure, Memory};
 use crate::model::{Bytes, ReportedCause, Reporter, Side, TextKind};
 
@@ -79,15 +79,15 @@ pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
         .filter(|&(at, memory)| own.map_or(is_about(memory, failure), |own| own == at))
         .collect();
     // A small leak beside a large working set is not why the job died.
-    let peak = about.iter().map(|&(at, _)| profile.occupancy()[at].peak).max().unwrap_or_default();
+    let peak = about.iter().map(|&(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
     let is_among = |memory| about.binary_search_by_key(&memory, |pair| pair.0).is_ok();
-    let leaks = profile.leaks().filter(|leak| is_among(leak.memory));
+    let leaks = leak::leaks(&profile.growth).filter(|leak| is_among(leak.memory));
     let samples = |memory: &Memory| memory.text().map_or(0, |series| series.samples.len());
     let is_device =
         |memory: &&Memory| memory.text().is_some_and(|series| series.kind == Some(TextKind::Gpu));
     // An error's GPU number may be remapped, so only the samples tell which GPU refused.
     let fullness = about.iter().filter(|pair| is_device(&pair.1)).filter_map(|&(at, memory)| {
-        let needed = profile.occupancy()[at].peak + failure.requested.unwrap_or_default();
+        let needed = profile.occupancy[at].peak + failure.requested.unwrap_or_default();
         let capacity = memory.static_capacity()?;
         Some((&profile.run.strings[memory.id], needed >= capacity - capacity / 20))
     });
@@ -104,7 +104,7 @@ pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
         leak: leaks.max_by_key(|leak| leak.bytes()),
         was_watched: own.is_some()
             || about.iter().any(|pair| samples(pair.1) >= ENOUGH_SAMPLES)
-                && !profile.growing().any(is_among),
+                && !leak::growing(&profile.growth).any(is_among),
         capacity: about
             .iter()
             .map(|pair| pair.1)

@@ -4,10 +4,11 @@ use super::Diagnosis;
 use super::holders::Holder;
 use super::incidents::{Incident, incidents};
 use crate::Profile;
+use crate::analysis::TableKind;
 use crate::link::{Block, Failure};
 use crate::model::{FailureIndex, Sym};
 use crate::table::columns::{FAILURE, HOLE, OUTSIDE};
-use crate::table::{Bits, Built, Table, TableKind};
+use crate::table::{Bits, Built, Table};
 
 pub const FAILURES: TableKind = TableKind::whole("failures", "A failed allocation.", failures);
 
@@ -45,10 +46,7 @@ fn failures(profile: &Profile) -> Built {
         .column("free_bytes", "What the report says was free", |(_, (failure, _))| failure.free)
         .column("host", "The host that it names", |(_, (failure, _))| text(failure.host))
         .build(
-            run.failures
-                .all
-                .entries()
-                .map(|(at, failure)| (at, (failure, &profile.diagnoses()[at]))),
+            run.failures.all.entries().map(|(at, failure)| (at, (failure, &profile.diagnoses[at]))),
         )
 }
 
@@ -75,7 +73,7 @@ fn failure_holders(profile: &Profile) -> Built {
         )
         .column("bytes", "Their bytes", |row| row.1.bytes)
         .column("share", "Those over all listed bytes", |row| {
-            row.1.bytes.share_of(profile.diagnoses()[row.0].listed)
+            row.1.bytes.share_of(profile.diagnoses[row.0].listed)
         })
         .build(rows)
 }

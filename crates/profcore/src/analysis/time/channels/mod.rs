@@ -9,12 +9,14 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::link::{
-    ChannelKey, ChannelKind, MapTask, NodeContext, RunMetadata, ShuffleMessage, ShuffleWriter,
-};
+use crate::Profile;
+use crate::link::LinkedNode;
+use crate::link::Run;
+use crate::link::Shuffled;
+use crate::link::{ChannelKey, ChannelKind, MapTask, NodeContext, RunMetadata};
+use crate::model::Error;
 use crate::model::{Bins, Bytes, MemId, Nanos, Span, merge_spans};
 use crate::storage::Pages;
-use crate::{MapReduce, Profile};
 
 /// What one channel carried during the window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,7 +34,7 @@ pub struct Channel {
 }
 
 /// Every transfer of the window, by channel.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Traffic {
     /// The channels that carried something, in order.
     pub channels: Vec<Channel>,
@@ -83,7 +85,7 @@ impl Route {
     }
 }
 
-/// What one node's transfers put on some channels, each with its busy intervals. A channel's host
+/// What one node's transfers put on some channels, each with its busy intervals. A channel's owner
 /// merges those with other nodes'.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Carried {
@@ -92,11 +94,10 @@ pub struct Carried {
     counts: [u64; 3],
 }
 
-impl ShuffleMessage for Carried {}
-
-impl ShuffleWriter for Carried {
-    fn write(context: &NodeContext) -> impl IntoIterator<Item = (usize, Self)> {
-        let (run, mut counts) = (context.run(), [0; 3]);
+impl Carried {
+    /// What a node's log says, by the position of each channel's owner.
+    pub fn logged_by(run: &LinkedNode) -> BTreeMap<usize, Self> {
+        let mut counts = [0; 3];
         let mut parts = FxHashMap::<ChannelKey, (Channel, Vec<Span>)>::default();
         for row in 0..run.node.transfer_count() {
             let transfer = run.node.transfer_at(row);
@@ -122,31 +123,28 @@ impl ShuffleWriter for Carried {
                 spans.push(inside);
             }
         }
-        let mut mail =
-            BTreeMap::from([(context.position(), Self { channels: Vec::new(), counts })]);
+        let mut messages =
+            BTreeMap::from([(run.owner(run.node.id), Self { channels: Vec::new(), counts })]);
         for (key, (channel, mut spans)) in parts {
             merge_spans(&mut spans);
-            mail.entry(run.owner(key.node))
+            messages
+                .entry(run.owner(key.node))
                 .or_default()
                 .channels
                 .push((channel, Pages::of_spans(&spans)));
         }
-        mail
+        messages
     }
 }
 
-/// Asks a node what the channels that it hosts carried.
-#[derive(Serialize, Deserialize)]
-pub struct Channels;
-
-impl MapTask for Channels {
-    type Partial = (Vec<Channel>, [u64; 3]);
-
-    fn map(&self, context: &NodeContext) -> Self::Partial {
+impl Traffic {
+    /// What the channels that a node owns carried, by all logs.
+    pub fn owned_by(context: &NodeContext, sent: Shuffled<Carried>) -> Result<Self, Error> {
         let (mut parts, mut counts) = (Vec::new(), [0; 3]);
-        for mail in context.mail::<Carried>() {
-            parts.extend(mail.channels);
-            counts = add(counts, mail.counts);
+        for message in context.receive(sent) {
+            let message = message?;
+            parts.extend(message.channels);
+            counts = add(counts, message.counts);
         }
         parts.sort_by_key(|(channel, _)| channel.key);
         let channel = |parts: &[(Channel, Pages)]| {
@@ -160,27 +158,21 @@ impl MapTask for Channels {
                 busy: spans.iter().map(|span| span.len()).sum(),
             }
         };
-        (parts.chunk_by(|a, b| a.0.key == b.0.key).map(channel).collect(), counts)
+        let channels = parts.chunk_by(|a, b| a.0.key == b.0.key).map(channel).collect();
+        Ok(Self { channels, counts })
+    }
+
+    /// The traffic of all nodes.
+    pub fn new(nodes: Vec<Self>) -> Self {
+        let counts = nodes.iter().map(|node| node.counts).fold([0; 3], add);
+        let mut channels: Vec<_> = nodes.into_iter().flat_map(|node| node.channels).collect();
+        channels.sort_by_key(|channel| channel.key);
+        Self { channels, counts }
     }
 }
 
 fn add(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
     std::array::from_fn(|kind| a[kind] + b[kind])
-}
-
-impl MapReduce for Channels {
-    type Merged = Traffic;
-
-    fn new(_: &Profile) -> Self {
-        Self
-    }
-
-    fn merge(&self, _: &Profile, answers: Vec<Self::Partial>) -> Traffic {
-        let counts = answers.iter().map(|answer| answer.1).fold([0; 3], add);
-        let mut channels: Vec<_> = answers.into_iter().flat_map(|answer| answer.0).collect();
-        channels.sort_by_key(|channel| channel.key);
-        Traffic { channels, counts }
-    }
 }
 
 /// Asks how many bytes a node's transfers moved on each [`Route`] in each bin.
@@ -191,9 +183,10 @@ impl MapTask for Throughput {
     /// A route that it does not use has no bins.
     type Partial = [Vec<f64>; 5];
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (bins, mut moved) = (Vec::from_iter(self.0.iter()), Self::Partial::default());
-        for transfer in context.run().transfers().filter(|transfer| transfer.size > Bytes::ZERO) {
+        for transfer in context.linked()?.transfers().filter(|transfer| transfer.size > Bytes::ZERO)
+        {
             let Span { start, stop } = transfer.times.span.unwrap_or_default();
             let span = Span::new(start, stop.max(start + Nanos::TICK));
             let first = bins.partition_point(|bin| bin.stop <= span.start);
@@ -206,52 +199,17 @@ impl MapTask for Throughput {
                 }
             }
         }
-        moved
+        Ok(moved)
     }
 }
 
-impl Profile {
-    /// What the channels carried.
-    pub fn traffic(&self) -> &Traffic {
-        self.fold::<Channels>()
-    }
-
-    /// The channels in order. A channel's id is its position.
-    pub fn channel_keys(&self) -> Vec<ChannelKey> {
-        self.traffic().channels.iter().map(|channel| channel.key).collect()
-    }
-
-    /// For each [`Route`], the bytes moved in each bin. A transfer's bytes are spread evenly over
-    /// its time.
-    pub fn throughput(&self, bins: Bins) -> [Vec<f64>; 5] {
-        let mut moved = Route::ALL.map(|_| vec![0.0; bins.count()]);
-        self.run.nodes.map_in_order(&Throughput(bins), |_, routes| {
-            for (sums, bytes) in moved.iter_mut().zip(routes) {
-                sums.iter_mut().zip(bytes).for_each(|(sum, bytes)| *sum += bytes);
-            }
-        });
-        moved
-    }
-}
-
-impl RunMetadata {
-    /// What people call a channel: "node 0 system 0 → node 1 system 0".
-    pub fn channel_name(&self, key: &ChannelKey) -> String {
-        let name = |id: Option<MemId>| {
-            self.machine.memory(id).map_or("?", |memory| &self.strings[memory.name])
-        };
-        let (src, dst, node) = (name(key.src), name(key.dst), key.node);
-        match key.kind {
-            ChannelKind::Copy if key.src.or(key.dst).is_none() => {
-                format!("node {node} unplaced copies")
-            }
-            ChannelKind::Copy => format!("{src} → {dst}"),
-            ChannelKind::Fill if key.dst.is_none() => format!("node {node} unplaced fills"),
-            ChannelKind::Fill => format!("fill → {dst}"),
-            ChannelKind::Gather => format!("gather → {dst}"),
-            ChannelKind::Scatter => format!("{src} → scatter"),
-            ChannelKind::GatherScatter => format!("node {node} gather-scatter"),
-            ChannelKind::Partition => format!("node {node} partitioning"),
+/// For each [`Route`], the bytes moved in each bin. A transfer's bytes are spread evenly over its time.
+pub fn throughput(run: &Run, bins: Bins) -> Result<[Vec<f64>; 5], Error> {
+    let mut moved = Route::ALL.map(|_| vec![0.0; bins.count()]);
+    run.nodes.map_reduce(&Throughput(bins), |_, routes| {
+        for (sums, bytes) in moved.iter_mut().zip(routes) {
+            sums.iter_mut().zip(bytes).for_each(|(sum, bytes)| *sum += bytes);
         }
-    }
+    })?;
+    Ok(moved)
 }

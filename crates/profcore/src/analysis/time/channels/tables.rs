@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::{Channel, Route};
 use crate::Profile;
+use crate::analysis::TableKind;
+use crate::analysis::time::channels::throughput;
 use crate::model::{Bins, Bytes, MemId, Nanos, NodeId, Span};
 use crate::table::columns::flatten;
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 fn rate(bytes: f64, time: Nanos) -> Option<f64> {
     (time > Nanos::ZERO).then(|| bytes * 1e9 / time.as_f64())
@@ -52,7 +54,7 @@ fn channels(profile: &Profile) -> Built {
             "The bytes that it moved inside the window, over its busy time",
             |(_, channel)| rate(channel.moved, channel.busy),
         )
-        .build(profile.traffic().channels.iter().enumerate())
+        .build(profile.traffic.channels.iter().enumerate())
 }
 
 pub const CHANNEL_OVERVIEW: TableKind =
@@ -61,7 +63,7 @@ pub const CHANNEL_OVERVIEW: TableKind =
 fn overview(profile: &Profile) -> Built {
     let mut routes = BTreeMap::<_, Vec<_>>::new();
     profile
-        .traffic()
+        .traffic
         .channels
         .iter()
         .for_each(|channel| routes.entry(Route::of(&channel.key)).or_default().push(channel));
@@ -96,7 +98,7 @@ fn node_traffic(profile: &Profile) -> Built {
 /// For each source and destination node, the direct copies between them and their bytes.
 fn between_nodes(profile: &Profile) -> BTreeMap<(NodeId, NodeId), (u64, Bytes)> {
     let mut pairs = BTreeMap::<_, (u64, Bytes)>::new();
-    for channel in &profile.traffic().channels {
+    for channel in &profile.traffic.channels {
         if let Some((src, dst)) = channel.key.src.zip(channel.key.dst) {
             let (copies, bytes) = pairs.entry((src.node(), dst.node())).or_default();
             (*copies, *bytes) = (*copies + channel.transfers, *bytes + channel.bytes);
@@ -108,7 +110,7 @@ fn between_nodes(profile: &Profile) -> BTreeMap<(NodeId, NodeId), (u64, Bytes)> 
 /// The bytes that each class of traffic moved in each of `bins` bins.
 pub fn channel_throughput(profile: &Profile, bins: usize) -> Built {
     let bins = Bins::new(profile.run.window.span, bins);
-    let moved = Route::ALL.into_iter().zip(profile.throughput(bins));
+    let moved = Route::ALL.into_iter().zip(throughput(&profile.run, bins)?);
     let (routes, values): (Vec<_>, Vec<Vec<_>>) = moved
         .filter(|(_, bytes)| bytes.iter().any(|&bytes| bytes > 0.0))
         .map(|(route, bytes)| (route, bins.iter().zip(bytes).collect()))

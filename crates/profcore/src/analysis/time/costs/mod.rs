@@ -345,12 +345,8 @@ impl NodeCosts {
     }
 }
 
-impl LinkedNode {
-    /// Its costs, if it logged any work.
-    pub(crate) fn costs(&self) -> Option<&NodeCosts> {
-        let measure = |run: &Self| {
-            (!run.node.log.is_startup_only()).then(|| NodeCosts::new(run, &run.node, run.program()))
-        };
-        self.figure(measure).as_ref()
-    }
+/// A node's costs, if it logged any work.
+pub fn of(node: &LinkedNode) -> Option<&NodeCosts> {
+    let has_work = !node.node.log.is_startup_only();
+    node.cache.get(|| has_work.then(|| NodeCosts::new(node, &node.node, node.program()))).as_ref()
 }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashSet;
 
 use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog};
+use crate::model::Error;
 use crate::model::{EventId, ItemId, Nanos};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
@@ -49,8 +50,8 @@ pub struct Causes<'a> {
 
 impl<'a> Causes<'a> {
     /// The causes in `run`.
-    pub fn new(run: &'a AllNodes<'a>) -> Self {
-        Self { run, clocks: run.run.clocks(), events: Events::new(run) }
+    pub fn new(run: &'a AllNodes<'a>) -> Result<Self, Error> {
+        Ok(Self { run, clocks: run.clocks, events: Events::new(run)? })
     }
 
     /// Whether the event graph was logged and read.
@@ -58,33 +59,28 @@ impl<'a> Causes<'a> {
         self.events.has_graph
     }
 
-    #[inline]
-    fn log(&self, position: usize) -> &LegionLog {
-        self.run.contexts()[position].log()
-    }
-
     /// Why `event` fired; none if no record defines it.
     pub fn firing(&self, event: EventId) -> Option<Firing> {
         let bits = self.known(event).unwrap_or_else(|| self.settle(event));
         let decider = Definition::unpack(bits)?;
-        let log = |at| self.log(at);
+        let log = |at| self.run.log(at);
         let reason = match decider {
             Definition::Item(id) => Reason::Finished(id),
             Definition::Merge(at, row) => {
-                Reason::Triggered(self.events.item(log(at).row::<EventMerge>(row).fevent))
+                Reason::Triggered(self.events.item(log(at)?.row::<EventMerge>(row).fevent))
             }
             Definition::Trigger(at, row) => {
-                Reason::Triggered(self.events.item(log(at).row::<EventTrigger>(row).fevent))
+                Reason::Triggered(self.events.item(log(at)?.row::<EventTrigger>(row).fevent))
             }
             Definition::Instance(at, row) => {
-                let ready: InstanceEvent = log(at).row(row);
+                let ready: InstanceEvent = log(at)?.row(row);
                 self.events
                     .item(ready.inst_uid)
                     .map_or(Reason::Triggered(None), |id| Reason::Allocated(id, ready.precondition))
             }
             Definition::Timed(at, row) => {
-                let timed: TimedEvent = log(at).row(row);
-                let since = self.clocks.aligned(log(at).node, timed.created.or(timed.triggered)?);
+                let timed: TimedEvent = log(at)?.row(row);
+                let since = self.clocks.aligned(log(at)?.node, timed.created.or(timed.triggered)?);
                 Reason::Outside(since, self.events.item(timed.fevent))
             }
         };
@@ -111,18 +107,20 @@ impl<'a> Causes<'a> {
         };
         let (at, time) = match definition {
             Definition::Item(id) => return of_item(id, |item| Some(item.extent()?.stop)),
-            Definition::Merge(at, row) => (at, self.log(at).row::<EventMerge>(row).performed),
-            Definition::Trigger(at, row) => (at, self.log(at).row::<EventTrigger>(row).performed),
-            Definition::Timed(at, row) => (at, self.log(at).row::<TimedEvent>(row).triggered),
+            Definition::Merge(at, row) => (at, self.run.log(at)?.row::<EventMerge>(row).performed),
+            Definition::Trigger(at, row) => {
+                (at, self.run.log(at)?.row::<EventTrigger>(row).performed)
+            }
+            Definition::Timed(at, row) => (at, self.run.log(at)?.row::<TimedEvent>(row).triggered),
             Definition::Instance(at, row) => {
-                let ready: InstanceEvent = self.log(at).row(row);
+                let ready: InstanceEvent = self.run.log(at)?.row(row);
                 match self.events.item(ready.inst_uid) {
                     Some(id) => return of_item(id, |item| item.times().start()),
                     None => (at, ready.performed),
                 }
             }
         };
-        Some(self.clocks.aligned(self.log(at).node, time?))
+        Some(self.clocks.aligned(self.run.log(at)?.node, time?))
     }
 
     /// Visits the preconditions of `event`, and says whether the first of them is enough.
@@ -131,7 +129,8 @@ impl<'a> Causes<'a> {
         for (_, definition) in self.events.of(event) {
             match definition {
                 Definition::Merge(at, row) => {
-                    let merge: EventMerge = self.log(at).row(row);
+                    let Some(log) = self.run.log(at) else { continue };
+                    let merge: EventMerge = log.row(row);
                     any_will_do |= merge.record == MergeRecord::First;
                     [merge.pre0, merge.pre1, merge.pre2, merge.pre3]
                         .into_iter()
@@ -139,11 +138,8 @@ impl<'a> Causes<'a> {
                         .for_each(&mut visit);
                 }
                 Definition::Trigger(at, row) => {
-                    self.log(at)
-                        .row::<EventTrigger>(row)
-                        .precondition
-                        .into_iter()
-                        .for_each(&mut visit);
+                    let Some(log) = self.run.log(at) else { continue };
+                    log.row::<EventTrigger>(row).precondition.into_iter().for_each(&mut visit);
                 }
                 _ => {}
             }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 
 use self::causes::Firing;
+use crate::model::Error;
 
 use crate::link::{AllNodes, Clocks, Item, MapTask, Node, NodeContext, Run, Work, WorkKind};
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, Span};
@@ -244,11 +245,11 @@ pub struct LastWork(Clocks);
 impl MapTask for LastWork {
     type Partial = Option<(Nanos, Nanos, ItemId)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let window = context.common.window;
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let window = context.metadata.window;
         let end = if window.trimmed { window.span.stop } else { Nanos::MAX };
-        let all = spans(&context.run().node, &self.0).filter(|(span, _)| span.start < end);
-        all.map(|(span, id)| (span.stop.min(end), span.start, id)).max()
+        let all = spans(&context.linked()?.node, &self.0).filter(|(span, _)| span.start < end);
+        Ok(all.map(|(span, id)| (span.stop.min(end), span.start, id)).max())
     }
 }
 
@@ -262,9 +263,9 @@ struct Progress {
 }
 
 impl Progress {
-    fn new(run: &Run) -> Option<Self> {
-        let last = run.nodes.map(&LastWork(run.clocks().clone())).into_iter().flatten().max();
-        last.map(|(now, _, item)| Self { item, now, idle_links: 0, stretches: Vec::new() })
+    fn new(run: &Run) -> Result<Option<Self>, Error> {
+        let last = run.nodes.map(&LastWork(run.clocks()?.clone()))?.into_iter().flatten().max();
+        Ok(last.map(|(now, _, item)| Self { item, now, idle_links: 0, stretches: Vec::new() }))
     }
 
     /// Walks on to the start of the window, or until `is_enough` as it goes to another node.
@@ -293,27 +294,32 @@ impl Progress {
     }
 }
 
-/// The path through the window, in order of time, of a run whose nodes are all at hand.
-pub fn critical_path(run: &AllNodes, causes: &Causes) -> Vec<Stretch> {
-    let walked = Progress::new(run.run).map(|start| start.walk(run, causes, || false).stretches);
+/// The path through the window, in order of time, of a run whose nodes are all fetched. It is
+/// empty if the run has no event graph.
+pub fn critical_path(run: &AllNodes, causes: &Causes) -> Result<Vec<Stretch>, Error> {
+    if !causes.has_graph() {
+        return Ok(Vec::new());
+    }
+    let walked = Progress::new(run.run)?.map(|start| start.walk(run, causes, || false).stretches);
     let split = |stretch: Stretch| parts::split(run.of(stretch.item), causes.clocks, stretch);
-    walked.unwrap_or_default().into_iter().rev().flat_map(split).collect()
+    Ok(walked.unwrap_or_default().into_iter().rev().flat_map(split).collect())
 }
 
-/// The same before its stretches are split; none if there is too little memory for it.
+/// The same before its stretches are split. It fails if there is too little memory for it.
 ///
 /// It fetches a node only when it gets there, and lets all go whenever they fill the memory. That
 /// suits a path that stays on a few nodes at a time. One that goes back and forth between more
 /// nodes than fit would fetch them again at each of its thousands of crossings, so it is given up.
-fn unsplit_path(run: &Run) -> Option<Vec<Stretch>> {
-    let Some(mut progress) = Progress::new(run) else { return Some(Vec::new()) };
+fn unsplit_path(run: &Run) -> Result<Vec<Stretch>, Error> {
+    let Some(mut progress) = Progress::new(run)? else { return Ok(Vec::new()) };
     let mut allowance = (MOST_FETCHES * run.record_bytes()).max(LEAST_FETCHED_BYTES);
     let mut fetched = 0;
     while progress.now > run.window.span.start {
-        allowance = allowance.checked_sub(fetched)?;
-        let whole = AllNodes::lazy(run);
-        progress = progress.walk(&whole, &Causes::new(&whole), || whole.is_full());
-        fetched = whole.fetched_bytes();
+        allowance = allowance.checked_sub(fetched).ok_or(Error::PathTooLarge)?;
+        (progress, fetched) = AllNodes::on_demand(run, |nodes| {
+            let progress = progress.walk(nodes, &Causes::new(nodes)?, || nodes.is_full());
+            Ok((progress, nodes.fetched_bytes()))
+        })?;
     }
-    Some(progress.stretches.into_iter().rev().collect())
+    Ok(progress.stretches.into_iter().rev().collect())
 }

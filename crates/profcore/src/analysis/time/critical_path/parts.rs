@@ -1,6 +1,7 @@
 //! Splits the path as the wall time is split: a task's warm-up from its work, and the top-level task
 //! into start-up, the program's own code, its calls to the runtime and shutdown.
 
+use crate::analysis::time::costs;
 use crate::analysis::time::{Activity, Stretch};
 use crate::link::{Clocks, LinkedNode};
 use crate::model::{Nanos, Span};
@@ -9,7 +10,7 @@ use crate::model::{Nanos, Span};
 pub fn split(run: &LinkedNode, clocks: &Clocks, stretch: Stretch) -> Vec<Stretch> {
     let mut parts = Vec::<Stretch>::new();
     let task = run.work_with_id(stretch.item).filter(|_| stretch.activity == Activity::Task);
-    let Some(costs) = task.and_then(|_| run.costs()) else {
+    let Some(costs) = task.and_then(|_| costs::of(run)) else {
         return vec![stretch];
     };
     let mut until = |time: Nanos, activity, launch| {

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{parts, unsplit_path};
 use crate::Profile;
+use crate::analysis::TableKind;
 use crate::analysis::time::{Activity, Stretch};
 use crate::link::{Clocks, Item, MapTask, NodeContext, Run, WorkKind};
 use crate::model::{Error, Nanos, NodeId, ProcId, Span};
-use crate::table::{Built, Table, TableKind};
+use crate::table::{Built, Table};
 
 pub const CRITICAL_PATH: TableKind =
     TableKind::whole("critical_path", "A stretch of the critical path.", |profile| {
@@ -57,8 +58,8 @@ pub struct Describe(Clocks, Vec<Stretch>);
 impl MapTask for Describe {
     type Partial = Vec<Row>;
 
-    fn map(&self, context: &NodeContext) -> Vec<Row> {
-        let run = context.run();
+    fn map(&self, context: &NodeContext) -> Result<Vec<Row>, Error> {
+        let run = context.linked()?;
         let row = |stretch: Stretch| {
             let item = run.item(stretch.item)?;
             let is_blamed = stretch.phase().is_none() && stretch.activity != Activity::WarmUp;
@@ -78,30 +79,31 @@ impl MapTask for Describe {
                 awaited,
             })
         };
-        self.1
+        Ok(self
+            .1
             .iter()
             .flat_map(|&stretch| parts::split(run, &self.0, stretch))
             .filter_map(row)
-            .collect()
+            .collect())
     }
 }
 
 fn rows(profile: &Profile) -> Result<&[Row], Error> {
-    let rows = profile.figure::<Option<Vec<Row>>>(|Profile { run, .. }| {
+    let (run, clocks) = (&profile.run, profile.run.clocks()?);
+    let rows = profile.cache.try_get(|| {
         let (mut nodes, mut rows) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for stretch in unsplit_path(run)? {
             run.node_of(stretch.item)
                 .into_iter()
                 .for_each(|at| nodes.entry(at).or_default().push(stretch));
         }
-        let question = |(at, stretches): (usize, _)| {
-            (at, Describe(run.clocks().of(run.members[at].id), stretches))
-        };
-        run.nodes.map_each(nodes.into_iter().map(question), |_, own| rows.extend(own));
+        let task =
+            |(at, stretches): (usize, _)| (at, Describe(clocks.of(run.members[at].id), stretches));
+        run.nodes.map_reduce_each(nodes.into_iter().map(task), |_, own| rows.extend(own))?;
         rows.sort_by_key(|row| row.stretch.span.start);
-        Some(rows)
+        Ok(rows)
     });
-    rows.as_deref().ok_or(Error::PathTooLarge)
+    rows.map(Vec::as_slice)
 }
 
 fn path_totals(rows: &[Row]) -> Built {
@@ -158,7 +160,7 @@ fn path_stretches(run: &Run, rows: &[Row]) -> Built {
         )
         .column("waited_for", "For a `processor_wait`, the kind of that processor", |row| Some(&run.strings[run.machine.processor(row.0.awaited?)?.kind_name]))
 .column("meanwhile", "What ran on it for longest meanwhile; null if it stood idle, as when its thread had no core", |row| row.1.clone())
-        .build(rows.iter().zip(meanwhile(run, rows)))
+        .build(rows.iter().zip(meanwhile(run, rows)?))
 }
 
 /// Asks what a node's log says ran on some processors during some waits, each with its number.
@@ -169,8 +171,8 @@ impl MapTask for Meanwhile {
     /// The number of a wait, a name, and how long that ran during it.
     type Partial = Vec<(usize, String, Nanos)>;
 
-    fn map(&self, context: &NodeContext) -> Self::Partial {
-        let (run, mut found) = (context.run(), Vec::new());
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (run, mut found) = (context.linked()?, Vec::new());
         let mut running: FxHashMap<_, _> = self.0.iter().map(|wait| (wait.1, Vec::new())).collect();
         for work in run.node.work().filter(|work| work.kind != WorkKind::ExternalThread) {
             if let Some(spans) = running.get_mut(&work.processor) {
@@ -188,14 +190,15 @@ impl MapTask for Meanwhile {
             }
             found.extend(totals.into_iter().map(|(name, time)| (number, name.into(), time)));
         }
-        found
+        Ok(found)
     }
 }
 
 /// For each row, what ran for longest on the processor that it waits for.
-fn meanwhile(run: &Run, rows: &[Row]) -> Vec<Option<String>> {
+fn meanwhile(run: &Run, rows: &[Row]) -> Result<Vec<Option<String>>, Error> {
+    let clocks = run.clocks()?;
     let local = |row: &Row| {
-        let at = |time| run.clocks().local(row.node, time);
+        let at = |time| clocks.local(row.node, time);
         Span::new(at(row.stretch.span.start), at(row.stretch.span.stop))
     };
     let mut loggers = FxHashMap::<_, Vec<usize>>::default();
@@ -210,14 +213,19 @@ fn meanwhile(run: &Run, rows: &[Row]) -> Vec<Option<String>> {
         }
     }
     let mut totals = vec![BTreeMap::<_, Nanos>::new(); rows.len()];
-    run.nodes.map_each(waits.into_iter().map(|(at, waits)| (at, Meanwhile(waits))), |_, found| {
-        found.into_iter().for_each(|(at, name, time)| *totals[at].entry(name).or_default() += time)
-    });
+    run.nodes.map_reduce_each(
+        waits.into_iter().map(|(at, waits)| (at, Meanwhile(waits))),
+        |_, found| {
+            found
+                .into_iter()
+                .for_each(|(at, name, time)| *totals[at].entry(name).or_default() += time)
+        },
+    )?;
     let longest = |(row, totals): (&Row, BTreeMap<String, Nanos>)| {
         // A processor that was idle for most of the wait was not the obstacle.
         let is_busy = totals.values().copied().sum::<Nanos>() >= local(row).len() / 4;
         let ran = totals.into_iter().filter(|total| is_busy && total.1 > Nanos::ZERO);
         ran.max_by_key(|total| total.1).map(|total| total.0)
     };
-    rows.iter().zip(totals).map(longest).collect()
+    Ok(rows.iter().zip(totals).map(longest).collect())
 }

@@ -1,0 +1,76 @@
+//! Tells the bytes that the program holds from those that Legate only keeps for reuse.
+//!
+//! Legate keeps a dropped array's instances until it needs the room, so a memory can look full
+//! while the program holds little. Headroom and leaks are judged without those cached bytes.
+
+use serde::{Deserialize, Serialize};
+
+use super::Occupancy;
+use crate::analysis::memory::occupancy::Occupancies;
+use crate::legate::arrays::NodeArrays;
+use crate::link::{LinkedNode, Run};
+use crate::model::{Code, Diagnostic, List, MemoryIndex, NodeId, Steps, Tally};
+
+/// Legate's cache on one node whose arrays are known.
+#[derive(Serialize, Deserialize)]
+pub struct NodeCache {
+    node: NodeId,
+    bytes: Vec<(MemoryIndex, Steps)>,
+    /// The file of Legate's own log, if that does not fit the profile.
+    misfit: Option<String>,
+}
+
+impl NodeCache {
+    pub fn new(node: &LinkedNode, arrays: &NodeArrays) -> Self {
+        Self { node: node.node.id, bytes: arrays.cached(node), misfit: arrays.misfit.clone() }
+    }
+}
+
+/// Legate's cache in every memory. It is empty in a run whose logs tell of no drops.
+#[derive(Debug, Default)]
+pub struct Cached {
+    /// For each memory, the bytes that belong to no array of the program's.
+    pub bytes: List<MemoryIndex, Steps>,
+    /// The same subtracted from the live bytes, for the memories that have any.
+    held: List<MemoryIndex, Option<Steps>>,
+    /// The nodes whose arrays are known, in order.
+    nodes: Vec<NodeId>,
+    misfits: Tally,
+}
+
+impl Cached {
+    pub fn new(run: &Run, occupancy: &Occupancies, nodes: Vec<Option<NodeCache>>) -> Self {
+        let (mut all, mut parts) = (Self::default(), run.machine.memories.map(|_| Vec::new()));
+        for NodeCache { node, bytes, misfit } in nodes.into_iter().flatten() {
+            all.nodes.push(node);
+            bytes.into_iter().for_each(|(memory, steps)| parts[memory].push(steps));
+            misfit.inspect(|path| all.misfits.add(Some(path), path));
+        }
+        let bytes: List<_, _> = parts.into_vec().into_iter().map(Steps::total).collect();
+        let held = |(cached, all): (&Steps, &Occupancy)| {
+            let freed = cached.changes().map(|(time, bytes)| (time, -bytes));
+            let rest = || Steps::from_changes(all.live.changes().chain(freed).collect());
+            (!cached.points().is_empty()).then(rest)
+        };
+        Self { held: bytes.iter().zip(occupancy.iter()).map(held).collect(), bytes, ..all }
+    }
+
+    /// Whether the logs tell which of a memory's bytes are cached.
+    pub fn is_known(&self, run: &Run, memory: MemoryIndex) -> bool {
+        let node = run.machine.memories[memory].node();
+        node.is_some_and(|node| self.nodes.binary_search(&node).is_ok())
+    }
+
+    /// A memory's live bytes without the cached ones.
+    pub fn held<'a>(&'a self, memory: MemoryIndex, occupancy: &'a Occupancies) -> &'a Steps {
+        self.held[memory].as_ref().unwrap_or(&occupancy[memory].live)
+    }
+
+    /// The logs of Legate's that do not fit their profiles.
+    pub fn misfits(&self) -> Option<Diagnostic> {
+        let files = self.misfits.examples.join(", ");
+        self.misfits.clone().report(Code::UnusedLegateLog, |_| {
+            format!("The frees in {files} are not the profile's")
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! The whole pipeline, from files that have been read to findings.
+//!
+//! A node's log may have to be fetched from disk or opened on a worker, so the measurements that
+//! every report needs are made in only two passes over the nodes. The first needs nothing but the
+//! node. The second needs results of the first: the working time, each memory's peak, and the
+//! messages that the nodes sent each other.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Profile;
+use crate::analysis::memory::cached::{Cached, NodeCache};
+use crate::analysis::memory::leak::{self, Growth, LeakInputs, Peaks};
+use crate::analysis::memory::occupancy::{self, NodeBytes};
+use crate::analysis::memory::out_of_memory;
+use crate::analysis::memory::uses::{RemoteUses, Uses};
+use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
+use crate::analysis::time::channels::{Carried, Traffic};
+use crate::analysis::time::costs;
+use crate::analysis::time::lines::{self, LineCost};
+use crate::analysis::time::tasks::{self, TaskTotal};
+use crate::analysis::time::wall_time::NodeTime;
+use crate::analysis::time::warm_up::WarmUp;
+use crate::analysis::time::working::{TaskLoad, WorkingTime};
+use crate::finding::Finding;
+use crate::legate::arrays;
+use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
+use crate::model::{Cache, Error, in_parallel};
+use crate::rules::{self, NodeViolations};
+use crate::storage::LoadContext;
+
+/// All that a report is made from.
+pub struct Report {
+    /// The run and its measurements.
+    pub profile: Profile,
+    /// What the rules found: the gravest first, and those with a cost last, the costliest first.
+    pub findings: Vec<Finding>,
+}
+
+/// Links, measures and judges the files that [`crate::import`] has read into `inputs`.
+pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Result<Report, Error> {
+    let run = link::link(inputs, options, load)?;
+
+    let (checks, loads, live_bytes, busy_intervals, carried, remote_uses) =
+        run.nodes.map(&FirstPass)?.into_iter().collect::<(_, Vec<_>, _, Vec<_>, Vec<_>, Vec<_>)>();
+    let checks = Checks::new(&run, checks);
+    let loads: Vec<_> = loads.into_iter().flatten().collect();
+    let working = WorkingTime::new(&loads, checks.complete);
+    let (occupancy, instance_count) = occupancy::reduce(&run, live_bytes);
+
+    let second = SecondPass {
+        working,
+        peaks: occupancy.map(|memory| memory.peak),
+        is_complete: checks.complete,
+        busy_intervals: run.nodes.shuffle(&busy_intervals),
+        carried: run.nodes.shuffle(&carried),
+        remote_uses: run.nodes.shuffle(&remote_uses),
+    };
+    let (busy, traffic, task_totals, cached, growth, times, warm_ups, lines, violations) =
+        run.nodes.map(&second)?.into_iter().collect::<(_, _, _, _, _, Vec<_>, Vec<_>, _, _)>();
+    let cached = Cached::new(&run, &occupancy, cached);
+    let node_times: Vec<_> = times.into_iter().flatten().collect();
+    let leak_inputs = LeakInputs {
+        run: &run,
+        occupancy: &occupancy,
+        cached: &cached,
+        node_times: &node_times,
+        is_complete: checks.complete,
+    };
+    let profile = Profile {
+        growth: leak::reduce(&leak_inputs, growth),
+        diagnoses: out_of_memory::diagnose(&run),
+        warm_up: warm_ups.into_iter().flatten().max_by_key(|node| node.whole),
+        busy: MachineBusy::new(&run, busy),
+        traffic: Traffic::new(traffic),
+        task_totals: tasks::reduce(task_totals),
+        lines: lines::reduce(lines),
+        remote_uses: second.remote_uses,
+        busy_intervals: second.busy_intervals,
+        cache: Cache::default(),
+        run,
+        checks,
+        occupancy,
+        instance_count,
+        cached,
+        loads,
+        working,
+        node_times,
+    };
+
+    let findings = rules::check(&profile, violations);
+    Ok(Report { profile, findings })
+}
+
+/// Measures what needs no other node, and sends others what this node's log says of them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct FirstPass;
+
+impl MapTask for FirstPass {
+    type Partial = (
+        NodeChecks,
+        Option<TaskLoad>,
+        NodeBytes,
+        Outbox<BusyIntervals>,
+        Outbox<Carried>,
+        Outbox<RemoteUses>,
+    );
+
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let node = context.linked()?;
+        // Several of the threads below need this, and each would compute it for itself.
+        node.program();
+        in_parallel! {
+            let checks = NodeChecks::new(node);
+            let busy_intervals = context.send(BusyIntervals::logged_by(node));
+            let carried = context.send(Carried::logged_by(node));
+            let load = TaskLoad::new(node);
+            let remote_uses = context.send(RemoteUses::of(node));
+            let live_bytes = occupancy::of_node(node);
+        }
+        Ok((checks, load, live_bytes, busy_intervals?, carried?, remote_uses?))
+    }
+}
+
+/// Measures the rest, and tries the rules about lines, which need each launch.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SecondPass {
+    working: Option<WorkingTime>,
+    peaks: Peaks,
+    is_complete: bool,
+    busy_intervals: Shuffled<BusyIntervals>,
+    carried: Shuffled<Carried>,
+    remote_uses: Shuffled<RemoteUses>,
+}
+
+impl MapTask for SecondPass {
+    type Partial = (
+        NodeBusy,
+        Traffic,
+        Vec<TaskTotal>,
+        Option<NodeCache>,
+        Vec<Growth>,
+        Option<NodeTime>,
+        Option<WarmUp>,
+        Vec<LineCost>,
+        NodeViolations,
+    );
+
+    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
+        let (node, uses) = (context.linked()?, Uses::new(context, self.remote_uses)?);
+        node.program();
+        in_parallel! {
+            let costs = costs::of(node);
+            let growth = leak::of_node(uses, &self.peaks, self.is_complete);
+            let busy = BusyIntervals::owned_by(context, self.busy_intervals)
+                .map(|intervals| intervals.totals(self.working));
+            let traffic = Traffic::owned_by(context, self.carried);
+            let task_totals = tasks::totals_of(node);
+        }
+        let arrays = arrays::of(node);
+        let bytes = arrays.map(|arrays| &arrays.launch_bytes[..]);
+        let judged = costs.zip(self.working);
+        in_parallel! {
+            let cached = arrays.map(|arrays| NodeCache::new(node, arrays));
+            let time = costs.map(|costs| NodeTime::new(node, costs));
+            let warm_up = judged.map(|(costs, working)| WarmUp::new(node, costs, working));
+            let lines = costs.map(|costs| lines::of_node(node, costs, bytes.unwrap_or_default()));
+            let violations =
+                judged.map(|(costs, working)| rules::check_lines(node, costs, bytes, working));
+        }
+        let (lines, violations) = (lines.unwrap_or_default(), violations.unwrap_or_default());
+        Ok((busy?, traffic?, task_totals, cached, growth, time, warm_up, lines, violations))
+    }
+}

@@ -1,0 +1,101 @@
+use crate::analysis::time::working;
+use crate::legate::names::{self, TaskKind};
+use crate::model::{Bytes, Percent, parameters, words};
+use crate::rules::line_rules::wall_time;
+use crate::rules::{Check, Highlight, LineContext, Severity, Violation, rule};
+
+rule! {
+    /// A line copies an ever larger array.
+    ///
+    /// ## Why it matters
+    /// `append`, `vstack` and `concatenate` copy all that the array holds already. In a loop, the
+    /// time so grows with the square of the number of steps. The cost is that of the copies.
+    ///
+    /// ## Example
+    /// ```python
+    /// for step in range(20):
+    ///     state = cn.sin(state)
+    ///     frames = cn.vstack([frames, state])
+    /// ```
+    ///
+    /// ## Fix
+    /// ```python
+    /// frames = cn.zeros((20, len(state)))
+    /// for step in range(20):
+    ///     state = cn.sin(state)
+    ///     frames[step] = state
+    /// ```
+    ///
+    /// ## Limits
+    /// Before Legate 26.01 the log has no names of functions, and only plain copies are found.
+    code: "growing_array",
+    title: "Growing array",
+    severity: Severity::Performance,
+    parameters: &[parameters, working::parameters],
+    highlight: Highlight::ALL,
+    check: Check::Line { check, unless: &[] },
+}
+
+parameters! {
+    /// The copies are split into four parts, and each must be larger than the one before. This many
+    /// give each part two copies.
+    min_copies: usize = 8,
+    /// The last part must exceed the first by this much. With less, the copies' cost is about level.
+    min_growth: Percent = Percent(25),
+}
+
+fn check(context: LineContext) -> Option<Violation> {
+    let copies = context.launches().filter(|&(index, launch)| match context.function(index) {
+        Some(name) => names::may_extend(name),
+        None => context.runs(launch, TaskKind::Unary),
+    });
+    let sizes: Vec<_> = copies.clone().map(|(index, _)| context.written(index)).collect();
+    let (first, last) = growth(&sizes)?;
+    Some(Violation {
+        cost: wall_time(copies.clone()),
+        count: sizes.len(),
+        message: format!(
+            "copies an ever larger array{}: {first} after a quarter of its {} copies and {last} at \
+             the end, {} in all",
+            context.function_names(copies.map(|(index, _)| index)),
+            words::number(sizes.len() as u64),
+            sizes.iter().copied().sum::<Bytes>(),
+        ),
+        advice:
+            "Allocate the whole array once and write into its slices, or collect the pieces in \
+                 a list and join them after the loop."
+                .into(),
+        exact_line: None,
+    })
+}
+
+/// The largest size in the first and in the last of four equal parts of `sizes`, if they grow.
+/// One line also copies the small new piece, so only each part's largest size counts.
+fn growth(sizes: &[Bytes]) -> Option<(Bytes, Bytes)> {
+    if sizes.len() < PARAMETERS.min_copies {
+        return None;
+    }
+    let parts = sizes.rchunks_exact(sizes.len() / 4).take(4).rev();
+    let largest: Vec<_> = parts.filter_map(|part| part.iter().max().copied()).collect();
+    let [first, .., last] = largest[..] else { return None };
+    let grows =
+        largest.is_sorted_by(|a, b| a < b) && last >= first + PARAMETERS.min_growth.of(first);
+    grows.then_some((first, last))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_sizes_that_rise_throughout_are_growth() {
+        let of = |size: fn(i64) -> i64| growth(&(1..=40).map(size).map(Bytes).collect::<Vec<_>>());
+        assert_eq!(
+            of(|step| if step % 2 == 0 { 10 * step } else { 1 }),
+            Some((Bytes(100), Bytes(400)))
+        );
+        assert_eq!(of(|_| 500), None);
+        assert_eq!(of(|step| 10 * step.min(20)), None);
+        assert_eq!(of(|step| 10_000 + step), None);
+    }
+}

@@ -1,0 +1,145 @@
+//! Stage 4: the rules that turn measurements into findings.
+//!
+//! A rule is one file, in the folder of what it is about: [`memory`], one source line ([`lines`]) or
+//! the whole [`run`]. The file opens with [`rule!`], whose doc comment is what `profview explain`
+//! prints and the manual shows. Its thresholds follow in [`parameters!`](crate::model::parameters),
+//! each with its reason, and then the function that checks it. CONTRIBUTING.md walks through a new one.
+//!
+//! Rules run in the order of their lists, and none calls another. One fault should give one finding,
+//! so a rule with a general cause comes after those with a specific one, and can see what they found.
+
+mod line_rules;
+mod lines;
+mod memory;
+mod run;
+
+use std::cmp::Reverse;
+
+use line_rules::{LineContext, Violation};
+pub(crate) use line_rules::{NodeViolations, check_lines};
+
+use crate::Profile;
+use crate::finding::Finding;
+use crate::model::Parameter;
+
+/// One kind of finding. Its gate, its title and its page in the manual all follow from this.
+pub struct Rule {
+    /// Its stable name, in tables and for `--fail-on`.
+    pub code: &'static str,
+    /// Its heading.
+    pub title: &'static str,
+    /// How grave its findings are.
+    pub severity: Severity,
+    /// The thresholds that it depends on: its own, and those of analyses that it reads.
+    pub parameters: &'static [fn() -> Vec<Parameter>],
+    /// What the timeline highlights for one of its findings.
+    pub highlight: Highlight,
+    /// The lines of its doc comment.
+    text: &'static [&'static str],
+    check: Check,
+}
+
+impl Rule {
+    /// What it finds, why that matters, an example and its fix, in Markdown.
+    pub fn explanation(&self) -> String {
+        let lines = self.text.iter().map(|line| line.strip_prefix(' ').unwrap_or(line));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// How grave a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    /// It ends runs.
+    Error,
+    /// It costs time.
+    Performance,
+    /// It may not matter, and trips no gate.
+    Info,
+}
+
+/// Which of the timeline's items a finding is about, beyond its line, memory and span.
+#[derive(Clone, Copy)]
+pub struct Highlight {
+    /// Their kinds or tags, as the timeline's search knows them. Empty means any.
+    pub items: &'static [&'static str],
+    /// The group of rows to scroll to, where that is not among a node's first.
+    pub rows: Option<&'static str>,
+    /// Whether only the finding's node is at fault. Otherwise that node is just the worst case.
+    pub one_node: bool,
+}
+
+impl Highlight {
+    /// Every item of the finding's line.
+    const ALL: Self = Self::items(&[]);
+    const INSTANCES: Self = Self::items(&["instance", "allocation"]);
+
+    const fn items(items: &'static [&'static str]) -> Self {
+        Self { items, rows: None, one_node: false }
+    }
+}
+
+/// How a rule is checked.
+enum Check {
+    /// Once, given the measurements and the findings of the rules before it.
+    Run(fn(&Profile, &[Finding]) -> Vec<Finding>),
+    /// On each costly source line of each node, unless one of the rules in `unless` has already
+    /// reported that line.
+    Line { check: fn(LineContext) -> Option<Violation>, unless: &'static [&'static Rule] },
+}
+
+/// Declares a file's `RULE`, with the doc comment as its explanation.
+macro_rules! rule {
+    ($(#[doc = $line:literal])+ $($field:ident: $value:expr,)+) => {
+        pub const RULE: $crate::rules::Rule =
+            $crate::rules::Rule { text: &[$($line),+], $($field: $value,)+ };
+    };
+}
+
+/// Declares a folder's rule modules, and lists their rules in `RULES`.
+macro_rules! rules {
+    ($($module:ident,)+) => {
+        $(pub(super) mod $module;)+
+        pub const RULES: &[$crate::rules::Rule] = &[$($module::RULE),+];
+    };
+}
+
+use {rule, rules};
+
+/// Every rule in the order in which they run, each with its topic: `memory` or `time`.
+pub fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
+    let folders = [("memory", memory::RULES), ("time", lines::RULES), ("time", run::RULES)];
+    folders.into_iter().flat_map(|(topic, rules)| rules.iter().map(move |rule| (topic, rule)))
+}
+
+/// The findings of all rules, given what each node found on its lines. Those with no cost come
+/// first, in the order of their rules, and then the others, the costliest first.
+pub(crate) fn check(profile: &Profile, violations: Vec<NodeViolations>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (_, rule) in all() {
+        let found = match rule.check {
+            Check::Run(check) => check(profile, &findings),
+            Check::Line { .. } => line_rules::findings(profile, rule, &violations),
+        };
+        findings.extend(found.into_iter().map(|finding| Finding { code: rule.code, ..finding }));
+    }
+    findings.sort_by_key(|finding| finding.cost.map(Reverse));
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rule_gives_way_only_to_rules_that_run_before_it() {
+        let codes: Vec<_> = all().map(|(_, rule)| rule.code).collect();
+        for (position, (_, rule)) in all().enumerate() {
+            assert!(!codes[..position].contains(&rule.code), "{} is listed twice", rule.code);
+            if let Check::Line { unless, .. } = rule.check {
+                let is_earlier = |other: &&Rule| codes[..position].contains(&other.code);
+                assert!(unless.iter().all(is_earlier), "{} is listed too early", rule.code);
+            }
+        }
+    }
+}

@@ -1,0 +1,61 @@
+use crate::Profile;
+use crate::analysis::time::warm_up::WarmUp;
+use crate::analysis::time::working;
+use crate::finding::Finding;
+use crate::model::words;
+use crate::rules::{Check, Highlight, Severity, rule};
+
+rule! {
+    /// Much of the work was the first calls of tasks, which load or compile their code.
+    ///
+    /// ## Why it matters
+    /// Warm-up is what the first task of a kind on a processor takes beyond its later ones. It is
+    /// paid once a run, so a short run says little about the speed of a long one. No line is blamed
+    /// for it. The cost is the time in which any first call was under way.
+    ///
+    /// ## Example
+    /// ```python
+    /// for step in range(3):
+    ///     links = links @ links
+    /// ```
+    ///
+    /// ## Fix
+    /// Profile more steps, or leave the start out with `--start-trim`.
+    ///
+    /// ```python
+    /// for step in range(60):
+    ///     links = links @ links
+    /// ```
+    code: "warm_up",
+    title: "Warm-up",
+    severity: Severity::Performance,
+    parameters: &[working::parameters],
+    highlight: Highlight::items(&["warm-up"]),
+    check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
+}
+
+fn check(profile: &Profile) -> Option<Finding> {
+    let working = profile.working?;
+    let &WarmUp { whole, in_tasks: cost, ref tasks } = profile.warm_up.as_ref()?;
+    if !working.is_significant(cost) {
+        return None;
+    }
+    let more = match working.is_significant(whole - cost) {
+        true => format!(" First uses of Legate itself took {} more.", whole - cost),
+        false => String::new(),
+    };
+    let advice = "It is paid once a run, so judge speed from a longer run, or leave its start out \
+                  with `--start-trim`.";
+    Some(Finding {
+        count: tasks.len() as u64,
+        cost: Some(cost),
+        span: Some(working.span),
+        message: format!(
+            "First calls took {cost} of the {} of work, to load or compile their code: {}.{more}",
+            working.span.len(),
+            words::some_of(tasks.iter().cloned(), 2, ", "),
+        ),
+        advice: Some(advice.into()),
+        ..Finding::default()
+    })
+}
