@@ -14,6 +14,7 @@ from profview import _core
 from profview.api.plot import Plots
 from profview.cli import app, commands
 from profview.cli.gates import CONDITIONS
+from profview.reporters import explanation
 from profview.tables import ADDED_COLUMNS, column_docs
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -54,11 +55,13 @@ def diagnostics() -> Iterator[str]:
 
 
 def findings() -> Iterator[str]:
-    """Every finding's code."""
-    yield "\n| Code | Title | About | Gate | Meaning |\n|---|---|---|---|---|\n"
-    for kind in _core.finding_kinds():
-        topic, gate = f"[{kind.topic}](../{kind.topic}.md)", "yes" if kind.gate else "no"
-        yield f"| `{kind.code}` | {kind.title} | {topic} | {gate} | {kind.meaning} |\n"
+    """A list of the rules, and then each one's explanation."""
+    yield "\n| Code | What it finds |\n|---|---|\n"
+    for rule in _core.finding_kinds():
+        yield f"| [`{rule.code}`](#{rule.code}) | {explanation.summary(rule)} |\n"
+    for rule in _core.finding_kinds():
+        text = re.sub(r"(?m)^## (.*)\n", r"### \1\n\n", explanation.markdown(rule))
+        yield f"\n## `{rule.code}`\n\n**{rule.title}.** {text}\n"
 
 
 def prose(value: object) -> str:

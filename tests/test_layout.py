@@ -78,14 +78,34 @@ def test_load_takes_every_choice_that_the_commands_take():
     assert set(ReadOptions._fields) <= inspect.signature(profview.load).parameters.keys()
 
 
-def test_no_module_of_the_core_imports_itself_through_others():
+STAGES = [
+    "model",
+    "storage",
+    "import",
+    "link",
+    "legate",
+    "table",
+    "finding",
+    "analysis",
+    "rules",
+    "pipeline",
+    "catalog",
+    "export",
+    "worker",
+    "exercise",
+    "lib",
+]
+
+
+def test_a_module_of_the_core_imports_only_from_earlier_stages():
     source = Path(__file__).parents[1] / "crates/profcore/src"
-    exported = {"Profile": "profile", "Grouping": "profile", "MapReduce": "profile"}
-    modules = defaultdict(set)
+    exported = {"Profile": "analysis", "Grouping": "analysis", "Report": "pipeline"}
+    imports = defaultdict(set)
     for path in source.rglob("*.rs"):
         own = path.relative_to(source).parts[0].removesuffix(".rs")
         code = re.sub(r"//.*", "", path.read_text("utf-8"))
         for names in re.findall(r"crate::(\w+|\{[^}]*\})", code):
-            modules[own] |= {exported.get(name, name) for name in re.findall(r"\w+", names)} - {own}
-    assert "link" in modules["analysis"]
-    TopologicalSorter(modules).prepare()
+            imports[own] |= {exported.get(name, name) for name in re.findall(r"\w+", names)}
+    assert "link" in imports["analysis"]
+    for own, others in imports.items():
+        assert others <= set(STAGES[: STAGES.index(own) + 1]), own

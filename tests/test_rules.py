@@ -77,3 +77,25 @@ def test_the_findings_match_the_snapshot(request: pytest.FixtureRequest, code: s
     if request.config.getoption("--update-snapshots"):
         snapshot.write_text(text, "utf-8")
     assert text == snapshot.read_text("utf-8"), "If this is meant, pass --update-snapshots."
+
+
+@each_rule
+def test_explain_has_a_reason_an_example_and_a_fix(cli, code: str) -> None:
+    lines = cli("explain", code).stdout.splitlines()
+    assert lines[0] == f"{RULES[code].title} ({code})"
+    assert {"Why it matters:", "Example:", "Fix:"} <= set(lines)
+    assert max(map(len, lines)) <= 80
+    for name, value, reason in RULES[code].parameters:
+        assert any(line.startswith(f"- `{name}` is {value}.") for line in lines)
+        assert reason.endswith(".")
+
+
+def test_explain_takes_a_title_as_a_report_prints_it(cli) -> None:
+    for rule in RULES.values():
+        assert cli("explain", f"{rule.title}:").stdout.startswith(f"{rule.title} ({rule.code})")
+
+
+def test_explain_lists_the_codes(cli) -> None:
+    listed = [line.split()[0] for line in cli("explain").stdout.splitlines() if line[0] != " "]
+    assert listed == list(RULES)
+    assert "choose from out_of_memory, leak" in " ".join(cli("explain", "x", code=2).stderr.split())

@@ -9,10 +9,14 @@ SLOW_MESSAGE_NS: int
 class FindingKind:
     code: str
     title: str
-    meaning: str
+    explanation: str
+    parameters: list[tuple[str, str, str]]
     topic: str
     grave: bool
     gate: bool
+    highlight_items: list[str]
+    highlight_rows: str | None
+    highlight_one_node: bool
 
 @final
 class TableKind:

@@ -32,7 +32,7 @@ static LOGS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
 /// The number of records read.
 fn records(bytes: &[u8], options: &Options) -> u64 {
     match exercise(&[bytes], options) {
-        Ok(profile) => profile.run.files[0].records,
+        Ok(profile) => profile.profile.run.files[0].records,
         Err(Error::NothingReadable(reasons)) => {
             assert!(reasons[0].len() > "input ".len());
             0

@@ -21,7 +21,7 @@ def run(arguments: list[str]) -> None:
     name = named(arguments)
     chosen = command(name)
     rest = arguments[1:] if name else arguments
-    if wants_help := not rest or {*HELP_FLAGS} & {*rest}:
+    if wants_help := (not rest and name != "explain") or {*HELP_FLAGS} & {*rest}:
         # Typer's boxed help would show Python's types.
         chosen.rich_markup_mode, chosen.no_args_is_help = None, True
     if wants_help and not name:

@@ -4,7 +4,7 @@
 """
 
 # The commands that the help lists, in order.
-LISTED = ("record", "memory", "lines", "statistics", "critical-path", "diff", "export")
+LISTED = ("record", "memory", "lines", "statistics", "critical-path", "diff", "export", "explain")
 NAMES = (*LISTED, "dump", "attach")
 
 
