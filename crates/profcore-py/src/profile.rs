@@ -150,7 +150,7 @@ impl Profile {
 
     /// The file and the number of each source line, by the name that tables give it.
     fn source_lines(&self) -> HashMap<&str, &(String, u32)> {
-        let run = &self.profile.run;
+        let run = &self.report.profile.run;
         run.names.source_lines.iter().map(|(&source, line)| (&run.strings[source], line)).collect()
     }
 

@@ -6,13 +6,12 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 
+use super::all_views::AllViews;
 use super::timeline::groups::{self, Family, Group, State};
 use super::timeline::sections::sections;
 use crate::Profile;
-use crate::export::all_views::AllViews;
 use crate::link::{AllNodes, Item};
-use crate::model::Error;
-use crate::model::{Bytes, Nanos};
+use crate::model::{Bytes, Error, Nanos};
 
 /// Perfetto keeps process 0 for the kernel, and the text logs' section comes before node 0.
 const FIRST_NODE_PID: u32 = 2;

@@ -7,9 +7,8 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::TableInputs;
-use crate::analysis::{BuildPart, TableKind};
-use crate::link::{ChannelKey, Job, LinkedNode, NodeContext};
+use crate::analysis::{BuildPart, TableInputs, TableKind};
+use crate::link::{Job, NodeContext};
 use crate::model::Error;
 use crate::storage::parquet::{Joined, encode, write_batches};
 use crate::storage::{BlobRef, BlobStore};

@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
-use crate::analysis::Exchanged;
-use crate::analysis::NodeView;
-use crate::analysis::TableKind;
+use crate::analysis::{Exchanged, NodeView, TableKind};
 use crate::legate::arrays::{self, Array, Basis, State};
 use crate::link::{FieldId, Instance, LegateLog, LinkedNode, MapTask, NodeContext};
-use crate::model::Error;
-use crate::model::{Bytes, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
+use crate::model::{Bytes, Error, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
 use crate::table::{Built, Table};
 
 pub const ARRAYS: TableKind = TableKind::whole(

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Occupancy;
-use crate::analysis::memory::occupancy::Occupancies;
+use super::occupancy::Occupancies;
 use crate::legate::arrays::NodeArrays;
 use crate::link::{LinkedNode, Run};
 use crate::model::{Code, Diagnostic, List, MemoryIndex, NodeId, Steps, Tally};

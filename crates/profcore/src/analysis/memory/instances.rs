@@ -5,13 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
-use crate::analysis::NodeView;
-use crate::analysis::TableInputs;
-use crate::analysis::TableKind;
-use crate::link::SharedLayouts;
-use crate::link::{ChannelKey, Instance, Layouts, LinkedNode, MapTask, NodeContext};
-use crate::model::Error;
-use crate::model::{EventId, NodeId};
+use crate::analysis::{NodeView, TableInputs, TableKind};
+use crate::link::{Instance, Layouts, MapTask, NodeContext, SharedLayouts};
+use crate::model::{Error, EventId, NodeId};
 use crate::storage::records::InstField;
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};
 use crate::table::{Bits, Built, Table};

@@ -4,15 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Occupancy;
+use super::occupancy::loggers;
 use crate::Profile;
-use crate::analysis::Exchanged;
-use crate::analysis::NodeView;
-use crate::analysis::TableKind;
-use crate::analysis::memory::occupancy::loggers;
-use crate::link::{Instance, LinkedNode, MapTask, NodeContext};
-use crate::model::Error;
-use crate::model::{Bytes, List, MemoryIndex, Nanos, Span, Steps};
+use crate::analysis::{Exchanged, NodeView, TableKind};
+use crate::link::{Instance, MapTask, NodeContext};
+use crate::model::{Error, MemoryIndex, Nanos, Span, Steps};
 use crate::table::{Built, Table};
 
 /// How much of one memory's contents was of use.

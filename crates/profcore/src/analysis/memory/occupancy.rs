@@ -5,14 +5,13 @@ use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use crate::Profile;
 use crate::link::Run;
 use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
 
 use crate::analysis::TableKind;
-use crate::link::{CapacityModel, LinkedNode, MapTask, Memory, NodeContext, Sample, TextSeries};
+use crate::link::{CapacityModel, LinkedNode, Memory, Sample, TextSeries};
 use crate::table::columns::LOWER_BOUND;
 use crate::table::{Built, Table};
 

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::occupancy::is_listed;
 use crate::analysis::TableKind;
-use crate::analysis::memory::occupancy::is_listed;
 use crate::link::CapacityModel;
 use crate::model::{Bin, Bytes, MemoryIndex, NodeId, Steps, ratio, saturate};
 use crate::table::columns::{GROUP_NODE, LOWER_BOUND, flatten};

@@ -5,16 +5,12 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::TableInputs;
-use crate::analysis::TableKind;
-use crate::legate::arrays;
-use crate::legate::arrays::Owner;
-use crate::link::Shuffled;
+use crate::analysis::{TableInputs, TableKind};
+use crate::legate::arrays::{self, Owner};
 use crate::link::{
-    Access, ByOperation, ChannelKey, Instance, LaunchIndex, LinkedNode, NodeContext, Operation, Use,
+    Access, ByOperation, Instance, LaunchIndex, LinkedNode, NodeContext, Operation, Shuffled, Use,
 };
-use crate::model::Error;
-use crate::model::{InstanceIndex, ItemId, List, Nanos, NodeId, OpId, Span};
+use crate::model::{Error, InstanceIndex, ItemId, List, Nanos, NodeId, OpId, Span};
 use crate::table::{Built, Table};
 
 /// The uses of one instance.

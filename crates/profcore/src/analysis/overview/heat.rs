@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::analysis::time::{Side, bin_utilizations, processor_groups};
 use crate::link::CapacityModel;
-use crate::model::Error;
-use crate::model::{Bins, Bytes, NodeId, Span};
+use crate::model::{Bins, Bytes, Error, NodeId, Span};
 use crate::table::{Built, Table};
 use crate::{Grouping, Profile};
 

@@ -9,14 +9,9 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::Profile;
-use crate::analysis::time::working::WorkingTime;
-use crate::link::LinkedNode;
-use crate::link::Run;
-use crate::link::Shuffled;
-use crate::link::{MapTask, NodeContext, WorkKind};
-use crate::model::Error;
-use crate::model::{List, Nanos, ProcessorIndex, Span, merge_spans};
+use super::working::WorkingTime;
+use crate::link::{LinkedNode, NodeContext, Run, Shuffled, WorkKind};
+use crate::model::{Error, List, Nanos, ProcessorIndex, Span, merge_spans};
 use crate::storage::Pages;
 
 /// A GPU works on two sides at once; other processors have only the host's.

@@ -9,7 +9,7 @@ use super::exact_lines;
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::legate::arrays::LaunchBytes;
-use crate::link::{LaunchIndex, LinkedNode, MapTask, NodeContext, Origin};
+use crate::link::{LaunchIndex, LinkedNode, Origin};
 use crate::model::statistics::{Middle, median};
 use crate::model::{Bytes, Nanos, Span};
 use crate::table::{Built, Table};

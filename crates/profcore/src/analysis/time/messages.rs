@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::link::LegionLog;
-use crate::link::{Clocks, MapTask, Message, NodeClock, NodeContext, Skew};
-use crate::model::Window;
-use crate::model::{Error, Nanos, NodeId, Span};
+use crate::link::{Clocks, LegionLog, MapTask, Message, NodeClock, NodeContext, Skew};
+use crate::model::{Error, Nanos, NodeId, Span, Window};
 use crate::table::{Built, Table};
 
 /// The latency from which a message is slow, unless the user says otherwise.

@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Busy, BusyIntervals, Side};
 use crate::analysis::TableKind;
-use crate::link::Shuffled;
-use crate::link::{MapTask, NodeContext};
-use crate::model::Error;
-use crate::model::{Bin, Bins, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
+use crate::link::{MapTask, NodeContext, Shuffled};
+use crate::model::{Bin, Bins, Error, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
 use crate::table::columns::{GROUP_NODE, flatten};
 use crate::table::{Built, Table};
 use crate::{Grouping, Profile};

@@ -6,12 +6,11 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::tasks::with_op;
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::analysis::time::tasks::with_op;
 use crate::link::{Call, LinkedNode, MapTask, Node, NodeContext, RunMetadata, Wait, WorkKind};
-use crate::model::Error;
-use crate::model::{ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
+use crate::model::{Error, ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
 use crate::storage::records::CallKind;
 use crate::table::{Built, Table};
 

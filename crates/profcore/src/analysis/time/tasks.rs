@@ -3,13 +3,10 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::costs;
 use crate::Profile;
-use crate::analysis::TableInputs;
-use crate::analysis::TableKind;
-use crate::analysis::time::costs;
-use crate::link::{
-    Call, ChannelKey, LinkedNode, MapTask, NodeContext, Operation, Wait, Work, WorkKind,
-};
+use crate::analysis::{TableInputs, TableKind};
+use crate::link::{Call, LinkedNode, NodeContext, Operation, Wait, Work, WorkKind};
 use crate::model::{ItemId, Nanos, NodeId, Span};
 use crate::storage::records::{CallKind, KindTable};
 use crate::table::columns::{ITEM_ID, NODE, REPAIRED};

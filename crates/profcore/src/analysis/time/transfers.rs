@@ -1,10 +1,7 @@
 //! Every copy, fill and partitioning operation, with its fields.
 
-use crate::analysis::TableInputs;
-use crate::analysis::TableKind;
-use crate::link::Layouts;
-use crate::link::NodeContext;
-use crate::link::{ChannelKey, End, Field, LinkedNode, Transfer};
+use crate::analysis::{TableInputs, TableKind};
+use crate::link::{ChannelKey, End, Field, Layouts, LinkedNode, NodeContext, Transfer};
 use crate::model::{Bytes, Collective, ItemId, NodeId, PartitionOp};
 use crate::storage::records::{TransferField, TransferKind};
 use crate::table::columns::{ITEM_ID, NODE};

@@ -2,12 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::costs::{Part, WallTime};
+use super::costs::{NodeCosts, Part, WallTime};
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::analysis::time::costs::NodeCosts;
-use crate::link::LinkedNode;
-use crate::link::{MapTask, NodeContext, Processor};
+use crate::link::{LinkedNode, Processor};
 use crate::model::{Nanos, NodeId, Span};
 use crate::table::{Built, Table};
 

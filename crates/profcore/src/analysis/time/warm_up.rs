@@ -4,14 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::costs::Part;
+use super::costs::{NodeCosts, Part};
 use super::working::WorkingTime;
-use crate::Profile;
-use crate::analysis::time::costs::NodeCosts;
-use crate::finding::Finding;
 use crate::link::LinkedNode;
-use crate::link::{MapTask, NodeContext};
-use crate::model::{Nanos, merge_spans, words};
+use crate::model::{Nanos, merge_spans};
 
 /// The warm-up of one node.
 #[derive(Debug, Serialize, Deserialize)]

@@ -5,12 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::link::{LinkedNode, MapTask, NodeContext, Program, Work, WorkKind};
-use crate::model::Percent;
-use crate::model::parameters;
-use crate::model::{Nanos, NodeId, Span};
-use crate::table::Built;
-use crate::table::Table;
+use crate::link::{LinkedNode, Program, Work, WorkKind};
+use crate::model::{Nanos, NodeId, Percent, Span, parameters};
+use crate::table::{Built, Table};
 
 parameters! {
     /// A run with less working time is mostly start-up, and says nothing about a program's speed.

@@ -13,11 +13,10 @@ use rayon::prelude::*;
 use self::flows::Flows;
 use self::sequence::{Sequence, Track, opening};
 use self::slices::Sources;
+use super::all_views::AllViews;
 use super::timeline::sections::{Section, sections};
 use crate::Profile;
 use crate::analysis::time::{Causes, Stretch, critical_path};
-use crate::export::all_views::AllViews;
-use crate::link::AllNodes;
 use crate::model::Error;
 
 fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {

@@ -14,8 +14,7 @@ use crate::analysis::time::Side;
 use crate::export::timeline::places::{Place, each_place};
 use crate::export::timeline::sections::{Section, Sheet};
 use crate::link::{AllNodes, Item};
-use crate::model::Error;
-use crate::model::{ItemId, MemoryIndex, Nanos, ProcKind, Span};
+use crate::model::{Error, ItemId, MemoryIndex, Nanos, ProcKind, Span};
 
 /// Each row's items. The application's processors come first, and the runtime's after them.
 fn rows(run: &AllNodes, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {

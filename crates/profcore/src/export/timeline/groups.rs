@@ -13,10 +13,11 @@ use crate::analysis::memory::{Members, memory_groups};
 use crate::analysis::time::channels::throughput;
 use crate::analysis::time::{Activity, Side, Stretch, bin_utilizations, processor_groups};
 use crate::export::all_views::AllViews;
-use crate::link::{AllNodes, CapacityModel, Processor};
-use crate::model::Error;
+use crate::link::{CapacityModel, Processor};
 use crate::model::words::kind_in_name;
-use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans};
+use crate::model::{
+    Bins, Bytes, Error, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans,
+};
 use crate::{Grouping, Profile};
 
 /// The height of a lane in pixels, and of the lanes of ever smaller instances.

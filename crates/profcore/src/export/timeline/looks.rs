@@ -8,7 +8,7 @@ use super::places::Place;
 use super::tags::Tags;
 use crate::analysis::NodeView;
 use crate::analysis::time::Side;
-use crate::link::{Item, LinkedNode, Wait};
+use crate::link::{Item, Wait};
 use crate::model::Bytes;
 use crate::storage::records::CallKind;
 

@@ -28,9 +28,8 @@ use self::groups::{Group, MACHINE_BINS};
 use self::pack::{Out, Packer, blob, write_script};
 use self::relations::Relations;
 use self::sections::{Section, sections};
-use crate::analysis::Exchanged;
-use crate::analysis::NodeView;
-use crate::export::all_views::AllViews;
+use super::all_views::AllViews;
+use crate::analysis::{Exchanged, NodeView};
 use crate::link::Run;
 use crate::model::Error;
 
@@ -38,7 +37,7 @@ use self::tiles::{COLUMNS, Tile};
 use crate::Profile;
 use crate::analysis::memory::changes_of_holder;
 use crate::analysis::time::{Causes, Stretch, critical_path};
-use crate::link::{AllNodes, Job, NodeContext};
+use crate::link::{Job, NodeContext};
 use crate::model::{Nanos, NodeId, Span};
 use crate::storage::{BlobRef, BlobStore};
 

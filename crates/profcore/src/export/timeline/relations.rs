@@ -3,8 +3,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use crate::link::LinkedNode;
-use crate::link::{Access, AllNodes, NodeContext, RunMetadata};
+use crate::link::{Access, AllNodes, LinkedNode, RunMetadata};
 use crate::model::{EventId, ItemId, Nanos};
 use crate::storage::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
 

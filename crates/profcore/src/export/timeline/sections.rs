@@ -11,14 +11,11 @@ use super::looks::Look;
 use super::places::{Place, each_place};
 use super::tags::Tags;
 use crate::Profile;
-use crate::analysis::Exchanged;
-use crate::analysis::NodeView;
 use crate::analysis::time::{BusyIntervals, Side, Stretch};
+use crate::analysis::{Exchanged, NodeView};
 use crate::export::all_views::AllViews;
-use crate::link::Run;
-use crate::link::{Item, LinkedNode, MapTask, NodeContext, RunMetadata};
-use crate::model::Error;
-use crate::model::{Bytes, ItemId, MemoryIndex, NodeId, Steps};
+use crate::link::{Item, MapTask, NodeContext, Run, RunMetadata};
+use crate::model::{Bytes, Error, ItemId, MemoryIndex, NodeId, Steps};
 use crate::storage::{BlobRef, BlobStore};
 
 /// An item on a row of another node than its own. It has no entry if it is outside the window.

@@ -15,14 +15,8 @@ use serde::{Deserialize, Serialize};
 use self::drops::Lag;
 use self::fates::Fate;
 use self::fields::{Field, Touch};
-use crate::Profile;
-use crate::link::{
-    FieldId, Instance, LaunchIndex, LinkedNode, MapTask, Node, NodeContext, Program, Role,
-};
-use crate::model::{
-    Bytes, Code, Diagnostic, InstanceIndex, List, MemoryIndex, Nanos, NodeId, OpId, Span, Steps,
-    Tally,
-};
+use crate::link::{FieldId, LaunchIndex, LinkedNode, Node, Program, Role};
+use crate::model::{Bytes, InstanceIndex, MemoryIndex, Nanos, OpId, Span, Steps};
 
 /// What an array is at the end of the work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,8 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::fields::{Contact, Effect, Field, Touch};
-use crate::legate::names::TaskKind;
-use crate::legate::names::task_kind;
+use crate::legate::names::{TaskKind, task_kind};
 use crate::link::{Launch, LinkedNode, Program, Role};
 use crate::model::{Span, Sym};
 

@@ -6,8 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::link::Instance;
 use crate::link::remote::{Key, Keys, LogView, TableSet};
-use crate::model::Bytes;
-use crate::model::{EventId, Strings, Sym};
+use crate::model::{Bytes, EventId, Strings, Sym};
 use crate::storage::records::{
     FieldName, FieldSpaceName, InstDimension, InstField, InstRegion, InstSpaces, Kind,
     ParentRecord, RegionName, SpaceId, SpaceParent, SpaceSize, Timeline, TransferField, Usage,

@@ -1,20 +1,16 @@
 //! One node's part of a run: its log, joined to what it refers to in the others.
 
-use std::any::Any;
 use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::link::remote::{Key, Keys, LogView, RemoteRows, TableSet};
-use crate::link::{
-    Instance, Instances, Layouts, LegionLog, Node, Operations, RunMetadata, Transfer, Work,
-};
-use crate::model::in_parallel;
-use crate::model::{Cache, EventId, ItemId, NodeId, OpId};
+use crate::link::{Instance, Instances, LegionLog, Node, Operations, RunMetadata, Transfer, Work};
+use crate::model::{Cache, EventId, ItemId, NodeId, OpId, in_parallel};
 use crate::storage::records::{
     self, Call, InstDimension, InstField, InstRegion, InstSpaces, Kind, Meta, MultiTask,
     SliceOwner, Task, Timeline, TransferField, Usage,
 };
-use crate::storage::{BlobStore, NodeLog, RawRow, Row};
+use crate::storage::{NodeLog, RawRow, Row};
 
 /// What every question needs of other logs: operations and instances.
 pub struct Links;

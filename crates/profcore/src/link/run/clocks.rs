@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input_set::SAME_START;
 use crate::link::{LogMetadata, MapTask, Message, NodeContext, Nodes};
-use crate::model::Error;
-use crate::model::{Nanos, NodeId};
+use crate::model::{Error, Nanos, NodeId};
 
 /// No real clock is off by this much, so a larger drift is garbage.
 const MOST_DRIFT: f64 = 0.01;

@@ -8,11 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::provenance::{self, Origin};
-use crate::link::ChannelKey;
-use crate::link::ChannelKind;
-use crate::link::{Call, LogMetadata, Operation, RunMetadata, Work, WorkKind};
-use crate::model::MemId;
-use crate::model::{ProcId, Strings, Sym};
+use crate::link::{
+    Call, ChannelKey, ChannelKind, LogMetadata, Operation, RunMetadata, Work, WorkKind,
+};
+use crate::model::{MemId, ProcId, Strings, Sym};
 use crate::storage::records::{CallKind, KindTable};
 
 /// How far a task's name is to be preferred to another.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::link::{End, LinkedNode, MapTask, Node, NodeContext, Run};
+use crate::link::{End, LinkedNode, Node, Run};
 use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Tally, words};
 use crate::storage::records::{TransferKind, Usage};
 

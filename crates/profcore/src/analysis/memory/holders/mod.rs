@@ -16,18 +16,12 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::occupancy::loggers;
+use super::uses::{RemoteUses, Uses, each_write};
 use crate::Profile;
-use crate::analysis::memory::occupancy::loggers;
-use crate::analysis::memory::uses::RemoteUses;
-use crate::analysis::memory::uses::Uses;
-use crate::analysis::memory::uses::each_write;
 use crate::legate::arrays::Owner;
-use crate::link::Layouts;
-use crate::link::SharedLayouts;
-use crate::link::Shuffled;
-use crate::link::{Instance, LinkedNode, MapTask, NodeContext};
-use crate::model::Error;
-use crate::model::{Bins, Bytes, ItemId, MemoryIndex, Nanos, Span, Steps};
+use crate::link::{Instance, Layouts, MapTask, NodeContext, SharedLayouts, Shuffled};
+use crate::model::{Bins, Bytes, Error, ItemId, MemoryIndex, Nanos, Span, Steps};
 
 const NO_REGION: &str = "(no region: futures, pools)";
 

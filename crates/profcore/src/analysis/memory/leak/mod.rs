@@ -21,10 +21,10 @@ pub use self::lines::Peaks;
 use self::pile::{Pile, Step};
 use self::processes::{Phases, Process};
 use self::trend::{LEAK_STEPS, Trend};
+use super::cached::Cached;
+use super::occupancy::Occupancies;
+use super::uses::Uses;
 use crate::Profile;
-use crate::analysis::memory::cached::Cached;
-use crate::analysis::memory::occupancy::Occupancies;
-use crate::analysis::memory::uses::Uses;
 use crate::analysis::time::wall_time::NodeTime;
 use crate::finding::Confidence;
 use crate::legate::arrays;
@@ -32,7 +32,7 @@ use crate::link::Run;
 use crate::model::{Bytes, MemoryIndex, Nanos, Span, TextKind};
 
 use crate::analysis::TableKind;
-use crate::link::{LinkedNode, MapTask, NodeContext, RunMetadata, TextSeries};
+use crate::link::{LinkedNode, RunMetadata, TextSeries};
 use crate::table::columns::{RATE, SAMPLE_RATE, UNTIL_FULL};
 use crate::table::{Built, Table};
 

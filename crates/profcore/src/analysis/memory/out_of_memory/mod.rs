@@ -11,7 +11,6 @@ pub use tables::{FAILURE_BLOCKS, FAILURE_HOLDERS, FAILURES};
 
 use std::collections::BTreeMap;
 
-use crate::Profile;
 use crate::link::{Block, Failure, Run};
 use crate::model::{Bytes, FailureIndex, List, ReportedCause, Reporter, saturate};
 

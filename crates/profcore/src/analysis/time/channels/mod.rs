@@ -9,13 +9,8 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::Profile;
-use crate::link::LinkedNode;
-use crate::link::Run;
-use crate::link::Shuffled;
-use crate::link::{ChannelKey, ChannelKind, MapTask, NodeContext, RunMetadata};
-use crate::model::Error;
-use crate::model::{Bins, Bytes, MemId, Nanos, Span, merge_spans};
+use crate::link::{ChannelKey, ChannelKind, LinkedNode, MapTask, NodeContext, Run, Shuffled};
+use crate::model::{Bins, Bytes, Error, Nanos, Span, merge_spans};
 use crate::storage::Pages;
 
 /// What one channel carried during the window.

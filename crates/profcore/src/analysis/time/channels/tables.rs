@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Channel, Route};
+use super::{Channel, Route, throughput};
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::analysis::time::channels::throughput;
 use crate::model::{Bins, Bytes, MemId, Nanos, NodeId, Span};
 use crate::table::columns::flatten;
 use crate::table::{Built, Table};

@@ -5,9 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashSet;
 
-use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog};
-use crate::model::Error;
-use crate::model::{EventId, ItemId, Nanos};
+use crate::link::{AllNodes, Clocks, Definition, Events, Item};
+use crate::model::{Error, EventId, ItemId, Nanos};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
 const SETTLED: u64 = 1 << 63;

@@ -1,8 +1,7 @@
 //! Splits the path as the wall time is split: a task's warm-up from its work, and the top-level task
 //! into start-up, the program's own code, its calls to the runtime and shutdown.
 
-use crate::analysis::time::costs;
-use crate::analysis::time::{Activity, Stretch};
+use crate::analysis::time::{Activity, Stretch, costs};
 use crate::link::{Clocks, LinkedNode};
 use crate::model::{Nanos, Span};
 
