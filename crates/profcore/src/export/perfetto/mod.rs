@@ -1,4 +1,4 @@
-//! A trace in Perfetto's own format. docs/export.md says what it holds.
+//! A trace in Perfetto's own format. docs/reference/export.md says what it holds.
 
 mod flows;
 mod messages;

@@ -1,4 +1,4 @@
-//! Writes the data that the timeline viewer reads. docs/timeline.md describes the files.
+//! Writes the data that the timeline viewer reads. docs/reference/formats.md describes the files.
 
 mod activity;
 mod details;

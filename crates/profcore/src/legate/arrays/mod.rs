@@ -1,7 +1,7 @@
 //! The program's arrays: who wrote each, who read it, and whether the program still holds it.
 //!
 //! An array is a field of a region tree, from its first write to its release. Legate hands one field
-//! to array after array, and keeps its instances in between. docs/arrays.md gives the method in words.
+//! to array after array, and keeps its instances in between.
 
 mod drops;
 mod fates;

@@ -1,4 +1,4 @@
-//! A log stored as a folder of Parquet tables. docs/reference/export.md describes the format.
+//! A log stored as a folder of Parquet tables. docs/reference/formats.md describes the format.
 
 mod encode;
 mod join;

@@ -1,7 +1,7 @@
 //! The leak rule for arrays and instances: whether what one line writes piles up.
 //!
 //! It counts in the program's order, so start-up, pauses and tasks that overtake each other do not
-//! matter. docs/memory.md gives the rule in words.
+//! matter.
 
 use serde::{Deserialize, Serialize};
 

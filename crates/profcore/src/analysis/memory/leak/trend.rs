@@ -1,5 +1,4 @@
 //! Tells a leak from warm-up, a plateau, a sawtooth, a few steps, a filling cache and noise.
-//! docs/text-logs.md gives the rule in words.
 //!
 //! Two envelopes of a series only ever rise. Its *floor* at a moment is the least that it holds
 //! from then on, and its *ceiling* the most that it has held so far. Both climb in a leak. A

@@ -1,7 +1,7 @@
 //! Where one node's wall time went: to which part of the work, and to which launch and line.
 //!
 //! Every moment goes to exactly one of them, so a line's cost is time that the run took, however
-//! many processors shared it. docs/slow.md gives the method in words.
+//! many processors shared it. docs/concepts.md lists the parts.
 
 mod launches;
 mod sweep;
