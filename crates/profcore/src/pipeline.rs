@@ -2,7 +2,7 @@
 //!
 //! A node's log may have to be fetched from disk or opened on a worker, so the measurements that
 //! every report needs are made in only two passes over the nodes. The first needs nothing but the
-//! node. The second needs results of the first: the working time, each memory's peak, and the
+//! node. The second needs results of the first: the work, each memory's peak, and the
 //! messages that the nodes sent each other.
 
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ use crate::analysis::time::lines::{self, LineCost};
 use crate::analysis::time::tasks::{self, TaskTotal};
 use crate::analysis::time::wall_time::NodeTime;
 use crate::analysis::time::warm_up::WarmUp;
-use crate::analysis::time::working::{TaskLoad, WorkingTime};
+use crate::analysis::time::work_span::{TaskLoad, WorkSpan};
 use crate::finding::Finding;
 use crate::legate::arrays;
 use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
@@ -44,11 +44,11 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         run.nodes.map(&FirstPass)?.into_iter().collect::<(_, Vec<_>, _, Vec<_>, Vec<_>, Vec<_>)>();
     let checks = Checks::new(&run, checks);
     let loads: Vec<_> = loads.into_iter().flatten().collect();
-    let working = WorkingTime::new(&loads, checks.complete);
+    let work_span = WorkSpan::new(&loads, checks.complete);
     let (occupancy, instance_count) = occupancy::reduce(&run, live_bytes);
 
     let second = SecondPass {
-        working,
+        work_span,
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&busy_intervals),
@@ -83,7 +83,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         instance_count,
         cached,
         loads,
-        working,
+        work_span,
         node_times,
     };
 
@@ -124,7 +124,7 @@ impl MapTask for FirstPass {
 /// Measures the rest, and tries the rules about lines, which need each launch.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SecondPass {
-    working: Option<WorkingTime>,
+    work_span: Option<WorkSpan>,
     peaks: Peaks,
     is_complete: bool,
     busy_intervals: Shuffled<BusyIntervals>,
@@ -152,20 +152,20 @@ impl MapTask for SecondPass {
             let costs = costs::of(node);
             let growth = leak::of_node(uses, &self.peaks, self.is_complete);
             let busy = BusyIntervals::owned_by(context, self.busy_intervals)
-                .map(|intervals| intervals.totals(self.working));
+                .map(|intervals| intervals.totals(self.work_span));
             let traffic = Traffic::owned_by(context, self.carried);
             let task_totals = tasks::totals_of(node);
         }
         let arrays = arrays::of(node);
         let bytes = arrays.map(|arrays| &arrays.launch_bytes[..]);
-        let judged = costs.zip(self.working);
+        let judged = costs.zip(self.work_span);
         in_parallel! {
             let cached = arrays.map(|arrays| NodeCache::new(node, arrays));
             let time = costs.map(|costs| NodeTime::new(node, costs));
-            let warm_up = judged.map(|(costs, working)| WarmUp::new(node, costs, working));
+            let warm_up = judged.map(|(costs, work_span)| WarmUp::new(node, costs, work_span));
             let lines = costs.map(|costs| lines::of_node(node, costs, bytes.unwrap_or_default()));
             let violations =
-                judged.map(|(costs, working)| rules::check_lines(node, costs, bytes, working));
+                judged.map(|(costs, work_span)| rules::check_lines(node, costs, bytes, work_span));
         }
         let (lines, violations) = (lines.unwrap_or_default(), violations.unwrap_or_default());
         Ok((busy?, traffic?, task_totals, cached, growth, time, warm_up, lines, violations))

@@ -13,7 +13,7 @@ use super::time::lines::LineCost;
 use super::time::tasks::TaskTotal;
 use super::time::wall_time::NodeTime;
 use super::time::warm_up::WarmUp;
-use super::time::working::{TaskLoad, WorkingTime};
+use super::time::work_span::{TaskLoad, WorkSpan};
 use crate::link::{Checks, Run, Shuffled};
 use crate::model::{Cache, Error, FailureIndex, List};
 
@@ -37,8 +37,8 @@ pub struct Profile {
 
     /// The application's tasks on each node that logged any work.
     pub(crate) loads: Vec<TaskLoad>,
-    /// The working time, if the run's speed can be judged.
-    pub(crate) working: Option<WorkingTime>,
+    /// The work, if the run's speed can be judged.
+    pub(crate) work_span: Option<WorkSpan>,
     /// Where the wall time went on each node that logged any work.
     pub(crate) node_times: Vec<NodeTime>,
     /// The warm-up of the node that had the most.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{AllNodes, MapTask, Node, NodeContext, Outbox, Shuffled};
+use super::{AllNodes, LocalNode, MapTask, NodeContext, Outbox, Shuffled};
 use crate::model::{Error, EventId, ItemId, try_init};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
 
@@ -83,7 +83,7 @@ impl EventIndex {
         from_others: Shuffled<Definitions>,
         has_graph: bool,
     ) -> Result<Self, Error> {
-        let node = &context.linked()?.node;
+        let node = &context.linked()?.local;
         let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
         definitions(node, context.position(), |event, definition| {
             all.extend(
@@ -133,8 +133,8 @@ impl MapTask for SendDefinitions {
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (run, mut messages) = (context.linked()?, BTreeMap::<_, Definitions>::new());
-        definitions(&run.node, context.position(), |event, definition| {
-            if let Some(event) = event.filter(|event| event.node() != run.node.id) {
+        definitions(&run.local, context.position(), |event, definition| {
+            if let Some(event) = event.filter(|event| event.node() != run.local.id) {
                 let events = &mut messages.entry(run.owner(event.node())).or_default().events;
                 events.push((event.bits(), definition.pack()));
             }
@@ -156,7 +156,7 @@ pub struct Events<'a> {
     pub has_graph: bool,
 }
 
-fn definitions(node: &Node, at: usize, mut add: impl FnMut(Option<EventId>, Definition)) {
+fn definitions(node: &LocalNode, at: usize, mut add: impl FnMut(Option<EventId>, Definition)) {
     let log = &node.log;
     node.work_events()
         .zip(node.first_id.onwards())

@@ -35,7 +35,7 @@ pub use node::program::{Launch, LaunchIndex, Program, Role};
 pub use node::transfers::{ChannelKey, ChannelKind, Field, Transfer};
 pub use node::uses::{Access, Use};
 pub use node::work::{Wait, Work, WorkKind};
-pub use node::{LegionLog, Node};
+pub use node::{LegionLog, LocalNode};
 pub use run::build::link;
 pub use run::clocks::{Clocks, NodeClock};
 pub use run::inputs::{Inputs, ReadOptions};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Check, Rule};
 use crate::Profile;
 use crate::analysis::time::costs::{LaunchCost, Line, NodeCosts};
-use crate::analysis::time::working::WorkingTime;
+use crate::analysis::time::work_span::WorkSpan;
 use crate::finding::Finding;
 use crate::legate::arrays::LaunchBytes;
 use crate::legate::names::{TaskKind, task_kind};
@@ -37,7 +37,7 @@ pub struct Violation {
 #[derive(Clone, Copy)]
 pub struct LineContext<'a> {
     pub node: &'a LinkedNode,
-    pub working: WorkingTime,
+    pub work_span: WorkSpan,
     /// What each of the node's launches and lines cost.
     pub costs: &'a NodeCosts,
     pub line: &'a Line,
@@ -100,11 +100,11 @@ pub fn check_lines(
     node: &LinkedNode,
     costs: &NodeCosts,
     bytes: Option<&[LaunchBytes]>,
-    working: WorkingTime,
+    work_span: WorkSpan,
 ) -> NodeViolations {
     // No fault can cost more than its line does.
     let is_costly =
-        |line: &&Line| line.origin.is_some() && working.is_significant(costs.cost(line));
+        |line: &&Line| line.origin.is_some() && work_span.is_significant(costs.cost(line));
     let lines: Vec<_> = costs.lines.iter().filter(is_costly).collect();
     let mut found = Vec::<(&str, &Line, Violation)>::new();
     for (_, rule) in super::all() {
@@ -115,8 +115,8 @@ pub fn check_lines(
                 continue;
             }
             let violation =
-                check(LineContext { node, working, costs, line, bytes, earlier: &found });
-            let violation = violation.filter(|violation| working.is_significant(violation.cost));
+                check(LineContext { node, work_span, costs, line, bytes, earlier: &found });
+            let violation = violation.filter(|violation| work_span.is_significant(violation.cost));
             found.extend(violation.map(|violation| (rule.code, line, violation)));
         }
     }
@@ -136,7 +136,7 @@ pub fn check_lines(
 
 /// A finding for each line that `rule` reported on any node.
 pub fn findings(profile: &Profile, rule: &Rule, nodes: &[NodeViolations]) -> Vec<Finding> {
-    let Some(working) = profile.working else { return Vec::new() };
+    let Some(work_span) = profile.work_span else { return Vec::new() };
     let mut worst = BTreeMap::<&String, (_, &Violation)>::new();
     for (log, violations) in profile.run.log_metadata.iter().zip(nodes) {
         for ((_, line), violation) in violations.iter().filter(|found| found.0.0 == rule.code) {
@@ -150,12 +150,12 @@ pub fn findings(profile: &Profile, rule: &Rule, nodes: &[NodeViolations]) -> Vec
         node: Some(node),
         count: violation.count as u64,
         cost: Some(violation.cost),
-        span: Some(working.span),
+        span: Some(work_span.span),
         message: format!(
             "{line} {}. That costs about {} of the {} of work.",
             violation.message,
             violation.cost,
-            working.span.len().max(violation.cost)
+            work_span.span.len().max(violation.cost)
         ),
         advice: Some(violation.advice.clone()),
         ..Finding::default()

@@ -44,7 +44,7 @@ pub struct Row {
 
 fn of_profile(run: &LinkedNode, array: &Array) -> Row {
     Row {
-        node: run.node.id,
+        node: run.local.id,
         field: array.field,
         generation: array.generation,
         shape: None,
@@ -88,7 +88,7 @@ fn of_log(log: &LegateLog) -> impl Iterator<Item = Row> + '_ {
 
 /// Where no drop is logged, each field is one array. The fields of an instance share it equally.
 fn of_regions(NodeView { node: run, uses, layouts }: NodeView) -> Vec<Row> {
-    let (node, mut fields) = (run.node.id, BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new());
+    let (node, mut fields) = (run.local.id, BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new());
     for instance in run.instances.own() {
         let Some(layout) = layouts.get(instance.uid()) else { continue };
         for (region, field) in layout
@@ -147,7 +147,7 @@ impl MapTask for ArrayRows {
         let run = context.linked()?;
         Ok(match arrays::of(run) {
             Some(arrays) => arrays.all.iter().map(|array| of_profile(run, array)).collect(),
-            None if run.lone_legate_logs().any(|(log, _)| log.node == run.node.id) => Vec::new(),
+            None if run.lone_legate_logs().any(|(log, _)| log.node == run.local.id) => Vec::new(),
             None => of_regions(NodeView::new(context, self.0)?),
         })
     }

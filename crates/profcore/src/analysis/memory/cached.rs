@@ -22,7 +22,7 @@ pub struct NodeCache {
 
 impl NodeCache {
     pub fn new(node: &LinkedNode, arrays: &NodeArrays) -> Self {
-        Self { node: node.node.id, bytes: arrays.cached(node), misfit: arrays.misfit.clone() }
+        Self { node: node.local.id, bytes: arrays.cached(node), misfit: arrays.misfit.clone() }
     }
 }
 

@@ -80,7 +80,7 @@ fn logged(run: &LinkedNode) -> &Logged {
 }
 
 fn scan(run: &LinkedNode) -> Logged {
-    let (node, mut began, mut lone) = (&run.node, run.by_operation(), FxHashMap::default());
+    let (node, mut began, mut lone) = (&run.local, run.by_operation(), FxHashMap::default());
     let legions = run.instances.all.partition_point(|instance| instance.legion().is_some());
     let mut each = List::from(vec![None::<Lifespan>; legions]);
     let mut begin = |op, time: Nanos| {
@@ -164,7 +164,7 @@ impl RemoteUses {
             // Only a task's use makes another node's instance part of an array.
             let may_be_own = lifespan.is_some_and(|uses| uses.by_task);
             let owners = may_be_own.then(|| arrays::of(run)?.owners(at)).flatten();
-            let owners = owners.map(|owners| (run.node.id, owners.to_vec()));
+            let owners = owners.map(|owners| (run.local.id, owners.to_vec()));
             found.extend(
                 (lifespan.is_some() || owners.is_some())
                     .then_some((at, Remote { lifespan, writes: Vec::new(), owners })),
@@ -269,7 +269,7 @@ impl<'a> Uses<'a> {
         let position = self.node.instances.position(instance);
         let own = arrays::of(self.node).and_then(|arrays| arrays.owners(position));
         let remote = self.remote(instance).and_then(|remote| remote.owners.as_ref());
-        let remote = remote.filter(|(node, _)| own.is_none() || *node > self.node.node.id);
+        let remote = remote.filter(|(node, _)| own.is_none() || *node > self.node.local.id);
         remote.map(|(_, owners)| &owners[..]).or(own)
     }
 

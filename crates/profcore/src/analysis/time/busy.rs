@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::working::WorkingTime;
+use super::work_span::WorkSpan;
 use crate::link::{LinkedNode, NodeContext, Run, Shuffled, WorkKind};
 use crate::model::{Error, List, Nanos, ProcessorIndex, Span, merge_spans};
 use crate::storage::Pages;
@@ -54,7 +54,7 @@ impl Busy {
         self.totals[side as usize]
     }
 
-    /// The part of that which lies in the working time.
+    /// The part of that which lies in the work.
     pub fn in_work(&self, side: Side) -> Nanos {
         self.in_work[side as usize]
     }
@@ -80,8 +80,8 @@ impl BusyIntervals {
     pub fn logged_by(run: &LinkedNode) -> BTreeMap<usize, Self> {
         let mut found = FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default();
         let window = run.window;
-        for row in 0..run.node.work_count() {
-            let work = run.node.work_at(row);
+        for row in 0..run.local.work_count() {
+            let work = run.local.work_at(row);
             if !window.keeps(work.extent()) {
                 continue;
             }
@@ -99,7 +99,7 @@ impl BusyIntervals {
         let pack = |(id, (busy, sides)): (_, (Busy, [_; 2]))| (id, (busy, sides.map(packed)));
         let mut messages = BTreeMap::<_, Self>::new();
         for (id, intervals) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
-            let owner = run.owner(id.map_or(run.node.id, |id| id.node()));
+            let owner = run.owner(id.map_or(run.local.id, |id| id.node()));
             messages
                 .entry(owner)
                 .or_default()
@@ -144,9 +144,9 @@ pub struct MachineBusy {
 pub type NodeBusy = Vec<(Option<ProcessorIndex>, Busy)>;
 
 impl BusyIntervals {
-    /// How long each processor worked, in all and in the working time.
-    pub fn totals(self, working: Option<WorkingTime>) -> NodeBusy {
-        let work = working.map(|working| working.span).unwrap_or_default();
+    /// How long each processor worked, in all and in the work.
+    pub fn totals(self, work_span: Option<WorkSpan>) -> NodeBusy {
+        let work = work_span.map(|work_span| work_span.span).unwrap_or_default();
         let measure = |(at, (mut busy, sides)): (_, (Busy, [Pages; 2]))| {
             for side in Side::BOTH.map(|side| side as usize) {
                 for span in sides[side].rows::<Span>() {

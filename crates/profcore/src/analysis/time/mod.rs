@@ -15,11 +15,11 @@ pub(crate) mod thread;
 mod transfers;
 pub(crate) mod wall_time;
 pub(crate) mod warm_up;
-pub(crate) mod working;
+pub(crate) mod work_span;
 
 pub(crate) use busy::{Busy, BusyIntervals, Side};
 pub use channels::channel_throughput;
-pub(crate) use critical_path::{Activity, Causes, Reason, Stretch, critical_path};
+pub(crate) use critical_path::{Activity, Causes, Reason, Segment, critical_path};
 pub use messages::{SLOW_MESSAGE, messages};
 pub use processors::processor_utilization;
 pub(crate) use processors::{bin_utilizations, processor_groups};
@@ -33,7 +33,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     messages::SKEW,
     messages::CLOCKS,
     statistics::STATISTICS,
-    working::NODE_LOADS,
+    work_span::NODE_LOADS,
     channels::NODE_TRAFFIC,
     messages::MESSAGES,
     messages::MESSAGE_LATENCY,

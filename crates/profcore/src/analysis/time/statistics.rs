@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::tasks::with_op;
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::link::{Call, LinkedNode, MapTask, Node, NodeContext, RunMetadata, Wait, WorkKind};
+use crate::link::{Call, LinkedNode, LocalNode, MapTask, NodeContext, RunMetadata, Wait, WorkKind};
 use crate::model::{Error, ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
 use crate::storage::records::CallKind;
 use crate::table::{Built, Table};
@@ -133,7 +133,7 @@ impl Waited {
 
 /// For each task or call, how long the calls directly inside it ran, and for a call also how long
 /// it waited.
-fn nested(run: &RunMetadata, node: &Node) -> FxHashMap<ItemId, Nanos> {
+fn nested(run: &RunMetadata, node: &LocalNode) -> FxHashMap<ItemId, Nanos> {
     let inside = node.calls().filter(|call| call.kind != CallKind::AsyncEffect);
     let mut calls: Vec<_> =
         inside.filter_map(|call| Some((call.caller?, call.span?, call.id))).collect();
@@ -163,7 +163,7 @@ fn nested(run: &RunMetadata, node: &Node) -> FxHashMap<ItemId, Nanos> {
 type Totals<'a> = FxHashMap<Subject<'a>, Durations>;
 
 fn of_node<'a>(run: &'a LinkedNode, split: Split) -> Totals<'a> {
-    let node = &run.node;
+    let node = &run.local;
     let (window, nested) = (run.window, nested(run, node));
     let mut totals = Totals::default();
     let mut add = |subject: Subject<'a>, op: Option<OpId>, span: Span, running: Nanos| {

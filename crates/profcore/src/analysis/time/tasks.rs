@@ -102,7 +102,7 @@ fn calls(context: &NodeContext, _: &TableInputs) -> Built {
         .span(run, |call| call.span)
         .column("repaired", REPAIRED, |call| call.disordered || call.across_wait)
         .build(
-            run.node
+            run.local
                 .calls()
                 .filter(|call| run.window.keeps(call.span))
                 .map(|call| with_op(run, call)),
@@ -116,7 +116,7 @@ fn waits(context: &NodeContext, _: &TableInputs) -> Built {
     let owned = run
         .work()
         .flat_map(|work| work.waits.iter().map(move |wait| (work.node, Some(work.id), wait)));
-    let orphans = run.node.orphan_waits().iter().map(|wait| (run.node.id, None, wait));
+    let orphans = run.local.orphan_waits().iter().map(|wait| (run.local.id, None, wait));
     let overlap = |start, stop| run.window.overlap(Span::new(start, stop));
     Table::<(NodeId, Option<ItemId>, &Wait)>::new()
         .column("task", "The `id` of the task or meta task that waited", |row| row.1)
@@ -165,7 +165,7 @@ fn operations(context: &NodeContext, _: &TableInputs) -> Built {
         .column("provenance", "The same with the whole path", |operation| {
             Some(&run.strings[operation.origin?.provenance])
         })
-        .build(run.operations.all().iter().filter(|operation| operation.node == run.node.id))
+        .build(run.operations.all().iter().filter(|operation| operation.node == run.local.id))
 }
 
 /// The executions of one task, added up.

@@ -3,8 +3,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::working::is_launched;
-use crate::link::{Call, LaunchIndex, LinkedNode, Node, Program, Role, Work, WorkKind};
+use super::work_span::is_launched;
+use crate::link::{Call, LaunchIndex, LinkedNode, LocalNode, Program, Role, Work, WorkKind};
 use crate::model::{ItemId, Nanos, Span, Sym};
 use crate::storage::records::CallKind;
 
@@ -100,7 +100,7 @@ fn issue_times(
 }
 
 /// The task that runs a node's program or else, of those that nothing launched, the longest.
-fn top_level<'a>(run: &LinkedNode, node: &'a Node, program: &Program) -> Option<Work<'a>> {
+fn top_level<'a>(run: &LinkedNode, node: &'a LocalNode, program: &Program) -> Option<Work<'a>> {
     let roots = node
         .tasks()
         .filter(|task| task.kind != WorkKind::ExternalThread && !is_launched(run, program, task));
@@ -109,7 +109,12 @@ fn top_level<'a>(run: &LinkedNode, node: &'a Node, program: &Program) -> Option<
 
 impl Thread {
     /// `first_work` has, for each launch, when the runtime first did anything for it.
-    pub fn new(run: &LinkedNode, node: &Node, program: &Program, first_work: Vec<Nanos>) -> Self {
+    pub fn new(
+        run: &LinkedNode,
+        node: &LocalNode,
+        program: &Program,
+        first_work: Vec<Nanos>,
+    ) -> Self {
         let top = top_level(run, node, program).filter(|_| !program.launches.is_empty());
         let Some((top, life)) = top.and_then(|top| Some((top, top.times.span?))) else {
             return Self {

@@ -112,8 +112,8 @@ fn field_rows<'a>(run: &'a LinkedNode, kind: TransferKind) -> impl Iterator<Item
                 )
             })
         });
-    let orphans = run.node.orphan_fields().filter(move |orphan| orphan.0 == kind);
-    let orphans = orphans.map(move |(_, row)| resolve(run.node.id, None, row, None, None));
+    let orphans = run.local.orphan_fields().filter(move |orphan| orphan.0 == kind);
+    let orphans = orphans.map(move |(_, row)| resolve(run.local.id, None, row, None, None));
     owned.chain(orphans)
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::costs::{NodeCosts, Part};
-use super::working::WorkingTime;
+use super::work_span::WorkSpan;
 use crate::link::LinkedNode;
 use crate::model::{Nanos, merge_spans};
 
@@ -14,16 +14,16 @@ use crate::model::{Nanos, merge_spans};
 pub struct WarmUp {
     /// All of it.
     pub whole: Nanos,
-    /// The part of the working time in which some task had some.
+    /// The part of the work in which some task had some.
     pub in_tasks: Nanos,
     /// Each task that had some, in words, the longest first.
     pub tasks: Vec<String>,
 }
 
 impl WarmUp {
-    pub fn new(run: &LinkedNode, costs: &NodeCosts, working: WorkingTime) -> Self {
+    pub fn new(run: &LinkedNode, costs: &NodeCosts, work_span: WorkSpan) -> Self {
         let mut spans: Vec<_> =
-            costs.warm_ups.iter().map(|cold| cold.2.clip(working.span)).collect();
+            costs.warm_ups.iter().map(|cold| cold.2.clip(work_span.span)).collect();
         merge_spans(&mut spans);
         let cost = spans.iter().map(|span| span.len()).sum::<Nanos>();
         let mut longest = BTreeMap::<_, (Nanos, u32)>::new();

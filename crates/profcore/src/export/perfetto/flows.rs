@@ -3,8 +3,8 @@
 
 use rayon::prelude::*;
 
-use crate::analysis::time::{Causes, Reason, Stretch};
-use crate::link::{AllNodes, Item, Node};
+use crate::analysis::time::{Causes, Reason, Segment};
+use crate::link::{AllNodes, Item, LocalNode};
 use crate::model::{EventId, ItemId, Nanos, NodeId, Span};
 
 /// The part of an item that an arrow is tied to.
@@ -116,7 +116,7 @@ impl Finder<'_> {
         Some([self.cause(critical, issued, head, launch)?, head])
     }
 
-    fn of_node(&self, node: &Node) -> Vec<[Point; 2]> {
+    fn of_node(&self, node: &LocalNode) -> Vec<[Point; 2]> {
         let mut arrows = Vec::new();
         for (id, item) in node.item_ids().filter_map(|id| Some((id, self.run.item(id)?))) {
             arrows.extend(self.to_start(node.id, id, &item));
@@ -140,15 +140,15 @@ impl Finder<'_> {
 
 impl Flows {
     /// Finds the arrows of `run`, and one from each stretch of `path` in which its item starts.
-    pub fn new(run: &AllNodes, causes: &Causes, path: &[Stretch]) -> Self {
+    pub fn new(run: &AllNodes, causes: &Causes, path: &[Segment]) -> Self {
         let finder = Finder { run, causes };
-        let starts_item = |stretch: &Stretch| {
+        let starts_item = |stretch: &Segment| {
             let span = finder.shown(run.item(stretch.item).and_then(|item| item.times().span));
             stretch.phase().is_none() && span.is_some_and(|span| stretch.span.contains(span.start))
         };
         let mut ends: Vec<_> = (path.iter().zip(1..))
             .filter(|(stretch, _)| starts_item(stretch))
-            .map(|(&Stretch { item, .. }, flow)| End {
+            .map(|(&Segment { item, .. }, flow)| End {
                 item,
                 anchor: Anchor::Whole,
                 is_head: true,
@@ -156,7 +156,7 @@ impl Flows {
             })
             .collect();
         let arrows: Vec<_> =
-            run.nodes().par_iter().map(|node| finder.of_node(&node.node)).collect();
+            run.nodes().par_iter().map(|node| finder.of_node(&node.local)).collect();
         for ([tail, head], flow) in arrows.into_iter().flatten().zip(path.len() as u64 + 1..) {
             ends.push(End { item: tail.item, anchor: tail.anchor, is_head: false, flow });
             ends.push(End { item: head.item, anchor: head.anchor, is_head: true, flow });
@@ -172,7 +172,7 @@ impl Flows {
     }
 
     /// The arrow from the stretch at `position` to its item, if it has one.
-    pub fn of_stretch(&self, position: usize, stretch: &Stretch) -> Option<u64> {
+    pub fn of_stretch(&self, position: usize, stretch: &Segment) -> Option<u64> {
         let flow = position as u64 + 1;
         let end = End { item: stretch.item, anchor: Anchor::Whole, is_head: true, flow };
         self.ends.binary_search(&end).is_ok().then_some(flow)

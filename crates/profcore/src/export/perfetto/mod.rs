@@ -16,10 +16,10 @@ use self::slices::Sources;
 use super::all_views::AllViews;
 use super::timeline::sections::{Section, sections};
 use crate::Profile;
-use crate::analysis::time::{Causes, Stretch, critical_path};
+use crate::analysis::time::{Causes, Segment, critical_path};
 use crate::model::Error;
 
-fn path_sequence(sources: &Sources, path: &[Stretch]) -> io::Result<Vec<u8>> {
+fn path_sequence(sources: &Sources, path: &[Segment]) -> io::Result<Vec<u8>> {
     let mut out = Sequence::new(0, sources.profile.run.window.span)?;
     let track = out.track(Track::RUN, "Critical path")?;
     for (position, stretch) in path.iter().enumerate() {

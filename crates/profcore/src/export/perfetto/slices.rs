@@ -9,7 +9,7 @@ use super::flows::{Anchor, End, Flows};
 use super::sequence::{Slice, Value};
 use crate::Profile;
 use crate::analysis::NodeView;
-use crate::analysis::time::{Activity, Stretch};
+use crate::analysis::time::{Activity, Segment};
 use crate::export::all_views::AllViews;
 use crate::link::{AllNodes, Item, LinkedNode, Transfer, Work};
 use crate::model::{ItemId, Nanos, Span};
@@ -154,7 +154,7 @@ impl<'a> Sources<'a> {
     }
 
     /// The slice of the stretch at `position` on the critical path.
-    pub fn stretch(&self, position: usize, stretch: &Stretch) -> Option<Slice<'a>> {
+    pub fn stretch(&self, position: usize, stretch: &Segment) -> Option<Slice<'a>> {
         let view = self.views.of(stretch.item);
         let item = view.node.item(stretch.item)?;
         let kind = stretch.activity.name();

@@ -11,7 +11,7 @@ use super::places::Place;
 use super::sections::Sheet;
 use crate::analysis::memory::{Members, memory_groups};
 use crate::analysis::time::channels::throughput;
-use crate::analysis::time::{Activity, Side, Stretch, bin_utilizations, processor_groups};
+use crate::analysis::time::{Activity, Segment, Side, bin_utilizations, processor_groups};
 use crate::export::all_views::AllViews;
 use crate::link::{CapacityModel, Processor};
 use crate::model::words::kind_in_name;
@@ -277,7 +277,7 @@ pub fn of_section<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Group<'a>> {
 }
 
 /// The critical path as a group, with one lane for each thing that it does.
-pub fn of_path<'a>(views: &AllViews<'a>, path: &[Stretch]) -> Group<'a> {
+pub fn of_path<'a>(views: &AllViews<'a>, path: &[Segment]) -> Group<'a> {
     let run = views.nodes;
     let mut group = Group::new("critical path".into(), Family::Path);
     let mut activities: Vec<Activity> = path.iter().map(|stretch| stretch.activity).collect();

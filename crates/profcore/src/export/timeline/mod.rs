@@ -36,7 +36,7 @@ use crate::model::Error;
 use self::tiles::{COLUMNS, Tile};
 use crate::Profile;
 use crate::analysis::memory::changes_of_holder;
-use crate::analysis::time::{Causes, Stretch, critical_path};
+use crate::analysis::time::{Causes, Segment, critical_path};
 use crate::link::{Job, NodeContext};
 use crate::model::{Nanos, NodeId, Span};
 use crate::storage::{BlobRef, BlobStore};
@@ -206,7 +206,7 @@ fn write_whole(
     out: Out,
     batch: &mut Batch,
     entries: &mut Vec<Value>,
-) -> Result<Vec<Stretch>, Error> {
+) -> Result<Vec<Segment>, Error> {
     let whole = views.nodes;
     let causes = &Causes::new(whole)?;
     let holders = || views.each.par_iter().flat_map_iter(|view| changes_of_holder(view.uses));
@@ -220,7 +220,11 @@ fn write_whole(
         out,
     )?;
     let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(views, &path)));
-    groups.extend(if whole.members.len() > 1 { groups::of_machine(profile)? } else { Vec::new() });
+    groups.extend(if whole.node_ranges.len() > 1 {
+        groups::of_machine(profile)?
+    } else {
+        Vec::new()
+    });
     if !groups.is_empty() {
         entries.push(batch.section("Machine".into(), None, groups.into_iter())?);
     }

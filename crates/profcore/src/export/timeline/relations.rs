@@ -76,7 +76,7 @@ fn by_holder(run: &AllNodes, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
 
 fn bounds(run: &AllNodes) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
     let mut bounds = FxHashMap::<_, Vec<(i64, i64)>>::default();
-    for log in run.nodes().into_iter().map(|node| &node.node.log) {
+    for log in run.nodes().into_iter().map(|node| &node.local.log) {
         for (row, space) in log.rows::<Geometry>().filter_map(|row| Some((row, row.unique_id?))) {
             let values = log.coordinates(row.rem);
             let upper =
@@ -127,7 +127,7 @@ impl<'a> Relations<'a> {
             *user_counts.entry(instance).or_default() += count;
         }
 
-        let logs = || run.nodes().into_iter().map(|node| &node.node.log);
+        let logs = || run.nodes().into_iter().map(|node| &node.local.log);
         let texts = logs().flat_map(|log| {
             log.rows::<Backtrace>()
                 .filter_map(|row| Some((row.backtrace_id, log.strings.get(row.backtrace)?)))

@@ -11,7 +11,7 @@ use super::looks::Look;
 use super::places::{Place, each_place};
 use super::tags::Tags;
 use crate::Profile;
-use crate::analysis::time::{BusyIntervals, Side, Stretch};
+use crate::analysis::time::{BusyIntervals, Segment, Side};
 use crate::analysis::{Exchanged, NodeView};
 use crate::export::all_views::AllViews;
 use crate::link::{Item, MapTask, NodeContext, Run, RunMetadata};
@@ -97,7 +97,7 @@ impl Section {
 
     /// The position of the node that draws it; none for the text logs', or if no node is loaded.
     pub fn owner(&self, run: &RunMetadata) -> Option<usize> {
-        self.id.filter(|_| !run.members.is_empty()).map(|id| run.owner(id))
+        self.id.filter(|_| !run.node_ranges.is_empty()).map(|id| run.owner(id))
     }
 
     fn sheet<'a>(
@@ -196,7 +196,7 @@ impl Sheet<'_> {
 
 /// The run's sections: the text logs', each loaded node's, then any other node's that a copy
 /// reached. The items of `path` are marked.
-pub fn sections(profile: &Profile, path: &[Stretch]) -> Result<Vec<Section>, Error> {
+pub fn sections(profile: &Profile, path: &[Segment]) -> Result<Vec<Section>, Error> {
     let (run, mut sections) = (&profile.run, BTreeMap::<_, Section>::new());
     for head in &run.log_metadata {
         let item_count = head.items + head.instances;

@@ -18,7 +18,7 @@ impl Tags {
         run.cache.get(|| {
             let warm_ups = costs::of(run).into_iter().flat_map(|costs| &costs.warm_ups);
             let ends =
-                run.node.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
+                run.local.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
             Self {
                 warm_ups: warm_ups.map(|cold| cold.0).collect(),
                 has_unresolved: ends.flatten().any(|uid| !run.instances.is_logged(uid)),

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::writes;
-use crate::link::{Access, FieldId, LaunchIndex, LinkedNode, Node, Program, Role};
+use crate::link::{Access, FieldId, LaunchIndex, LinkedNode, LocalNode, Program, Role};
 use crate::model::{Bytes, InstanceIndex, Span};
 use crate::storage::records::{
     InstField, InstRegion, InstSpaces, SpaceId, SpaceSize, TransferField, TransferKind,
@@ -93,7 +93,7 @@ impl Fields {
     }
 
     /// Adds the instances that name their region. Legate gives each one field.
-    fn add_named(&mut self, run: &LinkedNode, Node { log, .. }: &Node) {
+    fn add_named(&mut self, run: &LinkedNode, LocalNode { log, .. }: &LocalNode) {
         self.volumes = log.rows::<SpaceSize>().map(|row| (row.unique_id, row.dense_size)).collect();
         let made_for: FxHashMap<_, _> =
             log.rows::<InstSpaces>().map(|row| (row.inst_uid, row.union_space)).collect();
@@ -135,7 +135,7 @@ impl Fields {
 /// What the launches did to instances.
 fn uses(
     run: &LinkedNode,
-    node: &Node,
+    node: &LocalNode,
     program: &Program,
     fields: &mut Fields,
 ) -> Vec<(LaunchIndex, InstanceIndex, Effect, Span, Bytes)> {
@@ -200,7 +200,7 @@ fn uses(
 }
 
 /// The fields of `node`.
-pub fn of_node(run: &LinkedNode, node: &Node, program: &Program) -> Vec<Field> {
+pub fn of_node(run: &LinkedNode, node: &LocalNode, program: &Program) -> Vec<Field> {
     let mut fields = Fields::default();
     fields.add_named(run, node);
     let uses = uses(run, node, program, &mut fields);

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::drops::Lag;
 use self::fates::Fate;
 use self::fields::{Field, Touch};
-use crate::link::{FieldId, LaunchIndex, LinkedNode, Node, Program, Role};
+use crate::link::{FieldId, LaunchIndex, LinkedNode, LocalNode, Program, Role};
 use crate::model::{Bytes, InstanceIndex, MemoryIndex, Nanos, OpId, Span, Steps};
 
 /// What an array is at the end of the work.
@@ -158,7 +158,7 @@ fn progress(program: &Program, fields: &[Field]) -> Vec<Nanos> {
 }
 
 impl NodeArrays {
-    fn new(run: &LinkedNode, node: &Node, program: &Program) -> Self {
+    fn new(run: &LinkedNode, node: &LocalNode, program: &Program) -> Self {
         let mut fields = fields::of_node(run, node, program);
         let given = run.legate_logs.iter().find(|log| log.node == node.id);
         let log = given.filter(|log| log.discards.len() == program.discards.len());
@@ -293,12 +293,12 @@ pub fn are_known(node: &LinkedNode) -> bool {
     // Legate has discarded since about when Legion began to log its event graph.
     let tells_of_drops = node.is_legate && (node.records_events || node.has_discards);
     // An unfinished log lacks the instances that were alive, and an uneven part of the discards.
-    tells_of_drops && node.node.log.calibration_error().is_some()
+    tells_of_drops && node.local.log.calibration_error().is_some()
 }
 
 /// A node's arrays, if they [are known](are_known).
 #[inline]
 pub fn of(node: &LinkedNode) -> Option<&NodeArrays> {
-    let new = || are_known(node).then(|| NodeArrays::new(node, &node.node, node.program()));
+    let new = || are_known(node).then(|| NodeArrays::new(node, &node.local, node.program()));
     node.cache.get(new).as_ref()
 }

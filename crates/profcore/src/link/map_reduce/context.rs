@@ -74,7 +74,7 @@ impl<'a> NodeContext<'a> {
     pub fn layouts(&self, shared: SharedLayouts) -> Result<&Layouts, Error> {
         self.linked()?.cache.try_get(|| {
             let remote = RemoteRows::new(self.receive(shared))?;
-            let own = LogView::whole(self.position(), &self.linked()?.node.log);
+            let own = LogView::whole(self.position(), &self.linked()?.local.log);
             Ok(Layouts::new(&remote.with_own(own)))
         })
     }

@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::work;
-use crate::link::Node;
+use crate::link::LocalNode;
 use crate::model::{EventId, ItemId, NodeId, OpId, ProcId, Span};
 use crate::storage::records::{self, CallKind};
 
@@ -47,7 +47,7 @@ pub struct Call {
     pub across_wait: bool,
 }
 
-impl Node {
+impl LocalNode {
     /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = Call> + '_ {
         (0..self.log.row_count::<records::Call>()).map(|row| self.call_at(row))

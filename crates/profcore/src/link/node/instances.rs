@@ -164,7 +164,7 @@ impl Instances {
         let mut positions = FxHashMap::with_capacity_and_hasher(count, Default::default());
         let (mut shared, mut own) = (FxHashMap::<_, Vec<InstanceIndex>>::default(), 0..0);
         for log in logs {
-            let (member, start) = (common.members[log.position], all.len());
+            let (member, start) = (common.node_ranges[log.position], all.len());
             log.each(|at, row: Timeline| {
                 let position = all.next_index();
                 let first =
@@ -317,7 +317,7 @@ impl LinkedNode {
     /// A layout is logged by the node that logs the timeline, so it always counts. A usage may
     /// name another node's instance, so it counts only if the run crashed and that node is here.
     pub fn unfinished(&self) -> Vec<EventId> {
-        let (log, mut seen) = (&self.node.log, FxHashSet::default());
+        let (log, mut seen) = (&self.local.log, FxHashSet::default());
         let used = log.rows::<Usage>().take_while(|_| self.crashed).filter_map(|row| row.inst_uid);
         let uids = (log.rows::<InstRegion>().map(|row| row.inst_uid))
             .chain(log.rows::<InstField>().map(|row| row.inst_uid))

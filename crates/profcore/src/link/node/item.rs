@@ -85,7 +85,7 @@ impl LinkedNode {
     /// Its own item with this id.
     #[inline]
     pub fn item(&self, id: ItemId) -> Option<Item<'_>> {
-        let node = &self.node;
+        let node = &self.local;
         Some(match (id.after(node.first_transfer_id()), id.after(node.first_call_id())) {
             (Some(row), _) if row >= node.transfer_count() => {
                 Item::Instance(self.instances.with_id(id)?)
@@ -98,7 +98,7 @@ impl LinkedNode {
 
     /// The ids of its own items, instances last.
     pub fn item_ids(&self) -> impl Iterator<Item = ItemId> + '_ {
-        self.node.item_ids().chain(self.instances.own().iter().map(|instance| instance.id))
+        self.local.item_ids().chain(self.instances.own().iter().map(|instance| instance.id))
     }
 
     /// The name of a task or call. A transfer or an instance goes by its operation's.

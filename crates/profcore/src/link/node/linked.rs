@@ -4,7 +4,9 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::link::remote::{Key, Keys, LogView, RemoteRows, TableSet};
-use crate::link::{Instance, Instances, LegionLog, Node, Operations, RunMetadata, Transfer, Work};
+use crate::link::{
+    Instance, Instances, LegionLog, LocalNode, Operations, RunMetadata, Transfer, Work,
+};
 use crate::model::{Cache, EventId, ItemId, NodeId, OpId, in_parallel};
 use crate::storage::records::{
     self, Call, InstDimension, InstField, InstRegion, InstSpaces, Kind, Meta, MultiTask,
@@ -65,8 +67,8 @@ impl TableSet for Links {
 /// One node's records with their joins. It dereferences to the [`RunMetadata`].
 #[derive(Debug)]
 pub struct LinkedNode {
-    /// Its log.
-    pub node: Node,
+    /// Its log, with the joins that need no other.
+    pub local: LocalNode,
     /// The operations that its log refers to.
     pub operations: Operations,
     /// The instances that its log holds or refers to.
@@ -91,41 +93,41 @@ impl LinkedNode {
         let logs = remote.with_own(LogView::whole(position, log));
         let outside_threads = metadata.names.outside_threads(&metadata.strings);
         in_parallel! {
-            let node = Node::new(log.clone(), metadata.members[position].first_id, outside_threads);
+            let local = LocalNode::new(log.clone(), metadata.node_ranges[position].first_id, outside_threads);
             let operations = Operations::new(&logs, &metadata, log.node);
             let instances = Instances::new(&logs, &metadata);
         }
-        Self { node, operations, instances, cache: Cache::default(), metadata }
+        Self { local, operations, instances, cache: Cache::default(), metadata }
     }
 
     /// The part of a run that its text logs hold: `allocations`, and an empty Legion log.
     pub(crate) fn of_texts(allocations: Instances, metadata: Arc<RunMetadata>) -> Self {
         let log = LegionLog { node: NodeId(0), records: Arc::new(NodeLog::new("")) };
-        let node = Node::new(log, metadata.first_allocation, Arc::default());
+        let local = LocalNode::new(log, metadata.first_allocation, Arc::default());
         let (operations, cache) = Default::default();
-        Self { node, operations, instances: allocations, cache, metadata }
+        Self { local, operations, instances: allocations, cache, metadata }
     }
 
     /// Its task or meta task with this id.
     #[inline]
     pub fn work_with_id(&self, id: ItemId) -> Option<Work<'_>> {
-        let row = id.after(self.node.first_id).filter(|&row| row < self.node.work_count());
-        row.map(|row| self.node.work_at(row))
+        let row = id.after(self.local.first_id).filter(|&row| row < self.local.work_count());
+        row.map(|row| self.local.work_at(row))
     }
 
     /// Its tasks and meta tasks in the window.
     pub fn work(&self) -> impl Iterator<Item = Work<'_>> {
-        self.node.work().filter(|work| self.window.keeps(work.extent()))
+        self.local.work().filter(|work| self.window.keeps(work.extent()))
     }
 
     /// Its application tasks in the window.
     pub fn tasks(&self) -> impl Iterator<Item = Work<'_>> {
-        self.node.tasks().filter(|task| self.window.keeps(task.extent()))
+        self.local.tasks().filter(|task| self.window.keeps(task.extent()))
     }
 
     /// Its copies, fills and partitioning operations in the window.
     pub fn transfers(&self) -> impl Iterator<Item = Transfer<'_>> {
-        self.node.transfers().filter(|transfer| self.window.keeps(transfer.times.span))
+        self.local.transfers().filter(|transfer| self.window.keeps(transfer.times.span))
     }
 
     /// Its own instances that are alive in the window.

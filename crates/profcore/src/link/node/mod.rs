@@ -66,7 +66,7 @@ impl LegionLog {
 ///
 /// Its items are numbered from `first_id`: tasks, then meta tasks, then calls, then transfers.
 #[derive(Debug)]
-pub struct Node {
+pub struct LocalNode {
     /// The node's number.
     pub id: NodeId,
     /// Its records.
@@ -83,7 +83,7 @@ pub struct Node {
     fields: Children<u32>,
 }
 
-impl Node {
+impl LocalNode {
     pub(crate) fn new(log: LegionLog, first_id: ItemId, outside_threads: Arc<[u32]>) -> Self {
         let (waits, fields) = (work::join_waits(&log), transfers::join_fields(&log));
         let callers = OnceLock::new();

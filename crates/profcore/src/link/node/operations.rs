@@ -53,7 +53,7 @@ impl Operations {
         let positions = ByOperation::new(common, node, most);
         let mut operations = Self { all: Vec::with_capacity(most), positions, ..Self::default() };
         for log in logs {
-            let member = common.members[log.position];
+            let member = common.node_ranges[log.position];
             log.each(|_, row: records::Operation| {
                 let Some(operation) = operations.entry(row.op_id, member.id) else { return };
                 let inline = log.strings.get(row.provenance_text);
@@ -156,7 +156,7 @@ impl Operations {
 impl LinkedNode {
     /// An empty table of values for its operations.
     pub fn by_operation<T: Copy>(&self) -> ByOperation<T> {
-        ByOperation::new(self, self.node.id, self.operations.all.len())
+        ByOperation::new(self, self.local.id, self.operations.all.len())
     }
 
     /// The execution of the task that an operation runs, with when it ran.

@@ -98,7 +98,7 @@ fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
 impl Program {
     /// The top-level task is not among its launches.
     fn new(run: &LinkedNode) -> Self {
-        let rows = run.node.log.rows::<records::Operation>();
+        let rows = run.local.log.rows::<records::Operation>();
         let mut operations: Vec<_> = rows
             .filter_map(|row| run.operations.get(row.op_id))
             .filter(|operation| operation.launch.is_none() && operation.parent.is_some())

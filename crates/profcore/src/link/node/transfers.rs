@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::children::{Children, find_parents};
-use crate::link::Node;
+use crate::link::LocalNode;
 use crate::model::{Bytes, EventId, ItemId, MemId, NodeId, Times};
 use crate::storage::NodeLog;
 use crate::storage::records::{self, FieldRecord, TransferField, TransferKind};
@@ -97,7 +97,7 @@ pub struct Transfer<'a> {
     /// The item's id.
     pub id: ItemId,
     /// The node that issued it, which may own neither memory.
-    pub node: &'a Node,
+    pub node: &'a LocalNode,
     /// What it does.
     pub kind: TransferKind,
     /// The bytes of the whole operation.
@@ -199,7 +199,7 @@ impl Transfer<'_> {
     }
 }
 
-impl Node {
+impl LocalNode {
     /// The transfers that it issued.
     #[inline]
     pub fn transfers(&self) -> impl Iterator<Item = Transfer<'_>> {

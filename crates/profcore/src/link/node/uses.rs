@@ -81,7 +81,7 @@ impl LinkedNode {
     /// Visits the uses by tasks alone.
     #[inline(always)]
     pub fn each_task_use(&self, mut visit: impl FnMut(Use)) {
-        let node = &self.node;
+        let node = &self.local;
         let (mut task, mut find) = ((None, None), self.instance_finder());
         for row in 0..node.log.row_count::<Usage>() {
             let row: Usage = node.log.row(row);
@@ -115,7 +115,7 @@ impl LinkedNode {
 
     #[inline(always)]
     fn each_transfer_use(&self, mut visit: impl FnMut(Use)) {
-        let (node, mut find) = (&self.node, self.instance_finder());
+        let (node, mut find) = (&self.local, self.instance_finder());
         for row in 0..node.transfer_count() {
             let transfer = node.transfer_at(row);
             let Some(span) = transfer.times.span else { continue };

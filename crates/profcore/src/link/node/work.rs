@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::children::{Children, find_parents};
 use super::work_count;
-use crate::link::{Message, Node};
+use crate::link::{LocalNode, Message};
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window};
 use crate::storage::NodeLog;
 use crate::storage::records::{Meta, MetaRecord, MetaWait, Task, TaskRecord, TaskWait};
@@ -159,7 +159,7 @@ pub(super) fn places(log: &NodeLog) -> impl Iterator<Item = (Option<ProcId>, Opt
     tasks.chain(log.rows::<Meta>().map(|meta| (meta.proc_id, Span::between(meta.start, meta.stop))))
 }
 
-impl Node {
+impl LocalNode {
     /// Its tasks, then its meta tasks.
     #[inline(always)]
     pub fn work(&self) -> impl Iterator<Item = Work<'_>> {

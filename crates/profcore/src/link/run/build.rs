@@ -42,7 +42,7 @@ pub fn link(inputs: Inputs, options: &Options, control: &LoadContext) -> Result<
     let (members, first_allocation) = metadata::members(&roster.log_metadata);
     let cache = Cache::default();
     if options.align_clocks {
-        let common = RunMetadata { members: members.clone(), ..RunMetadata::default() };
+        let common = RunMetadata { node_ranges: members.clone(), ..RunMetadata::default() };
         let shards = shards(&roster.log_metadata, records, control);
         let nodes =
             Nodes::new(shards, common, blobs.clone(), cluster.clone(), control.spill().cloned())?;
@@ -85,7 +85,7 @@ pub fn link(inputs: Inputs, options: &Options, control: &LoadContext) -> Result<
         && failures.all.iter().any(|failure| failure.reporter.side() == Side::Legion);
     let lacks_logs = lost_every_node || shows(file_checks::is_loss);
     let common = RunMetadata {
-        members,
+        node_ranges: members,
         first_allocation,
         nodes_expected,
         window,
@@ -108,8 +108,8 @@ pub fn link(inputs: Inputs, options: &Options, control: &LoadContext) -> Result<
     control.check()?;
     let texts = Arc::new(LinkedNode::of_texts(allocations, nodes.metadata.clone()));
     let text_shard = Shard {
-        node: texts.node.id,
-        records: Records::InMemory(texts.node.log.records.clone()),
+        node: texts.local.id,
+        records: Records::InMemory(texts.local.log.records.clone()),
         inbox: Inbox::default(),
         linked: Some(texts.clone().into()),
     };

@@ -32,7 +32,7 @@ pub(crate) fn members(heads: &[LogMetadata]) -> (Vec<NodeRange>, ItemId) {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RunMetadata {
     /// The loaded nodes, in order.
-    pub members: Vec<NodeRange>,
+    pub node_ranges: Vec<NodeRange>,
     /// The id of the first allocation in a text log. Those come after all of Legion's items.
     pub first_allocation: ItemId,
     /// How many nodes the run had.
@@ -65,25 +65,25 @@ impl RunMetadata {
     /// The position of a node among the loaded ones.
     #[inline]
     pub fn position(&self, node: NodeId) -> Option<usize> {
-        match self.members.get(node.0 as usize) {
+        match self.node_ranges.get(node.0 as usize) {
             Some(member) if member.id == node => Some(node.0 as usize),
-            _ => self.members.binary_search_by_key(&node, |member| member.id).ok(),
+            _ => self.node_ranges.binary_search_by_key(&node, |member| member.id).ok(),
         }
     }
 
     /// The position of the node that answers for what `node` owns: itself, if it is loaded.
     #[inline]
     pub fn owner(&self, node: NodeId) -> usize {
-        self.position(node).unwrap_or_else(|| node.0 as usize % self.members.len().max(1))
+        self.position(node).unwrap_or_else(|| node.0 as usize % self.node_ranges.len().max(1))
     }
 
     /// The position of the node whose log holds an item; none for a text log's.
     #[inline]
     pub fn node_of(&self, id: ItemId) -> Option<usize> {
-        let is_instance = id >= self.members.first()?.first_instance;
+        let is_instance = id >= self.node_ranges.first()?.first_instance;
         let first =
             |node: &NodeRange| if is_instance { node.first_instance } else { node.first_id };
-        let after = self.members.partition_point(|member| first(member) <= id);
+        let after = self.node_ranges.partition_point(|member| first(member) <= id);
         after.checked_sub(1).filter(|_| id < self.first_allocation)
     }
 

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::link::{End, LinkedNode, Node, Run};
+use crate::link::{End, LinkedNode, LocalNode, Run};
 use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Tally, words};
 use crate::storage::records::{TransferKind, Usage};
 
@@ -88,10 +88,10 @@ impl NodeChecks {
     /// Checks one node's records.
     pub fn new(run: &LinkedNode) -> Self {
         let mut records =
-            DiagnosticCounts { path: run.node.path().into(), ..DiagnosticCounts::default() };
-        check_work(run, &run.node, &mut records);
-        check_transfers(run, &run.node, &mut records);
-        let unlogged = check_usage(run, &run.node, &mut records);
+            DiagnosticCounts { path: run.local.path().into(), ..DiagnosticCounts::default() };
+        check_work(run, &run.local, &mut records);
+        check_transfers(run, &run.local, &mut records);
+        let unlogged = check_usage(run, &run.local, &mut records);
         Self { records, instances: check_instances(run), unfinished: run.unfinished(), unlogged }
     }
 }
@@ -210,7 +210,7 @@ fn describe(
     format!("{} {rest}", words::count(count, one, many))
 }
 
-fn check_work(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) {
+fn check_work(run: &LinkedNode, node: &LocalNode, oddities: &mut DiagnosticCounts) {
     let births =
         || node.tasks().filter_map(|task| Some((task.creator?, task.times.create?, task.id)));
     let mut last_births = FxHashMap::<EventId, Nanos>::default();
@@ -266,7 +266,7 @@ fn check_work(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) {
     }
 }
 
-fn check_transfers(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) {
+fn check_transfers(run: &LinkedNode, node: &LocalNode, oddities: &mut DiagnosticCounts) {
     for row in 0..node.transfer_count() {
         let transfer = node.transfer_at(row);
         if !run.window.keeps(transfer.times.span) {
@@ -294,7 +294,11 @@ fn check_transfers(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCount
 }
 
 /// Returns the instances that are used and not logged.
-fn check_usage(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) -> Vec<EventId> {
+fn check_usage(
+    run: &LinkedNode,
+    node: &LocalNode,
+    oddities: &mut DiagnosticCounts,
+) -> Vec<EventId> {
     if node.log.repeated_usage > 0 {
         let tally = oddities.tallies.entry(Code::RepeatedUsage).or_default();
         tally.add_many(node.log.repeated_usage, Some(node.path()), node.path());
@@ -306,7 +310,7 @@ fn check_usage(run: &LinkedNode, node: &Node, oddities: &mut DiagnosticCounts) -
 
 fn check_instances(run: &LinkedNode) -> DiagnosticCounts {
     let mut oddities =
-        DiagnosticCounts { path: run.node.path().into(), ..DiagnosticCounts::default() };
+        DiagnosticCounts { path: run.local.path().into(), ..DiagnosticCounts::default() };
     for instance in run.instances() {
         oddities.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
         oddities.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);

@@ -1,6 +1,6 @@
 use super::{host_work, indirect_copies};
 use crate::analysis::time::costs::LaunchCost;
-use crate::analysis::time::{exact_lines, working};
+use crate::analysis::time::{exact_lines, work_span};
 use crate::legate::names::TaskKind;
 use crate::link::{LaunchIndex, Role};
 use crate::model::{Bytes, Nanos, parameters, words};
@@ -35,7 +35,7 @@ rule! {
     code: "blocking_read",
     title: "Blocking read",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::ALL,
     // Advanced indexing waits for the size of its result, and host work waits for its input.
     check: Check::Line { check, unless: &[&indirect_copies::RULE, &host_work::RULE] },

@@ -1,4 +1,4 @@
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::legate::names::{self, TaskKind};
 use crate::model::{Bytes, Percent, parameters, words};
 use crate::rules::line_rules::wall_time;
@@ -31,7 +31,7 @@ rule! {
     code: "growing_array",
     title: "Growing array",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::ALL,
     check: Check::Line { check, unless: &[] },
 }

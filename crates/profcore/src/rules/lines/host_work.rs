@@ -1,6 +1,6 @@
 use crate::analysis::time::costs::{Line, NodeCosts};
 use crate::analysis::time::thread::OwnCode;
-use crate::analysis::time::{exact_lines, working};
+use crate::analysis::time::{exact_lines, work_span};
 use crate::link::Role;
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::{Check, Highlight, LineContext, Severity, Violation, rule};
@@ -34,7 +34,7 @@ rule! {
     code: "host_work",
     title: "Host work",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::ALL,
     check: Check::Line { check, unless: &[] },
 }
@@ -51,7 +51,7 @@ parameters! {
     /// A busy host can take the core away for this long. So shorter pauses must follow at least
     /// half of the line's visits.
     max_time_slice: Nanos = Nanos::millis(30),
-    /// A single pause counts if it is this much of the working time, and longer than start-up took.
+    /// A single pause counts if it is this much of the work, and longer than start-up took.
     min_single_pause: Percent = Percent(20),
     /// A busy host pauses the program inside API calls too. Pauses between the calls are the
     /// program's own if they take this many times as long as those.
@@ -61,7 +61,7 @@ parameters! {
 }
 
 fn check(context: LineContext) -> Option<Violation> {
-    let LineContext { costs, line, working, .. } = context;
+    let LineContext { costs, line, work_span, .. } = context;
     let are_own = pauses_are_own(context);
     let pauses = line.own.iter().filter(|(pause, _)| {
         pause.span.len() >= PARAMETERS.min_pause
@@ -77,7 +77,7 @@ fn check(context: LineContext) -> Option<Violation> {
         && cost - longest_idle >= PARAMETERS.min_of_others.of(cost)
         && (2 * count >= visits || cost / count as i64 > PARAMETERS.max_time_slice);
     let is_long = longest_idle >= costs.longest_import()
-        && longest_idle >= PARAMETERS.min_single_pause.of(working.span.len());
+        && longest_idle >= PARAMETERS.min_single_pause.of(work_span.span.len());
     if !is_repeated && !is_long {
         return None;
     }

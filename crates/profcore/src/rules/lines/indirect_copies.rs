@@ -1,7 +1,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::time::costs::LaunchCost;
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::legate::names::TaskKind;
 use crate::link::{LaunchIndex, Role};
 use crate::model::{Bytes, Nanos, parameters, words};
@@ -29,7 +29,7 @@ rule! {
     code: "indirect_copies",
     title: "Indirect copies",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight { rows: Some("channels"), ..Highlight::items(&["copy", "reduction"]) },
     check: Check::Line { check, unless: &[] },
 }

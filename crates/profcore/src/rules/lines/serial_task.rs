@@ -1,6 +1,6 @@
 use super::{growing_array, indirect_copies};
 use crate::analysis::time::costs::LaunchCost;
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::{Check, Highlight, LineContext, Severity, Violation, rule};
 
@@ -29,7 +29,7 @@ rule! {
     code: "serial_task",
     title: "Serial task",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::ALL,
     check: Check::Line { check, unless: &[&growing_array::RULE, &indirect_copies::RULE] },
 }
@@ -38,7 +38,7 @@ parameters! {
     /// A shorter task is not worth splitting, and Legate leaves it whole on purpose.
     min_task_time: Nanos = Nanos::millis(1),
     /// A single task may be slow only because it is the first, so it must take this much of the
-    /// working time.
+    /// work.
     min_single_task: Percent = Percent(20),
 }
 
@@ -57,7 +57,8 @@ fn check(context: LineContext) -> Option<Violation> {
     let processors = node.machine.processors.iter().filter(|other| other.kind == kind).count();
     let count = serial.clone().count();
     let time: Nanos = serial.clone().map(|(_, launch)| launch.busy).sum();
-    let is_one_off = count == 1 && time < PARAMETERS.min_single_task.of(context.working.span.len());
+    let is_one_off =
+        count == 1 && time < PARAMETERS.min_single_task.of(context.work_span.span.len());
     if processors < 2 || is_one_off {
         return None;
     }

@@ -1,5 +1,5 @@
 use super::{growing_array, indirect_copies, tiny_tasks};
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::legate::names::{self, TaskKind};
 use crate::model::{Bytes, Percent, parameters, words};
 use crate::rules::line_rules::wall_time;
@@ -28,7 +28,7 @@ rule! {
     code: "temporaries",
     title: "Temporaries",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::ALL,
     check: Check::Line {
         check,

@@ -1,6 +1,6 @@
 use super::{blocking_read, growing_array, indirect_copies};
 use crate::analysis::time::costs::LaunchCost;
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::link::Role;
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, parameters, words};
@@ -28,7 +28,7 @@ rule! {
     code: "tiny_tasks",
     title: "Tiny tasks",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::ALL,
     check: Check::Line { check, unless: &[&indirect_copies::RULE, &growing_array::RULE] },
 }

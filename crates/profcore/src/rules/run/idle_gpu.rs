@@ -2,13 +2,13 @@ use super::runtime_bound;
 use crate::Profile;
 use crate::analysis::time::costs::Part;
 use crate::analysis::time::wall_time::mean;
-use crate::analysis::time::{Side, working};
+use crate::analysis::time::{Side, work_span};
 use crate::finding::Finding;
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
-    /// A GPU had kernels under way for less than 10% of the working time, and no other finding
+    /// A GPU had kernels under way for less than 10% of the work, and no other finding
     /// explains that.
     ///
     /// ## Why it matters
@@ -29,22 +29,22 @@ rule! {
     code: "idle_gpu",
     title: "Idle GPU",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight::items(&["gpu_task"]),
     check: Check::Run(|profile, earlier| Vec::from_iter(check(profile, earlier))),
 }
 
 parameters! {
-    /// A GPU is idle if kernels run for less of the working time. Healthy programs can be far from
+    /// A GPU is idle if kernels run for less of the work. Healthy programs can be far from
     /// 100%, so only a GPU that does almost nothing counts.
     max_busy: Percent = Percent(10),
-    /// If every GPU is idle, other findings that cost this much of the working time say more about why.
+    /// If every GPU is idle, other findings that cost this much of the work say more about why.
     max_explained: Percent = Percent(33),
 }
 
 fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
-    let (run, working) = (&profile.run, profile.working?);
-    let work = working.span.len();
+    let (run, work_span) = (&profile.run, profile.work_span?);
+    let work = work_span.span.len();
     let shares = profile.busy.each.iter().map(|busy| busy.in_work(Side::Device).share_of(work));
     let gpus = run.machine.processors.iter().zip(shares);
     let gpus: Vec<_> =
@@ -58,11 +58,11 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
     let is_explained = other_costs >= PARAMETERS.max_explained.of(work)
         || earlier.iter().any(|finding| finding.code == runtime_bound::RULE.code);
     let (why, cost, advice) = reason(profile, count, gpus.len(), work);
-    if count == gpus.len() && is_explained || !working.is_significant(cost) {
+    if count == gpus.len() && is_explained || !work_span.is_significant(cost) {
         return None;
     }
     Some(Finding {
-        span: Some(working.span),
+        span: Some(work_span.span),
         node: Some(idlest.node),
         count: count as u64,
         cost: Some(cost),

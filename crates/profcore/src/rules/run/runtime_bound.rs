@@ -1,5 +1,5 @@
 use crate::Profile;
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::finding::Finding;
 use crate::model::{Nanos, Percent, ProcKind, parameters, words};
 use crate::rules::lines::{blocking_read, tiny_tasks};
@@ -31,7 +31,7 @@ rule! {
     code: "runtime_bound",
     title: "Runtime bound",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight { rows: Some("utility"), ..Highlight::items(&["meta", "message", "mapper"]) },
     check: Check::Run(|profile, earlier| Vec::from_iter(check(profile, earlier))),
 }
@@ -39,12 +39,12 @@ rule! {
 parameters! {
     /// With fewer tasks, the runtime's time is mostly its start-up.
     min_tasks: u64 = 100,
-    /// Every run waits for the runtime now and then. It is the limit from this much of the working time.
+    /// Every run waits for the runtime now and then. It is the limit from this much of the work.
     min_queued: Percent = Percent(20),
 }
 
 fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
-    let (run, loads, work) = (&profile.run, &profile.loads, profile.working?.span);
+    let (run, loads, work) = (&profile.run, &profile.loads, profile.work_span?.span);
     let tasks: u64 = loads.iter().map(|load| load.tasks).sum();
     let worst = profile.node_times.iter().max_by_key(|node| node.queued)?;
     let queued = worst.queued.min(work.len());

@@ -1,4 +1,4 @@
-use crate::analysis::time::working::{self, TaskLoad};
+use crate::analysis::time::work_span::{self, TaskLoad};
 use crate::finding::Finding;
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, NodeId, Percent, Span, parameters, words};
@@ -25,10 +25,10 @@ rule! {
     code: "straggler",
     title: "Straggler",
     severity: Severity::Performance,
-    parameters: &[parameters, working::parameters],
+    parameters: &[parameters, work_span::parameters],
     highlight: Highlight { one_node: true, ..Highlight::items(&["task", "gpu_task"]) },
     check: Check::Run(|profile, _| {
-        Vec::from_iter(profile.working.and_then(|working| check(&profile.loads, working.span)))
+        Vec::from_iter(profile.work_span.and_then(|work_span| check(&profile.loads, work_span.span)))
     }),
 }
 
@@ -36,7 +36,7 @@ parameters! {
     /// A node lags if its tasks take this much longer than the median node's. Pieces of an array
     /// that differ a little in size stay below that.
     min_lag_of_median: Percent = Percent(50),
-    /// The lag must also be this much of the working time, or the other nodes hardly wait for it.
+    /// The lag must also be this much of the work, or the other nodes hardly wait for it.
     min_lag_of_work: Percent = Percent(25),
     /// A shorter lag may be one node's warm-up.
     min_lag: Nanos = Nanos::millis(200),

@@ -1,6 +1,6 @@
 use crate::Profile;
 use crate::analysis::time::warm_up::WarmUp;
-use crate::analysis::time::working;
+use crate::analysis::time::work_span;
 use crate::finding::Finding;
 use crate::model::words;
 use crate::rules::{Check, Highlight, Severity, rule};
@@ -29,18 +29,18 @@ rule! {
     code: "warm_up",
     title: "Warm-up",
     severity: Severity::Performance,
-    parameters: &[working::parameters],
+    parameters: &[work_span::parameters],
     highlight: Highlight::items(&["warm-up"]),
     check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
 }
 
 fn check(profile: &Profile) -> Option<Finding> {
-    let working = profile.working?;
+    let work_span = profile.work_span?;
     let &WarmUp { whole, in_tasks: cost, ref tasks } = profile.warm_up.as_ref()?;
-    if !working.is_significant(cost) {
+    if !work_span.is_significant(cost) {
         return None;
     }
-    let more = match working.is_significant(whole - cost) {
+    let more = match work_span.is_significant(whole - cost) {
         true => format!(" First uses of Legate itself took {} more.", whole - cost),
         false => String::new(),
     };
@@ -49,10 +49,10 @@ fn check(profile: &Profile) -> Option<Finding> {
     Some(Finding {
         count: tasks.len() as u64,
         cost: Some(cost),
-        span: Some(working.span),
+        span: Some(work_span.span),
         message: format!(
             "First calls took {cost} of the {} of work, to load or compile their code: {}.{more}",
-            working.span.len(),
+            work_span.span.len(),
             words::some_of(tasks.iter().cloned(), 2, ", "),
         ),
         advice: Some(advice.into()),

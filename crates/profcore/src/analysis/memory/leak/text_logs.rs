@@ -139,14 +139,14 @@ pub fn trend(
         series.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes)).collect();
     let used =
         in_use(&all, held.peak).filter(|_| series.kind == Some(TextKind::Gpu)).unwrap_or(&all);
-    let working = before_exit(process.map_or(used, |process| &process.at_work));
+    let work_span = before_exit(process.map_or(used, |process| &process.at_work));
     let span = Span::between(
-        working.first().map(|sample| sample.0),
-        working.last().map(|sample| sample.0),
+        work_span.first().map(|sample| sample.0),
+        work_span.last().map(|sample| sample.0),
     );
-    let mut trend = judge(&smoothed(working), shown(span.unwrap_or(series.span)), Nanos::ZERO);
+    let mut trend = judge(&smoothed(work_span), shown(span.unwrap_or(series.span)), Nanos::ZERO);
     // A job that is still loading when the log ends is brief beside the idle time before it.
-    let watched = if used.last() == all.last() { &all } else { working };
+    let watched = if used.last() == all.last() { &all } else { work_span };
     if trend.verdict == Verdict::Leak && is_brief(trend.span, shown(series.span), watched) {
         trend.verdict = Verdict::Growth;
     }

@@ -94,8 +94,8 @@ impl Carried {
     pub fn logged_by(run: &LinkedNode) -> BTreeMap<usize, Self> {
         let mut counts = [0; 3];
         let mut parts = FxHashMap::<ChannelKey, (Channel, Vec<Span>)>::default();
-        for row in 0..run.node.transfer_count() {
-            let transfer = run.node.transfer_at(row);
+        for row in 0..run.local.transfer_count() {
+            let transfer = run.local.transfer_at(row);
             if !run.window.keeps(transfer.times.span) {
                 continue;
             }
@@ -119,7 +119,7 @@ impl Carried {
             }
         }
         let mut messages =
-            BTreeMap::from([(run.owner(run.node.id), Self { channels: Vec::new(), counts })]);
+            BTreeMap::from([(run.owner(run.local.id), Self { channels: Vec::new(), counts })]);
         for (key, (channel, mut spans)) in parts {
             merge_spans(&mut spans);
             messages

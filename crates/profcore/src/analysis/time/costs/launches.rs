@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::Part;
 use super::sweep::Activity;
 use crate::analysis::time::first_calls::{self, Execution};
-use crate::analysis::time::working::is_launched;
-use crate::link::{Launch, LinkedNode, Node, Program, Role, Work, WorkKind};
+use crate::analysis::time::work_span::is_launched;
+use crate::link::{Launch, LinkedNode, LocalNode, Program, Role, Work, WorkKind};
 use crate::model::{Bytes, ItemId, Nanos, OpId, ProcId, Span, merge_spans};
 use crate::storage::records::TransferKind;
 
@@ -88,7 +88,7 @@ impl Gathered {
         cost
     }
 
-    fn add_tasks(&mut self, run: &LinkedNode, node: &Node, program: &Program) {
+    fn add_tasks(&mut self, run: &LinkedNode, node: &LocalNode, program: &Program) {
         let tasks: Vec<_> = node
             .tasks()
             .filter(|task| is_launched(run, program, task) && task.extent().is_some())
@@ -137,7 +137,7 @@ impl Gathered {
         }
     }
 
-    fn add_transfers(&mut self, run: &LinkedNode, node: &Node, program: &Program) {
+    fn add_transfers(&mut self, run: &LinkedNode, node: &LocalNode, program: &Program) {
         let mut last = None;
         for transfer in node.transfers().filter(|transfer| transfer.kind != TransferKind::Partition)
         {
@@ -159,7 +159,7 @@ impl Gathered {
     }
 
     /// The runtime's work for a partition or a close serves the launch that follows it.
-    fn add_meta_tasks(&mut self, run: &LinkedNode, node: &Node, program: &Program) {
+    fn add_meta_tasks(&mut self, run: &LinkedNode, node: &LocalNode, program: &Program) {
         let mut served = run.by_operation();
         for row in node.task_count()..node.work_count() {
             let meta = node.work_at(row);
@@ -202,7 +202,7 @@ impl Gathered {
         merge_spans(&mut self.queued);
     }
 
-    pub fn new(run: &LinkedNode, node: &Node, program: &Program) -> Self {
+    pub fn new(run: &LinkedNode, node: &LocalNode, program: &Program) -> Self {
         let cost = |launch: &Launch| LaunchCost {
             op: Some(launch.op),
             role: Some(launch.role),

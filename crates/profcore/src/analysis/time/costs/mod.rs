@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use self::launches::Gathered;
 use super::thread::{OwnCode, Thread};
 
-use crate::link::{LaunchIndex, LinkedNode, Node, Origin, Program, Role};
+use crate::link::{LaunchIndex, LinkedNode, LocalNode, Origin, Program, Role};
 use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans};
 
 /// A part of the wall time.
@@ -184,7 +184,7 @@ fn working_span(run: &LinkedNode, program: &Program, thread: &Thread, gathered: 
 }
 
 impl NodeCosts {
-    fn new(run: &LinkedNode, node: &Node, program: &Program) -> Self {
+    fn new(run: &LinkedNode, node: &LocalNode, program: &Program) -> Self {
         let mut gathered = Gathered::new(run, node, program);
         let thread = Thread::new(run, node, program, std::mem::take(&mut gathered.first_work));
         let span = working_span(run, program, &thread, &gathered);
@@ -347,6 +347,6 @@ impl NodeCosts {
 
 /// A node's costs, if it logged any work.
 pub fn of(node: &LinkedNode) -> Option<&NodeCosts> {
-    let has_work = !node.node.log.is_startup_only();
-    node.cache.get(|| has_work.then(|| NodeCosts::new(node, &node.node, node.program()))).as_ref()
+    let has_work = !node.local.log.is_startup_only();
+    node.cache.get(|| has_work.then(|| NodeCosts::new(node, &node.local, node.program()))).as_ref()
 }

@@ -13,7 +13,7 @@ pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 use self::causes::Firing;
 use crate::model::Error;
 
-use crate::link::{AllNodes, Clocks, Item, MapTask, Node, NodeContext, Run, Work, WorkKind};
+use crate::link::{AllNodes, Clocks, Item, LocalNode, MapTask, NodeContext, Run, Work, WorkKind};
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, Span};
 use crate::storage::records::TransferKind;
 
@@ -60,7 +60,7 @@ impl Activity {
 
 /// A part of the path. Each starts where the one before it stops.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Stretch {
+pub struct Segment {
     /// What it was doing.
     pub activity: Activity,
     /// When, on the common clock.
@@ -73,7 +73,7 @@ pub struct Stretch {
     pub launch: Option<OpId>,
 }
 
-impl Stretch {
+impl Segment {
     /// What it is called, if it is a part of the run that is no item's doing.
     pub fn phase(&self) -> Option<&'static str> {
         match self.activity {
@@ -90,7 +90,7 @@ struct Walk<'a> {
     causes: &'a Causes<'a>,
     item: ItemId,
     now: Nanos,
-    stretches: Vec<Stretch>,
+    stretches: Vec<Segment>,
     /// For each node that needed a guess, its work in the order of finishing.
     finishes: FxHashMap<NodeId, Vec<(Nanos, ItemId)>>,
 }
@@ -120,7 +120,7 @@ impl Walk<'_> {
             {
                 last.span.start = start
             }
-            _ => self.stretches.push(Stretch {
+            _ => self.stretches.push(Segment {
                 activity,
                 span,
                 item: self.item,
@@ -217,7 +217,7 @@ impl Walk<'_> {
 
     /// Where the log names no cause, goes on from the node's last work to finish before now.
     fn guess(&mut self) -> Option<ItemId> {
-        let node = &self.run.of(self.item).node;
+        let node = &self.run.of(self.item).local;
         let finishes = self.finishes.entry(node.id).or_insert_with(|| {
             let mut all: Vec<_> =
                 spans(node, self.causes.clocks).map(|(span, id)| (span.stop, id)).collect();
@@ -231,7 +231,7 @@ impl Walk<'_> {
     }
 }
 
-fn spans<'a>(node: &'a Node, clocks: &'a Clocks) -> impl Iterator<Item = (Span, ItemId)> + 'a {
+fn spans<'a>(node: &'a LocalNode, clocks: &'a Clocks) -> impl Iterator<Item = (Span, ItemId)> + 'a {
     let at = |time| clocks.aligned(node.id, time);
     node.work().filter(counts).filter_map(move |work| {
         Some((work.extent().map(|span| Span::new(at(span.start), at(span.stop)))?, work.id))
@@ -248,7 +248,7 @@ impl MapTask for LastWork {
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let window = context.metadata.window;
         let end = if window.trimmed { window.span.stop } else { Nanos::MAX };
-        let all = spans(&context.linked()?.node, &self.0).filter(|(span, _)| span.start < end);
+        let all = spans(&context.linked()?.local, &self.0).filter(|(span, _)| span.start < end);
         Ok(all.map(|(span, id)| (span.stop.min(end), span.start, id)).max())
     }
 }
@@ -259,7 +259,7 @@ struct Progress {
     now: Nanos,
     idle_links: usize,
     /// The last first.
-    stretches: Vec<Stretch>,
+    stretches: Vec<Segment>,
 }
 
 impl Progress {
@@ -296,12 +296,12 @@ impl Progress {
 
 /// The path through the window, in order of time, of a run whose nodes are all fetched. It is
 /// empty if the run has no event graph.
-pub fn critical_path(run: &AllNodes, causes: &Causes) -> Result<Vec<Stretch>, Error> {
+pub fn critical_path(run: &AllNodes, causes: &Causes) -> Result<Vec<Segment>, Error> {
     if !causes.has_graph() {
         return Ok(Vec::new());
     }
     let walked = Progress::new(run.run)?.map(|start| start.walk(run, causes, || false).stretches);
-    let split = |stretch: Stretch| parts::split(run.of(stretch.item), causes.clocks, stretch);
+    let split = |stretch: Segment| parts::split(run.of(stretch.item), causes.clocks, stretch);
     Ok(walked.unwrap_or_default().into_iter().rev().flat_map(split).collect())
 }
 
@@ -310,7 +310,7 @@ pub fn critical_path(run: &AllNodes, causes: &Causes) -> Result<Vec<Stretch>, Er
 /// It fetches a node only when it gets there, and lets all go whenever they fill the memory. That
 /// suits a path that stays on a few nodes at a time. One that goes back and forth between more
 /// nodes than fit would fetch them again at each of its thousands of crossings, so it is given up.
-fn unsplit_path(run: &Run) -> Result<Vec<Stretch>, Error> {
+fn unsplit_path(run: &Run) -> Result<Vec<Segment>, Error> {
     let Some(mut progress) = Progress::new(run)? else { return Ok(Vec::new()) };
     let mut allowance = (MOST_FETCHES * run.record_bytes()).max(LEAST_FETCHED_BYTES);
     let mut fetched = 0;

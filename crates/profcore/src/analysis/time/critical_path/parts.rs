@@ -1,13 +1,13 @@
 //! Splits the path as the wall time is split: a task's warm-up from its work, and the top-level task
 //! into start-up, the program's own code, its calls to the runtime and shutdown.
 
-use crate::analysis::time::{Activity, Stretch, costs};
+use crate::analysis::time::{Activity, Segment, costs};
 use crate::link::{Clocks, LinkedNode};
 use crate::model::{Nanos, Span};
 
 /// The parts of `stretch`, whose item is one of `run`, in order.
-pub fn split(run: &LinkedNode, clocks: &Clocks, stretch: Stretch) -> Vec<Stretch> {
-    let mut parts = Vec::<Stretch>::new();
+pub fn split(run: &LinkedNode, clocks: &Clocks, stretch: Segment) -> Vec<Segment> {
+    let mut parts = Vec::<Segment>::new();
     let task = run.work_with_id(stretch.item).filter(|_| stretch.activity == Activity::Task);
     let Some(costs) = task.and_then(|_| costs::of(run)) else {
         return vec![stretch];
@@ -20,7 +20,7 @@ pub fn split(run: &LinkedNode, clocks: &Clocks, stretch: Stretch) -> Vec<Stretch
             Some(last) if (last.activity, last.launch) == (activity, launch) => {
                 last.span.stop = span.stop
             }
-            _ => parts.push(Stretch { span, activity, launch, ..stretch }),
+            _ => parts.push(Segment { span, activity, launch, ..stretch }),
         }
     };
     let aligned = |time| clocks.aligned(costs.node, time);

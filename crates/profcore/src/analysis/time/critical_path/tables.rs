@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{parts, unsplit_path};
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::analysis::time::{Activity, Stretch};
+use crate::analysis::time::{Activity, Segment};
 use crate::link::{Clocks, Item, MapTask, NodeContext, Run, WorkKind};
 use crate::model::{Error, Nanos, NodeId, ProcId, Span};
 use crate::table::{Built, Table};
@@ -42,7 +42,7 @@ const KINDS: [(Activity, &str); 10] = [
 /// A stretch, with what its item's node says of it.
 #[derive(Serialize, Deserialize)]
 pub struct Row {
-    stretch: Stretch,
+    stretch: Segment,
     name: String,
     node: NodeId,
     /// The line or operation to blame.
@@ -53,14 +53,14 @@ pub struct Row {
 
 /// Has a node split and describe the stretches of its own items.
 #[derive(Serialize, Deserialize)]
-pub struct Describe(Clocks, Vec<Stretch>);
+pub struct Describe(Clocks, Vec<Segment>);
 
 impl MapTask for Describe {
     type Partial = Vec<Row>;
 
     fn map(&self, context: &NodeContext) -> Result<Vec<Row>, Error> {
         let run = context.linked()?;
-        let row = |stretch: Stretch| {
+        let row = |stretch: Segment| {
             let item = run.item(stretch.item)?;
             let is_blamed = stretch.phase().is_none() && stretch.activity != Activity::WarmUp;
             let source = run.op_label(stretch.launch.or(item.op())).filter(|_| is_blamed);
@@ -74,7 +74,7 @@ impl MapTask for Describe {
             Some(Row {
                 stretch,
                 name: name.into(),
-                node: run.node.id,
+                node: run.local.id,
                 source: source.map(Into::into),
                 awaited,
             })
@@ -97,8 +97,9 @@ fn rows(profile: &Profile) -> Result<&[Row], Error> {
                 .into_iter()
                 .for_each(|at| nodes.entry(at).or_default().push(stretch));
         }
-        let task =
-            |(at, stretches): (usize, _)| (at, Describe(clocks.of(run.members[at].id), stretches));
+        let task = |(at, stretches): (usize, _)| {
+            (at, Describe(clocks.of(run.node_ranges[at].id), stretches))
+        };
         run.nodes.map_reduce_each(nodes.into_iter().map(task), |_, own| rows.extend(own))?;
         rows.sort_by_key(|row| row.stretch.span.start);
         Ok(rows)
@@ -174,7 +175,7 @@ impl MapTask for Meanwhile {
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (run, mut found) = (context.linked()?, Vec::new());
         let mut running: FxHashMap<_, _> = self.0.iter().map(|wait| (wait.1, Vec::new())).collect();
-        for work in run.node.work().filter(|work| work.kind != WorkKind::ExternalThread) {
+        for work in run.local.work().filter(|work| work.kind != WorkKind::ExternalThread) {
             if let Some(spans) = running.get_mut(&work.processor) {
                 spans.extend(work.running().map(|span| (span, work.id)));
             }

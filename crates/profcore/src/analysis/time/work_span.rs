@@ -1,5 +1,7 @@
-//! How much of the application's work each node did, and the working time: from the start of the
-//! first task to the end of the last, without the top-level task. Rules about speed judge only that.
+//! How much of the application's work each node did, and when it did it.
+//!
+//! What findings call "the work" is the span from the start of the first task to the end of the
+//! last, without the top-level task. Rules about speed judge only that.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,9 +12,9 @@ use crate::model::{Nanos, NodeId, Percent, Span, parameters};
 use crate::table::{Built, Table};
 
 parameters! {
-    /// A run with less working time is mostly start-up, and says nothing about a program's speed.
-    min_working_time: Nanos = Nanos::millis(200),
-    /// A fault that costs less of the working time is within the noise between two runs.
+    /// A run with less work is mostly start-up, and says nothing about a program's speed.
+    min_work: Nanos = Nanos::millis(200),
+    /// A fault that costs less of the work is within the noise between two runs.
     min_cost: Percent = Percent(5),
 }
 
@@ -42,7 +44,7 @@ impl TaskLoad {
     /// The load of a node, if it logged any work.
     pub fn new(node: &LinkedNode) -> Option<Self> {
         let (program, window) = (node.program(), node.window);
-        let mut load = Self { node: node.node.id, tasks: 0, time: Nanos::ZERO, span: None };
+        let mut load = Self { node: node.local.id, tasks: 0, time: Nanos::ZERO, span: None };
         for task in node.tasks().filter(|task| is_launched(node, program, task)) {
             let on_device = window.overlap(task.device.unwrap_or_default());
             load.tasks += 1;
@@ -50,23 +52,23 @@ impl TaskLoad {
             let span = task.extent().map(|span| span.clip(window.span));
             load.span = load.span.into_iter().chain(span).reduce(Span::hull);
         }
-        (!node.node.log.is_startup_only()).then_some(load)
+        (!node.local.log.is_startup_only()).then_some(load)
     }
 }
 
-/// The working time of a run.
+/// The span of a run's work.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct WorkingTime {
+pub struct WorkSpan {
     /// From the start of the first task to the end of the last.
     pub span: Span,
 }
 
-impl WorkingTime {
-    /// The working time, if it is long enough to judge. An incomplete log has none, since it holds
+impl WorkSpan {
+    /// The work, if it is long enough to judge. An incomplete log has none, since it holds
     /// an uneven subset of the work.
     pub fn new(loads: &[TaskLoad], is_complete: bool) -> Option<Self> {
         let span = loads.iter().filter_map(|load| load.span).reduce(Span::hull)?;
-        (span.len() >= PARAMETERS.min_working_time && is_complete).then_some(Self { span })
+        (span.len() >= PARAMETERS.min_work && is_complete).then_some(Self { span })
     }
 
     /// Whether a fault of this cost is large enough to report.
