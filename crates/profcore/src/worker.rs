@@ -28,7 +28,7 @@ macro_rules! register {
 
 register! {
     jobs::ReadFile,
-    jobs::LeastLatencies,
+    jobs::MinLatencies,
     jobs::AlignClock,
     jobs::LookupRequest<Links>,
     jobs::LookupResponse<Links>,

@@ -60,7 +60,7 @@ pub(crate) mod jobs {
     pub use super::events::SendDefinitions;
     pub use super::node::linked::Links;
     pub use super::remote::{LookupRequest, LookupResponse};
-    pub use super::run::clocks::LeastLatencies;
+    pub use super::run::clocks::MinLatencies;
     pub use super::run::inputs::ReadFile;
     pub use super::run::rewrite::AlignClock;
 }

@@ -224,7 +224,7 @@ fn skew(profile: &Profile) -> Built {
         .column(
             "least_latency_ns",
             "The shortest time from sending to receipt, across the two clocks",
-            |pair| pair.least_latency,
+            |pair| pair.min_latency,
         )
         .build(&profile.checks.skew)
 }

@@ -87,11 +87,12 @@ fn issue_times(
             .into_iter()
             .for_each(|(role, span)| starts.entry(role).or_default().push(span.start));
     }
-    for (role, starts) in
-        starts.into_iter().filter(|(role, starts)| program.ticks_of(*role).count() == starts.len())
+    for (role, starts) in starts
+        .into_iter()
+        .filter(|(role, starts)| program.indexes_of(*role).count() == starts.len())
     {
         program
-            .ticks_of(role)
+            .indexes_of(role)
             .zip(starts)
             .for_each(|(tick, start)| latest[tick.0 as usize] = start);
     }

@@ -119,7 +119,7 @@ impl Fields {
     /// The field of an instance that holds data. One with no region holds its maker's output.
     fn of(&mut self, run: &LinkedNode, program: &Program, at: InstanceIndex) -> Option<usize> {
         self.by_instance.get(&at).copied().or_else(|| {
-            let maker = program.tick(run, run.instances.all[at].op())?;
+            let maker = program.index_of(run, run.instances.all[at].op())?;
             Some(self.add(Key::Output(maker), at))
         })
     }
@@ -146,7 +146,7 @@ fn uses(
             Access::Mapped => Effect::Mapped(used.requirement.unwrap_or(0)),
             Access::Write | Access::ReadWrite | Access::Reduce => Effect::Write,
         };
-        if let Some(tick) = program.tick(run, used.op) {
+        if let Some(tick) = program.index_of(run, used.op) {
             let field = fields.of(run, program, used.instance);
             let points = fields.volumes.get(&used.points).filter(|_| used.points.is_some());
             let asked = field
@@ -171,7 +171,7 @@ fn uses(
         fields.of(run, program, run.instances.position(instance));
     }
     for transfer in node.transfers() {
-        let Some((tick, span)) = program.tick(run, transfer.row.op_id).zip(transfer.times.span)
+        let Some((tick, span)) = program.index_of(run, transfer.row.op_id).zip(transfer.times.span)
         else {
             continue;
         };
@@ -211,7 +211,7 @@ pub fn of_node(run: &LinkedNode, node: &LocalNode, program: &Program) -> Vec<Fie
         let instance = &run.instances.all[at];
         let receives = instance.uid().is_some_and(|uid| receivers.contains(&uid));
         Some((
-            program.tick(run, instance.op())?,
+            program.index_of(run, instance.op())?,
             at,
             if receives { Effect::Allocated } else { Effect::Fresh },
             Span::at(instance.times.start()?),

@@ -103,7 +103,7 @@ pub fn settle(run: &LinkedNode, program: &Program, contacts: &[Contact], fields:
         first[contact.field].get_or_insert(*contact);
     }
     let sites = learn(program, contacts, fields, &first);
-    let (mut fills, mut unused_fills) = (program.ticks_of(Role::Fill).peekable(), Vec::new());
+    let (mut fills, mut unused_fills) = (program.indexes_of(Role::Fill).peekable(), Vec::new());
     for launch in contacts.chunk_by(|a, b| a.tick == b.tick) {
         let (tick, issued) = (launch[0].tick, program.launch(launch[0].tick));
         unused_fills.extend(std::iter::from_fn(|| fills.next_if(|&fill| fill <= tick)));

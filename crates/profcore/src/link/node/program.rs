@@ -149,13 +149,13 @@ impl Program {
 
     /// The place of the launch that an operation is, or is a point of.
     #[inline]
-    pub fn tick(&self, run: &LinkedNode, op: Option<OpId>) -> Option<LaunchIndex> {
+    pub fn index_of(&self, run: &LinkedNode, op: Option<OpId>) -> Option<LaunchIndex> {
         let operation = run.operations.get(op)?;
         self.ticks.get(operation.launch.unwrap_or(operation.id))
     }
 
     /// The places of the launches with a role.
-    pub fn ticks_of(&self, role: Role) -> impl Iterator<Item = LaunchIndex> + '_ {
+    pub fn indexes_of(&self, role: Role) -> impl Iterator<Item = LaunchIndex> + '_ {
         (0..)
             .zip(&self.launches)
             .filter(move |(_, launch)| launch.role == role)

@@ -78,9 +78,9 @@ type Latencies = BTreeMap<(usize, usize), Nanos>;
 
 /// Asks for the least latency from each other node, given by its position.
 #[derive(Serialize, Deserialize)]
-pub struct LeastLatencies(Clocks);
+pub struct MinLatencies(Clocks);
 
-impl MapTask for LeastLatencies {
+impl MapTask for MinLatencies {
     type Partial = Vec<(usize, Nanos)>;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
@@ -127,7 +127,7 @@ impl Clocks {
         }
 
         let mut least = Latencies::new();
-        nodes.map_reduce(&LeastLatencies(clocks.clone()), |to, senders| {
+        nodes.map_reduce(&MinLatencies(clocks.clone()), |to, senders| {
             least.extend(senders.into_iter().map(|(from, latency)| ((from, to), latency)))
         })?;
         if least

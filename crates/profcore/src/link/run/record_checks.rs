@@ -25,7 +25,7 @@ pub struct Skew {
     /// How many were received before they were sent, by the two nodes' clocks.
     pub early: u64,
     /// The shortest time from sending to receipt. It is negative if any were early.
-    pub least_latency: Nanos,
+    pub min_latency: Nanos,
 }
 
 /// What one node's records show.
@@ -121,7 +121,7 @@ impl Checks {
         let complete = unfinished.is_empty() && !run.lacks_logs;
         oddities.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
         let mut worst: Vec<_> = oddities.skew.iter().filter(|pair| pair.early > 0).collect();
-        worst.sort_by_key(|pair| pair.least_latency);
+        worst.sort_by_key(|pair| pair.min_latency);
         for pair in &worst {
             let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
             let file =
@@ -132,7 +132,7 @@ impl Checks {
                 .or_default()
                 .add_many(pair.early, file, example);
         }
-        let worst = worst.first().map_or(Nanos::ZERO, |pair| -pair.least_latency);
+        let worst = worst.first().map_or(Nanos::ZERO, |pair| -pair.min_latency);
         let report = |(code, tally): (Code, Tally)| {
             tally.report(code, |count| {
                 describe(complete, code, count, oddities.copies_elsewhere, worst)
@@ -237,17 +237,12 @@ fn check_work(run: &LinkedNode, node: &LocalNode, oddities: &mut DiagnosticCount
             work.message().filter(|message| run.position(message.sender).is_some())
         {
             let sender = message.sender;
-            let new = Skew {
-                sender,
-                receiver: node.id,
-                messages: 0,
-                early: 0,
-                least_latency: Nanos::MAX,
-            };
+            let new =
+                Skew { sender, receiver: node.id, messages: 0, early: 0, min_latency: Nanos::MAX };
             let pair = skew.entry(sender).or_insert(new);
             pair.messages += 1;
             pair.early += u64::from(message.is_early());
-            pair.least_latency = pair.least_latency.min(message.latency());
+            pair.min_latency = pair.min_latency.min(message.latency());
         }
     }
     oddities.skew.extend(skew.into_values());

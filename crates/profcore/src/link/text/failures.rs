@@ -43,7 +43,7 @@ pub struct Failure {
     /// Its source line.
     pub source: Option<Sym>,
     /// What the message itself says of the cause.
-    pub stated: Option<ReportedCause>,
+    pub reported_cause: Option<ReportedCause>,
     /// The bytes that it says were free.
     pub free: Option<Bytes>,
     /// The flag that it says set the size.
@@ -214,7 +214,7 @@ impl Failures {
                 capacity: capacity.or(declared.filter(|&bytes| bytes > Bytes::ZERO)),
                 task,
                 source: source(row.source, strings),
-                stated,
+                reported_cause: stated,
                 free,
                 flag,
                 host,

@@ -135,7 +135,7 @@ fn request(run: &Run, failure: &Failure, incident: &Incident) -> String {
         }
         Reporter::CuPy => " to CuPy's pool",
         Reporter::PyTorch => " to PyTorch",
-        Reporter::Rmm if failure.stated == Some(ReportedCause::Limit) => {
+        Reporter::Rmm if failure.reported_cause == Some(ReportedCause::Limit) => {
             return format!("RMM refused {}{asker}{more}. ", size("a request"));
         }
         Reporter::Rmm => " to RMM",
@@ -184,11 +184,11 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
             }
             None => "Hardly any machine has that much. ".into(),
         },
-        (_, Some(capacity)) if failure.stated == Some(ReportedCause::CopyBuffers) => {
+        (_, Some(capacity)) if failure.reported_cause == Some(ReportedCause::CopyBuffers) => {
             format!("A copy needed that in Realm's intermediate buffers, which have {capacity}. ")
         }
         (Cause::Capacity, _) => {
-            let stated = if failure.stated == Some(ReportedCause::Limit) {
+            let stated = if failure.reported_cause == Some(ReportedCause::Limit) {
                 "the pool is at its limit"
             } else {
                 "it was full"
@@ -304,14 +304,14 @@ fn setting(run: &Run, failure: &Failure) -> String {
         }
         (.., Reporter::Rmm | Reporter::RmmLog) => "the pool's limit".into(),
         (.., Reporter::Killer | Reporter::Host) => "the job's limit (in Slurm, `--mem`)".into(),
-        _ if failure.stated == Some(ReportedCause::Limit) => "the pool's limit".into(),
+        _ if failure.reported_cause == Some(ReportedCause::Limit) => "the pool's limit".into(),
         _ => "the size of that memory".into(),
     }
 }
 
 fn enlarge(run: &Run, failure: &Failure) -> String {
     let setting = setting(run, failure);
-    match (failure.stated, failure.reporter) {
+    match (failure.reported_cause, failure.reporter) {
         (Some(ReportedCause::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
         (Some(ReportedCause::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
         (Some(ReportedCause::EagerIncluded), _) => format!("Lower `--eager-alloc-percentage`, or raise {setting}."),

@@ -91,7 +91,7 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
     let mut all = contents(peaks, sorted, within(end));
     for contents in &mut all {
         contents.setting.settled = within(arrays.settled);
-        contents.setting.host_reads = program.ticks_of(Role::InlineMapping).map(within).collect();
+        contents.setting.host_reads = program.indexes_of(Role::InlineMapping).map(within).collect();
         contents.abandoned = abandoned.remove(&contents.memory).unwrap_or_default();
         contents.abandoned.sort_by_key(|piece| piece.made);
     }

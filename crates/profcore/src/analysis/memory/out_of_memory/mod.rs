@@ -129,9 +129,11 @@ impl Space {
                 _ if failure.held.is_none_or(|held| held > listed) => {
                     Cause::Unknown("enough bytes were free, but the list of instances is cut short")
                 }
-                _ if failure.stated == Some(ReportedCause::EagerIncluded) => Cause::Reported(
-                    "That capacity includes Legion's eager pool, which arrays cannot use",
-                ),
+                _ if failure.reported_cause == Some(ReportedCause::EagerIncluded) => {
+                    Cause::Reported(
+                        "That capacity includes Legion's eager pool, which arrays cannot use",
+                    )
+                }
                 None if listed > Bytes::ZERO => Cause::Unknown(
                     "enough bytes seem free, and the text has no addresses to show holes (Legate prints them from 26.01 on). Task pools and futures also take space unlisted",
                 ),
@@ -148,7 +150,7 @@ impl Space {
 fn stated_cause(failure: &Failure) -> Option<Cause> {
     let exceeds =
         |room: Option<Bytes>| room.zip(failure.requested).map(|(room, request)| request > room);
-    Some(match (failure.stated, failure.reporter) {
+    Some(match (failure.reported_cause, failure.reporter) {
         (_, Reporter::Legate | Reporter::RmmLog) => return None,
         _ if exceeds(failure.capacity) == Some(true) => Cause::Capacity,
         (Some(ReportedCause::Full | ReportedCause::Limit), _) | (_, Reporter::Realm) => {
@@ -232,7 +234,7 @@ mod tests {
             capacity: Some(Bytes(100)),
             task: None,
             source: None,
-            stated: None,
+            reported_cause: None,
             free: None,
             flag: None,
             host: None,

@@ -154,7 +154,7 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witn
             .is_none_or(|held| holders.iter().map(|holder| holder.bytes).sum::<Bytes>() < held);
     // A small request fails only in a memory that something else has filled.
     let is_large = request >= capacity.map_or(Bytes::mib(1), |capacity| capacity / 10);
-    match failure.stated {
+    match failure.reported_cause {
         _ if failure.reporter == Reporter::Realm => Remedy::ShrinkPool,
         Some(ReportedCause::CopyBuffers) => Remedy::EnlargeMemory,
         _ if capacity.is_some_and(|capacity| request > capacity) || dwarfs_pool || is_vast => {

@@ -65,7 +65,7 @@ pub struct Gathered {
 impl Gathered {
     /// The position of the launch that a task or a copy is for.
     fn position(&mut self, run: &LinkedNode, program: &Program, op: Option<OpId>) -> u32 {
-        program.tick(run, op).map(|tick| tick.0).unwrap_or_else(|| {
+        program.index_of(run, op).map(|tick| tick.0).unwrap_or_else(|| {
             let operation = run.operations.get(op);
             let op = operation.and_then(|operation| operation.launch).or(op);
             *self.foreign.entry(op).or_insert_with(|| {
@@ -183,7 +183,7 @@ impl Gathered {
                     .filter(|operation| operation.node == node.id && operation.parent.is_some())?;
                 let id = operation.launch.unwrap_or(op);
                 let after = || program.launches.partition_point(|launch| launch.op < id);
-                let at = program.tick(run, Some(op)).map_or_else(after, |tick| tick.0 as usize);
+                let at = program.index_of(run, Some(op)).map_or_else(after, |tick| tick.0 as usize);
                 Some((at as u32, program.launches.get(at)?.op == id))
             };
             if let Some((at, is_own)) = *served.entry(op, find) {
