@@ -44,15 +44,15 @@ pub enum Basis {
 
 /// A launch that touched an array.
 #[derive(Clone, Copy, Debug)]
-pub struct Visit {
-    pub tick: LaunchIndex,
+pub struct AccessRef {
+    pub launch: LaunchIndex,
     pub op: OpId,
     pub span: Span,
 }
 
 /// What one array has of one memory.
 #[derive(Clone, Copy, Debug)]
-pub struct Part {
+pub struct MemoryPart {
     pub memory: MemoryIndex,
     pub instances: u64,
     pub bytes: Bytes,
@@ -65,10 +65,10 @@ pub struct Array {
     /// How many arrays the field served before.
     pub generation: u32,
     /// The instances of its field at its last use.
-    pub parts: Vec<Part>,
-    pub first_write: Visit,
-    pub last_write: Visit,
-    pub last_read: Option<Visit>,
+    pub parts: Vec<MemoryPart>,
+    pub first_write: AccessRef,
+    pub last_write: AccessRef,
+    pub last_read: Option<AccessRef>,
     /// False if an older log leaves open whether another launch wrote it last.
     pub sure_of_writer: bool,
     pub state: State,
@@ -78,7 +78,7 @@ pub struct Array {
     /// When it was no longer held or in use, if it is cached.
     pub dropped: Option<Nanos>,
     /// If no later array took its field, the first write of that field.
-    pub field_made: Option<Visit>,
+    pub field_made: Option<AccessRef>,
 }
 
 /// Who has a field's bytes.
@@ -203,8 +203,8 @@ impl NodeArrays {
         progress: &[Nanos],
     ) {
         let (footprint, mut history, mut first) = (footprint(run, &field.instances), Vec::new(), 0);
-        let visit = |touch: &Touch| Visit {
-            tick: touch.tick,
+        let visit = |touch: &Touch| AccessRef {
+            launch: touch.tick,
             op: program.launch(touch.tick).op,
             span: touch.span,
         };
@@ -229,7 +229,7 @@ impl NodeArrays {
             dropped.into_iter().for_each(|time| note(time, Owner::Cache));
             let moment = touches[touches.len() - 1].span;
             let moment = moment.start.max(moment.stop - Nanos::TICK);
-            let parts = footprint.iter().map(|(memory, count, bytes)| Part {
+            let parts = footprint.iter().map(|(memory, count, bytes)| MemoryPart {
                 memory: *memory,
                 instances: count.at(moment) as u64,
                 bytes: bytes.at(moment),

@@ -52,7 +52,7 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
         .all
         .iter()
         .filter(|array| run.window.keeps(Some(Span::at(array.first_write.span.start))));
-    let ticks = || inside.clone().map(|array| array.first_write.tick);
+    let ticks = || inside.clone().map(|array| array.first_write.launch);
     let (start, end) = match ticks().min().zip(ticks().max()) {
         Some((first, last)) if run.window.trimmed => (first, last.next()),
         _ => (LaunchIndex::default(), program.end_of_work()),
@@ -69,9 +69,9 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
         for part in &array.parts {
             let piece = Piece {
                 bytes: part.bytes,
-                made: within(array.first_write.tick),
+                made: within(array.first_write.launch),
                 time: array.first_write.span.start,
-                read: array.last_read.map(|read| (within(read.tick), Some(read.op))),
+                read: array.last_read.map(|read| (within(read.launch), Some(read.op))),
                 held_until: within(array.held_until),
                 state: if outlasts_window { State::Held } else { array.state },
                 confidence: if run.window.trimmed {
@@ -83,7 +83,7 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
             let lines = sorted.entry((part.memory, Evidence::Arrays)).or_default();
             lines.entry(run.op_label(Some(array.last_write.op))).or_default().push(piece);
             if let Some(made) = array.field_made.filter(|_| piece.state == State::Cached) {
-                let piece = Piece { made: within(made.tick), time: made.span.start, ..piece };
+                let piece = Piece { made: within(made.launch), time: made.span.start, ..piece };
                 abandoned.entry(part.memory).or_default().push(piece);
             }
         }
