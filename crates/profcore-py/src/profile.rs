@@ -144,7 +144,7 @@ impl Profile {
     fn text_memories(&self) -> HashMap<&str, &str> {
         let run = &self.report.profile.run;
         (run.machine.memories.iter())
-            .filter_map(|memory| Some((&run.strings[memory.id], &*memory.text()?.lasting_name)))
+            .filter_map(|memory| Some((&run.strings[memory.id], &*memory.text()?.subject)))
             .collect()
     }
 

@@ -17,5 +17,3 @@ mod registry;
 mod rmm;
 mod stream;
 pub mod text;
-
-pub(crate) use registry::lasting_name;

@@ -147,6 +147,7 @@ fn read_stored(folder: &Path, filter: &RecordFilter, load: &LoadContext) -> Node
     if may_hold_command_lines {
         redact_stored::remove_command_lines(&mut log, load);
     }
+    redact_stored::add_subjects(&mut log, load);
     log
 }
 

@@ -44,6 +44,7 @@ impl File {
 struct Series {
     id: String,
     name: String,
+    subject: String,
     kind: TextKind,
     capacity: Option<Bytes>,
     /// The time, the bytes in use and the bytes of code.
@@ -94,26 +95,34 @@ impl Recording {
             "" => format!("{program} (pid {pid} on {host})"),
             rank => format!("{program} (pid {pid} on {host}, rank {rank})"),
         };
-        let (id, name) = match kind {
-            TextKind::Gpu => (format!("{host}:gpu:{gpu}"), format!("GPU {gpu} ({name} on {host})")),
-            TextKind::GpuProcess => {
-                (format!("{host}:gpu:{gpu}:pid:{pid}"), format!("{process} on GPU {gpu}"))
-            }
-            _ => (format!("{host}:pid:{pid}"), process),
+        let (id, name, subject) = match kind {
+            TextKind::Gpu => (
+                format!("{host}:gpu:{gpu}"),
+                format!("GPU {gpu} ({name} on {host})"),
+                format!("GPU {gpu}"),
+            ),
+            TextKind::GpuProcess => (
+                format!("{host}:gpu:{gpu}:pid:{pid}"),
+                format!("{process} on GPU {gpu}"),
+                format!("{program} on GPU"),
+            ),
+            _ => (format!("{host}:pid:{pid}"), process, program),
         };
         let position = *self.positions.entry(id.clone()).or_insert(self.series.len());
         if position == self.series.len() {
             self.series.push(Series {
                 id,
                 name: String::new(),
+                subject: String::new(),
                 kind,
                 capacity,
                 samples: Vec::new(),
             });
         }
         // A process has its parent's name until it starts its own program.
-        self.series[position].name = name;
-        self.series[position].samples.push((at, bytes, code));
+        let series = &mut self.series[position];
+        (series.name, series.subject) = (name, subject);
+        series.samples.push((at, bytes, code));
         Some(())
     }
 }
@@ -151,13 +160,15 @@ impl Reader for Recording {
             None => {}
         }
         let out = &mut context.out;
-        for Series { id, name, kind, capacity, samples } in &self.series {
+        for Series { id, name, subject, kind, capacity, samples } in &self.series {
             let memory = out.next_row::<TextMemory>();
-            let [id, name, kind] = [id, name, kind.name()].map(|text| out.intern(text));
+            let [id, name, subject, kind] =
+                [id, name, subject, kind.name()].map(|text| out.intern(text));
             let (capacity, clock) = (*capacity, Clock::Utc as u32);
             out.push(TextMemory {
                 id,
                 name,
+                subject,
                 kind,
                 capacity,
                 clock,

@@ -50,6 +50,20 @@ pub fn remove_command_lines(log: &mut NodeLog, load: &LoadContext) {
     });
 }
 
+/// Gives a subject to the memories of a log that was stored before 0.2.0, which has only names.
+pub fn add_subjects(log: &mut NodeLog, load: &LoadContext) {
+    if log.rows::<TextMemory>().all(|memory| memory.subject.is_some()) {
+        return;
+    }
+    change_rows(log, load, |memory: &mut TextMemory, strings| {
+        let name = strings.get(memory.name).unwrap_or("unknown");
+        let bare = name.split(" (").next().unwrap_or(name);
+        let is_on_gpu = strings.get(memory.kind) == Some(TextKind::GpuProcess.name());
+        let subject = if is_on_gpu { format!("{bare} on GPU") } else { bare.to_owned() };
+        memory.subject = Some(strings.intern(&subject));
+    });
+}
+
 fn change_rows<R: Record>(
     log: &mut NodeLog,
     load: &LoadContext,

@@ -9,7 +9,6 @@ use std::io::Read;
 use super::text::reader::{Context, Reader};
 use super::text::{lines, rank_prefixes};
 use super::{crash, legate_log, nvidia_smi, process, recording, rmm};
-use crate::model::TextKind;
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
 /// The readers of a whole file. A line that several would take goes to the first of them.
@@ -34,18 +33,6 @@ fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
         Box::new(nvidia_smi::csv::NvidiaSmi::new(columns)),
         Box::new(process::ps::Ps::new(columns)),
     ]
-}
-
-/// What a reader's `name` for a memory has in common with its name in another run of the program.
-///
-/// Stored logs keep only the whole name, so each reader takes its own names apart.
-pub(crate) fn lasting_name(kind: Option<TextKind>, name: &str) -> String {
-    match kind {
-        Some(TextKind::Gpu) => nvidia_smi::row::without_model(name).into(),
-        Some(TextKind::GpuProcess) => format!("{} on GPU", nvidia_smi::row::program(name)),
-        Some(TextKind::Resident | TextKind::Virtual) => process::ps::program(name).into(),
-        Some(TextKind::Rmm | TextKind::Host | TextKind::Arrays) | None => name.into(),
-    }
 }
 
 /// The records in the text of the file at `path`, or none if no reader knows any of it.
@@ -94,17 +81,14 @@ mod tests {
     }
 
     #[test]
-    fn lasting_name_has_no_pid_and_no_model() {
-        for (text, lasting) in [
+    fn the_subject_has_no_pid_and_no_model() {
+        for (text, subject) in [
             ("PID RSS CMD\n7 100 python app.py\n", "python app.py"),
             ("pid, process_name, used_gpu_memory [MiB]\n7, /bin/app, 1 MiB\n", "app on GPU"),
             ("index, name, memory.used [MiB]\n0, NVIDIA H100, 1 MiB\n", "GPU 0"),
         ] {
             let log = testing::read(text);
-            let kind = TextKind::named(log.strings.get(log.row::<TextMemory>(0).kind).unwrap());
-            let name = memories(&log)[0].1;
-            assert_ne!(name, lasting);
-            assert_eq!(lasting_name(kind, name), lasting);
+            assert_eq!(log.strings.get(log.row::<TextMemory>(0).subject), Some(subject));
         }
     }
 

@@ -126,7 +126,8 @@ fn write_memory(Context { stem, out, .. }: &mut Context) -> u32 {
     let id = format!("rmm:{}", device.unwrap_or(0));
     let (id, name, kind) = (out.intern(&id), out.intern(&name), out.intern(TextKind::Rmm.name()));
     let row = out.next_row::<TextMemory>();
-    out.push(TextMemory { id, name, kind, clock: Clock::TimeOfDay as u32, ..TextMemory::blank() });
+    let clock = Clock::TimeOfDay as u32;
+    out.push(TextMemory { id, name, subject: name, kind, clock, ..TextMemory::blank() });
     row
 }
 

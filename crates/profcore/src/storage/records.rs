@@ -307,10 +307,11 @@ records! {
     /// A memory that a text log describes. `clock` is the number of a
     /// [`Clock`](crate::import::text::Clock). If it is `counted`, its times are the numbers of its
     /// samples, the first at `origin`. If it is `recorded`, it is known to be of the job that wrote
-    /// the other logs.
+    /// the other logs. Its `subject` is the program or GPU with no pid, host or model, which
+    /// `profview diff` matches between runs.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
-        recorded: bool,
+        recorded: bool, subject: Text,
     }
     /// One measurement of the [`TextMemory`] in row `memory`.
     Sample in Core = [] {

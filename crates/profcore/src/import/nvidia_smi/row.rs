@@ -46,7 +46,8 @@ impl Row {
         sampler.last(&self.id()).is_some_and(|(before, _)| lost_digits(before, self.bytes))
     }
 
-    fn name(&self) -> Option<String> {
+    /// The name and the subject of its series. Some formats name a process only in some rows.
+    fn names(&self) -> Option<(String, String)> {
         let gpu = self.gpu.as_ref().map_or("GPU".into(), |gpu| {
             let length = if gpu.starts_with("GPU-") { 8 } else { 20 };
             format!(
@@ -55,21 +56,26 @@ impl Row {
             )
         });
         match &self.subject {
-            Subject::Gpu { model: None } => Some(gpu),
-            Subject::Gpu { model: Some(model) } => Some(format!("{gpu} ({})", model_name(model))),
-            Subject::Process { pid, name } => name
-                .as_ref()
-                .map(|name| format!("{} (pid {}) on {gpu}", process_name(name), pid_text(*pid))),
+            Subject::Gpu { model: None } => Some((gpu.clone(), gpu)),
+            Subject::Gpu { model: Some(model) } => {
+                Some((format!("{gpu} ({})", model_name(model)), gpu))
+            }
+            Subject::Process { pid, name } => {
+                let program = process_name(name.as_ref()?);
+                let name = format!("{program} (pid {}) on {gpu}", pid_text(*pid));
+                Some((name, format!("{program} on GPU")))
+            }
         }
     }
 
     /// The row as a sample. `occurrence` counts the rows of one round that have its id, from 1.
     pub fn reading(&self, occurrence: usize) -> Reading {
+        let (name, subject) = self.names().unzip();
         let (id, name) = match occurrence {
-            1 => (self.id(), self.name()),
+            1 => (self.id(), name),
             _ => (
                 format!("{}:{occurrence}", self.id()),
-                self.name().map(|name| format!("{name}, its row {occurrence}")),
+                name.map(|name| format!("{name}, its row {occurrence}")),
             ),
         };
         let kind = match self.subject {
@@ -77,7 +83,7 @@ impl Row {
             Subject::Process { .. } => TextKind::GpuProcess,
         };
         let &Self { timestamp, bytes, capacity, .. } = self;
-        Reading { id, name, kind, capacity, timestamp, bytes, virtual_bytes: None }
+        Reading { id, name, subject, kind, capacity, timestamp, bytes, virtual_bytes: None }
     }
 }
 
@@ -87,16 +93,6 @@ pub fn model_name(cell: &str) -> String {
         && !cell.contains(['=', '/'])
         && !cell.contains(" -");
     if is_model { cell.into() } else { process_name(cell) }
-}
-
-/// A GPU's name without its model.
-pub fn without_model(name: &str) -> &str {
-    name.split_once(" (").map_or(name, |(gpu, _)| gpu)
-}
-
-/// The program in a process's name.
-pub fn program(name: &str) -> &str {
-    name.rsplit_once(" (pid ").map_or(name, |(program, _)| program)
 }
 
 fn pid_text(pid: Option<u64>) -> String {

@@ -136,6 +136,7 @@ impl Reader for Free {
                 let reading = Reading {
                     id: "host".into(),
                     name: Some("Host memory".into()),
+                    subject: None,
                     kind: TextKind::Host,
                     capacity: Some(total),
                     timestamp: date,

@@ -31,11 +31,6 @@ pub struct Process {
     pub virtual_bytes: Option<Bytes>,
 }
 
-/// The program in a process's name.
-pub fn program(name: &str) -> &str {
-    name.rsplit_once(" (pid ").map_or(name, |(program, _)| program)
-}
-
 impl Process {
     fn of(header: &Header, fit: &Fit) -> Self {
         let cell = |wanted| header.cell(fit, wanted);
@@ -72,12 +67,11 @@ impl Process {
         let number = if self.pid.is_some() { 1 } else { numbers.add(&self) };
         let id = self.id(number);
         let Self { pid, program, kind, timestamp, bytes, virtual_bytes, .. } = self;
-        let name = Some(match (pid, number) {
-            (Some(pid), _) => format!("{program} (pid {pid})"),
-            (None, 1) => program,
-            (None, _) => format!("{program} {number}"),
-        });
-        Reading { id, name, kind, capacity: None, timestamp, bytes, virtual_bytes }
+        let subject = if number == 1 { program } else { format!("{program} {number}") };
+        let name =
+            Some(pid.map_or_else(|| subject.clone(), |pid| format!("{subject} (pid {pid})")));
+        let subject = Some(subject);
+        Reading { id, name, subject, kind, capacity: None, timestamp, bytes, virtual_bytes }
     }
 }
 

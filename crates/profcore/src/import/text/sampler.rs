@@ -22,6 +22,8 @@ const HOUR: Nanos = Nanos::seconds(3600);
 pub struct Reading {
     pub id: String,
     pub name: Option<String>,
+    /// See [`TextMemory`]. None if it is the same as the name.
+    pub subject: Option<String>,
     pub kind: TextKind,
     pub capacity: Option<Bytes>,
     pub timestamp: Option<Timestamp>,
@@ -142,6 +144,7 @@ impl Sampler {
             None => self.series.push((reading, vec![point])),
             Some((known, points)) => {
                 known.name = known.name.take().or(reading.name);
+                known.subject = known.subject.take().or(reading.subject);
                 known.capacity = known.capacity.max(reading.capacity);
                 points.push(point);
             }
@@ -190,12 +193,15 @@ impl Sampler {
 /// The row that describes the series of `reading`, without its clock.
 fn memory_row(reading: &Reading, rank: &str, out: &mut RecordWriter) -> TextMemory {
     let name = reading.name.as_ref().unwrap_or(&reading.id);
-    let (id, name) = match rank {
-        "" => (reading.id.clone(), name.clone()),
-        _ => (format!("{}:{}", rank.replace(' ', ":"), reading.id), format!("{rank}: {name}")),
+    let subject = reading.subject.as_ref().unwrap_or(name);
+    let (in_id, in_name) = match rank {
+        "" => Default::default(),
+        _ => (format!("{}:", rank.replace(' ', ":")), format!("{rank}: ")),
     };
-    let [id, name, kind] = [&id, &name, reading.kind.name()].map(|text| out.intern(text));
-    TextMemory { id, name, kind, capacity: reading.capacity, ..TextMemory::blank() }
+    let id = out.intern(&format!("{in_id}{}", reading.id));
+    let [name, subject] = [name, subject].map(|text| out.intern(&format!("{in_name}{text}")));
+    let kind = out.intern(reading.kind.name());
+    TextMemory { id, name, subject, kind, capacity: reading.capacity, ..TextMemory::blank() }
 }
 
 /// The time of `round`, on the straight line through the two nearest of the dated rounds.

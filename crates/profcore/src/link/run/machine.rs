@@ -53,8 +53,8 @@ pub struct Sample {
 pub struct TextSeries {
     /// What it measures; none for a kind that only a later release of profview knows.
     pub kind: Option<TextKind>,
-    /// What it is called in every run of the program: its name without a pid or a file.
-    pub lasting_name: String,
+    /// The program or GPU that it measures, with no pid or file, and so the same in every run.
+    pub subject: String,
     /// From its first row to its last.
     pub span: Span,
     /// Whether its times mean anything beyond their order.

@@ -124,7 +124,7 @@ impl LegateLog {
             declared: None,
             source: MemorySource::Text(TextSeries {
                 kind: Some(TextKind::Arrays),
-                lasting_name: name,
+                subject: name,
                 span: Span::between(times().next(), times().next_back()).unwrap_or_default(),
                 clocked: true,
                 recorded: false,

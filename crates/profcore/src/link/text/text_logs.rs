@@ -99,10 +99,9 @@ impl TextLogs {
             let rows = log.records.rows::<TextMemory>().zip(&log.placed).zip(log.samples());
             for ((row, (placement, span)), samples) in rows {
                 let text = |text| log.records.strings.get(text);
-                let [id, name, kind_name] =
-                    [row.id, row.name, row.kind].map(|sym| text(sym).unwrap_or("unknown"));
+                let [id, name, subject, kind_name] = [row.id, row.name, row.subject, row.kind]
+                    .map(|sym| text(sym).unwrap_or("unknown"));
                 let kind = log.kind(&row);
-                let lasting_name = crate::import::lasting_name(kind, name);
                 let (id, name) = match sharers[&text(row.id)] {
                     1 => (id.to_owned(), name.to_owned()),
                     _ => (format!("{id}@{label}"), format!("{name} in {label}")),
@@ -118,7 +117,7 @@ impl TextLogs {
                     declared,
                     source: MemorySource::Text(TextSeries {
                         kind,
-                        lasting_name,
+                        subject: subject.to_owned(),
                         span: span.unwrap_or_default(),
                         clocked: placement.clocked,
                         recorded: row.recorded,
