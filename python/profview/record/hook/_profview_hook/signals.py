@@ -170,7 +170,7 @@ def _shut_down(runtime: Any) -> None:
     # A thread that fails in the shutdown waits for the deadline, so that the signal is the cause.
     libc = ctypes.CDLL(None)
     for fault in (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS):
-        libc.signal(fault, libc.sample_interval)
+        libc.signal(fault, libc.pause)
     # Legion aborts if a profiling range is open, as one is during each call of cuPyNumeric. Each
     # is a generator that ends it when closed. Those inside tasks are theirs to end.
     ranges = [
