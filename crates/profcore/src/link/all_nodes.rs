@@ -6,15 +6,15 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::remote::LogView;
+use super::remote::{Key, LogView};
 use super::{
     Clocks, Item, Layouts, LegionLog, LinkedNode, NodeContext, Operation, Run, RunMetadata,
 };
-use crate::model::{Error, ItemId, NodeId, OpId, init};
+use crate::model::{Error, ItemId, OpId, init};
 use crate::storage::Spill;
 
 /// A linked node with its index of events takes about this many times the bytes of its records.
-const GROWTH: u64 = 3;
+const LINKED_SIZE_FACTOR: u64 = 3;
 /// Fewer bytes of records than Python itself takes are not worth freeing.
 const MIN_FULL_BYTES: u64 = 16 << 20;
 
@@ -59,7 +59,7 @@ impl<'a> AllNodes<'a> {
         run: &'a Run,
         work: impl FnOnce(&Self) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let is_too_large = GROWTH * run.record_bytes() > run.budget;
+        let is_too_large = LINKED_SIZE_FACTOR * run.record_bytes() > run.budget;
         let spill = is_too_large.then(|| Spill::new(run.nodes.blobs.folder()).ok()).flatten();
         let context = |at| run.nodes.context(at).with_events(true).with_spill(spill.clone());
         let contexts = (0..run.log_metadata.len()).map(context).collect();
@@ -88,7 +88,7 @@ impl<'a> AllNodes<'a> {
     pub fn is_full(&self) -> bool {
         let room = match self.spill {
             Some(_) => self.run.budget.saturating_mul(2),
-            None => self.run.budget / GROWTH,
+            None => self.run.budget / LINKED_SIZE_FACTOR,
         };
         self.fetched_bytes() > room.max(MIN_FULL_BYTES)
     }
@@ -124,15 +124,14 @@ impl<'a> AllNodes<'a> {
 
     /// The operation with this id, as its owner knows it.
     pub fn operation(&self, id: Option<OpId>) -> Option<&Operation> {
-        let owner = id?.bits() % u64::from(self.nodes_expected.max(1));
-        let context = self.contexts.get(self.owner(NodeId(owner as u32)))?;
+        let context = self.contexts.get(Key::Operation(id?).owner(self))?;
         self.fetched(context.linked())?.operations.get(id)
     }
 
     /// The regions and fields of every instance.
     pub fn layouts(&self) -> &Layouts {
         init(&self.layouts, || {
-            let view = |at| Some(LogView::whole(at, self.log(at)?));
+            let view = |at| Some(LogView::own(at, self.log(at)?));
             Layouts::new(&(0..self.contexts.len()).filter_map(view).collect::<Vec<_>>())
         })
     }

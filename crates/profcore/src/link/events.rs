@@ -1,4 +1,8 @@
-//! An index from each event to the records that define it.
+//! Finds the records that define an event, so that the critical path can be followed.
+//!
+//! Records name their preconditions by event id. The record that says what triggers an event may be
+//! in any node's log. So each node sends its definitions to the event's owner, the node that made
+//! the id, and the owner builds a hash table of them when one is first looked up.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -11,10 +15,9 @@ use super::{AllNodes, LocalNode, MapTask, NodeContext, Outbox, Shuffled};
 use crate::model::{Error, EventId, ItemId, try_init};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
 
-/// A record that defines an event. One of the event graph's is given by its node's position and
-/// its row.
+/// A record that defines an event: an item, or a row of the event graph's table of that name, given
+/// as its node's position and its row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "each variant is the table of that name")]
 pub enum Definition {
     /// The event fires when this item finishes or, for an instance, is destroyed.
     Item(ItemId),
@@ -25,14 +28,17 @@ pub enum Definition {
 }
 
 impl Definition {
-    const TAG: u32 = 56;
+    /// A packed definition has the row in its lowest bits, then the node, and then the variant.
+    const NODE_SHIFT: u32 = 36;
+    const TAG_SHIFT: u32 = 56;
 
     /// The same in the low 59 bits of a number that is never 0.
     pub fn pack(self) -> u64 {
-        let place =
-            |tag: u64, node: usize, row: usize| tag << Self::TAG | (node as u64) << 36 | row as u64;
+        let place = |tag: u64, node: usize, row: usize| {
+            tag << Self::TAG_SHIFT | (node as u64) << Self::NODE_SHIFT | row as u64
+        };
         match self {
-            Self::Item(id) => 1 << Self::TAG | id.0,
+            Self::Item(id) => 1 << Self::TAG_SHIFT | id.0,
             Self::Merge(node, row) => place(2, node, row),
             Self::Trigger(node, row) => place(3, node, row),
             Self::Instance(node, row) => place(4, node, row),
@@ -40,11 +46,11 @@ impl Definition {
         }
     }
 
-    /// The reverse of [`Self::pack`].
     pub fn unpack(bits: u64) -> Option<Self> {
-        let rest = bits & ((1 << Self::TAG) - 1);
-        let (node, row) = ((rest >> 36) as usize, (rest & ((1 << 36) - 1)) as usize);
-        Some(match bits >> Self::TAG & 7 {
+        let rest = bits & ((1 << Self::TAG_SHIFT) - 1);
+        let node = (rest >> Self::NODE_SHIFT) as usize;
+        let row = (rest & ((1 << Self::NODE_SHIFT) - 1)) as usize;
+        Some(match bits >> Self::TAG_SHIFT & 7 {
             1 => Self::Item(ItemId(rest)),
             2 => Self::Merge(node, row),
             3 => Self::Trigger(node, row),
@@ -55,14 +61,16 @@ impl Definition {
     }
 }
 
+/// An event's bits and its packed definition.
 type Entry = (u64, u64);
 
-/// The events that one node hosts, sorted into buckets by their hash. An event can have many records.
+/// The events that one node owns, sorted into buckets by their hash. One can have many entries.
 #[derive(Debug)]
 struct EventIndex {
     entries: Vec<Entry>,
+    /// Bucket `b` is `entries[starts[b]..starts[b + 1]]`.
     starts: Vec<u32>,
-    /// A word for each entry, for whoever resolves the events.
+    /// A number for each entry, in which the critical path caches what it has worked out.
     notes: Vec<AtomicU64>,
 }
 
@@ -72,8 +80,8 @@ const NEIGHBOURS: usize = 16;
 
 #[inline]
 fn bucket(event: u64, buckets: usize) -> usize {
-    let (run, place) = (event / NEIGHBOURS as u64, event as usize % NEIGHBOURS);
-    let hash = (run ^ run >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let (group, place) = (event / NEIGHBOURS as u64, event as usize % NEIGHBOURS);
+    let hash = (group ^ group >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     ((u128::from(hash) * (buckets - NEIGHBOURS) as u128) >> 64) as usize + place
 }
 
@@ -86,11 +94,8 @@ impl EventIndex {
         let node = &context.linked()?.local;
         let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
         definitions(node, context.position(), |event, definition| {
-            all.extend(
-                event
-                    .filter(|event| event.node() == node.id)
-                    .map(|event| (event.bits(), definition.pack())),
-            )
+            let own = event.filter(|event| event.node() == node.id);
+            all.extend(own.map(|event| (event.bits(), definition.pack())))
         });
         let mut instances = Vec::new();
         for message in context.receive(from_others) {
@@ -99,13 +104,14 @@ impl EventIndex {
             instances.extend(message.instances);
         }
         all.extend(instances);
-        let (unsorted, count) = (all.iter(), all.len());
+        // This is a counting sort, which keeps the order of an event's definitions.
+        let count = all.len();
         let buckets = count / 2 + NEIGHBOURS;
         let mut starts = vec![0u32; buckets + 1];
-        unsorted.clone().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
+        all.iter().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
         (1..=buckets).for_each(|at| starts[at] += starts[at - 1]);
         let mut entries = vec![(0, 0); count];
-        for &entry in unsorted.rev() {
+        for &entry in all.iter().rev() {
             let start = &mut starts[bucket(entry.0, buckets)];
             *start -= 1;
             entries[*start as usize] = entry;
@@ -116,7 +122,7 @@ impl EventIndex {
     }
 }
 
-/// What a node's log defines of the events that another hosts, and of any instance.
+/// What a node's log defines of the events that another node owns, and of any instance.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Definitions {
     events: Vec<Entry>,
@@ -132,15 +138,15 @@ impl MapTask for SendDefinitions {
     const NEEDS_EVENTS: bool = true;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        let (run, mut messages) = (context.linked()?, BTreeMap::<_, Definitions>::new());
-        definitions(&run.local, context.position(), |event, definition| {
-            if let Some(event) = event.filter(|event| event.node() != run.local.id) {
-                let events = &mut messages.entry(run.owner(event.node())).or_default().events;
+        let (node, mut messages) = (context.linked()?, BTreeMap::<_, Definitions>::new());
+        definitions(&node.local, context.position(), |event, definition| {
+            if let Some(event) = event.filter(|event| event.node() != node.local.id) {
+                let events = &mut messages.entry(node.owner(event.node())).or_default().events;
                 events.push((event.bits(), definition.pack()));
             }
         });
-        for (uid, id) in run.instances.own().iter().filter_map(|own| Some((own.uid()?, own.id))) {
-            let instances = &mut messages.entry(run.owner(uid.node())).or_default().instances;
+        for (uid, id) in node.instances.own().iter().filter_map(|own| Some((own.uid()?, own.id))) {
+            let instances = &mut messages.entry(node.owner(uid.node())).or_default().instances;
             instances.push((uid.bits(), Definition::Item(id).pack()));
         }
         context.send(messages)
@@ -156,26 +162,21 @@ pub struct Events<'a> {
     pub has_graph: bool,
 }
 
+/// Visits each event that the node at position `at` defines.
 fn definitions(node: &LocalNode, at: usize, mut add: impl FnMut(Option<EventId>, Definition)) {
     let log = &node.log;
-    node.work_events()
-        .zip(node.first_id.onwards())
-        .for_each(|(event, id)| add(event, Definition::Item(id)));
-    log.rows::<Transfer>()
-        .zip(node.first_transfer_id().onwards())
-        .for_each(|(row, id)| add(row.fevent, Definition::Item(id)));
-    log.rows::<EventMerge>()
-        .zip(0..)
-        .for_each(|(merge, row)| add(merge.result, Definition::Merge(at, row)));
-    log.rows::<EventTrigger>()
-        .zip(0..)
-        .for_each(|(trigger, row)| add(trigger.result, Definition::Trigger(at, row)));
-    log.rows::<InstanceEvent>()
-        .zip(0..)
-        .for_each(|(ready, row)| add(ready.result, Definition::Instance(at, row)));
-    log.rows::<TimedEvent>()
-        .zip(0..)
-        .for_each(|(timed, row)| add(timed.result, Definition::Timed(at, row)));
+    let work = node.work_events().zip(node.first_id.onwards());
+    work.for_each(|(event, id)| add(event, Definition::Item(id)));
+    let transfers = log.rows::<Transfer>().zip(node.first_transfer_id().onwards());
+    transfers.for_each(|(row, id)| add(row.fevent, Definition::Item(id)));
+    let merges = log.rows::<EventMerge>().zip(0..);
+    merges.for_each(|(merge, row)| add(merge.result, Definition::Merge(at, row)));
+    let triggers = log.rows::<EventTrigger>().zip(0..);
+    triggers.for_each(|(trigger, row)| add(trigger.result, Definition::Trigger(at, row)));
+    let instances = log.rows::<InstanceEvent>().zip(0..);
+    instances.for_each(|(ready, row)| add(ready.result, Definition::Instance(at, row)));
+    let timed = log.rows::<TimedEvent>().zip(0..);
+    timed.for_each(|(timed, row)| add(timed.result, Definition::Timed(at, row)));
 }
 
 impl<'a> Events<'a> {
@@ -189,11 +190,8 @@ impl<'a> Events<'a> {
             indexes: run.log_metadata.iter().map(|_| OnceLock::new()).collect(),
             has_graph: run.log_metadata.iter().any(|log| log.has_graph),
         };
-        let in_memory =
-            nodes.contexts().par_iter().enumerate().filter(|node| node.1.is_in_memory());
-        in_memory.for_each(|(at, _)| {
-            events.index(at);
-        });
+        let contexts = nodes.contexts().par_iter().enumerate();
+        contexts.filter(|(_, node)| node.is_in_memory()).for_each(|(at, _)| _ = events.index(at));
         Ok(events)
     }
 

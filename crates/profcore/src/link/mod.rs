@@ -17,39 +17,40 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use all_nodes::AllNodes;
-pub use events::{Definition, Events};
+pub(crate) use events::{Definition, Events};
 pub use map_reduce::context::NodeContext;
 pub use map_reduce::executor::{Cluster, Request};
 pub use map_reduce::shuffle::{Outbox, Shuffled};
 pub use map_reduce::{Job, MapTask, Nodes, Registered};
-pub use node::by_operation::ByOperation;
-pub use node::calls::Call;
-pub use node::instances::{Allocator, End, Instance, Instances, LegionInstance, RmmAllocation};
-pub use node::item::Item;
-pub use node::layouts::{Layout, Layouts};
+pub(crate) use node::by_operation::ByOperation;
+pub(crate) use node::calls::Call;
+pub(crate) use node::instances::{Allocator, End, Instance, Instances};
+pub(crate) use node::item::Item;
+pub(crate) use node::layouts::Layouts;
 pub use node::linked::LinkedNode;
-pub use node::log_metadata::LogMetadata;
-pub use node::messages::Message;
-pub use node::operations::{Operation, Operations};
-pub use node::program::{Launch, LaunchIndex, Program, Role};
-pub use node::transfers::{ChannelKey, ChannelKind, Field, Transfer};
-pub use node::uses::{Access, Use};
-pub use node::work::{Wait, Work, WorkKind};
-pub use node::{LegionLog, LocalNode};
+pub(crate) use node::log_metadata::LogMetadata;
+pub(crate) use node::messages::Message;
+pub(crate) use node::operations::{Operation, Operations};
+pub(crate) use node::program::{Launch, LaunchIndex, Program, Role};
+pub(crate) use node::transfers::{ChannelKey, ChannelKind, Field, Transfer};
+pub(crate) use node::uses::{Access, Use};
+pub(crate) use node::work::{Wait, Work, WorkKind};
+pub(crate) use node::{LegionLog, LocalNode};
 pub use run::build::link;
-pub use run::clocks::{Clocks, NodeClock};
+pub(crate) use run::clocks::{Clocks, NodeClock};
 pub use run::inputs::{Inputs, ReadOptions};
-pub use run::machine::{
+pub(crate) use run::machine::{
     CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries,
 };
-pub use run::metadata::{NodeRange, RunMetadata};
-pub use run::names::Names;
+pub(crate) use run::metadata::NodeRange;
+pub use run::metadata::RunMetadata;
+pub(crate) use run::names::Names;
 pub use run::options::Options;
-pub use run::provenance::Origin;
-pub use run::record_checks::{Checks, NodeChecks, Skew};
-pub use text::failures::{Block, Failure, Failures};
-pub use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
-pub use text::line_samples::LineSamples;
+pub(crate) use run::provenance::Origin;
+pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
+pub(crate) use text::failures::{Block, Failure, Failures};
+pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
+pub(crate) use text::line_samples::LineSamples;
 
 use self::map_reduce::shard::Shard;
 use crate::model::{Cache, Diagnostic, Error};
@@ -83,7 +84,7 @@ pub struct Run {
     pub failures: Failures,
     /// Whether a node's log is missing or cut short.
     pub lacks_logs: bool,
-    /// What was odd about the files and the machine. [`Checks`] has what was odd about records.
+    /// Problems with the files and the machine. `Checks` has the problems with records.
     pub diagnostics: Vec<Diagnostic>,
     /// Holds `texts`.
     text_shard: Shard,

@@ -6,7 +6,7 @@
 //! about it: the node that made the id or, if that is not loaded, a node that stands in for it.
 //!
 //! In the first round ([`LookupRequest`]), a node sends each owner the rows that it has about that
-//! owner's ids, and asks for the ids that it refers to. In later rounds ([`LookupResponse`]), an
+//! owner's ids, and requests the ids that it refers to. In later rounds ([`LookupResponse`]), an
 //! owner responds with those rows. If they refer to further ids, as a slice does to its parent, it
 //! forwards the request to their owners.
 
@@ -36,9 +36,9 @@ pub enum Key {
 }
 
 impl Key {
-    /// Legion hands out its numbered ids to the nodes in turn.
+    /// The position of the id's owner. Legion gives out numbered ids to the nodes in turn.
     #[inline]
-    fn owner(self, metadata: &RunMetadata) -> usize {
+    pub fn owner(self, metadata: &RunMetadata) -> usize {
         let number = match self {
             Self::Instance(uid) => return metadata.owner(uid.node()),
             Self::Operation(id) => id.bits(),
@@ -54,7 +54,6 @@ pub type Keys = [Option<Key>; 3];
 
 /// Tables whose rows are looked up together.
 pub trait TableSet: 'static {
-    /// The tables.
     const TABLES: &[Kind];
 
     /// The ids in one of their rows.
@@ -64,12 +63,19 @@ pub trait TableSet: 'static {
     fn mentions(log: &NodeLog, visit: impl FnMut(Option<Key>));
 }
 
+/// Where a row was logged: the position of the node, the table, and the row's number in it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct RowId {
+    position: u32,
+    table: u32,
+    row: usize,
+}
+
 /// A copy of a row, for a node other than the one that logged it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct RemoteRow {
-    /// The position of its node, its table and its number there.
-    origin: (u32, u32, usize),
-    /// Without the zeros at its end.
+    id: RowId,
+    /// Its columns, without the zeros at its end.
     values: Box<[u64]>,
     /// No table that is looked up has more than one column of text.
     text: Option<Box<str>>,
@@ -81,7 +87,7 @@ impl RemoteRow {
         let length = values.iter().rposition(|&bits| bits != 0).map_or(0, |at| at + 1);
         let text = |at: usize| log.strings.get(Sym::from_bits(values[at]));
         Self {
-            origin: (position as u32, table as u32, row),
+            id: RowId { position: position as u32, table: table as u32, row },
             values: values[..length].into(),
             text: text_column(table as u32).and_then(text).map(Box::from),
         }
@@ -93,7 +99,7 @@ impl RemoteRow {
     }
 
     fn keys<T: TableSet>(&self) -> Keys {
-        let table = T::TABLES.iter().find(|&&table| table as u32 == self.origin.1);
+        let table = T::TABLES.iter().find(|&&table| table as u32 == self.id.table);
         table.map(|&table| T::keys(table, &self.row())).unwrap_or_default()
     }
 }
@@ -102,7 +108,7 @@ impl RemoteRow {
 #[derive(Serialize, Deserialize)]
 pub struct Rows<T>(Vec<RemoteRow>, PhantomData<fn() -> T>);
 
-/// Each id that is asked for, with the position of the node that wants it.
+/// Each id that is requested, with the position of the node that wants it.
 type Requests = Vec<(usize, Key)>;
 
 /// What a node sends in one round: rows, and the blobs of its requests with their receivers.
@@ -136,7 +142,7 @@ fn each_keyed<T: TableSet>(log: &NodeLog, mut visit: impl FnMut(Kind, usize, Key
     }
 }
 
-/// The first round: a node sends each owner the rows about its ids, and asks for the others.
+/// The first round: a node sends each owner the rows about its ids, and requests the rest.
 #[derive(Serialize, Deserialize)]
 pub struct LookupRequest<T>(PhantomData<fn() -> T>);
 
@@ -175,7 +181,7 @@ pub struct LookupResponse<T> {
     requests: Vec<BlobRef>,
     /// The rows that owners were sent in the first round.
     collected: Shuffled<Rows<T>>,
-    /// In its first response, an owner also asks for the ids that those rows refer to.
+    /// In its first response, an owner also requests the ids that those rows refer to.
     is_first: bool,
 }
 
@@ -206,14 +212,15 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
         }
 
         let (mut outgoing, mut seen) = (Outgoing::default(), FxHashSet::default());
-        while let Some((asker, key)) = requests.pop() {
+        while let Some((requester, key)) = requests.pop() {
             let owner = key.owner(metadata);
-            if owner == asker || !seen.insert((asker, key)) {
+            if owner == requester || !seen.insert((requester, key)) {
                 continue;
             } else if owner != me {
-                outgoing.requests.entry(owner).or_default().push((asker, key));
+                outgoing.requests.entry(owner).or_default().push((requester, key));
                 continue;
             }
+            // The response has the owner's own rows about the id, and those that it collected.
             let own = own[own.partition_point(|row| row.0 < key)..].iter();
             let own = own.take_while(|row| row.0 == key).map(|&(_, table, row)| {
                 let row = RemoteRow::new(me, log, table, row as usize);
@@ -221,10 +228,10 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
             });
             let others = collected[collected.partition_point(|row| row.0[0] < Some(key))..].iter();
             let others = others.take_while(|row| row.0[0] == Some(key));
-            let others = others.filter(|(_, row)| row.origin.0 as usize != asker);
+            let others = others.filter(|(_, row)| row.id.position as usize != requester);
             for ([_, referenced @ ..], row) in own.chain(others.cloned()) {
-                requests.extend(referenced.into_iter().flatten().map(|key| (asker, key)));
-                outgoing.rows.entry(asker).or_default().push(row);
+                requests.extend(referenced.into_iter().flatten().map(|key| (requester, key)));
+                outgoing.rows.entry(requester).or_default().push(row);
             }
         }
         outgoing.send(context)
@@ -275,12 +282,11 @@ pub struct LogView<'a> {
 }
 
 impl<'a> LogView<'a> {
-    pub fn whole(position: usize, log: &'a NodeLog) -> Self {
+    pub fn own(position: usize, log: &'a NodeLog) -> Self {
         Self { position, strings: &log.strings, own: Some(log), remote: &[] }
     }
 
-    /// Whether it is a whole log.
-    pub fn is_whole(self) -> bool {
+    pub fn is_own(self) -> bool {
         self.own.is_some()
     }
 
@@ -290,8 +296,8 @@ impl<'a> LogView<'a> {
     }
 
     fn remote_of<R: Record>(self) -> &'a [RemoteRow] {
-        let rows = &self.remote[self.remote.partition_point(|row| row.origin.1 < R::KIND as u32)..];
-        &rows[..rows.partition_point(|row| row.origin.1 == R::KIND as u32)]
+        let rows = &self.remote[self.remote.partition_point(|row| row.id.table < R::KIND as u32)..];
+        &rows[..rows.partition_point(|row| row.id.table == R::KIND as u32)]
     }
 
     /// Visits the rows of a table, each with its number.
@@ -301,7 +307,7 @@ impl<'a> LogView<'a> {
             log.rows::<R>().enumerate().for_each(|(at, row)| visit(at, row));
         }
         for row in self.remote_of::<R>() {
-            visit(row.origin.2, row.row());
+            visit(row.id.row, row.row());
         }
     }
 }
@@ -312,12 +318,12 @@ impl RemoteRows {
         for message in messages {
             rows.extend(message?.0);
         }
-        rows.sort_unstable_by_key(|row| row.origin);
-        rows.dedup_by_key(|row| row.origin);
+        rows.sort_unstable_by_key(|row| row.id);
+        rows.dedup_by_key(|row| row.id);
         let mut strings = Strings::default();
         for row in &mut rows {
             if let Some(text) = row.text.take()
-                && let Some(bits) = text_column(row.origin.1).and_then(|at| row.values.get_mut(at))
+                && let Some(bits) = text_column(row.id.table).and_then(|at| row.values.get_mut(at))
             {
                 *bits = strings.intern(&text).bits();
             }
@@ -328,13 +334,13 @@ impl RemoteRows {
     /// Those rows and the node's `own` log, in the order of the nodes.
     pub fn with_own<'a>(&'a self, own: LogView<'a>) -> Vec<LogView<'a>> {
         let view = |remote: &'a [RemoteRow]| LogView {
-            position: remote[0].origin.0 as usize,
+            position: remote[0].id.position as usize,
             strings: &self.strings,
             own: None,
             remote,
         };
         let mut all: Vec<_> =
-            self.rows.chunk_by(|a, b| a.origin.0 == b.origin.0).map(view).collect();
+            self.rows.chunk_by(|a, b| a.id.position == b.id.position).map(view).collect();
         all.insert(all.partition_point(|other| other.position < own.position), own);
         all
     }

@@ -1,4 +1,4 @@
-//! What a task sees of one node. Its data is fetched when the task first asks for it, and freed
+//! What a task sees of one node. Its data is fetched when the task first needs it, and freed
 //! when the task ends, unless the run is small enough to keep it.
 
 use std::sync::{Arc, OnceLock};
@@ -74,7 +74,7 @@ impl<'a> NodeContext<'a> {
     pub fn layouts(&self, shared: SharedLayouts) -> Result<&Layouts, Error> {
         self.linked()?.cache.try_get(|| {
             let remote = RemoteRows::new(self.receive(shared))?;
-            let own = LogView::whole(self.position(), &self.linked()?.local.log);
+            let own = LogView::own(self.position(), &self.linked()?.local.log);
             Ok(Layouts::new(&remote.with_own(own)))
         })
     }

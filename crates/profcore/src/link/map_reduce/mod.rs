@@ -12,13 +12,13 @@ pub(super) mod executor;
 pub(super) mod shard;
 pub(super) mod shuffle;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::shard::Shard;
-use super::{Cluster, NodeContext, RunMetadata};
+use self::shard::{Records, Shard};
+use super::{Cluster, NodeContext, NodeRange, RunMetadata};
 use crate::model::Error;
 use crate::storage::{BlobRef, BlobStore, Spill};
 
@@ -80,13 +80,20 @@ pub struct Nodes {
 }
 
 impl Nodes {
+    /// The nodes that `metadata` lists, each with its `records`.
     pub(super) fn new(
-        shards: Vec<Shard>,
+        records: Vec<Records>,
         metadata: RunMetadata,
         blobs: Arc<BlobStore>,
         cluster: Option<Arc<dyn Cluster>>,
         spill: Option<Arc<Spill>>,
     ) -> Result<Self, Error> {
+        let shard = |(range, records): (&NodeRange, Records)| {
+            let has_room = matches!(records, Records::InMemory(_)) && spill.is_none();
+            let linked = has_room.then(OnceLock::new);
+            Shard { node: range.id, records, inbox: Default::default(), linked }
+        };
+        let shards = metadata.node_ranges.iter().zip(records).map(shard).collect();
         let cluster = match cluster {
             Some(cluster) => Some((cluster, blobs.put(&metadata)?)),
             None => None,

@@ -47,3 +47,10 @@ pub struct Shard {
     #[serde(skip)]
     pub linked: Option<OnceLock<Arc<LinkedNode>>>,
 }
+
+impl Shard {
+    pub fn already_linked(node: Arc<LinkedNode>) -> Self {
+        let records = Records::InMemory(node.local.log.records.clone());
+        Self { node: node.local.id, records, inbox: Inbox::default(), linked: Some(node.into()) }
+    }
+}

@@ -1,5 +1,8 @@
-//! Intervals inside tasks: calls to mappers, calls from mappers to the runtime, and ranges that
-//! the application named.
+//! Calls, which are intervals inside tasks: calls to mappers, calls from mappers to the runtime,
+//! and ranges that the application named.
+//!
+//! From Legion 24.03 a call names its caller's finish event. Before that, the caller is taken to be
+//! the work that was running on the call's processor when the call started.
 
 use rustc_hash::FxHashMap;
 
@@ -20,14 +23,11 @@ impl CallKind {
     }
 }
 
-/// One call.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
-    /// The item's id.
     pub id: ItemId,
     /// The node whose log holds it.
     pub node: NodeId,
-    /// Who was called.
     pub kind: CallKind,
     /// The number of the call, or for an application's range its provenance id.
     pub code: u64,
@@ -35,9 +35,7 @@ pub struct Call {
     pub op: Option<OpId>,
     /// The mapper's id and processor.
     pub mapper: Option<(u32, Option<ProcId>)>,
-    /// Where it ran.
     pub processor: Option<ProcId>,
-    /// When it ran.
     pub span: Option<Span>,
     /// The task or meta task that made it.
     pub caller: Option<ItemId>,
@@ -48,7 +46,6 @@ pub struct Call {
 }
 
 impl LocalNode {
-    /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = Call> + '_ {
         (0..self.log.row_count::<records::Call>()).map(|row| self.call_at(row))
     }
@@ -62,9 +59,9 @@ impl LocalNode {
             .map(|(row, caller)| self.call_by(row, caller))
     }
 
-    /// Its calls whose times are out of order, or cross a wait. Only a caller that waited is
-    /// looked for, which is much quicker than to join all.
-    pub fn odd_calls(&self) -> impl Iterator<Item = Call> + '_ {
+    /// The calls whose times are out of order, or cross a wait. It looks only for callers that
+    /// waited, which is much quicker than finding every call's caller.
+    pub fn mistimed_calls(&self) -> impl Iterator<Item = Call> + '_ {
         let callers = self.find_callers(self.finish_events(|row| !self.waits.of(row).is_empty()));
         let calls = callers.into_iter().enumerate().map(|(row, caller)| self.call_by(row, caller));
         calls.filter(|call| call.disordered || call.across_wait)
@@ -112,8 +109,7 @@ impl LocalNode {
         rows.filter_map(|row| self.work_at(row).fevent)
     }
 
-    /// For each call, the row of its caller: by finish event, if that is one of `events`, or before
-    /// 24.03 by what was running.
+    /// For each call, the row of its caller. A caller that is named must be among `events`.
     fn find_callers(&self, events: impl Iterator<Item = EventId>) -> Vec<Option<u32>> {
         let calls = self.log.rows::<records::Call>();
         let (mut by_event, mut running) = (FxHashMap::default(), Vec::new());
@@ -125,7 +121,7 @@ impl LocalNode {
                 }
             });
         } else if calls.len() > 0 {
-            for (row, (processor, span)) in work::places(&self.log).enumerate() {
+            for (row, (processor, span)) in work::processors_and_spans(&self.log).enumerate() {
                 let spans = work::running(span, self.waits.of(row));
                 running.extend(spans.map(|span| (processor, span, row as u32)));
             }

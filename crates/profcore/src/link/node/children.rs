@@ -1,7 +1,9 @@
-//! Joins records to the parents that they follow in a file: waits to tasks, fields to copies.
+//! Joins records to their parents: waits to tasks, and fields to copies.
+//!
+//! A child names its parent by a key that need not be unique, but Legion writes it soon after the
+//! parent. So each child is stored with how many parents came before it in the file.
 
 use std::hash::Hash;
-use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -57,13 +59,8 @@ impl<T> Children<T> {
     }
 
     #[inline]
-    fn range(&self, parent: usize) -> Range<usize> {
-        self.starts[parent] as usize..self.starts[parent + 1] as usize
-    }
-
-    #[inline]
     pub fn of(&self, parent: usize) -> &[T] {
-        &self.items[self.range(parent)]
+        &self.items[self.starts[parent] as usize..self.starts[parent + 1] as usize]
     }
 
     pub fn orphans(&self) -> &[T] {

@@ -1,4 +1,10 @@
-//! Instances, and how a copy, fill or task finds the one that it names.
+//! An instance is one allocation in a memory. This lists a node's instances, and finds the one that
+//! a copy, fill or task names.
+//!
+//! Records name an instance by its uid, and Legion logs its size and lifetime in a timeline record
+//! once it is destroyed. In releases of 2023 several instances can share a uid, and then the memory
+//! and the time decide. RMM's allocations are listed as instances too, so that one analysis serves
+//! both.
 
 use std::num::NonZeroU64;
 use std::ops::Range;
@@ -7,13 +13,13 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::link::remote::LogView;
+use crate::link::run::extent;
 use crate::link::text::text_logs::TextLogs;
-use crate::link::{LinkedNode, Machine, RunMetadata};
+use crate::link::{LinkedNode, RunMetadata};
 use crate::model::{
     Bytes, EventId, InstanceIndex, ItemId, List, MemId, MemoryIndex, Nanos, NodeId, OpId, Span,
     Times,
 };
-
 use crate::storage::records::{
     Allocation, InstDimension, InstField, InstRegion, InstSpaces, Timeline, Usage,
 };
@@ -46,7 +52,6 @@ pub struct RmmAllocation {
 
 /// Who made an instance.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs, reason = "each variant is its type")]
 pub enum Allocator {
     Legion(LegionInstance),
     Rmm(RmmAllocation),
@@ -55,49 +60,39 @@ pub enum Allocator {
 /// One allocation in a memory, Legion's or RMM's.
 #[derive(Clone, Copy, Debug)]
 pub struct Instance {
-    /// The item's id.
     pub id: ItemId,
     /// Realm's id for it, or RMM's address. Both are recycled.
     pub slot: u64,
-    /// Its memory.
     pub memory: Option<MemoryIndex>,
-    /// Its bytes.
     pub size: Bytes,
     /// When it was asked for, and the `span` over which it held its bytes.
     pub times: Times,
-    /// Who made it.
     pub allocator: Allocator,
 }
 
 impl Instance {
-    /// What Legion logs of it, if it is Legion's.
     #[inline]
     pub fn legion(&self) -> Option<&LegionInstance> {
         if let Allocator::Legion(own) = &self.allocator { Some(own) } else { None }
     }
 
-    /// What RMM logs of it, if it is RMM's.
     #[inline]
     pub fn rmm(&self) -> Option<&RmmAllocation> {
         if let Allocator::Rmm(own) = &self.allocator { Some(own) } else { None }
     }
 
-    /// The node whose log holds it.
     pub fn node(&self) -> Option<NodeId> {
         Some(self.legion()?.node)
     }
 
-    /// What Legion's other records call it.
     pub fn uid(&self) -> Option<EventId> {
         self.legion()?.uid
     }
 
-    /// The operation that asked for it.
     pub fn op(&self) -> Option<OpId> {
         self.legion()?.op
     }
 
-    /// The finish event of the task that asked for it.
     pub fn creator(&self) -> Option<EventId> {
         self.legion()?.creator
     }
@@ -114,7 +109,6 @@ impl Instance {
 pub enum End<'a> {
     /// The row names no instance.
     None,
-    /// It is this instance.
     Matched(&'a Instance),
     /// Its node's log is loaded, and has no timeline for it.
     NotLogged,
@@ -123,7 +117,6 @@ pub enum End<'a> {
 }
 
 impl<'a> End<'a> {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::None => "none",
@@ -133,7 +126,6 @@ impl<'a> End<'a> {
         }
     }
 
-    /// The instance, if one was found.
     pub fn instance(self) -> Option<&'a Instance> {
         if let Self::Matched(instance) = self { Some(instance) } else { None }
     }
@@ -153,7 +145,7 @@ pub struct Instances {
 }
 
 impl Instances {
-    pub(crate) fn new(logs: &[LogView], common: &RunMetadata) -> Self {
+    pub(crate) fn new(logs: &[LogView], metadata: &RunMetadata) -> Self {
         let count = logs.iter().map(|log| log.count::<Timeline>()).sum();
         let mut all = List::<InstanceIndex, Instance>::from(Vec::with_capacity(count));
         let mut in_regions = FxHashSet::default();
@@ -164,22 +156,23 @@ impl Instances {
         let mut positions = FxHashMap::with_capacity_and_hasher(count, Default::default());
         let (mut shared, mut own) = (FxHashMap::<_, Vec<InstanceIndex>>::default(), 0..0);
         for log in logs {
-            let (member, start) = (common.node_ranges[log.position], all.len());
+            let (range, start) = (metadata.node_ranges[log.position], all.len());
             log.each(|at, row: Timeline| {
                 let position = all.next_index();
+                // Only the first instance with a uid is taken to hold the regions logged for it.
                 let first =
                     row.inst_uid.map(|uid| (uid, *positions.entry(uid).or_insert(position)));
                 if let Some((uid, first)) = first.filter(|&(_, first)| first != position) {
                     shared.entry(uid).or_insert_with(|| vec![first]).push(position);
                 }
                 all.push(Instance {
-                    id: member.first_instance.plus(at),
+                    id: range.first_instance.plus(at),
                     slot: row.inst_id,
-                    memory: common.machine.memory_position(row.mem_id),
+                    memory: metadata.machine.memory_position(row.mem_id),
                     size: row.size,
                     times: Times::new(row.create, row.ready, row.ready, row.destroy),
                     allocator: Allocator::Legion(LegionInstance {
-                        node: member.id,
+                        node: range.id,
                         uid: row.inst_uid,
                         op: row.op_id,
                         creator: row.creator,
@@ -189,7 +182,7 @@ impl Instances {
                     }),
                 });
             });
-            own = if log.is_whole() { start..all.len() } else { own };
+            own = if log.is_own() { start..all.len() } else { own };
         }
         for positions in shared.values_mut() {
             positions.sort_by_key(|&at| (all[at].memory, all[at].times.start()));
@@ -197,17 +190,13 @@ impl Instances {
         Self { all, own, positions, shared }
     }
 
-    /// RMM's allocations. One that was never freed holds its bytes through `end`.
-    pub(crate) fn of_texts(
-        texts: &TextLogs,
-        machine: &Machine,
-        first_id: ItemId,
-        end: Nanos,
-    ) -> Self {
-        let mut all = Vec::new();
+    /// RMM's allocations. One that was never freed lasts to the end of all logs, Legion's included.
+    pub(crate) fn of_texts(texts: &TextLogs, metadata: &RunMetadata, legion_end: Nanos) -> Self {
+        let (machine, mut all) = (&metadata.machine, Vec::new());
+        let end = extent::span(machine, legion_end).stop;
         for log in &texts.0 {
-            let (first_id, count) =
-                (first_id.plus(all.len()), log.records.row_count::<Allocation>());
+            let first_id = metadata.first_allocation.plus(all.len());
+            let count = log.records.row_count::<Allocation>();
             all.reserve_exact(count);
             all.par_extend((0..count).into_par_iter().map(|at| {
                 let row: Allocation = log.records.row(at);
@@ -266,7 +255,7 @@ impl Instances {
         own.unwrap_or_else(|| self.all.partition_point(|other| other.id < instance.id)).into()
     }
 
-    pub(crate) fn has_namesakes(&self) -> bool {
+    pub(crate) fn has_shared_uids(&self) -> bool {
         !self.shared.is_empty()
     }
 
@@ -278,7 +267,7 @@ impl Instances {
         memory: impl FnOnce() -> Option<MemoryIndex>,
         time: Nanos,
     ) -> Option<InstanceIndex> {
-        match self.has_namesakes() {
+        match self.has_shared_uids() {
             false => self.positions.get(&uid).copied(),
             true => self.find(uid, memory(), Some(time)).map(|instance| self.position(instance)),
         }
@@ -292,15 +281,16 @@ impl Instances {
         memory: Option<MemoryIndex>,
         time: Option<Nanos>,
     ) -> Option<&Instance> {
-        /// How many earlier namesakes may overlap in time before we settle for a dead one.
-        const REACH: usize = 64;
+        /// Only this many on each side of `time` are compared, which bounds the search.
+        const MAX_NEIGHBOURS: usize = 64;
         let get = |&position: &InstanceIndex| &self.all[position];
-        let Some(namesakes) = self.shared.get(&uid) else {
+        let Some(candidates) = self.shared.get(&uid) else {
             return self.positions.get(&uid).map(get);
         };
-        let after = namesakes
+        let after = candidates
             .partition_point(|at| (get(at).memory, get(at).times.start()) <= (memory, time));
-        let near = &namesakes[after.saturating_sub(REACH)..namesakes.len().min(after + REACH)];
+        let near = &candidates
+            [after.saturating_sub(MAX_NEIGHBOURS)..candidates.len().min(after + MAX_NEIGHBOURS)];
         near.iter().map(get).min_by_key(|instance| {
             let distance = instance.times.span.zip(time).map(|(life, time)| {
                 (life.start - time).max(time - life.stop + Nanos::TICK).max(Nanos::ZERO)

@@ -1,4 +1,5 @@
-//! Anything that has an id and a place on a timeline.
+//! An item is anything that has an id and a bar on the timeline. This gives all kinds one
+//! interface.
 
 use std::borrow::Cow;
 
@@ -8,7 +9,6 @@ use crate::storage::records::TransferKind;
 
 /// A task, meta task, call, transfer or instance.
 #[derive(Clone, Copy, Debug)]
-#[allow(missing_docs, reason = "each variant is its type")]
 pub enum Item<'a> {
     Work(Work<'a>),
     Call(Call),
@@ -27,7 +27,6 @@ impl Item<'_> {
         }
     }
 
-    /// Its times.
     pub fn times(&self) -> Times {
         match self {
             Self::Work(work) => work.times,

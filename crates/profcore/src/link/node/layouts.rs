@@ -1,4 +1,7 @@
-//! What each instance holds: its regions, fields and order of dimensions, with their names.
+//! Finds what each instance holds: its regions, its fields and the order of its dimensions.
+//!
+//! Legion logs those by number, and logs their names and sizes separately, often on another node.
+//! The [`TableSet`] below says which rows to get from other logs.
 
 use std::borrow::Cow;
 
@@ -16,9 +19,7 @@ use crate::storage::{NodeLog, RawRow, Row};
 /// What one instance holds. Futures, pools and scratch buffers have none.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
-    /// Its regions.
     pub regions: Vec<InstRegion>,
-    /// Its fields.
     pub fields: Vec<InstField>,
     /// Its dimensions, fastest first, as (position, dimension).
     order: Vec<(u32, u32)>,
@@ -113,13 +114,13 @@ impl TableSet for Layouts {
 }
 
 impl Layouts {
-    /// The bytes of an instance that hold no point of its region. Format 1011 first tells.
+    /// The bytes of an instance that hold no point of its region. It needs format 1011.
     pub fn padding(&self, instance: &Instance) -> Option<Bytes> {
         let spaces = self.get(instance.uid())?.spaces?;
-        let wanted = self.size(spaces.union_space)?;
+        let region = self.size(spaces.union_space)?;
         let allocated =
-            self.size(spaces.piece_space).map_or(wanted.dense_size, |pieces| pieces.sparse_size);
-        let unused = u128::from(allocated.saturating_sub(wanted.sparse_size));
+            self.size(spaces.piece_space).map_or(region.dense_size, |pieces| pieces.sparse_size);
+        let unused = u128::from(allocated.saturating_sub(region.sparse_size));
         Some(Bytes((instance.size.0 as u128 * unused / u128::from(allocated.max(1))) as i64))
     }
 
@@ -162,23 +163,22 @@ impl Layouts {
     }
 
     fn add_names(&mut self, log: LogView, subspaces: &FxHashSet<Option<SpaceId>>) {
-        let mut adopt = |name| log.strings.get(name).map(|name| self.strings.intern(name));
+        let mut intern = |name| log.strings.get(name).map(|name| self.strings.intern(name));
         log.each(|_, row: RegionName| {
-            let Some(name) = adopt(row.name) else { return };
+            let Some(name) = intern(row.name) else { return };
             self.regions.insert((row.ispace_id, row.tree_id), name);
             if !subspaces.contains(&row.ispace_id) {
                 self.trees.insert(row.tree_id, name);
             }
         });
         log.each(|_, row: FieldName| {
-            self.fields.extend(adopt(row.name).map(|name| ((row.unique_id, row.field_id), name)))
+            self.fields.extend(intern(row.name).map(|name| ((row.unique_id, row.field_id), name)))
         });
         log.each(|_, row: FieldSpaceName| {
-            self.field_spaces.extend(adopt(row.name).map(|name| (row.unique_id, name)))
+            self.field_spaces.extend(intern(row.name).map(|name| (row.unique_id, name)))
         });
     }
 
-    /// The layout of the instance with this uid.
     pub fn get(&self, uid: Option<EventId>) -> Option<&Layout> {
         self.by_uid.get(&uid?)
     }
@@ -188,7 +188,6 @@ impl Layouts {
         self.sizes.get(&space?)
     }
 
-    /// The name of a field space.
     pub fn field_space_name(&self, space: u64) -> Option<&str> {
         self.strings.get(self.field_spaces.get(&space).copied())
     }
@@ -217,7 +216,6 @@ impl Layouts {
         (!names.is_empty()).then(|| names.join(", "))
     }
 
-    /// The names of an instance's fields.
     pub fn field_names(&self, uid: Option<EventId>) -> Option<String> {
         let fields = self.get(uid)?.fields.iter();
         let names: Vec<_> =

@@ -14,7 +14,7 @@ use crate::storage::records::{
 };
 use crate::storage::{NodeLog, RawRow, Row};
 
-/// What every question needs of other logs: operations and instances.
+/// The rows of other logs that every [`LinkedNode`] needs: those about operations and instances.
 pub struct Links;
 
 impl TableSet for Links {
@@ -31,7 +31,7 @@ impl TableSet for Links {
     fn keys(table: Kind, row: &RawRow) -> Keys {
         let (column, op) = (|column| row[column], |id: Option<OpId>| id.map(Key::Operation));
         let instance = |uid: Option<EventId>| uid.map(Key::Instance);
-        let (key, lead) = match table {
+        let (key, referenced) = match table {
             Kind::Operation => (op(records::Operation::from_columns(column).op_id), None),
             Kind::MultiTask => (op(MultiTask::from_columns(column).op_id), None),
             Kind::Task => (op(Task::from_columns(column).op_id), None),
@@ -46,7 +46,7 @@ impl TableSet for Links {
             Kind::InstRegion => (instance(InstRegion::from_columns(column).inst_uid), None),
             _ => (instance(InstSpaces::from_columns(column).inst_uid), None),
         };
-        [key, lead, None]
+        [key, referenced, None]
     }
 
     fn mentions(log: &NodeLog, mut visit: impl FnMut(Option<Key>)) {
@@ -90,10 +90,11 @@ impl Deref for LinkedNode {
 impl LinkedNode {
     pub(crate) fn new(log: &LegionLog, metadata: Arc<RunMetadata>, remote: RemoteRows) -> Self {
         let position = metadata.owner(log.node);
-        let logs = remote.with_own(LogView::whole(position, log));
+        let logs = remote.with_own(LogView::own(position, log));
         let outside_threads = metadata.names.outside_threads(&metadata.strings);
+        let first_id = metadata.node_ranges[position].first_id;
         in_parallel! {
-            let local = LocalNode::new(log.clone(), metadata.node_ranges[position].first_id, outside_threads);
+            let local = LocalNode::new(log.clone(), first_id, outside_threads);
             let operations = Operations::new(&logs, &metadata, log.node);
             let instances = Instances::new(&logs, &metadata);
         }

@@ -1,5 +1,5 @@
-//! What a run must know of a node's log before any record is joined. It is a few kilobytes,
-//! however long the log.
+//! A summary of one node's log, from which the run's metadata is merged. It takes a few kilobytes
+//! however long the log is, so it stays in memory when the records are spilled to disk.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::link::LegionLog;
 use crate::model::{Bytes, MemId, MemKind, Nanos, NodeId, ProcId, ProcKind};
 use crate::storage::records::{
     Call, KindName, KindTable, Machine, MapperName, MemDesc, Meta, Operation, ProcDesc, Provenance,
-    RuntimeConfig, Task, TaskKind, TaskVariant, Timeline, Transfer, TransferField,
+    RuntimeConfig, Task, TaskKind, TaskVariant, Timeline, Transfer, TransferField, ZeroTime,
 };
 use crate::storage::{FileReport, Group, ReadError};
 
@@ -27,12 +27,10 @@ pub struct Vocabulary<'a> {
     pub inline_provenance: Vec<&'a str>,
 }
 
-/// The head of one log.
+/// The summary of one log. "It" in the comments below is that log, or its node.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LogMetadata {
-    /// The node.
     pub node: NodeId,
-    /// Its file.
     pub file: FileReport,
     /// Its latest timestamp.
     pub latest: Option<Nanos>,
@@ -46,17 +44,15 @@ pub struct LogMetadata {
     pub shutdown: Option<Nanos>,
     /// If the log is corrupted, the latest tenth of its stops, in order.
     pub late_stops: Option<Vec<Nanos>>,
-    /// The name of its host.
     pub host: Option<String>,
     /// The ids of its host and its process.
     pub process: Option<(u64, u32)>,
-    /// Whether Legion was a debug build.
     pub is_debug_build: bool,
     /// The runtime's checking modes that were on, which a release build can have too.
     pub checking_modes: Vec<String>,
     /// How many tasks, meta tasks, calls and transfers it has.
     pub items: usize,
-    /// How many instances.
+    /// How many instances it has.
     pub instances: usize,
     /// Whether any of its event graph was logged and read.
     pub has_graph: bool,
@@ -72,7 +68,6 @@ pub struct LogMetadata {
     pub used_processors: Vec<ProcId>,
     /// If all its work ran on other nodes' processors, the first of those nodes.
     pub ran_on: Option<NodeId>,
-    /// The kinds of its operations.
     pub operation_kinds: Vec<u32>,
     /// Each task's id and name, and whether that replaces an earlier one.
     pub tasks: Vec<(u32, String, bool)>,
@@ -84,6 +79,7 @@ pub struct LogMetadata {
     pub vocabulary: Arc<serde_bytes::ByteBuf>,
 }
 
+/// The distinct values, in order. Neighbouring rows often repeat one, which needs no hashing.
 fn distinct<T: Ord + Copy + Hash>(values: impl Iterator<Item = Option<T>>) -> Vec<T> {
     let (mut seen, mut last) = (FxHashSet::default(), None);
     values.for_each(|value| {
@@ -144,7 +140,6 @@ fn vocabulary(log: &LegionLog) -> Vocabulary<'_> {
 }
 
 impl LogMetadata {
-    /// The head of `log`.
     pub fn new(log: &LegionLog) -> Self {
         let text = |text| log.strings.get(text).map(str::to_owned);
         let (machine, config) = (log.rows::<Machine>().next(), log.rows::<RuntimeConfig>().next());
@@ -167,7 +162,7 @@ impl LogMetadata {
             file: log.file.clone(),
             latest: log.latest,
             is_startup_only: log.is_startup_only(),
-            zero_time: log.zero_time(),
+            zero_time: log.rows::<ZeroTime>().next().map(|row| row.zero_time),
             calibration_error: log.calibration_error(),
             shutdown,
             late_stops: is_corrupted.then(|| late_stops(log)),
@@ -175,7 +170,10 @@ impl LogMetadata {
             process: machine.and_then(|row| Some((row.host_id, row.process_id?))),
             is_debug_build: config.is_some_and(|config| config.debug),
             checking_modes: config.map(checking_modes).unwrap_or_default(),
-            items: log.item_count(),
+            items: log.row_count::<Task>()
+                + log.row_count::<Meta>()
+                + log.row_count::<Call>()
+                + log.row_count::<Transfer>(),
             instances: log.row_count::<Timeline>(),
             has_graph: log.has_rows(Group::Events),
             bytes: log.heap_bytes(),
@@ -200,7 +198,6 @@ impl LogMetadata {
         }
     }
 
-    /// The names that it likely shares with other nodes.
     pub fn vocabulary(&self) -> Vocabulary<'_> {
         postcard::from_bytes(&self.vocabulary).unwrap_or_default()
     }

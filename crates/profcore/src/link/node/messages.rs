@@ -1,17 +1,16 @@
-//! Messages that a node received from others.
+//! The messages that a node received from others. The receiver's log has a meta task for each, with
+//! the times at which it was sent and received.
 
 use crate::link::LegionLog;
 use crate::model::{Nanos, NodeId};
 use crate::storage::records::{Meta, MetaRecord};
 
-/// One message, as its handler's record tells of it.
 #[derive(Clone, Copy, Debug)]
 pub struct Message {
-    /// The node that sent it.
     pub sender: NodeId,
-    /// When, on that node's clock.
+    /// When it was sent, on the sender's clock.
     pub sent: Nanos,
-    /// When it arrived, on the receiver's.
+    /// When it arrived, on the receiver's clock.
     pub received: Nanos,
 }
 
@@ -32,11 +31,8 @@ impl LegionLog {
     pub fn messages(&self) -> impl Iterator<Item = Message> + '_ {
         let handlers = self.rows::<Meta>().filter(|meta| meta.record == MetaRecord::Message);
         let message = |meta: Meta| {
-            Some(Message {
-                sender: meta.creator?.node(),
-                sent: meta.spawn?,
-                received: meta.create?,
-            })
+            let (sender, sent, received) = (meta.creator?.node(), meta.spawn?, meta.create?);
+            Some(Message { sender, sent, received })
         };
         handlers.filter_map(message).filter(|message| message.sender != self.node)
     }

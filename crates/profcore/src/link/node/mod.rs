@@ -1,7 +1,7 @@
 //! One loaded node: its log, and the joins that need no other file.
 //!
-//! A node keeps the log's own pages and adds indexes to them. [`Work`], [`Call`] and [`Transfer`]
-//! are views that combine the two.
+//! A log can hold millions of rows, so they stay packed as they were read, and a node only adds
+//! indexes to them. `Work`, `Call` and `Transfer` are built from a row each time one is needed.
 
 pub(super) mod by_operation;
 pub(super) mod calls;
@@ -25,14 +25,12 @@ use self::children::Children;
 use self::work::Wait;
 use crate::model::{ItemId, Nanos, NodeId};
 use crate::storage::NodeLog;
-use crate::storage::records::{self, Calibration, ZeroTime};
+use crate::storage::records::{self, Calibration};
 
 /// A Legion log, with the node that wrote it.
 #[derive(Clone, Debug)]
 pub struct LegionLog {
-    /// The node.
     pub node: NodeId,
-    /// Its records.
     pub records: Arc<NodeLog>,
 }
 
@@ -46,16 +44,6 @@ impl Deref for LegionLog {
 }
 
 impl LegionLog {
-    /// Its time 0, in Unix nanoseconds.
-    pub fn zero_time(&self) -> Option<Nanos> {
-        self.rows::<ZeroTime>().next().map(|row| row.zero_time)
-    }
-
-    /// The number of its tasks, meta tasks, calls and transfers.
-    pub fn item_count(&self) -> usize {
-        work_count(self) + self.row_count::<records::Call>() + self.row_count::<records::Transfer>()
-    }
-
     /// How far its clock had run ahead at shutdown.
     pub fn calibration_error(&self) -> Option<Nanos> {
         self.rows::<Calibration>().next().map(|row| row.calibration_err)
@@ -67,17 +55,14 @@ impl LegionLog {
 /// Its items are numbered from `first_id`: tasks, then meta tasks, then calls, then transfers.
 #[derive(Debug)]
 pub struct LocalNode {
-    /// The node's number.
     pub id: NodeId,
-    /// Its records.
     pub log: LegionLog,
-    /// The id of its first item.
     pub first_id: ItemId,
     /// The ids of the tasks that only stand for a thread outside Legion.
     outside_threads: Arc<[u32]>,
-    /// Grouped by row of work, each group in order of time.
+    /// The waits of each row of work, in order of time.
     waits: Children<Wait>,
-    /// For each call, the row of the work that made it. The summary does without.
+    /// For each call, the row of the work that made it. It is filled on first use.
     callers: OnceLock<Vec<Option<u32>>>,
     /// Rows of `TransferField`, grouped by transfer.
     fields: Children<u32>,
@@ -90,7 +75,6 @@ impl LocalNode {
         Self { id: log.node, log, first_id, outside_threads, waits, callers, fields }
     }
 
-    /// The path of its log.
     pub fn path(&self) -> &str {
         &self.log.file.path
     }
@@ -102,7 +86,7 @@ impl LocalNode {
 
     /// The number of its tasks and meta tasks.
     pub fn work_count(&self) -> usize {
-        work_count(&self.log)
+        self.task_count() + self.log.row_count::<records::Meta>()
     }
 
     /// The number of its copies, fills and partitioning operations.
@@ -110,12 +94,10 @@ impl LocalNode {
         self.log.row_count::<records::Transfer>()
     }
 
-    /// The id of its first call.
     pub fn first_call_id(&self) -> ItemId {
         self.first_id.plus(self.work_count())
     }
 
-    /// The id of its first transfer.
     pub fn first_transfer_id(&self) -> ItemId {
         self.first_call_id().plus(self.log.row_count::<records::Call>())
     }
@@ -124,8 +106,4 @@ impl LocalNode {
     pub fn item_ids(&self) -> impl Iterator<Item = ItemId> + use<> {
         (self.first_id.0..self.first_transfer_id().plus(self.transfer_count()).0).map(ItemId)
     }
-}
-
-fn work_count(log: &NodeLog) -> usize {
-    log.row_count::<records::Task>() + log.row_count::<records::Meta>()
 }

@@ -1,4 +1,9 @@
-//! Operations, joined through slices and index launches to a task and a source line.
+//! Collects what the logs say about each operation, above all its task and its source line.
+//!
+//! An index launch runs one task on many points. Legion splits it into slices, maybe several times
+//! and across nodes, and gives each slice and each point an operation id of its own. Only the
+//! launch has the source line. So each point follows its chain of slices up to the launch, and
+//! inherits what it lacks.
 
 use std::borrow::Cow;
 use std::sync::OnceLock;
@@ -14,7 +19,6 @@ use crate::storage::records::{self, MultiTask, SliceOwner, Task};
 /// Everything that the logs say about one operation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Operation {
-    /// Its id.
     pub id: OpId,
     /// The first node whose log mentions it.
     pub node: NodeId,
@@ -42,20 +46,21 @@ pub struct Operations {
     /// When the tasks ran that other nodes logged.
     ran_elsewhere: FxHashMap<ItemId, Span>,
     /// Those that only other nodes' messages refer to.
-    told: OnceLock<FxHashMap<OpId, Operation>>,
+    remote: OnceLock<FxHashMap<OpId, Operation>>,
 }
 
 impl Operations {
-    pub(crate) fn new(logs: &[LogView], common: &RunMetadata, node: NodeId) -> Self {
-        let names = &common.names;
+    pub(crate) fn new(logs: &[LogView], metadata: &RunMetadata, node: NodeId) -> Self {
+        let names = &metadata.names;
         let count: usize = logs.iter().map(|log| log.count::<records::Operation>()).sum();
-        let most = count + logs.iter().map(|log| log.count::<SliceOwner>()).sum::<usize>();
-        let positions = ByOperation::new(common, node, most);
-        let mut operations = Self { all: Vec::with_capacity(most), positions, ..Self::default() };
+        let capacity = count + logs.iter().map(|log| log.count::<SliceOwner>()).sum::<usize>();
+        let positions = ByOperation::new(metadata, node, capacity);
+        let mut operations =
+            Self { all: Vec::with_capacity(capacity), positions, ..Self::default() };
         for log in logs {
-            let member = common.node_ranges[log.position];
+            let range = metadata.node_ranges[log.position];
             log.each(|_, row: records::Operation| {
-                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let Some(operation) = operations.entry(row.op_id, range.id) else { return };
                 let inline = log.strings.get(row.provenance_text);
                 let inline = inline.and_then(|text| names.inline_origin(text));
                 operation.kind = operation.kind.or(Some(row.kind));
@@ -63,21 +68,21 @@ impl Operations {
                 operation.origin = operation.origin.or(inline).or(names.origin(row.provenance));
             });
             log.each(|_, row: MultiTask| {
-                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let Some(operation) = operations.entry(row.op_id, range.id) else { return };
                 operation.task = Some(row.task_id);
             });
             log.each(|at, row: Task| {
-                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
-                let item = member.first_id.plus(at);
+                let Some(operation) = operations.entry(row.op_id, range.id) else { return };
+                let item = range.first_id.plus(at);
                 (operation.task, operation.variant) = (Some(row.task_id), Some(row.variant_id));
                 operation.item = Some(item);
-                if !log.is_whole() {
+                if !log.is_own() {
                     let span = Times::new(row.create, row.ready, row.start, row.stop).span;
                     operations.ran_elsewhere.extend(Some(item).zip(span));
                 }
             });
             log.each(|_, row: SliceOwner| {
-                let Some(operation) = operations.entry(row.op_id, member.id) else { return };
+                let Some(operation) = operations.entry(row.op_id, range.id) else { return };
                 operation.launch = operation.launch.or(row.parent_id);
             });
         }
@@ -91,41 +96,29 @@ impl Operations {
         let position = *self.positions.entry(id, || self.all.len() as u32) as usize;
         if position == self.all.len() {
             let (kind, parent, launch, task, variant, item, origin) = Default::default();
-            self.all.push(Operation {
-                id,
-                node,
-                kind,
-                parent,
-                launch,
-                task,
-                variant,
-                item,
-                origin,
-            });
+            let new = Operation { id, node, kind, parent, launch, task, variant, item, origin };
+            self.all.push(new);
         }
         self.all.get_mut(position)
     }
 
-    /// Replaces each direct owner by the launch at the top of its chain, and inherits from above
-    /// what an operation lacks. Every operation is visited once, so a cycle only ends a chain.
+    /// Replaces each `launch` by the top of its chain, and fills in what an operation lacks from
+    /// there. Every operation is visited once, so a cycle in a damaged log only ends a chain.
     fn follow_slices(&mut self) {
         let mut visited = vec![false; self.all.len()];
         let mut chain = Vec::new();
-        let owner = |operations: &Self, at: usize| {
-            operations.all[at]
-                .launch
-                .and_then(|id| operations.positions.get(id))
-                .map(|at| at as usize)
+        let slice_of = |operations: &Self, at: usize| {
+            Some(operations.positions.get(operations.all[at].launch?)? as usize)
         };
         for first in 0..self.all.len() {
             let mut next = Some(first);
             while let Some(at) = next.filter(|&at| !visited[at]) {
                 visited[at] = true;
                 chain.push(at);
-                next = owner(self, at);
+                next = slice_of(self, at);
             }
             while let Some(at) = chain.pop() {
-                let Some(above) = owner(self, at).map(|above| self.all[above]) else { continue };
+                let Some(above) = slice_of(self, at).map(|above| self.all[above]) else { continue };
                 let operation = &mut self.all[at];
                 operation.launch = above.launch.or(operation.launch);
                 operation.parent = operation.parent.or(above.parent);
@@ -135,16 +128,15 @@ impl Operations {
         }
     }
 
-    /// The operation with this id.
     #[inline]
     pub fn get(&self, id: Option<OpId>) -> Option<&Operation> {
         let own = self.positions.get(id?).map(|position| &self.all[position as usize]);
-        own.or_else(|| self.told.get()?.get(&id?))
+        own.or_else(|| self.remote.get()?.get(&id?))
     }
 
     /// Adds the operations that only other nodes' messages refer to. A second call adds nothing.
-    pub fn add_remote(&self, told: impl IntoIterator<Item = Operation>) {
-        self.told.get_or_init(|| told.into_iter().map(|told| (told.id, told)).collect());
+    pub fn add_remote(&self, remote: impl IntoIterator<Item = Operation>) {
+        self.remote.get_or_init(|| remote.into_iter().map(|one| (one.id, one)).collect());
     }
 
     /// Every operation, in the order of the logs.
@@ -167,7 +159,6 @@ impl LinkedNode {
         Some((item, self.work_with_id(item).map_or_else(elsewhere, |task| task.times.span)?))
     }
 
-    /// The name of the operation with this id.
     pub fn op_name(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
         self.operation_name(self.operations.get(id)?)
     }
@@ -177,7 +168,6 @@ impl LinkedNode {
         self.op_source(id).map(Cow::Borrowed).or_else(|| self.op_name(id))
     }
 
-    /// The source line of the operation with this id.
     pub fn op_source(&self, id: Option<OpId>) -> Option<&str> {
         Some(&self.strings[self.operations.get(id)?.origin?.source])
     }

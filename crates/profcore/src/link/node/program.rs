@@ -18,18 +18,17 @@ pub enum Role {
     Copy,
     /// It gives a field one value. That is written only once some other operation needs it.
     Fill,
-    /// It lends the program's own buffer to the runtime.
+    /// It lets the runtime use one of the program's own buffers.
     Attach,
     /// It brings a field to the program's own thread.
     InlineMapping,
 }
 
-/// A place in the program's order: the number of launches before it.
+/// An index in the program's order: the number of launches before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct LaunchIndex(pub u32);
 
 impl LaunchIndex {
-    /// The place after it.
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(1))
     }
@@ -43,13 +42,9 @@ impl LaunchIndex {
 /// An operation that the program issued itself.
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
-    /// Its id.
     pub op: OpId,
-    /// What it does.
     pub role: Role,
-    /// The task that it runs.
     pub task: Option<u32>,
-    /// Its source line.
     pub source: Option<Sym>,
 }
 
@@ -63,7 +58,7 @@ pub struct Program {
     pub launches: Vec<Launch>,
     /// Where it discarded a field, in order. Legate does that for each array that is dropped.
     pub discards: Vec<LaunchIndex>,
-    ticks: ByOperation<LaunchIndex>,
+    indexes: ByOperation<LaunchIndex>,
 }
 
 enum Issued {
@@ -84,7 +79,7 @@ fn issued(kind: &str) -> Option<Issued> {
     }))
 }
 
-/// The id that more than half of `ids` are.
+/// The id that more than half of `ids` are, by the Boyer-Moore majority vote.
 fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
     let vote = |(leader, lead): (_, usize), id| match lead {
         0 => (Some(id), 1),
@@ -96,33 +91,28 @@ fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
 }
 
 impl Program {
-    /// The top-level task is not among its launches.
-    fn new(run: &LinkedNode) -> Self {
-        let rows = run.local.log.rows::<records::Operation>();
+    /// Slices, points and the main task itself are not launches.
+    fn new(node: &LinkedNode) -> Self {
+        let rows = node.local.log.rows::<records::Operation>();
         let mut operations: Vec<_> = rows
-            .filter_map(|row| run.operations.get(row.op_id))
+            .filter_map(|row| node.operations.get(row.op_id))
             .filter(|operation| operation.launch.is_none() && operation.parent.is_some())
             .collect();
         operations.sort_by_key(|operation| operation.id);
         operations.dedup_by_key(|operation| operation.id);
         let main = majority(operations.iter().filter_map(|operation| operation.parent));
-        let (mut program, mut kinds) =
-            (Self { main, ticks: run.by_operation(), ..Self::default() }, FxHashMap::default());
+        let mut program = Self { main, indexes: node.by_operation(), ..Self::default() };
+        let mut kinds = FxHashMap::default();
         for operation in operations.into_iter().filter(|operation| Some(operation.id) != main) {
             let Some(kind) = operation.kind else { continue };
-            let meaning = || issued(&run.kind_name(KindTable::Operation, kind));
+            let meaning = || issued(&node.kind_name(KindTable::Operation, kind));
             match *kinds.entry(kind).or_insert_with(meaning) {
                 Some(Issued::Discard) => program.discards.push(program.end()),
                 Some(Issued::Launch(role)) => {
                     let source = operation.origin.map(|origin| origin.source);
-                    let end = program.end();
-                    program.ticks.entry(operation.id, || end);
-                    program.launches.push(Launch {
-                        op: operation.id,
-                        role,
-                        task: operation.task,
-                        source,
-                    });
+                    let (op, index) = (operation.id, program.end());
+                    program.indexes.entry(op, || index);
+                    program.launches.push(Launch { op, role, task: operation.task, source });
                 }
                 None => {}
             }
@@ -130,36 +120,32 @@ impl Program {
         program
     }
 
-    /// The place after its last launch other than a fill. Legate issues the fills that it has put
+    /// The index after its last launch other than a fill. Legate issues the fills that it has put
     /// off when the program exits.
     pub fn end_of_work(&self) -> LaunchIndex {
         let last = self.launches.iter().rposition(|launch| launch.role != Role::Fill);
         last.map_or(self.end(), |last| LaunchIndex(last as u32).next())
     }
 
-    /// The place after its last launch.
+    /// The index after its last launch.
     pub fn end(&self) -> LaunchIndex {
         LaunchIndex(self.launches.len() as u32)
     }
 
-    /// The launch at a place before [`Self::end`].
-    pub fn launch(&self, tick: LaunchIndex) -> &Launch {
-        &self.launches[tick.0 as usize]
+    pub fn launch(&self, index: LaunchIndex) -> &Launch {
+        &self.launches[index.0 as usize]
     }
 
-    /// The place of the launch that an operation is, or is a point of.
+    /// The index of the launch that an operation is, or is a point of.
     #[inline]
-    pub fn index_of(&self, run: &LinkedNode, op: Option<OpId>) -> Option<LaunchIndex> {
-        let operation = run.operations.get(op)?;
-        self.ticks.get(operation.launch.unwrap_or(operation.id))
+    pub fn index_of(&self, node: &LinkedNode, op: Option<OpId>) -> Option<LaunchIndex> {
+        let operation = node.operations.get(op)?;
+        self.indexes.get(operation.launch.unwrap_or(operation.id))
     }
 
-    /// The places of the launches with a role.
     pub fn indexes_of(&self, role: Role) -> impl Iterator<Item = LaunchIndex> + '_ {
-        (0..)
-            .zip(&self.launches)
-            .filter(move |(_, launch)| launch.role == role)
-            .map(|(at, _)| LaunchIndex(at))
+        let launches = (0..).map(LaunchIndex).zip(&self.launches);
+        launches.filter(move |(_, launch)| launch.role == role).map(|(index, _)| index)
     }
 }
 
@@ -176,8 +162,8 @@ pub(crate) fn is_legate(names: &Names, strings: &Strings) -> bool {
     names.any(|name| LIBRARIES.iter().any(|library| name.contains(library)))
 }
 
-pub(crate) fn has_discards(heads: &[LogMetadata], names: &Names, strings: &Strings) -> bool {
-    let kinds = heads.iter().flat_map(|head| &head.operation_kinds);
+pub(crate) fn has_discards(logs: &[LogMetadata], names: &Names, strings: &Strings) -> bool {
+    let kinds = logs.iter().flat_map(|log| &log.operation_kinds);
     let mut names = kinds.filter_map(|&kind| strings.get(names.kind(KindTable::Operation, kind)));
     names.any(|name| matches!(issued(name), Some(Issued::Discard)))
 }

@@ -1,4 +1,8 @@
-//! What ran on channels: copies, fills and partitioning operations, with their fields.
+//! Transfers are copies, fills and partitioning operations. This joins each to its fields, and
+//! finds the channels that it ran on.
+//!
+//! Legion logs no channels, only two memories for each field. A channel here is such a pair with a
+//! kind, so a copy whose fields have different memories runs on several.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +40,6 @@ pub enum ChannelKind {
 }
 
 impl ChannelKind {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::Copy => "copy",
@@ -49,12 +52,10 @@ impl ChannelKind {
     }
 }
 
-/// A channel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ChannelKey {
     /// The node of its destination, or else of its source, or else the one that issued the work.
     pub node: NodeId,
-    /// What it carries.
     pub kind: ChannelKind,
     /// Where the data comes from, if that is one known memory.
     pub src: Option<MemId>,
@@ -79,12 +80,9 @@ impl ChannelKey {
     }
 }
 
-/// One field of a transfer.
 #[derive(Clone, Copy, Debug)]
 pub struct Field {
-    /// The logged row.
     pub row: TransferField,
-    /// The channel that carries it.
     pub channel: ChannelKey,
     /// Its share of the transfer's size. Legion logs only the total, so the fields that carry
     /// data share it equally.
@@ -94,17 +92,14 @@ pub struct Field {
 /// One copy, fill or partitioning operation.
 #[derive(Clone, Copy, Debug)]
 pub struct Transfer<'a> {
-    /// The item's id.
     pub id: ItemId,
     /// The node that issued it, which may own neither memory.
     pub node: &'a LocalNode,
-    /// What it does.
     pub kind: TransferKind,
     /// The bytes of the whole operation.
     pub size: Bytes,
     /// Its times, in order.
     pub times: Times,
-    /// The logged row.
     pub row: records::Transfer,
     field_rows: &'a [u32],
 }
@@ -139,7 +134,7 @@ impl Transfer<'_> {
     /// gather or a scatter.
     pub fn fields(&self) -> Vec<Field> {
         let direct = self.field_rows().filter(|row| !row.indirect).count() as i64;
-        let (mut left, mut sharers) = (self.size, direct.max(1));
+        let (mut bytes_left, mut fields_left) = (self.size, direct.max(1));
         let (mut gathers, mut scatters, mut in_pointers) = (false, false, false);
         let mut fields = Vec::<Field>::with_capacity(self.field_rows.len());
         for row in self.field_rows() {
@@ -156,8 +151,8 @@ impl Transfer<'_> {
             let channel = ChannelKey::new(kind, row.src, row.dst, self.node.id);
             let mut bytes = Bytes::ZERO;
             if !row.indirect || direct == 0 {
-                bytes = left / sharers;
-                (left, sharers) = (left - bytes, (sharers - 1).max(1));
+                bytes = bytes_left / fields_left;
+                (bytes_left, fields_left) = (bytes_left - bytes, (fields_left - 1).max(1));
             }
             if !row.indirect {
                 let pointers = fields.iter_mut().rev().take_while(|field| field.row.indirect);

@@ -1,8 +1,10 @@
-//! Who used each instance, and when: tasks, copies, fills and partitioning operations.
+//! Lists who used each instance, and when: tasks, copies, fills and partitioning operations.
+//!
+//! A task has a usage record for each field that it mapped, and a transfer names a source and a
+//! destination for each field. Both become a [`Use`].
 
 use crate::link::LinkedNode;
 use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span};
-
 use crate::storage::records::{SpaceId, TransferKind, Usage};
 
 /// What a use does to the instance.
@@ -10,18 +12,14 @@ use crate::storage::records::{SpaceId, TransferKind, Usage};
 pub enum Access {
     /// A task had it mapped. Before format 1011 the log says no more.
     Mapped,
-    /// It is only read.
     Read,
-    /// It is only written.
     Write,
-    /// It is reduced to.
     Reduce,
     /// It is written, and may be read.
     ReadWrite,
 }
 
 impl Access {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         ["mapped", "read", "write", "reduce", "read_write"][self as usize]
     }
@@ -34,13 +32,10 @@ pub struct Use {
     pub instance: InstanceIndex,
     /// The task or transfer.
     pub item: ItemId,
-    /// Its operation.
     pub op: Option<OpId>,
     /// From its start to the stop of its task or transfer.
     pub span: Span,
-    /// What it does.
     pub access: Access,
-    /// The field.
     pub field: u32,
     /// For a task, the index of its requirement.
     pub requirement: Option<u32>,
@@ -59,22 +54,20 @@ impl LinkedNode {
         self.each_transfer_use(visit);
     }
 
-    /// Finds instances for one of two ends. Neighbouring rows are mostly fields of one instance.
+    /// A function that finds an instance by its uid, memory and time. It remembers the last one,
+    /// since neighbouring rows are mostly fields of one instance.
     #[inline(always)]
     fn instance_finder(
         &self,
-    ) -> impl FnMut(usize, Option<EventId>, Option<MemId>, Nanos) -> Option<InstanceIndex> {
-        let mut found = [(None, None); 2];
-        move |end, uid, memory, time| {
-            if found[end].0 != uid || self.instances.has_namesakes() {
-                found[end] = (
-                    uid,
-                    uid.and_then(|uid| {
-                        self.instances.locate(uid, || self.machine.memory_position(memory), time)
-                    }),
-                );
+    ) -> impl FnMut(Option<EventId>, Option<MemId>, Nanos) -> Option<InstanceIndex> {
+        let (mut last_uid, mut found) = (None, None);
+        move |uid, memory, time| {
+            if last_uid != uid || self.instances.has_shared_uids() {
+                let memory = || self.machine.memory_position(memory);
+                found = uid.and_then(|uid| self.instances.locate(uid, memory, time));
+                last_uid = uid;
             }
-            found[end].1
+            found
         }
     }
 
@@ -82,13 +75,13 @@ impl LinkedNode {
     #[inline(always)]
     pub fn each_task_use(&self, mut visit: impl FnMut(Use)) {
         let node = &self.local;
-        let (mut task, mut find) = ((None, None), self.instance_finder());
+        let (mut op, mut task, mut find) = (None, None, self.instance_finder());
         for row in 0..node.log.row_count::<Usage>() {
             let row: Usage = node.log.row(row);
-            if task.0 != row.op_id {
-                task = (row.op_id, self.execution(row.op_id));
+            if op != row.op_id {
+                (op, task) = (row.op_id, self.execution(row.op_id));
             }
-            let Some((item, ran)) = task.1 else { continue };
+            let Some((item, ran)) = task else { continue };
             let span = Span::new(row.start.unwrap_or(ran.start), row.stop.unwrap_or(ran.stop));
             let access = match row.mode {
                 None | Some(0) => Access::Mapped,
@@ -97,7 +90,7 @@ impl LinkedNode {
                 Some(4) => Access::Reduce,
                 Some(_) => Access::ReadWrite,
             };
-            if let Some(instance) = find(0, row.inst_uid, None, span.start) {
+            if let Some(instance) = find(row.inst_uid, None, span.start) {
                 visit(Use {
                     instance,
                     item,
@@ -115,45 +108,26 @@ impl LinkedNode {
 
     #[inline(always)]
     fn each_transfer_use(&self, mut visit: impl FnMut(Use)) {
-        let (node, mut find) = (&self.local, self.instance_finder());
+        let node = &self.local;
+        let (mut find_source, mut find_target) = (self.instance_finder(), self.instance_finder());
         for row in 0..node.transfer_count() {
             let transfer = node.transfer_at(row);
             let Some(span) = transfer.times.span else { continue };
             let (item, op) = (transfer.id, transfer.row.op_id);
             let reduces = transfer.kind == TransferKind::Copy && transfer.row.reduction > Some(0);
+            let write = if reduces { Access::Reduce } else { Access::Write };
+            let new = |instance, access, field, points| {
+                let (requirement, by_task) = (None, false);
+                Use { instance, item, op, span, access, field, requirement, points, by_task }
+            };
             for row in transfer.field_rows() {
-                if let Some(instance) = find(0, row.src_inst, row.src, span.start) {
-                    visit(Use {
-                        instance,
-                        item,
-                        op,
-                        span,
-                        access: Access::Read,
-                        field: row.src_fid,
-                        requirement: None,
-                        points: row.src_expr,
-                        by_task: false,
-                    });
+                if let Some(source) = find_source(row.src_inst, row.src, span.start) {
+                    visit(new(source, Access::Read, row.src_fid, row.src_expr));
                 }
-                if let Some(instance) = find(1, row.dst_inst, row.dst, span.start) {
-                    let access = if row.indirect {
-                        Access::Read
-                    } else if reduces {
-                        Access::Reduce
-                    } else {
-                        Access::Write
-                    };
-                    visit(Use {
-                        instance,
-                        item,
-                        op,
-                        span,
-                        access,
-                        field: row.dst_fid,
-                        requirement: None,
-                        points: row.dst_expr.or(transfer.row.expr),
-                        by_task: false,
-                    });
+                if let Some(target) = find_target(row.dst_inst, row.dst, span.start) {
+                    // An indirect row is a field of pointers, which is only read.
+                    let access = if row.indirect { Access::Read } else { write };
+                    visit(new(target, access, row.dst_fid, row.dst_expr.or(transfer.row.expr)));
                 }
             }
         }

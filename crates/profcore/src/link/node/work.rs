@@ -1,20 +1,20 @@
-//! What ran on processors: tasks and meta tasks, with their waits.
+//! Work is what ran on a processor: a task of the application, or a meta task of the runtime.
+//!
+//! A node's rows of work are its tasks followed by its meta tasks. Work pauses while it waits for
+//! an event, and other work can use the processor meanwhile. Legion logs those waits as separate
+//! records, which are joined to their work here.
 
 use serde::{Deserialize, Serialize};
 
 use super::children::{Children, find_parents};
-use super::work_count;
 use crate::link::{LocalNode, Message};
 use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window};
 use crate::storage::NodeLog;
 use crate::storage::records::{Meta, MetaRecord, MetaWait, Task, TaskRecord, TaskWait};
 
-/// What a piece of work is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum WorkKind {
-    /// An application task.
     Task,
-    /// An application task on a GPU.
     GpuTask,
     /// A top-level task on one of the application's own threads.
     ImplicitTask,
@@ -29,7 +29,6 @@ pub enum WorkKind {
 }
 
 impl WorkKind {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::Task => "task",
@@ -55,13 +54,13 @@ pub struct Wait {
     pub span: Span,
     /// When the awaited event fired.
     pub ready: Nanos,
-    /// The awaited event.
     pub event: Option<EventId>,
     /// Whether the logged times were out of order or outside the task.
     pub repaired: bool,
 }
 
 impl Wait {
+    /// Moves the `logged` start, ready time and stop into order, and inside the `task`.
     fn new(logged: [Option<Nanos>; 3], event: Option<EventId>, task: Option<Span>) -> Self {
         let [start, ready, stop] = logged;
         let span =
@@ -75,11 +74,9 @@ impl Wait {
 /// One execution of a task or meta task.
 #[derive(Clone, Copy, Debug)]
 pub struct Work<'a> {
-    /// The item's id.
     pub id: ItemId,
     /// The node whose log holds it.
     pub node: NodeId,
-    /// What it is.
     pub kind: WorkKind,
     /// The operation that it is, or serves.
     pub op: Option<OpId>,
@@ -87,7 +84,6 @@ pub struct Work<'a> {
     pub code: u32,
     /// Which implementation of the task ran.
     pub variant: u32,
-    /// Where it ran.
     pub processor: Option<ProcId>,
     /// Its times on the host.
     pub times: Times,
@@ -96,7 +92,7 @@ pub struct Work<'a> {
     /// From the start of its first kernel to the end of its last.
     pub device: Option<Span>,
     /// Whether a GPU task's device times were unset or reversed.
-    pub odd_device: bool,
+    pub bad_device_times: bool,
     /// The finish event of the task that issued it.
     pub creator: Option<EventId>,
     /// The event that it had to wait for.
@@ -142,6 +138,7 @@ impl Work<'_> {
     }
 }
 
+/// The parts of `span` that are outside all `waits`.
 #[inline]
 pub(super) fn running(span: Option<Span>, waits: &[Wait]) -> impl Iterator<Item = Span> + '_ {
     let Span { start: mut from, stop } = span.unwrap_or_default();
@@ -154,7 +151,9 @@ pub(super) fn running(span: Option<Span>, waits: &[Wait]) -> impl Iterator<Item 
 }
 
 /// Where and when each row of a log's work ran.
-pub(super) fn places(log: &NodeLog) -> impl Iterator<Item = (Option<ProcId>, Option<Span>)> + '_ {
+pub(super) fn processors_and_spans(
+    log: &NodeLog,
+) -> impl Iterator<Item = (Option<ProcId>, Option<Span>)> + '_ {
     let tasks = log.rows::<Task>().map(|task| (task.proc_id, Span::between(task.start, task.stop)));
     tasks.chain(log.rows::<Meta>().map(|meta| (meta.proc_id, Span::between(meta.start, meta.stop))))
 }
@@ -207,7 +206,7 @@ impl LocalNode {
             times: Times::new(meta.create, meta.ready, meta.start, meta.stop),
             spawn: meta.spawn,
             device: None,
-            odd_device: false,
+            bad_device_times: false,
             creator: meta.creator,
             critical: meta.critical,
             fevent: meta.fevent,
@@ -238,7 +237,7 @@ impl LocalNode {
             times: Times::new(task.create, task.ready, task.start, task.stop),
             spawn: None,
             device: device.map(|(start, stop)| Span::new(start.min(stop), stop)),
-            odd_device: kind == WorkKind::GpuTask
+            bad_device_times: kind == WorkKind::GpuTask
                 && device.is_none_or(|(start, stop)| start > stop),
             creator: task.creator,
             critical: task.critical,
@@ -252,24 +251,27 @@ impl LocalNode {
 pub(super) fn join_waits(log: &NodeLog) -> Children<Wait> {
     let (tasks, metas) = (log.row_count::<Task>(), log.row_count::<Meta>());
     let task_keys = log.rows::<TaskWait>().map(|wait| (wait.after, wait.op_id));
-    let owners = find_parents(tasks, |row| log.row::<Task>(row).op_id, task_keys);
-    let task_waits = log.rows::<TaskWait>().zip(owners).map(|(wait, owner)| {
-        let task = owner.map(|row| log.row::<Task>(row as usize));
+    let parents = find_parents(tasks, |row| log.row::<Task>(row).op_id, task_keys);
+    let task_waits = log.rows::<TaskWait>().zip(parents).map(|(wait, parent)| {
+        let task = parent.map(|row| log.row::<Task>(row as usize));
         let span = task.and_then(|task| Span::between(task.start, task.stop));
-        (owner, Wait::new([wait.wait_start, wait.wait_ready, wait.wait_end], wait.wait_event, span))
+        (
+            parent,
+            Wait::new([wait.wait_start, wait.wait_ready, wait.wait_end], wait.wait_event, span),
+        )
     });
 
     let meta_key = |row| (log.row::<Meta>(row).op_id, log.row::<Meta>(row).lg_id);
     let meta_keys = log.rows::<MetaWait>().map(|wait| (wait.after, (wait.op_id, wait.lg_id)));
-    let owners = find_parents(metas, meta_key, meta_keys);
-    let meta_waits = log.rows::<MetaWait>().zip(owners).map(|(wait, owner)| {
-        let meta = owner.map(|row| log.row::<Meta>(row as usize));
+    let parents = find_parents(metas, meta_key, meta_keys);
+    let meta_waits = log.rows::<MetaWait>().zip(parents).map(|(wait, parent)| {
+        let meta = parent.map(|row| log.row::<Meta>(row as usize));
         let span = meta.and_then(|meta| Span::between(meta.start, meta.stop));
         let times = [wait.wait_start, wait.wait_ready, wait.wait_end];
-        (owner.map(|row| row + tasks as u32), Wait::new(times, wait.wait_event, span))
+        (parent.map(|row| row + tasks as u32), Wait::new(times, wait.wait_event, span))
     });
 
     let mut waits: Vec<_> = task_waits.chain(meta_waits).collect();
-    waits.sort_by_key(|(owner, wait)| (*owner, wait.span));
-    Children::new(work_count(log), waits)
+    waits.sort_by_key(|(parent, wait)| (*parent, wait.span));
+    Children::new(tasks + metas, waits)
 }

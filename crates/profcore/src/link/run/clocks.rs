@@ -1,10 +1,16 @@
-//! Each node's clock, measured against a common one.
+//! Fits each node's clock to a common one, so that times on two nodes can be compared.
 //!
-//! A node's counter runs up to a few hundred parts in a million off, and its log says by how much.
-//! Ranks of one host also share the system clock that their zero times are read from. Between
-//! hosts that clock cannot be trusted, and the fastest messages in each direction give the offset.
+//! A node's clock drifts by up to about 300 parts in a million, even beside another on the same
+//! host, so a message can seem to arrive before it was sent. The fit has three parts:
+//!
+//! - The drift is the error that a node logs at shutdown (from Legion 24.03), divided by the time
+//!   until then. A crashed node logs none, and is taken not to drift.
+//! - Nodes on one host share a system clock, so their logged zero times give their offsets.
+//! - Between hosts, the fastest message in each direction (from 24.09) is taken to be equally fast.
+//!   If A to B seems to take 110 µs and B to A -90 µs, each took 10 µs and B is 100 µs alog.
+//!   Such an offset can be wrong by half of the fastest round trip.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -14,8 +20,9 @@ use crate::link::{LogMetadata, MapTask, Message, NodeContext, Nodes};
 use crate::model::{Error, Nanos, NodeId};
 
 /// No real clock is off by this much, so a larger drift is garbage.
-const MOST_DRIFT: f64 = 0.01;
-const MOST_OFFSET: Nanos = Nanos(1 << 56);
+const MAX_DRIFT: f64 = 0.01;
+/// Offsets from damaged logs are clamped to this, so that their sums cannot overflow.
+const MAX_OFFSET: Nanos = Nanos(1 << 56);
 
 /// Where a clock's offset comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,12 +31,10 @@ pub enum Method {
     ZeroTime,
     /// The fastest messages in each direction.
     Messages,
-    /// Nothing tells.
     Unknown,
 }
 
 impl Method {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::ZeroTime => "zero_time",
@@ -42,13 +47,11 @@ impl Method {
 /// What turns one node's logged time `t` into the common `t + offset + drift * t`.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NodeClock {
-    /// The node.
     pub node: NodeId,
     /// Its time 0 on the common clock. The earliest node has 0.
     pub offset: Nanos,
     /// The correction of its rate.
     pub drift: f64,
-    /// Where the offset comes from.
     pub method: Method,
 }
 
@@ -73,10 +76,10 @@ pub struct Clocks {
     applied: bool,
 }
 
-/// The least latency from one clock to another, each given by its position.
+/// The minimum latency from a sender to a receiver, each given by its position.
 type Latencies = BTreeMap<(usize, usize), Nanos>;
 
-/// Asks for the least latency from each other node, given by its position.
+/// Finds the minimum latency from each other node, given by its position, to this one.
 #[derive(Serialize, Deserialize)]
 pub struct MinLatencies(Clocks);
 
@@ -87,70 +90,61 @@ impl MapTask for MinLatencies {
         let (Self(clocks), log, mut senders) = (self, context.log()?, FxHashMap::default());
         for Message { sender, sent, received } in log.messages() {
             let latency = clocks.aligned(log.node, received) - clocks.aligned(sender, sent);
-            let least = senders.entry(sender).or_insert(MOST_OFFSET);
-            *least = latency.clamp(-MOST_OFFSET, *least);
+            let fastest = senders.entry(sender).or_insert(MAX_OFFSET);
+            *fastest = latency.clamp(-MAX_OFFSET, *fastest);
         }
-        let known = |(sender, least)| Some((clocks.position(sender)?, least));
+        let known = |(sender, fastest)| Some((clocks.position(sender)?, fastest));
         Ok(senders.into_iter().filter_map(known).collect())
     }
 }
 
 /// What a node's clock loses against the system's, for each unit of its own time.
-pub(crate) fn drift(head: &LogMetadata) -> Option<f64> {
-    let error = head.calibration_error?;
+pub(crate) fn drift(log: &LogMetadata) -> Option<f64> {
+    let error = log.calibration_error?;
     // It is measured when the runtime stops, which an outside thread can outlast by seconds.
-    let shutdown = head.shutdown.or(head.latest)?;
-    Some(-error.as_f64() / shutdown.as_f64()).filter(|drift| drift.abs() < MOST_DRIFT)
+    let shutdown = log.shutdown.or(log.latest)?;
+    Some(-error.as_f64() / shutdown.as_f64()).filter(|drift| drift.abs() < MAX_DRIFT)
 }
 
 impl Clocks {
     pub(crate) fn fit(logs: &[LogMetadata], nodes: &Nodes) -> Result<Self, Error> {
-        let (mut first_of_host, mut hosts) = (FxHashMap::default(), Vec::new());
-        let mut clocks = Self::default();
-        for (at, log) in logs.iter().enumerate() {
-            let host = log.process.map(|(host_id, _)| (host_id, &log.host));
-            let (first, offset) = host
-                .zip(log.zero_time)
-                .and_then(|(host, zero)| {
-                    let (first, first_zero) = *first_of_host.entry(host).or_insert((at, zero));
-                    (zero.distance(first_zero) <= SAME_START)
-                        .then(|| (first, Some(zero - first_zero)))
-                })
-                .unwrap_or((at, None));
-            hosts.push(first);
-            clocks.each.push(NodeClock {
-                node: log.node,
-                offset: offset.unwrap_or_default(),
-                drift: drift(log).unwrap_or(0.0),
-                method: if offset.is_some() { Method::ZeroTime } else { Method::Unknown },
-            });
-        }
-
-        let mut least = Latencies::new();
+        let (mut clocks, mut hosts) = Self::within_hosts(logs);
+        let mut latencies = Latencies::new();
         nodes.map_reduce(&MinLatencies(clocks.clone()), |to, senders| {
-            least.extend(senders.into_iter().map(|(from, latency)| ((from, to), latency)))
+            latencies.extend(senders.into_iter().map(|(from, latency)| ((from, to), latency)))
         })?;
-        if least
-            .iter()
-            .any(|(&(from, to), &latency)| hosts[from] == hosts[to] && latency < Nanos::ZERO)
-        {
+        // A message that is early within a host shows that zero times cannot be trusted.
+        let mut early = latencies.iter().filter(|&(_, &latency)| latency < Nanos::ZERO);
+        if early.any(|(&(from, to), _)| hosts[from] == hosts[to]) {
             hosts = (0..logs.len()).collect();
         }
-        let mut between = Latencies::new();
-        for ((from, to), latency) in
-            least.into_iter().filter(|((from, to), _)| hosts[*from] != hosts[*to])
-        {
-            let known = between.entry((hosts[from], hosts[to])).or_insert(latency);
-            *known = latency.min(*known);
-        }
-        let shifts = shifts(logs.len(), &between);
-        for (clock, shift) in clocks.each.iter_mut().zip(hosts.iter().map(|&host| shifts[host])) {
-            clock.offset += shift.unwrap_or_default().clamp(-MOST_OFFSET, MOST_OFFSET);
-            clock.method = if shift.is_some() { Method::Messages } else { clock.method };
+        let offsets = offsets(logs.len(), &between_hosts(latencies, &hosts));
+        for (clock, host) in clocks.each.iter_mut().zip(hosts) {
+            if let Some(offset) = offsets[host] {
+                clock.offset += offset.clamp(-MAX_OFFSET, MAX_OFFSET);
+                clock.method = Method::Messages;
+            }
         }
         let earliest = clocks.each.iter().map(|clock| clock.offset).min().unwrap_or_default();
         clocks.each.iter_mut().for_each(|clock| clock.offset -= earliest);
         Ok(clocks)
+    }
+
+    /// Each node's clock against the first node of its host, and the position of that first node.
+    fn within_hosts(logs: &[LogMetadata]) -> (Self, Vec<usize>) {
+        let mut first_of_host = FxHashMap::default();
+        let (each, hosts) = (logs.iter().enumerate().map(|(at, log)| {
+            let shared = log.process.zip(log.zero_time).and_then(|((host_id, _), zero)| {
+                let (first, start) =
+                    *first_of_host.entry((host_id, &log.host)).or_insert((at, zero));
+                (zero.distance(start) <= SAME_START)
+                    .then(|| (first, zero - start, Method::ZeroTime))
+            });
+            let (first, offset, method) = shared.unwrap_or((at, Nanos::ZERO, Method::Unknown));
+            (NodeClock { node: log.node, offset, drift: drift(log).unwrap_or(0.0), method }, first)
+        }))
+        .unzip();
+        (Self { each, applied: false }, hosts)
     }
 
     /// The same clocks, for a run whose times have been moved to the common one.
@@ -166,7 +160,7 @@ impl Clocks {
         }
     }
 
-    /// Those that a node needs for its own times.
+    /// Only the clock of `node`, to send with a task that needs no other.
     pub fn of(&self, node: NodeId) -> Self {
         Self { each: Vec::from_iter(self.position(node).map(|at| self.each[at])), ..*self }
     }
@@ -176,7 +170,7 @@ impl Clocks {
         self.position(node).is_some()
     }
 
-    /// One of the run's times on `node`, on the common clock.
+    /// Converts a time on `node` to the common clock.
     #[inline]
     pub fn aligned(&self, node: NodeId, time: Nanos) -> Nanos {
         self.position(node).filter(|_| !self.applied).map_or(time, |at| self.each[at].apply(time))
@@ -187,67 +181,86 @@ impl Clocks {
         self.position(node).filter(|_| !self.applied).map_or(time, |at| self.each[at].undo(time))
     }
 
-    /// One of the run's times on `node`, as it was logged.
+    /// A time on `node` as its log had it, even if the run's times have been aligned.
     pub fn logged(&self, node: NodeId, time: Nanos) -> Nanos {
         self.position(node).filter(|_| self.applied).map_or(time, |at| self.each[at].undo(time))
     }
 }
 
-/// What to add to each of `count` clocks that exchanged messages.
+/// The minimum latencies between different hosts, where node `n` is on host `hosts[n]`.
+fn between_hosts(latencies: Latencies, hosts: &[usize]) -> Latencies {
+    let mut between = Latencies::new();
+    for ((from, to), latency) in latencies {
+        if hosts[from] != hosts[to] {
+            let known = between.entry((hosts[from], hosts[to])).or_insert(latency);
+            *known = latency.min(*known);
+        }
+    }
+    between
+}
+
+/// What to add to each of `count` clocks; none for a clock that exchanged no message.
 ///
-/// Along a tree of the fastest round trips, both directions are taken to be equally fast. Then
-/// any receiver that is still ahead of a sender is moved on, for as long as that can succeed.
-fn shifts(count: usize, least: &Latencies) -> Vec<Option<Nanos>> {
-    const MOST_ROUNDS: usize = 64;
-    let mut shifts = vec![None::<Nanos>; count];
-    for &(root, _) in least.keys() {
-        let mut frontier = std::collections::BinaryHeap::from([(Nanos::ZERO, root, Nanos::ZERO)]);
-        while let Some((_, from, shift)) = frontier.pop() {
-            if shifts[from].is_some() {
+/// The fastest round trips give the best offsets, so this follows a minimum spanning tree of them
+/// (Prim's algorithm). A clock whose messages went only one way starts with its sender's offset.
+fn offsets(count: usize, latencies: &Latencies) -> Vec<Option<Nanos>> {
+    let mut offsets = vec![None::<Nanos>; count];
+    for &(root, _) in latencies.keys() {
+        let mut frontier = BinaryHeap::from([(Nanos::ZERO, root, Nanos::ZERO)]);
+        while let Some((_, from, offset)) = frontier.pop() {
+            if offsets[from].is_some() {
                 continue;
             }
-            shifts[from] = Some(shift);
-            for (&(_, to), &there) in
-                least.range((from, 0)..(from + 1, 0)).filter(|((_, to), _)| shifts[*to].is_none())
-            {
-                frontier.push(match least.get(&(to, from)) {
-                    Some(&back) => (-(there + back), to, shift + (back - there) / 2),
-                    None => (Nanos::MIN, to, shift),
+            offsets[from] = Some(offset);
+            let sent = latencies.range((from, 0)..(from + 1, 0));
+            for (&(_, to), &there) in sent.filter(|((_, to), _)| offsets[*to].is_none()) {
+                frontier.push(match latencies.get(&(to, from)) {
+                    Some(&back) => (-(there + back), to, offset + (back - there) / 2),
+                    None => (Nanos::MIN, to, offset),
                 });
             }
         }
     }
-    let mut mended = shifts.clone();
-    for _ in 0..MOST_ROUNDS {
+    without_early_messages(offsets.clone(), latencies).unwrap_or(offsets)
+}
+
+/// Raises receivers' offsets until no message arrives before it was sent. It gives up where the
+/// latencies contradict each other, since the offsets would then rise for ever.
+fn without_early_messages(
+    mut offsets: Vec<Option<Nanos>>,
+    latencies: &Latencies,
+) -> Option<Vec<Option<Nanos>>> {
+    const MAX_ROUNDS: usize = 64;
+    for _ in 0..MAX_ROUNDS {
         let mut moved = false;
-        for (&(from, to), latency) in least {
-            let earliest = mended[from].map(|shift| shift - *latency);
-            moved |= mended[to] < earliest;
-            mended[to] = mended[to].max(earliest);
+        for (&(from, to), &latency) in latencies {
+            let earliest = offsets[from].map(|offset| offset - latency);
+            moved |= offsets[to] < earliest;
+            offsets[to] = offsets[to].max(earliest);
         }
         if !moved {
-            return mended;
+            return Some(offsets);
         }
     }
-    shifts
+    None
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn shifted(latencies: &[((usize, usize), i64)]) -> Vec<Option<i64>> {
-        let least = latencies.iter().map(|&(ends, latency)| (ends, Nanos(latency))).collect();
-        shifts(3, &least).into_iter().map(|shift| Some(shift?.0)).collect()
+    fn fitted(latencies: &[((usize, usize), i64)]) -> Vec<Option<i64>> {
+        let fastest = latencies.iter().map(|&(ends, latency)| (ends, Nanos(latency))).collect();
+        offsets(3, &fastest).into_iter().map(|offset| Some(offset?.0)).collect()
     }
 
     #[test]
     fn both_directions_of_a_round_trip_are_taken_to_be_equally_fast() {
-        assert_eq!(shifted(&[((0, 1), 110), ((1, 0), -90)]), [Some(0), Some(-100), None]);
+        assert_eq!(fitted(&[((0, 1), 110), ((1, 0), -90)]), [Some(0), Some(-100), None]);
     }
 
     #[test]
-    fn a_receiver_that_never_answers_is_moved_until_nothing_arrives_early() {
-        assert_eq!(shifted(&[((0, 2), -40)]), [Some(0), None, Some(40)]);
+    fn a_receiver_that_sends_nothing_is_moved_until_nothing_arrives_early() {
+        assert_eq!(fitted(&[((0, 2), -40)]), [Some(0), None, Some(40)]);
     }
 }

@@ -1,31 +1,40 @@
-//! How long the run lasted, and the part of it that the figures cover.
+//! Finds how long the run lasted, and the window: the part of it that the user wants measured.
 
-use crate::link::{LogMetadata, Options};
+use crate::link::{LogMetadata, Machine, Options};
 use crate::model::{Error, Nanos, Span, Window};
 
-/// The latest timestamp of any node. In a corrupted log, one far beyond all others is garbage, and
-/// would flatten every figure of the sound logs.
-pub fn end(heads: &[LogMetadata]) -> Nanos {
-    let sound = heads.iter().filter(|head| head.late_stops.is_none());
-    let sound = sound.filter_map(|head| head.latest).max();
-    let credible = |head: &LogMetadata| {
-        let stops = head.late_stops.as_ref()?;
-        let bulk = stops.first().copied().max(sound)?;
-        stops.iter().copied().rfind(|&stop| stop / 2 <= bulk)
+/// The latest timestamp of any node.
+///
+/// A corrupted log can hold garbage timestamps, and one far beyond the others would make the whole
+/// run look idle. So a time in such a log counts only if it is at most twice the later of the log's
+/// 90th percentile and the end of the intact logs.
+pub fn end(logs: &[LogMetadata]) -> Nanos {
+    let intact = logs.iter().filter(|log| log.late_stops.is_none());
+    let intact_end = intact.filter_map(|log| log.latest).max();
+    let credible_end = |log: &LogMetadata| {
+        let stops = log.late_stops.as_ref()?;
+        let typical = stops.first().copied().max(intact_end)?;
+        stops.iter().copied().rfind(|&stop| stop / 2 <= typical)
     };
-    heads.iter().filter_map(credible).max().max(sound).unwrap_or_default().max(Nanos::ZERO)
+    logs.iter().filter_map(credible_end).max().max(intact_end).unwrap_or_default().max(Nanos::ZERO)
 }
 
-/// The part of `whole` that the user chose.
-pub fn window(whole: Span, options: &Options) -> Result<Window, Error> {
+/// The time that any log covers. Text logs can start before Legion's and last beyond their `end`.
+pub fn span(machine: &Machine, end: Nanos) -> Span {
+    let texts = machine.memories.iter().filter_map(|memory| Some(memory.text()?.span));
+    texts.fold(Span::new(Nanos::ZERO, end), Span::hull)
+}
+
+/// The part of the `run` that the user chose.
+pub fn window(run: Span, options: &Options) -> Result<Window, Error> {
     let (start, stop) =
-        (options.start.unwrap_or(whole.start).max(whole.start), options.stop.unwrap_or(whole.stop));
-    let trimmed = start > whole.start || stop < whole.stop;
-    if trimmed && start >= stop.min(whole.stop) {
-        let end = whole.stop;
+        (options.start.unwrap_or(run.start).max(run.start), options.stop.unwrap_or(run.stop));
+    let trimmed = start > run.start || stop < run.stop;
+    if trimmed && start >= stop.min(run.stop) {
+        let end = run.stop;
         return Err(Error::BadSelection(format!(
             "the window from {start} to {stop} holds nothing of this run, which lasts {end}"
         )));
     }
-    Ok(Window { span: Span::new(start, stop.min(whole.stop)), trimmed })
+    Ok(Window { span: Span::new(start, stop.min(run.stop)), trimmed })
 }

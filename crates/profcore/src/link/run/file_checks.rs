@@ -1,9 +1,12 @@
-//! Diagnostics about whole files and nodes.
+//! Finds what is wrong with whole files: unreadable ones, missing nodes, logs that end early, and
+//! logs that may be of another run. Each check gives at most one diagnostic, however many files it
+//! is about.
 
-use super::input_set::{InputSet, SAME_START, head_of};
-use crate::link::Options;
+use std::collections::BTreeSet;
+
+use super::input_set::{InputSet, SAME_START, log_of};
+use crate::link::{LogMetadata, Options};
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
-
 use crate::storage::{FileReport, Status};
 
 /// Whether a diagnostic shows that a loaded node's log lacks records.
@@ -11,25 +14,20 @@ pub fn is_crash(code: Code) -> bool {
     matches!(code, Code::StartupOnly | Code::UnfinishedRun | Code::TruncatedFile)
 }
 
-/// Whether a diagnostic shows that the run lacks records.
-pub fn is_loss(code: Code) -> bool {
-    is_crash(code) || code == Code::MissingNodes
-}
-
-/// What is odd about the files of a run that ends at `end`.
-pub fn check(roster: &InputSet, end: Nanos, options: &Options) -> Vec<Diagnostic> {
-    let mut found: Vec<_> = Code::ALL.iter().filter_map(|&code| bad_files(roster, code)).collect();
-    found.extend(absent_nodes(roster, options));
-    found.extend(unknown_nodes(roster, options));
-    found.extend(misplaced_ids(roster));
-    found.extend(stored_trim(options));
-    found.extend([unfinished(roster, true), unfinished(roster, false)].into_iter().flatten());
-    found.extend(
-        [unknown_records(roster), mixed_formats(roster).or_else(|| distant_starts(roster, end))]
-            .into_iter()
-            .flatten(),
-    );
-    found
+/// Checks the files of a run that ends at `end`.
+pub fn check(inputs: &InputSet, end: Nanos, options: &Options) -> Vec<Diagnostic> {
+    let logs = &inputs.log_metadata;
+    let bad_files = Code::ALL.iter().map(|&code| bad_files(&inputs.files, code));
+    let all = bad_files.chain(absent_nodes(inputs, options)).chain([
+        unknown_nodes(inputs, options),
+        misplaced_ids(logs),
+        stored_trim(options),
+        startup_only(logs),
+        no_shutdown(logs),
+        unknown_records(logs),
+        mixed_formats(logs).or_else(|| distant_starts(logs, end)),
+    ]);
+    all.flatten().collect()
 }
 
 fn shows(file: &FileReport, code: Code) -> bool {
@@ -46,10 +44,15 @@ fn shows(file: &FileReport, code: Code) -> bool {
     }
 }
 
-fn bad_files(roster: &InputSet, code: Code) -> Option<Diagnostic> {
-    let files = roster.files.iter().filter(|file| shows(file, code));
-    let mut tally = Tally { offset: files.clone().next()?.offset, ..Tally::default() };
-    files.clone().for_each(|file| tally.add(Some(&file.path), &file.path));
+fn tally_files<'a>(files: impl Iterator<Item = &'a FileReport>) -> Tally {
+    let mut tally = Tally::default();
+    files.for_each(|file| tally.add(Some(&file.path), &file.path));
+    tally
+}
+
+fn bad_files(files: &[FileReport], code: Code) -> Option<Diagnostic> {
+    let files = files.iter().filter(|file| shows(file, code));
+    let tally = Tally { offset: files.clone().next()?.offset, ..tally_files(files.clone()) };
     tally.report(code, |_| words::some_of(files.map(FileReport::sentence), 3, "; "))
 }
 
@@ -57,90 +60,86 @@ fn node_list(nodes: &[NodeId]) -> String {
     format!("{} {}", if nodes.len() == 1 { "node" } else { "nodes" }, words::node_ranges(nodes))
 }
 
-fn absent_nodes(roster: &InputSet, options: &Options) -> impl Iterator<Item = Diagnostic> {
+/// Reports `nodes`, if there are any. `found` gets them in words, and returns the first sentence.
+fn report_nodes(
+    code: Code,
+    nodes: &[NodeId],
+    file: Option<&str>,
+    found: impl FnOnce(String) -> String,
+) -> Option<Diagnostic> {
+    let mut tally = Tally::default();
+    nodes.iter().for_each(|node| tally.add(file, node));
+    tally.report(code, |_| found(node_list(nodes)))
+}
+
+/// The same for the nodes of `logs`.
+fn report_logs<'a>(
+    code: Code,
+    logs: impl Iterator<Item = &'a LogMetadata> + Clone,
+    found: impl FnOnce(String) -> String,
+) -> Option<Diagnostic> {
+    let file = &logs.clone().next()?.file.path;
+    report_nodes(code, &Vec::from_iter(logs.map(|log| log.node)), Some(file), found)
+}
+
+/// The nodes that have no log, and those that the user left out.
+fn absent_nodes(inputs: &InputSet, options: &Options) -> [Option<Diagnostic>; 2] {
     let chosen = |node: &NodeId| options.nodes.as_ref().is_none_or(|nodes| nodes.contains(node));
-    let absent = (0..roster.nodes_expected)
-        .map(NodeId)
-        .filter(|&node| head_of(&roster.log_metadata, node).is_none());
+    let nodes = (0..inputs.nodes_expected).map(NodeId);
+    let absent = nodes.filter(|&node| log_of(&inputs.log_metadata, node).is_none());
     let (missing, skipped): (Vec<_>, Vec<_>) = absent.partition(chosen);
-    let all = words::number(roster.nodes_expected.into());
+    let all = words::number(inputs.nodes_expected.into());
     let report = |nodes: &[NodeId], code, what: &str| {
-        let mut tally = Tally::default();
-        nodes.iter().for_each(|node| tally.add(None, node));
-        tally.report(code, |_| format!("{what} {} (the run has {all})", node_list(nodes)))
+        report_nodes(code, nodes, None, |nodes| format!("{what} {nodes} (the run has {all})"))
     };
-    let missing = report(&missing, Code::MissingNodes, "There is no usable log of");
-    missing.into_iter().chain(report(&skipped, Code::SkippedNodes, "You left out"))
+    [
+        report(&missing, Code::MissingNodes, "There is no usable log of"),
+        report(&skipped, Code::SkippedNodes, "You left out"),
+    ]
 }
 
 /// The chosen nodes that are beyond the run's last.
-fn unknown_nodes(roster: &InputSet, options: &Options) -> Option<Diagnostic> {
-    let chosen = options.nodes.as_ref().filter(|_| !roster.log_metadata.is_empty())?;
-    let nodes: Vec<_> =
-        chosen.iter().copied().filter(|node| node.0 >= roster.nodes_expected).collect();
-    let mut tally = Tally::default();
-    nodes.iter().for_each(|node| tally.add(None, node));
-    tally.report(Code::UnknownNodes, |_| {
-        let all = words::count(roster.nodes_expected.into(), "node", "nodes");
-        format!("You chose {}, but the logs show a run of {all}", node_list(&nodes))
+fn unknown_nodes(inputs: &InputSet, options: &Options) -> Option<Diagnostic> {
+    let mut nodes = options.nodes.clone().filter(|_| !inputs.log_metadata.is_empty())?;
+    nodes.retain(|node| node.0 >= inputs.nodes_expected);
+    let all = words::count(inputs.nodes_expected.into(), "node", "nodes");
+    report_nodes(Code::UnknownNodes, &nodes, None, |nodes| {
+        format!("You chose {nodes}, but the logs show a run of {all}")
     })
 }
 
 /// The nodes whose work all ran, by its processors' ids, on other nodes.
-fn misplaced_ids(roster: &InputSet) -> Option<Diagnostic> {
-    let (mut tally, mut nodes, mut owners) = (Tally::default(), Vec::new(), Vec::new());
-    for (log, owner) in roster.log_metadata.iter().filter_map(|log| Some((log, log.ran_on?))) {
-        tally.add(Some(&log.file.path), log.node);
-        nodes.push(log.node);
-        owners.push(owner);
-    }
-    owners.sort_unstable();
-    owners.dedup();
-    tally.report(Code::MisplacedIds, |_| {
-        format!(
-            "The work of {} ran on processors with the ids of {}",
-            node_list(&nodes),
-            node_list(&owners)
-        )
+fn misplaced_ids(logs: &[LogMetadata]) -> Option<Diagnostic> {
+    let owners = Vec::from_iter(BTreeSet::from_iter(logs.iter().filter_map(|log| log.ran_on)));
+    report_logs(Code::MisplacedIds, logs.iter().filter(|log| log.ran_on.is_some()), |nodes| {
+        format!("The work of {nodes} ran on processors with the ids of {}", node_list(&owners))
     })
 }
 
 fn stored_trim(options: &Options) -> Option<Diagnostic> {
-    let mut tally = Tally::default();
+    let (mut tally, flags) = (Tally::default(), options.stored_trim.join(" "));
     options.stored_trim.iter().for_each(|flag| tally.add(None, flag));
     tally.report(Code::StoredTrim, |_| {
-        format!(
-            "The folder was exported with `{}`, which applies again",
-            options.stored_trim.join(" ")
-        )
+        format!("The folder was exported with `{flags}`, which applies again")
     })
 }
 
-/// The nodes that never shut down: those with no timed record at all, or else the others.
-fn unfinished(roster: &InputSet, startup_only: bool) -> Option<Diagnostic> {
-    let mut tally = Tally::default();
-    let mut nodes = Vec::new();
-    for log in &roster.log_metadata {
-        let shutdowns = log.file.count("CalibrationErr");
-        let nothing_ran = log.is_startup_only;
-        if if startup_only { nothing_ran } else { !nothing_ran && shutdowns == Some(0) } {
-            tally.add(Some(&log.file.path), log.node);
-            nodes.push(log.node);
-        }
-    }
-    let nodes = node_list(&nodes);
-    match startup_only {
-        true => tally
-            .report(Code::StartupOnly, |_| format!("Only start-up tables were logged on {nodes}")),
-        false => {
-            tally.report(Code::UnfinishedRun, |_| format!("No shutdown was logged on {nodes}"))
-        }
-    }
+fn startup_only(logs: &[LogMetadata]) -> Option<Diagnostic> {
+    report_logs(Code::StartupOnly, logs.iter().filter(|log| log.is_startup_only), |nodes| {
+        format!("Only start-up tables were logged on {nodes}")
+    })
 }
 
-fn unknown_records(roster: &InputSet) -> Option<Diagnostic> {
+/// The nodes that logged work, but not the record that their format has for a shutdown.
+fn no_shutdown(logs: &[LogMetadata]) -> Option<Diagnostic> {
+    let worked = logs.iter().filter(|log| !log.is_startup_only);
+    let logs = worked.filter(|log| log.file.count("CalibrationErr") == Some(0));
+    report_logs(Code::UnfinishedRun, logs, |nodes| format!("No shutdown was logged on {nodes}"))
+}
+
+fn unknown_records(logs: &[LogMetadata]) -> Option<Diagnostic> {
     let mut tally = Tally::default();
-    for log in &roster.log_metadata {
+    for log in logs {
         for (name, count) in log.file.unknown_records() {
             tally.add_many(*count, Some(&log.file.path), name);
         }
@@ -153,37 +152,25 @@ fn unknown_records(roster: &InputSet) -> Option<Diagnostic> {
 }
 
 /// Files that fit together by their nodes, but that by the wall clock never ran together.
-fn distant_starts(roster: &InputSet, end: Nanos) -> Option<Diagnostic> {
-    let mut starts = roster.log_metadata.iter().filter_map(|log| Some((log, log.zero_time?)));
-    let (first, first_start) = starts.next()?;
-    let mut tally = Tally::default();
-    for (log, start) in starts {
-        if start.distance(first_start) > SAME_START.max(end) {
-            tally.add(Some(&log.file.path), &log.file.path);
-        }
-    }
-    let example = tally.examples.first().cloned().unwrap_or_default();
+fn distant_starts(logs: &[LogMetadata], end: Nanos) -> Option<Diagnostic> {
+    let mut starts = logs.iter().filter_map(|log| Some((&log.file, log.zero_time?)));
+    let (FileReport { path: first, .. }, first_start) = starts.next()?;
+    let distant = starts.filter(|(_, start)| start.distance(first_start) > SAME_START.max(end));
+    let tally = tally_files(distant.map(|(file, _)| file));
+    let example = tally.file.clone()?;
     tally.report(Code::MixedRuns, |count| {
         let logs = words::count(count, "log", "logs");
-        format!(
-            "By the wall clock, {logs} ({example}) did not run at the same time as {}",
-            first.file.path
-        )
+        format!("By the wall clock, {logs} ({example}) did not run at the same time as {first}")
     })
 }
 
 /// Files that fit together by their nodes, but that different releases wrote.
-fn mixed_formats(roster: &InputSet) -> Option<Diagnostic> {
-    let (first, mut tally) = (roster.log_metadata.first()?, Tally::default());
-    for log in roster.log_metadata.iter().filter(|log| log.file.format != first.file.format) {
-        tally.add(Some(&log.file.path), &log.file.path);
-    }
-    let example = tally.examples.first().cloned().unwrap_or_default();
+fn mixed_formats(logs: &[LogMetadata]) -> Option<Diagnostic> {
+    let (first, files) = (&logs.first()?.file, logs.iter().map(|log| &log.file));
+    let tally = tally_files(files.filter(|file| file.format != first.format));
+    let example = tally.file.clone()?;
     tally.report(Code::MixedRuns, |count| {
-        format!(
-            "{} ({example}) in another format than {}",
-            words::count(count, "log is", "logs are"),
-            first.file.path
-        )
+        let logs = words::count(count, "log is", "logs are");
+        format!("{logs} ({example}) in another format than {}", first.path)
     })
 }

@@ -1,4 +1,8 @@
 //! Decides which logs make up the run: one for each node, and all from the same run.
+//!
+//! Users pass whole folders, which may hold a log twice, a copy made while it was still being
+//! written, or the logs of several runs. A copy is left out with a diagnostic. Logs of several runs
+//! are an error, which says how they seem to group.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -11,22 +15,23 @@ use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, NodeId, words};
 use crate::storage::{BlobStore, FileReport, NodeLog, ReadError};
 
-/// Nodes set their zero between two barriers, so a run's ZeroTimes differ only as its hosts'
-/// clocks do.
+/// Nodes set their time 0 between two barriers, so within one run those times differ only as much
+/// as the hosts' clocks do.
 pub const SAME_START: Nanos = Nanos::seconds(2);
+/// An error lists at most this many files.
+const MAX_LISTED: usize = 20;
 
 pub struct InputSet {
     /// Every input but those of nodes that the user left out.
     pub files: Vec<FileReport>,
-    /// The head of each loaded node's log, in order.
+    /// One for each loaded node, in order.
     pub log_metadata: Vec<LogMetadata>,
-    /// The text logs.
     pub texts: Vec<NodeLog>,
     pub nodes_expected: u32,
 }
 
 impl InputSet {
-    /// The roster, and the records of each of its nodes.
+    /// Chooses among `inputs`, and also returns the records of each chosen node.
     pub fn new(
         mut inputs: Vec<Input>,
         options: &Options,
@@ -39,51 +44,32 @@ impl InputSet {
             (node.is_none(), node, file.path.clone())
         });
         let run_nodes = inputs.iter().filter_map(|input| input.file().run_nodes).max();
-        let (mut files, mut kept) = (Vec::new(), Vec::<Input>::new());
-        // A recording has files for each rank, too many to compare each with every other.
-        let mut alike = FxHashMap::<_, Vec<usize>>::default();
-        for input in inputs.into_iter().filter(|input| !input.file().skipped) {
-            let mut file = FileReport { record_counts: Vec::new(), ..input.file().clone() };
-            let candidates = alike.entry(input.likeness()).or_default();
-            let copies = |&at: &usize| input.copies(&kept[at], blobs).transpose();
-            match candidates.iter().rev().find_map(copies).transpose()? {
-                Some(problem) => file.fail(problem, None),
-                None if file.records > 0 => {
-                    candidates.push(kept.len());
-                    kept.push(input);
-                }
-                None => {}
-            }
-            files.push(file);
-        }
-        let place = |file: &FileReport| (file.node.is_none(), file.node, file.path.clone());
-        files.sort_by_cached_key(place);
-        kept.sort_by_cached_key(|input| place(input.file()));
+        let (mut files, mut kept) = without_copies(inputs, blobs)?;
+        let order = |file: &FileReport| (file.node.is_none(), file.node, file.path.clone());
+        files.sort_by_cached_key(order);
+        kept.sort_by_cached_key(|input| order(input.file()));
         let (mut logs, mut records, mut texts) = (Vec::new(), Vec::new(), Vec::new());
         for input in kept {
             match input {
-                Input::Node(head, rest) => {
-                    logs.push(*head);
+                Input::Node(metadata, rest) => {
+                    logs.push(*metadata);
                     records.push(rest);
                 }
                 Input::Other(log) => texts.push(*log),
             }
         }
-        refuse_mixed_runs(&logs)?;
+        check_one_run(&logs)?;
         if logs.is_empty() && (texts.is_empty() || run_nodes.is_some() && options.nodes.is_some()) {
-            return Err(match (&options.nodes, run_nodes) {
-                (Some(chosen), Some(count)) => Error::BadSelection(format!(
-                    "no readable log is of the chosen nodes ({}); the run has {}{}",
-                    words::node_ranges(chosen),
-                    words::count(count.into(), "node", "nodes"),
-                    files
-                        .iter()
-                        .take(20)
-                        .map(|file| format!("\n  {}", file.sentence()))
-                        .collect::<String>(),
-                )),
-                _ => Error::NothingReadable(files.iter().map(FileReport::sentence).collect()),
-            });
+            let sentences = files.iter().map(FileReport::sentence);
+            let Some((chosen, count)) = options.nodes.as_ref().zip(run_nodes) else {
+                return Err(Error::NothingReadable(sentences.collect()));
+            };
+            let chosen = words::node_ranges(chosen);
+            let size = words::count(count.into(), "node", "nodes");
+            let list: String = sentences.take(MAX_LISTED).map(|one| format!("\n  {one}")).collect();
+            return Err(Error::BadSelection(format!(
+                "no readable log is of the chosen nodes ({chosen}); the run has {size}{list}"
+            )));
         }
         let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
         let nodes_expected = logged.max(logs.last().map_or(0, |last| last.node.0 + 1));
@@ -91,16 +77,34 @@ impl InputSet {
     }
 }
 
-impl Input {
-    /// What it shares with any input that it may be a copy of.
-    fn likeness(&self) -> (Option<NodeId>, u64) {
-        match self {
-            Self::Node(head, _) => (Some(head.node), 0),
-            Self::Other(log) => (log.file.node, log.content_hash()),
+/// A report on each file, and the inputs that have records and are no copy of an earlier one.
+fn without_copies(
+    inputs: Vec<Input>,
+    blobs: &BlobStore,
+) -> Result<(Vec<FileReport>, Vec<Input>), Error> {
+    let (mut files, mut kept) = (Vec::new(), Vec::<Input>::new());
+    // A recording has files for each rank, too many to compare each with every other.
+    let mut similar = FxHashMap::<_, Vec<usize>>::default();
+    for input in inputs.into_iter().filter(|input| !input.file().skipped) {
+        let mut file = FileReport { record_counts: Vec::new(), ..input.file().clone() };
+        let hash = if let Input::Other(log) = &input { log.content_hash() } else { 0 };
+        let candidates = similar.entry((file.node, hash)).or_default();
+        let copies = |&at: &usize| input.copies(&kept[at], blobs).transpose();
+        match candidates.iter().rev().find_map(copies).transpose()? {
+            Some(problem) => file.fail(problem, None),
+            None if file.records > 0 => {
+                candidates.push(kept.len());
+                kept.push(input);
+            }
+            None => {}
         }
+        files.push(file);
     }
+    Ok((files, kept))
+}
 
-    /// What is wrong with it, if it is a copy of `other` or of its start.
+impl Input {
+    /// The error to report if this input is a copy of `other`, or of its start.
     fn copies(&self, other: &Self, blobs: &BlobStore) -> Result<Option<ReadError>, Error> {
         let path = || other.file().path.clone();
         Ok(match (self, other) {
@@ -119,12 +123,13 @@ impl Input {
     }
 }
 
-/// The head of a node, among `log_metadata` in the order of their nodes.
-pub fn head_of(log_metadata: &[LogMetadata], node: NodeId) -> Option<&LogMetadata> {
-    log_metadata.binary_search_by_key(&node, |head| head.node).ok().map(|at| &log_metadata[at])
+/// The metadata of `node`, among `logs` that are in the order of their nodes.
+pub fn log_of(logs: &[LogMetadata], node: NodeId) -> Option<&LogMetadata> {
+    logs.binary_search_by_key(&node, |log| log.node).ok().map(|at| &logs[at])
 }
 
-fn refuse_mixed_runs(logs: &[LogMetadata]) -> Result<(), Error> {
+/// Fails if the logs disagree on the number of nodes, or if two are of one node.
+fn check_one_run(logs: &[LogMetadata]) -> Result<(), Error> {
     let mut sizes = logs.iter().filter_map(|log| Some((log.file.run_nodes?, &log.file.path)));
     let first = sizes.next();
     let differing = first.zip(sizes.find(|(size, _)| Some(*size) != first.map(|first| first.0)));
@@ -139,7 +144,7 @@ fn refuse_mixed_runs(logs: &[LogMetadata]) -> Result<(), Error> {
     Err(Error::MixedRuns { reason, groups: groups(logs) })
 }
 
-/// Sorts files into likely runs: by size, then by ZeroTime, and never one node twice in a run.
+/// Sorts files into likely runs: by size, then by time 0, and never one node twice in a run.
 fn groups(logs: &[LogMetadata]) -> Vec<String> {
     let mut by_start: Vec<_> = logs.iter().collect();
     by_start.sort_by_key(|log| (log.file.run_nodes, log.zero_time, &log.file.path));
@@ -151,9 +156,10 @@ fn groups(logs: &[LogMetadata]) -> Vec<String> {
                 && starts[0].distance(starts[1]) <= SAME_START
                 && !paths.contains_key(&log.file.node)
         };
+        let (node, path) = (log.file.node, log.file.path.clone());
         match runs.iter_mut().find(fits) {
-            Some((_, paths)) => drop(paths.insert(log.file.node, log.file.path.clone())),
-            None => runs.push((log, BTreeMap::from([(log.file.node, log.file.path.clone())]))),
+            Some((_, paths)) => drop(paths.insert(node, path)),
+            None => runs.push((log, BTreeMap::from([(node, path)]))),
         }
     }
     let describe = |(first, paths): (&LogMetadata, BTreeMap<_, String>)| {
@@ -180,7 +186,7 @@ mod tests {
         NodeLog { file, latest: Some(Nanos(latest)), ..empty }
     }
 
-    fn roster(logs: Vec<NodeLog>) -> Result<InputSet, Error> {
+    fn choose(logs: Vec<NodeLog>) -> Result<InputSet, Error> {
         let inputs = Inputs::of(logs, &ReadOptions::default())?;
         Ok(InputSet::new(inputs.all, &Options::default(), &inputs.blobs)?.0)
     }
@@ -188,16 +194,16 @@ mod tests {
     #[test]
     fn nodes_are_put_in_order_and_a_copy_counts_once() {
         let logs = vec![log("a", 2, 4, 1), log("c", 0, 4, 1), log("b", 0, 4, 1)];
-        let roster = roster(logs).unwrap();
-        let paths: Vec<_> = roster.log_metadata.iter().map(|log| log.file.path.as_str()).collect();
-        assert_eq!((paths, roster.files.len(), roster.nodes_expected), (vec!["b", "a"], 3, 4));
+        let chosen = choose(logs).unwrap();
+        let paths: Vec<_> = chosen.log_metadata.iter().map(|log| log.file.path.as_str()).collect();
+        assert_eq!((paths, chosen.files.len(), chosen.nodes_expected), (vec!["b", "a"], 3, 4));
     }
 
     #[test]
     fn logs_of_two_runs_are_not_joined() {
         for other in [log("b", 1, 4, 1), log("b", 0, 2, 9)] {
-            let roster = roster(vec![log("a", 0, 2, 1), other]);
-            assert!(matches!(roster, Err(Error::MixedRuns { groups, .. }) if groups.len() == 2));
+            let chosen = choose(vec![log("a", 0, 2, 1), other]);
+            assert!(matches!(chosen, Err(Error::MixedRuns { groups, .. }) if groups.len() == 2));
         }
     }
 }

@@ -1,4 +1,8 @@
-//! The processors and memories: those that a log describes, and those that it only uses.
+//! Lists the run's processors and memories, and names them.
+//!
+//! Any log may describe any of them, often more than once, and a log may use one that no loaded log
+//! describes. The descriptions are merged by id. Each thing is then numbered within its node and
+//! kind, which gives a name such as "node 2 GPU 0".
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -6,7 +10,7 @@ use std::fmt::Display;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::input_set::head_of;
+use super::input_set::log_of;
 use crate::link::LogMetadata;
 use crate::model::{
     Bytes, Code, Diagnostic, List, MemId, MemKind, MemoryIndex, Nanos, NodeId, ProcId, ProcKind,
@@ -25,7 +29,6 @@ pub enum CapacityModel {
 }
 
 impl CapacityModel {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::Static => "static",
@@ -38,7 +41,6 @@ impl CapacityModel {
 /// One measurement of a memory's live bytes.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sample {
-    /// When it was taken.
     pub time: Option<Nanos>,
     /// The bytes, if the tool knew them.
     pub bytes: Option<Bytes>,
@@ -65,34 +67,27 @@ pub struct TextSeries {
     pub samples: Vec<Sample>,
 }
 
-/// Which log tells of a memory.
+/// Which kind of log describes a memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum MemorySource {
-    /// It is one of Legion's.
+    /// The memory belongs to `node`, whose log may not be `loaded`.
     Legion {
-        /// The node that owns it.
         node: NodeId,
-        /// Whether that node's log is loaded.
         loaded: bool,
     },
-    /// A text log does.
     Text(TextSeries),
 }
 
-/// A memory.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Memory {
     /// Its id as text.
     pub id: Sym,
     /// What people call it: "node 2 framebuffer 0".
     pub name: Sym,
-    /// The name of its kind.
     pub kind: Sym,
-    /// What its utilization is measured against.
     pub model: CapacityModel,
     /// The capacity or limit that it declares.
     pub declared: Option<Bytes>,
-    /// Which log tells of it.
     pub source: MemorySource,
 }
 
@@ -130,18 +125,15 @@ impl Memory {
     }
 }
 
-/// A processor.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Processor {
     /// Its id as text.
     pub id: Sym,
     /// What people call it: "node 2 GPU 0".
     pub name: Sym,
-    /// The node that owns it.
     pub node: NodeId,
     /// Its kind, if a log describes it.
     pub kind: Option<ProcKind>,
-    /// The name of that kind.
     pub kind_name: Sym,
     /// Whether its node died before logging any work, so that how busy it was is unknown.
     pub silent: bool,
@@ -150,7 +142,6 @@ pub struct Processor {
 }
 
 impl Processor {
-    /// Whether it has a device side.
     pub fn is_gpu(&self) -> bool {
         self.kind == Some(ProcKind::GPU)
     }
@@ -159,43 +150,39 @@ impl Processor {
 /// The machine of a run. Both lists are in the order of the ids, with text logs' memories last.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Machine {
-    /// The memories.
     pub memories: List<MemoryIndex, Memory>,
-    /// The processors.
     pub processors: List<ProcessorIndex, Processor>,
     memory_indexes: FxHashMap<MemId, MemoryIndex>,
     processor_indexes: FxHashMap<ProcId, ProcessorIndex>,
 }
 
-/// Collects what the logs say of each id. Descriptions repeat freely, and in any order.
-struct Census<'a, Id, Description> {
-    found: BTreeMap<Id, Option<Description>>,
-    conflicts: &'a mut Tally,
-}
-
-impl<Id: Ord + Copy + Display, Description: Ord + Copy> Census<'_, Id, Description> {
-    fn describe(&mut self, log: &LogMetadata, id: Option<Id>, description: Description) {
-        let Some(id) = id else { return };
-        let known = self.found.entry(id).or_insert(Some(description));
-        if *known != Some(description) {
-            self.conflicts.add(Some(&log.file.path), id);
-            *known = Some(description).max(*known);
-        }
-    }
-
-    /// Adds the ids that each log uses, and counts those that none describes.
-    fn add_used(&mut self, logs: &[LogMetadata], used: fn(&LogMetadata) -> &[Id]) -> Tally {
-        let mut undescribed = Tally::default();
-        for log in logs {
-            for &id in used(log) {
-                self.found.entry(id).or_insert_with(|| {
-                    undescribed.add(Some(&log.file.path), id);
-                    None
-                });
+/// Each id that the logs describe or use, with its description, and a tally of those without one.
+/// Of two descriptions that conflict the greater wins, so the order of the logs does not matter.
+fn merge_descriptions<Id: Ord + Copy + Display, Description: Ord + Copy>(
+    logs: &[LogMetadata],
+    described: impl Fn(&LogMetadata) -> &[(Option<Id>, Description)],
+    used: impl Fn(&LogMetadata) -> &[Id],
+    conflicts: &mut Tally,
+) -> (BTreeMap<Id, Option<Description>>, Tally) {
+    let (mut all, mut undescribed) = (BTreeMap::new(), Tally::default());
+    for log in logs {
+        for (id, new) in described(log).iter().filter_map(|&(id, new)| Some((id?, Some(new)))) {
+            let known = all.entry(id).or_insert(new);
+            if *known != new {
+                conflicts.add(Some(&log.file.path), id);
+                *known = new.max(*known);
             }
         }
-        undescribed
     }
+    for log in logs {
+        for &id in used(log) {
+            all.entry(id).or_insert_with(|| {
+                undescribed.add(Some(&log.file.path), id);
+                None
+            });
+        }
+    }
+    (all, undescribed)
 }
 
 /// Numbers things within their node and kind, as they come.
@@ -211,31 +198,26 @@ impl Namer {
 }
 
 impl Machine {
-    /// The machine that `logs` describe, with the memories of the text logs after its own.
+    /// The machine that Legion's `logs` describe.
     pub(crate) fn new(
         logs: &[LogMetadata],
-        text_memories: impl FnOnce(&mut Strings) -> Vec<Memory>,
         strings: &mut Strings,
-    ) -> (Self, Vec<Diagnostic>) {
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Self {
         let (mut machine, mut conflicts) = (Self::default(), Tally::default());
         let memories = machine.add_memories(logs, strings, &mut conflicts);
         let processors = machine.add_processors(logs, strings, &mut conflicts);
-        for memory in text_memories(strings) {
-            machine.memories.push(memory);
-        }
-        let never = |count, one, many| {
-            format!("{} used but never described", words::count(count, one, many))
+        let mut undescribed = |tally: Tally, code, one, many| {
+            let found = |n| format!("{} used but never described", words::count(n, one, many));
+            diagnostics.extend(tally.report(code, found));
         };
-        let diagnostics = [
-            memories.report(Code::UndescribedMemory, |n| never(n, "memory is", "memories are")),
-            processors
-                .report(Code::UndescribedProcessor, |n| never(n, "processor is", "processors are")),
-            conflicts.report(Code::ConflictingDescription, |count| {
-                let descriptions = words::count(count, "description", "descriptions");
-                format!("{descriptions} of a memory or processor contradicted an earlier one")
-            }),
-        ];
-        (machine, diagnostics.into_iter().flatten().collect())
+        undescribed(memories, Code::UndescribedMemory, "memory is", "memories are");
+        undescribed(processors, Code::UndescribedProcessor, "processor is", "processors are");
+        diagnostics.extend(conflicts.report(Code::ConflictingDescription, |count| {
+            let descriptions = words::count(count, "description", "descriptions");
+            format!("{descriptions} of a memory or processor contradicted an earlier one")
+        }));
+        machine
     }
 
     fn add_memories(
@@ -244,20 +226,16 @@ impl Machine {
         strings: &mut Strings,
         conflicts: &mut Tally,
     ) -> Tally {
-        let mut census = Census { found: BTreeMap::new(), conflicts };
-        for log in logs {
-            for &(id, description) in &log.memories {
-                census.describe(log, id, description);
-            }
-        }
-        let undescribed = census.add_used(logs, |log| &log.used_memories);
+        let (all, undescribed) =
+            merge_descriptions(logs, |log| &log.memories, |log| &log.used_memories, conflicts);
         let mut namer = Namer::default();
-        for (id, description) in census.found {
-            let kind = description.map_or("unknown".into(), |(_, kind)| kind.name());
+        for (id, description) in all {
+            let (node, kind) = (id.node(), description.map(|(_, kind)| kind));
+            let kind = kind.map_or("unknown".into(), MemKind::name);
             self.memory_indexes.insert(id, self.memories.next_index());
             self.memories.push(Memory {
                 id: strings.intern(&id.to_string()),
-                name: strings.intern(&namer.next(id.node(), &kind)),
+                name: strings.intern(&namer.next(node, &kind)),
                 kind: strings.intern(&kind),
                 model: match description {
                     None => CapacityModel::Unknown,
@@ -265,10 +243,7 @@ impl Machine {
                     Some(_) => CapacityModel::Static,
                 },
                 declared: description.map(|(capacity, _)| capacity),
-                source: MemorySource::Legion {
-                    node: id.node(),
-                    loaded: head_of(logs, id.node()).is_some(),
-                },
+                source: MemorySource::Legion { node, loaded: log_of(logs, node).is_some() },
             });
         }
         undescribed
@@ -280,31 +255,25 @@ impl Machine {
         strings: &mut Strings,
         conflicts: &mut Tally,
     ) -> Tally {
-        let mut census = Census { found: BTreeMap::new(), conflicts };
-        for log in logs {
-            for &(id, kind) in &log.processors {
-                census.describe(log, id, kind);
-            }
-        }
-        let undescribed = census.add_used(logs, |log| &log.used_processors);
+        let (all, undescribed) =
+            merge_descriptions(logs, |log| &log.processors, |log| &log.used_processors, conflicts);
         let mut namer = Namer::default();
-        for (id, described) in census.found {
-            let kind = described.map_or("unknown".into(), ProcKind::name);
+        for (id, kind) in all {
+            let kind_name = kind.map_or("unknown".into(), ProcKind::name);
             self.processor_indexes.insert(id, self.processors.next_index());
             self.processors.push(Processor {
                 id: strings.intern(&id.to_string()),
-                name: strings.intern(&namer.next(id.node(), &kind)),
+                name: strings.intern(&namer.next(id.node(), &kind_name)),
                 node: id.node(),
-                kind: described,
-                kind_name: strings.intern(&kind),
-                silent: head_of(logs, id.node()).is_some_and(|log| log.is_startup_only),
-                loaded: head_of(logs, id.node()).is_some(),
+                kind,
+                kind_name: strings.intern(&kind_name),
+                silent: log_of(logs, id.node()).is_some_and(|log| log.is_startup_only),
+                loaded: log_of(logs, id.node()).is_some(),
             });
         }
         undescribed
     }
 
-    /// The position of a memory in `memories`.
     pub fn memory_position(&self, id: Option<MemId>) -> Option<MemoryIndex> {
         self.memory_indexes.get(&id?).copied()
     }
@@ -319,17 +288,14 @@ impl Machine {
         MemoryIndex::from(self.memory_indexes.len() + number)
     }
 
-    /// The position of a processor in `processors`.
     pub fn processor_position(&self, id: Option<ProcId>) -> Option<ProcessorIndex> {
         self.processor_indexes.get(&id?).copied()
     }
 
-    /// The memory with this id.
     pub fn memory(&self, id: Option<MemId>) -> Option<&Memory> {
         self.memory_position(id).map(|position| &self.memories[position])
     }
 
-    /// The processor with this id.
     pub fn processor(&self, id: Option<ProcId>) -> Option<&Processor> {
         self.processor_position(id).map(|position| &self.processors[position])
     }

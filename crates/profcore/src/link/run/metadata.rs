@@ -1,31 +1,23 @@
-//! What every node knows of the run: who is loaded, the names, the machine and the window.
+//! The facts about the whole run that every task is given: the loaded nodes, the names, the machine
+//! and the window.
+//!
+//! It also numbers the items. The ids go first to each node's tasks, calls and transfers, node by
+//! node, then to each node's instances, and last to the allocations in text logs. So a binary
+//! search finds the node of any id.
 
 use serde::{Deserialize, Serialize};
 
 use crate::link::{LegateLog, LineSamples, LogMetadata, Machine, Names};
 use crate::model::{ItemId, MemoryIndex, NodeId, Span, Strings, Window};
 
-/// A loaded node, with the ids that its items have.
+/// A loaded node, with the first ids of its items.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NodeRange {
-    /// The node.
     pub id: NodeId,
     /// The id of its first task, meta task, call or transfer.
     pub first_id: ItemId,
-    /// The id of its first instance. Instances come after every node's other items.
+    /// The id of its first instance.
     pub first_instance: ItemId,
-}
-
-/// The members that have these heads, and the first id after all their items.
-pub(crate) fn members(heads: &[LogMetadata]) -> (Vec<NodeRange>, ItemId) {
-    let mut item = ItemId::default();
-    let mut instance = item.plus(heads.iter().map(|head| head.items).sum());
-    let member = |head: &LogMetadata| {
-        let member = NodeRange { id: head.node, first_id: item, first_instance: instance };
-        (item, instance) = (item.plus(head.items), instance.plus(head.instances));
-        member
-    };
-    (heads.iter().map(member).collect(), instance)
 }
 
 /// The facts of a run that do not grow with its nodes' logs.
@@ -33,11 +25,11 @@ pub(crate) fn members(heads: &[LogMetadata]) -> (Vec<NodeRange>, ItemId) {
 pub struct RunMetadata {
     /// The loaded nodes, in order.
     pub node_ranges: Vec<NodeRange>,
-    /// The id of the first allocation in a text log. Those come after all of Legion's items.
+    /// The id of the first allocation in a text log.
     pub first_allocation: ItemId,
     /// How many nodes the run had.
     pub nodes_expected: u32,
-    /// The time that the figures cover.
+    /// The time that the measurements cover.
     pub window: Window,
     /// The part of the window that Legion's logs cover. Samples can start earlier and end later.
     pub profiled: Span,
@@ -62,16 +54,29 @@ pub struct RunMetadata {
 }
 
 impl RunMetadata {
+    /// Numbers the items of `logs`, and leaves all else empty.
+    pub(crate) fn with_item_ids(logs: &[LogMetadata]) -> Self {
+        let mut item = ItemId::default();
+        let mut instance = item.plus(logs.iter().map(|log| log.items).sum());
+        let range = |log: &LogMetadata| {
+            let range = NodeRange { id: log.node, first_id: item, first_instance: instance };
+            (item, instance) = (item.plus(log.items), instance.plus(log.instances));
+            range
+        };
+        let node_ranges = logs.iter().map(range).collect();
+        Self { node_ranges, first_allocation: instance, ..Self::default() }
+    }
+
     /// The position of a node among the loaded ones.
     #[inline]
     pub fn position(&self, node: NodeId) -> Option<usize> {
         match self.node_ranges.get(node.0 as usize) {
-            Some(member) if member.id == node => Some(node.0 as usize),
-            _ => self.node_ranges.binary_search_by_key(&node, |member| member.id).ok(),
+            Some(range) if range.id == node => Some(node.0 as usize),
+            _ => self.node_ranges.binary_search_by_key(&node, |range| range.id).ok(),
         }
     }
 
-    /// The position of the node that answers for what `node` owns: itself, if it is loaded.
+    /// The position of the node that owns `node`'s ids: `node` if it is loaded, else a stand-in.
     #[inline]
     pub fn owner(&self, node: NodeId) -> usize {
         self.position(node).unwrap_or_else(|| node.0 as usize % self.node_ranges.len().max(1))
@@ -83,11 +88,11 @@ impl RunMetadata {
         let is_instance = id >= self.node_ranges.first()?.first_instance;
         let first =
             |node: &NodeRange| if is_instance { node.first_instance } else { node.first_id };
-        let after = self.node_ranges.partition_point(|member| first(member) <= id);
+        let after = self.node_ranges.partition_point(|range| first(range) <= id);
         after.checked_sub(1).filter(|_| id < self.first_allocation)
     }
 
-    /// Legate's logs that stand alone, each with its memory. Those are the machine's last.
+    /// Legate's logs of nodes with no finished profile, each with its memory. Those come last.
     pub fn lone_legate_logs(&self) -> impl Iterator<Item = (&LegateLog, MemoryIndex)> {
         let logs = self.legate_logs.iter().filter(|log| log.stands_alone);
         let first = self.machine.memories.len() - logs.clone().count();

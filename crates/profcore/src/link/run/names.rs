@@ -1,5 +1,7 @@
-//! The names of numbered things. Any file may hold a name, late or never; where none does, the
-//! number stands in.
+//! Finds the names of tasks, mappers, kinds of operation and source lines.
+//!
+//! Records refer to those by number. Any log may hold the name for a number, or none may, so the
+//! names of all logs are merged, and a missing one is shown as its number: "task 7".
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -14,82 +16,80 @@ use crate::link::{
 use crate::model::{MemId, ProcId, Strings, Sym};
 use crate::storage::records::{CallKind, KindTable};
 
-/// How far a task's name is to be preferred to another.
+/// Of several names for one task, the one with the highest priority is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-enum Trust {
+enum Priority {
     Placeholder,
     Given,
     Overwriting,
 }
 
-/// The run's names.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Names {
     kinds: FxHashMap<(KindTable, u32), Sym>,
-    /// Each name with how far it is trusted.
-    tasks: FxHashMap<u32, (Trust, Sym)>,
+    tasks: FxHashMap<u32, (Priority, Sym)>,
     variants: FxHashMap<(u32, u32), Sym>,
     mappers: FxHashMap<(u32, Option<ProcId>), Sym>,
     provenance_texts: FxHashMap<u64, Sym>,
     origins: FxHashMap<Sym, Origin>,
-    /// The same for the provenance that operations carry as text.
+    /// The origins of the provenance that operations carry as text, through Legion 24.03.
     inline: FxHashMap<String, Origin>,
     /// The file and the number of each source line.
     pub source_lines: provenance::SourceLines,
 }
 
 impl Names {
-    /// The names in `heads`. `texts` are more provenance strings, from outside them.
-    pub(crate) fn new(heads: &[LogMetadata], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
+    /// Merges the names in `logs`. `texts` are the provenance strings that text logs quote.
+    pub(crate) fn new(logs: &[LogMetadata], mut texts: Vec<Sym>, strings: &mut Strings) -> Self {
         let (mut names, mut seen, mut inline) = (Self::default(), FxHashSet::default(), Vec::new());
-        for head in heads {
-            let is_new = seen.insert(Arc::as_ptr(&head.vocabulary));
-            let vocabulary = if is_new { head.vocabulary() } else { Default::default() };
+        for log in logs {
+            // Logs that share a vocabulary share its allocation, so it is decoded only once.
+            let is_new = seen.insert(Arc::as_ptr(&log.vocabulary));
+            let vocabulary = if is_new { log.vocabulary() } else { Default::default() };
             for (table, kind, name) in vocabulary.kinds {
                 names.kinds.entry((table, kind)).or_insert_with(|| strings.intern(name));
             }
-            for (task, name, overwrites) in &head.tasks {
-                let trust = match (name.starts_with("unnamed_task_"), overwrites) {
-                    (true, _) => Trust::Placeholder,
-                    (false, false) => Trust::Given,
-                    (false, true) => Trust::Overwriting,
-                };
-                if trust == Trust::Overwriting
-                    || names.tasks.get(task).is_none_or(|known| known.0 < trust)
-                {
-                    names.tasks.insert(*task, (trust, strings.intern(name)));
-                }
-            }
-            for (variant, name) in &head.variants {
-                names.variants.entry(*variant).or_insert_with(|| strings.intern(name));
-            }
-            for (mapper, name) in &head.mappers {
-                names.mappers.entry(*mapper).or_insert_with(|| strings.intern(name));
-            }
+            names.add_tasks_and_mappers(log, strings);
             for (id, text) in vocabulary.provenance {
                 names.provenance_texts.entry(id).or_insert_with(|| strings.intern(text));
             }
-            inline
-                .extend(vocabulary.inline_provenance.into_iter().map(|text| strings.intern(text)));
+            inline.extend(vocabulary.inline_provenance.iter().map(|text| strings.intern(text)));
         }
         texts.extend(&inline);
         texts.extend(names.provenance_texts.values());
         texts.sort_unstable();
         texts.dedup();
-        let ends_at_dollar =
-            heads.iter().all(|head| head.file.format < Some(provenance::JSON_FORMAT));
+        let ends_at_dollar = logs.iter().all(|log| log.file.format < Some(provenance::JSON_FORMAT));
         (names.origins, names.source_lines) = provenance::origins(&texts, ends_at_dollar, strings);
         let origin = |text: Sym| Some((strings[text].to_owned(), names.origin_of_text(text)?));
         names.inline = inline.into_iter().filter_map(origin).collect();
         names
     }
 
-    /// The name of a numbered kind, if any log has it.
+    fn add_tasks_and_mappers(&mut self, log: &LogMetadata, strings: &mut Strings) {
+        for (task, name, overwrites) in &log.tasks {
+            let priority = match (name.starts_with("unnamed_task_"), overwrites) {
+                (true, _) => Priority::Placeholder,
+                (false, false) => Priority::Given,
+                (false, true) => Priority::Overwriting,
+            };
+            let is_better = self.tasks.get(task).is_none_or(|&(known, _)| known < priority);
+            if is_better || priority == Priority::Overwriting {
+                self.tasks.insert(*task, (priority, strings.intern(name)));
+            }
+        }
+        for (variant, name) in &log.variants {
+            self.variants.entry(*variant).or_insert_with(|| strings.intern(name));
+        }
+        for (mapper, name) in &log.mappers {
+            self.mappers.entry(*mapper).or_insert_with(|| strings.intern(name));
+        }
+    }
+
     pub(crate) fn kind(&self, table: KindTable, kind: u32) -> Option<Sym> {
         self.kinds.get(&(table, kind)).copied()
     }
 
-    /// The origin that an operation carries as text.
     pub(crate) fn inline_origin(&self, text: &str) -> Option<Origin> {
         self.inline.get(text).copied()
     }
@@ -150,9 +150,10 @@ impl RunMetadata {
 
     /// The best name for a task: its own, else its variant's, else its number.
     pub fn task_name(&self, task: u32, variant: Option<u32>) -> Cow<'_, str> {
-        let own = self.names.tasks.get(&task).map(|&(trust, name)| (trust, &self.strings[name]));
+        let own =
+            self.names.tasks.get(&task).map(|&(priority, name)| (priority, &self.strings[name]));
         let name = match own {
-            Some((Trust::Given | Trust::Overwriting, name)) => Some(name),
+            Some((Priority::Given | Priority::Overwriting, name)) => Some(name),
             _ => variant.and_then(|id| self.variant_name(task, id)).or(own.map(|own| own.1)),
         };
         name.map_or_else(|| format!("task {task}").into(), Cow::Borrowed)

@@ -1,4 +1,4 @@
-//! What the user chose.
+//! The user's options for linking.
 
 use crate::import::text::Zone;
 use crate::model::{Bytes, Nanos, NodeId};
@@ -20,7 +20,6 @@ pub struct Options {
     pub zone: Option<Zone>,
     /// Whether to move every time to the nodes' common clock.
     pub align_clocks: bool,
-
     /// The flags, with their values, that leave records out and come from a Parquet folder
     /// instead of the user.
     pub stored_trim: Vec<String>,

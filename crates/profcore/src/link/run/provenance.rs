@@ -1,4 +1,9 @@
-//! Turns the provenance strings of any release into source lines.
+//! Turns provenance strings into source lines.
+//!
+//! A program tags each operation with a string that says where it was issued. Its form depends on
+//! the release: `cfd.py:130$OpCode,ADD`, or `["/home/me/cfd.py:130", {...}]`. Each has a part for
+//! people. Its path is cut to the shortest end that no other file of the run has, so
+//! `/src/a/util.py` beside `/src/b/util.py` becomes `a/util.py`.
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -20,7 +25,7 @@ pub(crate) const JSON_FORMAT: u32 = 1007;
 /// Through 24.06 a `$` ends the human part; later it is the first element of a JSON array.
 fn human_part(text: &str, ends_at_dollar: bool) -> String {
     let human = match serde_json::from_str::<(String, serde_json::Value)>(text) {
-        Ok((human, machine)) => unspoiled(&human, &machine).unwrap_or(human),
+        Ok((human, machine)) => with_accent(&human, &machine).unwrap_or(human),
         Err(_) if ends_at_dollar => text.split('$').next().unwrap_or(text).to_owned(),
         Err(_) => text.to_owned(),
     };
@@ -32,12 +37,13 @@ fn human_part(text: &str, ends_at_dollar: bool) -> String {
     }
 }
 
-/// In an error message the human part loses its first backslash, which spoils an escaped accent.
-fn unspoiled(human: &str, machine: &serde_json::Value) -> Option<String> {
+/// Repairs the human part from the machine part. In an error message it loses its first backslash,
+/// so that an escaped `é` reads `u00e9`.
+fn with_accent(human: &str, machine: &serde_json::Value) -> Option<String> {
     let (file, line) = (machine["file"].as_str()?, machine["line"].as_u64()?);
     let accent = file.chars().find(|character| !character.is_ascii())?;
-    let spoiled = file.replacen(accent, &format!("u{:04x}", u32::from(accent)), 1);
-    Some(format!("{}{file}:{line}", human.strip_suffix(&format!("{spoiled}:{line}"))?))
+    let damaged = file.replacen(accent, &format!("u{:04x}", u32::from(accent)), 1);
+    Some(format!("{}{file}:{line}", human.strip_suffix(&format!("{damaged}:{line}"))?))
 }
 
 /// The leading words, the path and the line number of a text such as "sum on /home/me/heat.py:9".
@@ -54,25 +60,24 @@ fn suffixes(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// For each of some paths, how many bytes can go from its front before it reads like another.
-fn needless_starts<'a>(paths: impl Iterator<Item = &'a str>) -> FxHashMap<&'a str, usize> {
+fn prefix_lengths<'a>(paths: impl Iterator<Item = &'a str>) -> FxHashMap<&'a str, usize> {
     let mut paths: Vec<_> = paths.collect();
     paths.sort_unstable();
     paths.dedup();
-    let mut sharers = FxHashMap::<&str, u32>::default();
-    paths
-        .iter()
-        .flat_map(|path| suffixes(path))
-        .for_each(|end| *sharers.entry(end).or_default() += 1);
-    let needless = |path: &str| {
-        suffixes(path).find(|end| sharers[end] == 1).map_or(0, |end| path.len() - end.len())
+    let mut counts = FxHashMap::<&str, u32>::default();
+    for end in paths.iter().flat_map(|path| suffixes(path)) {
+        *counts.entry(end).or_default() += 1;
+    }
+    let prefix = |path: &str| {
+        suffixes(path).find(|end| counts[end] == 1).map_or(0, |end| path.len() - end.len())
     };
-    paths.into_iter().map(|path| (path, needless(path))).collect()
+    paths.into_iter().map(|path| (path, prefix(path))).collect()
 }
 
 /// As little of each path as tells it from the others.
 pub(crate) fn short_paths<'a>(paths: impl Iterator<Item = &'a str> + Clone) -> Vec<&'a str> {
-    let needless = needless_starts(paths.clone());
-    paths.map(|path| &path[needless[path]..]).collect()
+    let prefix = prefix_lengths(paths.clone());
+    paths.map(|path| &path[prefix[path]..]).collect()
 }
 
 /// The file and the line number of each [`Origin::source`] that names a line.
@@ -86,13 +91,13 @@ pub(crate) fn origins(
 ) -> (FxHashMap<Sym, Origin>, SourceLines) {
     let human: Vec<_> =
         texts.iter().map(|&text| human_part(&strings[text], ends_at_dollar)).collect();
-    let needless = needless_starts(human.iter().filter_map(|text| Some(path_of(text)?.1)));
+    let prefix = prefix_lengths(human.iter().filter_map(|text| Some(path_of(text)?.1)));
     let named = texts.iter().zip(&human).filter(|(_, human)| !human.is_empty());
     let mut lines = SourceLines::default();
     let origin = |(&text, human): (&Sym, &String)| {
         let source = match path_of(human) {
             Some((words, path, line)) => {
-                let file = format!("{words}{}", &path[needless[path]..]);
+                let file = format!("{words}{}", &path[prefix[path]..]);
                 let source = strings.intern(&format!("{file}:{line}"));
                 let number = line.parse().ok().filter(|&number| number > 0 && !file.is_empty());
                 lines.extend(number.map(|number| (source, (file, number))));

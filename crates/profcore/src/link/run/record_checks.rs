@@ -1,4 +1,8 @@
-//! Diagnostics about records: references that lead nowhere, and times that contradict each other.
+//! Finds records that refer to something unlogged, and times that contradict each other.
+//!
+//! Each node checks its own records ([`NodeChecks`]) and counts what it finds, with a few examples.
+//! [`Checks`] merges the counts into one diagnostic for each code. Records outside the window are
+//! skipped.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
@@ -6,7 +10,7 @@ use std::fmt::Display;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::link::{End, LinkedNode, LocalNode, Run};
+use crate::link::{End, LinkedNode, Run};
 use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Tally, words};
 use crate::storage::records::{TransferKind, Usage};
 
@@ -16,11 +20,8 @@ const IMPLAUSIBLE_BYTES: Bytes = Bytes(1 << 56);
 /// How the times of the messages from one node to another compare.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Skew {
-    /// The node that sent them.
     pub sender: NodeId,
-    /// The node that received them.
     pub receiver: NodeId,
-    /// How many there are.
     pub messages: u64,
     /// How many were received before they were sent, by the two nodes' clocks.
     pub early: u64,
@@ -28,7 +29,7 @@ pub struct Skew {
     pub min_latency: Nanos,
 }
 
-/// What one node's records show.
+/// How often each kind of problem was found. `path` is the log that is being checked.
 #[derive(Default, Serialize, Deserialize)]
 struct DiagnosticCounts {
     path: String,
@@ -39,6 +40,10 @@ struct DiagnosticCounts {
 }
 
 impl DiagnosticCounts {
+    fn new(node: &LinkedNode) -> Self {
+        Self { path: node.local.path().into(), ..Self::default() }
+    }
+
     #[inline(always)]
     fn note(&mut self, found: bool, code: Code, example: impl Display) {
         if found {
@@ -63,7 +68,6 @@ impl DiagnosticCounts {
 /// What one pass over a run's records shows.
 #[derive(Debug)]
 pub struct Checks {
-    /// What was odd about them.
     pub diagnostics: Vec<Diagnostic>,
     /// For each pair of nodes, how their messages' times compare.
     pub skew: Vec<Skew>,
@@ -85,64 +89,62 @@ pub struct NodeChecks {
 }
 
 impl NodeChecks {
-    /// Checks one node's records.
-    pub fn new(run: &LinkedNode) -> Self {
-        let mut records =
-            DiagnosticCounts { path: run.local.path().into(), ..DiagnosticCounts::default() };
-        check_work(run, &run.local, &mut records);
-        check_transfers(run, &run.local, &mut records);
-        let unlogged = check_usage(run, &run.local, &mut records);
-        Self { records, instances: check_instances(run), unfinished: run.unfinished(), unlogged }
+    pub fn new(node: &LinkedNode) -> Self {
+        let mut records = DiagnosticCounts::new(node);
+        check_work(node, &mut records);
+        check_calls(node, &mut records);
+        check_transfers(node, &mut records);
+        let unlogged = check_usage(node, &mut records);
+        Self { records, instances: check_instances(node), unfinished: node.unfinished(), unlogged }
     }
 }
 
 impl Checks {
-    /// Merges what each node found.
     pub fn new(run: &Run, nodes: Vec<NodeChecks>) -> Self {
-        let (mut oddities, mut instances) =
-            (DiagnosticCounts::default(), DiagnosticCounts::default());
+        let [mut counts, mut instances]: [DiagnosticCounts; 2] = Default::default();
         let (mut unfinished, mut seen) = (Vec::new(), FxHashSet::default());
-        for (checked, head) in nodes.iter().zip(&run.log_metadata) {
-            instances.path.clone_from(&head.file.path);
-            for &uid in checked.unfinished.iter().filter(|&&uid| seen.insert(uid)) {
-                instances.note(true, Code::LiveInstances, uid);
-                unfinished.push((head.node, uid));
+        for (node, log) in nodes.iter().zip(&run.log_metadata) {
+            instances.path.clone_from(&log.file.path);
+            for &uid in node.unfinished.iter().filter(|&&uid| seen.insert(uid)) {
+                instances.add(Code::LiveInstances, &uid);
+                unfinished.push((log.node, uid));
             }
         }
-        for mut checked in nodes {
-            for uid in checked.unlogged {
-                checked.records.note(!seen.contains(&uid), Code::UnresolvedUse, uid);
+        for mut node in nodes {
+            // An unfinished instance has no timeline either, and has been counted above.
+            for uid in node.unlogged {
+                node.records.note(!seen.contains(&uid), Code::UnresolvedUse, uid);
             }
-            oddities.merge(checked.records);
-            instances.merge(checked.instances);
+            counts.merge(node.records);
+            instances.merge(node.instances);
         }
-        oddities.merge(instances);
-        oddities.merge(check_instances(&run.texts));
+        counts.merge(instances);
+        counts.merge(check_instances(&run.texts));
+        let worst_skew = count_early_messages(run, &mut counts);
+        let DiagnosticCounts { tallies, copies_elsewhere, skew, .. } = counts;
         let complete = unfinished.is_empty() && !run.lacks_logs;
-        oddities.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
-        let mut worst: Vec<_> = oddities.skew.iter().filter(|pair| pair.early > 0).collect();
-        worst.sort_by_key(|pair| pair.min_latency);
-        for pair in &worst {
-            let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
-            let file =
-                run.position(pair.receiver).map(|at| run.log_metadata[at].file.path.as_str());
-            oddities
-                .tallies
-                .entry(Code::ClockSkew)
-                .or_default()
-                .add_many(pair.early, file, example);
-        }
-        let worst = worst.first().map_or(Nanos::ZERO, |pair| -pair.min_latency);
         let report = |(code, tally): (Code, Tally)| {
-            tally.report(code, |count| {
-                describe(complete, code, count, oddities.copies_elsewhere, worst)
-            })
+            tally.report(code, |n| describe(complete, code, n, copies_elsewhere, worst_skew))
         };
-        let diagnostics = oddities.tallies.into_iter().filter_map(report).collect();
-        Self { diagnostics, skew: oddities.skew, unfinished, complete }
+        let diagnostics = tallies.into_iter().filter_map(report).collect();
+        Self { diagnostics, skew, unfinished, complete }
     }
 }
 
+/// Counts the messages that seem to arrive before they were sent, and returns by how much at worst.
+fn count_early_messages(run: &Run, counts: &mut DiagnosticCounts) -> Nanos {
+    counts.skew.sort_by_key(|pair| (pair.sender, pair.receiver));
+    let mut early: Vec<_> = counts.skew.iter().filter(|pair| pair.early > 0).collect();
+    early.sort_by_key(|pair| pair.min_latency);
+    for pair in &early {
+        let example = format_args!("node {} to node {}", pair.sender, pair.receiver);
+        let file = run.position(pair.receiver).map(|at| run.log_metadata[at].file.path.as_str());
+        counts.tallies.entry(Code::ClockSkew).or_default().add_many(pair.early, file, example);
+    }
+    early.first().map_or(Nanos::ZERO, |pair| -pair.min_latency)
+}
+
+/// The first sentence of a diagnostic.
 fn describe(
     complete: bool,
     code: Code,
@@ -151,7 +153,8 @@ fn describe(
     worst_skew: Nanos,
 ) -> String {
     const UNLOGGED: &str = "an instance that no loaded file logs";
-    let (one, many, rest) = match code {
+    let say = |one, many, rest: &str| format!("{} {rest}", words::count(count, one, many));
+    match code {
         Code::UnresolvedCopy => {
             let elsewhere = words::number(copies_elsewhere);
             let usually = match complete {
@@ -163,154 +166,142 @@ fn describe(
                 all if all == count => "its node is not loaded".to_owned(),
                 _ => format!("for {elsewhere} its node is not loaded; otherwise {usually}"),
             };
-            ("copy names", "copies name", format!("{UNLOGGED} ({why})"))
+            say("copy names", "copies name", &format!("{UNLOGGED} ({why})"))
         }
-        Code::UnresolvedFill => ("fill names", "fills name", UNLOGGED.into()),
-        Code::UnresolvedUse => (
+        Code::UnresolvedFill => say("fill names", "fills name", UNLOGGED),
+        Code::UnresolvedUse => say(
             "instance that tasks use is",
             "instances that tasks use are",
-            "logged in no loaded file".into(),
+            "logged in no loaded file",
         ),
         Code::LiveInstances => {
-            ("instance was", "instances were", "still alive when the log ended".into())
+            say("instance was", "instances were", "still alive when the log ended")
         }
         Code::DisorderedTimes => {
-            ("item has", "items have", "times that are unset or out of order".into())
+            say("item has", "items have", "times that are unset or out of order")
         }
-        Code::StrayWait => ("wait is", "waits are", "out of order or outside the task".into()),
-        Code::CallAcrossWait => {
-            ("call begins or ends", "calls begin or end", "inside a wait".into())
-        }
+        Code::StrayWait => say("wait is", "waits are", "out of order or outside the task"),
+        Code::CallAcrossWait => say("call begins or ends", "calls begin or end", "inside a wait"),
         Code::ImplausibleSize => {
-            ("item claims", "items claim", format!("more than {IMPLAUSIBLE_BYTES}"))
+            say("item claims", "items claim", &format!("more than {IMPLAUSIBLE_BYTES}"))
         }
-        Code::OrphanRecord => (
-            "wait or field belongs",
-            "waits or fields belong",
-            "to no logged task or transfer".into(),
-        ),
+        Code::OrphanRecord => {
+            say("wait or field belongs", "waits or fields belong", "to no logged task or transfer")
+        }
         Code::RepeatedUsage => {
-            ("usage record repeats", "usage records repeat", "an earlier one".into())
+            say("usage record repeats", "usage records repeat", "an earlier one")
         }
-        Code::SharedInstanceUid => {
-            ("instance shares", "instances share", "a uid with another".into())
-        }
+        Code::SharedInstanceUid => say("instance shares", "instances share", "a uid with another"),
         Code::GpuTimes => {
-            ("GPU task has", "GPU tasks have", "device times that are unset or reversed".into())
+            say("GPU task has", "GPU tasks have", "device times that are unset or reversed")
         }
         Code::LateChild => {
-            ("task was", "tasks were", "created after the creating task had stopped".into())
+            say("task was", "tasks were", "created after the creating task had stopped")
         }
-        _ => (
-            "message seems",
-            "messages seem",
-            format!("to arrive before being sent, by up to {worst_skew}"),
-        ),
-    };
-    format!("{} {rest}", words::count(count, one, many))
+        _ => {
+            let rest = format!("to arrive before being sent, by up to {worst_skew}");
+            say("message seems", "messages seem", &rest)
+        }
+    }
 }
 
-fn check_work(run: &LinkedNode, node: &LocalNode, oddities: &mut DiagnosticCounts) {
-    let births =
-        || node.tasks().filter_map(|task| Some((task.creator?, task.times.create?, task.id)));
-    let mut last_births = FxHashMap::<EventId, Nanos>::default();
-    for (creator, time, _) in births() {
-        last_births.entry(creator).and_modify(|last| *last = time.max(*last)).or_insert(time);
+/// Checks the times of tasks, of their waits and of messages, and that no task was created after
+/// its creator had stopped. There can be millions of rows, so one loop does it all.
+fn check_work(node: &LinkedNode, counts: &mut DiagnosticCounts) {
+    let local = &node.local;
+    let creations =
+        || local.tasks().filter_map(|task| Some((task.creator?, task.times.create?, task.id)));
+    let mut last_creation = FxHashMap::<EventId, Nanos>::default();
+    for (creator, time, _) in creations() {
+        last_creation.entry(creator).and_modify(|last| *last = time.max(*last)).or_insert(time);
     }
     // The creators that stopped before their last child was made, each with its row and its stop.
-    let (mut gone, mut skew) = (FxHashMap::default(), FxHashMap::default());
-    for row in 0..node.work_count() {
-        let work = node.work_at(row);
-        if !run.window.keeps(work.extent()) {
+    let (mut stopped, mut skew) = (FxHashMap::default(), FxHashMap::default());
+    for row in 0..local.work_count() {
+        let work = local.work_at(row);
+        if !node.window.keeps(work.extent()) {
             continue;
         }
-        oddities.note(work.times.repaired, Code::DisorderedTimes, work.id);
-        oddities.note(work.odd_device, Code::GpuTimes, work.id);
-        work.waits.iter().for_each(|wait| oddities.note(wait.repaired, Code::StrayWait, work.id));
-        if let Some((event, last)) = work.fevent.and_then(|event| last_births.remove_entry(&event))
+        counts.note(work.times.repaired, Code::DisorderedTimes, work.id);
+        counts.note(work.bad_device_times, Code::GpuTimes, work.id);
+        work.waits.iter().for_each(|wait| counts.note(wait.repaired, Code::StrayWait, work.id));
+        if let Some((event, last)) = work.fevent.and_then(|own| last_creation.remove_entry(&own))
+            && let Some(stop) = work.times.stop().filter(|&stop| stop < last)
         {
-            gone.extend(
-                work.times.stop().filter(|&stop| stop < last).map(|stop| (event, (row, stop))),
-            );
+            stopped.insert(event, (row, stop));
         }
-        if let Some(message) =
-            work.message().filter(|message| run.position(message.sender).is_some())
-        {
-            let sender = message.sender;
-            let new =
-                Skew { sender, receiver: node.id, messages: 0, early: 0, min_latency: Nanos::MAX };
+        if let Some(message) = work.message().filter(|sent| node.position(sent.sender).is_some()) {
+            let (sender, receiver) = (message.sender, local.id);
+            let new = Skew { sender, receiver, messages: 0, early: 0, min_latency: Nanos::MAX };
             let pair = skew.entry(sender).or_insert(new);
             pair.messages += 1;
             pair.early += u64::from(message.is_early());
             pair.min_latency = pair.min_latency.min(message.latency());
         }
     }
-    oddities.skew.extend(skew.into_values());
-    let late = births().take_while(|_| !gone.is_empty()).filter_map(|(creator, time, child)| {
-        gone.get(&creator).filter(|&&(_, stop)| stop < time).map(|&(row, _)| (row, child))
+    counts.skew.extend(skew.into_values());
+    let late = creations().take_while(|_| !stopped.is_empty()).filter_map(|(creator, time, id)| {
+        stopped.get(&creator).filter(|&&(_, stop)| stop < time).map(|&(row, _)| (row, id))
     });
     for (_, child) in BTreeSet::from_iter(late) {
-        oddities.note(true, Code::LateChild, child);
+        counts.add(Code::LateChild, &child);
     }
-    for call in node.odd_calls().filter(|call| run.window.keeps(call.span)) {
-        oddities.note(call.disordered, Code::DisorderedTimes, call.id);
-        oddities.note(call.across_wait, Code::CallAcrossWait, call.id);
-    }
-    for wait in node.orphan_waits() {
-        oddities.note(true, Code::OrphanRecord, format_args!("wait at {} ns", wait.span.start.0));
+    for wait in local.orphan_waits() {
+        counts.add(Code::OrphanRecord, &format_args!("wait at {} ns", wait.span.start.0));
     }
 }
 
-fn check_transfers(run: &LinkedNode, node: &LocalNode, oddities: &mut DiagnosticCounts) {
-    for row in 0..node.transfer_count() {
-        let transfer = node.transfer_at(row);
-        if !run.window.keeps(transfer.times.span) {
+fn check_calls(node: &LinkedNode, counts: &mut DiagnosticCounts) {
+    for call in node.local.mistimed_calls().filter(|call| node.window.keeps(call.span)) {
+        counts.note(call.disordered, Code::DisorderedTimes, call.id);
+        counts.note(call.across_wait, Code::CallAcrossWait, call.id);
+    }
+}
+
+fn check_transfers(node: &LinkedNode, counts: &mut DiagnosticCounts) {
+    for row in 0..node.local.transfer_count() {
+        let transfer = node.local.transfer_at(row);
+        if !node.window.keeps(transfer.times.span) {
             continue;
         }
-        oddities.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
-        oddities.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
-        let known = |uid: Option<EventId>| uid.is_none_or(|uid| run.instances.is_logged(uid));
+        counts.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
+        counts.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
+        let known = |uid: Option<EventId>| uid.is_none_or(|uid| node.instances.is_logged(uid));
         if transfer.field_rows().all(|row| known(row.src_inst) && known(row.dst_inst)) {
             continue;
         }
-        let mut unresolved =
-            transfer.instances().filter(|&(uid, _)| !run.instances.is_logged(uid)).peekable();
+        let mut unresolved = transfer.instances().filter(|&(uid, _)| !known(Some(uid))).peekable();
         let Some(&(uid, _)) = unresolved.peek() else { continue };
         let elsewhere = unresolved
-            .all(|(uid, memory)| matches!(run.end(Some(uid), memory, None), End::NodeNotLoaded));
-        oddities.note(transfer.kind == TransferKind::Copy, Code::UnresolvedCopy, uid);
-        oddities.note(transfer.kind == TransferKind::Fill, Code::UnresolvedFill, uid);
-        oddities.copies_elsewhere += u64::from(elsewhere && transfer.kind == TransferKind::Copy);
+            .all(|(uid, memory)| matches!(node.end(Some(uid), memory, None), End::NodeNotLoaded));
+        counts.note(transfer.kind == TransferKind::Copy, Code::UnresolvedCopy, uid);
+        counts.note(transfer.kind == TransferKind::Fill, Code::UnresolvedFill, uid);
+        counts.copies_elsewhere += u64::from(elsewhere && transfer.kind == TransferKind::Copy);
     }
-    for (_, row) in node.orphan_fields() {
+    for (_, row) in node.local.orphan_fields() {
         let event = row.fevent.map_or(0, EventId::bits);
-        oddities.note(true, Code::OrphanRecord, format_args!("field of {event:#x}"));
+        counts.add(Code::OrphanRecord, &format_args!("field of {event:#x}"));
     }
 }
 
-/// Returns the instances that are used and not logged.
-fn check_usage(
-    run: &LinkedNode,
-    node: &LocalNode,
-    oddities: &mut DiagnosticCounts,
-) -> Vec<EventId> {
-    if node.log.repeated_usage > 0 {
-        let tally = oddities.tallies.entry(Code::RepeatedUsage).or_default();
-        tally.add_many(node.log.repeated_usage, Some(node.path()), node.path());
+/// Counts repeated usage records, and returns the instances that are used but not logged.
+fn check_usage(node: &LinkedNode, counts: &mut DiagnosticCounts) -> Vec<EventId> {
+    let (log, path, mut seen) = (&node.local.log, node.local.path(), FxHashSet::default());
+    if log.repeated_usage > 0 {
+        let tally = counts.tallies.entry(Code::RepeatedUsage).or_default();
+        tally.add_many(log.repeated_usage, Some(path), path);
     }
-    let mut seen = FxHashSet::default();
-    let used = node.log.rows::<Usage>().filter_map(|usage| usage.inst_uid);
-    used.filter(|&uid| !run.instances.is_logged(uid) && seen.insert(uid)).collect()
+    let used = log.rows::<Usage>().filter_map(|usage| usage.inst_uid);
+    used.filter(|&uid| !node.instances.is_logged(uid) && seen.insert(uid)).collect()
 }
 
-fn check_instances(run: &LinkedNode) -> DiagnosticCounts {
-    let mut oddities =
-        DiagnosticCounts { path: run.local.path().into(), ..DiagnosticCounts::default() };
-    for instance in run.instances() {
-        oddities.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
-        oddities.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
-        let shared = instance.uid().filter(|&uid| run.instances.is_shared(uid));
-        shared.inspect(|uid| oddities.note(true, Code::SharedInstanceUid, uid));
+fn check_instances(node: &LinkedNode) -> DiagnosticCounts {
+    let mut counts = DiagnosticCounts::new(node);
+    for instance in node.instances() {
+        counts.note(instance.times.repaired, Code::DisorderedTimes, instance.id);
+        counts.note(instance.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, instance.id);
+        let shared = instance.uid().filter(|&uid| node.instances.is_shared(uid));
+        shared.inspect(|uid| counts.add(Code::SharedInstanceUid, uid));
     }
-    oddities
+    counts
 }

@@ -1,4 +1,5 @@
-//! Changes to the logs that the user asked for, made before anything is joined.
+//! Changes the records as the user asked, before anything is joined: it drops short calls, and
+//! moves times to the common clock.
 
 use std::sync::Arc;
 
@@ -32,7 +33,7 @@ pub fn align(
     nodes: Nodes,
     metadata: &mut [LogMetadata],
     clocks: &Clocks,
-    control: &LoadContext,
+    load: &LoadContext,
 ) -> Result<Vec<Records>, Error> {
     let is_spilled = |&at: &usize| matches!(nodes.shards[at].records, Records::Spilled { .. });
     let spilled = Vec::from_iter((0..metadata.len()).filter(is_spilled));
@@ -47,7 +48,7 @@ pub fn align(
         let records = shard.records.fetch(&nodes.blobs, true)?;
         let mut log = LegionLog { node: shard.node, records };
         drop(shard);
-        move_times(&mut log, clocks, control);
+        move_times(&mut log, clocks, load);
         Ok::<_, Error>((LogMetadata::new(&log), Records::InMemory(log.records)))
     };
     let finish = |((shard, done), old): ((Shard, Option<_>), &mut LogMetadata)| {
@@ -58,8 +59,8 @@ pub fn align(
     nodes.shards.into_par_iter().zip(done).zip(metadata).map(finish).collect()
 }
 
-pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &LoadContext) {
-    log.rewrite(Call::KIND as usize, control, |row| {
+pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, load: &LoadContext) {
+    log.rewrite(Call::KIND as usize, load, |row| {
         let call = Call::from_columns(|column| row[column]);
         let is_short =
             Span::between(call.start, call.stop).is_some_and(|span| span.len() < shortest);
@@ -67,7 +68,8 @@ pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, control: &LoadContex
     });
 }
 
-fn move_times(log: &mut LegionLog, clocks: &Clocks, control: &LoadContext) {
+/// Aligns every column of times. A message's `spawn` is on the clock of the node that sent it.
+fn move_times(log: &mut LegionLog, clocks: &Clocks, load: &LoadContext) {
     let (node, log) = (log.node, Arc::make_mut(&mut log.records));
     log.latest = log.latest.and_then(|time| Nanos::logged(clocks.aligned(node, time).0));
     for (table, spec) in SPECS.iter().enumerate() {
@@ -78,7 +80,7 @@ fn move_times(log: &mut LegionLog, clocks: &Clocks, control: &LoadContext) {
         if times.is_empty() {
             continue;
         }
-        log.rewrite(table, control, |row| {
+        log.rewrite(table, load, |row| {
             for &column in &times {
                 let sender =
                     creator.filter(|_| Some(column) == spawn).and_then(|at| EventId::new(row[at]));

@@ -1,11 +1,15 @@
-//! Failed allocations, from error output and from RMM, with what was in their way.
+//! Collects the failed allocations in error output and in RMM's logs, with the blocks that filled
+//! the memory at the time.
+//!
+//! A report names its memory by id, by kind, or not at all, so each is matched to the machine's
+//! memories as far as it can be. One failure is often printed more than once, and counts once.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::text_logs::{TextLog, TextLogs};
-use crate::link::{Machine, Names};
+use crate::link::{Machine, Memory, Names, RunMetadata};
 use crate::model::{
     Bytes, FailureIndex, List, MemKind, MemoryIndex, Nanos, NodeId, OpId, ReportedCause, Reporter,
     Side, Strings, Sym, words,
@@ -18,29 +22,25 @@ use crate::storage::records::{self, FailureReport};
 pub struct Failure {
     /// The position of its memory in the machine, if a log describes it.
     pub memory: Option<MemoryIndex>,
-    /// That memory's id.
     pub memory_id: Option<Sym>,
-    /// What people call it.
+    /// What people call that memory.
     pub memory_name: Sym,
-    /// Its node.
     pub node: Option<NodeId>,
-    /// Its kind, if it is one of Legion's.
+    /// The memory's kind, if it is one of Legion's.
     pub kind: Option<MemKind>,
     /// The file that reports it.
     pub file: Sym,
     /// The line at which the report starts.
     pub line: u64,
-    /// When it happened.
     pub time: Option<Nanos>,
     /// The bytes asked for.
     pub requested: Option<Bytes>,
     /// The bytes in use.
     pub held: Option<Bytes>,
-    /// The memory's capacity.
     pub capacity: Option<Bytes>,
     /// The task that asked.
     pub task: Option<Sym>,
-    /// Its source line.
+    /// That task's source line.
     pub source: Option<Sym>,
     /// What the message itself says of the cause.
     pub reported_cause: Option<ReportedCause>,
@@ -54,7 +54,6 @@ pub struct Failure {
     pub op: Option<OpId>,
     /// The addresses that the memory is known to have handed out lie in this range.
     pub addresses: Option<Range<Bytes>>,
-    /// Who reports it.
     pub reporter: Reporter,
 }
 
@@ -67,7 +66,6 @@ pub struct Block {
     pub instance: Option<u64>,
     /// Where it starts, as its distance from address 0.
     pub address: Option<Bytes>,
-    /// Its bytes.
     pub size: Bytes,
     /// The source line of the store that it holds, or RMM's stream.
     pub holder: Option<Sym>,
@@ -81,16 +79,15 @@ fn address(bits: u64) -> Option<Bytes> {
     (1..1 << 62).contains(&bits).then_some(Bytes(bits as i64))
 }
 
-/// The failures of a run.
 #[derive(Debug, Default)]
 pub struct Failures {
-    /// Each of them, in the order of the files.
+    /// In the order of the files.
     pub all: List<FailureIndex, Failure>,
-    /// What was in their way.
+    /// What filled their memories.
     pub blocks: Vec<Block>,
 }
 
-/// Who reports each failure of `log`, and what it states.
+/// Each failure in `log`, with the rest of its report, who wrote that, and the cause that it gives.
 fn reports(
     log: &NodeLog,
 ) -> impl Iterator<Item = (records::Failure, FailureReport, Reporter, Option<ReportedCause>)> {
@@ -100,18 +97,18 @@ fn reports(
         let Some(&report) = reports.get(&at) else {
             // Older Parquet folders have a sentence of explanation instead.
             let says = |words| log.strings.get(row.reason).is_some_and(|text| text.contains(words));
-            let (reporter, stated) = match () {
+            let (reporter, cause) = match () {
                 () if row.memory.is_some() => (Reporter::RmmLog, None),
                 () if says("eager pool") => (Reporter::Legion, Some(ReportedCause::EagerFull)),
                 () if says("own pool") => (Reporter::Legion, Some(ReportedCause::BoundTooLow)),
                 () if says("default mapper") => (Reporter::Mapper, None),
                 () => (Reporter::Legate, None),
             };
-            return (row, FailureReport::blank(), reporter, stated);
+            return (row, FailureReport::blank(), reporter, cause);
         };
         let reporter = log.strings.get(report.reporter).and_then(Reporter::named);
-        let stated = log.strings.get(report.stated).and_then(ReportedCause::named);
-        (row, report, reporter.unwrap_or(Reporter::Legion), stated)
+        let cause = log.strings.get(report.stated).and_then(ReportedCause::named);
+        (row, report, reporter.unwrap_or(Reporter::Legion), cause)
     })
 }
 
@@ -123,14 +120,12 @@ fn of_kind(
     strings: &Strings,
 ) -> Vec<MemoryIndex> {
     let Some((node, kind)) = node.zip(kind) else { return Vec::new() };
-    let all = machine.memories.entries();
-    all.filter(|(_, memory)| {
+    let matches = |memory: &Memory| {
         memory.node() == Some(node)
             && strings[memory.kind] == *kind.name()
             && memory.static_capacity().is_some()
-    })
-    .map(|(at, _)| at)
-    .collect()
+    };
+    machine.memories.entries().filter(|(_, memory)| matches(memory)).map(|(at, _)| at).collect()
 }
 
 /// What to call a memory that no log describes.
@@ -152,43 +147,39 @@ fn unlisted_name(
     }
 }
 
+/// The source line in a provenance string that `log` quotes.
+fn source(log: &NodeLog, text: Option<Sym>, names: &Names, strings: &mut Strings) -> Option<Sym> {
+    Some(names.origin_of_text(strings.intern(log.strings.get(text)?))?.source)
+}
+
 impl Failures {
-    pub(crate) fn new(
-        texts: &TextLogs,
-        machine: &Machine,
-        names: &Names,
-        strings: &mut Strings,
-    ) -> Self {
-        let mut failures = Self::default();
-        texts.0.iter().for_each(|text| failures.add(text, machine, names, strings));
-        failures.without_echoes()
+    pub(crate) fn new(texts: &TextLogs, metadata: &mut RunMetadata) -> Self {
+        let (mut failures, RunMetadata { machine, names, strings, .. }) =
+            (Self::default(), metadata);
+        for text in &texts.0 {
+            let first = failures.all.len();
+            failures.add(text, machine, names, strings);
+            failures.add_blocks(&text.records, first, names, strings);
+        }
+        failures.without_repeats()
     }
 
     fn add(&mut self, text: &TextLog, machine: &Machine, names: &Names, strings: &mut Strings) {
-        let (log, Self { all: failures, blocks }) = (&text.records, self);
-        let source = |text: Option<Sym>, strings: &mut Strings| {
-            Some(names.origin_of_text(strings.intern(log.strings.get(text)?))?.source)
-        };
-        let (first, mut by_kind) = (failures.len(), FxHashMap::default());
-        for (row, report, reporter, stated) in reports(log) {
+        let (log, mut by_kind) = (&text.records, FxHashMap::default());
+        for (row, report, reporter, reported_cause) in reports(log) {
             let own = row.memory.and_then(|at| text.memory(at, machine));
             let node = row.mem_id.map(|id| id.node()).or(report.node.map(NodeId));
             let kind = row.mem_kind.map(MemKind);
-            let candidates: &[MemoryIndex] =
-                match row.mem_id.is_none() && reporter != Reporter::Realm {
-                    true => by_kind
-                        .entry((node, kind))
-                        .or_insert_with(|| of_kind(machine, node, kind, strings)),
-                    false => &[],
-                };
+            let mut candidates: &[MemoryIndex] = &[];
+            if row.mem_id.is_none() && reporter != Reporter::Realm {
+                let find = || of_kind(machine, node, kind, strings);
+                candidates = by_kind.entry((node, kind)).or_insert_with(find);
+            }
             let only = candidates.first().copied().filter(|_| candidates.len() == 1);
             let position = own.map(|own| own.0).or(machine.memory_position(row.mem_id)).or(only);
             let memory = position.map(|at| &machine.memories[at]);
-            let declared = position
-                .iter()
-                .chain(candidates)
-                .filter_map(|&at| machine.memories[at].declared)
-                .max();
+            let possible = position.iter().chain(candidates);
+            let declared = possible.filter_map(|&at| machine.memories[at].declared).max();
             let unlisted =
                 || unlisted_name(reporter, node, kind, report.gpu, log.strings.get(report.host));
             let [task, flag, host] = [row.task, report.flag, report.host]
@@ -197,7 +188,7 @@ impl Failures {
                 [row.requested, row.held, row.capacity, report.free]
                     .map(|bytes| bytes.filter(|&bytes| bytes >= Bytes::ZERO));
             let [low, high] = [row.low, row.high].map(address);
-            failures.push(Failure {
+            self.all.push(Failure {
                 memory: position,
                 memory_id: memory
                     .map(|memory| memory.id)
@@ -213,8 +204,8 @@ impl Failures {
                 held,
                 capacity: capacity.or(declared.filter(|&bytes| bytes > Bytes::ZERO)),
                 task,
-                source: source(row.source, strings),
-                reported_cause: stated,
+                source: source(log, row.source, names, strings),
+                reported_cause,
                 free,
                 flag,
                 host,
@@ -223,6 +214,11 @@ impl Failures {
                 reporter,
             });
         }
+    }
+
+    /// Adds the blocks of `log`, whose failures start at position `first`.
+    fn add_blocks(&mut self, log: &NodeLog, first: usize, names: &Names, strings: &mut Strings) {
+        let Self { all: failures, blocks } = self;
         for row in log.rows::<records::Block>() {
             let range = first + row.first as usize..failures.len().min(first + row.end as usize);
             let Some(failure) = (**failures).get(range.clone()).and_then(<[_]>::first) else {
@@ -235,64 +231,56 @@ impl Failures {
                 instance: (!is_rmm).then_some(row.instance),
                 address: address(row.address),
                 size: row.size.unwrap_or_default().max(Bytes::ZERO),
-                holder: stream.or(source(row.source, strings)),
-                created: source(row.created, strings),
+                holder: stream.or(source(log, row.source, names, strings)),
+                created: source(log, row.created, names, strings),
                 store: row.store.filter(|_| !is_rmm),
             });
         }
     }
 
-    /// Without what only repeats another failure: a second copy of a report, of which the fuller
-    /// one stays, and last words that have no figures.
-    fn without_echoes(mut self) -> Self {
-        let mut listed = vec![0usize; self.all.len()];
-        self.blocks.iter().for_each(|block| listed[usize::from(block.failures.start)] += 1);
-        let identity = |failure: &Failure| {
-            Some((failure.op?, failure.node, failure.memory_id, failure.requested, failure.task))
-        };
-        let fullness = |at: usize| {
-            ((*self.all)[at].held.is_some(), listed[at], (*self.all)[at].source.is_some())
-        };
+    /// Drops the failures that only repeat another, with their blocks.
+    fn without_repeats(self) -> Self {
+        let (kept, Self { all, mut blocks }) = (self.to_keep(), self);
+        // A failure's new position is the number of those before it that are kept.
+        let mut positions = vec![0];
+        kept.iter().zip(0..).for_each(|(&is, at)| positions.push(positions[at] + usize::from(is)));
+        let moved = |at: FailureIndex| FailureIndex::from(positions[usize::from(at)]);
+        blocks.retain_mut(|block| {
+            block.failures = moved(block.failures.start)..moved(block.failures.end);
+            block.failures.start < block.failures.end
+        });
+        let all = all.iter().zip(kept).filter(|&(_, is)| is).map(|(one, _)| one.clone()).collect();
+        Self { all, blocks }
+    }
+
+    /// Whether to keep each failure. Of two reports of one request, the fuller is kept. A bare
+    /// notice of an abort or a kill is dropped if a report with details explains it.
+    fn to_keep(&self) -> Vec<bool> {
+        let all: &[Failure] = &self.all;
+        let mut blocks = vec![0usize; all.len()];
+        self.blocks.iter().for_each(|block| blocks[usize::from(block.failures.start)] += 1);
+        let request =
+            |one: &Failure| Some((one.op?, one.node, one.memory_id, one.requested, one.task));
+        let fullness = |at: usize| (all[at].held.is_some(), blocks[at], all[at].source.is_some());
         let mut fullest = FxHashMap::default();
-        for (at, key) in
-            self.all.iter().enumerate().filter_map(|(at, failure)| Some((at, identity(failure)?)))
-        {
+        for (at, key) in (0..all.len()).filter_map(|at| Some((at, request(&all[at])?))) {
             let best = fullest.entry(key).or_insert(at);
             if fullness(at) > fullness(*best) {
                 *best = at;
             }
         }
-        let is_last_words = |failure: &Failure| match failure.reporter {
+        let is_bare = |failure: &Failure| match failure.reporter {
             Reporter::LegateAbort => true,
             Reporter::Killer => failure.host.is_none() && failure.task.is_none(),
             _ => false,
         };
-        let told = |side| {
-            self.all
-                .iter()
-                .any(|failure| failure.reporter.side() == side && !is_last_words(failure))
+        let has_details = |side| all.iter().any(|one| one.reporter.side() == side && !is_bare(one));
+        let (of_legion, of_host) = (has_details(Side::Legion), has_details(Side::Host));
+        let keep = |(at, one): (usize, &Failure)| {
+            let is_explained =
+                if one.reporter.side() == Side::Legion { of_legion } else { of_host };
+            !(is_explained && is_bare(one)) && request(one).is_none_or(|key| fullest[&key] == at)
         };
-        let (legion_told, host_told) = (told(Side::Legion), told(Side::Host));
-        let stays = |(at, failure): (usize, &Failure)| {
-            let is_told =
-                if failure.reporter.side() == Side::Legion { legion_told } else { host_told };
-            !(is_told && is_last_words(failure))
-                && identity(failure).is_none_or(|key| fullest[&key] == at)
-        };
-        let stays: Vec<_> = self.all.iter().enumerate().map(stays).collect();
-        let before = stays.iter().scan(0, |count, &stays| {
-            *count += usize::from(stays);
-            Some(*count)
-        });
-        let positions: Vec<_> = [0].into_iter().chain(before).map(FailureIndex::from).collect();
-        self.blocks.retain_mut(|block| {
-            let [start, end] =
-                [block.failures.start, block.failures.end].map(|at| positions[usize::from(at)]);
-            block.failures = start..end;
-            start < end
-        });
-        let all =
-            self.all.iter().zip(stays).filter(|pair| pair.1).map(|pair| pair.0.clone()).collect();
-        Self { all, blocks: self.blocks }
+        all.iter().enumerate().map(keep).collect()
     }
 }

@@ -1,5 +1,7 @@
-//! Legate's own logs, by node. Beside a node's finished profile, one says which field each discard
-//! freed. Without one, its arrays are a memory of their own.
+//! Replays Legate's own log of the fields that it made and freed, to list each node's arrays.
+//!
+//! Beside a node's finished profile, that log says which field each discard freed. Without one, the
+//! bytes of the arrays that were held become a memory of their own.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
@@ -7,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::text_logs::TextLogs;
-use crate::link::run::input_set::head_of;
+use crate::link::run::input_set::log_of;
 use crate::link::{CapacityModel, LogMetadata, Memory, MemorySource, Options, Sample, TextSeries};
 use crate::model::{
     Bytes, Code, Diagnostic, Nanos, NodeId, Span, Steps, Strings, Sym, Tally, TextKind,
@@ -18,33 +20,26 @@ use crate::storage::records::{FieldChange, FieldEvent};
 /// A field of a region tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FieldId {
-    /// The tree.
     pub tree: u32,
-    /// The field.
     pub field: u32,
 }
 
-/// An array whose making is in Legate's log. An output of unknown size is not.
+/// An array whose creation is in Legate's log. An output of unknown size is not.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LoggedArray {
-    /// Its field.
     pub id: FieldId,
     /// Its extents: "362, 362".
     pub shape: Option<Sym>,
     /// The bytes of all its elements, on all nodes together, whether or not they were written.
     pub size: Bytes,
-    /// When it was made.
     pub made: Option<Nanos>,
-    /// When the program dropped it.
     pub dropped: Option<Release>,
 }
 
 /// A moment at which a field was given up.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Release {
-    /// The field.
     pub id: FieldId,
-    /// When.
     pub time: Option<Nanos>,
     /// How many arrays had been made by then.
     pub arrays_before: u32,
@@ -53,11 +48,9 @@ pub struct Release {
 /// What one node's log says.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LegateLog {
-    /// The node.
     pub node: NodeId,
-    /// The file.
     pub path: String,
-    /// Its arrays, in the order of their making.
+    /// Its arrays, in the order of their creation.
     pub arrays: Vec<LoggedArray>,
     /// For each discard, when it was issued, and when the program had dropped the field. On
     /// several nodes that is earlier, since they must first agree.
@@ -103,10 +96,8 @@ impl LegateLog {
     /// The bytes of the arrays that the program held, over time.
     pub(crate) fn memory(&self, strings: &mut Strings) -> Memory {
         let made = self.arrays.iter().filter_map(|array| Some((array.made?, array.size)));
-        let dropped = self
-            .arrays
-            .iter()
-            .filter_map(|array| Some((array.made.and(array.dropped?.time)?, -array.size)));
+        let drop = |array: &LoggedArray| Some((array.made.and(array.dropped?.time)?, -array.size));
+        let dropped = self.arrays.iter().filter_map(drop);
         let held = Steps::from_changes(made.chain(dropped).collect());
         let sample = |&(time, bytes): &(Nanos, Bytes)| Sample {
             time: Some(time),
@@ -134,13 +125,14 @@ impl LegateLog {
     }
 }
 
-/// The log of each chosen node, and a diagnostic if several files tell of one.
+/// The log of each chosen node. If several files are about one node, the first is used.
 pub(crate) fn collect(
     texts: &TextLogs,
     profiles: &[LogMetadata],
     options: &Options,
     strings: &mut Strings,
-) -> (Vec<LegateLog>, Option<Diagnostic>) {
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<LegateLog> {
     let (mut logs, mut repeats) = (BTreeMap::new(), Tally::default());
     for log in texts.0.iter().map(|text| &text.records) {
         let mut events: Vec<FieldEvent> = log.rows().collect();
@@ -148,7 +140,7 @@ pub(crate) fn collect(
         for events in events.chunk_by(|a, b| a.node == b.node) {
             let node = NodeId(events[0].node);
             let finished =
-                head_of(profiles, node).and_then(|head| head.calibration_error).is_some();
+                log_of(profiles, node).is_some_and(|log| log.calibration_error.is_some());
             match logs.entry(node) {
                 _ if options.nodes.as_ref().is_some_and(|chosen| !chosen.contains(&node)) => {}
                 Entry::Occupied(_) => repeats.add(Some(&log.file.path), &log.file.path),
@@ -159,8 +151,8 @@ pub(crate) fn collect(
         }
     }
     let files = repeats.examples.join(", ");
-    let report = repeats.report(Code::UnusedLegateLog, |_| {
+    diagnostics.extend(repeats.report(Code::UnusedLegateLog, |_| {
         format!("{files} tells of a node that an earlier file does too")
-    });
-    (logs.into_values().collect(), report)
+    }));
+    logs.into_values().collect()
 }

@@ -16,17 +16,17 @@ use crate::storage::records::LineSample;
 /// The usual time between two samples.
 const INTERVAL: Nanos = Nanos::millis(5);
 
-/// Samples in a row that found one line.
+/// Consecutive samples that found the program on one line.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Stay {
+struct Visit {
     /// From the first of them to the last, on the node's own clock.
     span: Span,
     origin: Origin,
 }
 
-/// Each node's stays, in order.
+/// Each node's visits to lines, in order.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct LineSamples(FxHashMap<NodeId, Vec<Stay>>);
+pub struct LineSamples(FxHashMap<NodeId, Vec<Visit>>);
 
 impl LineSamples {
     pub(crate) fn new(
@@ -36,34 +36,29 @@ impl LineSamples {
         names: &Names,
         strings: &mut Strings,
     ) -> Self {
-        let common = logs.first().filter(|_| options.align_clocks);
-        let lives: FxHashMap<_, _> = (logs.iter())
-            .filter_map(|log| {
-                // Aligned times have had their drift taken out.
-                let drift =
-                    clocks::drift(log).filter(|_| !options.align_clocks).unwrap_or_default();
-                Some((log.node, (common.unwrap_or(log).zero_time?, drift, log.latest?)))
-            })
-            .collect();
-        let mut all = FxHashMap::<NodeId, Vec<Stay>>::default();
+        // Aligned times count from the first node's time 0, and have had their drift taken out.
+        let reference = logs.first().filter(|_| options.align_clocks);
+        let clock = |log: &LogMetadata| {
+            let drift = clocks::drift(log).filter(|_| !options.align_clocks).unwrap_or_default();
+            Some((log.node, (reference.unwrap_or(log).zero_time?, drift, log.latest?)))
+        };
+        let clocks: FxHashMap<_, _> = logs.iter().filter_map(clock).collect();
+        let mut all = FxHashMap::<NodeId, Vec<Visit>>::default();
         for log in texts.0.iter().map(|text| &text.records) {
-            let stay = |row: LineSample| {
-                let &(zero, drift, end) = lives.get(&NodeId(row.rank))?;
+            let visit = |row: LineSample| {
+                let &(zero, drift, end) = clocks.get(&NodeId(row.rank))?;
                 let logged = |time: Nanos| Nanos(((time - zero).as_f64() / (1.0 + drift)) as i64);
                 let span = Span::new(logged(row.first), logged(row.last));
                 let origin = names.origin_of_text(strings.intern(log.strings.get(row.source)?))?;
                 (Nanos::ZERO <= span.stop && span.start <= end)
-                    .then_some((NodeId(row.rank), Stay { span, origin }))
+                    .then_some((NodeId(row.rank), Visit { span, origin }))
             };
-            let stays: Vec<_> = log.rows::<LineSample>().filter_map(stay).collect();
-            // A file is one process. Of several with one rank, the program is the one that did most.
-            if let Some(known) = stays
-                .first()
-                .map(|first| all.entry(first.0).or_default())
-                .filter(|known| known.len() < stays.len())
-            {
-                *known = stays.into_iter().map(|(_, stay)| stay).collect();
-                known.sort_by_key(|stay| stay.span);
+            let visits: Vec<_> = log.rows::<LineSample>().filter_map(visit).collect();
+            // A file is one process. Of several with one rank, the program has the most visits.
+            let known = visits.first().map(|&(node, _)| all.entry(node).or_default());
+            if let Some(known) = known.filter(|known| known.len() < visits.len()) {
+                *known = visits.into_iter().map(|(_, visit)| visit).collect();
+                known.sort_by_key(|visit| visit.span);
             }
         }
         Self(all)
@@ -71,26 +66,20 @@ impl LineSamples {
 
     /// About how long the program of `node` was on each line during `spans`, the longest first.
     pub fn during(&self, node: NodeId, spans: impl Iterator<Item = Span>) -> Vec<(Origin, Nanos)> {
-        let Some(stays) = self.0.get(&node) else { return Vec::new() };
+        let Some(visits) = self.0.get(&node) else { return Vec::new() };
         let mut totals = FxHashMap::default();
         for span in spans {
-            let first = stays.partition_point(|stay| stay.span.stop < span.start);
-            for (stay, at) in stays[first..]
-                .iter()
-                .zip(first..)
-                .take_while(|(stay, _)| stay.span.start < span.stop)
-            {
-                // In a recording of format 1, a call that keeps the GIL is sampled only as it returns.
-                let since = at
-                    .checked_sub(1)
-                    .map_or(span.start, |before| stays[before].span.stop.max(span.start));
-                let arrival = if span.contains(stay.span.start) {
-                    INTERVAL.max(stay.span.start - since)
-                } else {
-                    Nanos::ZERO
-                };
-                totals.entry(stay.origin.source).or_insert((stay.origin, Nanos::ZERO)).1 +=
-                    arrival + stay.span.clip(span).len();
+            let first = visits.partition_point(|visit| visit.span.stop < span.start);
+            let mut previous_stop = span.start;
+            for visit in visits[first..].iter().take_while(|visit| visit.span.start < span.stop) {
+                let mut time = visit.span.clip(span).len();
+                // The line also gets the time before its first sample. That can be long: in a
+                // recording of format 1, a call that keeps the GIL is sampled only as it returns.
+                if span.contains(visit.span.start) {
+                    time += INTERVAL.max(visit.span.start - previous_stop);
+                }
+                previous_stop = visit.span.stop.max(span.start);
+                totals.entry(visit.origin.source).or_insert((visit.origin, Nanos::ZERO)).1 += time;
             }
         }
         let mut totals: Vec<_> = totals.into_values().collect();

@@ -1,7 +1,10 @@
-//! Puts text logs on the run's time axis.
+//! Puts the times of text logs on the run's time axis.
 //!
-//! Time 0 is Legion's own where its logs record it, and else the first sample's. Local times are
-//! moved by the user's time zone, and a time of day takes the date that puts it nearest.
+//! A text log may have UTC times, local times, times of day with no date, or only a count of
+//! samples. Time 0 is Legion's own if its logs record it, and else the first sample's. Logs are
+//! placed from the most exact clock to the least. A local time is moved by the user's time zone,
+//! and a time of day takes the date that puts it nearest to the logs placed so far. A log that then
+//! lies far from those is from another run, or in another zone: it starts at 0, with a diagnostic.
 
 use std::cell::LazyCell;
 
@@ -11,10 +14,10 @@ use crate::model::{Code, Diagnostic, Nanos, Span, Tally, words};
 use crate::storage::NodeLog;
 use crate::storage::records::{Allocation, Failure, Sample, TextMemory};
 
-/// What a sample lasts on the axis when nothing says.
-pub const NOMINAL_INTERVAL: Nanos = Nanos::seconds(1);
+/// The time between samples, if neither the log nor the user gives one.
+const DEFAULT_INTERVAL: Nanos = Nanos::seconds(1);
 /// Logs that miss each other by more than this, and by more than their length, are not of one run.
-const SLACK: Nanos = Nanos::seconds(60);
+const MAX_GAP: Nanos = Nanos::seconds(60);
 
 /// How one memory's logged times become times of the run.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +30,13 @@ pub struct Placement {
 }
 
 impl Placement {
+    /// The placement on the log's own clock. Samples that are only counted are `interval` apart.
+    fn new(row: &TextMemory, interval: Option<Nanos>) -> Self {
+        let clocked = !row.counted || interval.is_some();
+        let scale = if row.counted { interval.unwrap_or(DEFAULT_INTERVAL).0 } else { 1 };
+        Self { scale, shift: row.origin.filter(|_| clocked).unwrap_or_default(), clocked }
+    }
+
     pub fn time(self, logged: Option<Nanos>) -> Option<Nanos> {
         Nanos::logged((logged? * self.scale + self.shift).0)
     }
@@ -56,7 +66,7 @@ pub fn logged_spans(log: &NodeLog) -> Vec<Option<Span>> {
 /// The memories of one log that share a clock.
 struct Track {
     log: usize,
-    members: Vec<usize>,
+    memories: Vec<usize>,
     clock: Clock,
     /// From its first to its last time, on that clock.
     span: Span,
@@ -70,66 +80,41 @@ pub fn place(
     nodes: &[LogMetadata],
     end: Nanos,
     options: &Options,
-) -> (Vec<Vec<Placement>>, Vec<Diagnostic>) {
-    let (mut placements, mut tracks, mut unclocked) =
-        (Vec::new(), Vec::<Track>::new(), Tally::default());
-    for (index, log) in texts.iter().enumerate() {
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Vec<Placement>> {
+    let (mut placements, mut tracks) = (Vec::<Vec<_>>::new(), Vec::<Track>::new());
+    for (log, text) in texts.iter().enumerate() {
         let (mut own, first_track) = (Vec::new(), tracks.len());
-        for (member, (row, span)) in log.rows::<TextMemory>().zip(&spans[index]).enumerate() {
-            let clocked = !row.counted || options.interval.is_some();
-            let scale =
-                if row.counted { options.interval.unwrap_or(NOMINAL_INTERVAL).0 } else { 1 };
-            let placement = Placement {
-                scale,
-                shift: row.origin.filter(|_| clocked).unwrap_or_default(),
-                clocked,
-            };
-            let clock = if clocked { Clock::numbered(row.clock) } else { Clock::None };
-            let span = placement.span(*span);
-            match (tracks[first_track..].iter_mut().find(|track| track.clock == clock), span) {
-                (Some(track), Some(span)) => {
-                    track.span = track.span.hull(span);
-                    track.members.push(member);
-                }
-                (None, Some(span)) => tracks.push(Track {
-                    log: index,
-                    members: vec![member],
-                    clock,
-                    span,
-                    shift: Nanos::ZERO,
-                }),
-                (_, None) => {}
-            }
+        for (memory, (row, span)) in text.rows::<TextMemory>().zip(&spans[log]).enumerate() {
+            let placement = Placement::new(&row, options.interval);
             own.push(placement);
-        }
-        if own.iter().any(|placement| !placement.clocked) {
-            unclocked.add(Some(&log.file.path), &log.file.path);
+            let Some(span) = placement.span(*span) else { continue };
+            let clock = if placement.clocked { Clock::numbered(row.clock) } else { Clock::None };
+            if let Some(track) = tracks[first_track..].iter_mut().find(|one| one.clock == clock) {
+                track.span = track.span.hull(span);
+                track.memories.push(memory);
+            } else {
+                tracks.push(Track { log, memories: vec![memory], clock, span, shift: Nanos::ZERO });
+            }
         }
         placements.push(own);
     }
-    let strays = align(&mut tracks, nodes, end, options.zone.as_ref());
+    let unaligned = align(&mut tracks, nodes, end, options.zone.as_ref());
     for track in &tracks {
-        for &member in &track.members {
-            let placement = &mut placements[track.log][member];
-            placement.shift += track.shift;
-        }
+        track.memories.iter().for_each(|&at| placements[track.log][at].shift += track.shift);
     }
-    let mut unaligned = Tally::default();
-    strays
-        .into_iter()
-        .map(|log| &texts[log].file.path)
-        .for_each(|path| unaligned.add(Some(path), path));
-    let report = |tally: Tally, code, what: &str| {
+    let unclocked = (0..texts.len()).filter(|&log| placements[log].iter().any(|one| !one.clocked));
+    let mut report = |logs: Vec<usize>, code, what: &str| {
+        let mut tally = Tally::default();
+        logs.iter().map(|&log| &texts[log].file.path).for_each(|path| tally.add(Some(path), path));
         let example = tally.file.clone().unwrap_or_default();
-        tally.report(code, |count| {
+        diagnostics.extend(tally.report(code, |count| {
             format!("The samples in {} ({example}) {what}", words::count(count, "file", "files"))
-        })
+        }));
     };
-    let diagnostics = [
-        report(unclocked, Code::NoClock, "have no times"),
-        report(unaligned, Code::UnalignedSamples, "cannot be placed within the other logs' time"),
-    ];
-    (placements, diagnostics.into_iter().flatten().collect())
+    report(unclocked.collect(), Code::NoClock, "have no times");
+    report(unaligned, Code::UnalignedSamples, "cannot be placed within the other logs' time");
+    placements
 }
 
 /// Sets each track's shift, and returns the logs that had to start at 0 though they have a clock.
@@ -140,12 +125,11 @@ fn align(
     zone: Option<&Zone>,
 ) -> Vec<usize> {
     tracks.sort_by_key(|track| std::cmp::Reverse(track.clock));
-    let zero = nodes.iter().find_map(|head| head.zero_time).and_then(|zero| Nanos::logged(zero.0));
+    let zero = nodes.iter().find_map(|log| log.zero_time).and_then(|zero| Nanos::logged(zero.0));
     // Finding this machine's zone lists the system's database, which most runs can do without.
     let utc_offset = LazyCell::new(|| zone.cloned().unwrap_or_else(Zone::system).offset(zero));
     let mut known = zero.map(|zero| Span::new(zero, zero + end));
-    let mut strays = Vec::new();
-    let (mut joined, mut others) = (Vec::new(), Vec::new());
+    let (mut joined, mut unaligned) = (Vec::new(), Vec::new());
     for track in tracks.iter_mut().filter(|track| track.clock != Clock::None) {
         let start =
             track.span.start - if track.clock == Clock::Utc { Nanos::ZERO } else { *utc_offset };
@@ -154,22 +138,21 @@ fn align(
         let span = Span::new(start, start + track.span.len());
         let fits = known.map_or(nodes.is_empty(), |known| {
             let apart = (span.start - known.stop).max(known.start - span.stop);
-            apart <= SLACK.max((known.stop - known.start).min(track.span.len()))
+            apart <= MAX_GAP.max((known.stop - known.start).min(track.span.len()))
         });
         if fits {
             known = Some(known.map_or(span, |known| known.hull(span)));
             joined.push((track, start));
         } else {
-            strays.push(track.log);
-            others.push(track);
+            unaligned.push(track.log);
+            track.shift = -track.span.start;
         }
     }
     let zero = zero.or(known.map(|known| known.start)).unwrap_or_default();
     joined.into_iter().for_each(|(track, start)| track.shift = start - zero - track.span.start);
-    others.into_iter().for_each(|track| track.shift = -track.span.start);
-    strays.sort_unstable();
-    strays.dedup();
-    strays
+    unaligned.sort_unstable();
+    unaligned.dedup();
+    unaligned
 }
 
 #[cfg(test)]
@@ -179,16 +162,16 @@ mod tests {
     /// Noon of some day, in seconds since 1970.
     const NOON: i64 = 20_000 * 86_400 + 43_200;
 
-    /// Where logs of 100 s start on the axis in a zone of +02:00, and which of them are strays.
+    /// Where logs of 100 s start on the axis in a zone of +02:00, and which of them are unaligned.
     fn starts(logs: [(Clock, i64); 2]) -> ([Nanos; 2], Vec<usize>) {
         let mut tracks = [0, 1].map(|log| {
             let (clock, start) = logs[log];
             let span = Span::new(Nanos::seconds(start), Nanos::seconds(start + 100));
-            Track { log, members: Vec::new(), clock, span, shift: Nanos::ZERO }
+            Track { log, memories: Vec::new(), clock, span, shift: Nanos::ZERO }
         });
-        let strays = align(&mut tracks, &[], Nanos::ZERO, Zone::named("+02:00").as_ref());
+        let unaligned = align(&mut tracks, &[], Nanos::ZERO, Zone::named("+02:00").as_ref());
         tracks.sort_by_key(|track| track.log);
-        (tracks.map(|track| track.span.start + track.shift), strays)
+        (tracks.map(|track| track.span.start + track.shift), unaligned)
     }
 
     #[test]
@@ -204,7 +187,7 @@ mod tests {
     }
 
     #[test]
-    fn a_head_of_another_time_starts_at_zero_and_is_named() {
+    fn a_log_of_another_time_starts_at_zero_and_is_named() {
         let placed = starts([(Clock::Utc, NOON), (Clock::Utc, NOON + 3600)]);
         assert_eq!(placed, ([Nanos::ZERO; 2], vec![1]));
     }

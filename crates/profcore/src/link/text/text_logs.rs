@@ -65,9 +65,10 @@ impl TextLogs {
         nodes: &[LogMetadata],
         end: Nanos,
         options: &Options,
-    ) -> (Self, Vec<Diagnostic>) {
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Self {
         let spans: Vec<_> = logs.iter().map(placement::logged_spans).collect();
-        let (placements, mut diagnostics) = placement::place(&logs, &spans, nodes, end, options);
+        let placements = placement::place(&logs, &spans, nodes, end, options, diagnostics);
         diagnostics.extend(remarks(&logs).chain(recorder_warnings(&logs)));
         let (mut all, mut first_memory) = (Vec::new(), 0);
         for ((records, placements), spans) in logs.into_iter().zip(placements).zip(spans) {
@@ -78,7 +79,7 @@ impl TextLogs {
             all.push(TextLog { records, first_memory, placed });
             first_memory += count;
         }
-        (Self(all), diagnostics)
+        Self(all)
     }
 
     /// Their memories. Two that share an id are told apart by their files.
