@@ -1,7 +1,7 @@
 //! Runs the same computation on every node's log, and combines the results.
 //!
 //! A run can have thousands of nodes, whose logs do not fit in one machine's memory. So no analysis
-//! sees more than one log at a time. It is written as a [`MapTask`], which turns one node's log into
+//! sees more than one log at a time. It is written as a [`MapTask`], which turns a node's log into
 //! a small partial result, and a function that reduces those. Where a node needs something from
 //! another, one task sends it and a later task receives it; that is the [`shuffle`].
 //!

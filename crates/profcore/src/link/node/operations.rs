@@ -159,6 +159,7 @@ impl LinkedNode {
         Some((item, self.work_with_id(item).map_or_else(elsewhere, |task| task.times.span)?))
     }
 
+    /// The name of the operation with this id.
     pub fn op_name(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
         self.operation_name(self.operations.get(id)?)
     }
@@ -168,6 +169,7 @@ impl LinkedNode {
         self.op_source(id).map(Cow::Borrowed).or_else(|| self.op_name(id))
     }
 
+    /// The source line of the operation with this id.
     pub fn op_source(&self, id: Option<OpId>) -> Option<&str> {
         Some(&self.strings[self.operations.get(id)?.origin?.source])
     }

@@ -51,8 +51,8 @@ pub struct Launch {
 /// What one node's program issued.
 #[derive(Debug, Default)]
 pub struct Program {
-    /// The task that issued most of the node's operations. It is the top-level task, or one that the
-    /// top-level task launches to run the program in, as `legion_python` and Regent do.
+    /// The task that issued most of the node's operations: the top-level task, or one that it
+    /// launches to run the program in, as `legion_python` and Regent do.
     pub main: Option<OpId>,
     /// Its launches, in order.
     pub launches: Vec<Launch>,

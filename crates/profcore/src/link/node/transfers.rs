@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::children::{Children, find_parents};
 use crate::link::LocalNode;
-use crate::model::{Bytes, EventId, ItemId, MemId, NodeId, Times};
+use crate::model::{Bytes, EventId, ItemId, MemId, NodeId, Times, named};
 use crate::storage::NodeLog;
 use crate::storage::records::{self, FieldRecord, TransferField, TransferKind};
 
@@ -22,33 +22,22 @@ impl From<FieldRecord> for TransferKind {
     }
 }
 
-/// What a channel carries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum ChannelKind {
-    /// Direct copies from one memory to another.
-    Copy,
-    /// Fills of one memory.
-    Fill,
-    /// Copies into one memory, from wherever a pointer field says.
-    Gather,
-    /// Copies out of one memory, to wherever a pointer field says.
-    Scatter,
-    /// Copies with pointers at both ends.
-    GatherScatter,
-    /// A node's partitioning operations.
-    Partition,
-}
-
-impl ChannelKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Copy => "copy",
-            Self::Fill => "fill",
-            Self::Gather => "gather",
-            Self::Scatter => "scatter",
-            Self::GatherScatter => "gather_scatter",
-            Self::Partition => "partition",
-        }
+named! {
+    /// What a channel carries.
+    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
+    ChannelKind {
+        /// Direct copies from one memory to another.
+        Copy = "copy",
+        /// Fills of one memory.
+        Fill = "fill",
+        /// Copies into one memory, from wherever a pointer field says.
+        Gather = "gather",
+        /// Copies out of one memory, to wherever a pointer field says.
+        Scatter = "scatter",
+        /// Copies with pointers at both ends.
+        GatherScatter = "gather_scatter",
+        /// A node's partitioning operations.
+        Partition = "partition",
     }
 }
 

@@ -4,24 +4,20 @@
 //! destination for each field. Both become a [`Use`].
 
 use crate::link::LinkedNode;
-use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span};
+use crate::model::{EventId, InstanceIndex, ItemId, MemId, Nanos, OpId, Span, named};
 use crate::storage::records::{SpaceId, TransferKind, Usage};
 
-/// What a use does to the instance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Access {
-    /// A task had it mapped. Before format 1011 the log says no more.
-    Mapped,
-    Read,
-    Write,
-    Reduce,
-    /// It is written, and may be read.
-    ReadWrite,
-}
-
-impl Access {
-    pub fn name(self) -> &'static str {
-        ["mapped", "read", "write", "reduce", "read_write"][self as usize]
+named! {
+    /// What a use does to the instance.
+    #[derive(PartialOrd, Ord)]
+    Access {
+        /// A task had it mapped. Before format 1011 the log says no more.
+        Mapped = "mapped",
+        Read = "read",
+        Write = "write",
+        Reduce = "reduce",
+        /// It is written, and may be read.
+        ReadWrite = "read_write",
     }
 }
 

@@ -8,39 +8,29 @@ use serde::{Deserialize, Serialize};
 
 use super::children::{Children, find_parents};
 use crate::link::{LocalNode, Message};
-use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window};
+use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window, named};
 use crate::storage::NodeLog;
 use crate::storage::records::{Meta, MetaRecord, MetaWait, Task, TaskRecord, TaskWait};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum WorkKind {
-    Task,
-    GpuTask,
-    /// A top-level task on one of the application's own threads.
-    ImplicitTask,
-    /// Legion's stand-in for an outside thread. It lasts until shutdown, and is not work.
-    ExternalThread,
-    /// A task of the runtime.
-    Meta,
-    /// The runtime handling a message from another node.
-    Message,
-    /// The profiler handling a measurement.
-    Profiler,
+named! {
+    #[derive(PartialOrd, Ord)]
+    WorkKind {
+        Task = "task",
+        GpuTask = "gpu_task",
+        /// A top-level task on one of the application's own threads.
+        ImplicitTask = "implicit_task",
+        /// Legion's stand-in for an outside thread. It lasts until shutdown, and is not work.
+        ExternalThread = "external_thread",
+        /// A task of the runtime.
+        Meta = "meta",
+        /// The runtime handling a message from another node.
+        Message = "message",
+        /// The profiler handling a measurement.
+        Profiler = "profiler",
+    }
 }
 
 impl WorkKind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Task => "task",
-            Self::GpuTask => "gpu_task",
-            Self::ImplicitTask => "implicit_task",
-            Self::ExternalThread => "external_thread",
-            Self::Meta => "meta",
-            Self::Message => "message",
-            Self::Profiler => "profiler",
-        }
-    }
-
     /// Whether it is logged as a task of the application.
     pub fn is_task(self) -> bool {
         self < Self::Meta

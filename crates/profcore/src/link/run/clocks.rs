@@ -17,30 +17,22 @@ use serde::{Deserialize, Serialize};
 
 use super::input_set::SAME_START;
 use crate::link::{LogMetadata, MapTask, Message, NodeContext, Nodes};
-use crate::model::{Error, Nanos, NodeId};
+use crate::model::{Error, Nanos, NodeId, named};
 
 /// No real clock is off by this much, so a larger drift is garbage.
 const MAX_DRIFT: f64 = 0.01;
 /// Offsets from damaged logs are clamped to this, so that their sums cannot overflow.
 const MAX_OFFSET: Nanos = Nanos(1 << 56);
 
-/// Where a clock's offset comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Method {
-    /// The system clock that the ranks of one host share.
-    ZeroTime,
-    /// The fastest messages in each direction.
-    Messages,
-    Unknown,
-}
-
-impl Method {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ZeroTime => "zero_time",
-            Self::Messages => "messages",
-            Self::Unknown => "none",
-        }
+named! {
+    /// Where a clock's offset comes from.
+    #[derive(Serialize, Deserialize)]
+    Method {
+        /// The system clock that the ranks of one host share.
+        ZeroTime = "zero_time",
+        /// The fastest messages in each direction.
+        Messages = "messages",
+        Unknown = "none",
     }
 }
 
@@ -133,17 +125,23 @@ impl Clocks {
     /// Each node's clock against the first node of its host, and the position of that first node.
     fn within_hosts(logs: &[LogMetadata]) -> (Self, Vec<usize>) {
         let mut first_of_host = FxHashMap::default();
-        let (each, hosts) = (logs.iter().enumerate().map(|(at, log)| {
-            let shared = log.process.zip(log.zero_time).and_then(|((host_id, _), zero)| {
-                let (first, start) =
-                    *first_of_host.entry((host_id, &log.host)).or_insert((at, zero));
-                (zero.distance(start) <= SAME_START)
-                    .then(|| (first, zero - start, Method::ZeroTime))
+        let (mut each, mut hosts) = (Vec::new(), Vec::new());
+        for (at, log) in logs.iter().enumerate() {
+            let (mut host, mut offset, mut method) = (at, Nanos::ZERO, Method::Unknown);
+            if let Some(((id, _), zero)) = log.process.zip(log.zero_time) {
+                let (first, start) = *first_of_host.entry((id, &log.host)).or_insert((at, zero));
+                if zero.distance(start) <= SAME_START {
+                    (host, offset, method) = (first, zero - start, Method::ZeroTime);
+                }
+            }
+            hosts.push(host);
+            each.push(NodeClock {
+                node: log.node,
+                offset,
+                drift: drift(log).unwrap_or(0.0),
+                method,
             });
-            let (first, offset, method) = shared.unwrap_or((at, Nanos::ZERO, Method::Unknown));
-            (NodeClock { node: log.node, offset, drift: drift(log).unwrap_or(0.0), method }, first)
-        }))
-        .unzip();
+        }
         (Self { each, applied: false }, hosts)
     }
 

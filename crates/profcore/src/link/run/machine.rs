@@ -14,27 +14,19 @@ use super::input_set::log_of;
 use crate::link::LogMetadata;
 use crate::model::{
     Bytes, Code, Diagnostic, List, MemId, MemKind, MemoryIndex, Nanos, NodeId, ProcId, ProcKind,
-    ProcessorIndex, Span, Strings, Sym, Tally, TextKind, words,
+    ProcessorIndex, Span, Strings, Sym, Tally, TextKind, named, words,
 };
 
-/// What a memory's utilization is measured against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum CapacityModel {
-    /// The declared capacity.
-    Static,
-    /// Its own high-water mark: it declares no capacity, or only a limit.
-    Dynamic,
-    /// Nothing: no log describes it.
-    Unknown,
-}
-
-impl CapacityModel {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Static => "static",
-            Self::Dynamic => "dynamic",
-            Self::Unknown => "unknown",
-        }
+named! {
+    /// What a memory's utilization is measured against.
+    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
+    CapacityModel {
+        /// The declared capacity.
+        Static = "static",
+        /// Its own high-water mark: it declares no capacity, or only a limit.
+        Dynamic = "dynamic",
+        /// Nothing: no log describes it.
+        Unknown = "unknown",
     }
 }
 

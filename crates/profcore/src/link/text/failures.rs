@@ -167,16 +167,18 @@ impl Failures {
     fn add(&mut self, text: &TextLog, machine: &Machine, names: &Names, strings: &mut Strings) {
         let (log, mut by_kind) = (&text.records, FxHashMap::default());
         for (row, report, reporter, reported_cause) in reports(log) {
-            let own = row.memory.and_then(|at| text.memory(at, machine));
+            let text_memory = row.memory.and_then(|at| text.memory(at, machine));
+            let (own, placement) = text_memory.unzip();
             let node = row.mem_id.map(|id| id.node()).or(report.node.map(NodeId));
             let kind = row.mem_kind.map(MemKind);
+            // A report that gives only a kind is about any of the node's memories of that kind.
             let mut candidates: &[MemoryIndex] = &[];
             if row.mem_id.is_none() && reporter != Reporter::Realm {
                 let find = || of_kind(machine, node, kind, strings);
                 candidates = by_kind.entry((node, kind)).or_insert_with(find);
             }
             let only = candidates.first().copied().filter(|_| candidates.len() == 1);
-            let position = own.map(|own| own.0).or(machine.memory_position(row.mem_id)).or(only);
+            let position = own.or(machine.memory_position(row.mem_id)).or(only);
             let memory = position.map(|at| &machine.memories[at]);
             let possible = position.iter().chain(candidates);
             let declared = possible.filter_map(|&at| machine.memories[at].declared).max();
@@ -199,7 +201,7 @@ impl Failures {
                 kind,
                 file: strings.intern(&log.file.path),
                 line: row.line,
-                time: own.map_or(row.time, |own| own.1.time(row.time)),
+                time: placement.map_or(row.time, |placement| placement.time(row.time)),
                 requested,
                 held,
                 capacity: capacity.or(declared.filter(|&bytes| bytes > Bytes::ZERO)),

@@ -37,18 +37,11 @@ impl TextLog {
     /// The samples of each of its memories, in order of time.
     fn samples(&self) -> Vec<Vec<Sample>> {
         let mut all = vec![Vec::new(); self.placed.len()];
-        for records::Sample { memory, time, bytes, virtual_bytes, code_bytes } in
-            self.records.rows()
-        {
-            if let Some((placement, _)) = self.placed.get(memory as usize) {
-                let bytes = bytes.filter(|&bytes| bytes >= Bytes::ZERO);
-                all[memory as usize].push(Sample {
-                    time: placement.time(time),
-                    bytes,
-                    virtual_bytes,
-                    code_bytes,
-                });
-            }
+        for row in self.records.rows() {
+            let records::Sample { memory, time, bytes, virtual_bytes, code_bytes } = row;
+            let Some((placement, _)) = self.placed.get(memory as usize) else { continue };
+            let (time, bytes) = (placement.time(time), bytes.filter(|&bytes| bytes >= Bytes::ZERO));
+            all[memory as usize].push(Sample { time, bytes, virtual_bytes, code_bytes });
         }
         all.iter_mut().for_each(|samples| samples.sort_by_key(|sample| sample.time));
         all
@@ -84,16 +77,13 @@ impl TextLogs {
 
     /// Their memories. Two that share an id are told apart by their files.
     pub fn memories(&self, options: &Options, strings: &mut Strings) -> Vec<Memory> {
-        let rows = || {
-            self.0
-                .iter()
-                .flat_map(|log| log.records.rows::<TextMemory>().map(move |row| (log, row)))
-        };
-        let mut sharers = FxHashMap::<_, u32>::default();
-        rows().for_each(|(log, row)| {
-            *sharers.entry(log.records.strings.get(row.id)).or_default() += 1
-        });
-        let has_rmm = rows().any(|(log, row)| log.kind(&row) == Some(TextKind::Rmm));
+        let (mut id_counts, mut has_rmm) = (FxHashMap::<_, u32>::default(), false);
+        for log in &self.0 {
+            for row in log.records.rows::<TextMemory>() {
+                *id_counts.entry(log.records.strings.get(row.id)).or_default() += 1;
+                has_rmm |= log.kind(&row) == Some(TextKind::Rmm);
+            }
+        }
         let labels = short_paths(self.0.iter().map(|log| log.records.file.path.as_str()));
         let mut memories = Vec::new();
         for (log, label) in self.0.iter().zip(labels) {
@@ -103,12 +93,12 @@ impl TextLogs {
                 let [id, name, subject, kind_name] = [row.id, row.name, row.subject, row.kind]
                     .map(|sym| text(sym).unwrap_or("unknown"));
                 let kind = log.kind(&row);
-                let (id, name) = match sharers[&text(row.id)] {
+                let (id, name) = match id_counts[&text(row.id)] {
                     1 => (id.to_owned(), name.to_owned()),
                     _ => (format!("{id}@{label}"), format!("{name} in {label}")),
                 };
-                let stated = options.capacity.filter(|_| kind == Some(TextKind::Rmm) || !has_rmm);
-                let declared = row.capacity.or(stated);
+                let given = options.capacity.filter(|_| kind == Some(TextKind::Rmm) || !has_rmm);
+                let declared = row.capacity.or(given);
                 let is_static = declared > Some(Bytes::ZERO);
                 memories.push(Memory {
                     id: strings.intern(&id),
