@@ -69,7 +69,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let profile = Profile {
         growth: leak::reduce(&leak_inputs, growth),
         diagnoses: out_of_memory::diagnose(&run),
-        warm_up: warm_ups.into_iter().flatten().max_by_key(|node| node.whole),
+        warm_up: warm_ups.into_iter().flatten().max_by_key(|node| node.total),
         busy: MachineBusy::new(&run, busy),
         traffic: Traffic::new(traffic),
         task_totals: tasks::reduce(task_totals),

@@ -55,7 +55,7 @@ impl<'a> LineContext<'a> {
 
     /// The API function that issued a launch. Legate logs those from 26.01.
     pub fn function(self, launch: LaunchIndex) -> Option<&'a str> {
-        self.costs.function(self.node, launch)
+        Some(self.costs.thread.call(launch)?.function(self.node))
     }
 
     /// Whether a launch runs a task of this kind.

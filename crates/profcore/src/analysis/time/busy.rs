@@ -1,7 +1,8 @@
 //! When each processor worked: the union of its running intervals, with waits left out.
 //!
 //! A task is logged by the node that launched it, which is not always the one that ran it. So each
-//! node sends its intervals to the node that owns the processor, which is nearly always itself.
+//! node sends its intervals to the node that owns the processor, which is nearly always itself. The
+//! owner merges them, and the report keeps only their totals.
 
 use std::collections::BTreeMap;
 
@@ -24,9 +25,6 @@ pub enum Side {
 }
 
 impl Side {
-    const BOTH: [Self; 2] = [Self::Host, Self::Device];
-
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::Host => "host",
@@ -40,21 +38,18 @@ impl Side {
 pub struct Busy {
     totals: [Nanos; 2],
     in_work: [Nanos; 2],
-    /// How many application tasks it ran.
     pub tasks: u64,
-    /// How many of those ran on a GPU.
+    /// How many of `tasks` ran on a GPU.
     pub gpu_tasks: u64,
-    /// How many of the runtime's tasks it ran.
     pub meta_tasks: u64,
 }
 
 impl Busy {
-    /// How long a side worked.
     pub fn total(&self, side: Side) -> Nanos {
         self.totals[side as usize]
     }
 
-    /// The part of that which lies in the work.
+    /// The part of the total that lies in the [`WorkSpan`].
     pub fn in_work(&self, side: Side) -> Nanos {
         self.in_work[side as usize]
     }
@@ -66,7 +61,7 @@ impl Busy {
     }
 }
 
-/// What ran on some processors, and on each side when. Work that names no processor only counts.
+/// The counts and each side's intervals, by processor. Work that names none is under `None`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct BusyIntervals(BTreeMap<Option<ProcessorIndex>, (Busy, [Pages; 2])>);
 
@@ -76,12 +71,12 @@ fn packed(mut spans: Vec<Span>) -> Pages {
 }
 
 impl BusyIntervals {
-    /// What a node's log says, by the position of each processor's owner.
-    pub fn logged_by(run: &LinkedNode) -> BTreeMap<usize, Self> {
+    /// The intervals in a node's log, by the position of the node that owns each processor.
+    pub fn logged_by(node: &LinkedNode) -> BTreeMap<usize, Self> {
         let mut found = FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default();
-        let window = run.window;
-        for row in 0..run.local.work_count() {
-            let work = run.local.work_at(row);
+        let window = node.window;
+        for row in 0..node.local.work_count() {
+            let work = node.local.work_at(row);
             if !window.keeps(work.extent()) {
                 continue;
             }
@@ -99,17 +94,14 @@ impl BusyIntervals {
         let pack = |(id, (busy, sides)): (_, (Busy, [_; 2]))| (id, (busy, sides.map(packed)));
         let mut messages = BTreeMap::<_, Self>::new();
         for (id, intervals) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
-            let owner = run.owner(id.map_or(run.local.id, |id| id.node()));
-            messages
-                .entry(owner)
-                .or_default()
-                .0
-                .insert(run.machine.processor_position(id), intervals);
+            let owner = node.owner(id.map_or(node.local.id, |id| id.node()));
+            let position = node.machine.processor_position(id);
+            messages.entry(owner).or_default().0.insert(position, intervals);
         }
         messages
     }
 
-    /// Those of the processors that a node owns, from all logs.
+    /// The intervals of a node's own processors, merged from all logs.
     pub fn owned_by(context: &NodeContext, sent: Shuffled<Self>) -> Result<Self, Error> {
         let messages = context.receive(sent).collect::<Result<Vec<_>, _>>()?;
         let mut all = Self::default();
@@ -129,27 +121,13 @@ impl BusyIntervals {
     pub fn spans(&self, at: ProcessorIndex, side: Side) -> impl Iterator<Item = Span> + '_ {
         self.0.get(&Some(at)).into_iter().flat_map(move |(_, sides)| sides[side as usize].rows())
     }
-}
 
-/// What the machine's processors did.
-#[derive(Debug)]
-pub struct MachineBusy {
-    /// For each of them.
-    pub each: List<ProcessorIndex, Busy>,
-    /// The counts of all work, on any processor.
-    pub all: Busy,
-}
-
-/// What each of one node's processors did.
-pub type NodeBusy = Vec<(Option<ProcessorIndex>, Busy)>;
-
-impl BusyIntervals {
     /// How long each processor worked, in all and in the work.
     pub fn totals(self, work_span: Option<WorkSpan>) -> NodeBusy {
         let work = work_span.map(|work_span| work_span.span).unwrap_or_default();
         let measure = |(at, (mut busy, sides)): (_, (Busy, [Pages; 2]))| {
-            for side in Side::BOTH.map(|side| side as usize) {
-                for span in sides[side].rows::<Span>() {
+            for (side, spans) in sides.iter().enumerate() {
+                for span in spans.rows::<Span>() {
                     busy.totals[side] += span.len();
                     busy.in_work[side] += span.clip(work).len();
                 }
@@ -160,10 +138,21 @@ impl BusyIntervals {
     }
 }
 
+/// What the machine's processors did.
+#[derive(Debug)]
+pub struct MachineBusy {
+    pub each: List<ProcessorIndex, Busy>,
+    /// The counts of all work, on any processor.
+    pub all: Busy,
+}
+
+/// What each of one node's processors did.
+pub type NodeBusy = Vec<(Option<ProcessorIndex>, Busy)>;
+
 impl MachineBusy {
     pub fn new(run: &Run, nodes: Vec<NodeBusy>) -> Self {
-        let (mut each, mut all) =
-            (run.machine.processors.map(|_| Busy::default()), Busy::default());
+        let mut each = run.machine.processors.map(|_| Busy::default());
+        let mut all = Busy::default();
         for (position, busy) in nodes.into_iter().flatten() {
             all.add_counts(&busy);
             if let Some(position) = position {

@@ -1,83 +1,100 @@
-//! Warm-up: what the first task of a kind on a processor takes beyond the usual for its later
-//! ones, as it loads or compiles its code.
+//! Finds the warm-up of tasks: the time that a first call spends loading or compiling its code.
+//!
+//! A log does not mark that time, so a task's first execution on each processor is compared with
+//! its later ones. If they take 300, 10 and 10 ms, the first has 290 ms of warm-up. One task can
+//! serve many operations, each with code of its own, so each line's first execution is compared
+//! too.
+//!
+//! If a task's first line runs it only once, that execution may be doing real work. Its warm-up is
+//! then limited to about what other first calls were seen to lose.
+
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Nanos, ProcId, Sym};
+use crate::model::{Nanos, Percent, ProcId, Sym, parameters};
 
-/// One execution of a task, as this question sees it.
+parameters! {
+    /// A first call that exceeds the typical time by less than this is within the noise.
+    min_warm_up: Nanos = Nanos::millis(2),
+    /// A task's typical time is one that this share of its later executions do not exceed. The
+    /// median would be too low, since one line can launch both large and small tasks.
+    typical_percentile: Percent = Percent(90),
+    /// A task's first execution on a processor has warm-up if it takes more than this many times
+    /// the typical time.
+    min_ratio_for_task: i64 = 2,
+    /// A later line's first execution of that task needs this ratio, as the code is often loaded.
+    min_ratio_for_line: i64 = 5,
+    /// A task that runs once has at most this many times the warm-up of other first calls.
+    max_ratio_to_others: i64 = 2,
+    /// In Legate, a processor's very first task can take this long to load the array library.
+    max_library_load: Nanos = Nanos::millis(1500),
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Execution {
     pub task: u32,
     pub processor: Option<ProcId>,
+    /// The line that launched it.
     pub source: Option<Sym>,
     pub start: Nanos,
     pub time: Nanos,
 }
 
-/// Less than this beyond the usual is noise.
-const LEAST: Nanos = Nanos::millis(2);
-/// What the first task on a processor can take to load its library.
-const LIBRARY_LOAD: Nanos = Nanos::millis(1500);
-
-/// What nine in ten of `times` do not exceed, since one line can launch large and small tasks.
-fn usual(mut times: Vec<Nanos>) -> Option<Nanos> {
-    let at = times.len().checked_sub(1)?.min(times.len() * 9 / 10);
-    Some(*times.select_nth_unstable(at).1)
+/// For each group of `in_order` with one `key`, the position of its first execution, and the
+/// typical time of the later ones if there are any.
+fn first_and_typical<K: Eq + Hash>(
+    in_order: &[(usize, &Execution)],
+    key: impl Fn(&Execution) -> K,
+) -> FxHashMap<K, (usize, Option<Nanos>)> {
+    let mut groups = FxHashMap::<K, (usize, Vec<Nanos>)>::default();
+    for &(at, execution) in in_order {
+        let group = groups.entry(key(execution));
+        group.and_modify(|(_, later)| later.push(execution.time)).or_insert((at, Vec::new()));
+    }
+    let typical = |mut times: Vec<Nanos>| {
+        let rank = PARAMETERS.typical_percentile.of(times.len() as i64) as usize;
+        (rank < times.len()).then(|| *times.select_nth_unstable(rank).1)
+    };
+    groups.into_iter().map(|(key, (first, later))| (key, (first, typical(later)))).collect()
 }
 
 /// The warm-up of each of `executions`.
-///
-/// One task serves many operations, each with code of its own, so a line's first launch of it can
-/// have to load too. Where a program `loads_lazily`, a processor's very first task loads the library.
-pub fn warm_up(executions: &[Execution], loads_lazily: bool) -> Vec<Nanos> {
-    let mut order: Vec<_> = (0..executions.len()).collect();
-    order.sort_by_key(|&at| executions[at].start);
-    let mut openers = FxHashMap::default();
-    for &at in order.iter().filter(|_| loads_lazily) {
-        openers.entry(executions[at].processor).or_insert(at);
-    }
-    let (mut kinds, mut sites) = (
-        FxHashMap::<_, (usize, Vec<Nanos>)>::default(),
-        FxHashMap::<_, (usize, Vec<Nanos>)>::default(),
-    );
-    for at in order {
-        let Execution { task, processor, source, time, .. } = executions[at];
-        kinds
-            .entry((task, processor))
-            .and_modify(|kind| kind.1.push(time))
-            .or_insert((at, Vec::new()));
-        sites
-            .entry((task, processor, source))
-            .and_modify(|site| site.1.push(time))
-            .or_insert((at, Vec::new()));
-    }
-    let kinds: FxHashMap<_, _> =
-        kinds.into_iter().map(|(key, (first, later))| (key, (first, usual(later)))).collect();
-    let (mut warm_up, mut lone) = (vec![Nanos::ZERO; executions.len()], Vec::new());
-    for ((task, processor, _), (first, later)) in sites {
-        let (first_of_kind, usual_of_kind) = kinds[&(task, processor)];
-        let time = executions[first].time;
-        match (usual(later), first == first_of_kind) {
-            (Some(usual), true) if time > 2 * usual => warm_up[first] = time - usual,
-            (Some(usual), false) if time > 5 * usual => warm_up[first] = time - usual,
-            (None, true) => lone.push((first, usual_of_kind)),
+pub fn warm_up(executions: &[Execution], is_legate: bool) -> Vec<Nanos> {
+    let mut in_order: Vec<_> = executions.iter().enumerate().collect();
+    in_order.sort_by_key(|(_, execution)| execution.start);
+    let by_task = first_and_typical(&in_order, |one| (one.task, one.processor));
+    let by_line = first_and_typical(&in_order, |one| (one.task, one.processor, one.source));
+    let above_noise = |time| if time >= PARAMETERS.min_warm_up { time } else { Nanos::ZERO };
+
+    let (mut warm_up, mut singles) = (vec![Nanos::ZERO; executions.len()], Vec::new());
+    for ((task, processor, _), (first, typical)) in by_line {
+        let (first_of_task, typical_of_task) = by_task[&(task, processor)];
+        let (time, is_first) = (executions[first].time, first == first_of_task);
+        let ratio =
+            if is_first { PARAMETERS.min_ratio_for_task } else { PARAMETERS.min_ratio_for_line };
+        match typical {
+            Some(typical) if time > ratio * typical => warm_up[first] = above_noise(time - typical),
+            None if is_first => singles.push((first, typical_of_task)),
             _ => {}
         }
     }
-    warm_up.iter_mut().filter(|time| **time < LEAST).for_each(|time| *time = Nanos::ZERO);
-    // A line that runs once has nothing of its own to compare with, and may be doing real work. So
-    // it is granted only about what other first tasks were seen to lose.
-    let most = 2 * warm_up.iter().copied().max().unwrap_or_default();
-    let compared = |&(first, usual): &(usize, Option<Nanos>)| Some(executions[first].time - usual?);
-    let mut excesses: Vec<_> = lone.iter().filter_map(compared).collect();
+
+    // A single execution can still be compared with the same task on other lines. The second
+    // largest such excess counts, so that one long execution does not set its own limit.
+    let excess = |&(at, typical): &(usize, Option<Nanos>)| Some(executions[at].time - typical?);
+    let mut excesses: Vec<_> = singles.iter().filter_map(excess).collect();
     excesses.sort_unstable();
-    let most = most.max(excesses.len().checked_sub(2).map_or(Nanos::ZERO, |at| 2 * excesses[at]));
-    for (first, usual) in lone {
-        let opens = openers.get(&executions[first].processor) == Some(&first);
-        let most = if opens { most.max(LIBRARY_LOAD) } else { most };
-        let excess = (executions[first].time - usual.unwrap_or_default()).min(most);
-        warm_up[first] = if excess >= LEAST { excess } else { Nanos::ZERO };
+    let lost = warm_up.iter().chain(excesses.iter().nth_back(1)).max();
+    let limit = PARAMETERS.max_ratio_to_others * lost.copied().unwrap_or_default();
+    let mut very_first = FxHashMap::default();
+    for &(at, execution) in in_order.iter().filter(|_| is_legate) {
+        very_first.entry(execution.processor).or_insert(at);
+    }
+    for (at, typical) in singles {
+        let loads_library = very_first.get(&executions[at].processor) == Some(&at);
+        let limit = if loads_library { limit.max(PARAMETERS.max_library_load) } else { limit };
+        warm_up[at] = above_noise((executions[at].time - typical.unwrap_or_default()).min(limit));
     }
     warm_up
 }
@@ -87,7 +104,7 @@ mod tests {
     use super::*;
 
     /// Each execution is a task and its milliseconds.
-    fn milliseconds(executions: &[(u32, i64)], loads_lazily: bool) -> Vec<i64> {
+    fn milliseconds(executions: &[(u32, i64)], is_legate: bool) -> Vec<i64> {
         let execution = |(start, &(task, time))| Execution {
             task,
             processor: None,
@@ -96,7 +113,7 @@ mod tests {
             time: Nanos::millis(time),
         };
         let all: Vec<_> = (0..).zip(executions).map(execution).collect();
-        warm_up(&all, loads_lazily).into_iter().map(|time| time.0 / 1_000_000).collect()
+        warm_up(&all, is_legate).into_iter().map(|time| time.0 / 1_000_000).collect()
     }
 
     #[test]

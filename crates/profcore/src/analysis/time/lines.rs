@@ -1,11 +1,16 @@
-//! What each source line cost, over all nodes.
+//! The `lines` table: what each source line cost, over all nodes.
+//!
+//! Each node turns its [`NodeCosts`] into a row for each line, and rows of one name are then
+//! merged. Where a recording's samples show that a stall or own code was on another line, it goes
+//! there.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::costs::{LaunchCost, Line, NodeCosts};
+use super::costs::{self, LaunchCost, Line, NodeCosts};
 use super::exact_lines;
+use super::thread::Thread;
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::legate::arrays::LaunchBytes;
@@ -20,7 +25,7 @@ pub const LINES: TableKind = TableKind::whole(
     table,
 );
 
-/// A line on some nodes.
+/// A row of the table, for one node or several. The columns below describe its fields.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LineCost {
     name: String,
@@ -39,92 +44,93 @@ pub struct LineCost {
     held: Option<Bytes>,
     stalls: usize,
     stall_idle: Nanos,
-    own: Nanos,
+    own_code: Nanos,
     warm_up: Nanos,
 }
 
-/// The runtime's time for a line. What it takes beyond the usual for a launch with warm-up, or
-/// before any task has finished, is warm-up too.
-fn runtime_and_warm_up(costs: &NodeCosts, line: &Line) -> (Nanos, Nanos) {
-    let launches = || costs.launches_of(line).map(|(_, launch)| launch);
+/// The runtime's time that a launch is allowed if its line has no warm launch to compare with.
+const DEFAULT_RUNTIME: Nanos = Nanos::millis(1);
+
+/// How much of the runtime's time for a line is warm-up: what its launches took beyond the slowest
+/// warm one. A launch is cold if its tasks had warm-up, or if it was slow before any task finished.
+fn runtime_warm_up(costs: &NodeCosts, line: &Line) -> Nanos {
     let first_done =
         costs.launches.iter().filter(|launch| launch.points > 0).find_map(|launch| launch.finished);
-    let is_warm =
-        |(tick, launch): &(LaunchIndex, &LaunchCost)| {
-            launch.warm_up == Nanos::ZERO
-                && costs.thread.issued.get(tick.0 as usize).is_none_or(|&time| {
-                    Some(time) >= first_done || launch.runtime < Nanos::millis(10)
-                })
-        };
+    let is_warm = |(index, launch): &(LaunchIndex, &LaunchCost)| {
+        let issued = costs.thread.issued.get(index.0 as usize);
+        let is_early = issued.is_some_and(|&time| Some(time) < first_done);
+        let is_slow = launch.runtime >= costs::PARAMETERS.max_warm_start;
+        launch.warm_up == Nanos::ZERO && !(is_early && is_slow)
+    };
     let warm = costs.launches_of(line).filter(is_warm).map(|(_, launch)| launch.runtime);
-    let most = warm.max().unwrap_or(Nanos::millis(1));
-    let excess: Nanos = launches().map(|launch| (launch.runtime - most).max(Nanos::ZERO)).sum();
-    (
-        launches().map(|launch| launch.runtime).sum::<Nanos>() - excess,
-        launches().map(|launch| launch.warm_up).sum::<Nanos>() + excess,
-    )
+    let limit = warm.max().unwrap_or(DEFAULT_RUNTIME);
+    costs.launches_of(line).map(|(_, launch)| (launch.runtime - limit).max(Nanos::ZERO)).sum()
+}
+
+/// How often a line called each API function or, if it made no calls, launched each of `tasks`.
+fn count_functions(
+    node: &LinkedNode,
+    thread: &Thread,
+    line: &Line,
+    tasks: impl Iterator<Item = u32>,
+) -> BTreeMap<String, u64> {
+    let (mut counts, mut by_task) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
+    for call in line.calls.iter().map(|&at| &thread.calls[at as usize]) {
+        // A call that launches nothing has no line of its own, so it may be a neighbour's.
+        if thread.call(call.launch).is_some_and(|issuer| issuer.span == call.span) {
+            *counts.entry(call.function(node).to_owned()).or_default() += 1;
+        }
+    }
+    tasks.filter(|_| line.calls.is_empty()).for_each(|task| *by_task.entry(task).or_default() += 1);
+    for (task, count) in by_task {
+        *counts.entry(node.task_name(task, None).into_owned()).or_default() += count;
+    }
+    counts
 }
 
 impl LineCost {
-    fn add(&mut self, run: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes], line: &Line) {
-        let in_window = |tick: LaunchIndex| {
-            costs
-                .thread
-                .issued
-                .get(tick.0 as usize)
-                .is_some_and(|&time| run.window.keeps(Some(Span::at(time))))
+    fn add(&mut self, node: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes], line: &Line) {
+        let in_window = |(index, launch): &(LaunchIndex, &LaunchCost)| {
+            let issued = costs.thread.issued.get(index.0 as usize);
+            launch.points + launch.copies > 0
+                || issued.is_some_and(|&time| node.window.keeps(Some(Span::at(time))))
         };
-        let launches = || {
-            costs
-                .launches_of(line)
-                .filter(|(tick, launch)| launch.points + launch.copies > 0 || in_window(*tick))
-        };
-
+        let launches = || costs.launches_of(line).filter(in_window);
         if launches().count() > self.operations {
             (self.operations, self.api_calls) = (launches().count(), line.calls.len());
-            self.functions.clear();
-            // A call that launches nothing has no line of its own, so it may be a neighbour's.
-            let calls = line.calls.iter().map(|&at| &costs.thread.calls[at as usize]);
-            let calls = calls
-                .filter(|call| {
-                    costs.thread.call(call.launch).is_some_and(|own| own.span == call.span)
-                })
-                .map(|call| call.function(run).to_owned());
-            let mut tasks = BTreeMap::<_, u64>::new();
-            launches()
-                .filter_map(|(_, launch)| launch.task.filter(|_| line.calls.is_empty()))
-                .for_each(|task| *tasks.entry(task).or_default() += 1);
-            for (name, count) in calls.map(|name| (name, 1)).chain(
-                tasks
-                    .into_iter()
-                    .map(|(task, count)| (run.task_name(task, None).into_owned(), count)),
-            ) {
-                *self.functions.entry(name).or_default() += count;
-            }
+            let tasks = launches().filter_map(|(_, launch)| launch.task);
+            self.functions = count_functions(node, &costs.thread, line, tasks);
         }
-        for (tick, launch) in launches() {
-            (self.copies, self.copy_bytes) =
-                (self.copies + u64::from(launch.copies), self.copy_bytes + launch.copy_bytes);
+        for (index, launch) in launches() {
+            self.copies += u64::from(launch.copies);
+            self.copy_bytes += launch.copy_bytes;
             self.copy_time += launch.copy_time;
-            if let Some(own) = bytes.get(tick.0 as usize) {
-                *self.written.get_or_insert_default() += own.written;
-                *self.held.get_or_insert_default() += own.held;
+            if let Some(bytes) = bytes.get(index.0 as usize) {
+                *self.written.get_or_insert_default() += bytes.written;
+                *self.held.get_or_insert_default() += bytes.held;
             }
         }
-        let (runtime, warm_up) = runtime_and_warm_up(costs, line);
-        (self.runtime, self.warm_up) = (self.runtime + runtime, self.warm_up + warm_up);
+        for (_, launch) in costs.launches_of(line) {
+            self.cost += launch.wall();
+            self.runtime += launch.runtime;
+            self.warm_up += launch.warm_up;
+        }
+        let warm_up = runtime_warm_up(costs, line);
+        self.runtime -= warm_up;
+        self.warm_up += warm_up;
         self.task_times.extend(&line.task_times);
-        self.cost += launches_cost(costs, line);
     }
 
     fn add_stalls(&mut self, line: &Line) {
-        let idle = line.stalls.iter().map(|stall| stall.idle).sum();
+        let idle: Nanos = line.stalls.iter().map(|stall| stall.idle).sum();
         self.stalls = self.stalls.max(line.stalls.len());
-        (self.stall_idle, self.cost) = (self.stall_idle + idle, self.cost + idle);
+        self.stall_idle += idle;
+        self.cost += idle;
     }
 
-    fn add_own(&mut self, time: Nanos) {
-        (self.own, self.cost) = (self.own + time, self.cost + time);
+    fn add_own_code(&mut self, idle: Nanos) {
+        self.own_code += idle;
+        self.cost += idle;
     }
 
     /// Adds the same line on a later node.
@@ -145,23 +151,19 @@ impl LineCost {
         self.cost += other.cost;
         self.runtime += other.runtime;
         self.stall_idle += other.stall_idle;
-        self.own += other.own;
+        self.own_code += other.own_code;
         self.warm_up += other.warm_up;
     }
-}
-
-fn launches_cost(costs: &NodeCosts, line: &Line) -> Nanos {
-    costs.launches_of(line).map(|(_, launch)| launch.wall()).sum()
 }
 
 /// The row of the `exact` line if there is one, and else that of `line`.
 fn row_of<'a, 'r>(
     rows: &'r mut BTreeMap<&'a str, LineCost>,
-    run: &'a LinkedNode,
+    node: &'a LinkedNode,
     line: &'a Line,
     exact: Option<Origin>,
 ) -> &'r mut LineCost {
-    let name = exact.map_or(&*line.name, |origin| &run.strings[origin.source]);
+    let name = exact.map_or(&*line.name, |origin| &node.strings[origin.source]);
     rows.entry(name).or_insert_with(|| LineCost {
         name: name.into(),
         origin: exact.or(line.origin),
@@ -170,19 +172,19 @@ fn row_of<'a, 'r>(
 }
 
 /// What one node's lines cost. `bytes` has each launch's, or is empty if they are not known.
-pub fn of_node(run: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes]) -> Vec<LineCost> {
+pub fn of_node(node: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes]) -> Vec<LineCost> {
     let mut rows = BTreeMap::new();
     for line in &costs.lines {
-        row_of(&mut rows, run, line, None).add(run, costs, bytes, line);
-        row_of(&mut rows, run, line, exact_lines::of_stalls(run, costs, line)).add_stalls(line);
-        let own: Nanos = line.own.iter().map(|own| own.1).sum();
-        let mut rest = own;
-        for (origin, share) in exact_lines::of_own_code(run, costs, line) {
-            let part = Nanos((own.as_f64() * share).round() as i64).min(rest);
-            row_of(&mut rows, run, line, Some(origin)).add_own(part);
+        row_of(&mut rows, node, line, None).add(node, costs, bytes, line);
+        row_of(&mut rows, node, line, exact_lines::of_stalls(node, costs, line)).add_stalls(line);
+        let idle = line.own_code_idle();
+        let mut rest = idle;
+        for (origin, share) in exact_lines::of_own_code(node, line) {
+            let part = Nanos((idle.as_f64() * share).round() as i64).min(rest);
+            row_of(&mut rows, node, line, Some(origin)).add_own_code(part);
             rest -= part;
         }
-        row_of(&mut rows, run, line, None).add_own(rest);
+        row_of(&mut rows, node, line, None).add_own_code(rest);
     }
     rows.into_values().collect()
 }
@@ -204,7 +206,7 @@ pub fn reduce(nodes: Vec<Vec<LineCost>>) -> Vec<LineCost> {
 
 fn table(profile: &Profile) -> Built {
     let (run, rows) = (&profile.run, &profile.lines);
-    let (nodes, whole) = (profile.loads.len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
+    let (nodes, total) = (profile.loads.len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
     let median = |row: &&LineCost| median(&mut row.task_times.clone(), Middle::Lower);
     let functions = |row: &&LineCost| {
         let mut names: Vec<_> = row.functions.iter().collect();
@@ -215,7 +217,7 @@ fn table(profile: &Profile) -> Built {
         .column("source", "The line, or else the task or kind of operation", |row| &*row.name)
         .column("provenance", "The line with its whole path; null for a task", |row| Some(&run.strings[row.origin?.provenance]))
         .column("cost_ns", "The wall time that it accounts for on the average node: its share of the time that tasks and copies ran, the idle time before them and after its stalls, and `own_ns`", |row| row.cost / nodes)
-        .column("share", "That over the cost of all lines", |row| row.cost.share_of(whole))
+        .column("share", "That over the cost of all lines", |row| row.cost.share_of(total))
         .column("operations", "The tasks, copies, fills and mappings that it launched, on one node", |row| row.operations)
         .column("api_calls", "Its calls of cuPyNumeric, on one node (from Legate 26.01)", |row| row.api_calls)
         .column("functions", "The functions that launched its work, or else the tasks that it ran; the commonest first", functions)
@@ -230,7 +232,7 @@ fn table(profile: &Profile) -> Built {
         .column("held_bytes", "The bytes of the arrays that it wrote last, and that are held at the end", |row| row.held)
         .column("stalls", "How often the program waited there for all that it had issued", |row| row.stalls)
         .column("stall_ns", "How long the average node stood idle after those", |row| row.stall_idle / nodes)
-        .column("own_ns", "How long the average node stood idle while the program ran its own code next to this line or, in a recording, on it", |row| row.own / nodes)
+        .column("own_ns", "How long the average node stood idle while the program ran its own code next to this line or, in a recording, on it", |row| row.own_code / nodes)
         .column("warm_up_ns", "The warm-up of its tasks and meta tasks, which is in no other column", |row| row.warm_up)
         .build(rows)
 }

@@ -1,4 +1,10 @@
-//! How long messages took from one node to another, on the common clock; and how their clocks compare.
+//! The tables of messages between nodes and of the nodes' clocks.
+//!
+//! A run can have too many messages to sort in one place, yet its quantiles should be exact. So
+//! they take two passes. The first counts the latencies in narrow buckets, which shows the bucket
+//! that holds each quantile and its rank in there. The second counts each latency in only those
+//! buckets. If three buckets hold 40, 30 and 30 latencies, the median is the 10th smallest of the
+//! second.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +13,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::link::{Clocks, LegionLog, MapTask, Message, NodeClock, NodeContext, Skew};
+use crate::link::{Clocks, LegionLog, MapTask, Message, NodeClock, NodeContext, Run, Skew};
 use crate::model::{Error, Nanos, NodeId, Span, Window};
 use crate::table::{Built, Table};
 
 /// The latency from which a message is slow, unless the user says otherwise.
 pub const SLOW_MESSAGE: Nanos = Nanos::millis(1);
 
-/// The shares of the messages that the least, the median, the 99th percentile and the most cover.
+/// The minimum, the median, the 99th percentile and the maximum.
 const QUANTILES: [f64; 4] = [0.0, 0.5, 0.99, 1.0];
 
 /// The latencies of some messages.
@@ -35,18 +41,22 @@ fn ranks(count: usize) -> [usize; QUANTILES.len()] {
     QUANTILES.map(|share| ((count as f64 * share).ceil() as usize).saturating_sub(1))
 }
 
-/// A number that rises with the latency, by one for every half of a hundredth or so.
-fn class(latency: Nanos) -> i32 {
+/// The bucket of a latency: the top 16 bits of its `f32`, so that each is under 1% wide.
+fn bucket(latency: Nanos) -> i32 {
     ((latency.0.unsigned_abs() as f32).to_bits() >> 16) as i32 * latency.0.signum() as i32
 }
 
-/// The sender and the latency of each message that a node received in the window from a loaded
-/// one, and whether it was logged as early.
-fn received<'a>(
-    log: &'a LegionLog,
-    window: Window,
-    clocks: &'a Clocks,
-) -> impl Iterator<Item = (NodeId, Nanos, bool)> {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Arrival {
+    sender: NodeId,
+    /// This is measured on the aligned clocks.
+    latency: Nanos,
+    /// Whether it was logged as received before it was sent.
+    is_early: bool,
+}
+
+/// The messages that a node received in the window from loaded nodes.
+fn arrivals(log: &LegionLog, window: Window, clocks: &Clocks) -> impl Iterator<Item = Arrival> {
     let kept = log.messages().filter(move |message| {
         clocks.knows(message.sender) && window.keeps(Some(Span::at(message.received)))
     });
@@ -56,12 +66,13 @@ fn received<'a>(
             received: clock(clocks, log.node, message.received),
             ..message
         };
-        (message.sender, on(Clocks::aligned).latency(), on(Clocks::logged).is_early())
+        let (latency, is_early) = (on(Clocks::aligned).latency(), on(Clocks::logged).is_early());
+        Arrival { sender: message.sender, latency, is_early }
     })
 }
 
-/// Asks a node for the latencies from each sender, given the least that is slow, and for how
-/// many there are in each class.
+/// The first pass, given the latency from which a message is slow. It gives a node's latencies
+/// from each sender, and how many are in each bucket.
 #[derive(Serialize, Deserialize)]
 pub struct Received(Clocks, Nanos);
 
@@ -69,27 +80,25 @@ impl MapTask for Received {
     type Partial = (Vec<Latencies>, BTreeMap<i32, usize>);
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        let (log, window) = (context.log()?, context.metadata.window);
-        let (mut all, mut classes) =
-            (Vec::from_iter(received(log, window, &self.0)), BTreeMap::new());
+        let (Self(clocks, slow), log) = (self, context.log()?);
+        let mut all = Vec::from_iter(arrivals(log, context.metadata.window, clocks));
         all.sort_unstable();
-        for alike in all.chunk_by(|a, b| class(a.1) == class(b.1)) {
-            *classes.entry(class(alike[0].1)).or_default() += alike.len();
-        }
-        let pair = |rows: &[(NodeId, Nanos, bool)]| Latencies {
-            ends: Some((rows[0].0, log.node)),
+        let alike = all.chunk_by(|a, b| bucket(a.latency) == bucket(b.latency));
+        let mut buckets = BTreeMap::new();
+        add_counts(&mut buckets, alike.map(|rows| (bucket(rows[0].latency), rows.len())));
+        let pair = |rows: &[Arrival]| Latencies {
+            ends: Some((rows[0].sender, log.node)),
             count: rows.len(),
-            early: rows.iter().filter(|row| row.2).count(),
-            still_early: rows.partition_point(|row| row.1 < Nanos::ZERO),
-            slow: rows.len() - rows.partition_point(|row| row.1 < self.1),
-            quantiles: ranks(rows.len()).map(|rank| Some(rows[rank].1)),
+            early: rows.iter().filter(|row| row.is_early).count(),
+            still_early: rows.partition_point(|row| row.latency < Nanos::ZERO),
+            slow: rows.len() - rows.partition_point(|row| row.latency < *slow),
+            quantiles: ranks(rows.len()).map(|rank| Some(rows[rank].latency)),
         };
-        Ok((all.chunk_by(|a, b| a.0 == b.0).map(pair).collect(), classes))
+        Ok((all.chunk_by(|a, b| a.sender == b.sender).map(pair).collect(), buckets))
     }
 }
 
-/// Asks a node how often it saw each latency of some classes. Those hold the quantiles of all the
-/// run's messages, which so come out exact without being in one place.
+/// The second pass, which counts how often a node saw each latency in some buckets.
 #[derive(Serialize, Deserialize)]
 pub struct ReceivedIn(Clocks, Vec<i32>);
 
@@ -97,20 +106,24 @@ impl MapTask for ReceivedIn {
     type Partial = BTreeMap<Nanos, usize>;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        let (log, window) = (context.log()?, context.metadata.window);
-        let mut counts = BTreeMap::new();
-        for (_, latency, _) in
-            received(log, window, &self.0).filter(|row| self.1.contains(&class(row.1)))
-        {
-            *counts.entry(latency).or_default() += 1;
-        }
+        let (Self(clocks, buckets), mut counts) = (self, BTreeMap::new());
+        let all = arrivals(context.log()?, context.metadata.window, clocks);
+        let wanted = all.filter(|arrival| buckets.contains(&bucket(arrival.latency)));
+        add_counts(&mut counts, wanted.map(|arrival| (arrival.latency, 1)));
         Ok(counts)
     }
 }
 
+fn add_counts<T: Ord>(all: &mut BTreeMap<T, usize>, counts: impl IntoIterator<Item = (T, usize)>) {
+    counts.into_iter().for_each(|(value, count)| *all.entry(value).or_default() += count);
+}
+
 /// The value that has `rank` others before it, and how many of those are equal to it.
-fn at_rank<T>(counts: impl Iterator<Item = (T, usize)>, mut rank: usize) -> Option<(T, usize)> {
-    for (value, count) in counts {
+fn at_rank<'a, T>(
+    all: impl Iterator<Item = (T, &'a usize)>,
+    mut rank: usize,
+) -> Option<(T, usize)> {
+    for (value, &count) in all {
         match rank.checked_sub(count) {
             Some(rest) => rank = rest,
             None => return Some((value, rank)),
@@ -120,34 +133,26 @@ fn at_rank<T>(counts: impl Iterator<Item = (T, usize)>, mut rank: usize) -> Opti
 }
 
 /// The latencies of all messages, and of each pair of nodes.
-fn latencies(
-    Profile { run, .. }: &Profile,
-    slow: Nanos,
-) -> Result<(Latencies, Vec<Latencies>), Error> {
-    let (mut pairs, mut classes) = (Vec::new(), BTreeMap::<_, usize>::new());
-    run.nodes.map_reduce(&Received(run.clocks()?.clone(), slow), |_, (own, counts)| {
+fn latencies(run: &Run, slow: Nanos) -> Result<(Latencies, Vec<Latencies>), Error> {
+    let (clocks, mut pairs, mut buckets) = (run.clocks()?, Vec::new(), BTreeMap::new());
+    run.nodes.map_reduce(&Received(clocks.clone(), slow), |_, (own, counts)| {
         pairs.extend(own);
-        counts.into_iter().for_each(|(class, count)| *classes.entry(class).or_default() += count);
+        add_counts(&mut buckets, counts);
     })?;
     pairs.sort_by_key(|pair: &Latencies| pair.ends);
     let sum = |part: fn(&Latencies) -> usize| pairs.iter().map(part).sum();
     let count = sum(|pair| pair.count);
-    let places = ranks(count).map(|rank| at_rank(classes.iter().map(|(&a, &b)| (a, b)), rank));
-    let (wanted, mut exact) =
-        (places.iter().flatten().map(|place| place.0), BTreeMap::<_, usize>::new());
+
+    let places = ranks(count).map(|rank| at_rank(buckets.iter(), rank));
+    let wanted = places.iter().flatten().map(|&(&bucket, _)| bucket).collect();
+    let mut exact = BTreeMap::new();
     if count > 0 {
-        run.nodes.map_reduce(
-            &ReceivedIn(run.clocks()?.clone(), wanted.collect()),
-            |_, counts| {
-                counts
-                    .into_iter()
-                    .for_each(|(time, count)| *exact.entry(time).or_default() += count)
-            },
-        )?;
+        let second = ReceivedIn(clocks.clone(), wanted);
+        run.nodes.map_reduce(&second, |_, counts| add_counts(&mut exact, counts))?;
     }
-    let quantile = |(wanted, rank)| {
-        let alike = exact.iter().filter(|(time, _)| class(**time) == wanted);
-        Some(at_rank(alike.map(|(&time, &count)| (time, count)), rank)?.0)
+    let quantile = |(&wanted, rank): (&i32, usize)| {
+        let in_bucket = exact.iter().filter(|&(&latency, _)| bucket(latency) == wanted);
+        at_rank(in_bucket, rank).map(|(&latency, _)| latency)
     };
     let all = Latencies {
         ends: None,
@@ -160,7 +165,7 @@ fn latencies(
     Ok((all, pairs))
 }
 
-fn latency<'a>(table: Table<'a, &'a Latencies>, slow: Nanos) -> Table<'a, &'a Latencies> {
+fn latency_columns<'a>(table: Table<'a, &'a Latencies>, slow: Nanos) -> Table<'a, &'a Latencies> {
     table
         .column("count", "Messages between loaded nodes (from format 1007)", |row| row.count)
         .column(
@@ -180,25 +185,25 @@ fn latency<'a>(table: Table<'a, &'a Latencies>, slow: Nanos) -> Table<'a, &'a La
 }
 
 fn in_all(all: &Latencies, slow: Nanos) -> Built {
-    latency(Table::new(), slow).build([all])
+    latency_columns(Table::new(), slow).build([all])
 }
 
 fn by_pair(pairs: &[Latencies], slow: Nanos) -> Built {
     Table::<&Latencies>::new()
         .column("sender", "The sending node", |row| Some(row.ends?.0))
         .column("receiver", "The receiving node", |row| Some(row.ends?.1))
-        .with(|table| latency(table, slow))
+        .with(|table| latency_columns(table, slow))
         .build(pairs)
 }
 
 /// The latencies of all messages in one row, and then of each pair of nodes.
 pub fn messages(profile: &Profile, slow: Nanos) -> Result<[RecordBatch; 2], Error> {
-    let (all, pairs) = latencies(profile, slow)?;
+    let (all, pairs) = latencies(&profile.run, slow)?;
     Ok([in_all(&all, slow)?, by_pair(&pairs, slow)?])
 }
 
 fn default_latencies(profile: &Profile) -> Result<&(Latencies, Vec<Latencies>), Error> {
-    profile.cache.try_get(|| latencies(profile, SLOW_MESSAGE))
+    profile.cache.try_get(|| latencies(&profile.run, SLOW_MESSAGE))
 }
 
 pub const MESSAGES: TableKind =

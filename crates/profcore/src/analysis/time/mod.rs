@@ -1,11 +1,14 @@
 //! Measurements of time: what was busy, what moved, what was waited for and what each line cost.
+//!
+//! [`costs`] gives each moment of the run to a source line, and the rules about speed build on it.
+//! [`critical_path`] follows the event graph instead. Most other modules each build a few tables.
 
 pub(crate) mod busy;
 pub(crate) mod channels;
 pub(crate) mod costs;
 pub(crate) mod critical_path;
 pub(crate) mod exact_lines;
-mod first_calls;
+pub(crate) mod first_calls;
 pub(crate) mod lines;
 pub(crate) mod messages;
 pub(crate) mod processors;
@@ -17,7 +20,7 @@ pub(crate) mod wall_time;
 pub(crate) mod warm_up;
 pub(crate) mod work_span;
 
-pub(crate) use busy::{Busy, BusyIntervals, Side};
+pub(crate) use busy::{BusyIntervals, Side};
 pub use channels::channel_throughput;
 pub(crate) use critical_path::{Activity, Causes, Reason, Segment, critical_path};
 pub use messages::{SLOW_MESSAGE, messages};

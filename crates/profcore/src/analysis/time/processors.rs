@@ -1,11 +1,13 @@
 //! How busy the processors were: one by one or by kind, in all and over time.
+//!
+//! The report has the totals. For a series over time, each node reads its [`BusyIntervals`] again.
 
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Busy, BusyIntervals, Side};
+use super::{BusyIntervals, Side};
 use crate::analysis::TableKind;
 use crate::link::{MapTask, NodeContext, Shuffled};
 use crate::model::{Bin, Bins, Error, Nanos, NodeId, ProcKind, ProcessorIndex, Span, Steps, ratio};
@@ -17,11 +19,8 @@ use crate::{Grouping, Profile};
 pub struct ProcessorGroup<'a> {
     /// The node, unless the group spans the machine.
     pub node: Option<NodeId>,
-    /// The processors' kind.
     pub kind: Option<ProcKind>,
-    /// The name of that kind.
     pub kind_name: &'a str,
-    /// Which side of them.
     pub side: Side,
     /// Their positions in the machine, idle ones included.
     pub members: Vec<ProcessorIndex>,
@@ -29,40 +28,41 @@ pub struct ProcessorGroup<'a> {
 }
 
 impl ProcessorGroup<'_> {
-    fn busy(&self) -> impl Iterator<Item = &Busy> {
-        self.members.iter().map(|&position| &self.profile.busy.each[position])
+    fn busy_times(&self) -> impl Iterator<Item = Nanos> {
+        self.members.iter().map(|&at| self.profile.busy.each[at].total(self.side))
     }
 
-    /// Their busy times, added up.
     pub fn total(&self) -> Nanos {
-        self.busy().map(|busy| busy.total(self.side)).sum()
+        self.busy_times().sum()
     }
 
     /// Each member's share of the window spent working.
     pub fn utilizations(&self) -> impl Iterator<Item = f64> {
-        self.busy().map(|busy| busy.total(self.side).share_of(self.profile.run.profiled.len()))
+        self.busy_times().map(|time| time.share_of(self.profile.run.profiled.len()))
     }
 }
 
-/// Some sides of a node's processors, by the number of their group.
+/// A node's own members of some groups, by the number of the group.
 type Members = BTreeMap<usize, (Side, Vec<ProcessorIndex>)>;
 
-/// The members of `groups` by the positions of their owners.
-fn by_owner(profile: &Profile, groups: &[ProcessorGroup]) -> BTreeMap<usize, Members> {
+/// The members of `groups` that did any work, by the positions of their owners.
+fn by_owner(
+    profile: &Profile,
+    groups: &[ProcessorGroup],
+) -> impl Iterator<Item = (usize, Members)> {
     let mut owners = BTreeMap::<_, Members>::new();
     for (number, group) in groups.iter().enumerate() {
         let worked = |at: &&ProcessorIndex| profile.busy.each[**at].total(group.side) > Nanos::ZERO;
         for &at in group.members.iter().filter(worked) {
-            let members = owners
-                .entry(profile.run.owner(profile.run.machine.processors[at].node))
-                .or_default();
+            let owner = profile.run.owner(profile.run.machine.processors[at].node);
+            let members = owners.entry(owner).or_default();
             members.entry(number).or_insert((group.side, Vec::new())).1.push(at);
         }
     }
-    owners
+    owners.into_iter()
 }
 
-/// Asks how many of each group's members on a node work at each moment.
+/// Counts how many of each group's members on a node work at each moment.
 #[derive(Serialize, Deserialize)]
 pub struct BusySteps(Members, Shuffled<BusyIntervals>);
 
@@ -82,16 +82,15 @@ impl MapTask for BusySteps {
 /// For each group, how many of its members work at each moment.
 fn busy_steps(profile: &Profile, groups: &[ProcessorGroup]) -> Result<Vec<Steps<i64>>, Error> {
     let mut parts = vec![Vec::new(); groups.len()];
-    let tasks = by_owner(profile, groups)
-        .into_iter()
-        .map(|(at, own)| (at, BusySteps(own, profile.busy_intervals)));
-    profile.run.nodes.map_reduce_each(tasks, |_, answer| {
-        answer.into_iter().for_each(|(number, steps)| parts[number].push(steps))
+    let sent = profile.busy_intervals;
+    let tasks = by_owner(profile, groups).map(|(at, own)| (at, BusySteps(own, sent)));
+    profile.run.nodes.map_reduce_each(tasks, |_, partial| {
+        partial.into_iter().for_each(|(number, steps)| parts[number].push(steps))
     })?;
     Ok(parts.into_par_iter().map(Steps::total).collect())
 }
 
-/// Asks how long each group's members on a node work in each bin.
+/// Measures how long each group's members on a node work in each bin.
 #[derive(Serialize, Deserialize)]
 pub struct BusyBins(Members, Bins, Shuffled<BusyIntervals>);
 
@@ -119,18 +118,17 @@ impl MapTask for BusyBins {
     }
 }
 
-/// For each group, the mean share of it that works in each bin. Unlike its steps, that needs no sort.
+/// For each group, the mean share of it that works in each bin. Unlike steps, this needs no sort.
 pub fn bin_utilizations(
     profile: &Profile,
     groups: &[ProcessorGroup],
     bins: Bins,
 ) -> Result<Vec<Vec<f64>>, Error> {
     let mut worked = vec![vec![0i128; bins.count()]; groups.len()];
-    let tasks = by_owner(profile, groups)
-        .into_iter()
-        .map(|(at, own)| (at, BusyBins(own, bins, profile.busy_intervals)));
-    profile.run.nodes.map_reduce_each(tasks, |_, answer| {
-        for (number, times) in answer {
+    let sent = profile.busy_intervals;
+    let tasks = by_owner(profile, groups).map(|(at, own)| (at, BusyBins(own, bins, sent)));
+    profile.run.nodes.map_reduce_each(tasks, |_, partial| {
+        for (number, times) in partial {
             worked[number].iter_mut().zip(times).for_each(|(sum, time)| *sum += time);
         }
     })?;
@@ -150,19 +148,15 @@ pub fn processor_groups(profile: &Profile, grouping: Grouping) -> Vec<ProcessorG
     let mut groups = BTreeMap::<_, Vec<ProcessorIndex>>::new();
     for (position, processor) in run.machine.processors.entries() {
         let each = (grouping == Grouping::Each).then_some(position);
-        if processor.silent
-            || !(processor.loaded
-                || each.is_some() && profile.busy.is_listed(&profile.run, position))
-        {
+        let is_listed = each.is_some() && profile.busy.is_listed(run, position);
+        if processor.silent || !(processor.loaded || is_listed) {
             continue;
         }
         let node = (grouping != Grouping::Kind).then_some(processor.node);
-        let has_device = profile.busy.has_device(&profile.run, position);
+        let has_device = profile.busy.has_device(run, position);
         for side in [Side::Host, Side::Device].into_iter().take(1 + usize::from(has_device)) {
-            groups
-                .entry((each, node, &run.strings[processor.kind_name], side, processor.kind))
-                .or_default()
-                .push(position);
+            let key = (each, node, &run.strings[processor.kind_name], side, processor.kind);
+            groups.entry(key).or_default().push(position);
         }
     }
     let group = |((_, node, kind_name, side, kind), members)| ProcessorGroup {
@@ -182,8 +176,7 @@ fn processors(profile: &Profile) -> Built {
     let (run, busy) = (&profile.run, &profile.busy.each);
     let all = &run.machine.processors;
     let device = |at: ProcessorIndex| {
-        (profile.busy.has_device(&profile.run, at) && !all[at].silent)
-            .then(|| busy[at].total(Side::Device))
+        (profile.busy.has_device(run, at) && !all[at].silent).then(|| busy[at].total(Side::Device))
     };
     let share = |time: Nanos| time.share_of(run.profiled.len());
     Table::<ProcessorIndex>::new()
@@ -211,7 +204,7 @@ fn processors(profile: &Profile) -> Built {
             device(at)
         })
         .column("device_utilization", "That time over the window", |&at| device(at).map(share))
-        .build(all.indexes().filter(|&at| profile.busy.is_listed(&profile.run, at)))
+        .build(all.indexes().filter(|&at| profile.busy.is_listed(run, at)))
 }
 
 pub const PROCESSOR_OVERVIEW: TableKind =
@@ -254,11 +247,8 @@ pub fn processor_utilization(
             .collect(),
         Some(bins) => {
             let means = |(shares, group): (Vec<f64>, &ProcessorGroup)| {
-                let bin = |(span, share): (Span, f64)| Bin {
-                    span,
-                    mean: share * group.members.len() as f64,
-                    max: 0,
-                };
+                let size = group.members.len() as f64;
+                let bin = |(span, share): (Span, f64)| Bin { span, mean: share * size, max: 0 };
                 bins.iter().zip(shares).map(bin).collect()
             };
             bin_utilizations(profile, &groups, bins)?.into_iter().zip(&groups).map(means).collect()

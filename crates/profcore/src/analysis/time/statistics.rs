@@ -1,4 +1,8 @@
 //! How often and how long each task, runtime call and mapper call ran.
+//!
+//! An item's running time leaves out its waits and the calls inside it, so that no moment of a
+//! processor counts twice. A task of 10 ms that waits for 3 ms and is in a mapper call for 2 ms has
+//! a running time of 5 ms. Each node adds up its own items, and those totals are then merged.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -6,15 +10,15 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::tasks::with_op;
+use super::tasks::call_op;
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::link::{Call, LinkedNode, LocalNode, MapTask, NodeContext, RunMetadata, Wait, WorkKind};
+use crate::link::{Call, LinkedNode, MapTask, NodeContext, Wait, Work, WorkKind};
 use crate::model::{Error, ItemId, Nanos, NodeId, OpId, ProcId, Span, saturate};
 use crate::storage::records::CallKind;
 use crate::table::{Built, Table};
 
-/// What tells the rows of one name apart.
+/// How the rows of the table are grouped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "`Run.statistics_by` documents each")]
 pub enum Split {
@@ -36,15 +40,14 @@ impl Split {
 
 /// What a row of statistics is about.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the `statistics` table documents each")]
 pub struct Subject<'a> {
-    pub category: Cow<'static, str>,
-    pub name: Option<Cow<'a, str>>,
-    pub variant: Option<Cow<'a, str>>,
-    pub source: Option<Cow<'a, str>>,
-    pub node: Option<NodeId>,
-    pub mapper: Option<Cow<'a, str>>,
-    pub mapper_processor: Option<ProcId>,
+    category: Cow<'static, str>,
+    name: Option<Cow<'a, str>>,
+    variant: Option<Cow<'a, str>>,
+    source: Option<Cow<'a, str>>,
+    node: Option<NodeId>,
+    mapper: Option<Cow<'a, str>>,
+    mapper_processor: Option<ProcId>,
 }
 
 impl Subject<'_> {
@@ -58,15 +61,14 @@ impl Subject<'_> {
 
 /// The durations of some items.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the `statistics` table documents each")]
 pub struct Durations {
-    pub count: u64,
-    pub total: i128,
-    pub running: i128,
-    pub least: Nanos,
-    pub most: Nanos,
-    /// The sum of squared differences from the mean.
-    spread: f64,
+    count: u64,
+    total: i128,
+    running: i128,
+    min: Nanos,
+    max: Nanos,
+    /// The sum of squared differences from the mean. Unlike a deviation, two of these can be merged.
+    squares: f64,
 }
 
 impl Durations {
@@ -75,37 +77,37 @@ impl Durations {
             count: 1,
             total: duration.into(),
             running: running.max(Nanos::ZERO).into(),
-            least: duration,
-            most: duration,
-            spread: 0.0,
+            min: duration,
+            max: duration,
+            squares: 0.0,
         }
     }
 
     fn merge(&mut self, other: Self) {
         let (ours, theirs) = (self.count as f64, other.count as f64);
-        self.spread +=
-            other.spread + (self.mean() - other.mean()).powi(2) * ours * theirs / (ours + theirs);
+        self.squares +=
+            other.squares + (self.mean() - other.mean()).powi(2) * ours * theirs / (ours + theirs);
         self.count += other.count;
         self.total += other.total;
         self.running += other.running;
-        (self.least, self.most) = (self.least.min(other.least), self.most.max(other.most));
+        (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
     }
 
-    /// The mean duration.
-    pub fn mean(&self) -> f64 {
+    fn mean(&self) -> f64 {
         saturate(self.total) as f64 / self.count as f64
     }
 
     /// The sample standard deviation, or 0 for one item.
-    pub fn deviation(&self) -> f64 {
-        (self.spread / (self.count - 1).max(1) as f64).sqrt()
+    fn deviation(&self) -> f64 {
+        (self.squares / (self.count - 1).max(1) as f64).sqrt()
     }
 }
 
-/// A task's waits without overlap, each with how long the task had waited before it.
-struct Waited(Vec<(Span, Nanos)>);
+/// A task's merged waits, each with the total of those before it. That gives its waiting time in
+/// any span by two binary searches.
+struct WaitTotals(Vec<(Span, Nanos)>);
 
-impl Waited {
+impl WaitTotals {
     /// `waits` are in order of their starts.
     fn new(waits: &[Wait]) -> Self {
         let mut spans = Vec::<(Span, Nanos)>::with_capacity(waits.len());
@@ -131,10 +133,12 @@ impl Waited {
     }
 }
 
-/// For each task or call, how long the calls directly inside it ran, and for a call also how long
-/// it waited.
-fn nested(run: &RunMetadata, node: &LocalNode) -> FxHashMap<ItemId, Nanos> {
-    let inside = node.calls().filter(|call| call.kind != CallKind::AsyncEffect);
+/// For each task or call, how long the calls directly inside it ran. A call's waits count too.
+///
+/// A log names only a call's task. So a task's calls are taken in order, with a stack of those that
+/// are still open, and the top of the stack is the parent of the next.
+fn nested_times(node: &LinkedNode) -> FxHashMap<ItemId, Nanos> {
+    let inside = node.local.calls().filter(|call| call.kind != CallKind::AsyncEffect);
     let mut calls: Vec<_> =
         inside.filter_map(|call| Some((call.caller?, call.span?, call.id))).collect();
     calls.sort_unstable_by_key(|&(caller, span, id)| {
@@ -142,15 +146,15 @@ fn nested(run: &RunMetadata, node: &LocalNode) -> FxHashMap<ItemId, Nanos> {
     });
     let mut nested = FxHashMap::<_, Nanos>::default();
     for calls in calls.chunk_by(|a, b| a.0 == b.0) {
-        let (work, mut open) =
-            (node.work_at((calls[0].0.0 - node.first_id.0) as usize), Vec::<(Span, ItemId)>::new());
-        let waits = Waited::new(work.waits);
+        let (caller, ..) = calls[0];
+        let work = node.local.work_at((caller.0 - node.local.first_id.0) as usize);
+        let (waits, mut open) = (WaitTotals::new(work.waits), Vec::<(Span, ItemId)>::new());
         for &(_, span, id) in calls {
-            while open.pop_if(|outer| !outer.0.encloses(span)).is_some() {}
-            let inside = span.clip(run.window.span);
+            while open.pop_if(|(outer, _)| !outer.encloses(span)).is_some() {}
+            let parent = open.last().map_or(work.id, |&(_, outer)| outer);
+            let inside = span.clip(node.window.span);
             let waited = waits.during(inside);
-            *nested.entry(open.last().map_or(work.id, |outer| outer.1)).or_default() +=
-                inside.len() - waited;
+            *nested.entry(parent).or_default() += inside.len() - waited;
             if waited > Nanos::ZERO {
                 *nested.entry(id).or_default() += waited;
             }
@@ -162,89 +166,70 @@ fn nested(run: &RunMetadata, node: &LocalNode) -> FxHashMap<ItemId, Nanos> {
 
 type Totals<'a> = FxHashMap<Subject<'a>, Durations>;
 
-fn of_node<'a>(run: &'a LinkedNode, split: Split) -> Totals<'a> {
-    let node = &run.local;
-    let (window, nested) = (run.window, nested(run, node));
-    let mut totals = Totals::default();
+fn of_node<'a>(node: &'a LinkedNode, split: Split) -> Totals<'a> {
+    let (window, nested, mut totals) = (node.window, nested_times(node), Totals::default());
     let mut add = |subject: Subject<'a>, op: Option<OpId>, span: Span, running: Nanos| {
         let subject = match split {
             Split::Source => Subject {
                 category: subject.category,
-                source: run.op_source(op).map(Cow::Borrowed),
+                source: node.op_source(op).map(Cow::Borrowed),
                 ..Subject::default()
             },
-            Split::Node => Subject { node: Some(node.id), ..subject },
+            Split::Node => Subject { node: Some(node.local.id), ..subject },
             _ => subject,
         };
         let one = Durations::one(window.overlap(span), running);
         totals.entry(subject).and_modify(|known| known.merge(one)).or_insert(one);
     };
-    let own = |id, running: Nanos| running - nested.get(&id).copied().unwrap_or_default();
-    for work in node.work().filter(|work| work.kind != WorkKind::ExternalThread) {
-        let subject = |category: &'static str| Subject {
-            category: category.into(),
-            name: Some(run.work_name(&work)),
-            variant: work
-                .kind
-                .is_task()
-                .then(|| run.variant_name(work.code, work.variant))
-                .flatten()
-                .map(Cow::Borrowed),
-            ..Subject::default()
-        };
+    let without_nested = |id, time: Nanos| time - nested.get(&id).copied().unwrap_or_default();
+    for work in node.local.work().filter(|work| work.kind != WorkKind::ExternalThread) {
         if let Some(span) = work.times.span.filter(|&span| window.keeps(Some(span))) {
-            let running = own(work.id, work.running_time(window));
-            add(
-                subject(if work.kind.is_task() { "task" } else { "runtime" }),
-                work.op,
-                span,
-                running,
-            );
+            let category = if work.kind.is_task() { "task" } else { "runtime" };
+            let running = without_nested(work.id, work.running_time(window));
+            add(work_subject(node, &work, category), work.op, span, running);
         }
         if let Some(span) = work.device.filter(|&span| window.keeps(Some(span))) {
-            add(subject("gpu"), work.op, span, window.overlap(span));
+            add(work_subject(node, &work, "gpu"), work.op, span, window.overlap(span));
         }
     }
-    for (call, span) in node
-        .calls()
-        .filter(|call| window.keeps(call.span))
-        .filter_map(|call| Some((call, call.span?)))
-    {
-        let caller = call
-            .caller
-            .filter(|_| call.kind != CallKind::AsyncEffect)
-            .and_then(|id| run.work_with_id(id));
-        add(
-            call_subject(run, &call, split),
-            (if split == Split::Source { with_op(run, call) } else { call })
-                .op
-                .or(caller.and_then(|work| work.op)),
-            span,
-            own(call.id, window.overlap(span)),
-        );
+    for call in node.local.calls().filter(|call| window.keeps(call.span)) {
+        let Some(span) = call.span else { continue };
+        let caller = call.caller.filter(|_| call.kind != CallKind::AsyncEffect);
+        let op = if split == Split::Source { call_op(node, &call) } else { call.op };
+        let op = op.or_else(|| node.work_with_id(caller?)?.op);
+        let running = without_nested(call.id, window.overlap(span));
+        add(call_subject(node, &call, split), op, span, running);
     }
     totals
 }
 
-fn call_subject<'a>(run: &'a RunMetadata, call: &Call, split: Split) -> Subject<'a> {
+fn work_subject<'a>(node: &'a LinkedNode, work: &Work, category: &'static str) -> Subject<'a> {
+    let variant = work.kind.is_task().then(|| node.variant_name(work.code, work.variant));
     Subject {
-        category: if call.kind == CallKind::AsyncEffect { "application" } else { call.kind.name() }
-            .into(),
-        name: Some(run.call_name(call)),
-        // The default mapper has its processor in its name.
-        mapper: run.mapper_name(call).map(|name| match name {
-            Cow::Borrowed(name) => name.split(" on Processor ").next().unwrap_or(name).into(),
-            name => name,
-        }),
-        mapper_processor: call
-            .mapper
-            .filter(|_| split == Split::Mapper)
-            .and_then(|mapper| mapper.1),
+        category: category.into(),
+        name: Some(node.work_name(work)),
+        variant: variant.flatten().map(Cow::Borrowed),
         ..Subject::default()
     }
 }
 
-/// Asks a node for the durations of each subject.
+fn call_subject<'a>(node: &'a LinkedNode, call: &Call, split: Split) -> Subject<'a> {
+    let kind = if call.kind == CallKind::AsyncEffect { CallKind::Application } else { call.kind };
+    let processor = call.mapper.and_then(|(_, processor)| processor);
+    Subject {
+        category: kind.name().into(),
+        name: Some(node.call_name(call)),
+        // The default mapper has its processor in its name.
+        mapper: node.mapper_name(call).map(|name| match name {
+            Cow::Borrowed(name) => name.split(" on Processor ").next().unwrap_or(name).into(),
+            name => name,
+        }),
+        mapper_processor: processor.filter(|_| split == Split::Mapper),
+        ..Subject::default()
+    }
+}
+
+/// Adds up a node's durations for each subject.
 #[derive(Serialize, Deserialize)]
 pub struct Statistics(Split);
 
@@ -257,11 +242,8 @@ impl MapTask for Statistics {
     }
 }
 
-/// Every subject with its durations, the longest running first.
-pub fn statistics(
-    profile: &Profile,
-    split: Split,
-) -> Result<Vec<(Subject<'static>, Durations)>, Error> {
+/// The durations of tasks and calls, grouped by `split`, the longest running first.
+pub fn statistics_by(profile: &Profile, split: Split) -> Built {
     let mut totals = Totals::default();
     profile.run.nodes.map_reduce(&Statistics(split), |_, parts| {
         for (subject, part) in parts {
@@ -269,12 +251,7 @@ pub fn statistics(
         }
     })?;
     let mut totals: Vec<_> = totals.into_iter().collect();
-    totals.sort_by(|a, b| (b.1.running, &a.0).cmp(&(a.1.running, &b.0)));
-    Ok(totals)
-}
-
-/// The durations of tasks and calls, with their rows told apart by `split`.
-pub fn statistics_by(profile: &Profile, split: Split) -> Built {
+    totals.sort_by(|a, b| b.1.running.cmp(&a.1.running).then_with(|| a.0.cmp(&b.0)));
     Table::<(Subject, Durations)>::new()
         .column("category", "`task` (on its host), `gpu` (a task's kernels), `runtime`, `mapper` or `application` (a range)", |row| row.0.category.clone())
         .column("name", "The task or call; null by source", |row| row.0.name.clone())
@@ -291,9 +268,9 @@ pub fn statistics_by(profile: &Profile, split: Split) -> Built {
         .column("running_ns", "The same without waits and nested calls", |row| saturate(row.1.running))
         .column("mean_ns", "The mean duration", |row| row.1.mean())
         .column("deviation_ns", "Their sample standard deviation", |row| row.1.deviation())
-        .column("min_ns", "The shortest", |row| row.1.least)
-        .column("max_ns", "The longest", |row| row.1.most)
-        .build(statistics(profile, split)?)
+        .column("min_ns", "The shortest", |row| row.1.min)
+        .column("max_ns", "The longest", |row| row.1.max)
+        .build(totals)
 }
 
 pub const STATISTICS: TableKind = TableKind::whole(

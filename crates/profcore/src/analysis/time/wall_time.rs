@@ -1,4 +1,4 @@
-//! Where the wall time went, in parts that add up to the run.
+//! The `wall_time` table, and what the rules about the run need of each node's [`NodeCosts`].
 
 use serde::{Deserialize, Serialize};
 
@@ -30,10 +30,10 @@ pub struct NodeTime {
 }
 
 impl NodeTime {
-    pub fn new(run: &LinkedNode, costs: &NodeCosts) -> Self {
+    pub fn new(node: &LinkedNode, costs: &NodeCosts) -> Self {
         let (mut on_gpus, mut off_gpus) = (Nanos::ZERO, Nanos::ZERO);
         for launch in costs.launches.iter().filter(|launch| launch.points > 0) {
-            let is_on_gpu = run.machine.processor(launch.processor).is_some_and(Processor::is_gpu);
+            let is_on_gpu = node.machine.processor(launch.processor).is_some_and(Processor::is_gpu);
             *(if is_on_gpu { &mut on_gpus } else { &mut off_gpus }) += launch.busy;
         }
         Self {
@@ -48,21 +48,21 @@ impl NodeTime {
     }
 }
 
-/// Some time of the average node's.
+/// The mean of `time` over the nodes.
 pub fn mean(nodes: &[NodeTime], time: impl Fn(&NodeTime) -> Nanos) -> Nanos {
     nodes.iter().map(time).sum::<Nanos>() / nodes.len().max(1) as i64
 }
 
 fn table(profile: &Profile) -> Built {
-    let whole = profile.run.profiled.len();
+    let total = profile.run.profiled.len();
     let mut rows = Part::ALL.map(|part| (part, mean(&profile.node_times, |node| node.parts[part])));
     // Averaging rounds each part down by less than 1 ns. A larger difference would be a bug, and
     // is left for the tests to see.
-    let rounding = whole - rows.iter().map(|row| row.1).sum();
+    let rounding = total - rows.iter().map(|row| row.1).sum();
     rows[Part::Runtime as usize].1 += rounding.clamp(Nanos::ZERO, Nanos(rows.len() as i64));
     Table::<(Part, Nanos)>::new()
         .column("part", "`start_up` (with imports), `warm_up`, `tasks`, `copies`, `runtime`, `own_code` or `shutdown`; a moment goes to the first of these that was under way", |row| row.0.name())
         .column("duration_ns", "How long it lasted on the average node", |row| row.1)
-        .column("share", "That over the run", |row| row.1.share_of(whole))
+        .column("share", "That over the run", |row| row.1.share_of(total))
         .build(rows.into_iter().filter(|_| !profile.node_times.is_empty()))
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::link::{LinkedNode, Program, Work, WorkKind};
-use crate::model::{Nanos, NodeId, Percent, Span, parameters};
+use crate::model::{Nanos, NodeId, Percent, Span, Window, parameters};
 use crate::table::{Built, Table};
 
 parameters! {
@@ -21,23 +21,27 @@ parameters! {
 /// The application's tasks on one node, without the top-level task that launches them.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct TaskLoad {
-    /// The node.
     pub node: NodeId,
-    /// How many ran.
     pub tasks: u64,
-    /// How long they ran, each on its host or its device, whichever was longer.
+    /// The sum of their [`task_time`]s.
     pub time: Nanos,
     /// From the start of the first to the end of the last.
     pub span: Option<Span>,
 }
 
 /// Whether a task is one that the application launched, and not its top-level task.
-pub fn is_launched(run: &LinkedNode, program: &Program, task: &Work) -> bool {
+pub fn is_launched(node: &LinkedNode, program: &Program, task: &Work) -> bool {
     matches!(task.kind, WorkKind::Task | WorkKind::GpuTask)
         && (task.op.is_none() || task.op != program.main)
-        && run.operations.get(task.op).is_none_or(|operation| {
+        && node.operations.get(task.op).is_none_or(|operation| {
             operation.parent.or(operation.launch).is_some() || operation.kind.is_none()
         })
+}
+
+/// How long a task ran in the window, on its host or on its device, whichever was longer.
+#[inline]
+pub fn task_time(task: &Work, window: Window) -> Nanos {
+    task.running_time(window).max(window.overlap(task.device.unwrap_or_default()))
 }
 
 impl TaskLoad {
@@ -46,9 +50,8 @@ impl TaskLoad {
         let (program, window) = (node.program(), node.window);
         let mut load = Self { node: node.local.id, tasks: 0, time: Nanos::ZERO, span: None };
         for task in node.tasks().filter(|task| is_launched(node, program, task)) {
-            let on_device = window.overlap(task.device.unwrap_or_default());
             load.tasks += 1;
-            load.time += task.running_time(window).max(on_device);
+            load.time += task_time(&task, window);
             let span = task.extent().map(|span| span.clip(window.span));
             load.span = load.span.into_iter().chain(span).reduce(Span::hull);
         }
@@ -56,7 +59,6 @@ impl TaskLoad {
     }
 }
 
-/// The span of a run's work.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct WorkSpan {
     /// From the start of the first task to the end of the last.

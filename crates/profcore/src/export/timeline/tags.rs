@@ -20,7 +20,7 @@ impl Tags {
             let ends =
                 run.local.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
             Self {
-                warm_ups: warm_ups.map(|cold| cold.0).collect(),
+                warm_ups: warm_ups.map(|warm_up| warm_up.item).collect(),
                 has_unresolved: ends.flatten().any(|uid| !run.instances.is_logged(uid)),
             }
         })

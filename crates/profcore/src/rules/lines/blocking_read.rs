@@ -1,5 +1,5 @@
 use super::{host_work, indirect_copies};
-use crate::analysis::time::costs::LaunchCost;
+use crate::analysis::time::costs::{self, LaunchCost};
 use crate::analysis::time::{exact_lines, work_span};
 use crate::legate::names::TaskKind;
 use crate::link::{LaunchIndex, Role};
@@ -13,6 +13,7 @@ rule! {
     /// Legate normally runs ahead of its tasks, and prepares the next ones while these run. An `if`,
     /// a `print` or a `float()` of a result stops that. The wait itself costs nothing, since the
     /// machine works meanwhile. The cost is the idle time after it, until new work has been prepared.
+    /// That includes the time in which Python runs next to the line.
     ///
     /// ## Example
     /// ```python
@@ -31,11 +32,14 @@ rule! {
     ///
     /// ## Limits
     /// A profile names the launch that was waited for. Under `profview record`, the finding names
-    /// the line that reads it, such as `float(x)`.
+    /// the line that reads it, such as `float(x)`, if that line launches nothing itself.
+    ///
+    /// In Legate, only a wait for a small result or for an array that is read into Python counts.
+    /// Legate also waits for partitions and for other nodes, which no edit of the line would avoid.
     code: "blocking_read",
     title: "Blocking read",
     severity: Severity::Performance,
-    parameters: &[parameters, work_span::parameters],
+    parameters: &[parameters, costs::parameters, exact_lines::parameters, work_span::parameters],
     highlight: Highlight::ALL,
     // Advanced indexing waits for the size of its result, and host work waits for its input.
     check: Check::Line { check, unless: &[&indirect_copies::RULE, &host_work::RULE] },
@@ -56,8 +60,7 @@ fn check(context: LineContext) -> Option<Violation> {
     if count < PARAMETERS.min_waits {
         return None;
     }
-    let own_code = line.own.iter().map(|&(_, idle)| idle);
-    let cost: Nanos = stalls.iter().map(|stall| stall.idle).chain(own_code).sum();
+    let cost = stalls.iter().map(|stall| stall.idle).sum::<Nanos>() + line.own_code_idle();
     let remappings = stalls.iter().filter(|stall| is_remapping(context, stall.launch)).count();
     let (what, advice) = match remappings > stalls.len() / 2 {
         true => (

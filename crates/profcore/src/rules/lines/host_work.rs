@@ -1,5 +1,5 @@
-use crate::analysis::time::costs::{Line, NodeCosts};
-use crate::analysis::time::thread::OwnCode;
+use crate::analysis::time::costs::{self, Line, NodeCosts};
+use crate::analysis::time::thread::{self, OwnCode};
 use crate::analysis::time::{exact_lines, work_span};
 use crate::link::Role;
 use crate::model::{Nanos, Percent, parameters, words};
@@ -14,7 +14,7 @@ rule! {
     ///
     /// ## Example
     /// ```python
-    /// for step in range(6):
+    /// for _ in range(6):
     ///     field = cn.sin(field) * 1.5
     ///     field = cn.array([min(value, 0.9) for value in field.tolist()])
     /// ```
@@ -27,14 +27,21 @@ rule! {
     /// ## Limits
     /// A profile has no line for code that launches nothing. The finding then names the launches
     /// before and after it, and the code to change is between them or in a function that is called
-    /// there. Under `profview record`, it names the line on which most samples fell.
+    /// there. Under `profview record`, it names the line on which most samples fell, if the
+    /// pauses hold about 3 samples or more.
     ///
     /// On a busy host, a pause may be the operating system's. So data must pass to or from Python,
-    /// or else Legate's own calls, which are logged from 26.01, must be free of such pauses.
+    /// or else Legate's own calls, which are logged from 26.01, must be nearly free of such pauses.
     code: "host_work",
     title: "Host work",
     severity: Severity::Performance,
-    parameters: &[parameters, work_span::parameters],
+    parameters: &[
+        parameters,
+        thread::parameters,
+        costs::parameters,
+        exact_lines::parameters,
+        work_span::parameters,
+    ],
     highlight: Highlight::ALL,
     check: Check::Line { check, unless: &[] },
 }
@@ -51,7 +58,7 @@ parameters! {
     /// A busy host can take the core away for this long. So shorter pauses must follow at least
     /// half of the line's visits.
     max_time_slice: Nanos = Nanos::millis(30),
-    /// A single pause counts if it is this much of the work, and longer than start-up took.
+    /// A single pause counts if it is this much of the work, and too long for an import.
     min_single_pause: Percent = Percent(20),
     /// A busy host pauses the program inside API calls too. Pauses between the calls are the
     /// program's own if they take this many times as long as those.
@@ -63,21 +70,21 @@ parameters! {
 fn check(context: LineContext) -> Option<Violation> {
     let LineContext { costs, line, work_span, .. } = context;
     let are_own = pauses_are_own(context);
-    let pauses = line.own.iter().filter(|(pause, _)| {
+    let pauses = line.own_code.iter().filter(|pause| {
         pause.span.len() >= PARAMETERS.min_pause
             && (are_own && !pause.in_call || moves_data(costs, pause))
     });
-    let cost: Nanos = pauses.clone().map(|&(_, idle)| idle).sum();
-    let &(longest, longest_idle) = pauses.clone().max_by_key(|&&(_, idle)| idle)?;
+    let cost: Nanos = pauses.clone().map(|pause| pause.idle).sum();
+    let longest = pauses.clone().max_by_key(|pause| pause.idle)?;
     let count =
-        pauses.filter(|pause| pause.1 >= PARAMETERS.min_of_longest.of(longest_idle)).count();
+        pauses.filter(|pause| pause.idle >= PARAMETERS.min_of_longest.of(longest.idle)).count();
 
     let visits = line.launches.chunk_by(|a, b| a + 1 == *b).count();
     let is_repeated = count >= PARAMETERS.min_pauses
-        && cost - longest_idle >= PARAMETERS.min_of_others.of(cost)
+        && cost - longest.idle >= PARAMETERS.min_of_others.of(cost)
         && (2 * count >= visits || cost / count as i64 > PARAMETERS.max_time_slice);
-    let is_long = longest_idle >= costs.longest_import()
-        && longest_idle >= PARAMETERS.min_single_pause.of(work_span.span.len());
+    let is_long = longest.idle >= costs.longest_import()
+        && longest.idle >= PARAMETERS.min_single_pause.of(work_span.span.len());
     if !is_repeated && !is_long {
         return None;
     }
@@ -85,7 +92,7 @@ fn check(context: LineContext) -> Option<Violation> {
     Some(Violation {
         cost,
         count,
-        message: message.unwrap_or_else(|| between_launches(context, &longest, count)),
+        message: message.unwrap_or_else(|| between_launches(context, longest, count)),
         advice: "Do that work with array operations, so that the data stays in Legate, or move it \
                  out of the loop."
             .into(),
@@ -102,7 +109,7 @@ fn moves_data(costs: &NodeCosts, pause: &OwnCode) -> bool {
 /// host's. A log without those calls cannot tell.
 fn pauses_are_own(LineContext { costs, line, .. }: LineContext) -> bool {
     let total = |line: &Line, in_call: bool| {
-        let pauses = line.own.iter().map(|(pause, _)| pause);
+        let pauses = line.own_code.iter();
         let pauses = pauses.filter(|pause| pause.in_call == in_call && !moves_data(costs, pause));
         pauses.map(|pause| pause.span.len()).filter(|&time| time >= PARAMETERS.min_pause).sum()
     };
@@ -112,8 +119,8 @@ fn pauses_are_own(LineContext { costs, line, .. }: LineContext) -> bool {
 }
 
 /// The line on which most samples of the pauses fell, and the message for it.
-fn sampled_line(LineContext { node, costs, line, .. }: LineContext) -> Option<(String, String)> {
-    let shares = exact_lines::of_own_code(node, costs, line);
+fn sampled_line(LineContext { node, line, .. }: LineContext) -> Option<(String, String)> {
+    let shares = exact_lines::of_own_code(node, line);
     let (&(origin, _), others) = shares.split_first()?;
     let others = others.iter().filter(|&&(_, share)| share >= PARAMETERS.min_of_samples.fraction());
     let others: Vec<_> = others.map(|(origin, _)| &node.strings[origin.source]).collect();

@@ -1,4 +1,8 @@
-//! What each channel carried. A copy's bytes count once, however many channels it spans.
+//! What each channel carried. A channel is a kind of transfer between two memories.
+//!
+//! Legion logs only a copy's total size. A copy that spans several channels shares that equally
+//! among its fields, so its bytes count once. Several nodes can issue copies on one channel, so
+//! each sends what it logged to the channel's owner, which merges the busy intervals.
 
 mod tables;
 
@@ -16,9 +20,7 @@ use crate::storage::Pages;
 /// What one channel carried during the window.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Channel {
-    /// Which channel it is.
     pub key: ChannelKey,
-    /// How many transfers ran on it.
     pub transfers: u64,
     /// Its share of their bytes.
     pub bytes: Bytes,
@@ -26,6 +28,12 @@ pub struct Channel {
     pub moved: f64,
     /// How long at least one ran.
     pub busy: Nanos,
+}
+
+impl Channel {
+    fn new(key: ChannelKey) -> Self {
+        Self { key, transfers: 0, bytes: Bytes::ZERO, moved: 0.0, busy: Nanos::ZERO }
+    }
 }
 
 /// Every transfer of the window, by channel.
@@ -40,24 +48,19 @@ pub struct Traffic {
 /// The broad classes of traffic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Route {
-    /// Direct copies from one node to another.
     BetweenNodes,
-    /// Direct copies inside a node.
     WithinNode,
     /// Gathers and scatters, whose other end is not logged.
     Indirect,
-    /// Fills.
     Fill,
     /// Partitioning, which moves no bytes.
     Partition,
 }
 
 impl Route {
-    /// Every class.
     pub const ALL: [Self; 5] =
         [Self::BetweenNodes, Self::WithinNode, Self::Indirect, Self::Fill, Self::Partition];
 
-    /// The class of a channel.
     pub fn of(key: &ChannelKey) -> Self {
         match key.kind {
             ChannelKind::Copy if key.is_remote() => Self::BetweenNodes,
@@ -68,7 +71,6 @@ impl Route {
         }
     }
 
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::BetweenNodes => "between_nodes",
@@ -80,60 +82,49 @@ impl Route {
     }
 }
 
-/// What one node's transfers put on some channels, each with its busy intervals. A channel's owner
-/// merges those with other nodes'.
+/// What one node's transfers put on the channels of one owner, each with its busy intervals.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Carried {
     channels: Vec<(Channel, Pages)>,
-    /// What a node tells itself: how many transfers it has of each kind.
+    /// The node's transfers of each kind, which it sends only to itself.
     counts: [u64; 3],
 }
 
 impl Carried {
-    /// What a node's log says, by the position of each channel's owner.
-    pub fn logged_by(run: &LinkedNode) -> BTreeMap<usize, Self> {
+    /// The traffic in a node's log, by the position of the node that owns each channel.
+    pub fn logged_by(node: &LinkedNode) -> BTreeMap<usize, Self> {
         let mut counts = [0; 3];
         let mut parts = FxHashMap::<ChannelKey, (Channel, Vec<Span>)>::default();
-        for row in 0..run.local.transfer_count() {
-            let transfer = run.local.transfer_at(row);
-            if !run.window.keeps(transfer.times.span) {
+        for row in 0..node.local.transfer_count() {
+            let transfer = node.local.transfer_at(row);
+            if !node.window.keeps(transfer.times.span) {
                 continue;
             }
             counts[transfer.kind as usize] += 1;
             let span = transfer.times.span.unwrap_or_default();
+            let inside = span.clip(node.window.span);
+            let share = if inside == span { 1.0 } else { inside.len().share_of(span.len()) };
             for (key, bytes) in transfer.channels() {
-                let unused = Channel {
-                    key,
-                    transfers: 0,
-                    bytes: Bytes::ZERO,
-                    moved: 0.0,
-                    busy: Nanos::ZERO,
-                };
-                let (channel, spans) = parts.entry(key).or_insert((unused, Vec::new()));
+                let (channel, spans) = parts.entry(key).or_insert((Channel::new(key), Vec::new()));
                 channel.transfers += 1;
                 channel.bytes += bytes;
-                let inside = span.clip(run.window.span);
-                channel.moved += bytes.as_f64()
-                    * if inside == span { 1.0 } else { inside.len().share_of(span.len()) };
+                channel.moved += bytes.as_f64() * share;
                 spans.push(inside);
             }
         }
         let mut messages =
-            BTreeMap::from([(run.owner(run.local.id), Self { channels: Vec::new(), counts })]);
+            BTreeMap::from([(node.owner(node.local.id), Self { channels: Vec::new(), counts })]);
         for (key, (channel, mut spans)) in parts {
             merge_spans(&mut spans);
-            messages
-                .entry(run.owner(key.node))
-                .or_default()
-                .channels
-                .push((channel, Pages::of_spans(&spans)));
+            let message = messages.entry(node.owner(key.node)).or_default();
+            message.channels.push((channel, Pages::of_spans(&spans)));
         }
         messages
     }
 }
 
 impl Traffic {
-    /// What the channels that a node owns carried, by all logs.
+    /// The traffic on a node's own channels, merged from all logs.
     pub fn owned_by(context: &NodeContext, sent: Shuffled<Carried>) -> Result<Self, Error> {
         let (mut parts, mut counts) = (Vec::new(), [0; 3]);
         for message in context.receive(sent) {
@@ -170,7 +161,7 @@ fn add(a: [u64; 3], b: [u64; 3]) -> [u64; 3] {
     std::array::from_fn(|kind| a[kind] + b[kind])
 }
 
-/// Asks how many bytes a node's transfers moved on each [`Route`] in each bin.
+/// Measures how many bytes a node's transfers moved on each [`Route`] in each bin.
 #[derive(Serialize, Deserialize)]
 pub struct Throughput(Bins);
 

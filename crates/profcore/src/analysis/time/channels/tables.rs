@@ -1,4 +1,4 @@
-//! The tables of channels.
+//! The tables of traffic: by channel, by route, by pair of nodes and over time.
 
 use std::collections::BTreeMap;
 
@@ -61,12 +61,9 @@ pub const CHANNEL_OVERVIEW: TableKind =
 
 fn overview(profile: &Profile) -> Built {
     let mut routes = BTreeMap::<_, Vec<_>>::new();
-    profile
-        .traffic
-        .channels
-        .iter()
-        .for_each(|channel| routes.entry(Route::of(&channel.key)).or_default().push(channel));
-
+    for channel in &profile.traffic.channels {
+        routes.entry(Route::of(&channel.key)).or_default().push(channel);
+    }
     Table::<(Route, Vec<&Channel>)>::new()
         .column("route", "`between_nodes`, `within_node`, `indirect` (gathers and scatters), `fill` or `partition`", |row| row.0.name())
         .column("channels", "How many channels it has", |row| row.1.len())
@@ -86,24 +83,20 @@ pub const NODE_TRAFFIC: TableKind =
     TableKind::whole("node_traffic", "A node that copied to another, or to itself.", node_traffic);
 
 fn node_traffic(profile: &Profile) -> Built {
-    Table::<((NodeId, NodeId), (u64, Bytes))>::new()
-        .column("src_node", "Where the data comes from", |row| row.0.0)
-        .column("dst_node", "Where it goes", |row| row.0.1)
-        .column("copies", "The direct copies between their memories", |row| row.1.0)
-        .column("bytes", "Their bytes", |row| row.1.1)
-        .build(between_nodes(profile))
-}
-
-/// For each source and destination node, the direct copies between them and their bytes.
-fn between_nodes(profile: &Profile) -> BTreeMap<(NodeId, NodeId), (u64, Bytes)> {
     let mut pairs = BTreeMap::<_, (u64, Bytes)>::new();
     for channel in &profile.traffic.channels {
         if let Some((src, dst)) = channel.key.src.zip(channel.key.dst) {
             let (copies, bytes) = pairs.entry((src.node(), dst.node())).or_default();
-            (*copies, *bytes) = (*copies + channel.transfers, *bytes + channel.bytes);
+            *copies += channel.transfers;
+            *bytes += channel.bytes;
         }
     }
-    pairs
+    Table::<((NodeId, NodeId), (u64, Bytes))>::new()
+        .column("src_node", "Where the data comes from", |&((src, _), _)| src)
+        .column("dst_node", "Where it goes", |&((_, dst), _)| dst)
+        .column("copies", "The direct copies between their memories", |&(_, (copies, _))| copies)
+        .column("bytes", "Their bytes", |&(_, (_, bytes))| bytes)
+        .build(pairs)
 }
 
 /// The bytes that each class of traffic moved in each of `bins` bins.
@@ -118,7 +111,7 @@ pub fn channel_throughput(profile: &Profile, bins: usize) -> Built {
         .column("route", "The class of traffic, as in `channel_overview`", |(route, _)| {
             route.name()
         })
-        .interval(|row| row.1.0)
+        .interval(|&(_, (bin, _))| bin)
         .column(
             "bytes",
             "The bytes moved, with each transfer's spread evenly over its time",

@@ -1,25 +1,39 @@
-//! Where one node's wall time went: to which part of the work, and to which launch and line.
+//! Attributes one node's wall time to a [`Part`], and to a launch and a source line.
 //!
-//! Every moment goes to exactly one of them, so a line's cost is time that the run took, however
-//! many processors shared it. docs/concepts.md lists the parts.
+//! Running times cannot be added up, since processors work side by side. So every moment is given
+//! out exactly once, and a line's cost is time that the user waited. The steps are:
+//!
+//! 1. [`launches`] collects what ran for each launch.
+//! 2. [`Thread`] works out what the program's own thread was doing meanwhile.
+//! 3. [`sweep`] shares the moments in which something ran.
+//! 4. [`idle`] gives out the gaps in which nothing ran.
 
+mod idle;
 mod launches;
 mod sweep;
 
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
-
-pub use launches::LaunchCost;
 use serde::{Deserialize, Serialize};
 
 use self::launches::Gathered;
+pub use self::launches::LaunchCost;
+use self::sweep::Activity;
 use super::thread::{OwnCode, Thread};
+use crate::link::{LaunchIndex, LinkedNode, Origin, Program, Role};
+use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans, parameters};
 
-use crate::link::{LaunchIndex, LinkedNode, LocalNode, Origin, Program, Role};
-use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans};
+parameters! {
+    /// If Legate takes longer than this to start a task that has warm-up, it is loading its own
+    /// code, and the idle time is warm-up too.
+    max_warm_start: Nanos = Nanos::millis(10),
+    /// A pause at the first read into Python is an import, and so warm-up, if it is shorter than
+    /// this or than start-up.
+    long_import: Nanos = Nanos::millis(500),
+}
 
-/// A part of the wall time.
+/// A part of the wall time. docs/concepts.md describes each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     StartUp,
@@ -42,7 +56,6 @@ impl Part {
         Self::Shutdown,
     ];
 
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::StartUp => "start_up",
@@ -74,7 +87,7 @@ impl IndexMut<Part> for WallTime {
     }
 }
 
-/// A wait of the program for all that it had issued.
+/// A wait in which the program let everything that it had issued finish.
 #[derive(Clone, Copy, Debug)]
 pub struct Stall {
     /// The last launch before it.
@@ -84,24 +97,37 @@ pub struct Stall {
     pub idle: Nanos,
 }
 
-/// One source line, or else one task, on one node.
+/// The warm-up at the start of one task. `launch` is the position of the task's launch.
+#[derive(Clone, Copy, Debug)]
+pub struct TaskWarmUp {
+    pub item: ItemId,
+    pub launch: u32,
+    pub span: Span,
+}
+
+/// The launches of one source line on one node. Those with no line are grouped by task instead.
 #[derive(Debug, Default)]
 pub struct Line {
     pub name: String,
-    /// None if it is a task.
     pub origin: Option<Origin>,
     /// The positions of its launches, in order.
     pub launches: Vec<u32>,
     pub stalls: Vec<Stall>,
-    /// The program's own code around it, each stretch with the part of it in which nothing ran.
-    pub own: Vec<(OwnCode, Nanos)>,
+    /// The program's own code next to it, where the node stood idle.
+    pub own_code: Vec<OwnCode>,
     /// The running time of each of its tasks, without warm-up.
     pub task_times: Vec<Nanos>,
     /// The positions of its API calls in the thread.
     pub calls: Vec<u32>,
 }
 
-/// The costs on one node.
+impl Line {
+    /// How long the node stood idle during the program's own code next to this line.
+    pub fn own_code_idle(&self) -> Nanos {
+        self.own_code.iter().map(|code| code.idle).sum()
+    }
+}
+
 #[derive(Debug)]
 pub struct NodeCosts {
     pub node: NodeId,
@@ -113,39 +139,30 @@ pub struct NodeCosts {
     /// From the program's first launch to the end of its work.
     pub span: Span,
     pub wall: WallTime,
-    /// Each task with warm-up, its launch, and that warm-up, in the order of their ids.
-    pub warm_ups: Vec<(ItemId, u32, Span)>,
-    /// The stretches in which the runtime loaded its own code for a first launch.
+    /// These are sorted by item.
+    pub warm_ups: Vec<TaskWarmUp>,
+    /// The gaps in which the runtime loaded its own code for a first launch.
     cold_starts: Vec<Span>,
     /// How long ready meta tasks waited for a processor while no task ran.
     pub queued: Nanos,
 }
 
-/// A first launch that the runtime takes longer than this to start is loading the runtime's code.
-const LONGEST_WARM_START: Nanos = Nanos::millis(10);
-/// An import can take this long, even after a quick start-up.
-const LONG_IMPORT: Nanos = Nanos::millis(500);
-
-/// Sorts launches into lines. One with no line of its own, such as a read through NumPy, goes with
-/// the one before.
-fn lines(run: &LinkedNode, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
+/// Groups launches into lines, and gives the position of each launch's line. A mapping or an
+/// attachment with no line of its own, such as a read through NumPy, goes with the launch before.
+fn group_by_line(node: &LinkedNode, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
     let (mut lines, mut positions, mut previous) = (Vec::<Line>::new(), FxHashMap::default(), None);
-    let place = |(launch, at): (&LaunchCost, u32)| {
-        let operation = run.operations.get(launch.op);
+    let line_of = |(launch, at): (&LaunchCost, u32)| {
+        let operation = node.operations.get(launch.op);
         let inherits = matches!(launch.role, Some(Role::InlineMapping | Role::Attach));
-        let origin =
-            operation.and_then(|operation| operation.origin).or(previous.filter(|_| inherits));
+        let origin = operation.and_then(|one| one.origin).or(previous.filter(|_| inherits));
         previous = origin.or(previous);
-        let key = origin.map(|origin| origin.source).ok_or((
-            launch.task,
-            operation.and_then(|operation| operation.kind).filter(|_| launch.task.is_none()),
-        ));
+        let kind = operation.and_then(|one| one.kind).filter(|_| launch.task.is_none());
+        let key = origin.map(|origin| origin.source).ok_or((launch.task, kind));
         let line = *positions.entry(key).or_insert_with(|| {
             let name = origin
-                .map(|origin| run.strings[origin.source].into())
-                .or_else(|| run.op_name(launch.op));
-            let name = name
-                .or(launch.task.map(|task| run.task_name(task, None)))
+                .map(|origin| node.strings[origin.source].into())
+                .or_else(|| node.op_name(launch.op))
+                .or(launch.task.map(|task| node.task_name(task, None)))
                 .unwrap_or("(unknown)".into());
             lines.push(Line { name: name.into_owned(), origin, ..Line::default() });
             lines.len() as u32 - 1
@@ -153,7 +170,7 @@ fn lines(run: &LinkedNode, launches: &[LaunchCost]) -> (Vec<Line>, Vec<u32>) {
         lines[line as usize].launches.push(at);
         line
     };
-    let line_of = launches.iter().zip(0..).map(place).collect();
+    let line_of = launches.iter().zip(0..).map(line_of).collect();
     (lines, line_of)
 }
 
@@ -162,52 +179,54 @@ fn overlap(spans: &[Span], others: &[Span]) -> Nanos {
     let mut rest = others;
     let of_span = |span: &Span| {
         rest = &rest[rest.iter().take_while(|other| other.stop <= span.start).count()..];
-        rest.iter()
-            .take_while(|other| other.start < span.stop)
-            .map(|other| other.clip(*span).len())
-            .sum::<Nanos>()
+        let touching = rest.iter().take_while(|other| other.start < span.stop);
+        touching.map(|other| other.clip(*span).len()).sum::<Nanos>()
     };
     spans.iter().map(of_span).sum()
 }
 
-/// From the program's first line to its last work, and its own code after that.
-fn working_span(run: &LinkedNode, program: &Program, thread: &Thread, gathered: &Gathered) -> Span {
-    let spans = || gathered.activities.iter().map(|activity| activity.span);
+/// The time between start-up and shutdown. It begins with the first launch that has a line. It ends
+/// with the last task or copy, or with the longest piece of own code after the last launch.
+fn program_span(node: &LinkedNode, program: &Program, thread: &Thread, ran: &[Activity]) -> Span {
+    let spans = || ran.iter().map(|activity| activity.span);
     let first_line = program.launches.iter().position(|launch| launch.source.is_some());
-    let issued =
-        first_line.and_then(|at| thread.issued.get(at)).copied().filter(|_| thread.item.is_some());
-    let start = issued.or(spans().map(|span| span.start).min()).unwrap_or(run.profiled.stop);
-    let at_end = thread.own.iter().filter(|own| Some(&own.span.start) >= thread.issued.last());
-    let last_own = at_end.map(|own| own.span).max_by_key(|span| span.len());
-    Span::new(start, spans().chain(last_own).map(|span| span.stop).max().unwrap_or(start))
-        .clip(run.profiled)
+    let issued = thread.item.and(first_line).and_then(|at| thread.issued.get(at).copied());
+    let start = issued.or(spans().map(|span| span.start).min()).unwrap_or(node.profiled.stop);
+    let own_code = thread.own_code.iter().map(|code| code.span);
+    let at_end = own_code.filter(|span| Some(&span.start) >= thread.issued.last());
+    let stop = spans().chain(at_end.max_by_key(|span| span.len())).map(|span| span.stop).max();
+    Span::new(start, stop.unwrap_or(start)).clip(node.profiled)
 }
 
 impl NodeCosts {
-    fn new(run: &LinkedNode, node: &LocalNode, program: &Program) -> Self {
-        let mut gathered = Gathered::new(run, node, program);
-        let thread = Thread::new(run, node, program, std::mem::take(&mut gathered.first_work));
-        let span = working_span(run, program, &thread, &gathered);
-        let Gathered { mut launches, mut activities, task_times, warm_ups, queued, .. } = gathered;
+    fn new(node: &LinkedNode) -> Self {
+        let program = node.program();
+        let Gathered {
+            mut launches, first_work, mut activities, task_times, warm_ups, queued, ..
+        } = Gathered::new(node, program);
+        let thread = Thread::new(node, program, first_work);
+        let span = program_span(node, program, &thread, &activities);
+
         activities.iter_mut().for_each(|activity| activity.span = activity.span.clip(span));
         let swept = sweep::sweep(&activities, span);
         for (activity, share) in activities.iter().zip(swept.shares) {
             launches[activity.launch as usize].busy += share;
         }
-        let (mut lines, line_of) = lines(run, &launches);
+        let mut wall = swept.parts;
+        wall[Part::StartUp] = span.start - node.profiled.start;
+        wall[Part::Shutdown] = node.profiled.stop - span.stop;
+
+        let (mut lines, line_of) = group_by_line(node, &launches);
         for (launch, time) in task_times {
             lines[line_of[launch as usize] as usize].task_times.push(time);
         }
-        for (call, at) in
-            thread.calls.iter().zip(0..).filter(|(call, _)| run.window.keeps(Some(call.span)))
-        {
-            lines[line_of[call.launch.0 as usize] as usize].calls.push(at);
+        for (call, at) in thread.calls.iter().zip(0..) {
+            if node.window.keeps(Some(call.span)) {
+                lines[line_of[call.launch.0 as usize] as usize].calls.push(at);
+            }
         }
-        let mut wall = swept.parts;
-        wall[Part::StartUp] = span.start - run.profiled.start;
-        wall[Part::Shutdown] = run.profiled.stop - span.stop;
         let mut costs = Self {
-            node: node.id,
+            node: node.local.id,
             thread,
             launches,
             lines,
@@ -216,99 +235,32 @@ impl NodeCosts {
             wall,
             warm_ups,
             cold_starts: Vec::new(),
-            queued: Nanos::ZERO,
+            queued: queued.iter().map(|wait| wait.clip(span).len()).sum(),
         };
-        costs.cold_starts = costs.explain_idle(&swept.idle, run.is_legate);
-        let mut excused = costs.cold_starts.clone();
-        excused.extend(
-            swept.busy.into_iter().chain([
-                Span::new(Nanos(-1 << 61), span.start),
-                Span::new(span.stop, Nanos(1 << 61)),
-            ]),
-        );
-        merge_spans(&mut excused);
-        costs.queued =
-            queued.iter().map(|span| span.len()).sum::<Nanos>() - overlap(&queued, &excused);
-        costs
-    }
+        costs.attribute_idle(&swept.idle, node.is_legate);
 
-    /// Gives out the stretches in which nothing ran, and returns those that are warm-up. Only a
-    /// program that `loads_lazily`, as Legate does, has that outside its tasks.
-    fn explain_idle(&mut self, idle: &[(Span, Option<u32>)], loads_lazily: bool) -> Vec<Span> {
-        let longest_import = self.longest_import();
-        let Self { thread, launches, lines, line_of, wall, .. } = self;
-        let line = |tick: LaunchIndex| line_of[tick.0 as usize] as usize;
-        // A wait for room in the runtime's window ends while earlier launches are still under way.
-        let is_stall = |(wait, tick): &&(Span, LaunchIndex)| {
-            launches[tick.0 as usize].finished.is_none_or(|time| time <= wait.stop)
-        };
-        let stalls: Vec<_> = thread.waits.iter().filter(is_stall).copied().collect();
-        let (mut own_idle, mut cold) = (vec![Nanos::ZERO; thread.own.len()], Vec::new());
-        let (mut first_own, mut next_stall) = (0, 0);
-        for &(span, next) in idle {
-            first_own += thread.own[first_own..]
-                .iter()
-                .take_while(|own| own.span.stop <= span.start)
-                .count();
-            let mut rest = span.len();
-            for (own, total) in thread.own[first_own..]
-                .iter()
-                .zip(&mut own_idle[first_own..])
-                .take_while(|(own, _)| own.span.start < span.stop)
-            {
-                let part = own.span.clip(span).len();
-                wall[if own.is_first_call { Part::WarmUp } else { Part::OwnCode }] += part;
-                *total += if own.is_first_call { Nanos::ZERO } else { part };
-                rest -= part;
-            }
-            next_stall +=
-                stalls[next_stall..].iter().take_while(|stall| stall.0.stop <= span.stop).count();
-            let stall = stalls[..next_stall].last().filter(|stall| stall.0.stop >= span.start);
-            let next = next.map(|at| &mut launches[at as usize]);
-            if loads_lazily
-                && rest > LONGEST_WARM_START
-                && next.as_ref().is_some_and(|next| next.warm_up > Nanos::ZERO)
-            {
-                wall[Part::WarmUp] += rest;
-                cold.push(span);
-                continue;
-            }
-            wall[Part::Runtime] += rest;
-            match (stall, next) {
-                (Some(&(wait, launch)), Some(_)) => {
-                    lines[line(launch)].stalls.push(Stall { launch, wait, idle: rest })
-                }
-                (_, Some(next)) => next.awaited += rest,
-                (_, None) => {}
-            }
-        }
-        // The first result that is brought into Python loads the code for that.
-        let first_read = stalls.first().map(|stall| stall.1).filter(|_| loads_lazily);
-        for (own, idle) in thread.own.iter().zip(own_idle).filter(|&(_, idle)| idle > Nanos::ZERO) {
-            if Some(own.launch) == first_read && idle < longest_import {
-                wall[Part::OwnCode] -= idle;
-                wall[Part::WarmUp] += idle;
-            } else {
-                lines[line(own.launch)].own.push((*own, idle));
-            }
-        }
-        cold
+        // A queue of meta tasks costs nothing while a task runs or the runtime loads its code.
+        let mut harmless = swept.busy;
+        harmless.extend(&costs.cold_starts);
+        merge_spans(&mut harmless);
+        costs.queued -= overlap(&queued, &harmless);
+        costs
     }
 
     /// When a first call was loading code, in a task, in the runtime or in the program's thread.
     pub fn first_calls(&self) -> Vec<Span> {
-        let in_thread = self.thread.own.iter().filter(|own| own.is_first_call).map(|own| own.span);
-        let in_tasks = self.warm_ups.iter().map(|cold| cold.2);
-        let mut spans: Vec<_> =
-            in_tasks.chain(in_thread).chain(self.cold_starts.iter().copied()).collect();
+        let mut spans = self.cold_starts.clone();
+        spans.extend(self.warm_ups.iter().map(|warm_up| warm_up.span));
+        let own_code = self.thread.own_code.iter();
+        spans.extend(own_code.filter(|code| code.is_first_call).map(|code| code.span));
         merge_spans(&mut spans);
-        spans.retain(|span| span.len() > LONGEST_WARM_START);
+        spans.retain(|span| span.len() > PARAMETERS.max_warm_start);
         spans
     }
 
     /// How long a late import may take. On a slow file system, start-up is slow too.
     pub fn longest_import(&self) -> Nanos {
-        self.wall[Part::StartUp].max(LONG_IMPORT)
+        self.wall[Part::StartUp].max(PARAMETERS.long_import)
     }
 
     /// The line of a launch.
@@ -316,7 +268,10 @@ impl NodeCosts {
         &self.lines[self.line_of[launch as usize] as usize]
     }
 
-    /// A line's launches, each with its place.
+    fn line_mut(&mut self, launch: u32) -> &mut Line {
+        &mut self.lines[self.line_of[launch as usize] as usize]
+    }
+
     pub fn launches_of<'a>(
         &'a self,
         line: &'a Line,
@@ -326,17 +281,9 @@ impl NodeCosts {
 
     /// The wall time that a line accounts for.
     pub fn cost(&self, line: &Line) -> Nanos {
-        let own = line.own.iter().map(|own| own.1);
-        self.launches_of(line)
-            .map(|(_, launch)| launch.wall())
-            .chain(line.stalls.iter().map(|stall| stall.idle))
-            .chain(own)
-            .sum()
-    }
-
-    /// The last word of the API call that issued a launch: `copy`.
-    pub fn function<'a>(&self, run: &'a LinkedNode, tick: LaunchIndex) -> Option<&'a str> {
-        Some(self.thread.call(tick)?.function(run))
+        let launches = self.launches_of(line).map(|(_, launch)| launch.wall());
+        let stalls = line.stalls.iter().map(|stall| stall.idle);
+        launches.chain(stalls).sum::<Nanos>() + line.own_code_idle()
     }
 
     /// The operation whose line the top-level task was on from `time`: that of its next launch.
@@ -348,5 +295,5 @@ impl NodeCosts {
 /// A node's costs, if it logged any work.
 pub fn of(node: &LinkedNode) -> Option<&NodeCosts> {
     let has_work = !node.local.log.is_startup_only();
-    node.cache.get(|| has_work.then(|| NodeCosts::new(node, &node.local, node.program()))).as_ref()
+    node.cache.get(|| has_work.then(|| NodeCosts::new(node))).as_ref()
 }

@@ -1,70 +1,64 @@
-//! Gives each moment of a node's work to what ran then. What runs side by side shares it equally.
+//! Shares the wall time among the tasks and copies that ran, so that no moment counts twice.
+//!
+//! What runs side by side shares each moment equally: a task over 10..50 and a copy over 40..60 get
+//! 35 and 15. A moment in which any task is warming up goes to none of them.
+//!
+//! Adding to every running activity at each step would take quadratic time. So the sweep keeps one
+//! running sum: the share of an activity that had run from the start. An activity's own share is
+//! that sum at its stop minus the sum at its start.
 
 use super::{Part, WallTime};
 use crate::model::{Nanos, Span};
 
-/// Something that kept the machine busy.
+/// A task, a copy or a warm-up. `launch` is the position of its launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Activity {
     pub span: Span,
-    /// Warm-up, tasks or copies.
     pub part: Part,
-    /// The position of its launch.
     pub launch: u32,
 }
 
-/// What a sweep finds.
 #[derive(Debug, Default)]
 pub struct Swept {
-    /// For each activity, its share of the wall time. Warm-up takes all of its moments.
+    /// For each activity, its share of the wall time.
     pub shares: Vec<Nanos>,
     pub parts: WallTime,
-    /// The stretches in which nothing ran, each with the launch that ran next.
+    /// The gaps in which nothing ran, each with the launch that ran next.
     pub idle: Vec<(Span, Option<u32>)>,
-    /// The stretches in which a task ran.
+    /// The spans in which a task ran.
     pub busy: Vec<Span>,
 }
 
 /// Sweeps `span`, in which all `activities` lie.
 pub fn sweep(activities: &[Activity], span: Span) -> Swept {
-    let starts =
-        activities.iter().zip(0u32..).map(|(activity, at)| (activity.span.start, false, at));
-    let stops = activities.iter().zip(0u32..).map(|(activity, at)| (activity.span.stop, true, at));
+    let numbered = || activities.iter().zip(0u32..);
+    let starts = numbered().map(|(activity, at)| (activity.span.start, false, at));
+    let stops = numbered().map(|(activity, at)| (activity.span.stop, true, at));
     let mut edges: Vec<_> = starts.chain(stops).collect();
-    edges.sort_by_key(|&(time, stops, _)| (time, stops));
+    edges.sort_by_key(|&(time, is_stop, _)| (time, is_stop));
     let mut swept = Swept { shares: vec![Nanos::ZERO; activities.len()], ..Swept::default() };
-    // What one activity would have had, if it had run from the start until now.
-    let (mut now, mut running, mut earned) = (span.start, [0i64; 3], Nanos::ZERO);
-    for (time, stops, at) in edges {
+    let (mut now, mut running, mut sum) = (span.start, [0i64; Part::ALL.len()], Nanos::ZERO);
+    for (time, is_stop, at) in edges {
         let (step, activity) = (Span::new(now, time), &activities[at as usize]);
         now = time;
-        let part = match running {
-            _ if step.is_empty() => None,
-            [0, 0, 0] => {
-                swept.idle.push((step, Some(activity.launch)));
-                None
-            }
-            [0, 0, _] => Some(Part::Copies),
-            [0, ..] => Some(Part::Tasks),
-            _ => Some(Part::WarmUp),
-        };
-        if let Some(part) = part {
-            swept.parts[part] += step.len();
-            earned += if part == Part::WarmUp {
-                Nanos::ZERO
-            } else {
-                step.len() / (running[1] + running[2])
-            };
-            match swept.busy.last_mut() {
-                _ if part == Part::Copies => {}
-                Some(last) if last.stop == step.start => last.stop = step.stop,
-                _ => swept.busy.push(step),
+        let count = |part: Part| running[part as usize];
+        match [Part::WarmUp, Part::Tasks, Part::Copies].into_iter().find(|&part| count(part) > 0) {
+            _ if step.is_empty() => {}
+            None => swept.idle.push((step, Some(activity.launch))),
+            Some(part) => {
+                swept.parts[part] += step.len();
+                if part != Part::WarmUp {
+                    sum += step.len() / (count(Part::Tasks) + count(Part::Copies));
+                }
+                match swept.busy.last_mut() {
+                    _ if part == Part::Copies => {}
+                    Some(last) if last.stop == step.start => last.stop = step.stop,
+                    _ => swept.busy.push(step),
+                }
             }
         }
-        let class =
-            [Part::WarmUp, Part::Tasks].iter().position(|&part| part == activity.part).unwrap_or(2);
-        running[class] += if stops { -1 } else { 1 };
-        swept.shares[at as usize] += if stops { earned } else { -earned };
+        running[activity.part as usize] += if is_stop { -1 } else { 1 };
+        swept.shares[at as usize] += if is_stop { sum } else { -sum };
     }
     swept.idle.extend((now < span.stop).then_some((Span::new(now, span.stop), None)));
     swept

@@ -1,32 +1,39 @@
-//! The critical path: from the last item to finish, back through whatever each one waited for.
+//! The critical path: the chain of work and waits that decided how long the run took.
+//!
+//! The walk starts at the last item to finish and goes back in time. From each item it goes to
+//! whatever held that item up last: the item that fired its precondition or, if it was issued later
+//! than that, its creator. Say task B is issued at 10, waits for a copy that ends at 40, is ready
+//! at 42 and runs from 45 to 60. Backwards, the path has 45..60 of `task`, 42..45 of
+//! `processor_wait` and 40..42 of `runtime`, and then it enters the copy. A task that paused is
+//! left in the same way, at the event that ended the pause.
+//!
+//! At an event that no record defines, the walk goes on in the same task or through its creator.
+//! Where no creator is logged either, it goes on from the node's last work to finish. The segments
+//! that bridge those gaps are marked as guesses.
 
 mod causes;
 mod parts;
 mod tables;
 
 use rustc_hash::FxHashMap;
-
-pub use causes::{Causes, Reason};
 use serde::{Deserialize, Serialize};
-pub use tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 
 use self::causes::Firing;
-use crate::model::Error;
-
-use crate::link::{AllNodes, Clocks, Item, LocalNode, MapTask, NodeContext, Run, Work, WorkKind};
-use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, Span};
+pub use self::causes::{Causes, Reason};
+pub use self::tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
+use crate::link::{AllNodes, Clocks, Item, LocalNode, MapTask, NodeContext, Run, WorkKind};
+use crate::model::{Error, EventId, ItemId, Nanos, NodeId, OpId, Span};
 use crate::storage::records::TransferKind;
 
-/// More links than this at one instant are a cycle.
-const MOST_IDLE_LINKS: usize = 200;
-/// How many times over a walk may fetch the run's records.
-const MOST_FETCHES: u64 = 4;
-/// What it may fetch of any run, since that takes only a second or two.
-const LEAST_FETCHED_BYTES: u64 = 256 << 20;
+/// More steps than this in which no time passes are a cycle in a damaged log.
+const MAX_INSTANT_STEPS: usize = 200;
+/// A walk may fetch this many times the size of the run's records.
+const MAX_FETCH_RATIO: u64 = 4;
+/// A walk may always fetch this much, since that takes only a second or two.
+const MIN_FETCH_BYTES: u64 = 256 << 20;
 
-/// What the path was doing.
+/// What the path was doing. The `critical_path` table calls this its `kind`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the `critical_path` table documents each")]
 pub enum Activity {
     Task,
     Copy,
@@ -41,7 +48,6 @@ pub enum Activity {
 }
 
 impl Activity {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::Task => "task",
@@ -61,9 +67,8 @@ impl Activity {
 /// A part of the path. Each starts where the one before it stops.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Segment {
-    /// What it was doing.
     pub activity: Activity,
-    /// When, on the common clock.
+    /// Its times are on the aligned clocks.
     pub span: Span,
     /// The item that ran, or was waiting to.
     pub item: ItemId,
@@ -74,7 +79,7 @@ pub struct Segment {
 }
 
 impl Segment {
-    /// What it is called, if it is a part of the run that is no item's doing.
+    /// The name of the phase of the run, if this is start-up or shutdown, which no item causes.
     pub fn phase(&self) -> Option<&'static str> {
         match self.activity {
             Activity::StartUp => Some("start-up"),
@@ -84,60 +89,75 @@ impl Segment {
     }
 }
 
-/// The walk back. `item` is where it is, and `now` how far back it has come.
-struct Walk<'a> {
-    run: &'a AllNodes<'a>,
-    causes: &'a Causes<'a>,
+/// How far back a walk has come. Unlike a [`Walk`], it borrows no node.
+struct Progress {
     item: ItemId,
     now: Nanos,
-    stretches: Vec<Segment>,
+    instant_steps: usize,
+    /// The segments so far, the latest first.
+    segments: Vec<Segment>,
+}
+
+impl Progress {
+    /// The end of the path, if the run has any work.
+    fn new(run: &Run) -> Result<Option<Self>, Error> {
+        let last = run.nodes.map(&LastWork(run.clocks()?.clone()))?.into_iter().flatten().max();
+        Ok(last.map(|(now, _, item)| Self { item, now, instant_steps: 0, segments: Vec::new() }))
+    }
+}
+
+struct Walk<'a> {
+    nodes: &'a AllNodes<'a>,
+    causes: &'a Causes<'a>,
+    at: Progress,
     /// For each node that needed a guess, its work in the order of finishing.
     finishes: FxHashMap<NodeId, Vec<(Nanos, ItemId)>>,
 }
 
-/// Neither the profiler nor an outside thread, which lasts until shutdown, explains anything.
-fn counts(work: &Work) -> bool {
-    !matches!(work.kind, WorkKind::Profiler | WorkKind::ExternalThread)
-}
+impl<'a> Walk<'a> {
+    fn new(nodes: &'a AllNodes<'a>, causes: &'a Causes<'a>, at: Progress) -> Self {
+        Self { nodes, causes, at, finishes: FxHashMap::default() }
+    }
 
-impl Walk<'_> {
+    /// Walks back to the start of the window, or until `should_pause` as it enters another node.
+    fn until(mut self, should_pause: impl Fn() -> bool) -> Progress {
+        let (nodes, start) = (self.nodes, self.nodes.window.span.start);
+        let kind = |id| Some(nodes.of(id).work_with_id(id)?.kind);
+        while self.at.now > start {
+            let (before, owner) = (self.at.now, nodes.node_of(self.at.item));
+            let next = self.step().filter(|&id| kind(id) != Some(WorkKind::ExternalThread));
+            self.at.instant_steps =
+                if self.at.now < before { 0 } else { self.at.instant_steps + 1 };
+            let next = next.filter(|_| self.at.instant_steps < MAX_INSTANT_STEPS);
+            match next.or_else(|| self.guess()) {
+                Some(item) => self.at.item = item,
+                None => self.back_to(Some(start), Activity::StartUp),
+            }
+            if nodes.node_of(self.at.item) != owner && should_pause() {
+                break;
+            }
+        }
+        self.at
+    }
+
     /// Accounts for the time from `time` until now, if there is any.
     fn back_to(&mut self, time: Option<Nanos>, activity: Activity) {
-        self.push(time, activity, false);
-    }
-
-    fn guess_back_to(&mut self, time: Option<Nanos>) {
-        self.push(time, Activity::Unknown, true);
-    }
-
-    fn push(&mut self, time: Option<Nanos>, activity: Activity, guess: bool) {
-        let start = time.map(|time| time.max(self.run.window.span.start));
-        let Some(start) = start.filter(|&start| start < self.now) else { return };
-        let span = Span::new(start, std::mem::replace(&mut self.now, start));
-        match self.stretches.last_mut() {
-            Some(last)
-                if (last.activity, last.item, last.guess) == (activity, self.item, guess) =>
-            {
-                last.span.start = start
-            }
-            _ => self.stretches.push(Segment {
-                activity,
-                span,
-                item: self.item,
-                guess,
-                launch: None,
-            }),
+        let Progress { item, ref mut now, ref mut segments, .. } = self.at;
+        let start = time.map(|time| time.max(self.nodes.window.span.start));
+        let Some(start) = start.filter(|start| start < now) else { return };
+        let span = Span::new(start, std::mem::replace(now, start));
+        let guess = activity == Activity::Unknown;
+        match segments.last_mut() {
+            Some(last) if (last.activity, last.item) == (activity, item) => last.span.start = start,
+            _ => segments.push(Segment { activity, span, item, guess, launch: None }),
         }
     }
 
     /// Goes back to what fired an event, and returns the item to go on from.
     fn follow(&mut self, mut firing: Firing) -> Option<ItemId> {
-        for _ in 0..MOST_IDLE_LINKS {
-            if firing.doubtful {
-                self.guess_back_to(Some(firing.time))
-            } else {
-                self.back_to(Some(firing.time), Activity::Runtime)
-            }
+        for _ in 0..MAX_INSTANT_STEPS {
+            let activity = if firing.doubtful { Activity::Unknown } else { Activity::Runtime };
+            self.back_to(Some(firing.time), activity);
             let (id, precondition) = match firing.reason {
                 Reason::Finished(id) => return Some(id),
                 Reason::Triggered(task) => return task,
@@ -147,14 +167,15 @@ impl Walk<'_> {
                 }
                 Reason::Allocated(id, precondition) => (id, precondition),
             };
-            let instance = self.run.item(id)?;
-            let asked =
+            // An allocation waited from its request, or from its precondition if that came later.
+            let instance = self.nodes.item(id)?;
+            let requested =
                 Some(self.causes.clocks.aligned(instance.node()?, instance.times().create?));
             let before = precondition
                 .and_then(|event| self.causes.firing(event))
-                .filter(|before| Some(before.time) > asked);
-            self.item = id;
-            self.back_to(before.map(|before| before.time).or(asked), Activity::MemoryWait);
+                .filter(|before| Some(before.time) > requested);
+            self.at.item = id;
+            self.back_to(before.map(|before| before.time).or(requested), Activity::MemoryWait);
             match before {
                 Some(before) => firing = before,
                 None => return self.causes.events.item(instance.causes().0),
@@ -168,7 +189,9 @@ impl Walk<'_> {
     fn wait(&mut self, event: Option<EventId>, since: Option<Nanos>) -> Option<Firing> {
         match event.map(|event| self.causes.firing(event)) {
             Some(Some(firing)) if Some(firing.time) > since => return Some(firing),
-            Some(None | Some(Firing { doubtful: true, .. })) => self.guess_back_to(since),
+            Some(None | Some(Firing { doubtful: true, .. })) => {
+                self.back_to(since, Activity::Unknown)
+            }
             _ => self.back_to(since, Activity::Runtime),
         }
         None
@@ -176,26 +199,25 @@ impl Walk<'_> {
 
     /// Walks back through one item, and returns the next.
     fn step(&mut self) -> Option<ItemId> {
-        let item = self.run.item(self.item)?;
+        let item = self.nodes.item(self.at.item)?;
         let (node, times, clocks) = (item.node()?, item.times(), self.causes.clocks);
         let at = |time: Nanos| Some(clocks.aligned(node, time));
+        let (runtime, no_waits) = (Activity::Runtime, &[][..]);
         let (running, queued, waits) = match item {
-            Item::Work(work) if counts(&work) => (
-                if work.kind.is_task() { Activity::Task } else { Activity::Runtime },
-                Activity::ProcessorWait,
-                work.waits,
-            ),
-            Item::Transfer(transfer) if transfer.kind == TransferKind::Partition => {
-                (Activity::Runtime, Activity::Runtime, &[][..])
-            }
-            Item::Transfer(_) => (Activity::Copy, Activity::Copy, &[][..]),
-            Item::Work(work) if work.kind == WorkKind::Profiler => {
-                (Activity::Runtime, Activity::Runtime, &[][..])
-            }
+            Item::Work(work) => match work.kind {
+                WorkKind::ExternalThread => return None,
+                WorkKind::Profiler => (runtime, runtime, no_waits),
+                kind if kind.is_task() => (Activity::Task, Activity::ProcessorWait, work.waits),
+                _ => (runtime, Activity::ProcessorWait, work.waits),
+            },
+            Item::Transfer(transfer) => match transfer.kind {
+                TransferKind::Partition => (runtime, runtime, no_waits),
+                _ => (Activity::Copy, Activity::Copy, no_waits),
+            },
             _ => return None,
         };
         self.back_to(at(item.extent()?.stop), Activity::Runtime);
-        let begun = waits.partition_point(|wait| at(wait.span.start) < Some(self.now));
+        let begun = waits.partition_point(|wait| at(wait.span.start) < Some(self.at.now));
         for wait in waits[..begun].iter().rev() {
             self.back_to(at(wait.span.stop), running);
             self.back_to(at(wait.ready), Activity::ProcessorWait);
@@ -217,7 +239,7 @@ impl Walk<'_> {
 
     /// Where the log names no cause, goes on from the node's last work to finish before now.
     fn guess(&mut self) -> Option<ItemId> {
-        let node = &self.run.of(self.item).local;
+        let node = &self.nodes.of(self.at.item).local;
         let finishes = self.finishes.entry(node.id).or_insert_with(|| {
             let mut all: Vec<_> =
                 spans(node, self.causes.clocks).map(|(span, id)| (span.stop, id)).collect();
@@ -225,20 +247,23 @@ impl Walk<'_> {
             all
         });
         let &(stop, id) =
-            finishes[..finishes.partition_point(|&(stop, _)| stop < self.now)].last()?;
-        self.guess_back_to(Some(stop));
+            finishes[..finishes.partition_point(|&(stop, _)| stop < self.at.now)].last()?;
+        self.back_to(Some(stop), Activity::Unknown);
         Some(id)
     }
 }
 
+/// The aligned spans of a node's work. The profiler and external threads are left out, since they
+/// last until shutdown and hold nothing up.
 fn spans<'a>(node: &'a LocalNode, clocks: &'a Clocks) -> impl Iterator<Item = (Span, ItemId)> + 'a {
     let at = |time| clocks.aligned(node.id, time);
-    node.work().filter(counts).filter_map(move |work| {
+    let counts = |kind| !matches!(kind, WorkKind::Profiler | WorkKind::ExternalThread);
+    node.work().filter(move |work| counts(work.kind)).filter_map(move |work| {
         Some((work.extent().map(|span| Span::new(at(span.start), at(span.stop)))?, work.id))
     })
 }
 
-/// Asks a node for its last work to finish: when that stops and starts, and its id.
+/// Finds a node's last work to finish: its stop, its start and its id.
 #[derive(Serialize, Deserialize)]
 pub struct LastWork(Clocks);
 
@@ -253,73 +278,35 @@ impl MapTask for LastWork {
     }
 }
 
-/// How far back a walk has come.
-struct Progress {
-    item: ItemId,
-    now: Nanos,
-    idle_links: usize,
-    /// The last first.
-    stretches: Vec<Segment>,
-}
-
-impl Progress {
-    fn new(run: &Run) -> Result<Option<Self>, Error> {
-        let last = run.nodes.map(&LastWork(run.clocks()?.clone()))?.into_iter().flatten().max();
-        Ok(last.map(|(now, _, item)| Self { item, now, idle_links: 0, stretches: Vec::new() }))
-    }
-
-    /// Walks on to the start of the window, or until `is_enough` as it goes to another node.
-    fn walk(self, run: &AllNodes, causes: &Causes, is_enough: impl Fn() -> bool) -> Self {
-        let Self { item, now, mut idle_links, stretches } = self;
-        let mut walk = Walk { run, causes, item, now, stretches, finishes: FxHashMap::default() };
-        let start = run.window.span.start;
-        while walk.now > start {
-            let (before, holder) = (walk.now, run.node_of(walk.item));
-            let is_outside = |id| {
-                run.of(id)
-                    .work_with_id(id)
-                    .is_some_and(|work| work.kind == WorkKind::ExternalThread)
-            };
-            let next = walk.step().filter(|&id| !is_outside(id));
-            idle_links = if walk.now < before { 0 } else { idle_links + 1 };
-            match next.filter(|_| idle_links < MOST_IDLE_LINKS).or_else(|| walk.guess()) {
-                Some(item) => walk.item = item,
-                None => walk.back_to(Some(start), Activity::StartUp),
-            }
-            if run.node_of(walk.item) != holder && is_enough() {
-                break;
-            }
-        }
-        Self { item: walk.item, now: walk.now, idle_links, stretches: walk.stretches }
-    }
-}
-
-/// The path through the window, in order of time, of a run whose nodes are all fetched. It is
+/// The path through the window in order of time, for a run whose nodes are all in memory. It is
 /// empty if the run has no event graph.
-pub fn critical_path(run: &AllNodes, causes: &Causes) -> Result<Vec<Segment>, Error> {
+pub fn critical_path(nodes: &AllNodes, causes: &Causes) -> Result<Vec<Segment>, Error> {
     if !causes.has_graph() {
         return Ok(Vec::new());
     }
-    let walked = Progress::new(run.run)?.map(|start| start.walk(run, causes, || false).stretches);
-    let split = |stretch: Segment| parts::split(run.of(stretch.item), causes.clocks, stretch);
-    Ok(walked.unwrap_or_default().into_iter().rev().flat_map(split).collect())
+    let Some(end) = Progress::new(nodes.run)? else { return Ok(Vec::new()) };
+    let segments = Walk::new(nodes, causes, end).until(|| false).segments;
+    let split = |segment: Segment| parts::split(nodes.of(segment.item), causes.clocks, segment);
+    Ok(segments.into_iter().rev().flat_map(split).collect())
 }
 
-/// The same before its stretches are split. It fails if there is too little memory for it.
+/// The path of a run that may not fit in memory, before [`parts::split`] has been applied.
 ///
-/// It fetches a node only when it gets there, and lets all go whenever they fill the memory. That
-/// suits a path that stays on a few nodes at a time. One that goes back and forth between more
-/// nodes than fit would fetch them again at each of its thousands of crossings, so it is given up.
+/// It fetches a node only when it gets there, and drops all nodes whenever they fill the memory.
+/// That suits a path that stays on a few nodes at a time. One that goes back and forth between more
+/// nodes than fit would fetch them again at each of its thousands of crossings, so it fails
+/// instead.
 fn unsplit_path(run: &Run) -> Result<Vec<Segment>, Error> {
     let Some(mut progress) = Progress::new(run)? else { return Ok(Vec::new()) };
-    let mut allowance = (MOST_FETCHES * run.record_bytes()).max(LEAST_FETCHED_BYTES);
+    let mut allowance = (MAX_FETCH_RATIO * run.record_bytes()).max(MIN_FETCH_BYTES);
     let mut fetched = 0;
     while progress.now > run.window.span.start {
         allowance = allowance.checked_sub(fetched).ok_or(Error::PathTooLarge)?;
         (progress, fetched) = AllNodes::on_demand(run, |nodes| {
-            let progress = progress.walk(nodes, &Causes::new(nodes)?, || nodes.is_full());
+            let progress =
+                Walk::new(nodes, &Causes::new(nodes)?, progress).until(|| nodes.is_full());
             Ok((progress, nodes.fetched_bytes()))
         })?;
     }
-    Ok(progress.stretches.into_iter().rev().collect())
+    Ok(progress.segments.into_iter().rev().collect())
 }
