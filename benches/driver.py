@@ -28,10 +28,10 @@ def main() -> None:
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         unit = 1 if sys.platform == "darwin" else 1024
         growth = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit - before
-        stored, working = (list(Path(folder).glob(name)) for name in ("nodes", ".profview-work-*"))
+        working = size(list(Path(folder).glob(".profview-work-*")))
         print(f"  {records / 1e6:.1f} million records in {wall:.1f} s")
         print(f"  the driver took {cpu:.2f} s of CPU time, and grew by {growth / 1e6:.0f} MB")
-        print(f"  {size(stored):.0f} MB of Parquet, and {size(working):.0f} MB of working files")
+        print(f"  {working:.0f} MB of working files")
 
 
 if __name__ == "__main__":

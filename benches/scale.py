@@ -120,10 +120,8 @@ def rates() -> None:
         "dashboard_address": None,
     }
     with tempfile.TemporaryDirectory(dir=inputs.HOME) as folder, Client(**settings) as client:  # type: ignore[no-untyped-call]
-        for name in ("converting, and the summary", "the summary again"):
-            print(name, flush=True)
-            driver, address = ROOT / "benches" / "driver.py", client.scheduler.address
-            subprocess.run([sys.executable, driver, address, folder, run], check=True)
+        driver, address = ROOT / "benches" / "driver.py", client.scheduler.address
+        subprocess.run([sys.executable, driver, address, folder, run], check=True)
 
 
 def rmm() -> None:

@@ -10,6 +10,7 @@ import threading
 import time
 
 import polars as pl
+import psutil
 import pytest
 from conftest import COMMAND, RING, assert_same, contents, strict_json
 from distributed import Client, LocalCluster
@@ -53,11 +54,41 @@ def test_results_equal_the_local_ones(client, cli, tmp_path):
     )
     done = cli(RING, "--json", "--scheduler", client.scheduler.address)
     assert strict_json(done.stdout) == profview.load(RING).summary()
-    assert_same(
-        profview.load(RING, client=client, shared_folder=tmp_path / "a"), profview.load(RING)
-    )
-    with pytest.raises(profview.OutputError):
-        profview.load(RING, client=client, shared_folder=tmp_path)
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
+def test_workers_read_the_logs_and_reports_name_them_as_given(client, monkeypatch, tmp_path):
+    monkeypatch.chdir(SAMPLES)
+    paths = [HEAT.name, "rmm/rmm-leak.dev0.csv"]
+    monkeypatch.setattr(workers, "_work", counting_reads(tmp_path / "reads"))
+    run = profview.load(paths, client=client, shared_folder=tmp_path)
+    assert run.files.equals(profview.load(paths).files)
+    read = sum(map(int, (tmp_path / "reads").read_text().split()))
+    assert read >= sum(map(os.path.getsize, run.files["path"]))
+
+
+def counting_reads(counts):
+    """The workers' task, which also notes in the file `counts` how many bytes it reads."""
+    work = workers._work
+
+    def counting(task, **where):
+        before = psutil.Process().io_counters().read_chars
+        result = work(task, **where)
+        if b"ReadFile" in task:
+            with counts.open("a") as out:
+                print(psutil.Process().io_counters().read_chars - before, file=out)
+        return result
+
+    return counting
+
+
+def test_a_pipe_is_read_by_the_driver(client, tmp_path):
+    reader, writer = os.pipe()
+    os.write(writer, b"PID RSS\n7 100\n")
+    os.close(writer)
+    run = profview.load(f"/dev/fd/{reader}", client=client, shared_folder=tmp_path)
+    os.close(reader)
+    assert run.memories["peak_bytes"].item() == 100 * 1024
 
 
 def test_an_export_is_safe_and_its_flags_stay_its_own(client, cli, ring, tmp_path):
@@ -84,7 +115,7 @@ def test_a_second_run_skips_finished_nodes(client, cli, ring, tmp_path):
     assert len(list(tmp_path.glob("out/nodes/*"))) == 3
 
 
-def test_a_worker_that_is_killed_in_mid_run_loses_nothing(client, tmp_path):
+def test_a_worker_that_is_killed_in_mid_export_loses_nothing(client, cli, tmp_path):
     """One log is a pipe, so that its worker is known to be converting it when it dies."""
     shutil.copy(HEAT / "legate_0.prof", tmp_path)
     pipe, killed = tmp_path / "legate_1.prof", []
@@ -99,11 +130,10 @@ def test_a_worker_that_is_killed_in_mid_run_loses_nothing(client, tmp_path):
             time.sleep(0.5)
 
     threading.Thread(target=sabotage, daemon=True).start()
-    run = profview.load(
-        tmp_path / "legate_0.prof", pipe, client=client, shared_folder=tmp_path / "out"
-    )
+    cluster = ["--scheduler", client.scheduler.address]
+    cli("export", tmp_path / "legate_0.prof", pipe, "-o", "out", *cluster)
     assert len(killed) == 2
-    assert_same(run, profview.load(tmp_path / "*.prof"))
+    assert_same(profview.load(tmp_path / "out"), profview.load(tmp_path / "*.prof"))
     assert len(os.listdir(tmp_path / "out" / "nodes")) == 2
 
 
@@ -195,8 +225,9 @@ def test_working_files_that_are_gone_are_an_error_and_no_empty_table(client, tmp
         run.table("tasks")
 
 
-def test_a_file_that_could_not_be_read_is_converted_again(client, tmp_path):
-    run = profview.load(HEAT, client=client, shared_folder=tmp_path / "out")
+def test_a_file_that_could_not_be_read_is_converted_again(client, cli, tmp_path):
+    export = ["export", HEAT, "-o", "out", "--scheduler", client.scheduler.address]
+    cli(*export)
     (stored,) = tmp_path.glob("out/nodes/legate_1*")
     # What a worker stores when it cannot open its file.
     failed = tmp_path / "failed"
@@ -204,7 +235,8 @@ def test_a_file_that_could_not_be_read_is_converted_again(client, tmp_path):
     shutil.rmtree(stored)
     failed.rename(stored)
     assert "unreadable" in profview.load(tmp_path / "out").files["status"]
-    assert_same(profview.load(HEAT, client=client, shared_folder=tmp_path / "out"), run)
+    cli(*export)
+    assert_same(profview.load(tmp_path / "out"), profview.load(HEAT))
 
 
 def test_a_scheduler_that_dies_is_named(tmp_path):
@@ -242,7 +274,7 @@ def test_an_export_may_be_its_own_shared_folder(client, cli, ring, tmp_path):
     assert_same(profview.load(tmp_path / "a"), ring)
 
 
-def test_other_columns_convert_the_samples_again(client, write, tmp_path):
+def test_workers_read_samples_with_the_given_columns(client, write, tmp_path):
     paths = write(b"7 100 900\n7 200 900\n7 300 900\n")
     for columns, peak in [("pid,rss,vsz", 300), ("pid,vsz,rss", 900)]:
         run = profview.load(paths, columns=columns, client=client, shared_folder=tmp_path / "a")

@@ -64,8 +64,8 @@ def load(
             Files beside the logs are found without it.
         tables: Tables to build at once. The event graph is otherwise read when it is first
             needed, which a pipe does not allow: for one, name "critical_path".
-        client: A Dask client, or a scheduler's address. Its workers convert the logs to Parquet,
-            and then link and measure each node.
+        client: A Dask client, or a scheduler's address. Its workers read, link and measure
+            each node.
         shared_folder: Where they keep their files. The default is `profview-shared`.
         progress: Called now and then with the bytes read so far and the bytes in all.
 

@@ -1,4 +1,8 @@
-"""A Dask cluster that answers the core's questions about each node."""
+"""Runs the core's tasks on a Dask cluster.
+
+A task and its result are bytes that only the core understands. Records and other large values go
+through files in a shared folder, and never through the scheduler.
+"""
 
 import logging
 import os
@@ -14,7 +18,6 @@ from profview.errors import OutputError, ProfviewError, UsageError
 from profview.output import drafts, files
 
 CONNECT_SECONDS = 10
-_AGAIN = "run again, which skips the finished logs"
 
 
 class _SchedulerGoneError(UsageError):
@@ -30,7 +33,7 @@ class Workers:
         weakref.finalize(self, self._owned.close)
         self.client = self._owned.enter_context(_connected(client))
         self.folder = ""
-        # Once a run is loaded, it must outlive its cluster.
+        # This turns false once the run is loaded. The core then does the tasks of a closed cluster.
         self.are_needed = True
         with self.as_output_error("the logs"):
             if not self.client.nthreads():
@@ -41,6 +44,7 @@ class Workers:
     def work_in(self, parent: Path) -> None:
         """Keep the working files in a new folder under `parent`, which the workers share."""
         with files.as_output_error(parent):
+            parent.mkdir(parents=True, exist_ok=True)
             folder = drafts.private_folder(parent.resolve(), ".profview-work-")
             self.folder = str(self._owned.enter_context(folder))
 
@@ -75,21 +79,21 @@ class Workers:
 
     @contextmanager
     def as_output_error(self, what: str) -> Iterator[None]:
-        """Turn the cluster's failures at `what` into our errors. A worker's are ours already."""
+        """Turn the cluster's failures at `what` into our errors. A task raises those itself."""
         from distributed import KilledWorker
 
         try:
             yield
         except KilledWorker:
             raise ProfviewError(
-                f"every worker that tried {what} died; give them more memory and {_AGAIN}"
+                f"every worker that tried {what} died; give them more memory and run again"
             ) from None
         except Exception as error:
             is_lost = isinstance(error, OSError | CancelledError) or self.client.status != "running"
             if isinstance(error, ProfviewError) or not is_lost:
                 raise
             raise _SchedulerGoneError(
-                f"the Dask scheduler is gone, or cancelled the work; start it and {_AGAIN}"
+                "the Dask scheduler is gone, or cancelled the work; start it and run again"
             ) from None
 
 

@@ -82,7 +82,7 @@ def _through_cluster(
     force: bool,
 ) -> Tables:
     """Convert into a folder that outlives a failure, and only then replace `target`."""
-    from profview.dask.cluster import convert_on_cluster
+    from profview.dask.convert import convert_on_cluster
     from profview.dask.workers import Workers
 
     if options.shared_folder and Path(options.shared_folder).resolve() == target.resolve():

@@ -33,11 +33,9 @@ def open_run(
     paths = list(paths)
     inputs = expand(paths)
     options = resolve_options(given_options, inputs)
-    workers = None
-    if options.client is not None:
-        inputs, workers = _on_cluster(inputs, options, progress)
+    workers = None if options.client is None else _workers(inputs, options)
     trim = options.stored_trim_flags(given_options)
-    tables = read(inputs, options, trim, level, None if workers else progress, workers)
+    tables = read(inputs, options, trim, level, progress, workers)
     for folder in later_start_folders(paths):
         with suppress(NothingReadableError):
             tables.later_starts[folder] = open_run(
@@ -52,23 +50,18 @@ def for_later_starts(given_options: GivenOptions) -> GivenOptions:
     return {name: value for name, value in given_options.items() if name in general}
 
 
-def _on_cluster(
-    inputs: list[Input], options: ReadOptions, progress: Progress | None
-) -> "tuple[list[Input], Workers | None]":
-    """`inputs` as the workers read them, and those. They need a folder to write in."""
-    from profview.dask.cluster import DEFAULT_FOLDER, convert_on_cluster
+def _workers(inputs: Sequence[Input], options: ReadOptions) -> "Workers | None":
+    """The cluster's workers, unless they have no folder to write their working files in."""
     from profview.dask.workers import Workers
 
-    parquet_folders = [found.parquet_folder for found in inputs if found.parquet_folder]
-    is_stored = bool(parquet_folders) and len(parquet_folders) == len(inputs)
-    folder = Path(options.shared_folder or (parquet_folders[0] if is_stored else DEFAULT_FOLDER))
-    if is_stored and not os.access(folder, os.W_OK):
-        return inputs, None
+    folder = options.shared_folder
+    if not folder and inputs and all(found.parquet_folder for found in inputs):
+        folder = inputs[0].parquet_folder
+        if not os.access(str(folder), os.W_OK):
+            return None
     workers = Workers(options.client)
-    if not is_stored:
-        inputs = convert_on_cluster(inputs, workers, folder, options.columns, progress)
-    workers.work_in(folder)
-    return inputs, workers
+    workers.work_in(Path(folder or "profview-shared"))
+    return workers
 
 
 def resolve_options(given_options: GivenOptions, inputs: Sequence[Input]) -> ReadOptions:
@@ -116,8 +109,7 @@ def _read_with(
     job = job_status(recordings[0]) if recordings else None
     file_stamps = [found.file_stamp() for found in inputs]
     size, workers = sum(file_stamp[0] for file_stamp in file_stamps), plan.submit
-    # A worker has its own directory.
-    paths = [os.path.abspath(found.path) if workers else found.path for found in inputs]
+    paths = [found.path for found in inputs]
     try:
         logs = _core.read(paths, plan, progress and (lambda done: progress(done, size)))
     except OSError as error:

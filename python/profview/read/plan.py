@@ -74,7 +74,9 @@ def _plan(
 ) -> Plan:
     available = resources.available_bytes()
     parquet_folder = next((found.parquet_folder for found in inputs if found.parquet_folder), None)
-    is_large = bool(parquet_folder) and _MEMORY_PER_PARQUET_BYTE * sum(sizes) > available
+    # A run that needs Parquet or a cluster may be far larger than memory. A gzipped log is about
+    # as large as its Parquet files.
+    is_large = bool(parquet_folder or workers) and _MEMORY_PER_PARQUET_BYTE * sum(sizes) > available
     at_once = sum(sorted(sizes)[-2 * threads :])
     # Beside their source where that is a folder of ours, since /tmp is often memory.
     scratch = (

@@ -1,7 +1,7 @@
 //! The first step: each file is read alone, and only its head need stay in memory.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::rewrite;
-use crate::import::read::{each_file, read_path};
+use crate::import::read::{each_file, read_named, read_path};
 use crate::link::map_reduce::shard::Records;
 use crate::link::{Cluster, Job, LegionLog, LogMetadata, NodeContext, Nodes, RunMetadata};
 use crate::model::{Error, Nanos};
-use crate::storage::{BlobStore, FileReport, LoadContext, NodeLog, RecordFilter};
+use crate::storage::{BlobRef, BlobStore, FileReport, LoadContext, NodeLog, RecordFilter, parquet};
 
 /// A file that has been read.
 #[derive(Debug)]
@@ -63,18 +63,44 @@ fn with_head(
     (Some(head), log)
 }
 
-/// Reads a file on a worker. One that is no node's log is left to the driver.
+/// Reads a file on a worker.
 #[derive(Serialize, Deserialize)]
-pub struct ReadFile(OsString, ReadOptions);
+pub struct ReadFile {
+    /// The file's real path, since a worker has its own directory and its own `/dev/stdin`.
+    path: Option<OsString>,
+    /// The path as the user gave it, which reports use.
+    name: String,
+    columns: Vec<String>,
+    reading: ReadOptions,
+}
+
+/// What a worker made of a file.
+#[derive(Serialize, Deserialize)]
+pub enum FileResult {
+    /// A node's log.
+    Node(Box<LogMetadata>, Records),
+    /// The [`NodeLog`] of any other file.
+    Other(BlobRef),
+    /// A pipe, or a file that the worker cannot see. The driver reads it.
+    Unreachable,
+}
 
 impl Job for ReadFile {
-    type Output = Option<(LogMetadata, Records)>;
+    /// The result, and how many bytes were read.
+    type Output = (FileResult, u64);
 
     fn run(&self, _: &[NodeContext], blobs: &BlobStore) -> Result<Self::Output, Error> {
-        let (Self(path, reading), control) = (self, LoadContext::default());
-        let log = read_path(path.as_ref(), &reading.wanted, &control, false);
-        let (head, log) = with_head(log, reading, &control);
-        head.map(|head| Ok((head, Records::spill(log, blobs)?))).transpose()
+        let path = self.path.as_deref().map(Path::new);
+        let Some(path) = path.filter(|path| path.is_file() || parquet::is_stored(path)) else {
+            return Ok((FileResult::Unreachable, 0));
+        };
+        let load = LoadContext::default().with_columns(&self.columns);
+        let log = read_named(path, &self.name, &self.reading.wanted, &load, false);
+        let result = match with_head(log, &self.reading, &load) {
+            (Some(head), log) => FileResult::Node(Box::new(head), Records::spill(log, blobs)?),
+            (None, log) => FileResult::Other(blobs.put(&log)?),
+        };
+        Ok((result, load.bytes_read()))
     }
 }
 
@@ -157,16 +183,29 @@ impl Inputs {
         let blobs = Arc::new(BlobStore::shared(shared));
         let reading = &ReadOptions { kept_bytes: Some(0), ..reading.clone() };
         let (intake, mut all) = (Loader::new(reading, control, &blobs), Vec::new());
-        let jobs: Vec<_> =
-            paths.iter().map(|path| ReadFile(path.into(), reading.clone())).collect();
+        let job = |path: &PathBuf| ReadFile {
+            path: path.canonicalize().ok().map(PathBuf::into_os_string),
+            name: path.to_string_lossy().into(),
+            columns: control.columns().to_vec(),
+            reading: reading.clone(),
+        };
+        let jobs: Vec<_> = paths.iter().map(job).collect();
         let jobs: Vec<_> = jobs.iter().map(|job| (&[][..], job)).collect();
         let (metadata, workers) = (RunMetadata::default(), Some(cluster.clone()));
         Nodes::new(Vec::new(), metadata, blobs.clone(), workers, None)?.run_jobs(
             &jobs,
-            |at, opened| {
-                all.push(match opened {
-                    Some((head, records)) => intake.node(head, records),
-                    None => intake.take(read_path(&paths[at], &reading.wanted, control, false))?,
+            |at, (result, bytes_read)| {
+                control.advance(bytes_read);
+                all.push(match result {
+                    FileResult::Node(head, records) => intake.node(*head, records),
+                    FileResult::Other(blob) => {
+                        let log: NodeLog = blobs.get(&blob)?;
+                        control.hold(log.heap_bytes());
+                        Input::Other(Box::new(log))
+                    }
+                    FileResult::Unreachable => {
+                        intake.take(read_path(&paths[at], &reading.wanted, control, false))?
+                    }
                 });
                 Ok(())
             },

@@ -1,4 +1,8 @@
-"""Converts a run's logs on Dask workers, into a folder that they share with this process."""
+"""Converts a run's logs to Parquet on Dask workers, for an export.
+
+Each log is one task, which writes a draft and renames it when it is whole. So a worker may die at
+any moment, and an export that is run again skips the logs that are done.
+"""
 
 import os
 from collections.abc import Sequence
@@ -10,8 +14,6 @@ from profview.inputs import Input, Progress
 from profview.output import drafts, folders
 from profview.storage import layout
 from profview.storage.convert import as_stored, convert, stored_name
-
-DEFAULT_FOLDER = "profview-shared"
 
 
 def convert_on_cluster(
