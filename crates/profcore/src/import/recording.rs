@@ -11,7 +11,7 @@ use super::text::reader::{Context, Reader};
 use super::text::timestamps::Clock;
 use super::text::writer::RecordWriter;
 use crate::model::{Bytes, Code, Nanos, TextKind};
-use crate::storage::records::{LineSample, Remark, Sample, TextMemory};
+use crate::storage::records::{LineSample, ParseWarning, Sample, TextMemory};
 
 /// Samples of processes have the column [`CODE_COLUMN`] after these, and those of GPUs do not.
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
@@ -141,7 +141,7 @@ impl Reader for Recording {
             Some(File::Lines) => line_sample(text, out).map(|row| out.push(row)),
             Some(File::Warning) => {
                 let (code, example) = (out.intern(Code::EvidenceLost.name()), out.intern(text));
-                out.push(Remark { code, count: 1, example });
+                out.push(ParseWarning { code, count: 1, example });
                 Some(())
             }
         };

@@ -11,7 +11,7 @@ use super::nvidia_smi;
 use super::text::cells;
 use super::text::command_line::process_name;
 use crate::model::{Code, Reporter, Strings, TextKind};
-use crate::storage::records::{Block, Failure, FailureReport, Remark, TextMemory};
+use crate::storage::records::{Block, Failure, FailureReport, ParseWarning, TextMemory};
 use crate::storage::{LoadContext, NodeLog, ReadError, Record};
 
 /// Leaves `log` with the programs' names and none of their arguments.
@@ -25,7 +25,7 @@ pub fn remove_command_lines(log: &mut NodeLog, load: &LoadContext) {
             (memory.id, memory.name) = (Some(strings.intern(&id)), Some(strings.intern(&name)));
         }
     });
-    change_rows(log, load, |warning: &mut Remark, strings| {
+    change_rows(log, load, |warning: &mut ParseWarning, strings| {
         let example = strings.get(warning.example).unwrap_or_default();
         let is_death = strings.get(warning.code) == Some(Code::JobDied.name());
         let example = if is_death { without_line(example) } else { without_cell(example) };

@@ -345,5 +345,5 @@ records! {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,
     }
     /// A warning about a text log: the name of a diagnostic's code, and its first example.
-    Remark in Core = [] { code: Text, count: u64, example: Text }
+    ParseWarning as "Remark" in Core = [] { code: Text, count: u64, example: Text }
 }

@@ -178,11 +178,12 @@ macro_rules! record_names {
 
 /// Declares the tables. Each gets a row type, a [`Kind`] and an entry in `SPECS`. A table is
 /// `Name in Group = [the names of Legion's records] { field: Type }`, and `after Parent` gives its
-/// [`ParentRows`]. Stored logs use the names of the tables and fields, so those must not change.
+/// [`ParentRows`]. Stored logs use the names of the tables and fields, so a field keeps its name,
+/// and a renamed table keeps its old one with `as "Old"`.
 macro_rules! records {
     ($(
         $(#[$doc:meta])*
-        $name:ident in $group:ident $(after $parent:ident)? = $records:tt {
+        $name:ident $(as $stored:literal)? in $group:ident $(after $parent:ident)? = $records:tt {
             $($field:ident $(| $alias:ident)*: $type:ty),* $(,)?
         }
     )*) => {
@@ -194,7 +195,7 @@ macro_rules! records {
 
         pub(crate) static SPECS: &[TableSpec] = &[$(
             TableSpec {
-                name: stringify!($name),
+                name: [$($stored,)? stringify!($name)][0],
                 group: Group::$group,
                 records: record_names!($records),
                 parent: [$(Some(Kind::$parent),)? None][0],

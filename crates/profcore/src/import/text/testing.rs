@@ -1,7 +1,7 @@
 //! Reads a text for a test, and shows its records as plain values.
 
 use crate::model::Nanos;
-use crate::storage::records::{Remark, Sample, TextMemory};
+use crate::storage::records::{ParseWarning, Sample, TextMemory};
 use crate::storage::{LoadContext, NodeLog};
 
 pub fn read(text: &str) -> NodeLog {
@@ -40,5 +40,5 @@ pub fn times(log: &NodeLog) -> Vec<Nanos> {
 /// Each warning's code and example.
 pub fn warnings(log: &NodeLog) -> Vec<(&str, &str)> {
     let text = |handle| log.strings.get(handle).unwrap();
-    log.rows::<Remark>().map(|row| (text(row.code), text(row.example))).collect()
+    log.rows::<ParseWarning>().map(|row| (text(row.code), text(row.example))).collect()
 }

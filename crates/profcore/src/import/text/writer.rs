@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::lines::Line;
 use crate::model::{Code, Strings, Sym};
-use crate::storage::records::{Remark, SPECS};
+use crate::storage::records::{ParseWarning, SPECS};
 use crate::storage::{FileReport, LoadContext, NodeLog, PageWriter, Record};
 
 pub struct RecordWriter<'a> {
@@ -87,8 +87,11 @@ impl<'a> RecordWriter<'a> {
     /// The log of the file at `path`, which held these `kinds` of text.
     pub fn into_log(mut self, path: &str, kinds: String) -> NodeLog {
         for (code, (count, example)) in std::mem::take(&mut self.warnings) {
-            let warning =
-                Remark { code: self.intern(code.name()), count, example: self.intern(&example) };
+            let warning = ParseWarning {
+                code: self.intern(code.name()),
+                count,
+                example: self.intern(&example),
+            };
             self.push(warning);
         }
         self.strings.seal();

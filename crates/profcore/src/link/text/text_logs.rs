@@ -12,7 +12,7 @@ use crate::model::{
     Bytes, Code, Diagnostic, MemoryIndex, Nanos, Span, Strings, Sym, Tally, TextKind, words,
 };
 use crate::storage::NodeLog;
-use crate::storage::records::{self, Remark, TextMemory};
+use crate::storage::records::{self, ParseWarning, TextMemory};
 
 /// A text log on the run's time axis.
 pub struct TextLog {
@@ -150,8 +150,8 @@ fn recorder_warnings(logs: &[NodeLog]) -> Option<Diagnostic> {
     let (mut tally, mut sentences) = (Tally::default(), Vec::new());
     for log in logs {
         let is_warning =
-            |row: &Remark| log.strings.get(row.code) == Some(Code::EvidenceLost.name());
-        for row in log.rows::<Remark>().filter(is_warning) {
+            |row: &ParseWarning| log.strings.get(row.code) == Some(Code::EvidenceLost.name());
+        for row in log.rows::<ParseWarning>().filter(is_warning) {
             tally.add(Some(&log.file.path), &log.file.path);
             sentences.extend(log.strings.get(row.example));
         }
@@ -170,8 +170,9 @@ fn remarks(logs: &[NodeLog]) -> impl Iterator<Item = Diagnostic> {
     Code::ALL.iter().filter(|&&code| code != Code::EvidenceLost).filter_map(move |&code| {
         let mut tally = Tally::default();
         for log in logs {
-            for row in
-                log.rows::<Remark>().filter(|row| log.strings.get(row.code) == Some(code.name()))
+            for row in log
+                .rows::<ParseWarning>()
+                .filter(|row| log.strings.get(row.code) == Some(code.name()))
             {
                 let example = format_args!(
                     "{} {}",
