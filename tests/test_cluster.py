@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -165,15 +164,22 @@ def test_the_site_the_export_and_every_question_equal_the_local_ones(client, tmp
 
 def test_a_worker_that_is_killed_in_any_phase_loses_nothing(client, monkeypatch, tmp_path):
     """It dies with its files written and its answer unsent, once in each phase."""
-    phases = ["Open", "Offer", "Reply", "Check", "Verdicts", "Tiles", "Encode"]
+    phases = [
+        "ReadFile",
+        "LookupRequest",
+        "LookupResponse",
+        "FirstPass",
+        "SecondPass",
+        "Tiles",
+        "Encode",
+    ]
     work, deaths = workers._work, tmp_path / "deaths"
     deaths.mkdir()
 
     def dying(task, **where):
         result = work(task, **where)
-        name = re.search(rb"[\w:<>(), ]{12,}", task)[0].decode()
         for phase in phases:
-            if phase in name and not (deaths / phase).exists():
+            if phase.encode() in task and not (deaths / phase).exists():
                 (deaths / phase).touch()
                 os.kill(os.getpid(), signal.SIGKILL)
         return result
