@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 
+import dask
 import polars as pl
 import psutil
 import pytest
@@ -35,6 +36,8 @@ LOOPBACK = {
 @pytest.fixture(scope="module")
 def client():
     with (
+        # Some time after a worker's death, the cluster closes it for good if it is down again then.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster) as client,
     ):
@@ -192,10 +195,6 @@ def test_a_worker_that_is_killed_in_any_phase_loses_nothing(client, monkeypatch,
         deadline = time.monotonic() + 120
         while len(client.nthreads()) < 2 or any(map(is_starting, [*nannies.values()])):
             assert time.monotonic() < deadline, "the workers did not come back"
-            # Now and then it also closes a healthy worker when the other dies.
-            for name in [name for name in nannies if nannies[name].status.name == "closed"]:
-                del nannies[name]
-                client.cluster.sync(client.cluster._correct_state)
             time.sleep(0.05)
         return results(self, tasks)
 
