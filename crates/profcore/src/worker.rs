@@ -52,7 +52,7 @@ register! {
     processors::BusyBins,
     statistics::Statistics,
     export::Encode,
-    timeline::Strays,
+    timeline::SendRemoteItems,
     timeline::Tiles,
 }
 

@@ -139,7 +139,7 @@ impl Finder<'_> {
 }
 
 impl Flows {
-    /// Finds the arrows of `run`, and one from each stretch of `path` in which its item starts.
+    /// TermCounts the arrows of `run`, and one from each stretch of `path` in which its item starts.
     pub fn new(run: &AllNodes, causes: &Causes, path: &[Segment]) -> Self {
         let finder = Finder { run, causes };
         let starts_item = |stretch: &Segment| {
@@ -172,7 +172,7 @@ impl Flows {
     }
 
     /// The arrow from the stretch at `position` to its item, if it has one.
-    pub fn of_stretch(&self, position: usize, stretch: &Segment) -> Option<u64> {
+    pub fn of_segment(&self, position: usize, stretch: &Segment) -> Option<u64> {
         let flow = position as u64 + 1;
         let end = End { item: stretch.item, anchor: Anchor::Whole, is_head: true, flow };
         self.ends.binary_search(&end).is_ok().then_some(flow)

@@ -2,9 +2,9 @@
 
 mod flows;
 mod messages;
-mod rows;
 mod sequence;
 mod slices;
+mod tracks;
 
 use std::io::{self, Write};
 
@@ -60,7 +60,7 @@ fn write(
     for batch in sections.chunks(rayon::current_num_threads()) {
         let parts = batch.par_iter().map(|(section, position)| {
             let mut sequence = Sequence::new(*position, run.window.span)?;
-            rows::write_section(&sources, section, &mut sequence)?;
+            tracks::write_section(&sources, section, &mut sequence)?;
             Ok(sequence.finish()?)
         });
         for part in parts.collect::<Result<Vec<_>, Error>>()? {

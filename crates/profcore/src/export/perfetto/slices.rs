@@ -179,7 +179,7 @@ impl<'a> Sources<'a> {
             view.node.op_source(stretch.launch.or(item.op())).filter(|_| is_blamed),
         );
         slice.flag("guess", stretch.guess);
-        slice.tails.extend(self.flows.of_stretch(position, stretch));
+        slice.tails.extend(self.flows.of_segment(position, stretch));
         Some(slice)
     }
 }

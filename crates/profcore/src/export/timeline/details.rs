@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::pack::{Column, blob};
-use super::places::{Place, each_place};
 use super::relations::Relations;
+use super::rows::{RowId, each_row};
 use super::tags::Tags;
 use crate::export::all_views::AllViews;
 
@@ -24,7 +24,7 @@ use crate::storage::records::SpaceId;
 
 pub const CHUNK_ITEMS: u64 = 4096;
 /// A transfer of more fields than this lists only the first.
-const MOST_FIELDS: usize = 200;
+const MAX_FIELDS: usize = 200;
 
 /// An item that was ready sooner than this after its creation waited for nothing worth naming.
 const SHORTEST_DEFERRAL: Nanos = Nanos(10_000);
@@ -53,9 +53,9 @@ keys! {
 }
 
 /// What search counts apart, since a task's copies and instances go by its name.
-pub const SORTS: [&str; 5] = ["tasks", "transfers", "instances", "meta tasks", "calls"];
-/// How many items of each of the [`SORTS`] have a term.
-pub type Finds = [u64; SORTS.len()];
+pub const CATEGORIES: [&str; 5] = ["tasks", "transfers", "instances", "meta tasks", "calls"];
+/// How many items of each of the [`CATEGORIES`] have a term.
+pub type TermCounts = [u64; CATEGORIES.len()];
 
 fn sort_of(item: &Item) -> usize {
     match item {
@@ -83,10 +83,10 @@ struct Chunk<'a> {
     keys: Column,
     values: Vec<Column>,
     /// Each text's number, and how many items search finds by it.
-    texts: FxHashMap<Cow<'a, str>, (u64, Finds)>,
+    texts: FxHashMap<Cow<'a, str>, (u64, TermCounts)>,
     /// The terms of the current item.
     terms: Vec<u64>,
-    /// Its position in [`SORTS`].
+    /// Its position in [`CATEGORIES`].
     sort: usize,
     /// The chunks with an item that one of this chunk's waited for.
     awaited: BTreeSet<u64>,
@@ -96,7 +96,7 @@ struct Chunk<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Subject {
-    Place(Place),
+    RowId(RowId),
     Space(SpaceId),
 }
 
@@ -124,7 +124,8 @@ impl<'a> Chunk<'a> {
     #[inline]
     fn text(&mut self, key: Key, text: Option<impl Into<Cow<'a, str>>>) -> Option<u64> {
         let next = self.texts.len() as u64;
-        let (number, finds) = self.texts.entry(text?.into()).or_insert((next, Finds::default()));
+        let (number, finds) =
+            self.texts.entry(text?.into()).or_insert((next, TermCounts::default()));
         let number = *number;
         if KEYS[key as usize].1 == "term" && !self.terms.contains(&number) {
             self.terms.push(number);
@@ -183,9 +184,9 @@ impl<'a> Chunk<'a> {
         self.text(Key::Tag, Tags::of(run).tag(run, item));
         self.text(Key::Name, Some(run.item_name(item)));
         let mut main = None;
-        each_place(run, item, |place| main = main.or(Some(place)));
+        each_row(run, item, |place| main = main.or(Some(place)));
         if let Some(place) = main {
-            self.repeated_text(Key::Row, Some(Subject::Place(place)), |_| Some(place.name(run)));
+            self.repeated_text(Key::Row, Some(Subject::RowId(place)), |_| Some(place.name(run)));
             self.number(Key::Node, place.node(run).map(|node| node.0));
         }
         self.number(Key::Start, times.start());
@@ -338,7 +339,7 @@ impl<'a> Chunk<'a> {
         self.repeated_text(Key::IndexSpace, transfer.row.expr.map(Subject::Space), |chunk| {
             chunk.space(transfer.row.expr).map(Cow::Owned)
         });
-        for row in transfer.field_rows().take(MOST_FIELDS) {
+        for row in transfer.field_rows().take(MAX_FIELDS) {
             self.number(Key::Moves, Some(row.indirect));
             let ends = [
                 (Key::From, row.src_inst, row.src, row.src_fid),
@@ -421,7 +422,7 @@ impl<'a> Chunk<'a> {
 /// What leads to a chunk.
 pub struct Index {
     /// Its terms, each with the items that search finds by it.
-    pub terms: Vec<(String, Finds)>,
+    pub terms: Vec<(String, TermCounts)>,
     /// The chunks with an item that one of its own waited for.
     pub awaited: BTreeSet<u64>,
 }
@@ -454,7 +455,7 @@ pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Index)> {
     texts.sort_unstable_by_key(|(_, (number, _))| *number);
     chunk.values.push(chunk.keys);
     let blob = blob(&json!(texts.iter().map(|text| &text.0).collect::<Vec<_>>()), &chunk.values)?;
-    let terms = texts.into_iter().filter(|text| text.1.1 != Finds::default());
+    let terms = texts.into_iter().filter(|text| text.1.1 != TermCounts::default());
     let terms = terms.map(|(text, (_, finds))| (text.into_owned(), finds)).collect();
     Ok((blob, Index { terms, awaited: chunk.awaited }))
 }

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::lanes::{Entry, stack};
-use super::looks::{self, Class, Label};
-use super::places::Place;
-use super::sections::Sheet;
+use super::rows::RowId;
+use super::sections::SectionRows;
+use super::styles::{self, Class, Label};
 use crate::analysis::memory::{Members, memory_groups};
 use crate::analysis::time::channels::throughput;
 use crate::analysis::time::{Activity, Segment, Side, bin_utilizations, processor_groups};
@@ -49,7 +49,7 @@ pub struct Bar {
 }
 
 /// A value over time.
-pub struct Strip {
+pub struct Counter {
     pub steps: Steps<i64>,
     /// `busy` (a count, out of `top`), `share` (of `top`), `bytes` or `rate`.
     pub unit: &'static str,
@@ -93,7 +93,7 @@ pub struct Group<'a> {
     pub family: Family,
     pub rows: Vec<Row<'a>>,
     /// The first is the whole group's.
-    pub strips: Vec<Strip>,
+    pub strips: Vec<Counter>,
     pub bars: Vec<Bar>,
     pub labels: Vec<Label<'a>>,
     /// One for each label.
@@ -104,12 +104,18 @@ pub struct Group<'a> {
     lanes: u32,
 }
 
-fn bytes(steps: &Steps, model: CapacityModel, capacity: Option<Bytes>) -> Strip {
-    Strip { top: steps.peak().0, steps: steps.bare(), unit: "bytes", capacity, model: Some(model) }
+fn bytes(steps: &Steps, model: CapacityModel, capacity: Option<Bytes>) -> Counter {
+    Counter {
+        top: steps.peak().0,
+        steps: steps.bare(),
+        unit: "bytes",
+        capacity,
+        model: Some(model),
+    }
 }
 
-fn plain(steps: Steps<i64>, unit: &'static str, top: i64) -> Strip {
-    Strip { steps, unit, top, capacity: None, model: None }
+fn plain(steps: Steps<i64>, unit: &'static str, top: i64) -> Counter {
+    Counter { steps, unit, top, capacity: None, model: None }
 }
 
 /// Static and dynamic memories never share a group, on a node or across the machine.
@@ -144,7 +150,7 @@ impl<'a> Group<'a> {
     }
 
     /// Adds the bars of `entries` on new lanes, and returns how many those are.
-    fn add_lanes(&mut self, sheet: &'a Sheet, place: Place, entries: &mut [Entry]) -> u32 {
+    fn add_lanes(&mut self, sheet: &'a SectionRows, place: RowId, entries: &mut [Entry]) -> u32 {
         let lanes = stack(entries, |&Entry { span, id, .. }, lane| {
             let Some(look) = sheet.look(id, place) else { return };
             let mut bar = Bar {
@@ -175,10 +181,10 @@ impl<'a> Group<'a> {
         lanes
     }
 
-    fn add_row(&mut self, sheet: &'a Sheet, place: Place, mut entries: Vec<Entry>) {
+    fn add_row(&mut self, sheet: &'a SectionRows, place: RowId, mut entries: Vec<Entry>) {
         let run = sheet.common;
         let mut row = Row { name: place.name(run), lanes: Vec::new(), strip: None };
-        if let Place::Memory(at) = place {
+        if let RowId::Memory(at) = place {
             let size = |entry: &Entry| sheet.size(entry.id, place);
             let largest = entries.iter().map(size).max().unwrap_or_default();
             let class = |entry: &Entry| {
@@ -222,7 +228,7 @@ fn rank(kind: Option<ProcKind>) -> usize {
 
 /// The live bytes of the memories that are like `one`. Those of its node that hold nothing have no
 /// row, but count in the capacity, as they do in the tables.
-fn memory_summary(sheet: &Sheet, one: MemoryIndex) -> Strip {
+fn memory_summary(sheet: &SectionRows, one: MemoryIndex) -> Counter {
     let memories = &sheet.common.machine.memories;
     let sort = |at: MemoryIndex| (memories[at].kind, memories[at].model);
     let alike = sheet.section.memories.iter().filter(|(at, _)| sort(**at) == sort(one));
@@ -231,12 +237,12 @@ fn memory_summary(sheet: &Sheet, one: MemoryIndex) -> Strip {
 }
 
 /// The strip of a group with these rows.
-fn summary(sheet: &Sheet, rows: &[(Place, Vec<Entry>)]) -> Strip {
-    if let Some(&(Place::Memory(at), _)) = rows.first() {
+fn summary(sheet: &SectionRows, rows: &[(RowId, Vec<Entry>)]) -> Counter {
+    if let Some(&(RowId::Memory(at), _)) = rows.first() {
         return memory_summary(sheet, at);
     }
     let busy = rows.iter().flat_map(|(place, entries)| match *place {
-        Place::Processor(at, side) => sheet.shifts.spans(at, side).collect(),
+        RowId::Processor(at, side) => sheet.shifts.spans(at, side).collect(),
         _ => {
             let mut spans = entries.iter().map(|entry| entry.span).collect();
             merge_spans(&mut spans);
@@ -247,21 +253,21 @@ fn summary(sheet: &Sheet, rows: &[(Place, Vec<Entry>)]) -> Strip {
 }
 
 /// The groups of one section, each made when it is asked for.
-pub fn of_section<'a>(sheet: &'a Sheet) -> impl Iterator<Item = Group<'a>> {
+pub fn of_section<'a>(sheet: &'a SectionRows) -> impl Iterator<Item = Group<'a>> {
     let (run, mut kinds) = (sheet.common, BTreeMap::<_, Vec<_>>::new());
     for (place, entries) in sheet.rows() {
         let key = match place {
-            Place::Processor(at, side) => {
+            RowId::Processor(at, side) => {
                 let Processor { kind, kind_name, .. } = run.machine.processors[at];
                 (rank(kind), processor_kind(kind, &run.strings[kind_name], side), Family::Processor)
             }
-            Place::Nowhere(_) => (10, "unplaced".into(), Family::Processor),
-            Place::Memory(at) => {
+            RowId::Unplaced(_) => (10, "unplaced".into(), Family::Processor),
+            RowId::Memory(at) => {
                 let memory = &run.machine.memories[at];
                 let rank = 11 + memory.model as usize;
                 (rank, memory_kind(&run.strings[memory.kind], memory.model), Family::Memory)
             }
-            Place::Channel(_) => (14, "channels".into(), Family::Channel),
+            RowId::Channel(_) => (14, "channels".into(), Family::Channel),
         };
         kinds.entry(key).or_default().push((place, entries));
     }
@@ -294,7 +300,7 @@ pub fn of_path<'a>(views: &AllViews<'a>, path: &[Segment]) -> Group<'a> {
             let at = |time| item.node().map_or(time, |node| run.clocks.local(node, time));
             let label = group.label(
                 stretch.phase().map_or_else(
-                    || looks::label(views.of(stretch.item), &item),
+                    || styles::label(views.of(stretch.item), &item),
                     |phase| (phase.into(), "".into()),
                 ),
                 (item.kind().into(), None),

@@ -4,11 +4,11 @@ mod activity;
 mod details;
 pub(crate) mod groups;
 mod lanes;
-mod looks;
 mod pack;
-pub(crate) mod places;
 mod relations;
+pub(crate) mod rows;
 pub(crate) mod sections;
+mod styles;
 mod tags;
 mod tiles;
 
@@ -20,10 +20,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub(crate) use self::sections::Strays;
+pub(crate) use self::sections::SendRemoteItems;
 
 use self::activity::Activity;
-use self::details::{CHUNK_ITEMS, Finds, Index, KEYS, SORTS, Sources};
+use self::details::{CATEGORIES, CHUNK_ITEMS, Index, KEYS, Sources, TermCounts};
 use self::groups::{Group, MACHINE_BINS};
 use self::pack::{Out, Packer, blob, write_script};
 use self::relations::Relations;
@@ -183,7 +183,7 @@ fn write_details(sources: &Sources, out: Out) -> io::Result<()> {
         .into_par_iter()
         .map(write_file)
         .collect::<io::Result<Vec<_>>>()?;
-    let mut index = BTreeMap::<_, (Finds, Vec<usize>)>::new();
+    let mut index = BTreeMap::<_, (TermCounts, Vec<usize>)>::new();
     let mut waiters = vec![Vec::new(); chunks as usize];
     for (chunk, Index { terms, awaited }) in files.into_iter().flatten().enumerate() {
         for (term, finds) in terms {
@@ -284,7 +284,7 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> Result<(), Error> {
         "chunkItems": CHUNK_ITEMS,
         "fileChunks": CHUNKS_IN_A_FILE,
         "keys": KEYS,
-        "sorts": SORTS,
+        "sorts": CATEGORIES,
         "machineBins": MACHINE_BINS,
         "hasGraph": !path.is_empty(),
         "largestPeak": profile.occupancy.iter().map(|held| held.peak).max(),

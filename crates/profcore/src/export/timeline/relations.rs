@@ -21,7 +21,7 @@ pub struct User {
 
 /// One field that a task used.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Touch {
+pub struct FieldUse {
     task: ItemId,
     pub instance: ItemId,
     pub uid: Option<EventId>,
@@ -35,7 +35,7 @@ pub struct Relations<'a> {
     user_counts: FxHashMap<ItemId, usize>,
     run: &'a RunMetadata,
     /// For each node, those of its tasks.
-    touches: Vec<Vec<Touch>>,
+    touches: Vec<Vec<FieldUse>>,
     waits: FxHashMap<(Option<EventId>, Option<EventId>), &'a str>,
     /// For an instance that was made from another's storage, that other.
     previous: FxHashMap<EventId, EventId>,
@@ -60,7 +60,7 @@ fn thin(users: &mut Vec<User>) -> Vec<(ItemId, usize)> {
 
 /// Moves what each log gave to the node that ran the task, which is nearly always the same one.
 /// They are a site's largest join, so only one log's are ever there twice.
-fn by_holder(run: &AllNodes, logged: Vec<Vec<Touch>>) -> Vec<Vec<Touch>> {
+fn by_holder(run: &AllNodes, logged: Vec<Vec<FieldUse>>) -> Vec<Vec<FieldUse>> {
     let mut held = vec![Vec::new(); logged.len()];
     for touches in logged {
         for touches in touches.chunk_by(|a, b| run.node_of(a.task) == run.node_of(b.task)) {
@@ -104,7 +104,7 @@ impl<'a> Relations<'a> {
                 users.extend(
                     (!users.iter().rev().take(2).any(|last| *last == user)).then_some(user),
                 );
-                touches.extend(used.by_task.then_some(Touch {
+                touches.extend(used.by_task.then_some(FieldUse {
                     task: used.item,
                     instance,
                     uid: own.uid(),
@@ -152,7 +152,7 @@ impl<'a> Relations<'a> {
     }
 
     /// The fields that a task used, by instance.
-    pub fn touches(&self, task: ItemId) -> &[Touch] {
+    pub fn touches(&self, task: ItemId) -> &[FieldUse] {
         let touches = self.run.node_of(task).map_or(&[][..], |at| &self.touches[at]);
         let touches = &touches[touches.partition_point(|touch| touch.task < task)..];
         &touches[..touches.partition_point(|touch| touch.task == task)]

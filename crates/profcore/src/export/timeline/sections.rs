@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::lanes::Entry;
-use super::looks::Look;
-use super::places::{Place, each_place};
+use super::rows::{RowId, each_row};
+use super::styles::BarStyle;
 use super::tags::Tags;
 use crate::Profile;
 use crate::analysis::time::{BusyIntervals, Segment, Side};
@@ -19,12 +19,12 @@ use crate::model::{Bytes, Error, ItemId, MemoryIndex, NodeId, Steps};
 use crate::storage::{BlobRef, BlobStore};
 
 /// An item on a row of another node than its own. It has no entry if it is outside the window.
-type Stray<'a> = (ItemId, Place, Option<Entry>, Look<'a>);
+type Stray<'a> = (ItemId, RowId, Option<Entry>, BarStyle<'a>);
 
 #[inline]
-fn entry(run: &RunMetadata, id: ItemId, item: &Item, place: Place) -> Option<Entry> {
+fn entry(run: &RunMetadata, id: ItemId, item: &Item, place: RowId) -> Option<Entry> {
     let (span, caller) = match (item, place) {
-        (Item::Work(work), Place::Processor(_, Side::Device)) => (work.device, None),
+        (Item::Work(work), RowId::Processor(_, Side::Device)) => (work.device, None),
         (Item::Call(call), _) => (call.span, call.caller),
         _ => (item.times().span, None),
     };
@@ -33,14 +33,14 @@ fn entry(run: &RunMetadata, id: ItemId, item: &Item, place: Place) -> Option<Ent
 
 /// Has a node mail its strays, given its items that are on the critical path.
 #[derive(Serialize, Deserialize)]
-pub struct Strays {
+pub struct SendRemoteItems {
     /// The node whose section its own items are in; none for the text logs.
     own: Option<NodeId>,
     on_path: FxHashSet<ItemId>,
     exchanged: Exchanged,
 }
 
-impl MapTask for Strays {
+impl MapTask for SendRemoteItems {
     /// For each section, how many it gets, and those.
     type Partial = Vec<(Option<NodeId>, usize, BlobRef)>;
 
@@ -49,9 +49,9 @@ impl MapTask for Strays {
         let (run, own) = (view.node, self.own);
         let (tags, mut found) = (Tags::of(run), BTreeMap::<_, Vec<Stray>>::new());
         for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
-            each_place(run, &item, |place| {
+            each_row(run, &item, |place| {
                 if place.node(run) != own {
-                    let look = Look::new(view, tags, &item, place, self.on_path.contains(&id));
+                    let look = BarStyle::new(view, tags, &item, place, self.on_path.contains(&id));
                     let stray = (id, place, entry(run, id, &item, place), look);
                     found.entry(place.node(run)).or_default().push(stray);
                 }
@@ -71,7 +71,7 @@ pub struct Section {
     /// How many items may be on its rows.
     pub item_count: usize,
     /// The rows that it has even if nothing is on them.
-    pub fixed: Vec<Place>,
+    pub fixed: Vec<RowId>,
     /// The live bytes and the capacity of each of its memories.
     pub memories: BTreeMap<MemoryIndex, (Steps, Option<Bytes>)>,
     /// Its own items that are on the critical path.
@@ -80,13 +80,13 @@ pub struct Section {
 }
 
 /// A section with all that is on it at hand.
-pub struct Sheet<'a> {
+pub struct SectionRows<'a> {
     pub section: &'a Section,
     pub common: &'a RunMetadata,
     /// When its processors worked.
     pub shifts: BusyIntervals,
     own: Option<(NodeView<'a>, &'a Tags)>,
-    strays: FxHashMap<(ItemId, Place), (Entry, Look<'static>)>,
+    strays: FxHashMap<(ItemId, RowId), (Entry, BarStyle<'static>)>,
 }
 
 impl Section {
@@ -106,7 +106,7 @@ impl Section {
         blobs: &BlobStore,
         own: Option<NodeView<'a>>,
         shifts: BusyIntervals,
-    ) -> Result<Sheet<'a>, Error> {
+    ) -> Result<SectionRows<'a>, Error> {
         let mut strays = FxHashMap::default();
         for blob in &self.strays {
             for (id, place, entry, look) in blobs.get::<Vec<Stray>>(blob)? {
@@ -114,7 +114,7 @@ impl Section {
             }
         }
         let own = own.map(|view| (view, Tags::of(view.node)));
-        Ok(Sheet { section: self, common, shifts, own, strays })
+        Ok(SectionRows { section: self, common, shifts, own, strays })
     }
 
     /// Its sheet, given the node that draws it.
@@ -122,20 +122,24 @@ impl Section {
         &'a self,
         context: &'a NodeContext,
         exchanged: Exchanged,
-    ) -> Result<Sheet<'a>, Error> {
+    ) -> Result<SectionRows<'a>, Error> {
         let own = self.is_loaded.then(|| NodeView::new(context, exchanged)).transpose()?;
         let shifts = BusyIntervals::owned_by(context, exchanged.busy_intervals)?;
         self.sheet(context.metadata, context.blobs, own, shifts)
     }
 
     /// Its sheet if no node draws it, given the view of the text logs.
-    pub fn alone<'a>(&'a self, run: &'a Run, texts: NodeView<'a>) -> Result<Sheet<'a>, Error> {
+    pub fn alone<'a>(
+        &'a self,
+        run: &'a Run,
+        texts: NodeView<'a>,
+    ) -> Result<SectionRows<'a>, Error> {
         let own = self.id.is_none().then_some(texts);
         self.sheet(run, &run.nodes.blobs, own, BusyIntervals::default())
     }
 
     /// Its sheet, given every node.
-    pub fn among<'a>(&'a self, views: &AllViews<'a>) -> Result<Sheet<'a>, Error> {
+    pub fn among<'a>(&'a self, views: &AllViews<'a>) -> Result<SectionRows<'a>, Error> {
         match self.owner(views.nodes) {
             Some(owner) => self.at(&views.nodes.contexts()[owner], views.exchanged),
             None => self.alone(views.nodes.run, views.texts),
@@ -143,7 +147,7 @@ impl Section {
     }
 }
 
-impl Sheet<'_> {
+impl SectionRows<'_> {
     /// The items that may be on its rows.
     pub fn items(&self) -> impl Iterator<Item = ItemId> + '_ {
         let mut strays: Vec<_> = self.strays.keys().map(|key| key.0).collect();
@@ -153,12 +157,12 @@ impl Sheet<'_> {
     }
 
     /// What is on each of its rows.
-    pub fn rows(&self) -> FxHashMap<Place, Vec<Entry>> {
+    pub fn rows(&self) -> FxHashMap<RowId, Vec<Entry>> {
         let mut rows: FxHashMap<_, Vec<_>> =
             self.section.fixed.iter().map(|&place| (place, Vec::new())).collect();
         if let Some((NodeView { node: run, .. }, _)) = self.own {
             for (id, item) in run.item_ids().filter_map(|id| Some((id, run.item(id)?))) {
-                each_place(run, &item, |place| {
+                each_row(run, &item, |place| {
                     if let Some(entry) =
                         entry(run, id, &item, place).filter(|_| place.node(run) == self.section.id)
                     {
@@ -173,9 +177,9 @@ impl Sheet<'_> {
 
     /// What an item looks like on one of its rows.
     #[inline]
-    pub fn look(&self, id: ItemId, place: Place) -> Option<Look<'_>> {
+    pub fn look(&self, id: ItemId, place: RowId) -> Option<BarStyle<'_>> {
         let own = self.own.and_then(|(view, tags)| {
-            Some(Look::new(
+            Some(BarStyle::new(
                 view,
                 tags,
                 &view.node.item(id)?,
@@ -187,7 +191,7 @@ impl Sheet<'_> {
     }
 
     /// The bytes of an instance on one of its rows.
-    pub fn size(&self, id: ItemId, place: Place) -> Bytes {
+    pub fn size(&self, id: ItemId, place: RowId) -> Bytes {
         let own =
             self.own.and_then(|(view, _)| view.node.instances.with_id(id)).map(|own| own.size);
         own.or_else(|| Some(self.strays.get(&(id, place))?.1.size)).unwrap_or_default()
@@ -211,7 +215,7 @@ pub fn sections(profile: &Profile, path: &[Segment]) -> Result<Vec<Section>, Err
     let exchanged = profile.exchanged()?;
     let tasks: Vec<_> = sections
         .iter()
-        .map(|(id, own)| Strays { own: *id, on_path: own.on_path.clone(), exchanged })
+        .map(|(id, own)| SendRemoteItems { own: *id, on_path: own.on_path.clone(), exchanged })
         .collect();
     let mut take = |blobs: Vec<_>| {
         for (node, count, blob) in blobs {
@@ -221,7 +225,10 @@ pub fn sections(profile: &Profile, path: &[Segment]) -> Result<Vec<Section>, Err
         }
     };
     run.nodes.map_reduce_each(tasks.into_iter().enumerate(), |_, blobs| take(blobs))?;
-    take(Strays { own: None, on_path: FxHashSet::default(), exchanged }.map(&run.text_context())?);
+    take(
+        SendRemoteItems { own: None, on_path: FxHashSet::default(), exchanged }
+            .map(&run.text_context())?,
+    );
 
     if run.texts.instances.all.iter().any(|allocation| allocation.memory.is_some()) {
         sections.entry(None).or_default();
@@ -233,11 +240,11 @@ pub fn sections(profile: &Profile, path: &[Segment]) -> Result<Vec<Section>, Err
             .into_iter()
             .take(1 + usize::from(profile.busy.has_device(&profile.run, at)));
         let fixed = &mut sections.entry(Some(processor.node)).or_default().fixed;
-        fixed.extend(sides.map(|side| Place::Processor(at, side)));
+        fixed.extend(sides.map(|side| RowId::Processor(at, side)));
     }
     let memories = || run.machine.memories.entries().zip(profile.occupancy.iter());
     for ((at, memory), _) in memories().filter(|(_, held)| held.peak > Bytes::ZERO) {
-        sections.entry(memory.node()).or_default().fixed.push(Place::Memory(at));
+        sections.entry(memory.node()).or_default().fixed.push(RowId::Memory(at));
     }
     for ((at, memory), held) in memories() {
         if let Some(section) = sections.get_mut(&memory.node()) {

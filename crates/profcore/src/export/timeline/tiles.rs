@@ -10,7 +10,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::groups::{Bar, State, Strip};
+use super::groups::{Bar, Counter, State};
 use super::pack::{Column, Packer, blob};
 use crate::model::{Bins, Nanos, Span};
 
@@ -20,7 +20,7 @@ const LEAF: usize = 16_000;
 /// Or this many for each strip, if that is more. Every tile lists every strip, so with thousands of
 /// processes and leaves of a fixed size, the tiles would grow as the square of their number.
 const LEAF_PER_STRIP: usize = 32;
-const MOST_CHILDREN: usize = 16;
+const MAX_CHILDREN: usize = 16;
 
 pub struct Tile {
     span: Span,
@@ -89,13 +89,13 @@ fn picture(bars: &[Bar], span: Span) -> [Column; 4] {
     [lanes, start, length, looks]
 }
 
-fn steps_in(strip: &Strip, span: Span) -> usize {
+fn steps_in(strip: &Counter, span: Span) -> usize {
     let before = |time| strip.steps.points().partition_point(|point| point.0 < time);
     before(span.stop) - before(span.start)
 }
 
 /// From each time on, the maximum, and the mean in 255ths of it.
-fn levels(strip: &Strip, span: Span, is_leaf: bool) -> [Column; 3] {
+fn levels(strip: &Counter, span: Span, is_leaf: bool) -> [Column; 3] {
     let [mut time, mut max, mut mean] = <[Column; 3]>::default();
     let bins = (!is_leaf && steps_in(strip, span) > COLUMNS as usize).then_some(COLUMNS as usize);
     for bin in strip.steps.sampled(span, bins) {
@@ -112,7 +112,7 @@ fn levels(strip: &Strip, span: Span, is_leaf: bool) -> [Column; 3] {
 
 impl Tile {
     /// The tree over `span`. `bars` must be in order of lane, and then of time.
-    pub fn new(span: Span, mut bars: Vec<Bar>, strips: &[Strip]) -> io::Result<Self> {
+    pub fn new(span: Span, mut bars: Vec<Bar>, strips: &[Counter]) -> io::Result<Self> {
         let reach = bars.iter().fold(span, |reach, bar| reach.hull(bar.span));
         let is_narrow = |bar: &Bar| bar.span.len() < span.len() / (COLUMNS / 2);
         let weight = bars.iter().filter(|bar| is_narrow(bar)).count()
@@ -127,7 +127,7 @@ impl Tile {
         let blob = blob(&Value::Null, &columns)?;
         drop((wide, columns));
 
-        let count = if is_leaf { 0 } else { (2 * weight / leaf).clamp(4, MOST_CHILDREN) };
+        let count = if is_leaf { 0 } else { (2 * weight / leaf).clamp(4, MAX_CHILDREN) };
         let mut parts: Vec<_> =
             Bins::new(span, count).iter().map(|part| (part, Vec::new())).collect();
         for bar in bars {

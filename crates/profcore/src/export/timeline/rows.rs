@@ -10,21 +10,21 @@ use crate::model::{MemoryIndex, NodeId, ProcessorIndex};
 
 /// A row of the timeline. Processors and memories are given by their positions in the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Place {
+pub enum RowId {
     Processor(ProcessorIndex, Side),
     Memory(MemoryIndex),
     Channel(ChannelKey),
     /// A node's items that name no processor or memory.
-    Nowhere(NodeId),
+    Unplaced(NodeId),
 }
 
-impl Place {
+impl RowId {
     /// Its node; none for a text log's memory.
     pub fn node(self, run: &RunMetadata) -> Option<NodeId> {
         match self {
             Self::Processor(at, _) => Some(run.machine.processors[at].node),
             Self::Memory(at) => run.machine.memories[at].node(),
-            Self::Channel(ChannelKey { node, .. }) | Self::Nowhere(node) => Some(node),
+            Self::Channel(ChannelKey { node, .. }) | Self::Unplaced(node) => Some(node),
         }
     }
 
@@ -37,17 +37,17 @@ impl Place {
             }
             Self::Memory(at) => run.strings[run.machine.memories[at].name].into(),
             Self::Channel(key) => run.channel_name(&key).into(),
-            Self::Nowhere(node) => format!("node {node} unplaced").into(),
+            Self::Unplaced(node) => format!("node {node} unplaced").into(),
         }
     }
 }
 
 /// Visits the rows that `item` is drawn on, the main one first.
 #[inline]
-pub fn each_place(run: &RunMetadata, item: &Item, mut visit: impl FnMut(Place)) {
-    let nowhere = Place::Nowhere(item.node().unwrap_or(NodeId(0)));
+pub fn each_row(run: &RunMetadata, item: &Item, mut visit: impl FnMut(RowId)) {
+    let nowhere = RowId::Unplaced(item.node().unwrap_or(NodeId(0)));
     let on = |id, side| {
-        run.machine.processor_position(id).map_or(nowhere, |at| Place::Processor(at, side))
+        run.machine.processor_position(id).map_or(nowhere, |at| RowId::Processor(at, side))
     };
     match item {
         Item::Work(work) => {
@@ -58,8 +58,8 @@ pub fn each_place(run: &RunMetadata, item: &Item, mut visit: impl FnMut(Place)) 
         }
         Item::Call(call) => visit(on(call.processor, Side::Host)),
         Item::Transfer(transfer) => {
-            transfer.channels().for_each(|(key, _)| visit(Place::Channel(key)))
+            transfer.channels().for_each(|(key, _)| visit(RowId::Channel(key)))
         }
-        Item::Instance(instance) => visit(instance.memory.map_or(nowhere, Place::Memory)),
+        Item::Instance(instance) => visit(instance.memory.map_or(nowhere, RowId::Memory)),
     }
 }

@@ -11,20 +11,20 @@ use super::flows::Anchor;
 use super::sequence::{Sequence, Track};
 use super::slices::{Entry, Sources};
 use crate::analysis::time::Side;
-use crate::export::timeline::places::{Place, each_place};
-use crate::export::timeline::sections::{Section, Sheet};
+use crate::export::timeline::rows::{RowId, each_row};
+use crate::export::timeline::sections::{Section, SectionRows};
 use crate::link::{AllNodes, Item};
 use crate::model::{Error, ItemId, MemoryIndex, Nanos, ProcKind, Span};
 
 /// Each row's items. The application's processors come first, and the runtime's after them.
-fn rows(run: &AllNodes, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {
+fn rows(run: &AllNodes, sheet: &SectionRows) -> Vec<(RowId, Vec<Entry>)> {
     let section = sheet.section;
     let mut rows: BTreeMap<_, _> = section.fixed.iter().map(|&place| (place, Vec::new())).collect();
     for (id, item) in sheet.items().filter_map(|id| Some((id, run.item(id)?))) {
         let mut main = Some(Anchor::Whole);
-        each_place(run, &item, |place| {
+        each_row(run, &item, |place| {
             let (span, anchor) = match (item, place) {
-                (Item::Work(work), Place::Processor(_, Side::Device)) => {
+                (Item::Work(work), RowId::Processor(_, Side::Device)) => {
                     (work.device, Some(Anchor::Device))
                 }
                 _ => (item.times().span, main.take()),
@@ -40,11 +40,11 @@ fn rows(run: &AllNodes, sheet: &Sheet) -> Vec<(Place, Vec<Entry>)> {
     let first = [ProcKind::GPU, ProcKind::OPENMP, ProcKind::CPU, ProcKind::PYTHON].map(Some);
     let mut rows = Vec::from_iter(rows);
     rows.sort_by_key(|row| match row.0 {
-        Place::Processor(at, _) => {
+        RowId::Processor(at, _) => {
             let kind = run.machine.processors[at].kind;
             first.iter().position(|&known| known == kind).unwrap_or(first.len())
         }
-        Place::Nowhere(_) => first.len(),
+        RowId::Unplaced(_) => first.len(),
         _ => usize::MAX,
     });
     rows
@@ -136,11 +136,11 @@ pub fn write_section<'a>(
     let (mut instances, mut channels) = (Vec::new(), Vec::new());
     for (place, entries) in rows(sources.run, &section.among(sources.views)?) {
         match place {
-            Place::Memory(at) => {
+            RowId::Memory(at) => {
                 write_counter(sources, out, top, at)?;
                 instances.extend((!entries.is_empty()).then_some((place, entries)));
             }
-            Place::Channel(_) => channels.push((place, entries)),
+            RowId::Channel(_) => channels.push((place, entries)),
             _ => write_row(sources, out, top, &place.name(run), entries)?,
         }
     }

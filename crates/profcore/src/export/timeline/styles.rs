@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::places::Place;
+use super::rows::RowId;
 use super::tags::Tags;
 use crate::analysis::NodeView;
 use crate::analysis::time::Side;
@@ -19,7 +19,7 @@ pub type Label<'a> = (Cow<'a, str>, Cow<'a, str>);
 pub type Class<'a> = (Cow<'a, str>, Option<Cow<'a, str>>);
 
 #[derive(Serialize, Deserialize)]
-pub struct Look<'a> {
+pub struct BarStyle<'a> {
     pub label: Label<'a>,
     pub class: Class<'a>,
     /// The [`amount`](super::groups::Bar::amount) of its first bar.
@@ -52,9 +52,9 @@ pub fn label<'a>(NodeView { node: run, uses, layouts }: NodeView<'a>, item: &Ite
     }
 }
 
-fn amount(item: &Item, place: Place) -> i64 {
+fn amount(item: &Item, place: RowId) -> i64 {
     match (item, place) {
-        (Item::Transfer(transfer), Place::Channel(key)) => {
+        (Item::Transfer(transfer), RowId::Channel(key)) => {
             transfer.channels().find(|share| share.0 == key).map_or(0, |share| share.1.0)
         }
         (Item::Call(call), _) if call.kind != CallKind::AsyncEffect => {
@@ -64,17 +64,17 @@ fn amount(item: &Item, place: Place) -> i64 {
     }
 }
 
-impl<'a> Look<'a> {
+impl<'a> BarStyle<'a> {
     #[inline]
     pub fn new(
         view: NodeView<'a>,
         tags: &Tags,
         item: &Item<'a>,
-        place: Place,
+        place: RowId,
         on_path: bool,
     ) -> Self {
         let waits = match item {
-            Item::Work(work) if !matches!(place, Place::Processor(_, Side::Device)) => work.waits,
+            Item::Work(work) if !matches!(place, RowId::Processor(_, Side::Device)) => work.waits,
             _ => &[],
         };
         Self {
@@ -87,9 +87,9 @@ impl<'a> Look<'a> {
         }
     }
 
-    pub fn borrowed(&self) -> Look<'_> {
+    pub fn borrowed(&self) -> BarStyle<'_> {
         let Self { label, class, waits, .. } = self;
-        Look {
+        BarStyle {
             label: (Cow::Borrowed(&label.0), Cow::Borrowed(&label.1)),
             class: (Cow::Borrowed(&class.0), class.1.as_deref().map(Cow::Borrowed)),
             waits: Cow::Borrowed(waits),
