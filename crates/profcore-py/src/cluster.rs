@@ -1,4 +1,5 @@
-//! Both ends of a cluster: a Python function that hands out tasks, and the one that does them.
+//! Connects the core to a cluster. The client passes encoded tasks to a Python function, which has
+//! the cluster's workers call [`work`] on each.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,5 @@
-//! Runs the core on worker threads while the calling thread stays alert for Ctrl-C.
+//! Runs the core so that Ctrl-C still works. Python handles a signal only when its main thread
+//! checks for one, so the work goes to a pool of threads while the calling thread keeps checking.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
@@ -13,8 +14,8 @@ use crate::errors::{UsageError, to_python};
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// Enough for the pool that links and one that converts.
-const MOST_IDLE: usize = 2;
+/// How many pools are kept for later jobs: one for linking, and one for converting.
+const MAX_IDLE: usize = 2;
 
 /// The pools that no job is using, each with the process that started it. It is locked only under
 /// the GIL, so never across a fork.
@@ -24,31 +25,30 @@ fn take_pool(threads: usize) -> PyResult<ThreadPool> {
     let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
     // A forked child has none of its parent's threads, and even ending them could deadlock.
     idle.extract_if(.., |(owner, _)| *owner != std::process::id()).for_each(std::mem::forget);
-    match idle.iter().position(|(_, pool)| pool.current_num_threads() == threads) {
-        Some(at) => Ok(idle.remove(at).1),
-        None => ThreadPoolBuilder::new().num_threads(threads).panic_handler(drop).build().map_err(|error| {
-            UsageError::new_err(format!(
-                "cannot start {threads} threads: {error}; pass fewer with --threads, or raise the limit on memory or processes"
-            ))
-        }),
+    if let Some(at) = idle.iter().position(|(_, pool)| pool.current_num_threads() == threads) {
+        return Ok(idle.remove(at).1);
     }
+    ThreadPoolBuilder::new().num_threads(threads).panic_handler(drop).build().map_err(|error| {
+        let advice = "pass fewer with --threads, or raise the limit on memory or processes";
+        UsageError::new_err(format!("cannot start {threads} threads: {error}; {advice}"))
+    })
 }
 
 fn keep_pool(pool: ThreadPool) {
     let mut idle = IDLE.lock().unwrap_or_else(PoisonError::into_inner);
     idle.insert(0, (std::process::id(), pool));
-    idle.truncate(MOST_IDLE);
+    idle.truncate(MAX_IDLE);
 }
 
-/// Runs `job` on `threads` threads without the GIL, and calls `tick` while it waits.
+/// Runs `job` on `threads` threads without the GIL, and calls `on_poll` while it waits.
 ///
 /// A job has its pool to itself, and leaves it for the next. On Ctrl-C the caller returns at once,
-/// and the job is left with the pool, to notice its cancellation or to finish unheard.
+/// and the job keeps the pool until it notices that it is cancelled, or finishes.
 pub fn run<T: Send + 'static>(
     py: Python<'_>,
     threads: usize,
     job: impl FnOnce() -> Result<T, Error> + Send + 'static,
-    mut tick: impl FnMut() -> PyResult<()>,
+    mut on_poll: impl FnMut() -> PyResult<()>,
 ) -> PyResult<T> {
     let pool = take_pool(threads)?;
     let (sender, mut receiver) = mpsc::channel();
@@ -60,7 +60,7 @@ pub fn run<T: Send + 'static>(
                 keep_pool(pool);
                 return result.map_err(to_python);
             }
-            Err(RecvTimeoutError::Timeout) => py.check_signals().and_then(|()| tick())?,
+            Err(RecvTimeoutError::Timeout) => py.check_signals().and_then(|()| on_poll())?,
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(PyRuntimeError::new_err("profview's core failed; this is a bug"));
             }

@@ -17,24 +17,17 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use crate::catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds};
-
-    #[pymodule_export]
-    use crate::cluster::work;
-    #[pymodule_export]
-    use crate::logs::{Logs, convert, dump, is_sound, read};
-    #[pymodule_export]
-    use crate::profile::Profile;
-    #[pymodule_export]
-    use crate::resources::{cores, free_memory};
-    #[pymodule_export]
-    use crate::signal_deadline::SignalDeadline;
-    #[pymodule_export]
-    use crate::table::Table;
-    #[pymodule_export]
-    use crate::words::{duration, kind_label, node_ranges, number, percent, size};
-    #[pymodule_export]
-    use crate::zones::TimeZone;
+    use crate::{
+        catalog::{FindingKind, TableKind, diagnostic_codes, finding_kinds, table_kinds},
+        cluster::work,
+        logs::{Logs, convert, dump, is_sound, read},
+        profile::Profile,
+        resources::{cores, free_memory},
+        signal_deadline::SignalDeadline,
+        table::Table,
+        words::{duration, kind_label, node_ranges, number, percent, size},
+        zones::TimeZone,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -188,6 +188,6 @@ impl Logs {
         let link = move || profcore::pipeline::run(inputs, &options, &control);
         let profile =
             job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.control.cancel())?;
-        Ok(Profile::new(profile, self.threads))
+        Ok(Profile { report: Arc::new(profile), threads: self.threads })
     }
 }

@@ -1,4 +1,4 @@
-//! A linked and measured run, from which Python takes tables.
+//! A linked and measured run, from which Python takes tables and exports.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -18,18 +18,13 @@ use crate::errors::UsageError;
 use crate::job;
 use crate::table::Table;
 
-/// A run with its figures.
 #[pyclass(frozen, module = "profview._core")]
 pub struct Profile {
-    report: Arc<Report>,
-    threads: usize,
+    pub report: Arc<Report>,
+    pub threads: usize,
 }
 
 impl Profile {
-    pub fn new(report: Report, threads: usize) -> Self {
-        Self { report: Arc::new(report), threads }
-    }
-
     fn run<T: Send + 'static>(
         &self,
         py: Python<'_>,
@@ -48,6 +43,7 @@ impl Profile {
     }
 }
 
+/// Parses how to group utilization. `each` is the word for no grouping, such as "memory".
 fn grouping(by: &str, each: &str) -> PyResult<Grouping> {
     match by {
         "node" => Ok(Grouping::Node),
@@ -60,12 +56,9 @@ fn grouping(by: &str, each: &str) -> PyResult<Grouping> {
 }
 
 fn choice<T: Copy, const N: usize>(by: &str, all: [(&str, T); N]) -> PyResult<T> {
-    all.iter().find(|known| known.0 == by).map(|known| known.1).ok_or_else(|| {
-        UsageError::new_err(format!(
-            "cannot group by {by:?}; choose from {}",
-            all.map(|known| known.0).join(", ")
-        ))
-    })
+    let found = all.iter().find(|&&(name, _)| name == by).map(|&(_, value)| value);
+    let names = all.map(|(name, _)| name).join(", ");
+    found.ok_or_else(|| UsageError::new_err(format!("cannot group by {by:?}; choose from {names}")))
 }
 
 #[pymethods]
@@ -135,9 +128,8 @@ impl Profile {
     }
 
     fn messages(&self, py: Python<'_>, slow: i64) -> PyResult<[Table; 2]> {
-        Ok(self
-            .run(py, move |report| time::messages(&report.profile, Nanos(slow)))?
-            .map(Table::from))
+        let tables = self.run(py, move |report| time::messages(&report.profile, Nanos(slow)))?;
+        Ok(tables.map(Table::from))
     }
 
     /// The ids of the memories that text logs tell of, each with what it is called in every run.

@@ -15,8 +15,9 @@ use signal_hook::consts::SIGINT;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
-/// One signal may come by several ways at once: from the scheduler, and from each launcher.
-const ECHO: Duration = Duration::from_secs(1);
+/// The scheduler and each launcher may all pass on one Ctrl-C, so a repeat within this time is
+/// not a second one.
+const REPEAT_TIME: Duration = Duration::from_secs(1);
 
 /// Watches signals beside the handlers that they have. A handler that is set later replaces both.
 #[pyclass(frozen)]
@@ -42,7 +43,8 @@ impl SignalDeadline {
             let limit = || if is_extended.load(Ordering::Relaxed) { long } else { short };
             while received.elapsed() < limit() {
                 thread::sleep(Duration::from_millis(20));
-                if signals.pending().any(|next| next == SIGINT) && received.elapsed() > ECHO {
+                if signals.pending().any(|next| next == SIGINT) && received.elapsed() > REPEAT_TIME
+                {
                     break;
                 }
             }

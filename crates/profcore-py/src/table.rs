@@ -1,15 +1,15 @@
-//! A table on its way to Python: as an Arrow stream without a copy, or as plain lists.
+//! Hands a table to Python: to polars as an Arrow stream without a copy, or else as plain lists.
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
 use arrow_array::{Array, RecordBatch, RecordBatchIterator};
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use profcore::table::DOC;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict, PyList};
+use pyo3::types::{PyCapsule, PyDict, PyList, PyString};
 
 /// An Arrow table, in one or more batches.
 #[pyclass(frozen, module = "profview._core")]
@@ -36,12 +36,12 @@ fn value<'py>(py: Python<'py>, array: &dyn Array, row: usize) -> PyResult<Bound<
     }
 }
 
-fn number(array: &dyn Array, row: usize) -> f64 {
+/// A cell as a number to sort by. A null or a text is the smallest.
+fn sort_key(array: &dyn Array, row: usize) -> f64 {
     match array.data_type() {
-        DataType::Int64 if array.is_valid(row) => {
-            array.as_primitive::<Int64Type>().value(row) as f64
-        }
-        DataType::Float64 if array.is_valid(row) => array.as_primitive::<Float64Type>().value(row),
+        _ if array.is_null(row) => f64::MIN,
+        DataType::Int64 => array.as_primitive::<Int64Type>().value(row) as f64,
+        DataType::Float64 => array.as_primitive::<Float64Type>().value(row),
         _ => f64::MIN,
     }
 }
@@ -56,7 +56,7 @@ impl Table {
     }
 
     /// Each row, as its batch and its number there.
-    fn places(&self) -> impl Iterator<Item = (&RecordBatch, usize)> {
+    fn all_rows(&self) -> impl Iterator<Item = (&RecordBatch, usize)> {
         self.0.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| (batch, row)))
     }
 }
@@ -76,28 +76,20 @@ impl Table {
         // The protocol lets a producer ignore the request.
         drop(requested_schema);
         let batches = RecordBatchIterator::new(self.0.clone().into_iter().map(Ok), self.schema());
-        PyCapsule::new_with_value(
-            py,
-            FFI_ArrowArrayStream::new(Box::new(batches)),
-            c"arrow_array_stream",
-        )
+        let stream = FFI_ArrowArrayStream::new(Box::new(batches));
+        PyCapsule::new_with_value(py, stream, c"arrow_array_stream")
     }
 
     /// Each column's name and meaning.
     fn docs(&self) -> Vec<(String, String)> {
-        self.schema()
-            .fields()
-            .iter()
-            .map(|field| {
-                (field.name().clone(), field.metadata().get(DOC).cloned().unwrap_or_default())
-            })
-            .collect()
+        let doc = |field: &Field| field.metadata().get(DOC).cloned().unwrap_or_default();
+        self.schema().fields().iter().map(|field| (field.name().clone(), doc(field))).collect()
     }
 
     /// One column as a list.
     fn column<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyList>> {
         let at = self.position(name)?;
-        let values = self.places().map(|(batch, row)| value(py, batch.column(at), row));
+        let values = self.all_rows().map(|(batch, row)| value(py, batch.column(at), row));
         PyList::new(py, values.collect::<PyResult<Vec<_>>>()?)
     }
 
@@ -109,15 +101,13 @@ impl Table {
         largest: Option<&str>,
         limit: Option<usize>,
     ) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let mut rows: Vec<_> = self.places().collect();
+        let mut rows: Vec<_> = self.all_rows().collect();
         if let Some(at) = largest.map(|name| self.position(name)).transpose()? {
-            let size = |&(batch, row): &(&RecordBatch, usize)| number(batch.column(at), row);
+            let size = |&(batch, row): &(&RecordBatch, usize)| sort_key(batch.column(at), row);
             rows.sort_by(|a, b| size(b).total_cmp(&size(a)));
         }
         let schema = self.schema();
-        let fields = schema.fields().iter();
-        let names =
-            fields.map(|field| field.name().into_bound_py_any(py)).collect::<PyResult<Vec<_>>>()?;
+        let names = Vec::from_iter(schema.fields().iter().map(|it| PyString::new(py, it.name())));
         let dict = |(batch, row): (&RecordBatch, usize)| {
             let dict = PyDict::new(py);
             for (name, array) in names.iter().zip(batch.columns()) {

@@ -1,4 +1,5 @@
-//! Every table, from the lists that each topic keeps of its own, and the table of findings.
+//! Finds a table by its name. Each topic of the analysis lists its own tables, and this file joins
+//! those lists and adds the table of findings.
 
 use arrow_array::RecordBatch;
 
@@ -16,11 +17,12 @@ pub fn tables() -> impl Iterator<Item = &'static TableKind> {
 
 /// Builds the table called `name`, in one or more batches.
 pub fn table(report: &Report, name: &str) -> Result<Vec<RecordBatch>, Error> {
-    let kind = tables().find(|table| table.name == name).ok_or_else(|| {
-        let names: Vec<_> = tables().map(|table| table.name).collect();
-        Error::BadSelection(format!("there is no table {name:?}; choose from {}", names.join(", ")))
-    });
-    kind?.build(&report.profile, &report.findings)
+    let Some(kind) = tables().find(|table| table.name == name) else {
+        let names = tables().map(|table| table.name).collect::<Vec<_>>().join(", ");
+        let message = format!("there is no table {name:?}; choose from {names}");
+        return Err(Error::BadSelection(message));
+    };
+    kind.build(&report.profile, &report.findings)
 }
 
 const FINDINGS: TableKind = TableKind::of_findings(
@@ -30,27 +32,24 @@ const FINDINGS: TableKind = TableKind::of_findings(
 );
 
 fn findings(all: &[Finding]) -> Built {
+    const SOURCE: &str = "The line or task to blame; when out of memory, the holder to release, \
+        or else the line that asked";
+    const REMEDY: &str = "When out of memory, what would [mend the job](out-of-memory.md#remedies)";
     Table::<&Finding>::new()
         .column("code", "What was found; [Findings](findings.md) lists the codes", |found| {
             found.code
         })
-        .column(
-            "memory",
-            "The memory's id; of several, the one that grows fastest",
-            |found| found.memory.clone(),
-        )
-        .column("memory_name", "Its name", |found| found.memory_name.clone())
+        .column("memory", "The memory's id; of several, the one that grows fastest", |found| {
+            found.memory.as_deref()
+        })
+        .column("memory_name", "Its name", |found| found.memory_name.as_deref())
         .column("node", "The node", |found| found.node)
         .column(
             "count",
             "How many memories, failures, nodes or operations it stands for",
             |found| found.count,
         )
-        .column(
-            "source",
-            "The line or task to blame; when out of memory, the holder to release, or else the line that asked",
-            |found| found.source.clone(),
-        )
+        .column("source", SOURCE, |found| found.source.as_deref())
         .column("bytes", "What that leaked or held there", |found| found.bytes)
         .column("bytes_per_second", RATE, |found| found.per_second)
         .column("bytes_per_sample", SAMPLE_RATE, |found| found.per_sample)
@@ -71,13 +70,11 @@ fn findings(all: &[Finding]) -> Built {
         .column("outside_bytes", OUTSIDE, |found| found.outside)
         .column("start_ns", "When it began", |found| Some(found.span?.start))
         .column("stop_ns", "When it ended", |found| Some(found.span?.stop))
-        .column("message", "The finding in words", |found| found.message.clone())
-        .column(
-            "cost_ns",
-            "An estimate of the wall time that mending it would save",
-            |found| found.cost,
-        )
-        .column("advice", "What to do, in one sentence", |found| found.advice.clone())
-        .column("remedy", "When out of memory, what would [mend the job](out-of-memory.md#remedies)", |found| found.remedy)
+        .column("message", "The finding in words", |found| found.message.as_str())
+        .column("cost_ns", "An estimate of the wall time that mending it would save", |found| {
+            found.cost
+        })
+        .column("advice", "What to do, in one sentence", |found| found.advice.as_deref())
+        .column("remedy", REMEDY, |found| found.remedy)
         .build(all)
 }

@@ -1,4 +1,4 @@
-//! One call that takes arbitrary bytes through every stage, for fuzzing and property tests.
+//! Takes arbitrary bytes through every stage, so that fuzzing and property tests reach all the code.
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
@@ -20,10 +20,10 @@ use crate::{Grouping, Report, catalog, pipeline};
 ///
 /// If a table holds a NaN or a negative duration: that, like any panic here, is a bug.
 pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Report, Error> {
-    let control = LoadContext::new(1 << 30);
-    let wanted = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
-    let logs = files.iter().map(|&bytes| read::read("input", bytes, &wanted, &control));
-    let report = pipeline::run(Inputs::of(logs, &ReadOptions::default())?, options, &control)?;
+    let load = LoadContext::new(1 << 30);
+    let filter = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
+    let logs = files.iter().map(|&bytes| read::read("input", bytes, &filter, &load));
+    let report = pipeline::run(Inputs::of(logs, &ReadOptions::default())?, options, &load)?;
     let profile = &report.profile;
     for table in catalog::tables() {
         catalog::table(&report, table.name)?.iter().for_each(check);
@@ -43,7 +43,7 @@ pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Report, Erro
     export::write_protobuf_trace(profile, std::io::sink())?;
     timeline::timeline_scripts(profile, &|_, _| Ok(()))?;
     for &bytes in files {
-        legion::dump(bytes.get(..1 << 16).unwrap_or(bytes), &control, &mut std::io::sink())?;
+        legion::dump(bytes.get(..1 << 16).unwrap_or(bytes), &load, &mut std::io::sink())?;
     }
     for (_, by) in By::ALL {
         check(&memory::holders(profile, by, None, None)?);

@@ -1,10 +1,10 @@
-//! What a finding is: an answer in sentences, with the figures behind it.
+//! A finding is what a rule reports: a problem in sentences, with the measurements behind it.
 
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span};
 
-/// How sure a verdict is. A high one is a promise.
+/// How sure a rule is of a finding. `profview explain leak` says what each level needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each is its name")]
 pub enum Confidence {
@@ -24,7 +24,7 @@ impl Confidence {
     }
 }
 
-/// One answer, with its figures. Those that do not apply to its kind are none.
+/// One finding. The fields that do not apply to its rule are none.
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs, reason = "the `findings` table documents each")]
 pub struct Finding {

@@ -1,23 +1,23 @@
-//! Every node's view at once, for exports that follow an item to other nodes.
+//! Holds every node's [`NodeView`] at once, for exports that follow an item to other nodes.
 
 use rayon::prelude::*;
 
 use crate::Profile;
 use crate::analysis::{Exchanged, NodeView};
-use crate::link::{AllNodes, NodeContext};
+use crate::link::AllNodes;
 use crate::model::{Error, ItemId};
 
-/// A run with every node fetched.
 pub struct AllViews<'a> {
+    pub profile: &'a Profile,
     pub nodes: &'a AllNodes<'a>,
     pub exchanged: Exchanged,
-    /// Each loaded node's, in order.
+    /// The view of each loaded node, in order.
     pub each: Vec<NodeView<'a>>,
-    /// That of the text logs.
+    /// The view of the text logs.
     pub texts: NodeView<'a>,
 }
 
-impl AllViews<'_> {
+impl<'a> AllViews<'a> {
     /// Fetches every node, and then calls `work`.
     pub fn with<T>(
         profile: &Profile,
@@ -26,14 +26,12 @@ impl AllViews<'_> {
         let (exchanged, texts) = (profile.exchanged()?, profile.run.text_context());
         AllNodes::with_all(&profile.run, |nodes| {
             let view = |context| NodeView::new(context, exchanged);
-            let contexts: &[NodeContext] = nodes.contexts();
-            let each = contexts.par_iter().map(view).collect::<Result<_, _>>()?;
-            work(&AllViews { nodes, exchanged, each, texts: NodeView::new(&texts, exchanged)? })
+            let each = nodes.contexts().par_iter().map(view).collect::<Result<_, _>>()?;
+            let texts = NodeView::new(&texts, exchanged)?;
+            work(&AllViews { profile, nodes, exchanged, each, texts })
         })
     }
-}
 
-impl<'a> AllViews<'a> {
     /// The view of the node whose log holds an item.
     #[inline]
     pub fn of(&self, id: ItemId) -> NodeView<'a> {

@@ -1,5 +1,5 @@
-//! A trace in the JSON format that Perfetto and Chrome read: a process for each node, a thread
-//! for each lane of a processor or channel, and a counter for each memory.
+//! Writes a trace in the JSON format that Perfetto and Chrome read. It has a process for each node,
+//! a thread for each lane of a processor or channel, and a counter for each memory.
 
 use std::io::{self, Write};
 
@@ -15,6 +15,8 @@ use crate::model::{Bytes, Error, Nanos};
 
 /// Perfetto keeps process 0 for the kernel, and the text logs' section comes before node 0.
 const FIRST_NODE_PID: u32 = 2;
+/// Threads get ids above those of the processes, so that none is taken for a main thread.
+const FIRST_TID: u32 = 1 << 17;
 
 /// The format counts in microseconds. A float keeps every nanosecond of the first eleven days.
 fn micros(time: Nanos) -> f64 {
@@ -29,7 +31,7 @@ enum Event<'a> {
     #[serde(rename = "C")]
     Counter { name: &'a str, pid: u32, ts: f64, args: Level },
     #[serde(rename = "X")]
-    Slice { name: &'a str, cat: &'a str, pid: u32, tid: u32, ts: f64, dur: f64, args: Facts<'a> },
+    Slice { name: &'a str, cat: &'a str, pid: u32, tid: u32, ts: f64, dur: f64, args: Args<'a> },
 }
 
 #[derive(Serialize)]
@@ -38,7 +40,7 @@ struct Level {
 }
 
 #[derive(Serialize)]
-struct Facts<'a> {
+struct Args<'a> {
     id: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     source: Option<&'a str>,
@@ -47,9 +49,9 @@ struct Facts<'a> {
 }
 
 struct Trace<'a, W> {
-    run: &'a AllNodes<'a>,
+    nodes: &'a AllNodes<'a>,
     out: W,
-    /// A trace has no times below 0, where samples may lie.
+    /// The time that becomes 0. Samples may lie before the run's 0, but a trace has no such times.
     zero: Nanos,
     pid: u32,
     tid: u32,
@@ -63,6 +65,7 @@ impl<W: Write> Trace<'_, W> {
         Ok(serde_json::to_writer(&mut self.out, event)?)
     }
 
+    /// Names a process or a thread, as `what` says, and gives it its place in the order.
     fn describe(&mut self, what: &str, name: &str, order: u32) -> io::Result<()> {
         let pid = self.pid;
         for (key, args) in
@@ -74,43 +77,32 @@ impl<W: Write> Trace<'_, W> {
     }
 
     fn counters(&mut self, group: &Group) -> io::Result<()> {
-        for (row, strip) in
-            group.rows.iter().filter_map(|row| Some((row, &group.strips[row.strip?])))
-        {
-            let (name, pid) = (&row.name, self.pid);
-            for &(time, bytes) in strip.steps.points() {
-                self.write(&Event::Counter {
-                    name,
-                    pid,
-                    ts: micros(time - self.zero),
-                    args: Level { bytes },
-                })?;
+        for row in &group.rows {
+            let Some(at) = row.counter else { continue };
+            for &(time, bytes) in group.counters[at].steps.points() {
+                let (name, pid, ts) = (&row.name, self.pid, micros(time - self.zero));
+                self.write(&Event::Counter { name, pid, ts, args: Level { bytes } })?;
             }
         }
         Ok(())
     }
 
     fn slices(&mut self, group: &Group) -> io::Result<()> {
-        let (run, pid, first) = (self.run, self.pid, self.tid);
+        let (nodes, pid, first) = (self.nodes, self.pid, self.tid);
         for row in &group.rows {
-            for lane in 0..row.lanes.iter().map(|lanes| lanes.0).sum() {
-                let name = if lane == 0 {
-                    row.name.to_string()
-                } else {
-                    format!("{} [{}]", row.name, lane + 1)
-                };
-                self.describe("thread", &name, self.tid)?;
+            for lane in 1..=row.lanes.iter().map(|&(count, _)| count).sum() {
+                let number = if lane > 1 { format!(" [{lane}]") } else { String::new() };
+                self.describe("thread", &format!("{}{number}", row.name), self.tid)?;
                 self.tid += 1;
             }
         }
-        let names: Vec<_> = group
-            .labels
-            .iter()
-            .map(|(name, _)| ["", " (ready)", " (waiting)"].map(|state| format!("{name}{state}")))
-            .collect();
-        for bar in group.bars.iter().filter(|bar| run.window.keeps(Some(bar.span))) {
-            let Some(item) = run.item(bar.id) else { continue };
-            let span = bar.span.clip(run.window.span);
+        let in_each_state = |name| ["", " (ready)", " (waiting)"].map(|end| format!("{name}{end}"));
+        let names: Vec<_> = group.labels.iter().map(|label| in_each_state(&label.name)).collect();
+        for bar in group.bars.iter().filter(|bar| nodes.window.keeps(Some(bar.span))) {
+            let Some(item) = nodes.item(bar.id) else { continue };
+            let span = bar.span.clip(nodes.window.span);
+            let bytes =
+                if let Item::Transfer(transfer) = item { Some(transfer.size) } else { None };
             self.write(&Event::Slice {
                 name: &names[bar.label as usize][bar.state as usize],
                 cat: if bar.state == State::Running { item.kind() } else { "wait" },
@@ -118,15 +110,7 @@ impl<W: Write> Trace<'_, W> {
                 tid: first + bar.lane,
                 ts: micros(span.start - self.zero),
                 dur: micros(span.len()),
-                args: Facts {
-                    id: bar.id.0,
-                    source: run.of(bar.id).op_source(item.op()),
-                    bytes: if let Item::Transfer(transfer) = item {
-                        Some(transfer.size)
-                    } else {
-                        None
-                    },
-                },
+                args: Args { id: bar.id.0, source: nodes.of(bar.id).op_source(item.op()), bytes },
             })?;
         }
         Ok(())
@@ -135,24 +119,24 @@ impl<W: Write> Trace<'_, W> {
 
 /// Writes the run's window as a trace.
 pub fn write_trace(profile: &Profile, out: impl Write) -> Result<(), Error> {
-    AllViews::with(profile, |views| write(profile, views, out))
+    AllViews::with(profile, |views| write(views, out))
 }
 
-fn write(profile: &Profile, views: &AllViews, out: impl Write) -> Result<(), Error> {
+fn write(views: &AllViews, out: impl Write) -> Result<(), Error> {
     let mut trace = Trace {
-        run: views.nodes,
+        nodes: views.nodes,
         out: io::BufWriter::new(out),
-        zero: profile.run.window.span.start.min(Nanos::ZERO),
+        zero: views.nodes.window.span.start.min(Nanos::ZERO),
         pid: 1,
-        tid: 1 << 17,
+        tid: FIRST_TID,
         is_empty: true,
     };
     let opening = r#"{"otherData":{"generator":"profview"},"displayTimeUnit":"ns","traceEvents":["#;
     trace.out.write_all(opening.as_bytes())?;
-    for section in sections(profile, &[])? {
-        trace.pid = section.id.map_or(1, |node| node.0 + FIRST_NODE_PID);
+    for section in sections(views.profile, &[])? {
+        trace.pid = section.node.map_or(1, |node| node.0 + FIRST_NODE_PID);
         trace.describe("process", &section.name(), trace.pid)?;
-        for group in groups::of_section(&section.among(views)?) {
+        for group in groups::of_section(&section.rows(views)?) {
             if group.family == Family::Memory {
                 trace.counters(&group)?
             } else {

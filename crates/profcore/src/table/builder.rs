@@ -1,6 +1,8 @@
 //! Builds an Arrow table from rows, given each column's name, meaning and value.
 //!
-//! There are hundreds of columns, so as little as possible is compiled for each.
+//! `Table::new().column("node", "Its node", |row| row.node).build(rows)` is a table of one column,
+//! whose Arrow type follows from the [`Cell`] that the closure returns. There are hundreds of such
+//! closures, so all but their own loop is kept out of line, which keeps the build fast and small.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -17,7 +19,7 @@ use crate::model::{Bytes, EventId, FailureIndex, ItemId, Nanos, NodeId, OpId, sa
 /// The key under which a field's metadata holds the column's meaning.
 pub const DOC: &str = "doc";
 
-/// How many rows exist at once.
+/// The columns are filled this many rows at a time, so that the rows never all exist at once.
 const CHUNK_ROWS: usize = 512;
 
 /// The values of one column so far.
@@ -154,7 +156,6 @@ impl<'a, R> Table<'a, R> {
         more(self)
     }
 
-    /// Fills the columns a few rows at a time, so that the rows never all exist at once.
     pub fn build(mut self, rows: impl IntoIterator<Item = R>) -> Built {
         let (mut rows, mut chunk) = (rows.into_iter().fuse(), Vec::new());
         loop {

@@ -1,7 +1,8 @@
-//! Columns that several tables share.
+//! Columns that several tables share, and the descriptions that they share, so that one thing has
+//! one name and one meaning in every table.
 
 use super::builder::Table;
-use crate::link::{LinkedNode, Memory, Processor, RunMetadata};
+use crate::link::{LinkedNode, RunMetadata};
 use crate::model::{EventId, MemId, MemoryIndex, OpId, ProcId, Span, Times};
 
 pub const ITEM_ID: &str =
@@ -20,20 +21,17 @@ pub const GROUP_NODE: &str = "The node; null across the machine";
 
 impl RunMetadata {
     pub(crate) fn memory_id(&self, id: Option<MemId>) -> Option<&str> {
-        self.machine.memory(id).map(|memory: &Memory| &self.strings[memory.id])
+        self.machine.memory(id).map(|memory| &self.strings[memory.id])
     }
 
     pub(crate) fn processor_id(&self, id: Option<ProcId>) -> Option<&str> {
-        self.machine.processor(id).map(|processor: &Processor| &self.strings[processor.id])
+        self.machine.processor(id).map(|processor| &self.strings[processor.id])
     }
 }
 
-impl<'a, R> Table<'a, R> {
+impl<'a, R: 'a> Table<'a, R> {
     /// The memory that a row is about.
-    pub fn memory(self, run: &'a RunMetadata, position: fn(&R) -> MemoryIndex) -> Self
-    where
-        R: 'a,
-    {
+    pub fn memory(self, run: &'a RunMetadata, position: fn(&R) -> MemoryIndex) -> Self {
         let memory = move |row: &R| &run.machine.memories[position(row)];
         self.column("memory", "The memory's id", move |row| &run.strings[memory(row).id])
             .column("name", "Its name", move |row| &run.strings[memory(row).name])
@@ -41,26 +39,18 @@ impl<'a, R> Table<'a, R> {
     }
 
     /// The step or bin that a row covers.
-    pub fn interval(self, span: fn(&R) -> Span) -> Self
-    where
-        R: 'a,
-    {
-        self.column("start_ns", "The start of the step or bin", move |row| span(row).start).column(
-            "stop_ns",
-            "Its end",
-            move |row| span(row).stop,
-        )
+    pub fn interval(self, span: fn(&R) -> Span) -> Self {
+        let (start, stop) = (move |row: &R| span(row).start, move |row: &R| span(row).stop);
+        self.column("start_ns", "The start of the step or bin", start)
+            .column("stop_ns", "Its end", stop)
     }
 
     /// The operation that a row is, or serves.
-    pub fn operation(self, run: &'a LinkedNode, op: fn(&R) -> Option<OpId>) -> Self
-    where
-        R: 'a,
-    {
+    pub fn operation(self, node: &'a LinkedNode, op: fn(&R) -> Option<OpId>) -> Self {
         self.column("op_id", "Its operation, in `operations`", op).column(
             "source",
             "That operation's source line",
-            move |row| run.op_source(op(row)),
+            move |row| node.op_source(op(row)),
         )
     }
 
@@ -73,11 +63,8 @@ impl<'a, R> Table<'a, R> {
             })
     }
 
-    /// The whole life of a row.
-    pub fn times(self, run: &'a RunMetadata, times: fn(&R) -> Times) -> Self
-    where
-        R: 'a,
-    {
+    /// When a row was submitted, became ready and ran.
+    pub fn times(self, run: &'a RunMetadata, times: fn(&R) -> Times) -> Self {
         self.column("create_ns", "When it was submitted", move |row| times(row).create)
             .column("ready_ns", "When its preconditions were met", move |row| times(row).ready)
             .span(run, move |row| times(row).span)
@@ -85,10 +72,7 @@ impl<'a, R> Table<'a, R> {
     }
 
     /// A row's own finish event, its creator's, and its precondition.
-    pub fn events(self, events: fn(&R) -> [Option<EventId>; 3]) -> Self
-    where
-        R: 'a,
-    {
+    pub fn events(self, events: fn(&R) -> [Option<EventId>; 3]) -> Self {
         self.column("fevent", "Its finish event", move |row| events(row)[0])
             .column("creator", "The `fevent` of the task that issued it (from 24.03)", move |row| {
                 events(row)[1]
@@ -99,10 +83,8 @@ impl<'a, R> Table<'a, R> {
     }
 }
 
-/// A row for each of each group's values.
+/// Pairs each value with its group. `values` has one list for each group.
 pub fn flatten<G, T>(groups: &[G], values: Vec<Vec<T>>) -> impl Iterator<Item = (&G, T)> {
-    groups
-        .iter()
-        .zip(values)
-        .flat_map(|(group, values)| values.into_iter().map(move |value| (group, value)))
+    let rows = |(group, values): (_, Vec<T>)| values.into_iter().map(move |value| (group, value));
+    groups.iter().zip(values).flat_map(rows)
 }

@@ -1,7 +1,5 @@
 //! Builds tables: Arrow columns that each carry their meaning.
-//!
-//! Every consumer, from the terminal to the notebook, shows these, and the manual is written from
-//! them.
+//! The terminal, the pages and Python all show these, and the reference is written from them.
 
 mod builder;
 pub(crate) mod columns;

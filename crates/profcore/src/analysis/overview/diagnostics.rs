@@ -1,4 +1,5 @@
-//! Everything odd about the input.
+//! The table of diagnostics: what is damaged, missing or contradictory in the input. Linking finds
+//! most of them, and the memory analysis adds its own.
 
 use crate::Profile;
 use crate::analysis::TableKind;
@@ -10,13 +11,9 @@ pub const DIAGNOSTICS: TableKind =
     TableKind::whole("diagnostics", "A kind of oddity in the input.", diagnostics);
 
 fn diagnostics(profile: &Profile) -> Built {
-    let (run, excess) = (&profile.run, [over_capacity(profile), profile.cached.misfits()]);
-    let mut all: Vec<_> = run
-        .diagnostics
-        .iter()
-        .chain(&profile.checks.diagnostics)
-        .chain(excess.iter().flatten())
-        .collect();
+    let of_memory = [over_capacity(profile), profile.cached.misfits()];
+    let of_logs = profile.run.diagnostics.iter().chain(&profile.checks.diagnostics);
+    let mut all: Vec<_> = of_logs.chain(of_memory.iter().flatten()).collect();
     all.sort_by_key(|diagnostic| diagnostic.code);
 
     Table::<&Diagnostic>::new()

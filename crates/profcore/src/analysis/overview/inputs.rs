@@ -1,11 +1,10 @@
-//! Which files were read, and what each says of its node.
+//! Tables of the files that were read, and of what each says of its node.
 
 use crate::Profile;
+use crate::analysis::TableKind;
 use crate::link::LogMetadata;
 use crate::model::NodeId;
 use crate::storage::FileReport;
-
-use crate::analysis::TableKind;
 use crate::table::{Bits, Built, Table};
 
 pub const FILES: TableKind = TableKind::whole("files", "An input file.", files);
@@ -41,9 +40,9 @@ fn record_counts(profile: &Profile) -> Built {
         logged.map(|(name, count)| (node.node, &**name, *count))
     });
     Table::<(NodeId, &str, u64)>::new()
-        .column("node", "The file's node", |row| row.0)
-        .column("record", "The name that the header declares", |row| row.1)
-        .column("count", "How many the file holds", |row| row.2)
+        .column("node", "The file's node", |&(node, ..)| node)
+        .column("record", "The name that the header declares", |&(_, name, _)| name)
+        .column("count", "How many the file holds", |&(.., count)| count)
         .build(counts)
 }
 

@@ -1,4 +1,4 @@
-//! Questions about the run as a whole, and about its input.
+//! Tables about the run as a whole, and about its input.
 
 mod diagnostics;
 mod heat;

@@ -1,4 +1,7 @@
-//! A trace in Perfetto's own format. docs/reference/export.md says what it holds.
+//! Writes a trace in Perfetto's protobuf format. docs/reference/export.md says what it holds.
+//!
+//! The trace has the timeline's rows as [`tracks`], its items as [`slices`], and arrows from causes
+//! to effects as [`flows`]. Each section is a [`sequence`] of packets, made on a thread of its own.
 
 mod flows;
 mod messages;
@@ -6,7 +9,7 @@ mod sequence;
 mod slices;
 mod tracks;
 
-use std::io::{self, Write};
+use std::io::Write;
 
 use rayon::prelude::*;
 
@@ -16,50 +19,38 @@ use self::slices::Sources;
 use super::all_views::AllViews;
 use super::timeline::sections::{Section, sections};
 use crate::Profile;
-use crate::analysis::time::{Causes, Segment, critical_path};
+use crate::analysis::time::{Causes, critical_path};
 use crate::model::Error;
-
-fn path_sequence(sources: &Sources, path: &[Segment]) -> io::Result<Vec<u8>> {
-    let mut out = Sequence::new(0, sources.profile.run.window.span)?;
-    let track = out.track(Track::RUN, "Critical path")?;
-    for (position, stretch) in path.iter().enumerate() {
-        out.nest(track, Vec::from_iter(sources.stretch(position, stretch)))?;
-    }
-    out.finish()
-}
 
 /// Writes the run's window as a protobuf trace. Arrows between nodes, and the critical path, fit
 /// the slices only if the run's clocks are aligned.
 pub fn write_protobuf_trace(profile: &Profile, out: impl Write) -> Result<(), Error> {
     let sections: Vec<_> = sections(profile, &[])?.into_iter().zip(1..).collect();
-    AllViews::with(profile, |views| write(profile, views, &sections, out))
+    AllViews::with(profile, |views| write(views, &sections, out))
 }
 
-fn write(
-    profile: &Profile,
-    views: &AllViews,
-    sections: &[(Section, usize)],
-    mut out: impl Write,
-) -> Result<(), Error> {
-    let run = views.nodes;
-    let (path, flows) = {
-        let causes = Causes::new(run)?;
-        let path = critical_path(run, &causes)?;
-        let flows = Flows::new(run, &causes, &path);
-        (path, flows)
-    };
-    let on_path = path.iter().map(|stretch| stretch.item).collect();
-    let sources = Sources { profile, run, views, flows, on_path };
+fn write(views: &AllViews, sections: &[(Section, u32)], mut out: impl Write) -> Result<(), Error> {
+    let causes = Causes::new(views.nodes)?;
+    let path = critical_path(views.nodes, &causes)?;
+    let flows = Flows::new(views.nodes, &causes, &path);
+    drop(causes);
+    let on_path = path.iter().map(|segment| segment.item).collect();
+    let (sources, window) = (Sources { views, flows, on_path }, views.nodes.window.span);
 
-    out.write_all(&opening("Run")?)?;
-    // A stretch often starts with its item, and of two ends at one time the first is the tail.
+    out.write_all(&opening()?)?;
+    // A segment often starts when its item does. Perfetto then draws the arrow between them from
+    // the one that it reads first, so the path comes before the sections.
     if !path.is_empty() {
-        out.write_all(&path_sequence(&sources, &path)?)?;
+        let mut sequence = Sequence::new(0, window)?;
+        let track = sequence.track(Track::RUN, "Critical path")?;
+        for (position, segment) in path.iter().enumerate() {
+            sequence.nest(track, Vec::from_iter(sources.segment(position, segment)))?;
+        }
+        out.write_all(&sequence.finish()?)?;
     }
-
     for batch in sections.chunks(rayon::current_num_threads()) {
         let parts = batch.par_iter().map(|(section, position)| {
-            let mut sequence = Sequence::new(*position, run.window.span)?;
+            let mut sequence = Sequence::new(*position, window)?;
             tracks::write_section(&sources, section, &mut sequence)?;
             Ok(sequence.finish()?)
         });

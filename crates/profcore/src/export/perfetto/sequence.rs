@@ -1,5 +1,5 @@
-//! Writes tracks, slices and counters as one sequence of packets. A sequence spells each text
-//! once, and shares nothing with the others, so that each can be made on a thread of its own.
+//! Writes tracks, slices and counters as one sequence of packets. A sequence writes each text
+//! once and then refers to it by number. It shares nothing with other sequences.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
@@ -9,12 +9,8 @@ use flate2::write::ZlibEncoder;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::messages::{
-    Attribute, BYTES, CounterDescriptor, DebugAnnotation, EXPLICIT_ORDER, EventType, Interned,
-    InternedData, NEEDS_STATE, STATE_CLEARED, Trace, TraceAttributes, TracePacket, TrackDescriptor,
-    TrackEvent,
-};
-use crate::model::{Nanos, Span};
+use super::messages::*;
+use crate::model::{Nanos, Span, Steps};
 
 /// Packets are compressed this many bytes at a time. Perfetto wants less than 512 KB.
 const CHUNK_BYTES: usize = 256 << 10;
@@ -45,10 +41,11 @@ pub struct Slice<'a> {
 pub struct Track(u64);
 
 impl Track {
-    /// The group of all others. Perfetto keeps only a group's members in the order that is given.
+    /// The group of all others. Perfetto orders tracks as we ask only inside a group.
     pub const RUN: Self = Self(1);
 }
 
+/// Each of these has its own table of texts.
 #[derive(Clone, Copy)]
 enum Text {
     Category,
@@ -57,30 +54,31 @@ enum Text {
     Value,
 }
 
+#[derive(Default)]
 pub struct Sequence<'a> {
     id: u32,
     window: Span,
     tracks: u32,
     texts: [FxHashMap<Cow<'a, str>, u64>; 4],
-    /// The texts that the next packet must spell.
+    /// The texts that the next packet must define.
     new_texts: Option<InternedData>,
-    pending: Vec<u8>,
-    done: Vec<u8>,
+    uncompressed: Vec<u8>,
+    compressed: Vec<u8>,
 }
 
 fn encode(packet: TracePacket, out: &mut Vec<u8>) -> io::Result<()> {
     Ok(Trace { packet: Some(packet) }.encode(out)?)
 }
 
-/// What a trace starts with: the mark by which profview knows its own, and [`Track::RUN`].
-pub fn opening(name: &str) -> io::Result<Vec<u8>> {
+/// What a trace starts with: the attribute by which profview knows its own traces, and [`Track::RUN`].
+pub fn opening() -> io::Result<Vec<u8>> {
     let mut out = Vec::new();
     let attribute = vec![Attribute { key: "generator".into(), string_value: "profview".into() }];
     let trace_attributes = Some(TraceAttributes { attribute });
     encode(TracePacket { trace_attributes, ..Default::default() }, &mut out)?;
     let track_descriptor = Some(TrackDescriptor {
         uuid: Track::RUN.0,
-        name: name.into(),
+        name: "Run".into(),
         child_ordering: EXPLICIT_ORDER,
         ..Default::default()
     });
@@ -92,37 +90,34 @@ pub fn opening(name: &str) -> io::Result<Vec<u8>> {
 
 impl<'a> Sequence<'a> {
     /// The sequence at `position` among a trace's. Times outside `window` move to its edge.
-    pub fn new(position: usize, window: Span) -> io::Result<Self> {
-        let (tracks, texts, new_texts, pending, done) = Default::default();
-        let id = position as u32 + 2;
-        let mut sequence = Self { id, window, tracks, texts, new_texts, pending, done };
+    pub fn new(position: u32, window: Span) -> io::Result<Self> {
+        let mut sequence = Self { id: position + 2, window, ..Self::default() };
         sequence.write(TracePacket { sequence_flags: STATE_CLEARED, ..Default::default() })?;
         Ok(sequence)
     }
 
-    /// Its bytes.
     pub fn finish(mut self) -> io::Result<Vec<u8>> {
         self.compress()?;
-        Ok(self.done)
+        Ok(self.compressed)
     }
 
     fn write(&mut self, mut packet: TracePacket) -> io::Result<()> {
-        if self.pending.len() >= CHUNK_BYTES {
+        if self.uncompressed.len() >= CHUNK_BYTES {
             self.compress()?;
         }
         packet.trusted_packet_sequence_id = self.id;
-        encode(packet, &mut self.pending)
+        encode(packet, &mut self.uncompressed)
     }
 
     fn compress(&mut self) -> io::Result<()> {
         let mut encoder = ZlibEncoder::new(Vec::new(), Compression::new(3));
-        encoder.write_all(&self.pending)?;
-        self.pending.clear();
+        encoder.write_all(&self.uncompressed)?;
+        self.uncompressed.clear();
         let compressed_packets = Some(encoder.finish()?);
-        encode(TracePacket { compressed_packets, ..Default::default() }, &mut self.done)
+        encode(TracePacket { compressed_packets, ..Default::default() }, &mut self.compressed)
     }
 
-    fn describe(&mut self, parent: Track, name: &str, own: TrackDescriptor) -> io::Result<Track> {
+    fn add_track(&mut self, parent: Track, name: &str, own: TrackDescriptor) -> io::Result<Track> {
         self.tracks += 1;
         let uuid = u64::from(self.id) << 32 | u64::from(self.tracks);
         let rank = if parent.0 == Track::RUN.0 { self.id } else { self.tracks };
@@ -140,12 +135,12 @@ impl<'a> Sequence<'a> {
     /// Adds a group, after the others in `parent`.
     pub fn group(&mut self, parent: Track, name: &str) -> io::Result<Track> {
         let own = TrackDescriptor { child_ordering: EXPLICIT_ORDER, ..Default::default() };
-        self.describe(parent, name, own)
+        self.add_track(parent, name, own)
     }
 
     /// Adds a track for slices. Perfetto draws those of one name and parent as one row.
     pub fn track(&mut self, parent: Track, name: &str) -> io::Result<Track> {
-        self.describe(parent, name, TrackDescriptor::default())
+        self.add_track(parent, name, TrackDescriptor::default())
     }
 
     /// Adds a counter of bytes, with its values.
@@ -154,13 +149,13 @@ impl<'a> Sequence<'a> {
         parent: Track,
         name: &str,
         description: String,
-        levels: &[(Nanos, i64)],
+        live: &Steps,
     ) -> io::Result<()> {
         let counter = Some(CounterDescriptor { unit: BYTES });
         let own = TrackDescriptor { counter, description, ..Default::default() };
-        let track = self.describe(parent, name, own)?;
-        levels.iter().try_for_each(|&(time, bytes)| {
-            let event = TrackEvent { counter_value: Some(bytes), ..Default::default() };
+        let track = self.add_track(parent, name, own)?;
+        live.points().iter().try_for_each(|&(time, bytes)| {
+            let event = TrackEvent { counter_value: Some(bytes.0), ..Default::default() };
             self.event(track, time, EventType::Counter, event)
         })
     }

@@ -1,71 +1,97 @@
-//! One node's rows as tracks. The slices of a track must nest, so a row takes as many tracks as
-//! it has items at once, and Perfetto draws those as one row again.
+//! Writes a section's rows as tracks. The slices of one track must nest, so a row takes a track for
+//! each of its lanes. Those have one name, and so Perfetto draws them as one row again.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
 use std::io;
 
 use rustc_hash::FxHashMap;
 
-use super::flows::Anchor;
 use super::sequence::{Sequence, Track};
-use super::slices::{Entry, Sources};
-use crate::analysis::time::Side;
-use crate::export::timeline::rows::{RowId, each_row};
-use crate::export::timeline::sections::{Section, SectionRows};
-use crate::link::{AllNodes, Item};
-use crate::model::{Error, ItemId, MemoryIndex, Nanos, ProcKind, Span};
+use super::slices::Sources;
+use crate::export::timeline::lanes::stack;
+use crate::export::timeline::rows::{Entry, RowId, processor_rank};
+use crate::export::timeline::sections::Section;
+use crate::model::{Error, ItemId, ProcKind, Span};
 
-/// Each row's items. The application's processors come first, and the runtime's after them.
-fn rows(run: &AllNodes, sheet: &SectionRows) -> Vec<(RowId, Vec<Entry>)> {
-    let section = sheet.section;
-    let mut rows: BTreeMap<_, _> = section.fixed.iter().map(|&place| (place, Vec::new())).collect();
-    for (id, item) in sheet.items().filter_map(|id| Some((id, run.item(id)?))) {
-        let mut main = Some(Anchor::Whole);
-        each_row(run, &item, |place| {
-            let (span, anchor) = match (item, place) {
-                (Item::Work(work), RowId::Processor(_, Side::Device)) => {
-                    (work.device, Some(Anchor::Device))
-                }
-                _ => (item.times().span, main.take()),
-            };
-            if let Some(span) =
-                span.filter(|_| run.window.keeps(span) && place.node(run) == section.id)
-            {
-                let entry = Entry { span: span.clip(run.window.span), id, anchor };
-                rows.entry(place).or_default().push(entry);
-            }
-        });
-    }
-    let first = [ProcKind::GPU, ProcKind::OPENMP, ProcKind::CPU, ProcKind::PYTHON].map(Some);
-    let mut rows = Vec::from_iter(rows);
-    rows.sort_by_key(|row| match row.0 {
+/// Writes a section as a group: its processors, a counter for each memory, and in groups of their
+/// own the instances and the channels.
+pub fn write_section<'a>(
+    sources: &Sources<'a>,
+    section: &Section,
+    out: &mut Sequence<'a>,
+) -> Result<(), Error> {
+    let (profile, run) = (sources.views.profile, sources.views.nodes);
+    let mut rows = Vec::from_iter(section.rows(sources.views)?.entries());
+    // The application's processors come first, and the runtime's follow in order of their ids.
+    let runtime = processor_rank(Some(ProcKind::PYTHON)) + 1;
+    rows.sort_by_key(|&(row, _)| match row {
         RowId::Processor(at, _) => {
-            let kind = run.machine.processors[at].kind;
-            first.iter().position(|&known| known == kind).unwrap_or(first.len())
+            (processor_rank(run.machine.processors[at].kind).min(runtime), row)
         }
-        RowId::Unplaced(_) => first.len(),
-        _ => usize::MAX,
+        RowId::Unplaced(_) => (runtime, row),
+        RowId::Memory(_) | RowId::Channel(_) => (runtime + 1, row),
     });
-    rows
+
+    let top = out.group(Track::RUN, &section.name())?;
+    let (mut instances, mut channels) = (Vec::new(), Vec::new());
+    for (row, entries) in rows {
+        match row {
+            RowId::Memory(at) => {
+                let description = match run.machine.memories[at].static_capacity() {
+                    Some(capacity) => format!("The bytes in use, of {capacity}."),
+                    None => "The bytes in use. This memory has no fixed capacity.".into(),
+                };
+                out.counter(top, &row.name(run), description, &profile.occupancy[at].live)?;
+                instances.extend((!entries.is_empty()).then_some((row, entries)));
+            }
+            RowId::Channel(_) => channels.push((row, entries)),
+            _ => write_row(sources, out, top, row, entries)?,
+        }
+    }
+    for (name, rows) in [("Instances", instances), ("Channels", channels)] {
+        if !rows.is_empty() {
+            let group = out.group(top, name)?;
+            for (row, entries) in rows {
+                write_row(sources, out, group, row, entries)?;
+            }
+        }
+    }
+    Ok(())
 }
 
-/// Takes out of `entries`, which are in order, each task's calls that nest in it and each other.
-fn take_calls(run: &AllNodes, entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec<Entry>> {
-    let caller = |entry: &Entry| match run.item(entry.id)? {
-        Item::Call(call) => call.caller,
-        _ => None,
-    };
-    let callers: Vec<_> = entries.iter().map(caller).collect();
-    // For each caller, its own span and those of its calls that are under way.
+fn write_row<'a>(
+    sources: &Sources<'a>,
+    out: &mut Sequence<'a>,
+    parent: Track,
+    row: RowId,
+    mut entries: Vec<Entry>,
+) -> io::Result<()> {
+    let run = sources.views.nodes;
+    entries.iter_mut().for_each(|entry| entry.span = entry.span.clip(run.window.span));
+    let (name, calls) = (row.name(run), take_nested_calls(&mut entries));
+    let mut tracks = vec![out.track(parent, &name)?];
+    for (entry, lane) in stack(&mut entries) {
+        if lane as usize == tracks.len() {
+            tracks.push(out.track(parent, &name)?);
+        }
+        let calls = calls.get(&entry.id).map_or(&[][..], Vec::as_slice);
+        out.nest(tracks[lane as usize], sources.nested_slices(row, &entry, calls))?;
+    }
+    Ok(())
+}
+
+/// Takes out of `entries` the calls that nest in their task and in each other, and returns them by
+/// task. Any other call stays, and from then on has no caller.
+fn take_nested_calls(entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec<Entry>> {
+    entries.sort_unstable_by_key(Entry::order);
+    // For each caller, this holds its own span and those of its calls that are under way.
     let mut open: FxHashMap<_, Vec<Span>> =
-        callers.iter().flatten().map(|&id| (id, Vec::new())).collect();
+        entries.iter().filter_map(|entry| Some((entry.caller?, Vec::new()))).collect();
     for entry in entries.iter() {
         open.entry(entry.id).and_modify(|spans| spans.push(entry.span));
     }
-    let (mut calls, mut callers) = (FxHashMap::<_, Vec<_>>::default(), callers.into_iter());
-    entries.retain(|entry| {
-        let Some(caller) = callers.next().flatten() else { return true };
+    let mut calls = FxHashMap::<_, Vec<_>>::default();
+    entries.retain_mut(|entry| {
+        let Some(caller) = entry.caller.take() else { return true };
         let spans = open.entry(caller).or_default();
         while spans.len() > 1 && spans.pop_if(|last| last.stop <= entry.span.start).is_some() {}
         let nests = spans.last().is_some_and(|last| last.encloses(entry.span));
@@ -76,81 +102,4 @@ fn take_calls(run: &AllNodes, entries: &mut Vec<Entry>) -> FxHashMap<ItemId, Vec
         !nests
     });
     calls
-}
-
-fn write_row<'a>(
-    sources: &Sources<'a>,
-    out: &mut Sequence<'a>,
-    parent: Track,
-    name: &str,
-    mut entries: Vec<Entry>,
-) -> io::Result<()> {
-    entries.sort_unstable_by_key(|entry| (entry.span.start, Reverse(entry.span.stop), entry.id));
-    let calls = take_calls(sources.run, &mut entries);
-    let mut tracks = vec![out.track(parent, name)?];
-    let mut free = BinaryHeap::from([Reverse(0)]);
-    let mut taken = BinaryHeap::<Reverse<(Nanos, usize)>>::new();
-    for entry in &entries {
-        while let Some(&Reverse((stop, lane))) = taken.peek()
-            && stop <= entry.span.start
-        {
-            taken.pop();
-            free.push(Reverse(lane));
-        }
-        let lane = free.pop().map_or(tracks.len(), |lane| lane.0);
-        if lane == tracks.len() {
-            tracks.push(out.track(parent, name)?);
-        }
-        taken.push(Reverse((entry.span.stop.max(entry.span.start + Nanos::TICK), lane)));
-        let own = calls.get(&entry.id).map_or(&[][..], Vec::as_slice);
-        out.nest(tracks[lane], sources.family(entry, own))?;
-    }
-    Ok(())
-}
-
-fn write_counter(
-    sources: &Sources,
-    out: &mut Sequence,
-    parent: Track,
-    at: MemoryIndex,
-) -> io::Result<()> {
-    let run = &sources.profile.run;
-    let memory = &run.machine.memories[at];
-    let description = match memory.static_capacity() {
-        Some(capacity) => format!("The bytes in use, of {capacity}."),
-        None => "The bytes in use. This memory has no fixed capacity.".into(),
-    };
-    let levels = sources.profile.occupancy[at].live.bare();
-    out.counter(parent, &run.strings[memory.name], description, levels.points())
-}
-
-/// Writes a section as a group: its processors, a counter for each memory, and in groups of their
-/// own the instances and the channels.
-pub fn write_section<'a>(
-    sources: &Sources<'a>,
-    section: &Section,
-    out: &mut Sequence<'a>,
-) -> Result<(), Error> {
-    let run = &sources.profile.run;
-    let top = out.group(Track::RUN, &section.name())?;
-    let (mut instances, mut channels) = (Vec::new(), Vec::new());
-    for (place, entries) in rows(sources.run, &section.among(sources.views)?) {
-        match place {
-            RowId::Memory(at) => {
-                write_counter(sources, out, top, at)?;
-                instances.extend((!entries.is_empty()).then_some((place, entries)));
-            }
-            RowId::Channel(_) => channels.push((place, entries)),
-            _ => write_row(sources, out, top, &place.name(run), entries)?,
-        }
-    }
-    for (name, rows) in [("Instances", instances), ("Channels", channels)] {
-        if !rows.is_empty() {
-            let group = out.group(top, name)?;
-            for (place, entries) in rows {
-                write_row(sources, out, group, &place.name(run), entries)?;
-            }
-        }
-    }
-    Ok(())
 }

@@ -1,4 +1,5 @@
-//! A node in brief, for its collapsed row and for the overview of the run.
+//! Sums up a node in a few numbers, so that the viewer can draw a folded node, and the map of all
+//! nodes, without loading their tiles.
 
 use serde_json::{Value, json};
 
@@ -7,33 +8,29 @@ use crate::model::{Bins, Span, Steps};
 
 const BINS: usize = 256;
 
-/// What the groups of one node add up to.
-pub struct Activity {
-    span: Span,
-    /// The rows of the application's processors, and how many of them are busy in each bin.
+#[derive(Default)]
+pub struct NodeActivity {
+    /// How many rows the application's processors have, and how many of them are busy in each bin.
     rows: usize,
     busy: Vec<f64>,
+    /// The live bytes of each group of memories.
     memories: Vec<Steps<i64>>,
 }
 
-impl Activity {
-    pub fn new(span: Span) -> Self {
-        Self { span, rows: 0, busy: Vec::new(), memories: Vec::new() }
-    }
-
-    pub fn add(&mut self, group: &Group) {
-        let steps = &group.strips[0].steps;
+impl NodeActivity {
+    pub fn add(&mut self, group: &Group, span: Span) {
+        let steps = &group.counters[0].steps;
         if group.family == Family::Memory {
             self.memories.push(steps.clone());
         } else if group.is_application {
             self.rows += group.rows.len();
-            let bins: Vec<_> = Bins::new(self.span, BINS).iter().collect();
+            let bins: Vec<_> = Bins::new(span, BINS).iter().collect();
             self.busy.resize(bins.len(), 0.0);
             self.busy.iter_mut().zip(bins).for_each(|(busy, bin)| *busy += steps.bin(bin).mean);
         }
     }
 
-    /// The busy share of those rows in all and, in thousandths, in each bin; and the most live bytes.
+    /// The busy share over the run, that share in thousandths for each bin, and the peak bytes.
     pub fn finish(self) -> Value {
         let shares = || self.busy.iter().map(|busy| busy / self.rows as f64);
         json!({

@@ -1,461 +1,265 @@
-//! What the viewer's details panel shows of each item, in chunks of neighbouring ids.
-//!
-//! An item is a list of facts. One column holds their keys, with a 0 after each item, and each
-//! key has a column for its values. The facts after one that opens a list belong to that entry.
+//! Says what the viewer's details panel shows of each item: its times, its source line, what it
+//! waited for, and the data that it used. [`super::chunks`] stores that.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
-use std::io;
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-use serde_json::json;
-
-use super::pack::{Column, blob};
-use super::relations::Relations;
-use super::rows::{RowId, each_row};
+use super::chunks::{Chunk, Key, Subject};
+use super::relations::{FieldUse, Relations};
+use super::rows::main_row;
 use super::tags::Tags;
-use crate::export::all_views::AllViews;
-
-use crate::analysis::memory::HolderChange;
+use crate::analysis::NodeView;
 use crate::analysis::time::{Causes, Reason};
-use crate::link::{AllNodes, Instance, Item, LinkedNode, Transfer, Work};
-use crate::model::{Collective, EventId, ItemId, Nanos, NodeId, words};
+use crate::export::all_views::AllViews;
+use crate::link::{Call, Instance, Item, LinkedNode, Transfer, Work};
+use crate::model::{Collective, EventId, ItemId, Nanos, NodeId, Span, words};
 use crate::storage::records::SpaceId;
 
-pub const CHUNK_ITEMS: u64 = 4096;
 /// A transfer of more fields than this lists only the first.
 const MAX_FIELDS: usize = 200;
-
 /// An item that was ready sooner than this after its creation waited for nothing worth naming.
-const SHORTEST_DEFERRAL: Nanos = Nanos(10_000);
-
-macro_rules! keys {
-    ($($key:ident $coding:literal)*) => {
-        #[derive(Clone, Copy, PartialEq)]
-        enum Key { $($key,)* }
-        /// Each key's name, and how its values are stored: as a `number`, as a `step` from the
-        /// last, or as a `text`, which is a `term` if search looks at it. A `list` is a step.
-        pub const KEYS: &[(&str, &str)] = &[$((stringify!($key), $coding),)*];
-    };
-}
-
-keys! {
-    Kind "term" Name "term" Row "text" Node "number"
-    Start "step" Duration "number" Delay "number" Deferral "number" Latency "number" Running "number"
-    GpuStart "step" GpuDuration "number" Variant "text" Mapper "term"
-    Op "step" Operation "term" Source "term" Provenance "text" Serves "text" ServedSource "text"
-    Creator "step" Caller "step" Cause "step" Because "text" Lag "number"
-    Size "number" Padding "number" Region "term" Fields "term" FieldSpace "term" IndexSpace "text"
-    Layout "text" LastUse "step" LastSource "term" UserCount "number" Address "text" Unfreed "number"
-    Previous "step" Reduction "number" Collective "text" Hops "number" From "step" To "step" Field "text" Access "text" Backtrace "text"
-    Tag "term" Writer "term" WriterItem "step" Holder "text"
-    Holders "list" Moves "list" Instances "list" Users "list" Waits "list"
-}
-
-/// What search counts apart, since a task's copies and instances go by its name.
-pub const CATEGORIES: [&str; 5] = ["tasks", "transfers", "instances", "meta tasks", "calls"];
-/// How many items of each of the [`CATEGORIES`] have a term.
-pub type TermCounts = [u64; CATEGORIES.len()];
-
-fn sort_of(item: &Item) -> usize {
-    match item {
-        Item::Work(work) if work.kind.is_task() => 0,
-        Item::Transfer(_) => 1,
-        Item::Instance(_) => 2,
-        Item::Work(_) => 3,
-        Item::Call(_) => 4,
-    }
-}
+const MIN_DEFERRAL: Nanos = Nanos(10_000);
 
 /// What the details are made from.
 pub struct Sources<'a> {
     pub views: &'a AllViews<'a>,
-    pub whole: &'a AllNodes<'a>,
     pub causes: &'a Causes<'a>,
     pub relations: &'a Relations<'a>,
-    pub holders: &'a [HolderChange<'a>],
 }
 
-struct Chunk<'a> {
-    /// The node of the current item.
-    run: &'a LinkedNode,
-    sources: &'a Sources<'a>,
-    keys: Column,
-    values: Vec<Column>,
-    /// Each text's number, and how many items search finds by it.
-    texts: FxHashMap<Cow<'a, str>, (u64, TermCounts)>,
-    /// The terms of the current item.
-    terms: Vec<u64>,
-    /// Its position in [`CATEGORIES`].
-    sort: usize,
-    /// The chunks with an item that one of this chunk's waited for.
-    awaited: BTreeSet<u64>,
-    /// The texts that are not worth making twice.
-    known: FxHashMap<Subject, Option<u64>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Subject {
-    RowId(RowId),
-    Space(SpaceId),
-}
-
-impl<'a> Chunk<'a> {
-    #[inline]
-    fn column(&mut self, key: Key) -> &mut Column {
-        self.keys.push(key as u64 + 1);
-        &mut self.values[key as usize]
+impl<'a> Sources<'a> {
+    /// The details of the items with these ids. An item outside the window has none.
+    pub fn chunk(&self, ids: Range<u64>) -> Chunk<'a> {
+        let mut chunk = Chunk::new();
+        for id in ids.map(ItemId) {
+            let node = self.views.nodes.of(id);
+            let Some(item) = node.item(id) else { break };
+            chunk.add(&item, |out| {
+                if node.window.keeps(item.extent()) {
+                    self.item(out, node, &item);
+                }
+            });
+        }
+        chunk
     }
 
-    #[inline]
-    fn number(&mut self, key: Key, value: Option<impl Into<i64>>) {
-        match (value.map(Into::into), KEYS[key as usize].1) {
-            (Some(value), "number") => self.column(key).push_signed(value),
-            (Some(value), _) => self.column(key).push_step(value),
-            (None, _) => {}
+    fn item(&self, out: &mut Chunk<'a>, node: &'a LinkedNode, item: &Item) {
+        out.text(Key::Kind, Some(item.kind()));
+        out.text(Key::Tag, Tags::of(node).tag(node, item));
+        out.text(Key::Name, Some(node.item_name(item)));
+        if let Some(row) = main_row(node, item) {
+            out.text_of(Key::Row, Subject::Row(row), || Some(row.name(node)));
+            out.number(Key::Node, row.node(node).map(|node| node.0));
+        }
+        let times = item.times();
+        let between = |from: Option<Nanos>, to: Option<Nanos>| Some(to? - from?);
+        out.number(Key::Start, times.start());
+        out.number(Key::Duration, times.span.map(|span| span.len()));
+        out.number(Key::Delay, between(times.ready, times.start()));
+        out.number(Key::Deferral, between(times.create, times.ready));
+        operation(out, node, item);
+
+        let (creator, critical) = item.causes();
+        let parent = || self.views.nodes.operation(node.operations.get(item.op())?.parent)?.item;
+        let is_task = matches!(item, Item::Work(work) if work.kind.is_task());
+        let parent = || parent().filter(|_| is_task && creator.is_none());
+        out.link(Key::Creator, self.causes.events.item(creator).or_else(parent));
+        if let (Some(clock), Some(start), Some(stop)) = (item.node(), times.create, times.ready)
+            && stop - start >= MIN_DEFERRAL
+        {
+            self.cause(out, critical, clock, Span { start, stop });
+        }
+        match item {
+            Item::Work(work) => self.work(out, node, work),
+            Item::Transfer(transfer) => self.transfer(out, node, transfer),
+            Item::Instance(instance) => self.instance(out, instance),
+            Item::Call(own) => call(out, node, own),
         }
     }
 
-    #[inline]
-    fn link(&mut self, key: Key, id: Option<ItemId>) {
-        self.number(key, id.map(|id| id.0 as i64));
-    }
-
-    #[inline]
-    fn text(&mut self, key: Key, text: Option<impl Into<Cow<'a, str>>>) -> Option<u64> {
-        let next = self.texts.len() as u64;
-        let (number, finds) =
-            self.texts.entry(text?.into()).or_insert((next, TermCounts::default()));
-        let number = *number;
-        if KEYS[key as usize].1 == "term" && !self.terms.contains(&number) {
-            self.terms.push(number);
-            finds[self.sort] += 1;
-        }
-        self.column(key).push(number);
-        Some(number)
-    }
-
-    fn repeated_text(
-        &mut self,
-        key: Key,
-        subject: Option<Subject>,
-        make: impl FnOnce(&Self) -> Option<Cow<'a, str>>,
-    ) {
-        let Some(subject) = subject else { return };
-        match self.known.get(&subject).copied() {
-            Some(number) => number.into_iter().for_each(|number| self.column(key).push(number)),
-            None => {
-                let number = self.text(key, make(self));
-                self.known.insert(subject, number);
-            }
-        }
-    }
-
-    /// Names what `event` waited for, if it fired after `since`, and how long before `ready`.
-    fn cause(&mut self, event: Option<EventId>, node: NodeId, since: Nanos, ready: Nanos) {
-        let causes = self.sources.causes;
-        let Some(event) = event.filter(|_| causes.has_graph()) else { return };
-        let Some(firing) = causes.firing(event) else {
-            self.text(Key::Because, Some("unknown"));
+    /// Adds what fired `event`, if it fired after the start of `wait`, and how long before the end.
+    /// `wait` is on the clock of `node`.
+    fn cause(&self, out: &mut Chunk<'a>, event: Option<EventId>, node: NodeId, wait: Span) {
+        let Some(event) = event.filter(|_| self.causes.has_graph()) else { return };
+        let Some(firing) = self.causes.firing(event) else {
+            out.text(Key::Because, Some("unknown"));
             return;
         };
-        if firing.time > since {
+        let aligned = |time| self.causes.clocks.aligned(node, time);
+        if firing.time > aligned(wait.start) {
             let (because, item) = match firing.reason {
                 Reason::Finished(id) => ("finished", Some(id)),
                 Reason::Triggered(task) => ("triggered", task),
                 Reason::Allocated(id, _) => ("allocated", Some(id)),
                 Reason::Outside(_, task) => ("outside", task),
             };
-            self.text(Key::Because, Some(because));
-            self.link(Key::Cause, item);
-            self.awaited.extend(item.map(|id| id.0 / CHUNK_ITEMS));
-            self.number(
-                Key::Lag,
-                Some((causes.clocks.aligned(node, ready) - firing.time).max(Nanos::ZERO)),
-            );
+            out.text(Key::Because, Some(because));
+            out.link(Key::Cause, item);
+            out.number(Key::Lag, Some((aligned(wait.stop) - firing.time).max(Nanos::ZERO)));
         }
     }
 
-    fn item(&mut self, item: &Item) {
-        let (run, causes, times) = (self.run, self.sources.causes, item.times());
-        let is_task = matches!(item, Item::Work(work) if work.kind.is_task());
-        self.sort = sort_of(item);
-        self.text(Key::Kind, Some(item.kind()));
-        self.text(Key::Tag, Tags::of(run).tag(run, item));
-        self.text(Key::Name, Some(run.item_name(item)));
-        let mut main = None;
-        each_row(run, item, |place| main = main.or(Some(place)));
-        if let Some(place) = main {
-            self.repeated_text(Key::Row, Some(Subject::RowId(place)), |_| Some(place.name(run)));
-            self.number(Key::Node, place.node(run).map(|node| node.0));
+    fn work(&self, out: &mut Chunk<'a>, node: &'a LinkedNode, work: &Work) {
+        let clocks = self.causes.clocks;
+        let sent = work.sender().filter(|&sender| clocks.knows(sender)).zip(work.spawn);
+        if let (Some((sender, spawn)), Some(create)) = (sent, work.times.create) {
+            let latency = clocks.aligned(work.node, create) - clocks.aligned(sender, spawn);
+            out.number(Key::Latency, Some(latency));
         }
-        self.number(Key::Start, times.start());
-        self.number(Key::Duration, times.span.map(|span| span.len()));
-        self.number(Key::Delay, times.start().zip(times.ready).map(|(start, ready)| start - ready));
-        self.number(
-            Key::Deferral,
-            times.ready.zip(times.create).map(|(ready, create)| ready - create),
-        );
-        self.number(Key::Op, item.op().map(|op| op.bits() as i64));
-        if let Some(operation) = run.operations.get(item.op()) {
-            // The runtime's work for an operation would drown that operation in a search.
-            let (name, source) = if is_task || matches!(item, Item::Transfer(_) | Item::Instance(_))
-            {
-                (Key::Operation, Key::Source)
-            } else {
-                (Key::Serves, Key::ServedSource)
-            };
-            self.text(name, run.operation_name(operation));
-            self.text(source, operation.origin.map(|origin| &run.strings[origin.source]));
-            self.text(
-                Key::Provenance,
-                operation
-                    .origin
-                    .filter(|origin| origin.provenance != origin.source)
-                    .map(|origin| &run.strings[origin.provenance]),
-            );
-        }
-        let (creator, critical) = item.causes();
-        let parent = || self.sources.whole.operation(run.operations.get(item.op())?.parent)?.item;
-
-        self.link(
-            Key::Creator,
-            causes
-                .events
-                .item(creator)
-                .or_else(|| parent().filter(|_| is_task && creator.is_none())),
-        );
-        if let Some(((node, create), ready)) = item.node().zip(times.create).zip(times.ready)
-            && ready - create >= SHORTEST_DEFERRAL
-        {
-            self.cause(critical, node, causes.clocks.aligned(node, create), ready);
-        }
-        match item {
-            Item::Work(work) => self.work(work),
-            Item::Transfer(transfer) => self.transfer(transfer),
-            Item::Instance(instance) => self.instance(instance),
-            Item::Call(call) => {
-                self.link(Key::Caller, call.caller);
-                let processor = call.mapper.and_then(|mapper| run.machine.processor(mapper.1));
-                let on = processor
-                    .map(|processor| format!(" on {}", &run.strings[processor.name]))
-                    .unwrap_or_default();
-                self.text(Key::Mapper, run.mapper_name(call).map(|name| format!("{name}{on}")));
-            }
-        }
-    }
-
-    fn work(&mut self, work: &Work) {
-        let (run, Sources { causes, relations, .. }) = (self.run, self.sources);
-        let at = |time| causes.clocks.aligned(work.node, time);
-        let sent = work.sender().filter(|&sender| causes.clocks.knows(sender)).zip(work.spawn);
-        self.number(
-            Key::Latency,
-            sent.zip(work.times.create)
-                .map(|((sender, spawn), create)| at(create) - causes.clocks.aligned(sender, spawn)),
-        );
-        self.number(
-            Key::Running,
-            (!work.waits.is_empty()).then(|| work.running().map(|span| span.len()).sum::<Nanos>()),
-        );
+        let running = || work.running().map(|span| span.len()).sum::<Nanos>();
+        out.number(Key::Running, (!work.waits.is_empty()).then(running));
         if work.kind.is_task() {
-            self.text(Key::Variant, run.variant_name(work.code, work.variant));
-            self.number(Key::GpuStart, work.device.map(|span| span.start));
-            self.number(Key::GpuDuration, work.device.map(|span| span.len()));
-            for touches in relations.touches(work.id).chunk_by(|a, b| {
-                (a.instance, a.access, a.points) == (b.instance, b.access, b.points)
-            }) {
-                let instance = &touches[0];
-                let fields: Vec<_> = touches
-                    .iter()
-                    .map(|touch| {
-                        self.sources.whole.layouts().instance_field_name(instance.uid, touch.field)
-                    })
-                    .collect();
-                self.link(Key::Instances, Some(instance.instance));
-                self.text(
-                    Key::Access,
-                    Some(
-                        touches[0].access.name().replace('_', " and ")
-                            + &self.extent(instance.uid, touches[0].points),
-                    ),
-                );
-                self.text(Key::Field, Some(fields.join(", ")));
-            }
+            out.text(Key::Variant, node.variant_name(work.code, work.variant));
+            out.number(Key::GpuStart, work.device.map(|span| span.start));
+            out.number(Key::GpuDuration, work.device.map(|span| span.len()));
+            self.instances_used(out, work.id);
         }
         for wait in work.waits {
-            self.number(Key::Waits, Some(wait.span.start));
-            self.number(Key::Duration, Some(wait.span.len()));
-            self.number(Key::Delay, Some(wait.span.stop - wait.ready));
-            self.cause(wait.event, work.node, at(wait.span.start), wait.ready);
-            self.text(Key::Backtrace, relations.backtrace(work.fevent, wait.event));
+            out.number(Key::Waits, Some(wait.span.start));
+            out.number(Key::Duration, Some(wait.span.len()));
+            out.number(Key::Delay, Some(wait.span.stop - wait.ready));
+            self.cause(out, wait.event, work.node, Span { stop: wait.ready, ..wait.span });
+            out.text(Key::Backtrace, self.relations.backtrace(work.fevent, wait.event));
         }
+    }
+
+    /// Adds an entry for each instance that `task` used, and each way in which it used it.
+    fn instances_used(&self, out: &mut Chunk<'a>, task: ItemId) {
+        let way = |used: &FieldUse| (used.instance, used.access, used.points);
+        for uses in self.relations.field_uses(task).chunk_by(|a, b| way(a) == way(b)) {
+            let (first, layouts) = (&uses[0], self.views.nodes.layouts());
+            let fields = uses.iter().map(|used| layouts.instance_field_name(first.uid, used.field));
+            let access = first.access.name().replace('_', " and ");
+            out.link(Key::Instances, Some(first.instance));
+            out.text(Key::Access, Some(access + &self.extent_text(first)));
+            out.text(Key::Field, Some(fields.collect::<Vec<_>>().join(", ")));
+        }
+    }
+
+    /// How much of an instance was used, in words: ", partial (25.0%), dense".
+    fn extent_text(&self, used: &FieldUse) -> String {
+        let layouts = self.views.nodes.layouts();
+        let all = layouts.get(used.uid).and_then(|layout| layouts.size(layout.spaces?.union_space));
+        let Some((part, all)) = layouts.size(used.points).zip(all) else { return String::new() };
+        let density = if part.is_sparse { "sparse" } else { "dense" };
+        if part.sparse_size >= all.sparse_size {
+            return format!(", total, {density}");
+        }
+        let share = part.sparse_size as f64 / all.sparse_size.max(1) as f64;
+        format!(", partial ({:.1}%), {density}", 100.0 * share)
     }
 
     /// An index space in words: "0..99: 40 points, sparse (40.0% of its bounds)".
-    fn space(&self, space: Option<SpaceId>) -> Option<String> {
-        let size = self.sources.whole.layouts().size(space).map(|size| {
+    fn space_text(&self, space: Option<SpaceId>) -> Option<Cow<'a, str>> {
+        let size = self.views.nodes.layouts().size(space).map(|size| {
+            let points = words::count(size.sparse_size, "point", "points");
             let share = 100.0 * size.sparse_size as f64 / size.dense_size.max(1) as f64;
-            let density = if size.is_sparse {
-                format!("sparse ({share:.1}% of its bounds)")
-            } else {
-                "dense".into()
-            };
-            format!("{}, {density}", words::count(size.sparse_size, "point", "points"))
+            match size.is_sparse {
+                true => format!("{points}, sparse ({share:.1}% of its bounds)"),
+                false => format!("{points}, dense"),
+            }
         });
-        self.sources
-            .relations
-            .bounds(space)
-            .into_iter()
-            .chain(size)
-            .reduce(|bounds, size| format!("{bounds}: {size}"))
+        let parts = self.relations.bounds(space).into_iter().chain(size);
+        parts.reduce(|bounds, size| format!("{bounds}: {size}")).map(Cow::Owned)
     }
 
-    /// How much of an instance some points are: ", partial (25%), dense".
-    fn extent(&self, uid: Option<EventId>, points: Option<SpaceId>) -> String {
-        let layouts = self.sources.whole.layouts();
-        let whole = layouts.get(uid).and_then(|layout| layouts.size(layout.spaces?.union_space));
-        let Some((part, whole)) = layouts.size(points).zip(whole) else { return String::new() };
-        let share = part.sparse_size as f64 / whole.sparse_size.max(1) as f64;
-        let amount = if part.sparse_size >= whole.sparse_size {
-            "total".into()
-        } else {
-            format!("partial ({:.1}%)", 100.0 * share)
-        };
-        format!(", {amount}, {}", if part.is_sparse { "sparse" } else { "dense" })
-    }
-
-    fn transfer(&mut self, transfer: &Transfer) {
-        let run = self.run;
-        self.number(Key::Size, transfer.row.part_op.is_none().then_some(transfer.size));
-        self.text(
-            Key::Collective,
-            transfer.row.collective.filter(|&kind| kind != 0).map(|kind| Collective(kind).name()),
-        );
-        self.number(
-            Key::Reduction,
-            transfer.row.reduction.filter(|&operator| operator != 0).map(i64::from),
-        );
-        self.repeated_text(Key::IndexSpace, transfer.row.expr.map(Subject::Space), |chunk| {
-            chunk.space(transfer.row.expr).map(Cow::Owned)
-        });
-        for row in transfer.field_rows().take(MAX_FIELDS) {
-            self.number(Key::Moves, Some(row.indirect));
+    fn transfer(&self, out: &mut Chunk<'a>, node: &'a LinkedNode, transfer: &Transfer) {
+        let row = &transfer.row;
+        out.number(Key::Size, row.part_op.is_none().then_some(transfer.size));
+        let collective = row.collective.filter(|&kind| kind != 0);
+        out.text(Key::Collective, collective.map(|kind| Collective(kind).name()));
+        out.number(Key::Reduction, row.reduction.filter(|&operator| operator != 0).map(i64::from));
+        if let Some(space) = row.expr {
+            out.text_of(Key::IndexSpace, Subject::Space(space), || self.space_text(row.expr));
+        }
+        for field in transfer.field_rows().take(MAX_FIELDS) {
+            out.number(Key::Moves, Some(field.indirect));
             let ends = [
-                (Key::From, row.src_inst, row.src, row.src_fid),
-                (Key::To, row.dst_inst, row.dst, row.dst_fid),
+                (Key::From, field.src_inst, field.src, field.src_fid),
+                (Key::To, field.dst_inst, field.dst, field.dst_fid),
             ];
             let mut names = Vec::with_capacity(2);
-            for (key, uid, memory, field) in ends.into_iter().filter(|end| end.2.is_some()) {
+            for (key, uid, memory, field_id) in ends {
+                let Some(memory) = memory else { continue };
                 // An instance that is named but not logged is -1.
-                self.number(
-                    key,
-                    uid.map(|_| {
-                        run.end(uid, memory, transfer.times.start())
-                            .instance()
-                            .map_or(-1, |instance| instance.id.0 as i64)
-                    }),
-                );
-                names.push(self.sources.whole.layouts().instance_field_name(uid, field));
+                let instance = |_| node.end(uid, Some(memory), transfer.times.start()).instance();
+                out.number(key, uid.map(instance).map(|end| end.map_or(-1, |end| end.id.0 as i64)));
+                names.push(self.views.nodes.layouts().instance_field_name(uid, field_id));
             }
             names.dedup();
-            self.text(
-                Key::Field,
-                if names.len() > 1 { Some(names.join(" → ").into()) } else { names.pop() },
-            );
-            self.number(Key::Hops, row.num_hops.or(transfer.row.num_hops).map(i64::from));
+            let name = if names.len() > 1 { Some(names.join(" → ").into()) } else { names.pop() };
+            out.text(Key::Field, name);
+            out.number(Key::Hops, field.num_hops.or(row.num_hops).map(i64::from));
         }
     }
 
-    fn instance(&mut self, instance: &Instance) {
-        let (run, Sources { relations, holders, .. }) = (self.run, self.sources);
-        let view = self.sources.views.of(instance.id);
-        let layouts = self.sources.whole.layouts();
-        self.number(Key::Size, Some(instance.size));
-        self.link(
-            Key::Previous,
-            self.sources.causes.events.item(relations.previous(instance.uid())),
-        );
-        self.number(Key::Unfreed, (!instance.is_freed()).then_some(1));
-        if let Some(own) = instance.rmm() {
-            let (stream, thread) = (own.stream, own.thread.map_or(0, |thread| thread.get()));
-            self.text(Key::Address, Some(format!("{:#x}", instance.slot)));
-            self.text(Key::Operation, Some(format!("stream {stream:#x}, thread {thread}")));
+    fn instance(&self, out: &mut Chunk<'a>, instance: &Instance) {
+        let (relations, uid) = (self.relations, instance.uid());
+        let (view, layouts) = (self.views.of(instance.id), self.views.nodes.layouts());
+        out.number(Key::Size, Some(instance.size));
+        out.link(Key::Previous, self.causes.events.item(relations.previous(uid)));
+        out.number(Key::Unfreed, (!instance.is_freed()).then_some(1));
+        if let Some(rmm) = instance.rmm() {
+            let (stream, thread) = (rmm.stream, rmm.thread.map_or(0, |thread| thread.get()));
+            out.text(Key::Address, Some(format!("{:#x}", instance.slot)));
+            out.text(Key::Operation, Some(format!("stream {stream:#x}, thread {thread}")));
         }
-        if let Some(layout) = layouts.get(instance.uid()) {
-            let space = layout
-                .spaces
-                .and_then(|spaces| spaces.union_space)
-                .or(layout.regions.first().and_then(|region| region.ispace_id));
-            self.text(Key::IndexSpace, self.space(space));
-            self.text(Key::Region, layouts.region_names(instance.uid()));
-            self.text(Key::Fields, layouts.field_names(instance.uid()));
-            self.text(
-                Key::FieldSpace,
-                layout.fields.first().and_then(|field| layouts.field_space_name(field.fspace_id)),
-            );
-            self.text(Key::Layout, layout.order());
-            self.number(Key::Padding, view.layouts.padding(instance));
+        if let Some(layout) = layouts.get(uid) {
+            let space = layout.spaces.and_then(|spaces| spaces.union_space);
+            let space = space.or(layout.regions.first().and_then(|region| region.ispace_id));
+            let field = layout.fields.first();
+            out.text(Key::IndexSpace, self.space_text(space));
+            out.text(Key::Region, layouts.region_names(uid));
+            out.text(Key::Fields, layouts.field_names(uid));
+            out.text(Key::FieldSpace, field.and_then(|it| layouts.field_space_name(it.fspace_id)));
+            out.text(Key::Layout, layout.order());
+            out.number(Key::Padding, view.layouts.padding(instance));
         }
-        let id = instance.id;
-        let writer = view.uses.last_writer(instance);
-        self.text(Key::Writer, run.op_label(writer));
-        self.link(Key::WriterItem, run.operations.get(writer).and_then(|operation| operation.item));
-        if let Some(uses) = view.uses.lifespan(instance) {
-            let (users, count) = relations.users(id);
-            self.number(Key::LastUse, Some(uses.last.0.stop));
-            self.text(Key::LastSource, run.op_label(uses.last.1));
-            self.number(Key::UserCount, Some(count as i64));
+        self.users(out, view, instance);
+    }
+
+    /// Adds who wrote an instance last, who used it, and who held it when.
+    fn users(&self, out: &mut Chunk<'a>, view: NodeView<'a>, instance: &Instance) {
+        let (node, writer) = (view.node, view.uses.last_writer(instance));
+        out.text(Key::Writer, node.op_label(writer));
+        out.link(Key::WriterItem, node.operations.get(writer).and_then(|operation| operation.item));
+        if let Some(lifespan) = view.uses.lifespan(instance) {
+            let ((last_use, last_user), (users, count)) =
+                (lifespan.last, self.relations.users(instance.id));
+            out.number(Key::LastUse, Some(last_use.stop));
+            out.text(Key::LastSource, node.op_label(last_user));
+            out.number(Key::UserCount, Some(count as i64));
             for user in users {
-                self.link(Key::Users, Some(user.item));
-                self.text(Key::Access, Some(user.access.name().replace('_', " and ")));
+                out.link(Key::Users, Some(user.item));
+                out.text(Key::Access, Some(user.access.name().replace('_', " and ")));
             }
         }
-        let holders = &holders[holders.partition_point(|change| change.0 < id)..];
-        for (_, time, holder) in holders.iter().take_while(|change| change.0 == id) {
-            self.number(Key::Holders, Some(*time));
-            self.text(Key::Holder, Some(&**holder));
+        for (_, time, holder) in self.relations.holders(instance.id) {
+            out.number(Key::Holders, Some(*time));
+            out.text(Key::Holder, Some(&**holder));
         }
     }
 }
 
-/// What leads to a chunk.
-pub struct Index {
-    /// Its terms, each with the items that search finds by it.
-    pub terms: Vec<(String, TermCounts)>,
-    /// The chunks with an item that one of its own waited for.
-    pub awaited: BTreeSet<u64>,
-}
-
-/// The blob of chunk `number`. An item outside the window has no facts.
-pub fn chunk(sources: &Sources, number: u64) -> io::Result<(String, Index)> {
-    let run = sources.whole;
-    let (keys, texts, terms, sort, awaited, known) = Default::default();
-    let mut chunk = Chunk {
-        run: &run.run.texts,
-        sources,
-        keys,
-        values: vec![Column::default(); KEYS.len()],
-        texts,
-        terms,
-        sort,
-        awaited,
-        known,
+/// Adds the operation that an item is, or serves.
+fn operation<'a>(out: &mut Chunk<'a>, node: &'a LinkedNode, item: &Item) {
+    out.number(Key::Op, item.op().map(|op| op.bits() as i64));
+    let Some(operation) = node.operations.get(item.op()) else { return };
+    // The runtime's work gets keys that search ignores, or it would outnumber the operation itself.
+    let (name, source) = match item {
+        Item::Work(work) if work.kind.is_task() => (Key::Operation, Key::Source),
+        Item::Transfer(_) | Item::Instance(_) => (Key::Operation, Key::Source),
+        Item::Work(_) | Item::Call(_) => (Key::Serves, Key::ServedSource),
     };
-    for id in (number * CHUNK_ITEMS..(number + 1) * CHUNK_ITEMS).map(ItemId) {
-        chunk.run = run.of(id);
-        let Some(item) = chunk.run.item(id) else { break };
-        if run.window.keeps(item.extent()) {
-            chunk.item(&item);
-        }
-        chunk.terms.clear();
-        chunk.keys.push(0);
-    }
-    let mut texts: Vec<_> = chunk.texts.into_iter().collect();
-    texts.sort_unstable_by_key(|(_, (number, _))| *number);
-    chunk.values.push(chunk.keys);
-    let blob = blob(&json!(texts.iter().map(|text| &text.0).collect::<Vec<_>>()), &chunk.values)?;
-    let terms = texts.into_iter().filter(|text| text.1.1 != TermCounts::default());
-    let terms = terms.map(|(text, (_, finds))| (text.into_owned(), finds)).collect();
-    Ok((blob, Index { terms, awaited: chunk.awaited }))
+    out.text(name, node.operation_name(operation));
+    out.text(source, operation.origin.map(|origin| &node.strings[origin.source]));
+    let origin = operation.origin.filter(|origin| origin.provenance != origin.source);
+    out.text(Key::Provenance, origin.map(|origin| &node.strings[origin.provenance]));
+}
+
+fn call(out: &mut Chunk, node: &LinkedNode, call: &Call) {
+    out.link(Key::Caller, call.caller);
+    let processor = call.mapper.and_then(|(_, processor)| node.machine.processor(processor));
+    let on = processor.map_or(String::new(), |on| format!(" on {}", &node.strings[on.name]));
+    out.text(Key::Mapper, node.mapper_name(call).map(|name| format!("{name}{on}")));
 }

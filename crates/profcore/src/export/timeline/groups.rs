@@ -1,367 +1,309 @@
-//! What a timeline draws: groups of rows, their bars, and strips of utilization or bytes.
+//! Turns a section's items into what the viewer draws: groups of rows, with bars and counters.
+//! The critical path and the totals of the whole machine become groups too.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 
-use super::lanes::{Entry, stack};
-use super::rows::RowId;
+use super::lanes::stack;
+use super::rows::{Entry, RowId, processor_rank};
 use super::sections::SectionRows;
-use super::styles::{self, Class, Label};
+use super::styles::Label;
 use crate::analysis::memory::{Members, memory_groups};
 use crate::analysis::time::channels::throughput;
 use crate::analysis::time::{Activity, Segment, Side, bin_utilizations, processor_groups};
 use crate::export::all_views::AllViews;
-use crate::link::{CapacityModel, Processor};
+use crate::link::{CapacityModel, Processor, RunMetadata, Wait};
 use crate::model::words::kind_in_name;
-use crate::model::{
-    Bins, Bytes, Error, ItemId, MemoryIndex, Nanos, ProcKind, Span, Steps, merge_spans,
-};
+use crate::model::{Bins, Bytes, Error, ItemId, Nanos, ProcKind, Span, Steps, merge_spans};
 use crate::{Grouping, Profile};
 
-/// The height of a lane in pixels, and of the lanes of ever smaller instances.
+/// The height of a lane in pixels. Instances that are smaller than their memory's largest by each
+/// of the [`SIZE_RATIOS`] get the next height, so that small ones do not fill the screen.
 const HEIGHTS: [u32; 4] = [16, 11, 7, 4];
-/// How finely the whole machine's processors and channels are drawn.
+const SIZE_RATIOS: [i64; 3] = [2, 8, 64];
+/// The number of bins in the counters of the whole machine's processors and channels.
 pub const MACHINE_BINS: usize = 4096;
 
-/// What a bar's item is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum State {
     Running,
     Ready,
     Waiting,
 }
 
-/// An item, or one stretch of a task that waits.
+/// An item, or for a task that waits, one of the spans in which it runs, waits or is ready.
 #[derive(Clone, Copy)]
 pub struct Bar {
     pub span: Span,
     pub id: ItemId,
+    /// The position of its label in its group.
     pub label: u32,
-    /// Counting through all the rows of its group.
+    /// Lanes are counted through all the rows of a group.
     pub lane: u32,
     pub state: State,
     pub on_path: bool,
-    /// What totals need. For a transfer, its bytes on this channel; for a call inside a task, its
-    /// id less that task's; for a task, 1 on each bar but its first.
+    /// What the viewer's totals need. For a transfer, its bytes on this channel; for a call inside
+    /// a task, its id less that task's; for a task, 1 on each bar but its first.
     pub amount: i64,
 }
 
-/// A value over time.
+/// A value that changes over time, drawn as a curve.
 pub struct Counter {
     pub steps: Steps<i64>,
-    /// `busy` (a count, out of `top`), `share` (of `top`), `bytes` or `rate`.
+    /// `busy` (a number of rows), `share` (thousandths of a row), `bytes` or `rate` (bytes a second).
     pub unit: &'static str,
-    pub top: i64,
-    /// What bytes are measured against under `model`.
+    /// The value when all rows are busy, or else the peak.
+    pub max: i64,
+    /// A static memory's size, or a dynamic one's high-water mark.
     pub capacity: Option<Bytes>,
     pub model: Option<CapacityModel>,
 }
 
-pub struct Row<'a> {
-    pub name: Cow<'a, str>,
-    /// Runs of lanes, each as their number and their height.
-    pub lanes: Vec<(u32, u32)>,
-    /// The position of its strip in its group.
-    pub strip: Option<usize>,
+impl Counter {
+    fn new(steps: Steps<i64>, unit: &'static str, max: i64) -> Self {
+        Self { steps, unit, max, capacity: None, model: None }
+    }
+
+    fn bytes(live: &Steps, model: CapacityModel, capacity: Option<Bytes>) -> Self {
+        Self { capacity, model: Some(model), ..Self::new(live.bare(), "bytes", live.peak().0) }
+    }
 }
 
-/// What a group's rows are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize)]
+pub struct Row<'a> {
+    pub name: Cow<'a, str>,
+    /// Runs of lanes from top to bottom, each as a count and a height.
+    pub lanes: Vec<(u32, u32)>,
+    /// The position of a memory's own counter in its group.
+    #[serde(rename = "strip")]
+    pub counter: Option<usize>,
+}
+
+/// What a group's rows are. A section has its groups in this order.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Family {
+    #[default]
     Processor,
     Memory,
     Channel,
     Path,
 }
 
-impl Family {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Processor => "processor",
-            Self::Memory => "memory",
-            Self::Channel => "channel",
-            Self::Path => "path",
-        }
-    }
-}
-
-/// The rows of one kind.
+/// A section's processors or memories of one kind, its channels, or the critical path.
+#[derive(Default)]
 pub struct Group<'a> {
     pub name: String,
     pub family: Family,
     pub rows: Vec<Row<'a>>,
-    /// The first is the whole group's.
-    pub strips: Vec<Counter>,
+    /// The first counter is that of the whole group.
+    pub counters: Vec<Counter>,
     pub bars: Vec<Bar>,
     pub labels: Vec<Label<'a>>,
-    /// One for each label.
-    pub classes: Vec<Class<'a>>,
     /// Whether its rows are processors that run the application's tasks.
     pub is_application: bool,
-    known_labels: FxHashMap<(Label<'a>, Class<'a>), u32>,
-    lanes: u32,
-}
-
-fn bytes(steps: &Steps, model: CapacityModel, capacity: Option<Bytes>) -> Counter {
-    Counter {
-        top: steps.peak().0,
-        steps: steps.bare(),
-        unit: "bytes",
-        capacity,
-        model: Some(model),
-    }
-}
-
-fn plain(steps: Steps<i64>, unit: &'static str, top: i64) -> Counter {
-    Counter { steps, unit, top, capacity: None, model: None }
-}
-
-/// Static and dynamic memories never share a group, on a node or across the machine.
-fn memory_kind(kind: &str, model: CapacityModel) -> String {
-    format!("{} memory, {}", kind_in_name(kind), model.name())
+    label_positions: FxHashMap<Label<'a>, u32>,
+    lane_count: u32,
 }
 
 impl<'a> Group<'a> {
-    fn new(name: String, family: Family) -> Self {
-        let (rows, strips, bars, labels, classes, known_labels, lanes) = Default::default();
-        let is_application = false;
-        Self {
-            name,
-            family,
-            rows,
-            strips,
-            bars,
-            labels,
-            classes,
-            is_application,
-            known_labels,
-            lanes,
-        }
+    fn new(name: String, family: Family, counter: Option<Counter>) -> Self {
+        Self { name, family, counters: Vec::from_iter(counter), ..Self::default() }
     }
 
-    fn label(&mut self, label: Label<'a>, class: Class<'a>) -> u32 {
-        *self.known_labels.entry((label, class)).or_insert_with_key(|(label, class)| {
+    fn intern(&mut self, label: Label<'a>) -> u32 {
+        *self.label_positions.entry(label).or_insert_with_key(|label| {
             self.labels.push(label.clone());
-            self.classes.push(class.clone());
             self.labels.len() as u32 - 1
         })
     }
 
-    /// Adds the bars of `entries` on new lanes, and returns how many those are.
-    fn add_lanes(&mut self, sheet: &'a SectionRows, place: RowId, entries: &mut [Entry]) -> u32 {
-        let lanes = stack(entries, |&Entry { span, id, .. }, lane| {
-            let Some(look) = sheet.look(id, place) else { return };
-            let mut bar = Bar {
-                span,
-                id,
-                label: self.label(look.label, look.class),
-                lane: self.lanes + lane,
-                state: State::Running,
-                on_path: look.on_path,
-                amount: look.amount,
-            };
-            let parts = look.waits.iter().flat_map(|wait| {
-                [
-                    (wait.span.start, State::Running),
-                    (wait.ready, State::Waiting),
-                    (wait.span.stop, State::Ready),
-                ]
-            });
-            let mut from = span.start;
-            for (until, state) in parts.chain([(span.stop, State::Running)]) {
-                if until > from || span.is_empty() {
-                    self.bars.push(Bar { span: Span::new(from, until), state, ..bar });
-                    (from, bar.amount) = (until, 1);
-                }
-            }
-        });
-        self.lanes += lanes;
-        lanes
-    }
-
-    fn add_row(&mut self, sheet: &'a SectionRows, place: RowId, mut entries: Vec<Entry>) {
-        let run = sheet.common;
-        let mut row = Row { name: place.name(run), lanes: Vec::new(), strip: None };
-        if let RowId::Memory(at) = place {
-            let size = |entry: &Entry| sheet.size(entry.id, place);
+    fn add_row(&mut self, rows: &'a SectionRows, id: RowId, mut entries: Vec<Entry>) {
+        let mut row = Row { name: id.name(rows.run), lanes: Vec::new(), counter: None };
+        if let RowId::Memory(at) = id {
+            let size = |entry: &Entry| rows.size(entry.id, id);
             let largest = entries.iter().map(size).max().unwrap_or_default();
             let class = |entry: &Entry| {
-                [2, 8, 64].iter().filter(|&&part| size(entry) < largest / part).count()
+                SIZE_RATIOS.iter().filter(|&&ratio| size(entry) < largest / ratio).count()
             };
             entries.sort_by_key(class);
             for entries in entries.chunk_by_mut(|a, b| class(a) == class(b)) {
                 let height = HEIGHTS[class(&entries[0])];
-                row.lanes.push((self.add_lanes(sheet, place, entries), height));
+                row.lanes.push((self.add_lanes(rows, id, entries), height));
             }
-            row.strip = Some(self.strips.len());
-            let (live, capacity) = &sheet.section.memories[&at];
-            self.strips.push(bytes(live, run.machine.memories[at].model, *capacity));
+            row.counter = Some(self.counters.len());
+            let (live, capacity) = &rows.section.memories[&at];
+            let model = rows.run.machine.memories[at].model;
+            self.counters.push(Counter::bytes(live, model, *capacity));
         } else {
-            row.lanes.push((self.add_lanes(sheet, place, &mut entries), HEIGHTS[0]));
+            row.lanes.push((self.add_lanes(rows, id, &mut entries), HEIGHTS[0]));
         }
         self.rows.push(row);
     }
-}
 
-fn processor_kind(kind: Option<ProcKind>, name: &str, side: Side) -> String {
-    if kind == Some(ProcKind::GPU) || side == Side::Device {
-        format!("{} {}", kind_in_name(name), side.name())
-    } else {
-        kind_in_name(name)
+    /// Adds the bars of `entries` on new lanes, and returns the number of those lanes.
+    fn add_lanes(&mut self, rows: &'a SectionRows, row: RowId, entries: &mut [Entry]) -> u32 {
+        let first_lane = self.lane_count;
+        for (Entry { span, id, .. }, lane) in stack(entries) {
+            let (lane, state) = (first_lane + lane, State::Running);
+            self.lane_count = self.lane_count.max(lane + 1);
+            let Some(style) = rows.style(id, row) else { continue };
+            let (label, on_path, amount) = (self.intern(style.label), style.on_path, style.amount);
+            self.add_bars(Bar { span, id, label, lane, state, on_path, amount }, &style.waits);
+        }
+        self.lane_count - first_lane
+    }
+
+    /// Adds `bar`, cut into the spans in which its item runs, waits and is ready.
+    #[inline]
+    fn add_bars(&mut self, mut bar: Bar, waits: &[Wait]) {
+        use State::{Ready, Running, Waiting};
+        let state_ends = waits.iter().flat_map(|wait| {
+            [(wait.span.start, Running), (wait.ready, Waiting), (wait.span.stop, Ready)]
+        });
+        let mut from = bar.span.start;
+        for (until, state) in state_ends.chain([(bar.span.stop, Running)]) {
+            if until > from || bar.span.is_empty() {
+                self.bars.push(Bar { span: Span::new(from, until), state, ..bar });
+                (from, bar.amount) = (until, 1);
+            }
+        }
     }
 }
 
-/// The application's processors come first, and the runtime's after them.
-fn rank(kind: Option<ProcKind>) -> usize {
-    let order = [
-        ProcKind::GPU,
-        ProcKind::OPENMP,
-        ProcKind::CPU,
-        ProcKind::PYTHON,
-        ProcKind::EXTERNAL,
-        ProcKind::UTILITY,
-    ];
-    order.iter().position(|&known| Some(known) == kind).unwrap_or(9)
-}
-
-/// The live bytes of the memories that are like `one`. Those of its node that hold nothing have no
-/// row, but count in the capacity, as they do in the tables.
-fn memory_summary(sheet: &SectionRows, one: MemoryIndex) -> Counter {
-    let memories = &sheet.common.machine.memories;
-    let sort = |at: MemoryIndex| (memories[at].kind, memories[at].model);
-    let alike = sheet.section.memories.iter().filter(|(at, _)| sort(**at) == sort(one));
-    let live = Steps::sum(alike.clone().map(|(_, (live, _))| live));
-    bytes(&live, memories[one].model, alike.map(|(_, (_, capacity))| *capacity).sum())
-}
-
-/// The strip of a group with these rows.
-fn summary(sheet: &SectionRows, rows: &[(RowId, Vec<Entry>)]) -> Counter {
-    if let Some(&(RowId::Memory(at), _)) = rows.first() {
-        return memory_summary(sheet, at);
+/// The groups of one section. They are made one at a time, because their bars take much memory.
+pub fn of_section<'a>(rows: &'a SectionRows) -> impl Iterator<Item = Group<'a>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for (row, entries) in rows.entries() {
+        groups.entry(group_of(rows.run, row)).or_default().push((row, entries));
     }
-    let busy = rows.iter().flat_map(|(place, entries)| match *place {
-        RowId::Processor(at, side) => sheet.shifts.spans(at, side).collect(),
+    groups.into_iter().map(move |((family, rank, name), mut members)| {
+        members.sort_by_key(|&(row, _)| row);
+        let mut group = Group::new(name, family, Some(group_counter(rows, &members)));
+        group.is_application =
+            family == Family::Processor && rank <= processor_rank(Some(ProcKind::PYTHON));
+        members.into_iter().for_each(|(row, entries)| group.add_row(rows, row, entries));
+        group.bars.shrink_to_fit();
+        group
+    })
+}
+
+/// The group that a row is in, as its family, its rank within that family, and its name.
+fn group_of(run: &RunMetadata, row: RowId) -> (Family, usize, String) {
+    match row {
+        RowId::Processor(at, side) => {
+            let Processor { kind, kind_name, .. } = run.machine.processors[at];
+            let name = processor_group_name(kind, &run.strings[kind_name], side);
+            (Family::Processor, processor_rank(kind), name)
+        }
+        RowId::Unplaced(_) => (Family::Processor, usize::MAX, "unplaced".into()),
+        RowId::Memory(at) => {
+            let memory = &run.machine.memories[at];
+            let name = memory_group_name(&run.strings[memory.kind], memory.model);
+            (Family::Memory, memory.model as usize, name)
+        }
+        RowId::Channel(_) => (Family::Channel, 0, "channels".into()),
+    }
+}
+
+fn processor_group_name(kind: Option<ProcKind>, kind_name: &str, side: Side) -> String {
+    let (name, has_sides) = (kind_in_name(kind_name), kind == Some(ProcKind::GPU));
+    if has_sides || side == Side::Device { format!("{name} {}", side.name()) } else { name }
+}
+
+/// Static and dynamic memories never share a group, on a node or across the machine.
+fn memory_group_name(kind: &str, model: CapacityModel) -> String {
+    format!("{} memory, {}", kind_in_name(kind), model.name())
+}
+
+/// The counter of a whole group: its live bytes, or how many of its rows are busy.
+fn group_counter(rows: &SectionRows, members: &[(RowId, Vec<Entry>)]) -> Counter {
+    if let Some(&(RowId::Memory(first), _)) = members.first() {
+        // A memory that holds nothing has no row, but its capacity counts, as in the tables.
+        let memories = &rows.run.machine.memories;
+        let (kind, model) = (memories[first].kind, memories[first].model);
+        let alike = (rows.section.memories.iter())
+            .filter(|&(&at, _)| memories[at].kind == kind && memories[at].model == model);
+        let live = Steps::sum(alike.clone().map(|(_, (live, _))| live));
+        return Counter::bytes(&live, model, alike.map(|(_, (_, capacity))| *capacity).sum());
+    }
+    let busy = members.iter().flat_map(|(row, entries)| match *row {
+        RowId::Processor(at, side) => rows.busy.spans(at, side).collect(),
         _ => {
             let mut spans = entries.iter().map(|entry| entry.span).collect();
             merge_spans(&mut spans);
             spans
         }
     });
-    plain(Steps::from_spans(busy.map(|span| (span, 1))), "busy", rows.len() as i64)
+    Counter::new(Steps::from_spans(busy.map(|span| (span, 1))), "busy", members.len() as i64)
 }
 
-/// The groups of one section, each made when it is asked for.
-pub fn of_section<'a>(sheet: &'a SectionRows) -> impl Iterator<Item = Group<'a>> {
-    let (run, mut kinds) = (sheet.common, BTreeMap::<_, Vec<_>>::new());
-    for (place, entries) in sheet.rows() {
-        let key = match place {
-            RowId::Processor(at, side) => {
-                let Processor { kind, kind_name, .. } = run.machine.processors[at];
-                (rank(kind), processor_kind(kind, &run.strings[kind_name], side), Family::Processor)
-            }
-            RowId::Unplaced(_) => (10, "unplaced".into(), Family::Processor),
-            RowId::Memory(at) => {
-                let memory = &run.machine.memories[at];
-                let rank = 11 + memory.model as usize;
-                (rank, memory_kind(&run.strings[memory.kind], memory.model), Family::Memory)
-            }
-            RowId::Channel(_) => (14, "channels".into(), Family::Channel),
-        };
-        kinds.entry(key).or_default().push((place, entries));
-    }
-    kinds.into_iter().map(move |((order, name, family), mut rows)| {
-        rows.sort_by_key(|row| row.0);
-        let mut group = Group::new(name, family);
-        group.is_application = order <= rank(Some(ProcKind::PYTHON));
-        group.strips.push(summary(sheet, &rows));
-        rows.into_iter().for_each(|(place, entries)| group.add_row(sheet, place, entries));
-        group.bars.shrink_to_fit();
-        group
-    })
-}
-
-/// The critical path as a group, with one lane for each thing that it does.
+/// The critical path as a group, with a row for each activity on it.
 pub fn of_path<'a>(views: &AllViews<'a>, path: &[Segment]) -> Group<'a> {
-    let run = views.nodes;
-    let mut group = Group::new("critical path".into(), Family::Path);
-    let mut activities: Vec<Activity> = path.iter().map(|stretch| stretch.activity).collect();
+    let mut group = Group::new("critical path".into(), Family::Path, None);
+    let mut activities: Vec<Activity> = path.iter().map(|segment| segment.activity).collect();
     activities.sort_unstable();
     activities.dedup();
-    for (lane, &activity) in (0..).zip(&activities) {
-        group.rows.push(Row {
-            name: activity.name().replace('_', " ").into(),
-            lanes: vec![(1, HEIGHTS[0])],
-            strip: None,
-        });
-        for stretch in path.iter().filter(|stretch| stretch.activity == activity) {
-            let Some(item) = run.item(stretch.item) else { continue };
-            let at = |time| item.node().map_or(time, |node| run.clocks.local(node, time));
-            let label = group.label(
-                stretch.phase().map_or_else(
-                    || styles::label(views.of(stretch.item), &item),
-                    |phase| (phase.into(), "".into()),
-                ),
-                (item.kind().into(), None),
-            );
-            let state = if activity <= Activity::Runtime { State::Running } else { State::Ready };
-            group.bars.push(Bar {
-                span: Span::new(at(stretch.span.start), at(stretch.span.stop)),
-                id: stretch.item,
-                label,
-                lane,
-                state,
-                on_path: true,
-                amount: 0,
-            });
+    for (lane, activity) in (0..).zip(activities) {
+        let name = activity.name().replace('_', " ").into();
+        group.rows.push(Row { name, lanes: vec![(1, HEIGHTS[0])], counter: None });
+        let state = if activity <= Activity::Runtime { State::Running } else { State::Ready };
+        for segment in path.iter().filter(|segment| segment.activity == activity) {
+            let id = segment.item;
+            let Some(item) = views.nodes.item(id) else { continue };
+            let mut label = Label::new(views.of(id), &item, None);
+            if let Some(phase) = segment.phase() {
+                (label.name, label.note) = (phase.into(), "".into());
+            }
+            // A segment is on the common clock, but its bar must line up with its item's.
+            let local = |time| item.node().map_or(time, |at| views.nodes.clocks.local(at, time));
+            let span = Span::new(local(segment.span.start), local(segment.span.stop));
+            let label = group.intern(label);
+            group.bars.push(Bar { span, id, label, lane, state, on_path: true, amount: 0 });
         }
     }
     group
 }
 
-/// Each kind across the machine, as a strip with no rows.
+/// For each kind of processor and memory, and for the channels, a group with no rows whose counter
+/// covers the whole machine.
 pub fn of_machine(profile: &Profile) -> Result<Vec<Group<'_>>, Error> {
-    /// What one busy processor counts for.
-    const ONE_BUSY: usize = 1000;
     let bins = Bins::new(profile.run.window.span, MACHINE_BINS);
     let binned = |values: Vec<f64>| {
-        Steps::from_levels(
-            bins.iter().zip(values).map(|(bin, value)| (bin.start, value.round() as i64)),
-        )
+        let levels = bins.iter().zip(values).map(|(bin, value)| (bin.start, value.round() as i64));
+        Steps::<i64>::from_levels(levels)
     };
-    let only = |name, family, strip| Group { strips: vec![strip], ..Group::new(name, family) };
-    let mut processors = processor_groups(profile, Grouping::Kind);
-    processors.sort_by_key(|group| (rank(group.kind), std::cmp::Reverse(group.side)));
-    processors.retain(|group| group.total() > Nanos::ZERO);
     let mut groups = Vec::new();
+    let mut add = |name, family, counter| groups.push(Group::new(name, family, Some(counter)));
+
+    let mut processors = processor_groups(profile, Grouping::Kind);
+    processors.sort_by_key(|group| (processor_rank(group.kind), Reverse(group.side)));
+    processors.retain(|group| group.total() > Nanos::ZERO);
     for (group, shares) in processors.iter().zip(bin_utilizations(profile, &processors, bins)?) {
-        let top = ONE_BUSY * group.members.len();
-        let shares = shares.into_iter();
-        let strip =
-            plain(binned(shares.map(|share| share * top as f64).collect()), "share", top as i64);
-        groups.push(only(
-            processor_kind(group.kind, group.kind_name, group.side),
-            Family::Processor,
-            strip,
-        ));
+        let max = 1000 * group.members.len() as i64;
+        let steps = binned(shares.into_iter().map(|share| share * max as f64).collect());
+        let name = processor_group_name(group.kind, group.kind_name, group.side);
+        add(name, Family::Processor, Counter::new(steps, "share", max));
     }
     for group in memory_groups(profile, Grouping::Kind) {
         if let Members::Model(model) = group.covers
             && group.live.peak() > Bytes::ZERO
         {
-            let strip = bytes(&group.live, model, group.capacity);
-            groups.push(only(memory_kind(group.kind, model), Family::Memory, strip));
+            let counter = Counter::bytes(&group.live, model, group.capacity);
+            add(memory_group_name(group.kind, model), Family::Memory, counter);
         }
     }
     let moved = throughput(&profile.run, bins)?;
     let rates = bins.iter().enumerate().map(|(at, bin)| {
         (moved.iter().map(|route| route[at]).sum::<f64>() * 1e9 / bin.len().as_f64()).min(1e18)
     });
-    let steps: Steps<i64> = binned(rates.collect());
-    let top = steps.peak();
-    groups.extend(
-        (top > 0).then(|| only("channels".into(), Family::Channel, plain(steps, "rate", top))),
-    );
+    let steps = binned(rates.collect());
+    if let max @ 1.. = steps.peak() {
+        add("channels".into(), Family::Channel, Counter::new(steps, "rate", max));
+    }
     Ok(groups)
 }

@@ -1,5 +1,5 @@
-//! Gets data into a browser that may not fetch: as deflated blobs, a few hundred kilobytes of
-//! them to a script file.
+//! Packs data for the viewer. A page that is opened from a file may not fetch other files, but it
+//! may load scripts. So data is deflated into blobs, and each script hands the viewer some blobs.
 
 use std::io::{self, Write};
 
@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 /// Takes a script's name and its text.
 pub type Out<'a> = &'a (dyn Fn(&str, String) -> io::Result<()> + Sync);
 
+/// A script takes more blobs until it has this many bytes.
 const FILE_BYTES: usize = 400 << 10;
 
-/// Numbers of seven bits a byte, low bits first.
+/// A list of variable-length integers, each with seven bits to a byte and its low bits first.
 #[derive(Clone, Default)]
 pub struct Column {
     bytes: Vec<u8>,
@@ -38,17 +39,17 @@ impl Column {
 
     /// Adds a number as its signed difference from the one before.
     #[inline]
-    pub fn push_step(&mut self, value: impl Into<i64>) {
+    pub fn push_delta(&mut self, value: impl Into<i64>) {
         let value = value.into();
         let last = std::mem::replace(&mut self.last, value);
         self.push_signed(value.wrapping_sub(last));
     }
 }
 
-/// The line `[head, sizes of the columns]` and then the columns, deflated and in base64.
-pub fn blob(head: &Value, columns: &[Column]) -> io::Result<String> {
+/// The line `[metadata, sizes of the columns]` and then the columns, deflated and in base64.
+pub fn blob(metadata: &Value, columns: &[Column]) -> io::Result<String> {
     let sizes: Vec<_> = columns.iter().map(|column| column.bytes.len()).collect();
-    let mut bytes = serde_json::to_vec(&(head, sizes))?;
+    let mut bytes = serde_json::to_vec(&(metadata, sizes))?;
     bytes.push(b'\n');
     columns.iter().for_each(|column| bytes.extend(&column.bytes));
     let mut encoder = DeflateEncoder::new(Vec::with_capacity(bytes.len() / 2), Compression::new(2));

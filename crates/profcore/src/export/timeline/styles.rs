@@ -1,4 +1,4 @@
-//! What an item looks like on a row. Its own node says so, wherever the row is.
+//! Says how an item is labelled and drawn on a row. Only the node that logged the item can tell.
 
 use std::borrow::Cow;
 
@@ -7,93 +7,83 @@ use serde::{Deserialize, Serialize};
 use super::rows::RowId;
 use super::tags::Tags;
 use crate::analysis::NodeView;
-use crate::analysis::time::Side;
 use crate::link::{Item, Wait};
 use crate::model::Bytes;
 use crate::storage::records::CallKind;
 
-/// A name, which decides a bar's colour, and a note.
-pub type Label<'a> = (Cow<'a, str>, Cow<'a, str>);
+/// What a transfer or an instance is for, usually as a source line. An instance is named by the
+/// line that wrote it last, or else by its regions, or else by the operation that made it.
+#[inline]
+pub fn purpose<'a>(view: NodeView<'a>, item: &Item) -> Option<Cow<'a, str>> {
+    let Item::Instance(instance) = item else { return view.node.op_label(item.op()) };
+    let line = view.node.op_source(view.uses.last_writer(instance)).map(Cow::Borrowed);
+    line.or_else(|| view.layouts.region_names(instance.uid()).map(Cow::Owned))
+        .or_else(|| view.node.op_label(instance.op()))
+}
 
-/// The kind of the items that have a label, and their tag if they have one.
-pub type Class<'a> = (Cow<'a, str>, Option<Cow<'a, str>>);
+/// The texts that many bars share. The name decides their colour.
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Label<'a> {
+    pub name: Cow<'a, str>,
+    pub note: Cow<'a, str>,
+    pub kind: Cow<'a, str>,
+    pub tag: Option<Cow<'a, str>>,
+}
 
+impl<'a> Label<'a> {
+    pub fn new(view: NodeView<'a>, item: &Item, tag: Option<&'static str>) -> Self {
+        let (node, kind) = (view.node, item.kind());
+        let purpose = || purpose(view, item).unwrap_or(kind.into());
+        let (name, note) = match item {
+            Item::Work(work) if work.kind.is_task() => {
+                (node.work_name(work), node.op_source(work.op).unwrap_or("").into())
+            }
+            Item::Work(_) | Item::Call(_) => (node.item_name(item), "".into()),
+            Item::Transfer(_) => (purpose(), kind.into()),
+            Item::Instance(instance) => (purpose(), instance.size.to_string().into()),
+        };
+        Self { name, note, kind: kind.into(), tag: tag.map(Into::into) }
+    }
+}
+
+/// All that is needed to draw an item on a row, but for its span.
 #[derive(Serialize, Deserialize)]
 pub struct BarStyle<'a> {
     pub label: Label<'a>,
-    pub class: Class<'a>,
-    /// The [`amount`](super::groups::Bar::amount) of its first bar.
+    /// The [`amount`](super::groups::Bar::amount) of the item's first bar.
     pub amount: i64,
-    /// An instance's bytes.
+    /// An instance's bytes, which decide the height of its lane.
     pub size: Bytes,
     pub waits: Cow<'a, [Wait]>,
     pub on_path: bool,
 }
 
-pub fn label<'a>(NodeView { node: run, uses, layouts }: NodeView<'a>, item: &Item) -> Label<'a> {
-    match item {
-        Item::Work(work) if work.kind.is_task() => {
-            (run.work_name(work), run.op_source(work.op).unwrap_or("").into())
-        }
-        Item::Work(_) | Item::Call(_) => (run.item_name(item), "".into()),
-        Item::Transfer(_) => {
-            (run.op_label(item.op()).unwrap_or(item.kind().into()), item.kind().into())
-        }
-        Item::Instance(instance) => {
-            let name = run
-                .op_source(uses.last_writer(instance))
-                .map(Cow::Borrowed)
-                .or_else(|| layouts.region_names(instance.uid()).map(Cow::Owned));
-            (
-                name.or_else(|| run.op_label(instance.op())).unwrap_or(item.kind().into()),
-                instance.size.to_string().into(),
-            )
-        }
-    }
-}
-
-fn amount(item: &Item, place: RowId) -> i64 {
-    match (item, place) {
-        (Item::Transfer(transfer), RowId::Channel(key)) => {
-            transfer.channels().find(|share| share.0 == key).map_or(0, |share| share.1.0)
-        }
-        (Item::Call(call), _) if call.kind != CallKind::AsyncEffect => {
-            call.caller.map_or(0, |caller| call.id.0 as i64 - caller.0 as i64)
-        }
-        _ => 0,
-    }
-}
-
 impl<'a> BarStyle<'a> {
     #[inline]
-    pub fn new(
-        view: NodeView<'a>,
-        tags: &Tags,
-        item: &Item<'a>,
-        place: RowId,
-        on_path: bool,
-    ) -> Self {
-        let waits = match item {
-            Item::Work(work) if !matches!(place, RowId::Processor(_, Side::Device)) => work.waits,
-            _ => &[],
-        };
-        Self {
-            label: label(view, item),
-            class: (item.kind().into(), tags.tag(view.node, item).map(Into::into)),
-            amount: amount(item, place),
-            size: if let Item::Instance(instance) = item { instance.size } else { Bytes::ZERO },
-            waits: waits.into(),
-            on_path,
+    pub fn of(view: NodeView<'a>, tags: &Tags, item: &Item<'a>, row: RowId, on_path: bool) -> Self {
+        let label = Label::new(view, item, tags.tag(view.node, item));
+        let mut style =
+            Self { label, amount: 0, size: Bytes::ZERO, waits: Cow::default(), on_path };
+        match (item, row) {
+            (Item::Work(work), _) if !row.is_device() => style.waits = work.waits.into(),
+            (Item::Instance(instance), _) => style.size = instance.size,
+            (Item::Transfer(transfer), RowId::Channel(key)) => {
+                let share = transfer.channels().find(|&(channel, _)| channel == key);
+                style.amount = share.map_or(0, |(_, bytes)| bytes.0);
+            }
+            (Item::Call(call), _) if call.kind != CallKind::AsyncEffect => {
+                style.amount = call.caller.map_or(0, |caller| call.id.0 as i64 - caller.0 as i64);
+            }
+            _ => {}
         }
+        style
     }
 
+    /// A copy that allocates nothing.
     pub fn borrowed(&self) -> BarStyle<'_> {
-        let Self { label, class, waits, .. } = self;
-        BarStyle {
-            label: (Cow::Borrowed(&label.0), Cow::Borrowed(&label.1)),
-            class: (Cow::Borrowed(&class.0), class.1.as_deref().map(Cow::Borrowed)),
-            waits: Cow::Borrowed(waits),
-            ..*self
-        }
+        let Label { name, note, kind, tag } = &self.label;
+        let [name, note, kind] = [name, note, kind].map(|text| Cow::Borrowed(&**text));
+        let label = Label { name, note, kind, tag: tag.as_deref().map(Cow::Borrowed) };
+        BarStyle { label, waits: Cow::Borrowed(&self.waits), ..*self }
     }
 }

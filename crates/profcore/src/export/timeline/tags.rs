@@ -1,4 +1,5 @@
-//! Words that set a few items apart from their namesakes, for search and for findings.
+//! Tags the few items that differ from others of the same name, so that search can find them and a
+//! finding can highlight them.
 
 use rustc_hash::FxHashSet;
 
@@ -9,27 +10,27 @@ use crate::storage::records::{TransferField, TransferKind};
 
 pub struct Tags {
     warm_ups: FxHashSet<ItemId>,
-    /// Most nodes have none, and need not look at each transfer's fields.
+    /// Most nodes have no unresolved transfer, and need not look at each transfer's fields.
     has_unresolved: bool,
 }
 
 impl Tags {
-    pub fn of(run: &LinkedNode) -> &Self {
-        run.cache.get(|| {
-            let warm_ups = costs::of(run).into_iter().flat_map(|costs| &costs.warm_ups);
+    pub fn of(node: &LinkedNode) -> &Self {
+        node.cache.get(|| {
+            let warm_ups = costs::of(node).into_iter().flat_map(|costs| &costs.warm_ups);
             let ends =
-                run.local.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
+                node.local.log.rows().flat_map(|row: TransferField| [row.src_inst, row.dst_inst]);
             Self {
                 warm_ups: warm_ups.map(|warm_up| warm_up.item).collect(),
-                has_unresolved: ends.flatten().any(|uid| !run.instances.is_logged(uid)),
+                has_unresolved: ends.flatten().any(|uid| !node.instances.is_logged(uid)),
             }
         })
     }
 
-    /// `warm-up` for a task that has some. A copy or fill is `unresolved` if it names an instance
-    /// with no timeline.
+    /// A task is tagged `warm-up` if it lost time to a first call. A copy or fill is `unresolved`
+    /// if it names an instance with no timeline.
     #[inline]
-    pub fn tag(&self, run: &LinkedNode, item: &Item) -> Option<&'static str> {
+    pub fn tag(&self, node: &LinkedNode, item: &Item) -> Option<&'static str> {
         match item {
             Item::Work(work) => {
                 (work.kind.is_task() && self.warm_ups.contains(&work.id)).then_some("warm-up")
@@ -40,7 +41,7 @@ impl Tags {
                     TransferKind::Fill => "unresolved fill",
                     TransferKind::Partition => return None,
                 };
-                transfer.instances().any(|(uid, _)| !run.instances.is_logged(uid)).then_some(tag)
+                transfer.instances().any(|(uid, _)| !node.instances.is_logged(uid)).then_some(tag)
             }
             _ => None,
         }

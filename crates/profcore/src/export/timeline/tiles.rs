@@ -1,8 +1,10 @@
-//! Cuts a group's bars and strips into a tree of tiles, each finer than its parent.
+//! Cuts a group's bars and counters into a tree of tiles, so that a view at any zoom needs only a
+//! few. The root covers the run, and a tile with too much in it is split in time among children.
 //!
-//! A bar is stored once, exactly: in the first tile in which it is wide enough to see, or else in
-//! a leaf. A tile with children also has a picture of their bars in [`COLUMNS`] columns, and each
-//! strip's maximum and mean in each. So a coarse tile drops no busy moment and no peak.
+//! Each bar is stored exactly only once: in the first tile where it is 2 of the [`COLUMNS`] wide,
+//! or else in a leaf. In a run of 10 s, a task of 20 ms is in the root, and one of 1 ms is further
+//! down. A tile with children also has a summary of their bars, and each counter's maximum and mean
+//! in each column. So a coarse tile drops no busy moment and no peak.
 
 use std::io;
 use std::ops::Range;
@@ -16,150 +18,140 @@ use crate::model::{Bins, Nanos, Span};
 
 pub const COLUMNS: i64 = 2048;
 /// The most bars and steps in a leaf.
-const LEAF: usize = 16_000;
-/// Or this many for each strip, if that is more. Every tile lists every strip, so with thousands of
-/// processes and leaves of a fixed size, the tiles would grow as the square of their number.
-const LEAF_PER_STRIP: usize = 32;
+const LEAF_SIZE: usize = 16_000;
+/// A leaf holds this many for each counter, if that is more. Every tile lists every counter, so with
+/// leaves of a fixed size the tiles would grow as the square of the number of processes.
+const LEAF_SIZE_PER_COUNTER: usize = 32;
+const MIN_CHILDREN: usize = 4;
 const MAX_CHILDREN: usize = 16;
+/// A column of a summary is drawn pale if its bars run for less than this share of it.
+const MIN_SOLID_SHARE: f64 = 0.25;
 
 pub struct Tile {
     span: Span,
-    /// Its bars start in `span`, but for the window's first and last, and all lie in this.
+    /// `span`, widened to hold every bar of the tile and of its children.
     reach: Span,
     blob: String,
     children: Vec<Tile>,
 }
 
-fn look(bar: &Bar) -> u64 {
-    u64::from(bar.label) << 3 | u64::from(bar.on_path) << 2 | bar.state as u64
-}
-
-fn exact(bars: &[Bar]) -> [Column; 6] {
-    let [mut lane, mut start, mut length, mut looks, mut id, mut amount] = <[Column; 6]>::default();
-    for bar in bars {
-        lane.push_step(bar.lane);
-        start.push_step(bar.span.start);
-        length.push(bar.span.len().0 as u64);
-        looks.push(look(bar));
-        id.push_step(bar.id.0 as i64);
-        amount.push_signed(bar.amount);
-    }
-    [lane, start, length, looks, id, amount]
-}
-
-/// Each column of a lane takes the look of its longest running bar, paler if mostly idle.
-fn picture(bars: &[Bar], span: Span) -> [Column; 4] {
-    let scale = COLUMNS as f64 / span.len().as_f64();
-    let column = |time: Nanos| ((time - span.start).as_f64() * scale) as i64;
-    let mut runs = Vec::<(u32, Range<i64>, u64)>::new();
-    for cell in
-        bars.chunk_by(|a, b| a.lane == b.lane && column(a.span.start) == column(b.span.start))
-    {
-        let Some(&longest) =
-            cell.iter().max_by_key(|bar| (bar.state == State::Running, bar.span.len()))
-        else {
-            continue;
-        };
-        let ran: Nanos =
-            cell.iter().filter(|bar| bar.state == State::Running).map(|bar| bar.span.len()).sum();
-        let is_sparse = longest.state == State::Running && (ran.as_f64() * scale) < 0.25;
-        let look = look(&Bar {
-            state: if is_sparse { State::Ready } else { longest.state },
-            on_path: cell.iter().any(|bar| bar.on_path),
-            ..longest
-        });
-        let first = column(cell[0].span.start);
-        let columns = first..first.max(column(cell[cell.len() - 1].span.stop) + 1);
-        match runs.last_mut() {
-            Some(last)
-                if (last.0, last.2) == (longest.lane, look) && last.1.end >= columns.start =>
-            {
-                last.1 = last.1.start.min(columns.start)..last.1.end.max(columns.end)
-            }
-            _ => runs.push((longest.lane, columns, look)),
-        }
-    }
-    let [mut lanes, mut start, mut length, mut looks] = <[Column; 4]>::default();
-    for (lane, columns, look) in runs {
-        lanes.push_step(lane);
-        start.push_step(columns.start);
-        length.push((columns.end - columns.start) as u64);
-        looks.push(look);
-    }
-    [lanes, start, length, looks]
-}
-
-fn steps_in(strip: &Counter, span: Span) -> usize {
-    let before = |time| strip.steps.points().partition_point(|point| point.0 < time);
-    before(span.stop) - before(span.start)
-}
-
-/// From each time on, the maximum, and the mean in 255ths of it.
-fn levels(strip: &Counter, span: Span, is_leaf: bool) -> [Column; 3] {
-    let [mut time, mut max, mut mean] = <[Column; 3]>::default();
-    let bins = (!is_leaf && steps_in(strip, span) > COLUMNS as usize).then_some(COLUMNS as usize);
-    for bin in strip.steps.sampled(span, bins) {
-        time.push_step(bin.span.start);
-        max.push_step(bin.max);
-        mean.push(if bin.max > 0 {
-            (255.0 * bin.mean / bin.max as f64).ceil() as u64
-        } else {
-            255
-        });
-    }
-    [time, max, mean]
-}
-
 impl Tile {
     /// The tree over `span`. `bars` must be in order of lane, and then of time.
-    pub fn new(span: Span, mut bars: Vec<Bar>, strips: &[Counter]) -> io::Result<Self> {
+    pub fn new(span: Span, mut bars: Vec<Bar>, counters: &[Counter]) -> io::Result<Self> {
         let reach = bars.iter().fold(span, |reach, bar| reach.hull(bar.span));
         let is_narrow = |bar: &Bar| bar.span.len() < span.len() / (COLUMNS / 2);
-        let weight = bars.iter().filter(|bar| is_narrow(bar)).count()
-            + strips.iter().map(|strip| steps_in(strip, span)).sum::<usize>();
-        let leaf = LEAF.max(LEAF_PER_STRIP * strips.len());
-        let is_leaf = weight <= leaf || span.len() <= Nanos(COLUMNS);
+        let size = bars.iter().filter(|bar| is_narrow(bar)).count()
+            + counters.iter().map(|counter| steps_in(counter, span)).sum::<usize>();
+        let leaf_size = LEAF_SIZE.max(LEAF_SIZE_PER_COUNTER * counters.len());
+        let is_leaf = size <= leaf_size || span.len() <= Nanos(COLUMNS);
         let wide: Vec<_> = bars.extract_if(.., |bar| is_leaf || !is_narrow(bar)).collect();
 
-        let mut columns = Vec::from(exact(&wide));
-        columns.extend(picture(&bars, span));
-        columns.extend(strips.iter().flat_map(|strip| levels(strip, span, is_leaf)));
+        let mut columns = Vec::from(encode_bars(&wide));
+        columns.extend(encode_summary(&bars, span));
+        columns.extend(counters.iter().flat_map(|counter| encode_counter(counter, span, is_leaf)));
         let blob = blob(&Value::Null, &columns)?;
         drop((wide, columns));
 
-        let count = if is_leaf { 0 } else { (2 * weight / leaf).clamp(4, MAX_CHILDREN) };
-        let mut parts: Vec<_> =
-            Bins::new(span, count).iter().map(|part| (part, Vec::new())).collect();
+        let count = (2 * size / leaf_size).clamp(MIN_CHILDREN, MAX_CHILDREN);
+        let spans = Bins::new(span, if is_leaf { 0 } else { count });
+        let mut parts: Vec<_> = spans.iter().map(|part| (part, Vec::new())).collect();
         for bar in bars {
-            let at = parts[1..].partition_point(|part| part.0.start <= bar.span.start);
+            let at = parts[1..].partition_point(|(part, _)| part.start <= bar.span.start);
             parts[at].1.push(bar);
         }
-        let children = parts
-            .into_par_iter()
-            .map(|(part, bars)| Self::new(part, bars, strips))
-            .collect::<io::Result<_>>()?;
-        Ok(Self { span, reach, blob, children })
+        let children = parts.into_par_iter().map(|(part, bars)| Self::new(part, bars, counters));
+        Ok(Self { span, reach, blob, children: children.collect::<io::Result<_>>()? })
     }
 
-    /// Stores the root with what a first view needs and the rest elsewhere, and returns the tree
-    /// as `[start, stop, first, last, address, children]`.
-    pub fn store(self, root: Option<&mut Packer>, rest: &mut Packer) -> io::Result<Value> {
-        let address = match root {
-            Some(root) => root.add(self.blob)?,
-            None => rest.add(self.blob)?,
+    /// Stores this tile in `top` if that is given, and all else in `deep`. Returns the tree as JSON.
+    pub fn store(self, top: Option<&mut Packer>, deep: &mut Packer) -> io::Result<Value> {
+        let Self { span, reach, blob, children } = self;
+        let address = match top {
+            Some(top) => top.add(blob)?,
+            None => deep.add(blob)?,
         };
-        let children = self
-            .children
-            .into_iter()
-            .map(|child| child.store(None, rest))
-            .collect::<io::Result<Vec<_>>>()?;
-        Ok(json!([
-            self.span.start,
-            self.span.stop,
-            self.reach.start,
-            self.reach.stop,
-            address,
-            children
-        ]))
+        let children = children.into_iter().map(|child| child.store(None, deep));
+        let children = children.collect::<io::Result<Vec<_>>>()?;
+        Ok(json!([span.start, span.stop, reach.start, reach.stop, address, children]))
     }
+}
+
+/// The number that viewer/data/bars.js calls a bar's style.
+fn style(bar: &Bar) -> u64 {
+    u64::from(bar.label) << 3 | u64::from(bar.on_path) << 2 | bar.state as u64
+}
+
+fn encode_bars(bars: &[Bar]) -> [Column; 6] {
+    let [mut lane, mut start, mut length, mut styles, mut id, mut amount] =
+        <[Column; 6]>::default();
+    for bar in bars {
+        lane.push_delta(bar.lane);
+        start.push_delta(bar.span.start);
+        length.push(bar.span.len().0 as u64);
+        styles.push(style(bar));
+        id.push_delta(bar.id.0 as i64);
+        amount.push_signed(bar.amount);
+    }
+    [lane, start, length, styles, id, amount]
+}
+
+/// Neighbouring columns of one lane that have one style.
+struct SummaryBar {
+    lane: u32,
+    columns: Range<i64>,
+    style: u64,
+}
+
+/// Sums up bars that are too narrow to see. Those that start in one column of one lane take the
+/// style of the longest that runs, and neighbours of one style are joined.
+fn encode_summary(bars: &[Bar], span: Span) -> [Column; 4] {
+    let scale = COLUMNS as f64 / span.len().as_f64();
+    let column = |time: Nanos| ((time - span.start).as_f64() * scale) as i64;
+    let runs = |bar: &Bar| bar.state == State::Running;
+    let mut summary = Vec::<SummaryBar>::new();
+    let cells =
+        bars.chunk_by(|a, b| a.lane == b.lane && column(a.span.start) == column(b.span.start));
+    for cell in cells {
+        let longest = cell.iter().copied().max_by_key(|bar| (runs(bar), bar.span.len()));
+        let Some(mut shown) = longest else { continue };
+        let ran: Nanos = cell.iter().filter(|bar| runs(bar)).map(|bar| bar.span.len()).sum();
+        if runs(&shown) && ran.as_f64() * scale < MIN_SOLID_SHARE {
+            shown.state = State::Ready;
+        }
+        shown.on_path = cell.iter().any(|bar| bar.on_path);
+        let (lane, style, start) = (shown.lane, style(&shown), column(cell[0].span.start));
+        let end = start.max(column(cell[cell.len() - 1].span.stop) + 1);
+        match summary.last_mut() {
+            Some(last) if (last.lane, last.style) == (lane, style) && last.columns.end >= start => {
+                last.columns = last.columns.start.min(start)..last.columns.end.max(end)
+            }
+            _ => summary.push(SummaryBar { lane, columns: start..end, style }),
+        }
+    }
+    let [mut lane, mut start, mut length, mut styles] = <[Column; 4]>::default();
+    for bar in summary {
+        lane.push_delta(bar.lane);
+        start.push_delta(bar.columns.start);
+        length.push((bar.columns.end - bar.columns.start) as u64);
+        styles.push(bar.style);
+    }
+    [lane, start, length, styles]
+}
+
+fn steps_in(counter: &Counter, span: Span) -> usize {
+    let before = |time| counter.steps.points().partition_point(|&(from, _)| from < time);
+    before(span.stop) - before(span.start)
+}
+
+/// Encodes when each step or column starts, its maximum, and its mean in 255ths of that maximum.
+fn encode_counter(counter: &Counter, span: Span, is_leaf: bool) -> [Column; 3] {
+    let [mut time, mut max, mut mean] = <[Column; 3]>::default();
+    let bins = (!is_leaf && steps_in(counter, span) > COLUMNS as usize).then_some(COLUMNS as usize);
+    for bin in counter.steps.sampled(span, bins) {
+        time.push_delta(bin.span.start);
+        max.push_delta(bin.max);
+        let part = if bin.max > 0 { 255.0 * bin.mean / bin.max as f64 } else { 255.0 };
+        mean.push(part.ceil() as u64);
+    }
+    [time, max, mean]
 }
