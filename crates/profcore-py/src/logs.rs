@@ -1,4 +1,5 @@
-//! Reading files, and linking what was read.
+//! Reads files, and links what was read. These are two calls, so that Python can drop files between
+//! them. It also dumps a log's records, and stores a log as Parquet.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -23,18 +24,18 @@ pub struct Logs {
     inputs: Option<Inputs>,
     nodes: Option<Vec<NodeId>>,
     threads: usize,
-    control: Arc<LoadContext>,
+    load: Arc<LoadContext>,
 }
 
-fn control(
+fn load_context(
     available_bytes: u64,
     spill: Option<&PathBuf>,
-    columns: &[String],
+    columns: Option<Vec<String>>,
 ) -> PyResult<Arc<LoadContext>> {
-    let control = LoadContext::new(available_bytes).with_columns(columns);
+    let load = LoadContext::new(available_bytes).with_columns(&columns.unwrap_or_default());
     Ok(Arc::new(match spill {
-        Some(folder) => control.spilling(Spill::new(folder)?),
-        None => control,
+        Some(folder) => load.spilling(Spill::new(folder)?),
+        None => load,
     }))
 }
 
@@ -82,15 +83,15 @@ pub fn convert(
     spill: bool,
     tick: Bound<'_, PyAny>,
 ) -> PyResult<()> {
-    let control = control(available_bytes, spill.then_some(&folder), &columns.unwrap_or_default())?;
-    let shared = control.clone();
+    let load = load_context(available_bytes, spill.then_some(&folder), columns)?;
+    let shared = load.clone();
     let write = move || {
         let everything = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
         let log = read_named(&path, &name, &everything, &shared, false);
         shared.check()?;
         parquet::write_log(&log, &folder).and(shared.check())
     };
-    job::run(py, 1, write, || tick.call0().map(drop)).inspect_err(|_| control.cancel())
+    job::run(py, 1, write, || tick.call0().map(drop)).inspect_err(|_| load.cancel())
 }
 
 /// How to read a run, from the attributes of any object.
@@ -123,22 +124,19 @@ pub fn read(
     let nodes: Option<Vec<_>> = plan.nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
     let wanted = RecordFilter { groups, nodes: nodes.clone() };
     let reading = ReadOptions { wanted, shortest_call: plan.shortest_call.map(Nanos), kept_bytes };
-    let control = control(
-        plan.available_bytes,
-        plan.spill.then_some(&scratch),
-        &plan.columns.unwrap_or_default(),
-    )?;
-    let shared = control.clone();
+    let spill = plan.spill.then_some(&scratch);
+    let load = load_context(plan.available_bytes, spill, plan.columns)?;
+    let shared = load.clone();
     let read_all = move || match submit {
         Some(submit) => {
             Inputs::read_on(Arc::new(Submit(submit)), &paths, &reading, &shared, scratch)
         }
         None => Inputs::read(&paths, &reading, &shared, scratch),
     };
-    let tick =
-        || progress.iter().try_for_each(|call| call.call1((control.bytes_read(),)).map(drop));
-    let inputs = job::run(py, threads, read_all, tick).inspect_err(|_| control.cancel())?;
-    Ok(Logs { inputs: Some(inputs), nodes, threads, control })
+    let on_poll =
+        || progress.iter().try_for_each(|call| call.call1((load.bytes_read(),)).map(drop));
+    let inputs = job::run(py, threads, read_all, on_poll).inspect_err(|_| load.cancel())?;
+    Ok(Logs { inputs: Some(inputs), nodes, threads, load })
 }
 
 /// [`link::Options`], from the attributes of any object.
@@ -177,17 +175,14 @@ impl Logs {
             interval: options.interval.map(Nanos),
             zone: options.zone.map(|zone| zone.get().0.clone()),
             align_clocks: options.align_clocks,
-
             stored_trim: options.stored_trim,
         };
-        let inputs = self
-            .inputs
-            .take()
-            .ok_or_else(|| UsageError::new_err("these logs are linked already"))?;
-        let control = self.control.clone();
-        let link = move || profcore::pipeline::run(inputs, &options, &control);
-        let profile =
-            job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.control.cancel())?;
-        Ok(Profile { report: Arc::new(profile), threads: self.threads })
+        let used_up = || UsageError::new_err("these logs are linked already");
+        let inputs = self.inputs.take().ok_or_else(used_up)?;
+        let load = self.load.clone();
+        let link = move || profcore::pipeline::run(inputs, &options, &load);
+        let report =
+            job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.load.cancel())?;
+        Ok(Profile { report: Arc::new(report), threads: self.threads })
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span};
 
-/// How sure a rule is of a finding. `profview explain leak` says what each level needs.
+/// How sure a rule is of a finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "each is its name")]
 pub enum Confidence {

@@ -1,4 +1,5 @@
-//! The linked tables as Parquet files, for other tools.
+//! Writes the linked tables as Parquet files, for other tools. A table with a row for each item may
+//! not fit in memory, so the nodes encode their own rows, and those parts are joined in the file.
 
 use std::fs::File;
 use std::io;
@@ -38,13 +39,12 @@ impl Job for Encode {
     }
 }
 
-/// Writes every table that needs no event graph into `folder`. The nodes encode the large ones,
-/// which are never whole in memory.
+/// Writes every table that needs no event graph into `folder`.
 pub fn write_tables(report: &Report, folder: &Path) -> Result<(), Error> {
-    let (run, path) =
-        (&report.profile.run, |table: &TableKind| folder.join(format!("{}.parquet", table.name)));
-    let whole = catalog::tables().filter(|table| !table.needs_events && table.part().is_none());
-    whole.collect::<Vec<_>>().par_iter().with_max_len(1).try_for_each(|table| {
+    let run = &report.profile.run;
+    let path = |table: &TableKind| folder.join(format!("{}.parquet", table.name));
+    let small = catalog::tables().filter(|table| !table.needs_events && table.part().is_none());
+    small.collect::<Vec<_>>().par_iter().with_max_len(1).try_for_each(|table| {
         write_batches(&path(table), catalog::table(report, table.name)?.into_iter().map(Ok))
     })?;
 
@@ -58,7 +58,7 @@ pub fn write_tables(report: &Report, folder: &Path) -> Result<(), Error> {
     let (positions, mut items) = (Vec::from_iter(0..run.log_metadata.len()), 0);
     let groups = positions.chunk_by(|&at, _| {
         items += run.log_metadata[at].items + run.log_metadata[at].instances;
-        items *= usize::from(items < GROUP_ITEMS);
+        items = if items < GROUP_ITEMS { items } else { 0 };
         items > 0
     });
     let jobs: Vec<_> = groups.map(|group| (group, &job)).collect();

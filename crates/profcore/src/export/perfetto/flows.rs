@@ -1,5 +1,5 @@
 //! Finds the trace's arrows, which Perfetto calls flows. One leads to each item from what let it
-//! start, and one to the end of each wait from what ended it. An arrow goes from its tail to its head.
+//! start, and one to the end of each wait from what ended it. Each goes from a tail to a head.
 //!
 //! What lets an item start is the event that it waited for. If that had fired before the item was
 //! issued, it is the task that issued it. Where the log leaves this in doubt, there is no arrow.
@@ -82,20 +82,14 @@ impl Finder<'_> {
 
     /// Where an arrow to `head` leaves an item that did something at `time` on the common clock.
     /// Perfetto draws from a slice's end, so an item that goes on beyond `head` gets a mark.
-    fn action_point(
-        &self,
-        id: ItemId,
-        time: Nanos,
-        action: &'static str,
-        head: Point,
-    ) -> Option<Point> {
+    fn action(&self, id: ItemId, time: Nanos, name: &'static str, head: Point) -> Option<Point> {
         let item = self.nodes.item(id)?;
         let span = self.shown(item.times().span)?;
         if span.stop <= head.time {
             return Some(Point { item: id, anchor: Anchor::Main, time: span.start });
         }
         let time = self.causes.clocks.local(item.node()?, time);
-        span.contains(time).then_some(Point { item: id, anchor: Anchor::Mark(time, action), time })
+        span.contains(time).then_some(Point { item: id, anchor: Anchor::Mark(time, name), time })
     }
 
     /// The tail of the arrow to `head`, which waited for `event` from `since` on the common clock.
@@ -113,9 +107,9 @@ impl Finder<'_> {
             _ if firing.doubtful => None,
             _ if firing.time <= since => otherwise(),
             Reason::Finished(id) => self.finish(id),
-            Reason::Triggered(task) => self.action_point(task?, firing.time, "trigger", head),
-            Reason::Allocated(id, _) => self.action_point(id, firing.time, "allocated", head),
-            Reason::Outside(time, task) => self.action_point(task?, time, "request", head),
+            Reason::Triggered(task) => self.action(task?, firing.time, "trigger", head),
+            Reason::Allocated(id, _) => self.action(id, firing.time, "allocated", head),
+            Reason::Outside(time, task) => self.action(task?, time, "request", head),
         }
     }
 
@@ -129,7 +123,7 @@ impl Finder<'_> {
             None => (clocks.aligned(node, times.create?), "launch"),
         };
         let (creator, critical) = item.causes();
-        let launch = || self.action_point(self.causes.events.item(creator)?, issued, action, head);
+        let launch = || self.action(self.causes.events.item(creator)?, issued, action, head);
         Some([self.cause(critical, issued, head, launch)?, head])
     }
 
@@ -156,7 +150,7 @@ impl Finder<'_> {
 }
 
 impl Flows {
-    /// TermCounts the arrows between items, and one from each segment of `path` in which its item starts.
+    /// Finds the arrows between items, and one from each segment of `path` that starts its item.
     pub fn new(nodes: &AllNodes, causes: &Causes, path: &[Segment]) -> Self {
         let finder = Finder { nodes, causes };
         let starts_item = |segment: &Segment| {

@@ -70,7 +70,7 @@ fn encode(packet: TracePacket, out: &mut Vec<u8>) -> io::Result<()> {
     Ok(Trace { packet: Some(packet) }.encode(out)?)
 }
 
-/// What a trace starts with: the attribute by which profview knows its own traces, and [`Track::RUN`].
+/// What a trace starts with: an attribute that says that profview wrote it, and [`Track::RUN`].
 pub fn opening() -> io::Result<Vec<u8>> {
     let mut out = Vec::new();
     let attribute = vec![Attribute { key: "generator".into(), string_value: "profview".into() }];
@@ -166,14 +166,16 @@ impl<'a> Sequence<'a> {
         let mut open = Vec::<Span>::new();
         for slice in slices {
             while let Some(last) = open.pop_if(|last| !last.encloses(slice.span)) {
-                self.event(track, last.stop, EventType::End, TrackEvent::default())?;
+                self.end(track, last)?;
             }
             open.extend((!slice.is_instant).then_some(slice.span));
             self.begin(track, slice)?;
         }
-        (open.iter().rev()).try_for_each(|span| {
-            self.event(track, span.stop, EventType::End, TrackEvent::default())
-        })
+        open.into_iter().rev().try_for_each(|span| self.end(track, span))
+    }
+
+    fn end(&mut self, track: Track, span: Span) -> io::Result<()> {
+        self.event(track, span.stop, EventType::End, TrackEvent::default())
     }
 
     fn begin(&mut self, track: Track, slice: Slice<'a>) -> io::Result<()> {

@@ -44,8 +44,8 @@ keys! {
     Size "number" Padding "number" Region "term" Fields "term" FieldSpace "term" IndexSpace "text"
     Layout "text" LastUse "step" LastSource "term" UserCount "number" Address "text" Unfreed "number"
     Previous "step" Reduction "number" Collective "text" Hops "number" From "step" To "step"
-    Field "text" Access "text" Backtrace "text" Tag "term" Writer "term" WriterItem "step" Holder "text"
-    Holders "list" Moves "list" Instances "list" Users "list" Waits "list"
+    Field "text" Access "text" Backtrace "text" Tag "term" Writer "term" WriterItem "step"
+    Holder "text" Holders "list" Moves "list" Instances "list" Users "list" Waits "list"
 }
 
 /// Search counts these apart, since a task's copies and instances go by the task's name.
