@@ -2,26 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span};
+use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span, named};
 
-/// How sure a rule is of a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "each is its name")]
-pub enum Confidence {
-    Low,
-    Medium,
-    High,
-}
-
-impl Confidence {
-    /// The name used in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-        }
-    }
+named! {
+    /// How sure a rule is of a finding.
+    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
+    #[allow(missing_docs, reason = "each is its name")]
+    Confidence { Low = "low", Medium = "medium", High = "high", }
 }
 
 /// One finding. The fields that do not apply to its rule are none.
