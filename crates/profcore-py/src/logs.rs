@@ -122,8 +122,8 @@ pub fn read(
     let groups = [(plan.detail, Group::Detail), (plan.events, Group::Events)];
     let groups = groups.into_iter().filter(|&(on, _)| on).map(|(_, group)| group).collect();
     let nodes: Option<Vec<_>> = plan.nodes.map(|nodes| nodes.into_iter().map(NodeId).collect());
-    let wanted = RecordFilter { groups, nodes: nodes.clone() };
-    let reading = ReadOptions { wanted, shortest_call: plan.shortest_call.map(Nanos), kept_bytes };
+    let filter = RecordFilter { groups, nodes: nodes.clone() };
+    let reading = ReadOptions { filter, shortest_call: plan.shortest_call.map(Nanos), kept_bytes };
     let spill = plan.spill.then_some(&scratch);
     let load = load_context(plan.available_bytes, spill, plan.columns)?;
     let shared = load.clone();

@@ -1,4 +1,10 @@
-//! The first step: each file is read alone, and only its head need stay in memory.
+//! Reads a run's files, on this machine's threads or on a cluster, and decides where each log
+//! stays.
+//!
+//! The logs of a large run do not fit in memory together. So each is summarized in a
+//! [`LogMetadata`] as soon as it has been read. Once [`ReadOptions::kept_bytes`] of records are in
+//! memory, further logs are spilled to a scratch file, from which tasks fetch them. If that file
+//! cannot be written, the records stay in memory.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -28,7 +34,7 @@ pub(crate) enum Input {
 impl Input {
     pub fn file(&self) -> &FileReport {
         match self {
-            Self::Node(head, _) => &head.file,
+            Self::Node(metadata, _) => &metadata.file,
             Self::Other(log) => &log.file,
         }
     }
@@ -38,29 +44,29 @@ impl Input {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct ReadOptions {
     /// What to keep of each file.
-    pub wanted: RecordFilter,
+    pub filter: RecordFilter,
     /// Shorter mapper and runtime calls are left out.
     pub shortest_call: Option<Nanos>,
-    /// The bytes of records to keep in memory, if not all. Logs beyond those are parked on disk.
+    /// The bytes of records to keep in memory, if not all. Logs beyond those are spilled.
     pub kept_bytes: Option<u64>,
 }
 
-/// The head of `log` and the log again, if it is a node's.
-fn with_head(
+/// If `log` is a node's, this drops the calls that are too short and returns its metadata too.
+fn summarize(
     mut log: NodeLog,
-    reading: &ReadOptions,
-    control: &LoadContext,
+    options: &ReadOptions,
+    load: &LoadContext,
 ) -> (Option<LogMetadata>, NodeLog) {
     let Some(node) = log.file.node.filter(|_| log.file.records > 0 && !log.file.skipped) else {
         return (None, log);
     };
-    if let Some(shortest) = reading.shortest_call {
-        rewrite::drop_short_calls(&mut log, shortest, control);
+    if let Some(shortest) = options.shortest_call {
+        rewrite::drop_short_calls(&mut log, shortest, load);
     }
     let log = LegionLog { node, records: Arc::new(log) };
-    let (head, mut log) = (LogMetadata::new(&log), Arc::unwrap_or_clone(log.records));
+    let (metadata, mut log) = (LogMetadata::new(&log), Arc::unwrap_or_clone(log.records));
     log.forget_kind_names();
-    (Some(head), log)
+    (Some(metadata), log)
 }
 
 /// Reads a file on a worker.
@@ -71,7 +77,7 @@ pub struct ReadFile {
     /// The path as the user gave it, which reports use.
     name: String,
     columns: Vec<String>,
-    reading: ReadOptions,
+    options: ReadOptions,
 }
 
 /// What a worker made of a file.
@@ -95,9 +101,11 @@ impl Job for ReadFile {
             return Ok((FileResult::Unreachable, 0));
         };
         let load = LoadContext::default().with_columns(&self.columns);
-        let log = read_named(path, &self.name, &self.reading.wanted, &load, false);
-        let result = match with_head(log, &self.reading, &load) {
-            (Some(head), log) => FileResult::Node(Box::new(head), Records::spill(log, blobs)?),
+        let log = read_named(path, &self.name, &self.options.filter, &load, false);
+        let result = match summarize(log, &self.options, &load) {
+            (Some(metadata), log) => {
+                FileResult::Node(Box::new(metadata), Records::spill(log, blobs)?)
+            }
             (None, log) => FileResult::Other(blobs.put(&log)?),
         };
         Ok((result, load.bytes_read()))
@@ -114,114 +122,114 @@ pub struct Inputs {
 
 /// Decides where each log stays.
 struct Loader<'a> {
-    reading: &'a ReadOptions,
-    control: &'a LoadContext,
+    options: &'a ReadOptions,
+    load: &'a LoadContext,
     blobs: &'a BlobStore,
     bytes: AtomicU64,
     vocabularies: Mutex<FxHashSet<Arc<ByteBuf>>>,
 }
 
 impl<'a> Loader<'a> {
-    fn new(reading: &'a ReadOptions, control: &'a LoadContext, blobs: &'a BlobStore) -> Self {
-        Self { reading, control, blobs, bytes: AtomicU64::new(0), vocabularies: Mutex::default() }
+    fn new(options: &'a ReadOptions, load: &'a LoadContext, blobs: &'a BlobStore) -> Self {
+        Self { options, load, blobs, bytes: AtomicU64::new(0), vocabularies: Mutex::default() }
     }
 
-    fn node(&self, mut head: LogMetadata, records: Records) -> Input {
+    /// Keeps a node's log. Nodes that log the same names share one copy of them.
+    fn node(&self, mut metadata: LogMetadata, records: Records) -> Input {
         let mut known = self.vocabularies.lock().unwrap_or_else(PoisonError::into_inner);
-        match known.get(&head.vocabulary) {
-            Some(same) => head.vocabulary = same.clone(),
-            None => drop(known.insert(head.vocabulary.clone())),
+        match known.get(&metadata.vocabulary) {
+            Some(same) => metadata.vocabulary = same.clone(),
+            None => drop(known.insert(metadata.vocabulary.clone())),
         }
-        Input::Node(Box::new(head), records)
+        Input::Node(Box::new(metadata), records)
     }
 
-    fn take(&self, log: NodeLog) -> Result<Input, Error> {
-        let (head, log) = match with_head(log, self.reading, self.control) {
-            (Some(head), log) => (head, log),
+    fn add(&self, log: NodeLog) -> Result<Input, Error> {
+        let (metadata, log) = match summarize(log, self.options, self.load) {
+            (Some(metadata), log) => (metadata, log),
             (None, log) => return Ok(Input::Other(Box::new(log))),
         };
-        let bytes = self.bytes.fetch_add(head.bytes, Relaxed) + head.bytes;
-        let is_beyond = self.reading.kept_bytes.is_some_and(|most| bytes > most);
+        let bytes = self.bytes.fetch_add(metadata.bytes, Relaxed) + metadata.bytes;
+        let is_beyond = self.options.kept_bytes.is_some_and(|max| bytes > max);
         // Pages that were spilled as they were read are on disk already.
-        if is_beyond && self.control.spill().is_none() && self.blobs.use_disk() {
-            self.control.release(head.bytes);
-            Ok(self.node(head, Records::spill(log, self.blobs)?))
+        if is_beyond && self.load.spill().is_none() && self.blobs.use_disk() {
+            self.load.release(metadata.bytes);
+            Ok(self.node(metadata, Records::spill(log, self.blobs)?))
         } else {
-            Ok(self.node(head, Records::InMemory(Arc::new(log))))
+            Ok(self.node(metadata, Records::InMemory(Arc::new(log))))
         }
     }
 }
 
 impl Inputs {
-    /// Reads `paths` in parallel. Logs that there is no room for are parked in `scratch`.
+    /// Reads `paths` in parallel. Logs that there is no room for are spilled to `scratch`.
     pub fn read(
         paths: &[PathBuf],
-        reading: &ReadOptions,
-        control: &LoadContext,
+        options: &ReadOptions,
+        load: &LoadContext,
         scratch: PathBuf,
     ) -> Result<Self, Error> {
         let blobs = Arc::new(BlobStore::local(scratch));
-        if control.spill().is_some() {
-            // Where there is no room for the records, there is none for the mail either.
+        if load.spill().is_some() {
+            // Where there is no room for the records, there is none for messages between nodes.
             blobs.use_disk();
         }
-        let intake = Loader::new(reading, control, &blobs);
+        let loader = Loader::new(options, load, &blobs);
         let all = each_file(paths, |path, spare_core| {
-            intake.take(read_path(path, &reading.wanted, control, spare_core))
+            loader.add(read_path(path, &options.filter, load, spare_core))
         });
         Ok(Self { all: all.into_iter().collect::<Result<_, _>>()?, blobs, cluster: None })
     }
 
-    /// Has `cluster` read `paths`, and park the nodes' logs in the `shared` folder.
+    /// Has `cluster` read `paths`, and spill the nodes' logs to the `shared` folder.
     pub fn read_on(
         cluster: Arc<dyn Cluster>,
         paths: &[PathBuf],
-        reading: &ReadOptions,
-        control: &LoadContext,
+        options: &ReadOptions,
+        load: &LoadContext,
         shared: PathBuf,
     ) -> Result<Self, Error> {
         let blobs = Arc::new(BlobStore::shared(shared));
-        let reading = &ReadOptions { kept_bytes: Some(0), ..reading.clone() };
-        let (intake, mut all) = (Loader::new(reading, control, &blobs), Vec::new());
+        let options = &ReadOptions { kept_bytes: Some(0), ..options.clone() };
+        let (loader, mut all) = (Loader::new(options, load, &blobs), Vec::new());
         let job = |path: &PathBuf| ReadFile {
             path: path.canonicalize().ok().map(PathBuf::into_os_string),
             name: path.to_string_lossy().into(),
-            columns: control.columns().to_vec(),
-            reading: reading.clone(),
+            columns: load.columns().to_vec(),
+            options: options.clone(),
         };
         let jobs: Vec<_> = paths.iter().map(job).collect();
         let jobs: Vec<_> = jobs.iter().map(|job| (&[][..], job)).collect();
+        // No node is known yet, so these jobs run on an empty set of them.
         let (metadata, workers) = (RunMetadata::default(), Some(cluster.clone()));
-        Nodes::new(Vec::new(), metadata, blobs.clone(), workers, None)?.run_jobs(
-            &jobs,
-            |at, (result, bytes_read)| {
-                control.advance(bytes_read);
-                all.push(match result {
-                    FileResult::Node(head, records) => intake.node(*head, records),
-                    FileResult::Other(blob) => {
-                        let log: NodeLog = blobs.get(&blob)?;
-                        control.hold(log.heap_bytes());
-                        Input::Other(Box::new(log))
-                    }
-                    FileResult::Unreachable => {
-                        intake.take(read_path(&paths[at], &reading.wanted, control, false))?
-                    }
-                });
-                Ok(())
-            },
-        )?;
+        let nodes = Nodes::new(Vec::new(), metadata, blobs.clone(), workers, None)?;
+        nodes.run_jobs(&jobs, |at, (result, bytes_read)| {
+            load.advance(bytes_read);
+            all.push(match result {
+                FileResult::Node(metadata, records) => loader.node(*metadata, records),
+                FileResult::Other(blob) => {
+                    let log: NodeLog = blobs.get(&blob)?;
+                    load.hold(log.heap_bytes());
+                    Input::Other(Box::new(log))
+                }
+                FileResult::Unreachable => {
+                    loader.add(read_path(&paths[at], &options.filter, load, false))?
+                }
+            });
+            Ok(())
+        })?;
         Ok(Self { all, blobs, cluster: Some(cluster) })
     }
 
     /// Logs that have been read already.
     pub fn of(
         logs: impl IntoIterator<Item = NodeLog>,
-        reading: &ReadOptions,
+        options: &ReadOptions,
     ) -> Result<Self, Error> {
-        let (blobs, control) =
-            (Arc::new(BlobStore::local(std::env::temp_dir())), LoadContext::default());
-        let intake = Loader::new(reading, &control, &blobs);
-        let all = logs.into_iter().map(|log| intake.take(log)).collect::<Result<_, _>>()?;
+        let blobs = Arc::new(BlobStore::local(std::env::temp_dir()));
+        let load = LoadContext::default();
+        let loader = Loader::new(options, &load, &blobs);
+        let all = logs.into_iter().map(|log| loader.add(log)).collect::<Result<_, _>>()?;
         Ok(Self { all, blobs, cluster: None })
     }
 
@@ -243,15 +251,15 @@ mod tests {
     use crate::storage::Spill;
 
     #[test]
-    fn a_load_that_spills_its_records_files_its_mail_too() {
+    fn a_load_that_spills_its_records_spills_its_messages_too() {
         let folder = tempfile::tempdir().unwrap();
-        let is_filed = |control: LoadContext| {
+        let is_on_disk = |load: LoadContext| {
             let inputs =
-                Inputs::read(&[], &ReadOptions::default(), &control, folder.path().into()).unwrap();
-            // A filed letter is only the place of its bytes.
+                Inputs::read(&[], &ReadOptions::default(), &load, folder.path().into()).unwrap();
+            // A reference to a blob on disk holds only where the bytes are.
             postcard::to_stdvec(&inputs.blobs.put_bytes(vec![7; 999]).unwrap()).unwrap().len() < 999
         };
-        assert!(is_filed(LoadContext::default().spilling(Spill::new(folder.path()).unwrap())));
-        assert!(!is_filed(LoadContext::default()));
+        assert!(is_on_disk(LoadContext::default().spilling(Spill::new(folder.path()).unwrap())));
+        assert!(!is_on_disk(LoadContext::default()));
     }
 }

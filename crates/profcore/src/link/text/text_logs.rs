@@ -62,7 +62,7 @@ impl TextLogs {
     ) -> Self {
         let spans: Vec<_> = logs.iter().map(placement::logged_spans).collect();
         let placements = placement::place(&logs, &spans, nodes, end, options, diagnostics);
-        diagnostics.extend(remarks(&logs).chain(recorder_warnings(&logs)));
+        diagnostics.extend(parse_warnings(&logs).chain(recorder_warnings(&logs)));
         let (mut all, mut first_memory) = (Vec::new(), 0);
         for ((records, placements), spans) in logs.into_iter().zip(placements).zip(spans) {
             let count = placements.len();
@@ -144,53 +144,48 @@ pub fn unmeasured(machine: &Machine, strings: &Strings) -> Option<Diagnostic> {
     })
 }
 
+/// Each warning with `code`, as the path of its file, the number of lines and an example.
+fn warnings(logs: &[NodeLog], code: Code) -> impl Iterator<Item = (&str, u64, Option<&str>)> {
+    logs.iter().flat_map(move |log| {
+        let has_code = move |row: &ParseWarning| log.strings.get(row.code) == Some(code.name());
+        let rows = log.rows().filter(has_code);
+        rows.map(|row| (log.file.path.as_str(), row.count, log.strings.get(row.example)))
+    })
+}
+
 /// What the recorder could not keep. Each warning is a whole sentence, in a file of its own.
 fn recorder_warnings(logs: &[NodeLog]) -> Option<Diagnostic> {
-    const MOST_QUOTED: usize = 8;
+    const MAX_QUOTED: usize = 8;
     let (mut tally, mut sentences) = (Tally::default(), Vec::new());
-    for log in logs {
-        let is_warning =
-            |row: &ParseWarning| log.strings.get(row.code) == Some(Code::EvidenceLost.name());
-        for row in log.rows::<ParseWarning>().filter(is_warning) {
-            tally.add(Some(&log.file.path), &log.file.path);
-            sentences.extend(log.strings.get(row.example));
-        }
+    for (path, _, sentence) in warnings(logs, Code::EvidenceLost) {
+        tally.add(Some(path), path);
+        sentences.extend(sentence);
     }
     sentences.sort_unstable();
     tally.report(Code::EvidenceLost, |_| {
-        let quoted = sentences[..sentences.len().min(MOST_QUOTED)].join(" ");
-        match sentences.len().saturating_sub(MOST_QUOTED) {
+        let quoted = sentences[..sentences.len().min(MAX_QUOTED)].join(" ");
+        match sentences.len().saturating_sub(MAX_QUOTED) {
             0 => quoted.trim_end_matches('.').into(),
             more => format!("{quoted} The files `warning_*.txt` have {more} more"),
         }
     })
 }
 
-fn remarks(logs: &[NodeLog]) -> impl Iterator<Item = Diagnostic> {
+/// What the parsers of text logs found wrong, as one diagnostic for each code.
+fn parse_warnings(logs: &[NodeLog]) -> impl Iterator<Item = Diagnostic> {
+    /// A damaged Parquet folder can hold any count, and the sum must not overflow.
+    const MAX_COUNT: u64 = 1 << 40;
     Code::ALL.iter().filter(|&&code| code != Code::EvidenceLost).filter_map(move |&code| {
         let mut tally = Tally::default();
-        for log in logs {
-            for row in log
-                .rows::<ParseWarning>()
-                .filter(|row| log.strings.get(row.code) == Some(code.name()))
-            {
-                let example = format_args!(
-                    "{} {}",
-                    log.file.path,
-                    log.strings.get(row.example).unwrap_or_default()
-                );
-                tally.add_many(row.count.min(1 << 40), Some(&log.file.path), example);
-            }
+        for (path, count, example) in warnings(logs, code) {
+            let example = format_args!("{path} {}", example.unwrap_or_default());
+            tally.add_many(count.min(MAX_COUNT), Some(path), example);
         }
-        let example = tally.examples.first().cloned().unwrap_or_default();
-        tally.report(code, |count| {
-            let what = if code == Code::UnmatchedFree { ", which was never allocated" } else { "" };
-            match count {
-                1 => format!("{example}{what}"),
-                _ => {
-                    format!("{example}{what}, and so on for {} lines in all", words::number(count))
-                }
-            }
+        let example = tally.examples.first()?.clone();
+        let what = if code == Code::UnmatchedFree { ", which was never allocated" } else { "" };
+        tally.report(code, |count| match count {
+            1 => format!("{example}{what}"),
+            _ => format!("{example}{what}, and so on for {} lines in all", words::number(count)),
         })
     })
 }
