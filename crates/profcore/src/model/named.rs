@@ -13,6 +13,7 @@ macro_rules! named {
             }
 
             /// The reverse of [`Self::name`].
+            #[allow(dead_code, reason = "not every enum is read back")]
             pub fn named(name: &str) -> Option<Self> {
                 match name { $($label => Some(Self::$variant),)* _ => None }
             }

@@ -1,14 +1,19 @@
-//! The table of arrays: Legate's, those that only its own log tells of, and any other program's fields.
+//! The table of arrays, from the best evidence that each node has.
+//!
+//! A finished Legate profile gives the arrays that [`arrays`] works out. Legate's own log alone
+//! gives shapes and exact drops, but no lines. Any other profile logs no drops, so each field is
+//! one array.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::uses::{Lifespan, TimedUse};
 use crate::Profile;
 use crate::analysis::{Exchanged, NodeView, TableKind};
-use crate::legate::arrays::{self, Array, Basis, State};
-use crate::link::{FieldId, Instance, LegateLog, LinkedNode, MapTask, NodeContext};
-use crate::model::{Bytes, Error, MemoryIndex, Nanos, NodeId, OpId, Span, Steps, Sym};
+use crate::legate::arrays::{self, AccessRef, Array, Basis, State};
+use crate::link::{FieldId, Instance, LegateLog, LinkedNode, MapTask, NodeContext, Release};
+use crate::model::{Bytes, Error, MemoryIndex, Nanos, NodeId, Span, Steps, Sym};
 use crate::table::{Built, Table};
 
 pub const ARRAYS: TableKind = TableKind::whole(
@@ -17,12 +22,8 @@ pub const ARRAYS: TableKind = TableKind::whole(
     table,
 );
 
-/// A moment, with the line or else the task that it belongs to.
+/// The end of a read or write, with the line or else the task that did it.
 type Moment = (Nanos, Option<String>);
-
-fn moment(run: &LinkedNode, (time, op): (Nanos, Option<OpId>)) -> Moment {
-    (time, run.op_label(op).map(Into::into))
-}
 
 /// An array on one node.
 #[derive(Serialize, Deserialize)]
@@ -42,9 +43,10 @@ pub struct Row {
     basis: Option<Basis>,
 }
 
-fn of_profile(run: &LinkedNode, array: &Array) -> Row {
+fn of_profile(node: &LinkedNode, array: &Array) -> Row {
+    let moment = |it: AccessRef| (it.span.stop, node.op_label(Some(it.op)).map(Into::into));
     Row {
-        node: run.local.id,
+        node: node.local.id,
         field: array.field,
         generation: array.generation,
         shape: None,
@@ -52,8 +54,8 @@ fn of_profile(run: &LinkedNode, array: &Array) -> Row {
         instances: Some(array.parts.iter().map(|part| part.instances).sum()),
         bytes: array.parts.iter().map(|part| part.bytes).sum(),
         start: Some(array.first_write.span.start),
-        written: Some(moment(run, (array.last_write.span.stop, Some(array.last_write.op)))),
-        read: array.last_read.map(|read| moment(run, (read.span.stop, Some(read.op)))),
+        written: Some(moment(array.last_write)),
+        read: array.last_read.map(moment),
         dropped: array.dropped,
         state: array.state,
         basis: Some(array.basis).filter(|_| array.state != State::Unknown),
@@ -62,6 +64,8 @@ fn of_profile(run: &LinkedNode, array: &Array) -> Row {
 
 fn of_log(log: &LegateLog) -> impl Iterator<Item = Row> + '_ {
     let mut served = BTreeMap::<FieldId, u32>::new();
+    // A drop after the last array was made belongs to the program's exit.
+    let is_early = |drop: Release| (drop.arrays_before as usize) < log.arrays.len();
     log.arrays.iter().map(move |array| Row {
         node: log.node,
         field: Some(array.id),
@@ -74,60 +78,41 @@ fn of_log(log: &LegateLog) -> impl Iterator<Item = Row> + '_ {
         written: None,
         read: None,
         dropped: array.dropped.and_then(|release| release.time),
-        state: if array
-            .dropped
-            .is_some_and(|release| (release.arrays_before as usize) < log.arrays.len())
-        {
-            State::Cached
-        } else {
-            State::Held
-        },
+        state: if array.dropped.is_some_and(is_early) { State::Cached } else { State::Held },
         basis: Some(Basis::Logged),
     })
 }
 
-/// Where no drop is logged, each field is one array. The fields of an instance share it equally.
-fn of_regions(NodeView { node: run, uses, layouts }: NodeView) -> Vec<Row> {
-    let (node, mut fields) = (run.local.id, BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new());
-    for instance in run.instances.own() {
+/// One array for each field. The fields of an instance share its bytes equally.
+fn of_fields(NodeView { node, uses, layouts }: NodeView) -> Vec<Row> {
+    let mut fields = BTreeMap::<FieldId, Vec<(&Instance, Bytes)>>::new();
+    for instance in node.instances.own() {
         let Some(layout) = layouts.get(instance.uid()) else { continue };
-        for (region, field) in layout
-            .regions
-            .iter()
-            .take(1)
-            .flat_map(|region| layout.fields.iter().map(move |field| (region, field)))
-        {
+        let Some(region) = layout.regions.first() else { continue };
+        for field in &layout.fields {
             let id = FieldId { tree: region.tree_id, field: field.field_id };
-            fields
-                .entry(id)
-                .or_default()
-                .push((instance, instance.size / layout.fields.len() as i64));
+            let share = instance.size / layout.fields.len() as i64;
+            fields.entry(id).or_default().push((instance, share));
         }
     }
     let row = |(id, shares): (FieldId, Vec<(&Instance, Bytes)>)| {
-        let uses = shares.iter().filter_map(|share| uses.lifespan(share.0));
-        let latest = |used: Option<(Span, Option<OpId>)>| used.map(|(span, op)| (span.stop, op));
+        let latest = |pick: fn(Lifespan) -> Option<TimedUse>| {
+            let picked = shares.iter().filter_map(|(instance, _)| pick(uses.lifespan(instance)?));
+            let (time, op) = picked.map(|(span, op)| (span.stop, op)).max()?;
+            Some((time, node.op_label(op).map(Into::into)))
+        };
+        let lives = shares.iter().filter_map(|(it, bytes)| Some((it.times.span?, *bytes)));
         Row {
-            node,
+            node: node.local.id,
             field: Some(id),
             generation: 0,
             shape: None,
-            memory: shares.iter().max_by_key(|share| share.1).and_then(|share| share.0.memory),
+            memory: shares.iter().max_by_key(|(_, bytes)| bytes).and_then(|(it, _)| it.memory),
             instances: Some(shares.len() as u64),
-            bytes: Steps::from_spans(
-                shares.iter().filter_map(|share| Some((share.0.times.span?, share.1))),
-            )
-            .peak(),
-            start: shares.iter().filter_map(|share| share.0.times.start()).min(),
-            written: uses
-                .clone()
-                .filter_map(|uses| latest(uses.last_write))
-                .max()
-                .map(|last| moment(run, last)),
-            read: uses
-                .filter_map(|uses| latest(uses.last_read))
-                .max()
-                .map(|last| moment(run, last)),
+            bytes: Steps::from_spans(lives).peak(),
+            start: shares.iter().filter_map(|(instance, _)| instance.times.start()).min(),
+            written: latest(|uses| uses.last_write),
+            read: latest(|uses| uses.last_read),
             dropped: None,
             state: State::Unknown,
             basis: None,
@@ -136,7 +121,7 @@ fn of_regions(NodeView { node: run, uses, layouts }: NodeView) -> Vec<Row> {
     fields.into_iter().map(row).collect()
 }
 
-/// Asks a node for its rows.
+/// Lists a node's rows.
 #[derive(Serialize, Deserialize)]
 pub struct ArrayRows(Exchanged);
 
@@ -144,11 +129,11 @@ impl MapTask for ArrayRows {
     type Partial = Vec<Row>;
 
     fn map(&self, context: &NodeContext) -> Result<Vec<Row>, Error> {
-        let run = context.linked()?;
-        Ok(match arrays::of(run) {
-            Some(arrays) => arrays.all.iter().map(|array| of_profile(run, array)).collect(),
-            None if run.lone_legate_logs().any(|(log, _)| log.node == run.local.id) => Vec::new(),
-            None => of_regions(NodeView::new(context, self.0)?),
+        let node = context.linked()?;
+        Ok(match arrays::of(node) {
+            Some(arrays) => arrays.all.iter().map(|array| of_profile(node, array)).collect(),
+            None if node.lone_legate_logs().any(|(log, _)| log.node == node.local.id) => Vec::new(),
+            None => of_fields(NodeView::new(context, self.0)?),
         })
     }
 }
@@ -197,19 +182,10 @@ fn table(profile: &Profile) -> Built {
         .column(
             "state",
             "At the end of the work: `held` by the program, `cached` (dropped) or `unknown`",
-            |row| match row.state {
-                State::Held => "held",
-                State::Cached => "cached",
-                State::Unknown => "unknown",
-            },
+            |row| row.state.name(),
         )
         .column("basis", "How that is known: `logged`, `proven`, `inferred` or `guessed`", |row| {
-            row.basis.map(|basis| match basis {
-                Basis::Logged => "logged",
-                Basis::Proven => "proven",
-                Basis::Inferred => "inferred",
-                Basis::Guessed => "guessed",
-            })
+            row.basis.map(Basis::name)
         })
         .build(rows)
 }

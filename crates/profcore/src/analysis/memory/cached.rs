@@ -2,11 +2,12 @@
 //!
 //! Legate keeps a dropped array's instances until it needs the room, so a memory can look full
 //! while the program holds little. Headroom and leaks are judged without those cached bytes.
+//! Futures and pools are of no array, and count as held.
 
 use serde::{Deserialize, Serialize};
 
-use super::Occupancy;
-use super::occupancy::Occupancies;
+use super::{Occupancies, Occupancy};
+use crate::Profile;
 use crate::legate::arrays::NodeArrays;
 use crate::link::{LinkedNode, Run};
 use crate::model::{Code, Diagnostic, List, MemoryIndex, NodeId, Steps, Tally};
@@ -17,12 +18,13 @@ pub struct NodeCache {
     node: NodeId,
     bytes: Vec<(MemoryIndex, Steps)>,
     /// The file of Legate's own log, if that does not fit the profile.
-    misfit: Option<String>,
+    unused_log: Option<String>,
 }
 
 impl NodeCache {
     pub fn new(node: &LinkedNode, arrays: &NodeArrays) -> Self {
-        Self { node: node.local.id, bytes: arrays.cached(node), misfit: arrays.misfit.clone() }
+        let unused_log = arrays.unused_log.clone();
+        Self { node: node.local.id, bytes: arrays.cached(node), unused_log }
     }
 }
 
@@ -31,20 +33,20 @@ impl NodeCache {
 pub struct Cached {
     /// For each memory, the bytes that belong to no array of the program's.
     pub bytes: List<MemoryIndex, Steps>,
-    /// The same subtracted from the live bytes, for the memories that have any.
+    /// The live bytes less the cached ones, for the memories that have any.
     held: List<MemoryIndex, Option<Steps>>,
     /// The nodes whose arrays are known, in order.
     nodes: Vec<NodeId>,
-    misfits: Tally,
+    unused_logs: Tally,
 }
 
 impl Cached {
     pub fn new(run: &Run, occupancy: &Occupancies, nodes: Vec<Option<NodeCache>>) -> Self {
         let (mut all, mut parts) = (Self::default(), run.machine.memories.map(|_| Vec::new()));
-        for NodeCache { node, bytes, misfit } in nodes.into_iter().flatten() {
+        for NodeCache { node, bytes, unused_log } in nodes.into_iter().flatten() {
             all.nodes.push(node);
             bytes.into_iter().for_each(|(memory, steps)| parts[memory].push(steps));
-            misfit.inspect(|path| all.misfits.add(Some(path), path));
+            unused_log.inspect(|path| all.unused_logs.add(Some(path), path));
         }
         let bytes: List<_, _> = parts.into_vec().into_iter().map(Steps::total).collect();
         let held = |(cached, all): (&Steps, &Occupancy)| {
@@ -55,21 +57,25 @@ impl Cached {
         Self { held: bytes.iter().zip(occupancy.iter()).map(held).collect(), bytes, ..all }
     }
 
-    /// Whether the logs tell which of a memory's bytes are cached.
-    pub fn is_known(&self, run: &Run, memory: MemoryIndex) -> bool {
-        let node = run.machine.memories[memory].node();
-        node.is_some_and(|node| self.nodes.binary_search(&node).is_ok())
-    }
-
     /// A memory's live bytes without the cached ones.
     pub fn held<'a>(&'a self, memory: MemoryIndex, occupancy: &'a Occupancies) -> &'a Steps {
         self.held[memory].as_ref().unwrap_or(&occupancy[memory].live)
     }
 
+    /// The same, but only if the logs tell which bytes are cached.
+    pub fn known_held<'a>(
+        &'a self,
+        profile: &'a Profile,
+        memory: MemoryIndex,
+    ) -> Option<&'a Steps> {
+        self.nodes.binary_search(&profile.run.machine.memories[memory].node()?).ok()?;
+        Some(self.held(memory, &profile.occupancy))
+    }
+
     /// The logs of Legate's that do not fit their profiles.
-    pub fn misfits(&self) -> Option<Diagnostic> {
-        let files = self.misfits.examples.join(", ");
-        self.misfits.clone().report(Code::UnusedLegateLog, |_| {
+    pub fn unused_logs(&self) -> Option<Diagnostic> {
+        let files = self.unused_logs.examples.join(", ");
+        self.unused_logs.clone().report(Code::UnusedLegateLog, |_| {
             format!("The frees in {files} are not the profile's")
         })
     }

@@ -1,4 +1,8 @@
-//! Every instance, with what it holds and when it was used.
+//! The tables of instances, of their fields, and of those that a log never saw destroyed.
+//!
+//! An instance is Legion's block of memory for some fields of a region. Legion logs its size only
+//! when it is destroyed, so the instances that are alive when a job crashes have a table of their
+//! own.
 
 use std::collections::BTreeMap;
 
@@ -28,7 +32,7 @@ pub const INSTANCES: TableKind = TableKind::by_node(
 );
 
 fn instances(context: &NodeContext, inputs: &TableInputs) -> Built {
-    let NodeView { node: run, uses, layouts } = NodeView::new(context, inputs.exchanged)?;
+    let NodeView { node, uses, layouts } = NodeView::new(context, inputs.exchanged)?;
     Table::<&Instance>::new()
         .column("id", ITEM_ID, |instance| instance.id)
         .column("uid", "What Legion's other records call it", |instance| instance.uid())
@@ -39,13 +43,13 @@ fn instances(context: &NodeContext, inputs: &TableInputs) -> Built {
         )
         .column("node", NODE, |instance| instance.node())
         .column("memory", "Its memory", |instance| {
-            Some(&run.strings[run.machine.memories[instance.memory?].id])
+            Some(&node.strings[node.machine.memories[instance.memory?].id])
         })
         .column("size_bytes", "Its size", |instance| instance.size)
         .column("operation", "The task or kind of operation that it was created for", |instance| {
-            run.op_name(instance.op())
+            node.op_name(instance.op())
         })
-        .operation(run, |instance| instance.op())
+        .operation(node, |instance| instance.op())
         .with(|table| {
             CONTENTS.into_iter().fold(table, |table, (name, doc, content)| {
                 table.column(name, doc, move |instance| content(layouts, instance.uid()))
@@ -57,7 +61,7 @@ fn instances(context: &NodeContext, inputs: &TableInputs) -> Built {
             instance.times.stop().filter(|_| instance.is_freed())
         })
         .column("duration_ns", "How long it held them inside the window", |instance| {
-            instance.times.span.map(|span| run.window.overlap(span))
+            instance.times.span.map(|span| node.window.overlap(span))
         })
         .column("allocation_wait_ns", "The time from `create_ns` to `ready_ns`", |instance| {
             Some(instance.times.start()? - instance.times.create?)
@@ -68,12 +72,12 @@ fn instances(context: &NodeContext, inputs: &TableInputs) -> Built {
             |instance| Some(uses.lifespan(instance)?.first.0.start),
         )
         .column("last_use_ns", "The stop of its last use", |instance| {
-            Some(uses.lifespan(instance)?.last.0.stop)
+            Some(uses.lifespan(instance)?.stop())
         })
         .column(
             "last_use_source",
             "That use's source line, or else its task or kind of operation",
-            |instance| run.op_label(uses.lifespan(instance)?.last.1),
+            |instance| node.op_label(uses.lifespan(instance)?.last.1),
         )
         .column("idle_ns", "How long it was held after that, inside the window", |instance| {
             Some(uses.idle(instance)?.len())
@@ -94,17 +98,17 @@ fn instances(context: &NodeContext, inputs: &TableInputs) -> Built {
         .column(
             "last_write_source",
             "The line that wrote its data last, or else the task",
-            |instance| run.op_label(uses.last_writer(instance)),
+            |instance| node.op_label(uses.last_writer(instance)),
         )
-        .build(run.instances())
+        .build(node.instances())
 }
 
 pub const INSTANCE_FIELDS: TableKind =
     TableKind::by_node("instance_fields", "A field of an instance.", instance_fields);
 
 fn instance_fields(context: &NodeContext, inputs: &TableInputs) -> Built {
-    let (run, layouts) = (context.linked()?, context.layouts(inputs.exchanged.layouts)?);
-    let rows = run.instances().flat_map(|instance| {
+    let (node, layouts) = (context.linked()?, context.layouts(inputs.exchanged.layouts)?);
+    let rows = node.instances().flat_map(|instance| {
         let fields = layouts.get(instance.uid()).into_iter().flat_map(|layout| &layout.fields);
         fields.map(move |field| (instance, field))
     });
@@ -130,17 +134,20 @@ pub const UNFINISHED_INSTANCES: TableKind = TableKind::whole(
     unfinished,
 );
 
-/// Asks a node for the [`CONTENTS`] of some instances.
+/// Looks up the [`CONTENTS`] of some of a node's instances.
 #[derive(Serialize, Deserialize)]
-pub struct ContentsOf(Vec<EventId>, SharedLayouts);
+pub struct ContentsOf {
+    uids: Vec<EventId>,
+    layouts: SharedLayouts,
+}
 
 impl MapTask for ContentsOf {
     type Partial = Vec<[Option<String>; CONTENTS.len()]>;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        let layouts = context.layouts(self.1)?;
+        let layouts = context.layouts(self.layouts)?;
         let of = |&uid| CONTENTS.map(|(.., content)| content(layouts, Some(uid)));
-        Ok(self.0.iter().map(of).collect())
+        Ok(self.uids.iter().map(of).collect())
     }
 }
 
@@ -149,14 +156,14 @@ fn unfinished(profile: &Profile) -> Built {
     let (mut nodes, mut contents) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
     all.iter().for_each(|&(node, uid)| nodes.entry(run.owner(node)).or_default().push(uid));
     let layouts = run.share_layouts()?;
-    let tasks = nodes.into_iter().map(|(at, uids)| (at, ContentsOf(uids, layouts)));
+    let tasks = nodes.into_iter().map(|(at, uids)| (at, ContentsOf { uids, layouts }));
     run.nodes.map_reduce_each(tasks, |_, own| contents.extend(own))?;
     let table = Table::<(&(NodeId, EventId), [Option<String>; CONTENTS.len()])>::new()
-        .column("uid", "What Legion's other records call it", |row| row.0.1)
-        .column("node", "The node whose log mentions it", |row| row.0.0);
+        .column("uid", "What Legion's other records call it", |((_, uid), _)| *uid)
+        .column("node", "The node whose log mentions it", |((node, _), _)| *node);
     (CONTENTS.into_iter().enumerate())
         .fold(table, |table, (at, (name, doc, _))| {
-            table.column(name, doc, move |row| row.1[at].clone())
+            table.column(name, doc, move |(_, contents)| contents[at].clone())
         })
         .build(all.iter().zip(contents))
 }

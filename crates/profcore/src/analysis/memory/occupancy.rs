@@ -1,33 +1,29 @@
-//! Live bytes in each memory. An instance holds its bytes from `ready` until `destroy`, and a
-//! sample holds until the next.
-
-use std::collections::BTreeSet;
+//! Counts the live bytes in each memory over time.
+//!
+//! An instance holds its bytes from `ready` until `destroy`, so one that waits for space holds
+//! nothing. Changes in the same nanosecond are added up, so a free and an allocation at one moment
+//! make no false peak. In a sampled memory, each sample holds until the next.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::Profile;
-use crate::link::Run;
-use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
-
 use crate::analysis::TableKind;
-use crate::link::{CapacityModel, LinkedNode, Memory, Sample, TextSeries};
+use crate::link::{CapacityModel, LinkedNode, Memory, Run, Sample, TextSeries};
+use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
 use crate::table::columns::LOWER_BOUND;
 use crate::table::{Built, Table};
 
 /// What one memory held during the window.
 #[derive(Clone, Debug, Default)]
 pub struct Occupancy {
-    /// Its live bytes, exactly.
     pub live: Steps,
-    /// The most that it held.
     pub peak: Bytes,
     /// What its capacity model measures it against.
     pub capacity: Option<Bytes>,
-    /// How many instances it held.
     pub instances: u64,
-    /// The positions of the nodes whose logs hold those.
-    pub(super) loggers: Vec<usize>,
+    /// The positions of the nodes whose logs hold its instances, in order.
+    pub(super) logged_by: Vec<usize>,
 }
 
 impl Occupancy {
@@ -49,12 +45,6 @@ fn sampled(series: &TextSeries, window: Span) -> Steps {
 /// The occupancy of each of the machine's memories.
 pub type Occupancies = List<MemoryIndex, Occupancy>;
 
-/// The positions of the nodes whose logs hold the instances of some memories, in order.
-pub(super) fn loggers(all: &Occupancies, wanted: impl Fn(MemoryIndex) -> bool) -> BTreeSet<usize> {
-    let memories = all.entries().filter(|&(at, _)| wanted(at));
-    memories.flat_map(|(_, held)| held.loggers.iter().copied()).collect()
-}
-
 /// Whether the tables list a memory: its node is loaded, or it held an instance all the same.
 pub(super) fn is_listed(profile: &Profile, memory: MemoryIndex) -> bool {
     profile.run.machine.memories[memory].is_loaded() || profile.occupancy[memory].instances > 0
@@ -64,12 +54,12 @@ pub(super) fn is_listed(profile: &Profile, memory: MemoryIndex) -> bool {
 pub type NodeBytes = Vec<(Option<MemoryIndex>, u64, Steps)>;
 
 /// The live bytes of one node's instances.
-pub fn of_node(run: &LinkedNode) -> NodeBytes {
+pub fn of_node(node: &LinkedNode) -> NodeBytes {
     // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
     let mut changes = FxHashMap::<_, Vec<_>>::default();
     for is_free in [false, true] {
-        for instance in run.instances() {
-            let life = run.life(instance);
+        for instance in node.instances() {
+            let life = node.life(instance);
             let change =
                 if is_free { (life.stop, -instance.size) } else { (life.start, instance.size) };
             changes.entry(instance.memory).or_default().push(change);
@@ -83,19 +73,19 @@ pub fn of_node(run: &LinkedNode) -> NodeBytes {
 
 /// Adds up the nodes' live bytes. It also returns how many instances were alive in the window.
 pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> (Occupancies, u64) {
-    let (mut parts, mut instances) = (run.machine.memories.map(|_| (0, Vec::new(), Vec::new())), 0);
-    let nodes = partials.into_iter().zip((0..).map(Some));
-    for (logged, logger) in nodes.chain([(of_node(&run.texts), None)]) {
-        for (memory, count, steps) in logged {
+    let mut memories = run.machine.memories.map(|_| (Occupancy::default(), Vec::new()));
+    let (nodes, mut instances) = (partials.into_iter().zip((0..).map(Some)), 0);
+    for (partial, node) in nodes.chain([(of_node(&run.texts), None)]) {
+        for (memory, count, steps) in partial {
             instances += count;
-            if let Some((instances, loggers, parts)) = memory.map(|memory| &mut parts[memory]) {
-                *instances += count;
-                loggers.extend(logger);
+            if let Some((occupancy, parts)) = memory.map(|memory| &mut memories[memory]) {
+                occupancy.instances += count;
+                occupancy.logged_by.extend(node);
                 parts.push(steps);
             }
         }
     }
-    let measure = |((instances, loggers, parts), memory): (_, &Memory)| {
+    let measure = |((counts, parts), memory): (_, &Memory)| {
         let live = match memory.text().filter(|series| !series.samples.is_empty()) {
             Some(series) => sampled(series, run.window.span),
             None => Steps::total(parts),
@@ -106,28 +96,24 @@ pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> (Occupancies, u64) {
             CapacityModel::Dynamic => Some(peak),
             CapacityModel::Unknown => None,
         };
-        Occupancy { live, peak, capacity, instances, loggers }
+        Occupancy { live, peak, capacity, ..counts }
     };
-    let each = parts.into_vec().into_par_iter().zip(&*run.machine.memories);
+    let each = memories.into_vec().into_par_iter().zip(&*run.machine.memories);
     (each.map(measure).collect::<Vec<_>>().into(), instances)
 }
 
-/// The static memories that held more than they can.
+/// Reports the static memories that held more than they can. That happens because pinned buffers
+/// and views of futures count without taking space.
 pub fn over_capacity(profile: &Profile) -> Option<Diagnostic> {
-    let (run, occupancy) = (&profile.run, profile.occupancy.iter());
-    let mut tally = Tally::default();
-    let mut excesses = Vec::new();
-    for (memory, held) in run.machine.memories.iter().zip(occupancy) {
+    let (run, mut tally, mut excesses) = (&profile.run, Tally::default(), Vec::new());
+    for (memory, held) in run.machine.memories.iter().zip(profile.occupancy.iter()) {
         let Some(capacity) = held.capacity.filter(|&capacity| held.peak > capacity) else {
             continue;
         };
         let (id, name) = (&run.strings[memory.id], &run.strings[memory.name]);
-        tally.add(
-            memory.node().and_then(|node| Some(&*run.log_metadata[run.position(node)?].file.path)),
-            id,
-        );
-        let excess = held.peak - capacity;
-        excesses.push(format!("{name} ({id}) by {excess} over {capacity}"));
+        let log = memory.node().and_then(|node| run.position(node)).map(|at| &run.log_metadata[at]);
+        tally.add(log.map(|log| &*log.file.path), id);
+        excesses.push(format!("{name} ({id}) by {} over {capacity}", held.peak - capacity));
     }
     let excesses = words::some_of(excesses.into_iter(), 3, "; ");
     tally.report(Code::OverCapacity, |_| format!("Live bytes exceed the capacity of {excesses}"))
@@ -138,6 +124,9 @@ pub const MEMORIES: TableKind = TableKind::whole("memories", "A memory.", memori
 fn memories(profile: &Profile) -> Built {
     let run = &profile.run;
     let all = run.machine.memories.entries().filter(|&(at, _)| is_listed(profile, at));
+    let covered = |memory: &Memory| {
+        memory.text().map_or(run.profiled, |series| series.span.clip(run.window.span))
+    };
     Table::<(&Memory, &Occupancy)>::new()
         .column("id", "Its id", |(memory, _)| &run.strings[memory.id])
         .column("name", "Its node, kind and number within those", |(memory, _)| {
@@ -146,7 +135,8 @@ fn memories(profile: &Profile) -> Built {
         .column("node", "The node that owns it", |(memory, _)| memory.node())
         .column(
             "kind",
-            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual` or `arrays`",
+            "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from \
+             text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual` or `arrays`",
             |(memory, _)| &run.strings[memory.kind],
         )
         .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {
@@ -163,13 +153,23 @@ fn memories(profile: &Profile) -> Built {
             |(memory, _)| memory.declared,
         )
         .column("instances", "How many instances it held", |(_, held)| held.instances)
-        .column("samples", "How often it was sampled", |(memory, _)| memory.text().map_or(0, |series| series.samples.len()))
-.column("peak_bytes", "The most live bytes at one moment", |(memory, held)| memory.is_measured().then_some(held.peak))
+        .column("samples", "How often it was sampled", |(memory, _)| {
+            memory.text().map_or(0, |series| series.samples.len())
+        })
+        .column("peak_bytes", "The most live bytes at one moment", |(memory, held)| {
+            memory.is_measured().then_some(held.peak)
+        })
         .column("peak_ns", "When that was first reached", |(_, held)| held.live.peak_time())
-        .column("peak_utilization", "The peak over the capacity; never clamped", |(memory, held)| held.peak_utilization().filter(|_| memory.is_measured()))
-        .column("mean_bytes", "Live bytes, averaged over the time that its log covers", |(memory, held)| {
-let covered = memory.text().map_or(run.profiled, |series| series.span.clip(run.window.span));
-memory.is_measured().then(|| held.live.bin(covered).mean) })
+        .column(
+            "peak_utilization",
+            "The peak over the capacity; never clamped",
+            |(memory, held)| held.peak_utilization().filter(|_| memory.is_measured()),
+        )
+        .column(
+            "mean_bytes",
+            "Live bytes, averaged over the time that its log covers",
+            |(memory, held)| memory.is_measured().then(|| held.live.bin(covered(memory)).mean),
+        )
         .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.checks.complete)
         .build(all.map(|(at, memory)| (memory, &profile.occupancy[at])))
 }
@@ -185,11 +185,11 @@ fn samples(Profile { run, .. }: &Profile) -> Built {
     });
     let inside = |time: Nanos| run.window.span.start <= time && time <= run.window.span.stop;
     Table::<(MemoryIndex, bool, &Sample)>::new()
-        .memory(run, |row| row.0)
-        .column("time_ns", "When it was taken; null without a clock", |row| {
-            row.2.time.filter(|_| row.1)
+        .memory(run, |&(memory, ..)| memory)
+        .column("time_ns", "When it was taken; null without a clock", |&(_, has_clock, sample)| {
+            sample.time.filter(|_| has_clock)
         })
-        .column("bytes", "The live bytes; null if the tool did not know", |row| row.2.bytes)
-        .column("virtual_bytes", "A process's address space (VSZ)", |row| row.2.virtual_bytes)
-        .build(rows.filter(|row| row.2.time.is_none_or(inside)))
+        .column("bytes", "The live bytes; null if the tool did not know", |(.., it)| it.bytes)
+        .column("virtual_bytes", "A process's address space (VSZ)", |(.., it)| it.virtual_bytes)
+        .build(rows.filter(|(.., sample)| sample.time.is_none_or(inside)))
 }

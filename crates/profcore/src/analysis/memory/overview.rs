@@ -1,4 +1,9 @@
-//! Adds up memories of one kind, without ever measuring dynamic bytes against static capacity.
+//! Adds up the memories of one kind, on a node or across the machine.
+//!
+//! Legion has two sorts of memory under one kind. A static memory is a pool of fixed size, and a
+//! dynamic one declares no size and holds whatever buffers the application attaches. Measuring the
+//! second's bytes against the first's capacity gives utilizations above 100%. So each kind has a
+//! static, a dynamic and a combined series, and a dynamic memory's capacity is its own peak.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -23,7 +28,6 @@ pub enum Members {
 }
 
 impl Members {
-    /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
             Self::Model(model) => model.name(),
@@ -32,20 +36,14 @@ impl Members {
     }
 }
 
-/// Live bytes of some memories together.
-#[derive(Debug)]
+/// Some memories of one kind, with the sums of their capacities and of their live bytes.
 pub struct MemoryGroup<'a> {
     /// The node, unless the group spans the machine.
     pub node: Option<NodeId>,
-    /// The memories' kind.
     pub kind: &'a str,
-    /// Which of them it covers.
     pub covers: Members,
-    /// Their positions in the machine.
     pub members: Vec<MemoryIndex>,
-    /// The sum of their capacities.
     pub capacity: Option<Bytes>,
-    /// The sum of their live bytes.
     pub live: Cow<'a, Steps>,
     /// The static member that came nearest to its capacity, which a sum hides.
     pub fullest: Option<MemoryIndex>,
@@ -62,12 +60,11 @@ impl MemoryGroup<'_> {
 pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'_>> {
     let (run, occupancy) = (&profile.run, &profile.occupancy);
     let memories = &run.machine.memories;
-    let mut plans = Vec::new();
-    let mut kinds = BTreeMap::<_, Vec<MemoryIndex>>::new();
+    let (mut groups, mut kinds) = (Vec::new(), BTreeMap::<_, Vec<MemoryIndex>>::new());
     for (position, memory) in memories.entries() {
         let kind = &run.strings[memory.kind];
         if grouping == Grouping::Each && is_listed(profile, position) {
-            plans.push((memory.node(), kind, Members::Model(memory.model), vec![position]));
+            groups.push((memory.node(), kind, Members::Model(memory.model), vec![position]));
         } else if grouping != Grouping::Each && memory.is_loaded() {
             let node = memory.node().filter(|_| grouping == Grouping::Node);
             kinds.entry((node, kind)).or_default().push(position);
@@ -81,21 +78,17 @@ pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'
             [CapacityModel::Static, CapacityModel::Dynamic, CapacityModel::Unknown].map(with);
         if unknown.len() < members.len() {
             let both = [&fixed[..], &dynamic].concat();
-            plans.push((node, kind, Members::Model(CapacityModel::Static), fixed));
-            plans.push((node, kind, Members::Model(CapacityModel::Dynamic), dynamic));
-            plans.push((node, kind, Members::Combined, both));
+            groups.push((node, kind, Members::Model(CapacityModel::Static), fixed));
+            groups.push((node, kind, Members::Model(CapacityModel::Dynamic), dynamic));
+            groups.push((node, kind, Members::Combined, both));
         }
         if !unknown.is_empty() {
-            plans.push((node, kind, Members::Model(CapacityModel::Unknown), unknown));
+            groups.push((node, kind, Members::Model(CapacityModel::Unknown), unknown));
         }
     }
     let add_up = |(node, kind, covers, members): (_, _, _, Vec<MemoryIndex>)| {
         let capacities = members.iter().map(|&at| occupancy[at].capacity.map(i128::from));
-        let used: Vec<_> = members
-            .iter()
-            .map(|&at| &occupancy[at])
-            .filter(|held| held.peak > Bytes::ZERO)
-            .collect();
+        let used: Vec<_> = members.iter().filter(|&&at| occupancy[at].peak > Bytes::ZERO).collect();
         let fullness = |at: &MemoryIndex| occupancy[*at].peak_utilization().unwrap_or(0.0);
         let fixed =
             members.iter().rev().copied().filter(|&at| memories[at].model == CapacityModel::Static);
@@ -105,14 +98,14 @@ pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'
             covers,
             capacity: capacities.sum::<Option<i128>>().map(|sum| Bytes(saturate(sum))),
             live: match used[..] {
-                [only] => Cow::Borrowed(&only.live),
-                _ => Cow::Owned(Steps::sum(used.iter().map(|held| &held.live))),
+                [&only] => Cow::Borrowed(&occupancy[only].live),
+                _ => Cow::Owned(Steps::sum(used.iter().map(|&&at| &occupancy[at].live))),
             },
             fullest: fixed.max_by(|a, b| fullness(a).total_cmp(&fullness(b))),
             members,
         }
     };
-    plans.into_par_iter().map(add_up).collect()
+    groups.into_par_iter().map(add_up).collect()
 }
 
 pub const MEMORY_OVERVIEW: TableKind = TableKind::whole(
@@ -123,8 +116,7 @@ pub const MEMORY_OVERVIEW: TableKind = TableKind::whole(
 
 fn overview(profile: &Profile) -> Built {
     let run = &profile.run;
-    let fullest =
-        |group: &MemoryGroup| group.fullest.map(|position| &run.machine.memories[position]);
+    let fullest = |group: &MemoryGroup| group.fullest.map(|at| &run.machine.memories[at]);
     Table::<MemoryGroup>::new()
         .column("kind", "The kind of memory", |group| group.kind)
         .column("capacity_model", "`static`, `dynamic`, `combined` (both) or `unknown`", |group| {
@@ -136,7 +128,7 @@ fn overview(profile: &Profile) -> Built {
             |group| group.members.len(),
         )
         .column("instances", "How many instances they held", |group| {
-            group.members.iter().map(|&position| profile.occupancy[position].instances).sum::<u64>()
+            group.members.iter().map(|&at| profile.occupancy[at].instances).sum::<u64>()
         })
         .column("capacity_bytes", "The sum of their capacities", |group| group.capacity)
         .column("peak_bytes", "The most live bytes in them at one moment", |group| {

@@ -11,7 +11,7 @@ pub const DIAGNOSTICS: TableKind =
     TableKind::whole("diagnostics", "A kind of oddity in the input.", diagnostics);
 
 fn diagnostics(profile: &Profile) -> Built {
-    let of_memory = [over_capacity(profile), profile.cached.misfits()];
+    let of_memory = [over_capacity(profile), profile.cached.unused_logs()];
     let of_logs = profile.run.diagnostics.iter().chain(&profile.checks.diagnostics);
     let mut all: Vec<_> = of_logs.chain(of_memory.iter().flatten()).collect();
     all.sort_by_key(|diagnostic| diagnostic.code);

@@ -1,11 +1,41 @@
-//! Which array each discard dropped, where only the profile tells.
+//! Works out which array each discard dropped, from the profile alone.
 //!
-//! Legate issues a discard for each array that the program drops, and the profile does not say for
-//! which. But an array can be dropped only in a [`Gap`]: after its last read, and before its field
-//! is written again. Each discard goes to the likeliest gap that is open.
+//! Legate issues a discard for each array that the program drops. The profile has each discard in
+//! the program's order, but not its field, and a wrong match blames a leak on the wrong line. Two
+//! facts narrow the choice. An array can be dropped only in a [`DeadInterval`] of its field: after
+//! its last read, and before the next write. And Legate makes a new field only if no field like it
+//! is free, so a new field proves that the others were still held.
+//!
+//! Among the intervals that are left, Python's habits decide. Each discard in turn takes:
+//!
+//! 1. a temporary of the statement before it, or else
+//! 2. the value that the same line assigned the time before, or else
+//! 3. an array that this statement has just read, or else
+//! 4. any open interval, as the [`TieBreak`] says.
+//!
+//! For example, after `a = ones(n)`, two rounds of `b = sqrt(a + 1)` leave this in the profile:
+//!
+//! ```text
+//! launch  task   reads  writes  discards after it
+//! 0       ones          F1
+//! 1       add    F1     F2
+//! 2       sqrt   F2     F3      1
+//! 3       add    F1     F2
+//! 4       sqrt   F2     F4      2
+//! ```
+//!
+//! The first discard cannot be of F1, which is read again, or of F3, which launch 4 would then have
+//! reused in place of making F4. So it is of F2. The last two could be of any field. One takes the
+//! temporary in F2 by step 1, and the other the old `b` in F3 by step 2. That leaves `a` and the
+//! new `b` held. An interval that closes without a discard was a write in place, and ends no array.
+//!
+//! Several ranks must first agree on a drop, so they discard in batches, up to about 100 writes
+//! late (see [`Lag`]). The statement before a discard then says nothing: step 1 takes a temporary
+//! of any statement, and steps 2 and 3 are left out.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, VecDeque};
+use std::iter::{from_fn, repeat_n};
 
 use rustc_hash::FxHashMap;
 
@@ -13,183 +43,195 @@ use super::fields::Field;
 use crate::link::{LaunchIndex, Program};
 use crate::model::Sym;
 
-/// What wrote an array: a line and a task.
-type Site = (Option<Sym>, Option<u32>);
+/// A position that comes after every launch.
+const NEVER: LaunchIndex = LaunchIndex(u32::MAX);
 
-/// A stretch in which a field's values are not needed.
-#[derive(Clone, Copy, Debug)]
-pub struct Gap {
-    /// The field's position.
+/// A part of the program in which nothing needs a field's values.
+#[derive(Clone, Copy)]
+pub struct DeadInterval {
+    /// The field's position in the node's list.
     pub field: usize,
-    /// The touch before it.
-    pub touch: usize,
-    /// The place after that touch.
+    /// The position, among the field's accesses, of the last one before the interval.
+    pub access: usize,
+    /// The launch after that access.
     pub opens: LaunchIndex,
-    /// Where the field is written again.
+    /// The launch that writes the field again.
     pub closes: Option<LaunchIndex>,
-    /// No discard before this can be its array's.
+    /// The array is proven to be held up to here, so no earlier discard can be of it.
     pub held_until: LaunchIndex,
-    /// The last write before it.
-    pub written: LaunchIndex,
-    /// Whether the touch before it only reads.
-    pub was_read: bool,
+    last_write: LaunchIndex,
+    /// Whether the access before the interval only reads.
+    was_read: bool,
 }
 
-/// For each field, the places at which Legate is known to have had none to spare that is like it.
+/// For each region tree and element size, the launches by which Legate had made each new field.
 ///
-/// It makes a field only if none of that tree and element size is free, and numbers them in order.
-fn shortages(fields: &[Field]) -> FxHashMap<(u32, Option<u64>), Vec<LaunchIndex>> {
+/// It numbers a tree's fields as it makes them, so a field was made before any later one was used.
+fn new_fields(fields: &[Field]) -> FxHashMap<(u32, Option<u64>), Vec<LaunchIndex>> {
     let mut made: Vec<_> = fields
         .iter()
-        .filter_map(|field| Some((field.id?, field.element, field.touches.first()?.tick)))
+        .filter_map(|field| Some((field.id?, field.element_size, field.accesses.first()?.launch)))
         .collect();
     made.sort_unstable();
     let mut pools = FxHashMap::<_, Vec<LaunchIndex>>::default();
-    for tree in made.chunk_by(|a, b| a.0.tree == b.0.tree) {
-        let mut by = LaunchIndex(u32::MAX);
-        for &(id, element, first_touch) in tree.iter().rev() {
-            by = by.min(first_touch);
-            pools.entry((id.tree, element)).or_default().push(by);
+    for tree in made.chunk_by(|(a, ..), (b, ..)| a.tree == b.tree) {
+        let mut made_by = NEVER;
+        for &(id, element_size, first_access) in tree.iter().rev() {
+            made_by = made_by.min(first_access);
+            pools.entry((id.tree, element_size)).or_default().push(made_by);
         }
     }
-    pools.values_mut().for_each(|ticks| ticks.reverse());
+    pools.values_mut().for_each(|launches| launches.reverse());
     pools
 }
 
-/// Every gap, by field and then in order.
-pub fn gaps(fields: &[Field]) -> Vec<Gap> {
-    let (shortages, mut gaps) = (shortages(fields), Vec::new());
+/// Every dead interval, by field and then in order. Each field's last interval never closes.
+pub fn dead_intervals(fields: &[Field]) -> Vec<DeadInterval> {
+    let (new_fields, mut intervals) = (new_fields(fields), Vec::new());
     for (at, field) in fields.iter().enumerate() {
-        let pool = field.id.and_then(|id| shortages.get(&(id.tree, field.element)));
-        let (pool, mut written) = (pool.map_or(&[][..], Vec::as_slice), LaunchIndex::default());
-        for (position, touch) in field.touches.iter().enumerate() {
-            written = if touch.writes { touch.tick } else { written };
-            let next = field.touches.get(position + 1);
+        let made = field.id.and_then(|id| new_fields.get(&(id.tree, field.element_size)));
+        let (made, mut last_write) = (made.map_or(&[][..], Vec::as_slice), LaunchIndex::default());
+        for (position, access) in field.accesses.iter().enumerate() {
+            last_write = if access.writes { access.launch } else { last_write };
+            let next = field.accesses.get(position + 1);
             if next.is_none_or(|next| next.writes) {
-                let (opens, closes) = (touch.tick.next(), next.map(|next| next.tick));
-                let before =
-                    pool.partition_point(|&tick| closes.is_none_or(|closes| tick < closes));
-                let held_until = pool[..before].last().map_or(opens, |&tick| tick.max(opens));
-                gaps.push(Gap {
+                let (opens, closes) = (access.launch.next(), next.map(|next| next.launch));
+                let before = made.partition_point(|&launch| launch < closes.unwrap_or(NEVER));
+                intervals.push(DeadInterval {
                     field: at,
-                    touch: position,
+                    access: position,
                     opens,
                     closes,
-                    held_until,
-                    written,
-                    was_read: !touch.writes,
+                    held_until: made[..before].last().map_or(opens, |&launch| launch.max(opens)),
+                    last_write,
+                    was_read: !access.writes,
                 });
             }
         }
     }
-    gaps
+    intervals
 }
 
-/// What to believe of a discard that follows neither an expression nor an assignment.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Doubt {
-    /// It freed a field that is written again.
+/// Which interval a discard takes when no habit of Python's explains it.
+#[derive(Clone, Copy)]
+pub enum TieBreak {
+    /// It freed the field that is written again soonest.
     FieldReused,
-    /// It freed one that never is, and the other was overwritten in place.
+    /// It freed a field that is never written again, and the others were written in place.
     FieldLeft,
 }
 
-/// The gaps that are open, in each order in which they are tried. One that is taken or has closed
-/// is dropped when it comes up.
+/// The source line and the task that wrote an array.
+type Writer = (Option<Sym>, Option<u32>);
+
+/// The open intervals, in a queue for each step of the choice. An interval is in several queues,
+/// and once it is taken or has closed, each of them skips it when it comes up.
 #[derive(Default)]
-struct Open {
-    /// Written and last read within one statement.
+struct Candidates {
+    /// Those whose array was written and last read within one statement.
     temporaries: Vec<usize>,
-    /// Those that close soonest first, and then the newest.
-    by_site: FxHashMap<Site, BinaryHeap<(Reverse<LaunchIndex>, usize)>>,
+    /// The soonest to close come first, and then the newest. The number is a rank in the order of
+    /// opening.
+    by_writer: FxHashMap<Writer, BinaryHeap<(Reverse<LaunchIndex>, usize)>>,
     just_read: Vec<usize>,
     closing: BinaryHeap<Reverse<(LaunchIndex, usize)>>,
-    /// Those that never close.
-    last: std::collections::VecDeque<usize>,
+    never_closing: VecDeque<usize>,
 }
 
-/// For each of `gaps`, the one of `discards` that falls in it.
-///
-/// Discards come `in_batches` on several nodes, long after the drops, so that their places say little.
+impl Candidates {
+    /// The last step. In a batch the oldest array is the likeliest, and otherwise the newest.
+    fn pop_any(
+        &mut self,
+        tie_break: TieBreak,
+        in_batches: bool,
+        is_open: impl Fn(&usize) -> bool,
+    ) -> Option<usize> {
+        let Self { closing, never_closing, .. } = self;
+        let pop = if in_batches { VecDeque::pop_front } else { VecDeque::pop_back };
+        let mut reused = || from_fn(|| closing.pop()).map(|Reverse((_, at))| at).find(&is_open);
+        let mut left = || from_fn(|| pop(never_closing)).find(&is_open);
+        match tie_break {
+            TieBreak::FieldReused => reused().or_else(left),
+            TieBreak::FieldLeft => left().or_else(reused),
+        }
+    }
+}
+
+/// For each launch, the first launch of its statement, which is a run of launches from one line.
+fn statements(program: &Program) -> Vec<LaunchIndex> {
+    let mut firsts = Vec::with_capacity(program.launches.len());
+    for statement in program.launches.chunk_by(|a, b| a.source == b.source) {
+        firsts.extend(repeat_n(LaunchIndex(firsts.len() as u32), statement.len()));
+    }
+    firsts
+}
+
+/// For each of `intervals`, the one of `discards` that falls in it.
 pub fn assign(
     program: &Program,
-    gaps: &[Gap],
+    intervals: &[DeadInterval],
     discards: &[LaunchIndex],
     in_batches: bool,
-    doubt: Doubt,
-) -> Vec<Option<usize>> {
-    let site = |tick| (program.launch(tick).source, program.launch(tick).task);
-    let mut statements = Vec::with_capacity(program.launches.len());
-    for run in program.launches.chunk_by(|a, b| a.source == b.source) {
-        statements.extend(std::iter::repeat_n(LaunchIndex(statements.len() as u32), run.len()));
-    }
-    let statement = |tick: LaunchIndex| statements[tick.0 as usize];
-    let touched = |gap: &Gap| LaunchIndex(gap.opens.0 - 1);
-    let mut order: Vec<_> = (0..gaps.len()).collect();
-    order.sort_by_key(|&at| (gaps[at].held_until, gaps[at].written));
-    let mut launches: Vec<_> = gaps.iter().flat_map(|gap| [gap.written, touched(gap)]).collect();
+    tie_break: TieBreak,
+) -> Vec<Option<LaunchIndex>> {
+    let writer = |launch| (program.launch(launch).source, program.launch(launch).task);
+    let statements = statements(program);
+    let same_statement =
+        |a: LaunchIndex, b: LaunchIndex| statements[a.0 as usize] == statements[b.0 as usize];
+    let last_access = |at: usize| LaunchIndex(intervals[at].opens.0 - 1);
+    let mut order: Vec<_> = (0..intervals.len()).collect();
+    order.sort_by_key(|&at| (intervals[at].held_until, intervals[at].last_write));
+    let mut launches: Vec<_> =
+        (0..intervals.len()).flat_map(|at| [intervals[at].last_write, last_access(at)]).collect();
     launches.sort_unstable();
 
-    let (mut open, mut taken, mut next) = (Open::default(), vec![None; gaps.len()], 0);
-    for (number, &now) in discards.iter().enumerate() {
-        while let Some(&at) = order.get(next).filter(|&&at| gaps[at].held_until <= now) {
-            let gap = &gaps[at];
-            if gap.was_read && statement(gap.written) == statement(touched(gap)) {
-                open.temporaries.push(at);
-            } else if gap.was_read {
-                open.just_read.push(at);
+    let (mut candidates, mut taken) = (Candidates::default(), vec![None; intervals.len()]);
+    let mut unopened = order.iter().copied().enumerate().peekable();
+    for &now in discards {
+        // Queue the intervals that have opened since the last discard.
+        while let Some((rank, at)) = unopened.next_if(|&(_, at)| intervals[at].held_until <= now) {
+            let DeadInterval { last_write, was_read, closes, .. } = intervals[at];
+            if was_read && same_statement(last_write, last_access(at)) {
+                candidates.temporaries.push(at);
+            } else if was_read {
+                candidates.just_read.push(at);
             }
-            open.by_site
-                .entry(site(gap.written))
-                .or_default()
-                .push((Reverse(gap.closes.unwrap_or(LaunchIndex(u32::MAX))), next));
-            match gap.closes {
-                Some(closes) => open.closing.push(Reverse((closes, at))),
-                None => open.last.push_back(at),
+            let same_writer = candidates.by_writer.entry(writer(last_write)).or_default();
+            same_writer.push((Reverse(closes.unwrap_or(NEVER)), rank));
+            match closes {
+                Some(closes) => candidates.closing.push(Reverse((closes, at))),
+                None => candidates.never_closing.push_back(at),
             }
-            next += 1;
         }
-        let Some(&latest) = launches[..launches.partition_point(|&tick| tick < now)].last() else {
+        // The discard follows the statement of the latest launch that wrote or last read an array.
+        let Some(&latest) = launches[..launches.partition_point(|&at| at < now)].last() else {
             continue;
         };
-        let is_free = |at: &usize| {
-            taken[*at].is_none() && gaps[*at].closes.is_none_or(|closes| now <= closes)
+        let is_open =
+            |&at: &usize| taken[at].is_none() && now <= intervals[at].closes.unwrap_or(NEVER);
+        let pop_recent = |stack: &mut Vec<usize>| {
+            let is_recent = |at| in_batches || same_statement(last_access(at), latest);
+            from_fn(|| stack.pop()).find(|at| is_open(at) && is_recent(*at))
         };
-        let is_recent =
-            |at: &usize| in_batches || statement(touched(&gaps[*at])) == statement(latest);
-        let newest = |stack: &mut Vec<usize>| {
-            std::iter::from_fn(|| stack.pop()).find(|at| is_free(at) && is_recent(at))
-        };
-        // `x = ...` drops what the same line assigned the time before.
-        let mut replaced = || {
-            let (heap, mut new) = (open.by_site.get_mut(&site(latest))?, Vec::new());
-            let mut free =
-                std::iter::from_fn(|| heap.pop()).filter(|entry| is_free(&order[entry.1]));
-            let found = free.find(|&entry| {
-                let is_new = gaps[order[entry.1]].written == latest;
+        // What the latest launch wrote is the line's new value, which goes back into the queue.
+        let pop_old_value = || {
+            let (heap, mut new) = (candidates.by_writer.get_mut(&writer(latest))?, Vec::new());
+            let mut open = from_fn(|| heap.pop()).filter(|&(_, rank)| is_open(&order[rank]));
+            let old = open.find(|&entry @ (_, rank)| {
+                let is_new = intervals[order[rank]].last_write == latest;
                 new.extend(is_new.then_some(entry));
                 !is_new
             });
             heap.extend(new);
-            Some(order[found?.1])
+            old.map(|(_, rank)| order[rank])
         };
-        let mut found = newest(&mut open.temporaries);
+        let mut found = pop_recent(&mut candidates.temporaries);
         if !in_batches {
-            found = found.or_else(&mut replaced).or_else(|| newest(&mut open.just_read));
+            found = found.or_else(pop_old_value).or_else(|| pop_recent(&mut candidates.just_read));
         }
-        let mut reused =
-            || std::iter::from_fn(|| open.closing.pop()).map(|entry| entry.0.1).find(is_free);
-        let mut left = || {
-            std::iter::from_fn(|| {
-                if in_batches { open.last.pop_front() } else { open.last.pop_back() }
-            })
-            .find(is_free)
-        };
-        let found = found.or_else(|| match doubt {
-            Doubt::FieldReused => reused().or_else(left),
-            Doubt::FieldLeft => left().or_else(reused),
-        });
-        found.into_iter().for_each(|at| taken[at] = Some(number));
+        if let Some(at) = found.or_else(|| candidates.pop_any(tie_break, in_batches, is_open)) {
+            taken[at] = Some(now);
+        }
     }
     taken
 }
@@ -201,74 +243,77 @@ pub struct Lag {
 }
 
 impl Lag {
-    /// Legate asks the nodes what they have dropped after every 32 arrays, and discards that by the
-    /// next time. A third more allows for writes in place, which make no array.
-    const WRITES: usize = 96;
+    /// The nodes compare what they have dropped after every 32 arrays, and Legate discards that by
+    /// the next time. Another 32 allow for writes in place, which make no array.
+    const MAX_WRITES: usize = 96;
     /// Fewer discards in a row may be of a library's own arrays, which need no agreement.
-    const BATCH: usize = 4;
+    const MIN_BATCH: usize = 4;
 
     pub fn new(program: &Program, fields: &[Field]) -> Self {
         let batches =
-            program.discards.chunk_by(|a, b| a == b).filter(|run| run.len() >= Self::BATCH);
-        let touches = fields.iter().flat_map(|field| &field.touches);
-        let mut writes: Vec<_> =
-            touches.filter(|touch| touch.writes).map(|touch| touch.tick).collect();
+            program.discards.chunk_by(|a, b| a == b).filter(|batch| batch.len() >= Self::MIN_BATCH);
+        let accesses = fields.iter().flat_map(|field| &field.accesses);
+        let mut writes: Vec<_> = accesses.filter(|it| it.writes).map(|it| it.launch).collect();
         writes.sort_unstable();
-        Self { batches: batches.map(|run| run[0]).collect(), writes }
+        Self { batches: batches.map(|batch| batch[0]).collect(), writes }
     }
 
-    /// The place before which every drop has had its discard by `now`.
+    /// The launch before which every drop has had its discard by `now`. That is 2 batches back, or
+    /// [`Self::MAX_WRITES`] writes back if that is later.
     pub fn settled(&self, now: LaunchIndex) -> LaunchIndex {
-        let back = |ticks: &[LaunchIndex], count| {
-            Some(ticks[ticks.partition_point(|&tick| tick <= now).checked_sub(count)?])
+        let back = |launches: &[LaunchIndex], count| {
+            Some(launches[launches.partition_point(|&launch| launch <= now).checked_sub(count)?])
         };
-        back(&self.batches, 2).max(back(&self.writes, Self::WRITES)).unwrap_or_default()
+        back(&self.batches, 2).max(back(&self.writes, Self::MAX_WRITES)).unwrap_or_default()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::legate::arrays::fields::Touch;
+    use crate::legate::arrays::fields::FieldAccess;
     use crate::link::{FieldId, Launch, Role};
-    use crate::model::{OpId, Span, Strings};
+    use crate::model::{Bytes, OpId, Span, Strings};
 
     /// A tree and a field.
     type Id = (u32, u32);
 
-    /// The arrays that are dropped, as (tree, field, last touch). A step is a line, the fields that it
-    /// reads, the one that it writes, and the number of discards after it.
+    /// The arrays that are dropped, as (tree, field, last access). A step is a line, the fields
+    /// that it reads, the one that it writes, and the number of discards after it.
     fn dropped(steps: &[(u32, &[Id], Id, usize)]) -> Vec<(u32, u32, u32)> {
         let (mut program, mut strings) = (Program::default(), Strings::default());
         let mut fields = std::collections::BTreeMap::<_, Field>::new();
+        let (op, span, bytes) = (OpId::new(1).unwrap(), Span::default(), Bytes::ZERO);
         for &(line, reads, written, discards) in steps {
-            let (tick, source) = (program.end(), Some(strings.intern(&line.to_string())));
-            program.launches.push(Launch {
-                op: OpId::new(1).unwrap(),
-                role: Role::Task,
-                task: None,
-                source,
-            });
-            program.discards.extend(std::iter::repeat_n(tick.next(), discards));
-            for (&(tree, field), writes) in
-                reads.iter().map(|id| (id, false)).chain([(&written, true)])
-            {
+            let (launch, source) = (program.end(), Some(strings.intern(&line.to_string())));
+            program.launches.push(Launch { op, role: Role::Task, task: None, source });
+            program.discards.extend(repeat_n(launch.next(), discards));
+            let accesses = reads.iter().map(|&id| (id, false)).chain([(written, true)]);
+            for ((tree, field), writes) in accesses {
                 let entry = fields.entry((tree, field)).or_default();
                 entry.id = Some(FieldId { tree, field });
-                entry.touches.push(Touch {
-                    tick,
-                    span: Span::default(),
-                    writes,
-                    bytes: Default::default(),
-                    sure: true,
-                });
+                entry.accesses.push(FieldAccess { launch, span, writes, bytes, is_sure: true });
             }
         }
         let fields: Vec<_> = fields.into_values().collect();
-        let gaps = gaps(&fields);
-        let taken = assign(&program, &gaps, &program.discards, false, Doubt::FieldReused);
-        let name = |gap: &Gap| fields[gap.field].id.map(|id| (id.tree, id.field, gap.opens.0 - 1));
-        gaps.iter().zip(taken).filter_map(|(gap, discard)| discard.and(name(gap))).collect()
+        let intervals = dead_intervals(&fields);
+        let taken = assign(&program, &intervals, &program.discards, false, TieBreak::FieldReused);
+        let name =
+            |it: &DeadInterval| fields[it.field].id.map(|id| (id.tree, id.field, it.opens.0 - 1));
+        intervals.iter().zip(taken).filter_map(|(it, discard)| discard.and(name(it))).collect()
+    }
+
+    #[test]
+    fn the_worked_example_drops_both_temporaries_and_the_old_value() {
+        let [f1, f2, f3, f4] = [1, 2, 3, 4].map(|field| (1, field));
+        let found = dropped(&[
+            (1, &[], f1, 0),
+            (2, &[f1], f2, 0),
+            (2, &[f2], f3, 1),
+            (2, &[f1], f2, 0),
+            (2, &[f2], f4, 2),
+        ]);
+        assert_eq!(found, [(1, 2, 2), (1, 2, 4), (1, 3, 2)]);
     }
 
     #[test]

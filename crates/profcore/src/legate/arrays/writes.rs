@@ -1,17 +1,26 @@
-//! Which launch wrote each field.
+//! Decides which fields each launch wrote, so that an array can be charged to a source line.
 //!
-//! From format 1011 the log says so. Before, it lists a task's requirements, which Legate sorts by
-//! region, and within one region puts what is read before what is written.
+//! From format 1011 the log says so. An older log lists only a task's region requirements, and the
+//! first of these that applies decides which of them the task wrote:
+//!
+//! 1. It surely writes a field that is new, or that gets an instance into which no data is copied.
+//! 2. Other launches of the same line and task write the same requirement.
+//! 3. A task with a scalar result writes none.
+//! 4. Legate sorts requirements by region, and within a region puts inputs before outputs. So the
+//!    last of some region is written. With several regions, that is a guess.
+//!
+//! For example, the first `c = a + b` of a loop makes a field for requirement 2, which step 1 sees.
+//! Later rounds reuse old fields, and step 2 carries the answer over to them.
 
 use rustc_hash::FxHashMap;
 
-use super::fields::{Contact, Effect, Field, Touch};
+use super::fields::{Effect, Field, FieldAccess, RawAccess};
 use crate::legate::names::{TaskKind, task_kind};
-use crate::link::{Launch, LinkedNode, Program, Role};
-use crate::model::{Span, Sym};
+use crate::link::{Launch, LinkedNode, Role};
+use crate::model::{Bytes, Span, Sym};
 
-/// Launches that share this write the same requirement: their line, task and trees.
-type Site = (Option<Sym>, Option<u32>, Vec<Option<u32>>);
+/// A line, a task and the trees of its requirements. Launches that share these write alike.
+type CallSite = (Option<Sym>, Option<u32>, Vec<Option<u32>>);
 
 /// One requirement of a launch that does not say what it writes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,67 +30,43 @@ struct Requirement {
     field: usize,
 }
 
-fn requirements(launch: &[Contact], fields: &[Field]) -> Vec<Requirement> {
-    let requirement = |contact: &Contact| {
-        let Effect::Mapped(index) = contact.effect else { return None };
-        Some(Requirement {
-            index,
-            tree: fields[contact.field].id.map(|id| id.tree),
-            field: contact.field,
-        })
+fn requirements(accesses: &[RawAccess], fields: &[Field]) -> Vec<Requirement> {
+    let requirement = |&RawAccess { effect, field, .. }: &RawAccess| {
+        let Effect::Mapped(index) = effect else { return None };
+        Some(Requirement { index, tree: fields[field].id.map(|id| id.tree), field })
     };
-    let mut all: Vec<_> = launch.iter().filter_map(requirement).collect();
+    let mut all: Vec<_> = accesses.iter().filter_map(requirement).collect();
     all.sort_unstable();
     all.dedup();
     all
 }
 
-fn site(launch: &Launch, requirements: &[Requirement]) -> Site {
+fn call_site(launch: &Launch, requirements: &[Requirement]) -> CallSite {
     (launch.source, launch.task, requirements.iter().map(|one| one.tree).collect())
 }
 
-/// The requirements that a launch surely writes: those of fields that nothing has touched before,
-/// or that it gives a fresh instance.
-fn evident(launch: &[Contact], all: &[Requirement], first: &[Option<Contact>]) -> Vec<u32> {
+/// Step 1, for the `accesses` of one launch. `firsts` has the first access to each field.
+fn sure_writes(
+    accesses: &[RawAccess],
+    all: &[Requirement],
+    firsts: &[Option<&RawAccess>],
+) -> Option<Vec<u32>> {
     let is_new = |field: usize| {
-        first[field]
-            .is_some_and(|first| first.tick == launch[0].tick && first.effect != Effect::Filled)
+        firsts[field]
+            .is_some_and(|it| it.launch == accesses[0].launch && it.effect != Effect::Filled)
     };
-    let is_fresh = |field| {
-        launch.iter().any(|contact| (contact.field, contact.effect) == (field, Effect::Fresh))
-    };
+    let is_fresh =
+        |field| accesses.iter().any(|it| it.field == field && it.effect == Effect::Fresh);
     let is_last = |one: &Requirement| {
         all.iter().all(|other| other.field != one.field || other.index <= one.index)
     };
-    all.iter()
-        .filter(|one| (is_new(one.field) || is_fresh(one.field)) && is_last(one))
-        .map(|one| one.index)
-        .collect()
+    let written =
+        all.iter().filter(|one| (is_new(one.field) || is_fresh(one.field)) && is_last(one));
+    Some(written.map(|one| one.index).collect::<Vec<_>>()).filter(|written| !written.is_empty())
 }
 
-/// What each site writes, if all its launches in which that is evident agree.
-fn learn(
-    program: &Program,
-    contacts: &[Contact],
-    fields: &[Field],
-    first: &[Option<Contact>],
-) -> FxHashMap<Site, Option<Vec<u32>>> {
-    let mut sites = FxHashMap::default();
-    for launch in contacts.chunk_by(|a, b| a.tick == b.tick) {
-        let all = requirements(launch, fields);
-        let written = evident(launch, &all, first);
-        if !written.is_empty() {
-            let known = sites
-                .entry(site(program.launch(launch[0].tick), &all))
-                .or_insert(Some(written.clone()));
-            known.take_if(|known| *known != written);
-        }
-    }
-    sites
-}
-
-/// The requirement that a launch most likely writes, and whether no other could be.
-fn likeliest(all: &[Requirement], fields: &[Field]) -> Option<(u32, bool)> {
+/// Step 4: the requirement that a launch most likely writes, and whether no other could be.
+fn likeliest_write(all: &[Requirement], fields: &[Field]) -> Option<(Vec<u32>, bool)> {
     let is_last_of_tree = |one: &&Requirement| {
         all.iter().all(|other| other.tree != one.tree || other.index <= one.index)
     };
@@ -90,75 +75,75 @@ fn likeliest(all: &[Requirement], fields: &[Field]) -> Option<(u32, bool)> {
         let follows_an_input = all.iter().any(|other| {
             other.tree == one.tree && other.field != one.field && other.index < one.index
         });
-        let is_unread = fields[one.field].touches.last().is_some_and(|touch| touch.writes);
+        // Values that nothing has read yet are unlikely to be overwritten.
+        let is_unread = fields[one.field].accesses.last().is_some_and(|access| access.writes);
         (follows_an_input, !is_unread, one.index)
     };
-    Some((candidates.clone().max_by_key(likelihood)?.index, candidates.count() == 1))
+    Some((vec![candidates.clone().max_by_key(likelihood)?.index], candidates.count() == 1))
 }
 
-/// Gives `fields` their touches. `contacts` are in order.
-pub fn settle(run: &LinkedNode, program: &Program, contacts: &[Contact], fields: &mut [Field]) {
-    let mut first = vec![None; fields.len()];
-    for contact in contacts {
-        first[contact.field].get_or_insert(*contact);
+/// Combines what one launch does to one field, given the requirements that it has `written`.
+fn combine(raw: &[RawAccess], written: &[u32], is_new: bool, is_sure: bool) -> Option<FieldAccess> {
+    let uses = raw.iter().filter(|access| is_new || access.effect > Effect::Fresh);
+    let span = uses.map(|access| access.span).reduce(Span::hull)?;
+    let is_write = |access: &&RawAccess| match access.effect {
+        Effect::Mapped(index) => written.contains(&index),
+        effect => effect == Effect::Write,
+    };
+    let bytes = raw.iter().filter(is_write).map(|access| access.bytes).reduce(|a, b| a + b);
+    // An output of unknown size has no use on record, only its instances.
+    let fresh = raw.iter().filter(|access| is_new && access.effect == Effect::Fresh);
+    Some(FieldAccess {
+        launch: raw[0].launch,
+        span,
+        writes: is_new || bytes.is_some(),
+        bytes: bytes.unwrap_or_else(|| fresh.map(|access| access.bytes).sum::<Bytes>()),
+        is_sure: is_sure || is_new,
+    })
+}
+
+/// Gives `fields` their accesses. `raw` is sorted by launch, and then by field.
+pub fn add_accesses(node: &LinkedNode, raw: &[RawAccess], fields: &mut [Field]) {
+    let program = node.program();
+    let by_launch = || raw.chunk_by(|a, b| a.launch == b.launch);
+    let mut firsts = vec![None; fields.len()];
+    for access in raw {
+        firsts[access.field].get_or_insert(access);
     }
-    let sites = learn(program, contacts, fields, &first);
+    // Step 2 uses only the call sites at which all sure writes agree.
+    let mut learned = FxHashMap::default();
+    for accesses in by_launch() {
+        let all = requirements(accesses, fields);
+        if let Some(written) = sure_writes(accesses, &all, &firsts) {
+            let site = call_site(program.launch(accesses[0].launch), &all);
+            learned.entry(site).or_insert(Some(written.clone())).take_if(|known| *known != written);
+        }
+    }
+    let gives_scalar = |task| task_kind(node, task) == Some(TaskKind::Scalar);
     let (mut fills, mut unused_fills) = (program.indexes_of(Role::Fill).peekable(), Vec::new());
-    for launch in contacts.chunk_by(|a, b| a.tick == b.tick) {
-        let (tick, issued) = (launch[0].tick, program.launch(launch[0].tick));
-        unused_fills.extend(std::iter::from_fn(|| fills.next_if(|&fill| fill <= tick)));
-        let all = requirements(launch, fields);
-        let gives_scalar = |task| task_kind(run, task) == Some(TaskKind::Scalar);
-        let (written, sure) = match Some(evident(launch, &all, &first))
-            .filter(|written| !written.is_empty())
-            .or_else(|| sites.get(&site(issued, &all))?.clone())
-        {
+    for accesses in by_launch() {
+        let (now, launch) = (accesses[0].launch, program.launch(accesses[0].launch));
+        unused_fills.extend(std::iter::from_fn(|| fills.next_if(|&fill| fill <= now)));
+        let all = requirements(accesses, fields);
+        let known = sure_writes(accesses, &all, &firsts)
+            .or_else(|| learned.get(&call_site(launch, &all))?.clone());
+        let (written, is_sure) = match known {
             Some(known) => (known, true),
-            None if all.is_empty() || issued.task.is_some_and(gives_scalar) => (Vec::new(), true),
-            None => likeliest(&all, fields)
-                .map_or((Vec::new(), false), |(index, sure)| (vec![index], sure)),
+            None if all.is_empty() || launch.task.is_some_and(gives_scalar) => (Vec::new(), true),
+            None => likeliest_write(&all, fields).unwrap_or_default(),
         };
-        for own in launch.chunk_by(|a, b| a.field == b.field) {
-            let touches = &mut fields[own[0].field].touches;
-            let previous = touches.last().map(|touch| touch.tick);
+        for of_field in accesses.chunk_by(|a, b| a.field == b.field) {
+            let RawAccess { field, effect, span, bytes, .. } = of_field[0];
+            let history = &mut fields[field].accesses;
+            let previous = history.last().map(|access| access.launch);
             // The log names no field for a fill, so the latest that is not accounted for stands in.
-            if own[0].effect == Effect::Filled
-                && let Some(fill) = unused_fills.pop_if(|fill| Some(*fill) > previous)
+            if effect == Effect::Filled
+                && let Some(launch) = unused_fills.pop_if(|fill| Some(*fill) > previous)
             {
-                touches.push(Touch {
-                    tick: fill,
-                    span: own[0].span,
-                    writes: true,
-                    bytes: own[0].bytes,
-                    sure: true,
-                });
+                history.push(FieldAccess { launch, span, writes: true, bytes, is_sure: true });
             }
-            let is_new = touches.is_empty() || issued.role == Role::Attach;
-            let uses = own.iter().filter(|contact| is_new || contact.effect > Effect::Fresh);
-            let Some(span) = uses.map(|contact| contact.span).reduce(Span::hull) else { continue };
-            let writes = |contact: &Contact| match contact.effect {
-                Effect::Mapped(index) => written.contains(&index),
-                effect => effect == Effect::Write,
-            };
-            // An output of unknown size has no use on record, only its instances.
-            let bytes = own
-                .iter()
-                .filter(|contact| writes(contact))
-                .map(|contact| contact.bytes)
-                .reduce(|a, b| a + b);
-            let bytes = bytes.unwrap_or_else(|| {
-                own.iter()
-                    .filter(|contact| is_new && contact.effect == Effect::Fresh)
-                    .map(|contact| contact.bytes)
-                    .sum()
-            });
-            touches.push(Touch {
-                tick,
-                span,
-                bytes,
-                writes: is_new || own.iter().any(writes),
-                sure: sure || is_new,
-            });
+            let is_new = history.is_empty() || launch.role == Role::Attach;
+            history.extend(combine(of_field, &written, is_new, is_sure));
         }
     }
 }

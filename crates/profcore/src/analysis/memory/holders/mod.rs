@@ -1,31 +1,31 @@
-//! Who holds a memory's bytes.
+//! Says who holds a memory's bytes, at one moment or over time.
 //!
-//! Legate gives one instance to store after store, so the line that created it says little. At any
+//! Legate gives one instance to array after array, so the line that created it says little. At any
 //! moment an instance belongs to the operation that wrote it last, and before that to the one that
 //! it was created for. Once the program has dropped its array, it belongs to the cache.
 
-mod tables;
+mod at_moment;
+mod over_time;
 
-pub use tables::{PEAK_HOLDERS, holders, holders_over_time};
+pub use at_moment::{HoldersAt, PEAK_HOLDERS, holders};
+pub use over_time::{HoldersOf, holders_over_time};
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::mem::replace;
 use std::num::NonZeroU64;
 use std::sync::LazyLock;
 
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::occupancy::loggers;
-use super::uses::{RemoteUses, Uses, each_write};
+use super::uses::{RemoteUses, Uses, Write, each_write};
 use crate::Profile;
 use crate::legate::arrays::Owner;
-use crate::link::{Instance, Layouts, MapTask, NodeContext, SharedLayouts, Shuffled};
-use crate::model::{Bins, Bytes, Error, ItemId, MemoryIndex, Nanos, Span, Steps};
+use crate::link::{Instance, Layouts, NodeContext, Run, SharedLayouts, Shuffled};
+use crate::model::{Bytes, Error, InstanceIndex, ItemId, List, MemoryIndex, Nanos, Span, words};
 
-const NO_REGION: &str = "(no region: futures, pools)";
-
-const CACHE: &str = "(dropped: Legate's cache)";
+const NO_REGION: Name = Name::Text(Cow::Borrowed("(no region: futures, pools)"));
+const CACHE: Name = Name::Text(Cow::Borrowed("(dropped: Legate's cache)"));
+const UNKNOWN: Name = Name::Text(Cow::Borrowed("(unknown)"));
 
 /// What to group instances by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +55,7 @@ impl By {
     ];
 }
 
-/// A holder's name, kept cheap until it is shown.
+/// A holder's name, which is formatted only when it is shown.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Name<'a> {
     Text(Cow<'a, str>),
@@ -79,14 +79,41 @@ impl Name<'_> {
             Self::Text(text) => text.into_owned(),
             Self::Size(bytes) => bytes.to_string(),
             Self::Stream(stream) => format!("stream {stream:#x}"),
-
             Self::Thread(thread) => format!("thread {thread}"),
         }
     }
 }
 
-/// Visits the stretches in which some bytes of an instance have one holder. It may skip those with
-/// no moment of interest, of which `next_moment` gives the first from a time on.
+/// The writes of the `wanted` instances by any node, by instance and then by time.
+fn sorted_writes(uses: Uses, wanted: &List<InstanceIndex, bool>) -> Vec<(InstanceIndex, Write)> {
+    let mut writes = Vec::new();
+    each_write(uses.node, |at| wanted[at], |at, write| writes.push((at, write)));
+    for (at, instance) in uses.node.instances.all.entries().filter(|&(at, _)| wanted[at]) {
+        let remote = uses.remote(instance).into_iter().flat_map(|remote| &remote.writes);
+        writes.extend(remote.map(|&write| (at, write)));
+    }
+    writes.sort();
+    writes
+}
+
+/// Divides an instance's bytes equally among its fields.
+fn each_field<'a>(layouts: &Layouts, instance: &Instance, mut visit: impl FnMut(Name<'a>, Bytes)) {
+    let fields = layouts.get(instance.uid()).map_or(&[][..], |layout| &layout.fields);
+    let region = layouts.region_names(instance.uid()).unwrap_or_default();
+    let mut left = instance.size;
+    for (at, field) in fields.iter().enumerate() {
+        let name = layouts.field_name(Some(field.fspace_id), field.field_id);
+        let share = left / (fields.len() - at) as i64;
+        visit(Name::Text(format!("{region}: {name}").into()), share);
+        left -= share;
+    }
+    if fields.is_empty() {
+        visit(UNKNOWN, instance.size);
+    }
+}
+
+/// Visits the spans in which some bytes of an instance have one holder. To save time it may skip
+/// those with no moment of interest, of which `next_moment` gives the first from a time on.
 fn each_holding<'a>(
     uses: Uses<'a>,
     layouts: &Layouts,
@@ -94,93 +121,61 @@ fn each_holding<'a>(
     next_moment: impl Fn(&Instance, Nanos) -> Option<Nanos>,
     mut visit: impl FnMut(&Instance, Span, Name<'a>, Bytes),
 ) {
-    let run = uses.node;
-    let is_seen = |instance: &Instance| {
-        let life = run.life(instance);
-        next_moment(instance, life.start).is_some_and(|time| time < life.stop)
-    };
-    let mut kept = run.instances.all.map(|_| false);
-    for instance in run.instances() {
-        kept[run.instances.position(instance)] = is_seen(instance);
+    let node = uses.node;
+    let mut wanted = node.instances.all.map(|_| false);
+    for instance in node.instances() {
+        let life = node.life(instance);
+        wanted[node.instances.position(instance)] =
+            next_moment(instance, life.start).is_some_and(|time| time < life.stop);
     }
-    let mut writes = Vec::new();
-    if matches!(by, By::Source | By::Task) && kept.contains(&true) {
-        each_write(run, |at| kept[at], |at, write| writes.push((at, write)));
-        for (at, instance) in run.instances.all.entries().filter(|&(at, _)| kept[at]) {
-            let remote = uses.remote(instance).into_iter().flat_map(|remote| &remote.writes);
-            writes.extend(remote.map(|&write| (at, write)));
-        }
-    }
-    writes.sort();
-    let mut writes = &writes[..];
-    for (position, instance) in run.instances.all.entries().filter(|&(at, _)| kept[at]) {
-        let own;
-        (own, writes) = writes.split_at(writes.iter().take_while(|row| row.0 == position).count());
-        let (life, size) = (run.life(instance), instance.size);
-        let text = |text: Option<Cow<'a, str>>| Name::Text(text.unwrap_or("(unknown)".into()));
-
-        let in_region = instance.legion().is_some_and(|own| own.has_region)
+    let needs_writes = matches!(by, By::Source | By::Task) && wanted.contains(&true);
+    let all_writes = if needs_writes { sorted_writes(uses, &wanted) } else { Vec::new() };
+    let mut by_instance = all_writes.chunk_by(|a, b| a.0 == b.0).peekable();
+    let text = |text: Option<Cow<'a, str>>| text.map_or(UNKNOWN, Name::Text);
+    let name = |op| text(if by == By::Task { node.op_name(op) } else { node.op_label(op) });
+    for (position, instance) in node.instances.all.entries().filter(|&(at, _)| wanted[at]) {
+        let writes = by_instance.next_if(|writes| writes[0].0 == position).unwrap_or_default();
+        let (life, size) = (node.life(instance), instance.size);
+        let mut hold = |span, holder| visit(instance, span, holder, size);
+        let in_region = instance.legion().is_some_and(|legion| legion.has_region)
             || uses.lifespan(instance).is_some_and(|uses| uses.by_task);
         match (by, instance.rmm()) {
-            (By::Size, _) => visit(instance, life, Name::Size(size), size),
-            (By::Thread, Some(own)) => {
-                visit(instance, life, own.thread.map_or_else(|| text(None), Name::Thread), size)
+            (By::Size, _) => hold(life, Name::Size(size)),
+            (By::Thread, Some(rmm)) => hold(life, rmm.thread.map_or(UNKNOWN, Name::Thread)),
+            (_, Some(rmm)) => hold(life, Name::Stream(rmm.stream)),
+            (By::Stream | By::Thread, None) => hold(life, UNKNOWN),
+            _ if !in_region => hold(life, NO_REGION),
+            (By::Region, _) => {
+                hold(life, text(layouts.region_names(instance.uid()).map(Cow::Owned)))
             }
-            (_, Some(own)) => visit(instance, life, Name::Stream(own.stream), size),
-            (By::Stream | By::Thread, None) => visit(instance, life, text(None), size),
-            _ if !in_region => visit(instance, life, Name::Text(NO_REGION.into()), size),
-            (By::Region, _) => visit(
-                instance,
-                life,
-                text(layouts.region_names(instance.uid()).map(Cow::Owned)),
-                size,
-            ),
             (By::Field, _) => {
-                let fields = layouts.get(instance.uid()).map_or(&[][..], |layout| &layout.fields);
-                let region = layouts.region_names(instance.uid()).unwrap_or_default();
-                let mut left = size;
-                for (at, field) in fields.iter().enumerate() {
-                    let (name, share) = (
-                        layouts.field_name(Some(field.fspace_id), field.field_id),
-                        left / (fields.len() - at) as i64,
-                    );
-                    visit(instance, life, Name::Text(format!("{region}: {name}").into()), share);
-                    left -= share;
-                }
-                if fields.is_empty() {
-                    visit(instance, life, text(None), size);
-                }
+                each_field(layouts, instance, |name, bytes| visit(instance, life, name, bytes))
             }
-            _ => {
-                let name =
-                    |op| text(if by == By::Task { run.op_name(op) } else { run.op_label(op) });
-                if let Some(owners) = uses.owners(instance).filter(|_| by != By::Created) {
-                    let mut from = life.start;
-                    while let Some(now) = next_moment(instance, from).filter(|&now| now < life.stop)
-                    {
-                        let next = owners.partition_point(|change| change.0 <= now).max(1);
-                        from = owners.get(next).map_or(life.stop, |change| change.0.min(life.stop));
-                        let holder = match owners[next - 1].1 {
-                            Owner::Writer(op) => name(Some(op)),
-                            Owner::Cache => Name::Text(CACHE.into()),
-                        };
-                        visit(instance, Span::new(now, from), holder, size);
+            (By::Created, _) => hold(life, name(instance.op())),
+            (By::Source | By::Task, _) => {
+                let mut from = life.start;
+                if let Some(owners) = uses.owners(instance) {
+                    while let Some(now) = next_moment(instance, from).filter(|&at| at < life.stop) {
+                        let next = owners.partition_point(|&(time, _)| time <= now).max(1);
+                        from = owners.get(next).map_or(life.stop, |&(time, _)| time.min(life.stop));
+                        match owners[next - 1] {
+                            (_, Owner::Writer(op)) => hold(Span::new(now, from), name(Some(op))),
+                            (_, Owner::Cache) => hold(Span::new(now, from), CACHE),
+                        }
                     }
                     continue;
                 }
-                let (mut from, mut holder) = (life.start, name(instance.op()));
-                for &(_, (time, op)) in own {
+                let mut holder = name(instance.op());
+                for &(_, (time, op)) in writes {
                     let (next, until) = (name(op), time.clamp(from, life.stop));
                     if next != holder {
-                        visit(
-                            instance,
-                            Span::new(std::mem::replace(&mut from, until), until),
-                            std::mem::replace(&mut holder, next),
-                            size,
+                        hold(
+                            Span::new(replace(&mut from, until), until),
+                            replace(&mut holder, next),
                         );
                     }
                 }
-                visit(instance, Span::new(from, life.stop), holder, size);
+                hold(Span::new(from, life.stop), holder);
             }
         }
     }
@@ -194,32 +189,14 @@ pub fn changes_of_holder(uses: Uses<'_>) -> Vec<HolderChange<'_>> {
     let mut changes = Vec::<HolderChange>::new();
     let every = |instance: &Instance, from| instance.legion().map(|_| from);
     each_holding(uses, &Layouts::default(), By::Source, every, |instance, span, name, _| {
-        let at = instance.id;
         if let Name::Text(name) = name
             && !span.is_empty()
-            && changes.last().is_none_or(|last| last.0 != at || last.2 != name)
+            && changes.last().is_none_or(|(id, _, holder)| *id != instance.id || *holder != name)
         {
-            changes.push((at, span.start, name));
+            changes.push((instance.id, span.start, name));
         }
     });
     changes
-}
-
-/// What one holder has of one memory at one moment.
-#[derive(Clone, Debug)]
-pub struct Holding {
-    /// The memory's position in the machine.
-    pub memory: MemoryIndex,
-    /// The moment.
-    pub time: Nanos,
-    /// The holder.
-    pub holder: String,
-    /// How many instances it has.
-    pub instances: u64,
-    /// Their bytes.
-    pub bytes: Bytes,
-    /// Of those, the bytes that nothing uses again. It is none if no instance has a known use.
-    pub idle: Option<Bytes>,
 }
 
 /// How to group instances, with what a node needs for that.
@@ -227,7 +204,7 @@ pub struct Holding {
 struct Query {
     by: By,
     remote_uses: Shuffled<RemoteUses>,
-    /// Only names of regions and fields need these, and the summary does not wait for them.
+    /// Only names of regions and fields need these, so other groupings do not wait for them.
     layouts: Option<SharedLayouts>,
 }
 
@@ -244,154 +221,17 @@ impl Query {
     }
 }
 
-/// How many instances a holder has, their bytes, and the part of those that is idle.
-type Share = (u64, Bytes, Option<Bytes>);
-
-/// Asks a node who holds its instances, in some memories at one moment each.
-#[derive(Serialize, Deserialize)]
-pub struct HoldersAt(Query, FxHashMap<MemoryIndex, Nanos>);
-
-impl MapTask for HoldersAt {
-    type Partial = Vec<((MemoryIndex, Name<'static>), Share)>;
-
-    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        let (uses, layouts) = self.0.inputs(context)?;
-        let when =
-            |instance: &Instance| instance.memory.and_then(|at| Some((at, *self.1.get(&at)?)));
-        let next = |instance: &Instance, from| {
-            when(instance).map(|(_, time)| time).filter(|&time| time >= from)
-        };
-        let mut found = FxHashMap::<_, Share>::default();
-        each_holding(uses, layouts, self.0.by, next, |instance, span, name, bytes| {
-            let Some((memory, time)) = when(instance).filter(|&(_, time)| span.contains(time))
-            else {
-                return;
-            };
-            let idle = uses
-                .idle(instance)
-                .map(|idle| if idle.contains(time) { bytes } else { Bytes::ZERO });
-            add(found.entry((memory, name)).or_default(), (1, bytes, idle));
-        });
-        let owned = |((memory, name), share): ((_, Name), _)| ((memory, name.into_owned()), share);
-        Ok(found.into_iter().map(owned).collect())
-    }
-}
-
-fn add(share: &mut Share, (instances, bytes, idle): Share) {
-    *share = (
-        share.0 + instances,
-        share.1 + bytes,
-        share.2.into_iter().chain(idle).reduce(|a, b| a + b),
-    );
-}
-
-/// The holders of each memory for which `moment` gives a time, the largest first.
-pub fn holdings(
-    profile: &Profile,
-    by: By,
-    moment: impl Fn(MemoryIndex) -> Option<Nanos>,
-) -> Result<Vec<Holding>, Error> {
-    let query = Query::new(profile, by)?;
-    let memories = profile.run.machine.memories.indexes();
-    let all = HoldersAt(query, memories.filter_map(|at| Some((at, moment(at)?))).collect());
-    let mut tasks = BTreeMap::new();
-    for (&memory, &time) in &all.1 {
-        for &at in &profile.occupancy[memory].loggers {
-            tasks
-                .entry(at)
-                .or_insert(HoldersAt(query, FxHashMap::default()))
-                .1
-                .insert(memory, time);
-        }
-    }
-    let mut found = FxHashMap::<_, Share>::default();
-    let mut take = |shares: Vec<_>| {
-        shares.into_iter().for_each(|(key, share)| add(found.entry(key).or_default(), share))
-    };
-    profile.run.nodes.map_reduce_each(tasks, |_, shares| take(shares))?;
-    take(all.map(&profile.run.text_context())?);
-    let mut found: Vec<_> = found
-        .into_iter()
-        .map(|((memory, name), (instances, bytes, idle)): ((_, Name), _)| Holding {
-            memory,
-            time: all.1[&memory],
-            holder: name.text(),
-            instances,
-            bytes,
-            idle,
-        })
-        .collect();
-    found.sort_by(|a, b| (a.memory, b.bytes, &a.holder).cmp(&(b.memory, a.bytes, &b.holder)));
-    Ok(found)
-}
-
-/// Asks a node who holds its instances in one memory, at each of some moments in order.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct HoldersOf(Query, MemoryIndex, Vec<Nanos>);
-
-impl MapTask for HoldersOf {
-    type Partial = Vec<(Name<'static>, Steps)>;
-
-    fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        let Self(query, memory, moments) = self;
-        let (uses, layouts) = query.inputs(context)?;
-        let before = |time| moments.partition_point(|&moment| moment < time);
-        let next = |instance: &Instance, from| {
-            (instance.memory == Some(*memory)).then(|| moments.get(before(from)).copied())?
-        };
-        let mut changes = FxHashMap::<_, Vec<_>>::default();
-        each_holding(uses, layouts, query.by, next, |_, span, name, bytes| {
-            let bins = before(span.start)..before(span.stop);
-            if !bins.is_empty() {
-                let until = moments.get(bins.end).copied().unwrap_or(Nanos::MAX);
-                changes
-                    .entry(name)
-                    .or_default()
-                    .extend([(moments[bins.start], bytes), (until, -bytes)]);
-            }
-        });
-        let steps = |(name, changes): (Name, _)| (name.into_owned(), Steps::from_changes(changes));
-        Ok(changes.into_iter().map(steps).collect())
-    }
-}
-
-/// The `most` largest holders of a memory and then all others, each with its bytes at the fullest
-/// moment of every bin. They add up to the bin's peak.
-fn holdings_over_time(
-    profile: &Profile,
-    memory: MemoryIndex,
-    by: By,
-    bins: Bins,
-    most: usize,
-) -> Result<Vec<(String, Vec<Bytes>)>, Error> {
-    let live = &profile.occupancy[memory].live;
-    let moments: Vec<_> = bins.iter().map(|bin| live.peak_time_in(bin)).collect();
-    let (task, mut parts) = (
-        HoldersOf(Query::new(profile, by)?, memory, moments.clone()),
-        FxHashMap::<_, Vec<_>>::default(),
-    );
-    let mut take = |held: Vec<_>| {
-        held.into_iter().for_each(|(name, steps)| parts.entry(name).or_default().push(steps))
-    };
-    let tasks =
-        loggers(&profile.occupancy, |at| at == memory).into_iter().map(|at| (at, task.clone()));
-    profile.run.nodes.map_reduce_each(tasks, |_, held| take(held))?;
-    take(task.map(&profile.run.text_context())?);
-    let mut all: Vec<(Name, Steps)> = parts
-        .into_iter()
-        .map(|(name, parts)| (name, Steps::total(parts)))
-        .filter(|held| held.1.peak() > Bytes::ZERO)
-        .collect();
-    all.sort_by_cached_key(|(name, steps)| (-steps.peak(), name.clone()));
-    let others = all.split_off(if all.len() > most + 1 { most } else { all.len() });
-    all.extend((!others.is_empty()).then(|| {
-        (
-            Name::Text(format!("({} others)", others.len()).into()),
-            Steps::sum(others.iter().map(|held| &held.1)),
-        )
-    }));
-    Ok(all
-        .into_iter()
-        .map(|(name, steps)| (name.text(), moments.iter().map(|&time| steps.at(time)).collect()))
-        .collect())
+/// The position of the memory with this id or name.
+fn find_memory(run: &Run, wanted: &str) -> Result<MemoryIndex, Error> {
+    let memories = &run.machine.memories;
+    let found = memories.entries().find(|(_, memory)| {
+        [memory.id, memory.name].iter().any(|&text| run.strings[text].eq_ignore_ascii_case(wanted))
+    });
+    found.map(|(at, _)| at).ok_or_else(|| {
+        let names = memories.iter().map(|memory| format!("{:?}", &run.strings[memory.name]));
+        Error::BadSelection(format!(
+            "there is no memory {wanted:?}; give an id, or a name: {}",
+            words::some_of(names, 4, ", ")
+        ))
+    })
 }
