@@ -1,6 +1,8 @@
+//! The rule's finding is up to four sentences, each from one function here, and one of advice.
+
 use crate::Profile;
 use crate::analysis::memory::out_of_memory::{
-    Cause, Diagnosis, Incident, Remedy, incidents, is_crowded_out,
+    Cause, Holder, Incident, PARAMETERS, Remedy, incidents, others_hold_most, parameters,
 };
 use crate::finding::Finding;
 use crate::link::{Failure, Run};
@@ -31,50 +33,56 @@ rule! {
     /// ## Causes
     /// - `capacity`: the free bytes are too few for the request, or the message says so.
     /// - `fragmentation`: they are enough, but the addresses show that no hole fits, or the
-    ///   message says so.
-    /// - `unknown`: the text cannot tell. The finding says why.
+    ///   message says so. `run.plot.address_space()` draws the addresses.
+    /// - `unknown`: it is neither, or the text cannot tell. The finding says why.
     ///
     /// ## Remedies
-    /// The first of these that fits is the remedy.
+    /// The first of these that fits is the remedy, except that a full eager pool or copy buffer
+    /// gets `enlarge_memory` whatever held the memory. The finding's `source` is the largest holder
+    /// for `release`, and otherwise the line that asked.
     ///
     /// - `shrink_pool`: Realm's own pool does not fit the GPU or the host at start-up.
     /// - `shrink_request`: the request alone is larger than the memory.
     /// - `raise_bound`: a task's own pool was too small, in pieces, or not reserved.
-    /// - `release`: lines with many arrays hold about half of the memory or more, or samples show
-    ///   a leak. The finding's `source` is then the largest holder, and otherwise the line that
-    ///   asked. A report shows one moment, so a list that the program needs gets this too.
+    /// - `release`: the largest holder is a line with many arrays, and such lines hold about half
+    ///   of the memory or more, and enough to make room. Or the report lists no lines, and samples,
+    ///   RMM's log or Legate's log show a large leak, which the finding then describes.
     /// - `reorder`: enough is free, but no hole fits.
-    /// - `enlarge_memory`: the program's arrays fill the memory, and nothing shows a leak.
-    /// - `rerun`: the text cannot tell. The advice says what to pass or to record.
+    /// - `enlarge_memory`: the listed holders fill the memory, a mapper or the killer ended the
+    ///   job, samples show no leak, or the request is a large share of the capacity.
+    /// - `rerun`: the text cannot tell, and the advice says what to pass or to record. This comes
+    ///   before `reorder` if Legate's report is cut short or names no line for the arrays to
+    ///   release, and before `enlarge_memory` if PyTorch held little of a full GPU.
+    ///
+    /// ## Limits
+    /// A report shows one moment, so a list of arrays that the program needs gets `release` as a
+    /// leak does. A profile of a shorter run tells them apart.
+    ///
+    /// A report that is printed twice counts once. The same failure on many GPUs or ranks is one
+    /// finding, and a report that is cut short, or gives no sizes, joins a fuller one.
     code: "out_of_memory",
     title: "Out of memory",
     severity: Severity::Error,
-    parameters: &[],
+    parameters: &[parameters],
     highlight: Highlight::INSTANCES,
     check: Check::Run(check),
 }
 
 fn check(profile: &Profile, _: &[Finding]) -> Vec<Finding> {
-    incidents(profile).iter().map(|incident| finding(profile, incident)).collect()
+    incidents(profile).iter().map(|incident| finding(&profile.run, incident)).collect()
 }
 
-fn finding(profile: &Profile, incident: &Incident) -> Finding {
-    let run = &profile.run;
+fn finding(run: &Run, incident: &Incident) -> Finding {
+    let Incident { failure, diagnosis, .. } = incident;
     let text = |sym: Option<Sym>| run.strings.get(sym).map(str::to_owned);
-    let (failure, diagnosis) =
-        (&run.failures.all[incident.lead], &profile.diagnoses[incident.lead]);
-    let leak = incident.witness.leak.filter(|_| incident.remedy == Remedy::Release);
+    let leak = incident.leak();
     // Outside Legion, only the samples name the memory.
     let sampled = leak
         .map(|leak| &run.machine.memories[leak.memory])
         .filter(|_| failure.reporter.side() != Side::Legion);
     let held = incident.holders.iter().find(|holder| holder.name == incident.blamed());
-    let sentences = [
-        request(run, failure, incident),
-        cause(failure, diagnosis, incident),
-        held_by(run, failure, diagnosis, incident),
-        witnessed(profile, incident),
-    ];
+    let sentences =
+        [request(run, incident), cause(incident), held_by(run, incident), growth(run, incident)];
     Finding {
         memory: text(sampled.map(|memory| memory.id).or(failure.memory_id)),
         memory_name: text(Some(sampled.map_or(failure.memory_name, |memory| memory.name))),
@@ -85,7 +93,7 @@ fn finding(profile: &Profile, incident: &Incident) -> Finding {
         per_second: leak.and_then(|leak| leak.per_second),
         per_sample: leak.and_then(|leak| leak.per_sample),
         steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.steps()),
-        failure: Some(incident.lead),
+        failure: Some(incident.index),
         cause: Some(diagnosis.cause.name()),
         remedy: Some(incident.remedy.name()),
         requested: failure.requested,
@@ -98,15 +106,18 @@ fn finding(profile: &Profile, incident: &Incident) -> Finding {
     }
 }
 
-fn request(run: &Run, failure: &Failure, incident: &Incident) -> String {
+/// The sentence on what failed, and for whom.
+fn request(run: &Run, incident: &Incident) -> String {
+    let failure = incident.failure;
     let name = &run.strings[failure.memory_name];
     let size =
         |otherwise: &str| failure.requested.map_or(otherwise.into(), |bytes| bytes.to_string());
-    let asker = match (run.strings.get(incident.asker), run.strings.get(failure.task)) {
+    let requester = match (run.strings.get(incident.requester), run.strings.get(failure.task)) {
         (Some(source), Some(task)) => format!(" for {source} ({task})"),
-        (source, task) => source.or(task).map(|asker| format!(" for {asker}")).unwrap_or_default(),
+        (Some(one), None) | (None, Some(one)) => format!(" for {one}"),
+        (None, None) => String::new(),
     };
-    let more = match (incident.memories.len() as u64, incident.count) {
+    let more = match (incident.per_memory.len() as u64, incident.count) {
         (others @ 2.., _) => format!(", as did {}", words::count(others - 1, "other", "others")),
         (_, count @ 2..) => format!(", the first of {} refusals", words::number(count)),
         _ => String::new(),
@@ -114,17 +125,15 @@ fn request(run: &Run, failure: &Failure, incident: &Incident) -> String {
     let by = match failure.reporter {
         Reporter::LegateAbort => return "Legate gave up for lack of memory. ".into(),
         Reporter::Killer => {
-            let hosts = incident.memories.iter().map(|&host| run.strings[host].to_owned());
             // A report that names no host is of one that another names.
-            let hosts: Vec<_> =
-                hosts.filter(|host| host != "the host" || incident.memories.len() == 1).collect();
+            let is_alone = incident.per_memory.len() == 1;
+            let named = incident.per_memory.iter().filter(|it| it.host.is_some() || is_alone);
+            let hosts: Vec<_> = named.map(|it| run.strings[it.memory_name].to_owned()).collect();
             let victim = run.strings.get(failure.task).unwrap_or("The job");
             let held =
                 failure.held.map(|held| format!(", when it held {held}")).unwrap_or_default();
-            return format!(
-                "{victim} was killed for using too much memory on {}{held}. ",
-                words::some_of(hosts.into_iter(), 4, ", ")
-            );
+            let hosts = words::some_of(hosts.into_iter(), 4, ", ");
+            return format!("{victim} was killed for using too much memory on {hosts}{held}. ");
         }
         Reporter::Realm => {
             let place = if failure.kind.is_none() { "the GPU" } else { name };
@@ -136,21 +145,21 @@ fn request(run: &Run, failure: &Failure, incident: &Incident) -> String {
         Reporter::CuPy => " to CuPy's pool",
         Reporter::PyTorch => " to PyTorch",
         Reporter::Rmm if failure.reported_cause == Some(ReportedCause::Limit) => {
-            return format!("RMM refused {}{asker}{more}. ", size("a request"));
+            return format!("RMM refused {}{requester}{more}. ", size("a request"));
         }
         Reporter::Rmm => " to RMM",
         _ => "",
     };
     let name = name.strip_prefix("the ").map_or(name.into(), |rest| format!("The {rest}"));
-    format!("{name} refused {}{by}{asker}{more}. ", size("a request"))
+    format!("{name} refused {}{by}{requester}{more}. ", size("a request"))
 }
 
 /// How full the memory was, as a clause.
-fn fullness(failure: &Failure, diagnosis: &Diagnosis) -> Option<String> {
+fn fullness(Incident { failure, diagnosis, .. }: &Incident) -> Option<String> {
     let held = failure.held.max((diagnosis.listed > Bytes::ZERO).then_some(diagnosis.listed));
     let owner = if failure.reporter == Reporter::CuPy { "the pool" } else { "it" };
     Some(match (failure.free, held, failure.capacity) {
-        (Some(free), Some(held), Some(capacity)) if is_crowded_out(failure) => format!(
+        (Some(free), Some(held), Some(capacity)) if others_hold_most(failure) => format!(
             "{free} of its {capacity} were free, but PyTorch's tensors held only {held}, so other processes or libraries held most"
         ),
         (Some(free), Some(_), Some(capacity)) if failure.reporter == Reporter::PyTorch => {
@@ -167,14 +176,15 @@ fn fullness(failure: &Failure, diagnosis: &Diagnosis) -> Option<String> {
     })
 }
 
-fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> String {
-    let fullness = fullness(failure, diagnosis);
-    let alone = |text: &String| format!("{}{}. ", text[..1].to_uppercase(), &text[1..]);
-    match (diagnosis.cause, failure.capacity.or(incident.witness.capacity)) {
+/// The sentence on why it failed.
+fn cause(incident: &Incident) -> String {
+    let Incident { failure, diagnosis, .. } = incident;
+    let fullness = fullness(incident);
+    let sentence = |text: &String| format!("{}{}. ", text[..1].to_uppercase(), &text[1..]);
+    let known = fullness.as_ref().map(sentence).unwrap_or_default();
+    match (diagnosis.cause, failure.capacity.or(incident.samples.capacity)) {
         _ if failure.reporter == Reporter::Killer => String::new(),
-        _ if failure.reporter == Reporter::Realm => {
-            fullness.as_ref().map(alone).unwrap_or_default()
-        }
+        _ if failure.reporter == Reporter::Realm => known,
         (_, Some(capacity)) if incident.remedy == Remedy::ShrinkRequest => {
             format!("That is more than all of its {capacity}. ")
         }
@@ -188,15 +198,12 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
             format!("A copy needed that in Realm's intermediate buffers, which have {capacity}. ")
         }
         (Cause::Capacity, _) => {
-            let stated = if failure.reported_cause == Some(ReportedCause::Limit) {
-                "the pool is at its limit"
-            } else {
-                "it was full"
-            };
-            let fullness = fullness.filter(|_| {
-                failure.held.or(failure.free).is_some() || diagnosis.listed > Bytes::ZERO
-            });
-            format!("The cause is capacity: {}. ", fullness.as_deref().unwrap_or(stated))
+            let at_limit = failure.reported_cause == Some(ReportedCause::Limit);
+            let plain = if at_limit { "the pool is at its limit" } else { "it was full" };
+            let has_sizes =
+                failure.held.or(failure.free).is_some() || diagnosis.listed > Bytes::ZERO;
+            let fullness = fullness.as_deref().filter(|_| has_sizes).unwrap_or(plain);
+            format!("The cause is capacity: {fullness}. ")
         }
         (Cause::Fragmentation, _) => {
             let holes = match diagnosis.largest_hole {
@@ -206,62 +213,47 @@ fn cause(failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> Strin
                 ),
                 None => "not in one piece".into(),
             };
-            format!(
-                "The cause is fragmentation: {}, but {holes}. ",
-                fullness.as_deref().unwrap_or("enough was free")
-            )
+            let fullness = fullness.as_deref().unwrap_or("enough was free");
+            format!("The cause is fragmentation: {fullness}, but {holes}. ")
         }
         (Cause::Reported(reason), _) => format!("{reason}. "),
-        (Cause::Unknown(reason), _) => {
-            let known = fullness.as_ref().map(alone).unwrap_or_default();
-            let is_told = failure.reporter != Reporter::RmmLog
-                && incident.witness.leak.is_some()
-                && incident.remedy == Remedy::Release;
-            if is_told { known } else { format!("{known}The cause is unknown: {reason}. ") }
-        }
+        // The sentence on the leak gives the cause.
+        _ if incident.leak().is_some() && failure.reporter != Reporter::RmmLog => known,
+        (Cause::Unknown(reason), _) => format!("{known}The cause is unknown: {reason}. "),
     }
 }
 
-fn held_by(run: &Run, failure: &Failure, diagnosis: &Diagnosis, incident: &Incident) -> String {
-    let Some(first) = incident.holders.first().filter(|_| incident.remedy != Remedy::ShrinkRequest)
-    else {
+/// The sentences on who held the memory.
+fn held_by(run: &Run, incident: &Incident) -> String {
+    let Incident { failure, diagnosis, holders, .. } = incident;
+    let Some(first) = holders.first().filter(|_| incident.remedy != Remedy::ShrinkRequest) else {
         return String::new();
     };
     let (one, many) = match failure.reporter {
         Reporter::RmmLog => ("allocation", "allocations"),
         _ => ("instance", "instances"),
     };
-    let pieces = words::count(first.instances, one, many);
+    let amount = |it: &Holder| format!("{} in {}", it.bytes, words::count(it.instances, one, many));
     let Some(name) = run.strings.get(first.name) else {
-        return format!("The text names no line for {} in {pieces}. ", first.bytes);
+        return format!("The text names no line for {}. ", amount(first));
     };
-    let is_whole = failure.held.is_some_and(|held| held <= diagnosis.listed);
-    let partial = if is_whole {
-        String::new()
-    } else {
-        format!(" (the text lists only {})", diagnosis.listed)
-    };
-    let mut text =
-        format!("The largest holder is {name}, with {} in {pieces}{partial}. ", first.bytes);
-    let mut piles = incident.holders[1..]
-        .iter()
-        .filter(|holder| holder.has_many() && holder.bytes >= diagnosis.listed / 5);
-    if let Some((pile, name)) = piles.find_map(|pile| Some((pile, run.strings.get(pile.name)?))) {
-        text += &format!(
-            "{name} also holds {} in {}. ",
-            pile.bytes,
-            words::count(pile.instances, one, many)
-        );
+    let mut text = format!("The largest holder is {name}, with {}", amount(first));
+    if failure.held.is_none_or(|held| held > diagnosis.listed) {
+        text += &format!(" (the text lists only {})", diagnosis.listed);
     }
-    text
+    let min_bytes = PARAMETERS.min_second_holder.of(diagnosis.listed);
+    let mut others = holders[1..].iter().filter(|it| it.has_many_arrays() && it.bytes >= min_bytes);
+    if let Some((other, name)) = others.find_map(|it| Some((it, run.strings.get(it.name)?))) {
+        text += &format!(". {name} also holds {}", amount(other));
+    }
+    text + ". "
 }
 
-/// What the other logs add.
-fn witnessed(profile: &Profile, incident: &Incident) -> String {
-    let run = &profile.run;
-    let failure = &run.failures.all[incident.lead];
-    let Some(leak) = incident.witness.leak.filter(|_| incident.remedy == Remedy::Release) else {
-        let is_level = incident.witness.was_watched
+/// The sentences on whether other logs show a leak.
+fn growth(run: &Run, incident: &Incident) -> String {
+    let failure = incident.failure;
+    let Some(leak) = incident.leak() else {
+        let is_level = incident.samples.would_show_leak
             && incident.remedy == Remedy::EnlargeMemory
             && failure.reporter != Reporter::RmmLog;
         return if is_level { "The samples show no leak. ".into() } else { String::new() };
@@ -272,7 +264,7 @@ fn witnessed(profile: &Profile, incident: &Incident) -> String {
         (None, None) => String::new(),
     };
     let name = &run.strings[run.machine.memories[leak.memory].name];
-    let last = run.strings.get(incident.asker).filter(|_| incident.holders.is_empty());
+    let last = run.strings.get(incident.requester).filter(|_| incident.holders.is_empty());
     format!(
         "A leak filled it: {}{name} grew by {} in {} steps{rate}. {}",
         if failure.reporter.side() == Side::Legion { "the " } else { "" },
@@ -291,11 +283,12 @@ const FLAGS: [(MemKind, &str, &str); 5] = [
     (MemKind(3), "--regmem", "-ll:rsize"),
 ];
 
-/// What sets the size of the memory that refused.
+/// What sets the size of the memory that ran out.
 fn setting(run: &Run, failure: &Failure) -> String {
     let stated = run.strings.get(failure.flag);
-    let flags =
-        FLAGS.iter().find(|row| stated.map_or(failure.kind == Some(row.0), |flag| flag == row.2));
+    let flags = FLAGS
+        .iter()
+        .find(|&&(kind, _, realm)| stated.map_or(failure.kind == Some(kind), |flag| flag == realm));
     match (flags, stated, failure.reporter) {
         (Some((_, legate, realm)), ..) => format!("`{legate}` (in Legion, `{realm}`)"),
         (_, Some(flag), _) => format!("`{flag}`"),
@@ -309,8 +302,7 @@ fn setting(run: &Run, failure: &Failure) -> String {
     }
 }
 
-fn enlarge(run: &Run, failure: &Failure) -> String {
-    let setting = setting(run, failure);
+fn enlarge(failure: &Failure, setting: &str) -> String {
     match (failure.reported_cause, failure.reporter) {
         (Some(ReportedCause::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
         (Some(ReportedCause::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
@@ -322,10 +314,10 @@ fn enlarge(run: &Run, failure: &Failure) -> String {
     }
 }
 
-fn rerun(failure: &Failure, incident: &Incident) -> &'static str {
-    let is_unnamed = incident.holders.first().is_some_and(|holder| holder.name.is_none());
+fn rerun(Incident { failure, holders, .. }: &Incident) -> &'static str {
+    let is_unnamed = holders.first().is_some_and(|holder| holder.name.is_none());
     match failure.reporter {
-        Reporter::PyTorch if is_crowded_out(failure) => {
+        Reporter::PyTorch if others_hold_most(failure) => {
             "Look with `nvidia-smi` for what else holds that GPU, such as another job, another rank or Legate's `--fbmem`, and run it again without that."
         }
         Reporter::LegateAbort => {
@@ -334,7 +326,7 @@ fn rerun(failure: &Failure, incident: &Incident) -> &'static str {
         Reporter::Legate if is_unnamed => {
             "Run it again with `--provenance`, which names the line behind each array."
         }
-        Reporter::Legate if incident.holders.is_empty() || failure.requested.is_none() => {
+        Reporter::Legate if holders.is_empty() || failure.requested.is_none() => {
             "Pass the whole of the job's standard output."
         }
         Reporter::Legate | Reporter::Legion | Reporter::Mapper => {
@@ -353,24 +345,26 @@ fn rerun(failure: &Failure, incident: &Incident) -> &'static str {
 }
 
 fn advice(run: &Run, incident: &Incident) -> String {
-    let failure = &run.failures.all[incident.lead];
+    let failure = incident.failure;
     let line = run.strings.get(incident.blamed()).filter(|_| failure.reporter != Reporter::RmmLog);
     let setting = setting(run, failure);
     match incident.remedy {
-        Remedy::Release => match line.filter(|_| incident.witness.leak.is_none()) {
+        Remedy::Release => match line.filter(|_| incident.samples.leak.is_none()) {
             Some(line) => format!("Find the list, dict, closure or object that keeps the arrays of {line}, and keep only what you need."),
             None if failure.reporter.side() == Side::Legion => "Profile a run that is short enough to finish, which names the line whose arrays pile up.".into(),
             None => "Find what the loop allocates and does not free; more memory would only delay the failure.".into(),
         },
         Remedy::ShrinkRequest => {
-            let asker = match line {
+            let requester = match line {
                 None if failure.reporter == Reporter::Legate => "the line that asks (`--provenance` names it)",
                 line => line.unwrap_or("the code that asks"),
             };
-            let spread = if failure.reporter.side() == Side::Legion { format!(", or raise {setting}") } else { String::new() };
-            format!("Make {asker} work on smaller pieces{spread}.")
+            match failure.reporter.side() {
+                Side::Legion => format!("Make {requester} work on smaller pieces, or raise {setting}."),
+                _ => format!("Make {requester} work on smaller pieces."),
+            }
         }
-        Remedy::EnlargeMemory => enlarge(run, failure),
+        Remedy::EnlargeMemory => enlarge(failure, &setting),
         Remedy::ShrinkPool => match failure.free {
             Some(free) => format!("Lower {setting} below {} MiB, less some room for CUDA's own needs.", free.0 >> 20),
             None => format!("Lower {setting}, and check that no other process or rank takes the same memory."),
@@ -378,6 +372,6 @@ fn advice(run: &Run, incident: &Incident) -> String {
         Remedy::RaiseBound => "Raise the bound that the task's variant or mapper gives for its pool (in Legate, `allocation_pool_size`).".into(),
         Remedy::Reorder if failure.reporter == Reporter::PyTorch => "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or allocate the large tensors first.".into(),
         Remedy::Reorder => format!("Allocate the large arrays first or reuse them, or raise {setting}."),
-        Remedy::Rerun => rerun(failure, incident).into(),
+        Remedy::Rerun => rerun(incident).into(),
     }
 }

@@ -1,119 +1,131 @@
-//! Which failures are one: the same refusal on many GPUs or ranks, or told by several libraries.
+//! Joins the failures that are one event, so that each event is one finding.
+//!
+//! A job that runs out of memory often says so many times: on each GPU or rank, and through each
+//! library that passes the error on. Failures are first grouped by memory, cause and line. Then the
+//! groups that need the same remedy are merged, and so is a report that tells nothing new.
 
 use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Diagnosis;
 use super::holders::{Holder, holders};
-use super::remedy::{Remedy, Witness, remedy, witness};
+use super::remedy::{Remedy, remedy};
+use super::samples::Samples;
 use crate::Profile;
+use crate::analysis::memory::leak::Growth;
 use crate::link::{Block, Failure};
 use crate::model::{FailureIndex, Reporter, Sym};
 
 /// The failures behind one finding.
 pub struct Incident<'a> {
-    /// The one that tells the most.
-    pub lead: FailureIndex,
-    /// How many its reporter reports.
+    /// The position of `failure`, which is the one that tells the most.
+    pub index: FailureIndex,
+    pub failure: &'a Failure,
+    pub diagnosis: &'a Diagnosis,
+    /// How many failures the same reporter reports.
     pub count: u64,
-    /// The memories, or hosts, that refused.
-    pub memories: Vec<Sym>,
-    /// What was in the lead's way.
+    /// One of those for each memory or host.
+    pub per_memory: Vec<&'a Failure>,
+    /// The blocks that were alive at `failure`.
     pub blocks: Vec<&'a Block>,
     pub holders: Vec<Holder>,
-    pub witness: Witness<'a>,
+    pub samples: Samples<'a>,
     pub remedy: Remedy,
-    /// The line that asked, from whichever report names it.
-    pub asker: Option<Sym>,
+    /// The line that made the request, from whichever report names it.
+    pub requester: Option<Sym>,
 }
 
 impl Incident<'_> {
+    /// The leak that is to blame.
+    pub fn leak(&self) -> Option<&Growth> {
+        self.samples.leak.filter(|_| self.remedy == Remedy::Release)
+    }
+
     /// The line to change.
     pub fn blamed(&self) -> Option<Sym> {
-        let holder = self.holders.first().and_then(|holder| holder.name);
-        if self.remedy == Remedy::Release { holder.or(self.asker) } else { self.asker.or(holder) }
+        let (holder, requester) = (self.holders.first().and_then(|it| it.name), self.requester);
+        if self.remedy == Remedy::Release { holder.or(requester) } else { requester.or(holder) }
     }
 }
 
-/// How many figures a report gives.
-fn figures(failure: &Failure) -> usize {
+/// How many sizes a report gives.
+fn known_sizes(failure: &Failure) -> usize {
     [failure.requested, failure.held, failure.capacity, failure.free].iter().flatten().count()
 }
 
-/// The first failure of each memory, cause and asking line, with its blocks.
-fn firsts(profile: &Profile) -> Vec<Incident<'_>> {
-    let run = &profile.run;
-    let mut found = FxHashMap::<_, (FailureIndex, u64)>::default();
-    for ((at, failure), diagnosis) in run.failures.all.entries().zip(profile.diagnoses.iter()) {
-        let key = (
-            failure.reporter,
-            failure.memory_id,
-            failure.memory_name,
-            diagnosis.cause.name(),
-            failure.source,
-        );
-        found.entry(key).or_insert((at, 0)).1 += 1;
+/// An incident for the first failure of each reporter, memory, cause and line.
+fn grouped(profile: &Profile) -> Vec<Incident<'_>> {
+    let (run, mut groups) = (&profile.run, FxHashMap::default());
+    for (at, &Failure { reporter, memory_id, memory_name, source, .. }) in
+        run.failures.all.entries()
+    {
+        let key = (reporter, memory_id, memory_name, profile.diagnoses[at].cause.name(), source);
+        groups.entry(key).or_insert((at, 0, Vec::new())).1 += 1;
     }
-    let mut found: Vec<_> =
-        found.into_values().map(|(at, count)| (at, count, Vec::new())).collect();
-    found.sort_unstable_by_key(|&(at, ..)| at);
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_unstable_by_key(|&(at, ..)| at);
     for block in &run.failures.blocks {
-        let first = found.partition_point(|row| row.0 < block.failures.start);
-        let blocked = found[first..].iter_mut().take_while(|row| row.0 < block.failures.end);
-        blocked.for_each(|row| row.2.push(block));
+        let first = groups.partition_point(|&(at, ..)| at < block.failures.start);
+        let during = groups[first..].iter_mut().take_while(|(at, ..)| *at < block.failures.end);
+        during.for_each(|(.., blocks)| blocks.push(block));
     }
-    let mut witnesses = FxHashMap::default();
-    let incident = |(lead, count, blocks): (FailureIndex, u64, Vec<_>)| {
-        let (failure, holders) = (&run.failures.all[lead], holders(run, blocks.iter().copied()));
-        let own = failure.memory.filter(|_| failure.reporter == Reporter::RmmLog);
-        let witness =
-            *witnesses.entry((failure.reporter, own)).or_insert_with(|| witness(profile, failure));
-        let remedy = remedy(failure, profile.diagnoses[lead].cause, &holders, witness);
-        let memories = vec![failure.memory_id.unwrap_or(failure.memory_name)];
-        Incident { lead, count, memories, blocks, holders, witness, remedy, asker: failure.source }
+    let mut known_samples = FxHashMap::default();
+    let incident = |(index, count, blocks): (FailureIndex, u64, Vec<_>)| {
+        let (failure, diagnosis) = (&run.failures.all[index], &profile.diagnoses[index]);
+        let rmm_log = failure.memory.filter(|_| failure.reporter == Reporter::RmmLog);
+        let samples = known_samples.entry((failure.reporter, rmm_log));
+        let samples = *samples.or_insert_with(|| Samples::new(profile, failure, rmm_log));
+        let holders = holders(run, &blocks);
+        Incident {
+            index,
+            failure,
+            diagnosis,
+            count,
+            per_memory: vec![failure],
+            remedy: remedy(failure, diagnosis.cause, &holders, samples),
+            blocks,
+            holders,
+            samples,
+            requester: failure.source,
+        }
     };
-    found.into_iter().map(incident).collect()
+    groups.into_iter().map(incident).collect()
 }
 
 /// The run's incidents, in the order of the files.
 pub fn incidents(profile: &Profile) -> Vec<Incident<'_>> {
-    let failures = &profile.run.failures.all;
-    let mut all = firsts(profile);
+    let (mut all, mut merged) = (grouped(profile), Vec::<Incident>::new());
     // Those that tell the most come first, and take in the others.
-    all.sort_by_key(|it| {
-        (it.remedy == Remedy::Rerun, Reverse(figures(&failures[it.lead])), it.lead)
-    });
-    let mut merged = Vec::<Incident>::new();
-    let (mut alike, mut first_of_side) = (FxHashMap::default(), FxHashMap::default());
+    all.sort_by_key(|it| (it.remedy == Remedy::Rerun, Reverse(known_sizes(it.failure)), it.index));
+    let (mut alike, mut first_of_side) = (FxHashMap::<_, usize>::default(), FxHashMap::default());
     for incident in all {
-        let failure = &failures[incident.lead];
-        let (side, remedy) = (failure.reporter.side(), incident.remedy);
-        let is_a_lines =
+        let Incident { failure, remedy, .. } = incident;
+        let side = failure.reporter.side();
+        let blames_line =
             matches!(remedy, Remedy::Release | Remedy::ShrinkRequest | Remedy::RaiseBound);
-        let line = incident.blamed().filter(|_| is_a_lines && incident.witness.leak.is_none());
+        let line = incident.blamed().filter(|_| blames_line && incident.samples.leak.is_none());
         let key = (side, failure.kind, remedy, line);
         // When one rank aborts, the others' reports are cut short; and one library's error is
-        // passed on by the next, with fewer figures.
-        let adds_nothing = remedy == Remedy::Rerun || figures(failure) == 0;
-        let known = alike.get(&key).or(first_of_side.get(&side).filter(|_| adds_nothing));
-        match known.map(|&at: &usize| &mut merged[at]) {
-            Some(known) if failures[known.lead].reporter == failure.reporter => {
+        // passed on by the next, with fewer sizes.
+        let adds_nothing = remedy == Remedy::Rerun || known_sizes(failure) == 0;
+        if let Some(&at) = alike.get(&key).or(first_of_side.get(&side).filter(|_| adds_nothing)) {
+            let known = &mut merged[at];
+            known.requester = known.requester.or(incident.requester);
+            if known.failure.reporter == failure.reporter {
                 known.count += incident.count;
-                known.memories.extend(incident.memories);
-                known.asker = known.asker.or(incident.asker);
+                known.per_memory.push(failure);
             }
-            Some(known) => known.asker = known.asker.or(incident.asker),
-            None => {
-                alike.insert(key, merged.len());
-                first_of_side.entry(side).or_insert(merged.len());
-                merged.push(incident);
-            }
+        } else {
+            alike.insert(key, merged.len());
+            first_of_side.entry(side).or_insert(merged.len());
+            merged.push(incident);
         }
     }
     for incident in &mut merged {
         let mut seen = FxHashSet::default();
-        incident.memories.retain(|&memory| seen.insert(memory));
+        incident.per_memory.retain(|it| seen.insert(it.memory_id.unwrap_or(it.memory_name)));
     }
-    merged.sort_by_key(|incident| incident.lead);
+    merged.sort_by_key(|incident| incident.index);
     merged
 }

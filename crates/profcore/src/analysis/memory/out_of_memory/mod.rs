@@ -1,262 +1,65 @@
-//! Why each allocation failed: too few free bytes, or none in one piece.
+//! Explains a job that ran out of memory.
+//!
+//! [`cause`] says why each allocation failed, and [`incidents()`] joins the failures that are one
+//! event. For each of those, [`holders`] says who filled the memory, [`samples`] says what other
+//! logs show of it, and [`remedy`] picks what to change. The rule `out_of_memory` puts that into
+//! words.
 
+mod cause;
 mod holders;
 mod incidents;
 mod remedy;
+mod samples;
 mod tables;
 
+pub use cause::{Cause, Diagnosis, diagnose};
+pub use holders::Holder;
 pub use incidents::{Incident, incidents};
-pub use remedy::{Remedy, is_crowded_out};
+pub use remedy::{Remedy, others_hold_most};
 pub use tables::{FAILURE_BLOCKS, FAILURE_HOLDERS, FAILURES};
 
-use std::collections::BTreeMap;
+use crate::model::{Bytes, Percent, parameters};
 
-use crate::link::{Block, Failure, Run};
-use crate::model::{Bytes, FailureIndex, List, ReportedCause, Reporter, saturate};
-
-/// Why a request failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Cause {
-    /// The free bytes were too few.
-    Capacity,
-    /// They were enough, but no hole fits the request.
-    Fragmentation,
-    /// The text gives a reason of its own, which is neither.
-    Reported(&'static str),
-    /// The log cannot tell, for this reason.
-    Unknown(&'static str),
-}
-
-impl Cause {
-    /// The name used in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Capacity => "capacity",
-            Self::Fragmentation => "fragmentation",
-            Self::Reported(_) | Self::Unknown(_) => "unknown",
-        }
-    }
-}
-
-/// What is known of one failure.
-#[derive(Clone, Copy, Debug)]
-pub struct Diagnosis {
-    /// Why it happened.
-    pub cause: Cause,
-    /// The bytes of the instances that the log lists.
-    pub listed: Bytes,
-    /// The largest hole between two of them, if their addresses are known.
-    pub largest_hole: Option<Bytes>,
-    /// The bytes of the memory below the first of them and above the last.
-    pub outside: Option<Bytes>,
-}
-
-/// The blocks alive at one failure, kept in order of address with the holes between them.
-#[derive(Default)]
-struct Space {
-    ends: BTreeMap<(Bytes, usize), Bytes>,
-    holes: BTreeMap<Bytes, i64>,
-    bytes: i128,
-    unplaced: i64,
-}
-
-impl Space {
-    fn count_hole(&mut self, from: Option<Bytes>, to: Option<Bytes>, change: i64) {
-        let Some(size) = to.zip(from).map(|(to, from)| (to - from).max(Bytes::ZERO)) else {
-            return;
-        };
-        *self.holes.entry(size).or_default() += change;
-        if self.holes[&size] == 0 {
-            self.holes.remove(&size);
-        }
-    }
-
-    /// Adds a block if `change` is 1, and removes it if -1.
-    fn change(&mut self, position: usize, block: &Block, change: i64) {
-        self.bytes += i128::from(block.size * change);
-        let Some(start) = block.address else {
-            return self.unplaced += change * i64::from(block.size > Bytes::ZERO);
-        };
-        let (key, end) = ((start, position), start + block.size);
-        self.ends.remove(&key);
-        let below = self.ends.range(..key).next_back().map(|(_, &end)| end);
-        let above = self.ends.range(key..).next().map(|(key, _)| key.0);
-        self.count_hole(below, above, -change);
-        self.count_hole(below, Some(start), change);
-        self.count_hole(Some(end), above, change);
-        if change > 0 {
-            self.ends.insert(key, end);
-        }
-    }
-
-    fn judge(&self, failure: &Failure) -> Diagnosis {
-        let used = self
-            .ends
-            .first_key_value()
-            .zip(self.ends.last_key_value())
-            .filter(|_| self.unplaced == 0);
-        let used = used.map(|((first, _), (_, &end))| (first.0, end.max(first.0)));
-        let largest_hole =
-            used.map(|_| self.holes.last_key_value().map_or(Bytes::ZERO, |(&size, _)| size));
-        let outside = used
-            .zip(failure.capacity)
-            .map(|((low, high), capacity)| (capacity - (high - low)).max(Bytes::ZERO));
-        // The outside bytes lie at two ends. Addresses that were handed out earlier show some at each.
-        let at_one_end = used.zip(outside).map(|((low, high), outside)| {
-            let known = failure.addresses.clone().unwrap_or(low..high);
-            outside - (low - known.start).min(known.end - high).clamp(Bytes::ZERO, outside)
-        });
-        let listed = Bytes(saturate(self.bytes));
-        let held = failure.held.max((listed > Bytes::ZERO).then_some(listed));
-        if let Some(cause) = stated_cause(failure) {
-            return Diagnosis { cause, listed, largest_hole, outside };
-        }
-        let cause = match (failure.requested, failure.capacity, held) {
-            (Some(request), Some(capacity), held)
-                if capacity - held.unwrap_or_default() < request + capacity / 100 =>
-            {
-                Cause::Capacity
-            }
-            (None, ..) => Cause::Unknown("the size of the request is not in the text"),
-            (_, None, _) if failure.reporter == Reporter::RmmLog => {
-                Cause::Unknown("RMM does not log its limit, and `--capacity` was not given")
-            }
-            (_, None, _) | (.., None) => {
-                Cause::Unknown("the text ends before it says how much was in use")
-            }
-            (Some(request), ..) => match largest_hole.max(at_one_end) {
-                Some(room) if room < request => Cause::Fragmentation,
-                _ if failure.held.is_none_or(|held| held > listed) => {
-                    Cause::Unknown("enough bytes were free, but the list of instances is cut short")
-                }
-                _ if failure.reported_cause == Some(ReportedCause::EagerIncluded) => {
-                    Cause::Reported(
-                        "That capacity includes Legion's eager pool, which arrays cannot use",
-                    )
-                }
-                None if listed > Bytes::ZERO => Cause::Unknown(
-                    "enough bytes seem free, and the text has no addresses to show holes (Legate prints them from 26.01 on). Task pools and futures also take space unlisted",
-                ),
-                _ => Cause::Unknown(
-                    "the listed addresses may leave room for it, so something unlisted, such as a task's pool or another process, may hold that",
-                ),
-            },
-        };
-        Diagnosis { cause, listed, largest_hole, outside }
-    }
-}
-
-/// The cause of a failure whose report lists no holders, by its words and its few figures.
-fn stated_cause(failure: &Failure) -> Option<Cause> {
-    let exceeds =
-        |room: Option<Bytes>| room.zip(failure.requested).map(|(room, request)| request > room);
-    Some(match (failure.reported_cause, failure.reporter) {
-        (_, Reporter::Legate | Reporter::RmmLog) => return None,
-        _ if exceeds(failure.capacity) == Some(true) => Cause::Capacity,
-        (Some(ReportedCause::Full | ReportedCause::Limit), _) | (_, Reporter::Realm) => {
-            Cause::Capacity
-        }
-        (Some(ReportedCause::Fragmented | ReportedCause::PoolFragmented), _) => {
-            Cause::Fragmentation
-        }
-        (Some(ReportedCause::BoundTooLow), _) => {
-            Cause::Reported("The task's own pool was too small, whatever the memory had free")
-        }
-        (Some(ReportedCause::NoPool), _) => {
-            Cause::Reported("The task had reserved no pool there, whatever the memory had free")
-        }
-        (Some(ReportedCause::EagerFull), _) => Cause::Reported(
-            "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it",
-        ),
-        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(true) => Cause::Capacity,
-        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(false) => Cause::Fragmentation,
-        (_, Reporter::LegateAbort) => {
-            Cause::Unknown("its report is on standard output, and this text has only the abort")
-        }
-        (_, Reporter::Mapper) => Cause::Unknown("this mapper does not say what held the memory"),
-        _ => Cause::Unknown("the message does not say what held the memory"),
-    })
-}
-
-/// Why each of the run's failures happened.
-pub fn diagnose(run: &Run) -> List<FailureIndex, Diagnosis> {
-    let edges = |(at, block): (usize, &Block)| {
-        [(block.failures.start, 1, at), (block.failures.end, -1, at)]
-    };
-    let mut changes: Vec<_> = run.failures.blocks.iter().enumerate().flat_map(edges).collect();
-    changes.sort_unstable();
-    let (mut changes, mut space) = (changes.into_iter().peekable(), Space::default());
-    let judge = |(position, failure)| {
-        while let Some((_, change, at)) = changes.next_if(|change| change.0 <= position) {
-            space.change(at, &run.failures.blocks[at], change);
-        }
-        space.judge(failure)
-    };
-    run.failures.all.entries().map(judge).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::model::Strings;
-
-    /// A request to a memory of 100 bytes that holds blocks, each as its address and size.
-    fn diagnosis(request: i64, blocks: &[(i64, i64)]) -> Diagnosis {
-        let (mut space, name) = (Space::default(), Strings::default().intern("memory"));
-        for (at, &(address, size)) in blocks.iter().enumerate() {
-            let failures = FailureIndex::from(0)..FailureIndex::from(1);
-            let (address, size) = (Some(Bytes(address)), Bytes(size));
-            space.change(
-                at,
-                &Block {
-                    failures,
-                    instance: None,
-                    address,
-                    size,
-                    holder: None,
-                    created: None,
-                    store: None,
-                },
-                1,
-            );
-        }
-        space.judge(&Failure {
-            memory: None,
-            memory_id: None,
-            memory_name: name,
-            node: None,
-            kind: None,
-            file: name,
-            line: 1,
-            time: None,
-            requested: Some(Bytes(request)),
-            held: Some(Bytes(blocks.iter().map(|block| block.1).sum())),
-            capacity: Some(Bytes(100)),
-            task: None,
-            source: None,
-            reported_cause: None,
-            free: None,
-            flag: None,
-            host: None,
-            op: None,
-            addresses: None,
-            reporter: Reporter::Legate,
-        })
-    }
-
-    #[test]
-    fn too_few_free_bytes_are_capacity() {
-        assert_eq!(diagnosis(30, &[(1, 40), (41, 40)]).cause, Cause::Capacity);
-    }
-
-    #[test]
-    fn enough_bytes_in_small_holes_are_fragmentation() {
-        let found = diagnosis(30, &[(1, 20), (41, 20), (76, 20)]);
-        assert_eq!((found.cause, found.largest_hole), (Cause::Fragmentation, Some(Bytes(20))));
-    }
-
-    #[test]
-    fn a_hole_that_fits_leaves_the_cause_unknown() {
-        assert!(matches!(diagnosis(10, &[(1, 20), (76, 20)]).cause, Cause::Unknown(_)));
-    }
+parameters! {
+    /// Alignment wastes some bytes, so a memory counts as full if the free bytes exceed the request
+    /// by less than this share of its capacity.
+    alignment: Percent = Percent(1),
+    /// A request of this size is too large for any GPU and nearly any host. Outside Legion it gets
+    /// `shrink_request` even if the capacity is unknown.
+    huge_request: Bytes = Bytes::mib(1 << 20),
+    /// CuPy gives no capacity, so there a request of this size or more gets `shrink_request` if the
+    /// pool was nearly empty. A smaller one would fit on any GPU.
+    min_cupy_request: Bytes = Bytes::mib(1024),
+    /// CuPy's pool was nearly empty if it held less than this share of the request.
+    max_cupy_pool: Percent = Percent(10),
+    /// A line with this many arrays keeps them in some container. Fewer may be its operands.
+    many_arrays: u64 = 5,
+    /// Holders within this share of the largest count as equal, and the one with the most arrays
+    /// comes first, since it is the likeliest to be growing.
+    holder_tolerance: Percent = Percent(10),
+    /// `release` helps only if lines with many arrays hold this share of the bytes in use. Unless
+    /// the cause is `capacity`, they must hold this share of the capacity, where that is known.
+    min_release_share: Percent = Percent(50),
+    /// They may fall short by this share of the bytes in use, so that an even split still counts.
+    release_tolerance: Percent = Percent(5),
+    /// A second line with many arrays is named if it holds this share of the listed bytes, since
+    /// the first may then be only a part of the problem.
+    min_second_holder: Percent = Percent(20),
+    /// A leak must be this share of the samples' peak to get `release`. A small leak beside a large
+    /// working set is not why the job died.
+    min_leak_share: Percent = Percent(25),
+    /// A sampled GPU was full if its peak and the request come within this share of its capacity,
+    /// since samples miss the last moment. A leak on a GPU with room is ignored if another was
+    /// full.
+    full_gpu_tolerance: Percent = Percent(5),
+    /// Fewer samples could hide a leak, so they do not show that there was none.
+    min_samples: usize = 12,
+    /// If PyTorch's tensors are less than this share of what the GPU had in use, the advice is to
+    /// look for the other holder, since smaller batches would free little.
+    min_pytorch_share: Percent = Percent(50),
+    /// With no other evidence, a request of this share of the capacity gets `enlarge_memory`. A
+    /// smaller one fails only in a memory that something unknown has filled.
+    large_request: Percent = Percent(10),
+    /// This size takes the place of that share where Legion's message gives no capacity.
+    large_legion_request: Bytes = Bytes::mib(1),
 }

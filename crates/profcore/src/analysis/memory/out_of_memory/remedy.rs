@@ -1,188 +1,97 @@
-//! What would mend a job that ran out of memory.
+//! Picks what to change in a job that ran out of memory.
+//!
+//! The same cause can need opposite fixes: a full memory may hold a leak, or be too small. So the
+//! remedy also weighs the request, the holders and the samples, in one ordered list of cases. Where
+//! none of them decides, the remedy is to run again with more logs, and never a guess.
 
-use rustc_hash::FxHashMap;
-
-use super::Cause;
 use super::holders::Holder;
-use crate::Profile;
-use crate::analysis::memory::leak::{self, Growth};
-use crate::link::{Failure, Memory};
-use crate::model::{Bytes, ReportedCause, Reporter, Side, TextKind};
+use super::samples::Samples;
+use super::{Cause, PARAMETERS};
+use crate::link::Failure;
+use crate::model::{Bytes, ReportedCause, Reporter, Side, named};
 
-/// What to change.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Remedy {
-    /// A pile, or a leak, holds most of the memory.
-    Release,
-    /// The request alone exceeds it.
-    ShrinkRequest,
-    /// The working set does not fit.
-    EnlargeMemory,
-    /// Realm's own pool does not fit the device or the host.
-    ShrinkPool,
-    /// A task's bounded pool was too small.
-    RaiseBound,
-    /// Enough is free, but no hole fits.
-    Reorder,
-    /// The text cannot tell.
-    Rerun,
-}
-
-impl Remedy {
-    /// The name used in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Release => "release",
-            Self::ShrinkRequest => "shrink_request",
-            Self::EnlargeMemory => "enlarge_memory",
-            Self::ShrinkPool => "shrink_pool",
-            Self::RaiseBound => "raise_bound",
-            Self::Reorder => "reorder",
-            Self::Rerun => "rerun",
-        }
+named! {
+    /// What to change. The text of the rule `out_of_memory` explains each.
+    Remedy {
+        Release = "release",
+        ShrinkRequest = "shrink_request",
+        EnlargeMemory = "enlarge_memory",
+        ShrinkPool = "shrink_pool",
+        RaiseBound = "raise_bound",
+        Reorder = "reorder",
+        Rerun = "rerun",
     }
 }
 
-/// What other logs show of the memory that ran out.
-#[derive(Clone, Copy, Default)]
-pub struct Witness<'a> {
-    /// The leak that filled it.
-    pub leak: Option<&'a Growth>,
-    /// Whether it was watched for long enough to show one.
-    pub was_watched: bool,
-    /// The largest capacity that it may have.
-    pub capacity: Option<Bytes>,
-}
-
-/// Samples from which a leak would show.
-const ENOUGH_SAMPLES: usize = 12;
-
-/// A request that is too large for any GPU and nearly any host.
-const VAST: Bytes = Bytes(1 << 40);
-
-/// Whether a text log's `memory` is the one that refused, or lies in it.
-fn is_about(memory: &Memory, failure: &Failure) -> bool {
-    let Some(kind) = memory.text().and_then(|series| series.kind) else { return false };
-    let side = match kind {
-        TextKind::Arrays => Side::Legion,
-        TextKind::Rmm | TextKind::Gpu | TextKind::GpuProcess => Side::Gpu,
-        _ => Side::Host,
-    };
-    side == failure.reporter.side() && failure.reporter != Reporter::Realm
-}
-
-/// What the text logs of a run show of the memory behind `failure`.
-pub fn witness<'a>(profile: &'a Profile, failure: &Failure) -> Witness<'a> {
-    let memories = profile.run.machine.memories.entries();
-    let own = failure.memory.filter(|_| failure.reporter == Reporter::RmmLog);
-    let about: Vec<_> = memories
-        .filter(|&(at, memory)| own.map_or(is_about(memory, failure), |own| own == at))
-        .collect();
-    // A small leak beside a large working set is not why the job died.
-    let peak = about.iter().map(|&(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
-    let is_among = |memory| about.binary_search_by_key(&memory, |pair| pair.0).is_ok();
-    let leaks = leak::leaks(&profile.growth).filter(|leak| is_among(leak.memory));
-    let samples = |memory: &Memory| memory.text().map_or(0, |series| series.samples.len());
-    let is_device =
-        |memory: &&Memory| memory.text().is_some_and(|series| series.kind == Some(TextKind::Gpu));
-    // An error's GPU number may be remapped, so only the samples tell which GPU refused.
-    let fullness = about.iter().filter(|pair| is_device(&pair.1)).filter_map(|&(at, memory)| {
-        let needed = profile.occupancy[at].peak + failure.requested.unwrap_or_default();
-        let capacity = memory.static_capacity()?;
-        Some((&profile.run.strings[memory.id], needed >= capacity - capacity / 20))
-    });
-    let is_full: FxHashMap<_, _> = fullness.collect();
-    let is_any_full = is_full.values().any(|&full| full);
-    let is_on_another_gpu = |leak: &Growth| {
-        // The id of a process on a GPU starts with the GPU's.
-        let id = &profile.run.strings[profile.run.machine.memories[leak.memory].id];
-        let gpu = id.split(":pid:").next().unwrap_or(id);
-        is_full.get(gpu) == Some(&false) && is_any_full
-    };
-    let leaks = leaks.filter(|leak| leak.bytes() >= peak / 4 && !is_on_another_gpu(leak));
-    Witness {
-        leak: leaks.max_by_key(|leak| leak.bytes()),
-        was_watched: own.is_some()
-            || about.iter().any(|pair| samples(pair.1) >= ENOUGH_SAMPLES)
-                && !leak::growing(&profile.growth).any(is_among),
-        capacity: about
-            .iter()
-            .map(|pair| pair.1)
-            .filter(is_device)
-            .filter_map(Memory::static_capacity)
-            .max(),
-    }
-}
-
-/// Whether lines with many arrays hold most of the memory, so that releasing them would make room.
-fn piles_dominate(failure: &Failure, cause: Cause, holders: &[Holder]) -> bool {
-    let piled: Bytes =
-        holders.iter().filter(|holder| holder.has_many()).map(|holder| holder.bytes).sum();
-    let held =
-        failure.held.unwrap_or_default().max(holders.iter().map(|holder| holder.bytes).sum());
+/// Whether lines with many arrays hold so much that releasing those would make room.
+fn would_release_help(failure: &Failure, cause: Cause, holders: &[Holder], listed: Bytes) -> bool {
+    let releasable: Bytes =
+        holders.iter().filter(|it| it.has_many_arrays()).map(|it| it.bytes).sum();
+    let held = failure.held.unwrap_or_default().max(listed);
     // In a memory that is half empty, one line may hold all that is in use and still not fill it.
-    let least = match failure.capacity.filter(|_| cause != Cause::Capacity) {
-        Some(capacity) => capacity / 2,
-        None => held / 2 - held / 20,
+    let min_bytes = match failure.capacity.filter(|_| cause != Cause::Capacity) {
+        Some(capacity) => PARAMETERS.min_release_share.of(capacity),
+        None => PARAMETERS.min_release_share.of(held) - PARAMETERS.release_tolerance.of(held),
     };
     let lacking =
         failure.capacity.zip(failure.requested).map(|(all, request)| held + request - all);
-    holders.first().is_some_and(Holder::has_many) && piled >= least && Some(piled) >= lacking
+    holders.first().is_some_and(Holder::has_many_arrays)
+        && Some(releasable) >= lacking.max(Some(min_bytes))
 }
 
-/// Whether most of what was in use on the GPU was not PyTorch's.
-pub fn is_crowded_out(failure: &Failure) -> bool {
+/// Whether the request would fail even in an empty memory.
+fn is_too_large(failure: &Failure, request: Bytes, capacity: Option<Bytes>) -> bool {
+    let dwarfs_pool = failure.reporter == Reporter::CuPy
+        && request >= PARAMETERS.min_cupy_request
+        && failure.held.is_some_and(|held| held < PARAMETERS.max_cupy_pool.of(request));
+    let is_huge = failure.reporter.side() != Side::Legion && request >= PARAMETERS.huge_request;
+    capacity.map_or(dwarfs_pool || is_huge, |capacity| request > capacity)
+}
+
+/// Whether PyTorch failed on a GPU that was mostly in use by something else.
+pub fn others_hold_most(failure: &Failure) -> bool {
     let in_use = failure.capacity.zip(failure.free).map(|(all, free)| all - free);
     failure.reporter == Reporter::PyTorch
-        && in_use.zip(failure.held).is_some_and(|(in_use, own)| own < in_use / 2)
+        && in_use
+            .zip(failure.held)
+            .is_some_and(|(all, own)| own < PARAMETERS.min_pytorch_share.of(all))
 }
 
 /// The remedy for `failure`, whose memory these `holders` held.
-pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], witness: Witness) -> Remedy {
-    let capacity = failure.capacity.or(witness.capacity);
-    let request = failure.requested.unwrap_or_default();
-    // CuPy gives no capacity. A pool that is all but empty has been refused for the request's sake.
-    let dwarfs_pool = failure.reporter == Reporter::CuPy
-        && capacity.is_none()
-        && request >= Bytes::mib(1024)
-        && failure.held.is_some_and(|held| held < request / 10);
-    let is_vast = failure.reporter.side() != Side::Legion && capacity.is_none() && request >= VAST;
-    let is_listed = !holders.is_empty() && failure.reporter != Reporter::RmmLog;
-    let is_cut = failure.reporter == Reporter::Legate
-        && failure
-            .held
-            .is_none_or(|held| holders.iter().map(|holder| holder.bytes).sum::<Bytes>() < held);
-    // A small request fails only in a memory that something else has filled.
-    let is_large = request >= capacity.map_or(Bytes::mib(1), |capacity| capacity / 10);
+pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], samples: Samples) -> Remedy {
+    use ReportedCause::*;
+    let (reporter, request) = (failure.reporter, failure.requested.unwrap_or_default());
+    let capacity = failure.capacity.or(samples.capacity);
+    let listed = holders.iter().map(|holder| holder.bytes).sum();
+    // The holders in RMM's log are streams, which say nothing of the program's lines.
+    let lists_lines = !holders.is_empty() && reporter != Reporter::RmmLog;
+    let is_cut_short =
+        reporter == Reporter::Legate && failure.held.is_none_or(|held| listed < held);
+    let is_large = match capacity {
+        Some(capacity) => request >= PARAMETERS.large_request.of(capacity),
+        None => reporter == Reporter::Legion && request >= PARAMETERS.large_legion_request,
+    };
     match failure.reported_cause {
-        _ if failure.reporter == Reporter::Realm => Remedy::ShrinkPool,
-        Some(ReportedCause::CopyBuffers) => Remedy::EnlargeMemory,
-        _ if capacity.is_some_and(|capacity| request > capacity) || dwarfs_pool || is_vast => {
-            Remedy::ShrinkRequest
+        _ if reporter == Reporter::Realm => Remedy::ShrinkPool,
+        Some(CopyBuffers) => Remedy::EnlargeMemory,
+        _ if is_too_large(failure, request, capacity) => Remedy::ShrinkRequest,
+        Some(BoundTooLow | PoolFragmented | NoPool) => Remedy::RaiseBound,
+        Some(EagerFull) => Remedy::EnlargeMemory,
+        _ if lists_lines && would_release_help(failure, cause, holders, listed) => {
+            holders[0].name.map_or(Remedy::Rerun, |_| Remedy::Release)
         }
-        Some(
-            ReportedCause::BoundTooLow | ReportedCause::PoolFragmented | ReportedCause::NoPool,
-        ) => Remedy::RaiseBound,
-        Some(ReportedCause::EagerFull) => Remedy::EnlargeMemory,
-        _ if is_listed && piles_dominate(failure, cause, holders) => match holders[0].name {
-            Some(_) => Remedy::Release,
-            None => Remedy::Rerun,
-        },
-        _ if witness.leak.is_some() && !is_listed => Remedy::Release,
-        _ if is_cut => Remedy::Rerun,
+        _ if samples.leak.is_some() && !lists_lines => Remedy::Release,
+        _ if is_cut_short => Remedy::Rerun,
         _ if cause == Cause::Fragmentation => Remedy::Reorder,
-        _ if is_crowded_out(failure) => Remedy::Rerun,
-        Some(ReportedCause::EagerIncluded) => Remedy::EnlargeMemory,
-        _ => match failure.reporter {
-            Reporter::Legate | Reporter::RmmLog if cause != Cause::Capacity => Remedy::Rerun,
-            Reporter::Legate | Reporter::RmmLog | Reporter::Mapper | Reporter::Killer => {
+        _ if others_hold_most(failure) => Remedy::Rerun,
+        Some(EagerIncluded) => Remedy::EnlargeMemory,
+        _ => match reporter {
+            Reporter::Legate | Reporter::RmmLog if cause == Cause::Capacity => {
                 Remedy::EnlargeMemory
             }
-            Reporter::LegateAbort => Remedy::Rerun,
-            _ if witness.was_watched => Remedy::EnlargeMemory,
-            _ if is_large && (capacity.is_some() || failure.reporter == Reporter::Legion) => {
-                Remedy::EnlargeMemory
-            }
+            Reporter::Legate | Reporter::RmmLog | Reporter::LegateAbort => Remedy::Rerun,
+            Reporter::Mapper | Reporter::Killer => Remedy::EnlargeMemory,
+            _ if samples.would_show_leak || is_large => Remedy::EnlargeMemory,
             _ => Remedy::Rerun,
         },
     }

@@ -1,0 +1,75 @@
+//! Finds what samples and other text logs show of the memory that ran out.
+//!
+//! An error message is one moment, so it cannot tell a leak from a working set that is too large.
+//! Samples can. A message's GPU number may be remapped, so every series of the same side (GPU, host
+//! or Legion) counts, and only the samples tell which GPU was full.
+
+use rustc_hash::FxHashMap;
+
+use super::PARAMETERS;
+use crate::Profile;
+use crate::analysis::memory::leak::{self, Growth};
+use crate::link::{Failure, Memory};
+use crate::model::{Bytes, MemoryIndex, Reporter, Side, TextKind};
+
+/// What text logs show of the memory that ran out.
+#[derive(Clone, Copy)]
+pub struct Samples<'a> {
+    /// The leak that filled it.
+    pub leak: Option<&'a Growth>,
+    /// Whether the logs are long enough to show a leak, and no series of samples grows.
+    pub would_show_leak: bool,
+    /// The capacity of the largest sampled GPU.
+    pub capacity: Option<Bytes>,
+}
+
+/// Whether a text log's `memory` may be the one that ran out, or lie in it.
+fn is_about(memory: &Memory, reporter: Reporter) -> bool {
+    let side = match memory.text().and_then(|series| series.kind) {
+        None => return false,
+        Some(TextKind::Arrays) => Side::Legion,
+        Some(TextKind::Rmm | TextKind::Gpu | TextKind::GpuProcess) => Side::Gpu,
+        Some(_) => Side::Host,
+    };
+    side == reporter.side() && reporter != Reporter::Realm
+}
+
+impl<'a> Samples<'a> {
+    /// `rmm_log` is the memory of RMM's log, if that reports `failure`. No other then counts.
+    pub fn new(profile: &'a Profile, failure: &Failure, rmm_log: Option<MemoryIndex>) -> Self {
+        let memories = &profile.run.machine.memories;
+        let counts =
+            |at| rmm_log.map_or(is_about(&memories[at], failure.reporter), |own| own == at);
+        let about = || memories.entries().filter(|&(at, _)| counts(at));
+        let gpus = about().filter_map(|(at, memory)| {
+            let is_gpu = memory.text()?.kind == Some(TextKind::Gpu);
+            Some((at, memory.static_capacity().filter(|_| is_gpu)?))
+        });
+        let fullness = gpus.clone().map(|(at, capacity)| {
+            let needed = profile.occupancy[at].peak + failure.requested.unwrap_or_default();
+            (
+                &profile.run.strings[memories[at].id],
+                needed >= capacity - PARAMETERS.full_gpu_tolerance.of(capacity),
+            )
+        });
+        let is_full: FxHashMap<_, _> = fullness.collect();
+        let is_any_full = is_full.values().any(|&full| full);
+        let is_on_another_gpu = |memory: &Memory| {
+            // The id of a process on a GPU starts with the GPU's.
+            let gpu = profile.run.strings[memory.id].split(":pid:").next().unwrap_or_default();
+            is_any_full && is_full.get(gpu) == Some(&false)
+        };
+        let peak = about().map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
+        let leaks = leak::leaks(&profile.growth)
+            .filter(|leak| counts(leak.memory) && !is_on_another_gpu(&memories[leak.memory]))
+            .filter(|leak| leak.bytes() >= PARAMETERS.min_leak_share.of(peak));
+        let mut series = about().filter_map(|(_, memory)| memory.text());
+        let is_long = series.any(|series| series.samples.len() >= PARAMETERS.min_samples);
+        Self {
+            leak: leaks.max_by_key(|leak| leak.bytes()),
+            would_show_leak: rmm_log.is_some()
+                || is_long && !leak::growing(&profile.growth).any(counts),
+            capacity: gpus.map(|(_, capacity)| capacity).max(),
+        }
+    }
+}
