@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::Profile;
-use crate::analysis::memory::leak::{Evidence, Excuse, Growth, Verdict};
+use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
 use crate::finding::{Confidence, Finding};
 use crate::link::CapacityModel;
 use crate::model::words::{self, size};
@@ -19,12 +19,12 @@ fn is_news(profile: &Profile, row: &Growth) -> bool {
         (row.trend.bytes, profile.cached.held(row.memory, &profile.occupancy).peak());
     match (row.trend.verdict, row.excuse) {
         (Verdict::Leak, _) => true,
-        (Verdict::History, Some(Excuse::OneArray)) => bytes >= own_peak / 10,
-        (Verdict::History, _) | (Verdict::Growth, Some(Excuse::MaybeCached)) => {
+        (Verdict::History, Some(NotLeakReason::OneArray)) => bytes >= own_peak / 10,
+        (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => {
             bytes >= own_peak / 4
         }
         // A finished profile judges Legion's memories itself.
-        (_, Some(Excuse::LegionsOwn)) => !profile.checks.complete && bytes >= held.peak / 4,
+        (_, Some(NotLeakReason::LegionsOwn)) => !profile.checks.complete && bytes >= held.peak / 4,
         (Verdict::Growth, _) => half_full && bytes >= held.peak / 4,
         (Verdict::Cache, _) => bytes >= held.peak / 2,
         _ => false,
@@ -130,7 +130,7 @@ fn message(
         (_, Verdict::Cache, _) => {
             format!("{name} fills with {bytes} of arrays that the program has dropped")
         }
-        (Some(source), ..) if row.excuse == Some(Excuse::OneArray) => {
+        (Some(source), ..) if row.excuse == Some(NotLeakReason::OneArray) => {
             format!("{source} grows one array by {bytes} in {name}")
         }
         (Some(source), Verdict::Leak, Evidence::Arrays) => format!(
@@ -203,20 +203,20 @@ fn meaning(row: &Growth) -> String {
     let confidence = format!("Confidence is {}", row.confidence.name());
     match (row.excuse, row.evidence) {
         _ if row.trend.verdict == Verdict::Cache => "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full.".into(),
-        (Some(Excuse::ReadLater(_)), _) => {
+        (Some(NotLeakReason::ReadLater(_)), _) => {
             let reader = row.later_reader.as_deref().unwrap_or("The program");
             format!("{reader} reads it later, so it may be meant, as a history is.")
         }
-        (Some(Excuse::ReadOnHost), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
-        (Some(Excuse::DroppedLater), _) => "It is dropped later, but a longer loop needs more memory.".into(),
-        (Some(Excuse::LoopEnds), _) => "Nothing reads it again, but the loop ends well before the run does.".into(),
-        (Some(Excuse::OneArray), _) => "Each step copies it into a larger one.".into(),
-        (Some(Excuse::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
-        (Some(Excuse::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
-        (Some(Excuse::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
-        (Some(Excuse::StartUp), _) => "The process may only have been loading its libraries.".into(),
-        (Some(Excuse::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
-        (Some(Excuse::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
+        (Some(NotLeakReason::ReadOnHost), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
+        (Some(NotLeakReason::DroppedLater), _) => "It is dropped later, but a longer loop needs more memory.".into(),
+        (Some(NotLeakReason::LoopEnds), _) => "Nothing reads it again, but the loop ends well before the run does.".into(),
+        (Some(NotLeakReason::OneArray), _) => "Each step copies it into a larger one.".into(),
+        (Some(NotLeakReason::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
+        (Some(NotLeakReason::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
+        (Some(NotLeakReason::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
+        (Some(NotLeakReason::StartUp), _) => "The process may only have been loading its libraries.".into(),
+        (Some(NotLeakReason::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
+        (Some(NotLeakReason::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
         (None, Evidence::Arrays) => format!("{confidence}."),
         (None, Evidence::LegateLog) => format!("{confidence}. Legate's log has no source lines and no reads, so it may be meant, as a history is."),
@@ -230,12 +230,12 @@ fn advice(profile: &Profile, row: &Growth) -> String {
     match (row.excuse, row.evidence) {
         _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_expected > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
-        (Some(Excuse::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
-        (Some(Excuse::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
-        (Some(Excuse::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
-        (Some(Excuse::LegionsOwn), _) => "Record a run that finishes, as with `--duration`, whose profile tells them apart.".into(),
-        (Some(Excuse::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
-        (Some(Excuse::FewSteps | Excuse::Brief | Excuse::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
+        (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
+        (Some(NotLeakReason::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
+        (Some(NotLeakReason::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
+        (Some(NotLeakReason::LegionsOwn), _) => "Record a run that finishes, as with `--duration`, whose profile tells them apart.".into(),
+        (Some(NotLeakReason::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
+        (Some(NotLeakReason::FewSteps | NotLeakReason::Brief | NotLeakReason::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
         (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),
         (None, Evidence::Arrays) => "Find the list, dict, closure or object that keeps what this line writes, and keep only what you need.".into(),

@@ -1,9 +1,9 @@
 //! Whether memory leaks: a verdict on each line in each of Legion's memories, and on each memory
 //! of a text log.
 
-mod lines;
-mod pile;
+mod allocations;
 mod processes;
+mod retained;
 mod text_logs;
 mod trend;
 
@@ -12,14 +12,14 @@ use std::borrow::Cow;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-pub use pile::Excuse;
+pub use retained::NotLeakReason;
 use serde::{Deserialize, Serialize};
 pub use trend::Verdict;
 
-use self::lines::Contents;
-pub use self::lines::Peaks;
-use self::pile::{Pile, Step};
+use self::allocations::Contents;
+pub use self::allocations::Peaks;
 use self::processes::{Phases, Process};
+use self::retained::{Pile, Step};
 use self::trend::{LEAK_STEPS, Trend};
 use super::cached::Cached;
 use super::occupancy::Occupancies;
@@ -80,7 +80,7 @@ pub struct Growth {
     /// The verdict, with its spans in time.
     pub trend: Trend,
     /// Why a pile is no leak.
-    pub excuse: Option<Excuse>,
+    pub excuse: Option<NotLeakReason>,
     /// The bytes gained in a second, if the times are real.
     pub per_second: Option<f64>,
     /// For a sampled memory, the bytes gained from one sample to the next.
@@ -107,8 +107,8 @@ fn trend_of(verdict: Verdict, steps: &[Step]) -> Trend {
         .unwrap_or_default()
     };
     let steady = &steps[steps.len() / 4..];
-    let slope = (span(steady), pile::bytes(steady.get(1..).unwrap_or_default()));
-    Trend { verdict, steps: steps.len(), span: span(steps), bytes: pile::bytes(steps), slope }
+    let slope = (span(steady), retained::bytes(steady.get(1..).unwrap_or_default()));
+    Trend { verdict, steps: steps.len(), span: span(steps), bytes: retained::bytes(steps), slope }
 }
 
 impl Growth {
@@ -127,7 +127,7 @@ impl Growth {
         memory: MemoryIndex,
         evidence: Evidence,
         trend: Trend,
-        excuse: Option<Excuse>,
+        excuse: Option<NotLeakReason>,
         confidence: Confidence,
     ) -> Self {
         let (source, reader, later_reader, per_second, per_sample, until_full) = Default::default();
@@ -162,7 +162,7 @@ impl Growth {
             .filter(|series| evidence == Evidence::Samples && series.samples.len() > 1)
             .map(|series| series.span.len().as_f64() / (series.samples.len() - 1) as f64);
         let goes_on = trend.verdict == Verdict::Leak
-            || trend.verdict == Verdict::History && excuse == Some(Excuse::OneArray);
+            || trend.verdict == Verdict::History && excuse == Some(NotLeakReason::OneArray);
         let held = inputs.occupancy[memory].live.at(trend.span.stop)
             - inputs.cached.bytes[memory].at(trend.span.stop);
         let room = described
@@ -184,17 +184,18 @@ impl Growth {
 fn judge_lines(run: &LinkedNode, contents: Contents) -> Vec<Growth> {
     let Contents { memory, evidence, setting, lines, abandoned } = contents;
     let of_line = |(source, pieces): (Option<Cow<str>>, Vec<_>)| {
-        let Pile { verdict, excuse, steps, reader, confidence } = pile::judge(&pieces, &setting);
+        let Pile { verdict, excuse, steps, reader, confidence } =
+            retained::judge(&pieces, &setting);
         let growth = Growth::new(memory, evidence, trend_of(verdict, &steps), excuse, confidence);
-        let later = if let Some(Excuse::ReadLater(op)) = excuse { op } else { None };
+        let later = if let Some(NotLeakReason::ReadLater(op)) = excuse { op } else { None };
         let [reader, later_reader] =
             [reader, later].map(|op| run.op_label(op).map(Cow::into_owned));
         Growth { source: source.map(Cow::into_owned), reader, later_reader, ..growth }
     };
     let mut all: Vec<_> = lines.into_iter().map(of_line).collect();
     // A pile that is dropped at once filled the memory while it was held.
-    let was_held = all.iter().any(|growth| growth.excuse == Some(Excuse::DroppedLater));
-    let cache = pile::cache(&abandoned, &setting).filter(|_| !was_held).map(|steps| {
+    let was_held = all.iter().any(|growth| growth.excuse == Some(NotLeakReason::DroppedLater));
+    let cache = retained::cache(&abandoned, &setting).filter(|_| !was_held).map(|steps| {
         Growth::new(memory, evidence, trend_of(Verdict::Cache, &steps), None, Confidence::Medium)
     });
     all.extend(cache);
@@ -227,7 +228,7 @@ fn judge_text(
         Verdict::Leak if trend.steps >= 2 * LEAK_STEPS => Confidence::Medium,
         _ => Confidence::Low,
     };
-    let excuse = excuse.or((trend.verdict == Verdict::Growth).then_some(Excuse::FewSteps));
+    let excuse = excuse.or((trend.verdict == Verdict::Growth).then_some(NotLeakReason::FewSteps));
     Growth::new(memory, evidence, trend, excuse, confidence)
 }
 
@@ -247,7 +248,7 @@ fn excuse_other_jobs(run: &RunMetadata, all: &mut [Growth]) {
     for row in all.iter_mut().filter(|row| row.trend.verdict == Verdict::Leak) {
         if recorded(row, TextKind::Gpu).and_then(|gpu| grows.get(gpu)) == Some(&false) {
             (row.trend.verdict, row.excuse, row.confidence) =
-                (Verdict::Growth, Some(Excuse::OtherJobs), Confidence::Low);
+                (Verdict::Growth, Some(NotLeakReason::OtherJobs), Confidence::Low);
         }
     }
 }
@@ -255,8 +256,9 @@ fn excuse_other_jobs(run: &RunMetadata, all: &mut [Growth]) {
 /// Judges one node's arrays and instances, given the peak of each memory.
 pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
     let node = uses.node;
-    let of_arrays = arrays::of(node).map(|own| lines::of_arrays(node, own, peaks));
-    let all = of_arrays.into_iter().flatten().chain(lines::of_instances(uses, peaks, is_complete));
+    let of_arrays = arrays::of(node).map(|own| allocations::of_arrays(node, own, peaks));
+    let all =
+        of_arrays.into_iter().flatten().chain(allocations::of_instances(uses, peaks, is_complete));
     all.flat_map(|contents| judge_lines(node, contents)).collect()
 }
 
@@ -287,7 +289,7 @@ pub fn reduce(inputs: &LeakInputs, answers: Vec<Vec<Growth>>) -> Vec<Growth> {
     );
     excuse_other_jobs(run, &mut all);
     for (log, memory) in run.lone_legate_logs() {
-        let contents = lines::of_log(&peaks, log, memory).into_iter();
+        let contents = allocations::of_log(&peaks, log, memory).into_iter();
         all.extend(contents.flat_map(|contents| judge_lines(&run.texts, contents)));
     }
     let mut all: Vec<_> = all.into_iter().map(|growth| growth.with_rates(inputs)).collect();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::LeakInputs;
-use super::pile::Excuse;
+use super::retained::NotLeakReason;
 use super::trend::Trend;
 use crate::link::{LogMetadata, Memory, TextSeries};
 use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, TextKind, merge_spans};
@@ -177,15 +177,15 @@ impl Process {
         inputs: &LeakInputs,
         memory: MemoryIndex,
         trend: &Trend,
-    ) -> Option<Excuse> {
+    ) -> Option<NotLeakReason> {
         // Imports take ever larger libraries, where a loop takes the same in each turn.
         let (live, span) = (&inputs.occupancy[memory].live, trend.span);
         let early = live.at(span.start + span.len() / 2) - live.at(span.start);
         let speeds_up = self.climbs_little(trend) && early < trend.bytes / 4;
         let filled = live.at(span.start) - live.at(self.first_launch) - FIRST_CALLS;
         match trend.bytes <= legions_part(inputs, span, filled.max(Bytes::ZERO)) {
-            true => Some(Excuse::LegionsOwn),
-            false => (self.may_be_importing || speeds_up).then_some(Excuse::StartUp),
+            true => Some(NotLeakReason::LegionsOwn),
+            false => (self.may_be_importing || speeds_up).then_some(NotLeakReason::StartUp),
         }
     }
 }

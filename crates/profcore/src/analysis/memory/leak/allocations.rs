@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::pile::{Piece, Setting};
+use super::retained::{Allocation, LeakContext};
 use super::{Evidence, least};
 use crate::analysis::memory::uses::Uses;
 use crate::legate::arrays;
@@ -19,27 +19,28 @@ use crate::model::{Bytes, List, MemoryIndex, Nanos, Span};
 pub struct Contents<'a> {
     pub memory: MemoryIndex,
     pub evidence: Evidence,
-    pub setting: Setting,
+    pub setting: LeakContext,
     /// Each line, or else task, with its pieces in the order of their making.
-    pub lines: Vec<(Option<Cow<'a, str>>, Vec<Piece>)>,
+    pub lines: Vec<(Option<Cow<'a, str>>, Vec<Allocation>)>,
     /// The fields that are left with no array, each as made when it was first written.
-    pub abandoned: Vec<Piece>,
+    pub abandoned: Vec<Allocation>,
 }
 
-type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), FxHashMap<Option<Cow<'a, str>>, Vec<Piece>>>;
+type Sorted<'a> =
+    FxHashMap<(MemoryIndex, Evidence), FxHashMap<Option<Cow<'a, str>>, Vec<Allocation>>>;
 
 /// The most that each memory held.
 pub type Peaks = List<MemoryIndex, Bytes>;
 
 fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: LaunchIndex) -> Vec<Contents<'a>> {
     let of_memory =
-        |((memory, evidence), lines): ((MemoryIndex, Evidence), FxHashMap<_, Vec<Piece>>)| {
+        |((memory, evidence), lines): ((MemoryIndex, Evidence), FxHashMap<_, Vec<Allocation>>)| {
             let mut lines: Vec<_> = lines.into_iter().collect();
             lines
                 .iter_mut()
                 .for_each(|(_, pieces)| pieces.sort_by_key(|piece| (piece.made, piece.time)));
             let least = least(peaks[memory], evidence);
-            let setting = Setting::new(lines.iter().flat_map(|line| &line.1), end, least);
+            let setting = LeakContext::new(lines.iter().flat_map(|line| &line.1), end, least);
             Contents { memory, evidence, setting, lines, abandoned: Vec::new() }
         };
     sorted.into_iter().map(of_memory).collect()
@@ -58,7 +59,8 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
         _ => (LaunchIndex::default(), program.end_of_work()),
     };
     let within = |tick: LaunchIndex| LaunchIndex(tick.min(end).since(start));
-    let (mut sorted, mut abandoned) = (Sorted::default(), FxHashMap::<_, Vec<Piece>>::default());
+    let (mut sorted, mut abandoned) =
+        (Sorted::default(), FxHashMap::<_, Vec<Allocation>>::default());
     for array in inside.clone() {
         let confidence = match array.basis {
             Basis::Logged | Basis::Proven if array.sure_of_writer => Confidence::High,
@@ -67,7 +69,7 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
         };
         let outlasts_window = array.state == State::Cached && array.held_until >= end;
         for part in &array.parts {
-            let piece = Piece {
+            let piece = Allocation {
                 bytes: part.bytes,
                 made: within(array.first_write.launch),
                 time: array.first_write.span.start,
@@ -83,7 +85,8 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
             let lines = sorted.entry((part.memory, Evidence::Arrays)).or_default();
             lines.entry(run.op_label(Some(array.last_write.op))).or_default().push(piece);
             if let Some(made) = array.field_made.filter(|_| piece.state == State::Cached) {
-                let piece = Piece { made: within(made.launch), time: made.span.start, ..piece };
+                let piece =
+                    Allocation { made: within(made.launch), time: made.span.start, ..piece };
                 abandoned.entry(part.memory).or_default().push(piece);
             }
         }
@@ -117,7 +120,7 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
         let (life, uses) = (run.life(instance), uses.lifespan(instance));
         let first = uses.map_or((life, instance.op()), |uses| uses.first);
         let held_until = within(clock.at(life.stop));
-        let piece = Piece {
+        let piece = Allocation {
             bytes: instance.size,
             made: within(clock.of_use(run, first)),
             time: first.0.start,
@@ -154,7 +157,7 @@ pub fn of_log<'a>(peaks: &Peaks, log: &LegateLog, memory: MemoryIndex) -> Vec<Co
     let end = LaunchIndex(log.arrays.len() as u32);
     let piece = |(at, array): (u32, &LoggedArray)| {
         let held_until = array.dropped.map_or(end, |release| LaunchIndex(release.arrays_before));
-        Piece {
+        Allocation {
             bytes: array.size,
             made: LaunchIndex(at),
             time: array.made.unwrap_or_default(),

@@ -13,7 +13,7 @@ use crate::model::{Bytes, Nanos, OpId, Span, Steps};
 
 /// What one array or instance has of one memory.
 #[derive(Clone, Copy, Debug)]
-pub struct Piece {
+pub struct Allocation {
     pub bytes: Bytes,
     pub made: LaunchIndex,
     /// When it was made.
@@ -28,7 +28,7 @@ pub struct Piece {
 }
 
 /// What a memory's lines are judged against.
-pub struct Setting {
+pub struct LeakContext {
     /// The end of the work.
     pub end: LaunchIndex,
     /// The place up to which every drop is known.
@@ -45,13 +45,13 @@ fn moment(tick: LaunchIndex) -> Nanos {
     Nanos(tick.0.into())
 }
 
-impl Setting {
+impl LeakContext {
     pub fn new<'a>(
-        pieces: impl Iterator<Item = &'a Piece>,
+        pieces: impl Iterator<Item = &'a Allocation>,
         end: LaunchIndex,
         least: Bytes,
     ) -> Self {
-        let until = |piece: &Piece| {
+        let until = |piece: &Allocation| {
             if piece.state == State::Cached { piece.held_until } else { end.next() }
         };
         let lives =
@@ -68,7 +68,7 @@ impl Setting {
 
 /// Why a pile is no leak.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Excuse {
+pub enum NotLeakReason {
     /// This operation reads it later.
     ReadLater(Option<OpId>),
     /// About as many arrays are later read in the program's own thread; the log does not say which.
@@ -105,7 +105,7 @@ pub struct Step {
 #[derive(Debug)]
 pub struct Pile {
     pub verdict: Verdict,
-    pub excuse: Option<Excuse>,
+    pub excuse: Option<NotLeakReason>,
     pub steps: Vec<Step>,
     /// The operation that last read most of them.
     pub reader: Option<OpId>,
@@ -113,7 +113,7 @@ pub struct Pile {
 }
 
 /// The rises of `pieces`, which are in order. Pieces that are much closer than usual are one.
-fn steps(pieces: &[&Piece]) -> Vec<Step> {
+fn steps(pieces: &[&Allocation]) -> Vec<Step> {
     let pauses = || pieces.windows(2).map(|pair| pair[1].made.since(pair[0].made));
     // The usual pause is the one that a random moment falls in, the longest aside.
     let mut sorted: Vec<_> = pauses().map(u64::from).collect();
@@ -124,9 +124,10 @@ fn steps(pieces: &[&Piece]) -> Vec<Step> {
         covered += pause;
         2 * covered >= total
     });
-    let together =
-        |a: &&Piece, b: &&Piece| u64::from(b.made.since(a.made)) <= usual.unwrap_or(0) / 4;
-    let step = |burst: &[&Piece]| Step {
+    let together = |a: &&Allocation, b: &&Allocation| {
+        u64::from(b.made.since(a.made)) <= usual.unwrap_or(0) / 4
+    };
+    let step = |burst: &[&Allocation]| Step {
         tick: burst[0].made,
         time: burst[0].time,
         bytes: burst.iter().map(|piece| piece.bytes).sum(),
@@ -148,7 +149,7 @@ pub fn bytes(steps: &[Step]) -> Bytes {
 }
 
 /// The share of the bytes of `pieces` for which `test` holds.
-fn share(pieces: &[&Piece], test: impl Fn(&Piece) -> bool) -> f64 {
+fn share(pieces: &[&Allocation], test: impl Fn(&Allocation) -> bool) -> f64 {
     let sum = |only: bool| {
         pieces.iter().filter(|piece| !only || test(piece)).map(|piece| piece.bytes).sum::<Bytes>()
     };
@@ -156,7 +157,7 @@ fn share(pieces: &[&Piece], test: impl Fn(&Piece) -> bool) -> f64 {
 }
 
 /// The steps of one array that is copied into a larger one again and again.
-fn one_growing(pieces: &[&Piece], setting: &Setting) -> Option<Vec<Step>> {
+fn one_growing(pieces: &[&Allocation], setting: &LeakContext) -> Option<Vec<Step>> {
     let (mut largest, mut steps, mut peers) = (*pieces.first()?, Vec::new(), 0);
     for &piece in pieces {
         peers += usize::from(piece.bytes > largest.bytes / 2);
@@ -179,12 +180,12 @@ fn one_growing(pieces: &[&Piece], setting: &Setting) -> Option<Vec<Step>> {
 }
 
 /// Judges the pieces of one line, which are in the order of their making.
-pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
+pub fn judge(pieces: &[Allocation], setting: &LeakContext) -> Pile {
     let all: Vec<_> = pieces.iter().collect();
     let count = |state| all.iter().filter(|piece| piece.state == state).count();
     // A line that never drops is taken to go on so, where the last drops are not yet known.
     let never_drops = count(State::Cached) == 0 && count(State::Held) >= 3;
-    let is_known = |piece: &&Piece| {
+    let is_known = |piece: &&Allocation| {
         never_drops || piece.state != State::Unknown || piece.held_until >= setting.end
     };
     let known: Vec<_> = all.iter().copied().filter(is_known).collect();
@@ -194,14 +195,14 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
     // A working set, a queue and a cache of bounded size all drop as they go. So only what has
     // outlived everything that the line dropped meanwhile is surplus.
     let is_dropped =
-        |piece: &&&Piece| piece.state == State::Cached && piece.held_until <= last_made;
+        |piece: &&&Allocation| piece.state == State::Cached && piece.held_until <= last_made;
     let longest = known
         .iter()
         .filter(is_dropped)
         .map(|piece| piece.held_until.since(piece.made))
         .max()
         .unwrap_or(0);
-    let stays = |piece: &Piece| {
+    let stays = |piece: &Allocation| {
         piece.state != State::Cached
             || piece.held_until.since(last_made) > 0
                 && piece.held_until.since(piece.made) > 2 * longest
@@ -222,7 +223,12 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
         steps.first().zip(steps.last()).filter(|_| piles_up(steps, longest, last_made, setting))
     else {
         if let Some(steps) = one_growing(&all, setting) {
-            return pile(Verdict::History, Some(Excuse::OneArray), &steps, Confidence::Medium);
+            return pile(
+                Verdict::History,
+                Some(NotLeakReason::OneArray),
+                &steps,
+                Confidence::Medium,
+            );
         }
         let left = self::steps(
             &kept.iter().copied().filter(|piece| piece.state != State::Cached).collect::<Vec<_>>(),
@@ -235,7 +241,7 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
                     && bytes(&steps[1..]) >= setting.least
                     && share(surplus, |piece| piece.state == State::Held) > 0.5 =>
             {
-                pile(Verdict::Growth, Some(Excuse::FewSteps), steps, Confidence::Low)
+                pile(Verdict::Growth, Some(NotLeakReason::FewSteps), steps, Confidence::Low)
             }
             _ if bytes(&left) >= setting.least => {
                 pile(Verdict::Plateau, None, &left, Confidence::Low)
@@ -246,8 +252,9 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
     let pile_of = &surplus[surplus.partition_point(|piece| piece.made < first.tick)..];
     let length = last.tick.since(first.tick);
     let early = &pile_of[..pile_of.len().div_ceil(2)];
-    let is_read_late =
-        |piece: &Piece| piece.read.is_some_and(|(read, _)| last.tick.since(read) < length / 4 + 1);
+    let is_read_late = |piece: &Allocation| {
+        piece.read.is_some_and(|(read, _)| last.tick.since(read) < length / 4 + 1)
+    };
     let read_late = share(early, is_read_late);
     let reader = early[early.len() / 2].read.and_then(|read| read.1);
     let host_reads =
@@ -255,20 +262,20 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
     let ends_early = end.since(last_made) > (end.0 / 5).max(3 * length / steps.len() as u32);
     let is_brief = length < end.0 / 10;
     let excuse = if read_late > 0.5 {
-        Some(Excuse::ReadLater(
+        Some(NotLeakReason::ReadLater(
             early.iter().find(|piece| is_read_late(piece)).and_then(|piece| piece.read?.1),
         ))
     } else if host_reads >= LEAK_STEPS.max(steps.len() / 2) {
-        Some(Excuse::ReadOnHost)
+        Some(NotLeakReason::ReadOnHost)
     } else if share(early, |piece| {
         piece.state == State::Cached && end.since(piece.held_until) > end.0 / 20
     }) > 0.5
     {
-        Some(Excuse::DroppedLater)
+        Some(NotLeakReason::DroppedLater)
     } else if share(early, |piece| piece.state == State::Unknown) > 0.5 && !never_drops {
-        Some(Excuse::MaybeCached)
+        Some(NotLeakReason::MaybeCached)
     } else {
-        ends_early.then_some(Excuse::LoopEnds).or(is_brief.then_some(Excuse::Brief))
+        ends_early.then_some(NotLeakReason::LoopEnds).or(is_brief.then_some(NotLeakReason::Brief))
     };
     let mut promises: Vec<_> = early.iter().map(|piece| piece.confidence).collect();
     promises.sort_unstable();
@@ -285,7 +292,7 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
         None => Verdict::Leak,
         // Inputs that are loaded at the start are no growth.
         _ if is_brief && ends_early => Verdict::Plateau,
-        Some(Excuse::Brief | Excuse::MaybeCached) => Verdict::Growth,
+        Some(NotLeakReason::Brief | NotLeakReason::MaybeCached) => Verdict::Growth,
         Some(_) => Verdict::History,
     };
     let confidence =
@@ -294,7 +301,12 @@ pub fn judge(pieces: &[Piece], setting: &Setting) -> Pile {
 }
 
 /// Whether `steps` are many, go on for as long as their line does, and raise what the memory holds.
-fn piles_up(steps: &[Step], longest_life: u32, last_made: LaunchIndex, setting: &Setting) -> bool {
+fn piles_up(
+    steps: &[Step],
+    longest_life: u32,
+    last_made: LaunchIndex,
+    setting: &LeakContext,
+) -> bool {
     let [first, second, .., before_last, last] = steps else { return false };
     let length = last.tick.since(first.tick);
     let pause = length / (steps.len() as u32 - 1);
@@ -316,7 +328,7 @@ fn piles_up(steps: &[Step], longest_life: u32, last_made: LaunchIndex, setting: 
 }
 
 /// The steps in which arrays were dropped whose fields no later one took, if that goes on.
-pub fn cache(abandoned: &[Piece], setting: &Setting) -> Option<Vec<Step>> {
+pub fn cache(abandoned: &[Allocation], setting: &LeakContext) -> Option<Vec<Step>> {
     let steps = steps(&abandoned.iter().collect::<Vec<_>>());
     let length = steps.last()?.tick.since(steps.first()?.tick);
     (steps.len() >= LEAK_STEPS && length >= setting.end.0 / 2 && bytes(&steps) >= setting.least)
@@ -330,9 +342,9 @@ mod tests {
     const END: u32 = 400;
 
     /// An array that is made in step `step` of 40, and dropped after `life` steps.
-    fn piece(step: u32, life: Option<u32>) -> Piece {
+    fn piece(step: u32, life: Option<u32>) -> Allocation {
         let until = life.map(|life| 10 * (step + life) + 1).filter(|&until| until < END);
-        Piece {
+        Allocation {
             bytes: Bytes(1000),
             made: LaunchIndex(10 * step),
             time: Nanos(step.into()),
@@ -343,9 +355,9 @@ mod tests {
         }
     }
 
-    fn judged(pieces: impl Iterator<Item = Piece>) -> (Verdict, Option<Excuse>) {
+    fn judged(pieces: impl Iterator<Item = Allocation>) -> (Verdict, Option<NotLeakReason>) {
         let pieces: Vec<_> = pieces.collect();
-        let pile = judge(&pieces, &Setting::new(pieces.iter(), LaunchIndex(END), Bytes(100)));
+        let pile = judge(&pieces, &LeakContext::new(pieces.iter(), LaunchIndex(END), Bytes(100)));
         (pile.verdict, pile.excuse)
     }
 
@@ -379,29 +391,33 @@ mod tests {
 
     #[test]
     fn a_pile_that_is_read_or_dropped_later_is_growth() {
-        let read = |step| Piece { read: Some((LaunchIndex(END - 1), None)), ..piece(step, None) };
-        assert_eq!(judged((0..39).map(read)), (Verdict::History, Some(Excuse::ReadLater(None))));
+        let read =
+            |step| Allocation { read: Some((LaunchIndex(END - 1), None)), ..piece(step, None) };
+        assert_eq!(
+            judged((0..39).map(read)),
+            (Verdict::History, Some(NotLeakReason::ReadLater(None)))
+        );
         assert_eq!(
             judged((0..20).map(|step| piece(step, Some(20 - step)))),
-            (Verdict::History, Some(Excuse::DroppedLater))
+            (Verdict::History, Some(NotLeakReason::DroppedLater))
         );
     }
 
     #[test]
     fn an_array_that_is_copied_into_an_ever_larger_one_is_growth() {
-        let larger = |step| Piece {
+        let larger = |step| Allocation {
             bytes: Bytes(1000) * i64::from(step + 1),
             read: Some((LaunchIndex(10 * step + 10), None)),
             ..piece(step, Some(1))
         };
-        assert_eq!(judged((0..40).map(larger)), (Verdict::History, Some(Excuse::OneArray)));
+        assert_eq!(judged((0..40).map(larger)), (Verdict::History, Some(NotLeakReason::OneArray)));
     }
 
     #[test]
     fn a_line_that_replaces_the_arrays_of_another_is_none() {
         let new: Vec<_> = (0..40).map(|step| piece(step, None)).collect();
         let old: Vec<_> = (0..40).map(|step| piece(0, Some(step))).collect();
-        let setting = Setting::new(old.iter().chain(&new), LaunchIndex(END), Bytes(100));
+        let setting = LeakContext::new(old.iter().chain(&new), LaunchIndex(END), Bytes(100));
         assert_eq!(judge(&new, &setting).verdict, Verdict::Plateau);
     }
 }
