@@ -45,6 +45,7 @@ struct Series {
     id: String,
     name: String,
     subject: String,
+    gpu: Option<String>,
     kind: TextKind,
     capacity: Option<Bytes>,
     /// The time, the bytes in use and the bytes of code.
@@ -114,6 +115,7 @@ impl Recording {
                 id,
                 name: String::new(),
                 subject: String::new(),
+                gpu: (kind == TextKind::GpuProcess).then(|| format!("{host}:gpu:{gpu}")),
                 kind,
                 capacity,
                 samples: Vec::new(),
@@ -160,15 +162,17 @@ impl Reader for Recording {
             None => {}
         }
         let out = &mut context.out;
-        for Series { id, name, subject, kind, capacity, samples } in &self.series {
+        for Series { id, name, subject, gpu, kind, capacity, samples } in &self.series {
             let memory = out.next_row::<TextMemory>();
             let [id, name, subject, kind] =
                 [id, name, subject, kind.name()].map(|text| out.intern(text));
+            let gpu = gpu.as_ref().and_then(|gpu| out.intern(gpu));
             let (capacity, clock) = (*capacity, Clock::Utc as u32);
             out.push(TextMemory {
                 id,
                 name,
                 subject,
+                gpu,
                 kind,
                 capacity,
                 clock,

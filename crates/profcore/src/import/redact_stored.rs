@@ -50,7 +50,7 @@ pub fn remove_command_lines(log: &mut NodeLog, load: &LoadContext) {
     });
 }
 
-/// Gives a subject to the memories of a log that was stored before 0.2.0, which has only names.
+/// Gives a subject and a GPU to the memories of a log stored before 0.2.0, which has only names.
 pub fn add_subjects(log: &mut NodeLog, load: &LoadContext) {
     if log.rows::<TextMemory>().all(|memory| memory.subject.is_some()) {
         return;
@@ -60,6 +60,9 @@ pub fn add_subjects(log: &mut NodeLog, load: &LoadContext) {
         let bare = name.split(" (").next().unwrap_or(name);
         let is_on_gpu = strings.get(memory.kind) == Some(TextKind::GpuProcess.name());
         let subject = if is_on_gpu { format!("{bare} on GPU") } else { bare.to_owned() };
+        let on_gpu =
+            strings.get(memory.id).filter(|_| is_on_gpu).and_then(|id| id.split_once(":pid:"));
+        memory.gpu = on_gpu.map(|(gpu, _)| gpu.to_owned()).map(|gpu| strings.intern(&gpu));
         memory.subject = Some(strings.intern(&subject));
     });
 }

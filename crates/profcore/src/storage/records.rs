@@ -308,10 +308,10 @@ records! {
     /// [`Clock`](crate::import::text::Clock). If it is `counted`, its times are the numbers of its
     /// samples, the first at `origin`. If it is `recorded`, it is known to be of the job that wrote
     /// the other logs. Its `subject` is the program or GPU with no pid, host or model, which
-    /// `profview diff` matches between runs.
+    /// `profview diff` matches between runs. A process on a GPU has that GPU's id in `gpu`.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
-        recorded: bool, subject: Text,
+        recorded: bool, subject: Text, gpu: Text,
     }
     /// One measurement of the [`TextMemory`] in row `memory`.
     Sample in Core = [] {

@@ -78,12 +78,14 @@ impl Row {
                 name.map(|name| format!("{name}, its row {occurrence}")),
             ),
         };
-        let kind = match self.subject {
-            Subject::Gpu { .. } => TextKind::Gpu,
-            Subject::Process { .. } => TextKind::GpuProcess,
+        let (kind, gpu) = match self.subject {
+            Subject::Gpu { .. } => (TextKind::Gpu, None),
+            Subject::Process { .. } => {
+                (TextKind::GpuProcess, self.gpu.as_ref().map(|gpu| format!("gpu:{gpu}")))
+            }
         };
         let &Self { timestamp, bytes, capacity, .. } = self;
-        Reading { id, name, subject, kind, capacity, timestamp, bytes, virtual_bytes: None }
+        Reading { id, name, subject, gpu, kind, capacity, timestamp, bytes, virtual_bytes: None }
     }
 }
 

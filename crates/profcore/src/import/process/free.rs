@@ -137,6 +137,7 @@ impl Reader for Free {
                     id: "host".into(),
                     name: Some("Host memory".into()),
                     subject: None,
+                    gpu: None,
                     kind: TextKind::Host,
                     capacity: Some(total),
                     timestamp: date,

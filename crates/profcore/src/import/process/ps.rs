@@ -71,7 +71,17 @@ impl Process {
         let name =
             Some(pid.map_or_else(|| subject.clone(), |pid| format!("{subject} (pid {pid})")));
         let subject = Some(subject);
-        Reading { id, name, subject, kind, capacity: None, timestamp, bytes, virtual_bytes }
+        Reading {
+            id,
+            name,
+            subject,
+            gpu: None,
+            kind,
+            capacity: None,
+            timestamp,
+            bytes,
+            virtual_bytes,
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Reading {
     pub name: Option<String>,
     /// See [`TextMemory`]. None if it is the same as the name.
     pub subject: Option<String>,
+    /// For a process on a GPU, that GPU's `id`.
+    pub gpu: Option<String>,
     pub kind: TextKind,
     pub capacity: Option<Bytes>,
     pub timestamp: Option<Timestamp>,
@@ -201,7 +203,8 @@ fn memory_row(reading: &Reading, rank: &str, out: &mut RecordWriter) -> TextMemo
     let id = out.intern(&format!("{in_id}{}", reading.id));
     let [name, subject] = [name, subject].map(|text| out.intern(&format!("{in_name}{text}")));
     let kind = out.intern(reading.kind.name());
-    TextMemory { id, name, subject, kind, capacity: reading.capacity, ..TextMemory::blank() }
+    let gpu = reading.gpu.as_ref().and_then(|gpu| out.intern(&format!("{in_id}{gpu}")));
+    TextMemory { id, name, subject, gpu, kind, capacity: reading.capacity, ..TextMemory::blank() }
 }
 
 /// The time of `round`, on the straight line through the two nearest of the dated rounds.

@@ -49,6 +49,8 @@ pub struct TextSeries {
     pub kind: Option<TextKind>,
     /// The program or GPU that it measures, with no pid or file, and so the same in every run.
     pub subject: String,
+    /// For a process on a GPU, the id of that GPU's memory.
+    pub gpu: Option<Sym>,
     /// From its first row to its last.
     pub span: Span,
     /// Whether its times mean anything beyond their order.

@@ -116,6 +116,7 @@ impl LegateLog {
             source: MemorySource::Text(TextSeries {
                 kind: Some(TextKind::Arrays),
                 subject: name,
+                gpu: None,
                 span: Span::between(times().next(), times().next_back()).unwrap_or_default(),
                 clocked: true,
                 recorded: false,

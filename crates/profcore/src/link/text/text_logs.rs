@@ -109,6 +109,7 @@ impl TextLogs {
                     source: MemorySource::Text(TextSeries {
                         kind,
                         subject: subject.to_owned(),
+                        gpu: text(row.gpu).map(|gpu| strings.intern(gpu)),
                         span: span.unwrap_or_default(),
                         clocked: placement.clocked,
                         recorded: row.recorded,

@@ -1,14 +1,84 @@
 use super::growth_findings::findings;
-use crate::analysis::memory::leak::Verdict;
+use crate::Profile;
+use crate::analysis::memory::leak::{Growth, NotLeakReason, Verdict};
+use crate::finding::Finding;
+use crate::link::CapacityModel;
+use crate::model::{Percent, parameters};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
     /// What the program holds grows, but is read or dropped later, is one array, or has too few
     /// steps to judge.
+    ///
+    /// ## Why it matters
+    /// The growth may be meant, but a longer run needs more memory all the same.
+    ///
+    /// ## Example
+    /// ```python
+    /// for _ in range(16):
+    ///     state = cn.sin(state)
+    ///     frames.append(state)
+    /// print(sum(frames).max() / 16)
+    /// ```
+    ///
+    /// ## Fix
+    /// Keep fewer results, write them out, or reduce them as you go.
+    /// ```python
+    /// for _ in range(16):
+    ///     state = cn.sin(state)
+    ///     total += state
+    /// print(total.max() / 16)
+    /// ```
+    ///
+    /// ## How it differs from a leak
+    /// It is measured as `leak` is, with that rule's parameters. The `growth` table calls it
+    /// `history` if the arrays are read or dropped later, if their loop ends well before the work, or
+    /// if one array is copied into an ever larger one. It calls it `growth` if it is brief or has few
+    /// steps, or if the log cannot tell whether the program still holds the arrays. In a recording it
+    /// also does so if start-up, Legion's pools and profiler, or another job on the GPU could explain
+    /// it.
     code: "growth",
     title: "Growth",
     severity: Severity::Info,
-    parameters: &[],
+    parameters: &[parameters],
     highlight: Highlight::INSTANCES,
-    check: Check::Run(|profile, _| findings(profile, |verdict| matches!(verdict, Verdict::History | Verdict::Growth))),
+    check: Check::Run(check),
+}
+
+parameters! {
+    /// Many healthy programs grow a little, so growth is reported from this share of the memory's
+    /// peak.
+    min_share_of_peak: Percent = Percent(25),
+    /// One growing array is reported from this share, since its old copies add to the peak.
+    min_share_of_one_array: Percent = Percent(10),
+    /// Growth with little evidence is reported only in a memory of fixed size that gets this full.
+    min_fullness: Percent = Percent(50),
+}
+
+fn check(profile: &Profile, earlier: &[Finding]) -> Vec<Finding> {
+    let mut found = findings(profile, |row| matters(profile, row));
+    // A line that leaks in one memory has its finding already.
+    let leaks: Vec<_> = earlier.iter().filter(|it| it.code == super::leak::RULE.code).collect();
+    found.retain(|it| it.source.is_none() || leaks.iter().all(|leak| leak.source != it.source));
+    found
+}
+
+/// Whether a row that is no leak is large enough for a finding.
+pub(super) fn matters(profile: &Profile, row: &Growth) -> bool {
+    let occupancy = &profile.occupancy[row.memory];
+    let is_share_of = |share: Percent, peak| row.trend.bytes >= share.of(peak);
+    let is_large = |peak| is_share_of(PARAMETERS.min_share_of_peak, peak);
+    let most_held = || profile.cached.held(row.memory, &profile.occupancy).peak();
+    match (row.trend.verdict, row.reason) {
+        (_, Some(NotLeakReason::OneArray)) => is_share_of(PARAMETERS.min_share_of_one_array, most_held()),
+        (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => is_large(most_held()),
+        // With a finished profile, Legion's memories have verdicts of their own.
+        (_, Some(NotLeakReason::LegionsOwn)) => !profile.checks.complete && is_large(occupancy.peak),
+        (Verdict::Growth, _) => {
+            profile.run.machine.memories[row.memory].model == CapacityModel::Static
+                && occupancy.peak_utilization() >= Some(PARAMETERS.min_fullness.fraction())
+                && is_large(occupancy.peak)
+        }
+        _ => false,
+    }
 }

@@ -1,136 +1,152 @@
-//! Findings about leaks, and about growth that may be one.
+//! Puts rows of the `growth` table into words, for the rules `leak`, `growth` and `cache`.
 
 use rustc_hash::FxHashMap;
 
+use super::growth;
 use crate::Profile;
 use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
 use crate::finding::{Confidence, Finding};
-use crate::link::CapacityModel;
 use crate::model::words::{self, size};
-use crate::model::{Bytes, Code, Nanos, Span, Steps, TextKind};
+use crate::model::{Bytes, Code, Nanos, Percent, Span, Steps, TextKind, parameters};
 
-/// Whether a verdict belongs at the top of a report. Many healthy programs grow in a few steps or
-/// keep what they read later, so those count only where they matter.
-fn is_news(profile: &Profile, row: &Growth) -> bool {
-    let (memory, held) =
-        (&profile.run.machine.memories[row.memory], &profile.occupancy[row.memory]);
-    let half_full = memory.model == CapacityModel::Static && held.peak_utilization() >= Some(0.5);
-    let (bytes, own_peak) =
-        (row.trend.bytes, profile.cached.held(row.memory, &profile.occupancy).peak());
-    match (row.trend.verdict, row.excuse) {
-        (Verdict::Leak, _) => true,
-        (Verdict::History, Some(NotLeakReason::OneArray)) => bytes >= own_peak / 10,
-        (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => {
-            bytes >= own_peak / 4
-        }
-        // A finished profile judges Legion's memories itself.
-        (_, Some(NotLeakReason::LegionsOwn)) => !profile.checks.complete && bytes >= held.peak / 4,
-        (Verdict::Growth, _) => half_full && bytes >= held.peak / 4,
-        (Verdict::Cache, _) => bytes >= held.peak / 2,
-        _ => false,
-    }
+parameters! {
+    /// Growth in samples is said to be outside Legion if Legion's memories grow by less than this
+    /// share of it meanwhile.
+    max_share_in_legion: Percent = Percent(25),
 }
 
-pub fn findings(profile: &Profile, wanted: fn(Verdict) -> bool) -> Vec<Finding> {
-    let run = &profile.run;
-    let (mut groups, mut places) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
-    for row in profile
-        .growth
-        .iter()
-        .filter(|row| row.trend.verdict <= Verdict::Cache && is_news(profile, row))
-    {
-        // One line is one finding, under its gravest verdict; the memories of text logs are never merged.
-        let own = run.machine.memories[row.memory]
-            .text()
-            .filter(|_| row.evidence != Evidence::LegateLog)
-            .map(|_| row.memory);
-        let at = *places
-            .entry((own, &row.source, row.trend.verdict == Verdict::Cache))
-            .or_insert(groups.len());
-        match groups.get_mut(at) {
-            Some(group) => {
-                group.extend((group[0].trend.verdict == row.trend.verdict).then_some(row))
-            }
+/// One finding for each line among the `wanted` rows, and one for each such memory of a text log.
+pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Finding> {
+    let (mut groups, mut positions) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
+    for row in profile.growth.iter().filter(|row| wanted(row)) {
+        let stands_alone = is_of_text_log(profile, row) && row.evidence != Evidence::LegateLog;
+        let key = (stands_alone.then_some(row.memory), &row.source);
+        let position = *positions.entry(key).or_insert(groups.len());
+        match groups.get_mut(position) {
+            // The rows come gravest first, and a line is reported under its gravest verdict only.
+            Some(group) if group[0].trend.verdict != row.trend.verdict => {}
+            Some(group) => group.push(row),
             None => groups.push(vec![row]),
         }
     }
-    let has_texts = run.machine.memories.iter().any(|memory| memory.text().is_some());
-    let legion =
-        (!run.log_metadata.is_empty() && profile.checks.complete && has_texts).then(|| {
-            let own = run.machine.legion_memories().zip(profile.occupancy.iter());
-            Steps::sum(own.map(|(_, held)| &held.live))
-        });
-    let legion_grows = groups
-        .iter()
-        .filter(|group| group[0].trend.verdict < Verdict::Cache)
-        .any(|group| run.machine.memories[group[0].memory].text().is_none());
-    let finding = |group: &Vec<&Growth>| {
-        let rate = |row: &Growth| row.per_second.unwrap_or(0.0);
-        let row = group.iter().copied().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
-        let memory = &run.machine.memories[row.memory];
-        let outside_legion = legion
-            .as_ref()
-            .filter(|_| memory.text().is_some())
-            .map(|legion| !legion_grows && stays_level(legion, run.profiled, row));
-
-        Some(Finding {
-            memory: Some(run.strings[memory.id].into()),
-            memory_name: Some(run.strings[memory.name].into()),
-            node: memory.node(),
-            count: group.len() as u64,
-            message: message(profile, row, group, outside_legion),
-            advice: Some(advice(profile, row)),
-            source: row.source.clone(),
-            bytes: Some(row.trend.bytes),
-            per_second: row.per_second,
-            per_sample: row.per_sample,
-            steps: Some(row.trend.steps),
-            confidence: Some(row.confidence),
-            until_full: row.until_full,
-            outside_legion,
-            span: Some(row.trend.span),
-            ..Finding::default()
-        })
-    };
-    groups.iter().filter(|group| wanted(group[0].trend.verdict)).filter_map(finding).collect()
+    let has_texts = groups.iter().any(|group| is_of_text_log(profile, group[0]));
+    let legion = has_texts.then(|| Legion::of(profile)).flatten();
+    groups.iter().filter_map(|group| finding(profile, group, legion.as_ref())).collect()
 }
 
-/// Whether Legion's live bytes, once it has started up, explain little of a process's growth.
-fn stays_level(legion: &Steps, profiled: Span, row: &Growth) -> bool {
-    let started = legion.points().first().map_or(profiled.start, |point| point.0);
-    let during = row.trend.span.clip(Span::new(started, profiled.stop));
-    let (early, late) = (Span::new(started, during.start + during.len() / 2), during);
-    legion.bin(late).max - legion.bin(early).max < row.trend.bytes / 4
+fn is_of_text_log(profile: &Profile, row: &Growth) -> bool {
+    profile.run.machine.memories[row.memory].text().is_some()
 }
 
-fn message(
-    profile: &Profile,
-    row: &Growth,
+/// The finding on a group of rows, which describes the one that grows fastest.
+fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Option<Finding> {
+    let rate = |row: &Growth| row.per_second.unwrap_or(0.0);
+    let row = group.iter().copied().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
+    let (strings, memory) = (&profile.run.strings, &profile.run.machine.memories[row.memory]);
+    let outside_legion = legion.filter(|_| memory.text().is_some()).map(|it| it.stays_level(row));
+    Some(Finding {
+        memory: Some(strings[memory.id].into()),
+        memory_name: Some(strings[memory.name].into()),
+        node: memory.node(),
+        count: group.len() as u64,
+        message: message(profile, row, group, outside_legion == Some(true)),
+        advice: Some(advice(profile, row)),
+        source: row.source.clone(),
+        bytes: Some(row.trend.bytes),
+        per_second: row.per_second,
+        per_sample: row.per_sample,
+        steps: Some(row.trend.steps),
+        confidence: Some(row.confidence),
+        until_full: row.until_full,
+        outside_legion,
+        span: Some(row.trend.span),
+        ..Finding::default()
+    })
+}
 
-    group: &[&Growth],
-    outside_legion: Option<bool>,
-) -> String {
-    let run = &profile.run;
-    let memory = &run.machine.memories[row.memory];
-    let (name, bytes, steps) =
-        (&run.strings[memory.name], row.trend.bytes, words::number(row.trend.steps as u64));
+/// All of Legion's memories together, to compare samples with.
+struct Legion {
+    live: Steps,
+    /// From its first allocation to the end of the profile.
+    span: Span,
+    /// Whether one of them has a finding of a leak or of growth.
+    grows: bool,
+}
+
+impl Legion {
+    /// None without a finished profile.
+    fn of(profile: &Profile) -> Option<Self> {
+        let run = &profile.run;
+        if run.log_metadata.is_empty() || !profile.checks.complete {
+            return None;
+        }
+        let own = run.machine.legion_memories().zip(profile.occupancy.iter());
+        let live = Steps::sum(own.map(|(_, held)| &held.live));
+        let start = live.points().first().map_or(run.profiled.start, |point| point.0);
+        let mut rows = profile.growth.iter().filter(|row| !is_of_text_log(profile, row));
+        let grows =
+            rows.any(|row| row.trend.verdict == Verdict::Leak || growth::matters(profile, row));
+        Some(Self { live, span: Span::new(start, run.profiled.stop), grows })
+    }
+
+    /// Whether they explain little of the growth in `row`.
+    fn stays_level(&self, row: &Growth) -> bool {
+        let during = row.trend.span.clip(self.span);
+        let early = Span::new(self.span.start, during.start + during.len() / 2);
+        let gain = self.live.bin(during).max - self.live.bin(early).max;
+        !self.grows && gain < PARAMETERS.max_share_in_legion.of(row.trend.bytes)
+    }
+}
+
+fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion: bool) -> String {
+    let (run, is_leak) = (&profile.run, row.trend.verdict == Verdict::Leak);
+    let steps = words::number(row.trend.steps as u64);
+    let to_end = if is_leak { " to the end of the run" } else { "" };
     let rate = match (row.per_second, row.per_sample) {
         (Some(rate), _) => format!(", at {}/s", size(rate.trunc())),
-        (None, rate) => {
-            rate.map(|rate| format!(", at {} a sample", size(rate.trunc()))).unwrap_or_default()
+        (None, Some(rate)) => format!(", at {} a sample", size(rate.trunc())),
+        (None, None) => String::new(),
+    };
+    let mut text = format!("{}, in {steps} steps{to_end}{rate}. ", what_grows(profile, row));
+    if let Some(reader) = row.reader.as_ref().filter(|_| is_leak && row.reader != row.source) {
+        text += &format!("{reader} reads each of them last. ");
+    }
+    // Every node's log from Legate tells of the same arrays.
+    if group.len() > 1 && row.evidence != Evidence::LegateLog {
+        let count = words::number(group.len() as u64);
+        let total: Bytes = group.iter().map(|row| row.trend.bytes).sum();
+        text +=
+            &format!("That is the fastest of {count} memories, which hold {total} of it in all. ");
+    }
+    text += &match row.until_full.zip(run.machine.memories[row.memory].declared) {
+        Some((Nanos::ZERO, capacity)) => format!("That fills its {capacity}. "),
+        Some((time, capacity)) => {
+            format!("At that rate it fills all {capacity} in another {time}. ")
         }
+        None => String::new(),
     };
-    let what = if memory.text().is_some_and(|series| series.kind == Some(TextKind::Virtual)) {
-        " of virtual memory"
-    } else {
-        ""
-    };
-    let reader = row.reader.as_deref().filter(|&reader| Some(reader) != row.source.as_deref());
-    let mut text = match (row.source.as_deref(), row.trend.verdict, row.evidence) {
+    if is_outside_legion {
+        let mut codes = run.diagnostics.iter().map(|found| found.code);
+        text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
+            "Legion's own memories stay level, so if the samples are of this run,"
+        } else {
+            "Legion's own memories stay level meanwhile, so"
+        };
+        text +=
+            " the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
+    }
+    text + &meaning(row)
+}
+
+/// The first clause of a message.
+fn what_grows(profile: &Profile, row: &Growth) -> String {
+    let memory = &profile.run.machine.memories[row.memory];
+    let (name, bytes) = (&profile.run.strings[memory.name], row.trend.bytes);
+    match (row.source.as_deref(), row.trend.verdict, row.evidence) {
         (_, Verdict::Cache, _) => {
             format!("{name} fills with {bytes} of arrays that the program has dropped")
         }
-        (Some(source), ..) if row.excuse == Some(NotLeakReason::OneArray) => {
+        (Some(source), ..) if row.reason == Some(NotLeakReason::OneArray) => {
             format!("{source} grows one array by {bytes} in {name}")
         }
         (Some(source), Verdict::Leak, Evidence::Arrays) => format!(
@@ -140,47 +156,17 @@ fn message(
             format!("{source} leaves {bytes} in {name} that nothing uses again")
         }
         (Some(source), ..) => format!("{source} piles up {bytes} in {name}"),
-        (None, _, Evidence::LegateLog) => format!(
-            "The {name} grow by {bytes}{}",
-            commonest_shape(profile, row).unwrap_or_default()
-        ),
-        (None, ..) => format!("{name} grows by {bytes}{what}"),
-    };
-    let to_end = if row.trend.verdict == Verdict::Leak { " to the end of the run" } else { "" };
-    text += &format!(", in {steps} steps{to_end}{rate}. ");
-    if let Some(reader) = reader.filter(|_| row.trend.verdict == Verdict::Leak) {
-        text += &format!("{reader} reads each of them last. ");
-    }
-    // Every node's log tells of the same arrays.
-    if group.len() > 1 && row.evidence != Evidence::LegateLog {
-        let total = group.iter().map(|row| row.trend.bytes).sum::<Bytes>();
-        text += &format!(
-            "That is the fastest of {} memories, which hold {} of it in all. ",
-            words::number(group.len() as u64),
-            total
-        );
-    }
-    match row.until_full.zip(memory.declared) {
-        Some((Nanos::ZERO, capacity)) => text += &format!("That fills its {}. ", capacity),
-        Some((time, capacity)) => {
-            text += &format!("At that rate it fills all {} in another {}. ", capacity, time)
+        (None, _, Evidence::LegateLog) => {
+            format!(
+                "The {name} grow by {bytes}{}",
+                commonest_shape(profile, row).unwrap_or_default()
+            )
         }
-        None => {}
+        _ if memory.text().is_some_and(|series| series.kind == Some(TextKind::Virtual)) => {
+            format!("{name} grows by {bytes} of virtual memory")
+        }
+        _ => format!("{name} grows by {bytes}"),
     }
-    if outside_legion == Some(true) {
-        let is_placed = !run
-            .diagnostics
-            .iter()
-            .any(|found| matches!(found.code, Code::UnalignedSamples | Code::NoClock));
-        text += if is_placed {
-            "Legion's own memories stay level meanwhile, so"
-        } else {
-            "Legion's own memories stay level, so if the samples are of this run,"
-        };
-        text +=
-            " the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
-    }
-    text + &meaning(row)
 }
 
 /// Which shape most of a lone log's held bytes have, as the end of a clause.
@@ -201,13 +187,13 @@ fn commonest_shape(profile: &Profile, row: &Growth) -> Option<String> {
 /// What the verdict means, and how sure it is.
 fn meaning(row: &Growth) -> String {
     let confidence = format!("Confidence is {}", row.confidence.name());
-    match (row.excuse, row.evidence) {
+    match (row.reason, row.evidence) {
         _ if row.trend.verdict == Verdict::Cache => "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full.".into(),
         (Some(NotLeakReason::ReadLater(_)), _) => {
             let reader = row.later_reader.as_deref().unwrap_or("The program");
             format!("{reader} reads it later, so it may be meant, as a history is.")
         }
-        (Some(NotLeakReason::ReadOnHost), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
+        (Some(NotLeakReason::ReadThroughNumpy), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
         (Some(NotLeakReason::DroppedLater), _) => "It is dropped later, but a longer loop needs more memory.".into(),
         (Some(NotLeakReason::LoopEnds), _) => "Nothing reads it again, but the loop ends well before the run does.".into(),
         (Some(NotLeakReason::OneArray), _) => "Each step copies it into a larger one.".into(),
@@ -227,7 +213,7 @@ fn meaning(row: &Growth) -> String {
 
 fn advice(profile: &Profile, row: &Growth) -> String {
     const RECORD: &str = "`--logging legate=debug --log-to-file`";
-    match (row.excuse, row.evidence) {
+    match (row.reason, row.evidence) {
         _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_expected > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
         (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),

@@ -1,14 +1,75 @@
-use super::growth_findings::findings;
-use crate::analysis::memory::leak::Verdict;
+use super::growth_findings::{self, findings};
+use crate::analysis::memory::leak::{self, Verdict, processes, retained, text_logs, trend};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
     /// What the program holds grows in many steps to the end of the work, and nothing reads it
     /// again.
+    ///
+    /// ## Why it matters
+    /// A longer run fills the memory and dies, often hours in. The finding gives the rate, and for a
+    /// memory of fixed size the time until it is full.
+    ///
+    /// ## Example
+    /// ```python
+    /// for _ in range(20):
+    ///     state = state * 0.99
+    ///     history.append(state)
+    /// ```
+    ///
+    /// ## Fix
+    /// Find the list, dict, closure or object that keeps the arrays, and keep only what you need.
+    /// ```python
+    /// for _ in range(20):
+    ///     state = state * 0.99
+    /// ```
+    ///
+    /// ## In a profile
+    /// Arrays belong to the line that last wrote them, or to the task where there are no lines. An
+    /// array is retained once it has outlived every array that its line dropped, so a queue or a
+    /// bounded cache retains next to nothing. A line leaks if it retains more and more for as long as
+    /// it runs, and none of the reasons under `growth` applies. The work is measured in launches, so
+    /// start-up and pauses do not count. One line on many nodes is one finding, at the fastest rate.
+    ///
+    /// Confidence is high for long growth in many steps, if the logs prove that the program holds
+    /// the arrays. It is at most medium for plain Legion, for part of a run, and for Legate's own log
+    /// alone. It is low if the drops fit other arrays as well, so that the line may be another of
+    /// that loop, and for instances with no known use or of an incomplete run.
+    ///
+    /// ## In samples and RMM's log
+    /// These show no uses, so only the shape of the curve is judged, and confidence is never high.
+    /// Idle time and the exit are cut off, and brief spikes are smoothed. After the first quarter,
+    /// which may be warm-up, both the most held so far and the least held from then on must keep
+    /// rising. Growth that slows steadily is a filling cache, and gets the verdict `plateau`. For a
+    /// recorded process, imports, first calls and what Legion itself adds do not count.
+    ///
+    /// ## Limits
+    /// - A profile covers only Legion's memories. Python's objects, MPI and other libraries show only
+    ///   in samples.
+    /// - Reads through NumPy are invisible, so a history that is kept on purpose can look like a leak.
+    ///   So can inputs that are used once and kept, a few stages that each keep many arrays, and a
+    ///   bounded queue that never fills.
+    /// - On several ranks Legate logs drops late and in batches, so which array was dropped can be a
+    ///   guess. Legate's own log settles that. Plain Legion, and Legate before 25.03, log no drops.
+    /// - Legate's log alone has no lines and no reads, so a short list of the best results so far can
+    ///   pass for a leak.
+    /// - In samples, a leak is missed if its rate keeps falling, or if a large spike or a last jump
+    ///   hides it.
+    /// - In samples, these can pass for a leak: a cache that starts late, a pool that slowly fills a
+    ///   GPU, an array that is filled slowly outside Legion, a long making of results, and noise that
+    ///   happens to rise. So can a compiler such as Numba's, long imports of pure Python, and any
+    ///   imports on a system other than Linux.
     code: "leak",
     title: "Leak",
     severity: Severity::Error,
-    parameters: &[],
+    parameters: &[
+        leak::parameters,
+        retained::parameters,
+        trend::parameters,
+        text_logs::parameters,
+        processes::parameters,
+        growth_findings::parameters,
+    ],
     highlight: Highlight::INSTANCES,
-    check: Check::Run(|profile, _| findings(profile, |verdict| verdict == Verdict::Leak)),
+    check: Check::Run(|profile, _| findings(profile, |row| row.trend.verdict == Verdict::Leak)),
 }

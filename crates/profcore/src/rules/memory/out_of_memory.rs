@@ -89,10 +89,10 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         node: failure.node,
         count: incident.count,
         source: text(incident.blamed()),
-        bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.bytes())),
+        bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.trend.bytes)),
         per_second: leak.and_then(|leak| leak.per_second),
         per_sample: leak.and_then(|leak| leak.per_sample),
-        steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.steps()),
+        steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.trend.steps),
         failure: Some(incident.index),
         cause: Some(diagnosis.cause.name()),
         remedy: Some(incident.remedy.name()),
@@ -268,8 +268,8 @@ fn growth(run: &Run, incident: &Incident) -> String {
     format!(
         "A leak filled it: {}{name} grew by {} in {} steps{rate}. {}",
         if failure.reporter.side() == Side::Legion { "the " } else { "" },
-        leak.bytes(),
-        words::number(leak.steps() as u64),
+        leak.trend.bytes,
+        words::number(leak.trend.steps as u64),
         last.map(|line| format!("{line} may only have been the last to ask. ")).unwrap_or_default(),
     )
 }

@@ -1,49 +1,94 @@
-//! Sorts what each memory held into pieces, by the line that wrote them.
+//! Turns each kind of log into allocations, sorted by memory and by the line that wrote them.
 
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::retained::{Allocation, LeakContext};
-use super::{Evidence, least};
+use super::{Evidence, Peaks, min_growth};
 use crate::analysis::memory::uses::Uses;
-use crate::legate::arrays;
-
 use crate::finding::Confidence;
-use crate::legate::arrays::{Basis, NodeArrays, State};
-
+use crate::legate::arrays::{self, Basis, NodeArrays, State};
 use crate::link::{LaunchIndex, LegateLog, LinkedNode, LoggedArray, Role};
-use crate::model::{Bytes, List, MemoryIndex, Nanos, Span};
+use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, Steps};
 
-/// The pieces of one memory that rest on one kind of evidence.
+/// The bytes that one array or instance takes in one memory.
+#[derive(Clone, Copy)]
+pub struct Allocation {
+    pub bytes: Bytes,
+    pub made: LaunchIndex,
+    /// When it was made.
+    pub time: Nanos,
+    pub last_read: Option<(LaunchIndex, Option<OpId>)>,
+    /// It was held at least up to here.
+    pub held_until: LaunchIndex,
+    pub state: State,
+    /// The highest confidence that a verdict which rests on it can have.
+    pub confidence: Confidence,
+}
+
+impl Allocation {
+    /// The operation that read it last.
+    pub fn reader(&self) -> Option<OpId> {
+        self.last_read?.1
+    }
+}
+
+/// What all lines of one memory are judged against.
+pub struct LeakContext {
+    /// The end of the work.
+    pub end: LaunchIndex,
+    /// The launch up to which every drop is known.
+    pub settled: LaunchIndex,
+    pub min_growth: Bytes,
+    /// Where the program brought some array to its own thread, as a read through NumPy does.
+    pub numpy_reads: Vec<LaunchIndex>,
+    /// The bytes that all lines hold. Its axis counts launches, and not time.
+    held: Steps,
+}
+
+impl LeakContext {
+    /// The least that all lines hold between two launches, which leaves the temporaries out.
+    pub fn least_held(&self, from: LaunchIndex, to: LaunchIndex) -> Bytes {
+        self.held.segments(on_axis(from, to)).map(|(_, bytes)| bytes).min().unwrap_or_default()
+    }
+}
+
+fn on_axis(from: LaunchIndex, to: LaunchIndex) -> Span {
+    Span::new(Nanos(from.0.into()), Nanos(to.0.into()))
+}
+
+/// The allocations of each line, or else task, in the order of their making.
+type Lines<'a> = FxHashMap<Option<Cow<'a, str>>, Vec<Allocation>>;
+type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), Lines<'a>>;
+
+/// The allocations of one memory that rest on one kind of evidence.
 pub struct Contents<'a> {
     pub memory: MemoryIndex,
     pub evidence: Evidence,
-    pub setting: LeakContext,
-    /// Each line, or else task, with its pieces in the order of their making.
-    pub lines: Vec<(Option<Cow<'a, str>>, Vec<Allocation>)>,
-    /// The fields that are left with no array, each as made when it was first written.
+    pub context: LeakContext,
+    pub lines: Lines<'a>,
+    /// The fields of dropped arrays that no later array took, each from its first write.
     pub abandoned: Vec<Allocation>,
 }
 
-type Sorted<'a> =
-    FxHashMap<(MemoryIndex, Evidence), FxHashMap<Option<Cow<'a, str>>, Vec<Allocation>>>;
-
-/// The most that each memory held.
-pub type Peaks = List<MemoryIndex, Bytes>;
-
 fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: LaunchIndex) -> Vec<Contents<'a>> {
-    let of_memory =
-        |((memory, evidence), lines): ((MemoryIndex, Evidence), FxHashMap<_, Vec<Allocation>>)| {
-            let mut lines: Vec<_> = lines.into_iter().collect();
-            lines
-                .iter_mut()
-                .for_each(|(_, pieces)| pieces.sort_by_key(|piece| (piece.made, piece.time)));
-            let least = least(peaks[memory], evidence);
-            let setting = LeakContext::new(lines.iter().flat_map(|line| &line.1), end, least);
-            Contents { memory, evidence, setting, lines, abandoned: Vec::new() }
+    let life = |it: &Allocation| {
+        let until = if it.state == State::Cached { it.held_until } else { end.next() };
+        (on_axis(it.made, until), it.bytes)
+    };
+    let mut all = Vec::new();
+    for ((memory, evidence), mut lines) in sorted {
+        lines.values_mut().for_each(|line| line.sort_by_key(|it| (it.made, it.time)));
+        let context = LeakContext {
+            end,
+            settled: end,
+            min_growth: min_growth(peaks[memory], evidence),
+            numpy_reads: Vec::new(),
+            held: Steps::from_spans(lines.values().flatten().map(life)),
         };
-    sorted.into_iter().map(of_memory).collect()
+        all.push(Contents { memory, evidence, context, lines, abandoned: Vec::new() });
+    }
+    all
 }
 
 /// A node's arrays. With a window, those that are made in it are judged up to its end.
@@ -53,78 +98,76 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
         .all
         .iter()
         .filter(|array| run.window.keeps(Some(Span::at(array.first_write.span.start))));
-    let ticks = || inside.clone().map(|array| array.first_write.launch);
-    let (start, end) = match ticks().min().zip(ticks().max()) {
+    let launches = || inside.clone().map(|array| array.first_write.launch);
+    let (start, end) = match launches().min().zip(launches().max()) {
         Some((first, last)) if run.window.trimmed => (first, last.next()),
         _ => (LaunchIndex::default(), program.end_of_work()),
     };
-    let within = |tick: LaunchIndex| LaunchIndex(tick.min(end).since(start));
+    let within = |launch: LaunchIndex| LaunchIndex(launch.min(end).since(start));
     let (mut sorted, mut abandoned) =
         (Sorted::default(), FxHashMap::<_, Vec<Allocation>>::default());
     for array in inside.clone() {
+        // What follows a window may read or drop the array.
+        let is_sure = array.sure_of_writer && !run.window.trimmed;
         let confidence = match array.basis {
-            Basis::Logged | Basis::Proven if array.sure_of_writer => Confidence::High,
+            Basis::Logged | Basis::Proven if is_sure => Confidence::High,
             Basis::Guessed => Confidence::Low,
             _ => Confidence::Medium,
         };
         let outlasts_window = array.state == State::Cached && array.held_until >= end;
         for part in &array.parts {
-            let piece = Allocation {
+            let allocation = Allocation {
                 bytes: part.bytes,
                 made: within(array.first_write.launch),
                 time: array.first_write.span.start,
-                read: array.last_read.map(|read| (within(read.launch), Some(read.op))),
+                last_read: array.last_read.map(|read| (within(read.launch), Some(read.op))),
                 held_until: within(array.held_until),
                 state: if outlasts_window { State::Held } else { array.state },
-                confidence: if run.window.trimmed {
-                    confidence.min(Confidence::Medium)
-                } else {
-                    confidence
-                },
+                confidence,
             };
             let lines = sorted.entry((part.memory, Evidence::Arrays)).or_default();
-            lines.entry(run.op_label(Some(array.last_write.op))).or_default().push(piece);
-            if let Some(made) = array.field_made.filter(|_| piece.state == State::Cached) {
-                let piece =
-                    Allocation { made: within(made.launch), time: made.span.start, ..piece };
-                abandoned.entry(part.memory).or_default().push(piece);
+            lines.entry(run.op_label(Some(array.last_write.op))).or_default().push(allocation);
+            if let Some(made) = array.field_made.filter(|_| allocation.state == State::Cached) {
+                let allocation =
+                    Allocation { made: within(made.launch), time: made.span.start, ..allocation };
+                abandoned.entry(part.memory).or_default().push(allocation);
             }
         }
     }
     let mut all = contents(peaks, sorted, within(end));
     for contents in &mut all {
-        contents.setting.settled = within(arrays.settled);
-        contents.setting.host_reads = program.indexes_of(Role::InlineMapping).map(within).collect();
+        contents.context.settled = within(arrays.settled);
+        contents.context.numpy_reads =
+            program.indexes_of(Role::InlineMapping).map(within).collect();
         contents.abandoned = abandoned.remove(&contents.memory).unwrap_or_default();
-        contents.abandoned.sort_by_key(|piece| piece.made);
+        contents.abandoned.sort_by_key(|allocation| allocation.made);
     }
     all
 }
 
-/// A node's instances that are of no known array. One is held until Legion destroys it, which a
-/// Legate that logs no drops puts off for its own cache too.
+/// A node's instances that are of no known array. Each counts as held until Legion destroys it.
+/// A Legate that logs no drops keeps the instances of its cache too, so their state is unknown.
 pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Contents<'a>> {
     let (run, clock) = (uses.node, uses.work_clock());
     let start = clock.at(run.window.span.start - Nanos::TICK);
-    let within = |tick: LaunchIndex| LaunchIndex(tick.since(start));
+    let within = |launch: LaunchIndex| LaunchIndex(launch.since(start));
     let end = within(clock.at(run.window.span.stop));
     let may_be_cached = run.is_legate && !arrays::are_known(run);
     let mut sorted = Sorted::default();
     for instance in run.instances.own() {
-        let is_other = uses.owners(instance).is_none();
-        let Some(memory) = instance.memory.filter(|_| {
-            is_other && instance.size > Bytes::ZERO && run.window.keeps(instance.times.span)
-        }) else {
-            continue;
-        };
+        let is_judged = uses.owners(instance).is_none()
+            && instance.size > Bytes::ZERO
+            && run.window.keeps(instance.times.span);
+        let Some(memory) = instance.memory.filter(|_| is_judged) else { continue };
         let (life, uses) = (run.life(instance), uses.lifespan(instance));
         let first = uses.map_or((life, instance.op()), |uses| uses.first);
         let held_until = within(clock.at(life.stop));
-        let piece = Allocation {
+        let is_sure = uses.is_some() && complete && !may_be_cached;
+        let allocation = Allocation {
             bytes: instance.size,
             made: within(clock.of_use(run, first)),
             time: first.0.start,
-            read: uses
+            last_read: uses
                 .filter(|uses| uses.last != uses.first)
                 .map(|uses| (within(clock.of_use(run, uses.last)), uses.last.1)),
             held_until,
@@ -133,20 +176,12 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
                 (false, true) => State::Unknown,
                 (false, false) => State::Held,
             },
-            confidence: if uses.is_some() && complete && !may_be_cached {
-                Confidence::Medium
-            } else {
-                Confidence::Low
-            },
+            confidence: if is_sure { Confidence::Medium } else { Confidence::Low },
         };
         let evidence = if uses.is_some() { Evidence::Uses } else { Evidence::Allocations };
         let writer = uses.and_then(|uses| uses.last_write).map_or(instance.op(), |write| write.1);
-        sorted
-            .entry((memory, evidence))
-            .or_default()
-            .entry(run.op_label(writer))
-            .or_default()
-            .push(piece);
+        let lines = sorted.entry((memory, evidence)).or_default();
+        lines.entry(run.op_label(writer)).or_default().push(allocation);
     }
     contents(peaks, sorted, end)
 }
@@ -155,18 +190,18 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
 /// judged together, in the order of their making.
 pub fn of_log<'a>(peaks: &Peaks, log: &LegateLog, memory: MemoryIndex) -> Vec<Contents<'a>> {
     let end = LaunchIndex(log.arrays.len() as u32);
-    let piece = |(at, array): (u32, &LoggedArray)| {
+    let allocation = |(at, array): (u32, &LoggedArray)| {
         let held_until = array.dropped.map_or(end, |release| LaunchIndex(release.arrays_before));
         Allocation {
             bytes: array.size,
             made: LaunchIndex(at),
             time: array.made.unwrap_or_default(),
-            read: None,
+            last_read: None,
             held_until,
             state: if held_until < end { State::Cached } else { State::Held },
             confidence: Confidence::Medium,
         }
     };
-    let lines = FxHashMap::from_iter([(None, (0..).zip(&log.arrays).map(piece).collect())]);
+    let lines = FxHashMap::from_iter([(None, (0..).zip(&log.arrays).map(allocation).collect())]);
     contents(peaks, Sorted::from_iter([((memory, Evidence::LegateLog), lines)]), end)
 }

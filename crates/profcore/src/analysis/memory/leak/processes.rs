@@ -1,26 +1,45 @@
-//! What of a recorded process's growth is the program's own. It is sampled from its birth, so its
-//! imports, its first calls and Legion's pools all draw a climb that is no leak.
-
-use std::ops::Range;
+//! Which part of a recorded process's growth is the program's own.
+//!
+//! A recording samples a process from its birth. A healthy Legate program climbs by hundreds of MiB
+//! as it imports libraries and first calls their functions, and then by more as it touches the pages
+//! of Legion's pools and as the profiler keeps its records. That looks just like a leak.
+//!
+//! So the growth during loading is taken out of the samples, and a climb that remains is compared
+//! with the most that Legion could have added. If arrays grow by 100 MiB and the profile has 100,000
+//! records, that is 2 x 100 MiB + 38 MiB. A climb of 230 MiB is then `growth`, and 900 MiB a leak.
 
 use rustc_hash::FxHashMap;
 
-use super::LeakInputs;
-use super::retained::NotLeakReason;
-use super::trend::Trend;
-use crate::link::{LogMetadata, Memory, TextSeries};
-use crate::model::{Bytes, MemKind, MemoryIndex, Nanos, Span, TextKind, merge_spans};
+use super::text_logs::Point;
+use super::{LeakInputs, NotLeakReason, Trend};
+use crate::link::{LogMetadata, Sample, TextSeries};
+use crate::model::{
+    Bytes, MemKind, MemoryIndex, Nanos, Percent, Span, TextKind, merge_spans, parameters,
+};
 
-/// A process that loads no code for this long is at work, whatever it does before and after.
-const SETTLED: Nanos = Nanos::seconds(60);
+parameters! {
+    /// A recorded process is loading a library if its code grows by this much between two samples.
+    /// A compiler inside the process adds code far more slowly.
+    min_library: Bytes = Bytes::mib(1),
+    /// Warming up could be all that a recorded process does if it lives for less than this time.
+    short_life: Nanos = Nanos::seconds(60),
+    /// That holds only if it also grows by less than this size. Its leak then has low confidence.
+    max_warm_up: Bytes = Bytes::mib(256),
+    /// It is only `growth` if the first half of that climb adds less than this share. Imports take
+    /// ever larger libraries, where a loop takes the same in each iteration.
+    min_early_growth: Percent = Percent(25),
+    /// First calls load at most this much. Those of cuPyNumeric 26.06 take about 200 MiB.
+    first_calls: Bytes = Bytes::mib(512),
+    /// Arrays touch up to this many times their size in a pool, since there are holes between them.
+    pool_spread: i64 = 2,
+    /// The profiler keeps at most this much for each record. Legate 25.07 and 26.06 keep about half.
+    record_size: Bytes = Bytes(400),
+    /// An unfinished profile does not show its records. They are taken to grow by this much a
+    /// second, the fastest that was seen in a loop of small launches.
+    records_per_second: Bytes = Bytes::mib(12),
+}
 
-/// The fastest that the profiler's records were seen to grow, in a second of small launches.
-const FASTEST_BUFFERING: Bytes = Bytes::mib(12);
-
-/// The most that first calls are taken to load. Those of cuPyNumeric 26.06 take about 200 MiB.
-const FIRST_CALLS: Bytes = Bytes::mib(512);
-
-/// What a finished profile tells of the job's time.
+/// When a job with a finished profile was starting, loading and working.
 pub struct Phases {
     /// From the first line of the last node to start, to the end of all work.
     work: Span,
@@ -29,105 +48,43 @@ pub struct Phases {
 }
 
 impl Phases {
-    /// None unless a recorded process can be placed beside a finished profile. No other run's
-    /// verdicts wait for its wall time.
+    /// None unless the profile is finished and shares a clock with the samples.
     pub fn of(inputs: &LeakInputs) -> Option<Self> {
-        inputs
-            .run
-            .machine
-            .memories
-            .iter()
-            .filter_map(Memory::text)
-            .find(|text| is_process(text))?;
-        let is_placed = inputs.run.log_metadata.iter().any(|head| head.zero_time.is_some());
-        let nodes = (is_placed && inputs.is_complete).then(|| inputs.node_times)?;
-        let spans = || nodes.iter().map(|node| node.span);
-        let work = Span::between(
-            spans().map(|span| span.start).max(),
-            spans().map(|span| span.stop).max(),
-        )?;
-        let mut first_calls =
-            nodes.iter().flat_map(|node| node.first_calls.iter().copied()).collect();
+        let has_clock = inputs.run.log_metadata.iter().any(|log| log.zero_time.is_some());
+        let nodes = (has_clock && inputs.is_complete).then_some(inputs.node_times)?.iter();
+        let start = nodes.clone().map(|node| node.span.start).max();
+        let work = Span::between(start, nodes.clone().map(|node| node.span.stop).max())?;
+        let mut first_calls = nodes.flat_map(|node| node.first_calls.iter().copied()).collect();
         merge_spans(&mut first_calls);
         Some(Self { work, first_calls })
     }
 
-    /// Whether start-up or a first call falls between two samples.
-    fn is_loading(&self, from: &Point, to: &Point) -> bool {
-        let next = self.first_calls.partition_point(|span| span.stop <= from.time);
-        from.time < self.work.start
-            || self.first_calls.get(next).is_some_and(|span| span.start < to.time)
+    /// Whether start-up or a first call falls between two moments.
+    fn is_loading(&self, from: Nanos, to: Nanos) -> bool {
+        let next = self.first_calls.partition_point(|span| span.stop <= from);
+        from < self.work.start || self.first_calls.get(next).is_some_and(|span| span.start < to)
     }
 
-    /// Without the exit of a process that ends with the work. Exit is no slower than start-up.
-    fn before_exit<'a>(&self, points: &'a [Point]) -> &'a [Point] {
-        let [first, .., last] = points else { return points };
-        match last.time - self.work.stop <= self.work.start - first.time {
-            true => &points[..points.partition_point(|point| point.time <= self.work.stop)],
-            false => points,
-        }
+    /// When a process with this `life` stops working. One that outlives Legion's work by more than
+    /// its start-up took is not just exiting, and works to its end.
+    fn end_of_work(&self, life: Span) -> Nanos {
+        let only_exits = life.stop - self.work.stop <= self.work.start - life.start;
+        if only_exits { self.work.stop } else { life.stop }
     }
 }
 
 #[derive(Clone, Copy)]
-struct Point {
+struct Reading {
     time: Nanos,
     bytes: Bytes,
+    /// The size of the loaded libraries' code, which only Linux tells.
     code: Option<Bytes>,
-}
-
-/// Whether a library was loaded between two samples. A compiler inside the process adds code too,
-/// but far more slowly.
-fn loads_library(from: &Point, to: &Point) -> bool {
-    let seconds = (to.time - from.time).as_f64() / 1e9;
-    let added = to.code.zip(from.code).map(|(to, from)| to - from).unwrap_or_default();
-    added.as_f64() >= Bytes::mib(1).as_f64() * seconds.max(1.0)
-}
-
-/// How long `points` last, and the most that they gain.
-fn extent(points: &[Point]) -> (Nanos, Bytes) {
-    let [first, .., last] = points else { return Default::default() };
-    let most = points.iter().map(|point| point.bytes).max().unwrap_or_default();
-    (last.time - first.time, most - first.bytes)
-}
-
-/// `points` without what they gain while loading. Earlier ones are raised, so that the last ones
-/// keep their distance from a capacity.
-fn without_loading(
-    points: &[Point],
-    is_loading: impl Fn(&Point, &Point) -> bool,
-) -> Vec<(Nanos, Bytes)> {
-    let mut samples: Vec<_> = points.iter().map(|at| (at.time, at.bytes)).collect();
-    let mut loaded = Bytes::ZERO;
-    for (at, pair) in points.windows(2).enumerate().rev() {
-        if is_loading(&pair[0], &pair[1]) {
-            loaded += (pair[1].bytes - pair[0].bytes).max(Bytes::ZERO);
-        }
-        samples[at].1 += loaded;
-    }
-    samples
-}
-
-/// Whether `work` takes less time and memory than the imports around it, which end at `imported`.
-fn is_pause(points: &[Point], work: Range<usize>, imported: usize) -> bool {
-    let last = work.end - 1;
-    let before = extent(&points[..=work.start.min(imported)]);
-    let after = extent(points.get(last..=imported).unwrap_or_default());
-    // What follows the last import is no pause between imports, so it is work too.
-    let (pause, rest) = (extent(&points[work]), extent(&points[imported.max(last)..]));
-    pause.0 + rest.0 < SETTLED.min(before.0 + after.0) && pause.1 + rest.1 < before.1 + after.1
-}
-
-fn is_process(series: &TextSeries) -> bool {
-    series.recorded && series.kind == Some(TextKind::Resident)
 }
 
 /// A recorded process.
 pub struct Process {
     /// Its samples from the end of its start-up on, less what it gained in any later loading.
-    pub at_work: Vec<(Nanos, Bytes)>,
-    /// Whether its work is so short and so small that it may be only a pause between imports.
-    may_be_importing: bool,
+    pub at_work: Vec<Point>,
     life: Span,
     /// The earliest that it can have used a page of a pool.
     first_launch: Nanos,
@@ -135,113 +92,115 @@ pub struct Process {
 
 impl Process {
     /// None if `series` is of anything else.
-    ///
-    /// Its work starts with the longest stretch in which it loads nothing.
     pub fn recorded(series: &TextSeries, phases: Option<&Phases>) -> Option<Self> {
-        if !is_process(series) {
+        if !series.recorded || series.kind != Some(TextKind::Resident) {
             return None;
         }
         // The profile tells nothing of a step of the job that ran before or after Legion.
         let life = series.span;
         let phases = phases.filter(|known| (life.start..=life.stop).contains(&known.work.start));
-        let all: Vec<_> = (series.samples.iter())
-            .filter_map(|at| Some(Point { time: at.time?, bytes: at.bytes?, code: at.code_bytes }))
-            .collect();
-        let points = phases.map_or(&all[..], |phases| phases.before_exit(&all));
-        let is_profiled = |from: &_, to: &_| phases.is_some_and(|known| known.is_loading(from, to));
-        let is_loading = |from: &_, to: &_| is_profiled(from, to) || loads_library(from, to);
-
-        let stretches = || points.chunk_by(|from, to| !is_loading(from, to));
-        let enough = stretches().map(|stretch| extent(stretch).0).max().unwrap_or_default();
-        let is_work = |stretch: &&[Point]| extent(stretch).0 >= enough.min(SETTLED);
-        let start: usize = stretches().take_while(|early| !is_work(early)).map(<[_]>::len).sum();
-        let work = start..start + stretches().find(is_work).map_or(0, <[_]>::len);
-        let at_work = without_loading(&points[start..], is_loading);
-
-        let last_import = (points.windows(2)).rposition(|pair| {
-            loads_library(&pair[0], &pair[1]) && !is_profiled(&pair[0], &pair[1])
-        });
-        let may_be_importing = last_import.is_some_and(|at| is_pause(points, work, at + 1));
-        let first_launch = phases.map_or(life.start, |known| known.work.start);
-        Some(Self { at_work, may_be_importing, life, first_launch })
+        let end = phases.map_or(life.stop, |known| known.end_of_work(life));
+        let reading =
+            |at: &Sample| Some(Reading { time: at.time?, bytes: at.bytes?, code: at.code_bytes });
+        let readings: Vec<_> =
+            series.samples.iter().filter_map(reading).filter(|at| at.time <= end).collect();
+        let is_loading = |from: &Reading, to: &Reading| {
+            phases.is_some_and(|known| known.is_loading(from.time, to.time))
+                || to
+                    .code
+                    .zip(from.code)
+                    .is_some_and(|(to, from)| to - from >= PARAMETERS.min_library)
+        };
+        let at_work = without_loading(after_start_up(&readings, is_loading), is_loading);
+        Some(Self {
+            at_work,
+            life,
+            first_launch: phases.map_or(life.start, |known| known.work.start),
+        })
     }
 
     /// Whether its life is so short and its climb so small that warming up could be all of it.
-    pub fn climbs_little(&self, trend: &Trend) -> bool {
-        self.life.len() < SETTLED && trend.bytes < Bytes::mib(256)
+    pub fn may_be_warming_up(&self, trend: &Trend) -> bool {
+        self.life.len() < PARAMETERS.short_life && trend.bytes < PARAMETERS.max_warm_up
     }
 
     /// Why its climb may be no leak.
-    pub fn excuse(
+    pub fn not_leak_reason(
         &self,
         inputs: &LeakInputs,
         memory: MemoryIndex,
         trend: &Trend,
     ) -> Option<NotLeakReason> {
-        // Imports take ever larger libraries, where a loop takes the same in each turn.
         let (live, span) = (&inputs.occupancy[memory].live, trend.span);
-        let early = live.at(span.start + span.len() / 2) - live.at(span.start);
-        let speeds_up = self.climbs_little(trend) && early < trend.bytes / 4;
-        let filled = live.at(span.start) - live.at(self.first_launch) - FIRST_CALLS;
-        match trend.bytes <= legions_part(inputs, span, filled.max(Bytes::ZERO)) {
-            true => Some(NotLeakReason::LegionsOwn),
-            false => (self.may_be_importing || speeds_up).then_some(NotLeakReason::StartUp),
+        let touched = live.at(span.start) - live.at(self.first_launch) - PARAMETERS.first_calls;
+        if trend.bytes <= most_of_legion(inputs, span, touched.max(Bytes::ZERO)) {
+            return Some(NotLeakReason::LegionsOwn);
         }
+        let early = live.at(span.start + span.len() / 2) - live.at(span.start);
+        let speeds_up = early < PARAMETERS.min_early_growth.of(trend.bytes);
+        (speeds_up && self.may_be_warming_up(trend)).then_some(NotLeakReason::StartUp)
     }
 }
 
-/// The memory that the records in a node's profile have taken.
-fn buffered(head: &LogMetadata) -> Bytes {
-    /// Legate 25.07 and 26.06 grow by about 200 bytes for each record of their profiles.
-    const RECORD: i64 = 400;
-    Bytes::logged(head.file.records) * RECORD
+/// The readings from the start of the longest time in which nothing is loaded.
+fn after_start_up(
+    readings: &[Reading],
+    is_loading: impl Fn(&Reading, &Reading) -> bool,
+) -> &[Reading] {
+    let quiet = readings.chunk_by(|from, to| !is_loading(from, to)).rev();
+    let longest = quiet.max_by_key(|part| part[part.len() - 1].time - part[0].time);
+    let start = longest.map_or(0, |part| readings.partition_point(|at| at.time < part[0].time));
+    &readings[start..]
 }
 
-/// The most memory that a node's records take during `span`, where its profile is not finished.
-///
-/// A profile that was written as the job went on shows their rate. One that was not shows nothing.
-fn buffered_at_most(head: &LogMetadata, span: Span) -> Bytes {
-    let per_nanosecond = match head.shutdown.filter(|&written| written > Nanos::ZERO) {
-        Some(written) => buffered(head).as_f64() / written.as_f64(),
-        None => FASTEST_BUFFERING.as_f64() / 1e9,
-    };
-    Bytes((per_nanosecond * span.len().as_f64()) as i64)
+/// The sizes without what they gain while loading. The earlier ones are raised, so that the last
+/// ones keep their distance from a capacity.
+fn without_loading(
+    readings: &[Reading],
+    is_loading: impl Fn(&Reading, &Reading) -> bool,
+) -> Vec<Point> {
+    let mut points: Vec<_> = readings.iter().map(|at| (at.time, at.bytes)).collect();
+    let mut loaded = Bytes::ZERO;
+    for (at, pair) in readings.windows(2).enumerate().rev() {
+        if is_loading(&pair[0], &pair[1]) {
+            loaded += (pair[1].bytes - pair[0].bytes).max(Bytes::ZERO);
+        }
+        points[at].1 += loaded;
+    }
+    points
 }
 
-/// The most by which Legion itself makes a recorded process grow during `span`, at whose start
-/// `filled` bytes of its pools are resident.
-///
-/// A pool's pages become resident as they are first used, and the profiler keeps records in memory:
-/// all of them by default, and in Legate 26.06 up to half even where it is told to write them out. A
-/// profile that is not finished tells only the limits of both, and cannot date the first calls.
-fn legions_part(inputs: &LeakInputs, span: Span, filled: Bytes) -> Bytes {
+/// The most by which Legion itself makes a process grow during `span`, at whose start `touched`
+/// bytes of its pools are already resident.
+fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
     let run = inputs.run;
-
+    if run.log_metadata.is_empty() {
+        // With no profile, Legate's own log tells that there is a pool, and what was held in it.
+        let held = run.lone_legate_logs().map(|(_, arrays)| inputs.occupancy[arrays].peak).max();
+        return held
+            .map_or(Bytes::ZERO, |held| PARAMETERS.first_calls + held * PARAMETERS.pool_spread);
+    }
     let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
     let mut pools = FxHashMap::<_, Bytes>::default();
     for (memory, held) in run.machine.legion_memories().zip(inputs.occupancy.iter()) {
-        let is_on_host = !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind]);
-        let Some((node, capacity)) =
-            memory.node().zip(memory.static_capacity()).filter(|_| is_on_host)
-        else {
-            continue;
-        };
-        // An instance may be mapped long before it is written. Holes between later ones spread
-        // them over more pages than they fill.
-        let mapped = held.live.at(span.start);
-        let touched = (mapped - filled).max(Bytes::ZERO) + (held.peak - mapped) * 2;
-        *pools.entry(node).or_default() +=
-            if inputs.is_complete { touched.min(capacity) } else { capacity };
+        if let Some((node, capacity)) = memory.node().zip(memory.static_capacity())
+            && !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind])
+        {
+            // An instance may be mapped long before it is written.
+            let mapped = held.live.at(span.start);
+            let pages =
+                (mapped - touched).max(Bytes::ZERO) + (held.peak - mapped) * PARAMETERS.pool_spread;
+            *pools.entry(node).or_default() +=
+                if inputs.is_complete { pages.min(capacity) } else { capacity };
+        }
     }
-    let of_node = |head: &LogMetadata| {
-        let buffer = match inputs.is_complete {
-            true => buffered(head),
-            false => FIRST_CALLS + buffered_at_most(head, span),
-        };
-        buffer + pools.get(&head.node).copied().unwrap_or_default()
+    // An unfinished profile can neither date the first calls nor count the records.
+    let records = PARAMETERS.records_per_second.as_f64() * span.len().as_f64() / 1e9;
+    let unfinished = PARAMETERS.first_calls + Bytes(records as i64);
+    let of_node = |log: &LogMetadata| {
+        let records = Bytes::logged(log.file.records) * PARAMETERS.record_size.0;
+        let pool = pools.get(&log.node).copied().unwrap_or_default();
+        pool + if inputs.is_complete { records } else { unfinished }
     };
-    // With no profile, Legate's log tells that there is a pool, and what the program held in it.
-    let of_log = |(_, arrays): (_, MemoryIndex)| FIRST_CALLS + inputs.occupancy[arrays].peak * 2;
-    let unprofiled = run.lone_legate_logs().filter(|_| run.log_metadata.is_empty()).map(of_log);
-    run.log_metadata.iter().map(of_node).chain(unprofiled).max().unwrap_or_default()
+    run.log_metadata.iter().map(of_node).max().unwrap_or_default()
 }

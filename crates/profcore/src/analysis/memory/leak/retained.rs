@@ -1,423 +1,317 @@
-//! The leak rule for arrays and instances: whether what one line writes piles up.
+//! Whether the arrays that one source line writes are a leak.
 //!
-//! It counts in the program's order, so start-up, pauses and tasks that overtake each other do not
-//! matter.
+//! Many healthy lines hold many arrays at once: a queue, a batch, a cache of bounded size. What sets
+//! them apart is that they drop arrays as they go. So an array is *retained* only once it has
+//! outlived every array that its line dropped, and a line leaks if its retained set keeps growing.
+//!
+//! Take a line that writes one array in each of 40 iterations. If it feeds a queue of 8, the dropped
+//! arrays lived for 8 iterations, and of the 8 that are left only the oldest is as old: 1 step. If it
+//! keeps every fifth array and drops the others at once, it retains 8 arrays in 8 steps, and leaks.
+//!
+//! All distances are counted in launches, in the program's order. Start-up, pauses and tasks that
+//! overtake each other therefore do not matter.
 
-use serde::{Deserialize, Serialize};
-
-use super::trend::{LEAK_STEPS, Verdict};
+use super::allocations::{Allocation, LeakContext};
+use super::{NotLeakReason, PARAMETERS as SHARED, Trend, Verdict};
 use crate::finding::Confidence;
 use crate::legate::arrays::State;
 use crate::link::LaunchIndex;
-use crate::model::{Bytes, Nanos, OpId, Span, Steps};
+use crate::model::statistics::weighted_median;
+use crate::model::{Bytes, Nanos, OpId, Percent, Span, parameters};
 
-/// What one array or instance has of one memory.
-#[derive(Clone, Copy, Debug)]
-pub struct Allocation {
-    pub bytes: Bytes,
-    pub made: LaunchIndex,
-    /// When it was made.
-    pub time: Nanos,
-    /// Its last read, with the operation.
-    pub read: Option<(LaunchIndex, Option<OpId>)>,
-    /// It was held at least up to here.
-    pub held_until: LaunchIndex,
-    pub state: State,
-    /// The most that a verdict which rests on it can promise.
+parameters! {
+    /// After its last step, a leaking loop may run on for this many of its mean pauses between
+    /// steps, since it may keep only every tenth array.
+    max_pauses_after: i64 = 3,
+    /// The line may also go on writing for this share of the time in which it retained arrays, since
+    /// it may keep them at random. A line that goes on longer has stopped retaining.
+    max_writing_after: Percent = Percent(25),
+    /// This share of the steps must lie in the second half of the line's activity. A cache of
+    /// results that fills ever more slowly has fewer there.
+    min_late_steps: Percent = Percent(16),
+    /// What all lines hold must rise by this share of the retained bytes. A line that only replaces
+    /// the arrays of another adds nothing.
+    min_net_growth: Percent = Percent(50),
+    /// A read in this last part of the growth, or after it, shows that the arrays are still needed.
+    late_read_part: Percent = Percent(25),
+    /// With this many reads through NumPy after the loop for each step, those reads are taken to be
+    /// of the retained arrays. Fewer are of the program's results.
+    min_numpy_reads: Percent = Percent(50),
+    /// Arrays that are dropped only in this last part of the work were held to the end, as those of
+    /// a `main` function are.
+    exit_part: Percent = Percent(5),
+    /// If more of the work follows the line's last array, its loop is a phase that has ended.
+    max_work_after: Percent = Percent(20),
+    /// Growth over less of the work is the loading of inputs or the making of results.
+    min_share_of_work: Percent = Percent(10),
+    /// High confidence, and the verdict `cache`, need growth over this share of the work.
+    long_share_of_work: Percent = Percent(50),
+    /// High confidence needs less than this share of the older arrays to be read late.
+    max_read_late: Percent = Percent(10),
+}
+
+/// One step of growth: the allocations that were made close together.
+#[derive(Clone, Copy)]
+struct Step {
+    launch: LaunchIndex,
+    time: Nanos,
+    bytes: Bytes,
+}
+
+/// The verdict on one line.
+pub struct LineVerdict {
+    pub trend: Trend,
+    pub reason: Option<NotLeakReason>,
     pub confidence: Confidence,
-}
-
-/// What a memory's lines are judged against.
-pub struct LeakContext {
-    /// The end of the work.
-    pub end: LaunchIndex,
-    /// The place up to which every drop is known.
-    pub settled: LaunchIndex,
-    /// Less growth than this is not worth a word.
-    pub least: Bytes,
-    /// Where the program brought some array to its own thread.
-    pub host_reads: Vec<LaunchIndex>,
-    /// The bytes that all lines hold, with places for times.
-    held: Steps,
-}
-
-fn moment(tick: LaunchIndex) -> Nanos {
-    Nanos(tick.0.into())
-}
-
-impl LeakContext {
-    pub fn new<'a>(
-        pieces: impl Iterator<Item = &'a Allocation>,
-        end: LaunchIndex,
-        least: Bytes,
-    ) -> Self {
-        let until = |piece: &Allocation| {
-            if piece.state == State::Cached { piece.held_until } else { end.next() }
-        };
-        let lives =
-            pieces.map(|piece| (Span::new(moment(piece.made), moment(until(piece))), piece.bytes));
-        Self { end, settled: end, least, host_reads: Vec::new(), held: Steps::from_spans(lives) }
-    }
-
-    /// The least that is held from one step to the next, which leaves the temporaries out.
-    fn floor(&self, from: &Step, to: &Step) -> Bytes {
-        let levels = self.held.segments(Span::new(moment(from.tick), moment(to.tick)));
-        levels.map(|(_, bytes)| bytes).min().unwrap_or_default()
-    }
-}
-
-/// Why a pile is no leak.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum NotLeakReason {
-    /// This operation reads it later.
-    ReadLater(Option<OpId>),
-    /// About as many arrays are later read in the program's own thread; the log does not say which.
-    ReadOnHost,
-    /// The program drops it later.
-    DroppedLater,
-    /// The line's loop ends long before the work does.
-    LoopEnds,
-    /// It is one array, which is replaced by an ever larger one.
-    OneArray,
-    /// The log cannot tell whether the program holds it.
-    MaybeCached,
-    /// It has too few steps.
-    FewSteps,
-    /// It is made in a short last part of the work.
-    Brief,
-    /// It is a process that grows by no more than Legion's pools and its profiler would make it.
-    LegionsOwn,
-    /// It is a young process that may only be loading its libraries.
-    StartUp,
-    /// It is a GPU on which none of the recorded processes grows.
-    OtherJobs,
-}
-
-/// One rise of a pile.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    pub tick: LaunchIndex,
-    pub time: Nanos,
-    pub bytes: Bytes,
-}
-
-/// What one line's pieces did.
-#[derive(Debug)]
-pub struct Pile {
-    pub verdict: Verdict,
-    pub excuse: Option<NotLeakReason>,
-    pub steps: Vec<Step>,
-    /// The operation that last read most of them.
+    /// The operation that last read a typical one of the retained arrays.
     pub reader: Option<OpId>,
-    pub confidence: Confidence,
 }
 
-/// The rises of `pieces`, which are in order. Pieces that are much closer than usual are one.
-fn steps(pieces: &[&Allocation]) -> Vec<Step> {
-    let pauses = || pieces.windows(2).map(|pair| pair[1].made.since(pair[0].made));
-    // The usual pause is the one that a random moment falls in, the longest aside.
-    let mut sorted: Vec<_> = pauses().map(u64::from).collect();
-    sorted.sort_unstable();
-    sorted.truncate(sorted.len().saturating_sub(1).max(1));
-    let (total, mut covered) = (sorted.iter().sum::<u64>(), 0);
-    let usual = sorted.into_iter().find(|pause| {
-        covered += pause;
-        2 * covered >= total
-    });
-    let together = |a: &&Allocation, b: &&Allocation| {
-        u64::from(b.made.since(a.made)) <= usual.unwrap_or(0) / 4
-    };
+impl LineVerdict {
+    fn new(verdict: Verdict, reason: Option<NotLeakReason>, steps: &[Step]) -> Self {
+        Self { trend: trend(verdict, steps), reason, confidence: Confidence::Low, reader: None }
+    }
+}
+
+/// Judges the allocations of one line, which are in the order of their making.
+pub fn judge(allocations: &[Allocation], context: &LeakContext) -> LineVerdict {
+    let line = Line::new(allocations, context);
+    let steps = without_set_up(steps(line.retained()));
+    if line.keeps_growing(&steps) {
+        return line.judge_growth(&steps);
+    }
+    let enlargements = enlargements(allocations);
+    if is_sustained(&enlargements, context) {
+        let one = LineVerdict::new(Verdict::History, Some(NotLeakReason::OneArray), &enlargements);
+        return LineVerdict { confidence: Confidence::Medium, ..one };
+    }
+    if line.has_few_late_steps(&steps) {
+        return LineVerdict::new(Verdict::Growth, Some(NotLeakReason::FewSteps), &steps);
+    }
+    let held: Vec<_> = line.kept.into_iter().filter(|it| it.state != State::Cached).collect();
+    let steps = self::steps(&held);
+    let has_grown = bytes(&steps) >= context.min_growth;
+    LineVerdict::new(if has_grown { Verdict::Plateau } else { Verdict::Level }, None, &steps)
+}
+
+/// The growth of Legate's cache, if `abandoned` fields are left throughout the work.
+pub fn cache(abandoned: &[Allocation], context: &LeakContext) -> Option<Trend> {
+    let steps = steps(&abandoned.iter().collect::<Vec<_>>());
+    let is_long = length(&steps) >= PARAMETERS.long_share_of_work.of(context.end.0.into());
+    (is_long && is_sustained(&steps, context)).then(|| trend(Verdict::Cache, &steps))
+}
+
+/// What one line kept.
+struct Line<'a> {
+    context: &'a LeakContext,
+    /// The allocations that were not dropped while the line was active.
+    kept: Vec<&'a Allocation>,
+    /// The longest life of those that were.
+    longest_life: i64,
+    /// Where the line made its last allocation.
+    last_made: LaunchIndex,
+    /// The end of the work, or of the part of it in which the line's drops are known.
+    end: LaunchIndex,
+}
+
+impl<'a> Line<'a> {
+    fn new(allocations: &'a [Allocation], context: &'a LeakContext) -> Self {
+        // On several ranks Legate logs drops late, so the last arrays may or may not be held.
+        let is_known =
+            |it: &&Allocation| it.state != State::Unknown || it.held_until >= context.end;
+        let known = || allocations.iter().filter(is_known);
+        let end = if known().count() < allocations.len() { context.settled } else { context.end };
+        let last_made = known().next_back().map_or(end, |it| it.made);
+        let is_dropped = |it: &&Allocation| it.state == State::Cached && it.held_until <= last_made;
+        let lives = known().filter(is_dropped).map(|it| distance(it.made, it.held_until));
+        let kept = known().filter(|it| !is_dropped(it)).collect();
+        Self { context, kept, longest_life: lives.max().unwrap_or(0), last_made, end }
+    }
+
+    fn retained(&self) -> &[&'a Allocation] {
+        let is_old = |it: &&Allocation| distance(it.made, self.last_made) >= self.longest_life;
+        &self.kept[..self.kept.partition_point(is_old)]
+    }
+
+    fn share_of_work(&self, share: Percent) -> i64 {
+        share.of(self.end.0.into())
+    }
+
+    /// Whether the steps are many, go on as long as the line does, and raise what the memory holds.
+    fn keeps_growing(&self, steps: &[Step]) -> bool {
+        let [first, second, .., before_last, last] = steps else { return false };
+        let pauses = PARAMETERS.max_pauses_after * (length(steps) / (steps.len() as i64 - 1));
+        let goes_on = distance(last.launch, self.last_made) - self.longest_life
+            <= pauses.max(PARAMETERS.max_writing_after.of(length(steps)));
+
+        let half = distance(first.launch, self.last_made) / 2;
+        let late = steps.iter().filter(|step| distance(step.launch, self.last_made) <= half);
+        let keeps_pace =
+            late.count() as f64 >= PARAMETERS.min_late_steps.fraction() * steps.len() as f64;
+
+        let net_growth = self.context.least_held(before_last.launch, last.launch)
+            - self.context.least_held(first.launch, second.launch);
+        let adds_up = net_growth >= PARAMETERS.min_net_growth.of(bytes(&steps[1..steps.len() - 1]));
+
+        is_sustained(steps, self.context) && goes_on && keeps_pace && adds_up
+    }
+
+    /// Whether the line would leak if it went on: it has too few steps, but the last one is late.
+    fn has_few_late_steps(&self, steps: &[Step]) -> bool {
+        let [_, later @ .., last] = steps else { return false };
+        steps.len() < SHARED.min_steps
+            && distance(last.launch, self.end) <= self.share_of_work(SHARED.late_part)
+            && bytes(later) + last.bytes >= self.context.min_growth
+            && is_most(self.retained(), |it| it.state == State::Held)
+    }
+
+    /// The verdict on a retained set that keeps growing, in `steps`, which are not empty.
+    fn judge_growth(&self, steps: &[Step]) -> LineVerdict {
+        // The younger arrays have had no time to be read or dropped, so only the older half counts.
+        let retained = self.retained();
+        let growing = &retained[retained.partition_point(|it| it.made < steps[0].launch)..];
+        let older = &growing[..growing.len().div_ceil(2)];
+
+        let reason = self.not_leak_reason(steps, older);
+        let verdict = match reason {
+            None => Verdict::Leak,
+            // These are inputs, which were loaded at the start.
+            _ if self.is_brief(steps) && self.ends_early(steps) => Verdict::Plateau,
+            Some(NotLeakReason::Brief | NotLeakReason::MaybeCached) => Verdict::Growth,
+            Some(_) => Verdict::History,
+        };
+        let is_clear = verdict == Verdict::Leak
+            && steps.len() >= SHARED.many_steps
+            && length(steps) >= self.share_of_work(PARAMETERS.long_share_of_work)
+            && share(older, |it| is_read_late(it, steps)) < PARAMETERS.max_read_late.fraction();
+        let at_most = if is_clear { Confidence::High } else { Confidence::Medium };
+        LineVerdict {
+            confidence: older.iter().map(|it| it.confidence).fold(at_most, Ord::min),
+            reader: older[older.len() / 2].reader(),
+            ..LineVerdict::new(verdict, reason, steps)
+        }
+    }
+
+    fn not_leak_reason(&self, steps: &[Step], older: &[&Allocation]) -> Option<NotLeakReason> {
+        let reads = &self.context.numpy_reads;
+        let reads_after = reads.len() - reads.partition_point(|&read| read <= self.last_made);
+        let min_reads = PARAMETERS.min_numpy_reads.of(steps.len() as i64) as usize;
+        let exit = self.share_of_work(PARAMETERS.exit_part);
+        let is_dropped_later =
+            |it: &Allocation| it.state == State::Cached && distance(it.held_until, self.end) > exit;
+
+        if is_most(older, |it| is_read_late(it, steps)) {
+            let read = older.iter().find(|it| is_read_late(it, steps));
+            Some(NotLeakReason::ReadLater(read.and_then(|it| it.reader())))
+        } else if reads_after >= min_reads.max(SHARED.min_steps) {
+            Some(NotLeakReason::ReadThroughNumpy)
+        } else if is_most(older, is_dropped_later) {
+            Some(NotLeakReason::DroppedLater)
+        } else if is_most(older, |it| it.state == State::Unknown) {
+            Some(NotLeakReason::MaybeCached)
+        } else if self.ends_early(steps) {
+            Some(NotLeakReason::LoopEnds)
+        } else {
+            self.is_brief(steps).then_some(NotLeakReason::Brief)
+        }
+    }
+
+    fn ends_early(&self, steps: &[Step]) -> bool {
+        let pauses = PARAMETERS.max_pauses_after * length(steps) / steps.len() as i64;
+        distance(self.last_made, self.end)
+            > pauses.max(self.share_of_work(PARAMETERS.max_work_after))
+    }
+
+    fn is_brief(&self, steps: &[Step]) -> bool {
+        length(steps) < self.share_of_work(PARAMETERS.min_share_of_work)
+    }
+}
+
+fn is_read_late(allocation: &Allocation, steps: &[Step]) -> bool {
+    let late = PARAMETERS.late_read_part.of(length(steps));
+    let last_read = allocation.last_read.zip(steps.last());
+    last_read.is_some_and(|((read, _), last)| distance(read, last.launch) <= late)
+}
+
+/// Groups allocations into steps, so that the 6 fields of one checkpoint count once.
+fn steps(allocations: &[&Allocation]) -> Vec<Step> {
+    let pause = |a: &Allocation, b: &Allocation| distance(a.made, b.made);
+    let mut pauses: Vec<_> = allocations.windows(2).map(|pair| pause(pair[0], pair[1])).collect();
+    // The longest pause is left out, since it may lie between the set-up and the loop.
+    pauses.sort_unstable();
+    pauses.truncate(pauses.len().saturating_sub(1).max(1));
+    let max_pause = SHARED.same_step.of(weighted_median(&mut pauses).unwrap_or(0));
     let step = |burst: &[&Allocation]| Step {
-        tick: burst[0].made,
+        launch: burst[0].made,
         time: burst[0].time,
-        bytes: burst.iter().map(|piece| piece.bytes).sum(),
+        bytes: burst.iter().map(|it| it.bytes).sum(),
     };
-    pieces.chunk_by(together).map(step).collect()
+    allocations.chunk_by(|a, b| pause(a, b) <= max_pause).map(step).collect()
 }
 
-/// The steps of a loop: those after any pause that is longer than all the rest together.
-fn of_loop(steps: &[Step]) -> &[Step] {
-    let [first, .., last] = steps else { return steps };
-    let is_long =
-        |pair: &[Step]| 2 * pair[1].tick.since(pair[0].tick) > last.tick.since(first.tick);
-    let after = steps.windows(2).position(is_long).map_or(0, |at| at + 1);
-    if steps.len() - after >= LEAK_STEPS { &steps[after..] } else { steps }
+/// A helper function may make an array at set-up, and the others in a much later loop. This leaves
+/// out the steps before a pause that is longer than all others together, if enough remain.
+fn without_set_up(mut steps: Vec<Step>) -> Vec<Step> {
+    let is_long = |pair: &[Step]| 2 * length(pair) > length(&steps);
+    let set_up = steps.windows(2).position(is_long).map_or(0, |at| at + 1);
+    if steps.len() - set_up >= SHARED.min_steps {
+        steps.drain(..set_up);
+    }
+    steps
 }
 
-pub fn bytes(steps: &[Step]) -> Bytes {
+/// The steps of one array that is copied into a larger one again and again, as by `concatenate`.
+/// Each is an allocation that is the largest so far, and is made while the last such is still read.
+fn enlargements(allocations: &[Allocation]) -> Vec<Step> {
+    let Some(mut largest) = allocations.first() else { return Vec::new() };
+    let mut steps = Vec::new();
+    for next in allocations {
+        if next.bytes > largest.bytes {
+            if largest.last_read.map_or(largest.held_until, |(read, _)| read) >= next.made {
+                let bytes = next.bytes - largest.bytes;
+                steps.push(Step { launch: next.made, time: next.time, bytes });
+            }
+            largest = next;
+        }
+    }
+    steps
+}
+
+fn trend(verdict: Verdict, steps: &[Step]) -> Trend {
+    let span = |steps: &[Step]| {
+        let times = steps.iter().map(|step| step.time);
+        Span::between(times.clone().min(), times.max()).unwrap_or_default()
+    };
+    let steady = &steps[SHARED.warm_up.of(steps.len() as i64) as usize..];
+    let slope = (span(steady), bytes(steady.get(1..).unwrap_or_default()));
+    Trend { verdict, steps: steps.len(), span: span(steps), bytes: bytes(steps), slope }
+}
+
+fn is_sustained(steps: &[Step], context: &LeakContext) -> bool {
+    steps.len() >= SHARED.min_steps && bytes(steps) >= context.min_growth
+}
+
+fn bytes(steps: &[Step]) -> Bytes {
     steps.iter().map(|step| step.bytes).sum()
 }
 
-/// The share of the bytes of `pieces` for which `test` holds.
-fn share(pieces: &[&Allocation], test: impl Fn(&Allocation) -> bool) -> f64 {
-    let sum = |only: bool| {
-        pieces.iter().filter(|piece| !only || test(piece)).map(|piece| piece.bytes).sum::<Bytes>()
-    };
-    sum(true).share_of(sum(false))
+/// The number of launches from the first step to the last.
+fn length(steps: &[Step]) -> i64 {
+    let [first, .., last] = steps else { return 0 };
+    distance(first.launch, last.launch)
 }
 
-/// The steps of one array that is copied into a larger one again and again.
-fn one_growing(pieces: &[&Allocation], setting: &LeakContext) -> Option<Vec<Step>> {
-    let (mut largest, mut steps, mut peers) = (*pieces.first()?, Vec::new(), 0);
-    for &piece in pieces {
-        peers += usize::from(piece.bytes > largest.bytes / 2);
-        if piece.bytes > largest.bytes {
-            if largest.read.map_or(largest.held_until, |(read, _)| read) >= piece.made {
-                steps.push(Step {
-                    tick: piece.made,
-                    time: piece.time,
-                    bytes: piece.bytes - largest.bytes,
-                });
-            }
-            largest = piece;
-        }
-    }
-    let (first, last) = (steps.first()?.tick, steps.last()?.tick);
-    let goes_on = pieces.last()?.made.since(last) <= last.since(first) / 2;
-    // Sizes that merely vary set a record now and then, and ever more seldom.
-    (steps.len() >= LEAK_STEPS.max(peers / 4) && goes_on && bytes(&steps) >= setting.least)
-        .then_some(steps)
+/// The number of launches from `from` to `to`, or 0 if `to` comes first.
+fn distance(from: LaunchIndex, to: LaunchIndex) -> i64 {
+    to.since(from).into()
 }
 
-/// Judges the pieces of one line, which are in the order of their making.
-pub fn judge(pieces: &[Allocation], setting: &LeakContext) -> Pile {
-    let all: Vec<_> = pieces.iter().collect();
-    let count = |state| all.iter().filter(|piece| piece.state == state).count();
-    // A line that never drops is taken to go on so, where the last drops are not yet known.
-    let never_drops = count(State::Cached) == 0 && count(State::Held) >= 3;
-    let is_known = |piece: &&Allocation| {
-        never_drops || piece.state != State::Unknown || piece.held_until >= setting.end
-    };
-    let known: Vec<_> = all.iter().copied().filter(is_known).collect();
-    let end = if known.len() < all.len() { setting.settled } else { setting.end };
-    let last_made = known.last().map_or(end, |piece| piece.made);
-
-    // A working set, a queue and a cache of bounded size all drop as they go. So only what has
-    // outlived everything that the line dropped meanwhile is surplus.
-    let is_dropped =
-        |piece: &&&Allocation| piece.state == State::Cached && piece.held_until <= last_made;
-    let longest = known
-        .iter()
-        .filter(is_dropped)
-        .map(|piece| piece.held_until.since(piece.made))
-        .max()
-        .unwrap_or(0);
-    let stays = |piece: &Allocation| {
-        piece.state != State::Cached
-            || piece.held_until.since(last_made) > 0
-                && piece.held_until.since(piece.made) > 2 * longest
-    };
-    let kept: Vec<_> = known.iter().copied().filter(|piece| stays(piece)).collect();
-    let surplus = &kept[..kept.partition_point(|piece| last_made.since(piece.made) >= longest)];
-    let all_steps = steps(surplus);
-    let steps = of_loop(&all_steps);
-    let pile = |verdict, excuse, steps: &[Step], confidence| Pile {
-        verdict,
-        excuse,
-        steps: steps.to_vec(),
-        reader: None,
-        confidence,
-    };
-
-    let Some((first, last)) =
-        steps.first().zip(steps.last()).filter(|_| piles_up(steps, longest, last_made, setting))
-    else {
-        if let Some(steps) = one_growing(&all, setting) {
-            return pile(
-                Verdict::History,
-                Some(NotLeakReason::OneArray),
-                &steps,
-                Confidence::Medium,
-            );
-        }
-        let left = self::steps(
-            &kept.iter().copied().filter(|piece| piece.state != State::Cached).collect::<Vec<_>>(),
-        );
-        let is_late = |step: &Step| end.since(step.tick) <= end.0 / 3;
-        return match steps {
-            [_, .., last]
-                if steps.len() < LEAK_STEPS
-                    && is_late(last)
-                    && bytes(&steps[1..]) >= setting.least
-                    && share(surplus, |piece| piece.state == State::Held) > 0.5 =>
-            {
-                pile(Verdict::Growth, Some(NotLeakReason::FewSteps), steps, Confidence::Low)
-            }
-            _ if bytes(&left) >= setting.least => {
-                pile(Verdict::Plateau, None, &left, Confidence::Low)
-            }
-            _ => pile(Verdict::Level, None, &left, Confidence::Low),
-        };
-    };
-    let pile_of = &surplus[surplus.partition_point(|piece| piece.made < first.tick)..];
-    let length = last.tick.since(first.tick);
-    let early = &pile_of[..pile_of.len().div_ceil(2)];
-    let is_read_late = |piece: &Allocation| {
-        piece.read.is_some_and(|(read, _)| last.tick.since(read) < length / 4 + 1)
-    };
-    let read_late = share(early, is_read_late);
-    let reader = early[early.len() / 2].read.and_then(|read| read.1);
-    let host_reads =
-        setting.host_reads.len() - setting.host_reads.partition_point(|&tick| tick <= last_made);
-    let ends_early = end.since(last_made) > (end.0 / 5).max(3 * length / steps.len() as u32);
-    let is_brief = length < end.0 / 10;
-    let excuse = if read_late > 0.5 {
-        Some(NotLeakReason::ReadLater(
-            early.iter().find(|piece| is_read_late(piece)).and_then(|piece| piece.read?.1),
-        ))
-    } else if host_reads >= LEAK_STEPS.max(steps.len() / 2) {
-        Some(NotLeakReason::ReadOnHost)
-    } else if share(early, |piece| {
-        piece.state == State::Cached && end.since(piece.held_until) > end.0 / 20
-    }) > 0.5
-    {
-        Some(NotLeakReason::DroppedLater)
-    } else if share(early, |piece| piece.state == State::Unknown) > 0.5 && !never_drops {
-        Some(NotLeakReason::MaybeCached)
-    } else {
-        ends_early.then_some(NotLeakReason::LoopEnds).or(is_brief.then_some(NotLeakReason::Brief))
-    };
-    let mut promises: Vec<_> = early.iter().map(|piece| piece.confidence).collect();
-    promises.sort_unstable();
-    let is_clear = read_late < 0.1
-        && steps.len() >= 2 * LEAK_STEPS
-        && length >= end.0 / 2
-        && end.since(last_made) <= (end.0 / 10).max(2 * length / steps.len() as u32);
-    let confidence = promises[promises.len() / 4].min(if is_clear {
-        Confidence::High
-    } else {
-        Confidence::Medium
-    });
-    let verdict = match excuse {
-        None => Verdict::Leak,
-        // Inputs that are loaded at the start are no growth.
-        _ if is_brief && ends_early => Verdict::Plateau,
-        Some(NotLeakReason::Brief | NotLeakReason::MaybeCached) => Verdict::Growth,
-        Some(_) => Verdict::History,
-    };
-    let confidence =
-        if verdict == Verdict::Leak { confidence } else { confidence.min(Confidence::Medium) };
-    Pile { reader, ..pile(verdict, excuse, steps, confidence) }
+/// The share of the bytes of `allocations` that pass `test`.
+fn share(allocations: &[&Allocation], test: impl Fn(&Allocation) -> bool) -> f64 {
+    let passing: Bytes = allocations.iter().filter(|it| test(it)).map(|it| it.bytes).sum();
+    passing.share_of(allocations.iter().map(|it| it.bytes).sum())
 }
 
-/// Whether `steps` are many, go on for as long as their line does, and raise what the memory holds.
-fn piles_up(
-    steps: &[Step],
-    longest_life: u32,
-    last_made: LaunchIndex,
-    setting: &LeakContext,
-) -> bool {
-    let [first, second, .., before_last, last] = steps else { return false };
-    let length = last.tick.since(first.tick);
-    let pause = length / (steps.len() as u32 - 1);
-    let goes_on =
-        last_made.since(last.tick).saturating_sub(longest_life) <= (length / 4).max(3 * pause);
-    // A cache of results that fills ever more slowly gains little in its second half.
-    let late = steps
-        .iter()
-        .filter(|step| last_made.since(step.tick) <= last_made.since(first.tick) / 2)
-        .count();
-    // A line that replaces another's arrays one by one holds ever more, and the program does not.
-    let gain = setting.floor(before_last, last) - setting.floor(first, second);
-    steps.len() >= LEAK_STEPS
-        && bytes(steps) >= setting.least
-        && longest_life <= length
-        && goes_on
-        && late * 6 >= steps.len()
-        && gain >= bytes(&steps[1..steps.len() - 1]) / 2
-}
-
-/// The steps in which arrays were dropped whose fields no later one took, if that goes on.
-pub fn cache(abandoned: &[Allocation], setting: &LeakContext) -> Option<Vec<Step>> {
-    let steps = steps(&abandoned.iter().collect::<Vec<_>>());
-    let length = steps.last()?.tick.since(steps.first()?.tick);
-    (steps.len() >= LEAK_STEPS && length >= setting.end.0 / 2 && bytes(&steps) >= setting.least)
-        .then_some(steps)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const END: u32 = 400;
-
-    /// An array that is made in step `step` of 40, and dropped after `life` steps.
-    fn piece(step: u32, life: Option<u32>) -> Allocation {
-        let until = life.map(|life| 10 * (step + life) + 1).filter(|&until| until < END);
-        Allocation {
-            bytes: Bytes(1000),
-            made: LaunchIndex(10 * step),
-            time: Nanos(step.into()),
-            read: Some((LaunchIndex(10 * step + 2), None)),
-            held_until: LaunchIndex(until.unwrap_or(END)),
-            state: if until.is_some() { State::Cached } else { State::Held },
-            confidence: Confidence::High,
-        }
-    }
-
-    fn judged(pieces: impl Iterator<Item = Allocation>) -> (Verdict, Option<NotLeakReason>) {
-        let pieces: Vec<_> = pieces.collect();
-        let pile = judge(&pieces, &LeakContext::new(pieces.iter(), LaunchIndex(END), Bytes(100)));
-        (pile.verdict, pile.excuse)
-    }
-
-    #[test]
-    fn what_is_kept_from_every_step_or_every_fifth_is_a_leak() {
-        assert_eq!(judged((0..40).map(|step| piece(step, None))), (Verdict::Leak, None));
-        assert_eq!(
-            judged((0..40).map(|step| piece(step, Some(1).filter(|_| step % 5 != 0)))),
-            (Verdict::Leak, None)
-        );
-    }
-
-    #[test]
-    fn a_queue_is_none_however_long() {
-        for life in [1, 8, 36] {
-            assert_eq!(
-                judged((0..40).map(|step| piece(step, Some(life)))),
-                (Verdict::Plateau, None),
-                "{life}"
-            );
-        }
-    }
-
-    #[test]
-    fn a_batch_that_was_flushed_before_is_none() {
-        assert_eq!(
-            judged((0..40).map(|step| piece(step, Some(22 - step % 22)))).0,
-            Verdict::Plateau
-        );
-    }
-
-    #[test]
-    fn a_pile_that_is_read_or_dropped_later_is_growth() {
-        let read =
-            |step| Allocation { read: Some((LaunchIndex(END - 1), None)), ..piece(step, None) };
-        assert_eq!(
-            judged((0..39).map(read)),
-            (Verdict::History, Some(NotLeakReason::ReadLater(None)))
-        );
-        assert_eq!(
-            judged((0..20).map(|step| piece(step, Some(20 - step)))),
-            (Verdict::History, Some(NotLeakReason::DroppedLater))
-        );
-    }
-
-    #[test]
-    fn an_array_that_is_copied_into_an_ever_larger_one_is_growth() {
-        let larger = |step| Allocation {
-            bytes: Bytes(1000) * i64::from(step + 1),
-            read: Some((LaunchIndex(10 * step + 10), None)),
-            ..piece(step, Some(1))
-        };
-        assert_eq!(judged((0..40).map(larger)), (Verdict::History, Some(NotLeakReason::OneArray)));
-    }
-
-    #[test]
-    fn a_line_that_replaces_the_arrays_of_another_is_none() {
-        let new: Vec<_> = (0..40).map(|step| piece(step, None)).collect();
-        let old: Vec<_> = (0..40).map(|step| piece(0, Some(step))).collect();
-        let setting = LeakContext::new(old.iter().chain(&new), LaunchIndex(END), Bytes(100));
-        assert_eq!(judge(&new, &setting).verdict, Verdict::Plateau);
-    }
+fn is_most(allocations: &[&Allocation], test: impl Fn(&Allocation) -> bool) -> bool {
+    share(allocations, test) > 0.5
 }

@@ -1,154 +1,233 @@
-//! What to judge of a text log's memory: which values, and from when to when.
+//! Judges the memories of text logs: RMM's allocations, and samples of GPUs, processes and hosts.
+//!
+//! A log covers more than the work. A GPU is idle before the job, and the program frees everything
+//! as it exits, so a leak of 1 2 3 4 5 is logged as 0 0 1 2 3 4 5 2 0. This cuts off such parts and
+//! smooths the rest, whose shape [`Curve`] then judges.
 
-use super::LeakInputs;
-use super::processes::Process;
-use super::trend::{Curve, LEAK_STEPS, Trend, Verdict};
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::processes::{Phases, Process};
+use super::trend::Curve;
+use super::{Evidence, Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Trend, Verdict};
 use crate::finding::Confidence;
-use crate::link::TextSeries;
-use crate::model::{Bytes, MemoryIndex, Nanos, Span, Steps, TextKind};
+use crate::link::{Run, TextSeries};
+use crate::model::statistics::{Middle, median};
+use crate::model::{Bytes, MemoryIndex, Nanos, Percent, Span, Steps, TextKind, parameters};
 
-/// Allocations within this time of each other are one step.
-const BURST: Nanos = Nanos::millis(1);
+parameters! {
+    /// A GPU is idle while it is within this share of its range above its lowest sample.
+    idle_margin: Percent = Percent(2),
+    /// A program's exit is looked for in this last part of the samples.
+    max_exit_part: Percent = Percent(10),
+    /// In a short log, the exit may still take this many samples, up to 25% of the log.
+    max_exit_samples: usize = 3,
+    /// A last fall is the exit if it undoes this share of the second half's growth. Less is noise.
+    min_exit_fall: Percent = Percent(12),
+    /// Each sample becomes the median of this share of the samples on either side. That removes brief
+    /// spikes and dips, and leaves a rise as it is.
+    smoothing: Percent = Percent(2),
+    /// It looks at no more than this many samples on either side, which keeps long logs fast.
+    max_smoothing: usize = 15,
+    /// A rise over less than this share of the samples may be one large allocation, which looks like
+    /// a step in each sample that it lasts. It is `growth`, as is a rise over `min_steps` samples.
+    min_rise_part: Percent = Percent(13),
+    /// A rise over this many samples is long enough, however long the log is.
+    enough_samples: usize = 20,
+    /// A static memory is full within this share of its capacity, since few requests fit exactly.
+    full_margin: Percent = Percent(2),
+    /// A GPU is also full within this size, since a log may not say what the driver reserves. An
+    /// H200's driver takes 615 MiB.
+    gpu_reserve: Bytes = Bytes::mib(640),
+    /// On a small GPU, that reserve is at most this share of the capacity.
+    max_gpu_reserve: Percent = Percent(6),
+    /// A climb that ends with the memory full is judged up to then, if it took this share of the
+    /// time. A quicker one is a pool that fills at start-up.
+    min_climb_to_full: Percent = Percent(25),
+    /// In RMM's log, the program has begun to exit once it has freed this share of its memory.
+    freed_at_exit: Percent = Percent(25),
+}
 
-/// The most that a GPU's driver is taken to reserve. An H200's takes 615 MiB.
-const RESERVED: Bytes = Bytes::mib(640);
+/// A size, and when it was measured.
+pub type Point = (Nanos, Bytes);
 
-/// A rise over this many samples is no longer brief, however long the log is.
-const MANY_SAMPLES: usize = 20;
+/// The verdict on each memory of a text log that ever held something.
+pub fn judge_all(inputs: &LeakInputs) -> Vec<Growth> {
+    let texts: Vec<_> = (inputs.run.machine.memories.entries())
+        .filter_map(|(at, memory)| Some((at, memory.text()?)))
+        .filter(|&(at, _)| inputs.occupancy[at].peak > Bytes::ZERO)
+        .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
+        .collect();
+    let phases = Phases::of(inputs);
+    let judge = |(memory, series)| TextMemory { inputs, memory, series }.judge(phases.as_ref());
+    let mut all: Vec<_> = texts.into_par_iter().map(judge).collect();
+    excuse_other_jobs(inputs.run, &mut all);
+    all
+}
 
-/// The work ends with its last request, however long the frees take; unless all is then held for
-/// longer than the requests took, as a loaded model is.
-fn requests(inputs: &LeakInputs, memory: MemoryIndex, series: &TextSeries) -> Span {
-    let live = &inputs.occupancy[memory].live;
-    let failed = inputs
-        .run
-        .failures
-        .all
-        .iter()
-        .rfind(|failure| failure.memory == Some(memory))
-        .and_then(|failure| failure.time);
-    let granted =
-        live.points().windows(2).rfind(|pair| pair[1].1 > pair[0].1).map(|pair| pair[1].0);
-    let asking =
-        Span::new(series.span.start - Nanos::TICK, granted.max(failed).unwrap_or(series.span.stop));
-    let level = live.at(asking.stop);
-    let freeing = live
-        .segments(Span::new(asking.stop, series.span.stop))
-        .find(|part| part.1 < level - level / 4);
-    let held_until = freeing.map_or(series.span.stop, |part| part.0.start - Nanos::TICK);
-    if failed.is_none() && held_until - asking.stop > asking.len() {
-        Span::new(asking.start, held_until)
-    } else {
-        asking
+/// A recorded GPU's leak is another job's if the job's own processes on it are sampled and level.
+fn excuse_other_jobs(run: &Run, all: &mut [Growth]) {
+    let mut grows = FxHashMap::<_, bool>::default();
+    for row in &*all {
+        let series = run.machine.memories[row.memory].text();
+        if let Some(gpu) = series.filter(|series| series.recorded).and_then(|series| series.gpu) {
+            *grows.entry(gpu).or_default() |= row.trend.verdict <= Verdict::Growth;
+        }
+    }
+    for row in all.iter_mut().filter(|row| row.trend.verdict == Verdict::Leak) {
+        if grows.get(&run.machine.memories[row.memory].id) == Some(&false) {
+            row.trend.verdict = Verdict::Growth;
+            (row.reason, row.confidence) = (Some(NotLeakReason::OtherJobs), Confidence::Low);
+        }
     }
 }
 
-/// Each sample replaced by the median of its neighbourhood. That drops a brief spike or dip, and
-/// leaves anything that only rises as it is.
-fn smoothed(samples: &[(Nanos, Bytes)]) -> Steps {
-    let widest = (samples.len() / 50).clamp(1, 15);
-    let mut near = Vec::new();
-    Steps::from_levels((0..samples.len()).map(|at| {
-        let reach = widest.min(at).min(samples.len() - 1 - at);
-        near.clear();
-        near.extend(samples[at - reach..=at + reach].iter().map(|sample| sample.1));
-        (samples[at].0, *near.select_nth_unstable(reach).1)
-    }))
+struct TextMemory<'a> {
+    inputs: &'a LeakInputs<'a>,
+    memory: MemoryIndex,
+    series: &'a TextSeries,
+}
+
+impl TextMemory<'_> {
+    fn judge(&self, phases: Option<&Phases>) -> Growth {
+        let process = Process::recorded(self.series, phases);
+        let mut trend = match self.evidence() {
+            Evidence::Samples => self.trend_of_samples(process.as_ref()),
+            _ => self.trend(&self.inputs.occupancy[self.memory].live, self.span_of_requests()),
+        };
+        let reason = match (trend.verdict, &process) {
+            (Verdict::Growth, _) => Some(NotLeakReason::FewSteps),
+            (Verdict::Leak, Some(process)) => {
+                process.not_leak_reason(self.inputs, self.memory, &trend)
+            }
+            _ => None,
+        };
+        if reason.is_some() {
+            trend.verdict = Verdict::Growth;
+        }
+        // Confidence is never high: a history, or a cache that is not yet full, has the same shape.
+        let is_clear = trend.verdict == Verdict::Leak
+            && trend.steps >= SHARED.many_steps
+            && !process.is_some_and(|process| process.may_be_warming_up(&trend));
+        let confidence = if is_clear { Confidence::Medium } else { Confidence::Low };
+        Growth { reason, confidence, ..Growth::new(self.memory, self.evidence(), trend) }
+    }
+
+    fn evidence(&self) -> Evidence {
+        if self.series.samples.is_empty() { Evidence::Allocations } else { Evidence::Samples }
+    }
+
+    fn min_growth(&self) -> Bytes {
+        super::min_growth(self.inputs.occupancy[self.memory].peak, self.evidence())
+    }
+
+    fn is_gpu(&self) -> bool {
+        self.series.kind == Some(TextKind::Gpu)
+    }
+
+    /// The part of `span` that the user asked for.
+    fn shown(&self, span: Span) -> Span {
+        let window = &self.inputs.run.window;
+        if window.trimmed { span.clip(window.span) } else { span }
+    }
+
+    fn trend_of_samples(&self, process: Option<&Process>) -> Trend {
+        let samples = self.series.samples.iter();
+        let all: Vec<_> = samples.filter_map(|sample| sample.time.zip(sample.bytes)).collect();
+        let used = self.is_gpu().then(|| in_use(&all)).flatten().unwrap_or(&all);
+        let at_work = before_exit(process.map_or(used, |it| &it.at_work), self.min_growth());
+        let mut times = at_work.iter().map(|point| point.0);
+        let span = Span::between(times.clone().next(), times.next_back());
+        let mut trend = self.trend(&smoothed(at_work), span.unwrap_or(self.series.span));
+        // A job that is still loading when the log ends is brief beside the idle time before it.
+        let watched = if used.last() == all.last() { &all } else { at_work };
+        let whole = self.shown(self.series.span);
+        if trend.verdict == Verdict::Leak && is_brief(trend.span, whole, watched) {
+            trend.verdict = Verdict::Growth;
+        }
+        trend
+    }
+
+    fn trend(&self, sizes: &Steps, span: Span) -> Trend {
+        let mut span = self.shown(span);
+        if let Some(threshold) = self.full_threshold().filter(|&full| sizes.at(span.stop) >= full)
+            && let Some((full, _)) = sizes.segments(span).find(|&(_, size)| size >= threshold)
+            && full.start - span.start >= PARAMETERS.min_climb_to_full.of(span.len())
+        {
+            span.stop = full.start;
+        }
+        Curve { sizes, span, min_growth: self.min_growth() }.judge()
+    }
+
+    /// The level from which a static memory counts as full.
+    fn full_threshold(&self) -> Option<Bytes> {
+        let capacity = self.inputs.run.machine.memories[self.memory].static_capacity()?;
+        let reserve = PARAMETERS.gpu_reserve.min(PARAMETERS.max_gpu_reserve.of(capacity));
+        let reserve = if self.is_gpu() { reserve } else { Bytes::ZERO };
+        Some(capacity - reserve.max(PARAMETERS.full_margin.of(capacity)))
+    }
+
+    /// In RMM's log the work ends with the last request, however long the frees take. But if all is
+    /// then held for longer than the requests took, as a loaded model is, that is work too.
+    fn span_of_requests(&self) -> Span {
+        let (live, whole) = (&self.inputs.occupancy[self.memory].live, self.series.span);
+        let failures = self.inputs.run.failures.all.iter();
+        let failed =
+            failures.rev().find(|it| it.memory == Some(self.memory)).and_then(|it| it.time);
+        let granted = live.changes().filter(|&(_, change)| change > Bytes::ZERO).last();
+        let last_request = granted.map(|(time, _)| time).max(failed).unwrap_or(whole.stop);
+        let asking = Span::new(whole.start - Nanos::TICK, last_request);
+
+        let exiting = live.at(last_request) - PARAMETERS.freed_at_exit.of(live.at(last_request));
+        let exit = live.segments(Span::new(last_request, whole.stop)).find(|part| part.1 < exiting);
+        let held_until = exit.map_or(whole.stop, |(part, _)| part.start - Nanos::TICK);
+        let is_held = failed.is_none() && held_until - last_request > asking.len();
+        if is_held { Span::new(asking.start, held_until) } else { asking }
+    }
 }
 
 /// From the last sample before a GPU is used to the last in which it is.
-fn in_use(samples: &[(Nanos, Bytes)], peak: Bytes) -> Option<&[(Nanos, Bytes)]> {
-    let low = samples.iter().map(|sample| sample.1).min()?;
-    let is_busy = |sample: &(Nanos, Bytes)| sample.1 > low + (peak - low) / 50;
+fn in_use(samples: &[Point]) -> Option<&[Point]> {
+    let sizes = samples.iter().map(|point| point.1);
+    let (low, peak) = (sizes.clone().min()?, sizes.max()?);
+    let is_busy = |point: &Point| point.1 > low + PARAMETERS.idle_margin.of(peak - low);
     let first = samples.iter().position(is_busy)?.saturating_sub(1);
     Some(&samples[first..=samples.iter().rposition(is_busy)?])
 }
 
-/// Without the last samples of a final fall, which caught the program as it freed everything.
-/// They must go before the smoothing, which would take the top before them for a spike.
-fn before_exit(samples: &[(Nanos, Bytes)]) -> &[(Nanos, Bytes)] {
-    let longest = (samples.len() / 10).max(3).min(samples.len() / 4);
-    let falling = samples.windows(2).rev().take(longest).take_while(|pair| pair[1].1 <= pair[0].1);
-    let exit = falling.enumerate().filter(|(_, pair)| pair[1].1 < pair[0].1).last();
-    let Some((from_end, pair)) = exit else { return samples };
-    // A fall that is small beside the late growth is noise.
-    let (top, halfway, end) =
-        (pair[0].1, samples[samples.len() / 2].1, samples[samples.len() - 1].1);
-    if top - end > (top - halfway) / 8 { &samples[..samples.len() - from_end - 1] } else { samples }
-}
-
-/// Whether `rise` takes only the last few samples of `window`. One large allocation, as for
-/// writing the results, looks like a step in each sample that it lasts.
-fn is_brief(rise: Span, window: Span, samples: &[(Nanos, Bytes)]) -> bool {
-    let count = |span: Span| {
-        samples.iter().filter(|sample| (span.start..=span.stop).contains(&sample.0)).count()
-    };
-    let all = count(window);
-    count(rise) < (all / 8).clamp(LEAK_STEPS + 1, MANY_SAMPLES).min(all / 2)
-}
-
-/// The level from which a static memory counts as full. A log may not say what a driver reserves.
-fn brim(capacity: Bytes, series: &TextSeries) -> Bytes {
-    let is_gpu = series.kind == Some(TextKind::Gpu);
-    let reserved = if is_gpu { RESERVED.min(capacity / 16) } else { Bytes::ZERO };
-    capacity - reserved.max(capacity / 50)
-}
-
-/// How sure a verdict on samples is. It is never high: a history, or a cache that is not yet
-/// full, draws the same curve as a leak.
-pub fn sample_confidence(
-    series: &TextSeries,
-    process: Option<&Process>,
-    trend: &Trend,
-) -> Confidence {
-    let is_long = trend.steps >= 2 * LEAK_STEPS && trend.span.len() >= series.span.len() / 4;
-    let is_slight = process.is_some_and(|process| process.climbs_little(trend));
-    if trend.verdict == Verdict::Leak && is_long && !is_slight {
-        Confidence::Medium
-    } else {
-        Confidence::Low
+/// Without the last samples, if they caught the program as it freed everything: those that lie more
+/// than `margin` below the last top. The smoothing would take that top for a spike.
+fn before_exit(samples: &[Point], margin: Bytes) -> &[Point] {
+    let count = samples.len();
+    let longest = share_of(PARAMETERS.max_exit_part, count).max(PARAMETERS.max_exit_samples);
+    let last = samples.iter().rev().take(longest.min(count / 4) + 1);
+    let Some(top) = last.clone().map(|point| point.1).max() else { return samples };
+    let (halfway, end) = (samples[count / 2].1, samples[count - 1].1);
+    if top - end <= PARAMETERS.min_exit_fall.of(top - halfway) {
+        return samples;
     }
+    &samples[..count - last.take_while(|point| point.1 < top - margin).count()]
 }
 
-/// The verdict on a memory that a text log tells of.
-pub fn trend(
-    inputs: &LeakInputs,
-    memory: MemoryIndex,
-    series: &TextSeries,
-    process: Option<&Process>,
-    least: Bytes,
-) -> Trend {
-    let (run, held) = (inputs.run, &inputs.occupancy[memory]);
-    let capacity = run.machine.memories[memory].static_capacity();
-    let judge = |steps: &Steps, mut span: Span, resolution| {
-        // A long climb that only the capacity stopped is no plateau.
-        let brim = capacity.map(|capacity| brim(capacity, series));
-        if let Some(brim) = brim.filter(|&brim| steps.at(span.stop) >= brim)
-            && let Some((full, _)) = steps.segments(span).find(|part| part.1 >= brim)
-            && full.start - span.start >= span.len() / 4
-        {
-            span.stop = full.start;
-        }
-        Curve { steps, span, resolution, least, epilogue: span.len() / 8 }.judge()
-    };
-    let shown = |span: Span| if run.window.trimmed { span.clip(run.window.span) } else { span };
-    if series.samples.is_empty() {
-        return judge(&held.live, shown(requests(inputs, memory, series)), BURST);
-    }
-    let all: Vec<_> =
-        series.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes)).collect();
-    let used =
-        in_use(&all, held.peak).filter(|_| series.kind == Some(TextKind::Gpu)).unwrap_or(&all);
-    let work_span = before_exit(process.map_or(used, |process| &process.at_work));
-    let span = Span::between(
-        work_span.first().map(|sample| sample.0),
-        work_span.last().map(|sample| sample.0),
-    );
-    let mut trend = judge(&smoothed(work_span), shown(span.unwrap_or(series.span)), Nanos::ZERO);
-    // A job that is still loading when the log ends is brief beside the idle time before it.
-    let watched = if used.last() == all.last() { &all } else { work_span };
-    if trend.verdict == Verdict::Leak && is_brief(trend.span, shown(series.span), watched) {
-        trend.verdict = Verdict::Growth;
-    }
-    trend
+fn smoothed(samples: &[Point]) -> Steps {
+    let widest = share_of(PARAMETERS.smoothing, samples.len()).clamp(1, PARAMETERS.max_smoothing);
+    let mut near = Vec::new();
+    Steps::from_levels(samples.iter().enumerate().map(|(at, &(time, size))| {
+        let reach = widest.min(at).min(samples.len() - 1 - at);
+        near.clear();
+        near.extend(samples[at - reach..=at + reach].iter().map(|point| point.1));
+        (time, median(&mut near, Middle::Lower).unwrap_or(size))
+    }))
+}
+
+/// Whether `rise` takes only a few of the samples in `whole`.
+fn is_brief(rise: Span, whole: Span, samples: &[Point]) -> bool {
+    let count =
+        |Span { start, stop }| samples.iter().filter(|at| (start..=stop).contains(&at.0)).count();
+    let enough = share_of(PARAMETERS.min_rise_part, count(whole));
+    count(rise) < enough.clamp(SHARED.min_steps + 1, PARAMETERS.enough_samples)
+}
+
+fn share_of(share: Percent, count: usize) -> usize {
+    share.of(count as i64) as usize
 }

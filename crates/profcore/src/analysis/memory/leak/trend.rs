@@ -1,397 +1,266 @@
-//! Tells a leak from warm-up, a plateau, a sawtooth, a few steps, a filling cache and noise.
+//! Whether a series of sizes over time is a leak, where nothing else is known about it.
 //!
-//! Two envelopes of a series only ever rise. Its *floor* at a moment is the least that it holds
-//! from then on, and its *ceiling* the most that it has held so far. Both climb in a leak. A
-//! sawtooth or noise lifts the ceiling only at the start, and the floor only at the end.
+//! A fitted line would mistake warm-up, a sawtooth or one large allocation for a leak. So this looks
+//! at two curves that only ever rise. The *floor* at a moment is the least that the series holds from
+//! then on, and the *ceiling* is the most that it has held so far. A leak lifts both, all the time.
+//!
+//! The sawtooth 1 2 3 1 2 3 has the floor 1 1 1 1 2 3 and the ceiling 1 2 3 3 3 3, which never rise
+//! together. With a leak under it, 1 2 3 2 3 4 3 4 5, both rise with each tooth.
 
-use serde::{Deserialize, Serialize};
+use super::{PARAMETERS as SHARED, Trend, Verdict};
+use crate::model::statistics::weighted_median;
+use crate::model::{Bins, Bytes, Nanos, Percent, Span, Steps, parameters};
 
-use crate::model::{Bins, Bytes, Nanos, Quantity, Span, Steps};
-
-/// The fewest separate steps that make a leak.
-pub const LEAK_STEPS: usize = 5;
-
-/// The shape of a series.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Verdict {
-    /// It grows in many steps, to the end.
-    Leak,
-    /// It grows in many steps, but is read or dropped later.
-    History,
-    /// It grows late, in too few steps to judge.
-    Growth,
-    /// It grows, but the program has dropped it.
-    Cache,
-    /// It rises and falls again and again.
-    Sawtooth,
-    /// It grew, and stopped.
-    Plateau,
-    /// It keeps nothing worth a word.
-    Level,
-}
-
-impl Verdict {
-    /// The name used in tables.
-    pub fn name(self) -> &'static str {
-        ["leak", "history", "growth", "cache", "sawtooth", "plateau", "level"][self as usize]
-    }
-}
-
-/// What a series did. Its axis is time, or any other clock that only advances.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Trend {
-    /// Its shape.
-    pub verdict: Verdict,
-    /// The separate steps by which it grew.
-    pub steps: usize,
-    /// From the first of those to the last.
-    pub span: Span,
-    /// What they added.
-    pub bytes: Bytes,
-    /// A stretch of steady growth, and what was added during it.
-    pub slope: (Span, Bytes),
+parameters! {
+    /// In samples, a step counts if it has this share of the typical step's size. Beside a few large
+    /// steps, noise makes many small ones.
+    min_step_size: Percent = Percent(13),
+    /// Samples must rise in this many steps in their middle half, so that start-up does not supply
+    /// nearly all of the steps.
+    min_middle_steps: usize = 2,
+    /// The third quarter must add this share of the growth. A long start-up and a last jump, with a
+    /// level part between them, are not a leak.
+    min_third_quarter: Percent = Percent(3),
+    /// The last quarter must grow at this share of the rate of the middle half, or the growth is
+    /// ending. The last half and the last quarter of a log, which are tried for a leak that starts
+    /// late, leave less time to slow down: they need its square root and its fourth root.
+    min_late_rate: Percent = Percent(50),
+    /// A step of the warm-up belongs to the leak if it has at most this share of the mean size.
+    max_early_step: Percent = Percent(250),
+    /// The next step must also follow within this many mean pauses.
+    max_early_pauses: i64 = 8,
+    /// A cache that fills ever more slowly loses at least this share of its rate from the early to
+    /// the middle third of the samples after the warm-up.
+    min_slowdown: Percent = Percent(10),
+    /// A cache slows down again, by at least this share of the first slowdown. After a warm-up, the
+    /// rate of a leak settles instead.
+    min_second_slowdown: Percent = Percent(33),
+    /// Within the last third, a cache's rates differ by 75% of that second slowdown. Below this
+    /// share, the rate has settled.
+    min_last_slowdown: Percent = Percent(37),
+    /// A cache's rate correlates with time below this value. Uneven steps do so by chance in 2% of
+    /// runs.
+    max_correlation: f64 = -0.6,
+    /// A few late steps are `growth` if they add this share of the peak.
+    min_late_growth: Percent = Percent(10),
+    /// A sawtooth falls, in all, by this many times its range.
+    min_teeth: i64 = 2,
 }
 
 /// A series to judge.
 #[derive(Clone, Copy)]
 pub struct Curve<'a> {
-    /// Its values.
-    pub steps: &'a Steps,
+    pub sizes: &'a Steps,
     /// From where it is first known to the end of the work, both included.
     pub span: Span,
-    /// Rises this close together are one step.
-    pub resolution: Nanos,
-    /// Less growth than this is not worth a word.
-    pub least: Bytes,
-    /// How long the work may go on after a leak's last step, as it does to write its results.
-    pub epilogue: Nanos,
+    pub min_growth: Bytes,
 }
 
-/// A starting level, then each rise with the level that it reaches.
-struct Envelope {
+impl Curve<'_> {
+    /// What the series did. A leak may start late, so its last half and last quarter are tried too.
+    pub fn judge(self) -> Trend {
+        let floor = self.floor();
+        let leak = [0, 2, 3].into_iter().find_map(|start| self.leak_from(start, &floor));
+        leak.filter(|_| !self.slows_like_a_cache()).unwrap_or_else(|| self.other_shape(&floor))
+    }
+
+    /// The leak in the window that leaves out the first `skipped` quarters of the series, if any.
+    fn leak_from(&self, skipped: usize, floor: &Floor) -> Option<Trend> {
+        let window = Span::new(quarters(self.span)[skipped], self.span.stop);
+        let [start, q1, q2, q3, end] = quarters(window);
+        // The first quarter may be warm-up. Its steps are counted, but its growth is not judged.
+        let (judged, middle, late) = (Span::new(q1, end), Span::new(q1, q3), Span::new(q3, end));
+        if floor.within(window).len() < SHARED.min_steps {
+            return None;
+        }
+        let gain = |Span { start, stop }| {
+            let ceiling = |time| self.highest(Span::new(q1, time));
+            (floor.at(stop) - floor.at(start)).min(ceiling(stop) - ceiling(start))
+        };
+        let (pause, growth) = (floor.typical_pause(judged), gain(judged));
+        let steps = floor.in_steps(pause);
+        if growth < self.min_growth || !steps.has_enough_steps(window) {
+            return None;
+        }
+        let min_rate = PARAMETERS.min_late_rate.fraction().powf(1.0 - skipped as f64 / 4.0);
+        let keeps_growing = gain(Span::new(q2, q3)) > PARAMETERS.min_third_quarter.of(growth)
+            && rate((late, gain(late))) >= min_rate * rate((middle, gain(middle)));
+        // A late window could hold just one tooth of a sawtooth, which an earlier tooth has matched.
+        let is_new = skipped == 0 || self.highest(Span::new(self.span.start, start)) < floor.at(q3);
+        (keeps_growing && is_new).then(|| steps.leak(judged, pause))?
+    }
+
+    /// Whether its rate keeps falling. A filling cache's falls by a like factor all the time, since
+    /// ever more of the keys that are asked for are already in it.
+    fn slows_like_a_cache(&self) -> bool {
+        let mean = |part: Span| {
+            let area = |(span, size): (Span, Bytes)| span.len().as_f64() * size.as_f64();
+            self.sizes.segments(part).map(area).sum::<f64>() / part.len().max(Nanos::TICK).as_f64()
+        };
+        // Of 16 equal parts, the last 13 give 12 gains after the warm-up, 4 for each third.
+        let means: Vec<_> = Bins::new(self.span, 16).iter().skip(3).map(mean).collect();
+        let gains: Vec<_> = means.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let &[early, middle, last] = gains.as_chunks::<4>().0 else { return false };
+        let [early, middle, late] = [early, middle, last].map(|third| third.iter().sum::<f64>());
+        let (first_slowdown, second_slowdown) = ((early / middle).ln(), (middle / late).ln());
+        let [lowest, highest] =
+            [f64::min, f64::max].map(|pick| last.into_iter().fold(last[0], pick));
+        late > 0.0
+            && middle <= (1.0 - PARAMETERS.min_slowdown.fraction()) * early
+            && second_slowdown >= PARAMETERS.min_second_slowdown.fraction() * first_slowdown
+            && highest >= lowest * (PARAMETERS.min_last_slowdown.fraction() * second_slowdown).exp()
+            && correlation_with_time(&gains) < PARAMETERS.max_correlation
+    }
+
+    /// The shape of a series that is not a leak.
+    fn other_shape(&self, floor: &Floor) -> Trend {
+        let (whole, peak) = (self.span, self.highest(self.span));
+        let steps = floor.in_steps(floor.typical_pause(whole));
+        let bytes = floor.at(whole.stop) - floor.base;
+
+        let late = Span::new(whole.stop - SHARED.late_part.of(whole.len()), whole.stop);
+        let late_gain = (floor.at(late.stop) - floor.at(late.start))
+            .min(self.highest(late) - self.highest(Span::new(whole.start, late.start)));
+        let grows_late = late_gain >= self.min_growth.max(PARAMETERS.min_late_growth.of(peak));
+
+        let sizes = || self.levels(whole).map(|(_, size)| size);
+        let falls = sizes().zip(sizes().skip(1)).map(|(from, to)| (from - to).max(Bytes::ZERO));
+        let range = peak - floor.base;
+
+        let verdict = if grows_late && (2..SHARED.min_steps).contains(&steps.rises.len()) {
+            Verdict::Growth
+        } else if range >= self.min_growth && falls.sum::<Bytes>() >= range * PARAMETERS.min_teeth {
+            Verdict::Sawtooth
+        } else if bytes >= self.min_growth {
+            Verdict::Plateau
+        } else {
+            Verdict::Level
+        };
+        let mut times = steps.rises.iter().map(|rise| rise.time);
+        let span = Span::between(times.clone().next(), times.next_back()).unwrap_or(whole);
+        let slope = steps.slope(whole).unwrap_or_default();
+        Trend { verdict, steps: steps.rises.len(), span, bytes, slope }
+    }
+
+    fn floor(&self) -> Floor {
+        let mut lows = Vec::<Rise>::new();
+        for (Span { start: mut time, .. }, level) in self.levels(self.span) {
+            while let Some(undone) = lows.pop_if(|low| low.level >= level) {
+                time = undone.time;
+            }
+            lows.push(Rise { time, level });
+        }
+        let base = lows.first().map_or(Bytes::ZERO, |low| low.level);
+        Floor { base, rises: lows.into_iter().skip(1).collect() }
+    }
+
+    fn levels(&self, span: Span) -> impl Iterator<Item = (Span, Bytes)> {
+        self.sizes.segments(Span::new(span.start, span.stop + Nanos::TICK))
+    }
+
+    fn highest(&self, span: Span) -> Bytes {
+        self.levels(span).map(|(_, size)| size).max().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Rise {
+    time: Nanos,
+    /// The level that it reaches.
+    level: Bytes,
+}
+
+/// The least that a series holds from each moment on: a starting level, and then each rise.
+struct Floor {
     base: Bytes,
-    rises: Vec<(Nanos, Bytes)>,
+    rises: Vec<Rise>,
 }
 
-impl Envelope {
-    fn at(&self, x: Nanos) -> Bytes {
-        self.rises[..self.rises.partition_point(|rise| rise.0 <= x)]
-            .last()
-            .map_or(self.base, |rise| rise.1)
+impl Floor {
+    /// The number of rises up to and at `time`.
+    fn count(&self, time: Nanos) -> usize {
+        self.rises.partition_point(|rise| rise.time <= time)
     }
 
-    fn within(&self, span: Span) -> &[(Nanos, Bytes)] {
-        &self.rises[self.rises.partition_point(|rise| rise.0 <= span.start)
-            ..self.rises.partition_point(|rise| rise.0 <= span.stop)]
+    fn at(&self, time: Nanos) -> Bytes {
+        self.rises[..self.count(time)].last().map_or(self.base, |rise| rise.level)
     }
 
-    /// The size of each rise in `span`.
-    fn sizes(&self, span: Span) -> impl Iterator<Item = Bytes> {
-        self.within(span).iter().map(|&(x, level)| level - self.at(x - Nanos::TICK))
+    fn within(&self, span: Span) -> &[Rise] {
+        &self.rises[self.count(span.start)..self.count(span.stop)]
+    }
+
+    fn size(&self, rise: &Rise) -> Bytes {
+        rise.level - self.at(rise.time - Nanos::TICK)
     }
 
     /// The length of the pause between rises that a random moment of `span` falls in.
-    fn usual_pause(&self, span: Span) -> Nanos {
-        let edges = || {
-            [span.start]
-                .into_iter()
-                .chain(self.within(span).iter().map(|rise| rise.0))
-                .chain([span.stop])
-        };
-        weighted_median(edges().zip(edges().skip(1)).map(|(from, to)| to - from).collect())
+    fn typical_pause(&self, span: Span) -> Nanos {
+        let times = self.within(span).iter().map(|rise| rise.time);
+        let edges = [span.start].into_iter().chain(times).chain([span.stop]);
+        let pauses = edges.clone().zip(edges.skip(1)).map(|(from, to)| to - from);
+        weighted_median(&mut pauses.collect::<Vec<_>>()).unwrap_or_default()
     }
 
-    /// The same with each burst as one rise, at its end.
-    fn in_steps(&self, pause: Nanos, resolution: Nanos) -> Self {
-        let (mut rises, mut began) = (Vec::<(Nanos, Bytes)>::new(), Nanos::ZERO);
-        for &rise in &self.rises {
-            match rises.last_mut() {
-                Some(last) if (rise.0 - last.0) <= pause / 4 || rise.0 - began < resolution => {
-                    *last = rise
-                }
-                _ => {
-                    began = rise.0;
-                    rises.push(rise);
-                }
-            }
-        }
-        Self { base: self.base, rises }
+    /// The same with each burst of rises as one step, at its end.
+    fn in_steps(&self, typical_pause: Nanos) -> Self {
+        let max_pause = SHARED.same_step.of(typical_pause);
+        let bursts = self.rises.chunk_by(|a, b| b.time - a.time <= max_pause);
+        Self { base: self.base, rises: bursts.filter_map(<[_]>::last).copied().collect() }
     }
 
-    /// From its first rise in `span` to its last, and what it gained between them.
+    fn has_enough_steps(&self, window: Span) -> bool {
+        let [_, q1, _, q3, end] = quarters(window);
+        let sizes = |span| self.within(span).iter().map(|rise| self.size(rise));
+        let typical = weighted_median(&mut sizes(Span::new(q1, end)).collect::<Vec<_>>());
+        let min_size = PARAMETERS.min_step_size.of(typical.unwrap_or_default());
+        sizes(window).filter(|&size| size >= min_size).count() >= SHARED.min_steps
+            && self.within(Span::new(q1, q3)).len() >= PARAMETERS.min_middle_steps
+    }
+
+    /// From the first rise in `span` to the last, and what was gained between them.
     fn slope(&self, span: Span) -> Option<(Span, Bytes)> {
         let [first, .., last] = self.within(span) else { return None };
-        Some((Span::new(first.0, last.0), last.1 - first.1))
+        Some((Span::new(first.time, last.time), last.level - first.level))
+    }
+
+    /// Measures a leak that goes on during `judged`. It began with the earliest step from which all
+    /// later ones are of about its size and pace.
+    fn leak(&self, judged: Span, typical_pause: Nanos) -> Option<Trend> {
+        let slope = self.slope(judged)?;
+        let pause = (slope.0.len() / (self.within(judged).len() as i64 - 1)).max(typical_pause);
+        let max_size = PARAMETERS.max_early_step.fraction() * rate(slope) * pause.as_f64();
+        let is_in_pace = |pair: &&[Rise]| {
+            self.size(&pair[0]).as_f64() <= max_size
+                && pair[1].time - pair[0].time <= pause * PARAMETERS.max_early_pauses
+        };
+        let first_judged = self.count(judged.start);
+        let earlier = self.rises[..=first_judged].windows(2).rev().take_while(is_in_pace).count();
+        let rises = &self.rises[first_judged - earlier..];
+        Some(Trend {
+            verdict: Verdict::Leak,
+            steps: rises.len().max(SHARED.min_steps),
+            span: Span::new(rises[0].time, slope.0.stop),
+            bytes: rises.iter().map(|rise| self.size(rise)).sum(),
+            slope,
+        })
     }
 }
 
-/// The size of the part that a random unit of the total lies in.
-fn weighted_median<V: Quantity>(mut parts: Vec<V>) -> V {
-    parts.sort_unstable();
-    let wide = |part: V| i128::from(part.into());
-    let (total, mut covered) = (parts.iter().copied().map(wide).sum::<i128>(), 0);
-    let passes_half = |part: &V| {
-        covered += wide(*part);
-        covered >= total - covered
-    };
-    parts.into_iter().find(passes_half).unwrap_or_default()
+/// The start of `span`, and the end of each of its quarters.
+fn quarters(span: Span) -> [Nanos; 5] {
+    [0, 1, 2, 3, 4].map(|count| span.start + Nanos((i128::from(span.len()) * count / 4) as i64))
 }
 
 fn rate((span, bytes): (Span, Bytes)) -> f64 {
     bytes.as_f64() / span.len().max(Nanos::TICK).as_f64()
 }
 
-fn part(span: Span, eighths: i64) -> Nanos {
-    span.start + Nanos((i128::from(span.len()) * i128::from(eighths) / 8) as i64)
-}
-
-/// Whether the gains of twelve equal stretches of time fall throughout, as a filling cache's do.
-///
-/// A cache's pace falls by a like factor from each stretch to the next. When warm-up gives way to
-/// a leak, the pace falls too, but then settles.
-fn keep_falling(gains: [f64; 12]) -> bool {
-    let [early, middle, late] = [0, 4, 8].map(|at| gains[at..at + 4].iter().sum::<f64>());
-    if late <= 0.0 || middle > 0.9 * early || late > 0.9 * middle {
-        return false;
-    }
-    let (first_fall, second_fall) = ((early / middle).ln(), (middle / late).ln());
-    let [lowest, highest] =
-        [f64::min, f64::max].map(|pick| gains[9..].iter().copied().fold(gains[8], pick));
-    // A cache's last four gains would differ by three quarters of the second fall. Half is too little.
-    let ends_straight = highest < lowest * (second_fall * 3.0 / 8.0).exp();
-    let settles = second_fall < first_fall / 3.0 || ends_straight;
-    // Uneven steps can fall by chance. Twelve unrelated gains correlate so with time once in fifty.
-    let mean = (early + middle + late) / 12.0;
-    let centred = || gains.iter().zip(0..).map(|(gain, at)| (f64::from(at) - 5.5, gain - mean));
+/// Pearson's correlation of `values` with their positions.
+fn correlation_with_time(values: &[f64]) -> f64 {
+    let count = values.len() as f64;
+    let (middle, mean) = ((count - 1.0) / 2.0, values.iter().sum::<f64>() / count);
+    let centred = || values.iter().zip(0..).map(|(y, x)| (f64::from(x) - middle, y - mean));
     let sum = |term: fn((f64, f64)) -> f64| centred().map(term).sum::<f64>();
-    let correlation = sum(|(x, y)| x * y) / (sum(|(x, _)| x * x) * sum(|(_, y)| y * y)).sqrt();
-    !settles && correlation < -0.6
-}
-
-impl Curve<'_> {
-    fn levels(&self, span: Span) -> impl Iterator<Item = (Span, Bytes)> {
-        self.steps.segments(Span::new(span.start, span.stop + Nanos::TICK))
-    }
-
-    fn floor(&self) -> Envelope {
-        let mut lows = Vec::<(Nanos, Bytes)>::new();
-        for (Span { mut start, .. }, value) in self.levels(self.span) {
-            while let Some(undone) = lows.pop_if(|low| low.1 >= value) {
-                start = undone.0;
-            }
-            lows.push((start, value));
-        }
-        Envelope {
-            base: lows.first().map_or(Bytes::ZERO, |low| low.1),
-            rises: lows.into_iter().skip(1).collect(),
-        }
-    }
-
-    fn ceiling(&self, span: Span) -> Envelope {
-        let base = self.steps.at(span.start);
-        let mut highest = base;
-        let records = self.levels(span).filter(|&(_, value)| {
-            value > highest && {
-                highest = value;
-                true
-            }
-        });
-        Envelope { base, rises: records.map(|(level, value)| (level.start, value)).collect() }
-    }
-
-    fn highest(&self, span: Span) -> Bytes {
-        self.levels(span).map(|(_, value)| value).max().unwrap_or_default()
-    }
-
-    /// The same without the final descent, in which a program frees everything as it exits.
-    fn before_exit(self) -> Self {
-        let last_tenth =
-            Span::new(self.span.stop - self.span.len() / 10 - Nanos::TICK, self.span.stop);
-        let (halfway, end) = (self.steps.at(part(self.span, 4)), self.steps.at(self.span.stop));
-        let is_descent = |&(_, top): &(Span, Bytes)| top - end > (top - halfway) / 8;
-        let top = self.levels(last_tenth).max_by_key(|&(_, value)| value).filter(is_descent);
-        Self {
-            span: Span::new(
-                self.span.start,
-                top.map_or(self.span.stop, |(level, _)| level.stop - Nanos::TICK),
-            ),
-            ..self
-        }
-    }
-
-    /// Whether the lowest values of `count` equal parts of `span` rise, by Kendall's tau.
-    fn lows_rise(&self, span: Span, count: usize) -> bool {
-        let lowest = |bin| self.steps.segments(bin).map(|(_, value)| value).min();
-        let lows: Vec<_> = Bins::new(span, count).iter().map(lowest).collect();
-        let pairs = || {
-            lows.iter()
-                .enumerate()
-                .flat_map(|(at, low)| lows[at..].iter().map(move |later| later.cmp(low)))
-        };
-        pairs().filter(|order| order.is_gt()).count()
-            >= 9 * pairs().filter(|order| order.is_lt()).count()
-    }
-
-    /// Whether it grows ever more slowly after its warm-up.
-    fn slows(&self) -> bool {
-        let mean = |bin: Span| {
-            let areas =
-                self.steps.segments(bin).map(|(part, value)| part.len().as_f64() * value.as_f64());
-            areas.sum::<f64>() / bin.len().max(Nanos::TICK).as_f64()
-        };
-        let means: Vec<_> = Bins::new(self.span, 16).iter().skip(3).map(mean).collect();
-        let gains: Vec<_> = means.windows(2).map(|pair| pair[1] - pair[0]).collect();
-        gains.try_into().is_ok_and(keep_falling)
-    }
-
-    /// The leak in `window`, if there is one. Its first quarter may be warm-up, and is only counted.
-    /// `keep_up` is the share of its middle's rate that its last quarter must reach.
-    fn leak_in(&self, floor: &Envelope, window: Span, keep_up: f64) -> Option<Trend> {
-        let [q1, q2, q3, end] = [2, 4, 6, 8].map(|eighths| part(window, eighths));
-        let (judged, middle, late) = (Span::new(q1, end), Span::new(q1, q3), Span::new(q3, end));
-        if floor.within(window).len() < LEAK_STEPS || floor.at(end) - floor.at(q1) < self.least {
-            return None;
-        }
-        let ceiling = self.ceiling(judged);
-        let gain = |span: Span| {
-            (floor.at(span.stop) - floor.at(span.start))
-                .min(ceiling.at(span.stop) - ceiling.at(span.start))
-        };
-        let pause = floor.usual_pause(judged);
-        let (steps, records) =
-            (floor.in_steps(pause, self.resolution), ceiling.in_steps(pause, self.resolution));
-        let count = steps.within(judged).len();
-        let is_whole = window.start == self.span.start;
-        // Beside a few large steps, noise lifts the floor in many small ones.
-        let smallest = weighted_median(steps.sizes(judged).collect()) / 8;
-        let sustained = steps.sizes(window).filter(|&size| size >= smallest).count() >= LEAK_STEPS
-            && count.min(records.rises.len()) >= 3
-            && steps.within(middle).len() >= 2
-            && gain(judged) >= self.least
-            && gain(middle) >= (self.least / 2).max(gain(judged) / 8)
-            && gain(late) > Bytes::ZERO
-            // A long start-up and a last jump, with a level stretch between them, are two things.
-            && (count < 2 * LEAK_STEPS || gain(Span::new(q2, q3)) > gain(judged) / 32)
-            && rate((late, gain(late))) >= keep_up * rate((middle, gain(middle)))
-            && self.lows_rise(judged, count.min(8))
-            // A part of the series could be one tooth of a saw, or one slow step.
-            && (is_whole || gain(Span::new(q1, q2)) > gain(judged) / 16 && self.highest(Span::new(self.span.start, window.start)) < floor.at(q3));
-        let slope = [steps.slope(judged)?, records.slope(judged)?]
-            .into_iter()
-            .min_by(|a, b| rate(*a).total_cmp(&rate(*b)))?;
-        // The leak reaches back for as long as the steps keep to its pace.
-        let rises = &steps.rises[..steps.rises.partition_point(|rise| rise.0 <= end)];
-        let before = |at: usize| at.checked_sub(1).map_or(steps.base, |at| rises[at].1);
-        let usual = rate(slope)
-            * (slope.0.len() / (count as i64 - 1).max(1)).max(pause).max(Nanos::TICK).as_f64();
-        let in_pace = |&at: &usize| {
-            (rises[at].1 - before(at)).as_f64() <= 2.5 * usual
-                && (rises[at + 1].0 - rises[at].0).as_f64() * rate(slope) <= 8.0 * usual
-        };
-        let first = (0..rises.len() - count)
-            .rev()
-            .take_while(in_pace)
-            .last()
-            .unwrap_or(rises.len() - count);
-        // The working set falls idle in the last two steps, and is no part of the leak.
-        let sizes: Vec<_> = (first..rises.len()).map(|at| rises[at].1 - before(at)).collect();
-        let (earlier, last) = sizes.split_at(sizes.len().saturating_sub(2));
-        let most = earlier.iter().copied().max().unwrap_or(Bytes::MAX);
-        let kept = earlier.iter().copied().sum::<Bytes>()
-            + last.iter().map(|&size| size.min(most)).sum::<Bytes>();
-        let bytes = kept.min(floor.at(q1) - before(first).min(floor.at(q1)) + gain(judged));
-        let span = Span::new(rises[first].0, rises[rises.len() - 1].0);
-        let steps = (rises.len() - first).max(LEAK_STEPS);
-        sustained.then_some(Trend { verdict: Verdict::Leak, steps, span, bytes, slope })
-    }
-
-    /// What the series did.
-    pub fn judge(self) -> Trend {
-        let series = self.before_exit();
-        let (floor, whole) = (series.floor(), series.span);
-        // Noise goes on lifting the floor a little after the growth has stopped.
-        let top = floor.at(whole.stop);
-        let nearly = top - (top - floor.at(part(whole, 4))) / 10;
-        let goes_on = floor.at(self.span.stop - self.epilogue - self.span.len() / 20) < nearly;
-        let last_rise = floor
-            .rises
-            .last()
-            .map(|rise| rise.0)
-            .filter(|&x| goes_on && x >= self.span.stop - self.epilogue);
-        let windows = [
-            (Span::new(whole.start, last_rise.unwrap_or(whole.stop)), 0.5),
-            (Span::new(part(whole, 4), whole.stop), 0.71),
-            (Span::new(part(whole, 6), whole.stop), 0.84),
-        ];
-        let leak = windows
-            .into_iter()
-            .find_map(|(window, keep_up)| series.leak_in(&floor, window, keep_up));
-        leak.filter(|_| !series.slows()).unwrap_or_else(|| series.other_shape(&floor))
-    }
-
-    fn other_shape(&self, floor: &Envelope) -> Trend {
-        let (whole, peak) = (self.span, self.highest(self.span));
-        let steps = floor.in_steps(floor.usual_pause(whole), self.resolution);
-        let bytes = floor.at(whole.stop) - floor.base;
-        let span = Span::between(
-            steps.rises.first().map(|rise| rise.0),
-            steps.rises.last().map(|rise| rise.0),
-        );
-        let late = Span::new(part(whole, 5), whole.stop);
-        let late_gain = (floor.at(late.stop) - floor.at(late.start))
-            .min(self.highest(late) - self.highest(Span::new(whole.start, late.start)));
-        let values = || self.levels(whole).map(|(_, value)| value);
-        let fallen: i128 =
-            values().zip(values().skip(1)).map(|(from, to)| i128::from(from - to).max(0)).sum();
-        let range = peak - floor.base;
-        let verdict = match steps.rises.len() {
-            2..LEAK_STEPS if late_gain >= self.least.max(peak / 10) => Verdict::Growth,
-            _ if range >= self.least.max(peak / 5) && fallen >= 2 * i128::from(range) => {
-                Verdict::Sawtooth
-            }
-            _ if bytes >= self.least => Verdict::Plateau,
-            _ => Verdict::Level,
-        };
-        Trend {
-            verdict,
-            steps: steps.rises.len(),
-            span: span.unwrap_or(whole),
-            bytes,
-            slope: steps.slope(whole).unwrap_or_default(),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn verdict(level: impl Fn(i64) -> i64) -> Verdict {
-        let steps = Steps::from_levels((0..=100).map(|x| (Nanos(x), Bytes(level(x)))));
-        let span = Span::new(Nanos(0), Nanos(100));
-        Curve {
-            steps: &steps,
-            span,
-            resolution: Nanos::ZERO,
-            least: Bytes(10),
-            epilogue: Nanos(10),
-        }
-        .judge()
-        .verdict
-    }
-
-    #[test]
-    fn many_steps_to_the_end_are_a_leak_even_under_a_saw() {
-        assert_eq!(verdict(|x| x / 5 * 10), Verdict::Leak);
-        assert_eq!(verdict(|x| x * 2 + x % 4 * 10), Verdict::Leak);
-    }
-
-    #[test]
-    fn other_shapes_are_not() {
-        assert_eq!(verdict(|x| x.min(30) * 10), Verdict::Plateau);
-        assert_eq!(verdict(|x| x * (300 - x)), Verdict::Plateau);
-        assert_eq!(verdict(|x| x % 10 * 50), Verdict::Sawtooth);
-        assert_eq!(verdict(|x| x / 30 * 100), Verdict::Growth);
-        assert_eq!(verdict(|_| 500), Verdict::Level);
-    }
+    sum(|(x, y)| x * y) / (sum(|(x, _)| x * x) * sum(|(_, y)| y * y)).sqrt()
 }

@@ -47,26 +47,22 @@ impl<'a> Samples<'a> {
         });
         let fullness = gpus.clone().map(|(at, capacity)| {
             let needed = profile.occupancy[at].peak + failure.requested.unwrap_or_default();
-            (
-                &profile.run.strings[memories[at].id],
-                needed >= capacity - PARAMETERS.full_gpu_tolerance.of(capacity),
-            )
+            (memories[at].id, needed >= capacity - PARAMETERS.full_gpu_tolerance.of(capacity))
         });
         let is_full: FxHashMap<_, _> = fullness.collect();
         let is_any_full = is_full.values().any(|&full| full);
         let is_on_another_gpu = |memory: &Memory| {
-            // The id of a process on a GPU starts with the GPU's.
-            let gpu = profile.run.strings[memory.id].split(":pid:").next().unwrap_or_default();
-            is_any_full && is_full.get(gpu) == Some(&false)
+            let gpu = memory.text().and_then(|series| series.gpu).unwrap_or(memory.id);
+            is_any_full && is_full.get(&gpu) == Some(&false)
         };
         let peak = about().map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
         let leaks = leak::leaks(&profile.growth)
             .filter(|leak| counts(leak.memory) && !is_on_another_gpu(&memories[leak.memory]))
-            .filter(|leak| leak.bytes() >= PARAMETERS.min_leak_share.of(peak));
+            .filter(|leak| leak.trend.bytes >= PARAMETERS.min_leak_share.of(peak));
         let mut series = about().filter_map(|(_, memory)| memory.text());
         let is_long = series.any(|series| series.samples.len() >= PARAMETERS.min_samples);
         Self {
-            leak: leaks.max_by_key(|leak| leak.bytes()),
+            leak: leaks.max_by_key(|leak| leak.trend.bytes),
             would_show_leak: rmm_log.is_some()
                 || is_long && !leak::growing(&profile.growth).any(counts),
             capacity: gpus.map(|(_, capacity)| capacity).max(),

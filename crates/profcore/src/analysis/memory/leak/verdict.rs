@@ -1,0 +1,126 @@
+//! What the leak analysis says about one memory and source line.
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::Confidence;
+use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, named};
+
+named! {
+    /// How memory developed, the gravest first.
+    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
+    Verdict {
+        /// It grows in many steps, to the end.
+        Leak = "leak",
+        /// It grows in many steps, but is read or dropped later.
+        History = "history",
+        /// It grows, but there is too little evidence for a leak.
+        Growth = "growth",
+        /// It grows, but the program has dropped it.
+        Cache = "cache",
+        /// It rises and falls again and again.
+        Sawtooth = "sawtooth",
+        /// It grew, and stopped.
+        Plateau = "plateau",
+        /// It never grew by much.
+        Level = "level",
+    }
+}
+
+named! {
+    /// What a verdict rests on.
+    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
+    Evidence {
+        /// Arrays that the program holds.
+        Arrays = "arrays",
+        /// The same from Legate's own log alone, which has no lines and no reads.
+        LegateLog = "legate_log",
+        /// Instances that outlive their last use.
+        Uses = "uses",
+        /// Instances or allocations whose uses are not logged.
+        Allocations = "allocations",
+        /// Measurements of the total.
+        Samples = "samples",
+    }
+}
+
+/// Why growth is not called a leak.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum NotLeakReason {
+    /// This operation reads the arrays later.
+    ReadLater(Option<OpId>),
+    /// About as many arrays are later read through NumPy. The log does not say which.
+    ReadThroughNumpy,
+    /// The program drops the arrays later.
+    DroppedLater,
+    /// The line's loop ends long before the work does.
+    LoopEnds,
+    /// It is one array, which is replaced by an ever larger one.
+    OneArray,
+    /// The log cannot tell whether the program holds the arrays.
+    MaybeCached,
+    /// It has too few steps.
+    FewSteps,
+    /// It takes only a short last part of the work.
+    Brief,
+    /// It is a process that grows by no more than Legion's pools and its profiler would make it.
+    LegionsOwn,
+    /// It is a young process that may only be loading its libraries.
+    StartUp,
+    /// It is a GPU on which none of the recorded processes grows.
+    OtherJobs,
+}
+
+/// A verdict, with the steps of growth behind it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Trend {
+    pub verdict: Verdict,
+    /// The number of separate steps.
+    pub steps: usize,
+    /// From the first step to the last.
+    pub span: Span,
+    /// What the steps added.
+    pub bytes: Bytes,
+    /// The part after the warm-up, and what was added during it. Rates are taken from this.
+    pub slope: (Span, Bytes),
+}
+
+/// One row of the `growth` table.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Growth {
+    pub memory: MemoryIndex,
+    /// The line that wrote the arrays last, or else the task's name.
+    pub source: Option<String>,
+    /// The same for the last read.
+    pub reader: Option<String>,
+    /// The same for the read of [`NotLeakReason::ReadLater`].
+    pub later_reader: Option<String>,
+    pub evidence: Evidence,
+    pub trend: Trend,
+    pub reason: Option<NotLeakReason>,
+    pub confidence: Confidence,
+    /// The bytes gained in a second, if the times are real.
+    pub per_second: Option<f64>,
+    /// For a sampled memory, the bytes gained from one sample to the next.
+    pub per_sample: Option<f64>,
+    /// How long after the last step a static memory would be full, if a loop is filling it.
+    pub until_full: Option<Nanos>,
+}
+
+impl Growth {
+    /// A verdict of low confidence, with no line and no rates yet.
+    pub(super) fn new(memory: MemoryIndex, evidence: Evidence, trend: Trend) -> Self {
+        Self {
+            memory,
+            source: None,
+            reader: None,
+            later_reader: None,
+            evidence,
+            trend,
+            reason: None,
+            confidence: Confidence::Low,
+            per_second: None,
+            per_sample: None,
+            until_full: None,
+        }
+    }
+}
