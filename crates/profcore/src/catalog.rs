@@ -27,14 +27,14 @@ pub fn table(report: &Report, name: &str) -> Result<Vec<RecordBatch>, Error> {
 
 const FINDINGS: TableKind = TableKind::of_findings(
     "findings",
-    "An answer: a leak, a failed allocation and so on.",
+    "A finding: a leak, a failed allocation and so on.",
     findings,
 );
 
 fn findings(all: &[Finding]) -> Built {
     const SOURCE: &str = "The line or task to blame; when out of memory, the holder to release, \
         or else the line that asked";
-    const REMEDY: &str = "When out of memory, what would [mend the job](out-of-memory.md#remedies)";
+    const REMEDY: &str = "When out of memory, what would [fix the job](out-of-memory.md#remedies)";
     Table::<&Finding>::new()
         .column("code", "What was found; [Findings](findings.md) lists the codes", |found| {
             found.code
@@ -65,13 +65,13 @@ fn findings(all: &[Finding]) -> Built {
         )
         .column("failure", FAILURE, |found| found.failure)
         .column("cause", "`capacity`, `fragmentation` or `unknown`", |found| found.cause)
-        .column("requested_bytes", "The size of the refused request", |found| found.requested)
+        .column("requested_bytes", "The size of the request that failed", |found| found.requested)
         .column("largest_hole_bytes", HOLE, |found| found.largest_hole)
         .column("outside_bytes", OUTSIDE, |found| found.outside)
         .column("start_ns", "When it began", |found| Some(found.span?.start))
         .column("stop_ns", "When it ended", |found| Some(found.span?.stop))
         .column("message", "The finding in words", |found| found.message.as_str())
-        .column("cost_ns", "An estimate of the wall time that mending it would save", |found| {
+        .column("cost_ns", "An estimate of the wall time that fixing it would save", |found| {
             found.cost
         })
         .column("advice", "What to do, in one sentence", |found| found.advice.as_deref())

@@ -8,7 +8,7 @@ use crate::model::Diagnostic;
 use crate::table::{Built, Table};
 
 pub const DIAGNOSTICS: TableKind =
-    TableKind::whole("diagnostics", "A kind of oddity in the input.", diagnostics);
+    TableKind::whole("diagnostics", "A kind of problem in the input.", diagnostics);
 
 fn diagnostics(profile: &Profile) -> Built {
     let of_memory = [over_capacity(profile), profile.cached.unused_logs()];
@@ -17,7 +17,7 @@ fn diagnostics(profile: &Profile) -> Built {
     all.sort_by_key(|diagnostic| diagnostic.code);
 
     Table::<&Diagnostic>::new()
-        .column("code", "A stable name for the oddity", |found| found.code.name())
+        .column("code", "A stable name for the problem", |found| found.code.name())
         .column(
             "severity",
             "`warning` if some figure is partial or doubtful, else `info`",

@@ -70,10 +70,16 @@ pub(super) fn matters(profile: &Profile, row: &Growth) -> bool {
     let is_large = |peak| is_share_of(PARAMETERS.min_share_of_peak, peak);
     let most_held = || profile.cached.held(row.memory, &profile.occupancy).peak();
     match (row.trend.verdict, row.reason) {
-        (_, Some(NotLeakReason::OneArray)) => is_share_of(PARAMETERS.min_share_of_one_array, most_held()),
-        (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => is_large(most_held()),
+        (_, Some(NotLeakReason::OneArray)) => {
+            is_share_of(PARAMETERS.min_share_of_one_array, most_held())
+        }
+        (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => {
+            is_large(most_held())
+        }
         // With a finished profile, Legion's memories have verdicts of their own.
-        (_, Some(NotLeakReason::LegionsOwn)) => !profile.checks.complete && is_large(occupancy.peak),
+        (_, Some(NotLeakReason::LegionsOwn)) => {
+            !profile.checks.complete && is_large(occupancy.peak)
+        }
         (Verdict::Growth, _) => {
             profile.run.machine.memories[row.memory].model == CapacityModel::Static
                 && occupancy.peak_utilization() >= Some(PARAMETERS.min_fullness.fraction())

@@ -18,10 +18,11 @@ use crate::model::{
 };
 
 parameters! {
-    /// A recorded process is loading a library if its code grows by this much between two samples.
-    /// A compiler inside the process adds code far more slowly.
+    /// A recorded process is loading a library if its code grows by this much between two samples,
+    /// and by this much a second. A compiler inside the process adds code far more slowly.
     min_library: Bytes = Bytes::mib(1),
-    /// Warming up could be all that a recorded process does if it lives for less than this time.
+    /// A recorded process that loads nothing for this long is at work, whatever it loads later.
+    /// Warming up could be all that it does if it lives for less than this time.
     short_life: Nanos = Nanos::seconds(60),
     /// That holds only if it also grows by less than this size. Its leak then has low confidence.
     max_warm_up: Bytes = Bytes::mib(256),
@@ -34,8 +35,8 @@ parameters! {
     pool_spread: i64 = 2,
     /// The profiler keeps at most this much for each record. Legate 25.07 and 26.06 keep about half.
     record_size: Bytes = Bytes(400),
-    /// An unfinished profile does not show its records. They are taken to grow by this much a
-    /// second, the fastest that was seen in a loop of small launches.
+    /// An unfinished profile that was not written as the job went on does not show its records. They
+    /// are taken to grow by this much a second, the fastest that was seen in a loop of small launches.
     records_per_second: Bytes = Bytes::mib(12),
 }
 
@@ -106,10 +107,7 @@ impl Process {
             series.samples.iter().filter_map(reading).filter(|at| at.time <= end).collect();
         let is_loading = |from: &Reading, to: &Reading| {
             phases.is_some_and(|known| known.is_loading(from.time, to.time))
-                || to
-                    .code
-                    .zip(from.code)
-                    .is_some_and(|(to, from)| to - from >= PARAMETERS.min_library)
+                || loads_library(from, to)
         };
         let at_work = without_loading(after_start_up(&readings, is_loading), is_loading);
         Some(Self {
@@ -142,13 +140,20 @@ impl Process {
     }
 }
 
-/// The readings from the start of the longest time in which nothing is loaded.
+fn loads_library(from: &Reading, to: &Reading) -> bool {
+    let seconds = (to.time - from.time).as_f64() / 1e9;
+    let added = to.code.zip(from.code).map(|(to, from)| to - from).unwrap_or_default();
+    added.as_f64() >= PARAMETERS.min_library.as_f64() * seconds.max(1.0)
+}
+
+/// The readings from the start of the first long time in which nothing is loaded, or else the longest.
 fn after_start_up(
     readings: &[Reading],
     is_loading: impl Fn(&Reading, &Reading) -> bool,
 ) -> &[Reading] {
     let quiet = readings.chunk_by(|from, to| !is_loading(from, to)).rev();
-    let longest = quiet.max_by_key(|part| part[part.len() - 1].time - part[0].time);
+    let length = |part: &[Reading]| part[part.len() - 1].time - part[0].time;
+    let longest = quiet.max_by_key(|part| length(part).min(PARAMETERS.short_life));
     let start = longest.map_or(0, |part| readings.partition_point(|at| at.time < part[0].time));
     &readings[start..]
 }
@@ -194,11 +199,14 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
                 if inputs.is_complete { pages.min(capacity) } else { capacity };
         }
     }
-    // An unfinished profile can neither date the first calls nor count the records.
-    let records = PARAMETERS.records_per_second.as_f64() * span.len().as_f64() / 1e9;
-    let unfinished = PARAMETERS.first_calls + Bytes(records as i64);
     let of_node = |log: &LogMetadata| {
         let records = Bytes::logged(log.file.records) * PARAMETERS.record_size.0;
+        // An unfinished profile cannot date the first calls, and shows at most the records' rate.
+        let rate = match log.shutdown.filter(|&written| written > Nanos::ZERO) {
+            Some(written) => records.as_f64() / written.as_f64(),
+            None => PARAMETERS.records_per_second.as_f64() / 1e9,
+        };
+        let unfinished = PARAMETERS.first_calls + Bytes((rate * span.len().as_f64()) as i64);
         let pool = pools.get(&log.node).copied().unwrap_or_default();
         pool + if inputs.is_complete { records } else { unfinished }
     };

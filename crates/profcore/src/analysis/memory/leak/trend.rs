@@ -65,7 +65,7 @@ impl Curve<'_> {
     }
 
     /// The leak in the window that leaves out the first `skipped` quarters of the series, if any.
-    fn leak_from(&self, skipped: usize, floor: &Floor) -> Option<Trend> {
+    fn leak_from(&self, skipped: usize, floor: &Envelope) -> Option<Trend> {
         let window = Span::new(quarters(self.span)[skipped], self.span.stop);
         let [start, q1, q2, q3, end] = quarters(window);
         // The first quarter may be warm-up. Its steps are counted, but its growth is not judged.
@@ -73,10 +73,8 @@ impl Curve<'_> {
         if floor.within(window).len() < SHARED.min_steps {
             return None;
         }
-        let gain = |Span { start, stop }| {
-            let ceiling = |time| self.highest(Span::new(q1, time));
-            (floor.at(stop) - floor.at(start)).min(ceiling(stop) - ceiling(start))
-        };
+        let ceiling = self.ceiling(judged);
+        let gain = |span| floor.gain(span).min(ceiling.gain(span));
         let (pause, growth) = (floor.typical_pause(judged), gain(judged));
         let steps = floor.in_steps(pause);
         if growth < self.min_growth || !steps.has_enough_steps(window) {
@@ -87,7 +85,15 @@ impl Curve<'_> {
             && rate((late, gain(late))) >= min_rate * rate((middle, gain(middle)));
         // A late window could hold just one tooth of a sawtooth, which an earlier tooth has matched.
         let is_new = skipped == 0 || self.highest(Span::new(self.span.start, start)) < floor.at(q3);
-        (keeps_growing && is_new).then(|| steps.leak(judged, pause))?
+        if !keeps_growing || !is_new {
+            return None;
+        }
+        // Near its end the floor climbs to the last sizes, which overstates both rate and bytes.
+        let slopes = [steps.slope(judged)?, ceiling.in_steps(pause).slope(judged)?];
+        let slope = slopes.into_iter().min_by(|a, b| rate(*a).total_cmp(&rate(*b)))?;
+        let leak = steps.leak(judged, slope, pause);
+        let early = floor.gain(Span::new(leak.span.start - Nanos::TICK, q1)).max(Bytes::ZERO);
+        Some(Trend { bytes: leak.bytes.min(early + growth), ..leak })
     }
 
     /// Whether its rate keeps falling. A filling cache's falls by a like factor all the time, since
@@ -113,13 +119,14 @@ impl Curve<'_> {
     }
 
     /// The shape of a series that is not a leak.
-    fn other_shape(&self, floor: &Floor) -> Trend {
+    fn other_shape(&self, floor: &Envelope) -> Trend {
         let (whole, peak) = (self.span, self.highest(self.span));
         let steps = floor.in_steps(floor.typical_pause(whole));
         let bytes = floor.at(whole.stop) - floor.base;
 
         let late = Span::new(whole.stop - SHARED.late_part.of(whole.len()), whole.stop);
-        let late_gain = (floor.at(late.stop) - floor.at(late.start))
+        let late_gain = floor
+            .gain(late)
             .min(self.highest(late) - self.highest(Span::new(whole.start, late.start)));
         let grows_late = late_gain >= self.min_growth.max(PARAMETERS.min_late_growth.of(peak));
 
@@ -142,7 +149,7 @@ impl Curve<'_> {
         Trend { verdict, steps: steps.rises.len(), span, bytes, slope }
     }
 
-    fn floor(&self) -> Floor {
+    fn floor(&self) -> Envelope {
         let mut lows = Vec::<Rise>::new();
         for (Span { start: mut time, .. }, level) in self.levels(self.span) {
             while let Some(undone) = lows.pop_if(|low| low.level >= level) {
@@ -151,7 +158,17 @@ impl Curve<'_> {
             lows.push(Rise { time, level });
         }
         let base = lows.first().map_or(Bytes::ZERO, |low| low.level);
-        Floor { base, rises: lows.into_iter().skip(1).collect() }
+        Envelope { base, rises: lows.into_iter().skip(1).collect() }
+    }
+
+    fn ceiling(&self, span: Span) -> Envelope {
+        let mut ceiling = Envelope { base: self.sizes.at(span.start), rises: Vec::new() };
+        for (Span { start: time, .. }, level) in self.levels(span) {
+            if level > ceiling.rises.last().map_or(ceiling.base, |rise| rise.level) {
+                ceiling.rises.push(Rise { time, level });
+            }
+        }
+        ceiling
     }
 
     fn levels(&self, span: Span) -> impl Iterator<Item = (Span, Bytes)> {
@@ -170,13 +187,13 @@ struct Rise {
     level: Bytes,
 }
 
-/// The least that a series holds from each moment on: a starting level, and then each rise.
-struct Floor {
+/// A floor or a ceiling: a starting level, and then each rise.
+struct Envelope {
     base: Bytes,
     rises: Vec<Rise>,
 }
 
-impl Floor {
+impl Envelope {
     /// The number of rises up to and at `time`.
     fn count(&self, time: Nanos) -> usize {
         self.rises.partition_point(|rise| rise.time <= time)
@@ -184,6 +201,10 @@ impl Floor {
 
     fn at(&self, time: Nanos) -> Bytes {
         self.rises[..self.count(time)].last().map_or(self.base, |rise| rise.level)
+    }
+
+    fn gain(&self, span: Span) -> Bytes {
+        self.at(span.stop) - self.at(span.start)
     }
 
     fn within(&self, span: Span) -> &[Rise] {
@@ -226,8 +247,7 @@ impl Floor {
 
     /// Measures a leak that goes on during `judged`. It began with the earliest step from which all
     /// later ones are of about its size and pace.
-    fn leak(&self, judged: Span, typical_pause: Nanos) -> Option<Trend> {
-        let slope = self.slope(judged)?;
+    fn leak(&self, judged: Span, slope: (Span, Bytes), typical_pause: Nanos) -> Trend {
         let pause = (slope.0.len() / (self.within(judged).len() as i64 - 1)).max(typical_pause);
         let max_size = PARAMETERS.max_early_step.fraction() * rate(slope) * pause.as_f64();
         let is_in_pace = |pair: &&[Rise]| {
@@ -237,13 +257,16 @@ impl Floor {
         let first_judged = self.count(judged.start);
         let earlier = self.rises[..=first_judged].windows(2).rev().take_while(is_in_pace).count();
         let rises = &self.rises[first_judged - earlier..];
-        Some(Trend {
+        let sizes: Vec<_> = rises.iter().map(|rise| self.size(rise)).collect();
+        // The last two rises also hold the arrays that were in use at the end, which are no leak.
+        let largest = sizes.iter().rev().skip(2).max().copied().unwrap_or(Bytes::MAX);
+        Trend {
             verdict: Verdict::Leak,
             steps: rises.len().max(SHARED.min_steps),
-            span: Span::new(rises[0].time, slope.0.stop),
-            bytes: rises.iter().map(|rise| self.size(rise)).sum(),
+            span: Span::new(rises[0].time, rises[rises.len() - 1].time),
+            bytes: sizes.into_iter().map(|size| size.min(largest)).sum(),
             slope,
-        })
+        }
     }
 }
 
