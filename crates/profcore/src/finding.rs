@@ -1,12 +1,9 @@
 //! A finding is what a rule reports: a problem in sentences, with the measurements behind it.
 
-use serde::{Deserialize, Serialize};
-
 use crate::model::{Bytes, FailureIndex, Nanos, NodeId, Span, named};
 
 named! {
     /// How sure a rule is of a finding.
-    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
     #[allow(missing_docs, reason = "each is its name")]
     Confidence { Low = "low", Medium = "medium", High = "high", }
 }

@@ -13,7 +13,6 @@ use super::text::lines::Line;
 use super::text::reader::{Context, Reader};
 use super::text::realm_prefix::{self, Logged};
 use super::text::writer::RecordWriter;
-
 use crate::storage::records::{FieldChange, FieldEvent};
 
 const MARK: &str = "{legate}: Field ";

@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::file_type;
 use super::legion::{decoder, interleaved, plan_cache};
 use super::stream::buffer::{Buffer, Feed};
 use super::stream::{gzip, read_ahead};
 use super::text::compression_limit::LimitedText;
-use super::{redact_stored, registry};
+use super::{file_type, redact_stored, registry};
 use crate::storage::records::MaxDim;
 use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Status, parquet};
 

@@ -6,10 +6,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::crash;
-use super::nvidia_smi;
 use super::text::cells;
 use super::text::command_line::process_name;
+use super::{crash, nvidia_smi};
 use crate::model::{Code, Reporter, Strings, TextKind};
 use crate::storage::records::{Block, Failure, FailureReport, ParseWarning, TextMemory};
 use crate::storage::{LoadContext, NodeLog, ReadError, Record};

@@ -1,24 +1,17 @@
 //! Warnings about the input. Each kind is one diagnostic with a count, however often it occurs.
 
 use serde::{Deserialize, Serialize};
+
+use super::named;
 use std::fmt::Display;
 
-/// How much a diagnostic matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Severity {
-    /// Some result is partial or doubtful.
-    Warning,
-    /// The results hold.
-    Info,
-}
-
-impl Severity {
-    /// The name used in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Warning => "warning",
-            Self::Info => "info",
-        }
+named! {
+    /// How much a diagnostic matters.
+    Severity {
+        /// Some result is partial or doubtful.
+        Warning = "warning",
+        /// The results hold.
+        Info = "info",
     }
 }
 

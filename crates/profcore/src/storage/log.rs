@@ -10,39 +10,25 @@ use serde::{Deserialize, Serialize};
 use super::records::{Coordinates, Kind, SPECS};
 use super::schema::Record;
 use super::{FieldSource, Group, LoadContext, PageWriter, Pages, RawRow, Rows, Spill};
-use crate::model::{Nanos, NodeId, Strings, Sym, words};
+use crate::model::{Nanos, NodeId, Strings, Sym, named, words};
 
-/// The state of an input file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    /// Read to its end.
-    Ok,
-    /// Read up to some damage.
-    Truncated,
-    /// No bytes.
-    Empty,
-    /// Only NUL bytes.
-    Zeroed,
-    /// The same content as another input, or as the start of one.
-    Duplicate,
-    /// Not a log that we read.
-    Foreign,
-    /// It could not be opened, or nothing in it can be trusted.
-    Unreadable,
-}
-
-impl Status {
-    /// The name used in tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Truncated => "truncated",
-            Self::Empty => "empty",
-            Self::Zeroed => "zeroed",
-            Self::Duplicate => "duplicate",
-            Self::Foreign => "foreign",
-            Self::Unreadable => "unreadable",
-        }
+named! {
+    /// The state of an input file.
+    Status {
+        /// Read to its end.
+        Ok = "ok",
+        /// Read up to some damage.
+        Truncated = "truncated",
+        /// No bytes.
+        Empty = "empty",
+        /// Only NUL bytes.
+        Zeroed = "zeroed",
+        /// The same content as another input, or as the start of one.
+        Duplicate = "duplicate",
+        /// Not a log that we read.
+        Foreign = "foreign",
+        /// It could not be opened, or nothing in it can be trusted.
+        Unreadable = "unreadable",
     }
 }
 

@@ -12,24 +12,16 @@ use serde::{Deserialize, Serialize};
 
 use super::work_span::WorkSpan;
 use crate::link::{LinkedNode, NodeContext, Run, Shuffled, WorkKind};
-use crate::model::{Error, List, Nanos, ProcessorIndex, Span, merge_spans};
+use crate::model::{Error, List, Nanos, ProcessorIndex, Span, merge_spans, named};
 use crate::storage::Pages;
 
-/// A GPU works on two sides at once; other processors have only the host's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Side {
-    /// The thread that runs tasks.
-    Host,
-    /// The GPU's kernels.
-    Device,
-}
-
-impl Side {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Host => "host",
-            Self::Device => "device",
-        }
+named! {
+    /// A GPU works on two sides at once; other processors have only the host's.
+    Side {
+        /// The thread that runs tasks.
+        Host = "host",
+        /// The GPU's kernels.
+        Device = "device",
     }
 }
 

@@ -23,7 +23,6 @@ use crate::model::{Bytes, InstanceIndex, MemoryIndex, Nanos, OpId, Span, Steps, 
 
 named! {
     /// What an array is at the end of the work.
-    #[derive(Serialize, Deserialize)]
     State {
         /// The program refers to it.
         Held = "held",
@@ -35,7 +34,6 @@ named! {
 
 named! {
     /// How a [`State`] is known, from worst to best.
-    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
     Basis {
         /// The number of discards is known, but they fit other arrays as well.
         Guessed = "guessed",

@@ -24,7 +24,6 @@ impl From<FieldRecord> for TransferKind {
 
 named! {
     /// What a channel carries.
-    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
     ChannelKind {
         /// Direct copies from one memory to another.
         Copy = "copy",

@@ -9,7 +9,6 @@ use crate::storage::records::{SpaceId, TransferKind, Usage};
 
 named! {
     /// What a use does to the instance.
-    #[derive(PartialOrd, Ord)]
     Access {
         /// A task had it mapped. Before format 1011 the log says no more.
         Mapped = "mapped",

@@ -13,7 +13,6 @@ use crate::storage::NodeLog;
 use crate::storage::records::{Meta, MetaRecord, MetaWait, Task, TaskRecord, TaskWait};
 
 named! {
-    #[derive(PartialOrd, Ord)]
     WorkKind {
         Task = "task",
         GpuTask = "gpu_task",

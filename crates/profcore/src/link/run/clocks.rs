@@ -26,7 +26,6 @@ const MAX_OFFSET: Nanos = Nanos(1 << 56);
 
 named! {
     /// Where a clock's offset comes from.
-    #[derive(Serialize, Deserialize)]
     Method {
         /// The system clock that the ranks of one host share.
         ZeroTime = "zero_time",

@@ -19,7 +19,6 @@ use crate::model::{
 
 named! {
     /// What a memory's utilization is measured against.
-    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
     CapacityModel {
         /// The declared capacity.
         Static = "static",

@@ -21,11 +21,11 @@ pub use verdict::{Evidence, Growth, NotLeakReason, Trend, Verdict};
 
 use self::allocations::Contents;
 use self::retained::LineVerdict;
+use super::cached::Cached;
+use super::occupancy::Occupancies;
+use super::uses::Uses;
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::analysis::memory::cached::Cached;
-use crate::analysis::memory::occupancy::Occupancies;
-use crate::analysis::memory::uses::Uses;
 use crate::analysis::time::wall_time::NodeTime;
 use crate::finding::Confidence;
 use crate::legate::arrays;

@@ -7,7 +7,6 @@ use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, named};
 
 named! {
     /// How memory developed, the gravest first.
-    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
     Verdict {
         /// It grows in many steps, to the end.
         Leak = "leak",
@@ -28,7 +27,6 @@ named! {
 
 named! {
     /// What a verdict rests on.
-    #[derive(PartialOrd, Ord, Serialize, Deserialize)]
     Evidence {
         /// Arrays that the program holds.
         Arrays = "arrays",

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::link::{ChannelKey, ChannelKind, LinkedNode, MapTask, NodeContext, Run, Shuffled};
-use crate::model::{Bins, Bytes, Error, Nanos, Span, merge_spans};
+use crate::model::{Bins, Bytes, Error, Nanos, Span, merge_spans, named};
 use crate::storage::Pages;
 
 /// What one channel carried during the window.
@@ -45,22 +45,20 @@ pub struct Traffic {
     pub counts: [u64; 3],
 }
 
-/// The broad classes of traffic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Route {
-    BetweenNodes,
-    WithinNode,
-    /// Gathers and scatters, whose other end is not logged.
-    Indirect,
-    Fill,
-    /// Partitioning, which moves no bytes.
-    Partition,
+named! {
+    /// The broad classes of traffic.
+    Route {
+        BetweenNodes = "between_nodes",
+        WithinNode = "within_node",
+        /// Gathers and scatters, whose other end is not logged.
+        Indirect = "indirect",
+        Fill = "fill",
+        /// Partitioning, which moves no bytes.
+        Partition = "partition",
+    }
 }
 
 impl Route {
-    pub const ALL: [Self; 5] =
-        [Self::BetweenNodes, Self::WithinNode, Self::Indirect, Self::Fill, Self::Partition];
-
     pub fn of(key: &ChannelKey) -> Self {
         match key.kind {
             ChannelKind::Copy if key.is_remote() => Self::BetweenNodes,
@@ -68,16 +66,6 @@ impl Route {
             ChannelKind::Fill => Self::Fill,
             ChannelKind::Partition => Self::Partition,
             _ => Self::Indirect,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::BetweenNodes => "between_nodes",
-            Self::WithinNode => "within_node",
-            Self::Indirect => "indirect",
-            Self::Fill => "fill",
-            Self::Partition => "partition",
         }
     }
 }

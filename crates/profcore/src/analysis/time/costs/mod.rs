@@ -22,7 +22,7 @@ pub use self::launches::LaunchCost;
 use self::sweep::Activity;
 use super::thread::{OwnCode, Thread};
 use crate::link::{LaunchIndex, LinkedNode, Origin, Program, Role};
-use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans, parameters};
+use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans, named, parameters};
 
 parameters! {
     /// If Legate takes longer than this to start a task that has warm-up, it is loading its own
@@ -33,39 +33,16 @@ parameters! {
     long_import: Nanos = Nanos::millis(500),
 }
 
-/// A part of the wall time. docs/concepts.md describes each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Part {
-    StartUp,
-    WarmUp,
-    Tasks,
-    Copies,
-    Runtime,
-    OwnCode,
-    Shutdown,
-}
-
-impl Part {
-    pub const ALL: [Self; 7] = [
-        Self::StartUp,
-        Self::WarmUp,
-        Self::Tasks,
-        Self::Copies,
-        Self::Runtime,
-        Self::OwnCode,
-        Self::Shutdown,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::StartUp => "start_up",
-            Self::WarmUp => "warm_up",
-            Self::Tasks => "tasks",
-            Self::Copies => "copies",
-            Self::Runtime => "runtime",
-            Self::OwnCode => "own_code",
-            Self::Shutdown => "shutdown",
-        }
+named! {
+    /// A part of the wall time. docs/concepts.md describes each.
+    Part {
+        StartUp = "start_up",
+        WarmUp = "warm_up",
+        Tasks = "tasks",
+        Copies = "copies",
+        Runtime = "runtime",
+        OwnCode = "own_code",
+        Shutdown = "shutdown",
     }
 }
 

@@ -22,7 +22,7 @@ use self::causes::Firing;
 pub use self::causes::{Causes, Reason};
 pub use self::tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 use crate::link::{AllNodes, Clocks, Item, LocalNode, MapTask, NodeContext, Run, WorkKind};
-use crate::model::{Error, EventId, ItemId, Nanos, NodeId, OpId, Span};
+use crate::model::{Error, EventId, ItemId, Nanos, NodeId, OpId, Span, named};
 use crate::storage::records::TransferKind;
 
 /// More steps than this in which no time passes are a cycle in a damaged log.
@@ -32,35 +32,19 @@ const MAX_FETCH_RATIO: u64 = 4;
 /// A walk may always fetch this much, since that takes only a second or two.
 const MIN_FETCH_BYTES: u64 = 256 << 20;
 
-/// What the path was doing. The `critical_path` table calls this its `kind`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Activity {
-    Task,
-    Copy,
-    WarmUp,
-    OwnCode,
-    Runtime,
-    ProcessorWait,
-    MemoryWait,
-    StartUp,
-    Shutdown,
-    Unknown,
-}
-
-impl Activity {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Task => "task",
-            Self::Copy => "copy",
-            Self::WarmUp => "warm_up",
-            Self::OwnCode => "own_code",
-            Self::Runtime => "runtime",
-            Self::ProcessorWait => "processor_wait",
-            Self::MemoryWait => "memory_wait",
-            Self::StartUp => "start_up",
-            Self::Shutdown => "shutdown",
-            Self::Unknown => "unknown",
-        }
+named! {
+    /// What the path was doing. The `critical_path` table calls this its `kind`.
+    Activity {
+        Task = "task",
+        Copy = "copy",
+        WarmUp = "warm_up",
+        OwnCode = "own_code",
+        Runtime = "runtime",
+        ProcessorWait = "processor_wait",
+        MemoryWait = "memory_wait",
+        StartUp = "start_up",
+        Shutdown = "shutdown",
+        Unknown = "unknown",
     }
 }
 
