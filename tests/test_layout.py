@@ -75,7 +75,8 @@ def test_a_hidden_cycle_is_found(tmp_path, back):
 
 
 def test_load_takes_every_choice_that_the_commands_take():
-    assert set(ReadOptions._fields) <= inspect.signature(profview.load).parameters.keys()
+    given = set(ReadOptions._fields) - {"stored_trim"}
+    assert given <= inspect.signature(profview.load).parameters.keys()
 
 
 STAGES = [

@@ -196,7 +196,7 @@ def test_essential_columns_go_on_in_a_second_table():
         *(quantity(f"to {node}", str(node), str) for node in range(8)),
     ]
     row = {"from": "from 0"} | {str(node): f"1.2{node} GiB" for node in range(8)}
-    lines = [line.text for line in table_layout.lines(TableModel("From", columns, [row]), 80)]
+    lines = [line.text for line in table_layout.lines(TableModel(columns, [row]), 80)]
     assert lines[2:] == ["", "From        to 7", "from 0  1.27 GiB"]
 
 
@@ -228,7 +228,7 @@ def test_a_table_fits_and_keeps_its_names(title, names, room):
         Column("source", "source"),
     ]
     rows = [{"name": name, "count": 12345, "source": source} for name, source in names]
-    lines = [line.text for line in table_layout.lines(TableModel(title, columns, rows), room)]
+    lines = [line.text for line in table_layout.lines(TableModel(columns, rows), room)]
     assert all(cell_len(line) <= room for line in lines)
     for name in (title, *(name for pair in names for name in pair)):
         assert squeezed(name) in squeezed("".join(lines))

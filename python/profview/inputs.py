@@ -22,25 +22,19 @@ class Input(NamedTuple):
     @property
     def directory(self) -> str | None:
         """The folder that the run wrote it to, if known. The program's files may be there too."""
-        return (
-            self.origin
-            if self.parquet_folder
-            else os.path.join(os.getcwd(), os.path.dirname(self.path))
-        )
+        if self.parquet_folder:
+            return self.origin
+        return os.path.join(os.getcwd(), os.path.dirname(self.path))
 
     def file_stamp(self) -> tuple[int, int]:
         """Its size and modification time, or zeros if it cannot be read."""
         try:
-            parts = (
-                [entry.stat() for entry in os.scandir(self.path)]
-                if self.parquet_folder
-                else [os.stat(self.path)]
-            )
+            files = os.scandir(self.path) if self.parquet_folder else [self.path]
+            parts = [os.stat(file) for file in files]
         except OSError:
             return 0, 0
-        return sum(part.st_size for part in parts), max(
-            (part.st_mtime_ns for part in parts), default=0
-        )
+        newest = max((part.st_mtime_ns for part in parts), default=0)
+        return sum(part.st_size for part in parts), newest
 
     def is_relevant(self, status: str) -> bool:
         """Whether to report on the file, given the `status` that reading it gave.

@@ -64,7 +64,7 @@ class Tables:
         lacks_events: bool,
         job: JobStatus | None,
     ) -> None:
-        """`read_again` gives the run with its event graph, or only a window of that."""
+        """`read_again` gives the run with its event graph, or a window of it with the same ids."""
         self.profile = profile
         # The job's state or exit, if the run is a recording.
         self.job = job
@@ -72,7 +72,7 @@ class Tables:
         self.later_starts: dict[str, Tables] = {}
         # The ids of the memories from text logs, each with a name that is the same in every run.
         self.text_memories = profile.text_memories()
-        self._source_text, self._read_again = source_text, read_again
+        self.source_text, self.read_again = source_text, read_again
         self._lacks_events = lacks_events
         self._built: dict[str, _core.Table] = {}
         self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}
@@ -96,12 +96,8 @@ class Tables:
         """The profile with its event graph, if the logs have one. This may read them again."""
         if self._lacks_events and self.profile.records_events():
             # The fuller profile takes the other's place, so that only one is in memory.
-            self.profile, self._lacks_events = self._read_again(None).profile, False
+            self.profile, self._lacks_events = self.read_again(None).profile, False
         return self.profile
-
-    def window(self, start: int, stop: int) -> "Tables":
-        """The part of the run between two moments, read again. Its items keep their ids."""
-        return self._read_again((start, stop))
 
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
@@ -144,11 +140,7 @@ class Tables:
     @cached_property
     def texts(self) -> dict[str | None, str]:
         """The text of each line that has one, by its provenance."""
-        return self._source_text.of(self["lines"].column("provenance"))
-
-    def files_of(self, provenances: Iterable[str | None]) -> dict[str | None, list[str]]:
-        """The whole file of each `path:line` that has a text."""
-        return self._source_text.files_of(provenances)
+        return self.source_text.of(self["lines"].column("provenance"))
 
     def where(self, name: str, column: str, value: Any) -> list[Row]:
         """The rows of a table that have `value` in `column`. The index is built once and kept."""

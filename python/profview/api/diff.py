@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from profview.api.load import load
+from profview.api.load import Paths, load
 from profview.api.run import Run
 from profview.errors import UsageError
-from profview.read.paths import Paths
 from profview.tables import Row, Tables, checked_bins
 
 if TYPE_CHECKING:

@@ -10,9 +10,11 @@ from profview.api.run import Run
 from profview.errors import UsageError
 from profview.inputs import Progress
 from profview.read.logs import open_run
-from profview.read.paths import Paths
 from profview.read.plan import DetailLevel
 from profview.tables import EVENT_TABLES
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Paths = Path | Iterable[Path]
 
 
 def load(
@@ -107,19 +109,20 @@ def load(
     }
     names = arguments.strings("tables", tables)
     level: DetailLevel = "events" if EVENT_TABLES.intersection(names) else "items"
-    run = Run(open_run(list(map(_paths, paths)), given_options, level, progress))
+    logs = [name for group in paths for name in _names(group)]
+    run = Run(open_run(logs, given_options, level, progress))
     for name in names:
         run.columns(name)
     return run
 
 
-def _paths(given: Any) -> Paths:
+def _names(given: Any) -> list[str]:
     types = (str, bytes, os.PathLike)
     paths = list(given) if isinstance(given, Iterable) and not isinstance(given, types) else [given]
     for path in paths:
         if not isinstance(path, types):
             raise UsageError(f"logs are named by paths, not by {type(path).__name__}")
-    return paths
+    return list(map(os.fsdecode, paths))
 
 
 def _nodes(given: Any) -> str | list[int] | None:

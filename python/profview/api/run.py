@@ -190,10 +190,8 @@ class Run:
         """
         from profview.reporters.html.notebook import Timeline
 
-        first, last = (
-            arguments.time("start", start, start_ns),
-            arguments.time("stop", stop, stop_ns),
-        )
+        first = arguments.time("start", start, start_ns)
+        last = arguments.time("stop", stop, stop_ns)
         return Timeline(self._tables, height, first, last, item)
 
     def __repr__(self) -> str:

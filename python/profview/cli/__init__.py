@@ -31,18 +31,14 @@ class _TolerantFile(io.FileIO):
 
 def _tolerant(stream: TextIO | None) -> TextIO:
     """`stream`, made to ignore a closed pipe and to replace characters that it cannot encode."""
-    raw = (
-        _TolerantFile(stream.fileno(), "w", closefd=False)
-        if stream
-        else _TolerantFile(os.devnull, "w")
-    )
+    raw = _TolerantFile(stream.fileno() if stream else os.devnull, "w", closefd=not stream)
     encoding = stream.encoding if stream else None
     return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
 
 
 def _run(arguments: list[str]) -> None:
-    if line := quick.parse(arguments):
-        quick.report(line.run_input, as_json=line.as_json, archive=line.archive)
+    if report := quick.parse(arguments):
+        report()
     else:
         from profview.cli import app
 

@@ -57,17 +57,11 @@ class Gates(NamedTuple):
         if self.max_share is None and self.max_bytes is None:
             return
         # A crashed run's profile lacks the instances still alive, but its error output has them.
-        peaks = [
-            (row["name"], row["held_bytes"], row["capacity_bytes"])
-            for row in tables.rows("failures")
-        ] + [
-            (
-                row["name"],
-                row["peak_bytes"],
-                row["capacity_model"] == "static" and row["capacity_bytes"],
-            )
-            for row in tables.rows("memories")
-        ]
+        failures = tables.rows("failures")
+        peaks = [(row["name"], row["held_bytes"], row["capacity_bytes"]) for row in failures]
+        for row in tables.rows("memories"):
+            capacity = row["capacity_model"] == "static" and row["capacity_bytes"]
+            peaks.append((row["name"], row["peak_bytes"], capacity))
         if self.max_bytes is not None:
             peak, name = max(((peak or 0, name) for name, peak, _ in peaks), default=(0, ""))
             if peak > self.max_bytes:

@@ -5,8 +5,8 @@ Importing typer takes as long as decoding two million records. So `profview LOG.
 """
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from profview.cli import printing
 from profview.cli.commands import named
@@ -20,26 +20,15 @@ DEFAULT_PAGE = Path("profview.html")
 DEFAULT_SITE = Path("profview-site")
 
 
-class SimpleCommand(NamedTuple):
-    """A command line with only paths, `--json` and `--archive`."""
-
-    run_input: RunInput
-    as_json: bool
-    archive: bool
-
-
-def parse(arguments: list[str]) -> SimpleCommand | None:
-    """What `arguments` ask for, or None if they need typer."""
+def parse(arguments: list[str]) -> Callable[[], Tables] | None:
+    """The report that `arguments` ask for, or None if they need typer."""
     flags = {word for word in arguments if word.startswith("-")}
     logs = [word for word in arguments if word not in flags]
-    if (
-        logs
-        and os.path.exists(logs[0])
-        and not named(arguments)
-        and flags <= {"--json", "--archive"}
-    ):
-        return SimpleCommand(RunInput(logs, {}), "--json" in flags, "--archive" in flags)
-    return None
+    has_logs = logs and os.path.exists(logs[0]) and not named(arguments)
+    if not has_logs or flags - {"--json", "--archive"}:
+        return None
+    run_input = RunInput(logs, {})
+    return lambda: report(run_input, as_json="--json" in flags, archive="--archive" in flags)
 
 
 def report(

@@ -40,7 +40,7 @@ class RunInput(NamedTuple):
     def read(self, level: DetailLevel = "metrics") -> Tables:
         """The run, with only the records that the command needs."""
         with progress_bar() as progress:
-            return open_run([self.logs], self.given_options, level, progress)
+            return open_run(self.logs, self.given_options, level, progress)
 
     def load(self, level: DetailLevel = "metrics") -> Tables:
         """`read`, and then `check_messages`."""

@@ -1,35 +1,25 @@
 """A run's linked tables as a DuckDB database."""
 
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from profview._core import VERSION
 from profview.errors import OutputError, UsageError
-from profview.inputs import Progress
+from profview.export import Export
 from profview.output import drafts, files
 from profview.read.logs import open_run
-from profview.read.options import GivenOptions
-from profview.read.paths import Paths
 from profview.tables import EVENT_TABLES, TABLE_KINDS, Tables
 
 FORMAT = 1
 
 
-def write(
-    paths: Iterable[Paths],
-    given_options: GivenOptions,
-    target: Path,
-    progress: Progress | None,
-    *,
-    force: bool,
-) -> Tables:
+def write(export: Export) -> Tables:
     """Write the linked tables as a database."""
-    module = _duckdb()
+    module, target = _duckdb(), export.target
     os.path.realpath(target).encode()  # DuckDB fails obscurely on a path that is not UTF-8.
-    files.check_export(target, "database", _is_database, force=force)
-    tables = open_run(paths, given_options, "items", progress)
+    files.check_export(target, "database", _is_database, force=export.force)
+    tables = open_run(export.logs, export.given_options, "items", export.progress)
     with (
         files.writing(target, "database", _is_database) as draft,
         drafts.beside(target) as (_, scratch),
@@ -73,16 +63,11 @@ def _duckdb() -> Any:
 def _is_database(path: Path) -> bool:
     """Whether it is a database of ours, to which nobody has added a table."""
     module = _duckdb()
-    if not files.starts_with_marker("DUCK")(path):
+    if not files.has_marker(path, "DUCK"):
         return False
     try:
         with module.connect(path.resolve(), read_only=True, config=_OFFLINE) as database:
-            names = {
-                name
-                for (name,) in database.sql(
-                    "SELECT table_name FROM information_schema.tables"
-                ).fetchall()
-            }
+            rows = database.sql("SELECT table_name FROM information_schema.tables").fetchall()
     except module.Error:
         return False
-    return names - (TABLE_KINDS.keys() - EVENT_TABLES) == {"profview"}
+    return {name for (name,) in rows} - (TABLE_KINDS.keys() - EVENT_TABLES) == {"profview"}

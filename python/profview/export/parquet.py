@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 from profview import resources
 from profview._core import TimeZone
 from profview.errors import NothingReadableError
+from profview.export import Export
 from profview.inputs import Input, Progress
 from profview.output import folders
 from profview.read.logs import for_later_starts, read, resolve_options
-from profview.read.options import GivenOptions, ReadOptions
-from profview.read.paths import Paths, expand, later_start_folders
+from profview.read.options import ReadOptions
+from profview.read.paths import expand, later_start_folders
 from profview.storage import layout
 from profview.storage.convert import as_stored, convert, stored_name
 from profview.tables import Tables
@@ -26,70 +27,43 @@ if TYPE_CHECKING:
     from profview.dask.workers import Workers
 
 
-def write(
-    paths: Iterable[Paths],
-    given_options: GivenOptions,
-    target: Path,
-    progress: Progress | None,
-    *,
-    force: bool,
-) -> Tables:
+def write(export: Export) -> Tables:
     """Write the run, and each later start of a recorded job into a folder inside that."""
-    paths = list(paths)
-    tables = _write_start(paths, given_options, target, progress, force=force)
-    later = {os.path.basename(folder): folder for folder in later_start_folders(paths)}
+    tables = _write_start(export)
+    later = {os.path.basename(folder): folder for folder in later_start_folders(export.logs)}
     if later:
-        with folders.adding(target, list(later)):
+        options = for_later_starts(export.given_options)
+        with folders.adding(export.target, list(later)):
             for name, folder in later.items():
+                start = Export([folder], options, export.target / name, False, export.progress)
                 with suppress(NothingReadableError):
-                    tables.later_starts[str(target / name)] = _write_start(
-                        [folder],
-                        for_later_starts(given_options),
-                        target / name,
-                        progress,
-                        force=False,
-                    )
+                    tables.later_starts[str(start.target)] = _write_start(start)
     return tables
 
 
-def _write_start(
-    paths: Iterable[Paths],
-    given_options: GivenOptions,
-    target: Path,
-    progress: Progress | None,
-    *,
-    force: bool,
-) -> Tables:
+def _write_start(export: Export) -> Tables:
     """Write each log's own tables, one log at a time, and then the linked ones."""
-    inputs = expand(paths)
-    options = resolve_options(given_options, inputs)
+    inputs = expand(export.logs)
+    options = resolve_options(export.given_options, inputs)
     names = {stored_name(found, options.columns): found for found in inputs}
-    trim = options.stored_trim_flags(given_options)
     if options.client is not None:
-        return _through_cluster(names, options, trim, target, progress, force=force)
-    with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
-        _convert_here(names, draft / layout.LOGS, options, progress)
-        return _link(names, draft, options, trim, as_stored(names, draft), None)
+        return _through_cluster(export, names, options)
+    with folders.writing(export.target, layout.CONTENT, layout.FORMAT, force=export.force) as draft:
+        _convert_here(names, draft / layout.LOGS, options, export.progress)
+        return _link(names, draft, options, as_stored(names, draft), None)
 
 
-def _through_cluster(
-    names: dict[str, Input],
-    options: ReadOptions,
-    stored_trim: list[str],
-    target: Path,
-    progress: Progress | None,
-    *,
-    force: bool,
-) -> Tables:
-    """Convert into a folder that outlives a failure, and only then replace `target`."""
+def _through_cluster(export: Export, names: dict[str, Input], options: ReadOptions) -> Tables:
+    """Convert into a folder that outlives a failure, and only then replace the target."""
     from profview.dask.convert import convert_on_cluster
     from profview.dask.workers import Workers
 
+    target, progress = export.target, export.progress
     if options.shared_folder and Path(options.shared_folder).resolve() == target.resolve():
         options = options._replace(shared_folder=None)
     known = layout.contents(str(target))
     # The same export again loses nothing.
-    force = force or bool(
+    force = export.force or bool(
         known
         and {os.path.basename(path) for path in known.logs} == names.keys()
         and known.options == {"timezone": known.options.get("timezone")} | options.to_store()
@@ -105,7 +79,7 @@ def _through_cluster(
     workers.work_in(shared if options.shared_folder else shared.parent)
     with folders.writing(target, layout.CONTENT, layout.FORMAT, force=force) as draft:
         _share(names, shared, draft)
-        tables = _link(names, draft, options, stored_trim, logs, workers)
+        tables = _link(names, draft, options, logs, workers)
     if not options.shared_folder:
         folders.remove(shared)
     return tables
@@ -151,11 +125,10 @@ def _link(
     names: dict[str, Input],
     folder: Path,
     options: ReadOptions,
-    stored_trim: list[str],
     logs: list[Input],
     workers: "Workers | None",
 ) -> Tables:
-    tables = read(logs, options, stored_trim, "items", None, workers)
+    tables = read(logs, options, "items", None, workers)
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
     stored_options = {"timezone": TimeZone(None).offset_name(zero)} | options.to_store()

@@ -1,18 +1,15 @@
 """A run as a trace that Perfetto opens: in its own format, or in Chrome's JSON."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
-from profview.inputs import Progress
+from profview.export import Export
 from profview.output import files
 from profview.read.logs import open_run
-from profview.read.options import GivenOptions
-from profview.read.paths import Paths
 from profview.tables import Tables
 
 PROTOBUF_SUFFIXES = (".pftrace", ".perfetto-trace")
 
-_is_json_trace = files.starts_with_marker('{"otherData":{"generator":"profview"')
+_JSON_OPENING = '{"otherData":{"generator":"profview"'
 # The first packet, which holds the attribute "generator" and nothing else.
 _PROTOBUF_OPENING = b"\n\x1a\xf2\x07\x17\n\x15\n\tgenerator\x1a\x08profview"
 
@@ -20,27 +17,20 @@ _PROTOBUF_OPENING = b"\n\x1a\xf2\x07\x17\n\x15\n\tgenerator\x1a\x08profview"
 def is_trace(path: Path) -> bool:
     """Whether profview made this file as a trace, in either format."""
     with path.open("rb") as existing:
-        return existing.read(len(_PROTOBUF_OPENING)) == _PROTOBUF_OPENING or _is_json_trace(path)
+        opening = existing.read(len(_PROTOBUF_OPENING))
+    return opening == _PROTOBUF_OPENING or files.has_marker(path, _JSON_OPENING)
 
 
-def write(
-    paths: Iterable[Paths],
-    given_options: GivenOptions,
-    target: Path,
-    progress: Progress | None,
-    *,
-    force: bool,
-) -> Tables:
+def write(export: Export) -> Tables:
     """Write a trace that Perfetto opens, in the format that the name of `target` asks for."""
+    logs, options, target, force, progress = export
     files.check_export(target, "trace", is_trace, force=force)
     if target.suffix.lower() in PROTOBUF_SUFFIXES:
         # An arrow from one node to another needs both on one clock.
-        tables = open_run(
-            paths, {**given_options, "align_clocks": True}, "events if they fit", progress
-        )
+        tables = open_run(logs, {**options, "align_clocks": True}, "events if they fit", progress)
         write_trace = tables.profile.write_protobuf_trace
     else:
-        tables = open_run(paths, given_options, "metrics", progress)
+        tables = open_run(logs, options, "metrics", progress)
         write_trace = tables.profile.write_trace
     with files.writing(target, "trace", is_trace) as draft:
         write_trace(draft)

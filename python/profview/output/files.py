@@ -2,8 +2,9 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from profview.errors import OutputError
@@ -12,17 +13,13 @@ from profview.output.drafts import beside
 PAGE_MARKER = '<meta name="generator" content="profview'
 
 
-def starts_with_marker(marker: str) -> Callable[[Path], bool]:
-    """A test of whether a file has `marker` near its start."""
-
-    def is_ours(path: Path) -> bool:
-        with path.open("rb") as existing:
-            return marker.encode() in existing.read(512)
-
-    return is_ours
+def has_marker(path: Path, marker: str) -> bool:
+    """Whether a file has `marker` near its start."""
+    with path.open("rb") as existing:
+        return marker.encode() in existing.read(512)
 
 
-is_page = starts_with_marker(PAGE_MARKER)
+is_page = partial(has_marker, marker=PAGE_MARKER)
 
 
 @contextmanager
@@ -70,12 +67,6 @@ def check_page(target: Path | None) -> None:
     """Refuse a page that could not be written, before the work is done."""
     if target:
         check_file(target, "page", is_page)
-
-
-def write_page(target: Path, parts: Iterable[bytes]) -> None:
-    """Write a page. One that profview made is replaced silently."""
-    with writing(target, "page", is_page) as draft, draft.open("xb") as page:
-        page.writelines(parts)
 
 
 def check_export(target: Path, what: str, is_ours: Callable[[Path], bool], *, force: bool) -> None:

@@ -84,9 +84,7 @@ def _move_in(draft: Path, folder: Path) -> None:
     for name in new - ours:
         if os.path.lexists(folder / name):
             raise not_ours(folder / name, "file")
-    with beside(folder / MANIFEST) as (real, both):
-        both.write_text(json.dumps(made | {"files": sorted(ours | new)}), "utf-8")
-        both.replace(real)
+    _replace_manifest(folder, made | {"files": sorted(ours | new)})
     for name in ours - {MANIFEST}:
         (folder / name).unlink()
         for parent in Path(name).parents[:-1]:
@@ -105,17 +103,17 @@ def adding(target: Path, folders: list[str]) -> Iterator[None]:
     """
     made = manifest(target) or {"files": []}
     new = [name for name in folders if not (target / name).exists()] + made.pop("unfinished", [])
-
-    def record(info: dict[str, Any]) -> None:
-        with beside(target / MANIFEST) as (real, draft):
-            draft.write_text(json.dumps(made | info), "utf-8")
-            draft.replace(real)
-
     with as_output_error(target):
-        record({"unfinished": new})
+        _replace_manifest(target, made | {"unfinished": new})
         yield
         added = (f"{name}/{file}" for name in new for file in _files(target / name))
-        record({"files": sorted({*made["files"], *added})})
+        _replace_manifest(target, made | {"files": sorted({*made["files"], *added})})
+
+
+def _replace_manifest(folder: Path, info: dict[str, Any]) -> None:
+    with beside(folder / MANIFEST) as (real, draft):
+        draft.write_text(json.dumps(info), "utf-8")
+        draft.replace(real)
 
 
 def _files(root: Path) -> list[str]:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ from profview import _core
 from profview.errors import NothingReadableError, OutputError, TooLargeError, UsageError
 from profview.inputs import Input, Progress
 from profview.read.options import GivenOptions, ReadOptions
-from profview.read.paths import Paths, expand, later_start_folders
+from profview.read.paths import expand, later_start_folders
 from profview.read.plan import DetailLevel, Plan, plans
 from profview.record.job_status import job_status
 from profview.record.layout import SOURCE, recording_of
@@ -24,23 +25,20 @@ if TYPE_CHECKING:
 
 
 def open_run(
-    paths: Iterable[Paths],
+    paths: Sequence[str],
     given_options: GivenOptions,
     level: DetailLevel,
     progress: Progress | None = None,
 ) -> Tables:
     """Read the run that `paths` name, here or through a cluster."""
-    paths = list(paths)
     inputs = expand(paths)
     options = resolve_options(given_options, inputs)
     workers = None if options.client is None else _workers(inputs, options)
-    trim = options.stored_trim_flags(given_options)
-    tables = read(inputs, options, trim, level, progress, workers)
+    tables = read(inputs, options, level, progress, workers)
+    later_options = for_later_starts(given_options)
     for folder in later_start_folders(paths):
         with suppress(NothingReadableError):
-            tables.later_starts[folder] = open_run(
-                [folder], for_later_starts(given_options), "metrics"
-            )
+            tables.later_starts[folder] = open_run([folder], later_options, "metrics")
     return tables
 
 
@@ -74,33 +72,28 @@ def resolve_options(given_options: GivenOptions, inputs: Sequence[Input]) -> Rea
             options = options.with_stored_defaults(contents.options)
     if options.timezone is not None:
         _core.TimeZone(options.timezone)  # A wrong name fails before any file is read.
-    return options
+    return options._replace(stored_trim=options.stored_trim_flags(given_options))
 
 
 def read(
     inputs: Sequence[Input],
     options: ReadOptions,
-    stored_trim: list[str],
     level: DetailLevel,
     progress: Progress | None,
     workers: "Workers | None" = None,
 ) -> Tables:
-    """Try the plans from the fastest on, until one fits in memory.
-
-    `stored_trim` is the result of `ReadOptions.stored_trim_flags`.
-    """
+    """Try the plans from the fastest on, until one fits in memory."""
     *faster, leanest = plans(inputs, options, level, workers)
     for plan in faster:
         with suppress(TooLargeError):
-            return _read_with(plan, inputs, options, stored_trim, level, progress)
-    return _read_with(leanest, inputs, options, stored_trim, level, progress)
+            return _read_with(plan, inputs, options, level, progress)
+    return _read_with(leanest, inputs, options, level, progress)
 
 
 def _read_with(
     plan: Plan,
     inputs: Sequence[Input],
     options: ReadOptions,
-    stored_trim: list[str],
     level: DetailLevel,
     progress: Progress | None,
 ) -> Tables:
@@ -122,17 +115,13 @@ def _read_with(
         early = " yet: the job is still running" if job and job.is_running else ""
         raise NothingReadableError(f"no file in {names} is a log{early}")
     logs.keep(are_relevant)
-    profile = logs.link(options.link_options(stored_trim))
+    profile = logs.link(options.link_options())
     if workers:
         workers.are_needed = False
-    kept = {
-        found: file_stamp
-        for found, file_stamp, is_relevant in zip(inputs, file_stamps, are_relevant, strict=True)
-        if is_relevant
-    }
+    kept = dict(compress(zip(inputs, file_stamps, strict=True), are_relevant))
     copies = [folder / SOURCE for folder in _directories(inputs) if recording_of(folder)]
     text = SourceText(options.source_root, _directories(kept), copies)
-    again = partial(_read_again, kept, options, stored_trim, os.getcwd(), workers)
+    again = partial(_read_again, kept, options, os.getcwd(), workers)
     lacks_events = not plan.events and level != "events if they fit"
     return Tables(profile, text, again, lacks_events=lacks_events, job=job)
 
@@ -145,7 +134,6 @@ def _directories(inputs: Iterable[Input]) -> list[Path]:
 def _read_again(
     file_stamps: dict[Input, tuple[int, int]],
     options: ReadOptions,
-    stored_trim: list[str],
     directory: str,
     workers: "Workers | None",
     window: tuple[int, int] | None,
@@ -169,4 +157,4 @@ def _read_again(
             raise UsageError(f"{found.path} is a pipe or has changed, so {loss}")
     if window:
         options = options._replace(start_ns=window[0], stop_ns=window[1])
-    return read(list(file_stamps), options, stored_trim, "events", None, workers)
+    return read(list(file_stamps), options, "events", None, workers)

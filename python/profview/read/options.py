@@ -1,8 +1,9 @@
 """The options for reading a run, as the commands and `load` share them, and their checks."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from profview import units
@@ -17,18 +18,6 @@ _SIZE_COLUMNS = {
     *("rss", "rsz", "rssize", "res", "vsz", "vsize", "virt", "total"),
     *("memory.used", "memory.free", "used_memory", "used_gpu_memory", "fb"),
 }
-
-
-class LinkOptions(NamedTuple):
-    """The options for linking, whose fields the core reads by name."""
-
-    start: int | None
-    stop: int | None
-    capacity: int | None
-    interval: int | None
-    zone: TimeZone | None
-    align_clocks: bool
-    stored_trim: list[str]
 
 
 def _capacity(given: int | str) -> int:
@@ -89,7 +78,7 @@ _TRIM_FLAGS = {
 
 
 class ReadOptions(NamedTuple):
-    """How to read a run, with every value checked. `load` explains each field."""
+    """How to read a run, with every value checked. `load` explains what a user can give."""
 
     nodes: list[int] | None = None
     start_ns: int | None = None
@@ -104,6 +93,8 @@ class ReadOptions(NamedTuple):
     columns: list[str] | None = None
     timezone: str | None = None
     source_root: Path | None = None
+    stored_trim: Sequence[str] = ()
+    """The result of `stored_trim_flags`."""
 
     @classmethod
     def of(cls, given: GivenOptions) -> "ReadOptions":
@@ -139,14 +130,14 @@ class ReadOptions(NamedTuple):
                     flags.append(f"{flag} {units.duration(value).replace(' ', '')}")
         return flags
 
-    def link_options(self, stored_trim: list[str]) -> LinkOptions:
-        """The options that the core needs for linking. `stored_trim` is `stored_trim_flags`."""
-        return LinkOptions(
-            self.start_ns,
-            self.stop_ns,
-            self.capacity,
-            None if self.interval is None else round(self.interval * 1e9),
-            None if self.timezone is None else TimeZone(self.timezone),
-            bool(self.align_clocks),
-            stored_trim,
+    def link_options(self) -> SimpleNamespace:
+        """The options for linking, which the core reads by these names."""
+        return SimpleNamespace(
+            start=self.start_ns,
+            stop=self.stop_ns,
+            capacity=self.capacity,
+            interval=None if self.interval is None else round(self.interval * 1e9),
+            zone=None if self.timezone is None else TimeZone(self.timezone),
+            align_clocks=bool(self.align_clocks),
+            stored_trim=self.stored_trim,
         )

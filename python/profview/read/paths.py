@@ -2,8 +2,8 @@
 
 import glob
 import os
-import pathlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from profview.errors import NothingReadableError, UsageError
 from profview.inputs import Input
@@ -12,14 +12,11 @@ from profview.record.hook._profview_hook.starts import later_starts
 from profview.record.layout import PAGE, is_recording
 from profview.storage import layout
 
-Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-Paths = Path | Iterable[Path]
 
-
-def expand(paths: Iterable[Paths]) -> list[Input]:
-    """The files that `paths` stand for. One that does not exist is kept, to be reported."""
+def expand(names: Sequence[str]) -> list[Input]:
+    """The files that `names` stand for. One that does not exist is kept, to be reported."""
     inputs: list[Input] = []
-    if not (names := _names(paths)):
+    if not names:
         raise UsageError("no logs were given")
     for path in _matches(names):
         inputs += _files_in(path) if os.path.isdir(path) else [Input(path, named=True)]
@@ -28,25 +25,17 @@ def expand(paths: Iterable[Paths]) -> list[Input]:
     return inputs
 
 
-def later_start_folders(paths: Iterable[Paths]) -> list[str]:
+def later_start_folders(names: Sequence[str]) -> list[str]:
     """The folders of a job's later starts of Legion, in its recording or in an export of that."""
-    folders = [path for path in _matches(_names(paths)) if os.path.isdir(path)]
-    ours = [pathlib.Path(path) for path in folders if is_recording(path) or layout.contents(path)]
+    folders = [path for path in _matches(names) if os.path.isdir(path)]
+    ours = [Path(path) for path in folders if is_recording(path) or layout.contents(path)]
     return [str(start) for folder in ours for start in later_starts(folder)]
-
-
-def _names(paths: Iterable[Paths]) -> list[str]:
-    return [os.fsdecode(path) for group in paths for path in _as_group(group)]
 
 
 def _matches(names: Iterable[str]) -> Iterator[str]:
     for name in map(os.path.expanduser, names):
         matches = [] if os.path.lexists(name) else sorted(glob.glob(name, recursive=True))
         yield from matches or [name]
-
-
-def _as_group(paths: Paths) -> Iterable[Path]:
-    return [paths] if isinstance(paths, str | bytes | os.PathLike) else paths
 
 
 def _files_in(directory: str) -> list[Input]:

@@ -56,44 +56,35 @@ def plans(
     Each thread holds one node's records, whose size is known only after reading. So each further
     plan has 25% of the threads. A pipe cannot be read twice, and gets only the first plan.
     """
-    sizes = [found.file_stamp()[0] for found in inputs]
     counts = [resources.threads(options.threads)]
     if not workers and all(found.parquet_folder or os.path.isfile(found.path) for found in inputs):
         while (busy := min(counts[-1], len(inputs))) > 1:
             counts.append(max(1, busy // 4))
-    return [_plan(inputs, sizes, options, level, workers, threads) for threads in counts]
-
-
-def _plan(
-    inputs: Sequence[Input],
-    sizes: Sequence[int],
-    options: ReadOptions,
-    level: DetailLevel,
-    workers: "Workers | None",
-    threads: int,
-) -> Plan:
+    needs = sorted(_MEMORY_PER_PARQUET_BYTE * found.file_stamp()[0] for found in inputs)
     available = resources.available_bytes()
     parquet_folder = next((found.parquet_folder for found in inputs if found.parquet_folder), None)
     # A run that needs Parquet or a cluster may be far larger than memory. A gzipped log is about
     # as large as its Parquet files.
-    is_large = bool(parquet_folder or workers) and _MEMORY_PER_PARQUET_BYTE * sum(sizes) > available
-    at_once = sum(sorted(sizes)[-2 * threads :])
+    is_large = bool(parquet_folder or workers) and sum(needs) > available
     # Beside their source where that is a folder of ours, since /tmp is often memory.
     scratch = (
         parquet_folder
         if parquet_folder and os.access(parquet_folder, os.W_OK)
         else os.environ.get("TMPDIR") or "/tmp"
     )
-    return Plan(
-        detail=level != "metrics",
-        events=level == "events" or (level == "events if they fit" and not is_large),
-        nodes=options.nodes,
-        columns=options.columns,
-        shortest_call=options.call_threshold_ns,
-        threads=threads,
-        available_bytes=available,
-        kept_bytes=kept_bytes(len(inputs), threads, available, level),
-        spill=is_large and not workers and _MEMORY_PER_PARQUET_BYTE * at_once > available,
-        scratch=workers.folder if workers else scratch,
-        submit=workers,
-    )
+    return [
+        Plan(
+            detail=level != "metrics",
+            events=level == "events" or (level == "events if they fit" and not is_large),
+            nodes=options.nodes,
+            columns=options.columns,
+            shortest_call=options.call_threshold_ns,
+            threads=threads,
+            available_bytes=available,
+            kept_bytes=kept_bytes(len(inputs), threads, available, level),
+            spill=is_large and not workers and sum(needs[-2 * threads :]) > available,
+            scratch=workers.folder if workers else scratch,
+            submit=workers,
+        )
+        for threads in counts
+    ]

@@ -17,7 +17,7 @@ def largest(rows: Sequence[Row], limit: int) -> TableModel:
     """The largest changes."""
     shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:limit]]
     columns = [Column("Changes", "what", label), Column("of", "name"), *_columns()]
-    return TableModel("Changes", columns, shown, len(rows))
+    return TableModel(columns, shown, len(rows))
 
 
 def wall_time(parts: Sequence[Row]) -> TableModel:
@@ -37,7 +37,7 @@ def wall_time(parts: Sequence[Row]) -> TableModel:
         *(total(name(row), [row]) for row in parts if not row["working"]),
     ]
     columns = [Column("Wall time", "part"), *_columns()]
-    return TableModel("Wall time", columns, shown if parts else [])
+    return TableModel(columns, shown if parts else [])
 
 
 def relative(share: float) -> str:

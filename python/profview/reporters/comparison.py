@@ -170,9 +170,8 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
     if not by_memory:
         for row in tables.rows("memory_overview"):
             if row["capacity_model"] != "combined" and row["instances"]:
-                metrics[
-                    "peak", f"all {units.kind(row['kind'])} memory, {row['capacity_model']}"
-                ] = row["peak_bytes"]
+                name = f"all {units.kind(row['kind'])} memory, {row['capacity_model']}"
+                metrics["peak", name] = row["peak_bytes"]
 
     if len(tables["nodes"]):
         metrics["duration", "the run"] = tables.row("run")["duration_ns"]

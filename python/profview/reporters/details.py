@@ -2,7 +2,7 @@
 
 from profview import units
 from profview.reporters import lines, memory
-from profview.reporters.table_model import Column, TableModel, quantity
+from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Tables
 
 MAX_ROWS = 500
@@ -31,7 +31,7 @@ _TASKS = [
     Column("Task", "name"),
     quantity("Runs", "count"),
     quantity("Busy for", "running_ns", units.duration),
-    quantity("On GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)),
+    unless_zero("On GPU", "gpu_duration_ns"),
 ]
 _CHANNELS = [
     Column("Channel", "name"),
@@ -50,23 +50,23 @@ _FILES = [
 ]
 
 
-def table_models(tables: Tables) -> list[TableModel]:
-    """The long tables that have rows."""
+def table_models(tables: Tables) -> dict[str, TableModel]:
+    """The long tables that have rows, by their titles."""
 
-    def largest(title: str, name: str, columns: list[Column], key: str | None) -> TableModel:
+    def largest(name: str, columns: list[Column], key: str | None) -> TableModel:
         rows = tables.rows(name, largest=key, limit=MAX_ROWS)
-        return TableModel(title, columns, rows, len(tables[name]))
+        return TableModel(columns, rows, len(tables[name]))
 
     needs = tables.rows("memory_needs", largest="peak_bytes")
-    every = [
-        largest("Memories", "memories", _MEMORIES, "peak_bytes"),
-        memory.headroom(tables, needs, MAX_ROWS),
-        memory.needs(needs, MAX_ROWS),
-        memory.trends(tables, tables.rows("growth"), MAX_ROWS),
-        lines.everything(tables, MAX_ROWS),
-        largest("Processors", "processors", _PROCESSORS, "busy_ns"),
-        largest("Tasks", "task_totals", _TASKS, None),
-        largest("Channels", "channels", _CHANNELS, "bytes"),
-        largest("Files", "files", _FILES, "offset"),
-    ]
-    return [table_model for table_model in every if table_model.rows]
+    every = {
+        "Memories": largest("memories", _MEMORIES, "peak_bytes"),
+        "Headroom": memory.headroom(tables, needs, MAX_ROWS),
+        "Needed or idle": memory.needs(needs, MAX_ROWS),
+        "Trends": memory.trends(tables, tables.rows("growth"), MAX_ROWS),
+        f"Cost of {lines.noun(tables)}": lines.everything(tables, MAX_ROWS),
+        "Processors": largest("processors", _PROCESSORS, "busy_ns"),
+        "Tasks": largest("task_totals", _TASKS, None),
+        "Channels": largest("channels", _CHANNELS, "bytes"),
+        "Files": largest("files", _FILES, "offset"),
+    }
+    return {title: table_model for title, table_model in every.items() if table_model.rows}

@@ -37,9 +37,5 @@ def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Ro
         return shown, f"and {units.count(more, 'more finding')}; --json has them all"
     if not most_costly:
         return shown, f"{units.count(more, 'finding')} on speed: see `profview lines`"
-    where = (
-        "`profview lines`"
-        if len(costly) <= LISTED_COSTLY
-        else f"`profview lines --top {len(costly)}`"
-    )
-    return shown, f"and {units.count(more, 'more finding')} on speed: see {where}"
+    top = "" if len(costly) <= LISTED_COSTLY else f" --top {len(costly)}"
+    return shown, f"and {units.count(more, 'more finding')} on speed: see `profview lines{top}`"

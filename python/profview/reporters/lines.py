@@ -1,10 +1,9 @@
 """The tables of what each source line cost, and of where the wall time went."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from profview import units
-from profview.reporters.table_model import Column, TableModel, quantity
+from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables
 
 TOP_LINES = 5
@@ -19,34 +18,27 @@ _PARTS = {
     "own_code": "your own code",
 }
 
-
-def _unless_zero(
-    header: str, key: str, show: Callable[[Any], str] = units.duration, drop_order: int = 0
-) -> Column:
-    return quantity(header, key, lambda value: show(value or None), drop_order)
-
-
 _COST = quantity("cost", "cost_ns", units.duration)
 _SHARE = quantity("share", "share", units.percent)
 _TEXT = Column("text", "text", code=True)
-_WARM_UP = _unless_zero("warm-up", "warm_up_ns")
+_WARM_UP = unless_zero("warm-up", "warm_up_ns")
 _TIMES = [
     _COST,
     _SHARE._replace(drop_order=5),
-    _unless_zero("ops", "operations", units.number, drop_order=2),
-    _unless_zero("in tasks", "task_ns"),
-    _unless_zero("median", "median_task_ns", drop_order=4),
-    _unless_zero("runtime", "runtime_ns", drop_order=1),
-    _unless_zero("stalls", "stalls", units.number, drop_order=3),
-    _unless_zero("idle", "stall_ns"),
-    _unless_zero("own code", "own_ns"),
+    unless_zero("ops", "operations", units.number, drop_order=2),
+    unless_zero("in tasks", "task_ns"),
+    unless_zero("median", "median_task_ns", drop_order=4),
+    unless_zero("runtime", "runtime_ns", drop_order=1),
+    unless_zero("stalls", "stalls", units.number, drop_order=3),
+    unless_zero("idle", "stall_ns"),
+    unless_zero("own code", "own_ns"),
 ]
 _DATA = [
-    _unless_zero("copies", "copies", units.number, drop_order=1),
-    _unless_zero("copied", "copy_bytes", units.size),
-    _unless_zero("in copies", "copy_ns", drop_order=2),
-    _unless_zero("written", "written_bytes", units.size),
-    _unless_zero("held", "held_bytes", units.size),
+    unless_zero("copies", "copies", units.number, drop_order=1),
+    unless_zero("copied", "copy_bytes", units.size),
+    unless_zero("in copies", "copy_ns", drop_order=2),
+    unless_zero("written", "written_bytes", units.size),
+    unless_zero("held", "held_bytes", units.size),
 ]
 
 
@@ -55,10 +47,11 @@ def _line_table(
 ) -> TableModel:
     """`rows` under their lines, with only the columns that hold something."""
     filled = [column for column in columns if any(row[column.key] for row in rows)]
-    return TableModel(title, [Column(title, "source"), *filled], rows, total)
+    return TableModel([Column(title, "source"), *filled], rows, total)
 
 
-def _noun(tables: Tables) -> str:
+def noun(tables: Tables) -> str:
+    """What the rows of `lines` are."""
     return "lines" if any(tables["lines"].column("provenance")) else "tasks"
 
 
@@ -78,7 +71,7 @@ def top(tables: Tables) -> TableModel:
     """The costliest lines, for the summary."""
     text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])
     return _line_table(
-        f"Costliest {_noun(tables)}", [_COST, _SHARE, text], rows, len(tables["lines"])
+        f"Costliest {noun(tables)}", [_COST, _SHARE, text], rows, len(tables["lines"])
     )
 
 
@@ -86,14 +79,14 @@ def times(tables: Tables, limit: int) -> TableModel:
     """The costliest lines, with what their time went on."""
     text, rows = _described(tables.lines(limit))
     columns = [*_TIMES, text._replace(beneath=True)]
-    return _line_table(_noun(tables).capitalize(), columns, rows, len(tables["lines"]))
+    return _line_table(noun(tables).capitalize(), columns, rows, len(tables["lines"]))
 
 
 def everything(tables: Tables, limit: int) -> TableModel:
     """The costliest lines with all of their columns, for a page."""
     text, rows = _described(tables.lines(limit))
     columns = [*_TIMES, *_DATA, _WARM_UP, text]
-    return _line_table(f"Cost of {_noun(tables)}", columns, rows, len(tables["lines"]))
+    return _line_table(f"Cost of {noun(tables)}", columns, rows, len(tables["lines"]))
 
 
 def data(tables: Tables, limit: int) -> TableModel:
@@ -121,7 +114,7 @@ def wall_time(tables: Tables) -> TableModel:
         _SHARE,
     ]
     rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
-    return TableModel("Wall time", columns, rows)
+    return TableModel(columns, rows)
 
 
 def missing_text(tables: Tables, limit: int) -> str | None:

@@ -77,7 +77,7 @@ def failure_holders(tables: Tables, failure: Row, limit: int) -> TableModel:
     rows = tables.where("failure_holders", "failure", failure["id"])
     title = f"In {failure['name']} at the failure"
     holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
-    return TableModel(title, [holder, *_SHARES], rows[:limit], len(rows))
+    return TableModel([holder, *_SHARES], rows[:limit], len(rows))
 
 
 def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
@@ -111,7 +111,7 @@ def holders(held: list[Row], limit: int) -> list[TableModel]:
         columns = [Column(title, "holder"), *_SHARES]
         if any(row["idle_bytes"] is not None for row in rows):
             columns.append(quantity("idle", "idle_bytes", units.size, drop_order=1))
-        table_models.append(TableModel(title, columns, rows[:limit], len(rows)))
+        table_models.append(TableModel(columns, rows[:limit], len(rows)))
     return table_models
 
 
@@ -128,7 +128,7 @@ def headroom(tables: Tables, rows: list[Row], limit: int) -> TableModel:
         columns.append(quantity("most cached", "cached_peak_bytes", units.size, drop_order=2))
     columns.append(quantity("capacity", "capacity_bytes", units.size))
     columns.append(quantity("headroom", "headroom_bytes", units.size))
-    return TableModel("Headroom", columns, rows[:limit], len(rows))
+    return TableModel(columns, rows[:limit], len(rows))
 
 
 def held_arrays(rows: list[Row], limit: int) -> TableModel:
@@ -139,7 +139,7 @@ def held_arrays(rows: list[Row], limit: int) -> TableModel:
         quantity("most held", "peak_bytes", units.size),
         quantity("at", "peak_ns", units.duration),
     ]
-    return TableModel("By Legate's log", columns, rows[:limit], len(rows))
+    return TableModel(columns, rows[:limit], len(rows))
 
 
 def needs(rows: list[Row], limit: int) -> TableModel:
@@ -152,7 +152,7 @@ def needs(rows: list[Row], limit: int) -> TableModel:
         quantity("waited", "allocation_wait_ns", units.duration, drop_order=2),
         quantity("padding", "padding_bytes", units.size, drop_order=3),
     ]
-    return TableModel("Needed or idle", columns, rows[:limit], len(rows))
+    return TableModel(columns, rows[:limit], len(rows))
 
 
 def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
@@ -175,4 +175,4 @@ def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
         Column("confidence", "confidence", drop_order=3),
     ]
     columns += [column for column in extras if any(row[column.key] is not None for row in rows)]
-    return TableModel("Trends", columns, rows[:limit], len(rows))
+    return TableModel(columns, rows[:limit], len(rows))

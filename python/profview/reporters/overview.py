@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from profview import units
 from profview.reporters import lines
 from profview.reporters.findings import FINDING_KINDS
-from profview.reporters.table_model import Column, TableModel, quantity
+from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables, grouped
 
 SPARK_BINS = 16
@@ -94,7 +94,7 @@ def _memory(tables: Tables) -> TableModel:
         SPARK,
         Column("fullest", "fullest", drop_order=1),
     ]
-    return TableModel("Memory", columns, rows)
+    return TableModel(columns, rows)
 
 
 def _text_memories(tables: Tables) -> TableModel | None:
@@ -110,16 +110,10 @@ def _text_memories(tables: Tables) -> TableModel | None:
     rows = []
     for row in map(memories.__getitem__, shown):
         peaks = [bin_["max_bytes"] for bin_ in series.get((row["id"],), [])]
-        fixed = (
-            {}
-            if row["capacity_model"] == "static"
-            else {"capacity_bytes": None, "peak_utilization": None}
-        )
-        rows.append(
-            row
-            | fixed
-            | {"spark": _spark(peaks, row["peak_bytes"]), "trend": verdicts.get(row["id"])}
-        )
+        cells = {"spark": _spark(peaks, row["peak_bytes"]), "trend": verdicts.get(row["id"])}
+        if row["capacity_model"] != "static":
+            cells |= {"capacity_bytes": None, "peak_utilization": None}
+        rows.append(row | cells)
     columns = [
         Column("Watched memory", "name"),
         Column("kind", "kind", units.kind, drop_order=3),
@@ -129,7 +123,7 @@ def _text_memories(tables: Tables) -> TableModel | None:
         SPARK,
         Column("trend", "trend"),
     ]
-    return TableModel("Watched memory", columns, rows, len(memories))
+    return TableModel(columns, rows, len(memories))
 
 
 def _processors(tables: Tables) -> TableModel:
@@ -149,7 +143,7 @@ def _processors(tables: Tables) -> TableModel:
         quantity("busiest", "max_utilization", units.percent),
         SPARK,
     ]
-    return TableModel("Processors", columns, rows)
+    return TableModel(columns, rows)
 
 
 def _tasks(tables: Tables) -> TableModel:
@@ -160,8 +154,8 @@ def _tasks(tables: Tables) -> TableModel:
         quantity("busy", "running_ns", units.duration),
     ]
     if any(row["gpu_duration_ns"] for row in rows):
-        columns.append(quantity("on GPU", "gpu_duration_ns", lambda ns: units.duration(ns or None)))
-    return TableModel("Tasks", columns, rows, len(tables["task_totals"]))
+        columns.append(unless_zero("on GPU", "gpu_duration_ns"))
+    return TableModel(columns, rows, len(tables["task_totals"]))
 
 
 def _channels(tables: Tables) -> TableModel:
@@ -173,4 +167,4 @@ def _channels(tables: Tables) -> TableModel:
         quantity("while busy", "bytes_per_second", units.rate),
         Column("busiest", "busiest", drop_order=1),
     ]
-    return TableModel("Channels", columns, rows)
+    return TableModel(columns, rows)

@@ -35,10 +35,16 @@ def quantity(
     return Column(header, key, show, numeric=True, drop_order=drop_order)
 
 
-class TableModel(NamedTuple):
-    """Columns and rows to show. A terminal shows the first column's header as the title."""
+def unless_zero(
+    header: str, key: str, show: Callable[[Any], str] = units.duration, drop_order: int = 0
+) -> Column:
+    """A column of numbers in which 0 reads as missing."""
+    return quantity(header, key, lambda value: show(value or None), drop_order)
 
-    title: str
+
+class TableModel(NamedTuple):
+    """Columns and rows to show. The first column's header is the title."""
+
     columns: Sequence[Column]
     rows: Sequence[Row]
     total: int | None = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from profview import units
 from profview.reporters.plots import path
-from profview.reporters.table_model import Column, TableModel, quantity
+from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables, grouped
 from profview.text import printable
 
@@ -34,9 +34,7 @@ def statistics(rows: Sequence[Row], limit: int) -> list[TableModel]:
         group = categories.get((category,), [])
         same_name = grouped(group, "name")
         shown = [row | {"label": _label(row, same_name[row["name"],])} for row in group[:limit]]
-        table_models.append(
-            TableModel(title, [Column(title, "label"), *_DURATIONS], shown, len(group))
-        )
+        table_models.append(TableModel([Column(title, "label"), *_DURATIONS], shown, len(group)))
     return table_models
 
 
@@ -62,28 +60,19 @@ def costliest_first(tables: Tables, rows: Sequence[Row]) -> list[Row]:
 def sources(tables: Tables, rows: Sequence[Row], limit: int) -> TableModel:
     """Running times by source line, with a column for each category, beside cost and warm-up."""
     extras = {"cost_ns": "cost", "warm_up_ns": "warm-up"}
-    lines = [
-        {"source": source}
-        | dict.fromkeys(extras)
-        | {
-            key: row[key] or None
-            for row in tables.where("lines", "source", source)
-            for key in extras
-        }
-        | dict.fromkeys(_TITLES)
-        | {row["category"]: row["running_ns"] for row in group}
-        for (source,), group in grouped(rows, "source").items()
-        if source
-    ]
+    lines = []
+    for (source,), group in grouped((row for row in rows if row["source"]), "source").items():
+        line = dict.fromkeys([*extras, *_TITLES]) | {"source": source}
+        for row in tables.where("lines", "source", source):
+            line |= {key: row[key] or None for key in extras}
+        lines.append(line | {row["category"]: row["running_ns"] for row in group})
     headers = {"cost_ns": "cost"} | {key: units.kind(key) for key in _TITLES} | extras
     columns = [
         quantity(header, key, units.duration, drop_order=0 if key in ("cost_ns", "task") else at)
         for at, (key, header) in enumerate(headers.items())
         if any(line[key] for line in lines)
     ]
-    return TableModel(
-        "Source lines", [Column("Source lines", "source"), *columns], lines[:limit], len(lines)
-    )
+    return TableModel([Column("Source lines", "source"), *columns], lines[:limit], len(lines))
 
 
 def channels(tables: Tables, limit: int) -> TableModel:
@@ -95,12 +84,8 @@ def channels(tables: Tables, limit: int) -> TableModel:
         quantity("busy", "busy_ns", units.duration, drop_order=2),
         quantity("while busy", "bytes_per_second", units.rate),
     ]
-    return TableModel(
-        "Channels",
-        columns,
-        tables.rows("channels", largest="bytes", limit=limit),
-        len(tables["channels"]),
-    )
+    rows = tables.rows("channels", largest="bytes", limit=limit)
+    return TableModel(columns, rows, len(tables["channels"]))
 
 
 def traffic(tables: Tables, limit: int) -> TableModel:
@@ -117,7 +102,7 @@ def traffic(tables: Tables, limit: int) -> TableModel:
             quantity("copies", "copies"),
             quantity("bytes", "bytes", units.size),
         ]
-        return TableModel("Node to node", columns, rows, len(table))
+        return TableModel(columns, rows, len(table))
     sizes = {(row["src_node"], row["dst_node"]): row["bytes"] for row in table.rows()}
     rows = [
         {"from": f"from {source}"} | {str(node): sizes.get((source, node)) for node in nodes}
@@ -127,7 +112,7 @@ def traffic(tables: Tables, limit: int) -> TableModel:
         Column("Node to node", "from"),
         *(quantity(f"to {node}", str(node), units.size) for node in nodes),
     ]
-    return TableModel("Node to node", columns, rows if len(nodes) > 1 else [])
+    return TableModel(columns, rows if len(nodes) > 1 else [])
 
 
 def nodes(tables: Tables, limit: int) -> TableModel:
@@ -150,7 +135,7 @@ def nodes(tables: Tables, limit: int) -> TableModel:
         quantity("clock offset", "offset_ns", units.duration),
         quantity("drift", "drift_ppm", lambda ppm: f"{ppm:+.0f} ppm" if ppm else units.MISSING),
     ]
-    return TableModel("Nodes", columns, rows if len(clocks) > 1 else [], len(tables["node_loads"]))
+    return TableModel(columns, rows if len(clocks) > 1 else [], len(tables["node_loads"]))
 
 
 def messages(row: Row) -> TableModel:
@@ -168,7 +153,7 @@ def messages(row: Row) -> TableModel:
         quantity("early as logged", "received_before_sent", drop_order=1),
         quantity("early aligned", "received_before_sent_aligned", drop_order=1),
     ]
-    return TableModel("Messages", columns, [row] * bool(row["count"]))
+    return TableModel(columns, [row] * bool(row["count"]))
 
 
 def critical_path(tables: Tables, limit: int) -> list[TableModel]:
@@ -176,21 +161,19 @@ def critical_path(tables: Tables, limit: int) -> list[TableModel]:
     totals = tables.rows("critical_path_totals")
     times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
     length = sum(times.values())
+    longest_first = sorted(filter(times.__getitem__, times), key=lambda kind: -times[kind])
     kinds = [
-        {"kind": kind, "duration_ns": time, "share": time / length}
-        for kind, time in times.items()
-        if time
+        {"kind": path.KINDS[kind][0], "duration_ns": times[kind], "share": times[kind] / length}
+        for kind in longest_first
     ]
     parts = [
         quantity("time", "duration_ns", units.duration),
         quantity("share", "share", units.percent),
     ]
     by_kind = [
-        quantity(
-            kind.replace("_", " "), f"{kind}_ns", lambda ns: units.duration(ns or None), drop_order
-        )
-        for drop_order, kind in enumerate(sorted(times, key=lambda kind: -times[kind]), 1)
-        if times[kind] and kind not in path.PHASES
+        unless_zero(kind.replace("_", " "), f"{kind}_ns", drop_order=drop_order)
+        for drop_order, kind in enumerate(longest_first, 1)
+        if kind not in path.PHASES
     ]
     source = Column("Line or operation", "source", lambda text: printable(text or path.NO_SOURCE))
     lines = _without_phases(totals, length)
@@ -210,14 +193,10 @@ def critical_path(tables: Tables, limit: int) -> list[TableModel]:
         Column("source", "source"),
     ]
     return [
-        TableModel(
-            "By kind",
-            [Column("By kind", "kind", _kind), *parts],
-            sorted(kinds, key=lambda row: -row["duration_ns"]),
-        ),
-        TableModel("By source line", [source, *parts, *by_kind], lines[:limit], len(lines)),
-        TableModel("Waited for", [*waited, *parts], waits[:limit], len(waits)),
-        TableModel("Longest stretches", segment, longest, len(tables["critical_path"])),
+        TableModel([Column("By kind", "kind"), *parts], kinds),
+        TableModel([source, *parts, *by_kind], lines[:limit], len(lines)),
+        TableModel([*waited, *parts], waits[:limit], len(waits)),
+        TableModel(segment, longest, len(tables["critical_path"])),
     ]
 
 
@@ -236,7 +215,3 @@ def _shortened(segment: Row) -> Row:
     kind = segment["kind"].replace("_up", "-up").replace("_", " ")
     source = None if segment["source"] == segment["name"] else segment["source"]
     return segment | {"kind": kind + " (guess)" * segment["guess"], "source": source}
-
-
-def _kind(kind: str) -> str:
-    return path.KINDS[kind][0]

@@ -19,7 +19,7 @@ def command(context: typer.Context, logs: Logs) -> None:
     flags: SharedFlags = context.obj
     if flags.options or flags.slow_messages:
         printing.say("note: a dump holds every record, so flags that choose some are ignored")
-    inputs, failures = expand([logs]), []
+    inputs, failures = expand(logs), []
     for found in inputs:
         try:
             problem, is_no_log = _core.dump(found.path) or (None, False)

@@ -10,7 +10,7 @@ from profview.cli.base import new_app
 from profview.cli.options import Force, Logs
 from profview.cli.shared_flags import Report, SharedFlags
 from profview.errors import UsageError
-from profview.export import duckdb, parquet, perfetto
+from profview.export import Export, duckdb, parquet, perfetto
 from profview.output.files import file_at
 
 # Each format's writer, and where it writes unless told.
@@ -50,7 +50,7 @@ def command(
     given = default if target is None else target
     path = Path(given) if to == "parquet" or target is None else file_at(given, default)
     with printing.progress_bar() as progress:
-        tables = write([logs], flags.options, path, progress, force=force)
+        tables = write(Export(logs, flags.options, path, force, progress))
     flags.run_input(logs).check_messages(tables)
     printing.print_diagnostics(tables)
     printing.announce(path)

@@ -82,15 +82,11 @@ def side_by_side(table_models: Iterable[TableModel]) -> Html:
     return render("side_by_side.html", tables=tables)
 
 
-def long_tables(table_models: Iterable[TableModel]) -> Html:
-    """Sortable tables, each folded away."""
+def long_tables(table_models: dict[str, TableModel]) -> Html:
+    """Sortable tables, each folded away under its title."""
     tables = [
-        {
-            "title": table_model.title,
-            "total": units.number(table_model.total),
-            "html": table(table_model, "sortable"),
-        }
-        for table_model in table_models
+        {"title": title, "total": units.number(model.total), "html": table(model, "sortable")}
+        for title, model in table_models.items()
     ]
     return render("long_tables.html", tables=tables)
 
@@ -122,45 +118,32 @@ def incomplete(tables: Tables) -> list[Html]:
     return [notice("alarm", f"{phrase}.")] if phrase else []
 
 
-def _finding_pieces(tables: Tables, finding: Row) -> list[_Piece]:
-    return _pieces(wording(finding), {*tables["lines"].column("source"), finding["source"] or ""})
-
-
-def _css_class(finding: Row) -> str:
-    return "alarm" if FINDING_KINDS[finding["code"]].grave else "warning"
+def _shown_findings(tables: Tables, most_costly: int) -> tuple[list[Row], str]:
+    """The first findings as the templates take them, and a note on how many more there are."""
+    rows, more = first_findings(tables, MAX_FINDINGS, most_costly)
+    shown = []
+    for row in rows:
+        kind = FINDING_KINDS[row["code"]]
+        pieces = _pieces(wording(row), {*tables["lines"].column("source"), row["source"] or ""})
+        style = {"css_class": "alarm" if kind.grave else "warning", "grave": kind.grave}
+        shown.append({"title": kind.title, "subject": subject(row), "pieces": pieces, **style})
+    return shown, more.replace("`", "")
 
 
 def findings(tables: Tables) -> list[Html]:
     """The findings, one paragraph each."""
-    rows, more = first_findings(tables, MAX_FINDINGS, MOST_COSTLY)
-    notices = [
-        render(
-            "notice.html",
-            css_class=_css_class(row),
-            label=f"{FINDING_KINDS[row['code']].title}:",
-            pieces=_finding_pieces(tables, row),
-        )
-        for row in rows
-    ]
-    return [*notices, paragraph(more.replace("`", ""))] if more else notices
+    shown, more = _shown_findings(tables, MOST_COSTLY)
+    notices = [render("notice.html", label=f"{row['title']}:", **row) for row in shown]
+    return [*notices, paragraph(more)] if more else notices
 
 
 def folding_findings(
     tables: Tables, most_costly: int = MOST_COSTLY, unfolded: int = 2
 ) -> list[Html]:
     """The findings for a page, each collapsible. The first `unfolded` start open."""
-    rows, more = first_findings(tables, MAX_FINDINGS, most_costly)
-    shown = [
-        {
-            "css_class": _css_class(row),
-            "title": FINDING_KINDS[row["code"]].title,
-            "subject": subject(row),
-            "pieces": _finding_pieces(tables, row),
-            "is_open": at < max(unfolded, FINDING_KINDS[row["code"]].grave),
-        }
-        for at, row in enumerate(rows)
-    ]
-    return [render("findings.html", findings=shown, more=more.replace("`", ""))] if shown else []
+    shown, more = _shown_findings(tables, most_costly)
+    shown = [row | {"is_open": at < max(unfolded, row["grave"])} for at, row in enumerate(shown)]
+    return [render("findings.html", findings=shown, more=more)] if shown else []
 
 
 def subject(finding: Row) -> str:

@@ -121,7 +121,7 @@ def _chosen(
         else:
             place["t"] = f"{window[0]},{window[1]}"
     is_part = window != whole and window[0] < window[1]
-    return tables.window(*window) if is_part else tables, urlencode(place)
+    return tables.read_again(window) if is_part else tables, urlencode(place)
 
 
 def _span(start: int, stop: int) -> str:

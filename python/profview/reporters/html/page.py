@@ -30,24 +30,18 @@ def _title(tables: Tables) -> str:
 
 def document(template: str, tables: Tables, **values: Any) -> Html:
     """A template that extends `document.html`, filled for one run."""
-    return render(
-        template,
-        version=VERSION,
-        title=_title(tables),
-        headline=overview.headline(tables),
-        **values,
-    )
+    headline = overview.headline(tables)
+    return render(template, version=VERSION, title=_title(tables), headline=headline, **values)
 
 
 def write(tables: Tables, target: Path, parts: Iterable[Html]) -> None:
-    """Write `parts` as a page that needs no other file."""
+    """Write `parts` as a page that needs no other file. One that profview made is replaced."""
     styles = Html((SITE_FILES / "page.css").read_text("utf-8"))
     text = document("page.html", tables, styles=styles, parts=list(parts))
     # Plotly's megabytes go around the template, so that they are never decoded.
     start, *end = text.encode().rpartition(b"</body>")
-    scripts = [
-        piece
-        for path in (plotly_script(), SITE_FILES / "page.js")
-        for piece in (b"<script>", path.read_bytes(), b"</script>")
-    ]
-    files.write_page(target, [start, *scripts, *end])
+    with files.writing(target, "page", files.is_page) as draft, draft.open("xb") as page:
+        page.write(start)
+        for path in (plotly_script(), SITE_FILES / "page.js"):
+            page.writelines([b"<script>", path.read_bytes(), b"</script>"])
+        page.writelines(end)

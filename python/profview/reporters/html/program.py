@@ -54,7 +54,7 @@ def script(tables: Tables) -> str:
     ]
     known = {None, *(row["file"] for row in rows)}
     elsewhere = [row for row in blamed if row["file"] not in known]
-    texts = tables.files_of(row["provenance"] for row in rows + elsewhere)
+    texts = tables.source_text.files_of(row["provenance"] for row in rows + elsewhere)
     rows += [row for row in blamed if row["file"]]
     files = [_file(name, own, texts) for (name,), own in grouped(rows, "file").items()]
     files.sort(key=lambda file: file["lines"][0][0] is None)

@@ -11,7 +11,6 @@ import re
 import secrets
 import shutil
 import socket
-from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -44,12 +43,10 @@ class _Handler(BaseHTTPRequestHandler):
     server: "Server"
     timeout = 60
 
-    def _answer(self, *, with_body: bool) -> None:
+    def do_GET(self) -> None:
         try:
-            host, route = (
-                urlsplit(f"//{self.headers.get('Host', '')}").hostname,
-                unquote(urlsplit(self.path).path),
-            )
+            host = urlsplit(f"//{self.headers.get('Host', '')}").hostname
+            route = unquote(urlsplit(self.path).path)
         except ValueError:
             return self.send_error(HTTPStatus.BAD_REQUEST)
         # A page elsewhere can point its own name at loopback, but cannot change this header.
@@ -75,19 +72,15 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Cross-Origin-Resource-Policy", "same-origin")
             self.send_header("X-Content-Type-Options", "nosniff")
             self.end_headers()
-            if with_body:
+            if self.command == "GET":
                 shutil.copyfileobj(file, self.wfile)
         return None
+
+    do_HEAD = do_GET
 
     def end_headers(self) -> None:
         self.send_header("Referrer-Policy", "no-referrer")
         super().end_headers()
-
-    def do_GET(self) -> None:
-        self._answer(with_body=True)
-
-    def do_HEAD(self) -> None:
-        self._answer(with_body=False)
 
     def log_message(self, *_: Any) -> None:
         """Requests are not worth a line each."""
@@ -125,13 +118,11 @@ class Server(ThreadingHTTPServer):
 
 def listen(host: str | None, port: int | None) -> Server:
     """A server on `host` and `port`. With no port chosen, any will do if the usual one is taken."""
-    bind = partial(Server, host or DEFAULT_HOST)
+    host = host or DEFAULT_HOST
     try:
-        return bind(DEFAULT_PORT if port is None else port)
+        return Server(host, DEFAULT_PORT if port is None else port)
     except (OSError, UnicodeError) as error:
         if port is None:
             return listen(host, 0)
-        raise UsageError(
-            f"cannot listen on {host or DEFAULT_HOST}, port {port}: "
-            f"{getattr(error, 'strerror', error)}"
-        ) from None
+        reason = getattr(error, "strerror", error)
+        raise UsageError(f"cannot listen on {host}, port {port}: {reason}") from None

@@ -26,10 +26,8 @@ def used_segments(tables: Tables, failure: int) -> list[Row]:
     min_hole = MIN_HOLE_SHARE * (blocks[-1]["address"] - first)
     merged: list[Row] = []
     for row in blocks:
-        start, holder = (
-            row["address"] - first,
-            row["holder"] if row["holder"] in named else "(others)",
-        )
+        start = row["address"] - first
+        holder = row["holder"] if row["holder"] in named else "(others)"
         last = merged[-1] if merged else None
         if (
             last
@@ -72,16 +70,10 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
         }
 
     bar_styles = layout.bar_styles(part["holder"] for part in used)
-    traces = [
-        bars(
-            name,
-            "in use",
-            [(part["start"], part["stop"]) for part in used if part["holder"] == name],
-            colour,
-            pattern=pattern,
-        )
-        for name, (colour, pattern) in bar_styles.items()
-    ]
+    traces = []
+    for name, (colour, pattern) in bar_styles.items():
+        parts = [(part["start"], part["stop"]) for part in used if part["holder"] == name]
+        traces.append(bars(name, "in use", parts, colour, pattern=pattern))
     if outside:
         traces.append(bars("free, at the two ends", "in use", [(end, end + outside)], layout.GRID))
     traces.append(

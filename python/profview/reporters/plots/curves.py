@@ -1,6 +1,6 @@
 """Two runs' curves, laid over each other on one time axis and one scale."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 from profview import units
@@ -78,7 +78,7 @@ def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
         title = f"<b>{layout.text(name)}</b>   "
         if all(memory.is_negligible(own, largest) for own in used.values()):
             peaks = (run + _peak_text(groups, run) for run in groups)
-            panels.footnote(f"{title}too little to draw · {layout.text(' · '.join(peaks))}")
+            panels.footnotes.append(f"{title}too little to draw · {layout.text(' · '.join(peaks))}")
             continue
         series = binned[kind, model]
         peak = row["peak_bytes"]
@@ -128,15 +128,14 @@ def _add_processors(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, 
             panels.add(f"<b>Processors, {name}</b>   share that is busy", axis, traces)
 
 
-def _total_rate(routes: Sequence[Row]) -> Row:
-    return routes[0] | {"rate": sum(row["bytes_per_second"] for row in routes)}
-
-
 def _add_channels(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
     series = {}
     for run, tables in runs.items():
         if rows := tables.profile.channel_throughput(bins[tables]).rows():
-            series[run] = list(map(_total_rate, grouped(rows, "start_ns").values()))
+            series[run] = [
+                routes[0] | {"rate": sum(row["bytes_per_second"] for row in routes)}
+                for routes in grouped(rows, "start_ns").values()
+            ]
     if series:
         unit, axis = memory.byte_axis(max(row["rate"] for own in series.values() for row in own))
         axis["ticksuffix"] += "/s"

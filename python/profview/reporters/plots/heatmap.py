@@ -46,6 +46,10 @@ def figure(tables: Tables, kind: str | None = None, bins: int = BINS) -> Figure:
     return _assemble(tables, traces, time)
 
 
+def _furthest(low: float, high: float, mean: float) -> float:
+    return low if mean - low > high - mean else high
+
+
 def _trace(
     kind: str, side: str | None, bands: list[slice], columns: dict[str, list[Any]], time: TimeAxis
 ) -> Trace:
@@ -57,12 +61,7 @@ def _trace(
         means = [columns["utilization"][band] for band in bands]
         column_means = [sum(column) / len(column) for column in zip(*means, strict=True)]
         cells = [
-            [
-                low if mean - low > high - mean else high
-                for low, high, mean in zip(
-                    columns["min_utilization"][band], highs, column_means, strict=True
-                )
-            ]
+            list(map(_furthest, columns["min_utilization"][band], highs, column_means))
             for band, highs in zip(bands, highest, strict=True)
         ]
     nodes = [
@@ -108,5 +107,5 @@ def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
     ]
     if any(label.startswith("nodes") for trace in traces for label in trace["y"]):
         layout.add_footnote(frame, _BANDS)
-    layout.add_caveat(frame, tables)
-    return {"data": [trace | {"visible": trace is traces[0]} for trace in traces], "layout": frame}
+    data = [trace | {"visible": trace is traces[0]} for trace in traces]
+    return layout.with_warning({"data": data, "layout": frame}, layout.caveat(tables))

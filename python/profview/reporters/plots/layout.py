@@ -118,18 +118,15 @@ def caveat(tables: Tables) -> str | None:
     return phrase
 
 
-def add_caveat(layout: dict[str, Any], tables: Tables) -> None:
-    """Put the run's caveat, if it has one, above everything else in a figure."""
-    add_warning(layout, caveat(tables))
-
-
-def add_warning(layout: dict[str, Any], phrase: str | None) -> None:
+def with_warning(figure: Figure, phrase: str | None) -> Figure:
     """Put `phrase`, if there is one, above everything else in a figure."""
     if phrase:
+        layout = figure["layout"]
         layout["margin"]["t"] += 30
         layout["height"] += 30
         place = {"x": 0, "xref": "paper", "y": 1, "yanchor": "top", "pad": {"t": 8}}
         layout["title"] = {"text": phrase, "font": {"color": VERMILION, "size": 14}, **place}
+    return figure
 
 
 def add_footnote(layout: dict[str, Any], *lines: str) -> None:
@@ -190,7 +187,8 @@ class Panels:
         self.time = TimeAxis(*runs)
         self.warning = next(filter(None, map(caveat, runs)), None)
         self._panels: list[tuple[str, dict[str, Any], list[Trace], float | None]] = []
-        self._footnotes: list[str] = []
+        # Lines of plotly's markup, which go below the panels.
+        self.footnotes: list[str] = []
 
     def add(
         self,
@@ -204,10 +202,6 @@ class Panels:
         If the y axis stops far below a memory's capacity, `magnified_share` is the share it shows.
         """
         self._panels.append((title, axis, traces, magnified_share))
-
-    def footnote(self, phrase: str) -> None:
-        """Add a line of plotly's markup below the panels."""
-        self._footnotes.append(phrase)
 
     def steps(
         self, name: str, rows: Sequence[Row], values: Iterable[float], colour: str, **line: Any
@@ -227,9 +221,9 @@ class Panels:
         """The stacked panels, or the note `otherwise` if there are none."""
         if not self._panels:
             drawn = note(". ".join(filter(None, [self.warning, otherwise])))
-            if self._footnotes:
+            if self.footnotes:
                 phrase = [text(self.warning)] if self.warning else []
-                drawn["layout"]["annotations"][0]["text"] = "<br>".join(phrase + self._footnotes)
+                drawn["layout"]["annotations"][0]["text"] = "<br>".join(phrase + self.footnotes)
             return drawn
         heads = [_LINE * title.count("<br>") for title, *_ in self._panels]
         total = len(heads) * (self._height + _GAP) - _GAP + sum(heads[1:])
@@ -262,10 +256,9 @@ class Panels:
                 _add_capacity_bar(layout, top, magnified_share)
             place = {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}", "legend": f"legend{suffix}"}
             data += [trace | place for trace in traces]
-        if self._footnotes:
-            add_footnote(layout, *self._footnotes)
-        add_warning(layout, self.warning)
-        return {"data": data, "layout": layout}
+        if self.footnotes:
+            add_footnote(layout, *self.footnotes)
+        return with_warning({"data": data, "layout": layout}, self.warning)
 
 
 def _annotation(markup: str, y: float, anchor: str) -> dict[str, Any]:
@@ -300,15 +293,26 @@ def time_axis(longest: float) -> tuple[int, dict[str, Any]]:
     }
 
 
-def time_bars(name: str, times: dict[int, int], unit: int, colour: str) -> Trace:
-    """A trace for `bar_chart`, from nanoseconds by position. Each reads in a unit of its own."""
-    return {
-        "name": name,
-        "y": list(times),
-        "x": [time / unit for time in times.values()],
-        "hovertext": list(map(units.duration, times.values())),
-        "marker": {"color": colour},
-    }
+def time_chart(
+    title: str,
+    names: Sequence[str],
+    parts: Iterable[tuple[str, str, dict[int, int]]],
+    longest: int,
+    sources: Sequence[str | None] = (),
+) -> Figure:
+    """A `bar_chart` of times. Each part is a name, a colour, and its nanoseconds by row."""
+    unit, axis = time_axis(longest)
+    traces = [
+        {
+            "name": name,
+            "y": list(times),
+            "x": [time / unit for time in times.values()],
+            "hovertext": list(map(units.duration, times.values())),
+            "marker": {"color": colour},
+        }
+        for name, colour, times in parts
+    ]
+    return bar_chart(names, traces, axis | {"title": {"text": title}}, sources=sources)
 
 
 def bar_chart(
@@ -333,8 +337,6 @@ def bar_chart(
         "tickvals": list(range(len(names))),
         "ticktext": labels,
         "range": [len(names) - 0.5, -0.5],
-    }
-    frame["yaxis"] |= {
         "automargin": True,
         "ticklabelstandoff": 6,
         "showgrid": False,

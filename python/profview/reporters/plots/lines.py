@@ -16,14 +16,8 @@ def figure(tables: Tables, top: int = 15) -> Figure:
         ("idle after stalls", layout.ORANGE, [row["stall_ns"] for row in rows]),
         ("your own code", layout.SKY, [row["own_ns"] for row in rows]),
     ]
-    unit, axis = layout.time_axis(rows[0]["cost_ns"])
-    traces = [
-        layout.time_bars(name, dict(enumerate(times)), unit, colour)
-        for name, colour, times in parts
-        if any(times)
-    ]
+    bars = [(name, colour, dict(enumerate(times))) for name, colour, times in parts if any(times)]
     names = ["  ".join(filter(None, [row["source"], row["text"]])) for row in rows]
-    axis["title"] = {"text": "wall time, without warm-up"}
-    drawn = layout.bar_chart(names, traces, axis, sources=[row["source"] for row in rows])
-    layout.add_caveat(drawn["layout"], tables)
-    return drawn
+    title, sources = "wall time, without warm-up", [row["source"] for row in rows]
+    chart = layout.time_chart(title, names, bars, rows[0]["cost_ns"], sources)
+    return layout.with_warning(chart, layout.caveat(tables))

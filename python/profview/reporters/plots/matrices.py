@@ -13,21 +13,17 @@ SIDE = 64
 def traffic(tables: Tables) -> Figure:
     """The bytes copied from each node to each other."""
     cells = _cells(tables, "node_traffic", "src_node", "dst_node", "bytes")
-    return (
-        _matrix(tables, cells, "copied", layout.byte_unit)
-        if cells
-        else layout.note("Nothing was copied between nodes.")
-    )
+    if not cells:
+        return layout.note("Nothing was copied between nodes.")
+    return _matrix(tables, cells, "copied", layout.byte_unit)
 
 
 def latency(tables: Tables) -> Figure:
     """The median latency from each node to each other."""
     cells = _cells(tables, "message_latency", "sender", "receiver", "median_ns")
-    return (
-        _matrix(tables, cells, "median latency", units.time_unit)
-        if cells
-        else layout.note("No message between nodes was logged.")
-    )
+    if not cells:
+        return layout.note("No message between nodes was logged.")
+    return _matrix(tables, cells, "median latency", units.time_unit)
 
 
 def _cells(tables: Tables, name: str, *columns: str) -> list[tuple[int, int, int]]:
@@ -49,10 +45,9 @@ def _matrix(
     unit, name = unit_of(max(cell[2] for cell in cells))
     values: list[list[float | None]] = [[None] * len(blocks) for _ in blocks]
     for source, target, value in cells:
-        known = values[band[source]][band[target]]
-        values[band[source]][band[target]] = (
-            value / unit if known is None else max(known, value / unit)
-        )
+        row, at = values[band[source]], band[target]
+        known = row[at]
+        row[at] = value / unit if known is None else max(known, value / unit)
     title = {"text": what, "side": "right"}
     trace = {
         "type": "heatmap",
@@ -76,5 +71,4 @@ def _matrix(
         layout.add_footnote(
             frame, f"A cell shows the largest of its {width}×{width} pairs of nodes."
         )
-    layout.add_caveat(frame, tables)
-    return {"data": [trace], "layout": frame}
+    return layout.with_warning({"data": [trace], "layout": frame}, layout.caveat(tables))

@@ -57,7 +57,7 @@ def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
             name += f", {model}"
         if memory.is_negligible(row, max(other["peak_bytes"] for other in used)):
             peak = layout.text(memory.peak_text(row))
-            panels.footnote(f"<b>{layout.text(name)}</b>   too little to draw: peak {peak}")
+            panels.footnotes.append(f"<b>{layout.text(name)}</b>   too little to draw: peak {peak}")
             continue
         more = f" in {row['memories']:,} memories" * (row["memories"] > 1)
         if more and model == "static":
@@ -72,15 +72,11 @@ def _add_channels(panels: Panels, tables: Tables, bins: int) -> None:
     if not binned:
         return
     unit, axis = memory.byte_axis(max(row["bytes_per_second"] for row in binned))
-    traces = [
-        panels.steps(
-            units.kind(route),
-            rows,
-            (row["bytes_per_second"] / unit for row in rows),
-            _ROUTE_COLOURS.get(route, layout.GREY),
-        )
-        for (route,), rows in grouped(binned, "route").items()
-    ]
+    traces = []
+    for (route,), rows in grouped(binned, "route").items():
+        rates = (row["bytes_per_second"] / unit for row in rows)
+        colour = _ROUTE_COLOURS.get(route, layout.GREY)
+        traces.append(panels.steps(units.kind(route), rows, rates, colour))
     axis["ticksuffix"] += "/s"
     panels.add(channels_title(binned[0]), axis, traces)
 

@@ -47,11 +47,8 @@ def over_time(tables: Tables, bins: int = BINS) -> Figure:
             for kind, (name, colour) in KINDS.items()
             if any(shares[kind])
         ]
-        panels.add(
-            "<b>Critical path</b>   what it was doing",
-            {"tickformat": ".0%", "range": [0, 1]},
-            traces,
-        )
+        axis = {"tickformat": ".0%", "range": [0, 1]}
+        panels.add("<b>Critical path</b>   what it was doing", axis, traces)
     return panels.figure("The logs hold no tasks.")
 
 
@@ -60,15 +57,14 @@ def totals(tables: Tables, top: int = 15) -> Figure:
     rows = tables.rows("critical_path_totals", limit=max(0, top))
     if not rows:
         return layout.note("The logs hold no tasks.")
-    unit, axis = layout.time_axis(rows[0]["duration_ns"])
-    traces = [
-        layout.time_bars(name, dict(enumerate(times)), unit, colour)
+    bars = [
+        (name, colour, dict(enumerate(times)))
         for kind, (name, colour) in KINDS.items()
         if any(times := [row[f"{kind}_ns"] for row in rows])
     ]
     names = [row["source"] or NO_SOURCE for row in rows]
-    axis["title"] = {"text": "time on the critical path"}
-    return layout.bar_chart(names, traces, axis, sources=names)
+    title = "time on the critical path"
+    return layout.time_chart(title, names, bars, rows[0]["duration_ns"], sources=names)
 
 
 def processor_waits(tables: Tables) -> list[Row]:
@@ -91,16 +87,13 @@ def waits(tables: Tables, top: int = 15) -> Figure:
     rows = processor_waits(tables)[: max(0, top)]
     if not rows:
         return layout.note("The critical path never waited for a processor.")
-    unit, axis = layout.time_axis(rows[0]["duration_ns"])
-    kinds = dict.fromkeys(row["waited_for"] for row in rows)
-    traces = [
-        layout.time_bars(
-            layout.text(f"waiting for {units.kind(kind)}"),
-            {at: row["duration_ns"] for at, row in enumerate(rows) if row["waited_for"] == kind},
-            unit,
-            colour,
-        )
-        for kind, colour in zip(kinds, cycle(layout.PALETTE))
+    times: dict[str, dict[int, int]] = {}
+    for at, row in enumerate(rows):
+        times.setdefault(row["waited_for"], {})[at] = row["duration_ns"]
+    bars = [
+        (layout.text(f"waiting for {units.kind(kind)}"), colour, times[kind])
+        for kind, colour in zip(times, cycle(layout.PALETTE))
     ]
-    title = {"text": "time on the critical path, by what ran on that processor meanwhile"}
-    return layout.bar_chart([row["meanwhile"] for row in rows], traces, axis | {"title": title})
+    title = "time on the critical path, by what ran on that processor meanwhile"
+    names = [row["meanwhile"] for row in rows]
+    return layout.time_chart(title, names, bars, rows[0]["duration_ns"])

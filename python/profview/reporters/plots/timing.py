@@ -3,7 +3,7 @@
 from profview import units
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Trace
-from profview.tables import Tables, grouped
+from profview.tables import Tables
 
 _COLOURS = {
     "task": layout.BLUE,
@@ -18,32 +18,27 @@ def statistics(tables: Tables, by: str = "name", top: int = 20) -> Figure:
     rows = tables.profile.statistics(by).rows(limit=max(0, top))
     if not rows:
         return layout.note("The logs hold no tasks.")
-    unit, axis = layout.time_axis(rows[0]["running_ns"])
-    traces = [
-        layout.time_bars(
-            units.kind(category),
-            {row["place"]: row["running_ns"] for row in own},
-            unit,
-            _COLOURS.get(category, layout.PURPLE),
-        )
-        for (category,), own in grouped(
-            (row | {"place": at} for at, row in enumerate(rows)), "category"
-        ).items()
-    ]
+    times: dict[str, dict[int, int]] = {}
+    for at, row in enumerate(rows):
+        times.setdefault(row["category"], {})[at] = row["running_ns"]
+    bars = [(units.kind(key), _COLOURS.get(key, layout.PURPLE), times[key]) for key in times]
     names = [row["name"] or row["source"] or "(no source line)" for row in rows]
-    axis["title"] = {"text": "running time, summed over processors"}
     sources = [row["source"] for row in rows] if by == "source" else []
-    figure = layout.bar_chart(names, traces, axis, sources=sources)
-    layout.add_caveat(figure["layout"], tables)
-    return figure
+    title = "running time, summed over processors"
+    chart = layout.time_chart(title, names, bars, rows[0]["running_ns"], sources)
+    return layout.with_warning(chart, layout.caveat(tables))
 
 
 def _by_node(tables: Tables, traces: list[Trace], axis: dict[str, object]) -> Figure:
     frame = layout.base_layout(280)
     frame.update(yaxis=axis, showlegend=True)
     frame["xaxis"] = {"title": {"text": "node"}, "type": "category", "nticks": 20}
-    layout.add_caveat(frame, tables)
-    return {"data": traces, "layout": frame}
+    return layout.with_warning({"data": traces, "layout": frame}, layout.caveat(tables))
+
+
+def _bars(name: str, nodes: list[int], times: list[float], unit: int, colour: str) -> Trace:
+    heights = layout.rounded(time / unit for time in times)
+    return {"type": "bar", "name": name, "x": nodes, "y": heights, "marker": {"color": colour}}
 
 
 def node_loads(tables: Tables) -> Figure:
@@ -53,24 +48,9 @@ def node_loads(tables: Tables) -> Figure:
         return layout.note("The logs hold no tasks but the top-level one.")
     unit, axis = layout.time_axis(max(times))
     mean = sum(times) / len(times) / unit
-    traces: list[Trace] = [
-        {
-            "type": "bar",
-            "name": "time in tasks",
-            "x": nodes,
-            "y": layout.rounded(time / unit for time in times),
-            "marker": {"color": layout.BLUE},
-        },
-        {
-            "type": "scatter",
-            "mode": "lines",
-            "name": "mean",
-            "x": [nodes[0], nodes[-1]],
-            "y": [mean, mean],
-            "line": {"color": layout.ORANGE, "dash": "dash"},
-        },
-    ]
-    return _by_node(tables, traces, axis)
+    line: Trace = {"type": "scatter", "mode": "lines", "name": "mean", "x": [nodes[0], nodes[-1]]}
+    line |= {"y": [mean, mean], "line": {"color": layout.ORANGE, "dash": "dash"}}
+    return _by_node(tables, [_bars("time in tasks", nodes, times, unit, layout.BLUE), line], axis)
 
 
 def clocks(tables: Tables) -> Figure:
@@ -84,13 +64,7 @@ def clocks(tables: Tables) -> Figure:
     }
     unit, axis = layout.time_axis(max(abs(time) for times in ahead.values() for time in times))
     traces = [
-        {
-            "type": "bar",
-            "name": name,
-            "x": [row["node"] for row in rows],
-            "y": layout.rounded(time / unit for time in times),
-            "marker": {"color": colour},
-        }
+        _bars(name, [row["node"] for row in rows], times, unit, colour)
         for (name, times), colour in zip(ahead.items(), layout.PALETTE, strict=False)
     ]
     return _by_node(tables, traces, axis | {"title": {"text": "against the common clock"}})

@@ -51,12 +51,9 @@ def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> Non
     """Print each finding after a blank line."""
     for row in findings:
         out.print()
-        print_labelled(
-            out,
-            f"{FINDING_KINDS[row['code']].title}:",
-            "bold red" if FINDING_KINDS[row["code"]].grave else "bold yellow",
-            wording(row),
-        )
+        kind = FINDING_KINDS[row["code"]]
+        style = "bold red" if kind.grave else "bold yellow"
+        print_labelled(out, f"{kind.title}:", style, wording(row))
     if more:
         out.print(more, style="dim")
 
@@ -74,8 +71,7 @@ def print_summary(tables: Tables) -> None:
 def print_diagnostics(diagnostics: Sequence[Row]) -> None:
     """Print each diagnostic on standard error."""
     out = console(stderr=True)
-    if diagnostics:
-        out.print()
+    out.print()
     for row in diagnostics:
         style = "yellow" if row["severity"] == "warning" else "dim"
         print_labelled(out, f"{row['severity']} [{row['code']}]", style, row["message"])
