@@ -1,7 +1,8 @@
 """Runs the core's tasks on a Dask cluster.
 
-A task and its result are bytes that only the core understands. Records and other large values go
-through files in a shared folder, and never through the scheduler.
+A task and its result are bytes that only the core understands. Only they and the shortest messages
+between nodes go through the scheduler. Records and other large values go through files in
+`.profview-work-*`, which is inside the shared folder or beside an export's output.
 """
 
 import logging

@@ -54,7 +54,7 @@ def _write_start(export: Export) -> Tables:
 
 
 def _through_cluster(export: Export, names: dict[str, Input], options: ReadOptions) -> Tables:
-    """Convert into a folder that outlives a failure, and only then replace the target."""
+    """Convert in `TARGET.converting` or the shared folder, from which a failed export goes on."""
     from profview.dask.convert import convert_on_cluster
     from profview.dask.workers import Workers
 

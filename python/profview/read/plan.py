@@ -41,7 +41,9 @@ class Plan(NamedTuple):
 def kept_bytes(files: int, threads: int, available: int, level: DetailLevel) -> int | None:
     """The bytes of records to keep in memory, or None for all.
 
-    Each thread holds a node in memory anyway, so with few files spilling would save nothing.
+    Each thread holds a node in memory anyway, so spilling starts above 2 files a thread. Then a
+    report keeps `REPORT_BYTES`, and no run more than an eighth of the `available` memory. If the
+    scratch file cannot be written, the core keeps the records in memory after all.
     """
     if files <= 2 * threads:
         return None

@@ -6,7 +6,8 @@ lines are aligned as a text diff aligns them, with that work in place of the tex
 
 If one run has `5: fill, 6: solve` and the other `5: sort, 6: fill, 7: solve`, then 5 moved to 6, 6
 moved to 7, and the new 5 was added. Unmatched lines that lie between the same two matches count as
-rewritten.
+rewritten, and if one line became several, the costliest is its rewrite. Neighbours that do exactly
+the same work cannot be told apart, and a line that launched nothing in one run looks absent.
 """
 
 import re

@@ -90,7 +90,11 @@ def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list
 
 
 def is_negligible(row: Row, largest: int) -> bool:
-    """Whether a group held almost nothing, compared with its capacity or the `largest` peak."""
+    """Whether a group held too little to draw.
+
+    For static memory that is under 1 MiB and under 0.1% of each capacity. For other memory it is
+    under 16 MiB and under 1% of the `largest` peak.
+    """
     if row["capacity_model"] == "static":
         return bool(row["peak_bytes"] < 1 << 20 and row["fullest_utilization"] < 0.001)
     return not _matters(row, largest)
