@@ -408,6 +408,14 @@ def test_a_crash_with_no_cause_says_what_to_pass(cli, tmp_path, last_words):
     assert "--fail-on out_of_memory cannot tell" in result.stderr
 
 
+@pytest.mark.parametrize("words", ["", "--json", "memory", "memory --json", "lines"])
+def test_a_gate_that_cannot_tell_gives_its_advice_once(cli, tmp_path, words):
+    log = shutil.copy(SAMPLES / "legate2606-oom-1n/legate_0.prof", tmp_path)
+    result = cli(*words.split(), log, "--fail-on", "out_of_memory")
+    assert result.stderr.count("--fail-on out_of_memory cannot tell") == 1
+    assert (result.stdout + result.stderr).count("these files do not say why") == 1
+
+
 def test_what_this_python_prints_is_read(load):
     program = "import numpy\n\nnumpy.ones(2**47)\n"
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True).stderr

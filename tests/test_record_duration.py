@@ -16,7 +16,7 @@ DEAF = "import signal as s; s.signal(s.SIGTERM, s.SIG_IGN);" + WAIT
 
 
 def test_duration_ends_the_job_and_is_no_failure(tmp_path):
-    assert "0.2 s are recorded" in record(tmp_path, "--duration", "200ms", "sleep", "600")[1]
+    assert "0.2 s is over" in record(tmp_path, "--duration", "200ms", "sleep", "600")[1]
 
 
 def test_the_programs_of_a_script_are_ended_too(tmp_path):

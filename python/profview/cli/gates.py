@@ -34,8 +34,18 @@ class Gates(NamedTuple):
             return cls(strict, frozenset(names), max_share=float(share[1]) / 100)
         return cls(strict, frozenset(names), max_bytes=units.parse_size(max_memory))
 
-    def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
-        """Print each gate that trips, and exit 1 if any does. `tripped` adds the command's own."""
+    def enforce(
+        self, tables: Tables, tripped: Sequence[str] = (), *, has_advised: bool = False
+    ) -> None:
+        """Print each gate that trips, and exit 1 if any does. `tripped` adds the command's own.
+
+        `has_advised` says that the report has already printed the advice of `unexplained_end`.
+        """
+        advices = filter(None, map(unexplained_end, [tables, *tables.later_starts.values()]))
+        if "out_of_memory" in self.fail_on and (advice := next(advices, None)):
+            is_repeat = has_advised and advice == unexplained_end(tables)
+            reason = "The run did not finish." if is_repeat else advice
+            say(f"warning: --fail-on out_of_memory cannot tell. {reason}")
         reasons = [*self._tripped(tables), *tripped]
         for folder, start in tables.later_starts.items():
             reasons += [f"{reason}, in {folder}" for reason in self._tripped(start)]
@@ -51,8 +61,6 @@ class Gates(NamedTuple):
             found = set(tables["findings"].column("code"))
             if not tables.row("run")["complete"]:
                 found.add("incomplete")
-            if "out_of_memory" in self.fail_on and (phrase := unexplained_end(tables)):
-                say(f"warning: --fail-on out_of_memory cannot tell. {phrase}")
             yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
         if self.max_share is None and self.max_bytes is None:
             return

@@ -58,7 +58,7 @@ class Duration:
     def explain(self) -> None:
         """Say what was done, once the job's own output is over."""
         if self.is_up:
-            say(f"{self._seconds:g} s are recorded, so the job was asked to end")
+            say(f"the duration of {self._seconds:g} s is over, so the job was asked to end")
         if self._has_killed:
             say(f"warning: the job was killed {self._grace:g} s after it was asked to end")
 

@@ -50,11 +50,9 @@ def command(
         path = None
         if target is not None:
             path = Path(target) if archive else file_at(target, quick.DEFAULT_PAGE.name)
-        flags.gates.enforce(
-            quick.report(
-                flags.run_input(logs), as_json=as_json, archive=archive, target=path, force=force
-            )
-        )
+        run_input = flags.run_input(logs)
+        tables = quick.report(run_input, as_json=as_json, archive=archive, target=path, force=force)
+        flags.gates.enforce(tables, has_advised=not as_json)
     elif as_json or archive or target:
         raise UsageError("--view and --serve keep no output; for that, use --archive alone")
     else:

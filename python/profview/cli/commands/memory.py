@@ -63,7 +63,12 @@ def command(
             held = [row for key in shown for row in held if row["memory"] == key]
         _print(tables, held, needs, growth, top)
     printing.print_diagnostics(tables)
-    flags.gates.enforce(tables)
+    flags.gates.enforce(tables, has_advised=not as_json and _is_clear(tables))
+
+
+def _is_clear(tables: Tables) -> bool:
+    kinds = (FINDING_KINDS[row["code"]] for row in tables.all_findings())
+    return not any(kind.grave and kind.topic == "memory" for kind in kinds)
 
 
 def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], top: int) -> None:
@@ -71,8 +76,7 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
 
     out = terminal.console()
     terminal.print_opening(out, tables, top, most_costly=0)
-    kinds = (FINDING_KINDS[row["code"]] for row in tables.all_findings())
-    if not any(kind.grave and kind.topic == "memory" for kind in kinds):
+    if _is_clear(tables):
         terminal.print_paragraph(out, memory.all_clear(tables))
     for failure in memory.failures(tables):
         terminal.print_tables(out, [memory.failure_holders(tables, failure, top)])
