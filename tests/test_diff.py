@@ -199,7 +199,7 @@ def test_a_slow_program_against_its_twin_leads_with_the_guilty_line(name):
 def test_no_percentage_over_a_base_near_zero(before, after, remark):
     row = {"what": "line_cost", "unit": "ns", "before": before, "after": after, "edit": None}
     row |= {"change": after - before, "name": "a", "before_name": "a", "after_name": "a"}
-    assert change_tables.largest([row], 1).rows[0]["remark"] == remark
+    assert change_tables.largest([row], 1, []).rows[0]["remark"] == remark
 
 
 def test_the_gate_trips_above_its_limit(write, cli):

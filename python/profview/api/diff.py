@@ -70,10 +70,9 @@ class Diff:
         from profview.reporters import changes
         from profview.reporters.html import markup
 
-        table_models = [changes.largest(self._rows, 15), changes.wall_time(self._wall_time)]
-        return "".join(
-            str(markup.table(table_model)) for table_model in table_models if table_model.rows
-        ) or str(markup.paragraph("Nothing changed."))
+        shown = [changes.largest(self._rows, 15, self._runs), changes.wall_time(self._wall_time)]
+        tables = "".join(markup.table(table_model) for table_model in shown if table_model.rows)
+        return tables or str(markup.paragraph("Nothing changed."))
 
 
 def diff(before: Run | Paths, after: Run | Paths, **options: Any) -> Diff:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from profview import units
 from profview.reporters.plots.changes import amount, label
 from profview.reporters.table_model import Column, TableModel, quantity
-from profview.tables import Row
+from profview.tables import Row, Tables
 
 # A percentage would mislead if the old value is under 10% of the new one, or under this time.
 SHORTEST_BASE_NS = 10**6
@@ -13,9 +13,9 @@ SHORTEST_BASE_NS = 10**6
 _NAME_WIDTH = 29
 
 
-def largest(rows: Sequence[Row], limit: int) -> TableModel:
-    """The largest changes."""
-    shown = [row | _amounts(row) | {"name": _name(row)} for row in rows[:limit]]
+def largest(rows: Sequence[Row], limit: int, runs: Sequence[Tables]) -> TableModel:
+    """The largest changes between `runs`, which are the one before and the one after."""
+    shown = [row | _amounts(row) | {"name": _name(row, runs)} for row in rows[:limit]]
     columns = [Column("Changes", "what", label), Column("of", "name"), *_columns()]
     return TableModel(columns, shown, len(rows))
 
@@ -54,12 +54,12 @@ def _columns() -> list[Column]:
     ]
 
 
-def _name(row: Row) -> str:
+def _name(row: Row, runs: Sequence[Tables]) -> str:
     """A change's name. A long file name is given only once: `black_scholes.py:12 → :14`."""
     name, before, after = str(row["name"]), row["before_name"], row["after_name"]
     if len(name) > _NAME_WIDTH and before and after and before != after:
-        file, _, number = after.rpartition(":")
-        if before.rpartition(":")[0] == file:
+        file, number = runs[1].source_lines[after]
+        if runs[0].source_lines[before][0] == file:
             return f"{before} → :{number}"
     return name
 

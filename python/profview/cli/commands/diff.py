@@ -54,8 +54,8 @@ def command(
             f"several; compare each by itself: {later[0]} is the second, and the profiles in the "
             "recording's own folder are the first"
         )
-    changes = comparison.changes(*runs.values())
-    wall_time = comparison.wall_time(*runs.values())
+    both = list(runs.values())
+    changes, wall_time = comparison.changes(*both), comparison.wall_time(*both)
     is_complete = all(tables.row("run")["complete"] for tables in runs.values())
     if as_json:
         facts = {
@@ -70,7 +70,7 @@ def command(
         for key, tables in runs.items():
             terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
         if changes:
-            shown = [change_tables.largest(changes, top), change_tables.wall_time(wall_time)]
+            shown = [change_tables.largest(changes, top, both), change_tables.wall_time(wall_time)]
             terminal.print_tables(out, shown)
         if not is_complete:
             terminal.print_paragraph(out, _INCOMPLETE)
@@ -79,7 +79,7 @@ def command(
         if findings := runs["after"].all_findings()[: terminal.MAX_FINDINGS]:
             out.print("\nIn the run after:", style="bold cyan")
             terminal.print_findings(out, findings)
-    for tables in runs.values():
+    for tables in both:
         printing.print_diagnostics(tables)
     if target:
         from profview.reporters import overview
@@ -97,11 +97,9 @@ def command(
             parts.append(markup.paragraph(_INCOMPLETE))
         parts += markup.figure(figure(changes), "Largest changes")
         parts += markup.figure(curves.figure(runs["before"], runs["after"]), "Both runs over time")
-        parts.append(markup.table(change_tables.largest(changes, 500)))
+        parts.append(markup.table(change_tables.largest(changes, 500, both)))
         if wall_time:
             parts += [markup.paragraph(_WORKING), markup.table(change_tables.wall_time(wall_time))]
         page.write(runs["after"], target, parts)
         printing.announce(target)
-    flags.gates.enforce(
-        runs["after"], [] if limit is None else slowdown.tripped(limit, *runs.values())
-    )
+    flags.gates.enforce(runs["after"], [] if limit is None else slowdown.tripped(limit, *both))

@@ -23,13 +23,13 @@ _NAMING_KEYS = ("source", "holder")
 _Piece = tuple[str, str | None, str | None]
 
 
-def _named(name: str, is_source: bool = True) -> _Piece:
-    return name, "line" if is_source or colours.is_line(name) else "name", colours.of_name(name)
+def _named(name: str, is_line: bool = True) -> _Piece:
+    return name, "line" if is_line else "name", colours.of_name(name)
 
 
 def _pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
     """A sentence, split at what it quotes in backticks and at the `sources` that it names."""
-    lines = [name for name in sources if name in message and colours.is_line(name)]
+    lines = [name for name in sources if name in message]
     known = "|".join(map(re.escape, sorted(lines, key=len, reverse=True))) or "(?!)"
     parts = re.split(rf"`([^`]+)`|(?<![\w./-])({known})(?![0-9])", message)
     return [
@@ -44,7 +44,7 @@ def _cell(column: Column, row: Row) -> tuple[str | _Piece, float | None]:
     value = row[column.key]
     text = column.show(value)
     if column.key in _NAMING_KEYS and text and text == value and not colours.is_group(text):
-        return _named(text, column.key == "source"), None
+        return _named(text, row.get("is_line", True)), None
     order = value if column.numeric and isinstance(value, int | float) else None
     return (text, "code", None) if column.code and text else text, order
 
@@ -121,10 +121,12 @@ def incomplete(tables: Tables) -> list[Html]:
 def _shown_findings(tables: Tables, most_costly: int) -> tuple[list[Row], str]:
     """The first findings as the templates take them, and a note on how many more there are."""
     rows, more = first_findings(tables, MAX_FINDINGS, most_costly)
+    starts = [tables, *tables.later_starts.values()]
+    lines = {name for start in starts for name in start.source_lines}
     shown = []
     for row in rows:
         kind = FINDING_KINDS[row["code"]]
-        pieces = _pieces(wording(row), {*tables["lines"].column("source"), row["source"] or ""})
+        pieces = _pieces(wording(row), lines & {*tables["lines"].column("source"), row["source"]})
         style = {"css_class": "alarm" if kind.grave else "warning", "grave": kind.grave}
         shown.append({"title": kind.title, "subject": subject(row), "pieces": pieces, **style})
     return shown, more.replace("`", "")

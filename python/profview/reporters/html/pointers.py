@@ -4,20 +4,20 @@ from urllib.parse import urlencode
 
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.html.markup import subject
+from profview.reporters.plots.colours import is_group
 from profview.tables import Row
 
 
 def address(finding: Row, position: int) -> str:
     """The address that shows the finding at `position`, goes to it and highlights its items."""
     rule, start = FINDING_KINDS[finding["code"]], finding["start_ns"]
-    # What is in brackets is a holder that is no line, such as Legate's cache.
-    source = None if (finding["source"] or "(").startswith("(") else finding["source"]
+    source = finding["source"]
     parts = {
         "finding": position,
         "mark": None if start is None else f"{start},{finding['stop_ns']}",
         "node": finding["node"],
         "row": finding["memory_name"] or rule.highlight_rows,
-        "source": source,
+        "source": source if source and not is_group(source) else None,
         "only": "|".join(rule.highlight_items) or None,
         "on": finding["node"] if rule.highlight_one_node else None,
     }

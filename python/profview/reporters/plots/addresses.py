@@ -85,4 +85,4 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     title = f"{row['name']}, from its first instance; the largest hole is {hole}"
     frame["xaxis"] = axis | {"title": {"text": layout.text(title)}, "gridcolor": layout.TRANSPARENT}
     frame["yaxis"] = {"autorange": "reversed", "ticklabelstandoff": 6}
-    return holders.link_legend({"data": traces, "layout": frame}, bar_styles)
+    return holders.link_legend(tables, {"data": traces, "layout": frame}, bar_styles)

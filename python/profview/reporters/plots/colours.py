@@ -1,6 +1,5 @@
 """The colour of a source line or a task: the same as in the timeline, and in every run."""
 
-import re
 import struct
 
 # As in viewer/render/colours.js.
@@ -18,8 +17,3 @@ def of_name(name: str) -> str:
 def is_group(name: str) -> bool:
     """Whether `name` stands for many or for none, as "(3 others)" does, and so has no colour."""
     return name.startswith("(")
-
-
-def is_line(name: str) -> bool:
-    """Whether `name` is a place in a file, such as "app.py:12"."""
-    return re.fullmatch(r".+:[0-9]+", name) is not None

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from profview import units
-from profview.reporters.plots import colours, layout, memory
+from profview.reporters.plots import layout, memory
 from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import CACHE_HOLDER, Row, Tables, grouped
 
@@ -41,12 +41,12 @@ def figure(
     if "arrays" in tables["memories"].column("kind"):
         return panels.figure("Legate's log names no holders; `plot.memory()` has its held bytes.")
     drawn = panels.figure("No memory holds a logged instance.")
-    return link_legend(drawn, bar_styles)
+    return link_legend(tables, drawn, bar_styles)
 
 
-def link_legend(drawn: Figure, names: Iterable[str]) -> Figure:
+def link_legend(tables: Tables, drawn: Figure, names: Iterable[str]) -> Figure:
     """Make links of those holders in a legend that are source lines."""
-    lines = filter(colours.is_line, names)
+    lines = (name for name in names if name in tables.source_lines)
     return layout.link(drawn, {layout.text(shortened(name)): name for name in lines})
 
 
