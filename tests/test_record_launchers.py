@@ -31,10 +31,9 @@ def needs(*programs):
 
 
 def run_two_jobs_at_once(folder, launcher, env=None):
-    jobs = [
-        start(folder, "--", PYTHON, "-c", JOB, name, command=[*launcher, *RECORD], env=env)
-        for name in "ab"
-    ]
+    # MPICH's launcher fails if its standard input is closed just as its ranks end.
+    options = {"command": [*launcher, *RECORD], "env": env, "stdin": subprocess.DEVNULL}
+    jobs = [start(folder, "--", PYTHON, "-c", JOB, name, **options) for name in "ab"]
     until(lambda: sum(bool(rows(path)) for path in folder.glob("*/memory_*.csv")) == 6)
     (folder / "go").touch()
     assert [" ".join(finish(job)).count("Wrote") for job in jobs] == [1, 1]

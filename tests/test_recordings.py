@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import tarfile
+from pathlib import Path
 
 import pytest
 from logwriter import SAMPLES
@@ -187,3 +189,16 @@ def test_a_small_climb_in_a_short_life_may_be_warm_up(tmp_path, seconds, size, c
     assert process_leaks(*life, lambda age: 150 + size * age / seconds)
     leaks = profview.load(tmp_path / "run").findings.filter(code="leak")
     assert leaks["confidence"].item() == confidence
+
+
+def test_a_stored_recording_of_format_2_opens_whole(cli, tmp_path):
+    """Its job ran a program that leaks, and then one that raises an exception."""
+    with tarfile.open(Path(__file__).parent / "stored/recording-2.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run, second = (profview.load(tmp_path / "recording" / start) for start in ("", "start-2"))
+    assert run.complete
+    assert run.diagnostics["code"].to_list() == ["several_starts"]
+    assert run.findings.filter(code="leak")["source"].to_list() == ["decay.py:6"]
+    assert "resident" in run.memories["kind"]
+    assert "crash.py:3" in second.lines["source"]
+    assert "state = state * 0.99" in cli("lines", "recording").stdout
