@@ -24,7 +24,7 @@
 //! let load = LoadContext::default();
 //! let logs = (0..4).map(|node| {
 //!     let path = format!("{folder}/legate_{node}.prof");
-//!     read::read_file(path.as_ref(), &RecordFilter::default(), &load)
+//!     read::read_path(path.as_ref(), &RecordFilter::default(), &load, false)
 //! });
 //! let inputs = Inputs::of(logs, &ReadOptions::default())?;
 //! let report = profcore::pipeline::run(inputs, &Options::default(), &load)?;

@@ -8,11 +8,8 @@
 //! Field 10000 on region (is=(id=5, tree_id=1), fs=(id=6), root=7) freed in-order
 //! ```
 
-use super::text::cells;
-use super::text::lines::Line;
-use super::text::reader::{Context, Reader};
 use super::text::realm_prefix::{self, Logged};
-use super::text::writer::RecordWriter;
+use super::text::{Context, Line, Reader, RecordWriter, cells};
 use crate::storage::records::{FieldChange, FieldEvent};
 
 const MARK: &str = "{legate}: Field ";

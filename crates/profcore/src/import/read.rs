@@ -39,12 +39,9 @@ pub(crate) fn each_file<T: Send>(
     done.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Reads one file. Whatever is wrong with it is recorded in the result.
-pub fn read_file(path: &Path, filter: &RecordFilter, load: &LoadContext) -> NodeLog {
-    read_path(path, filter, load, false)
-}
-
-pub(crate) fn read_path(
+/// Reads one file. Whatever is wrong with it is recorded in the result. With `spare_core`, other
+/// threads help.
+pub fn read_path(
     path: &Path,
     filter: &RecordFilter,
     load: &LoadContext,

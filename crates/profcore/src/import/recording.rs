@@ -6,10 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::text::cells::{self, Separator};
 use super::text::command_line::process_name;
-use super::text::lines::Line;
-use super::text::reader::{Context, Reader};
-use super::text::timestamps::Clock;
-use super::text::writer::RecordWriter;
+use super::text::{Clock, Context, Line, Reader, Reading, RecordWriter, memory_row};
 use crate::model::{Bytes, Code, Nanos, TextKind};
 use crate::storage::records::{LineSample, ParseWarning, Sample, TextMemory};
 
@@ -42,12 +39,7 @@ impl File {
 
 /// One process or GPU.
 struct Series {
-    id: String,
-    name: String,
-    subject: String,
-    gpu: Option<String>,
-    kind: TextKind,
-    capacity: Option<Bytes>,
+    described: Reading,
     /// The time, the bytes in use and the bytes of code.
     samples: Vec<(Nanos, Option<Bytes>, Option<Bytes>)>,
 }
@@ -87,9 +79,8 @@ impl Recording {
     fn add_memory(&mut self, text: &str, has_code: bool) -> Option<()> {
         let (text, code) = if has_code { text.rsplit_once(',')? } else { (text, "") };
         let [at, host, rank, pid, name, gpu, kind, bytes, capacity] = row(text)?;
-        let (at, kind, bytes, capacity) =
-            (time(at)?, TextKind::named(kind)?, size(bytes)?, size(capacity)?);
-        let code = size(code)?;
+        let kind = TextKind::named(kind).filter(|&kind| kind != TextKind::Arrays)?;
+        let (at, bytes, capacity, code) = (time(at)?, size(bytes)?, size(capacity)?, size(code)?);
         // A process may set its name to its command line.
         let program = process_name(name);
         let process = match rank {
@@ -111,19 +102,13 @@ impl Recording {
         };
         let position = *self.positions.entry(id.clone()).or_insert(self.series.len());
         if position == self.series.len() {
-            self.series.push(Series {
-                id,
-                name: String::new(),
-                subject: String::new(),
-                gpu: (kind == TextKind::GpuProcess).then(|| format!("{host}:gpu:{gpu}")),
-                kind,
-                capacity,
-                samples: Vec::new(),
-            });
+            let gpu = (kind == TextKind::GpuProcess).then(|| format!("{host}:gpu:{gpu}"));
+            let described = Reading { gpu, capacity, ..Reading::of(id, kind) };
+            self.series.push(Series { described, samples: Vec::new() });
         }
         // A process has its parent's name until it starts its own program.
         let series = &mut self.series[position];
-        (series.name, series.subject) = (name, subject);
+        (series.described.name, series.described.subject) = (Some(name), Some(subject));
         series.samples.push((at, bytes, code));
         Some(())
     }
@@ -162,31 +147,12 @@ impl Reader for Recording {
             None => {}
         }
         let out = &mut context.out;
-        for Series { id, name, subject, gpu, kind, capacity, samples } in &self.series {
-            let memory = out.next_row::<TextMemory>();
-            let [id, name, subject, kind] =
-                [id, name, subject, kind.name()].map(|text| out.intern(text));
-            let gpu = gpu.as_ref().and_then(|gpu| out.intern(gpu));
-            let (capacity, clock) = (*capacity, Clock::Utc as u32);
-            out.push(TextMemory {
-                id,
-                name,
-                subject,
-                gpu,
-                kind,
-                capacity,
-                clock,
-                recorded: true,
-                ..TextMemory::blank()
-            });
+        for Series { described, samples } in &self.series {
+            let (memory, row) = (out.next_row::<TextMemory>(), memory_row(described, "", out));
+            out.push(TextMemory { clock: Clock::Utc as u32, recorded: true, ..row });
             for &(time, bytes, code_bytes) in samples {
-                out.push(Sample {
-                    memory,
-                    time: Some(time),
-                    bytes,
-                    virtual_bytes: None,
-                    code_bytes,
-                });
+                let time = Some(time);
+                out.push(Sample { memory, time, bytes, virtual_bytes: None, code_bytes });
             }
         }
     }

@@ -6,8 +6,7 @@
 
 use std::io::Read;
 
-use super::text::reader::{Context, Reader};
-use super::text::{lines, rank_prefixes};
+use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{crash, legate_log, nvidia_smi, process, recording, rmm};
 use crate::storage::{LoadContext, NodeLog, ReadError};
 

@@ -13,11 +13,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::text::cells::{self, Separator, described};
-use super::text::lines::Line;
-use super::text::reader::{Context, Reader};
-use super::text::timestamps::{self, Clock};
-use super::text::writer::RecordWriter;
+use super::text::cells::{self, Separator, described, misfit};
+use super::text::{Clock, Context, Line, Reader, RecordWriter, timestamps};
 use crate::model::{Bytes, Code, Nanos, TextKind};
 use crate::storage::records::{Allocation, Block, Failure, TextMemory};
 
@@ -62,10 +59,8 @@ fn action(cell: &str) -> Option<Action> {
         ("deallocate", Action::Free),
         ("allocate failure", Action::Failure),
     ];
-    names
-        .into_iter()
-        .find(|(name, _)| cell == *name || cell.eq_ignore_ascii_case(name))
-        .map(|(_, action)| action)
+    let found = names.iter().find(|(name, _)| cell == *name || cell.eq_ignore_ascii_case(name));
+    found.map(|&(_, action)| action)
 }
 
 /// An allocation that has not been freed yet.
@@ -190,21 +185,20 @@ impl Rmm {
         context: &mut Context,
     ) -> Result<(), String> {
         let &[thread, time, _, pointer, size, stream, _] = row;
-        let bad = |cell, what| format!("{} for {what}", described(cell));
         let time = timestamps::time_of_day(time)
             .or_else(|| Some(Clock::within_day(timestamps::timestamp(time)?.time)))
-            .ok_or_else(|| bad(time, "a time"))?;
-        let address = cells::address(pointer).ok_or_else(|| bad(pointer, "a pointer"))?;
+            .ok_or_else(|| misfit(time, "a time"))?;
+        let address = cells::address(pointer).ok_or_else(|| misfit(pointer, "a pointer"))?;
         // A failed request can be of any size, as after an underflow.
         let most = if action == Action::Failure { (1 << 60) - 1 } else { u64::MAX };
         let size = cells::integer(size)
             .and_then(|count| cells::bytes(count.min(most), 1))
-            .ok_or_else(|| bad(size, "a size"))?;
+            .ok_or_else(|| misfit(size, "a size"))?;
         let has_stream =
             self.header.as_ref().is_some_and(|header| header.columns.contains(&Column::Stream));
         let stream = cells::address(stream)
             .or((!has_stream).then_some(0))
-            .ok_or_else(|| bad(stream, "a stream"))?;
+            .ok_or_else(|| misfit(stream, "a stream"))?;
         let thread = cells::integer(thread).unwrap_or(0);
 
         let earliest = self.latest.map_or(Nanos::ZERO, |latest| latest + Nanos::TICK);
@@ -310,15 +304,8 @@ impl Rmm {
     ) {
         let &Live { size, start, stream, thread, .. } = live;
         self.live_bytes -= i128::from(size);
-        out.push(Allocation {
-            memory,
-            address,
-            size: Some(size),
-            start: Some(start),
-            stop,
-            stream,
-            thread,
-        });
+        let (size, start) = (Some(size), Some(start));
+        out.push(Allocation { memory, address, size, start, stop, stream, thread });
         self.block(address, live, out);
     }
 

@@ -17,21 +17,12 @@ named! {
 
 macro_rules! codes {
     ($($variant:ident $name:literal $severity:ident $advice:literal)*) => {
-        /// A kind of diagnostic. The names are stable, and the order is the order of a report.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum Code {
-            $(#[doc = $advice] $variant,)*
+        named! {
+            /// A kind of diagnostic. The names are stable, and the order is the order of a report.
+            Code { $(#[doc = $advice] $variant = $name,)* }
         }
 
         impl Code {
-            /// Every code.
-            pub const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The stable name.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-
             /// How much it matters.
             pub fn severity(self) -> Severity {
                 match self { $(Self::$variant => Severity::$severity,)* }

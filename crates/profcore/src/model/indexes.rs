@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut, Index, IndexMut};
+use std::ops::{Deref, Index, IndexMut};
 
 macro_rules! indexes {
     ($($(#[$doc:meta])* $name:ident)*) => {$(
@@ -98,12 +98,6 @@ impl<I, T> Deref for List<I, T> {
 
     fn deref(&self) -> &[T] {
         &self.0
-    }
-}
-
-impl<I, T> DerefMut for List<I, T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.0
     }
 }
 

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 
+use super::named;
+
 macro_rules! numbered {
     ($(#[$doc:meta])* $name:ident, [$($label:literal),* $(,)?]) => {
         $(#[$doc])*
@@ -68,11 +70,6 @@ impl ProcKind {
     pub const OPENMP: Self = Self(7);
     /// A Python interpreter.
     pub const PYTHON: Self = Self(8);
-
-    /// Whether it is there to run the application's computation.
-    pub fn computes(self) -> bool {
-        matches!(self, Self::GPU | Self::CPU | Self::OPENMP)
-    }
 }
 
 impl MemKind {
@@ -88,43 +85,22 @@ impl MemKind {
     pub const GPU_DYNAMIC: Self = Self(14);
 }
 
-/// The kind of a memory that only a text log describes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum TextKind {
-    /// What RMM has handed out on one device.
-    Rmm,
-    /// All that is in use on one GPU.
-    Gpu,
-    /// One process's part of that.
-    GpuProcess,
-    /// A process's resident set.
-    Resident,
-    /// A process's address space.
-    Virtual,
-    /// All that is in use on one host.
-    Host,
-    /// The arrays that a Legate program holds, by its own log.
-    Arrays,
-}
-
-impl TextKind {
-    /// The name used in tables, and in stored logs.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Rmm => "rmm",
-            Self::Gpu => "gpu",
-            Self::GpuProcess => "gpu_process",
-            Self::Resident => "resident",
-            Self::Virtual => "virtual",
-            Self::Host => "host",
-            Self::Arrays => "arrays",
-        }
-    }
-
-    /// The reverse of [`Self::name`].
-    pub fn named(name: &str) -> Option<Self> {
-        let all =
-            [Self::Rmm, Self::Gpu, Self::GpuProcess, Self::Resident, Self::Virtual, Self::Host];
-        all.into_iter().find(|kind| kind.name() == name)
+named! {
+    /// The kind of a memory that only a text log describes.
+    TextKind {
+        /// What RMM has handed out on one device.
+        Rmm = "rmm",
+        /// All that is in use on one GPU.
+        Gpu = "gpu",
+        /// One process's part of that.
+        GpuProcess = "gpu_process",
+        /// A process's resident set.
+        Resident = "resident",
+        /// A process's address space.
+        Virtual = "virtual",
+        /// All that is in use on one host.
+        Host = "host",
+        /// The arrays that a Legate program holds, by its own log. No stored row has this kind.
+        Arrays = "arrays",
     }
 }

@@ -52,12 +52,8 @@ impl<V: Quantity> Steps<V> {
     /// The function that takes these values, given in order of time.
     pub fn from_levels(levels: impl IntoIterator<Item = (Nanos, V)>) -> Self {
         let mut last = V::default();
-        Self::from_changes(
-            levels
-                .into_iter()
-                .map(|(time, value)| (time, minus(value, std::mem::replace(&mut last, value))))
-                .collect(),
-        )
+        let change = |(time, value)| (time, minus(value, std::mem::replace(&mut last, value)));
+        Self::from_changes(levels.into_iter().map(change).collect())
     }
 
     /// The sum of amounts that each last for an interval.

@@ -163,11 +163,6 @@ impl Bins {
         self.count
     }
 
-    /// The interval that the bins cover.
-    pub fn span(self) -> Span {
-        self.span
-    }
-
     /// The bins, in order.
     pub fn iter(self) -> impl Iterator<Item = Span> + Clone {
         let edge = move |index: usize| {

@@ -78,11 +78,8 @@ pub enum ReadError {
 
 impl ReadError {
     pub(crate) fn limit(what: &'static str, most: impl TryInto<u64>, unit: &'static str) -> Self {
-        Self::Limit {
-            what: what.into(),
-            most: most.try_into().unwrap_or(u64::MAX),
-            unit: unit.into(),
-        }
+        let most = most.try_into().unwrap_or(u64::MAX);
+        Self::Limit { what: what.into(), most, unit: unit.into() }
     }
 
     /// An I/O error without its error number.
@@ -330,10 +327,8 @@ impl NodeLog {
             && tables.all(|(spec, (ours, theirs))| {
                 ours.len() <= theirs.len()
                     && ours.rows::<RawRow>().zip(theirs.rows::<RawRow>()).all(|(a, b)| {
-                        spec.fields
-                            .iter()
-                            .zip(0..)
-                            .all(|(field, at)| same(&field.source, a[at], b[at]))
+                        let mut columns = spec.fields.iter().zip(a.into_iter().zip(b));
+                        columns.all(|(field, (a, b))| same(&field.source, a, b))
                     })
             })
     }

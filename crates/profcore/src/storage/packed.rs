@@ -243,12 +243,6 @@ impl<R: Row> Iterator for Rows<'_, R> {
     }
 }
 
-impl<R: Row> DoubleEndedIterator for Rows<'_, R> {
-    fn next_back(&mut self) -> Option<R> {
-        Some(self.pages.row(self.left.next_back()?))
-    }
-}
-
 impl<R: Row> ExactSizeIterator for Rows<'_, R> {}
 
 /// A table being written. With a [`Spill`], its pages go to disk as they fill.

@@ -113,7 +113,6 @@ macro_rules! field_types {
 field_types! {
     u64: Unsigned, 0, |raw| raw, Some;
     u32: Unsigned, 0, |raw| raw as u32, |value| Some(value.into());
-    i64: Signed, 0, |raw| raw as i64, |value| Some(value as u64);
     bool: Unsigned, 0, |raw| raw != 0, |value| Some(value.into());
     Option<u32>: Unsigned, u32::MAX as u64,
         |raw| Some(raw as u32).filter(|&v| v != u32::MAX), |value| value.map(u64::from);
@@ -130,7 +129,6 @@ field_types! {
         |raw| Some(SpaceId(raw << 8 >> 8)).filter(|_| raw != 0), |id| Some(id?.0);
     Option<Sym>: Text, 0, |raw| Sym::from_bits(raw), |sym| sym.map(Sym::bits);
     Coordinates: Coordinates, u64::MAX, |raw| Coordinates(raw as usize), |at| Some(at.0 as u64);
-
     ParentRows: ParentRows, 0, |raw| ParentRows(raw as usize), |rows| Some(rows.0 as u64);
 }
 

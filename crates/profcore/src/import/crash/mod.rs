@@ -21,10 +21,8 @@ use self::patterns::Role;
 use self::report::{Report, provenance};
 use self::template::Values;
 use self::traceback::Traceback;
-use super::text::lines::Line;
-use super::text::reader::{Context, Reader};
 use super::text::realm_prefix::{self, Logged};
-use super::text::writer::RecordWriter;
+use super::text::{Context, Line, Reader, RecordWriter};
 use crate::model::{Code, Nanos, ReportedCause, Reporter};
 
 /// Lines after a report's first in which a message that was wrapped may go on.

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 
 use super::message::Opening;
 use super::template::Values;
+use crate::import::text::RecordWriter;
 use crate::import::text::command_line::process_name;
 use crate::import::text::realm_prefix::Logged;
-use crate::import::text::writer::RecordWriter;
 use crate::model::{Bytes, ReportedCause, Reporter, Side, Sym};
 use crate::storage::records::{Block, Failure, FailureReport};
 

@@ -22,10 +22,8 @@ impl<V: Serialize> Serialize for Object<'_, V> {
 
 fn value(record: &RecordPlan, field: usize, bytes: &[u8], offsets: &[usize]) -> Value {
     let (declared, range) = (&record.declaration.fields[field], offsets[field]..offsets[field + 1]);
-    let (width, is_signed) = (
-        declared.width.unwrap_or(1).max(1),
-        matches!(declared.label.as_str(), "timestamp_t" | "long long" | "point" | "array"),
-    );
+    let width = declared.width.unwrap_or(1).max(1);
+    let is_signed = matches!(&*declared.label, "timestamp_t" | "long long" | "point" | "array");
     let number = |at| match read_integer(bytes, at, excess_bits(width), is_signed) {
         bits if is_signed => Value::from(bits as i64),
         bits if declared.label == "bool" => Value::from(bits != 0),
@@ -69,12 +67,8 @@ pub fn dump(
                 Err(error) => return Ok(Some(error)),
             };
             let names = record.declaration.fields.iter().map(|field| field.name.as_str());
-            let fields = Object(
-                names
-                    .zip(0..)
-                    .map(|(name, at)| (name, value(record, at, bytes, &offsets)))
-                    .collect(),
-            );
+            let values = (0..).map(|at| value(record, at, bytes, &offsets));
+            let fields = Object(names.zip(values).collect());
             if let Some((_, count)) = fields.0.iter().find(|field| field.0 == "max_dim") {
                 dimensions = count
                     .as_u64()

@@ -3,13 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::row::{GpuNames, Row, Subject};
-use crate::import::text::cells::{self, Separator, described};
-use crate::import::text::command_line;
+use crate::import::text::cells::{self, Separator, misfit};
 use crate::import::text::headerless::{self, HeldRow};
-use crate::import::text::lines::Line;
-use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::Sampler;
-use crate::import::text::timestamps::{self, Timestamp};
+use crate::import::text::{Context, Line, Reader, Sampler, Timestamp, command_line, timestamps};
 use crate::model::{Bytes, Code, Nanos};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -140,9 +136,7 @@ impl Header {
             {
                 (values.host, cell) = (Some(rank), rest);
             }
-            values
-                .set(column, unit, cell)
-                .map_err(|what| format!("{} for {what}", described(cell)))?;
+            values.set(column, unit, cell).map_err(|what| misfit(cell, what))?;
             if name_at == Some(at) && !cells::is_missing(cell) {
                 values.name = Some(cells[at..=at + extra].join(","));
             }

@@ -1,13 +1,9 @@
 //! `nvidia-smi dmon` and `pmon`, whose column `fb` is the memory in use, in MiB.
 
 use super::row::{Row, Subject};
-use crate::import::text::cells::{self, described};
+use crate::import::text::cells::{self, misfit};
 use crate::import::text::headerless::HeldRow;
-use crate::import::text::lines::Line;
-use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::Sampler;
-use crate::import::text::writer::RecordWriter;
-use crate::import::text::{command_line, timestamps};
+use crate::import::text::{Context, Line, Reader, RecordWriter, Sampler, command_line, timestamps};
 
 /// How far into a file its first header is awaited. The tools repeat it about every 50 lines.
 const EARLY_LINES: u64 = 256;
@@ -66,14 +62,12 @@ impl SmiMonitor {
         }
         let cell = |name| self.position(name).map(|at| words[at]);
         let number = |name, what| match cell(name).filter(|cell| !cells::is_missing(cell)) {
-            Some(cell) => {
-                cells::integer(cell).map(Some).ok_or(format!("{} for {what}", described(cell)))
-            }
+            Some(cell) => cells::integer(cell).map(Some).ok_or(misfit(cell, what)),
             None => Ok(None),
         };
         let moment = |time| {
             let text = cell("date").map_or(String::from(time), |date| format!("{date} {time}"));
-            timestamps::timestamp(&text).ok_or(format!("{} for a time", described(&text)))
+            timestamps::timestamp(&text).ok_or(misfit(&text, "a time"))
         };
         let timestamp = cell("time").map(moment).transpose()?;
         let index = number("gpu", "an index")?.ok_or("no index")?;

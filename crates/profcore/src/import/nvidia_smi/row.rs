@@ -3,8 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::import::text::command_line::process_name;
-use crate::import::text::sampler::{Reading, Sampler, lost_digits};
-use crate::import::text::timestamps::Timestamp;
+use crate::import::text::{Reading, Sampler, Timestamp, lost_digits};
 use crate::model::{Bytes, TextKind};
 
 /// What a row says of a GPU, or of a process on one.
@@ -50,10 +49,7 @@ impl Row {
     fn names(&self) -> Option<(String, String)> {
         let gpu = self.gpu.as_ref().map_or("GPU".into(), |gpu| {
             let length = if gpu.starts_with("GPU-") { 8 } else { 20 };
-            format!(
-                "GPU {}",
-                gpu.trim_start_matches("GPU-").chars().take(length).collect::<String>()
-            )
+            format!("GPU {:.length$}", gpu.trim_start_matches("GPU-"))
         });
         match &self.subject {
             Subject::Gpu { model: None } => Some((gpu.clone(), gpu)),

@@ -2,10 +2,8 @@
 //! each process.
 
 use super::row::{GpuNames, Row, Subject};
-use crate::import::text::cells::{self, described};
-use crate::import::text::lines::Line;
-use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::Sampler;
+use crate::import::text::cells::{self, misfit};
+use crate::import::text::{Context, Line, Reader, Sampler};
 use crate::model::Bytes;
 
 #[derive(Default)]
@@ -82,7 +80,7 @@ impl Reader for SmiTable {
                 if bytes.is_none()
                     && !["N/A", "Not Supported"].iter().any(|&no| middle.contains(no))
                 {
-                    out.skip(line, format_args!("{} for a size", described(middle)));
+                    out.skip(line, misfit(middle, "a size"));
                     return true;
                 }
                 let name = self.names.name(index.to_string(), &bus);

@@ -1,10 +1,7 @@
 //! The row `Mem:` of `free`: what a whole host has in use.
 
-use crate::import::text::cells::{self, described};
-use crate::import::text::lines::Line;
-use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::{Reading, Sampler};
-use crate::import::text::timestamps;
+use crate::import::text::cells::{self, misfit};
+use crate::import::text::{Context, Line, Reader, Reading, Sampler, timestamps};
 use crate::model::{Bytes, Code, TextKind};
 
 const UNITS: [(&str, u64); 8] = [
@@ -72,17 +69,15 @@ impl Free {
             }),
             None => cells::scaled(cell, unit),
         };
-        size.ok_or_else(|| format!("{} for a size", described(cell)))
+        size.ok_or_else(|| misfit(cell, "a size"))
     }
 
     /// The bytes in use, and the total.
     fn row(&mut self, cells: &[&str]) -> Result<(Bytes, Bytes), String> {
         let width = *self.width.get_or_insert(cells.len());
         if cells.len() != width {
-            return Err(format!(
-                "too {} columns",
-                if cells.len() < width { "few" } else { "many" }
-            ));
+            let too = if cells.len() < width { "few" } else { "many" };
+            return Err(format!("too {too} columns"));
         }
         if self.columns.is_empty() {
             // With the header filtered out, an old release shows in that used and free add up.
@@ -134,15 +129,11 @@ impl Reader for Free {
         match self.row(&cells) {
             Ok((used, total)) => {
                 let reading = Reading {
-                    id: "host".into(),
                     name: Some("Host memory".into()),
-                    subject: None,
-                    gpu: None,
-                    kind: TextKind::Host,
                     capacity: Some(total),
                     timestamp: date,
                     bytes: Some(used),
-                    virtual_bytes: None,
+                    ..Reading::of("host".into(), TextKind::Host)
                 };
                 out.records += 1;
                 self.sampler.add(reading, last_date.take());

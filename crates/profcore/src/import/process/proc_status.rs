@@ -1,12 +1,9 @@
 //! `/proc/PID/status`, whole or through `grep`. A key that comes up again starts the next sample.
 
 use super::ps::{Process, ProcessNumbers};
-use crate::import::text::cells::{self, described};
+use crate::import::text::cells::{self, misfit};
 use crate::import::text::command_line::{self, process_name};
-use crate::import::text::lines::Line;
-use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::Sampler;
-use crate::import::text::timestamps::{self, Timestamp};
+use crate::import::text::{Context, Line, Reader, Sampler, Timestamp, timestamps};
 use crate::model::{Bytes, TextKind};
 
 /// The lines that are read, in the kernel's order.
@@ -45,7 +42,7 @@ impl ProcStatus {
         let size = size.and_then(|count| cells::bytes(cells::integer(count)?, 1024));
         let is_size = KEYS[at].starts_with("Vm");
         if is_size && size.is_none() {
-            out.skip(line, format_args!("{} for a size", described(value)));
+            out.skip(line, misfit(value, "a size"));
             return true;
         }
         let goes_on = |last: &Status| !last.seen[at] && (pid.is_none() || pid == last.pid);

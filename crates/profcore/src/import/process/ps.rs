@@ -11,11 +11,9 @@ use rustc_hash::FxHashMap;
 use super::ps_header::{AMBIGUOUS, Column, Fit, Header};
 use super::ps_headerless::Headerless;
 use crate::import::text::command_line::{self, process_name};
-use crate::import::text::lines::Line;
-use crate::import::text::reader::{Context, Reader};
-use crate::import::text::sampler::{Reading, Sampler, lost_digits};
-use crate::import::text::timestamps::{self, Timestamp};
-use crate::import::text::{cells, headerless};
+use crate::import::text::{
+    Context, Line, Reader, Reading, Sampler, Timestamp, cells, headerless, lost_digits, timestamps,
+};
 use crate::model::{Bytes, Code, TextKind};
 
 /// What a row says of a process.
@@ -71,17 +69,7 @@ impl Process {
         let name =
             Some(pid.map_or_else(|| subject.clone(), |pid| format!("{subject} (pid {pid})")));
         let subject = Some(subject);
-        Reading {
-            id,
-            name,
-            subject,
-            gpu: None,
-            kind,
-            capacity: None,
-            timestamp,
-            bytes,
-            virtual_bytes,
-        }
+        Reading { name, subject, timestamp, bytes, virtual_bytes, ..Reading::of(id, kind) }
     }
 }
 

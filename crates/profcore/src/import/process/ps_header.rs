@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use crate::import::text::cells::{self, Separator, described};
+use crate::import::text::cells::{self, Separator, misfit};
 use crate::import::text::timestamps;
 
 /// The most ways to share out a row's words that are tried.
@@ -173,15 +173,18 @@ impl Header {
         self.columns.iter().filter(has_form).count() <= 3
     }
 
+    fn position(&self, wanted: Column) -> Option<usize> {
+        self.columns.iter().position(|&column| column == wanted)
+    }
+
     /// The cell of `fit` in the `wanted` column.
     pub fn cell<'a>(&self, fit: &Fit<'a>, wanted: Column) -> Option<&'a str> {
-        Some(fit.cells[self.columns.iter().position(|&column| column == wanted)?])
+        Some(fit.cells[self.position(wanted)?])
     }
 
     /// Whether `line` has a number where rows have their process id.
     pub fn starts_row(&self, line: &str) -> bool {
-        let at = self.columns.iter().position(|&column| column == Column::Pid);
-        let cell = at.and_then(|at| match self.separator {
+        let cell = self.position(Column::Pid).and_then(|at| match self.separator {
             Some(separator) => cells::split(line, separator).nth(at),
             None => line.split_whitespace().nth(at),
         });
@@ -234,7 +237,7 @@ impl Header {
         }
         for (column, cell) in self.columns.iter().zip(&cells) {
             if let Some(what) = column.mismatch(cell) {
-                return Err(format!("{} for {what}", described(cell)));
+                return Err(misfit(cell, what));
             }
         }
         Ok(Fit { cells, shift: None, overflows: false })
@@ -249,9 +252,7 @@ impl Header {
         cells: &[Range<usize>],
     ) -> Fit<'a> {
         let width = |range: Range<usize>| line[range].chars().count().cast_signed();
-        let size = [Column::Resident, Column::Virtual]
-            .iter()
-            .find_map(|size| self.columns.iter().position(|column| column == size));
+        let size = self.position(Column::Resident).or(self.position(Column::Virtual));
         let shift = size.and_then(|at| {
             let (first, heading) = (self.headings.first()?, self.headings.get(at)?);
             let from_start = width(0..cells[at].end) - heading.end.cast_signed();
@@ -317,7 +318,7 @@ impl Search<'_> {
             let range = start..self.words[from + count - 1].end;
             let cell = &self.line[range.clone()];
             if let Some(what) = column.mismatch(cell) {
-                self.fail(cells.len(), || format!("{} for {what}", described(cell)));
+                self.fail(cells.len(), || misfit(cell, what));
                 continue;
             }
             cells.push(range);

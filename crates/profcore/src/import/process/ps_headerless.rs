@@ -3,8 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::import::text::headerless::{self, HeldRow};
-use crate::import::text::lines::Line;
-use crate::import::text::timestamps::{self, Timestamp};
+use crate::import::text::{Line, Timestamp, timestamps};
 
 /// No running process has fewer KiB, so a smaller number is no size.
 const MIN_SIZE: u64 = 100;

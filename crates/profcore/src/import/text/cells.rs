@@ -55,11 +55,8 @@ pub fn split(line: &str, separator: Separator) -> impl Iterator<Item = &str> + C
             if !has_quotes {
                 return Some(cell);
             }
-            Some(
-                cell.strip_prefix('"')
-                    .and_then(|cell| cell.strip_suffix('"'))
-                    .map_or(cell, str::trim_ascii),
-            )
+            let unquoted = cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"'));
+            Some(unquoted.map_or(cell, str::trim_ascii))
         },
     )
 }
@@ -168,6 +165,11 @@ pub fn described(cell: &str) -> String {
         _ if is_rounded && cell.len() < 20 => format!("{cell:?}"),
         _ => "something else".into(),
     }
+}
+
+/// What is wrong with a row that has `cell` where it should have `wanted`, such as "a size".
+pub fn misfit(cell: &str, wanted: &str) -> String {
+    format!("{} for {wanted}", described(cell))
 }
 
 #[cfg(test)]

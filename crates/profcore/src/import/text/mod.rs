@@ -6,14 +6,19 @@ pub(super) mod compression_limit;
 pub(super) mod headerless;
 pub(super) mod lines;
 pub(super) mod rank_prefixes;
-pub(super) mod reader;
+mod reader;
 pub(super) mod realm_prefix;
-pub(super) mod sampler;
+mod sampler;
 #[cfg(test)]
 pub(super) mod testing;
 pub(super) mod timestamps;
-pub(super) mod writer;
+mod writer;
 mod zone;
 
+pub(super) use lines::Line;
+pub(super) use reader::{Context, Reader};
+pub(super) use sampler::{Reading, Sampler, lost_digits, memory_row};
 pub use timestamps::Clock;
+pub(super) use timestamps::Timestamp;
+pub(super) use writer::RecordWriter;
 pub use zone::Zone;

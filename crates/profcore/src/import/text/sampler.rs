@@ -33,6 +33,14 @@ pub struct Reading {
     pub virtual_bytes: Option<Bytes>,
 }
 
+impl Reading {
+    /// A reading of the series `id` that says nothing else yet.
+    pub fn of(id: String, kind: TextKind) -> Self {
+        let (name, subject, gpu, capacity, timestamp, bytes, virtual_bytes) = Default::default();
+        Self { id, name, subject, gpu, kind, capacity, timestamp, bytes, virtual_bytes }
+    }
+}
+
 struct Point {
     round: i64,
     time: Option<Nanos>,
@@ -135,12 +143,8 @@ impl Sampler {
         }
         self.progress = Progress::Rows;
         let time = reading.timestamp.map(|timestamp| self.continuous_time(timestamp));
-        let point = Point {
-            round: self.round,
-            time,
-            bytes: reading.bytes,
-            virtual_bytes: reading.virtual_bytes,
-        };
+        let Reading { bytes, virtual_bytes, .. } = reading;
+        let point = Point { round: self.round, time, bytes, virtual_bytes };
         let at = *self.positions.entry(reading.id.clone()).or_insert(self.series.len());
         match self.series.get_mut(at) {
             None => self.series.push((reading, vec![point])),
@@ -193,7 +197,7 @@ impl Sampler {
 }
 
 /// The row that describes the series of `reading`, without its clock.
-fn memory_row(reading: &Reading, rank: &str, out: &mut RecordWriter) -> TextMemory {
+pub fn memory_row(reading: &Reading, rank: &str, out: &mut RecordWriter) -> TextMemory {
     let name = reading.name.as_ref().unwrap_or(&reading.id);
     let subject = reading.subject.as_ref().unwrap_or(name);
     let (in_id, in_name) = match rank {

@@ -5,19 +5,14 @@ use crate::storage::records::{ParseWarning, Sample, TextMemory};
 use crate::storage::{LoadContext, NodeLog};
 
 pub fn read(text: &str) -> NodeLog {
-    crate::import::registry::read("test.txt", text.as_bytes(), &LoadContext::default())
-        .unwrap()
-        .unwrap()
+    read_as("", text).unwrap()
 }
 
 /// Reads `text` as with `--columns`, and gives the refusal if there is one.
 pub fn read_as(columns: &str, text: &str) -> Result<NodeLog, String> {
     let names: Vec<_> = columns.split_terminator(',').map(String::from).collect();
-    let read = crate::import::registry::read(
-        "test.txt",
-        text.as_bytes(),
-        &LoadContext::default().with_columns(&names),
-    );
+    let load = LoadContext::default().with_columns(&names);
+    let read = crate::import::registry::read("test.txt", text.as_bytes(), &load);
     read.map(Option::unwrap).map_err(|error| error.to_string())
 }
 

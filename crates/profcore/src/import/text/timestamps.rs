@@ -27,9 +27,8 @@ impl Clock {
 
     /// The clock with this number.
     pub fn numbered(number: u32) -> Self {
-        *[Self::None, Self::TimeOfDay, Self::Local, Self::Utc]
-            .get(number as usize)
-            .unwrap_or(&Self::None)
+        let all = [Self::None, Self::TimeOfDay, Self::Local, Self::Utc];
+        all.get(number as usize).copied().unwrap_or(Self::None)
     }
 
     /// The moment `time` on this clock.
@@ -50,12 +49,8 @@ impl Clock {
     /// The moment with the time of day `time` that follows `previous`. A step back of over 2 hours
     /// is taken to have crossed midnight.
     pub fn after(time: Nanos, previous: Option<Nanos>) -> Nanos {
-        previous.map_or(time, |previous| {
-            Self::nearest_day(
-                time,
-                (previous + Self::DAY / 2 - 2 * 3600 * SECOND).min(Nanos(1 << 60)),
-            )
-        })
+        let Some(previous) = previous else { return time };
+        Self::nearest_day(time, (previous + Self::DAY / 2 - 2 * 3600 * SECOND).min(Nanos(1 << 60)))
     }
 }
 

@@ -87,12 +87,8 @@ impl<'a> RecordWriter<'a> {
     /// The log of the file at `path`, which held these `kinds` of text.
     pub fn into_log(mut self, path: &str, kinds: String) -> NodeLog {
         for (code, (count, example)) in std::mem::take(&mut self.warnings) {
-            let warning = ParseWarning {
-                code: self.intern(code.name()),
-                count,
-                example: self.intern(&example),
-            };
-            self.push(warning);
+            let (code, example) = (self.intern(code.name()), self.intern(&example));
+            self.push(ParseWarning { code, count, example });
         }
         self.strings.seal();
         let empty = NodeLog::new(path);

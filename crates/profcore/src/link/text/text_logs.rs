@@ -31,7 +31,7 @@ impl TextLog {
     }
 
     fn kind(&self, row: &TextMemory) -> Option<TextKind> {
-        TextKind::named(self.records.strings.get(row.kind)?)
+        TextKind::named(self.records.strings.get(row.kind)?).filter(|&it| it != TextKind::Arrays)
     }
 
     /// The samples of each of its memories, in order of time.

@@ -51,10 +51,8 @@ pub fn write_log(log: &NodeLog, folder: &Path) -> Result<(), Error> {
     }
     if !log.coordinates.is_empty() {
         let batch = |values: &[i64]| {
-            Ok(RecordBatch::try_from_iter([(
-                "value",
-                Arc::new(Int64Array::from(values.to_vec())) as ArrayRef,
-            )])?)
+            let column: ArrayRef = Arc::new(Int64Array::from(values.to_vec()));
+            Ok(RecordBatch::try_from_iter([("value", column)])?)
         };
         write_batches(&path(COORDINATES), log.coordinates.chunks(BATCH_ROWS).map(batch))?;
         checksums.insert(COORDINATES.to_owned(), checksum(&path(COORDINATES))?);
@@ -66,8 +64,6 @@ pub fn write_log(log: &NodeLog, folder: &Path) -> Result<(), Error> {
         checksums,
         omits_arguments: true,
     };
-    Ok(std::fs::write(
-        folder.join(DESCRIPTION),
-        serde_json::to_vec(&description).map_err(io::Error::from)?,
-    )?)
+    let json = serde_json::to_vec(&description).map_err(io::Error::from)?;
+    Ok(std::fs::write(folder.join(DESCRIPTION), json)?)
 }
