@@ -25,4 +25,5 @@ def _parse_range(part: str, whole: str) -> range:
     if not found or int(found[1]) > int(found[2] or found[1]):
         raise UsageError(f"{whole!r} is not a list of nodes; write it as 0,2-5")
     first, last = int(found[1]), int(found[2] or found[1])
+    # A range may run past the last node, as "4-99999" does to mean "from 4 on".
     return range(first, max(first, min(last, MAX_NODES - 1)) + 1)

@@ -10,7 +10,7 @@ use super::remote::{Key, LogView};
 use super::{
     Clocks, Item, Layouts, LegionLog, LinkedNode, NodeContext, Operation, Run, RunMetadata,
 };
-use crate::model::{Error, ItemId, OpId, init};
+use crate::model::{Cache, Error, ItemId, OpId};
 use crate::storage::Spill;
 
 /// A linked node with its index of events takes about this many times the bytes of its records.
@@ -27,7 +27,7 @@ pub struct AllNodes<'a> {
     contexts: Vec<NodeContext<'a>>,
     /// Holds the records if they do not fit in memory.
     spill: Option<Arc<Spill>>,
-    layouts: OnceLock<Layouts>,
+    layouts: Cache,
     /// Why a node could not be fetched on demand.
     error: OnceLock<Error>,
 }
@@ -130,7 +130,7 @@ impl<'a> AllNodes<'a> {
 
     /// The regions and fields of every instance.
     pub fn layouts(&self) -> &Layouts {
-        init(&self.layouts, || {
+        self.layouts.get(|| {
             let view = |at| Some(LogView::own(at, self.log(at)?));
             Layouts::new(&(0..self.contexts.len()).filter_map(view).collect::<Vec<_>>())
         })

@@ -66,7 +66,7 @@ pub(crate) mod jobs {
     pub use super::run::rewrite::AlignClock;
 }
 
-/// Proof that each node has what other logs say of its instances' regions and fields.
+/// What [`Run::share_layouts`] returns. A map task needs one to read the instances' layouts.
 pub type SharedLayouts = Shuffled<remote::Rows<Layouts>>;
 
 /// A linked run. It dereferences to its [`RunMetadata`].
@@ -76,9 +76,9 @@ pub struct Run {
     pub files: Vec<FileReport>,
     /// What each loaded node's log says of itself, in order.
     pub log_metadata: Vec<LogMetadata>,
-    /// Those nodes, to run tasks on.
+    /// Those nodes, to run map tasks on.
     pub nodes: Nodes,
-    /// RMM's allocations, as the instances of a node that has no other records.
+    /// The allocations in text logs (RMM's), as the instances of a node that has no other records.
     pub texts: Arc<LinkedNode>,
     /// The failed allocations.
     pub failures: Failures,
@@ -86,7 +86,7 @@ pub struct Run {
     pub lacks_logs: bool,
     /// Problems with the files and the machine. `Checks` has the problems with records.
     pub diagnostics: Vec<Diagnostic>,
-    /// Holds `texts`.
+    /// The shard whose linked node is `texts`.
     text_shard: Shard,
     /// The bytes that records may take.
     budget: u64,
@@ -108,12 +108,12 @@ impl Run {
         self.log_metadata.iter().map(|log| log.bytes).sum()
     }
 
-    /// How many items there are. Their ids count from 0.
+    /// How many tasks, calls, transfers and instances there are. Their ids count from 0.
     pub fn item_count(&self) -> u64 {
         self.first_allocation.0 + self.texts.instances.all.len() as u64
     }
 
-    /// [`Self::texts`] in the form that a task takes.
+    /// [`Self::texts`] in the form that a map task takes.
     pub fn text_context(&self) -> NodeContext<'_> {
         NodeContext::new(&self.text_shard, &self.nodes.metadata, &self.nodes.blobs)
     }

@@ -16,13 +16,6 @@ pub fn try_init<T, E>(cell: &OnceLock<T>, compute: impl FnOnce() -> Result<T, E>
     }
 }
 
-/// The same for a computation that cannot fail.
-#[inline]
-pub fn init<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
-    let Ok(value) = try_init(cell, || Ok::<_, Infallible>(compute()));
-    value
-}
-
 /// At most one value of each type, in a list that only grows.
 #[derive(Debug, Default)]
 pub struct Cache(OnceLock<Box<Entry>>);

@@ -17,7 +17,7 @@ mod time;
 mod units;
 pub mod words;
 
-pub use cache::{Cache, init, try_init};
+pub use cache::{Cache, try_init};
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
 pub use error::Error;

@@ -2,7 +2,7 @@
 //!
 //! Legate keeps a dropped array's instances until it needs the room, so a memory can look full
 //! while the program holds little. Headroom and leaks are judged without those cached bytes.
-//! Futures and pools are of no array, and count as held.
+//! Futures and pools belong to no array, and count as held.
 
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +72,7 @@ impl Cached {
         Some(self.held(memory, &profile.occupancy))
     }
 
-    /// The logs of Legate's that do not fit their profiles.
+    /// A warning about each of Legate's own logs that went unused, as its frees are not the profile's.
     pub fn unused_logs(&self) -> Option<Diagnostic> {
         let files = self.unused_logs.examples.join(", ");
         self.unused_logs.clone().report(Code::UnusedLegateLog, |_| {

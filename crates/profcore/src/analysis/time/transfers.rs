@@ -42,9 +42,11 @@ fn data_columns<'a>(node: &'a LinkedNode, channels: &'a [ChannelKey]) -> Table<'
         .column("collective", "The collective that it is part of", |(transfer, _)| {
             transfer.row.collective.filter(|&kind| kind != 0).map(|kind| Collective(kind).name())
         })
-        .column("unresolved", "Whether it names an instance with no timeline", |(transfer, _)| {
-            transfer.instances().any(|(uid, _)| !node.instances.is_logged(uid))
-        })
+        .column(
+            "unresolved",
+            "Whether it names an instance whose life was not logged",
+            |(transfer, _)| transfer.instances().any(|(uid, _)| !node.instances.is_logged(uid)),
+        )
 }
 
 pub const COPIES: TableKind = TableKind::by_node("copies", "A copy.", copies);

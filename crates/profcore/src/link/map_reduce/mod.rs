@@ -94,10 +94,7 @@ impl Nodes {
             Shard { node: range.id, records, inbox: Default::default(), linked }
         };
         let shards = metadata.node_ranges.iter().zip(records).map(shard).collect();
-        let cluster = match cluster {
-            Some(cluster) => Some((cluster, blobs.put(&metadata)?)),
-            None => None,
-        };
+        let cluster = cluster.map(|to| blobs.put(&metadata).map(|blob| (to, blob))).transpose()?;
         Ok(Self { shards, metadata: Arc::new(metadata), blobs, cluster, spill })
     }
 
