@@ -21,7 +21,8 @@ def run(arguments: list[str]) -> None:
     name = named(arguments)
     chosen = command(name)
     rest = arguments[1:] if name else arguments
-    if wants_help := (not rest and name != "explain") or {*HELP_FLAGS} & {*rest}:
+    needs_arguments = any(parameter.required for parameter in chosen.params)
+    if wants_help := (needs_arguments and not rest) or {*HELP_FLAGS} & {*rest}:
         # Typer's boxed help would show Python's types.
         chosen.rich_markup_mode, chosen.no_args_is_help = None, True
     if wants_help and not name:

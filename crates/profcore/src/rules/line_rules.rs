@@ -19,7 +19,7 @@ use crate::link::{LaunchIndex, LinkedNode};
 use crate::model::{Bytes, Nanos};
 
 /// What a rule reports about a line.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Violation {
     /// The wall time that fixing it would save.
     pub cost: Nanos,

@@ -40,7 +40,7 @@ parameters! {
 }
 
 fn check(context: LineContext) -> Option<Violation> {
-    let is_indexing = |launch| context.runs(launch, TaskKind::Indexing);
+    let is_indexing = |launch: &LaunchCost| context.runs(launch, TaskKind::Indexing);
     let operations = context
         .launches()
         .filter(|(_, launch)| launch.role == Some(Role::Copy) || is_indexing(launch));
@@ -57,7 +57,7 @@ fn check(context: LineContext) -> Option<Violation> {
     let calls: FxHashSet<_> = operations.filter_map(|(index, _)| call_of(index)).collect();
     let counts = |&(index, launch): &(LaunchIndex, &LaunchCost)| {
         launch.role != Some(Role::Task)
-            || context.runs(launch, TaskKind::Indexing)
+            || is_indexing(launch)
             || call_of(index).is_some_and(|call| calls.contains(&call))
     };
     let stalls: Nanos = context.line.stalls.iter().map(|stall| stall.idle).sum();

@@ -99,10 +99,7 @@ impl Curve<'_> {
     /// Whether its rate keeps falling. A filling cache's falls by a like factor all the time, since
     /// ever more of the keys that are asked for are already in it.
     fn slows_like_a_cache(&self) -> bool {
-        let mean = |part: Span| {
-            let area = |(span, size): (Span, Bytes)| span.len().as_f64() * size.as_f64();
-            self.sizes.segments(part).map(area).sum::<f64>() / part.len().max(Nanos::TICK).as_f64()
-        };
+        let mean = |part| self.sizes.bin(part).mean;
         // Of 16 equal parts, the last 13 give 12 gains after the warm-up, 4 for each third.
         let means: Vec<_> = Bins::new(self.span, 16).iter().skip(3).map(mean).collect();
         let gains: Vec<_> = means.windows(2).map(|pair| pair[1] - pair[0]).collect();
