@@ -174,5 +174,5 @@ def test_a_real_cupy_job_gets_its_leak_and_its_crash():
 def test_a_later_format_is_refused(tmp_path, cli):
     folder = shutil.copytree(SAMPLES / "recording-cupy-oom", tmp_path / "run")
     made = json.loads((folder / "profview.json").read_text())
-    (folder / "profview.json").write_text(json.dumps(made | {"format": 3}))
-    assert "recording in format 3" in cli("run", code=2).stderr
+    (folder / "profview.json").write_text(json.dumps(made | {"format": 4}))
+    assert "recording in format 4" in cli("run", code=2).stderr

@@ -76,5 +76,18 @@ fn findings(all: &[Finding]) -> Built {
         })
         .column("advice", "What to do, in one sentence", |found| found.advice.as_deref())
         .column("remedy", REMEDY, |found| found.remedy)
+        .column("task", "The task that is blamed, where there is one", |found| {
+            found.task.as_deref()
+        })
+        .column("stack", "The program's lines that lead to `source`, outermost first", |found| {
+            found.stack.clone()
+        })
+        .column("sources", "Every line of the cause, the costliest first", |found| {
+            if found.sources.is_empty() {
+                found.source.iter().cloned().collect()
+            } else {
+                found.sources.clone()
+            }
+        })
         .build(all)
 }

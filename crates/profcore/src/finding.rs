@@ -35,4 +35,7 @@ pub struct Finding {
     pub cost: Option<Nanos>,
     pub message: String,
     pub advice: Option<String>,
+    pub task: Option<String>,
+    pub stack: Vec<String>,
+    pub sources: Vec<String>,
 }

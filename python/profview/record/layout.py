@@ -6,7 +6,7 @@ from profview.errors import NothingReadableError
 from profview.output.manifest import manifest
 from profview.record.hook._profview_hook.starts import start_number
 
-CONTENT, FORMAT = "recording", 2
+CONTENT, FORMAT = "recording", 3
 SOURCE, PAGE = "source", "profview.html"
 # In the folder `state`, for each recorder. It touches the first at least every HEARTBEAT_SECONDS.
 STARTED, ENDED = ".started", ".ended"
