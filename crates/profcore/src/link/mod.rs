@@ -39,6 +39,7 @@ pub(crate) use node::{LegionLog, LocalNode};
 pub use run::build::link;
 pub(crate) use run::clocks::{Clocks, NodeClock};
 pub use run::inputs::{Inputs, ReadOptions};
+pub use run::line_to_change::LineToChange;
 pub(crate) use run::machine::{
     CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries,
 };
@@ -46,7 +47,7 @@ pub(crate) use run::metadata::NodeRange;
 pub use run::metadata::RunMetadata;
 pub(crate) use run::names::Names;
 pub use run::options::Options;
-pub(crate) use run::provenance::Origin;
+pub use run::places::{Frame, Origin, Places, RecordedCall};
 pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
 pub(crate) use text::failures::{Block, Failure, Failures};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};

@@ -31,6 +31,10 @@ indexes! {
     InstanceIndex
     /// A failed allocation.
     FailureIndex
+    /// A call stack of the program.
+    StackIndex
+    /// What a recording says of a call of cuPyNumeric.
+    CallIndex
 }
 
 /// A list that is indexed by `I`. In all else it is a slice.

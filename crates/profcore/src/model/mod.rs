@@ -7,6 +7,7 @@ mod failure_kinds;
 mod ids;
 mod indexes;
 mod kinds;
+pub mod library;
 mod named;
 mod parallel;
 mod parameters;
@@ -23,7 +24,9 @@ pub use diagnostics::{Code, Diagnostic, Severity};
 pub use error::Error;
 pub use failure_kinds::{ReportedCause, Reporter, Side};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
-pub use indexes::{FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex};
+pub use indexes::{
+    CallIndex, FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex, StackIndex,
+};
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};
 pub(crate) use named::named;
 pub(crate) use parallel::in_parallel;

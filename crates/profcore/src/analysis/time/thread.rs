@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::work_span::is_launched;
 use crate::link::{Call, LaunchIndex, LinkedNode, Program, Role, Wait, Work, WorkKind};
@@ -68,45 +68,6 @@ pub struct Thread {
     pub waits: Vec<(Span, LaunchIndex)>,
 }
 
-/// The role of the launch that a call to the runtime issues.
-fn issues(call: &str) -> Option<Role> {
-    Some(match call.strip_prefix("Runtime::")? {
-        "execute_task" | "execute_index_space" => Role::Task,
-        "issue_copy_operation" => Role::Copy,
-        "fill_field" | "fill_fields" => Role::Fill,
-        "attach_external_resource" | "attach_external_resources" => Role::Attach,
-        "map_region" | "remap_region" => Role::InlineMapping,
-        _ => return None,
-    })
-}
-
-/// When each launch was issued.
-///
-/// From 26.01 the calls to the runtime are logged. If a role has as many calls as launches, its
-/// k-th call issued its k-th launch. Any other launch gets an upper bound: the runtime's first work
-/// on it, which `times` holds, or on any later launch. So first work at 5, 9 and 7 gives 5, 7 and
-/// 7.
-fn issue_times(
-    node: &LinkedNode,
-    program: &Program,
-    calls: &[Call],
-    mut times: Vec<Nanos>,
-) -> Vec<Nanos> {
-    let (mut roles, mut starts) = (FxHashMap::default(), FxHashMap::<Role, Vec<Nanos>>::default());
-    for call in calls.iter().filter(|call| call.kind == CallKind::Runtime) {
-        let role = *roles.entry(call.code).or_insert_with(|| issues(&node.call_name(call)));
-        if let Some((role, span)) = role.zip(call.span) {
-            starts.entry(role).or_default().push(span.start);
-        }
-    }
-    starts.retain(|&role, starts| program.indexes_of(role).count() == starts.len());
-    for (role, starts) in starts {
-        program.indexes_of(role).zip(starts).for_each(|(at, start)| times[at.0 as usize] = start);
-    }
-    (1..times.len()).rev().for_each(|at| times[at - 1] = times[at - 1].min(times[at]));
-    times
-}
-
 /// The task that runs a node's program or else, of those that nothing launched, the longest.
 fn top_level<'a>(node: &'a LinkedNode, program: &Program) -> Option<Work<'a>> {
     let tasks = node.local.tasks().filter(|task| task.kind != WorkKind::ExternalThread);
@@ -119,12 +80,12 @@ impl Thread {
     pub fn new(node: &LinkedNode, program: &Program, first_work: Vec<Nanos>) -> Self {
         let top = top_level(node, program).filter(|_| !program.launches.is_empty());
         let Some((top, stop)) = top.and_then(|top| Some((top, top.times.stop()?))) else {
-            return Self { issued: issue_times(node, program, &[], first_work), ..Self::default() };
+            return Self { issued: program.issue_times(node, &[], first_work), ..Self::default() };
         };
         let mut calls = Vec::from_iter(node.local.calls_of(top.id).filter(|c| c.span.is_some()));
         calls.sort_by_key(|call| call.span.map(|span| (span.start, Reverse(span.stop))));
         let first_work = first_work.into_iter().map(|time| time.min(stop)).collect();
-        let issued = issue_times(node, program, &calls, first_work);
+        let issued = program.issue_times(node, &calls, first_work);
 
         let mut thread = Self { item: Some(top.id), issued, ..Self::default() };
         thread.calls = thread.find_api_calls(node, &calls);

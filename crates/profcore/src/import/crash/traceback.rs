@@ -1,6 +1,8 @@
 //! Finds the line of user code in a Python traceback: the innermost call outside installed
 //! packages.
 
+use crate::model::library::is_library;
+
 /// Lines, of all ranks together, that may lie between a traceback's last call and its exception.
 const TRACEBACK_LINES: u64 = 200;
 
@@ -16,21 +18,11 @@ pub struct Traceback {
     until: u64,
 }
 
-/// Whether the file at `path` is part of Python or of an installed package.
-fn is_installed(path: &str) -> bool {
-    let path = path.replace('\\', "/").to_ascii_lowercase();
-    ["site-packages/", "dist-packages/", "/lib/python", "/lib64/python"]
-        .iter()
-        .any(|part| path.contains(part))
-        || path.starts_with("<frozen")
-        || [".pyx", ".pxd", ".pxi"].iter().any(|end| path.ends_with(end))
-}
-
 impl Traceback {
     /// Notes a call from `line` of `path`, printed at line `at` of the file.
     pub fn call(&mut self, path: &str, line: u64, at: u64) {
         self.until = at + TRACEBACK_LINES;
-        if !is_installed(path) {
+        if !is_library(path) {
             self.user_line = Some(format!("{path}:{line}"));
         }
     }

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::library_launches;
 use crate::link::remote::{Key, Keys, LogView, RemoteRows, TableSet};
 use crate::link::{
     Instance, Instances, LegionLog, LocalNode, Operations, RunMetadata, Transfer, Work,
@@ -98,7 +99,13 @@ impl LinkedNode {
             let operations = Operations::new(&logs, &metadata, log.node);
             let instances = Instances::new(&logs, &metadata);
         }
-        Self { local, operations, instances, cache: Cache::default(), metadata }
+        let mut node = Self { local, operations, instances, cache: Cache::default(), metadata };
+        let mut origins = node.operations.all().iter().filter_map(|operation| operation.origin);
+        if origins.any(|origin| node.places().is_library(origin)) {
+            let own_lines = library_launches::own_lines(&node);
+            node.operations.replace_library_lines(node.metadata.places(), &own_lines);
+        }
+        node
     }
 
     /// The part of a run that its text logs hold: `allocations`, and an empty Legion log.

@@ -9,6 +9,7 @@ pub(super) mod children;
 pub(super) mod instances;
 pub(super) mod item;
 pub(super) mod layouts;
+mod library_launches;
 pub(super) mod linked;
 pub(super) mod log_metadata;
 pub(super) mod messages;

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::link::remote::LogView;
-use crate::link::{ByOperation, LinkedNode, Origin, RunMetadata};
+use crate::link::{ByOperation, LinkedNode, Origin, Places, RunMetadata};
 use crate::model::{ItemId, NodeId, OpId, Span, Times};
 use crate::storage::records::{self, MultiTask, SliceOwner, Task};
 
@@ -128,6 +128,20 @@ impl Operations {
         }
     }
 
+    /// Replaces each origin that is a library's line by its launch's in `own_lines`, or by none.
+    pub(super) fn replace_library_lines(
+        &mut self,
+        places: &Places,
+        own_lines: &FxHashMap<OpId, Origin>,
+    ) {
+        for operation in &mut self.all {
+            if operation.origin.is_some_and(|origin| places.is_library(origin)) {
+                operation.origin =
+                    own_lines.get(&operation.launch.unwrap_or(operation.id)).copied();
+            }
+        }
+    }
+
     #[inline]
     pub fn get(&self, id: Option<OpId>) -> Option<&Operation> {
         let own = self.positions.get(id?).map(|position| &self.all[position as usize]);
@@ -167,6 +181,12 @@ impl LinkedNode {
     /// What an operation is blamed on: its source line, or else its name.
     pub fn op_label(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
         self.op_source(id).map(Cow::Borrowed).or_else(|| self.op_name(id))
+    }
+
+    /// Where in the program the operation with this id comes from.
+    #[inline]
+    pub fn origin(&self, id: Option<OpId>) -> Option<Origin> {
+        self.operations.get(id)?.origin
     }
 
     /// The source line of the operation with this id.

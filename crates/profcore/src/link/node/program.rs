@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::link::{ByOperation, LinkedNode, LogMetadata, Names};
-use crate::model::{OpId, Strings, Sym};
-use crate::storage::records::{self, KindTable};
+use crate::link::{ByOperation, Call, LinkedNode, LogMetadata, Names};
+use crate::model::{Nanos, OpId, Strings, Sym};
+use crate::storage::records::{self, CallKind, KindTable};
 
 /// What an operation does for the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,6 +79,18 @@ fn issued(kind: &str) -> Option<Issued> {
     }))
 }
 
+/// The role of the launch that a call to the runtime issues.
+fn issues(call: &str) -> Option<Role> {
+    Some(match call.strip_prefix("Runtime::")? {
+        "execute_task" | "execute_index_space" => Role::Task,
+        "issue_copy_operation" => Role::Copy,
+        "fill_field" | "fill_fields" => Role::Fill,
+        "attach_external_resource" | "attach_external_resources" => Role::Attach,
+        "map_region" | "remap_region" => Role::InlineMapping,
+        _ => return None,
+    })
+}
+
 /// The id that more than half of `ids` are, by the Boyer-Moore majority vote.
 fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
     let vote = |(leader, lead): (_, usize), id| match lead {
@@ -92,7 +104,7 @@ fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
 
 impl Program {
     /// Slices, points and the main task itself are not launches.
-    fn new(node: &LinkedNode) -> Self {
+    pub(super) fn new(node: &LinkedNode) -> Self {
         let rows = node.local.log.rows::<records::Operation>();
         let mut operations: Vec<_> = rows
             .filter_map(|row| node.operations.get(row.op_id))
@@ -141,6 +153,34 @@ impl Program {
     pub fn index_of(&self, node: &LinkedNode, op: Option<OpId>) -> Option<LaunchIndex> {
         let operation = node.operations.get(op)?;
         self.indexes.get(operation.launch.unwrap_or(operation.id))
+    }
+
+    /// When each launch was issued.
+    ///
+    /// From 26.01 the calls to the runtime are logged. If a role has as many calls as launches, its
+    /// k-th call issued its k-th launch. Any other launch gets an upper bound: the runtime's first work
+    /// on it, which `times` holds, or on any later launch. So first work at 5, 9 and 7 gives 5, 7 and
+    /// 7.
+    pub fn issue_times(
+        &self,
+        node: &LinkedNode,
+        calls: &[Call],
+        mut times: Vec<Nanos>,
+    ) -> Vec<Nanos> {
+        let (mut roles, mut starts) =
+            (FxHashMap::default(), FxHashMap::<Role, Vec<Nanos>>::default());
+        for call in calls.iter().filter(|call| call.kind == CallKind::Runtime) {
+            let role = *roles.entry(call.code).or_insert_with(|| issues(&node.call_name(call)));
+            if let Some((role, span)) = role.zip(call.span) {
+                starts.entry(role).or_default().push(span.start);
+            }
+        }
+        starts.retain(|&role, starts| self.indexes_of(role).count() == starts.len());
+        for (role, starts) in starts {
+            self.indexes_of(role).zip(starts).for_each(|(at, start)| times[at.0 as usize] = start);
+        }
+        (1..times.len()).rev().for_each(|at| times[at - 1] = times[at - 1].min(times[at]));
+        times
     }
 
     pub fn indexes_of(&self, role: Role) -> impl Iterator<Item = LaunchIndex> + '_ {

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::provenance::{self, Origin};
+use super::places::{Origin, Places};
+use super::provenance::{self, Quoted};
 use crate::link::{
     Call, ChannelKey, ChannelKind, LogMetadata, Operation, RunMetadata, Work, WorkKind,
 };
@@ -36,6 +37,7 @@ pub struct Names {
     inline: FxHashMap<String, Origin>,
     /// The file and the number of each source line.
     pub source_lines: provenance::SourceLines,
+    pub(super) places: Places,
 }
 
 impl Names {
@@ -55,13 +57,18 @@ impl Names {
             }
             inline.extend(vocabulary.inline_provenance.iter().map(|text| strings.intern(text)));
         }
-        texts.extend(&inline);
-        texts.extend(names.provenance_texts.values());
-        texts.sort_unstable();
-        texts.dedup();
+        let mut launched = inline.clone();
+        launched.extend(names.provenance_texts.values());
+        for texts in [&mut launched, &mut texts] {
+            texts.sort_unstable();
+            texts.dedup();
+        }
         let ends_at_dollar = logs.iter().all(|log| log.file.format < Some(provenance::JSON_FORMAT));
-        (names.origins, names.source_lines) = provenance::origins(&texts, ends_at_dollar, strings);
-        let origin = |text: Sym| Some((strings[text].to_owned(), names.origin_of_text(text)?));
+        let quoted = Quoted { launched: &launched, others: &texts };
+        let found = provenance::origins(&quoted, ends_at_dollar, strings);
+        (names.origins, names.source_lines) = (found.origins, found.source_lines);
+        names.places = found.places;
+        let origin = |text: Sym| Some((strings[text].to_owned(), *names.origins.get(&text)?));
         names.inline = inline.into_iter().filter_map(origin).collect();
         names
     }
@@ -105,13 +112,16 @@ impl Names {
         self.mappers.values().copied().chain(self.tasks.values().map(|task| task.1))
     }
 
+    /// The origin that a text log quotes, unless it is a library's line.
     pub(crate) fn origin_of_text(&self, text: Sym) -> Option<Origin> {
-        self.origins.get(&text).copied()
+        self.origins.get(&text).copied().filter(|&origin| !self.places.is_library(origin))
     }
 
-    /// The origin that a provenance id stands for.
+    /// The origin that a provenance id stands for, which may be a library's line.
     pub fn origin(&self, provenance: u64) -> Option<Origin> {
-        self.origin_of_text(*self.provenance_texts.get(&provenance).filter(|_| provenance != 0)?)
+        self.origins
+            .get(self.provenance_texts.get(&provenance).filter(|_| provenance != 0)?)
+            .copied()
     }
 }
 

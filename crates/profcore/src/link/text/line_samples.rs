@@ -18,10 +18,28 @@ const INTERVAL: Nanos = Nanos::millis(5);
 
 /// Consecutive samples that found the program on one line.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Visit {
+pub struct Visit {
     /// From the first of them to the last, on the node's own clock.
-    span: Span,
-    origin: Origin,
+    pub span: Span,
+    pub origin: Origin,
+    /// About how many they were.
+    pub samples: usize,
+}
+
+/// One node's visits, in order.
+#[derive(Clone, Copy)]
+pub struct Visits<'a>(&'a [Visit]);
+
+impl<'a> Visits<'a> {
+    pub fn is_empty(self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Those that have a moment in common with `span`.
+    pub fn touching(self, span: Span) -> &'a [Visit] {
+        let rest = &self.0[self.0.partition_point(|visit| visit.span.stop < span.start)..];
+        &rest[..rest.partition_point(|visit| visit.span.start <= span.stop)]
+    }
 }
 
 /// Each node's visits to lines, in order.
@@ -50,8 +68,9 @@ impl LineSamples {
                 let logged = |time: Nanos| Nanos(((time - zero).as_f64() / (1.0 + drift)) as i64);
                 let span = Span::new(logged(row.first), logged(row.last));
                 let origin = names.origin_of_text(strings.intern(log.strings.get(row.source)?))?;
+                let samples = 1 + (span.len().0 / INTERVAL.0) as usize;
                 (Nanos::ZERO <= span.stop && span.start <= end)
-                    .then_some((NodeId(row.rank), Visit { span, origin }))
+                    .then_some((NodeId(row.rank), Visit { span, origin, samples }))
             };
             let visits: Vec<_> = log.rows::<LineSample>().filter_map(visit).collect();
             // A file is one process. Of several with one rank, the program has the most visits.
@@ -62,6 +81,10 @@ impl LineSamples {
             }
         }
         Self(all)
+    }
+
+    pub fn of(&self, node: NodeId) -> Visits<'_> {
+        Visits(self.0.get(&node).map_or(&[], Vec::as_slice))
     }
 
     /// About how long the program of `node` was on each line during `spans`, the longest first.
