@@ -17,6 +17,7 @@ use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
 use crate::analysis::time::channels::{Carried, Traffic};
 use crate::analysis::time::costs;
 use crate::analysis::time::lines::{self, LineCost};
+use crate::analysis::time::steps::{RunSteps, StepTimes};
 use crate::analysis::time::tasks::{self, TaskTotal};
 use crate::analysis::time::wall_time::NodeTime;
 use crate::analysis::time::warm_up::WarmUp;
@@ -40,25 +41,24 @@ pub struct Report {
 pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Result<Report, Error> {
     let run = link::link(inputs, options, load)?;
 
-    let (checks, loads, live_bytes, busy_intervals, carried, remote_uses) =
-        run.nodes.map(&FirstPass)?.into_iter().collect::<(_, Vec<_>, _, Vec<_>, Vec<_>, Vec<_>)>();
-    let checks = Checks::new(&run, checks);
-    let loads: Vec<_> = loads.into_iter().flatten().collect();
-    let work_span = WorkSpan::new(&loads, checks.complete);
-    let (occupancy, instance_count) = occupancy::reduce(&run, live_bytes);
+    let first: FirstResults = run.nodes.map(&FirstPass)?.into_iter().collect();
+    let checks = Checks::new(&run, first.checks);
+    let loads: Vec<_> = first.load.into_iter().flatten().collect();
+    let steps = RunSteps::new(&Vec::from_iter(first.steps.into_iter().flatten()), run.window);
+    let work_span = WorkSpan::new(&loads, steps.as_ref(), checks.complete);
+    let (occupancy, instance_count) = occupancy::reduce(&run, first.live_bytes);
 
-    let second = SecondPass {
+    let pass = SecondPass {
         work_span,
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
-        busy_intervals: run.nodes.shuffle(&busy_intervals),
-        carried: run.nodes.shuffle(&carried),
-        remote_uses: run.nodes.shuffle(&remote_uses),
+        busy_intervals: run.nodes.shuffle(&first.busy_intervals),
+        carried: run.nodes.shuffle(&first.carried),
+        remote_uses: run.nodes.shuffle(&first.remote_uses),
     };
-    let (busy, traffic, task_totals, cached, growth, times, warm_ups, lines, violations) =
-        run.nodes.map(&second)?.into_iter().collect::<(_, _, _, _, _, Vec<_>, Vec<_>, _, _)>();
-    let cached = Cached::new(&run, &occupancy, cached);
-    let node_times: Vec<_> = times.into_iter().flatten().collect();
+    let second: SecondResults = run.nodes.map(&pass)?.into_iter().collect();
+    let cached = Cached::new(&run, &occupancy, second.cached);
+    let node_times: Vec<_> = second.time.into_iter().flatten().collect();
     let leak_inputs = LeakInputs {
         run: &run,
         occupancy: &occupancy,
@@ -67,15 +67,15 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         is_complete: checks.complete,
     };
     let profile = Profile {
-        growth: leak::reduce(&leak_inputs, growth),
+        growth: leak::reduce(&leak_inputs, second.growth),
         diagnoses: out_of_memory::diagnose(&run),
-        warm_up: warm_ups.into_iter().flatten().max_by_key(|node| node.total),
-        busy: MachineBusy::new(&run, busy),
-        traffic: Traffic::new(traffic),
-        task_totals: tasks::reduce(task_totals),
-        lines: lines::reduce(lines),
-        remote_uses: second.remote_uses,
-        busy_intervals: second.busy_intervals,
+        warm_up: second.warm_up.into_iter().flatten().max_by_key(|node| node.total),
+        busy: MachineBusy::new(&run, second.busy),
+        traffic: Traffic::new(second.traffic),
+        task_totals: tasks::reduce(second.task_totals),
+        lines: lines::reduce(second.lines),
+        remote_uses: pass.remote_uses,
+        busy_intervals: pass.busy_intervals,
         cache: Cache::default(),
         run,
         checks,
@@ -83,27 +83,58 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         instance_count,
         cached,
         loads,
+        steps,
         work_span,
         node_times,
     };
 
-    let findings = rules::check(&profile, violations);
+    let findings = rules::check(&profile, second.violations);
     Ok(Report { profile, findings })
+}
+
+/// Declares what a pass gives for one node, and a struct with a list of each field for all nodes.
+macro_rules! node_results {
+    ($one:ident, $all:ident { $($field:ident: $type:ty,)+ }) => {
+        #[derive(Serialize, Deserialize)]
+        pub(crate) struct $one {
+            $($field: $type,)+
+        }
+
+        #[derive(Default)]
+        struct $all {
+            $($field: Vec<$type>,)+
+        }
+
+        impl FromIterator<$one> for $all {
+            fn from_iter<I: IntoIterator<Item = $one>>(nodes: I) -> Self {
+                let mut all = Self::default();
+                for node in nodes {
+                    $(all.$field.push(node.$field);)+
+                }
+                all
+            }
+        }
+    };
 }
 
 /// Measures what needs no other node, and sends others what this node's log says of them.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct FirstPass;
 
+node_results! {
+    FirstResult, FirstResults {
+        checks: NodeChecks,
+        load: Option<TaskLoad>,
+        steps: Option<StepTimes>,
+        live_bytes: NodeBytes,
+        busy_intervals: Outbox<BusyIntervals>,
+        carried: Outbox<Carried>,
+        remote_uses: Outbox<RemoteUses>,
+    }
+}
+
 impl MapTask for FirstPass {
-    type Partial = (
-        NodeChecks,
-        Option<TaskLoad>,
-        NodeBytes,
-        Outbox<BusyIntervals>,
-        Outbox<Carried>,
-        Outbox<RemoteUses>,
-    );
+    type Partial = FirstResult;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let node = context.linked()?;
@@ -114,10 +145,19 @@ impl MapTask for FirstPass {
             let busy_intervals = context.send(BusyIntervals::logged_by(node));
             let carried = context.send(Carried::logged_by(node));
             let load = TaskLoad::new(node);
+            let steps = StepTimes::new(node);
             let remote_uses = context.send(RemoteUses::of(node));
             let live_bytes = occupancy::of_node(node);
         }
-        Ok((checks, load, live_bytes, busy_intervals?, carried?, remote_uses?))
+        Ok(FirstResult {
+            checks,
+            load,
+            steps,
+            live_bytes,
+            busy_intervals: busy_intervals?,
+            carried: carried?,
+            remote_uses: remote_uses?,
+        })
     }
 }
 
@@ -132,18 +172,22 @@ pub(crate) struct SecondPass {
     remote_uses: Shuffled<RemoteUses>,
 }
 
+node_results! {
+    SecondResult, SecondResults {
+        busy: NodeBusy,
+        traffic: Traffic,
+        task_totals: Vec<TaskTotal>,
+        cached: Option<NodeCache>,
+        growth: Vec<Growth>,
+        time: Option<NodeTime>,
+        warm_up: Option<WarmUp>,
+        lines: Vec<LineCost>,
+        violations: NodeViolations,
+    }
+}
+
 impl MapTask for SecondPass {
-    type Partial = (
-        NodeBusy,
-        Traffic,
-        Vec<TaskTotal>,
-        Option<NodeCache>,
-        Vec<Growth>,
-        Option<NodeTime>,
-        Option<WarmUp>,
-        Vec<LineCost>,
-        NodeViolations,
-    );
+    type Partial = SecondResult;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (node, uses) = (context.linked()?, Uses::new(context, self.remote_uses)?);
@@ -167,7 +211,16 @@ impl MapTask for SecondPass {
             let violations =
                 judged.map(|(costs, work_span)| rules::check_lines(node, costs, bytes, work_span));
         }
-        let (lines, violations) = (lines.unwrap_or_default(), violations.unwrap_or_default());
-        Ok((busy?, traffic?, task_totals, cached, growth, time, warm_up, lines, violations))
+        Ok(SecondResult {
+            busy: busy?,
+            traffic: traffic?,
+            task_totals,
+            cached,
+            growth,
+            time,
+            warm_up,
+            lines: lines.unwrap_or_default(),
+            violations: violations.unwrap_or_default(),
+        })
     }
 }

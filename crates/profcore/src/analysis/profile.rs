@@ -10,6 +10,7 @@ use super::time::BusyIntervals;
 use super::time::busy::MachineBusy;
 use super::time::channels::Traffic;
 use super::time::lines::LineCost;
+use super::time::steps::RunSteps;
 use super::time::tasks::TaskTotal;
 use super::time::wall_time::NodeTime;
 use super::time::warm_up::WarmUp;
@@ -37,6 +38,8 @@ pub struct Profile {
 
     /// The application's tasks on each node that logged any work.
     pub(crate) loads: Vec<TaskLoad>,
+    /// The turns of the program's main loop, if it has one.
+    pub(crate) steps: Option<RunSteps>,
     /// The work, if the run's speed can be judged.
     pub(crate) work_span: Option<WorkSpan>,
     /// Where the wall time went on each node that logged any work.

@@ -13,6 +13,7 @@ pub(crate) mod lines;
 pub(crate) mod messages;
 pub(crate) mod processors;
 pub(crate) mod statistics;
+pub(crate) mod steps;
 pub(crate) mod tasks;
 pub(crate) mod thread;
 mod transfers;
@@ -33,6 +34,7 @@ use super::TableKind;
 pub(crate) const TABLES: &[TableKind] = &[
     lines::LINES,
     wall_time::WALL_TIME,
+    steps::STEPS,
     messages::SKEW,
     messages::CLOCKS,
     statistics::STATISTICS,

@@ -23,7 +23,7 @@ impl WarmUp {
     pub fn new(node: &LinkedNode, costs: &NodeCosts, work_span: WorkSpan) -> Self {
         let (mut spans, mut longest) = (Vec::new(), BTreeMap::<_, (Nanos, u32)>::new());
         for &TaskWarmUp { launch, span, .. } in &costs.warm_ups {
-            spans.push(span.clip(work_span.span));
+            spans.push(span.clip(work_span.whole));
             let Some(task) = costs.launches[launch as usize].task else { continue };
             let known = longest.entry(task).or_default();
             *known = (*known).max((node.window.overlap(span), launch));

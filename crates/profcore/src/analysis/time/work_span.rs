@@ -1,10 +1,12 @@
 //! How much of the application's work each node did, and when it did it.
 //!
-//! What findings call "the work" is the span from the start of the first task to the end of the
-//! last, without the top-level task. Rules about speed judge only that.
+//! Rules about speed judge only what findings call "the work". Where the program has a loop, that is
+//! its steps after warm-up. Otherwise it is the span from the start of the first task to the end of
+//! the last, without the top-level task.
 
 use serde::{Deserialize, Serialize};
 
+use super::steps::RunSteps;
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::link::{LinkedNode, Program, Work, WorkKind};
@@ -14,6 +16,8 @@ use crate::table::{Built, Table};
 parameters! {
     /// A run with less work is mostly start-up, and says nothing about a program's speed.
     min_work: Nanos = Nanos::millis(200),
+    /// Steps after warm-up hold no start-up, so this much of them is enough.
+    min_work_in_steps: Nanos = Nanos::millis(50),
     /// A fault that costs less of the work is within the noise between two runs.
     min_cost: Percent = Percent(5),
 }
@@ -61,16 +65,34 @@ impl TaskLoad {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct WorkSpan {
-    /// From the start of the first task to the end of the last.
+    /// What is judged: the steps after warm-up, or else all of `whole`.
     pub span: Span,
+    /// From the start of the first task to the end of the last.
+    pub whole: Span,
+    /// The steps that `span` is, if it is steps.
+    pub steps: Option<JudgedSteps>,
+}
+
+/// The steps that are judged. Those before them are warm-up, or lie before the window.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct JudgedSteps {
+    pub first: usize,
+    pub count: usize,
 }
 
 impl WorkSpan {
     /// The work, if it is long enough to judge. An incomplete log has none, since it holds
     /// an uneven subset of the work.
-    pub fn new(loads: &[TaskLoad], is_complete: bool) -> Option<Self> {
-        let span = loads.iter().filter_map(|load| load.span).reduce(Span::hull)?;
-        (span.len() >= PARAMETERS.min_work && is_complete).then_some(Self { span })
+    pub fn new(loads: &[TaskLoad], steps: Option<&RunSteps>, is_complete: bool) -> Option<Self> {
+        let whole = loads.iter().filter_map(|load| load.span).reduce(Span::hull)?;
+        let of_steps = steps.map(|steps| {
+            let steady = steps.steady();
+            let judged = JudgedSteps { first: steady.start, count: steady.len() };
+            Self { span: steps.span_of(steady).clip(whole), whole, steps: Some(judged) }
+        });
+        let of_steps = of_steps.filter(|work| work.span.len() >= PARAMETERS.min_work_in_steps);
+        let of_all = Self { span: whole, whole, steps: None };
+        of_steps.or((whole.len() >= PARAMETERS.min_work).then_some(of_all)).filter(|_| is_complete)
     }
 
     /// Whether a fault of this cost is large enough to report.

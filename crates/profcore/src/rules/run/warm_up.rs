@@ -57,10 +57,10 @@ fn check(profile: &Profile) -> Option<Finding> {
     Some(Finding {
         count: tasks.len() as u64,
         cost: Some(cost),
-        span: Some(work_span.span),
+        span: Some(work_span.whole),
         message: format!(
             "First calls took {cost} of the {} of work, to load or compile their code: {}.{more}",
-            work_span.span.len(),
+            work_span.whole.len(),
             words::some_of(tasks.iter().cloned(), 2, ", "),
         ),
         advice: Some(advice.into()),

@@ -1,0 +1,306 @@
+//! Finds the program's main loop in the order of its launches.
+//!
+//! Each launch has a *name*, a number that stands for its task and its place in the program. A loop
+//! shows as names that recur, but seldom as an exact period: inner loops vary in length, helpers are
+//! called from several places, and some turns also write output. So the sequence is cut at a
+//! *marker*, a name or a pair of names, and the pieces are compared as sets. A marker gives a loop
+//! if most pieces have the same names, which are the loop's *usual* ones.
+//!
+//! In `S A B B B C A B B C A B B B C`, both `B` and `A` give loops, of 8 and 3 turns. Loops are
+//! tried from the most turns to the fewest, and each replaces the one before unless its own launches
+//! only come now and then, which [`super::nesting`] decides. Here the loop of `A` wins.
+//!
+//! Markers that recur together give the same loop, so only one of them is tried. Each try takes one
+//! pass over the launches, and the number of tries is limited.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::nesting::{self, Nesting};
+use crate::model::statistics::{Middle, median};
+use crate::model::{Nanos, Percent, parameters};
+
+parameters! {
+    /// Two turns may be a function that is called twice.
+    min_turns: usize = 3,
+    /// A loop whose launches all come from one line needs this many turns, since one long
+    /// expression can repeat an operation several times.
+    min_turns_on_one_line: usize = 8,
+    /// A loop that has under half of the launches must take this much of all the work, with set-up
+    /// and warm-up.
+    min_share_of_work: Percent = Percent(10),
+    /// Only this many ways to cut the launches are tried, which keeps the time linear.
+    max_tries: usize = 48,
+}
+
+/// What is known of the launches with one name.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Name {
+    /// A number for their source line, if they have one.
+    pub line: Option<u32>,
+    /// Whether they hand a value to the program's own thread.
+    pub is_read: bool,
+}
+
+/// A program's launches, in order.
+#[derive(Debug, Default)]
+pub struct Sequence {
+    /// For each launch, the position of its name in `names`.
+    pub launches: Vec<u32>,
+    /// For each launch, by how much it moved the end of the work on.
+    pub times: Vec<Nanos>,
+    pub names: Vec<Name>,
+    /// Whether the log ends before the program did.
+    pub is_cut: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// Where each turn starts, and then where the last one ends.
+    pub edges: Vec<usize>,
+    /// For each name, whether most turns have it.
+    pub is_usual: Vec<bool>,
+    /// How many markers come once in each turn.
+    markers: usize,
+}
+
+impl Loop {
+    pub fn turns(&self) -> usize {
+        self.edges.len() - 1
+    }
+
+    pub fn extent(&self) -> Range<usize> {
+        self.edges[0]..self.edges[self.turns()]
+    }
+
+    /// The names that most turns have.
+    pub fn usual<'a>(&'a self, sequence: &'a Sequence) -> impl Iterator<Item = &'a Name> + Clone {
+        sequence.names.iter().zip(&self.is_usual).filter(|(_, usual)| **usual).map(|(name, _)| name)
+    }
+
+    /// Whether its usual launches come from one line or, without lines, run one task.
+    pub fn is_on_one_line(&self, sequence: &Sequence) -> bool {
+        let mut lines = self.usual(sequence).map(|name| name.line);
+        let first = lines.next().flatten();
+        lines.all(|line| line.is_some() && line == first)
+    }
+}
+
+/// What the launches can be cut at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Marker {
+    /// The first of some launches in a row with this name.
+    First(u32),
+    /// Each launch with this name.
+    Each(u32),
+    /// A launch with the second name, after one with the first.
+    Pair(u32, u32),
+}
+
+impl Marker {
+    fn at(launches: &[u32], at: usize) -> impl Iterator<Item = Self> {
+        let (name, previous) = (launches[at], at.checked_sub(1).map(|before| launches[before]));
+        let first = (previous != Some(name)).then_some(Self::First(name));
+        let pair = previous.map(|previous| Self::Pair(previous, name));
+        [first, Some(Self::Each(name)), pair].into_iter().flatten()
+    }
+
+    fn name(self) -> u32 {
+        let (Self::First(name) | Self::Each(name) | Self::Pair(_, name)) = self;
+        name
+    }
+}
+
+/// A marker with where it occurs, and how many others occur together with it.
+#[derive(Clone, Copy, Debug)]
+struct Candidate {
+    marker: Marker,
+    count: usize,
+    first: usize,
+    second: usize,
+    last: usize,
+    markers: usize,
+}
+
+/// One marker from each set of markers that take turns, and so occur equally often.
+fn candidates(launches: &[u32]) -> Vec<Candidate> {
+    let mut found = FxHashMap::default();
+    for at in 0..launches.len() {
+        for marker in Marker::at(launches, at) {
+            let new = Candidate { marker, count: 0, first: at, second: at, last: at, markers: 1 };
+            let known = found.entry(marker).or_insert(new);
+            known.count += 1;
+            known.last = at;
+            if known.count == 2 {
+                known.second = at;
+            }
+        }
+    }
+    let mut all =
+        Vec::from_iter(found.into_values().filter(|one| one.count >= PARAMETERS.min_turns));
+    all.sort_unstable_by_key(|one| (one.count, one.first, one.marker));
+    all.dedup_by(|next, kept| {
+        let together = next.count == kept.count && next.first < kept.second;
+        kept.markers += usize::from(together);
+        together
+    });
+    all
+}
+
+/// Calls `visit` with the position of each of the pieces between `cuts`, and each distinct name in it.
+fn each_name(sequence: &Sequence, cuts: &[usize], mut visit: impl FnMut(usize, usize)) {
+    let mut last_piece = vec![usize::MAX; sequence.names.len()];
+    for (piece, ends) in cuts.windows(2).enumerate() {
+        for &name in &sequence.launches[ends[0]..ends[1]] {
+            if std::mem::replace(&mut last_piece[name as usize], piece) != piece {
+                visit(piece, name as usize);
+            }
+        }
+    }
+}
+
+/// For each name, whether more than half of the pieces between `cuts` have it.
+pub fn usual_names(sequence: &Sequence, cuts: &[usize]) -> Vec<bool> {
+    let mut pieces = vec![0; sequence.names.len()];
+    each_name(sequence, cuts, |_, name| pieces[name] += 1);
+    pieces.into_iter().map(|count| 2 * count >= cuts.len()).collect()
+}
+
+/// Whether more than half of the pieces between `cuts` are the very same launches.
+pub fn are_mostly_equal(launches: &[u32], cuts: &[usize]) -> bool {
+    let mut counts = FxHashMap::<&[u32], usize>::default();
+    cuts.windows(2).for_each(|ends| *counts.entry(&launches[ends[0]..ends[1]]).or_default() += 1);
+    counts.into_values().any(|count| 2 * count >= cuts.len())
+}
+
+/// The loop that a marker gives, if the pieces between its occurrences are alike.
+fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
+    let (launches, marker) = (&sequence.launches[..], candidate.marker);
+    let is_marker = |&at: &usize| {
+        launches[at] == marker.name() && Marker::at(launches, at).any(|m| m == marker)
+    };
+    let all_cuts: Vec<_> = (candidate.first..=candidate.last).filter(is_marker).collect();
+    let is_usual = usual_names(sequence, &all_cuts);
+    let usual_count = is_usual.iter().filter(|&&usual| usual).count();
+
+    // The marker may be in a helper that set-up or the final output calls too.
+    let mut found = vec![0; all_cuts.len() - 1];
+    each_name(sequence, &all_cuts, |piece, name| found[piece] += usize::from(is_usual[name]));
+    let is_turn = |&count: &usize| 2 * count > usual_count;
+    let cuts = &all_cuts[found.iter().position(is_turn)?..=found.iter().rposition(is_turn)? + 1];
+    let inside = &launches[cuts[0]..*cuts.last()?];
+    if 2 * inside.iter().filter(|&&name| is_usual[name as usize]).count() <= inside.len() {
+        return None;
+    }
+
+    let mut edges = turn_edges(sequence, cuts, &is_usual)?;
+    let mut in_last = 0;
+    each_name(sequence, &edges[edges.len() - 2..], |_, name| {
+        in_last += usize::from(is_usual[name])
+    });
+    if !is_turn(&in_last) {
+        edges.pop();
+    }
+    let found = Loop { edges, is_usual, markers: candidate.markers };
+    let min_turns = match found.is_on_one_line(sequence) {
+        true => PARAMETERS.min_turns_on_one_line,
+        false => PARAMETERS.min_turns,
+    };
+    (found.turns() >= min_turns).then_some(found)
+}
+
+/// Moves each cut back to the start of its turn, and adds the end of the last turn.
+///
+/// The marker may come anywhere in a turn. What comes before it in a turn is what comes before its
+/// first occurrence, and is missing after its last.
+fn turn_edges(sequence: &Sequence, cuts: &[usize], is_usual: &[bool]) -> Option<Vec<usize>> {
+    let launches = &sequence.launches[..];
+    let (first, last) = (*cuts.first()?, *cuts.last()?);
+    let name_set = |launches: &[u32]| {
+        let mut has = vec![false; sequence.names.len()];
+        launches.iter().for_each(|&name| has[name as usize] = true);
+        has
+    };
+    let mut lengths: Vec<_> = cuts.windows(2).map(|ends| ends[1] - ends[0]).collect();
+    let length = median(&mut lengths, Middle::Lower)?;
+    let in_loop = name_set(&launches[first..last]);
+    let tail = launches[last..].iter().take_while(|&&name| in_loop[name as usize]).count();
+    let may_lead = |&&name: &&u32| is_usual[name as usize] && name != launches[first];
+    let head = launches[..first].iter().rev().take_while(may_lead).count();
+
+    let leads = name_set(&launches[first - head..first]);
+    let is_fixed = 2 * lengths.iter().filter(|&&other| other == length).count() > lengths.len();
+    // Set-up may end with a helper that each turn ends with. Then the last turn is whole without it.
+    let is_helper = is_fixed && !sequence.is_cut && tail == length && head < tail;
+    let start = |(from, cut): (usize, usize)| {
+        let before = launches[from..cut].iter().rev().take_while(|&&name| leads[name as usize]);
+        cut - if is_helper { 0 } else { before.count() }
+    };
+    let froms = [first - head].into_iter().chain(cuts.iter().map(|cut| cut + 1));
+    let starts = froms.zip(cuts.iter().copied()).map(start);
+    Some(starts.chain([last + tail.max(1)]).collect())
+}
+
+/// The running total of the launches' times.
+struct Totals(Vec<Nanos>);
+
+impl Totals {
+    fn new(times: impl Iterator<Item = Nanos>) -> Self {
+        let totals = times.scan(Nanos::ZERO, |total, time| {
+            // A launch counts a little even if the log has no times for it.
+            *total += time + Nanos(1);
+            Some(*total)
+        });
+        Self([Nanos::ZERO].into_iter().chain(totals).collect())
+    }
+
+    fn of(&self, launches: Range<usize>) -> Nanos {
+        self.0[launches.end.max(launches.start)] - self.0[launches.start]
+    }
+}
+
+/// The outermost loop that holds most of the work: of its time or, failing that, of its launches.
+///
+/// The time of the first launch with each name does not count here. That leaves out warm-up and most
+/// set-up, either of which can outlast the loop of a short run.
+pub fn main_loop(sequence: &Sequence) -> Option<Loop> {
+    let (launches, all) = (&sequence.launches, 0..sequence.launches.len());
+    let mut seen = vec![false; sequence.names.len()];
+    let if_repeated = |(&name, &time): (&u32, &Nanos)| {
+        if std::mem::replace(&mut seen[name as usize], true) { time } else { Nanos::ZERO }
+    };
+    let repeated = Totals::new(launches.iter().zip(&sequence.times).map(if_repeated));
+    let time = |launches: Range<usize>| sequence.times[launches].iter().copied().sum::<Nanos>();
+    let min_time = PARAMETERS.min_share_of_work.of(time(all.clone()));
+    let candidates = candidates(launches);
+    outermost(sequence, &candidates, |launches| repeated.of(launches).0)
+        .filter(|found| 2 * found.extent().len() > all.len() || time(found.extent()) >= min_time)
+        .or_else(|| outermost(sequence, &candidates, |launches| launches.len() as i64))
+}
+
+/// The outermost loop whose launches have more than half of the `weight` of all.
+fn outermost(
+    sequence: &Sequence,
+    candidates: &[Candidate],
+    weight: impl Fn(Range<usize>) -> i64,
+) -> Option<Loop> {
+    let total = weight(0..sequence.launches.len());
+    // With three turns, the first and last occurrence of a marker enclose only two of them.
+    let mut tries: Vec<_> =
+        candidates.iter().filter(|one| weight(one.first..one.last + 1) >= total / 4).collect();
+    tries.sort_by_key(|one| Reverse(one.markers));
+    tries.truncate(PARAMETERS.max_tries);
+    tries.sort_by_key(|one| Reverse(one.count));
+    let loops = tries.into_iter().filter_map(|candidate| loop_at(sequence, candidate));
+
+    let mut is_occasional = vec![false; sequence.names.len()];
+    loops.filter(|one| weight(one.extent()) > total / 2).reduce(|inner, outer| {
+        match nesting::between(sequence, &inner, &outer, &mut is_occasional) {
+            Nesting::Outer => outer,
+            Nesting::Same if outer.markers > inner.markers => outer,
+            Nesting::Same | Nesting::Occasional => inner,
+        }
+    })
+}
