@@ -9,6 +9,7 @@ pub mod overview;
 mod profile;
 mod table_kind;
 pub mod time;
+pub(crate) mod warnings;
 
 pub(crate) use node_view::{Exchanged, NodeView};
 pub use profile::Profile;

@@ -15,5 +15,6 @@ mod recording;
 mod redact_stored;
 mod registry;
 mod rmm;
+mod runtime_warnings;
 mod stream;
 pub mod text;

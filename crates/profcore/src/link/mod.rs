@@ -52,6 +52,7 @@ pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
 pub(crate) use text::failures::{Block, Failure, Failures};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub(crate) use text::line_samples::LineSamples;
+pub(crate) use text::runtime_warnings::RuntimeWarning;
 
 use self::map_reduce::shard::Shard;
 use crate::model::{Cache, Diagnostic, Error};
@@ -83,6 +84,8 @@ pub struct Run {
     pub texts: Arc<LinkedNode>,
     /// The failed allocations.
     pub failures: Failures,
+    /// The warnings in the job's output that tell of lost time or of a likely hang.
+    pub runtime_warnings: Vec<RuntimeWarning>,
     /// Whether a node's log is missing or cut short.
     pub lacks_logs: bool,
     /// Problems with the files and the machine. `Checks` has the problems with records.

@@ -16,6 +16,7 @@ mod steps;
 mod strings;
 mod time;
 mod units;
+mod warning_kinds;
 pub mod words;
 
 pub use cache::{Cache, try_init};
@@ -37,3 +38,4 @@ pub(crate) use strings::CommonTexts;
 pub use strings::{Strings, Sym};
 pub use time::{Bins, Span, Times, Window, merge_spans};
 pub use units::{Bytes, Nanos, Quantity, is_set, ratio, saturate};
+pub use warning_kinds::WarningKind;

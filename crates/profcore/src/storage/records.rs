@@ -338,6 +338,12 @@ records! {
         failure: u32, reporter: Text, stated: Text, node: Option<u32>, op: Op, host: Text,
         gpu: Option<u32>, flag: Text, free: Amount,
     }
+    /// A [`WarningKind`](crate::model::WarningKind) that a node printed `count` times. Its `subject`
+    /// is a trace's number, a thread or a function, and its `detail` the reason that it gives.
+    RuntimeWarning in Core = [] {
+        kind: Text, node: Option<u32>, count: u64, subject: Text, task: Text, detail: Text,
+        source: Text,
+    }
     /// Samples in a row that found a rank's program on one line. The times are Unix times.
     LineSample in Core = [] { first: Nanos, last: Nanos, rank: u32, source: Text }
     /// A line of Legate's own log.

@@ -7,8 +7,8 @@ use super::{extent, file_checks, rewrite};
 use crate::link::map_reduce::shard::Shard;
 use crate::link::node::linked::Links;
 use crate::link::node::program;
-use crate::link::text::legate_logs;
 use crate::link::text::text_logs::{self, TextLogs};
+use crate::link::text::{legate_logs, runtime_warnings};
 use crate::link::{
     Clocks, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine, Names,
     Nodes, Options, Run, RunMetadata, remote,
@@ -48,6 +48,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     load.check()?;
 
     // 5. Collect the text logs' allocations. A report of a failed one says why the job died.
+    let runtime_warnings = runtime_warnings::collect(&texts, &mut metadata);
     let allocations = Instances::of_texts(&texts, &metadata, end);
     let failures = Failures::new(&texts, &mut metadata);
     let is_explained = failures.all.iter().any(|failure| failure.reporter != Reporter::RmmLog);
@@ -64,6 +65,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
         text_shard: Shard::already_linked(texts.clone()),
         budget: load.budget(),
         files,
+        runtime_warnings,
         log_metadata,
         texts,
         nodes,

@@ -13,6 +13,7 @@ use super::inputs::Input;
 use crate::link::map_reduce::shard::Records;
 use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, NodeId, words};
+use crate::storage::records::RuntimeWarning;
 use crate::storage::{BlobStore, FileReport, NodeLog, ReadError};
 
 /// Nodes set their time 0 between two barriers, so within one run those times differ only as much
@@ -103,6 +104,10 @@ fn without_copies(
     Ok((files, kept))
 }
 
+fn has_only_warnings(log: &NodeLog) -> bool {
+    log.row_count::<RuntimeWarning>() as u64 == log.file.records
+}
+
 impl Input {
     /// The error to report if this input is a copy of `other`, or of its start.
     fn copies(&self, other: &Self, blobs: &BlobStore) -> Result<Option<ReadError>, Error> {
@@ -115,6 +120,8 @@ impl Input {
                     false => ours.is_start_of(&theirs).then(|| ReadError::CutCopy(path())),
                 }
             }
+            // Different files may well have the same warnings, and those never count twice.
+            (Self::Other(ours), _) if has_only_warnings(ours) => None,
             (Self::Other(ours), Self::Other(theirs)) => {
                 theirs.same_content(ours).then(|| ReadError::Duplicate(path()))
             }

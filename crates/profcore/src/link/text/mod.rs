@@ -4,4 +4,5 @@ pub(super) mod failures;
 pub(super) mod legate_logs;
 pub(super) mod line_samples;
 pub(super) mod placement;
+pub(super) mod runtime_warnings;
 pub(super) mod text_logs;

@@ -126,6 +126,7 @@ impl TextLogs {
         let mut texts = Vec::new();
         for TextLog { records: log, .. } in &self.0 {
             let quoted = log.rows::<records::Block>().flat_map(|row| [row.source, row.created]);
+            let quoted = quoted.chain(log.rows::<records::RuntimeWarning>().map(|row| row.source));
             let quoted = quoted.chain(log.rows::<records::Failure>().map(|row| row.source));
             let quoted = quoted.chain(log.rows::<records::LineSample>().map(|row| row.source));
             texts.extend(quoted.flatten().map(|text| strings.intern(&log.strings[text])));

@@ -2,6 +2,9 @@
 
 super::rules! {
     debug_build,
+    shared_cores,
+    trace_not_replayed,
+    runtime_warning,
     straggler,
     warm_up,
     runtime_bound,

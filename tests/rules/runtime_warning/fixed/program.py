@@ -1,0 +1,7 @@
+import cupynumeric as cn
+
+level = cn.linspace(0.0, 1.0, 2_000_000)
+floor, ceiling = level / 4, level / 2 + 0.3
+for _ in range(25):
+    level = cn.minimum(cn.maximum(level, floor), ceiling)
+print(float(level.sum()))
