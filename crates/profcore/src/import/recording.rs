@@ -7,19 +7,21 @@ use rustc_hash::FxHashMap;
 use super::text::cells::{self, Separator};
 use super::text::command_line::process_name;
 use super::text::{Clock, Context, Line, Reader, Reading, RecordWriter, memory_row};
-use crate::model::{Bytes, Code, Nanos, TextKind};
+use crate::model::{Bytes, Code, Nanos, Sym, TextKind};
 use crate::storage::records::{LineSample, ParseWarning, Sample, TextMemory};
 
 /// Samples of processes have the column [`CODE_COLUMN`] after these, and those of GPUs do not.
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
 const CODE_COLUMN: &str = ",code_bytes";
 const LINES_HEADER: &str = "first_ns,last_ns,samples,rank,line";
+/// From format 3 on.
+const STACK_COLUMNS: &str = ",stack_id,stack";
 const WARNING_HEADER: &str = "profview_warning";
 
 #[derive(Clone, Copy)]
 enum File {
     Memory { has_code: bool },
-    Lines,
+    Lines { has_stacks: bool },
     Warning,
 }
 
@@ -30,7 +32,10 @@ impl File {
             (_, Some(rest @ ("" | CODE_COLUMN))) => {
                 Some(Self::Memory { has_code: !rest.is_empty() })
             }
-            (LINES_HEADER, _) => Some(Self::Lines),
+            (LINES_HEADER, _) => Some(Self::Lines { has_stacks: false }),
+            (text, _) if text.strip_prefix(LINES_HEADER) == Some(STACK_COLUMNS) => {
+                Some(Self::Lines { has_stacks: true })
+            }
             (WARNING_HEADER, _) if line.number == 1 => Some(Self::Warning),
             _ => None,
         }
@@ -49,6 +54,8 @@ pub struct Recording {
     file: Option<File>,
     series: Vec<Series>,
     positions: FxHashMap<String, usize>,
+    /// The stack that each id stands for, in the form of a launch's provenance.
+    stacks: FxHashMap<u32, Sym>,
 }
 
 fn row<const N: usize>(text: &str) -> Option<[&str; N]> {
@@ -64,18 +71,23 @@ fn size(cell: &str) -> Option<Option<Bytes>> {
     if cell.is_empty() { Some(None) } else { cells::bytes(cell.parse().ok()?, 1).map(Some) }
 }
 
-fn line_sample(text: &str, out: &mut RecordWriter) -> Option<LineSample> {
-    let [first, last, _, rank, source] = row(text)?;
-    let (first, last, rank) = (time(first)?, time(last)?, rank.parse().ok()?);
-    (first <= last).then(|| LineSample {
-        first,
-        last,
-        rank,
-        source: out.intern(&source.replace("\"\"", "\"")),
-    })
-}
-
 impl Recording {
+    fn add_line(&mut self, text: &str, has_stacks: bool, out: &mut RecordWriter) -> Option<()> {
+        let [first, last, _, rank, line, id, stack] = match has_stacks {
+            true => row(text)?,
+            false => row(text).map(|[a, b, c, d, e]| [a, b, c, d, e, "", ""])?,
+        };
+        let (first, last, rank) = (time(first)?, time(last)?, rank.parse().ok()?);
+        let (line, id) = (line.replace("\"\"", "\""), id.parse().ok());
+        if let Some(id) = id.filter(|_| !stack.is_empty()) {
+            let fields: serde_json::Value = serde_json::from_str(&stack.replace("\"\"", "\"")).ok()?;
+            self.stacks.insert(id, out.intern(&serde_json::json!([line, fields]).to_string())?);
+        }
+        // A row whose stack was in a spoiled row still has its line.
+        let source = id.and_then(|id| self.stacks.get(&id).copied()).or_else(|| out.intern(&line));
+        (first <= last).then(|| out.push(LineSample { first, last, rank, source }))
+    }
+
     fn add_memory(&mut self, text: &str, has_code: bool) -> Option<()> {
         let (text, code) = if has_code { text.rsplit_once(',')? } else { (text, "") };
         let [at, host, rank, pid, name, gpu, kind, bytes, capacity] = row(text)?;
@@ -125,7 +137,7 @@ impl Reader for Recording {
             None => return false,
             _ if line.unterminated => return true,
             Some(File::Memory { has_code }) => self.add_memory(text, has_code),
-            Some(File::Lines) => line_sample(text, out).map(|row| out.push(row)),
+            Some(File::Lines { has_stacks }) => self.add_line(text, has_stacks, out),
             Some(File::Warning) => {
                 let (code, example) = (out.intern(Code::EvidenceLost.name()), out.intern(text));
                 out.push(ParseWarning { code, count: 1, example });
@@ -142,7 +154,7 @@ impl Reader for Recording {
     fn finish(self: Box<Self>, context: &mut Context) {
         match self.file {
             Some(File::Memory { .. }) => context.found("recorded memory"),
-            Some(File::Lines) => context.found("recorded lines"),
+            Some(File::Lines { .. }) => context.found("recorded lines"),
             Some(File::Warning) => context.found("recorded warning"),
             None => {}
         }

@@ -16,7 +16,7 @@ import threading
 from collections.abc import Iterator
 from operator import methodcaller
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 WORD = struct.Struct("P")
 INTEGER = struct.Struct("i")
@@ -25,6 +25,7 @@ FRAME_BYTES = 128
 # Python 3.14 keeps flags in the low bits of some pointers.
 POINTER_MASK = ~3
 LINE_TABLE = "co_linetable" if sys.version_info >= (3, 10) else "co_lnotab"
+FUNCTION_NAME = "co_qualname" if sys.version_info >= (3, 11) else "co_name"
 _THREAD_BYTES = 256
 
 
@@ -120,8 +121,9 @@ def _frame_fields(
 
 
 def _code_fields(memory: int) -> tuple[int, int, int, int]:
-    code = find_layout.__code__.replace(co_name="a name of its own", co_firstlineno=0x1234567)
+    marks: dict[str, Any] = {FUNCTION_NAME: "a name of its own", "co_firstlineno": 0x1234567}
+    code = find_layout.__code__.replace(**marks)
     raw = read(memory, id(code), CodeType.__basicsize__)
-    parts = code.co_filename, code.co_name, getattr(code, LINE_TABLE)
+    parts = code.co_filename, getattr(code, FUNCTION_NAME), getattr(code, LINE_TABLE)
     file, function, line_table = (raw.index(WORD.pack(id(part))) for part in parts)
     return file, function, line_table, raw.index(INTEGER.pack(code.co_firstlineno))

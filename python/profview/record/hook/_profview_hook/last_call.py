@@ -16,10 +16,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 from .files import STATE, make_folder
+from .wrappers import as_part_of, is_of_cupynumeric
 
 # A rank that has written no count may be waiting for this one's next operation.
 _TIMEOUT_SECONDS = 0.05
@@ -54,27 +54,28 @@ class LastCall:
         return bool(self._calls or self._is_in_call)
 
     def _counted(self, function: Any) -> Any:
-        names = getattr(function, "__globals__", {})
-        if not names.get("__name__", "").startswith("cupynumeric."):
+        if not is_of_cupynumeric(function):
             return function
         thread = threading.get_ident
 
         def call(*arguments: Any, **options: Any) -> Any:
-            if self._is_in_call or thread() != self._main:
-                return function(*arguments, **options)
-            self._is_in_call = True
+            is_outermost = not self._is_in_call and thread() == self._main
+            if is_outermost:
+                self._is_in_call = True
             try:
                 return function(*arguments, **options)
+            except BaseException as error:
+                # The program's traceback is as it would be without this frame.
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                raise
             finally:
-                self._calls += 1
-                self._is_in_call = False
-                if self._stop:
-                    self._stop_if_agreed()
+                if is_outermost:
+                    self._calls += 1
+                    self._is_in_call = False
+                    if self._stop:
+                        self._stop_if_agreed()
 
-        # cuPyNumeric blames its warnings on the first frame that has other globals than its own.
-        return functools.wraps(function)(
-            FunctionType(call.__code__, names, closure=call.__closure__)
-        )
+        return as_part_of(function, call)
 
     def _stop_if_agreed(self) -> None:
         if self._stop and self._calls >= self._furthest and self._is_last_call():

@@ -30,6 +30,7 @@ from types import CodeType, ModuleType
 
 from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, settings, signals
 from .last_call import LastCall
+from .launch_stacks import LaunchStacks
 from .losses import warn_on_error
 from .messages import READY, SAVE, SHUTTING_DOWN, SIGNALLED, Setup
 from .ranks import launch_of
@@ -52,6 +53,9 @@ def recorded(folder: str, began: float, core: ModuleType) -> Iterator[None]:
         yield
     if not (collector and shutdown):
         return
+    with warn_on_error("the call stacks of launches"):
+        if collector.has_profile:
+            LaunchStacks(core.Scope).install(core)
     with warn_on_error("the profile of a Legate program"):
         runtime = core.get_legate_runtime()
         collector.redirect_profile(runtime.node_id, runtime.node_count)

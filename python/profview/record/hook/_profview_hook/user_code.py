@@ -7,6 +7,7 @@ import functools
 import hashlib
 import os
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,8 +32,18 @@ def is_user_code(path: str) -> bool:
     return os.path.isfile(path) and not any(map(is_installed, {path, os.path.realpath(path)}))
 
 
-def is_installed(path: str) -> bool:
-    """Whether the absolute `path` is of the standard library, a package, or the system."""
+def package_of(path: str) -> str | None:
+    """The installed package that has the file, unless it is one that programs run on."""
+    found = re.search(r"/(?:site|dist)-packages/([^/]+)", path)
+    return found[1] if found and found[1] not in _LIBRARIES else None
+
+
+def is_installed(path: str, search_path: Iterable[str] | None = None) -> bool:
+    """Whether the absolute `path` is of the standard library, a package, or the system.
+
+    With a `search_path`, no other folder is listed to see what an installer has put there.
+    """
+    folders = search_path and {os.path.abspath(it) for it in search_path if isinstance(it, str)}
     if _PACKAGES.search(path):
         return True
     prefix, name = os.path.split(path)
@@ -44,7 +55,7 @@ def is_installed(path: str) -> bool:
             return True
         if name in _LIBRARIES and os.path.exists(os.path.join(prefix, name, "__init__.py")):
             return True
-        if path in _installed_in(prefix):
+        if (not folders or prefix in folders) and path in _installed_in(prefix):
             return True
         prefix, name = os.path.split(prefix)
     return False
