@@ -327,7 +327,8 @@ def compare(frame):
     time.sleep(0.3)
     truth = []
     while frame:
-        truth.append((frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno))
+        name = getattr(frame.f_code, "co_qualname", frame.f_code.co_name)
+        truth.append((frame.f_code.co_filename, name, frame.f_lineno))
         frame = frame.f_back
     print(len(truth), list(reader.stack(state)) == truth, flush=True)
     os._exit(0)

@@ -79,7 +79,9 @@ class LaunchStacks:
         def track_with_stack(*arguments: Any, **options: Any) -> Callable[[Any], Any]:
             decorate = track(*arguments, **options)
             return lambda function: (
-                self.track(function, decorate) if is_of_cupynumeric(function) else decorate(function)
+                self.track(function, decorate)
+                if is_of_cupynumeric(function)
+                else decorate(function)
             )
 
         core.track_provenance = track_with_stack

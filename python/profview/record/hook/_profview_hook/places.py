@@ -68,7 +68,9 @@ class Places:
         path = os.path.normpath(os.path.join(self._directory, file))
         if self._package and package_of(path) == self._package:
             return path
-        is_library = any(is_installed(it, self._search_path) for it in {path, os.path.realpath(path)})
+        is_library = any(
+            is_installed(it, self._search_path) for it in {path, os.path.realpath(path)}
+        )
         # Compiled code names the file that it was built from, which is not here.
         return "" if is_library or path.endswith((".pyx", ".pxd", ".pxi")) else path
 
@@ -113,7 +115,12 @@ def fields_of(place: Place) -> dict[str, object]:
     """A place as the part of a provenance that is for machines. Legate has the first two keys."""
     file, _, line = place.stack[-1]
     stack = [(frame.file, frame.line, frame.function) for frame in place.stack]
-    return {"file": file, "line": line, "stack": stack, **({"call": place.call} if place.call else {})}
+    return {
+        "file": file,
+        "line": line,
+        "stack": stack,
+        **({"call": place.call} if place.call else {}),
+    }
 
 
 def current_frames(skipped: int) -> list[Frame]:
