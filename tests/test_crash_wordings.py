@@ -36,6 +36,20 @@ TRACEBACK = """Traceback (most recent call last):
   File "/opt/env/lib/python3.12/site-packages/lib/core.py", line 99, in grow
 """
 TORCH = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate "
+KILLED = (None, "capacity", "enlarge_memory")
+ASSERTION = (
+    "app: default_mapper.cc:2552: void Legion::Mapping::DefaultMapper::"
+    "default_report_failed_instance_creation(const Legion::Task&) const: Assertion `false' failed."
+)
+
+
+def torch(free, held, spare, more=""):
+    """PyTorch's message for 1 GiB on a GPU of 80, with its other figures in GiB."""
+    return (
+        f"{TORCH}1.00 GiB. GPU 0 has a total capacity of 80.00 GiB of which {free:.2f} GiB is free. "
+        f"{more}Of the allocated memory {held:.2f} GiB is allocated by PyTorch, and {spare:.2f} GiB "
+        "is reserved by PyTorch but unallocated."
+    )
 
 
 def finding(run):
@@ -207,7 +221,7 @@ WORDINGS = {
     "TensorFlow": (
         TRACEBACK + "ResourceExhaustedError: OOM when allocating tensor with shape[9,9] and type "
         "float on /job:localhost/replica:0/task:0/device:GPU:1 by allocator GPU_0_bfc",
-        (None, "unknown", "rerun"),
+        (None, "unknown", "enlarge_memory"),
         "GPU 1 refused a request for run.py:7",
     ),
     "sacct": (
@@ -240,6 +254,223 @@ WORDINGS = {
         (None, "capacity", "enlarge_memory"),
         "on n01, n02",
     ),
+    "Slurm's own count": (
+        "slurmstepd: error: StepId=7.0 exceeded memory limit (5368709120 > 4294967296), being killed",
+        KILLED,
+        "when it held 5 GiB. The limit was 4 GiB. Ask Slurm",
+    ),
+    "an older Slurm, whose unit is unknown": (
+        "slurmstepd: error: Job 7 exceeded memory limit (5242880 > 4194304), being killed",
+        KILLED,
+        "too much memory. Ask Slurm",
+    ),
+    "seff": (
+        "State: OUT_OF_MEMORY (exit code 0)\nCores: 1\nMemory Utilized: 3.00 GB\n"
+        "Memory Efficiency: 75.00% of 4.00 GB",
+        KILLED,
+        "largest measured use was 3 GiB. The limit was 4 GiB",
+    ),
+    "PBS": (
+        "=>> PBS: job killed: mem 5242880kb exceeded limit 4194304kb",
+        KILLED,
+        "when it held 5 GiB. The limit was 4 GiB. Ask PBS for more with `mem=`",
+    ),
+    "Torque": (
+        "=>> PBS: job killed: vmem job total 5242880 kb exceeded limit 4194304 kb",
+        KILLED,
+        "virtual memory, when it held 5 GiB. The limit was 4 GiB. Ask PBS for more with `vmem=`",
+    ),
+    "PBS's cgroup": (
+        "Cgroup mem limit exceeded: Killed process 42 (solver) anon-rss:2097152kB",
+        KILLED,
+        "solver was killed for using too much memory, when it held 2 GiB. Ask PBS",
+    ),
+    "LSF": (
+        "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.\n\n"
+        "    Max Memory :        5120 MB\n    Total Requested Memory :    4096.00 MB",
+        KILLED,
+        "when it held 5 GiB. It had asked for 4 GiB. Ask LSF",
+    ),
+    "LSF's swap": (
+        "TERM_SWAP: job killed after reaching LSF swap usage limit.\n    Max Memory :  12 MB",
+        KILLED,
+        "too much virtual memory. Raise LSF's swap limit",
+    ),
+    "Flux": (
+        "9.1s: flux-shell[0]: ERROR: oom: Memory cgroup out of memory: killed 2 tasks on n4.\n"
+        "9.1s: flux-shell[0]: ERROR: oom: memory.peak = 60.5G",
+        KILLED,
+        "on n4, when it held 60.5 GiB. Ask Flux",
+    ),
+    "Kubernetes": (
+        "  Reason:   OOMKilled\n  Exit Code: 137\nLimits:\n  cpu: 4\n  memory:  16Gi\n"
+        "Requests:\n  memory:  1Gi",
+        KILLED,
+        "The limit was 16 GiB. Raise the container's `resources.limits.memory`",
+    ),
+    "Kubernetes, with no limit": (
+        "  Reason:   OOMKilled\nRequests:\n  memory:  1Gi",
+        KILLED,
+        "too much memory. Raise",
+    ),
+    "an eviction": (
+        "Warning  Evicted  kubelet  The node was low on resource: memory. Container app was using "
+        "3145728Ki, request is 1Gi, has larger consumption of memory.",
+        KILLED,
+        "when it held 3 GiB. It had asked for 1 GiB. The node ran short",
+    ),
+    "the kernel, with the cgroup's limit": (
+        "[9.5] memory: usage 4194304kB, limit 4194304kB, failcnt 70\n"
+        "[9.6] Memory cgroup out of memory: Killed process 42 (solver) anon-rss:2097152kB",
+        KILLED,
+        "The limit was 4 GiB. Raise the memory limit of the job or its container",
+    ),
+    "the kernel, on a full node": (
+        "[9.6] Out of memory: Killed process 42 (solver) anon-rss:2097152kB",
+        KILLED,
+        "The node itself was full",
+    ),
+    "the kernel, under LSF": (
+        "[9.6] Memory cgroup out of memory: Killed process 42 (solver) anon-rss:2097152kB\n"
+        "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit.",
+        KILLED,
+        "Ask LSF",
+    ),
+    "CUDA.jl": (
+        "ERROR: LoadError: Out of GPU memory trying to allocate 8.000 GiB\n"
+        "Effective GPU memory usage: 90.00% (36.000 GiB/40.000 GiB)\n"
+        "Memory pool usage: 30.000 GiB (35.000 GiB reserved)\nStacktrace:\n [1] similar\n"
+        "   @ CUDA ~/.julia/packages/CUDA/x/src/array.jl:180\n [2] copy\n   @ ./broadcast.jl:9\n"
+        " [3] step\n   @ Main ~/wave.jl:27\n [4] top-level scope\n   @ ~/wave.jl:40",
+        (8 * GIB, "capacity", "enlarge_memory"),
+        "refused 8 GiB for wave.jl:27. The cause is capacity: 4 GiB of its 40 GiB were free",
+    ),
+    "CUDA.jl, beside Legate's pool": (
+        "ERROR: Out of GPU memory trying to allocate 2.000 GiB\n"
+        "Effective GPU memory usage: 97.50% (39.000 GiB/40.000 GiB)\n"
+        "Memory pool usage: 1.000 GiB (1.000 GiB reserved)",
+        (2 * GIB, "capacity", "rerun"),
+        "Julia's pool held only 1 GiB",
+    ),
+    "Julia": (
+        "ERROR: LoadError: OutOfMemoryError()\n [1] Array\n   @ ./boot.jl:4\n [2] f\n   @ ~/a.jl:3",
+        (None, "unknown", "rerun"),
+        "The host refused a request for a.jl:3",
+    ),
+    "AMReX": (
+        "amrex::Abort::0::Arena out of memory!!!\nBytes to allocate: 1073741824 (1024 MiB)\n"
+        "Memory type: GPU device memory\nMPI rank: 0\nError: cudaMalloc returned 2: out of memory",
+        (GIB, "unknown", "enlarge_memory"),
+        "The GPU refused 1 GiB to AMReX. ",
+    ),
+    "AMReX, on the host": (
+        "amrex::Abort::3::Arena out of memory!!!\nBytes to allocate: 1073741824 (1024 MiB)\n"
+        "Memory type: CPU memory",
+        (GIB, "unknown", "rerun"),
+        "The host refused 1 GiB to AMReX",
+    ),
+    "AMReX, with the free bytes": (
+        "amrex::Abort::1::Out of gpu memory. Free: 1048576 Asked: 1073741824 !!!",
+        (GIB, "capacity", "enlarge_memory"),
+        "1 MiB were free",
+    ),
+    "an older AMReX": (
+        "amrex::Abort::0::CUDA error 2 in file AMReX_Arena.cpp line 169: out of memory !!!",
+        (None, "unknown", "enlarge_memory"),
+        "amrex.the_arena_init_size=0",
+    ),
+    "XLA": (
+        TRACEBACK + "XlaRuntimeError: RESOURCE_EXHAUSTED: Failed to allocate request for 9.00GiB "
+        "(9663676416B) on device ordinal 1\nPeak buffers:\n\tBuffer 1:\n\t\tSize: 8.00GiB\n"
+        '\t\tOperator: op_name="jit(f)/sub" source_file="/home/me/model.py" source_line=31\n'
+        "\tBuffer 2:\n\t\tSize: 1.00GiB\n\t\tEntry Parameter Subshape: f32[9]",
+        (9 * GIB, "unknown", "shrink_request"),
+        "those of model.py:31, with 8 GiB. Make model.py:31 work",
+    ),
+    "XLA, with a library's buffer": (
+        TRACEBACK + "XlaRuntimeError: RESOURCE_EXHAUSTED: Out of memory while trying to allocate "
+        "1073741824 bytes.\nSize: 1.00GiB\n"
+        'Operator: source_file="/env/site-packages/flax/linear.py" source_line=9',
+        (GIB, "unknown", "shrink_request"),
+        "name no line of yours. Make run.py:7 work",
+    ),
+    "Kokkos": (
+        'what():  Kokkos ERROR: Cuda memory space failed to allocate 1.5 GiB (label="flux").',
+        (1536 * MIB, "unknown", "rerun"),
+        'The GPU refused 1.5 GiB for Kokkos\'s view "flux"',
+    ),
+    "an older Kokkos, on the host": (
+        'Kokkos failed to allocate memory for label "u".  Allocation using MemorySpace named "Host" '
+        "failed with the following error:  Allocation of size 1.250 G failed",
+        (1280 * MIB, "unknown", "rerun"),
+        "The host refused 1.25 GiB",
+    ),
+    "Umpire": (
+        "! Umpire runtime_error [HipMallocAllocator.hpp:41]: hipMalloc( bytes = 1073741824 ) "
+        "failed with error: out of memory",
+        (GIB, "unknown", "rerun"),
+        "The GPU refused 1 GiB",
+    ),
+    "PETSc": (
+        "[0]PETSC ERROR: Out of memory. This could be due to allocating\n"
+        "[0]PETSC ERROR: Memory allocated 0 Memory used by process 2147483648\n"
+        "[0]PETSC ERROR: Memory requested 1073741824",
+        (GIB, "unknown", "rerun"),
+        "refused 1 GiB to PETSc. The process held 2 GiB",
+    ),
+    "gfortran": (
+        "In file 'grid.f90', around line 12: Error allocating 1073741824 bytes: Cannot allocate memory",
+        (GIB, "unknown", "rerun"),
+        "The host refused 1 GiB for grid.f90:12",
+    ),
+    "Intel's Fortran": (
+        "forrtl: severe (41): insufficient virtual memory",
+        (None, "unknown", "rerun"),
+        "The host refused a request",
+    ),
+    "NVIDIA's Fortran": (
+        "0: ALLOCATE: 1073741824 bytes requested; not enough memory",
+        (GIB, "unknown", "rerun"),
+        "The host refused 1 GiB",
+    ),
+    "the network": (
+        "*** WARNING (proc 1): Unexpected error 12 (Cannot allocate memory) from fi_mr_regattr() "
+        "when binding segment [0x100000000, 0x200000000) to EP 2\n"
+        "failed to bind segment*** Caught a fatal signal (proc 1): SIGABRT(6)",
+        (4 * GIB, "capacity", "shrink_pool"),
+        "Realm's pool of 4 GiB at start-up, before the program ran. Lower `--fbmem`",
+    ),
+    "the default mapper's assertion": (
+        ASSERTION,
+        (None, "unknown", "enlarge_memory"),
+        "Raise `-ll:csize`, or for a GPU `-ll:fsize`",
+    ),
+    "the default mapper's message and its assertion": (
+        f"{REALM}Default mapper failed allocation of size 4194304 bytes for region requirement 0 "
+        f"of task init (UID 5) in memory 1e00000000000001 (SYSTEM_MEM)\n{ASSERTION}",
+        (4 * MIB, "unknown", "enlarge_memory"),
+        "refused 4 MiB for init. ",
+    ),
+    "PyTorch, at its cap": (
+        torch(free=70, held=7.9, spare=0.05, more="8.00 GiB allowed; "),
+        (GIB, "capacity", "enlarge_memory"),
+        "capped at 8 GiB, of which PyTorch's tensors held 7.9 GiB. Raise the share",
+    ),
+    "PyTorch, far below its cap": (
+        torch(free=0.5, held=9, spare=0.25, more="72.00 GiB allowed; "),
+        (GIB, "capacity", "rerun"),
+        "other processes",
+    ),
+    "PyTorch, 97% full": (
+        torch(free=0.4, held=77, spare=2),
+        (GIB, "capacity", "rerun"),
+        "The cause is capacity",
+    ),
+    "PyTorch, with room": (
+        torch(free=40, held=38, spare=1.5),
+        (GIB, "unknown", "rerun"),
+        "there was room for the request. Look for a limit",
+    ),
 }
 
 PASTES = {
@@ -270,6 +501,11 @@ def test_a_wording(load, text, figures, words, paste):
         "[       OK ] Pool.cudaErrorMemoryAllocation (3 ms)",
         "I cuda_driver.cc:7] failed to allocate 1.00G (1073741824 bytes) from device: CUDA_ERROR_OUT_OF_MEMORY",
         "Note: if you see cudaErrorMemoryAllocation, lower the batch size",
+        "Cgroup mem limit exceeded: ",
+        "Max Memory :   5120 MB\nMemory Utilized: 3.00 GB\nLimits:\n  memory: 16Gi",
+        "Effective GPU memory usage: 99.00% (39.600 GiB/40.000 GiB)",
+        '{"Running":false,"OOMKilled":false}',
+        "*** WARNING: Unexpected error 14 (Bad address) when binding segment [0x1, 0x9) to EP 2\nfailed to bind segment",
         "+ grep -c OOMKilled pod.txt",
         "--> 12     print('CUDA error: out of memory')",
     ],
@@ -281,8 +517,9 @@ def test_a_mention_of_an_error_is_no_failure(load, mention):
 def cases():
     folders = [CRASHES]
     if more := os.environ.get("PROFVIEW_CASES"):
-        folders.append(Path(more) / "crashes")
-    return {path.parent.name: path for root in folders for path in root.glob("*/truth.json")}
+        folders += [Path(more) / name for name in ("crashes", "endings", "gpu")]
+    paths = [path for root in folders for path in root.glob("*/truth.json")]
+    return {path.parent.name: path for path in paths if "crash" in json.loads(path.read_text())}
 
 
 @pytest.mark.parametrize("path", cases().values(), ids=cases())
@@ -293,6 +530,38 @@ def test_a_case(path):
     assert [word for word in wanted.pop("says", []) if word not in text] == []
     assert [word for word in wanted.pop("never_says", []) if word in text] == []
     assert {key: found[key] for key in wanted if found[key] not in wanted[key]} == {}
+
+
+@pytest.mark.parametrize("name", ["NumPy", "RMM over CUDA", "Kokkos", "gfortran"])
+def test_a_recording_is_not_told_to_record(load, name):
+    samples = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes\n1,a,0,7,app,,resident,9,\n"
+    found = finding(load(f"{WORDINGS[name][0]}\n".encode(), samples.encode()))
+    assert (found["remedy"], "record" in found["advice"]) == ("rerun", False)
+
+
+def test_figures_long_after_a_kill_are_another_jobs(load):
+    text = "TERM_MEMLIMIT: job killed\n" + "step\n" * 40 + "Max Memory :  5120 MB\n"
+    assert load(text.encode()).failures["held_bytes"].to_list() == [None]
+
+
+@pytest.mark.parametrize("name", ["slurm-123.out", "job.o123", "run.err", "output", ".command.err"])
+def test_output_in_a_folder_is_never_dropped_without_a_word(tmp_path, name):
+    folder = tmp_path / "job"
+    folder.mkdir()
+    shutil.copy(SAMPLES / "nvidia-smi/steady-nounits.csv", folder)
+    for other, text in [(name, "words that no reader knows"), ("a.py", "x"), ("go", "#!/bin/sh")]:
+        (folder / other).write_text(f"{text}\n")
+    run = profview.load(folder)
+    assert {Path(path).name for path in run.files["path"]} == {name, "steady-nounits.csv"}
+    assert run.diagnostics.filter(code="plain_output")["severity"].to_list() == ["info"]
+
+
+def test_output_that_cannot_be_read_is_a_warning_but_a_program_is_not(tmp_path):
+    shutil.copy(SAMPLES / "nvidia-smi/steady-nounits.csv", tmp_path)
+    (tmp_path / "a.out").write_bytes(b"\x7fELF" + bytes(range(32)) * 9)
+    (tmp_path / "job.err").write_bytes(bytes(4096))
+    warnings = profview.load(tmp_path).diagnostics.filter(severity="warning")
+    assert [Path(path).name for path in warnings["file"]] == ["job.err"]
 
 
 def report(request, *holders, capacity=64, thread="7f10", memory=1, uid=7):

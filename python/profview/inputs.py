@@ -39,7 +39,8 @@ class Input(NamedTuple):
     def is_relevant(self, status: str) -> bool:
         """Whether to report on the file, given the `status` that reading it gave.
 
-        A directory also holds files that are not logs, and those are left out silently.
+        A directory also holds files that are not logs, and those are left out silently, unless
+        the core takes them for a job's output.
         """
         name = os.path.basename(self.path)
         like_a_log = "prof" in name.replace("profview", "") or name.endswith(".gz")

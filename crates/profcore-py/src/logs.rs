@@ -158,6 +158,12 @@ impl Logs {
         self.inputs.iter().flat_map(Inputs::files).map(|file| file.status().name()).collect()
     }
 
+    /// Whether each file seems to be a job's output, of which nothing could be used.
+    fn unused_outputs(&self) -> Vec<bool> {
+        let files = self.inputs.iter().flat_map(Inputs::files);
+        files.map(profcore::import::read::is_unused_output).collect()
+    }
+
     /// Forgets the files that are not marked true.
     fn keep(&mut self, marks: Vec<bool>) {
         if let Some(inputs) = &mut self.inputs {

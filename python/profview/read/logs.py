@@ -107,8 +107,12 @@ def _read_with(
         logs = _core.read(paths, plan, progress and (lambda done: progress(done, size)))
     except OSError as error:
         raise OutputError(f"cannot make a scratch file in {plan.scratch}: {error}") from None
+    # A recording says itself how its job ended, so its plain output needs no mention.
     are_relevant = [
-        found.is_relevant(status) for found, status in zip(inputs, logs.statuses(), strict=True)
+        found.is_relevant(status) or (is_output and not _is_recorded(found, recordings))
+        for found, status, is_output in zip(
+            inputs, logs.statuses(), logs.unused_outputs(), strict=True
+        )
     ]
     if not any(are_relevant):
         names = ", ".join(sorted({os.path.dirname(found.path) for found in inputs}))
@@ -124,6 +128,10 @@ def _read_with(
     again = partial(_read_again, kept, options, os.getcwd(), workers)
     lacks_events = not plan.events and level != "events if they fit"
     return Tables(profile, text, again, lacks_events=lacks_events, job=job)
+
+
+def _is_recorded(found: Input, recordings: Sequence[Path]) -> bool:
+    return bool(recordings) and any(map(recording_of, _directories([found])))
 
 
 def _directories(inputs: Iterable[Input]) -> list[Path]:

@@ -38,11 +38,16 @@ def _matches(names: Iterable[str]) -> Iterator[str]:
         yield from matches or [name]
 
 
+def _is_listed(name: str) -> bool:
+    """Hidden files are left out, but for output such as Nextflow's `.command.err`."""
+    return not name.startswith(".") or name.endswith((".out", ".err"))
+
+
 def _files_in(directory: str) -> list[Input]:
     if contents := layout.contents(directory):
         return [Input(path, named, directory) for path, named in contents.logs.items()]
     try:
-        names = sorted(name for name in os.listdir(directory) if not name.startswith("."))
+        names = sorted(name for name in os.listdir(directory) if _is_listed(name))
     except OSError:
         return [Input(directory, named=True)]
     if is_recording(directory):

@@ -3,6 +3,7 @@
 use memchr::memmem;
 
 pub const BINARY: &str = "binary data of another program";
+pub const PROGRAM: &str = "a program or a core dump";
 pub const TEXT: &str =
     "a text file with no allocation error and no table of memory use under a header";
 
@@ -14,7 +15,7 @@ pub fn looks_like(head: &[u8]) -> &'static str {
         (b"BZh", "a bzip2 archive; unpack it first"),
         (b"PK\x03\x04", "a zip archive; unpack it first"),
         (b"\x1f\x8b", "gzip inside gzip; unpack it once"),
-        (b"\x7fELF", "a program or a core dump"),
+        (b"\x7fELF", PROGRAM),
         (b"PAR1", "a Parquet file"),
         (b"<!doctype html", "a web page"),
     ];

@@ -9,6 +9,7 @@ mod file_type;
 mod legate_log;
 pub mod legion;
 mod nvidia_smi;
+mod output_name;
 mod process;
 pub mod read;
 mod recording;

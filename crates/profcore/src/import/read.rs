@@ -11,9 +11,9 @@ use super::legion::{decoder, interleaved, plan_cache};
 use super::stream::buffer::{Buffer, Feed};
 use super::stream::{gzip, read_ahead};
 use super::text::compression_limit::LimitedText;
-use super::{file_type, redact_stored, registry};
+use super::{file_type, output_name, redact_stored, registry};
 use crate::storage::records::MaxDim;
-use crate::storage::{LoadContext, NodeLog, ReadError, RecordFilter, Status, parquet};
+use crate::storage::{FileReport, LoadContext, NodeLog, ReadError, RecordFilter, Status, parquet};
 
 /// Calls `job` for each file in parallel, with whether other cores are free to help with it, and
 /// returns the results in the order given.
@@ -118,6 +118,8 @@ fn read_feed(
     match plan_cache::compile(&mut buffer, filter) {
         Ok(header) => decoder::records(&header, &mut buffer, filter, load, split, &mut log),
         Err(ReadError::Foreign(what)) if file_type::is_text(buffer.bytes()) => {
+            let is_output =
+                what == file_type::TEXT && output_name::may_be_output(name, buffer.bytes());
             match registry::read(name, LimitedText::new(&mut buffer), load) {
                 Ok(Some(mut log)) => {
                     if let Some(damage) = buffer.source.take_damage() {
@@ -125,6 +127,7 @@ fn read_feed(
                     }
                     return log;
                 }
+                Ok(None) if is_output => log.file.fail(ReadError::PlainOutput, None),
                 Ok(None) => log.file.fail(ReadError::Foreign(what), None),
                 Err(error) => log.file.fail(error, None),
             }
@@ -135,6 +138,19 @@ fn read_feed(
         }
     }
     log
+}
+
+/// Whether `file` seems to be a job's output, of which nothing could be used.
+pub fn is_unused_output(file: &FileReport) -> bool {
+    match &file.problem {
+        Some(ReadError::PlainOutput) => true,
+        Some(ReadError::Foreign(what)) if what == file_type::PROGRAM => false,
+        Some(ReadError::Foreign(what)) if what == file_type::TEXT => false,
+        Some(ReadError::Foreign(_) | ReadError::Zeroed) => {
+            output_name::is_named_as_output(&file.path)
+        }
+        _ => false,
+    }
 }
 
 /// Reads a stored log. One that an earlier release made of a text log may hold command lines.

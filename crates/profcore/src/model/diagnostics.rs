@@ -136,6 +136,8 @@ codes! {
     NoValues "no_values" Warning
     "Nothing is known of them, so a leak there would not show. Check that the tool may see their \
      memory use."
+    PlainOutput "plain_output" Info
+    "It changes no figure. If the job failed, read its last lines yourself."
     RepeatedUsage "repeated_usage" Info
     "Each counts once, and nothing needs doing. Legate 26.06 repeats them under \
      `-lg:prof_footprint`, which `profview record` sets."

@@ -25,7 +25,7 @@ named! {
         Rmm = "rmm",
         /// RMM's allocation log. The program may go on.
         RmmLog = "rmm_log",
-        /// Python, NumPy or C++, when the host gives no more.
+        /// Python, NumPy, C++, Fortran or a library, when the host gives no more.
         Host = "host",
         /// The kernel or the batch system, which killed the job.
         Killer = "killer",
@@ -49,8 +49,10 @@ named! {
         EagerFull = "eager_full",
         /// The capacity that it gives includes the eager pool, which arrays cannot use.
         EagerIncluded = "eager_included",
-        /// A limit that the program set on its own pool was reached.
+        /// A limit was reached: one that the program set on its own pool, or the job's.
         Limit = "limit",
+        /// The job's limit on virtual memory or swap was reached.
+        VirtualLimit = "virtual_limit",
         /// A copy needs more than Realm's intermediate buffers have.
         CopyBuffers = "copy_buffers",
     }
@@ -77,5 +79,36 @@ impl Reporter {
             Self::Cuda | Self::CuPy | Self::PyTorch | Self::Rmm | Self::RmmLog => Side::Gpu,
             Self::Host | Self::Killer => Side::Host,
         }
+    }
+}
+
+named! {
+    /// Whose wording a report is in, where that decides the figures or the advice.
+    #[allow(missing_docs, reason = "each is its name")]
+    Software {
+        Other = "other",
+        DefaultMapper = "default_mapper",
+        Gasnet = "gasnet",
+        Julia = "julia",
+        Amrex = "amrex",
+        Xla = "xla",
+        TensorFlow = "tensorflow",
+        Kokkos = "kokkos",
+        Petsc = "petsc",
+        Fortran = "fortran",
+        Kernel = "kernel",
+        Slurm = "slurm",
+        Pbs = "pbs",
+        Lsf = "lsf",
+        Flux = "flux",
+        Kubernetes = "kubernetes",
+        Docker = "docker",
+    }
+}
+
+impl Software {
+    /// Whether it takes most of a GPU as it starts, so that samples of the GPU show no leak in it.
+    pub fn reserves_gpu(self) -> bool {
+        matches!(self, Self::Amrex | Self::Xla | Self::TensorFlow)
     }
 }

@@ -23,7 +23,7 @@ pub use cache::{Cache, try_init};
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
 pub use error::Error;
-pub use failure_kinds::{ReportedCause, Reporter, Side};
+pub use failure_kinds::{ReportedCause, Reporter, Side, Software};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
 pub use indexes::{
     CallIndex, FailureIndex, InstanceIndex, List, MemoryIndex, ProcessorIndex, StackIndex,

@@ -74,6 +74,8 @@ pub enum ReadError {
     GzipTrailing,
     #[error("has a {what} of more than {} {unit}, which is the limit", words::number(*.most))]
     Limit { what: String, most: u64, unit: String },
+    #[error("has no error, warning or samples that profview knows")]
+    PlainOutput,
 }
 
 impl ReadError {
@@ -106,7 +108,7 @@ impl ReadError {
         match self {
             Self::Empty => Status::Empty,
             Self::Zeroed => Status::Zeroed,
-            Self::Foreign(_) => Status::Foreign,
+            Self::Foreign(_) | Self::PlainOutput => Status::Foreign,
             Self::Duplicate(_) | Self::CutCopy(_) => Status::Duplicate,
             Self::Io(_) | Self::BadHeader(_) | Self::BadNode(..) => Status::Unreadable,
             Self::Limit { .. } | Self::BadText(_) => Status::Unreadable,

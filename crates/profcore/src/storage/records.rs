@@ -336,7 +336,7 @@ records! {
     /// Who printed the [`Failure`] in row `failure`, and what else that says.
     FailureReport in Core = [] {
         failure: u32, reporter: Text, stated: Text, node: Option<u32>, op: Op, host: Text,
-        gpu: Option<u32>, flag: Text, free: Amount,
+        gpu: Option<u32>, flag: Text, free: Amount, spare: Amount, software: Text,
     }
     /// A [`WarningKind`](crate::model::WarningKind) that a node printed `count` times. Its `subject`
     /// is a trace's number, a thread or a function, and its `detail` the reason that it gives.

@@ -12,12 +12,13 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use super::job_death::{self, ShellNotice};
 use super::patterns::{CAUSES, DETAILS, EXCLUSIONS, KINDS, OPENINGS, Role, SHELL_WORDS, VALUES};
 use super::template::{Template, Values};
-use crate::model::{ReportedCause, Reporter};
+use crate::model::{ReportedCause, Reporter, Software};
 
 /// A message that opens a report.
 #[derive(Debug)]
 pub struct Opening<'a> {
     pub reporter: Reporter,
+    pub software: Software,
     pub cause: Option<ReportedCause>,
     /// The number of the kind of memory that it names.
     pub kind: Option<u32>,
@@ -98,7 +99,7 @@ fn opening<'a>(
     at: usize,
     mut values: Values<'a>,
 ) -> Option<Opening<'a>> {
-    let (pattern, reporter, cause) = OPENINGS[row];
+    let (pattern, reporter, software, cause) = OPENINGS[row];
     if is_only_mentioned(&text[..at]) || EXCLUSIONS.iter().any(|words| text.contains(words)) {
         return None;
     }
@@ -111,10 +112,11 @@ fn opening<'a>(
     add_values(text, &mut values);
     // In a system log, the host's name comes before the kernel's.
     let logged_by = text.split_once(" kernel:").and_then(|(before, _)| before.rsplit(' ').next());
-    values.host = values.host.or(logged_by);
+    values.host = values.host.map(|host| host.trim_end_matches('.')).or(logged_by);
     let said = CAUSES.iter().find(|row| text.contains(row.0)).map(|row| row.1);
     Some(Opening {
         reporter,
+        software,
         cause: said.or(cause),
         kind: KINDS.iter().find(|row| text.contains(row.0)).map(|row| row.1),
         is_exception: text[..at].contains("Error")

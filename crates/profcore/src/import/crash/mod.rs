@@ -6,6 +6,7 @@
 //! latest report of its own *writer*. That is the thread in the prefix of Realm's logger, or else
 //! the launcher's rank.
 
+mod figures;
 mod job_death;
 mod message;
 mod patterns;
@@ -16,6 +17,7 @@ mod traceback;
 use rustc_hash::FxHashMap;
 
 use self::job_death::ShellNotice;
+use self::figures::{FIGURE_LINES, Preceding};
 use self::message::{Message, Opening};
 use self::patterns::Role;
 use self::report::{Report, provenance};
@@ -23,7 +25,7 @@ use self::template::Values;
 use self::traceback::Traceback;
 use super::text::realm_prefix::{self, Logged};
 use super::text::{Context, Line, Reader, RecordWriter};
-use crate::model::{Code, Nanos, ReportedCause, Reporter};
+use crate::model::{Code, Nanos, ReportedCause, Reporter, Software};
 
 /// Lines after a report's first in which a message that was wrapped may go on.
 const WRAPPED_LINES: u64 = 3;
@@ -46,6 +48,7 @@ struct Writer {
 #[derive(Default)]
 pub struct Crash {
     reports: Vec<Report>,
+    preceding: Preceding,
     writers: FxHashMap<String, Writer>,
     has_died: bool,
 }
@@ -149,6 +152,16 @@ impl Crash {
         })
     }
 
+    /// Whether `opening` is only the driver's error, which a library quotes inside its own report.
+    fn is_echo(&mut self, opening: &Opening, line: Line, writer: &str) -> bool {
+        (opening.reporter, opening.software) == (Reporter::Cuda, Software::Other)
+            && self.latest(writer).is_some_and(|report| {
+                report.reporter == Reporter::Cuda
+                    && report.software != Software::Other
+                    && line.number - report.failure.line <= FIGURE_LINES
+            })
+    }
+
     /// Reads one message, which is the text of `line`.
     fn take(&mut self, line: Line, rank: &str, logged: Option<Logged>, out: &mut RecordWriter) {
         // Realm and the mappers also warn of failures that they go on to recover from.
@@ -158,7 +171,9 @@ impl Crash {
         let writer = logged.map_or(rank, |logged| logged.thread);
         match message::read(line.text) {
             Some(Message::Opening(_)) if self.is_repeated(logged, line.text) => {}
+            Some(Message::Opening(opening)) if self.is_echo(&opening, line, writer) => {}
             Some(Message::Opening(opening)) => {
+                let Some(opening) = self.preceding.complete(opening) else { return };
                 let mut report = Report::new(reporter(&opening, logged), line.number, logged);
                 report.open(&opening, out);
                 let traceback = std::mem::take(&mut self.writer(rank).traceback);
@@ -251,6 +266,13 @@ impl Crash {
                         && line.number - report.failure.line <= PROVENANCE_LINES
                 };
                 self.latest(rank).filter(awaits)?.add(&values, out);
+            }
+            Role::Figure(software, figure) => {
+                self.preceding.note(figure, &values, line.text);
+                let report = self.latest(writer).filter(|report| report.software == software);
+                // A line that is cut short may have lost digits or a unit.
+                let report = report.filter(|_| !line.unterminated || line.text.ends_with(['B', ')']));
+                figures::add(report?, figure, &values, line.number, out)?;
             }
             Role::Raised => {
                 self.writers.get_mut(rank)?.traceback.raised(line.number);

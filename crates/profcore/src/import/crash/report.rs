@@ -7,13 +7,18 @@ use super::template::Values;
 use crate::import::text::RecordWriter;
 use crate::import::text::command_line::process_name;
 use crate::import::text::realm_prefix::Logged;
-use crate::model::{Bytes, ReportedCause, Reporter, Side, Sym};
+use crate::model::{Bytes, Percent, ReportedCause, Reporter, Side, Software, Sym};
 use crate::storage::records::{Block, Failure, FailureReport};
 
 pub struct Report {
     pub failure: Failure,
     pub reporter: Reporter,
+    pub software: Software,
     pub cause: Option<ReportedCause>,
+    /// Whether the last heading in a container's description was that of its limits.
+    pub is_in_limits: bool,
+    /// A cap on the process.
+    limit: Option<Bytes>,
     details: FailureReport,
     holders: Vec<Block>,
     /// How many stores it has listed, and the line of the last.
@@ -36,7 +41,10 @@ impl Report {
         Self {
             failure: Failure { time: logged.and_then(|logged| logged.time), ..Failure::at(line) },
             reporter,
+            software: Software::Other,
             cause: None,
+            is_in_limits: false,
+            limit: None,
             details: FailureReport { node, ..FailureReport::blank() },
             holders: Vec::new(),
             stores: (0, None),
@@ -47,7 +55,10 @@ impl Report {
 
     /// Takes what its opening message says.
     pub fn open(&mut self, opening: &Opening, out: &mut RecordWriter) {
-        self.cause = opening.cause;
+        (self.cause, self.software) = (opening.cause, opening.software);
+        if let (Some(path), Some(line)) = (opening.values.source, opening.values.line) {
+            self.failure.source = out.intern(&format!("{path}:{line}"));
+        }
         self.failure.mem_kind = opening.kind.filter(|_| self.reporter.side() == Side::Legion);
         // The kernel names a process, which may have set its name to its command line.
         let killed = opening.values.task.filter(|_| self.reporter == Reporter::Killer);
@@ -57,10 +68,14 @@ impl Report {
 
     /// Takes the values that it does not have yet.
     pub fn add(&mut self, values: &Values, out: &mut RecordWriter) {
-        let Self { failure, details, .. } = self;
+        let Self { failure, details, limit, .. } = self;
         let task = values.task.map(|task| task.strip_prefix("Task ").unwrap_or(task));
         let spare = values.spare.or(values.reserved.zip(values.held).map(|(all, used)| all - used));
-        let free = values.free.map(|free| free + spare.unwrap_or_default().max(Bytes::ZERO));
+        let spare = spare.map(|spare| spare.max(Bytes::ZERO));
+        let unused = values.capacity.zip(values.used).map(|(all, used)| all - used);
+        let free = values.free.map(|free| free + spare.unwrap_or_default()).or(unused);
+        *limit = limit.or(values.limit);
+        details.spare = details.spare.or(spare);
         failure.mem_id = failure.mem_id.or(values.memory);
         failure.requested = failure.requested.or(values.requested);
         failure.held = failure.held.or(values.held);
@@ -99,12 +114,27 @@ impl Report {
         }
     }
 
-    pub fn write(self, out: &mut RecordWriter) {
+    /// Makes the process's cap its capacity, if that is what it ran into.
+    fn apply_limit(&mut self) -> Option<()> {
+        /// The figures are rounded, and PyTorch asks the driver for more than the request.
+        const TOLERANCE: Percent = Percent(2);
+        let (Self { failure, details, .. }, limit) = (&*self, self.limit?);
+        let wanted = failure.held? + details.spare.unwrap_or_default() + failure.requested?;
+        if wanted >= limit - TOLERANCE.of(limit) && failure.capacity.is_none_or(|all| limit < all) {
+            (self.failure.capacity, self.details.free) = (Some(limit), None);
+            self.cause = Some(ReportedCause::Limit);
+        }
+        Some(())
+    }
+
+    pub fn write(mut self, out: &mut RecordWriter) {
+        self.apply_limit();
+        let software = out.intern(self.software.name());
         let failure = out.next_row::<Failure>();
         let reporter = out.intern(self.reporter.name());
         let stated = self.cause.and_then(|cause| out.intern(cause.name()));
         out.push(self.failure);
-        out.push(FailureReport { failure, reporter, stated, ..self.details });
+        out.push(FailureReport { failure, reporter, stated, software, ..self.details });
         for holder in self.holders {
             out.push(Block { first: failure, end: failure + 1, ..holder });
         }

@@ -22,10 +22,16 @@ pub struct Values<'a> {
     pub spare: Option<Bytes>,
     /// All that it has taken.
     pub reserved: Option<Bytes>,
+    /// What all processes together have in use.
+    pub used: Option<Bytes>,
+    /// A cap on the process, which need not be what it ran into.
+    pub limit: Option<Bytes>,
     pub size: Option<Bytes>,
     pub memory: Option<MemId>,
     pub instance: Option<u64>,
     pub address: Option<u64>,
+    /// The address after the last of a range.
+    pub end: Option<u64>,
     pub op: Option<u64>,
     pub gpu: Option<u64>,
     pub line: Option<u64>,
@@ -95,6 +101,9 @@ impl Template {
                 "free" => keep(&mut values.free, size(rest)),
                 "spare" => keep(&mut values.spare, size(rest)),
                 "reserved" => keep(&mut values.reserved, size(rest)),
+                "used" => keep(&mut values.used, size(rest)),
+                "limit" => keep(&mut values.limit, size(rest)),
+                "end" => keep(&mut values.end, number(rest, 16)),
                 "size" => keep(&mut values.size, size(rest)),
                 "memory" => keep(&mut values.memory, memory(rest)),
                 "instance" => keep(&mut values.instance, number(rest, 16)),
@@ -133,28 +142,41 @@ fn memory(text: &str) -> Option<(MemId, &str)> {
     Some((MemId::new(bits)?, rest))
 }
 
-/// A size such as `1,048,576 bytes`, `172.00 MiB` or `512kB`, and what follows it.
+/// How many times `unit` multiplies a byte by 1,024. All these programs mean that by `kB` too.
+fn unit_power(unit: &str) -> Option<i32> {
+    if matches!(unit, "B" | "b" | "byte" | "bytes") {
+        return Some(0);
+    }
+    let (letter, rest) = unit.split_at_checked(1)?;
+    let power = "KMGTPE".find(&letter.to_ascii_uppercase())?;
+    let is_bare = rest.is_empty() && "kKMGT".contains(letter);
+    (is_bare || matches!(rest, "B" | "b" | "i" | "iB")).then_some(power as i32 + 1)
+}
+
+/// A size such as `1,048,576 bytes`, `172.00 MiB`, `512kB` or `1.279 G`, and what follows it.
 fn size(text: &str) -> Option<(Bytes, &str)> {
+    let text = text.trim_start();
     let bytes = text.as_bytes();
     let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
-    let is_part =
-        |&at: &usize| is_digit(at) || at > 0 && b",.' ".contains(&bytes[at]) && is_digit(at + 1);
+    let is_exponent = |at: usize| bytes[at..].starts_with(b"e+") && is_digit(at + 2);
+    let is_part = |&at: &usize| {
+        is_digit(at)
+            || at > 0 && b",.' ".contains(&bytes[at]) && is_digit(at + 1)
+            || at > 0 && (is_exponent(at) || is_exponent(at - 1))
+    };
     let (digits, after) = text.split_at((0..bytes.len()).take_while(is_part).count());
     // NumPy writes "763. MiB".
     let word = after.strip_prefix(". ").or(after.strip_prefix(' ')).unwrap_or(after);
     let (unit, rest) = word.split_at(word.bytes().take_while(u8::is_ascii_alphabetic).count());
-    let power = match unit {
-        "B" | "byte" | "bytes" => 0,
-        "kB" | "KB" | "KiB" => 1,
-        "MB" | "MiB" => 2,
-        "GB" | "GiB" => 3,
-        "TB" | "TiB" => 4,
-        "PB" | "PiB" => 5,
-        _ => return Some((cells::bytes(cells::integer(digits)?, 1)?, after)),
-    };
-    let count = match power {
-        0 => cells::integer(digits.strip_suffix(".000000").unwrap_or(digits))?,
-        _ => (digits.replace(',', ".").parse::<f64>().ok()? * 1024f64.powi(power)).round() as u64,
+    let (count, rest) = match unit_power(unit) {
+        // In a unit that we do not know, "1.279" is more likely a fraction than 1,279 bytes.
+        None if digits.matches('.').count() == 1 => return None,
+        None => (cells::integer(digits)?, after),
+        Some(0) => (cells::integer(digits.strip_suffix(".000000").unwrap_or(digits))?, rest),
+        Some(power) => {
+            let count = digits.replace(',', ".").parse::<f64>().ok()? * 1024f64.powi(power);
+            (count.round() as u64, rest)
+        }
     };
     Some((cells::bytes(count, 1)?, rest))
 }
@@ -175,10 +197,15 @@ mod tests {
             ("1.50 MiB", 3 << 19),
             ("763. MiB", 763 << 20),
             ("256.000000 B", 256),
+            ("3.125 G", 25 << 27),
+            ("1.024e+04 M", 10 << 30),
+            ("  16Gi", 16 << 30),
+            ("1024 kb", 1 << 20),
         ] {
             assert_eq!(size(&format!("{text} more")), Some((Bytes(bytes), " more")), "{text}");
         }
         assert_eq!(size("64 of 128"), Some((Bytes(64), " of 128")));
+        assert_eq!(size("1.279 Gibibytes"), None);
         assert_eq!(size("many bytes"), None);
     }
 

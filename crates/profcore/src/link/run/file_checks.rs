@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::input_set::{InputSet, SAME_START, log_of};
 use crate::link::{LogMetadata, Options};
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
-use crate::storage::{FileReport, Status};
+use crate::storage::{FileReport, ReadError, Status};
 
 /// Whether a diagnostic shows that a loaded node's log lacks records.
 pub fn is_crash(code: Code) -> bool {
@@ -33,6 +33,7 @@ pub fn check(inputs: &InputSet, end: Nanos, options: &Options) -> Vec<Diagnostic
 fn shows(file: &FileReport, code: Code) -> bool {
     let limit = file.problem.as_ref().is_some_and(|problem| problem.is_limit());
     match (file.status(), code) {
+        _ if file.problem == Some(ReadError::PlainOutput) => code == Code::PlainOutput,
         (_, Code::LimitExceeded) => limit,
         (Status::Unreadable, Code::UnreadableFile) => !limit,
         (Status::Truncated, Code::TruncatedFile)

@@ -12,7 +12,7 @@ use super::text_logs::{TextLog, TextLogs};
 use crate::link::{Machine, Memory, Names, RunMetadata};
 use crate::model::{
     Bytes, FailureIndex, List, MemKind, MemoryIndex, Nanos, NodeId, OpId, ReportedCause, Reporter,
-    Side, Strings, Sym, words,
+    Side, Software, Strings, Sym, words,
 };
 use crate::storage::NodeLog;
 use crate::storage::records::{self, FailureReport};
@@ -55,6 +55,23 @@ pub struct Failure {
     /// The addresses that the memory is known to have handed out lie in this range.
     pub addresses: Option<Range<Bytes>>,
     pub reporter: Reporter,
+    /// Whose words it is in. For a kill, that is the batch system, if any report names one.
+    pub software: Software,
+    /// The part of `free` that is in the reporter's own cache.
+    pub spare: Option<Bytes>,
+}
+
+impl Failure {
+    /// Whether it ran into a cap on its process's share of a GPU, which is then its `capacity`.
+    pub fn is_capped(&self) -> bool {
+        self.reported_cause == Some(ReportedCause::Limit)
+            && (self.reporter == Reporter::PyTorch || self.software == Software::Julia)
+    }
+
+    /// Whether it is only the assertion that follows the default mapper's message.
+    pub fn is_bare_assertion(&self) -> bool {
+        self.software == Software::DefaultMapper && self.requested.is_none()
+    }
 }
 
 /// An instance or allocation that was alive at some failures.
@@ -161,7 +178,21 @@ impl Failures {
             failures.add(text, machine, names, strings);
             failures.add_blocks(&text.records, first, names, strings);
         }
+        failures.name_batch_system();
         failures.without_repeats()
+    }
+
+    /// The kernel does the killing, but the advice must be for the system that set the limit.
+    fn name_batch_system(&mut self) {
+        let is_kernel = |one: &Failure| one.software == Software::Kernel;
+        let mut kills = self.all.iter().filter(|one| one.reporter == Reporter::Killer);
+        if let Some(software) = kills.find(|one| !is_kernel(one)).map(|one| one.software) {
+            for at in self.all.indexes().collect::<Vec<_>>() {
+                if is_kernel(&self.all[at]) {
+                    self.all[at].software = software;
+                }
+            }
+        }
     }
 
     fn add(&mut self, text: &TextLog, machine: &Machine, names: &Names, strings: &mut Strings) {
@@ -214,6 +245,9 @@ impl Failures {
                 op: report.op,
                 addresses: (low.or(high).zip(high.or(low))).map(|(low, high)| low..high.max(low)),
                 reporter,
+                software: (log.strings.get(report.software).and_then(Software::named))
+                    .unwrap_or(Software::Other),
+                spare: report.spare.filter(|&bytes| bytes >= Bytes::ZERO),
             });
         }
     }
@@ -227,15 +261,16 @@ impl Failures {
                 continue;
             };
             let is_rmm = failure.reporter == Reporter::RmmLog;
+            let is_instance = failure.reporter.side() == Side::Legion;
             let stream = is_rmm.then(|| strings.intern(&format!("stream {:#x}", row.stream)));
             blocks.push(Block {
                 failures: FailureIndex::from(range.start)..FailureIndex::from(range.end),
-                instance: (!is_rmm).then_some(row.instance),
+                instance: is_instance.then_some(row.instance),
                 address: address(row.address),
                 size: row.size.unwrap_or_default().max(Bytes::ZERO),
                 holder: stream.or(source(log, row.source, names, strings)),
                 created: source(log, row.created, names, strings),
-                store: row.store.filter(|_| !is_rmm),
+                store: row.store.filter(|_| is_instance),
             });
         }
     }
@@ -273,8 +308,10 @@ impl Failures {
         }
         let is_bare = |failure: &Failure| match failure.reporter {
             Reporter::LegateAbort => true,
-            Reporter::Killer => failure.host.is_none() && failure.task.is_none(),
-            _ => false,
+            Reporter::Killer => {
+                failure.host.or(failure.task).is_none() && failure.held.or(failure.capacity).is_none()
+            }
+            _ => failure.is_bare_assertion(),
         };
         let has_details = |side| all.iter().any(|one| one.reporter.side() == side && !is_bare(one));
         let (of_legion, of_host) = (has_details(Side::Legion), has_details(Side::Host));

@@ -1,12 +1,13 @@
-//! The rule's finding is up to four sentences, each from one function here, and one of advice.
+//! The rule's finding is up to four sentences, each from one function here, and then its advice.
 
+use super::out_of_memory_advice::advice;
 use crate::Profile;
 use crate::analysis::memory::out_of_memory::{
     Cause, Holder, Incident, PARAMETERS, Remedy, incidents, others_hold_most, parameters,
 };
 use crate::finding::Finding;
-use crate::link::{Failure, Run};
-use crate::model::{Bytes, MemKind, ReportedCause, Reporter, Side, Span, Sym, words};
+use crate::link::Run;
+use crate::model::{Bytes, ReportedCause, Reporter, Side, Software, Span, Sym, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
@@ -33,7 +34,8 @@ rule! {
     /// ## Causes
     /// - `capacity`: the free bytes are too few for the request, or the message says so.
     /// - `fragmentation`: they are enough, but the addresses show that no hole fits, or the
-    ///   message says so. `run.plot.address_space()` draws the addresses.
+    ///   message says so. `run.plot.address_space()` draws the addresses. A memory that is nearly
+    ///   full, or at a cap on the process, gets `capacity`, and a nearly empty one `unknown`.
     /// - `unknown`: it is neither, or the text cannot tell. The finding says why.
     ///
     /// ## Remedies
@@ -41,18 +43,22 @@ rule! {
     /// gets `enlarge_memory` whatever held the memory. The finding's `source` is the largest holder
     /// for `release`, and otherwise the line that asked.
     ///
-    /// - `shrink_pool`: Realm's own pool does not fit the GPU or the host at start-up.
-    /// - `shrink_request`: the request alone is larger than the memory.
+    /// - `shrink_pool`: Realm's own pool does not fit the GPU or the host at start-up, or the
+    ///   network cannot register it.
+    /// - `shrink_request`: the request alone is larger than the memory, or one line's buffers are
+    ///   most of what XLA asked for.
     /// - `raise_bound`: a task's own pool was too small, in pieces, or not reserved.
     /// - `release`: the largest holder is a line with many arrays, and such lines hold about half
     ///   of the memory or more, and enough to make room. Or the report lists no lines, and samples,
     ///   RMM's log or Legate's log show a large leak, which the finding then describes.
     /// - `reorder`: enough is free, but no hole fits.
     /// - `enlarge_memory`: the listed holders fill the memory, a mapper or the killer ended the
-    ///   job, samples show no leak, or the request is a large share of the capacity.
+    ///   job, samples show no leak, or the request is a large share of the capacity. So does a
+    ///   process at its cap, and XLA, TensorFlow or AMReX, whose pools hide a leak from samples.
     /// - `rerun`: the text cannot tell, and the advice says what to pass or to record. This comes
     ///   before `reorder` if Legate's report is cut short or names no line for the arrays to
-    ///   release, and before `enlarge_memory` if PyTorch held little of a full GPU.
+    ///   release, and before `enlarge_memory` if PyTorch or Julia held little of a full GPU. A
+    ///   recording is never told to record again.
     ///
     /// ## Limits
     /// A report shows one moment, so a list of arrays that the program needs gets `release` as a
@@ -88,9 +94,9 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         memory_name: text(Some(sampled.map_or(failure.memory_name, |memory| memory.name))),
         node: failure.node,
         count: incident.count,
-        source: text(incident.blamed()),
+        source: incident.kept_line(run).map(str::to_owned).or(text(incident.blamed())),
         bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.trend.bytes)),
-        per_second: leak.and_then(|leak| leak.per_second),
+        per_second: leak.filter(|_| !is_ahead(incident)).and_then(|leak| leak.per_second),
         per_sample: leak.and_then(|leak| leak.per_sample),
         steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.trend.steps),
         failure: Some(incident.index),
@@ -106,6 +112,42 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
     }
 }
 
+/// Whether the leak has more bytes than the memory. Legate's log counts an array when Python makes
+/// it, which may be long before it gets any memory.
+fn is_ahead(incident: &Incident) -> bool {
+    let sizes = incident.leak().zip(incident.failure.capacity);
+    incident.failure.reporter.side() == Side::Legion
+        && sizes.is_some_and(|(leak, capacity)| leak.trend.bytes > capacity)
+}
+
+/// The sentences on a job that was killed, with the killer's own figures.
+fn kill(run: &Run, incident: &Incident) -> String {
+    let failure = incident.failure;
+    let hosts = incident.per_memory.iter().filter_map(|it| run.strings.get(it.host));
+    let hosts = words::some_of(hosts.map(str::to_owned), 4, ", ");
+    let place = if hosts.is_empty() { hosts } else { format!(" on {hosts}") };
+    let victim = run.strings.get(failure.task).unwrap_or("The job");
+    // LSF's figures are of resident memory, even when its limit on swap was reached.
+    let is_virtual = failure.reported_cause == Some(ReportedCause::VirtualLimit);
+    let has_figures = !(is_virtual && failure.software == Software::Lsf);
+    let what = if is_virtual { "virtual memory" } else { "memory" };
+    // A batch system's peak is that of its last sample, which may be well before the kill.
+    let is_sampled = failure.task.is_none() && failure.held < failure.capacity;
+    let held = match failure.held.filter(|_| has_figures) {
+        Some(held) if is_sampled => format!(". Its largest measured use was {held}"),
+        Some(held) => format!(", when it held {held}"),
+        None => String::new(),
+    };
+    let is_request = failure.software == Software::Lsf
+        || failure.reported_cause == Some(ReportedCause::Full);
+    let limit = match failure.capacity.filter(|&bytes| has_figures && bytes > Bytes::ZERO) {
+        Some(bytes) if is_request => format!("It had asked for {bytes}. "),
+        Some(bytes) => format!("The limit was {bytes}. "),
+        None => String::new(),
+    };
+    format!("{victim} was killed for using too much {what}{place}{held}. {limit}")
+}
+
 /// The sentence on what failed, and for whom.
 fn request(run: &Run, incident: &Incident) -> String {
     let failure = incident.failure;
@@ -113,6 +155,9 @@ fn request(run: &Run, incident: &Incident) -> String {
     let size =
         |otherwise: &str| failure.requested.map_or(otherwise.into(), |bytes| bytes.to_string());
     let requester = match (run.strings.get(incident.requester), run.strings.get(failure.task)) {
+        (_, Some(label)) if failure.software == Software::Kokkos => {
+            format!(" for Kokkos's view \"{label}\"")
+        }
         (Some(source), Some(task)) => format!(" for {source} ({task})"),
         (Some(one), None) | (None, Some(one)) => format!(" for {one}"),
         (None, None) => String::new(),
@@ -124,16 +169,15 @@ fn request(run: &Run, incident: &Incident) -> String {
     };
     let by = match failure.reporter {
         Reporter::LegateAbort => return "Legate gave up for lack of memory. ".into(),
-        Reporter::Killer => {
-            // A report that names no host is of one that another names.
-            let is_alone = incident.per_memory.len() == 1;
-            let named = incident.per_memory.iter().filter(|it| it.host.is_some() || is_alone);
-            let hosts: Vec<_> = named.map(|it| run.strings[it.memory_name].to_owned()).collect();
-            let victim = run.strings.get(failure.task).unwrap_or("The job");
-            let held =
-                failure.held.map(|held| format!(", when it held {held}")).unwrap_or_default();
-            let hosts = words::some_of(hosts.into_iter(), 4, ", ");
-            return format!("{victim} was killed for using too much memory on {hosts}{held}. ");
+        Reporter::Killer => return kill(run, incident),
+        _ if failure.is_bare_assertion() => {
+            return "Legion's default mapper found no room for an instance, and aborted. ".into();
+        }
+        _ if failure.software == Software::Gasnet => {
+            let pool = failure.requested.map(|bytes| format!(" of {bytes}")).unwrap_or_default();
+            return format!(
+                "The network could not register (pin) Realm's pool{pool} at start-up, before the program ran. "
+            );
         }
         Reporter::Realm => {
             let place = if failure.kind.is_none() { "the GPU" } else { name };
@@ -148,6 +192,9 @@ fn request(run: &Run, incident: &Incident) -> String {
             return format!("RMM refused {}{requester}{more}. ", size("a request"));
         }
         Reporter::Rmm => " to RMM",
+        _ if failure.software == Software::Xla => " to XLA",
+        _ if failure.software == Software::Amrex => " to AMReX",
+        _ if failure.software == Software::Petsc => " to PETSc",
         _ => "",
     };
     let name = name.strip_prefix("the ").map_or(name.into(), |rest| format!("The {rest}"));
@@ -156,11 +203,20 @@ fn request(run: &Run, incident: &Incident) -> String {
 
 /// How full the memory was, as a clause.
 fn fullness(Incident { failure, diagnosis, .. }: &Incident) -> Option<String> {
-    let held = failure.held.max((diagnosis.listed > Bytes::ZERO).then_some(diagnosis.listed));
-    let owner = if failure.reporter == Reporter::CuPy { "the pool" } else { "it" };
+    let is_listed = diagnosis.listed > Bytes::ZERO && failure.software != Software::Xla;
+    let held = failure.held.max(is_listed.then_some(diagnosis.listed));
+    let owner = match failure.reporter {
+        Reporter::CuPy => "the pool",
+        Reporter::Host => "the process",
+        _ => "it",
+    };
+    let own = if failure.software == Software::Julia { "Julia's pool" } else { "PyTorch's tensors" };
     Some(match (failure.free, held, failure.capacity) {
+        (_, Some(held), Some(cap)) if failure.is_capped() => {
+            format!("the process is capped at {cap}, of which {own} held {held}")
+        }
         (Some(free), Some(held), Some(capacity)) if others_hold_most(failure) => format!(
-            "{free} of its {capacity} were free, but PyTorch's tensors held only {held}, so other processes or libraries held most"
+            "{free} of its {capacity} were free, but {own} held only {held}, so other processes or libraries held most"
         ),
         (Some(free), Some(_), Some(capacity)) if failure.reporter == Reporter::PyTorch => {
             format!("{free} of its {capacity} were free, counting PyTorch's cache")
@@ -185,6 +241,10 @@ fn cause(incident: &Incident) -> String {
     match (diagnosis.cause, failure.capacity.or(incident.samples.capacity)) {
         _ if failure.reporter == Reporter::Killer => String::new(),
         _ if failure.reporter == Reporter::Realm => known,
+        (Cause::Reported(reason), _) if failure.software == Software::Xla => format!("{reason}. "),
+        (_, Some(cap)) if incident.remedy == Remedy::ShrinkRequest && failure.is_capped() => {
+            format!("That is more than the {cap} that the process is capped at. ")
+        }
         (_, Some(capacity)) if incident.remedy == Remedy::ShrinkRequest => {
             format!("That is more than all of its {capacity}. ")
         }
@@ -226,6 +286,12 @@ fn cause(incident: &Incident) -> String {
 /// The sentences on who held the memory.
 fn held_by(run: &Run, incident: &Incident) -> String {
     let Incident { failure, diagnosis, holders, .. } = incident;
+    if let Some(first) = holders.first().filter(|_| failure.software == Software::Xla) {
+        return match run.strings.get(first.name) {
+            Some(line) => format!("The largest are those of {line}, with {}. ", first.bytes),
+            None => format!("The largest, with {}, name no line of yours. ", first.bytes),
+        };
+    }
     let Some(first) = holders.first().filter(|_| incident.remedy != Remedy::ShrinkRequest) else {
         return String::new();
     };
@@ -255,7 +321,8 @@ fn growth(run: &Run, incident: &Incident) -> String {
     let Some(leak) = incident.leak() else {
         let is_level = incident.samples.would_show_leak
             && incident.remedy == Remedy::EnlargeMemory
-            && failure.reporter != Reporter::RmmLog;
+            && failure.reporter != Reporter::RmmLog
+            && !failure.software.reserves_gpu();
         return if is_level { "The samples show no leak. ".into() } else { String::new() };
     };
     let rate = match (leak.per_second, leak.per_sample) {
@@ -265,113 +332,14 @@ fn growth(run: &Run, incident: &Incident) -> String {
     };
     let name = &run.strings[run.machine.memories[leak.memory].name];
     let last = run.strings.get(incident.requester).filter(|_| incident.holders.is_empty());
+    let steps = words::number(leak.trend.steps as u64);
+    let gain = match is_ahead(incident) {
+        true => "kept growing, to more than the memory has".into(),
+        false => format!("grew by {} in {steps} steps{rate}", leak.trend.bytes),
+    };
     format!(
-        "A leak filled it: {}{name} grew by {} in {} steps{rate}. {}",
+        "A leak filled it: {}{name} {gain}. {}",
         if failure.reporter.side() == Side::Legion { "the " } else { "" },
-        leak.trend.bytes,
-        words::number(leak.trend.steps as u64),
         last.map(|line| format!("{line} may only have been the last to ask. ")).unwrap_or_default(),
     )
-}
-
-/// Legate's flag and Realm's for the size of each kind of memory.
-const FLAGS: [(MemKind, &str, &str); 5] = [
-    (MemKind::SYSTEM, "--sysmem", "-ll:csize"),
-    (MemKind::FRAMEBUFFER, "--fbmem", "-ll:fsize"),
-    (MemKind::ZERO_COPY, "--zcmem", "-ll:zsize"),
-    (MemKind::SOCKET, "--numamem", "-ll:nsize"),
-    (MemKind(3), "--regmem", "-ll:rsize"),
-];
-
-/// What sets the size of the memory that ran out.
-fn setting(run: &Run, failure: &Failure) -> String {
-    let stated = run.strings.get(failure.flag);
-    let flags = FLAGS
-        .iter()
-        .find(|&&(kind, _, realm)| stated.map_or(failure.kind == Some(kind), |flag| flag == realm));
-    match (flags, stated, failure.reporter) {
-        (Some((_, legate, realm)), ..) => format!("`{legate}` (in Legion, `{realm}`)"),
-        (_, Some(flag), _) => format!("`{flag}`"),
-        (.., Reporter::Realm) if failure.kind.is_none() => {
-            "`--fbmem` (in Legion, `-ll:fsize`)".into()
-        }
-        (.., Reporter::Rmm | Reporter::RmmLog) => "the pool's limit".into(),
-        (.., Reporter::Killer | Reporter::Host) => "the job's limit (in Slurm, `--mem`)".into(),
-        _ if failure.reported_cause == Some(ReportedCause::Limit) => "the pool's limit".into(),
-        _ => "the size of that memory".into(),
-    }
-}
-
-fn enlarge(failure: &Failure, setting: &str) -> String {
-    match (failure.reported_cause, failure.reporter) {
-        (Some(ReportedCause::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
-        (Some(ReportedCause::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
-        (Some(ReportedCause::EagerIncluded), _) => format!("Lower `--eager-alloc-percentage`, or raise {setting}."),
-        (_, Reporter::Killer) => format!("Raise {setting}, or in a Legate job lower `--sysmem` (in Legion, `-ll:csize`), which counts towards it."),
-        (Some(ReportedCause::Limit), _) | (_, Reporter::RmmLog) => format!("Raise {setting}, or keep less alive at once."),
-        (_, reporter) if reporter.side() == Side::Gpu => "Work on smaller batches, or use a larger GPU or more of them.".into(),
-        _ => format!("Raise {setting}, use more nodes, or keep less alive at once."),
-    }
-}
-
-fn rerun(Incident { failure, holders, .. }: &Incident) -> &'static str {
-    let is_unnamed = holders.first().is_some_and(|holder| holder.name.is_none());
-    match failure.reporter {
-        Reporter::PyTorch if others_hold_most(failure) => {
-            "Look with `nvidia-smi` for what else holds that GPU, such as another job, another rank or Legate's `--fbmem`, and run it again without that."
-        }
-        Reporter::LegateAbort => {
-            "Pass the job's standard output too, where Legate prints what held the memory."
-        }
-        Reporter::Legate if is_unnamed => {
-            "Run it again with `--provenance`, which names the line behind each array."
-        }
-        Reporter::Legate if holders.is_empty() || failure.requested.is_none() => {
-            "Pass the whole of the job's standard output."
-        }
-        Reporter::Legate | Reporter::Legion | Reporter::Mapper => {
-            "Run it again under `profview record`, which keeps Legate's own log, or profile a run that finishes, to see what fills the memory."
-        }
-        Reporter::RmmLog if failure.capacity.is_none() => {
-            "Pass the pool's limit with `--capacity`."
-        }
-        reporter if reporter.side() == Side::Gpu => {
-            "Run it again under `profview record`, or beside `nvidia-smi -l 1`, and pass those samples too, which tell a leak from a working set that is too large."
-        }
-        _ => {
-            "Run it again under `profview record`, or beside `top -b -d 1`, and pass those samples too, which tell a leak from a working set that is too large."
-        }
-    }
-}
-
-fn advice(run: &Run, incident: &Incident) -> String {
-    let failure = incident.failure;
-    let line = run.strings.get(incident.blamed()).filter(|_| failure.reporter != Reporter::RmmLog);
-    let setting = setting(run, failure);
-    match incident.remedy {
-        Remedy::Release => match line.filter(|_| incident.samples.leak.is_none()) {
-            Some(line) => format!("Find the list, dict, closure or object that keeps the arrays of {line}, and keep only what you need."),
-            None if failure.reporter.side() == Side::Legion => "Profile a run that is short enough to finish, which names the line whose arrays pile up.".into(),
-            None => "Find what the loop allocates and does not free; more memory would only delay the failure.".into(),
-        },
-        Remedy::ShrinkRequest => {
-            let requester = match line {
-                None if failure.reporter == Reporter::Legate => "the line that asks (`--provenance` names it)",
-                line => line.unwrap_or("the code that asks"),
-            };
-            match failure.reporter.side() {
-                Side::Legion => format!("Make {requester} work on smaller pieces, or raise {setting}."),
-                _ => format!("Make {requester} work on smaller pieces."),
-            }
-        }
-        Remedy::EnlargeMemory => enlarge(failure, &setting),
-        Remedy::ShrinkPool => match failure.free {
-            Some(free) => format!("Lower {setting} below {} MiB, less some room for CUDA's own needs.", free.0 >> 20),
-            None => format!("Lower {setting}, and check that no other process or rank takes the same memory."),
-        },
-        Remedy::RaiseBound => "Raise the bound that the task's variant or mapper gives for its pool (in Legate, `allocation_pool_size`).".into(),
-        Remedy::Reorder if failure.reporter == Reporter::PyTorch => "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or allocate the large tensors first.".into(),
-        Remedy::Reorder => format!("Allocate the large arrays first or reuse them, or raise {setting}."),
-        Remedy::Rerun => rerun(incident).into(),
-    }
 }

@@ -4,7 +4,8 @@
 //! alive, and those are laid out by address. If the free bytes are enough, the cause is
 //! fragmentation only where the addresses prove that no hole fits. For example, a memory of 100
 //! bytes with blocks at 1..21, 41..61 and 76..96 has 40 free: holes of 20 and 15, and 5 outside the
-//! blocks. A request for 30 fails by fragmentation, and one for 10 has an unknown cause.
+//! blocks. A request for 30 fails by fragmentation, and one for 10 has an unknown cause. A
+//! memory that is nearly full, nearly empty or capped is never called fragmented.
 //!
 //! RMM's log can have many failures among many blocks, so one [`AddressSpace`] is updated from each
 //! failure to the next.
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 
 use super::PARAMETERS;
 use crate::link::{Block, Failure, Run};
-use crate::model::{Bytes, FailureIndex, List, ReportedCause, Reporter, saturate};
+use crate::model::{Bytes, FailureIndex, List, ReportedCause, Reporter, Software, saturate};
 
 /// Why a request failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +30,9 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// The memory refused a request that it had plenty of room for.
+    pub const WITH_ROOM: Self = Self::Unknown("by these figures there was room for the request");
+
     /// The name used in tables.
     pub fn name(self) -> &'static str {
         match self {
@@ -107,9 +111,29 @@ impl AddressSpace {
             outside - (low - known.start).min(known.end - high).clamp(Bytes::ZERO, outside)
         });
         let listed = Bytes(saturate(self.bytes));
-        let cause = cause_from_message(failure)
+        let cause = cause_from_message(failure, listed)
             .unwrap_or_else(|| cause_from_blocks(failure, listed, largest_hole.max(at_one_end)));
         Diagnosis { cause, listed, largest_hole, outside }
+    }
+}
+
+/// The cause of a failure in a memory that had enough bytes free, and this many `in_use`.
+fn in_pieces(failure: &Failure, in_use: Option<Bytes>) -> Cause {
+    match failure.capacity.zip(in_use) {
+        Some((all, in_use)) if in_use >= PARAMETERS.full_share.of(all) => Cause::Capacity,
+        Some((all, in_use)) if in_use < PARAMETERS.nearly_empty_share.of(all) => Cause::WITH_ROOM,
+        _ => Cause::Fragmentation,
+    }
+}
+
+/// The cause of a failure outside Legion whose report says that `free` bytes were free.
+fn cause_from_free(failure: &Failure, request: Bytes, free: Bytes) -> Cause {
+    // Only what is in the reporter's cache can be in pieces, since the driver maps pages.
+    let needs_cache = request > free - failure.spare.unwrap_or_default();
+    match in_pieces(failure, failure.capacity.map(|all| all - free)) {
+        _ if request > free => Cause::Capacity,
+        Cause::Fragmentation if !needs_cache => Cause::WITH_ROOM,
+        cause => cause,
     }
 }
 
@@ -127,7 +151,7 @@ fn cause_from_blocks(failure: &Failure, listed: Bytes, room: Option<Bytes>) -> C
     } else if failure.capacity.is_none() || held.is_none() {
         Cause::Unknown("the text ends before it says how much was in use")
     } else if room.is_some_and(|room| room < request) {
-        Cause::Fragmentation
+        in_pieces(failure, held)
     } else if failure.held.is_none_or(|held| held > listed) {
         Cause::Unknown("enough bytes were free, but the list of instances is cut short")
     } else if failure.reported_cause == Some(ReportedCause::EagerIncluded) {
@@ -143,15 +167,18 @@ fn cause_from_blocks(failure: &Failure, listed: Bytes, room: Option<Bytes>) -> C
     }
 }
 
-/// The cause of a failure whose report lists no blocks, by its words and its few numbers.
-fn cause_from_message(failure: &Failure) -> Option<Cause> {
+/// The cause of a failure whose report gives no addresses, by its words and its few numbers.
+fn cause_from_message(failure: &Failure, listed: Bytes) -> Option<Cause> {
     use ReportedCause::*;
     let exceeds = |room: Option<Bytes>| Some(failure.requested? > room?);
     Some(match (failure.reported_cause, failure.reporter) {
         (_, Reporter::Legate | Reporter::RmmLog) => return None,
         _ if exceeds(failure.capacity) == Some(true) => Cause::Capacity,
-        (Some(Full | Limit), _) | (_, Reporter::Realm) => Cause::Capacity,
-        (Some(Fragmented | PoolFragmented), _) => Cause::Fragmentation,
+        (Some(Full | Limit | VirtualLimit), _) | (_, Reporter::Realm) => Cause::Capacity,
+        (Some(PoolFragmented), _) => Cause::Fragmentation,
+        (Some(Fragmented), _) => {
+            in_pieces(failure, failure.capacity.zip(failure.free).map(|(all, free)| all - free))
+        }
         (Some(BoundTooLow), _) => {
             Cause::Reported("The task's own pool was too small, whatever the memory had free")
         }
@@ -161,8 +188,15 @@ fn cause_from_message(failure: &Failure) -> Option<Cause> {
         (Some(EagerFull), _) => Cause::Reported(
             "Legion's eager pool, a fixed share of that memory, was full, and the message gives neither its size nor what held it",
         ),
-        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(true) => Cause::Capacity,
-        (_, Reporter::PyTorch) if exceeds(failure.free) == Some(false) => Cause::Fragmentation,
+        (_, Reporter::PyTorch | Reporter::Cuda) if exceeds(failure.free).is_some() => {
+            cause_from_free(failure, failure.requested?, failure.free?)
+        }
+        _ if failure.software == Software::Xla && listed > Bytes::ZERO => {
+            Cause::Reported("The compiled function needs all its buffers at once")
+        }
+        _ if failure.is_bare_assertion() => Cause::Reported(
+            "Its message with the sizes goes to standard output, and is not in these files",
+        ),
         (_, Reporter::LegateAbort) => {
             Cause::Unknown("its report is on standard output, and this text has only the abort")
         }
@@ -227,6 +261,8 @@ mod tests {
             op: None,
             addresses: None,
             reporter: Reporter::Legate,
+            software: Software::Other,
+            spare: None,
         })
     }
 
@@ -239,6 +275,12 @@ mod tests {
     fn enough_bytes_in_small_holes_are_fragmentation() {
         let found = diagnosis(30, &[(1, 20), (41, 20), (76, 20)]);
         assert_eq!((found.cause, found.largest_hole), (Cause::Fragmentation, Some(Bytes(20))));
+    }
+
+    #[test]
+    fn a_memory_that_is_nearly_full_or_nearly_empty_is_not_fragmented() {
+        assert_eq!(diagnosis(2, &[(1, 32), (34, 32), (67, 33)]).cause, Cause::Capacity);
+        assert_eq!(diagnosis(60, &[(1, 1), (50, 1), (98, 1)]).cause, Cause::WITH_ROOM);
     }
 
     #[test]

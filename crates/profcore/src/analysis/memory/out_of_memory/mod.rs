@@ -24,6 +24,14 @@ parameters! {
     /// Alignment wastes some bytes, so a memory counts as full if the free bytes exceed the request
     /// by less than this share of its capacity.
     alignment: Percent = Percent(1),
+    /// A memory with this share in use is simply full. Its last bytes are always in pieces, and
+    /// joining them would put the failure off by a step at most.
+    full_share: Percent = Percent(96),
+    /// Holes are not what is wrong with a memory that has less than this share in use.
+    nearly_empty_share: Percent = Percent(10),
+    /// If XLA's buffers for one line are this share of the request, that line gets
+    /// `shrink_request`.
+    min_buffer_share: Percent = Percent(50),
     /// A request of this size is too large for any GPU and nearly any host. Outside Legion it gets
     /// `shrink_request` even if the capacity is unknown.
     huge_request: Bytes = Bytes::mib(1 << 20),
@@ -54,7 +62,7 @@ parameters! {
     full_gpu_tolerance: Percent = Percent(5),
     /// Fewer samples could hide a leak, so they do not show that there was none.
     min_samples: usize = 12,
-    /// If PyTorch's tensors are less than this share of what the GPU had in use, the advice is to
+    /// If PyTorch's tensors or Julia's pool are less than this share of what the GPU had in use, the advice is to
     /// look for the other holder, since smaller batches would free little.
     min_pytorch_share: Percent = Percent(50),
     /// With no other evidence, a request of this share of the capacity gets `enlarge_memory`. A

@@ -8,7 +8,7 @@ use super::holders::Holder;
 use super::samples::Samples;
 use super::{Cause, PARAMETERS};
 use crate::link::Failure;
-use crate::model::{Bytes, ReportedCause, Reporter, Side, named};
+use crate::model::{Bytes, ReportedCause, Reporter, Side, Software, named};
 
 named! {
     /// What to change. The text of the rule `out_of_memory` explains each.
@@ -48,10 +48,13 @@ fn is_too_large(failure: &Failure, request: Bytes, capacity: Option<Bytes>) -> b
     capacity.map_or(dwarfs_pool || is_huge, |capacity| request > capacity)
 }
 
-/// Whether PyTorch failed on a GPU that was mostly in use by something else.
+/// Whether PyTorch or Julia failed on a GPU that something else had mostly filled.
 pub fn others_hold_most(failure: &Failure) -> bool {
     let in_use = failure.capacity.zip(failure.free).map(|(all, free)| all - free);
-    failure.reporter == Reporter::PyTorch
+    let outside_cache = failure.free.map(|free| free - failure.spare.unwrap_or_default());
+    let is_full = failure.capacity.map(|all| PARAMETERS.full_share.of(all)) <= in_use;
+    (failure.reporter == Reporter::PyTorch || failure.software == Software::Julia)
+        && (is_full || failure.requested > outside_cache)
         && in_use
             .zip(failure.held)
             .is_some_and(|(all, own)| own < PARAMETERS.min_pytorch_share.of(all))
@@ -63,8 +66,10 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], samples: Samp
     let (reporter, request) = (failure.reporter, failure.requested.unwrap_or_default());
     let capacity = failure.capacity.or(samples.capacity);
     let listed = holders.iter().map(|holder| holder.bytes).sum();
-    // The holders in RMM's log are streams, which say nothing of the program's lines.
-    let lists_lines = !holders.is_empty() && reporter != Reporter::RmmLog;
+    // The holders in RMM's log are streams, and XLA's are buffers that it has yet to get.
+    let lists_lines = !holders.is_empty() && reporter.side() == Side::Legion;
+    let has_large_buffer = failure.software == Software::Xla
+        && holders.first().is_some_and(|it| it.bytes >= PARAMETERS.min_buffer_share.of(request));
     let is_cut_short =
         reporter == Reporter::Legate && failure.held.is_none_or(|held| listed < held);
     let is_large = match capacity {
@@ -74,7 +79,7 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], samples: Samp
     match failure.reported_cause {
         _ if reporter == Reporter::Realm => Remedy::ShrinkPool,
         Some(CopyBuffers) => Remedy::EnlargeMemory,
-        _ if is_too_large(failure, request, capacity) => Remedy::ShrinkRequest,
+        _ if is_too_large(failure, request, capacity) || has_large_buffer => Remedy::ShrinkRequest,
         Some(BoundTooLow | PoolFragmented | NoPool) => Remedy::RaiseBound,
         Some(EagerFull) => Remedy::EnlargeMemory,
         _ if lists_lines && would_release_help(failure, cause, holders, listed) => {
@@ -83,7 +88,8 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], samples: Samp
         _ if samples.leak.is_some() && !lists_lines => Remedy::Release,
         _ if is_cut_short => Remedy::Rerun,
         _ if cause == Cause::Fragmentation => Remedy::Reorder,
-        _ if others_hold_most(failure) => Remedy::Rerun,
+        _ if others_hold_most(failure) || cause == Cause::WITH_ROOM => Remedy::Rerun,
+        _ if failure.is_capped() => Remedy::EnlargeMemory,
         Some(EagerIncluded) => Remedy::EnlargeMemory,
         _ => match reporter {
             Reporter::Legate | Reporter::RmmLog if cause == Cause::Capacity => {
@@ -91,6 +97,7 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], samples: Samp
             }
             Reporter::Legate | Reporter::RmmLog | Reporter::LegateAbort => Remedy::Rerun,
             Reporter::Mapper | Reporter::Killer => Remedy::EnlargeMemory,
+            Reporter::Cuda if failure.software.reserves_gpu() => Remedy::EnlargeMemory,
             _ if samples.would_show_leak || is_large => Remedy::EnlargeMemory,
             _ => Remedy::Rerun,
         },

@@ -21,6 +21,8 @@ pub struct Samples<'a> {
     pub would_show_leak: bool,
     /// The capacity of the largest sampled GPU.
     pub capacity: Option<Bytes>,
+    /// Whether `profview record` took them, so that recording again would tell no more.
+    pub is_recorded: bool,
 }
 
 /// Whether a text log's `memory` may be the one that ran out, or lie in it.
@@ -65,6 +67,7 @@ impl<'a> Samples<'a> {
             leak: leaks.max_by_key(|leak| leak.trend.bytes),
             would_show_leak: rmm_log.is_some()
                 || is_long && !leak::growing(&profile.growth).any(counts),
+            is_recorded: memories.iter().any(|it| it.text().is_some_and(|it| it.recorded)),
             capacity: gpus.map(|(_, capacity)| capacity).max(),
         }
     }
