@@ -45,7 +45,7 @@ WARNINGS = {
     "an OpenMP thread without a core": (
         warning(NO_CORE.format("OMP0 proc 1d00000000000004 (worker 7)")),
         ("shared_cores", None),
-        "--cpus-per-task",
+        "--ompthreads",
     ),
     "a wait in a trace": (
         warning(NOT_MEMOIZED.format(4, "blocking call")),
@@ -105,6 +105,11 @@ WARNINGS = {
         warning("poisoned deferred unlock skipped - POSSIBLE HANG - lock=1f00000000000001"),
         ("runtime_warning", None),
         "hangs",
+    ),
+    "no NUMA memory": (
+        warning("insufficient memory in NUMA node 1 (900 > 500 bytes) - skipping allocation"),
+        ("runtime_warning", None),
+        "`--numamem`",
     ),
     "no driver": (
         warning("gpus requested, but cuInit(0) returned 100"),

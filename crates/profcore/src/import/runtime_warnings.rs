@@ -14,7 +14,7 @@ use super::text::{Context, Line, Reader, realm_prefix};
 use crate::model::WarningKind::{self, *};
 use crate::storage::records::RuntimeWarning;
 
-/// The words that each warning is known by, which are the same from Legion 23.03 to 26.03.
+/// The words that each warning is known by.
 const WORDINGS: &[(&str, WarningKind)] = &[
     ("') cannot be satisfied", NoCoreForRuntime),
     ("failed to memoize the trace more than", TraceUnreplayable),
@@ -23,6 +23,7 @@ const WORDINGS: &[(&str, WarningKind)] = &[
     ("deferred unlock skipped - POSSIBLE HANG", LockNotReleased),
     ("gpus requested, but cuInit", NoGpus),
     ("gpus requested, but hipInit", NoGpus),
+    ("insufficient memory in NUMA node", NoNumaMemory),
     ("unable to locate a replicable task variant for the top-level", NotReplicated),
     ("is falling back to canonical", NumPyFallback),
     ("falls back to the Bluestein algorithm", SlowFft),

@@ -21,6 +21,8 @@ named! {
         LockNotReleased = "lock_not_released",
         /// GPUs were asked for, and their driver did not start.
         NoGpus = "no_gpus",
+        /// A NUMA domain has less memory than was asked for, so Realm takes none there.
+        NoNumaMemory = "no_numa_memory",
         /// The top-level task of a job on several nodes runs on one.
         NotReplicated = "not_replicated",
         /// cuPyNumeric passes a call on to NumPy.

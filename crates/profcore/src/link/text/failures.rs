@@ -70,7 +70,7 @@ impl Failure {
 
     /// Whether it is only the assertion that follows the default mapper's message.
     pub fn is_bare_assertion(&self) -> bool {
-        self.software == Software::DefaultMapper && self.requested.is_none()
+        self.software == Software::DefaultMapper && self.requested.is_none() && self.memory_id.is_none()
     }
 }
 

@@ -67,6 +67,12 @@ const WORDINGS: &[Wording] = &[
         advice: "Check that the batch job has GPUs, and that `nvidia-smi` or `rocm-smi` shows them inside it.",
     },
     Wording {
+        kind: NoNumaMemory,
+        must_repeat: false,
+        message: "A NUMA domain has less free memory than was asked for, so Realm went on with no pool there",
+        advice: "Lower `-ll:nsize` (in Legate, `--numamem`), which is the size for each domain.",
+    },
+    Wording {
         kind: NotReplicated,
         must_repeat: false,
         message: "The top-level task is not replicable, so one node launches the work of all",

@@ -36,7 +36,7 @@ rule! {
     check: Check::Run(|profile, _| Vec::from_iter(from_warnings(profile))),
 }
 
-const ADVICE: &str = "Give each rank a core for each processor and 2 more, with `srun --cpus-per-task` or `mpirun --bind-to none`, or ask for fewer processors";
+const ADVICE: &str = "Give each rank a core for each processor or OpenMP thread and 2 more, with `srun --cpus-per-task` or `mpirun --bind-to none`, or ask for fewer of those";
 
 /// How many processors of a `kind` each node has, by its number.
 fn processors(run: &Run, kind: ProcKind) -> Vec<u32> {
@@ -74,19 +74,24 @@ fn from_warnings(Profile { run, .. }: &Profile) -> Option<Finding> {
         }
     };
     let nodes = warnings.nodes();
+    let thread = warnings.distinct(|it| &it.subject).into_iter().next()?;
+    // An OpenMP processor wants a core for each thread, all in one NUMA domain.
+    let (legion, legate) = match thread.starts_with("OMP") {
+        true => ("-ll:othr", "--ompthreads"),
+        false => ("-ll:cpu", "--cpus"),
+    };
     let flag = match run.is_legate {
-        true => "`--cpus`",
-        false if run.log_metadata.is_empty() => "`-ll:cpu`, or in Legate `--cpus`",
-        false => "`-ll:cpu`",
+        true => format!("`{legate}`"),
+        false if run.log_metadata.is_empty() => format!("`{legion}`, or in Legate `{legate}`"),
+        false => format!("`{legion}`"),
     };
     Some(Finding {
         node: nodes.first().copied(),
         count: nodes.len() as u64,
         message: format!(
-            "{} {} {what}. Realm warns that the reservation for '{}' cannot be satisfied.",
+            "{} {} {what}. Realm warns that the reservation for '{thread}' cannot be satisfied.",
             if nodes.len() == 1 { "The process of" } else { "Each process of" },
             warnings.node_names(),
-            warnings.distinct(|it| &it.subject).first()?,
         ),
         advice: Some(format!("{ADVICE} ({flag}).")),
         ..Finding::default()
