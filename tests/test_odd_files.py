@@ -37,7 +37,7 @@ def test_packing_and_naming_change_nothing(both, cli, tmp_path, ring):
         (folder / name).write_bytes(content)
     (folder / "notes.txt").write_text("not a log")
     (folder / "job.out").touch()
-    assert codes(profview.load(folder)) == {"unresolved_copy": 36}
+    assert codes(profview.load(folder)) == {"unresolved_copy": 36, "plain_output": 1}
     assert "12,859 records" in cli(folder).stdout
     assert "12,859 records" in cli(f"{RING}/*.prof").stdout
     piped = cli("/dev/stdin", *sorted(RING.glob("*.prof"))[1:], "--json", input=gzip.compress(DATA))

@@ -16,8 +16,8 @@ mod traceback;
 
 use rustc_hash::FxHashMap;
 
-use self::job_death::ShellNotice;
 use self::figures::{FIGURE_LINES, Preceding};
+use self::job_death::ShellNotice;
 use self::message::{Message, Opening};
 use self::patterns::Role;
 use self::report::{Report, provenance};
@@ -271,7 +271,8 @@ impl Crash {
                 self.preceding.note(figure, &values, line.text);
                 let report = self.latest(writer).filter(|report| report.software == software);
                 // A line that is cut short may have lost digits or a unit.
-                let report = report.filter(|_| !line.unterminated || line.text.ends_with(['B', ')']));
+                let report =
+                    report.filter(|_| !line.unterminated || line.text.ends_with(['B', ')']));
                 figures::add(report?, figure, &values, line.number, out)?;
             }
             Role::Raised => {

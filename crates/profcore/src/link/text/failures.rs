@@ -70,7 +70,9 @@ impl Failure {
 
     /// Whether it is only the assertion that follows the default mapper's message.
     pub fn is_bare_assertion(&self) -> bool {
-        self.software == Software::DefaultMapper && self.requested.is_none() && self.memory_id.is_none()
+        self.software == Software::DefaultMapper
+            && self.requested.is_none()
+            && self.memory_id.is_none()
     }
 }
 
@@ -309,7 +311,8 @@ impl Failures {
         let is_bare = |failure: &Failure| match failure.reporter {
             Reporter::LegateAbort => true,
             Reporter::Killer => {
-                failure.host.or(failure.task).is_none() && failure.held.or(failure.capacity).is_none()
+                failure.host.or(failure.task).is_none()
+                    && failure.held.or(failure.capacity).is_none()
             }
             _ => failure.is_bare_assertion(),
         };

@@ -138,8 +138,8 @@ fn kill(run: &Run, incident: &Incident) -> String {
         Some(held) => format!(", when it held {held}"),
         None => String::new(),
     };
-    let is_request = failure.software == Software::Lsf
-        || failure.reported_cause == Some(ReportedCause::Full);
+    let is_request =
+        failure.software == Software::Lsf || failure.reported_cause == Some(ReportedCause::Full);
     let limit = match failure.capacity.filter(|&bytes| has_figures && bytes > Bytes::ZERO) {
         Some(bytes) if is_request => format!("It had asked for {bytes}. "),
         Some(bytes) => format!("The limit was {bytes}. "),
@@ -210,7 +210,8 @@ fn fullness(Incident { failure, diagnosis, .. }: &Incident) -> Option<String> {
         Reporter::Host => "the process",
         _ => "it",
     };
-    let own = if failure.software == Software::Julia { "Julia's pool" } else { "PyTorch's tensors" };
+    let own =
+        if failure.software == Software::Julia { "Julia's pool" } else { "PyTorch's tensors" };
     Some(match (failure.free, held, failure.capacity) {
         (_, Some(held), Some(cap)) if failure.is_capped() => {
             format!("the process is capped at {cap}, of which {own} held {held}")

@@ -64,9 +64,7 @@ fn after_kill(run: &Run, failure: &Failure) -> String {
         }
         Software::Lsf if is_virtual => "Raise LSF's swap limit with `bsub -v`".into(),
         Software::Lsf => "Ask LSF for more with `bsub -M` and `-R \"rusage[mem=...]\"`".into(),
-        Software::Flux => {
-            "Ask Flux for more nodes with `-N`, so that each runs fewer tasks".into()
-        }
+        Software::Flux => "Ask Flux for more nodes with `-N`, so that each runs fewer tasks".into(),
         Software::Kubernetes => "Raise the container's `resources.limits.memory`".into(),
         Software::Docker => "Raise the container's limit with `docker run --memory`".into(),
         _ => "Raise the memory limit of the job or its container".to_owned(),

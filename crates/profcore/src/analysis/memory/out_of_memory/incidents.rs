@@ -46,13 +46,15 @@ impl Incident<'_> {
     pub fn blamed(&self) -> Option<Sym> {
         let (holder, requester) = (self.holders.first().and_then(|it| it.name), self.requester);
         // A traceback of XLA's ends at the call of a compiled function, and its buffers lie inside.
-        let blames_holder = self.remedy == Remedy::Release || self.failure.software == Software::Xla;
+        let blames_holder =
+            self.remedy == Remedy::Release || self.failure.software == Software::Xla;
         if blames_holder { holder.or(requester) } else { requester.or(holder) }
     }
 
     /// The line whose arrays are to be released, if the report or the leak names it.
     pub fn kept_line<'a>(&'a self, run: &'a Run) -> Option<&'a str> {
-        let lists_lines = self.remedy == Remedy::Release && self.failure.reporter == Reporter::Legate;
+        let lists_lines =
+            self.remedy == Remedy::Release && self.failure.reporter == Reporter::Legate;
         let holder = self.holders.first().filter(|_| lists_lines).and_then(|holder| holder.name);
         run.strings.get(holder).or_else(|| self.leak()?.source.as_deref())
     }

@@ -38,9 +38,11 @@ fn failures(profile: &Profile) -> Built {
         .column("reporter", "[Who reports it](out-of-memory.md#what-is-read)", |&at| {
             all[at].reporter.name()
         })
-        .column("software", "Whose words it is in, such as `lsf` or `xla`, or else `other`", |&at| {
-            all[at].software.name()
-        })
+        .column(
+            "software",
+            "Whose words it is in, such as `lsf` or `xla`, or else `other`",
+            |&at| all[at].software.name(),
+        )
         .column("free_bytes", "What the report says was free", |&at| all[at].free)
         .column("host", "The host that it names", |&at| strings.get(all[at].host))
         .build(all.indexes())
