@@ -325,6 +325,17 @@ WORDINGS = {
         KILLED,
         "The limit was 4 GiB. Raise the memory limit of the job or its container",
     ),
+    "the recorder": (
+        "The kernel's OOM killer ended 1 of the job's processes on n3: cgroup peak 2147483648 bytes, "
+        "cgroup limit 2147483648 bytes.",
+        KILLED,
+        "on n3, when it held 2 GiB. The limit was 2 GiB",
+    ),
+    "the recorder, with no figures": (
+        "The kernel's OOM killer ended 2 of the job's processes on n3.",
+        KILLED,
+        "too much memory on n3. Raise",
+    ),
     "the kernel, on a full node": (
         "[9.6] Out of memory: Killed process 42 (solver) anon-rss:2097152kB",
         KILLED,

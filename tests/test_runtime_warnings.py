@@ -120,7 +120,12 @@ WARNINGS = {
         "/app/a.py:3: RuntimeWarning: cuPyNumeric is computing an FFT over axis 0 (length 1009) "
         "whose length has a prime factor > 131, so cuFFT falls back to the Bluestein algorithm.\n",
         ("runtime_warning", None),
-        "At a.py:3, an FFT over axis 0 (length 1009)",
+        "An FFT over axis 0 (length 1009) at a.py:3",
+    ),
+    "a fallback at a library's line": (
+        FALLBACK.format(215, "numpy.kron").replace("/app/fit", "/env/cupynumeric/_utils/coverage"),
+        ("runtime_warning", None),
+        "cuPyNumeric has not implemented numpy.kron. It copies",
     ),
 }
 
@@ -132,6 +137,11 @@ def test_a_warning(load, text, fields, words, label):
     assert (found["code"], found["task"]) == fields
     assert words in f"{found['message']} {found['advice']}"
     assert "secret" not in found["message"]
+
+
+def test_a_warning_that_was_copied_from_a_web_page(load):
+    text = warning(WAIT).replace("'", "\N{RIGHT SINGLE QUOTATION MARK}") * 10
+    assert only(load(text.replace(" ", "\N{NO-BREAK SPACE}").encode()))["task"] == "solve"
 
 
 def test_what_a_healthy_run_prints_is_no_finding(load):

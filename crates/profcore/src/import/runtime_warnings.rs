@@ -10,6 +10,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
+use super::crash::as_printed;
 use super::text::{Context, Line, Reader, realm_prefix};
 use crate::model::WarningKind::{self, *};
 use crate::storage::records::RuntimeWarning;
@@ -146,6 +147,7 @@ impl Reader for RuntimeWarnings {
     fn offer(&mut self, Line { text, .. }: Line, _: &mut Context) -> bool {
         /// A line is searched from its start for each warning, so this keeps the time linear.
         const MAX_IN_LINE: usize = 16;
+        let text = &*as_printed(text);
         for found in FINDER.iter().flat_map(|finder| finder.find_iter(text)).take(MAX_IN_LINE) {
             let warning = match WORDINGS[found.pattern().as_usize()].1 {
                 kind @ (NumPyFallback | SlowFft) => from_python(kind, text),

@@ -67,7 +67,7 @@ impl Preceding {
             (Software::Gasnet, _) if self.is_other_error => return None,
             (Software::Gasnet, _) => opening.values.requested = self.segment,
             (Software::Kernel, Some(ReportedCause::Limit)) => {
-                opening.values.capacity = self.cgroup_limit.take();
+                opening.values.capacity = opening.values.capacity.or(self.cgroup_limit.take());
             }
             _ => {}
         }

@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 
 use self::figures::{FIGURE_LINES, Preceding};
 use self::job_death::ShellNotice;
+pub(super) use self::message::as_printed;
 use self::message::{Message, Opening};
 use self::patterns::Role;
 use self::report::{Report, provenance};

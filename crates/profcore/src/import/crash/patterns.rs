@@ -98,6 +98,8 @@ pub const OPENINGS: &[(&str, Reporter, Software, Option<ReportedCause>)] = &[
     // PBS also prints these words, with nothing after them, for jobs that ended well.
     ("Cgroup mem{} limit exceeded: {}Killed process {line} ({task})", Killer, Pbs, Some(Limit)),
     ("Cgroup mem{} limit exceeded: {}oom-kill", Killer, Pbs, Some(Limit)),
+    ("OOM killer ended {line} of the job's processes on {host}:", Killer, Kernel, Some(Limit)),
+    ("OOM killer ended {line} of the job's processes on {host}", Killer, Kernel, Some(Limit)),
     ("cgroup out of memory: Kill{} process {line} ({task})", Killer, Kernel, Some(Limit)),
     ("ut of memory: Kill{} process {line} ({task})", Killer, Kernel, Some(Full)),
     ("error: {host}: task{}: Out Of Memory", Killer, Slurm, Some(Limit)),
@@ -168,6 +170,8 @@ pub const VALUES: &[&str] = &[
     "Of the allocated memory {held} is allocated",
     "and {spare} is reserved by PyTorch",
     "anon-rss:{held}",
+    "cgroup peak {held}",
+    "cgroup limit {capacity}",
     "slurmstepd-{host}:",
     "free. {limit} allowed",
     "free; {limit} allowed",

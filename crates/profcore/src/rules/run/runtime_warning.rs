@@ -48,7 +48,7 @@ struct Wording {
     kind: WarningKind,
     /// Whether it is printed for each operation, and so matters only in a loop.
     must_repeat: bool,
-    /// The sentence, in which `{task}`, `{subject}` and `{source}` stand for what the warnings name.
+    /// The sentence, in which `{task}`, `{subject}` and `{place}` stand for what the warnings name.
     message: &'static str,
     advice: &'static str,
 }
@@ -81,13 +81,13 @@ const WORDINGS: &[Wording] = &[
     Wording {
         kind: NumPyFallback,
         must_repeat: false,
-        message: "At {source}, cuPyNumeric has not implemented {subject}. It copies the arrays to the host, and NumPy does the work on one core",
+        message: "cuPyNumeric has not implemented {subject}{place}. It copies the arrays to the host, and NumPy does the work on one core",
         advice: "Write that with functions that cuPyNumeric has, or move it out of the loop.",
     },
     Wording {
         kind: SlowFft,
         must_repeat: false,
-        message: "At {source}, an FFT over {subject} takes cuFFT's slow algorithm, because a length has a large prime factor",
+        message: "An FFT over {subject}{place} takes cuFFT's slow algorithm, because a length has a large prime factor",
         advice: "Choose a length with small prime factors, such as a power of 2, or pad to one if your method allows that.",
     },
     Wording {
@@ -138,7 +138,8 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Vec<Finding> {
     // Python prints a warning once for each line, so only a profile tells whether it matters.
     let is_costly = |warning: &RuntimeWarning| {
         let shows_cost = |found: &Finding| {
-            found.code == "host_work" || found.cost.is_some() && found.source == warning.source
+            found.code == "host_work"
+                || found.cost.and(found.source.as_ref()).is_some() && found.source == warning.source
         };
         profile.work_span.is_none() || earlier.iter().any(shows_cost)
     };
@@ -157,7 +158,7 @@ fn finding(wording: &Wording, warnings: &Warnings) -> Finding {
     let fill = |piece| match piece {
         "task" => warnings.list(|it| &it.task).unwrap_or("that it names".into()),
         "subject" => warnings.list(|it| &it.subject).unwrap_or_default(),
-        "source" => warnings.list(|it| &it.source).unwrap_or_default(),
+        "place" => warnings.list(|it| &it.source).map(|at| format!(" at {at}")).unwrap_or_default(),
         fixed => fixed.to_owned(),
     };
     let message: String = wording.message.split(['{', '}']).map(fill).collect();
