@@ -144,6 +144,7 @@ pub fn read(
 struct Options {
     start: Option<i64>,
     stop: Option<i64>,
+    steps: Option<(usize, usize)>,
     capacity: Option<i64>,
     interval: Option<i64>,
     zone: Option<Py<TimeZone>>,
@@ -177,6 +178,7 @@ impl Logs {
             nodes: self.nodes.clone(),
             start: options.start.map(Nanos),
             stop: options.stop.map(Nanos),
+            steps: options.steps,
             capacity: options.capacity.map(Bytes),
             interval: options.interval.map(Nanos),
             zone: options.zone.map(|zone| zone.get().0.clone()),

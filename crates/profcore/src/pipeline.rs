@@ -17,7 +17,8 @@ use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
 use crate::analysis::time::channels::{Carried, Traffic};
 use crate::analysis::time::costs;
 use crate::analysis::time::lines::{self, LineCost};
-use crate::analysis::time::steps::{RunSteps, StepTimes};
+use crate::analysis::time::steps::slow::{self, LongSteps, SlowStep};
+use crate::analysis::time::steps::{self, RunSteps, StepTimes};
 use crate::analysis::time::tasks::{self, TaskTotal};
 use crate::analysis::time::wall_time::NodeTime;
 use crate::analysis::time::warm_up::WarmUp;
@@ -39,7 +40,11 @@ pub struct Report {
 
 /// Links, measures and judges the files that [`crate::import`] has read into `inputs`.
 pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Result<Report, Error> {
-    let run = link::link(inputs, options, load)?;
+    let mut run = link::link(inputs, options, load)?;
+    if let Some((first, last)) = options.steps {
+        let span = steps::span_of_chosen(&run, first, last)?;
+        run = run.narrowed_to(span)?;
+    }
 
     let first: FirstResults = run.nodes.map(&FirstPass)?.into_iter().collect();
     let checks = Checks::new(&run, first.checks);
@@ -50,6 +55,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
 
     let pass = SecondPass {
         work_span,
+        long_steps: steps.as_ref().map(LongSteps::new).unwrap_or_default(),
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&first.busy_intervals),
@@ -69,7 +75,8 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let profile = Profile {
         growth: leak::reduce(&leak_inputs, second.growth),
         diagnoses: out_of_memory::diagnose(&run),
-        warm_up: second.warm_up.into_iter().flatten().max_by_key(|node| node.total),
+        warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),
+        slow_steps: slow::reduce(second.slow_steps),
         busy: MachineBusy::new(&run, second.busy),
         traffic: Traffic::new(second.traffic),
         task_totals: tasks::reduce(second.task_totals),
@@ -165,6 +172,7 @@ impl MapTask for FirstPass {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SecondPass {
     work_span: Option<WorkSpan>,
+    long_steps: LongSteps,
     peaks: Peaks,
     is_complete: bool,
     busy_intervals: Shuffled<BusyIntervals>,
@@ -181,6 +189,7 @@ node_results! {
         growth: Vec<Growth>,
         time: Option<NodeTime>,
         warm_up: Option<WarmUp>,
+        slow_steps: Vec<SlowStep>,
         lines: Vec<LineCost>,
         violations: NodeViolations,
     }
@@ -205,8 +214,9 @@ impl MapTask for SecondPass {
         let judged = costs.zip(self.work_span);
         in_parallel! {
             let cached = arrays.map(|arrays| NodeCache::new(node, arrays));
-            let time = costs.map(|costs| NodeTime::new(node, costs));
-            let warm_up = judged.map(|(costs, work_span)| WarmUp::new(node, costs, work_span));
+            let time = costs.map(|costs| NodeTime::new(node, costs, self.work_span));
+            let warm_up = costs.map(|costs| WarmUp::new(node, costs));
+            let slow_steps = costs.map(|costs| self.long_steps.explain(node, costs));
             let lines = costs.map(|costs| lines::of_node(node, costs, bytes.unwrap_or_default()));
             let violations =
                 judged.map(|(costs, work_span)| rules::check_lines(node, costs, bytes, work_span));
@@ -219,6 +229,7 @@ impl MapTask for SecondPass {
             growth,
             time,
             warm_up,
+            slow_steps: slow_steps.unwrap_or_default(),
             lines: lines.unwrap_or_default(),
             violations: violations.unwrap_or_default(),
         })

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::analysis::memory::{arrays, holders, instances, needs};
-use crate::analysis::time::{channels, critical_path, messages, processors, statistics};
+use crate::analysis::time::{channels, critical_path, messages, processors, statistics, steps};
 use crate::export::{self, timeline};
 use crate::link::jobs::{self, Links};
 use crate::link::{Layouts, Registered, Request};
@@ -35,6 +35,7 @@ register! {
     jobs::LookupRequest<Layouts>,
     jobs::LookupResponse<Layouts>,
     jobs::SendDefinitions,
+    steps::FindSteps,
     pipeline::FirstPass,
     pipeline::SecondPass,
     arrays::ArrayRows,

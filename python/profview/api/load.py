@@ -24,6 +24,7 @@ def load(
     stop: str | None = None,
     start_ns: int | None = None,
     stop_ns: int | None = None,
+    steps: str | int | range | None = None,
     threads: int | None = None,
     capacity: int | str | None = None,
     interval: float | str | None = None,
@@ -52,6 +53,8 @@ def load(
         stop: The end of the window.
         start_ns: The same as `start` in nanoseconds, as the tables give it.
         stop_ns: The same as `stop`.
+        steps: Narrows the window to some steps of the program's loop, which count from 0:
+            "10-20" with both ends, "10-", a number or a `range`.
         threads: The default is one for each core.
         capacity: The limit of RMM's memory, as bytes or as "1GiB". With no RMM log, it is that of
             each sampled process.
@@ -92,6 +95,7 @@ def load(
         "nodes": _nodes(nodes),
         "start_ns": arguments.time("start", start, start_ns, "us"),
         "stop_ns": arguments.time("stop", stop, stop_ns, "us"),
+        "steps": _steps(steps),
         "threads": None if threads is None else arguments.integer("threads", threads),
         "capacity": capacity,
         "interval": _seconds(interval),
@@ -130,6 +134,16 @@ def _nodes(given: Any) -> str | list[int] | None:
         return given
     several = given if isinstance(given, Iterable) else [given]
     return [arguments.integer("a node", node) for node in several]
+
+
+def _steps(given: Any) -> str | None:
+    if given is None or isinstance(given, str):
+        return given
+    if not isinstance(given, range):
+        return str(arguments.integer("steps", given))
+    if given.step != 1 or not given:
+        raise UsageError("a range of steps must not be empty or skip any")
+    return f"{given[0]}-{given[-1]}"
 
 
 def _seconds(given: Any) -> float | None:

@@ -15,6 +15,7 @@ from profview.reporters.plots import (
     memory,
     overview,
     path,
+    steps,
     timing,
 )
 from profview.reporters.plots.layout import BINS
@@ -79,6 +80,10 @@ class Plots:
         """
         failure = None if failure is None else arguments.integer("failure", failure)
         return go.Figure(addresses.figure(self._tables, failure))
+
+    def steps(self, bins: int = BINS) -> go.Figure:
+        """The time of each step of the program's loop, with warm-up and the slow steps marked."""
+        return go.Figure(steps.figure(self._tables, checked_bins(bins)))
 
     def lines(self, top: int = 15) -> go.Figure:
         """The costliest source lines, each split into work, stalls and the program's own code."""

@@ -41,6 +41,7 @@ def _read_flags(
         str | None, _read("1.5s", "Start here: microseconds, or with a unit.")
     ] = None,
     stop_trim: Annotated[str | None, _read("2s", "Stop here.")] = None,
+    steps: Annotated[str | None, _read("10-20", "Only these steps of the loop, from 0.")] = None,
     align_clocks: Annotated[
         bool | None, _read(None, "Put all nodes on one clock.", "--align-clocks")
     ] = None,
@@ -72,6 +73,7 @@ def _read_flags(
         "nodes": nodes,
         "start_ns": _time(start_trim),
         "stop_ns": _time(stop_trim),
+        "steps": steps,
         "align_clocks": align_clocks,
         "call_threshold_ns": _time(call_threshold),
         "threads": threads,

@@ -10,6 +10,7 @@ from profview import units
 from profview._core import TimeZone, node_ranges
 from profview.errors import UsageError
 from profview.read.nodes import parse_nodes
+from profview.read.steps import checked_steps, parse_steps
 
 # What a user gave for some fields of `ReadOptions`, not yet checked. None means the default.
 GivenOptions = Mapping[str, Any]
@@ -52,6 +53,7 @@ def _folder(given: str | os.PathLike[str]) -> Path:
 # These turn what the user gave for an option into its one plain form, or refuse it.
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "nodes": parse_nodes,
+    "steps": checked_steps,
     "capacity": _capacity,
     "interval": _interval,
     "columns": _columns,
@@ -63,6 +65,7 @@ _STORED_TYPES: dict[str, type | tuple[type, ...]] = {
     "nodes": list,
     "start_ns": int,
     "stop_ns": int,
+    "steps": str,
     "align_clocks": bool,
     "call_threshold_ns": int,
     "capacity": int,
@@ -72,6 +75,7 @@ _STORED_TYPES: dict[str, type | tuple[type, ...]] = {
 _TRIM_FLAGS = {
     "start_ns": "--start-trim",
     "stop_ns": "--stop-trim",
+    "steps": "--steps",
     "call_threshold_ns": "--call-threshold",
     "nodes": "--nodes",
 }
@@ -83,6 +87,7 @@ class ReadOptions(NamedTuple):
     nodes: list[int] | None = None
     start_ns: int | None = None
     stop_ns: int | None = None
+    steps: str | None = None
     align_clocks: bool | None = None
     call_threshold_ns: int | None = None
     threads: int | None = None
@@ -126,6 +131,8 @@ class ReadOptions(NamedTuple):
             if (value := getattr(self, name)) and given.get(name) is None:
                 if name == "nodes":
                     flags.append(f"{flag} {node_ranges(value).replace(', ', ',')}")
+                elif name == "steps":
+                    flags.append(f"{flag} {value}")
                 else:
                     flags.append(f"{flag} {units.duration(value).replace(' ', '')}")
         return flags
@@ -135,6 +142,7 @@ class ReadOptions(NamedTuple):
         return SimpleNamespace(
             start=self.start_ns,
             stop=self.stop_ns,
+            steps=None if self.steps is None else parse_steps(self.steps),
             capacity=self.capacity,
             interval=None if self.interval is None else round(self.interval * 1e9),
             zone=None if self.timezone is None else TimeZone(self.timezone),

@@ -114,6 +114,8 @@ def wall_time(tables: Tables) -> TableModel:
         _SHARE,
     ]
     rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
+    if any(row["steps_share"] for row in rows):
+        columns.append(unless_zero("of steps", "steps_share", units.percent))
     return TableModel(columns, rows)
 
 

@@ -135,12 +135,15 @@ def _processors(tables: Tables) -> TableModel:
         if row["busy_ns"] or (row["kind"] != "external" and row["side"] == "device"):
             name = units.kind(row["kind"], row["side"])
             rows.append(row | {"name": name, "spark": _spark(shares, 1)})
+    has_steps = any(row["steps_utilization"] is not None for row in rows)
+    key = "steps_utilization" if has_steps else "utilization"
     columns = [
         Column("Processors", "name"),
         quantity("count", "processors"),
-        quantity("busy", "utilization", units.percent),
-        quantity("idlest", "min_utilization", units.percent),
-        quantity("busiest", "max_utilization", units.percent),
+        quantity("busy in steps" if has_steps else "busy", key, units.percent),
+        quantity("idlest", f"min_{key}", units.percent),
+        quantity("busiest", f"max_{key}", units.percent),
+        *[quantity("whole run", "utilization", units.percent, drop_order=1)] * has_steps,
         SPARK,
     ]
     return TableModel(columns, rows)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from profview.reporters import steps
 from profview.reporters.lines import TOP_LINES
 from profview.tables import Tables
 
@@ -21,6 +22,7 @@ def summary(tables: Tables) -> dict[str, Any]:
         "channel_overview": tables.rows("channel_overview"),
         "diagnostics": tables.rows("diagnostics"),
         "findings": tables.all_findings(),
+        "steps": steps.totals(tables),
         "top_lines": tables.lines(TOP_LINES),
         "wall_time": tables.rows("wall_time"),
     }

@@ -11,6 +11,7 @@ use super::time::busy::MachineBusy;
 use super::time::channels::Traffic;
 use super::time::lines::LineCost;
 use super::time::steps::RunSteps;
+use super::time::steps::slow::SlowStep;
 use super::time::tasks::TaskTotal;
 use super::time::wall_time::NodeTime;
 use super::time::warm_up::WarmUp;
@@ -40,12 +41,14 @@ pub struct Profile {
     pub(crate) loads: Vec<TaskLoad>,
     /// The turns of the program's main loop, if it has one.
     pub(crate) steps: Option<RunSteps>,
+    /// Those that took much longer than the others for a known reason, in order.
+    pub(crate) slow_steps: Vec<SlowStep>,
     /// The work, if the run's speed can be judged.
     pub(crate) work_span: Option<WorkSpan>,
     /// Where the wall time went on each node that logged any work.
     pub(crate) node_times: Vec<NodeTime>,
-    /// The warm-up of the node that had the most.
-    pub(crate) warm_up: Option<WarmUp>,
+    /// The warm-up of the average node.
+    pub(crate) warm_up: WarmUp,
     /// How long each processor worked.
     pub(crate) busy: MachineBusy,
     /// What each channel carried.

@@ -55,7 +55,7 @@ pub(crate) use text::line_samples::LineSamples;
 pub(crate) use text::runtime_warnings::RuntimeWarning;
 
 use self::map_reduce::shard::Shard;
-use crate::model::{Cache, Diagnostic, Error};
+use crate::model::{Cache, Diagnostic, Error, Span, Window};
 use crate::storage::FileReport;
 
 /// The jobs that linking runs.
@@ -115,6 +115,20 @@ impl Run {
     /// How many tasks, calls, transfers and instances there are. Their ids count from 0.
     pub fn item_count(&self) -> u64 {
         self.first_allocation.0 + self.texts.instances.all.len() as u64
+    }
+
+    /// The same run with `span` for its window. Nothing may have been measured yet.
+    pub fn narrowed_to(self, span: Span) -> Result<Self, Error> {
+        let in_use = || Error::Lost("the run is in use, so its window cannot change".into());
+        drop(self.text_shard);
+        let allocations = Arc::into_inner(self.texts).ok_or_else(in_use)?.instances;
+        let nodes = self.nodes.with_metadata(|metadata| {
+            metadata.window = Window { span, trimmed: true };
+            metadata.profiled = metadata.profiled.clip(span);
+        })?;
+        let nodes = nodes.ok_or_else(in_use)?;
+        let texts = Arc::new(LinkedNode::of_texts(allocations, nodes.metadata.clone()));
+        Ok(Self { text_shard: Shard::already_linked(texts.clone()), texts, nodes, ..self })
     }
 
     /// [`Self::texts`] in the form that a map task takes.

@@ -123,7 +123,8 @@ pub(crate) fn check(profile: &Profile, violations: Vec<NodeViolations>) -> Vec<F
         };
         findings.extend(found.into_iter().map(|finding| Finding { code: rule.code, ..finding }));
     }
-    findings.sort_by_key(|finding| finding.cost.map(Reverse));
+    // Nothing can be done about warm-up, so it never leads.
+    findings.sort_by_key(|one| (one.code == run::warm_up::RULE.code, one.cost.map(Reverse)));
     findings
 }
 

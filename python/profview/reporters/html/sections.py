@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from profview.reporters import details, overview
+from profview.reporters import details, overview, steps
 from profview.reporters.html import markup
 from profview.reporters.html.render import Html
 from profview.reporters.memory import failure_holders, failures
@@ -18,6 +18,7 @@ from profview.reporters.plots import (
     timing,
 )
 from profview.reporters.plots import overview as overview_plot
+from profview.reporters.plots import steps as steps_plot
 from profview.reporters.plots.layout import Figure
 from profview.tables import Row, Tables
 
@@ -38,6 +39,7 @@ class Section(NamedTuple):
 LINES = [Section("What each line cost", lines.figure, least_nodes=1)]
 OVERVIEW = [
     Section("Overview", overview_plot.figure, least_nodes=1),
+    Section("Time of each step", steps_plot.figure, least_nodes=1),
     *LINES,
     Section("Who holds the memory", holders.figure),
     Section("Fullest memories", memory.figure),
@@ -75,6 +77,8 @@ def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
         if (table_model := failure_holders(tables, row, 10)).rows:
             yield from markup.figure(addresses.figure(tables, row["id"]))
             yield markup.table(table_model, "narrow")
+    if phrase := steps.sentences(tables):
+        yield markup.paragraph(phrase)
     yield markup.side_by_side(overview.table_models(tables))
     if any(_is_dynamic(tables, row) for row in tables.rows("memory_overview")):
         yield markup.paragraph(_CAPACITY_MODELS)

@@ -5,14 +5,17 @@
 //! serve many operations, each with code of its own, so each line's first execution is compared
 //! too.
 //!
-//! If a task's first line runs it only once, that execution may be doing real work. Its warm-up is
-//! then limited to about what other first calls were seen to lose.
+//! If a task's first line runs it only once, that execution may be doing real work, and nothing
+//! tells how much. So it has warm-up only if all of it can be: it is one of the array library's
+//! tasks, it took about as long as other first calls lost, and it had too little data to compute
+//! for so long.
 
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::model::{Nanos, Percent, ProcId, Sym, parameters};
+use crate::link::{LinkedNode, Work, WorkKind};
+use crate::model::{Bytes, Nanos, OpId, Percent, ProcId, Sym, parameters};
 
 parameters! {
     /// A first call that exceeds the typical time by less than this is within the noise.
@@ -27,8 +30,11 @@ parameters! {
     min_ratio_for_line: i64 = 5,
     /// A task that runs once has at most this many times the warm-up of other first calls.
     max_ratio_to_others: i64 = 2,
-    /// In Legate, a processor's very first task can take this long to load the array library.
+    /// A processor's very first task can take this long to load the array library.
     max_library_load: Nanos = Nanos::millis(1500),
+    /// On a CPU, even cuPyNumeric's sort gets through this many bytes in a millisecond. A task that
+    /// made more than that for each of its milliseconds may have been computing.
+    min_bytes_per_millisecond: i64 = 20_000,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,8 +65,29 @@ fn first_and_typical<K: Eq + Hash>(
     groups.into_iter().map(|(key, (first, later))| (key, (first, typical(later)))).collect()
 }
 
-/// The warm-up of each of `executions`.
-pub fn warm_up(executions: &[Execution], is_legate: bool) -> Vec<Nanos> {
+/// The bytes of the instances that were made for each operation.
+struct BytesMade(FxHashMap<Option<OpId>, Bytes>);
+
+/// Whether a task that took `time` can have spent nearly all of it loading code.
+pub fn may_only_load(node: &LinkedNode, task: &Work, time: Nanos) -> bool {
+    let name = node.task_name(task.code, None);
+    if !["cupynumeric::", "cunumeric::"].iter().any(|library| name.starts_with(library)) {
+        return false;
+    }
+    let BytesMade(made) = node.cache.get(|| {
+        let mut made = FxHashMap::<_, Bytes>::default();
+        for instance in node.instances.own() {
+            *made.entry(instance.legion().and_then(|one| one.op)).or_default() += instance.size;
+        }
+        BytesMade(made)
+    });
+    let bytes = made.get(&task.op).map_or(0, |bytes| bytes.0);
+    task.kind == WorkKind::GpuTask
+        || Nanos::millis(bytes / PARAMETERS.min_bytes_per_millisecond) < time
+}
+
+/// The warm-up of each of `executions`. `may_only_load` is asked about those that run only once.
+pub fn warm_up(executions: &[Execution], may_only_load: impl Fn(usize, Nanos) -> bool) -> Vec<Nanos> {
     let mut in_order: Vec<_> = executions.iter().enumerate().collect();
     in_order.sort_by_key(|(_, execution)| execution.start);
     let by_task = first_and_typical(&in_order, |one| (one.task, one.processor));
@@ -88,13 +115,16 @@ pub fn warm_up(executions: &[Execution], is_legate: bool) -> Vec<Nanos> {
     let lost = warm_up.iter().chain(excesses.iter().nth_back(1)).max();
     let limit = PARAMETERS.max_ratio_to_others * lost.copied().unwrap_or_default();
     let mut very_first = FxHashMap::default();
-    for &(at, execution) in in_order.iter().filter(|_| is_legate) {
+    for &(at, execution) in &in_order {
         very_first.entry(execution.processor).or_insert(at);
     }
     for (at, typical) in singles {
         let loads_library = very_first.get(&executions[at].processor) == Some(&at);
         let limit = if loads_library { limit.max(PARAMETERS.max_library_load) } else { limit };
-        warm_up[at] = above_noise((executions[at].time - typical.unwrap_or_default()).min(limit));
+        let excess = above_noise(executions[at].time - typical.unwrap_or_default());
+        if excess > Nanos::ZERO && excess <= limit && may_only_load(at, excess) {
+            warm_up[at] = excess;
+        }
     }
     warm_up
 }
@@ -104,7 +134,7 @@ mod tests {
     use super::*;
 
     /// Each execution is a task and its milliseconds.
-    fn milliseconds(executions: &[(u32, i64)], is_legate: bool) -> Vec<i64> {
+    fn milliseconds(executions: &[(u32, i64)], may_only_load: bool) -> Vec<i64> {
         let execution = |(start, &(task, time))| Execution {
             task,
             processor: None,
@@ -113,7 +143,7 @@ mod tests {
             time: Nanos::millis(time),
         };
         let all: Vec<_> = (0..).zip(executions).map(execution).collect();
-        warm_up(&all, is_legate).into_iter().map(|time| time.0 / 1_000_000).collect()
+        warm_up(&all, |_, _| may_only_load).into_iter().map(|time| time.0 / 1_000_000).collect()
     }
 
     #[test]
@@ -125,17 +155,16 @@ mod tests {
     }
 
     #[test]
-    fn a_task_that_runs_once_is_granted_what_others_lost() {
-        assert_eq!(
-            milliseconds(&[(1, 110), (1, 10), (2, 150), (3, 5000)], false),
-            [100, 0, 150, 200]
-        );
-        assert_eq!(milliseconds(&[(3, 5000)], false), [0]);
+    fn a_task_that_runs_once_is_warm_up_wholly_or_not_at_all() {
+        let executions = [(1, 110), (1, 10), (2, 150), (3, 5000)];
+        assert_eq!(milliseconds(&executions, true), [100, 0, 150, 0]);
+        assert_eq!(milliseconds(&executions, false), [100, 0, 0, 0]);
     }
 
     #[test]
     fn the_very_first_task_loads_the_library() {
         assert_eq!(milliseconds(&[(3, 200), (4, 300)], true), [200, 0]);
-        assert_eq!(milliseconds(&[(3, 5000)], true), [1500]);
+        assert_eq!(milliseconds(&[(3, 200)], false), [0]);
+        assert_eq!(milliseconds(&[(3, 5000)], true), [0]);
     }
 }

@@ -35,6 +35,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     lines::LINES,
     wall_time::WALL_TIME,
     steps::STEPS,
+    steps::STEP_TOTALS,
     messages::SKEW,
     messages::CLOCKS,
     statistics::STATISTICS,

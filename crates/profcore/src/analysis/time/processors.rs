@@ -40,6 +40,13 @@ impl ProcessorGroup<'_> {
     pub fn utilizations(&self) -> impl Iterator<Item = f64> {
         self.busy_times().map(|time| time.share_of(self.profile.run.profiled.len()))
     }
+
+    /// The same in the steps after warm-up. It is empty unless those are judged.
+    fn utilizations_in_steps(&self) -> impl Iterator<Item = f64> {
+        let work = self.profile.work_span.filter(|work_span| work_span.steps.is_some());
+        let times = self.members.iter().map(|&at| self.profile.busy.each[at].in_work(self.side));
+        times.filter_map(move |time| Some(time.share_of(work?.span.len())))
+    }
 }
 
 /// A node's own members of some groups, by the number of the group.
@@ -227,6 +234,11 @@ fn overview(profile: &Profile) -> Built {
         .column("max_utilization", "That of the busiest", |group| {
             group.utilizations().reduce(f64::max)
         })
+        .column("steps_utilization", "Their mean utilization in the steps after warm-up; null if those are not judged", |group| {
+            Some(group.utilizations_in_steps().reduce(|a, b| a + b)? / group.members.len() as f64)
+        })
+        .column("min_steps_utilization", "That of the idlest", |group| group.utilizations_in_steps().reduce(f64::min))
+        .column("max_steps_utilization", "That of the busiest", |group| group.utilizations_in_steps().reduce(f64::max))
         .build(processor_groups(profile, Grouping::Kind))
 }
 

@@ -51,15 +51,20 @@ pub fn task_time(task: &Work, window: Window) -> Nanos {
 impl TaskLoad {
     /// The load of a node, if it logged any work.
     pub fn new(node: &LinkedNode) -> Option<Self> {
-        let (program, window) = (node.program(), node.window);
+        (!node.local.log.is_startup_only()).then(|| Self::in_window(node, node.window))
+    }
+
+    /// The part of a node's load that lies in `window`.
+    pub fn in_window(node: &LinkedNode, window: Window) -> Self {
+        let program = node.program();
         let mut load = Self { node: node.local.id, tasks: 0, time: Nanos::ZERO, span: None };
-        for task in node.tasks().filter(|task| is_launched(node, program, task)) {
+        for task in node.local.tasks().filter(|task| window.keeps(task.extent()) && is_launched(node, program, task)) {
             load.tasks += 1;
             load.time += task_time(&task, window);
             let span = task.extent().map(|span| span.clip(window.span));
             load.span = load.span.into_iter().chain(span).reduce(Span::hull);
         }
-        (!node.local.log.is_startup_only()).then_some(load)
+        load
     }
 }
 
@@ -93,6 +98,16 @@ impl WorkSpan {
         let of_steps = of_steps.filter(|work| work.span.len() >= PARAMETERS.min_work_in_steps);
         let of_all = Self { span: whole, whole, steps: None };
         of_steps.or((whole.len() >= PARAMETERS.min_work).then_some(of_all)).filter(|_| is_complete)
+    }
+
+    /// What findings call it: "the 1.48 s of work", or "the 1.48 s of steps 1 to 9".
+    pub fn describe(&self) -> String {
+        let time = self.span.len();
+        match self.steps {
+            Some(JudgedSteps { first, count: 1 }) => format!("the {time} of step {first}"),
+            Some(JudgedSteps { first, count }) => format!("the {time} of steps {first} to {}", first + count - 1),
+            None => format!("the {time} of work"),
+        }
     }
 
     /// Whether a fault of this cost is large enough to report.

@@ -98,6 +98,22 @@ impl Nodes {
         Ok(Self { shards, metadata: Arc::new(metadata), blobs, cluster, spill })
     }
 
+    /// The same nodes with changed metadata, unless something else still refers to that.
+    pub(super) fn with_metadata(
+        mut self,
+        change: impl FnOnce(&mut RunMetadata),
+    ) -> Result<Option<Self>, Error> {
+        for linked in self.shards.iter_mut().filter_map(|shard| shard.linked.as_mut()) {
+            linked.take();
+        }
+        let Some(metadata) = Arc::get_mut(&mut self.metadata) else { return Ok(None) };
+        change(metadata);
+        if let Some((_, blob)) = &mut self.cluster {
+            *blob = self.blobs.put(&*metadata)?;
+        }
+        Ok(Some(self))
+    }
+
     /// Runs `task` on every node, and returns the results in the order of the nodes.
     pub fn map<T: MapTask + Registered<Output = T::Partial>>(
         &self,

@@ -12,6 +12,8 @@ pub struct Options {
     pub start: Option<Nanos>,
     /// The end of the window.
     pub stop: Option<Nanos>,
+    /// The first and the last step to look at, if not all.
+    pub steps: Option<(usize, usize)>,
     /// The capacity of RMM's memories or, if there are none, of sampled ones that declare none.
     pub capacity: Option<Bytes>,
     /// The time between samples that have no times.

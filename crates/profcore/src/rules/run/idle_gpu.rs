@@ -67,10 +67,11 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
         count: count as u64,
         cost: Some(cost),
         message: format!(
-            "{} of {} had kernels under way for less than a tenth of the {work} of work; the idlest \
+            "{} of {} had kernels under way for less than 10% of {}; the idlest \
              is {}, at {}. {why}.",
             words::number(count as u64),
             words::count(gpus.len() as u64, "GPU", "GPUs"),
+            work_span.describe(),
             &run.strings[idlest.name],
             words::whole_percent(*share),
         ),
@@ -86,10 +87,10 @@ fn reason(
     all: usize,
     work: Nanos,
 ) -> (String, Nanos, &'static str) {
-    let time_of = |part| mean(&profile.node_times, |node| node.parts[part]);
+    let time_of = |part| mean(&profile.node_times, |node| node.in_work[part]);
     let elsewhere = mean(&profile.node_times, |node| node.off_gpus);
     let kernels =
-        profile.busy.each.iter().map(|busy| busy.total(Side::Device)).sum::<Nanos>() / all as i64;
+        profile.busy.each.iter().map(|busy| busy.in_work(Side::Device)).sum::<Nanos>() / all as i64;
     let on_host = mean(&profile.node_times, |node| node.on_gpus) - kernels;
     let [copies, runtime, own] =
         [Part::Copies, Part::Runtime, Part::OwnCode].map(|part| time_of(part).min(work));

@@ -6,6 +6,7 @@ super::rules! {
     trace_not_replayed,
     runtime_warning,
     straggler,
+    slow_steps,
     warm_up,
     runtime_bound,
     idle_gpu,

@@ -1,4 +1,5 @@
-use crate::analysis::time::work_span::{self, TaskLoad};
+use crate::Profile;
+use crate::analysis::time::work_span;
 use crate::finding::Finding;
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, NodeId, Percent, Span, parameters, words};
@@ -27,9 +28,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, work_span::parameters],
     highlight: Highlight { one_node: true, ..Highlight::items(&["task", "gpu_task"]) },
-    check: Check::Run(|profile, _| {
-        Vec::from_iter(profile.work_span.and_then(|work_span| check(&profile.loads, work_span.span)))
-    }),
+    check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
 }
 
 parameters! {
@@ -42,7 +41,19 @@ parameters! {
     min_lag: Nanos = Nanos::millis(200),
 }
 
-fn check(loads: &[TaskLoad], work: Span) -> Option<Finding> {
+/// How long one node ran tasks in the work.
+struct Load {
+    node: NodeId,
+    time: Nanos,
+}
+
+fn check(profile: &Profile) -> Option<Finding> {
+    let nodes = profile.node_times.iter();
+    let loads: Vec<_> = nodes.map(|one| Load { node: one.node, time: one.task_time_in_work }).collect();
+    compare(&loads, profile.work_span?.span)
+}
+
+fn compare(loads: &[Load], work: Span) -> Option<Finding> {
     let mut times: Vec<_> = loads.iter().map(|load| load.time).collect();
     let median = median(&mut times, Middle::Lower)?;
     let min_lag = (PARAMETERS.min_lag)
@@ -80,14 +91,9 @@ mod tests {
     use super::*;
 
     fn lagging(seconds: &[i64]) -> Option<(Option<NodeId>, u64)> {
-        let load = |(node, &time)| TaskLoad {
-            node: NodeId(node),
-            tasks: 1,
-            time: Nanos::seconds(time),
-            span: None,
-        };
+        let load = |(node, &time)| Load { node: NodeId(node), time: Nanos::seconds(time) };
         let loads: Vec<_> = (0..).zip(seconds).map(load).collect();
-        check(&loads, Span::new(Nanos::ZERO, Nanos::seconds(10)))
+        compare(&loads, Span::new(Nanos::ZERO, Nanos::seconds(10)))
             .map(|found| (found.node, found.count))
     }
 

@@ -1,18 +1,17 @@
 use crate::Profile;
-use crate::analysis::time::warm_up::WarmUp;
 use crate::analysis::time::{costs, first_calls, work_span};
 use crate::finding::Finding;
-use crate::model::words;
+use crate::model::Nanos;
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
-    /// Much of the work was the first calls of tasks, which load or compile their code.
+    /// The run has no steps, and much of its work was first calls, which load or compile their code.
     ///
     /// ## Why it matters
     /// Warm-up is what the first task of a kind on a processor takes beyond its later ones. It is
     /// paid once a run, so a short run says little about the speed of a long one. No line is blamed
-    /// for it. The cost is the time in which any task was warming up, on the node with the most
-    /// warm-up.
+    /// for it. The cost is the warm-up of the average node, as `wall_time` has it. This finding comes
+    /// after all others. A run with steps does not get it, since its steps are judged without warm-up.
     ///
     /// ## Example
     /// ```python
@@ -30,10 +29,9 @@ rule! {
     ///
     /// ## Limits
     /// A log does not mark warm-up, so it is inferred. A task that runs only once has no later
-    /// execution to be compared with. Its time counts as warm-up, up to twice what other first
-    /// calls lost. For a processor's very first task in Legate, that limit is at least 1.5 s. So a
-    /// single long task that only computes can have up to 1.5 s called warm-up, or more if other
-    /// first calls were slow. To tell the two apart, run that line twice.
+    /// execution to be compared with. It counts as warm-up only if it is one of cuPyNumeric's, took
+    /// about as long as other first calls lost, and had too little data to be computing. So the
+    /// compilation in a task of your own that runs once is taken for its work.
     code: "warm_up",
     title: "Warm-up",
     severity: Severity::Performance,
@@ -42,26 +40,30 @@ rule! {
     check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
 }
 
+/// How many tasks the message names.
+const NAMED_TASKS: usize = 2;
+
 fn check(profile: &Profile) -> Option<Finding> {
-    let work_span = profile.work_span?;
-    let &WarmUp { total, in_tasks: cost, ref tasks } = profile.warm_up.as_ref()?;
-    if !work_span.is_significant(cost) {
+    let (work_span, warm_up) = (profile.work_span.filter(|_| profile.steps.is_none())?, &profile.warm_up);
+    let in_tasks: Nanos = warm_up.tasks.values().copied().sum();
+    if !work_span.is_significant(in_tasks) {
         return None;
     }
-    let more = match work_span.is_significant(total - cost) {
-        true => format!(" First uses of Legate itself took {} more.", total - cost),
-        false => String::new(),
-    };
+    let mut tasks: Vec<_> = warm_up.tasks.iter().map(|(name, &time)| (name.as_str(), time)).collect();
+    tasks.sort_by_key(|&(_, time)| -time);
+    let others = tasks.split_off(NAMED_TASKS.min(tasks.len())).into_iter().map(|task| task.1).sum();
+    let parts = tasks.into_iter().chain([("other tasks", others), ("Legate itself", warm_up.total - in_tasks)]);
+    let parts = parts.filter(|&(_, time)| time > Nanos::ZERO).map(|(name, time)| format!("{time} in {name}"));
     let advice = "It is paid once a run, so judge speed from a longer run, or leave its start out \
                   with `--start-trim`.";
     Some(Finding {
-        count: tasks.len() as u64,
-        cost: Some(cost),
+        count: warm_up.tasks.len() as u64,
+        cost: Some(warm_up.total),
         span: Some(work_span.whole),
         message: format!(
-            "First calls took {cost} of the {} of work, to load or compile their code: {}.{more}",
-            work_span.whole.len(),
-            words::some_of(tasks.iter().cloned(), 2, ", "),
+            "First calls took {} to load or compile their code: {}.",
+            warm_up.total,
+            Vec::from_iter(parts).join(", "),
         ),
         advice: Some(advice.into()),
         ..Finding::default()

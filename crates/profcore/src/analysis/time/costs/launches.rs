@@ -111,7 +111,8 @@ impl Gathered {
         let tasks: Vec<_> = node.local.tasks().filter(has_run).collect();
         let executions: Vec<_> = tasks.iter().map(|task| execution(node, task)).collect();
         let window = node.window;
-        for (task, warm_up) in tasks.iter().zip(first_calls::warm_up(&executions, node.is_legate)) {
+        let may_only_load = |at: usize, time| first_calls::may_only_load(node, &tasks[at], time);
+        for (task, warm_up) in tasks.iter().zip(first_calls::warm_up(&executions, may_only_load)) {
             let extent = task.extent().unwrap_or_default();
             let launch = self.position(node, program, task.op);
             let cost = self.note(launch, task.times.create, extent.stop);

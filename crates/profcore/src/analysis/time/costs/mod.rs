@@ -119,7 +119,11 @@ pub struct NodeCosts {
     /// These are sorted by item.
     pub warm_ups: Vec<TaskWarmUp>,
     /// The gaps in which the runtime loaded its own code for a first launch.
-    cold_starts: Vec<Span>,
+    pub cold_starts: Vec<Span>,
+    /// The gaps in which no task or copy ran, in order.
+    pub gaps: Vec<Span>,
+    /// The spans in which some task ran, in order.
+    pub task_spans: Vec<Span>,
     /// How long ready meta tasks waited for a processor while no task ran.
     pub queued: Nanos,
 }
@@ -212,6 +216,8 @@ impl NodeCosts {
             wall,
             warm_ups,
             cold_starts: Vec::new(),
+            gaps: swept.idle.iter().map(|&(gap, _)| gap).collect(),
+            task_spans: swept.busy.clone(),
             queued: queued.iter().map(|wait| wait.clip(span).len()).sum(),
         };
         costs.attribute_idle(&swept.idle, node.is_legate);

@@ -16,7 +16,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::nesting::{self, Nesting};
 use crate::model::statistics::{Middle, median};
@@ -54,6 +54,8 @@ pub struct Sequence {
     pub names: Vec<Name>,
     /// Whether the log ends before the program did.
     pub is_cut: bool,
+    /// Whether a helper's launches have another name for each of its callers.
+    pub has_stacks: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -64,9 +66,24 @@ pub struct Loop {
     pub is_usual: Vec<bool>,
     /// How many markers come once in each turn.
     markers: usize,
+    /// Whether its marker occurs nowhere else.
+    is_exact: bool,
 }
 
 impl Loop {
+    /// The loop with these edges.
+    pub fn with_edges(sequence: &Sequence, edges: Vec<usize>) -> Self {
+        Self { is_usual: usual_names(sequence, &edges), edges, markers: 1, is_exact: true }
+    }
+
+    /// Whether it is a better cut of one loop than `other`.
+    fn is_better_than(&self, other: &Self) -> bool {
+        match self.turns() == other.turns() {
+            true => (self.is_exact, self.markers) > (other.is_exact, other.markers),
+            false => self.markers > other.markers,
+        }
+    }
+
     pub fn turns(&self) -> usize {
         self.edges.len() - 1
     }
@@ -162,7 +179,7 @@ fn each_name(sequence: &Sequence, cuts: &[usize], mut visit: impl FnMut(usize, u
 }
 
 /// For each name, whether more than half of the pieces between `cuts` have it.
-pub fn usual_names(sequence: &Sequence, cuts: &[usize]) -> Vec<bool> {
+fn usual_names(sequence: &Sequence, cuts: &[usize]) -> Vec<bool> {
     let mut pieces = vec![0; sequence.names.len()];
     each_name(sequence, cuts, |_, name| pieces[name] += 1);
     pieces.into_iter().map(|count| 2 * count >= cuts.len()).collect()
@@ -175,6 +192,39 @@ pub fn are_mostly_equal(launches: &[u32], cuts: &[usize]) -> bool {
     counts.into_values().any(|count| 2 * count >= cuts.len())
 }
 
+/// What tells a turn of a loop from other launches.
+struct Turns<'a> {
+    is_usual: &'a [bool],
+    usual: usize,
+    /// The names that every turn between the first and the last has. With call stacks, no helper
+    /// outside the loop has the loop's names, so none is required.
+    required: Vec<u32>,
+}
+
+impl<'a> Turns<'a> {
+    fn new(sequence: &Sequence, cuts: &[usize], is_usual: &'a [bool]) -> Self {
+        let (middle, mut pieces) = (&cuts[1..cuts.len() - 1], vec![0; is_usual.len()]);
+        each_name(sequence, middle, |_, name| pieces[name] += 1);
+        let is_required = |&name: &u32| {
+            let name = name as usize;
+            !sequence.has_stacks && is_usual[name] && pieces[name] + 1 == middle.len()
+        };
+        let required = (0..is_usual.len() as u32).filter(is_required).collect();
+        Self { is_usual, usual: is_usual.iter().filter(|&&usual| usual).count(), required }
+    }
+
+    /// Whether some launches have most of the usual names.
+    fn is_begun(&self, launches: &[u32]) -> bool {
+        let usual = launches.iter().filter(|&&name| self.is_usual[name as usize]);
+        2 * FxHashSet::from_iter(usual).len() > self.usual
+    }
+
+    fn is_whole(&self, launches: &[u32]) -> bool {
+        let names = FxHashSet::from_iter(launches);
+        self.is_begun(launches) && self.required.iter().all(|name| names.contains(name))
+    }
+}
+
 /// The loop that a marker gives, if the pieces between its occurrences are alike.
 fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     let (launches, marker) = (&sequence.launches[..], candidate.marker);
@@ -183,27 +233,25 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     };
     let all_cuts: Vec<_> = (candidate.first..=candidate.last).filter(is_marker).collect();
     let is_usual = usual_names(sequence, &all_cuts);
-    let usual_count = is_usual.iter().filter(|&&usual| usual).count();
+    let turns = Turns::new(sequence, &all_cuts, &is_usual);
 
     // The marker may be in a helper that set-up or the final output calls too.
-    let mut found = vec![0; all_cuts.len() - 1];
-    each_name(sequence, &all_cuts, |piece, name| found[piece] += usize::from(is_usual[name]));
-    let is_turn = |&count: &usize| 2 * count > usual_count;
-    let cuts = &all_cuts[found.iter().position(is_turn)?..=found.iter().rposition(is_turn)? + 1];
+    let is_whole = |piece: &[usize]| turns.is_whole(&launches[piece[0]..piece[1]]);
+    let first = all_cuts.windows(2).position(is_whole)?;
+    let cuts = &all_cuts[first..=all_cuts.windows(2).rposition(is_whole)? + 1];
     let inside = &launches[cuts[0]..*cuts.last()?];
     if 2 * inside.iter().filter(|&&name| is_usual[name as usize]).count() <= inside.len() {
         return None;
     }
 
+    // The last turn may end early, with a `break`. But a helper of set-up may also follow the loop.
     let mut edges = turn_edges(sequence, cuts, &is_usual)?;
-    let mut in_last = 0;
-    each_name(sequence, &edges[edges.len() - 2..], |_, name| {
-        in_last += usize::from(is_usual[name])
-    });
-    if !is_turn(&in_last) {
+    let last = &launches[edges[edges.len() - 2]..edges[edges.len() - 1]];
+    if !(if first > 0 { turns.is_whole(last) } else { turns.is_begun(last) }) {
         edges.pop();
     }
-    let found = Loop { edges, is_usual, markers: candidate.markers };
+    let is_exact = edges.len() - 1 == candidate.count;
+    let found = Loop { edges, is_usual, markers: candidate.markers, is_exact };
     let min_turns = match found.is_on_one_line(sequence) {
         true => PARAMETERS.min_turns_on_one_line,
         false => PARAMETERS.min_turns,
@@ -233,7 +281,7 @@ fn turn_edges(sequence: &Sequence, cuts: &[usize], is_usual: &[bool]) -> Option<
     let leads = name_set(&launches[first - head..first]);
     let is_fixed = 2 * lengths.iter().filter(|&&other| other == length).count() > lengths.len();
     // Set-up may end with a helper that each turn ends with. Then the last turn is whole without it.
-    let is_helper = is_fixed && !sequence.is_cut && tail == length && head < tail;
+    let is_helper = is_fixed && !sequence.is_cut && tail == length;
     let start = |(from, cut): (usize, usize)| {
         let before = launches[from..cut].iter().rev().take_while(|&&name| leads[name as usize]);
         cut - if is_helper { 0 } else { before.count() }
@@ -299,7 +347,7 @@ fn outermost(
     loops.filter(|one| weight(one.extent()) > total / 2).reduce(|inner, outer| {
         match nesting::between(sequence, &inner, &outer, &mut is_occasional) {
             Nesting::Outer => outer,
-            Nesting::Same if outer.markers > inner.markers => outer,
+            Nesting::Same if outer.is_better_than(&inner) => outer,
             Nesting::Same | Nesting::Occasional => inner,
         }
     })

@@ -1,11 +1,16 @@
 //! The program's steps: the turns of its outermost loop that holds most of the work.
 //!
 //! [`loops`] and [`nesting`] find that loop in the order of one node's launches, and [`node`] times
-//! its turns. [`RunSteps`] puts the nodes together: a step ends when its last node has finished it.
+//! its turns. [`ranges`] takes the program's own marks instead, where it has them.
+//! [`RunSteps`] puts the nodes together: a step ends when its last node has finished it.
 
-mod loops;
-mod nesting;
+mod chosen;
+pub mod loops;
+mod names;
+pub mod nesting;
 mod node;
+mod ranges;
+pub mod slow;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -13,8 +18,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::chosen::{FindSteps, span_of_chosen};
 pub use self::node::{NodeSteps, of};
-pub use self::tables::STEPS;
+pub use self::tables::{STEP_TOTALS, STEPS};
 use crate::link::LinkedNode;
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, Span, Window, parameters};
@@ -35,18 +41,26 @@ pub struct StepTimes {
     span: Span,
     /// As in [`NodeSteps`], or empty if there are enough other nodes to time the steps.
     edges: Vec<Nanos>,
+    /// How many launches each step has. Only a node with `edges` tells.
+    launches: Vec<u32>,
+}
+
+/// Whether a node is one of those that report on each of their `count` steps.
+fn is_timed(node: &LinkedNode, count: usize) -> bool {
+    let spacing = (count * node.node_ranges.len()).div_ceil(PARAMETERS.max_timed_steps);
+    node.owner(node.local.id).is_multiple_of(spacing.max(1))
 }
 
 impl StepTimes {
     pub fn new(node: &LinkedNode) -> Option<Self> {
         let steps = of(node)?;
         let count = steps.count();
-        let spacing = (count * node.node_ranges.len()).div_ceil(PARAMETERS.max_timed_steps);
-        let is_timed = node.owner(node.local.id).is_multiple_of(spacing.max(1));
+        let timed = if is_timed(node, count) { count } else { 0 };
         Some(Self {
             count,
             span: steps.span(0).hull(steps.span(count - 1)),
-            edges: if is_timed { steps.edges.clone() } else { Vec::new() },
+            edges: if timed > 0 { steps.edges.clone() } else { Vec::new() },
+ launches: (0..timed).map(|step| steps.launches(step..step + 1).len() as u32).collect(),
         })
     }
 }
@@ -56,6 +70,8 @@ impl StepTimes {
 pub struct RunSteps {
     /// When each step began, and then when the last one ended.
     edges: Vec<Nanos>,
+    /// How many launches each step has on one node.
+    launches: Vec<u32>,
     /// How many of the first steps are warm-up.
     pub warm_up: usize,
     /// The steps whose middle lies in the window. There is at least one.
@@ -73,13 +89,14 @@ impl RunSteps {
         let (count, _) = votes.into_iter().max_by_key(|&(_, votes)| votes)?;
         let agreeing = nodes.iter().filter(|node| node.count == count);
         let span = agreeing.clone().map(|node| node.span).reduce(Span::hull)?;
+        let launches = agreeing.clone().find(|node| !node.edges.is_empty())?.launches.clone();
         let mut edges = vec![span.start; count + 1];
         for node in agreeing {
             edges.iter_mut().zip(&node.edges).skip(1).for_each(|(all, &one)| *all = one.max(*all));
         }
         edges[count] = span.stop;
 
-        let mut steps = Self { edges, warm_up: 0, in_window: 0..count, median: Nanos::ZERO };
+        let mut steps = Self { edges, launches, warm_up: 0, in_window: 0..count, median: Nanos::ZERO };
         let typical = steps.median_of(1..count)?;
         let limit = typical + PARAMETERS.min_excess_of_warm_up.of(typical);
         let first = 0..PARAMETERS.max_warm_up_steps.min(count / 2);

@@ -7,12 +7,11 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::loops::{self, Loop, Name, Sequence};
-use crate::legate::names::{TaskKind, task_kind};
-use crate::link::{Launch, LaunchIndex, LinkedNode, Program, Role};
-use crate::model::{Nanos, OpId, Span};
+use super::loops::{self, Loop, Sequence};
+use super::{names, ranges};
+use crate::analysis::time::costs;
+use crate::link::{LaunchIndex, LinkedNode, Program};
+use crate::model::{Nanos, Span};
 use crate::storage::records::TransferKind;
 
 /// The steps of one node's program, in the whole log, whatever the window.
@@ -47,12 +46,9 @@ impl NodeSteps {
     }
 
     fn new(node: &LinkedNode) -> Option<Self> {
-        let program = node.program();
-        let ran = when_launches_ran(node, program);
-        let indexes = own_launches(node, program);
-        let sequence = sequence(node, program, &indexes, &ran);
-        let found = loops::main_loop(&sequence)?;
+        let (ran, indexes) = (when_launches_ran(node, node.program()), names::own_launches(node));
         let ran: Vec<_> = indexes.iter().map(|index| ran[index.0 as usize]).collect();
+        let (sequence, found) = find_loop(node, &indexes, &ran)?;
         let after = |edge: usize| edge.checked_sub(1).map_or(indexes[0], |at| indexes[at].next());
         let mut starts: Vec<_> = found.edges.iter().map(|&edge| after(edge)).collect();
         starts[0] = indexes[found.edges[0]];
@@ -79,67 +75,54 @@ fn when_launches_ran(node: &LinkedNode, program: &Program) -> Vec<Option<Span>> 
     ran
 }
 
-/// The launches whose order is the program's. Those of other tasks interleave with them by chance,
-/// and Legate puts a fill off until its array is used.
-fn own_launches(node: &LinkedNode, program: &Program) -> Vec<LaunchIndex> {
-    let parent = |op: Option<OpId>| node.operations.get(op).and_then(|operation| operation.parent);
-    let is_own = |launch: &Launch| match program.main {
-        _ if launch.role == Role::Fill && node.is_legate => false,
-        Some(main) => parent(Some(launch.op)) == Some(main),
-        None => parent(parent(Some(launch.op))).is_none(),
-    };
-    let launches = (0..).map(LaunchIndex).zip(&program.launches);
-    launches.filter(|(_, launch)| is_own(launch)).map(|(index, _)| index).collect()
-}
-
-fn sequence(
+/// The loop that the program has marked, or else the one that its launches show.
+fn find_loop(
     node: &LinkedNode,
-    program: &Program,
     indexes: &[LaunchIndex],
     ran: &[Option<Span>],
-) -> Sequence {
-    let is_cut = program.main.is_some() && node.execution(program.main).is_none();
-    let mut sequence = Sequence { is_cut, ..Sequence::default() };
-    let (mut names, mut lines) = (FxHashMap::default(), FxHashMap::default());
-    let mut finished = ran.iter().flatten().map(|span| span.start).min().unwrap_or_default();
-    for &index in indexes {
-        let launch = program.launch(index);
-        let name = *names.entry((launch.role, launch.task, launch.source)).or_insert_with(|| {
-            let count = lines.len() as u32;
-            let line = launch.source.map(|source| *lines.entry(source).or_insert(count));
-            let kind = launch.task.and_then(|task| task_kind(node, task));
-            let is_read = launch.role == Role::InlineMapping || kind == Some(TaskKind::Scalar);
-            sequence.names.push(Name { line, is_read });
-            sequence.names.len() as u32 - 1
-        });
-        let stop = ran[index.0 as usize].map_or(finished, |span| span.stop.max(finished));
-        sequence.launches.push(name);
-        sequence.times.push(stop - finished);
-        finished = stop;
+) -> Option<(Sequence, Loop)> {
+    let mut sequence = names::sequence(node, indexes, ran, |_| None);
+    let mut found = loops::main_loop(&sequence);
+    // In `u = 0.5 * (a + b)` both launches run one task, and only their functions differ.
+    let is_one_name = found.as_ref().is_some_and(|found| found.usual(&sequence).count() == 1);
+    if let Some(costs) = is_one_name.then(|| costs::of(node)).flatten() {
+        sequence = names::sequence(node, indexes, ran, |index| Some(costs.thread.call(index)?.name));
+        found = loops::main_loop(&sequence);
     }
-    sequence
+    // Before 26.01 a log only bounds when each launch was issued, so an equal loop has better edges.
+    let marked = ranges::edges(node, indexes).map(|edges| Loop::with_edges(&sequence, edges));
+    let is_unmarked = |marked: &Loop| found.as_ref().is_none_or(|one| one.turns() != marked.turns());
+    let found = marked.filter(is_unmarked).or(found)?;
+    Some((sequence, found))
 }
 
 /// When each turn of a loop began, and then when the last one ended.
 fn time_edges(sequence: &Sequence, found: &Loop, ran: &[Option<Span>]) -> Option<Vec<Nanos>> {
     let usual_work = |turn: &[usize]| {
-        let usual = (turn[0]..turn[1]).filter(|&at| found.is_usual[sequence.launches[at] as usize]);
-        usual.filter_map(|at| ran[at]).reduce(Span::hull)
+        let is_usual = |&at: &usize| found.is_usual[sequence.launches[at] as usize];
+        let hull = |spans: &mut dyn Iterator<Item = usize>| {
+            spans.filter_map(|at| ran[at]).reduce(Span::hull)
+        };
+        hull(&mut (turn[0]..turn[1]).filter(is_usual)).or(hull(&mut (turn[0]..turn[1])))
     };
     let turns: Vec<_> = found.edges.windows(2).map(usual_work).collect();
     let first = turns.iter().flatten().next()?;
-    let stop_of = |launches: Range<usize>| ran[launches].iter().flatten().map(|s| s.stop).max();
-    let set_up = stop_of(0..found.edges[0]).unwrap_or(first.start);
-    let mut edge = set_up.clamp(first.start, first.stop);
+    let set_up = ran[..found.edges[0]].iter().flatten().map(|span| span.stop).max();
+    let mut edge = set_up.unwrap_or(first.start).clamp(first.start, first.stop);
     let mut edges = vec![edge];
-    for (at, turn) in turns.iter().enumerate() {
-        let next = match turns.get(at + 1) {
-            Some(next) => next.map(|span| span.start),
-            None => stop_of(found.edges[at]..found.edges[at + 1]),
-        };
-        edge = edge.max(turn.map(|span| span.stop).max(next).unwrap_or(edge));
+    for pair in turns.windows(2) {
+        let (stop, next) = (pair[0].map(|span| span.stop), pair[1].map(|span| span.start));
+        edge = edge.max(stop.max(next).unwrap_or(edge));
         edges.push(edge);
     }
+
+    // What follows the loop can get a processor before a last task that nothing waits for.
+    let last = &ran[found.edges[found.turns() - 1]..found.extent().end];
+    let after = ran[found.extent().end..].iter().flatten().map(|span| span.start).min();
+    let is_in_time = |span: &&Span| after.is_none_or(|after| span.start <= after);
+    let stop = last.iter().flatten().filter(is_in_time).map(|span| span.stop).max();
+    let stop = stop.filter(|&stop| stop > edge).or(last.iter().flatten().map(|span| span.stop).max());
+    edges.push(edge.max(stop.unwrap_or(edge)));
     Some(edges)
 }
 

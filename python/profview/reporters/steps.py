@@ -1,0 +1,56 @@
+"""What reports say of the steps of the program's loop."""
+
+from itertools import compress
+
+from profview import units
+from profview.tables import Row, Tables
+
+_LISTED_SLOW = 4
+
+
+def totals(tables: Tables) -> Row | None:
+    """The figures of all steps, with the numbers of the `slow` ones. None if there is no loop."""
+    if not len(tables["step_totals"]):
+        return None
+    slow = compress(tables["steps"].column("step"), tables["steps"].column("slow"))
+    return tables.row("step_totals") | {"slow": list(slow)}
+
+
+def sentences(tables: Tables) -> str | None:
+    """How many steps there were, how long they took, and how busy they kept the processors."""
+    if not (steps := totals(tables)):
+        return None
+    count, first, warm = steps["count"], steps["first"], steps["warm_up_steps"]
+    time = steps["stop_ns"] - steps["start_ns"]
+    said = [f"The program's loop ran {units.count(count, 'step')} in {units.duration(time)}."]
+    if tables.row("run")["start_ns"] or first:
+        said = [f"{_numbered(first, count)} of the program's loop took {units.duration(time)}."]
+    if warm:
+        warm_time = units.duration(steps["warm_up_steps_ns"])
+        said.append(f"{_numbered(first, warm)} took {warm_time}, with warm-up.")
+    if count - warm > 1:
+        which = "After that the" if warm else "The"
+        median = f"{which} median step took {units.duration(steps['median_ns'])}"
+        said.append(", and ".join(filter(None, [median, _busy(tables)])) + ".")
+    if slow := steps["slow"]:
+        listed = ", ".join(map(str, slow[:_LISTED_SLOW]))
+        more = f" and {len(slow) - _LISTED_SLOW:,} more" if len(slow) > _LISTED_SLOW else ""
+        said.append(f"Steps {listed}{more} were slow." if slow[1:] else f"Step {listed} was slow.")
+    return " ".join(said)
+
+
+def _numbered(first: int, count: int) -> str:
+    if count == 1:
+        return f"Step {first}"
+    return f"Steps {first} {'and' if count == 2 else 'to'} {first + count - 1}"
+
+
+def _busy(tables: Tables) -> str | None:
+    """The busy share of the processors that the job is there for: GPUs if it has any."""
+    rows = {(row["kind"], row["side"]): row for row in tables.rows("processor_overview")}
+    names = {("gpu", "device"): "GPU", ("openmp", "host"): "OpenMP group", ("cpu", "host"): "CPU"}
+    for key, name in names.items():
+        if key in rows and (share := rows[key]["steps_utilization"]) is not None:
+            subject = f"{name} was" if rows[key]["processors"] == 1 else f"{name}s were"
+            return f"the {subject} {units.percent(share)} busy"
+    return None
