@@ -30,6 +30,7 @@ pub struct NodeTime {
     /// How long ready meta tasks waited for a processor while no task ran.
     pub queued: Nanos,
     /// The share of the work in which tasks and copies ran that went to launches on GPUs.
+    pub on_gpus: Nanos,
     /// The same for launches on other processors.
     pub off_gpus: Nanos,
 }

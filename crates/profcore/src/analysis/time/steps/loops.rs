@@ -26,7 +26,8 @@ parameters! {
     /// Two turns may be a function that is called twice.
     min_turns: usize = 3,
     /// A loop whose launches all come from one line needs this many turns, since one long
-    /// expression can repeat an operation several times.
+    /// expression can repeat an operation several times. With other launches among its turns it
+    /// needs twice as many, since that expression may be in a function that is called twice.
     min_turns_on_one_line: usize = 8,
     /// A loop that has under half of the launches must take this much of all the work, with set-up
     /// and warm-up.
@@ -237,7 +238,14 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
 
     // The marker may be in a helper that set-up or the final output calls too.
     let is_whole = |piece: &[usize]| turns.is_whole(&launches[piece[0]..piece[1]]);
-    let first = all_cuts.windows(2).position(is_whole)?;
+    let mut first = all_cuts.windows(2).position(is_whole)?;
+    // The first turn may skip something in its middle, as under `if step > 0`.
+    if let [.., start, stop, next] = all_cuts[..first + 2] {
+        let ends_alike = launches[stop - 1] == launches[next - 1];
+        let piece = &launches[start..stop];
+        let is_in_loop = piece.iter().all(|&name| is_usual[name as usize]);
+        first -= usize::from(ends_alike && is_in_loop && turns.is_begun(piece));
+    }
     let cuts = &all_cuts[first..=all_cuts.windows(2).rposition(is_whole)? + 1];
     let inside = &launches[cuts[0]..*cuts.last()?];
     if 2 * inside.iter().filter(|&&name| is_usual[name as usize]).count() <= inside.len() {
@@ -252,8 +260,9 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     }
     let is_exact = edges.len() - 1 == candidate.count;
     let found = Loop { edges, is_usual, markers: candidate.markers, is_exact };
+    let is_interrupted = inside.iter().any(|&name| !found.is_usual[name as usize]);
     let min_turns = match found.is_on_one_line(sequence) {
-        true => PARAMETERS.min_turns_on_one_line,
+        true => PARAMETERS.min_turns_on_one_line * (1 + usize::from(is_interrupted)),
         false => PARAMETERS.min_turns,
     };
     (found.turns() >= min_turns).then_some(found)
@@ -351,4 +360,116 @@ fn outermost(
             Nesting::Same | Nesting::Occasional => inner,
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The number of turns, and the first of them. Each letter is a launch on a line of its own, and
+    /// `r` is a read.
+    fn found(program: &str) -> Option<(usize, &str)> {
+        let name = |code: u32| Name { line: Some(code), is_read: code == u32::from(b'r') };
+        let sequence = Sequence {
+            launches: program.bytes().map(u32::from).collect(),
+            times: vec![Nanos::millis(1); program.len()],
+            names: (0..128).map(name).collect(),
+            ..Sequence::default()
+        };
+        main_loop(&sequence).map(|one| (one.turns(), &program[one.edges[0]..one.edges[1]]))
+    }
+
+    fn turns(count: usize, turn: impl Fn(usize) -> String) -> String {
+        (0..count).map(turn).collect()
+    }
+
+    #[test]
+    fn set_up_and_output_are_no_part_of_the_loop() {
+        assert_eq!(found(&format!("SSSST{}UV", "abc".repeat(9))), Some((9, "abc")));
+    }
+
+    #[test]
+    fn a_program_without_a_loop_has_none() {
+        for program in ["", "a", "abcdefgh", "aaaa", "abcXabcY", "hAAhBChDEFhG", "XaaaaaYaaaaaZ"] {
+            assert_eq!(found(program), None, "{program}");
+        }
+    }
+
+    #[test]
+    fn one_launch_can_be_a_turn() {
+        assert_eq!(found(&format!("S{}T", "a".repeat(30))), Some((30, "a")));
+    }
+
+    #[test]
+    fn a_turn_may_have_each_name_twice() {
+        assert_eq!(found(&"abacbc".repeat(7)), Some((7, "abacbc")));
+        assert_eq!(found(&"aabab".repeat(7)), Some((7, "aabab")));
+    }
+
+    #[test]
+    fn the_outer_of_two_loops_is_chosen() {
+        let fixed = format!("P{}E", "abc".repeat(10));
+        assert_eq!(found(&fixed.repeat(6)), Some((6, &*fixed)));
+        let varying = turns(12, |turn| format!("{}E", "ab".repeat(5 + turn * 7 % 4)));
+        assert_eq!(found(&varying), Some((12, "abababababE")));
+        let single_launches = format!("{}{}", "f".repeat(8), "u".repeat(8));
+        assert_eq!(found(&single_launches.repeat(30)), Some((30, &*single_launches)));
+    }
+
+    #[test]
+    fn output_now_and_then_is_no_outer_loop() {
+        for (count, period, phase) in [(100, 10, 9), (100, 10, 0), (24, 5, 4), (101, 25, 0), (31, 3, 0)] {
+            for (before, after) in [("abcd", ""), ("ab", "cd"), ("", "abcd")] {
+                let output = |turn| if turn % period == phase { "Or" } else { "" };
+                let program = turns(count, |turn| format!("{before}{}{after}", output(turn)));
+                assert_eq!(found(&program).map(|one| one.0), Some(count), "{program}");
+            }
+        }
+    }
+
+    #[test]
+    fn two_kinds_of_output_may_have_different_periods() {
+        let output = |turn, period, name| if turn % period == 0 { name } else { "" };
+        let program = turns(90, |turn| format!("abc{}{}", output(turn, 5, "r"), output(turn, 20, "C")));
+        assert_eq!(found(&program).map(|one| one.0), Some(90));
+    }
+
+    #[test]
+    fn a_helper_outside_the_loop_is_no_turn() {
+        assert_eq!(found(&format!("ShijT{}hijU", "ahij".repeat(9))), Some((9, "ahij")));
+        assert_eq!(found(&format!("hijhij{}", "ahij".repeat(60))), Some((60, "ahij")));
+    }
+
+    #[test]
+    fn the_first_and_the_last_turn_may_be_short() {
+        assert_eq!(found(&format!("Sabde{}", "abcde".repeat(9))), Some((10, "abde")));
+        assert_eq!(found(&format!("S{}abcT", "abcde".repeat(9))), Some((10, "abcde")));
+    }
+
+    #[test]
+    fn of_two_loops_in_a_row_the_longer_is_chosen() {
+        assert_eq!(found(&("ab".repeat(20) + &"cdef".repeat(20))), Some((20, "cdef")));
+    }
+
+    #[test]
+    fn the_edges_of_any_sequence_are_in_order() {
+        let mut state = 1u64;
+        let mut random = |below: u64| {
+            state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            (state >> 33) % below
+        };
+        for _ in 0..3000 {
+            let (length, names) = (random(60) as usize, 1 + random(5));
+            let sequence = Sequence {
+                launches: (0..length).map(|_| random(names) as u32).collect(),
+                times: (0..length).map(|_| Nanos(random(9) as i64)).collect(),
+                names: vec![Name::default(); names as usize],
+                is_cut: random(2) == 0,
+                has_stacks: random(2) == 0,
+            };
+            if let Some(Loop { edges, .. }) = main_loop(&sequence) {
+                assert!(edges.is_sorted_by(|a, b| a < b) && edges.last() <= Some(&length), "{sequence:?}");
+            }
+        }
+    }
 }

@@ -39,6 +39,8 @@ struct Interruptions {
     launches: usize,
     /// Whether some come before the inner loop's first turn, and others after its last.
     are_on_both_sides: bool,
+    /// Whether most of them come in the middle of an inner turn that is otherwise like any other.
+    are_inside_turns: bool,
 }
 
 impl Interruptions {
@@ -51,15 +53,24 @@ impl Interruptions {
         let mut turns = vec![0; 1 + usize::from(!before.is_empty())];
         let mut ends = inner.edges.clone();
         ends[inner.turns()] = inside.end.max(around.end);
-        for turn in ends.windows(2) {
+        let turn_of = |ends: &[usize]| &sequence.launches[ends[0]..ends[1]];
+        let is_own_name = |&name: &u32| is_own[name as usize];
+        let plain = ends.windows(2).map(turn_of).rfind(|turn| !turn.iter().any(is_own_name));
+        let (mut interrupted, mut in_middle) = (0, 0);
+        for turn in ends.windows(2).map(turn_of) {
             turns.last_mut().into_iter().for_each(|count| *count += 1);
-            if own_in(turn[0], turn[1]).next().is_some() {
+            if turn.iter().any(is_own_name) {
                 turns.push(0);
+                let rest = turn.iter().filter(|name| !is_own_name(name));
+                let is_plain = plain.is_some_and(|plain| rest.eq(plain));
+                interrupted += 1;
+                in_middle += usize::from(is_plain && !turn.last().is_some_and(is_own_name));
             }
         }
         let mut after = own_in(ends[inner.turns() - 1], around.end);
         Self {
             are_on_both_sides: !before.is_empty() && after.next().is_some_and(|n| n != before[0]),
+            are_inside_turns: 2 * in_middle > interrupted,
             launches: own_in(around.start, around.end).count(),
             turns,
         }
@@ -105,10 +116,22 @@ fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool
     let &[head, ref middle @ .., tail] = &found.turns[..] else { return true };
     let comes_in_several_places = 2 * middle.len() > 3 * outer.turns();
     let Some(period) = median(&mut middle.to_vec(), Middle::Lower) else { return true };
-    if shares_a_line || found.are_on_both_sides || comes_in_several_places {
+    if shares_a_line || found.are_on_both_sides || comes_in_several_places || period <= 2 {
         return true;
     }
+    if found.are_inside_turns {
+        return false;
+    }
 
+    // Output is often forced in the last turn too.
+    if let [earlier @ .., last] = middle
+        && earlier.len() >= 3
+        && earlier.iter().all(|&turns| turns == period)
+        && *last < period
+        && tail == 0
+    {
+        return false;
+    }
     let is_periodic = middle.iter().all(|&turns| turns == period);
     let is_in_every_turn = head == 0 || tail == 0 || sequence.is_cut;
     if !is_periodic {
