@@ -255,8 +255,12 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     // The last turn may end early, with a `break`. But a helper of set-up may also follow the loop.
     let mut edges = turn_edges(sequence, cuts, &is_usual)?;
     let last = &launches[edges[edges.len() - 2]..edges[edges.len() - 1]];
-    if !(if first > 0 { turns.is_whole(last) } else { turns.is_begun(last) }) {
+    let has_set_up = launches[cuts[0]..cuts[1]].iter().any(|&name| !is_usual[name as usize]);
+    if !turns.is_begun(last) || first > 0 && !turns.is_whole(last) {
         edges.pop();
+    } else if has_set_up && !turns.is_whole(last) {
+        // The first piece spans from a helper in set-up into the loop. Another marker does better.
+        return None;
     }
     let is_exact = edges.len() - 1 == candidate.count;
     let found = Loop { edges, is_usual, markers: candidate.markers, is_exact };
@@ -285,15 +289,19 @@ fn turn_edges(sequence: &Sequence, cuts: &[usize], is_usual: &[bool]) -> Option<
     let in_loop = name_set(&launches[first..last]);
     let tail = launches[last..].iter().take_while(|&&name| in_loop[name as usize]).count();
     let may_lead = |&&name: &&u32| is_usual[name as usize] && name != launches[first];
-    let head = launches[..first].iter().rev().take_while(may_lead).count();
+    let mut head = launches[..first].iter().rev().take_while(may_lead).count();
+    let is_fixed = 2 * lengths.iter().filter(|&&other| other == length).count() > lengths.len();
+    if is_fixed {
+        // Set-up may end with a helper that each turn ends with. Then the last turn is whole without it.
+        let backwards = launches[..first].iter().rev().zip(launches[..last].iter().rev());
+        let missing = length.saturating_sub(if sequence.is_cut { 1 } else { tail });
+        head = backwards.take(missing).take_while(|(a, b)| a == b).count();
+    }
 
     let leads = name_set(&launches[first - head..first]);
-    let is_fixed = 2 * lengths.iter().filter(|&&other| other == length).count() > lengths.len();
-    // Set-up may end with a helper that each turn ends with. Then the last turn is whole without it.
-    let is_helper = is_fixed && !sequence.is_cut && tail == length;
     let start = |(from, cut): (usize, usize)| {
         let before = launches[from..cut].iter().rev().take_while(|&&name| leads[name as usize]);
-        cut - if is_helper { 0 } else { before.count() }
+        cut - before.take(if is_fixed { head } else { usize::MAX }).count()
     };
     let froms = [first - head].into_iter().chain(cuts.iter().map(|cut| cut + 1));
     let starts = froms.zip(cuts.iter().copied()).map(start);
