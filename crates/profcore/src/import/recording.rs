@@ -80,7 +80,8 @@ impl Recording {
         let (first, last, rank) = (time(first)?, time(last)?, rank.parse().ok()?);
         let (line, id) = (line.replace("\"\"", "\""), id.parse().ok());
         if let Some(id) = id.filter(|_| !stack.is_empty()) {
-            let fields: serde_json::Value = serde_json::from_str(&stack.replace("\"\"", "\"")).ok()?;
+            let fields: serde_json::Value =
+                serde_json::from_str(&stack.replace("\"\"", "\"")).ok()?;
             self.stacks.insert(id, out.intern(&serde_json::json!([line, fields]).to_string())?);
         }
         // A row whose stack was in a spoiled row still has its line.

@@ -87,7 +87,10 @@ pub fn may_only_load(node: &LinkedNode, task: &Work, time: Nanos) -> bool {
 }
 
 /// The warm-up of each of `executions`. `may_only_load` is asked about those that run only once.
-pub fn warm_up(executions: &[Execution], may_only_load: impl Fn(usize, Nanos) -> bool) -> Vec<Nanos> {
+pub fn warm_up(
+    executions: &[Execution],
+    may_only_load: impl Fn(usize, Nanos) -> bool,
+) -> Vec<Nanos> {
     let mut in_order: Vec<_> = executions.iter().enumerate().collect();
     in_order.sort_by_key(|(_, execution)| execution.start);
     let by_task = first_and_typical(&in_order, |one| (one.task, one.processor));

@@ -234,11 +234,22 @@ fn overview(profile: &Profile) -> Built {
         .column("max_utilization", "That of the busiest", |group| {
             group.utilizations().reduce(f64::max)
         })
-        .column("steps_utilization", "Their mean utilization in the steps after warm-up; null if those are not judged", |group| {
-            Some(group.utilizations_in_steps().reduce(|a, b| a + b)? / group.members.len() as f64)
+        .column(
+            "steps_utilization",
+            "Their mean utilization in the steps after warm-up; null if those are not judged",
+            |group| {
+                Some(
+                    group.utilizations_in_steps().reduce(|a, b| a + b)?
+                        / group.members.len() as f64,
+                )
+            },
+        )
+        .column("min_steps_utilization", "That of the idlest", |group| {
+            group.utilizations_in_steps().reduce(f64::min)
         })
-        .column("min_steps_utilization", "That of the idlest", |group| group.utilizations_in_steps().reduce(f64::min))
-        .column("max_steps_utilization", "That of the busiest", |group| group.utilizations_in_steps().reduce(f64::max))
+        .column("max_steps_utilization", "That of the busiest", |group| {
+            group.utilizations_in_steps().reduce(f64::max)
+        })
         .build(processor_groups(profile, Grouping::Kind))
 }
 

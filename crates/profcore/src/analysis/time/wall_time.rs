@@ -38,7 +38,10 @@ pub struct NodeTime {
 /// How much of `spans`, which are in order and disjoint, lies in `bounds`.
 fn inside(spans: &[Span], bounds: Span) -> Nanos {
     let from = &spans[spans.partition_point(|span| span.stop <= bounds.start)..];
-    from.iter().take_while(|span| span.start < bounds.stop).map(|span| span.clip(bounds).len()).sum()
+    from.iter()
+        .take_while(|span| span.start < bounds.stop)
+        .map(|span| span.clip(bounds).len())
+        .sum()
 }
 
 /// The parts of a node's wall time that lie in `work`. They add up to it.
@@ -50,14 +53,16 @@ fn parts_in(costs: &NodeCosts, work: Span) -> WallTime {
     let mut warm_tasks: Vec<_> = costs.warm_ups.iter().map(|warm_up| warm_up.span).collect();
     merge_spans(&mut warm_tasks);
     let [in_tasks, warm_in_tasks, idle, cold] =
-        [&costs.task_spans, &warm_tasks, &costs.gaps, &costs.cold_starts].map(|all| inside(all, active));
+        [&costs.task_spans, &warm_tasks, &costs.gaps, &costs.cold_starts]
+            .map(|all| inside(all, active));
     parts[Part::Tasks] = in_tasks - warm_in_tasks;
     parts[Part::Copies] = active.len() - in_tasks - idle;
 
     // The own code that no line has is warm-up.
     let idle_in = |code: &OwnCode| inside(&costs.gaps, code.span.clip(active));
     let all_code: Nanos = costs.thread.own_code.iter().map(idle_in).sum();
-    let in_cold = costs.thread.own_code.iter().map(|code| inside(&costs.cold_starts, code.span.clip(active)));
+    let in_cold =
+        costs.thread.own_code.iter().map(|code| inside(&costs.cold_starts, code.span.clip(active)));
     let warm_in_runtime = cold - in_cold.sum();
     parts[Part::OwnCode] = costs.lines.iter().flat_map(|line| &line.own_code).map(idle_in).sum();
     parts[Part::WarmUp] = warm_in_tasks + warm_in_runtime + all_code - parts[Part::OwnCode];
@@ -70,7 +75,8 @@ impl NodeTime {
         let work = work_span.map(|work_span| work_span.span).unwrap_or_default();
         let (mut on_gpus, mut off_gpus) = (Nanos::ZERO, Nanos::ZERO);
         let is_in_work = |time: Nanos| work.start < time && time <= work.stop;
-        let launches = costs.launches.iter().filter(|launch| launch.finished.is_some_and(is_in_work));
+        let launches =
+            costs.launches.iter().filter(|launch| launch.finished.is_some_and(is_in_work));
         for launch in launches.filter(|launch| launch.points > 0) {
             let is_on_gpu = node.machine.processor(launch.processor).is_some_and(Processor::is_gpu);
             *(if is_on_gpu { &mut on_gpus } else { &mut off_gpus }) += launch.busy;
@@ -101,7 +107,8 @@ fn table(profile: &Profile) -> Built {
     // is left for the tests to see.
     let rounding = total - rows.iter().map(|row| row.1).sum();
     rows[Part::Runtime as usize].1 += rounding.clamp(Nanos::ZERO, Nanos(rows.len() as i64));
-    let steps = profile.work_span.and_then(|work_span| work_span.steps.and(Some(work_span.span.len())));
+    let steps =
+        profile.work_span.and_then(|work_span| work_span.steps.and(Some(work_span.span.len())));
     let in_steps = |part: Part| steps.map(|_| mean(&profile.node_times, |node| node.in_work[part]));
     Table::<(Part, Nanos)>::new()
         .column("part", "`start_up` (with imports), `warm_up`, `tasks`, `copies`, `runtime`, `own_code` or `shutdown`; a moment goes to the first of these that was under way", |row| row.0.name())

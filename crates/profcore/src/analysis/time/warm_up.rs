@@ -39,9 +39,14 @@ impl WarmUp {
         let (count, mut sum) = (nodes.len().max(1) as i64, Self::default());
         for node in nodes {
             sum.total += node.total;
-            node.tasks.into_iter().for_each(|(task, time)| *sum.tasks.entry(task).or_default() += time);
+            node.tasks
+                .into_iter()
+                .for_each(|(task, time)| *sum.tasks.entry(task).or_default() += time);
         }
         let tasks = sum.tasks.into_iter().map(|(task, time)| (task, time / count));
-        Self { total: sum.total / count, tasks: tasks.filter(|task| task.1 > Nanos::ZERO).collect() }
+        Self {
+            total: sum.total / count,
+            tasks: tasks.filter(|task| task.1 > Nanos::ZERO).collect(),
+        }
     }
 }

@@ -58,7 +58,11 @@ impl TaskLoad {
     pub fn in_window(node: &LinkedNode, window: Window) -> Self {
         let program = node.program();
         let mut load = Self { node: node.local.id, tasks: 0, time: Nanos::ZERO, span: None };
-        for task in node.local.tasks().filter(|task| window.keeps(task.extent()) && is_launched(node, program, task)) {
+        for task in node
+            .local
+            .tasks()
+            .filter(|task| window.keeps(task.extent()) && is_launched(node, program, task))
+        {
             load.tasks += 1;
             load.time += task_time(&task, window);
             let span = task.extent().map(|span| span.clip(window.span));
@@ -105,7 +109,9 @@ impl WorkSpan {
         let time = self.span.len();
         match self.steps {
             Some(JudgedSteps { first, count: 1 }) => format!("the {time} of step {first}"),
-            Some(JudgedSteps { first, count }) => format!("the {time} of steps {first} to {}", first + count - 1),
+            Some(JudgedSteps { first, count }) => {
+                format!("the {time} of steps {first} to {}", first + count - 1)
+            }
             None => format!("the {time} of work"),
         }
     }

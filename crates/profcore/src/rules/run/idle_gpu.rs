@@ -88,7 +88,7 @@ fn reason(
     work: Nanos,
 ) -> (String, Nanos, &'static str) {
     let time_of = |part| mean(&profile.node_times, |node| node.in_work[part]);
-    let elsewhere = mean(&profile.node_times, |node| node.off_gpus);
+    let elsewhere = mean(&profile.node_times, |node| node.off_gpus).min(work);
     let kernels =
         profile.busy.each.iter().map(|busy| busy.in_work(Side::Device)).sum::<Nanos>() / all as i64;
     let on_host = mean(&profile.node_times, |node| node.on_gpus) - kernels;

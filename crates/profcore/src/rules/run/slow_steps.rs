@@ -74,23 +74,32 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
     let frame = worst.frame.map(|frame| run.places().stacks[frame]);
     let task = worst.task.as_deref();
     let place = match (frame, task) {
-        (Some(frame), Some(task)) if !run.is_legate => format!("{task} at {}", run.frame_name(&frame)),
+        (Some(frame), Some(task)) if !run.is_legate => {
+            format!("{task} at {}", run.frame_name(&frame))
+        }
         (Some(frame), _) => run.frame_name(&frame),
         (None, task) => task?.to_owned(),
     };
     let mut times: Vec<_> = slow.iter().map(|slow| steps.span(slow.step).len()).collect();
-    let (time, each) = (median(&mut times, Middle::Lower)?, if slow.len() > 1 { " each" } else { "" });
+    let (time, each) =
+        (median(&mut times, Middle::Lower)?, if slow.len() > 1 { " each" } else { "" });
     let cost: Nanos = slow.iter().map(|slow| slow.cost).sum();
     let (what, advice) = match worst.difference {
         Difference::OtherLaunches => (
             format!("{place}, which the other steps do not run"),
             match run.is_legate {
                 true => "Run it in fewer steps, or once after the loop.",
-                false => "Run it in fewer steps, or on a copy of its data, so that the next steps need not wait for it.",
+                false => {
+                    "Run it in fewer steps, or on a copy of its data, so that the next steps need not wait for it."
+                }
             },
         ),
         Difference::MoreLaunches => (
-            format!("{place}, with {} where a usual step has {}", words::count(worst.launches as u64, "launch", "launches"), words::number(worst.usual_launches as u64)),
+            format!(
+                "{place}, with {} where a usual step has {}",
+                words::count(worst.launches as u64, "launch", "launches"),
+                words::number(worst.usual_launches as u64)
+            ),
             "See why it repeats more often there; a solver may need a better first guess or a looser tolerance.",
         ),
         Difference::LongerTasks => (

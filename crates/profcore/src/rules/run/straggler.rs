@@ -49,7 +49,8 @@ struct Load {
 
 fn check(profile: &Profile) -> Option<Finding> {
     let nodes = profile.node_times.iter();
-    let loads: Vec<_> = nodes.map(|one| Load { node: one.node, time: one.task_time_in_work }).collect();
+    let loads: Vec<_> =
+        nodes.map(|one| Load { node: one.node, time: one.task_time_in_work }).collect();
     compare(&loads, profile.work_span?.span)
 }
 

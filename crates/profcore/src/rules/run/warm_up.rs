@@ -44,16 +44,22 @@ rule! {
 const NAMED_TASKS: usize = 2;
 
 fn check(profile: &Profile) -> Option<Finding> {
-    let (work_span, warm_up) = (profile.work_span.filter(|_| profile.steps.is_none())?, &profile.warm_up);
+    let (work_span, warm_up) =
+        (profile.work_span.filter(|_| profile.steps.is_none())?, &profile.warm_up);
     let in_tasks: Nanos = warm_up.tasks.values().copied().sum();
     if !work_span.is_significant(in_tasks) {
         return None;
     }
-    let mut tasks: Vec<_> = warm_up.tasks.iter().map(|(name, &time)| (name.as_str(), time)).collect();
+    let mut tasks: Vec<_> =
+        warm_up.tasks.iter().map(|(name, &time)| (name.as_str(), time)).collect();
     tasks.sort_by_key(|&(_, time)| -time);
     let others = tasks.split_off(NAMED_TASKS.min(tasks.len())).into_iter().map(|task| task.1).sum();
-    let parts = tasks.into_iter().chain([("other tasks", others), ("Legate itself", warm_up.total - in_tasks)]);
-    let parts = parts.filter(|&(_, time)| time > Nanos::ZERO).map(|(name, time)| format!("{time} in {name}"));
+    let parts = tasks
+        .into_iter()
+        .chain([("other tasks", others), ("Legate itself", warm_up.total - in_tasks)]);
+    let parts = parts
+        .filter(|&(_, time)| time > Nanos::ZERO)
+        .map(|(name, time)| format!("{time} in {name}"));
     let advice = "It is paid once a run, so judge speed from a longer run, or leave its start out \
                   with `--start-trim`.";
     Some(Finding {

@@ -426,7 +426,9 @@ mod tests {
 
     #[test]
     fn output_now_and_then_is_no_outer_loop() {
-        for (count, period, phase) in [(100, 10, 9), (100, 10, 0), (24, 5, 4), (101, 25, 0), (31, 3, 0)] {
+        for (count, period, phase) in
+            [(100, 10, 9), (100, 10, 0), (24, 5, 4), (101, 25, 0), (31, 3, 0)]
+        {
             for (before, after) in [("abcd", ""), ("ab", "cd"), ("", "abcd")] {
                 let output = |turn| if turn % period == phase { "Or" } else { "" };
                 let program = turns(count, |turn| format!("{before}{}{after}", output(turn)));
@@ -438,7 +440,8 @@ mod tests {
     #[test]
     fn two_kinds_of_output_may_have_different_periods() {
         let output = |turn, period, name| if turn % period == 0 { name } else { "" };
-        let program = turns(90, |turn| format!("abc{}{}", output(turn, 5, "r"), output(turn, 20, "C")));
+        let program =
+            turns(90, |turn| format!("abc{}{}", output(turn, 5, "r"), output(turn, 20, "C")));
         assert_eq!(found(&program).map(|one| one.0), Some(90));
     }
 
@@ -476,7 +479,10 @@ mod tests {
                 has_stacks: random(2) == 0,
             };
             if let Some(Loop { edges, .. }) = main_loop(&sequence) {
-                assert!(edges.is_sorted_by(|a, b| a < b) && edges.last() <= Some(&length), "{sequence:?}");
+                assert!(
+                    edges.is_sorted_by(|a, b| a < b) && edges.last() <= Some(&length),
+                    "{sequence:?}"
+                );
             }
         }
     }

@@ -60,7 +60,7 @@ impl StepTimes {
             count,
             span: steps.span(0).hull(steps.span(count - 1)),
             edges: if timed > 0 { steps.edges.clone() } else { Vec::new() },
- launches: (0..timed).map(|step| steps.launches(step..step + 1).len() as u32).collect(),
+            launches: (0..timed).map(|step| steps.launches(step..step + 1).len() as u32).collect(),
         })
     }
 }
@@ -96,7 +96,8 @@ impl RunSteps {
         }
         edges[count] = span.stop;
 
-        let mut steps = Self { edges, launches, warm_up: 0, in_window: 0..count, median: Nanos::ZERO };
+        let mut steps =
+            Self { edges, launches, warm_up: 0, in_window: 0..count, median: Nanos::ZERO };
         let typical = steps.median_of(1..count)?;
         let limit = typical + PARAMETERS.min_excess_of_warm_up.of(typical);
         let first = 0..PARAMETERS.max_warm_up_steps.min(count / 2);

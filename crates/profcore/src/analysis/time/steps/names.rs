@@ -35,7 +35,8 @@ pub fn sequence(
     let (program, places) = (node.program(), node.places());
     let is_cut = program.main.is_some() && node.execution(program.main).is_none();
     let mut sequence = Sequence { is_cut, ..Sequence::default() };
-    let (mut names, mut lines, mut labels) = <(FxHashMap<_, _>, FxHashMap<_, _>, FxHashMap<_, _>)>::default();
+    let (mut names, mut lines, mut labels) =
+        <(FxHashMap<_, _>, FxHashMap<_, _>, FxHashMap<_, _>)>::default();
     let mut finished = ran.iter().flatten().map(|span| span.start).min().unwrap_or_default();
     for (&index, ran) in indexes.iter().zip(ran) {
         let launch = program.launch(index);

@@ -86,12 +86,14 @@ fn find_loop(
     // In `u = 0.5 * (a + b)` both launches run one task, and only their functions differ.
     let is_one_name = found.as_ref().is_some_and(|found| found.usual(&sequence).count() == 1);
     if let Some(costs) = is_one_name.then(|| costs::of(node)).flatten() {
-        sequence = names::sequence(node, indexes, ran, |index| Some(costs.thread.call(index)?.name));
+        sequence =
+            names::sequence(node, indexes, ran, |index| Some(costs.thread.call(index)?.name));
         found = loops::main_loop(&sequence);
     }
     // Before 26.01 a log only bounds when each launch was issued, so an equal loop has better edges.
     let marked = ranges::edges(node, indexes).map(|edges| Loop::with_edges(&sequence, edges));
-    let is_unmarked = |marked: &Loop| found.as_ref().is_none_or(|one| one.turns() != marked.turns());
+    let is_unmarked =
+        |marked: &Loop| found.as_ref().is_none_or(|one| one.turns() != marked.turns());
     let found = marked.filter(is_unmarked).or(found)?;
     Some((sequence, found))
 }
@@ -121,7 +123,8 @@ fn time_edges(sequence: &Sequence, found: &Loop, ran: &[Option<Span>]) -> Option
     let after = ran[found.extent().end..].iter().flatten().map(|span| span.start).min();
     let is_in_time = |span: &&Span| after.is_none_or(|after| span.start <= after);
     let stop = last.iter().flatten().filter(is_in_time).map(|span| span.stop).max();
-    let stop = stop.filter(|&stop| stop > edge).or(last.iter().flatten().map(|span| span.stop).max());
+    let stop =
+        stop.filter(|&stop| stop > edge).or(last.iter().flatten().map(|span| span.stop).max());
     edges.push(edge.max(stop.unwrap_or(edge)));
     Some(edges)
 }

@@ -48,12 +48,15 @@ fn profiled(node: &LinkedNode, indexes: &[LaunchIndex]) -> Option<Vec<Marked>> {
         *names.entry(code).or_insert_with(|| {
             let name = node.names.origin(code)?.source;
             let libraries = ["cupynumeric.", "legate."];
-            (!libraries.iter().any(|library| node.strings[name].starts_with(library))).then_some(name)
+            (!libraries.iter().any(|library| node.strings[name].starts_with(library)))
+                .then_some(name)
         })
     };
     // Few programs have any, and finding the callers of all calls takes long.
     let calls = node.local.log.rows::<records::Call>();
-    calls.filter(|call| call.record == CallKind::Application).find_map(|call| own_name(call.provenance))?;
+    calls
+        .filter(|call| call.record == CallKind::Application)
+        .find_map(|call| own_name(call.provenance))?;
 
     let thread = &costs::of(node)?.thread;
     let issued_before = |time: Nanos| {
@@ -70,7 +73,9 @@ fn profiled(node: &LinkedNode, indexes: &[LaunchIndex]) -> Option<Vec<Marked>> {
 /// Where each marked step starts among `indexes`, and then where the last one ends.
 pub fn edges(node: &LinkedNode, indexes: &[LaunchIndex]) -> Option<Vec<usize>> {
     let mut kinds = BTreeMap::<String, Vec<Range<usize>>>::new();
-    for (name, launches) in labelled(node, indexes).into_iter().chain(profiled(node, indexes).into_iter().flatten()) {
+    for (name, launches) in
+        labelled(node, indexes).into_iter().chain(profiled(node, indexes).into_iter().flatten())
+    {
         let kind = node.strings[name].replace(|character: char| character.is_ascii_digit(), "");
         kinds.entry(kind).or_default().extend((!launches.is_empty()).then_some(launches));
     }
@@ -79,7 +84,8 @@ pub fn edges(node: &LinkedNode, indexes: &[LaunchIndex]) -> Option<Vec<usize>> {
         ranges.dedup_by(|inner, outer| inner.start < outer.end);
         let inside: usize = ranges.iter().map(Range::len).sum();
         let edges = ranges.iter().map(|range| range.start).chain([ranges.last()?.end]);
-        (ranges.len() >= PARAMETERS.min_turns && 2 * inside > indexes.len()).then(|| edges.collect())
+        (ranges.len() >= PARAMETERS.min_turns && 2 * inside > indexes.len())
+            .then(|| edges.collect())
     };
     kinds.into_values().filter_map(as_steps).min_by_key(Vec::len)
 }

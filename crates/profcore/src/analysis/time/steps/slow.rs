@@ -57,16 +57,18 @@ pub struct LongSteps {
 impl LongSteps {
     pub fn new(steps: &RunSteps) -> Self {
         let (steady, time) = (steps.steady(), |step| steps.span(step).len());
-        let long: Vec<_> =
-            steady.clone().filter(|&step| time(step) > PARAMETERS.min_ratio * steps.median).collect();
+        let long: Vec<_> = steady
+            .clone()
+            .filter(|&step| time(step) > PARAMETERS.min_ratio * steps.median)
+            .collect();
         let period = period(&long, steady.clone());
         let mut times: Vec<_> = steady.clone().map(time).collect();
         times.sort_unstable();
         let high = times.get(times.len().saturating_sub(1) * 9 / 10).copied().unwrap_or_default();
         let describe = |&step: &usize| {
             let excess = time(step) - steps.median;
-            let is_lone =
-                time(step) > PARAMETERS.min_lone_ratio * high && excess >= PARAMETERS.min_lone_excess;
+            let is_lone = time(step) > PARAMETERS.min_lone_ratio * high
+                && excess >= PARAMETERS.min_lone_excess;
             let periodic = period.filter(|&(period, phase)| step % period == phase);
             let pattern = periodic.map(|(period, _)| Pattern::Period(period));
             (step, (excess, pattern.or(is_lone.then_some(Pattern::Lone))))
@@ -87,7 +89,8 @@ fn period(long: &[usize], all: Range<usize>) -> Option<(usize, usize)> {
     let period = commonest(long.windows(2).map(|pair| pair[1] - pair[0])).filter(|&gap| gap > 1)?;
     let phase = commonest(long.iter().map(|step| step % period))?;
     let in_phase = |step: &usize| step % period == phase;
-    let (found, possible) = (long.iter().copied().filter(in_phase).count(), all.filter(in_phase).count());
+    let (found, possible) =
+        (long.iter().copied().filter(in_phase).count(), all.filter(in_phase).count());
     (found >= PARAMETERS.min_periods && 10 * found >= 9 * possible).then_some((period, phase))
 }
 
@@ -157,7 +160,8 @@ fn histories(
             let (launch, (stalls, own_code)) = (&costs.launches[at], idle[at]);
             let origin = node.origin(launch.op).or(costs.line(at as u32).origin);
             let role = launch.role.filter(|&role| role != Role::Task).map(|role| role as u8);
-            let history = all.entry(Place(origin.map(|one| one.stack), launch.task, role)).or_default();
+            let history =
+                all.entry(Place(origin.map(|one| one.stack), launch.task, role)).or_default();
             if history.last().is_none_or(|&(last, _)| last != step) {
                 history.push((step, Amount::default()));
             }
@@ -215,12 +219,15 @@ impl LongSteps {
         let in_long = extra.clone().filter(|(step, _)| self.held_up_by(*step).is_some());
         if 2 * in_long.clone().count() > extra.count() {
             for &(step, amount) in in_long {
-                let time = amount.wall - amount.wall * usual_launches as i64 / amount.launches as i64;
+                let time =
+                    amount.wall - amount.wall * usual_launches as i64 / amount.launches as i64;
                 add(step, Difference::MoreLaunches, time, amount);
             }
         }
-        let (busy, own_code) =
-            (self.usual(history, |amount| amount.busy), self.usual(history, |amount| amount.own_code));
+        let (busy, own_code) = (
+            self.usual(history, |amount| amount.busy),
+            self.usual(history, |amount| amount.own_code),
+        );
         for &(step, amount) in history {
             add(step, Difference::LongerTasks, amount.busy - busy, amount);
             add(step, Difference::OwnCode, amount.own_code - own_code, amount);
@@ -230,7 +237,9 @@ impl LongSteps {
     /// The slow steps that one node's log shows.
     pub fn explain(&self, node: &LinkedNode, costs: &NodeCosts) -> Vec<SlowStep> {
         let is_asked = |steps: &&NodeSteps| {
-            !self.long.is_empty() && steps.count() == self.count && super::is_timed(node, self.count)
+            !self.long.is_empty()
+                && steps.count() == self.count
+                && super::is_timed(node, self.count)
         };
         let Some(steps) = super::of(node).filter(is_asked) else { return Vec::new() };
         let mut found = BTreeMap::new();
@@ -293,7 +302,9 @@ fn common_frame(node: &LinkedNode, stack: StackIndex, excesses: &[Excess]) -> St
 pub fn reduce(nodes: Vec<Vec<SlowStep>>) -> Vec<SlowStep> {
     let mut all: Vec<_> = nodes.into_iter().flatten().collect();
     // A node that only waited for another sees longer tasks, which says less than extra launches.
-    all.sort_by_key(|slow| (slow.step, slow.difference > Difference::MoreLaunches, Reverse(slow.cost)));
+    all.sort_by_key(|slow| {
+        (slow.step, slow.difference > Difference::MoreLaunches, Reverse(slow.cost))
+    });
     all.dedup_by_key(|slow| slow.step);
     all
 }
