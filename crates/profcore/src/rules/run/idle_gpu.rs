@@ -53,12 +53,13 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
     let (idlest, share) = idle.clone().min_by(|a, b| a.1.total_cmp(&b.1))?;
     let count = idle.count();
 
-    // A fault of the whole program makes every GPU idle, and never only some.
+    // A fault of the whole program leaves no GPU much busier than the idle ones.
+    let are_alike = gpus.iter().all(|&(_, share)| share < 2.0 * PARAMETERS.max_busy.fraction());
     let other_costs: Nanos = earlier.iter().filter_map(|finding| finding.cost).sum();
     let is_explained = other_costs >= PARAMETERS.max_explained.of(work)
         || earlier.iter().any(|finding| finding.code == runtime_bound::RULE.code);
-    let (why, cost, advice) = reason(profile, count, gpus.len(), work);
-    if count == gpus.len() && is_explained || !work_span.is_significant(cost) {
+    let (why, cost, advice) = reason(profile, if are_alike { gpus.len() } else { count }, gpus.len(), work);
+    if are_alike && is_explained || !work_span.is_significant(cost) {
         return None;
     }
     Some(Finding {
