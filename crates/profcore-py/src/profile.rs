@@ -146,6 +146,14 @@ impl Profile {
         run.names.source_lines.iter().map(|(&source, line)| (&run.strings[source], line)).collect()
     }
 
+    /// Gives each line its function, and the first and the last line of its statement.
+    fn set_outline(&self, lines: HashMap<String, (String, u32, u32)>) {
+        let line = |(source, (function, first_line, last_line))| {
+            (source, time::OutlinedLine { function, first_line, last_line })
+        };
+        time::set_outline(&self.report.profile, time::Outline(lines.into_iter().map(line).collect()));
+    }
+
     fn records_events(&self) -> bool {
         self.report.profile.run.records_events
     }

@@ -217,7 +217,9 @@ impl MapTask for SecondPass {
             let time = costs.map(|costs| NodeTime::new(node, costs, self.work_span));
             let warm_up = costs.map(|costs| WarmUp::new(node, costs));
             let slow_steps = costs.map(|costs| self.long_steps.explain(node, costs));
-            let lines = costs.map(|costs| lines::of_node(node, costs, bytes.unwrap_or_default()));
+            let lines = costs.map(|costs| {
+                lines::of_node(node, costs, bytes.unwrap_or_default(), self.work_span)
+            });
             let violations =
                 judged.map(|(costs, work_span)| rules::check_lines(node, costs, bytes, work_span));
         }

@@ -5,6 +5,7 @@
 //! that fell in a pause or a wait.
 
 use super::costs::{Line, NodeCosts};
+use super::thread::OwnCode;
 use crate::link::{LinkedNode, Origin};
 use crate::model::{Nanos, Percent, Span, parameters};
 
@@ -19,27 +20,57 @@ parameters! {
     min_reader_share: Percent = Percent(60),
 }
 
-/// Each line's share of the samples in `spans`, the largest first.
-fn shares(node: &LinkedNode, spans: impl Iterator<Item = Span>) -> Vec<(Origin, f64)> {
-    let times = node.line_samples.during(node.local.id, spans);
+/// Each place's share of the sampled `times`, if those are enough to tell.
+fn shares(times: Vec<(Origin, Nanos)>) -> Vec<(Origin, f64)> {
     let total: Nanos = times.iter().map(|&(_, time)| time).sum();
     let shares = times.into_iter().map(|(origin, time)| (origin, time.share_of(total)));
     shares.filter(|_| total >= PARAMETERS.min_sampled).collect()
 }
 
-/// The lines that ran the program's own code next to `line`, each with its share of that time.
+/// Whether most samples of a pause were inside cuPyNumeric, in a call that Legate does not log.
+pub fn is_in_library(node: &LinkedNode, pause: Span) -> bool {
+    pause.len() >= PARAMETERS.min_sampled && {
+        let visits = node.line_samples.of(node.local.id).touching(pause).iter();
+        let inside = visits.filter(|visit| node.places().call(visit.origin).function.is_some());
+        2 * inside.map(|visit| visit.span.clip(pause).len()).sum::<Nanos>() > pause.len()
+    }
+}
+
+/// The program's own code next to `line` that held the machine up.
+fn pauses(line: &Line) -> impl Iterator<Item = Span> {
+    let is_idle = |code: &&OwnCode| code.idle >= PARAMETERS.min_idle_in_pause.of(code.span.len());
+    line.own_code.iter().filter(|code| !code.is_library).filter(is_idle).map(|code| code.span)
+}
+
+/// The lines that ran the program's own code next to `line`, each with its share of that time, the
+/// largest first.
 pub fn of_own_code(node: &LinkedNode, line: &Line) -> Vec<(Origin, f64)> {
-    let min_idle = PARAMETERS.min_idle_in_pause;
-    let idle = line.own_code.iter().filter(|code| code.idle >= min_idle.of(code.span.len()));
-    shares(node, idle.map(|code| code.span))
+    shares(node.line_samples.during(node.local.id, pauses(line)))
+}
+
+/// The same for each stack.
+pub fn stacks_of_own_code(node: &LinkedNode, line: &Line) -> Vec<(Origin, f64)> {
+    shares(node.line_samples.places_during(node.local.id, pauses(line)))
+}
+
+fn waits(line: &Line) -> impl Iterator<Item = Span> {
+    let extend = |wait: Span| Span::new(wait.start, wait.stop + PARAMETERS.max_sample_delay);
+    line.stalls.iter().map(move |stall| extend(stall.wait))
 }
 
 /// The line that waited for the results of `line`, if it is another and launches nothing itself.
 pub fn of_stalls(node: &LinkedNode, costs: &NodeCosts, line: &Line) -> Option<Origin> {
-    let extend = |wait: Span| Span::new(wait.start, wait.stop + PARAMETERS.max_sample_delay);
-    let waits = line.stalls.iter().map(|stall| extend(stall.wait));
-    let &(reader, share) = shares(node, waits).first()?;
+    let &(reader, share) = shares(node.line_samples.during(node.local.id, waits(line))).first()?;
     let mut launching = costs.lines.iter().filter_map(|line| line.origin);
     let launches = launching.any(|origin| origin.source == reader.source);
     (share > PARAMETERS.min_reader_share.fraction() && !launches).then_some(reader)
+}
+
+/// The stacks of that line, each with its share of the waiting.
+pub fn stacks_of_stalls(node: &LinkedNode, costs: &NodeCosts, line: &Line) -> Vec<(Origin, f64)> {
+    let Some(reader) = of_stalls(node, costs, line) else { return Vec::new() };
+    let mut times = node.line_samples.places_during(node.local.id, waits(line));
+    times.retain(|(origin, _)| origin.source == reader.source);
+    let total: Nanos = times.iter().map(|&(_, time)| time).sum();
+    times.into_iter().map(|(origin, time)| (origin, time.share_of(total))).collect()
 }

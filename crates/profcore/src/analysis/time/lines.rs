@@ -1,22 +1,28 @@
 //! The `lines` table: what each source line cost, over all nodes.
 //!
 //! Each node turns its [`NodeCosts`] into a row for each line, and rows of one name are then
-//! merged. Where a recording's samples show that a stall or own code was on another line, it goes
-//! there.
+//! merged. A row keeps its cost in parts, by call stack and by cuPyNumeric function, from which
+//! [`super::functions`] builds its tables. Where a recording's samples show that a stall or own code
+//! was on another line, it goes there.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::amounts::{Amounts, Whole};
 use super::costs::{self, LaunchCost, Line, NodeCosts};
-use super::exact_lines;
-use super::thread::Thread;
+use super::work_span::WorkSpan;
+use super::{exact_lines, steps};
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::legate::arrays::LaunchBytes;
 use crate::link::{LaunchIndex, LinkedNode, Origin};
 use crate::model::statistics::{Middle, median};
-use crate::model::{Bytes, Nanos, Span};
+use crate::model::{Nanos, Span, StackIndex, Sym};
+use crate::storage::records::KindTable;
 use crate::table::{Built, Table};
 
 pub const LINES: TableKind = TableKind::whole(
@@ -25,35 +31,65 @@ pub const LINES: TableKind = TableKind::whole(
     table,
 );
 
+/// What the program was doing on a line.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Doing<Name> {
+    /// It called this function of cuPyNumeric.
+    Function(Name),
+    /// It launched this task or kind of operation, through no function that is known.
+    Launch(Name),
+    OwnCode,
+}
+
+/// What tells one part of a line's cost from the others.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Part<Name = String> {
+    pub stack: Option<StackIndex>,
+    pub scope: Option<Sym>,
+    pub doing: Doing<Name>,
+}
+
 /// A row of the table, for one node or several. The columns below describe its fields.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct LineCost {
-    name: String,
-    origin: Option<Origin>,
-    cost: Nanos,
-    operations: usize,
+    pub name: String,
+    pub origin: Option<Origin>,
+    pub parts: BTreeMap<Part, Amounts>,
     api_calls: usize,
     /// How often it called each API function, or else ran each task.
     functions: BTreeMap<String, u64>,
     task_times: Vec<Nanos>,
-    runtime: Nanos,
-    copies: u64,
-    copy_bytes: Bytes,
-    copy_time: Nanos,
-    written: Option<Bytes>,
-    held: Option<Bytes>,
-    stalls: usize,
-    stall_idle: Nanos,
-    own_code: Nanos,
-    warm_up: Nanos,
+}
+
+impl LineCost {
+    pub fn total(&self) -> Amounts {
+        self.parts.values().copied().sum()
+    }
+
+    /// Adds the same line on a later node. The counts are those of the node that has the most.
+    fn merge(&mut self, mut other: Self) {
+        let (ours, theirs) = (self.total(), other.total());
+        if theirs.operations > ours.operations {
+            std::mem::swap(&mut self.functions, &mut other.functions);
+            self.api_calls = other.api_calls;
+        }
+        let fewer = if theirs.operations > ours.operations { &mut *self } else { &mut other };
+        fewer.parts.values_mut().for_each(|part| part.operations = 0);
+        let fewer = if theirs.stalls > ours.stalls { &mut *self } else { &mut other };
+        fewer.parts.values_mut().for_each(|part| part.stalls = 0);
+        self.task_times.extend(other.task_times);
+        for (part, amounts) in other.parts {
+            *self.parts.entry(part).or_default() += amounts;
+        }
+    }
 }
 
 /// The runtime's time that a launch is allowed if its line has no warm launch to compare with.
 const DEFAULT_RUNTIME: Nanos = Nanos::millis(1);
 
-/// How much of the runtime's time for a line is warm-up: what its launches took beyond the slowest
-/// warm one. A launch is cold if its tasks had warm-up, or if it was slow before any task finished.
-fn runtime_warm_up(costs: &NodeCosts, line: &Line) -> Nanos {
+/// The runtime's time for the slowest warm launch of a line. What others took beyond it is warm-up.
+/// A launch is cold if its tasks had warm-up, or if it was slow before any task finished.
+fn warm_runtime(costs: &NodeCosts, line: &Line) -> Nanos {
     let first_done =
         costs.launches.iter().filter(|launch| launch.points > 0).find_map(|launch| launch.finished);
     let is_warm = |(index, launch): &(LaunchIndex, &LaunchCost)| {
@@ -63,130 +99,222 @@ fn runtime_warm_up(costs: &NodeCosts, line: &Line) -> Nanos {
         launch.warm_up == Nanos::ZERO && !(is_early && is_slow)
     };
     let warm = costs.launches_of(line).filter(is_warm).map(|(_, launch)| launch.runtime);
-    let limit = warm.max().unwrap_or(DEFAULT_RUNTIME);
-    costs.launches_of(line).map(|(_, launch)| (launch.runtime - limit).max(Nanos::ZERO)).sum()
+    warm.max().unwrap_or(DEFAULT_RUNTIME)
 }
 
-/// How often a line called each API function or, if it made no calls, launched each of `tasks`.
-fn count_functions(
-    node: &LinkedNode,
-    thread: &Thread,
-    line: &Line,
-    tasks: impl Iterator<Item = u32>,
-) -> BTreeMap<String, u64> {
-    let (mut counts, mut by_task) = (BTreeMap::new(), BTreeMap::<_, u64>::new());
-    for call in line.calls.iter().map(|&at| &thread.calls[at as usize]) {
-        // A call that launches nothing has no line of its own, so it may be a neighbour's.
-        if thread.call(call.launch).is_some_and(|issuer| issuer.span == call.span) {
-            *counts.entry(call.function(node).to_owned()).or_default() += 1;
+/// What a launch was made through. Its name is looked up only once for each part.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Through {
+    /// The recorder named the function.
+    Recorded(Sym),
+    /// Legate logged the call under this name.
+    Logged(Sym),
+    /// Only the task, or else the kind of operation, is known.
+    Launch(Option<u32>, Option<u32>),
+}
+
+/// The rows of one node, as they are added up.
+struct Rows<'a> {
+    node: &'a LinkedNode,
+    costs: &'a NodeCosts,
+    /// The launches of the steps that are judged, and when those ran.
+    steps: Option<(Range<usize>, Span)>,
+    rows: BTreeMap<&'a str, LineCost>,
+}
+
+impl<'a> Rows<'a> {
+    /// The row of the `exact` line if there is one, and else that of `line`.
+    fn row(&mut self, line: &'a Line, exact: Option<Origin>) -> &mut LineCost {
+        let name = exact.map_or(&*line.name, |origin| &self.node.strings[origin.source]);
+        self.rows.entry(name).or_insert_with(|| LineCost {
+            name: name.into(),
+            origin: exact.or(line.origin),
+            ..LineCost::default()
+        })
+    }
+
+    /// The stack of a launch. One with no line of its own has that of the launch before it.
+    fn origin(&self, line: &Line, launch: LaunchIndex) -> Option<Origin> {
+        let launches = self.costs.launches[..=launch.0 as usize].iter().rev();
+        line.origin.and_then(|_| launches.take(64).find_map(|it| self.node.origin(it.op)).or(line.origin))
+    }
+
+    /// The part that a launch's time goes to.
+    fn part(&self, line: &Line, index: LaunchIndex) -> Part<Through> {
+        let (node, launch) = (self.node, &self.costs.launches[index.0 as usize]);
+        let operation = node.operations.get(launch.op);
+        let call = operation.and_then(|it| it.origin).map(|it| node.places().call(it));
+        let recorded = call.and_then(|call| call.function).map(Through::Recorded);
+        let logged = || Some(Through::Logged(self.costs.thread.call(index)?.name));
+        let doing = recorded.or_else(logged).map(Doing::Function).unwrap_or_else(|| {
+            Doing::Launch(Through::Launch(launch.task, operation.and_then(|it| it.kind)))
+        });
+        let stack = self.origin(line, index).map(|origin| origin.stack);
+        Part { stack, scope: call.and_then(|call| call.scope), doing }
+    }
+
+    fn name(&self, through: Through) -> Cow<'a, str> {
+        match through {
+            Through::Recorded(name) => self.node.strings[name].into(),
+            Through::Logged(name) => super::thread::api_function(&self.node.strings[name]).into(),
+            Through::Launch(Some(task), _) => self.node.task_name(task, None),
+            Through::Launch(None, Some(kind)) => self.node.kind_name(KindTable::Operation, kind),
+            Through::Launch(None, None) => "(unknown)".into(),
         }
     }
-    tasks.filter(|_| line.calls.is_empty()).for_each(|task| *by_task.entry(task).or_default() += 1);
-    for (task, count) in by_task {
-        *counts.entry(node.task_name(task, None).into_owned()).or_default() += count;
-    }
-    counts
-}
 
-impl LineCost {
-    fn add(&mut self, node: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes], line: &Line) {
-        let in_window = |(index, launch): &(LaunchIndex, &LaunchCost)| {
-            let issued = costs.thread.issued.get(index.0 as usize);
-            launch.points + launch.copies > 0
-                || issued.is_some_and(|&time| node.window.keeps(Some(Span::at(time))))
+    fn named(&self, Part { stack, scope, doing }: Part<Through>) -> Part {
+        let doing = match doing {
+            Doing::Function(through) => Doing::Function(self.name(through).into()),
+            Doing::Launch(through) => Doing::Launch(self.name(through).into()),
+            Doing::OwnCode => Doing::OwnCode,
         };
-        let launches = || costs.launches_of(line).filter(in_window);
-        if launches().count() > self.operations {
-            (self.operations, self.api_calls) = (launches().count(), line.calls.len());
-            let tasks = launches().filter_map(|(_, launch)| launch.task);
-            self.functions = count_functions(node, &costs.thread, line, tasks);
+        Part { stack, scope, doing }
+    }
+
+    /// `time` as the cost of a launch.
+    fn cost(&self, launch: LaunchIndex, time: Nanos) -> Amounts {
+        let in_steps = self.steps.as_ref().is_some_and(|it| it.0.contains(&(launch.0 as usize)));
+        let steps_cost = if in_steps { time } else { Nanos::ZERO };
+        Amounts { cost: time, steps_cost, ..Amounts::default() }
+    }
+
+    fn is_in_window(&self, index: LaunchIndex, launch: &LaunchCost) -> bool {
+        let issued = self.costs.thread.issued.get(index.0 as usize);
+        launch.points + launch.copies > 0
+            || issued.is_some_and(|&time| self.node.window.keeps(Some(Span::at(time))))
+    }
+
+    fn add_line(&mut self, line: &'a Line, bytes: &[LaunchBytes]) {
+        let mut parts = FxHashMap::<_, Amounts>::default();
+        let mut add = |part, amounts| *parts.entry(part).or_default() += amounts;
+        let warm_runtime = warm_runtime(self.costs, line);
+        for (index, launch) in self.costs.launches_of(line) {
+            let is_in_window = self.is_in_window(index, launch);
+            let bytes = bytes.get(index.0 as usize).filter(|_| is_in_window);
+            let runtime = launch.runtime.min(warm_runtime);
+            let amounts = Amounts {
+                operations: is_in_window.into(),
+                tasks: launch.points.into(),
+                task_time: launch.task_time,
+                runtime,
+                copies: launch.copies.into(),
+                copy_bytes: launch.copy_bytes,
+                copy_time: launch.copy_time,
+                written: bytes.map(|bytes| bytes.written),
+                held: bytes.map(|bytes| bytes.held),
+                warm_up: launch.warm_up + launch.runtime - runtime,
+                ..self.cost(index, launch.wall())
+            };
+            add(self.part(line, index), amounts);
         }
-        for (index, launch) in launches() {
-            self.copies += u64::from(launch.copies);
-            self.copy_bytes += launch.copy_bytes;
-            self.copy_time += launch.copy_time;
-            if let Some(bytes) = bytes.get(index.0 as usize) {
-                *self.written.get_or_insert_default() += bytes.written;
-                *self.held.get_or_insert_default() += bytes.held;
+        for code in line.own_code.iter().filter(|code| code.is_library) {
+            add(self.part(line, code.launch), self.cost(code.launch, code.idle));
+        }
+
+        let readers = exact_lines::stacks_of_stalls(self.node, self.costs, line);
+        let mut stalled = Amounts::default();
+        for stall in &line.stalls {
+            let (stalls, stall_idle) = (1, stall.idle);
+            let amounts = Amounts { stalls, stall_idle, ..self.cost(stall.launch, stall.idle) };
+            match readers.is_empty() {
+                true => add(self.part(line, stall.launch), amounts),
+                false => stalled += amounts,
             }
         }
-        for (_, launch) in costs.launches_of(line) {
-            self.cost += launch.wall();
-            self.runtime += launch.runtime;
-            self.warm_up += launch.warm_up;
+
+        let sampled = exact_lines::stacks_of_own_code(self.node, line);
+        let mut own = Amounts::default();
+        for code in line.own_code.iter().filter(|code| !code.is_library) {
+            // Code after the loop goes with the loop's last launch, and is no part of a step.
+            let in_steps = self.steps.as_ref().map(|steps| code.span.clip(steps.1).len());
+            let steps_cost = code.idle.min(in_steps.unwrap_or_default());
+            let amounts =
+                Amounts { cost: code.idle, steps_cost, own_code: code.idle, ..Amounts::default() };
+            match sampled.is_empty() {
+                true => add(Part { doing: Doing::OwnCode, ..self.part(line, code.launch) }, amounts),
+                false => own += amounts,
+            }
         }
-        let warm_up = runtime_warm_up(costs, line);
-        self.runtime -= warm_up;
-        self.warm_up += warm_up;
-        self.task_times.extend(&line.task_times);
+
+        let (api_calls, functions) = (line.calls.len(), self.count_functions(line, &parts));
+        let parts: Vec<_> = parts.into_iter().map(|(part, it)| (self.named(part), it)).collect();
+        let row = self.row(line, None);
+        (row.api_calls, row.functions) = (api_calls, functions);
+        row.task_times.extend(&line.task_times);
+        parts.into_iter().for_each(|(part, it)| *row.parts.entry(part).or_default() += it);
+        self.share_out(line, stalled, &readers, true);
+        self.share_out(line, own, &sampled, false);
     }
 
-    fn add_stalls(&mut self, line: &Line) {
-        let idle: Nanos = line.stalls.iter().map(|stall| stall.idle).sum();
-        self.stalls = self.stalls.max(line.stalls.len());
-        self.stall_idle += idle;
-        self.cost += idle;
-    }
-
-    fn add_own_code(&mut self, idle: Nanos) {
-        self.own_code += idle;
-        self.cost += idle;
-    }
-
-    /// Adds the same line on a later node.
-    fn merge(&mut self, other: Self) {
-        // Every node runs the whole program, so its counts are not added up.
-        if other.operations > self.operations {
-            (self.operations, self.api_calls) = (other.operations, other.api_calls);
-            self.functions = other.functions;
+    /// Gives stalls or own code to the places that were sampled meanwhile, each with its share.
+    fn share_out(&mut self, line: &'a Line, all: Amounts, to: &[(Origin, f64)], in_call: bool) {
+        let (mut share, mut given) = (0.0, Amounts::default());
+        for (at, &(origin, its_share)) in to.iter().enumerate() {
+            // Rounding the running sum leaves no remainder.
+            share = if at + 1 == to.len() { 1.0 } else { share + its_share };
+            let time = |all: Nanos, given| Nanos((all.as_f64() * share).round() as i64) - given;
+            let amounts = Amounts {
+                cost: time(all.cost, given.cost),
+                steps_cost: time(all.steps_cost, given.steps_cost),
+                stall_idle: time(all.stall_idle, given.stall_idle),
+                own_code: time(all.own_code, given.own_code),
+                stalls: ((all.stalls as f64 * share).round() as usize).saturating_sub(given.stalls),
+                ..Amounts::default()
+            };
+            given += amounts;
+            let function = self.node.strings.get(self.node.places().call(origin).function);
+            let doing = match (in_call, function) {
+                (true, Some(function)) => Doing::Function(function.into()),
+                (true, None) => Doing::Launch("(waiting for a result)".into()),
+                (false, _) => Doing::OwnCode,
+            };
+            let part = Part { stack: Some(origin.stack), scope: None, doing };
+            *self.row(line, Some(origin)).parts.entry(part).or_default() += amounts;
         }
-        self.stalls = self.stalls.max(other.stalls);
-        self.task_times.extend(other.task_times);
-        for (ours, theirs) in [(&mut self.written, other.written), (&mut self.held, other.held)] {
-            *ours = ours.iter().copied().chain(theirs).reduce(|a, b| a + b);
-        }
-        self.copies += other.copies;
-        self.copy_bytes += other.copy_bytes;
-        self.copy_time += other.copy_time;
-        self.cost += other.cost;
-        self.runtime += other.runtime;
-        self.stall_idle += other.stall_idle;
-        self.own_code += other.own_code;
-        self.warm_up += other.warm_up;
     }
-}
 
-/// The row of the `exact` line if there is one, and else that of `line`.
-fn row_of<'a, 'r>(
-    rows: &'r mut BTreeMap<&'a str, LineCost>,
-    node: &'a LinkedNode,
-    line: &'a Line,
-    exact: Option<Origin>,
-) -> &'r mut LineCost {
-    let name = exact.map_or(&*line.name, |origin| &node.strings[origin.source]);
-    rows.entry(name).or_insert_with(|| LineCost {
-        name: name.into(),
-        origin: exact.or(line.origin),
-        ..LineCost::default()
-    })
+    /// How often a line called each API function or, if no call is known, launched each task.
+    fn count_functions(
+        &self,
+        line: &Line,
+        parts: &FxHashMap<Part<Through>, Amounts>,
+    ) -> BTreeMap<String, u64> {
+        let (thread, mut counts) = (&self.costs.thread, BTreeMap::new());
+        for call in line.calls.iter().map(|&at| &thread.calls[at as usize]) {
+            // A call that launches nothing has no line of its own, so it may be a neighbour's.
+            if thread.call(call.launch).is_some_and(|issuer| issuer.span == call.span) {
+                *counts.entry(call.function(self.node).to_owned()).or_default() += 1;
+            }
+        }
+        for (part, amounts) in parts.iter().filter(|(_, it)| line.calls.is_empty() && it.operations > 0) {
+            let name = match part.doing {
+                Doing::Function(Through::Recorded(name)) => {
+                    self.node.strings[name].rsplit('.').next().unwrap_or_default().into()
+                }
+                Doing::Launch(task @ Through::Launch(Some(_), _)) => self.name(task),
+                _ => continue,
+            };
+            *counts.entry(name.into_owned()).or_default() += amounts.operations as u64;
+        }
+        counts
+    }
 }
 
 /// What one node's lines cost. `bytes` has each launch's, or is empty if they are not known.
-pub fn of_node(node: &LinkedNode, costs: &NodeCosts, bytes: &[LaunchBytes]) -> Vec<LineCost> {
-    let mut rows = BTreeMap::new();
-    for line in &costs.lines {
-        row_of(&mut rows, node, line, None).add(node, costs, bytes, line);
-        row_of(&mut rows, node, line, exact_lines::of_stalls(node, costs, line)).add_stalls(line);
-        let idle = line.own_code_idle();
-        let mut rest = idle;
-        for (origin, share) in exact_lines::of_own_code(node, line) {
-            let part = Nanos((idle.as_f64() * share).round() as i64).min(rest);
-            row_of(&mut rows, node, line, Some(origin)).add_own_code(part);
-            rest -= part;
-        }
-        row_of(&mut rows, node, line, None).add_own_code(rest);
-    }
-    rows.into_values().collect()
+pub fn of_node(
+    node: &LinkedNode,
+    costs: &NodeCosts,
+    bytes: &[LaunchBytes],
+    work_span: Option<WorkSpan>,
+) -> Vec<LineCost> {
+    let steps = work_span.and_then(|work| {
+        let judged = work.steps?;
+        Some((steps::of(node)?.launches(judged.first..judged.first + judged.count), work.span))
+    });
+    let mut rows = Rows { node, costs, steps, rows: BTreeMap::new() };
+    costs.lines.iter().for_each(|line| rows.add_line(line, bytes));
+    rows.rows.into_values().collect()
 }
 
 /// The lines of all nodes, the costliest first.
@@ -198,41 +326,28 @@ pub fn reduce(nodes: Vec<Vec<LineCost>>) -> Vec<LineCost> {
             None => drop(rows.insert(row.name.clone(), row)),
         }
     }
-    let mut rows: Vec<_> =
-        rows.into_values().filter(|row| row.operations > 0 || row.cost > Nanos::ZERO).collect();
-    rows.sort_by_key(|row| -row.cost);
+    let has_run = |amounts: Amounts| amounts.operations > 0 || amounts.cost > Nanos::ZERO;
+    let mut rows: Vec<_> = rows.into_values().filter(|row| has_run(row.total())).collect();
+    rows.sort_by_cached_key(|row| -row.total().cost);
     rows
 }
 
 fn table(profile: &Profile) -> Built {
-    let (run, rows) = (&profile.run, &profile.lines);
-    let (nodes, total) = (profile.loads.len().max(1) as i64, rows.iter().map(|row| row.cost).sum());
-    let median = |row: &&LineCost| median(&mut row.task_times.clone(), Middle::Lower);
-    let functions = |row: &&LineCost| {
+    type Row<'a> = (&'a LineCost, Amounts);
+    let (run, whole) = (&profile.run, Whole::of(profile));
+    let median = |(row, _): &Row| median(&mut row.task_times.clone(), Middle::Lower);
+    let functions = |(row, _): &Row| {
         let mut names: Vec<_> = row.functions.iter().collect();
         names.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
         names.into_iter().map(|(name, _)| name.clone()).collect::<Vec<_>>()
     };
-    Table::<&LineCost>::new()
-        .column("source", "The line, or else the task or kind of operation", |row| &*row.name)
-        .column("provenance", "The line with its whole path; null for a task", |row| Some(&run.strings[row.origin?.provenance]))
-        .column("cost_ns", "The wall time that it accounts for on the average node: its share of the time that tasks and copies ran, the idle time before them and after its stalls, and `own_ns`", |row| row.cost / nodes)
-        .column("share", "That over the cost of all lines", |row| row.cost.share_of(total))
-        .column("operations", "The tasks, copies, fills and mappings that it launched, on one node", |row| row.operations)
-        .column("api_calls", "Its calls of cuPyNumeric, on one node (from Legate 26.01)", |row| row.api_calls)
+    Table::<Row>::new()
+        .column("source", "The line, or else the task or kind of operation", |(row, _)| &*row.name)
+        .column("provenance", "The line with its whole path; null for a task", |(row, _)| Some(&run.strings[row.origin?.provenance]))
+        .with(|table| whole.cost_columns(table, |row| row.1))
+        .column("api_calls", "Its calls of cuPyNumeric, on one node (from Legate 26.01)", |(row, _)| row.api_calls)
         .column("functions", "The functions that launched its work, or else the tasks that it ran; the commonest first", functions)
-        .column("tasks", "Executions of its tasks, on all processors", |row| row.task_times.len())
-        .column("task_ns", "Their running times, without warm-up", |row| row.task_times.iter().copied().sum::<Nanos>())
-        .column("median_task_ns", "The median of those", median)
-        .column("runtime_ns", "The running time of the meta tasks that served it, without warm-up", |row| row.runtime)
-        .column("copies", "The copies and fills that were made for it", |row| row.copies)
-        .column("copy_bytes", "Their bytes", |row| row.copy_bytes)
-        .column("copy_ns", "Their durations, added up", |row| row.copy_time)
-        .column("written_bytes", "The bytes that it wrote (Legate from 25.03; before 26.06, those of the whole instances)", |row| row.written)
-        .column("held_bytes", "The bytes of the arrays that it wrote last, and that are held at the end", |row| row.held)
-        .column("stalls", "How often the program waited there for all that it had issued", |row| row.stalls)
-        .column("stall_ns", "How long the average node stood idle after those", |row| row.stall_idle / nodes)
-        .column("own_ns", "How long the average node stood idle while the program ran its own code next to this line or, in a recording, on it", |row| row.own_code / nodes)
-        .column("warm_up_ns", "The warm-up of its tasks and meta tasks, which is in no other column", |row| row.warm_up)
-        .build(rows)
+        .column("median_task_ns", "The median running time of its tasks, without warm-up", median)
+        .with(|table| whole.detail_columns(table, |row| row.1))
+        .build(profile.lines.iter().map(|row| (row, row.total())))
 }

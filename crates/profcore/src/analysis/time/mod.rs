@@ -3,12 +3,14 @@
 //! [`costs`] gives each moment of the run to a source line, and the rules about speed build on it.
 //! [`critical_path`] follows the event graph instead. Most other modules each build a few tables.
 
+mod amounts;
 pub(crate) mod busy;
 pub(crate) mod channels;
 pub(crate) mod costs;
 pub(crate) mod critical_path;
 pub(crate) mod exact_lines;
 pub(crate) mod first_calls;
+mod functions;
 pub(crate) mod lines;
 pub(crate) mod messages;
 pub(crate) mod processors;
@@ -24,6 +26,7 @@ pub(crate) mod work_span;
 pub(crate) use busy::{BusyIntervals, Side};
 pub use channels::channel_throughput;
 pub(crate) use critical_path::{Activity, Causes, Reason, Segment, critical_path};
+pub use functions::{Outline, OutlinedLine, set_outline};
 pub use messages::{SLOW_MESSAGE, messages};
 pub use processors::processor_utilization;
 pub(crate) use processors::{bin_utilizations, processor_groups};
@@ -33,6 +36,10 @@ use super::TableKind;
 
 pub(crate) const TABLES: &[TableKind] = &[
     lines::LINES,
+    functions::STATEMENTS,
+    functions::FUNCTIONS,
+    functions::STACKS,
+    functions::API_FUNCTIONS,
     wall_time::WALL_TIME,
     steps::STEPS,
     steps::STEP_TOTALS,

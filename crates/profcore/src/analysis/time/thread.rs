@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
+use super::exact_lines;
 use super::work_span::is_launched;
 use crate::link::{Call, LaunchIndex, LinkedNode, Program, Role, Wait, Work, WorkKind};
 use crate::model::{ItemId, Nanos, Span, Sym, parameters};
@@ -17,6 +18,9 @@ parameters! {
     /// A shorter pause may be the array library's overhead. It is not own code if it lies inside an
     /// API call, or if the log has no API calls to tell by.
     max_library_overhead: Nanos = Nanos::millis(2),
+    /// A shorter pause between two API calls is the array library's too. Its wrappers run there, and
+    /// so does the freeing of its arrays.
+    max_between_calls: Nanos = Nanos(300_000),
 }
 
 /// A call of the array library by the program. The calls that it makes itself are part of it.
@@ -32,12 +36,17 @@ pub struct ApiCall {
 impl ApiCall {
     /// The last word of its function's name: `copy`.
     pub fn function<'a>(&self, node: &'a LinkedNode) -> &'a str {
-        let path = node.strings[self.name].split(' ').next().unwrap_or_default();
-        path.rsplit('.').next().unwrap_or_default()
+        api_function(&node.strings[self.name]).rsplit('.').next().unwrap_or_default()
     }
 }
 
-/// A span in which the program ran code of its own.
+/// The function in the logged name of a call, as a recording spells it: `ndarray.copy`.
+pub fn api_function(logged: &str) -> &str {
+    let path = logged.split(' ').next().unwrap_or_default();
+    path.strip_prefix("cupynumeric.").unwrap_or(path)
+}
+
+/// A span in which the program's thread ran Python: its own or, if `is_library`, cuPyNumeric's.
 #[derive(Clone, Copy, Debug)]
 pub struct OwnCode {
     pub span: Span,
@@ -52,6 +61,9 @@ pub struct OwnCode {
     pub is_first_call: bool,
     /// Whether it lies in any API call.
     pub in_call: bool,
+    /// Whether it is the array library's overhead, which counts as the runtime's time. Making or
+    /// reading a NumPy array is the program's work, even inside a call.
+    pub is_library: bool,
 }
 
 /// What the top-level task did. Every list is in order of time.
@@ -169,13 +181,17 @@ impl Thread {
             let last = self.launch_before(span.start).unwrap_or(LaunchIndex(0));
             let feeds_next = program.launch(next).role == Role::Attach
                 && program.launch(last).role != Role::InlineMapping;
+            let launch = call.map_or(if feeds_next { next } else { last }, |at| api[at].launch);
+            let moves_data = matches!(program.launch(launch).role, Role::Attach | Role::InlineMapping);
+            let in_library = call.is_some() || exact_lines::is_in_library(node, span);
             found.push(OwnCode {
                 span,
                 idle: Nanos::ZERO,
-                launch: call.map_or(if feeds_next { next } else { last }, |at| api[at].launch),
+                launch,
                 next,
                 is_first_call: call.is_some_and(|at| is_first[at]),
                 in_call: call.is_some(),
+                is_library: span.len() < PARAMETERS.max_between_calls || in_library && !moves_data,
             });
         }
         found

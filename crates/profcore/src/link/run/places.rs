@@ -84,6 +84,11 @@ impl Places {
         origin.call.map(|call| self.calls[call]).unwrap_or_default()
     }
 
+    /// Whether the recorder has noted any stack.
+    pub fn has_recorded_stacks(&self) -> bool {
+        self.stacks.iter().any(|frame| frame.function.is_some())
+    }
+
     pub(crate) fn is_library(&self, origin: Origin) -> bool {
         self.stacks[origin.stack].is_library
     }

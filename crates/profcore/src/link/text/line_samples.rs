@@ -87,8 +87,22 @@ impl LineSamples {
         Visits(self.0.get(&node).map_or(&[], Vec::as_slice))
     }
 
-    /// About how long the program of `node` was on each line during `spans`, the longest first.
+    /// About how long the program of `node` was on each line during `spans`, the longest first. Each
+    /// line has the stack under which it was seen the longest.
     pub fn during(&self, node: NodeId, spans: impl Iterator<Item = Span>) -> Vec<(Origin, Nanos)> {
+        let mut totals = FxHashMap::default();
+        for (origin, time) in self.places_during(node, spans) {
+            totals.entry(origin.source).or_insert((origin, Nanos::ZERO)).1 += time;
+        }
+        longest_first(totals.into_values())
+    }
+
+    /// The same for each stack and call of cuPyNumeric.
+    pub fn places_during(
+        &self,
+        node: NodeId,
+        spans: impl Iterator<Item = Span>,
+    ) -> Vec<(Origin, Nanos)> {
         let Some(visits) = self.0.get(&node) else { return Vec::new() };
         let mut totals = FxHashMap::default();
         for span in spans {
@@ -102,11 +116,16 @@ impl LineSamples {
                     time += INTERVAL.max(visit.span.start - previous_stop);
                 }
                 previous_stop = visit.span.stop.max(span.start);
-                totals.entry(visit.origin.source).or_insert((visit.origin, Nanos::ZERO)).1 += time;
+                let origin = visit.origin;
+                totals.entry((origin.stack, origin.call)).or_insert((origin, Nanos::ZERO)).1 += time;
             }
         }
-        let mut totals: Vec<_> = totals.into_values().collect();
-        totals.sort_by_key(|&(origin, time)| (-time, origin.source));
-        totals
+        longest_first(totals.into_values())
     }
+}
+
+fn longest_first(totals: impl Iterator<Item = (Origin, Nanos)>) -> Vec<(Origin, Nanos)> {
+    let mut totals: Vec<_> = totals.collect();
+    totals.sort_by_key(|&(origin, time)| (-time, origin.source, origin.stack, origin.call));
+    totals
 }

@@ -66,7 +66,7 @@ impl NodeCosts {
             if Some(code.launch) == first_read && code.idle < self.longest_import() {
                 self.wall[Part::WarmUp] += code.idle;
             } else if code.idle > Nanos::ZERO {
-                self.wall[Part::OwnCode] += code.idle;
+                self.wall[if code.is_library { Part::Runtime } else { Part::OwnCode }] += code.idle;
                 self.line_mut(code.launch.0).own_code.push(code);
             }
         }

@@ -38,7 +38,11 @@ pub fn split(node: &LinkedNode, clocks: &Clocks, segment: Segment) -> Vec<Segmen
     let has_begun = |time| aligned(time) < segment.span.stop && time < costs.span.stop;
     for code in own_code[first..].iter().take_while(|code| has_begun(code.span.start)) {
         let launch = costs.launches[code.launch.0 as usize].op;
-        let activity = if code.is_first_call { Activity::WarmUp } else { Activity::OwnCode };
+        let activity = match code {
+            _ if code.is_first_call => Activity::WarmUp,
+            _ if code.is_library => Activity::Runtime,
+            _ => Activity::OwnCode,
+        };
         until(aligned(code.span.start), Activity::Runtime, launch);
         until(aligned(code.span.stop.min(costs.span.stop)), activity, launch);
     }
