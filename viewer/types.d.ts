@@ -28,6 +28,8 @@ interface RunIndex {
   hasClock: boolean;
   /** Whether records are missing, so that bytes are lower bounds. */
   isPartial: boolean;
+  /** The innermost line and function of each recorded call stack, and the stack that called it. */
+  stacks: ([string, string, number | null] | null)[];
 }
 
 /** A node, or the whole machine. */
@@ -70,7 +72,14 @@ interface Row {
 type GroupRows = { group: Group; rows: number[] };
 
 /** What many bars share. The note is usually a source line, and a tag is such as "warm-up". */
-type Label = { name: string; note: string; kind: string; tag: string | null };
+interface Label {
+  name: string;
+  note: string;
+  kind: string;
+  tag: string | null;
+  /** The call stack that called the function of its line. */
+  caller: number | null;
+}
 
 /** A value that changes over time, drawn as a curve. */
 interface Counter {

@@ -36,6 +36,9 @@ def frame(tables: Tables, name: str) -> pl.DataFrame:
     if name == "lines":
         texts = [tables.texts.get(provenance) for provenance in made["provenance"]]
         made = made.with_columns(pl.Series("text", texts, pl.String))
+    if name == "statements":
+        texts = [tables.statement_text(row) for row in tables.rows(name)]
+        made = made.with_columns(pl.Series("text", texts, pl.String))
     return made
 
 

@@ -41,6 +41,7 @@ ADDED_COLUMNS = {
     "lines": {
         "text": "The line's text, if its file is recorded, beside the logs or under the source root"
     },
+    "statements": {"text": "Its text on one line, if its file is at hand"},
     **{
         table: {f"{column}_name": f"The name of `{column}`" for column in columns}
         for table, columns in NAMED_IDS.items()
@@ -50,6 +51,8 @@ ADDED_COLUMNS = {
 TABLE_KINDS = {kind.name: kind for kind in _core.table_kinds()}
 # The tables that need the event graph, which not every log has.
 EVENT_TABLES = {name for name, kind in TABLE_KINDS.items() if kind.needs_events}
+# The tables that need to know the functions and statements in the program's text.
+_OUTLINED_TABLES = ("statements", "functions")
 
 
 class Tables:
@@ -83,6 +86,8 @@ class Tables:
         return self._built[name]
 
     def _profile_for(self, name: str) -> _core.Profile:
+        if name in _OUTLINED_TABLES:
+            return self.with_outline()
         if name not in EVENT_TABLES:
             return self.profile
         if not self.profile.records_events():
@@ -98,6 +103,27 @@ class Tables:
             # The fuller profile takes the other's place, so that only one is in memory.
             self.profile, self._lacks_events = self.read_again(None).profile, False
         return self.profile
+
+    def with_outline(self) -> _core.Profile:
+        """The profile, told which function and statement each line is in by the program's text."""
+        self.profile.set_outline(self._outline)
+        return self.profile
+
+    @cached_property
+    def _outline(self) -> dict[str, tuple[str, int, int]]:
+        found: dict[str, tuple[str, int, int]] = {}
+        outlines = {}
+        lines = self["lines"]
+        for source, key in zip(lines.column("source"), lines.column("provenance"), strict=True):
+            file, number = self.source_lines.get(source, ("", 0))
+            if file.endswith(".py") and key in self._files:
+                if file not in outlines:
+                    from profview.outline import outline
+
+                    outlines[file] = outline(self._files[key])
+                if number in outlines[file]:
+                    found[source] = outlines[file][number]
+        return found
 
     def rows(self, name: str, *, largest: str | None = None, limit: int | None = None) -> list[Row]:
         """A table's rows: all in order, or the `limit` that are `largest` in one column."""
@@ -127,9 +153,9 @@ class Tables:
             for row in start.rows("findings")
         ]
 
-    def lines(self, limit: int | None = None) -> list[Row]:
-        """The first rows of `lines`, each with its `text`."""
-        rows = self.rows("lines", limit=limit)
+    def lines(self, limit: int | None = None, *, largest: str | None = None) -> list[Row]:
+        """The first rows of `lines`, or those `largest` in one column, each with its `text`."""
+        rows = self.rows("lines", largest=largest, limit=limit)
         return [row | {"text": self.texts.get(row["provenance"])} for row in rows]
 
     @cached_property
@@ -142,6 +168,18 @@ class Tables:
         """The text of each line that has one, by its provenance."""
         return self.source_text.of(self["lines"].column("provenance"))
 
+    @cached_property
+    def _files(self) -> dict[str | None, list[str]]:
+        return self.source_text.files_of(self["lines"].column("provenance"))
+
+    def statement_text(self, row: Row) -> str | None:
+        """The text of a row of `statements`, on one line."""
+        if not row["last_line"]:
+            return self.texts.get(row["provenance"])
+        path = row["provenance"].rpartition(":")[0]
+        lines = self._files[f"{path}:{_number(row['sources'][0])}"]
+        return " ".join(map(str.strip, lines[_number(row["source"]) - 1 : row["last_line"]]))
+
     def where(self, name: str, column: str, value: Any) -> list[Row]:
         """The rows of a table that have `value` in `column`. The index is built once and kept."""
         if (name, column) not in self._groups:
@@ -151,6 +189,10 @@ class Tables:
     def row(self, name: str) -> Row:
         """The row of a table that has only one."""
         return self.rows(name)[0]
+
+
+def _number(line: str) -> int:
+    return int(line.rpartition(":")[2])
 
 
 def column_docs(name: str, table: _core.Table) -> dict[str, str]:

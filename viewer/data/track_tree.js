@@ -23,7 +23,7 @@ async function decodeSection(section) {
     firstId: trackIdOf(section, at),
     rows: rows.map(({ name, lanes, strip }) => ({ name, lanes, counter: strip })),
     counters: strips.map(({ top, topTime, ...more }) => ({ ...more, max: top, peakTime: topTime })),
-    labels: labels.map(([name, note, kind, tag]) => ({ name, note, kind, tag })),
+    labels: labels.map(([name, note, kind, tag, caller]) => ({ name, note, kind, tag, caller })),
     rootTile: parseTile(tiles),
   }));
   loadedGroups.set(section, groups);

@@ -6,6 +6,7 @@ import { isInstance } from "../data/kinds.js";
 import { index } from "../data/loader.js";
 import { addPending } from "../data/pending.js";
 import { arrowsOf, waitersOf } from "../data/relations.js";
+import { framesOf } from "../data/stacks.js";
 import { exactBars } from "../data/tiles.js";
 import { findRow, laneTest } from "../data/track_tree.js";
 import { actionLink, element } from "../dom.js";
@@ -36,6 +37,16 @@ const COLOUR_CODES = /\x1b\[[0-9;]*m/g;
 /** @param {number | undefined} value @param {(value: number) => Content} show @returns {Content} */
 const ifKnown = (value, show) => value !== undefined && show(value);
 
+/** Its frames, the innermost first, unless they say no more than its line. @param {Item} item */
+function stackOf(item) {
+  const frames = framesOf(item.Stack);
+  if (frames.every(({ name }) => name === "<module>") && frames.length < 2) return undefined;
+  const rows = frames.map(({ source, name }) =>
+    element("div", lineLink(source), name !== "<module>" && ` in ${name}`),
+  );
+  return element("div", ...rows);
+}
+
 /** @param {Item} item @returns {Record<string, Content>} */
 function originOf(item) {
   const source = item.Source ?? item.ServedSource;
@@ -50,6 +61,9 @@ function originOf(item) {
     [item.Kind === "instance" ? "Created for" : "Source"]: source && lineLink(source),
     "Last written by":
       item.Writer && element("span", lineLink(item.Writer), writer && element("br"), writer),
+    "Call stack": stackOf(item),
+    "cuPyNumeric call": item.ApiFunction,
+    Scope: item.Scope,
     Provenance: item.Provenance,
     Operation: operation.filter((part) => part !== undefined).join(" "),
     Variant: item.Variant,

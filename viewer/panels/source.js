@@ -6,7 +6,7 @@ import { byId, element, scrollWithinPanel } from "../dom.js";
 import { showLine } from "../render/highlight.js";
 import { emptyHighlight, refresh, view } from "../state.js";
 import { duration, percent, size, whole } from "../units.js";
-import { propertyList, swatch } from "./formatters.js";
+import { lineLink, propertyList, swatch } from "./formatters.js";
 
 /**
  * @typedef {Record<string, any>} LineCost A row of the table `lines`.
@@ -39,8 +39,15 @@ function sourceOf(file, [number, text]) {
 function costList(cost) {
   const shown = (/** @type {string} */ key, /** @type {typeof size} */ show) =>
     cost[key] > 0 && show(cost[key]);
+  const wallTime = (/** @type {LineCost} */ { cost_ns, share }) =>
+    `${duration(cost_ns)} of wall time, ${percent(share)} of all lines'`;
+  const callers = Object.entries(cost.callers ?? {})
+    .sort((a, b) => b[1] - a[1])
+    .map(([source, time]) => element("div", lineLink(source), ` for ${duration(time)}`));
   return propertyList({
-    Cost: `${duration(cost.cost_ns)} of wall time, ${percent(cost.share)} of all lines'`,
+    Cost: (cost.cost_ns > 0 || !cost.callees) && wallTime(cost),
+    "In functions it calls": cost.callees && wallTime(cost.callees),
+    "Called from": callers.length > 0 && element("div", ...callers),
     Tasks: shown("tasks", (count) => `${whole(count)}, running for ${duration(cost.task_ns)}`),
     Runtime: shown("runtime_ns", duration),
     "Own code": shown("own_ns", (time) => `${duration(time)}, while the machine was idle`),
@@ -59,9 +66,14 @@ function toggleLine(source) {
   refresh("panels");
 }
 
+/** A line's figure with the functions that it calls. @param {LineCost | null} cost @param {string} key */
+function withCallees(cost, key) {
+  return (cost?.[key] ?? 0) + (cost?.callees?.[key] ?? 0);
+}
+
 /** @param {ProgramFile} file @returns {HTMLElement} */
 function fileTable(file) {
-  const filled = LINE_COLUMNS.filter(([, key]) => file.lines.some(([, , cost]) => cost?.[key]));
+  const filled = LINE_COLUMNS.filter(([, key]) => file.lines.some(([, , cost]) => withCallees(cost, key)));
   const columns =
     filled.length > MOST_LINE_COLUMNS ? filled.filter(([title]) => title !== "Copied") : filled;
   lineRows.clear();
@@ -69,7 +81,7 @@ function fileTable(file) {
     const [number, text, cost] = line;
     const source = sourceOf(file, line);
     const cells = columns.map(([, key, show]) =>
-      element("td.number", cost?.[key] ? show(cost[key]) : ""),
+      element("td.number", withCallees(cost, key) ? show(withCallees(cost, key)) : ""),
     );
     const code = text ? element("code", text) : element("small", cost?.functions);
     const colour = cost ? swatch(source) : element("span.swatch");
@@ -79,11 +91,12 @@ function fileTable(file) {
       "after-skipped",
       at > 0 && number !== null && number - 1 !== file.lines[at - 1][0],
     );
+    row.classList.toggle("caller", Boolean(cost?.callees));
     row.dataset.source = source;
     lineRows.set(source, row);
     if (!cost) return row;
     row.tabIndex = 0;
-    row.style.setProperty("--share", `${100 * cost.share}%`);
+    row.style.setProperty("--share", `${100 * withCallees(cost, "share")}%`);
     row.addEventListener("click", () => toggleLine(source));
     row.addEventListener("keydown", (event) => event.key === "Enter" && toggleLine(source));
     return row;

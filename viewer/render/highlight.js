@@ -6,6 +6,7 @@ import { labelOf, ON_PATH, STYLES_PER_LABEL, stateOf } from "../data/bars.js";
 import { searchCategory } from "../data/kinds.js";
 import { index } from "../data/loader.js";
 import { unquoted } from "../data/search.js";
+import { framesOf } from "../data/stacks.js";
 import { emptyHighlight, refresh, view } from "../state.js";
 import { colourOf, pixel } from "./colours.js";
 
@@ -49,16 +50,18 @@ export function highlightTest(group) {
     const words = view.query.toLowerCase().split(/\s+/);
     return (label) => {
       if (!["all", searchCategory(label.kind)].includes(searchMatches.category)) return false;
-      const texts = Object.values(label);
+      const texts = [label.name, label.note, label.kind, label.tag];
       if (quoted !== undefined) return texts.includes(quoted);
       return words.every((word) => texts.join("\n").toLowerCase().includes(word));
     };
   }
   if (!highlightText()) return null;
   const { source, onlyKinds, onlyNode } = view;
-  return ({ name, note, kind, tag }) =>
-    (!source || name === source || note === source) &&
-    (onlyKinds.size === 0 || onlyKinds.has(kind) || onlyKinds.has(tag ?? "")) &&
+  const isOfLine = (/** @type {Label} */ { name, note, caller }) =>
+    name === source || note === source || framesOf(caller).some((it) => it.source === source);
+  return (label) =>
+    (!source || isOfLine(label)) &&
+    (onlyKinds.size === 0 || onlyKinds.has(label.kind) || onlyKinds.has(label.tag ?? "")) &&
     (onlyNode === null || onlyNode === index.sections[group.section].node);
 }
 

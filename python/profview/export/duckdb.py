@@ -25,7 +25,7 @@ def write(export: Export) -> Tables:
         drafts.beside(target) as (_, scratch),
     ):
         scratch.mkdir(mode=0o700)
-        tables.profile.write_tables(scratch)
+        tables.with_outline().write_tables(scratch)
         try:
             with module.connect(Path(scratch, "run.duckdb"), config=_OFFLINE) as database:
                 database.execute(

@@ -134,5 +134,5 @@ def _link(
     stored_options = {"timezone": TimeZone(None).offset_name(zero)} | options.to_store()
     layout.describe(folder, {name: found.named for name, found in names.items()}, stored_options)
     (folder / layout.TABLES).mkdir()
-    tables.profile.write_tables(folder / layout.TABLES)
+    tables.with_outline().write_tables(folder / layout.TABLES)
     return tables

@@ -1,7 +1,7 @@
 """The page's long tables. Each shows its largest rows, so a page stays small on any machine."""
 
 from profview import units
-from profview.reporters import lines, memory
+from profview.reporters import functions, lines, memory
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Tables
 
@@ -64,6 +64,7 @@ def table_models(tables: Tables) -> dict[str, TableModel]:
         "Needed or idle": memory.needs(needs, MAX_ROWS),
         "Trends": memory.trends(tables, tables.rows("growth"), MAX_ROWS),
         f"Cost of {lines.noun(tables)}": lines.everything(tables, MAX_ROWS),
+        **functions.table_models(tables, MAX_ROWS),
         "Processors": largest("processors", _PROCESSORS, "busy_ns"),
         "Tasks": largest("task_totals", _TASKS, None),
         "Channels": largest("channels", _CHANNELS, "bytes"),

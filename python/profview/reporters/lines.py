@@ -9,7 +9,8 @@ from profview.tables import Row, Tables
 TOP_LINES = 5
 LEGEND = (
     "Cost is wall time, without warm-up. It includes the idle time after stalls (waits for a "
-    "result) and during your own code. Tasks, runtime and first calls are summed over processors."
+    "result) and during your own code, which excludes cuPyNumeric's. Tasks, "
+    "runtime and first calls are summed over processors."
 )
 
 _PARTS = {
@@ -18,13 +19,15 @@ _PARTS = {
     "own_code": "your own code",
 }
 
-_COST = quantity("cost", "cost_ns", units.duration)
-_SHARE = quantity("share", "share", units.percent)
+COST = quantity("cost", "cost_ns", units.duration)
+SHARE = quantity("share", "share", units.percent)
+STEPS_SHARE = quantity("of steps", "steps_share", units.percent, drop_order=4)
 _TEXT = Column("text", "text", code=True)
 _WARM_UP = unless_zero("warm-up", "warm_up_ns")
 _TIMES = [
-    _COST,
-    _SHARE._replace(drop_order=5),
+    COST,
+    SHARE._replace(drop_order=5),
+    STEPS_SHARE,
     unless_zero("ops", "operations", units.number, drop_order=2),
     unless_zero("in tasks", "task_ns"),
     unless_zero("median", "median_task_ns", drop_order=4),
@@ -68,11 +71,16 @@ def _calls(row: Row) -> str | None:
 
 
 def top(tables: Tables) -> TableModel:
-    """The costliest lines, for the summary."""
-    text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])
-    return _line_table(
-        f"Costliest {noun(tables)}", [_COST, _SHARE, text], rows, len(tables["lines"])
-    )
+    """The costliest lines, for the summary. Where the run has steps, they are those of its steps."""
+    costs = tables["lines"].column("steps_cost_ns")
+    if not any(costs):
+        text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])
+        return _line_table(f"Costliest {noun(tables)}", [COST, SHARE, text], rows, len(costs))
+    rows = tables.lines(TOP_LINES, largest="steps_cost_ns")
+    text, rows = _described([row for row in rows if row["steps_cost_ns"]])
+    columns = [COST._replace(key="steps_cost_ns"), SHARE._replace(key="steps_share"), text]
+    title = f"Costliest {noun(tables)} in steps"
+    return _line_table(title, columns, rows, len(costs) - costs.count(0))
 
 
 def times(tables: Tables, limit: int) -> TableModel:
@@ -111,7 +119,7 @@ def wall_time(tables: Tables) -> TableModel:
     columns = [
         Column("Wall time", "part", lambda part: _PARTS.get(part, part)),
         quantity("time", "duration_ns", units.duration),
-        _SHARE,
+        SHARE,
     ]
     rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
     if any(row["steps_share"] for row in rows):
@@ -119,7 +127,7 @@ def wall_time(tables: Tables) -> TableModel:
     return TableModel(columns, rows)
 
 
-def missing_text(tables: Tables, limit: int) -> str | None:
+def missing_text(tables: Tables, limit: int | None) -> str | None:
     """A note on the files whose text the first `limit` lines lack."""
     files: dict[str, bool] = {}
     for row in tables.lines(limit):

@@ -24,5 +24,6 @@ def summary(tables: Tables) -> dict[str, Any]:
         "findings": tables.all_findings(),
         "steps": steps.totals(tables),
         "top_lines": tables.lines(TOP_LINES),
+        "top_functions": tables.rows("functions", limit=TOP_LINES),
         "wall_time": tables.rows("wall_time"),
     }

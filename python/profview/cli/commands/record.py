@@ -94,7 +94,8 @@ def _report(recording: "Recording") -> None:
                     for name, its in tables.later_starts.items()
                 }
                 for folder, start in ({recording.path: tables} | later).items():
-                    sources.keep_lines(folder, start["lines"].column("provenance"))
+                    stacks = start["stacks"].column("provenances")
+                    sources.keep_lines(folder, (line for stack in stacks for line in stack))
             return tables
 
     print(file=sys.stderr)

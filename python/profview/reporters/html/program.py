@@ -13,6 +13,7 @@ _METRICS = (
     *("cost_ns", "share", "tasks", "task_ns", "runtime_ns", "own_ns", "warm_up_ns"),
     *("stalls", "stall_ns", "copies", "copy_bytes", "written_bytes", "held_bytes"),
 )
+_OF_CALLEES = ("cost_ns", "share", "copy_bytes", "written_bytes", "held_bytes")
 
 
 def _placed(tables: Tables, row: Row) -> Row:
@@ -24,7 +25,28 @@ def _cost(row: Row) -> Row | None:
     if "cost_ns" not in row:
         return None
     functions = ", ".join(name.rpartition("::")[2] for name in row["functions"][:4])
-    return {key: row[key] for key in _METRICS} | {"functions": functions}
+    calls = {key: row[key] for key in ("callees", "callers") if key in row}
+    return {key: row[key] for key in _METRICS} | {"functions": functions} | calls
+
+
+def _with_callers(tables: Tables) -> list[Row]:
+    """The rows of `lines` and of the lines that call them.
+
+    A line that is called has the cost that each caller brings, and a caller has that of its callees.
+    """
+    rows = {row["source"]: row for row in tables.rows("lines")}
+    for stack in tables.rows("stacks"):
+        # A line that calls itself counts once.
+        callers = dict(zip(stack["sources"][:-1], stack["provenances"], strict=False))
+        for source in [source for source in callers if source != stack["source"]]:
+            blank = {"source": source, "provenance": callers[source], "functions": []}
+            row = rows.setdefault(source, dict.fromkeys(_METRICS, 0) | blank)
+            below = row.setdefault("callees", dict.fromkeys(_OF_CALLEES, 0))
+            row["callees"] = {key: below[key] + (stack[key] or 0) for key in below}
+        if callers:
+            costs, caller = rows[stack["source"]].setdefault("callers", {}), stack["sources"][-2]
+            costs[caller] = costs.get(caller, 0) + stack["cost_ns"]
+    return list(rows.values())
 
 
 def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]]) -> dict[str, Any]:
@@ -44,7 +66,7 @@ def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]])
 
 def script(tables: Tables) -> str:
     """The data script `program`, with the costliest line's file first."""
-    rows = [_placed(tables, row) for row in tables.rows("lines")]
+    rows = [_placed(tables, row) for row in _with_callers(tables)]
     # A crash can blame a line that has no cost, even in a file that has none.
     blamed = [
         _placed(tables, {"source": source, "provenance": source})

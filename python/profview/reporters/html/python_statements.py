@@ -8,9 +8,10 @@ like any other.
 
 import ast
 import tokenize
-import warnings
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
+
+from profview.outline import parse
 
 # A line's number, and a column in bytes of UTF-8, as `ast` counts them.
 _Place = tuple[int, int]
@@ -22,10 +23,9 @@ _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 
 def around(lines: Sequence[str], numbers: Collection[int]) -> dict[int, str]:
     """The text to include for the lines `numbers`, by number; none if `lines` do not parse."""
+    if not (module := parse(lines)):
+        return {}
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            module = ast.parse("\n".join(lines) + "\n")
         excerpt = _Excerpt(_without_comments(lines), sorted(numbers))
         for statement in module.body:
             excerpt.visit(statement)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from profview.reporters import details, overview, steps
+from profview.reporters import details, functions, overview, steps
 from profview.reporters.html import markup
 from profview.reporters.html.render import Html
 from profview.reporters.memory import failure_holders, failures
@@ -79,6 +79,8 @@ def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
             yield markup.table(table_model, "narrow")
     if phrase := steps.sentences(tables):
         yield markup.paragraph(phrase)
+    if phrase := functions.concentration(tables):
+        yield markup.paragraph(phrase.replace("`", ""))
     yield markup.side_by_side(overview.table_models(tables))
     if any(_is_dynamic(tables, row) for row in tables.rows("memory_overview")):
         yield markup.paragraph(_CAPACITY_MODELS)

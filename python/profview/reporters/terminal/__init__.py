@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from profview.reporters import memory, overview, steps
+from profview.reporters import functions, memory, overview, steps
 from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
 from profview.reporters.plots.layout import caveat
 from profview.reporters.table_model import TableModel
@@ -65,6 +65,8 @@ def print_summary(tables: Tables) -> None:
     if phrase := memory.unexplained_end(tables):
         print_paragraph(out, phrase)
     if phrase := steps.sentences(tables):
+        print_paragraph(out, phrase)
+    if phrase := functions.concentration(tables):
         print_paragraph(out, phrase)
     at_failure = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
     print_tables(out, at_failure + overview.table_models(tables))

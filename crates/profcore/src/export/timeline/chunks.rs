@@ -45,6 +45,7 @@ keys! {
     Layout "text" LastUse "step" LastSource "term" UserCount "number" Address "text" Unfreed "number"
     Previous "step" Reduction "number" Collective "text" Hops "number" From "step" To "step"
     Field "text" Access "text" Backtrace "text" Tag "term" Writer "term" WriterItem "step"
+    Stack "number" ApiFunction "term" Scope "term"
     Holder "text" Holders "list" Moves "list" Instances "list" Users "list" Waits "list"
 }
 

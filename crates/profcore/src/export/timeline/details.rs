@@ -253,6 +253,12 @@ fn operation<'a>(out: &mut Chunk<'a>, node: &'a LinkedNode, item: &Item) {
     };
     out.text(name, node.operation_name(operation));
     out.text(source, operation.origin.map(|origin| &node.strings[origin.source]));
+    if let Some(origin) = operation.origin.filter(|_| matches!(source, Key::Source)) {
+        let (places, stack) = (node.places(), origin.stack);
+        out.number(Key::Stack, places.stacks[stack].function.map(|_| usize::from(stack) as i64));
+        out.text(Key::ApiFunction, node.strings.get(places.call(origin).function));
+        out.text(Key::Scope, node.strings.get(places.call(origin).scope));
+    }
     let origin = operation.origin.filter(|origin| origin.provenance != origin.source);
     out.text(Key::Provenance, origin.map(|origin| &node.strings[origin.provenance]));
 }

@@ -32,6 +32,7 @@ use super::all_views::AllViews;
 use crate::Profile;
 use crate::analysis::NodeView;
 use crate::analysis::time::{Causes, Segment, critical_path};
+use crate::link::{Frame, RunMetadata};
 use crate::model::{Error, Nanos, Span};
 
 /// Gives `out` each of the timeline's scripts. The critical path is among them if the run was
@@ -78,6 +79,16 @@ fn write_across_nodes(
     Ok(path)
 }
 
+/// The line, the function and the caller of each recorded call stack, and null for any other.
+fn stacks(run: &RunMetadata) -> Vec<Value> {
+    let frames = run.places().stacks.iter();
+    let frame = |frame: &Frame| {
+        let function = run.strings.get(frame.function);
+        json!(function.map(|function| (&run.strings[frame.source], function, frame.caller)))
+    };
+    if run.places().has_recorded_stacks() { frames.map(frame).collect() } else { Vec::new() }
+}
+
 /// What the viewer loads first.
 fn index(profile: &Profile, span: Span, path: &[Segment], sections: Vec<Value>) -> Value {
     json!({
@@ -93,5 +104,6 @@ fn index(profile: &Profile, span: Span, path: &[Segment], sections: Vec<Value>) 
         "hasGraph": !path.is_empty(),
         "largestPeak": profile.occupancy.iter().map(|memory| memory.peak).max(),
         "sections": sections,
+        "stacks": stacks(&profile.run),
     })
 }

@@ -8,7 +8,7 @@ use super::rows::RowId;
 use super::tags::Tags;
 use crate::analysis::NodeView;
 use crate::link::{Item, Wait};
-use crate::model::Bytes;
+use crate::model::{Bytes, StackIndex};
 use crate::storage::records::CallKind;
 
 /// What a transfer or an instance is for, usually as a source line. An instance is named by the
@@ -28,6 +28,8 @@ pub struct Label<'a> {
     pub note: Cow<'a, str>,
     pub kind: Cow<'a, str>,
     pub tag: Option<Cow<'a, str>>,
+    /// The stack that called the function of its line, so that a caller can be highlighted.
+    pub caller: Option<StackIndex>,
 }
 
 impl<'a> Label<'a> {
@@ -42,7 +44,14 @@ impl<'a> Label<'a> {
             Item::Transfer(_) => (purpose(), kind.into()),
             Item::Instance(instance) => (purpose(), instance.size.to_string().into()),
         };
-        Self { name, note, kind: kind.into(), tag: tag.map(Into::into) }
+        let op = match item {
+            Item::Instance(instance) => view.uses.last_writer(instance),
+            Item::Work(work) if work.kind.is_task() => work.op,
+            Item::Transfer(_) => item.op(),
+            Item::Work(_) | Item::Call(_) => None,
+        };
+        let caller = node.origin(op).and_then(|origin| node.places().stacks[origin.stack].caller);
+        Self { name, note, kind: kind.into(), tag: tag.map(Into::into), caller }
     }
 }
 
@@ -81,9 +90,9 @@ impl<'a> BarStyle<'a> {
 
     /// A copy that allocates nothing.
     pub fn borrowed(&self) -> BarStyle<'_> {
-        let Label { name, note, kind, tag } = &self.label;
+        let Label { name, note, kind, tag, caller } = &self.label;
         let [name, note, kind] = [name, note, kind].map(|text| Cow::Borrowed(&**text));
-        let label = Label { name, note, kind, tag: tag.as_deref().map(Cow::Borrowed) };
+        let label = Label { name, note, kind, tag: tag.as_deref().map(Cow::Borrowed), caller: *caller };
         BarStyle { label, waits: Cow::Borrowed(&self.waits), ..*self }
     }
 }

@@ -109,6 +109,12 @@ impl RunMetadata {
         }
     }
 
+    /// The frame that called the innermost function of a stack, in the same form.
+    pub fn caller_name(&self, stack: StackIndex) -> Option<String> {
+        let stacks = &self.places().stacks;
+        Some(self.frame_name(&stacks[stacks[stack].caller?]))
+    }
+
     /// A stack as a finding has it, the outermost frame first. It is empty if it was not recorded.
     pub fn stack_names(&self, stack: StackIndex) -> Vec<String> {
         let frames = self.places().frames(stack);

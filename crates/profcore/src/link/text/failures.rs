@@ -9,10 +9,10 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::text_logs::{TextLog, TextLogs};
-use crate::link::{Machine, Memory, Names, RunMetadata};
+use crate::link::{Machine, Memory, Names, Origin, RunMetadata};
 use crate::model::{
     Bytes, FailureIndex, List, MemKind, MemoryIndex, Nanos, NodeId, OpId, ReportedCause, Reporter,
-    Side, Software, Strings, Sym, words,
+    Side, Software, StackIndex, Strings, Sym, words,
 };
 use crate::storage::NodeLog;
 use crate::storage::records::{self, FailureReport};
@@ -42,6 +42,8 @@ pub struct Failure {
     pub task: Option<Sym>,
     /// That task's source line.
     pub source: Option<Sym>,
+    /// The stack that leads to that line.
+    pub stack: Option<StackIndex>,
     /// What the message itself says of the cause.
     pub reported_cause: Option<ReportedCause>,
     /// The bytes that it says were free.
@@ -90,6 +92,8 @@ pub struct Block {
     pub holder: Option<Sym>,
     /// The source line that it was created for.
     pub created: Option<Sym>,
+    /// The stack that leads to `holder`, or else to `created`.
+    pub stack: Option<StackIndex>,
     /// Which of the report's stores it belongs to. A store may have many instances.
     pub store: Option<u32>,
 }
@@ -166,9 +170,9 @@ fn unlisted_name(
     }
 }
 
-/// The source line in a provenance string that `log` quotes.
-fn source(log: &NodeLog, text: Option<Sym>, names: &Names, strings: &mut Strings) -> Option<Sym> {
-    Some(names.origin_of_text(strings.intern(log.strings.get(text)?))?.source)
+/// The origin in a provenance string that `log` quotes.
+fn origin(log: &NodeLog, text: Option<Sym>, names: &Names, strings: &mut Strings) -> Option<Origin> {
+    names.origin_of_text(strings.intern(log.strings.get(text)?))
 }
 
 impl Failures {
@@ -223,6 +227,7 @@ impl Failures {
                 [row.requested, row.held, row.capacity, report.free]
                     .map(|bytes| bytes.filter(|&bytes| bytes >= Bytes::ZERO));
             let [low, high] = [row.low, row.high].map(address);
+            let origin = origin(log, row.source, names, strings);
             self.all.push(Failure {
                 memory: position,
                 memory_id: memory
@@ -239,7 +244,8 @@ impl Failures {
                 held,
                 capacity: capacity.or(declared.filter(|&bytes| bytes > Bytes::ZERO)),
                 task,
-                source: source(log, row.source, names, strings),
+                source: origin.map(|origin| origin.source),
+                stack: origin.map(|origin| origin.stack),
                 reported_cause,
                 free,
                 flag,
@@ -265,13 +271,15 @@ impl Failures {
             let is_rmm = failure.reporter == Reporter::RmmLog;
             let is_instance = failure.reporter.side() == Side::Legion;
             let stream = is_rmm.then(|| strings.intern(&format!("stream {:#x}", row.stream)));
+            let [holder, created] = [row.source, row.created].map(|it| origin(log, it, names, strings));
             blocks.push(Block {
                 failures: FailureIndex::from(range.start)..FailureIndex::from(range.end),
                 instance: is_instance.then_some(row.instance),
                 address: address(row.address),
                 size: row.size.unwrap_or_default().max(Bytes::ZERO),
-                holder: stream.or(source(log, row.source, names, strings)),
-                created: source(log, row.created, names, strings),
+                holder: stream.or(holder.map(|origin| origin.source)),
+                created: created.map(|origin| origin.source),
+                stack: holder.or(created).map(|origin| origin.stack),
                 store: row.store.filter(|_| is_instance),
             });
         }

@@ -52,6 +52,7 @@ fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Opt
         message: message(profile, row, group, outside_legion == Some(true)),
         advice: Some(advice(profile, row)),
         source: row.source.clone(),
+        stack: row.stack.map(|stack| profile.run.stack_names(stack)).unwrap_or_default(),
         bytes: Some(row.trend.bytes),
         per_second: row.per_second,
         per_sample: row.per_sample,
@@ -108,6 +109,12 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         (None, None) => String::new(),
     };
     let mut text = format!("{}, in {steps} steps{to_end}{rate}. ", what_grows(profile, row));
+    if let Some(helper) = row.helper {
+        let helper = run.frame_name(&run.places().stacks[helper]);
+        text += &format!("They are made at {helper}, whose other callers keep few or none. ");
+    } else if let Some(caller) = row.stack.and_then(|stack| run.caller_name(stack)) {
+        text += &format!("Most are made when it is called from {caller}. ");
+    }
     if let Some(reader) = row.reader.as_ref().filter(|_| is_leak && row.reader != row.source) {
         text += &format!("{reader} reads each of them last. ");
     }

@@ -6,7 +6,7 @@ use crate::analysis::memory::out_of_memory::{
     Cause, Holder, Incident, PARAMETERS, Remedy, incidents, others_hold_most, parameters,
 };
 use crate::finding::Finding;
-use crate::link::Run;
+use crate::link::{LineToChange, Run};
 use crate::model::{Bytes, ReportedCause, Reporter, Side, Software, Span, Sym, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
@@ -87,14 +87,23 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         .map(|leak| &run.machine.memories[leak.memory])
         .filter(|_| failure.reporter.side() != Side::Legion);
     let held = incident.holders.iter().find(|holder| holder.name == incident.blamed());
-    let sentences =
-        [request(run, incident), cause(incident), held_by(run, incident), growth(run, incident)];
+    let line = incident.line_to_change(run.places());
+    let source = incident.kept_line(run).map(str::to_owned).or(text(incident.blamed()));
+    let stack = source.as_ref().and_then(|source| incident.stack_to(source, run));
+    let sentences = [
+        request(run, incident),
+        cause(incident),
+        held_by(run, incident),
+        called_from(run, line),
+        growth(run, incident),
+    ];
     Finding {
         memory: text(sampled.map(|memory| memory.id).or(failure.memory_id)),
         memory_name: text(Some(sampled.map_or(failure.memory_name, |memory| memory.name))),
         node: failure.node,
         count: incident.count,
-        source: incident.kept_line(run).map(str::to_owned).or(text(incident.blamed())),
+        stack: stack.map(|stack| run.stack_names(stack)).unwrap_or_default(),
+        source,
         bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.trend.bytes)),
         per_second: leak.filter(|_| !is_ahead(incident)).and_then(|leak| leak.per_second),
         per_sample: leak.and_then(|leak| leak.per_sample),
@@ -146,6 +155,17 @@ fn kill(run: &Run, incident: &Incident) -> String {
         None => String::new(),
     };
     format!("{victim} was killed for using too much {what}{place}{held}. {limit}")
+}
+
+/// The sentence on the caller of the line that is blamed, if a recording has it.
+fn called_from(run: &Run, blamed: Option<LineToChange>) -> String {
+    let Some(LineToChange { line, launched_at }) = blamed else { return String::new() };
+    let (source, inner) = (&run.strings[line.source], &run.strings[launched_at.source]);
+    match run.caller_name(line.stack) {
+        _ if line != launched_at => format!("Nearly all that {inner} holds was made for {source}. "),
+        Some(caller) => format!("{source} was called from {caller}. "),
+        None => String::new(),
+    }
 }
 
 /// The sentence on what failed, and for whom.

@@ -22,7 +22,9 @@ _MAX_ITEMS, _MAX_CHARACTERS, _MAX_DEPTH, _MAX_ARRAYS = 8, 64, 3, 10_000
 _SCALAR, _TEXT, _SEQUENCE, _SLICE, _ARRAY, _CONSTANT, _OTHER = range(7)
 _BUILT_IN = {
     **dict.fromkeys(map(id, (int, float, complex, bool, type(None), type(...))), _SCALAR),
-    **{id(str): _TEXT, id(tuple): _SEQUENCE, id(list): _SEQUENCE, id(slice): _SLICE},
+    **dict.fromkeys(map(id, (tuple, list)), _SEQUENCE),
+    id(str): _TEXT,
+    id(slice): _SLICE,
     id(type): _CONSTANT,
 }
 

@@ -110,7 +110,7 @@ class LaunchStacks:
         return tracked
 
     def _wrap_method(self, owner: type, name: str) -> None:
-        """Cython's types refuse `setattr`, but Python's C API lets a method be put in their dict."""
+        """Cython's types refuse `setattr`, but the C API lets a method be put in their dict."""
         if method := vars(owner).get(name):
             gc.get_referents(vars(owner))[0][name] = self._wrap(method, None)
             ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))(owner)

@@ -101,9 +101,9 @@ def _folded(frames: Iterable[Frame]) -> tuple[Frame, ...]:
     stack: list[Frame] = []
     for file, name, line in frames:
         function, is_comprehension = _COMPREHENSION.subn("", name.replace(".<locals>", ""))
-        if is_comprehension and stack and stack[-1].file == file:
-            if not function or function == stack[-1].function:
-                function = stack.pop().function
+        is_inside = bool(stack) and stack[-1].file == file and function in ("", stack[-1].function)
+        if is_comprehension and is_inside:
+            function = stack.pop().function
         frame = Frame(file, function.lstrip(".") or "<module>", line)
         if frame in stack:
             del stack[stack.index(frame) :]

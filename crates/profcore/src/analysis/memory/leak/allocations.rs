@@ -9,7 +9,7 @@ use crate::analysis::memory::uses::Uses;
 use crate::finding::Confidence;
 use crate::legate::arrays::{self, Basis, NodeArrays, State};
 use crate::link::{LaunchIndex, LegateLog, LinkedNode, LoggedArray, Role};
-use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, Steps};
+use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, StackIndex, Steps};
 
 /// The bytes that one array or instance takes in one memory.
 #[derive(Clone, Copy)]
@@ -19,6 +19,8 @@ pub struct Allocation {
     /// When it was made.
     pub time: Nanos,
     pub last_read: Option<(LaunchIndex, Option<OpId>)>,
+    /// The stack that wrote it last.
+    pub writer: Option<StackIndex>,
     /// It was held at least up to here.
     pub held_until: LaunchIndex,
     pub state: State,
@@ -58,7 +60,7 @@ fn on_axis(from: LaunchIndex, to: LaunchIndex) -> Span {
 }
 
 /// The allocations of each line, or else task, in the order of their making.
-type Lines<'a> = FxHashMap<Option<Cow<'a, str>>, Vec<Allocation>>;
+pub type Lines<'a> = FxHashMap<Option<Cow<'a, str>>, Vec<Allocation>>;
 type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), Lines<'a>>;
 
 /// The allocations of one memory that rest on one kind of evidence.
@@ -122,6 +124,7 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
                 time: array.first_write.span.start,
                 last_read: array.last_read.map(|read| (within(read.launch), Some(read.op))),
                 held_until: within(array.held_until),
+                writer: run.origin(Some(array.last_write.op)).map(|origin| origin.stack),
                 state: if outlasts_window { State::Held } else { array.state },
                 confidence,
             };
@@ -163,8 +166,10 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
         let first = uses.map_or((life, instance.op()), |uses| uses.first);
         let held_until = within(clock.at(life.stop));
         let is_sure = uses.is_some() && complete && !may_be_cached;
+        let writer = uses.and_then(|uses| uses.last_write).map_or(instance.op(), |write| write.1);
         let allocation = Allocation {
             bytes: instance.size,
+            writer: run.origin(writer).map(|origin| origin.stack),
             made: within(clock.of_use(run, first)),
             time: first.0.start,
             last_read: uses
@@ -179,7 +184,6 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
             confidence: if is_sure { Confidence::Medium } else { Confidence::Low },
         };
         let evidence = if uses.is_some() { Evidence::Uses } else { Evidence::Allocations };
-        let writer = uses.and_then(|uses| uses.last_write).map_or(instance.op(), |write| write.1);
         let lines = sorted.entry((memory, evidence)).or_default();
         lines.entry(run.op_label(writer)).or_default().push(allocation);
     }
@@ -197,6 +201,7 @@ pub fn of_log<'a>(peaks: &Peaks, log: &LegateLog, memory: MemoryIndex) -> Vec<Co
             made: LaunchIndex(at),
             time: array.made.unwrap_or_default(),
             last_read: None,
+            writer: None,
             held_until,
             state: if held_until < end { State::Cached } else { State::Held },
             confidence: Confidence::Medium,

@@ -9,6 +9,7 @@
 //! `tests/cases/leaks`.
 
 mod allocations;
+mod callers;
 pub(crate) mod processes;
 pub(crate) mod retained;
 pub(crate) mod text_logs;
@@ -104,14 +105,15 @@ fn min_growth(peak: Bytes, evidence: Evidence) -> Bytes {
 }
 
 /// The verdict on each line of one memory, and on Legate's cache there.
-fn judge_lines(node: &LinkedNode, contents: Contents) -> Vec<Growth> {
-    let Contents { memory, evidence, context, lines, abandoned } = contents;
+fn judge_lines<'a>(node: &'a LinkedNode, contents: Contents<'a>) -> Vec<Growth> {
+    let Contents { memory, evidence, context, mut lines, abandoned } = contents;
+    callers::move_to_callers(node, &mut lines, &context);
     let label = |op| node.op_label(op).map(Cow::into_owned);
     let mut all = Vec::new();
     for (source, allocations) in lines {
         let LineVerdict { trend, reason, confidence, reader } =
             retained::judge(&allocations, &context);
-        all.push(Growth {
+        let mut row = Growth {
             source: source.map(Cow::into_owned),
             reader: label(reader),
             later_reader: if let Some(NotLeakReason::ReadLater(op)) = reason {
@@ -122,7 +124,9 @@ fn judge_lines(node: &LinkedNode, contents: Contents) -> Vec<Growth> {
             reason,
             confidence,
             ..Growth::new(memory, evidence, trend)
-        });
+        };
+        callers::add_stack(&mut row, node, &allocations, &context);
+        all.push(row);
     }
     // Arrays that are dropped all at once filled the memory while the program still held them.
     if all.iter().all(|row| row.reason != Some(NotLeakReason::DroppedLater))

@@ -94,6 +94,13 @@ pub fn judge(allocations: &[Allocation], context: &LeakContext) -> LineVerdict {
     LineVerdict::new(if has_grown { Verdict::Plateau } else { Verdict::Level }, None, &steps)
 }
 
+/// Whether each of a line's allocations is retained.
+pub fn flags(allocations: &[Allocation], context: &LeakContext) -> Vec<bool> {
+    let line = Line::new(allocations, context);
+    let mut retained = line.retained().iter().peekable();
+    allocations.iter().map(|it| retained.next_if(|&&next| std::ptr::eq(next, it)).is_some()).collect()
+}
+
 /// The growth of Legate's cache, if `abandoned` fields are left throughout the work.
 pub fn cache(abandoned: &[Allocation], context: &LeakContext) -> Option<Trend> {
     let steps = steps(&abandoned.iter().collect::<Vec<_>>());

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::finding::Confidence;
-use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, named};
+use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, StackIndex, named};
 
 named! {
     /// How memory developed, the gravest first.
@@ -88,7 +88,11 @@ pub struct Growth {
     pub memory: MemoryIndex,
     /// The line that wrote the arrays last, or else the task's name.
     pub source: Option<String>,
-    /// The same for the last read.
+    /// The stack that leads to `source`, for what grows.
+    pub stack: Option<StackIndex>,
+    /// If `source` only calls the line that writes them, the stack that leads to that line.
+    pub helper: Option<StackIndex>,
+    /// The same as `source` for the last read.
     pub reader: Option<String>,
     /// The same for the read of [`NotLeakReason::ReadLater`].
     pub later_reader: Option<String>,
@@ -110,6 +114,8 @@ impl Growth {
         Self {
             memory,
             source: None,
+            stack: None,
+            helper: None,
             reader: None,
             later_reader: None,
             evidence,

@@ -254,6 +254,7 @@ mod tests {
             capacity: Some(Bytes(100)),
             task: None,
             source: None,
+            stack: None,
             reported_cause: None,
             free: None,
             flag: None,

@@ -14,8 +14,8 @@ use super::remedy::{Remedy, remedy};
 use super::samples::Samples;
 use crate::Profile;
 use crate::analysis::memory::leak::Growth;
-use crate::link::{Block, Failure, Run};
-use crate::model::{FailureIndex, Reporter, Software, Sym};
+use crate::link::{Block, Failure, LineToChange, Places, Run};
+use crate::model::{FailureIndex, Reporter, Software, StackIndex, Sym};
 
 /// The failures behind one finding.
 pub struct Incident<'a> {
@@ -56,7 +56,34 @@ impl Incident<'_> {
         let lists_lines =
             self.remedy == Remedy::Release && self.failure.reporter == Reporter::Legate;
         let holder = self.holders.first().filter(|_| lists_lines).and_then(|holder| holder.name);
-        run.strings.get(holder).or_else(|| self.leak()?.source.as_deref())
+        let line = holder.map(|it| self.line_to_change(run.places()).map_or(it, |to| to.line.source));
+        run.strings.get(line).or_else(|| self.leak()?.source.as_deref())
+    }
+
+    /// The stack that leads to `source`, if that is the line to change or the leak's.
+    pub fn stack_to(&self, source: &str, run: &Run) -> Option<StackIndex> {
+        let own = self.line_to_change(run.places()).map(|it| it.line.stack);
+        let mut stacks = own.into_iter().chain(self.leak().and_then(|leak| leak.stack));
+        stacks.find(|&stack| &run.strings[run.places().stacks[stack].source] == source)
+    }
+
+    /// [`Self::blamed`] with its stack, or its caller if the memory is to be released and one caller has
+    /// nearly all that the line holds.
+    pub fn line_to_change(&self, places: &Places) -> Option<LineToChange> {
+        let line = self.blamed()?;
+        let is_on_line = |stack: &StackIndex| places.stacks[*stack].source == line;
+        let block = |block: &&Block| Some((block.stack.filter(is_on_line)?, block.size.as_f64()));
+        let held: Vec<_> = self.blocks.iter().filter_map(block).collect();
+        let weighted = |(stack, bytes)| (places.origin(stack), bytes);
+        if self.remedy == Remedy::Release && !held.is_empty() {
+            // The line's other stacks hold nothing, and so are not in the report.
+            let holding: FxHashSet<_> = held.iter().map(|&(stack, _)| stack).collect();
+            let others = places.stacks.indexes().filter(|it| is_on_line(it) && !holding.contains(it));
+            return places.line_to_change(others.map(|it| (it, 0.0)).chain(held).map(weighted));
+        }
+        let asked = self.failure.stack.filter(is_on_line).map(|stack| places.origin(stack));
+        let line = asked.or_else(|| places.heaviest_line(held.into_iter().map(weighted)))?;
+        Some(LineToChange { line, launched_at: line })
     }
 }
 
