@@ -46,7 +46,9 @@ def outline(lines: Sequence[str]) -> dict[int, OutlinedLine]:
         node, function = waiting.pop()
         children = [*ast.iter_child_nodes(node)]
         inner = [child for child in children if isinstance(child, _Statement)]
-        header = (part for it in children if not isinstance(it, _Statement) for part in ast.walk(it))
+        header = (
+            part for it in children if not isinstance(it, _Statement) for part in ast.walk(it)
+        )
         parts = [part for part in (header if inner else [node]) if hasattr(part, "lineno")]
         numbers = [number for part in parts for number in (part.lineno, part.end_lineno)]  # type: ignore[attr-defined]
         if numbers := numbers + ([node.lineno] if hasattr(node, "lineno") else []):

@@ -73,7 +73,9 @@ function withCallees(cost, key) {
 
 /** @param {ProgramFile} file @returns {HTMLElement} */
 function fileTable(file) {
-  const filled = LINE_COLUMNS.filter(([, key]) => file.lines.some(([, , cost]) => withCallees(cost, key)));
+  const filled = LINE_COLUMNS.filter(([, key]) =>
+    file.lines.some(([, , cost]) => withCallees(cost, key)),
+  );
   const columns =
     filled.length > MOST_LINE_COLUMNS ? filled.filter(([title]) => title !== "Copied") : filled;
   lineRows.clear();

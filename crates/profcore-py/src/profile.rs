@@ -151,7 +151,10 @@ impl Profile {
         let line = |(source, (function, first_line, last_line))| {
             (source, time::OutlinedLine { function, first_line, last_line })
         };
-        time::set_outline(&self.report.profile, time::Outline(lines.into_iter().map(line).collect()));
+        time::set_outline(
+            &self.report.profile,
+            time::Outline(lines.into_iter().map(line).collect()),
+        );
     }
 
     fn records_events(&self) -> bool {

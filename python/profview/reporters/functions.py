@@ -102,7 +102,9 @@ def table_model(tables: Tables, by: str, limit: int) -> TableModel:
 def table_models(tables: Tables, limit: int) -> dict[str, TableModel]:
     """The groupings that say more than the lines do, by their titles on a page."""
     has_more = {
-        "function": any(name not in (None, _MODULE) for name in tables["functions"].column("function")),
+        "function": any(
+            name not in (None, _MODULE) for name in tables["functions"].column("function")
+        ),
         "stack": any(len(stack) > 1 for stack in tables["stacks"].column("stack")),
         "operation": "function" in tables["api_functions"].column("kind"),
     }

@@ -21,7 +21,7 @@ _PARTS = {
 
 COST = quantity("cost", "cost_ns", units.duration)
 SHARE = quantity("share", "share", units.percent)
-STEPS_SHARE = quantity("of steps", "steps_share", units.percent, drop_order=4)
+STEPS_SHARE = quantity("of steps", "steps_share", units.percent, drop_order=6)
 _TEXT = Column("text", "text", code=True)
 _WARM_UP = unless_zero("warm-up", "warm_up_ns")
 _TIMES = [
@@ -71,7 +71,7 @@ def _calls(row: Row) -> str | None:
 
 
 def top(tables: Tables) -> TableModel:
-    """The costliest lines, for the summary. Where the run has steps, they are those of its steps."""
+    """The costliest lines for the summary: those of the steps, where the run has steps."""
     costs = tables["lines"].column("steps_cost_ns")
     if not any(costs):
         text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])

@@ -24,7 +24,9 @@ def command(
     logs: Logs,
     by: Annotated[
         str,
-        typer.Option(metavar="WHAT", help="Add up by line, statement, function, stack or operation."),
+        typer.Option(
+            metavar="WHAT", help="Add up by line, statement, function, stack or operation."
+        ),
     ] = "line",
     top: Top = LISTED_COSTLY,
     as_json: Json = False,
@@ -38,7 +40,9 @@ def command(
     files.check_page(target)
     tables = flags.run_input(logs).load()
     if as_json:
-        grouped = {} if by == "line" else {functions.GROUPINGS[by].table: functions.rows(tables, by)}
+        grouped = (
+            {} if by == "line" else {functions.GROUPINGS[by].table: functions.rows(tables, by)}
+        )
         printing.print_json(summary(tables) | {"lines": tables.lines()} | grouped)
     else:
         _print(tables, by, top)
@@ -46,7 +50,11 @@ def command(
     if target:
         from profview.reporters.html import markup, page, sections
 
-        costs = lines.everything(tables, top) if by == "line" else functions.table_model(tables, by, top)
+        costs = (
+            lines.everything(tables, top)
+            if by == "line"
+            else functions.table_model(tables, by, top)
+        )
         parts = [
             *markup.incomplete(tables),
             *markup.folding_findings(tables, most_costly=top),

@@ -32,7 +32,7 @@ def _cost(row: Row) -> Row | None:
 def _with_callers(tables: Tables) -> list[Row]:
     """The rows of `lines` and of the lines that call them.
 
-    A line that is called has the cost that each caller brings, and a caller has that of its callees.
+    A line has the cost that each caller brings, and a caller has that of the lines below it.
     """
     rows = {row["source"]: row for row in tables.rows("lines")}
     for stack in tables.rows("stacks"):

@@ -1,9 +1,9 @@
 """Chooses which of a program's text goes into a site.
 
 A site goes to other people, and a program may hold a secret in any constant or comment. So a site
-has only the statements on selected lines, which are those with a cost or a finding and their callers,
-and the headers of the functions and loops around them. A selected line is included as it is
-written. The other lines lose their comments.
+has only the statements on selected lines, which are those with a cost or a finding and their
+callers, and the headers of the functions and loops around them. A selected line is included as it
+is written. The other lines lose their comments.
 """
 
 from collections.abc import Collection, Sequence

@@ -118,9 +118,17 @@ fn statements(profile: &Profile) -> Built {
         groups.entry(statement).or_default().add(&line.name, line.total());
     }
     Table::<(Statement, Group)>::new()
-        .column("source", "Its first line, or else the task or kind of operation", |row| row.0.source.clone())
-        .column("provenance", "That line with its whole path; null for a task", |row| row.0.provenance.clone())
-        .column("last_line", "The number of its last line, if the program's text is at hand", |row| row.0.last_line)
+        .column("source", "Its first line, or else the task or kind of operation", |row| {
+            row.0.source.clone()
+        })
+        .column("provenance", "That line with its whole path; null for a task", |row| {
+            row.0.provenance.clone()
+        })
+        .column(
+            "last_line",
+            "The number of its last line, if the program's text is at hand",
+            |row| row.0.last_line,
+        )
         .column("sources", "Its rows in `lines`, the costliest first", |row| row.1.names())
         .with(|table| Whole::of(profile).columns(table, |row| row.1.amounts))
         .build(costliest_first(groups))
@@ -175,7 +183,8 @@ fn functions(profile: &Profile) -> Built {
     }
     let has_stacks = run.places().has_recorded_stacks();
     let total = move |row: &(Function, FunctionCost)| {
-        has_stacks.then_some(if row.1.total.costs.is_empty() { &row.1.own } else { &row.1.total }.amounts)
+        has_stacks
+            .then_some(if row.1.total.costs.is_empty() { &row.1.own } else { &row.1.total }.amounts)
     };
     let mut rows = Vec::from_iter(all);
     rows.sort_by_key(|row| (-total(row).unwrap_or_default().cost, -row.1.own.amounts.cost));
@@ -216,11 +225,21 @@ fn stacks(profile: &Profile) -> Built {
         groups.entry(stack).or_default().amounts += amounts;
     }
     Table::<(Stack, Group)>::new()
-        .column("source", "The innermost line, or else the task or kind of operation", |row| row.0.source)
-        .column("stack", "The program's frames, the outermost first, such as `ops.py:6 in laplace`", |row| row.0.names.clone())
+        .column("source", "The innermost line, or else the task or kind of operation", |row| {
+            row.0.source
+        })
+        .column(
+            "stack",
+            "The program's frames, the outermost first, such as `ops.py:6 in laplace`",
+            |row| row.0.names.clone(),
+        )
         .column("sources", "Only the line of each frame", |row| row.0.sources.clone())
-        .column("provenances", "Those lines with their whole paths", |row| row.0.provenances.clone())
-        .column("scope", "The name that the program gave with `Scope(provenance=...)`", |row| row.0.scope)
+        .column("provenances", "Those lines with their whole paths", |row| {
+            row.0.provenances.clone()
+        })
+        .column("scope", "The name that the program gave with `Scope(provenance=...)`", |row| {
+            row.0.scope
+        })
         .with(|table| Whole::of(profile).columns(table, |row| row.1.amounts))
         .build(costliest_first(groups))
 }

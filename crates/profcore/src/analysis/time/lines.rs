@@ -136,7 +136,8 @@ impl<'a> Rows<'a> {
     /// The stack of a launch. One with no line of its own has that of the launch before it.
     fn origin(&self, line: &Line, launch: LaunchIndex) -> Option<Origin> {
         let launches = self.costs.launches[..=launch.0 as usize].iter().rev();
-        line.origin.and_then(|_| launches.take(64).find_map(|it| self.node.origin(it.op)).or(line.origin))
+        line.origin
+            .and_then(|_| launches.take(64).find_map(|it| self.node.origin(it.op)).or(line.origin))
     }
 
     /// The part that a launch's time goes to.
@@ -232,7 +233,9 @@ impl<'a> Rows<'a> {
             let amounts =
                 Amounts { cost: code.idle, steps_cost, own_code: code.idle, ..Amounts::default() };
             match sampled.is_empty() {
-                true => add(Part { doing: Doing::OwnCode, ..self.part(line, code.launch) }, amounts),
+                true => {
+                    add(Part { doing: Doing::OwnCode, ..self.part(line, code.launch) }, amounts)
+                }
                 false => own += amounts,
             }
         }
@@ -287,7 +290,9 @@ impl<'a> Rows<'a> {
                 *counts.entry(call.function(self.node).to_owned()).or_default() += 1;
             }
         }
-        for (part, amounts) in parts.iter().filter(|(_, it)| line.calls.is_empty() && it.operations > 0) {
+        for (part, amounts) in
+            parts.iter().filter(|(_, it)| line.calls.is_empty() && it.operations > 0)
+        {
             let name = match part.doing {
                 Doing::Function(Through::Recorded(name)) => {
                     self.node.strings[name].rsplit('.').next().unwrap_or_default().into()

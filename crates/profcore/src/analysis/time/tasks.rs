@@ -163,15 +163,21 @@ fn operations(context: &NodeContext, _: &TableInputs) -> Built {
         .column("provenance", "The same with the whole path", |operation| {
             Some(&node.strings[operation.origin?.provenance])
         })
-        .column("stack", "The program's frames, the outermost first; only in a recording", |operation| {
-            Some(node.stack_names(operation.origin?.stack))
-        })
-        .column("api_function", "The function of cuPyNumeric's that launched it; only in a recording", |operation| {
-            node.strings.get(node.places().call(operation.origin?).function)
-        })
-        .column("scope", "The name that the program gave with `Scope(provenance=...)`; only in a recording", |operation| {
-            node.strings.get(node.places().call(operation.origin?).scope)
-        })
+        .column(
+            "stack",
+            "The program's frames, the outermost first; only in a recording",
+            |operation| Some(node.stack_names(operation.origin?.stack)),
+        )
+        .column(
+            "api_function",
+            "The function of cuPyNumeric's that launched it; only in a recording",
+            |operation| node.strings.get(node.places().call(operation.origin?).function),
+        )
+        .column(
+            "scope",
+            "The name that the program gave with `Scope(provenance=...)`; only in a recording",
+            |operation| node.strings.get(node.places().call(operation.origin?).scope),
+        )
         .build(node.operations.all().iter().filter(|operation| operation.node == node.local.id))
 }
 

@@ -182,7 +182,8 @@ impl Thread {
             let feeds_next = program.launch(next).role == Role::Attach
                 && program.launch(last).role != Role::InlineMapping;
             let launch = call.map_or(if feeds_next { next } else { last }, |at| api[at].launch);
-            let moves_data = matches!(program.launch(launch).role, Role::Attach | Role::InlineMapping);
+            let moves_data =
+                matches!(program.launch(launch).role, Role::Attach | Role::InlineMapping);
             let in_library = call.is_some() || exact_lines::is_in_library(node, span);
             found.push(OwnCode {
                 span,

@@ -78,7 +78,8 @@ impl<'a> Batch<'a> {
             })
         });
         let labels = group.labels.iter();
-        let labels = labels.map(|label| json!([label.name, label.note, label.kind, label.tag, label.caller]));
+        let labels = labels
+            .map(|label| json!([label.name, label.note, label.kind, label.tag, label.caller]));
         Ok(json!({
             "name": group.name,
             "family": group.family,

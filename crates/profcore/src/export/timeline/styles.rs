@@ -92,7 +92,8 @@ impl<'a> BarStyle<'a> {
     pub fn borrowed(&self) -> BarStyle<'_> {
         let Label { name, note, kind, tag, caller } = &self.label;
         let [name, note, kind] = [name, note, kind].map(|text| Cow::Borrowed(&**text));
-        let label = Label { name, note, kind, tag: tag.as_deref().map(Cow::Borrowed), caller: *caller };
+        let label =
+            Label { name, note, kind, tag: tag.as_deref().map(Cow::Borrowed), caller: *caller };
         BarStyle { label, waits: Cow::Borrowed(&self.waits), ..*self }
     }
 }

@@ -171,7 +171,12 @@ fn unlisted_name(
 }
 
 /// The origin in a provenance string that `log` quotes.
-fn origin(log: &NodeLog, text: Option<Sym>, names: &Names, strings: &mut Strings) -> Option<Origin> {
+fn origin(
+    log: &NodeLog,
+    text: Option<Sym>,
+    names: &Names,
+    strings: &mut Strings,
+) -> Option<Origin> {
     names.origin_of_text(strings.intern(log.strings.get(text)?))
 }
 
@@ -271,7 +276,8 @@ impl Failures {
             let is_rmm = failure.reporter == Reporter::RmmLog;
             let is_instance = failure.reporter.side() == Side::Legion;
             let stream = is_rmm.then(|| strings.intern(&format!("stream {:#x}", row.stream)));
-            let [holder, created] = [row.source, row.created].map(|it| origin(log, it, names, strings));
+            let [holder, created] =
+                [row.source, row.created].map(|it| origin(log, it, names, strings));
             blocks.push(Block {
                 failures: FailureIndex::from(range.start)..FailureIndex::from(range.end),
                 instance: is_instance.then_some(row.instance),

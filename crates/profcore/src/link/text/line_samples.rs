@@ -117,7 +117,8 @@ impl LineSamples {
                 }
                 previous_stop = visit.span.stop.max(span.start);
                 let origin = visit.origin;
-                totals.entry((origin.stack, origin.call)).or_insert((origin, Nanos::ZERO)).1 += time;
+                totals.entry((origin.stack, origin.call)).or_insert((origin, Nanos::ZERO)).1 +=
+                    time;
             }
         }
         longest_first(totals.into_values())

@@ -162,7 +162,9 @@ fn called_from(run: &Run, blamed: Option<LineToChange>) -> String {
     let Some(LineToChange { line, launched_at }) = blamed else { return String::new() };
     let (source, inner) = (&run.strings[line.source], &run.strings[launched_at.source]);
     match run.caller_name(line.stack) {
-        _ if line != launched_at => format!("Nearly all that {inner} holds was made for {source}. "),
+        _ if line != launched_at => {
+            format!("Nearly all that {inner} holds was made for {source}. ")
+        }
         Some(caller) => format!("{source} was called from {caller}. "),
         None => String::new(),
     }

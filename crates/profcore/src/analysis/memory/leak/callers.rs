@@ -40,7 +40,8 @@ pub fn move_to_callers<'a>(node: &'a LinkedNode, lines: &mut Lines<'a>, context:
             continue;
         }
         let found = node.places().line_to_change(retained_bytes(node, allocations, context));
-        if let Some(caller) = found.filter(|it| it.line != it.launched_at).map(|it| it.line.source) {
+        if let Some(caller) = found.filter(|it| it.line != it.launched_at).map(|it| it.line.source)
+        {
             let is_its = |it: &mut Allocation| {
                 it.writer.and_then(|stack| up_to(node, stack, &node.strings[caller])).is_some()
             };

@@ -98,7 +98,10 @@ pub fn judge(allocations: &[Allocation], context: &LeakContext) -> LineVerdict {
 pub fn flags(allocations: &[Allocation], context: &LeakContext) -> Vec<bool> {
     let line = Line::new(allocations, context);
     let mut retained = line.retained().iter().peekable();
-    allocations.iter().map(|it| retained.next_if(|&&next| std::ptr::eq(next, it)).is_some()).collect()
+    allocations
+        .iter()
+        .map(|it| retained.next_if(|&&next| std::ptr::eq(next, it)).is_some())
+        .collect()
 }
 
 /// The growth of Legate's cache, if `abandoned` fields are left throughout the work.

@@ -56,7 +56,8 @@ impl Incident<'_> {
         let lists_lines =
             self.remedy == Remedy::Release && self.failure.reporter == Reporter::Legate;
         let holder = self.holders.first().filter(|_| lists_lines).and_then(|holder| holder.name);
-        let line = holder.map(|it| self.line_to_change(run.places()).map_or(it, |to| to.line.source));
+        let line =
+            holder.map(|it| self.line_to_change(run.places()).map_or(it, |to| to.line.source));
         run.strings.get(line).or_else(|| self.leak()?.source.as_deref())
     }
 
@@ -78,7 +79,8 @@ impl Incident<'_> {
         if self.remedy == Remedy::Release && !held.is_empty() {
             // The line's other stacks hold nothing, and so are not in the report.
             let holding: FxHashSet<_> = held.iter().map(|&(stack, _)| stack).collect();
-            let others = places.stacks.indexes().filter(|it| is_on_line(it) && !holding.contains(it));
+            let others =
+                places.stacks.indexes().filter(|it| is_on_line(it) && !holding.contains(it));
             return places.line_to_change(others.map(|it| (it, 0.0)).chain(held).map(weighted));
         }
         let asked = self.failure.stack.filter(is_on_line).map(|stack| places.origin(stack));
