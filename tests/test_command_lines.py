@@ -73,7 +73,7 @@ def test_no_report_has_an_argument(cli, tmp_path, request, source):
     found = reports(cli, tmp_path, request.getfixturevalue(source))
     assert [name for name, text in found.items() if SECRET in text] == []
     assert "python app.py (pid 700)" in found["--json"]
-    assert "Killed python3 app.py" in found["--json"]
+    assert '"ending": "crash"' in found["--json"]
 
 
 def test_the_kernels_name_for_a_process_loses_its_arguments(write):

@@ -5,7 +5,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -674,26 +673,6 @@ def test_a_leak_on_a_gpu_with_room_is_not_why_a_full_one_refused(load, other, re
 def test_a_cuda_error_beside_level_samples_is_the_working_set():
     inputs = [CRASHES / "cupy-cache/stderr.txt", SAMPLES / "nvidia-smi/steady-nounits.csv"]
     assert finding(profview.load(inputs))["remedy"] == "enlarge_memory"
-
-
-@pytest.mark.parametrize("last_words", [None, "Killed", "Signal 11 received by process 7 at:"])
-def test_a_crash_with_no_cause_says_what_to_pass(cli, tmp_path, last_words):
-    if last_words:
-        (tmp_path / "job.err").write_text(f"step 9\n{last_words}\n")
-    else:
-        shutil.copy(SAMPLES / "legate2606-oom-1n/legate_0.prof", tmp_path)
-    result = cli("memory", tmp_path, "--fail-on", "out_of_memory")
-    assert "no failed allocation" not in result.stdout
-    assert "standard output" in result.stdout
-    assert "--fail-on out_of_memory cannot tell" in result.stderr
-
-
-@pytest.mark.parametrize("words", ["", "--json", "memory", "memory --json", "lines"])
-def test_a_gate_that_cannot_tell_gives_its_advice_once(cli, tmp_path, words):
-    log = shutil.copy(SAMPLES / "legate2606-oom-1n/legate_0.prof", tmp_path)
-    result = cli(*words.split(), log, "--fail-on", "out_of_memory")
-    assert result.stderr.count("--fail-on out_of_memory cannot tell") == 1
-    assert (result.stdout + result.stderr).count("these files do not say why") == 1
 
 
 def test_what_this_python_prints_is_read(load):

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from profview import resources
+from profview import cgroup, resources
 
 MIB = 2**20
 STEP = "slurm/job_7/step_0"
@@ -28,8 +28,8 @@ def cgroups(tmp_path, monkeypatch):
         for name, value in {"own": membership, **files}.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(f"{value}\n")
-        monkeypatch.setattr(resources, "_OWN_CGROUPS", str(tmp_path / "own"))
-        monkeypatch.setattr(resources, "_CGROUP_ROOT", str(tmp_path))
+        monkeypatch.setattr(cgroup, "_OWN_GROUPS", str(tmp_path / "own"))
+        monkeypatch.setattr(cgroup, "_ROOT", str(tmp_path))
 
     return make
 

@@ -98,4 +98,4 @@ def test_explain_takes_a_title_as_a_report_prints_it(cli) -> None:
 def test_explain_lists_the_codes(cli) -> None:
     listed = [line.split()[0] for line in cli("explain").stdout.splitlines() if line[0] != " "]
     assert listed == list(RULES)
-    assert "choose from out_of_memory, leak" in " ".join(cli("explain", "x", code=2).stderr.split())
+    assert "out_of_memory, leak" in " ".join(cli("explain", "x", code=2).stderr.split())

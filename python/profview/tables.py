@@ -15,6 +15,7 @@ Row = dict[str, Any]
 By = Literal["source", "created", "task", "region", "field", "size", "stream", "thread"]
 
 MAX_BINS = 1_000_000
+_EXITS = ("crash", "killed", "stopped")
 # The holder of the instances whose arrays the program has dropped.
 CACHE_HOLDER = "(dropped: Legate's cache)"
 _PROCESSOR, _MEMORY, _CHANNEL = ("processors",), ("memories",), ("channels",)
@@ -147,11 +148,15 @@ class Tables:
         """The findings of every start. The message of a later start's begins with its folder."""
         # These columns refer to a start's own tables and timeline, so later starts lose them.
         unplaced = dict.fromkeys(("failure", "start_ns", "stop_ns"))
-        return self.rows("findings") + [
+        rows = self.rows("findings") + [
             row | unplaced | {"message": f"In {folder}: {row['message']}"}
             for folder, start in self.later_starts.items()
             for row in start.rows("findings")
         ]
+        # The job ended only once. Only the last start has the line that its program was on.
+        endings = [row for row in rows if row["code"] in _EXITS]
+        best = sorted(endings, key=lambda row: not row["source"])[:1]
+        return best + [row for row in rows if row["code"] not in _EXITS]
 
     def lines(self, limit: int | None = None, *, largest: str | None = None) -> list[Row]:
         """The first rows of `lines`, or those `largest` in one column, each with its `text`."""

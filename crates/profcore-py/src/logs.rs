@@ -150,6 +150,8 @@ struct Options {
     zone: Option<Py<TimeZone>>,
     align_clocks: bool,
     stored_trim: Vec<String>,
+    /// As JSON.
+    job: Option<String>,
 }
 
 #[pymethods]
@@ -184,6 +186,7 @@ impl Logs {
             zone: options.zone.map(|zone| zone.get().0.clone()),
             align_clocks: options.align_clocks,
             stored_trim: options.stored_trim,
+            job: options.job.as_deref().and_then(link::JobStatus::parse),
         };
         let used_up = || UsageError::new_err("these logs are linked already");
         let inputs = self.inputs.take().ok_or_else(used_up)?;

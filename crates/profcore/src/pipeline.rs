@@ -8,6 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
+use crate::analysis::ending;
 use crate::analysis::memory::cached::{Cached, NodeCache};
 use crate::analysis::memory::leak::{self, Growth, LeakInputs, Peaks};
 use crate::analysis::memory::occupancy::{self, NodeBytes};
@@ -73,6 +74,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         is_complete: checks.complete,
     };
     let profile = Profile {
+        ending: ending::judge(&run, &checks),
         growth: leak::reduce(&leak_inputs, second.growth),
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),

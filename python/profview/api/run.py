@@ -56,6 +56,15 @@ class Run:
         return bool(self._tables.row("run")["complete"])
 
     @property
+    def ending(self) -> str:
+        """How the job ended. If it ended badly, the first of `findings` says where and why.
+
+        It is `finished`, `running`, `stopped`, `hang`, `crash`, `out_of_memory`, `killed` or
+        `unknown`.
+        """
+        return str(self._tables.row("run")["ending"])
+
+    @property
     def duration_ns(self) -> int | None:
         """The time from 0 to the latest timestamp, or the length of the chosen window.
 

@@ -1,4 +1,4 @@
-"""Gates: conditions on a run that make the command exit 1, for use in CI."""
+"""Gates: conditions on a run that make the command exit with an error, for use in CI."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,10 @@ from profview import units
 from profview.cli.printing import say
 from profview.errors import UsageError
 from profview.reporters.findings import FINDING_KINDS
-from profview.reporters.memory import unexplained_end
 from profview.tables import Tables
 
 CONDITIONS = [*(code for code, kind in FINDING_KINDS.items() if kind.gate), "incomplete"]
+_BAD_ENDINGS = ("hang", "crash", "out_of_memory", "killed")
 
 
 class Gates(NamedTuple):
@@ -34,18 +34,11 @@ class Gates(NamedTuple):
             return cls(strict, frozenset(names), max_share=float(share[1]) / 100)
         return cls(strict, frozenset(names), max_bytes=units.parse_size(max_memory))
 
-    def enforce(
-        self, tables: Tables, tripped: Sequence[str] = (), *, has_advised: bool = False
-    ) -> None:
+    def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
         """Print each gate that trips, and exit 1 if any does. `tripped` adds the command's own.
 
-        `has_advised` says that the report has already printed the advice of `unexplained_end`.
+        If none trips on a job that died of an unknown cause, the gates cannot tell, and exit 2.
         """
-        advices = filter(None, map(unexplained_end, [tables, *tables.later_starts.values()]))
-        if "out_of_memory" in self.fail_on and (advice := next(advices, None)):
-            is_repeat = has_advised and advice == unexplained_end(tables)
-            reason = "The run did not finish." if is_repeat else advice
-            say(f"warning: --fail-on out_of_memory cannot tell. {reason}")
         reasons = [*self._tripped(tables), *tripped]
         for folder, start in tables.later_starts.items():
             reasons += [f"{reason}, in {folder}" for reason in self._tripped(start)]
@@ -53,13 +46,16 @@ class Gates(NamedTuple):
             say(f"profview: {reason}")
         if reasons:
             raise SystemExit(1)
+        if self != Gates() and tables.row("run")["died_unexplained"]:
+            say("profview: the gates cannot tell, because no file says why the job died")
+            raise SystemExit(2)
 
     def _tripped(self, tables: Tables) -> Iterator[str]:
         if self.strict and any(row["severity"] == "warning" for row in tables.rows("diagnostics")):
             yield "--strict: there are warnings"
         if self.fail_on:
             found = set(tables["findings"].column("code"))
-            if not tables.row("run")["complete"]:
+            if not (run := tables.row("run"))["complete"] or run["ending"] in _BAD_ENDINGS:
                 found.add("incomplete")
             yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))
         if self.max_share is None and self.max_bytes is None:

@@ -27,7 +27,7 @@ def serve_run(
         tables = run_input.load("events if they fit")
         terminal.print_summary(tables)
         printing.print_diagnostics(tables)
-        gates.enforce(tables, has_advised=True)
+        gates.enforce(tables)
         write_site(tables, folder / "site", force=False)
         del tables
         serve_site(listener, folder / "site", view=view)

@@ -132,7 +132,8 @@ def _link(
     # The folder may be opened in another time zone.
     zero = next(filter(None, tables["nodes"].column("zero_time_ns")), None)
     stored_options = {"timezone": TimeZone(None).offset_name(zero)} | options.to_store()
-    layout.describe(folder, {name: found.named for name, found in names.items()}, stored_options)
+    named = {name: found.named for name, found in names.items()}
+    layout.describe(folder, named, stored_options, tables.job and tables.job._asdict())
     (folder / layout.TABLES).mkdir()
     tables.with_outline().write_tables(folder / layout.TABLES)
     return tables

@@ -14,7 +14,7 @@ from profview.inputs import Input, Progress
 from profview.read.options import GivenOptions, ReadOptions
 from profview.read.paths import expand, later_start_folders
 from profview.read.plan import DetailLevel, Plan, plans
-from profview.record.job_status import job_status
+from profview.record.job_status import JobStatus, job_status
 from profview.record.layout import SOURCE, recording_of
 from profview.source_text import SourceText
 from profview.storage import layout
@@ -72,7 +72,8 @@ def resolve_options(given_options: GivenOptions, inputs: Sequence[Input]) -> Rea
             options = options.with_stored_defaults(contents.options)
     if options.timezone is not None:
         _core.TimeZone(options.timezone)  # A wrong name fails before any file is read.
-    return options._replace(stored_trim=options.stored_trim_flags(given_options))
+    # A job that ended during the reading would seem to have died, so it is asked now.
+    return options._replace(stored_trim=options.stored_trim_flags(given_options), job=_job(inputs))
 
 
 def read(
@@ -97,9 +98,7 @@ def _read_with(
     level: DetailLevel,
     progress: Progress | None,
 ) -> Tables:
-    recordings = [*filter(None, map(recording_of, _directories(inputs)))]
-    # Asked first, since a job that ends during the reading would otherwise seem to have died.
-    job = job_status(recordings[0]) if recordings else None
+    job = options.job
     file_stamps = [found.file_stamp() for found in inputs]
     size, workers = sum(file_stamp[0] for file_stamp in file_stamps), plan.submit
     paths = [found.path for found in inputs]
@@ -109,12 +108,14 @@ def _read_with(
         raise OutputError(f"cannot make a scratch file in {plan.scratch}: {error}") from None
     # A recording says itself how its job ended, so its plain output needs no mention.
     are_relevant = [
-        found.is_relevant(status) or (is_output and not _is_recorded(found, recordings))
+        found.is_relevant(status) or (is_output and not (job and _is_recorded(found)))
         for found, status, is_output in zip(
             inputs, logs.statuses(), logs.unused_outputs(), strict=True
         )
     ]
-    if not any(are_relevant):
+    if not any(are_relevant) and job and job.exit_code:
+        are_relevant[0] = True
+    elif not any(are_relevant):
         names = ", ".join(sorted({os.path.dirname(found.path) for found in inputs}))
         early = " yet: the job is still running" if job and job.is_running else ""
         raise NothingReadableError(f"no file in {names} is a log{early}")
@@ -130,8 +131,18 @@ def _read_with(
     return Tables(profile, text, again, lacks_events=lacks_events, job=job)
 
 
-def _is_recorded(found: Input, recordings: Sequence[Path]) -> bool:
-    return bool(recordings) and any(map(recording_of, _directories([found])))
+def _job(inputs: Sequence[Input]) -> JobStatus | None:
+    """The status of the job, if the inputs are of its recording or of an export of that."""
+    for folder in _directories(inputs):
+        if recording := recording_of(folder):
+            return job_status(recording, folder)
+    stored = filter(None, dict.fromkeys(found.parquet_folder for found in inputs))
+    jobs = (contents.job for folder in stored if (contents := layout.contents(folder)))
+    return next(map(JobStatus.of, filter(None, jobs)), None)
+
+
+def _is_recorded(found: Input) -> bool:
+    return bool(found.parquet_folder) or any(map(recording_of, _directories([found])))
 
 
 def _directories(inputs: Iterable[Input]) -> list[Path]:

@@ -1,5 +1,6 @@
 """The options for reading a run, as the commands and `load` share them, and their checks."""
 
+import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from profview._core import TimeZone, node_ranges
 from profview.errors import UsageError
 from profview.read.nodes import parse_nodes
 from profview.read.steps import checked_steps, parse_steps
+from profview.record.job_status import JobStatus
 
 # What a user gave for some fields of `ReadOptions`, not yet checked. None means the default.
 GivenOptions = Mapping[str, Any]
@@ -100,6 +102,8 @@ class ReadOptions(NamedTuple):
     source_root: Path | None = None
     stored_trim: Sequence[str] = ()
     """The result of `stored_trim_flags`."""
+    job: JobStatus | None = None
+    """What the recorder saw of the job, if the run is a recording."""
 
     @classmethod
     def of(cls, given: GivenOptions) -> "ReadOptions":
@@ -148,4 +152,5 @@ class ReadOptions(NamedTuple):
             zone=None if self.timezone is None else TimeZone(self.timezone),
             align_clocks=bool(self.align_clocks),
             stored_trim=self.stored_trim,
+            job=self.job and json.dumps(self.job._asdict()),
         )

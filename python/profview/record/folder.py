@@ -64,9 +64,9 @@ class Recording(NamedTuple):
         info = {"host": os.uname().nodename, "pid": os.getpid()}
         self.state(STARTED).write_text(json.dumps(info), "utf-8")
 
-    def mark_ended(self, code: int, *, stopped: bool) -> None:
-        """Note the job's exit code, negative for a signal, and whether it was asked to end."""
-        create(self.state(ENDED), json.dumps({"exit_code": code, "stopped": stopped}).encode())
+    def mark_ended(self, status: dict[str, object]) -> None:
+        """Note how the job ended, in the fields that `job_status` reads."""
+        create(self.state(ENDED), json.dumps(status | {"rank": self.rank}).encode())
 
     def acquire(self, resource: str) -> bool:
         """Become the only recorder that uses `resource`, such as a GPU. False if another is."""

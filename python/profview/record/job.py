@@ -91,7 +91,10 @@ class Job:
         # The `legate` launcher exits with the negative number of its program's signal.
         has_obeyed = any(code in (-stop, 128 + stop, 256 - stop) for stop in self._stops)
         has_obeyed |= signal.SIGTERM in self._stops and 0 <= code < 128
-        return JobExit(code, is_time_up or has_obeyed, is_time_up)
+        # A scheduler kills a job that has not obeyed in time.
+        was_stopped = has_obeyed or (signal.SIGTERM in self._stops and code == -signal.SIGKILL)
+        stop = max(self._stops) if was_stopped else None
+        return JobExit(code, is_time_up or was_stopped, is_time_up, stop)
 
     def _poll(self, forwarder: signals.Forwarder, duration: Duration | None) -> bool:
         """Wait briefly for a signal, and do what is due. False once `--duration` ended the job."""

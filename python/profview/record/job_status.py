@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from profview.record.hook._profview_hook.files import STATE
+from profview.record.hook._profview_hook.starts import later_starts, start_number
 from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED
 
 # A recorder on another host counts as dead when it has not touched its file for this long.
@@ -24,15 +25,36 @@ _STILL_RUNNING = (
 class JobStatus(NamedTuple):
     """A recorded job, at the time of reading."""
 
-    is_running: bool
-    ending: str
-    """How it ended, as a sentence."""
-    was_killed: bool = False
-    """Whether it ended by a signal that nobody had asked the recorder to send."""
+    is_running: bool = False
+    exit_code: int | None = None
+    """That of the rank which tells most, negative for a signal. None if no recorder saw an end."""
+    rank: int | None = None
+    """That rank, where each has its own recorder."""
     was_stopped: bool = False
-    has_succeeded: bool = False
+    """Whether it was asked to end, by `stop_signal` or at the `--duration` of `duration_ns`."""
+    stop_signal: int | None = None
+    duration_ns: int | None = None
+    has_uncaught_exception: bool = False
+    oom_kills: int | None = None
+    """How many processes of its cgroup the kernel killed for their memory."""
+    memory_limit: int | None = None
+    memory_peak: int | None = None
     has_output: bool = True
     """Whether the recording has a copy of what the job printed."""
+    has_later_start: bool = False
+    """Whether the job started Legion again, after the start that is being read."""
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "JobStatus":
+        """The status that a file holds, without any value that is not of its field's type."""
+        usable: dict[str, Any] = {}
+        for name, default in cls._field_defaults.items():
+            value = values.get(name)
+            bits = 31 if name in ("exit_code", "rank", "stop_signal") else 62
+            least = -(1 << bits) if name == "exit_code" else 0
+            if type(value) is (int if default is None else bool) and least <= value < 1 << bits:
+                usable[name] = value
+        return cls(**usable)
 
     def diagnostics(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Correct the diagnostics `rows` with what the recording knows.
@@ -40,10 +62,9 @@ class JobStatus(NamedTuple):
         The core takes an unfinished profile for a crash. It is none if the job still runs, or if
         the job succeeded and the recorder cut the file short.
         """
-        if self.was_stopped:  # A launcher speaks of the signal as of a crash.
-            return [row for row in rows if row["code"] != "job_died"]
         others = [row for row in rows if row["code"] not in (*CUT_SHORT, "live_instances")]
-        if self.has_succeeded and any(row["code"] == "evidence_lost" for row in rows):
+        has_succeeded = self.exit_code == 0 and not self.was_stopped
+        if has_succeeded and any(row["code"] == "evidence_lost" for row in rows):
             return others
         if not self.is_running:
             return rows
@@ -52,38 +73,37 @@ class JobStatus(NamedTuple):
         return [own, *others]
 
 
-def job_status(folder: Path) -> JobStatus:
-    """The status of the job that was recorded in `folder`."""
-    return _status(folder)._replace(has_output=any(folder.glob("std*.txt")))
+def job_status(recording: Path, start: Path) -> JobStatus:
+    """The status of the job in `recording`, for its start of Legion in the folder `start`."""
+    recorders = sorted((recording / STATE).glob("*" + STARTED))
+    ends = {started: _read_end(started.with_suffix(ENDED)) for started in recorders}
+    known = [end for end in ends.values() if end.exit_code is not None]
+    is_running = any(_is_alive(each) for each in ends if not each.with_suffix(ENDED).exists())
+    status = min(known, key=_order_of_telling, default=JobStatus())
+    has_failed = status.exit_code and not status.was_stopped
+    if not has_failed and (is_running or (len(known) < len(ends) and not status.was_stopped)):
+        status = JobStatus()
+    numbers = [start_number(folder) or 1 for folder in later_starts(recording)]
+    own_number = 1 if start == recording else start_number(start) or 1
+    return status._replace(
+        is_running=is_running,
+        has_uncaught_exception=any(end.has_uncaught_exception for end in known),
+        has_output=any(recording.glob("std*.txt")),
+        has_later_start=own_number < max(numbers, default=1),
+    )
 
 
-def _status(folder: Path) -> JobStatus:
-    recorders = sorted((folder / STATE).glob("*" + STARTED))
-    ends = {started: _read_state(started.with_suffix(ENDED)) for started in recorders}
-    if any(_is_alive(started) for started in ends if not started.with_suffix(ENDED).exists()):
-        return JobStatus(True, "")
-    known = [end for end in ends.values() if isinstance(end.get("exit_code"), int)]
-    # One rank's failure makes the launcher stop the others, so that rank tells most.
-    for end in known:
-        if (code := end["exit_code"]) and not end.get("stopped"):
-            if code > 0:
-                return JobStatus(False, f"The job exited with code {code}.")
-            return JobStatus(False, f"The job was ended by {_signal(-code)}.", was_killed=True)
-    if any(end.get("stopped") for end in known):
-        return JobStatus(
-            False, "The job was stopped, by a signal or by `--duration`.", was_stopped=True
-        )
-    if len(known) < len(ends) or not ends:
-        return JobStatus(
-            False, "The recorder did not see the job end: it was killed, or had no disk."
-        )
-    return JobStatus(False, "The job exited with code 0.", has_succeeded=True)
+def _order_of_telling(end: JobStatus) -> int:
+    """One rank's failure makes the launcher stop or kill the others, so that rank tells most."""
+    if end.was_stopped:
+        return 3
+    code = end.exit_code or 0
+    return 4 if not code else 2 if code == -signal.SIGKILL else int(code > 0)
 
 
-def _signal(number: int) -> str:
-    if number == signal.SIGKILL:
-        return "SIGKILL, which is also how the kernel ends a process when memory runs out"
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+def _read_end(path: Path) -> JobStatus:
+    state = _read_state(path)
+    return JobStatus.of(state | {"was_stopped": state.get("stopped")})
 
 
 def _read_state(path: Path) -> dict[str, Any]:

@@ -20,3 +20,5 @@ class JobExit(NamedTuple):
     """Whether it was asked to end."""
     is_time_up: bool
     """Whether `--duration` did that."""
+    stop_signal: int | None
+    """The signal that did, otherwise."""

@@ -14,10 +14,11 @@ from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
+from profview.cgroup import CgroupMemory
 from profview.errors import ProfviewError
-from profview.record import folder, messages
+from profview.record import ending, folder, messages
 from profview.record.folder import Recording
-from profview.record.hook._profview_hook import losses, tracebacks
+from profview.record.hook._profview_hook import losses
 from profview.record.launch import Launch
 from profview.record.limits import JobExit, Limits
 from profview.record.messages import say
@@ -42,6 +43,7 @@ def record(
             say(f"recording to {recording.given}")
         signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        memory_before = CgroupMemory.read()
         job = Job(launch, recording, limits)
     except ProfviewError:
         raise
@@ -56,8 +58,9 @@ def record(
         )
         launch.replace_this_process()
     job_exit = job.wait()
+    note_end = partial(ending.note, recording, job_exit, limits, memory_before)
     try:
-        if not job.finish(partial(_write_report, recording, job_exit, report)):
+        if not job.finish(partial(_write_report, recording, note_end, job_exit.code != 0, report)):
             say(f"warning: the report was cut short; `profview {recording.given}` makes it again")
         with suppress(BlockingIOError):
             for line in dict.fromkeys(os.read(unstored, 1 << 16).splitlines()):
@@ -75,22 +78,19 @@ def _fill_closed_streams() -> None:
 
 def _write_report(
     recording: Recording,
-    job_exit: JobExit,
+    note_end: Callable[[], None],
+    has_failed: bool,
     report: Callable[[Recording], object],
     has_reached_disk: Callable[[], None],
 ) -> None:
     """Note the job's end, and report on standard error."""
     with losses.warn_on_error("the job's exit code"):
-        recording.mark_ended(job_exit.code, stopped=job_exit.was_stopped)
-    with suppress(OSError):
-        outputs = (recording.file(name, ".txt") for name in ("stdout", "stderr"))
-        has_succeeded = recording.rank is None and job_exit.code == 0
-        tracebacks.drop_redundant(recording.path, outputs, has_succeeded=has_succeeded)
+        note_end()
     has_reached_disk()
     os.dup2(2, 1)
     messages.go_to_end()
     try:
-        recording.report_once(lambda: report(recording), failed=job_exit.code != 0)
+        recording.report_once(lambda: report(recording), failed=has_failed)
     except Exception as error:
         say(f"warning: there is no report: {losses.cause_of(error)}")
     sys.stdout.flush()

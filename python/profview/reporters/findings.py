@@ -7,11 +7,33 @@ from profview.tables import Row, Tables, grouped
 FINDING_KINDS = {kind.code: kind for kind in _core.finding_kinds()}
 # How many findings with a cost a summary shows, and how many `profview lines` does.
 MOST_COSTLY, LISTED_COSTLY = 3, 10
+_STACK_FRAMES = 6
 
 
 def wording(finding: Row) -> str:
     """What a person reads of a finding: its message, and then its advice."""
     return " ".join(filter(None, [finding["message"], finding["advice"]]))
+
+
+def stack_wording(finding: Row) -> str:
+    """A finding's stack on one line, the outermost frame first. A long one loses its middle."""
+    frames: list[str] = finding["stack"]
+    if len(frames) > _STACK_FRAMES:
+        frames = [frames[0], "…", *frames[2 - _STACK_FRAMES :]]
+    return " > ".join(frames)
+
+
+def unknown_ending(tables: Tables) -> str | None:
+    """What to say of a job that died, if no finding can say how."""
+    run = tables.row("run")
+    if run["ending"] != "unknown" or not run["died_unexplained"]:
+        return None
+    if tables.job:
+        return "The recorder did not see the job end: it was killed, or had no disk."
+    return (
+        "The run did not finish, and these files do not say why. Pass the job's standard output "
+        "and standard error too: Legate prints its reports on standard output."
+    )
 
 
 def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Row], str]:

@@ -1,7 +1,7 @@
 """The tables and sentences that back up the findings about memory."""
 
 from profview import units
-from profview.record.job_status import CUT_SHORT
+from profview.reporters.findings import unknown_ending
 from profview.reporters.plots import addresses
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables, grouped
@@ -17,33 +17,10 @@ _SHARES = [
 ]
 
 
-def unexplained_end(tables: Tables) -> str | None:
-    """Advice for a run that did not finish, if none of its files says why."""
-    job = tables.job
-    codes = {row["code"] for row in tables.rows("diagnostics")}
-    has_died = codes & {*CUT_SHORT, "zeroed_file", "job_died"}
-    if (job and job.is_running) or not (has_died or (job and job.was_killed)):
-        return None
-    if any(row["code"] == "out_of_memory" for row in tables.all_findings()):
-        return None
-    if job and job.has_output:
-        return f"The run did not finish, and its output names no lack of memory. {job.ending}"
-    if job:
-        return (
-            f"The run did not finish. {job.ending} Its output is not in the recording, as it never "
-            "is where it goes to your terminal. To keep it, record with `2>&1 | tee job.txt`."
-        )
-    return (
-        "The run did not finish, and these files do not say why, so it may have run out of memory. "
-        "Pass the job's standard output and standard error too: Legate prints its report on "
-        "standard output."
-    )
-
-
 def all_clear(tables: Tables) -> str:
     """Sentences that say that no leak or crash was found, and what the logs cannot show."""
-    if phrase := unexplained_end(tables):
-        return phrase
+    if tables.row("run")["died_unexplained"]:
+        return unknown_ending(tables) or "The files do not show whether memory ran out."
     complete, needs = tables.row("run")["complete"], tables.rows("memory_needs")
     texts = {row["kind"] for row in tables.rows("memories") if row["id"] in tables.text_memories}
     found = "was found" if complete else "shows in the logs that were passed"

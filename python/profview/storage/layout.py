@@ -19,11 +19,15 @@ class Contents(NamedTuple):
     """Each stored log's path, and whether the user named its file."""
     options: dict[str, Any]
     """How the run was read, which is how it is read again unless the user says otherwise."""
+    job: dict[str, Any] | None
+    """What the recorder saw of the job, if the run was a recording."""
 
 
-def describe(folder: Path, logs: dict[str, bool], options: dict[str, Any]) -> None:
+def describe(
+    folder: Path, logs: dict[str, bool], options: dict[str, Any], job: dict[str, Any] | None = None
+) -> None:
     """Record the run, whose `logs` are given by the names of their folders."""
-    (folder / RUN).write_text(json.dumps({"logs": logs, "options": options}), "utf-8")
+    (folder / RUN).write_text(json.dumps({"logs": logs, "options": options, "job": job}), "utf-8")
 
 
 def contents(folder: str) -> Contents | None:
@@ -42,6 +46,6 @@ def contents(folder: str) -> Contents | None:
             os.path.join(folder, LOGS, os.path.basename(name)): named
             for name, named in run["logs"].items()
         }
-        return Contents(logs, dict(run["options"]))
+        return Contents(logs, dict(run["options"]), run.get("job") and dict(run["job"]))
     except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise NothingReadableError(f"{os.path.join(folder, RUN)} is missing or damaged") from None

@@ -3,6 +3,7 @@
 //! An analysis is a function of its inputs. Most come in two parts: one measures a single node, and
 //! a `reduce` or a `new` combines the nodes' results. Each module declares its own tables.
 
+pub mod ending;
 pub mod memory;
 mod node_view;
 pub mod overview;

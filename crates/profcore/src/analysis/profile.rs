@@ -1,6 +1,7 @@
 //! A linked run with the measurements that every report needs.
 
 use super::Exchanged;
+use super::ending::Verdict;
 use super::memory::Occupancies;
 use super::memory::cached::Cached;
 use super::memory::leak::Growth;
@@ -25,6 +26,8 @@ pub struct Profile {
     pub run: Run,
     /// What is odd about its records, and whether they are complete.
     pub checks: Checks,
+    /// How the job ended.
+    pub(crate) ending: Verdict,
 
     /// The live bytes of each memory.
     pub occupancy: Occupancies,

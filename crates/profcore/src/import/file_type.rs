@@ -5,7 +5,7 @@ use memchr::memmem;
 pub const BINARY: &str = "binary data of another program";
 pub const PROGRAM: &str = "a program or a core dump";
 pub const TEXT: &str =
-    "a text file with no allocation error and no table of memory use under a header";
+    "a text file with no error that profview knows and no table of memory use under a header";
 
 /// What a file that starts with `head` looks like, as a noun phrase.
 pub fn looks_like(head: &[u8]) -> &'static str {

@@ -5,6 +5,7 @@
 //! [`text`] hold what the formats share. Readers only fill tables: no analysis lives here.
 
 mod crash;
+mod ending;
 mod file_type;
 mod legate_log;
 pub mod legion;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::text::cells;
 use super::text::command_line::process_name;
-use super::{crash, nvidia_smi};
+use super::{crash, ending, nvidia_smi};
 use crate::model::{Code, Reporter, Strings, TextKind};
 use crate::storage::records::{Block, Failure, FailureReport, ParseWarning, TextMemory};
 use crate::storage::{LoadContext, NodeLog, ReadError, Record};
@@ -95,11 +95,11 @@ fn without_cell(example: &str) -> String {
     })
 }
 
-/// `line 2 says "77 Killed     app --key=x"` with only the words that a report may quote.
+/// `line 2 says "77 Killed     app --key=x"` as `line 2 tells of SIGKILL`.
 fn without_line(example: &str) -> String {
     let (before, line, _) = split_at_quotes(example).unwrap_or_default();
-    match crash::quotable_words(line) {
-        Some(words) => format!("{before}{words:?}"),
+    match ending::death_in(line) {
+        Some(death) => format!("{}tells of {death}", before.trim_end_matches("says ")),
         None => format!("{before}that the job died"),
     }
 }

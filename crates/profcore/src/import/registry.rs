@@ -7,7 +7,7 @@
 use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
-use super::{crash, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings};
+use super::{crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings};
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
 /// The readers of a whole file. A line that several would take goes to the first of them.
@@ -18,6 +18,7 @@ fn readers() -> Vec<Box<dyn Reader>> {
         Box::<legate_log::LegateLog>::default(),
         Box::new(rank_prefixes::Ranks::new(samplers)),
         Box::<runtime_warnings::RuntimeWarnings>::default(),
+        Box::<ending::Endings>::default(),
         // It is last because it looks for its patterns anywhere in a line, even in a row of `ps`.
         Box::<crash::Crash>::default(),
     ]

@@ -39,6 +39,7 @@ pub(crate) use node::{LegionLog, LocalNode};
 pub use run::build::link;
 pub(crate) use run::clocks::{Clocks, NodeClock};
 pub use run::inputs::{Inputs, ReadOptions};
+pub use run::job_status::JobStatus;
 pub use run::line_to_change::LineToChange;
 pub(crate) use run::machine::{
     CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries,
@@ -49,6 +50,7 @@ pub(crate) use run::names::Names;
 pub use run::options::Options;
 pub use run::places::{Frame, Origin, Places, RecordedCall};
 pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
+pub(crate) use text::end_notices::{EndNotices, LastLine, Notice};
 pub(crate) use text::failures::{Block, Failure, Failures};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub(crate) use text::line_samples::LineSamples;
@@ -86,6 +88,10 @@ pub struct Run {
     pub failures: Failures,
     /// The warnings in the job's output that tell of lost time or of a likely hang.
     pub runtime_warnings: Vec<RuntimeWarning>,
+    /// What the files say of the job's end.
+    pub end_notices: EndNotices,
+    /// What the recorder saw of the job, if the run is a recording.
+    pub job: Option<JobStatus>,
     /// Whether a node's log is missing or cut short.
     pub lacks_logs: bool,
     /// Problems with the files and the machine. `Checks` has the problems with records.

@@ -46,9 +46,7 @@ codes! {
     "What was still buffered is lost, so counts and peaks are lower bounds. Pass the job's error \
      output with the logs to learn why it died."
     JobDied "job_died" Warning
-    "The job did not end by itself, and nothing that was passed says that memory ran out. Pass both \
-     its standard output and its standard error. After `Killed` or signal 9, pass what \
-     `seff JOB` or `dmesg` prints too."
+    "The first finding says how the job ended."
     LiveInstances "live_instances" Warning
     "Legion logs a size only when an instance is destroyed, so every peak is a lower bound. The \
      job's error output lists the sizes if it ran out of memory."

@@ -67,10 +67,11 @@ pub fn owner(path: &str) -> Owner {
             || pair[0].starts_with("python") && pair[1] == "lib" && path.contains('\\')
     };
     let is_compiled = [".pyx", ".pxd", ".pxi"].iter().any(|end| path.ends_with(end));
+    let is_generated = path.starts_with("<frozen") || path == "<stringsource>";
     let packages = parts.iter().position(has_packages);
     let package = packages.and_then(|at| parts.get(at + 1));
     let is_known = package.is_some_and(|name| KNOWN.iter().any(|(names, _)| names.contains(name)));
-    if is_known || is_compiled || path.starts_with("<frozen") || install_folder(path).is_some() {
+    if is_known || is_compiled || is_generated || install_folder(path).is_some() {
         Owner::KnownLibrary
     } else if packages.is_some() {
         Owner::InstalledPackage

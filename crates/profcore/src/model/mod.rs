@@ -2,6 +2,7 @@
 
 mod cache;
 mod diagnostics;
+mod endings;
 mod error;
 mod failure_kinds;
 mod ids;
@@ -22,6 +23,7 @@ pub mod words;
 pub use cache::{Cache, try_init};
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};
+pub use endings::{Author, Ending, NoticeKind, Signal};
 pub use error::Error;
 pub use failure_kinds::{ReportedCause, Reporter, Side, Software};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};

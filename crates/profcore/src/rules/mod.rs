@@ -1,6 +1,6 @@
 //! Stage 4: the rules that turn measurements into findings.
 //!
-//! A rule is one file, in the folder of what it is about: [`memory`], one source line ([`lines`]) or
+//! A rule is one file, in the folder of what it is about: the job's [`ending`], [`memory`], one source line ([`lines`]) or
 //! the whole [`run`]. The file opens with [`rule!`], whose doc comment is what `profview explain`
 //! prints and the manual shows. Its thresholds follow in [`parameters!`](crate::model::parameters),
 //! each with its reason, and then the function that checks it. CONTRIBUTING.md walks through a new one.
@@ -8,6 +8,7 @@
 //! Rules run in the order of their lists, and none calls another. One fault should give one finding,
 //! so a rule with a general cause comes after those with a specific one, and can see what they found.
 
+mod ending;
 mod line_rules;
 mod lines;
 mod memory;
@@ -106,9 +107,14 @@ macro_rules! rules {
 
 use {rule, rules};
 
-/// Every rule in the order in which they run, each with its topic: `memory` or `time`.
+/// Every rule in the order in which they run, each with its topic: `ending`, `memory` or `time`.
 pub fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
-    let folders = [("memory", memory::RULES), ("time", lines::RULES), ("time", run::RULES)];
+    let folders = [
+        ("ending", ending::RULES),
+        ("memory", memory::RULES),
+        ("time", lines::RULES),
+        ("time", run::RULES),
+    ];
     folders.into_iter().flat_map(|(topic, rules)| rules.iter().map(move |rule| (topic, rule)))
 }
 

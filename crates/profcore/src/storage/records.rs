@@ -344,6 +344,20 @@ records! {
         kind: Text, node: Option<u32>, count: u64, subject: Text, task: Text, detail: Text,
         source: Text,
     }
+    /// A message about the end of a process or of the job, at this `line` of its file.
+    ///
+    /// `kind` and `author` are the names of a [`NoticeKind`](crate::model::NoticeKind) and an
+    /// [`Author`](crate::model::Author), and `words` are the error's own. `stack` has the program's
+    /// frames, as a recorded provenance does. Where they have no lines, `frame` is an address such
+    /// as `app+0x11c5`, or else a function. `on_worker` says that the thread was one of Realm's. The job used
+    /// `used_seconds` of its `limit_seconds`. `is_followed` says that the program printed something
+    /// after it, and `output_until` is the file's last line that has the form of the one before.
+    EndNotice in Core = [] {
+        kind: Text, author: Text, words: Text, signal: Option<u32>, code: Option<u32>,
+        rank: Option<u32>, host: Text, task: Text, stack: Text, frame: Text,
+        on_worker: bool, used_seconds: Option<u32>, limit_seconds: Option<u32>, line: u64,
+        is_followed: bool, output_until: u64,
+    }
     /// Samples in a row that found a rank's program on one line. The times are Unix times.
     LineSample in Core = [] { first: Nanos, last: Nanos, rank: u32, source: Text }
     /// A line of Legate's own log.

@@ -52,7 +52,7 @@ def command(
             path = Path(target) if archive else file_at(target, quick.DEFAULT_PAGE.name)
         run_input = flags.run_input(logs)
         tables = quick.report(run_input, as_json=as_json, archive=archive, target=path, force=force)
-        flags.gates.enforce(tables, has_advised=not as_json)
+        flags.gates.enforce(tables)
     elif as_json or archive or target:
         raise UsageError("--view and --serve keep no output; for that, use --archive alone")
     else:

@@ -63,7 +63,7 @@ def command(
             held = [row for key in shown for row in held if row["memory"] == key]
         _print(tables, held, needs, growth, top)
     printing.print_diagnostics(tables)
-    flags.gates.enforce(tables, has_advised=not as_json and _is_clear(tables))
+    flags.gates.enforce(tables)
 
 
 def _is_clear(tables: Tables) -> bool:

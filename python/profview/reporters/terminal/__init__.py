@@ -7,7 +7,14 @@ from rich.console import Console
 from rich.text import Text
 
 from profview.reporters import functions, memory, overview, steps
-from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
+from profview.reporters.findings import (
+    FINDING_KINDS,
+    MOST_COSTLY,
+    first_findings,
+    stack_wording,
+    unknown_ending,
+    wording,
+)
 from profview.reporters.plots.layout import caveat
 from profview.reporters.table_model import TableModel
 from profview.reporters.terminal import table_layout
@@ -54,6 +61,8 @@ def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> Non
         kind = FINDING_KINDS[row["code"]]
         style = "bold red" if kind.grave else "bold yellow"
         print_labelled(out, f"{kind.title}:", style, wording(row))
+        if kind.topic == "ending" and len(row["stack"]) > 1:
+            print_labelled(out, f"{INDENT}Stack:", "dim", stack_wording(row))
     if more:
         out.print(more, style="dim")
 
@@ -62,7 +71,7 @@ def print_summary(tables: Tables) -> None:
     """Print the one-screen summary."""
     out = console()
     print_opening(out, tables)
-    if phrase := memory.unexplained_end(tables):
+    if phrase := unknown_ending(tables):
         print_paragraph(out, phrase)
     if phrase := steps.sentences(tables):
         print_paragraph(out, phrase)

@@ -4,7 +4,7 @@
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::analysis::memory::over_capacity;
-use crate::model::Diagnostic;
+use crate::model::{Code, Diagnostic, Ending};
 use crate::table::{Built, Table};
 
 pub const DIAGNOSTICS: TableKind =
@@ -14,6 +14,12 @@ fn diagnostics(profile: &Profile) -> Built {
     let of_memory = [over_capacity(profile), profile.cached.unused_logs()];
     let of_logs = profile.run.diagnostics.iter().chain(&profile.checks.diagnostics);
     let mut all: Vec<_> = of_logs.chain(of_memory.iter().flatten()).collect();
+    // A launcher speaks of a signal that the recorder passed on as of a crash.
+    let is_death = match profile.ending.ending {
+        Ending::Finished | Ending::OutOfMemory => false,
+        _ => !profile.run.job.as_ref().is_some_and(|job| job.was_stopped),
+    };
+    all.retain(|found| found.code != Code::JobDied || is_death);
     all.sort_by_key(|diagnostic| diagnostic.code);
 
     Table::<&Diagnostic>::new()

@@ -34,6 +34,15 @@ fn run(profile: &Profile) -> Built {
             "How many instances, of unknown size, were alive when the logs ended",
             |_| profile.checks.unfinished.len(),
         )
+        .column(
+            "ending",
+            "[How the job ended](../endings.md): `finished`, `running`, `stopped`, `hang`, `crash`, \
+             `out_of_memory`, `killed` or `unknown`",
+            |_| profile.ending.ending.name(),
+        )
+        .column("died_unexplained", "True if the job died and no file says of what", |_| {
+            profile.ending.is_unexplained
+        })
         .build([()])
 }
 

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::job_death::{self, ShellNotice};
-use super::patterns::{CAUSES, DETAILS, EXCLUSIONS, KINDS, OPENINGS, Role, SHELL_WORDS, VALUES};
+use super::patterns::{CAUSES, DETAILS, EXCLUSIONS, KINDS, OPENINGS, Role, VALUES};
+use super::shell_notice::before_notice;
 use super::template::{Template, Values};
 use crate::model::{ReportedCause, Reporter, Software};
 
@@ -32,8 +32,6 @@ pub enum Message<'a> {
     Opening(Opening<'a>),
     /// A line that belongs to a report, or to a traceback.
     Detail(Role, Values<'a>),
-    /// The job died, in these words.
-    Death(String),
 }
 
 struct Parser {
@@ -72,7 +70,7 @@ pub fn as_printed(text: &str) -> Cow<'_, str> {
 }
 
 /// Whether the words `before` a pattern make it a line of a program, a hint or a mere warning.
-fn is_only_mentioned(before: &str) -> bool {
+pub fn is_only_mentioned(before: &str) -> bool {
     const CODE: &[&str] = &[
         "#", "//", "assert", "case ", "elif ", "from ", "if ", "import ", "log.", "log(", "log_",
         "logger.", "logging.", "print", "return ",
@@ -134,24 +132,18 @@ pub fn read(text: &str) -> Option<Message<'_>> {
     rows.sort_unstable();
     rows.dedup();
     // What follows a shell's notice is a command line, whatever it seems to say.
-    if let Some(notice) = rows.first().and_then(|_| ShellNotice::find(text)) {
-        let opening = read(notice.before).filter(|message| matches!(message, Message::Opening(_)));
-        return opening
-            .or(notice.words().filter(|_| !is_only_mentioned(notice.before)).map(Message::Death));
+    if let Some(before) = rows.first().and_then(|_| before_notice(text)) {
+        return read(before).filter(|message| matches!(message, Message::Opening(_)));
     }
     for row in rows {
         let mut values = Values::default();
         let Some(at) = templates[row].find(text, &mut values) else { continue };
         return match row.checked_sub(OPENINGS.len()).map(|row| DETAILS[row]) {
             None => opening(row, text, at, values).map(Message::Opening),
-            Some((_, Role::Death)) if is_only_mentioned(&text[..at]) => None,
-            Some((pattern, Role::Death)) => {
-                Some(Message::Death(job_death::words(pattern, &values)))
-            }
             Some((_, role)) => Some(Message::Detail(role, values)),
         };
     }
-    SHELL_WORDS.contains(&text).then(|| Message::Death(text.into()))
+    None
 }
 
 #[cfg(test)]

@@ -7,26 +7,25 @@
 //! the launcher's rank.
 
 mod figures;
-mod job_death;
 mod message;
 mod patterns;
 mod report;
+mod shell_notice;
 mod template;
 mod traceback;
 
 use rustc_hash::FxHashMap;
 
 use self::figures::{FIGURE_LINES, Preceding};
-use self::job_death::ShellNotice;
-pub(super) use self::message::as_printed;
 use self::message::{Message, Opening};
+pub(super) use self::message::{as_printed, is_only_mentioned};
 use self::patterns::Role;
 use self::report::{Report, provenance};
 use self::template::Values;
 use self::traceback::Traceback;
 use super::text::realm_prefix::{self, Logged};
 use super::text::{Context, Line, Reader, RecordWriter};
-use crate::model::{Code, Nanos, ReportedCause, Reporter, Software};
+use crate::model::{Nanos, ReportedCause, Reporter, Software};
 
 /// Lines after a report's first in which a message that was wrapped may go on.
 const WRAPPED_LINES: u64 = 3;
@@ -51,7 +50,6 @@ pub struct Crash {
     reports: Vec<Report>,
     preceding: Preceding,
     writers: FxHashMap<String, Writer>,
-    has_died: bool,
 }
 
 /// What a launcher has put before a rank's line: `3:`, `[1,3]` or `[rank3]`.
@@ -85,17 +83,9 @@ fn reporter(opening: &Opening, logged: Option<Logged>) -> Reporter {
     }
 }
 
-/// What a report may quote of `line`, if that says that the job died.
-pub fn quotable_words(line: &str) -> Option<String> {
-    match message::read(line)? {
-        Message::Death(words) => Some(words),
-        _ => None,
-    }
-}
-
 /// Whether `text` holds a shell's notice, and so a command line.
 pub fn has_shell_notice(text: &str) -> bool {
-    ShellNotice::find(text).is_some()
+    shell_notice::before_notice(text).is_some()
 }
 
 impl Reader for Crash {
@@ -120,7 +110,7 @@ impl Reader for Crash {
     }
 
     fn finish(self: Box<Self>, context: &mut Context) {
-        if self.has_died || !self.reports.is_empty() {
+        if !self.reports.is_empty() {
             context.found("error output");
         }
         self.reports.into_iter().for_each(|report| report.write(&mut context.out));
@@ -186,10 +176,6 @@ impl Crash {
                 if self.take_detail(role, values, line, [writer, rank], logged, out).is_none() {
                     return;
                 }
-            }
-            Some(Message::Death(words)) => {
-                self.has_died = true;
-                out.warn(Code::JobDied, line, format_args!("says {words:?}"));
             }
             None => return self.take_wrapped(line, writer, out),
         }
@@ -290,7 +276,6 @@ impl Crash {
                 self.take_traceback(role, &values, line.number, rank, out);
                 return None;
             }
-            Role::Death => return None,
         }
         Some(())
     }

@@ -260,8 +260,6 @@ pub enum Role {
     Raised,
     /// The next traceback is of an exception that the last one led to.
     Chain,
-    /// The job died, which alone says nothing of memory.
-    Death,
 }
 
 /// The lines that come before or after an opening message.
@@ -280,16 +278,6 @@ pub const DETAILS: &[(&str, Role)] = &[
     ("File {source}, in ", Role::NotebookFrame),
     ("During handling of the above exception", Role::Chain),
     ("The above exception was the direct cause", Role::Chain),
-    ("Signal {line} received by", Role::Death),
-    ("exited on signal {line}", Role::Death),
-    ("KILLED BY SIGNAL: {line}", Role::Death),
-    ("KILLED BY SIGNAL", Role::Death),
-    ("error: {host}: task{}: Killed", Role::Death),
-    ("error: {host}: task{}: Aborted", Role::Death),
-    ("Segmentation fault", Role::Death),
-    (" Killed     ", Role::Death),
-    ("DUE TO TIME LIMIT", Role::Death),
-    ("Legate called abort", Role::Death),
     ("Max Memory :{held}", Role::Figure(Lsf, Figure::Sizes)),
     ("Total Requested Memory :{capacity}", Role::Figure(Lsf, Figure::Sizes)),
     ("Memory Utilized: {held}", Role::Figure(Slurm, Figure::Sizes)),
@@ -313,6 +301,3 @@ pub const DETAILS: &[(&str, Role)] = &[
     ("Error: ", Role::Raised),
     ("Exception: ", Role::Raised),
 ];
-
-/// What a shell prints, alone on a line, of a job that died.
-pub const SHELL_WORDS: &[&str] = &["Killed", "Aborted", "Aborted (core dumped)"];

@@ -44,11 +44,11 @@ impl Pattern {
 
 macro_rules! pattern {
     ($name:ident = $source:expr) => {
-        static $name: super::lines::Pattern =
-            super::lines::Pattern::new(|| regex_lite::Regex::new($source).ok());
+        static $name: $crate::import::text::lines::Pattern =
+            $crate::import::text::lines::Pattern::new(|| regex_lite::Regex::new($source).ok());
     };
 }
-pub(super) use pattern;
+pub(crate) use pattern;
 
 /// `text` without a terminal's codes, such as `ESC[1;31m`.
 ///

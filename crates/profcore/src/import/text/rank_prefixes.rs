@@ -35,7 +35,8 @@ fn prefix(line: &str) -> Option<(String, &str)> {
     let ranked = |rank: &str, rest| is_rank(rank).then(|| (format!("rank {rank}"), rest));
     // Open MPI may add a time, the job's name and `[host:pid]`.
     if let Some(at) = memchr::memchr(b'<', line.as_bytes())
-        && let Some(rest) = line[at..].strip_prefix("<stdout>:")
+        && let Some(rest) =
+            ["<stdout>:", "<stderr>:"].iter().find_map(|it| line[at..].strip_prefix(it))
     {
         let mut tags = line[..at].split('[').skip(1).filter_map(|tag| tag.strip_suffix(']'));
         return tags.find_map(|tag| ranked(tag.rsplit(',').next()?, rest));
@@ -51,6 +52,15 @@ fn prefix(line: &str) -> Option<(String, &str)> {
     let is_node = |name: &str| is_host(name) && name.contains(|c: char| c.is_ascii_digit());
     let rank = tag.split_once(' ').filter(|(host, _)| is_node(host)).map_or(tag, |(_, rank)| rank);
     ranked(rank, rest).or_else(|| is_host(tag).then(|| (tag.to_owned(), rest)))
+}
+
+/// The rank that a launcher has labelled `line` with, and the rest of it.
+pub fn rank(line: &str) -> Option<(u32, &str)> {
+    // Most lines have no label, and their first word shows that quickly.
+    let mut words = line.splitn(3, ' ').take(2);
+    let may_have = line.starts_with('[') || words.any(|word| word.ends_with(':'));
+    let (label, rest) = may_have.then(|| prefix(line))??;
+    Some((label.strip_prefix("rank ")?.parse().ok()?, rest))
 }
 
 struct Rank {

@@ -10,10 +10,10 @@ use crate::link::node::program;
 use crate::link::text::text_logs::{self, TextLogs};
 use crate::link::text::{legate_logs, runtime_warnings};
 use crate::link::{
-    Clocks, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine, Names,
-    Nodes, Options, Run, RunMetadata, remote,
+    Clocks, EndNotices, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine,
+    Names, Nodes, Options, Run, RunMetadata, remote,
 };
-use crate::model::{Cache, Code, Diagnostic, Error, Nanos, Reporter, Side, Span, Strings};
+use crate::model::{Cache, Code, Diagnostic, Error, Nanos, Side, Span, Strings};
 use crate::storage::LoadContext;
 
 /// Joins the files in `inputs` into one run.
@@ -47,12 +47,11 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     metadata.nodes_expected = nodes_expected;
     load.check()?;
 
-    // 5. Collect the text logs' allocations. A report of a failed one says why the job died.
+    // 5. Collect the text logs' allocations, and what they say of the job's end.
     let runtime_warnings = runtime_warnings::collect(&texts, &mut metadata);
     let allocations = Instances::of_texts(&texts, &metadata, end);
     let failures = Failures::new(&texts, &mut metadata);
-    let is_explained = failures.all.iter().any(|failure| failure.reporter != Reporter::RmmLog);
-    diagnostics.retain(|found| found.code != Code::JobDied || !is_explained);
+    let end_notices = EndNotices::new(&texts, &mut metadata);
 
     // 6. Get each node the rows of other logs that its records refer to.
     let nodes = new_nodes(records, metadata)?;
@@ -70,6 +69,8 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
         texts,
         nodes,
         failures,
+        end_notices,
+        job: options.job.clone(),
         diagnostics,
         cache,
     })

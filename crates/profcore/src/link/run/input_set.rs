@@ -13,7 +13,7 @@ use super::inputs::Input;
 use crate::link::map_reduce::shard::Records;
 use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, NodeId, words};
-use crate::storage::records::RuntimeWarning;
+use crate::storage::records::{EndNotice, RuntimeWarning};
 use crate::storage::{BlobStore, FileReport, NodeLog, ReadError};
 
 /// Nodes set their time 0 between two barriers, so within one run those times differ only as much
@@ -60,7 +60,10 @@ impl InputSet {
             }
         }
         check_one_run(&logs)?;
-        if logs.is_empty() && (texts.is_empty() || run_nodes.is_some() && options.nodes.is_some()) {
+        // A job that fails at once leaves only its exit.
+        let has_failed = options.job.as_ref().is_some_and(|job| job.exit_code.unwrap_or(0) != 0);
+        let is_blank = texts.is_empty() && !has_failed;
+        if logs.is_empty() && (is_blank || run_nodes.is_some() && options.nodes.is_some()) {
             let sentences = files.iter().map(FileReport::sentence);
             let Some((chosen, count)) = options.nodes.as_ref().zip(run_nodes) else {
                 return Err(Error::NothingReadable(sentences.collect()));
@@ -104,8 +107,8 @@ fn without_copies(
     Ok((files, kept))
 }
 
-fn has_only_warnings(log: &NodeLog) -> bool {
-    log.row_count::<RuntimeWarning>() as u64 == log.file.records
+fn has_only_messages(log: &NodeLog) -> bool {
+    (log.row_count::<RuntimeWarning>() + log.row_count::<EndNotice>()) as u64 == log.file.records
 }
 
 impl Input {
@@ -120,8 +123,8 @@ impl Input {
                     false => ours.is_start_of(&theirs).then(|| ReadError::CutCopy(path())),
                 }
             }
-            // Different files may well have the same warnings, and those never count twice.
-            (Self::Other(ours), _) if has_only_warnings(ours) => None,
+            // Different files may well have the same warnings and notices, and those never count twice.
+            (Self::Other(ours), _) if has_only_messages(ours) => None,
             (Self::Other(ours), Self::Other(theirs)) => {
                 theirs.same_content(ours).then(|| ReadError::Duplicate(path()))
             }

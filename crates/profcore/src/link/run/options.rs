@@ -1,6 +1,7 @@
 //! The user's options for linking.
 
 use crate::import::text::Zone;
+use crate::link::JobStatus;
 use crate::model::{Bytes, Nanos, NodeId};
 
 /// What part of a run to look at, and what its text logs do not say themselves.
@@ -25,4 +26,6 @@ pub struct Options {
     /// The flags, with their values, that leave records out and come from a Parquet folder
     /// instead of the user.
     pub stored_trim: Vec<String>,
+    /// What the recorder saw of the job, if the run is a recording.
+    pub job: Option<JobStatus>,
 }

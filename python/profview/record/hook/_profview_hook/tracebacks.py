@@ -31,8 +31,11 @@ def keep(folder: str, began: float) -> None:
         note_source(Path(folder), Path(folder), file, began)
 
 
-def drop_redundant(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool) -> None:
-    """Delete this host's tracebacks that are in the output too, or all if the job succeeded."""
+def drop_redundant(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool) -> bool:
+    """Delete this host's tracebacks that are in the output too, or all if the job succeeded.
+
+    True if there were any.
+    """
     if paths := [*folder.glob(f"traceback_{os.uname().nodename}_*.txt")]:
         printed = b"".join(output.read_bytes() for output in outputs if output.exists())
         printed = re.sub(rb"\x1b\[[\d;]*m", b"", printed)  # Python may colour a traceback.
@@ -40,3 +43,4 @@ def drop_redundant(folder: Path, outputs: Iterable[Path], *, has_succeeded: bool
             with suppress(FileNotFoundError):  # Another rank's recorder was first.
                 if has_succeeded or path.read_bytes().strip().rpartition(b"\n")[2] in printed:
                     path.unlink()
+    return bool(paths)

@@ -1,0 +1,1 @@
+timeout --signal KILL 8 python program.py

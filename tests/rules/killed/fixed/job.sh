@@ -1,0 +1,1 @@
+timeout --signal KILL 60 python program.py

@@ -1,0 +1,1 @@
+mpirun --timeout 60 -np 1 python program.py
