@@ -23,6 +23,12 @@ def stack_wording(finding: Row) -> str:
     return " > ".join(frames)
 
 
+def bad_ending(tables: Tables) -> list[Row]:
+    """The finding that says how the job ended, if it ended badly."""
+    ending = tables.row("run")["ending"]
+    return [row for row in tables.all_findings() if row["code"] == ending][:1]
+
+
 def unknown_ending(tables: Tables) -> str | None:
     """What to say of a job that died, if no finding can say how."""
     run = tables.row("run")

@@ -43,9 +43,11 @@ def command(
         )
     else:
         from profview.reporters import terminal
+        from profview.reporters.findings import bad_ending
 
         out = terminal.console()
         terminal.print_heading(out, tables)
+        terminal.print_findings(out, bad_ending(tables))
         out.print()
         terminal.print_labelled(out, "Critical path:", "bold", sentence)
         terminal.print_tables(out, table_models)

@@ -65,10 +65,14 @@ def command(
         printing.print_json({"schema": SCHEMA, **facts, "changes": changes, "wall_time": wall_time})
     else:
         from profview.reporters import terminal
+        from profview.reporters.findings import bad_ending
 
         out = terminal.console()
         for key, tables in runs.items():
             terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
+        for key, tables in runs.items():
+            for row in bad_ending(tables):
+                terminal.print_findings(out, [row | {"message": f"In the run {key}: {row['message']}"}])
         if changes:
             shown = [change_tables.largest(changes, top, both), change_tables.wall_time(wall_time)]
             terminal.print_tables(out, shown)
@@ -76,7 +80,9 @@ def command(
             terminal.print_paragraph(out, _INCOMPLETE)
         elif not changes:
             out.print("\nNothing changed.")
-        if findings := runs["after"].all_findings()[: terminal.MAX_FINDINGS]:
+        told = bad_ending(runs["after"])
+        others = [row for row in runs["after"].all_findings() if row not in told]
+        if findings := others[: terminal.MAX_FINDINGS]:
             out.print("\nIn the run after:", style="bold cyan")
             terminal.print_findings(out, findings)
     for tables in both:

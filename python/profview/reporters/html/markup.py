@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from profview import units
 from profview.reporters import overview
-from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, wording
+from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, stack_wording, wording
 from profview.reporters.html.render import Html, render
 from profview.reporters.plots import colours
 from profview.reporters.plots.layout import Figure, caveat
@@ -126,7 +126,9 @@ def _shown_findings(tables: Tables, most_costly: int) -> tuple[list[Row], str]:
     shown = []
     for row in rows:
         kind = FINDING_KINDS[row["code"]]
-        pieces = _pieces(wording(row), lines & {*tables["lines"].column("source"), row["source"]})
+        has_stack = kind.topic == "ending" and len(row["stack"]) > 1
+        words = wording(row) + f" Stack: {stack_wording(row)}" * has_stack
+        pieces = _pieces(words, lines & {*tables["lines"].column("source"), row["source"]})
         style = {"css_class": "alarm" if kind.grave else "warning", "grave": kind.grave}
         shown.append({"title": kind.title, "subject": subject(row), "pieces": pieces, **style})
     return shown, more.replace("`", "")
