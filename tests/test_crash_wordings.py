@@ -5,6 +5,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -547,6 +548,12 @@ def test_a_recording_is_not_told_to_record(load, name):
     samples = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes\n1,a,0,7,app,,resident,9,\n"
     found = finding(load(f"{WORDINGS[name][0]}\n".encode(), samples.encode()))
     assert (found["remedy"], "record" in found["advice"]) == ("rerun", False)
+
+
+def test_a_job_that_recovers_is_said_to_have_finished(cli, tmp_path):
+    program = "import sys; print('MemoryError: Unable to allocate 1.00 GiB', file=sys.stderr)"
+    cli("record", "-o", "run", "--", sys.executable, "-c", program)
+    assert finding(profview.load(tmp_path / "run"))["message"].endswith("went on, and finished.")
 
 
 def test_figures_long_after_a_kill_are_another_jobs(load):

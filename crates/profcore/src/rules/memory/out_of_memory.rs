@@ -7,7 +7,7 @@ use crate::analysis::memory::out_of_memory::{
 };
 use crate::finding::Finding;
 use crate::link::{LineToChange, Run};
-use crate::model::{Bytes, ReportedCause, Reporter, Side, Software, Span, Sym, words};
+use crate::model::{Bytes, Ending, ReportedCause, Reporter, Side, Software, Span, Sym, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
@@ -75,7 +75,14 @@ rule! {
 }
 
 fn check(profile: &Profile, _: &[Finding]) -> Vec<Finding> {
-    incidents(profile).iter().map(|incident| finding(&profile.run, incident)).collect()
+    let with_ending = |incident: &Incident| {
+        let mut found = finding(&profile.run, incident);
+        if profile.ending.ending == Ending::Finished {
+            found.message += " The job went on, and finished.";
+        }
+        found
+    };
+    incidents(profile).iter().map(with_ending).collect()
 }
 
 fn finding(run: &Run, incident: &Incident) -> Finding {
