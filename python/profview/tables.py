@@ -158,6 +158,12 @@ class Tables:
         best = sorted(endings, key=lambda row: not row["source"])[:1]
         return best + [row for row in rows if row["code"] not in _EXITS]
 
+    @property
+    def is_whole_run(self) -> bool:
+        """Whether no records are missing, and the job did not fail. Only such runs compare."""
+        run = self.row("run")
+        return bool(run["complete"]) and run["ending"] in ("finished", "stopped", "unknown")
+
     def lines(self, limit: int | None = None, *, largest: str | None = None) -> list[Row]:
         """The first rows of `lines`, or those `largest` in one column, each with its `text`."""
         rows = self.rows("lines", largest=largest, limit=limit)

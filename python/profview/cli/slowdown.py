@@ -27,7 +27,7 @@ def tripped(limit: Fraction, before: Tables, after: Tables) -> list[str]:
     """Why the gate trips, if it does. Runs that cannot be judged never pass."""
     runs = {"before": before, "after": after}
     for key, tables in runs.items():
-        if len(tables["nodes"]) and not tables.row("run")["complete"]:
+        if len(tables["nodes"]) and not tables.is_whole_run:
             return [f"--max-slowdown: the run {key} is incomplete, so its working time is unknown"]
     was, now = working_time(before), working_time(after)
     if was is None or now is None:

@@ -43,7 +43,7 @@ def working_time(tables: Tables) -> int | None:
 
 def wall_time(before: Tables, after: Tables) -> list[Row]:
     """Each part of the wall time in both runs, if both are complete and have one."""
-    if not all(len(run["wall_time"]) and run.row("run")["complete"] for run in (before, after)):
+    if not all(len(run["wall_time"]) and run.is_whole_run for run in (before, after)):
         return []
     return [
         {
@@ -65,7 +65,7 @@ def changes(before: Tables, after: Tables) -> list[Row]:
     same_nodes = before["nodes"].column("node") == after["nodes"].column("node")
     old, new = (_metrics(tables, by_memory=same_nodes) for tables in (before, after))
     totals = _totals(before, old) | _totals(after, new)
-    complete = [tables.row("run")["complete"] for tables in (before, after)]
+    complete = [tables.is_whole_run for tables in (before, after)]
     both_log_drops = all(
         any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
     )

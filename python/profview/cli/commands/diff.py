@@ -56,7 +56,7 @@ def command(
         )
     both = list(runs.values())
     changes, wall_time = comparison.changes(*both), comparison.wall_time(*both)
-    is_complete = all(tables.row("run")["complete"] for tables in runs.values())
+    is_complete = all(tables.is_whole_run for tables in runs.values())
     if as_json:
         facts = {
             key: {"run": tables.row("run"), "findings": tables.all_findings()}
