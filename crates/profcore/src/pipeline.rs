@@ -11,6 +11,7 @@ use crate::Profile;
 use crate::analysis::ending;
 use crate::analysis::memory::cached::{Cached, NodeCache};
 use crate::analysis::memory::leak::{self, Growth, LeakInputs, Peaks};
+use crate::analysis::memory::logged_arrays;
 use crate::analysis::memory::occupancy::{self, NodeBytes};
 use crate::analysis::memory::out_of_memory;
 use crate::analysis::memory::uses::{RemoteUses, Uses};
@@ -51,7 +52,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let checks = Checks::new(&run, first.checks);
     let loads: Vec<_> = first.load.into_iter().flatten().collect();
     let steps = RunSteps::new(&Vec::from_iter(first.steps.into_iter().flatten()), run.window);
-    let work_span = WorkSpan::new(&loads, steps.as_ref(), checks.complete);
+    let work_span = WorkSpan::new(&loads, steps.as_ref(), checks.has_all_work);
     let (occupancy, instance_count) = occupancy::reduce(&run, first.live_bytes);
 
     let pass = SecondPass {
@@ -212,7 +213,8 @@ impl MapTask for SecondPass {
             let task_totals = tasks::totals_of(node);
         }
         let arrays = arrays::of(node);
-        let bytes = arrays.map(|arrays| &arrays.launch_bytes[..]);
+        let logged = || logged_arrays::of(node).map(|logged| &logged.launch_bytes[..]);
+        let bytes = arrays.map(|arrays| &arrays.launch_bytes[..]).or_else(logged);
         let judged = costs.zip(self.work_span);
         in_parallel! {
             let cached = arrays.map(|arrays| NodeCache::new(node, arrays));

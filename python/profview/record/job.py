@@ -18,6 +18,7 @@ from profview.record.folder import Recording
 from profview.record.helpers import Helper
 from profview.record.hook._profview_hook import losses, settings
 from profview.record.launch import Launch
+from profview.record.legion_programs import LegionPrograms
 from profview.record.limits import JobExit, Limits
 from profview.record.relay import PASSED_ON, SAVED, answer
 
@@ -33,9 +34,10 @@ class Job:
 
     def __init__(self, launch: Launch, recording: Recording, limits: Limits) -> None:
         self._limits = limits
-        added = variables.added(launch, recording, limits.grace)
+        programs = LegionPrograms.of(launch, [*variables.scripts_of(launch)])
+        added = variables.added(launch, recording, limits.grace, programs)
         user_settings = settings.user_settings(launch.environment, launch.command)
-        self._streams = streams.start(recording)
+        self._streams = streams.start(recording, copies_terminal=programs.may_replace_terminal)
         self._observer: Helper | None = None
         self._code: int | None = None
         self._stops: set[int] = set()

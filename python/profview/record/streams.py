@@ -9,7 +9,8 @@
 | The user's terminal, other | The same              | Not made                           |
 
 No substitute can replace the user's terminal: programs read keys from it, set its modes and control
-jobs through any of their descriptors. Two streams that go to one place stay one, and in order.
+jobs through any of their descriptors. The exception is a compiled Legion program with no library
+for that, which gets another terminal. Two streams that go to one place stay one, and in order.
 """
 
 import fcntl
@@ -35,7 +36,7 @@ Work = Callable[[OutputCopy | None, socket.socket], None]
 class Stream:
     """Starts the helper that copies what the job writes to the descriptors `numbers`."""
 
-    def __init__(self, numbers: list[int], recording: Recording) -> None:
+    def __init__(self, numbers: list[int], recording: Recording, copies_terminal: bool) -> None:
         self.numbers, destination = numbers, numbers[0]
         self.helper: helpers.Helper | None = None
         # What the job is to have in the stream's place. The far end of that stays open here too.
@@ -44,7 +45,7 @@ class Stream:
         self._work: Work | None = None
         name = _NAMES[destination]
         with losses.warn_on_error(f"{name}.txt"):
-            self._choose(destination)
+            self._choose(destination, copies_terminal)
             if self._work:
                 self._start(OutputCopy(recording.file(name, ".txt"), recording.space()))
         self.has_substitute = self.job_end is not None
@@ -52,7 +53,7 @@ class Stream:
             self.close_job_end()
             self.close_source()
 
-    def _choose(self, destination: int) -> None:
+    def _choose(self, destination: int, copies_terminal: bool) -> None:
         info = os.fstat(destination)
         if stat.S_ISREG(info.st_mode):
             is_appending = fcntl.fcntl(destination, fcntl.F_GETFL) & os.O_APPEND
@@ -63,7 +64,7 @@ class Stream:
             if resource.getrlimit(resource.RLIMIT_FSIZE)[0] == resource.RLIM_INFINITY:
                 self._source, self.job_end = tailing.null_substitute()
                 self._work = partial(tailing.follow_null, self._source)
-        elif ends := _substitute(destination, info.st_mode):
+        elif ends := _substitute(destination, info.st_mode, copies_terminal):
             self._source, self.job_end = ends
             os.set_blocking(self.job_end, os.get_blocking(destination))
             self._work = partial(relay.pass_on, self._source, destination)
@@ -90,14 +91,15 @@ class Stream:
             self._source = None
 
 
-def start(recording: Recording) -> list[Stream]:
+def start(recording: Recording, *, copies_terminal: bool) -> list[Stream]:
     """The streams that are copied. One that was closed stays so."""
     numbers = [number for number in _NAMES if _is_writable(number)]
     if len(numbers) == 2 and os.path.samestat(*map(os.fstat, numbers)):
         groups = [numbers]
     else:
         groups = [[number] for number in numbers]
-    return [stream for group in groups if (stream := Stream(group, recording)).helper]
+    streams = (Stream(group, recording, copies_terminal) for group in groups)
+    return [stream for stream in streams if stream.helper]
 
 
 def _is_writable(number: int) -> bool:
@@ -106,7 +108,14 @@ def _is_writable(number: int) -> bool:
     return os.get_inheritable(number) and mode != os.O_RDONLY
 
 
-def _substitute(destination: int, mode: int) -> tuple[int, int] | None:
+def _is_users(terminal: int) -> bool:
+    with suppress(OSError):
+        os.tcgetpgrp(terminal)  # Only the controlling terminal answers.
+        return True
+    return os.path.samestat(os.fstat(terminal), os.fstat(0))
+
+
+def _substitute(destination: int, mode: int, copies_terminal: bool) -> tuple[int, int] | None:
     """Both ends of a new pipe or terminal that the job cannot tell from `destination`."""
     waiting = select.poll()
     waiting.register(destination, 0)
@@ -114,10 +123,7 @@ def _substitute(destination: int, mode: int) -> tuple[int, int] | None:
         return None
     if stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode):
         return os.pipe()
-    if not os.isatty(destination) or os.path.samestat(os.fstat(destination), os.fstat(0)):
-        return None
-    with suppress(OSError):
-        os.tcgetpgrp(destination)  # Only the controlling terminal answers.
+    if not os.isatty(destination) or (_is_users(destination) and not copies_terminal):
         return None
     ours, theirs = os.openpty()
     modes = termios.tcgetattr(destination)

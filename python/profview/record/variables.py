@@ -25,6 +25,7 @@ from profview.record.hook._profview_hook import (
     settings,
 )
 from profview.record.launch import Launch
+from profview.record.legion_programs import LegionPrograms, line_buffering
 
 _MAX_SCRIPT_BYTES, _MAX_WORDS = 1 << 18, 256
 _SHELLS = r"(ba|da|z|k|c|tc)?sh"
@@ -34,9 +35,11 @@ _DEFAULT = r"""\$\{NAME:?[-=](?!["']*\})|-z\s+"?\$\{?NAME\b|!\s*(-v\s+|\$\?)NAME
 _ADDITION = r"""NAME[= ]\S*(:"?\$\{?NAME\b|\$\{?NAME\}?"?:[^-=+])"""
 
 
-def added(launch: Launch, recording: Recording, grace: float) -> dict[str, str]:
+def added(
+    launch: Launch, recording: Recording, grace: float, programs: LegionPrograms
+) -> dict[str, str]:
     """The variables to set for the job."""
-    own, scripts = launch.environment, "\n".join(_scripts(launch))
+    own, scripts = launch.environment, "\n".join(scripts_of(launch))
     variables = {FOLDER_VARIABLE: str(recording.path)}
     if grace != GRACE_SECONDS:
         variables[GRACE_VARIABLE] = str(grace)
@@ -67,12 +70,17 @@ def added(launch: Launch, recording: Recording, grace: float) -> dict[str, str]:
     evidence = "the profile of any Legion program that is not Python"
     if not is_decided and may_set(settings.LEGION, evidence):
         with losses.warn_on_error(evidence):
-            ours = settings.profile_flags(str(recording.path), legion_profiles.new_name(recording))
+            name = legion_profiles.new_name(recording)
+            streams = programs.may_stream and not user_settings.decides_buffering
+            ours = settings.profile_flags(str(recording.path), name, streams=streams)
             variables |= {FLAGS_VARIABLE: ours, settings.LEGION: f"{ours} {users}".strip()}
+    # Realm's log shares the buffer of `printf`, which an abort loses. A verbose log needs it.
+    if programs.may_preload and not user_settings.is_verbose:
+        variables |= line_buffering(own)
     return variables
 
 
-def _scripts(launch: Launch) -> Iterator[str]:
+def scripts_of(launch: Launch) -> Iterator[str]:
     """The command's words, and the shell scripts that those and the scripts themselves name."""
     path = os.pathsep.join(os.get_exec_path(launch.environment))
     words = [shutil.which(launch.command[0], path=path) or "", *launch.command]

@@ -40,19 +40,15 @@ codes! {
     EvidenceLost "evidence_lost" Warning
     "The report rests on the rest of the recording."
     StartupOnly "startup_only" Warning
-    "The run was not idle: it died before Legion wrote its buffered records, and only the job's \
-     error output can say why. Rerun with `-lg:prof_footprint 1` to keep more."
+    "The figures have no tasks, copies or instances from there."
     UnfinishedRun "unfinished_run" Warning
-    "What was still buffered is lost, so counts and peaks are lower bounds. Pass the job's error \
-     output with the logs to learn why it died."
+    "The figures lack the top-level task and the last records."
     JobDied "job_died" Warning
     "The first finding says how the job ended."
     LiveInstances "live_instances" Warning
-    "Legion logs a size only when an instance is destroyed, so every peak is a lower bound. The \
-     job's error output lists the sizes if it ran out of memory."
+    "Their sizes are missing from the peaks of Legion's memories."
     TruncatedFile "truncated_file" Warning
-    "Every whole record before the damage is kept, so counts and peaks are lower bounds. If the \
-     job ended normally, copy the file again."
+    "The figures lack what came after that."
     EmptyFile "empty_file" Warning
     "A compressed log stays empty when its process crashes or is killed, and that node is left out \
      of every figure. Look in the job's error output."
@@ -138,7 +134,7 @@ codes! {
     "It changes no figure. If the job failed, read its last lines yourself."
     RepeatedUsage "repeated_usage" Info
     "Each counts once, and nothing needs doing. Legate 26.06 repeats them under \
-     `-lg:prof_footprint`, which `profview record` sets."
+     `-lg:prof_footprint`."
     UnmatchedFree "unmatched_free" Info
     "Logging began after those allocations, so live bytes leave them out. Start logging earlier to \
      see them."

@@ -5,6 +5,7 @@ pub(crate) mod cached;
 pub(crate) mod holders;
 pub(crate) mod instances;
 pub(crate) mod leak;
+pub(crate) mod logged_arrays;
 pub(crate) mod needs;
 pub(crate) mod occupancy;
 pub(crate) mod out_of_memory;

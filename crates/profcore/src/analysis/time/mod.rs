@@ -12,6 +12,7 @@ pub(crate) mod exact_lines;
 pub(crate) mod first_calls;
 mod functions;
 pub(crate) mod lines;
+pub(crate) mod lost_waits;
 pub(crate) mod messages;
 pub(crate) mod processors;
 pub(crate) mod statistics;

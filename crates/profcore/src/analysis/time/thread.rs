@@ -2,16 +2,19 @@
 //! each launch, through which API call, when it waited, and when it ran code of its own.
 //!
 //! A log has no record of own code. It is the time that is left between the thread's waits, its
-//! launches and its calls to the runtime.
+//! launches and its calls to the runtime. An unfinished log lacks the task itself, and
+//! [`super::lost_waits`] stands in for its waits.
 
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
+use super::costs::LaunchCost;
 use super::exact_lines;
+use super::lost_waits::LostWaits;
 use super::work_span::is_launched;
 use crate::link::{Call, LaunchIndex, LinkedNode, Program, Role, Wait, Work, WorkKind};
-use crate::model::{ItemId, Nanos, Span, Sym, parameters};
+use crate::model::{ItemId, Nanos, Percent, Span, Sym, parameters};
 use crate::storage::records::CallKind;
 
 parameters! {
@@ -21,6 +24,9 @@ parameters! {
     /// A shorter pause between two API calls is the array library's too. Its wrappers run there, and
     /// so does the freeing of its arrays.
     max_between_calls: Nanos = Nanos(300_000),
+    /// An unfinished log's API calls are used if they reach this share of its launches. Legate 26.06
+    /// holds them back from the first read through NumPy on.
+    min_logged_calls: Percent = Percent(90),
 }
 
 /// A call of the array library by the program. The calls that it makes itself are part of it.
@@ -69,7 +75,10 @@ pub struct OwnCode {
 /// What the top-level task did. Every list is in order of time.
 #[derive(Debug, Default)]
 pub struct Thread {
+    /// None if the log ends before the task does. The waits are then inferred.
     pub item: Option<ItemId>,
+    /// In such a log, the launches before this one have the time of their call to the runtime.
+    pub timed: LaunchIndex,
     /// For each launch, when it was issued.
     pub issued: Vec<Nanos>,
     pub calls: Vec<ApiCall>,
@@ -78,6 +87,13 @@ pub struct Thread {
     pub own_code: Vec<OwnCode>,
     /// Each wait, with the last launch before it.
     pub waits: Vec<(Span, LaunchIndex)>,
+}
+
+/// The calls that have times, in order, and each before those that it makes.
+fn in_order(mut calls: Vec<Call>) -> Vec<Call> {
+    calls.retain(|call| call.span.is_some());
+    calls.sort_by_key(|call| call.span.map(|span| (span.start, Reverse(span.stop))));
+    calls
 }
 
 /// The task that runs a node's program or else, of those that nothing launched, the longest.
@@ -89,22 +105,64 @@ fn top_level<'a>(node: &'a LinkedNode, program: &Program) -> Option<Work<'a>> {
 
 impl Thread {
     /// `first_work` has, for each launch, when the runtime first did anything for it.
-    pub fn new(node: &LinkedNode, program: &Program, first_work: Vec<Nanos>) -> Self {
+    pub fn new(
+        node: &LinkedNode,
+        program: &Program,
+        first_work: Vec<Nanos>,
+        launches: &[LaunchCost],
+    ) -> Self {
         let top = top_level(node, program).filter(|_| !program.launches.is_empty());
+        // Where its operations are lost, any task looks like the top-level one.
+        let is_lost = top.is_none_or(|top| top.op != program.main);
+        if is_lost && node.local.log.is_cut_short() && !program.launches.is_empty() {
+            return Self::of_unfinished_log(node, program, first_work, launches);
+        }
         let Some((top, stop)) = top.and_then(|top| Some((top, top.times.stop()?))) else {
-            return Self { issued: program.issue_times(node, &[], first_work), ..Self::default() };
+            let issued = program.issue_times(node, &[], first_work);
+            return Self { issued, ..Self::default() };
         };
-        let mut calls = Vec::from_iter(node.local.calls_of(top.id).filter(|c| c.span.is_some()));
-        calls.sort_by_key(|call| call.span.map(|span| (span.start, Reverse(span.stop))));
+        let calls = in_order(node.local.calls_of(top.id).collect());
         let first_work = first_work.into_iter().map(|time| time.min(stop)).collect();
         let issued = program.issue_times(node, &calls, first_work);
 
         let mut thread = Self { item: Some(top.id), issued, ..Self::default() };
-        thread.calls = thread.find_api_calls(node, &calls);
-        thread.call_of = thread.issued.iter().map(|&time| thread.call_at(time)).collect();
+        thread.find_api_calls(node, &calls);
         let with_launch = |wait: &Wait| Some((wait.span, thread.launch_before(wait.span.stop)?));
         thread.waits = top.waits.iter().filter_map(with_launch).collect();
-        thread.own_code = thread.find_own_code(node, program, &top, &calls);
+        let pauses = top.waits.iter().map(|wait| wait.span).chain([Span::at(stop)]);
+        thread.own_code = thread.find_own_code(node, program, pauses.collect(), &calls);
+        thread
+    }
+
+    /// The thread of a job that was killed, has crashed or still runs. Its calls may end before its
+    /// launches do.
+    fn of_unfinished_log(
+        node: &LinkedNode,
+        program: &Program,
+        first_work: Vec<Nanos>,
+        launches: &[LaunchCost],
+    ) -> Self {
+        let mut calls = in_order(node.local.calls_of_unlogged_task());
+        let (timed, until) = program.end_of_calls(node, &calls);
+        let end = node.local.log.latest.unwrap_or_default();
+        let first_work = first_work.into_iter().map(|time| time.min(end)).collect();
+        let issued = program.issue_times(node, &calls, first_work);
+        if i64::from(timed.0) < PARAMETERS.min_logged_calls.of(program.end_of_work().0.into()) {
+            calls.clear();
+        }
+
+        let mut thread = Self { timed, issued, ..Self::default() };
+        thread.find_api_calls(node, &calls);
+        let resumed = |gap: Span| {
+            let next = thread.calls.partition_point(|call| call.span.start <= gap.start);
+            thread.calls.get(next).map_or(gap.stop, |call| call.span.start.min(gap.stop))
+        };
+        let LostWaits { reads, mut possible } =
+            LostWaits::new(node, program, launches, &thread.issued, resumed);
+        // Without its calls, the library's work would pass for the program's own.
+        possible.extend((!calls.is_empty()).then(|| Span::new(until, end)));
+        thread.waits = reads;
+        thread.own_code = thread.find_own_code(node, program, possible, &calls);
         thread
     }
 
@@ -131,8 +189,8 @@ impl Thread {
         self.calls[at].span.contains(time).then_some(at as u32)
     }
 
-    /// The outermost calls of the array library among the sorted `calls`.
-    fn find_api_calls(&self, node: &LinkedNode, calls: &[Call]) -> Vec<ApiCall> {
+    /// Finds the outermost calls of the array library among the sorted `calls`.
+    fn find_api_calls(&mut self, node: &LinkedNode, calls: &[Call]) {
         let mut outermost = Vec::<ApiCall>::new();
         for call in calls.iter().filter(|call| call.kind == CallKind::Application) {
             let Some((origin, span)) = node.names.origin(call.code).zip(call.span) else {
@@ -144,24 +202,25 @@ impl Thread {
                 outermost.push(ApiCall { name, span, launch: self.launch_after(span.start) });
             }
         }
-        outermost
+        self.calls = outermost;
+        self.call_of = self.issued.iter().map(|&time| self.call_at(time)).collect();
     }
 
-    /// The gaps between the thread's waits and calls to the runtime, from its first launch on. They
+    /// The gaps between the thread's `waits` and calls to the runtime, from its first launch on. They
     /// are also cut at each launch and at both ends of each API call.
     fn find_own_code(
         &self,
         node: &LinkedNode,
         program: &Program,
-        top: &Work,
+        waits: Vec<Span>,
         calls: &[Call],
     ) -> Vec<OwnCode> {
         let api = &self.calls;
         let in_runtime = calls.iter().filter(|call| call.kind == CallKind::Runtime);
         let mut cuts: Vec<_> = in_runtime.filter_map(|call| call.span).collect();
-        cuts.extend(top.waits.iter().map(|wait| wait.span));
+        cuts.extend(waits);
         cuts.extend(api.iter().flat_map(|call| [call.span.start, call.span.stop]).map(Span::at));
-        cuts.extend(self.issued.iter().copied().chain(top.times.stop()).map(Span::at));
+        cuts.extend(self.issued.iter().copied().map(Span::at));
         cuts.sort();
         let mut seen = FxHashSet::default();
         let is_first: Vec<_> = api.iter().map(|call| seen.insert(call.function(node))).collect();

@@ -90,9 +90,9 @@ pub struct JudgedSteps {
 }
 
 impl WorkSpan {
-    /// The work, if it is long enough to judge. An incomplete log has none, since it holds
+    /// The work, if it is long enough to judge. There is none where the logs hold only
     /// an uneven subset of the work.
-    pub fn new(loads: &[TaskLoad], steps: Option<&RunSteps>, is_complete: bool) -> Option<Self> {
+    pub fn new(loads: &[TaskLoad], steps: Option<&RunSteps>, has_all_work: bool) -> Option<Self> {
         let whole = loads.iter().filter_map(|load| load.span).reduce(Span::hull)?;
         let of_steps = steps.map(|steps| {
             let steady = steps.steady();
@@ -101,7 +101,7 @@ impl WorkSpan {
         });
         let of_steps = of_steps.filter(|work| work.span.len() >= PARAMETERS.min_work_in_steps);
         let of_all = Self { span: whole, whole, steps: None };
-        of_steps.or((whole.len() >= PARAMETERS.min_work).then_some(of_all)).filter(|_| is_complete)
+        of_steps.or((whole.len() >= PARAMETERS.min_work).then_some(of_all)).filter(|_| has_all_work)
     }
 
     /// What findings call it: "the 1.48 s of work", or "the 1.48 s of steps 1 to 9".

@@ -59,6 +59,19 @@ impl LocalNode {
             .map(|(row, caller)| self.call_by(row, caller))
     }
 
+    /// The calls of the top-level task, in a log that ends before that task is logged. They are
+    /// those of the unlogged caller that made the most.
+    pub fn calls_of_unlogged_task(&self) -> Vec<Call> {
+        let mut by_caller = FxHashMap::<_, Vec<Call>>::default();
+        for (call, row) in self.calls().zip(self.log.rows::<records::Call>()) {
+            if call.caller.is_none() && call.kind != CallKind::Mapper {
+                by_caller.entry(caller_event(row)).or_default().push(call);
+            }
+        }
+        let most = by_caller.into_iter().max_by_key(|(event, calls)| (calls.len(), *event));
+        most.map_or(Vec::new(), |(_, calls)| calls)
+    }
+
     /// The calls whose times are out of order, or cross a wait. It looks only for callers that
     /// waited, which is much quicker than finding every call's caller.
     pub fn mistimed_calls(&self) -> impl Iterator<Item = Call> + '_ {

@@ -61,6 +61,9 @@ fn call_spans(node: &LinkedNode, program: &Program) -> Vec<Span> {
     }
     let main = node.operations.get(program.main).and_then(|main| main.item);
     let mut calls: Vec<Call> = main.into_iter().flat_map(|it| node.local.calls_of(it)).collect();
+    if main.is_none() && node.local.log.is_cut_short() {
+        calls = node.local.calls_of_unlogged_task();
+    }
     calls.sort_by_key(|call| call.span);
     let ranges = calls.iter().filter(|call| call.kind == CallKind::Application);
     let is_api = |call: &&Call| node.call_name(call).starts_with("cupynumeric.");

@@ -202,6 +202,11 @@ impl LogMetadata {
         postcard::from_bytes(&self.vocabulary).unwrap_or_default()
     }
 
+    /// Whether the log ends before the runtime's shutdown, as far as its format tells.
+    pub fn is_unfinished(&self) -> bool {
+        self.is_startup_only || self.file.count("CalibrationErr") == Some(0)
+    }
+
     /// The runtime's debugging and checking modes that were on.
     pub fn slow_modes(&self) -> Vec<String> {
         let debug = self.is_debug_build.then(|| "debug".into());

@@ -49,6 +49,11 @@ impl LegionLog {
     pub fn calibration_error(&self) -> Option<Nanos> {
         self.rows::<Calibration>().next().map(|row| row.calibration_err)
     }
+
+    /// Whether it has work, but ends before the shutdown that its format would log.
+    pub fn is_cut_short(&self) -> bool {
+        !self.is_startup_only() && self.file.count("CalibrationErr") == Some(0)
+    }
 }
 
 /// A node's log with its own joins made.

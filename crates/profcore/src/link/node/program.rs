@@ -91,6 +91,18 @@ fn issues(call: &str) -> Option<Role> {
     })
 }
 
+/// For each role, the starts of the `calls` that issued such a launch.
+fn call_starts(node: &LinkedNode, calls: &[Call]) -> FxHashMap<Role, Vec<Nanos>> {
+    let (mut roles, mut starts) = (FxHashMap::default(), FxHashMap::<Role, Vec<Nanos>>::default());
+    for call in calls.iter().filter(|call| call.kind == CallKind::Runtime) {
+        let role = *roles.entry(call.code).or_insert_with(|| issues(&node.call_name(call)));
+        if let Some((role, span)) = role.zip(call.span) {
+            starts.entry(role).or_default().push(span.start);
+        }
+    }
+    starts
+}
+
 /// The id that more than half of `ids` are, by the Boyer-Moore majority vote.
 fn majority(ids: impl Iterator<Item = OpId> + Clone) -> Option<OpId> {
     let vote = |(leader, lead): (_, usize), id| match lead {
@@ -167,20 +179,28 @@ impl Program {
         calls: &[Call],
         mut times: Vec<Nanos>,
     ) -> Vec<Nanos> {
-        let (mut roles, mut starts) =
-            (FxHashMap::default(), FxHashMap::<Role, Vec<Nanos>>::default());
-        for call in calls.iter().filter(|call| call.kind == CallKind::Runtime) {
-            let role = *roles.entry(call.code).or_insert_with(|| issues(&node.call_name(call)));
-            if let Some((role, span)) = role.zip(call.span) {
-                starts.entry(role).or_default().push(span.start);
-            }
+        let mut starts = call_starts(node, calls);
+        let mut end = self.end();
+        if node.local.log.is_cut_short() {
+            let until;
+            (end, until) = self.end_of_calls(node, calls);
+            starts.values_mut().for_each(|starts| starts.retain(|&start| start <= until));
         }
-        starts.retain(|&role, starts| self.indexes_of(role).count() == starts.len());
+        let count = |role| self.indexes_of(role).take_while(|&index| index < end).count();
+        starts.retain(|&role, starts| count(role) == starts.len());
         for (role, starts) in starts {
             self.indexes_of(role).zip(starts).for_each(|(at, start)| times[at.0 as usize] = start);
         }
         (1..times.len()).rev().for_each(|at| times[at - 1] = times[at - 1].min(times[at]));
         times
+    }
+
+    /// The index after the last task whose call is among `calls`, and the time of that call. In an
+    /// unfinished log, the calls can end long before the launches do.
+    pub fn end_of_calls(&self, node: &LinkedNode, calls: &[Call]) -> (LaunchIndex, Nanos) {
+        let starts = call_starts(node, calls).remove(&Role::Task).unwrap_or_default();
+        let last = self.indexes_of(Role::Task).zip(starts).last();
+        last.map(|(index, start)| (index.next(), start)).unwrap_or_default()
     }
 
     pub fn indexes_of(&self, role: Role) -> impl Iterator<Item = LaunchIndex> + '_ {

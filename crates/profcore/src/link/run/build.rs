@@ -98,6 +98,7 @@ fn merge_metadata(
     Ok(RunMetadata {
         window,
         profiled: Span::new(Nanos::ZERO, end).clip(window.span),
+        is_recording: machine.memories.iter().any(|one| one.text().is_some_and(|it| it.recorded)),
         crashed: diagnostics.iter().any(|found| file_checks::is_crash(found.code)),
         is_legate: program::is_legate(&names, &strings),
         records_events: logs.iter().any(|log| log.file.count("EventMergerInfo").is_some()),

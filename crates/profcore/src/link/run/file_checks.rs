@@ -133,8 +133,7 @@ fn startup_only(logs: &[LogMetadata]) -> Option<Diagnostic> {
 
 /// The nodes that logged work, but not the record that their format has for a shutdown.
 fn no_shutdown(logs: &[LogMetadata]) -> Option<Diagnostic> {
-    let worked = logs.iter().filter(|log| !log.is_startup_only);
-    let logs = worked.filter(|log| log.file.count("CalibrationErr") == Some(0));
+    let logs = logs.iter().filter(|log| log.is_unfinished() && !log.is_startup_only);
     report_logs(Code::UnfinishedRun, logs, |nodes| format!("No shutdown was logged on {nodes}"))
 }
 

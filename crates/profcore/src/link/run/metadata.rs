@@ -43,6 +43,8 @@ pub struct RunMetadata {
     pub legate_logs: Vec<LegateLog>,
     /// Which line each node's program was on, if that was recorded.
     pub line_samples: LineSamples,
+    /// Whether `profview record` made the files.
+    pub is_recording: bool,
     /// Whether some loaded node's log lacks records.
     pub crashed: bool,
     /// Whether its program was written with Legate, which manages the fields for it.

@@ -117,6 +117,12 @@ impl Names {
         self.origins.get(&text).copied().filter(|&origin| !self.places.is_library(origin))
     }
 
+    /// The source lines that Legion's logs name, which are those that launched something.
+    pub fn launching_lines(&self) -> FxHashSet<Sym> {
+        let origins = self.provenance_texts.values().filter_map(|&text| self.origin_of_text(text));
+        origins.map(|origin| origin.source).collect()
+    }
+
     /// The origin that a provenance id stands for, which may be a library's line.
     pub fn origin(&self, provenance: u64) -> Option<Origin> {
         self.origins

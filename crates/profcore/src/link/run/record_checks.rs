@@ -10,12 +10,16 @@ use std::fmt::Display;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::link::{End, LinkedNode, Run};
-use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Tally, words};
+use crate::link::{End, LinkedNode, Role, Run};
+use crate::model::{Bytes, Code, Diagnostic, EventId, Nanos, NodeId, Percent, Tally, words};
 use crate::storage::records::{TransferKind, Usage};
 
 /// No memory holds this much (64 PiB), so a larger size is garbage.
 const IMPLAUSIBLE_BYTES: Bytes = Bytes(1 << 56);
+
+/// An unfinished log may lack this share of its tasks or launches, such as the last few, and still
+/// show the work as it was.
+const MAX_MISSING_WORK: Percent = Percent(5);
 
 /// How the times of the messages from one node to another compare.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -76,6 +80,8 @@ pub struct Checks {
     pub unfinished: Vec<(NodeId, EventId)>,
     /// False on evidence that records are missing.
     pub complete: bool,
+    /// Whether every node's log has all the work up to its end, so that speed can be judged.
+    pub has_all_work: bool,
 }
 
 /// What one node's records show.
@@ -86,6 +92,8 @@ pub struct NodeChecks {
     unfinished: Vec<EventId>,
     /// The instances that its tasks use, and that have no timeline.
     unlogged: Vec<EventId>,
+    /// Whether its log is unfinished, but has the work up to its end.
+    is_cut_evenly: bool,
 }
 
 impl NodeChecks {
@@ -93,9 +101,11 @@ impl NodeChecks {
         let mut records = DiagnosticCounts::new(node);
         check_work(node, &mut records);
         check_calls(node, &mut records);
-        check_transfers(node, &mut records);
+        let unfinished = node.unfinished();
+        check_transfers(node, &FxHashSet::from_iter(&unfinished), &mut records);
         let unlogged = check_usage(node, &mut records);
-        Self { records, instances: check_instances(node), unfinished: node.unfinished(), unlogged }
+        let is_cut_evenly = node.local.log.is_cut_short() && has_work_to_its_end(node);
+        Self { records, instances: check_instances(node), unfinished, unlogged, is_cut_evenly }
     }
 }
 
@@ -110,6 +120,9 @@ impl Checks {
                 unfinished.push((log.node, uid));
             }
         }
+        let are_cut_evenly = nodes.len() == run.nodes_expected as usize
+            && !nodes.is_empty()
+            && nodes.iter().all(|node| node.is_cut_evenly);
         for mut node in nodes {
             // An unfinished instance has no timeline either, and has been counted above.
             for uid in node.unlogged {
@@ -127,8 +140,39 @@ impl Checks {
             tally.report(code, |n| describe(complete, code, n, copies_elsewhere, worst_skew))
         };
         let diagnostics = tallies.into_iter().filter_map(report).collect();
-        Self { diagnostics, skew, unfinished, complete }
+        Self { diagnostics, skew, unfinished, complete, has_all_work: complete || are_cut_evenly }
     }
+}
+
+/// Whether an unfinished log has nearly every task and every launch up to its last task.
+///
+/// Each of Legion's threads has a buffer of its own. If they are written only when memory is short,
+/// the log holds one thread's tasks without another's, and the gaps would pass for idle time. That
+/// shows as tasks whose launch is unknown, or as launches with no task where others like them ran.
+fn has_work_to_its_end(node: &LinkedNode) -> bool {
+    let program = node.program();
+    let (mut has_run, mut unknown) = (vec![false; program.launches.len()], 0);
+    for task in node.local.tasks() {
+        match program.index_of(node, task.op) {
+            Some(index) => has_run[index.0 as usize] = true,
+            // Only another node's log has the launches that it sends here.
+            None => unknown += usize::from(node.nodes_expected == 1),
+        }
+    }
+    let Some(last) = has_run.iter().rposition(|&ran| ran) else { return false };
+    let launches = || program.launches[..=last].iter().zip(&has_run);
+    let tasks = || launches().filter(|(launch, _)| launch.role == Role::Task);
+    let ran = tasks().filter(|(_, ran)| **ran);
+    let ran_here: FxHashSet<_> = ran.map(|(launch, _)| (launch.source, launch.task)).collect();
+    let ran_lines: FxHashSet<_> = ran_here.iter().map(|&(source, _)| source).collect();
+    // A single task's name is logged only with its execution.
+    let is_expected = |source, task: Option<u32>| match task {
+        Some(_) => ran_here.contains(&(source, task)),
+        None => node.nodes_expected == 1 && ran_lines.contains(&source),
+    };
+    let missing = tasks().filter(|(it, ran)| !**ran && is_expected(it.source, it.task)).count();
+    let is_few = |count: usize, of: usize| count as i64 <= MAX_MISSING_WORK.of(of as i64).max(1);
+    is_few(missing, tasks().count()) && is_few(unknown, node.local.task_count())
 }
 
 /// Counts the messages that seem to arrive before they were sent, and returns by how much at worst.
@@ -258,7 +302,8 @@ fn check_calls(node: &LinkedNode, counts: &mut DiagnosticCounts) {
     }
 }
 
-fn check_transfers(node: &LinkedNode, counts: &mut DiagnosticCounts) {
+/// The `unfinished` instances have a diagnostic of their own.
+fn check_transfers(node: &LinkedNode, unfinished: &FxHashSet<&EventId>, counts: &mut DiagnosticCounts) {
     for row in 0..node.local.transfer_count() {
         let transfer = node.local.transfer_at(row);
         if !node.window.keeps(transfer.times.span) {
@@ -266,7 +311,7 @@ fn check_transfers(node: &LinkedNode, counts: &mut DiagnosticCounts) {
         }
         counts.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
         counts.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
-        let known = |uid: Option<EventId>| uid.is_none_or(|uid| node.instances.is_logged(uid));
+        let known = |uid: Option<EventId>| uid.is_none_or(|uid| node.instances.is_logged(uid) || unfinished.contains(&uid));
         if transfer.field_rows().all(|row| known(row.src_inst) && known(row.dst_inst)) {
             continue;
         }
@@ -287,7 +332,8 @@ fn check_transfers(node: &LinkedNode, counts: &mut DiagnosticCounts) {
 /// Counts repeated usage records, and returns the instances that are used but not logged.
 fn check_usage(node: &LinkedNode, counts: &mut DiagnosticCounts) -> Vec<EventId> {
     let (log, path, mut seen) = (&node.local.log, node.local.path(), FxHashSet::default());
-    if log.repeated_usage > 0 {
+    // The recorder's own flags cause the repeats, so they are no news.
+    if log.repeated_usage > 0 && !node.is_recording {
         let tally = counts.tallies.entry(Code::RepeatedUsage).or_default();
         tally.add_many(log.repeated_usage, Some(path), path);
     }

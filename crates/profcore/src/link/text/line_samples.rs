@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::text_logs::TextLogs;
 use crate::link::run::clocks;
 use crate::link::{LogMetadata, Names, Options, Origin};
-use crate::model::{Nanos, NodeId, Span, Strings};
+use crate::model::{Nanos, NodeId, Span, Strings, Sym};
 use crate::storage::records::LineSample;
 
 /// The usual time between two samples.
@@ -58,7 +58,9 @@ impl LineSamples {
         let reference = logs.first().filter(|_| options.align_clocks);
         let clock = |log: &LogMetadata| {
             let drift = clocks::drift(log).filter(|_| !options.align_clocks).unwrap_or_default();
-            Some((log.node, (reference.unwrap_or(log).zero_time?, drift, log.latest?)))
+            // An unfinished profile may end long before the program does.
+            let end = log.latest.filter(|_| !log.is_unfinished()).unwrap_or(Nanos::MAX);
+            Some((log.node, (reference.unwrap_or(log).zero_time?, drift, end)))
         };
         let clocks: FxHashMap<_, _> = logs.iter().filter_map(clock).collect();
         let mut all = FxHashMap::<NodeId, Vec<Visit>>::default();
@@ -85,6 +87,16 @@ impl LineSamples {
 
     pub fn of(&self, node: NodeId) -> Visits<'_> {
         Visits(self.0.get(&node).map_or(&[], Vec::as_slice))
+    }
+
+    /// The line of the sample that is nearest to `time`, and how far from it that is. Only the first
+    /// and the last sample of a visit have known times.
+    pub fn nearest(&self, node: NodeId, time: Nanos) -> Option<(Sym, Nanos)> {
+        let visits = self.0.get(&node)?;
+        let next = visits.partition_point(|visit| visit.span.start <= time);
+        let around = visits.iter().skip(next.saturating_sub(1)).take(2);
+        let distance = |Span { start, stop }| start.distance(time).min(stop.distance(time));
+        around.map(|visit| (visit.origin.source, distance(visit.span))).min_by_key(|near| near.1)
     }
 
     /// About how long the program of `node` was on each line during `spans`, the longest first. Each

@@ -1,6 +1,6 @@
 use super::growth_findings::findings;
 use crate::Profile;
-use crate::analysis::memory::leak::{Growth, NotLeakReason, Verdict};
+use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
 use crate::finding::Finding;
 use crate::link::CapacityModel;
 use crate::model::{Percent, parameters};
@@ -76,9 +76,11 @@ pub(super) fn matters(profile: &Profile, row: &Growth) -> bool {
         (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => {
             is_large(most_held())
         }
-        // With a finished profile, Legion's memories have verdicts of their own.
+        // With a finished profile or Legate's log, the arrays have verdicts of their own.
         (_, Some(NotLeakReason::LegionsOwn)) => {
-            !profile.checks.complete && is_large(occupancy.peak)
+            let mut logged = profile.growth.iter().filter(|it| it.evidence == Evidence::LegateLog);
+            let arrays_grow = logged.any(|it| it.trend.verdict <= Verdict::Growth);
+            !profile.checks.complete && !arrays_grow && is_large(occupancy.peak)
         }
         (Verdict::Growth, _) => {
             profile.run.machine.memories[row.memory].model == CapacityModel::Static

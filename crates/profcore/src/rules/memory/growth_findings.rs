@@ -153,8 +153,14 @@ fn what_grows(profile: &Profile, row: &Growth) -> String {
         (_, Verdict::Cache, _) => {
             format!("{name} fills with {bytes} of arrays that the program has dropped")
         }
+        (Some(source), _, Evidence::LegateLog) if row.reason == Some(NotLeakReason::OneArray) => {
+            format!("{source} grows one array by {bytes}")
+        }
         (Some(source), ..) if row.reason == Some(NotLeakReason::OneArray) => {
             format!("{source} grows one array by {bytes} in {name}")
+        }
+        (Some(source), _, Evidence::LegateLog) => {
+            format!("{source} makes {bytes} of arrays that the program keeps")
         }
         (Some(source), Verdict::Leak, Evidence::Arrays) => format!(
             "{source} writes {bytes} of arrays in {name} that the program keeps and never reads again"
@@ -212,6 +218,8 @@ fn meaning(row: &Growth) -> String {
         (Some(NotLeakReason::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
         (None, Evidence::Arrays) => format!("{confidence}."),
+        (None, Evidence::LegateLog) if row.confidence == Confidence::Low && row.source.is_some() => format!("{confidence}: the line is where the program most likely was when they were made, and may be one next to it."),
+        (None, Evidence::LegateLog) if row.source.is_some() => format!("{confidence}. An unfinished profile shows no reads, so it may be meant, as a history is."),
         (None, Evidence::LegateLog) => format!("{confidence}. Legate's log has no source lines and no reads, so it may be meant, as a history is."),
         (None, Evidence::Uses) => format!("{confidence}: the log does not show whether the application or its mapper keeps them."),
         (None, _) => format!("{confidence}. The log shows no uses, so it may be meant, as a history or a cache is."),
@@ -224,15 +232,19 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_expected > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
         (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
+        (Some(NotLeakReason::MaybeCached), _) if profile.run.is_recording || profile.run.crashed => "Check whether a list, dict, closure or object keeps what this line writes.".into(),
         (Some(NotLeakReason::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
         (Some(NotLeakReason::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
-        (Some(NotLeakReason::LegionsOwn), _) => "Record a run that finishes, as with `--duration`, whose profile tells them apart.".into(),
+        // Only a Legate program in Python finishes its profile on a signal.
+        (Some(NotLeakReason::LegionsOwn), _) if profile.run.is_legate => "To tell them apart, end the job with `--duration`, which finishes its profile.".into(),
+        (Some(NotLeakReason::LegionsOwn), _) => "To tell them apart, run fewer iterations, so that the job finishes its profile.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
         (Some(NotLeakReason::FewSteps | NotLeakReason::Brief | NotLeakReason::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
         (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),
-        (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),
-        (None, Evidence::Arrays) => "Find the list, dict, closure or object that keeps what this line writes, and keep only what you need.".into(),
-        (None, Evidence::LegateLog) => "Profile a run that is short enough to finish, which names the line.".into(),
+        (None, Evidence::Arrays) if row.confidence == Confidence::Low && !profile.run.is_recording => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),
+        (None, Evidence::Arrays | Evidence::LegateLog) if row.source.is_some() => "Find the list, dict, closure or object that keeps what this line writes, and keep only what you need.".into(),
+        (None, Evidence::LegateLog) if !profile.run.is_recording => "Run it under `profview record`, which names the line even if the job is killed.".into(),
+        (None, Evidence::Arrays | Evidence::LegateLog) => "Find the list, dict, closure or object that keeps such arrays, and keep only what you need.".into(),
         _ if profile.run.machine.memories[row.memory].text().is_some() => "Find what the loop allocates and does not free.".into(),
         _ => "Destroy the regions that are no longer needed, or let the mapper collect their instances.".into(),
     }

@@ -1,5 +1,5 @@
 use super::growth_findings::{self, findings};
-use crate::analysis::memory::leak::{self, Verdict, processes, retained, text_logs, trend};
+use crate::analysis::memory::leak::{self, Verdict, legate_log, processes, retained, text_logs, trend};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
@@ -36,6 +36,11 @@ rule! {
     /// alone. It is low if the drops fit other arrays as well, so that the line may be another of
     /// that loop, and for instances with no known use or of an incomplete run.
     ///
+    /// ## In a job that was killed, has crashed or still runs
+    /// The arrays come from Legate's own log, and belong to the line that first wrote them, which the
+    /// unfinished profile tells. If that has no launches, the line is guessed from the samples of
+    /// `profview record`, and confidence is low.
+    ///
     /// ## In samples and RMM's log
     /// These show no uses, so only the shape of the curve is judged, and confidence is never high.
     /// Idle time and the exit are cut off, and brief spikes are smoothed. After the first quarter,
@@ -51,8 +56,8 @@ rule! {
     ///   bounded queue that never fills.
     /// - On several ranks Legate logs drops late and in batches, so which array was dropped can be a
     ///   guess. Legate's own log settles that. Plain Legion, and Legate before 25.03, log no drops.
-    /// - Legate's log alone has no lines and no reads, so a short list of the best results so far can
-    ///   pass for a leak.
+    /// - Legate's log has no reads. So without a finished profile, arrays that the program was going
+    ///   to read, or a short list of the best results so far, can pass for a leak.
     /// - In samples, a leak is missed if its rate keeps falling, or if a large spike or a last jump
     ///   hides it.
     /// - In samples, these can pass for a leak: a cache that starts late, a pool that slowly fills a
@@ -65,6 +70,7 @@ rule! {
     parameters: &[
         leak::parameters,
         retained::parameters,
+        legate_log::parameters,
         trend::parameters,
         text_logs::parameters,
         processes::parameters,

@@ -70,8 +70,9 @@ class _Collector:
         self._may_block_until = 0.0
         self._wake, self._is_over, self._owes_answer = threading.Event(), False, False
         self._sources = select.poll()
-        for descriptor in (setup.socket, setup.profile_pipe, setup.log_pipe):
-            self._sources.register(descriptor, select.POLLIN)
+        for descriptor in (setup.socket, setup.profile_pipe, setup.log_pipe, setup.error_pipe):
+            if descriptor is not None:
+                self._sources.register(descriptor, select.POLLIN)
 
     def run(self) -> None:
         threading.stack_size(1 << 20)
@@ -154,9 +155,22 @@ class _Collector:
                 with suppress(OSError):
                     write_all(1, printed if self._is_printing else b"")
                 size = max(size, len(data))
+            if setup.error_pipe in ready:
+                size = max(size, self._pass_on_errors())
             if size < _BURST_BYTES and not (size and self._may_block_until):
                 return setup.socket in ready
             wait_ms = 2 if self._may_block_until else 0
+
+    def _pass_on_errors(self) -> int:
+        """Print and keep what native code has written for the terminal, and return its size."""
+        assert self._setup.error_pipe is not None
+        assert self._setup.terminal is not None
+        data = os.read(self._setup.error_pipe, 1 << 20)
+        if self._is_printing:
+            self._files.errors.add(data)
+            with suppress(OSError):
+                write_all(self._setup.terminal, data)
+        return len(data)
 
     def _take_profile_start(self) -> None:
         """What Legion wrote before it had the pipe. It is whole once the pipe has data."""

@@ -21,14 +21,14 @@ import subprocess
 import sys
 import tempfile
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, settings, signals
+from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, native_errors, settings, signals
 from .last_call import LastCall
 from .launch_stacks import LaunchStacks
 from .losses import warn_on_error
@@ -111,6 +111,11 @@ class _Collector:
             on_failure.callback(shutil.rmtree, self._scratch, ignore_errors=True)
             for pipe in (profile, log):
                 _discard_after(alive_pipe, pipe)
+            errors = terminal = self._errors = None
+            if native_errors.go_to_terminal():
+                (errors, self._errors), terminal = _pipe(), os.dup(2)
+                passed.callback(os.close, terminal)
+                _discard_after(alive_pipe, errors, partial(os.write, 2))
             memory = None
             with suppress(OSError):
                 memory = os.open("/proc/self/mem", os.O_RDONLY)
@@ -119,8 +124,10 @@ class _Collector:
                 *(folder, self._scratch, os.getcwd(), self._pid, began, self.grace),
                 *(far_end.fileno(), profile, log, memory, _thread_state(), id(CodeType)),
                 *(sys.version, user_settings.profile, user_settings.log, user_settings.decides_log),
+                *(errors, terminal),
             )
-            _spawn(setup, [far_end.fileno(), held, profile, log, *filter(None, [memory])])
+            optional = filter(None, [memory, errors, terminal])
+            _spawn(setup, [far_end.fileno(), held, profile, log, *optional])
             far_end.close()
             if self._answer(_START_SECONDS) != READY:
                 raise OSError("its collector did not start")
@@ -129,7 +136,9 @@ class _Collector:
         self.variables = {}
         if not user_settings.decides_profile:
             self.variables[settings.LEGATE] = "--profile"
-            legion.append(settings.profile_flags(self._scratch, "%"))
+            streams = settings.legate_may_stream(sys.modules.get("legate"))
+            streams &= not user_settings.decides_buffering
+            legion.append(settings.profile_flags(self._scratch, "%", streams=streams))
         if not user_settings.decides_log and os.path.exists(f"/dev/fd/{log_write_end}"):
             legion.append(settings.log_flags(log_write_end))
         self.variables[settings.LEGION] = " ".join(legion)
@@ -143,6 +152,8 @@ class _Collector:
                     if os.path.samestat(os.fstat(descriptor), begun):
                         os.dup2(self._profile, descriptor, inheritable=False)
         self._send(b"%d %d" % (node, nodes))
+        if self._errors:
+            native_errors.redirect(self._errors)
         atexit.register(self._send, SHUTTING_DOWN)
 
     def signalled(self) -> None:
@@ -188,8 +199,8 @@ def _scratch_folder() -> str:
     raise OSError("neither /dev/shm nor /tmp has room")
 
 
-def _discard_after(alive_pipe: int, pipe: int) -> None:
-    """Have a thread empty `pipe` if the collector dies, so that Legion's writes still go through.
+def _discard_after(alive_pipe: int, pipe: int, take: Callable[[bytes], int] = len) -> None:
+    """Have a thread empty `pipe` into `take` if the collector dies, so that writes still go through.
 
     The thread must run no Python code. That could start the garbage collector, which would free
     the program's arrays off the main thread, and Legate does not survive that. So its whole work
@@ -198,7 +209,7 @@ def _discard_after(alive_pipe: int, pipe: int) -> None:
     reads = (iter(partial(os.read, source, 1 << 16), b"") for source in (alive_pipe, pipe))
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
-        _thread.start_new_thread(deque[bytes](maxlen=0).extend, (chain(*reads),))
+        _thread.start_new_thread(deque[int](maxlen=0).extend, (map(take, chain(*reads)),))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 

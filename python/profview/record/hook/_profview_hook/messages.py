@@ -34,3 +34,6 @@ class Setup(NamedTuple):
     """Where the user's settings send the profile, with % for the node."""
     own_log: str | None
     decides_log: bool
+    error_pipe: int | None
+    """What native code prints on standard error, if that is the `terminal`."""
+    terminal: int | None

@@ -63,6 +63,8 @@ class StartFiles:
         # The node's number and the number of nodes, once the runtime has started.
         self.node: tuple[int, int] | None = None
         self.without_samples: str | None = None
+        # What native code has printed on the user's terminal.
+        self.errors = Backlog()
         self._place: tuple[Path, Space] | None = None
         self._files: dict[str, CappedFile] = {}
         self._own: dict[str, int] = {}
@@ -75,7 +77,7 @@ class StartFiles:
         node, nodes = self.node or (rank.number if rank else 0, 1)
         # Taken first, so that a disk which cannot be written leaves nothing waiting.
         overflows = self._profile.has_overflowed, self._log.has_overflowed
-        profile, log = self._profile.take(), self._log.take()
+        profile, log, errors = self._profile.take(), self._log.take(), self.errors.take()
         if not self._place:
             folder = claim_start(self._recording, self._launch, node)
             ranks = max(nodes, (rank and rank.size) or 1)
@@ -83,6 +85,9 @@ class StartFiles:
             self._place = folder, Space.of(self._recording, ranks, after_earlier_starts=is_later)
         self._append(f"legate_{node}.prof", profile, self._setup.own_profile, node, overflows[0])
         self._append(f"legate_{node}.log", log, self._setup.own_log, node, overflows[1])
+        if errors:
+            name = f"stderr_{node}_{os.uname().nodename}_{self._setup.pid}.txt"
+            self._file(name, space.OUTPUT, "the errors on the terminal").write(errors)
         if self._setup.decides_log and not self._setup.own_log:
             losses.warn_missing(
                 "Legate's log", "the job has logging of its own, which goes to no file"

@@ -8,7 +8,7 @@ use super::{Evidence, Peaks, min_growth};
 use crate::analysis::memory::uses::Uses;
 use crate::finding::Confidence;
 use crate::legate::arrays::{self, Basis, NodeArrays, State};
-use crate::link::{LaunchIndex, LegateLog, LinkedNode, LoggedArray, Role};
+use crate::link::{LaunchIndex, LinkedNode, Role};
 use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, StackIndex, Steps};
 
 /// The bytes that one array or instance takes in one memory.
@@ -24,6 +24,8 @@ pub struct Allocation {
     /// It was held at least up to here.
     pub held_until: LaunchIndex,
     pub state: State,
+    /// False if the logs do not show that it can hold a copy of its line's last allocation.
+    pub may_be_copy: bool,
     /// The highest confidence that a verdict which rests on it can have.
     pub confidence: Confidence,
 }
@@ -126,6 +128,7 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
                 held_until: within(array.held_until),
                 writer: run.origin(Some(array.last_write.op)).map(|origin| origin.stack),
                 state: if outlasts_window { State::Held } else { array.state },
+                may_be_copy: true,
                 confidence,
             };
             let lines = sorted.entry((part.memory, Evidence::Arrays)).or_default();
@@ -181,6 +184,7 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
                 (false, true) => State::Unknown,
                 (false, false) => State::Held,
             },
+            may_be_copy: true,
             confidence: if is_sure { Confidence::Medium } else { Confidence::Low },
         };
         let evidence = if uses.is_some() { Evidence::Uses } else { Evidence::Allocations };
@@ -190,23 +194,12 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
     contents(peaks, sorted, end)
 }
 
-/// The arrays in a log of Legate's that stands alone. It has no lines and no reads, so they are
-/// judged together, in the order of their making.
-pub fn of_log<'a>(peaks: &Peaks, log: &LegateLog, memory: MemoryIndex) -> Vec<Contents<'a>> {
-    let end = LaunchIndex(log.arrays.len() as u32);
-    let allocation = |(at, array): (u32, &LoggedArray)| {
-        let held_until = array.dropped.map_or(end, |release| LaunchIndex(release.arrays_before));
-        Allocation {
-            bytes: array.size,
-            made: LaunchIndex(at),
-            time: array.made.unwrap_or_default(),
-            last_read: None,
-            writer: None,
-            held_until,
-            state: if held_until < end { State::Cached } else { State::Held },
-            confidence: Confidence::Medium,
-        }
-    };
-    let lines = FxHashMap::from_iter([(None, (0..).zip(&log.arrays).map(allocation).collect())]);
+/// The arrays in a log of Legate's that stands alone, of which `end` were made.
+pub fn of_log<'a>(
+    peaks: &Peaks,
+    lines: Lines<'a>,
+    memory: MemoryIndex,
+    end: LaunchIndex,
+) -> Vec<Contents<'a>> {
     contents(peaks, Sorted::from_iter([((memory, Evidence::LegateLog), lines)]), end)
 }

@@ -1,8 +1,9 @@
 //! Whether memory leaks: a verdict on each source line in each of Legion's memories, and on each
 //! memory of a text log.
 //!
-//! A profile shows single arrays: `allocations` collects them and `retained` judges them. A text
-//! log shows only a total: `text_logs` and `processes` choose the part in which the program was
+//! A profile shows single arrays: `allocations` collects them and `retained` judges them. Where the
+//! profile is unfinished, `legate_log` takes them from Legate's own log. Any other text log shows
+//! only a total: `text_logs` and `processes` choose the part in which the program was
 //! at work, and `trend` judges its shape.
 //!
 //! Add a condition only if a real run is misjudged without it, and add that run to
@@ -10,6 +11,7 @@
 
 mod allocations;
 mod callers;
+pub(crate) mod legate_log;
 pub(crate) mod processes;
 pub(crate) mod retained;
 pub(crate) mod text_logs;
@@ -77,7 +79,9 @@ pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
     let mut all =
         arrays::of(node).map_or(Vec::new(), |own| allocations::of_arrays(node, own, peaks));
     all.extend(allocations::of_instances(uses, peaks, is_complete));
-    all.into_iter().flat_map(|contents| judge_lines(node, contents)).collect()
+    let own_log = node.lone_legate_logs().filter(|(log, _)| log.node == node.local.id);
+    let logged = own_log.flat_map(|(log, memory)| legate_log::judge(node, log, memory, peaks));
+    all.into_iter().flat_map(|contents| judge_lines(node, contents)).chain(logged).collect()
 }
 
 /// The nodes' verdicts and those on the text logs' memories, the gravest and then the largest first.
@@ -85,10 +89,12 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
     let (run, peaks) = (inputs.run, inputs.occupancy.map(|held| held.peak));
     let mut all: Vec<_> = of_nodes.into_iter().flatten().collect();
     all.extend(text_logs::judge_all(inputs));
-    for (log, memory) in run.lone_legate_logs() {
-        let contents = allocations::of_log(&peaks, log, memory).into_iter();
-        all.extend(contents.flat_map(|contents| judge_lines(&run.texts, contents)));
+    for (log, memory) in run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none()) {
+        all.extend(legate_log::judge(&run.texts, log, memory, &peaks));
     }
+    let is_logged_leak =
+        |row: &&mut Growth| (row.evidence, row.trend.verdict) == (Evidence::LegateLog, Verdict::Leak);
+    legate_log::share_line(&mut Vec::from_iter(all.iter_mut().filter(is_logged_leak)));
     all.iter_mut().for_each(|row| add_rates(row, inputs));
     let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
     all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
@@ -183,7 +189,7 @@ fn table(profile: &Profile) -> Built {
         .memory(&profile.run, |row| row.memory)
         .column(
             "source",
-            "The line that wrote last, or else the task; null for a text log and for the cache",
+            "The line that wrote last, or else the task; null for samples and for the cache",
             |row| row.source.as_deref(),
         )
         .column("verdict", "`leak`, `history`, `growth`, `cache`, `sawtooth`, `plateau` or `level`", |row| {

@@ -277,7 +277,8 @@ fn enlargements(allocations: &[Allocation]) -> Vec<Step> {
     let mut steps = Vec::new();
     for next in allocations {
         if next.bytes > largest.bytes {
-            if largest.last_read.map_or(largest.held_until, |(read, _)| read) >= next.made {
+            let needed_until = largest.last_read.map_or(largest.held_until, |(read, _)| read);
+            if next.may_be_copy && needed_until >= next.made {
                 let bytes = next.bytes - largest.bytes;
                 steps.push(Step { launch: next.made, time: next.time, bytes });
             }

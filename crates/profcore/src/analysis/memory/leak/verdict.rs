@@ -30,7 +30,7 @@ named! {
     Evidence {
         /// Arrays that the program holds.
         Arrays = "arrays",
-        /// The same from Legate's own log alone, which has no lines and no reads.
+        /// The same from Legate's own log, which has no reads, where the profile is unfinished.
         LegateLog = "legate_log",
         /// Instances that outlive their last use.
         Uses = "uses",

@@ -185,7 +185,7 @@ impl NodeCosts {
         let Gathered {
             mut launches, first_work, mut activities, task_times, warm_ups, queued, ..
         } = Gathered::new(node, program);
-        let thread = Thread::new(node, program, first_work);
+        let thread = Thread::new(node, program, first_work, &launches);
         let span = program_span(node, program, &thread, &activities);
 
         activities.iter_mut().for_each(|activity| activity.span = activity.span.clip(span));
