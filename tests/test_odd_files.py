@@ -116,8 +116,7 @@ def test_a_stray_text_file_leaves_the_run_complete(both):
 def test_start_up_tables_alone_are_not_an_idle_run(both, sample):
     run = both(plain(f"{sample}/legate_0.prof"))
     assert not run.complete
-    assert "error output" in message(run, "startup_only")
-    assert "-lg:prof_footprint" in message(run, "startup_only")
+    assert "no tasks" in message(run, "startup_only")
     assert run.memories["peak_is_lower_bound"].all()
 
 

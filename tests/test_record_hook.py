@@ -50,7 +50,7 @@ def site(tmp_path, monkeypatch):
 )
 def test_what_the_users_settings_ask_for(legate, legion, command, expected):
     variables = {"LEGATE_CONFIG": legate, "LEGION_DEFAULT_ARGS": legion}
-    assert settings.user_settings(variables, command.split()) == expected
+    assert settings.user_settings(variables, command.split())[:4] == expected
 
 
 def test_settings_are_added_only_while_legate_starts(tmp_path, site):

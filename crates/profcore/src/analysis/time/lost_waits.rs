@@ -9,14 +9,14 @@ use rustc_hash::FxHashMap;
 
 use super::costs::LaunchCost;
 use crate::legate::names::{TaskKind, task_kind};
-use crate::link::{LaunchIndex, LinkedNode, Program, Role, WorkKind};
+use crate::link::{LaunchIndex, LinkedNode, Program, Role, Work, WorkKind};
 use crate::model::statistics::{Middle, median};
-use crate::model::{Nanos, Percent, Span, parameters};
+use crate::model::{Nanos, Percent, Span, merge_spans, parameters};
 
 parameters! {
     /// In an unfinished profile, a program that goes on within this time after a launch has finished
     /// may have waited for it. A longer pause is its own code.
-    max_wake_up: Nanos = Nanos::millis(3),
+    max_wake_up: Nanos = Nanos::millis(2),
     /// It did wait if this share of such launches had finished by then.
     min_finished: Percent = Percent(90),
 }
@@ -27,10 +27,8 @@ struct Gap {
     span: Span,
     /// When that launch and all before it had finished.
     done: Nanos,
-    /// When the runtime's last own task in the gap ended, which may be what woke the program.
+    /// When the runtime had then finished its own tasks too, the last of which wakes the program.
     settled: Nanos,
-    /// Whether its result is one that the program may read.
-    is_readable: bool,
 }
 
 impl Gap {
@@ -40,8 +38,7 @@ impl Gap {
 
     /// The part in which the program may have waited, or been held back.
     fn unknown(&self) -> Span {
-        let wake_up = if self.is_readable { PARAMETERS.max_wake_up } else { Nanos::ZERO };
-        Span::new(self.span.start, self.settled.max(self.span.start) + wake_up).clip(self.span)
+        Span::new(self.span.start, self.settled + PARAMETERS.max_wake_up).clip(self.span)
     }
 }
 
@@ -63,41 +60,51 @@ impl LostWaits {
         issued: &[Nanos],
         resumed: impl Fn(Span) -> Nanos,
     ) -> Self {
-        let metas = node.local.work().filter(|work| work.kind == WorkKind::Meta);
-        let mut stops: Vec<_> = metas.filter_map(|meta| meta.times.stop()).collect();
-        stops.sort_unstable();
-        let mut done = Nanos::ZERO;
+        let (busy, mut done) = (runtime_busy(node), Nanos::ZERO);
         let gap = |((pair, cost), index): ((&[Nanos], &LaunchCost), u32)| {
             // A fill is carried out only when some later launch needs it.
             let finished = cost.finished.filter(|_| cost.role != Some(Role::Fill));
-            done = done.max(finished.unwrap_or_default());
-            let kind = cost.task.and_then(|task| task_kind(node, task));
-            let is_readable = match cost.role {
-                Some(Role::InlineMapping) => true,
-                Some(Role::Task) => !node.is_legate || kind == Some(TaskKind::Scalar),
-                _ => false,
-            };
+            done = done.max(finished.unwrap_or(pair[0]));
+            let begun = &busy[..busy.partition_point(|span| span.start <= done)];
+            let settled = begun.last().map_or(done, |span| span.stop.max(done));
             let span = Span::new(pair[0], resumed(Span::new(pair[0], pair[1])));
-            let last_stop = stops[..stops.partition_point(|&stop| stop <= span.stop)].last();
-            let settled = last_stop.map_or(done, |&stop| stop.max(done));
-            Gap { launch: LaunchIndex(index), span, done, settled, is_readable }
+            Gap { launch: LaunchIndex(index), span, done, settled }
         };
         let gaps: Vec<_> = issued.windows(2).zip(launches).zip(0..).map(gap).collect();
 
-        let ran = |gap: &&Gap| launches[gap.launch.0 as usize].points > 0;
-        let others = || gaps.iter().filter(ran).filter(|gap| !gap.is_readable);
+        // Python can be so slow that every launch finishes before the next, with no wait at all.
+        let writes_array = |gap: &&Gap| {
+            let cost = &launches[gap.launch.0 as usize];
+            let kind = cost.task.and_then(|task| task_kind(node, task));
+            node.is_legate && cost.points > 0 && kind != Some(TaskKind::Scalar)
+        };
+        let others = || gaps.iter().filter(writes_array);
         let runs_ahead = 2 * others().filter(|gap| gap.is_drained()).count() <= others().count();
         let mut alike = FxHashMap::<_, Vec<&Gap>>::default();
-        for gap in gaps.iter().filter(|gap| gap.is_readable) {
+        for gap in &gaps {
             let launch = program.launch(gap.launch);
             alike.entry((launch.role, launch.source, launch.task)).or_default().push(gap);
         }
-        alike.retain(|&(role, ..), gaps| role == Role::InlineMapping || runs_ahead && waits(gaps));
+        alike.retain(|&(role, ..), gaps| match role {
+            Role::InlineMapping => true,
+            Role::Task => runs_ahead && waits(gaps),
+            _ => false,
+        });
         let reads = alike.into_values().flatten().filter(|gap| gap.is_drained());
         let mut reads: Vec<_> = reads.map(|gap| (gap.unknown(), gap.launch)).collect();
         reads.sort_unstable();
         Self { reads, possible: gaps.iter().map(Gap::unknown).collect() }
     }
+}
+
+/// When the runtime had a task of its own that ran, was ready or was about to be. The spans are
+/// sorted and disjoint.
+fn runtime_busy(node: &LinkedNode) -> Vec<Span> {
+    let metas = node.local.work().filter(|work| work.kind == WorkKind::Meta);
+    let span = |meta: Work| Some(Span::new(meta.times.ready? - PARAMETERS.max_wake_up, meta.times.stop()?));
+    let mut spans = metas.filter_map(span).collect();
+    merge_spans(&mut spans);
+    spans
 }
 
 /// Whether the program goes on right after these launches have finished, and hardly ever before.

@@ -1,6 +1,6 @@
 use super::{host_work, indirect_copies};
 use crate::analysis::time::costs::{self, LaunchCost};
-use crate::analysis::time::{exact_lines, work_span};
+use crate::analysis::time::{exact_lines, lost_waits, work_span};
 use crate::legate::names::TaskKind;
 use crate::link::{LaunchIndex, Role};
 use crate::model::{Bytes, Nanos, parameters, words};
@@ -39,7 +39,7 @@ rule! {
     code: "blocking_read",
     title: "Blocking read",
     severity: Severity::Performance,
-    parameters: &[parameters, costs::parameters, exact_lines::parameters, work_span::parameters],
+    parameters: &[parameters, costs::parameters, exact_lines::parameters, lost_waits::parameters, work_span::parameters],
     highlight: Highlight::ALL,
     // Advanced indexing waits for the size of its result, and host work waits for its input.
     check: Check::Line { check, unless: &[&indirect_copies::RULE, &host_work::RULE] },

@@ -58,6 +58,8 @@ rule! {
     ///   guess. Legate's own log settles that. Plain Legion, and Legate before 25.03, log no drops.
     /// - Legate's log has no reads. So without a finished profile, arrays that the program was going
     ///   to read, or a short list of the best results so far, can pass for a leak.
+    /// - Legate's log has no size for an array that a task sizes, such as `a[mask]`. Without a
+    ///   finished profile, a leak of such arrays shows only in the samples of the process.
     /// - In samples, a leak is missed if its rate keeps falling, or if a large spike or a last jump
     ///   hides it.
     /// - In samples, these can pass for a leak: a cache that starts late, a pool that slowly fills a

@@ -44,6 +44,8 @@ pub struct LeakContext {
     /// The launch up to which every drop is known.
     pub settled: LaunchIndex,
     pub min_growth: Bytes,
+    /// False if the evidence would not show that the program reads an allocation.
+    pub shows_reads: bool,
     /// Where the program brought some array to its own thread, as a read through NumPy does.
     pub numpy_reads: Vec<LaunchIndex>,
     /// The bytes that all lines hold. Its axis counts launches, and not time.
@@ -87,6 +89,7 @@ fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: LaunchIndex) -> Vec<Cont
             end,
             settled: end,
             min_growth: min_growth(peaks[memory], evidence),
+            shows_reads: evidence != Evidence::LegateLog,
             numpy_reads: Vec::new(),
             held: Steps::from_spans(lines.values().flatten().map(life)),
         };

@@ -44,6 +44,8 @@ parameters! {
     max_work_after: Percent = Percent(20),
     /// Growth over less of the work is the loading of inputs or the making of results.
     min_share_of_work: Percent = Percent(10),
+    /// Where no read would show that those are needed, growth must last for this share.
+    min_share_without_reads: Percent = Percent(25),
     /// High confidence, and the verdict `cache`, need growth over this share of the work.
     long_share_of_work: Percent = Percent(50),
     /// High confidence needs less than this share of the older arrays to be read late.
@@ -233,7 +235,11 @@ impl<'a> Line<'a> {
     }
 
     fn is_brief(&self, steps: &[Step]) -> bool {
-        length(steps) < self.share_of_work(PARAMETERS.min_share_of_work)
+        let min_share = match self.context.shows_reads {
+            true => PARAMETERS.min_share_of_work,
+            false => PARAMETERS.min_share_without_reads,
+        };
+        length(steps) < self.share_of_work(min_share)
     }
 }
 
