@@ -28,7 +28,9 @@ _CHECKS_FOOTPRINT = b"footprint >= diff"
 _WRAPPERS = r"env|time|timeout|nice|numactl|taskset|stdbuf|srun|(mpirun|mpiexec)(\.\w+)?"
 _SHELLS = r"(ba|da|z|k|c|tc)?sh"
 # A preloaded library may be missing in a container or on another host.
-_ELSEWHERE = r"\b(singularity|apptainer|shifter|podman|docker|enroot|ch-run|srun|jsrun|aprun|flux|ssh)\b"
+_ELSEWHERE = (
+    r"\b(singularity|apptainer|shifter|podman|docker|enroot|ch-run|srun|jsrun|aprun|flux|ssh)\b"
+)
 # A sanitizer refuses to start after a preloaded library.
 _SANITIZER = (b"libasan.so", b"__asan_init")
 _USES_TERMINAL = re.compile(rb"lib(n?curses|tinfo|readline|edit|python)")

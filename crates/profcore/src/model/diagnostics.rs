@@ -46,7 +46,7 @@ codes! {
     JobDied "job_died" Warning
     "The first finding says how the job ended."
     LiveInstances "live_instances" Warning
-    "Their sizes are missing from the peaks of Legion's memories."
+    "The peaks of Legion's memories lack those bytes."
     TruncatedFile "truncated_file" Warning
     "The figures lack what came after that."
     EmptyFile "empty_file" Warning

@@ -101,7 +101,9 @@ impl LostWaits {
 /// sorted and disjoint.
 fn runtime_busy(node: &LinkedNode) -> Vec<Span> {
     let metas = node.local.work().filter(|work| work.kind == WorkKind::Meta);
-    let span = |meta: Work| Some(Span::new(meta.times.ready? - PARAMETERS.max_wake_up, meta.times.stop()?));
+    let span = |meta: Work| {
+        Some(Span::new(meta.times.ready? - PARAMETERS.max_wake_up, meta.times.stop()?))
+    };
     let mut spans = metas.filter_map(span).collect();
     merge_spans(&mut spans);
     spans

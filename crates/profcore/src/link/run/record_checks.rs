@@ -303,7 +303,11 @@ fn check_calls(node: &LinkedNode, counts: &mut DiagnosticCounts) {
 }
 
 /// The `unfinished` instances have a diagnostic of their own.
-fn check_transfers(node: &LinkedNode, unfinished: &FxHashSet<&EventId>, counts: &mut DiagnosticCounts) {
+fn check_transfers(
+    node: &LinkedNode,
+    unfinished: &FxHashSet<&EventId>,
+    counts: &mut DiagnosticCounts,
+) {
     for row in 0..node.local.transfer_count() {
         let transfer = node.local.transfer_at(row);
         if !node.window.keeps(transfer.times.span) {
@@ -311,7 +315,9 @@ fn check_transfers(node: &LinkedNode, unfinished: &FxHashSet<&EventId>, counts: 
         }
         counts.note(transfer.times.repaired, Code::DisorderedTimes, transfer.id);
         counts.note(transfer.size > IMPLAUSIBLE_BYTES, Code::ImplausibleSize, transfer.id);
-        let known = |uid: Option<EventId>| uid.is_none_or(|uid| node.instances.is_logged(uid) || unfinished.contains(&uid));
+        let known = |uid: Option<EventId>| {
+            uid.is_none_or(|uid| node.instances.is_logged(uid) || unfinished.contains(&uid))
+        };
         if transfer.field_rows().all(|row| known(row.src_inst) && known(row.dst_inst)) {
             continue;
         }

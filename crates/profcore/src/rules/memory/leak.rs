@@ -1,5 +1,7 @@
 use super::growth_findings::{self, findings};
-use crate::analysis::memory::leak::{self, Verdict, legate_log, processes, retained, text_logs, trend};
+use crate::analysis::memory::leak::{
+    self, Verdict, legate_log, processes, retained, text_logs, trend,
+};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {

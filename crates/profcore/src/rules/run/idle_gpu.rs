@@ -58,7 +58,8 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
     let other_costs: Nanos = earlier.iter().filter_map(|finding| finding.cost).sum();
     let is_explained = other_costs >= PARAMETERS.max_explained.of(work)
         || earlier.iter().any(|finding| finding.code == runtime_bound::RULE.code);
-    let (why, cost, advice) = reason(profile, if are_alike { gpus.len() } else { count }, gpus.len(), work);
+    let (why, cost, advice) =
+        reason(profile, if are_alike { gpus.len() } else { count }, gpus.len(), work);
     if are_alike && is_explained || !work_span.is_significant(cost) {
         return None;
     }

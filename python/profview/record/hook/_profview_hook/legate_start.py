@@ -28,7 +28,15 @@ from itertools import chain
 from pathlib import Path
 from types import CodeType, ModuleType
 
-from . import FLAGS_VARIABLE, GRACE_SECONDS, GRACE_VARIABLE, losses, native_errors, settings, signals
+from . import (
+    FLAGS_VARIABLE,
+    GRACE_SECONDS,
+    GRACE_VARIABLE,
+    losses,
+    native_errors,
+    settings,
+    signals,
+)
 from .last_call import LastCall
 from .launch_stacks import LaunchStacks
 from .losses import warn_on_error

@@ -34,7 +34,12 @@ parameters! {
 }
 
 /// The verdicts on the arrays in `log`. `node` has the unfinished profile, if there is one.
-pub fn judge(node: &LinkedNode, log: &LegateLog, memory: MemoryIndex, peaks: &Peaks) -> Vec<Growth> {
+pub fn judge(
+    node: &LinkedNode,
+    log: &LegateLog,
+    memory: MemoryIndex,
+    peaks: &Peaks,
+) -> Vec<Growth> {
     let joined = node.position(log.node).and_then(|_| logged_arrays::of(node));
     let makers = joined.map_or(&[][..], |joined| &joined.makers);
     let known = makers.iter().filter(|maker| maker.is_sure).count();
@@ -85,7 +90,9 @@ fn may_extend(node: &LinkedNode, launch: LaunchIndex) -> bool {
 
 fn is_kept_during(array: &LoggedArray, growth: Span, end: LaunchIndex) -> bool {
     array.made.is_some_and(|made| (growth.start..=growth.stop).contains(&made))
-        && array.dropped.is_none_or(|free| free.time > Some(growth.stop) || free.arrays_before >= end.0)
+        && array
+            .dropped
+            .is_none_or(|free| free.time > Some(growth.stop) || free.arrays_before >= end.0)
 }
 
 /// The line with the most votes. An array's likely maker counts as a sample at its very making.
@@ -114,7 +121,8 @@ fn likely_line<'a, 'b>(
 pub fn share_line(rows: &mut [&mut Growth]) {
     let named = rows.iter().filter(|row| row.source.is_some());
     let best = named.max_by_key(|row| (row.confidence, row.trend.bytes));
-    let Some((memory, line, confidence)) = best.map(|it| (it.memory, it.source.clone(), it.confidence))
+    let Some((memory, line, confidence)) =
+        best.map(|it| (it.memory, it.source.clone(), it.confidence))
     else {
         return;
     };

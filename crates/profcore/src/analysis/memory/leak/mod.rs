@@ -89,11 +89,13 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
     let (run, peaks) = (inputs.run, inputs.occupancy.map(|held| held.peak));
     let mut all: Vec<_> = of_nodes.into_iter().flatten().collect();
     all.extend(text_logs::judge_all(inputs));
-    for (log, memory) in run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none()) {
+    for (log, memory) in run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none())
+    {
         all.extend(legate_log::judge(&run.texts, log, memory, &peaks));
     }
-    let is_logged_leak =
-        |row: &&mut Growth| (row.evidence, row.trend.verdict) == (Evidence::LegateLog, Verdict::Leak);
+    let is_logged_leak = |row: &&mut Growth| {
+        (row.evidence, row.trend.verdict) == (Evidence::LegateLog, Verdict::Leak)
+    };
     legate_log::share_line(&mut Vec::from_iter(all.iter_mut().filter(is_logged_leak)));
     all.iter_mut().for_each(|row| add_rates(row, inputs));
     let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);

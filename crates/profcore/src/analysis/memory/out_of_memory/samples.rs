@@ -67,7 +67,7 @@ impl<'a> Samples<'a> {
             leak: leaks.max_by_key(|leak| leak.trend.bytes),
             would_show_leak: rmm_log.is_some()
                 || is_long && !leak::growing(&profile.growth).any(counts),
-            is_recorded: memories.iter().any(|it| it.text().is_some_and(|it| it.recorded)),
+            is_recorded: profile.run.is_recording,
             capacity: gpus.map(|(_, capacity)| capacity).max(),
         }
     }
