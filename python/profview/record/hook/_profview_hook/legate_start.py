@@ -208,7 +208,7 @@ def _scratch_folder() -> str:
 
 
 def _discard_after(alive_pipe: int, pipe: int, take: Callable[[bytes], int] = len) -> None:
-    """Have a thread empty `pipe` into `take` if the collector dies, so that writes still go through.
+    """Have a thread empty `pipe` into `take` if the collector dies, so that no write blocks.
 
     The thread must run no Python code. That could start the garbage collector, which would free
     the program's arrays off the main thread, and Legate does not survive that. So its whole work

@@ -23,7 +23,7 @@ def go_to_terminal() -> bool:
     """Whether they go to the user's terminal, through a stream that can be redirected."""
     with suppress(OSError, ValueError):
         os.tcgetpgrp(2)  # Only the controlling terminal answers.
-        return _stream().fd == 2
+        return int(_stream().fd) == 2
     return False
 
 

@@ -26,15 +26,15 @@ _PROFILE_FLAGS = (
     " -lg:debug_ok"
 )
 # Legion would keep all its records in the job's memory until the end, and a kill would lose them.
-# The footprint is the MB above which a thread that adds a record writes some out, and the latency is
-# for how many microseconds. With both at 0, each new record writes exactly one. That is safe only
-# before Legion 26.03, which starts a task for each write and profiles that task too.
+# The footprint is the MB above which a thread that adds a record writes some out, and the latency
+# is for how many microseconds. With both at 0, each new record writes exactly one. That is safe
+# only before Legion 26.03, which starts a task for each write and profiles that task too.
 _STREAMING_FLAGS = "-lg:prof_footprint 0 -lg:prof_latency 0"
 # These suit every release. Legate 26.06 counts some records as freed again and again, by up to 1 MB
 # a turn. The count must not fall below 0 when all threads take a turn at once, so there is 1 MB for
 # each core.
 _BUFFERING_FLAGS = f"-lg:prof_footprint {16 + (os.cpu_count() or 1)} -lg:prof_latency 400"
-# The releases of Legate in which streaming was tried, and the last of Legion that they are built on.
+# The releases of Legate that are known to bear streaming, and the last Legion that they use.
 _FIRST_STREAMING_LEGATE, _LAST_STREAMING_LEGATE, _LAST_STREAMING_LEGION = (25, 7), (26, 6), (25, 12)
 
 
@@ -83,7 +83,7 @@ def user_settings(environment: Mapping[str, str], command: Sequence[str] = ()) -
 
 
 def legate_may_stream(legate: ModuleType | None) -> bool:
-    """Whether the package `legate` is built on a Legion that can write each record as it is made."""
+    """Whether the package `legate` has a Legion that can write each record as it is made."""
     with suppress(AttributeError, OSError, TypeError, ValueError):
         build = Path(getattr(legate, "__file__", "")).with_name("install_info.py").read_text()
         legion = re.search(r'^legion_version\b.*?"\D*(\d+)\.(\d+)', build, re.MULTILINE)
