@@ -22,6 +22,9 @@ needs_legate = pytest.mark.skipif(
 WAIT = "import os, sys; print(os.getpid(), flush=True); sys.stdin.read()"
 
 
+HELPERS = ("profview-helper", "profview-stacks", "signal-witness")
+
+
 def default_signals():
     """A shell has its background jobs, which the tests may be, ignore Ctrl-C."""
     for number in (signal.SIGINT, signal.SIGQUIT):
@@ -81,7 +84,7 @@ def is_gone(pid):
 def helpers_of(recorder):
     """Every process of the recorder's own but the first."""
     below = psutil.Process(recorder.pid).children(recursive=True)
-    return [each for each in below if each.name() in ("profview-helper", "signal-witness")]
+    return [each for each in below if each.name() in HELPERS]
 
 
 def slurm_rank(number, job="7", count=3):

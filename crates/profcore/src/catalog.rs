@@ -4,7 +4,7 @@
 use arrow_array::RecordBatch;
 
 use crate::Report;
-use crate::analysis::{TableKind, memory, overview, time};
+use crate::analysis::{TableKind, hang, memory, overview, time};
 use crate::finding::{Confidence, Finding};
 use crate::model::Error;
 use crate::table::columns::{FAILURE, HOLE, OUTSIDE, RATE, SAMPLE_RATE, UNTIL_FULL};
@@ -12,7 +12,7 @@ use crate::table::{Built, Table};
 
 /// Every table that takes no arguments.
 pub fn tables() -> impl Iterator<Item = &'static TableKind> {
-    [overview::TABLES, &[FINDINGS], memory::TABLES, time::TABLES].into_iter().flatten()
+    [overview::TABLES, &[FINDINGS], memory::TABLES, time::TABLES, hang::TABLES].into_iter().flatten()
 }
 
 /// Builds the table called `name`, in one or more batches.

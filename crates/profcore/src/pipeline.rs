@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Profile;
 use crate::analysis::ending;
+use crate::analysis::hang;
 use crate::analysis::memory::cached::{Cached, NodeCache};
 use crate::analysis::memory::leak::{self, Growth, LeakInputs, Peaks};
 use crate::analysis::memory::logged_arrays;
@@ -74,8 +75,9 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         node_times: &node_times,
         is_complete: checks.complete,
     };
+    let threads = hang::find(&run);
     let profile = Profile {
-        ending: ending::judge(&run, &checks),
+        ending: ending::judge(&run, &checks, threads.hang.is_some()),
         growth: leak::reduce(&leak_inputs, second.growth),
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),
@@ -86,6 +88,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         lines: lines::reduce(second.lines),
         remote_uses: pass.remote_uses,
         busy_intervals: pass.busy_intervals,
+        threads,
         cache: Cache::default(),
         run,
         checks,

@@ -7,6 +7,7 @@ disk nor a failed helper can keep it from passing a signal on or from ending as 
 import math
 import os
 import signal
+import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -21,12 +22,14 @@ from profview.record.launch import Launch
 from profview.record.legion_programs import LegionPrograms
 from profview.record.limits import JobExit, Limits
 from profview.record.relay import PASSED_ON, SAVED, answer
+from profview.record.threads.helper import tell_stopping, watch
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 # However short `--grace` is, the helpers get this long to save the last evidence.
 _MIN_SAVE_SECONDS, _SECONDS_AFTER_STOP = 10, 1
 # The signal that ended the job may come again within this time, by way of a launcher.
 _REPEAT_SECONDS = 0.2
+_LAST_LOOK_SECONDS = 3
 
 
 class Job:
@@ -39,6 +42,7 @@ class Job:
         user_settings = settings.user_settings(launch.environment, launch.command)
         self._streams = streams.start(recording, copies_terminal=programs.may_replace_terminal)
         self._observer: Helper | None = None
+        self._watcher: Helper | None = None
         self._code: int | None = None
         self._stops: set[int] = set()
         self._duration: Duration | None = None
@@ -47,15 +51,18 @@ class Job:
         try:
             with losses.warn_on_error("the memory samples and the program's files"):
                 self._observer = helpers.start(partial(observer.observe, recording, user_settings))
+            if sys.platform == "linux":
+                with losses.warn_on_error("the threads' stacks"):
+                    self._watcher = helpers.start(partial(watch, recording, limits.grace))
             job_ends = {
                 number: stream.job_end
                 for stream in self._streams
                 for number in stream.numbers
                 if stream.job_end is not None
             }
-            self._pid = launch.start(added, job_ends)
+            self._pid = launch.start(added, job_ends, self._watcher and self._watcher.pid)
         except BaseException:
-            for helper in self._helpers():
+            for helper in filter(None, [*self._helpers(), self._watcher]):
                 os.kill(helper.pid, signal.SIGKILL)
                 os.waitpid(helper.pid, 0)
             raise
@@ -103,9 +110,14 @@ class Job:
         waits = [0.25, forwarder.forward() if self._code is None else None]
         waits.append(duration.seconds_left() if duration else None)
         received = signals.receive(min(wait for wait in waits if wait is not None))
+        is_stopping = False
         if received and not received.is_for_us:
             is_from_outside = forwarder.take(received)
             self._stops |= {received.number} & {*_STOPS} if is_from_outside else set()
+            is_stopping = is_from_outside and _is_stop(received.number)
+        is_stopping |= bool(duration and not duration.is_up and duration.seconds_left() <= 0)
+        if is_stopping and self._watcher:
+            tell_stopping(self._watcher)
         self._reap(forwarder)
         job_control.give_terminal_to_job(self._pid)
         if duration and (self._code is None or duration.is_up):
@@ -148,7 +160,7 @@ class Job:
         seconds, waiter = max(self._limits.grace, _MIN_SAVE_SECONDS), _HelperWaiter()
         for stream in self._streams:
             stream.close_source()
-        for helper in self._helpers():
+        for helper in filter(None, [*self._helpers(), self._watcher]):
             helper.tell_ended()
         # The reader of the output may be slow, and the job would have waited for it too.
         if not waiter.wait(self._helpers(), PASSED_ON):
@@ -157,6 +169,10 @@ class Job:
             self._duration.explain()
         if not waiter.wait(self._helpers(), SAVED, seconds):
             return False
+        # Its file is at most one look old, so a look that is stuck costs nothing.
+        if self._watcher and not waiter.wait([self._watcher], SAVED, _LAST_LOOK_SECONDS):
+            with suppress(OSError):
+                os.killpg(self._watcher.pid, signal.SIGKILL)
         try:
             last = helpers.fork(lambda channel: write_report(partial(answer, channel, SAVED)), [2])
         except OSError:
@@ -189,14 +205,13 @@ class _HelperWaiter:
                         continue
                 del channels[ready]
             received = signals.receive(0)
-            is_stop = received and received.number in _STOPS and not _is_ignored(received.number)
-            if is_stop and now - self._began > _REPEAT_SECONDS:
+            if received and _is_stop(received.number) and now - self._began > _REPEAT_SECONDS:
                 self._deadline = min(self._deadline, now + _SECONDS_AFTER_STOP)
         return True
 
 
-def _is_ignored(number: int) -> bool:
-    return signal.getsignal(number) == signal.SIG_IGN
+def _is_stop(number: int) -> bool:
+    return number in _STOPS and signal.getsignal(number) != signal.SIG_IGN
 
 
 def _close_job_descriptors(needed: set[int]) -> None:

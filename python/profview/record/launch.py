@@ -17,7 +17,7 @@ from profview.record.messages import say
 
 # A shell's exit codes for a command that cannot be run, and for one that is not found.
 _NOT_RUN, _NOT_FOUND = 126, 127
-_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER, _PR_SET_PTRACER = 1, 36, 0x59616D61
 
 
 class Launch(NamedTuple):
@@ -48,8 +48,11 @@ class Launch(NamedTuple):
             command, environment, blocked, signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
         )
 
-    def start(self, variables: Mapping[str, str], streams: Mapping[int, int]) -> int:
-        """Start it as a child, with more `variables`, and other descriptors for some streams."""
+    def start(self, variables: Mapping[str, str], streams: Mapping[int, int], reader: int | None) -> int:
+        """Start it as a child, with more `variables`, and other descriptors for some streams.
+
+        The process `reader` may read its memory, also where Yama allows only a parent that.
+        """
         parent = os.getpid()
         # The processes that the job leaves behind stay in sight of the samples.
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
@@ -58,6 +61,8 @@ class Launch(NamedTuple):
         try:
             # SIGKILL is the one signal that ends the recorder before it can pass it on.
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+            if reader:
+                _prctl(_PR_SET_PTRACER, reader)
             if os.getppid() == parent:
                 for stream, descriptor in streams.items():
                     os.dup2(descriptor, stream)

@@ -8,6 +8,8 @@ import psutil
 from profview.record.hook._profview_hook import HELPER_NAME
 from profview.record.signals import WITNESS_NAME
 
+# The helper that looks at threads. The programs that it runs are not the job's either.
+THREADS_NAME = "profview-stacks"
 # Launchers that answer SIGTERM by killing their ranks, at once or a second later.
 MPI_LAUNCHERS = frozenset(
     {"mpirun", "mpiexec", "orterun", "orted", "prterun", "prte", "prted", "srun"}
@@ -52,8 +54,12 @@ class Tree:
             return
         except psutil.AccessDenied:
             pid = 0
-        is_ours = pid == self._recorder or bool(self._known.get(pid))
-        self._known |= {process.pid: process if is_ours else None for process in unknown}
+        parent = self._known.get(pid)
+        is_ours = pid == self._recorder or bool(parent)
+        for process in reversed(unknown):
+            is_ours = is_ours and not (parent and name(parent) == THREADS_NAME)
+            self._known[process.pid] = process if is_ours else None
+            parent = process
 
     def _add(self, process: psutil.Process) -> None:
         if not process.is_running():  # Another process has its pid by now.
@@ -62,7 +68,7 @@ class Tree:
         # A process counts as a zombie from the end of its first thread on.
         if process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1:
             return
-        if process.name() not in (HELPER_NAME, WITNESS_NAME):
+        if process.name() not in (HELPER_NAME, WITNESS_NAME, THREADS_NAME):
             self.job.append(process)
         elif "_profview_hook.collector" in "".join((words := process.cmdline())[-3:-2]):
             self.collectors[process] = int(words[-1])

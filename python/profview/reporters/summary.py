@@ -25,5 +25,6 @@ def summary(tables: Tables) -> dict[str, Any]:
         "steps": steps.totals(tables),
         "top_lines": tables.lines(TOP_LINES),
         "top_functions": tables.rows("functions", limit=TOP_LINES),
+        "threads": tables.rows("threads"),
         "wall_time": tables.rows("wall_time"),
     }

@@ -4,6 +4,7 @@
 //! a `reduce` or a `new` combines the nodes' results. Each module declares its own tables.
 
 pub mod ending;
+pub mod hang;
 pub mod memory;
 mod node_view;
 pub mod overview;

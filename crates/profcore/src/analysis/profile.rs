@@ -2,6 +2,7 @@
 
 use super::Exchanged;
 use super::ending::Verdict;
+use super::hang::Threads;
 use super::memory::Occupancies;
 use super::memory::cached::Cached;
 use super::memory::leak::Growth;
@@ -28,6 +29,8 @@ pub struct Profile {
     pub checks: Checks,
     /// How the job ended.
     pub(crate) ending: Verdict,
+    /// Where a recorded job's threads were at the end, and whether that is a hang.
+    pub(crate) threads: Threads,
 
     /// The live bytes of each memory.
     pub occupancy: Occupancies,

@@ -20,3 +20,4 @@ mod rmm;
 mod runtime_warnings;
 mod stream;
 pub mod text;
+mod threads;

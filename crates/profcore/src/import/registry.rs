@@ -7,13 +7,14 @@
 use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
-use super::{crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings};
+use super::{crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings, threads};
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
 /// The readers of a whole file. A line that several would take goes to the first of them.
 fn readers() -> Vec<Box<dyn Reader>> {
     vec![
         Box::<recording::Recording>::default(),
+        Box::<threads::Threads>::default(),
         Box::<rmm::Rmm>::default(),
         Box::<legate_log::LegateLog>::default(),
         Box::new(rank_prefixes::Ranks::new(samplers)),

@@ -53,6 +53,7 @@ pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
 pub(crate) use text::end_notices::{EndNotices, LastLine, Notice};
 pub(crate) use text::failures::{Block, Failure, Failures};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
+pub(crate) use text::threads::{LastStay, Look, Thread, ThreadEvidence};
 pub(crate) use text::line_samples::LineSamples;
 pub(crate) use text::runtime_warnings::RuntimeWarning;
 
@@ -92,6 +93,8 @@ pub struct Run {
     pub end_notices: EndNotices,
     /// What the recorder saw of the job, if the run is a recording.
     pub job: Option<JobStatus>,
+    /// Where a recorded job's threads were at the end.
+    pub(crate) thread_evidence: ThreadEvidence,
     /// Whether a node's log is missing or cut short.
     pub lacks_logs: bool,
     /// Problems with the files and the machine. `Checks` has the problems with records.

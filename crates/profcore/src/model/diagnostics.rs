@@ -132,6 +132,8 @@ codes! {
      memory use."
     PlainOutput "plain_output" Info
     "It changes no figure. If the job failed, read its last lines yourself."
+    UnseenThreads "unseen_threads" Info
+    "A hang may therefore have been missed."
     RepeatedUsage "repeated_usage" Info
     "Each counts once, and nothing needs doing. Legate 26.06 repeats them under \
      `-lg:prof_footprint`."

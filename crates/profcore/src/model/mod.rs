@@ -1,5 +1,6 @@
 //! The vocabulary that every stage shares: ids, units, step series, statistics and diagnostics.
 
+mod activity;
 mod cache;
 mod diagnostics;
 mod endings;
@@ -20,6 +21,7 @@ mod units;
 mod warning_kinds;
 pub mod words;
 
+pub use activity::{Activity, StackLimit};
 pub use cache::{Cache, try_init};
 pub(crate) use diagnostics::Tally;
 pub use diagnostics::{Code, Diagnostic, Severity};

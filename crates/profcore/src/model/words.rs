@@ -86,11 +86,19 @@ pub fn whole_percent(share: f64) -> String {
 
 /// Sorted nodes as "0, 2-5", cut short after a few ranges.
 pub fn node_ranges(nodes: &[NodeId]) -> String {
-    let ranges = nodes.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match run {
+    some_of(ranges(nodes), 8, ", ")
+}
+
+/// The same, however long it gets.
+pub fn all_node_ranges(nodes: &[NodeId]) -> String {
+    ranges(nodes).collect::<Vec<_>>().join(", ")
+}
+
+fn ranges(nodes: &[NodeId]) -> impl Iterator<Item = String> {
+    nodes.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| match run {
         [first, .., last] => format!("{first}-{last}"),
         _ => run.iter().map(NodeId::to_string).collect(),
-    });
-    some_of(ranges, 8, ", ")
+    })
 }
 
 /// The first `most` items, and how many more there are.

@@ -360,6 +360,21 @@ records! {
     }
     /// Samples in a row that found a rank's program on one line. The times are Unix times.
     LineSample in Core = [] { first: Nanos, last: Nanos, rank: u32, source: Text }
+    /// A recorder's last look at the job's threads, at the Unix time `time`. It has the `rank` of
+    /// the recorder if each rank has one. The job was `age` old, and had made no progress for
+    /// `quiet`; the `longest_pause` is the longest such time that it had come out of. `lacks` has
+    /// the name of a [`StackLimit`](crate::model::StackLimit) on each line.
+    ThreadLook in Core = [] {
+        time: Nanos, ended: Time, host: Text, rank: Option<u32>, ranks: u32, has_all_ranks: bool,
+        age: Nanos, quiet: Nanos, longest_pause: Nanos, lacks: Text,
+    }
+    /// A thread at the [`ThreadLook`] in row `look`, which has been `unchanged` for so long. `lines`
+    /// has the program's own lines and `stack` all frames, one on a line, the outermost first.
+    ThreadState in Core = [] {
+        look: u32, pid: u32, thread: Option<u32>, program: Text, rank: Option<u32>, activity: Text,
+        unchanged: Nanos, is_programs: bool, cpu_per_mille: Option<u32>, call: Text, task: Text,
+        function: Text, lines: Text, stack: Text,
+    }
     /// A line of Legate's own log.
     FieldEvent in Core = FieldChange {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,

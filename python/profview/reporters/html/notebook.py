@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from profview import arguments, units
 from profview.errors import TooLargeError, UsageError
 from profview.output import drafts
-from profview.reporters import overview, steps
+from profview.reporters import overview, threads, steps
 from profview.reporters.html import markup, page, viewer
 from profview.reporters.html.render import SITE_FILES, Html, render
 from profview.tables import Tables
@@ -29,6 +29,7 @@ def summary(tables: Tables) -> str:
         *markup.incomplete(tables),
         *markup.findings(tables),
         *map(markup.paragraph, filter(None, [steps.sentences(tables)])),
+        *map(markup.table, threads.table_models(tables)),
         *map(markup.table, overview.table_models(tables)),
         *markup.diagnostics(tables.rows("diagnostics")),
     ]

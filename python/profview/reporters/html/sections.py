@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from profview.reporters import details, functions, overview, steps
+from profview.reporters import details, functions, overview, steps, threads
 from profview.reporters.html import markup
 from profview.reporters.html.render import Html
 from profview.reporters.memory import failure_holders, failures
@@ -26,6 +26,7 @@ _CAPACITY_MODELS = (
     "Static memory is a pool of fixed size. Dynamic memory is taken on demand, outside the pools. "
     "Its capacity is the most that it held, so its share does not tell how much room is left."
 )
+_MAX_THREADS, _MAX_STACKS, _MAX_FRAMES = 50, 4, 40
 
 
 class Section(NamedTuple):
@@ -73,6 +74,9 @@ def _is_dynamic(tables: Tables, row: Row) -> bool:
 
 def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
     """What follows the findings: failures, the summary, diagnostics, `sections` and long tables."""
+    if stacks := threads.table_models(tables, _MAX_THREADS, _MAX_STACKS, _MAX_FRAMES):
+        yield markup.table(stacks[0], "narrow")
+        yield markup.side_by_side(stacks[1:])
     for row in failures(tables):
         if (table_model := failure_holders(tables, row, 10)).rows:
             yield from markup.figure(addresses.figure(tables, row["id"]))

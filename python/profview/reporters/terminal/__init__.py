@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from profview.reporters import functions, memory, overview, steps
+from profview.reporters import functions, memory, overview, steps, threads
 from profview.reporters.findings import (
     FINDING_KINDS,
     MOST_COSTLY,
@@ -73,6 +73,7 @@ def print_summary(tables: Tables) -> None:
     print_opening(out, tables)
     if phrase := unknown_ending(tables):
         print_paragraph(out, phrase)
+    print_tables(out, threads.table_models(tables))
     if phrase := steps.sentences(tables):
         print_paragraph(out, phrase)
     if phrase := functions.concentration(tables):

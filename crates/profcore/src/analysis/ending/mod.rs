@@ -9,6 +9,7 @@
 mod cause;
 mod place;
 
+pub use cause::ending_of;
 pub use place::Place;
 
 use crate::link::{Checks, Failure, JobStatus, Notice, Run};
@@ -43,8 +44,8 @@ pub enum Doubt {
     ExitedWithZero,
 }
 
-/// The verdict on `run`.
-pub fn judge(run: &Run, checks: &Checks) -> Verdict {
+/// The verdict on `run`. `hangs` says that the job had long made no progress when last looked at.
+pub fn judge(run: &Run, checks: &Checks, hangs: bool) -> Verdict {
     let (job, notices) = (run.job.as_ref(), &run.end_notices.all);
     let cause = cause::find(notices, job);
     let has_succeeded = match job {
@@ -71,7 +72,10 @@ pub fn judge(run: &Run, checks: &Checks) -> Verdict {
         _ if has_succeeded && !is_masked => Ending::Finished,
         _ => by_evidence,
     };
-    // Where `ending` is Running, Stopped, Killed or Unknown, a hang takes its place here.
+    let ending = match ending {
+        Ending::Running | Ending::Stopped | Ending::Killed | Ending::Unknown if hangs => Ending::Hang,
+        _ => ending,
+    };
 
     let is_bad = matches!(ending, Ending::Stopped | Ending::Hang | Ending::Crash | Ending::Killed);
     let cause = cause.filter(|_| is_bad);

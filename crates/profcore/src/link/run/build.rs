@@ -11,7 +11,7 @@ use crate::link::text::text_logs::{self, TextLogs};
 use crate::link::text::{legate_logs, runtime_warnings};
 use crate::link::{
     Clocks, EndNotices, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine,
-    Names, Nodes, Options, Run, RunMetadata, remote,
+    Names, Nodes, Options, Run, RunMetadata, ThreadEvidence, remote,
 };
 use crate::model::{Cache, Code, Diagnostic, Error, Nanos, Side, Span, Strings};
 use crate::storage::LoadContext;
@@ -52,6 +52,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     let allocations = Instances::of_texts(&texts, &metadata, end);
     let failures = Failures::new(&texts, &mut metadata);
     let end_notices = EndNotices::new(&texts, &mut metadata);
+    let thread_evidence = ThreadEvidence::new(&texts, &log_metadata, &mut metadata);
 
     // 6. Get each node the rows of other logs that its records refer to.
     let nodes = new_nodes(records, metadata)?;
@@ -71,6 +72,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
         failures,
         end_notices,
         job: options.job.clone(),
+        thread_evidence,
         diagnostics,
         cache,
     })

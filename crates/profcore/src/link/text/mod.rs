@@ -7,3 +7,4 @@ pub(super) mod line_samples;
 pub(super) mod placement;
 pub(super) mod runtime_warnings;
 pub(super) mod text_logs;
+pub(super) mod threads;

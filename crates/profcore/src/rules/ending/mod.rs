@@ -4,6 +4,7 @@ mod ending_findings;
 
 super::rules! {
     crash,
+    hang,
     killed,
     stopped,
 }

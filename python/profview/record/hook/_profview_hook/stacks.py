@@ -74,6 +74,11 @@ class StackReader:
             return None
         return tuple(frames)
 
+    def is_python(self, code: int) -> bool:
+        """Whether `stack` lists a frame that has the address `code` for its code."""
+        found = self._code(code)
+        return found is not None and found.frames[0].file != "<shim>"
+
     def _code(self, address: int) -> _Code | None:
         layout, raw = self._layout, read(self._memory, address, CodeType.__basicsize__)
         if _word(raw, _TYPE) != self._code_type:

@@ -1,0 +1,58 @@
+"""Where a recorded job's threads were: a row for each stack, and the stacks themselves."""
+
+from profview import units
+from profview.reporters.table_model import Column, TableModel, quantity
+from profview.tables import Row, Tables
+
+MAX_ROWS, MAX_FRAMES = 6, 8
+# A job that is not judged to hang has its threads shown once one has waited this long.
+_WAITED_NS = 4 * 10**9
+_UNFINISHED = ("running", "stopped", "killed")
+
+
+def _own(tables: Tables) -> list[Row]:
+    """The rows to show, or none if the threads tell nothing about how the job ended."""
+    ending = tables.row("run")["ending"]
+    if ending not in ("hang", *_UNFINISHED):
+        return []
+    rows = [row for row in tables.rows("threads") if row["pid"] or row["activity"] == "ended"]
+    own = [row for row in rows if row["is_own"]]
+    if ending == "hang":
+        return own or [row for row in rows if row["activity"] != "launcher"]
+    has_waited = any((row["waited_ns"] or 0) >= _WAITED_NS for row in own)
+    return own if has_waited or ending == "running" else []
+
+
+def table_models(tables: Tables, rows: int = MAX_ROWS, stacks: int = 1, frames: int = MAX_FRAMES) -> list[TableModel]:
+    """The first `rows` threads, and some `frames` of the first `stacks` of them."""
+    own = _own(tables)
+    shown = own[:rows]
+    texts = tables.source_text.of(row["provenance"] for row in shown) if shown else {}
+    cells = [
+        row | {"place": row["source"] or row["function"], "text": texts.get(row["provenance"])}
+        for row in shown
+    ]
+    columns = [
+        Column("Threads", "name"),
+        Column("at", "place"),
+        Column("doing", "doing"),
+        Column("in", "call", drop_order=1),
+        quantity("for", "waited_ns", units.duration),
+        quantity("CPU", "cpu_share", units.percent),
+        Column("text", "text", code=True, beneath=True),
+    ]
+    filled = [column for column in columns if any(row[column.key] is not None for row in cells)]
+    is_hang = tables.row("run")["ending"] == "hang"
+    with_stack = [row for row in shown if len(row["stack"]) > 1 and is_hang]
+    return [TableModel(filled, cells, len(own)), *(_stack(row, frames) for row in with_stack[:stacks])] if own else []
+
+
+def _stack(row: Row, most: int) -> TableModel:
+    """Deep libraries are cut in the middle, so that the program's own frames stay."""
+    frames = row["stack"]
+    if len(frames) > most:
+        outer, inner = frames[: most // 2 + 1], frames[-(most // 2 - 1) :]
+        left_out = len(frames) - len(outer) - len(inner)
+        frames = [*outer, f"({units.count(left_out, 'more frame')})", *inner]
+    title = f"Stack of {row['name']}, outermost first"
+    return TableModel([Column(title, "frame", code=True)], [{"frame": each} for each in frames])
