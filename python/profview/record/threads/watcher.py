@@ -151,7 +151,7 @@ class _Looks:
             "time_ns": time.time_ns(),
             "host": os.uname().nodename,
             "rank": self._recording.rank,
-            "ranks": max([self._recording.ranks or 0, *sizes]),
+            "ranks": max(sizes, default=0) if self._recording.rank is None else self._recording.ranks or 0,
             "has_all_ranks": self._recording.rank is None
             and any(each.has_all_ranks_here for each in every),
             "age_ns": int((now - self._began) * 1e9),

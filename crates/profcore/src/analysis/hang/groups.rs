@@ -84,6 +84,12 @@ impl ThreadGroup {
         owner.map_or(threads.clone(), |owner| format!("{threads} of {owner}"))
     }
 
+    /// What they do, to follow the label: "wait for other ranks".
+    pub fn doing(&self) -> &'static str {
+        let is_plural = self.first.task.is_none() && self.threads > 1;
+        self.first.activity.phrase()[usize::from(is_plural)]
+    }
+
     /// The lower, the likelier it is a cause and no consequence.
     fn dependence(&self, strings: &Strings) -> u8 {
         let call = self.first.call.map_or("", |call| &strings[call]);

@@ -36,7 +36,7 @@ fn threads(profile: &Profile) -> Built {
             "`working`, or [what they wait for](../hangs.md#what-a-thread-waits-for)",
             |group| group.first.activity.name(),
         )
-        .column("doing", "The same in words", |group| group.first.activity.phrase()[0])
+        .column("doing", "The same in words", |group| group.doing())
         .column("call", "The library's function that they wait in", |group| text(group.first.call))
         .column("waited_ns", "At least how long all of them have made no progress", |group| {
             (!matches!(group.first.activity, Activity::Working | Activity::Launcher))

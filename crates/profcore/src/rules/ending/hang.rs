@@ -3,7 +3,7 @@ use super::stopped::what_stopped;
 use crate::Profile;
 use crate::analysis::ending::ending_of;
 use crate::analysis::hang::{self, Hang, ThreadGroup, Unseen};
-use crate::finding::Finding;
+use crate::finding::{Confidence, Finding};
 use crate::model::{Activity, Ending, Sym, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
@@ -55,6 +55,9 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
     let mut sentences = vec![opening(profile, hang)];
     sentences.extend(named.map(|group| sentence(group, has_processes, profile)));
     sentences.extend(threads.doubts());
+    if hang.confidence == Confidence::Low && threads.unseen.is_none() {
+        sentences.push("Such a wait can end by itself, so the job may only be slow.".into());
+    }
     let stop = profile.ending.cause.as_ref().filter(|cause| ending_of(cause) == Ending::Stopped);
     sentences.extend(stop.map(what_stopped));
 
@@ -97,8 +100,6 @@ fn sentence(group: &ThreadGroup, has_processes: bool, profile: &Profile) -> Stri
     if ["rank", "task ", "the ", "a "].iter().any(|word| label.starts_with(word)) {
         label[..1].make_ascii_uppercase();
     }
-    let is_plural = thread.task.is_none() && group.threads > 1;
-    let doing = thread.activity.phrase()[usize::from(is_plural)];
     let call = thread.call.filter(|_| !matches!(thread.activity, Activity::Legion | Activity::Polling));
     let call = call.map(|call| format!(" in `{}`", &strings[call])).unwrap_or_default();
     let place = match (group.origin(), thread.function) {
@@ -106,7 +107,7 @@ fn sentence(group: &ThreadGroup, has_processes: bool, profile: &Profile) -> Stri
         (None, Some(function)) => format!(", called by `{}`", &strings[function]),
         (None, None) => String::new(),
     };
-    format!("{label} {doing}{call}{place}.")
+    format!("{label} {}{call}{place}.", group.doing())
 }
 
 fn advice(first: &ThreadGroup, profile: &Profile) -> String {
