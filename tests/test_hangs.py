@@ -79,7 +79,9 @@ CASES = {
 def test_verdict(tmp_path, looks, confidence):
     run = profview.load(recording(tmp_path, *looks))
     assert run.ending == ("hang" if confidence else "stopped")
-    assert run.findings.filter(code="hang")["confidence"].to_list() == [confidence] * bool(confidence)
+    assert run.findings.filter(code="hang")["confidence"].to_list() == [confidence] * bool(
+        confidence
+    )
 
 
 @pytest.mark.parametrize(("code", "ending"), [(0, "finished"), (-11, "crash"), (-9, "hang")])
@@ -88,14 +90,19 @@ def test_a_hang_never_hides_that_the_job_finished_or_crashed(tmp_path, code, end
 
 
 def test_a_rank_that_left_early_is_the_cause(tmp_path):
-    left = look(MPI[1:], quiet=0, rank=1, ranks=2, time_ns=NOW - 51 * SECOND, ended_ns=NOW - 50 * SECOND)
+    left = look(
+        MPI[1:], quiet=0, rank=1, ranks=2, time_ns=NOW - 51 * SECOND, ended_ns=NOW - 50 * SECOND
+    )
     found = hang(profview.load(recording(tmp_path, look(MPI[:1], rank=0, ranks=2), left)))
     assert (found["node"], found["source"]) == (1, "a.c:1")
     assert "its last 50 s. Rank 1 has ended. Rank 0 waits" in found["message"]
 
 
 def test_a_stuck_task_comes_before_the_line_that_waits_for_it(tmp_path):
-    threads = [thread(None, "legion", "a.py:13"), thread(None, "polling", "a.py:9", thread=7, task="load")]
+    threads = [
+        thread(None, "legion", "a.py:13"),
+        thread(None, "polling", "a.py:9", thread=7, task="load"),
+    ]
     run = profview.load(recording(tmp_path / "run", look(threads)))
     assert (hang(run)["task"], hang(run)["sources"]) == ("load", ["a.py:9", "a.py:13"])
     assert "Stack of task load" in run._repr_html_()

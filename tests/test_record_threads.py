@@ -1,4 +1,4 @@
-"""The recorder's looks at real threads. Each test takes the looks itself, and so waits for no clock."""
+"""The recorder's looks at real threads. The tests take the looks themselves, without a clock."""
 
 import os
 import shutil
@@ -10,14 +10,13 @@ from pathlib import Path
 
 import psutil
 import pytest
+from recording import PYTHON, finish, start, until
 
 from profview.record.threads import elf, samples
 from profview.record.threads.native_stacks import IS_SUPPORTED
 from profview.record.threads.process import Process
 from profview.record.threads.python_stacks import PythonStacks
 from profview.record.threads.source_lines import look_up
-
-from recording import PYTHON, finish, start, until
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or not IS_SUPPORTED, reason="stacks need Linux on x86-64"

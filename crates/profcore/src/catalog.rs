@@ -12,7 +12,9 @@ use crate::table::{Built, Table};
 
 /// Every table that takes no arguments.
 pub fn tables() -> impl Iterator<Item = &'static TableKind> {
-    [overview::TABLES, &[FINDINGS], memory::TABLES, time::TABLES, hang::TABLES].into_iter().flatten()
+    [overview::TABLES, &[FINDINGS], memory::TABLES, time::TABLES, hang::TABLES]
+        .into_iter()
+        .flatten()
 }
 
 /// Builds the table called `name`, in one or more batches.

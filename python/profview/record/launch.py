@@ -48,7 +48,9 @@ class Launch(NamedTuple):
             command, environment, blocked, signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
         )
 
-    def start(self, variables: Mapping[str, str], streams: Mapping[int, int], reader: int | None) -> int:
+    def start(
+        self, variables: Mapping[str, str], streams: Mapping[int, int], reader: int | None
+    ) -> int:
         """Start it as a child, with more `variables`, and other descriptors for some streams.
 
         The process `reader` may read its memory, also where Yama allows only a parent that.

@@ -23,7 +23,9 @@ def _own(tables: Tables) -> list[Row]:
     return own if has_waited or ending == "running" else []
 
 
-def table_models(tables: Tables, rows: int = MAX_ROWS, stacks: int = 1, frames: int = MAX_FRAMES) -> list[TableModel]:
+def table_models(
+    tables: Tables, rows: int = MAX_ROWS, stacks: int = 1, frames: int = MAX_FRAMES
+) -> list[TableModel]:
     """The first `rows` threads, and some `frames` of the first `stacks` of them."""
     own = _own(tables)
     shown = own[:rows]
@@ -44,7 +46,11 @@ def table_models(tables: Tables, rows: int = MAX_ROWS, stacks: int = 1, frames: 
     filled = [column for column in columns if any(row[column.key] is not None for row in cells)]
     is_hang = tables.row("run")["ending"] == "hang"
     with_stack = [row for row in shown if len(row["stack"]) > 1 and is_hang]
-    return [TableModel(filled, cells, len(own)), *(_stack(row, frames) for row in with_stack[:stacks])] if own else []
+    return (
+        [TableModel(filled, cells, len(own)), *(_stack(row, frames) for row in with_stack[:stacks])]
+        if own
+        else []
+    )
 
 
 def _stack(row: Row, most: int) -> TableModel:

@@ -7,7 +7,9 @@
 use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
-use super::{crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings, threads};
+use super::{
+    crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings, threads,
+};
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
 /// The readers of a whole file. A line that several would take goes to the first of them.

@@ -53,9 +53,9 @@ pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
 pub(crate) use text::end_notices::{EndNotices, LastLine, Notice};
 pub(crate) use text::failures::{Block, Failure, Failures};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
-pub(crate) use text::threads::{LastStay, Look, Thread, ThreadEvidence};
 pub(crate) use text::line_samples::LineSamples;
 pub(crate) use text::runtime_warnings::RuntimeWarning;
+pub(crate) use text::threads::{LastStay, Look, Thread, ThreadEvidence};
 
 use self::map_reduce::shard::Shard;
 use crate::model::{Cache, Diagnostic, Error, Span, Window};

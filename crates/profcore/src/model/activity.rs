@@ -73,7 +73,9 @@ impl StackLimit {
                 "Native stacks need x86-64, so a thread that spins, as MPI does, could not be told \
                  from one that works."
             }
-            Self::NoAddr2line => "Native code has no lines, since the job's host has no `addr2line`.",
+            Self::NoAddr2line => {
+                "Native code has no lines, since the job's host has no `addr2line`."
+            }
         }
     }
 }

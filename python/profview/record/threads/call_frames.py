@@ -86,7 +86,9 @@ def _rules(elf: Elf, address: int) -> Rules | None:
         return struct.unpack_from("<ii", elf.data, index.offset + 12 + 8 * number)
 
     [count] = struct.unpack_from("<I", elf.data, index.offset + 8)
-    if not (after := bisect.bisect(range(count), address - index.address, key=lambda n: entry(n)[0])):
+    if not (
+        after := bisect.bisect(range(count), address - index.address, key=lambda n: entry(n)[0])
+    ):
         return None
     function, description = (index.address + offset for offset in entry(after - 1))
     own = _Cursor(elf, elf.offset_of(description))

@@ -37,8 +37,12 @@ class Elf:
             self.data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
         if self.data[:6] != b"\x7fELF\x02\x01":
             raise ValueError("it is no 64-bit ELF file")
-        segments, sections, size, count, section_size, section_count = _HEADER.unpack_from(self.data)
-        parts = [Segment(*_SEGMENT.unpack_from(self.data, segments + size * n)) for n in range(count)]
+        segments, sections, size, count, section_size, section_count = _HEADER.unpack_from(
+            self.data
+        )
+        parts = [
+            Segment(*_SEGMENT.unpack_from(self.data, segments + size * n)) for n in range(count)
+        ]
         self._loaded = [part for part in parts if part.kind == _LOAD]
         self.writable = [part for part in self._loaded if part.flags & _WRITABLE]
         self.frame_index = next((part for part in parts if part.kind == _FRAME_INDEX), None)

@@ -1,7 +1,6 @@
 """What the recorder knows of the helper that looks at threads."""
 
 import socket
-
 from contextlib import suppress
 
 from profview.record import helpers, processes

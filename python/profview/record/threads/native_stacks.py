@@ -28,7 +28,10 @@ _PROLOGUE = re.compile(
     rb"(?:\x48\x83\xec(.)|\x48\x81\xec(....))?",
     re.DOTALL,
 )
-_CALL = re.compile(rb"(\xe8....|\xff[\x10-\x17\xd0-\xd7]|\xff[\x50-\x57]..?|\xff[\x15\x90-\x97].{4,5})\Z", re.DOTALL)
+_CALL = re.compile(
+    rb"(\xe8....|\xff[\x10-\x17\xd0-\xd7]|\xff[\x50-\x57]..?|\xff[\x15\x90-\x97].{4,5})\Z",
+    re.DOTALL,
+)
 PYTHON_FILE = re.compile(r"(lib)?python[\d.]*[dt]?(\.so.*)?")
 
 C_LIBRARY = re.compile(r"(libc|libpthread|librt|ld-linux|ld-musl)[.-]")
@@ -107,7 +110,7 @@ class Memory:
         self._descriptor = None
 
     def read(self, address: int, size: int, sample: Sample | None = None) -> bytes:
-        """Bytes as they were in `sample` if it has them, or else as they are. OSError if neither."""
+        """Bytes as they were in `sample`, or else as they are now. OSError if there are none."""
         start = address - sample.registers[STACK_POINTER] if sample else -1
         if sample and 0 <= start <= len(sample.stack) - size:
             return sample.stack[start : start + size]
@@ -116,7 +119,7 @@ class Memory:
         return read(self._descriptor, address, size)
 
     def globals_of(self, frame: Frame) -> int:
-        """A checksum of the first global variables of a frame's module. Fortran keeps most there."""
+        """A checksum of the first globals of a frame's module. Fortran keeps most there."""
         if frame.module not in self._globals:
             moved, checksum = frame.registers[INSTRUCTION] - frame.address & ~0xFFF, 0
             with suppress(OSError):
@@ -162,7 +165,9 @@ class Memory:
                 with suppress(OSError):
                     at = address(location, start)
                     is_restored = at < registers[STACK_POINTER] and register in registers
-                    caller[register] = registers[register] if is_restored else self._word(at, sample)
+                    caller[register] = (
+                        registers[register] if is_restored else self._word(at, sample)
+                    )
         return caller | {STACK_POINTER: start}
 
     def _frame_pointer(self, frame: Frame, rules: Rules, sample: Sample) -> int:

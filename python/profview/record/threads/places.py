@@ -28,10 +28,14 @@ _MPI_POLLING = re.compile(r"MPI_(Test|Iprobe|Improbe|Request_get_status|Win_test
 _LEGION_WAIT = re.compile(r"Realm::Event::(external_)?(timed)?wait|Legion::Internal::LgEvent::wait")
 _GPU_LIBRARY = re.compile(r"lib(cuda|nccl|rccl|amdhip64|hsa-runtime64|ze_\w+)\.so")
 _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|iomp5|nvomp)[.-]")
-_NETWORK_LIBRARY = re.compile(r"lib(uc[pstm]|fabric|ibverbs|mlx5|cxi|psm|gasnet|mpi|open-|pmix)|mca_")
+_NETWORK_LIBRARY = re.compile(
+    r"lib(uc[pstm]|fabric|ibverbs|mlx5|cxi|psm|gasnet|mpi|open-|pmix)|mca_"
+)
 _RUNTIME_LIBRARY = re.compile(r"lib(realm|legion|legate|stdc\+\+|c\+\+|gcc_s|gfortran)")
 _RUNTIME_FUNCTION = re.compile(r"(Realm|Legion|legate|std|__gnu_cxx)::|gasnet|_start$|__libc_")
-_SPINNING_FUNCTION = re.compile(r"_*(sched_yield|u?sleep|(clock_)?nanosleep|pthread_spin_(try)?lock|pthread_mutex_trylock)")
+_SPINNING_FUNCTION = re.compile(
+    r"_*(sched_yield|u?sleep|(clock_)?nanosleep|pthread_spin_(try)?lock|pthread_mutex_trylock)"
+)
 _MAX_VARIABLE_BYTES = 32 << 10
 
 
@@ -152,7 +156,9 @@ def asks_for_messages(place: Place) -> bool:
 
 def _is_transport(frame: Frame) -> bool:
     name = frame.module.name
-    return bool(_NETWORK_LIBRARY.match(name) or _GPU_LIBRARY.match(name)) or "gasnet" in frame.function
+    return (
+        bool(_NETWORK_LIBRARY.match(name) or _GPU_LIBRARY.match(name)) or "gasnet" in frame.function
+    )
 
 
 def is_interpreting(place: Place) -> bool:

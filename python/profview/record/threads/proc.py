@@ -20,7 +20,10 @@ class _Call(NamedTuple):
 
 _CALLS = [
     # read, write, pread, pwrite, readv and writev
-    *(_Call(numbers, None) for numbers in ((0, 63), (1, 64), (17, 67), (18, 68), (19, 65), (20, 66))),
+    *(
+        _Call(numbers, None)
+        for numbers in ((0, 63), (1, 64), (17, 67), (18, 68), (19, 65), (20, 66))
+    ),
     _Call((42, 203), Activity.NETWORK),  # connect
     _Call((43, 202), Activity.NETWORK),  # accept
     _Call((288, 242), Activity.NETWORK),  # accept4

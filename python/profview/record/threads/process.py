@@ -13,7 +13,13 @@ from profview.record import processes
 from profview.record.hook._profview_hook.ranks import rank_of
 from profview.record.threads import places, proc, source_lines
 from profview.record.threads.activity import Activity
-from profview.record.threads.native_stacks import C_LIBRARY, IS_SUPPORTED, PYTHON_FILE, Frame, Memory
+from profview.record.threads.native_stacks import (
+    C_LIBRARY,
+    IS_SUPPORTED,
+    PYTHON_FILE,
+    Frame,
+    Memory,
+)
 from profview.record.threads.places import Place
 from profview.record.threads.progress import NO_MACHINE, NO_PYTHON, Thread
 from profview.record.threads.python_stacks import PythonStack, PythonStacks
@@ -30,7 +36,7 @@ _PYTHON_ROUNDS, _MAX_SHOWN_FRAMES = 3, 60
 
 
 class Process:
-    """Each look calls `measure`, and a little later `judge`. Both raise once the process is gone."""
+    """Each look calls `measure`, and a little later `judge`. Both raise once it is gone."""
 
     def __init__(self, process: psutil.Process, lacks: set[str]) -> None:
         self._process, self._lacks, self.name = process, lacks, process.name()
@@ -151,7 +157,7 @@ def _shown(place: Place) -> list[str]:
     frames = _called(place)
     if place.wait and place.wait.activity in (Activity.MPI, Activity.GPU):
         frames = frames[place.wait.depth - 1 :]
-    shown = []
+    shown: list[str] = []
     for frame in frames:
         if lines := source_lines.lines_of(frame):
             shown += map(_line_text, lines)

@@ -45,7 +45,10 @@ _SIGNALLING_BYTES = 4096
 # A loop that spins is short.
 _SPINNING_PLACES, _LOOP_BYTES = 64, 96
 # Samples lack the registers of floating point, so a loop with such arithmetic may be at work.
-_FLOATING_POINT = re.compile(rb"\x0f[\x51\x58\x59\x5c\x5e]|[\xc4\xc5]..?[\x51\x58\x59\x5c\x5e\x98-\xbf]|\x62[\xf1\xf2]", re.DOTALL)
+_FLOATING_POINT = re.compile(
+    rb"\x0f[\x51\x58\x59\x5c\x5e]|[\xc4\xc5]..?[\x51\x58\x59\x5c\x5e\x98-\xbf]|\x62[\xf1\xf2]",
+    re.DOTALL,
+)
 # Adding a constant to each register that a call preserves, or subtracting one.
 _COUNTING = {
     register: prefix + b"(\x83[%c%c]|\xff[%c%c])" % (0xC0 + low, 0xE8 + low, 0xC0 + low, 0xC8 + low)
@@ -55,7 +58,12 @@ _COUNTING = {
     )
 }
 
-NO_DEBUGGER, NO_SAMPLES, NO_PYTHON, NO_MACHINE = "no_debugger", "no_samples", "no_python", "no_machine"
+NO_DEBUGGER, NO_SAMPLES, NO_PYTHON, NO_MACHINE = (
+    "no_debugger",
+    "no_samples",
+    "no_python",
+    "no_machine",
+)
 
 
 class _Repeats:
@@ -69,7 +77,10 @@ class _Repeats:
         has_repeated = False
         for place, state in seen:
             has_repeated |= place in self._states
-            if self._states.setdefault(place, state) != state or len(self._states) > _SPINNING_PLACES:
+            if (
+                self._states.setdefault(place, state) != state
+                or len(self._states) > _SPINNING_PLACES
+            ):
                 self._states.clear()
                 return False
         return has_repeated
@@ -113,13 +124,21 @@ class Thread:
 
     def measure(self) -> None:
         """Read what it has used, and begin to sample it if it is busy. OSError if it is gone."""
-        now, self._before, self._usage = time.monotonic(), self._usage, proc.usage(self._pid, self.tid)
+        now, self._before, self._usage = (
+            time.monotonic(),
+            self._usage,
+            proc.usage(self._pid, self.tid),
+        )
         if not self._is_new:
-            self.cpu_share = (self._usage.cpu_ns - self._before.cpu_ns) / 1e9 / (now - self._measured)
+            self.cpu_share = (
+                (self._usage.cpu_ns - self._before.cpu_ns) / 1e9 / (now - self._measured)
+            )
         self._measured = now
         if not self.has_run:
             return
-        is_busy = (self.cpu_share or 0) >= (_BUSY_SHARE if self.is_programs else _BUSY_LIBRARY_SHARE)
+        is_busy = (self.cpu_share or 0) >= (
+            _BUSY_SHARE if self.is_programs else _BUSY_LIBRARY_SHARE
+        )
         self._blocked = None if is_busy else self._find_blocked()
         is_asking = self.activity in (Activity.POLLING, Activity.MPI) and self._was_blocked
         # On a busy host, a thread that wakes often is often found waiting for a core.
@@ -165,7 +184,9 @@ class Thread:
             self._sampler.finish()
         self._sampler = None
 
-    def _judge_blocked(self, blocked: proc.Blocked, python: PythonStack | None, memory: Memory) -> bool:
+    def _judge_blocked(
+        self, blocked: proc.Blocked, python: PythonStack | None, memory: Memory
+    ) -> bool:
         registers = {STACK_POINTER: blocked.stack_pointer, INSTRUCTION: blocked.instruction}
         sample = Sample(registers, b"") if IS_SUPPORTED and blocked.instruction else None
         self.place = place_of(sample, python, memory)
@@ -193,7 +214,9 @@ class Thread:
             self.activity = blocked.activity
         return has_moved
 
-    def _judge_running(self, stacks: list[PythonStack], python: PythonStack | None, memory: Memory) -> bool:
+    def _judge_running(
+        self, stacks: list[PythonStack], python: PythonStack | None, memory: Memory
+    ) -> bool:
         self._has_timeout = True
         if not self._sampler:
             return self._judge_without_samples(python, memory)
@@ -215,7 +238,9 @@ class Thread:
             if self._polls_network:
                 return self._polls_at(whole)
         # Legion waits without a core, so whoever runs in one of its waits is taking a backtrace.
-        waiting = [each for each in whole if each.wait and each.wait.activity is not Activity.LEGION]
+        waiting = [
+            each for each in whole if each.wait and each.wait.activity is not Activity.LEGION
+        ]
         if any(place.wait and place.wait.returns_at_once for place in waiting):
             return self._asks_again_at(waiting[0], whole)
         if len(waiting) == len(whole):
@@ -257,7 +282,9 @@ class Thread:
         assert place.wait
         self.activity, self.place = place.wait.activity, place
         variables = _own_state(place.python, lines=False), place.variables, place.registers
-        in_library = any(not each.wait and not each.own and not places.is_interpreting(each) for each in seen)
+        in_library = any(
+            not each.wait and not each.own and not places.is_interpreting(each) for each in seen
+        )
         return self._changes_to(variables) or in_library
 
     def _waits_at(self, seen: list[Place]) -> bool:
@@ -287,10 +314,17 @@ class Thread:
             repeats = self._repeats.holds_for(stacks)
             self._has_interpreted &= repeats
             return self._has_interpreted
-        if not all(place.own and place.own[0].module is place.native[0].module for _, place in every):
+        if not all(
+            place.own and place.own[0].module is place.native[0].module for _, place in every
+        ):
             return False
-        return not any(_FLOATING_POINT.search(_code_near(place.native[0])) for _, place in every) and self._repeats.holds_for(
-            (tuple(frame.address for frame in place.native), (*sample.registers.values(), place.variables))
+        return not any(
+            _FLOATING_POINT.search(_code_near(place.native[0])) for _, place in every
+        ) and self._repeats.holds_for(
+            (
+                tuple(frame.address for frame in place.native),
+                (*sample.registers.values(), place.variables),
+            )
             for sample, place in every
         )
 
@@ -309,7 +343,9 @@ def _code_near(frame: Frame) -> bytes:
     if not (rules := frame.module.at(frame.address)[0]):
         return b""
     start = max(frame.address - _LOOP_BYTES, rules.function.start)
-    return frame.module.elf.code(start, min(frame.address + _LOOP_BYTES, rules.function.stop) - start)
+    return frame.module.elf.code(
+        start, min(frame.address + _LOOP_BYTES, rules.function.stop) - start
+    )
 
 
 def _may_count_unseen(place: Place) -> bool:

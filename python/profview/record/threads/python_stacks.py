@@ -63,13 +63,17 @@ class PythonStacks:
             reader.wait()
 
 
-def _parsed(answer: str | list[tuple[int, list[tuple[str, str, int]], list[int]]], folder: str) -> dict[int, list[PythonStack]]:
+def _parsed(
+    answer: str | list[tuple[int, list[tuple[str, str, int]], list[int]]], folder: str
+) -> dict[int, list[PythonStack]]:
     if isinstance(answer, str):
         raise LookupError(answer)
     stacks: dict[int, list[PythonStack]] = {}
     for tid, frames, variables in answer:
         # A forked worker still has the frames in which its parent started it.
-        starts = (at for at, frame in enumerate(frames) if frame[1].rpartition(".")[2] == "_bootstrap")
+        starts = (
+            at for at, frame in enumerate(frames) if frame[1].rpartition(".")[2] == "_bootstrap"
+        )
         end = next(starts, len(frames))
         kept = [at for at in range(end) if "/_profview_hook/" not in frames[at][0]]
         lines = tuple(

@@ -113,7 +113,9 @@ class _Looks:
         if self.has_progressed:
             if has_exits and self._unfinished_pause > _TEARDOWN_SECONDS:
                 self._held_until = now + _TEARDOWN_SECONDS
-            self._longest_pause = max(self._longest_pause, self._unfinished_pause * self._is_own_pause)
+            self._longest_pause = max(
+                self._longest_pause, self._unfinished_pause * self._is_own_pause
+            )
             self._last_progress = now
         self._unfinished_pause = now - self._last_progress
         self._is_own_pause = all(thread.activity is not Activity.MPI for thread in threads)
@@ -132,7 +134,10 @@ class _Looks:
         for process in self._tree.update().job:
             with suppress(psutil.Error):
                 key = process, process.name()
-                self._processes[key] = before.pop(key, None) or Process(process, self._lacks)
+                is_known = key in before
+                self._processes[key] = (
+                    before.pop(key) if is_known else Process(process, self._lacks)
+                )
         self._ended |= {each.rank.number: (each, now) for each in before.values() if each.rank}
         for rank in filter(None, (each.rank for each in self._processes.values())):
             self._ended.pop(rank.number, None)
@@ -144,14 +149,18 @@ class _Looks:
         """The file's first row."""
         every = self._processes.values()
         sizes = [each.rank.size or 0 for each in every if each.rank]
-        frames = (frame for each in every for one in each.threads.values() for frame in one.place.own)
+        frames = (
+            frame for each in every for one in each.threads.values() for frame in one.place.own
+        )
         lacks_tool = any(frames) and not source_lines.has_tool()
         return {
             "profview_threads": 1,
             "time_ns": time.time_ns(),
             "host": os.uname().nodename,
             "rank": self._recording.rank,
-            "ranks": max(sizes, default=0) if self._recording.rank is None else self._recording.ranks or 0,
+            "ranks": max(sizes, default=0)
+            if self._recording.rank is None
+            else self._recording.ranks or 0,
             "has_all_ranks": self._recording.rank is None
             and any(each.has_all_ranks_here for each in every),
             "age_ns": int((now - self._began) * 1e9),
@@ -166,7 +175,9 @@ class _Looks:
         files = {line.rpartition(":")[0] for row in waiting for line in row.get("lines", ())}
         with warn_on_error("the program's files"):
             for file in files - self._noted:
-                note_source(self._recording.path, self._recording.path, file, self._recording.began())
+                note_source(
+                    self._recording.path, self._recording.path, file, self._recording.began()
+                )
         self._noted |= files
 
     def close(self) -> None:

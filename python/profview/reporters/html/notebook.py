@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from profview import arguments, units
 from profview.errors import TooLargeError, UsageError
 from profview.output import drafts
-from profview.reporters import overview, threads, steps
+from profview.reporters import overview, steps, threads
 from profview.reporters.html import markup, page, viewer
 from profview.reporters.html.render import SITE_FILES, Html, render
 from profview.tables import Tables

@@ -73,7 +73,9 @@ pub fn judge(run: &Run, checks: &Checks, hangs: bool) -> Verdict {
         _ => by_evidence,
     };
     let ending = match ending {
-        Ending::Running | Ending::Stopped | Ending::Killed | Ending::Unknown if hangs => Ending::Hang,
+        Ending::Running | Ending::Stopped | Ending::Killed | Ending::Unknown if hangs => {
+            Ending::Hang
+        }
         _ => ending,
     };
 

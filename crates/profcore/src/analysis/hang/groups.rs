@@ -48,7 +48,8 @@ impl ThreadGroup {
             processes: processes.len(),
             threads: threads.len(),
             unchanged: all().map(|thread| thread.unchanged).min()?,
-            cpu_share: (!shares.is_empty()).then(|| shares.iter().sum::<f64>() / shares.len() as f64),
+            cpu_share: (!shares.is_empty())
+                .then(|| shares.iter().sum::<f64>() / shares.len() as f64),
         })
     }
 
@@ -62,7 +63,9 @@ impl ThreadGroup {
         let Thread { activity, is_programs, task, function, lines, .. } = &self.first;
         let has_place = task.or(*function).is_some() || !lines.is_empty();
         let is_event = matches!(activity, Activity::Ended | Activity::Suspended);
-        (*is_programs || task.is_some()) && *activity != Activity::Launcher && (has_place || is_event)
+        (*is_programs || task.is_some())
+            && *activity != Activity::Launcher
+            && (has_place || is_event)
     }
 
     /// Who they are: "rank 3", "ranks 0-2, 4", "2 threads of rank 3", "the main thread".
@@ -71,7 +74,9 @@ impl ThreadGroup {
         let owner = match (self.ranks.len(), self.processes, self.first.pid) {
             (0, 1, Some(pid)) if has_processes => Some(format!("{program} (pid {pid})")),
             (0, 1, _) => None,
-            (0, count, _) => Some(format!("{} processes of {program}", words::number(count as u64))),
+            (0, count, _) => {
+                Some(format!("{} processes of {program}", words::number(count as u64)))
+            }
             (1, ..) => Some(format!("rank {}", words::node_ranges(&self.ranks))),
             _ => Some(format!("ranks {}", words::node_ranges(&self.ranks))),
         };
@@ -94,10 +99,14 @@ impl ThreadGroup {
     fn dependence(&self, strings: &Strings) -> u8 {
         let call = self.first.call.map_or("", |call| &strings[call]);
         let awaits_workers = call.contains("join")
-            || ["pool.", "_base.", "subprocess.", "threading._shutdown"].iter().any(|it| call.starts_with(it));
+            || ["pool.", "_base.", "subprocess.", "threading._shutdown"]
+                .iter()
+                .any(|it| call.starts_with(it));
         match self.first.activity {
             Activity::Working | Activity::Ended | Activity::Suspended => 0,
-            Activity::Legion | Activity::Mpi | Activity::Child => 4 + u8::from(self.first.task.is_none()),
+            Activity::Legion | Activity::Mpi | Activity::Child => {
+                4 + u8::from(self.first.task.is_none())
+            }
             _ if self.first.task.is_some() => 1,
             _ if awaits_workers => 6,
             Activity::Polling | Activity::Event if !self.first.is_main => 3,
@@ -110,7 +119,8 @@ impl ThreadGroup {
 pub fn fold(threads: Vec<Located>, strings: &Strings) -> Vec<ThreadGroup> {
     let (mut positions, mut groups) = (FxHashMap::default(), Vec::<Vec<Located>>::new());
     for located in threads {
-        let Thread { activity, is_main, is_programs, program, task, stack, ref lines, .. } = located.1;
+        let Thread { activity, is_main, is_programs, program, task, stack, ref lines, .. } =
+            located.1;
         let lines: Vec<_> = lines.iter().map(|origin| origin.source).collect();
         let program = program.filter(|_| activity != Activity::Ended);
         let key = (activity, is_main, is_programs, program, task, stack, lines);

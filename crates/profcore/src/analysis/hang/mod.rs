@@ -19,7 +19,9 @@ use std::collections::BTreeSet;
 use super::TableKind;
 use crate::finding::Confidence;
 use crate::link::{LastStay, Look, Run, Thread};
-use crate::model::{Activity, Code, Diagnostic, Nanos, Percent, StackLimit, Sym, Tally, TextKind, parameters, words};
+use crate::model::{
+    Activity, Code, Diagnostic, Nanos, Percent, StackLimit, Sym, Tally, TextKind, parameters, words,
+};
 
 pub(crate) const TABLES: &[TableKind] = &[table::THREADS];
 
@@ -103,7 +105,9 @@ impl Unseen {
                 "{} no recorder, and may have been at work while the others waited.",
                 words::count(count.into(), "rank has", "ranks have")
             ),
-            Self::OtherHosts => "No recorder sees what the job's launcher started elsewhere.".into(),
+            Self::OtherHosts => {
+                "No recorder sees what the job's launcher started elsewhere.".into()
+            }
             Self::Gpu => "A GPU that is stuck looks the same as a very long kernel.".into(),
             Self::Threads => "This recording has no stacks of threads, so one very long call or \
                               task would look the same."

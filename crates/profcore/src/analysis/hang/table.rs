@@ -42,7 +42,9 @@ fn threads(profile: &Profile) -> Built {
             (!matches!(group.first.activity, Activity::Working | Activity::Launcher))
                 .then_some(group.unchanged)
         })
-        .column("cpu_share", "The share of a core that each uses, on average", |group| group.cpu_share)
+        .column("cpu_share", "The share of a core that each uses, on average", |group| {
+            group.cpu_share
+        })
         .column("task", "The task that they run", |group| text(group.first.task))
         .column("function", "The innermost function of the program's own", |group| {
             text(group.first.function)

@@ -14,7 +14,8 @@ fn diagnostics(profile: &Profile) -> Built {
     let of_memory = [over_capacity(profile), profile.cached.unused_logs()];
     let of_logs = profile.run.diagnostics.iter().chain(&profile.checks.diagnostics);
     let mut all: Vec<_> = of_logs.chain(of_memory.iter().flatten()).collect();
-    let is_open = [Ending::Running, Ending::Stopped, Ending::Killed].contains(&profile.ending.ending);
+    let is_open =
+        [Ending::Running, Ending::Stopped, Ending::Killed].contains(&profile.ending.ending);
     let of_threads = profile.threads.diagnostic().filter(|_| is_open);
     all.extend(&of_threads);
     // A launcher speaks of a signal that the recorder passed on as of a crash.

@@ -91,7 +91,8 @@ impl Reader for Endings {
             return;
         }
         // Where each rank has its own recorder, the file's name has the rank.
-        let rank = stream.and_then(|rest| rest.strip_prefix('_')?.strip_suffix(".txt")?.parse().ok());
+        let rank =
+            stream.and_then(|rest| rest.strip_prefix('_')?.strip_suffix(".txt")?.parse().ok());
         for (mut notice, (line, is_followed)) in all {
             notice.rank = notice.rank.or(rank);
             let row = notice.row((line, is_followed), self.output_until, &mut context.out);

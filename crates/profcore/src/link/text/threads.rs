@@ -89,11 +89,11 @@ impl ThreadEvidence {
     pub(crate) fn new(texts: &TextLogs, profiles: &[LogMetadata], run: &mut RunMetadata) -> Self {
         let logs = || texts.0.iter().map(|text| &text.records);
         let looks = logs().flat_map(|log| looks(log, run)).collect();
-        let is_unfinished = |rank| {
-            log_of(profiles, NodeId(rank)).is_none_or(|log| log.calibration_error.is_none())
-        };
+        let is_unfinished =
+            |rank| log_of(profiles, NodeId(rank)).is_none_or(|log| log.calibration_error.is_none());
         let first_rank = |log: &NodeLog| Some(log.rows::<LineSample>().next()?.rank);
-        let mut sampled = logs().filter(|log| first_rank(log).is_some_and(is_unfinished)).peekable();
+        let mut sampled =
+            logs().filter(|log| first_rank(log).is_some_and(is_unfinished)).peekable();
         let mut stays = BTreeMap::<u32, LastStay>::new();
         if sampled.peek().is_some() {
             let others = OtherProgress::new(logs());
@@ -213,7 +213,8 @@ fn last_stay(
     // Samples begin after Legion's time 0, so without a profile the wait is at least this long.
     let profile = log_of(profiles, NodeId(first.rank));
     let zero = profile.and_then(|log| log.zero_time).unwrap_or(first.first);
-    let logged = profile.and_then(|log| log.latest).max(others.last_array.get(&first.rank).copied());
+    let logged =
+        profile.and_then(|log| log.latest).max(others.last_array.get(&first.rank).copied());
     let since = stay.first.max(others.last_growth).max(zero + logged.unwrap_or_default());
     let stay = LastStay {
         origin: log.strings.get(stay.source).and_then(|line| origin(line, run)),

@@ -100,7 +100,8 @@ fn sentence(group: &ThreadGroup, has_processes: bool, profile: &Profile) -> Stri
     if ["rank", "task ", "the ", "a "].iter().any(|word| label.starts_with(word)) {
         label[..1].make_ascii_uppercase();
     }
-    let call = thread.call.filter(|_| !matches!(thread.activity, Activity::Legion | Activity::Polling));
+    let call =
+        thread.call.filter(|_| !matches!(thread.activity, Activity::Legion | Activity::Polling));
     let call = call.map(|call| format!(" in `{}`", &strings[call])).unwrap_or_default();
     let place = match (group.origin(), thread.function) {
         (Some(origin), _) => format!(" at {}", &strings[origin.source]),
@@ -114,10 +115,13 @@ fn advice(first: &ThreadGroup, profile: &Profile) -> String {
     let groups = || profile.threads.groups.iter().filter(|group| group.is_telling());
     let has_ranks = groups().any(|group| group.ranks != first.ranks) || first.ranks.len() > 1;
     let is_awaited = groups().any(|group| {
-        group.ranks != first.ranks && matches!(group.first.activity, Activity::Mpi | Activity::Legion)
+        group.ranks != first.ranks
+            && matches!(group.first.activity, Activity::Mpi | Activity::Legion)
     });
     let advice = match (profile.threads.unseen, first.first.activity) {
-        (Some(Unseen::Threads), _) => "Record it again to see each thread, and the task that is stuck.",
+        (Some(Unseen::Threads), _) => {
+            "Record it again to see each thread, and the task that is stuck."
+        }
         (Some(Unseen::Ranks(_) | Unseen::OtherHosts), _) => {
             "Put the launcher in front of `profview record`, so that every rank is seen."
         }
@@ -147,11 +151,17 @@ fn advice(first: &ThreadGroup, profile: &Profile) -> String {
             "A full pipe blocks its writer, so read a child's output before you wait for it, and \
              close the ends that you do not use."
         }
-        (_, Activity::Polling) => "Check that something will end that loop, and give it a time limit.",
+        (_, Activity::Polling) => {
+            "Check that something will end that loop, and give it a time limit."
+        }
         (_, Activity::Terminal) => "It waits for input. Give it a file, or answer it.",
         (_, Activity::FileLock) => "Find the process that holds the lock with `lslocks`.",
-        (_, Activity::File) => "Check that the file system answers, or that the FIFO has another end.",
-        (_, Activity::Gpu) => "Check that all ranks make the same NCCL calls, and that the kernel ends.",
+        (_, Activity::File) => {
+            "Check that the file system answers, or that the FIFO has another end."
+        }
+        (_, Activity::Gpu) => {
+            "Check that all ranks make the same NCCL calls, and that the kernel ends."
+        }
         _ => "Check that what it waits for will come, and give the wait a time limit.",
     };
     let lacks_lines = first.origin().is_none() && first.first.function.is_some();

@@ -211,7 +211,7 @@ def main() -> None:
         try:
             if pid not in known:
                 known[pid] = _Process(pid, layout, fields)
-            stacks = []
+            stacks: list[object] = []
             for turn in range(rounds):
                 time.sleep(0.001 * bool(turn))
                 stacks += known[pid].stacks()
