@@ -26,7 +26,8 @@ def look(threads, quiet=60, age=100, pause=0, **more):
 
 def recording(folder, *looks, code=-15):
     (folder / "state").mkdir(parents=True)
-    (folder / "profview.json").write_text('{"content": "recording", "format": 3}')
+    manifest = {"generator": "profview", "content": "recording", "format": 3, "files": []}
+    (folder / "profview.json").write_text(json.dumps(manifest))
     (folder / "state/0.started").write_text('{"host": "n1", "pid": 1}')
     (folder / "state/0.ended").write_text(json.dumps({"exit_code": code, "stopped": code == -15}))
     for number, rows in enumerate(looks):

@@ -53,6 +53,12 @@ def table_models(
     )
 
 
+def brief(tables: Tables) -> list[TableModel]:
+    """For the terminal, where a finding that has a line has already shown the stack to it."""
+    lacks_line = any(not row["source"] for row in _own(tables)[:1])
+    return table_models(tables, stacks=int(lacks_line))
+
+
 def _stack(row: Row, most: int) -> TableModel:
     """Deep libraries are cut in the middle, so that the program's own frames stay."""
     frames = row["stack"]

@@ -165,7 +165,7 @@ def _shown(place: Place) -> list[str]:
             text = f"{frame.function or '?'} ({frame.module.name})"
             shown += [text] * bool(frame.function or shown[-1:] != [text])
     shown += map(_line_text, place.python.lines if place.python else ())
-    return [text for text in shown if not text.startswith(("_start ", "__libc_start"))]
+    return [text for text in shown if not text.startswith(("_start ", "__libc_start", "__pyx_"))]
 
 
 def _line_text(line: Line) -> str:

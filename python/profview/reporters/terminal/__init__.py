@@ -73,7 +73,7 @@ def print_summary(tables: Tables) -> None:
     print_opening(out, tables)
     if phrase := unknown_ending(tables):
         print_paragraph(out, phrase)
-    print_tables(out, threads.table_models(tables))
+    print_tables(out, threads.brief(tables))
     if phrase := steps.sentences(tables):
         print_paragraph(out, phrase)
     if phrase := functions.concentration(tables):
