@@ -42,6 +42,17 @@ pub fn may_extend(function: &str) -> bool {
     JOINS.contains(&function) || OTHERS.contains(&function)
 }
 
+/// Whether a function writes into an array that the program already has.
+pub fn writes_in_place(function: &str) -> bool {
+    const OPERATORS: [&str; 14] = [
+        "add", "sub", "mul", "truediv", "div", "floordiv", "mod", "pow", "matmul", "and", "or",
+        "xor", "lshift", "rshift",
+    ];
+    const OTHERS: [&str; 6] = ["__setitem__", "copyto", "fill", "fill_diagonal", "put", "putmask"];
+    let operator = function.strip_prefix("__i").and_then(|rest| rest.strip_suffix("__"));
+    operator.is_some_and(|name| OPERATORS.contains(&name)) || OTHERS.contains(&function)
+}
+
 /// Whether a function's result has only values that its input had.
 pub fn only_copies(function: &str) -> bool {
     const COPIES: [&str; 6] = ["copy", "__copy__", "__deepcopy__", "astype", "array", "asarray"];

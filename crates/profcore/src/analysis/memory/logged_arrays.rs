@@ -7,14 +7,15 @@
 //!
 //! Where it does not, the order has to do. The log's k-th free is the profile's k-th discard, so the
 //! arrays between two frees belong to the launches between two discards. That settles it if there
-//! is one launch for each array, or if they are all on one line.
+//! is one launch for each array, or if they are all on one line. A recording names each launch's
+//! function, so those that write in place, as `a += b` does, are left out of that count.
 
 use std::ops::Range;
 
 use crate::analysis::time::costs;
 use crate::analysis::time::thread::Thread;
 use crate::legate::arrays::LaunchBytes;
-use crate::legate::names::{TaskKind, task_kind};
+use crate::legate::names::{self, TaskKind, task_kind};
 use crate::link::{LaunchIndex, LegateLog, LinkedNode, LoggedArray, Role};
 use crate::model::Bytes;
 
@@ -22,8 +23,17 @@ use crate::model::Bytes;
 #[derive(Clone, Copy)]
 pub struct Maker {
     pub launch: LaunchIndex,
-    /// False if it may have been a later launch, on another line.
-    pub is_sure: bool,
+    pub known: Known,
+}
+
+/// How much is known of an array's maker, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Known {
+    /// It may have been a later launch, on another line.
+    Nothing,
+    /// It may have been a later launch of the same line.
+    Line,
+    Launch,
 }
 
 /// How a node's log from Legate fits its unfinished profile.
@@ -50,7 +60,9 @@ impl LoggedArrays {
             first_launch = launch_end;
         }
         let mut launch_bytes = vec![LaunchBytes::default(); program.launches.len()];
-        for (array, maker) in log.arrays.iter().zip(&makers).filter(|(_, maker)| maker.is_sure) {
+        for (array, maker) in
+            log.arrays.iter().zip(&makers).filter(|(_, maker)| maker.known == Known::Launch)
+        {
             let share = Bytes(array.size.0 / i64::from(node.nodes_expected.max(1)));
             let bytes = &mut launch_bytes[maker.launch.0 as usize];
             bytes.written += share;
@@ -76,23 +88,36 @@ fn makers_among(
         launch.role != Role::InlineMapping && kind != Some(TaskKind::Scalar)
     };
     let before = LaunchIndex(launches.start.saturating_sub(1));
-    let launches: Vec<_> = launches.map(LaunchIndex).filter(may_make_array).collect();
+    let mut launches: Vec<_> = launches.map(LaunchIndex).filter(may_make_array).collect();
+    launches.retain(|&launch| {
+        launch < thread.timed
+            || !recorded_function(node, launch).is_some_and(names::writes_in_place)
+    });
     let source = |index| program.launch(index).source;
     let is_one_line = launches.windows(2).all(|pair| source(pair[0]) == source(pair[1]));
     let maker = |(at, array): (usize, &LoggedArray)| {
         let is_earlier = |index: &LaunchIndex| Some(thread.issued[index.0 as usize]) < array.made;
         Some(match launches.get(launches.partition_point(is_earlier)).copied() {
-            Some(launch) if launch < thread.timed => Maker { launch, is_sure: true },
+            Some(launch) if launch < thread.timed => Maker { launch, known: Known::Launch },
             None if is_last => return None,
             // Only a read or a reduction needed it, and its values may be older.
-            None => Maker { launch: launches.last().copied().unwrap_or(before), is_sure: false },
-            Some(_) if launches.len() == arrays.len() && !is_last => {
-                Maker { launch: launches[at], is_sure: true }
+            None => {
+                Maker { launch: launches.last().copied().unwrap_or(before), known: Known::Nothing }
             }
-            Some(launch) => Maker { launch, is_sure: is_one_line },
+            Some(_) if launches.len() == arrays.len() && !is_last => {
+                Maker { launch: launches[at], known: Known::Launch }
+            }
+            Some(launch) if is_one_line => Maker { launch, known: Known::Line },
+            Some(launch) => Maker { launch, known: Known::Nothing },
         })
     };
     arrays.iter().enumerate().map_while(maker).collect()
+}
+
+/// The last word of the name of the function that issued a launch, if a recording has it.
+pub fn recorded_function(node: &LinkedNode, launch: LaunchIndex) -> Option<&str> {
+    let origin = node.origin(Some(node.program().launch(launch).op))?;
+    node.strings.get(node.places().call(origin).function)?.rsplit('.').next()
 }
 
 /// The join for a node that has Legate's log and an unfinished profile with launches.

@@ -16,7 +16,7 @@ use rustc_hash::FxHashMap;
 
 use super::allocations::{self, Allocation, Lines};
 use super::{Growth, Peaks, Verdict, judge_lines};
-use crate::analysis::memory::logged_arrays::{self, Maker};
+use crate::analysis::memory::logged_arrays::{self, Known, Maker};
 use crate::analysis::time::costs;
 use crate::finding::Confidence;
 use crate::legate::arrays::State;
@@ -42,11 +42,12 @@ pub fn judge(
 ) -> Vec<Growth> {
     let joined = node.position(log.node).and_then(|_| logged_arrays::of(node));
     let makers = joined.map_or(&[][..], |joined| &joined.makers);
-    let known = makers.iter().filter(|maker| maker.is_sure).count();
+    let known = makers.iter().filter(|maker| maker.known >= Known::Line).count();
     let has_lines = known as i64 > PARAMETERS.min_known_lines.of(log.arrays.len() as i64);
     let arrays = if has_lines { &log.arrays[..makers.len()] } else { &log.arrays[..] };
     let end = LaunchIndex(arrays.len() as u32);
-    let sure_maker = |at: usize| makers.get(at).filter(|maker| has_lines && maker.is_sure);
+    let sure_maker =
+        |at: usize| makers.get(at).filter(|maker| has_lines && maker.known >= Known::Line);
     let mut lines = Lines::default();
     for (at, array) in arrays.iter().enumerate() {
         let launch = sure_maker(at).map(|maker| maker.launch);
@@ -82,8 +83,9 @@ pub fn judge(
 
 /// Whether a launch may copy an array into a larger one.
 fn may_extend(node: &LinkedNode, launch: LaunchIndex) -> bool {
-    match costs::of(node).and_then(|costs| costs.thread.call(launch)) {
-        Some(call) => names::may_extend(call.function(node)),
+    let logged = || Some(costs::of(node)?.thread.call(launch)?.function(node));
+    match logged_arrays::recorded_function(node, launch).or_else(logged) {
+        Some(function) => names::may_extend(function),
         None => node.program().launch(launch).role == Role::Copy,
     }
 }
