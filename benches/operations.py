@@ -53,17 +53,18 @@ INDEXING = [
         pair
         for mask in ("half", "tenth", "few")
         for pair in [
-            (f"w[{mask}] = y[{mask}]", f"cn.where({mask}, y, w)"),
             (f"w[{mask}] = y[{mask}]", f"w[...] = cn.where({mask}, y, w)"),
             (f"w[{mask}] = cn.sin(y[{mask}])", f"w[...] = cn.where({mask}, cn.sin(y), w)"),
-            (f"x[{mask}].sum()", f"cn.where({mask}, x, 0.0).sum()"),
             (f"x[{mask}].sum()", f"x.sum(where={mask})"),
-            (f"x[{mask}]", f"x[{mask}_at]"),
+            (f"x[{mask}].mean()", f"x.sum(where={mask}) / {mask}.sum()"),
+            (f"table[{mask}].sum(axis=0)", f"{mask}.astype(float) @ table"),
+            (f"cube[:, {mask}] = 0.0", f"for k in range(3): cube[k][{mask}] = 0.0"),
             (f"cube[:, {mask}] = 0.0", f"cube[...] = cn.where({mask}, 0.0, cube)"),
         ]
     ),
     ("x[shift]", "cn.roll(x, -1)"),
     ("x[shift]", "cn.take(x, shift)"),
+    ("x[shuffled]", "cn.take(x, shuffled)"),
     ("cube[index, :] * 2.0", "cube[int(index), :] * 2.0"),
     ("[x[group == k].sum() for k in range(10)]", "cn.bincount(group, x)"),
 ]
@@ -92,7 +93,7 @@ def arrays() -> dict[str, Any]:
         **{"row": x[:SIDE].copy(), "grid": x.reshape(SIDE, SIDE), "both": cn.zeros(2 * SIZE)},
         **{"mapped": cn.asarray(numpy.ones(SIZE)), "host": numpy.ones(SIZE)},
         **masks,
-        **{f"{name}_at": cn.nonzero(mask)[0] for name, mask in masks.items()},
+        **{"table": cn.ones((SIZE, 4)), "shuffled": cn.argsort(chance)},
     }
 
 
