@@ -87,13 +87,27 @@ def arrays() -> dict[str, Any]:
     whole, chance = cn.arange(SIZE), cn.random.rand(SIZE)
     masks = {"half": chance < 0.5, "tenth": chance < 0.1, "few": chance < 0.01}
     return {
-        **{"cn": cn, "SIDE": SIDE, "SIZE": SIZE, "x": x, "y": y, "w": x.copy(), "z": x + 1j * y},
-        **{"single": x.astype("float32"), "whole": whole, "shift": (whole + 1) % SIZE},
-        **{"group": whole % 10, "index": cn.arange(3)[1], "cube": cn.stack([x, y, x])},
-        **{"row": x[:SIDE].copy(), "grid": x.reshape(SIDE, SIDE), "both": cn.zeros(2 * SIZE)},
-        **{"mapped": cn.asarray(numpy.ones(SIZE)), "host": numpy.ones(SIZE)},
+        "cn": cn,
+        "SIDE": SIDE,
+        "SIZE": SIZE,
+        "x": x,
+        "y": y,
+        "w": x.copy(),
+        "z": x + 1j * y,
+        "single": x.astype("float32"),
+        "whole": whole,
+        "shift": (whole + 1) % SIZE,
+        "group": whole % 10,
+        "index": cn.arange(3)[1],
+        "cube": cn.stack([x, y, x]),
+        "row": x[:SIDE].copy(),
+        "grid": x.reshape(SIDE, SIDE),
+        "both": cn.zeros(2 * SIZE),
+        "mapped": cn.asarray(numpy.ones(SIZE)),
+        "host": numpy.ones(SIZE),
         **masks,
-        **{"table": cn.ones((SIZE, 4)), "shuffled": cn.argsort(chance)},
+        "table": cn.ones((SIZE, 4)),
+        "shuffled": cn.argsort(chance),
     }
 
 
@@ -135,7 +149,9 @@ def numpy_rates() -> None:
             turns = min(1000, max(1, 2_000_000 // size))
             best = min(timeit.repeat(statement, globals=names, number=turns, repeat=REPEATS))
             each = best / turns * 1e9
-            print(f"{each:12.0f} ns {each / (8 * size * operands):7.3f} ns/B  {statement}, {size:,}")
+            print(
+                f"{each:12.0f} ns {each / (8 * size * operands):7.3f} ns/B  {statement}, {size:,}"
+            )
 
 
 GROUPS: dict[str, Callable[[], None]] = {

@@ -62,10 +62,9 @@ def test_python_in_the_loop_is_host_work_and_the_first_read_is_not():
     assert fixed.is_empty()
 
 
-@pytest.mark.parametrize("release", ["2503", "2601", "2606"])
-def test_a_gather_and_a_scatter_are_found_in_each_release(release):
-    found = about_lines(profview.load(SAMPLES / f"legate{release}-mixed-1n"))
-    assert sorted(found.filter(code="indirect_copies")["source"]) == ["mixed.py:10", "mixed.py:11"]
+def test_a_gather_and_a_scatter_are_one_finding_where_the_log_says_little_of_the_index():
+    found = about_lines(profview.load(SAMPLES / "legate2503-mixed-1n"))
+    assert found.filter(code="indirect_copies")["sources"].to_list() == [["mixed.py:10", "mixed.py:11"]]
 
 
 @pytest.mark.parametrize("release", ["2601", "2606"])
@@ -76,24 +75,21 @@ def test_a_line_names_its_functions(release):
 
 def test_waits_for_an_array_that_numpy_shares_are_not_told_as_reads():
     first = about_lines(profview.load(SAMPLES / "legate2507-heat-2n")).row(0, named=True)
-    assert (first["code"], first["source"]) == ("blocking_read", "heat.py:16")
-    assert "still mapped into Python" in first["message"]
-    assert "copy()" in first["advice"]
+    assert (first["code"], first["source"]) == ("data_movement", "heat.py:9")
+    assert "copy" in first["advice"]
 
 
 @pytest.mark.parametrize("name", [CIRCUIT, f"{CIRCUIT}-large"])
 def test_the_circuit_is_bound_by_the_runtime_and_its_gpus_are_not_blamed(name):
     found = costly(profview.load(SAMPLES / name if name == CIRCUIT else corpus(name)))
     assert found["code"][0] == "runtime_bound"
-    assert "-ll:util" in found["advice"][0]
+    assert "begin_trace" in found["advice"][0]
     assert "idle_gpu" not in found["code"]
 
 
-def test_first_calls_on_gpus_are_warm_up_and_no_line_is_blamed():
+def test_a_users_run_on_gpus_leads_with_what_slows_its_loop_and_no_line_is_blamed():
     run = profview.load(corpus("public-cunumeric-gpu-2n"))
-    (found,) = costly(run).to_dicts()
-    assert (found["code"], found["source"]) == ("warm_up", None)
-    assert found["cost_ns"] == pytest.approx(6.4 * SECOND, rel=0.02)
+    assert costly(run)["code", "source"].rows() == [("runtime_bound", None)]
     assert run.lines["cost_ns"].max() < SECOND / 2
 
 

@@ -39,6 +39,22 @@ class SourceText(NamedTuple):
         texts = {key: files[key][int(key.rpartition(":")[2]) - 1] for key in filter(None, files)}
         return {key: text.strip() for key, text in texts.items() if text.strip()}
 
+    def edits(self, wanted: Sequence[tuple[str, str]]) -> list[str | None]:
+        """For each name of an edit and `path:line`, the statement there as it should read.
+
+        That is empty if the edit does not apply to it, and None if its source is not at hand.
+        """
+        files = self.files_of(provenance for _, provenance in wanted)
+        if not files:
+            return [None] * len(wanted)
+        from profview.edits import Editor
+
+        editor = Editor()
+        return [
+            editor.rewrite(edit, files[key], int(key.rpartition(":")[2])) if key in files else None
+            for edit, key in wanted
+        ]
+
     def files_of(self, provenances: Iterable[str | None]) -> dict[str | None, list[str]]:
         """The lines of the file of each of a run's `path:line` that has one."""
         wanted: dict[str, dict[str, int]] = {}

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use profcore::import::read::read_named;
 use profcore::link::{self, Inputs, ReadOptions};
 use profcore::model::{Bytes, Nanos, NodeId};
+use profcore::rules::edits::Answer;
 use profcore::storage::{Group, LoadContext, ReadError, RecordFilter, Spill, parquet};
 use pyo3::prelude::*;
 
@@ -174,8 +175,13 @@ impl Logs {
         }
     }
 
-    /// Links and measures the logs, which it uses up.
-    fn link(&mut self, py: Python<'_>, options: Options) -> PyResult<Profile> {
+    /// Links and measures the logs, which it uses up. `edits` is `SourceText.edits`.
+    fn link(
+        &mut self,
+        py: Python<'_>,
+        options: Options,
+        edits: &Bound<'_, PyAny>,
+    ) -> PyResult<Profile> {
         let options = link::Options {
             nodes: self.nodes.clone(),
             start: options.start.map(Nanos),
@@ -192,8 +198,16 @@ impl Logs {
         let inputs = self.inputs.take().ok_or_else(used_up)?;
         let load = self.load.clone();
         let link = move || profcore::pipeline::run(inputs, &options, &load);
-        let report =
+        let mut report =
             job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.load.cancel())?;
+        report.read_source(|wanted| {
+            let wanted = Vec::from_iter(wanted.into_iter().map(|(edit, line)| (edit.name(), line)));
+            let texts: Vec<Option<String>> = edits.call1((wanted,))?.extract()?;
+            let answer = |text: String| {
+                if text.is_empty() { Answer::NoMatch } else { Answer::Rewritten(text) }
+            };
+            PyResult::Ok(texts.into_iter().map(|text| text.map(answer)).collect())
+        })?;
         Ok(Profile { report: Arc::new(report), threads: self.threads })
     }
 }

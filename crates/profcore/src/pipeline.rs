@@ -30,7 +30,8 @@ use crate::finding::Finding;
 use crate::legate::arrays;
 use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
 use crate::model::{Cache, Error, in_parallel};
-use crate::rules::{self, NodeViolations};
+use crate::rules::edits::{Answer, Answers, Edit};
+use crate::rules::{self, CauseCost};
 use crate::storage::LoadContext;
 
 /// All that a report is made from.
@@ -39,6 +40,25 @@ pub struct Report {
     pub profile: Profile,
     /// What the rules found: the gravest first, and those with a cost last, the costliest first.
     pub findings: Vec<Finding>,
+    causes: Vec<CauseCost>,
+}
+
+impl Report {
+    /// Judges the run again with the help of its source. `ask` gets the lines for which a finding has
+    /// an edit, each as its whole `path:line`, and answers for those whose source is at hand.
+    pub fn read_source<E>(
+        &mut self,
+        ask: impl FnOnce(Vec<(Edit, &str)>) -> Result<Vec<Option<Answer>>, E>,
+    ) -> Result<(), E> {
+        let wanted = rules::wanted_edits(&self.causes);
+        if !wanted.is_empty() {
+            let strings = &self.profile.run.strings;
+            let given = ask(wanted.iter().map(|&(edit, line)| (edit, &strings[line])).collect())?;
+            let answers = wanted.into_iter().zip(given).filter_map(|(key, it)| Some((key, it?)));
+            self.findings = rules::check(&self.profile, &self.causes, &answers.collect());
+        }
+        Ok(())
+    }
 }
 
 /// Links, measures and judges the files that [`crate::import`] has read into `inputs`.
@@ -101,8 +121,9 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         node_times,
     };
 
-    let findings = rules::check(&profile, second.violations);
-    Ok(Report { profile, findings })
+    let causes: Vec<_> = second.causes.into_iter().flatten().collect();
+    let findings = rules::check(&profile, &causes, &Answers::new());
+    Ok(Report { profile, findings, causes })
 }
 
 /// Declares what a pass gives for one node, and a struct with a list of each field for all nodes.
@@ -174,7 +195,7 @@ impl MapTask for FirstPass {
     }
 }
 
-/// Measures the rest, and tries the rules about lines, which need each launch.
+/// Measures the rest, and finds the causes of lost time, which needs each launch.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SecondPass {
     work_span: Option<WorkSpan>,
@@ -197,7 +218,7 @@ node_results! {
         warm_up: Option<WarmUp>,
         slow_steps: Vec<SlowStep>,
         lines: Vec<LineCost>,
-        violations: NodeViolations,
+        causes: Vec<CauseCost>,
     }
 }
 
@@ -218,7 +239,6 @@ impl MapTask for SecondPass {
         let arrays = arrays::of(node);
         let logged = || logged_arrays::of(node).map(|logged| &logged.launch_bytes[..]);
         let bytes = arrays.map(|arrays| &arrays.launch_bytes[..]).or_else(logged);
-        let judged = costs.zip(self.work_span);
         in_parallel! {
             let cached = arrays.map(|arrays| NodeCache::new(node, arrays));
             let time = costs.map(|costs| NodeTime::new(node, costs, self.work_span));
@@ -227,8 +247,8 @@ impl MapTask for SecondPass {
             let lines = costs.map(|costs| {
                 lines::of_node(node, costs, bytes.unwrap_or_default(), self.work_span)
             });
-            let violations =
-                judged.map(|(costs, work_span)| rules::check_lines(node, costs, bytes, work_span));
+            let causes = (costs.filter(|_| self.is_complete || self.work_span.is_some()))
+                .map(|costs| rules::attribute(node, costs, self.work_span));
         }
         Ok(SecondResult {
             busy: busy?,
@@ -240,7 +260,7 @@ impl MapTask for SecondPass {
             warm_up,
             slow_steps: slow_steps.unwrap_or_default(),
             lines: lines.unwrap_or_default(),
-            violations: violations.unwrap_or_default(),
+            causes: causes.unwrap_or_default(),
         })
     }
 }

@@ -120,12 +120,12 @@ def _read_with(
         early = " yet: the job is still running" if job and job.is_running else ""
         raise NothingReadableError(f"no file in {names} is a log{early}")
     logs.keep(are_relevant)
-    profile = logs.link(options.link_options())
-    if workers:
-        workers.are_needed = False
     kept = dict(compress(zip(inputs, file_stamps, strict=True), are_relevant))
     copies = [folder / SOURCE for folder in _directories(inputs) if recording_of(folder)]
     text = SourceText(options.source_root, _directories(kept), copies)
+    profile = logs.link(options.link_options(), text.edits)
+    if workers:
+        workers.are_needed = False
     again = partial(_read_again, kept, options, os.getcwd(), workers)
     lacks_events = not plan.events and level != "events if they fit"
     return Tables(profile, text, again, lacks_events=lacks_events, job=job)

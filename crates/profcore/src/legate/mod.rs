@@ -2,4 +2,5 @@
 //! program's arrays, which a profile shows only as fields and instances.
 
 pub mod arrays;
+pub mod dataflow;
 pub mod names;

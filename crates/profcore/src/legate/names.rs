@@ -2,44 +2,147 @@
 
 use crate::link::RunMetadata;
 
-/// What a task does, as far as a rule or an analysis needs to know.
+/// What a task does, as far as a rule or an analysis needs to know. A task of any of these kinds
+/// has no effect but its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TaskKind {
     /// Its result is one value, so it writes no array.
     Scalar,
-    /// It builds an index, applies a mask, or stands in for an indirect copy.
-    Indexing,
     /// It applies a function to each element. A plain copy is such a task.
     Unary,
+    /// It applies a function to each pair of elements.
+    Binary,
     /// It casts an array to another dtype.
     Cast,
+    /// It makes a range of numbers.
+    Range,
+    /// It reduces an array along an axis.
+    AxisReduction,
+    /// Any other task that passes over its arrays once.
+    Linear,
+    /// It takes more than one pass, as a sort or a product of matrices does.
+    Costly,
+    /// It selects the elements that a mask marks, or their positions.
+    Mask,
+    /// It lists the positions that a mask marks.
+    Nonzero,
+    /// It joins index arrays into the positions that an indirect copy needs.
+    Zip,
+    /// It reads or writes through an index array itself, with no indirect copy.
+    Gather,
 }
 
-/// What the task with this id does.
+impl TaskKind {
+    /// Whether it is a part of advanced indexing.
+    pub fn is_indexing(self) -> bool {
+        matches!(self, Self::Mask | Self::Zip | Self::Gather)
+    }
+
+    /// Whether each element of its result needs only the same element of its inputs.
+    pub fn is_elementwise(self) -> bool {
+        matches!(self, Self::Unary | Self::Binary | Self::Cast)
+    }
+}
+
+/// What the task with this id does. Random numbers, input and output, and the program's own tasks
+/// have no kind.
 pub fn task_kind(run: &RunMetadata, task: u32) -> Option<TaskKind> {
+    let name = run.task_name(task, None);
     // The namespace was `cunumeric` before it was `cupynumeric`.
-    Some(match run.task_name(task, None).rsplit("::").next()? {
-        "ScalarUnaryRedTask" | "BinaryRedTask" | "DotTask" | "ReadTask" | "ExtractScalar" => {
-            TaskKind::Scalar
-        }
-        "ZipTask"
-        | "WrapTask"
-        | "AdvancedIndexingTask"
-        | "TakeTask"
-        | "GatherTask"
-        | "ScatterTask"
-        | "ZipGatherTask"
-        | "ZipScatterTask" => TaskKind::Indexing,
-        "UnaryOpTask" => TaskKind::Unary,
-        "ConvertTask" => TaskKind::Cast,
+    let (namespace, name) = name.rsplit_once("::")?;
+    if !matches!(namespace.split("::").next()?, "cupynumeric" | "cunumeric" | "legate") {
+        return None;
+    }
+    Some(match name.strip_suffix("Task").unwrap_or(name) {
+        "ScalarUnaryRed" | "BinaryRed" | "Dot" | "Read" | "ExtractScalar" => TaskKind::Scalar,
+        "UnaryOp" => TaskKind::Unary,
+        "BinaryOp" => TaskKind::Binary,
+        "Convert" => TaskKind::Cast,
+        "Arange" => TaskKind::Range,
+        "UnaryRed" => TaskKind::AxisReduction,
+        "Where" | "Putmask" | "Write" | "Fill" | "Eye" | "Diag" | "Trilu" | "Tile" | "Repeat"
+        | "Flip" | "Pad" | "Transpose" | "Choose" | "Select" | "MGrid" | "MatVecMul"
+        | "Bincount" | "ScanLocal" | "ScanGlobal" => TaskKind::Linear,
+        "MatMul" | "Contract" | "Convolve" | "FFT" | "Sort" | "SearchSorted" | "Histogram"
+        | "Solve" => TaskKind::Costly,
+        "AdvancedIndexing" => TaskKind::Mask,
+        "Nonzero" => TaskKind::Nonzero,
+        "Zip" | "Wrap" => TaskKind::Zip,
+        "Take" | "Gather" | "Scatter" | "ZipGather" | "ZipScatter" => TaskKind::Gather,
         _ => return None,
     })
 }
 
+/// What a function that the program calls does, as far as a rule needs to know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// An addition, a subtraction or a multiplication, which only the speed of memory limits.
+    Plain,
+    /// Any other operator, or its function.
+    Operator,
+    Power,
+    /// A function such as `sin`, which takes many times as long as an addition.
+    Transcendental,
+    GetItem,
+    SetItem,
+    /// A sum or a mean.
+    Sum,
+    /// It gives a value or an array to Python.
+    Read,
+    Copy,
+    Cast,
+    /// It gives the same elements in another shape or order of memory.
+    Reshape,
+    /// It repeats an array, as broadcasting would without a copy.
+    Repeat,
+    Roll,
+    /// It copies its inputs into a larger array.
+    Join,
+}
+
+impl FunctionKind {
+    pub fn is_arithmetic(self) -> bool {
+        matches!(self, Self::Plain | Self::Operator | Self::Power)
+    }
+}
+
+/// What a function does, by the last word of its name.
+pub fn function_kind(name: &str) -> Option<FunctionKind> {
+    Some(match name.trim_matches('_') {
+        "add" | "radd" | "iadd" | "sub" | "rsub" | "isub" | "subtract" | "mul" | "rmul"
+        | "imul" | "multiply" => FunctionKind::Plain,
+        "truediv" | "rtruediv" | "itruediv" | "divide" | "true_divide" | "maximum" | "minimum" => {
+            FunctionKind::Operator
+        }
+        "pow" | "ipow" | "rpow" | "power" | "float_power" => FunctionKind::Power,
+        "sin" | "cos" | "tan" | "arcsin" | "arccos" | "arctan" | "arctan2" | "sinh" | "cosh"
+        | "tanh" | "exp" | "expm1" | "exp2" | "log" | "log1p" | "log2" | "log10" | "hypot"
+        | "mod" | "remainder" | "floordiv" | "floor_divide" => FunctionKind::Transcendental,
+        "getitem" => FunctionKind::GetItem,
+        "setitem" | "copyto" => FunctionKind::SetItem,
+        "sum" | "mean" => FunctionKind::Sum,
+        "item" | "tolist" | "tobytes" | "str" | "repr" | "format" | "bool" | "float" | "int"
+        | "index" | "complex" | "contains" => FunctionKind::Read,
+        "copy" | "deepcopy" | "array" => FunctionKind::Copy,
+        "astype" => FunctionKind::Cast,
+        "reshape" | "ravel" | "flatten" => FunctionKind::Reshape,
+        "tile" | "repeat" | "meshgrid" => FunctionKind::Repeat,
+        "roll" => FunctionKind::Roll,
+        "concatenate" | "append" | "stack" | "vstack" | "hstack" | "dstack" | "column_stack"
+        | "row_stack" | "pad" | "block" | "insert" | "resize" => FunctionKind::Join,
+        _ => return None,
+    })
+}
+
+/// Whether the program's thread makes this call of the runtime when it reads a scalar result.
+/// Legate asks which memory to map the value into, even if it does not have to wait for it.
+pub fn is_scalar_read(runtime_call: &str) -> bool {
+    runtime_call == "Runtime::get_executing_processor"
+}
+
 /// Whether a function can copy its inputs into a larger array, or into a slice of one.
 pub fn may_extend(function: &str) -> bool {
-    const OTHERS: [&str; 6] = ["row_stack", "block", "insert", "resize", "__setitem__", "copyto"];
-    JOINS.contains(&function) || OTHERS.contains(&function)
+    matches!(function_kind(function), Some(FunctionKind::Join | FunctionKind::SetItem))
 }
 
 /// Whether a function writes into an array that the program already has.
@@ -52,15 +155,3 @@ pub fn writes_in_place(function: &str) -> bool {
     let operator = function.strip_prefix("__i").and_then(|rest| rest.strip_suffix("__"));
     operator.is_some_and(|name| OPERATORS.contains(&name)) || OTHERS.contains(&function)
 }
-
-/// Whether a function's result has only values that its input had.
-pub fn only_copies(function: &str) -> bool {
-    const COPIES: [&str; 6] = ["copy", "__copy__", "__deepcopy__", "astype", "array", "asarray"];
-    const LAYOUTS: [&str; 5] =
-        ["ascontiguousarray", "asfortranarray", "reshape", "ravel", "flatten"];
-    const REPEATS: [&str; 5] = ["tile", "repeat", "roll", "meshgrid", "broadcast_to"];
-    [&JOINS[..], &COPIES, &LAYOUTS, &REPEATS].iter().any(|names| names.contains(&function))
-}
-
-const JOINS: [&str; 8] =
-    ["concatenate", "append", "stack", "vstack", "hstack", "dstack", "column_stack", "pad"];

@@ -1,25 +1,31 @@
 //! Stage 4: the rules that turn measurements into findings.
 //!
-//! A rule is one file, in the folder of what it is about: the job's [`ending`], [`memory`], one source line ([`lines`]) or
-//! the whole [`run`]. The file opens with [`rule!`], whose doc comment is what `profview explain`
-//! prints and the manual shows. Its thresholds follow in [`parameters!`](crate::model::parameters),
-//! each with its reason, and then the function that checks it. CONTRIBUTING.md walks through a new one.
+//! A rule is one file, in the folder of what it is about: the job's [`ending`], [`memory`], one of the [`causes`] of lost
+//! time, or the whole [`run`]. The file opens with [`rule!`], whose doc comment is what `profview
+//! explain` prints and the manual shows. Its thresholds follow in
+//! [`parameters!`](crate::model::parameters), each with its reason, and then the function that
+//! checks it. CONTRIBUTING.md walks through a new one.
 //!
-//! Rules run in the order of their lists, and none calls another. One fault should give one finding,
-//! so a rule with a general cause comes after those with a specific one, and can see what they found.
+//! Rules run in the order of their lists, and none calls another. [`attribution`] lets the causes
+//! claim time in that order, so that no moment is counted twice.
 
+mod attribution;
+mod cause_findings;
+mod causes;
+pub mod edits;
 mod ending;
-mod line_rules;
-mod lines;
 mod memory;
 mod run;
 
 use std::cmp::Reverse;
 
-use line_rules::{LineContext, Violation};
-pub(crate) use line_rules::{NodeViolations, check_lines};
+use attribution::{Blame, Fault, Scope};
+pub(crate) use attribution::{CauseCost, attribute};
+pub(crate) use cause_findings::wanted_edits;
+use edits::Answers;
 
 use crate::Profile;
+use crate::analysis::time::costs::charges::Charges;
 use crate::finding::Finding;
 use crate::model::Parameter;
 
@@ -84,9 +90,15 @@ impl Highlight {
 enum Check {
     /// Once, given the measurements and the findings of the rules before it.
     Run(fn(&Profile, &[Finding]) -> Vec<Finding>),
-    /// On each costly source line of each node, unless one of the rules in `unless` has already
-    /// reported that line.
-    Line { check: fn(LineContext) -> Option<Violation>, unless: &'static [&'static Rule] },
+    /// On each node, where it claims the time that its fix would save from what is still unclaimed.
+    Cause(fn(&Scope, &mut Charges) -> Vec<Fault>),
+}
+
+/// The thresholds that every cause depends on.
+fn cause_parameters() -> Vec<Parameter> {
+    use crate::analysis::time::{costs, work_span};
+    let of_costs = [costs::parameters(), costs::charges::parameters(), work_span::parameters()];
+    [of_costs.concat(), attribution::parameters(), cause_findings::parameters()].concat()
 }
 
 /// Declares a file's `RULE`, with the doc comment as its explanation.
@@ -112,20 +124,20 @@ pub fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
     let folders = [
         ("ending", ending::RULES),
         ("memory", memory::RULES),
-        ("time", lines::RULES),
+        ("time", causes::RULES),
         ("time", run::RULES),
     ];
     folders.into_iter().flat_map(|(topic, rules)| rules.iter().map(move |rule| (topic, rule)))
 }
 
-/// The findings of all rules, given what each node found on its lines. Those with no cost come
+/// The findings of all rules, given the causes that each node found. Those with no cost come
 /// first, in the order of their rules, and then the others, the costliest first.
-pub(crate) fn check(profile: &Profile, violations: Vec<NodeViolations>) -> Vec<Finding> {
+pub(crate) fn check(profile: &Profile, causes: &[CauseCost], answers: &Answers) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (_, rule) in all() {
         let found = match rule.check {
             Check::Run(check) => check(profile, &findings),
-            Check::Line { .. } => line_rules::findings(profile, rule, &violations),
+            Check::Cause(_) => cause_findings::findings(profile, rule, causes, answers),
         };
         findings.extend(found.into_iter().map(|finding| Finding { code: rule.code, ..finding }));
     }
@@ -139,14 +151,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_rule_gives_way_only_to_rules_that_run_before_it() {
-        let codes: Vec<_> = all().map(|(_, rule)| rule.code).collect();
-        for (position, (_, rule)) in all().enumerate() {
-            assert!(!codes[..position].contains(&rule.code), "{} is listed twice", rule.code);
-            if let Check::Line { unless, .. } = rule.check {
-                let is_earlier = |other: &&Rule| codes[..position].contains(&other.code);
-                assert!(unless.iter().all(is_earlier), "{} is listed too early", rule.code);
-            }
-        }
+    fn no_rule_is_listed_twice() {
+        let codes: std::collections::BTreeSet<_> = all().map(|(_, rule)| rule.code).collect();
+        assert_eq!(codes.len(), all().count());
     }
 }

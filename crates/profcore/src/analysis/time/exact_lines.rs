@@ -6,7 +6,7 @@
 
 use super::costs::{Line, NodeCosts};
 use super::thread::OwnCode;
-use crate::link::{LinkedNode, Origin};
+use crate::link::{LaunchIndex, LinkedNode, Origin};
 use crate::model::{Nanos, Percent, Span, parameters};
 
 parameters! {
@@ -56,6 +56,17 @@ pub fn stacks_of_own_code(node: &LinkedNode, line: &Line) -> Vec<(Origin, f64)> 
 fn waits(line: &Line) -> impl Iterator<Item = Span> {
     let extend = |wait: Span| Span::new(wait.start, wait.stop + PARAMETERS.max_sample_delay);
     line.stalls.iter().map(move |stall| extend(stall.wait))
+}
+
+/// The line that waited for one launch and then used its data, if most samples agree.
+pub fn of_wait(node: &LinkedNode, costs: &NodeCosts, launch: LaunchIndex) -> Option<Origin> {
+    let waits = &costs.thread.waits;
+    let waits = waits[waits.partition_point(|wait| wait.1 < launch)..].iter();
+    let spans = waits.take_while(|wait| wait.1 == launch).map(|wait| wait.0);
+    let after = costs.line(launch.0).own_code.iter().filter(|code| code.launch == launch);
+    let spans = spans.chain(after.map(|code| code.span));
+    let &(origin, share) = shares(node.line_samples.during(node.local.id, spans)).first()?;
+    (share > PARAMETERS.min_reader_share.fraction()).then_some(origin)
 }
 
 /// The line that waited for the results of `line`, if it is another and launches nothing itself.

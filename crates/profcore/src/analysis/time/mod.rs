@@ -8,6 +8,7 @@ pub(crate) mod busy;
 pub(crate) mod channels;
 pub(crate) mod costs;
 pub(crate) mod critical_path;
+pub(crate) mod evidence;
 pub(crate) mod exact_lines;
 pub(crate) mod first_calls;
 mod functions;

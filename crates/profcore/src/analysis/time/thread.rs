@@ -7,12 +7,13 @@
 
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::costs::LaunchCost;
 use super::exact_lines;
 use super::lost_waits::LostWaits;
 use super::work_span::is_launched;
+use crate::legate::names::is_scalar_read;
 use crate::link::{Call, LaunchIndex, LinkedNode, Program, Role, Wait, Work, WorkKind};
 use crate::model::{ItemId, Nanos, Percent, Span, Sym, parameters};
 use crate::storage::records::CallKind;
@@ -87,6 +88,8 @@ pub struct Thread {
     pub own_code: Vec<OwnCode>,
     /// Each wait, with the last launch before it.
     pub waits: Vec<(Span, LaunchIndex)>,
+    /// When it read a scalar result, with the last launch before. Legate logs that from 26.01.
+    pub scalar_reads: Vec<(Nanos, LaunchIndex)>,
 }
 
 /// The calls that have times, in order, and each before those that it makes.
@@ -129,6 +132,7 @@ impl Thread {
         thread.find_api_calls(node, &calls);
         let with_launch = |wait: &Wait| Some((wait.span, thread.launch_before(wait.span.stop)?));
         thread.waits = top.waits.iter().filter_map(with_launch).collect();
+        thread.scalar_reads = thread.find_scalar_reads(node, &calls);
         let pauses = top.waits.iter().map(|wait| wait.span).chain([Span::at(stop)]);
         thread.own_code = thread.find_own_code(node, program, pauses.collect(), &calls);
         thread
@@ -184,9 +188,19 @@ impl Thread {
     }
 
     /// The position of the API call that is under way at `time`.
-    fn call_at(&self, time: Nanos) -> Option<u32> {
+    pub fn call_at(&self, time: Nanos) -> Option<u32> {
         let at = self.calls.partition_point(|call| call.span.start <= time).checked_sub(1)?;
         self.calls[at].span.contains(time).then_some(at as u32)
+    }
+
+    fn find_scalar_reads(&self, node: &LinkedNode, calls: &[Call]) -> Vec<(Nanos, LaunchIndex)> {
+        let mut known = FxHashMap::default();
+        let is_read = |call: &&Call| {
+            call.kind == CallKind::Runtime
+                && *known.entry(call.code).or_insert_with(|| is_scalar_read(&node.call_name(call)))
+        };
+        let times = calls.iter().filter(is_read).filter_map(|call| Some(call.span?.start));
+        times.filter_map(|time| Some((time, self.launch_before(time)?))).collect()
     }
 
     /// Finds the outermost calls of the array library among the sorted `calls`.

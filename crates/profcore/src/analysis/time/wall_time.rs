@@ -27,8 +27,6 @@ pub struct NodeTime {
     pub span: Span,
     /// When first calls were loading code.
     pub first_calls: Vec<Span>,
-    /// How long ready meta tasks waited for a processor while no task ran.
-    pub queued: Nanos,
     /// The share of the work in which tasks and copies ran that went to launches on GPUs.
     pub on_gpus: Nanos,
     /// The same for launches on other processors.
@@ -88,7 +86,6 @@ impl NodeTime {
             task_time_in_work: TaskLoad::in_window(node, Window { span: work, trimmed: true }).time,
             span: costs.span,
             first_calls: costs.first_calls(),
-            queued: costs.queued,
             on_gpus,
             off_gpus,
         }

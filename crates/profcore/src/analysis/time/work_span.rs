@@ -118,7 +118,12 @@ impl WorkSpan {
 
     /// Whether a fault of this cost is large enough to report.
     pub fn is_significant(&self, cost: Nanos) -> bool {
-        cost >= PARAMETERS.min_cost.of(self.span.len())
+        cost >= self.min_cost()
+    }
+
+    /// The cost from which a fault is reported.
+    pub fn min_cost(&self) -> Nanos {
+        PARAMETERS.min_cost.of(self.span.len())
     }
 }
 

@@ -292,7 +292,14 @@ mod tests {
             for ((tree, field), writes) in accesses {
                 let entry = fields.entry((tree, field)).or_default();
                 entry.id = Some(FieldId { tree, field });
-                entry.accesses.push(FieldAccess { launch, span, writes, bytes, is_sure: true });
+                entry.accesses.push(FieldAccess {
+                    launch,
+                    span,
+                    writes,
+                    bytes,
+                    touched: bytes,
+                    is_sure: true,
+                });
             }
         }
         let fields: Vec<_> = fields.into_values().collect();

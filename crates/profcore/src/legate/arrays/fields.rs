@@ -42,12 +42,15 @@ pub struct RawAccess {
 }
 
 /// All that one launch does to one field.
+#[derive(Clone, Copy)]
 pub struct FieldAccess {
     pub launch: LaunchIndex,
     pub span: Span,
     pub writes: bool,
     /// How much it writes.
     pub bytes: Bytes,
+    /// How much it writes, or else reads.
+    pub touched: Bytes,
     /// False if `writes` is a guess.
     pub is_sure: bool,
 }

@@ -68,6 +68,9 @@ pub struct Array {
     pub generation: u32,
     /// The instances of its field at its last use.
     pub parts: Vec<MemoryPart>,
+    pub element_size: Option<u64>,
+    /// Every launch that read or wrote it, in order.
+    pub accesses: Box<[FieldAccess]>,
     pub first_write: AccessRef,
     pub last_write: AccessRef,
     pub last_read: Option<AccessRef>,
@@ -232,6 +235,8 @@ impl NodeArrays {
                 field: field.id,
                 generation,
                 parts: parts.filter(|part| part.instances > 0).collect(),
+                element_size: field.element_size,
+                accesses: accesses.into(),
                 first_write: to_ref(&accesses[0]),
                 last_write: to_ref(&accesses[last_write]),
                 last_read: accesses.iter().rfind(|access| !access.writes).map(to_ref),

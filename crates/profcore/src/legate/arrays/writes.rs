@@ -93,11 +93,15 @@ fn combine(raw: &[RawAccess], written: &[u32], is_new: bool, is_sure: bool) -> O
     let bytes = raw.iter().filter(is_write).map(|access| access.bytes).reduce(|a, b| a + b);
     // An output of unknown size has no use on record, only its instances.
     let fresh = raw.iter().filter(|access| is_new && access.effect == Effect::Fresh);
+    let writes = is_new || bytes.is_some();
+    let bytes = bytes.unwrap_or_else(|| fresh.map(|access| access.bytes).sum::<Bytes>());
+    let reads = raw.iter().filter(|access| access.effect > Effect::Fresh);
     Some(FieldAccess {
         launch: raw[0].launch,
         span,
-        writes: is_new || bytes.is_some(),
-        bytes: bytes.unwrap_or_else(|| fresh.map(|access| access.bytes).sum::<Bytes>()),
+        writes,
+        bytes,
+        touched: if writes { bytes } else { reads.map(|access| access.bytes).sum() },
         is_sure: is_sure || is_new,
     })
 }
@@ -140,7 +144,8 @@ pub fn add_accesses(node: &LinkedNode, raw: &[RawAccess], fields: &mut [Field]) 
             if effect == Effect::Filled
                 && let Some(launch) = unused_fills.pop_if(|fill| Some(*fill) > previous)
             {
-                history.push(FieldAccess { launch, span, writes: true, bytes, is_sure: true });
+                let (writes, touched, is_sure) = (true, bytes, true);
+                history.push(FieldAccess { launch, span, writes, bytes, touched, is_sure });
             }
             let is_new = history.is_empty() || launch.role == Role::Attach;
             history.extend(combine(of_field, &written, is_new, is_sure));

@@ -1,10 +1,10 @@
-use super::runtime_bound;
 use crate::Profile;
 use crate::analysis::time::costs::Part;
 use crate::analysis::time::wall_time::mean;
 use crate::analysis::time::{Side, work_span};
 use crate::finding::Finding;
 use crate::model::{Nanos, Percent, parameters, words};
+use crate::rules::causes::runtime_bound;
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {

@@ -8,6 +8,5 @@ super::rules! {
     straggler,
     slow_steps,
     warm_up,
-    runtime_bound,
     idle_gpu,
 }

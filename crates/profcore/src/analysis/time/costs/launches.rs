@@ -9,7 +9,7 @@ use super::{Part, TaskWarmUp};
 use crate::analysis::time::first_calls::{self, Execution};
 use crate::analysis::time::work_span::{is_launched, task_time};
 use crate::link::{Launch, LinkedNode, Program, Role, Work, WorkKind};
-use crate::model::{Bytes, Nanos, OpId, ProcId, Span, merge_spans};
+use crate::model::{Bytes, Nanos, OpId, ProcId, Span};
 use crate::storage::records::TransferKind;
 
 /// What one launch cost on one node.
@@ -34,8 +34,12 @@ pub struct LaunchCost {
     pub copy_time: Nanos,
     /// When its last task or copy finished.
     pub finished: Option<Nanos>,
+    /// When the first of its tasks had all its inputs.
+    pub ready: Option<Nanos>,
     /// Its share of the wall time in which tasks and copies ran.
     pub busy: Nanos,
+    /// The part of that which went to its copies.
+    pub copying: Nanos,
     /// How long the node stood idle just before it ran.
     pub idle_before: Nanos,
 }
@@ -44,6 +48,13 @@ impl LaunchCost {
     /// The wall time that it accounts for.
     pub fn wall(&self) -> Nanos {
         self.busy + self.idle_before
+    }
+
+    /// Whether each of its tasks and copies is too short to hide what it takes to launch it.
+    pub fn is_small(&self) -> bool {
+        let each = |time: Nanos, count: u32| time / i64::from(count.max(1));
+        let limit = super::PARAMETERS.min_large_task;
+        each(self.task_time, self.points) < limit && each(self.copy_time, self.copies) < limit
     }
 }
 
@@ -58,8 +69,6 @@ pub struct Gathered {
     /// Each task's launch and running time.
     pub task_times: Vec<(u32, Nanos)>,
     pub warm_ups: Vec<TaskWarmUp>,
-    /// The sorted and disjoint spans in which a meta task was ready and waited for its processor.
-    pub queued: Vec<Span>,
     /// The positions of other nodes' launches.
     remote: FxHashMap<Option<OpId>, u32>,
 }
@@ -116,6 +125,7 @@ impl Gathered {
             let extent = task.extent().unwrap_or_default();
             let launch = self.position(node, program, task.op);
             let cost = self.note(launch, task.times.create, extent.stop);
+            cost.ready = cost.ready.into_iter().chain(task.times.ready).min();
             if !window.keeps(Some(extent)) {
                 continue;
             }
@@ -169,15 +179,6 @@ impl Gathered {
             let Some(span) = meta.times.span.filter(|_| meta.kind != WorkKind::Profiler) else {
                 continue;
             };
-            if let Some(wait) = meta.times.ready.map(|ready| Span::new(ready, span.start)) {
-                // Meta tasks queue behind each other, so joining neighbours leaves little to sort.
-                match self.queued.last_mut() {
-                    Some(last) if wait.start <= last.stop && last.start <= wait.stop => {
-                        *last = last.hull(wait)
-                    }
-                    _ => self.queued.push(wait),
-                }
-            }
             let Some(op) = meta.op else { continue };
             if let Some((at, is_own)) = *served.entry(op, || served_launch(node, program, op)) {
                 let at = at as usize;
@@ -191,7 +192,6 @@ impl Gathered {
                 }
             }
         }
-        merge_spans(&mut self.queued);
     }
 }
 

@@ -7,7 +7,9 @@
 //! 2. [`Thread`] works out what the program's own thread was doing meanwhile.
 //! 3. [`sweep`] shares the moments in which something ran.
 //! 4. [`idle`] gives out the gaps in which nothing ran.
+//! 5. [`charges`] lists the result launch by launch, for the rules to give each part a cause.
 
+pub mod charges;
 mod idle;
 mod launches;
 mod sweep;
@@ -25,6 +27,9 @@ use crate::link::{LaunchIndex, LinkedNode, Origin, Program, Role};
 use crate::model::{ItemId, Nanos, NodeId, OpId, Span, merge_spans, named, parameters};
 
 parameters! {
+    /// A launch is small if its tasks are shorter than this. cuPyNumeric's best practices give it as
+    /// the length that hides the cost of a launch.
+    min_large_task: Nanos = Nanos::millis(1),
     /// If Legate takes longer than this to start a task that has warm-up, it is loading its own
     /// code, and the idle time is warm-up too.
     max_warm_start: Nanos = Nanos::millis(10),
@@ -124,8 +129,6 @@ pub struct NodeCosts {
     pub gaps: Vec<Span>,
     /// The spans in which some task ran, in order.
     pub task_spans: Vec<Span>,
-    /// How long ready meta tasks waited for a processor while no task ran.
-    pub queued: Nanos,
 }
 
 /// Groups launches into lines, and gives the position of each launch's line. A mapping or an
@@ -155,17 +158,6 @@ fn group_by_line(node: &LinkedNode, launches: &[LaunchCost]) -> (Vec<Line>, Vec<
     (lines, line_of)
 }
 
-/// How much of `spans` lies in `others`. Both are sorted and disjoint.
-fn overlap(spans: &[Span], others: &[Span]) -> Nanos {
-    let mut rest = others;
-    let of_span = |span: &Span| {
-        rest = &rest[rest.iter().take_while(|other| other.stop <= span.start).count()..];
-        let touching = rest.iter().take_while(|other| other.start < span.stop);
-        touching.map(|other| other.clip(*span).len()).sum::<Nanos>()
-    };
-    spans.iter().map(of_span).sum()
-}
-
 /// The time between start-up and shutdown. It begins with the first launch that has a line. It ends
 /// with the last task or copy, or with the longest piece of own code after the last launch.
 fn program_span(node: &LinkedNode, program: &Program, thread: &Thread, ran: &[Activity]) -> Span {
@@ -182,16 +174,17 @@ fn program_span(node: &LinkedNode, program: &Program, thread: &Thread, ran: &[Ac
 impl NodeCosts {
     fn new(node: &LinkedNode) -> Self {
         let program = node.program();
-        let Gathered {
-            mut launches, first_work, mut activities, task_times, warm_ups, queued, ..
-        } = Gathered::new(node, program);
+        let Gathered { mut launches, first_work, mut activities, task_times, warm_ups, .. } =
+            Gathered::new(node, program);
         let thread = Thread::new(node, program, first_work, &launches);
         let span = program_span(node, program, &thread, &activities);
 
         activities.iter_mut().for_each(|activity| activity.span = activity.span.clip(span));
         let swept = sweep::sweep(&activities, span);
         for (activity, share) in activities.iter().zip(swept.shares) {
-            launches[activity.launch as usize].busy += share;
+            let launch = &mut launches[activity.launch as usize];
+            launch.busy += share;
+            launch.copying += if activity.part == Part::Copies { share } else { Nanos::ZERO };
         }
         let mut wall = swept.parts;
         wall[Part::StartUp] = span.start - node.profiled.start;
@@ -217,16 +210,9 @@ impl NodeCosts {
             warm_ups,
             cold_starts: Vec::new(),
             gaps: swept.idle.iter().map(|&(gap, _)| gap).collect(),
-            task_spans: swept.busy.clone(),
-            queued: queued.iter().map(|wait| wait.clip(span).len()).sum(),
+            task_spans: swept.busy,
         };
         costs.attribute_idle(&swept.idle, node.is_legate);
-
-        // A queue of meta tasks costs nothing while a task runs or the runtime loads its code.
-        let mut harmless = swept.busy;
-        harmless.extend(&costs.cold_starts);
-        merge_spans(&mut harmless);
-        costs.queued -= overlap(&queued, &harmless);
         costs
     }
 
@@ -244,6 +230,11 @@ impl NodeCosts {
     /// How long a late import may take. On a slow file system, start-up is slow too.
     pub fn longest_import(&self) -> Nanos {
         self.wall[Part::StartUp].max(PARAMETERS.long_import)
+    }
+
+    /// The position of a launch's line.
+    pub fn line_position(&self, launch: LaunchIndex) -> usize {
+        self.line_of[launch.0 as usize] as usize
     }
 
     /// The line of a launch.

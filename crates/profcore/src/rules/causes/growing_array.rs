@@ -1,8 +1,7 @@
-use crate::analysis::time::work_span;
+use crate::analysis::time::costs::charges::{Charge, Charges};
 use crate::legate::names::{self, TaskKind};
 use crate::model::{Bytes, Percent, parameters, words};
-use crate::rules::line_rules::wall_time;
-use crate::rules::{Check, Highlight, LineContext, Severity, Violation, rule};
+use crate::rules::{Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
 
 rule! {
     /// A line copies an ever larger array.
@@ -31,9 +30,9 @@ rule! {
     code: "growing_array",
     title: "Growing array",
     severity: Severity::Performance,
-    parameters: &[parameters, work_span::parameters],
+    parameters: &[parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Line { check, unless: &[] },
+    check: Check::Cause(claim),
 }
 
 parameters! {
@@ -44,29 +43,36 @@ parameters! {
     min_growth: Percent = Percent(25),
 }
 
-fn check(context: LineContext) -> Option<Violation> {
-    let copies = context.launches().filter(|&(index, launch)| match context.function(index) {
-        Some(name) => names::may_extend(name),
-        None => context.runs(launch, TaskKind::Unary),
-    });
-    let sizes: Vec<_> = copies.clone().map(|(index, _)| context.written(index)).collect();
-    let (first, last) = growth(&sizes)?;
-    Some(Violation {
-        cost: wall_time(copies.clone()),
-        count: sizes.len(),
+fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
+    let may_extend = |launch| match scope.call(launch) {
+        Some(call) => names::may_extend(call.function(scope.node)),
+        None => scope.task(launch) == Some(TaskKind::Unary),
+    };
+    let (mut launches, mut most) = (Vec::new(), (Bytes::ZERO, Bytes::ZERO));
+    for copies in scope.by_line(|launch| may_extend(launch) && scope.task(launch).is_some()) {
+        let sizes: Vec<_> = copies.iter().map(|&launch| scope.written(launch)).collect();
+        if let Some((first, last)) = growth(&sizes) {
+            most = most.max((last, first));
+            launches.extend(copies);
+        }
+    }
+    let (last, first) = most;
+    vec![Fault {
+        claims: launches.iter().map(|&launch| charges.take(launch, Charge::OF_LAUNCH)).collect(),
+        count: launches.len(),
         message: format!(
             "copies an ever larger array{}: {first} after a quarter of its {} copies and {last} at \
              the end, {} in all",
-            context.function_names(copies.map(|(index, _)| index)),
-            words::number(sizes.len() as u64),
-            sizes.iter().copied().sum::<Bytes>(),
+            scope.function_names(launches.iter().copied()),
+            words::number(launches.len() as u64),
+            launches.iter().map(|&launch| scope.written(launch)).sum::<Bytes>(),
         ),
         advice:
             "Allocate the whole array once and write into its slices, or collect the pieces in \
                  a list and join them after the loop."
                 .into(),
-        exact_line: None,
-    })
+        ..Fault::default()
+    }]
 }
 
 /// The largest size in the first and in the last of four equal parts of `sizes`, if they grow.

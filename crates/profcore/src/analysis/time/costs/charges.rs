@@ -1,0 +1,132 @@
+//! The wall time of each launch that no cause has claimed yet.
+//!
+//! A launch's time is in a few [`Charge`]s, and no moment of the node is in two. A cause takes the
+//! time that its fix would save, and later causes see only the rest. So the costs of findings never
+//! overlap, and no rule needs to know of another.
+
+use super::NodeCosts;
+use crate::link::{LaunchIndex, Origin};
+use crate::model::{Nanos, Percent, named, parameters};
+
+parameters! {
+    /// The profiler makes each launch and each wait cost more. Without it, about this much of that
+    /// overhead is left. Tasks on large arrays, copies and the program's own code are not affected.
+    unprofiled_overhead: Percent = Percent(60),
+}
+
+named! {
+    /// A kind of time that a launch accounts for.
+    Charge {
+        /// Its tasks ran.
+        Tasks = "tasks",
+        /// Its copies and fills ran.
+        Copies = "copies",
+        /// Nothing ran, while the array library or the runtime prepared it.
+        Overhead = "overhead",
+        /// Nothing ran, because the program had waited for it and issued nothing meanwhile.
+        Stall = "stall",
+        /// Nothing ran but the program's own code next to it.
+        OwnCode = "own_code",
+    }
+}
+
+/// Time that a cause has taken from one launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Claim {
+    pub launch: LaunchIndex,
+    /// The line to change, if it is not that of the launch.
+    pub blamed: Option<Origin>,
+    /// How long it lasted in this run.
+    pub time: Nanos,
+    /// What the fix would save in a run without the profiler.
+    pub saving: Nanos,
+}
+
+impl Claim {
+    /// The same with another line to change, if there is one.
+    pub fn blaming(self, origin: Option<Origin>) -> Self {
+        Self { blamed: origin.or(self.blamed), ..self }
+    }
+
+    /// The same for a fix that saves only a `share` of it, from 0 to 1.
+    pub fn scaled(self, share: f64) -> Self {
+        let scale = |time: Nanos| Nanos((time.as_f64() * share.clamp(0.0, 1.0)) as i64);
+        Self { time: scale(self.time), saving: scale(self.saving), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct LaunchCharges {
+    left: [Nanos; Charge::ALL.len()],
+    /// Whether its tasks and copies are so short that they are mostly overhead themselves.
+    is_small: bool,
+}
+
+pub struct Charges(Vec<LaunchCharges>);
+
+impl Charges {
+    pub fn new(costs: &NodeCosts, is_small: impl Fn(LaunchIndex) -> bool) -> Self {
+        let of_launch = |(at, launch): (u32, &super::LaunchCost)| {
+            let mut left = [Nanos::ZERO; Charge::ALL.len()];
+            left[Charge::Tasks as usize] = launch.busy - launch.copying;
+            left[Charge::Copies as usize] = launch.copying;
+            left[Charge::Overhead as usize] = launch.idle_before;
+            LaunchCharges { left, is_small: is_small(LaunchIndex(at)) }
+        };
+        let mut charges = Self((0..).zip(&costs.launches).map(of_launch).collect());
+        for line in &costs.lines {
+            for stall in &line.stalls {
+                *charges.left_mut(stall.launch, Charge::Stall) += stall.idle;
+            }
+            for code in &line.own_code {
+                let charge = if code.is_library { Charge::Overhead } else { Charge::OwnCode };
+                *charges.left_mut(code.launch, charge) += code.idle;
+            }
+        }
+        charges
+    }
+
+    fn left_mut(&mut self, launch: LaunchIndex, charge: Charge) -> &mut Nanos {
+        &mut self.0[launch.0 as usize].left[charge as usize]
+    }
+
+    /// How much of some charges of a launch is unclaimed.
+    pub fn left(&self, launch: LaunchIndex, charges: &[Charge]) -> Nanos {
+        charges.iter().map(|&charge| self.0[launch.0 as usize].left[charge as usize]).sum()
+    }
+
+    /// What [`Self::take`] would give, without taking it.
+    pub fn peek(&self, launch: LaunchIndex, charges: &[Charge]) -> Claim {
+        let is_overhead = |charge: Charge| match charge {
+            Charge::Tasks | Charge::Copies => self.0[launch.0 as usize].is_small,
+            Charge::Overhead | Charge::Stall => true,
+            Charge::OwnCode => false,
+        };
+        let saving = |&charge: &Charge| match self.left(launch, &[charge]) {
+            time if is_overhead(charge) => PARAMETERS.unprofiled_overhead.of(time),
+            time => time,
+        };
+        let (time, saving) = (self.left(launch, charges), charges.iter().map(saving).sum());
+        Claim { launch, blamed: None, time, saving }
+    }
+
+    /// Claims all that is left of some charges of a launch.
+    pub fn take(&mut self, launch: LaunchIndex, charges: &[Charge]) -> Claim {
+        let claim = self.peek(launch, charges);
+        charges.iter().for_each(|&charge| *self.left_mut(launch, charge) = Nanos::ZERO);
+        claim
+    }
+
+    /// Claims at most `time` of one charge, for work that takes as long without the profiler.
+    pub fn take_work(&mut self, launch: LaunchIndex, charge: Charge, time: Nanos) -> Claim {
+        let left = self.left_mut(launch, charge);
+        let time = time.min(*left).max(Nanos::ZERO);
+        *left -= time;
+        Claim { launch, blamed: None, time, saving: time }
+    }
+}
+
+impl Charge {
+    /// All that goes away with the launch itself.
+    pub const OF_LAUNCH: &[Self] = &[Self::Tasks, Self::Copies, Self::Overhead, Self::Stall];
+}

@@ -1,0 +1,155 @@
+//! Turns the nodes' sums by cause and place into findings.
+//!
+//! One cause is one finding, however many lines it is on. Every node runs the whole program, so the
+//! finding is that of the node on which the cause cost most.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use super::Rule;
+use super::attribution::{CauseCost, PlaceCost, SummedFault};
+use super::edits::{Answer, Answers, Edit};
+use crate::Profile;
+use crate::finding::Finding;
+use crate::link::{Origin, Run};
+use crate::model::{Nanos, Percent, Sym, parameters, words};
+
+parameters! {
+    /// An edit of more characters than this would bury the advice, and is not shown.
+    max_edit_length: usize = 200,
+    /// A second way to fix a cause is advised if it has this much of the cost.
+    min_second_advice: Percent = Percent(20),
+    /// A finding says that the profiler distorts the run if it adds this much to the work.
+    min_distortion: Percent = Percent(10),
+}
+
+/// Every line for which a fault has an edit.
+pub fn wanted_edits(causes: &[CauseCost]) -> BTreeSet<(Edit, Sym)> {
+    let of_fault = |fault: &SummedFault| {
+        let lines = fault.places.iter().filter_map(|place| place.line);
+        Vec::from_iter(lines.filter_map(|line| Some((fault.edit?, line.provenance))))
+    };
+    causes.iter().flat_map(|cause| &cause.faults).flat_map(of_fault).collect()
+}
+
+fn answer<'a>(answers: &'a Answers, edit: Option<Edit>, place: &PlaceCost) -> Option<&'a Answer> {
+    answers.get(&(edit?, place.line?.provenance))
+}
+
+fn saving(fault: &SummedFault) -> Nanos {
+    fault.places.iter().map(|place| place.saving).sum()
+}
+
+/// A cause without the lines that their source clears, and with the costliest first.
+fn confirmed(cause: &CauseCost, answers: &Answers) -> CauseCost {
+    let mut cause = cause.clone();
+    for SummedFault { places, edit, .. } in &mut cause.faults {
+        places.retain(|place| edit.is_none_or(|it| it.confirms(answer(answers, *edit, place))));
+        places.sort_by_key(|place| Reverse(place.saving));
+    }
+    cause.faults.retain(|fault| !fault.places.is_empty());
+    cause.faults.sort_by_key(|fault| Reverse(saving(fault)));
+    cause
+}
+
+/// The subject of a message: "heat.py:9, with 4 other lines,".
+fn subject(run: &Run, places: &[PlaceCost]) -> Option<String> {
+    let (first, others) = places.split_first()?;
+    let frame = |origin: Origin| run.frame_name(&run.places().stacks[origin.stack]);
+    let name = first
+        .line
+        .map(frame)
+        .or_else(|| Some(format!("The launch of {}", first.name.as_ref()?)))?;
+    let others: Vec<_> = others.iter().filter_map(|place| place.name.clone()).collect();
+    let kind = if first.line.is_some() { "lines" } else { "tasks" };
+    Some(match (first.through, &others[..]) {
+        (None, []) => name,
+        (Some(helper), []) => format!("{name}, through {},", frame(helper)),
+        (_, [_] | [_, _]) => format!("{name}, with {},", others.join(" and ")),
+        _ => format!("{name}, with {} other {kind},", words::number(others.len() as u64)),
+    })
+}
+
+/// A fault's advice, with the edit of its costliest line that has one.
+fn advice(fault: &SummedFault, answers: &Answers) -> String {
+    let edit = fault.places.iter().find_map(|place| match answer(answers, fault.edit, place)? {
+        Answer::Rewritten(text) if text.len() <= PARAMETERS.max_edit_length => {
+            Some(format!(" Write {} as `{text}`.", place.name.as_ref()?))
+        }
+        _ => None,
+    });
+    format!("{}{}", fault.advice, edit.unwrap_or_default())
+}
+
+/// What fixing a cause would save in the run, and that in words.
+///
+/// The first steps are not judged if they are warm-up, but the fix saves as much in them.
+fn cost(profile: &Profile, cause: &CauseCost) -> (Nanos, String) {
+    let time: Nanos = cause.faults.iter().flat_map(|it| &it.places).map(|place| place.time).sum();
+    let (saving, whole) = (cause.saving(), cause.span.len().max(time));
+    let judged = profile.work_span.and_then(|work| work.steps).filter(|_| !cause.is_set_up);
+    let steps = judged.zip(profile.steps.as_ref());
+    let cost = steps.map_or(saving, |(judged, all)| {
+        Nanos((saving.as_f64() * all.in_window.len() as f64 / judged.count.max(1) as f64) as i64)
+    });
+    let cost = cost + cause.faults.iter().map(|fault| fault.first_time).sum();
+    let share = words::whole_percent(time.share_of(whole));
+    let takes = match steps {
+        _ if cause.is_set_up => format!("That is paid once, and takes {share} of this run"),
+        Some(_) => format!("That takes {share} of the steps' time"),
+        None => format!("That takes {share} of the work"),
+    };
+    let sentence = match time - saving >= PARAMETERS.min_distortion.of(whole) {
+        true => format!("{takes}. The profiler inflates it, so expect to save about {cost}."),
+        false => format!("{takes}, and a fix would save about {cost}."),
+    };
+    (cost, sentence)
+}
+
+fn finding(profile: &Profile, cause: &CauseCost, answers: &Answers) -> Option<Finding> {
+    let (run, (main, others)) = (&profile.run, cause.faults.split_first()?);
+    let what = match subject(run, &main.places) {
+        Some(subject) => format!("{subject} {}.", main.message),
+        None => main.message.clone(),
+    };
+    let min_second = PARAMETERS.min_second_advice.of(cause.saving());
+    let second = others.first().filter(|&fault| saving(fault) >= min_second).and_then(|fault| {
+        let subject = subject(run, &fault.places)?;
+        Some(format!(" Also, {subject} {}. {}", fault.message, advice(fault, answers)))
+    });
+    // The costliest fault's lines come first, so that `source` is the line that the advice is for.
+    let lines = cause.faults.iter().flat_map(|fault| &fault.places).filter_map(|place| place.line);
+    let mut seen = BTreeSet::new();
+    let lines = lines.filter(|line| seen.insert(line.source));
+    let (place, (cost, cost_sentence)) = (main.places.first()?, cost(profile, cause));
+    Some(Finding {
+        source: place.line.map(|line| run.strings[line.source].into()),
+        sources: lines.map(|line| run.strings[line.source].into()).collect(),
+        stack: place.line.map(|line| run.stack_names(line.stack)).unwrap_or_default(),
+        task: place.task.clone(),
+        node: Some(cause.node),
+        count: cause.faults.iter().map(|fault| fault.count as u64).sum(),
+        cost: Some(cost),
+        span: Some(cause.span),
+        message: format!("{what} {cost_sentence}"),
+        advice: Some(advice(main, answers) + &second.unwrap_or_default()),
+        ..Finding::default()
+    })
+}
+
+/// The findings of one rule: at most one for the work, and one for the set-up.
+pub fn findings(
+    profile: &Profile,
+    rule: &Rule,
+    all: &[CauseCost],
+    answers: &Answers,
+) -> Vec<Finding> {
+    let of_scope = |is_set_up: bool| {
+        let causes = all.iter().filter(|it| it.code == rule.code && it.is_set_up == is_set_up);
+        let causes = causes.rev().map(|cause| confirmed(cause, answers));
+        let worst =
+            causes.filter(|it| it.saving() >= it.min_saving).max_by_key(CauseCost::saving)?;
+        finding(profile, &worst, answers)
+    };
+    [false, true].into_iter().filter_map(of_scope).collect()
+}
