@@ -7,6 +7,7 @@ import signal
 import subprocess
 import threading
 import time
+from pathlib import Path
 
 import dask
 import polars as pl
@@ -57,6 +58,16 @@ def test_results_equal_the_local_ones(client, cli, tmp_path):
     done = cli(RING, "--json", "--scheduler", client.scheduler.address)
     assert strict_json(done.stdout) == profview.load(RING).summary()
     assert not list(tmp_path.rglob("*.parquet"))
+
+
+def test_call_stacks_equal_the_local_ones(client, tmp_path):
+    recording = Path(__file__).parent / "cases/stacks"
+    run, local = (
+        profview.load(recording, client=client, shared_folder=tmp_path),
+        profview.load(recording),
+    )
+    for name in ("stacks", "functions", "api_functions", "findings"):
+        assert run.table(name).equals(local.table(name))
 
 
 def test_workers_read_the_logs_and_reports_name_them_as_given(client, monkeypatch, tmp_path):

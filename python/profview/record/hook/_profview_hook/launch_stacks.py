@@ -106,16 +106,17 @@ class LaunchStacks:
             ufunc: str = getattr(tracked.__wrapped__, "__self__", arguments[0])._name
             return ufunc if method.startswith("_") else f"{ufunc}.{method}"
 
-        tracked = decorate(self._wrap(function, name))
+        tracked = decorate(self.wrap(function, name))
         return tracked
 
     def _wrap_method(self, owner: type, name: str) -> None:
         """Cython's types refuse `setattr`, but the C API lets a method be put in their dict."""
         if method := vars(owner).get(name):
-            gc.get_referents(vars(owner))[0][name] = self._wrap(method, None)
+            gc.get_referents(vars(owner))[0][name] = self.wrap(method, None)
             ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))(owner)
 
-    def _wrap(self, function: Any, name: Callable[[tuple[Any, ...]], str] | None) -> Any:
+    def wrap(self, function: Any, name: Callable[[tuple[Any, ...]], str] | None) -> Any:
+        """`function` in a scope with its caller's stack. `name` gives the name of a call."""
         thread, describe, assign = get_ident, self._describe, self._arguments.assign
 
         def call(*arguments: Any, **options: Any) -> Any:

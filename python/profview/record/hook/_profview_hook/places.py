@@ -9,14 +9,17 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from .interpreter import FUNCTION_NAME
 from .stacks import Frame
-from .user_code import is_installed, package_of
+from .user_code import is_user_code, package_of
 
-# The innermost frames that are looked at, and the most of the program's that are kept.
-MAX_DEPTH, _MAX_KEPT = 100, 32
+# The innermost frames that are looked at. Each costs a launch up to 0.3 µs.
+MAX_DEPTH = 64
+# Of a longer stack only the inner part is kept, since Legate quotes stacks in its error messages.
+_MAX_CHARACTERS = 2000
 # The distinct stacks of one process. Any more are cut to their innermost frame.
 MAX_STACKS = 10_000
 _COMPREHENSION = re.compile(r"(^|\.)<(listcomp|dictcomp|setcomp|genexpr)>")
@@ -68,11 +71,9 @@ class Places:
         path = os.path.normpath(os.path.join(self._directory, file))
         if self._package and package_of(path) == self._package:
             return path
-        is_library = any(
-            is_installed(it, self._search_path) for it in {path, os.path.realpath(path)}
-        )
-        # Compiled code names the file that it was built from, which is not here.
-        return "" if is_library or path.endswith((".pyx", ".pxd", ".pxi")) else path
+        # A notebook's cells are named like files, and are none.
+        is_own = "/ipykernel_" in os.path.dirname(path) or is_user_code(path, self._search_path)
+        return path if is_own else ""
 
     def of(self, frames: Iterable[Frame]) -> Place:
         """The place of some frames, of which the innermost comes first."""
@@ -108,7 +109,8 @@ def _folded(frames: Iterable[Frame]) -> tuple[Frame, ...]:
         if frame in stack:
             del stack[stack.index(frame) :]
         stack.append(frame)
-    return tuple(stack[-_MAX_KEPT:])
+    sizes = accumulate(len(frame.file) + len(frame.function) for frame in reversed(stack))
+    return tuple(stack[-max(1, sum(size <= _MAX_CHARACTERS for size in sizes)) :])
 
 
 def fields_of(place: Place) -> dict[str, object]:

@@ -27,9 +27,10 @@ _LIBRARIES = frozenset(
 )
 
 
-def is_user_code(path: str) -> bool:
+def is_user_code(path: str, search_path: Iterable[str] | None = None) -> bool:
     """Whether the absolute `path` is a file of the program's, by its name and where that leads."""
-    return os.path.isfile(path) and not any(map(is_installed, {path, os.path.realpath(path)}))
+    names = {path, os.path.realpath(path)}
+    return os.path.isfile(path) and not any(is_installed(name, search_path) for name in names)
 
 
 def package_of(path: str) -> str | None:
