@@ -15,6 +15,7 @@ from profview.record.threads.native_stacks import (
     STACK_POINTER,
     Frame,
     Memory,
+    is_whole,
 )
 from profview.record.threads.python_stacks import PythonStack
 from profview.record.threads.samples import Sample
@@ -25,7 +26,7 @@ _MPI = re.compile(
     r"(?!(?i:wtime|wtick))(\w+?)(?:_f08_?|_f|_+)?$"
 )
 _MPI_POLLING = re.compile(r"MPI_(Test|Iprobe|Improbe|Request_get_status|Win_test|Parrived)")
-_LEGION_WAIT = re.compile(r"Realm::Event::(external_)?(timed)?wait|Legion::Internal::LgEvent::wait")
+_LEGION_WAIT = re.compile(r"Realm::Event::(external_)?(timed)?wait|Legion::Internal::LgEvent::wait|Realm::Runtime::wait_for_")
 _GPU_LIBRARY = re.compile(r"lib(cuda|nccl|rccl|amdhip64|hsa-runtime64|ze_\w+)\.so")
 _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|iomp5|nvomp)[.-]")
 _NETWORK_LIBRARY = re.compile(
@@ -170,7 +171,9 @@ def is_interpreting(place: Place) -> bool:
 def task_of(place: Place, own_functions: list[str]) -> str | None:
     """The task that the thread runs, if Realm has started it. The names are outermost first."""
     outer = [frame for frame in reversed(place.native) if not C_LIBRARY.match(frame.module.name)]
-    if not outer or "realm" not in (outer[0].module.name + outer[0].function).lower():
+    if not (outer and is_whole(place.native)):
+        return None
+    if "realm" not in (outer[0].module.name + outer[0].function).lower():
         return None
     if own_functions:
         return own_functions[0]

@@ -32,6 +32,7 @@ _LAUNCHERS = processes.MPI_LAUNCHERS | {"ssh", "jsrun", "aprun", "flux", "docker
 _LOCAL_RANKS = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS")
 # Memory that grows by more than this between two looks is being filled.
 _GROWTH_BYTES = 1 << 20
+_PYTHON_EXIT = "Py_FinalizeEx"
 _PYTHON_ROUNDS, _MAX_SHOWN_FRAMES = 3, 60
 
 
@@ -96,6 +97,8 @@ class Process:
             place = thread.place
             own = [line for line in _lines(place) if places.is_own_file(line.file)]
             functions = [line.function for line in own] or [frame.function for frame in place.own]
+            # A program that has run to its end has no frame of its own left.
+            functions += [frame.function for frame in place.native if frame.function == _PYTHON_EXIT]
             yield self.row(thread.activity, now - thread.since) | {
                 "thread": thread.tid,
                 "is_programs": thread.is_programs,
@@ -141,7 +144,8 @@ def _call(place: Place) -> str | None:
         inner = [*takewhile(lambda line: not places.is_own_file(line.file), lines)]
         if not inner:
             return None
-        called = inner[-1 if len(inner) < len(lines) else 0]
+        inner = [line for line in inner if not line.function.endswith("wrapper")] or inner
+        called = inner[-1 if any(places.is_own_file(line.file) for line in lines) else 0]
         module = os.path.basename(called.file).removeprefix("<frozen ").removesuffix(">")
         return f"{module.removesuffix('.py')}.{called.function}"
     inside = place.native[: place.native.index(place.own[0])] if place.own else []

@@ -68,6 +68,11 @@ impl ThreadGroup {
             && (has_place || is_event)
     }
 
+    /// Whether a Python program has run to its end, and waits as it shuts down.
+    pub fn is_exiting(&self, strings: &Strings) -> bool {
+        strings.get(self.first.function) == Some("Py_FinalizeEx")
+    }
+
     /// Who they are: "rank 3", "ranks 0-2, 4", "2 threads of rank 3", "the main thread".
     pub fn label(&self, has_processes: bool, strings: &Strings) -> String {
         let program = self.first.program.map_or("a process", |name| &strings[name]);
@@ -104,6 +109,7 @@ impl ThreadGroup {
                 .any(|it| call.starts_with(it));
         match self.first.activity {
             Activity::Working | Activity::Ended | Activity::Suspended => 0,
+            _ if self.is_exiting(strings) => 6,
             Activity::Legion | Activity::Mpi | Activity::Child => {
                 4 + u8::from(self.first.task.is_none())
             }

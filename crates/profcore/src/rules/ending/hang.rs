@@ -105,6 +105,7 @@ fn sentence(group: &ThreadGroup, has_processes: bool, profile: &Profile) -> Stri
     let call = call.map(|call| format!(" in `{}`", &strings[call])).unwrap_or_default();
     let place = match (group.origin(), thread.function) {
         (Some(origin), _) => format!(" at {}", &strings[origin.source]),
+        (None, Some(_)) if group.is_exiting(strings) => " at the end of the program".into(),
         (None, Some(function)) => format!(", called by `{}`", &strings[function]),
         (None, None) => String::new(),
     };
@@ -164,6 +165,8 @@ fn advice(first: &ThreadGroup, profile: &Profile) -> String {
         }
         _ => "Check that what it waits for will come, and give the wait a time limit.",
     };
-    let lacks_lines = first.origin().is_none() && first.first.function.is_some();
+    let lacks_lines = first.origin().is_none()
+        && first.first.function.is_some()
+        && !first.is_exiting(&profile.run.strings);
     format!("{advice}{}", if lacks_lines { " Build with `-g` to get the line." } else { "" })
 }
