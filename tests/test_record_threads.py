@@ -13,6 +13,7 @@ import pytest
 from recording import PYTHON, finish, start, until
 
 from profview.record.threads import elf, samples
+from profview.record.threads.activity import Activity
 from profview.record.threads.native_stacks import IS_SUPPORTED
 from profview.record.threads.process import Process
 from profview.record.threads.python_stacks import PythonStacks
@@ -43,19 +44,19 @@ def native(request, tmp_path_factory):
 
 
 class Job:
-    """A program that prints a line when it is about to wait or to work."""
+    """A program that prints a line when it is about to wait or to work. A rank prints its pid."""
 
     def __init__(self, python, *command):
         self.child = subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.PIPE)
-        self.child.stdout.readline()
-        self.python, self.lacks = python, set()
-        self.process = Process(psutil.Process(self.child.pid), self.lacks)
+        pid = int(self.child.stdout.readline().strip() or self.child.pid)
+        self.python, self.lacks, self.needs = python, set(), {"no_debugger", "no_samples"}
+        self.process = Process(psutil.Process(pid), self.lacks)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self.child.kill()
+        self.child.terminate()
         self.child.communicate()
 
     def has_progressed(self):
@@ -66,7 +67,7 @@ class Job:
         while any(each.awaits_samples for each in threads) and time.monotonic() < began + 1:
             time.sleep(0.01)
         self.process.judge(self.python)
-        if self.lacks & {"no_debugger", "no_samples"}:
+        if self.lacks & self.needs:
             pytest.skip(f"the system refuses: {self.lacks}")
         time.sleep(0.03)
         return self.process.last_progress >= began
@@ -78,6 +79,10 @@ class Job:
         look_up(frame for each in self.process.threads.values() for frame in each.place.own)
         rows = self.process.rows(time.monotonic())
         return sorted((row["activity"], marker(row["lines"][-1])) for row in rows if row["lines"])
+
+
+def refuse(_):
+    raise PermissionError
 
 
 def marker(line):
@@ -122,6 +127,28 @@ def test_python_that_is_slow(python, executable, mode):
         assert not any(job.is_still() for _ in range(4))
 
 
+def test_a_thread_that_blocks_just_after_its_work_is_looked_at_again(python, native):
+    with Job(python, native, "reads") as job:
+        until(job.is_still)
+        [thread] = job.process.threads.values()
+        # As after a look that found it busy, and got no sample.
+        thread._blocked, thread.activity = None, Activity.WORKING
+        job.has_progressed()
+        assert job.places() == STUCK["reads"]
+
+
+def test_a_wait_in_mpi_is_found_without_samples(python, tmp_path, monkeypatch):
+    if not shutil.which("mpicc.mpich"):
+        pytest.skip("there is no MPICH")
+    monkeypatch.setattr("profview.record.threads.progress.Sampler", refuse)
+    program = tmp_path / "job"
+    subprocess.run(["mpicc.mpich", "-g", PROGRAMS / "receives.c", "-o", program], check=True)
+    with Job(python, "mpirun.mpich", "-np", "2", program) as job:
+        job.needs = {"no_debugger"}
+        until(job.is_still)
+        assert job.places() == [("mpi", "receives")]
+
+
 def test_looks_interrupt_no_system_call(python, native):
     """A debugger's stop would make this `epoll_wait` fail with EINTR."""
     with Job(python, native, "epoll") as job:
@@ -133,9 +160,6 @@ def test_looks_interrupt_no_system_call(python, native):
 
 
 def test_a_thread_that_cannot_be_sampled_counts_as_working(python, native, monkeypatch):
-    def refuse(_):
-        raise PermissionError
-
     monkeypatch.setattr("profview.record.threads.progress.Sampler", refuse)
     with Job(python, native, "spins") as job:
         for _ in range(3):

@@ -31,7 +31,7 @@ def table_models(
     shown = own[:rows]
     texts = tables.source_text.of(row["provenance"] for row in shown) if shown else {}
     cells = [
-        row | {"place": row["source"] or row["function"], "text": texts.get(row["provenance"])}
+        row | {"place": _place(row), "text": texts.get(row["provenance"])}
         for row in shown
     ]
     columns = [
@@ -51,6 +51,11 @@ def table_models(
         if own
         else []
     )
+
+
+def _place(row: Row) -> str | None:
+    function = "the program's end" if row["function"] == "Py_FinalizeEx" else row["function"]
+    return row["source"] or function or None
 
 
 def brief(tables: Tables) -> list[TableModel]:

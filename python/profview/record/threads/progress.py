@@ -96,7 +96,8 @@ class Thread:
         """The first look that found it as it is."""
         self.cpu_share: float | None = None
         self._before = self._usage = proc.usage(pid, tid)
-        self._is_new = True
+        self._is_new = self.has_run = True
+        """Whether anything can have changed since the last look."""
         self._blocked: proc.Blocked | None = None
         self._has_timeout, self._was_blocked, self._skipped, self._misses = True, False, 0, 0
         self._state: Hashable = None
@@ -104,12 +105,6 @@ class Thread:
         self._sampled_from_ns = 0
         self._repeats = _Repeats()
         self._polls_network = self._has_interpreted = False
-
-    @property
-    def has_run(self) -> bool:
-        """Whether anything can have changed since the last look."""
-        is_settled = not self._is_new and self._blocked and self._usage.state != "R"
-        return not is_settled or self._usage != self._before
 
     @property
     def awaits_samples(self) -> bool:
@@ -134,6 +129,8 @@ class Thread:
                 (self._usage.cpu_ns - self._before.cpu_ns) / 1e9 / (now - self._measured)
             )
         self._measured = now
+        is_settled = not self._is_new and self._blocked and self._usage.state != "R"
+        self.has_run = not is_settled or self._usage != self._before
         if not self.has_run:
             return
         is_busy = (self.cpu_share or 0) >= (
