@@ -30,10 +30,7 @@ def table_models(
     own = _own(tables)
     shown = own[:rows]
     texts = tables.source_text.of(row["provenance"] for row in shown) if shown else {}
-    cells = [
-        row | {"place": _place(row), "text": texts.get(row["provenance"])}
-        for row in shown
-    ]
+    cells = [row | {"place": _place(row), "text": texts.get(row["provenance"])} for row in shown]
     columns = [
         Column("Threads", "name"),
         Column("at", "place"),

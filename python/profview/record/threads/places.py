@@ -26,7 +26,9 @@ _MPI = re.compile(
     r"(?!(?i:wtime|wtick))(\w+?)(?:_f08_?|_f|_+)?$"
 )
 _MPI_POLLING = re.compile(r"MPI_(Test|Iprobe|Improbe|Request_get_status|Win_test|Parrived)")
-_LEGION_WAIT = re.compile(r"Realm::Event::(external_)?(timed)?wait|Legion::Internal::LgEvent::wait|Realm::Runtime::wait_for_")
+_LEGION_WAIT = re.compile(
+    r"Realm::Event::(external_)?(timed)?wait|Legion::Internal::LgEvent::wait|Realm::Runtime::wait_for_"
+)
 _GPU_LIBRARY = re.compile(r"lib(cuda|nccl|rccl|amdhip64|hsa-runtime64|ze_\w+)\.so")
 _OPENMP_LIBRARY = re.compile(r"lib(gomp|omp|iomp5|nvomp)[.-]")
 _NETWORK_LIBRARY = re.compile(

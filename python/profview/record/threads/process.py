@@ -98,7 +98,9 @@ class Process:
             own = [line for line in _lines(place) if places.is_own_file(line.file)]
             functions = [line.function for line in own] or [frame.function for frame in place.own]
             # A program that has run to its end has no frame of its own left.
-            functions += [frame.function for frame in place.native if frame.function == _PYTHON_EXIT]
+            functions += [
+                frame.function for frame in place.native if frame.function == _PYTHON_EXIT
+            ]
             yield self.row(thread.activity, now - thread.since) | {
                 "thread": thread.tid,
                 "is_programs": thread.is_programs,

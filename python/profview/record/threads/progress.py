@@ -35,6 +35,7 @@ from profview.record.threads.samples import Sample, Sampler
 # A thread that is found blocked is sampled all the same, if it has used this share of a core. A
 # loop of the program's that sleeps and asks again takes a few percent.
 _BUSY_SHARE, _BUSY_LIBRARY_SHARE = 0.1, 0.02
+# So many looks in a row may bring no news of a waiting thread, before it counts as working.
 _MAX_SKIPPED = 3
 # With no sample in this much CPU time, it works in the kernel.
 _KERNEL_NS = 300_000_000
@@ -119,23 +120,16 @@ class Thread:
 
     def measure(self) -> None:
         """Read what it has used, and begin to sample it if it is busy. OSError if it is gone."""
-        now, self._before, self._usage = (
-            time.monotonic(),
-            self._usage,
-            proc.usage(self._pid, self.tid),
-        )
-        if not self._is_new:
-            self.cpu_share = (
-                (self._usage.cpu_ns - self._before.cpu_ns) / 1e9 / (now - self._measured)
-            )
+        self._before, self._usage = self._usage, proc.usage(self._pid, self.tid)
+        now, used = time.monotonic(), (self._usage.cpu_ns - self._before.cpu_ns) / 1e9
+        self.cpu_share = None if self._is_new else used / (now - self._measured)
         self._measured = now
         is_settled = not self._is_new and self._blocked and self._usage.state != "R"
         self.has_run = not is_settled or self._usage != self._before
         if not self.has_run:
             return
-        is_busy = (self.cpu_share or 0) >= (
-            _BUSY_SHARE if self.is_programs else _BUSY_LIBRARY_SHARE
-        )
+        busy_share = _BUSY_SHARE if self.is_programs else _BUSY_LIBRARY_SHARE
+        is_busy = (self.cpu_share or 0) >= busy_share
         self._blocked = None if is_busy else self._find_blocked()
         is_asking = self.activity in (Activity.POLLING, Activity.MPI) and self._was_blocked
         # On a busy host, a thread that wakes often is often found waiting for a core.
