@@ -204,6 +204,18 @@ mod tests {
     }
 
     #[test]
+    fn a_stack_is_known_by_its_id_and_a_row_that_lacks_it_keeps_its_line() {
+        let log = read(&format!(
+            "{LINES_HEADER}{STACK_COLUMNS}\n1,2,1,0,a.py:3,0,\"{{\"\"line\"\":3}}\"\n\
+             3,4,1,0,a.py:4,1,\"{{spoiled\"\n5,6,1,0,a.py:3,0,\n7,8,1,0,a.py:4,1,\n"
+        ));
+        let rows = log.rows::<LineSample>();
+        let sources: Vec<_> = rows.filter_map(|row| log.strings.get(row.source)).collect();
+        let stack = r#"["a.py:3",{"line":3}]"#;
+        assert_eq!((sources, warnings(&log)[0].0), (vec![stack, stack, "a.py:4"], "skipped_line"));
+    }
+
+    #[test]
     fn spoiled_row_is_named_and_the_others_stay() {
         let log = read(&format!("{LINES_HEADER}\n5,9,2,1,/a.py:3\n9,x,2,1,/a.py:4\n"));
         let row = log.row::<LineSample>(0);
