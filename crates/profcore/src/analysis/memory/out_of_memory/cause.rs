@@ -236,7 +236,7 @@ mod tests {
             let (instance, holder, created, store) = (None, None, None, None);
             space.change(
                 at,
-                &Block { failures, instance, address, size, holder, created, store },
+                &Block { failures, instance, address, size, holder, created, stack: None, store },
                 1,
             );
         }
