@@ -16,6 +16,7 @@ import pytest
 from conftest import COMMAND, RING, assert_same, contents, strict_json
 from distributed import Client, LocalCluster
 from logwriter import SAMPLES
+from test_separate_runtimes import rank
 
 import profview
 from profview.dask import workers
@@ -295,3 +296,14 @@ def test_workers_read_samples_with_the_given_columns(client, write, tmp_path):
     for columns, peak in [("pid,rss,vsz", 300), ("pid,vsz,rss", 900)]:
         run = profview.load(paths, columns=columns, client=client, shared_folder=tmp_path / "a")
         assert run.memories["peak_bytes"].item() == peak * 1024
+
+
+def test_chosen_steps_equal_the_local_ones(client, tmp_path):
+    run = profview.load(HEAT, steps="5-9", client=client, shared_folder=tmp_path)
+    assert run.steps["step"].to_list() == [5, 6, 7, 8, 9]
+    assert_same(run, profview.load(HEAT, steps="5-9"))
+
+
+def test_separate_runtimes_are_joined_as_they_are_locally(client, write, tmp_path):
+    paths = write(rank(0), rank(1, began=10**9))
+    assert_same(profview.load(paths, client=client, shared_folder=tmp_path), profview.load(paths))

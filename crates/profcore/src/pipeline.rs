@@ -18,7 +18,7 @@ use crate::analysis::memory::out_of_memory;
 use crate::analysis::memory::uses::{RemoteUses, Uses};
 use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
 use crate::analysis::time::channels::{Carried, Traffic};
-use crate::analysis::time::costs;
+use crate::analysis::time::{cores, costs};
 use crate::analysis::time::lines::{self, LineCost};
 use crate::analysis::time::steps::slow::{self, LongSteps, SlowStep};
 use crate::analysis::time::steps::{self, RunSteps, StepTimes};
@@ -76,9 +76,12 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let work_span = WorkSpan::new(&loads, steps.as_ref(), checks.has_all_work);
     let (occupancy, instance_count) = occupancy::reduce(&run, first.live_bytes);
 
+    let cores = cores::groups(&run, work_span);
+    let is_host_busy = cores.iter().any(|group| group.is_host_busy());
+
     let pass = SecondPass {
         work_span,
-        long_steps: steps.as_ref().map(LongSteps::new).unwrap_or_default(),
+        long_steps: steps.as_ref().map(|steps| LongSteps::new(steps, is_host_busy)).unwrap_or_default(),
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&first.busy_intervals),
@@ -116,6 +119,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         instance_count,
         cached,
         loads,
+        cores,
         steps,
         work_span,
         node_times,

@@ -29,7 +29,7 @@ macro_rules! register {
 register! {
     jobs::ReadFile,
     jobs::MinLatencies,
-    jobs::AlignClock,
+    jobs::Rewrite,
     jobs::LookupRequest<Links>,
     jobs::LookupResponse<Links>,
     jobs::LookupRequest<Layouts>,

@@ -1,4 +1,4 @@
-"""Samples the memory of the job's processes and GPUs into files."""
+"""Samples the memory of the job's processes and GPUs into files, and now and then their cores."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from profview.record import processes
+from profview.record import cores, processes
 from profview.record.folder import Recording
 from profview.record.hook._profview_hook import space
 from profview.record.hook._profview_hook.losses import warn_on_error
@@ -74,6 +74,8 @@ class MemorySampler:
         self._ranks: dict[psutil.Process, int | None] = {}
         self._starts: dict[int, Path] = {}
         self._gpus: Gpus | None = None
+        self._cores = cores.CoreSampler(self._host)
+        self._core_files: dict[Path, _Table] = {}
         self._file(recording.path)
         with warn_on_error("samples of GPUs"):
             from profview.record import gpus
@@ -113,10 +115,11 @@ class MemorySampler:
             folders[self._starts.get(pid, self._recording.path)].append(row)
         for folder, own in folders.items():
             self._file(folder).write(own)
+        self._write_cores(self._cores.rows(names))
 
     def close(self) -> None:
         """Leave this recorder's GPUs to the ranks that go on."""
-        for file in (*self._files.values(), *self._gpu_files.values()):
+        for file in (*self._files.values(), *self._gpu_files.values(), *self._core_files.values()):
             file.close()
         for name in self._gpu_files:
             self._recording.release(name)
@@ -137,6 +140,18 @@ class MemorySampler:
                         self._starts[pid] = folder
         for folder in self._files.keys() - {self._recording.path, *self._starts.values()}:
             self._files.pop(folder).close()
+            if folder in self._core_files:
+                self._core_files.pop(folder).close()
+
+    def _write_cores(self, rows: dict[int, Row]) -> None:
+        folders = defaultdict[Path, list[Row]](list)
+        for pid, row in rows.items():
+            folders[self._starts.get(pid, self._recording.path)].append(row)
+        for folder, own in folders.items():
+            if folder not in self._core_files:
+                path = folder / self._recording.file("cores", ".csv").name
+                self._core_files[folder] = _Table(path, cores.HEADER, self._recording)
+            self._core_files[folder].write(own)
 
     def _file(self, folder: Path) -> _Table:
         if folder not in self._files:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from profview import units
-from profview.reporters import lines
+from profview.reporters import busy_host, lines, steps
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables, grouped
@@ -39,6 +39,11 @@ def headline(tables: Tables) -> str:
         facts += [length] * bool(run["duration_ns"])
         facts += [units.count(counts["instances"], "allocation")] * bool(counts["instances"])
     return " · ".join([*facts, units.count(counts["records"], "record")])
+
+
+def paragraphs(tables: Tables) -> list[str]:
+    """What the summary says between its findings and its tables."""
+    return [*filter(None, [steps.sentences(tables), busy_host.sentences(tables)])]
 
 
 def table_models(tables: Tables) -> list[TableModel]:

@@ -23,7 +23,7 @@ def sentences(tables: Tables) -> str | None:
     count, first, warm = steps["count"], steps["first"], steps["warm_up_steps"]
     time = steps["stop_ns"] - steps["start_ns"]
     said = [f"The program's loop ran {units.count(count, 'step')} in {units.duration(time)}."]
-    if tables.row("run")["start_ns"] or first:
+    if tables.row("run")["start_ns"] > 0 or first:
         said = [f"{_numbered(first, count)} of the program's loop took {units.duration(time)}."]
     if warm:
         warm_time = units.duration(steps["warm_up_steps_ns"])

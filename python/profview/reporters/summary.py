@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from profview.reporters import steps
+from profview.reporters import busy_host, steps
 from profview.reporters.lines import TOP_LINES
 from profview.tables import Tables
 
@@ -23,6 +23,7 @@ def summary(tables: Tables) -> dict[str, Any]:
         "diagnostics": tables.rows("diagnostics"),
         "findings": tables.all_findings(),
         "steps": steps.totals(tables),
+        "busy_host": busy_host.worst(tables),
         "top_lines": tables.lines(TOP_LINES),
         "top_functions": tables.rows("functions", limit=TOP_LINES),
         "threads": tables.rows("threads"),

@@ -11,6 +11,7 @@ use super::memory::uses::RemoteUses;
 use super::time::BusyIntervals;
 use super::time::busy::MachineBusy;
 use super::time::channels::Traffic;
+use super::time::cores::CoreGroup;
 use super::time::lines::LineCost;
 use super::time::steps::RunSteps;
 use super::time::steps::slow::SlowStep;
@@ -55,6 +56,8 @@ pub struct Profile {
     pub(crate) node_times: Vec<NodeTime>,
     /// The warm-up of the average node.
     pub(crate) warm_up: WarmUp,
+    /// Whether a recorded job's threads had to wait for cores.
+    pub(crate) cores: Vec<CoreGroup>,
     /// How long each processor worked.
     pub(crate) busy: MachineBusy,
     /// What each channel carried.

@@ -4,6 +4,7 @@
 //! the readers that `registry` lists. Each input format has a file or folder here. `stream` and
 //! [`text`] hold what the formats share. Readers only fill tables: no analysis lives here.
 
+mod cores;
 mod crash;
 mod ending;
 mod file_type;

@@ -8,7 +8,7 @@ use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{
-    crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings, threads,
+    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings, threads,
 };
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
@@ -17,6 +17,7 @@ fn readers() -> Vec<Box<dyn Reader>> {
     vec![
         Box::<recording::Recording>::default(),
         Box::<threads::Threads>::default(),
+        Box::<cores::Cores>::default(),
         Box::<rmm::Rmm>::default(),
         Box::<legate_log::LegateLog>::default(),
         Box::new(rank_prefixes::Ranks::new(samplers)),

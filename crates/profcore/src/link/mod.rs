@@ -50,6 +50,7 @@ pub(crate) use run::names::Names;
 pub use run::options::Options;
 pub use run::places::{Frame, Origin, Places, RecordedCall};
 pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
+pub(crate) use text::core_samples::{CoreInterval, ProcessCores};
 pub(crate) use text::end_notices::{EndNotices, LastLine, Notice};
 pub(crate) use text::failures::{Block, Failure, Failures};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
@@ -68,7 +69,7 @@ pub(crate) mod jobs {
     pub use super::remote::{LookupRequest, LookupResponse};
     pub use super::run::clocks::MinLatencies;
     pub use super::run::inputs::ReadFile;
-    pub use super::run::rewrite::AlignClock;
+    pub use super::run::rewrite::Rewrite;
 }
 
 /// What [`Run::share_layouts`] returns. A map task needs one to read the instances' layouts.
@@ -89,6 +90,8 @@ pub struct Run {
     pub failures: Failures,
     /// The warnings in the job's output that tell of lost time or of a likely hang.
     pub runtime_warnings: Vec<RuntimeWarning>,
+    /// How each recorded process got on with its cores, in the order of their hosts.
+    pub(crate) process_cores: Vec<ProcessCores>,
     /// What the files say of the job's end.
     pub end_notices: EndNotices,
     /// What the recorder saw of the job, if the run is a recording.

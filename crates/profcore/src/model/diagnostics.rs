@@ -74,6 +74,9 @@ codes! {
     MixedRuns "mixed_runs" Warning
     "If these files are from different runs, the joined figures are meaningless; hosts whose clocks \
      disagree change none. Check the files' dates."
+    SeparateRuntimes "separate_runtimes" Info
+    "Their times are put on one axis by the hosts' clocks. If they are unrelated runs that went on at \
+     the same time, pass one at a time."
     ForeignFile "foreign_file" Warning
     "It changes no figure. Leave it out, or rerun with `-lg:prof 1 -lg:prof_logfile prof_%.gz` \
      for a binary profile."

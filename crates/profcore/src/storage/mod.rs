@@ -15,6 +15,6 @@ pub use blob_store::{BlobRef, BlobStore};
 pub use load_context::LoadContext;
 pub use log::{FileReport, NodeLog, ReadError, RecordFilter, Status};
 pub use packed::{MOST_COLUMNS, PageWriter, Pages, RawRow, Row, Rows};
-pub(crate) use schema::{FieldSource, TableSpec};
+pub(crate) use schema::{FieldSource, IdKind, TableSpec};
 pub use schema::{Group, Record};
 pub use spill::Spill;

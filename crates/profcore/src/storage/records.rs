@@ -375,6 +375,12 @@ records! {
         unchanged: Nanos, is_programs: bool, cpu_per_mille: Option<u32>, call: Text, task: Text,
         function: Text, lines: Text, stack: Text,
     }
+    /// How long a process's threads `ran` and `waited` for a core between two Unix times, and how
+    /// long its `cores` were `busy` or `stolen` by a hypervisor.
+    CoreSample in Core = [] {
+        first: Nanos, last: Nanos, host: Text, pid: u32, cores: Text, ran: Nanos, waited: Nanos,
+        busy: Nanos, stolen: Nanos,
+    }
     /// A line of Legate's own log.
     FieldEvent in Core = FieldChange {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,

@@ -45,6 +45,17 @@ pub struct FieldSpec {
     pub source: FieldSource,
     /// The raw value that stands for a field the record lacks.
     pub absent: u64,
+    pub id: Option<IdKind>,
+}
+
+/// The kinds of id that differ between the nodes of a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IdKind {
+    /// A processor or a memory.
+    Resource,
+    Event,
+    Operation,
+    Space,
 }
 
 impl FieldSpec {
@@ -70,6 +81,7 @@ pub enum FieldSource {
 pub trait FieldType {
     const SOURCE: FieldSource;
     const ABSENT: u64;
+    const ID: Option<IdKind> = None;
 
     fn from_raw(raw: u64) -> Self;
     fn to_raw(self) -> u64;
@@ -91,10 +103,11 @@ pub struct SpaceId(pub u64);
 
 /// Implements [`FieldType`] from rows of `type: source, absent value, from_raw, to_raw;`.
 macro_rules! field_types {
-    ($($type:ty: $source:ident, $absent:expr, |$raw:ident| $value:expr, $store:expr;)*) => {$(
+    ($($type:ty: $source:ident $(as $id:ident)?, $absent:expr, |$raw:ident| $value:expr, $store:expr;)*) => {$(
         impl FieldType for $type {
             const SOURCE: FieldSource = FieldSource::$source;
             const ABSENT: u64 = $absent;
+            $(const ID: Option<IdKind> = Some(IdKind::$id);)?
 
             #[inline]
             fn from_raw($raw: u64) -> Self {
@@ -121,11 +134,11 @@ field_types! {
         |raw| is_set(raw as i64).then_some(Bytes(raw as i64)), |bytes| Some(bytes?.0 as u64);
     Nanos: Signed, 0, |raw| Nanos(raw as i64), |time| Some(time.0 as u64);
     Bytes: Unsigned, 0, |raw| Bytes::logged(raw), |bytes| Some(bytes.0 as u64);
-    Option<EventId>: Unsigned, 0, |raw| EventId::new(raw), |id| id.map(EventId::bits);
-    Option<MemId>: Unsigned, 0, |raw| MemId::new(raw), |id| id.map(MemId::bits);
-    Option<OpId>: Unsigned, 0, |raw| OpId::new(raw), |id| id.map(OpId::bits);
-    Option<ProcId>: Unsigned, 0, |raw| ProcId::new(raw), |id| id.map(ProcId::bits);
-    Option<SpaceId>: Unsigned, 0,
+    Option<EventId>: Unsigned as Event, 0, |raw| EventId::new(raw), |id| id.map(EventId::bits);
+    Option<MemId>: Unsigned as Resource, 0, |raw| MemId::new(raw), |id| id.map(MemId::bits);
+    Option<OpId>: Unsigned as Operation, 0, |raw| OpId::new(raw), |id| id.map(OpId::bits);
+    Option<ProcId>: Unsigned as Resource, 0, |raw| ProcId::new(raw), |id| id.map(ProcId::bits);
+    Option<SpaceId>: Unsigned as Space, 0,
         |raw| Some(SpaceId(raw << 8 >> 8)).filter(|_| raw != 0), |id| Some(id?.0);
     Option<Sym>: Text, 0, |raw| Sym::from_bits(raw), |sym| sym.map(Sym::bits);
     Coordinates: Coordinates, u64::MAX, |raw| Coordinates(raw as usize), |at| Some(at.0 as u64);
@@ -201,6 +214,7 @@ macro_rules! records {
                     names: &[stringify!($field) $(, stringify!($alias))*],
                     source: <$type as FieldType>::SOURCE,
                     absent: <$type as FieldType>::ABSENT,
+                    id: <$type as FieldType>::ID,
                 }),*],
             },
         )*];

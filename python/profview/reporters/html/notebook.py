@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from profview import arguments, units
 from profview.errors import TooLargeError, UsageError
 from profview.output import drafts
-from profview.reporters import overview, steps, threads
+from profview.reporters import overview, threads
 from profview.reporters.html import markup, page, viewer
 from profview.reporters.html.render import SITE_FILES, Html, render
 from profview.tables import Tables
@@ -28,7 +28,7 @@ def summary(tables: Tables) -> str:
     parts = [
         *markup.incomplete(tables),
         *markup.findings(tables),
-        *map(markup.paragraph, filter(None, [steps.sentences(tables)])),
+        *map(markup.paragraph, overview.paragraphs(tables)),
         *map(markup.table, threads.table_models(tables)),
         *map(markup.table, overview.table_models(tables)),
         *markup.diagnostics(tables.rows("diagnostics")),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from profview.reporters import details, functions, overview, steps, threads
+from profview.reporters import details, functions, overview, threads
 from profview.reporters.html import markup
 from profview.reporters.html.render import Html
 from profview.reporters.memory import failure_holders, failures
@@ -81,8 +81,7 @@ def report(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
         if (table_model := failure_holders(tables, row, 10)).rows:
             yield from markup.figure(addresses.figure(tables, row["id"]))
             yield markup.table(table_model, "narrow")
-    if phrase := steps.sentences(tables):
-        yield markup.paragraph(phrase)
+    yield from map(markup.paragraph, overview.paragraphs(tables))
     if phrase := functions.concentration(tables):
         yield markup.paragraph(phrase.replace("`", ""))
     yield markup.side_by_side(overview.table_models(tables))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from profview.reporters import functions, memory, overview, steps, threads
+from profview.reporters import functions, memory, overview, threads
 from profview.reporters.findings import (
     FINDING_KINDS,
     MOST_COSTLY,
@@ -74,7 +74,7 @@ def print_summary(tables: Tables) -> None:
     if phrase := unknown_ending(tables):
         print_paragraph(out, phrase)
     print_tables(out, threads.brief(tables))
-    if phrase := steps.sentences(tables):
+    for phrase in overview.paragraphs(tables):
         print_paragraph(out, phrase)
     if phrase := functions.concentration(tables):
         print_paragraph(out, phrase)

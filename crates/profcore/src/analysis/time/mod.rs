@@ -6,6 +6,7 @@
 mod amounts;
 pub(crate) mod busy;
 pub(crate) mod channels;
+pub(crate) mod cores;
 pub(crate) mod costs;
 pub(crate) mod critical_path;
 pub(crate) mod evidence;
@@ -45,6 +46,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     wall_time::WALL_TIME,
     steps::STEPS,
     steps::STEP_TOTALS,
+    cores::CORES,
     messages::SKEW,
     messages::CLOCKS,
     statistics::STATISTICS,

@@ -34,7 +34,7 @@ pub struct NodeTime {
 }
 
 /// How much of `spans`, which are in order and disjoint, lies in `bounds`.
-fn inside(spans: &[Span], bounds: Span) -> Nanos {
+pub fn inside(spans: &[Span], bounds: Span) -> Nanos {
     let from = &spans[spans.partition_point(|span| span.stop <= bounds.start)..];
     from.iter()
         .take_while(|span| span.start < bounds.stop)

@@ -375,7 +375,8 @@ impl Decoder<'_> {
             (log.file.node, log.file.run_nodes) =
                 (Some(NodeId(node_id as u32)), Some(num_nodes as u32));
             log.file.format = log.file.format.or(version);
-            if !self.filter.node(NodeId(node_id as u32)) {
+            // A lone node may be one rank of a job, and gets its number only when it is linked.
+            if num_nodes > 1 && !self.filter.node(NodeId(node_id as u32)) {
                 return Err(Stop::OtherNode);
             }
         }

@@ -164,7 +164,7 @@ impl NodeArrays {
         let log = given.filter(|log| log.discards.len() == program.discards.len());
         log.inspect(|log| ends::confirm_writes(program, &mut fields, log));
         let intervals = drops::dead_intervals(&fields);
-        let lag = (node.nodes_expected > 1).then(|| Lag::new(program, &fields));
+        let lag = (node.nodes_per_runtime > 1).then(|| Lag::new(program, &fields));
         let (lag, end) = (lag.as_ref(), program.end());
         let logged = log.and_then(|log| ends::logged(program, &fields, &intervals, log, lag));
         let mut arrays = Self {

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::input_set::InputSet;
+use super::rewrite::Rewrite;
 use super::{extent, file_checks, rewrite};
 use crate::link::map_reduce::shard::Shard;
 use crate::link::node::linked::Links;
 use crate::link::node::program;
 use crate::link::text::text_logs::{self, TextLogs};
-use crate::link::text::{legate_logs, runtime_warnings};
+use crate::link::text::{core_samples, legate_logs, runtime_warnings};
 use crate::link::{
     Clocks, EndNotices, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine,
     Names, Nodes, Options, Run, RunMetadata, ThreadEvidence, remote,
@@ -26,29 +27,35 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
 
     // 1. Choose one log for each node.
     let (mut inputs, mut records) = InputSet::new(all, options, &blobs)?;
+    if let Some(renumbering) = inputs.renumbering.clone() {
+        let nodes = new_nodes(records, RunMetadata::with_item_ids(&inputs.log_metadata))?;
+        records = rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Renumber(renumbering), load)?;
+    }
 
     // 2. Move all times to one clock, if the user asked for that.
     let cache = Cache::default();
     if options.align_clocks {
         let nodes = new_nodes(records, RunMetadata::with_item_ids(&inputs.log_metadata))?;
         let clocks = Clocks::fit(&inputs.log_metadata, &nodes)?;
-        records = rewrite::align(nodes, &mut inputs.log_metadata, &clocks, load)?;
+        records = rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Align(clocks.clone()), load)?;
         cache.get(|| clocks.applied());
     }
 
     // 3. Check the files, and put the text logs on the time axis of Legion's.
     let end = extent::end(&inputs.log_metadata);
     let mut diagnostics = file_checks::check(&inputs, end, options);
-    let InputSet { files, log_metadata, texts, nodes_expected } = inputs;
+    let InputSet { files, log_metadata, texts, nodes_expected, renumbering } = inputs;
     let texts = TextLogs::place(texts, &log_metadata, end, options, &mut diagnostics);
 
     // 4. Merge what the files say of the whole run.
     let mut metadata = merge_metadata(&log_metadata, &texts, end, options, &mut diagnostics)?;
     metadata.nodes_expected = nodes_expected;
+    metadata.nodes_per_runtime = if renumbering.is_some() { 1 } else { nodes_expected };
     load.check()?;
 
     // 5. Collect the text logs' allocations, and what they say of the job's end.
     let runtime_warnings = runtime_warnings::collect(&texts, &mut metadata);
+    let process_cores = core_samples::collect(&texts, &log_metadata);
     let allocations = Instances::of_texts(&texts, &metadata, end);
     let failures = Failures::new(&texts, &mut metadata);
     let end_notices = EndNotices::new(&texts, &mut metadata);
@@ -66,6 +73,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
         budget: load.budget(),
         files,
         runtime_warnings,
+        process_cores,
         log_metadata,
         texts,
         nodes,

@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::input_set::{InputSet, SAME_START, log_of};
+use super::separate_runtimes;
 use crate::link::{LogMetadata, Options};
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
 use crate::storage::{FileReport, ReadError, Status};
@@ -22,6 +23,7 @@ pub fn check(inputs: &InputSet, end: Nanos, options: &Options) -> Vec<Diagnostic
         unknown_nodes(inputs, options),
         misplaced_ids(logs),
         stored_trim(options),
+        inputs.renumbering.as_ref().and_then(|_| separate_runtimes::diagnostic(logs)),
         startup_only(logs),
         no_shutdown(logs),
         unknown_records(logs),

@@ -2,7 +2,7 @@
 //!
 //! Users pass whole folders, which may hold a log twice, a copy made while it was still being
 //! written, or the logs of several runs. A copy is left out with a diagnostic. Logs of several runs
-//! are an error, which says how they seem to group.
+//! are an error, which says how they seem to group, unless they are [`separate_runtimes`] of one job.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::inputs::Input;
+use super::separate_runtimes::{self, Renumbering};
 use crate::link::map_reduce::shard::Records;
 use crate::link::{LogMetadata, Options};
 use crate::model::{Error, Nanos, NodeId, words};
@@ -29,6 +30,8 @@ pub struct InputSet {
     pub log_metadata: Vec<LogMetadata>,
     pub texts: Vec<NodeLog>,
     pub nodes_expected: u32,
+    /// What must still be done to the records, if each rank started a runtime of its own.
+    pub renumbering: Option<Renumbering>,
 }
 
 impl InputSet {
@@ -59,6 +62,24 @@ impl InputSet {
                 Input::Other(log) => texts.push(*log),
             }
         }
+        let renumbering = separate_runtimes::are_ranks_of_one_job(&logs, &texts)
+            .then(|| separate_runtimes::number(&mut logs, &mut records, &mut texts));
+        if renumbering.is_some() {
+            let reports = FxHashMap::from_iter(logs.iter().map(|log| (&log.file.path, &log.file)));
+            for file in files.iter_mut().filter(|file| file.node.is_some()) {
+                if let Some(renumbered) = reports.get(&file.path) {
+                    (file.node, file.run_nodes) = (renumbered.node, renumbered.run_nodes);
+                }
+            }
+            files.sort_by_cached_key(order);
+        }
+        let run_nodes = renumbering.as_ref().map(|renumbering| renumbering.nodes).or(run_nodes);
+
+        // Logs of a lone node were read whichever nodes the user chose.
+        let is_chosen = |node: NodeId| options.nodes.as_ref().is_none_or(|all| all.contains(&node));
+        files.retain(|file| file.node.is_none_or(is_chosen));
+        let chosen = logs.into_iter().zip(records).filter(|(log, _)| is_chosen(log.node));
+        let (logs, records): (Vec<_>, Vec<_>) = chosen.unzip();
         check_one_run(&logs)?;
         // A job that fails at once leaves only its exit.
         let has_failed = options.job.as_ref().is_some_and(|job| job.exit_code.unwrap_or(0) != 0);
@@ -77,7 +98,7 @@ impl InputSet {
         }
         let logged = logs.iter().filter_map(|log| log.file.run_nodes).max().unwrap_or(0);
         let nodes_expected = logged.max(logs.last().map_or(0, |last| last.node.0 + 1));
-        Ok((Self { files, log_metadata: logs, texts, nodes_expected }, records))
+        Ok((Self { files, log_metadata: logs, texts, nodes_expected, renumbering }, records))
     }
 }
 
@@ -116,6 +137,9 @@ impl Input {
     fn copies(&self, other: &Self, blobs: &BlobStore) -> Result<Option<ReadError>, Error> {
         let path = || other.file().path.clone();
         Ok(match (self, other) {
+            // Thousands of ranks can each claim node 0, too many to fetch each pair of them.
+            (Self::Node(ours, _), Self::Node(theirs, _))
+                if ours.zero_time.zip(theirs.zero_time).is_some_and(|(a, b)| a != b) => None,
             (Self::Node(_, ours), Self::Node(_, theirs)) => {
                 let (ours, theirs) = (ours.fetch(blobs, true)?, theirs.fetch(blobs, true)?);
                 match theirs.same_content(&ours) {

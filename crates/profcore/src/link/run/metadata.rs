@@ -29,6 +29,8 @@ pub struct RunMetadata {
     pub first_allocation: ItemId,
     /// How many nodes the run had.
     pub nodes_expected: u32,
+    /// How many of them work together. It is 1 if each rank started a runtime of its own.
+    pub nodes_per_runtime: u32,
     /// The time that the measurements cover.
     pub window: Window,
     /// The part of the window that Legion's logs cover. Samples can start earlier and end later.

@@ -16,3 +16,4 @@ pub(super) mod places;
 pub(super) mod provenance;
 pub(super) mod record_checks;
 pub(super) mod rewrite;
+mod separate_runtimes;

@@ -1,44 +1,58 @@
-//! Changes the records as the user asked, before anything is joined: it drops short calls, and
-//! moves times to the common clock.
+//! Changes the records as the user asked, before anything is joined: it drops short calls,
+//! moves times to the common clock, and renumbers the logs of separate runtimes.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::separate_runtimes::Renumbering;
 use crate::link::map_reduce::shard::{Records, Shard};
 use crate::link::{Clocks, LegionLog, LogMetadata, MapTask, NodeContext, Nodes};
 use crate::model::{Error, EventId, Nanos, Span};
 use crate::storage::records::{Call, CallKind, SPECS};
 use crate::storage::{LoadContext, NodeLog, Record, Row};
 
-/// Stores a spilled node's log again, with every time on the common clock.
+/// A change to every node's log. As a task, it stores a spilled log again.
 #[derive(Serialize, Deserialize)]
-pub struct AlignClock(Clocks);
+pub enum Rewrite {
+    /// Puts every time on the common clock.
+    Align(Clocks),
+    Renumber(Renumbering),
+}
 
-impl MapTask for AlignClock {
+impl Rewrite {
+    fn apply(&self, log: &mut LegionLog, load: &LoadContext) {
+        match self {
+            Self::Align(clocks) => move_times(log, clocks, load),
+            Self::Renumber(renumbering) => renumbering.apply(log, load),
+        }
+    }
+}
+
+impl MapTask for Rewrite {
     type Partial = (LogMetadata, Records);
     const NEEDS_EVENTS: bool = true;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let mut log = context.log()?.clone();
-        move_times(&mut log, &self.0, &LoadContext::default());
+        self.apply(&mut log, &LoadContext::default());
         let metadata = LogMetadata::new(&log);
         Ok((metadata, Records::spill(Arc::unwrap_or_clone(log.records), context.blobs)?))
     }
 }
 
-/// The records of `nodes` on the common clock. It brings their `metadata` up to date.
-pub fn align(
+/// The records of `nodes` after `task`. It brings their `metadata` up to date.
+pub fn all(
     nodes: Nodes,
     metadata: &mut [LogMetadata],
-    clocks: &Clocks,
+    task: &Rewrite,
     load: &LoadContext,
 ) -> Result<Vec<Records>, Error> {
     let is_spilled = |&at: &usize| matches!(nodes.shards[at].records, Records::Spilled { .. });
     let spilled = Vec::from_iter((0..metadata.len()).filter(is_spilled));
-    let (task, mut done) = (AlignClock(clocks.clone()), vec![None; metadata.len()]);
-    let jobs: Vec<_> = spilled.chunks(1).map(|at| (at, &task)).collect();
+    let mut done = vec![None; metadata.len()];
+    let jobs: Vec<_> = spilled.chunks(1).map(|at| (at, task)).collect();
     nodes.run_jobs(&jobs, |number, aligned| {
         done[spilled[number]] = Some(aligned);
         Ok(())
@@ -48,7 +62,7 @@ pub fn align(
         let records = shard.records.fetch(&nodes.blobs, true)?;
         let mut log = LegionLog { node: shard.node, records };
         drop(shard);
-        move_times(&mut log, clocks, load);
+        task.apply(&mut log, load);
         Ok::<_, Error>((LogMetadata::new(&log), Records::InMemory(log.records)))
     };
     let finish = |((shard, done), old): ((Shard, Option<_>), &mut LogMetadata)| {

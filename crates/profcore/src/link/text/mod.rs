@@ -1,5 +1,6 @@
 //! Joins text logs to the run: memory samples, failed allocations, Legate's log and line samples.
 
+pub(super) mod core_samples;
 pub(super) mod end_notices;
 pub(super) mod failures;
 pub(super) mod legate_logs;

@@ -229,7 +229,7 @@ fn meaning(row: &Growth) -> String {
 fn advice(profile: &Profile, row: &Growth) -> String {
     const RECORD: &str = "`--logging legate=debug --log-to-file`";
     match (row.reason, row.evidence) {
-        _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_expected > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
+        _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_per_runtime > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
         (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
         (Some(NotLeakReason::MaybeCached), _) if profile.run.is_recording || profile.run.crashed => "Check whether a list, dict, closure or object keeps what this line writes.".into(),

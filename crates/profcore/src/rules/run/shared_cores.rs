@@ -1,8 +1,9 @@
 use crate::Profile;
+use crate::analysis::time::cores::{self, CoreGroup};
 use crate::analysis::warnings::Warnings;
 use crate::finding::Finding;
 use crate::link::Run;
-use crate::model::{NodeId, ProcKind, WarningKind};
+use crate::model::{NodeId, Percent, ProcKind, WarningKind, parameters, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
@@ -24,16 +25,83 @@ rule! {
     /// ```
     ///
     /// ## Limits
-    /// The evidence is Realm's warning `reservation ... cannot be satisfied`, so pass the job's
-    /// output. Realm prints that too when the processors fit and only its own threads have no core
+    /// A recording on Linux measures how long the threads waited for a core, and `run.cores` has
+    /// the figures. A limit on a container's CPU time is not seen.
+    ///
+    /// Otherwise the evidence is Realm's warning `reservation ... cannot be satisfied`, so pass the
+    /// job's output. Realm prints that too when the processors fit and only its own threads have no core
     /// left, as in many healthy runs. That is a finding only where the profile shows that the rank
     /// had a single core. Two hardware threads of one core count as one core.
     code: "shared_cores",
     title: "Shared cores",
     severity: Severity::Performance,
-    parameters: &[],
+    parameters: &[parameters, cores::parameters],
     highlight: Highlight::ALL,
-    check: Check::Run(|profile, _| Vec::from_iter(from_warnings(profile))),
+    check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
+}
+
+parameters! {
+    /// Whatever its processors, a job has too few cores if this many threads want each of them. The
+    /// runtime's own threads want one now and then in every healthy run.
+    min_threads_per_core: f64 = 2.0,
+    /// It must then use this much of those cores itself, or other programs are why it waits.
+    min_own_use: Percent = Percent(75),
+}
+
+/// Measurements outweigh a warning, which may be about cores that the job did not need.
+fn check(profile: &Profile) -> Option<Finding> {
+    let waited = profile.cores.is_empty() || profile.cores.iter().any(CoreGroup::is_waiting);
+    from_samples(profile).or_else(|| from_warnings(profile).filter(|_| waited))
+}
+
+/// The finding that a recording's samples give.
+fn from_samples(Profile { run, cores, .. }: &Profile) -> Option<Finding> {
+    let kinds = [ProcKind::CPU, ProcKind::OPENMP].map(|kind| processors(run, kind));
+    let processors_of = |group: &CoreGroup| -> usize {
+        let of_node = |node: &NodeId| kinds.iter().filter_map(|counts| counts.get(node.0 as usize)).sum::<u32>();
+        group.nodes.iter().map(of_node).sum::<u32>() as usize
+    };
+    let has_too_few = |group: &&CoreGroup| {
+        let cores = group.cores as f64;
+        let is_crowded = group.running + group.waiting >= PARAMETERS.min_threads_per_core * cores
+            && group.running >= PARAMETERS.min_own_use.fraction() * cores;
+        // Processors that sleep or wait need no core, so the threads must also want more than they have.
+        let lacks_cores = processors_of(group) > group.cores && group.running + group.waiting > cores;
+        group.is_waiting() && (is_crowded || lacks_cores)
+    };
+    let crowded = cores.iter().filter(has_too_few);
+    let worst = crowded.clone().max_by(|a, b| a.waiting_share().total_cmp(&b.waiting_share()))?;
+    let who = match &worst.nodes[..] {
+        [] => format!("The job's processes on {} are", worst.host),
+        [node] => format!("Node {node} is"),
+        nodes => {
+            let mut nodes = nodes.to_vec();
+            nodes.sort_unstable();
+            format!("Nodes {} together are", words::node_ranges(&nodes))
+        }
+    };
+    let processors = match processors_of(worst) {
+        count if count > worst.cores => format!(" for {count} CPU processors"),
+        _ => String::new(),
+    };
+    let advice = match (worst.nodes.is_empty(), run.is_legate) {
+        (true, _) => "Give the job more cores, or start fewer processes and threads (`OMP_NUM_THREADS`).".into(),
+        (false, true) => format!("{ADVICE} (`--cpus`)."),
+        (false, false) => format!("{ADVICE} (`-ll:cpu`)."),
+    };
+    Some(Finding {
+        node: worst.nodes.iter().min().copied(),
+        count: crowded.map(|group| group.nodes.len().max(1) as u64).sum(),
+        message: format!(
+            "{who} allowed on {}{processors}. On average {:.1} threads wanted to run, so they waited \
+             for a core {} of the time, and every time in this report is too long.",
+            words::count(worst.cores as u64, "core", "cores"),
+            worst.running + worst.waiting,
+            words::whole_percent(worst.waiting_share()),
+        ),
+        advice: Some(advice),
+        ..Finding::default()
+    })
 }
 
 const ADVICE: &str = "Give each rank a core for each processor or OpenMP thread and 2 more, with `srun --cpus-per-task` or `mpirun --bind-to none`, or ask for fewer of those";

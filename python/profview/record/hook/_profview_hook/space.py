@@ -29,7 +29,7 @@ PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
 # What stays of a file whose space is given back. It holds the start-up tables of a profile.
 _KEPT_BYTES = 64 << 10
 _LARGE_FILE = re.compile(
-    r"(legate|prof)_\d+\.\w+|lines_.+\.csv|memory[_\d]*\.csv|std(out|err)[_\d]*\.txt"
+    r"(legate|prof)_\d+\.\w+|lines_.+\.csv|(memory|cores)[_\d]*\.csv|std(out|err)[_\d]*\.txt"
 )
 TOO_LARGE = "it reached its share of `--max-size`"
 _DISK_FULL = "the disk is nearly full"

@@ -75,18 +75,20 @@ class StartFiles:
         if not self.node and not is_last:
             return
         node, nodes = self.node or (rank.number if rank else 0, 1)
+        # Where each rank starts a runtime of its own, all are node 0, and their files need names.
+        number = rank.number if rank and nodes == 1 else node
         # Taken first, so that a disk which cannot be written leaves nothing waiting.
         overflows = self._profile.has_overflowed, self._log.has_overflowed
         profile, log, errors = self._profile.take(), self._log.take(), self.errors.take()
         if not self._place:
-            folder = claim_start(self._recording, self._launch, node)
+            folder = claim_start(self._recording, self._launch, number)
             ranks = max(nodes, (rank and rank.size) or 1)
             is_later = folder != self._recording
             self._place = folder, Space.of(self._recording, ranks, after_earlier_starts=is_later)
-        self._append(f"legate_{node}.prof", profile, self._setup.own_profile, node, overflows[0])
-        self._append(f"legate_{node}.log", log, self._setup.own_log, node, overflows[1])
+        self._append(f"legate_{number}.prof", profile, self._setup.own_profile, node, overflows[0])
+        self._append(f"legate_{number}.log", log, self._setup.own_log, node, overflows[1])
         if errors:
-            name = f"stderr_{node}_{os.uname().nodename}_{self._setup.pid}.txt"
+            name = f"stderr_{number}_{os.uname().nodename}_{self._setup.pid}.txt"
             self._file(name, space.OUTPUT, "the errors on the terminal").write(errors)
         if self._setup.decides_log and not self._setup.own_log:
             losses.warn_missing(
@@ -95,7 +97,7 @@ class StartFiles:
         if self.without_samples:
             losses.warn_missing("line samples", self.without_samples)
         elif self.node:
-            name = f"lines_{node}_{os.uname().nodename}_{self._setup.pid}.csv"
+            name = f"lines_{number}_{os.uname().nodename}_{self._setup.pid}.csv"
             file = self._file(name, space.SAMPLES, "the line samples")
             file.write(
                 (b"" if file.size else lines.HEADER) + self._samples.take_rows(node, self._place[0])

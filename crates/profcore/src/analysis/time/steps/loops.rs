@@ -27,11 +27,15 @@ parameters! {
     min_turns: usize = 3,
     /// A loop whose launches all come from one line needs this many turns, since one long
     /// expression can repeat an operation several times. With other launches among its turns it
-    /// needs twice as many, since that expression may be in a function that is called twice.
+    /// needs twice as many, since that expression may be in a function that is called twice. With
+    /// under half of the program's launches it needs four times as many.
     min_turns_on_one_line: usize = 8,
     /// A loop that has under half of the launches must take this much of all the work, with set-up
     /// and warm-up.
     min_share_of_work: Percent = Percent(10),
+    /// A launch is usual if more than this share of the turns has it. One of two branches that take
+    /// turns is not.
+    min_usual: Percent = Percent(60),
     /// Only this many ways to cut the launches are tried, which keeps the time linear.
     max_tries: usize = 48,
 }
@@ -179,11 +183,11 @@ fn each_name(sequence: &Sequence, cuts: &[usize], mut visit: impl FnMut(usize, u
     }
 }
 
-/// For each name, whether more than half of the pieces between `cuts` have it.
+/// For each name, whether it is usual in the pieces between `cuts`.
 fn usual_names(sequence: &Sequence, cuts: &[usize]) -> Vec<bool> {
     let mut pieces = vec![0; sequence.names.len()];
     each_name(sequence, cuts, |_, name| pieces[name] += 1);
-    pieces.into_iter().map(|count| 2 * count >= cuts.len()).collect()
+    pieces.into_iter().map(|count| count > PARAMETERS.min_usual.of(cuts.len() as i64 - 1)).collect()
 }
 
 /// Whether more than half of the pieces between `cuts` are the very same launches.
@@ -248,7 +252,8 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     }
     let cuts = &all_cuts[first..=all_cuts.windows(2).rposition(is_whole)? + 1];
     let inside = &launches[cuts[0]..*cuts.last()?];
-    if 2 * inside.iter().filter(|&&name| is_usual[name as usize]).count() <= inside.len() {
+    let usual_inside = inside.iter().filter(|&&name| is_usual[name as usize]).count();
+    if 2 * usual_inside <= inside.len() {
         return None;
     }
 
@@ -262,12 +267,20 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
         // The first piece spans from a helper in set-up into the loop. Another marker does better.
         return None;
     }
+    // A marker that joins two turns does not occur before the first.
+    let before = &launches[..edges[0]];
+    let start = before.iter().rposition(|&name| !is_usual[name as usize]).map_or(0, |at| at + 1);
+    if FxHashSet::from_iter(&before[start..]).len() == turns.usual {
+        edges.insert(0, start);
+    }
     let is_exact = edges.len() - 1 == candidate.count;
     let found = Loop { edges, is_usual, markers: candidate.markers, is_exact };
     let is_interrupted = inside.iter().any(|&name| !found.is_usual[name as usize]);
     let min_turns = match found.is_on_one_line(sequence) {
-        true => PARAMETERS.min_turns_on_one_line * (1 + usize::from(is_interrupted)),
         false => PARAMETERS.min_turns,
+        true if 2 * usual_inside <= launches.len() => 4 * PARAMETERS.min_turns_on_one_line,
+        true if is_interrupted => 2 * PARAMETERS.min_turns_on_one_line,
+        true => PARAMETERS.min_turns_on_one_line,
     };
     (found.turns() >= min_turns).then_some(found)
 }
@@ -294,7 +307,8 @@ fn turn_edges(sequence: &Sequence, cuts: &[usize], is_usual: &[bool]) -> Option<
     if is_fixed {
         // Set-up may end with a helper that each turn ends with. Then the last turn is whole without it.
         let backwards = launches[..first].iter().rev().zip(launches[..last].iter().rev());
-        let missing = length.saturating_sub(if sequence.is_cut { 1 } else { tail });
+        let is_plain = launches[last..last + tail].iter().all(|&name| is_usual[name as usize]);
+        let missing = length.saturating_sub(if is_plain && !sequence.is_cut { tail } else { 1 });
         head = backwards.take(missing).take_while(|(a, b)| a == b).count();
     }
 
@@ -361,13 +375,32 @@ fn outermost(
     let loops = tries.into_iter().filter_map(|candidate| loop_at(sequence, candidate));
 
     let mut is_occasional = vec![false; sequence.names.len()];
-    loops.filter(|one| weight(one.extent()) > total / 2).reduce(|inner, outer| {
+    let mut choose = |inner: Loop, outer: Loop| {
         match nesting::between(sequence, &inner, &outer, &mut is_occasional) {
             Nesting::Outer => outer,
             Nesting::Same if outer.is_better_than(&inner) => outer,
             Nesting::Same | Nesting::Occasional => inner,
         }
+    };
+    let found = loops.filter(|one| weight(one.extent()) > total / 2).reduce(&mut choose)?;
+    Some(match around(sequence, &found) {
+        Some(outer) => choose(found, outer),
+        None => found,
     })
+}
+
+/// The loop whose turns each end with an unusual turn of `inner`, if they are equal. A recursion, as
+/// in multigrid, repeats every name and pair of names, so that no marker gives that loop.
+fn around(sequence: &Sequence, inner: &Loop) -> Option<Loop> {
+    let is_unusual = |turn: &&[usize]| {
+        sequence.launches[turn[0]..turn[1]].iter().any(|&name| !inner.is_usual[name as usize])
+    };
+    let ends = inner.edges.windows(2).filter(is_unusual).map(|turn| turn[1]);
+    let edges: Vec<_> = [inner.edges[0]].into_iter().chain(ends).collect();
+    let is_loop = edges.len() > PARAMETERS.min_turns
+        && edges.last() == inner.edges.last()
+        && are_mostly_equal(&sequence.launches, &edges);
+    is_loop.then(|| Loop::with_edges(sequence, edges))
 }
 
 #[cfg(test)]
@@ -435,6 +468,19 @@ mod tests {
                 assert_eq!(found(&program).map(|one| one.0), Some(count), "{program}");
             }
         }
+    }
+
+    #[test]
+    fn branches_and_inner_loops_that_change_with_the_turn_leave_it_one_turn() {
+        let branches = turns(30, |turn| format!("ab{}cd", ["X", "Y"][turn % 2]));
+        assert_eq!(found(&branches), Some((30, "abXcd")));
+        assert_eq!(found(&turns(25, |turn| format!("no{}", "ab".repeat(turn % 5)))), Some((25, "no")));
+    }
+
+    #[test]
+    fn a_recursion_is_one_turn() {
+        let cycle = format!("{}ab{}ab", "abD".repeat(4), "abU".repeat(4));
+        assert_eq!(found(&cycle.repeat(8)), Some((8, &*cycle)));
     }
 
     #[test]

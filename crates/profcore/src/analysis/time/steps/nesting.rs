@@ -39,7 +39,7 @@ struct Interruptions {
     launches: usize,
     /// Whether some come before the inner loop's first turn, and others after its last.
     are_on_both_sides: bool,
-    /// Whether most of them come in the middle of an inner turn that is otherwise like any other.
+    /// Whether most of them come in the middle of an inner turn, which then ends like any other.
     are_inside_turns: bool,
 }
 
@@ -55,16 +55,14 @@ impl Interruptions {
         ends[inner.turns()] = inside.end.max(around.end);
         let turn_of = |ends: &[usize]| &sequence.launches[ends[0]..ends[1]];
         let is_own_name = |&name: &u32| is_own[name as usize];
-        let plain = ends.windows(2).map(turn_of).rfind(|turn| !turn.iter().any(is_own_name));
+        let usual_end = ends.windows(2).map(turn_of).filter_map(<[u32]>::last).find(|name| !is_own_name(name));
         let (mut interrupted, mut in_middle) = (0, 0);
         for turn in ends.windows(2).map(turn_of) {
             turns.last_mut().into_iter().for_each(|count| *count += 1);
             if turn.iter().any(is_own_name) {
                 turns.push(0);
-                let rest = turn.iter().filter(|name| !is_own_name(name));
-                let is_plain = plain.is_some_and(|plain| rest.eq(plain));
                 interrupted += 1;
-                in_middle += usize::from(is_plain && !turn.last().is_some_and(is_own_name));
+                in_middle += usize::from(turn.last() == usual_end && turn.first() != usual_end);
             }
         }
         let mut after = own_in(ends[inner.turns() - 1], around.end);
@@ -92,9 +90,12 @@ pub fn between(
         |name: usize| outer.is_usual[name] && !inner.is_usual[name] && !is_occasional[name];
     let is_own: Vec<_> = (0..sequence.names.len()).map(is_own).collect();
     if !is_own.contains(&true) {
-        // It has no launches of its own, so only their exact order can show it.
+        // It has no launches of its own, so only their exact order can show it. That is so where a
+        // turn calls a helper a few times, or has a long expression. Call stacks tell the callers apart.
         let has_output = outer.is_usual.iter().zip(&*is_occasional).any(|(&a, &b)| a && b);
-        let is_outer = !has_output && are_mostly_equal(&sequence.launches, &outer.edges);
+        let is_short = (inner.turns() + outer.turns() / 2) / outer.turns() < PARAMETERS.min_period;
+        let may_recur = inner.is_on_one_line(sequence) || is_short && !sequence.has_stacks;
+        let is_outer = !has_output && may_recur && are_mostly_equal(&sequence.launches, &outer.edges);
         return if is_outer { Nesting::Outer } else { Nesting::Occasional };
     }
     if is_outer_loop(sequence, inner, outer, &is_own) {
@@ -116,11 +117,11 @@ fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool
     let &[head, ref middle @ .., tail] = &found.turns[..] else { return true };
     let comes_in_several_places = 2 * middle.len() > 3 * outer.turns();
     let Some(period) = median(&mut middle.to_vec(), Middle::Lower) else { return true };
+    if found.are_inside_turns && !shares_a_line {
+        return false;
+    }
     if shares_a_line || found.are_on_both_sides || comes_in_several_places || period <= 2 {
         return true;
-    }
-    if found.are_inside_turns {
-        return false;
     }
 
     // Output is often forced in the last turn too.

@@ -7,6 +7,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::loops::{self, Loop, Sequence};
 use super::{names, ranges};
 use crate::analysis::time::costs;
@@ -52,7 +54,10 @@ impl NodeSteps {
         let after = |edge: usize| edge.checked_sub(1).map_or(indexes[0], |at| indexes[at].next());
         let mut starts: Vec<_> = found.edges.iter().map(|&edge| after(edge)).collect();
         starts[0] = indexes[found.edges[0]];
-        Some(Self { starts, edges: time_edges(&sequence, &found, &ran)? })
+        let mut edges = time_edges(&sequence, &found, &ran)?;
+        let next = ran[found.extent().end..].iter().flatten().map(|span| span.start).min();
+        extend_over_own_code(node, &mut edges, next.unwrap_or(Nanos::MAX));
+        Some(Self { starts, edges })
     }
 }
 
@@ -127,6 +132,24 @@ fn time_edges(sequence: &Sequence, found: &Loop, ran: &[Option<Span>]) -> Option
         stop.filter(|&stop| stop > edge).or(last.iter().flatten().map(|span| span.stop).max());
     edges.push(edge.max(stop.unwrap_or(edge)));
     Some(edges)
+}
+
+/// Own code after the last launch may belong to the last step, or follow the loop. In a recording it
+/// belongs to the step while it is on lines that earlier steps came back to, until the `next` work starts.
+fn extend_over_own_code(node: &LinkedNode, edges: &mut [Nanos], next: Nanos) {
+    let [_, second, .., last_start, end] = edges else { return };
+    let visits = node.line_samples.of(node.local.id);
+    let earlier = visits.touching(Span::new(*second, *last_start));
+    // The program runs ahead, and may have left the loop while those steps ran. It comes back only to
+    // lines of the loop.
+    let (mut seen, mut in_loop) = (FxHashSet::default(), FxHashSet::default());
+    for stay in earlier.chunk_by(|a, b| a.origin.stack == b.origin.stack) {
+        in_loop.extend(seen.replace(stay[0].origin.stack));
+    }
+    let later = visits.touching(Span::new(*end, next)).iter();
+    if let Some(last) = later.take_while(|visit| in_loop.contains(&visit.origin.stack)).last() {
+        *end = last.span.stop.min(next).max(*end);
+    }
 }
 
 /// A node's steps, if its program has a loop.

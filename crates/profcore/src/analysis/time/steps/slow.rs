@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{NodeSteps, RunSteps};
 use crate::analysis::time::costs::NodeCosts;
+use crate::analysis::time::wall_time::inside;
 use crate::link::{LinkedNode, Role};
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, StackIndex, parameters};
@@ -50,18 +51,25 @@ pub struct LongSteps {
     /// How many steps the run has. A node with another count cannot tell about them.
     count: usize,
     steady: Range<usize>,
+    /// A long step exceeds the median by more than this.
+    min_excess: Nanos,
     /// Each step with its time beyond the median.
     long: BTreeMap<usize, (Nanos, Option<Pattern>)>,
 }
 
 impl LongSteps {
-    pub fn new(steps: &RunSteps) -> Self {
+    /// On a host that is known to have been busy, a lone long step says nothing.
+    pub fn new(steps: &RunSteps, is_host_busy: bool) -> Self {
         let (steady, time) = (steps.steady(), |step| steps.span(step).len());
         let long: Vec<_> = steady
             .clone()
             .filter(|&step| time(step) > PARAMETERS.min_ratio * steps.median)
             .collect();
-        let period = period(&long, steady.clone());
+        // On a busy host other steps are long too, but seldom as long.
+        let period = [1, 2, 4].into_iter().find_map(|factor| {
+            let is_longer = |step: &usize| time(*step) > factor * PARAMETERS.min_ratio * steps.median;
+            period(&Vec::from_iter(long.iter().copied().filter(is_longer)), steady.clone())
+        });
         let mut times: Vec<_> = steady.clone().map(time).collect();
         times.sort_unstable();
         let high = times.get(times.len().saturating_sub(1) * 9 / 10).copied().unwrap_or_default();
@@ -71,9 +79,10 @@ impl LongSteps {
                 && excess >= PARAMETERS.min_lone_excess;
             let periodic = period.filter(|&(period, phase)| step % period == phase);
             let pattern = periodic.map(|(period, _)| Pattern::Period(period));
-            (step, (excess, pattern.or(is_lone.then_some(Pattern::Lone))))
+            (step, (excess, pattern.or((is_lone && !is_host_busy).then_some(Pattern::Lone))))
         };
-        Self { count: steps.count(), long: long.iter().map(describe).collect(), steady }
+        let min_excess = (PARAMETERS.min_ratio - 1) * steps.median;
+        Self { min_excess, count: steps.count(), long: long.iter().map(describe).collect(), steady }
     }
 }
 
@@ -89,6 +98,8 @@ fn period(long: &[usize], all: Range<usize>) -> Option<(usize, usize)> {
     let period = commonest(long.windows(2).map(|pair| pair[1] - pair[0])).filter(|&gap| gap > 1)?;
     let phase = commonest(long.iter().map(|step| step % period))?;
     let in_phase = |step: &usize| step % period == phase;
+    // The log may not show where the last step ends.
+    let all = all.start..all.end - usize::from(long.last() != Some(&(all.end - 1)));
     let (found, possible) =
         (long.iter().copied().filter(in_phase).count(), all.filter(in_phase).count());
     (found >= PARAMETERS.min_periods && 10 * found >= 9 * possible).then_some((period, phase))
@@ -116,6 +127,8 @@ pub struct SlowStep {
     pub cost: Nanos,
     /// The innermost frame that holds most of the difference.
     pub frame: Option<StackIndex>,
+    /// Whether samples found own code at that frame. Otherwise it is only next to it.
+    pub is_sampled: bool,
     /// The task that it mostly lies in, or else the kind of operation.
     pub task: Option<String>,
     /// How many launches it made at the places that differ, and how many a usual step does.
@@ -246,15 +259,23 @@ impl LongSteps {
         for (place, history) in histories(steps, costs, node, self.steady.clone()) {
             self.compare(place, &history, &mut found);
         }
-        let mut slow = Vec::<SlowStep>::new();
+        let (mut slow, first_calls) = (Vec::<SlowStep>::new(), costs.first_calls());
         for ((step, difference), excesses) in found {
             let (excess, pattern) = self.long[&step];
+            // The first output loads its code too.
+            let excess = excess - inside(&first_calls, steps.span(step));
             let time: Nanos = excesses.iter().map(|excess| excess.time).sum();
             let is_evidence = difference == Difference::MoreLaunches || pattern.is_some();
             let is_new = slow.last().is_none_or(|last| last.step != step);
-            if is_evidence && is_new && 2 * time >= excess {
+            if is_evidence && is_new && excess > self.min_excess && 2 * time >= excess {
                 let known = (step, difference, pattern, time.min(excess));
-                slow.extend(describe(node, costs, known, &excesses));
+                let mut found = describe(node, costs, known, &excesses);
+                if let Some(found) = found.as_mut().filter(|_| difference == Difference::OwnCode) {
+                    let sampled = node.line_samples.during(node.local.id, [steps.span(step)].into_iter());
+                    found.is_sampled = !sampled.is_empty();
+                    found.frame = sampled.first().map(|(origin, _)| origin.stack).or(found.frame);
+                }
+                slow.extend(found);
             }
         }
         slow
@@ -276,6 +297,7 @@ fn describe(
         pattern,
         cost,
         frame: heaviest.place.0.map(|stack| common_frame(node, stack, excesses)),
+        is_sampled: false,
         task: task.map(String::from),
         launches: excesses.iter().map(|excess| excess.amount.launches).sum(),
         usual_launches: excesses.iter().map(|excess| excess.usual_launches).sum(),

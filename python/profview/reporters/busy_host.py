@@ -1,0 +1,27 @@
+"""What reports say where other programs took the job's cores."""
+
+from profview import units
+from profview.tables import Row, Tables
+
+
+def worst(tables: Tables) -> Row | None:
+    """The row of `cores` that lost the most to others, if any lost much."""
+    busy = [row for row in tables.rows("cores") if row["busy_host"]]
+    return max(busy, key=lambda row: row["others_share"] + row["stolen_share"], default=None)
+
+
+def sentences(tables: Tables) -> str | None:
+    """That the run's times are too long, and why."""
+    if not (row := worst(tables)):
+        return None
+    if row["stolen_share"] > row["others_share"]:
+        cause = f"other virtual machines took {units.percent(row['stolen_share'])} of its cores"
+    else:
+        cause = (
+            f"other programs took {units.percent(row['others_share'])} of the job's cores, and its "
+            f"threads waited for one {units.percent(row['waiting_share'])} of the time"
+        )
+    return (
+        f"The host {row['host']} was busy: {cause}. So the times here are too long and uneven. "
+        "Record the job again on cores of its own before you compare them."
+    )
