@@ -36,6 +36,8 @@ parameters! {
     /// A launch is usual if more than this share of the turns has it. One of two branches that take
     /// turns is not.
     min_usual: Percent = Percent(60),
+    /// Most launches of a loop come in more than this share of its turns, as those two branches do.
+    min_common: Percent = Percent(40),
     /// Only this many ways to cut the launches are tried, which keeps the time linear.
     max_tries: usize = 48,
 }
@@ -78,7 +80,7 @@ pub struct Loop {
 impl Loop {
     /// The loop with these edges.
     pub fn with_edges(sequence: &Sequence, edges: Vec<usize>) -> Self {
-        Self { is_usual: usual_names(sequence, &edges), edges, markers: 1, is_exact: true }
+        Self { is_usual: names_in_more_than(sequence, &edges, PARAMETERS.min_usual), edges, markers: 1, is_exact: true }
     }
 
     /// Whether it is a better cut of one loop than `other`.
@@ -183,11 +185,11 @@ fn each_name(sequence: &Sequence, cuts: &[usize], mut visit: impl FnMut(usize, u
     }
 }
 
-/// For each name, whether it is usual in the pieces between `cuts`.
-fn usual_names(sequence: &Sequence, cuts: &[usize]) -> Vec<bool> {
+/// For each name, whether more than a `share` of the pieces between `cuts` have it, and at least two.
+fn names_in_more_than(sequence: &Sequence, cuts: &[usize], share: Percent) -> Vec<bool> {
     let mut pieces = vec![0; sequence.names.len()];
     each_name(sequence, cuts, |_, name| pieces[name] += 1);
-    pieces.into_iter().map(|count| count > PARAMETERS.min_usual.of(cuts.len() as i64 - 1)).collect()
+    pieces.into_iter().map(|count| count > share.of(cuts.len() as i64 - 1).max(1)).collect()
 }
 
 /// Whether more than half of the pieces between `cuts` are the very same launches.
@@ -237,7 +239,7 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
         launches[at] == marker.name() && Marker::at(launches, at).any(|m| m == marker)
     };
     let all_cuts: Vec<_> = (candidate.first..=candidate.last).filter(is_marker).collect();
-    let is_usual = usual_names(sequence, &all_cuts);
+    let is_usual = names_in_more_than(sequence, &all_cuts, PARAMETERS.min_usual);
     let turns = Turns::new(sequence, &all_cuts, &is_usual);
 
     // The marker may be in a helper that set-up or the final output calls too.
@@ -253,7 +255,8 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     let cuts = &all_cuts[first..=all_cuts.windows(2).rposition(is_whole)? + 1];
     let inside = &launches[cuts[0]..*cuts.last()?];
     let usual_inside = inside.iter().filter(|&&name| is_usual[name as usize]).count();
-    if 2 * usual_inside <= inside.len() {
+    let is_common = names_in_more_than(sequence, &all_cuts, PARAMETERS.min_common);
+    if 2 * inside.iter().filter(|&&name| is_common[name as usize]).count() <= inside.len() {
         return None;
     }
 
@@ -385,8 +388,21 @@ fn outermost(
     let found = loops.filter(|one| weight(one.extent()) > total / 2).reduce(&mut choose)?;
     Some(match around(sequence, &found) {
         Some(outer) => choose(found, outer),
-        None => found,
+        None => around_while(sequence, &found).unwrap_or(found),
     })
+}
+
+/// The loop that runs `inner` again and again, if that tests a value at its top, as
+/// `while error() > limit` does. Each run then ends with a turn that has nothing but the test.
+fn around_while(sequence: &Sequence, inner: &Loop) -> Option<Loop> {
+    let turn = |ends: &[usize]| &sequence.launches[ends[0]..ends[1]];
+    let (first, last) = (turn(&inner.edges), turn(&inner.edges[inner.turns() - 1..]));
+    let is_read = |&name: &u32| sequence.names[name as usize].is_read;
+    let is_test = last.len() < first.len() && first.starts_with(last) && last.last().is_some_and(is_read);
+    let ends = inner.edges.windows(2).filter(|ends| turn(ends) == last).map(|ends| ends[1]);
+    let edges: Vec<_> = [inner.edges[0]].into_iter().chain(ends).collect();
+    let is_loop = is_test && edges.len() > PARAMETERS.min_turns && 2 * edges.len() <= inner.turns();
+    is_loop.then(|| Loop::with_edges(sequence, edges))
 }
 
 /// The loop whose turns each end with an unusual turn of `inner`, if they are equal. A recursion, as
@@ -472,9 +488,15 @@ mod tests {
 
     #[test]
     fn branches_and_inner_loops_that_change_with_the_turn_leave_it_one_turn() {
-        let branches = turns(30, |turn| format!("ab{}cd", ["X", "Y"][turn % 2]));
-        assert_eq!(found(&branches), Some((30, "abXcd")));
+        let branches = turns(30, |turn| format!("ab{}cd", ["VWXYZ", "JKLMN"][turn % 2]));
+        assert_eq!(found(&branches), Some((30, "abVWXYZcd")));
         assert_eq!(found(&turns(25, |turn| format!("no{}", "ab".repeat(turn % 5)))), Some((25, "no")));
+    }
+
+    #[test]
+    fn a_while_loop_can_be_all_that_a_turn_has() {
+        let program = turns(14, |turn| format!("{}abr", "abrcd".repeat(3 + turn * 5 % 4)));
+        assert_eq!(found(&program), Some((14, "abrcdabrcdabrcdabr")));
     }
 
     #[test]

@@ -10,11 +10,13 @@ use crate::legate::names::{TaskKind, task_kind};
 use crate::link::{Launch, LaunchIndex, LinkedNode, Origin, Role};
 use crate::model::{OpId, Span, Sym};
 
-/// The launches whose order is the program's. Those of other tasks interleave with them by chance.
+/// The launches whose order is the program's. Those of other tasks interleave with them by chance,
+/// and Legate puts a fill off until its array is used or dropped.
 pub fn own_launches(node: &LinkedNode) -> Vec<LaunchIndex> {
     let program = node.program();
     let parent = |op: Option<OpId>| node.operations.get(op).and_then(|operation| operation.parent);
     let is_own = |launch: &Launch| match program.main {
+        _ if launch.role == Role::Fill && node.is_legate => false,
         Some(main) => parent(Some(launch.op)) == Some(main),
         None => parent(parent(Some(launch.op))).is_none(),
     };
@@ -48,9 +50,7 @@ pub fn sequence(
         let key = (launch.role, launch.task, origin.map(|origin| origin.stack), function);
         let name = *names.entry(key).or_insert_with(|| {
             let count = lines.len() as u32;
-            // Legate puts a fill off until its array is used, and gives it the line of that use.
-            let is_put_off = launch.role == Role::Fill && node.is_legate;
-            let line = origin.filter(|_| !is_put_off).map(|origin| *lines.entry(origin.stack).or_insert(count));
+            let line = origin.map(|origin| *lines.entry(origin.stack).or_insert(count));
             let kind = launch.task.and_then(|task| task_kind(node, task));
             let is_read = launch.role == Role::InlineMapping || kind == Some(TaskKind::Scalar);
             let frame = origin.map(|origin| places.stacks[origin.stack]);

@@ -117,7 +117,8 @@ fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool
     let &[head, ref middle @ .., tail] = &found.turns[..] else { return true };
     let comes_in_several_places = 2 * middle.len() > 3 * outer.turns();
     let Some(period) = median(&mut middle.to_vec(), Middle::Lower) else { return true };
-    if found.are_inside_turns && !shares_a_line {
+    // Where a turn on one line starts is a guess, and so is what lies inside it.
+    if found.are_inside_turns && !shares_a_line && !inner.is_on_one_line(sequence) {
         return false;
     }
     if shares_a_line || found.are_on_both_sides || comes_in_several_places || period <= 2 {
