@@ -71,7 +71,9 @@ def test_an_export_keeps_the_evidence(cli, write, tmp_path):
 
 
 def test_a_spoiled_row_loses_only_itself(load):
-    run = load(node(4), samples(("0", 1, 3), busy=1) + b"5,4,host,1,0,x,,,\n9,10,host,1,9-0,1,1,1,1\n")
+    run = load(
+        node(4), samples(("0", 1, 3), busy=1) + b"5,4,host,1,0,x,,,\n9,10,host,1,9-0,1,1,1,1\n"
+    )
     assert verdict(run) == (True, False)
     assert len(run.diagnostics) == 1
 
@@ -80,7 +82,9 @@ def test_a_spoiled_row_loses_only_itself(load):
 def test_processes_on_one_core_are_seen_to_wait():
     core = min(os.sched_getaffinity(0))
     spin = f"import os\nos.sched_setaffinity(0, [{core}])\nprint(flush=True)\nwhile True: pass"
-    jobs = [subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) for _ in range(3)]
+    jobs = [
+        subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE) for _ in range(3)
+    ]
     try:
         for job in jobs:
             job.stdout.readline()

@@ -96,7 +96,10 @@ def test_a_longer_inner_loop_makes_a_step_slow(load):
 
     run = load(stencil(extra=solve))
     assert run.summary()["steps"]["slow"] == [11]
-    assert "80 launches where a usual step has 10" in run.findings.filter(code="slow_steps")["message"][0]
+    assert (
+        "80 launches where a usual step has 10"
+        in run.findings.filter(code="slow_steps")["message"][0]
+    )
 
 
 def test_steps_that_are_long_at_random_are_not_slow(load):
@@ -139,7 +142,8 @@ def test_chosen_steps_are_the_window(load, chosen):
 
 
 @pytest.mark.parametrize(
-    ("chosen", "says"), [("20-", "the run has 20, from 0 to 19"), ("5-3", "write it as"), ("-1", "write it as")]
+    ("chosen", "says"),
+    [("20-", "the run has 20, from 0 to 19"), ("5-3", "write it as"), ("-1", "write it as")],
 )
 def test_steps_that_do_not_exist_are_refused(cli, write, chosen, says):
     done = cli(*write(stencil()), f"--steps={chosen}", code=2)

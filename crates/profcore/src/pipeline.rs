@@ -18,7 +18,6 @@ use crate::analysis::memory::out_of_memory;
 use crate::analysis::memory::uses::{RemoteUses, Uses};
 use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
 use crate::analysis::time::channels::{Carried, Traffic};
-use crate::analysis::time::{cores, costs};
 use crate::analysis::time::lines::{self, LineCost};
 use crate::analysis::time::steps::slow::{self, LongSteps, SlowStep};
 use crate::analysis::time::steps::{self, RunSteps, StepTimes};
@@ -26,6 +25,7 @@ use crate::analysis::time::tasks::{self, TaskTotal};
 use crate::analysis::time::wall_time::NodeTime;
 use crate::analysis::time::warm_up::WarmUp;
 use crate::analysis::time::work_span::{TaskLoad, WorkSpan};
+use crate::analysis::time::{cores, costs};
 use crate::finding::Finding;
 use crate::legate::arrays;
 use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
@@ -81,7 +81,10 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
 
     let pass = SecondPass {
         work_span,
-        long_steps: steps.as_ref().map(|steps| LongSteps::new(steps, is_host_busy)).unwrap_or_default(),
+        long_steps: steps
+            .as_ref()
+            .map(|steps| LongSteps::new(steps, is_host_busy))
+            .unwrap_or_default(),
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&first.busy_intervals),

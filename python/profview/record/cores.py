@@ -71,7 +71,9 @@ def _thread_counts(pid: int) -> tuple[dict[int, _Counts], set[int]]:
     counts, allowed = {}, set[int]()
     for name in os.listdir(f"/proc/{pid}/task"):
         with suppress(OSError, ValueError):
-            ran, waited, _ = map(int, Path(f"/proc/{pid}/task/{name}/schedstat").read_bytes().split())
+            ran, waited, _ = map(
+                int, Path(f"/proc/{pid}/task/{name}/schedstat").read_bytes().split()
+            )
             counts[int(name)] = _Counts(ran, waited)
             allowed |= os.sched_getaffinity(int(name))
     return counts, allowed

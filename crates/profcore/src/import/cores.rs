@@ -15,7 +15,8 @@ pub struct Cores {
 fn sample(text: &str, out: &mut RecordWriter) -> Option<CoreSample> {
     let cells: Vec<_> = cells::split(text, Separator::Comma).collect();
     let [first, last, host, pid, cores, ran, waited, busy, stolen] = cells.try_into().ok()?;
-    let times = [first, last, ran, waited, busy, stolen].map(|cell| Nanos::logged(cell.parse().ok()?));
+    let times =
+        [first, last, ran, waited, busy, stolen].map(|cell| Nanos::logged(cell.parse().ok()?));
     let [Some(first), Some(last), Some(ran), Some(waited), Some(busy), Some(stolen)] = times else {
         return None;
     };

@@ -8,7 +8,8 @@ use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{
-    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings, threads,
+    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings,
+    threads,
 };
 use crate::storage::{LoadContext, NodeLog, ReadError};
 

@@ -63,7 +63,7 @@ impl LoggedArrays {
         for (array, maker) in
             log.arrays.iter().zip(&makers).filter(|(_, maker)| maker.known == Known::Launch)
         {
-            let share = Bytes(array.size.0 / i64::from(node.nodes_expected.max(1)));
+            let share = Bytes(array.size.0 / i64::from(node.nodes_per_runtime.max(1)));
             let bytes = &mut launch_bytes[maker.launch.0 as usize];
             bytes.written += share;
             bytes.held += if array.dropped.is_none() { share } else { Bytes::ZERO };

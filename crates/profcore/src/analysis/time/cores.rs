@@ -62,7 +62,9 @@ impl CoreGroup {
 
 /// The part of `value` in `intervals` that lies in `span`, in nanoseconds.
 fn within(intervals: &[CoreInterval], span: Span, value: impl Fn(&CoreInterval) -> Nanos) -> f64 {
-    let part = |one: &CoreInterval| value(one).as_f64() * one.span.clip(span).len().share_of(one.span.len());
+    let part = |one: &CoreInterval| {
+        value(one).as_f64() * one.span.clip(span).len().share_of(one.span.len())
+    };
     intervals.iter().map(part).sum()
 }
 
@@ -73,12 +75,15 @@ fn of_host(processes: &[ProcessCores], span: Span) -> Vec<CoreGroup> {
     let total = |members: &[&ProcessCores], value: fn(&CoreInterval) -> Nanos| -> f64 {
         members.iter().map(|process| within(&process.intervals, span, value)).sum()
     };
-    let ran: Vec<_> = groups.iter().map(|(&cores, members)| (cores, total(members, |one| one.ran))).collect();
+    let ran: Vec<_> =
+        groups.iter().map(|(&cores, members)| (cores, total(members, |one| one.ran))).collect();
     let measure = |(&cores, members): (&&[u32], &Vec<&ProcessCores>)| {
         // Each process's samples have the time of the same cores, so the longest series is used.
-        let sampled = |process: &ProcessCores| within(&process.intervals, span, |one| one.span.len());
+        let sampled =
+            |process: &ProcessCores| within(&process.intervals, span, |one| one.span.len());
         let longest = members.iter().max_by(|a, b| sampled(a).total_cmp(&sampled(b)))?;
-        let time = Some(sampled(longest)).filter(|&time| time >= PARAMETERS.min_sampled.as_f64())?;
+        let time =
+            Some(sampled(longest)).filter(|&time| time >= PARAMETERS.min_sampled.as_f64())?;
         let on_these = |&(others, ran): &(&[u32], f64)| {
             let shared = others.iter().filter(|core| cores.binary_search(core).is_ok()).count();
             ran * shared as f64 / others.len() as f64
@@ -95,7 +100,8 @@ fn of_host(processes: &[ProcessCores], span: Span) -> Vec<CoreGroup> {
         })
     };
     // Launchers and other idle processes are often allowed on other cores than the ranks.
-    let does_work = |group: &CoreGroup| !group.nodes.is_empty() || group.running + group.waiting >= 0.5;
+    let does_work =
+        |group: &CoreGroup| !group.nodes.is_empty() || group.running + group.waiting >= 0.5;
     groups.iter().filter_map(measure).filter(does_work).collect()
 }
 
@@ -104,7 +110,8 @@ pub fn groups(run: &Run, work_span: Option<WorkSpan>) -> Vec<CoreGroup> {
     let intervals = run.process_cores.iter().flat_map(|process| &process.intervals);
     let all = intervals.map(|one| one.span).reduce(Span::hull).unwrap_or_default();
     let of_work = work_span.into_iter().flat_map(|work| [work.span, work.whole]);
-    let spans: Vec<_> = of_work.chain([if run.log_metadata.is_empty() { all } else { run.profiled }]).collect();
+    let spans: Vec<_> =
+        of_work.chain([if run.log_metadata.is_empty() { all } else { run.profiled }]).collect();
     let of_host = |processes| {
         let mut tries = spans.iter().map(|&span| of_host(processes, span));
         tries.find(|groups| !groups.is_empty()).unwrap_or_default()
@@ -121,13 +128,29 @@ pub const CORES: TableKind = TableKind::whole(
 fn table(profile: &Profile) -> Built {
     Table::<&CoreGroup>::new()
         .column("host", "Their host", |group| &*group.host)
-        .column("node", "The first of Legion's nodes among them", |group| group.nodes.iter().min().copied())
-        .column("cores", "How many cores they are allowed on, each hardware thread counted", |group| group.cores)
-        .column("running_threads", "How many of their threads ran, on average", |group| group.running)
-        .column("waiting_threads", "How many were ready to run and had no core", |group| group.waiting)
+        .column("node", "The first of Legion's nodes among them", |group| {
+            group.nodes.iter().min().copied()
+        })
+        .column(
+            "cores",
+            "How many cores they are allowed on, each hardware thread counted",
+            |group| group.cores,
+        )
+        .column("running_threads", "How many of their threads ran, on average", |group| {
+            group.running
+        })
+        .column("waiting_threads", "How many were ready to run and had no core", |group| {
+            group.waiting
+        })
         .column("waiting_share", "That over both together", |group| group.waiting_share())
-        .column("others_share", "The share of the cores' time that other programs took", |group| group.others)
+        .column("others_share", "The share of the cores' time that other programs took", |group| {
+            group.others
+        })
         .column("stolen_share", "The share that a hypervisor took", |group| group.stolen)
-        .column("busy_host", "Whether those took so much that the run's times are too long", |group| group.is_host_busy())
+        .column(
+            "busy_host",
+            "Whether those took so much that the run's times are too long",
+            |group| group.is_host_busy(),
+        )
         .build(&profile.cores)
 }

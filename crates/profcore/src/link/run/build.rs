@@ -29,7 +29,8 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     let (mut inputs, mut records) = InputSet::new(all, options, &blobs)?;
     if let Some(renumbering) = inputs.renumbering.clone() {
         let nodes = new_nodes(records, RunMetadata::with_item_ids(&inputs.log_metadata))?;
-        records = rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Renumber(renumbering), load)?;
+        records =
+            rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Renumber(renumbering), load)?;
     }
 
     // 2. Move all times to one clock, if the user asked for that.
@@ -37,7 +38,8 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     if options.align_clocks {
         let nodes = new_nodes(records, RunMetadata::with_item_ids(&inputs.log_metadata))?;
         let clocks = Clocks::fit(&inputs.log_metadata, &nodes)?;
-        records = rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Align(clocks.clone()), load)?;
+        records =
+            rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Align(clocks.clone()), load)?;
         cache.get(|| clocks.applied());
     }
 

@@ -139,7 +139,10 @@ impl Input {
         Ok(match (self, other) {
             // Thousands of ranks can each claim node 0, too many to fetch each pair of them.
             (Self::Node(ours, _), Self::Node(theirs, _))
-                if ours.zero_time.zip(theirs.zero_time).is_some_and(|(a, b)| a != b) => None,
+                if ours.zero_time.zip(theirs.zero_time).is_some_and(|(a, b)| a != b) =>
+            {
+                None
+            }
             (Self::Node(_, ours), Self::Node(_, theirs)) => {
                 let (ours, theirs) = (ours.fetch(blobs, true)?, theirs.fetch(blobs, true)?);
                 match theirs.same_content(&ours) {

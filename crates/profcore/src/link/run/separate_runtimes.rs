@@ -120,7 +120,8 @@ pub fn number<R>(
     both.sort_by_cached_key(|(log, _)| path_order(&log.file.path));
     (*logs, *records) = both.into_iter().unzip();
     let nodes = logs.len() as u32;
-    let (mut names, mut new_ids, mut tasks) = <(FxHashMap<_, _>, FxHashMap<_, _>, BTreeMap<_, _>)>::default();
+    let (mut names, mut new_ids, mut tasks) =
+        <(FxHashMap<_, _>, FxHashMap<_, _>, BTreeMap<_, _>)>::default();
     for (log, node) in logs.iter_mut().zip((0..).map(NodeId)) {
         (log.node, log.file.node, log.file.run_nodes) = (node, Some(node), Some(nodes));
         let last_names = BTreeMap::from_iter(log.tasks.iter().map(|(id, name, _)| (*id, name)));
@@ -166,9 +167,11 @@ impl Renumbering {
         let (node, nodes) = (log.node, u64::from(self.nodes));
         let zero_time = log.rows::<ZeroTime>().next().map(|row| row.zero_time);
         let delay = zero_time.map_or(Nanos::ZERO, |time| time - self.zero_time);
-        let delayed = |raw: u64| Nanos::logged(raw as i64).map_or(raw, |time| (time + delay).0 as u64);
+        let delayed =
+            |raw: u64| Nanos::logged(raw as i64).map_or(raw, |time| (time + delay).0 as u64);
         let number = u64::from(node.0);
-        let spread = |id: u64| if (1..MAX_COUNTED_ID).contains(&id) { id * nodes + number } else { id };
+        let spread =
+            |id: u64| if (1..MAX_COUNTED_ID).contains(&id) { id * nodes + number } else { id };
         let owned = |raw: u64, shift: u32| if raw == 0 { 0 } else { raw | number << shift };
 
         let log = Arc::make_mut(&mut log.records);
@@ -184,7 +187,9 @@ impl Renumbering {
                             let is_barrier = EventId::new(*raw).is_some_and(EventId::is_barrier);
                             owned(*raw, if is_barrier { 44 } else { 47 })
                         }
-                        (Some(IdKind::Operation), _) | (None, "fspace_id" | "unique_id") => spread(*raw),
+                        (Some(IdKind::Operation), _) | (None, "fspace_id" | "unique_id") => {
+                            spread(*raw)
+                        }
                         (Some(IdKind::Space), _) => *raw >> 56 << 56 | spread(*raw << 8 >> 8),
                         (None, "task_id") => {
                             self.tasks.get(&(node, *raw as u32)).map_or(*raw, |&id| id.into())
@@ -208,6 +213,8 @@ pub fn diagnostic(logs: &[LogMetadata]) -> Option<Diagnostic> {
     let nodes = logs.iter().map(|log| format!("node {} is {}", log.node, log.file.path));
     tally.report(Code::SeparateRuntimes, |_| {
         let nodes = words::some_of(nodes, 2, ", ");
-        format!("Each log is of a runtime of its own, and they are shown as ranks of one job: {nodes}")
+        format!(
+            "Each log is of a runtime of its own, and they are shown as ranks of one job: {nodes}"
+        )
     })
 }

@@ -55,7 +55,8 @@ pub fn collect(texts: &TextLogs, logs: &[LogMetadata]) -> Vec<ProcessCores> {
     let mut found = BTreeMap::<_, Vec<CoreInterval>>::new();
     for log in texts.0.iter().map(|text| &text.records) {
         for row in log.rows() {
-            let records::CoreSample { first, last, host, pid, cores, ran, waited, busy, stolen } = row;
+            let records::CoreSample { first, last, host, pid, cores, ran, waited, busy, stolen } =
+                row;
             let [host, cores] = [host, cores].map(|text| log.strings.get(text).unwrap_or_default());
             let span = Span::new(first - zero, last - zero);
             let interval = CoreInterval { span, ran, waited, busy, stolen };

@@ -52,12 +52,13 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     let idle: Nanos = launches.iter().map(|&launch| charges.left(launch, IDLE)).sum();
     // On several nodes, a node may also be waiting for another's tasks.
     let runtime: Nanos = launches.iter().map(|&launch| scope.launch(launch).runtime).sum();
-    let share = if scope.node.nodes_expected > 1 { runtime.share_of(idle).min(1.0) } else { 1.0 };
+    let share =
+        if scope.node.nodes_per_runtime > 1 { runtime.share_of(idle).min(1.0) } else { 1.0 };
     let tasks: Vec<_> =
         scope.launches().filter(|&launch| scope.launch(launch).points > 0).collect();
     let points: i64 = tasks.iter().map(|&launch| i64::from(scope.launch(launch).points)).sum();
     if scope.is_set_up
-        || points * i64::from(scope.node.nodes_expected.max(1)) < PARAMETERS.min_tasks
+        || points * i64::from(scope.node.nodes_per_runtime.max(1)) < PARAMETERS.min_tasks
         || share * idle.share_of(scope.span.len()) < PARAMETERS.min_idle.fraction()
     {
         return Vec::new();

@@ -51,7 +51,7 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     let is_serial = |launch: LaunchIndex| {
         let cost = scope.launch(launch);
         // With several nodes, the one point that ran here may be one of many.
-        let is_whole = node.nodes_expected <= 1
+        let is_whole = node.nodes_per_runtime <= 1
             || node.operations.get(cost.op).is_some_and(|it| it.item.is_some());
         // Launches of the program's own task in a row are the pieces of one operation.
         let is_same = |at: Option<u32>| {

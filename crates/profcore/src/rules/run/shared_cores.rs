@@ -58,7 +58,9 @@ fn check(profile: &Profile) -> Option<Finding> {
 fn from_samples(Profile { run, cores, .. }: &Profile) -> Option<Finding> {
     let kinds = [ProcKind::CPU, ProcKind::OPENMP].map(|kind| processors(run, kind));
     let processors_of = |group: &CoreGroup| -> usize {
-        let of_node = |node: &NodeId| kinds.iter().filter_map(|counts| counts.get(node.0 as usize)).sum::<u32>();
+        let of_node = |node: &NodeId| {
+            kinds.iter().filter_map(|counts| counts.get(node.0 as usize)).sum::<u32>()
+        };
         group.nodes.iter().map(of_node).sum::<u32>() as usize
     };
     let has_too_few = |group: &&CoreGroup| {
@@ -66,7 +68,8 @@ fn from_samples(Profile { run, cores, .. }: &Profile) -> Option<Finding> {
         let is_crowded = group.running + group.waiting >= PARAMETERS.min_threads_per_core * cores
             && group.running >= PARAMETERS.min_own_use.fraction() * cores;
         // Processors that sleep or wait need no core, so the threads must also want more than they have.
-        let lacks_cores = processors_of(group) > group.cores && group.running + group.waiting > cores;
+        let lacks_cores =
+            processors_of(group) > group.cores && group.running + group.waiting > cores;
         group.is_waiting() && (is_crowded || lacks_cores)
     };
     let crowded = cores.iter().filter(has_too_few);
@@ -85,7 +88,10 @@ fn from_samples(Profile { run, cores, .. }: &Profile) -> Option<Finding> {
         _ => String::new(),
     };
     let advice = match (worst.nodes.is_empty(), run.is_legate) {
-        (true, _) => "Give the job more cores, or start fewer processes and threads (`OMP_NUM_THREADS`).".into(),
+        (true, _) => {
+            "Give the job more cores, or start fewer processes and threads (`OMP_NUM_THREADS`)."
+                .into()
+        }
         (false, true) => format!("{ADVICE} (`--cpus`)."),
         (false, false) => format!("{ADVICE} (`-ll:cpu`)."),
     };

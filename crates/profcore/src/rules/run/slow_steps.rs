@@ -107,7 +107,10 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
             "See what differs in their input there.",
         ),
         Difference::OwnCode => (
-            format!("the program's own code {} {place}, while nothing else ran", if worst.is_sampled { "at" } else { "next to" }),
+            format!(
+                "the program's own code {} {place}, while nothing else ran",
+                if worst.is_sampled { "at" } else { "next to" }
+            ),
             "Run that code in fewer steps, or once after the loop.",
         ),
     };

@@ -140,7 +140,8 @@ fn fill(
     }
     (log.file, log.latest, log.repeated_usage) =
         (file, latest.and_then(|time| Nanos::logged(time.0)), repeated_usage);
-    log.file.skipped = log.file.run_nodes != Some(1) && log.file.node.is_some_and(|node| !filter.node(node));
+    log.file.skipped =
+        log.file.run_nodes != Some(1) && log.file.node.is_some_and(|node| !filter.node(node));
     for (table, spec) in
         SPECS.iter().enumerate().filter(|(_, spec)| filter.group(spec.group) && !log.file.skipped)
     {

@@ -47,7 +47,7 @@ struct Scalars {
 /// When the result of each single task was destroyed. That of several points is not logged.
 fn destruction_times(evidence: &Evidence) -> FxHashMap<LaunchIndex, Nanos> {
     let (node, mut times) = (evidence.node, FxHashMap::<_, Nanos>::default());
-    for instance in node.instances.own().iter().filter(|_| node.nodes_expected <= 1) {
+    for instance in node.instances.own().iter().filter(|_| node.nodes_per_runtime <= 1) {
         let launch = node.program().index_of(node, instance.op());
         let launch = launch
             .filter(|&it| evidence.launch(it).op == instance.op() && evidence.gives_scalar(it));

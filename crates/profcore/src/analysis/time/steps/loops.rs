@@ -37,6 +37,7 @@ parameters! {
     /// turns is not.
     min_usual: Percent = Percent(60),
     /// Most launches of a loop come in more than this share of its turns, as those two branches do.
+    /// Without call stacks they must be usual, since a helper that is called twice looks the same.
     min_common: Percent = Percent(40),
     /// Only this many ways to cut the launches are tried, which keeps the time linear.
     max_tries: usize = 48,
@@ -80,7 +81,12 @@ pub struct Loop {
 impl Loop {
     /// The loop with these edges.
     pub fn with_edges(sequence: &Sequence, edges: Vec<usize>) -> Self {
-        Self { is_usual: names_in_more_than(sequence, &edges, PARAMETERS.min_usual), edges, markers: 1, is_exact: true }
+        Self {
+            is_usual: names_in_more_than(sequence, &edges, PARAMETERS.min_usual),
+            edges,
+            markers: 1,
+            is_exact: true,
+        }
     }
 
     /// Whether it is a better cut of one loop than `other`.
@@ -255,7 +261,8 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     let cuts = &all_cuts[first..=all_cuts.windows(2).rposition(is_whole)? + 1];
     let inside = &launches[cuts[0]..*cuts.last()?];
     let usual_inside = inside.iter().filter(|&&name| is_usual[name as usize]).count();
-    let is_common = names_in_more_than(sequence, &all_cuts, PARAMETERS.min_common);
+    let min_common = if sequence.has_stacks { PARAMETERS.min_common } else { PARAMETERS.min_usual };
+    let is_common = names_in_more_than(sequence, &all_cuts, min_common);
     if 2 * inside.iter().filter(|&&name| is_common[name as usize]).count() <= inside.len() {
         return None;
     }
@@ -378,12 +385,15 @@ fn outermost(
     let loops = tries.into_iter().filter_map(|candidate| loop_at(sequence, candidate));
 
     let mut is_occasional = vec![false; sequence.names.len()];
-    let mut choose = |inner: Loop, outer: Loop| {
-        match nesting::between(sequence, &inner, &outer, &mut is_occasional) {
-            Nesting::Outer => outer,
-            Nesting::Same if outer.is_better_than(&inner) => outer,
-            Nesting::Same | Nesting::Occasional => inner,
-        }
+    let mut choose = |inner: Loop, outer: Loop| match nesting::between(
+        sequence,
+        &inner,
+        &outer,
+        &mut is_occasional,
+    ) {
+        Nesting::Outer => outer,
+        Nesting::Same if outer.is_better_than(&inner) => outer,
+        Nesting::Same | Nesting::Occasional => inner,
     };
     let found = loops.filter(|one| weight(one.extent()) > total / 2).reduce(&mut choose)?;
     Some(match around(sequence, &found) {
@@ -398,7 +408,8 @@ fn around_while(sequence: &Sequence, inner: &Loop) -> Option<Loop> {
     let turn = |ends: &[usize]| &sequence.launches[ends[0]..ends[1]];
     let (first, last) = (turn(&inner.edges), turn(&inner.edges[inner.turns() - 1..]));
     let is_read = |&name: &u32| sequence.names[name as usize].is_read;
-    let is_test = last.len() < first.len() && first.starts_with(last) && last.last().is_some_and(is_read);
+    let is_test =
+        last.len() < first.len() && first.starts_with(last) && last.last().is_some_and(is_read);
     let ends = inner.edges.windows(2).filter(|ends| turn(ends) == last).map(|ends| ends[1]);
     let edges: Vec<_> = [inner.edges[0]].into_iter().chain(ends).collect();
     let is_loop = is_test && edges.len() > PARAMETERS.min_turns && 2 * edges.len() <= inner.turns();
@@ -488,9 +499,12 @@ mod tests {
 
     #[test]
     fn branches_and_inner_loops_that_change_with_the_turn_leave_it_one_turn() {
-        let branches = turns(30, |turn| format!("ab{}cd", ["VWXYZ", "JKLMN"][turn % 2]));
-        assert_eq!(found(&branches), Some((30, "abVWXYZcd")));
-        assert_eq!(found(&turns(25, |turn| format!("no{}", "ab".repeat(turn % 5)))), Some((25, "no")));
+        let branches = turns(30, |turn| format!("ab{}cd", ["X", "Y"][turn % 2]));
+        assert_eq!(found(&branches), Some((30, "abXcd")));
+        assert_eq!(
+            found(&turns(24, |turn| format!("no{}", "ab".repeat((turn + 1) % 5)))),
+            Some((24, "noab"))
+        );
     }
 
     #[test]

@@ -55,7 +55,8 @@ impl Interruptions {
         ends[inner.turns()] = inside.end.max(around.end);
         let turn_of = |ends: &[usize]| &sequence.launches[ends[0]..ends[1]];
         let is_own_name = |&name: &u32| is_own[name as usize];
-        let usual_end = ends.windows(2).map(turn_of).filter_map(<[u32]>::last).find(|name| !is_own_name(name));
+        let usual_end =
+            ends.windows(2).map(turn_of).filter_map(<[u32]>::last).find(|name| !is_own_name(name));
         let (mut interrupted, mut in_middle) = (0, 0);
         for turn in ends.windows(2).map(turn_of) {
             turns.last_mut().into_iter().for_each(|count| *count += 1);
@@ -95,7 +96,8 @@ pub fn between(
         let has_output = outer.is_usual.iter().zip(&*is_occasional).any(|(&a, &b)| a && b);
         let is_short = (inner.turns() + outer.turns() / 2) / outer.turns() < PARAMETERS.min_period;
         let may_recur = inner.is_on_one_line(sequence) || is_short && !sequence.has_stacks;
-        let is_outer = !has_output && may_recur && are_mostly_equal(&sequence.launches, &outer.edges);
+        let is_outer =
+            !has_output && may_recur && are_mostly_equal(&sequence.launches, &outer.edges);
         return if is_outer { Nesting::Outer } else { Nesting::Occasional };
     }
     if is_outer_loop(sequence, inner, outer, &is_own) {

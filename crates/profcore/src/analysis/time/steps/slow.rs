@@ -67,7 +67,8 @@ impl LongSteps {
             .collect();
         // On a busy host other steps are long too, but seldom as long.
         let period = [1, 2, 4].into_iter().find_map(|factor| {
-            let is_longer = |step: &usize| time(*step) > factor * PARAMETERS.min_ratio * steps.median;
+            let is_longer =
+                |step: &usize| time(*step) > factor * PARAMETERS.min_ratio * steps.median;
             period(&Vec::from_iter(long.iter().copied().filter(is_longer)), steady.clone())
         });
         let mut times: Vec<_> = steady.clone().map(time).collect();
@@ -230,7 +231,9 @@ impl LongSteps {
         };
         let extra = history.iter().filter(|(_, amount)| amount.launches >= 2 * usual_launches);
         let in_long = extra.clone().filter(|(step, _)| self.held_up_by(*step).is_some());
-        if 2 * in_long.clone().count() > extra.count() {
+        // What every second step does is next to any long step.
+        let count = extra.count();
+        if 2 * in_long.clone().count() > count && 3 * count <= self.steady.len() + 2 {
             for &(step, amount) in in_long {
                 let time =
                     amount.wall - amount.wall * usual_launches as i64 / amount.launches as i64;
@@ -271,7 +274,8 @@ impl LongSteps {
                 let known = (step, difference, pattern, time.min(excess));
                 let mut found = describe(node, costs, known, &excesses);
                 if let Some(found) = found.as_mut().filter(|_| difference == Difference::OwnCode) {
-                    let sampled = node.line_samples.during(node.local.id, [steps.span(step)].into_iter());
+                    let sampled =
+                        node.line_samples.during(node.local.id, [steps.span(step)].into_iter());
                     found.is_sampled = !sampled.is_empty();
                     found.frame = sampled.first().map(|(origin, _)| origin.stack).or(found.frame);
                 }
