@@ -16,6 +16,7 @@ from profview.record import ending, folder
 from profview.record.limits import JobExit, Limits
 
 SAMPLES = Path(__file__).parent.parent / "sample_logs"
+BUSY = "print('Error: none', flush=True)\nturns = 0\nwhile True: turns += 1"
 STEPS = "step 8 residual 2.5e-03\nstep 9 residual 1.1e-03\n"
 RAISES = """Traceback (most recent call last):
   File "/home/me/main.py", line 20, in <module>
@@ -262,15 +263,25 @@ def test_a_recorded_ending_survives_export(cli, tmp_path, program, code, truth):
 
 
 def test_a_job_is_running_and_then_stopped(tmp_path):
-    busy = "print('Error: none', flush=True)\nwhile True: pass"
-    recorder = start(tmp_path, "-o", "run", "--", PYTHON, "-c", busy)
+    recorder = start(tmp_path, "-o", "run", "--", PYTHON, "-c", BUSY)
     recorder.stdout.readline()
     until((tmp_path / "run/state/0.started").exists)
     until(lambda: (path := tmp_path / "run/stdout.txt").exists() and path.read_text())
-    assert profview.load(tmp_path / "run").ending in ("running", "hang")
+    assert profview.load(tmp_path / "run").ending == "running"
     recorder.send_signal(signal.SIGTERM)
     finish(recorder, -signal.SIGTERM)
     assert "SIGTERM" in profview.load(tmp_path / "run").findings["message"][0]
+
+
+def test_a_job_that_is_killed_with_its_recorder_after_sigterm_was_stopped(tmp_path):
+    busy = "import signal\nsignal.signal(15, signal.SIG_IGN)\n" + BUSY
+    recorder = start(tmp_path, "-o", "run", "--", PYTHON, "-c", busy)
+    recorder.stdout.readline()
+    recorder.send_signal(signal.SIGTERM)
+    until((tmp_path / "run/state/0.terminated").exists)
+    recorder.kill()
+    finish(recorder, -signal.SIGKILL)
+    assert profview.load(tmp_path / "run").ending == "stopped"
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -160,7 +161,8 @@ def started(folder, prefix, code):
 def to_every_process(pid, number):
     """As a scheduler does."""
     for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
-        process.send_signal(number)
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg, to_every_process])

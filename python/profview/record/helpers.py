@@ -27,6 +27,11 @@ class Helper(NamedTuple):
     pid: int
     channel: socket.socket
 
+    def tell_terminated(self) -> None:
+        """Say that the job was sent SIGTERM. Only the observer expects that."""
+        with suppress(OSError):
+            self.channel.send(b"T", socket.MSG_DONTWAIT)
+
     def tell_ended(self) -> None:
         """Say that the job has ended. The helper hears the same if this process dies."""
         with suppress(OSError):

@@ -113,7 +113,10 @@ class Job:
         is_stopping = False
         if received and not received.is_for_us:
             is_from_outside = forwarder.take(received)
-            self._stops |= {received.number} & {*_STOPS} if is_from_outside else set()
+            if is_from_outside and received.number in {*_STOPS} - self._stops:
+                self._stops.add(received.number)
+                if self._observer and received.number == signal.SIGTERM:
+                    self._observer.tell_terminated()
             is_stopping = is_from_outside and _is_stop(received.number)
         is_stopping |= bool(duration and not duration.is_up and duration.seconds_left() <= 0)
         if is_stopping and self._watcher:

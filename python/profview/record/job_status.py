@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from profview.record.hook._profview_hook.files import STATE
 from profview.record.hook._profview_hook.starts import later_starts, start_number
-from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED
+from profview.record.layout import ENDED, HEARTBEAT_SECONDS, STARTED, TERMINATED
 
 # A recorder on another host counts as dead when it has not touched its file for this long.
 _TIMEOUT_SECONDS = 9 * HEARTBEAT_SECONDS
@@ -82,7 +82,8 @@ def job_status(recording: Path, start: Path) -> JobStatus:
     status = min(known, key=_order_of_telling, default=JobStatus())
     has_failed = status.exit_code and not status.was_stopped
     if not has_failed and (is_running or (len(known) < len(ends) and not status.was_stopped)):
-        status = JobStatus()
+        was_stopped = not is_running and any((recording / STATE).glob("*" + TERMINATED))
+        status = JobStatus(was_stopped=True, stop_signal=int(signal.SIGTERM)) if was_stopped else JobStatus()
     numbers = [start_number(folder) or 1 for folder in later_starts(recording)]
     own_number = 1 if start == recording else start_number(start) or 1
     return status._replace(

@@ -9,7 +9,7 @@ from profview.record.hook._profview_hook.starts import start_number
 CONTENT, FORMAT = "recording", 3
 SOURCE, PAGE = "source", "profview.html"
 # In the folder `state`, for each recorder. It touches the first at least every HEARTBEAT_SECONDS.
-STARTED, ENDED = ".started", ".ended"
+STARTED, TERMINATED, ENDED = ".started", ".terminated", ".ended"
 HEARTBEAT_SECONDS = 10
 
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 
 from profview.record import external_logs, helpers, memory, processes
 from profview.record.folder import Recording
+from profview.record.hook._profview_hook.files import create
 from profview.record.hook._profview_hook.losses import warn_on_error
 from profview.record.hook._profview_hook.settings import UserSettings
-from profview.record.layout import HEARTBEAT_SECONDS, STARTED
+from profview.record.layout import HEARTBEAT_SECONDS, STARTED, TERMINATED
 from profview.record.legion_profiles import LegionProfiles
 from profview.record.relay import PASSED_ON, SAVED, answer
 from profview.record.sources import Sources
@@ -50,7 +51,11 @@ def observe(recording: Recording, user_settings: UserSettings, channel: socket.s
             [channel.fileno(), *profiles.watches], max(0, due - time.monotonic())
         )
         if channel.fileno() in ready:
-            break
+            if not _is_sigterm(channel):
+                break
+            # A launcher may kill the recorder a second later, before it can note the job's end.
+            with warn_on_error("the signal that stopped the job"):
+                create(recording.state(TERMINATED))
         if not ready or profiles.has_new_profile():
             poll()
             due = time.monotonic() + min(max((time.monotonic() - began) / 20, 0.1), longest)
@@ -63,6 +68,13 @@ def observe(recording: Recording, user_settings: UserSettings, channel: socket.s
     if sampling.is_alive():
         sampling.join(2)
     answer(channel, SAVED)
+
+
+def _is_sigterm(channel: socket.socket) -> bool:
+    """Whether the recorder's message is of SIGTERM. Otherwise the job or the recorder has ended."""
+    with suppress(OSError):
+        return bool(channel.recv(1))
+    return False
 
 
 def _sample(recording: Recording, recorder: int, is_over: threading.Event) -> None:

@@ -22,7 +22,7 @@ pub fn ending_of(notice: &Notice) -> Ending {
 fn recorded_exit(job: &JobStatus) -> Option<Notice> {
     let notice = |kind| Notice { rank: job.rank, ..Notice::new(kind, Author::Recorder) };
     let signal = |number| Notice { signal: Some(Signal(number)), ..notice(NoticeKind::Signal) };
-    let exit = match job.exit_code? {
+    let exit = match job.exit_code.unwrap_or(0) {
         0 => None,
         code @ ..0 => Some(signal(code.unsigned_abs())),
         code => Some(Notice { code: Some(code.unsigned_abs()), ..notice(ExitCode) }.decoded()),
