@@ -100,6 +100,16 @@ def test_each_start_keeps_its_profile_and_all_are_reported(tmp_path, site, cli, 
             cli(f"{folder}/start-{at + 1}", "--fail-on", "leak", code=int(at == leaking))
 
 
+def test_ranks_with_a_runtime_each_are_nodes_of_one_start(tmp_path, site):
+    program = f"OMPI_COMM_WORLD_SIZE=2 {PYTHON} -c 'import legate.core'"
+    ranks = enumerate([FIXED, LEAK])
+    script = "; ".join(f"PROFILE={path} OMPI_COMM_WORLD_RANK={at} {program}" for at, path in ranks)
+    record(tmp_path, "-o", "run", "--", "sh", "-c", script, env=site)
+    run = profview.load(tmp_path / "run")
+    assert "separate_runtimes" in codes(run)
+    assert run.findings.filter(code="leak").select("node", "source").rows() == [(1, "leak.py:12")]
+
+
 def test_the_samples_of_a_later_start_are_beside_its_profile(tmp_path, site):
     script = f"{PYTHON} -c 'import legate.core'; exec {PYTHON} -c 'import legate.core; input()'"
     recorder = start(tmp_path, "-o", "run", "--", "sh", "-c", script, env=site)

@@ -45,7 +45,8 @@ class CoreSampler:
         started, cpu = time.monotonic(), time.thread_time()
         if started < self._due or not (cores := _core_counts()):
             return {}
-        now, rows, before, self._threads = time.time_ns(), {}, self._threads, {}
+        now, rows = time.time_ns(), dict[int, Row]()
+        before, self._threads = self._threads, {}
         for pid in pids:
             with suppress(OSError):
                 threads, allowed = _thread_counts(pid)

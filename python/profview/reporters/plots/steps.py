@@ -54,6 +54,7 @@ def figure(tables: Tables, bins: int = layout.BINS) -> Figure:
     frame = layout.base_layout(280)
     title = "step" if width == 1 else f"step (each bar is the longest of {width:,})"
     frame["xaxis"] = {"title": {"text": title}, "tickformat": ",d", "showgrid": False}
+    frame["xaxis"]["range"] = [numbers[0] - 0.5, numbers[0] + width * -(-len(times) // width) - 0.5]
     if len(times) < 10:
         frame["xaxis"]["dtick"] = 1
     frame.update(yaxis=axis | {"range": [0, 1.05 * top / unit]}, showlegend=True, barmode="overlay")
