@@ -281,6 +281,7 @@ def test_a_job_that_is_killed_with_its_recorder_after_sigterm_was_stopped(tmp_pa
     until((tmp_path / "run/state/0.terminated").exists)
     recorder.kill()
     finish(recorder, -signal.SIGKILL)
+    until(lambda: profview.load(tmp_path / "run").ending != "running")
     assert profview.load(tmp_path / "run").ending == "stopped"
 
 

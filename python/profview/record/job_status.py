@@ -83,7 +83,11 @@ def job_status(recording: Path, start: Path) -> JobStatus:
     has_failed = status.exit_code and not status.was_stopped
     if not has_failed and (is_running or (len(known) < len(ends) and not status.was_stopped)):
         was_stopped = not is_running and any((recording / STATE).glob("*" + TERMINATED))
-        status = JobStatus(was_stopped=True, stop_signal=int(signal.SIGTERM)) if was_stopped else JobStatus()
+        status = (
+            JobStatus(was_stopped=True, stop_signal=int(signal.SIGTERM))
+            if was_stopped
+            else JobStatus()
+        )
     numbers = [start_number(folder) or 1 for folder in later_starts(recording)]
     own_number = 1 if start == recording else start_number(start) or 1
     return status._replace(

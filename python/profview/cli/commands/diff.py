@@ -72,7 +72,9 @@ def command(
             terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
         for key, tables in runs.items():
             for row in bad_ending(tables):
-                terminal.print_findings(out, [row | {"message": f"In the run {key}: {row['message']}"}])
+                terminal.print_findings(
+                    out, [row | {"message": f"In the run {key}: {row['message']}"}]
+                )
         if changes:
             shown = [change_tables.largest(changes, top, both), change_tables.wall_time(wall_time)]
             terminal.print_tables(out, shown)

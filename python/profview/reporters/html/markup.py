@@ -6,7 +6,13 @@ from collections.abc import Collection, Iterable, Sequence
 
 from profview import units
 from profview.reporters import overview
-from profview.reporters.findings import FINDING_KINDS, MOST_COSTLY, first_findings, stack_wording, wording
+from profview.reporters.findings import (
+    FINDING_KINDS,
+    MOST_COSTLY,
+    first_findings,
+    stack_wording,
+    wording,
+)
 from profview.reporters.html.render import Html, render
 from profview.reporters.plots import colours
 from profview.reporters.plots.layout import Figure, caveat
