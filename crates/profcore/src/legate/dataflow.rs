@@ -112,11 +112,6 @@ impl Dataflow {
         self.operands(launch).iter().map(|operand| operand.bytes).sum()
     }
 
-    /// The most that it touches of one array.
-    pub fn largest(&self, launch: LaunchIndex) -> Bytes {
-        self.operands(launch).iter().map(|operand| operand.bytes).max().unwrap_or_default()
-    }
-
     pub fn element_size(&self, operand: &Operand) -> Option<u64> {
         self.arrays[operand.array].element_size
     }

@@ -145,8 +145,6 @@ fn sum_place(scope: &Scope, blame: Blame, claims: &[&Claim]) -> PlaceCost {
     let weighted = claims.iter().filter_map(|claim| Some((origin(claim)?, claim.saving.as_f64())));
     let places = scope.node.places();
     let mut line = places.heaviest_line(weighted.clone());
-    let mut launched = claims.iter().filter_map(|claim| scope.origin(claim.launch));
-    let mut through = None;
     if let Some(innermost) = line.filter(|_| blame == Blame::Caller) {
         // The line's other launches show whether it has callers that do no harm.
         let mut claimed: Vec<_> = claims.iter().map(|claim| claim.launch).collect();
@@ -156,12 +154,13 @@ fn sum_place(scope: &Scope, blame: Blame, claims: &[&Claim]) -> PlaceCost {
         let others = others.filter_map(|launch| Some((scope.origin(launch)?, 0.0)));
         let others = others.filter(|(origin, _)| origin.source == innermost.source);
         line = places.line_to_change(weighted.chain(others)).map(|found| found.line);
-        let is_callee = |origin: &Origin| {
-            let mut callers = places.outwards(origin.stack).skip(1);
-            callers.any(|caller| Some(places.stacks[caller].source) == line.map(|it| it.source))
-        };
-        through = launched.find(is_callee);
     }
+    let is_callee = |origin: &Origin| {
+        let mut callers = places.outwards(origin.stack).skip(1);
+        callers.any(|caller| Some(places.stacks[caller].source) == line.map(|it| it.source))
+    };
+    let launched = claims.iter().filter_map(|it| Some((scope.origin(it.launch)?, it.saving.as_f64())));
+    let through = places.heaviest_line(launched).filter(is_callee);
     let heaviest = claims.iter().max_by_key(|claim| claim.saving).map(|claim| claim.launch);
     let own_task = heaviest.filter(|_| line.is_none() || !scope.node.is_legate);
     let task = own_task

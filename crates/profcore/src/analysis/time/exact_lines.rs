@@ -63,7 +63,9 @@ pub fn of_wait(node: &LinkedNode, costs: &NodeCosts, launch: LaunchIndex) -> Opt
     let waits = &costs.thread.waits;
     let waits = waits[waits.partition_point(|wait| wait.1 < launch)..].iter();
     let spans = waits.take_while(|wait| wait.1 == launch).map(|wait| wait.0);
-    let after = costs.line(launch.0).own_code.iter().filter(|code| code.launch == launch);
+    let own_code = &costs.line(launch.0).own_code;
+    let after = own_code[own_code.partition_point(|code| code.launch < launch)..].iter();
+    let after = after.take_while(|code| code.launch == launch);
     let spans = spans.chain(after.map(|code| code.span));
     let &(origin, share) = shares(node.line_samples.during(node.local.id, spans)).first()?;
     (share > PARAMETERS.min_reader_share.fraction()).then_some(origin)

@@ -173,7 +173,7 @@ fn mask_line(scope: &Scope, selection: &Selection) -> Option<usize> {
     Some(scope.costs.line_position(writer))
 }
 
-fn mask_uses(scope: &Scope, selections: &[Selection]) -> FxHashMap<usize, MaskUses> {
+fn mask_uses(scope: &Scope, selections: &[&Selection]) -> FxHashMap<usize, MaskUses> {
     let mut all = FxHashMap::<_, MaskUses>::default();
     for selection in selections {
         let Some(uses) = mask_line(scope, selection).map(|at| all.entry(at).or_default()) else {
@@ -186,12 +186,12 @@ fn mask_uses(scope: &Scope, selections: &[Selection]) -> FxHashMap<usize, MaskUs
 }
 
 fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
-    let mut selections = scope.selections();
-    selections.retain(|selection| scope.contains(selection.launches[0]));
+    let selections = scope.selections().iter().filter(|it| scope.contains(it.launches[0]));
+    let selections: Vec<_> = selections.collect();
     let uses = mask_uses(scope, &selections);
     // What is read and assigned through one mask, on however many lines, is rewritten together.
     let mut groups = BTreeMap::<_, Vec<&Selection>>::new();
-    for selection in &selections {
+    for selection in selections {
         let mask = mask_line(scope, selection);
         let Some(remedy) = remedy(scope, selection, mask.map(|line| uses[&line])) else { continue };
         let line = scope.costs.line_position(selection.launches[0]);
@@ -297,8 +297,9 @@ fn cost_of_where(scope: &Scope, selection: &Selection) -> Nanos {
         }
         _ => i64::from(scope.flow.written(user) > Bytes::ZERO),
     };
-    pass * (2 * i64::from(selection.is_assignment)
-        + selection.users.iter().map(passes).sum::<i64>())
+    let on_the_rest = (pass * selection.users.iter().map(passes).sum::<i64>()).as_f64();
+    let on_the_rest = on_the_rest * (1.0 - selection.selected.share_of(size)).max(0.0);
+    Nanos(on_the_rest as i64) + pass * 2 * i64::from(selection.is_assignment)
 }
 
 /// The launches that made a selection's index, and that the remedy removes with it.

@@ -119,7 +119,7 @@ fn smaller_chunks(scope: &Scope, launches: &[LaunchIndex]) -> String {
         elements => format!("`{flag} {}`", 1u64 << elements.ilog2()),
     };
     format!(
-        "Legate can split these operations, but takes their arrays for too small. Add {chunk} to `LEGATE_CONFIG`."
+        "Legate can split these operations, but takes their arrays for too small. Set {chunk} in `LEGATE_CONFIG`."
     )
 }
 

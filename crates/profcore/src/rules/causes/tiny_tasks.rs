@@ -184,7 +184,7 @@ fn loop_lines(
                 .line(launch)
                 .launches
                 .iter()
-                .any(|&at| scope.flow.largest(LaunchIndex(at)) > piece)
+                .any(|&at| scope.flow.written(LaunchIndex(at)) > piece)
         });
         caller = if is_helper { caller } else { *line };
         *line = caller.or(*line);

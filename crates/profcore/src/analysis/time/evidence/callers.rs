@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Evidence;
-use crate::link::{LaunchIndex, Origin, Places, Role};
+use crate::link::{Frame, LaunchIndex, Origin, Places, Role};
 use crate::model::StackIndex;
 
 /// A stack and its callers, the outermost first.
@@ -34,8 +34,8 @@ impl Evidence<'_> {
         })
     }
 
-    /// For each launch of a stretch, the outermost frame that the tasks before and after the stretch
-    /// do not have. Removing that line's call removes only launches of the stretch.
+    /// For each launch of a stretch, its frame in the innermost function that also launched the task
+    /// before or after the stretch. All that this line calls is in the stretch.
     pub fn outermost_frames(&self, stretch: &[LaunchIndex]) -> Vec<Option<Origin>> {
         let places = self.node.places();
         let is_task = |launch: &LaunchIndex| self.role(*launch) == Some(Role::Task);
@@ -49,7 +49,13 @@ impl Evidence<'_> {
         let outermost = |&launch: &LaunchIndex| {
             let origin = self.origin(launch)?;
             let own = places.outwards(origin.stack).take_while(|stack| !shared.contains(stack));
-            Some(own.last().map_or(origin, |stack| places.origin(stack)))
+            let Some(frame) = own.last() else { return Some(origin) };
+            // If the neighbours are not in that function, all of its call is in the stretch.
+            let Frame { function, caller, .. } = places.stacks[frame];
+            let is_in_call = |&other: &StackIndex| {
+                (places.stacks[other].function, places.stacks[other].caller) == (function, caller)
+            };
+            Some(places.origin(caller.filter(|_| !shared.iter().any(is_in_call)).unwrap_or(frame)))
         };
         stretch.iter().map(outermost).collect()
     }
@@ -59,13 +65,16 @@ impl Evidence<'_> {
     pub fn loop_frames(&self, body: &[LaunchIndex]) -> Vec<Option<Origin>> {
         let places = self.node.places();
         let stack = |launch: &LaunchIndex| Some(self.origin(*launch)?.stack);
-        let stacks: FxHashSet<_> = body.iter().filter_map(stack).collect();
-        let paths: FxHashMap<_, _> = stacks.into_iter().map(|it| (it, path(places, it))).collect();
+        let mut counts = FxHashMap::<_, usize>::default();
+        body.iter().filter_map(stack).for_each(|stack| *counts.entry(stack).or_default() += 1);
+        // The ends of a loop are not exact, so a stack that does not recur may lie outside it.
+        counts.retain(|_, count| *count > 2);
+        let paths: FxHashMap<_, _> = counts.into_keys().map(|it| (it, path(places, it))).collect();
         let is_common = |depth: &usize| {
             let frames: FxHashSet<_> = paths.values().map(|path| path.get(*depth)).collect();
             frames.len() == 1 && paths.values().all(|path| path.len() > depth + 1)
         };
         let depth = (0..).take_while(is_common).count();
-        body.iter().map(|launch| Some(places.origin(*paths[&stack(launch)?].get(depth)?))).collect()
+        body.iter().map(|launch| Some(places.origin(*paths.get(&stack(launch)?)?.get(depth)?))).collect()
     }
 }

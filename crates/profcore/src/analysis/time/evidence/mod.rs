@@ -17,13 +17,14 @@ use rustc_hash::FxHashMap;
 
 use self::estimates::PlainRates;
 use self::piece_loops::PieceLoop;
+use self::selections::Selection;
 use super::costs::{LaunchCost, Line, NodeCosts};
 use super::thread::ApiCall;
 use crate::analysis::memory::logged_arrays;
 use crate::legate::dataflow::Dataflow;
 use crate::legate::names::{FunctionKind, TaskKind, function_kind, task_kind};
 use crate::link::{LaunchIndex, LinkedNode, Origin, Processor, Role};
-use crate::model::Bytes;
+use crate::model::{Bytes, ProcKind};
 
 #[derive(Clone, Copy)]
 struct Kinds {
@@ -42,6 +43,9 @@ pub struct Evidence<'a> {
     kinds: Vec<Kinds>,
     plain_rates: OnceLock<PlainRates>,
     piece_loops: OnceLock<Vec<PieceLoop>>,
+    selections: OnceLock<Vec<Selection>>,
+    /// How many processors of each kind the whole machine has.
+    processors: FxHashMap<Option<ProcKind>, usize>,
 }
 
 impl<'a> Evidence<'a> {
@@ -59,6 +63,8 @@ impl<'a> Evidence<'a> {
         let mut files = node.names.source_lines.values().map(|(file, _)| file).peekable();
         let is_python = files.peek().is_none() || files.any(|file| is_python_file(file));
         let flow = Dataflow::of(node);
+        let mut processors = FxHashMap::default();
+        node.machine.processors.iter().for_each(|it| *processors.entry(it.kind).or_default() += 1);
         Self {
             node,
             costs,
@@ -68,6 +74,8 @@ impl<'a> Evidence<'a> {
             kinds,
             plain_rates: OnceLock::new(),
             piece_loops: OnceLock::new(),
+            selections: OnceLock::new(),
+            processors,
         }
     }
 
@@ -128,7 +136,7 @@ impl<'a> Evidence<'a> {
     /// How many processors of the kind that ran a launch the whole machine has.
     pub fn processors_like(&self, launch: LaunchIndex) -> usize {
         let kind = self.processor(launch).and_then(|processor| processor.kind);
-        self.node.machine.processors.iter().filter(|other| other.kind == kind).count()
+        self.processors.get(&kind).copied().unwrap_or_default()
     }
 
     /// The bytes that a launch wrote. For a job that was killed, Legate's log has those of new arrays.

@@ -5,9 +5,10 @@
 //! loop, since every stencil sets the edge of its grid.
 //!
 //! So a turn is what lies between two launches of one line that read a piece of the same array. It
-//! is a turn over pieces if no launch in it touches much of that array's size. After
-//! `u[0] = u[1]`, the stencil itself touches all of `u`, so that is none. A loop is several such
-//! turns in a row.
+//! is a turn over pieces if no launch in it uses much of that array, or writes as much to another.
+//! After `u[0] = u[1]`, the stencil itself reads all of `u`, so that is none. Reading other large
+//! arrays does not count, since a loop over samples reads all the weights in each turn. A loop is
+//! several such turns in a row.
 
 use std::ops::Range;
 
@@ -57,19 +58,21 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
     let (flow, pieces) = (&evidence.flow, PARAMETERS.min_pieces as i64);
     let (mut largest, mut ended) = (Largest::default(), Vec::new());
     let mut open = FxHashMap::<(usize, usize), Turns>::default();
+    let mut last_whole_use = vec![None; flow.arrays.len()];
     for launch in evidence.program() {
-        largest.push(launch.0, flow.largest(launch));
+        largest.push(launch.0, flow.written(launch));
         // An update in place, such as `a[i] *= 2`, reads what it writes.
         let is_update = evidence.function(launch).is_some_and(|kind| kind.is_arithmetic());
         for operand in flow.operands(launch).iter().filter(|it| !it.writes || is_update) {
             let array = flow.arrays[operand.array].size;
             if operand.bytes * pieces > array {
+                last_whole_use[operand.array] = Some(launch.0);
                 continue;
             }
             let first = || Turns { first: launch.0, last: launch.0, count: 0, array };
             let key = (evidence.costs.line_position(launch), operand.array);
             let turns = open.entry(key).or_insert_with(first);
-            if largest.since(turns.last) * pieces > array {
+            if largest.since(turns.last) * pieces > array || last_whole_use[operand.array] >= Some(turns.last) {
                 ended.push(std::mem::replace(turns, first()));
             }
             (turns.last, turns.count) = (launch.0, turns.count + 1);
@@ -79,7 +82,7 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
     let as_loop = |Turns { first, last, count, array }| {
         // The last turn goes on after its piece is read.
         let rest = (last - first) / (count as u32 - 1);
-        let is_small = |&at: &u32| flow.largest(LaunchIndex(at)) * pieces <= array;
+        let is_small = |&at: &u32| flow.written(LaunchIndex(at)) * pieces <= array;
         let after = (last..evidence.node.program().end().0).take(rest as usize);
         let end = after.take_while(is_small).last().unwrap_or(last) + 1;
         PieceLoop { launches: first..end, array }

@@ -56,11 +56,10 @@ impl Evidence<'_> {
     /// Whether the mask of a selection has an element for each of its array's, and not one for each row.
     pub fn has_full_mask(&self, selection: &Selection) -> bool {
         let Index::Mask { elements, .. } = selection.index else { return false };
-        let size = selection.array.and_then(|array| self.flow.element_size(&array));
-        selection
-            .array
-            .zip(size)
-            .is_some_and(|(it, size)| elements.saturating_mul(size) == it.bytes.0 as u64)
+        self.flow.inputs(selection.launches[0]).any(|input| {
+            let size = self.flow.element_size(input).filter(|&size| size > 1);
+            size.is_some_and(|size| elements.saturating_mul(size) == input.bytes.0 as u64)
+        })
     }
 
     fn starts_selection(&self, launch: LaunchIndex) -> bool {
@@ -156,7 +155,11 @@ impl Evidence<'_> {
     }
 
     /// Every use of advanced indexing by the program, in order.
-    pub fn selections(&self) -> Vec<Selection> {
+    pub fn selections(&self) -> &[Selection] {
+        self.selections.get_or_init(|| self.find_selections())
+    }
+
+    fn find_selections(&self) -> Vec<Selection> {
         let mut all = Vec::<Selection>::new();
         let mut latest_of_line = FxHashMap::<usize, usize>::default();
         // For each array that holds selected values, the selection that they came from.
