@@ -88,6 +88,8 @@ def _power(node: ast.AST, statement: Statement) -> ast.expr | None:
         case _:
             return None
     value = _number(exponent)
+    if value is None and _number(base) == 2:
+        return _expression("{1}.exp2({0})", exponent, statement.library)
     if not value or abs(value) > MAX_EXPONENT or (2 * value) % 1 or _number(base) is not None:
         return None
     whole, has_root = divmod(abs(value), 1)
@@ -104,8 +106,8 @@ def _power(node: ast.AST, statement: Statement) -> ast.expr | None:
         }
         product = forms[abs(value)]
     else:
-        factors = ["base"] * int(whole) + ["{1}.sqrt(base)"] * bool(has_root)
-        product = " * ".join(["(base := {0})", *factors[1:]])
+        factors = ["_x"] * int(whole) + ["{1}.sqrt(_x)"] * bool(has_root)
+        product = " * ".join(["(_x := {0})", *factors[1:]])
     if value == 1:
         return None
     return _expression(product if value > 0 else f"1 / ({product})", base, statement.library)
@@ -113,6 +115,9 @@ def _power(node: ast.AST, statement: Statement) -> ast.expr | None:
 
 def power(statement: Statement) -> ast.AST | None:
     """`x * x` for `x**2`, and `sqrt(x)` for `x**0.5`."""
+    match statement.node:
+        case ast.AugAssign(target=array, op=ast.Pow(), value=exponent) if _number(exponent) == 2:
+            return ast.AugAssign(array, ast.Mult(), array) if _is_cheap(array) else None
     return _replaced(statement, _power)
 
 
@@ -125,7 +130,7 @@ def masked_assignment(statement: Statement) -> ast.AST | None:
             value = ast.BinOp(old, op, part)
         case _:
             return None
-    # Only a comparison is surely a mask. The core has seen that a name is one, or comes from one.
+    # The core has seen that the index is a mask of the array's own shape.
     if not _is_cheap(array) or not isinstance(
         mask, ast.Name | ast.Compare | ast.UnaryOp | ast.BinOp
     ):
@@ -247,14 +252,15 @@ def _library(tree: ast.Module) -> str:
     return "np"
 
 
-def _statement_at(tree: ast.Module, number: int) -> ast.AST | None:
-    """The innermost statement on a line. Of an `if` or a loop, that is only its own expression."""
-    found: ast.AST | None = None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.stmt) and node.lineno <= number <= (node.end_lineno or 0):
-            header = getattr(node, "test", None) or getattr(node, "iter", None)
-            found = header if hasattr(node, "body") else node
-    return found
+def _statements_at(tree: ast.Module, number: int) -> Iterator[ast.AST]:
+    """The statements on a line. Of an `if` or a loop, that is only its own expression."""
+    for statement in ast.walk(tree):
+        if isinstance(statement, ast.stmt):
+            header = getattr(statement, "test", None) or getattr(statement, "iter", None)
+            is_compound = hasattr(statement, "body") or isinstance(statement, ast.Match)
+            node = header if is_compound else statement
+            if node and node.lineno <= number <= (node.end_lineno or 0):
+                yield node
 
 
 class Editor:
@@ -276,8 +282,8 @@ class Editor:
                     self._trees[id(lines)] = ast.parse("\n".join(lines))
             if (tree := self._trees[id(lines)]) is None:
                 return None
-            node = _statement_at(tree, number)
-            new = node and EDITS[edit](Statement(node, _library(tree)))
-            return ast.unparse(new) if new else ""
+            library = _library(tree)
+            edited = (EDITS[edit](Statement(it, library)) for it in _statements_at(tree, number))
+            return next(map(ast.unparse, filter(None, edited)), "")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None

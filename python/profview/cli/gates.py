@@ -55,6 +55,9 @@ class Gates(NamedTuple):
             yield "--strict: there are warnings"
         if self.fail_on:
             found = set(tables["findings"].column("code"))
+            # Such a program is bound by the runtime too, and was reported so before it had a code.
+            if "too_small" in found:
+                found.add("runtime_bound")
             if not (run := tables.row("run"))["complete"] or run["ending"] in _BAD_ENDINGS:
                 found.add("incomplete")
             yield from (f"--fail-on {name}: found" for name in sorted(self.fail_on & found))

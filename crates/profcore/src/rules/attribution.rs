@@ -159,7 +159,8 @@ fn sum_place(scope: &Scope, blame: Blame, claims: &[&Claim]) -> PlaceCost {
         let mut callers = places.outwards(origin.stack).skip(1);
         callers.any(|caller| Some(places.stacks[caller].source) == line.map(|it| it.source))
     };
-    let launched = claims.iter().filter_map(|it| Some((scope.origin(it.launch)?, it.saving.as_f64())));
+    let launched =
+        claims.iter().filter_map(|it| Some((scope.origin(it.launch)?, it.saving.as_f64())));
     let through = places.heaviest_line(launched).filter(is_callee);
     let heaviest = claims.iter().max_by_key(|claim| claim.saving).map(|claim| claim.launch);
     let own_task = heaviest.filter(|_| line.is_none() || !scope.node.is_legate);
@@ -262,6 +263,7 @@ pub fn attribute(node: &LinkedNode, costs: &NodeCosts, work: Option<WorkSpan>) -
     let (launches, set_up) = split(evidence, work);
     let mut found = Vec::new();
     if let Some(work) = work {
+        charges.drop_early_overhead(costs, &launches, work.span.start);
         let steps = work.steps.map(|steps| steps.count);
         let scope = Scope { evidence, launches, is_set_up: false, span: work.span, steps };
         found = attribute_scope(&scope, &mut charges, work.min_cost());

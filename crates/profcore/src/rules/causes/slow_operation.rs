@@ -55,7 +55,8 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         scope.launches().filter(is_power).partition(|&launch| scope.is_whole_power(launch));
     let advice = "Multiply instead: write `x * x` for `x**2`, and `x * x * x` for `x**3`.";
     let whole = powers(scope, charges, &whole, advice, Edit::WholePower);
-    let advice = "Use products and roots instead: write `sqrt(x)` for `x**0.5`, and `x * sqrt(x)` for `x**1.5`.";
+    let advice =
+        "Use products and roots instead: write `sqrt(x)` for `x**0.5`, and `exp2(x)` for `2**x`.";
     let other = powers(scope, charges, &other, advice, Edit::Power);
     vec![whole, other, promotions(scope, charges)]
 }

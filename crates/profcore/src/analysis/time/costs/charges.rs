@@ -86,6 +86,17 @@ impl Charges {
         charges
     }
 
+    /// Drops the array library's overhead that lies before `start` and is for one of the `later`
+    /// launches. The program runs ahead, and issues many steps while the first is still warming up.
+    pub fn drop_early_overhead(&mut self, costs: &NodeCosts, later: &[LaunchIndex], start: Nanos) {
+        let all = costs.lines.iter().flat_map(|line| &line.own_code);
+        for code in all.filter(|code| code.is_library && code.span.stop <= start) {
+            if later.binary_search(&code.launch).is_ok() {
+                *self.left_mut(code.launch, Charge::Overhead) -= code.idle;
+            }
+        }
+    }
+
     fn left_mut(&mut self, launch: LaunchIndex, charge: Charge) -> &mut Nanos {
         &mut self.0[launch.0 as usize].left[charge as usize]
     }

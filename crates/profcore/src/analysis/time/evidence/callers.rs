@@ -75,6 +75,8 @@ impl Evidence<'_> {
             frames.len() == 1 && paths.values().all(|path| path.len() > depth + 1)
         };
         let depth = (0..).take_while(is_common).count();
-        body.iter().map(|launch| Some(places.origin(*paths.get(&stack(launch)?)?.get(depth)?))).collect()
+        body.iter()
+            .map(|launch| Some(places.origin(*paths.get(&stack(launch)?)?.get(depth)?)))
+            .collect()
     }
 }

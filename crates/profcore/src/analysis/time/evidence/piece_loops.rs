@@ -72,7 +72,9 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
             let first = || Turns { first: launch.0, last: launch.0, count: 0, array };
             let key = (evidence.costs.line_position(launch), operand.array);
             let turns = open.entry(key).or_insert_with(first);
-            if largest.since(turns.last) * pieces > array || last_whole_use[operand.array] >= Some(turns.last) {
+            if largest.since(turns.last) * pieces > array
+                || last_whole_use[operand.array] >= Some(turns.last)
+            {
                 ended.push(std::mem::replace(turns, first()));
             }
             (turns.last, turns.count) = (launch.0, turns.count + 1);
