@@ -76,7 +76,13 @@ impl Scalars {
                 .is_some_and(|&(wait, launch)| launch == last && wait.stop >= finished);
             let is_read = pending.peek().is_some_and(|&launch| launch <= last);
             pending.next_if(|_| is_read && is_awaited);
-            let life = Span::new(finished, destroyed.get(&last).copied().unwrap_or(Nanos::MAX));
+            // A row can make several scalars, and the last launch of each call gives one.
+            let results = row.chunk_by(|&a, &b| evidence.is_same_call(a, b)).filter_map(<[_]>::last);
+            let life = |result: &LaunchIndex| {
+                let made = evidence.launch(*result).finished.unwrap_or_default();
+                Span::new(made, destroyed.get(result).copied().unwrap_or(Nanos::MAX))
+            };
+            let life = results.map(life).reduce(Span::hull).unwrap_or_default();
             let scalar = Scalar { launches: first.0..last.0 + 1, life, is_read };
             by_place.entry(place).or_default().push(scalar);
         }
@@ -99,7 +105,7 @@ fn has_room_for_scalar(evidence: &Evidence, launch: LaunchIndex) -> bool {
 
 /// How many launches may take one of `scalars`, which are those of one place.
 fn possible_takers(evidence: &Evidence, scalars: &[Scalar], is_unused: &[bool]) -> usize {
-    // For each line and function, its launches, and whether one cannot have taken the scalar.
+    // For each line, function and position, its launches, and whether one cannot have taken the scalar.
     let mut sites = FxHashMap::<_, (usize, bool)>::default();
     let ends = scalars.iter().skip(1).map(|next| next.launches.start);
     for (at, (scalar, end)) in scalars.iter().zip(ends.chain([is_unused.len() as u32])).enumerate()
@@ -108,6 +114,8 @@ fn possible_takers(evidence: &Evidence, scalars: &[Scalar], is_unused: &[bool]) 
         let previous = scalars[..at].last().map(|it| it.life).filter(|life| life.stop < Nanos::MAX);
         let is_alive =
             |time| scalar.life.contains(time) || previous.is_some_and(|it| it.contains(time));
+        // In `a * 2 + b * s`, the first product says nothing of the second.
+        let mut seen = FxHashMap::<_, usize>::default();
         for launch in (scalar.launches.end..end).map(LaunchIndex) {
             if is_unused[launch.0 as usize] || !has_room_for_scalar(evidence, launch) {
                 continue;
@@ -115,7 +123,8 @@ fn possible_takers(evidence: &Evidence, scalars: &[Scalar], is_unused: &[bool]) 
             let (cost, call) = (evidence.launch(launch), evidence.call(launch));
             let stack = evidence.origin(launch).map(|origin| origin.stack);
             let key = (stack, cost.task, call.map(|call| call.name));
-            let site = sites.entry(key).or_default();
+            let position = *seen.entry(key).and_modify(|count| *count += 1).or_default();
+            let site = sites.entry((key, position)).or_default();
             site.0 += 1;
             site.1 |= cost.ready.is_some_and(|ready| !is_alive(ready));
         }
