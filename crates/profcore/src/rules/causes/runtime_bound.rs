@@ -1,5 +1,6 @@
 use crate::analysis::time::costs::charges::{Charge, Charges};
 use crate::link::{LaunchIndex, Role};
+use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::{Blame, Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
 
@@ -40,16 +41,14 @@ parameters! {
     min_idle: Percent = Percent(30),
 }
 
-const IDLE: &[Charge] = &[Charge::Overhead, Charge::Stall];
-
 fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
-    // The runtime's time grows with the machine, so a longer task can be too short as well.
+    // The runtime's time grows with the machine, so there a longer task can be too short as well.
     let is_short = |&launch: &LaunchIndex| {
         let cost = scope.launch(launch);
-        scope.is_small(launch) || cost.runtime > cost.task_time
+        scope.is_small(launch) || scope.node.nodes_expected > 1 && cost.runtime > cost.task_time
     };
     let launches: Vec<_> = scope.launches().filter(is_short).collect();
-    let idle: Nanos = launches.iter().map(|&launch| charges.left(launch, IDLE)).sum();
+    let idle: Nanos = launches.iter().map(|&launch| charges.left(launch, Charge::IDLE)).sum();
     // On several nodes, a node may also be waiting for another's tasks.
     let runtime: Nanos = launches.iter().map(|&launch| scope.launch(launch).runtime).sum();
     let share =
@@ -63,7 +62,8 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     {
         return Vec::new();
     }
-    let task_time: Nanos = tasks.iter().map(|&launch| scope.launch(launch).task_time).sum();
+    let each = |&it: &LaunchIndex| scope.launch(it).task_time / i64::from(scope.launch(it).points);
+    let mut task_times: Vec<_> = tasks.iter().map(each).collect();
     let count = scope
         .launches()
         .filter(|&launch| scope.role(launch) == Some(Role::Task))
@@ -81,14 +81,14 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         .max_by_key(|&&it| scope.launch(it).task_time)
         .map(|&it| scope.processors_like(it));
     vec![Fault {
-        claims: launches.iter().map(|&launch| charges.take(launch, IDLE).scaled(share)).collect(),
+        claims: launches.iter().map(|&launch| charges.take(launch, Charge::IDLE).scaled(share)).collect(),
         count: launches.len(),
         blame: Blame::Program,
         message: format!(
-            "The processors wait for the runtime. {how_many}, one every {}, and their tasks last \
-             only {} on average.",
+            "The {} wait for the runtime. {how_many}, one every {}, and the median task lasts only {}.",
+            if tasks.iter().any(|&launch| scope.is_on_gpu(launch)) { "GPUs" } else { "processors" },
             scope.span.len() / count.max(1) as i64,
-            task_time / points.max(1),
+            median(&mut task_times, Middle::Upper).unwrap_or_default(),
         ),
         advice: advice(scope, processors.unwrap_or(1)),
         ..Fault::default()
@@ -96,13 +96,14 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
 }
 
 fn advice(scope: &Scope, processors: usize) -> String {
-    let fewer = if processors > 1 {
-        " Or give each processor more of the problem: a larger one would take little longer, and this one needs fewer processors."
-    } else {
-        " A larger problem would take little longer."
-    };
-    match scope.node.is_legate {
-        true => format!("Launch fewer operations: stack arrays that get the same treatment, and work on them at once.{fewer}"),
-        false => "Trace the main loop with `begin_trace` and `end_trace`, or launch fewer and larger tasks.".into(),
+    if !scope.is_numpy {
+        return "Trace the main loop with `begin_trace` and `end_trace`, or launch fewer and larger \
+                tasks."
+            .into();
     }
+    let fewer = if processors > 1 { ", and this one needs fewer processors" } else { "" };
+    format!(
+        "Launch fewer operations: stack arrays that get the same treatment, and work on them at \
+         once. A larger problem would take little longer{fewer}."
+    )
 }

@@ -1,3 +1,4 @@
+use crate::analysis::time::costs;
 use crate::analysis::time::costs::charges::{Charge, Charges, Claim};
 use crate::legate::names::{FunctionKind, TaskKind};
 use crate::link::LaunchIndex;
@@ -72,9 +73,10 @@ fn powers(
     let (mut claims, mut slow, mut fast) = (Vec::<Claim>::new(), Nanos::ZERO, Nanos::ZERO);
     for &launch in launches {
         let time = scope.launch(launch).task_time;
-        let gain = 1.0 - (PARAMETERS.passes * plain(launch)).share_of(time);
-        // A small launch would still have to be made.
-        if gain > 0.0 && !scope.is_small(launch) {
+        // However fast they are, the multiplications have to be launched.
+        let overhead = costs::PARAMETERS.launch_overhead * i64::from(scope.launch(launch).points);
+        let gain = 1.0 - (PARAMETERS.passes * plain(launch)).max(overhead).share_of(time);
+        if gain > 0.0 && time > Nanos::ZERO && !scope.is_tiny(launch) {
             let left = charges.left(launch, &[Charge::Tasks]);
             claims.push(charges.take_work(launch, Charge::Tasks, left).scaled(gain));
             (slow, fast) = (slow + time, fast + plain(launch));

@@ -14,7 +14,7 @@ rule! {
     /// ## Why it matters
     /// The runtime takes about the same time to analyse and map any operation, however small its
     /// arrays are. A loop over rows or elements pays that for each, and so does a loop over many small
-    /// arrays. The cost is the time of those operations, less the work that one large operation would
+    /// arrays. The cost is the time of those operations, without the work that one large operation would
     /// have to do too.
     ///
     /// ## Example
@@ -129,9 +129,9 @@ fn fault(
     for body in &loops {
         let lines = loop_lines(scope, body, &mut helpers);
         for (&launch, &line) in body.iter().zip(&lines) {
-            let claim = charges.take(launch, Charge::OF_LAUNCH);
-            claims
-                .push(claim.scaled(1.0 - work(scope, launch).share_of(claim.saving)).blaming(line));
+            // The work of a larger piece has to be done anyway.
+            let saved = if scope.is_tiny(launch) { Charge::OF_LAUNCH } else { Charge::IDLE };
+            claims.push(charges.take(launch, saved).blaming(line));
         }
         // The runtime is still busy with the loop when the next launch is due.
         let next = body.last().map(|last| last.next()).filter(|&next| scope.contains(next));
@@ -152,17 +152,6 @@ fn fault(
         advice: advice.into(),
         ..Fault::default()
     })
-}
-
-/// The wall time that a launch's work would still take as a part of one large operation.
-fn work(scope: &Scope, launch: LaunchIndex) -> Nanos {
-    let cost = scope.launch(launch);
-    let work = match scope.knows_arrays {
-        true if scope.is_on_gpu(launch) => scope.plain_time(launch, scope.flow.written(launch)),
-        true => scope.numpy_work(launch),
-        false => cost.task_time,
-    };
-    work.min(cost.task_time) / i64::from(cost.points.max(1))
 }
 
 /// For each launch of a loop, the line of the loop's own body that led to it.

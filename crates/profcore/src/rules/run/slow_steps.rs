@@ -42,10 +42,10 @@ rule! {
     severity: Severity::Performance,
     parameters: &[slow::parameters, steps::parameters, steps::loops::parameters, steps::nesting::parameters, work_span::parameters],
     highlight: Highlight::ALL,
-    check: Check::Run(|profile, _| check(profile)),
+    check: Check::Run(check),
 }
 
-fn check(profile: &Profile) -> Vec<Finding> {
+fn check(profile: &Profile, earlier: &[Finding]) -> Vec<Finding> {
     let Some((steps, work_span)) = profile.steps.as_ref().zip(profile.work_span) else {
         return Vec::new();
     };
@@ -60,6 +60,12 @@ fn check(profile: &Profile) -> Vec<Finding> {
         }
     }
     let findings = causes.into_values().filter_map(|slow| finding(profile, steps, &slow));
+    // Time that has a cause already is not counted again.
+    let has_cause = |found: &Finding| {
+        let mut causes = earlier.iter().filter(|cause| cause.cost >= found.cost);
+        found.source.as_ref().is_some_and(|line| causes.any(|cause| cause.sources.contains(line)))
+    };
+    let findings = findings.filter(|found| !has_cause(found));
     findings.filter(|found| found.cost.is_some_and(|cost| work_span.is_significant(cost))).collect()
 }
 

@@ -65,13 +65,15 @@ struct LaunchCharges {
 pub struct Charges(Vec<LaunchCharges>);
 
 impl Charges {
-    pub fn new(costs: &NodeCosts, is_small: impl Fn(LaunchIndex) -> bool) -> Self {
+    /// `is_tiny` says which launches have next to no work, however long a busy host made them take.
+    pub fn new(costs: &NodeCosts, is_tiny: impl Fn(LaunchIndex) -> bool) -> Self {
         let of_launch = |(at, launch): (u32, &super::LaunchCost)| {
             let mut left = [Nanos::ZERO; Charge::ALL.len()];
             left[Charge::Tasks as usize] = launch.busy - launch.copying;
             left[Charge::Copies as usize] = launch.copying;
             left[Charge::Overhead as usize] = launch.idle_before;
-            LaunchCharges { left, is_small: is_small(LaunchIndex(at)) }
+            let is_short = launch.is_shorter_than(super::PARAMETERS.launch_overhead);
+            LaunchCharges { left, is_small: is_short || is_tiny(LaunchIndex(at)) }
         };
         let mut charges = Self((0..).zip(&costs.launches).map(of_launch).collect());
         for line in &costs.lines {
@@ -138,6 +140,8 @@ impl Charges {
 }
 
 impl Charge {
+    /// The time in which nothing ran, other than the program's own code.
+    pub const IDLE: &[Self] = &[Self::Overhead, Self::Stall];
     /// All that goes away with the launch itself.
     pub const OF_LAUNCH: &[Self] = &[Self::Tasks, Self::Copies, Self::Overhead, Self::Stall];
 }

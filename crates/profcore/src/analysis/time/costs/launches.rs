@@ -50,10 +50,9 @@ impl LaunchCost {
         self.busy + self.idle_before
     }
 
-    /// Whether each of its tasks and copies is too short to hide what it takes to launch it.
-    pub fn is_small(&self) -> bool {
+    /// Whether its tasks and its copies each take less than `limit`, on average.
+    pub fn is_shorter_than(&self, limit: Nanos) -> bool {
         let each = |time: Nanos, count: u32| time / i64::from(count.max(1));
-        let limit = super::PARAMETERS.min_large_task;
         each(self.task_time, self.points) < limit && each(self.copy_time, self.copies) < limit
     }
 }

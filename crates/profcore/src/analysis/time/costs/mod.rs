@@ -30,6 +30,8 @@ parameters! {
     /// A launch is small if its tasks are shorter than this. cuPyNumeric's best practices give it as
     /// the length that hides the cost of a launch.
     min_large_task: Nanos = Nanos::millis(1),
+    /// It takes about this long to make a launch. A shorter task is mostly its own fixed cost.
+    launch_overhead: Nanos = Nanos(200_000),
     /// If Legate takes longer than this to start a task that has warm-up, it is loading its own
     /// code, and the idle time is warm-up too.
     max_warm_start: Nanos = Nanos::millis(10),

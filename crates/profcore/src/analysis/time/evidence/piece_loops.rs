@@ -4,23 +4,30 @@
 //! a large array, the loop can become one operation. But a launch on a piece is no proof of such a
 //! loop, since every stencil sets the edge of its grid.
 //!
-//! So a turn is what lies between two launches of one line that read a piece of the same array. It
+//! So a turn is what lies between two launches of one line that use a piece of the same array. It
 //! is a turn over pieces if no launch in it uses much of that array, or writes as much to another.
 //! After `u[0] = u[1]`, the stencil itself reads all of `u`, so that is none. Reading other large
 //! arrays does not count, since a loop over samples reads all the weights in each turn. A loop is
 //! several such turns in a row.
+//!
+//! A loop that only writes pieces may be filling the array, or keeping the history of a small
+//! simulation. It is the latter if a turn needs what the one before computed.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::Evidence;
+use crate::legate::dataflow::{Dataflow, Operand};
 use crate::link::LaunchIndex;
 use crate::model::{Bytes, parameters};
 
 parameters! {
     /// A loop over an array has at least this many turns, each on no more than that part of it.
     min_pieces: usize = 8,
+    /// A loop that only writes the pieces of an array is filling it if a turn has at most this many
+    /// launches. A longer turn is a step that saves its result.
+    max_filling_turn: usize = 64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,6 +61,16 @@ struct Turns {
     array: Bytes,
 }
 
+/// Whether the turn that ends with `launch` uses an array, other than the one that it is `filling`,
+/// that an earlier turn wrote.
+fn has_state(flow: &Dataflow, turns: &Turns, launch: LaunchIndex, filling: usize) -> bool {
+    let is_carried = |operand: &Operand| {
+        operand.array != filling && operand.writer.is_some_and(|it| (turns.first..turns.last).contains(&it.0))
+    };
+    let mut turn = turns.last + 1..launch.0 + 1;
+    turn.len() > PARAMETERS.max_filling_turn || turn.any(|at| flow.operands(LaunchIndex(at)).iter().any(is_carried))
+}
+
 fn find(evidence: &Evidence) -> Vec<PieceLoop> {
     let (flow, pieces) = (&evidence.flow, PARAMETERS.min_pieces as i64);
     let (mut largest, mut ended) = (Largest::default(), Vec::new());
@@ -63,7 +80,7 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
         largest.push(launch.0, flow.written(launch));
         // An update in place, such as `a[i] *= 2`, reads what it writes.
         let is_update = evidence.function(launch).is_some_and(|kind| kind.is_arithmetic());
-        for operand in flow.operands(launch).iter().filter(|it| !it.writes || is_update) {
+        for operand in flow.operands(launch) {
             let array = flow.arrays[operand.array].size;
             if operand.bytes * pieces > array {
                 last_whole_use[operand.array] = Some(launch.0);
@@ -72,8 +89,10 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
             let first = || Turns { first: launch.0, last: launch.0, count: 0, array };
             let key = (evidence.costs.line_position(launch), operand.array);
             let turns = open.entry(key).or_insert_with(first);
+            let is_history = operand.writes && !is_update && has_state(flow, turns, launch, operand.array);
             if largest.since(turns.last) * pieces > array
                 || last_whole_use[operand.array] >= Some(turns.last)
+                || is_history
             {
                 ended.push(std::mem::replace(turns, first()));
             }
