@@ -259,7 +259,8 @@ pub fn attribute(node: &LinkedNode, costs: &NodeCosts, work: Option<WorkSpan>) -
         return Vec::new();
     }
     let evidence = &Evidence::new(node, costs);
-    let mut charges = Charges::new(costs, |launch| evidence.is_tiny(launch) && evidence.is_small(launch));
+    let mut charges =
+        Charges::new(costs, |launch| evidence.is_tiny(launch) && evidence.is_small(launch));
     let (launches, set_up) = split(evidence, work);
     let mut found = Vec::new();
     if let Some(work) = work {

@@ -246,7 +246,8 @@ fn remedy(scope: &Scope, selection: &Selection, uses: Option<MaskUses>) -> Optio
             let array = scope.flow.arrays[selection.array?.array];
             let slices =
                 (array.size.0 as u64).checked_div(array.element_size?.saturating_mul(elements))?;
-            (selection.has_slices && (2..=PARAMETERS.max_slices).contains(&slices)).then_some(Remedy::MaskAlone)
+            (selection.has_slices && (2..=PARAMETERS.max_slices).contains(&slices))
+                .then_some(Remedy::MaskAlone)
         }
         (Index::Mask { .. }, _) => match scope.task(*sum?)? {
             TaskKind::Scalar => Some(Remedy::SumWhere),

@@ -81,7 +81,10 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         .max_by_key(|&&it| scope.launch(it).task_time)
         .map(|&it| scope.processors_like(it));
     vec![Fault {
-        claims: launches.iter().map(|&launch| charges.take(launch, Charge::IDLE).scaled(share)).collect(),
+        claims: launches
+            .iter()
+            .map(|&launch| charges.take(launch, Charge::IDLE).scaled(share))
+            .collect(),
         count: launches.len(),
         blame: Blame::Program,
         message: format!(

@@ -85,7 +85,8 @@ impl Evidence<'_> {
     /// task, so its size counts too.
     pub fn is_small(&self, launch: LaunchIndex) -> bool {
         let is_transfer = matches!(self.role(launch), Some(Role::InlineMapping | Role::Attach));
-        self.launch(launch).is_shorter_than(costs::PARAMETERS.min_large_task) || self.is_tiny(launch) && !is_transfer
+        self.launch(launch).is_shorter_than(costs::PARAMETERS.min_large_task)
+            || self.is_tiny(launch) && !is_transfer
     }
 
     /// What a launch would take in NumPy, on one core. It needs the arrays to be known.

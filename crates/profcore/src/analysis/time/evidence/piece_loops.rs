@@ -65,10 +65,12 @@ struct Turns {
 /// that an earlier turn wrote.
 fn has_state(flow: &Dataflow, turns: &Turns, launch: LaunchIndex, filling: usize) -> bool {
     let is_carried = |operand: &Operand| {
-        operand.array != filling && operand.writer.is_some_and(|it| (turns.first..turns.last).contains(&it.0))
+        operand.array != filling
+            && operand.writer.is_some_and(|it| (turns.first..turns.last).contains(&it.0))
     };
     let mut turn = turns.last + 1..launch.0 + 1;
-    turn.len() > PARAMETERS.max_filling_turn || turn.any(|at| flow.operands(LaunchIndex(at)).iter().any(is_carried))
+    turn.len() > PARAMETERS.max_filling_turn
+        || turn.any(|at| flow.operands(LaunchIndex(at)).iter().any(is_carried))
 }
 
 fn find(evidence: &Evidence) -> Vec<PieceLoop> {
@@ -89,7 +91,8 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
             let first = || Turns { first: launch.0, last: launch.0, count: 0, array };
             let key = (evidence.costs.line_position(launch), operand.array);
             let turns = open.entry(key).or_insert_with(first);
-            let is_history = operand.writes && !is_update && has_state(flow, turns, launch, operand.array);
+            let is_history =
+                operand.writes && !is_update && has_state(flow, turns, launch, operand.array);
             if largest.since(turns.last) * pieces > array
                 || last_whole_use[operand.array] >= Some(turns.last)
                 || is_history

@@ -77,7 +77,8 @@ impl Scalars {
             let is_read = pending.peek().is_some_and(|&launch| launch <= last);
             pending.next_if(|_| is_read && is_awaited);
             // A row can make several scalars, and the last launch of each call gives one.
-            let results = row.chunk_by(|&a, &b| evidence.is_same_call(a, b)).filter_map(<[_]>::last);
+            let results =
+                row.chunk_by(|&a, &b| evidence.is_same_call(a, b)).filter_map(<[_]>::last);
             let life = |result: &LaunchIndex| {
                 let made = evidence.launch(*result).finished.unwrap_or_default();
                 Span::new(made, destroyed.get(result).copied().unwrap_or(Nanos::MAX))
