@@ -81,7 +81,7 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
             if kernel_ms is not None
             else {}
         )
-        log.task(worker, start, start + task_ms * MS, **device)
+        log.task(worker, start, start + int(task_ms * MS), **device)
         ready = max(start - queued_ms * MS, MS)
         stop = start + runtime_ms * MS
         log.task(utility, start, stop, record="MetaInfo", create=ready, ready=ready)
@@ -96,8 +96,8 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
         ([{"runtime_ms": 9}], []),
         ([{"task_ms": 1, "runtime_ms": 9}], []),
         ([{"task_ms": 9, "queued_ms": 9}], []),
-        ([{"task_ms": 1, "runtime_ms": 9, "queued_ms": 9}], [("runtime_bound", 0)]),
-        ([{"task_ms": 1, "kernel_ms": 0.1, "queued_ms": 9}], [("runtime_bound", 0)]),
+        ([{"task_ms": 0.5, "runtime_ms": 9, "queued_ms": 9}], [("runtime_bound", 0)]),
+        ([{"task_ms": 0.5, "kernel_ms": 0.1, "queued_ms": 9}], [("runtime_bound", 0)]),
         ([{"task_ms": 1, "kernel_ms": 0.1}], [("idle_gpu", 0)]),
         ([{"kernel_ms": 7}, {"kernel_ms": 0.1}], [("idle_gpu", 1)]),
         ([{"task_ms": 3}, {"task_ms": 9}, {"task_ms": 3}], [("straggler", 1)]),

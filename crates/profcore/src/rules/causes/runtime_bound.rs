@@ -42,10 +42,12 @@ parameters! {
 }
 
 fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
-    // The runtime's time grows with the machine, so there a longer task can be too short as well.
+    // On several nodes, or with many regions, a launch can take the runtime longer than a long task.
+    // If Legate on one node is that slow, its host is busy.
+    let can_be_slow = scope.node.nodes_expected > 1 || !scope.node.is_legate;
     let is_short = |&launch: &LaunchIndex| {
         let cost = scope.launch(launch);
-        scope.is_small(launch) || scope.node.nodes_expected > 1 && cost.runtime > cost.task_time
+        scope.is_small(launch) || can_be_slow && cost.runtime > cost.task_time
     };
     let launches: Vec<_> = scope.launches().filter(is_short).collect();
     let idle: Nanos = launches.iter().map(|&launch| charges.left(launch, Charge::IDLE)).sum();
