@@ -3,7 +3,7 @@
 //! A node's log may have to be fetched from disk or opened on a worker, so the measurements that
 //! every report needs are made in only two passes over the nodes. The first needs nothing but the
 //! node. The second needs results of the first: the work, each memory's peak, and the
-//! messages that the nodes sent each other.
+//! messages that the nodes sent each other. A few nodes then get a third, which explains idle time.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,7 @@ use crate::analysis::memory::out_of_memory;
 use crate::analysis::memory::uses::{RemoteUses, Uses};
 use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
 use crate::analysis::time::channels::{Carried, Traffic};
+use crate::analysis::time::idle::{Idle, loads::Loads, sample::Sample};
 use crate::analysis::time::lines::{self, LineCost};
 use crate::analysis::time::steps::slow::{self, LongSteps, SlowStep};
 use crate::analysis::time::steps::{self, RunSteps, StepTimes};
@@ -85,6 +86,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
             .as_ref()
             .map(|steps| LongSteps::new(steps, is_host_busy))
             .unwrap_or_default(),
+        sample: work_span.map(|work| Sample::typical(&run, work, steps.as_ref())),
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&first.busy_intervals),
@@ -94,6 +96,9 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let second: SecondResults = run.nodes.map(&pass)?.into_iter().collect();
     let cached = Cached::new(&run, &occupancy, second.cached);
     let node_times: Vec<_> = second.time.into_iter().flatten().collect();
+    let slow_steps = slow::reduce(second.slow_steps);
+    let sample = pass.sample.map(|sample| sample.with_slow(steps.as_ref(), &slow_steps));
+    let idle = sample.map(|sample| Idle::of_sample(&run, sample, second.loads)).transpose()?;
     let leak_inputs = LeakInputs {
         run: &run,
         occupancy: &occupancy,
@@ -107,7 +112,8 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         growth: leak::reduce(&leak_inputs, second.growth),
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),
-        slow_steps: slow::reduce(second.slow_steps),
+        idle: idle.flatten(),
+        slow_steps,
         busy: MachineBusy::new(&run, second.busy),
         traffic: Traffic::new(second.traffic),
         task_totals: tasks::reduce(second.task_totals),
@@ -206,6 +212,7 @@ impl MapTask for FirstPass {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SecondPass {
     work_span: Option<WorkSpan>,
+    sample: Option<Sample>,
     long_steps: LongSteps,
     peaks: Peaks,
     is_complete: bool,
@@ -219,6 +226,7 @@ node_results! {
         busy: NodeBusy,
         traffic: Traffic,
         task_totals: Vec<TaskTotal>,
+        loads: Loads,
         cached: Option<NodeCache>,
         growth: Vec<Growth>,
         time: Option<NodeTime>,
@@ -242,6 +250,7 @@ impl MapTask for SecondPass {
                 .map(|intervals| intervals.totals(self.work_span));
             let traffic = Traffic::owned_by(context, self.carried);
             let task_totals = tasks::totals_of(node);
+            let loads = self.sample.as_ref().map(|sample| Loads::of_node(node, sample));
         }
         let arrays = arrays::of(node);
         let logged = || logged_arrays::of(node).map(|logged| &logged.launch_bytes[..]);
@@ -261,6 +270,7 @@ impl MapTask for SecondPass {
             busy: busy?,
             traffic: traffic?,
             task_totals,
+            loads: loads.unwrap_or_default(),
             cached,
             growth,
             time,

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use crate::analysis::memory::{arrays, holders, instances, needs};
-use crate::analysis::time::{channels, critical_path, messages, processors, statistics, steps};
+use crate::analysis::time::{
+    channels, critical_path, idle, messages, processors, statistics, steps,
+};
 use crate::export::{self, timeline};
 use crate::link::jobs::{self, Links};
 use crate::link::{Layouts, Registered, Request};
@@ -47,6 +49,8 @@ register! {
     critical_path::LastWork,
     critical_path::Describe,
     critical_path::Meanwhile,
+    idle::ExplainIdle,
+    idle::loads::MeasureLoads,
     messages::Received,
     messages::ReceivedIn,
     processors::BusySteps,

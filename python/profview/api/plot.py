@@ -10,6 +10,7 @@ from profview.reporters.plots import (
     addresses,
     heatmap,
     holders,
+    idle,
     lines,
     matrices,
     memory,
@@ -84,6 +85,10 @@ class Plots:
     def steps(self, bins: int = BINS) -> go.Figure:
         """The time of each step of the program's loop, with warm-up and the slow steps marked."""
         return go.Figure(steps.figure(self._tables, checked_bins(bins)))
+
+    def idle(self, top: int = idle.TOP) -> go.Figure:
+        """What the main kind of processor waited for most, with its efficiencies."""
+        return go.Figure(idle.figure(self._tables, arguments.integer("top", top)))
 
     def lines(self, top: int = 15) -> go.Figure:
         """The costliest source lines, each split into work, stalls and the program's own code."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from profview import units
-from profview.reporters import busy_host, lines, steps
+from profview.reporters import busy_host, idle, lines, steps
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables, grouped
@@ -43,13 +43,15 @@ def headline(tables: Tables) -> str:
 
 def paragraphs(tables: Tables) -> list[str]:
     """What the summary says between its findings and its tables."""
-    return [*filter(None, [steps.sentences(tables), busy_host.sentences(tables)])]
+    return [
+        *filter(None, [steps.sentences(tables), idle.sentence(tables), busy_host.sentences(tables)])
+    ]
 
 
 def table_models(tables: Tables) -> list[TableModel]:
     """The summary's tables that have rows. Memory comes first if there is a leak or a crash."""
     memory = [_memory(tables), _text_memories(tables)]
-    speed = [lines.top(tables), lines.wall_time(tables)]
+    speed = [idle.top(tables), lines.top(tables), lines.wall_time(tables)]
     is_grave = any(FINDING_KINDS[code].grave for code in tables["findings"].column("code"))
     first = [*memory, *speed] if is_grave else [*speed, *memory]
     every = [*first, _processors(tables), _tasks(tables), _channels(tables)]

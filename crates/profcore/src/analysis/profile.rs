@@ -12,6 +12,7 @@ use super::time::BusyIntervals;
 use super::time::busy::MachineBusy;
 use super::time::channels::Traffic;
 use super::time::cores::CoreGroup;
+use super::time::idle::Idle;
 use super::time::lines::LineCost;
 use super::time::steps::RunSteps;
 use super::time::steps::slow::SlowStep;
@@ -60,6 +61,8 @@ pub struct Profile {
     pub(crate) cores: Vec<CoreGroup>,
     /// How long each processor worked.
     pub(crate) busy: MachineBusy,
+    /// Why they were idle, in a sample of the work, where the rules need that.
+    pub(crate) idle: Option<Idle>,
     /// What each channel carried.
     pub(crate) traffic: Traffic,
     /// The totals of each application task, the longest first.

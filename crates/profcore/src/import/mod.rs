@@ -22,3 +22,5 @@ mod runtime_warnings;
 mod stream;
 pub mod text;
 mod threads;
+
+pub(crate) use ending::backtrace::own_line;

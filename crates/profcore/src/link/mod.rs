@@ -40,6 +40,7 @@ pub use run::build::link;
 pub(crate) use run::clocks::{Clocks, NodeClock};
 pub use run::inputs::{Inputs, ReadOptions};
 pub use run::job_status::JobStatus;
+pub use run::language::Language;
 pub use run::line_to_change::LineToChange;
 pub(crate) use run::machine::{
     CapacityModel, Machine, Memory, MemorySource, Processor, Sample, TextSeries,
@@ -104,6 +105,8 @@ pub struct Run {
     pub diagnostics: Vec<Diagnostic>,
     /// The shard whose linked node is `texts`.
     text_shard: Shard,
+    /// Whether all times have been moved to the common clock.
+    is_aligned: bool,
     /// The bytes that records may take.
     budget: u64,
     cache: Cache,
@@ -152,6 +155,15 @@ impl Run {
     /// not need that, so it is done on first use.
     pub fn share_layouts(&self) -> Result<SharedLayouts, Error> {
         self.cache.try_get(|| remote::look_up::<Layouts>(&self.nodes)).copied()
+    }
+
+    /// Clocks that need no pass over the logs, and do not depend on whether [`Self::clocks`] has run.
+    pub(crate) fn rough_clocks(&self) -> Clocks {
+        if self.is_aligned {
+            Clocks::default()
+        } else {
+            Clocks::without_messages(&self.log_metadata)
+        }
     }
 
     /// The nodes' clocks, which are fitted on first use.

@@ -208,7 +208,11 @@ fn sum_fault(scope: &Scope, fault: Fault) -> SummedFault {
 fn attribute_scope(scope: &Scope, charges: &mut Charges, min_saving: Nanos) -> Vec<CauseCost> {
     let mut found = Vec::new();
     for (_, rule) in super::all() {
-        let Check::Cause(claim) = rule.check else { continue };
+        let claim = match rule.check {
+            Check::Cause(claim) => claim,
+            Check::Both(claim, _) if scope.node.is_legate || scope.is_set_up => claim,
+            _ => continue,
+        };
         let faults = claim(scope, charges);
         if total(faults.iter().flat_map(|fault| &fault.claims)).saving >= min_saving {
             found.push(CauseCost {

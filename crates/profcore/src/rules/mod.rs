@@ -14,6 +14,7 @@ mod cause_findings;
 mod causes;
 pub mod edits;
 mod ending;
+mod idle_time;
 mod memory;
 mod run;
 
@@ -23,6 +24,7 @@ use attribution::{Blame, Fault, Scope};
 pub(crate) use attribution::{CauseCost, attribute};
 pub(crate) use cause_findings::wanted_edits;
 use edits::Answers;
+use idle_time::{IdleTime, Loss, idle_parameters};
 
 use crate::Profile;
 use crate::analysis::time::costs::charges::Charges;
@@ -91,8 +93,15 @@ enum Check {
     /// Once, given the measurements and the findings of the rules before it.
     Run(fn(&Profile, &[Finding]) -> Vec<Finding>),
     /// On each node, where it claims the time that its fix would save from what is still unclaimed.
-    Cause(fn(&Scope, &mut Charges) -> Vec<Fault>),
+    Cause(Claim),
+    /// Once, when it claims the processors' idle time in the same way.
+    Idle(Judge),
+    /// As a cause in Legate and in any program's set-up, and on the idle time in plain Legion's work.
+    Both(Claim, Judge),
 }
+
+type Claim = fn(&Scope, &mut Charges) -> Vec<Fault>;
+type Judge = fn(&mut IdleTime) -> Option<Finding>;
 
 /// The thresholds that every cause depends on.
 fn cause_parameters() -> Vec<Parameter> {
@@ -133,11 +142,16 @@ pub fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
 /// The findings of all rules, given the causes that each node found. Those with no cost come
 /// first, in the order of their rules, and then the others, the costliest first.
 pub(crate) fn check(profile: &Profile, causes: &[CauseCost], answers: &Answers) -> Vec<Finding> {
-    let mut findings = Vec::new();
+    let (mut findings, mut idle) = (Vec::new(), IdleTime::new(profile));
     for (_, rule) in all() {
+        let of_causes = || cause_findings::findings(profile, rule, causes, answers);
         let found = match rule.check {
             Check::Run(check) => check(profile, &findings),
-            Check::Cause(_) => cause_findings::findings(profile, rule, causes, answers),
+            Check::Cause(_) => of_causes(),
+            Check::Idle(judge) => Vec::from_iter(idle.as_mut().and_then(judge)),
+            Check::Both(_, judge) => {
+                idle.as_mut().and_then(judge).into_iter().chain(of_causes()).collect()
+            }
         };
         findings.extend(found.into_iter().map(|finding| Finding { code: rule.code, ..finding }));
     }

@@ -41,9 +41,11 @@ impl Failure {
     }
 }
 
-/// Fields of [`Group::Core`] tables that are kept only with [`Group::Detail`].
-pub(crate) const DETAIL_FIELDS: [&str; 7] =
-    ["critical", "wait_event", "expr", "src_expr", "dst_expr", "src_fid", "dst_fid"];
+/// Whether a field of a [`Group::Core`] table is kept only with [`Group::Detail`].
+pub(crate) fn is_detail(table: &TableSpec, field: &str) -> bool {
+    ["critical", "expr", "src_expr", "dst_expr", "src_fid", "dst_fid"].contains(&field)
+        || (table.name, field) == ("MetaWait", "wait_event")
+}
 
 variants! {
     /// One of the runtime's number-to-name tables.
@@ -170,8 +172,8 @@ records! {
     TaskVariant in Core = ["TaskVariant"] { task_id: u32, variant_id: u32, name: Text }
     /// The text of a provenance id.
     Provenance in Core = ["Provenance"] { provenance: u64, prov: Text }
-    /// The text of a backtrace id.
-    Backtrace in Detail = ["BacktraceDesc"] { backtrace_id: u64, backtrace: Text }
+    /// The text of a backtrace id. Without [`Group::Detail`], only one with a line of the program has it.
+    Backtrace in Core = ["BacktraceDesc"] { backtrace_id: u64, backtrace: Text }
 
     /// An operation. Its provenance is text through 24.03, and an id later.
     Operation in Core = ["OperationInstance"] {
@@ -206,7 +208,7 @@ records! {
         wait_start: Time, wait_ready: Time, wait_end: Time, wait_event: Event,
     }
     /// Where in its code a task waited for an event.
-    EventWait in Detail = ["EventWaitInfo"] {
+    EventWait in Core = ["EventWaitInfo"] {
         fevent: Event, wait_event: Event, provenance: u64, backtrace_id: u64,
     }
     /// An interval inside a task, whose finish event is `fevent`; or outside work that it launched.

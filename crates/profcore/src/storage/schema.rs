@@ -12,7 +12,7 @@ use crate::model::{Bytes, EventId, MemId, Nanos, OpId, ProcId, Sym, is_set};
 pub enum Group {
     /// What every metric and diagnostic needs. It is always kept.
     Core,
-    /// Geometry, backtraces and the fields that only describe single items.
+    /// Geometry, the runtime's backtraces and the fields that only describe single items.
     Detail,
     /// The event graph: two thirds of a large log's records.
     Events,

@@ -11,6 +11,7 @@ from profview.reporters.plots import (
     addresses,
     heatmap,
     holders,
+    idle,
     lines,
     matrices,
     memory,
@@ -41,6 +42,7 @@ LINES = [Section("What each line cost", lines.figure, least_nodes=1)]
 OVERVIEW = [
     Section("Overview", overview_plot.figure, least_nodes=1),
     Section("Time of each step", steps_plot.figure, least_nodes=1),
+    Section("Why processors were idle", idle.typical, least_nodes=1),
     *LINES,
     Section("Who holds the memory", holders.figure),
     Section("Fullest memories", memory.figure),

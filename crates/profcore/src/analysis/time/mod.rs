@@ -13,6 +13,7 @@ pub(crate) mod evidence;
 pub(crate) mod exact_lines;
 pub(crate) mod first_calls;
 mod functions;
+pub(crate) mod idle;
 pub(crate) mod lines;
 pub(crate) mod lost_waits;
 pub(crate) mod messages;
@@ -44,6 +45,10 @@ pub(crate) const TABLES: &[TableKind] = &[
     functions::STACKS,
     functions::API_FUNCTIONS,
     wall_time::WALL_TIME,
+    idle::IDLE,
+    idle::EFFICIENCY,
+    idle::TYPICAL_IDLE,
+    idle::TYPICAL_EFFICIENCY,
     steps::STEPS,
     steps::STEP_TOTALS,
     cores::CORES,

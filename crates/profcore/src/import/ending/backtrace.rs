@@ -35,7 +35,8 @@ const LIBRARY_PATHS: &[&str] = &[
     "sysdeps/", "./nptl/", "./stdlib/", "./assert/", "./malloc/", "./libio/", "./debug/", "./csu/",
     "./stdio-common/", "/glibc-", "/libgfortran/", "/libstdc++", "/usr/include/", "/usr/lib/",
     "/python-3.", "/_deps/", "/include/legate/", "/runtime/legion/", "/runtime/realm/", "/src/realm/",
-    "/runtime/mappers/", "/src/cpp/legate/", "/src/cupynumeric/",
+    "/runtime/mappers/", "/include/legion/", "/include/realm/", "/bindings/regent/", "/bindings/python/",
+    "/src/cpp/legate/", "/src/cupynumeric/",
 ];
 
 /// The function's own name, without its result, its template's arguments and its parameters.
@@ -46,10 +47,27 @@ fn name_of(function: &str) -> &str {
 
 /// Whether a frame in `function`, at the source file `path`, is of the program's own code.
 fn is_own(path: &str, function: &str) -> bool {
-    let (lower, name) = (path.to_ascii_lowercase(), name_of(function));
-    !is_library(path)
-        && !LIBRARY_PATHS.iter().any(|part| lower.contains(part))
-        && !LIBRARY_FUNCTIONS.iter().any(|start| name.starts_with(start))
+    let name = name_of(function);
+    let has_part = |lower: String| LIBRARY_PATHS.iter().any(|part| lower.contains(part));
+    !LIBRARY_FUNCTIONS.iter().any(|start| name.starts_with(start))
+        && !has_part(path.to_ascii_lowercase())
+        && !is_library(path)
+}
+
+/// The innermost line of the program, as `path:line`, in the backtrace that a profile has for a wait.
+///
+/// A profile has thousands of frames, in colour, so they are taken apart without a pattern.
+pub fn own_line(backtrace: &str) -> Option<String> {
+    backtrace.lines().find_map(|frame| {
+        let mut pieces = frame.split('\x1b');
+        let mut frame = pieces.next()?.to_owned();
+        frame.extend(pieces.filter_map(|piece| Some(piece.split_once('m')?.1)));
+        let (function, place) = frame.rsplit_once(" at ")?;
+        let function = function.split_once(" in ").or(function.split_once("] "))?.1;
+        let (path, numbers) = place.split_once(':')?;
+        let Frame(path, line, _) = Frame::of_native(path, numbers.split(':').next()?, function)?;
+        Some(format!("{path}:{line}"))
+    })
 }
 
 /// The runtime that a function or its file belongs to.

@@ -6,7 +6,7 @@
 //! rank has its own open notice. The reader does not judge which notice ended the job. For that
 //! judgement, it notes where the program's ordinary output went on.
 
-mod backtrace;
+pub(super) mod backtrace;
 mod notice;
 mod patterns;
 mod quote;

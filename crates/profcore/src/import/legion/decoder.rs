@@ -15,6 +15,7 @@ use super::plan::{
     Derived, Destination, FixedLayout, ID_BYTES, Integer, Plan, excess_bits, read_integer, word,
 };
 use super::plan_cache::Compiled;
+use crate::import::own_line;
 use crate::import::stream::buffer::Buffer;
 use crate::model::{CommonTexts, Nanos, NodeId, Sym, is_set};
 use crate::storage::records::{Kind, Machine, MaxDim, Meta, ProcDesc, SPECS, Task};
@@ -343,6 +344,10 @@ impl Decoder<'_> {
             },
             Derived::Text { field } => body.text(field, |text| self.log.strings.intern(text)),
             Derived::CommonText { field } => body.text(field, |text| self.common.add(text)),
+            Derived::OwnBacktrace { field } => {
+                let has_line = own_line(&String::from_utf8_lossy(body.field(field))).is_some();
+                if has_line { body.text(field, |text| self.log.strings.intern(text)) } else { 0 }
+            }
             Derived::Coordinates { field, width } => {
                 let pool = &mut self.log.coordinates;
                 let handle = pool.len() as u64;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::header::{Declaration, Field, Header};
 use crate::import::stream::buffer::Buffer;
-use crate::storage::records::{DETAIL_FIELDS, Kind, SPECS};
+use crate::storage::records::{Kind, SPECS, is_detail};
 use crate::storage::{FieldSource, Group, RawRow, ReadError, RecordFilter, TableSpec, limits};
 
 pub const ID_BYTES: usize = 4;
@@ -59,6 +59,10 @@ pub enum Derived {
     },
     /// A text that every file of the run is likely to have.
     CommonText {
+        field: usize,
+    },
+    /// A backtrace, which is kept only if it has a line of the program.
+    OwnBacktrace {
         field: usize,
     },
     /// A point or a rectangle.
@@ -382,7 +386,7 @@ fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: boo
                 FieldSource::ParentRows => {
                     spec.parent.map(|parent| Value::Derived(Derived::RowsOf(parent as usize)))
                 }
-                _ if !detail && DETAIL_FIELDS.contains(&field.names[0]) => None,
+                _ if !detail && is_detail(spec, field.names[0]) => None,
                 source => plan.value(field.names, source, field.absent),
             };
             match value {
@@ -391,6 +395,11 @@ fn route(records: &mut [RecordPlan], table: usize, spec: &TableSpec, detail: boo
                     if table == Kind::KindName as usize =>
                 {
                     destination.derived.push((column, Derived::CommonText { field }));
+                }
+                Some(Value::Derived(Derived::Text { field }))
+                    if table == Kind::Backtrace as usize && !detail =>
+                {
+                    destination.derived.push((column, Derived::OwnBacktrace { field }));
                 }
                 Some(Value::Derived(derived)) => destination.derived.push((column, derived)),
                 None => {}

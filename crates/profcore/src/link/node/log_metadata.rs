@@ -7,11 +7,13 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::import::own_line;
 use crate::link::LegionLog;
 use crate::model::{Bytes, MemId, MemKind, Nanos, NodeId, ProcId, ProcKind};
 use crate::storage::records::{
-    Call, KindName, KindTable, Machine, MapperName, MemDesc, Meta, Operation, ProcDesc, Provenance,
-    RuntimeConfig, Task, TaskKind, TaskVariant, Timeline, Transfer, TransferField, ZeroTime,
+    Backtrace, Call, KindName, KindTable, Machine, MapperName, MemDesc, Meta, Operation, ProcDesc,
+    Provenance, RuntimeConfig, Task, TaskKind, TaskVariant, Timeline, Transfer, TransferField,
+    ZeroTime,
 };
 use crate::storage::{FileReport, Group, ReadError};
 
@@ -25,6 +27,8 @@ pub struct Vocabulary<'a> {
     pub provenance: Vec<(u64, &'a str)>,
     /// The provenance that operations carry as text, through 24.03.
     pub inline_provenance: Vec<&'a str>,
+    /// The program's line in each backtrace that has one.
+    pub wait_lines: Vec<(u64, String)>,
 }
 
 /// The summary of one log. "It" in the comments below is that log, or its node.
@@ -134,6 +138,9 @@ fn vocabulary(log: &LegionLog) -> Vocabulary<'_> {
             .collect(),
         provenance: (log.rows::<Provenance>())
             .filter_map(|row| Some((row.provenance, text(row.prov)?)))
+            .collect(),
+        wait_lines: (log.rows::<Backtrace>())
+            .filter_map(|row| Some((row.backtrace_id, own_line(text(row.backtrace)?)?)))
             .collect(),
         inline_provenance: inline.into_iter().map(|text| &log.strings[text]).collect(),
     }

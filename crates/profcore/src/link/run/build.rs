@@ -72,6 +72,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     Ok(Run {
         lacks_logs: lacks_logs(&log_metadata, &failures, &diagnostics),
         text_shard: Shard::already_linked(texts.clone()),
+        is_aligned: options.align_clocks,
         budget: load.budget(),
         files,
         runtime_warnings,

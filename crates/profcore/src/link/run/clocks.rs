@@ -121,6 +121,11 @@ impl Clocks {
         Ok(clocks)
     }
 
+    /// A rougher fit, which needs no pass over the logs. It takes all hosts to start together.
+    pub(crate) fn without_messages(logs: &[LogMetadata]) -> Self {
+        Self::within_hosts(logs).0
+    }
+
     /// Each node's clock against the first node of its host, and the position of that first node.
     fn within_hosts(logs: &[LogMetadata]) -> (Self, Vec<usize>) {
         let mut first_of_host = FxHashMap::default();

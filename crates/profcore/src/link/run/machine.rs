@@ -120,6 +120,7 @@ impl Memory {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Processor {
+    pub realm_id: ProcId,
     /// Its id as text.
     pub id: Sym,
     /// What people call it: "node 2 GPU 0".
@@ -259,6 +260,7 @@ impl Machine {
                 name: strings.intern(&namer.next(id.node(), &kind_name)),
                 node: id.node(),
                 kind,
+                realm_id: id,
                 kind_name: strings.intern(&kind_name),
                 silent: log_of(logs, id.node()).is_some_and(|log| log.is_startup_only),
                 loaded: log_of(logs, id.node()).is_some(),
@@ -283,6 +285,13 @@ impl Machine {
 
     pub fn processor_position(&self, id: Option<ProcId>) -> Option<ProcessorIndex> {
         self.processor_indexes.get(&id?).copied()
+    }
+
+    /// The processors of one node.
+    pub fn processors_of(&self, node: NodeId) -> &[Processor] {
+        let first = self.processors.partition_point(|processor| processor.node < node);
+        let rest = self.processors.split_at(first).1;
+        &rest[..rest.iter().take_while(|processor| processor.node == node).count()]
     }
 
     pub fn memory(&self, id: Option<MemId>) -> Option<&Memory> {

@@ -7,6 +7,7 @@ pub(super) mod file_checks;
 pub(super) mod input_set;
 pub(super) mod inputs;
 pub(super) mod job_status;
+pub(super) mod language;
 pub(super) mod line_to_change;
 pub(super) mod machine;
 pub(super) mod metadata;

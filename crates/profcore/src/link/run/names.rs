@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::places::{Origin, Places};
 use super::provenance::{self, Quoted};
+use crate::link::node::program;
 use crate::link::{
     Call, ChannelKey, ChannelKind, LogMetadata, Operation, RunMetadata, Work, WorkKind,
 };
@@ -32,6 +33,8 @@ pub struct Names {
     variants: FxHashMap<(u32, u32), Sym>,
     mappers: FxHashMap<(u32, Option<ProcId>), Sym>,
     provenance_texts: FxHashMap<u64, Sym>,
+    /// The program's line in each backtrace of a wait.
+    wait_lines: FxHashMap<u64, Sym>,
     origins: FxHashMap<Sym, Origin>,
     /// The origins of the provenance that operations carry as text, through Legion 24.03.
     inline: FxHashMap<String, Origin>,
@@ -55,8 +58,16 @@ impl Names {
             for (id, text) in vocabulary.provenance {
                 names.provenance_texts.entry(id).or_insert_with(|| strings.intern(text));
             }
+            for (id, line) in vocabulary.wait_lines {
+                names.wait_lines.entry(id).or_insert_with(|| strings.intern(&line));
+            }
             inline.extend(vocabulary.inline_provenance.iter().map(|text| strings.intern(text)));
         }
+        // Legate's waits are in its own code or Python's, and its launches have the program's lines.
+        if program::is_legate(&names, strings) {
+            names.wait_lines.clear();
+        }
+        texts.extend(names.wait_lines.values());
         let mut launched = inline.clone();
         launched.extend(names.provenance_texts.values());
         for texts in [&mut launched, &mut texts] {
@@ -108,7 +119,7 @@ impl Names {
         outside.map(|(&id, _)| id).collect()
     }
 
-    pub(crate) fn mappers_and_tasks(&self) -> impl Iterator<Item = Sym> + '_ {
+    pub(crate) fn mappers_and_tasks(&self) -> impl Iterator<Item = Sym> + Clone + '_ {
         self.mappers.values().copied().chain(self.tasks.values().map(|task| task.1))
     }
 
@@ -121,6 +132,11 @@ impl Names {
     pub fn launching_lines(&self) -> FxHashSet<Sym> {
         let origins = self.provenance_texts.values().filter_map(|&text| self.origin_of_text(text));
         origins.map(|origin| origin.source).collect()
+    }
+
+    /// The line at which the program waited, if the backtrace with this id has it.
+    pub(crate) fn wait_origin(&self, backtrace: u64) -> Option<Origin> {
+        self.origin_of_text(*self.wait_lines.get(&backtrace)?)
     }
 
     /// The origin that a provenance id stands for, which may be a library's line.

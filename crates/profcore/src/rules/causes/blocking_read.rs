@@ -1,10 +1,15 @@
 use crate::analysis::time::costs::Stall;
 use crate::analysis::time::costs::charges::{Charge, Charges, Claim};
+use crate::analysis::time::idle::{Cause, Detail};
 use crate::analysis::time::{exact_lines, lost_waits};
+use crate::finding::Finding;
 use crate::legate::names::{FunctionKind, function_kind};
 use crate::link::{LaunchIndex, Role};
 use crate::model::{Nanos, parameters, words};
-use crate::rules::{Blame, Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
+use crate::rules::{
+    Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters,
+    idle_parameters, rule,
+};
 
 rule! {
     /// A line makes the program wait for a result again and again, and the processors go idle.
@@ -31,6 +36,10 @@ rule! {
     /// ```
     ///
     /// ## Limits
+    /// In plain Legion, the wait is a `get_result`, a fence or an inline mapping. Its cost is the runtime's
+    /// work and the program's own code after it, as far as those could have run beside the tasks. Its
+    /// line comes from the profile's backtrace, if the program was built with `-g`.
+    ///
     /// A profile names the launch that was waited for. Under `profview record`, the finding names
     /// the line that reads it, such as `float(x)`, if that line launches nothing itself.
     ///
@@ -40,9 +49,9 @@ rule! {
     code: "blocking_read",
     title: "Blocking read",
     severity: Severity::Performance,
-    parameters: &[parameters, exact_lines::parameters, lost_waits::parameters, cause_parameters],
+    parameters: &[parameters, exact_lines::parameters, lost_waits::parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Both(claim, judge),
 }
 
 parameters! {
@@ -144,4 +153,50 @@ fn take(scope: &Scope, charges: &mut Charges, read: LaunchIndex) -> Vec<Claim> {
         claims.push(charges.take(launch, all));
     }
     claims
+}
+
+/// The waits of a plain Legion program. Without them, what follows could run beside the tasks, so a
+/// fix saves no more than those take.
+fn judge(idle: &mut IdleTime) -> Option<Finding> {
+    let language = idle.language?;
+    let (mut losses, mut room) = (Vec::new(), idle.busy());
+    for (blame, time) in idle.left_by(|it| (it.cause == Cause::Wait).then_some(it.place)) {
+        let place = blame.place;
+        let waits = idle.facts.waits.get(&place).copied().unwrap_or_default();
+        let count = (idle.in_run(waits.costly as f64) as u64).min(waits.count as u64);
+        if count < PARAMETERS.min_waits as u64 {
+            continue;
+        }
+        let (what, advice) = match (blame.detail, place.task.map(|task| idle.task_name(task))) {
+            (Detail::AfterWait { is_mapping: true, .. }, _) => (
+                "for a region that it maps".into(),
+                language.choose(
+                    "Read the region in a task and not through `map_region`, or map it only every so many steps.",
+                    "Read the region in a task and not in the loop's own code, or only every so many steps.",
+                    "Read the region in a task and not in the loop's own code, or only every so many steps.",
+                ),
+            ),
+            (_, task) => (
+                task.map_or("for the runtime".into(), |task| format!("after it launches `{task}`")),
+                language.choose(
+                    "Call `get_result` or wait on a fence only every so many steps, or pass the future to the task that needs it with `add_future`.",
+                    "Test or print the result only every so many steps, or pass it to a task. `__demand(__predicate)` lets an `if` go on without it.",
+                    "Call `get()` only every so many steps, or pass the future to the task that needs it.",
+                ),
+            ),
+        };
+        let saving = idle.claim(time.min(room), |it| it.cause == Cause::Wait && it.place == place);
+        room -= saving;
+        let (at, hint) = match idle.source(place) {
+            Some(line) => (format!(" at {line}"), ""),
+            None => (String::new(), language.choose(" Build with `-g` to get the line.", "", "")),
+        };
+        let message = format!(
+            "The top-level task waits {} times{at}, {what}, and each time the processors stand idle for {}.",
+            words::number(count),
+            time / waits.costly.max(1) as i64,
+        );
+        losses.push(Loss { place, saving, count, message, advice: format!("{advice}{hint}") });
+    }
+    idle.finding(losses)
 }

@@ -1,10 +1,15 @@
 use crate::analysis::time::costs::charges::{Charge, Charges, Claim};
 use crate::analysis::time::evidence::mappings::MappedArray;
 use crate::analysis::time::exact_lines;
+use crate::analysis::time::idle::{self, Cause, Detail, Place};
+use crate::finding::Finding;
 use crate::link::{LaunchIndex, Origin, Role};
-use crate::model::{Bytes, parameters, words};
+use crate::model::{Bytes, Nanos, Percent, parameters, words};
 use crate::rules::edits::Edit;
-use crate::rules::{Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
+use crate::rules::{
+    Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters, idle_parameters,
+    rule,
+};
 
 rule! {
     /// The same data crosses between memories again and again.
@@ -15,7 +20,9 @@ rule! {
     /// array to the GPU and back. That can make a loop 50 times slower. A NumPy array that is an
     /// operand in each step is copied each time too. The cost is the time of those copies and waits.
     ///
-    /// The finding names the line that brought that about, which may be far before the loop.
+    /// The finding names the line that brought that about, which may be far before the loop. In plain
+    /// Legion it names the task for which the mapper makes new instances in each step, or for which it
+    /// moves whole pieces between memories.
     ///
     /// ## Example
     /// ```python
@@ -35,12 +42,14 @@ rule! {
     code: "data_movement",
     title: "Data movement",
     severity: Severity::Performance,
-    parameters: &[parameters, exact_lines::parameters, cause_parameters],
+    parameters: &[parameters, exact_lines::parameters, cause_parameters, idle_parameters],
     highlight: Highlight { rows: Some("channels"), ..Highlight::ALL },
-    check: Check::Cause(claim),
+    check: Check::Both(claim, judge),
 }
 
 parameters! {
+    /// In plain Legion, a step that copies this much of all data moves whole pieces, and not ghost cells.
+    min_moved: Percent = Percent(10),
     /// An array that crosses less often is being loaded or saved, and is not crossing in a loop.
     min_crossings: usize = 5,
     /// A smaller array costs no more to take from NumPy than any launch does.
@@ -164,4 +173,78 @@ fn attached_again(scope: &Scope, charges: &mut Charges) -> Fault {
         count,
         ..Fault::default()
     }
+}
+
+/// Copies that a plain Legion program's mapper brings about.
+fn judge(idle: &mut IdleTime) -> Option<Finding> {
+    idle.language?;
+    let mut losses = Vec::new();
+    for (blame, _) in idle.left_by(|it| (it.detail == Detail::NewInstance).then_some(it.place.task))
+    {
+        losses.extend(new_instances(idle, blame.place));
+    }
+    if losses.is_empty() {
+        losses.extend(between_memories(idle));
+    }
+    idle.finding(losses)
+}
+
+/// A task that gets a new instance again and again. Making those is what slows its mapper calls.
+fn new_instances(idle: &mut IdleTime, place: Place) -> Option<Loss> {
+    let &(count, bytes) = idle.facts.new_instances.get(&place.task)?;
+    let steps = idle.sample.work.steps.map_or(0, |steps| steps.count);
+    if (count as usize) < PARAMETERS.min_crossings.max(steps / 2) {
+        return None;
+    }
+    let is_its = |it: &idle::Blame| {
+        it.place.task == place.task
+            && matches!(it.detail, Detail::NewInstance | Detail::SlowCall(_))
+    };
+    let count = idle.on_all_nodes(count as f64) as u64;
+    Some(Loss {
+        place,
+        saving: idle.claim(Nanos::MAX, is_its),
+        count,
+        message: format!(
+            "The mapper makes new instances for {} again and again: {}, of {} in all. The processors wait while the data is copied into them and out again.",
+            idle.name(place),
+            words::number(count),
+            words::size(idle.on_all_nodes(bytes.as_f64())),
+        ),
+        advice: "Have the mapper reuse the instance that holds the data, with `find_or_create_physical_instance`, and keep it with a high collection priority.".into(),
+    })
+}
+
+/// Much of the program's data is copied for its tasks in every step, and not only ghost cells.
+fn between_memories(idle: &mut IdleTime) -> Option<Loss> {
+    let for_tasks = idle.facts.copied.iter().filter(|(task, _)| task.is_some());
+    let copied = idle.on_all_nodes(for_tasks.clone().map(|(_, bytes)| bytes.as_f64()).sum());
+    let (&task, _) = for_tasks.max_by_key(|&(_, bytes)| bytes)?;
+    let held: Bytes = idle
+        .profile
+        .run
+        .machine
+        .legion_memories()
+        .zip(idle.profile.occupancy.iter())
+        .map(|(_, it)| it.peak)
+        .sum();
+    let each_step = Bytes((copied / idle.sample.steps?.max(1) as f64) as i64);
+    let is_copy = |it: &idle::Blame| it.cause == Cause::Copy && it.place.task.is_some();
+    if each_step < PARAMETERS.min_moved.of(held).max(PARAMETERS.min_array_size)
+        || idle.left(is_copy) == Nanos::ZERO
+    {
+        return None;
+    }
+    let place = idle.loads.tasks.get(&task?)?.place;
+    Some(Loss {
+        place,
+        saving: idle.claim(Nanos::MAX, |it| is_copy(it) || it.cause == Cause::Network),
+        count: idle.in_run(idle.sample.steps? as f64) as u64,
+        message: format!(
+            "The processors wait for copies of {each_step} in each step, most for {}. That is {} of all the data that the memories hold.",
+            idle.name(place),
+            words::whole_percent(each_step.share_of(held)),
+        ),
+        advice: "Map the tasks that use one piece to the same memory, with the same sharding and slicing, and let each ask only for the part that it needs.".into(),
+    })
 }

@@ -1,11 +1,16 @@
 use crate::analysis::time::costs::Line;
 use crate::analysis::time::costs::charges::{Charge, Charges, Claim};
 use crate::analysis::time::exact_lines;
+use crate::analysis::time::idle::{self, Cause, Detail, Place};
 use crate::analysis::time::thread::{self, OwnCode};
+use crate::finding::Finding;
 use crate::link::{LaunchIndex, Role};
 use crate::model::{Nanos, Percent, Span, parameters, words};
 use crate::rules::edits::Edit;
-use crate::rules::{Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
+use crate::rules::{
+    Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters, idle_parameters,
+    rule,
+};
 
 rule! {
     /// The program runs code of its own, such as Python or NumPy, while the machine stands idle.
@@ -37,12 +42,14 @@ rule! {
     code: "host_work",
     title: "Host work",
     severity: Severity::Performance,
-    parameters: &[parameters, thread::parameters, exact_lines::parameters, cause_parameters],
+    parameters: &[parameters, thread::parameters, exact_lines::parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Both(claim, judge),
 }
 
 parameters! {
+    /// In plain Legion, own code must take this much of the work. A busy host can pause it for less.
+    min_own_code: Percent = Percent(10),
     /// One or two pauses may be a late import or the exit.
     min_pauses: usize = 3,
     /// A pause counts towards that number only if it is this much of the longest.
@@ -210,4 +217,60 @@ fn next_launch(scope: &Scope, pause: &OwnCode) -> String {
         true => format!(", before the next launch at {}", next.name),
         false => String::new(),
     }
+}
+
+/// Own code in a plain Legion program. After a wait, as much of it as could run beside the tasks is
+/// the wait's fault.
+fn judge(idle: &mut IdleTime) -> Option<Finding> {
+    idle.language?;
+    let is_after_wait =
+        |it: &idle::Blame| matches!(it.detail, Detail::AfterWait { is_own_code: true, .. });
+    let is_own = |it: &idle::Blame| it.cause == Cause::OwnCode;
+    let surplus = (idle.left(is_after_wait) - idle.busy()).max(Nanos::ZERO);
+    if !idle.is_share(idle.left(is_own) + surplus, PARAMETERS.min_own_code) {
+        return before_the_tasks(idle);
+    }
+    let (main, _) =
+        *idle.left_by(|it| (is_own(it) || is_after_wait(it)).then_some(it.place)).first()?;
+    let saving = idle.claim(Nanos::MAX, is_own) + idle.claim(surplus, is_after_wait);
+    let after = match main.place {
+        place if place == Place::default() => String::new(),
+        place if place.task.is_none() || main.cause == Cause::Wait && place.line.is_some() => {
+            format!(" after {}", idle.source(place)?)
+        }
+        place => format!(" after it launches {}", idle.name(place)),
+    };
+    idle.finding(vec![Loss {
+        place: Place { task: idle.facts.top_level_task, ..main.place },
+        saving,
+        count: idle.in_run(idle.sample.steps.unwrap_or(1) as f64) as u64,
+        message: format!(
+            "The top-level task runs code of its own{after}, and the processors stand idle for {}.",
+            idle.in_each_step(saving.as_f64(), words::duration)
+        ),
+        advice: "Do that work in tasks, or move it out of the loop.".into(),
+    }])
+}
+
+/// The own code of most steps, where it ran before the first step's tasks could finish.
+fn before_the_tasks(idle: &IdleTime) -> Option<Finding> {
+    let ((cost, steps), work) = (idle.facts.early_own_code, idle.sample.work);
+    let is_of_loop = steps >= PARAMETERS.min_pauses && 2 * steps >= work.steps?.count;
+    (is_of_loop && cost >= PARAMETERS.min_own_code.of(work.span.len())).then(|| Finding {
+        task: idle.facts.top_level_task.map(|task| idle.task_name(task).into()),
+        count: steps as u64,
+        cost: Some(cost),
+        span: Some(Span::new(work.whole.start, work.span.start)),
+        message: format!(
+            "The top-level task runs code of its own for {} in each step. It holds its processor \
+             meanwhile, so the tasks wait until it has issued them all. A fix would save about {cost}.",
+            cost / steps as i64,
+        ),
+        advice: Some(
+            "Do that work in tasks, or move it out of the loop. Or have the mapper leave the \
+             top-level task a processor of its own, so that its code runs beside the tasks."
+                .into(),
+        ),
+        ..Finding::default()
+    })
 }

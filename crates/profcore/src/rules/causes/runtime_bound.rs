@@ -1,8 +1,14 @@
+use crate::analysis::time::costs;
 use crate::analysis::time::costs::charges::{Charge, Charges};
-use crate::link::{LaunchIndex, Role};
+use crate::analysis::time::idle::{self, Detail, Place, Tracing};
+use crate::finding::Finding;
+use crate::link::{Language, LaunchIndex, Role};
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, parameters, words};
-use crate::rules::{Blame, Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
+use crate::rules::{
+    Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters,
+    idle_parameters, rule,
+};
 
 rule! {
     /// The tasks finish faster than the runtime can launch them, so the processors wait.
@@ -12,6 +18,9 @@ rule! {
     /// ahead while tasks run, so tasks of about 1 ms or more hide it. The cost is the idle time before
     /// shorter ones that no line explains: this finding is for overhead that is spread over the whole
     /// loop. More utility processors seldom help, since much of that work is done launch by launch.
+    ///
+    /// For plain Legion, the finding says what the runtime did meanwhile, and whether the loop is traced
+    /// and replayed. It advises an index launch, a trace or larger tasks only where those are missing.
     ///
     /// ## Example
     /// ```python
@@ -28,12 +37,16 @@ rule! {
     code: "runtime_bound",
     title: "Runtime bound",
     severity: Severity::Performance,
-    parameters: &[parameters, cause_parameters],
+    parameters: &[parameters, cause_parameters, idle_parameters],
     highlight: Highlight { rows: Some("utility"), ..Highlight::items(&["meta", "message", "mapper"]) },
-    check: Check::Cause(claim),
+    check: Check::Both(claim, judge),
 }
 
 parameters! {
+    /// This many single launches of one task in a step are worth an index launch.
+    min_points: usize = 4,
+    /// The message names each kind of the runtime's work that has this much of the wait.
+    min_part: Percent = Percent(10),
     /// With fewer tasks, the runtime's time is mostly its start-up.
     min_tasks: i64 = 30,
     /// Every run waits for the runtime now and then. It is the limit from this much of the work,
@@ -102,13 +115,97 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
 
 fn advice(scope: &Scope, processors: usize) -> String {
     if !scope.is_numpy {
-        return "Trace the main loop with `begin_trace` and `end_trace`, or launch fewer and larger \
-                tasks."
-            .into();
+        return "Launch fewer and larger tasks.".into();
     }
     let fewer = if processors > 1 { ", and this one needs fewer processors" } else { "" };
     format!(
         "Launch fewer operations: stack arrays that get the same treatment, and work on them at \
          once. A larger problem would take little longer{fewer}."
     )
+}
+
+/// Whether a moment went to the runtime's usual work on a launch.
+pub fn is_runtime(blame: &idle::Blame) -> bool {
+    matches!(blame.detail, Detail::Runtime(_) | Detail::AfterWait { is_own_code: false, .. })
+}
+
+/// How to ask for an index launch.
+pub fn index_launch(language: Language) -> &'static str {
+    language.choose(
+        "as one index launch, with an `IndexTaskLauncher`",
+        "as one index launch, with `__demand(__index_launch)` on the loop",
+        "as one index launch, with `IndexLaunch`",
+    )
+}
+
+/// What is left of the runtime's time in a plain Legion program.
+fn judge(idle: &mut IdleTime) -> Option<Finding> {
+    let (language, loads) = (idle.language?, &idle.idle().loads.tasks);
+    let runs: u64 = loads.values().map(|load| load.runs).sum();
+    let (count, waited) = (idle.in_run(runs as f64) as u64, idle.left(is_runtime));
+    if count < PARAMETERS.min_tasks as u64 || !idle.is_share(waited, PARAMETERS.min_idle) {
+        return None;
+    }
+    let work = |blame: &idle::Blame| {
+        if let Detail::Runtime(work) = blame.detail { Some(work) } else { None }
+    };
+    let parts = idle.left_by(work);
+    let whole: Nanos = parts.iter().map(|&(_, time)| time).sum();
+    let large = parts.iter().take(3).filter(|&&(_, time)| time >= PARAMETERS.min_part.of(whole));
+    let part = |(blame, time): &(_, Nanos)| {
+        Some(format!("{} {}", words::whole_percent(time.share_of(whole)), work(blame)?.name()))
+    };
+    let mean = loads.values().map(|load| load.time).sum::<Nanos>() / runs.max(1) as i64;
+    let message = format!(
+        "The processors wait for the runtime: {}. There are {}, of {mean} on average. {}",
+        Vec::from_iter(large.filter_map(part)).join(", "),
+        idle.in_each_step(runs as f64, |runs| format!("{} tasks", words::whole(runs))),
+        match idle.facts.tracing {
+            Tracing::Untraced => "They are not traced.",
+            Tracing::Traced =>
+                "They are traced, but the trace is not replayed, so each is still mapped.",
+            Tracing::Replayed => "They are traced, and the trace is replayed.",
+        },
+    );
+    let advice = what_is_missing(idle, language, mean).join(" ");
+    let saving = idle.claim(waited, is_runtime);
+    idle.finding(vec![Loss { place: Place::default(), saving, count, message, advice }])
+}
+
+/// The remedies that the program does not use yet. Its tasks take `mean`.
+fn what_is_missing(idle: &IdleTime, language: Language, mean: Nanos) -> Vec<String> {
+    let mut advice = Vec::new();
+    let launches = || idle.facts.launches.iter();
+    let singles = launches().filter(|(_, it)| it.is_single && it.points >= PARAMETERS.min_points);
+    if let Some((&task, _)) = singles.max_by_key(|(_, launch)| launch.points) {
+        advice.push(format!(
+            "Launch the points of `{}` {}.",
+            idle.task_name(task),
+            index_launch(language)
+        ));
+    }
+    let memoize = "have the mapper memoize its tasks, as `-dm:memoize` makes the default mapper do";
+    match idle.facts.tracing {
+        Tracing::Untraced if idle.profile.steps.is_some() => {
+            let trace = language.choose(
+                "Put each step between `begin_trace` and `end_trace`",
+                "Put `__demand(__trace)` on the loop",
+                "Put each step in a `with` block of one `Trace`",
+            );
+            advice.push(format!("{trace}, and {memoize}."));
+        }
+        Tracing::Traced => {
+            advice.push(format!("To replay the trace, keep waits out of it, and {memoize}."))
+        }
+        _ => {}
+    }
+    let pieces = launches().map(|(_, launch)| launch.points * idle.facts.nodes).max().unwrap_or(0);
+    if mean < costs::PARAMETERS.min_large_task && pieces as u64 >= 2 * idle.of_kind.used {
+        advice.push("Use fewer and larger pieces: one for each processor.".into());
+    } else if mean < costs::PARAMETERS.min_large_task && advice.is_empty() {
+        advice.push("Give each task 1 ms of work or more: merge tasks that follow each other, or use fewer processors.".into());
+    } else if advice.is_empty() {
+        advice.push("Give the runtime cores of its own: leave one free for each of `-ll:util` and `-ll:bgwork`.".into());
+    }
+    advice
 }

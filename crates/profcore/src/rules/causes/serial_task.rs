@@ -1,8 +1,15 @@
+use super::imbalance::claim_spreading;
+use super::runtime_bound::index_launch;
+use crate::analysis::time::costs;
 use crate::analysis::time::costs::charges::{Charge, Charges};
+use crate::finding::Finding;
 use crate::legate::names::TaskKind;
 use crate::link::LaunchIndex;
 use crate::model::{Nanos, Percent, ProcKind, parameters, words};
-use crate::rules::{Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
+use crate::rules::{
+    Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters, idle_parameters,
+    rule,
+};
 
 rule! {
     /// An operation runs on one processor while the others wait.
@@ -12,6 +19,8 @@ rule! {
     /// faster. It also leaves an array whole if that is under `--min-cpu-chunk` or `--min-gpu-chunk`.
     /// The cost is what splitting the work evenly would save. Single tasks that run side by side are
     /// no finding.
+    ///
+    /// In plain Legion it is a single launch, which could be an index launch over a partition.
     ///
     /// ## Example
     /// ```python
@@ -31,9 +40,9 @@ rule! {
     code: "serial_task",
     title: "Serial task",
     severity: Severity::Performance,
-    parameters: &[parameters, cause_parameters],
+    parameters: &[parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Both(claim, judge),
 }
 
 parameters! {
@@ -149,4 +158,38 @@ fn fault(
         advice,
         ..Fault::default()
     })
+}
+
+/// The tasks of a plain Legion program that run one at a time, with nothing beside them.
+fn judge(idle: &mut IdleTime) -> Option<Finding> {
+    let (language, mut losses) = (idle.language?, Vec::new());
+    for load in idle.idle().loads.tasks.values().filter(|load| load.is_serial()) {
+        let Some(launch) = load.place.task.and_then(|task| idle.facts.launches.get(&task).copied())
+        else {
+            continue;
+        };
+        let is_once = load.runs <= 1 && !idle.is_share(load.time, PARAMETERS.min_single_task);
+        // On several nodes, those of one node do not show how many points a launch has.
+        let has_points = !launch.is_single && launch.points > 1;
+        if has_points || is_once || load.mean_run() < costs::PARAMETERS.min_large_task {
+            continue;
+        }
+        let advice = match launch.points {
+            1 => format!("Partition its regions, and launch it over the pieces {}. If it only reads them, ask for no more than that, and later tasks need not wait.", index_launch(language)),
+            _ => "Have the mapper send its launches to different processors. If each needs the one before, partition its regions and launch each over the pieces.".into(),
+        };
+        let all = idle.count_processors(idle.processors());
+        losses.push(Loss {
+            place: load.place,
+            saving: claim_spreading(idle, load),
+            count: idle.in_run(load.runs as f64) as u64,
+            message: format!(
+                "Task {} runs on one processor at a time, for {}, in a run with {all}.",
+                idle.name(load.place),
+                idle.in_each_step(load.time.as_f64(), words::duration),
+            ),
+            advice,
+        });
+    }
+    idle.finding(losses)
 }

@@ -1,3 +1,6 @@
+use super::runtime_bound::{index_launch, is_runtime};
+use crate::analysis::time::costs;
+use crate::finding::Finding;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::time::costs::charges::{Charge, Charges};
@@ -5,8 +8,11 @@ use crate::analysis::time::evidence::{estimates, piece_loops};
 use crate::analysis::time::steps;
 use crate::link::{LaunchIndex, Origin, Role};
 use crate::model::statistics::{Middle, median};
-use crate::model::{Nanos, parameters, words};
-use crate::rules::{Blame, Check, Fault, Highlight, Scope, Severity, cause_parameters, rule};
+use crate::model::{Nanos, Percent, parameters, words};
+use crate::rules::{
+    Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters,
+    idle_parameters, rule,
+};
 
 rule! {
     /// A loop issues many operations that cost more to launch than to run.
@@ -16,6 +22,8 @@ rule! {
     /// arrays are. A loop over rows or elements pays that for each, and so does a loop over many small
     /// arrays. The cost is the time of those operations, without the work that one large operation would
     /// have to do too.
+    ///
+    /// In plain Legion it is a task of under 1 ms with very many points.
     ///
     /// ## Example
     /// ```python
@@ -35,12 +43,16 @@ rule! {
     code: "tiny_tasks",
     title: "Tiny tasks",
     severity: Severity::Performance,
-    parameters: &[parameters, piece_loops::parameters, estimates::parameters, cause_parameters],
+    parameters: &[parameters, piece_loops::parameters, estimates::parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Both(claim, judge),
 }
 
 parameters! {
+    /// In plain Legion, a short task is to blame if each processor gets this many points of a launch.
+    min_pieces_each: f64 = 16.0,
+    /// It is also to blame if it is this many of all tasks, and does less than half of the work.
+    min_of_runs: Percent = Percent(80),
     /// Every loop has a few small operations, on its scalars. Fewer than this are no loop over data.
     min_operations: usize = 100,
 }
@@ -179,4 +191,48 @@ fn loop_lines(
         *line = caller.or(*line);
     }
     lines
+}
+
+/// A short task of a plain Legion program that makes up most of what the runtime has to launch.
+fn judge(idle: &mut IdleTime) -> Option<Finding> {
+    let (language, all) = (idle.language?, &idle.idle().loads.tasks);
+    let load = all.values().max_by_key(|load| load.runs)?;
+    let launch = *idle.facts.launches.get(&load.place.task?)?;
+    let of_runs = load.runs as f64 / all.values().map(|load| load.runs).sum::<u64>().max(1) as f64;
+    let of_time = load.time.share_of(all.values().map(|load| load.time).sum());
+    let pieces = idle.on_all_nodes((launch.points * idle.facts.nodes) as f64)
+        / load.processors.max(1) as f64;
+    let has_many_pieces = pieces >= PARAMETERS.min_pieces_each;
+    let is_minor = of_runs >= PARAMETERS.min_of_runs.fraction() && of_time < 0.5;
+    let count = idle.in_run(load.runs as f64) as u64;
+    if load.mean_run() >= costs::PARAMETERS.min_large_task
+        || count < PARAMETERS.min_operations as u64
+        || !(has_many_pieces || is_minor)
+    {
+        return None;
+    }
+    // Where all tasks have that many pieces, fewer pieces help them all.
+    let share = if is_minor { of_runs } else { 1.0 };
+    let most = Nanos((idle.left(is_runtime).as_f64() * share) as i64);
+    let mut advice = match has_many_pieces {
+        true => "Partition its regions into fewer and larger pieces: 1 to 4 for each processor.",
+        false => "Give each of those tasks more work, or do that work inside the task before or after it.",
+    }
+    .to_owned();
+    advice.extend(
+        launch.is_single.then(|| format!(" Launch them together, {}.", index_launch(language))),
+    );
+    let loss = Loss {
+        place: load.place,
+        saving: idle.claim(most, is_runtime),
+        count,
+        message: format!(
+            "Task {} runs {} and lasts only {}, so the processors wait for the runtime to launch it.",
+            idle.name(load.place),
+            idle.in_each_step(load.runs as f64, |runs| format!("{} times", words::whole(runs))),
+            load.mean_run(),
+        ),
+        advice,
+    };
+    idle.finding(vec![loss])
 }

@@ -152,7 +152,7 @@ fn find_line(profile: &Profile, cause: &Notice) -> String {
         Some((program, offset)) => {
             format!("If it was built with `-g`, `addr2line -f -e ./{program} 0x{offset}` gives the line.")
         }
-        None if source(profile).is_some() && cause.on_worker => {
+        None if source(profile).is_some() && cause.on_worker && profile.run.plain_language().is_none() => {
             "To find the task, run with `--show-progress` in LEGATE_CONFIG, which logs each as it starts.".into()
         }
         None if source(profile).is_some() => {

@@ -6,6 +6,7 @@ use super::growth;
 use crate::Profile;
 use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
 use crate::finding::{Confidence, Finding};
+use crate::link::Run;
 use crate::model::words::{self, size};
 use crate::model::{Bytes, Code, Nanos, Percent, Span, Steps, TextKind, parameters};
 
@@ -139,8 +140,17 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         } else {
             "Legion's own memories stay level meanwhile, so"
         };
-        text +=
-            " the growth is outside Legion: look at MPI, other libraries and Python's objects. ";
+        let own = run.plain_language().map(|it| {
+            it.choose(
+                "the program's own allocations",
+                "the program's own allocations",
+                "Python's objects",
+            )
+        });
+        text += &format!(
+            " the growth is outside Legion: look at MPI, other libraries and {}. ",
+            own.unwrap_or("Python's objects")
+        );
     }
     text + &meaning(row)
 }
@@ -246,6 +256,15 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         (None, Evidence::LegateLog) if !profile.run.is_recording => "Run it under `profview record`, which names the line even if the job is killed.".into(),
         (None, Evidence::Arrays | Evidence::LegateLog) => "Find the list, dict, closure or object that keeps such arrays, and keep only what you need.".into(),
         _ if profile.run.machine.memories[row.memory].text().is_some() => "Find what the loop allocates and does not free.".into(),
-        _ => "Destroy the regions that are no longer needed, or let the mapper collect their instances.".into(),
+        _ => format!("{}, or let the mapper collect their instances.", destroy_regions(&profile.run)),
     }
+}
+
+/// The advice to destroy regions, with the program's own word for that.
+pub fn destroy_regions(run: &Run) -> String {
+    let call = run
+        .plain_language()
+        .map(|it| it.choose("`destroy_logical_region`", "`__delete`", "`destroy()`"));
+    let with = call.map(|call| format!(" with {call}")).unwrap_or_default();
+    format!("Destroy the regions that are no longer needed{with}")
 }

@@ -1,5 +1,6 @@
 //! The advice of the rule `out_of_memory`: its remedy, in the flags of whatever set the limit.
 
+use super::growth_findings::destroy_regions;
 use crate::analysis::memory::out_of_memory::{Cause, Incident, Remedy, others_hold_most};
 use crate::link::{Failure, Run};
 use crate::model::{MemKind, ReportedCause, Reporter, Side, Software};
@@ -17,11 +18,18 @@ const FLAGS: [(MemKind, &str, &str); 5] = [
 fn flag(run: &Run, failure: &Failure, kind: MemKind) -> Option<String> {
     let (_, legate, realm) = FLAGS.iter().find(|row| row.0 == kind)?;
     let has_profile = run.log_metadata.iter().any(|log| !log.is_startup_only);
-    let is_legion = has_profile || failure.software == Software::DefaultMapper;
+    let is_legion = has_profile
+        || run.plain_language().is_some()
+        || failure.software == Software::DefaultMapper;
     Some(match is_legion && !run.is_legate && failure.reporter != Reporter::Legate {
         true => format!("`{realm}`"),
         false => format!("`{legate}` (in Legion, `{realm}`)"),
     })
+}
+
+/// Legate's word for a setting, unless the job is known not to use Legate.
+fn in_legate(run: &Run, word: &str) -> String {
+    if run.plain_language().is_some() { String::new() } else { format!(" (in Legate, `{word}`)") }
 }
 
 /// What sets the size of the memory that ran out.
@@ -77,13 +85,27 @@ fn enlarge(run: &Run, failure: &Failure, setting: &str) -> String {
     const SMALLER: &str = "Work on smaller batches, or use a larger GPU or more of them.";
     match (failure.reported_cause, failure.reporter) {
         (_, Reporter::Killer) => after_kill(run, failure),
-        (Some(ReportedCause::EagerFull), _) => "Raise `-lg:eager_alloc_percentage` (in Legate, `--eager-alloc-percentage`), or the size of the memory.".into(),
-        (Some(ReportedCause::CopyBuffers), _) => "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size.".into(),
-        (Some(ReportedCause::EagerIncluded), _) => format!("Lower `--eager-alloc-percentage`, or raise {setting}."),
-        (Some(ReportedCause::Limit), _) | (_, Reporter::RmmLog) => format!("Raise {setting}, or keep less alive at once."),
+        (Some(ReportedCause::EagerFull), _) => format!(
+            "Raise `-lg:eager_alloc_percentage`{}, or the size of the memory.",
+            in_legate(run, "--eager-alloc-percentage")
+        ),
+        (Some(ReportedCause::CopyBuffers), _) => {
+            "Raise `-ll:ib_fsize`, `-ll:ib_zsize` or `-ll:ib_rsize`, whichever is set to that size."
+                .into()
+        }
+        (Some(ReportedCause::EagerIncluded), _) => {
+            format!("Lower `--eager-alloc-percentage`, or raise {setting}.")
+        }
+        (Some(ReportedCause::Limit), _) | (_, Reporter::RmmLog) => {
+            format!("Raise {setting}, or keep less alive at once.")
+        }
         (_, reporter) if reporter.side() == Side::Gpu => match failure.software {
-            Software::Xla => format!("{SMALLER} JAX uses only 75% of a GPU, unless `XLA_PYTHON_CLIENT_MEM_FRACTION` gives it more."),
-            Software::Amrex => format!("{SMALLER} If it failed as it started, pass `amrex.the_arena_init_size=0`, since AMReX first takes 75% of the GPU."),
+            Software::Xla => format!(
+                "{SMALLER} JAX uses only 75% of a GPU, unless `XLA_PYTHON_CLIENT_MEM_FRACTION` gives it more."
+            ),
+            Software::Amrex => format!(
+                "{SMALLER} If it failed as it started, pass `amrex.the_arena_init_size=0`, since AMReX first takes 75% of the GPU."
+            ),
             _ => SMALLER.into(),
         },
         _ => format!("Raise {setting}, use more nodes, or keep less alive at once."),
@@ -91,11 +113,14 @@ fn enlarge(run: &Run, failure: &Failure, setting: &str) -> String {
 }
 
 /// What to do when the files cannot tell. A recording already has all that another would have.
-fn rerun(incident: &Incident, setting: &str) -> String {
+fn rerun(run: &Run, incident: &Incident, setting: &str) -> String {
     let Incident { failure, holders, samples, diagnosis, .. } = incident;
     let is_unnamed = holders.first().is_some_and(|holder| holder.name.is_none());
     let is_gpu = failure.reporter.side() == Side::Gpu;
     let advice = match failure.reporter {
+        _ if others_hold_most(failure) && run.plain_language().is_some() => {
+            "Look with `nvidia-smi` for what else holds that GPU, such as another job, another rank or Legion's `-ll:fsize`, and run it again without that."
+        }
         _ if others_hold_most(failure) => {
             "Look with `nvidia-smi` for what else holds that GPU, such as another job, another rank or Legate's `--fbmem`, and run it again without that."
         }
@@ -120,6 +145,9 @@ fn rerun(incident: &Incident, setting: &str) -> String {
         Reporter::Legate if holders.is_empty() || failure.requested.is_none() => {
             "Pass the whole of the job's standard output."
         }
+        Reporter::Legion | Reporter::Mapper if run.plain_language().is_some() => {
+            "Profile a run that is short enough to finish, to see what fills the memory."
+        }
         Reporter::Legate | Reporter::Legion | Reporter::Mapper => {
             "Run it again under `profview record`, which keeps Legate's own log, or profile a run that finishes, to see what fills the memory."
         }
@@ -136,6 +164,7 @@ fn rerun(incident: &Incident, setting: &str) -> String {
 fn release(run: &Run, incident: &Incident) -> String {
     let is_legion = incident.failure.reporter.side() == Side::Legion;
     match incident.kept_line(run) {
+        _ if is_legion && run.plain_language().is_some() => format!("{}; more memory would only delay the failure.", destroy_regions(run)),
         Some(line) => format!("Find the list, dict, closure or object that keeps the arrays of {line}, and keep only what you need."),
         None if is_legion && !incident.samples.is_recorded => "Profile a run that is short enough to finish, which names the line whose arrays pile up.".into(),
         None => "Find what the loop allocates and does not free; more memory would only delay the failure.".into(),
@@ -168,9 +197,9 @@ pub fn advice(run: &Run, incident: &Incident) -> String {
             Some(free) => format!("Lower {setting} below {} MiB, less some room for CUDA's own needs.", free.0 >> 20),
             None => format!("Lower {setting}, and check that no other process or rank takes the same memory."),
         },
-        Remedy::RaiseBound => "Raise the bound that the task's variant or mapper gives for its pool (in Legate, `allocation_pool_size`).".into(),
+        Remedy::RaiseBound => format!("Raise the bound that the task's variant or mapper gives for its pool{}.", in_legate(run, "allocation_pool_size")),
         Remedy::Reorder if failure.reporter == Reporter::PyTorch => "Set `PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True`, or allocate the large tensors first.".into(),
         Remedy::Reorder => format!("Allocate the large arrays first or reuse them, or raise {setting}."),
-        Remedy::Rerun => rerun(incident, &setting),
+        Remedy::Rerun => rerun(run, incident, &setting),
     }
 }

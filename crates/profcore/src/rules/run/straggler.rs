@@ -3,6 +3,7 @@ use crate::analysis::time::work_span;
 use crate::finding::Finding;
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, NodeId, Percent, Span, parameters, words};
+use crate::rules::causes::{imbalance, serial_task};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
@@ -28,7 +29,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, work_span::parameters],
     highlight: Highlight { one_node: true, ..Highlight::items(&["task", "gpu_task"]) },
-    check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
+    check: Check::Run(|profile, earlier| Vec::from_iter(check(profile, earlier))),
 }
 
 parameters! {
@@ -47,7 +48,13 @@ struct Load {
     time: Nanos,
 }
 
-fn check(profile: &Profile) -> Option<Finding> {
+fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
+    // In plain Legion these have counted the same wait, and they name its task.
+    let is_explained =
+        |found: &Finding| [imbalance::RULE.code, serial_task::RULE.code].contains(&found.code);
+    if !profile.run.is_legate && earlier.iter().any(is_explained) {
+        return None;
+    }
     let nodes = profile.node_times.iter();
     let loads: Vec<_> =
         nodes.map(|one| Load { node: one.node, time: one.task_time_in_work }).collect();

@@ -54,9 +54,13 @@ fn check(profile: &Profile) -> Option<Finding> {
         warm_up.tasks.iter().map(|(name, &time)| (name.as_str(), time)).collect();
     tasks.sort_by_key(|&(_, time)| -time);
     let others = tasks.split_off(NAMED_TASKS.min(tasks.len())).into_iter().map(|task| task.1).sum();
-    let parts = tasks
-        .into_iter()
-        .chain([("other tasks", others), ("Legate itself", warm_up.total - in_tasks)]);
+    let parts = tasks.into_iter().chain([
+        ("other tasks", others),
+        (
+            if profile.run.is_legate { "Legate itself" } else { "the runtime" },
+            warm_up.total - in_tasks,
+        ),
+    ]);
     let parts = parts
         .filter(|&(_, time)| time > Nanos::ZERO)
         .map(|(name, time)| format!("{time} in {name}"));

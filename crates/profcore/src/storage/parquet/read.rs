@@ -14,7 +14,7 @@ use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderB
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Nanos, Strings};
-use crate::storage::records::{DETAIL_FIELDS, SPECS};
+use crate::storage::records::{SPECS, is_detail};
 use crate::storage::{
     FieldSource, FileReport, Group, LoadContext, NodeLog, PageWriter, RawRow, ReadError,
     RecordFilter, TableSpec, limits,
@@ -86,7 +86,7 @@ pub fn is_sound(folder: &Path) -> bool {
 /// The batches of the table at `path`, until the load is cancelled.
 fn batches(
     path: &Path,
-    filter: &RecordFilter,
+    is_kept: impl Fn(&str) -> bool,
     load: &LoadContext,
 ) -> Outcome<impl Iterator<Item = Outcome<RecordBatch>>> {
     load.advance(path.metadata()?.len());
@@ -94,7 +94,7 @@ fn batches(
     let builder =
         ParquetRecordBatchReaderBuilder::try_new_with_options(File::open(path)?, options)?;
     let names = builder.schema().fields().iter().map(|field| field.name().as_str());
-    let kept = names.filter(|name| filter.group(Group::Detail) || !DETAIL_FIELDS.contains(name));
+    let kept = names.filter(|name| is_kept(name));
     let columns = ProjectionMask::columns(builder.parquet_schema(), kept);
     let reader = builder.with_projection(columns).with_batch_size(BATCH_ROWS).build()?;
     Ok(reader.take_while(|_| !load.is_cancelled()).map(|batch| Ok(batch?)))
@@ -147,7 +147,8 @@ fn fill(
     {
         let Some(&sum) = checksums.get(spec.name) else { continue };
         let mut writer = PageWriter::new(spec.fields.len(), load.spill());
-        for batch in batches(&verified(folder, spec.name, sum)?, filter, load)? {
+        let is_kept = |field: &str| filter.group(Group::Detail) || !is_detail(spec, field);
+        for batch in batches(&verified(folder, spec.name, sum)?, is_kept, load)? {
             let held = writer.heap_bytes();
             for row in &raw_rows(spec, &batch?, &mut log.strings) {
                 writer.push(row);
@@ -157,7 +158,7 @@ fn fill(
         log.tables[table] = writer.finish();
     }
     if let Some(&sum) = checksums.get(COORDINATES).filter(|_| filter.group(Group::Detail)) {
-        for batch in batches(&verified(folder, COORDINATES, sum)?, filter, load)? {
+        for batch in batches(&verified(folder, COORDINATES, sum)?, |_| true, load)? {
             let batch = batch?;
             let columns = batch.columns().iter().filter_map(AsArray::as_primitive_opt::<Int64Type>);
             log.coordinates.extend(columns.flat_map(|column| column.values().iter()));

@@ -1,0 +1,266 @@
+//! What ran on one node in and around a sample, and what each item waited for last.
+//!
+//! Realm marks an item ready as soon as its last precondition fires. So without the event graph, that
+//! precondition is what finished just before. Where several things did, it is the one that used the
+//! same data. Say a task is ready at 50, and tasks ended at 30, 49.8 and 49.9: it waited for the one
+//! at 49.8 if only that wrote a field that it reads.
+
+use rustc_hash::FxHashMap;
+
+use super::privileges::Privileges;
+use super::sample::{Sample, touches};
+use super::{Place, RuntimeWork};
+use crate::analysis::time::work_span::is_launched;
+use crate::link::{LinkedNode, Wait, Work, WorkKind};
+use crate::model::{EventId, Nanos, OpId, ProcId, Span, Times, parameters};
+use crate::storage::records::{KindTable, TransferKind};
+
+parameters! {
+    /// An item is ready within this time of the one that it waited for, even on a busy host.
+    max_trigger_delay: Nanos = Nanos::millis(1),
+}
+
+/// No more of the items that finished last are compared with the one that became ready.
+const MAX_CANDIDATES: usize = 32;
+
+/// A position in [`Items::all`].
+pub type ItemAt = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// One of the application's tasks, with its id.
+    Task(u32),
+    /// A copy or a fill.
+    Copy,
+    /// The top-level task.
+    Program,
+    Runtime(RuntimeWork),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Item<'a> {
+    pub role: Role,
+    pub op: Option<OpId>,
+    pub processor: Option<ProcId>,
+    pub created: Nanos,
+    pub ready: Nanos,
+    /// On host or device.
+    pub span: Span,
+    pub waits: &'a [Wait],
+    pub creator: Option<EventId>,
+    pub fevent: Option<EventId>,
+}
+
+impl Item<'_> {
+    fn new(role: Role, op: Option<OpId>, times: Times, span: Span) -> Self {
+        let ready = times.ready.unwrap_or(span.start).min(span.start);
+        let (processor, creator, fevent) = Default::default();
+        let created = times.create.unwrap_or(ready).min(ready);
+        Self { role, op, processor, created, ready, span, waits: &[], creator, fevent }
+    }
+
+    pub fn task(&self) -> Option<u32> {
+        if let Role::Task(task) = self.role { Some(task) } else { None }
+    }
+}
+
+/// The spans in which work kept its processor busy. A GPU is busy until its kernels end.
+pub fn busy_spans<'a>(work: &'a Work) -> impl Iterator<Item = Span> + 'a {
+    let with_device = work.extent().filter(|_| work.device.is_some());
+    with_device.into_iter().chain(work.running().filter(move |_| with_device.is_none()))
+}
+
+/// A span in which an item held its processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn {
+    pub span: Span,
+    pub item: ItemAt,
+}
+
+pub struct Items<'a> {
+    pub node: &'a LinkedNode,
+    pub all: Vec<Item<'a>>,
+    /// What ran on each processor, in order.
+    pub turns: FxHashMap<ProcId, Vec<Turn>>,
+    pub privileges: Privileges,
+    /// The processors on which the runtime or the program ran.
+    runtime_processors: Vec<ProcId>,
+    /// The tasks and copies, in the order of their ends.
+    finishes: Vec<(Nanos, ItemAt)>,
+    by_event: FxHashMap<EventId, ItemAt>,
+}
+
+impl<'a> Items<'a> {
+    pub fn new(node: &'a LinkedNode, sample: &Sample) -> Self {
+        let (mut all, mut turns) = (Vec::new(), FxHashMap::<_, Vec<Turn>>::default());
+        let (program, mut kinds, mut ids) = (node.program(), FxHashMap::default(), Vec::new());
+        let in_reach = |span: &Span| touches(&sample.reach, *span);
+        for work in node.local.work() {
+            let Some(span) = work.extent().filter(in_reach) else { continue };
+            let role = match work.kind {
+                WorkKind::ExternalThread => continue,
+                WorkKind::Profiler => Role::Runtime(RuntimeWork::Other),
+                WorkKind::Message => Role::Runtime(RuntimeWork::Messages),
+                WorkKind::Meta => Role::Runtime(*kinds.entry(work.code).or_insert_with(|| {
+                    RuntimeWork::of_meta_task(&node.kind_name(KindTable::Meta, work.code))
+                })),
+                _ if is_launched(node, program, &work) => Role::Task(work.code),
+                _ => Role::Program,
+            };
+            if let Some(processor) = work.processor {
+                let spans = busy_spans(&work).filter(in_reach);
+                let own = turns.entry(processor).or_default();
+                own.extend(spans.map(|span| Turn { span, item: all.len() }));
+            }
+            ids.extend(matches!(role, Role::Task(_)).then_some((work.id, all.len())));
+            let Work { processor, waits, creator, fevent, .. } = work;
+            let item = Item::new(role, work.op, work.times, span);
+            all.push(Item { processor, waits, creator, fevent, ..item });
+        }
+        let mut privileges = Privileges::of_tasks(node, &ids.into_iter().collect());
+        for transfer in node.local.transfers() {
+            let Some(span) = transfer.times.span.filter(in_reach) else { continue };
+            let role = match transfer.kind {
+                TransferKind::Partition => Role::Runtime(RuntimeWork::Other),
+                _ => Role::Copy,
+            };
+            privileges.add_transfer(all.len(), &transfer);
+            let item = Item::new(role, transfer.row.op_id, transfer.times, span);
+            all.push(Item { creator: transfer.row.creator, fevent: transfer.row.fevent, ..item });
+        }
+        turns.values_mut().for_each(|turns| turns.sort_unstable());
+
+        let numbered = || all.iter().zip(0..);
+        let is_applications =
+            |item: &Item| matches!(item.role, Role::Task(_)) || item.processor.is_none();
+        let (application, runtime) = numbered().partition::<Vec<_>, _>(|it| is_applications(it.0));
+        let mut finishes: Vec<_> = application.iter().map(|(it, at)| (it.span.stop, *at)).collect();
+        finishes.sort_unstable();
+        let mut runtime_processors: Vec<_> =
+            runtime.iter().filter_map(|it| it.0.processor).collect();
+        runtime_processors.sort_unstable();
+        runtime_processors.dedup();
+        let by_event = numbered().filter_map(|(item, at)| Some((item.fevent?, at))).collect();
+        Self { node, all, turns, privileges, runtime_processors, finishes, by_event }
+    }
+
+    pub fn place(&self, at: ItemAt) -> Place {
+        let place = Place::of(self.node, self.all[at].op);
+        Place { task: self.all[at].task().or(place.task), ..place }
+    }
+
+    /// The last turn on `processor` to begin before `time`.
+    pub fn turn_before(&self, processor: Option<ProcId>, time: Nanos) -> Option<Turn> {
+        let turns = self.turns.get(&processor?)?;
+        turns[..turns.partition_point(|turn| turn.span.start < time)].last().copied()
+    }
+
+    /// The tasks and copies that finished in `span`, the latest first, each with when.
+    fn finished_in(&self, span: Span) -> impl Iterator<Item = (Nanos, ItemAt)> + Clone + '_ {
+        let ended = &self.finishes[..self.finishes.partition_point(|it| it.0 <= span.stop)];
+        ended.iter().rev().copied().take_while(move |&(stop, _)| stop > span.start)
+    }
+
+    /// The task or copy that a task or copy waited for last, if it was not ready when it was created.
+    pub fn precondition(&self, at: ItemAt) -> Option<ItemAt> {
+        let item = &self.all[at];
+        let finished = self.finished_in(Span::new(item.created, item.ready));
+        let finished = finished.filter(|&(_, other)| other != at).take(MAX_CANDIDATES);
+        let (latest, last) = finished.clone().next()?;
+        let mut recent = finished.take_while(|it| latest - it.0 <= PARAMETERS.max_trigger_delay);
+        let conflicting = recent.find(|&(_, other)| self.privileges.conflict(other, at));
+        Some(conflicting.map_or(last, |(_, other)| other))
+    }
+
+    /// The last item of any kind to run in `span`, other than `waiter`. The runtime's events fire in
+    /// the middle of its tasks, so it need not have finished.
+    pub fn last_active(&self, waiter: ItemAt, span: Span) -> Option<ItemAt> {
+        let of_runtime = self.runtime_processors.iter().filter_map(|&processor| {
+            let turn = self.turn_before(Some(processor), span.stop)?;
+            let is_task = self.all[turn.item].task().is_some();
+            (!is_task).then_some((turn.span.stop.min(span.stop), turn.item))
+        });
+        let candidates = of_runtime.chain(self.finished_in(span).take(2));
+        // The program runs for long without firing anything, so a meta task beside it goes first.
+        let rank = |&(time, at): &(Nanos, ItemAt)| (time, self.all[at].role != Role::Program);
+        let others = candidates.filter(|&(time, at)| at != waiter && time > span.start);
+        others.max_by_key(rank).map(|(_, at)| at)
+    }
+
+    /// The last task to finish in `span`.
+    pub fn last_task(&self, span: Span) -> Option<ItemAt> {
+        self.finished_in(span).map(|(_, at)| at).find(|&at| self.all[at].task().is_some())
+    }
+
+    /// The item that created one, if the log names it and it ran on this node.
+    pub fn creator(&self, at: ItemAt) -> Option<ItemAt> {
+        self.by_event.get(&self.all[at].creator?).copied()
+    }
+
+    /// The task that a task waited for last, directly or through copies.
+    pub fn task_before(&self, at: ItemAt) -> Option<ItemAt> {
+        let chain = std::iter::successors(self.precondition(at), |&at| self.precondition(at));
+        chain.take(MAX_CANDIDATES).find(|&at| self.all[at].task().is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::analysis::time::{Causes, Reason};
+    use crate::link::{AllNodes, Inputs, Options, ReadOptions};
+    use crate::storage::{Group, LoadContext, RecordFilter};
+
+    /// Of the tasks and copies that waited for another on their node, by the event graph: for how many
+    /// [`Items::precondition`] finds one of the same launch, and how many there are.
+    fn agreement(folder: &str) -> (usize, usize) {
+        let folder = format!("{}/../../{folder}", env!("CARGO_MANIFEST_DIR"));
+        let paths = Vec::from_iter(std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()));
+        let filter = RecordFilter { groups: vec![Group::Detail, Group::Events], nodes: None };
+        let (load, options) =
+            (LoadContext::default(), ReadOptions { filter, ..Default::default() });
+        let inputs = Inputs::read(&paths, &options, &load, std::env::temp_dir()).unwrap();
+        let profile = crate::pipeline::run(inputs, &Options::default(), &load).unwrap().profile;
+        let sample = Sample::whole(&profile.run, profile.work_span.unwrap());
+        let compare = |nodes: &AllNodes| {
+            let (causes, mut same, mut all) = (Causes::new(nodes)?, 0, 0);
+            for node in nodes.nodes() {
+                let items = Items::new(node, &sample);
+                let launch = |op| node.operations.get(op).map(|it| it.launch.unwrap_or(it.id));
+                for &(_, at) in &items.finishes {
+                    let item =
+                        causes.events.item(items.all[at].fevent).and_then(|id| node.item(id));
+                    let firing = item.and_then(|item| causes.firing(item.causes().1?));
+                    let Some(Reason::Finished(id)) = firing.map(|it| it.reason) else { continue };
+                    let Some(before) =
+                        node.item(id).filter(|_| nodes.node_of(id) == node.position(node.local.id))
+                    else {
+                        continue;
+                    };
+                    let is_application =
+                        !matches!(before, crate::link::Item::Work(work) if !work.kind.is_task());
+                    if is_application && before.extent().unwrap().stop > items.all[at].created {
+                        let found = items.precondition(at).map(|found| launch(items.all[found].op));
+                        same += usize::from(found == Some(launch(before.op())));
+                        all += 1;
+                    }
+                }
+            }
+            Ok((same, all))
+        };
+        AllNodes::with_all(&profile.run, compare).unwrap()
+    }
+
+    #[test]
+    fn what_an_item_waited_for_agrees_with_the_event_graph() {
+        for folder in [
+            "sample_logs/legion2603-circuit-gpu-4n",
+            "sample_logs/legion2603-ring-4n",
+            "tests/rules/serial_task/fixed",
+        ] {
+            let (same, all) = agreement(folder);
+            println!("{folder}: {same} of {all}");
+            assert!(all >= 20 && 10 * same >= 8 * all, "{folder}: {same} of {all}");
+        }
+    }
+}
