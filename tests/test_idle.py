@@ -226,11 +226,8 @@ def test_the_parts_add_up_and_no_moment_is_in_two_findings(write, launches):
 
     run = profview.load(write(program(step)))
     assert_parts_add_up(run)
-    idle_share = 1 - run.efficiency["efficiency"].item()
-    assert (
-        run.findings["cost_ns"].sum()
-        <= 1.1 * idle_share * run.steps["duration_ns"].sum() + 4 * 60 * MS
-    )
+    saved, time = run.findings["cost_ns"].sum(), run.steps["duration_ns"]
+    assert saved <= 1.01 * (1 - run.efficiency["efficiency"].item()) * time.median() * len(time)
 
 
 @pytest.mark.parametrize("sample", ["legion2309-ring-4n", "legion2603-circuit-gpu-4n"])

@@ -62,7 +62,8 @@ def top(tables: Tables) -> TableModel | None:
     for row in tables.rows("typical_idle"):
         if row["kind"] == kind["kind"]:
             shares[label(row)] += row["share"]
-    rows = [{"name": name, "share": share} for name, share in shares.most_common(MAX_ROWS)]
+    largest = shares.most_common(MAX_ROWS)
+    rows = [{"name": name, "share": share} for name, share in largest if share >= MIN_SHARE]
     title = f"{units.kind(kind['kind'])} idle time, by cause"
     columns = [Column(title, "name"), quantity("share", "share", units.percent)]
-    return TableModel(columns, [row for row in rows if row["share"] >= MIN_SHARE])
+    return TableModel(columns, rows)

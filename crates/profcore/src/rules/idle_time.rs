@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use crate::Profile;
 use crate::analysis::time::idle::loads::Load;
-use crate::analysis::time::idle::{self, Blame, Idle, KindIdle, Place};
+use crate::analysis::time::idle::{self, Blame, Cause, Idle, KindIdle, Place};
 use crate::analysis::time::work_span;
 use crate::finding::Finding;
 use crate::link::Language;
@@ -152,6 +152,13 @@ impl<'a> IdleTime<'a> {
 
     pub fn left(&self, wanted: impl Fn(&Blame) -> bool) -> Nanos {
         self.parts(wanted).map(|(_, time)| time).sum()
+    }
+
+    /// Whether an earlier rule has claimed time for this `cause` at `task`.
+    pub fn is_claimed(&self, cause: Cause, task: u32) -> bool {
+        let used = self.of_kind.used.max(1) as i64;
+        let mut parts = self.parts(|it| it.cause == cause && it.place.task == Some(task));
+        parts.any(|(blame, left)| left < self.of_kind.idle[&blame].usual / used)
     }
 
     /// The same for each `key`, with its costliest blame. The costliest key comes first.

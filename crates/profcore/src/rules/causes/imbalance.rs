@@ -149,7 +149,10 @@ fn few_processors(idle: &mut IdleTime, load: &Load) -> Option<Loss> {
 /// Claims what spreading a task over all processors would save. That is nothing for the time in which
 /// other tasks ran beside it.
 pub fn claim_spreading(idle: &mut IdleTime, load: &Load) -> Nanos {
-    let Some(task) = load.place.task else { return Nanos::ZERO };
+    let is_new = |&task: &u32| {
+        !idle.is_claimed(Cause::Serialized, task) && !idle.is_claimed(Cause::Imbalance, task)
+    };
+    let Some(task) = load.place.task.filter(is_new) else { return Nanos::ZERO };
     let alone = idle.loads.time_alone(task, &idle.sample);
     let most =
         Nanos((alone.as_f64() * (1.0 - load.width() / idle.processors().max(1) as f64)) as i64);

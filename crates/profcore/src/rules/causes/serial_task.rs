@@ -170,7 +170,8 @@ fn judge(idle: &mut IdleTime) -> Option<Finding> {
         };
         let is_once = load.runs <= 1 && !idle.is_share(load.time, PARAMETERS.min_single_task);
         // On several nodes, those of one node do not show how many points a launch has.
-        let has_points = !launch.is_single && launch.points > 1;
+        let has_points = !launch.is_single && launch.points > 1
+            || idle.profile.run.nodes_per_runtime > 1 && load.is_shared(&idle.sample);
         if has_points || is_once || load.mean_run() < costs::PARAMETERS.min_large_task {
             continue;
         }

@@ -71,6 +71,13 @@ impl Load {
         self.time_in_reach.share_of(self.spans.iter().map(|span| span.len()).sum())
     }
 
+    /// Whether several processors have a share in each of its launches, even if they seldom overlap.
+    pub fn is_shared(&self, sample: &Sample) -> bool {
+        let is_on_each =
+            sample.steps.is_some_and(|steps| self.runs >= steps as u64 * self.processors);
+        self.processors > 1 && (self.points > 0 || is_on_each || !self.is_serial())
+    }
+
     pub fn is_serial(&self) -> bool {
         self.width() < PARAMETERS.max_serial_width
     }

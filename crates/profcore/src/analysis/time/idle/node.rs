@@ -17,7 +17,7 @@ use crate::analysis::time::{costs, steps};
 use crate::link::{self, LinkedNode, MapTask, NodeContext};
 use crate::model::statistics::{Middle, median};
 use crate::model::{Bytes, Error, EventId, Nanos, OpId, ProcId, ProcKind, Span};
-use crate::storage::records::{EventWait, TransferKind};
+use crate::storage::records::{CallKind, EventWait, TransferKind};
 
 /// The idle time of one [`Blame`], summed over processors.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -149,16 +149,7 @@ impl Facts {
         let mapper_calls = mapper_calls.totals.clone();
         let top_level_task = Place::of(node, node.program().main).task;
         let mut facts = Self { tracing, mapper_calls, top_level_task, nodes: 1, ..Self::default() };
-        let early =
-            evidence.thread.own_code.iter().filter(|code| code.span.stop <= sample.work.span.start);
-        let early = early.filter(|code| code.idle > Nanos::ZERO && !node.window.trimmed);
-        let mut early = Vec::from_iter(
-            early.filter_map(|it| Some((steps::of(node)?.step_of(it.launch)?, it.idle))),
-        );
-        let time = early.iter().map(|&(_, idle)| idle).sum();
-        early.retain(|&(_, idle)| idle >= costs::PARAMETERS.min_large_task);
-        facts.early_own_code = (time, early.chunk_by(|a, b| a.0 == b.0).count());
-
+        facts.early_own_code = early_own_code(evidence).unwrap_or_default();
         let mut launches = BTreeMap::<_, Vec<_>>::new();
         for group in groups.all.iter().filter(|it| sample.usual_overlap(it.span) > Nanos::ZERO) {
             launches.entry(group.task).or_default().push(Launch::new(group));
@@ -179,6 +170,27 @@ impl Facts {
         }
         facts
     }
+}
+
+/// See [`Facts::early_own_code`].
+fn early_own_code(evidence: &Evidence) -> Option<(Nanos, usize)> {
+    let Evidence { items, thread, sample, .. } = evidence;
+    let (node, steps) = (items.node, steps::of(items.node)?);
+    let processor = node.work_with_id(thread.item?)?.processor;
+    let is_held = items.all.iter().any(|item| item.task().is_some() && item.processor == processor);
+    // Without the program's calls to the runtime, a slow launch would pass for its own code.
+    let has_calls = || {
+        thread.item.into_iter().flat_map(|top| node.local.calls_of(top)).any(|call| {
+            call.kind == CallKind::Runtime && node.call_name(&call).starts_with("Runtime::")
+        })
+    };
+    let early = thread.own_code.iter().filter(|code| {
+        code.span.stop <= sample.work.span.start && code.idle >= costs::PARAMETERS.min_large_task
+    });
+    let early = Vec::from_iter(early.filter_map(|it| Some((steps.step_of(it.launch)?, it.idle))));
+    let time = early.iter().map(|&(_, idle)| idle).sum();
+    let count = early.chunk_by(|a, b| a.0 == b.0).count();
+    (count > 0 && is_held && has_calls() && !node.window.trimmed).then_some((time, count))
 }
 
 /// The instances that were made after the first step and then filled by a copy, which shows that
@@ -275,8 +287,7 @@ impl Explainer<'_> {
 
     fn deficits(&self, processor: ProcId) -> Deficits {
         let Evidence { items, loads, sample, .. } = self.evidence;
-        let shared =
-            loads.tasks.iter().filter(|(_, load)| load.processors > 1 && !load.is_serial());
+        let shared = loads.tasks.iter().filter(|(_, load)| load.is_shared(sample));
         let busiest: Deficits = shared.map(|(&task, load)| (task, load.busiest.time)).collect();
         let mut deficits = Deficits::default();
         for turn in items.turns.get(&processor).into_iter().flatten() {
