@@ -32,9 +32,16 @@ def test_arrays_that_are_cleared_at_once_are_not_called_a_cache() -> None:
     assert "cache" not in findings["code"]
 
 
-def test_a_history_that_is_partly_read_late_never_has_high_confidence() -> None:
-    growth = load("running_mean").growth.filter(source="running_mean.py:7", evidence="arrays")
-    assert growth["confidence"].item() == "medium"
+def test_a_history_that_is_read_now_and_then_is_growth() -> None:
+    assert "reads it later" in load("running_mean").findings.filter(code="growth")["message"].item()
+
+
+def test_arrays_that_slices_keep_alive_get_the_advice_to_copy_the_slice() -> None:
+    assert ".copy()" in load("row_views").findings.filter(code="leak")["advice"].item()
+
+
+def test_a_list_that_ends_with_its_function_is_not_also_called_a_cache() -> None:
+    assert "cache" not in load("in_main").findings["code"]
 
 
 def test_a_part_of_a_run_never_has_high_confidence() -> None:

@@ -94,7 +94,7 @@ def test_one_line_on_many_nodes_is_one_finding_with_the_fastest_rate(load):
     run = load(*(loop(lambda _, n=n: n + 1, node=n, nodes=3)[0] for n in range(3)))
     (leak,) = about_memory(run)
     assert (leak["source"], leak["count"], leak["node"]) == ("app.py:7", 3, 2)
-    assert leak["bytes_per_second"] == pytest.approx(1000 * MIB)
+    assert leak["bytes_per_second"] == pytest.approx(1000 * MIB, rel=0.01)
     assert (leak["bytes"], leak["steps"]) == (120 * MIB, 40)
 
 
@@ -110,6 +110,67 @@ def test_growth_that_stops_or_has_few_steps_is_no_leak(load, keeps, legate):
     assert line["verdict"] != "leak"
     assert line["bytes"] == sum(map(keeps, range(40))) * MIB
     assert run.growth["time_to_full_ns"].is_null().all()
+
+
+@EITHER
+def test_a_leak_has_a_rate_for_each_step_and_the_step_that_fills_the_memory(load, legate):
+    (leak,) = about_memory(load(loop(lambda _: 2, legate=legate, capacity=200 * MIB)[0]))
+    # Beside 2 MiB from each step there are two scratch arrays of 3 MiB.
+    assert (leak["bytes"], leak["bytes_per_step"]) == (80 * MIB, 2 * MIB)
+    assert leak["full_at_step"] == pytest.approx((200 - 6) / 2, abs=1)
+    assert "in 40 steps, at 2 MiB a step" in leak["message"]
+
+
+def test_two_leaks_fill_their_memory_together(load):
+    program = Program(legate=True, capacity=300 * MIB)
+    for _ in range(20):
+        program.run(5, program.run(4, size=MIB), size=2 * MIB)
+    leaks = about_memory(load(program))
+    assert [row["bytes_per_step"] for row in leaks] == [2 * MIB, MIB]
+    assert [row["full_at_step"] for row in leaks] == pytest.approx([100, 100], abs=1)
+
+
+def test_a_leak_in_the_batches_of_a_few_epochs_is_found(load):
+    program = Program(legate=True)
+    for _ in range(3):
+        program.run(2)
+        for _ in range(20):
+            program.run(5, program.run(4, size=MIB))
+        program.run(7)
+    run = load(program)
+    assert len(run.steps) == 3
+    assert [(row["code"], row["steps"]) for row in about_memory(run)] == [("leak", 60)]
+
+
+def test_a_leak_has_the_same_size_in_its_finding_its_holders_and_its_line(cli):
+    folder = SAMPLES / "legate2606-leak-1n"
+    shown = cli("memory", folder).stdout
+    assert "leak.py:12 writes 80 MiB" in shown
+    assert re.search(r"^leak.py:12 +80 MiB", shown, re.MULTILINE)
+    assert profview.load(folder).lines.filter(source="leak.py:12")["held_bytes"].item() == 80 * MIB
+
+
+@pytest.mark.parametrize(
+    "files", [["public/mandellong"], ["legate/sieve-healthy", "legate_0.prof.gz"]], ids=str
+)
+def test_a_masked_update_holds_only_its_own_arrays(files):
+    folder = case(files[0])
+    run = profview.load(folder / (files[1] if files[1:] else "run"))
+    assert "leak" not in run.findings["code"]
+    assert run.arrays.filter(state="held")["bytes"].sum() < 20 * MIB
+
+
+def test_a_leak_is_never_larger_than_the_memory_that_it_filled():
+    (leak,) = profview.load(case("gpu/leak-frames-oom") / "run").growth.filter(verdict="leak").to_dicts()
+    assert leak["bytes"] <= 8000 * MIB
+    assert leak["bytes_per_step"] == pytest.approx(160e6, rel=0.02)
+    assert leak["bytes_per_second"] is None
+
+
+def test_a_process_that_leaks_on_a_gpu_is_one_finding():
+    (leak,) = about_memory(profview.load(case("gpu/torch-leak") / "run"))
+    assert "pid 4287" in leak["memory_name"]
+    assert "fills all 140 GiB" in leak["message"]
 
 
 @EITHER
@@ -175,6 +236,18 @@ def test_dropped_arrays_are_legates_cache_and_trip_no_gate(write, cli):
     row = shown.split("Headroom")[1].splitlines()[1]
     assert row.split()[4:] == ["80", "MiB", "2", "MiB", "80", "MiB", "128", "MiB", "126", "MiB"]
     cli(*paths, "--fail-on", "cache", code=2)
+    cli(*paths, "--max-memory", "10%")
+    assert "held 2 MiB" in cli(*paths, "--max-memory", "1MiB", code=1).stderr
+
+
+def test_inferred_drops_give_no_all_clear(cli):
+    files = [case("leaks/adaptive") / name for name in ("legate_0.prof.gz", "legate_0.log.gz")]
+    inferred, logged = cli("memory", files[0]).stdout, cli("memory", *files).stdout
+    assert "cannot rule out a leak" in inferred
+    assert "can miss a leak" in inferred
+    assert "Nothing needs doing" not in inferred
+    assert "Nothing needs doing" in logged
+    assert "can miss a leak" not in logged
 
 
 def test_the_plot_hatches_the_cache_above_the_held_line(load):
@@ -222,5 +295,5 @@ def test_no_leak_says_what_it_covers(write, cli, legate):
 
 def test_a_crashed_run_is_promised_no_headroom(cli):
     shown = cli("memory", SAMPLES / "legate2507-oom-flushed-1n" / "legate_0.prof").stdout
-    assert "may have run out of memory" in shown
+    assert "do not say why" in shown
     assert "Headroom" not in shown

@@ -7,7 +7,9 @@ use crate::Report;
 use crate::analysis::{TableKind, hang, memory, overview, time};
 use crate::finding::{Confidence, Finding};
 use crate::model::Error;
-use crate::table::columns::{FAILURE, HOLE, OUTSIDE, RATE, SAMPLE_RATE, UNTIL_FULL};
+use crate::table::columns::{
+    FAILURE, FULL_STEP, HOLE, OUTSIDE, RATE, SAMPLE_RATE, STEP_RATE, UNTIL_FULL,
+};
 use crate::table::{Built, Table};
 
 /// Every table that takes no arguments.
@@ -91,5 +93,7 @@ fn findings(all: &[Finding]) -> Built {
                 found.sources.clone()
             }
         })
+        .column("bytes_per_step", STEP_RATE, |found| found.per_step)
+        .column("full_at_step", FULL_STEP, |found| found.full_step)
         .build(all)
 }

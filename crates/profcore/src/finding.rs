@@ -21,6 +21,8 @@ pub struct Finding {
     pub bytes: Option<Bytes>,
     pub per_second: Option<f64>,
     pub per_sample: Option<f64>,
+    pub per_step: Option<f64>,
+    pub full_step: Option<u64>,
     pub steps: Option<usize>,
     pub confidence: Option<Confidence>,
     pub until_full: Option<Nanos>,

@@ -104,6 +104,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         occupancy: &occupancy,
         cached: &cached,
         node_times: &node_times,
+        steps: steps.as_ref(),
         is_complete: checks.complete,
     };
     let threads = hang::find(&run);

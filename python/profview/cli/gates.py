@@ -66,9 +66,15 @@ class Gates(NamedTuple):
         # A crashed run's profile lacks the instances still alive, but its error output has them.
         failures = tables.rows("failures")
         peaks = [(row["name"], row["held_bytes"], row["capacity_bytes"]) for row in failures]
+        # Legate frees its cache of dropped arrays when it needs the room, so that does not count.
+        needs = tables.rows("memory_needs")
+        held = {row["memory"]: row["held_peak_bytes"] for row in needs}
+        if any(row["drops"] == "inferred" and row["cached_peak_bytes"] for row in needs):
+            say("note: --max-memory leaves out Legate's cache, whose size is inferred here")
         for row in tables.rows("memories"):
             capacity = row["capacity_model"] == "static" and row["capacity_bytes"]
-            peaks.append((row["name"], row["peak_bytes"], capacity))
+            most = held.get(row["id"])
+            peaks.append((row["name"], row["peak_bytes"] if most is None else most, capacity))
         if self.max_bytes is not None:
             peak, name = max(((peak or 0, name) for name, peak, _ in peaks), default=(0, ""))
             if peak > self.max_bytes:

@@ -117,7 +117,7 @@ def _gate_flags(
         list[str] | None, _gate("leak,...", f"On any of: {', '.join(CONDITIONS)}.")
     ] = None,
     max_memory: Annotated[
-        str | None, _gate("90%|12GiB", "If any memory's peak is above this.")
+        str | None, _gate("90%|12GiB", "If any memory held more, without Legate's cache.")
     ] = None,
     strict: Annotated[bool, _gate(None, "On any warning.", "--strict")] = False,
 ) -> Gates:

@@ -10,6 +10,7 @@ from profview.text import printable
 MAX_FAILURES = 3
 WIDEST_PICTURE = 72
 
+_SUPERSEDED = {"bytes_per_step": "bytes_per_second", "full_at_step": "time_to_full_ns"}
 _SHARES = [
     quantity("bytes", "bytes", units.size),
     quantity("share", "share", units.percent),
@@ -31,6 +32,11 @@ def all_clear(tables: Tables) -> str:
             if texts - {"arrays"}
             else "That covers Legion's own memories only. To see Python's objects, MPI and other "
             "libraries, pass samples from `ps` or `nvidia-smi` too."
+        )
+    if any(row["drops"] == "inferred" for row in needs):
+        sentences.append(
+            "The profile shows how many arrays were dropped but not which, so it can miss a leak. "
+            "A recording by `profview record` names each of them."
         )
     if "arrays" in texts:
         sentences.append("Legate's log alone leaves out outputs of unknown size.")
@@ -138,6 +144,9 @@ def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     rows = [
         row for row in rows if row["verdict"] != "level" or row["memory"] in tables.text_memories
     ]
+    # A figure by the step says more than one by the clock, and there is no room for both.
+    for by_step, by_clock in _SUPERSEDED.items():
+        rows = [row if row[by_step] is None else row | {by_clock: None} for row in rows]
     columns = [Column("Trends", "name")]
     if any(row["source"] for row in rows):
         columns.append(Column("source", "source"))
@@ -147,8 +156,10 @@ def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
         quantity("gained", "bytes", units.size),
     ]
     extras = [
+        quantity("a step", "bytes_per_step", units.size, drop_order=1),
         quantity("rate", "bytes_per_second", units.rate, drop_order=1),
         quantity("a sample", "bytes_per_sample", units.size, drop_order=5),
+        quantity("full at step", "full_at_step", drop_order=2),
         quantity("full in", "time_to_full_ns", units.duration, drop_order=2),
         Column("confidence", "confidence", drop_order=3),
     ]

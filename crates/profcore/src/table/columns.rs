@@ -13,6 +13,9 @@ pub const LOWER_BOUND: &str = "True if the run is incomplete, so that the real p
 
 pub const RATE: &str = "How fast it grows; null without a clock";
 pub const SAMPLE_RATE: &str = "For a sampled memory, its growth from one sample to the next";
+pub const STEP_RATE: &str = "For arrays and instances, the growth in each of the program's steps, \
+    or where those are unknown, in each step of the growth";
+pub const FULL_STEP: &str = "The step of the program in which a static memory would be full";
 pub const UNTIL_FULL: &str = "How long after its last step a static memory would be full";
 pub const FAILURE: &str = "The `id` in `failures`";
 pub const HOLE: &str = "The largest hole between the live instances, where addresses are logged";

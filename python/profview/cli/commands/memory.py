@@ -12,7 +12,7 @@ from profview.cli.shared_flags import Report, SharedFlags
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.plots.holders import default_memories
 from profview.reporters.summary import summary
-from profview.tables import Row, Tables
+from profview.tables import Row, Tables, grouped
 
 app = new_app()
 
@@ -61,9 +61,28 @@ def command(
         if memory is None:
             shown = [row["id"] for row in default_memories(tables)]
             held = [row for key in shown for row in held if row["memory"] == key]
+        if at is None:
+            held = _at_end_of_leaks(tables, by, held, growth)
         _print(tables, held, needs, growth, top)
     printing.print_diagnostics(tables)
     flags.gates.enforce(tables)
+
+
+def _at_end_of_leaks(tables: Tables, by: str, held: list[Row], growth: list[Row]) -> list[Row]:
+    """The holders of each memory when its leak ends, if it is then as full as in `held`.
+
+    Legion allocates ahead of the tasks, so at the peak a leak's last arrays are not yet written.
+    """
+    leaks = grouped([row for row in growth if row["verdict"] == "leak"], "memory", "evidence")
+    shown = []
+    for (memory, _), at_peak in grouped(held, "memory", "name").items():
+        at_end = at_peak
+        if ends := [row["stop_ns"] for row in leaks.get((memory, "arrays"), [])]:
+            end = min(max(ends), tables.row("run")["stop_ns"])
+            at_end = tables.profile.holders(by, memory, end).rows()
+        totals = {units.size(sum(row["bytes"] for row in rows)) for rows in (at_peak, at_end)}
+        shown += at_end if len(totals) == 1 else at_peak
+    return shown
 
 
 def _is_clear(tables: Tables) -> bool:

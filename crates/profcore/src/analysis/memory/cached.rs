@@ -17,14 +17,15 @@ use crate::model::{Code, Diagnostic, List, MemoryIndex, NodeId, Steps, Tally};
 pub struct NodeCache {
     node: NodeId,
     bytes: Vec<(MemoryIndex, Steps)>,
+    is_logged: bool,
     /// The file of Legate's own log, if that does not fit the profile.
     unused_log: Option<String>,
 }
 
 impl NodeCache {
     pub fn new(node: &LinkedNode, arrays: &NodeArrays) -> Self {
-        let unused_log = arrays.unused_log.clone();
-        Self { node: node.local.id, bytes: arrays.cached(node), unused_log }
+        let (is_logged, unused_log) = (arrays.is_logged, arrays.unused_log.clone());
+        Self { node: node.local.id, bytes: arrays.cached(node), is_logged, unused_log }
     }
 }
 
@@ -35,16 +36,16 @@ pub struct Cached {
     pub bytes: List<MemoryIndex, Steps>,
     /// The live bytes less the cached ones, for the memories that have any.
     held: List<MemoryIndex, Option<Steps>>,
-    /// The nodes whose arrays are known, in order.
-    nodes: Vec<NodeId>,
+    /// The nodes whose arrays are known, in order, and whether Legate's own log names their drops.
+    nodes: Vec<(NodeId, bool)>,
     unused_logs: Tally,
 }
 
 impl Cached {
     pub fn new(run: &Run, occupancy: &Occupancies, nodes: Vec<Option<NodeCache>>) -> Self {
         let (mut all, mut parts) = (Self::default(), run.machine.memories.map(|_| Vec::new()));
-        for NodeCache { node, bytes, unused_log } in nodes.into_iter().flatten() {
-            all.nodes.push(node);
+        for NodeCache { node, bytes, is_logged, unused_log } in nodes.into_iter().flatten() {
+            all.nodes.push((node, is_logged));
             bytes.into_iter().for_each(|(memory, steps)| parts[memory].push(steps));
             unused_log.inspect(|path| all.unused_logs.add(Some(path), path));
         }
@@ -68,8 +69,13 @@ impl Cached {
         profile: &'a Profile,
         memory: MemoryIndex,
     ) -> Option<&'a Steps> {
-        self.nodes.binary_search(&profile.run.machine.memories[memory].node()?).ok()?;
-        Some(self.held(memory, &profile.occupancy))
+        self.are_drops_logged(&profile.run, memory).map(|_| self.held(memory, &profile.occupancy))
+    }
+
+    /// Whether Legate's own log names a memory's dropped arrays, or none if no log tells of drops.
+    pub fn are_drops_logged(&self, run: &Run, memory: MemoryIndex) -> Option<bool> {
+        let node = run.machine.memories[memory].node()?;
+        Some(self.nodes[self.nodes.binary_search_by_key(&node, |it| it.0).ok()?].1)
     }
 
     /// A warning about each of Legate's own logs that went unused, as its frees are not the profile's.

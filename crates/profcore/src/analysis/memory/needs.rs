@@ -154,5 +154,11 @@ fn table(profile: &Profile) -> Built {
              incomplete",
             |&(at, _)| headroom(at),
         )
+        .column(
+            "drops",
+            "`logged` if Legate's own log names the dropped arrays, or `inferred` if the profile \
+             only counts them; null where the log tells of no drops",
+            |&(at, _)| Some(if cached.are_drops_logged(run, at)? { "logged" } else { "inferred" }),
+        )
         .build(needs(profile, None)?)
 }

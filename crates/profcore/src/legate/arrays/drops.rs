@@ -13,6 +13,11 @@
 //! 3. an array that this statement has just read, or else
 //! 4. any open interval, as the [`TieBreak`] says.
 //!
+//! A field is *taken over* when a line first writes it that also makes new fields of that shape.
+//! Such a line is unlikely to write in place, so the array before must have had a discard. In step
+//! 2 that array goes before any whose field is never used again. Otherwise the first `u = f(u)` in
+//! each run of a sweep would seem to drop the result of the run before.
+//!
 //! For example, after `a = ones(n)`, two rounds of `b = sqrt(a + 1)` leave this in the profile:
 //!
 //! ```text
@@ -37,7 +42,7 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 use std::iter::{from_fn, repeat_n};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fields::Field;
 use crate::link::{LaunchIndex, Program};
@@ -62,6 +67,15 @@ pub struct DeadInterval {
     last_write: LaunchIndex,
     /// Whether the access before the interval only reads.
     was_read: bool,
+    /// Whether the launch that closes it takes the field over.
+    is_taken_over: bool,
+}
+
+/// The source line and the task that wrote an array.
+type Writer = (Option<Sym>, Option<u32>);
+
+fn writer(program: &Program, launch: LaunchIndex) -> Writer {
+    (program.launch(launch).source, program.launch(launch).task)
 }
 
 /// For each region tree and element size, the launches by which Legate had made each new field.
@@ -86,13 +100,21 @@ fn new_fields(fields: &[Field]) -> FxHashMap<(u32, Option<u64>), Vec<LaunchIndex
 }
 
 /// Every dead interval, by field and then in order. Each field's last interval never closes.
-pub fn dead_intervals(fields: &[Field]) -> Vec<DeadInterval> {
+pub fn dead_intervals(program: &Program, fields: &[Field]) -> Vec<DeadInterval> {
     let (new_fields, mut intervals) = (new_fields(fields), Vec::new());
+    let in_tree = |field: &Field, launch| Some((field.id?.tree, writer(program, launch)));
+    let makers: FxHashSet<_> =
+        fields.iter().filter_map(|field| in_tree(field, field.accesses.first()?.launch)).collect();
+    let mut lines = FxHashSet::default();
     for (at, field) in fields.iter().enumerate() {
         let made = field.id.and_then(|id| new_fields.get(&(id.tree, field.element_size)));
         let (made, mut last_write) = (made.map_or(&[][..], Vec::as_slice), LaunchIndex::default());
+        lines.clear();
         for (position, access) in field.accesses.iter().enumerate() {
-            last_write = if access.writes { access.launch } else { last_write };
+            if access.writes {
+                last_write = access.launch;
+                lines.insert(program.launch(last_write).source);
+            }
             let next = field.accesses.get(position + 1);
             if next.is_none_or(|next| next.writes) {
                 let (opens, closes) = (access.launch.next(), next.map(|next| next.launch));
@@ -105,6 +127,10 @@ pub fn dead_intervals(fields: &[Field]) -> Vec<DeadInterval> {
                     held_until: made[..before].last().map_or(opens, |&launch| launch.max(opens)),
                     last_write,
                     was_read: !access.writes,
+                    is_taken_over: closes.is_some_and(|next| {
+                        !lines.contains(&program.launch(next).source)
+                            && in_tree(field, next).is_some_and(|it| makers.contains(&it))
+                    }),
                 });
             }
         }
@@ -121,15 +147,13 @@ pub enum TieBreak {
     FieldLeft,
 }
 
-/// The source line and the task that wrote an array.
-type Writer = (Option<Sym>, Option<u32>);
-
 /// The open intervals, in a queue for each step of the choice. An interval is in several queues,
 /// and once it is taken or has closed, each of them skips it when it comes up.
 #[derive(Default)]
 struct Candidates {
     /// Those whose array was written and last read within one statement.
     temporaries: Vec<usize>,
+    taken_over: BinaryHeap<Reverse<(LaunchIndex, usize)>>,
     /// The soonest to close come first, and then the newest. The number is a rank in the order of
     /// opening.
     by_writer: FxHashMap<Writer, BinaryHeap<(Reverse<LaunchIndex>, usize)>>,
@@ -174,7 +198,7 @@ pub fn assign(
     in_batches: bool,
     tie_break: TieBreak,
 ) -> Vec<Option<LaunchIndex>> {
-    let writer = |launch| (program.launch(launch).source, program.launch(launch).task);
+    let writer = |launch| writer(program, launch);
     let statements = statements(program);
     let same_statement =
         |a: LaunchIndex, b: LaunchIndex| statements[a.0 as usize] == statements[b.0 as usize];
@@ -190,7 +214,10 @@ pub fn assign(
     for &now in discards {
         // Queue the intervals that have opened since the last discard.
         while let Some((rank, at)) = unopened.next_if(|&(_, at)| intervals[at].held_until <= now) {
-            let DeadInterval { last_write, was_read, closes, .. } = intervals[at];
+            let DeadInterval { last_write, was_read, closes, is_taken_over, .. } = intervals[at];
+            candidates
+                .taken_over
+                .extend(closes.filter(|_| is_taken_over).map(|c| Reverse((c, at))));
             if was_read && same_statement(last_write, last_access(at)) {
                 candidates.temporaries.push(at);
             } else if was_read {
@@ -214,9 +241,13 @@ pub fn assign(
             from_fn(|| stack.pop()).find(|at| is_open(at) && is_recent(*at))
         };
         // What the latest launch wrote is the line's new value, which goes back into the queue.
-        let pop_old_value = || {
+        let mut pop_old_value = |may_stay_unused: bool| {
             let (heap, mut new) = (candidates.by_writer.get_mut(&writer(latest))?, Vec::new());
-            let mut open = from_fn(|| heap.pop()).filter(|&(_, rank)| is_open(&order[rank]));
+            let pop = || {
+                heap.peek().filter(|(Reverse(closes), _)| may_stay_unused || *closes != NEVER)?;
+                heap.pop()
+            };
+            let mut open = from_fn(pop).filter(|&(_, rank)| is_open(&order[rank]));
             let old = open.find(|&entry @ (_, rank)| {
                 let is_new = intervals[order[rank]].last_write == latest;
                 new.extend(is_new.then_some(entry));
@@ -227,7 +258,11 @@ pub fn assign(
         };
         let mut found = pop_recent(&mut candidates.temporaries);
         if !in_batches {
-            found = found.or_else(pop_old_value).or_else(|| pop_recent(&mut candidates.just_read));
+            let taken_over = from_fn(|| candidates.taken_over.pop());
+            found = (found.or_else(|| pop_old_value(false)))
+                .or_else(|| taken_over.map(|Reverse((_, at))| at).find(is_open))
+                .or_else(|| pop_old_value(true))
+                .or_else(|| pop_recent(&mut candidates.just_read));
         }
         if let Some(at) = found.or_else(|| candidates.pop_any(tie_break, in_batches, is_open)) {
             taken[at] = Some(now);
@@ -303,7 +338,7 @@ mod tests {
             }
         }
         let fields: Vec<_> = fields.into_values().collect();
-        let intervals = dead_intervals(&fields);
+        let intervals = dead_intervals(&program, &fields);
         let taken = assign(&program, &intervals, &program.discards, false, TieBreak::FieldReused);
         let name =
             |it: &DeadInterval| fields[it.field].id.map(|id| (id.tree, id.field, it.opens.0 - 1));
@@ -335,6 +370,19 @@ mod tests {
         let steps: [(_, &[_], _, _); 3] =
             [(1, &[], (1, 0), 0), (2, &[(1, 0)], (2, 0), 0), (1, &[], (3, 0), 1)];
         assert_eq!(dropped(&steps), [(1, 0, 1)]);
+    }
+
+    #[test]
+    fn a_run_of_a_sweep_drops_its_first_array_and_not_the_last_result() {
+        let run = |tree| {
+            let (first, second) = ([(tree, 0)], [(tree, 1)]);
+            [(1, None, first[0], 0), (2, Some(first), second[0], 1), (2, Some(second), first[0], 1)]
+        };
+        let runs = [run(1), run(2)].concat();
+        let steps = runs.iter().map(|(line, read, written, discards)| {
+            (*line, read.as_ref().map_or(&[][..], |read| read), *written, *discards)
+        });
+        assert_eq!(dropped(&Vec::from_iter(steps)), [(1, 0, 1), (1, 1, 2), (2, 0, 4), (2, 1, 5)]);
     }
 
     #[test]

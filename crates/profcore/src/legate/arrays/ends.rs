@@ -4,7 +4,7 @@
 //! they are [`inferred`]: the discards are matched to arrays twice, once with each [`TieBreak`],
 //! and where the two results differ much, the arrays that they disagree on are not called held.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::drops::{self, DeadInterval, Lag, TieBreak};
 use super::fields::Field;
@@ -102,7 +102,7 @@ pub fn logged(
 ) -> Option<Vec<Option<ArrayEnd>>> {
     let positions: FxHashMap<_, _> =
         fields.iter().zip(0..).filter_map(|(field, at)| Some((field.id?, at))).collect();
-    let made: FxHashSet<_> = log.arrays.iter().map(|array| array.id).collect();
+    let last_made: FxHashMap<_, _> = log.arrays.iter().map(|array| array.id).zip(0..).collect();
     let end = program.end();
     let end_at = |held_until| ArrayEnd {
         state: if held_until < end { State::Cached } else { State::Held },
@@ -113,14 +113,14 @@ pub fn logged(
         intervals.iter().map(|interval| interval.closes.is_none().then(|| end_at(end))).collect();
     let discarded = log.discards.iter().zip(&program.discards).map(|((issued, dropped), &at)| {
         let is_late = dropped.arrays_before < issued.arrays_before;
-        (issued.id, at, if is_late { launch_at(program, log, dropped) } else { at })
+        (issued, at, if is_late { launch_at(program, log, dropped) } else { at })
     });
     let waiting =
-        log.undiscarded.iter().map(|release| (release.id, end, launch_at(program, log, release)));
+        log.undiscarded.iter().map(|release| (release, end, launch_at(program, log, release)));
     let (mut output_discards, mut misplaced) = (Vec::new(), 0);
-    for (id, discard, dropped) in discarded.chain(waiting) {
+    for (&Release { id, arrays_before, .. }, discard, dropped) in discarded.chain(waiting) {
         let Some(&field) = positions.get(&id) else {
-            output_discards.extend((!made.contains(&id)).then_some(discard));
+            output_discards.extend((!last_made.contains_key(&id)).then_some(discard));
             continue;
         };
         let opened = intervals.partition_point(|it| (it.field, it.opens) <= (field, discard));
@@ -133,6 +133,11 @@ pub fn logged(
             }
             _ => {}
         }
+        // Whatever the profile shows after a field's last free, no array has it at the end.
+        let last = intervals.partition_point(|it| it.field <= field) - 1;
+        if last != at && last_made.get(&id).is_none_or(|&made| made < arrays_before) {
+            ends[last] = Some(end_at(dropped.max(intervals[last].opens)));
+        }
     }
     // The log has no line for the making of an output of unknown size, so its end is inferred.
     let (places, outputs): (Vec<usize>, Vec<DeadInterval>) = intervals
@@ -144,6 +149,7 @@ pub fn logged(
     for (at, end) in places.into_iter().zip(inferred(program, &outputs, &output_discards, lag)) {
         ends[at] = end;
     }
-    let shares_fields = positions.is_empty() || positions.keys().any(|id| made.contains(id));
+    let shares_fields =
+        positions.is_empty() || positions.keys().any(|id| last_made.contains_key(id));
     (shares_fields && misplaced <= MAX_MISPLACED.of(log.discards.len() as i64)).then_some(ends)
 }

@@ -83,6 +83,8 @@ struct FieldsBuilder {
     by_instance: FxHashMap<InstanceIndex, usize>,
     /// These name instances, since a later copy can still show that two fields are one.
     accesses: Vec<(LaunchIndex, InstanceIndex, Effect, Span, Bytes)>,
+    /// The launches that gather or scatter.
+    indirect: FxHashSet<LaunchIndex>,
 }
 
 impl FieldsBuilder {
@@ -149,10 +151,15 @@ impl FieldsBuilder {
     }
 
     fn add_transfers(&mut self, node: &LinkedNode, program: &Program) {
+        let gathers = node.local.transfers().filter(|it| it.field_rows().any(|row| row.indirect));
+        self.indirect = gathers.filter_map(|it| program.index_of(node, it.row.op_id)).collect();
         for transfer in node.local.transfers() {
             let launch = program.index_of(node, transfer.row.op_id);
             let Some((launch, span)) = launch.zip(transfer.times.span) else { continue };
-            let is_by_program = program.launch(launch).role == Role::Copy;
+            // The plain copies of a gather or a scatter are the runtime's, which fetch its inputs.
+            let is_by_program = program.launch(launch).role == Role::Copy
+                && (!self.indirect.contains(&launch)
+                    || transfer.field_rows().any(|row| row.indirect));
             for row in transfer.field_rows() {
                 let [src, dst] = [row.src_inst, row.dst_inst].map(|uid| {
                     Some(node.instances.position(node.instances.find(uid?, None, None)?))
@@ -180,6 +187,42 @@ impl FieldsBuilder {
     }
 }
 
+/// Moves the accesses of each point of a gather or a scatter to where the program issued it.
+///
+/// Legion numbers those points only when it gets to them, and links them to nothing. They look like
+/// launches of their own, which come after the discards of their inputs if the program runs ahead.
+/// The launch that they are part of has no accesses. It is the first such copy on their line after
+/// their inputs were written, since cuPyNumeric makes a new array of indexes for each.
+fn move_points_to_launches(
+    program: &Program,
+    indirect: &FxHashSet<LaunchIndex>,
+    raw: &mut [RawAccess],
+) {
+    let mut by_line = FxHashMap::<_, Vec<_>>::default();
+    for copy in program.indexes_of(Role::Copy) {
+        if raw.binary_search_by_key(&copy, |access| access.launch).is_err() {
+            by_line.entry(program.launch(copy).source).or_default().push(copy);
+        }
+    }
+    if by_line.is_empty() || indirect.is_empty() {
+        return;
+    }
+    let mut written = FxHashMap::default();
+    for accesses in raw.chunk_by_mut(|a, b| a.launch == b.launch) {
+        let point = accesses[0].launch;
+        if !indirect.contains(&point) {
+            let writes = accesses.iter().filter(|access| access.effect != Effect::Read);
+            written.extend(writes.map(|access| (access.field, point)));
+        } else if let Some(copies) = by_line.get(&program.launch(point).source) {
+            let ready = accesses.iter().filter_map(|access| written.get(&access.field)).max();
+            let first = copies.get(copies.partition_point(|copy| Some(copy) < ready));
+            let launch = first.map_or(point, |&copy| copy.min(point));
+            accesses.iter_mut().for_each(|access| access.launch = launch);
+        }
+    }
+    raw.sort_unstable();
+}
+
 /// The fields of a node that some launch accessed.
 pub fn of_node(node: &LinkedNode) -> Vec<Field> {
     let (mut builder, program) = (FieldsBuilder::default(), node.program());
@@ -191,7 +234,7 @@ pub fn of_node(node: &LinkedNode) -> Vec<Field> {
         }
     }
     builder.add_transfers(node, program);
-    let FieldsBuilder { mut fields, by_instance, accesses, .. } = builder;
+    let FieldsBuilder { mut fields, by_instance, accesses, indirect, .. } = builder;
     let copied_into: FxHashSet<_> =
         node.local.log.rows::<TransferField>().filter_map(|row| row.dst_inst).collect();
     let allocations = by_instance.keys().filter_map(|&at| {
@@ -206,6 +249,7 @@ pub fn of_node(node: &LinkedNode) -> Vec<Field> {
     };
     let mut raw: Vec<_> = accesses.into_iter().chain(allocations).filter_map(of_field).collect();
     raw.sort_unstable();
+    move_points_to_launches(program, &indirect, &mut raw);
     writes::add_accesses(node, &raw, &mut fields);
     fields.retain(|field| !field.accesses.is_empty());
     fields

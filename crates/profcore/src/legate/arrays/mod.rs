@@ -19,7 +19,7 @@ use self::drops::{DeadInterval, Lag};
 use self::ends::ArrayEnd;
 use self::fields::{Field, FieldAccess};
 use crate::link::{FieldId, LaunchIndex, LinkedNode, Program, Role};
-use crate::model::{Bytes, InstanceIndex, MemoryIndex, Nanos, OpId, Span, Steps, named};
+use crate::model::{Bytes, InstanceIndex, MemoryIndex, Nanos, OpId, Percent, Span, Steps, named};
 
 named! {
     /// What an array is at the end of the work.
@@ -66,7 +66,7 @@ pub struct Array {
     pub field: Option<FieldId>,
     /// How many arrays the field served before.
     pub generation: u32,
-    /// The instances of its field at its last use.
+    /// The instances of its field at its last use, or at the end of the work if it is held then.
     pub parts: Vec<MemoryPart>,
     pub element_size: Option<u64>,
     /// Every launch that read or wrote it, in order.
@@ -82,8 +82,24 @@ pub struct Array {
     pub held_until: LaunchIndex,
     /// When it was no longer held or in use, if it is cached.
     pub dropped: Option<Nanos>,
-    /// If no later array took its field, the first write of that field.
-    pub field_made: Option<AccessRef>,
+    /// Whether no later array took its field.
+    pub is_last_of_field: bool,
+}
+
+/// Reads of no more than this share of an array are of a small view, and do not need the rest.
+const SMALL_VIEW: Percent = Percent(10);
+
+impl Array {
+    /// The last launch from which on the program still reads more than a small view of it.
+    pub fn needed_until(&self) -> Option<LaunchIndex> {
+        let mut unread = SMALL_VIEW.of(self.accesses.iter().map(|access| access.touched).max()?);
+        let mut reads = self.accesses.iter().filter(|access| !access.writes);
+        let last = reads.rfind(|read| {
+            unread -= read.touched;
+            unread <= Bytes::ZERO
+        });
+        last.map(|read| read.launch)
+    }
 }
 
 /// Who has a field's bytes.
@@ -123,6 +139,8 @@ pub struct NodeArrays {
     pub all: Vec<Array>,
     /// The launch up to which every drop is known.
     pub settled: LaunchIndex,
+    /// Whether Legate's own log names the dropped arrays. Otherwise they are inferred.
+    pub is_logged: bool,
     /// The file of Legate's own log, if that does not fit the profile.
     pub unused_log: Option<String>,
     histories: Vec<FieldHistory>,
@@ -163,13 +181,14 @@ impl NodeArrays {
         let given = node.legate_logs.iter().find(|log| log.node == node.local.id);
         let log = given.filter(|log| log.discards.len() == program.discards.len());
         log.inspect(|log| ends::confirm_writes(program, &mut fields, log));
-        let intervals = drops::dead_intervals(&fields);
+        let intervals = drops::dead_intervals(program, &fields);
         let lag = (node.nodes_per_runtime > 1).then(|| Lag::new(program, &fields));
         let (lag, end) = (lag.as_ref(), program.end());
         let logged = log.and_then(|log| ends::logged(program, &fields, &intervals, log, lag));
         let mut arrays = Self {
             launch_bytes: vec![LaunchBytes::default(); program.launches.len()],
             settled: lag.filter(|_| logged.is_none()).map_or(end, |lag| lag.settled(end)),
+            is_logged: logged.is_some(),
             unused_log: given.filter(|_| logged.is_none()).map(|log| log.path.clone()),
             ..Self::default()
         };
@@ -221,7 +240,11 @@ impl NodeArrays {
             }
             dropped.inspect(|&time| set_owner(time, Owner::Cache));
             let last_use = field.accesses[interval.access].span;
-            let moment = last_use.start.max(last_use.stop - Nanos::TICK);
+            let mut moment = last_use.start.max(last_use.stop - Nanos::TICK);
+            if state == State::Held {
+                // Legion may have freed a spare copy since, and given its bytes to another array.
+                moment = moment.max(start_times[start_times.len() - 1]);
+            }
             let parts = footprint.iter().map(|(memory, count, bytes)| MemoryPart {
                 memory: *memory,
                 instances: count.at(moment) as u64,
@@ -245,7 +268,7 @@ impl NodeArrays {
                 basis,
                 held_until,
                 dropped,
-                field_made: next.is_none().then(|| to_ref(&field.accesses[0])),
+                is_last_of_field: next.is_none(),
             });
         }
         self.history_of.extend(field.instances.iter().map(|&at| (at, self.histories.len() as u32)));

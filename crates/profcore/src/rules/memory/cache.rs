@@ -31,7 +31,7 @@ rule! {
     /// ## Limits
     /// It counts the dropped arrays whose place no later array takes, and they must add up in many
     /// steps over much of the work, by the parameters of `leak`. Without Legate's own log, which
-    /// arrays were dropped is inferred.
+    /// arrays were dropped is inferred, and the finding does not rule out a leak.
     code: "cache",
     title: "Cache",
     severity: Severity::Info,

@@ -32,7 +32,7 @@ rule! {
     ///
     /// ## How it differs from a leak
     /// It is measured as `leak` is, with that rule's parameters. The `growth` table calls it
-    /// `history` if the arrays are read or dropped later, if their loop ends well before the work, or
+    /// `history` if the arrays are read or dropped later, if the growth stops well before the end, or
     /// if one array is copied into an ever larger one. It calls it `growth` if it is brief or has few
     /// steps, or if the log cannot tell whether the program still holds the arrays. In a recording it
     /// also does so if start-up, Legion's pools and profiler, or another job on the GPU could explain

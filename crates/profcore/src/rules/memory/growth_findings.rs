@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::growth;
 use crate::Profile;
-use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
+use crate::analysis::memory::leak::{Evidence, Full, Growth, NotLeakReason, Verdict};
 use crate::finding::{Confidence, Finding};
 use crate::link::Run;
 use crate::model::words::{self, size};
@@ -19,7 +19,16 @@ parameters! {
 /// One finding for each line among the `wanted` rows, and one for each such memory of a text log.
 pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Finding> {
     let (mut groups, mut positions) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
-    for row in profile.growth.iter().filter(|row| wanted(row)) {
+    let (memories, rows) = (&profile.run.machine.memories, profile.growth.iter());
+    let rows = rows.filter(|row| wanted(row));
+    // A GPU whose growth is mostly that of its processes has their findings already.
+    let mut of_processes = FxHashMap::<_, Bytes>::default();
+    for row in rows.clone() {
+        let gpu = memories[row.memory].text().and_then(|series| series.gpu);
+        *of_processes.entry(gpu).or_default() += row.trend.bytes;
+    }
+    let explained = |row: &Growth| of_processes.get(&Some(memories[row.memory].id)).copied();
+    for row in rows.filter(|row| explained(row) <= Some(row.trend.bytes / 2)) {
         let stands_alone = is_of_text_log(profile, row) && row.evidence != Evidence::LegateLog;
         let key = (stands_alone.then_some(row.memory), &row.source);
         let position = *positions.entry(key).or_insert(groups.len());
@@ -59,7 +68,9 @@ fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Opt
         per_sample: row.per_sample,
         steps: Some(row.trend.steps),
         confidence: Some(row.confidence),
-        until_full: row.until_full,
+        per_step: row.per_step,
+        until_full: row.full.map(|full| full.after),
+        full_step: row.full.and_then(|full| full.step),
         outside_legion,
         span: Some(row.trend.span),
         ..Finding::default()
@@ -100,24 +111,37 @@ impl Legion {
     }
 }
 
+/// In how many steps a row grew, and how fast. Only text logs have a rate by the clock.
+pub fn steps_and_rate(row: &Growth) -> String {
+    let steps = words::number(row.trend.steps as u64);
+    let (steps, each) = match row.last_step.map(|last| last + 1) {
+        Some(all) if all > row.trend.steps => (
+            format!("{steps} of the program's {}", words::number(all as u64)),
+            " a step on average",
+        ),
+        _ => (steps, " a step"),
+    };
+    let rates = [(row.per_step, each), (row.per_second, "/s"), (row.per_sample, " a sample")];
+    let rate = |(rate, unit): (Option<f64>, _)| Some(format!(", at {}{unit}", size(rate?.trunc())));
+    format!("in {steps} steps{}", rates.into_iter().find_map(rate).unwrap_or_default())
+}
+
 fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion: bool) -> String {
     let (run, is_leak) = (&profile.run, row.trend.verdict == Verdict::Leak);
-    let steps = words::number(row.trend.steps as u64);
-    let to_end = if is_leak { " to the end of the run" } else { "" };
-    let rate = match (row.per_second, row.per_sample) {
-        (Some(rate), _) => format!(", at {}/s", size(rate.trunc())),
-        (None, Some(rate)) => format!(", at {} a sample", size(rate.trunc())),
-        (None, None) => String::new(),
+    let mut text = match row.trend.verdict {
+        Verdict::Cache => format!("{}. ", what_grows(profile, row)),
+        _ => format!("{}, {}. ", what_grows(profile, row), steps_and_rate(row)),
     };
-    let mut text = format!("{}, in {steps} steps{to_end}{rate}. ", what_grows(profile, row));
     if let Some(helper) = row.helper {
         let helper = run.frame_name(&run.places().stacks[helper]);
         text += &format!("They are made at {helper}, whose other callers keep few or none. ");
     } else if let Some(caller) = row.stack.and_then(|stack| run.caller_name(stack)) {
         text += &format!("Most are made when it is called from {caller}. ");
     }
-    if let Some(reader) = row.reader.as_ref().filter(|_| is_leak && row.reader != row.source) {
-        text += &format!("{reader} reads each of them last. ");
+    match row.reader.as_ref().filter(|_| is_leak) {
+        Some(reader) if row.is_view => text += &format!("{reader} reads only a small part of each. "),
+        Some(reader) if row.reader != row.source => text += &format!("{reader} reads each of them last. "),
+        _ => {}
     }
     // Every node's log from Legate tells of the same arrays.
     if group.len() > 1 && row.evidence != Evidence::LegateLog {
@@ -126,13 +150,15 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         text +=
             &format!("That is the fastest of {count} memories, which hold {total} of it in all. ");
     }
-    text += &match row.until_full.zip(run.machine.memories[row.memory].declared) {
-        Some((Nanos::ZERO, capacity)) => format!("That fills its {capacity}. "),
-        Some((time, capacity)) => {
-            format!("At that rate it fills all {capacity} in another {time}. ")
-        }
-        None => String::new(),
-    };
+    if let Some(Full { capacity, after, step, is_shared }) = row.full {
+        let rate = if is_shared { "With the other lines that grow there," } else { "At that rate" };
+        let step =
+            step.map(|step| format!(" at step {},", words::number(step))).unwrap_or_default();
+        text += &match after {
+            Nanos::ZERO => format!("That fills its {capacity}. "),
+            _ => format!("{rate} it fills all {capacity}{step} in another {after}. "),
+        };
+    }
     if is_outside_legion {
         let mut codes = run.diagnostics.iter().map(|found| found.code);
         text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
@@ -161,7 +187,8 @@ fn what_grows(profile: &Profile, row: &Growth) -> String {
     let (name, bytes) = (&profile.run.strings[memory.name], row.trend.bytes);
     match (row.source.as_deref(), row.trend.verdict, row.evidence) {
         (_, Verdict::Cache, _) => {
-            format!("{name} fills with {bytes} of arrays that the program has dropped")
+            let has = if is_guessed_cache(row) { "seems to have" } else { "has" };
+            format!("{name} fills with {bytes} of arrays that the program {has} dropped")
         }
         (Some(source), _, Evidence::LegateLog) if row.reason == Some(NotLeakReason::OneArray) => {
             format!("{source} grows one array by {bytes}")
@@ -171,6 +198,9 @@ fn what_grows(profile: &Profile, row: &Growth) -> String {
         }
         (Some(source), _, Evidence::LegateLog) => {
             format!("{source} makes {bytes} of arrays that the program keeps")
+        }
+        (Some(source), ..) if row.is_view => {
+            format!("{source} writes {bytes} of arrays in {name} that the program keeps")
         }
         (Some(source), Verdict::Leak, Evidence::Arrays) => format!(
             "{source} writes {bytes} of arrays in {name} that the program keeps and never reads again"
@@ -207,18 +237,20 @@ fn commonest_shape(profile: &Profile, row: &Growth) -> Option<String> {
     Some(format!(", mostly of shape ({})", profile.run.strings.get(shape)?))
 }
 
+fn is_guessed_cache(row: &Growth) -> bool {
+    row.trend.verdict == Verdict::Cache && row.confidence < Confidence::High
+}
+
 /// What the verdict means, and how sure it is.
 fn meaning(row: &Growth) -> String {
     let confidence = format!("Confidence is {}", row.confidence.name());
     match (row.reason, row.evidence) {
+        _ if is_guessed_cache(row) => "That is probably Legate's cache, which keeps a dropped array until the same shape is wanted or the memory is full. The profile shows how many arrays were dropped but not which, so it cannot rule out a leak.".into(),
         _ if row.trend.verdict == Verdict::Cache => "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full.".into(),
-        (Some(NotLeakReason::ReadLater(_)), _) => {
-            let reader = row.later_reader.as_deref().unwrap_or("The program");
-            format!("{reader} reads it later, so it may be meant, as a history is.")
-        }
+        (Some(NotLeakReason::ReadLater), _) => format!("{} reads it later, so it may be meant, as a history is.", row.reader.as_deref().unwrap_or("The program")),
         (Some(NotLeakReason::ReadThroughNumpy), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
         (Some(NotLeakReason::DroppedLater), _) => "It is dropped later, but a longer loop needs more memory.".into(),
-        (Some(NotLeakReason::LoopEnds), _) => "Nothing reads it again, but the loop ends well before the run does.".into(),
+        (Some(NotLeakReason::LoopEnds), _) => "Nothing reads it again, but it stops growing well before the run ends.".into(),
         (Some(NotLeakReason::OneArray), _) => "Each step copies it into a larger one.".into(),
         (Some(NotLeakReason::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
         (Some(NotLeakReason::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
@@ -239,6 +271,9 @@ fn meaning(row: &Growth) -> String {
 fn advice(profile: &Profile, row: &Growth) -> String {
     const RECORD: &str = "`--logging legate=debug --log-to-file`";
     match (row.reason, row.evidence) {
+        _ if is_guessed_cache(row) && !profile.run.is_recording => "To be sure, run it under `profview record`, which keeps the log in which Legate names each dropped array.".into(),
+        _ if is_guessed_cache(row) => "To be sure, check that no list or dict keeps an array from each step.".into(),
+        _ if row.is_view => "A slice keeps its whole array alive, so keep a `.copy()` of just the part that you need.".into(),
         _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_per_runtime > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
         (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),

@@ -5,12 +5,12 @@ use crate::analysis::memory::leak::{
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
-    /// What the program holds grows in many steps to the end of the work, and nothing reads it
-    /// again.
+    /// What the program holds grows with its steps to the end of the work, and no later work needs
+    /// it.
     ///
     /// ## Why it matters
-    /// A longer run fills the memory and dies, often hours in. The finding gives the rate, and for a
-    /// memory of fixed size the time until it is full.
+    /// A longer run fills the memory and dies, often hours in. The finding gives the growth in each
+    /// step, and for a memory of fixed size the step at which it is full.
     ///
     /// ## Example
     /// ```python
@@ -29,14 +29,14 @@ rule! {
     /// ## In a profile
     /// Arrays belong to the line that last wrote them, or to the task where there are no lines. An
     /// array is retained once it has outlived every array that its line dropped, so a queue or a
-    /// bounded cache retains next to nothing. A line leaks if it retains more and more for as long as
-    /// it runs, and none of the reasons under `growth` applies. The work is measured in launches, so
-    /// start-up and pauses do not count. One line on many nodes is one finding, at the fastest rate.
+    /// bounded cache retains next to nothing. A line leaks if it retains more in step after step, and
+    /// none of the reasons under `growth` applies. Arrays of which only a small slice is read later
+    /// are a leak too. One line on many nodes is one finding, at the fastest rate.
     ///
-    /// Confidence is high for long growth in many steps, if the logs prove that the program holds
-    /// the arrays. It is at most medium for plain Legion, for part of a run, and for Legate's own log
-    /// alone. It is low if the drops fit other arrays as well, so that the line may be another of
-    /// that loop, and for instances with no known use or of an incomplete run.
+    /// Confidence is high for steady growth through most of the steps, if the logs prove that the
+    /// program holds the arrays. It is at most medium outside the steps, for plain Legion, for part
+    /// of a run, and for Legate's own log alone. It is low if the drops fit other arrays as well,
+    /// and for instances with no known use or of an incomplete run.
     ///
     /// ## In a job that was killed, has crashed or still runs
     /// The arrays come from Legate's own log, and belong to the line that first wrote them, which the
@@ -54,8 +54,7 @@ rule! {
     /// - A profile covers only Legion's memories. Python's objects, MPI and other libraries show only
     ///   in samples.
     /// - Reads through NumPy are invisible, so a history that is kept on purpose can look like a leak.
-    ///   So can inputs that are used once and kept, a few stages that each keep many arrays, and a
-    ///   bounded queue that never fills.
+    ///   So can inputs that are used once and kept, and a bounded queue that never fills.
     /// - On several ranks Legate logs drops late and in batches, so which array was dropped can be a
     ///   guess. Legate's own log settles that. Plain Legion, and Legate before 25.03, log no drops.
     /// - Legate's log has no reads. So without a finished profile, arrays that the program was going

@@ -1,5 +1,6 @@
 //! The rule's finding is up to four sentences, each from one function here, and then its advice.
 
+use super::growth_findings::steps_and_rate;
 use super::out_of_memory_advice::advice;
 use crate::Profile;
 use crate::analysis::memory::out_of_memory::{
@@ -112,7 +113,8 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         stack: stack.map(|stack| run.stack_names(stack)).unwrap_or_default(),
         source,
         bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.trend.bytes)),
-        per_second: leak.filter(|_| !is_ahead(incident)).and_then(|leak| leak.per_second),
+        per_second: leak.and_then(|leak| leak.per_second),
+        per_step: leak.and_then(|leak| leak.per_step),
         per_sample: leak.and_then(|leak| leak.per_sample),
         steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.trend.steps),
         failure: Some(incident.index),
@@ -126,14 +128,6 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         advice: Some(advice(run, incident)),
         ..Finding::default()
     }
-}
-
-/// Whether the leak has more bytes than the memory. Legate's log counts an array when Python makes
-/// it, which may be long before it gets any memory.
-fn is_ahead(incident: &Incident) -> bool {
-    let sizes = incident.leak().zip(incident.failure.capacity);
-    incident.failure.reporter.side() == Side::Legion
-        && sizes.is_some_and(|(leak, capacity)| leak.trend.bytes > capacity)
 }
 
 /// The sentences on a job that was killed, with the killer's own figures.
@@ -355,21 +349,13 @@ fn growth(run: &Run, incident: &Incident) -> String {
             && !failure.software.reserves_gpu();
         return if is_level { "The samples show no leak. ".into() } else { String::new() };
     };
-    let rate = match (leak.per_second, leak.per_sample) {
-        (Some(rate), _) => format!(", at {}/s", words::size(rate.trunc())),
-        (None, Some(rate)) => format!(", at {} a sample", words::size(rate.trunc())),
-        (None, None) => String::new(),
-    };
     let name = &run.strings[run.machine.memories[leak.memory].name];
     let last = run.strings.get(incident.requester).filter(|_| incident.holders.is_empty());
-    let steps = words::number(leak.trend.steps as u64);
-    let gain = match is_ahead(incident) {
-        true => "kept growing, to more than the memory has".into(),
-        false => format!("grew by {} in {steps} steps{rate}", leak.trend.bytes),
-    };
     format!(
-        "A leak filled it: {}{name} {gain}. {}",
+        "A leak filled it: {}{name} grew by {} {}. {}",
         if failure.reporter.side() == Side::Legion { "the " } else { "" },
+        leak.trend.bytes,
+        steps_and_rate(leak),
         last.map(|line| format!("{line} may only have been the last to ask. ")).unwrap_or_default(),
     )
 }

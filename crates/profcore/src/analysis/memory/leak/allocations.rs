@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Evidence, Peaks, min_growth};
 use crate::analysis::memory::uses::Uses;
+use crate::analysis::time::steps;
 use crate::finding::Confidence;
 use crate::legate::arrays::{self, Basis, NodeArrays, State};
 use crate::link::{LaunchIndex, LinkedNode, Role};
@@ -19,6 +20,8 @@ pub struct Allocation {
     /// When it was made.
     pub time: Nanos,
     pub last_read: Option<(LaunchIndex, Option<OpId>)>,
+    /// The last launch that reads more than a small view of it.
+    pub needed_until: Option<LaunchIndex>,
     /// The stack that wrote it last.
     pub writer: Option<StackIndex>,
     /// It was held at least up to here.
@@ -30,22 +33,17 @@ pub struct Allocation {
     pub confidence: Confidence,
 }
 
-impl Allocation {
-    /// The operation that read it last.
-    pub fn reader(&self) -> Option<OpId> {
-        self.last_read?.1
-    }
-}
-
 /// What all lines of one memory are judged against.
 pub struct LeakContext {
+    pub memory: MemoryIndex,
+    pub evidence: Evidence,
+    /// The first launch of each of the program's steps, and then the one after the last, or empty.
+    pub steps: Vec<LaunchIndex>,
     /// The end of the work.
     pub end: LaunchIndex,
     /// The launch up to which every drop is known.
     pub settled: LaunchIndex,
     pub min_growth: Bytes,
-    /// False if the evidence would not show that the program reads an allocation.
-    pub shows_reads: bool,
     /// Where the program brought some array to its own thread, as a read through NumPy does.
     pub numpy_reads: Vec<LaunchIndex>,
     /// The bytes that all lines hold. Its axis counts launches, and not time.
@@ -65,19 +63,22 @@ fn on_axis(from: LaunchIndex, to: LaunchIndex) -> Span {
 
 /// The allocations of each line, or else task, in the order of their making.
 pub type Lines<'a> = FxHashMap<Option<Cow<'a, str>>, Vec<Allocation>>;
-type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), Lines<'a>>;
+pub type Sorted<'a> = FxHashMap<(MemoryIndex, Evidence), Lines<'a>>;
 
 /// The allocations of one memory that rest on one kind of evidence.
 pub struct Contents<'a> {
-    pub memory: MemoryIndex,
-    pub evidence: Evidence,
     pub context: LeakContext,
     pub lines: Lines<'a>,
-    /// The fields of dropped arrays that no later array took, each from its first write.
+    /// The fields of dropped arrays that no later array took, each from its drop.
     pub abandoned: Vec<Allocation>,
 }
 
-fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: LaunchIndex) -> Vec<Contents<'a>> {
+pub fn contents<'a>(
+    peaks: &Peaks,
+    sorted: Sorted<'a>,
+    steps: Vec<LaunchIndex>,
+    end: LaunchIndex,
+) -> Vec<Contents<'a>> {
     let life = |it: &Allocation| {
         let until = if it.state == State::Cached { it.held_until } else { end.next() };
         (on_axis(it.made, until), it.bytes)
@@ -86,14 +87,16 @@ fn contents<'a>(peaks: &Peaks, sorted: Sorted<'a>, end: LaunchIndex) -> Vec<Cont
     for ((memory, evidence), mut lines) in sorted {
         lines.values_mut().for_each(|line| line.sort_by_key(|it| (it.made, it.time)));
         let context = LeakContext {
+            memory,
+            evidence,
+            steps: steps.clone(),
             end,
             settled: end,
             min_growth: min_growth(peaks[memory], evidence),
-            shows_reads: evidence != Evidence::LegateLog,
             numpy_reads: Vec::new(),
             held: Steps::from_spans(lines.values().flatten().map(life)),
         };
-        all.push(Contents { memory, evidence, context, lines, abandoned: Vec::new() });
+        all.push(Contents { context, lines, abandoned: Vec::new() });
     }
     all
 }
@@ -122,12 +125,14 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
             _ => Confidence::Medium,
         };
         let outlasts_window = array.state == State::Cached && array.held_until >= end;
+        let needed_until = array.needed_until().map(within);
         for part in &array.parts {
             let allocation = Allocation {
                 bytes: part.bytes,
                 made: within(array.first_write.launch),
-                time: array.first_write.span.start,
+                time: array.last_write.span.stop,
                 last_read: array.last_read.map(|read| (within(read.launch), Some(read.op))),
+                needed_until,
                 held_until: within(array.held_until),
                 writer: run.origin(Some(array.last_write.op)).map(|origin| origin.stack),
                 state: if outlasts_window { State::Held } else { array.state },
@@ -136,19 +141,19 @@ pub fn of_arrays<'a>(run: &'a LinkedNode, arrays: &NodeArrays, peaks: &Peaks) ->
             };
             let lines = sorted.entry((part.memory, Evidence::Arrays)).or_default();
             lines.entry(run.op_label(Some(array.last_write.op))).or_default().push(allocation);
-            if let Some(made) = array.field_made.filter(|_| allocation.state == State::Cached) {
-                let allocation =
-                    Allocation { made: within(made.launch), time: made.span.start, ..allocation };
+            if array.is_last_of_field && allocation.state == State::Cached {
+                let allocation = Allocation { made: allocation.held_until, ..allocation };
                 abandoned.entry(part.memory).or_default().push(allocation);
             }
         }
     }
-    let mut all = contents(peaks, sorted, within(end));
+    let edges = steps::of(run).into_iter().flat_map(|steps| &steps.starts);
+    let mut all = contents(peaks, sorted, edges.copied().map(within).collect(), within(end));
     for contents in &mut all {
         contents.context.settled = within(arrays.settled);
         contents.context.numpy_reads =
             program.indexes_of(Role::InlineMapping).map(within).collect();
-        contents.abandoned = abandoned.remove(&contents.memory).unwrap_or_default();
+        contents.abandoned = abandoned.remove(&contents.context.memory).unwrap_or_default();
         contents.abandoned.sort_by_key(|allocation| allocation.made);
     }
     all
@@ -173,14 +178,15 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
         let held_until = within(clock.at(life.stop));
         let is_sure = uses.is_some() && complete && !may_be_cached;
         let writer = uses.and_then(|uses| uses.last_write).map_or(instance.op(), |write| write.1);
+        let last_use = uses.filter(|uses| uses.last != uses.first).map(|uses| uses.last);
+        let last_read = last_use.map(|last| (within(clock.of_use(run, last)), last.1));
         let allocation = Allocation {
             bytes: instance.size,
             writer: run.origin(writer).map(|origin| origin.stack),
             made: within(clock.of_use(run, first)),
             time: first.0.start,
-            last_read: uses
-                .filter(|uses| uses.last != uses.first)
-                .map(|uses| (within(clock.of_use(run, uses.last)), uses.last.1)),
+            last_read,
+            needed_until: last_read.map(|read| read.0),
             held_until,
             state: match (held_until < end, may_be_cached) {
                 (true, _) => State::Cached,
@@ -194,15 +200,8 @@ pub fn of_instances<'a>(uses: Uses<'a>, peaks: &Peaks, complete: bool) -> Vec<Co
         let lines = sorted.entry((memory, evidence)).or_default();
         lines.entry(run.op_label(writer)).or_default().push(allocation);
     }
-    contents(peaks, sorted, end)
-}
-
-/// The arrays in a log of Legate's that stands alone, of which `end` were made.
-pub fn of_log<'a>(
-    peaks: &Peaks,
-    lines: Lines<'a>,
-    memory: MemoryIndex,
-    end: LaunchIndex,
-) -> Vec<Contents<'a>> {
-    contents(peaks, Sorted::from_iter([((memory, Evidence::LegateLog), lines)]), end)
+    // This clock counts a launch from its start, so a step begins one launch after the last ended.
+    let edges = steps::of(run).into_iter().flat_map(|steps| &steps.edges);
+    let edges = edges.map(|&time| within(clock.at(time - Nanos::TICK).next()));
+    contents(peaks, sorted, edges.collect(), end)
 }

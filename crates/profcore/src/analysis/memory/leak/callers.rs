@@ -7,7 +7,8 @@
 use std::borrow::Cow;
 
 use super::allocations::{Allocation, LeakContext, Lines};
-use super::{Growth, Verdict, retained};
+use super::retained::Line;
+use super::{Growth, Verdict};
 use crate::link::{LinkedNode, Origin};
 use crate::model::{StackIndex, Sym};
 
@@ -17,10 +18,13 @@ fn retained_bytes(
     allocations: &[Allocation],
     context: &LeakContext,
 ) -> Vec<(Origin, f64)> {
-    let weighted = |(it, is_retained): (&Allocation, bool)| {
+    let line = Line::new(allocations, context);
+    let mut retained = line.retained().iter().peekable();
+    let weighted = |it: &Allocation| {
+        let is_retained = retained.next_if(|&&next| std::ptr::eq(next, it)).is_some();
         Some((node.places().origin(it.writer?), if is_retained { it.bytes.as_f64() } else { 0.0 }))
     };
-    allocations.iter().zip(retained::flags(allocations, context)).filter_map(weighted).collect()
+    allocations.iter().filter_map(weighted).collect()
 }
 
 /// The part of a stack that ends on a line.
@@ -35,7 +39,7 @@ pub fn move_to_callers<'a>(node: &'a LinkedNode, lines: &mut Lines<'a>, context:
     for allocations in lines.values_mut() {
         let has_caller = |it: &Allocation| it.writer.and_then(|at| node.places().stacks[at].caller);
         if allocations.iter().find_map(has_caller).is_none()
-            || retained::judge(allocations, context).trend.verdict > Verdict::Growth
+            || Line::new(allocations, context).judge().trend.verdict > Verdict::Growth
         {
             continue;
         }

@@ -14,10 +14,10 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::allocations::{self, Allocation, Lines};
-use super::{Growth, Peaks, Verdict, judge_lines};
+use super::allocations::{self, Allocation, Lines, Sorted};
+use super::{Evidence, Growth, Peaks, Verdict, judge_lines};
 use crate::analysis::memory::logged_arrays::{self, Known, Maker};
-use crate::analysis::time::costs;
+use crate::analysis::time::{costs, steps};
 use crate::finding::Confidence;
 use crate::legate::arrays::State;
 use crate::legate::names;
@@ -58,6 +58,7 @@ pub fn judge(
             made: LaunchIndex(at as u32),
             time: array.made.unwrap_or_default(),
             last_read: None,
+            needed_until: None,
             writer: node.origin(op).map(|origin| origin.stack),
             held_until,
             state: if held_until < end { State::Cached } else { State::Held },
@@ -65,7 +66,11 @@ pub fn judge(
             confidence: Confidence::Medium,
         });
     }
-    let contents = allocations::of_log(peaks, lines, memory, end).into_iter();
+    let edges = has_lines.then(|| steps::of(node)).flatten().into_iter().flat_map(|it| &it.starts);
+    let made_before = |&edge| LaunchIndex(makers.partition_point(|it| it.launch < edge) as u32);
+    let sorted = Sorted::from_iter([((memory, Evidence::LegateLog), lines)]);
+    let contents = allocations::contents(peaks, sorted, edges.map(made_before).collect(), end);
+    let contents = contents.into_iter();
     let mut rows: Vec<_> = contents.flat_map(|contents| judge_lines(node, contents)).collect();
     let grows = |row: &&mut Growth| row.source.is_none() && row.trend.verdict <= Verdict::Growth;
     for row in rows.iter_mut().filter(grows) {

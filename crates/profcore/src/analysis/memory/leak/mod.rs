@@ -20,21 +20,24 @@ mod verdict;
 
 use std::borrow::Cow;
 
-pub use verdict::{Evidence, Growth, NotLeakReason, Trend, Verdict};
+use rustc_hash::FxHashMap;
+
+pub use verdict::{Evidence, Full, Growth, NotLeakReason, Trend, Verdict};
 
 use self::allocations::Contents;
-use self::retained::LineVerdict;
+use self::retained::Line;
 use super::cached::Cached;
 use super::occupancy::Occupancies;
 use super::uses::Uses;
 use crate::Profile;
 use crate::analysis::TableKind;
+use crate::analysis::time::steps::RunSteps;
 use crate::analysis::time::wall_time::NodeTime;
 use crate::finding::Confidence;
 use crate::legate::arrays;
 use crate::link::{LinkedNode, Run};
-use crate::model::{Bytes, List, MemoryIndex, Nanos, Percent, parameters};
-use crate::table::columns::{RATE, SAMPLE_RATE, UNTIL_FULL};
+use crate::model::{Bytes, List, MemoryIndex, Nanos, Percent, Side, parameters};
+use crate::table::columns::{FULL_STEP, RATE, SAMPLE_RATE, STEP_RATE, UNTIL_FULL};
 use crate::table::{Built, Table};
 
 parameters! {
@@ -43,7 +46,7 @@ parameters! {
     min_steps: usize = 5,
     /// A leak with fewer steps than this gets a lower confidence.
     many_steps: usize = 10,
-    /// Allocations within this share of the typical pause are one step, as one checkpoint's are.
+    /// Where the program's steps are unknown, rises within this share of the typical pause are one.
     same_step: Percent = Percent(25),
     /// Growth under this share of the memory's peak is too small to report.
     min_growth: Percent = Percent(1),
@@ -53,9 +56,7 @@ parameters! {
     negligible_in_samples: Bytes = Bytes::mib(1),
     /// Growth of this size always counts, so that a short run shows a leak beside large arrays.
     always_enough: Bytes = Bytes::mib(16),
-    /// This share of a line's steps may be slowed by warm-up, and is left out of its rate.
-    warm_up: Percent = Percent(25),
-    /// Too few steps for a leak are `growth` if they reach into this last part of the work.
+    /// Growth goes on to the end if it reaches into this last part of the work.
     late_part: Percent = Percent(33),
 }
 
@@ -70,6 +71,7 @@ pub struct LeakInputs<'a> {
     pub cached: &'a Cached,
     /// When each node's program worked, and when it was loading code.
     pub node_times: &'a [NodeTime],
+    pub steps: Option<&'a RunSteps>,
     pub is_complete: bool,
 }
 
@@ -98,6 +100,7 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
     };
     legate_log::share_line(&mut Vec::from_iter(all.iter_mut().filter(is_logged_leak)));
     all.iter_mut().for_each(|row| add_rates(row, inputs));
+    add_when_full(&mut all, inputs);
     let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
     all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
     all
@@ -114,62 +117,85 @@ fn min_growth(peak: Bytes, evidence: Evidence) -> Bytes {
 
 /// The verdict on each line of one memory, and on Legate's cache there.
 fn judge_lines<'a>(node: &'a LinkedNode, contents: Contents<'a>) -> Vec<Growth> {
-    let Contents { memory, evidence, context, mut lines, abandoned } = contents;
+    let Contents { context, mut lines, abandoned } = contents;
     callers::move_to_callers(node, &mut lines, &context);
-    let label = |op| node.op_label(op).map(Cow::into_owned);
     let mut all = Vec::new();
     for (source, allocations) in lines {
-        let LineVerdict { trend, reason, confidence, reader } =
-            retained::judge(&allocations, &context);
-        let mut row = Growth {
-            source: source.map(Cow::into_owned),
-            reader: label(reader),
-            later_reader: if let Some(NotLeakReason::ReadLater(op)) = reason {
-                label(op)
-            } else {
-                None
-            },
-            reason,
-            confidence,
-            ..Growth::new(memory, evidence, trend)
-        };
+        let mut row = Line::new(&allocations, &context).judge();
+        row.source = source.map(Cow::into_owned);
+        row.reader = node.op_label(row.last_read).map(Cow::into_owned);
         callers::add_stack(&mut row, node, &allocations, &context);
         all.push(row);
     }
-    // Arrays that are dropped all at once filled the memory while the program still held them.
-    if all.iter().all(|row| row.reason != Some(NotLeakReason::DroppedLater))
-        && let Some(trend) = retained::cache(&abandoned, &context)
-    {
-        all.push(Growth { confidence: Confidence::Medium, ..Growth::new(memory, evidence, trend) });
-    }
+    all.extend(Line::cache(&abandoned, &context));
     all
 }
 
-/// Fills in the figures that depend on what all nodes have in the row's memory.
+/// Fills in the figures that depend on the whole run.
 fn add_rates(row: &mut Growth, inputs: &LeakInputs) {
-    let (memory, cached) =
-        (&inputs.run.machine.memories[row.memory], &inputs.cached.bytes[row.memory]);
-    let Trend { verdict, span, slope: (steady, gained), .. } = row.trend;
+    let (run, Trend { verdict, slope: (steady, gained), .. }) = (inputs.run, row.trend);
+    let series = run.machine.memories[row.memory].text();
     if verdict == Verdict::Cache {
         // Legion frees some of the cache whenever the memory is full.
-        row.trend.bytes = row.trend.bytes.min(cached.peak());
+        row.trend.bytes = row.trend.bytes.min(inputs.cached.bytes[row.memory].peak());
+        let is_logged = inputs.cached.are_drops_logged(run, row.memory) == Some(true);
+        row.confidence = if is_logged { Confidence::High } else { Confidence::Medium };
     }
-    if verdict > Verdict::Cache || steady.is_empty() {
-        return;
+    // Python and Legion's mapping run ahead of the tasks, so the steps tell the time where they can.
+    let step_time = inputs.steps.filter(|_| row.last_step.is_some()).map(RunSteps::mean);
+    let mut rate = match row.per_step.zip(step_time.filter(|&time| time > Nanos::ZERO)) {
+        Some((bytes, time)) => Some(bytes / time.as_f64()),
+        None => (verdict <= Verdict::Cache && !steady.is_empty())
+            .then(|| gained.as_f64() / steady.len().as_f64()),
+    };
+    if row.evidence == Evidence::LegateLog
+        && let Some(most) = capacity_that_ran_out(run).filter(|&most| row.trend.bytes > most)
+    {
+        // The later arrays never got any memory.
+        row.trend.steps = (row.trend.steps as f64 * most.share_of(row.trend.bytes)).ceil() as usize;
+        (row.trend.bytes, rate) = (most, rate.filter(|_| step_time.is_some()));
     }
-    let rate = gained.as_f64() / steady.len().as_f64();
-    if let Some(series) = memory.text().filter(|_| row.evidence == Evidence::Samples) {
+    if let Some(series) = series.filter(|_| row.evidence == Evidence::Samples) {
         let intervals = series.samples.len().saturating_sub(1).max(1);
-        row.per_sample = Some(rate * (series.span.len().as_f64() / intervals as f64));
+        row.per_sample = rate.map(|rate| rate * (series.span.len().as_f64() / intervals as f64));
     }
-    if memory.text().is_some_and(|series| !series.clocked) {
-        return;
+    row.per_second = rate.filter(|_| series.is_none_or(|it| it.clocked)).map(|rate| rate * 1e9);
+}
+
+/// The capacity of the memory in which Legate ran out, with that of the others like it.
+fn capacity_that_ran_out(run: &Run) -> Option<Bytes> {
+    let failures = run.failures.all.iter().filter(|it| it.reporter.side() == Side::Legion);
+    let capacity = failures.filter_map(|failure| failure.capacity).max()?;
+    let alike = run.machine.legion_memories().filter(|it| it.static_capacity() == Some(capacity));
+    Some(capacity * (alike.count() as i64).max(run.nodes_per_runtime.into()).max(1))
+}
+
+/// Fills in when each static memory would be full, from all that leaks in it together.
+fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) {
+    let memories = &inputs.run.machine.memories;
+    let fills = |row: &&mut Growth| {
+        let goes_on = row.reason.is_none_or(|reason| reason == NotLeakReason::OneArray);
+        goes_on && row.trend.verdict <= Verdict::History && row.per_second > Some(0.0)
+    };
+    let mut totals = FxHashMap::<_, f64>::default();
+    for row in all.iter_mut().filter(fills) {
+        *totals.entry(row.memory).or_default() += row.per_second.unwrap_or(0.0);
     }
-    row.per_second = Some(rate * 1e9);
-    if rate > 0.0 && (verdict == Verdict::Leak || row.reason == Some(NotLeakReason::OneArray)) {
-        let held = inputs.occupancy[row.memory].live.at(span.stop) - cached.at(span.stop);
-        let room = memory.static_capacity().map(|capacity| (capacity - held).max(Bytes::ZERO));
-        row.until_full = room.map(|room| Nanos((room.as_f64() / rate) as i64));
+    for row in all.iter_mut().filter(fills) {
+        let Some(capacity) = memories[row.memory].static_capacity() else { continue };
+        let held = inputs.cached.held(row.memory, inputs.occupancy);
+        let most = held.at(row.trend.span.stop).max(held.bin(row.trend.slope.0).max);
+        let total = totals[&row.memory];
+        let after = Nanos(((capacity - most).max(Bytes::ZERO).as_f64() / total * 1e9) as i64);
+        let step = row.last_step.zip(inputs.steps).map(|(last, steps)| {
+            last as u64 + 1 + (after.as_f64() / steps.mean().max(Nanos::TICK).as_f64()) as u64
+        });
+        row.full = Some(Full { capacity, after, step, is_shared: row.per_second < Some(total) });
+    }
+    // A process has no capacity of its own on a GPU.
+    let by_id: FxHashMap<_, _> = all.iter().map(|it| (memories[it.memory].id, it.full)).collect();
+    for row in all.iter_mut().filter(fills) {
+        row.full = row.full.or_else(|| *by_id.get(&memories[row.memory].text()?.gpu?)?);
     }
 }
 
@@ -207,9 +233,11 @@ fn table(profile: &Profile) -> Built {
         .column("bytes", "What those added", |row| row.trend.bytes)
         .column("bytes_per_second", RATE, |row| row.per_second)
         .column("bytes_per_sample", SAMPLE_RATE, |row| row.per_sample)
-        .column("time_to_full_ns", UNTIL_FULL, |row| row.until_full)
+        .column("time_to_full_ns", UNTIL_FULL, |row| Some(row.full?.after))
         .column("start_ns", "The first step", |row| row.trend.span.start)
         .column("stop_ns", "The last step", |row| row.trend.span.stop)
         .column("last_read_source", "The line that read them last", |row| row.reader.as_deref())
+        .column("bytes_per_step", STEP_RATE, |row| row.per_step)
+        .column("full_at_step", FULL_STEP, |row| row.full?.step)
         .build(&profile.growth)
 }

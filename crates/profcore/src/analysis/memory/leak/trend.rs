@@ -61,7 +61,11 @@ impl Curve<'_> {
     pub fn judge(self) -> Trend {
         let floor = self.floor();
         let leak = [0, 2, 3].into_iter().find_map(|start| self.leak_from(start, &floor));
-        leak.filter(|_| !self.slows_like_a_cache()).unwrap_or_else(|| self.other_shape(&floor))
+        let from = |start| Self { span: Span::new(start, self.span.stop), ..self };
+        let is_cache = |leak: &Trend| {
+            [self.span.start, leak.span.start].into_iter().any(|at| from(at).slows_like_a_cache())
+        };
+        leak.filter(|leak| !is_cache(leak)).unwrap_or_else(|| self.other_shape(&floor))
     }
 
     /// The leak in the window that leaves out the first `skipped` quarters of the series, if any.

@@ -44,13 +44,13 @@ named! {
 /// Why growth is not called a leak.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NotLeakReason {
-    /// This operation reads the arrays later.
-    ReadLater(Option<OpId>),
+    /// The program reads the arrays later.
+    ReadLater,
     /// About as many arrays are later read through NumPy. The log does not say which.
     ReadThroughNumpy,
     /// The program drops the arrays later.
     DroppedLater,
-    /// The line's loop ends long before the work does.
+    /// The line stops keeping arrays long before the work ends.
     LoopEnds,
     /// It is one array, which is replaced by an ever larger one.
     OneArray,
@@ -92,10 +92,11 @@ pub struct Growth {
     pub stack: Option<StackIndex>,
     /// If `source` only calls the line that writes them, the stack that leads to that line.
     pub helper: Option<StackIndex>,
-    /// The same as `source` for the last read.
+    /// The last read of a typical one of the arrays, and the same as `source` for it.
+    pub last_read: Option<OpId>,
     pub reader: Option<String>,
-    /// The same for the read of [`NotLeakReason::ReadLater`].
-    pub later_reader: Option<String>,
+    /// Whether only a small part of each array is read later, as through a slice.
+    pub is_view: bool,
     pub evidence: Evidence,
     pub trend: Trend,
     pub reason: Option<NotLeakReason>,
@@ -104,8 +105,22 @@ pub struct Growth {
     pub per_second: Option<f64>,
     /// For a sampled memory, the bytes gained from one sample to the next.
     pub per_sample: Option<f64>,
-    /// How long after the last step a static memory would be full, if a loop is filling it.
-    pub until_full: Option<Nanos>,
+    /// The bytes gained in each of the program's steps, or else in each step of the growth.
+    pub per_step: Option<f64>,
+    /// The program's last step, if the line is judged by those.
+    pub last_step: Option<usize>,
+    pub full: Option<Full>,
+}
+
+/// When a static memory would be full, if a loop is filling it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Full {
+    pub capacity: Bytes,
+    /// How long after the last step of the growth.
+    pub after: Nanos,
+    pub step: Option<u64>,
+    /// Whether other lines help to fill it.
+    pub is_shared: bool,
 }
 
 impl Growth {
@@ -116,15 +131,18 @@ impl Growth {
             source: None,
             stack: None,
             helper: None,
+            last_read: None,
             reader: None,
-            later_reader: None,
+            is_view: false,
             evidence,
             trend,
             reason: None,
             confidence: Confidence::Low,
             per_second: None,
             per_sample: None,
-            until_full: None,
+            per_step: None,
+            last_step: None,
+            full: None,
         }
     }
 }

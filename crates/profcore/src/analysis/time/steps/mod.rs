@@ -122,6 +122,12 @@ impl RunSteps {
         self.warm_up.clamp(self.in_window.start, self.in_window.end)..self.in_window.end
     }
 
+    /// The mean time of the steps in the window, without warm-up if any others remain.
+    pub fn mean(&self) -> Nanos {
+        let steps = if self.steady().is_empty() { self.in_window.clone() } else { self.steady() };
+        self.span_of(steps.clone()).len() / steps.len().max(1) as i64
+    }
+
     /// When a step ran.
     pub fn span(&self, step: usize) -> Span {
         self.span_of(step..step + 1)

@@ -20,7 +20,7 @@ use crate::storage::records::TransferKind;
 #[derive(Debug)]
 pub struct NodeSteps {
     /// The first launch of each step, and then the launch after the last step.
-    starts: Vec<LaunchIndex>,
+    pub starts: Vec<LaunchIndex>,
     /// When each step began, and then when the last one ended.
     pub edges: Vec<Nanos>,
 }
