@@ -40,12 +40,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-use std::iter::{from_fn, repeat_n};
+use std::iter::from_fn;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fields::Field;
-use crate::link::{LaunchIndex, Program};
+use crate::link::{Launch, LaunchIndex, Program, Role};
 use crate::model::Sym;
 
 /// A position that comes after every launch.
@@ -67,8 +67,9 @@ pub struct DeadInterval {
     last_write: LaunchIndex,
     /// Whether the access before the interval only reads.
     was_read: bool,
-    /// Whether the launch that closes it takes the field over.
-    is_taken_over: bool,
+    /// If the launch that closes it takes the field over, the first place where it can have been
+    /// freed for that: after the last new field, which would otherwise have been this one.
+    taken_over_from: Option<LaunchIndex>,
 }
 
 /// The source line and the task that wrote an array.
@@ -119,6 +120,11 @@ pub fn dead_intervals(program: &Program, fields: &[Field]) -> Vec<DeadInterval> 
             if next.is_none_or(|next| next.writes) {
                 let (opens, closes) = (access.launch.next(), next.map(|next| next.launch));
                 let before = made.partition_point(|&launch| launch < closes.unwrap_or(NEVER));
+                let is_taken_over = closes.is_some_and(|next| {
+                    !lines.contains(&program.launch(next).source)
+                        && in_tree(field, next).is_some_and(|it| makers.contains(&it))
+                });
+                let after_new_field = made[..before].last().map_or(opens, |launch| launch.next());
                 intervals.push(DeadInterval {
                     field: at,
                     access: position,
@@ -127,10 +133,7 @@ pub fn dead_intervals(program: &Program, fields: &[Field]) -> Vec<DeadInterval> 
                     held_until: made[..before].last().map_or(opens, |&launch| launch.max(opens)),
                     last_write,
                     was_read: !access.writes,
-                    is_taken_over: closes.is_some_and(|next| {
-                        !lines.contains(&program.launch(next).source)
-                            && in_tree(field, next).is_some_and(|it| makers.contains(&it))
-                    }),
+                    taken_over_from: is_taken_over.then(|| after_new_field.max(opens)),
                 });
             }
         }
@@ -182,12 +185,16 @@ impl Candidates {
 }
 
 /// For each launch, the first launch of its statement, which is a run of launches from one line.
+///
+/// Fills and copies do not end a statement, since their points are numbered late, among any others.
 fn statements(program: &Program) -> Vec<LaunchIndex> {
-    let mut firsts = Vec::with_capacity(program.launches.len());
-    for statement in program.launches.chunk_by(|a, b| a.source == b.source) {
-        firsts.extend(repeat_n(LaunchIndex(firsts.len() as u32), statement.len()));
-    }
-    firsts
+    let mut current = None;
+    let first = |(index, launch): (LaunchIndex, &Launch)| match current {
+        Some((source, first)) if source == launch.source => first,
+        _ if matches!(launch.role, Role::Fill | Role::Copy) => index,
+        _ => current.insert((launch.source, index)).1,
+    };
+    (0..).map(LaunchIndex).zip(&program.launches).map(first).collect()
 }
 
 /// For each of `intervals`, the one of `discards` that falls in it.
@@ -210,14 +217,14 @@ pub fn assign(
     launches.sort_unstable();
 
     let (mut candidates, mut taken) = (Candidates::default(), vec![None; intervals.len()]);
+    let taken_over =
+        intervals.iter().zip(0..).filter_map(|(it, at)| Some((it.taken_over_from?, at)));
+    let mut not_yet_free: BinaryHeap<Reverse<(_, usize)>> = taken_over.map(Reverse).collect();
     let mut unopened = order.iter().copied().enumerate().peekable();
     for &now in discards {
         // Queue the intervals that have opened since the last discard.
         while let Some((rank, at)) = unopened.next_if(|&(_, at)| intervals[at].held_until <= now) {
-            let DeadInterval { last_write, was_read, closes, is_taken_over, .. } = intervals[at];
-            candidates
-                .taken_over
-                .extend(closes.filter(|_| is_taken_over).map(|c| Reverse((c, at))));
+            let DeadInterval { last_write, was_read, closes, .. } = intervals[at];
             if was_read && same_statement(last_write, last_access(at)) {
                 candidates.temporaries.push(at);
             } else if was_read {
@@ -229,6 +236,10 @@ pub fn assign(
                 Some(closes) => candidates.closing.push(Reverse((closes, at))),
                 None => candidates.never_closing.push_back(at),
             }
+        }
+        while let Some(&Reverse((_, at))) = not_yet_free.peek().filter(|next| next.0.0 <= now) {
+            not_yet_free.pop();
+            candidates.taken_over.extend(intervals[at].closes.map(|closes| Reverse((closes, at))));
         }
         // The discard follows the statement of the latest launch that wrote or last read an array.
         let Some(&latest) = launches[..launches.partition_point(|&at| at < now)].last() else {
@@ -305,9 +316,11 @@ impl Lag {
 
 #[cfg(test)]
 mod tests {
+    use std::iter::repeat_n;
+
     use super::*;
     use crate::legate::arrays::fields::FieldAccess;
-    use crate::link::{FieldId, Launch, Role};
+    use crate::link::FieldId;
     use crate::model::{Bytes, OpId, Span, Strings};
 
     /// A tree and a field.
@@ -383,6 +396,19 @@ mod tests {
             (*line, read.as_ref().map_or(&[][..], |read| read), *written, *discards)
         });
         assert_eq!(dropped(&Vec::from_iter(steps)), [(1, 0, 1), (1, 1, 2), (2, 0, 4), (2, 1, 5)]);
+    }
+
+    #[test]
+    fn a_write_in_place_after_a_new_field_takes_nothing_over() {
+        let [u, f, old_f, temporary] = [(2, 0), (2, 1), (1, 0), (2, 2)];
+        let steps: [(_, &[_], _, _); 5] = [
+            (2, &[], old_f, 0),
+            (1, &[], u, 0),
+            (2, &[u], f, 1),
+            (3, &[f], temporary, 0),
+            (3, &[temporary], u, 1),
+        ];
+        assert_eq!(dropped(&steps), [(1, 0, 0), (2, 2, 4)]);
     }
 
     #[test]

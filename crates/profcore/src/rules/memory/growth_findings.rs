@@ -19,16 +19,7 @@ parameters! {
 /// One finding for each line among the `wanted` rows, and one for each such memory of a text log.
 pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Finding> {
     let (mut groups, mut positions) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
-    let (memories, rows) = (&profile.run.machine.memories, profile.growth.iter());
-    let rows = rows.filter(|row| wanted(row));
-    // A GPU whose growth is mostly that of its processes has their findings already.
-    let mut of_processes = FxHashMap::<_, Bytes>::default();
-    for row in rows.clone() {
-        let gpu = memories[row.memory].text().and_then(|series| series.gpu);
-        *of_processes.entry(gpu).or_default() += row.trend.bytes;
-    }
-    let explained = |row: &Growth| of_processes.get(&Some(memories[row.memory].id)).copied();
-    for row in rows.filter(|row| explained(row) <= Some(row.trend.bytes / 2)) {
+    for row in profile.growth.iter().filter(|row| !row.is_of_its_processes && wanted(row)) {
         let stands_alone = is_of_text_log(profile, row) && row.evidence != Evidence::LegateLog;
         let key = (stands_alone.then_some(row.memory), &row.source);
         let position = *positions.entry(key).or_insert(groups.len());
@@ -139,8 +130,12 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         text += &format!("Most are made when it is called from {caller}. ");
     }
     match row.reader.as_ref().filter(|_| is_leak) {
-        Some(reader) if row.is_view => text += &format!("{reader} reads only a small part of each. "),
-        Some(reader) if row.reader != row.source => text += &format!("{reader} reads each of them last. "),
+        Some(reader) if row.is_view => {
+            text += &format!("{reader} reads only a small part of each. ")
+        }
+        Some(reader) if row.reader != row.source => {
+            text += &format!("{reader} reads each of them last. ")
+        }
         _ => {}
     }
     // Every node's log from Legate tells of the same arrays.
@@ -274,7 +269,6 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         _ if is_guessed_cache(row) && !profile.run.is_recording => "To be sure, run it under `profview record`, which keeps the log in which Legate names each dropped array.".into(),
         _ if is_guessed_cache(row) => "To be sure, check that no list or dict keeps an array from each step.".into(),
         _ if row.is_view => "A slice keeps its whole array alive, so keep a `.copy()` of just the part that you need.".into(),
-        _ if row.trend.verdict == Verdict::Cache && profile.run.nodes_per_runtime > 1 => "Nothing needs doing; on several ranks, Legate reuses an array only once all have dropped it.".into(),
         _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
         (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
         (Some(NotLeakReason::MaybeCached), _) if profile.run.is_recording || profile.run.crashed => "Check whether a list, dict, closure or object keeps what this line writes.".into(),

@@ -36,7 +36,7 @@ use crate::analysis::time::wall_time::NodeTime;
 use crate::finding::Confidence;
 use crate::legate::arrays;
 use crate::link::{LinkedNode, Run};
-use crate::model::{Bytes, List, MemoryIndex, Nanos, Percent, Side, parameters};
+use crate::model::{Bytes, List, MemoryIndex, Nanos, Percent, Side, TextKind, parameters};
 use crate::table::columns::{FULL_STEP, RATE, SAMPLE_RATE, STEP_RATE, UNTIL_FULL};
 use crate::table::{Built, Table};
 
@@ -101,6 +101,7 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
     legate_log::share_line(&mut Vec::from_iter(all.iter_mut().filter(is_logged_leak)));
     all.iter_mut().for_each(|row| add_rates(row, inputs));
     add_when_full(&mut all, inputs);
+    join_gpus_and_processes(&mut all, run);
     let order = |row: &Growth| (row.trend.verdict, -row.trend.bytes, row.memory, row.evidence);
     all.sort_by(|a, b| (order(a), &a.source).cmp(&(order(b), &b.source)));
     all
@@ -192,10 +193,25 @@ fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) {
         });
         row.full = Some(Full { capacity, after, step, is_shared: row.per_second < Some(total) });
     }
-    // A process has no capacity of its own on a GPU.
-    let by_id: FxHashMap<_, _> = all.iter().map(|it| (memories[it.memory].id, it.full)).collect();
-    for row in all.iter_mut().filter(fills) {
-        row.full = row.full.or_else(|| *by_id.get(&memories[row.memory].text()?.gpu?)?);
+}
+
+/// Makes one leak of a GPU's and those of its processes, which learn when the GPU is full.
+fn join_gpus_and_processes(all: &mut [Growth], run: &Run) {
+    let memories = &run.machine.memories;
+    let kind = |row: &Growth| memories[row.memory].text()?.kind;
+    let is_leak = |row: &&mut Growth| row.trend.verdict == Verdict::Leak;
+    let (gpus, mut others): (Vec<_>, Vec<_>) =
+        all.iter_mut().filter(is_leak).partition(|row| kind(row) == Some(TextKind::Gpu));
+    let mut gpus: FxHashMap<_, _> =
+        gpus.into_iter().map(|row| (memories[row.memory].id, (row, Bytes::ZERO))).collect();
+    // A list of processes may not say which GPU each is on.
+    let only = gpus.keys().next().copied().filter(|_| gpus.len() == 1);
+    for row in others.iter_mut().filter(|row| kind(row) == Some(TextKind::GpuProcess)) {
+        let id = memories[row.memory].text().and_then(|series| series.gpu).or(only);
+        if let Some((gpu, bytes)) = id.and_then(|id| gpus.get_mut(&id)) {
+            (row.full, *bytes) = (gpu.full, *bytes + row.trend.bytes);
+            gpu.is_of_its_processes = *bytes > gpu.trend.bytes / 2;
+        }
     }
 }
 

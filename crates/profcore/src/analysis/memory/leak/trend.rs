@@ -60,12 +60,13 @@ impl Curve<'_> {
     /// What the series did. A leak may start late, so its last half and last quarter are tried too.
     pub fn judge(self) -> Trend {
         let floor = self.floor();
-        let leak = [0, 2, 3].into_iter().find_map(|start| self.leak_from(start, &floor));
-        let from = |start| Self { span: Span::new(start, self.span.stop), ..self };
-        let is_cache = |leak: &Trend| {
-            [self.span.start, leak.span.start].into_iter().any(|at| from(at).slows_like_a_cache())
+        let found = [0, 2, 3].into_iter().find_map(|at| Some((at, self.leak_from(at, &floor)?)));
+        // A cache that starts late slows down only in its own part of the series.
+        let is_cache = |&(skipped, leak): &(usize, Trend)| {
+            let own = Self { span: Span::new(leak.span.start, self.span.stop), ..self };
+            self.slows_like_a_cache() || skipped > 0 && own.slows_like_a_cache()
         };
-        leak.filter(|leak| !is_cache(leak)).unwrap_or_else(|| self.other_shape(&floor))
+        found.filter(|it| !is_cache(it)).map_or_else(|| self.other_shape(&floor), |it| it.1)
     }
 
     /// The leak in the window that leaves out the first `skipped` quarters of the series, if any.

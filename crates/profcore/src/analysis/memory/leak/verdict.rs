@@ -110,6 +110,8 @@ pub struct Growth {
     /// The program's last step, if the line is judged by those.
     pub last_step: Option<usize>,
     pub full: Option<Full>,
+    /// Whether it is a GPU whose leak is mostly that of processes with verdicts of their own.
+    pub is_of_its_processes: bool,
 }
 
 /// When a static memory would be full, if a loop is filling it.
@@ -143,6 +145,7 @@ impl Growth {
             per_step: None,
             last_step: None,
             full: None,
+            is_of_its_processes: false,
         }
     }
 }
