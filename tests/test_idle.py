@@ -147,6 +147,29 @@ def test_a_serial_task_on_another_node_is_named_in_the_programs_language(load, s
     assert words in run.findings["advice"].item()
 
 
+def test_of_many_nodes_the_slow_one_is_found_though_few_are_looked_at(load):
+    def step(node):
+        node.launch("flux", [40 if node.log.node == 37 else 10] * 4)
+        node.now += 0 if node.log.node == 37 else 30 * MS
+        node.launch("update", [10] * 4)
+
+    run = load(*(program(step, node=node, nodes=40) for node in range(40)))
+    assert found(run) == [("imbalance", "flux", pytest.approx(29, abs=1))]
+    assert "node 37 CPU" in run.findings["message"].item()
+    assert shares(run) == {("imbalance", "flux"): pytest.approx(0.585, abs=0.006)}
+
+
+def test_whole_pieces_that_cross_in_each_step_are_data_movement(load):
+    def step(node):
+        node.launch("flux", [10] * 4)
+        copy = node.log.copy(2**20, node.now, node.now + 20 * MS, create=1)
+        node.now = copy["stop"]
+        node.launch("update", [10] * 4)
+        copy["op_id"] = node.log.of("TaskInfo")[-1]["op_id"]
+
+    assert found(load(program(step))) == [("data_movement", "update", 20)]
+
+
 def test_a_wait_in_which_no_node_runs_anything_is_the_networks(load):
     def step(node):
         node.launch("flux", [10] * 4)

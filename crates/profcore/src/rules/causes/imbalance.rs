@@ -63,7 +63,7 @@ fn uneven_points(idle: &mut IdleTime, place: Place, time: Nanos) -> Option<Loss>
     } else {
         in_most || is_fixed && run.nodes_per_runtime > 1
     };
-    if !is_uneven {
+    if !is_uneven || !load.is_repeated() && idle.sample.steps.is_none() {
         return None;
     }
     let name = idle.name(place);

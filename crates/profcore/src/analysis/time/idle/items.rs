@@ -12,7 +12,7 @@ use super::sample::{Sample, touches};
 use super::{Place, RuntimeWork};
 use crate::analysis::time::work_span::is_launched;
 use crate::link::{LinkedNode, Wait, Work, WorkKind};
-use crate::model::{EventId, Nanos, OpId, ProcId, Span, Times, parameters};
+use crate::model::{Bytes, EventId, Nanos, OpId, ProcId, Span, Times, parameters};
 use crate::storage::records::{KindTable, TransferKind};
 
 parameters! {
@@ -49,14 +49,16 @@ pub struct Item<'a> {
     pub waits: &'a [Wait],
     pub creator: Option<EventId>,
     pub fevent: Option<EventId>,
+    /// What it copied.
+    pub bytes: Bytes,
 }
 
 impl Item<'_> {
     fn new(role: Role, op: Option<OpId>, times: Times, span: Span) -> Self {
         let ready = times.ready.unwrap_or(span.start).min(span.start);
-        let (processor, creator, fevent) = Default::default();
+        let (processor, creator, fevent, bytes) = Default::default();
         let created = times.create.unwrap_or(ready).min(ready);
-        Self { role, op, processor, created, ready, span, waits: &[], creator, fevent }
+        Self { role, op, processor, created, ready, span, waits: &[], creator, fevent, bytes }
     }
 
     pub fn task(&self) -> Option<u32> {
@@ -126,7 +128,14 @@ impl<'a> Items<'a> {
             };
             privileges.add_transfer(all.len(), &transfer);
             let item = Item::new(role, transfer.row.op_id, transfer.times, span);
-            all.push(Item { creator: transfer.row.creator, fevent: transfer.row.fevent, ..item });
+            let bytes =
+                if transfer.kind == TransferKind::Copy { transfer.size } else { Bytes::ZERO };
+            all.push(Item {
+                creator: transfer.row.creator,
+                fevent: transfer.row.fevent,
+                bytes,
+                ..item
+            });
         }
         turns.values_mut().for_each(|turns| turns.sort_unstable());
 
@@ -207,6 +216,7 @@ impl<'a> Items<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::analysis::time::work_span::WorkSpan;
     use crate::analysis::time::{Causes, Reason};
     use crate::link::{AllNodes, Inputs, Options, ReadOptions};
     use crate::storage::{Group, LoadContext, RecordFilter};
@@ -220,8 +230,9 @@ mod tests {
         let (load, options) =
             (LoadContext::default(), ReadOptions { filter, ..Default::default() });
         let inputs = Inputs::read(&paths, &options, &load, std::env::temp_dir()).unwrap();
-        let profile = crate::pipeline::run(inputs, &Options::default(), &load).unwrap().profile;
-        let sample = Sample::whole(&profile.run, profile.work_span.unwrap());
+        let run = crate::link::link(inputs, &Options::default(), &load).unwrap();
+        let work = WorkSpan { span: run.profiled, whole: run.profiled, steps: None };
+        let sample = Sample::whole(&run, work);
         let compare = |nodes: &AllNodes| {
             let (causes, mut same, mut all) = (Causes::new(nodes)?, 0, 0);
             for node in nodes.nodes() {
@@ -248,7 +259,7 @@ mod tests {
             }
             Ok((same, all))
         };
-        AllNodes::with_all(&profile.run, compare).unwrap()
+        AllNodes::with_all(&run, compare).unwrap()
     }
 
     #[test]

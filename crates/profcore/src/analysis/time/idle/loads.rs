@@ -20,6 +20,8 @@ parameters! {
     /// A task is uneven if one processor runs it this much longer than the average one that runs it.
     /// A busy host makes a smaller difference by chance.
     min_excess: Percent = Percent(25),
+    /// Each of its processors must also run it this often. A first run may be loading code.
+    min_runs: u64 = 3,
     /// A task is serial if, while it runs, fewer than this many of its runs do on average.
     max_serial_width: f64 = 1.5,
 }
@@ -63,7 +65,12 @@ impl Load {
     }
 
     pub fn is_uneven(&self) -> bool {
-        self.busiest.time > self.mean() + PARAMETERS.min_excess.of(self.mean())
+        self.is_repeated()
+            && self.busiest.time > self.mean() + PARAMETERS.min_excess.of(self.mean())
+    }
+
+    pub fn is_repeated(&self) -> bool {
+        self.runs >= PARAMETERS.min_runs * self.processors
     }
 
     /// How many of its runs are under way on average, while any is.

@@ -163,9 +163,9 @@ impl Facts {
                 (*count, *bytes) = (*count + 1, *bytes + instance.size);
             }
         }
-        for copy in node.local.transfers().filter(|one| one.kind == TransferKind::Copy) {
-            if copy.times.span.is_some_and(|span| sample.overlap(span) > span.len() / 2) {
-                *facts.copied.entry(Place::of(node, copy.row.op_id).task).or_default() += copy.size;
+        for copy in items.all.iter().filter(|item| item.bytes > Bytes::ZERO) {
+            if sample.overlap(copy.span) > copy.span.len() / 2 {
+                *facts.copied.entry(Place::of(node, copy.op).task).or_default() += copy.bytes;
             }
         }
         facts

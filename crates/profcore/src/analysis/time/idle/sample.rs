@@ -103,7 +103,7 @@ impl Sample {
         merge_spans(&mut spans);
         let drift = if logs.len() > 1 { work.span.stop / DRIFT } else { Nanos::ZERO };
         let widen =
-            |span: &Span| Span::new(span.start - margin - drift, span.stop + margin + drift);
+            |span: &Span| Span::new(span.start - margin - drift, span.stop + margin / 2 + drift);
         let mut reach = spans.iter().map(widen).collect();
         merge_spans(&mut reach);
         Self { spans, reach, steps: count, ..whole }
