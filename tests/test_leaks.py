@@ -161,7 +161,9 @@ def test_a_masked_update_holds_only_its_own_arrays(files):
 
 
 def test_a_leak_is_never_larger_than_the_memory_that_it_filled():
-    (leak,) = profview.load(case("gpu/leak-frames-oom") / "run").growth.filter(verdict="leak").to_dicts()
+    (leak,) = (
+        profview.load(case("gpu/leak-frames-oom") / "run").growth.filter(verdict="leak").to_dicts()
+    )
     assert leak["bytes"] <= 8000 * MIB
     assert leak["bytes_per_step"] == pytest.approx(160e6, rel=0.02)
     assert leak["bytes_per_second"] is None
