@@ -19,6 +19,7 @@ CONTESTS: dict[str, dict[str, Sequence[str]]] = {
         "load, every table": [sys.executable, "-c", LOAD],
         "profview statistics": [*PROFVIEW, "statistics"],
         "profview critical-path": [*PROFVIEW, "critical-path"],
+        "profview what-if": [*PROFVIEW, "what-if"],
     },
     "archive": {"profview --archive": [*PROFVIEW, "--archive"]},
 }

@@ -30,7 +30,7 @@ def limited(limit: str, *arguments: str | Path) -> list[str | Path]:
 def growth() -> None:
     """Time and memory at ten times the records."""
     runs = [inputs.stretched(inputs.large(), repeats) for repeats in (1, 10)]
-    for command in (["--json"], ["--archive"], ["critical-path"]):
+    for command in (["--json"], ["--archive"], ["critical-path"], ["what-if"]):
         once, tenfold = cases = [
             Case(f"{command[0]}, {run.name[-4:].strip('-')}", [*PROFVIEW, *command, *logs_in(run)])
             for run in runs

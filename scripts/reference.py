@@ -88,7 +88,8 @@ def api() -> Iterator[str]:
     for name, value in public.items():
         if inspect.isfunction(value):
             yield entry(f"profview.{name}", value)
-    for owner, label in ((profview.Run, "run"), (Plots, "run.plot"), (profview.Diff, "diff")):
+    labels = {profview.Run: "run", Plots: "run.plot", profview.Diff: "diff"}
+    for owner, label in (labels | {profview.Scaling: "scaling"}).items():
         yield f"\n## {owner.__name__}\n\n{prose(owner)}\n"
         for name, value in vars(owner).items():
             if name[0] != "_" and (inspect.isfunction(value) or isinstance(value, property)):

@@ -35,7 +35,9 @@ COMMANDS = [
     "lines ./log",
     "statistics ./log",
     "critical-path ./log",
+    "what-if ./log",
     "diff ./before ./after",
+    "scaling ./small ./large",
     "export ./log",
     "dump ./log",
     "attach ./site",
@@ -165,6 +167,7 @@ def test_tables_and_their_columns(check, run):
     for by in ("name", "source", "node", "mapper"):
         frames[f"statistics_by({by})"] = run.statistics_by(by)
     frames["channel_throughput()"] = run.channel_throughput()
+    frames["what_if()"] = run.what_if(without="mapper")
     frames["diff.changes"] = profview.diff(run, run).changes
     facts = {name: columns(frame) for name, frame in frames.items()}
     check("tables", facts | {"table_names": run.table_names})
@@ -207,6 +210,7 @@ def test_json_keys(check, cli):
         "profview lines": [["lines", HEAT], ["lines", CRASH]],
         "profview statistics": [["statistics", HEAT], ["statistics", CRASH]],
         "profview critical-path": [["critical-path", CHAIN], ["critical-path", HEAT]],
+        "profview what-if": [["what-if", CHAIN]],
         "profview diff": [["diff", LEAK, CRASH], ["diff", CHAIN, LEAK]],
     }
     facts = {

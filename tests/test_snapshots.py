@@ -47,6 +47,8 @@ TERMINAL = {
     "statistics-gpu": "statistics legion2603-circuit-gpu-4n --by node --top 4",
     "critical-path-chain": "critical-path legate2507-chain-1n",
     "critical-path-not-recorded": "critical-path legion2406-ring-2n",
+    "what-if-list": "what-if legate2606-smooth-slow-1n",
+    "what-if-no-graph": "what-if legion2406-ring-2n",
     "diff-fixed": "diff legate2606-mended-1n legate2606-leak-1n",
     "export-parquet": "export legate2507-oom-1n",
 }

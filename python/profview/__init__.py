@@ -12,6 +12,7 @@ from profview._core import VERSION as __version__
 from profview.api.diff import Diff, diff
 from profview.api.load import load
 from profview.api.run import Run
+from profview.api.scaling import Scaling, scaling
 from profview.errors import (
     MixedRunsError,
     NothingReadableError,
@@ -30,9 +31,11 @@ __all__ = [
     "OutputError",
     "ProfviewError",
     "Run",
+    "Scaling",
     "TooLargeError",
     "UsageError",
     "__version__",
     "diff",
     "load",
+    "scaling",
 ]

@@ -132,6 +132,24 @@ impl Profile {
         Ok(tables.map(Table::from))
     }
 
+    /// With no part of a change given, it tries those that may gain most.
+    fn what_if(
+        &self,
+        py: Python<'_>,
+        faster: Vec<(String, f64)>,
+        without: Vec<String>,
+        processors: Option<u32>,
+    ) -> PyResult<Table> {
+        let without = Vec::from_iter(without.iter().filter_map(|name| time::Without::named(name)));
+        let is_given = !faster.is_empty() || !without.is_empty() || processors.is_some();
+        let change = is_given.then_some(time::Change { faster, without, processors });
+        self.build(py, move |profile| time::what_if(profile, change.as_ref()))
+    }
+
+    fn what_if_names(&self, py: Python<'_>) -> PyResult<Table> {
+        self.build(py, time::what_if_names)
+    }
+
     /// The ids of the memories that text logs tell of, each with what it is called in every run.
     fn text_memories(&self) -> HashMap<&str, &str> {
         let run = &self.report.profile.run;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from profview import _core, arguments
@@ -169,6 +170,33 @@ class Run:
                 each `mapper`'s processor, as `legion_prof statistics` does.
         """
         return _frame(self._tables.profile.statistics(arguments.string("by", by)))
+
+    def what_if(
+        self,
+        *,
+        faster: Mapping[str, float] | None = None,
+        without: str | Iterable[str] = (),
+        processors: str | None = None,
+    ) -> pl.DataFrame:
+        """How long the steps would take after a change, by a replay of the logged event graph.
+
+        The result has one row, in which all the given changes are made together. With none given,
+        it has a row for each that is worth trying, the largest gain first. Where the replay cannot
+        tell, `predicted_ns` is null and `reason` says why.
+
+        Args:
+            faster: How many times as fast a task, a line, a function or `own_code` runs, as in
+                `{"flux": 2, "heat.py:12": 4}`.
+            without: Any of `waits`, `mapper` and `runtime`.
+            processors: How many times as many processors each node has, as in "2x".
+
+        Raises:
+            UsageError: A name matches nothing. The message has the nearest names.
+        """
+        from profview.reporters import what_if
+
+        change = what_if.Change.checked(faster, arguments.strings("without", without), processors)
+        return _frame(what_if.predict(self._tables, change))
 
     def timeline(
         self,

@@ -164,6 +164,12 @@ class Comparison(Report):
     GROUPS: ClassVar = {"options": _reading, "gates": _gates}
 
 
+class Ungated(Report):
+    """A report that judges no run, and so has no gates."""
+
+    GROUPS: ClassVar = {"options": _reading}
+
+
 class Dump(Report):
     """Accepts the flags that `legion_prof dump` does. They have no effect, so they are hidden."""
 

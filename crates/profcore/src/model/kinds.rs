@@ -66,6 +66,8 @@ impl ProcKind {
     pub const CPU: Self = Self(2);
     /// A core that runs the runtime's own tasks.
     pub const UTILITY: Self = Self(3);
+    /// A pool of threads whose tasks may block, and so overlap.
+    pub const IO: Self = Self(4);
     /// Several cores that run one task together.
     pub const OPENMP: Self = Self(7);
     /// A Python interpreter.

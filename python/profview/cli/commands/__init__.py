@@ -4,7 +4,18 @@
 """
 
 # The commands that the help lists, in order.
-LISTED = ("record", "memory", "lines", "statistics", "critical-path", "diff", "export", "explain")
+LISTED = (
+    "record",
+    "memory",
+    "lines",
+    "statistics",
+    "critical-path",
+    "what-if",
+    "diff",
+    "scaling",
+    "export",
+    "explain",
+)
 NAMES = (*LISTED, "dump", "attach")
 
 

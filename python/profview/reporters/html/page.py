@@ -36,8 +36,14 @@ def document(template: str, tables: Tables, **values: Any) -> Html:
 
 def write(tables: Tables, target: Path, parts: Iterable[Html]) -> None:
     """Write `parts` as a page that needs no other file. One that profview made is replaced."""
+    write_titled(_title(tables), overview.headline(tables), target, parts)
+
+
+def write_titled(title: str, headline: str, target: Path, parts: Iterable[Html]) -> None:
+    """The same for a page that is of no single run."""
     styles = Html((SITE_FILES / "page.css").read_text("utf-8"))
-    text = document("page.html", tables, styles=styles, parts=list(parts))
+    values = {"title": title, "headline": headline, "styles": styles, "parts": list(parts)}
+    text = render("page.html", version=VERSION, **values)
     # Plotly's megabytes go around the template, so that they are never decoded.
     start, *end = text.encode().rpartition(b"</body>")
     with files.writing(target, "page", files.is_page) as draft, draft.open("xb") as page:

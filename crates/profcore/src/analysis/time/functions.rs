@@ -134,6 +134,13 @@ fn statements(profile: &Profile) -> Built {
         .build(costliest_first(groups))
 }
 
+/// The function that a frame is in, as it was recorded or else by the program's text.
+pub fn function_name<'a>(profile: &'a Profile, frame: &Frame) -> Option<&'a str> {
+    let strings = &profile.run.strings;
+    let from_text = || Some(&*outlined(profile, &strings[frame.source])?.function);
+    strings.get(frame.function).or_else(from_text)
+}
+
 /// A function of the program's. Launches with no line have neither a file nor a name.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Function<'a> {
@@ -144,10 +151,9 @@ struct Function<'a> {
 impl<'a> Function<'a> {
     fn of(profile: &'a Profile, frame: &Frame) -> Self {
         let run = &profile.run;
-        let from_text = || Some(&*outlined(profile, &run.strings[frame.source])?.function);
         Self {
             file: run.names.source_lines.get(&frame.source).map(|(file, _)| &**file),
-            name: run.strings.get(frame.function).or_else(from_text),
+            name: function_name(profile, frame),
         }
     }
 }

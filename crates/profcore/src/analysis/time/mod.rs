@@ -18,6 +18,7 @@ pub(crate) mod lines;
 pub(crate) mod lost_waits;
 pub(crate) mod messages;
 pub(crate) mod processors;
+mod replay;
 pub(crate) mod statistics;
 pub(crate) mod steps;
 pub(crate) mod tasks;
@@ -25,6 +26,7 @@ pub(crate) mod thread;
 mod transfers;
 pub(crate) mod wall_time;
 pub(crate) mod warm_up;
+mod what_if;
 pub(crate) mod work_span;
 
 pub(crate) use busy::{BusyIntervals, Side};
@@ -35,6 +37,7 @@ pub use messages::{SLOW_MESSAGE, messages};
 pub use processors::processor_utilization;
 pub(crate) use processors::{bin_utilizations, processor_groups};
 pub use statistics::{Split, statistics_by};
+pub use what_if::{Change, Without, what_if, what_if_names};
 
 use super::TableKind;
 

@@ -184,7 +184,7 @@ fn operations(context: &NodeContext, _: &TableInputs) -> Built {
 /// The executions of one task, added up: a row of `task_totals`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct TaskTotal {
-    name: String,
+    pub name: String,
     count: u64,
     running: Nanos,
     device: Nanos,

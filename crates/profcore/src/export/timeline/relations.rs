@@ -7,9 +7,9 @@ use rustc_hash::FxHashMap;
 use crate::analysis::memory::{HolderChange, changes_of_holder};
 use crate::export::all_views::AllViews;
 use crate::export::with_key;
-use crate::link::{Access, AllNodes, LegionLog, LinkedNode, RunMetadata};
+use crate::link::{Access, AllNodes, LinkedNode, RunMetadata, bounding_boxes};
 use crate::model::{EventId, ItemId, Nanos};
-use crate::storage::records::{Backtrace, EventWait, Geometry, InstanceEvent, Shape, SpaceId};
+use crate::storage::records::{Backtrace, EventWait, InstanceEvent, SpaceId};
 
 /// An instance can have millions of users, so it lists only this many of its first and its last.
 const USERS_AT_EACH_END: usize = 50;
@@ -161,23 +161,4 @@ fn by_node_of_task(run: &AllNodes, logged: Vec<Vec<FieldUse>>) -> Vec<Vec<FieldU
     }
     by_node.par_iter_mut().for_each(|uses| uses.sort_by_key(|used| used.task));
     by_node
-}
-
-/// An index space is logged as points and rectangles. This finds the box around them.
-fn bounding_boxes<'a>(
-    logs: impl Iterator<Item = &'a LegionLog>,
-) -> FxHashMap<SpaceId, Vec<(i64, i64)>> {
-    let mut boxes = FxHashMap::<_, Vec<(i64, i64)>>::default();
-    for log in logs {
-        for (row, space) in log.rows::<Geometry>().filter_map(|row| Some((row, row.unique_id?))) {
-            let lows = log.coordinates(row.rem);
-            let highs = &lows[if row.record == Shape::Rectangle { lows.len() / 2 } else { 0 }..];
-            let sides = lows.iter().copied().zip(highs.iter().copied()).take(row.dim as usize);
-            let known = boxes.entry(space).or_insert_with(|| sides.clone().collect());
-            for ((min, max), (low, high)) in known.iter_mut().zip(sides) {
-                (*min, *max) = (low.min(*min), high.max(*max));
-            }
-        }
-    }
-    boxes
 }

@@ -6,6 +6,7 @@
 pub(super) mod by_operation;
 pub(super) mod calls;
 pub(super) mod children;
+pub(super) mod geometry;
 pub(super) mod instances;
 pub(super) mod item;
 pub(super) mod layouts;
