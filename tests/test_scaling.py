@@ -1,7 +1,7 @@
 """`scaling`, on written runs whose losses are known."""
 
 import pytest
-from conftest import RING, strict_json
+from conftest import strict_json
 from launches import FLUX, MS, UPDATE, Loop
 from logwriter import MIB, SAMPLES
 
@@ -89,7 +89,7 @@ def test_runs_that_cannot_be_compared_are_refused(written):
         ("strong or weak", [run, run], {"mode": "linear"}),
         ("no task in common", [run, SAMPLES / "legate2606-smooth-slow-1n"], {}),
         ("is incomplete", [run, SAMPLES / "legate2507-oom-1n"], {}),
-        ("too little work", [run, RING], {}),
+        ("too little work", [run, SAMPLES / "ps"], {}),
     ]:
         with pytest.raises(profview.UsageError, match=words):
             profview.scaling(*runs, **options)

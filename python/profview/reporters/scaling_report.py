@@ -60,6 +60,8 @@ def assumption(scaled: Scaled) -> str:
 
 def growing(scaled: Scaled, run: Row) -> list[Row]:
     """The parts of a run that take longer than perfect scaling allows, the worst first."""
+    if run["efficiency"] > 1 - MIN_LOSS:
+        return []
     least = MIN_EXCESS * run["step_ns"]
     return [row for row in scaled.parts if row["run"] == run["run"] and row["excess_ns"] >= least]
 
@@ -70,7 +72,7 @@ def verdict(scaled: Scaled) -> str:
     where = f"On {run[scaled.by]:,} {size_name(scaled)}"
     text = f"{where} the efficiency is {run['efficiency']:.0%}"
     parts = growing(scaled, run)
-    if run["efficiency"] > 1 - MIN_LOSS or not parts:
+    if not parts:
         return f"{text}, so the program scales well up to there."
     lost = run["step_ns"] - run["ideal_step_ns"]
     return (

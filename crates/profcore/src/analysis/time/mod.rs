@@ -50,6 +50,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     wall_time::WALL_TIME,
     idle::IDLE,
     idle::EFFICIENCY,
+    idle::TASK_LOADS,
     idle::TYPICAL_IDLE,
     idle::TYPICAL_EFFICIENCY,
     steps::STEPS,

@@ -28,7 +28,7 @@ pub use self::blame::{Blame, Cause, Detail, Place, Reason, RuntimeWork};
 use self::loads::{Load, Loads, MeasureLoads};
 pub use self::node::{ExplainIdle, Facts, KindIdle};
 use self::sample::Sample;
-pub use self::tables::{EFFICIENCY, IDLE, TYPICAL_EFFICIENCY, TYPICAL_IDLE};
+pub use self::tables::{EFFICIENCY, IDLE, TASK_LOADS, TYPICAL_EFFICIENCY, TYPICAL_IDLE};
 pub use self::tracing::Tracing;
 use super::work_span::WorkSpan;
 use crate::link::Run;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use super::loads::Load;
 use super::{Blame, Cause, Detail, Idle, KindIdle, Place};
 use crate::Profile;
 use crate::analysis::TableKind;
@@ -21,6 +22,11 @@ pub const EFFICIENCY: TableKind = TableKind::whole(
     "efficiency",
     "A kind of processor that ran tasks, in the same time as `idle`.",
     |profile| efficiency(of_work(profile)?),
+);
+pub const TASK_LOADS: TableKind = TableKind::whole(
+    "task_loads",
+    "A task that the program launched, in the same time as `idle`.",
+    |profile| task_loads(&profile.run, of_work(profile)?),
 );
 pub const TYPICAL_IDLE: TableKind = TableKind::whole(
     "typical_idle",
@@ -86,6 +92,18 @@ fn idle(run: &Run, idle: Option<&Idle>) -> Built {
         .column("detail", "What the runtime did, which mapper call was slow, or which task it took turns with", |row| row.0.detail.clone())
         .column("duration_ns", "The idle time, summed over the processors", |row| row.1)
         .column("share", "That over all of their time", |row| row.1.share_of(whole * processors(&row.0)))
+        .build(rows)
+}
+
+fn task_loads(run: &Run, idle: Option<&Idle>) -> Built {
+    let kind = |load: &Load| run.machine.processors[load.busiest.processor?].kind;
+    let rows = idle.iter().flat_map(|idle| &idle.loads.tasks).filter(|row| row.1.processors > 0);
+    Table::<(&u32, &Load)>::new()
+        .column("task", "Its name", |row| run.task_name(*row.0, None))
+        .column("kind", "The kind of the processor that ran it longest", |row| Some(kind(row.1)?.name()))
+        .column("processors", "How many processors ran it", |row| row.1.processors)
+        .column("busy_ns", "How long they did, summed", |row| row.1.time)
+        .column("max_busy_ns", "How long the busiest of them did", |row| row.1.busiest.time)
         .build(rows)
 }
 
