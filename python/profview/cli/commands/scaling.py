@@ -66,7 +66,7 @@ def command(
             markup.paragraph(verdict),
             *markup.figure(figure(scaled), "Time and efficiency"),
             *markup.figure(parts_figure(scaled), "Where the time goes"),
-            *(markup.table(table_model) for table_model in shown if table_model.rows),
+            markup.side_by_side(shown),
         ]
         sizes = f"{scaled.runs[0][by]:,} to {scaled.runs[-1][by]:,}"
         headline = f"{len(runs)} runs on {sizes} {scaling_report.size_name(scaled)}"

@@ -100,7 +100,9 @@ fn task_loads(run: &Run, idle: Option<&Idle>) -> Built {
     let rows = idle.iter().flat_map(|idle| &idle.loads.tasks).filter(|row| row.1.processors > 0);
     Table::<(&u32, &Load)>::new()
         .column("task", "Its name", |row| run.task_name(*row.0, None))
-        .column("kind", "The kind of the processor that ran it longest", |row| Some(kind(row.1)?.name()))
+        .column("kind", "The kind of the processor that ran it longest", |row| {
+            Some(kind(row.1)?.name())
+        })
         .column("processors", "How many processors ran it", |row| row.1.processors)
         .column("busy_ns", "How long they did, summed", |row| row.1.time)
         .column("max_busy_ns", "How long the busiest of them did", |row| row.1.busiest.time)
