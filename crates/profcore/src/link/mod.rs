@@ -50,7 +50,7 @@ pub(crate) use run::metadata::NodeRange;
 pub use run::metadata::RunMetadata;
 pub(crate) use run::names::Names;
 pub use run::options::Options;
-pub use run::places::{Frame, Origin, Places, RecordedCall};
+pub use run::places::{Frame, Level, Origin, Places, RecordedCall};
 pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
 pub(crate) use text::core_samples::{CoreInterval, ProcessCores};
 pub(crate) use text::end_notices::{EndNotices, LastLine, Notice};

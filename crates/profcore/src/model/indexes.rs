@@ -35,6 +35,8 @@ indexes! {
     StackIndex
     /// What a recording says of a call of cuPyNumeric.
     CallIndex
+    /// A loop or a call on the way to a launch.
+    LevelIndex
 }
 
 /// A list that is indexed by `I`. In all else it is a slice.

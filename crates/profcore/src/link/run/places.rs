@@ -8,7 +8,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::link::RunMetadata;
-use crate::model::{CallIndex, List, StackIndex, Sym};
+use crate::model::{CallIndex, LevelIndex, List, StackIndex, Sym};
 
 /// Where in the application something comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -50,6 +50,38 @@ pub struct RecordedCall {
     pub has_changed_arguments: Option<bool>,
     /// Whether it was indexed with an array of no dimensions, where an `int` would do.
     pub has_scalar_array_index: bool,
+    /// Where it lies in the program's loops and branches: the innermost level of that path.
+    pub position: Option<LevelIndex>,
+    /// Whether an odd number of calls came before it there. That is only counted in a loop.
+    pub is_odd: bool,
+}
+
+/// A loop or a call on the way from the program's top to a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Level {
+    /// The loop that it is in, or else the call of its function.
+    pub outer: Option<LevelIndex>,
+    /// The first line of its function.
+    pub function: u32,
+    /// Where it starts in that function's bytecode.
+    pub offset: u32,
+    /// Whether it is a loop, and not a call.
+    pub is_loop: bool,
+    /// The offsets between which everything is skipped with it, if a branch can skip it.
+    pub branch: Option<(u32, u32)>,
+}
+
+impl Level {
+    /// Whether one pass through their outer level can come to `other` after this one.
+    pub fn is_before(&self, other: &Self) -> bool {
+        self.function == other.function && self.offset < other.offset
+    }
+
+    /// Whether each pass through their outer level that runs `other` runs this one too.
+    pub fn runs_with(&self, other: &Self) -> bool {
+        self.function == other.function
+            && self.branch.is_none_or(|(start, stop)| (start..stop).contains(&other.offset))
+    }
 }
 
 /// The stacks and calls of a run.
@@ -58,9 +90,19 @@ pub struct Places {
     /// The innermost frame of each stack. A caller comes before its callees.
     pub stacks: List<StackIndex, Frame>,
     pub(super) calls: List<CallIndex, RecordedCall>,
+    /// The levels of all positions, which form a tree as the stacks do.
+    pub levels: List<LevelIndex, Level>,
 }
 
 impl Places {
+    /// The levels of a position, the outermost first.
+    pub fn path(&self, position: LevelIndex) -> Vec<LevelIndex> {
+        let outwards = std::iter::successors(Some(position), |&level| self.levels[level].outer);
+        let mut path: Vec<_> = outwards.collect();
+        path.reverse();
+        path
+    }
+
     /// A stack, its caller, and so on outwards.
     pub fn outwards(&self, stack: StackIndex) -> impl Iterator<Item = StackIndex> + Clone + '_ {
         std::iter::successors(Some(stack), |&stack| self.stacks[stack].caller)

@@ -9,9 +9,9 @@
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::places::{Frame, Origin, Places, RecordedCall};
+use super::places::{Frame, Level, Origin, Places, RecordedCall};
 use crate::model::library::{self, Owner};
-use crate::model::{CallIndex, StackIndex, Strings, Sym};
+use crate::model::{CallIndex, LevelIndex, StackIndex, Strings, Sym};
 
 /// The first format in which a `$` is a character like any other.
 pub(crate) const JSON_FORMAT: u32 = 1007;
@@ -26,6 +26,9 @@ struct Recorded {
     scope: Option<String>,
     changed: Option<bool>,
     scalar_index: bool,
+    /// The fields of each [`Level`], the outermost first.
+    position: Vec<[u32; 5]>,
+    odd: bool,
 }
 
 /// One provenance string, taken apart.
@@ -181,6 +184,7 @@ struct Builder<'a> {
     prefix_lengths: FxHashMap<&'a str, usize>,
     stacks: FxHashMap<Frame, StackIndex>,
     calls: FxHashMap<RecordedCall, CallIndex>,
+    levels: FxHashMap<Level, LevelIndex>,
 }
 
 impl Builder<'_> {
@@ -209,13 +213,26 @@ impl Builder<'_> {
         *self.stacks.entry(frame).or_insert_with(|| self.found.places.stacks.push(frame))
     }
 
+    fn position(&mut self, levels: &[[u32; 5]]) -> Option<LevelIndex> {
+        // A position ends with a call.
+        levels.last().filter(|[_, _, is_loop, ..]| *is_loop == 0)?;
+        levels.iter().fold(None, |outer, &[function, offset, is_loop, start, stop]| {
+            let branch = (start < stop).then_some((start, stop));
+            let level = Level { outer, function, offset, is_loop: is_loop != 0, branch };
+            Some(*self.levels.entry(level).or_insert_with(|| self.found.places.levels.push(level)))
+        })
+    }
+
     fn call(&mut self, recorded: &Recorded) -> Option<CallIndex> {
+        let position = self.position(&recorded.position);
         let mut intern = |text: &Option<String>| Some(self.strings.intern(text.as_ref()?));
         let call = RecordedCall {
             function: intern(&recorded.call),
             scope: intern(&recorded.scope),
             has_changed_arguments: recorded.changed,
             has_scalar_array_index: recorded.scalar_index,
+            position,
+            is_odd: recorded.odd,
         };
         (call != RecordedCall::default())
             .then(|| *self.calls.entry(call).or_insert_with(|| self.found.places.calls.push(call)))
@@ -245,6 +262,7 @@ pub(crate) fn origins(quoted: &Quoted, ends_at_dollar: bool, strings: &mut Strin
         prefix_lengths: prefix_lengths(all().flat_map(Parsed::paths)),
         stacks: FxHashMap::default(),
         calls: FxHashMap::default(),
+        levels: FxHashMap::default(),
     };
     let texts = quoted.launched.iter().chain(quoted.others);
     texts.zip(all()).for_each(|(&text, parsed)| builder.add(text, parsed));

@@ -5,7 +5,6 @@ use crate::analysis::time::steps::slow::{self, Difference, Pattern, SlowStep};
 use crate::analysis::time::steps::{self, RunSteps};
 use crate::analysis::time::work_span;
 use crate::finding::{Confidence, Finding};
-use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, words};
 use crate::rules::{Check, Highlight, Severity, rule};
 
@@ -87,16 +86,19 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
         (None, task) => task?.to_owned(),
     };
     let mut times: Vec<_> = slow.iter().map(|slow| steps.span(slow.step).len()).collect();
-    let (time, each) =
-        (median(&mut times, Middle::Lower)?, if slow.len() > 1 { " each" } else { "" });
+    times.sort_unstable();
+    let (time, of_that) = match times[..] {
+        [only] => (only.to_string(), "of that"),
+        _ => (format!("{} to {} each", times.first()?, times.last()?), "in all"),
+    };
     let cost: Nanos = slow.iter().map(|slow| slow.cost).sum();
     let (what, advice) = match worst.difference {
         Difference::OtherLaunches => (
             format!("{place}, which the other steps do not run"),
             match run.is_legate {
-                true => "Run it in fewer steps, or once after the loop.",
+                true => "If it only writes output or checks progress, run it in fewer steps, or once after the loop. If later steps need its result, keep it and make it cheaper.",
                 false => {
-                    "Run it in fewer steps, or on a copy of its data, so that the next steps need not wait for it."
+                    "If it only writes output or checks progress, run it in fewer steps, or on a copy of its data, so that the next steps need not wait for it."
                 }
             },
         ),
@@ -117,7 +119,7 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
                 "the program's own code {} {place}, while nothing else ran",
                 if worst.is_sampled { "at" } else { "next to" }
             ),
-            "Run that code in fewer steps, or once after the loop.",
+            "If that code only writes output or checks progress, run it in fewer steps, or once after the loop.",
         ),
     };
     let is_lone = worst.pattern == Some(Pattern::Lone) && worst.difference == Difference::OwnCode;
@@ -131,7 +133,7 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
         task: task.filter(|_| worst.difference != Difference::OwnCode).map(String::from),
         confidence: is_lone.then_some(Confidence::Low),
         message: format!(
-            "{} took {time}{each}, against {} for the median step. {cost} of that went to {what}.",
+            "{} took {time}, against {} for the median step. {cost} {of_that} went to {what}.",
             subject(slow),
             steps.median,
         ),

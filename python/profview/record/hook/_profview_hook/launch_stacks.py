@@ -18,7 +18,7 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from threading import get_ident
 from types import CodeType
@@ -27,6 +27,7 @@ from typing import Any
 from . import losses
 from .arguments import Arguments
 from .places import MAX_DEPTH, MAX_STACKS, Place, Places, api_name, current_frames, fields_of
+from .positions import Level, Positions
 from .wrappers import as_part_of, is_of_cupynumeric
 
 # The methods through which Legate launches work, if the call is not one that it tracks.
@@ -43,14 +44,17 @@ _ENDINGS = {None: "", False: ', "changed": false', True: ', "changed": true'}
 class _Site:
     """One point in the program's code, under one stack, that calls one function."""
 
-    __slots__ = ("arguments", "fields", "is_comparable", "line", "number")
+    __slots__ = ("arguments", "fields", "is_comparable", "is_in_loop", "is_odd", "line", "number")
 
-    def __init__(self, place: Place, is_comparable: bool) -> None:
+    def __init__(self, place: Place, is_comparable: bool, position: Sequence[Level] = ()) -> None:
         self.is_comparable = is_comparable
+        self.is_in_loop, self.is_odd = any(level.is_loop for level in position), False
         self.line = self.fields = ""
         if place.stack:
             self.line = json.dumps(f"{place.stack[-1].file}:{place.stack[-1].line}")
             self.fields = json.dumps(fields_of(place))[:-1]
+            if position:
+                self.fields += ', "position": ' + json.dumps(position, separators=(",", ":"))
         # Those of the previous call, and the number that its result got.
         self.arguments: object = None
         self.number = 0
@@ -63,6 +67,7 @@ class LaunchStacks:
         self._scope, self._thread, self._is_in_call = scope, get_ident(), False
         self._places, self._arguments = Places(os.getcwd(), sys.path), Arguments()
         self._places.find_program([frame.file for frame in current_frames(0)])
+        self._positions = Positions()
         self._sites: dict[int, _Site] = {}
         # A site is known by the addresses of its code, so those must not be used again.
         self._codes: dict[int, CodeType] = {}
@@ -158,6 +163,10 @@ class LaunchStacks:
             ending = _ENDINGS[has_changed]
             if name in _INDEXERS and self._arguments.has_scalar_array(arguments[1]):
                 ending += ', "scalar_index": true'
+            # This tells two calls in a row from one call that makes two launches.
+            if site.is_odd:
+                ending += ', "odd": true'
+            site.is_odd = site.is_in_loop and not site.is_odd
             return self._text(key, site, ending), site.number if name else None
         except (RecursionError, MemoryError):
             return None, None
@@ -203,10 +212,16 @@ class LaunchStacks:
         point = hash((stack, call, frame.f_lasti))
         is_comparable &= point not in self._points
         self._points.add(point)
-        for _ in range(MAX_DEPTH):
+        frames = []
+        while frame and len(frames) < MAX_DEPTH:
             self._codes[id(frame.f_code)] = frame.f_code
-            frame = frame.f_back or frame
-        self._sites[key] = site = _Site(Place(stack, call), is_comparable)
+            frames.append((frame.f_code, frame.f_lasti))
+            frame = frame.f_back
+        # A library between the program's frames may have the loop, as an optimizer has.
+        own = [at for at, (code, _) in enumerate(frames) if self._places.path(code.co_filename)]
+        is_whole = own and not frame
+        position = self._positions.of(frames[own[0] : own[-1] + 1][::-1]) if is_whole else []
+        self._sites[key] = site = _Site(Place(stack, call), is_comparable, position)
         return site
 
     def _site_of_line(self, name: str | None) -> _Site:

@@ -1,4 +1,4 @@
-//! Finds the program's main loop in the order of its launches.
+//! Infers the program's main loop from the order of its launches, where no recorder has stated it.
 //!
 //! Each launch has a *name*, a number that stands for its task and its place in the program. A loop
 //! shows as names that recur, but seldom as an exact period: inner loops vary in length, helpers are
@@ -19,6 +19,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::nesting::{self, Nesting};
+use super::work::{Weight, Work};
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, parameters};
 
@@ -36,9 +37,6 @@ parameters! {
     /// A launch is usual if more than this share of the turns has it. One of two branches that take
     /// turns is not.
     min_usual: Percent = Percent(60),
-    /// Most launches of a loop come in more than this share of its turns, as those two branches do.
-    /// Without call stacks they must be usual, since a helper that is called twice looks the same.
-    min_common: Percent = Percent(40),
     /// Only this many ways to cut the launches are tried, which keeps the time linear.
     max_tries: usize = 48,
 }
@@ -62,8 +60,6 @@ pub struct Sequence {
     pub names: Vec<Name>,
     /// Whether the log ends before the program did.
     pub is_cut: bool,
-    /// Whether a helper's launches have another name for each of its callers.
-    pub has_stacks: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -76,16 +72,19 @@ pub struct Loop {
     markers: usize,
     /// Whether its marker occurs nowhere else.
     is_exact: bool,
+    /// Whether it may as well be the inner loop of another.
+    is_in_doubt: bool,
 }
 
 impl Loop {
     /// The loop with these edges.
     pub fn with_edges(sequence: &Sequence, edges: Vec<usize>) -> Self {
         Self {
-            is_usual: names_in_more_than(sequence, &edges, PARAMETERS.min_usual),
+            is_usual: usual_names(sequence, &edges),
             edges,
             markers: 1,
             is_exact: true,
+            is_in_doubt: false,
         }
     }
 
@@ -191,11 +190,12 @@ fn each_name(sequence: &Sequence, cuts: &[usize], mut visit: impl FnMut(usize, u
     }
 }
 
-/// For each name, whether more than a `share` of the pieces between `cuts` have it, and at least two.
-fn names_in_more_than(sequence: &Sequence, cuts: &[usize], share: Percent) -> Vec<bool> {
+/// For each name, whether most of the pieces between `cuts` have it, and at least two.
+fn usual_names(sequence: &Sequence, cuts: &[usize]) -> Vec<bool> {
     let mut pieces = vec![0; sequence.names.len()];
     each_name(sequence, cuts, |_, name| pieces[name] += 1);
-    pieces.into_iter().map(|count| count > share.of(cuts.len() as i64 - 1).max(1)).collect()
+    let limit = PARAMETERS.min_usual.of(cuts.len() as i64 - 1).max(1);
+    pieces.into_iter().map(|count| count > limit).collect()
 }
 
 /// Whether more than half of the pieces between `cuts` are the very same launches.
@@ -209,8 +209,7 @@ pub fn are_mostly_equal(launches: &[u32], cuts: &[usize]) -> bool {
 struct Turns<'a> {
     is_usual: &'a [bool],
     usual: usize,
-    /// The names that every turn between the first and the last has. With call stacks, no helper
-    /// outside the loop has the loop's names, so none is required.
+    /// The names that every turn between the first and the last has.
     required: Vec<u32>,
 }
 
@@ -220,7 +219,7 @@ impl<'a> Turns<'a> {
         each_name(sequence, middle, |_, name| pieces[name] += 1);
         let is_required = |&name: &u32| {
             let name = name as usize;
-            !sequence.has_stacks && is_usual[name] && pieces[name] + 1 == middle.len()
+            is_usual[name] && pieces[name] + 1 == middle.len()
         };
         let required = (0..is_usual.len() as u32).filter(is_required).collect();
         Self { is_usual, usual: is_usual.iter().filter(|&&usual| usual).count(), required }
@@ -245,7 +244,7 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
         launches[at] == marker.name() && Marker::at(launches, at).any(|m| m == marker)
     };
     let all_cuts: Vec<_> = (candidate.first..=candidate.last).filter(is_marker).collect();
-    let is_usual = names_in_more_than(sequence, &all_cuts, PARAMETERS.min_usual);
+    let is_usual = usual_names(sequence, &all_cuts);
     let turns = Turns::new(sequence, &all_cuts, &is_usual);
 
     // The marker may be in a helper that set-up or the final output calls too.
@@ -261,9 +260,12 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
     let cuts = &all_cuts[first..=all_cuts.windows(2).rposition(is_whole)? + 1];
     let inside = &launches[cuts[0]..*cuts.last()?];
     let usual_inside = inside.iter().filter(|&&name| is_usual[name as usize]).count();
-    let min_common = if sequence.has_stacks { PARAMETERS.min_common } else { PARAMETERS.min_usual };
-    let is_common = names_in_more_than(sequence, &all_cuts, min_common);
-    if 2 * inside.iter().filter(|&&name| is_common[name as usize]).count() <= inside.len() {
+    // A few turns may have a long loop of their own, so each turn has one vote.
+    let is_mostly_usual = |piece: &&[usize]| {
+        let piece = &launches[piece[0]..piece[1]];
+        2 * piece.iter().filter(|&&name| is_usual[name as usize]).count() > piece.len()
+    };
+    if 2 * cuts.windows(2).filter(is_mostly_usual).count() < cuts.len() {
         return None;
     }
 
@@ -284,7 +286,7 @@ fn loop_at(sequence: &Sequence, candidate: &Candidate) -> Option<Loop> {
         edges.insert(0, start);
     }
     let is_exact = edges.len() - 1 == candidate.count;
-    let found = Loop { edges, is_usual, markers: candidate.markers, is_exact };
+    let found = Loop { edges, is_usual, markers: candidate.markers, is_exact, is_in_doubt: false };
     let is_interrupted = inside.iter().any(|&name| !found.is_usual[name as usize]);
     let min_turns = match found.is_on_one_line(sequence) {
         false => PARAMETERS.min_turns,
@@ -332,49 +334,15 @@ fn turn_edges(sequence: &Sequence, cuts: &[usize], is_usual: &[bool]) -> Option<
     Some(starts.chain([last + tail.max(1)]).collect())
 }
 
-/// The running total of the launches' times.
-struct Totals(Vec<Nanos>);
-
-impl Totals {
-    fn new(times: impl Iterator<Item = Nanos>) -> Self {
-        let totals = times.scan(Nanos::ZERO, |total, time| {
-            // A launch counts a little even if the log has no times for it.
-            *total += time + Nanos(1);
-            Some(*total)
-        });
-        Self([Nanos::ZERO].into_iter().chain(totals).collect())
-    }
-
-    fn of(&self, launches: Range<usize>) -> Nanos {
-        self.0[launches.end.max(launches.start)] - self.0[launches.start]
-    }
-}
-
-/// The outermost loop that holds most of the work: of its time or, failing that, of its launches.
-///
-/// The time of the first launch with each name does not count here. That leaves out warm-up and most
-/// set-up, either of which can outlast the loop of a short run.
+/// The outermost loop that holds most of the work, unless the order leaves it open.
 pub fn main_loop(sequence: &Sequence) -> Option<Loop> {
-    let (launches, all) = (&sequence.launches, 0..sequence.launches.len());
-    let mut seen = vec![false; sequence.names.len()];
-    let if_repeated = |(&name, &time): (&u32, &Nanos)| {
-        if std::mem::replace(&mut seen[name as usize], true) { time } else { Nanos::ZERO }
-    };
-    let repeated = Totals::new(launches.iter().zip(&sequence.times).map(if_repeated));
-    let time = |launches: Range<usize>| sequence.times[launches].iter().copied().sum::<Nanos>();
-    let min_time = PARAMETERS.min_share_of_work.of(time(all.clone()));
-    let candidates = candidates(launches);
-    outermost(sequence, &candidates, |launches| repeated.of(launches).0)
-        .filter(|found| 2 * found.extent().len() > all.len() || time(found.extent()) >= min_time)
-        .or_else(|| outermost(sequence, &candidates, |launches| launches.len() as i64))
+    let candidates = candidates(&sequence.launches);
+    let find = |weight: Weight| outermost(sequence, &candidates, weight);
+    Work::new(sequence).choose(find, Loop::extent).filter(|found| !found.is_in_doubt)
 }
 
 /// The outermost loop whose launches have more than half of the `weight` of all.
-fn outermost(
-    sequence: &Sequence,
-    candidates: &[Candidate],
-    weight: impl Fn(Range<usize>) -> i64,
-) -> Option<Loop> {
+fn outermost(sequence: &Sequence, candidates: &[Candidate], weight: Weight) -> Option<Loop> {
     let total = weight(0..sequence.launches.len());
     // With three turns, the first and last occurrence of a marker enclose only two of them.
     let mut tries: Vec<_> =
@@ -393,6 +361,7 @@ fn outermost(
     ) {
         Nesting::Outer => outer,
         Nesting::Same if outer.is_better_than(&inner) => outer,
+        Nesting::Unknown => Loop { is_in_doubt: true, ..inner },
         Nesting::Same | Nesting::Occasional => inner,
     };
     let found = loops.filter(|one| weight(one.extent()) > total / 2).reduce(&mut choose)?;
@@ -418,7 +387,7 @@ fn around_while(sequence: &Sequence, inner: &Loop) -> Option<Loop> {
 
 /// The loop whose turns each end with an unusual turn of `inner`, if they are equal. A recursion, as
 /// in multigrid, repeats every name and pair of names, so that no marker gives that loop.
-fn around(sequence: &Sequence, inner: &Loop) -> Option<Loop> {
+pub fn around(sequence: &Sequence, inner: &Loop) -> Option<Loop> {
     let is_unusual = |turn: &&[usize]| {
         sequence.launches[turn[0]..turn[1]].iter().any(|&name| !inner.is_usual[name as usize])
     };
@@ -508,6 +477,25 @@ mod tests {
     }
 
     #[test]
+    fn a_long_loop_in_a_few_turns_is_not_the_main_loop() {
+        for length in [20, 900] {
+            let check = |turn| "xr".repeat(if turn % 100 == 0 { length } else { 0 });
+            let program = turns(120, |turn| format!("abc{}def", check(turn)));
+            assert_eq!(found(&program).map(|one| one.0), Some(120), "{length}");
+        }
+    }
+
+    #[test]
+    fn a_branch_on_data_is_no_outer_loop() {
+        let program = |taken: &str| {
+            String::from_iter(taken.chars().map(|it| if it == '1' { "abcrXY" } else { "abcr" }))
+        };
+        assert_eq!(found(&program("1101001010")).map(|one| one.0), Some(10));
+        // An inner loop of 1 to 3 turns, followed by `XY`, launches the very same.
+        assert_eq!(found(&program("1101001001")), None);
+    }
+
+    #[test]
     fn a_while_loop_can_be_all_that_a_turn_has() {
         let program = turns(14, |turn| format!("{}abr", "abrcd".repeat(3 + turn * 5 % 4)));
         assert_eq!(found(&program), Some((14, "abrcdabrcdabrcdabr")));
@@ -558,7 +546,6 @@ mod tests {
                 times: (0..length).map(|_| Nanos(random(9) as i64)).collect(),
                 names: vec![Name::default(); names as usize],
                 is_cut: random(2) == 0,
-                has_stacks: random(2) == 0,
             };
             if let Some(Loop { edges, .. }) = main_loop(&sequence) {
                 assert!(

@@ -1,7 +1,8 @@
 //! The program's steps: the turns of its outermost loop that holds most of the work.
 //!
-//! [`loops`] and [`nesting`] find that loop in the order of one node's launches, and [`node`] times
-//! its turns. [`ranges`] takes the program's own marks instead, where it has them.
+//! [`recorded`] reads that loop from a recording. In any other log [`loops`] and [`nesting`] infer it
+//! from the order of one node's launches. [`node`] times its turns.
+//! [`ranges`] takes the program's own marks instead, where it has them.
 //! [`RunSteps`] puts the nodes together: a step ends when its last node has finished it.
 
 mod chosen;
@@ -10,8 +11,10 @@ mod names;
 pub mod nesting;
 mod node;
 mod ranges;
+mod recorded;
 pub mod slow;
 mod tables;
+mod work;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -53,8 +53,6 @@ pub fn sequence(
             let line = origin.map(|origin| *lines.entry(origin.stack).or_insert(count));
             let kind = launch.task.and_then(|task| task_kind(node, task));
             let is_read = launch.role == Role::InlineMapping || kind == Some(TaskKind::Scalar);
-            let frame = origin.map(|origin| places.stacks[origin.stack]);
-            sequence.has_stacks |= frame.is_some_and(|frame| frame.function.is_some());
             sequence.names.push(Name { line, is_read });
             sequence.names.len() as u32 - 1
         });

@@ -4,9 +4,10 @@
 //! programs give themselves away. An outer loop's own launches come in every turn, so some come
 //! before the inner loop first starts, or after it last ends. Its inner loop may vary in length,
 //! and is never left unfinished. Output comes at a fixed period that need not fit the loop's ends.
-//! Where both readings fit, `X` is taken for output if it is small or reads a value.
+//! Where both readings fit a fixed period, `X` is taken for output if it is small or reads a value.
+//! Where they fit a few turns at a time, as a branch on data gives, the loop is not known.
 
-use super::loops::{Loop, Sequence, are_mostly_equal};
+use super::loops::{Loop, Sequence, are_mostly_equal, around};
 use crate::model::parameters;
 use crate::model::statistics::{Middle, median};
 
@@ -29,6 +30,8 @@ pub enum Nesting {
     Outer,
     /// Only launches that the other loop makes now and then.
     Occasional,
+    /// Either of those two.
+    Unknown,
 }
 
 /// How the outer loop's own launches interrupt the inner loop.
@@ -92,22 +95,24 @@ pub fn between(
     let is_own: Vec<_> = (0..sequence.names.len()).map(is_own).collect();
     if !is_own.contains(&true) {
         // It has no launches of its own, so only their exact order can show it. That is so where a
-        // turn calls a helper a few times, or has a long expression. Call stacks tell the callers apart.
+        // turn calls a helper a few times, or has a long expression.
         let has_output = outer.is_usual.iter().zip(&*is_occasional).any(|(&a, &b)| a && b);
         let is_short = (inner.turns() + outer.turns() / 2) / outer.turns() < PARAMETERS.min_period;
-        let may_recur = inner.is_on_one_line(sequence) || is_short && !sequence.has_stacks;
+        let may_recur = inner.is_on_one_line(sequence) || is_short;
         let is_outer =
             !has_output && may_recur && are_mostly_equal(&sequence.launches, &outer.edges);
         return if is_outer { Nesting::Outer } else { Nesting::Occasional };
     }
-    if is_outer_loop(sequence, inner, outer, &is_own) {
-        return Nesting::Outer;
+    match is_outer_loop(sequence, inner, outer, &is_own) {
+        Some(true) => return Nesting::Outer,
+        None => return Nesting::Unknown,
+        Some(false) => {}
     }
     is_occasional.iter_mut().zip(is_own).for_each(|(known, is_own)| *known |= is_own);
     Nesting::Occasional
 }
 
-fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool]) -> bool {
+fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool]) -> Option<bool> {
     let own = || sequence.names.iter().zip(is_own).filter(|(_, own)| **own).map(|(name, _)| name);
     let mut lines: Vec<_> = own().filter_map(|name| name.line).collect();
     lines.sort_unstable();
@@ -116,15 +121,19 @@ fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool
     let shares_a_line = inner_lines.any(|line| lines.binary_search(&line).is_ok());
 
     let found = Interruptions::new(sequence, inner, outer, is_own);
-    let &[head, ref middle @ .., tail] = &found.turns[..] else { return true };
+    let &[head, ref middle @ .., tail] = &found.turns[..] else { return Some(true) };
+    // Each interrupts the other with many turns in a row, so one is a loop in a branch of the other.
+    if 2 * found.turns.len() <= outer.turns() {
+        return Some(outer.extent().len() > inner.extent().len());
+    }
     let comes_in_several_places = 2 * middle.len() > 3 * outer.turns();
-    let Some(period) = median(&mut middle.to_vec(), Middle::Lower) else { return true };
+    let Some(period) = median(&mut middle.to_vec(), Middle::Lower) else { return Some(true) };
     // Where a turn on one line starts is a guess, and so is what lies inside it.
     if found.are_inside_turns && !shares_a_line && !inner.is_on_one_line(sequence) {
-        return false;
+        return Some(false);
     }
-    if shares_a_line || found.are_on_both_sides || comes_in_several_places || period <= 2 {
-        return true;
+    if shares_a_line || found.are_on_both_sides || comes_in_several_places {
+        return Some(true);
     }
 
     // Output is often forced in the last turn too.
@@ -134,27 +143,35 @@ fn is_outer_loop(sequence: &Sequence, inner: &Loop, outer: &Loop, is_own: &[bool
         && *last < period
         && tail == 0
     {
-        return false;
+        return Some(false);
     }
     let is_periodic = middle.iter().all(|&turns| turns == period);
-    let is_in_every_turn = head == 0 || tail == 0 || sequence.is_cut;
+    // The levels of a recursion come at uneven periods too, but in the same pattern each time.
+    if period <= 2 && (is_periodic || around(sequence, outer).is_some()) {
+        return Some(true);
+    }
     if !is_periodic {
-        return is_in_every_turn;
+        // A branch that is often taken may be so in the last turn by chance.
+        let may_be_last = tail == 0 || sequence.is_cut;
+        let is_often = period < PARAMETERS.min_period && middle.contains(&1);
+        return (head == 0 || !may_be_last || !is_often).then_some(head == 0 || may_be_last);
     }
     let is_whole = |turns: usize| turns == 0 || turns == period;
     let fits_ends = is_whole(head) && (is_whole(tail) || sequence.is_cut);
     // A turn may start and end with one helper. `t % 10 == 0` looks the same, with a head of 1.
     let wraps_around = head + tail == period && (head > 1 || period < PARAMETERS.min_period);
     if !fits_ends && !wraps_around {
-        return false;
+        return Some(false);
     }
 
-    let min_period = match inner.is_on_one_line(sequence) {
+    let is_on_one_line = inner.is_on_one_line(sequence);
+    let min_period = match is_on_one_line {
         true => PARAMETERS.min_period_on_one_line,
         false => PARAMETERS.min_period,
     };
     let in_inner_turn = inner.extent().len().saturating_sub(found.launches) / inner.turns();
-    let is_small = found.launches / outer.turns() < in_inner_turn;
+    // Beside one line, such as a comprehension, any other line would be small.
+    let is_small = !is_on_one_line && found.launches / outer.turns() < in_inner_turn;
     let only_reads = own().any(|name| name.is_read) && lines.len() <= PARAMETERS.max_output_lines;
-    period < min_period || !(is_small || only_reads)
+    Some(period < min_period || !(is_small || only_reads))
 }

@@ -10,6 +10,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::loops::{self, Loop, Sequence};
+use super::recorded::Positions;
 use super::{names, ranges};
 use crate::analysis::time::costs;
 use crate::link::{LaunchIndex, LinkedNode, Program};
@@ -80,16 +81,20 @@ fn when_launches_ran(node: &LinkedNode, program: &Program) -> Vec<Option<Span>> 
     ran
 }
 
-/// The loop that the program has marked, or else the one that its launches show.
+/// The loop that the program has marked, or else the one that was recorded or that its launches show.
 fn find_loop(
     node: &LinkedNode,
     indexes: &[LaunchIndex],
     ran: &[Option<Span>],
 ) -> Option<(Sequence, Loop)> {
     let mut sequence = names::sequence(node, indexes, ran, |_| None);
-    let mut found = loops::main_loop(&sequence);
+    let positions = Positions::new(node, indexes);
+    let mut found = match &positions {
+        Some(positions) => positions.main_loop(&sequence),
+        None => loops::main_loop(&sequence),
+    };
     // In `u = 0.5 * (a + b)` both launches run one task, and only their functions differ.
-    let is_one_name = found.as_ref().is_some_and(|found| found.usual(&sequence).count() == 1);
+    let is_one_name = positions.is_none() && found.as_ref().is_some_and(|found| found.usual(&sequence).count() == 1);
     if let Some(costs) = is_one_name.then(|| costs::of(node)).flatten() {
         sequence =
             names::sequence(node, indexes, ran, |index| Some(costs.thread.call(index)?.name));

@@ -1,0 +1,90 @@
+"""Steps from the loops that the recorder states. Real Python runs, around a stand-in for Legate."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from test_launch_stacks import Scope
+from test_steps import Program
+
+from profview.record.hook._profview_hook.launch_stacks import LaunchStacks
+
+HELPERS = """
+from contextlib import nullcontext
+def solve(turns):
+    for _ in range(turns):
+        launch()
+        launch()
+def step():
+    launch()
+    launch()
+def output(t):
+    if t % 4:
+        return
+    launch()
+def frames():
+    launch()
+    for t in range(12):
+        step()
+        yield t
+def cycle(depth):
+    launch()
+    if depth:
+        cycle(depth - 1)
+    launch()
+"""
+# Each program has 12 steps.
+PROGRAMS = {
+    "a call that launches twice": "for t in range(12):\n launch(2)",
+    "epochs that end with one read": "for t in range(12):\n solve(10)\n launch()",
+    "output at a period": "for t in range(12):\n step()\n output(t)",
+    "a long loop in two steps": "for t in range(12):\n if t % 10 == 0: solve(90)\n step()",
+    "a branch on data": "for t in range(12):\n launch()\n if t in (0, 1, 3, 6, 11): step()",
+    "a comprehension": "for t in range(12):\n launch()\n [launch() for _ in range(20)]",
+    "a built-in that repeats": "for t in range(12):\n solve(2)\n list(map(launch, [1] * 5))",
+    "a loop that turns once": "for _ in range(1):\n launch()\n solve(2)\n solve(12)",
+    "two inner loops": "for t in range(12):\n solve(1 + t % 3)\n solve(4)",
+    "a helper of set-up": "step()\nfor t in range(12):\n step()\nstep()",
+    "a generator": "for t in frames():\n output(t)",
+    "a recursion": "for t in range(12):\n cycle(4)",
+    "while and continue": "t = 0\nwhile t < 12:\n t += 1\n step()\n if t % 3: continue\n solve(5)",
+    "break": "for t in range(99):\n launch()\n if t == 11: break\n solve(3)",
+    "with": "with nullcontext():\n launch()\nfor t in range(12):\n with nullcontext(): step()",
+    "a handler": "for t in range(12):\n launch()\n try: 1 / (t % 4)\n except Exception: step()",
+}
+
+
+def provenances(source):
+    """Run this on a thread of its own, whose stack has none of pytest's loops."""
+    texts = []
+
+    def launch(count=1):
+        texts.extend([Scope.current] * count)
+
+    wrapped = LaunchStacks(Scope).wrap(launch, lambda _: "launch")
+    exec(compile(HELPERS + source, __file__, "exec"), {"launch": wrapped})
+    return texts
+
+
+def steps(load, source):
+    program = Program()
+    with ThreadPoolExecutor() as thread:
+        for text in thread.submit(provenances, source).result():
+            program.run("task", source=text)
+    return load(program).summary()["steps"]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_step_is_a_turn_of_the_outermost_loop(load, name):
+    assert steps(load, PROGRAMS[name])["count"] == 12
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "step()\nstep()\nstep()\nstep()",
+        "for t in range(12):\n solve(10)",
+        "for t in range(12):\n solve(10)\n output(t)",
+    ],
+)
+def test_there_are_no_steps_where_the_launches_do_not_show_each_turn(load, source):
+    assert steps(load, source) is None
