@@ -1,5 +1,6 @@
 """Steps from the loops that the recorder states. Real Python runs, around a stand-in for Legate."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -44,6 +45,8 @@ PROGRAMS = {
     "a loop that turns once": "for _ in range(1):\n launch()\n solve(2)\n solve(12)",
     "two inner loops": "for t in range(12):\n solve(1 + t % 3)\n solve(4)",
     "a helper of set-up": "step()\nfor t in range(12):\n step()\nstep()",
+    "only a helper with a loop": "for t in range(12):\n solve(1 + t % 3)\n output(t)",
+    "one call of such a helper": "for _ in range(1):\n solve(12)",
     "a generator": "for t in frames():\n output(t)",
     "a recursion": "for t in range(12):\n cycle(4)",
     "while and continue": "t = 0\nwhile t < 12:\n t += 1\n step()\n if t % 3: continue\n solve(5)",
@@ -56,6 +59,7 @@ PROGRAMS = {
 def provenances(source):
     """Run this on a thread of its own, whose stack has none of pytest's loops."""
     texts = []
+    sys.settrace(None)
 
     def launch(count=1):
         texts.extend([Scope.current] * count)
@@ -82,9 +86,32 @@ def test_a_step_is_a_turn_of_the_outermost_loop(load, name):
     "source",
     [
         "step()\nstep()\nstep()\nstep()",
-        "for t in range(12):\n solve(10)",
-        "for t in range(12):\n solve(10)\n output(t)",
+        "for t in range(12):\n for i in range(10): step()",
+        "for t in range(12):\n for i in range(10): step()\n output(t)",
     ],
 )
 def test_there_are_no_steps_where_the_launches_do_not_show_each_turn(load, source):
     assert steps(load, source) is None
+
+
+def test_a_tracer_sees_what_it_would_without_the_recorder():
+    def traced(launch):
+        lines = []
+
+        def trace(frame, event, _):
+            lines.append((frame.f_lineno, event))
+            return trace
+
+        def program():
+            for _ in range(3):
+                launch()
+
+        earlier = sys.gettrace()
+        sys.settrace(lambda frame, *_: trace if frame.f_code is program.__code__ else None)
+        try:
+            program()
+        finally:
+            sys.settrace(earlier)
+        return lines
+
+    assert traced(LaunchStacks(Scope).wrap(int, lambda _: "launch")) == traced(int) != []

@@ -54,6 +54,14 @@ pub struct RecordedCall {
     pub position: Option<LevelIndex>,
     /// Whether an odd number of calls came before it there. That is only counted in a loop.
     pub is_odd: bool,
+    /// A bit for each of the first [`Self::ODD_FRAMES`] frames that have loops around it. It flips
+    /// each time that the frame's function is called again.
+    pub odd_frames: Option<u8>,
+}
+
+impl RecordedCall {
+    /// How many frames `odd_frames` tells about.
+    pub const ODD_FRAMES: usize = 3;
 }
 
 /// A loop or a call on the way from the program's top to a launch.

@@ -29,6 +29,7 @@ struct Recorded {
     /// The fields of each [`Level`], the outermost first.
     position: Vec<[u32; 5]>,
     odd: bool,
+    odd_frames: Option<u8>,
 }
 
 /// One provenance string, taken apart.
@@ -233,6 +234,7 @@ impl Builder<'_> {
             has_scalar_array_index: recorded.scalar_index,
             position,
             is_odd: recorded.odd,
+            odd_frames: recorded.odd_frames,
         };
         (call != RecordedCall::default())
             .then(|| *self.calls.entry(call).or_insert_with(|| self.found.places.calls.push(call)))

@@ -18,7 +18,7 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from importlib import import_module
 from threading import get_ident
 from types import CodeType
@@ -27,7 +27,7 @@ from typing import Any
 from . import losses
 from .arguments import Arguments
 from .places import MAX_DEPTH, MAX_STACKS, Place, Places, api_name, current_frames, fields_of
-from .positions import Level, Positions
+from .positions import Position, Positions
 from .wrappers import as_part_of, is_of_cupynumeric
 
 # The methods through which Legate launches work, if the call is not one that it tracks.
@@ -38,23 +38,24 @@ _RUNTIME_METHODS = (
 # Through these NumPy hands a call over to cuPyNumeric.
 _DISPATCHERS = ("__array_ufunc__", "__array_function__")
 _INDEXERS = ("ndarray.__getitem__", "ndarray.__setitem__")
+_NO_POSITION = Position()
 _ENDINGS = {None: "", False: ', "changed": false', True: ', "changed": true'}
 
 
 class _Site:
     """One point in the program's code, under one stack, that calls one function."""
 
-    __slots__ = ("arguments", "fields", "is_comparable", "is_in_loop", "is_odd", "line", "number")
+    __slots__ = ("arguments", "fields", "is_comparable", "is_odd", "line", "number", "position")
 
-    def __init__(self, place: Place, is_comparable: bool, position: Sequence[Level] = ()) -> None:
+    def __init__(self, place: Place, is_comparable: bool, position: Position = _NO_POSITION) -> None:
         self.is_comparable = is_comparable
-        self.is_in_loop, self.is_odd = any(level.is_loop for level in position), False
+        self.position, self.is_odd = position, False
         self.line = self.fields = ""
         if place.stack:
             self.line = json.dumps(f"{place.stack[-1].file}:{place.stack[-1].line}")
             self.fields = json.dumps(fields_of(place))[:-1]
-            if position:
-                self.fields += ', "position": ' + json.dumps(position, separators=(",", ":"))
+            if levels := position.levels:
+                self.fields += ', "position": ' + json.dumps(levels, separators=(",", ":"))
         # Those of the previous call, and the number that its result got.
         self.arguments: object = None
         self.number = 0
@@ -163,10 +164,12 @@ class LaunchStacks:
             ending = _ENDINGS[has_changed]
             if name in _INDEXERS and self._arguments.has_scalar_array(arguments[1]):
                 ending += ', "scalar_index": true'
-            # This tells two calls in a row from one call that makes two launches.
-            if site.is_odd:
-                ending += ', "odd": true'
-            site.is_odd = site.is_in_loop and not site.is_odd
+            if site.position.loop_frames:
+                # This tells two calls in a row from one call that makes two launches.
+                ending += ', "odd": true' if site.is_odd else ""
+                site.is_odd = not site.is_odd
+                if (bits := self._positions.odd_frames(site.position, 2)) is not None:
+                    ending += f', "odd_frames": {bits}'
             return self._text(key, site, ending), site.number if name else None
         except (RecursionError, MemoryError):
             return None, None
@@ -219,8 +222,8 @@ class LaunchStacks:
             frame = frame.f_back
         # A library between the program's frames may have the loop, as an optimizer has.
         own = [at for at, (code, _) in enumerate(frames) if self._places.path(code.co_filename)]
-        is_whole = own and not frame
-        position = self._positions.of(frames[own[0] : own[-1] + 1][::-1]) if is_whole else []
+        depths = range(own[0], own[-1] + 1) if own and not frame else range(0)
+        position = self._positions.of(frames, depths)
         self._sites[key] = site = _Site(Place(stack, call), is_comparable, position)
         return site
 

@@ -9,11 +9,14 @@ and each point of it once for each stack, so a call that has been seen before co
 from __future__ import annotations
 
 import dis
+import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from types import CodeType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+# Each can double the distinct texts of a call.
+_MAX_LOOP_FRAMES = 3
 _JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
 _EXITS = ("RETURN_VALUE", "RETURN_CONST")
 _NEVER_GO_ON = (*_EXITS, "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE")
@@ -137,18 +140,57 @@ def _merged(jumps: list[_Range]) -> list[_Range]:
     return sorted(loops)
 
 
+class Position(NamedTuple):
+    """Where a call lies."""
+
+    levels: Sequence[Level] = ()
+    loop_frames: Sequence[int] = ()
+    """How far out from the call the outermost frames are that have loops around it."""
+
+
+def _even(*_: object) -> None:
+    """Marks a frame as its `f_trace`. That is never called unless a tracer starts, and does nothing."""
+
+
+def _odd(*_: object) -> None:
+    """As `_even`, for every other call of a function."""
+
+
 class Positions:
     """Keeps each function that it has read. The caller keeps their code alive."""
 
     def __init__(self) -> None:
         self._functions: dict[int, Function] = {}
+        self._last_marks: dict[int, object] = {}
 
-    def of(self, frames: Sequence[tuple[CodeType, int]]) -> list[Level]:
-        """The position of a stack, given each frame's code and offset, the outermost first."""
-        levels, feeds_a_loop = [], False
-        for code, offset in frames:
+    def of(self, frames: Sequence[tuple[CodeType, int]], depths: range) -> Position:
+        """The position in some `depths` of a stack, given each frame's code and offset."""
+        levels, loop_frames, feeds_a_loop = [], [], False
+        for depth in reversed(depths):
+            code, offset = frames[depth]
             if not (function := self._functions.get(id(code))):
                 function = self._functions[id(code)] = Function(code)
-            levels += function.levels(offset, feeds_a_loop)
+            own = function.levels(offset, feeds_a_loop)
+            levels += own
+            if len(own) > 1:
+                loop_frames.append(depth)
             feeds_a_loop = function.is_at_next_turn(offset)
-        return levels
+        return Position(levels, loop_frames[:_MAX_LOOP_FRAMES])
+
+    def odd_frames(self, position: Position, skipped: int) -> int | None:
+        """A bit for each frame with loops, which flips each time that its function is called again.
+
+        Where a loop only calls a function with a loop of its own, nothing else shows a new turn.
+        Python reuses a frame's address, and keeping the frame would keep its arrays, so each gets
+        a mark. Under a debugger or another tracer, frames are left alone.
+        """
+        if sys.gettrace() is not None:
+            return None
+        bits = 0
+        for bit, depth in enumerate(position.loop_frames):
+            frame: Any = sys._getframe(skipped + 1 + depth)
+            if frame.f_trace is None:
+                mark = _odd if self._last_marks.get(id(frame.f_code)) is _even else _even
+                frame.f_trace = self._last_marks[id(frame.f_code)] = mark
+            bits |= (frame.f_trace is _odd) << bit
+        return bits

@@ -15,7 +15,8 @@
 //!
 //! On the left `sum` repeats within a turn, since a new turn would have shown `a * 2` first. In the
 //! middle nothing is sure to come between two calls of `step`, so each is a turn. On the right a new
-//! turn of `t` looks like one of `i`. The steps are then not known, and there are none.
+//! turn of `t` looks like one of `i`. The steps are then not known, and there are none. If the inner
+//! loop is in a function, the recorder tells one call of that function from the next.
 
 use std::ops::Range;
 
@@ -48,6 +49,8 @@ enum Launches {
 enum Between {
     Nothing,
     NewTurn,
+    /// A new turn if this bit of [`RecordedCall::odd_frames`] has flipped.
+    NewTurnIfFlipped(usize),
     Unknown,
 }
 
@@ -118,6 +121,10 @@ impl<'a> Positions<'a> {
             match known.entry((from, to)).or_insert_with(|| self.between(from, to, depth, &beside)) {
                 Between::Nothing => {}
                 Between::NewTurn => edges.push(pair[1].at),
+                Between::NewTurnIfFlipped(bit) => {
+                    let flipped = pair[0].recorded.odd_frames? ^ now.odd_frames?;
+                    edges.extend((flipped >> *bit & 1 == 1).then_some(pair[1].at));
+                }
                 Between::Unknown => return None,
             }
         }
@@ -172,14 +179,21 @@ impl<'a> Positions<'a> {
             None => from == to,
         };
         let inside = &before[depth..shared];
-        let has_loop = inside.iter().any(|&level| self.level(level).is_loop);
+        let inner_loop = inside.iter().position(|&level| self.level(level).is_loop);
         // A loop repeats by itself, and so does a built-in such as `sum`. A function seldom does.
-        let enough = if has_loop || from == to { Launches::Likely } else { Launches::Always };
+        let may_repeat = inner_loop.is_some() || from == to;
+        let enough = if may_repeat { Launches::Likely } else { Launches::Always };
         let would_show = inside.iter().any(|level| beside.get(level) >= Some(&enough));
-        match is_backwards && !would_show {
-            false => Between::Nothing,
-            true if has_loop => Between::Unknown,
-            true => Between::NewTurn,
+        if !is_backwards || would_show {
+            return Between::Nothing;
+        }
+        let Some(calls_before_it) = inner_loop else { return Between::NewTurn };
+        let ends_a_frame =
+            |pair: &&[LevelIndex]| self.level(pair[0]).is_loop && !self.level(pair[1]).is_loop;
+        let frame = before[..depth + calls_before_it].windows(2).filter(ends_a_frame).count();
+        match calls_before_it > 0 && frame < RecordedCall::ODD_FRAMES {
+            true => Between::NewTurnIfFlipped(frame),
+            false => Between::Unknown,
         }
     }
 }
