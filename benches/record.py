@@ -34,12 +34,12 @@ CONFIG = "--cpus 1 --gpus 0 --sysmem 2048"
 WAYS = ("unprofiled", "--profile", "record")
 
 
-def once(size: int, steps: int, way: str) -> tuple[float, float]:
-    """The seconds of the loop, and of the whole command."""
+def run_job(program: str, arguments: list[str], config: str, way: str) -> tuple[str, float]:
+    """What a program prints when it is run in one of the `WAYS`, and the seconds that it takes."""
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "loop.py").write_text(PROGRAM)
-        job = [os.environ["LEGATE_PYTHON"], "loop.py", str(size), str(steps)]
-        config = f"{CONFIG} --profile" if way == "--profile" else CONFIG
+        Path(folder, "loop.py").write_text(program)
+        job = [os.environ["LEGATE_PYTHON"], "loop.py", *arguments]
+        config = f"{config} --profile" if way == "--profile" else config
         start = time.perf_counter()
         done = subprocess.run(
             [*PROFVIEW, "record", "--", *job] if way == "record" else job,
@@ -49,8 +49,13 @@ def once(size: int, steps: int, way: str) -> tuple[float, float]:
             text=True,
             check=True,
         )
-        whole = time.perf_counter() - start
-    return float(done.stdout.rpartition("seconds")[2].split()[0]), whole
+        return done.stdout, time.perf_counter() - start
+
+
+def once(size: int, steps: int, way: str) -> tuple[float, float]:
+    """The seconds of the loop, and of the whole command."""
+    printed, whole = run_job(PROGRAM, [str(size), str(steps)], CONFIG, way)
+    return float(printed.rpartition("seconds")[2].split()[0]), whole
 
 
 def main() -> None:

@@ -59,11 +59,18 @@ def test_an_edit_computes_the_same(edit: str, before: str, after: str) -> None:
         ("masked_assignment", "a[m] = values"),
         ("masked_assignment", "a[:, m] = b[:, m]"),
         ("int_index", "a[i, j] = 0"),
+        ("int_index", "a[i, labels[i]] = 1"),
+        ("int_index", "b = a[(i + 1) % n, j]"),
         ("find_import", "mesh = build()"),
     ],
 )
 def test_no_edit_is_given_that_might_compute_something_else(edit: str, text: str) -> None:
     assert rewrite(edit, text) == ""
+
+
+def test_the_counter_of_a_range_is_not_the_index_to_convert() -> None:
+    text = "for i in range(9):\n    a[i + 1, labels[i]] = 1"
+    assert rewrite("int_index", text, 2) == "a[i + 1, int(labels[i])] = 1"
 
 
 def test_an_edit_is_of_the_whole_statement_and_of_a_loop_only_of_its_test() -> None:

@@ -20,6 +20,8 @@ class Statement(NamedTuple):
     node: ast.AST
     library: str
     """What the file calls cuPyNumeric."""
+    counters: frozenset[str] = frozenset()
+    """The variables of the loops over a `range` around it, which are Python numbers."""
 
 
 Replace = Callable[[ast.AST, Statement], ast.expr | None]
@@ -170,21 +172,28 @@ def _reduces(node: ast.AST) -> bool:
 
 
 def int_index(statement: Statement) -> ast.AST | None:
-    """`a[int(i), :]` for `a[i, :]`, if only one name is used as an index."""
+    """`a[int(i), :]` for `a[i, :]`, if only one index can be the array."""
 
-    def indexes(node: ast.AST) -> Iterator[ast.expr]:
-        if isinstance(node, ast.Subscript):
-            yield from node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    def indexes(node: ast.AST) -> list[ast.expr]:
+        if not isinstance(node, ast.Subscript):
+            return []
+        return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+
+    def may_be_array(index: ast.expr) -> bool:
+        return not isinstance(index, ast.Slice) and any(
+            isinstance(part, ast.Name) and part.id not in statement.counters
+            for part in ast.walk(index)
+        )
 
     found = [index for node in ast.walk(statement.node) for index in indexes(node)]
-    if len({index.id for index in found if isinstance(index, ast.Name)}) != 1:
+    if len({ast.dump(index) for index in found if may_be_array(index)}) != 1:
         return None
 
     def convert(node: ast.AST, _: Statement) -> ast.expr | None:
         if not isinstance(node, ast.Subscript):
             return None
-        old = list(indexes(node))
-        new = [_expression("int({})", it) if isinstance(it, ast.Name) else it for it in old]
+        old = indexes(node)
+        new = [_expression("int({})", it) if may_be_array(it) else it for it in old]
         index = ast.Tuple(new, ast.Load()) if isinstance(node.slice, ast.Tuple) else new[0]
         return ast.Subscript(node.value, index, node.ctx) if new != old else None
 
@@ -252,6 +261,18 @@ def _library(tree: ast.Module) -> str:
     return "np"
 
 
+def _counters(tree: ast.Module, number: int) -> frozenset[str]:
+    """The variables of the loops over a `range` that a line is in."""
+    return frozenset(
+        loop.target.id
+        for loop in ast.walk(tree)
+        if isinstance(loop, ast.For)
+        and isinstance(loop.target, ast.Name)
+        and _called(loop.iter) == "range"
+        and loop.lineno <= number <= (loop.end_lineno or 0)
+    )
+
+
 def _statements_at(tree: ast.Module, number: int) -> Iterator[ast.AST]:
     """The statements on a line. Of an `if` or a loop, that is only its own expression."""
     for statement in ast.walk(tree):
@@ -282,8 +303,8 @@ class Editor:
                     self._trees[id(lines)] = ast.parse("\n".join(lines))
             if (tree := self._trees[id(lines)]) is None:
                 return None
-            library = _library(tree)
-            edited = (EDITS[edit](Statement(it, library)) for it in _statements_at(tree, number))
+            context = _library(tree), _counters(tree, number)
+            edited = (EDITS[edit](Statement(it, *context)) for it in _statements_at(tree, number))
             return next(map(ast.unparse, filter(None, edited)), "")
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return None

@@ -87,6 +87,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
             .map(|steps| LongSteps::new(steps, is_host_busy))
             .unwrap_or_default(),
         sample: work_span.map(|work| Sample::typical(&run, work, steps.as_ref())),
+        cores: cores.clone(),
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&first.busy_intervals),
@@ -215,6 +216,7 @@ pub(crate) struct SecondPass {
     work_span: Option<WorkSpan>,
     sample: Option<Sample>,
     long_steps: LongSteps,
+    cores: Vec<cores::CoreGroup>,
     peaks: Peaks,
     is_complete: bool,
     busy_intervals: Shuffled<BusyIntervals>,
@@ -265,7 +267,7 @@ impl MapTask for SecondPass {
                 lines::of_node(node, costs, bytes.unwrap_or_default(), self.work_span)
             });
             let causes = (costs.filter(|_| self.is_complete || self.work_span.is_some()))
-                .map(|costs| rules::attribute(node, costs, self.work_span));
+                .map(|costs| rules::attribute(node, costs, self.work_span, &self.cores));
         }
         Ok(SecondResult {
             busy: busy?,

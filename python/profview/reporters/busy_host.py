@@ -22,6 +22,6 @@ def sentences(tables: Tables) -> str | None:
             f"threads waited for one {units.percent(row['waiting_share'])} of the time"
         )
     return (
-        f"The host {row['host']} was busy: {cause}. So the times here are too long and uneven. "
+        f"The host '{row['host']}' was busy: {cause}. So the times here are too long and uneven. "
         "Record the job again on cores of its own before you compare them."
     )

@@ -1,6 +1,7 @@
 """The cost of lines, added up by statement, function, call stack or cuPyNumeric function."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 from profview import units
@@ -152,7 +153,14 @@ def concentration(tables: Tables) -> str | None:
     named = [row for row in every if row["function"] not in (None, _MODULE) and line_count(row) > 1]
     found = [row for row in named if _CONCENTRATED <= share(row) < _EVERYTHING]
     # Of a function and its caller, the inner one says more.
-    found = sorted(found, key=line_count)[:_MOST_NAMED]
+    found.sort(key=lambda row: (line_count(row), -len(row["sources"])))
+    # A caller with no more lines than the function before it only wraps that.
+    wrappers = [
+        outer
+        for inner, outer in pairwise(found)
+        if line_count(outer) == line_count(inner) and share(outer) == share(inner)
+    ]
+    found = [row for row in found if row not in wrappers][:_MOST_NAMED]
     clauses = [
         f"{_function_name(row)} takes {units.percent(share(row))}"
         f"{'' if at else ' of the steps' if in_steps else ' of the cost'} on "

@@ -10,7 +10,7 @@ TOP_LINES = 5
 LEGEND = (
     "Cost is wall time, without warm-up. It includes the idle time after stalls (waits for a "
     "result) and during your own code, which excludes cuPyNumeric's. Tasks, "
-    "runtime and first calls are summed over processors."
+    "runtime and first calls are summed over processors, and so are copies that run at once."
 )
 
 _PARTS = {

@@ -27,6 +27,8 @@ pub struct Operand {
 pub struct ArrayLife {
     /// The most that one launch touched of it.
     pub size: Bytes,
+    /// Its bytes in memory. That is more than `size` if launches only ever touched pieces of it.
+    pub stored: Bytes,
     pub element_size: Option<u64>,
     pub made: LaunchIndex,
     pub last_write: LaunchIndex,
@@ -61,6 +63,7 @@ impl Dataflow {
             let is_dropped = array.state == State::Cached && array.basis > Basis::Guessed;
             flow.arrays.push(ArrayLife {
                 size: array.accesses.iter().map(|access| access.touched).max().unwrap_or_default(),
+                stored: array.parts.iter().map(|part| part.bytes).sum(),
                 element_size: array.element_size,
                 made: array.first_write.launch,
                 last_write: array.last_write.launch,

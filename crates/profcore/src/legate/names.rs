@@ -134,6 +134,42 @@ pub fn function_kind(name: &str) -> Option<FunctionKind> {
     })
 }
 
+/// A function as a program writes it: `*` for `__rmul__`, and `float` for `__float__`.
+pub fn as_written(function: &str) -> &str {
+    let Some(method) = function.strip_prefix("__").and_then(|it| it.strip_suffix("__")) else {
+        return function;
+    };
+    match method {
+        "add" | "radd" => "+",
+        "sub" | "rsub" | "neg" => "-",
+        "mul" | "rmul" => "*",
+        "truediv" | "rtruediv" => "/",
+        "floordiv" | "rfloordiv" => "//",
+        "mod" | "rmod" => "%",
+        "pow" | "rpow" => "**",
+        "matmul" | "rmatmul" => "@",
+        "and" | "rand" => "&",
+        "or" | "ror" => "|",
+        "xor" | "rxor" => "^",
+        "invert" => "~",
+        "iadd" => "+=",
+        "isub" => "-=",
+        "imul" => "*=",
+        "itruediv" => "/=",
+        "ipow" => "**=",
+        "eq" => "==",
+        "ne" => "!=",
+        "lt" => "<",
+        "le" => "<=",
+        "gt" => ">",
+        "ge" => ">=",
+        "getitem" => "a[i]",
+        "setitem" => "a[i] = x",
+        "abs" | "bool" | "complex" | "float" | "int" | "str" | "copy" => method,
+        _ => function,
+    }
+}
+
 /// Whether the program's thread makes this call of the runtime when it reads a scalar result.
 /// Legate asks which memory to map the value into, even if it does not have to wait for it.
 pub fn is_scalar_read(runtime_call: &str) -> bool {

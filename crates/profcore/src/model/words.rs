@@ -21,6 +21,12 @@ pub fn whole(value: f64) -> String {
     format!("{}{}", if rounded < 0.0 { "-" } else { "" }, number(rounded.abs() as u64))
 }
 
+/// A rough estimate, rounded down until its second digit is 0 or 5.
+pub fn rough(value: f64) -> f64 {
+    let unit = 10f64.powf(value.max(1.0).log10().floor()) / 2.0;
+    (value / unit).floor() * unit
+}
+
 fn three_digits(value: f64) -> String {
     if value.abs() >= 99.95 || value == 0.0 {
         return whole(value);
@@ -118,6 +124,7 @@ mod tests {
     fn numbers_read_as_people_write_them() {
         assert_eq!(count(1234567, "copy", "copies"), "1,234,567 copies");
         assert_eq!(count(1, "copy", "copies"), "1 copy");
+        assert_eq!([0.0, 7.0, 291_271.0, 96.0].map(rough), [0.0, 7.0, 250_000.0, 95.0]);
         assert_eq!([0.0, 104_857_600.0, 1536.0].map(size), ["0 B", "100 MiB", "1.5 KiB"]);
         assert_eq!([12_345_678.0, 99_960.0, 2e11].map(duration), ["12.3 ms", "100 µs", "3.33 min"]);
         assert_eq!([0.0004, 0.05, 0.996, 1.0].map(percent), ["<0.1%", "5.0%", ">99%", "100%"]);

@@ -10,18 +10,19 @@ use serde::{Deserialize, Serialize};
 
 use super::Check;
 use super::edits::Edit;
-use crate::analysis::time::costs::NodeCosts;
+use crate::analysis::time::cores::CoreGroup;
+use crate::analysis::time::costs::{NodeCosts, unprofiled};
 use crate::analysis::time::costs::charges::{Charges, Claim};
 use crate::analysis::time::evidence::Evidence;
 use crate::analysis::time::steps;
-use crate::analysis::time::work_span::WorkSpan;
+use crate::analysis::time::work_span::{self, WorkSpan};
 use crate::link::{LaunchIndex, LinkedNode, Origin};
 use crate::model::{Nanos, NodeId, Percent, Span, Sym, parameters};
 
 parameters! {
-    /// Set-up is paid only once. A fault in it counts if it costs this much of the whole run.
+    /// Set-up is paid only once. Its faults count if together they cost this much of the whole run.
     min_set_up_share: Percent = Percent(20),
-    /// It must also cost this long.
+    /// Each must also cost this long.
     min_set_up_cost: Nanos = Nanos::millis(200),
 }
 
@@ -34,6 +35,8 @@ pub struct Scope<'a> {
     pub is_set_up: bool,
     /// The time that a fault is compared with: the work, or for set-up the whole run.
     pub span: Span,
+    /// How long that would last without the profiler. A saving is compared with this.
+    pub unprofiled: Nanos,
     /// How many steps they are, if they are steps.
     pub steps: Option<usize>,
 }
@@ -128,8 +131,12 @@ pub struct CauseCost {
     pub is_set_up: bool,
     /// As in [`Scope`].
     pub span: Span,
+    /// What to add to its advice if NumPy would be faster than any fix.
+    pub numpy_advice: Option<String>,
     /// The least saving that is worth a finding.
     pub min_saving: Nanos,
+    /// The least that the causes of its scope must save together.
+    pub min_together: Nanos,
     pub faults: Vec<SummedFault>,
 }
 
@@ -207,6 +214,7 @@ fn sum_fault(scope: &Scope, fault: Fault) -> SummedFault {
 /// Lets each cause claim its part of a scope, and keeps those that would save `min_saving`.
 fn attribute_scope(scope: &Scope, charges: &mut Charges, min_saving: Nanos) -> Vec<CauseCost> {
     let mut found = Vec::new();
+    let numpy_advice = super::causes::numpy_advice(scope, charges);
     for (_, rule) in super::all() {
         let claim = match rule.check {
             Check::Cause(claim) => claim,
@@ -220,7 +228,9 @@ fn attribute_scope(scope: &Scope, charges: &mut Charges, min_saving: Nanos) -> V
                 node: scope.node.local.id,
                 is_set_up: scope.is_set_up,
                 span: scope.span,
+                numpy_advice: numpy_advice.clone(),
                 min_saving,
+                min_together: Nanos::ZERO,
                 faults: faults.into_iter().map(|fault| sum_fault(scope, fault)).collect(),
             });
         }
@@ -258,24 +268,33 @@ fn split(evidence: &Evidence, work: Option<WorkSpan>) -> (Vec<LaunchIndex>, Vec<
 }
 
 /// The causes that cost one node much. A run with too little `work` to judge may still have set-up.
-pub fn attribute(node: &LinkedNode, costs: &NodeCosts, work: Option<WorkSpan>) -> Vec<CauseCost> {
+pub fn attribute(node: &LinkedNode, costs: &NodeCosts, work: Option<WorkSpan>, cores: &[CoreGroup]) -> Vec<CauseCost> {
     if costs.launches.is_empty() {
         return Vec::new();
     }
     let evidence = &Evidence::new(node, costs);
-    let mut charges =
-        Charges::new(costs, |launch| evidence.is_tiny(launch) && evidence.is_small(launch));
+    let is_tiny = |launch| evidence.is_tiny(launch) && evidence.is_small(launch);
+    let overhead_share = unprofiled::overhead_share(node, cores);
+    let mut charges = Charges::new(costs, overhead_share, is_tiny);
     let (launches, set_up) = split(evidence, work);
+    let inflation = charges.inflation((0..costs.launches.len() as u32).map(LaunchIndex));
     let mut found = Vec::new();
     if let Some(work) = work {
         charges.drop_early_overhead(costs, &launches, work.span.start);
-        let steps = work.steps.map(|steps| steps.count);
-        let scope = Scope { evidence, launches, is_set_up: false, span: work.span, steps };
-        found = attribute_scope(&scope, &mut charges, work.min_cost());
+        let (span, steps) = (work.span, work.steps.map(|steps| steps.count));
+        // The launches can lie partly outside the span, so the least is a span of overhead alone.
+        let least = Nanos((span.len().as_f64() * overhead_share) as i64);
+        let unprofiled = (span.len() - charges.inflation(launches.iter().copied())).max(least);
+        let scope = Scope { evidence, launches, is_set_up: false, span, unprofiled, steps };
+        found = attribute_scope(&scope, &mut charges, work_span::min_cost(unprofiled));
     }
     let span = Span::new(node.profiled.start, costs.span.stop);
-    let min_saving = PARAMETERS.min_set_up_share.of(span.len()).max(PARAMETERS.min_set_up_cost);
-    let scope = Scope { evidence, launches: set_up, is_set_up: true, span, steps: None };
-    found.extend(attribute_scope(&scope, &mut charges, min_saving));
+    let unprofiled = span.len() - inflation;
+    let min_saving = work_span::min_cost(unprofiled).max(PARAMETERS.min_set_up_cost);
+    let scope = Scope { evidence, launches: set_up, is_set_up: true, span, unprofiled, steps: None };
+    // One loop over elements often has several causes: its indexing, its reads and its launches.
+    let in_set_up = attribute_scope(&scope, &mut charges, min_saving);
+    let min_together = PARAMETERS.min_set_up_share.of(unprofiled);
+    found.extend(in_set_up.into_iter().map(|cause| CauseCost { min_together, ..cause }));
     found
 }

@@ -17,10 +17,12 @@ use crate::model::{Nanos, Percent, Sym, parameters, words};
 parameters! {
     /// An edit of more characters than this would bury the advice, and is not shown.
     max_edit_length: usize = 200,
+    /// A message names at most this many lines beside the costliest.
+    max_other_lines: usize = 6,
     /// A second way to fix a cause is advised if it has this much of the cost.
     min_second_advice: Percent = Percent(20),
-    /// A finding says that the profiler distorts the run if it adds this much to the work.
-    min_distortion: Percent = Percent(10),
+    /// A finding says that the profiler distorts it if this much of its time is the profiler's.
+    min_distortion: Percent = Percent(25),
 }
 
 /// Every line for which a fault has an edit.
@@ -52,7 +54,7 @@ fn confirmed(cause: &CauseCost, answers: &Answers) -> CauseCost {
     cause
 }
 
-/// The subject of a message: "heat.py:9, with 4 other lines,".
+/// The subject of a message: "heat.py:9, with lines 11 and 14,".
 fn subject(run: &Run, places: &[PlaceCost]) -> Option<String> {
     let (first, others) = places.split_first()?;
     let frame = |origin: Origin| run.frame_name(&run.places().stacks[origin.stack]);
@@ -61,13 +63,30 @@ fn subject(run: &Run, places: &[PlaceCost]) -> Option<String> {
         .map(frame)
         .or_else(|| Some(format!("The launch of {}", first.name.as_ref()?)))?;
     let others: Vec<_> = others.iter().filter_map(|place| place.name.clone()).collect();
-    let kind = if first.line.is_some() { "lines" } else { "tasks" };
     Some(match (first.through, &others[..]) {
         (None, []) => name,
         (Some(helper), []) => format!("{name}, through {},", frame(helper)),
-        (_, [_] | [_, _]) => format!("{name}, with {},", others.join(" and ")),
-        _ => format!("{name}, with {} other {kind},", words::number(others.len() as u64)),
+        _ => format!("{name}, with {},", listed(first.name.as_deref()?, &others)),
     })
+}
+
+/// The first of the `others`, by their numbers alone if they are all in the file of `first`.
+fn listed(first: &str, others: &[String]) -> String {
+    let (shown, rest) = others.split_at(others.len().min(PARAMETERS.max_other_lines));
+    let number = |name: &String| {
+        let (file, number) = name.rsplit_once(':')?;
+        number.parse::<u32>().ok().filter(|_| first.rsplit_once(':').is_some_and(|it| it.0 == file))
+    };
+    let numbers: Option<BTreeSet<_>> = shown.iter().map(number).collect();
+    let (start, mut names) = match numbers.filter(|numbers| numbers.len() > 1) {
+        Some(numbers) => ("lines ", numbers.iter().map(u32::to_string).collect()),
+        None => ("", shown.to_vec()),
+    };
+    let last = match rest.len() {
+        0 => names.pop().unwrap_or_default(),
+        more => format!("{} cheaper {}", words::number(more as u64), if more == 1 { "one" } else { "ones" }),
+    };
+    if names.is_empty() { last } else { format!("{start}{} and {last}", names.join(", ")) }
 }
 
 /// A fault's advice, with the edit of its costliest line that has one.
@@ -99,14 +118,33 @@ fn cost(profile: &Profile, cause: &CauseCost) -> (Nanos, String) {
         Some(_) => format!("That takes {share} of the steps' time"),
         None => format!("That takes {share} of the work"),
     };
-    let sentence = match time - saving >= PARAMETERS.min_distortion.of(whole) {
-        true => format!("{takes}. The profiler inflates it, so expect to save about {cost}."),
+    let sentence = match time - saving >= PARAMETERS.min_distortion.of(time) {
+        true => format!(
+            "{takes}. Launches are slower under the profiler, so expect to save only roughly {}.",
+            words::duration(words::rough(cost.as_f64()))
+        ),
         false => format!("{takes}, and a fix would save about {cost}."),
     };
     (cost, sentence)
 }
 
-fn finding(profile: &Profile, cause: &CauseCost, answers: &Answers) -> Option<Finding> {
+/// A cause and the others of its scope on its node.
+fn of_its_scope<'a>(cause: &CauseCost, all: &'a [CauseCost]) -> impl Iterator<Item = &'a CauseCost> {
+    all.iter().filter(|it| it.node == cause.node && it.is_set_up == cause.is_set_up)
+}
+
+/// The advice to use NumPy goes with the costliest cause, unless `too_small` gives it.
+fn numpy_advice(cause: &CauseCost, all: &[CauseCost], answers: &Answers) -> Option<String> {
+    let advice = cause.numpy_advice.as_ref()?;
+    let mut others = of_its_scope(cause, all);
+    if cause.code == "too_small" {
+        return others.nth(1).map(|_| " NumPy would also save most of what the other findings cost.".into());
+    }
+    let is_said = |it: &CauseCost| it.code == "too_small" || confirmed(it, answers).saving() > cause.saving();
+    (!others.any(is_said)).then(|| format!(" {advice}"))
+}
+
+fn finding(profile: &Profile, cause: &CauseCost, all: &[CauseCost], answers: &Answers) -> Option<Finding> {
     let (run, (main, others)) = (&profile.run, cause.faults.split_first()?);
     let what = match subject(run, &main.places) {
         Some(subject) => format!("{subject} {}.", main.message),
@@ -117,6 +155,7 @@ fn finding(profile: &Profile, cause: &CauseCost, answers: &Answers) -> Option<Fi
         let subject = subject(run, &fault.places)?;
         Some(format!(" Also, {subject} {}. {}", fault.message, advice(fault, answers)))
     });
+    let numpy = numpy_advice(cause, all, answers).unwrap_or_default();
     // The costliest fault's lines come first, so that `source` is the line that the advice is for.
     let lines = cause.faults.iter().flat_map(|fault| &fault.places).filter_map(|place| place.line);
     let mut seen = BTreeSet::new();
@@ -132,7 +171,7 @@ fn finding(profile: &Profile, cause: &CauseCost, answers: &Answers) -> Option<Fi
         cost: Some(cost),
         span: Some(cause.span),
         message: format!("{what} {cost_sentence}"),
-        advice: Some(advice(main, answers) + &second.unwrap_or_default()),
+        advice: Some(advice(main, answers) + &second.unwrap_or_default() + &numpy),
         ..Finding::default()
     })
 }
@@ -149,7 +188,25 @@ pub fn findings(
         let causes = causes.rev().map(|cause| confirmed(cause, answers));
         let worst =
             causes.filter(|it| it.saving() >= it.min_saving).max_by_key(CauseCost::saving)?;
-        finding(profile, &worst, answers)
+        let together: Nanos = of_its_scope(&worst, all).map(|it| confirmed(it, answers).saving()).sum();
+        if together < worst.min_together {
+            return None;
+        }
+        finding(profile, &worst, all, answers)
     };
     [false, true].into_iter().filter_map(of_scope).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_other_lines_of_a_finding_are_named() {
+        let list = |names: &str| listed("a.py:5", &Vec::from_iter(names.split(' ').map(String::from)));
+        assert_eq!(list("a.py:9"), "a.py:9");
+        assert_eq!(list("a.py:20 a.py:9 a.py:11"), "lines 9, 11 and 20");
+        assert_eq!(list("a.py:9 b.py:2"), "a.py:9 and b.py:2");
+        assert_eq!(list("a b c d e f g h"), "a, b, c, d, e, f and 2 cheaper ones");
+    }
 }

@@ -106,7 +106,7 @@ type Judge = fn(&mut IdleTime) -> Option<Finding>;
 /// The thresholds that every cause depends on.
 fn cause_parameters() -> Vec<Parameter> {
     use crate::analysis::time::{costs, work_span};
-    let of_costs = [costs::parameters(), costs::charges::parameters(), work_span::parameters()];
+    let of_costs = [costs::parameters(), costs::unprofiled::parameters(), work_span::parameters()];
     [of_costs.concat(), attribution::parameters(), cause_findings::parameters()].concat()
 }
 

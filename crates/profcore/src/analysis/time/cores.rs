@@ -8,6 +8,8 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::work_span::WorkSpan;
 use crate::Profile;
 use crate::analysis::TableKind;
@@ -27,7 +29,7 @@ parameters! {
 }
 
 /// The job's processes on one host that are allowed on one set of cores.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CoreGroup {
     pub host: String,
     pub cores: usize,
@@ -51,6 +53,12 @@ impl CoreGroup {
 
     pub fn is_waiting(&self) -> bool {
         self.waiting_share() >= PARAMETERS.min_waiting.fraction()
+    }
+
+    /// The share of its time that it lost to other programs and to a hypervisor. Programs that ran
+    /// on cores which it did not want cost it nothing.
+    pub fn lost_to_others(&self) -> f64 {
+        1.0 - (1.0 - self.others.min(self.waiting_share())) * (1.0 - self.stolen)
     }
 
     /// Whether others took so much of its cores that the run's times are too long.

@@ -123,8 +123,13 @@ impl WorkSpan {
 
     /// The cost from which a fault is reported.
     pub fn min_cost(&self) -> Nanos {
-        PARAMETERS.min_cost.of(self.span.len())
+        min_cost(self.span.len())
     }
+}
+
+/// The cost from which a fault is reported, in work that takes `time`.
+pub fn min_cost(time: Nanos) -> Nanos {
+    PARAMETERS.min_cost.of(time)
 }
 
 pub const NODE_LOADS: TableKind =

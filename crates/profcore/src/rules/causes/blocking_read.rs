@@ -1,9 +1,9 @@
 use crate::analysis::time::costs::Stall;
 use crate::analysis::time::costs::charges::{Charge, Charges, Claim};
 use crate::analysis::time::idle::{Cause, Detail};
-use crate::analysis::time::{exact_lines, lost_waits};
+use crate::analysis::time::{exact_lines, lost_waits, steps};
 use crate::finding::Finding;
-use crate::legate::names::{FunctionKind, function_kind};
+use crate::legate::names::{FunctionKind, TaskKind, function_kind};
 use crate::link::{LaunchIndex, Role};
 use crate::model::{Nanos, parameters, words};
 use crate::rules::{
@@ -34,6 +34,8 @@ rule! {
     ///     if step % 10 == 9 and abs(gap).max() < 1e-9:
     ///         break
     /// ```
+    ///
+    /// A test of each element cannot be skipped. There the advice is to test the whole array at once.
     ///
     /// ## Limits
     /// In plain Legion, the wait is a `get_result`, a fence or an inline mapping. Its cost is the runtime's
@@ -79,13 +81,19 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         reads.extend(launches);
     }
     let is_mapping = |&&launch: &&LaunchIndex| scope.role(launch) == Some(Role::InlineMapping);
+    let on_elements = reads.windows(2).filter(|pair| tests_elements(scope, pair[0], pair[1]));
+    let on_elements = scope.is_numpy && 2 * on_elements.count() > reads.len();
     let advice = match (scope.is_numpy, 2 * reads.iter().filter(is_mapping).count() > reads.len()) {
+        _ if on_elements => {
+            "Test all elements at once, as in `(a == b).sum()` or `where(a < 0, b, c)`. If each turn \
+             needs the result of the one before, do that loop in NumPy."
+        }
         (true, true) => {
             "Read the array only every so many steps, or compute what you need of it with cuPyNumeric."
         }
         (true, false) => {
-            "Test, print or convert the result only every so many steps. If the next operation needs \
-             it, keep it as an array, without `float()`."
+            "If it is for printing or for a test of convergence, read it only every so many steps. \
+             If the next operation needs it, keep it as an array: no `float()`, and `where` for an `if`."
         }
         (false, true) => "Map the region only every so many steps, or read it in a task.",
         (false, false) => {
@@ -95,7 +103,7 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     vec![Fault {
         claims,
         count: reads.len(),
-        blame: Blame::Caller,
+        blame: if on_elements { Blame::Line } else { Blame::Caller },
         message: format!(
             "makes the program wait for a result {} times{}, and each time the processors stand \
              idle for {}",
@@ -106,6 +114,17 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         advice: advice.into(),
         ..Fault::default()
     }]
+}
+
+/// Whether a line's next read is of another element, in a loop over them. No such read can be
+/// skipped, unlike a probe that is read once in a step, or the result of a reduction.
+fn tests_elements(scope: &Scope, read: LaunchIndex, next: LaunchIndex) -> bool {
+    let step = |launch| steps::of(scope.node)?.step_of(launch);
+    let is_inner_loop = scope.piece_loop(next).is_some() || step(read).is_some() && step(read) == step(next);
+    let is_element = |launch| scope.function(launch) == Some(FunctionKind::GetItem);
+    let reduces = |launch| scope.task(launch) == Some(TaskKind::Scalar) && !is_element(launch) && scope.flow.elements(launch) > 1;
+    let mut between = (read.0 + 1..next.0 + 1).map(LaunchIndex);
+    is_inner_loop && scope.is_same_line(read, next) && between.clone().any(is_element) && !between.any(reduces)
 }
 
 /// Whether the program waited because it read a value.

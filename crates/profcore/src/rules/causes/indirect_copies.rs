@@ -82,8 +82,9 @@ impl Remedy {
     fn wording(self, is_numpy: bool) -> (&'static str, &'static str, Option<Edit>) {
         match self {
             Self::IntIndex => (
-                "indexes with an array of one value, which makes a gather or a scatter of a slice",
-                "Make that index a Python number with `int(i)`, or loop over a `range`.",
+                "uses an array of one value as an index, which is far slower than a Python number",
+                "Put `int()` around each such index on the line that computes it, as in \
+                 `i = int(a.argmax())`, or loop over a `range`.",
                 Some(Edit::IntIndex),
             ),
             Self::Where => (
@@ -222,7 +223,7 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         let (what, advice, edit) = remedy.wording(scope.is_numpy);
         let power = " Write `x * x` for `x**2` there, or the power of the whole array costs more than you save.";
         Fault {
-            message: format!("{what}, in {} selections", words::number(fault.count as u64)),
+            message: format!("{what} ({} times)", words::number(fault.count as u64)),
             advice: format!("{advice}{}", if has_power && remedy.is_where() { power } else { "" }),
             edit,
             ..fault

@@ -8,6 +8,8 @@
 //! A rule's `claim` takes the time of Legate's launches, and its `judge` takes the idle time of a
 //! plain Legion program's processors.
 
+pub(super) use too_small::numpy_advice;
+
 super::rules! {
     // The program's own thread holds the machine up.
     host_work,

@@ -1,5 +1,9 @@
+use rustc_hash::FxHashMap;
+
 use crate::analysis::time::costs;
 use crate::analysis::time::costs::charges::{Charge, Charges, Claim};
+use crate::analysis::time::steps;
+use crate::legate::dataflow::Operand;
 use crate::legate::names::{FunctionKind, TaskKind};
 use crate::link::LaunchIndex;
 use crate::model::{Bytes, Nanos, parameters, words};
@@ -16,7 +20,8 @@ rule! {
     ///
     /// The cost of a power is its time, less that of the multiplications that would replace it, as
     /// this run's own multiplications show. So it is no finding on a GPU that computes powers as fast
-    /// as it reads memory. The cost of mixed dtypes is the time of the copies.
+    /// as it reads memory. The cost of mixed dtypes is the time of the copies. Data that only one step
+    /// uses has to be converted once in any case, and is no finding.
     ///
     /// ## Example
     /// ```python
@@ -44,6 +49,8 @@ parameters! {
     passes: i64 = 2,
     /// A smaller array is converted in no more time than it takes to launch that.
     min_converted: Bytes = Bytes::kib(256),
+    /// A converted array is followed back through at most this many launches.
+    max_depth: usize = 6,
 }
 
 fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
@@ -54,7 +61,7 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     };
     let (whole, other): (Vec<_>, Vec<_>) =
         scope.launches().filter(is_power).partition(|&launch| scope.is_whole_power(launch));
-    let advice = "Multiply instead: write `x * x` for `x**2`, and `x * x * x` for `x**3`.";
+    let advice = "Multiply the array by itself instead.";
     let whole = powers(scope, charges, &whole, advice, Edit::WholePower);
     let advice =
         "Use products and roots instead: write `sqrt(x)` for `x**0.5`, and `exp2(x)` for `2**x`.";
@@ -96,6 +103,22 @@ fn powers(
     }
 }
 
+/// Whether a narrow operand of a launch is, or was computed from, data that several steps use. Only
+/// then does a wider dtype from the start save conversions, and not merely move them.
+fn outlives_step(scope: &Scope, launch: LaunchIndex, operand: &Operand, depth: usize) -> bool {
+    let Some((steps, writer)) = steps::of(scope.node).zip(operand.writer) else { return false };
+    let (now, life) = (steps.step_of(launch), scope.flow.arrays[operand.array]);
+    match steps.step_of(writer) {
+        _ if depth == 0 || life.element_size != Some(4) => false,
+        step if step == now => (scope.flow.operands(writer).iter())
+            .any(|source| outlives_step(scope, writer, source, depth - 1)),
+        // It is the loop's state.
+        Some(_) => true,
+        // It is a constant, unless each step takes another piece of it.
+        None => operand.bytes * 2 > life.size.max(life.stored) && steps.step_of(life.last_use) != now,
+    }
+}
+
 /// Arithmetic that first widens one of its arrays from 4 to 8 bytes an element.
 fn promotions(scope: &Scope, charges: &mut Charges) -> Fault {
     let flow = &scope.flow;
@@ -106,17 +129,28 @@ fn promotions(scope: &Scope, charges: &mut Charges) -> Fault {
             && flow.inputs(launch).any(|input| flow.element_size(input) == Some(4))
             && flow.outputs(launch).any(|output| flow.element_size(output) == Some(8))
     };
-    let launches: Vec<_> = scope.launches().filter(is_promotion).collect();
+    let mut converted = FxHashMap::<_, Bytes>::default();
+    for input in scope.program().filter(is_promotion).flat_map(|launch| flow.inputs(launch)) {
+        *converted.entry((input.array, input.writer)).or_default() += input.bytes;
+    }
+    let can_be_saved = |&launch: &LaunchIndex| {
+        flow.inputs(launch).any(|input| {
+            let life = flow.arrays[input.array];
+            converted[&(input.array, input.writer)] >= life.size.max(life.stored) * 2
+                || outlives_step(scope, launch, input, PARAMETERS.max_depth)
+        })
+    };
+    let launches: Vec<_> = scope.launches().filter(is_promotion).filter(can_be_saved).collect();
     Fault {
         claims: launches.iter().map(|&launch| charges.take(launch, Charge::OF_LAUNCH)).collect(),
         count: launches.len(),
         message: format!(
-            "mixes dtypes of 4 and 8 bytes, such as `float32` and `float64`, so {} arrays are first \
-             copied to the wider one",
+            "mixes dtypes, so an operand of 4 bytes an element (`float32` or `int32`) is first copied \
+             to 8 bytes, {} times",
             words::number(launches.len() as u64)
         ),
-        advice: "Give both operands one dtype before the loop, with `astype`. `float32` is the \
-                 faster, if its precision is enough."
+        advice: "Give both operands one dtype before the loop, with `astype`. The narrower is faster \
+                 and takes less memory, if its precision is enough."
             .into(),
         ..Fault::default()
     }

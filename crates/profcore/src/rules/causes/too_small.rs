@@ -1,3 +1,4 @@
+use crate::analysis::time::costs;
 use crate::analysis::time::costs::charges::{Charge, Charges};
 use crate::analysis::time::evidence::estimates;
 use crate::link::{LaunchIndex, Role};
@@ -11,8 +12,9 @@ rule! {
     /// ## Why it matters
     /// Legate takes about 0.2 ms to launch an operation, whatever its size. NumPy adds two arrays of
     /// 10,000 numbers in 0.006 ms. No edit of one line helps with that. The finding estimates NumPy's
-    /// time from the bytes that each operation touches, and the size from which Legate would win. The
-    /// cost is the time of the small operations, less NumPy's.
+    /// time from the bytes that each operation touches. The cost is the time of the small operations,
+    /// less NumPy's. Where other causes claim that time, and every array is tiny, the advice of the
+    /// costliest says that NumPy would be faster still.
     ///
     /// ## Example
     /// ```python
@@ -68,7 +70,7 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         launches.iter().filter(|&&it| is_overhead(it)).map(|&it| unprofiled(it)).sum();
     if launches.len() < PARAMETERS.min_operations
         || small < PARAMETERS.min_ratio * whole_program.max(legate - small)
-        || legate - numpy < PARAMETERS.min_saving.of(scope.span.len())
+        || legate - numpy < PARAMETERS.min_saving.of(scope.unprofiled)
     {
         return Vec::new();
     }
@@ -89,33 +91,42 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
             scope.launches().map(|launch| scope.numpy_time(launch)).sum::<Nanos>(),
             words::number(scope.launches().count() as u64),
         ),
-        advice: format!("Use NumPy at this size. {}", break_even(scope, &launches, legate)),
+        advice: format!("Use NumPy at this size. {}", break_even(scope)),
         ..Fault::default()
     }]
 }
 
-/// The size at which the time that more processors save makes up for the overhead.
-fn break_even(scope: &Scope, launches: &[LaunchIndex], legate: Nanos) -> String {
-    let tasks = launches.iter().copied().filter(|&launch| scope.launch(launch).points > 0);
-    let share_saved = match tasks.clone().max_by_key(|&launch| scope.flow.touched(launch)) {
-        Some(launch) if scope.is_on_gpu(launch) => 1.0,
-        Some(launch) if scope.processors_like(launch) > 1 => {
-            1.0 - 1.0 / scope.processors_like(launch) as f64
-        }
-        _ => return "On a single CPU, Legate is no faster than NumPy at any size.".into(),
-    };
-    // On a busy host a few long pauses make up most of the time, and the median is a better guide.
-    let to_launch =
-        |it| scope.launch(it).runtime + scope.call(it).map_or(Nanos::ZERO, |call| call.span.len());
-    let typical = median(&mut Vec::from_iter(tasks.clone().map(to_launch)), Middle::Upper)
-        .unwrap_or_default();
-    let count = tasks.clone().count() as i64;
-    let overhead = legate.min(typical * count);
-    let work: Nanos = tasks.clone().map(|launch| scope.numpy_work(launch)).sum();
-    let elements: u64 = tasks.map(|launch| scope.flow.elements(launch)).sum();
-    let size = elements as f64 / count as f64 * overhead.share_of(work.max(Nanos(1))) / share_saved;
-    // The estimate is good for one digit.
-    let unit = 10f64.powf(size.max(1.0).log10().floor());
-    let size = words::whole((size / unit).ceil() * unit);
-    format!("On this machine, Legate would win from about {size} elements an array.")
+/// The least size at which Legate can win. The profiler distorts what this run's launches cost, and
+/// its tasks are all fixed cost, so this comes from the measured rates alone.
+fn break_even(scope: &Scope) -> String {
+    let can_gain = |launch| scope.is_on_gpu(launch) || scope.processors_like(launch) > 1;
+    if !scope.launches().any(can_gain) {
+        return "On a single CPU, Legate is no faster than NumPy at any size.".into();
+    }
+    let size = estimates::elements_added_in(costs::PARAMETERS.launch_overhead);
+    format!(
+        "Legate can win only where an operation takes longer than its launch. For additions that \
+         needs roughly {} elements or more, and for `sin` or matrix products fewer.",
+        words::whole(words::rough(size))
+    )
+}
+
+/// What to tell a program whose arrays are all tiny, and whose time goes on launches. The fix of any
+/// one line leaves the other launches, and each takes far longer than NumPy would.
+pub fn numpy_advice(scope: &Scope, charges: &Charges) -> Option<String> {
+    if !scope.is_numpy || !scope.knows_arrays || scope.is_set_up {
+        return None;
+    }
+    let legate: Nanos = scope.launches().map(|it| charges.peek(it, Charge::OF_LAUNCH).saving).sum();
+    let numpy: Nanos = scope.program().map(|launch| scope.numpy_time(launch)).sum();
+    let largest = scope.program().map(|launch| scope.flow.elements(launch)).max()?;
+    let is_too_small = scope.launches().count() >= PARAMETERS.min_operations
+        && scope.has_only_tiny_arrays()
+        && legate >= (PARAMETERS.min_ratio * numpy).max(PARAMETERS.min_saving.of(scope.unprofiled));
+    is_too_small.then(|| {
+        format!(
+            "No array here has more than {}, so NumPy in place of cuPyNumeric would be far faster still.",
+            words::count(largest.max(1), "element", "elements")
+        )
+    })
 }

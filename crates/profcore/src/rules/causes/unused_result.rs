@@ -29,7 +29,8 @@ rule! {
     ///
     /// ## Limits
     /// A log does not say who reads a scalar, or which array Python reads. A result counts as read
-    /// wherever that is possible, so some unused ones are missed. Scalars need Legate 26.01 or later.
+    /// wherever that is possible, so some unused ones are missed. Scalars need Legate 26.01 or later,
+    /// and are judged by when later tasks became ready. That is no proof, so the advice asks you to check.
     /// A loop that keeps none of its results is taken for a benchmark, and is no finding.
     code: "unused_result",
     title: "Unused result",
@@ -73,18 +74,24 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     });
     let callers = " That line also computes results that are read, so the fault may be a caller's, which \
                    `profview record` would name.";
+    // The log shows who reads an array, but not who takes a scalar.
+    let (what, advice) = match launches.iter().any(|&launch| scope.gives_scalar(launch)) {
+        true => (
+            "seem to go unread",
+            "Check that no later line or step uses them, which the log cannot show for a scalar. If \
+             none does, compute them only where they are printed, or once after the loop.",
+        ),
+        false => ("nothing reads", "Compute them only in the steps that use them, or once after the loop."),
+    };
     vec![Fault {
         claims,
         count: launches.len(),
         message: format!(
-            "computes results that nothing reads, in {} operations{}",
+            "computes results that {what}, in {} operations{}",
             words::number(launches.len() as u64),
             scope.function_names(launches),
         ),
-        advice: format!(
-            "Compute them only in the steps that use them, or once after the loop.{}",
-            if has_needed_calls { callers } else { "" }
-        ),
+        advice: format!("{advice}{}", if has_needed_calls { callers } else { "" }),
         ..Fault::default()
     }]
 }

@@ -6,13 +6,7 @@
 
 use super::NodeCosts;
 use crate::link::{LaunchIndex, Origin};
-use crate::model::{Nanos, Percent, named, parameters};
-
-parameters! {
-    /// The profiler makes each launch and each wait cost more. Without it, about this much of that
-    /// overhead is left. Tasks on large arrays, copies and the program's own code are not affected.
-    unprofiled_overhead: Percent = Percent(60),
-}
+use crate::model::{Nanos, named};
 
 named! {
     /// A kind of time that a launch accounts for.
@@ -62,11 +56,15 @@ struct LaunchCharges {
     is_small: bool,
 }
 
-pub struct Charges(Vec<LaunchCharges>);
+pub struct Charges {
+    launches: Vec<LaunchCharges>,
+    /// How much of the overhead a run without the profiler would have, from 0 to 1.
+    overhead_share: f64,
+}
 
 impl Charges {
     /// `is_tiny` says which launches have next to no work, however long a busy host made them take.
-    pub fn new(costs: &NodeCosts, is_tiny: impl Fn(LaunchIndex) -> bool) -> Self {
+    pub fn new(costs: &NodeCosts, overhead_share: f64, is_tiny: impl Fn(LaunchIndex) -> bool) -> Self {
         let of_launch = |(at, launch): (u32, &super::LaunchCost)| {
             let mut left = [Nanos::ZERO; Charge::ALL.len()];
             left[Charge::Tasks as usize] = launch.busy - launch.copying;
@@ -75,7 +73,8 @@ impl Charges {
             let is_short = launch.is_shorter_than(super::PARAMETERS.launch_overhead);
             LaunchCharges { left, is_small: is_short || is_tiny(LaunchIndex(at)) }
         };
-        let mut charges = Self((0..).zip(&costs.launches).map(of_launch).collect());
+        let launches = (0..).zip(&costs.launches).map(of_launch).collect();
+        let mut charges = Self { launches, overhead_share };
         for line in &costs.lines {
             for stall in &line.stalls {
                 *charges.left_mut(stall.launch, Charge::Stall) += stall.idle;
@@ -100,27 +99,33 @@ impl Charges {
     }
 
     fn left_mut(&mut self, launch: LaunchIndex, charge: Charge) -> &mut Nanos {
-        &mut self.0[launch.0 as usize].left[charge as usize]
+        &mut self.launches[launch.0 as usize].left[charge as usize]
     }
 
     /// How much of some charges of a launch is unclaimed.
     pub fn left(&self, launch: LaunchIndex, charges: &[Charge]) -> Nanos {
-        charges.iter().map(|&charge| self.0[launch.0 as usize].left[charge as usize]).sum()
+        charges.iter().map(|&charge| self.launches[launch.0 as usize].left[charge as usize]).sum()
     }
 
     /// What [`Self::take`] would give, without taking it.
     pub fn peek(&self, launch: LaunchIndex, charges: &[Charge]) -> Claim {
         let is_overhead = |charge: Charge| match charge {
-            Charge::Tasks | Charge::Copies => self.0[launch.0 as usize].is_small,
+            Charge::Tasks | Charge::Copies => self.launches[launch.0 as usize].is_small,
             Charge::Overhead | Charge::Stall => true,
             Charge::OwnCode => false,
         };
         let saving = |&charge: &Charge| match self.left(launch, &[charge]) {
-            time if is_overhead(charge) => PARAMETERS.unprofiled_overhead.of(time),
+            time if is_overhead(charge) => Nanos((time.as_f64() * self.overhead_share) as i64),
             time => time,
         };
         let (time, saving) = (self.left(launch, charges), charges.iter().map(saving).sum());
         Claim { launch, blamed: None, time, saving }
+    }
+
+    /// How much of the unclaimed time of some launches a run without the profiler would not have.
+    pub fn inflation(&self, launches: impl Iterator<Item = LaunchIndex>) -> Nanos {
+        let claims = launches.map(|launch| self.peek(launch, Charge::OF_LAUNCH));
+        claims.map(|claim| claim.time - claim.saving).sum()
     }
 
     /// Claims all that is left of some charges of a launch.

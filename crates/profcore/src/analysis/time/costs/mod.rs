@@ -13,6 +13,7 @@ pub mod charges;
 mod idle;
 mod launches;
 mod sweep;
+pub mod unprofiled;
 
 use std::ops::{Index, IndexMut};
 

@@ -36,6 +36,11 @@ fn at_rate(bytes: Bytes, each_mib: Nanos) -> Nanos {
     Nanos((bytes.as_f64() * each_mib.as_f64() / MIB as f64) as i64)
 }
 
+/// How many `float64` elements NumPy adds in `time`. It reads two arrays and writes a third.
+pub fn elements_added_in(time: Nanos) -> f64 {
+    time.share_of(PARAMETERS.numpy_cached_mib) * MIB as f64 / (3 * size_of::<f64>()) as f64
+}
+
 /// How long a run's plain operations took to write 1 MiB, on CPUs and on GPUs.
 pub struct PlainRates([Option<Nanos>; 2]);
 
@@ -79,6 +84,12 @@ impl Evidence<'_> {
         self.knows_arrays
             && self.role(launch).is_some()
             && self.numpy_time(launch) < PARAMETERS.max_tiny_work
+    }
+
+    /// Whether even an addition of the program's largest arrays would be tiny.
+    pub fn has_only_tiny_arrays(&self) -> bool {
+        let is_tiny = |size| 3 * at_rate(size, PARAMETERS.numpy_cached_mib) < PARAMETERS.max_tiny_work;
+        self.knows_arrays && self.flow.arrays.iter().all(|array| is_tiny(array.size.max(array.stored)))
     }
 
     /// Whether a launch is too short to hide what it takes to launch it. A busy host can stretch a

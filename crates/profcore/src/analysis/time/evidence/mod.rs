@@ -22,7 +22,7 @@ use super::costs::{LaunchCost, Line, NodeCosts};
 use super::thread::ApiCall;
 use crate::analysis::memory::logged_arrays;
 use crate::legate::dataflow::Dataflow;
-use crate::legate::names::{FunctionKind, TaskKind, function_kind, task_kind};
+use crate::legate::names::{FunctionKind, TaskKind, as_written, function_kind, task_kind};
 use crate::link::{LaunchIndex, LinkedNode, Origin, Processor, Role};
 use crate::model::{Bytes, ProcKind};
 
@@ -167,11 +167,11 @@ impl<'a> Evidence<'a> {
             && self.gives_scalar(before)
     }
 
-    /// The three commonest functions that issued some launches, for a message: " (`add`, `sum`)".
+    /// The three commonest functions that issued some launches, for a message: " (`+`, `sum`)".
     pub fn function_names(&self, launches: impl IntoIterator<Item = LaunchIndex>) -> String {
         let mut counts = BTreeMap::<_, u64>::new();
         for call in launches.into_iter().filter_map(|launch| self.call(launch)) {
-            *counts.entry(call.function(self.node)).or_default() += 1;
+            *counts.entry(as_written(call.function(self.node))).or_default() += 1;
         }
         let mut names = Vec::from_iter(counts);
         names.sort_by_key(|&(_, count)| Reverse(count));

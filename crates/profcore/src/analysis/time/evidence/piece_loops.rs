@@ -108,7 +108,12 @@ fn find(evidence: &Evidence) -> Vec<PieceLoop> {
         let rest = (last - first) / (count as u32 - 1);
         let is_small = |&at: &u32| flow.written(LaunchIndex(at)) * pieces <= array;
         let after = (last..evidence.node.program().end().0).take(rest as usize);
-        let end = after.take_while(is_small).last().unwrap_or(last) + 1;
+        // A line that no earlier turn ran comes after the loop.
+        let recurs = |at: &u32| {
+            let of_line = &evidence.line(LaunchIndex(*at)).launches;
+            of_line.get(of_line.partition_point(|&it| it < first)).is_some_and(|&it| it <= last)
+        };
+        let end = after.take_while(|at| is_small(at) && recurs(at)).last().unwrap_or(last) + 1;
         PieceLoop { launches: first..end, array }
     };
     merged(all.filter(|turns| turns.count >= PARAMETERS.min_pieces).map(as_loop).collect())

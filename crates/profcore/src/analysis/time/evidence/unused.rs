@@ -8,11 +8,11 @@
 //! for each place that makes scalars:
 //!
 //! - Python's reads, other than those that are seen to wait for another scalar;
-//! - launches with room for a scalar, such as `a * s`. One that was ever ready to run before the
-//!   place's latest scalar existed, or only after it was destroyed, does not take it. Nor then do
-//!   the others from its line.
+//! - launches with room for a scalar, such as `a * s`. One that was ready to run while none of the
+//!   place's scalars existed takes none of them. Nor then do the others from its line.
 //!
-//! If 60 sums have 2 possible takers, then 58 of them are not needed.
+//! If 60 sums have 2 possible takers, then 58 of them are not needed. That is no proof: a line may
+//! take a scalar only in some steps, or one from long before whose end the log does not show.
 
 use std::ops::Range;
 
@@ -104,17 +104,33 @@ fn has_room_for_scalar(evidence: &Evidence, launch: LaunchIndex) -> bool {
     }
 }
 
+/// Adds a life to spans that are in order and apart, and joins those that it reaches.
+fn add_life(lives: &mut Vec<Span>, mut life: Span) {
+    while let Some(last) = lives.pop_if(|last| last.stop >= life.start) {
+        life = life.hull(last);
+    }
+    lives.push(life);
+}
+
 /// How many launches may take one of `scalars`, which are those of one place.
 fn possible_takers(evidence: &Evidence, scalars: &[Scalar], is_unused: &[bool]) -> usize {
     // For each line, function and position, its launches, and whether one cannot have taken the scalar.
     let mut sites = FxHashMap::<_, (usize, bool)>::default();
     let ends = scalars.iter().skip(1).map(|next| next.launches.start);
+    // A launch may take the scalar of any earlier step. One whose end is not logged counts for two.
+    let mut earlier = Vec::<Span>::new();
     for (at, (scalar, end)) in scalars.iter().zip(ends.chain([is_unused.len() as u32])).enumerate()
     {
-        // A launch may also take the scalar of the step before, if that is seen to be alive.
-        let previous = scalars[..at].last().map(|it| it.life).filter(|life| life.stop < Nanos::MAX);
-        let is_alive =
-            |time| scalar.life.contains(time) || previous.is_some_and(|it| it.contains(time));
+        let previous = scalars[..at].last().map(|it| it.life);
+        if let Some(life) = previous.filter(|life| life.stop < Nanos::MAX) {
+            add_life(&mut earlier, life);
+        }
+        let is_alive = |time| {
+            let known = earlier.get(earlier.partition_point(|life| life.stop <= time));
+            [Some(scalar.life), previous, known.copied()].iter().flatten().any(|it| it.contains(time))
+        };
+        // A line that is some steps late takes starting values from elsewhere at first.
+        let is_under_way = 2 * at >= scalars.len();
         // In `a * 2 + b * s`, the first product says nothing of the second.
         let mut seen = FxHashMap::<_, usize>::default();
         for launch in (scalar.launches.end..end).map(LaunchIndex) {
@@ -127,7 +143,7 @@ fn possible_takers(evidence: &Evidence, scalars: &[Scalar], is_unused: &[bool]) 
             let position = *seen.entry(key).and_modify(|count| *count += 1).or_default();
             let site = sites.entry((key, position)).or_default();
             site.0 += 1;
-            site.1 |= cost.ready.is_some_and(|ready| !is_alive(ready));
+            site.1 |= is_under_way && cost.ready.is_some_and(|ready| !is_alive(ready));
         }
     }
     sites.values().filter(|(_, is_ruled_out)| !is_ruled_out).map(|&(count, _)| count).sum()
