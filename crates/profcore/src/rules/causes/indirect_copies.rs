@@ -17,7 +17,7 @@ rule! {
     /// Indexing with an array or a mask builds an index, waits for its size, and then moves the
     /// elements one by one. What is cheaper depends on the index, so the advice does too:
     ///
-    /// - for an index that is an array of one value, `int(i)`;
+    /// - for an index that is an array of one value, `int(i)`, unless the loop goes over single elements;
     /// - for an assignment through a mask, `where`;
     /// - for a mask beside a slice, the mask alone on each slice;
     /// - for the sum of a selection, `sum(where=mask)`, or `bincount` for a loop over groups;
@@ -240,6 +240,8 @@ fn remedy(scope: &Scope, selection: &Selection, uses: Option<MaskUses>) -> Optio
         _ if scope.call(first).is_none() || !scope.is_numpy => {
             scope.origin(first).and(Some(Remedy::Any))
         }
+        // `int()` would add a wait and a partition to each turn. That loop should not exist at all.
+        (Index::Scalar, _) if scope.piece_loop(first).is_some() && scope.is_tiny(first) => None,
         (Index::Scalar, _) => Some(Remedy::IntIndex),
         (_, Some(MaskUses { is_read: true, is_assigned: true })) => Some(Remedy::Where),
         (Index::Mask { elements, .. }, _) if selection.is_assignment => {
