@@ -111,7 +111,7 @@ def test_a_saving_leaves_out_the_profilers_overhead_and_says_so():
     run = profview.load(RULES / "too_small/bad")
     (found,) = costly(run).to_dicts()
     assert found["cost_ns"] == pytest.approx(0.6 * (found["stop_ns"] - found["start_ns"]), rel=0.1)
-    assert "The profiler inflates it" in found["message"]
+    assert "slower under the profiler, so expect to save only roughly" in found["message"]
 
 
 def test_a_program_that_is_too_small_trips_the_gate_for_the_runtime(cli):

@@ -133,6 +133,12 @@ fn of_its_scope<'a>(cause: &CauseCost, all: &'a [CauseCost]) -> impl Iterator<It
     all.iter().filter(|it| it.node == cause.node && it.is_set_up == cause.is_set_up)
 }
 
+/// Whether the causes of a scope save enough together to be reported.
+fn is_scope_costly(cause: &CauseCost, all: &[CauseCost], answers: &Answers) -> bool {
+    let savings = of_its_scope(cause, all).map(|it| confirmed(it, answers).saving());
+    savings.sum::<Nanos>() >= cause.min_together
+}
+
 /// The advice to use NumPy goes with the costliest cause, unless `too_small` gives it.
 fn numpy_advice(cause: &CauseCost, all: &[CauseCost], answers: &Answers) -> Option<String> {
     let advice = cause.numpy_advice.as_ref()?;
@@ -188,11 +194,7 @@ pub fn findings(
         let causes = causes.rev().map(|cause| confirmed(cause, answers));
         let worst =
             causes.filter(|it| it.saving() >= it.min_saving).max_by_key(CauseCost::saving)?;
-        let together: Nanos = of_its_scope(&worst, all).map(|it| confirmed(it, answers).saving()).sum();
-        if together < worst.min_together {
-            return None;
-        }
-        finding(profile, &worst, all, answers)
+        is_scope_costly(&worst, all, answers).then(|| finding(profile, &worst, all, answers))?
     };
     [false, true].into_iter().filter_map(of_scope).collect()
 }
@@ -200,6 +202,36 @@ pub fn findings(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::{NodeId, Span};
+
+    #[test]
+    fn the_causes_in_set_up_count_together() {
+        let cause = |is_set_up| {
+            let (time, saving) = (Nanos(15), Nanos(15));
+            let place = PlaceCost { name: None, line: None, through: None, task: None, time, saving };
+            let fault = SummedFault {
+                count: 1,
+                message: String::new(),
+                advice: String::new(),
+                edit: None,
+                first_time: Nanos::ZERO,
+                places: vec![place],
+            };
+            CauseCost {
+                code: String::new(),
+                node: NodeId(0),
+                is_set_up,
+                span: Span::default(),
+                numpy_advice: None,
+                min_saving: Nanos(5),
+                min_together: Nanos(20),
+                faults: vec![fault],
+            }
+        };
+        let is_costly = |all: [CauseCost; 2]| is_scope_costly(&all[0], &all, &Answers::new());
+        assert!(is_costly([cause(true), cause(true)]));
+        assert!(!is_costly([cause(true), cause(false)]));
+    }
 
     #[test]
     fn the_other_lines_of_a_finding_are_named() {

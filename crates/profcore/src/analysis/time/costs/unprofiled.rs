@@ -19,12 +19,32 @@ parameters! {
     left_of_recording: Percent = Percent(35),
 }
 
-/// The share, from 0 to 1.
+/// The share for a node, from 0 to 1.
 pub fn overhead_share(node: &LinkedNode, cores: &[CoreGroup]) -> f64 {
-    let left = match node.is_recording {
-        true => PARAMETERS.left_of_recording,
-        false => PARAMETERS.left_of_profile,
-    };
-    let own = cores.iter().find(|group| group.nodes.contains(&node.local.id));
-    left.fraction() * (1.0 - own.map_or(0.0, CoreGroup::lost_to_others))
+    share(node.is_recording, cores.iter().find(|group| group.nodes.contains(&node.local.id)))
+}
+
+fn share(is_recording: bool, cores: Option<&CoreGroup>) -> f64 {
+    let left = if is_recording { PARAMETERS.left_of_recording } else { PARAMETERS.left_of_profile };
+    left.fraction() * (1.0 - cores.map_or(0.0, CoreGroup::lost_to_others))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn less_is_left_of_a_recording_and_still_less_if_it_waited_for_other_programs() {
+        let left = |waiting, others, stolen| {
+            let (host, nodes) = (String::new(), Vec::new());
+            let group = CoreGroup { host, cores: 4, nodes, running: 1.0, waiting, others, stolen };
+            share(true, Some(&group)) / share(true, None)
+        };
+        assert!(share(true, None) < share(false, None));
+        assert_eq!(left(3.0, 0.5, 0.0), 0.5);
+        assert_eq!(left(3.0, 0.5, 0.5), 0.25);
+        // The job's own threads would wait for each other without the profiler too.
+        assert_eq!(left(3.0, 0.0, 0.0), 1.0);
+        assert_eq!(left(0.0, 0.5, 0.0), 1.0);
+    }
 }
