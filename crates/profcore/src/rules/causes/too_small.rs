@@ -91,24 +91,27 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
             scope.launches().map(|launch| scope.numpy_time(launch)).sum::<Nanos>(),
             words::number(scope.launches().count() as u64),
         ),
-        advice: format!("Use NumPy at this size. {}", break_even(scope)),
+        advice: format!("Use NumPy at this size. {}", break_even(scope, typical)),
         ..Fault::default()
     }]
 }
 
 /// The least size at which Legate can win. The profiler distorts what this run's launches cost, and
 /// its tasks are all fixed cost, so this comes from the measured rates alone.
-fn break_even(scope: &Scope) -> String {
+fn break_even(scope: &Scope, elements: u64) -> String {
     let can_gain = |launch| scope.is_on_gpu(launch) || scope.processors_like(launch) > 1;
     if !scope.launches().any(can_gain) {
         return "On a single CPU, Legate is no faster than NumPy at any size.".into();
     }
     let size = estimates::elements_added_in(costs::PARAMETERS.launch_overhead);
-    format!(
-        "Legate can win only where an operation takes longer than its launch. For additions that \
-         needs roughly {} elements or more, and for `sin` or matrix products fewer.",
-        words::whole(words::rough(size))
-    )
+    let needs = match elements as f64 * PARAMETERS.min_ratio as f64 > size {
+        true => "In this run that needs arrays several times as large".into(),
+        false => format!(
+            "For additions that needs roughly {} elements or more, and for `sin` or matrix products fewer",
+            words::whole(words::rough(size))
+        ),
+    };
+    format!("Legate can win only where an operation takes longer than its launch. {needs}.")
 }
 
 /// What to tell a program whose arrays are all tiny, and whose time goes on launches. The fix of any

@@ -14,9 +14,11 @@ parameters! {
     /// The profiler makes each launch and each wait cost more. Without it, about this much of that
     /// overhead is left. Tasks on large arrays, copies and the program's own code are not affected.
     left_of_profile: Percent = Percent(60),
-    /// A recording also has stacks and Legate's log, and writes each record at once. That makes small
-    /// operations about 1.7 times as slow again, and about this much of its overhead is left.
-    left_of_recording: Percent = Percent(35),
+    /// A recording also has stacks and Legate's log, and writes each record at once. About this much
+    /// of its overhead is left.
+    left_of_recording: Percent = Percent(50),
+    /// It is this much if the job's threads wait for cores, since that extra work then holds them up.
+    left_of_waiting_recording: Percent = Percent(35),
 }
 
 /// The share for a node, from 0 to 1.
@@ -25,7 +27,11 @@ pub fn overhead_share(node: &LinkedNode, cores: &[CoreGroup]) -> f64 {
 }
 
 fn share(is_recording: bool, cores: Option<&CoreGroup>) -> f64 {
-    let left = if is_recording { PARAMETERS.left_of_recording } else { PARAMETERS.left_of_profile };
+    let left = match is_recording {
+        true if cores.is_some_and(CoreGroup::is_waiting) => PARAMETERS.left_of_waiting_recording,
+        true => PARAMETERS.left_of_recording,
+        false => PARAMETERS.left_of_profile,
+    };
     left.fraction() * (1.0 - cores.map_or(0.0, CoreGroup::lost_to_others))
 }
 
@@ -38,13 +44,13 @@ mod tests {
         let left = |waiting, others, stolen| {
             let (host, nodes) = (String::new(), Vec::new());
             let group = CoreGroup { host, cores: 4, nodes, running: 1.0, waiting, others, stolen };
-            share(true, Some(&group)) / share(true, None)
+            share(true, Some(&group))
         };
         assert!(share(true, None) < share(false, None));
-        assert_eq!(left(3.0, 0.5, 0.0), 0.5);
-        assert_eq!(left(3.0, 0.5, 0.5), 0.25);
-        // The job's own threads would wait for each other without the profiler too.
-        assert_eq!(left(3.0, 0.0, 0.0), 1.0);
-        assert_eq!(left(0.0, 0.5, 0.0), 1.0);
+        let alone = left(3.0, 0.0, 0.0);
+        assert!(alone < share(true, None));
+        assert_eq!([left(3.0, 0.5, 0.0), left(3.0, 0.5, 0.5)], [alone / 2.0, alone / 4.0]);
+        // Other programs do no harm while there are cores to spare.
+        assert_eq!(left(0.0, 0.5, 0.0), share(true, None));
     }
 }
