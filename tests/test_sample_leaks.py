@@ -75,6 +75,12 @@ PROGRAMS = {
     "wave on a slope": (True, curve(lambda x: 450 * x + 20 * math.sin(45 * x)), []),
     "leak, then results": (True, curve(lambda x: 400 * x), [(1, 150), (1, 300)]),
     "fourteen stairs": (True, curve(lambda x: 40 * int(14.3 * x)), [(0.8, 0)]),
+    "leak, long spike": (True, curve(lambda x: 200 * x + 900 * (0.55 < x < 0.67)), []),
+    "leak under a saw": (True, curve(lambda x: 90 * x + 300 * (11.9 * x % 1 > 0.5)), []),
+    "two teeth": (False, curve(lambda x: 250 * (1.9 * x % 1)), []),
+    "spike, plateau": (False, curve(lambda x: 400 * min(x, 0.6) + 900 * (0.55 < x < 0.67)), []),
+    "cache, then results": (False, curve(lambda x: 700 * (1 - math.exp(-3 * x))), [(1, 300)]),
+    "level, then results": (False, curve(lambda _: 0), [(1, 150), (1, 300)]),
     "slow cache": (False, curve(lambda x: 900 * (1 - math.exp(-1.3 * x))), []),
     "cache, exit": (False, curve(lambda x: 700 * (1 - math.exp(-2.2 * x))), [(0.5, 0)]),
     "logarithm": (False, curve(lambda x: 200 * math.log1p(25 * x)), []),
@@ -108,19 +114,27 @@ def ps(*processes):
     return ("PID COMMAND RSS\n" + "".join(rows)).encode()
 
 
-KNOWN_WRONG = {
-    "leak, then results": "beside the last jump, the leak's steps are too small to count",
-}
-
-
 @pytest.mark.parametrize("program", PROGRAMS)
-def test_generated_programs(load, request, program):
+def test_generated_programs(load, program):
     """Ten processes of one program. At most one may be misjudged."""
-    if program in KNOWN_WRONG:
-        request.applymarker(pytest.mark.xfail(reason=KNOWN_WRONG[program], strict=True))
     run = load(ps(*(samples_of(program, 150, 1, seed) for seed in range(10))), interval=1)
     wrong = ((run.growth["verdict"] == "leak") != PROGRAMS[program][0]).sum()
     assert (len(run.growth), wrong <= 1) == (10, True), run.growth
+
+
+def test_a_leak_is_measured_without_its_last_jump(load):
+    run = load(ps(samples_of("leak, then results", 150, 0, 0)), interval=1)
+    assert run.growth["bytes_per_second"].item() == pytest.approx(400 * MIB / 150, rel=0.05)
+
+
+@pytest.mark.parametrize(("steps", "verdict"), [(8, "growth"), (30, "leak")])
+def test_a_helper_that_exits_early_needs_many_steps_to_leak(load, steps, verdict):
+    rounds = (
+        f"10:{at // 60:02}:{at % 60:02}\n7 driver 9000\n" + f"8 app {9000 * at}\n" * (0 < at <= steps)
+        for at in range(200)
+    )
+    run = load(("PID COMMAND RSS\n" + "".join(rounds)).encode())
+    assert run.growth["verdict"].to_list() == [verdict, "level"]
 
 
 def gpu(sizes, total=16000, reserved=500, columns=("used", "total")):

@@ -37,7 +37,7 @@ def test_a_case_has_its_true_figures(name):
     seen = {
         "leaking": not leaks(run).is_empty(),
         "bytes_per_second": pytest.approx(leaks(run)["bytes_per_second"].max() or 0, rel=0.2),
-        "peak_bytes": run.memories["peak_bytes"].max(),
+        "peak_bytes": pytest.approx(run.memories["peak_bytes"].max(), abs=1),
         "memories": len(run.memories),
     }
     assert truth(name)["samples"] == {key: seen[key] for key in truth(name)["samples"]}

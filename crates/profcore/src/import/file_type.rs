@@ -2,6 +2,8 @@
 
 use memchr::memmem;
 
+use super::text::lines;
+
 pub const BINARY: &str = "binary data of another program";
 pub const PROGRAM: &str = "a program or a core dump";
 pub const TEXT: &str =
@@ -44,5 +46,9 @@ pub fn is_text(head: &[u8]) -> bool {
     let head = &head[..head.len().min(4096)];
     let odd = |byte: &&u8| **byte < 0x20 && !b"\t\n\r\x0c\x08\x1b\x07".contains(byte);
     let utf16 = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
-    utf16 || head.iter().filter(odd).count() * 50 <= head.len().max(100)
+    let is_mostly_text = |bytes: &[u8]| bytes.iter().filter(odd).count() * 50 <= bytes.len().max(100);
+    utf16 || is_mostly_text(head) || {
+        let rest = lines::between_holes(head).collect::<Vec<_>>().concat();
+        rest.contains(&b'\n') && is_mostly_text(&rest)
+    }
 }

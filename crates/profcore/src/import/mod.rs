@@ -18,6 +18,8 @@ mod recording;
 mod redact_stored;
 mod registry;
 mod rmm;
+mod rocm_smi;
+mod table;
 mod runtime_warnings;
 mod stream;
 pub mod text;

@@ -31,6 +31,14 @@ pub fn is_named_as_output(path: &str) -> bool {
         && !OTHERS.iter().any(|start| name.starts_with(start))
 }
 
+/// Whether the name says that the file is a job's standard output or error, as `slurm-7.out` and
+/// `stdout.txt` do. People also call their samples `gpu.log` or `ps.txt`, so those do not.
+pub fn is_standard_stream(path: &str) -> bool {
+    let name = lower_case_name(path);
+    let is_stream = |part: &str| marks_output(part) && !["log", "txt"].contains(&part);
+    name.starts_with("stdout") || name.starts_with("stderr") || name.split('.').skip(1).any(is_stream)
+}
+
 /// Whether a text that starts with `head` may be output. It may be if it has no extension, too.
 pub fn may_be_output(path: &str, head: &[u8]) -> bool {
     let name = lower_case_name(path);

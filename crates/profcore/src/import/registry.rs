@@ -8,8 +8,8 @@ use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{
-    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, runtime_warnings,
-    threads,
+    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, rocm_smi, runtime_warnings,
+    table, threads,
 };
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
@@ -37,6 +37,9 @@ fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
         Box::new(process::free::Free::new(columns)),
         Box::new(nvidia_smi::monitor::SmiMonitor::new(columns)),
         Box::new(nvidia_smi::csv::NvidiaSmi::new(columns)),
+        Box::<process::mprof::Mprof>::default(),
+        Box::<rocm_smi::RocmSmi>::default(),
+        Box::new(table::Table::new(columns)),
         Box::new(process::ps::Ps::new(columns)),
     ]
 }

@@ -30,6 +30,15 @@ pub fn is_stamped(line: &str) -> bool {
         && timestamps::timestamp(&line[..23]).is_some()
 }
 
+/// Whether `line` has what only `nvidia-smi` prints: its form of a time, or a GPU's UUID or bus id.
+pub fn is_marked(line: &str) -> bool {
+    is_stamped(line) || split(line).any(|cell| cell.starts_with("GPU-") || is_bus_id(cell))
+}
+
+fn is_bus_id(cell: &str) -> bool {
+    cell.starts_with("0000") && cell.matches(':').count() == 2
+}
+
 /// Whether `line` looks like a row.
 pub fn is_row(line: &str) -> bool {
     is_stamped(line)
@@ -58,7 +67,7 @@ fn name(values: &[&str]) -> &'static str {
         }
     } else if most(&|value| value.starts_with("GPU-")) {
         "uuid"
-    } else if most(&|value| value.starts_with("0000") && value.matches(':').count() == 2) {
+    } else if most(&is_bus_id) {
         "pci.bus_id"
     } else if most(&|value| !value.starts_with(|c: char| c.is_ascii_digit())) {
         "name"

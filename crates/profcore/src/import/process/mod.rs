@@ -1,7 +1,8 @@
-//! Samples of a host's memory: `ps`, `top`, `/proc/PID/status` and `free`.
+//! Samples of a host's memory: `ps`, `top`, `/proc/PID/status`, `free` and `mprof`.
 
 pub mod free;
+pub mod mprof;
 pub mod proc_status;
 pub mod ps;
-mod ps_header;
+pub mod ps_header;
 mod ps_headerless;

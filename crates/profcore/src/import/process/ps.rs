@@ -162,9 +162,11 @@ impl Ps {
             return;
         }
         let first = held.rows[0].line();
+        let may_guess =
+            !context.is_job_output && (context.out.records == 0 || !context.rank.is_empty());
         let fault = match held.columns() {
             _ if !context.columns.is_empty() => "does not fit the names in --columns",
-            Some(names) if context.out.records == 0 || !context.rank.is_empty() => {
+            Some(names) if may_guess => {
                 let what = format_args!("has no header, and is read as {names}");
                 context.out.warn(Code::AssumedColumns, first, what);
                 (self.header, self.has_header) = (Header::named(names.split(',')), true);

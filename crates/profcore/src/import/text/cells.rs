@@ -130,6 +130,11 @@ pub fn bytes(count: u64, unit: u64) -> Option<Bytes> {
     count.checked_mul(unit).filter(|&bytes| bytes < 1 << 60).map(Bytes::logged)
 }
 
+/// The same for a `count` that need not be whole.
+pub fn fractional(count: f64, unit: u64) -> Option<Bytes> {
+    bytes((count * unit as f64).round() as u64, 1)
+}
+
 /// A number whose fraction follows a dot or a comma.
 pub fn decimal(text: &str) -> Option<f64> {
     let is_plain = text.bytes().all(|byte| byte.is_ascii_digit() || b".,".contains(&byte));
@@ -146,7 +151,7 @@ pub fn scaled(text: &str, unit: u64) -> Option<Bytes> {
         }
         _ => return None,
     };
-    bytes((decimal(number)? * (1u64 << (10 * power)) as f64).round() as u64, 1)
+    fractional(decimal(number)?, 1 << (10 * power))
 }
 
 /// Whether a cell says that it has no value. `nvidia-smi` says so in brackets, as in `[N/A]`.

@@ -10,13 +10,17 @@ use regex_lite::Regex;
 /// A longer line is cut to this many bytes.
 const LINE_BYTES: usize = 64 << 10;
 
+/// This many NULs are a hole, which a file gets when several hosts append to it over a network.
+/// A command line has single ones between its words.
+const HOLE: [u8; 16] = [0; 16];
+
 /// A line that is not blank, without the spaces around it.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub text: &'a str,
     /// Counting from 1.
     pub number: u64,
-    /// Whether the file ends without ending it, so that it may be cut short.
+    /// Whether the file ends or has a hole before its end, so that it may be cut short.
     pub unterminated: bool,
 }
 
@@ -66,6 +70,29 @@ fn without_colours(text: &str) -> String {
     plain
 }
 
+/// The parts of `bytes` before, between and after its holes.
+pub fn between_holes(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut rest = Some(bytes);
+    std::iter::from_fn(move || {
+        let bytes = rest?;
+        let hole = memchr::memmem::find(bytes, &HOLE);
+        rest = hole.map(|at| &bytes[at + bytes[at..].iter().take_while(|&&it| it == 0).count()..]);
+        Some(&bytes[..hole.unwrap_or(bytes.len())])
+    })
+}
+
+/// Gives `take` the line with these `bytes`, or each of its parts if it has holes.
+#[inline(always)]
+fn split(bytes: &[u8], number: u64, unterminated: bool, take: &mut impl FnMut(Line)) {
+    if memchr::memchr(0, bytes).is_none() {
+        return clean(bytes, number, unterminated, take);
+    }
+    let mut parts = between_holes(bytes).peekable();
+    while let Some(part) = parts.next() {
+        clean(part, number, unterminated || parts.peek().is_some(), take);
+    }
+}
+
 /// Gives `take` the line with these `bytes`, cleaned up, unless it is blank.
 #[inline(always)]
 fn clean(bytes: &[u8], number: u64, unterminated: bool, take: &mut impl FnMut(Line)) {
@@ -97,16 +124,18 @@ pub fn each(input: impl Read, mut take: impl FnMut(Line)) -> io::Result<()> {
         let (end, mut start) = (kept + count, 0);
         for at in memchr::memchr2_iter(b'\n', b'\r', &data[kept..end]).map(|at| at + kept) {
             if !(after_return && at == start && data[at] == b'\n') {
-                clean(&data[start..at], number, false, &mut take);
+                split(&data[start..at], number, false, &mut take);
                 number += 1;
             }
             (start, after_return) = (at + 1, data[at] == b'\r');
         }
-        kept = (end - start).min(LINE_BYTES);
+        // A hole may be far longer than a line, so only its start is kept.
+        let hole = data[start..end].iter().rev().take_while(|&&byte| byte == 0).count();
+        kept = (end - start - hole.saturating_sub(HOLE.len())).min(LINE_BYTES);
         data.copy_within(start..start + kept, 0);
     }
     if kept > 0 {
-        clean(&data[..kept], number, true, &mut take);
+        split(&data[..kept], number, true, &mut take);
     }
     Ok(())
 }
@@ -136,6 +165,15 @@ mod tests {
     #[test]
     fn colours_and_margins_are_removed() {
         assert_eq!(lines(&b"  \x1b[1;31mred\x1b[0m \n"[..]), [(1, "red".into(), false)]);
+    }
+
+    #[test]
+    fn hole_cuts_its_line_short_and_the_next_row_is_whole() {
+        for length in [HOLE.len(), 9 * LINE_BYTES] {
+            let text = format!("7 12{}7 1234\n", "\0".repeat(length));
+            let expected = [(1, "7 12".into(), true), (1, "7 1234".into(), false)];
+            assert_eq!(lines(text.as_bytes()), expected);
+        }
     }
 
     #[test]

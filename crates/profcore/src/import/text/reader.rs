@@ -5,6 +5,7 @@ use std::path::Path;
 use super::lines::Line;
 use super::timestamps::Timestamp;
 use super::writer::RecordWriter;
+use crate::import::output_name;
 use crate::storage::LoadContext;
 
 /// Reads one kind of text, from one file.
@@ -20,6 +21,9 @@ pub trait Reader {
 pub struct Context<'a> {
     /// The file's name, without `.gz` and `.csv`.
     pub stem: &'a str,
+    /// Whether its name says that a job printed it. Any numbers may stand there, so rows with no
+    /// header are not taken for samples by their form alone.
+    pub is_job_output: bool,
     /// The time on the last line that held only a date, until a reader takes it for a row.
     pub last_date: Option<Timestamp>,
     /// The names that the user gave for the columns of a table with no header, in lower case.
@@ -42,7 +46,8 @@ impl<'a> Context<'a> {
         let stem = name.strip_suffix(".csv").unwrap_or(name);
         let (columns, out) = (load.columns(), RecordWriter::new(load));
         let (last_date, rank, hint, rejection, formats) = Default::default();
-        Self { stem, last_date, columns, rank, hint, rejection, formats, out }
+        let is_job_output = output_name::is_standard_stream(name);
+        Self { stem, is_job_output, last_date, columns, rank, hint, rejection, formats, out }
     }
 
     /// Notes that the file holds text in this `format`.

@@ -251,6 +251,7 @@ fn meaning(row: &Growth) -> String {
         (Some(NotLeakReason::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
         (Some(NotLeakReason::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
         (Some(NotLeakReason::StartUp), _) => "The process may only have been loading its libraries.".into(),
+        (Some(NotLeakReason::ShortLived), _) => "The process exits long before the others do, so it may only have been starting up.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
         (Some(NotLeakReason::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),

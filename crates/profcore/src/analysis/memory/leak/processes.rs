@@ -11,8 +11,9 @@
 use rustc_hash::FxHashMap;
 
 use super::text_logs::Point;
-use super::{LeakInputs, NotLeakReason, Trend};
-use crate::link::{LogMetadata, Sample, TextSeries};
+use super::{Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Trend, Verdict};
+use crate::finding::Confidence;
+use crate::link::{LogMetadata, Run, Sample, TextSeries};
 use crate::model::{
     Bytes, MemKind, MemoryIndex, Nanos, Percent, Span, TextKind, merge_spans, parameters,
 };
@@ -137,6 +138,34 @@ impl Process {
         let early = live.at(span.start + span.len() / 2) - live.at(span.start);
         let speeds_up = early < PARAMETERS.min_early_growth.of(trend.bytes);
         (speeds_up && self.may_be_warming_up(trend)).then_some(NotLeakReason::StartUp)
+    }
+}
+
+/// Makes `growth` of the leaks of helpers, such as a mesher or a compiler: processes that live
+/// briefly, and exit long before one that was already running. Such a life may be all start-up.
+///
+/// Outside a recording the other process may be of another job, and the short one a job that its leak
+/// killed. A leak in many steps therefore stands there.
+pub fn excuse_helpers(run: &Run, all: &mut [Growth]) {
+    let process = |row: &Growth| {
+        let series = run.machine.memories[row.memory].text();
+        series.filter(|it| it.clocked && it.kind == Some(TextKind::Resident))
+    };
+    // Each start, with the last exit of the processes that had started by then.
+    let mut lives: Vec<_> = all.iter().filter_map(process).map(|series| series.span).collect();
+    lives.sort_by_key(|life| life.start);
+    for at in 1..lives.len() {
+        lives[at].stop = lives[at].stop.max(lives[at - 1].stop);
+    }
+    for row in all.iter_mut().filter(|row| row.trend.verdict == Verdict::Leak) {
+        let Some(&TextSeries { span: life, recorded, .. }) = process(row) else { continue };
+        let last_exit = lives[lives.partition_point(|other| other.start <= life.start) - 1].stop;
+        if life.len() < PARAMETERS.short_life.min(SHARED.late_part.of(last_exit - life.start))
+            && (recorded || row.trend.steps < SHARED.many_steps)
+        {
+            row.trend.verdict = Verdict::Growth;
+            (row.reason, row.confidence) = (Some(NotLeakReason::ShortLived), Confidence::Low);
+        }
     }
 }
 

@@ -7,7 +7,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::processes::{Phases, Process};
+use super::processes::{Phases, Process, excuse_helpers};
 use super::trend::Curve;
 use super::{Evidence, Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Trend, Verdict};
 use crate::finding::Confidence;
@@ -62,6 +62,7 @@ pub fn judge_all(inputs: &LeakInputs) -> Vec<Growth> {
     let judge = |(memory, series)| TextMemory { inputs, memory, series }.judge(phases.as_ref());
     let mut all: Vec<_> = texts.into_par_iter().map(judge).collect();
     excuse_other_jobs(inputs.run, &mut all);
+    excuse_helpers(inputs.run, &mut all);
     all
 }
 

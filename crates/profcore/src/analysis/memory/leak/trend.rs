@@ -6,6 +6,10 @@
 //!
 //! The sawtooth 1 2 3 1 2 3 has the floor 1 1 1 1 2 3 and the ceiling 1 2 3 3 3 3, which never rise
 //! together. With a leak under it, 1 2 3 2 3 4 3 4 5, both rise with each tooth.
+//!
+//! A temporary is no part of a leak, and two kinds would hide one. One that is still held at the end
+//! lifts the floor in a jump that dwarfs the leak's steps. A single large one lifts the ceiling out of
+//! the leak's reach. So the series is also judged without each of them.
 
 use super::{PARAMETERS as SHARED, Trend, Verdict};
 use crate::model::statistics::weighted_median;
@@ -25,9 +29,10 @@ parameters! {
     /// ending. The last half and the last quarter of a log, which are tried for a leak that starts
     /// late, leave less time to slow down: they need its square root and its fourth root.
     min_late_rate: Percent = Percent(50),
-    /// A step of the warm-up belongs to the leak if it has at most this share of the mean size.
-    max_early_step: Percent = Percent(250),
-    /// The next step must also follow within this many mean pauses.
+    /// A step of the warm-up, or at the very end, belongs to the leak if it has at most this share of
+    /// the size of the leak's steps.
+    max_step: Percent = Percent(250),
+    /// After a step of the warm-up, the next must also follow within this many mean pauses.
     max_early_pauses: i64 = 8,
     /// A cache that fills ever more slowly loses at least this share of its rate from the early to
     /// the middle third of the samples after the warm-up.
@@ -57,16 +62,59 @@ pub struct Curve<'a> {
 }
 
 impl Curve<'_> {
-    /// What the series did. A leak may start late, so its last half and last quarter are tried too.
+    /// What the series did.
     pub fn judge(self) -> Trend {
         let floor = self.floor();
-        let found = [0, 2, 3].into_iter().find_map(|at| Some((at, self.leak_from(at, &floor)?)));
+        (self.leak_before_last_jump(&floor))
+            .or_else(|| self.leak(&floor))
+            .or_else(|| self.leak_around_spike(&floor))
+            .unwrap_or_else(|| self.other_shape(&floor))
+    }
+
+    /// The leak that goes on from the start until `stop`, if any.
+    fn leak_until(self, stop: Nanos) -> Option<Trend> {
+        let part = Self { span: Span::new(self.span.start, stop), ..self };
+        part.leak_from(0, &part.floor()).filter(|_| !part.slows_like_a_cache())
+    }
+
+    /// The leak that leads up to a last jump, such as a program's results or a sawtooth's last tooth.
+    /// The jump is the last steps, if they are too large to be of the leak in the middle half.
+    fn leak_before_last_jump(self, floor: &Envelope) -> Option<Trend> {
+        let [_, q1, _, q3, end] = quarters(self.span);
+        let middle = Span::new(q1, q3);
+        let steps = floor.in_steps(floor.typical_pause(middle));
+        let largest = steps.within(middle).iter().map(|rise| steps.size(rise)).max()?;
+        let is_jump = |rise: &&Rise| steps.size(rise) > PARAMETERS.max_step.of(largest);
+        let first = steps.within(Span::new(q3, end)).iter().rev().take_while(is_jump).last()?;
+        // A step is dated by the last rise of its burst.
+        let before = steps.at(first.time - Nanos::TICK);
+        let jump = floor.rises.iter().find(|rise| rise.level > before)?;
+        self.leak_until(jump.time - Nanos::TICK)
+    }
+
+    /// The leak that goes on both before and after the highest temporary. Without the first of those,
+    /// a sawtooth of two teeth would pass for a leak.
+    fn leak_around_spike(self, floor: &Envelope) -> Option<Trend> {
+        let (top, _) = self.levels(self.span).max_by_key(|&(_, size)| size)?;
+        let kept = floor.at(top.start);
+        let lows = || self.levels(self.span).filter(|&(_, size)| size <= kept).map(|it| it.0.start);
+        let start = lows().take_while(|&time| time < top.start).last()?;
+        let stop = lows().find(|&time| time > top.start)?;
+        self.leak_until(start)?;
+        let levels = self.levels(self.span).map(|(part, size)| (part.start, size));
+        let sizes = Steps::from_levels(levels.filter(|&(time, _)| time <= start || time >= stop));
+        Curve { sizes: &sizes, ..self }.leak_until(self.span.stop)
+    }
+
+    /// The leak, if any. It may start late, so the last half and the last quarter are tried too.
+    fn leak(self, floor: &Envelope) -> Option<Trend> {
+        let found = [0, 2, 3].into_iter().find_map(|at| Some((at, self.leak_from(at, floor)?)));
         // A cache that starts late slows down only in its own part of the series.
         let is_cache = |&(skipped, leak): &(usize, Trend)| {
             let own = Self { span: Span::new(leak.span.start, self.span.stop), ..self };
             self.slows_like_a_cache() || skipped > 0 && own.slows_like_a_cache()
         };
-        found.filter(|it| !is_cache(it)).map_or_else(|| self.other_shape(&floor), |it| it.1)
+        found.filter(|it| !is_cache(it)).map(|it| it.1)
     }
 
     /// The leak in the window that leaves out the first `skipped` quarters of the series, if any.
@@ -251,7 +299,7 @@ impl Envelope {
     /// later ones are of about its size and pace.
     fn leak(&self, judged: Span, slope: (Span, Bytes), typical_pause: Nanos) -> Trend {
         let pause = (slope.0.len() / (self.within(judged).len() as i64 - 1)).max(typical_pause);
-        let max_size = PARAMETERS.max_early_step.fraction() * rate(slope) * pause.as_f64();
+        let max_size = PARAMETERS.max_step.fraction() * rate(slope) * pause.as_f64();
         let is_in_pace = |pair: &&[Rise]| {
             self.size(&pair[0]).as_f64() <= max_size
                 && pair[1].time - pair[0].time <= pause * PARAMETERS.max_early_pauses

@@ -64,6 +64,8 @@ pub enum NotLeakReason {
     LegionsOwn,
     /// It is a young process that may only be loading its libraries.
     StartUp,
+    /// It is a short-lived process, which others outlive by far.
+    ShortLived,
     /// It is a GPU on which none of the recorded processes grows.
     OtherJobs,
 }
