@@ -149,7 +149,7 @@ class Tables:
         # These columns refer to a start's own tables and timeline, so later starts lose them.
         unplaced = dict.fromkeys(("failure", "start_ns", "stop_ns"))
         rows = self.rows("findings") + [
-            row | unplaced | {"message": f"In {folder}: {row['message']}"}
+            row | unplaced | {key: f"In {folder}: {row[key]}" for key in ("message", "summary")}
             for folder, start in self.later_starts.items()
             for row in start.rows("findings")
         ]

@@ -95,5 +95,9 @@ fn findings(all: &[Finding]) -> Built {
         })
         .column("bytes_per_step", STEP_RATE, |found| found.per_step)
         .column("full_at_step", FULL_STEP, |found| found.full_step)
+        .column("title", "The finding in one line, with its figure", |found| found.title.as_str())
+        .column("summary", "The cause, without what `title` and `source` say", |found| {
+            found.summary.as_deref().unwrap_or(&found.message)
+        })
         .build(all)
 }

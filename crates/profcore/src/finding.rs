@@ -35,6 +35,8 @@ pub struct Finding {
     pub outside: Option<Bytes>,
     pub span: Option<Span>,
     pub cost: Option<Nanos>,
+    pub title: String,
+    pub summary: Option<String>,
     pub message: String,
     pub advice: Option<String>,
     pub task: Option<String>,

@@ -10,6 +10,14 @@ def worst(tables: Tables) -> Row | None:
     return max(busy, key=lambda row: row["others_share"] + row["stolen_share"], default=None)
 
 
+def brief(tables: Tables) -> str | None:
+    """That the run's times are too long, in a line."""
+    if not (row := worst(tables)):
+        return None
+    taken = units.percent(max(row["stolen_share"], row["others_share"]))
+    return f"was busy: others took {taken} of the cores, so these times are too long"
+
+
 def sentences(tables: Tables) -> str | None:
     """That the run's times are too long, and why."""
     if not (row := worst(tables)):

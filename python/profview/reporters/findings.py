@@ -42,16 +42,22 @@ def unknown_ending(tables: Tables) -> str | None:
     )
 
 
+def distinct_findings(tables: Tables) -> list[tuple[int, Row]]:
+    """The findings with their positions, less each leak that a failed allocation tells of."""
+    rows = tables.all_findings()
+    told = {row["memory"] for row in rows if row["remedy"] == "release" and row["steps"]}
+    return [
+        (at, row) for at, row in enumerate(rows) if row["code"] != "leak" or row["memory"] not in told
+    ]
+
+
 def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Row], str]:
     """The findings to show, and a note on how many more there are.
 
     The grave ones lead, and the `most_costly` that have a cost follow. Of those with no cost
     there are about `most`, with some of every code.
     """
-    rows = tables.all_findings()
-    # A failure that a leak in the samples explains tells of that leak itself.
-    told = {row["memory"] for row in rows if row["remedy"] == "release" and row["steps"]}
-    rows = [row for row in rows if row["code"] != "leak" or row["memory"] not in told]
+    rows = [row for _, row in distinct_findings(tables)]
     costly = [row for row in rows if row["cost_ns"] is not None]
     groups = grouped((row for row in rows if row["cost_ns"] is None), "code").values()
     others = [row for group in groups for row in group[: max(1, most // len(groups))]]

@@ -137,7 +137,13 @@ def missing_evidence(tables: Tables, by: str) -> str | None:
 
 
 def concentration(tables: Tables) -> str | None:
-    """A sentence on the functions that hold much of the cost, which no single line would show."""
+    """A sentence on the `costly_functions`."""
+    clauses = costly_functions(tables)
+    return clauses and f"The function {clauses}. See `profview lines --by function`."
+
+
+def costly_functions(tables: Tables) -> str | None:
+    """A clause on each function that holds much of the cost, which no single line would show."""
     if lines.noun(tables) == "tasks":
         return None
     every = tables.rows("functions")
@@ -168,6 +174,4 @@ def concentration(tables: Tables) -> str | None:
         + (", with the functions that it calls" if line_count(row) > len(row["sources"]) else "")
         for at, row in enumerate(found)
     ]
-    if not clauses:
-        return None
-    return f"The function {'; '.join(clauses)}. See `profview lines --by function`."
+    return "; ".join(clauses) or None

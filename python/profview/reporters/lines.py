@@ -114,6 +114,17 @@ def warm_up(tables: Tables, limit: int) -> TableModel:
     return _line_table("First calls", [_WARM_UP, text], shown, len(rows))
 
 
+def wall_parts(tables: Tables) -> list[Row]:
+    """The rows of `wall_time`. A recording's start-up begins with the job, before Legion's clock."""
+    rows, run = tables.rows("wall_time"), tables.row("run")
+    if not tables.job or run["start_ns"] >= 0:
+        return rows
+    for row in rows:
+        row["duration_ns"] -= run["start_ns"] * (row["part"] == "start_up")
+    whole = sum(row["duration_ns"] for row in rows)
+    return [row | {"share": row["duration_ns"] / whole} for row in rows]
+
+
 def wall_time(tables: Tables) -> TableModel:
     """The parts of the run, which add up to it."""
     columns = [

@@ -24,10 +24,10 @@ def sentences(tables: Tables) -> str | None:
     time = steps["stop_ns"] - steps["start_ns"]
     said = [f"The program's loop ran {units.count(count, 'step')} in {units.duration(time)}."]
     if tables.row("run")["start_ns"] > 0 or first:
-        said = [f"{_numbered(first, count)} of the program's loop took {units.duration(time)}."]
+        said = [f"{numbered(first, count)} of the program's loop took {units.duration(time)}."]
     if warm:
         warm_time = units.duration(steps["warm_up_steps_ns"])
-        said.append(f"{_numbered(first, warm)} took {warm_time}, with warm-up.")
+        said.append(f"{numbered(first, warm)} took {warm_time}, with warm-up.")
     if count - warm > 1:
         which = "After that the" if warm else "The"
         median = f"{which} median step took {units.duration(steps['median_ns'])}"
@@ -39,18 +39,22 @@ def sentences(tables: Tables) -> str | None:
     return " ".join(said)
 
 
-def _numbered(first: int, count: int) -> str:
+def numbered(first: int, count: int) -> str:
+    """Some steps by their numbers: "Steps 3 to 7"."""
     if count == 1:
         return f"Step {first}"
     return f"Steps {first} {'and' if count == 2 else 'to'} {first + count - 1}"
 
 
-def _busy(tables: Tables) -> str | None:
-    """The busy share of the processors that the job is there for: GPUs if it has any."""
+def main_processors(tables: Tables) -> Row | None:
+    """The row of the processors that the job is there for, GPUs if it has any, with their `noun`."""
     rows = {(row["kind"], row["side"]): row for row in tables.rows("processor_overview")}
-    names = {("gpu", "device"): "GPU", ("openmp", "host"): "OpenMP group", ("cpu", "host"): "CPU"}
-    for key, name in names.items():
-        if key in rows and (share := rows[key]["steps_utilization"]) is not None:
-            subject = f"{name} was" if rows[key]["processors"] == 1 else f"{name}s were"
-            return f"the {subject} {units.percent(share)} busy"
-    return None
+    nouns = {("gpu", "device"): "GPU", ("openmp", "host"): "OpenMP group", ("cpu", "host"): "CPU"}
+    return next((rows[key] | {"noun": noun} for key, noun in nouns.items() if key in rows), None)
+
+
+def _busy(tables: Tables) -> str | None:
+    if not (row := main_processors(tables)) or row["steps_utilization"] is None:
+        return None
+    subject = f"{row['noun']} was" if row["processors"] == 1 else f"{row['noun']}s were"
+    return f"the {subject} {units.percent(row['steps_utilization'])} busy"

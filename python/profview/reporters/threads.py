@@ -7,6 +7,7 @@ from profview.tables import Row, Tables
 MAX_ROWS, MAX_FRAMES = 6, 8
 # A job that is not judged to hang has its threads shown once one has waited this long.
 _WAITED_NS = 4 * 10**9
+_NAMED = 2
 _UNFINISHED = ("running", "stopped", "killed")
 
 
@@ -48,6 +49,22 @@ def table_models(
         if own
         else []
     )
+
+
+def sentences(tables: Tables) -> str | None:
+    """What the first threads do, for a job that did not finish. A hang's finding says that itself."""
+    own = _own(tables)
+    if not own or tables.row("run")["ending"] == "hang":
+        return None
+    more = f"and {len(own) - _NAMED:,} more" if own[_NAMED:] else ""
+    return "; ".join(filter(None, [*map(_clause, own[:_NAMED]), more]))
+
+
+def _clause(row: Row) -> str:
+    call = f" in `{row['call']}`" if row["call"] else ""
+    place = f" at {place}" if (place := _place(row)) else ""
+    waited = f" for {units.duration(row['waited_ns'])}" if row["waited_ns"] else ""
+    return f"{row['name']} {row['doing']}{call}{place}{waited}"
 
 
 def _place(row: Row) -> str | None:

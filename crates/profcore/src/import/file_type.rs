@@ -46,7 +46,8 @@ pub fn is_text(head: &[u8]) -> bool {
     let head = &head[..head.len().min(4096)];
     let odd = |byte: &&u8| **byte < 0x20 && !b"\t\n\r\x0c\x08\x1b\x07".contains(byte);
     let utf16 = head.starts_with(b"\xff\xfe") || head.starts_with(b"\xfe\xff");
-    let is_mostly_text = |bytes: &[u8]| bytes.iter().filter(odd).count() * 50 <= bytes.len().max(100);
+    let is_mostly_text =
+        |bytes: &[u8]| bytes.iter().filter(odd).count() * 50 <= bytes.len().max(100);
     utf16 || is_mostly_text(head) || {
         let rest = lines::between_holes(head).collect::<Vec<_>>().concat();
         rest.contains(&b'\n') && is_mostly_text(&rest)

@@ -19,9 +19,9 @@ mod redact_stored;
 mod registry;
 mod rmm;
 mod rocm_smi;
-mod table;
 mod runtime_warnings;
 mod stream;
+mod table;
 pub mod text;
 mod threads;
 

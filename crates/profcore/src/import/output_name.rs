@@ -36,7 +36,9 @@ pub fn is_named_as_output(path: &str) -> bool {
 pub fn is_standard_stream(path: &str) -> bool {
     let name = lower_case_name(path);
     let is_stream = |part: &str| marks_output(part) && !["log", "txt"].contains(&part);
-    name.starts_with("stdout") || name.starts_with("stderr") || name.split('.').skip(1).any(is_stream)
+    name.starts_with("stdout")
+        || name.starts_with("stderr")
+        || name.split('.').skip(1).any(is_stream)
 }
 
 /// Whether a text that starts with `head` may be output. It may be if it has no extension, too.

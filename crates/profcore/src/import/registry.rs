@@ -8,8 +8,8 @@ use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{
-    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, rocm_smi, runtime_warnings,
-    table, threads,
+    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, rocm_smi,
+    runtime_warnings, table, threads,
 };
 use crate::storage::{LoadContext, NodeLog, ReadError};
 

@@ -30,7 +30,8 @@ pub use error::Error;
 pub use failure_kinds::{ReportedCause, Reporter, Side, Software};
 pub use ids::{EventId, ItemId, MemId, NodeId, OpId, ProcId};
 pub use indexes::{
-    CallIndex, FailureIndex, InstanceIndex, LevelIndex, List, MemoryIndex, ProcessorIndex, StackIndex,
+    CallIndex, FailureIndex, InstanceIndex, LevelIndex, List, MemoryIndex, ProcessorIndex,
+    StackIndex,
 };
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};
 pub(crate) use named::named;

@@ -15,6 +15,12 @@ pub fn count(value: u64, one: &str, many: &str) -> String {
     format!("{} {}", number(value), if value == 1 { one } else { many })
 }
 
+/// `text` as the start of a sentence.
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// A value to the nearest whole number, with its thousands set apart.
 pub fn whole(value: f64) -> String {
     let rounded = value.round_ties_even();

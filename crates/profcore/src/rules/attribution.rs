@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::Check;
 use super::edits::Edit;
 use crate::analysis::time::cores::CoreGroup;
-use crate::analysis::time::costs::{NodeCosts, unprofiled};
 use crate::analysis::time::costs::charges::{Charges, Claim};
+use crate::analysis::time::costs::{NodeCosts, unprofiled};
 use crate::analysis::time::evidence::Evidence;
 use crate::analysis::time::steps;
 use crate::analysis::time::work_span::{self, WorkSpan};
@@ -217,8 +217,8 @@ fn attribute_scope(scope: &Scope, charges: &mut Charges, min_saving: Nanos) -> V
     let numpy_advice = super::causes::numpy_advice(scope, charges);
     for (_, rule) in super::all() {
         let claim = match rule.check {
-            Check::Cause(claim) => claim,
-            Check::Both(claim, _) if scope.node.is_legate || scope.is_set_up => claim,
+            Check::Cause(_, claim) => claim,
+            Check::Both(_, claim, _) if scope.node.is_legate || scope.is_set_up => claim,
             _ => continue,
         };
         let faults = claim(scope, charges);
@@ -268,7 +268,12 @@ fn split(evidence: &Evidence, work: Option<WorkSpan>) -> (Vec<LaunchIndex>, Vec<
 }
 
 /// The causes that cost one node much. A run with too little `work` to judge may still have set-up.
-pub fn attribute(node: &LinkedNode, costs: &NodeCosts, work: Option<WorkSpan>, cores: &[CoreGroup]) -> Vec<CauseCost> {
+pub fn attribute(
+    node: &LinkedNode,
+    costs: &NodeCosts,
+    work: Option<WorkSpan>,
+    cores: &[CoreGroup],
+) -> Vec<CauseCost> {
     if costs.launches.is_empty() {
         return Vec::new();
     }
@@ -291,7 +296,8 @@ pub fn attribute(node: &LinkedNode, costs: &NodeCosts, work: Option<WorkSpan>, c
     let span = Span::new(node.profiled.start, costs.span.stop);
     let unprofiled = span.len() - inflation;
     let min_saving = work_span::min_cost(unprofiled).max(PARAMETERS.min_set_up_cost);
-    let scope = Scope { evidence, launches: set_up, is_set_up: true, span, unprofiled, steps: None };
+    let scope =
+        Scope { evidence, launches: set_up, is_set_up: true, span, unprofiled, steps: None };
     // One loop over elements often has several causes: its indexing, its reads and its launches.
     let in_set_up = attribute_scope(&scope, &mut charges, min_saving);
     let min_together = PARAMETERS.min_set_up_share.of(unprofiled);

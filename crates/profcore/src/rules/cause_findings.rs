@@ -54,13 +54,13 @@ fn confirmed(cause: &CauseCost, answers: &Answers) -> CauseCost {
     cause
 }
 
-/// The subject of a message: "heat.py:9, with lines 11 and 14,".
-fn subject(run: &Run, places: &[PlaceCost]) -> Option<String> {
+/// The subject of a message: "heat.py:9, with lines 11 and 14,". A summary has its own `line_name`.
+fn subject(run: &Run, places: &[PlaceCost], line_name: Option<&str>) -> Option<String> {
     let (first, others) = places.split_first()?;
     let frame = |origin: Origin| run.frame_name(&run.places().stacks[origin.stack]);
     let name = first
         .line
-        .map(frame)
+        .map(|line| line_name.map_or_else(|| frame(line), String::from))
         .or_else(|| Some(format!("The launch of {}", first.name.as_ref()?)))?;
     let others: Vec<_> = others.iter().filter_map(|place| place.name.clone()).collect();
     Some(match (first.through, &others[..]) {
@@ -84,7 +84,11 @@ fn listed(first: &str, others: &[String]) -> String {
     };
     let last = match rest.len() {
         0 => names.pop().unwrap_or_default(),
-        more => format!("{} cheaper {}", words::number(more as u64), if more == 1 { "one" } else { "ones" }),
+        more => format!(
+            "{} cheaper {}",
+            words::number(more as u64),
+            if more == 1 { "one" } else { "ones" }
+        ),
     };
     if names.is_empty() { last } else { format!("{start}{} and {last}", names.join(", ")) }
 }
@@ -100,10 +104,10 @@ fn advice(fault: &SummedFault, answers: &Answers) -> String {
     format!("{}{}", fault.advice, edit.unwrap_or_default())
 }
 
-/// What fixing a cause would save in the run, and that in words.
+/// What fixing a cause would save in the run, then that as the end of a title, and as sentences.
 ///
 /// The first steps are not judged if they are warm-up, but the fix saves as much in them.
-fn cost(profile: &Profile, cause: &CauseCost) -> (Nanos, String) {
+fn cost(profile: &Profile, cause: &CauseCost) -> (Nanos, String, String) {
     let time: Nanos = cause.faults.iter().flat_map(|it| &it.places).map(|place| place.time).sum();
     let (saving, whole) = (cause.saving(), cause.span.len().max(time));
     let judged = profile.work_span.and_then(|work| work.steps).filter(|_| !cause.is_set_up);
@@ -113,23 +117,34 @@ fn cost(profile: &Profile, cause: &CauseCost) -> (Nanos, String) {
     });
     let cost = cost + cause.faults.iter().map(|fault| fault.first_time).sum();
     let share = words::whole_percent(time.share_of(whole));
-    let takes = match steps {
-        _ if cause.is_set_up => format!("That is paid once, and takes {share} of this run"),
-        Some(_) => format!("That takes {share} of the steps' time"),
-        None => format!("That takes {share} of the work"),
+    let (of, once) = match steps {
+        _ if cause.is_set_up => ("this run", "is paid once, and "),
+        Some(_) => ("the steps' time", ""),
+        None => ("the work", ""),
     };
-    let sentence = match time - saving >= PARAMETERS.min_distortion.of(time) {
-        true => format!(
-            "{takes}. Launches are slower under the profiler, so expect to save only roughly {}.",
-            words::duration(words::rough(cost.as_f64()))
+    let takes = format!("takes {share} of {of}");
+    let (saves, sentence) = match time - saving >= PARAMETERS.min_distortion.of(time) {
+        true => {
+            let rough = words::duration(words::rough(cost.as_f64()));
+            let sentence = format!(
+                "That {once}{takes}. Launches are slower under the profiler, so expect to save only roughly {rough}."
+            );
+            (format!("roughly {rough}"), sentence)
+        }
+        false => (
+            format!("about {cost}"),
+            format!("That {once}{takes}, and a fix would save about {cost}."),
         ),
-        false => format!("{takes}, and a fix would save about {cost}."),
     };
-    (cost, sentence)
+    let once = if cause.is_set_up { ", once" } else { "" };
+    (cost, format!("{takes}{once}; a fix saves {saves}"), sentence)
 }
 
 /// A cause and the others of its scope on its node.
-fn of_its_scope<'a>(cause: &CauseCost, all: &'a [CauseCost]) -> impl Iterator<Item = &'a CauseCost> {
+fn of_its_scope<'a>(
+    cause: &CauseCost,
+    all: &'a [CauseCost],
+) -> impl Iterator<Item = &'a CauseCost> {
     all.iter().filter(|it| it.node == cause.node && it.is_set_up == cause.is_set_up)
 }
 
@@ -144,21 +159,30 @@ fn numpy_advice(cause: &CauseCost, all: &[CauseCost], answers: &Answers) -> Opti
     let advice = cause.numpy_advice.as_ref()?;
     let mut others = of_its_scope(cause, all);
     if cause.code == "too_small" {
-        return others.nth(1).map(|_| " NumPy would also save most of what the other findings cost.".into());
+        return others
+            .nth(1)
+            .map(|_| " NumPy would also save most of what the other findings cost.".into());
     }
-    let is_said = |it: &CauseCost| it.code == "too_small" || confirmed(it, answers).saving() > cause.saving();
+    let is_said =
+        |it: &CauseCost| it.code == "too_small" || confirmed(it, answers).saving() > cause.saving();
     (!others.any(is_said)).then(|| format!(" {advice}"))
 }
 
-fn finding(profile: &Profile, cause: &CauseCost, all: &[CauseCost], answers: &Answers) -> Option<Finding> {
+fn finding(
+    profile: &Profile,
+    name: &str,
+    cause: &CauseCost,
+    all: &[CauseCost],
+    answers: &Answers,
+) -> Option<Finding> {
     let (run, (main, others)) = (&profile.run, cause.faults.split_first()?);
-    let what = match subject(run, &main.places) {
+    let what = |line_name| match subject(run, &main.places, line_name) {
         Some(subject) => format!("{subject} {}.", main.message),
         None => main.message.clone(),
     };
     let min_second = PARAMETERS.min_second_advice.of(cause.saving());
     let second = others.first().filter(|&fault| saving(fault) >= min_second).and_then(|fault| {
-        let subject = subject(run, &fault.places)?;
+        let subject = subject(run, &fault.places, None)?;
         Some(format!(" Also, {subject} {}. {}", fault.message, advice(fault, answers)))
     });
     let numpy = numpy_advice(cause, all, answers).unwrap_or_default();
@@ -166,7 +190,7 @@ fn finding(profile: &Profile, cause: &CauseCost, all: &[CauseCost], answers: &An
     let lines = cause.faults.iter().flat_map(|fault| &fault.places).filter_map(|place| place.line);
     let mut seen = BTreeSet::new();
     let lines = lines.filter(|line| seen.insert(line.source));
-    let (place, (cost, cost_sentence)) = (main.places.first()?, cost(profile, cause));
+    let (place, (cost, takes, cost_sentence)) = (main.places.first()?, cost(profile, cause));
     Some(Finding {
         source: place.line.map(|line| run.strings[line.source].into()),
         sources: lines.map(|line| run.strings[line.source].into()).collect(),
@@ -176,7 +200,9 @@ fn finding(profile: &Profile, cause: &CauseCost, all: &[CauseCost], answers: &An
         count: cause.faults.iter().map(|fault| fault.count as u64).sum(),
         cost: Some(cost),
         span: Some(cause.span),
-        message: format!("{what} {cost_sentence}"),
+        title: format!("{name} {takes}"),
+        summary: Some(what(Some("This line"))),
+        message: format!("{} {cost_sentence}", what(None)),
         advice: Some(advice(main, answers) + &second.unwrap_or_default() + &numpy),
         ..Finding::default()
     })
@@ -186,6 +212,7 @@ fn finding(profile: &Profile, cause: &CauseCost, all: &[CauseCost], answers: &An
 pub fn findings(
     profile: &Profile,
     rule: &Rule,
+    name: &str,
     all: &[CauseCost],
     answers: &Answers,
 ) -> Vec<Finding> {
@@ -194,7 +221,8 @@ pub fn findings(
         let causes = causes.rev().map(|cause| confirmed(cause, answers));
         let worst =
             causes.filter(|it| it.saving() >= it.min_saving).max_by_key(CauseCost::saving)?;
-        is_scope_costly(&worst, all, answers).then(|| finding(profile, &worst, all, answers))?
+        is_scope_costly(&worst, all, answers)
+            .then(|| finding(profile, name, &worst, all, answers))?
     };
     [false, true].into_iter().filter_map(of_scope).collect()
 }
@@ -208,7 +236,8 @@ mod tests {
     fn the_causes_in_set_up_count_together() {
         let cause = |is_set_up| {
             let (time, saving) = (Nanos(15), Nanos(15));
-            let place = PlaceCost { name: None, line: None, through: None, task: None, time, saving };
+            let place =
+                PlaceCost { name: None, line: None, through: None, task: None, time, saving };
             let fault = SummedFault {
                 count: 1,
                 message: String::new(),
@@ -235,7 +264,8 @@ mod tests {
 
     #[test]
     fn the_other_lines_of_a_finding_are_named() {
-        let list = |names: &str| listed("a.py:5", &Vec::from_iter(names.split(' ').map(String::from)));
+        let list =
+            |names: &str| listed("a.py:5", &Vec::from_iter(names.split(' ').map(String::from)));
         assert_eq!(list("a.py:9"), "a.py:9");
         assert_eq!(list("a.py:20 a.py:9 a.py:11"), "lines 9, 11 and 20");
         assert_eq!(list("a.py:9 b.py:2"), "a.py:9 and b.py:2");

@@ -31,6 +31,8 @@ pub struct IdleTime<'a> {
     /// None for Legate, whose lines the other rules judge.
     pub language: Option<Language>,
     left: BTreeMap<Blame, Nanos>,
+    /// The name of the cause that is being judged.
+    pub cause: &'static str,
 }
 
 impl std::ops::Deref for IdleTime<'_> {
@@ -60,7 +62,12 @@ impl<'a> IdleTime<'a> {
         let used = of_kind.used.max(1) as i64;
         let left = of_kind.idle.iter().map(|(&blame, time)| (blame, time.usual / used)).collect();
         let language = profile.run.plain_language();
-        Some(Self { profile, idle, kind, of_kind, language, left })
+        Some(Self { profile, idle, kind, of_kind, language, left, cause: "" })
+    }
+
+    pub fn for_cause(&mut self, name: &'static str) -> &mut Self {
+        self.cause = name;
+        self
     }
 
     /// All that is known of the sample, for as long as the profile lives.
@@ -208,6 +215,8 @@ impl<'a> IdleTime<'a> {
             count: losses.iter().map(|loss| loss.count).sum(),
             cost: Some(cost),
             span: Some(self.sample.work.span),
+            title: format!("{} takes {share} of the {whole}; a fix saves about {cost}", self.cause),
+            summary: Some(format!("{}{also}", main.message)),
             message: format!(
                 "{}{also} That takes {share} of the {whole}, and a fix would save about {cost}.",
                 main.message

@@ -17,6 +17,7 @@ mod ending;
 mod idle_time;
 mod memory;
 mod run;
+pub mod terms;
 
 use std::cmp::Reverse;
 
@@ -35,7 +36,7 @@ use crate::model::Parameter;
 pub struct Rule {
     /// Its stable name, in tables and for `--fail-on`.
     pub code: &'static str,
-    /// Its heading.
+    /// Its heading, and the title of a finding that has none of its own.
     pub title: &'static str,
     /// How grave its findings are.
     pub severity: Severity,
@@ -88,16 +89,17 @@ impl Highlight {
     }
 }
 
-/// How a rule is checked.
+/// How a rule is checked. A cause of lost time comes with its name in a finding's title, as the
+/// subject of "takes 40% of the steps' time".
 enum Check {
     /// Once, given the measurements and the findings of the rules before it.
     Run(fn(&Profile, &[Finding]) -> Vec<Finding>),
     /// On each node, where it claims the time that its fix would save from what is still unclaimed.
-    Cause(Claim),
+    Cause(&'static str, Claim),
     /// Once, when it claims the processors' idle time in the same way.
-    Idle(Judge),
+    Idle(&'static str, Judge),
     /// As a cause in Legate and in any program's set-up, and on the idle time in plain Legion's work.
-    Both(Claim, Judge),
+    Both(&'static str, Claim, Judge),
 }
 
 type Claim = fn(&Scope, &mut Charges) -> Vec<Fault>;
@@ -144,16 +146,20 @@ pub fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
 pub(crate) fn check(profile: &Profile, causes: &[CauseCost], answers: &Answers) -> Vec<Finding> {
     let (mut findings, mut idle) = (Vec::new(), IdleTime::new(profile));
     for (_, rule) in all() {
-        let of_causes = || cause_findings::findings(profile, rule, causes, answers);
+        let of_causes = |name| cause_findings::findings(profile, rule, name, causes, answers);
+        let mut of_idle = |name, judge: Judge| judge(idle.as_mut()?.for_cause(name));
         let found = match rule.check {
             Check::Run(check) => check(profile, &findings),
-            Check::Cause(_) => of_causes(),
-            Check::Idle(judge) => Vec::from_iter(idle.as_mut().and_then(judge)),
-            Check::Both(_, judge) => {
-                idle.as_mut().and_then(judge).into_iter().chain(of_causes()).collect()
+            Check::Cause(name, _) => of_causes(name),
+            Check::Idle(name, judge) => Vec::from_iter(of_idle(name, judge)),
+            Check::Both(name, _, judge) => {
+                of_idle(name, judge).into_iter().chain(of_causes(name)).collect()
             }
         };
-        findings.extend(found.into_iter().map(|finding| Finding { code: rule.code, ..finding }));
+        findings.extend(found.into_iter().map(|finding| {
+            let title = if finding.title.is_empty() { rule.title.into() } else { finding.title };
+            Finding { code: rule.code, title, ..finding }
+        }));
     }
     // Nothing can be done about warm-up, so it never leads.
     findings.sort_by_key(|one| (one.code == run::warm_up::RULE.code, one.cost.map(Reverse)));

@@ -43,6 +43,13 @@ fn run(profile: &Profile) -> Built {
         .column("died_unexplained", "True if the job died and no file says of what", |_| {
             profile.ending.is_unexplained
         })
+        .column("trimmed", "Whether you chose a part of the run", |_| run.window.trimmed)
+        .column("is_legate", "Whether the logs show that the program uses Legate", |_| run.is_legate)
+        .column(
+            "judged_ns",
+            "How much work the findings on speed judge; null if it is too short, or partly missing",
+            |_| profile.work_span.map(|work| work.span.len()),
+        )
         .build([()])
 }
 

@@ -359,7 +359,8 @@ impl NvidiaSmi {
         let Some(first) = rows.first().map(|row| Line { unterminated: false, ..row.line() }) else {
             return;
         };
-        if context.is_job_output && !rows.iter().any(|row| super::headerless::is_marked(&row.text)) {
+        if context.is_job_output && !rows.iter().any(|row| super::headerless::is_marked(&row.text))
+        {
             return;
         }
         let is_alone = self.header.is_none() && context.columns.is_empty();

@@ -57,7 +57,11 @@ impl Table {
     fn start(&mut self, mut header: Header, line: Line) {
         if header.tool == Tool::Vmstat {
             let unit = self.vmstat_unit.or(Some(Unit::exactly(1 << 10)));
-            header.columns.iter_mut().filter(|it| it.meaning != Meaning::Time).for_each(|it| it.unit = unit);
+            header
+                .columns
+                .iter_mut()
+                .filter(|it| it.meaning != Meaning::Time)
+                .for_each(|it| it.unit = unit);
         }
         if !header.has_unit() && ps_header::Header::parse(line.text).is_some() {
             (self.header, self.proposed) = (None, None);
@@ -73,7 +77,9 @@ impl Table {
         let separator = if self.is_stated { cells::separator(line) } else { header.separator };
         let cells = match separator {
             Some(separator) => cells::split(line, separator).collect(),
-            None if header.tool != Tool::Slurm || self.widths.is_empty() => row::spaced(header, line)?,
+            None if header.tool != Tool::Slurm || self.widths.is_empty() => {
+                row::spaced(header, line)?
+            }
             None => row::under_dashes(header, &self.widths, line)?,
         };
         (cells.len() == header.columns.len()).then_some(cells)
@@ -92,11 +98,15 @@ impl Table {
             return is_damaged;
         };
         // A sentence that mentions a size is no header, and the next sentence no row.
-        let is_name = |meaning| matches!(meaning, Meaning::Host | Meaning::Command | Meaning::Device | Meaning::Time);
+        let is_name = |meaning| {
+            matches!(meaning, Meaning::Host | Meaning::Command | Meaning::Device | Meaning::Time)
+        };
         let values = cells.iter().zip(&header.columns).filter(|(_, it)| !is_name(it.meaning));
         let is_value = |(cell, _): &(&&str, _)| has_digit(cell) || cells::is_missing(cell);
         let is_numbers = 2 * values.clone().filter(is_value).count() >= values.count();
-        if !cells.iter().any(has_digit) || !is_numbers && matches!(header.tool, Tool::Script | Tool::Vmstat) {
+        if !cells.iter().any(has_digit)
+            || !is_numbers && matches!(header.tool, Tool::Script | Tool::Vmstat)
+        {
             return false;
         } else if header.size().is_none() {
             if !context.is_job_output && header.find(Meaning::Time).is_some() {
@@ -111,7 +121,9 @@ impl Table {
         let mut row = Row::new(header, &cells);
         match row.reading() {
             _ if row.is_left_out() => {}
-            Ok(reading) if line.unterminated && self.has_lost_digits(&reading) => context.out.skip_cut(line),
+            Ok(reading) if line.unterminated && self.has_lost_digits(&reading) => {
+                context.out.skip_cut(line)
+            }
             Ok(reading) => {
                 let assumed = row.assumed.or(self.assumed_of(header.tool));
                 if let Some(what) = assumed.filter(|_| !self.has_warned) {
@@ -119,10 +131,15 @@ impl Table {
                     self.has_warned = true;
                 }
                 context.out.records += 1;
-                let (date, line) = (context.last_date.take(), Line { text: "", number: line.number, unterminated: false });
+                let (date, line) = (
+                    context.last_date.take(),
+                    Line { text: "", number: line.number, unterminated: false },
+                );
                 self.samples.push(HeldSample { tool: header.tool, reading, date, line });
             }
-            Err(_) if !has_digit(&cells[0]) && header.columns[0].meaning == Meaning::Time => return false,
+            Err(_) if !has_digit(&cells[0]) && header.columns[0].meaning == Meaning::Time => {
+                return false;
+            }
             Err(_) if context.is_job_output && !has_rows => return false,
             Err(fault) => context.out.skip(line, fault),
         }
@@ -130,8 +147,9 @@ impl Table {
     }
 
     fn assumed_of(&self, tool: Tool) -> Option<&'static str> {
-        (tool == Tool::Vmstat && self.vmstat_unit.is_none())
-            .then_some("has no unit and is read in KiB; after vmstat -S M, pass --columns 'free[MiB]'")
+        (tool == Tool::Vmstat && self.vmstat_unit.is_none()).then_some(
+            "has no unit and is read in KiB; after vmstat -S M, pass --columns 'free[MiB]'",
+        )
     }
 
     fn has_lost_digits(&self, now: &Reading) -> bool {
@@ -178,7 +196,9 @@ impl Table {
 
 impl Reader for Table {
     fn offer(&mut self, line: Line, context: &mut Context) -> bool {
-        if !self.is_stated && let Some(header) = Header::parse(line.text) {
+        if !self.is_stated
+            && let Some(header) = Header::parse(line.text)
+        {
             self.start(header, line);
             // It may only be a sentence, such as an error that another reader knows.
             return false;
@@ -194,7 +214,8 @@ impl Reader for Table {
                 self.header = Some(header);
                 return true;
             }
-            self.proposed = Some(header).filter(|_| self.header.is_none() && !context.is_job_output);
+            self.proposed =
+                Some(header).filter(|_| self.header.is_none() && !context.is_job_output);
         }
         let Some(header) = self.header.take() else { return false };
         let is_slurm = header.tool == Tool::Slurm;
@@ -205,8 +226,11 @@ impl Reader for Table {
         let is_other_report = header.tool == Tool::Pidstat && line.text.ends_with(" Command");
         let is_row = !is_other_report && self.read_row(&header, line, context);
         // In a job's output, later numbers may be anything.
-        let is_over = context.is_job_output && header.tool == Tool::Script && !self.is_stated
-            && !is_row && !is_rule;
+        let is_over = context.is_job_output
+            && header.tool == Tool::Script
+            && !self.is_stated
+            && !is_row
+            && !is_rule;
         self.header = Some(header).filter(|_| !is_other_report && !is_over);
         // Slurm's rows also tell how the job ended, which other readers look for.
         is_row && !is_slurm

@@ -29,7 +29,9 @@ pub fn spaced<'a>(header: &Header, line: &'a str) -> Option<Vec<&'a str>> {
         let count = match column.meaning {
             Meaning::Command if later == 0 => most,
             // `pidstat` prints no date, and a user's id may look like a year.
-            Meaning::Time if header.tool == Tool::Pidstat => (2..=most.min(2)).find(is_time).unwrap_or(1),
+            Meaning::Time if header.tool == Tool::Pidstat => {
+                (2..=most.min(2)).find(is_time).unwrap_or(1)
+            }
             Meaning::Time => (2..=most.min(TIME_WORDS)).rfind(is_time).unwrap_or(1),
             _ => 1,
         };
@@ -43,7 +45,11 @@ pub fn spaced<'a>(header: &Header, line: &'a str) -> Option<Vec<&'a str>> {
 ///
 /// The line has lost its leading spaces. They are put back until every gap between two columns is
 /// blank, and the job's id touches an edge of its column.
-pub fn under_dashes<'a>(header: &Header, widths: &[Range<usize>], line: &'a str) -> Option<Vec<&'a str>> {
+pub fn under_dashes<'a>(
+    header: &Header,
+    widths: &[Range<usize>],
+    line: &'a str,
+) -> Option<Vec<&'a str>> {
     let id = widths.get(header.find(Meaning::JobStep)?)?;
     (0..id.end).find_map(|indent| {
         let place = |at: usize| at.saturating_sub(indent).min(line.len());
@@ -58,7 +64,8 @@ pub fn under_dashes<'a>(header: &Header, widths: &[Range<usize>], line: &'a str)
 
 /// A number, in which a comma before 3 digits is ambiguous unless the tool prints no fractions.
 fn number(text: &str) -> Result<f64, String> {
-    let is_grouped = text.matches([',', '.']).count() > 1 || text.contains(['\'', ' ', '\u{a0}', '\u{202f}']);
+    let is_grouped =
+        text.matches([',', '.']).count() > 1 || text.contains(['\'', ' ', '\u{a0}', '\u{202f}']);
     let value = match text.split_once(',') {
         _ if is_grouped => cells::integer(text).map(|whole| whole as f64),
         Some((_, digits)) if digits.len() == 3 => {
@@ -130,7 +137,8 @@ impl<'a> Row<'a> {
         let (cell, unit) = (self.cells[at], self.header.columns[at].unit);
         let is_in_seconds = unit.is_none_or(|unit| unit.size == 1_000_000_000);
         // A date and a time of day may have a column each.
-        let joined = self.cells.get(at + 1).filter(|_| self.header.columns[at + 1].meaning == Meaning::Time);
+        let joined =
+            self.cells.get(at + 1).filter(|_| self.header.columns[at + 1].meaning == Meaning::Time);
         let joined = joined.and_then(|time| timestamps::timestamp(&format!("{cell} {time}")));
         if let Some(timestamp) = joined.or(timestamps::timestamp(cell)).filter(|_| is_in_seconds) {
             return Ok(Some(timestamp));
@@ -174,7 +182,11 @@ impl<'a> Row<'a> {
             available += self.size(meaning)?.ok_or("nothing for a size")?;
         }
         let name = Some("Host memory above its lowest use".into());
-        Ok(Reading { name, bytes: Some(available), ..Reading::of("host:rise".into(), TextKind::Host) })
+        Ok(Reading {
+            name,
+            bytes: Some(available),
+            ..Reading::of("host:rise".into(), TextKind::Host)
+        })
     }
 
     fn gpu(&mut self) -> Result<Reading, String> {
@@ -196,7 +208,9 @@ impl<'a> Row<'a> {
         let program = process_name(self.cell(Meaning::Command).unwrap_or(command_line::UNKNOWN));
         let step = self.cell(Meaning::JobStep).filter(|_| self.header.tool == Tool::Slurm);
         let (id, name) = match (step, self.cell(Meaning::Pid)) {
-            (Some(step), _) => (format!("step:{step}"), format!("Peak of the largest task of {step}")),
+            (Some(step), _) => {
+                (format!("step:{step}"), format!("Peak of the largest task of {step}"))
+            }
             (_, Some(pid)) => {
                 let pid = cells::integer(pid).ok_or_else(|| misfit(pid, "a process id"))?;
                 (format!("pid:{pid}"), format!("{program} (pid {pid})"))

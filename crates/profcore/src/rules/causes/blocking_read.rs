@@ -53,7 +53,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, exact_lines::parameters, lost_waits::parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Both(claim, judge),
+    check: Check::Both("Waiting for results", claim, judge),
 }
 
 parameters! {
@@ -120,11 +120,19 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
 /// skipped, unlike a probe that is read once in a step, or the result of a reduction.
 fn tests_elements(scope: &Scope, read: LaunchIndex, next: LaunchIndex) -> bool {
     let step = |launch| steps::of(scope.node)?.step_of(launch);
-    let is_inner_loop = scope.piece_loop(next).is_some() || step(read).is_some() && step(read) == step(next);
+    let is_inner_loop =
+        scope.piece_loop(next).is_some() || step(read).is_some() && step(read) == step(next);
     let is_element = |launch| scope.function(launch) == Some(FunctionKind::GetItem);
-    let reduces = |launch| scope.task(launch) == Some(TaskKind::Scalar) && !is_element(launch) && scope.flow.elements(launch) > 1;
+    let reduces = |launch| {
+        scope.task(launch) == Some(TaskKind::Scalar)
+            && !is_element(launch)
+            && scope.flow.elements(launch) > 1
+    };
     let mut between = (read.0 + 1..next.0 + 1).map(LaunchIndex);
-    is_inner_loop && scope.is_same_line(read, next) && between.clone().any(is_element) && !between.any(reduces)
+    is_inner_loop
+        && scope.is_same_line(read, next)
+        && between.clone().any(is_element)
+        && !between.any(reduces)
 }
 
 /// Whether the program waited because it read a value.

@@ -44,7 +44,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, exact_lines::parameters, cause_parameters, idle_parameters],
     highlight: Highlight { rows: Some("channels"), ..Highlight::ALL },
-    check: Check::Both(claim, judge),
+    check: Check::Both("Moving data", claim, judge),
 }
 
 parameters! {

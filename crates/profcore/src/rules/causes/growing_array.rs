@@ -32,7 +32,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Cause("Growing an array", claim),
 }
 
 parameters! {

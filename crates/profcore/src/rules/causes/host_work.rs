@@ -44,7 +44,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, thread::parameters, exact_lines::parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Both(claim, judge),
+    check: Check::Both("Serial code", claim, judge),
 }
 
 parameters! {
@@ -261,6 +261,7 @@ fn before_the_tasks(idle: &IdleTime) -> Option<Finding> {
         count: steps as u64,
         cost: Some(cost),
         span: Some(Span::new(work.whole.start, work.span.start)),
+        title: format!("{} holds up the tasks; a fix saves about {cost}", idle.cause),
         message: format!(
             "The top-level task runs code of its own for {} in each step. It holds its processor \
              meanwhile, so the tasks wait until it has issued them all. A fix would save about {cost}.",

@@ -32,7 +32,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, loads::parameters, idle_parameters],
     highlight: Highlight::items(&["task", "gpu_task"]),
-    check: Check::Idle(judge),
+    check: Check::Idle("Uneven work", judge),
 }
 
 parameters! {

@@ -46,7 +46,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters],
     highlight: Highlight { rows: Some("channels"), ..Highlight::ALL },
-    check: Check::Cause(claim),
+    check: Check::Cause("Indirect indexing", claim),
 }
 
 parameters! {

@@ -34,7 +34,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Cause("Repeated work", claim),
 }
 
 parameters! {

@@ -39,7 +39,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters, idle_parameters],
     highlight: Highlight { rows: Some("utility"), ..Highlight::items(&["meta", "message", "mapper"]) },
-    check: Check::Both(claim, judge),
+    check: Check::Both("Launch overhead", claim, judge),
 }
 
 parameters! {

@@ -42,7 +42,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Both(claim, judge),
+    check: Check::Both("Using one processor", claim, judge),
 }
 
 parameters! {

@@ -32,7 +32,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[groups::parameters, idle_parameters],
     highlight: Highlight::items(&["task", "gpu_task"]),
-    check: Check::Idle(judge),
+    check: Check::Idle("Taking turns", judge),
 }
 
 fn judge(idle: &mut IdleTime) -> Option<Finding> {

@@ -33,7 +33,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[mapper_calls::parameters, idle_parameters],
     highlight: Highlight { rows: Some("utility"), ..Highlight::items(&["mapper"]) },
-    check: Check::Idle(judge),
+    check: Check::Idle("A slow mapper call", judge),
 }
 
 /// Fewer slow calls are the mapper's first, which set up what the later ones use.

@@ -41,7 +41,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Cause("A slow operation", claim),
 }
 
 parameters! {
@@ -115,7 +115,9 @@ fn outlives_step(scope: &Scope, launch: LaunchIndex, operand: &Operand, depth: u
         // It is the loop's state.
         Some(_) => true,
         // It is a constant, unless each step takes another piece of it.
-        None => operand.bytes * 2 > life.size.max(life.stored) && steps.step_of(life.last_use) != now,
+        None => {
+            operand.bytes * 2 > life.size.max(life.stored) && steps.step_of(life.last_use) != now
+        }
     }
 }
 
@@ -149,9 +151,10 @@ fn promotions(scope: &Scope, charges: &mut Charges) -> Fault {
              to 8 bytes, {} times",
             words::number(launches.len() as u64)
         ),
-        advice: "Give both operands one dtype before the loop, with `astype`. The narrower is faster \
+        advice:
+            "Give both operands one dtype before the loop, with `astype`. The narrower is faster \
                  and takes less memory, if its precision is enough."
-            .into(),
+                .into(),
         ..Fault::default()
     }
 }

@@ -36,7 +36,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Cause("Needless copying", claim),
 }
 
 parameters! {

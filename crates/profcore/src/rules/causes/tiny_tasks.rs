@@ -45,7 +45,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, piece_loops::parameters, estimates::parameters, cause_parameters, idle_parameters],
     highlight: Highlight::ALL,
-    check: Check::Both(claim, judge),
+    check: Check::Both("Work in tiny pieces", claim, judge),
 }
 
 parameters! {

@@ -38,7 +38,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, estimates::parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Cause("Overhead", claim),
 }
 
 parameters! {

@@ -37,7 +37,7 @@ rule! {
     severity: Severity::Performance,
     parameters: &[parameters, unused::parameters, cause_parameters],
     highlight: Highlight::ALL,
-    check: Check::Cause(claim),
+    check: Check::Cause("Unused work", claim),
 }
 
 parameters! {
@@ -81,7 +81,10 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
             "Check that no later line or step uses them, which the log cannot show for a scalar. If \
              none does, compute them only where they are printed, or once after the loop.",
         ),
-        false => ("nothing reads", "Compute them only in the steps that use them, or once after the loop."),
+        false => (
+            "nothing reads",
+            "Compute them only in the steps that use them, or once after the loop.",
+        ),
     };
     vec![Fault {
         claims,

@@ -1,4 +1,4 @@
-use super::ending_findings::{finding, last_seen, quoted, source, subject};
+use super::ending_findings::{Account, finding, last_seen, quoted, source, subject};
 use crate::Profile;
 use crate::analysis::ending::Place;
 use crate::finding::{Confidence, Finding};
@@ -48,6 +48,8 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         _ => String::new(),
     };
     let words = cause.words.as_deref().filter(|_| cause.kind != NoticeKind::ExitCode);
+    let frame = cause.frame.as_ref().filter(|_| cause.words.is_none());
+    let own_words = words.map(quoted).or(frame.map(|frame| format!("It was in `{frame}`.")));
     let words = words.map_or(".".into(), |words| format!(": {}", quoted(words)));
     let seen = match source(profile).filter(|_| is_sampled) {
         Some(line) if cause.on_worker => format!(
@@ -57,8 +59,11 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         Some(_) => last_seen(profile),
         None => String::new(),
     };
-    let message = format!("{} {}{task}{at}{words}{seen}", subject(profile), what_happened(cause));
-    let mut found = finding(profile, message, advice(profile, cause));
+    let title = format!("{} {}{task}", subject(profile), what_happened(cause));
+    let message = format!("{title}{at}{words}{seen}");
+    let summary = own_words.unwrap_or_default() + &seen;
+    let advice = advice(profile, cause);
+    let mut found = finding(profile, Account { title, summary, message, advice });
     if is_sampled {
         found.confidence = Some(Confidence::Medium);
     }

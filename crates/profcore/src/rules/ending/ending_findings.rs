@@ -52,8 +52,17 @@ pub fn other_error(profile: &Profile) -> String {
     )
 }
 
-/// The finding with this `message` and `advice`, and all that the verdict adds to them.
-pub fn finding(profile: &Profile, message: String, advice: String) -> Finding {
+/// What a rule says of an ending. Each field but the title is whole sentences.
+pub struct Account {
+    pub title: String,
+    /// The message without what the title and the line say. It may be empty.
+    pub summary: String,
+    pub message: String,
+    pub advice: String,
+}
+
+/// The finding with this account, and all that the verdict adds to it.
+pub fn finding(profile: &Profile, Account { title, summary, message, advice }: Account) -> Finding {
     let verdict = &profile.ending;
     let doubt = match verdict.doubt {
         Some(Doubt::MayBeCaught) => {
@@ -74,6 +83,8 @@ pub fn finding(profile: &Profile, message: String, advice: String) -> Finding {
             .collect(),
         task: verdict.cause.as_ref().and_then(|cause| cause.task.clone()),
         confidence: Some(if is_sure { Confidence::High } else { Confidence::Medium }),
+        title,
+        summary: Some(format!("{summary}{doubt}{}", other_error(profile)).trim_start().into()),
         message: format!("{message}{doubt}{}", other_error(profile)),
         advice: Some(advice),
         ..Finding::default()

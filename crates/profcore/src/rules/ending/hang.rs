@@ -52,14 +52,14 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
     let named = threads.groups.iter().take(telling().count().clamp(1, NAMED));
     let has_processes = threads.has_processes();
 
-    let mut sentences = vec![opening(profile, hang)];
-    sentences.extend(named.map(|group| sentence(group, has_processes, profile)));
+    let mut sentences = Vec::from_iter(named.map(|group| sentence(group, has_processes, profile)));
     sentences.extend(threads.doubts());
     if hang.confidence == Confidence::Low && threads.unseen.is_none() {
         sentences.push("Such a wait can end by itself, so the job may only be slow.".into());
     }
     let stop = profile.ending.cause.as_ref().filter(|cause| ending_of(cause) == Ending::Stopped);
-    sentences.extend(stop.map(what_stopped));
+    let (title, why) = (title(profile, hang), sentences.join(" "));
+    let stop = stop.map(|cause| format!(" {}", what_stopped(cause))).unwrap_or_default();
 
     let mut sources: Vec<_> = Vec::new();
     for source in telling().filter_map(|group| Some(text(group.origin()?.source))).take(20) {
@@ -78,17 +78,19 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         stack: lines.map(|origin| text(origin.source)).collect(),
         task: telling().find_map(|group| group.first.task).map(text),
         confidence: Some(hang.confidence),
-        message: sentences.join(" ") + &other_error(profile),
+        message: format!("{title}. {why}{stop}{}", other_error(profile)),
+        summary: Some(why + &other_error(profile)),
+        title,
         advice: Some(advice(first, profile)),
         ..Finding::default()
     }]
 }
 
-fn opening(profile: &Profile, hang: Hang) -> String {
+fn title(profile: &Profile, hang: Hang) -> String {
     let quiet = words::duration(hang.quiet.as_f64());
     match profile.run.job.as_ref().is_some_and(|job| job.is_running) {
-        true => format!("The job still runs, but has made no progress for {quiet}."),
-        false => format!("The job made no progress for its last {quiet}."),
+        true => format!("The job still runs, but has made no progress for {quiet}"),
+        false => format!("The job made no progress for its last {quiet}"),
     }
 }
 

@@ -1,4 +1,4 @@
-use super::ending_findings::{finding, last_seen, subject};
+use super::ending_findings::{Account, finding, last_seen, subject};
 use crate::Profile;
 use crate::analysis::ending::Place;
 use crate::finding::Finding;
@@ -42,14 +42,15 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
     if let Some(Notice { kind: NoticeKind::NodeFailure, author, host, .. }) = cause {
         let node =
             host.as_ref().map_or("one of its nodes".into(), |host| format!("its node {host}"));
-        let message = format!("{} ended the job because {node} failed.{seen}", author.name());
-        let advice = "Submit it again. If that repeats, tell the machine's administrators.";
-        return vec![finding(profile, message, advice.into())];
+        let title = format!("{} ended the job because {node} failed", author.name());
+        let message = format!("{title}.{seen}");
+        let advice = "Submit it again. If that repeats, tell the machine's administrators.".into();
+        return vec![finding(profile, Account { title, summary: seen, message, advice })];
     }
-    let what = match cause {
-        Some(_) => format!("{} was ended by SIGKILL.", subject(profile)),
+    let title = match cause {
+        Some(_) => format!("{} was ended by SIGKILL", subject(profile)),
         None => {
-            "The job and its recorder ended together, as they do on SIGKILL or when a node fails."
+            "The job and its recorder ended together, as they do on SIGKILL or when a node fails"
                 .into()
         }
     };
@@ -61,7 +62,8 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         ),
         _ => (" That is also how a job ends when memory runs out.".into(), ask_scheduler(profile)),
     };
-    vec![finding(profile, format!("{what}{seen}{memory}"), advice)]
+    let (message, summary) = (format!("{title}.{seen}{memory}"), seen + &memory);
+    vec![finding(profile, Account { title, summary, message, advice })]
 }
 
 fn usage(job: &JobStatus) -> String {

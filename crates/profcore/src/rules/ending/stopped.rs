@@ -1,4 +1,4 @@
-use super::ending_findings::{finding, last_seen};
+use super::ending_findings::{Account, finding, last_seen};
 use crate::Profile;
 use crate::analysis::ending::Place;
 use crate::finding::Finding;
@@ -41,7 +41,10 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
     if profile.run.job.is_none() && cause.kind == NoticeKind::TimeLimit {
         advice += " If it should have finished by then, `profview record` shows whether it hangs.";
     }
-    vec![finding(profile, format!("{}{}", what_stopped(cause), last_seen(profile)), advice)]
+    let title = what_stopped(cause).trim_end_matches('.').to_owned();
+    let summary = last_seen(profile);
+    let message = format!("{title}.{summary}");
+    vec![finding(profile, Account { title, summary, message, advice })]
 }
 
 /// A sentence on what ended the job.

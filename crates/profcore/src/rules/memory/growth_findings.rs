@@ -50,6 +50,7 @@ fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Opt
         memory_name: Some(strings[memory.name].into()),
         node: memory.node(),
         count: group.len() as u64,
+        title: super::titles::of_growth(&profile.run, row),
         message: message(profile, row, group, outside_legion == Some(true)),
         advice: Some(advice(profile, row)),
         source: row.source.clone(),

@@ -2,6 +2,7 @@
 
 mod growth_findings;
 mod out_of_memory_advice;
+mod titles;
 
 super::rules! {
     out_of_memory,

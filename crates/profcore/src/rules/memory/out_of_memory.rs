@@ -1,7 +1,7 @@
 //! The rule's finding is up to four sentences, each from one function here, and then its advice.
 
 use super::growth_findings::steps_and_rate;
-use super::out_of_memory_advice::advice;
+use super::out_of_memory_advice::{advice, is_legates};
 use crate::Profile;
 use crate::analysis::memory::out_of_memory::{
     Cause, Holder, Incident, PARAMETERS, Remedy, incidents, others_hold_most, parameters,
@@ -9,7 +9,7 @@ use crate::analysis::memory::out_of_memory::{
 use crate::finding::Finding;
 use crate::link::{LineToChange, Run};
 use crate::model::{Bytes, Ending, ReportedCause, Reporter, Side, Software, Span, Sym, words};
-use crate::rules::{Check, Highlight, Severity, rule};
+use crate::rules::{Check, Highlight, Severity, rule, terms};
 
 rule! {
     /// The job's output, or RMM's log, reports an allocation that failed or a job that was killed
@@ -79,6 +79,7 @@ fn check(profile: &Profile, _: &[Finding]) -> Vec<Finding> {
     let with_ending = |incident: &Incident| {
         let mut found = finding(&profile.run, incident);
         if profile.ending.ending == Ending::Finished {
+            found.title += ", but went on";
             found.message += " The job went on, and finished.";
         }
         found
@@ -124,9 +125,46 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         largest_hole: diagnosis.largest_hole,
         outside: diagnosis.outside,
         span: Span::between(failure.time, failure.time),
+        title: title(run, incident),
         message: sentences.concat().trim_end().into(),
         advice: Some(advice(run, incident)),
         ..Finding::default()
+    }
+}
+
+/// "Ran out of GPU memory (8 GiB, set by `--fbmem`)".
+fn title(run: &Run, Incident { failure, remedy, .. }: &Incident) -> String {
+    let is_legate = is_legates(run, failure);
+    let memory = match (failure.reporter.side(), failure.kind) {
+        (Side::Gpu, _) => "GPU memory".into(),
+        (Side::Host, _) => "host memory".into(),
+        (Side::Legion, Some(kind)) if is_legate => terms::memory_kind(&kind.name()),
+        (Side::Legion, Some(kind)) => format!("{} memory", words::kind_in_name(&kind.name())),
+        (Side::Legion, None) => "memory".into(),
+    };
+    if failure.reporter == Reporter::Realm || *remedy == Remedy::ShrinkPool {
+        return format!("Could not reserve {memory} at start-up");
+    }
+    if *remedy == Remedy::RaiseBound {
+        return "A task ran out of its own memory pool".into();
+    }
+    // The size of a limit or of a pool inside the memory is left to the message, which says what it is.
+    let is_whole = matches!(
+        failure.reported_cause,
+        None | Some(ReportedCause::Full | ReportedCause::Fragmented)
+    ) && failure.reporter.side() != Side::Host;
+    let flags = terms::SIZE_FLAGS.iter().find(|row| Some(row.0) == failure.kind);
+    let flag = flags.and_then(|&(_, legate, realm)| match run.plain_language() {
+        _ if is_legate => Some(legate),
+        language => language.and(Some(realm)),
+    });
+    let set_by = flag.map(|flag| format!(", set by `{flag}`")).unwrap_or_default();
+    match failure
+        .capacity
+        .filter(|&bytes| is_whole && bytes > Bytes::ZERO && failure.held <= Some(bytes))
+    {
+        Some(capacity) => format!("Ran out of {memory} ({capacity}{set_by})"),
+        None => format!("Ran out of {memory}"),
     }
 }
 

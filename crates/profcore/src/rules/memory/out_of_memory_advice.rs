@@ -4,19 +4,16 @@ use super::growth_findings::destroy_regions;
 use crate::analysis::memory::out_of_memory::{Cause, Incident, Remedy, others_hold_most};
 use crate::link::{Failure, Run};
 use crate::model::{MemKind, ReportedCause, Reporter, Side, Software};
+use crate::rules::terms::SIZE_FLAGS;
 
-/// Legate's flag and Realm's for the size of each kind of memory.
-const FLAGS: [(MemKind, &str, &str); 5] = [
-    (MemKind::SYSTEM, "--sysmem", "-ll:csize"),
-    (MemKind::FRAMEBUFFER, "--fbmem", "-ll:fsize"),
-    (MemKind::ZERO_COPY, "--zcmem", "-ll:zsize"),
-    (MemKind::SOCKET, "--numamem", "-ll:nsize"),
-    (MemKind(3), "--regmem", "-ll:rsize"),
-];
+/// Whether the job is known to use Legate, by its logs or by the words of the `failure`.
+pub fn is_legates(run: &Run, failure: &Failure) -> bool {
+    run.is_legate || matches!(failure.reporter, Reporter::Legate | Reporter::LegateAbort)
+}
 
 /// The flag for the size of a `kind` of memory: Legion's alone, if the job is known not to use Legate.
 fn flag(run: &Run, failure: &Failure, kind: MemKind) -> Option<String> {
-    let (_, legate, realm) = FLAGS.iter().find(|row| row.0 == kind)?;
+    let (_, legate, realm) = SIZE_FLAGS.iter().find(|row| row.0 == kind)?;
     let has_profile = run.log_metadata.iter().any(|log| !log.is_startup_only);
     let is_legion = has_profile
         || run.plain_language().is_some()
@@ -36,7 +33,7 @@ fn in_legate(run: &Run, word: &str) -> String {
 fn setting(run: &Run, failure: &Failure) -> String {
     let stated = run.strings.get(failure.flag);
     let kind = match stated {
-        Some(stated) => FLAGS.iter().find(|row| row.2 == stated).map(|row| row.0),
+        Some(stated) => SIZE_FLAGS.iter().find(|row| row.2 == stated).map(|row| row.0),
         None if failure.reporter == Reporter::Realm => failure.kind.or(Some(MemKind::FRAMEBUFFER)),
         None => failure.kind,
     };

@@ -39,6 +39,7 @@ fn check(profile: &Profile) -> Option<Finding> {
     };
     Some(Finding {
         count: slowed.count() as u64,
+        title: "Legion's own checks slow this run".into(),
         message: format!(
             "{what}, which slows the runtime. Judge speed from a release build without such modes."
         ),

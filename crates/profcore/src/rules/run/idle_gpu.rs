@@ -68,6 +68,12 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
         node: Some(idlest.node),
         count: count as u64,
         cost: Some(cost),
+        title: format!(
+            "{} of {} stood idle for over 90% of the work",
+            words::number(count as u64),
+            words::count(gpus.len() as u64, "GPU", "GPUs"),
+        ),
+        summary: Some(format!("{why}.")),
         message: format!(
             "{} of {} had kernels under way for less than 10% of {}; the idlest \
              is {}, at {}. {why}.",

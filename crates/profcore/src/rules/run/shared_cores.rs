@@ -98,6 +98,10 @@ fn from_samples(Profile { run, cores, .. }: &Profile) -> Option<Finding> {
     Some(Finding {
         node: worst.nodes.iter().min().copied(),
         count: crowded.map(|group| group.nodes.len().max(1) as u64).sum(),
+        title: format!(
+            "The job has too few cores, and waits for one {} of the time",
+            words::whole_percent(worst.waiting_share())
+        ),
         message: format!(
             "{who} allowed on {}{processors}. On average {:.1} threads wanted to run, so they waited \
              for a core {} of the time, and every time in this report is too long.",
@@ -162,6 +166,7 @@ fn from_warnings(Profile { run, .. }: &Profile) -> Option<Finding> {
     Some(Finding {
         node: nodes.first().copied(),
         count: nodes.len() as u64,
+        title: "The job has too few cores".into(),
         message: format!(
             "{} {} {what}. Realm warns that the reservation for '{thread}' cannot be satisfied.",
             if nodes.len() == 1 { "The process of" } else { "Each process of" },

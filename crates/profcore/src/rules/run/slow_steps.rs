@@ -96,7 +96,9 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
         Difference::OtherLaunches => (
             format!("{place}, which the other steps do not run"),
             match run.is_legate {
-                true => "If it only writes output or checks progress, run it in fewer steps, or once after the loop. If later steps need its result, keep it and make it cheaper.",
+                true => {
+                    "If it only writes output or checks progress, run it in fewer steps, or once after the loop. If later steps need its result, keep it and make it cheaper."
+                }
                 false => {
                     "If it only writes output or checks progress, run it in fewer steps, or on a copy of its data, so that the next steps need not wait for it."
                 }
@@ -132,6 +134,12 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
         stack: worst.frame.map(|frame| run.stack_names(frame)).unwrap_or_default(),
         task: task.filter(|_| worst.difference != Difference::OwnCode).map(String::from),
         confidence: is_lone.then_some(Confidence::Low),
+        title: format!(
+            "{} of {} steps {} slow, which costs {cost}",
+            words::number(slow.len() as u64),
+            words::number(steps.in_window.len() as u64),
+            if slow.len() == 1 { "is" } else { "are" },
+        ),
         message: format!(
             "{} took {time}, against {} for the median step. {cost} {of_that} went to {what}.",
             subject(slow),

@@ -4,7 +4,7 @@ use crate::finding::Finding;
 use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, NodeId, Percent, Span, parameters, words};
 use crate::rules::causes::{imbalance, serial_task};
-use crate::rules::{Check, Highlight, Severity, rule};
+use crate::rules::{Check, Highlight, Severity, rule, terms};
 
 rule! {
     /// One node ran tasks for much longer than the median node.
@@ -58,10 +58,11 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
     let nodes = profile.node_times.iter();
     let loads: Vec<_> =
         nodes.map(|one| Load { node: one.node, time: one.task_time_in_work }).collect();
-    compare(&loads, profile.work_span?.span)
+    compare(&loads, profile.work_span?.span, terms::process(&profile.run))
 }
 
-fn compare(loads: &[Load], work: Span) -> Option<Finding> {
+fn compare(loads: &[Load], work: Span, noun: &str) -> Option<Finding> {
+    let process = words::capitalized(noun);
     let mut times: Vec<_> = loads.iter().map(|load| load.time).collect();
     let median = median(&mut times, Middle::Lower)?;
     let min_lag = (PARAMETERS.min_lag)
@@ -86,6 +87,11 @@ fn compare(loads: &[Load], work: Span) -> Option<Finding> {
             "Spread the work evenly; `profview statistics --by node` shows which tasks differ."
                 .into(),
         ),
+        title: format!(
+            "{process} {} has {} more work than the median one",
+            worst.node,
+            worst.time - median
+        ),
         message: format!(
             "Node {} ran tasks for {}, against {median} on the median node.{others}",
             worst.node, worst.time,
@@ -101,7 +107,7 @@ mod tests {
     fn lagging(seconds: &[i64]) -> Option<(Option<NodeId>, u64)> {
         let load = |(node, &time)| Load { node: NodeId(node), time: Nanos::seconds(time) };
         let loads: Vec<_> = (0..).zip(seconds).map(load).collect();
-        compare(&loads, Span::new(Nanos::ZERO, Nanos::seconds(10)))
+        compare(&loads, Span::new(Nanos::ZERO, Nanos::seconds(10)), "node")
             .map(|found| (found.node, found.count))
     }
 

@@ -79,6 +79,7 @@ fn finding(kind: WarningKind, warnings: &Warnings) -> Finding {
         node: warnings.nodes().first().copied(),
         count: warnings.count(),
         task: warnings.distinct(|it| &it.task).into_iter().next(),
+        title: format!("Legion does not replay {trace}"),
         message: format!(
             "Legion does not replay {trace}{owner}, because {reason}. It warns of that {}.",
             warnings.how_often()

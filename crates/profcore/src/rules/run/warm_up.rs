@@ -70,6 +70,7 @@ fn check(profile: &Profile) -> Option<Finding> {
         count: warm_up.tasks.len() as u64,
         cost: Some(warm_up.total),
         span: Some(work_span.whole),
+        title: format!("Warm-up takes {}, once a run", warm_up.total),
         message: format!(
             "First calls took {} to load or compile their code: {}.",
             warm_up.total,

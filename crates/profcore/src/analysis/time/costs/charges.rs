@@ -64,7 +64,11 @@ pub struct Charges {
 
 impl Charges {
     /// `is_tiny` says which launches have next to no work, however long a busy host made them take.
-    pub fn new(costs: &NodeCosts, overhead_share: f64, is_tiny: impl Fn(LaunchIndex) -> bool) -> Self {
+    pub fn new(
+        costs: &NodeCosts,
+        overhead_share: f64,
+        is_tiny: impl Fn(LaunchIndex) -> bool,
+    ) -> Self {
         let of_launch = |(at, launch): (u32, &super::LaunchCost)| {
             let mut left = [Nanos::ZERO; Charge::ALL.len()];
             left[Charge::Tasks as usize] = launch.busy - launch.copying;

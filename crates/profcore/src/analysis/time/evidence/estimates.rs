@@ -88,8 +88,10 @@ impl Evidence<'_> {
 
     /// Whether even an addition of the program's largest arrays would be tiny.
     pub fn has_only_tiny_arrays(&self) -> bool {
-        let is_tiny = |size| 3 * at_rate(size, PARAMETERS.numpy_cached_mib) < PARAMETERS.max_tiny_work;
-        self.knows_arrays && self.flow.arrays.iter().all(|array| is_tiny(array.size.max(array.stored)))
+        let is_tiny =
+            |size| 3 * at_rate(size, PARAMETERS.numpy_cached_mib) < PARAMETERS.max_tiny_work;
+        self.knows_arrays
+            && self.flow.arrays.iter().all(|array| is_tiny(array.size.max(array.stored)))
     }
 
     /// Whether a launch is too short to hide what it takes to launch it. A busy host can stretch a

@@ -127,7 +127,10 @@ fn possible_takers(evidence: &Evidence, scalars: &[Scalar], is_unused: &[bool]) 
         }
         let is_alive = |time| {
             let known = earlier.get(earlier.partition_point(|life| life.stop <= time));
-            [Some(scalar.life), previous, known.copied()].iter().flatten().any(|it| it.contains(time))
+            [Some(scalar.life), previous, known.copied()]
+                .iter()
+                .flatten()
+                .any(|it| it.contains(time))
         };
         // A line that is some steps late takes starting values from elsewhere at first.
         let is_under_way = 2 * at >= scalars.len();

@@ -94,7 +94,8 @@ fn find_loop(
         None => loops::main_loop(&sequence),
     };
     // In `u = 0.5 * (a + b)` both launches run one task, and only their functions differ.
-    let is_one_name = positions.is_none() && found.as_ref().is_some_and(|found| found.usual(&sequence).count() == 1);
+    let is_one_name = positions.is_none()
+        && found.as_ref().is_some_and(|found| found.usual(&sequence).count() == 1);
     if let Some(costs) = is_one_name.then(|| costs::of(node)).flatten() {
         sequence =
             names::sequence(node, indexes, ran, |index| Some(costs.thread.call(index)?.name));

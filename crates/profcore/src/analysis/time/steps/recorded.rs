@@ -88,7 +88,9 @@ impl<'a> Positions<'a> {
             let runs = calls.chunk_by(|a, b| a.position == b.position || loop_of(a) == loop_of(b));
             let runs: Vec<_> = runs.filter(|run| loop_of(&run[0]).is_some()).collect();
             let run = work.choose(
-                |weight| runs.iter().copied().find(|run| weight(extent(run)) > weight(work.all()) / 2),
+                |weight| {
+                    runs.iter().copied().find(|run| weight(extent(run)) > weight(work.all()) / 2)
+                },
                 |run| extent(run),
             )?;
             (calls, depth) = (run, loop_of(&run[0])?.0 + 1);
@@ -118,7 +120,8 @@ impl<'a> Positions<'a> {
                 continue;
             }
             first = now;
-            match known.entry((from, to)).or_insert_with(|| self.between(from, to, depth, &beside)) {
+            match known.entry((from, to)).or_insert_with(|| self.between(from, to, depth, &beside))
+            {
                 Between::Nothing => {}
                 Between::NewTurn => edges.push(pair[1].at),
                 Between::NewTurnIfFlipped(bit) => {
@@ -156,7 +159,8 @@ impl<'a> Positions<'a> {
             let mut sure = Vec::from_iter(parts.iter().filter_map(|(&at, &it)| Some((it?, at))));
             sure.sort_unstable_by_key(|&(launches, _)| std::cmp::Reverse(launches));
             for &part in parts.keys() {
-                let is_beside = |other| other != part && self.level(other).runs_with(self.level(part));
+                let is_beside =
+                    |other| other != part && self.level(other).runs_with(self.level(part));
                 let found = sure.iter().find(|&&(_, other)| is_beside(other));
                 beside.extend(found.map(|&(launches, _)| (part, launches)));
             }

@@ -20,12 +20,13 @@ pub struct Work<'a> {
 impl<'a> Work<'a> {
     pub fn new(sequence: &'a Sequence) -> Self {
         let mut seen = vec![false; sequence.names.len()];
-        let totals = sequence.launches.iter().zip(&sequence.times).scan(0, |total, (&name, time)| {
-            let is_repeated = std::mem::replace(&mut seen[name as usize], true);
-            // A launch counts a little even if the log has no times for it.
-            *total += 1 + if is_repeated { time.0 } else { 0 };
-            Some(*total)
-        });
+        let totals =
+            sequence.launches.iter().zip(&sequence.times).scan(0, |total, (&name, time)| {
+                let is_repeated = std::mem::replace(&mut seen[name as usize], true);
+                // A launch counts a little even if the log has no times for it.
+                *total += 1 + if is_repeated { time.0 } else { 0 };
+                Some(*total)
+            });
         Self { times: &sequence.times, repeated: [0].into_iter().chain(totals).collect() }
     }
 

@@ -1,0 +1,34 @@
+//! The titles of the findings about growing memory: what grows, how fast, and when it is full.
+
+use crate::analysis::memory::leak::{Growth, Verdict};
+use crate::link::Run;
+use crate::model::{Nanos, TextKind, words};
+use crate::rules::terms;
+
+/// "Host memory grows 1.9 MiB a step, and will be full near step 240".
+pub fn of_growth(run: &Run, row: &Growth) -> String {
+    if row.trend.verdict == Verdict::Cache {
+        let name = terms::memory(run, row.memory);
+        return format!("Legate keeps {} of {name} for reuse", row.trend.bytes);
+    }
+    let rates = [(row.per_step, " a step"), (row.per_second, "/s"), (row.per_sample, " a sample")];
+    let rate = |(rate, unit): (Option<f64>, _)| Some(words::size(rate?.trunc()) + unit);
+    let rate = rates.into_iter().find_map(rate).unwrap_or(format!("by {}", row.trend.bytes));
+    let full = match row.full.map(|full| (full.after, full.step)) {
+        Some((Nanos::ZERO, _)) => ", and is full".into(),
+        Some((_, Some(step))) => format!(", and will be full near step {}", words::number(step)),
+        Some((after, None)) => format!(", and will be full in another {after}"),
+        None => String::new(),
+    };
+    format!("{} grows {rate}{full}", subject(run, row))
+}
+
+fn subject(run: &Run, row: &Growth) -> String {
+    let name = terms::memory(run, row.memory);
+    match run.machine.memories[row.memory].text().map(|series| series.kind) {
+        Some(Some(TextKind::Arrays)) => "The memory in arrays".into(),
+        Some(Some(TextKind::Virtual)) => format!("The virtual memory of {name}"),
+        Some(_) => format!("The memory of {name}"),
+        None => words::capitalized(&name),
+    }
+}

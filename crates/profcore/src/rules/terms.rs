@@ -1,0 +1,53 @@
+//! What findings call memories and processes.
+//!
+//! Someone who writes NumPy code knows "GPU memory" and "rank 3", and has never heard of a
+//! framebuffer. Someone who writes for Legion itself knows Legion's names, and needs them exactly.
+//! The tables always have Legion's.
+
+use crate::link::Run;
+use crate::model::{MemKind, MemoryIndex, NodeId, words};
+
+/// A kind of Legion's memory in a Legate program: "GPU memory".
+pub fn memory_kind(kind: &str) -> String {
+    match kind {
+        "system" => "host memory".into(),
+        "socket" => "NUMA memory".into(),
+        "framebuffer" => "GPU memory".into(),
+        "gpu_dynamic" => "on-demand GPU memory".into(),
+        "gpu_managed" => "managed GPU memory".into(),
+        "zero_copy" => "pinned host memory".into(),
+        other => format!("{} memory", words::kind_in_name(other)),
+    }
+}
+
+/// The same, with whose it is if there are several ranks: "the GPU memory of rank 3".
+pub fn memory_of_rank(run: &Run, kind: &str, node: Option<NodeId>) -> String {
+    match node.filter(|node| node.0 > 0 || run.nodes_expected > 1) {
+        Some(node) => format!("the {} of rank {node}", memory_kind(kind)),
+        None => memory_kind(kind),
+    }
+}
+
+/// One memory, as it reads inside a sentence.
+pub fn memory(run: &Run, index: MemoryIndex) -> String {
+    let memory = &run.machine.memories[index];
+    let kind = &run.strings[memory.kind];
+    match memory.node().filter(|_| run.is_legate && kind != "unknown") {
+        Some(node) => memory_of_rank(run, kind, Some(node)),
+        None => run.strings[memory.name].into(),
+    }
+}
+
+/// Legate's flag and Realm's for the size of each kind of memory.
+pub const SIZE_FLAGS: [(MemKind, &str, &str); 5] = [
+    (MemKind::SYSTEM, "--sysmem", "-ll:csize"),
+    (MemKind::FRAMEBUFFER, "--fbmem", "-ll:fsize"),
+    (MemKind::ZERO_COPY, "--zcmem", "-ll:zsize"),
+    (MemKind::SOCKET, "--numamem", "-ll:nsize"),
+    (MemKind(3), "--regmem", "-ll:rsize"),
+];
+
+/// One of the job's processes, which Legion calls a node.
+pub fn process(run: &Run) -> &'static str {
+    if run.is_legate { "rank" } else { "node" }
+}
