@@ -132,6 +132,11 @@ impl Profile {
         Ok(tables.map(Table::from))
     }
 
+    fn costs_by_period(&self, py: Python<'_>) -> PyResult<[Table; 3]> {
+        let tables = self.run(py, |report| time::costs_by_period(&report.profile))?;
+        Ok(tables.map(Table::from))
+    }
+
     /// With no part of a change given, it tries those that may gain most.
     fn what_if(
         &self,

@@ -34,6 +34,7 @@ pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Report, Erro
         check(&time::processor_utilization(profile, by, bins, by != Grouping::Kind)?);
     }
     check(&time::channel_throughput(profile, 7)?);
+    time::costs_by_period(profile)?.iter().for_each(check);
     check(&time::what_if(profile, None)?);
     check(&time::what_if_names(profile)?);
     check(&overview::heat(profile, 2, 7)?);

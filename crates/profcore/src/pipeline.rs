@@ -20,6 +20,7 @@ use crate::analysis::time::busy::{BusyIntervals, MachineBusy, NodeBusy};
 use crate::analysis::time::channels::{Carried, Traffic};
 use crate::analysis::time::idle::{Idle, loads::Loads, sample::Sample};
 use crate::analysis::time::lines::{self, LineCost};
+use crate::analysis::time::periods::Periods;
 use crate::analysis::time::steps::slow::{self, LongSteps, SlowStep};
 use crate::analysis::time::steps::{self, RunSteps, StepTimes};
 use crate::analysis::time::tasks::{self, TaskTotal};
@@ -87,6 +88,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
             .map(|steps| LongSteps::new(steps, is_host_busy))
             .unwrap_or_default(),
         sample: work_span.map(|work| Sample::typical(&run, work, steps.as_ref())),
+        periods: Periods::new(run.window.span, steps.as_ref()),
         cores: cores.clone(),
         peaks: occupancy.map(|memory| memory.peak),
         is_complete: checks.complete,
@@ -216,6 +218,7 @@ pub(crate) struct SecondPass {
     work_span: Option<WorkSpan>,
     sample: Option<Sample>,
     long_steps: LongSteps,
+    periods: Periods,
     cores: Vec<cores::CoreGroup>,
     peaks: Peaks,
     is_complete: bool,
@@ -264,7 +267,7 @@ impl MapTask for SecondPass {
             let warm_up = costs.map(|costs| WarmUp::new(node, costs));
             let slow_steps = costs.map(|costs| self.long_steps.explain(node, costs));
             let lines = costs.map(|costs| {
-                lines::of_node(node, costs, bytes.unwrap_or_default(), self.work_span)
+                lines::of_node(node, costs, bytes.unwrap_or_default(), self.work_span, &self.periods)
             });
             let causes = (costs.filter(|_| self.is_complete || self.work_span.is_some()))
                 .map(|costs| rules::attribute(node, costs, self.work_span, &self.cores));

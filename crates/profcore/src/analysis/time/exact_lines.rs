@@ -36,10 +36,15 @@ pub fn is_in_library(node: &LinkedNode, pause: Span) -> bool {
     }
 }
 
-/// The program's own code next to `line` that held the machine up.
+/// The span of some code, if it is the program's own and held the machine up.
+pub fn pause(code: &OwnCode) -> Option<Span> {
+    let is_idle = code.idle >= PARAMETERS.min_idle_in_pause.of(code.span.len());
+    (is_idle && !code.is_library).then_some(code.span)
+}
+
+/// The pauses next to `line`.
 fn pauses(line: &Line) -> impl Iterator<Item = Span> {
-    let is_idle = |code: &&OwnCode| code.idle >= PARAMETERS.min_idle_in_pause.of(code.span.len());
-    line.own_code.iter().filter(|code| !code.is_library).filter(is_idle).map(|code| code.span)
+    line.own_code.iter().filter_map(pause)
 }
 
 /// The lines that ran the program's own code next to `line`, each with its share of that time, the
@@ -50,7 +55,15 @@ pub fn of_own_code(node: &LinkedNode, line: &Line) -> Vec<(Origin, f64)> {
 
 /// The same for each stack.
 pub fn stacks_of_own_code(node: &LinkedNode, line: &Line) -> Vec<(Origin, f64)> {
-    shares(node.line_samples.places_during(node.local.id, pauses(line)))
+    stacks_of_pauses(node, pauses(line))
+}
+
+/// The same for only some pauses. It is empty if those have too few samples.
+pub fn stacks_of_pauses(
+    node: &LinkedNode,
+    pauses: impl Iterator<Item = Span>,
+) -> Vec<(Origin, f64)> {
+    shares(node.line_samples.places_during(node.local.id, pauses))
 }
 
 fn waits(line: &Line) -> impl Iterator<Item = Span> {

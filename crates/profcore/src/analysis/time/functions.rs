@@ -61,7 +61,8 @@ fn outlined<'a>(profile: &'a Profile, source: &str) -> Option<&'a OutlinedLine> 
     profile.cache.get(Outline::default).0.get(source)
 }
 
-fn parts(profile: &Profile) -> impl Iterator<Item = (&LineCost, &Part, Amounts)> {
+/// Every part of every line.
+pub fn parts(profile: &Profile) -> impl Iterator<Item = (&LineCost, &Part, Amounts)> {
     let lines = profile.lines.iter();
     lines.flat_map(|line| line.parts.iter().map(move |(part, &amounts)| (line, part, amounts)))
 }

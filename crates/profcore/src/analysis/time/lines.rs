@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::amounts::{Amounts, Whole};
 use super::costs::{self, LaunchCost, Line, NodeCosts};
+use super::periods::{ByPeriod, NodePeriods, Periods};
 use super::work_span::WorkSpan;
 use super::{exact_lines, steps};
 use crate::Profile;
@@ -55,6 +56,8 @@ pub struct LineCost {
     pub name: String,
     pub origin: Option<Origin>,
     pub parts: BTreeMap<Part, Amounts>,
+    /// When in the run each part arose.
+    pub periods: BTreeMap<Part, ByPeriod>,
     api_calls: usize,
     /// How often it called each API function, or else ran each task.
     functions: BTreeMap<String, u64>,
@@ -80,6 +83,9 @@ impl LineCost {
         self.task_times.extend(other.task_times);
         for (part, amounts) in other.parts {
             *self.parts.entry(part).or_default() += amounts;
+        }
+        for (part, periods) in other.periods {
+            self.periods.entry(part).or_default().merge(periods);
         }
     }
 }
@@ -119,6 +125,7 @@ struct Rows<'a> {
     costs: &'a NodeCosts,
     /// The launches of the steps that are judged, and when those ran.
     steps: Option<(Range<usize>, Span)>,
+    periods: Option<NodePeriods<'a>>,
     rows: BTreeMap<&'a str, LineCost>,
 }
 
@@ -186,9 +193,26 @@ impl<'a> Rows<'a> {
             || issued.is_some_and(|&time| self.node.window.keeps(Some(Span::at(time))))
     }
 
+    /// Notes when `amounts` arose: in the step of `launch`, or else in the `length` before `stop`.
+    fn date(
+        &self,
+        to: &mut ByPeriod,
+        launch: Option<LaunchIndex>,
+        (length, stop): (Nanos, Nanos),
+        amounts: Amounts,
+    ) {
+        if let Some(periods) = self.periods {
+            periods.add(to, launch, Span::new(stop - length, stop), amounts);
+        }
+    }
+
     fn add_line(&mut self, line: &'a Line, bytes: &[LaunchBytes]) {
-        let mut parts = FxHashMap::<_, Amounts>::default();
-        let mut add = |part, amounts| *parts.entry(part).or_default() += amounts;
+        let mut parts = FxHashMap::<_, (Amounts, ByPeriod)>::default();
+        let mut add = |part, launch, time, amounts| {
+            let (total, periods) = parts.entry(part).or_default();
+            *total += amounts;
+            self.date(periods, launch, time, amounts);
+        };
         let warm_runtime = warm_runtime(self.costs, line);
         for (index, launch) in self.costs.launches_of(line) {
             let is_in_window = self.is_in_window(index, launch);
@@ -207,20 +231,27 @@ impl<'a> Rows<'a> {
                 warm_up: launch.warm_up + launch.runtime - runtime,
                 ..self.cost(index, launch.wall())
             };
-            add(self.part(line, index), amounts);
+            let issued = self.costs.thread.issued.get(index.0 as usize).copied();
+            let length = launch.wall().max(launch.task_time / i64::from(launch.points.max(1)));
+            let time = (length, launch.finished.or(issued).unwrap_or_default());
+            add(self.part(line, index), Some(index), time, amounts);
         }
         for code in line.own_code.iter().filter(|code| code.is_library) {
-            add(self.part(line, code.launch), self.cost(code.launch, code.idle));
+            let (time, amounts) = ((code.idle, code.span.stop), self.cost(code.launch, code.idle));
+            add(self.part(line, code.launch), Some(code.launch), time, amounts);
         }
 
         let readers = exact_lines::stacks_of_stalls(self.node, self.costs, line);
-        let mut stalled = Amounts::default();
+        let (mut stalled, mut stalled_periods) = (Amounts::default(), ByPeriod::default());
         for stall in &line.stalls {
             let (stalls, stall_idle) = (1, stall.idle);
             let amounts = Amounts { stalls, stall_idle, ..self.cost(stall.launch, stall.idle) };
-            match readers.is_empty() {
-                true => add(self.part(line, stall.launch), amounts),
-                false => stalled += amounts,
+            let time = (stall.idle, stall.wait.stop);
+            if readers.is_empty() {
+                add(self.part(line, stall.launch), Some(stall.launch), time, amounts);
+            } else {
+                stalled += amounts;
+                self.date(&mut stalled_periods, Some(stall.launch), time, amounts);
             }
         }
 
@@ -234,7 +265,8 @@ impl<'a> Rows<'a> {
                 Amounts { cost: code.idle, steps_cost, own_code: code.idle, ..Amounts::default() };
             match sampled.is_empty() {
                 true => {
-                    add(Part { doing: Doing::OwnCode, ..self.part(line, code.launch) }, amounts)
+                    let part = Part { doing: Doing::OwnCode, ..self.part(line, code.launch) };
+                    add(part, None, (code.idle, code.span.stop), amounts)
                 }
                 false => own += amounts,
             }
@@ -245,9 +277,61 @@ impl<'a> Rows<'a> {
         let row = self.row(line, None);
         (row.api_calls, row.functions) = (api_calls, functions);
         row.task_times.extend(&line.task_times);
-        parts.into_iter().for_each(|(part, it)| *row.parts.entry(part).or_default() += it);
+        for (part, (amounts, periods)) in parts {
+            row.periods.entry(part.clone()).or_default().extend(periods);
+            *row.parts.entry(part).or_default() += amounts;
+        }
         self.share_out(line, stalled, &readers, true);
+        self.share_periods(line, &stalled_periods, &readers, true);
         self.share_out(line, own, &sampled, false);
+        if !sampled.is_empty() && self.periods.is_some() {
+            self.date_sampled_code(line, &sampled);
+        }
+    }
+
+    /// Notes when the own code next to `line` ran at each place. One step may run other code there
+    /// than the rest do, so a pause that is long enough goes by its own samples alone.
+    fn date_sampled_code(&mut self, line: &'a Line, sampled: &[(Origin, f64)]) {
+        let (mut short, mut short_pauses) = (ByPeriod::default(), Vec::new());
+        for code in line.own_code.iter().filter(|code| !code.is_library) {
+            let amounts = Amounts { cost: code.idle, own_code: code.idle, ..Amounts::default() };
+            let (time, pause) = ((code.idle, code.span.stop), exact_lines::pause(code));
+            let places = exact_lines::stacks_of_pauses(self.node, pause.into_iter());
+            if places.is_empty() {
+                self.date(&mut short, None, time, amounts);
+                short_pauses.extend(pause);
+            } else {
+                let mut long = ByPeriod::default();
+                self.date(&mut long, None, time, amounts);
+                self.share_periods(line, &long, &places, false);
+            }
+        }
+        let places = exact_lines::stacks_of_pauses(self.node, short_pauses.into_iter());
+        self.share_periods(line, &short, if places.is_empty() { sampled } else { &places }, false);
+    }
+
+    fn share_periods(
+        &mut self,
+        line: &'a Line,
+        all: &ByPeriod,
+        to: &[(Origin, f64)],
+        in_call: bool,
+    ) {
+        for &(origin, share) in to {
+            let part = self.sampled_part(origin, in_call);
+            self.row(line, Some(origin)).periods.entry(part).or_default().extend(all.share(share));
+        }
+    }
+
+    /// The part of a place that was sampled during a stall, which is `in_call`, or during own code.
+    fn sampled_part(&self, origin: Origin, in_call: bool) -> Part {
+        let function = self.node.strings.get(self.node.places().call(origin).function);
+        let doing = match (in_call, function) {
+            (true, Some(function)) => Doing::Function(function.into()),
+            (true, None) => Doing::Launch("(waiting for a result)".into()),
+            (false, _) => Doing::OwnCode,
+        };
+        Part { stack: Some(origin.stack), scope: None, doing }
     }
 
     /// Gives stalls or own code to the places that were sampled meanwhile, each with its share.
@@ -266,13 +350,7 @@ impl<'a> Rows<'a> {
                 ..Amounts::default()
             };
             given += amounts;
-            let function = self.node.strings.get(self.node.places().call(origin).function);
-            let doing = match (in_call, function) {
-                (true, Some(function)) => Doing::Function(function.into()),
-                (true, None) => Doing::Launch("(waiting for a result)".into()),
-                (false, _) => Doing::OwnCode,
-            };
-            let part = Part { stack: Some(origin.stack), scope: None, doing };
+            let part = self.sampled_part(origin, in_call);
             *self.row(line, Some(origin)).parts.entry(part).or_default() += amounts;
         }
     }
@@ -281,7 +359,7 @@ impl<'a> Rows<'a> {
     fn count_functions(
         &self,
         line: &Line,
-        parts: &FxHashMap<Part<Through>, Amounts>,
+        parts: &FxHashMap<Part<Through>, (Amounts, ByPeriod)>,
     ) -> BTreeMap<String, u64> {
         let (thread, mut counts) = (&self.costs.thread, BTreeMap::new());
         for call in line.calls.iter().map(|&at| &thread.calls[at as usize]) {
@@ -290,8 +368,8 @@ impl<'a> Rows<'a> {
                 *counts.entry(call.function(self.node).to_owned()).or_default() += 1;
             }
         }
-        for (part, amounts) in
-            parts.iter().filter(|(_, it)| line.calls.is_empty() && it.operations > 0)
+        for (part, (amounts, _)) in
+            parts.iter().filter(|(_, (it, _))| line.calls.is_empty() && it.operations > 0)
         {
             let name = match part.doing {
                 Doing::Function(Through::Recorded(name)) => {
@@ -312,12 +390,14 @@ pub fn of_node(
     costs: &NodeCosts,
     bytes: &[LaunchBytes],
     work_span: Option<WorkSpan>,
+    periods: &Periods,
 ) -> Vec<LineCost> {
     let steps = work_span.and_then(|work| {
         let judged = work.steps?;
         Some((steps::of(node)?.launches(judged.first..judged.first + judged.count), work.span))
     });
-    let mut rows = Rows { node, costs, steps, rows: BTreeMap::new() };
+    let mut rows =
+        Rows { node, costs, steps, periods: periods.on_node(node), rows: BTreeMap::new() };
     costs.lines.iter().for_each(|line| rows.add_line(line, bytes));
     rows.rows.into_values().collect()
 }
