@@ -54,7 +54,7 @@ def measure(browser: Browser, logs: Path, repeats: int) -> None:
         command = [*PROFVIEW, str(logs), "--archive", "-o", folder]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         sizes = [path.stat().st_size for path in Path(folder).rglob("*") if path.is_file()]
-        address = Path(folder, "index.html").as_uri()
+        address = Path(folder, "timeline.html").as_uri()
         firsts = [page.evaluate(FIRST) / 1000 for page in visits(browser, address, repeats)]
         (frames,) = map(redraws, visits(browser, address, 1))
     print(f"{logs.name}: {sum(sizes) / 1e6:.1f} MB in {len(sizes):,} files")

@@ -219,15 +219,14 @@ def serve(tmp_path):
 
 @pytest.fixture(scope="session")
 def sites(tmp_path_factory):
-    """Makes a run's site, once for each sample. It has no plots, which take long to draw."""
+    """Makes a run's site, once for each sample, and gives the path of its timeline."""
     made = {}
 
     def site_of(logs):
         if logs not in made:
             folder = tmp_path_factory.mktemp("site")
             subprocess.run([*COMMAND, logs, "--archive", "-o", folder], check=True)
-            (folder / "page.js").write_text("")
-            made[logs] = folder / "index.html"
+            made[logs] = folder / "timeline.html"
         return made[logs]
 
     return site_of

@@ -1,6 +1,7 @@
 """The timeline, in Chromium: from `file://`, over HTTP, and in a notebook's frame."""
 
 import functools
+import html
 import http.server
 import re
 import threading
@@ -9,7 +10,7 @@ import pytest
 from conftest import RING
 from logwriter import MIB, SAMPLES, Log
 from playwright.sync_api import expect
-from viewing import Picture, details, go, nanoseconds, point, settled, span, view
+from viewing import Picture, details, finding_address, go, nanoseconds, point, settled, span, view
 
 import profview
 from profview.reporters.html import viewer
@@ -29,7 +30,7 @@ def site(request, cli, visit, tmp_path):
 
         def site(*logs):
             cli(*logs, "--archive", "-o", "some/where")
-            return settled(visit(f"{home}/some/where/index.html"))
+            return settled(visit(f"{home}/some/where/timeline.html"))
 
         yield site
         server.shutdown()
@@ -159,7 +160,7 @@ def test_filters_a_finding_and_the_path(site):
         pictures.append(picture())
     assert len(set(pictures)) == 5
     assert view(page) == {"nodes": "5", "hide": "utility", "path": "1"}
-    page.click(".chip:has-text('Leak')")
+    go(page, finding_address(SAMPLES / "legate2606-leak-1n", "leak"))
     assert span(page)[0] < leak["start_ns"] < span(page)[0] + (span(page)[1] - span(page)[0]) / 3
     assert "nodes" not in view(page)
 
@@ -174,7 +175,6 @@ def test_names_from_a_log_stay_text(site, write):
     page.fill("#query", "onerror")
     settled(page).press("#query", "Enter")
     assert (details(page)["Source"], page.inner_text("#details h2")) == (name, name)
-    page.wait_for_selector(".js-plotly-plot")
     assert page.locator("img").count() == 0
 
 
@@ -201,7 +201,7 @@ def test_the_same_viewer_in_a_notebook(visit, ring, tmp_path):
 
 
 def test_our_own_server_shows_it(serve, visit):
-    page = settled(visit(serve(RING, "--serve")[1]))
+    page = settled(visit(serve(RING, "--serve")[1] + "timeline.html"))
     assert details(go(page, "item=0"))["Kind"] == "task"
 
 
@@ -213,3 +213,25 @@ def test_a_frame_takes_its_address_and_theme_from_the_notebook(visit, ring, tmp_
     for theme, background in {"dark": [20, 23, 28, 255], "light": [255] * 4}.items():
         page.evaluate("(theme) => { document.documentElement.dataset.theme = theme }", theme)
         assert settled(page).evaluate(corner) == background
+
+
+def test_a_report_and_its_frame_pass_the_address_back_and_forth(visit, ring, tmp_path):
+    document = html.escape(viewer.document(ring._tables, "item=0"))
+    (tmp_path / "report.html").write_text(
+        "<meta charset=utf-8><script>onmessage = ({data}) => { window.told = data }</script>"
+        f'<iframe sandbox="allow-scripts" width=1200 height=600 srcdoc="{document}"></iframe>',
+        "utf-8",
+    )
+    page = visit(tmp_path / "report.html")
+    frame = page.frames[1]
+    assert details(frame)["Id"].startswith("#0 ")
+    page.evaluate("frames[0].postMessage({profviewAddress: 't=1000,2000'}, '*')")
+    expect(frame.locator("#to")).to_have_value("2.000 µs")
+    frame.click("#totals")
+    page.wait_for_function("window.told?.profviewAddress === 't=1000%2C2000&range=1000%2C2000'")
+
+
+def test_a_document_that_would_be_too_large_is_left_out(ring):
+    size = len(viewer.document(ring._tables))
+    assert viewer.document(ring._tables, max_bytes=size) is not None
+    assert viewer.document(ring._tables, max_bytes=size // 2) is None

@@ -7,7 +7,7 @@ import pytest
 from conftest import RING, corpus
 from logwriter import MIB, SAMPLES, Log, proc
 from playwright.sync_api import expect
-from viewing import SVG, Picture, details, drag, go, nanoseconds, point, settled, span, table, view
+from viewing import SVG, Picture, details, drag, finding_address, go, nanoseconds, point, settled, span, table, view
 
 import profview
 
@@ -153,8 +153,7 @@ def test_the_machines_curve_adds_up_the_holders_of_every_node(viewer, ring):
 
 
 def test_an_instance_names_its_last_writer(viewer):
-    page = viewer(LEAK)
-    page.click(".chip:has-text('Leak')")
+    page = viewer(LEAK, at=finding_address(LEAK, "leak"))
     page.mouse.click(*point(page, 0.8, Picture(page).y("system 0") + 20))
     page.click("#details tr:has-text('leak.py:12') a:text-is('↗')")
     shown = details(page)
@@ -272,30 +271,24 @@ def test_search_counts_a_task_as_often_as_it_ran(viewer, logs):
 
 
 def test_the_unresolved_copies_can_be_found(viewer, ring):
-    page, copies = viewer(RING), ring.copies.filter("unresolved").sort("start_ns")
-    page.click(f".chip:text-is('{len(copies)} unresolved copies')")
+    page = viewer(RING, at="q=unresolved+copy")
+    copies = ring.copies.filter("unresolved").sort("start_ns")
     links = settled(page).locator("#results .items a")
     assert links.evaluate_all("(all) => all.map((one) => +one.dataset.item)") == list(copies["id"])
     page.click("#results button:text-is('Next')")
     assert details(page)["Note"].startswith("unresolved")
 
 
-def test_a_finding_highlights_its_own_items_and_folds_away(viewer):
+def test_a_finding_highlights_its_own_items(viewer):
     page = viewer(LEAK)
     leak = profview.load(LEAK).findings.filter(code="leak").row(0, named=True)
-    text = page.locator(".finding:visible")
-    expect(text).to_contain_text(["leak.py:12"])
-    page.click("#all-findings")
-    expect(text).to_have_count(0)
-    assert page.locator("#notices").bounding_box()["height"] < 40
 
     def coloured():
         """The colours of the bars that are not dimmed."""
         return {path.get("fill") for path in Picture(page).root.find(f"{SVG}g")} & set(PALETTE)
 
-    page.click(".chip:has-text('Leak')")
+    go(page, finding_address(LEAK, "leak"))
     assert span(page, "mark") == (leak["start_ns"], leak["stop_ns"])
-    expect(text).to_have_count(1)
     swatch = page.locator("#program tr.current .swatch").evaluate("(one) => one.style.background")
     assert coloured() == {"#{:02x}{:02x}{:02x}".format(*map(int, re.findall(r"\d+", swatch)))}
     assert page.inner_text("#highlight") == "Lit: instances of leak.py:12 ×"
@@ -324,7 +317,6 @@ def test_the_source_panel_has_each_lines_cost_and_a_click_goes_either_way(viewer
 
 def test_a_line_that_only_a_crash_names_shows_in_its_program(viewer):
     recording = SAMPLES / "recording-cupy-oom"
-    page = viewer(recording)
-    page.click(".chip:has-text('Out of memory')")
+    page = viewer(recording, at=finding_address(recording, "out_of_memory"))
     line = (recording / "source" / "app" / "cupy_leak.py").read_text().splitlines()[11]
     assert settled(page).text_content("#program tr.current code") == line

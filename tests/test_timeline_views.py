@@ -155,7 +155,7 @@ def test_a_site_of_format_1_still_opens_and_is_attached(serve, visit, cli, ring,
         shown = details(go(settled(visit(address)), f"item={task['id']}"))
         assert nanoseconds(shown["Start"]) == task["start_ns"]
     cli(RING, "--archive", "-f", "-o", site)
-    assert strict_json((site / "profview.json").read_text())["format"] == 2
+    assert strict_json((site / "profview.json").read_text())["format"] == 3
 
 
 def test_a_saved_view_reads_on_white_whatever_the_theme(viewer):

@@ -5,6 +5,9 @@ from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 from xml.etree import ElementTree
 
+import profview
+from profview.reporters.html import pointers
+
 SOURCES = Path(__file__).parents[1] / "viewer"
 NAMES, RULER = 230, 24
 SVG = "{http://www.w3.org/2000/svg}"
@@ -49,6 +52,13 @@ def go(page, fragment):
         fragment,
     )
     return settled(page)
+
+
+def finding_address(logs, code):
+    """Where the report sends the timeline for a run's first finding of a kind."""
+    findings = profview.load(logs).findings
+    position = findings["code"].index_of(code)
+    return pointers.address(findings.row(position, named=True), position)
 
 
 def details(page):

@@ -8,7 +8,7 @@ import { listenToMouse } from "./input/mouse.js";
 import { layOutKeepingScroll, readScroll, showItem, showRow } from "./input/navigation.js";
 import { listenToOverview } from "./input/overview_drag.js";
 import { listenToToolbar, updateToolbar } from "./input/toolbar.js";
-import { readUrl, writeUrl } from "./input/url.js";
+import { addressChanges, isInFrame, readUrl, writeUrl } from "./input/url.js";
 import { pushUndo } from "./input/zoom.js";
 import { updatePanels } from "./panels/panels.js";
 import { currentTheme } from "./render/colours.js";
@@ -96,10 +96,11 @@ async function start() {
   const themeObserver = new MutationObserver(followTheme);
   themeObserver.observe(document.documentElement, { attributeFilter: ["data-theme"] });
   followTheme();
-  addEventListener("hashchange", () => {
+  addressChanges.addEventListener("change", () => {
     pushUndo();
     followUrl();
   });
+  byId("theme").hidden = isInFrame;
   listenToToolbar();
   listenToKeys();
   listenToMouse();

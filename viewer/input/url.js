@@ -1,4 +1,5 @@
 // Keeps the view in the page's address. Users save and send addresses, so the keys must not change.
+// In a frame, the address belongs to the report around it, and goes back and forth as a message.
 
 import { index } from "../data/loader.js";
 import { formatTrackId, parseTrackId } from "../data/track_ids.js";
@@ -7,6 +8,25 @@ import { setRange } from "./zoom.js";
 
 /** The address as it was last read or written. Any other is the user's, and is about to be read. */
 let knownHash = "";
+
+export const isInFrame = parent !== window;
+/** A frame's address, as it was last given or sent. A notebook gives the first in a variable. */
+let frameAddress =
+  location.hash.slice(1) ||
+  /** @type {{profviewAddress?: string}} */ (window).profviewAddress ||
+  "";
+
+/** Tells when the user or the report around the viewer has chosen another address. */
+export const addressChanges = new EventTarget();
+addEventListener("hashchange", () => {
+  frameAddress = location.hash.slice(1);
+  addressChanges.dispatchEvent(new Event("change"));
+});
+addEventListener("message", ({ source, data }) => {
+  if (source !== parent || typeof data?.profviewAddress !== "string") return;
+  frameAddress = data.profviewAddress;
+  addressChanges.dispatchEvent(new Event("change"));
+});
 
 export function writeUrl() {
   const isWholeRun = view.start === index.start && view.stop === index.stop;
@@ -38,8 +58,13 @@ export function writeUrl() {
   };
   const given = Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
   const hash = String(new URLSearchParams(given.map(([key, value]) => [key, String(value)])));
-  const isInNotebook = location.protocol === "about:";
-  if (isInNotebook || location.hash !== knownHash || hash === knownHash.slice(1)) return;
+  if (isInFrame) {
+    if (hash !== frameAddress)
+      parent.postMessage({ profviewAddress: hash, profviewSteps: null }, "*");
+    frameAddress = hash;
+    return;
+  }
+  if (location.hash !== knownHash || hash === knownHash.slice(1)) return;
   history.replaceState(null, "", hash ? `#${hash}` : location.pathname + location.search);
   knownHash = location.hash;
 }
@@ -47,9 +72,7 @@ export function writeUrl() {
 /** Takes the view from the address. @returns {URLSearchParams} */
 export function readUrl() {
   knownHash = location.hash;
-  // A notebook's frame has no address of its own, so it is given one in a variable.
-  const { profviewAddress = "" } = /** @type {{profviewAddress?: string}} */ (window);
-  const given = new URLSearchParams((location.hash || profviewAddress).replace(/^#/, ""));
+  const given = new URLSearchParams(frameAddress);
   const text = (/** @type {string} */ key) => given.get(key) ?? "";
   const numbers = (/** @type {string} */ key) =>
     text(key).split(",").filter(Boolean).map(Number).filter(Number.isFinite);

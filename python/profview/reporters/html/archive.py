@@ -12,19 +12,18 @@ from profview.reporters.html.render import SITE_FILES
 from profview.reporters.summary import summary
 from profview.tables import Tables
 
-SITE_FORMAT = 2
+SITE_FORMAT = 3
 
 
 def write_site(tables: Tables, target: Path, *, force: bool) -> None:
     """Write the site to the folder `target`."""
     with folders.writing(target, "site", SITE_FORMAT, force=force) as folder:
-        (folder / "data").mkdir()
-        viewer.write_data(tables, folder / "data")
+        viewer.write_files(tables, folder)
         for source in (page.plotly_script(), SITE_FILES / "page.js"):
             shutil.copyfile(source, folder / source.name)
         texts = {
             "index.html": _document(tables),
-            "site.css": viewer.styles(),
+            "site.css": (SITE_FILES / "page.css").read_text("utf-8") + viewer.styles(),
             "timeline.js": viewer.script(),
             "summary.json": json.dumps(summary(tables)),
         }
@@ -33,11 +32,6 @@ def write_site(tables: Tables, target: Path, *, force: bool) -> None:
 
 
 def _document(tables: Tables) -> str:
-    has_timeline = (
-        any(tables["memories"].column("peak_bytes"))
-        or any(tables["processors"].column("busy_ns"))
-        or len(tables["channels"])
-    )
     findings, _ = first_findings(tables, markup.MAX_FINDINGS, MOST_COSTLY)
     unresolved = tables.row("counts")["unresolved_copies"]
     return page.document(
@@ -47,6 +41,6 @@ def _document(tables: Tables) -> str:
         findings=markup.findings(tables),
         chips=[pointers.chip(finding, at) for at, finding in enumerate(findings)],
         unresolved=unresolved and units.count(unresolved, "unresolved copy", "unresolved copies"),
-        viewer=viewer.markup(tables) if has_timeline else None,
+        viewer=viewer.markup(tables) if viewer.has_timeline(tables) else None,
         parts=list(sections.report(tables, sections.OVERVIEW + sections.TIMING)),
     )

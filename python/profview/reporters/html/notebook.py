@@ -7,9 +7,8 @@ from urllib.parse import urlencode
 
 from profview import arguments, units
 from profview.errors import TooLargeError, UsageError
-from profview.output import drafts
 from profview.reporters import overview, threads
-from profview.reporters.html import markup, page, viewer
+from profview.reporters.html import markup, viewer
 from profview.reporters.html.render import SITE_FILES, Html, render
 from profview.tables import Tables
 
@@ -52,22 +51,10 @@ class Timeline:
             raise UsageError(f"height must be a number of pixels above 0, not {height}")
         part, address = _chosen(tables, start, stop, None if item is None else _id(item))
         self._caption = None if part is tables else _caption(part, tables)
-        with drafts.temporary_folder() as folder:
-            viewer.write_data(part, folder)
-            paths = sorted(folder.iterdir())
-            if sum(path.stat().st_size for path in paths) > MAX_NOTEBOOK_BYTES:
-                raise TooLargeError(f"this timeline is too large for a notebook; {_SMALLER}")
-            data = [Html(path.read_text("ascii")) for path in paths]
-        self.document = str(
-            page.document(
-                "timeline.html",
-                part,
-                address=address,
-                styles=viewer.styles(),
-                viewer=viewer.markup(part),
-                scripts=[_script("frame.js"), viewer.script(), *data],
-            )
-        )
+        document = viewer.document(part, address, MAX_NOTEBOOK_BYTES)
+        if document is None:
+            raise TooLargeError(f"this timeline is too large for a notebook; {_SMALLER}")
+        self.document = str(document)
         if (size := len(self._repr_html_())) >= WARNING_BYTES:
             phrase = f"this timeline adds {size / 10**6:.0f} MB to the notebook; {_SMALLER}"
             warnings.warn(phrase, stacklevel=3)

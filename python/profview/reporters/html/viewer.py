@@ -1,21 +1,62 @@
-"""The timeline viewer's files, put together for a site or for a notebook."""
+"""The timeline viewer as a document of its own, which a report or a notebook shows in a frame."""
 
 import json
 from pathlib import Path
 
-from profview.reporters.html import program
+from profview.output import drafts
+from profview.reporters.html import page, program
 from profview.reporters.html.render import SITE_FILES, Html
 from profview.reporters.plots.layout import caveat
 from profview.tables import Tables
 
 # `scripts/bundle-viewer` builds this from the folder `viewer` of the repository.
 _BUNDLE = SITE_FILES / "bundle"
+# The data takes about this much for each task, copy, fill or instance, or more.
+_LEAST_BYTES_PER_ITEM = 40
 
 
-def write_data(tables: Tables, folder: Path) -> None:
-    """Write the scripts that hold the viewer's data into `folder`."""
+def has_timeline(tables: Tables) -> bool:
+    """Whether the run has anything to draw."""
+    return bool(
+        any(tables["memories"].column("peak_bytes"))
+        or any(tables["processors"].column("busy_ns"))
+        or len(tables["channels"])
+    )
+
+
+def write_files(tables: Tables, folder: Path) -> None:
+    """Write `timeline.html` into a site's `folder`, and the scripts that it loads into `data`."""
+    (folder / "data").mkdir()
+    _write_data(tables, folder / "data")
+    (folder / "timeline.html").write_text(_document(tables, "", []), "utf-8")
+
+
+def document(tables: Tables, address: str = "", max_bytes: int | None = None) -> Html | None:
+    """The viewer with all its data, which opens at `address`. A tile is inflated when it is shown.
+
+    Returns None if the data is over `max_bytes`. The counts tell that of a large run at no cost.
+    """
+    counts = tables.row("counts")
+    items = sum(counts[key] for key in ("tasks", "meta_tasks", "copies", "fills", "instances"))
+    if max_bytes is not None and items * _LEAST_BYTES_PER_ITEM > max_bytes:
+        return None
+    with drafts.temporary_folder() as folder:
+        _write_data(tables, folder)
+        paths = sorted(folder.iterdir())
+        if max_bytes is not None and sum(path.stat().st_size for path in paths) > max_bytes:
+            return None
+        return _document(tables, address, [Html(path.read_text("ascii")) for path in paths])
+
+
+def _write_data(tables: Tables, folder: Path) -> None:
     tables.with_events().write_timeline(folder)
     (folder / "program.js").write_text(program.script(tables), "ascii")
+
+
+def _document(tables: Tables, address: str, data: list[Html]) -> Html:
+    theme = Html((SITE_FILES / "frame.js").read_text("utf-8"))
+    values = {"styles": styles(), "viewer": markup(tables), "scripts": [theme, script(), *data]}
+    return page.document("timeline.html", tables, address=address, **values)
 
 
 def markup(tables: Tables) -> Html:
@@ -29,9 +70,8 @@ def markup(tables: Tables) -> Html:
 
 
 def styles() -> Html:
-    """The style sheet of a page that has the viewer."""
-    paths = (SITE_FILES / "page.css", _BUNDLE / "viewer.css")
-    return Html("".join(path.read_text("utf-8") for path in paths))
+    """The viewer's style sheet."""
+    return Html((_BUNDLE / "viewer.css").read_text("utf-8"))
 
 
 def script() -> Html:
