@@ -101,5 +101,6 @@ def test_a_name_has_one_colour_in_plots_and_on_the_timeline(visit):
     names = [f"app.py:{line}" for line in range(40)] + ["", "größe.py:7", "🐍.py:1", "a::B"]
     script = (SOURCES / "render/colours.js").read_text("utf-8")
     script = re.sub(r"(?m)^(import [^;]*;\n|export )", "", script)
-    call = f"(names) => {{ {script}; return names.map((name) => css(colourOf(name))); }}"
+    index = "const index = { colours: new Map() }"
+    call = f"(names) => {{ {index}; {script}; return names.map(colourOf).map(css); }}"
     assert visit("about:blank").evaluate(call, names) == list(map(colours.of_name, names))

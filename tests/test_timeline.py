@@ -10,7 +10,18 @@ import pytest
 from conftest import RING
 from logwriter import MIB, SAMPLES, Log
 from playwright.sync_api import expect
-from viewing import Picture, details, finding_address, go, nanoseconds, point, settled, span, view
+from viewing import (
+    WHOLE_RUN,
+    Picture,
+    details,
+    finding_address,
+    go,
+    nanoseconds,
+    point,
+    settled,
+    span,
+    view,
+)
 
 import profview
 from profview.reporters.html import viewer
@@ -44,7 +55,7 @@ def times(shown):
 
 
 def test_zoom_pan_and_undo(site, ring):
-    page, length = site(RING), ring.duration_ns
+    page, length = go(site(RING), WHOLE_RUN), ring.duration_ns
     page.mouse.move(*point(page, 0.5, 200))
     page.mouse.down()
     page.mouse.move(*point(page, 0.75, 200))
@@ -59,7 +70,7 @@ def test_zoom_pan_and_undo(site, ring):
     page.keyboard.press("ArrowRight")
     assert span(page)[0] == pytest.approx(0.525 * length, rel=0.01)
     page.keyboard.press("0")
-    assert "t" not in view(page)
+    assert span(page) == (0, length)
     page.keyboard.press("h")
     expect(page.locator("#help")).to_be_visible()
 
@@ -154,7 +165,7 @@ def test_filters_a_finding_and_the_path(site):
         lambda: page.click("#path"),
         lambda: page.click("#theme"),
         lambda: (page.click("#kinds summary"), page.uncheck("input[value=utility]")),
-        lambda: page.fill("#nodes", "5"),
+        lambda: go(page, "nodes=5&hide=utility&path=1"),
     ):
         change()
         pictures.append(picture())

@@ -7,7 +7,21 @@ import pytest
 from conftest import RING, corpus
 from logwriter import MIB, SAMPLES, Log, proc
 from playwright.sync_api import expect
-from viewing import SVG, Picture, details, drag, finding_address, go, nanoseconds, point, settled, span, table, view
+from viewing import (
+    SVG,
+    WHOLE_RUN,
+    Picture,
+    details,
+    drag,
+    finding_address,
+    go,
+    nanoseconds,
+    point,
+    settled,
+    span,
+    table,
+    view,
+)
 
 import profview
 
@@ -22,7 +36,7 @@ CATEGORIES = {
     "runtime": "runtime",
     "mapper": "mapper",
 }
-PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#ffaabb", "#99ddff", "#44bb99", "#bbcc33", "#aaaa00")
+PALETTE = ("#77aadd", "#ee8866", "#eedd88", "#ffaabb", "#99ddff", "#44bb99", "#bbcc33", "#bb99ee")
 ORANGE, BLUE, BLACK = "#d55e00", "#0072b2", "#1c2128"
 
 
@@ -80,13 +94,13 @@ def test_the_totals_of_a_range_equal_the_tables_of_that_window(viewer, logs):
 
 
 def test_a_drag_selects_a_range_of_some_rows_and_its_totals_sort(viewer):
-    page = viewer(HEAT, at="nodes=1&folded=1")
-    picture = Picture(page)
+    page = viewer(HEAT, at=f"{WHOLE_RUN}&nodes=1&folded=1")
+    rows = dict(Picture(page).names)
     page.keyboard.down("Control")
     drag(
         page,
-        point(page, 0.5, picture.y("Node 1") + 24),
-        point(page, 0.99, picture.y("Node 1") + 50),
+        point(page, 0.5, rows["CPU"]),
+        point(page, 0.99, rows["Legate's overhead"]),
     )
     page.keyboard.up("Control")
     start, stop = span(page, "range")
@@ -113,11 +127,15 @@ def test_a_drag_selects_a_range_of_some_rows_and_its_totals_sort(viewer):
 
 
 @pytest.mark.parametrize(
-    ("logs", "name"),
-    [(RING, "system 0"), (LEAK, "system 0"), (SAMPLES / "rmm" / "rmm-leak.dev0.csv", None)],
+    ("logs", "name", "shown_name"),
+    [
+        (RING, "system 0", "node 0 system 0"),
+        (LEAK, "system 0", "node 0 host memory 0"),
+        (SAMPLES / "rmm" / "rmm-leak.dev0.csv", None, "RMM device 0"),
+    ],
     ids=["ring", "legate", "rmm"],
 )
-def test_a_click_on_a_curve_says_who_holds_the_memory(viewer, logs, name):
+def test_a_click_on_a_curve_says_who_holds_the_memory(viewer, logs, name, shown_name):
     run = profview.load(logs)
     memories = run.memories.filter(name=f"node 0 {name}") if name else run.memories
     full_name, peak = memories["name", "peak_ns"].row(0)
@@ -136,13 +154,13 @@ def test_a_click_on_a_curve_says_who_holds_the_memory(viewer, logs, name):
         return moment
 
     assert checked_moment() == pytest.approx((start + peak) / 2, rel=0.001)
-    assert page.inner_text("#details h2") == f"Who holds {full_name}"
+    assert page.inner_text("#details h2") == f"Who holds {shown_name}"
     page.get_by_text("go to it").click()
     assert checked_moment() == peak
 
 
 def test_the_machines_curve_adds_up_the_holders_of_every_node(viewer, ring):
-    page = viewer(RING)
+    page = viewer(RING, at=WHOLE_RUN)
     page.mouse.click(*point(page, 0.88, Picture(page).y("system memory, static")))
     static = ring.memories.filter(capacity_model="static")["id"].to_list()
     holders = ring.holders(at_ns=int(view(page)["held"])).filter(pl.col("memory").is_in(static))
@@ -154,7 +172,7 @@ def test_the_machines_curve_adds_up_the_holders_of_every_node(viewer, ring):
 
 def test_an_instance_names_its_last_writer(viewer):
     page = viewer(LEAK, at=finding_address(LEAK, "leak"))
-    page.mouse.click(*point(page, 0.8, Picture(page).y("system 0") + 20))
+    page.mouse.click(*point(page, 0.8, Picture(page).y("host memory 0") + 20))
     page.click("#details tr:has-text('leak.py:12') a:text-is('↗')")
     shown = details(page)
     assert (shown["Created for"], shown["Last written by"].split("\n")[0]) == (
@@ -291,7 +309,7 @@ def test_a_finding_highlights_its_own_items(viewer):
     assert span(page, "mark") == (leak["start_ns"], leak["stop_ns"])
     swatch = page.locator("#program tr.current .swatch").evaluate("(one) => one.style.background")
     assert coloured() == {"#{:02x}{:02x}{:02x}".format(*map(int, re.findall(r"\d+", swatch)))}
-    assert page.inner_text("#highlight") == "Lit: instances of leak.py:12 ×"
+    assert page.inner_text("#highlight") == "Lit: arrays of leak.py:12 ×"
     page.click("#highlight")
     assert len(coloured()) > 4
 

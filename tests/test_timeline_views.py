@@ -6,7 +6,21 @@ from pathlib import Path
 import pytest
 from conftest import RING, strict_json
 from logwriter import MIB, SAMPLES, Log, simple
-from viewing import SVG, Picture, details, drag, go, nanoseconds, point, saved, settled, span, view
+from viewing import (
+    STEPS,
+    SVG,
+    WHOLE_RUN,
+    Picture,
+    details,
+    drag,
+    go,
+    nanoseconds,
+    point,
+    saved,
+    settled,
+    span,
+    view,
+)
 
 from profview.reporters.html.page import plotly_script
 
@@ -98,15 +112,15 @@ def test_a_pinned_row_stays_at_the_top(viewer):
     page.mouse.click(x - 10, y)
     page.evaluate("document.getElementById('scroller').scrollBy(0, 1500)")
     pin = view(page)["pin"]
-    assert Picture(settled(page)).y("Machine utility") == 13
+    assert Picture(settled(page)).y("Machine utility") == STEPS + 13
     page.reload()
     assert view(page)["pin"] == pin
-    page.mouse.click(x - 10, point(page, 0, 13)[1])
+    page.mouse.click(x - 10, point(page, 0, STEPS + 13)[1])
     assert "pin" not in view(page)
 
 
 def test_the_overview_chooses_moves_and_resizes_the_view(viewer, ring):
-    page = viewer(RING)
+    page = viewer(RING, at=WHOLE_RUN)
     y = page.locator("#overview").bounding_box()["y"] + 20
     for start, end, shown in [
         (0.2, 0.4, (0.2, 0.4)),
@@ -159,7 +173,7 @@ def test_a_site_of_format_1_still_opens_and_is_attached(serve, visit, cli, ring,
 
 
 def test_a_saved_view_reads_on_white_whatever_the_theme(viewer):
-    page = viewer(RING, color_scheme="dark")
+    page = viewer(RING, at=WHOLE_RUN, color_scheme="dark")
     picture = Picture(page)
     assert picture.colour(0.001, picture.y("CPU 0")) == "#ffffff"
     name = next(text for text in picture.root.iter(f"{SVG}text") if text.text == "Node 0")

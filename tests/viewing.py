@@ -9,8 +9,10 @@ import profview
 from profview.reporters.html import pointers
 
 SOURCES = Path(__file__).parents[1] / "viewer"
-NAMES, RULER = 230, 24
+NAMES, RULER, STEPS = 230, 24, 22
 SVG = "{http://www.w3.org/2000/svg}"
+# An address that shows all of any run.
+WHOLE_RUN = "t=0,1e18"
 # The address follows a frame by 120 ms.
 ADDRESS_DELAY = 130
 

@@ -1,12 +1,15 @@
 // Starts the viewer, and connects its parts.
 
-import { loadIndex } from "./data/loader.js";
+import { index, loadIndex } from "./data/loader.js";
 import { addPending, pending } from "./data/pending.js";
+import { loadLineTexts } from "./data/program.js";
 import { byId } from "./dom.js";
+import { showEvidence } from "./input/evidence.js";
 import { listenToKeys } from "./input/keys.js";
 import { listenToMouse } from "./input/mouse.js";
 import { layOutKeepingScroll, readScroll, showItem, showRow } from "./input/navigation.js";
 import { listenToOverview } from "./input/overview_drag.js";
+import { listenToStepControls, updateStepControls } from "./input/step_controls.js";
 import { listenToToolbar, updateToolbar } from "./input/toolbar.js";
 import { addressChanges, isInFrame, readUrl, writeUrl } from "./input/url.js";
 import { pushUndo } from "./input/zoom.js";
@@ -51,6 +54,7 @@ function requestFrame() {
     const began = performance.now();
     draw();
     updateToolbar();
+    updateStepControls();
     performance.clearMeasures("frame");
     performance.measure("frame", { start: began });
     clearTimeout(urlTimer);
@@ -68,8 +72,10 @@ function followUrl() {
   const given = readUrl();
   refresh("panels");
   refresh("layout");
+  const node = given.has("node") ? Number(given.get("node")) : null;
+  if (given.has("zoom") && !given.has("t")) addPending(showEvidence(given.get("zoom") ?? "", node));
   if (given.has("row") || given.has("node")) {
-    addPending(showRow(given.has("node") ? Number(given.get("node")) : null, given.get("row")));
+    addPending(showRow(node, given.get("row")));
   } else if (view.item !== null && !given.has("t") && view.clickTime === null) showItem(view.item);
   if (location.hash) scrollTo(0, 0);
 }
@@ -102,10 +108,12 @@ async function start() {
   });
   byId("theme").hidden = isInFrame;
   listenToToolbar();
+  listenToStepControls();
   listenToKeys();
   listenToMouse();
   listenToOverview();
   addPending(loadOverview());
+  if (index.isLegate) addPending(loadLineTexts());
   followUrl();
 }
 

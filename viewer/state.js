@@ -14,10 +14,14 @@ function emptySelection() {
   };
 }
 
-/** An item is highlighted if it has this source line, one of these kinds or tags, and this node. */
+/** An item is highlighted if it has one of these lines or tasks, one of these kinds or tags, and this node. */
 export function emptyHighlight() {
   return {
     source: "",
+    otherSources: /** @type {Set<string>} */ (new Set()),
+    task: "",
+    /** Whether the waits of the application's tasks are highlighted too. */
+    withWaits: false,
     onlyKinds: /** @type {Set<string>} */ (new Set()),
     onlyNode: /** @type {number | null} */ (null),
   };

@@ -22,6 +22,10 @@ interface RunIndex {
   columns: number;
   machineBins: number;
   largestPeak: number | null;
+  /** Whether the program uses Legate, and not Legion itself. */
+  isLegate: boolean;
+  /** The colour of each line, and of each task that has no line. */
+  colours: Map<string, number>;
   /** Whether the logs say what waited for what. */
   hasGraph: boolean;
   /** Without a clock, samples are drawn a second apart. */
@@ -43,10 +47,10 @@ interface Section {
   address: BlobAddress;
 }
 
-/** A section's processors or memories of one kind, its channels, or the critical path. */
+/** A section's processors or memories of one kind, its channels, its Python, or the critical path. */
 interface Group {
   name: string;
-  family: "processor" | "memory" | "channel" | "path";
+  family: "processor" | "memory" | "channel" | "path" | "python";
   rows: Row[];
   /** The first counter is that of the whole group. */
   counters: Counter[];
@@ -113,7 +117,7 @@ interface Bars {
   stop: Float64Array;
   /** See `data/bars.js`. */
   style: Float64Array;
-  /** The item's id. The bars of a summary have none. */
+  /** The item's id. The bars of a summary have none, and those of Python are no items. */
   id: Float64Array | null;
   /** A transfer's bytes, a call's id less its task's, or 1 on each bar of a task but its first. */
   amount: Float64Array | null;
@@ -129,9 +133,9 @@ type Item = Record<string, any>;
 /** An item that waited to become ready or, with an entry of its `Waits`, to go on. */
 type Waiter = { item: Item; wait?: Item };
 
-/** One horizontal band of the timeline: a header, a row, or the map of nodes. */
+/** One horizontal band of the timeline: a header, a row, the steps, or the map of nodes. */
 interface Track {
-  type: "section" | "group" | "row" | "nodes" | "loading";
+  type: "section" | "group" | "row" | "steps" | "nodes" | "loading";
   name: string;
   /** Its entry in `view.toggled`, or "" if it cannot be folded. */
   foldKey: string;

@@ -17,6 +17,8 @@ class FindingKind:
     highlight_items: list[str]
     highlight_rows: str | None
     highlight_one_node: bool
+    highlight_waits: bool
+    highlight_zoom: str
 
 @final
 class TableKind:

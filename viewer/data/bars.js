@@ -6,6 +6,7 @@ import { exactBars } from "./tiles.js";
 export const STYLES_PER_LABEL = 8;
 export const ON_PATH = 4;
 export const RUNNING = 0;
+export const WAITING = 2;
 
 /** @param {number} style @returns {number} */
 export const labelOf = (style) => style >> 3;

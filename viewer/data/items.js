@@ -1,5 +1,6 @@
 // The details of each item. They are stored in chunks of consecutive ids.
 
+import { taskTitle } from "../words.js";
 import { bestBar } from "./bars.js";
 import { LruCache } from "./cache.js";
 import { isTransfer } from "./kinds.js";
@@ -54,7 +55,7 @@ export async function loadItem(id) {
 /** @param {Item} item @returns {string} */
 export function titleOf(item) {
   if (item.Kind === "instance") return `instance of ${item.Region ?? item.Name}`;
-  if (!isTransfer(item.Kind)) return item.Name;
+  if (!isTransfer(item.Kind)) return taskTitle(item.Name);
   if (item.Kind === "partition") return `partition (${item.Name})`;
   return item.Name.toLowerCase() === item.Kind ? item.Kind : `${item.Kind} for ${item.Name}`;
 }

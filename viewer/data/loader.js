@@ -1,8 +1,8 @@
 // Loads the site's data files, which docs/reference/formats.md describes. A page that is opened
 // from a file may not fetch, so each file is a script that passes its blobs to `profviewData`.
 
-import { byId } from "../dom.js";
 import { LruCache } from "./cache.js";
+import { readSteps } from "./steps.js";
 
 /** Reads a column of variable-length integers, which hold seven bits in each byte. */
 class Column {
@@ -104,6 +104,9 @@ export function loadJson(name) {
 export const index = /** @type {RunIndex} */ ({});
 
 export async function loadIndex() {
-  const { sorts: categories, ...stored } = await loadJson("index");
-  Object.assign(index, stored, { categories }, JSON.parse(byId("run-flags").textContent ?? ""));
+  const [{ sorts: categories, ...stored }, { steps, colours, ...facts }] = await Promise.all(
+    ["index", "run"].map(loadJson),
+  );
+  Object.assign(index, stored, facts, { categories, colours: new Map(colours) });
+  if (steps) readSteps(steps);
 }

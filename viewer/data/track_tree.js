@@ -14,8 +14,12 @@ const sectionLoads = new Map();
 
 /** The data files call a counter a strip. @param {number} section @returns {Promise<Group[]>} */
 async function decodeSection(section) {
+  /** @type {Record<string, any>[]} */
+  const unsorted = (await loadBlob(index.sections[section].address)).json;
+  // Memories are tall, and would part a Legate program's copies from the lines that cause them.
+  const rank = (/** @type {any} */ { family }) => Number(index.isLegate && family === "memory");
   /** @type {Record<string, any[]>[]} */
-  const stored = (await loadBlob(index.sections[section].address)).json;
+  const stored = unsorted.sort((a, b) => rank(a) - rank(b));
   /** @type {any[]} */
   const groups = stored.map(({ rows, strips, labels, tiles, ...rest }, at) => ({
     ...rest,
@@ -80,12 +84,16 @@ export async function rowAt(trackId) {
  */
 export async function findRow(node, name) {
   const section = index.sections.findLastIndex((entry) => entry.node === node);
-  if (section < 0) return null;
-  for (const group of await loadSection(section)) {
+  for (const group of section < 0 ? [] : await loadSection(section)) {
     const row = group.rows.find((other) => other.name === name);
-    if (row || group.name === name) return { section, group, row };
+    if (row || (group.name === name && group.rows.length > 0)) return { section, group, row };
   }
-  return { section };
+  // A group that no node is named for is the first node's.
+  const first = index.sections.find(
+    (entry) => entry.node !== null && entry.kinds.includes(name ?? ""),
+  );
+  if (node === null && first) return findRow(first.node, name);
+  return section < 0 ? null : { section };
 }
 
 /**
@@ -109,7 +117,8 @@ export async function rowsBetween(ids) {
     const rows = [...group.rows.keys()].filter(
       (at) => first <= group.firstId + at && group.firstId + at <= last,
     );
-    return rows.length > 0 && !view.hidden.has(group.name) ? [{ group, rows }] : [];
+    const hasItems = rows.length > 0 && group.family !== "python";
+    return hasItems && !view.hidden.has(group.name) ? [{ group, rows }] : [];
   });
 }
 

@@ -5,6 +5,7 @@ import { stepResult } from "../panels/results.js";
 import { canvas, scroller } from "../render/geometry.js";
 import { pointer, updateView, view } from "../state.js";
 import { showItem } from "./navigation.js";
+import { showNextStep } from "./step_controls.js";
 import { stepSelection } from "./stepping.js";
 import { BUTTONS, closeNext, helpDialog } from "./toolbar.js";
 import { panBy, showRange, zoomBy } from "./zoom.js";
@@ -69,6 +70,8 @@ const KEYS = {
   ...Object.fromEntries(Object.keys(HELD_KEYS).map((key) => [key, () => hold(key)])),
   ",": () => stepSelection("along", -1),
   ".": () => stepSelection("along"),
+  "<": () => showNextStep(-1),
+  ">": () => showNextStep(1),
   k: () => stepSelection("across", -1),
   j: () => stepSelection("across"),
   b: () => stepSelection("back"),

@@ -1,5 +1,6 @@
 // The pointer on the canvas: hover, click, drag and wheel.
 
+import { labelOf } from "../data/bars.js";
 import { peakIn } from "../data/counters.js";
 import { index } from "../data/loader.js";
 import { addPending } from "../data/pending.js";
@@ -8,11 +9,13 @@ import { splitTrackId } from "../data/track_ids.js";
 import { byId } from "../dom.js";
 import { workAround } from "../panels/gap.js";
 import { canvas, NAMES_WIDTH, plot, RULER_HEIGHT, scroller, timeAt } from "../render/geometry.js";
+import { searchFor, showLine } from "../render/highlight.js";
 import { pinKey, scrolling } from "../render/layout.js";
 import { PIN_WIDTH } from "../render/track_labels.js";
 import { pointer, refresh, select, view } from "../state.js";
 import { barAt, hitAt, nodeSectionAt, TOLERANCE } from "./hit_test.js";
 import { showRow, toggle } from "./navigation.js";
+import { selectStepAt } from "./step_controls.js";
 import { dragSelects } from "./toolbar.js";
 import { tooltipAt } from "./tooltip.js";
 import { panBy, pushUndo, showRange, zoomBy } from "./zoom.js";
@@ -44,7 +47,16 @@ function hover({ type, offsetX, offsetY, clientX, clientY }) {
   refresh("draw");
 }
 
-/** Selects a bar, a moment of a memory or a gap, or goes to a node of the map. @param {Hit} hit */
+/** Searches for a function, or shows a line with all that it launched. @param {Hit} hit @param {Group} group */
+async function selectPython(hit, group) {
+  const { time, tolerance } = hit;
+  const bar = barAt(await exactBars(group.rootTile, time - tolerance, time + tolerance), hit);
+  const label = bar && group.labels[labelOf(bar.bars.style[bar.at])];
+  if (label?.kind === "function") searchFor(`"${label.name}"`);
+  else if (label?.note) showLine(label.note);
+}
+
+/** Selects a step, a bar, a moment of a memory or a gap, or goes to a node of the map. @param {Hit} hit */
 async function selectAt(hit) {
   const { track, tolerance } = hit;
   const { group } = track;
@@ -52,6 +64,8 @@ async function selectAt(hit) {
   const section = nodeSectionAt(hit);
   /** @type {[number, number]} */
   const trackIds = [track.firstId, track.lastId];
+  if (track.type === "steps") return selectStepAt(time);
+  if (group?.family === "python") return selectPython(hit, group);
   if (section !== undefined) return showRow(index.sections[section].node, null);
   if (group?.family === "memory" && hit.y < track.counterHeight) {
     // A column of pixels shows its peak, so that is the moment that the user means.
@@ -96,14 +110,15 @@ function press(event) {
 }
 
 /**
- * The track ids that a drag covers. One that starts on the ruler covers every row.
+ * The track ids that a drag covers. One that starts on the ruler or the steps covers every row.
  * @param {Track | undefined} start @param {number} y @returns {[number, number]}
  */
 function draggedIds(start, y) {
   const last = scrolling.tracks[scrolling.tracks.length - 1];
-  if (!start) return [0, last.lastId];
+  if (!start || start.type === "steps") return [0, last.lastId];
   const inside = Math.max(RULER_HEIGHT, Math.min(RULER_HEIGHT + plot.height - 1, y));
   const end = hitAt(NAMES_WIDTH, inside)?.track ?? last;
+  if (end.type === "steps") return [0, start.lastId];
   return end.firstId < start.firstId ? [end.firstId, start.lastId] : [start.firstId, end.lastId];
 }
 

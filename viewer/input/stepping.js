@@ -36,7 +36,7 @@ async function currentCursor() {
  */
 async function selectNearest({ id: fromId, trackId, start: time }, directions) {
   const { group, row } = await rowAt(trackId);
-  if (!group || group.family === "path") return false;
+  if (!group || ["path", "python"].includes(group.family)) return false;
   const isInRow = laneTest(group, row);
   const isTask = group.labels.map(({ kind }) => searchCategory(kind).endsWith("tasks"));
   /** @type {Cursor[]} */

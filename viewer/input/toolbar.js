@@ -6,11 +6,12 @@ import { byId, element, inputById } from "../dom.js";
 import { showResults, stepResult } from "../panels/results.js";
 import { isDark } from "../render/colours.js";
 import { canvas } from "../render/geometry.js";
-import { highlightText, searchFor } from "../render/highlight.js";
+import { highlightText, isHighlightEmpty, searchFor } from "../render/highlight.js";
 import { savePng, saveSvg } from "../render/save.js";
 import { emptyHighlight, hasSelection, select, updateView, view } from "../state.js";
 import { moment, parseNodes, parseTime } from "../units.js";
-import { showRange, stepHistory, undoStacks } from "./zoom.js";
+import { groupTitle } from "../words.js";
+import { showRange, stepHistory, undoStacks, wholeRun } from "./zoom.js";
 
 export const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
 
@@ -37,7 +38,7 @@ function closeMenus() {
 
 /** @type {Record<string, () => unknown>} What each button does, by its id. */
 export const BUTTONS = {
-  whole: () => showRange(index.start, index.stop),
+  whole: () => showRange(...wholeRun()),
   undo: () => stepHistory("undo"),
   redo: () => stepHistory("redo"),
   fold: () =>
@@ -84,12 +85,13 @@ function kindCheckbox(kind) {
     else view.hidden.add(kind);
     updateView({});
   });
-  return element("label", box, ` ${kind}`);
+  return element("label", box, ` ${groupTitle(kind)}`);
 }
 
 export function listenToToolbar() {
   const kinds = new Set(index.sections.flatMap((section) => section.kinds));
   byId("kind-list").append(...[...kinds].map(kindCheckbox));
+  byId("nodes").hidden = index.sections.filter(({ node }) => node !== null).length < 2;
   byId("path").hidden = !kinds.has("critical path");
   for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
   for (const id of ["from", "to"]) inputById(id).addEventListener("change", readTimeInputs);
@@ -148,6 +150,9 @@ export function updateToolbar() {
     box.checked = !view.hidden.has(box.value);
   // The status has a class while it shows an error, which must stay.
   if (!byId("status").className) byId("status").textContent = statusText();
+  byId("highlight").hidden = !highlightText() || Boolean(view.query);
+  byId("highlight").textContent =
+    `${isHighlightEmpty() ? "No bars of" : "Lit:"} ${highlightText()} ×`;
   byId("path").ariaPressed = String(view.showsPath);
   byId("fold").ariaPressed = String(view.folded);
   byId("program-button").ariaPressed = String(view.showsSource);

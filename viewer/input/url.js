@@ -2,9 +2,10 @@
 // In a frame, the address belongs to the report around it, and goes back and forth as a message.
 
 import { index } from "../data/loader.js";
+import { spanOfStep, steps, stepsOf, typicalStep } from "../data/steps.js";
 import { formatTrackId, parseTrackId } from "../data/track_ids.js";
 import { view } from "../state.js";
-import { setRange } from "./zoom.js";
+import { keptInRun, setRange, wholeRun, withMargin } from "./zoom.js";
 
 /** The address as it was last read or written. Any other is the user's, and is about to be read. */
 let knownHash = "";
@@ -28,10 +29,32 @@ addEventListener("message", ({ source, data }) => {
   addressChanges.dispatchEvent(new Event("change"));
 });
 
+/** These keys name something that need not be in any one step. */
+const SUBJECTS = ["item", "range", "held", "gap", "q", "source", "task", "only", "path", "row"];
+/** @type {Span | undefined} */
+let openingRange;
+
+/**
+ * What an address with these keys and no times shows: a finding's span with a margin, the whole run
+ * if there is something to look for in it, and otherwise a typical step.
+ * @param {string[]} keys @returns {Span}
+ */
+function defaultRange(keys) {
+  const run = wholeRun();
+  if (view.findingSpan) {
+    const [first, last] = view.findingSpan;
+    const margin = last > first ? (last - first) / 4 : (index.stop - index.start) / 20;
+    return [Math.max(first - margin, Math.min(first, run[0])), last + margin];
+  }
+  if (!openingRange) {
+    const step = typicalStep(run);
+    openingRange = step === undefined ? run : withMargin(spanOfStep(step));
+  }
+  return keys.some((key) => SUBJECTS.includes(key)) ? run : openingRange;
+}
+
 export function writeUrl() {
-  const isWholeRun = view.start === index.start && view.stop === index.stop;
   const parts = {
-    t: isWholeRun ? "" : `${Math.round(view.start)},${Math.round(view.stop)}`,
     item: view.item,
     at: view.clickTime,
     range: view.range?.join(),
@@ -42,6 +65,9 @@ export function writeUrl() {
     q: view.query,
     sort: view.category,
     source: view.source,
+    also: [...view.otherSources].join("|"),
+    task: view.task,
+    waits: view.withWaits ? 1 : "",
     only: [...view.onlyKinds].join("|"),
     on: view.onlyNode,
     program: view.showsSource === Boolean(view.source) ? "" : Number(view.showsSource),
@@ -57,10 +83,14 @@ export function writeUrl() {
     y: view.scroll.some(Boolean) ? view.scroll.join() : "",
   };
   const given = Object.entries(parts).filter(([, value]) => (value ?? "") !== "");
+  const [start, stop] = keptInRun(...defaultRange(given.map(([key]) => key)));
+  if (view.start !== start || view.stop !== stop)
+    given.unshift(["t", `${Math.round(view.start)},${Math.round(view.stop)}`]);
   const hash = String(new URLSearchParams(given.map(([key, value]) => [key, String(value)])));
   if (isInFrame) {
+    const chosen = stepsOf(view.range)?.map((at) => steps.first + at) ?? null;
     if (hash !== frameAddress)
-      parent.postMessage({ profviewAddress: hash, profviewSteps: null }, "*");
+      parent.postMessage({ profviewAddress: hash, profviewSteps: chosen }, "*");
     frameAddress = hash;
     return;
   }
@@ -93,6 +123,9 @@ export function readUrl() {
     query: text("q"),
     category: text("sort"),
     source: text("source"),
+    otherSources: set("also"),
+    task: text("task"),
+    withWaits: given.has("waits"),
     onlyKinds: set("only"),
     onlyNode: numbers("on")[0] ?? null,
     showsSource: given.has("program") ? text("program") === "1" : given.has("source"),
@@ -108,9 +141,6 @@ export function readUrl() {
     scroll: pair("y") ?? [0, 0],
   };
   Object.assign(view, read);
-  // With no times given, the view is the finding's span with a margin, or else the whole run.
-  const [first, last] = view.findingSpan ?? [index.start, index.stop];
-  const margin = last > first ? (last - first) / 4 : (index.stop - index.start) / 20;
-  setRange(...(pair("t") ?? [first - margin, last + margin]));
+  setRange(...(pair("t") ?? defaultRange([...given.keys()])));
   return given;
 }

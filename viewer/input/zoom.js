@@ -33,11 +33,29 @@ export function stepHistory(direction) {
   updateView(restored);
 }
 
-/** Sets the view's times, kept inside the run. @param {number} start @param {number} stop */
-export function setRange(start, stop) {
+/** @param {number} start @param {number} stop @returns {Span} The nearest that can be shown. */
+export function keptInRun(start, stop) {
   const length = Math.min(Math.max(stop - start, SHORTEST_VIEW), index.stop - index.start);
-  view.start = Math.max(index.start, Math.min((start + stop - length) / 2, index.stop - length));
-  view.stop = view.start + length;
+  const from = Math.max(index.start, Math.min((start + stop - length) / 2, index.stop - length));
+  return [from, from + length];
+}
+
+/** @param {number} start @param {number} stop */
+export function setRange(start, stop) {
+  [view.start, view.stop] = keptInRun(start, stop);
+}
+
+/**
+ * A recording begins a little before Legion's clock does. Zooming out further shows that part.
+ * @returns {Span}
+ */
+export function wholeRun() {
+  return [index.stop > 0 ? Math.max(0, index.start) : index.start, index.stop];
+}
+
+/** @param {Span} span @returns {Span} With a little of what comes before and after. */
+export function withMargin([start, stop]) {
+  return [start - (stop - start) / 10, stop + (stop - start) / 10];
 }
 
 /** Moves the view in a way that can be undone. @param {number} start @param {number} stop */

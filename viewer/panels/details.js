@@ -13,6 +13,7 @@ import { actionLink, element } from "../dom.js";
 import { showItem } from "../input/navigation.js";
 import { overlay, view } from "../state.js";
 import { duration, percent, size, whole } from "../units.js";
+import { rowTitle } from "../words.js";
 import {
   BAD_LATENCY,
   causeOf,
@@ -56,7 +57,7 @@ function originOf(item) {
   return {
     Kind: item.Kind.replaceAll("_", " "),
     Note: TAG_NOTES[item.Tag],
-    Where: item.Row,
+    Where: item.Row && rowTitle(item.Row),
     Id: element("span", `#${item.id} `, zoom),
     [item.Kind === "instance" ? "Created for" : "Source"]: source && lineLink(source),
     "Last written by":

@@ -7,6 +7,7 @@ import { showItem } from "../input/navigation.js";
 import { colourOf, css } from "../render/colours.js";
 import { showLine } from "../render/highlight.js";
 import { duration, moment, whole } from "../units.js";
+import { rowTitle, taskTitle } from "../words.js";
 
 /** A latency is marked as slow or as bad from this many nanoseconds on. */
 const SLOW_LATENCY = 100_000;
@@ -26,7 +27,7 @@ export function itemLink(id) {
   const link = actionLink(`#${id}`, () => showItem(id));
   link.dataset.item = String(id);
   const named = loadItem(id).then((item) => {
-    const where = item?.Kind === "instance" ? item.Row : item?.Source;
+    const where = item?.Kind === "instance" ? rowTitle(item.Row) : item?.Source;
     if (item) link.textContent = titleOf(item) + (where ? ` (${where})` : "");
     else link.replaceWith(`#${id}, outside this site's window`);
   });
@@ -79,6 +80,6 @@ export function swatch(name) {
 /** A link to the source panel. A text such as "(unknown)" is no line. @param {string} source */
 export function lineLink(source) {
   if (source.startsWith("(")) return element("span", source);
-  const link = actionLink(source, () => showLine(source));
+  const link = actionLink(taskTitle(source), () => showLine(source));
   return element("span", swatch(source), link);
 }

@@ -11,6 +11,7 @@ import { laneTest, rowAt } from "../data/track_tree.js";
 import { element } from "../dom.js";
 import { overlay, view } from "../state.js";
 import { duration, percent } from "../units.js";
+import { rowTitle } from "../words.js";
 import { causeOf, exactDuration, exactMoment, itemLink, propertyList } from "./formatters.js";
 
 /** @typedef {{until: number, state: string, detail?: Content}} Stage */
@@ -92,10 +93,10 @@ function stageList(stages, start, stop) {
 /** @param {number} time @param {AbortSignal} signal @returns {Promise<(Node | string)[]>} */
 export async function describeGap(time, signal) {
   const { group, row } = await rowAt(view.trackIds?.[0] ?? -1);
-  if (!group?.rows[row]) return ["This site has no such row."];
+  if (!group?.rows[row] || group.family === "python") return ["This site has no such row."];
   const [before, after] = await workAround(group, row, time);
   const [start, stop] = [before?.stop ?? index.start, after?.start ?? index.stop];
-  if (start > time) return [`${group.rows[row].name} is busy at that moment.`];
+  if (start > time) return [`${rowTitle(group.rows[row].name)} is busy at that moment.`];
   const item = after && (await loadItem(after.id));
   const wait = item?.Waits?.findLast(
     (/** @type {Item} */ one) => one.value + one.Duration === stop,
@@ -106,7 +107,7 @@ export async function describeGap(time, signal) {
   overlay.arrows = arrows.filter(({ kind, to }) => kind === "cause" && to.time >= start);
   const hasProfiler = group.labels.some(({ kind }) => kind === "profiler");
   return [
-    element("h2", `${group.rows[row].name} is idle for ${duration(stop - start)}`),
+    element("h2", `${rowTitle(group.rows[row].name)} is idle for ${duration(stop - start)}`),
     propertyList({
       From: exactMoment(start, stop - start),
       To: exactMoment(stop, stop - start),

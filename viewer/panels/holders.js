@@ -11,6 +11,7 @@ import { panTo } from "../input/zoom.js";
 import { fullness } from "../render/counter_scale.js";
 import { select, view } from "../state.js";
 import { percent, size, whole } from "../units.js";
+import { groupTitle, rowTitle } from "../words.js";
 import { exactMoment, lineLink, propertyList } from "./formatters.js";
 import { numberColumn, Table } from "./table.js";
 
@@ -92,7 +93,7 @@ export async function describeHolders(time, signal) {
   });
   const noHolders = bytes > 0 ? "This memory was sampled, and samples name no holders." : "";
   return [
-    element("h2", `Who holds ${oneMemory?.name ?? group.name}`),
+    element("h2", `Who holds ${oneMemory ? rowTitle(oneMemory.name) : groupTitle(group.name)}`),
     propertyList({
       At: exactMoment(time, view.stop - view.start),
       Note: index.isPartial && "The run is incomplete, so more may have been live.",

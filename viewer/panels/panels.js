@@ -2,7 +2,6 @@
 
 import { addPending } from "../data/pending.js";
 import { byId, element } from "../dom.js";
-import { highlightText } from "../render/highlight.js";
 import { currentSelection, hasSelection, overlay, view } from "../state.js";
 import { describeItem } from "./details.js";
 import { showFindings } from "./findings.js";
@@ -47,8 +46,6 @@ export function updatePanels() {
   const shown = { details: hasSelection(), results: !!view.query, program: view.showsSource };
   for (const [id, isShown] of Object.entries(shown)) byId(`${id}-panel`).hidden = !isShown;
   byId("side").hidden = !Object.values(shown).includes(true);
-  byId("highlight").hidden = !highlightText() || Boolean(view.query);
-  byId("highlight").textContent = `Lit: ${highlightText()} ×`;
   showFindings();
   for (const show of [showSelection, showResults, showSource]) addPending(show());
 }

@@ -1,19 +1,22 @@
 // The panel of a search: what it finds, counted by category, in a table to step through.
 
 import { titleOf } from "../data/items.js";
-import { searchCategory } from "../data/kinds.js";
+import { FUNCTION_CALLS, searchCategory } from "../data/kinds.js";
 import { index } from "../data/loader.js";
-import { matchingItems, requiredTerms } from "../data/search.js";
+import { matchingCalls, matchingItems, requiredTerms } from "../data/search.js";
 import { actionButton, actionLink, byId, element } from "../dom.js";
 import { showItem } from "../input/navigation.js";
+import { showRange } from "../input/zoom.js";
 import { searchFor, searchMatches } from "../render/highlight.js";
-import { refresh, view } from "../state.js";
+import { refresh, select, view } from "../state.js";
 import { duration, moment, size, whole } from "../units.js";
+import { rowTitle } from "../words.js";
 import { Table } from "./table.js";
 
 /**
  * @import { Term } from "../data/search.js"
- * @typedef {{id: number, title: string, row: string, start?: number, length?: number, bytes?: number}} Result
+ * @typedef {{id?: number, title: string, row: string, start?: number, length?: number, bytes?: number}} Result
+ *   A call of a function is no item, and has no id.
  * @typedef {{counts: number[], results: Result[][], terms: Term[], isDone: boolean}} SearchState
  */
 
@@ -26,7 +29,11 @@ const PROGRESS_DELAY = 500;
 /** @type {import("./table.js").TableColumn<Result>[]} */
 const COLUMNS = [
   { title: "Name", value: (row) => row.title, show: resultLink },
-  { title: "Start", value: (row) => row.start, format: (time) => moment(time, time / 10_000) },
+  {
+    title: "Start",
+    value: (row) => row.start,
+    format: (time) => moment(time, time / 10_000),
+  },
   { title: "Duration", value: (row) => row.length, format: duration },
   { title: "Size", value: (row) => row.bytes, format: size },
 ];
@@ -41,11 +48,29 @@ let lastSearch = Promise.resolve();
 const positionLabel = element("span.aside");
 
 /** @param {Result} result @returns {Node} */
-function resultLink({ id, title, row }) {
-  const link = actionLink(title, () => showItem(id));
-  link.dataset.item = String(id);
-  return element("span", link, element("br"), element("small", row));
+function resultLink(result) {
+  const link = actionLink(result.title, () => showResult(result));
+  if (result.id !== undefined) link.dataset.item = String(result.id);
+  return element("span", link, element("br"), element("small", rowTitle(result.row)));
 }
+
+/** @type {Result | undefined} The call of a function that the user went to last. */
+let currentCall;
+
+/** @param {Result} result */
+function showResult(result) {
+  const { id, start = 0, length = 0 } = result;
+  currentCall = id === undefined ? result : undefined;
+  if (id !== undefined) return showItem(id);
+  showRange(start - length / 2, start + 1.5 * length);
+  select({});
+}
+
+/** @param {Result} result @returns {boolean} */
+const isCurrent = (result) => result === currentCall || result.id === view.item;
+
+/** @returns {string[]} Those that are counted apart, in the order of their tabs. */
+const allCategories = () => [FUNCTION_CALLS, ...index.categories];
 
 /** @param {number} count @param {string} category @returns {string} */
 function counted(count, category) {
@@ -59,7 +84,7 @@ function termList(terms) {
       count ? counted(count, index.categories[at]) : [],
     );
     const link = actionLink(text, () => searchFor(`"${text}"`));
-    return element("li", link, element("small", ` ${parts.join(", ")}`));
+    return element("li", link, element("small", ` ${parts.join(", ") || "a function"}`));
   });
   const title = element("summary", `${whole(terms.length)} names match`);
   return terms.length > 1 ? element("details", title, element("ul.terms", ...lines)) : "";
@@ -67,18 +92,18 @@ function termList(terms) {
 
 /** @param {SearchState} searchState @returns {(Node | string)[]} */
 function resultsPanel({ counts, results, terms, isDone }) {
-  const categories = index.categories.filter((_, at) => counts[at] > 0);
+  const categories = allCategories().filter((_, at) => counts[at] > 0);
   resultTable = null;
   if (categories.length === 0) return [element("h2", isDone ? "Nothing matches" : "Searching…")];
   const chosen =
     view.category === "all" || categories.includes(view.category) ? view.category : categories[0];
-  const isChosen = (/** @type {number} */ at) =>
-    chosen === "all" || index.categories[at] === chosen;
+  const isChosen = (/** @type {number} */ at) => chosen === "all" || allCategories()[at] === chosen;
   const rows = results.filter((_, at) => isChosen(at)).flat();
   const total = counts.reduce((sum, count, at) => (isChosen(at) ? sum + count : sum), 0);
   searchMatches.category = chosen;
-  searchMatches.ids = isDone && rows.length === total ? new Uint8Array(index.items) : null;
-  if (searchMatches.ids) for (const { id } of rows) searchMatches.ids[id] = 1;
+  const hasAllIds = isDone && rows.length === total && chosen !== FUNCTION_CALLS;
+  searchMatches.ids = hasAllIds ? new Uint8Array(index.items) : null;
+  for (const { id } of rows) if (searchMatches.ids && id !== undefined) searchMatches.ids[id] = 1;
   resultTable = new Table("results", COLUMNS, rows, ["Start", 1]);
   resultTable.element.classList.add("items");
   resultTable.element.addEventListener("click", markResult);
@@ -90,7 +115,7 @@ function resultsPanel({ counts, results, terms, isDone }) {
     return actionButton(text, open, category === chosen);
   };
   const tabs = categories.map((category) =>
-    tab(counted(counts[index.categories.indexOf(category)], category), category),
+    tab(counted(counts[allCategories().indexOf(category)], category), category),
   );
   const previous = actionButton("Previous", () => stepResult(-1));
   const next = actionButton("Next", () => stepResult(1));
@@ -109,7 +134,7 @@ function resultsPanel({ counts, results, terms, isDone }) {
 /** Marks the selected item among the results. */
 function markResult() {
   const rows = resultTable?.rows ?? [];
-  const at = rows.findIndex(({ id }) => id === view.item);
+  const at = rows.findIndex(isCurrent);
   resultTable?.mark(rows[at]);
   const position = at < 0 ? "" : `${whole(at + 1)} of `;
   positionLabel.textContent = `${position}${whole(rows.length)}${searchState?.isDone ? "" : " so far"}`;
@@ -126,26 +151,35 @@ function drawResults() {
 export function stepResult(direction) {
   if (/^#\d+$/.test(view.query)) showItem(Number(view.query.slice(1)));
   const rows = resultTable?.rows ?? [];
-  const at = rows.findIndex(({ id }) => id === view.item);
+  const at = rows.findIndex(isCurrent);
   const next = rows.at(at < 0 ? Math.min(0, direction) : (at + direction) % rows.length);
-  if (next) showItem(next.id);
+  if (next) showResult(next);
 }
 
 /** @param {string} query @param {AbortSignal} signal */
 async function search(query, signal) {
   const required = await requiredTerms(query);
-  const sum = (/** @type {number[]} */ counts) => counts.reduce((a, b) => a + b);
-  // The names with the most tasks come first, and then those with the most items.
-  const terms = required.flat().sort((a, b) => b[1][0] - a[1][0] || sum(b[1]) - sum(a[1]));
-  const counts = index.categories.map(() => 0);
+  const sum = (/** @type {number[]} */ counts) => counts.reduce((a, b) => a + b, 0);
+  // Functions come first, then the names with the most tasks, and then those with the most items.
+  const tasks = (/** @type {Term} */ [, counts]) => counts[0] ?? Number.MAX_VALUE;
+  const terms = required.flat().sort((a, b) => tasks(b) - tasks(a) || sum(b[1]) - sum(a[1]));
+  const counts = allCategories().map(() => 0);
   /** @type {SearchState} */
   const state = { counts, results: counts.map(() => []), terms, isDone: false };
+  const calls = await matchingCalls(required);
+  state.counts[0] = calls.length;
+  state.results[0] = calls.slice(0, MOST_RESULTS).map(({ name, caller, span: [start, stop] }) => ({
+    title: `${name}()`,
+    row: caller && `called from ${caller}`,
+    start,
+    length: stop - start,
+  }));
   let due = performance.now() + PROGRESS_DELAY;
   for await (const items of matchingItems(required)) {
     signal.throwIfAborted();
     for (const item of items) {
       const { id, Row: row = "", Start: start, Duration: length, Size: bytes } = item;
-      const category = index.categories.indexOf(searchCategory(item.Kind));
+      const category = 1 + index.categories.indexOf(searchCategory(item.Kind));
       if (state.counts[category]++ < MOST_RESULTS)
         state.results[category].push({ id, title: titleOf(item), row, start, length, bytes });
     }

@@ -1,18 +1,14 @@
 // The source panel: the program's text, with each line's cost and bytes.
 
 import { loadItem } from "../data/items.js";
-import { loadJson } from "../data/loader.js";
+import { loadProgram } from "../data/program.js";
 import { byId, element, scrollWithinPanel } from "../dom.js";
 import { showLine } from "../render/highlight.js";
 import { emptyHighlight, refresh, view } from "../state.js";
 import { duration, percent, size, whole } from "../units.js";
 import { lineLink, propertyList, swatch } from "./formatters.js";
 
-/**
- * @typedef {Record<string, any>} LineCost A row of the table `lines`.
- * @typedef {{name: string, lines: [number | null, string, LineCost | null][]}} ProgramFile Each
- *   line's number, text and cost. A task that names no line has no number.
- */
+/** @import { LineCost, ProgramFile } from "../data/program.js" */
 
 /** @type {[string, string, (value: number) => string][]} The columns beside the text. */
 const LINE_COLUMNS = [
@@ -136,8 +132,7 @@ export async function showSource() {
   if (JSON.stringify(state) === JSON.stringify(before)) return;
   shownState = state;
   if (!state.isOpen) return;
-  /** @type {[ProgramFile[], Item | null]} */
-  const [files, item] = await Promise.all([loadJson("program"), loadItem(view.item ?? -1)]);
+  const [files, item] = await Promise.all([loadProgram(), loadItem(view.item ?? -1)]);
   if (state !== shownState) return;
   if (files.length === 0)
     return byId("program").replaceChildren(element("h2", "These logs name no lines or tasks"));

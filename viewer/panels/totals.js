@@ -1,13 +1,16 @@
 // The panel of a selected range: its totals by task, line, processor, channel and memory.
 
 import { totalsOf } from "../data/range_totals.js";
+import { isFunction } from "../data/stacks.js";
+import { stepRemark, steps, stepsOf } from "../data/steps.js";
 import { rowsBetween } from "../data/track_tree.js";
 import { actionButton, actionLink, element } from "../dom.js";
 import { pushUndo, showRange } from "../input/zoom.js";
 import { searchFor } from "../render/highlight.js";
 import { refresh, select, view } from "../state.js";
 import { duration, moment, percent, size, whole } from "../units.js";
-import { lineLink, swatch } from "./formatters.js";
+import { rowTitle, taskTitle } from "../words.js";
+import { lineLink, propertyList, swatch } from "./formatters.js";
 import { numberColumn, Table } from "./table.js";
 
 /** @import { LabelSums, Peak, RowSums, Totals } from "../data/range_totals.js" */
@@ -34,7 +37,7 @@ function sumBy({ labels }, category, by) {
 function nameTable(totals, name, category) {
   /** @param {LabelSums} row */
   const show = (row) => {
-    const link = actionLink(row.name, () => searchFor(`"${row.name}"`));
+    const link = actionLink(taskTitle(row.name), () => searchFor(`"${row.name}"`));
     return element("span.swatched", swatch(row.name), link);
   };
   /** @type {TableColumn<LabelSums>[]} */
@@ -75,7 +78,7 @@ function rowTable(totals, name, length) {
   const bytesHint = "Of each transfer that touches the range, whole";
   /** @type {TableColumn<RowSums>[]} */
   const columns = [
-    { title, value: (row) => row.name },
+    { title, value: (row) => row.name, show: (row) => rowTitle(row.name) },
     numberColumn(countTitle, whole, (row) => row.count, countHint),
     numberColumn("Bytes", size, (row) => row.bytes, bytesHint),
     numberColumn("Busy", duration, (row) => row.busy),
@@ -88,7 +91,7 @@ function rowTable(totals, name, length) {
 function memoryTable({ memories }) {
   /** @param {Peak} peak */
   const show = ({ name, time, trackId }) =>
-    actionLink(name, () => {
+    actionLink(rowTitle(name), () => {
       pushUndo();
       select({ holdersTime: time, trackIds: [trackId, trackId] });
     });
@@ -100,6 +103,20 @@ function memoryTable({ memories }) {
     numberColumn("Of capacity", percent, (row) => row.capacity && row.bytes / row.capacity, hint),
   ];
   return new Table("memories", columns, memories, ["Peak", -1]);
+}
+
+/** @param {Span} range @returns {Node[] | undefined} What to say first of a range that is one step. */
+function stepHeading(range) {
+  const [at, last] = stepsOf(range) ?? [];
+  if (at === undefined || at !== last || view.trackIds) return undefined;
+  const { source, name, task } = steps.slow.get(at) ?? {};
+  const place = source
+    ? element("span", lineLink(source), name && isFunction(name) ? ` in ${name}` : "")
+    : task;
+  return [
+    element("h2", `Step ${steps.first + at}, ${duration(range[1] - range[0])}`),
+    propertyList({ Length: stepRemark(at), "Extra time in": place ?? undefined }),
+  ];
 }
 
 /** @param {Span} range @param {AbortSignal} signal @returns {Promise<Node[]>} */
@@ -136,7 +153,9 @@ export async function describeRange(range, signal) {
   const count = parts.reduce((sum, { rows }) => sum + rows.length, 0);
   const zoom = actionLink("Zoom to it", () => showRange(start, stop));
   return [
-    element("h2", `${duration(stop - start)} of ${whole(count)} ${count === 1 ? "row" : "rows"}`),
+    ...(stepHeading(range) ?? [
+      element("h2", `${duration(stop - start)} of ${whole(count)} ${count === 1 ? "row" : "rows"}`),
+    ]),
     element("p.aside", `From ${from} to ${to}. `, zoom),
     body,
   ];

@@ -1,7 +1,9 @@
 // The colours, as numbers of the form 0xRRGGBB.
 
-/** Paul Tol's light scheme, which stays distinct under the common kinds of colour blindness. */
-const PALETTE = [0x77aadd, 0xee8866, 0xeedd88, 0xffaabb, 0x99ddff, 0x44bb99, 0xbbcc33, 0xaaaa00];
+import { index } from "../data/loader.js";
+
+/** As in `reporters/plots/colours.py`. */
+const PALETTE = [0x77aadd, 0xee8866, 0xeedd88, 0xffaabb, 0x99ddff, 0x44bb99, 0xbbcc33, 0xbb99ee];
 export const LIGHT = {
   background: 0xffffff,
   group: 0xf4f6f8,
@@ -10,6 +12,7 @@ export const LIGHT = {
   text: 0x1c2128,
   muted: 0x5d6672,
   accent: 0x0072b2,
+  step: 0xc9dcec,
 };
 const DARK = {
   background: 0x14171c,
@@ -19,16 +22,20 @@ const DARK = {
   text: 0xdfe4ea,
   muted: 0x98a2af,
   accent: 0x56b4e9,
+  step: 0x2c4a63,
 };
 /** @type {Record<string, number>} By a memory's capacity model, or else by the group's family. */
 export const COUNTER_COLOURS = {
   processor: 0x3d8fc4,
+  internal: 0x93a1b1,
   static: 0x2aa889,
   dynamic: 0xc49a2e,
   unknown: 0x8a94a0,
   channel: 0xc47fae,
 };
 export const ALARM = 0xd55e00;
+/** Functions are plain, so that a colour in the Python's rows always means a line. */
+export const FUNCTION_COLOUR = 0xb9c4d0;
 
 /** @returns {boolean} */
 export function isDark() {
@@ -50,10 +57,12 @@ export function pixel(colour, opacity = 1, behind = 0) {
 }
 
 /**
- * A name's FNV-1a hash chooses its colour, so it is the same in every run and in the Python plots.
+ * A line has a colour of its own. For any other name its FNV-1a hash chooses one, as in the plots.
  * @param {string} name @returns {number}
  */
 export function colourOf(name) {
+  const own = index.colours.get(name);
+  if (own !== undefined) return own;
   let hash = 0x811c9dc5;
   for (let at = 0; at < name.length; at++) hash = Math.imul(hash ^ name.charCodeAt(at), 0x01000193);
   return PALETTE[((hash ^ (hash >>> 15)) >>> 0) % PALETTE.length];

@@ -1,7 +1,9 @@
 // Draws a frame: the painted bars and curves, and then the names, the selection and the ruler.
 
+import { lineTexts } from "../data/program.js";
 import { coveredIds, loadSection } from "../data/track_tree.js";
 import { overlay, pointer, view } from "../state.js";
+import { taskTitle } from "../words.js";
 import { drawArrows } from "./arrows.js";
 import { ALARM } from "./colours.js";
 import { currentViewports, NAMES_WIDTH, plot, RULER_HEIGHT, xOf, yOf } from "./geometry.js";
@@ -10,6 +12,7 @@ import { pinned } from "./layout.js";
 import { Raster } from "./raster.js";
 import { LETTER_WIDTH } from "./renderers.js";
 import { drawRuler } from "./ruler.js";
+import { drawSteps } from "./steps_row.js";
 import { drawName, drawScale } from "./track_labels.js";
 
 /** Solid bars are light in both themes, so their text is always dark. */
@@ -37,8 +40,8 @@ function shadeSelection(renderer, viewport, theme) {
   if (!span) return;
   const ids = pointer.draggedIds ?? view.trackIds;
   const [first, last] = ids && span === instant ? ids : coveredIds(ids);
-  // A strong tint over the whole view would only dull the bars.
-  const opacity = span[0] <= view.start && span[1] >= view.stop ? 0.04 : 0.15;
+  // A strong tint over most of the view would only dull the bars.
+  const opacity = 2 * (span[1] - span[0]) > view.stop - view.start ? 0.04 : 0.15;
   for (const track of viewport.tracks) {
     if (track.firstId < first || track.lastId > last) continue;
     shadeSpan(renderer, span, theme.accent, opacity, yOf(track, viewport), track.height);
@@ -46,19 +49,29 @@ function shadeSelection(renderer, viewport, theme) {
   }
 }
 
-/** @param {Label} label @param {number} width @returns {string} With no namespace if too long. */
-function captionOf({ name, note }, width) {
-  const text = `${name}  ${note}`.trim();
-  return (text.length + 1) * LETTER_WIDTH > width ? text.replace(/^(\w+::)+/, "") : text;
+/** @param {import("./raster.js").Caption} bar @returns {string} A shorter form if it must be. */
+function captionOf({ label: { name, note, kind, tag }, width, isWaiting }) {
+  const fits = (/** @type {string} */ text) => (text.length + 1) * LETTER_WIDTH <= width;
+  if (kind === "function") return `${name}()`;
+  if (kind === "array call") return fits(name) ? name : name.replace(/^.*\./, "");
+  if (kind === "line") {
+    // A line that is only inferred gets no code, which would look like the code that ran.
+    const line = `${isWaiting ? "waits " : ""}${tag ? "near " : isWaiting ? "at " : ""}${name}`;
+    if (fits(line)) return tag ? line : `${line}  ${lineTexts.get(name) ?? ""}`;
+    return fits(name) ? name : name.replace(/^.*:/, ":");
+  }
+  const text = `${taskTitle(name)}  ${note}`.trim();
+  return fits(text) ? text : text.replace(/^(\w+::)+/, "");
 }
 
 /** @param {Renderer} renderer @param {Viewport} viewport @param {Raster} raster @param {Theme} theme */
 function drawViewport(renderer, viewport, raster, theme) {
   const top = RULER_HEIGHT + viewport.top;
-  for (const { x, y, width, height, label, isSolid, isHighlighted } of raster.captions) {
+  for (const caption of raster.captions) {
+    const { x, y, width, height, isSolid, isHighlighted } = caption;
     const colour = isSolid ? SOLID_BAR_TEXT : isHighlighted ? theme.text : theme.muted;
     const [left, middle] = [NAMES_WIDTH + x + 3, top + y + height / 2 + 1];
-    renderer.text(captionOf(label, width), left, middle, colour, { maxWidth: width - 5 });
+    renderer.text(captionOf(caption), left, middle, colour, { maxWidth: width - 5 });
   }
   for (const { x, y, width, height } of raster.selectedBoxes) {
     const box = `M${NAMES_WIDTH + x} ${top + y}h${width}v${height}h${-width}z`;
@@ -67,11 +80,12 @@ function drawViewport(renderer, viewport, raster, theme) {
   renderer.rect(0, top, NAMES_WIDTH, viewport.height, theme.background);
   renderer.rect(NAMES_WIDTH - 1, top, 1, viewport.height, theme.border);
   for (const track of viewport.tracks) {
+    if (track.type === "steps") drawSteps(renderer, track, yOf(track, viewport), theme);
     drawName(renderer, track, yOf(track, viewport), top, theme);
     drawScale(renderer, track, yOf(track, viewport), raster.counterMax.get(track), theme);
   }
   shadeSelection(renderer, viewport, theme);
-  if (viewport.tracks === pinned.tracks)
+  if (viewport.tracks === pinned.tracks && view.pins.size > 0)
     renderer.rect(0, top + viewport.height - 2, NAMES_WIDTH + plot.width, 2, theme.muted);
 }
 
@@ -93,7 +107,8 @@ export function drawFrame(renderer, theme) {
     );
   }
   // A tint would change the colours of highlighted bars.
-  if (view.findingSpan) shadeSpan(renderer, view.findingSpan, ALARM, highlightText() ? 0 : 0.06);
+  if (view.findingSpan)
+    shadeSpan(renderer, view.findingSpan, ALARM, highlightText() || view.query ? 0 : 0.06);
   drawRuler(renderer, theme);
   drawArrows(renderer, viewports, theme);
 }

@@ -2,20 +2,29 @@
 // A frame may have 100,000 bars but has few styles, so each group gets a table of colours by style,
 // which is kept until the highlight or the theme changes.
 
-import { labelOf, ON_PATH, STYLES_PER_LABEL, stateOf } from "../data/bars.js";
-import { searchCategory } from "../data/kinds.js";
+import { labelOf, ON_PATH, STYLES_PER_LABEL, stateOf, WAITING } from "../data/bars.js";
+import { FUNCTION_CALLS, isInstance, isRuntime, searchCategory } from "../data/kinds.js";
 import { index } from "../data/loader.js";
 import { unquoted } from "../data/search.js";
-import { framesOf } from "../data/stacks.js";
+import { framesOf, functionsOf } from "../data/stacks.js";
+import { loadedGroups } from "../data/track_tree.js";
 import { emptyHighlight, refresh, view } from "../state.js";
-import { colourOf, pixel } from "./colours.js";
+import { colourOf, FUNCTION_COLOUR, pixel } from "./colours.js";
 
 /** @typedef {{key: string, normal: Uint32Array, dimmed: Uint32Array, isHighlighted: Uint8Array}} StyleTable */
 
 /** @type {Record<string, string>} The kinds and tags that their category would not describe. */
-const NOUNS = { gpu_task: "GPU tasks", mapper: "mapper calls", "warm-up": "first calls" };
+const NOUNS = {
+  gpu_task: "GPU tasks",
+  mapper: "mapper calls",
+  "warm-up": "first calls",
+  line: "your Python",
+  "array call": "your Python",
+};
 /** By a bar's state: running, ready and waiting. */
 const OPACITIES = [1, 0.55, 0.22, 0];
+/** For the waits that the user should notice: those of Python, and those that a finding is about. */
+const CLEAR_WAIT_OPACITY = 0.4;
 
 /** The category that the search is narrowed to and, once it is done, a 1 for each id found. */
 export const searchMatches = { category: "all", ids: /** @type {Uint8Array | null} */ (null) };
@@ -32,11 +41,31 @@ export function showLine(source) {
   refresh("panels");
 }
 
+/** @returns {string[]} The lines and tasks to highlight. In Legate, many lines share each task. */
+function highlightedPlaces() {
+  const { source, otherSources, task } = view;
+  return [...new Set([source, ...otherSources, source && index.isLegate ? "" : task])].filter(
+    Boolean,
+  );
+}
+
 /** @returns {string} What a line or a finding highlights, in words, or "" if neither does. */
 export function highlightText() {
-  const nouns = new Set([...view.onlyKinds].map((kind) => NOUNS[kind] ?? searchCategory(kind)));
-  const text = [[...nouns].join(" and "), view.source].filter(Boolean).join(" of ");
-  return view.onlyNode === null ? text : `${text || "everything"} on node ${view.onlyNode}`;
+  const nouns = new Set([...view.onlyKinds].map((kind) => nounOf(kind)));
+  const [first, ...more] = highlightedPlaces();
+  const places =
+    more.length > 1 ? `${first} and ${more.length} more` : [first, ...more].join(" and ");
+  const text = [[...nouns].join(" and "), places].filter(Boolean).join(" of ");
+  const withWaits = [text, view.withWaits && "waits"].filter(Boolean).join(", and ");
+  return view.onlyNode === null
+    ? withWaits
+    : `${withWaits || "everything"} on node ${view.onlyNode}`;
+}
+
+/** @param {string} kind @returns {string} */
+function nounOf(kind) {
+  if (index.isLegate && isRuntime(kind)) return "Legate's overhead";
+  return index.isLegate && isInstance(kind) ? "arrays" : (NOUNS[kind] ?? searchCategory(kind));
 }
 
 /**
@@ -48,21 +77,69 @@ export function highlightTest(group) {
   if (view.query && !view.query.startsWith("#")) {
     const quoted = unquoted(view.query);
     const words = view.query.toLowerCase().split(/\s+/);
+    // A function's calls are shown with all that they launched.
+    const isNarrowed =
+      !["all", FUNCTION_CALLS].includes(searchMatches.category) && group.family !== "python";
     return (label) => {
-      if (!["all", searchCategory(label.kind)].includes(searchMatches.category)) return false;
-      const texts = [label.name, label.note, label.kind, label.tag];
+      if (isNarrowed && searchCategory(label.kind) !== searchMatches.category) return false;
+      const texts = [label.name, label.note, label.kind, label.tag, ...functionsOf(label)];
       if (quoted !== undefined) return texts.includes(quoted);
       return words.every((word) => texts.join("\n").toLowerCase().includes(word));
     };
   }
   if (!highlightText()) return null;
-  const { source, onlyKinds, onlyNode } = view;
-  const isOfLine = (/** @type {Label} */ { name, note, caller }) =>
-    name === source || note === source || framesOf(caller).some((it) => it.source === source);
+  const { onlyKinds, onlyNode, withWaits } = view;
+  const places = new Set(highlightedPlaces());
+  /** @param {Label} label */
+  const isOfPlace = ({ name, note, kind, caller }) => {
+    if (places.size === 0) return onlyKinds.size > 0 || !withWaits;
+    if (isRuntime(kind)) return onlyKinds.size > 0 || places.has(name);
+    return (
+      places.has(name) || places.has(note) || framesOf(caller).some((it) => places.has(it.source))
+    );
+  };
   return (label) =>
-    (!source || isOfLine(label)) &&
+    isOfPlace(label) &&
     (onlyKinds.size === 0 || onlyKinds.has(label.kind) || onlyKinds.has(label.tag ?? "")) &&
     (onlyNode === null || onlyNode === index.sections[group.section].node);
+}
+
+let lastCheck = { key: "", isEmpty: false };
+
+/**
+ * Whether a line or a finding has no bar in any section that has loaded, as a line that only
+ * raised an exception has none. Dimming everything would then only hide the run.
+ * @returns {boolean}
+ */
+export function isHighlightEmpty() {
+  if (view.query || view.withWaits || !highlightText()) return false;
+  const key = `${loadedGroups.size} ${highlightKey()}`;
+  const hasMatch = (/** @type {Group} */ group) =>
+    group.labels.some(highlightTest(group) ?? Boolean);
+  if (key !== lastCheck.key)
+    lastCheck = { key, isEmpty: ![...loadedGroups.values()].flat().some(hasMatch) };
+  return lastCheck.isEmpty;
+}
+
+/** @returns {string} A text that changes whenever the highlight does. */
+function highlightKey() {
+  const { query, onlyKinds } = view;
+  return [
+    query,
+    searchMatches.category,
+    highlightText(),
+    ...highlightedPlaces(),
+    ...onlyKinds,
+  ].join();
+}
+
+/** @param {Label} label @returns {number} */
+function labelColour({ name, note, kind }) {
+  if (kind === "function") return FUNCTION_COLOUR;
+  if (kind === "array call") return note ? colourOf(note) : FUNCTION_COLOUR;
+  // A few tasks do all of Legate's work, so there a task always has the colour of its line.
+  const isByLine = (index.isLegate || view.showsSource) && searchCategory(kind) === "tasks";
+  return colourOf((isByLine && note) || name);
 }
 
 /** @type {WeakMap<Group, StyleTable>} */
@@ -70,25 +147,27 @@ const styleTables = new WeakMap();
 
 /** @param {Group} group @param {Theme} theme @returns {StyleTable} */
 export function styleTableOf(group, { background, muted }) {
-  const { showsPath, showsSource, query, onlyKinds } = view;
-  const highlight = [query, searchMatches.category, highlightText(), ...onlyKinds];
-  const key = [background, showsPath, showsSource, ...highlight].join();
+  const { showsPath, showsSource, withWaits } = view;
+  const key = [background, showsPath, showsSource, isHighlightEmpty(), highlightKey()].join();
   const known = styleTables.get(group);
   if (known?.key === key) return known;
   const count = STYLES_PER_LABEL * group.labels.length;
   const [normal, dimmed] = [new Uint32Array(count), new Uint32Array(count)];
   const table = { key, normal, dimmed, isHighlighted: new Uint8Array(count) };
-  const test = highlightTest(group);
+  const test = isHighlightEmpty() ? null : highlightTest(group);
   for (const [at, label] of group.labels.entries()) {
-    // While the source panel is open, a task has the colour of its line.
-    const isByLine = showsSource && searchCategory(label.kind) === "tasks";
-    const colour = colourOf((isByLine && label.note) || label.name);
-    const matches = test?.(label);
+    const [colour, matches] = [labelColour(label), test?.(label)];
+    const isWaitLit = withWaits && ["tasks", FUNCTION_CALLS].includes(searchCategory(label.kind));
     for (let style = at * STYLES_PER_LABEL; labelOf(style) === at; style++) {
-      const opacity = OPACITIES[stateOf(style)];
+      const isWait = stateOf(style) === WAITING;
+      const opacity =
+        isWait && (isWaitLit || group.family === "python")
+          ? CLEAR_WAIT_OPACITY
+          : OPACITIES[stateOf(style)];
+      const isLit = matches ?? (!showsPath || (style & ON_PATH) > 0);
       normal[style] = pixel(colour, opacity, background);
       dimmed[style] = pixel(muted, 0.2 * opacity, background);
-      table.isHighlighted[style] = Number(matches ?? (!showsPath || (style & ON_PATH) > 0));
+      table.isHighlighted[style] = Number(isLit || (isWait && isWaitLit));
     }
   }
   styleTables.set(group, table);

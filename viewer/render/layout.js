@@ -2,6 +2,7 @@
 // to what is folded, filtered and pinned. All heights are in pixels.
 
 import { index } from "../data/loader.js";
+import { hasSteps } from "../data/steps.js";
 import {
   formatTrackId,
   IDS_PER_GROUP,
@@ -17,6 +18,7 @@ import {
   shownSections,
 } from "../data/track_tree.js";
 import { view } from "../state.js";
+import { groupTitle, rowTitle } from "../words.js";
 import { isNegligible, scaleText } from "./counter_scale.js";
 
 /** @typedef {{tracks: Track[], height: number}} TrackList */
@@ -25,6 +27,7 @@ import { isNegligible, scaleText } from "./counter_scale.js";
 const MOST_OPEN_SECTIONS = 17;
 export const SECTION_HEIGHT = 24;
 const GROUP_HEIGHT = 26;
+const STEPS_HEIGHT = 22;
 const MEMORY_CURVE_HEIGHT = 40;
 /** A section that has not loaded fills the screen, so that those below it do not load as well. */
 const LOADING_HEIGHT = 600;
@@ -32,6 +35,8 @@ const LOADING_HEIGHT = 600;
 const NOTE_HEIGHT = 12;
 /** The lanes of a processor or channel keep their height until they have taken this much. */
 const UNSQUEEZED_HEIGHT = 48;
+/** Each lane of Python's functions is one level of the stack, so more of those keep theirs. */
+const UNSQUEEZED_STACK = 96;
 const INSTANCES_HEIGHT = 130;
 /** A negligible memory gets this much for its curve, and as much for its instances. */
 const NEGLIGIBLE_HEIGHT = 14;
@@ -47,9 +52,29 @@ export function sectionStartsOpen(section) {
   return index.sections.length <= MOST_OPEN_SECTIONS || section < 2;
 }
 
+/**
+ * Whether a group's processors show only how Legion works inside. For Legate that is all but the
+ * tasks that compute. Those who program Legion need the runtime's work, but not the profiler's.
+ * @param {Group} group @returns {boolean}
+ */
+export function isInternal({ family, name, labels, section }) {
+  if (family !== "processor") return false;
+  if (!index.isLegate)
+    return (
+      labels.length > 0 &&
+      labels.every(({ kind }) => kind === "profiler" || kind === "external_thread")
+    );
+  if (name === "GPU host" && index.sections[section].kinds.includes("GPU device")) return true;
+  // The machine's groups have only curves.
+  if (labels.length === 0) return !/^(CPU|GPU|OpenMP|Python)/i.test(name);
+  return !labels.some(({ kind }) => kind === "task" || kind === "gpu_task");
+}
+
 /** @param {Group} group @returns {boolean} */
-export function groupStartsClosed({ family, counters }) {
-  return view.folded || family === "path" || (family === "memory" && isNegligible(counters[0]));
+export function groupStartsClosed(group) {
+  const { family, counters } = group;
+  const isEmpty = family === "memory" && isNegligible(counters[0]);
+  return view.folded || family === "path" || isEmpty || isInternal(group);
 }
 
 /** @param {Group} group @returns {string} */
@@ -64,12 +89,13 @@ export function pinKey({ type, firstId }) {
  * A row with hundreds of lanes would fill the screen, so its lanes are squeezed until the user
  * opens it. A processor or channel squeezes only its later lanes, and a memory all of them alike.
  * @param {Row} row @param {number} top @param {boolean} open @param {number} instancesHeight
+ * @param {number} kept How much the first lanes of any other row may take.
  * @returns {{edges: Float32Array, isTooTall: boolean}}
  */
-function laneEdges(row, top, open, instancesHeight) {
+function laneEdges(row, top, open, instancesHeight, kept) {
   const total = row.lanes.reduce((sum, [count, height]) => sum + count * height, 0);
   const [unsqueezed, squeezed] =
-    row.counter === null ? [UNSQUEEZED_HEIGHT, UNSQUEEZED_HEIGHT / 2] : [0, instancesHeight];
+    row.counter === null ? [kept, UNSQUEEZED_HEIGHT / 2] : [0, instancesHeight];
   const isTooTall = total > unsqueezed + squeezed;
   const factor = isTooTall && !open ? squeezed / (total - unsqueezed) : 1;
   const edges = new Float32Array(row.lanes.reduce((sum, [count]) => sum + count, 1)).fill(top);
@@ -99,7 +125,8 @@ function addTrack(list, track) {
 function headerContent({ family, rows, counters }, open) {
   const scale = Math.max(view.heightScale, 0.75);
   const height = Math.round(GROUP_HEIGHT * scale);
-  if (family === "path")
+  if (family === "python" && open) return { height: STEPS_HEIGHT };
+  if (family === "path" || family === "python")
     return { height, laneCount: open ? 0 : rows.length, edges: Float32Array.of(3, height - 3) };
   // The curve of a group with one memory would repeat that on its row.
   if (open && counters.length === 2 && counters[0].capacity === counters[1].capacity)
@@ -112,7 +139,8 @@ function headerContent({ family, rows, counters }, open) {
 
 /** @param {TrackList} list @param {Group} group @param {boolean} open */
 function addHeader(list, group, open) {
-  const { section, firstId, name } = group;
+  const { section, firstId } = group;
+  const name = groupTitle(group.name);
   addTrack(list, {
     type: "group",
     foldKey: group.rows.length > 0 && list !== pinned ? foldKeyOf(group) : "",
@@ -137,14 +165,15 @@ function addRow(list, group, position, firstLane) {
   const noteHeight = hasCounter ? NOTE_HEIGHT : 0;
   const counterHeight = hasCounter ? noteHeight + Math.max(8, Math.round(curveHeight)) : 0;
   const instancesHeight = isSmall ? NEGLIGIBLE_HEIGHT : INSTANCES_HEIGHT;
-  const { edges, isTooTall } = laneEdges(row, counterHeight + 2, open, instancesHeight);
+  const kept = group.family === "python" ? UNSQUEEZED_STACK : UNSQUEEZED_HEIGHT;
+  const { edges, isTooTall } = laneEdges(row, counterHeight + 2, open, instancesHeight, kept);
   const laneCount = edges.length - 1;
   // Under its own node's header, a row need not name that node.
   const name =
     list === pinned ? row.name : row.name.replaceAll(`node ${index.sections[section].node} `, "");
   addTrack(list, {
     type: "row",
-    name: name.includes("→") ? name.replaceAll("framebuffer", "FB") : name,
+    name: rowTitle(name),
     foldKey: isTooTall || isSmall || open ? row.name : "",
     firstId: group.firstId + position,
     height: Math.max(19, Math.ceil(edges[laneCount]) + 2),
@@ -185,6 +214,14 @@ function addNodeMap() {
 
 function layOutPins() {
   Object.assign(pinned, { tracks: [], height: 0 });
+  if (hasSteps())
+    addTrack(pinned, {
+      type: "steps",
+      name: "Steps",
+      section: 0,
+      firstId: -1,
+      height: STEPS_HEIGHT,
+    });
   const pins = [...view.pins].map((pin) => pin.split(".").map(Number));
   pins.sort((a, b) => a[0] - b[0] || a[1] - b[1] || (a[2] ?? -1) - (b[2] ?? -1));
   for (const [section, position, row] of pins) {
@@ -195,10 +232,17 @@ function layOutPins() {
   }
 }
 
+/** The critical path is mostly Legion's own tasks, so Legate shows it only on request. @param {string} group */
+function isShown(group) {
+  const isUnasked = group === "critical path" && index.isLegate && !view.showsPath;
+  return !view.hidden.has(group) && !isUnasked;
+}
+
 export function layOut() {
   Object.assign(scrolling, { tracks: [], height: 0 });
   for (const section of shownSections()) {
-    const { name } = index.sections[section];
+    const { name, kinds } = index.sections[section];
+    if (isMachine(section) && !kinds.some(isShown)) continue;
     const open = view.toggled.has(name) !== sectionStartsOpen(section);
     const ids = { section, firstId: trackIdOf(section), lastId: trackIdOf(section + 1) - 1 };
     const header = { name, foldKey: name, open, height: SECTION_HEIGHT };
@@ -206,7 +250,7 @@ export function layOut() {
     if (!open) continue;
     const groups = loadedGroups.get(section);
     if (!groups) addTrack(scrolling, { type: "loading", name: "", height: LOADING_HEIGHT, ...ids });
-    for (const group of groups ?? []) if (!view.hidden.has(group.name)) addGroup(group);
+    for (const group of groups ?? []) if (isShown(group.name)) addGroup(group);
     if (isMachine(section) && index.sections.length > MOST_OPEN_SECTIONS) addNodeMap();
   }
   layOutPins();

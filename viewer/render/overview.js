@@ -2,6 +2,7 @@
 
 import { counterColumns } from "../data/counters.js";
 import { index } from "../data/loader.js";
+import { spanOfStep, steps } from "../data/steps.js";
 import { loadSteps } from "../data/tiles.js";
 import { loadSection } from "../data/track_tree.js";
 import { byId } from "../dom.js";
@@ -31,8 +32,8 @@ export async function loadOverview() {
   if (section < 0) return;
   const groups = (await loadSection(section)).filter((group) => group.family === "memory");
   const fullest = groups.reduce((a, b) => (b.counters[0].max > a.counters[0].max ? b : a));
-  const steps = await loadSteps(fullest.rootTile, index.start, index.stop, BINS);
-  const { maxima } = counterColumns(steps, 0, index.start, index.stop, BINS);
+  const curve = await loadSteps(fullest.rootTile, index.start, index.stop, BINS);
+  const { maxima } = counterColumns(curve, 0, index.start, index.stop, BINS);
   memory = { bytes: [...maxima], colour: COUNTER_COLOURS[fullest.counters[0].model ?? "unknown"] };
 }
 
@@ -44,8 +45,8 @@ export function overviewX(time) {
 /** @param {number[]} values @returns {string} An SVG path of steps, scaled to their own peak. */
 function stepPath(values) {
   const [peak, step] = [Math.max(...values) || 1, plot.width / values.length];
-  const steps = values.map((value) => `V${HEIGHT - 1.5 - (19 * value) / peak}h${step}`);
-  return `M${NAMES_WIDTH} ${HEIGHT - 1}${steps.join("")}`;
+  const lines = values.map((value) => `V${HEIGHT - 1.5 - (19 * value) / peak}h${step}`);
+  return `M${NAMES_WIDTH} ${HEIGHT - 1}${lines.join("")}`;
 }
 
 /** @param {Span | null} span @param {number} colour */
@@ -71,10 +72,14 @@ export function drawOverview(theme) {
     renderer.path(stepPath(memory.bytes), memory.colour, { width: 1.5 });
   }
   const [from, to] = [overviewX(view.start), overviewX(view.stop)];
-  renderer.rect(NAMES_WIDTH, 0, from - NAMES_WIDTH, HEIGHT, theme.section, 0.7);
-  renderer.rect(to, 0, width - to, HEIGHT, theme.section, 0.7);
+  renderer.rect(NAMES_WIDTH, 0, from - NAMES_WIDTH, HEIGHT, theme.section, 0.55);
+  renderer.rect(to, 0, width - to, HEIGHT, theme.section, 0.55);
   for (const [time, text] of ticksOf(index.start, index.stop))
-    renderer.text(text, overviewX(time) + 4, 7, theme.muted);
+    if (time >= 0) renderer.text(text, overviewX(time) + 4, 7, theme.muted);
+  for (const at of steps.slow.keys()) {
+    const [left, right] = spanOfStep(at).map(overviewX);
+    renderer.rect(left, HEIGHT - 5, Math.max(2, right - left), 4, ALARM);
+  }
   markSpan(view.findingSpan, ALARM);
   markSpan(view.range, theme.accent);
   for (const x of [from, Math.max(from, to - 2)]) renderer.rect(x, 0, 2, HEIGHT, theme.accent);

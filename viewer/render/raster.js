@@ -3,18 +3,19 @@
 // of pixels, which is then copied down to the lane's height. So the cost is one step for each bar
 // and each pixel. Text and outlines are only collected, for `frame.js` to draw on top.
 
-import { labelOf, RUNNING, stateOf } from "../data/bars.js";
+import { labelOf, RUNNING, stateOf, WAITING } from "../data/bars.js";
 import { nodeMapLines } from "../data/outliers.js";
 import { activityOf, FULLY_BUSY, valueAt, viewColumns } from "../data/summed_counters.js";
 import { layersInView } from "../data/tiles.js";
 import { view } from "../state.js";
 import { COUNTER_COLOURS, pixel } from "./colours.js";
 import { scaleOf } from "./counter_scale.js";
-import { highlightTest, searchMatches, styleTableOf } from "./highlight.js";
+import { highlightTest, isHighlightEmpty, searchMatches, styleTableOf } from "./highlight.js";
+import { isInternal } from "./layout.js";
 
 /**
  * @typedef {{x: number, y: number, width: number, height: number}} Box
- * @typedef {Box & {label: Label, isSolid: boolean, isHighlighted: boolean}} Caption
+ * @typedef {Box & {label: Label, isSolid: boolean, isHighlighted: boolean, isWaiting: boolean}} Caption
  */
 
 /** A bar needs this many pixels to show its name, and to leave a pixel before the next bar. */
@@ -113,9 +114,11 @@ export class Raster {
     const max = counter.unit === "rate" ? Math.max(...maxima) : counter.max;
     this.counterMax.set(track, max);
     const { topValue, isLine } = scaleOf({ ...counter, max });
-    const colour = COUNTER_COLOURS[counter.model ?? group.family];
+    const colour =
+      COUNTER_COLOURS[counter.model ?? (isInternal(group) ? "internal" : group.family)];
     // Busy curves would draw the eye away from a few highlighted bars.
-    const opacity = group.family !== "memory" && highlightTest(group) ? 0.3 : 1;
+    const opacity =
+      group.family !== "memory" && highlightTest(group) && !isHighlightEmpty() ? 0.3 : 1;
     const solid = pixel(colour, opacity, this.theme.background);
     const pale = pixel(colour, 0.3 * opacity, this.theme.background);
     if (isLine) {
@@ -170,7 +173,8 @@ export class Raster {
     const { start: left, stop: right } = view;
     const scale = width / (right - left);
     const table = styleTableOf(group, this.theme);
-    const matches = id && searchMatches.ids;
+    const areItems = group.family !== "python";
+    const matches = areItems && id && searchMatches.ids;
     const empty = pixel(this.theme.background);
     for (let at = 0; at < lane.length; at++) {
       const position = lane[at] - firstLane;
@@ -188,10 +192,21 @@ export class Raster {
       if (length > 1) pixels.fill(colour, offset + 1, offset + length - Number(isSeparated));
       if (id === null) continue;
       const height = heights[y];
-      if (id[at] === view.item) this.selectedBoxes.push({ x, y, width: length, height });
+      if (areItems && id[at] === view.item)
+        this.selectedBoxes.push({ x, y, width: length, height });
       if (length >= CAPTION_WIDTH && height >= CAPTION_HEIGHT) {
         const label = group.labels[labelOf(style[at])];
-        this.captions.push({ x, y, width: length, height, label, isSolid, isHighlighted });
+        const isWaiting = stateOf(style[at]) === WAITING;
+        this.captions.push({
+          x,
+          y,
+          width: length,
+          height,
+          label,
+          isSolid,
+          isHighlighted,
+          isWaiting,
+        });
       }
     }
   }

@@ -2,8 +2,9 @@
 
 import { index } from "../data/loader.js";
 import { nodeMapLines, nodeMetrics } from "../data/outliers.js";
+import { steps } from "../data/steps.js";
 import { pointer, view } from "../state.js";
-import { percent, size } from "../units.js";
+import { duration, percent, size, whole } from "../units.js";
 import { ALARM } from "./colours.js";
 import { scaleOf, scaleText } from "./counter_scale.js";
 import { NAMES_WIDTH, plot } from "./geometry.js";
@@ -13,7 +14,7 @@ export const PIN_WIDTH = 20;
 const LINE_HEIGHT = 14;
 const MOST_NAMED_OUTLIERS = 5;
 const MAP_NOTE = "a line for each node; stronger is busier";
-const INDENTS = { section: 6, group: 16, nodes: 16, row: 28, loading: 0 };
+const INDENTS = { steps: -2, section: 6, group: 16, nodes: 16, row: 28, loading: 0 };
 
 /** @param {Renderer} renderer @param {number} section @param {number} y @param {Theme} theme */
 function drawNodeMetrics(renderer, section, y, theme) {
@@ -45,6 +46,12 @@ function drawOutliers(renderer, map, top) {
   }
 }
 
+/** @returns {string} */
+function stepsText() {
+  const slow = steps.slow.size > 0 ? `, ${whole(steps.slow.size)} slow` : "";
+  return `${whole(steps.starts.length)}, median ${duration(steps.median)}${slow}`;
+}
+
 /** @param {Counter} counter @returns {string} */
 function peakText({ max, capacity, model }) {
   if (index.isPartial) return `peak at least ${size(max)}`;
@@ -74,6 +81,8 @@ export function drawName(renderer, track, top, viewportTop, theme) {
   const counter = group?.counters[track.counter];
   if (counter?.unit === "bytes" && track.row && y + LINE_HEIGHT + 5 < top + height)
     renderer.text(peakText(counter), indent + 12, y + LINE_HEIGHT, theme.muted, { maxWidth });
+  if (type === "steps")
+    renderer.text(stepsText(), NAMES_WIDTH - 6, y, theme.muted, { alignRight: true });
   if (type === "section") drawNodeMetrics(renderer, track.section, y, theme);
   if (type === "nodes" && open) drawOutliers(renderer, track, top);
   if (showsPin) {

@@ -19,6 +19,8 @@ pub struct FindingKind {
     highlight_items: Vec<&'static str>,
     highlight_rows: Option<&'static str>,
     highlight_one_node: bool,
+    highlight_waits: bool,
+    highlight_zoom: &'static str,
 }
 
 /// A table that takes no arguments.
@@ -46,6 +48,8 @@ pub fn finding_kinds() -> Vec<FindingKind> {
         highlight_items: rule.highlight.items.to_vec(),
         highlight_rows: rule.highlight.rows,
         highlight_one_node: rule.highlight.one_node,
+        highlight_waits: rule.highlight.waits,
+        highlight_zoom: rule.highlight.zoom,
     });
     kinds.collect()
 }

@@ -77,15 +77,24 @@ pub struct Highlight {
     pub rows: Option<&'static str>,
     /// Whether only the finding's node is at fault. Otherwise that node is just the worst case.
     pub one_node: bool,
+    /// Whether the waits of the application's tasks are evidence too, whatever their lines.
+    pub waits: bool,
+    /// The part of the run to show: `step`, a typical one within the finding's span; `slow`, the
+    /// slowest step; `span`, all of that span; or `end`, the last steps and what follows them.
+    pub zoom: &'static str,
 }
 
 impl Highlight {
-    /// Every item of the finding's line.
+    /// Every item of the finding's lines or task, and the program's Python on those lines.
     const ALL: Self = Self::items(&[]);
-    const INSTANCES: Self = Self::items(&["instance", "allocation"]);
+    const INSTANCES: Self = Self { zoom: "span", ..Self::items(&["instance", "allocation"]) };
+    /// The runtime's own work.
+    const RUNTIME: Self =
+        Self { rows: Some("utility"), ..Self::items(&["meta", "message", "mapper"]) };
+    const END: Self = Self { zoom: "end", ..Self::ALL };
 
     const fn items(items: &'static [&'static str]) -> Self {
-        Self { items, rows: None, one_node: false }
+        Self { items, rows: None, one_node: false, waits: false, zoom: "step" }
     }
 }
 

@@ -41,6 +41,6 @@ def _document(tables: Tables) -> str:
         findings=markup.findings(tables),
         chips=[pointers.chip(finding, at) for at, finding in enumerate(findings)],
         unresolved=unresolved and units.count(unresolved, "unresolved copy", "unresolved copies"),
-        viewer=viewer.markup(tables) if viewer.has_timeline(tables) else None,
+        viewer=viewer.markup() if viewer.has_timeline(tables) else None,
         parts=list(sections.report(tables, sections.OVERVIEW + sections.TIMING)),
     )

@@ -11,13 +11,18 @@ from profview.tables import Row
 def address(finding: Row, position: int) -> str:
     """The address that shows the finding at `position`, goes to it and highlights its items."""
     rule, start = FINDING_KINDS[finding["code"]], finding["start_ns"]
-    source = finding["source"]
+    sources = dict.fromkeys(filter(None, [finding["source"], *(finding["sources"] or [])]))
+    source, *others = [source for source in sources if not is_group(source)] or [""]
     parts = {
         "finding": position,
         "mark": None if start is None else f"{start},{finding['stop_ns']}",
         "node": finding["node"],
         "row": finding["memory_name"] or rule.highlight_rows,
-        "source": source if source and not is_group(source) else None,
+        "zoom": rule.highlight_zoom,
+        "source": source or None,
+        "also": "|".join(others) or None,
+        "task": finding["task"],
+        "waits": 1 if rule.highlight_waits else None,
         "only": "|".join(rule.highlight_items) or None,
         "on": finding["node"] if rule.highlight_one_node else None,
     }

@@ -1,10 +1,8 @@
 """The data for the viewer's source pane: the statements that have costs, with those costs."""
 
-import base64
-import json
-import zlib
 from typing import Any
 
+from profview.reporters.html.run_data import data_script
 from profview.reporters.html.statements import excerpt
 from profview.tables import Row, Tables, grouped
 from profview.text import printable
@@ -80,6 +78,4 @@ def script(tables: Tables) -> str:
     rows += [row for row in blamed if row["file"]]
     files = [_file(name, own, texts) for (name,), own in grouped(rows, "file").items()]
     files.sort(key=lambda file: file["lines"][0][0] is None)
-    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    packed = packer.compress(json.dumps([files, []]).encode() + b"\n") + packer.flush()
-    return f'profviewData("program",["{base64.b64encode(packed).decode()}"]);\n'
+    return data_script("program", files)

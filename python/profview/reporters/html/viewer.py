@@ -1,12 +1,10 @@
 """The timeline viewer as a document of its own, which a report or a notebook shows in a frame."""
 
-import json
 from pathlib import Path
 
 from profview.output import drafts
-from profview.reporters.html import page, program
+from profview.reporters.html import page, program, run_data
 from profview.reporters.html.render import SITE_FILES, Html
-from profview.reporters.plots.layout import caveat
 from profview.tables import Tables
 
 # `scripts/bundle-viewer` builds this from the folder `viewer` of the repository.
@@ -51,22 +49,18 @@ def document(tables: Tables, address: str = "", max_bytes: int | None = None) ->
 def _write_data(tables: Tables, folder: Path) -> None:
     tables.with_events().write_timeline(folder)
     (folder / "program.js").write_text(program.script(tables), "ascii")
+    (folder / "run.js").write_text(run_data.script(tables), "ascii")
 
 
 def _document(tables: Tables, address: str, data: list[Html]) -> Html:
     theme = Html((SITE_FILES / "frame.js").read_text("utf-8"))
-    values = {"styles": styles(), "viewer": markup(tables), "scripts": [theme, script(), *data]}
+    values = {"styles": styles(), "viewer": markup(), "scripts": [theme, script(), *data]}
     return page.document("timeline.html", tables, address=address, **values)
 
 
-def markup(tables: Tables) -> Html:
-    """The viewer's elements, and how far it may trust the run's bytes and times."""
-    flags = {
-        "isPartial": caveat(tables) is not None,
-        "hasClock": tables.row("run")["duration_ns"] is not None,
-    }
-    script = f'<script id="run-flags" type="application/json">{json.dumps(flags)}</script>'
-    return Html((_BUNDLE / "viewer.html").read_text("utf-8") + script)
+def markup() -> Html:
+    """The viewer's elements."""
+    return Html((_BUNDLE / "viewer.html").read_text("utf-8"))
 
 
 def styles() -> Html:

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::groups::{Family, Group};
+use super::groups::{Counter, Family, Group};
 use crate::model::{Bins, Span, Steps};
 
 const BINS: usize = 256;
@@ -19,7 +19,7 @@ pub struct NodeActivity {
 
 impl NodeActivity {
     pub fn add(&mut self, group: &Group, span: Span) {
-        let steps = &group.counters[0].steps;
+        let Some(Counter { steps, .. }) = group.counters.first() else { return };
         if group.family == Family::Memory {
             self.memories.push(steps.clone());
         } else if group.is_application {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::activity::NodeActivity;
 use super::groups::{self, Group};
 use super::pack::{Out, Packer, blob};
+use super::python;
 use super::sections::{Section, SectionRows};
 use super::tiles::Tile;
 use crate::analysis::Exchanged;
@@ -36,8 +37,14 @@ impl<'a> Batch<'a> {
         Self { span, top, deep, entries: Vec::new() }
     }
 
+    pub fn section_count(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn add_section(&mut self, rows: &SectionRows) -> io::Result<()> {
-        self.add_groups(rows.section.name(), rows.section.node, groups::of_section(rows))
+        let python = rows.node().and_then(python::group);
+        let groups = python.into_iter().chain(groups::of_section(rows));
+        self.add_groups(rows.section.name(), rows.section.node, groups)
     }
 
     /// Adds a section that is made of `groups`.

@@ -23,7 +23,7 @@ use crate::{Grouping, Profile};
 
 /// The height of a lane in pixels. Instances that are smaller than their memory's largest by each
 /// of the [`SIZE_RATIOS`] get the next height, so that small ones do not fill the screen.
-const HEIGHTS: [u32; 4] = [16, 11, 7, 4];
+pub const HEIGHTS: [u32; 4] = [16, 11, 7, 4];
 const SIZE_RATIOS: [i64; 3] = [2, 8, 64];
 /// The number of bins in the counters of the whole machine's processors and channels.
 pub const MACHINE_BINS: usize = 4096;
@@ -83,7 +83,7 @@ pub struct Row<'a> {
     pub counter: Option<usize>,
 }
 
-/// What a group's rows are. A section has its groups in this order.
+/// What a group's rows are. Processors, memories and channels come in this order.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Family {
@@ -92,9 +92,10 @@ pub enum Family {
     Memory,
     Channel,
     Path,
+    Python,
 }
 
-/// A section's processors or memories of one kind, its channels, or the critical path.
+/// A section's processors or memories of one kind, its channels, its Python, or the critical path.
 #[derive(Default)]
 pub struct Group<'a> {
     pub name: String,
@@ -111,11 +112,11 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    fn new(name: String, family: Family, counter: Option<Counter>) -> Self {
+    pub fn new(name: String, family: Family, counter: Option<Counter>) -> Self {
         Self { name, family, counters: Vec::from_iter(counter), ..Self::default() }
     }
 
-    fn intern(&mut self, label: Label<'a>) -> u32 {
+    pub fn intern(&mut self, label: Label<'a>) -> u32 {
         *self.label_positions.entry(label).or_insert_with_key(|label| {
             self.labels.push(label.clone());
             self.labels.len() as u32 - 1

@@ -12,6 +12,7 @@ mod details;
 pub(super) mod groups;
 pub(super) mod lanes;
 mod pack;
+mod python;
 mod relations;
 pub(super) mod rows;
 pub(super) mod sections;
@@ -43,6 +44,7 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> Result<(), Error> {
     let span = Span::new(start, stop.max(start + Nanos::TICK));
     let mut batch = Batch::new(out, 0, span);
     let path = AllViews::with(profile, |views| write_across_nodes(views, out, &mut batch))?;
+    let machine_sections = batch.section_count();
 
     let (exchanged, texts) = (profile.exchanged()?, run.text_context());
     let sections = sections::sections(profile, &path)?.into_iter();
@@ -51,7 +53,10 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> Result<(), Error> {
         batch.add_section(&section.rows_without_owner(run, NodeView::new(&texts, exchanged)?)?)?;
     }
     let mut entries = batch.finish()?;
+    // The text logs' memories are context, so they come after the nodes.
+    let of_texts = entries.split_off(machine_sections);
     entries.extend(batches::write_on_nodes(run, exchanged, out, span, owned)?);
+    entries.extend(of_texts);
     Ok(write_script(out, "index", &[blob(&index(profile, span, &path, entries), &[])?])?)
 }
 
@@ -101,6 +106,7 @@ fn index(profile: &Profile, span: Span, path: &[Segment], sections: Vec<Value>) 
         "keys": chunks::KEYS,
         "sorts": chunks::CATEGORIES,
         "machineBins": groups::MACHINE_BINS,
+        "isLegate": profile.run.is_legate,
         "hasGraph": !path.is_empty(),
         "largestPeak": profile.occupancy.iter().map(|memory| memory.peak).max(),
         "sections": sections,

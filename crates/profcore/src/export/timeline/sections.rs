@@ -16,7 +16,7 @@ use crate::Profile;
 use crate::analysis::time::{BusyIntervals, Segment, Side};
 use crate::analysis::{Exchanged, NodeView};
 use crate::export::all_views::AllViews;
-use crate::link::{MapTask, NodeContext, Run, RunMetadata};
+use crate::link::{LinkedNode, MapTask, NodeContext, Run, RunMetadata};
 use crate::model::{Bytes, Error, ItemId, MemoryIndex, NodeId, Steps};
 use crate::storage::{BlobRef, BlobStore};
 
@@ -195,6 +195,11 @@ impl Section {
 }
 
 impl SectionRows<'_> {
+    /// The section's node, if its log is loaded.
+    pub fn node(&self) -> Option<&LinkedNode> {
+        self.own.filter(|_| self.section.node.is_some()).map(|(view, _)| view.node)
+    }
+
     /// The items on each row, in no order.
     pub fn entries(&self) -> FxHashMap<RowId, Vec<Entry>> {
         let mut rows: FxHashMap<_, Vec<_>> =

@@ -38,7 +38,7 @@ rule! {
     title: "Runtime bound",
     severity: Severity::Performance,
     parameters: &[parameters, cause_parameters, idle_parameters],
-    highlight: Highlight { rows: Some("utility"), ..Highlight::items(&["meta", "message", "mapper"]) },
+    highlight: Highlight::RUNTIME,
     check: Check::Both("Launch overhead", claim, judge),
 }
 

@@ -37,7 +37,7 @@ rule! {
     title: "Too small",
     severity: Severity::Performance,
     parameters: &[parameters, estimates::parameters, cause_parameters],
-    highlight: Highlight::ALL,
+    highlight: Highlight { rows: Some("utility"), ..Highlight::items(&["line", "array call", "meta", "message", "mapper"]) },
     check: Check::Cause("Overhead", claim),
 }
 

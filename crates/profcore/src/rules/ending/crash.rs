@@ -31,7 +31,7 @@ rule! {
     title: "Crash",
     severity: Severity::Error,
     parameters: &[Place::PARAMETERS],
-    highlight: Highlight::ALL,
+    highlight: Highlight::END,
     check: Check::Run(check),
 }
 

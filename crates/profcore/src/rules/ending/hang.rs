@@ -36,7 +36,7 @@ rule! {
     title: "Hang",
     severity: Severity::Error,
     parameters: &[hang::parameters],
-    highlight: Highlight::ALL,
+    highlight: Highlight::END,
     check: Check::Run(check),
 }
 

@@ -30,7 +30,7 @@ rule! {
     title: "Killed",
     severity: Severity::Error,
     parameters: &[Place::PARAMETERS],
-    highlight: Highlight::ALL,
+    highlight: Highlight::END,
     check: Check::Run(check),
 }
 

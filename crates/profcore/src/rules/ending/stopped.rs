@@ -28,7 +28,7 @@ rule! {
     title: "Stopped",
     severity: Severity::Error,
     parameters: &[Place::PARAMETERS],
-    highlight: Highlight::ALL,
+    highlight: Highlight::END,
     check: Check::Run(check),
 }
 

@@ -24,7 +24,7 @@ rule! {
     title: "Debug build",
     severity: Severity::Performance,
     parameters: &[],
-    highlight: Highlight::ALL,
+    highlight: Highlight::RUNTIME,
     check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
 }
 

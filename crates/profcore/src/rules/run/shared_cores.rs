@@ -36,7 +36,7 @@ rule! {
     title: "Shared cores",
     severity: Severity::Performance,
     parameters: &[parameters, cores::parameters],
-    highlight: Highlight::ALL,
+    highlight: Highlight::items(&["task", "gpu_task"]),
     check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
 }
 

@@ -40,7 +40,7 @@ rule! {
     title: "Slow steps",
     severity: Severity::Performance,
     parameters: &[slow::parameters, steps::parameters, steps::loops::parameters, steps::nesting::parameters, work_span::parameters],
-    highlight: Highlight::ALL,
+    highlight: Highlight { zoom: "slow", ..Highlight::ALL },
     check: Check::Run(check),
 }
 

@@ -34,7 +34,7 @@ rule! {
     title: "Trace not replayed",
     severity: Severity::Performance,
     parameters: &[],
-    highlight: Highlight::ALL,
+    highlight: Highlight::RUNTIME,
     check: Check::Run(check),
 }
 

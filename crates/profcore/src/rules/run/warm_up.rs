@@ -36,7 +36,7 @@ rule! {
     title: "Warm-up",
     severity: Severity::Performance,
     parameters: &[first_calls::parameters, costs::parameters, work_span::parameters],
-    highlight: Highlight::items(&["warm-up"]),
+    highlight: Highlight { zoom: "span", ..Highlight::items(&["warm-up"]) },
     check: Check::Run(|profile, _| Vec::from_iter(check(profile))),
 }
 
