@@ -12,11 +12,10 @@ from logwriter import MIB, SAMPLES, simple
 import profview
 
 
-def test_the_summary_fits_one_screen_and_the_page_is_written(cli, tmp_path):
-    done = cli(*RING.glob("*.prof"))
-    lines = done.stdout.splitlines()
-    assert lines[0].startswith("4 nodes · 1.8 s · 104 tasks")
-    assert len(lines) < 40
+def test_the_details_follow_the_summary_and_the_page_is_written(cli, tmp_path):
+    done = cli(*RING.glob("*.prof"), "--details")
+    assert done.stdout.startswith("The job finished in 1.8 s on 4 nodes")
+    assert "\n4 nodes · 1.8 s · 104 tasks" in done.stdout
     assert "14% node 1 system 0" in done.stdout
     assert "0x1e" not in done.stdout
     assert "36 copies" in done.stderr
@@ -65,7 +64,7 @@ def test_wrong_usage_exits_2(cli, flags):
 
 
 def test_strict_exits_1_on_a_warning_but_still_reports(cli):
-    assert "104 tasks" in cli(RING, "--strict", code=1).stdout
+    assert "on 4 nodes" in cli(RING, "--strict", code=1).stdout
     assert "info [clock_skew]" in cli(SAMPLES / "legion2603-circuit-gpu-4n", "--strict").stderr
 
 
@@ -105,4 +104,4 @@ def test_a_closed_pipe_is_no_error(tmp_path):
 
 
 def test_an_ascii_terminal_still_gets_its_summary(cli):
-    assert "104 tasks" in cli(RING, env={"PYTHONIOENCODING": "ascii"}).stdout
+    assert "104 tasks" in cli(RING, "--details", env={"PYTHONIOENCODING": "ascii"}).stdout

@@ -41,6 +41,7 @@ def reports(cli, folder, *logs):
         ["-o", "out/page.html"],
         ["--json"],
         ["--archive", "-o", "out/site"],
+        ["--details", "-o", "out/details.html"],
         ["memory"],
         ["export", "-o", "out/parquet"],
         ["export", "--to", "duckdb", "-o", "out/run.duckdb"],

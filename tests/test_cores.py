@@ -60,7 +60,9 @@ def test_waiting_is_laid_to_the_job_or_to_the_host(load, processors, evidence, e
 
 
 def test_the_summary_has_the_figures(cli, write):
-    said = " ".join(cli(*write(node(4), samples(("2 4", 1, 3), busy=2))).stdout.split())
+    logs = write(node(4), samples(("2 4", 1, 3), busy=2))
+    assert "was busy: others took 50% of the cores" in cli(*logs).stdout
+    said = " ".join(cli(*logs, "--details").stdout.split())
     assert "Node 0 is allowed on 2 cores for 4 CPU processors. On average 4.0 threads" in said
     assert "other programs took 50% of the job's cores, and its threads waited for one 75%" in said
 

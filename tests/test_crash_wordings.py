@@ -102,7 +102,7 @@ WORDINGS = {
         "memory 2161728920649465858 (of kind GPU_FB_MEM: Framebuffer memory for one GPU and all its "
         "SMs) for region requirement 0 of Task cunumeric::MatMulTask[gemm.py:52] (UID 18).",
         (4 * MIB, "unknown", "enlarge_memory"),
-        "node 1 framebuffer memory refused 4 MiB for gemm.py:52 (cunumeric::MatMulTask)",
+        "gemm.py:52 asked for 4 MiB on rank 1",
     ),
     "Legate 24.11, with its eager pool": (
         f"{REALM}Failed to allocate 4194304 bytes on memory 1e00000000000000 (of kind SYSTEM_MEM) "
@@ -354,7 +354,7 @@ WORDINGS = {
         "   @ CUDA ~/.julia/packages/CUDA/x/src/array.jl:180\n [2] copy\n   @ ./broadcast.jl:9\n"
         " [3] step\n   @ Main ~/wave.jl:27\n [4] top-level scope\n   @ ~/wave.jl:40",
         (8 * GIB, "capacity", "enlarge_memory"),
-        "refused 8 GiB for wave.jl:27. The cause is capacity: 4 GiB of its 40 GiB were free",
+        "refused 8 GiB for wave.jl:27. There was no room: 4 GiB of its 40 GiB were free",
     ),
     "CUDA.jl, beside Legate's pool": (
         "ERROR: Out of GPU memory trying to allocate 2.000 GiB\n"
@@ -475,7 +475,7 @@ WORDINGS = {
     "PyTorch, 97% full": (
         torch(free=0.4, held=77, spare=2),
         (GIB, "capacity", "rerun"),
-        "The cause is capacity",
+        "There was no room",
     ),
     "PyTorch, with room": (
         torch(free=40, held=38, spare=1.5),

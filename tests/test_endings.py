@@ -236,7 +236,7 @@ def test_no_gate_passes_on_a_death_with_no_known_cause(cli, tmp_path, text, gate
 def test_a_profile_that_was_cut_short_says_what_to_pass(cli):
     for command in ([], ["memory"]):
         printed = cli(*command, SAMPLES / "legate2606-oom-1n/legate_0.prof").stdout
-        assert "these files do not say why" in printed
+        assert "these files do not say why" in " ".join(printed.split())
         assert "no failed allocation" not in printed
 
 

@@ -279,7 +279,7 @@ def test_advice_follows_the_message_wherever_a_finding_is_shown(write, cli, tmp_
     run = profview.load(paths)
     (leak,) = about_memory(run)
     words = f"{leak['message']} {leak['advice']}"
-    assert words in cli(*paths).stdout
+    assert words in cli(*paths, "--details").stdout
     cli(*paths, "--archive", "-o", "site")
     pages = [(tmp_path / name).read_text() for name in ("profview.html", "site/index.html")]
     for markup in [*pages, run._repr_html_()]:

@@ -143,5 +143,5 @@ def test_ctrl_c_ends_a_load_that_would_never_finish(tmp_path, command, code):
 def test_4096_nodes_fit_one_screen_with_few_descriptors(cli, write):
     folder = write(*(simple(node, 4096) for node in range(4096)))[0].parent
     done = cli(folder, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)))
-    assert done.stdout.startswith("4,096 nodes")
+    assert "on 4,096 nodes" in done.stdout.splitlines()[0]
     assert len(done.stdout.splitlines()) < 24

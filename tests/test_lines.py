@@ -46,8 +46,9 @@ def test_the_first_screen_names_the_line_the_cost_and_the_fix(cli):
     finding = profview.load(SLOW).findings.row(0, named=True)
     screen = "\n".join(cli(SLOW).stdout.splitlines()[:12])
     assert (finding["code"], finding["source"]) == ("host_work", GUILTY)
-    assert screen.splitlines()[2] == f"Host work: {finding['message']} {finding['advice']}"
-    assert GUILTY_TEXT in screen
+    told = [finding["title"], GUILTY, GUILTY_TEXT, finding["summary"], finding["advice"]]
+    assert " ".join(told) in " ".join(screen.split())
+    assert finding["title"] == "Serial code takes 93% of the steps' time; a fix saves about 2 s"
 
 
 def test_the_command_and_the_table_agree(cli):

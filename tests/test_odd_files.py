@@ -38,8 +38,8 @@ def test_packing_and_naming_change_nothing(both, cli, tmp_path, ring):
     (folder / "notes.txt").write_text("not a log")
     (folder / "job.out").touch()
     assert codes(profview.load(folder)) == {"unresolved_copy": 36, "plain_output": 1}
-    assert "12,859 records" in cli(folder).stdout
-    assert "12,859 records" in cli(f"{RING}/*.prof").stdout
+    assert "12,859 records" in cli(folder, "--details").stdout
+    assert "12,859 records" in cli(f"{RING}/*.prof", "--details").stdout
     piped = cli("/dev/stdin", *sorted(RING.glob("*.prof"))[1:], "--json", input=gzip.compress(DATA))
     assert strict_json(piped.stdout)["counts"] == ring.summary()["counts"]
 
@@ -200,8 +200,8 @@ def test_a_flushed_crash_gives_no_confident_peak(both, cli):
     assert run.memories.select("peak_bytes", "peak_is_lower_bound").row(0) == (192, True)
     assert len(run.unfinished_instances) == codes(run)["live_instances"] == 512
     said = "lower bound; 512 instances"
-    assert said in cli(path).stdout
-    assert "≥ 192 B" in cli(path).stdout
+    assert said in cli(path, "--details").stdout
+    assert "peak at least 192 B" in cli(path).stdout
     assert said in run._repr_html_()
     for figure in (run.plot.overview, run.plot.memory, run.plot.heatmap):
         assert said in figure().layout.title.text

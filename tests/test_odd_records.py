@@ -287,7 +287,7 @@ def test_names_stay_text(both, cli, visit, tmp_path, flags):
 
     path = tmp_path / "<img src=x onerror=alert(1)>\x1b[2J.prof"
     path.write_bytes(bytes(nasty_log())[:-1])
-    done = cli(path, *flags)
+    done = cli(path, "--details", *flags)
     assert f"={MARKUP}\\x1b[31m\\x9b" in done.stdout
     assert not {"\x1b", "\x9b"} & set(done.stdout + done.stderr)
     page = visit(tmp_path / ("profview-site/index.html" if flags else "profview.html"))

@@ -28,7 +28,8 @@ def test_somebody_elses_file_is_refused_even_with_force(cli, tmp_path):
     (tmp_path / "profview.html").write_text("mine")
     assert "not a page that profview made" in cli(RING, "-o", "profview.html", "-f", code=2).stderr
     done = cli(RING)
-    assert "104 tasks" in done.stdout
+    assert "on 4 nodes" in done.stdout
+    assert "Open" not in done.stdout
     assert "no page was written" in done.stderr
     assert (tmp_path / "profview.html").read_text() == "mine"
 

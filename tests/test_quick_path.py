@@ -40,6 +40,7 @@ def outcome(folder, arguments, setup=""):
         ([SAMPLES / "legate2606-fragmented-1n"], 0),
         (["--json", RING / "legate_0.prof", RING / "legate_1.prof"], 0),
         ([RING, "--archive"], 0),
+        ([RING, "--details"], 0),
         ([SAMPLES / "legate2606-oom-1n", "--archive", "--json"], 0),
         ([SAMPLES / "README.md"], 2),
     ],

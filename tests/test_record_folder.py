@@ -72,7 +72,7 @@ def test_ranks_share_a_folder_and_report_once_while_another_job_starts(tmp_path)
     ]
     until(lambda: sum(bool(rows(path)) for path in tmp_path.glob("*/memory_*.csv")) == 6)
     said = " ".join(finish(recorder, typed="\n")[1] for recorder in recorders)
-    assert said.count("Wrote") == len(list(tmp_path.iterdir())) == 2
+    assert said.count("Open ") == len(list(tmp_path.iterdir())) == 2
     for folder in tmp_path.iterdir():
         assert len({(folder / f"stdout_{at}.txt").read_text() for at in range(3)}) == 1
         assert {row["rank"] for row in rows(folder / "memory_2.csv")} == {"2"}
@@ -119,7 +119,7 @@ OPEN_MPI = {"OMPI_COMM_WORLD_SIZE": "2", "PMIX_NAMESPACE": "77", "SLURM_JOB_ID":
 def test_the_ranks_of_any_launcher_find_each_other_and_get_one_report(tmp_path, ranks):
     recorders = [start(tmp_path, "-o", "run", "--", PYTHON, "-c", WAIT, env=env) for env in ranks]
     until(lambda: sum(bool(rows(path)) for path in tmp_path.glob("run/memory_*")) == len(ranks))
-    assert " ".join(finish(recorder)[1] for recorder in recorders).count("Wrote") == 1
+    assert " ".join(finish(recorder)[1] for recorder in recorders).count("Open ") == 1
 
 
 def test_a_recording_is_for_its_owner_only(tmp_path):
@@ -146,7 +146,7 @@ def test_a_recording_opens_while_it_runs_and_after_kill_9(tmp_path, cli, victim)
     os.kill({"job": pid, "recorder": recorder.pid, "group": -recorder.pid}[victim], signal.SIGKILL)
     until(lambda: is_gone(pid) and all(is_gone(helper.pid) for helper in helpers))
     finish(recorder, -signal.SIGKILL)
-    done = cli("run")
+    done = cli("run", "--details")
     assert "still running" not in done.stdout + done.stderr
     assert f"pid {pid}" in done.stdout
     assert ("SIGKILL" in done.stdout) == (victim == "job")
@@ -159,7 +159,7 @@ def test_a_running_job_is_not_said_to_have_died(tmp_path, cli):
     recorder.stdout.readline()
     done = cli("run")
     finish(recorder)
-    assert "The job is still running" in done.stdout
+    assert "is still running" in done.stdout
     assert "died" not in done.stderr
     assert "did not finish" not in done.stdout
     assert "startup_only" in cli("run").stderr

@@ -77,7 +77,8 @@ def test_the_users_own_profile_stays_and_is_copied_once_but_an_old_one_is_not(
     errors = record(tmp_path, "-o", "run", "--", *job, env=site | own)[1]
     files = [*(tmp_path / "run").rglob("*.prof"), tmp_path / "mine/legate_0.prof"]
     assert [path.read_bytes() for path in files] == [LEAK.read_bytes()] * 2
-    assert "Leak: leak.py:12" in errors
+    assert "Host memory grows 2 MiB a step" in errors
+    assert "leak.py:12" in errors
 
 
 @pytest.mark.parametrize("is_python", [True, False])
@@ -311,7 +312,7 @@ def test_logs_beyond_the_cap_are_cut_and_the_job_is_not_said_to_have_died(tmp_pa
     assert sum(path.stat().st_size for path in tmp_path.glob("run/*.*")) <= 100 * 1024
     assert "rest of the profile" in warnings(tmp_path / "run")
     done = cli("run")
-    assert "Incomplete run" in done.stdout
+    assert "incomplete: " in done.stdout
     assert "died" not in done.stderr
     assert "did not finish" not in done.stdout
 

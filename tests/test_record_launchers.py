@@ -36,7 +36,7 @@ def run_two_jobs_at_once(folder, launcher, env=None):
     jobs = [start(folder, "--", PYTHON, "-c", JOB, name, **options) for name in "ab"]
     until(lambda: sum(bool(rows(path)) for path in folder.glob("*/memory_*.csv")) == 6)
     (folder / "go").touch()
-    assert [" ".join(finish(job)).count("Wrote") for job in jobs] == [1, 1]
+    assert [" ".join(finish(job)).count("Open ") for job in jobs] == [1, 1]
     outputs = [
         "".join(path.read_text() for path in recording.glob("stdout_*")).split()
         for recording in folder.glob("profview-run*")
@@ -67,7 +67,7 @@ def test_an_mpi_program_reaches_its_launcher_and_its_failure_is_reported(
     local = {"OMPI_MCA_btl": "self,vader", "OMPI_MCA_pml": "ob1", "UCX_TLS": "sm,self"}
     command = [launcher, *MPI[launcher], "-n", "2", *RECORD]
     out, errors = finish(start(tmp_path, "--", "./job", command=command, env=local), 7)
-    assert (out.split()[:2], errors.count("Wrote")) == (["2", "2"], 1)
+    assert (out.split()[:2], errors.count("Open ")) == (["2", "2"], 1)
 
 
 def free_port():
@@ -134,7 +134,7 @@ def test_a_report_appears_inside_srun_pty(tmp_path, slurm):
     job = start(tmp_path, command=command, env=slurm, stdin=theirs, stdout=theirs)
     os.close(theirs)
     seen = b""
-    while b"Wrote" not in seen:
+    while b"Open " not in seen:
         seen += os.read(ours, 4096)
     finish(job)
     os.close(ours)

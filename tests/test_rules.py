@@ -71,7 +71,7 @@ def test_the_findings_match_the_snapshot(request: pytest.FixtureRequest, code: s
         lines.append(f"{twin}:")
         for finding in load(code, twin).findings.to_dicts():
             lines.append(f"  {finding['code']}")
-            keys = [key for key in ("source", "message", "advice") if finding[key]]
+            keys = [key for key in ("title", "source", "message", "advice") if finding[key]]
             lines += [f"    {key}: {finding[key]}" for key in keys]
     text, snapshot = "\n".join(lines) + "\n", FIXTURES / code / "snapshot.txt"
     if request.config.getoption("--update-snapshots"):

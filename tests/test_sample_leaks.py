@@ -130,7 +130,8 @@ def test_a_leak_is_measured_without_its_last_jump(load):
 @pytest.mark.parametrize(("steps", "verdict"), [(8, "growth"), (30, "leak")])
 def test_a_helper_that_exits_early_needs_many_steps_to_leak(load, steps, verdict):
     rounds = (
-        f"10:{at // 60:02}:{at % 60:02}\n7 driver 9000\n" + f"8 app {9000 * at}\n" * (0 < at <= steps)
+        f"10:{at // 60:02}:{at % 60:02}\n7 driver 9000\n"
+        + f"8 app {9000 * at}\n" * (0 < at <= steps)
         for at in range(200)
     )
     run = load(("PID COMMAND RSS\n" + "".join(rounds)).encode())

@@ -52,7 +52,7 @@ def test_a_function_has_its_own_cost_and_that_with_its_callees(run):
 
 def test_the_summary_names_the_function_that_holds_the_cost(cli):
     assert "Solver.relax (main.py) takes" in cli(RECORDED).stdout
-    assert "The function" not in cli(SMOOTH).stdout
+    assert "Function" not in cli(SMOOTH).stdout
 
 
 def test_the_programs_own_task_has_its_stack_and_a_scope_its_name(run):

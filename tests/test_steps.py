@@ -171,7 +171,7 @@ def test_the_plot_marks_slow_steps_however_few_its_bars(load):
 
 
 def test_a_real_gpu_run_is_judged_by_its_loop(cli):
-    said = " ".join(cli(corpus("public-cunumeric-gpu-2n")).stdout.split())
+    said = " ".join(cli(corpus("public-cunumeric-gpu-2n"), "--details").stdout.split())
     assert "loop ran 10 steps" in said
     assert "the GPUs were 20% busy" in said
 

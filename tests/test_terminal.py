@@ -25,7 +25,7 @@ from profview.wrapping import wrap
 
 CONTROL = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]")
 GROUPINGS = ["source", "created", "task", "region", "field", "size", "stream", "thread"]
-REPORTS = [[], ["lines"], ["statistics"], ["critical-path"], ["memory"]]
+REPORTS = [["--details"], ["lines"], ["statistics"], ["critical-path"], ["memory"]]
 TASK = "solver::multigrid::detail::Smoother<Stencil<double, 27>, Layout::Blocked>::RelaxTask"
 OTHER_TASK = "solver::multigrid::detail::RestrictResidualTask"
 SOURCE = "preconditioned_conjugate_gradient_with_algebraic_multigrid_v2_final.py:1234"
@@ -57,7 +57,9 @@ def screen(tmp_path):
         text = "\n".join(CONTROL.sub("", shown.decode()).splitlines())
         assert process.wait(120) == code, text
         assert [line for line in text.splitlines() if cell_len(line) > columns] == []
-        assert "…" not in text
+        # Only the first screen cuts what is too long. The tables begin under the run's counts.
+        is_summary = "--details" in arguments or arguments[:1] == ("record",)
+        assert "…" not in (text.partition(" records\n")[2] if is_summary else text)
         return text
 
     return screen
@@ -128,7 +130,7 @@ def test_statistics_fits_by_any_split(screen, by):
 @pytest.mark.parametrize(
     ("command", "names"),
     [
-        ([], [TASK, OTHER_TASK, SOURCE]),
+        (["--details"], [TASK, OTHER_TASK, SOURCE]),
         (["lines"], [OTHER_TASK, SOURCE]),
         (["statistics"], [TASK, OTHER_TASK, SOURCE]),
         (["critical-path"], [TASK, OTHER_TASK, SOURCE]),
@@ -160,7 +162,7 @@ def test_diff_fits_with_long_paths(screen, write, tmp_path):
     assert f"Wrote{folder}/profview.html" in squeezed(text)
 
 
-@pytest.mark.parametrize("command", [[], ["memory"]])
+@pytest.mark.parametrize("command", [["--details"], ["memory"]])
 def test_a_long_process_name_is_whole(screen, tmp_path, command):
     host = "gpu-node-0123.cluster.example.org"
     rows = (
@@ -175,7 +177,20 @@ def test_a_long_process_name_is_whole(screen, tmp_path, command):
 def test_record_fits(screen):
     job = "import time; kept = [(bytearray(1 << 20), time.sleep(0.05)) for _ in range(40)]"
     text = screen("record", "-o", "a_long_folder_name" * 5, "--", sys.executable, "-c", job)
-    assert re.search(r"\(pid \d+[^)]*\)", text)
+    assert "--details`" in text
+    # The first line says where it records to, and is printed before the job runs.
+    assert len(text.partition("\n\n")[2].splitlines()) < 24
+
+
+@pytest.mark.parametrize(
+    "run", ["legion2309-crashed-4n", "legate2606-oom-1n", "legion2603-circuit-gpu-4n"]
+)
+def test_both_outputs_of_the_summary_fit_24_lines(screen, run):
+    text = screen(SAMPLES / run)
+    assert len(text.splitlines()) < 24
+    assert re.search(r"(?m)^Logs ", text)
+    assert not re.search(r"(warning|info) \[", text)
+    assert re.search(r"(warning|info) \[", screen(SAMPLES / run, "--details"))
 
 
 def test_exports_notes_and_errors_fit(screen):

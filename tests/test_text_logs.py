@@ -155,7 +155,7 @@ def test_a_spoiled_value_is_named(load):
 
 @pytest.mark.parametrize("name", CLEAN)
 def test_the_page_and_the_gates(cli, visit, tmp_path, name):
-    assert "Leak:" in cli(SAMPLES / name, "--fail-on", "leak", code=1).stdout
+    assert " grows " in cli(SAMPLES / name, "--fail-on", "leak", code=1).stdout
     page = visit(tmp_path / "profview.html")
     page.wait_for_selector(".figure .scatterlayer .trace")
     assert "Leak:" in page.inner_text("#report")

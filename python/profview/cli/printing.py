@@ -1,6 +1,7 @@
 """What every command prints: JSON, diagnostics, progress and notes."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -27,6 +28,34 @@ def print_diagnostics(tables: Tables) -> None:
     else:
         for row in rows:
             say(f"{row['severity']} [{row['code']}] {row['message']}")
+
+
+def print_summary(tables: Tables, closing: str, *, details: bool) -> None:
+    """Print the first screen, less the room for the lines of `closing`, and with `details` the long report.
+
+    The screen has the diagnostics in one line. They are also printed in full where that takes none
+    of its room, which is if standard error has a file of its own.
+    """
+    from profview.reporters import terminal
+
+    terminal.print_verdict(tables, closing, "see below" if details else "see --details")
+    if details:
+        terminal.print_details(tables)
+    is_on_screen = sys.stderr.isatty() or os.path.sameopenfile(
+        sys.stdout.fileno(), sys.stderr.fileno()
+    )
+    if details or not is_on_screen:
+        print_diagnostics(tables)
+    if details:
+        print()
+
+
+def print_closing(closing: str) -> None:
+    """Print the summary's last line, if it has one."""
+    from profview.reporters import terminal
+
+    if closing:
+        terminal.print_closing(closing)
 
 
 def say(message: str) -> None:

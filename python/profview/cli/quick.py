@@ -1,7 +1,7 @@
 """The default command's report, and a parser for its simplest command lines.
 
 Importing typer takes as long as decoding two million records. So `profview LOG...`, with at most
-`--json` and `--archive`, is parsed here without it.
+`--details`, `--json` and `--archive`, is parsed here without it.
 """
 
 import os
@@ -25,10 +25,15 @@ def parse(arguments: list[str]) -> Callable[[], Tables] | None:
     flags = {word for word in arguments if word.startswith("-")}
     logs = [word for word in arguments if word not in flags]
     has_logs = logs and os.path.exists(logs[0]) and not named(arguments)
-    if not has_logs or flags - {"--json", "--archive"}:
+    if not has_logs or flags - {"--details", "--json", "--archive"}:
         return None
     run_input = RunInput(logs, {})
-    return lambda: report(run_input, as_json="--json" in flags, archive="--archive" in flags)
+    return lambda: report(
+        run_input,
+        as_json="--json" in flags,
+        archive="--archive" in flags,
+        details="--details" in flags,
+    )
 
 
 def report(
@@ -36,9 +41,11 @@ def report(
     *,
     as_json: bool = False,
     archive: bool = False,
+    details: bool = False,
     target: Path | None = None,
     force: bool = False,
     with_page: bool = True,
+    how_to_details: str = "add --details for every finding in full and the tables",
 ) -> Tables:
     """Print the summary, and write the page or the site."""
     if archive:
@@ -51,25 +58,34 @@ def report(
         files.check_page(target)
 
     tables = run_input.load("events if they fit" if archive else "metrics")
+    page = (target or DEFAULT_SITE) / "index.html" if archive else target or DEFAULT_PAGE
     if as_json:
         printing.print_json(summary(tables))
+        printing.print_diagnostics(tables)
     else:
-        from profview.reporters import terminal
-
-        terminal.print_summary(tables)
-    printing.print_diagnostics(tables)
+        printing.print_summary(tables, _closing(page, how_to_details), details=details)
 
     if archive:
         from profview.reporters.html.archive import write_site
 
         write_site(tables, target or DEFAULT_SITE, force=force)
-        printing.announce((target or DEFAULT_SITE) / "index.html")
-    elif with_page and not as_json:
-        _write_page(tables, target)
+    is_written = archive or (with_page and not as_json and _write_page(tables, target))
+    if not as_json:
+        printing.print_closing(
+            _closing(page if is_written else None, "" if details else how_to_details)
+        )
+    elif is_written:
+        printing.announce(page)
     return tables
 
 
-def _write_page(tables: Tables, target: Path | None) -> None:
+def _closing(page: Path | None, how_to_details: str) -> str:
+    if page:
+        return f"Open {page}, or {how_to_details}." if how_to_details else f"Open {page}."
+    return how_to_details and f"For more, {how_to_details}."
+
+
+def _write_page(tables: Tables, target: Path | None) -> bool:
     from profview.reporters.html import markup, page, sections
 
     notices = markup.incomplete(tables) + markup.folding_findings(tables)
@@ -81,5 +97,5 @@ def _write_page(tables: Tables, target: Path | None) -> None:
         if target:
             raise
         printing.say(f"warning: no page was written: {error}")
-    else:
-        printing.announce(target or DEFAULT_PAGE)
+        return False
+    return True

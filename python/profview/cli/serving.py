@@ -13,20 +13,27 @@ from profview.cli import printing
 from profview.cli.gates import Gates
 from profview.cli.run_input import RunInput
 from profview.output import drafts
-from profview.reporters import terminal
 from profview.reporters.html import server
 from profview.reporters.html.archive import write_site
 from profview.reporters.html.render import render
 
+# About how many lines of the screen `serve_site` takes.
+_ADDRESS_LINES = 6
+
 
 def serve_run(
-    run_input: RunInput, gates: Gates, host: str | None, port: int | None, *, view: bool
+    run_input: RunInput,
+    gates: Gates,
+    host: str | None,
+    port: int | None,
+    *,
+    view: bool,
+    details: bool,
 ) -> None:
     """Build the site in a temporary folder, and serve it until interrupted."""
     with server.listen(host, port) as listener, drafts.temporary_folder() as folder:
         tables = run_input.load("events if they fit")
-        terminal.print_summary(tables)
-        printing.print_diagnostics(tables)
+        printing.print_summary(tables, "\n" * _ADDRESS_LINES, details=details)
         gates.enforce(tables)
         write_site(tables, folder / "site", force=False)
         del tables

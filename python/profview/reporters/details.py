@@ -3,7 +3,7 @@
 from profview import units
 from profview.reporters import functions, lines, memory
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
-from profview.tables import Tables
+from profview.tables import Row, Tables
 
 MAX_ROWS = 500
 
@@ -50,6 +50,12 @@ _FILES = [
 ]
 
 
+def _without_own_capacity(row: Row) -> Row:
+    """A dynamic memory's capacity is only its own peak, so it would always look full."""
+    blank = {"capacity_bytes": None, "peak_utilization": None}
+    return row | blank if row["capacity_model"] == "dynamic" else row
+
+
 def table_models(tables: Tables) -> dict[str, TableModel]:
     """The long tables that have rows, by their titles."""
 
@@ -57,9 +63,10 @@ def table_models(tables: Tables) -> dict[str, TableModel]:
         rows = tables.rows(name, largest=key, limit=MAX_ROWS)
         return TableModel(columns, rows, len(tables[name]))
 
+    memories = largest("memories", _MEMORIES, "peak_bytes")
     needs = tables.rows("memory_needs", largest="peak_bytes")
     every = {
-        "Memories": largest("memories", _MEMORIES, "peak_bytes"),
+        "Memories": memories._replace(rows=list(map(_without_own_capacity, memories.rows))),
         "Headroom": memory.headroom(tables, needs, MAX_ROWS),
         "Needed or idle": memory.needs(needs, MAX_ROWS),
         "Trends": memory.trends(tables, tables.rows("growth"), MAX_ROWS),

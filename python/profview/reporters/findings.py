@@ -8,6 +8,8 @@ FINDING_KINDS = {kind.code: kind for kind in _core.finding_kinds()}
 # How many findings with a cost a summary shows, and how many `profview lines` does.
 MOST_COSTLY, LISTED_COSTLY = 3, 10
 _STACK_FRAMES = 6
+# While one of these holds, every time in the run is too long.
+_DISTORTING = ("shared_cores", "debug_build")
 
 
 def wording(finding: Row) -> str:
@@ -47,8 +49,27 @@ def distinct_findings(tables: Tables) -> list[tuple[int, Row]]:
     rows = tables.all_findings()
     told = {row["memory"] for row in rows if row["remedy"] == "release" and row["steps"]}
     return [
-        (at, row) for at, row in enumerate(rows) if row["code"] != "leak" or row["memory"] not in told
+        (at, row)
+        for at, row in enumerate(rows)
+        if row["code"] != "leak" or row["memory"] not in told
     ]
+
+
+def ordered_findings(tables: Tables) -> list[tuple[int, Row]]:
+    """The same, the most urgent first."""
+    return sorted(distinct_findings(tables), key=lambda pair: _urgency(pair[1]))
+
+
+def _urgency(row: Row) -> int:
+    """The ending, what ends runs, what distorts times, costs, warnings, and what may not matter."""
+    kind = FINDING_KINDS[row["code"]]
+    if kind.grave:
+        return 0 if kind.topic == "ending" or row["code"] == "out_of_memory" else 1
+    if row["code"] in _DISTORTING:
+        return 2
+    if not kind.gate or row["code"] == "warm_up":
+        return 5
+    return 3 if row["cost_ns"] is not None else 4
 
 
 def first_findings(tables: Tables, most: int, most_costly: int) -> tuple[list[Row], str]:

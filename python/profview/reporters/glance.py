@@ -181,6 +181,8 @@ def log_remarks(tables: Tables, room: int = 70) -> str | None:
     """The diagnostics in a few words each, warnings first. Those beyond `room` are counted."""
     rows = sorted(tables.rows("diagnostics"), key=lambda row: row["severity"] != "warning")
     remarks = [_REMARKS.get(row["code"]) or row["code"].replace("_", " ") for row in rows]
+    if remarks and not tables.row("run")["complete"]:
+        remarks[0] = f"incomplete: {remarks[0]}"
     for count in range(len(remarks), 0, -1):
         more = f"; and {len(remarks) - count} more" if remarks[count:] else ""
         if len(line := "; ".join(remarks[:count]) + more) <= room or count == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables
 
@@ -12,12 +13,6 @@ LEGEND = (
     "result) and during your own code, which excludes cuPyNumeric's. Tasks, "
     "runtime and first calls are summed over processors, and so are copies that run at once."
 )
-
-_PARTS = {
-    "start_up": "start-up and imports",
-    "warm_up": "warm-up",
-    "own_code": "your own code",
-}
 
 COST = quantity("cost", "cost_ns", units.duration)
 SHARE = quantity("share", "share", units.percent)
@@ -115,7 +110,7 @@ def warm_up(tables: Tables, limit: int) -> TableModel:
 
 
 def wall_parts(tables: Tables) -> list[Row]:
-    """The rows of `wall_time`. A recording's start-up begins with the job, before Legion's clock."""
+    """The rows of `wall_time`. A recording's start-up begins before Legion's clock does."""
     rows, run = tables.rows("wall_time"), tables.row("run")
     if not tables.job or run["start_ns"] >= 0:
         return rows
@@ -128,11 +123,11 @@ def wall_parts(tables: Tables) -> list[Row]:
 def wall_time(tables: Tables) -> TableModel:
     """The parts of the run, which add up to it."""
     columns = [
-        Column("Wall time", "part", lambda part: _PARTS.get(part, part)),
+        Column("Wall time", "part", terms.time_parts(tables).__getitem__),
         quantity("time", "duration_ns", units.duration),
         SHARE,
     ]
-    rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
+    rows = [row for row in wall_parts(tables) if row["duration_ns"]]
     if any(row["steps_share"] for row in rows):
         columns.append(unless_zero("of steps", "steps_share", units.percent))
     return TableModel(columns, rows)

@@ -1,9 +1,9 @@
-"""The content of the one-screen summary: its headline and its tables."""
+"""The content of `--details`: the run's counts and its tables."""
 
 from collections.abc import Sequence
 
 from profview import units
-from profview.reporters import busy_host, idle, lines, steps
+from profview.reporters import busy_host, idle, lines, steps, terms
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables, grouped
@@ -18,9 +18,9 @@ _BARS = "▁▂▃▄▅▆▇█"
 def headline(tables: Tables) -> str:
     """The run in one line."""
     run, counts, loaded = tables.row("run"), tables.row("counts"), len(tables["nodes"])
-    nodes = units.count(run["nodes_expected"], "node")
+    nodes = units.count(run["nodes_expected"], terms.process(tables))
     length = units.duration(run["duration_ns"])
-    if run["start_ns"]:
+    if run["start_ns"] > 0:
         length += f" from {units.duration(run['start_ns'])}"
     if loaded != run["nodes_expected"]:
         nodes = f"{loaded:,} of {nodes}"
@@ -92,6 +92,9 @@ def _memory(tables: Tables) -> TableModel:
                 "spark": _spark(peaks, row["peak_bytes"]),
                 "fullest": f"{fullest} {row['fullest_name']}" if model == "static" else None,
             }
+            if model == "dynamic":
+                # Its capacity is only its own peak.
+                shown |= {"capacity_bytes": None, "used": units.MISSING}
             rows.append(row | shown)
     columns = [
         Column("Memory", "name"),

@@ -47,7 +47,7 @@ def numbered(first: int, count: int) -> str:
 
 
 def main_processors(tables: Tables) -> Row | None:
-    """The row of the processors that the job is there for, GPUs if it has any, with their `noun`."""
+    """The processors that the job is there for, GPUs if it has any, with their `noun`."""
     rows = {(row["kind"], row["side"]): row for row in tables.rows("processor_overview")}
     nouns = {("gpu", "device"): "GPU", ("openmp", "host"): "OpenMP group", ("cpu", "host"): "CPU"}
     return next((rows[key] | {"noun": noun} for key, noun in nouns.items() if key in rows), None)

@@ -52,7 +52,7 @@ def table_models(
 
 
 def sentences(tables: Tables) -> str | None:
-    """What the first threads do, for a job that did not finish. A hang's finding says that itself."""
+    """What the first threads of an unfinished job do. A hang's finding says that itself."""
     own = _own(tables)
     if not own or tables.row("run")["ending"] == "hang":
         return None

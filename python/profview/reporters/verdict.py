@@ -9,13 +9,11 @@ from typing import NamedTuple
 
 from profview.reporters import busy_host, functions, glance, threads
 from profview.reporters.all_clear import all_clear
-from profview.reporters.findings import FINDING_KINDS, distinct_findings, stack_wording
+from profview.reporters.findings import FINDING_KINDS, ordered_findings, stack_wording
 from profview.reporters.headline import headline
 from profview.tables import Row, Tables
 
 COSTLIEST_LINES = 3
-# While one of these holds, every time in the run is too long.
-_DISTORTING = ("shared_cores", "debug_build")
 
 
 class Finding(NamedTuple):
@@ -68,7 +66,7 @@ class Verdict(NamedTuple):
 
 def verdict(tables: Tables) -> Verdict:
     """What to say first of a run."""
-    numbered = sorted(distinct_findings(tables), key=lambda pair: _urgency(pair[1]))
+    numbered = ordered_findings(tables)
     texts = _texts(tables, (row["source"] for _, row in numbered))
     notes = {
         "Threads": threads.sentences(tables),
@@ -86,18 +84,6 @@ def verdict(tables: Tables) -> Verdict:
         [Note(label, text) for label, text in notes.items() if text],
         glance.log_remarks(tables),
     )
-
-
-def _urgency(row: Row) -> int:
-    """The ending, what ends runs, what distorts times, costs, warnings, and what may not matter."""
-    kind = FINDING_KINDS[row["code"]]
-    if kind.grave:
-        return 0 if kind.topic == "ending" or row["code"] == "out_of_memory" else 1
-    if row["code"] in _DISTORTING:
-        return 2
-    if not kind.gate or row["code"] == "warm_up":
-        return 5
-    return 3 if row["cost_ns"] is not None else 4
 
 
 def _finding(position: int, row: Row, text: str | None) -> Finding:

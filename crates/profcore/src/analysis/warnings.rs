@@ -33,7 +33,7 @@ impl<'a> Warnings<'a> {
     }
 
     /// The same in a sentence: "node 0" or "nodes 0-3".
-    pub fn node_names(&self) -> String {
+    fn node_names(&self) -> String {
         let nodes = self.nodes();
         let noun = if nodes.len() == 1 { "node" } else { "nodes" };
         format!("{noun} {}", words::node_ranges(&nodes))

@@ -1,10 +1,10 @@
-//! What findings call memories and processes.
+//! What findings call memories, processors and processes.
 //!
 //! Someone who writes NumPy code knows "GPU memory" and "rank 3", and has never heard of a
 //! framebuffer. Someone who writes for Legion itself knows Legion's names, and needs them exactly.
 //! The tables always have Legion's.
 
-use crate::link::Run;
+use crate::link::{Processor, Run};
 use crate::model::{MemKind, MemoryIndex, NodeId, words};
 
 /// A kind of Legion's memory in a Legate program: "GPU memory".
@@ -46,6 +46,20 @@ pub const SIZE_FLAGS: [(MemKind, &str, &str); 5] = [
     (MemKind::SOCKET, "--numamem", "-ll:nsize"),
     (MemKind(3), "--regmem", "-ll:rsize"),
 ];
+
+/// The software that runs the program's work.
+pub fn runtime(is_legate: bool) -> &'static str {
+    if is_legate { "Legate" } else { "the runtime" }
+}
+
+/// A processor, as it reads inside a sentence: "GPU 0 of rank 3".
+pub fn processor(run: &Run, processor: &Processor) -> String {
+    let name = &run.strings[processor.name];
+    match name.strip_prefix(&format!("node {} ", processor.node)).filter(|_| run.is_legate) {
+        Some(own) if run.nodes_expected > 1 => format!("{own} of rank {}", processor.node),
+        own => own.unwrap_or(name).into(),
+    }
+}
 
 /// One of the job's processes, which Legion calls a node.
 pub fn process(run: &Run) -> &'static str {

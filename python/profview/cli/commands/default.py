@@ -19,6 +19,9 @@ app = new_app()
 def command(
     context: typer.Context,
     logs: Logs,
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print every finding in full, and the tables.")
+    ] = False,
     as_json: Json = False,
     archive: Annotated[
         bool, typer.Option("--archive", help="Write a site with a timeline, that opens offline.")
@@ -51,11 +54,15 @@ def command(
         if target is not None:
             path = Path(target) if archive else file_at(target, quick.DEFAULT_PAGE.name)
         run_input = flags.run_input(logs)
-        tables = quick.report(run_input, as_json=as_json, archive=archive, target=path, force=force)
+        tables = quick.report(
+            run_input, as_json=as_json, archive=archive, details=details, target=path, force=force
+        )
         flags.gates.enforce(tables)
     elif as_json or archive or target:
         raise UsageError("--view and --serve keep no output; for that, use --archive alone")
     else:
         from profview.cli import serving
 
-        serving.serve_run(flags.run_input(logs), flags.gates, host, port, view=view)
+        serving.serve_run(
+            flags.run_input(logs), flags.gates, host, port, view=view, details=details
+        )

@@ -1,5 +1,6 @@
 """`profview record`: from a job to its report."""
 
+import shlex
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -103,7 +104,12 @@ def _report(recording: "Recording") -> None:
     has_room = not room.space_problem(_PAGE_BYTES // (recording.ranks or 1), 1)
     try:
         run_input = Recorded([str(recording.given)], {})
-        quick.report(run_input, target=recording.given / PAGE, with_page=has_room)
+        quick.report(
+            run_input,
+            target=recording.given / PAGE,
+            with_page=has_room,
+            how_to_details=f"run `profview {shlex.quote(str(recording.given))} --details`",
+        )
     except NothingReadableError:
         say(f"the job left no profile, and too few samples for a report; see {recording.given}")
     else:

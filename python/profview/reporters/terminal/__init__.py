@@ -11,13 +11,14 @@ from profview.reporters.findings import (
     FINDING_KINDS,
     MOST_COSTLY,
     first_findings,
+    ordered_findings,
     stack_wording,
-    unknown_ending,
     wording,
 )
 from profview.reporters.plots.layout import caveat
 from profview.reporters.table_model import TableModel
-from profview.reporters.terminal import table_layout
+from profview.reporters.terminal import screen, table_layout
+from profview.reporters.verdict import verdict
 from profview.tables import Row, Tables
 from profview.text import printable
 from profview.wrapping import INDENT, fill, wrap
@@ -67,16 +68,36 @@ def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> Non
         out.print(more, style="dim")
 
 
-def print_summary(tables: Tables) -> None:
-    """Print the one-screen summary."""
+def _canvas(out: Console) -> screen.Canvas:
+    width = min(max(out.width, screen.NARROWEST), screen.WIDTH)
+    return screen.Canvas(width, out.encoding.startswith("utf"))
+
+
+def _print_lines(out: Console, lines: Iterable[Text]) -> None:
+    out.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def print_verdict(tables: Tables, closing: str = "", rest: str = "see --details") -> None:
+    """Print the first screen, but for the line `closing`, for which it leaves room."""
     out = console()
-    print_opening(out, tables)
-    if phrase := unknown_ending(tables):
-        print_paragraph(out, phrase)
+    height = screen.HEIGHT - len(screen.closing(_canvas(out), closing))
+    _print_lines(out, screen.lines(verdict(tables), _canvas(out), height, rest))
+
+
+def print_closing(closing: str) -> None:
+    """Print the screen's last line, which says where to read on."""
+    out = console()
+    _print_lines(out, screen.closing(_canvas(out), closing))
+
+
+def print_details(tables: Tables) -> None:
+    """Print every finding in full, and the summary's tables."""
+    out = console()
+    out.print()
+    print_heading(out, tables)
+    print_findings(out, [row for _, row in ordered_findings(tables)])
     print_tables(out, threads.brief(tables))
-    for phrase in overview.paragraphs(tables):
-        print_paragraph(out, phrase)
-    if phrase := functions.concentration(tables):
+    for phrase in filter(None, [*overview.paragraphs(tables), functions.concentration(tables)]):
         print_paragraph(out, phrase)
     at_failure = [memory.failure_holders(tables, row, 4) for row in memory.failures(tables)[:1]]
     print_tables(out, at_failure + overview.table_models(tables))

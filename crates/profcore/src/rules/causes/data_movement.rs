@@ -74,9 +74,9 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
     };
     let is_exact = read.iter().all(|array| array.cause.and_then(|it| reader(scope, it)).is_some());
     let what = match is_exact {
-        true => "reads an array into Python, and it stays mapped there",
+        true => "reads an array into Python, and it stays shared with Python",
         false => {
-            "reads an array into Python, or is followed by code that does, and it stays mapped there"
+            "reads an array into Python, or is followed by code that does, and it stays shared with Python"
         }
     };
     let read = Fault {

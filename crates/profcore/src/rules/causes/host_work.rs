@@ -214,7 +214,7 @@ fn next_launch(scope: &Scope, pause: &OwnCode) -> String {
     let next = scope.line(pause.next);
     let is_other = next.origin.is_some() && !scope.is_same_line(pause.launch, pause.next);
     match is_other && pause.next > pause.launch {
-        true => format!(", before the next launch at {}", next.name),
+        true => format!(", before the next operation at {}", next.name),
         false => String::new(),
     }
 }

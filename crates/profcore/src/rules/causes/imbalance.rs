@@ -2,7 +2,7 @@ use crate::analysis::time::idle::loads::{self, Load};
 use crate::analysis::time::idle::{Blame, Cause, Place};
 use crate::finding::Finding;
 use crate::model::{Nanos, parameters, words};
-use crate::rules::{Check, Highlight, IdleTime, Loss, Severity, idle_parameters, rule};
+use crate::rules::{Check, Highlight, IdleTime, Loss, Severity, idle_parameters, rule, terms};
 
 rule! {
     /// Some points of a launch keep the other processors waiting.
@@ -73,7 +73,8 @@ fn uneven_points(idle: &mut IdleTime, place: Place, time: Nanos) -> Option<Loss>
     let mean_runs = load.runs as f64 / load.processors.max(1) as f64;
     let has_more =
         load.busiest.runs as f64 > mean_runs * (1.0 + loads::PARAMETERS.min_excess.fraction());
-    let (what, advice) = match busiest.map(|at| &run.strings[run.machine.processors[at].name]) {
+    let (what, advice) = match busiest.map(|at| terms::processor(run, &run.machine.processors[at]))
+    {
         Some(busiest) if has_more => (
             format!(
                 "{busiest} gets {:.1} times as many of its points as the average processor",

@@ -7,7 +7,7 @@ use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::{
     Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters,
-    idle_parameters, rule,
+    idle_parameters, rule, terms,
 };
 
 rule! {
@@ -103,8 +103,9 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         count: launches.len(),
         blame: Blame::Program,
         message: format!(
-            "The {} wait for the runtime. {how_many}, one every {}, and the median task lasts only {}.",
+            "The {} wait for {}. {how_many}, one every {}, and the median task lasts only {}.",
             if tasks.iter().any(|&launch| scope.is_on_gpu(launch)) { "GPUs" } else { "processors" },
+            terms::runtime(scope.node.is_legate),
             scope.span.len() / count.max(1) as i64,
             median(&mut task_times, Middle::Upper).unwrap_or_default(),
         ),

@@ -11,7 +11,7 @@ use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::{
     Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters,
-    idle_parameters, rule,
+    idle_parameters, rule, terms,
 };
 
 rule! {
@@ -156,9 +156,10 @@ fn fault(
         count,
         blame: Blame::Caller,
         message: format!(
-            "{what}, with {} operations{} that each take the runtime {}",
+            "{what}, with {} operations{} that each take {} {} to launch",
             words::number(count as u64),
             scope.function_names(launches()),
+            terms::runtime(scope.node.is_legate),
             median(&mut runtimes, Middle::Upper)?,
         ),
         advice: advice.into(),

@@ -1,4 +1,4 @@
-//! The rule's finding is up to four sentences, each from one function here, and then its advice.
+//! The rule's finding is a title and up to five sentences, each from one function here, and then its advice.
 
 use super::growth_findings::steps_and_rate;
 use super::out_of_memory_advice::{advice, is_legates};
@@ -99,8 +99,12 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
     let line = incident.line_to_change(run.places());
     let source = incident.kept_line(run).map(str::to_owned).or(text(incident.blamed()));
     let stack = source.as_ref().and_then(|source| incident.stack_to(source, run));
+    let is_in_legate = is_legates(run, failure) && failure.reporter.side() == Side::Legion;
+    let (title, asked) =
+        (title(run, incident), is_in_legate.then(|| asked(run, incident)).flatten());
+    let opening = asked.as_ref().map(|_| format!("{title}. ")).unwrap_or_default();
     let sentences = [
-        request(run, incident),
+        asked.unwrap_or_else(|| request(run, incident)),
         cause(incident),
         held_by(run, incident),
         called_from(run, line),
@@ -125,8 +129,9 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         largest_hole: diagnosis.largest_hole,
         outside: diagnosis.outside,
         span: Span::between(failure.time, failure.time),
-        title: title(run, incident),
-        message: sentences.concat().trim_end().into(),
+        title,
+        summary: Some(sentences.concat().trim_end().into()),
+        message: opening + sentences.concat().trim_end(),
         advice: Some(advice(run, incident)),
         ..Finding::default()
     }
@@ -209,7 +214,31 @@ fn called_from(run: &Run, blamed: Option<LineToChange>) -> String {
     }
 }
 
-/// The sentence on what failed, and for whom.
+/// The sentence on what a Legate program asked for, which follows the title. It has none of Legion's terms.
+fn asked(run: &Run, incident: &Incident) -> Option<String> {
+    let failure = incident.failure;
+    if !matches!(failure.reporter, Reporter::Legate | Reporter::Legion | Reporter::Mapper)
+        || failure.is_bare_assertion()
+        || failure.software == Software::Gasnet
+    {
+        return None;
+    }
+    let task = run.strings.get(failure.task).map(|task| format!("The task {task}"));
+    let who = run.strings.get(incident.requester).map(String::from).or(task);
+    let size = failure.requested.map_or("more".into(), |bytes| bytes.to_string());
+    let rank = failure.node.filter(|node| node.0 > 0 || run.nodes_expected > 1);
+    let rank = rank.map(|node| format!(" on rank {node}")).unwrap_or_default();
+    let more = match (incident.per_memory.len() as u64, incident.count) {
+        (all @ 2.., _) => {
+            format!(", and {} ran out too", words::count(all - 1, "other memory", "other memories"))
+        }
+        (_, count @ 2..) => format!(", the first of {} refusals", words::number(count)),
+        _ => String::new(),
+    };
+    Some(format!("{} asked for {size}{rank}{more}. ", who.as_deref().unwrap_or("The program")))
+}
+
+/// The sentence on what failed, and for whom, outside Legate.
 fn request(run: &Run, incident: &Incident) -> String {
     let failure = incident.failure;
     let name = &run.strings[failure.memory_name];
@@ -288,6 +317,9 @@ fn fullness(Incident { failure, diagnosis, .. }: &Incident) -> Option<String> {
         (_, Some(held), Some(capacity)) if held > capacity => {
             format!("it held {held}, so the stated {capacity} is too low")
         }
+        (_, Some(held), Some(capacity)) if failure.reporter == Reporter::Legate => {
+            format!("{held} of the {capacity} were in use")
+        }
         (_, Some(held), Some(capacity)) => format!("{owner} held {held} of its {capacity}"),
         (_, Some(held), None) => format!("{owner} held {held}"),
         (_, None, capacity) => format!("it has {} in all", capacity?),
@@ -298,7 +330,7 @@ fn fullness(Incident { failure, diagnosis, .. }: &Incident) -> Option<String> {
 fn cause(incident: &Incident) -> String {
     let Incident { failure, diagnosis, .. } = incident;
     let fullness = fullness(incident);
-    let sentence = |text: &String| format!("{}{}. ", text[..1].to_uppercase(), &text[1..]);
+    let sentence = |text: &String| format!("{}. ", words::capitalized(text));
     let known = fullness.as_ref().map(sentence).unwrap_or_default();
     match (diagnosis.cause, failure.capacity.or(incident.samples.capacity)) {
         _ if failure.reporter == Reporter::Killer => String::new(),
@@ -308,7 +340,7 @@ fn cause(incident: &Incident) -> String {
             format!("That is more than the {cap} that the process is capped at. ")
         }
         (_, Some(capacity)) if incident.remedy == Remedy::ShrinkRequest => {
-            format!("That is more than all of its {capacity}. ")
+            format!("That is more than all {capacity} of that memory. ")
         }
         (_, None) if incident.remedy == Remedy::ShrinkRequest => match failure.held {
             Some(held) => {
@@ -325,7 +357,7 @@ fn cause(incident: &Incident) -> String {
             let has_sizes =
                 failure.held.or(failure.free).is_some() || diagnosis.listed > Bytes::ZERO;
             let fullness = fullness.as_deref().filter(|_| has_sizes).unwrap_or(plain);
-            format!("The cause is capacity: {fullness}. ")
+            format!("There was no room: {fullness}. ")
         }
         (Cause::Fragmentation, _) => {
             let holes = match diagnosis.largest_hole {
@@ -359,9 +391,12 @@ fn held_by(run: &Run, incident: &Incident) -> String {
     };
     let (one, many) = match failure.reporter {
         Reporter::RmmLog => ("allocation", "allocations"),
+        Reporter::Legate => ("array", "arrays"),
         _ => ("instance", "instances"),
     };
-    let amount = |it: &Holder| format!("{} in {}", it.bytes, words::count(it.instances, one, many));
+    let count =
+        |it: &Holder| if failure.reporter == Reporter::Legate { it.arrays } else { it.instances };
+    let amount = |it: &Holder| format!("{} in {}", it.bytes, words::count(count(it), one, many));
     let Some(name) = run.strings.get(first.name) else {
         return format!("The text names no line for {}. ", amount(first));
     };

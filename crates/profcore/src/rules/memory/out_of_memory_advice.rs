@@ -11,14 +11,15 @@ pub fn is_legates(run: &Run, failure: &Failure) -> bool {
     run.is_legate || matches!(failure.reporter, Reporter::Legate | Reporter::LegateAbort)
 }
 
-/// The flag for the size of a `kind` of memory: Legion's alone, if the job is known not to use Legate.
+/// The flag for the size of a `kind` of memory: Legate's or Legion's, or both if the job could use either.
 fn flag(run: &Run, failure: &Failure, kind: MemKind) -> Option<String> {
     let (_, legate, realm) = SIZE_FLAGS.iter().find(|row| row.0 == kind)?;
     let has_profile = run.log_metadata.iter().any(|log| !log.is_startup_only);
     let is_legion = has_profile
         || run.plain_language().is_some()
         || failure.software == Software::DefaultMapper;
-    Some(match is_legion && !run.is_legate && failure.reporter != Reporter::Legate {
+    Some(match is_legion {
+        _ if is_legates(run, failure) => format!("`{legate}`"),
         true => format!("`{realm}`"),
         false => format!("`{legate}` (in Legion, `{realm}`)"),
     })

@@ -1,6 +1,7 @@
 //! The titles of the findings about growing memory: what grows, how fast, and when it is full.
 
 use crate::analysis::memory::leak::{Growth, Verdict};
+use crate::finding::Confidence;
 use crate::link::Run;
 use crate::model::{Nanos, TextKind, words};
 use crate::rules::terms;
@@ -9,7 +10,8 @@ use crate::rules::terms;
 pub fn of_growth(run: &Run, row: &Growth) -> String {
     if row.trend.verdict == Verdict::Cache {
         let name = terms::memory(run, row.memory);
-        return format!("Legate keeps {} of {name} for reuse", row.trend.bytes);
+        let probably = if row.confidence < Confidence::High { "probably " } else { "" };
+        return format!("Legate {probably}keeps {} of {name} for reuse", row.trend.bytes);
     }
     let rates = [(row.per_step, " a step"), (row.per_second, "/s"), (row.per_sample, " a sample")];
     let rate = |(rate, unit): (Option<f64>, _)| Some(words::size(rate?.trunc()) + unit);

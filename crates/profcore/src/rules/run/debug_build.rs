@@ -40,9 +40,8 @@ fn check(profile: &Profile) -> Option<Finding> {
     Some(Finding {
         count: slowed.count() as u64,
         title: "Legion's own checks slow this run".into(),
-        message: format!(
-            "{what}, which slows the runtime. Judge speed from a release build without such modes."
-        ),
+        message: format!("{what}, which slows the runtime."),
+        advice: Some("Judge speed from a release build without such modes.".into()),
         ..Finding::default()
     })
 }

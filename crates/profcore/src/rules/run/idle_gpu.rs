@@ -5,7 +5,7 @@ use crate::analysis::time::{Side, work_span};
 use crate::finding::Finding;
 use crate::model::{Nanos, Percent, parameters, words};
 use crate::rules::causes::runtime_bound;
-use crate::rules::{Check, Highlight, Severity, rule};
+use crate::rules::{Check, Highlight, Severity, rule, terms};
 
 rule! {
     /// A GPU had kernels under way for less than 10% of the work, and no other finding
@@ -80,7 +80,7 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Option<Finding> {
             words::number(count as u64),
             words::count(gpus.len() as u64, "GPU", "GPUs"),
             work_span.describe(),
-            &run.strings[idlest.name],
+            terms::processor(run, idlest),
             words::whole_percent(*share),
         ),
         advice: Some(advice.into()),
@@ -104,6 +104,7 @@ fn reason(
         [Part::Copies, Part::Runtime, Part::OwnCode].map(|part| time_of(part).min(work));
     let unused =
         if idle < all { time_of(Part::Tasks) / all as i64 * idle as i64 } else { Nanos::ZERO };
+    let is_legate = profile.run.is_legate;
     let reasons = [
         (
             "The other GPUs did the work".into(),
@@ -126,14 +127,20 @@ fn reason(
             "Keep the data on the GPUs between tasks; `profview statistics` lists the channels.",
         ),
         (
-            format!("For {runtime} nothing ran but the runtime"),
+            format!("For {runtime} nothing ran but {}", terms::runtime(is_legate)),
             runtime,
-            "Launch fewer and larger tasks, or trace the main loop.",
+            match is_legate {
+                true => "Use fewer operations, on larger arrays.",
+                false => "Launch fewer and larger tasks, or trace the main loop.",
+            },
         ),
         (
             format!("For {own} nothing ran but the program's own code"),
             own,
-            "Move that code's work into tasks.",
+            match is_legate {
+                true => "Do that code's work with array operations.",
+                false => "Move that code's work into tasks.",
+            },
         ),
     ];
     reasons

@@ -4,7 +4,7 @@ use crate::analysis::warnings::Warnings;
 use crate::finding::Finding;
 use crate::link::Run;
 use crate::model::{NodeId, Percent, ProcKind, WarningKind, parameters, words};
-use crate::rules::{Check, Highlight, Severity, rule};
+use crate::rules::{Check, Highlight, Severity, rule, terms};
 
 rule! {
     /// The job's threads compete for too few cores.
@@ -74,13 +74,14 @@ fn from_samples(Profile { run, cores, .. }: &Profile) -> Option<Finding> {
     };
     let crowded = cores.iter().filter(has_too_few);
     let worst = crowded.clone().max_by(|a, b| a.waiting_share().total_cmp(&b.waiting_share()))?;
+    let process = words::capitalized(terms::process(run));
     let who = match &worst.nodes[..] {
         [] => format!("The job's processes on {} are", worst.host),
-        [node] => format!("Node {node} is"),
+        [node] => format!("{process} {node} is"),
         nodes => {
             let mut nodes = nodes.to_vec();
             nodes.sort_unstable();
-            format!("Nodes {} together are", words::node_ranges(&nodes))
+            format!("{process}s {} together are", words::node_ranges(&nodes))
         }
     };
     let processors = match processors_of(worst) {
@@ -163,14 +164,18 @@ fn from_warnings(Profile { run, .. }: &Profile) -> Option<Finding> {
         false if run.log_metadata.is_empty() => format!("`{legion}`, or in Legate `{legate}`"),
         false => format!("`{legion}`"),
     };
+    let (noun, numbers) = (terms::process(run), words::node_ranges(&nodes));
+    let who = match nodes.len() {
+        1 => format!("The process of {noun} {numbers}"),
+        _ => format!("Each process of {noun}s {numbers}"),
+    };
     Some(Finding {
         node: nodes.first().copied(),
         count: nodes.len() as u64,
         title: "The job has too few cores".into(),
+        summary: Some(format!("{who} {what}.")),
         message: format!(
-            "{} {} {what}. Realm warns that the reservation for '{thread}' cannot be satisfied.",
-            if nodes.len() == 1 { "The process of" } else { "Each process of" },
-            warnings.node_names(),
+            "{who} {what}. Realm warns that the reservation for '{thread}' cannot be satisfied."
         ),
         advice: Some(format!("{ADVICE} ({flag}).")),
         ..Finding::default()

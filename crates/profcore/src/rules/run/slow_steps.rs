@@ -107,7 +107,10 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
         Difference::MoreLaunches => (
             format!(
                 "{place}, with {} where a usual step has {}",
-                words::count(worst.launches as u64, "launch", "launches"),
+                match run.is_legate {
+                    true => words::count(worst.launches as u64, "operation", "operations"),
+                    false => words::count(worst.launches as u64, "launch", "launches"),
+                },
                 words::number(worst.usual_launches as u64)
             ),
             "See why it repeats more often there; a solver may need a better first guess or a looser tolerance.",

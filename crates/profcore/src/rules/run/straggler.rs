@@ -73,7 +73,7 @@ fn compare(loads: &[Load], work: Span, noun: &str) -> Option<Finding> {
     let nodes: Vec<NodeId> = lagging.map(|load| load.node).collect();
     let others = match nodes.len() {
         1 => String::new(),
-        _ => format!(" Nodes {} all lag.", words::node_ranges(&nodes)),
+        _ => format!(" {process}s {} all lag.", words::node_ranges(&nodes)),
     };
     let mean = times.into_iter().sum::<Nanos>() / loads.len() as i64;
     // Its tasks ran on several processors at once if they took longer than the work did.
@@ -93,7 +93,7 @@ fn compare(loads: &[Load], work: Span, noun: &str) -> Option<Finding> {
             worst.time - median
         ),
         message: format!(
-            "Node {} ran tasks for {}, against {median} on the median node.{others}",
+            "{process} {} ran tasks for {}, against {median} on the median {noun}.{others}",
             worst.node, worst.time,
         ),
         ..Finding::default()

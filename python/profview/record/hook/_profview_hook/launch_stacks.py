@@ -47,7 +47,9 @@ class _Site:
 
     __slots__ = ("arguments", "fields", "is_comparable", "is_odd", "line", "number", "position")
 
-    def __init__(self, place: Place, is_comparable: bool, position: Position = _NO_POSITION) -> None:
+    def __init__(
+        self, place: Place, is_comparable: bool, position: Position = _NO_POSITION
+    ) -> None:
         self.is_comparable = is_comparable
         self.position, self.is_odd = position, False
         self.line = self.fields = ""

@@ -81,7 +81,9 @@ class Function:
                     levels.append(Level(self._line, loop.first, 1, *branch))
                 around = loop
         is_handler = start in self._moved
-        branch = (offset, offset + 1) if is_handler else self._branch(_Range(offset, offset), around)
+        branch = (
+            (offset, offset + 1) if is_handler else self._branch(_Range(offset, offset), around)
+        )
         return [*levels, Level(self._line, offset, 0, *branch)]
 
     def _branch(self, part: _Range, loop: _Range | None) -> tuple[int, int]:

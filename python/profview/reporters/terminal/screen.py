@@ -1,0 +1,260 @@
+"""Draws the verdict on one screen of 24 lines and 80 columns, whatever the run.
+
+A run can have hundreds of findings, and a log can hold a path of any length. So each part of the
+screen has a few forms, from the briefest to the whole. All start in their briefest, which always
+fit together. Then they grow one form at a time, in the order of what matters most, and a form that
+does not fit is passed over. Text that is cut ends in a mark, and findings that are left out are
+counted.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from profview import units
+from profview.reporters.glance import Steps
+from profview.reporters.verdict import Finding, Verdict
+from profview.text import printable
+from profview.wrapping import fill, wrap
+
+# The shell's prompt takes the last of 24 lines.
+HEIGHT, WIDTH, NARROWEST = 23, 80, 40
+_MOST_FINDINGS, _STRIP_CELLS = 6, 24
+_LABEL_WIDTH, _TEXT_INDENT, _CODE_INDENT = 9, " " * 3, " " * 5
+# How many lines the first finding's cause and advice get, where they cannot be whole.
+_CUT_FORMS = ((1, 1), (2, 2), (3, 3), (4, 4), (6, 4))
+_SENTENCES, _CLAUSES = r"(?<=[.:])(?= )", r"(?<=[,;])(?= )"
+_ASCII = str.maketrans(
+    dict(zip("▁▂▃▄▅▆▇█", "_.-=+*%#", strict=True)) | {"µ": "u", "…": "...", "–": "-", "→": "to"}
+)
+
+Lines = list[Text]
+
+
+class Canvas(NamedTuple):
+    """Lays text out for one terminal."""
+
+    width: int
+    is_unicode: bool
+
+    def spelled(self, text: str) -> str:
+        """`text` as this terminal can show it."""
+        text = printable(text)
+        return text if self.is_unicode else text.translate(_ASCII)
+
+    def cut(self, text: str, room: int, *, keep_end: bool = False) -> str:
+        """`text` in at most `room` cells, with a mark where it is cut."""
+        text, mark = self.spelled(text), self.spelled("…")
+        if cell_len(text) <= room:
+            return text
+        if keep_end:
+            return mark + set_cell_size(text[::-1], room - len(mark)).rstrip()[::-1]
+        return set_cell_size(text, room - len(mark)).rstrip() + mark
+
+    def wrapped(self, text: str, indent: int, most: int = HEIGHT, breaks: str = "") -> list[str]:
+        """`text` in at most `most` lines, which end where `breaks` matches if that takes no more.
+
+        What is too long loses whole sentences first, since half of one can mislead.
+        """
+        room = self.width - indent
+        # No more than this can be shown, however long a log's own words are.
+        text = self.spelled(text[: 2 * HEIGHT * WIDTH])
+        if len(lines := wrap(text, room, "")) <= most:
+            at_clauses = fill(re.split(breaks, text), room, "") if breaks else lines
+            return at_clauses if len(at_clauses) == len(lines) else lines
+        for end in reversed([found.start() for found in re.finditer(r"(?<=\.) (?=[A-Z`])", text)]):
+            if len(kept := wrap(self.spelled(f"{text[:end]} […]"), room, "")) <= most:
+                return kept
+        return [*lines[: most - 1], self.cut(" ".join(lines[most - 1 :]) + " " * room, room)]
+
+    def paragraph(self, text: str, most: int, style: str = "") -> Lines:
+        """Sentences across the whole width."""
+        return [Text(line, style) for line in self.wrapped(text, 0, most, _SENTENCES)]
+
+    def labelled(self, label: str, lines: Sequence[str], style: str = "") -> Lines:
+        """One row of the facts under the findings."""
+        return [
+            Text.assemble((("" if at else label).ljust(_LABEL_WIDTH), "cyan"), (line, style))
+            for at, line in enumerate(lines)
+        ]
+
+    def row(self, label: str, text: str | None, most: int = 2, style: str = "") -> Lines:
+        """The same of sentences, or nothing if there are none."""
+        lines = self.wrapped(text, _LABEL_WIDTH, most, _CLAUSES) if text else []
+        return self.labelled(label, lines, style)
+
+
+def closing(canvas: Canvas, text: str) -> Lines:
+    """The last lines, which can hold a long path."""
+    return [line for part in text.splitlines() for line in canvas.paragraph(part, 4)]
+
+
+def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --details") -> Lines:
+    """The verdict in at most `height` lines. `rest` says where the other findings are."""
+    findings = _chosen(verdict.findings)
+    forms = {at: _forms(canvas, finding, at + 1) for at, finding in enumerate(findings)}
+    notes = {note.label: note.text for note in verdict.notes}
+    rows = {
+        "threads": [canvas.row("Threads", notes.get("Threads"), most) for most in (1, 3)],
+        "steps": [[], _step_row(canvas, verdict.steps)],
+        "time": [[], canvas.row("Time", verdict.time and verdict.time.sentence)],
+        "function": [[], canvas.row("Function", notes.get("Function"))],
+        "lines": [[], *(_line_rows(canvas, verdict, count) for count in (1, 2, 3))],
+        "memory": [[], canvas.row("Memory", verdict.memory)],
+        "host": [canvas.row("Host", notes.get("Host"), style="yellow")],
+        "logs": [canvas.row("Logs", verdict.logs, 1, "yellow")],
+    }
+    parts: dict[int | str, list[Lines]] = dict([*forms.items(), *rows.items()])
+    levels = dict.fromkeys(parts, 0) | ({0: 1} if forms else {})
+    opening = [
+        canvas.paragraph(verdict.headline, 2, "bold"),
+        canvas.paragraph(verdict.all_clear, 3) if verdict.all_clear else [],
+    ]
+
+    def drawn(levels: dict[int | str, int]) -> Lines:
+        listed = [form for at in forms if (form := forms[at][levels[at]])]
+        if hidden := len(verdict.findings) - len(listed):
+            more = f"and {units.count(hidden, 'more finding')}: {rest}"
+            listed.append([Text(canvas.cut(_TEXT_INDENT + more, canvas.width), "dim")])
+        facts = [line for name in rows for line in rows[name][levels[name]]]
+        # A finding that is told at length stands apart.
+        body = [
+            line
+            for at, form in enumerate(listed)
+            for line in [Text()] * (at > 0 and max(len(form), len(listed[at - 1])) > 3) + form
+        ]
+        blocks = filter(None, [*opening, body, facts])
+        return [line for block in blocks for line in (Text(), *block)][1:]
+
+    for name, level in _growth(findings, parts):
+        grown = levels | {name: level}
+        # No finding is shown while one before it is not.
+        is_in_turn = not isinstance(name, int) or name == 0 or levels[name - 1] > 0
+        if levels[name] < level and is_in_turn and len(drawn(grown)) <= height:
+            levels = grown
+    return drawn(levels)
+
+
+def _chosen(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings that may be shown. One of each kind comes before a second of any."""
+    seen: dict[tuple[str, str], int] = {}
+    turns = []
+    for finding in findings:
+        code = finding.row["code"]
+        kind = code, finding.title if code == "runtime_warning" else ""
+        seen[kind] = seen.get(kind, 0) + 1
+        turns.append(seen[kind])
+    # A runtime's warning has no cost to rank it by, so it goes before the smaller costs.
+    smaller = [at for at, it in enumerate(findings) if it.row["cost_ns"] is not None][2:]
+    order = sorted(range(len(findings)), key=lambda at: (turns[at] > 1, at in smaller))
+    return [findings[at] for at in sorted(order[:_MOST_FINDINGS])]
+
+
+def _growth(
+    findings: Sequence[Finding], parts: dict[int | str, list[Lines]]
+) -> Iterator[tuple[int | str, int]]:
+    """Each part with its next form, the most needed first."""
+    numbers = range(len(findings))
+    first_forms = [(0, level) for level in range(2, len(parts.get(0, ())))]
+    yield from first_forms[:2]
+    yield from ((at, 1) for at in numbers[:2])
+    yield from first_forms[2:4]
+    yield from (("threads", 1), ("time", 1), ("memory", 1), ("function", 1), ("steps", 1))
+    yield from ((at, 1) for at in numbers[:4])
+    yield from first_forms[4:-1]
+    yield from ((at, 1) for at in numbers)
+    if findings and findings[0].grave:
+        yield from first_forms[-1:]
+    # The costliest lines answer "where does the time go?" unless a finding does, or matters more.
+    is_answered = any(it.place and it.row["cost_ns"] is not None for it in findings)
+    is_grave = any(it.grave and it.row["code"] != "stopped" for it in findings)
+    yield from [] if is_answered or is_grave else (("lines", count) for count in (1, 2, 3))
+    yield from ((at, len(parts[at]) - 2) for at in numbers)
+    yield from ((at, len(parts[at]) - 1) for at in numbers)
+
+
+def _forms(canvas: Canvas, finding: Finding, number: int) -> list[Lines]:
+    """Nothing; the title and the place; for the first, cut forms; the whole; and with its stack."""
+    style = "bold red" if finding.grave else "bold yellow"
+    titles = canvas.wrapped(finding.title, len(_TEXT_INDENT), 2)
+    head = [
+        Text(f"{'' if at else number:<{len(_TEXT_INDENT)}}{line}", style)
+        for at, line in enumerate(titles)
+    ]
+    place = _place(canvas, finding)
+    # A task has no code to show, so once is enough to name it.
+    is_named = not finding.row["source"] and f"`{finding.row['task']}`" in finding.cause
+
+    def indented(text: str, most: int = HEIGHT, style: str = "") -> Lines:
+        wrapped = canvas.wrapped(text, len(_TEXT_INDENT), most) if text else []
+        return [Text(_TEXT_INDENT + line, style) for line in wrapped]
+
+    variable = finding.row.get("variable")
+    kept_by = indented(f"Kept by `{variable}`.", 1) if variable else []
+    told = (
+        head + ([] if is_named else place) + ([] if f"`{variable}`" in finding.cause else kept_by)
+    )
+    limits = [*(_CUT_FORMS if number == 1 else ()), (HEIGHT, HEIGHT)]
+    long = [
+        told + indented(finding.cause, cause) + indented(finding.advice, advice)
+        for cause, advice in limits
+    ]
+    stack = indented(finding.stack and f"Stack: {finding.stack}", 2, "dim")
+    return [[], head + place + kept_by, *long, long[-1] + stack]
+
+
+def _place(canvas: Canvas, finding: Finding) -> Lines:
+    """The line to change with its code, which gets a line of its own if it needs one."""
+    if not finding.place:
+        return []
+    room = canvas.width - len(_CODE_INDENT)
+    place = canvas.cut(finding.place, room, keep_end=True)
+    code = canvas.cut(finding.text or "", room)
+    if code and cell_len(f"{place}   {code}") > room:
+        return [Text(_CODE_INDENT + place, "bold"), Text(_CODE_INDENT + code, "green")]
+    return [Text.assemble(_CODE_INDENT, (place, "bold"), "   " * bool(code), (code, "green"))]
+
+
+def strip(steps: Steps) -> str:
+    """The steps' times as bars. A bar of many steps shows their mean, or the longest slow one.
+
+    The median step is about a quarter of the height, so that even steps look calm and a slow one
+    stands out. Warm-up does not set the scale.
+    """
+    count, slow = len(steps.durations), {step - steps.first for step in steps.slow}
+    cells = min(count, _STRIP_CELLS)
+    top = max([4.5 * steps.median_ns, 1, *steps.durations[steps.warm_up :]])
+    bars = []
+    for cell in range(cells):
+        own = range(cell * count // cells, (cell + 1) * count // cells)
+        mean = sum(steps.durations[own.start : own.stop]) / len(own)
+        height = max((steps.durations[at] for at in slow.intersection(own)), default=mean)
+        bars.append("▁▂▃▄▅▆▇█"[min(7, int(8 * height / top))])
+    return "".join(bars)
+
+
+def _step_row(canvas: Canvas, steps: Steps | None) -> Lines:
+    if not steps:
+        return []
+    bars, room = canvas.spelled(strip(steps)), canvas.width - _LABEL_WIDTH
+    remark = canvas.spelled(steps.remark)
+    if cell_len(both := f"{bars}  {remark}") <= room:
+        return canvas.labelled("Steps", [both])
+    return canvas.labelled("Steps", [bars, canvas.cut(remark, room)])
+
+
+def _line_rows(canvas: Canvas, verdict: Verdict, count: int) -> Lines:
+    """The costliest lines, each with its share and its code."""
+    shown, room = verdict.costliest[:count], canvas.width - _LABEL_WIDTH
+    places = [
+        canvas.cut(it.place, room // 2 if it.text else room - 6, keep_end=True) for it in shown
+    ]
+    width = max(map(cell_len, places), default=0)
+    rows = [
+        f"{units.percent(it.share):>4}  {set_cell_size(place, width)}   {it.text or ''}".rstrip()
+        for it, place in zip(shown, places, strict=True)
+    ]
+    return canvas.labelled("Cost", [canvas.cut(row, room) for row in rows])
