@@ -31,7 +31,7 @@ def print_diagnostics(tables: Tables) -> None:
 
 
 def print_summary(tables: Tables, closing: str, *, details: bool) -> None:
-    """Print the first screen, less the room for the lines of `closing`, and with `details` the long report.
+    """Print the first screen, with room left for `closing`, and with `details` the long report.
 
     The screen has the diagnostics in one line. They are also printed in full where that takes none
     of its room, which is if standard error has a file of its own.

@@ -27,16 +27,17 @@ _SAMPLED = {
 }
 # The diagnostics whose codes do not read well as they are.
 _REMARKS = {
-    "startup_only": "a profile has no work",
-    "unfinished_run": "a profile is unfinished",
+    "startup_only": "a log ends at start-up",
+    "unfinished_run": "a log is unfinished",
     "job_died": "the job ended early",
     "live_instances": "some sizes are unknown",
-    "truncated_file": "a file is cut short",
-    "empty_file": "a file is empty",
-    "zeroed_file": "a file has only zeros",
-    "unreadable_file": "a file is unreadable",
-    "foreign_file": "a file is no log",
-    "duplicate_file": "a file was given twice",
+    "truncated_file": "{files} cut short",
+    "empty_file": "{files} empty",
+    "zeroed_file": "{files} only zeros",
+    "unreadable_file": "{files} unreadable",
+    "foreign_file": "{files} of no known kind",
+    "duplicate_file": "{files} given twice",
+    "unresolved_copy": "some copies have an unknown end",
     "missing_nodes": "some logs are missing",
     "skipped_nodes": "some logs are left out",
     "skipped_line": "lines were skipped",
@@ -177,10 +178,15 @@ def _largest(sampled: list[Row], kind: str) -> str | None:
     return f"{_peak(row)} {f'of {units.size(capacity)} ' if capacity else ''}{_SAMPLED[kind]}"
 
 
+def _remark(row: Row) -> str:
+    words = _REMARKS.get(row["code"]) or row["code"].replace("_", " ")
+    return words.format(files=units.count(row["count"], "file is", "files are"))
+
+
 def log_remarks(tables: Tables, room: int = 70) -> str | None:
     """The diagnostics in a few words each, warnings first. Those beyond `room` are counted."""
     rows = sorted(tables.rows("diagnostics"), key=lambda row: row["severity"] != "warning")
-    remarks = [_REMARKS.get(row["code"]) or row["code"].replace("_", " ") for row in rows]
+    remarks = list(map(_remark, rows))
     if remarks and not tables.row("run")["complete"]:
         remarks[0] = f"incomplete: {remarks[0]}"
     for count in range(len(remarks), 0, -1):
