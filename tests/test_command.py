@@ -47,7 +47,7 @@ def test_json_has_the_promised_keys_and_writes_no_file(cli, tmp_path):
         "peak_utilization": 1.0,
     }
     assert summary["memories"][1].items() >= attached.items()
-    assert summary["findings"] == []
+    assert [row["code"] for row in summary["findings"]] == ["runtime_bound"]
 
 
 def test_version_and_help(cli):

@@ -102,7 +102,7 @@ WORDINGS = {
         "memory 2161728920649465858 (of kind GPU_FB_MEM: Framebuffer memory for one GPU and all its "
         "SMs) for region requirement 0 of Task cunumeric::MatMulTask[gemm.py:52] (UID 18).",
         (4 * MIB, "unknown", "enlarge_memory"),
-        "gemm.py:52 asked for 4 MiB on rank 1",
+        "node 1 framebuffer memory refused 4 MiB for gemm.py:52 (cunumeric::MatMulTask)",
     ),
     "Legate 24.11, with its eager pool": (
         f"{REALM}Failed to allocate 4194304 bytes on memory 1e00000000000000 (of kind SYSTEM_MEM) "
@@ -165,7 +165,7 @@ WORDINGS = {
         "RuntimeError: CUDA out of memory. Tried to allocate 20.00 GiB (GPU 0; 15.77 GiB total "
         "capacity; 1.00 GiB already allocated; 13.00 GiB free; 1.50 GiB reserved in total by PyTorch)",
         (20 * GIB, "capacity", "shrink_request"),
-        "more than all of its 15.8 GiB",
+        "more than all 15.8 GiB",
     ),
     "RMM over CUDA": (
         TRACEBACK + "MemoryError: std::bad_alloc: out_of_memory: CUDA error (failed to allocate "
@@ -648,7 +648,7 @@ def test_a_path_with_accents_is_one_line_however_it_is_quoted(load, escape):
     )
     found = finding(load("\n".join(lines).encode()))
     assert (found["source"], found["bytes"]) == ("été.py:12", 60 * MIB)
-    assert "for été.py:11" in found["message"]
+    assert "été.py:11 asked" in found["message"]
 
 
 def test_an_accent_whose_backslash_the_report_lost_is_restored(load):

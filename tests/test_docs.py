@@ -53,6 +53,13 @@ def test_every_page_that_the_source_names_exists() -> None:
     assert [(file, name) for file, name in named if not resolves(name, ROOT / "README.md")] == []
 
 
+def test_the_first_reports_are_what_the_command_prints() -> None:
+    snapshot = (ROOT / "tests/snapshots/summary-slow.txt").read_text("utf-8")
+    printed = snapshot.partition("\n")[2].partition("--- standard error")[0]
+    for page in ("README.md", "docs/getting-started.md"):
+        assert f"\n{printed}```" in (ROOT / page).read_text("utf-8")
+
+
 def test_the_readme_links_to_every_page() -> None:
     readme = prose(ROOT / "README.md")
     pages = [page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")]

@@ -40,7 +40,7 @@ def assert_fits(said: Verdict) -> None:
         lines = drawn(said, canvas)
         assert len(lines) <= ROOM, lines
         assert all(cell_len(line) <= canvas.width and line.isprintable() for line in lines), lines
-        shown = sum(bool(re.match(r"\d  ", line)) for line in lines[1:])
+        shown = sum(bool(re.match(r"\d+ +\S", line)) for line in lines[2:])
         counted = re.search(r"(?m)^   and ([\d,]+) more finding", "\n".join(lines))
         assert shown + (int(counted[1]) if counted else 0) == len(said.findings), lines
 

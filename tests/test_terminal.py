@@ -187,7 +187,8 @@ def test_record_fits(screen):
 )
 def test_both_outputs_of_the_summary_fit_24_lines(screen, run):
     text = screen(SAMPLES / run)
-    assert len(text.splitlines()) < 24
+    # The progress bar redraws one line, and then clears it.
+    assert len(re.sub(r"(?s).*^Reading [^\n]*\n+", "", text, flags=re.M).splitlines()) < 24
     assert re.search(r"(?m)^Logs ", text)
     assert not re.search(r"(warning|info) \[", text)
     assert re.search(r"(warning|info) \[", screen(SAMPLES / run, "--details"))

@@ -160,10 +160,10 @@ def critical_path(tables: Tables, limit: int) -> list[TableModel]:
     """The path by kind and by source line, what it waited for, and its longest segments."""
     totals = tables.rows("critical_path_totals")
     times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
-    length = sum(times.values())
+    length, names = sum(times.values()), path.kind_names(tables)
     longest_first = sorted(filter(times.__getitem__, times), key=lambda kind: -times[kind])
     kinds = [
-        {"kind": path.KINDS[kind][0], "duration_ns": times[kind], "share": times[kind] / length}
+        {"kind": names[kind], "duration_ns": times[kind], "share": times[kind] / length}
         for kind in longest_first
     ]
     parts = [

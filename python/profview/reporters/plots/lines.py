@@ -1,5 +1,6 @@
 """What each source line cost."""
 
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure
 from profview.tables import Tables
@@ -14,7 +15,7 @@ def figure(tables: Tables, top: int = 15) -> Figure:
     parts = [
         ("tasks, copies and runtime", layout.BLUE, work),
         ("idle after stalls", layout.ORANGE, [row["stall_ns"] for row in rows]),
-        ("your own code", layout.SKY, [row["own_ns"] for row in rows]),
+        (terms.time_parts(tables)["own_code"], layout.SKY, [row["own_ns"] for row in rows]),
     ]
     bars = [(name, colour, dict(enumerate(times))) for name, colour, times in parts if any(times)]
     names = ["  ".join(filter(None, [row["source"], row["text"]])) for row in rows]

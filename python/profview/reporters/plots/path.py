@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import cycle
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Panels
 from profview.tables import Row, Tables
@@ -18,13 +19,19 @@ KINDS = {
     "memory_wait": ("waiting for memory", layout.PURPLE),
     "own_code": ("your own code", layout.SKY),
     "warm_up": ("warm-up", layout.YELLOW),
-    "start_up": ("start-up and imports", "#b9bec6"),
+    "start_up": ("start-up", "#b9bec6"),
     "shutdown": ("shutdown", "#565c66"),
     "unknown": ("unknown", layout.GREY),
 }
 # The kinds that no line is blamed for.
 PHASES = ("start_up", "warm_up", "shutdown")
 NO_SOURCE = "(no line)"
+
+
+def kind_names(tables: Tables) -> dict[str, str]:
+    """Each kind in words. The program's own code has the name that it has in the wall time."""
+    own = {"own_code": terms.time_parts(tables)["own_code"]}
+    return {kind: name for kind, (name, _) in KINDS.items()} | own
 
 
 def over_time(tables: Tables, bins: int = BINS) -> Figure:
@@ -42,9 +49,9 @@ def over_time(tables: Tables, bins: int = BINS) -> Figure:
                 start, at = until, at + (until == edges[at + 1])
         rows = [{"start_ns": edges[at], "stop_ns": edges[at + 1]} for at in range(bins)]
         traces = [
-            panels.steps(name, rows, shares[kind], colour, width=0)
+            panels.steps(kind_names(tables)[kind], rows, shares[kind], colour, width=0)
             | {"stackgroup": "path", "fillcolor": layout.faded(colour, 0.85)}
-            for kind, (name, colour) in KINDS.items()
+            for kind, (_, colour) in KINDS.items()
             if any(shares[kind])
         ]
         axis = {"tickformat": ".0%", "range": [0, 1]}
@@ -58,8 +65,8 @@ def totals(tables: Tables, top: int = 15) -> Figure:
     if not rows:
         return layout.note("The logs hold no tasks.")
     bars = [
-        (name, colour, dict(enumerate(times)))
-        for kind, (name, colour) in KINDS.items()
+        (kind_names(tables)[kind], colour, dict(enumerate(times)))
+        for kind, (_, colour) in KINDS.items()
         if any(times := [row[f"{kind}_ns"] for row in rows])
     ]
     names = [row["source"] or NO_SOURCE for row in rows]

@@ -9,12 +9,14 @@ counted.
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from profview import units
+from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.glance import Steps
 from profview.reporters.verdict import Finding, Verdict
 from profview.text import printable
@@ -94,8 +96,8 @@ def closing(canvas: Canvas, text: str) -> Lines:
 
 def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --details") -> Lines:
     """The verdict in at most `height` lines. `rest` says where the other findings are."""
-    findings = _chosen(verdict.findings)
-    forms = {at: _forms(canvas, finding, at + 1) for at, finding in enumerate(findings)}
+    findings = verdict.findings
+    forms = {at: _forms(canvas, findings[at], at + 1) for at in sorted(chain(*_chosen(findings)))}
     notes = {note.label: note.text for note in verdict.notes}
     rows = {
         "threads": [canvas.row("Threads", notes.get("Threads"), most) for most in (1, 3)],
@@ -131,59 +133,57 @@ def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --deta
 
     for name, level in _growth(findings, parts):
         grown = levels | {name: level}
-        # No finding is shown while one before it is not.
-        is_in_turn = not isinstance(name, int) or name == 0 or levels[name - 1] > 0
-        if levels[name] < level and is_in_turn and len(drawn(grown)) <= height:
+        if levels[name] < level and len(drawn(grown)) <= height:
             levels = grown
     return drawn(levels)
 
 
-def _chosen(findings: Sequence[Finding]) -> list[Finding]:
-    """The findings that may be shown. One of each kind comes before a second of any."""
-    seen: dict[tuple[str, str], int] = {}
-    turns = []
-    for finding in findings:
+def _chosen(findings: Sequence[Finding]) -> tuple[list[int], list[int]]:
+    """The positions of the findings that must be named if at all possible, and of a few more.
+
+    The first are the costliest, and the first of each kind of fault that has no cost to rank it by.
+    """
+    needed: dict[tuple[str, str], int] = {}
+    for at, finding in enumerate(findings):
         code = finding.row["code"]
-        kind = code, finding.title if code == "runtime_warning" else ""
-        seen[kind] = seen.get(kind, 0) + 1
-        turns.append(seen[kind])
-    # A runtime's warning has no cost to rank it by, so it goes before the smaller costs.
-    smaller = [at for at, it in enumerate(findings) if it.row["cost_ns"] is not None][2:]
-    order = sorted(range(len(findings)), key=lambda at: (turns[at] > 1, at in smaller))
-    return [findings[at] for at in sorted(order[:_MOST_FINDINGS])]
+        if finding.row["cost_ns"] is not None:
+            needed.setdefault(("a cost", ""), at)
+        elif FINDING_KINDS[code].gate or at == 0:
+            needed.setdefault((code, finding.title if code == "runtime_warning" else ""), at)
+    first = list(needed.values())[:_MOST_FINDINGS]
+    others = [at for at in range(min(len(findings), _MOST_FINDINGS)) if at not in first]
+    return first, others[: _MOST_FINDINGS - len(first)]
 
 
 def _growth(
     findings: Sequence[Finding], parts: dict[int | str, list[Lines]]
 ) -> Iterator[tuple[int | str, int]]:
     """Each part with its next form, the most needed first."""
-    numbers = range(len(findings))
+    needed, others = _chosen(findings)
     first_forms = [(0, level) for level in range(2, len(parts.get(0, ())))]
-    yield from first_forms[:2]
-    yield from ((at, 1) for at in numbers[:2])
-    yield from first_forms[2:4]
+    yield from first_forms[:3]
+    yield from ((at, 1) for at in needed)
+    yield from first_forms[3:4]
     yield from (("threads", 1), ("time", 1), ("memory", 1), ("function", 1), ("steps", 1))
-    yield from ((at, 1) for at in numbers[:4])
+    yield from ((at, 1) for at in others[:2])
     yield from first_forms[4:-1]
-    yield from ((at, 1) for at in numbers)
+    yield from ((at, 1) for at in others)
     if findings and findings[0].grave:
         yield from first_forms[-1:]
     # The costliest lines answer "where does the time go?" unless a finding does, or matters more.
     is_answered = any(it.place and it.row["cost_ns"] is not None for it in findings)
     is_grave = any(it.grave and it.row["code"] != "stopped" for it in findings)
     yield from [] if is_answered or is_grave else (("lines", count) for count in (1, 2, 3))
-    yield from ((at, len(parts[at]) - 2) for at in numbers)
-    yield from ((at, len(parts[at]) - 1) for at in numbers)
+    for from_the_end in (2, 1):
+        yield from ((at, len(parts[at]) - from_the_end) for at in sorted(needed + others))
 
 
 def _forms(canvas: Canvas, finding: Finding, number: int) -> list[Lines]:
     """Nothing; the title and the place; for the first, cut forms; the whole; and with its stack."""
     style = "bold red" if finding.grave else "bold yellow"
-    titles = canvas.wrapped(finding.title, len(_TEXT_INDENT), 2)
-    head = [
-        Text(f"{'' if at else number:<{len(_TEXT_INDENT)}}{line}", style)
-        for at, line in enumerate(titles)
-    ]
+    label = f"{number} ".ljust(len(_TEXT_INDENT))
+    titles = canvas.wrapped(finding.title, len(label), 2)
+    head = [Text((_TEXT_INDENT if at else label) + line, style) for at, line in enumerate(titles)]
     place = _place(canvas, finding)
     # A task has no code to show, so once is enough to name it.
     is_named = not finding.row["source"] and f"`{finding.row['task']}`" in finding.cause
