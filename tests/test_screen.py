@@ -179,3 +179,15 @@ def test_a_part_of_a_run_is_called_that() -> None:
     text = flat(verdict_of(RULES / "imbalance/fixed", steps="2-5"))
     assert "steps 2 to 5" in text
     assert "This run looks healthy" not in text
+
+
+def test_what_stopped_a_job_leaves_the_room_to_its_leak() -> None:
+    stopped = finding("stopped", None, grave=True, cause="It was here. " * 20)
+    leak = finding("leak", None, grave=True, cause="It is kept. " * 40)
+    assert flat(with_findings(stopped, leak)).count("It is kept.") == 40
+
+
+def test_an_unfinished_profiles_peak_gives_way_to_legates_log() -> None:
+    assert "at least 130 MiB in arrays" in flat(verdict_of(TESTS / "cases/killed/streamed"))
+    alone = verdict_of(SAMPLES / "legate2507-oom-flushed-1n/legate_0.prof")
+    assert "lacks 512 allocations of unknown size" in flat(alone)

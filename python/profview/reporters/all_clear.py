@@ -26,7 +26,7 @@ def all_clear(tables: Tables) -> str | None:
         sentences.append(f"{subject} shows no {'leak' if has_memory else 'cause of slowness'}.")
     if has_memory:
         sentences.append(_memory_limit(tables))
-    if not has_speed:
+    if not has_speed and (sentences or not codes):
         sentences.append(_why_no_speed(tables))
     return " ".join(filter(None, sentences)) or None
 

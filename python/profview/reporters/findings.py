@@ -47,11 +47,15 @@ def unknown_ending(tables: Tables) -> str | None:
 def distinct_findings(tables: Tables) -> list[tuple[int, Row]]:
     """The findings with their positions, less each leak that a failed allocation tells of."""
     rows = tables.all_findings()
-    told = {row["memory"] for row in rows if row["remedy"] == "release" and row["steps"]}
+    told = [row for row in rows if row["remedy"] == "release" and row["steps"]]
+    # Legate's log tells of the same growth as a memory of its own.
+    memories = {row["memory"] for row in told}
+    growths = {(row["steps"], row["bytes_per_step"]) for row in told if row["bytes_per_step"]}
     return [
         (at, row)
         for at, row in enumerate(rows)
-        if row["code"] != "leak" or row["memory"] not in told
+        if row["code"] != "leak"
+        or not (row["memory"] in memories or (row["steps"], row["bytes_per_step"]) in growths)
     ]
 
 

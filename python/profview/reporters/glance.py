@@ -141,6 +141,10 @@ def memory_line(tables: Tables) -> str | None:
     sampled = [row for row in tables.rows("memories") if row["id"] in tables.text_memories]
     own = tables.rows("memory_overview")
     own = [row for row in own if row["peak_bytes"] and row["kind"] not in _SAMPLED]
+    # An unfinished profile lacks whatever was still allocated, which Legate's own log has.
+    unsized = tables.row("run")["live_instances"]
+    if unsized and _largest(sampled, "arrays"):
+        own, unsized = [], 0
     fixed = [row for row in own if row["capacity_model"] == "static"]
     fixed.sort(key=lambda row: -(row["fullest_utilization"] or 0))
     fixed[1:] = [row for row in fixed[1:] if (row["fullest_utilization"] or 0) >= MIN_SHARE]
@@ -156,7 +160,8 @@ def memory_line(tables: Tables) -> str | None:
     if not peaks:
         return None
     is_partial = not tables.row("run")["complete"] or (tables.job and tables.job.is_running)
-    return f"peak {'at least ' if is_partial else ''}{', '.join(peaks)}"
+    lacks = f"; that lacks {units.count(unsized, 'allocation')} of unknown size" if unsized else ""
+    return f"peak {'at least ' if is_partial else ''}{', '.join(peaks)}{lacks}"
 
 
 def _peak(row: Row) -> str:

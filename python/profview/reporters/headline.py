@@ -1,5 +1,7 @@
 """The report's first sentence: which program, how it ended, and how long its parts took."""
 
+from pathlib import PurePath
+
 from profview import units
 from profview.reporters import steps, terms
 from profview.reporters.lines import wall_parts
@@ -23,7 +25,7 @@ def headline(tables: Tables) -> str:
     """As in "main.py finished in 22 s: 2 s of start-up, then 24 steps of 0.58 s."."""
     run = tables.row("run")
     subject = program(tables) or "The job"
-    verb, until = _ENDINGS.get(run["ending"], ("did not finish", "after"))
+    verb, until = _ENDINGS.get(run["ending"], ("ran", "for"))
     if run["ending"] == "hang" and tables.job and tables.job.is_running:
         verb, until = "hangs", "and still runs after"
     length = _length(tables)
@@ -33,6 +35,8 @@ def headline(tables: Tables) -> str:
         opening = f"{subject} {verb}{_ranks(tables)}. This is its part {window(tables)}"
     elif length:
         opening = f"{subject} {verb} {until} {length}{_ranks(tables)}"
+    elif run["ending"] == "unknown":
+        opening = f"{subject} left unfinished logs{_ranks(tables)}"
     else:
         opening = f"{subject} {verb}{_ranks(tables)}"
     return f"{opening}{': ' if (phases := _phases(tables)) else ''}{phases}."
@@ -49,7 +53,7 @@ def program(tables: Tables) -> str | None:
     if len(files) > 1:
         functions = tables.rows("functions")
         files = {row["file"] for row in functions if row["function"] == "<module>"}
-    return files.pop() if len(files) == 1 else None
+    return PurePath(files.pop()).name if len(files) == 1 else None
 
 
 def window(tables: Tables) -> str:

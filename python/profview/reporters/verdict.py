@@ -25,7 +25,7 @@ class Finding(NamedTuple):
     grave: bool
     title: str
     place: str | None
-    """The line to change, or else the task."""
+    """The line to change, or else the task, or the process or GPU that grows."""
     text: str | None
     """That line's code."""
     cause: str
@@ -88,12 +88,13 @@ def verdict(tables: Tables) -> Verdict:
 
 def _finding(position: int, row: Row, text: str | None) -> Finding:
     doubt = " (low confidence)" if row["confidence"] == "low" else ""
+    sampled = row["memory_name"] if row["node"] is None and row["failure"] is None else None
     return Finding(
         position,
         row,
         FINDING_KINDS[row["code"]].grave,
         row["title"] + doubt,
-        row["source"] or (row["task"] and f"task `{row['task']}`"),
+        row["source"] or (row["task"] and f"task `{row['task']}`") or sampled,
         text,
         row["summary"],
         row["advice"] or "",

@@ -26,7 +26,7 @@ from profview.wrapping import fill, wrap
 HEIGHT, WIDTH, NARROWEST = 23, 80, 40
 _MOST_FINDINGS, _STRIP_CELLS = 6, 24
 _LABEL_WIDTH, _TEXT_INDENT, _CODE_INDENT = 9, " " * 3, " " * 5
-# How many lines the first finding's cause and advice get, where they cannot be whole.
+# How many lines the main finding's cause and advice get, where they cannot be whole.
 _CUT_FORMS = ((1, 1), (2, 2), (3, 3), (4, 4), (6, 4))
 _SENTENCES, _CLAUSES = r"(?<=[.:])(?= )", r"(?<=[,;])(?= )"
 _ASCII = str.maketrans(
@@ -97,7 +97,10 @@ def closing(canvas: Canvas, text: str) -> Lines:
 def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --details") -> Lines:
     """The verdict in at most `height` lines. `rest` says where the other findings are."""
     findings = verdict.findings
-    forms = {at: _forms(canvas, findings[at], at + 1) for at in sorted(chain(*_chosen(findings)))}
+    forms = {
+        at: _forms(canvas, findings[at], at + 1, is_main=at == _main(findings))
+        for at in sorted(chain(*_chosen(findings)))
+    }
     notes = {note.label: note.text for note in verdict.notes}
     rows = {
         "threads": [canvas.row("Threads", notes.get("Threads"), most) for most in (1, 3)],
@@ -111,10 +114,8 @@ def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --deta
     }
     parts: dict[int | str, list[Lines]] = dict([*forms.items(), *rows.items()])
     levels = dict.fromkeys(parts, 0) | ({0: 1} if forms else {})
-    opening = [
-        canvas.paragraph(verdict.headline, 2, "bold"),
-        canvas.paragraph(verdict.all_clear, 3) if verdict.all_clear else [],
-    ]
+    headline = canvas.paragraph(verdict.headline, 2, "bold")
+    all_clear = canvas.paragraph(verdict.all_clear, 3) if verdict.all_clear else []
 
     def drawn(levels: dict[int | str, int]) -> Lines:
         listed = [form for at in forms if (form := forms[at][levels[at]])]
@@ -128,7 +129,7 @@ def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --deta
             for at, form in enumerate(listed)
             for line in [Text()] * (at > 0 and max(len(form), len(listed[at - 1])) > 3) + form
         ]
-        blocks = filter(None, [*opening, body, facts])
+        blocks = filter(None, [headline, all_clear, body, facts])
         return [line for block in blocks for line in (Text(), *block)][1:]
 
     for name, level in _growth(findings, parts):
@@ -136,6 +137,11 @@ def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --deta
         if levels[name] < level and len(drawn(grown)) <= height:
             levels = grown
     return drawn(levels)
+
+
+def _main(findings: Sequence[Finding]) -> int:
+    """The finding that gets most room: the first, unless that only says what stopped the job."""
+    return int(len(findings) > 1 and findings[0].row["code"] == "stopped")
 
 
 def _chosen(findings: Sequence[Finding]) -> tuple[list[int], list[int]]:
@@ -148,7 +154,7 @@ def _chosen(findings: Sequence[Finding]) -> tuple[list[int], list[int]]:
         code = finding.row["code"]
         if finding.row["cost_ns"] is not None:
             needed.setdefault(("a cost", ""), at)
-        elif FINDING_KINDS[code].gate or at == 0:
+        elif FINDING_KINDS[code].gate or at <= _main(findings):
             needed.setdefault((code, finding.title if code == "runtime_warning" else ""), at)
     first = list(needed.values())[:_MOST_FINDINGS]
     others = [at for at in range(min(len(findings), _MOST_FINDINGS)) if at not in first]
@@ -160,16 +166,17 @@ def _growth(
 ) -> Iterator[tuple[int | str, int]]:
     """Each part with its next form, the most needed first."""
     needed, others = _chosen(findings)
-    first_forms = [(0, level) for level in range(2, len(parts.get(0, ())))]
-    yield from first_forms[:3]
+    main = _main(findings)
+    main_forms = [(main, level) for level in range(2, len(parts.get(main, ())))]
+    yield from main_forms[:3]
     yield from ((at, 1) for at in needed)
-    yield from first_forms[3:4]
+    yield from main_forms[3:4]
     yield from (("threads", 1), ("time", 1), ("memory", 1), ("function", 1), ("steps", 1))
     yield from ((at, 1) for at in others[:2])
-    yield from first_forms[4:-1]
+    yield from main_forms[4:-1]
     yield from ((at, 1) for at in others)
-    if findings and findings[0].grave:
-        yield from first_forms[-1:]
+    if findings and findings[main].grave:
+        yield from main_forms[-1:]
     # The costliest lines answer "where does the time go?" unless a finding does, or matters more.
     is_answered = any(it.place and it.row["cost_ns"] is not None for it in findings)
     is_grave = any(it.grave and it.row["code"] != "stopped" for it in findings)
@@ -178,15 +185,16 @@ def _growth(
         yield from ((at, len(parts[at]) - from_the_end) for at in sorted(needed + others))
 
 
-def _forms(canvas: Canvas, finding: Finding, number: int) -> list[Lines]:
-    """Nothing; the title and the place; for the first, cut forms; the whole; and with its stack."""
+def _forms(canvas: Canvas, finding: Finding, number: int, *, is_main: bool) -> list[Lines]:
+    """Nothing; the title and the place; for the main one, cut forms; the whole; with its stack."""
     style = "bold red" if finding.grave else "bold yellow"
     label = f"{number} ".ljust(len(_TEXT_INDENT))
     titles = canvas.wrapped(finding.title, len(label), 2)
     head = [Text((_TEXT_INDENT if at else label) + line, style) for at, line in enumerate(titles)]
     place = _place(canvas, finding)
-    # A task has no code to show, so once is enough to name it.
-    is_named = not finding.row["source"] and f"`{finding.row['task']}`" in finding.cause
+    # A task or a process has no code to show, so once is enough to name it.
+    name = (finding.place or "").removeprefix("task ")
+    is_named = not finding.row["source"] and name in finding.cause
 
     def indented(text: str, most: int = HEIGHT, style: str = "") -> Lines:
         wrapped = canvas.wrapped(text, len(_TEXT_INDENT), most) if text else []
@@ -197,7 +205,7 @@ def _forms(canvas: Canvas, finding: Finding, number: int) -> list[Lines]:
     told = (
         head + ([] if is_named else place) + ([] if f"`{variable}`" in finding.cause else kept_by)
     )
-    limits = [*(_CUT_FORMS if number == 1 else ()), (HEIGHT, HEIGHT)]
+    limits = [*(_CUT_FORMS if is_main else ()), (HEIGHT, HEIGHT)]
     long = [
         told + indented(finding.cause, cause) + indented(finding.advice, advice)
         for cause, advice in limits
