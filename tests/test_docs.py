@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("[!.]*/README.md")]
-SOURCE_FOLDERS = ["benches", "crates", "python", "scripts", "tests", "viewer"]
+SOURCE_FOLDERS = ["benches", "crates", "python", "report", "scripts", "tests", "viewer"]
 
 
 def prose(page: Path) -> str:

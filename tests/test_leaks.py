@@ -283,7 +283,9 @@ def test_advice_follows_the_message_wherever_a_finding_is_shown(write, cli, tmp_
     cli(*paths, "--archive", "-o", "site")
     pages = [(tmp_path / name).read_text() for name in ("profview.html", "site/index.html")]
     for markup in [*pages, run._repr_html_()]:
-        assert words in html.unescape(re.sub("</?a( [^>]*)?>", "", markup))
+        shown = html.unescape(re.sub("</?a( [^>]*)?>", "", markup))
+        assert leak["message"] in shown
+        assert leak["advice"] in shown
 
 
 @EITHER

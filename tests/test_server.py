@@ -92,7 +92,7 @@ def test_attach_gives_a_browser_no_address_with_a_secret(cli, tmp_path):
 
 def test_attach_serves_a_site_and_nothing_else(cli, serve, tmp_path):
     cli(RING, "--archive", "-o", "site")
-    assert status(serve("attach", "site")[1], "/timeline.js") == 200
+    assert status(serve("attach", "site")[1], "/timeline.html") == 200
     assert "not a site" in cli("attach", ".", code=2).stderr
 
 

@@ -157,8 +157,7 @@ def test_a_spoiled_value_is_named(load):
 def test_the_page_and_the_gates(cli, visit, tmp_path, name):
     assert " grows " in cli(SAMPLES / name, "--fail-on", "leak", code=1).stdout
     page = visit(tmp_path / "profview.html")
-    page.wait_for_selector(".figure .scatterlayer .trace")
-    assert "Leak:" in page.inner_text("#report")
+    assert page.locator(".finding[data-code=leak] .curve").first.is_visible()
 
 
 def test_a_load_that_is_then_held_is_no_leak(load):

@@ -166,7 +166,7 @@ type Viewport = { tracks: Track[]; top: number; height: number; scroll: number }
 type Hit = { track: Track; y: number; time: number; tolerance: number };
 
 /** What a panel shows as a value. With `undefined` or `false`, it leaves the line out. */
-type Content = Node | string | undefined | false;
+type Content = Node | string | undefined | null | false;
 
 type Theme = typeof import("./render/colours.js").LIGHT;
 type Renderer = import("./render/renderers.js").Renderer;

@@ -77,7 +77,7 @@ class Tables:
         # The ids of the memories from text logs, each with a name that is the same in every run.
         self.text_memories = profile.text_memories()
         self.source_text, self.read_again = source_text, read_again
-        self._lacks_events = lacks_events
+        self.lacks_events = lacks_events
         self._built: dict[str, _core.Table] = {}
         self._groups: dict[tuple[str, str], dict[tuple[Any, ...], list[Row]]] = {}
 
@@ -100,9 +100,9 @@ class Tables:
 
     def with_events(self) -> _core.Profile:
         """The profile with its event graph, if the logs have one. This may read them again."""
-        if self._lacks_events and self.profile.records_events():
+        if self.lacks_events and self.profile.records_events():
             # The fuller profile takes the other's place, so that only one is in memory.
-            self.profile, self._lacks_events = self.read_again(None).profile, False
+            self.profile, self.lacks_events = self.read_again(None).profile, False
         return self.profile
 
     def with_outline(self) -> _core.Profile:

@@ -13,6 +13,7 @@ from profview.cli.commands import named
 from profview.cli.run_input import RunInput
 from profview.errors import OutputError, UsageError
 from profview.output import files
+from profview.read.plan import DetailLevel
 from profview.reporters.summary import summary
 from profview.tables import Tables
 
@@ -48,28 +49,32 @@ def report(
     how_to_details: str = "add --details for every finding in full and the tables",
 ) -> Tables:
     """Print the summary, and write the page or the site."""
-    if archive:
+    is_site = archive and not _names_page(target)
+    if is_site:
         from profview.output import folders
 
         folders.check_folder(target or DEFAULT_SITE, "site", force=force)
-    elif target and as_json:
+    elif target and as_json and not archive:
         raise UsageError("--json prints to standard output; redirect it instead of using -o")
     else:
         files.check_page(target)
 
-    tables = run_input.load("events if they fit" if archive else "metrics")
-    page = (target or DEFAULT_SITE) / "index.html" if archive else target or DEFAULT_PAGE
+    has_page = with_page and not as_json
+    # The page of a small run has its timeline.
+    level: DetailLevel = "events if small" if has_page else "metrics"
+    tables = run_input.load("events if they fit" if archive else level)
+    page = (target or DEFAULT_SITE) / "index.html" if is_site else target or DEFAULT_PAGE
     if as_json:
         printing.print_json(summary(tables))
         printing.print_diagnostics(tables)
     else:
         printing.print_summary(tables, _closing(page, how_to_details), details=details)
 
-    if archive:
+    if is_site:
         from profview.reporters.html.archive import write_site
 
         write_site(tables, target or DEFAULT_SITE, force=force)
-    is_written = archive or (with_page and not as_json and _write_page(tables, target))
+    is_written = is_site or ((archive or has_page) and _write_page(tables, target, archive=archive))
     if not as_json:
         printing.print_closing(
             _closing(page if is_written else None, "" if details else how_to_details)
@@ -79,23 +84,29 @@ def report(
     return tables
 
 
+def _names_page(target: Path | None) -> bool:
+    return target is not None and target.suffix.lower() in (".html", ".htm")
+
+
 def _closing(page: Path | None, how_to_details: str) -> str:
     if page:
         return f"Open {page}, or {how_to_details}." if how_to_details else f"Open {page}."
     return how_to_details and f"For more, {how_to_details}."
 
 
-def _write_page(tables: Tables, target: Path | None) -> bool:
-    from profview.reporters.html import markup, page, sections
+def _write_page(tables: Tables, target: Path | None, *, archive: bool) -> bool:
+    from profview.reporters.html import report
 
-    notices = markup.incomplete(tables) + markup.folding_findings(tables)
+    room = report.MAX_TIMELINE_BYTES if archive else report.USUAL_TIMELINE_BYTES
     try:
-        page.write(
-            tables, target or DEFAULT_PAGE, [*notices, *sections.report(tables, sections.OVERVIEW)]
+        lacks_timeline = report.write(
+            tables, target or DEFAULT_PAGE, 0 if tables.lacks_events else room
         )
     except OutputError as error:
         if target:
             raise
         printing.say(f"warning: no page was written: {error}")
         return False
+    if archive and lacks_timeline:
+        printing.say("warning: the timeline is too large for one file; give -o a folder's name")
     return True

@@ -13,7 +13,7 @@ from profview.errors import NothingReadableError, OutputError, TooLargeError, Us
 from profview.inputs import Input, Progress
 from profview.read.options import GivenOptions, ReadOptions
 from profview.read.paths import expand, later_start_folders
-from profview.read.plan import DetailLevel, Plan, plans
+from profview.read.plan import DetailLevel, Plan, is_small, plans
 from profview.record.job_status import JobStatus, job_status
 from profview.record.layout import SOURCE, recording_of
 from profview.source_text import SourceText
@@ -34,6 +34,8 @@ def open_run(
     inputs = expand(paths)
     options = resolve_options(given_options, inputs)
     workers = None if options.client is None else _workers(inputs, options)
+    if level == "events if small":
+        level = "events" if not workers and is_small(inputs) else "metrics"
     tables = read(inputs, options, level, progress, workers)
     later_options = for_later_starts(given_options)
     for folder in later_start_folders(paths):

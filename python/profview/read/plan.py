@@ -13,11 +13,14 @@ if TYPE_CHECKING:
 
 # Which records to keep. Each level adds to the one before: what the summary's metrics need; what
 # describes single tasks and copies; the event graph if there is room; the event graph in any case.
-DetailLevel = Literal["metrics", "items", "events if they fit", "events"]
+# "events if small" is "events" for a run that `is_small`, and "metrics" for any other.
+DetailLevel = Literal["metrics", "items", "events if they fit", "events", "events if small"]
 # A run in memory takes about this many times the bytes of its Parquet files.
 _MEMORY_PER_PARQUET_BYTE = 8
 # The records that a report keeps. It makes few passes, so spilling the rest costs it little.
 REPORT_BYTES = 24 << 20
+# A run is small up to this size unpacked, which is about 300,000 records.
+_SMALL_BYTES, _UNPACKED_PER_PACKED_BYTE = 24 << 20, 5
 
 
 class Plan(NamedTuple):
@@ -36,6 +39,17 @@ class Plan(NamedTuple):
     """Whether even a few nodes are too large, so that their pages go to `scratch` at once."""
     scratch: str
     submit: "Workers | None"
+
+
+def is_small(inputs: Sequence[Input]) -> bool:
+    """Whether reading all of a run's records takes only a moment. A pipe may hold any amount."""
+    size = 0
+    for found in inputs:
+        if not (found.parquet_folder or os.path.isfile(found.path)):
+            return False
+        is_packed = found.parquet_folder or found.path.endswith(".gz")
+        size += found.file_stamp()[0] * (_UNPACKED_PER_PACKED_BYTE if is_packed else 1)
+    return size <= _SMALL_BYTES
 
 
 def kept_bytes(files: int, threads: int, available: int, level: DetailLevel) -> int | None:

@@ -24,7 +24,10 @@ def command(
     ] = False,
     as_json: Json = False,
     archive: Annotated[
-        bool, typer.Option("--archive", help="Write a site with a timeline, that opens offline.")
+        bool,
+        typer.Option(
+            "--archive", help="Write a site with the whole timeline; one file with -o NAME.html."
+        ),
     ] = False,
     view: Annotated[
         bool, typer.Option("--view", help="Serve that site, and open a browser.")
@@ -44,7 +47,7 @@ def command(
     force: Force = False,
     version: Version = False,
 ) -> None:
-    """Say what happened in a Legion or Legate run: a summary here, and a page of plots.
+    """Say what happened in a Legion or Legate run: a summary here, and a page with the report.
 
     legion_prof's own command lines work too.
     """

@@ -1,6 +1,5 @@
 """Turns tables, sentences and plots into pieces of HTML."""
 
-import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 
@@ -13,7 +12,7 @@ from profview.reporters.findings import (
     stack_wording,
     wording,
 )
-from profview.reporters.html.render import Html, render
+from profview.reporters.html.render import Html, as_json, render
 from profview.reporters.plots import colours
 from profview.reporters.plots.layout import Figure, caveat
 from profview.reporters.table_model import Column, TableModel
@@ -33,7 +32,7 @@ def _named(name: str, is_line: bool = True) -> _Piece:
     return name, "line" if is_line else "name", colours.of_name(name)
 
 
-def _pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
+def pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
     """A sentence, split at what it quotes in backticks and at the `sources` that it names."""
     lines = [name for name in sources if name in message]
     known = "|".join(map(re.escape, sorted(lines, key=len, reverse=True))) or "(?!)"
@@ -97,15 +96,15 @@ def long_tables(table_models: dict[str, TableModel]) -> Html:
     return render("long_tables.html", tables=tables)
 
 
-def figure(drawn: Figure, heading: str | None = None) -> list[Html]:
-    """A figure under its heading, or nothing if it is empty."""
+def figure(drawn: Figure, heading: str | None = None, *, is_over_time: bool = False) -> list[Html]:
+    """A figure under its heading, or nothing if it is empty.
+
+    The report narrows one that `is_over_time` to the steps that the user chooses.
+    """
     if not drawn["data"]:
         return []
-    # With no "<" in it, JSON cannot end its script element.
-    data = json.dumps(drawn, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    return [
-        render("figure.html", heading=heading, height=drawn["layout"]["height"], data=Html(data))
-    ]
+    values = {"height": drawn["layout"]["height"], "data": as_json(drawn)}
+    return [render("figure.html", heading=heading, is_over_time=is_over_time, **values)]
 
 
 def paragraph(text: str) -> Html:
@@ -115,7 +114,7 @@ def paragraph(text: str) -> Html:
 
 def notice(css_class: str, label: str, message: str | None = None) -> Html:
     """A labelled sentence, with what it quotes in backticks set as code."""
-    return render("notice.html", css_class=css_class, label=label, pieces=_pieces(message or ""))
+    return render("notice.html", css_class=css_class, label=label, pieces=pieces(message or ""))
 
 
 def incomplete(tables: Tables) -> list[Html]:
@@ -134,9 +133,9 @@ def _shown_findings(tables: Tables, most_costly: int) -> tuple[list[Row], str]:
         kind = FINDING_KINDS[row["code"]]
         has_stack = kind.topic == "ending" and len(row["stack"]) > 1
         words = wording(row) + f" Stack: {stack_wording(row)}" * has_stack
-        pieces = _pieces(words, lines & {*tables["lines"].column("source"), row["source"]})
+        split = pieces(words, lines & {*tables["lines"].column("source"), row["source"]})
         style = {"css_class": "alarm" if kind.grave else "warning", "grave": kind.grave}
-        shown.append({"title": kind.title, "subject": subject(row), "pieces": pieces, **style})
+        shown.append({"title": kind.title, "subject": subject(row), "pieces": split, **style})
     return shown, more.replace("`", "")
 
 

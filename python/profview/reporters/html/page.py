@@ -10,7 +10,7 @@ from profview._core import VERSION
 from profview.errors import OutputError
 from profview.output import files
 from profview.reporters import overview
-from profview.reporters.html.render import SITE_FILES, Html, render
+from profview.reporters.html.render import BUNDLE, SITE_FILES, Html, render
 from profview.tables import Tables
 
 
@@ -41,13 +41,25 @@ def write(tables: Tables, target: Path, parts: Iterable[Html]) -> None:
 
 def write_titled(title: str, headline: str, target: Path, parts: Iterable[Html]) -> None:
     """The same for a page that is of no single run."""
-    styles = Html((SITE_FILES / "page.css").read_text("utf-8"))
-    values = {"title": title, "headline": headline, "styles": styles, "parts": list(parts)}
-    text = render("page.html", version=VERSION, **values)
+    script = Html((BUNDLE / "page.js").read_text("utf-8"))
+    values = {"title": title, "headline": headline, "styles": styles(), "script": script}
+    write_document(target, render("page.html", version=VERSION, parts=list(parts), **values))
+
+
+def styles() -> Html:
+    """The style sheet that all pages have."""
+    return Html((SITE_FILES / "page.css").read_text("utf-8"))
+
+
+def with_plotly(text: str) -> list[bytes]:
+    """The pieces of a document with Plotly at its end, as text that runs when a figure is shown."""
     # Plotly's megabytes go around the template, so that they are never decoded.
     start, *end = text.encode().rpartition(b"</body>")
+    plotly = [b'<script type="text/plain" id="plotly">', plotly_script().read_bytes(), b"</script>"]
+    return [start, *plotly, *end]
+
+
+def write_document(target: Path, text: str) -> None:
+    """Write a document with Plotly in it. A page that profview made is replaced."""
     with files.writing(target, "page", files.is_page) as draft, draft.open("xb") as page:
-        page.write(start)
-        for path in (plotly_script(), SITE_FILES / "page.js"):
-            page.writelines([b"<script>", path.read_bytes(), b"</script>"])
-        page.writelines(end)
+        page.writelines(with_plotly(text))

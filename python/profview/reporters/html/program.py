@@ -63,7 +63,12 @@ def _file(name: str | None, rows: list[Row], texts: dict[str | None, list[str]])
 
 
 def script(tables: Tables) -> str:
-    """The data script `program`, with the costliest line's file first."""
+    """The data script `program`."""
+    return data_script("program", files(tables))
+
+
+def files(tables: Tables) -> list[dict[str, Any]]:
+    """Each file's `name` and `lines`, with the costliest line's file first."""
     rows = [_placed(tables, row) for row in _with_callers(tables)]
     # A crash can blame a line that has no cost, even in a file that has none.
     blamed = [
@@ -76,6 +81,5 @@ def script(tables: Tables) -> str:
     elsewhere = [row for row in blamed if row["file"] not in known]
     texts = tables.source_text.files_of(row["provenance"] for row in rows + elsewhere)
     rows += [row for row in blamed if row["file"]]
-    files = [_file(name, own, texts) for (name,), own in grouped(rows, "file").items()]
-    files.sort(key=lambda file: file["lines"][0][0] is None)
-    return data_script("program", files)
+    found = [_file(name, own, texts) for (name,), own in grouped(rows, "file").items()]
+    return sorted(found, key=lambda file: file["lines"][0][0] is None)

@@ -1,5 +1,6 @@
 """Fills the files in `templates`, which are in Jinja's language. Text stays text unless `Html`."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,8 @@ from minijinja import Environment
 from profview.text import printable
 
 SITE_FILES = Path(__file__).parent
+# `scripts/bundle-viewer` builds this from the folders `report` and `viewer` of the repository.
+BUNDLE = SITE_FILES / "bundle"
 
 _TEMPLATES = Environment(
     loader=lambda name: (SITE_FILES / "templates" / name).read_text("utf-8"),
@@ -26,14 +29,20 @@ class Html(str):
 
 def render(template: str, /, **values: Any) -> Html:
     """The file `template`, filled with `values`."""
-    return Html(_TEMPLATES.render_template(template, **_printable(values)))
+    return Html(_TEMPLATES.render_template(template, **printable_within(values)))
 
 
-def _printable(value: Any) -> Any:
+def as_json(value: Any) -> Html:
+    """JSON with no "<" in it, which therefore cannot end its script element."""
+    return Html(json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"))
+
+
+def printable_within(value: Any) -> Any:
+    """`value`, with every text in it made safe to show."""
     if isinstance(value, str):
         return value if isinstance(value, Html) else printable(value)
     if isinstance(value, (list, tuple)):
-        return list(map(_printable, value))
+        return list(map(printable_within, value))
     if isinstance(value, dict):
-        return {key: _printable(inner) for key, inner in value.items()}
+        return {key: printable_within(inner) for key, inner in value.items()}
     return value

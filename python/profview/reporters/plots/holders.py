@@ -1,7 +1,7 @@
 """Live bytes stacked by holder, with Legate's cache hatched above the line of held bytes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from profview import units
 from profview.reporters.plots import layout, memory
@@ -13,6 +13,13 @@ MAX_MEMORIES, MAX_HOLDERS, LONGEST_NAME = 3, 5, 34
 
 _BarStyles = dict[str, tuple[str, dict[str, Any]]]
 _LINES = [("held", "held_bytes", "solid"), ("still to be used", "needed_bytes", "dot")]
+
+
+class Held(NamedTuple):
+    """A row of `memories`, and what each of its holders has in each bin."""
+
+    memory: Row
+    rows: list[Row]
 
 
 def shortened(name: str) -> str:
@@ -30,14 +37,35 @@ def figure(
 ) -> Figure:
     """One panel for each of the `wanted` memories, or of those that leak and the fullest."""
     memories = default_memories(tables) if wanted is None else memory.choose(tables, wanted)
-    held = [tables.profile.holders_over_time(by, row["id"], bins, MAX_HOLDERS) for row in memories]
-    names = [name for table in held for name in table.column("holder") if name != CACHE_HOLDER]
-    bar_styles = layout.bar_styles(names)
+    return draw(tables, over_time(tables, memories, by, bins))
+
+
+def over_time(
+    tables: Tables,
+    memories: Iterable[Row],
+    by: str = "source",
+    bins: int = BINS,
+    most: int = MAX_HOLDERS,
+) -> list[Held]:
+    """The `most` largest holders of each of `memories`. Each takes a pass over its node's log."""
+    measure = tables.profile.holders_over_time
+    return [Held(row, measure(by, row["id"], bins, most).rows()) for row in memories]
+
+
+def holder_styles(tables: Tables, held: Sequence[Held]) -> _BarStyles:
+    """The colour and the pattern of each holder but the cache."""
+    names = (row["holder"] for _, rows in held for row in rows)
+    return layout.bar_styles(name for name in names if name != CACHE_HOLDER)
+
+
+def draw(tables: Tables, held: Sequence[Held]) -> Figure:
+    """One panel for each memory that has a holder."""
+    bar_styles = holder_styles(tables, held)
     panels = Panels(tables, height=190)
-    for row, table in zip(memories, held, strict=True):
-        if len(table):
+    for row, rows in held:
+        if rows:
             title = memory.title(tables, row["name"], row, _headroom_text(tables, row["id"]))
-            _add_panel(panels, title, row, table.rows(), bar_styles)
+            _add_panel(panels, title, row, rows, bar_styles)
     if "arrays" in tables["memories"].column("kind"):
         return panels.figure("Legate's log names no holders; `plot.memory()` has its held bytes.")
     drawn = panels.figure("No memory holds a logged instance.")

@@ -168,7 +168,7 @@ class TimeAxis:
     def layout(self) -> dict[str, Any]:
         """The plotly axis."""
         return {
-            "range": [self.at(self._start), self.at(self._stop)],
+            "range": [self.at(max(0, self._start)), self.at(self._stop)],
             "title": {"text": "time" if self._has_clock else "sample", "standoff": 6},
             "ticksuffix": f" {self.name}" if self._has_clock else "",
             "exponentformat": "none",
