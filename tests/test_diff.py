@@ -1,35 +1,37 @@
 """What changed between two runs."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from conftest import RING, case, strict_json
 from logwriter import MIB, SAMPLES
-from loops import TICK, Program
+from loops import TICK, Program, loop
+from playwright.sync_api import expect
 
 import profview
 from profview.cli import slowdown
 from profview.reporters import changes as change_tables
 from profview.reporters.pairing import pairs
+from profview.reporters.terminal.diff_screen import screen
 
 LEAK, FIXED = SAMPLES / "legate2606-leak-1n", SAMPLES / "legate2606-mended-1n"
+RULES = Path(__file__).parent / "rules"
 
 
-def test_fixing_a_leak_leads_with_the_peak(cli, visit, tmp_path):
+def test_fixing_a_leak_leads_with_the_peak(cli):
     first = strict_json(cli("diff", LEAK, FIXED, "--json").stdout)["changes"][0]
     assert (first["what"], first["name"]) == ("peak", "node 0 system 0")
     assert round((first["before"] - first["after"]) / MIB) == 76
-    assert (
-        "-76 MiB"
-        in cli("diff", LEAK, FIXED, "-o", "diff.html").stdout.split("Changes")[1].splitlines()[1]
-    )
-    visit(tmp_path / "diff.html").wait_for_selector("text=peak: node 0 system 0")
+    details = cli("diff", LEAK, FIXED, "--details").stdout
+    assert "-76 MiB" in details.split("Changes")[1].splitlines()[1]
     cli("diff", FIXED, LEAK, "--fail-on", "leak", code=1)
 
 
 def test_a_run_does_not_differ_from_itself(cli, ring):
     assert profview.diff(ring, ring).changes.is_empty()
-    assert "Nothing changed" in cli("diff", RING, RING).stdout
+    assert "Nothing changed" in cli("diff", RING, RING, "--details").stdout
 
 
 def test_across_versions_and_numbers_of_nodes(ring):
@@ -55,19 +57,25 @@ def test_a_crash_is_no_improvement(cli):
     crashed = SAMPLES / "legate2606-oom-1n"
     changes = strict_json(cli("diff", FIXED, crashed, "--json").stdout)["changes"]
     assert [(row["what"], row["after"]) for row in changes] == [("peak", 63 * MIB)]
-    assert "Out of memory" in cli("diff", LEAK, crashed).stdout
+    assert cli("diff", LEAK, crashed).stdout.startswith("The job now runs out of memory")
 
 
-def program(*lines, steps=10):
-    """Tasks back to back. Each line is its number, its task, and that task's milliseconds."""
+def program(*lines, steps=10, scale=lambda step: 1, set_up=0):
+    """Tasks back to back. Each line is its number, its task, and that task's milliseconds.
+
+    Those are multiplied by `scale`. The top-level task works for `set_up` before the first.
+    """
     made = Program()
+    made.now += set_up * TICK
     tasks = {name: 2 + at for at, name in enumerate(sorted({line[1] for line in lines}))}
     for name, task in tasks.items():
         made.log.add("TaskKind", task_id=task, name=name)
-    for number, name, length in lines * steps:
+    for at, (number, name, length) in enumerate(lines * steps):
         op = made.log.operation(f"app.py:{number}", parent_id=made.top, kind=1)
-        start, made.now = made.now, made.now + length * TICK
+        start, made.now = made.now, made.now + round(length * scale(at // len(lines)) * TICK)
         made.log.task(made.processor, start, made.now, op_id=op, task_id=tasks[name])
+    if set_up:
+        made.log.task(made.log.processor(), TICK, made.now, op_id=made.top, task_id=1)
     return made
 
 
@@ -100,10 +108,7 @@ def test_a_slower_first_call_changes_no_cost_and_trips_no_gate(write, cli):
     diff = profview.diff(before, after)
     assert diff.changes.filter(what="line_cost").is_empty()
     assert diff.wall_time.filter(part="warm_up")["change_ns"].item() == 498 * TICK
-    assert (
-        "app.py:5"
-        not in cli("diff", before, after, "--max-slowdown", "1%").stdout.split("In the")[0]
-    )
+    assert "app.py:5" not in cli("diff", before, after, "--max-slowdown", "1%").stdout
 
 
 def line(source, functions, operations=10, size=MIB, share=0.1):
@@ -162,8 +167,10 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 def test_lines_pair_by_what_they_do(edit):
     before, after, expected = EDITS[edit]
-    assert set(pairs(before, after)) == expected
-    assert {pair[:2] for pair in pairs(after, before)} == {(now, was) for was, now, _ in expected}
+    assert set(pairs(before, after, {}, {})) == expected
+    assert {pair[:2] for pair in pairs(after, before, {}, {})} == {
+        (now, was) for was, now, _ in expected
+    }
 
 
 def test_one_program_is_not_edited_by_a_new_release():
@@ -234,3 +241,207 @@ def test_runs_that_cannot_be_judged_do_not_pass(cli):
     crashed = SAMPLES / "legate2606-oom-1n"
     assert "after is incomplete" in cli("diff", LEAK, crashed, gate, code=1).stderr
     assert profview.diff(LEAK, crashed).wall_time.is_empty()
+
+
+def statuses(before, after):
+    found = profview.diff(before, after).findings
+    # The written loops leave their processor idle half of the time.
+    return [row for row in found["code", "status"].rows() if row[0] != "runtime_bound"]
+
+
+def test_the_page_is_one_command_away_and_opens_with_the_verdict(cli, visit, tmp_path):
+    printed = cli("diff", RULES / "temporaries/bad", RULES / "temporaries/fixed")
+    headline = "1 finding is fixed. A step is 3.3 times as fast."
+    assert printed.stdout.startswith(headline)
+    assert "profview-diff.html" in printed.stdout + printed.stderr
+    page = visit(tmp_path / "profview-diff.html")
+    expect(page.get_by_text(headline)).to_be_in_viewport()
+    expect(page.locator(".pv-fixed", has_text="kick.py:6")).to_be_in_viewport()
+    expect(page.locator(".pv-line .pv-went", has_text=".copy()")).to_be_in_viewport()
+    expect(page.get_by_text("time since the first step")).to_be_attached()
+    expect(page.get_by_text("after: 12 steps")).to_be_attached()
+
+
+def test_json_and_python_have_one_verdict(cli, tmp_path):
+    runs = RULES / "leak/bad", RULES / "leak/fixed"
+    printed, diff = strict_json(cli("diff", *runs, "--json").stdout), profview.diff(*runs)
+    assert printed["verdict"] == diff.verdict
+    assert diff.lines.to_dicts() == diff.verdict["lines"] != []
+    (fixed,) = diff.findings.to_dicts()
+    assert (fixed["status"], fixed["before_source"]) == ("fixed", "decay.py:6")
+    assert printed["before"]["findings"][fixed["before_position"]]["code"] == "leak"
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "code", ["blocking_read", "data_movement", "growing_array", "imbalance", "slow_steps", "hang"]
+)
+def test_a_fix_is_fixed_and_its_undoing_is_new(code):
+    bad, fixed = (profview.load(RULES / code / name) for name in ("bad", "fixed"))
+    assert statuses(bad, fixed) == [(code, "fixed")]
+    assert statuses(fixed, bad) == [(code, "new")]
+    assert statuses(bad, bad) == [(code, "remains")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "reason"),
+    [
+        ("leak/bad", "crash/bad", "the run after crashed"),
+        ("temporaries/bad", "out_of_memory/bad", "the run after ran out of memory"),
+        ("crash/bad", "crash/fixed", "the run after lacks the job's output"),
+        (
+            "trace_not_replayed/bad",
+            "trace_not_replayed/fixed",
+            "the run after lacks the job's output",
+        ),
+        ("leak/bad", "hang/fixed", "the run after did not measure that memory"),
+    ],
+)
+def test_nothing_is_fixed_by_a_run_that_could_not_show_it(before, after, reason):
+    found = profview.diff(RULES / before, RULES / after).findings.drop_nulls("before_position")
+    assert found["status", "reason"].rows() == [("maybe_fixed", reason)]
+
+
+def test_a_leak_is_not_fixed_by_stopping_before_it_begins(load):
+    leaking = load(loop(lambda step: int(step >= 15))[0])
+    assert statuses(leaking, load(loop(lambda _: 0)[0])) == [("leak", "fixed")]
+    short = load(loop(lambda _: 0, steps=14)[0])
+    assert statuses(leaking, short) == [("leak", "maybe_fixed")]
+    assert statuses(short, leaking) == [("leak", "maybe_new")]
+
+
+def leaks_at(*lines, scratch=3):
+    """A loop that keeps arrays from each of `lines`, which are its number and how many."""
+    made = Program(capacity=4096 * MIB)
+    for _ in range(20):
+        made.drop(made.run(scratch, size=7 * MIB))
+        for number, count in lines:
+            for _ in range(count):
+                made.run(number, size=MIB)
+    return made
+
+
+def test_findings_follow_their_lines(load):
+    both = load(leaks_at((5, 1), (6, 3)))
+    # The leak that stays has moved to the line of the one that went.
+    found = profview.diff(both, load(leaks_at((6, 1), scratch=4))).findings.filter(code="leak")
+    assert found["status", "before_source", "after_source"].rows() == [
+        ("fixed", "app.py:6", None),
+        ("remains", "app.py:5", "app.py:6"),
+    ]
+
+
+def test_a_finding_that_another_cost_hides_is_not_fixed(monkeypatch):
+    before, after = (profview.load(RULES / "temporaries/bad") for _ in range(2))
+    monkeypatch.setattr(after._tables, "all_findings", list)
+    assert profview.diff(before, after).findings["status", "reason"].rows() == [
+        ("maybe_fixed", "that time is spent in the run after too")
+    ]
+
+
+def test_a_finding_on_many_lines_stays_while_one_of_them_does(monkeypatch):
+    before, after = (profview.load(RULES / "temporaries/bad") for _ in range(2))
+    (row,) = before._tables.all_findings()
+    wider = row | {"source": "kick.py:4", "sources": ["kick.py:4", "kick.py:6"]}
+    monkeypatch.setattr(before._tables, "all_findings", lambda: [wider])
+    assert profview.diff(before, after).findings["status", "reason"].rows() == [
+        ("remains", "it is no longer at kick.py:4")
+    ]
+
+
+def test_text_pairs_the_lines_that_their_work_cannot():
+    old = ["a = f()", "b = g()", "c = h(1)", "print(c)"]
+    new = ["import x", "for _ in y:", "    b = g()", "c = h(2)", "print(c)", "a = f()"]
+    before = [line(f"a:{number}", "add") for number in (1, 2, 3)]
+    after = [line(f"a:{number}", "add") for number in (3, 4, 5, 6)]
+    assert set(pairs(before, after, {"a": old}, {"a": new})) == {
+        ("a:1", "a:6", "moved"),
+        ("a:2", "a:3", "moved"),
+        ("a:3", "a:4", "rewritten"),
+        ("a:4", "a:5", "moved"),
+    }
+
+
+def test_the_edited_file_does_not_pass_for_the_old_one(tmp_path):
+    runs = [RULES / "temporaries" / name for name in ("bad", "fixed")]
+    logs = [shutil.copy(run / "legate_0.prof.gz", tmp_path / f"{run.name}.gz") for run in runs]
+    changed = profview.diff(*logs, source_root=runs[1]).lines.row(0, named=True)
+    assert changed["before_text"] is None
+    assert changed["after_text"] in (runs[1] / "kick.py").read_text()
+
+
+LOOP = (5, "fill", 4), (6, "solve", 16)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "direction"),
+    [
+        ({}, {"steps": 40}, "same"),
+        ({}, {"scale": lambda _: 1.04}, "same"),
+        ({}, {"scale": lambda _: 1.1}, "slower"),
+        ({"steps": 40}, {"scale": lambda _: 1.1}, "slower"),
+        ({}, {"steps": 40, "scale": lambda _: 0.9}, "faster"),
+        # The mean is 16% longer, all of it in one stretch.
+        ({}, {"scale": lambda step: 1.8 if step in (4, 5) else 1}, "same"),
+        # Steps that grow longer are compared with those of the same age.
+        ({"scale": lambda n: 1 + n / 20}, {"steps": 20, "scale": lambda n: 1 + n / 20}, "same"),
+    ],
+)
+def test_steps_compare_fairly_and_beyond_their_noise(load, before, after, direction):
+    diff = profview.diff(load(program(*LOOP, **before)), load(program(*LOOP, **after)))
+    assert diff.verdict["step"]["direction"] == direction
+    assert diff.lines.is_empty() == (direction == "same")
+
+
+def test_a_busy_host_is_noise(load, monkeypatch):
+    before, after = load(program(*LOOP)), load(program(*LOOP, scale=lambda _: 1.5))
+    assert profview.diff(before, after).verdict["step"]["direction"] == "slower"
+    busy = {after._tables: {"waiting_share": 0.4, "others_share": 0.4, "stolen_share": 0}}
+    monkeypatch.setattr("profview.reporters.busy_host.worst", busy.get)
+    verdict = profview.diff(before, after).verdict
+    assert verdict["step"]["direction"] == "same"
+    assert verdict["remarks"][0].startswith("other programs slowed the run after")
+
+
+def test_two_turns_of_a_loop_are_not_faster_than_twenty(load):
+    verdict = profview.diff(load(program(*LOOP, steps=20)), load(program(*LOOP, steps=2))).verdict
+    assert (verdict["step"], verdict["work"]) == (None, None)
+    assert verdict["remarks"] == ["the run after has too few steps"]
+
+
+def test_steps_that_were_regrouped_are_compared_as_a_whole():
+    verdict = profview.diff(*(case(f"gpu/callers-{it}/run") for it in ("slow", "mended"))).verdict
+    assert verdict["step"] is None
+    assert verdict["work"]["direction"] == "faster"
+
+
+def test_the_gate_sees_slower_steps_in_a_shorter_run(write, cli):
+    (long,), (short,) = write(program(*LOOP, steps=40)), write(program(*LOOP, scale=lambda _: 1.5))
+    assert "(+50%), up to step 9" in cli("diff", long, short, "--max-slowdown=10%", code=1).stderr
+
+
+def test_the_gate_covers_the_top_level_task_before_its_first_launch(write, cli):
+    (quick,), (slow,) = (write(program(*LOOP, set_up=length)) for length in (10, 800))
+    done = cli("diff", quick, slow, "--max-slowdown=10%", code=1)
+    assert "the working time with the set-up grew from 210 ms to 1 s" in done.stderr
+    assert "A step takes about as long, but the set-up takes 790 ms more" in done.stdout
+
+
+def test_the_gate_covers_a_recordings_own_python_and_not_its_imports(cli, tmp_path):
+    meshing = case("legate/setup-code/run")
+    importing = shutil.copytree(meshing, tmp_path / "importing")
+    source = importing / "source/app/mesh.py"
+    source.write_text(source.read_text().replace("height = [sum(", "from saved import height  # "))
+    done = cli("diff", importing, meshing, "--max-slowdown=50%", "--json", code=1)
+    assert strict_json(done.stdout)["verdict"]["lines"][0]["after_source"] == "mesh.py:7"
+    cli("diff", meshing, importing, "--max-slowdown=0", "--json")
+
+
+def test_the_verdict_fits_one_screen_however_much_changed(load):
+    few, many = (load(leaks_at(*((10 + at, 1 + at) for at in range(count)))) for count in (0, 4))
+    verdict = profview.diff(few, many)._verdict
+    verdict.findings *= 5
+    lines = screen(verdict, 80).plain.splitlines()
+    assert len(lines) <= 22
+    assert max(map(len, lines)) <= 80
+    assert any("more findings" in it for it in lines)

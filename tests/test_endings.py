@@ -322,6 +322,6 @@ def test_a_damaged_state_file_leaves_the_ending_open(tmp_path, spoiled):
 
 def test_a_run_that_crashed_is_not_faster(cli):
     runs = [Path(__file__).parent / "rules/crash" / name for name in ("fixed", "bad")]
-    done = cli("diff", *runs, "--max-slowdown", "10%", code=1)
+    done = cli("diff", *runs, "--max-slowdown", "10%", "--details", code=1)
     assert "Crash: In the run after" in done.stdout
     assert "-100%" not in done.stdout

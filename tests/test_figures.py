@@ -123,10 +123,13 @@ def test_a_diff_lays_one_runs_curves_over_the_others(leak_diff):
     before, after, capacity = figure.data[:3]
     assert before.yaxis == after.yaxis == capacity.yaxis
     assert [round(max(trace.y)) for trace in (before, after, capacity)] == [86, 10, 256]
-    assert [round(trace.x[-1], 2) for trace in (before, after)] == [1.97, 3.01]
-    assert figure.layout.xaxis.range[1] == after.x[-1]
+    runs = [profview.load(SAMPLES / f"legate2606-{name}-1n") for name in ("leak", "mended")]
+    for trace, run in zip((before, after), runs, strict=True):
+        assert trace.x[0] == pytest.approx(-run.steps["start_ns"][0] / 1e9, abs=1e-4)
+    assert figure.layout.xaxis.range[1] == max(before.x[-1], after.x[-1])
     before, after = figure.data[-2:]
-    assert before.x[1] == pytest.approx(after.x[1], rel=0.02), "rates need bins of one length"
+    lengths = [trace.x[1] - trace.x[0] for trace in (before, after)]
+    assert lengths[0] == pytest.approx(lengths[1], rel=0.02), "rates need bins of one length"
 
 
 def test_curves_name_each_capacity_and_the_run_that_is_incomplete(load):

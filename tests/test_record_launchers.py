@@ -70,6 +70,20 @@ def test_an_mpi_program_reaches_its_launcher_and_its_failure_is_reported(
     assert (out.split()[:2], errors.count("Open ")) == (["2", "2"], 1)
 
 
+@pytest.mark.parametrize(("last", "status"), [("0", 1), ("7", 7)])
+def test_a_gate_waits_for_the_last_rank_and_yields_to_a_failure(tmp_path, last, status):
+    needs("mpirun.openmpi")
+    job = (
+        "import os, sys, time\nrank = os.environ['OMPI_COMM_WORLD_RANK']\n"
+        "time.sleep(0.5 + int(rank))\nopen(rank, 'w')\nsys.exit(int(rank) * int(sys.argv[1]))"
+    )
+    command = ["mpirun.openmpi", *MPI["mpirun.openmpi"], "-n", "2", *RECORD]
+    words = ["--no-report", "--max-memory", "1KiB", "--", PYTHON, "-c", job, last]
+    _, errors = finish(start(tmp_path, *words, command=command, stdin=subprocess.DEVNULL), status)
+    assert errors.count("--max-memory: ") == 1
+    assert (tmp_path / "1").exists()
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

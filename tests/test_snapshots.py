@@ -54,6 +54,7 @@ TERMINAL = {
     "what-if-list": "what-if legate2606-smooth-slow-1n",
     "what-if-no-graph": "what-if legion2406-ring-2n",
     "diff-fixed": "diff legate2606-mended-1n legate2606-leak-1n",
+    "diff-details": "diff legate2606-mended-1n legate2606-leak-1n --details",
     "export-parquet": "export legate2507-oom-1n",
 }
 JSON = {

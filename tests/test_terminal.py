@@ -156,10 +156,10 @@ def test_diff_fits_with_long_paths(screen, write, tmp_path):
     folder = tmp_path / ("a_long_folder_name/" * 6)
     folder.mkdir(parents=True)
     after = after.rename(folder / "after.prof")
-    text = screen("diff", before, after, "-o", folder)
+    text = screen("diff", before, after, "--details", "-o", folder)
     assert SOURCE in text
     assert str(after) in squeezed(text)
-    assert f"Wrote{folder}/profview.html" in squeezed(text)
+    assert f"Open{folder}/profview.html" in squeezed(text)
 
 
 @pytest.mark.parametrize("command", [["--details"], ["memory"]])

@@ -2,26 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from profview.api.load import Paths, load
 from profview.api.run import Run
 from profview.errors import UsageError
-from profview.tables import Row, Tables, checked_bins
+from profview.tables import checked_bins
+from profview.text import printable
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
     import polars as pl
 
+    from profview.reporters.diff_verdict import DiffVerdict
+
 
 class Diff:
     """The changes from one run to another. `profview.diff` makes one."""
 
-    def __init__(self, rows: list[Row], wall_time: Sequence[Row], runs: Sequence[Tables]) -> None:
-        self._rows = rows
-        self._wall_time = wall_time
-        self._runs = runs
+    def __init__(self, verdict: DiffVerdict) -> None:
+        self._verdict = verdict
+
+    @property
+    def verdict(self) -> dict[str, Any]:
+        """The `headline` and the figures behind it, exactly as `profview diff --json` has them."""
+        return deepcopy(self._verdict.data())
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """Each finding's `status`: "new", "fixed", "remains", "maybe_new" or "maybe_fixed".
+
+        It also has `code`, `title`, `before_source`, `after_source`, `before_position` and
+        `after_position` in each run's `findings`, and the `reason` for any doubt.
+        """
+        import polars as pl
+
+        names = ["status", "code", "title", "before_source", "after_source"]
+        schema = dict.fromkeys(names, pl.String()) | {"before_position": pl.Int64()}
+        schema |= {"after_position": pl.Int64(), "reason": pl.String()}
+        return pl.DataFrame(self.verdict["findings"], schema=schema)
+
+    @property
+    def lines(self) -> pl.DataFrame:
+        """The lines whose cost changed, with `before_` and `after_` of `source`, `ns` and `text`.
+
+        `edit` is as in `changes`. The costs are those of one step where `per_step` is true.
+        """
+        import polars as pl
+
+        types = [pl.String] * 3 + [pl.Boolean] + [pl.Int64] * 2 + [pl.String] * 2
+        names = ["before_source", "after_source", "edit", "per_step", "before_ns", "after_ns"]
+        names += ["before_text", "after_text"]
+        return pl.DataFrame(self._verdict.lines, schema=dict(zip(names, types, strict=True)))
 
     @property
     def changes(self) -> pl.DataFrame:
@@ -35,7 +68,7 @@ class Diff:
         types = [pl.String] * 3 + [pl.Int64] * 3 + [pl.Float64] + [pl.String] * 3
         names = ["what", "name", "unit", "before", "after", "change", "weight"]
         names += ["before_name", "after_name", "edit"]
-        return pl.DataFrame(self._rows, schema=dict(zip(names, types, strict=True)))
+        return pl.DataFrame(self._verdict.changes, schema=dict(zip(names, types, strict=True)))
 
     @property
     def wall_time(self) -> pl.DataFrame:
@@ -47,7 +80,7 @@ class Diff:
 
         types = [pl.String, pl.Boolean] + [pl.Int64] * 3
         names = ["part", "working", "before_ns", "after_ns", "change_ns"]
-        return pl.DataFrame(self._wall_time, schema=dict(zip(names, types, strict=True)))
+        return pl.DataFrame(self._verdict.wall_time, schema=dict(zip(names, types, strict=True)))
 
     def plot(self) -> go.Figure:
         """The largest changes, each as a pair of bars. Bytes share one scale, and times another."""
@@ -55,24 +88,32 @@ class Diff:
 
         from profview.reporters.plots import changes
 
-        return go.Figure(changes.figure(self._rows))
+        return go.Figure(changes.figure(self._verdict.changes))
 
     def curves(self, bins: int = 400) -> go.Figure:
-        """Both runs' memories, processors and channels over time, one laid over the other."""
+        """Both runs' memories, processors and channels over time, aligned on the first step."""
         import plotly.graph_objects as go
 
         from profview.reporters.plots import curves
 
-        before, after = self._runs
+        before, after = self._verdict.runs
         return go.Figure(curves.figure(before, after, checked_bins(bins)))
 
-    def _repr_html_(self) -> str:
-        from profview.reporters import changes
-        from profview.reporters.html import markup
+    def steps(self, bins: int = 400) -> go.Figure:
+        """The time of each step in both runs."""
+        import plotly.graph_objects as go
 
-        shown = [changes.largest(self._rows, 15, self._runs), changes.wall_time(self._wall_time)]
-        tables = "".join(markup.table(table_model) for table_model in shown if table_model.rows)
-        return tables or str(markup.paragraph("Nothing changed."))
+        from profview.reporters.plots import changes
+
+        return go.Figure(changes.steps(self._verdict.time, checked_bins(bins)))
+
+    def __repr__(self) -> str:
+        return f"<profview.Diff: {printable(self._verdict.headline)}>"
+
+    def _repr_html_(self) -> str:
+        from profview.reporters.html import diff_page
+
+        return str(diff_page.verdict_markup(self._verdict))
 
 
 def diff(before: Run | Paths, after: Run | Paths, **options: Any) -> Diff:
@@ -83,11 +124,11 @@ def diff(before: Run | Paths, after: Run | Paths, **options: Any) -> Diff:
         after: Another.
         options: How to read both, as for `load`: `nodes="0-3"`, `start="1.5s"`.
     """
-    from profview.reporters import comparison
+    from profview.reporters.diff_verdict import DiffVerdict
 
     if options and (isinstance(before, Run) or isinstance(after, Run)):
         raise UsageError(f"a run is already read; pass {next(iter(options))} to `load` instead")
     old, new = (
         (run if isinstance(run, Run) else load(run, **options))._tables for run in (before, after)
     )
-    return Diff(comparison.changes(old, new), comparison.wall_time(old, new), (old, new))
+    return Diff(DiffVerdict(old, new))

@@ -35,9 +35,14 @@ class Gates(NamedTuple):
         return cls(strict, frozenset(names), max_bytes=units.parse_size(max_memory))
 
     def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
-        """Print each gate that trips, and exit 1 if any does. `tripped` adds the command's own.
+        """Exit with the code that `check` gives, unless that is 0."""
+        if code := self.check(tables, tripped):
+            raise SystemExit(code)
 
-        If none trips on a job that died of an unknown cause, the gates cannot tell, and exit 2.
+    def check(self, tables: Tables, tripped: Sequence[str] = ()) -> int:
+        """Print each gate that trips, and return 1 if any does. `tripped` adds the command's own.
+
+        If none trips on a job that died of an unknown cause, the gates cannot tell, which is 2.
         """
         reasons = [*self._tripped(tables), *tripped]
         for folder, start in tables.later_starts.items():
@@ -45,10 +50,11 @@ class Gates(NamedTuple):
         for reason in reasons:
             say(f"profview: {reason}")
         if reasons:
-            raise SystemExit(1)
+            return 1
         if self != Gates() and tables.row("run")["died_unexplained"]:
             say("profview: the gates cannot tell, because no file says why the job died")
-            raise SystemExit(2)
+            return 2
+        return 0
 
     def _tripped(self, tables: Tables) -> Iterator[str]:
         if self.strict and any(row["severity"] == "warning" for row in tables.rows("diagnostics")):

@@ -41,13 +41,15 @@ def print_summary(tables: Tables, closing: str, *, details: bool) -> None:
     terminal.print_verdict(tables, closing, "see below" if details else "see --details")
     if details:
         terminal.print_details(tables)
-    is_on_screen = sys.stderr.isatty() or os.path.sameopenfile(
-        sys.stdout.fileno(), sys.stderr.fileno()
-    )
-    if details or not is_on_screen:
+    if details or not shares_the_screen():
         print_diagnostics(tables)
     if details:
         print()
+
+
+def shares_the_screen() -> bool:
+    """Whether what goes to standard error takes room from the first screen."""
+    return sys.stderr.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
 
 
 def print_closing(closing: str) -> None:

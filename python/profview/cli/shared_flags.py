@@ -8,6 +8,7 @@ of all the groups, and finds their meanings in `context.obj`, which is a `Shared
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 import typer
@@ -127,7 +128,7 @@ def _gate_flags(
 class SharedFlags(NamedTuple):
     """What the groups of flags mean. A group that the command lacks has its default."""
 
-    options: GivenOptions
+    options: GivenOptions = MappingProxyType({})
     slow_messages: SlowMessages | None = None
     gates: Gates = Gates()
 
@@ -168,6 +169,12 @@ class Ungated(Report):
     """A report that judges no run, and so has no gates."""
 
     GROUPS: ClassVar = {"options": _reading}
+
+
+class Recorder(Report):
+    """A command that makes the run which it judges, and so has only the gates."""
+
+    GROUPS: ClassVar = {"gates": _gates}
 
 
 class Dump(Report):

@@ -4,10 +4,10 @@ import re
 from fractions import Fraction
 
 from profview import units
+from profview.cli.printing import say
 from profview.errors import NotRecordedError, UsageError
 from profview.reporters.changes import relative
-from profview.reporters.comparison import working_time
-from profview.tables import Tables
+from profview.reporters.time_change import TimeChange
 
 
 def parse(text: str) -> Fraction:
@@ -23,22 +23,45 @@ def parse(text: str) -> Fraction:
     return Fraction(found[1]) / 100
 
 
-def tripped(limit: Fraction, before: Tables, after: Tables) -> list[str]:
-    """Why the gate trips, if it does. Runs that cannot be judged never pass."""
-    runs = {"before": before, "after": after}
-    for key, tables in runs.items():
-        if len(tables["nodes"]) and not tables.is_whole_run:
+def tripped(limit: Fraction, change: TimeChange) -> list[str]:
+    """Why the gate trips, if it does. Runs that cannot be judged never pass.
+
+    It compares the working times with the program's own part of start-up. Where the numbers of
+    steps differ it also compares those times without the extra steps, which can hide slower ones.
+    """
+    runs = {"before": change.before, "after": change.after}
+    for key, run in runs.items():
+        if len(run.tables["nodes"]) and not run.tables.is_whole_run:
             return [f"--max-slowdown: the run {key} is incomplete, so its working time is unknown"]
-    was, now = working_time(before), working_time(after)
-    if was is None or now is None:
+    if missing := next((key for key, run in runs.items() if not run.working), None):
         raise NotRecordedError(
-            f"--max-slowdown: the run {'before' if was is None else 'after'} has no working time, "
+            f"--max-slowdown: the run {missing} has no working time, "
             "which needs Legion's logs with tasks or copies in them; text logs give none"
         )
-    if now <= was * (1 + limit):
-        return []
-    by = relative(now / was - 1) if now <= 10 * was else f"{units.number(now // was)} times as long"
-    return [
-        f"--max-slowdown: the working time grew from {units.duration(was)} "
-        f"to {units.duration(now)} ({by})"
-    ]
+    (was, now), steps = change.totals, change.steps
+    counts = [len(run.steps) for run in runs.values()]
+    compared = {}
+    # How long a stopped job ran says nothing of its speed.
+    if not (steps and any(run.is_stopped for run in runs.values())):
+        more = f", in {counts[1]:,} steps against {counts[0]:,}" if steps else ""
+        compared[more * (counts[0] != counts[1])] = was, now
+    if steps:
+        extra = [sum(run.steps[it] for it in run.steps if it > steps[-1]) for run in runs.values()]
+        compared[f", up to step {steps[-1]}"] = max(was - extra[0], 1), max(now - extra[1], 1)
+    what = "the working time" + " with the set-up" * (
+        was + now > sum(it.working for it in runs.values())
+    )
+    for part, (old, new) in compared.items():
+        if new > old * (1 + limit):
+            by = relative(new / old - 1)
+            by = by if new <= 10 * old else f"{units.number(new // old)} times as long"
+            grew = f"grew from {units.duration(old)} to {units.duration(new)} ({by})"
+            busy = "; other programs slowed the run after" * (change.after.slowdown > 1)
+            return [f"--max-slowdown: {what} {grew}{part}{busy}"]
+    old, new = (run.start_up for run in runs.values())
+    if not change.knows_early_code and new - old > was * limit:
+        say(
+            f"note: start-up grew from {units.duration(old)} to {units.duration(new)}, which "
+            "--max-slowdown leaves out; only two recordings tell the program's set-up from imports"
+        )
+    return []

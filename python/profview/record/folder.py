@@ -76,6 +76,10 @@ class Recording(NamedTuple):
         """Let another recorder acquire `resource`."""
         (self.path / STATE / f"{resource}{_TAKEN}").unlink()
 
+    def recorders(self, suffix: str) -> int:
+        """How many of the job's recorders have started, or have ended."""
+        return sum(name.endswith(suffix) for name in os.listdir(self.path / STATE))
+
     def report_once(self, report: Callable[[], object], *, failed: bool) -> None:
         """Call `report` if this recorder is the last to end, or the first whose rank failed.
 
@@ -85,10 +89,7 @@ class Recording(NamedTuple):
         if self.rank is None:
             report()
             return
-        state = self.path / STATE
-
-        def recorders(suffix: str) -> int:
-            return sum(name.endswith(suffix) for name in os.listdir(state))
+        state, recorders = self.path / STATE, self.recorders
 
         def all_ended() -> bool:
             return recorders(ENDED) >= recorders(STARTED)

@@ -7,6 +7,7 @@ from profview.reporters.plots.changes import amount, label
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables
 
+INCOMPLETE = "A value that is smaller in an incomplete run proves nothing, and is left out."
 # A percentage would mislead if the old value is under 10% of the new one, or under this time.
 SHORTEST_BASE_NS = 10**6
 # The width that is left for a name beside the numbers, in 80 columns.

@@ -10,7 +10,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from profview import units
-from profview.reporters.pairing import Pair, pairs, source_rows
+from profview.reporters import terms
+from profview.reporters.pairing import Edits, Pair
 from profview.tables import CACHE_HOLDER, Row, Tables
 
 # Each metric's unit, the total that its change is divided by, and a weight. A metric that only
@@ -57,7 +58,7 @@ def wall_time(before: Tables, after: Tables) -> list[Row]:
     ]
 
 
-def changes(before: Tables, after: Tables) -> list[Row]:
+def changes(before: Tables, after: Tables, edits: Edits) -> list[Row]:
     """Each metric that differs, the largest change first.
 
     An incomplete run's metrics are only lower bounds, so one that is smaller there is left out.
@@ -70,9 +71,8 @@ def changes(before: Tables, after: Tables) -> list[Row]:
         any(tables["memory_needs"].column("held_peak_bytes")) for tables in (before, after)
     )
     both_timed = all(len(tables["wall_time"]) for tables in (before, after))
-    lines = pairs(source_rows(before), source_rows(after)) if both_timed else []
     rows = []
-    for what, pair in _matched(old, new, lines):
+    for what, pair in _matched(old, new, edits if both_timed else None):
         unit, total, weight = METRICS[what]
         was = min(old[what, pair.before], 2**62) if pair.before is not None else 0
         now = min(new[what, pair.after], 2**62) if pair.after is not None else 0
@@ -97,20 +97,13 @@ def changes(before: Tables, after: Tables) -> list[Row]:
     return sorted(rows, key=lambda row: (-row["weight"], row is not leader))
 
 
-def _matched(old: Metrics, new: Metrics, lines: Sequence[Pair]) -> list[tuple[str, Pair]]:
+def _matched(old: Metrics, new: Metrics, edits: Edits | None) -> list[tuple[str, Pair]]:
     """Each metric of either run, with the name that it has in each."""
-    of_old = {pair.before: pair for pair in lines}
-    of_new = {pair.after: pair for pair in lines}
-    found = set()
-    for metrics, own, other in ((old, of_old, of_new), (new, of_new, of_old)):
-        for what, name in metrics:
-            if what in LINE_METRICS and name in own:
-                found.add((what, own[name]))
-            elif what in LINE_METRICS and name in other:
-                # The other run's line of this name is in another pair, and must not count twice.
-                found.add((what, Pair(name, None) if metrics is old else Pair(None, name)))
-            else:
-                found.add((what, Pair(name, name)))
+    found = {
+        (what, edits.pair(run, name) if edits and what in LINE_METRICS else Pair(name, name))
+        for run, metrics in enumerate((old, new))
+        for what, name in metrics
+    }
     return sorted(found, key=lambda item: (item[0], item[1].name, item[1].before is None))
 
 
@@ -180,6 +173,19 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
     for row in tables.rows("channel_overview"):
         metrics["copy_bytes", units.kind(row["route"])] = row["bytes"]
     return metrics
+
+
+def memory_words(tables: Tables, name: str) -> str:
+    """A memory of `changes` in a scientist's words, if it is one of Legate's."""
+    rows = [
+        row
+        for row in tables.where("memories", "name", name)
+        if row["id"] not in tables.text_memories
+    ]
+    if not rows or not terms.is_legate(tables):
+        return name
+    kind = terms.memory_kind(tables, rows[0]["kind"])
+    return f"the {kind} of rank {rows[0]['node']}" if len(tables["nodes"]) > 1 else kind
 
 
 def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str]]:

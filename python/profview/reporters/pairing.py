@@ -1,18 +1,21 @@
 """Finds which source line of one run is which line of another, after the program was edited.
 
-An edit renumbers every line below it, and logs hold no source text to compare. But they do say what
-each line did: the functions that it called, its number of operations and its bytes. So each file's
-lines are aligned as a text diff aligns them, with that work in place of the text.
+An edit renumbers every line below it. Where both runs have a file's text, a text diff pairs its
+lines. Logs alone hold no text, but they do say what each line did: the functions that it called,
+its number of operations and its bytes. So their lines are aligned in the same way, with that work
+in place of the text.
 
 If one run has `5: fill, 6: solve` and the other `5: sort, 6: fill, 7: solve`, then 5 moved to 6, 6
 moved to 7, and the new 5 was added. Unmatched lines that lie between the same two matches count as
-rewritten, and if one line became several, the costliest is its rewrite. Neighbours that do exactly
-the same work cannot be told apart, and a line that launched nothing in one run looks absent.
+rewritten, and if one line became several, the costliest is its rewrite. Without text, neighbours
+that do exactly the same work cannot be told apart, and a line that launched nothing in one run
+looks absent.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from itertools import filterfalse, pairwise, product
 from math import sqrt
 from typing import NamedTuple
@@ -21,6 +24,8 @@ from profview.tables import Row, Tables
 
 # Two lines do different work if they have less than this share of their functions in common.
 MIN_SHARED = 0.5
+# A line that was both moved and edited must keep this share of its text.
+MIN_LIKENESS = 0.75
 # Legate 26.01 names a call after its line, which says nothing of its work.
 _NAMED_AFTER_LINE = re.compile(r".+:[0-9]+")
 
@@ -56,20 +61,101 @@ class _Line(NamedTuple):
 _Matches = dict[_Line, _Line]
 
 
-def source_rows(tables: Tables) -> list[Row]:
-    """The rows of `lines` that are source lines, each with its `file` and `number`."""
-    places = ((row, tables.source_lines.get(row["source"])) for row in tables.rows("lines"))
+# The lines of each file that is at hand, by the name that the tables give it.
+Texts = Mapping[str, list[str]]
+_NO_WORK = {"functions": [], "operations": 0, "written_bytes": 0, "copy_bytes": 0, "share": 0}
+
+
+class Edits:
+    """How the program of one run became that of another."""
+
+    def __init__(self, before: Tables, after: Tables) -> None:
+        old, new = _texts(before), _texts(after)
+        was, now = before.source_text, after.source_text
+        # Both runs may find the same file, which is then as the later one ran it.
+        shared = was.root or {*was.log_folders} & {*now.log_folders}
+        self.has_one_source = bool(shared and not was.copies)
+        if self.has_one_source:
+            old = {name: text for name, text in old.items() if text != new.get(name)}
+        self.texts: tuple[Texts, Texts] = old, new
+        self._places = before.source_lines, after.source_lines
+        self.pairs = pairs(_source_rows(before, old), _source_rows(after, new), old, new)
+        self._by_name = [{pair[run]: pair for pair in self.pairs} for run in (0, 1)]
+
+    def pair(self, run: int, name: str) -> Pair:
+        """The pair of a line or a task of the run before (0) or after (1)."""
+        if name in self._by_name[run]:
+            return self._by_name[run][name]
+        if name in self._by_name[1 - run]:
+            # The other run's line of this name is in another pair, and must not count twice.
+            return Pair(None, name) if run else Pair(name, None)
+        return Pair(name, name)
+
+    def text(self, run: int, name: str | None) -> str | None:
+        """The code of a line of that run, if its file is at hand."""
+        file, number = _place(self._places[run], name)
+        return "".join(self.texts[run].get(file, [])[number - 1 : number]).strip() or None
+
+    def any(self) -> bool:
+        """Whether anything shows that the program was changed."""
+        old, new = self.texts
+        files = {
+            tuple(_place(self._places[run], it[run])[0] for run in (0, 1)) for it in self.pairs
+        }
+        are_same = all(old[was] == new[now] for was, now in files if was in old and now in new)
+        return not are_same or any(pair.edit for pair in self.pairs)
+
+
+def _place(places: Mapping[str, tuple[str, int]], name: str | None) -> tuple[str, int]:
+    """A line's file and number, even if it did nothing in the run that has these `places`."""
+    file, _, number = (name or "").rpartition(":")
+    return places.get(name or "") or (file, int(number) if number.isdecimal() else 0)
+
+
+def _paths(tables: Tables) -> dict[str, str]:
+    """The whole path of each line that the program was seen on."""
+    stacks, early = tables["stacks"], tables["start_up"]
+    found: dict[str, str] = {}
+    for names, paths in (
+        *zip(stacks.column("sources"), stacks.column("provenances"), strict=True),
+        (early.column("source"), early.column("provenance")),
+    ):
+        found |= dict(zip(names, paths, strict=False))
+    return {name: path for name, path in found.items() if name in tables.source_lines}
+
+
+def _texts(tables: Tables) -> dict[str, list[str]]:
+    paths = _paths(tables)
+    files = tables.source_text.files_of(paths.values())
+    return {tables.source_lines[name][0]: files[it] for name, it in paths.items() if it in files}
+
+
+def _source_rows(tables: Tables, texts: Texts) -> list[Row]:
+    """The source lines, each with its `file` and `number`. Without text, only those with work."""
+    rows = {
+        name: _NO_WORK | {"source": name}
+        for name, (file, number) in tables.source_lines.items()
+        if 0 < number <= len(texts.get(file, ()))
+    }
+    rows |= {row["source"]: row for row in tables.rows("lines")}
+    places = ((row, tables.source_lines.get(name)) for name, row in rows.items())
     return [row | {"file": place[0], "number": place[1]} for row, place in places if place]
 
 
-def pairs(before: Sequence[Row], after: Sequence[Row]) -> list[Pair]:
-    """Pair the source lines in two runs' `source_rows`. Each is in exactly one pair."""
+def pairs(
+    before: Sequence[Row], after: Sequence[Row], old_texts: Texts, new_texts: Texts
+) -> list[Pair]:
+    """Pair the source lines of two runs. Each is in exactly one pair."""
     old, new = _files(before), _files(after)
-    renamed = _renamed(old, new)
+    renamed = _renamed(old, new, old_texts, new_texts)
     found: list[Pair] = []
-    for name, lines in old.items():
-        found += _pairs_in_file(lines, new.pop(renamed.get(name, name), []))
-    return found + [pair for lines in new.values() for pair in _pairs_in_file([], lines)]
+    for was, lines in old.items():
+        now = renamed.get(was, was)
+        if was in old_texts and now in new_texts:
+            found += _pairs_by_text(lines, new.pop(now), old_texts[was], new_texts[now])
+        else:
+            found += _pairs_by_work(lines, new.pop(now, []))
+    return found + [pair for lines in new.values() for pair in _pairs_by_work([], lines)]
 
 
 def _files(rows: Sequence[Row]) -> dict[str, list[_Line]]:
@@ -83,12 +169,16 @@ def _files(rows: Sequence[Row]) -> dict[str, list[_Line]]:
     return {name: sorted(lines) for name, lines in sorted(files.items())}
 
 
-def _renamed(old: dict[str, list[_Line]], new: dict[str, list[_Line]]) -> dict[str, str]:
+def _renamed(
+    old: dict[str, list[_Line]], new: dict[str, list[_Line]], old_texts: Texts, new_texts: Texts
+) -> dict[str, str]:
     """The new name of each file that only the old run has, if 50% of its lines match there."""
     candidates = []
     for was, now in product(old.keys() - new.keys(), new.keys() - old.keys()):
         matches = _align(old[was], new[now], _similarity)
-        if 4 * len(matches) >= len(old[was]) + len(new[now]):
+        has_text = was in old_texts and now in new_texts
+        is_like = has_text and _text_diff(old_texts[was], new_texts[now]).ratio() >= MIN_SHARED
+        if is_like or 4 * len(matches) >= len(old[was]) + len(new[now]):
             candidates.append((-sum(_similarity(*match) for match in matches.items()), was, now))
     renamed: dict[str, str] = {}
     for _, was, now in sorted(candidates):
@@ -97,7 +187,60 @@ def _renamed(old: dict[str, list[_Line]], new: dict[str, list[_Line]]) -> dict[s
     return renamed
 
 
-def _pairs_in_file(old: list[_Line], new: list[_Line]) -> Iterator[Pair]:
+def _text_diff(old: list[str], new: list[str]) -> SequenceMatcher[str]:
+    """Indentation is left out, since a line that moves into a loop or a function is the same."""
+    return SequenceMatcher(None, [*map(str.strip, old)], [*map(str.strip, new)])
+
+
+def _pairs_by_text(
+    old: list[_Line], new: list[_Line], old_text: list[str], new_text: list[str]
+) -> Iterator[Pair]:
+    blocks = _text_diff(old_text, new_text).get_opcodes()
+    hunks = [(range(a + 1, b + 1), range(c + 1, d + 1)) for _, a, b, c, d in blocks]
+    same: dict[int, int] = {}
+    for (tag, *_), (was, now) in zip(blocks, hunks, strict=True):
+        same |= zip(was, now, strict=True) if tag == "equal" else ()
+    # A text that left one place and appeared in one other is a line that moved there.
+    left, came = _only_once(old_text, {*same}), _only_once(new_text, {*same.values()})
+    same |= {number: came[text] for text, number in left.items() if text in came}
+
+    old_at, new_at = ({line.number: line for line in lines} for lines in (old, new))
+    old_file, new_file = (lines[0].source.rpartition(":")[0] for lines in (old, new))
+    for first, second in same.items():
+        if first in old_at or second in new_at:
+            old_name = old_at.pop(first).source if first in old_at else f"{old_file}:{first}"
+            new_name = new_at.pop(second).source if second in new_at else f"{new_file}:{second}"
+            yield Pair(old_name, new_name, None if first == second else "moved")
+
+    def likeness(was: _Line, now: _Line) -> float:
+        texts = old_text[was.number - 1].strip(), new_text[now.number - 1].strip()
+        return SequenceMatcher(None, *texts).ratio()
+
+    def in_place(was: _Line, now: _Line) -> float:
+        return 1 + sqrt(was.share * now.share) + likeness(was, now)
+
+    def elsewhere(was: _Line, now: _Line) -> float:
+        return ratio if (ratio := likeness(was, now)) >= MIN_LIKENESS else 0
+
+    rounds = [(*hunk, in_place) for hunk in hunks]
+    rounds.append((range(len(old_text) + 1), range(len(new_text) + 1), elsewhere))
+    for was, now, score in rounds:
+        removed = [old_at[number] for number in was if number in old_at]
+        added = [new_at[number] for number in now if number in new_at]
+        for one, other in _align(removed, added, score).items():
+            yield Pair(old_at.pop(one.number).source, new_at.pop(other.number).source, "rewritten")
+    yield from (Pair(line.source, None, "removed") for line in old_at.values())
+    yield from (Pair(None, line.source, "added") for line in new_at.values())
+
+
+def _only_once(text: list[str], taken: set[int]) -> dict[str, int]:
+    """The number of each line that is not `taken`, and whose text no other such line has."""
+    free = {at: line.strip() for at, line in enumerate(text, 1) if at not in taken}
+    counts = Counter(free.values())
+    return {line: at for at, line in free.items() if line and counts[line] == 1}
+
+
+def _pairs_by_work(old: list[_Line], new: list[_Line]) -> Iterator[Pair]:
     in_order = _align(old, new, _similarity)
     matches = _with_reordered(in_order, old, new)
     taken = set(matches.values())

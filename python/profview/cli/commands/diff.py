@@ -1,22 +1,20 @@
 """`profview diff`: what changed between two runs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from profview.cli import printing, slowdown
+from profview.cli import printing, quick, slowdown
 from profview.cli.base import new_app
-from profview.cli.options import Json, Page, Top
+from profview.cli.options import Json, Top
 from profview.cli.shared_flags import Comparison, SharedFlags
-from profview.errors import UsageError
+from profview.errors import OutputError, UsageError
 from profview.output import files
-from profview.reporters import changes as change_tables
-from profview.reporters import comparison
+from profview.reporters.diff_verdict import DiffVerdict
 from profview.reporters.summary import SCHEMA
 
-_WORKING = "The working time is the wall time without start-up, warm-up and shutdown."
-_INCOMPLETE = "A value that is smaller in an incomplete run proves nothing, and is left out."
-
+DEFAULT_PAGE = Path("profview-diff.html")
 
 app = new_app()
 
@@ -30,18 +28,30 @@ def command(
     after: Annotated[
         str, typer.Argument(metavar="AFTER", help="Another; the gates judge this one.")
     ],
+    details: Annotated[
+        bool, typer.Option("--details", help="Also print the table of all changes.")
+    ] = False,
     top: Top = 15,
     as_json: Json = False,
-    target: Page = None,
+    target: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="PAGE",
+            parser=lambda given: files.file_at(given, quick.DEFAULT_PAGE.name),
+            help=f"The page; by default {DEFAULT_PAGE}.",
+        ),
+    ] = None,
     max_slowdown: Annotated[
         str | None,
         typer.Option(
             metavar="10%",
-            help="Exit 1 if the working time (no start-up, warm-up or shutdown) grew by more.",
+            help="Exit 1 if the program's set-up and steps took longer by more than this.",
         ),
     ] = None,
 ) -> None:
-    """What changed between two runs, the largest change first."""
+    """Compare two runs: which findings are fixed or new, and whether it got faster."""
     flags: SharedFlags = context.obj
     files.check_page(target)
     limit = None if max_slowdown is None else slowdown.parse(max_slowdown)
@@ -54,60 +64,46 @@ def command(
             f"several; compare each by itself: {later[0]} is the second, and the profiles in the "
             "recording's own folder are the first"
         )
-    both = list(runs.values())
-    changes, wall_time = comparison.changes(*both), comparison.wall_time(*both)
-    is_complete = all(tables.is_whole_run for tables in runs.values())
+    verdict = DiffVerdict(*runs.values())
     if as_json:
         facts = {
             key: {"run": tables.row("run"), "findings": tables.all_findings()}
             for key, tables in runs.items()
         }
-        printing.print_json({"schema": SCHEMA, **facts, "changes": changes, "wall_time": wall_time})
+        tables = {"changes": verdict.changes, "wall_time": verdict.wall_time}
+        printing.print_json({"schema": SCHEMA, "verdict": verdict.data(), **facts, **tables})
     else:
         from profview.reporters import terminal
-        from profview.reporters.findings import bad_ending
+        from profview.reporters.terminal import diff_screen
 
         out = terminal.console()
-        for key, tables in runs.items():
-            terminal.print_heading(out, tables, f"{key.title()}:".ljust(8) + f"{names[key]}: ")
-        for key, tables in runs.items():
-            for row in bad_ending(tables):
-                terminal.print_findings(
-                    out, [row | {"message": f"In the run {key}: {row['message']}"}]
-                )
-        if changes:
-            shown = [change_tables.largest(changes, top, both), change_tables.wall_time(wall_time)]
-            terminal.print_tables(out, shown)
-        if not is_complete:
-            terminal.print_paragraph(out, _INCOMPLETE)
-        elif not changes:
-            out.print("\nNothing changed.")
-        told = bad_ending(runs["after"])
-        others = [row for row in runs["after"].all_findings() if row not in told]
-        if findings := others[: terminal.MAX_FINDINGS]:
-            out.print("\nIn the run after:", style="bold cyan")
-            terminal.print_findings(out, findings)
-    for tables in both:
-        printing.print_diagnostics(tables)
-    if target:
-        from profview.reporters import overview
-        from profview.reporters.html import markup, page
-        from profview.reporters.plots import curves
-        from profview.reporters.plots.changes import figure
+        out.print(diff_screen.screen(verdict, out.width), soft_wrap=True)
+        if details:
+            diff_screen.print_details(out, verdict, [before, after], top)
+    if as_json or details or not printing.shares_the_screen():
+        for run in verdict.runs:
+            printing.print_diagnostics(run)
+    page = _write_page(verdict, [before, after], target) if target or not as_json else None
+    if not as_json:
+        more = [f"open {page}"] * bool(page) + ["add --details for the tables"] * (not details)
+        said = ", or ".join(more)
+        print()
+        printing.print_closing(said and f"{said[0].upper()}{said[1:]}.")
+    elif page:
+        printing.announce(page)
+    flags.gates.enforce(
+        runs["after"], [] if limit is None else slowdown.tripped(limit, verdict.time)
+    )
 
-        parts = []
-        for key, tables in runs.items():
-            heading = f"{names[key]}: {overview.headline(tables)}"
-            parts += [markup.notice("", f"{key.title()}:", heading), *markup.incomplete(tables)]
-        if notices := markup.folding_findings(runs["after"], unfolded=0):
-            parts += [markup.paragraph("In the run after:"), *notices]
-        if not is_complete:
-            parts.append(markup.paragraph(_INCOMPLETE))
-        parts += markup.figure(figure(changes), "Largest changes")
-        parts += markup.figure(curves.figure(runs["before"], runs["after"]), "Both runs over time")
-        parts.append(markup.table(change_tables.largest(changes, 500, both)))
-        if wall_time:
-            parts += [markup.paragraph(_WORKING), markup.table(change_tables.wall_time(wall_time))]
-        page.write(runs["after"], target, parts)
-        printing.announce(target)
-    flags.gates.enforce(runs["after"], [] if limit is None else slowdown.tripped(limit, *both))
+
+def _write_page(verdict: DiffVerdict, names: list[str], target: Path | None) -> Path | None:
+    from profview.reporters.html import diff_page
+
+    try:
+        diff_page.write(verdict, names, target or DEFAULT_PAGE)
+    except OutputError as error:
+        if target:
+            raise
+        printing.say(f"warning: no page was written: {error}")
+        return None
+    return target or DEFAULT_PAGE

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,11 +11,14 @@ import typer
 
 from profview import units
 from profview.cli import quick
-from profview.cli.base import Command, new_app
+from profview.cli.base import new_app
+from profview.cli.gates import Gates
 from profview.cli.run_input import RunInput
+from profview.cli.shared_flags import Recorder
 from profview.errors import NothingReadableError, UsageError
 from profview.read.plan import DetailLevel
-from profview.record.layout import PAGE
+from profview.record.job_status import job_status
+from profview.record.layout import PAGE, STARTED
 from profview.tables import Tables
 
 if TYPE_CHECKING:
@@ -28,8 +32,9 @@ app = new_app()
 
 
 # The flags that follow the job's first word are the job's.
-@app.command(cls=Command, context_settings={"allow_interspersed_args": False})
+@app.command(cls=Recorder, context_settings={"allow_interspersed_args": False})
 def command(
+    context: typer.Context,
     words: Annotated[
         list[str],
         typer.Argument(metavar="-- COMMAND...", help="The job, which is run with no shell."),
@@ -59,16 +64,28 @@ def command(
             help="The most disk to use; by default 2 GiB a rank, and at most 10% of what is free.",
         ),
     ] = None,
+    is_quiet: Annotated[
+        bool, typer.Option("--no-report", help="Print no report, and write no page.")
+    ] = False,
 ) -> None:
-    """Run a job, keep its logs in a folder, and report on them."""
+    """Run a job, keep its logs in a folder, and report on them.
+
+    It exits as the job did. If the job succeeded, a gate can still fail it.
+    """
     from profview.record import limits, recorder
 
     limit = None if duration is None else _seconds("--duration", duration)
     if limit == 0 or target == "":
         raise UsageError("--duration must be more than 0" if limit == 0 else "-o needs a name")
     max_bytes = None if max_size is None else units.parse_size(max_size)
+    gates: Gates = context.obj.gates
     recorder.record(
-        words, target, limits.Limits(limit, _seconds("--grace", grace), max_bytes), _report
+        words,
+        target,
+        limits.Limits(limit, _seconds("--grace", grace), max_bytes),
+        partial(_report, gates=gates, is_quiet=is_quiet),
+        has_gates=gates != Gates(),
+        is_quiet=is_quiet,
     )
 
 
@@ -81,7 +98,8 @@ def _seconds(flag: str, text: str) -> float:
     raise UsageError(f"{flag} takes a time such as 90s, 5m or 2h, not {text!r}")
 
 
-def _report(recording: "Recording") -> None:
+def _report(recording: "Recording", *, gates: Gates, is_quiet: bool) -> int:
+    """Report on a recording, and return the exit code of the gates."""
     from profview.record.hook._profview_hook.losses import warn_on_error
     from profview.record.messages import say
     from profview.record.sources import Sources
@@ -99,19 +117,42 @@ def _report(recording: "Recording") -> None:
                     sources.keep_lines(folder, (line for stack in stacks for line in stack))
             return tables
 
-    print(file=sys.stderr)
-    room = recording.space()
-    has_room = not room.space_problem(_PAGE_BYTES // (recording.ranks or 1), 1)
+    run_input, room = Recorded([str(recording.given)], {}), recording.space()
+    has_room = is_quiet or not room.space_problem(_PAGE_BYTES // (recording.ranks or 1), 1)
     try:
-        run_input = Recorded([str(recording.given)], {})
-        quick.report(
-            run_input,
-            target=recording.given / PAGE,
-            with_page=has_room,
-            how_to_details=f"run `profview {shlex.quote(str(recording.given))} --details`",
-        )
+        if is_quiet:
+            tables = run_input.load()
+        else:
+            print(file=sys.stderr)
+            tables = quick.report(
+                run_input,
+                target=recording.given / PAGE,
+                with_page=has_room,
+                how_to_details=f"run `profview {shlex.quote(str(recording.given))} --details`",
+            )
     except NothingReadableError:
         say(f"the job left no profile, and too few samples for a report; see {recording.given}")
-    else:
-        if not has_room:
-            say(f"there is no room for a page; `profview {recording.given}` writes one elsewhere")
+        tables = None
+    if tables and not has_room:
+        say(f"there is no room for a page; `profview {recording.given}` writes one elsewhere")
+    return _check(gates, recording, tables) if gates != Gates() else 0
+
+
+def _check(gates: Gates, recording: "Recording", tables: Tables | None) -> int:
+    """The gates' exit code.
+
+    A launcher takes the first failure of a rank for the job's, and kills the other ranks. So a gate
+    fails no rank while another may still run, or is about to exit with the job's own failure.
+    """
+    from profview.record.messages import say
+    from profview.record.recorder import CANNOT_TELL
+
+    if recording.ranks and (seen := recording.recorders(STARTED)) < recording.ranks:
+        say(
+            f"warning: the gates are not checked, since only {seen} of the {recording.ranks} ranks "
+            f"had a recorder; check them with `profview {recording.given}` after the job"
+        )
+        return 0
+    code = gates.check(tables) if tables else CANNOT_TELL
+    job = job_status(recording.path, recording.path)
+    return 0 if job.exit_code and not job.was_stopped else code

@@ -1,4 +1,8 @@
-"""Two runs' curves, laid over each other on one time axis and one scale."""
+"""Two runs' curves, laid over each other on one time axis and one scale.
+
+Start-up differs from run to run by more than most edits save. So each run's time counts from its
+first step or, unless both have steps, from its first launch.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,11 +10,37 @@ from functools import partial
 from profview import units
 from profview.reporters.plots import layout, memory, overview
 from profview.reporters.plots.changes import RUN_COLOURS
-from profview.reporters.plots.layout import Figure, Panels, Trace
+from profview.reporters.plots.layout import Figure, Panels, TimeAxis, Trace
 from profview.tables import Row, Tables, grouped
 
+# How much of the time before the zero is in view at first, against the time after it.
+_SHOWN_BEFORE_ZERO = 0.25
 # The bins of one curve, by the run that has it: "before" or "after".
 _Series = dict[str, list[Row]]
+
+
+class _Aligned(Panels):
+    """Panels on which each run has its own zero."""
+
+    def __init__(self, runs: dict[str, Tables]) -> None:
+        title, zeros = _zeros(list(runs.values()))
+        super().__init__(*runs.values(), height=120)
+        self.zeros = dict(zip(runs, zeros, strict=True))
+        self.time = TimeAxis(*runs.values(), zeros=zeros, title=title)
+
+    def shifted(self, run: str, rows: list[Row]) -> list[Row]:
+        """A run's bins on this axis."""
+        zero = self.zeros[run]
+        return [row | {key: row[key] - zero for key in ("start_ns", "stop_ns")} for row in rows]
+
+
+def _zeros(runs: list[Tables]) -> tuple[str, list[int]]:
+    if all(len(run["step_totals"]) for run in runs):
+        return "time since the first step", [run.row("step_totals")["start_ns"] for run in runs]
+    if all(len(run["wall_time"]) and not run.row("run")["trimmed"] for run in runs):
+        start_ups = (run.where("wall_time", "part", "start_up")[0] for run in runs)
+        return "time since the first launch", [row["duration_ns"] for row in start_ups]
+    return "time", [0] * len(runs)
 
 
 def figure(before: Tables, after: Tables, bins: int = layout.BINS) -> Figure:
@@ -18,7 +48,7 @@ def figure(before: Tables, after: Tables, bins: int = layout.BINS) -> Figure:
     runs = {"before": before, "after": after}
     if len({tables.row("run")["duration_ns"] is None for tables in runs.values()}) > 1:
         return layout.note("Only one of the runs has times; give the other's interval.")
-    panels = Panels(before, after, height=120)
+    panels = _Aligned(runs)
     if partial_runs := [key for key, tables in runs.items() if layout.caveat(tables)]:
         panels.warning = f"Incomplete ({' and '.join(partial_runs)}): every peak is a lower bound"
     _add_memories(panels, runs, bins)
@@ -28,7 +58,15 @@ def figure(before: Tables, after: Tables, bins: int = layout.BINS) -> Figure:
     coarse = {run: max(1, round(bins / 4 * own / longest)) for run, own in lengths.items()}
     _add_processors(panels, runs, coarse)
     _add_channels(panels, runs, coarse)
-    return panels.figure("The logs hold no tasks, instances or copies.")
+    drawn = panels.figure("The logs hold no tasks, instances or copies.")
+    if drawn["data"] and any(panels.zeros.values()):
+        # Start-up can be most of a short run. It is there for whoever pans to the left.
+        start, stop = (
+            panels.time.at(-max(panels.zeros.values())),
+            drawn["layout"]["xaxis"]["range"][1],
+        )
+        drawn["layout"]["xaxis"]["range"] = [max(start, -_SHOWN_BEFORE_ZERO * stop), stop]
+    return drawn
 
 
 def _paired(
@@ -42,7 +80,7 @@ def _paired(
 
 
 def _curves(
-    panels: Panels, series: _Series, column: str, unit: int, suffix: Callable[[str], str]
+    panels: _Aligned, series: _Series, column: str, unit: int, suffix: Callable[[str], str]
 ) -> list[Trace]:
     """The run before as a grey area, under the line of the run after."""
     traces = []
@@ -50,7 +88,11 @@ def _curves(
         colour = RUN_COLOURS[run]
         values = (row[column] / unit for row in rows)
         trace = panels.steps(
-            run + suffix(run), rows, values, colour, width=1 + (run == "after") / 2
+            run + suffix(run),
+            panels.shifted(run, rows),
+            values,
+            colour,
+            width=1 + (run == "after") / 2,
         )
         area = {"fill": "tozeroy", "fillcolor": layout.faded(colour, 0.25)}
         traces.append(trace | area if run == "before" else trace)
@@ -61,7 +103,7 @@ def _peak_text(groups: _Series, run: str) -> str:
     return f": peak {memory.peak_text(groups[run][0])}"
 
 
-def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
+def _add_memories(panels: _Aligned, runs: dict[str, Tables], bins: int) -> None:
     keys = "kind", "capacity_model"
     binned = _paired(runs, lambda run: run.profile.memory_utilization("kind", bins).rows(), *keys)
     overviews = _paired(runs, lambda run: run.rows("memory_overview"), *keys)
@@ -97,13 +139,14 @@ def _add_memories(panels: Panels, runs: dict[str, Tables], bins: int) -> None:
 
 
 def _capacity_lines(
-    panels: Panels, series: _Series, capacities: dict[str, int], unit: int, top: float
+    panels: _Aligned, series: _Series, capacities: dict[str, int], unit: int, top: float
 ) -> list[Trace]:
     """One line if the runs had the same capacity, and else one for each."""
     lines = []
     for size in dict.fromkeys(filter(None, capacities.values())):
         owners = [run for run in capacities if capacities[run] == size]
-        rows = max((series[run] for run in owners), key=lambda rows: rows[-1]["stop_ns"])
+        shifted = (panels.shifted(run, series[run]) for run in owners)
+        rows = max(shifted, key=lambda rows: rows[-1]["stop_ns"])
         lines.append(memory.capacity_line(panels, rows, size, unit, top))
         lines[-1]["line"]["color"] = layout.TEXT_COLOUR
         if len(owners) == 1:
@@ -116,7 +159,7 @@ def _count_text(series: _Series, run: str) -> str:
     return f": {units.count(series[run][0]['processors'], 'processor')}"
 
 
-def _add_processors(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
+def _add_processors(panels: _Aligned, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
     def rows(tables: Tables) -> list[Row]:
         return tables.profile.processor_utilization("kind", bins[tables], peaks=False).rows()
 
@@ -128,7 +171,7 @@ def _add_processors(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, 
             panels.add(f"<b>Processors, {name}</b>   share that is busy", axis, traces)
 
 
-def _add_channels(panels: Panels, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
+def _add_channels(panels: _Aligned, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
     series = {}
     for run, tables in runs.items():
         if rows := tables.profile.channel_throughput(bins[tables]).rows():

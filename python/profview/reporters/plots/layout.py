@@ -140,10 +140,12 @@ def add_footnote(layout: dict[str, Any], *lines: str) -> None:
 class TimeAxis:
     """The window of one run, or of several, in the unit in which its end is written."""
 
-    def __init__(self, *runs: Tables) -> None:
-        rows = [tables.row("run") for tables in runs]
-        self._start = min(row["start_ns"] for row in rows)
-        self._stop = max(row["stop_ns"] for row in rows)
+    def __init__(self, *runs: Tables, zeros: Sequence[int] = (), title: str = "time") -> None:
+        """With `zeros`, each run's time counts from its own."""
+        rows, self._title = [tables.row("run") for tables in runs], title
+        shifted = list(zip(rows, zeros or [0] * len(rows), strict=True))
+        self._start = min(row["start_ns"] - zero for row, zero in shifted)
+        self._stop = max(row["stop_ns"] - zero for row, zero in shifted)
         # Most series of a figure have the same bins.
         self._edges: dict[tuple[int, ...], list[float]] = {}
         self._has_clock = all(row["duration_ns"] is not None for row in rows)
@@ -169,7 +171,7 @@ class TimeAxis:
         """The plotly axis."""
         return {
             "range": [self.at(max(0, self._start)), self.at(self._stop)],
-            "title": {"text": "time" if self._has_clock else "sample", "standoff": 6},
+            "title": {"text": self._title if self._has_clock else "sample", "standoff": 6},
             "ticksuffix": f" {self.name}" if self._has_clock else "",
             "exponentformat": "none",
             "hoverformat": f",.{self._decimals - 2}~f",

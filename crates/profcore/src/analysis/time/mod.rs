@@ -20,6 +20,7 @@ pub(crate) mod messages;
 pub(crate) mod periods;
 pub(crate) mod processors;
 mod replay;
+mod start_up;
 pub(crate) mod statistics;
 pub(crate) mod steps;
 pub(crate) mod tasks;
@@ -50,6 +51,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     functions::STACKS,
     functions::API_FUNCTIONS,
     wall_time::WALL_TIME,
+    start_up::START_UP,
     idle::IDLE,
     idle::EFFICIENCY,
     idle::TASK_LOADS,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::costs::{NodeCosts, Part, WallTime};
+use super::start_up::{self, EarlyTime};
 use super::thread::OwnCode;
 use super::work_span::{TaskLoad, WorkSpan};
 use crate::Profile;
@@ -25,6 +26,8 @@ pub struct NodeTime {
     pub task_time_in_work: Nanos,
     /// From the program's first launch to the end of its work.
     pub span: Span,
+    /// What it did before that.
+    pub start_up: Vec<EarlyTime>,
     /// When first calls were loading code.
     pub first_calls: Vec<Span>,
     /// The share of the work in which tasks and copies ran that went to launches on GPUs.
@@ -85,6 +88,7 @@ impl NodeTime {
             in_work: parts_in(costs, work),
             task_time_in_work: TaskLoad::in_window(node, Window { span: work, trimmed: true }).time,
             span: costs.span,
+            start_up: start_up::of_node(node, costs),
             first_calls: costs.first_calls(),
             on_gpus,
             off_gpus,
