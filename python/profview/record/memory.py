@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from profview.record import cores, processes
+from profview.record import cores, pages, processes, shared_memory
 from profview.record.folder import Recording
 from profview.record.hook._profview_hook import space
 from profview.record.hook._profview_hook.losses import warn_on_error
@@ -25,12 +25,15 @@ if TYPE_CHECKING:
     from profview.record.gpus import Gpus
 
 GPU_HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", "capacity_bytes")
-HEADER = (*GPU_HEADER, "code_bytes")
+HEADER = (*GPU_HEADER, *pages.HEADER)
+_NO_PAGES = (None,) * len(pages.HEADER)
 # These programs only start others, wait, or pass bytes on.
 _UNSAMPLED_PROGRAMS = processes.MPI_LAUNCHERS | {
     *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh"),
     "cat",
 }
+# Shared memory is left out until it is this large. MPI's own buffers are often smaller.
+_MIN_SHARED_BYTES = 16 << 20
 Row = tuple[object, ...]
 
 
@@ -57,9 +60,10 @@ class _Table:
 
 
 class MemorySampler:
-    """Writes a row for each process, each GPU, and each process on a GPU.
+    """Writes a row for each process, each GPU, each process on a GPU, and shared memory.
 
-    Ranks may share a GPU. So each GPU has a file of its own, which one recorder writes at a time.
+    Ranks may share a GPU, and share the host. So each GPU, and the host's shared memory, has a file
+    of its own, which one recorder writes at a time.
     A process of a later start of Legion has its rows in that start's folder, beside the profile
     that tells its pools from a leak.
     """
@@ -67,7 +71,7 @@ class MemorySampler:
     def __init__(self, recording: Recording, recorder: int) -> None:
         self._recording, self._tree = recording, processes.Tree(recorder)
         self._files: dict[Path, _Table] = {}
-        self._gpu_files: dict[str, _Table] = {}
+        self._common_files: dict[str, _Table] = {}
         self._host = _plain(os.uname().nodename)
         # The processes of the last sample, each with its row if that is not yet written.
         self._seen: dict[tuple[psutil.Process, str], Row | None] = {}
@@ -76,6 +80,10 @@ class MemorySampler:
         self._gpus: Gpus | None = None
         self._cores = cores.CoreSampler(self._host)
         self._core_files: dict[Path, _Table] = {}
+        self._proportional = pages.ProportionalSizes(has_other_ranks=recording.rank is not None)
+        self._shared = shared_memory.SharedMemory(psutil.Process(recorder).create_time() - 1)
+        # The rows of shared memory that are not yet written.
+        self._shared_rows: list[Row] = []
         self._file(recording.path)
         with warn_on_error("samples of GPUs"):
             from profview.record import gpus
@@ -89,26 +97,27 @@ class MemorySampler:
         before, self._seen = self._seen, {}
         ranks, self._ranks = self._ranks, {}
         names: dict[int, Row] = {}
-        for process in tree.job:
+        job = _sampled(tree.job)
+        proportional = self._proportional.read({it.pid: sizes for it, (_, sizes) in job.items()})
+        for process, (name, sizes) in job.items():
             with suppress(psutil.Error):
-                name, resident = process.name(), process.memory_info().rss
-                if name in _UNSAMPLED_PROGRAMS or not resident:
-                    continue
                 key = process, name
                 rank = ranks[process] if key in before else _rank(process)
                 self._ranks[process] = rank
                 names[process.pid] = (now, self._host, rank, process.pid, _plain(name))
-                row = (*names[process.pid], None, "resident", resident, None, _code(process))
+                row = (*names[process.pid], None, "resident", sizes.resident, None, *sizes[1:])
+                row += (proportional.get(process.pid),)
                 self._seen[key] = None if key in before else row
                 if key in before:
                     rows += [(process.pid, each) for each in (before[key], row) if each]
         rows.sort(key=lambda row: row[1][0] == now)
         for gpu in self._gpus.read(names) if self._gpus else ():
             whole = (now, self._host, None, None, _plain(gpu.model))
-            if gpu.used is not None and (file := self._gpu_file(gpu.uuid)):
+            name = f"gpu_{self._host}_{gpu.uuid.partition('-')[2][:8]}"
+            if gpu.used is not None and (file := self._common_file(name, GPU_HEADER)):
                 file.write([(*whole, gpu.gpu, "gpu", gpu.used, gpu.capacity)])
             for pid, size in gpu.processes.items():
-                rows.append((pid, (*names[pid], gpu.gpu, "gpu_process", size, None, None)))
+                rows.append((pid, (*names[pid], gpu.gpu, "gpu_process", size, None, *_NO_PAGES)))
         self._find_starts(tree)
         folders = defaultdict[Path, list[Row]](list)
         for pid, row in rows:
@@ -116,12 +125,13 @@ class MemorySampler:
         for folder, own in folders.items():
             self._file(folder).write(own)
         self._write_cores(self._cores.rows(names))
+        self._write_shared(now)
 
     def close(self) -> None:
-        """Leave this recorder's GPUs to the ranks that go on."""
-        for file in (*self._files.values(), *self._gpu_files.values(), *self._core_files.values()):
+        """Leave this recorder's GPUs and the shared memory to the ranks that go on."""
+        for file in (*self._files.values(), *self._common_files.values(), *self._core_files.values()):
             file.close()
-        for name in self._gpu_files:
+        for name in self._common_files:
             self._recording.release(name)
 
     def _find_starts(self, tree: processes.Tree) -> None:
@@ -159,13 +169,36 @@ class MemorySampler:
             self._files[folder] = _Table(path, HEADER, self._recording)
         return self._files[folder]
 
-    def _gpu_file(self, uuid: str) -> _Table | None:
-        """The file of a GPU, unless another recorder samples it."""
-        name = re.sub(r"[^\w.-]", "_", f"gpu_{self._host}_{uuid.partition('-')[2][:8]}")
-        if name not in self._gpu_files and self._recording.acquire(name):
+    def _write_shared(self, now: int) -> None:
+        if not (size := self._shared.read()):
+            return
+        sizes = (size.resident, None, None, size.allocated, *_NO_PAGES[2:])
+        self._shared_rows.append((now, self._host, None, None, None, None, "shared", *sizes))
+        name = f"shared_{self._host}"
+        if size.resident >= _MIN_SHARED_BYTES or _file_name(name) in self._common_files:
+            if file := self._common_file(name, HEADER):
+                file.write(self._shared_rows)
+            self._shared_rows.clear()
+
+    def _common_file(self, name: str, header: Row) -> _Table | None:
+        """The file of what several ranks use, unless another recorder samples that."""
+        name = _file_name(name)
+        if name not in self._common_files and self._recording.acquire(name):
             path = self._recording.path / f"{name}.csv"
-            self._gpu_files[name] = _Table(path, GPU_HEADER, self._recording)
-        return self._gpu_files.get(name)
+            self._common_files[name] = _Table(path, header, self._recording)
+        return self._common_files.get(name)
+
+
+def _sampled(job: list[psutil.Process]) -> dict[psutil.Process, tuple[str, pages.Pages]]:
+    """The name and the sizes of each process that gets a row."""
+    found = {}
+    for process in job:
+        with suppress(psutil.Error):
+            if (name := process.name()) not in _UNSAMPLED_PROGRAMS:
+                sizes = pages.read(process.pid)
+                if resident := sizes.resident or process.memory_info().rss:
+                    found[process] = name, sizes._replace(resident=resident)
+    return found
 
 
 def _rank(process: psutil.Process) -> int | None:
@@ -175,13 +208,8 @@ def _rank(process: psutil.Process) -> int | None:
     return None
 
 
-def _code(process: psutil.Process) -> int | None:
-    """The bytes of code in its libraries, which grow as it imports. Only Linux tells them."""
-    with suppress(OSError):
-        status = Path(f"/proc/{process.pid}/status").read_bytes()
-        if found := re.search(rb"^VmLib:\s*(\d+) kB", status, re.MULTILINE):
-            return int(found[1]) * 1024
-    return None
+def _file_name(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name)
 
 
 def _plain(name: str) -> str:

@@ -108,12 +108,14 @@ def _memory(tables: Tables) -> TableModel:
 
 
 def _text_memories(tables: Tables) -> TableModel | None:
-    """The memories of text logs, one by one, with the most severe verdict first."""
+    """The memories of text logs, one by one, the job's total and then the worst verdict first."""
     memories = {row["id"]: row for row in _text_rows(tables)}
     if not memories:
         return None
     verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
-    shown = [key for key in verdicts | memories if key in memories][:MAX_TEXT_MEMORIES]
+    totals = [row for row in memories.values() if row["kind"] == "job"]
+    first = {row["id"]: row for row in sorted(totals, key=lambda row: row["peak_bytes"])[-1:]}
+    shown = [key for key in first | verdicts | memories if key in memories][:MAX_TEXT_MEMORIES]
     series = grouped(
         tables.profile.memory_utilization("memory", SPARK_BINS, shown).rows(), "memory"
     )

@@ -10,9 +10,10 @@ use super::text::{Clock, Context, Line, Reader, Reading, RecordWriter, memory_ro
 use crate::model::{Bytes, Code, Nanos, Sym, TextKind};
 use crate::storage::records::{LineSample, ParseWarning, Sample, TextMemory};
 
-/// Samples of processes have the column [`CODE_COLUMN`] after these, and those of GPUs do not.
+/// Samples of processes have [`PAGE_COLUMNS`] after these, or before format 3 only the first.
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
-const CODE_COLUMN: &str = ",code_bytes";
+const PAGE_COLUMNS: &str =
+    ",code_bytes,virtual_bytes,data_bytes,file_bytes,shared_bytes,proportional_bytes";
 const LINES_HEADER: &str = "first_ns,last_ns,samples,rank,line";
 /// From format 3 on.
 const STACK_COLUMNS: &str = ",stack_id,stack";
@@ -20,7 +21,7 @@ const WARNING_HEADER: &str = "profview_warning";
 
 #[derive(Clone, Copy)]
 enum File {
-    Memory { has_code: bool },
+    Memory { page_columns: usize },
     Lines { has_stacks: bool },
     Warning,
 }
@@ -29,8 +30,8 @@ impl File {
     /// The file that has `line` for its header.
     fn with_header(line: Line) -> Option<Self> {
         match (line.text, line.text.strip_prefix(MEMORY_HEADER)) {
-            (_, Some(rest @ ("" | CODE_COLUMN))) => {
-                Some(Self::Memory { has_code: !rest.is_empty() })
+            (_, Some(rest @ ("" | ",code_bytes" | PAGE_COLUMNS))) => {
+                Some(Self::Memory { page_columns: rest.matches(',').count() })
             }
             (LINES_HEADER, _) => Some(Self::Lines { has_stacks: false }),
             (text, _) if text.strip_prefix(LINES_HEADER) == Some(STACK_COLUMNS) => {
@@ -45,8 +46,8 @@ impl File {
 /// One process or GPU.
 struct Series {
     described: Reading,
-    /// The time, the bytes in use and the bytes of code.
-    samples: Vec<(Nanos, Option<Bytes>, Option<Bytes>)>,
+    host: String,
+    samples: Vec<Sample>,
 }
 
 #[derive(Default)]
@@ -89,11 +90,15 @@ impl Recording {
         (first <= last).then(|| out.push(LineSample { first, last, rank, source }))
     }
 
-    fn add_memory(&mut self, text: &str, has_code: bool) -> Option<()> {
-        let (text, code) = if has_code { text.rsplit_once(',')? } else { (text, "") };
+    fn add_memory(&mut self, mut text: &str, page_columns: usize) -> Option<()> {
+        let mut pages = [None; 6];
+        for column in pages[..page_columns].iter_mut().rev() {
+            let (before, cell) = text.rsplit_once(',')?;
+            (text, *column) = (before, size(cell)?);
+        }
         let [at, host, rank, pid, name, gpu, kind, bytes, capacity] = row(text)?;
-        let kind = TextKind::named(kind).filter(|&kind| kind != TextKind::Arrays)?;
-        let (at, bytes, capacity, code) = (time(at)?, size(bytes)?, size(capacity)?, size(code)?);
+        let kind = TextKind::named(kind).filter(|&kind| ![TextKind::Arrays, TextKind::Job].contains(&kind))?;
+        let (at, bytes, capacity) = (time(at)?, size(bytes)?, size(capacity)?);
         // A process may set its name to its command line.
         let program = process_name(name);
         let process = match rank {
@@ -111,18 +116,26 @@ impl Recording {
                 format!("{process} on GPU {gpu}"),
                 format!("{program} on GPU"),
             ),
+            TextKind::Shared => (
+                format!("{host}:shared"),
+                format!("Shared memory on {host}"),
+                "Shared memory".into(),
+            ),
             _ => (format!("{host}:pid:{pid}"), process, program),
         };
         let position = *self.positions.entry(id.clone()).or_insert(self.series.len());
         if position == self.series.len() {
             let gpu = (kind == TextKind::GpuProcess).then(|| format!("{host}:gpu:{gpu}"));
             let described = Reading { gpu, capacity, ..Reading::of(id, kind) };
-            self.series.push(Series { described, samples: Vec::new() });
+            self.series.push(Series { described, host: host.into(), samples: Vec::new() });
         }
         // A process has its parent's name until it starts its own program.
         let series = &mut self.series[position];
         (series.described.name, series.described.subject) = (Some(name), Some(subject));
-        series.samples.push((at, bytes, code));
+        let [code_bytes, virtual_bytes, data_bytes, file_bytes, shared_bytes, proportional_bytes] = pages;
+        series.samples.push(Sample {
+            memory: 0, time: Some(at), bytes, virtual_bytes, code_bytes, data_bytes, file_bytes, shared_bytes, proportional_bytes,
+        });
         Some(())
     }
 }
@@ -137,7 +150,7 @@ impl Reader for Recording {
         let read = match self.file {
             None => return false,
             _ if line.unterminated => return true,
-            Some(File::Memory { has_code }) => self.add_memory(text, has_code),
+            Some(File::Memory { page_columns }) => self.add_memory(text, page_columns),
             Some(File::Lines { has_stacks }) => self.add_line(text, has_stacks, out),
             Some(File::Warning) => {
                 let (code, example) = (out.intern(Code::EvidenceLost.name()), out.intern(text));
@@ -160,13 +173,11 @@ impl Reader for Recording {
             None => {}
         }
         let out = &mut context.out;
-        for Series { described, samples } in &self.series {
+        for Series { described, host, samples } in &self.series {
             let (memory, row) = (out.next_row::<TextMemory>(), memory_row(described, "", out));
-            out.push(TextMemory { clock: Clock::Utc as u32, recorded: true, ..row });
-            for &(time, bytes, code_bytes) in samples {
-                let time = Some(time);
-                out.push(Sample { memory, time, bytes, virtual_bytes: None, code_bytes });
-            }
+            let host = out.intern(host);
+            out.push(TextMemory { clock: Clock::Utc as u32, recorded: true, host, ..row });
+            samples.iter().for_each(|&sample| out.push(Sample { memory, ..sample }));
         }
     }
 }
@@ -196,7 +207,7 @@ mod tests {
     #[test]
     fn code_is_read_where_a_row_has_it() {
         let log = read(&format!(
-            "{MEMORY_HEADER}{CODE_COLUMN}\n1,a,0,7,\"x, y\",,resident,10,,4\n2,a,0,7,\"x, y\",,resident,20,,\n"
+            "{MEMORY_HEADER},code_bytes\n1,a,0,7,\"x, y\",,resident,10,,4\n2,a,0,7,\"x, y\",,resident,20,,\n"
         ));
         let code: Vec<_> = log.rows::<Sample>().map(|row| row.code_bytes).collect();
         assert_eq!((sizes(&log), warnings(&log)), (vec![10, 20], vec![]));

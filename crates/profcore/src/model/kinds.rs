@@ -102,6 +102,10 @@ named! {
         Virtual = "virtual",
         /// All that is in use on one host.
         Host = "host",
+        /// The named shared memory that a recorded job has made on one host.
+        Shared = "shared",
+        /// All of a recorded job's memory on one host. No stored row has this kind.
+        Job = "job",
         /// The arrays that a Legate program holds, by its own log. No stored row has this kind.
         Arrays = "arrays",
     }

@@ -32,7 +32,7 @@ macro_rules! blank {
         }
     )*};
 }
-blank!(Failure, FailureReport, Block, TextMemory);
+blank!(Failure, FailureReport, Block, TextMemory, Sample);
 
 impl Failure {
     /// A failure reported at `line`, of which nothing else is known yet.
@@ -313,11 +313,12 @@ records! {
     /// `profview diff` matches between runs. A process on a GPU has that GPU's id in `gpu`.
     TextMemory in Core = [] {
         id: Text, name: Text, kind: Text, capacity: Amount, clock: u32, counted: bool, origin: Time,
-        recorded: bool, subject: Text, gpu: Text,
+        recorded: bool, subject: Text, gpu: Text, host: Text,
     }
     /// One measurement of the [`TextMemory`] in row `memory`.
     Sample in Core = [] {
         memory: u32, time: Time, bytes: Amount, virtual_bytes: Amount, code_bytes: Amount,
+        data_bytes: Amount, file_bytes: Amount, shared_bytes: Amount, proportional_bytes: Amount,
     }
     /// One allocation that RMM logged. It has no `stop` if it was never freed.
     Allocation in Core = [] {

@@ -136,7 +136,8 @@ fn memories(profile: &Profile) -> Built {
         .column(
             "kind",
             "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from \
-             text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual` or `arrays`",
+             text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual`, `shared`, `job` or \
+             `arrays`",
             |(memory, _)| &run.strings[memory.kind],
         )
         .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {

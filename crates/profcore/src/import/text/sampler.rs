@@ -190,7 +190,7 @@ impl Sampler {
                     (_, true) => Some(Nanos(round)),
                     _ => interpolate(&dates, round),
                 };
-                out.push(Sample { memory, time, bytes, virtual_bytes, code_bytes: None });
+                out.push(Sample { memory, time, bytes, virtual_bytes, ..Sample::blank() });
             }
         }
     }

@@ -30,15 +30,23 @@ named! {
 }
 
 /// One measurement of a memory's live bytes.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Sample {
     pub time: Option<Nanos>,
     /// The bytes, if the tool knew them.
     pub bytes: Option<Bytes>,
-    /// A process's address space.
+    /// A process's address space, or all that is allocated as shared memory.
     pub virtual_bytes: Option<Bytes>,
     /// The code of the libraries that a process has loaded.
     pub code_bytes: Option<Bytes>,
+    /// The private memory that a process has allocated, whether it has written to that or not.
+    pub data_bytes: Option<Bytes>,
+    /// The part of `bytes` that is of mapped files.
+    pub file_bytes: Option<Bytes>,
+    /// The part of `bytes` that is shared memory.
+    pub shared_bytes: Option<Bytes>,
+    /// `bytes`, with a page that N processes share counted as 1/N.
+    pub proportional_bytes: Option<Bytes>,
 }
 
 /// What a text log says of a memory.
@@ -50,6 +58,8 @@ pub struct TextSeries {
     pub subject: String,
     /// For a process on a GPU, the id of that GPU's memory.
     pub gpu: Option<Sym>,
+    /// The machine that it is on, if it was recorded.
+    pub host: Option<Sym>,
     /// From its first row to its last.
     pub span: Span,
     /// Whether its times mean anything beyond their order.

@@ -102,8 +102,7 @@ impl LegateLog {
         let sample = |&(time, bytes): &(Nanos, Bytes)| Sample {
             time: Some(time),
             bytes: Some(bytes.max(Bytes::ZERO)),
-            virtual_bytes: None,
-            code_bytes: None,
+            ..Sample::default()
         };
         let times = || held.points().iter().map(|point| point.0);
         let name = format!("arrays held on node {}", self.node);
@@ -117,6 +116,7 @@ impl LegateLog {
                 kind: Some(TextKind::Arrays),
                 subject: name,
                 gpu: None,
+                host: None,
                 span: Span::between(times().next(), times().next_back()).unwrap_or_default(),
                 clocked: true,
                 recorded: false,

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::job_totals;
 use super::placement::{self, Placement};
 use crate::link::run::provenance::short_paths;
 use crate::link::{
@@ -37,11 +38,19 @@ impl TextLog {
     /// The samples of each of its memories, in order of time.
     fn samples(&self) -> Vec<Vec<Sample>> {
         let mut all = vec![Vec::new(); self.placed.len()];
-        for row in self.records.rows() {
-            let records::Sample { memory, time, bytes, virtual_bytes, code_bytes } = row;
-            let Some((placement, _)) = self.placed.get(memory as usize) else { continue };
-            let (time, bytes) = (placement.time(time), bytes.filter(|&bytes| bytes >= Bytes::ZERO));
-            all[memory as usize].push(Sample { time, bytes, virtual_bytes, code_bytes });
+        for row in self.records.rows::<records::Sample>() {
+            let Some((placement, _)) = self.placed.get(row.memory as usize) else { continue };
+            let size = |size: Option<Bytes>| size.filter(|&bytes| bytes >= Bytes::ZERO);
+            all[row.memory as usize].push(Sample {
+                time: placement.time(row.time),
+                bytes: size(row.bytes),
+                virtual_bytes: size(row.virtual_bytes),
+                code_bytes: size(row.code_bytes),
+                data_bytes: size(row.data_bytes),
+                file_bytes: size(row.file_bytes),
+                shared_bytes: size(row.shared_bytes),
+                proportional_bytes: size(row.proportional_bytes),
+            });
         }
         all.iter_mut().for_each(|samples| samples.sort_by_key(|sample| sample.time));
         all
@@ -75,7 +84,7 @@ impl TextLogs {
         Self(all)
     }
 
-    /// Their memories. Two that share an id are told apart by their files.
+    /// Their memories, and then the totals of a recorded job. Two that share an id are told apart by their files.
     pub fn memories(&self, options: &Options, strings: &mut Strings) -> Vec<Memory> {
         let (mut id_counts, mut has_rmm) = (FxHashMap::<_, u32>::default(), false);
         for log in &self.0 {
@@ -110,6 +119,7 @@ impl TextLogs {
                         kind,
                         subject: subject.to_owned(),
                         gpu: text(row.gpu).map(|gpu| strings.intern(gpu)),
+                        host: text(row.host).map(|host| strings.intern(host)),
                         span: span.unwrap_or_default(),
                         clocked: placement.clocked,
                         recorded: row.recorded,
@@ -118,6 +128,7 @@ impl TextLogs {
                 });
             }
         }
+        memories.extend(job_totals::of(&memories, options, strings));
         memories
     }
 

@@ -35,8 +35,8 @@ rule! {
     /// `history` if the arrays are read or dropped later, if the growth stops well before the end, or
     /// if one array is copied into an ever larger one. It calls it `growth` if it is brief or has few
     /// steps, or if the log cannot tell whether the program still holds the arrays. In a recording it
-    /// also does so if start-up, Legion's pools and profiler, or another job on the GPU could explain
-    /// it.
+    /// also does so if start-up, a compiler, a block that is filled slowly, a mapped file, Legion's
+    /// pools and profiler, or another job on the GPU could explain it.
     code: "growth",
     title: "Growth",
     severity: Severity::Info,
@@ -81,6 +81,10 @@ pub(super) fn matters(profile: &Profile, row: &Growth) -> bool {
             let mut logged = profile.growth.iter().filter(|it| it.evidence == Evidence::LegateLog);
             let arrays_grow = logged.any(|it| it.trend.verdict <= Verdict::Growth);
             !profile.checks.complete && !arrays_grow && is_large(occupancy.peak)
+        }
+        // Legion's own pools are such blocks.
+        (_, Some(NotLeakReason::FillsBlock | NotLeakReason::MappedFile)) => {
+            profile.run.log_metadata.is_empty() && is_large(occupancy.peak)
         }
         (Verdict::Growth, _) => {
             profile.run.machine.memories[row.memory].model == CapacityModel::Static

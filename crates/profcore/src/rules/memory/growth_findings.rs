@@ -1,5 +1,7 @@
 //! Puts rows of the `growth` table into words, for the rules `leak`, `growth` and `cache`.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
 use super::growth;
@@ -37,6 +39,10 @@ pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Find
 
 fn is_of_text_log(profile: &Profile, row: &Growth) -> bool {
     profile.run.machine.memories[row.memory].text().is_some()
+}
+
+fn kind(profile: &Profile, row: &Growth) -> Option<TextKind> {
+    profile.run.machine.memories[row.memory].text()?.kind
 }
 
 /// The finding on a group of rows, which describes the one that grows fastest.
@@ -155,7 +161,9 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
             _ => format!("{rate} it fills all {capacity}{step} in another {after}. "),
         };
     }
-    if is_outside_legion {
+    if kind(profile, row) == Some(TextKind::Shared) {
+        text += "That is your new files in /dev/shm and System V segments, also those of your other jobs there. ";
+    } else if is_outside_legion && row.evidence != Evidence::Processes {
         let mut codes = run.diagnostics.iter().map(|found| found.code);
         text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
             "Legion's own memories stay level, so if the samples are of this run,"
@@ -211,11 +219,31 @@ fn what_grows(profile: &Profile, row: &Growth) -> String {
                 commonest_shape(profile, row).unwrap_or_default()
             )
         }
-        _ if memory.text().is_some_and(|series| series.kind == Some(TextKind::Virtual)) => {
+        (.., Evidence::AddressSpace) => {
+            format!("{name} grows by {bytes} of address space that it never writes to")
+        }
+        (.., Evidence::Processes) => {
+            format!("{name} grows by {bytes} as processes start and do not end{}", commonest_program(profile, row).unwrap_or_default())
+        }
+        _ if kind(profile, row) == Some(TextKind::Virtual) => {
             format!("{name} grows by {bytes} of virtual memory")
         }
         _ => format!("{name} grows by {bytes}"),
     }
+}
+
+/// Which program most of the processes that pile up on a host run, as the end of a clause.
+fn commonest_program(profile: &Profile, row: &Growth) -> Option<String> {
+    let (memories, span) = (&profile.run.machine.memories, row.trend.span);
+    let (host, mut counts) = (memories[row.memory].text()?.host, BTreeMap::<_, u64>::new());
+    for series in memories.iter().filter_map(|memory| memory.text()) {
+        let is_running = series.span.start <= span.stop && span.stop <= series.span.stop;
+        if (series.host, series.kind) == (host, Some(TextKind::Resident)) && is_running {
+            *counts.entry(&series.subject).or_default() += 1;
+        }
+    }
+    let (program, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+    Some(format!(" ({} of {program} at once)", words::number(count)))
 }
 
 /// Which shape most of a lone log's held bytes have, as the end of a clause.
@@ -251,7 +279,9 @@ fn meaning(row: &Growth) -> String {
         (Some(NotLeakReason::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
         (Some(NotLeakReason::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
         (Some(NotLeakReason::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
-        (Some(NotLeakReason::StartUp), _) => "The process may only have been loading its libraries.".into(),
+        (Some(NotLeakReason::StartUp), _) => "The process may only have been loading its libraries or compiling.".into(),
+        (Some(NotLeakReason::FillsBlock), _) => "It only fills memory that it had allocated before, such as a large output array or an allocator's pool.".into(),
+        (Some(NotLeakReason::MappedFile), _) => "That is the pages of mapped files, which the kernel drops when memory is short.".into(),
         (Some(NotLeakReason::ShortLived), _) => "The process exits long before the others do, so it may only have been starting up.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
         (Some(NotLeakReason::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
@@ -261,6 +291,8 @@ fn meaning(row: &Growth) -> String {
         (None, Evidence::LegateLog) if row.source.is_some() => format!("{confidence}. An unfinished profile shows no reads, so it may be meant, as a history is."),
         (None, Evidence::LegateLog) => format!("{confidence}. Legate's log has no source lines and no reads, so it may be meant, as a history is."),
         (None, Evidence::Uses) => format!("{confidence}: the log does not show whether the application or its mapper keeps them."),
+        (None, Evidence::AddressSpace) => format!("{confidence}. That takes no memory yet, but requests fail once it reaches `ulimit -v` or the kernel's limit on mappings."),
+        (None, Evidence::Processes) => format!("{confidence}: a pool of workers that is still starting looks the same."),
         (None, _) => format!("{confidence}. The log shows no uses, so it may be meant, as a history or a cache is."),
     }
 }
@@ -279,6 +311,11 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         // Only a Legate program in Python finishes its profile on a signal.
         (Some(NotLeakReason::LegionsOwn), _) if profile.run.is_legate => "To tell them apart, end the job with `--duration`, which finishes its profile.".into(),
         (Some(NotLeakReason::LegionsOwn), _) => "To tell them apart, run fewer iterations, so that the job finishes its profile.".into(),
+        (Some(NotLeakReason::FillsBlock), _) => "Check that the whole block fits in memory. If the program has no such block, run more iterations, and see whether it goes on.".into(),
+        (Some(NotLeakReason::MappedFile), _) => "Nothing needs doing.".into(),
+        (None, Evidence::AddressSpace) => "Look in the loop for buffers that are not freed, mappings that are not closed, and threads that are not joined.".into(),
+        (None, Evidence::Processes) => "Find where the loop starts them. End each and wait for it, or start one pool before the loop.".into(),
+        (None, _) if kind(profile, row) == Some(TextKind::Shared) => "Remove each block once it is used, with `unlink()`, `shm_unlink` or `shmctl`; closing it frees nothing. `ls -l /dev/shm` and `ipcs -m` show what is left.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
         (Some(NotLeakReason::FewSteps | NotLeakReason::Brief | NotLeakReason::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
         (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),

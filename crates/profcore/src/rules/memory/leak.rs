@@ -47,8 +47,12 @@ rule! {
     /// These show no uses, so only the shape of the curve is judged, and confidence is never high.
     /// Idle time and the exit are cut off, and brief spikes are smoothed. After the first quarter,
     /// which may be warm-up, both the most held so far and the least held from then on must keep
-    /// rising. Growth that slows steadily is a filling cache, and gets the verdict `plateau`. For a
-    /// recorded process, imports, first calls and what Legion itself adds do not count.
+    /// rising. Growth that slows steadily, and faster than a square root does, is a filling cache, and
+    /// gets the verdict `plateau`. Confidence is low for few steps or a falling rate.
+    ///
+    /// For a recorded process, imports, first calls, mapped files, a block that it had allocated before
+    /// and what Legion itself adds do not count. A recording also shows leaks of address space, of
+    /// shared memory and of whole processes.
     ///
     /// ## Limits
     /// - A profile covers only Legion's memories. Python's objects, MPI and other libraries show only
@@ -61,12 +65,11 @@ rule! {
     ///   to read, or a short list of the best results so far, can pass for a leak.
     /// - Legate's log has no size for an array that a task sizes, such as `a[mask]`. Without a
     ///   finished profile, a leak of such arrays shows only in the samples of the process.
-    /// - In samples, a leak is missed if its rate keeps falling, or if a large spike or a last jump
-    ///   hides it.
-    /// - In samples, these can pass for a leak: a cache that starts late, a pool that slowly fills a
-    ///   GPU, an array that is filled slowly outside Legion, a long making of results, and noise that
-    ///   happens to rise. So can a compiler such as Numba's, long imports of pure Python, and any
-    ///   imports on a system other than Linux.
+    /// - In samples, a leak is missed if its rate falls as fast as a cache's. In a recording, it is
+    ///   `growth` while it fills memory that its allocator had reserved.
+    /// - In samples, these can pass for a leak: a cache that starts late or is far from full, a pool
+    ///   that slowly fills a GPU, a long making of results, and noise that happens to rise. Outside a
+    ///   recording on Linux, so can imports, a compiler, a mapped file and an array that fills slowly.
     code: "leak",
     title: "Leak",
     severity: Severity::Error,

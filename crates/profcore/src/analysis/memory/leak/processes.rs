@@ -1,21 +1,21 @@
-//! Which part of a recorded process's growth is the program's own.
+//! Which part of a recorded process's growth is a leak.
 //!
-//! A recording samples a process from its birth. A healthy Legate program climbs by hundreds of MiB
-//! as it imports libraries and first calls their functions, and then by more as it touches the pages
-//! of Legion's pools and as the profiler keeps its records. That looks just like a leak.
+//! Much else makes a resident size climb, and each has evidence of its own:
 //!
-//! So the growth during loading is taken out of the samples, and a climb that remains is compared
-//! with the most that Legion could have added. If arrays grow by 100 MiB and the profile has 100,000
-//! records, that is 2 x 100 MiB + 38 MiB. A climb of 230 MiB is then `growth`, and 900 MiB a leak.
+//! - The pages of mapped files are counted apart, and are left out.
+//! - Imports and Legate's first calls load code. The growth during those is left out.
+//! - A block that is filled slowly was allocated before, so the allocated size stays level.
+//! - Legion touches the pages of its pools, and its profiler keeps records. If arrays grow by 100 MiB
+//!   and there are 100,000 records, that is at most 2 x 100 MiB + 38 MiB.
 
 use rustc_hash::FxHashMap;
 
 use super::text_logs::Point;
-use super::{Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Trend, Verdict};
-use crate::finding::Confidence;
+use super::{Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Trend};
 use crate::link::{LogMetadata, Run, Sample, TextSeries};
+use crate::model::statistics::{Middle, median};
 use crate::model::{
-    Bytes, MemKind, MemoryIndex, Nanos, Percent, Span, TextKind, merge_spans, parameters,
+    Bins, Bytes, MemKind, Nanos, Percent, Span, Steps, TextKind, merge_spans, parameters,
 };
 
 parameters! {
@@ -25,11 +25,14 @@ parameters! {
     /// A recorded process that loads nothing for this long is at work, whatever it loads later.
     /// Warming up could be all that it does if it lives for less than this time.
     short_life: Nanos = Nanos::seconds(60),
-    /// That holds only if it also grows by less than this size. Its leak then has low confidence.
+    /// That holds only if it also grows by less than this size, and either runs new code in each
+    /// quarter of its climb, as a compiler does, or speeds up.
     max_warm_up: Bytes = Bytes::mib(256),
-    /// It is only `growth` if the first half of that climb adds less than this share. Imports take
-    /// ever larger libraries, where a loop takes the same in each iteration.
+    /// It speeds up if the first half of that climb adds less than this share. Imports take ever
+    /// larger libraries, where a loop takes the same in each iteration.
     min_early_growth: Percent = Percent(25),
+    /// A climb fills a block if this share of it goes into memory that was allocated before.
+    min_filled: Percent = Percent(50),
     /// First calls load at most this much. Those of cuPyNumeric 26.06 take about 200 MiB.
     first_calls: Bytes = Bytes::mib(512),
     /// Arrays touch up to this many times their size in a pool, since there are holes between them.
@@ -75,70 +78,127 @@ impl Phases {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Reading {
-    time: Nanos,
-    bytes: Bytes,
-    /// The size of the loaded libraries' code, which only Linux tells.
-    code: Option<Bytes>,
+/// One of the sizes in a sample.
+pub type Size = fn(&Sample) -> Option<Bytes>;
+
+/// The resident size without mapped files, where a recording tells those.
+pub const OWN: Size = |at| Some(at.bytes? - at.file_bytes.unwrap_or_default());
+
+/// A recorded process, or a host's shared memory.
+pub struct Process<'a> {
+    /// From the end of its start-up to the end of its work.
+    samples: &'a [Sample],
+    phases: Option<&'a Phases>,
+    series: &'a TextSeries,
 }
 
-/// A recorded process.
-pub struct Process {
-    /// Its samples from the end of its start-up on, less what it gained in any later loading.
-    pub at_work: Vec<Point>,
-    life: Span,
-    /// The earliest that it can have used a page of a pool.
-    first_launch: Nanos,
-}
-
-impl Process {
+impl<'a> Process<'a> {
     /// None if `series` is of anything else.
-    pub fn recorded(series: &TextSeries, phases: Option<&Phases>) -> Option<Self> {
-        if !series.recorded || series.kind != Some(TextKind::Resident) {
-            return None;
-        }
+    pub fn recorded(series: &'a TextSeries, phases: Option<&'a Phases>) -> Option<Self> {
+        series.kind.filter(|it| series.recorded && [TextKind::Resident, TextKind::Shared].contains(it))?;
         // The profile tells nothing of a step of the job that ran before or after Legion.
         let life = series.span;
         let phases = phases.filter(|known| (life.start..=life.stop).contains(&known.work.start));
         let end = phases.map_or(life.stop, |known| known.end_of_work(life));
-        let reading =
-            |at: &Sample| Some(Reading { time: at.time?, bytes: at.bytes?, code: at.code_bytes });
-        let readings: Vec<_> =
-            series.samples.iter().filter_map(reading).filter(|at| at.time <= end).collect();
-        let is_loading = |from: &Reading, to: &Reading| {
-            phases.is_some_and(|known| known.is_loading(from.time, to.time))
-                || loads_library(from, to)
-        };
-        let at_work = without_loading(after_start_up(&readings, is_loading), is_loading);
-        Some(Self {
-            at_work,
-            life,
-            first_launch: phases.map_or(life.start, |known| known.work.start),
-        })
+        let all = Self { samples: &series.samples, phases, series };
+        let samples = all.during(Span::new(life.start, end));
+        // Start-up ends with the first long time in which nothing is loaded, or else the longest.
+        let quiet = samples.chunk_by(|from, to| !all.is_loading(from, to)).rev();
+        let length = |part: &[Sample]| time(&part[part.len() - 1]) - time(&part[0]);
+        let longest = quiet.max_by_key(|part| length(part).min(PARAMETERS.short_life));
+        let start = longest.map_or(life.start, |part| time(&part[0]));
+        Some(Self { samples: all.during(Span::new(start, end)), ..all })
+    }
+
+    fn during(&self, span: Span) -> &'a [Sample] {
+        let until = &self.samples[..self.samples.partition_point(|at| time(at) <= span.stop)];
+        &until[until.partition_point(|at| at.time < Some(span.start))..]
+    }
+
+    fn is_loading(&self, from: &Sample, to: &Sample) -> bool {
+        let seconds = (time(to) - time(from)).as_f64() / 1e9;
+        let code = to.code_bytes.zip(from.code_bytes).map_or(0.0, |(to, from)| (to - from).as_f64());
+        code >= PARAMETERS.min_library.as_f64() * seconds.max(1.0)
+            || self.phases.is_some_and(|known| known.is_loading(time(from), time(to)))
+    }
+
+    /// One `size` while it works, without what that gains while loading. The earlier points are
+    /// raised, so that the last ones keep their distance from a capacity.
+    pub fn at_work(&self, size: Size) -> Vec<Point> {
+        let known: Vec<_> = self.samples.iter().filter_map(|at| Some((at, size(at)?))).collect();
+        let mut points: Vec<_> = known.iter().map(|&(at, size)| (time(at), size)).collect();
+        let mut loaded = Bytes::ZERO;
+        for (at, &[(from, before), (to, after)]) in known.array_windows().enumerate().rev() {
+            if self.is_loading(from, to) {
+                loaded += (after - before).max(Bytes::ZERO);
+            }
+            points[at].1 += loaded;
+        }
+        points
     }
 
     /// Whether its life is so short and its climb so small that warming up could be all of it.
-    pub fn may_be_warming_up(&self, trend: &Trend) -> bool {
-        self.life.len() < PARAMETERS.short_life && trend.bytes < PARAMETERS.max_warm_up
+    fn is_young(&self, trend: &Trend) -> bool {
+        self.series.span.len() < PARAMETERS.short_life && trend.bytes < PARAMETERS.max_warm_up
     }
 
-    /// Why its climb may be no leak.
-    pub fn not_leak_reason(
-        &self,
-        inputs: &LeakInputs,
-        memory: MemoryIndex,
-        trend: &Trend,
-    ) -> Option<NotLeakReason> {
-        let (live, span) = (&inputs.occupancy[memory].live, trend.span);
-        let touched = live.at(span.start) - live.at(self.first_launch) - PARAMETERS.first_calls;
-        if trend.bytes <= most_of_legion(inputs, span, touched.max(Bytes::ZERO)) {
+    /// Whether it is that young, in a recording that lacks the evidence to rule a warm-up out.
+    pub fn may_be_warming_up(&self, trend: &Trend) -> bool {
+        self.is_young(trend) && self.samples.iter().all(|at| at.virtual_bytes.is_none())
+    }
+
+    /// Whether what it has allocated and not written to shrinks as its size climbs. The medians of
+    /// the climb's halves lie half of it apart, and temporaries add to both sizes alike.
+    pub fn fills_block(&self, trend: &Trend) -> bool {
+        let shrinks = |unwritten: Size| {
+            let halves = Bins::new(trend.span, 2);
+            let mut medians = halves.iter().map(|half| {
+                median(&mut Vec::from_iter(self.during(half).iter().filter_map(unwritten)), Middle::Lower)
+            });
+            Some(medians.next()?? - medians.next()?? >= PARAMETERS.min_filled.of(trend.bytes) / 2)
+        };
+        // The address space lacks what a thread's heap grows by, and the data lacks shared memory.
+        shrinks(|at| Some(at.virtual_bytes? - OWN(at)?)) == Some(true)
+            && shrinks(|at| Some(at.data_bytes? - OWN(at)?)) != Some(false)
+    }
+
+    /// Whether Legion or a warm-up explains a climb of its `size`.
+    pub fn not_leak_reason(&self, inputs: &LeakInputs, size: Size, trend: &Trend) -> Option<NotLeakReason> {
+        let (span, samples) = (trend.span, &self.series.samples);
+        let gain = |size: Size, span: Span| {
+            let at = |moment| size(samples[..samples.partition_point(|at| time(at) <= moment)].last()?);
+            at(span.stop).unwrap_or_default() - at(span.start).unwrap_or_default()
+        };
+        // No page of a pool is used before the first launch.
+        let first_launch = self.phases.map_or(self.series.span.start, |known| known.work.start);
+        let earlier = gain(|at| at.bytes, Span::new(first_launch.min(span.start), span.start));
+        let touched = (earlier - PARAMETERS.first_calls).max(Bytes::ZERO);
+        let is_process = self.series.kind == Some(TextKind::Resident);
+        if is_process && trend.bytes <= most_of_legion(inputs, span, touched) {
             return Some(NotLeakReason::LegionsOwn);
         }
-        let early = live.at(span.start + span.len() / 2) - live.at(span.start);
-        let speeds_up = early < PARAMETERS.min_early_growth.of(trend.bytes);
-        (speeds_up && self.may_be_warming_up(trend)).then_some(NotLeakReason::StartUp)
+        let early = gain(size, Span::new(span.start, span.start + span.len() / 2));
+        let code: Size = |at| Some(at.code_bytes? + at.file_bytes.unwrap_or_default());
+        let warms_up = early < PARAMETERS.min_early_growth.of(trend.bytes)
+            || Bins::new(span, 4).iter().all(|quarter| gain(code, quarter) > Bytes::ZERO);
+        (is_process && warms_up && self.is_young(trend)).then_some(NotLeakReason::StartUp)
     }
+}
+
+fn time(sample: &Sample) -> Nanos {
+    sample.time.unwrap_or_default()
+}
+
+/// What the `processes` that are running add to the job's `total`. Each counts with its last size
+/// throughout, so this rises only if more of them start than end.
+pub fn running(total: &TextSeries, processes: &[&TextSeries]) -> Vec<Point> {
+    let sized = |process: &&TextSeries| {
+        let last = |size: Size| process.samples.iter().rev().find_map(size);
+        let life = Span::new(process.span.start, process.span.stop + Nanos::TICK);
+        Some((life, last(|at| at.proportional_bytes).or_else(|| last(OWN))?))
+    };
+    let running = Steps::from_spans(processes.iter().filter_map(sized));
+    total.samples.iter().map(|at| (time(at), running.at(time(at)))).collect()
 }
 
 /// Makes `growth` of the leaks of helpers, such as a mesher or a compiler: processes that live
@@ -157,51 +217,15 @@ pub fn excuse_helpers(run: &Run, all: &mut [Growth]) {
     for at in 1..lives.len() {
         lives[at].stop = lives[at].stop.max(lives[at - 1].stop);
     }
-    for row in all.iter_mut().filter(|row| row.trend.verdict == Verdict::Leak) {
+    for row in all.iter_mut().filter(|row| row.is_leak()) {
         let Some(&TextSeries { span: life, recorded, .. }) = process(row) else { continue };
         let last_exit = lives[lives.partition_point(|other| other.start <= life.start) - 1].stop;
         if life.len() < PARAMETERS.short_life.min(SHARED.late_part.of(last_exit - life.start))
             && (recorded || row.trend.steps < SHARED.many_steps)
         {
-            row.trend.verdict = Verdict::Growth;
-            (row.reason, row.confidence) = (Some(NotLeakReason::ShortLived), Confidence::Low);
+            row.excuse(Some(NotLeakReason::ShortLived));
         }
     }
-}
-
-fn loads_library(from: &Reading, to: &Reading) -> bool {
-    let seconds = (to.time - from.time).as_f64() / 1e9;
-    let added = to.code.zip(from.code).map(|(to, from)| to - from).unwrap_or_default();
-    added.as_f64() >= PARAMETERS.min_library.as_f64() * seconds.max(1.0)
-}
-
-/// The readings from the start of the first long time in which nothing is loaded, or else the longest.
-fn after_start_up(
-    readings: &[Reading],
-    is_loading: impl Fn(&Reading, &Reading) -> bool,
-) -> &[Reading] {
-    let quiet = readings.chunk_by(|from, to| !is_loading(from, to)).rev();
-    let length = |part: &[Reading]| part[part.len() - 1].time - part[0].time;
-    let longest = quiet.max_by_key(|part| length(part).min(PARAMETERS.short_life));
-    let start = longest.map_or(0, |part| readings.partition_point(|at| at.time < part[0].time));
-    &readings[start..]
-}
-
-/// The sizes without what they gain while loading. The earlier ones are raised, so that the last
-/// ones keep their distance from a capacity.
-fn without_loading(
-    readings: &[Reading],
-    is_loading: impl Fn(&Reading, &Reading) -> bool,
-) -> Vec<Point> {
-    let mut points: Vec<_> = readings.iter().map(|at| (at.time, at.bytes)).collect();
-    let mut loaded = Bytes::ZERO;
-    for (at, pair) in readings.windows(2).enumerate().rev() {
-        if is_loading(&pair[0], &pair[1]) {
-            loaded += (pair[1].bytes - pair[0].bytes).max(Bytes::ZERO);
-        }
-        points[at].1 += loaded;
-    }
-    points
 }
 
 /// The most by which Legion itself makes a process grow during `span`, at whose start `touched`

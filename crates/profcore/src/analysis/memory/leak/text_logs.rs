@@ -7,13 +7,13 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::processes::{Phases, Process, excuse_helpers};
+use super::processes::{OWN, Phases, Process, Size, excuse_helpers, running};
 use super::trend::Curve;
-use super::{Evidence, Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Trend, Verdict};
+use super::{Evidence, Growth, LeakInputs, NotLeakReason, PARAMETERS as SHARED, Verdict};
 use crate::finding::Confidence;
 use crate::link::{Run, TextSeries};
 use crate::model::statistics::{Middle, median};
-use crate::model::{Bytes, MemoryIndex, Nanos, Percent, Span, Steps, TextKind, parameters};
+use crate::model::{Bytes, MemoryIndex, Nanos, Percent, Span, Steps, Sym, TextKind, parameters};
 
 parameters! {
     /// A GPU is idle while it is within this share of its range above its lowest sample.
@@ -59,11 +59,39 @@ pub fn judge_all(inputs: &LeakInputs) -> Vec<Growth> {
         .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
         .collect();
     let phases = Phases::of(inputs);
-    let judge = |(memory, series)| TextMemory { inputs, memory, series }.judge(phases.as_ref());
-    let mut all: Vec<_> = texts.into_par_iter().map(judge).collect();
+    let mut hosts = FxHashMap::<_, Vec<_>>::default();
+    for (_, series) in texts.iter().filter(|(_, it)| it.kind == Some(TextKind::Resident)) {
+        hosts.entry(series.host).or_default().push(*series);
+    }
+    let has_gpu = texts.iter().any(|(_, series)| series.kind == Some(TextKind::Gpu));
+    let judge = |(memory, series)| {
+        let text = TextMemory { inputs, memory, series };
+        match Process::recorded(series, phases.as_ref()) {
+            Some(process) => Some(text.judge_process(&process, has_gpu)),
+            None if series.kind == Some(TextKind::Job) => text.judge_job(hosts.get(&series.host)?),
+            None => Some(text.judge()),
+        }
+    };
+    let mut all: Vec<_> = texts.into_par_iter().filter_map(judge).collect();
     excuse_other_jobs(inputs.run, &mut all);
     excuse_helpers(inputs.run, &mut all);
+    join_shared_memory_and_processes(inputs.run, &mut all);
     all
+}
+
+/// Makes one leak of shared memory's and those of the processes that keep most of it mapped.
+fn join_shared_memory_and_processes(run: &Run, all: &mut [Growth]) {
+    let series = |row: &Growth| run.machine.memories[row.memory].text().filter(|_| row.is_leak());
+    let mut mapped = FxHashMap::<Option<Sym>, Bytes>::default();
+    for process in all.iter().filter_map(series) {
+        let most = process.samples.iter().filter_map(|sample| sample.shared_bytes).max();
+        *mapped.entry(process.host).or_default() += most.unwrap_or_default();
+    }
+    for row in all {
+        if let Some(shared) = series(row).filter(|it| it.kind == Some(TextKind::Shared)) {
+            row.is_of_its_processes = mapped[&shared.host] > row.trend.bytes / 2;
+        }
+    }
 }
 
 /// A recorded GPU's leak is another job's if the job's own processes on it are sampled and level.
@@ -75,11 +103,9 @@ fn excuse_other_jobs(run: &Run, all: &mut [Growth]) {
             *grows.entry(gpu).or_default() |= row.trend.verdict <= Verdict::Growth;
         }
     }
-    for row in all.iter_mut().filter(|row| row.trend.verdict == Verdict::Leak) {
-        if grows.get(&run.machine.memories[row.memory].id) == Some(&false) {
-            row.trend.verdict = Verdict::Growth;
-            (row.reason, row.confidence) = (Some(NotLeakReason::OtherJobs), Confidence::Low);
-        }
+    for row in all {
+        let is_level = grows.get(&run.machine.memories[row.memory].id) == Some(&false);
+        row.excuse(is_level.then_some(NotLeakReason::OtherJobs));
     }
 }
 
@@ -90,36 +116,61 @@ struct TextMemory<'a> {
 }
 
 impl TextMemory<'_> {
-    fn judge(&self, phases: Option<&Phases>) -> Growth {
-        let process = Process::recorded(self.series, phases);
-        let mut trend = match self.evidence() {
-            Evidence::Samples => self.trend_of_samples(process.as_ref()),
-            _ => self.trend(&self.inputs.occupancy[self.memory].live, self.span_of_requests()),
-        };
-        let reason = match (trend.verdict, &process) {
-            (Verdict::Growth, _) => Some(NotLeakReason::FewSteps),
-            (Verdict::Leak, Some(process)) => {
-                process.not_leak_reason(self.inputs, self.memory, &trend)
-            }
-            _ => None,
-        };
-        if reason.is_some() {
-            trend.verdict = Verdict::Growth;
+    fn judge(&self) -> Growth {
+        if self.series.samples.is_empty() {
+            let live = &self.inputs.occupancy[self.memory].live;
+            return self.judge_sizes(live, self.span_of_requests(), Evidence::Allocations);
         }
-        // Confidence is never high: a history, or a cache that is not yet full, has the same shape.
-        let is_clear = trend.verdict == Verdict::Leak
-            && trend.steps >= SHARED.many_steps
-            && !process.is_some_and(|process| process.may_be_warming_up(&trend));
-        let confidence = if is_clear { Confidence::Medium } else { Confidence::Low };
-        Growth { reason, confidence, ..Growth::new(self.memory, self.evidence(), trend) }
+        let all = self.points();
+        let used = self.is_gpu().then(|| in_use(&all)).flatten().unwrap_or(&all);
+        self.judge_samples(used, used.last() == all.last())
     }
 
-    fn evidence(&self) -> Evidence {
-        if self.series.samples.is_empty() { Evidence::Allocations } else { Evidence::Samples }
+    /// The job's total has a verdict only if processes pile up. All else in it has one of its own.
+    fn judge_job(&self, processes: &[&TextSeries]) -> Option<Growth> {
+        let row = self.judge_samples(&running(self.series, processes), true);
+        row.is_leak().then_some(Growth { evidence: Evidence::Processes, ..row })
     }
 
-    fn min_growth(&self) -> Bytes {
-        super::min_growth(self.inputs.occupancy[self.memory].peak, self.evidence())
+    /// Judges the memory that a process has written to, and the address space that it has not.
+    fn judge_process(&self, process: &Process, has_gpu: bool) -> Growth {
+        let shape = |size: Size| self.judge_samples(&process.at_work(size), true);
+        let judge = |size: Size| {
+            let mut row = shape(size);
+            row.excuse(row.is_leak().then(|| process.not_leak_reason(self.inputs, size, &row.trend)).flatten());
+            if process.may_be_warming_up(&row.trend) {
+                row.confidence = Confidence::Low;
+            }
+            row
+        };
+        let mut own = judge(OWN);
+        if own.is_leak() && process.fills_block(&own.trend) {
+            own.excuse(Some(NotLeakReason::FillsBlock));
+            // It may leak as well.
+            return Some(judge(|at| at.data_bytes)).filter(Growth::is_leak).unwrap_or(own);
+        }
+        // A GPU's allocations take address space too, but are not among the process's data.
+        let unwritten = judge(match has_gpu {
+            true => |at| Some(at.data_bytes? - OWN(at)?),
+            false => |at| Some(at.virtual_bytes? - at.bytes?),
+        });
+        if unwritten.is_leak() && (!own.is_leak() || unwritten.trend.bytes > own.trend.bytes) {
+            return Growth { evidence: Evidence::AddressSpace, ..unwritten };
+        } else if own.trend.verdict > Verdict::Growth
+            && let Some(mut files) = Some(judge(|at| at.file_bytes)).filter(Growth::is_leak)
+        {
+            files.excuse(Some(NotLeakReason::MappedFile));
+            return files;
+        }
+        own
+    }
+
+    fn points(&self) -> Vec<Point> {
+        self.series.samples.iter().filter_map(|sample| sample.time.zip(sample.bytes)).collect()
+    }
+
+    fn min_growth(&self, evidence: Evidence) -> Bytes {
+        super::min_growth(self.inputs.occupancy[self.memory].peak, evidence)
     }
 
     fn is_gpu(&self) -> bool {
@@ -132,24 +183,20 @@ impl TextMemory<'_> {
         if window.trimmed { span.clip(window.span) } else { span }
     }
 
-    fn trend_of_samples(&self, process: Option<&Process>) -> Trend {
-        let samples = self.series.samples.iter();
-        let all: Vec<_> = samples.filter_map(|sample| sample.time.zip(sample.bytes)).collect();
-        let used = self.is_gpu().then(|| in_use(&all)).flatten().unwrap_or(&all);
-        let at_work = before_exit(process.map_or(used, |it| &it.at_work), self.min_growth());
+    /// Judges `points`, which are of work up to the log's last sample if it `goes_on`.
+    fn judge_samples(&self, points: &[Point], goes_on: bool) -> Growth {
+        let at_work = before_exit(points, self.min_growth(Evidence::Samples));
         let mut times = at_work.iter().map(|point| point.0);
-        let span = Span::between(times.clone().next(), times.next_back());
-        let mut trend = self.trend(&smoothed(at_work), span.unwrap_or(self.series.span));
+        let span = Span::between(times.clone().next(), times.next_back()).unwrap_or(self.series.span);
+        let mut row = self.judge_sizes(&smoothed(at_work), span, Evidence::Samples);
         // A job that is still loading when the log ends is brief beside the idle time before it.
-        let watched = if used.last() == all.last() { &all } else { at_work };
-        let whole = self.shown(self.series.span);
-        if trend.verdict == Verdict::Leak && is_brief(trend.span, whole, watched) {
-            trend.verdict = Verdict::Growth;
-        }
-        trend
+        let watched = if goes_on { &self.points() } else { at_work };
+        let is_brief = is_brief(row.trend.span, self.shown(self.series.span), watched);
+        row.excuse(is_brief.then_some(NotLeakReason::FewSteps));
+        row
     }
 
-    fn trend(&self, sizes: &Steps, span: Span) -> Trend {
+    fn judge_sizes(&self, sizes: &Steps, span: Span, evidence: Evidence) -> Growth {
         let mut span = self.shown(span);
         if let Some(threshold) = self.full_threshold().filter(|&full| sizes.at(span.stop) >= full)
             && let Some((full, _)) = sizes.segments(span).find(|&(_, size)| size >= threshold)
@@ -157,7 +204,15 @@ impl TextMemory<'_> {
         {
             span.stop = full.start;
         }
-        Curve { sizes, span, min_growth: self.min_growth() }.judge()
+        let curve = Curve { sizes, span, min_growth: self.min_growth(evidence) };
+        let mut row = Growth::new(self.memory, evidence, curve.judge());
+        row.reason = (row.trend.verdict == Verdict::Growth).then_some(NotLeakReason::FewSteps);
+        // Confidence is never high: a history, or a cache that is not yet full, has the same shape.
+        let climb = Curve { span: row.trend.span, ..curve };
+        if row.is_leak() && row.trend.steps >= SHARED.many_steps && climb.is_steady() {
+            row.confidence = Confidence::Medium;
+        }
+        row
     }
 
     /// The level from which a static memory counts as full.

@@ -37,6 +37,12 @@ parameters! {
     /// A cache that fills ever more slowly loses at least this share of its rate from the early to
     /// the middle third of the samples after the warm-up.
     min_slowdown: Percent = Percent(10),
+    /// In the last third, a cache has less than this share of its early rate. A leak whose steps take
+    /// time in proportion to what it has kept grows with the square root of time, and has 64%.
+    max_cache_rate: Percent = Percent(58),
+    /// A leak whose rate falls below this share may be a cache that is far from full, so its
+    /// confidence is low.
+    min_steady_rate: Percent = Percent(75),
     /// A cache slows down again, by at least this share of the first slowdown. After a warm-up, the
     /// rate of a leak settles instead.
     min_second_slowdown: Percent = Percent(33),
@@ -149,19 +155,30 @@ impl Curve<'_> {
         Some(Trend { bytes: leak.bytes.min(early + growth), ..leak })
     }
 
+    /// Of 16 equal parts, the last 13 give 12 gains after the warm-up, 4 for each third.
+    fn gains(&self) -> Vec<f64> {
+        let mean = |part| self.sizes.bin(part).mean;
+        let means: Vec<_> = Bins::new(self.span, 16).iter().skip(3).map(mean).collect();
+        means.windows(2).map(|pair| pair[1] - pair[0]).collect()
+    }
+
+    /// Whether its last third grows about as fast as its first.
+    pub fn is_steady(&self) -> bool {
+        let thirds = Vec::from_iter(self.gains().chunks(4).map(|third| third.iter().sum::<f64>()));
+        matches!(thirds[..], [early, _, late] if late >= PARAMETERS.min_steady_rate.fraction() * early)
+    }
+
     /// Whether its rate keeps falling. A filling cache's falls by a like factor all the time, since
     /// ever more of the keys that are asked for are already in it.
     fn slows_like_a_cache(&self) -> bool {
-        let mean = |part| self.sizes.bin(part).mean;
-        // Of 16 equal parts, the last 13 give 12 gains after the warm-up, 4 for each third.
-        let means: Vec<_> = Bins::new(self.span, 16).iter().skip(3).map(mean).collect();
-        let gains: Vec<_> = means.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let gains = self.gains();
         let &[early, middle, last] = gains.as_chunks::<4>().0 else { return false };
         let [early, middle, late] = [early, middle, last].map(|third| third.iter().sum::<f64>());
         let (first_slowdown, second_slowdown) = ((early / middle).ln(), (middle / late).ln());
         let [lowest, highest] =
             [f64::min, f64::max].map(|pick| last.into_iter().fold(last[0], pick));
         late > 0.0
+            && late < PARAMETERS.max_cache_rate.fraction() * early
             && middle <= (1.0 - PARAMETERS.min_slowdown.fraction()) * early
             && second_slowdown >= PARAMETERS.min_second_slowdown.fraction() * first_slowdown
             && highest >= lowest * (PARAMETERS.min_last_slowdown.fraction() * second_slowdown).exp()

@@ -38,6 +38,10 @@ named! {
         Allocations = "allocations",
         /// Measurements of the total.
         Samples = "samples",
+        /// Measurements of what a process has allocated and not written to.
+        AddressSpace = "address_space",
+        /// The processes of a job that are running.
+        Processes = "processes",
     }
 }
 
@@ -62,6 +66,10 @@ pub enum NotLeakReason {
     Brief,
     /// It is a process that grows by no more than Legion's pools and its profiler would make it.
     LegionsOwn,
+    /// It only writes to memory that it had allocated before.
+    FillsBlock,
+    /// It is the pages of mapped files, which the kernel can drop.
+    MappedFile,
     /// It is a young process that may only be loading its libraries.
     StartUp,
     /// It is a short-lived process, which others outlive by far.
@@ -112,7 +120,7 @@ pub struct Growth {
     /// The program's last step, if the line is judged by those.
     pub last_step: Option<usize>,
     pub full: Option<Full>,
-    /// Whether it is a GPU whose leak is mostly that of processes with verdicts of their own.
+    /// Whether it is a GPU or shared memory whose leak is mostly that of processes with verdicts of their own.
     pub is_of_its_processes: bool,
 }
 
@@ -128,6 +136,18 @@ pub struct Full {
 }
 
 impl Growth {
+    pub fn is_leak(&self) -> bool {
+        self.trend.verdict == Verdict::Leak
+    }
+
+    /// Makes `growth` of a leak, if there is a `reason` to.
+    pub(super) fn excuse(&mut self, reason: Option<NotLeakReason>) {
+        if reason.is_some() && self.is_leak() {
+            (self.trend.verdict, self.reason) = (Verdict::Growth, reason);
+            self.confidence = Confidence::Low;
+        }
+    }
+
     /// A verdict of low confidence, with no line and no rates yet.
     pub(super) fn new(memory: MemoryIndex, evidence: Evidence, trend: Trend) -> Self {
         Self {

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::PARAMETERS;
 use crate::Profile;
-use crate::analysis::memory::leak::{self, Growth};
+use crate::analysis::memory::leak::{self, Evidence, Growth};
 use crate::link::{Failure, Memory};
 use crate::model::{Bytes, MemoryIndex, Reporter, Side, TextKind};
 
@@ -57,9 +57,13 @@ impl<'a> Samples<'a> {
             let gpu = memory.text().and_then(|series| series.gpu).unwrap_or(memory.id);
             is_any_full && is_full.get(&gpu) == Some(&false)
         };
-        let peak = about().map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
+        // An old recording's total counts shared pages many times.
+        let parts = about().filter(|(_, it)| it.text().and_then(|it| it.kind) != Some(TextKind::Job));
+        let peak = parts.map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
         let leaks = leak::leaks(&profile.growth)
             .filter(|leak| counts(leak.memory) && !is_on_another_gpu(&memories[leak.memory]))
+            // Address space can make a request fail, but no process is killed for it.
+            .filter(|leak| leak.evidence != Evidence::AddressSpace || failure.requested.is_some())
             .filter(|leak| leak.trend.bytes >= PARAMETERS.min_leak_share.of(peak));
         let mut series = about().filter_map(|(_, memory)| memory.text());
         let is_long = series.any(|series| series.samples.len() >= PARAMETERS.min_samples);
