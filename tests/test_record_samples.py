@@ -33,6 +33,36 @@ def test_the_samples_show_a_library_being_loaded(tmp_path):
     finish(recorder, typed="\n")
 
 
+FORKS = """
+import os
+from multiprocessing import shared_memory
+table = b"x" * (100 << 20)
+block = shared_memory.SharedMemory(create=True, size=40 << 20)
+block.buf[:] = table[: block.size]
+end, kept = os.pipe()
+for _ in range(3):
+    if not os.fork():
+        os.close(kept), os.read(end, 1), os._exit(0)
+input()
+block.unlink()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells which pages are shared")
+def test_the_total_has_a_forked_table_once_and_its_shared_memory(tmp_path):
+    recorder = start(tmp_path, "-o", "run", "--", PYTHON, "-c", FORKS)
+
+    def measured():
+        found = rows(tmp_path / "run/memory.csv")
+        return {row["pid"] for row in found if row["proportional_bytes"] and int(row["bytes"]) > 100 << 20}
+
+    until(lambda: len(measured()) == 4 and any(map(rows, tmp_path.glob("run/shared_*.csv"))))
+    finish(recorder, typed="\n")
+    peaks = dict(profview.load(tmp_path / "run").memories["kind", "peak_bytes"].rows())
+    assert peaks["shared"] >= 40 << 20
+    assert 100 << 20 < peaks["job"] - peaks["shared"] < 200 << 20
+
+
 def with_driver(folder, text):
     """Options for a recorder that finds `text` as its pynvml."""
     (folder / "driver").mkdir(exist_ok=True)

@@ -77,6 +77,8 @@ PROGRAMS = {
     "fourteen stairs": (True, curve(lambda x: 40 * int(14.3 * x)), [(0.8, 0)]),
     "leak, long spike": (True, curve(lambda x: 200 * x + 900 * (0.55 < x < 0.67)), []),
     "leak under a saw": (True, curve(lambda x: 90 * x + 300 * (11.9 * x % 1 > 0.5)), []),
+    "ever slower steps": (True, curve(lambda x: 500 * math.sqrt(x)), []),
+    "fast, then slow": (True, curve(lambda x: 600 * min(x, 0.55) + 120 * x), []),
     "two teeth": (False, curve(lambda x: 250 * (1.9 * x % 1)), []),
     "spike, plateau": (False, curve(lambda x: 400 * min(x, 0.6) + 900 * (0.55 < x < 0.67)), []),
     "cache, then results": (False, curve(lambda x: 700 * (1 - math.exp(-3 * x))), [(1, 300)]),

@@ -69,6 +69,7 @@ def test_the_lengths_of_steps_are_no_clock(read):
         ("time size(MB) memory(MB)", "{0} {1} {1}"),
         ("Peak RSS (MiB) follows\nin a moment", "{0} {1} {1}"),
         ("pids", "4101 step {1}"),
+        ("time[s] gpu vram_used_mib", "{0} 0 {1}"),
     ],
 )
 def test_what_a_job_prints_is_no_sample(tmp_path, header, row):
@@ -103,6 +104,11 @@ def test_pidstat_gives_no_threads_averages_or_other_reports(read):
 def test_slurm_gives_each_steps_peak_and_still_its_failure(read, text):
     run = read(text)
     assert (peaks(run), "out_of_memory" in run.findings["code"]) == ([1536 * MIB], True)
+
+
+def test_own_columns_of_processes_on_a_gpu_are_not_the_gpus(read):
+    run = read("gpu,pid,command,vram_used_mib\n0,7,app,5\n0,8,app,9\n")
+    assert run.memories["kind", "peak_bytes"].rows() == [("gpu_process", 5 * MIB), ("gpu_process", 9 * MIB)]
 
 
 def test_rocm_smi_as_csv(read):

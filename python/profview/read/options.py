@@ -18,7 +18,8 @@ from profview.record.job_status import JobStatus
 GivenOptions = Mapping[str, Any]
 # The columns of samples that give a memory's size.
 _SIZE_COLUMNS = {
-    *("rss", "rsz", "rssize", "res", "vsz", "vsize", "virt", "total"),
+    *("rss", "rsz", "rssize", "res", "vsz", "vsize", "virt", "total", "free"),
+    *("vmrss", "resident", "vms", "vmsize", "vram_used"),
     *("memory.used", "memory.free", "used_memory", "used_gpu_memory", "fb"),
 }
 

@@ -84,6 +84,21 @@ def readable(descriptors: Collection[int], seconds: float | None) -> set[int]:
     return {ready for ready, _ in waiting.poll(None if seconds is None else 1000 * seconds)}
 
 
+def watch_for_new_files(folder: str | Path) -> list[int]:
+    """A descriptor that becomes readable when this host makes a file in `folder`, if Linux gives one."""
+    if sys.platform != "linux":
+        return []
+    import ctypes
+
+    libc, in_create = ctypes.CDLL(None), 0x100
+    if (watch := libc.inotify_init1(os.O_NONBLOCK)) < 0:
+        return []
+    if libc.inotify_add_watch(watch, os.fsencode(folder), in_create) < 0:
+        os.close(watch)
+        return []
+    return [watch]
+
+
 def name_process(name: str, arguments: Sequence[str] = ()) -> None:
     """Set what `ps`, `top` and `pkill` show of this process, on Linux."""
     with suppress(OSError, ValueError):

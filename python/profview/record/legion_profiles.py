@@ -4,20 +4,18 @@ Such a program writes straight into the recording, under a name that was fixed b
 So each file is renamed as soon as it appears, or the job's next program would write over it.
 """
 
-import ctypes
 import os
 import re
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
+from profview.record import helpers
 from profview.record.folder import Recording
 from profview.record.hook._profview_hook import losses, space
 from profview.record.hook._profview_hook.space import Space
 from profview.record.hook._profview_hook.starts import claim_start
 
-_IN_CREATE = 0x100
 # The nodes of one program open their files within this time of each other.
 _TOGETHER_SECONDS = 1
 
@@ -40,12 +38,7 @@ class LegionProfiles:
         self._kept: dict[Path, int] = {}
         self._cut: set[Path] = set()
         # Becomes readable when a process of this host makes a file in the recording.
-        self.watches: list[int] = []
-        if sys.platform == "linux":
-            libc = ctypes.CDLL(None)
-            watch = libc.inotify_init1(os.O_NONBLOCK)
-            if libc.inotify_add_watch(watch, os.fsencode(recording.path), _IN_CREATE) >= 0:
-                self.watches.append(watch)
+        self.watches = helpers.watch_for_new_files(recording.path)
 
     def has_new_profile(self) -> bool:
         """Whether one of the files that were made since the last call is a profile of ours."""

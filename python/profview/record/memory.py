@@ -82,6 +82,7 @@ class MemorySampler:
         self._core_files: dict[Path, _Table] = {}
         self._proportional = pages.ProportionalSizes(has_other_ranks=recording.rank is not None)
         self._shared = shared_memory.SharedMemory(psutil.Process(recorder).create_time() - 1)
+        self._shared_name = _file_name(f"shared_{self._host}")
         # The rows of shared memory that are not yet written.
         self._shared_rows: list[Row] = []
         self._file(recording.path)
@@ -125,7 +126,7 @@ class MemorySampler:
         for folder, own in folders.items():
             self._file(folder).write(own)
         self._write_cores(self._cores.rows(names))
-        self._write_shared(now)
+        self._write_shared(now, [process.pid for process in tree.job])
 
     def close(self) -> None:
         """Leave this recorder's GPUs and the shared memory to the ranks that go on."""
@@ -169,16 +170,21 @@ class MemorySampler:
             self._files[folder] = _Table(path, HEADER, self._recording)
         return self._files[folder]
 
-    def _write_shared(self, now: int) -> None:
-        if not (size := self._shared.read()):
+    def _write_shared(self, now: int, pids: list[int]) -> None:
+        if not (size := self._shared.read(pids)):
             return
         sizes = (size.resident, None, None, size.allocated, *_NO_PAGES[2:])
+        # Until the job's own files are known, a 0 would look like a jump.
+        if not size.resident and not self._shared_rows and not self._has_shared_file():
+            return
         self._shared_rows.append((now, self._host, None, None, None, None, "shared", *sizes))
-        name = f"shared_{self._host}"
-        if size.resident >= _MIN_SHARED_BYTES or _file_name(name) in self._common_files:
-            if file := self._common_file(name, HEADER):
+        if size.resident >= _MIN_SHARED_BYTES or self._has_shared_file():
+            if file := self._common_file(self._shared_name, HEADER):
                 file.write(self._shared_rows)
             self._shared_rows.clear()
+
+    def _has_shared_file(self) -> bool:
+        return self._shared_name in self._common_files
 
     def _common_file(self, name: str, header: Row) -> _Table | None:
         """The file of what several ranks use, unless another recorder samples that."""

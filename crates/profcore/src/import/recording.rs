@@ -97,7 +97,8 @@ impl Recording {
             (text, *column) = (before, size(cell)?);
         }
         let [at, host, rank, pid, name, gpu, kind, bytes, capacity] = row(text)?;
-        let kind = TextKind::named(kind).filter(|&kind| ![TextKind::Arrays, TextKind::Job].contains(&kind))?;
+        let kind = TextKind::named(kind)
+            .filter(|&kind| ![TextKind::Arrays, TextKind::Job].contains(&kind))?;
         let (at, bytes, capacity) = (time(at)?, size(bytes)?, size(capacity)?);
         // A process may set its name to its command line.
         let program = process_name(name);
@@ -132,9 +133,18 @@ impl Recording {
         // A process has its parent's name until it starts its own program.
         let series = &mut self.series[position];
         (series.described.name, series.described.subject) = (Some(name), Some(subject));
-        let [code_bytes, virtual_bytes, data_bytes, file_bytes, shared_bytes, proportional_bytes] = pages;
+        let [code_bytes, virtual_bytes, data_bytes, file_bytes, shared_bytes, proportional_bytes] =
+            pages;
         series.samples.push(Sample {
-            memory: 0, time: Some(at), bytes, virtual_bytes, code_bytes, data_bytes, file_bytes, shared_bytes, proportional_bytes,
+            memory: 0,
+            time: Some(at),
+            bytes,
+            virtual_bytes,
+            code_bytes,
+            data_bytes,
+            file_bytes,
+            shared_bytes,
+            proportional_bytes,
         });
         Some(())
     }

@@ -35,7 +35,6 @@ fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
         Box::<nvidia_smi::table::SmiTable>::default(),
         Box::<process::proc_status::ProcStatus>::default(),
         Box::new(process::free::Free::new(columns)),
-        Box::new(nvidia_smi::monitor::SmiMonitor::new(columns)),
         Box::new(nvidia_smi::csv::NvidiaSmi::new(columns)),
         Box::<process::mprof::Mprof>::default(),
         Box::<rocm_smi::RocmSmi>::default(),

@@ -111,6 +111,8 @@ pub const OPENINGS: &[(&str, Reporter, Software, Option<ReportedCause>)] = &[
     ("State: OUT_OF_MEMORY", Killer, Slurm, Some(Limit)),
     ("JobState=OUT_OF_MEMORY", Killer, Slurm, Some(Limit)),
     ("OUT_OF_ME{}0:125", Killer, Slurm, Some(Limit)),
+    ("OUT_OF_ME+", Killer, Slurm, Some(Limit)),
+    ("|OUT_OF_MEMORY", Killer, Slurm, Some(Limit)),
     ("TERM_MEMLIMIT", Killer, Lsf, Some(Limit)),
     ("TERM_SWAP: job killed", Killer, Lsf, Some(VirtualLimit)),
     ("PBS: job killed: mem", Killer, Pbs, Some(Limit)),

@@ -1,7 +1,6 @@
-//! The output of `nvidia-smi`: its CSV, its boxed table, and `dmon` and `pmon`.
+//! The output of `nvidia-smi`: its CSV and its boxed table. [`super::table`] reads `dmon` and `pmon`.
 
 pub mod csv;
 mod headerless;
-pub mod monitor;
 pub mod row;
 pub mod table;

@@ -8,6 +8,8 @@ use crate::import::text::timestamps;
 pub enum Tool {
     Pidstat,
     Vmstat,
+    /// `nvidia-smi dmon` or `pmon`.
+    NvidiaSmi,
     RocmSmi,
     Slurm,
     /// A user's own script.
@@ -19,6 +21,7 @@ impl Tool {
         match self {
             Self::Pidstat => "pidstat",
             Self::Vmstat => "vmstat",
+            Self::NvidiaSmi => "nvidia-smi",
             Self::RocmSmi => "rocm-smi",
             Self::Slurm => "slurm",
             Self::Script => "table",
@@ -117,6 +120,7 @@ impl Column {
             | "rssmemory" | "residentmemory" => Meaning::Resident,
             "vsz" | "vms" | "vmsize" => Meaning::Virtual,
             "vramtotalusedmemory" | "vramused" => Meaning::GpuUsed,
+            "fb" => return Self { meaning: Meaning::GpuUsed, unit: Some(Unit::exactly(1 << 20)) },
             "vramtotalmemory" | "vramtotal" => Meaning::GpuTotal,
             "free" => Meaning::Free,
             "buff" => Meaning::Buffers,
@@ -142,7 +146,12 @@ pub struct Header {
     pub columns: Vec<Column>,
     /// None for spaces.
     pub separator: Option<Separator>,
+    /// Whether it is from `--columns`, so that each row shows its own separator.
+    pub is_stated: bool,
 }
+
+/// A heading of each group of columns of `nvidia-smi dmon` and `pmon`.
+const MONITORED: [&str; 7] = ["fb", "sm", "pwr", "mclk", "pviol", "sbecc", "rxpci"];
 
 /// Whether `line` may name a size. Every line of a job's output is asked, so this says no quickly.
 fn may_name_a_size(line: &str) -> bool {
@@ -168,16 +177,23 @@ fn spaced_headings(line: &str) -> Vec<String> {
 impl Header {
     /// The header that `line` is, if it has a size or may have one.
     pub fn parse(line: &str) -> Option<Self> {
-        let line = Some(line).filter(|line| may_name_a_size(line))?.trim_start_matches(['#', ' ']);
+        let is_comment = line.trim_start_matches('"').starts_with('#');
+        let line = Some(line).filter(|line| is_comment || may_name_a_size(line))?;
+        let line = line.trim_start_matches(['#', ' ']);
         let separator = cells::separator(line)
             .filter(|&separator| separator != Separator::Tab || !line.contains("  "));
         let mut headings = match separator {
             Some(separator) => cells::split(line, separator).map(String::from).collect(),
             None => spaced_headings(line),
         };
-        let has = |wanted: &str| headings.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+        let has = |wanted: &str| {
+            headings
+                .iter()
+                .any(|name| name.trim_start_matches(['#', ' ']).eq_ignore_ascii_case(wanted))
+        };
         let tool = match () {
             () if has("minflt/s") => Tool::Pidstat,
+            () if is_comment && has("gpu") && MONITORED.into_iter().any(has) => Tool::NvidiaSmi,
             () if has("swpd") => Tool::Vmstat,
             () if has("MaxRSS") && (has("JobID") || has("JobIDRaw")) => Tool::Slurm,
             () if has("VRAM Total Used Memory (B)") => Tool::RocmSmi,
@@ -202,20 +218,25 @@ impl Header {
             !name.starts_with(|first: char| first.is_ascii_digit()) && !name.contains([':', '='])
         };
         let mut columns: Vec<_> = headings.iter().map(|name| Column::of(name)).collect();
-        for column in &mut columns {
+        for (column, heading) in columns.iter_mut().zip(&headings) {
             match (tool, column.meaning) {
                 // Slurm's times are the lengths of whole steps.
                 (Tool::Slurm, Meaning::JobStep) => {}
                 (Tool::Slurm, Meaning::Resident) => column.unit = Some(Unit::exactly(1)),
                 (Tool::Slurm, _) => column.meaning = Meaning::Other,
+                (Tool::Script, Meaning::GpuUsed) if heading.eq_ignore_ascii_case("fb") => {
+                    column.meaning = Meaning::Other;
+                }
                 (Tool::Pidstat, Meaning::Resident | Meaning::Virtual) => {
                     column.unit = Some(Unit::exactly(1 << 10));
                 }
                 _ => {}
             }
         }
-        let header = Self { tool, columns, separator };
-        let may_have_size = header.size().is_some() || header.find(Meaning::Vague).is_some();
+        let header = Self { tool, columns, separator, is_stated: false };
+        let may_have_size = header.size().is_some()
+            || header.find(Meaning::Vague).is_some()
+            || tool == Tool::NvidiaSmi;
         let is_average = tool == Tool::Pidstat && header.find(Meaning::Time).is_none();
         (headings.iter().all(is_heading) && may_have_size && !is_average).then_some(header)
     }
@@ -223,7 +244,9 @@ impl Header {
     /// The header that `--columns` gives, if it names a size with its unit.
     pub fn stated(names: &[String]) -> Option<Self> {
         let columns = names.iter().map(|name| Column::stated(name)).collect();
-        Some(Self { tool: Tool::Script, columns, separator: None }).filter(Self::has_unit)
+        let has = |wanted: &str| names.iter().any(|name| name == wanted);
+        let tool = if has("gpu") && has("fb") { Tool::NvidiaSmi } else { Tool::Script };
+        Some(Self { tool, columns, separator: None, is_stated: true }).filter(Self::has_unit)
     }
 
     /// Where the first column with this `meaning` is.

@@ -1,5 +1,5 @@
-//! Samples from any table whose header names a size: `pidstat`, `vmstat`, `rocm-smi --csv`, `sacct`,
-//! `sstat`, and a script's own columns.
+//! Samples from any table whose header names a size: `pidstat`, `vmstat`, `nvidia-smi dmon` and
+//! `pmon`, `rocm-smi --csv`, `sacct`, `sstat`, and a script's own columns.
 //!
 //! A job prints tables too, so a heading counts only if it can mean one thing, as `RSS` does and
 //! "memory" does not. The unit comes from the cell, the heading or the tool. A size with none is
@@ -16,10 +16,14 @@ use rustc_hash::FxHashMap;
 use self::header::{Column, Header, Meaning, Tool, Unit};
 use self::row::Row;
 use super::process::ps_header;
+use super::text::headerless::HeldRow;
 use super::text::{
     Clock, Context, Line, Reader, Reading, Sampler, Timestamp, cells, lost_digits, timestamps,
 };
 use crate::model::{Bytes, Code};
+
+/// How far into a file its first header is awaited. Tools repeat theirs about every 50 lines.
+const EARLY_LINES: u64 = 256;
 
 struct HeldSample {
     tool: Tool,
@@ -34,8 +38,8 @@ pub struct Table {
     header: Option<Header>,
     /// A script's header that has no row yet, and so may only be a sentence.
     proposed: Option<Header>,
-    /// Whether the header is from `--columns`, and so holds for the whole file.
-    is_stated: bool,
+    /// Lines before the first header, which are rows if the file has lost its start.
+    early: Vec<HeldRow>,
     /// The unit that `--columns 'free[MiB]'` gives to `vmstat`.
     vmstat_unit: Option<Unit>,
     /// Where the dashes under Slurm's header are.
@@ -50,31 +54,45 @@ impl Table {
         let header = Header::stated(columns);
         let first = columns.first().map(|name| Column::stated(name));
         let vmstat_unit = first.filter(|it| it.meaning == Meaning::Free).and_then(|it| it.unit);
-        Self { is_stated: header.is_some(), header, vmstat_unit, ..Self::default() }
+        Self { header, vmstat_unit, ..Self::default() }
     }
 
     /// Starts a table at `line`, which is `header`, unless that is one of `ps` or `top`.
-    fn start(&mut self, mut header: Header, line: Line) {
+    fn start(&mut self, mut header: Header, line: Line, context: &mut Context) {
         if header.tool == Tool::Vmstat {
             let unit = self.vmstat_unit.or(Some(Unit::exactly(1 << 10)));
-            header
-                .columns
-                .iter_mut()
-                .filter(|it| it.meaning != Meaning::Time)
-                .for_each(|it| it.unit = unit);
+            let sizes = header.columns.iter_mut().filter(|it| it.meaning != Meaning::Time);
+            sizes.for_each(|it| it.unit = unit);
         }
-        if !header.has_unit() && ps_header::Header::parse(line.text).is_some() {
-            (self.header, self.proposed) = (None, None);
-        } else if header.tool == Tool::Script {
-            self.proposed = Some(header);
-        } else {
-            (self.header, self.proposed) = (Some(header), None);
+        let size = header.size().map(|column| column.meaning);
+        let is_of_ps = !header.has_unit() && ps_header::Header::parse(line.text).is_some();
+        // What a job prints of a GPU may be its own part, a pool's or a plan.
+        let is_jobs_own = context.is_job_output && size == Some(Meaning::GpuUsed);
+        self.proposed = None;
+        match header.tool {
+            Tool::Script if is_of_ps || is_jobs_own => self.header = None,
+            Tool::Script => self.proposed = Some(header),
+            Tool::NvidiaSmi if size.is_none() => {
+                context.out.skip(line, "no column fb; run nvidia-smi dmon or pmon with -s m");
+                self.header = None;
+            }
+            _ => {
+                for row in std::mem::take(&mut self.early) {
+                    let cells = self.cells(&header, &row.text);
+                    if cells.is_some_and(|cells| Row::new(&header, &cells).reading().is_ok()) {
+                        context
+                            .out
+                            .skip(row.line(), "no header before it; --columns names the columns");
+                    }
+                }
+                self.header = Some(header);
+            }
         }
     }
 
     /// The cells of `line`, if it has one for each column.
     fn cells<'a>(&self, header: &Header, line: &'a str) -> Option<Vec<&'a str>> {
-        let separator = if self.is_stated { cells::separator(line) } else { header.separator };
+        let separator = if header.is_stated { cells::separator(line) } else { header.separator };
         let cells = match separator {
             Some(separator) => cells::split(line, separator).collect(),
             None if header.tool != Tool::Slurm || self.widths.is_empty() => {
@@ -104,9 +122,8 @@ impl Table {
         let values = cells.iter().zip(&header.columns).filter(|(_, it)| !is_name(it.meaning));
         let is_value = |(cell, _): &(&&str, _)| has_digit(cell) || cells::is_missing(cell);
         let is_numbers = 2 * values.clone().filter(is_value).count() >= values.count();
-        if !cells.iter().any(has_digit)
-            || !is_numbers && matches!(header.tool, Tool::Script | Tool::Vmstat)
-        {
+        let has_words = matches!(header.tool, Tool::Pidstat | Tool::RocmSmi | Tool::Slurm);
+        if !cells.iter().any(has_digit) || !is_numbers && !has_words {
             return false;
         } else if header.size().is_none() {
             if !context.is_job_output && header.find(Meaning::Time).is_some() {
@@ -196,21 +213,27 @@ impl Table {
 
 impl Reader for Table {
     fn offer(&mut self, line: Line, context: &mut Context) -> bool {
-        if !self.is_stated
-            && let Some(header) = Header::parse(line.text)
+        // `--columns` overrides a script's header, but not a tool's.
+        let is_stated = self.header.as_ref().is_some_and(|header| header.is_stated);
+        if let Some(header) =
+            Header::parse(line.text).filter(|it| !is_stated || it.tool != Tool::Script)
         {
-            self.start(header, line);
+            self.start(header, line, context);
             // It may only be a sentence, such as an error that another reader knows.
             return false;
-        }
-        if self.header.is_none() && self.proposed.is_none()
-            || timestamps::date_line(line.text).is_some()
-        {
+        } else if self.header.is_none() && self.proposed.is_none() {
+            if line.number < EARLY_LINES
+                && line.text.starts_with(|first: char| first.is_ascii_digit())
+            {
+                self.early.push(HeldRow::new(line, None));
+            }
+            return false;
+        } else if timestamps::date_line(line.text).is_some() {
             return false;
         }
         let is_rule = !line.text.contains(char::is_alphanumeric);
         if let Some(header) = self.proposed.take_if(|_| !is_rule) {
-            if self.read_row(&header, line, context) {
+            if self.cells(&header, line.text).is_some() && self.read_row(&header, line, context) {
                 self.header = Some(header);
                 return true;
             }
@@ -228,7 +251,7 @@ impl Reader for Table {
         // In a job's output, later numbers may be anything.
         let is_over = context.is_job_output
             && header.tool == Tool::Script
-            && !self.is_stated
+            && !is_stated
             && !is_row
             && !is_rule;
         self.header = Some(header).filter(|_| !is_other_report && !is_over);
@@ -248,5 +271,41 @@ impl Reader for Table {
             samplers[at].1.add(reading, date);
         }
         samplers.into_iter().for_each(|(tool, sampler)| sampler.finish(tool.format(), context));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::import::text::testing::{memories, read, read_as, sizes, times, warnings};
+    use crate::import::text::timestamps::SECOND;
+
+    #[test]
+    fn dmon_has_the_memory_in_fb_and_not_in_mem() {
+        let log = read(
+            "#Date Time gpu sm mem fb bar1\n#YYYYMMDD HH:MM:SS Idx % % MB MB\n\
+             20261225 23:59:59 0 90 40 5 6\n20261225 23:59:59 1 - - 7 8\n\
+             20261226 00:00:01 0 90 40 9 10\n",
+        );
+        assert_eq!(sizes(&log), [5 << 20, 9 << 20, 7 << 20]);
+        assert_eq!(times(&log)[1] - times(&log)[0], 2 * SECOND);
+    }
+
+    #[test]
+    fn pmon_has_no_process_on_an_idle_gpu() {
+        let log = read("# gpu pid type fb command\n0 - - - -\n1 700 C+G 5 app --key x\n");
+        assert_eq!(memories(&log), [("gpu:1:pid:700", "app (pid 700) on GPU 1")]);
+    }
+
+    #[test]
+    fn rows_before_the_first_header_are_named() {
+        let text = "0 5 6\n# gpu fb bar1\n0 7 8\n";
+        assert!(warnings(&read(text))[0].1.starts_with("line 1 has no header before it"));
+        assert_eq!(sizes(&read_as("gpu,fb,bar1", text).unwrap()), [5 << 20, 7 << 20]);
+    }
+
+    #[test]
+    fn table_with_no_memory_names_the_flag() {
+        let refusal = read_as("", "# gpu pwr sm mem\n0 150 90 40\n").err().unwrap();
+        assert!(refusal.ends_with("with -s m"), "{refusal}");
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::header::{Header, Meaning, Tool, Unit};
+use crate::import::nvidia_smi::row::{Row as GpuRow, Subject};
 use crate::import::text::cells::{self, misfit};
 use crate::import::text::command_line::{self, process_name};
 use crate::import::text::{Clock, Reading, Timestamp, timestamps};
@@ -28,6 +29,12 @@ pub fn spaced<'a>(header: &Header, line: &'a str) -> Option<Vec<&'a str>> {
         let is_time = |&count: &usize| timestamps::timestamp(cell(count)).is_some();
         let count = match column.meaning {
             Meaning::Command if later == 0 => most,
+            // A date and a time of day may have a column each.
+            Meaning::Time
+                if header.columns.iter().filter(|it| it.meaning == Meaning::Time).count() > 1 =>
+            {
+                1
+            }
             // `pidstat` prints no date, and a user's id may look like a year.
             Meaning::Time if header.tool == Tool::Pidstat => {
                 (2..=most.min(2)).find(is_time).unwrap_or(1)
@@ -101,10 +108,13 @@ impl<'a> Row<'a> {
         self.find(meaning).map(|(cell, _)| cell)
     }
 
-    /// Whether it is left out on purpose: a thread of `pidstat -t`, or a job beside its steps.
+    /// Whether it is left out on purpose: a thread of `pidstat -t`, a job beside its steps, or an
+    /// idle GPU in a list of processes.
     pub fn is_left_out(&self) -> bool {
         match self.header.tool {
-            Tool::Pidstat => self.cell(Meaning::Pid).is_none(),
+            Tool::Pidstat | Tool::NvidiaSmi => {
+                self.header.find(Meaning::Pid).is_some() && self.cell(Meaning::Pid).is_none()
+            }
             Tool::Slurm => self.cell(Meaning::Resident).is_none(),
             _ => false,
         }
@@ -167,6 +177,7 @@ impl<'a> Row<'a> {
         let rank = self.cell(Meaning::Rank).map(|rank| format!("rank {rank}"));
         for place in [rank.as_deref(), self.cell(Meaning::Host)].into_iter().flatten() {
             reading.id = format!("{}:{}", place.replace(' ', ":"), reading.id);
+            reading.gpu = reading.gpu.map(|gpu| format!("{}:{gpu}", place.replace(' ', ":")));
             reading.name = reading.name.map(|name| format!("{place}: {name}"));
         }
         Ok(Reading { timestamp, ..reading })
@@ -191,12 +202,21 @@ impl<'a> Row<'a> {
 
     fn gpu(&mut self) -> Result<Reading, String> {
         let index = self.cell(Meaning::Device).map_or("0", |cell| cell.trim_start_matches("card"));
-        Ok(Reading {
-            name: Some(format!("GPU {index}")),
-            capacity: self.size(Meaning::GpuTotal)?,
-            bytes: self.size(Meaning::GpuUsed)?,
-            ..Reading::of(format!("gpu:{index}"), TextKind::Gpu)
-        })
+        if self.header.tool != Tool::Script && cells::integer(index).is_none() {
+            return Err(misfit(index, "an index"));
+        }
+        let name = Some(self.cell(Meaning::Command).unwrap_or(command_line::UNKNOWN).into());
+        let subject = match self.pid()? {
+            None => Subject::Gpu { model: None },
+            pid => Subject::Process { pid, name },
+        };
+        let row = GpuRow::of(index.into(), subject, self.size(Meaning::GpuUsed)?);
+        Ok(GpuRow { capacity: self.size(Meaning::GpuTotal)?, ..row }.reading(1))
+    }
+
+    fn pid(&self) -> Result<Option<u64>, String> {
+        let parse = |pid| cells::integer(pid).ok_or_else(|| misfit(pid, "a process id"));
+        self.cell(Meaning::Pid).map(parse).transpose()
     }
 
     fn process(&mut self) -> Result<Reading, String> {
@@ -207,14 +227,11 @@ impl<'a> Row<'a> {
         let virtual_bytes = self.size(Meaning::Virtual).unwrap_or_default();
         let program = process_name(self.cell(Meaning::Command).unwrap_or(command_line::UNKNOWN));
         let step = self.cell(Meaning::JobStep).filter(|_| self.header.tool == Tool::Slurm);
-        let (id, name) = match (step, self.cell(Meaning::Pid)) {
+        let (id, name) = match (step, self.pid()?) {
             (Some(step), _) => {
                 (format!("step:{step}"), format!("Peak of the largest task of {step}"))
             }
-            (_, Some(pid)) => {
-                let pid = cells::integer(pid).ok_or_else(|| misfit(pid, "a process id"))?;
-                (format!("pid:{pid}"), format!("{program} (pid {pid})"))
-            }
+            (_, Some(pid)) => (format!("pid:{pid}"), format!("{program} (pid {pid})")),
             _ => (format!("{program}:1"), program.clone()),
         };
         // A dead process shows 0 until it is reaped, which measures nothing.

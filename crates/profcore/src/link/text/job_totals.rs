@@ -14,7 +14,8 @@ use crate::model::{Bytes, Nanos, Span, Steps, Strings, Sym, TextKind};
 pub fn of(memories: &[Memory], options: &Options, strings: &mut Strings) -> Vec<Memory> {
     let mut hosts = BTreeMap::<Sym, Vec<_>>::new();
     for series in memories.iter().filter_map(Memory::text) {
-        if let (Some(host), Some(TextKind::Resident | TextKind::Shared)) = (series.host, series.kind)
+        if let (Some(host), Some(TextKind::Resident | TextKind::Shared)) =
+            (series.host, series.kind)
         {
             hosts.entry(host).or_default().push(series);
         }
@@ -43,7 +44,8 @@ fn total(host: Sym, parts: &[&TextSeries], limit: Option<Bytes>, strings: &mut S
         ..Sample::default()
     };
     let subject = if knows_sharing { "Job's total" } else { "Sum of resident sizes" };
-    let [id, name] = [format!("{}:job", &strings[host]), format!("{subject} on {}", &strings[host])];
+    let [id, name] =
+        [format!("{}:job", &strings[host]), format!("{subject} on {}", &strings[host])];
     Memory {
         id: strings.intern(&id),
         name: strings.intern(&name),

@@ -162,7 +162,7 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         };
     }
     if kind(profile, row) == Some(TextKind::Shared) {
-        text += "That is your new files in /dev/shm and System V segments, also those of your other jobs there. ";
+        text += "That is files in /dev/shm or System V segments, which stay after their process ends. ";
     } else if is_outside_legion && row.evidence != Evidence::Processes {
         let mut codes = run.diagnostics.iter().map(|found| found.code);
         text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
@@ -223,7 +223,10 @@ fn what_grows(profile: &Profile, row: &Growth) -> String {
             format!("{name} grows by {bytes} of address space that it never writes to")
         }
         (.., Evidence::Processes) => {
-            format!("{name} grows by {bytes} as processes start and do not end{}", commonest_program(profile, row).unwrap_or_default())
+            format!(
+                "{name} grows by {bytes} as processes start and do not end{}",
+                commonest_program(profile, row).unwrap_or_default()
+            )
         }
         _ if kind(profile, row) == Some(TextKind::Virtual) => {
             format!("{name} grows by {bytes} of virtual memory")

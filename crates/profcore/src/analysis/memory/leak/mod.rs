@@ -156,7 +156,9 @@ fn add_rates(row: &mut Growth, inputs: &LeakInputs) {
         row.trend.steps = (row.trend.steps as f64 * most.share_of(row.trend.bytes)).ceil() as usize;
         (row.trend.bytes, rate) = (most, rate.filter(|_| step_time.is_some()));
     }
-    if let Some(series) = series.filter(|it| !it.samples.is_empty() && row.evidence != Evidence::LegateLog) {
+    if let Some(series) =
+        series.filter(|it| !it.samples.is_empty() && row.evidence != Evidence::LegateLog)
+    {
         let intervals = series.samples.len().saturating_sub(1).max(1);
         row.per_sample = rate.map(|rate| rate * (series.span.len().as_f64() / intervals as f64));
     }
@@ -177,7 +179,10 @@ fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) {
     let fills = |row: &&mut Growth| {
         let goes_on = row.reason.is_none_or(|reason| reason == NotLeakReason::OneArray);
         let takes_memory = row.evidence != Evidence::AddressSpace;
-        goes_on && takes_memory && row.trend.verdict <= Verdict::History && row.per_second > Some(0.0)
+        goes_on
+            && takes_memory
+            && row.trend.verdict <= Verdict::History
+            && row.per_second > Some(0.0)
     };
     let mut totals = FxHashMap::<_, f64>::default();
     for row in all.iter_mut().filter(fills) {

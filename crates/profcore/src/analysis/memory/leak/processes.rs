@@ -95,7 +95,9 @@ pub struct Process<'a> {
 impl<'a> Process<'a> {
     /// None if `series` is of anything else.
     pub fn recorded(series: &'a TextSeries, phases: Option<&'a Phases>) -> Option<Self> {
-        series.kind.filter(|it| series.recorded && [TextKind::Resident, TextKind::Shared].contains(it))?;
+        series
+            .kind
+            .filter(|it| series.recorded && [TextKind::Resident, TextKind::Shared].contains(it))?;
         // The profile tells nothing of a step of the job that ran before or after Legion.
         let life = series.span;
         let phases = phases.filter(|known| (life.start..=life.stop).contains(&known.work.start));
@@ -117,7 +119,8 @@ impl<'a> Process<'a> {
 
     fn is_loading(&self, from: &Sample, to: &Sample) -> bool {
         let seconds = (time(to) - time(from)).as_f64() / 1e9;
-        let code = to.code_bytes.zip(from.code_bytes).map_or(0.0, |(to, from)| (to - from).as_f64());
+        let code =
+            to.code_bytes.zip(from.code_bytes).map_or(0.0, |(to, from)| (to - from).as_f64());
         code >= PARAMETERS.min_library.as_f64() * seconds.max(1.0)
             || self.phases.is_some_and(|known| known.is_loading(time(from), time(to)))
     }
@@ -153,7 +156,10 @@ impl<'a> Process<'a> {
         let shrinks = |unwritten: Size| {
             let halves = Bins::new(trend.span, 2);
             let mut medians = halves.iter().map(|half| {
-                median(&mut Vec::from_iter(self.during(half).iter().filter_map(unwritten)), Middle::Lower)
+                median(
+                    &mut Vec::from_iter(self.during(half).iter().filter_map(unwritten)),
+                    Middle::Lower,
+                )
             });
             Some(medians.next()?? - medians.next()?? >= PARAMETERS.min_filled.of(trend.bytes) / 2)
         };
@@ -163,10 +169,16 @@ impl<'a> Process<'a> {
     }
 
     /// Whether Legion or a warm-up explains a climb of its `size`.
-    pub fn not_leak_reason(&self, inputs: &LeakInputs, size: Size, trend: &Trend) -> Option<NotLeakReason> {
+    pub fn not_leak_reason(
+        &self,
+        inputs: &LeakInputs,
+        size: Size,
+        trend: &Trend,
+    ) -> Option<NotLeakReason> {
         let (span, samples) = (trend.span, &self.series.samples);
         let gain = |size: Size, span: Span| {
-            let at = |moment| size(samples[..samples.partition_point(|at| time(at) <= moment)].last()?);
+            let at =
+                |moment| size(samples[..samples.partition_point(|at| time(at) <= moment)].last()?);
             at(span.stop).unwrap_or_default() - at(span.start).unwrap_or_default()
         };
         // No page of a pool is used before the first launch.

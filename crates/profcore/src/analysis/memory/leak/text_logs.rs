@@ -137,7 +137,11 @@ impl TextMemory<'_> {
         let shape = |size: Size| self.judge_samples(&process.at_work(size), true);
         let judge = |size: Size| {
             let mut row = shape(size);
-            row.excuse(row.is_leak().then(|| process.not_leak_reason(self.inputs, size, &row.trend)).flatten());
+            row.excuse(
+                row.is_leak()
+                    .then(|| process.not_leak_reason(self.inputs, size, &row.trend))
+                    .flatten(),
+            );
             if process.may_be_warming_up(&row.trend) {
                 row.confidence = Confidence::Low;
             }
@@ -187,7 +191,8 @@ impl TextMemory<'_> {
     fn judge_samples(&self, points: &[Point], goes_on: bool) -> Growth {
         let at_work = before_exit(points, self.min_growth(Evidence::Samples));
         let mut times = at_work.iter().map(|point| point.0);
-        let span = Span::between(times.clone().next(), times.next_back()).unwrap_or(self.series.span);
+        let span =
+            Span::between(times.clone().next(), times.next_back()).unwrap_or(self.series.span);
         let mut row = self.judge_sizes(&smoothed(at_work), span, Evidence::Samples);
         // A job that is still loading when the log ends is brief beside the idle time before it.
         let watched = if goes_on { &self.points() } else { at_work };

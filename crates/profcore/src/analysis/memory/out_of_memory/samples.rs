@@ -58,7 +58,8 @@ impl<'a> Samples<'a> {
             is_any_full && is_full.get(&gpu) == Some(&false)
         };
         // An old recording's total counts shared pages many times.
-        let parts = about().filter(|(_, it)| it.text().and_then(|it| it.kind) != Some(TextKind::Job));
+        let parts =
+            about().filter(|(_, it)| it.text().and_then(|it| it.kind) != Some(TextKind::Job));
         let peak = parts.map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
         let leaks = leak::leaks(&profile.growth)
             .filter(|leak| counts(leak.memory) && !is_on_another_gpu(&memories[leak.memory]))
