@@ -8,6 +8,7 @@ import os
 import resource
 import select
 import socket
+import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress

@@ -57,6 +57,7 @@ fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Opt
         node: memory.node(),
         count: group.len() as u64,
         title: super::titles::of_growth(&profile.run, row),
+        summary: summary_of_samples(profile, row),
         message: message(profile, row, group, outside_legion == Some(true)),
         advice: Some(advice(profile, row)),
         source: row.source.clone(),
@@ -161,9 +162,9 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
             _ => format!("{rate} it fills all {capacity}{step} in another {after}. "),
         };
     }
-    if kind(profile, row) == Some(TextKind::Shared) {
-        text += "That is files in /dev/shm or System V segments, which stay after their process ends. ";
-    } else if is_outside_legion && row.evidence != Evidence::Processes {
+    if let Some(cause) = summary_of_samples(profile, row).filter(|_| row.is_leak()) {
+        return format!("{text}{cause} Confidence is {}.", row.confidence.name());
+    } else if is_outside_legion {
         let mut codes = run.diagnostics.iter().map(|found| found.code);
         text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
             "Legion's own memories stay level, so if the samples are of this run,"
@@ -183,6 +184,17 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         );
     }
     text + &meaning(row)
+}
+
+/// The cause in short, where a recording's evidence on pages tells one.
+fn summary_of_samples(profile: &Profile, row: &Growth) -> Option<String> {
+    Some(match (row.reason, row.evidence) {
+        (Some(NotLeakReason::FillsBlock | NotLeakReason::MappedFile), _) => meaning(row),
+        (None, Evidence::AddressSpace) => "It never writes to that, so it takes no memory yet, but requests fail at `ulimit -v` or the kernel's limit on mappings.".into(),
+        (None, Evidence::Processes) => format!("Processes start and do not end{}. A pool that is still starting looks the same.", commonest_program(profile, row)?),
+        (None, _) if kind(profile, row)? == TextKind::Shared => "That is files in /dev/shm or System V segments, which stay even after their process ends.".into(),
+        _ => return None,
+    })
 }
 
 /// The first clause of a message.
@@ -219,15 +231,7 @@ fn what_grows(profile: &Profile, row: &Growth) -> String {
                 commonest_shape(profile, row).unwrap_or_default()
             )
         }
-        (.., Evidence::AddressSpace) => {
-            format!("{name} grows by {bytes} of address space that it never writes to")
-        }
-        (.., Evidence::Processes) => {
-            format!(
-                "{name} grows by {bytes} as processes start and do not end{}",
-                commonest_program(profile, row).unwrap_or_default()
-            )
-        }
+        (.., Evidence::AddressSpace) => format!("{name} grows by {bytes} of address space"),
         _ if kind(profile, row) == Some(TextKind::Virtual) => {
             format!("{name} grows by {bytes} of virtual memory")
         }
@@ -294,8 +298,6 @@ fn meaning(row: &Growth) -> String {
         (None, Evidence::LegateLog) if row.source.is_some() => format!("{confidence}. An unfinished profile shows no reads, so it may be meant, as a history is."),
         (None, Evidence::LegateLog) => format!("{confidence}. Legate's log has no source lines and no reads, so it may be meant, as a history is."),
         (None, Evidence::Uses) => format!("{confidence}: the log does not show whether the application or its mapper keeps them."),
-        (None, Evidence::AddressSpace) => format!("{confidence}. That takes no memory yet, but requests fail once it reaches `ulimit -v` or the kernel's limit on mappings."),
-        (None, Evidence::Processes) => format!("{confidence}: a pool of workers that is still starting looks the same."),
         (None, _) => format!("{confidence}. The log shows no uses, so it may be meant, as a history or a cache is."),
     }
 }
@@ -318,7 +320,7 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         (Some(NotLeakReason::MappedFile), _) => "Nothing needs doing.".into(),
         (None, Evidence::AddressSpace) => "Look in the loop for buffers that are not freed, mappings that are not closed, and threads that are not joined.".into(),
         (None, Evidence::Processes) => "Find where the loop starts them. End each and wait for it, or start one pool before the loop.".into(),
-        (None, _) if kind(profile, row) == Some(TextKind::Shared) => "Remove each block once it is used, with `unlink()`, `shm_unlink` or `shmctl`; closing it frees nothing. `ls -l /dev/shm` and `ipcs -m` show what is left.".into(),
+        (None, _) if kind(profile, row) == Some(TextKind::Shared) => "Remove each block once it is used, with `unlink()`, `shm_unlink` or `shmctl`. Closing it frees nothing.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
         (Some(NotLeakReason::FewSteps | NotLeakReason::Brief | NotLeakReason::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
         (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),

@@ -1,7 +1,7 @@
 //! The titles of the findings about growing memory: what grows, how fast, and when it is full.
 
-use crate::analysis::memory::leak::{Growth, Verdict};
 use crate::finding::Confidence;
+use crate::analysis::memory::leak::{Evidence, Growth, Verdict};
 use crate::link::Run;
 use crate::model::{Nanos, TextKind, words};
 use crate::rules::terms;
@@ -27,8 +27,13 @@ pub fn of_growth(run: &Run, row: &Growth) -> String {
 
 fn subject(run: &Run, row: &Growth) -> String {
     let name = terms::memory(run, row.memory);
-    match run.machine.memories[row.memory].text().map(|series| series.kind) {
+    let series = run.machine.memories[row.memory].text();
+    let host = run.strings.get(series.and_then(|series| series.host));
+    match series.map(|series| series.kind) {
         Some(Some(TextKind::Arrays)) => "The memory in arrays".into(),
+        Some(Some(TextKind::Shared)) => name,
+        Some(Some(TextKind::Job)) => format!("The job's memory on {}", host.unwrap_or("its host")),
+        Some(_) if row.evidence == Evidence::AddressSpace => format!("The address space of {name}"),
         Some(Some(TextKind::Virtual)) => format!("The virtual memory of {name}"),
         Some(_) => format!("The memory of {name}"),
         None => words::capitalized(&name),

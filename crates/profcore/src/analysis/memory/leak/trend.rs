@@ -84,17 +84,12 @@ impl Curve<'_> {
     }
 
     /// The leak that leads up to a last jump, such as a program's results or a sawtooth's last tooth.
-    /// The jump is the first step of the last quarter that is too large to be of the leak in the middle half.
+    /// The jump is the first rise of the last quarter that is too large to be of the leak in the middle half.
     fn leak_before_last_jump(self, floor: &Envelope) -> Option<Trend> {
         let [_, q1, _, q3, end] = quarters(self.span);
-        let middle = Span::new(q1, q3);
-        let steps = floor.in_steps(floor.typical_pause(middle));
-        let largest = steps.within(middle).iter().map(|rise| steps.size(rise)).max()?;
-        let is_jump = |rise: &&Rise| steps.size(rise) > PARAMETERS.max_step.of(largest);
-        let first = steps.within(Span::new(q3, end)).iter().find(is_jump)?;
-        // A step is dated by the last rise of its burst.
-        let before = steps.at(first.time - Nanos::TICK);
-        let jump = floor.rises.iter().find(|rise| rise.level > before)?;
+        let largest = floor.within(Span::new(q1, q3)).iter().map(|rise| floor.size(rise)).max()?;
+        let is_jump = |rise: &&Rise| floor.size(rise) > PARAMETERS.max_step.of(largest);
+        let jump = floor.within(Span::new(q3, end)).iter().find(is_jump)?;
         self.leak_until(jump.time - Nanos::TICK)
     }
 
