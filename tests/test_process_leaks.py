@@ -15,8 +15,13 @@ def process(pid, life=(0, 1), kind="resident", host="a", **sizes):
     """Rows of one process. Each size is in MiB, or a function from 0 to 1 to MiB."""
 
     def row(step):
-        at = {name: size(step / SAMPLES) if callable(size) else size for name, size in sizes.items()}
-        cells = {f"{name}_bytes": None if size is None else round(size * MIB) for name, size in at.items()}
+        at = {
+            name: size(step / SAMPLES) if callable(size) else size for name, size in sizes.items()
+        }
+        cells = {
+            f"{name}_bytes": None if size is None else round(size * MIB)
+            for name, size in at.items()
+        }
         cells |= {"time_ns": 18 * 10**17 + step * 10**8, "host": host, "pid": pid, "kind": kind}
         cells |= {"name": "solver", "bytes": cells["resident_bytes"]}
         return ",".join("" if cells.get(name) is None else str(cells[name]) for name in HEADER)
@@ -93,7 +98,10 @@ def test_the_total_counts_shared_pages_once_across_recorders(read):
     def seldom(at):
         return 100 if at in (0.1, 0.5) else None
 
-    ranks = [process(pid, resident=lambda at: 400 + 10 * (at > 0.8), proportional=seldom) for pid in range(1, 5)]
+    ranks = [
+        process(pid, resident=lambda at: 400 + 10 * (at > 0.8), proportional=seldom)
+        for pid in range(1, 5)
+    ]
     run = read(*ranks, process(1, host="b", resident=900, proportional=900))
     assert totals(run) == {"Job's total on a": 440 * MIB}
 
@@ -105,7 +113,10 @@ def test_a_sum_without_proportional_sizes_is_not_called_the_total(read):
 
 @pytest.mark.parametrize(("lasts", "leaks"), [(1, True), (0.2, False)])
 def test_processes_that_never_end_are_a_leak(read, lasts, leaks):
-    helpers = (process(10 + at, (at / 20, at / 20 + lasts), resident=30, proportional=10) for at in range(20))
+    helpers = (
+        process(10 + at, (at / 20, at / 20 + lasts), resident=30, proportional=10)
+        for at in range(20)
+    )
     found = read(process(1, resident=50, proportional=50), *helpers).findings
     assert [("21 of solver" in text) for text in found["message"]] == [True] * leaks
     assert found["bytes"].to_list() == [pytest.approx(190 * MIB, rel=0.1)] * leaks

@@ -54,9 +54,13 @@ def test_the_total_has_a_forked_table_once_and_its_shared_memory(tmp_path):
 
     def measured():
         found = rows(tmp_path / "run/memory.csv")
-        return {row["pid"] for row in found if row["proportional_bytes"] and int(row["bytes"]) > 100 << 20}
+        return {
+            row["pid"]
+            for row in found
+            if row["proportional_bytes"] and int(row["bytes"]) > 100 << 20
+        }
 
-    until(lambda: len(measured()) == 4 and any(map(rows, tmp_path.glob("run/shared_*.csv"))))
+    until(lambda: len(measured()) >= 4 and any(map(rows, tmp_path.glob("run/shared_*.csv"))))
     finish(recorder, typed="\n")
     peaks = dict(profview.load(tmp_path / "run").memories["kind", "peak_bytes"].rows())
     assert peaks["shared"] >= 40 << 20

@@ -108,7 +108,10 @@ def test_slurm_gives_each_steps_peak_and_still_its_failure(read, text):
 
 def test_own_columns_of_processes_on_a_gpu_are_not_the_gpus(read):
     run = read("gpu,pid,command,vram_used_mib\n0,7,app,5\n0,8,app,9\n")
-    assert run.memories["kind", "peak_bytes"].rows() == [("gpu_process", 5 * MIB), ("gpu_process", 9 * MIB)]
+    assert run.memories["kind", "peak_bytes"].rows() == [
+        ("gpu_process", 5 * MIB),
+        ("gpu_process", 9 * MIB),
+    ]
 
 
 def test_rocm_smi_as_csv(read):

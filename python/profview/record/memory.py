@@ -107,7 +107,8 @@ class MemorySampler:
                 self._ranks[process] = rank
                 names[process.pid] = (now, self._host, rank, process.pid, _plain(name))
                 row = (*names[process.pid], None, "resident", sizes.resident, None, *sizes[1:])
-                row += (proportional.get(process.pid),)
+                # A new child may still run in its parent's memory, and report all of that.
+                row += (proportional.get(process.pid) if key in before else None,)
                 self._seen[key] = None if key in before else row
                 if key in before:
                     rows += [(process.pid, each) for each in (before[key], row) if each]
@@ -130,7 +131,11 @@ class MemorySampler:
 
     def close(self) -> None:
         """Leave this recorder's GPUs and the shared memory to the ranks that go on."""
-        for file in (*self._files.values(), *self._common_files.values(), *self._core_files.values()):
+        for file in (
+            *self._files.values(),
+            *self._common_files.values(),
+            *self._core_files.values(),
+        ):
             file.close()
         for name in self._common_files:
             self._recording.release(name)

@@ -90,8 +90,12 @@ class SharedMemory:
             with suppress(OSError):
                 for descriptor in os.listdir(f"/proc/{pid}/fd"):
                     with suppress(OSError):
-                        self._own.update(_PREFIX.findall(os.readlink(f"/proc/{pid}/fd/{descriptor}")))
-                self._own.update(_PREFIX.findall(os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())))
+                        self._own.update(
+                            _PREFIX.findall(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
+                        )
+                self._own.update(
+                    _PREFIX.findall(os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()))
+                )
 
     def _watch(self) -> None:
         for watch in helpers.watch_for_new_files(_FOLDER):

@@ -156,8 +156,8 @@ const MONITORED: [&str; 7] = ["fb", "sm", "pwr", "mclk", "pviol", "sbecc", "rxpc
 /// Whether `line` may name a size. Every line of a job's output is asked, so this says no quickly.
 fn may_name_a_size(line: &str) -> bool {
     line.len() < 4096
-        && line.as_bytes().array_windows().any(|letters: &[u8; 3]| {
-            let lower = letters.map(|letter| letter | 0x20);
+        && line.as_bytes().windows(3).any(|letters| {
+            let lower = [letters[0], letters[1], letters[2]].map(|letter| letter | 0x20);
             matches!(&lower, b"rss" | b"sid" | b"vsz" | b"vms" | b"swp" | b"vra" | b"mem")
         })
 }

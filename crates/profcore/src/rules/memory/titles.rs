@@ -1,7 +1,7 @@
 //! The titles of the findings about growing memory: what grows, how fast, and when it is full.
 
-use crate::finding::Confidence;
 use crate::analysis::memory::leak::{Evidence, Growth, Verdict};
+use crate::finding::Confidence;
 use crate::link::Run;
 use crate::model::{Nanos, TextKind, words};
 use crate::rules::terms;

@@ -131,7 +131,8 @@ impl<'a> Process<'a> {
         let known: Vec<_> = self.samples.iter().filter_map(|at| Some((at, size(at)?))).collect();
         let mut points: Vec<_> = known.iter().map(|&(at, size)| (time(at), size)).collect();
         let mut loaded = Bytes::ZERO;
-        for (at, &[(from, before), (to, after)]) in known.array_windows().enumerate().rev() {
+        for (at, pair) in known.windows(2).enumerate().rev() {
+            let ((from, before), (to, after)) = (pair[0], pair[1]);
             if self.is_loading(from, to) {
                 loaded += (after - before).max(Bytes::ZERO);
             }
