@@ -86,7 +86,7 @@ def readable(descriptors: Collection[int], seconds: float | None) -> set[int]:
 
 
 def watch_for_new_files(folder: str | Path) -> list[int]:
-    """A descriptor that becomes readable when this host makes a file in `folder`, if Linux gives one."""
+    """A descriptor that is readable once a file is made in `folder`, if Linux gives one."""
     if sys.platform != "linux":
         return []
     import ctypes

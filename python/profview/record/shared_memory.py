@@ -42,7 +42,7 @@ class SharedMemory:
     def __init__(self, since: float) -> None:
         self._since, self._due = since, 0.0
         self._pids, self._all_pids = list[int](), set[int]()
-        # The prefixes that are known to be the job's, and the others of files that are large enough.
+        # The prefixes that are known to be the job's, and the other ones of large files.
         self._own, self._doubtful = set[str](), set[str]()
         self._watcher: threading.Thread | None = None
 
