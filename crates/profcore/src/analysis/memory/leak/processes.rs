@@ -25,11 +25,11 @@ parameters! {
     /// A recorded process that loads nothing for this long is at work, whatever it loads later.
     /// Warming up could be all that it does if it lives for less than this time.
     short_life: Nanos = Nanos::seconds(60),
-    /// That holds only if it also grows by less than this size, and either runs new code in each
-    /// quarter of its climb, as a compiler does, or speeds up.
+    /// That holds only if it also grows by less than this size, and runs new code in each quarter
+    /// of its climb, as a compiler does.
     max_warm_up: Bytes = Bytes::mib(256),
-    /// It speeds up if the first half of that climb adds less than this share. Imports take ever
-    /// larger libraries, where a loop takes the same in each iteration.
+    /// Where a recording does not tell that, the first half of the climb must add less than this share.
+    /// Imports take ever larger libraries, where a loop takes the same in each iteration.
     min_early_growth: Percent = Percent(25),
     /// A climb fills a block if this share of it goes into memory that was allocated before.
     min_filled: Percent = Percent(50),
@@ -169,13 +169,8 @@ impl<'a> Process<'a> {
             && shrinks(|at| Some(at.data_bytes? - OWN(at)?)) != Some(false)
     }
 
-    /// Whether Legion or a warm-up explains a climb of its `size`.
-    pub fn not_leak_reason(
-        &self,
-        inputs: &LeakInputs,
-        size: Size,
-        trend: &Trend,
-    ) -> Option<NotLeakReason> {
+    /// Whether Legion or a warm-up explains its climb.
+    pub fn not_leak_reason(&self, inputs: &LeakInputs, trend: &Trend) -> Option<NotLeakReason> {
         let (span, samples) = (trend.span, &self.series.samples);
         let gain = |size: Size, span: Span| {
             let at =
@@ -190,11 +185,13 @@ impl<'a> Process<'a> {
         if is_process && trend.bytes <= most_of_legion(inputs, span, touched) {
             return Some(NotLeakReason::LegionsOwn);
         }
-        let early = gain(size, Span::new(span.start, span.start + span.len() / 2));
+        let early = gain(OWN, Span::new(span.start, span.start + span.len() / 2));
         let code: Size = |at| Some(at.code_bytes? + at.file_bytes.unwrap_or_default());
-        let warms_up = early < PARAMETERS.min_early_growth.of(trend.bytes)
-            || Bins::new(span, 4).iter().all(|quarter| gain(code, quarter) > Bytes::ZERO);
-        (is_process && warms_up && self.is_young(trend)).then_some(NotLeakReason::StartUp)
+        let speeds_up = early < PARAMETERS.min_early_growth.of(trend.bytes);
+        let runs_new_code = Bins::new(span, 4).iter().all(|part| gain(code, part) > Bytes::ZERO);
+        let warms_up =
+            runs_new_code && self.is_young(trend) || speeds_up && self.may_be_warming_up(trend);
+        (is_process && warms_up).then_some(NotLeakReason::StartUp)
     }
 }
 

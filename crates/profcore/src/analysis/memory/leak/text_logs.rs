@@ -134,14 +134,11 @@ impl TextMemory<'_> {
 
     /// Judges the memory that a process has written to, and the address space that it has not.
     fn judge_process(&self, process: &Process, has_gpu: bool) -> Growth {
-        let shape = |size: Size| self.judge_samples(&process.at_work(size), true);
         let judge = |size: Size| {
-            let mut row = shape(size);
-            row.excuse(
-                row.is_leak()
-                    .then(|| process.not_leak_reason(self.inputs, size, &row.trend))
-                    .flatten(),
-            );
+            let mut row = self.judge_samples(&process.at_work(size), true);
+            if row.is_leak() {
+                row.excuse(process.not_leak_reason(self.inputs, &row.trend));
+            }
             if process.may_be_warming_up(&row.trend) {
                 row.confidence = Confidence::Low;
             }
