@@ -31,7 +31,7 @@ const started = new Set();
 function startTab(name) {
   const panel = byId(name);
   for (const template of panel.querySelectorAll("template")) template.replaceWith(template.content);
-  for (const anchor of panel.querySelectorAll("a.named.line")) {
+  for (const anchor of panel.querySelectorAll("a.line")) {
     const line = anchor.textContent ?? "";
     if (placeOf(line))
       anchor.setAttribute("href", `#${new URLSearchParams({ tab: "source", line })}`);
@@ -78,5 +78,5 @@ document.addEventListener("profview-theme", show);
 changes.addEventListener("change", show);
 addEventListener("hashchange", readAddress);
 readAddress();
-// `benches/viewer.py` reads this mark.
+// `benches/report.py` reads this mark.
 performance.mark("verdict");

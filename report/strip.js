@@ -15,7 +15,7 @@ const shortcuts = [];
 /** @returns {number} The level of a full bar. Far longer steps are cut off, or they would flatten the rest. */
 function topLevel() {
   if (run.unit === "share") return 1;
-  const judged = run.periods.filter(({ kind }) => kind === "" || kind === "slow");
+  const judged = run.periods.filter(({ kind }) => !["warm-up", "before", "after"].includes(kind));
   const highest = Math.max(...judged.map(({ level }) => level), 0);
   return (
     (run.median ? Math.min(Math.max(highest, 1.5 * run.median), 6 * run.median) : highest) || 1

@@ -19,7 +19,8 @@ export function periodsName(periods) {
   const [first, last] = stepsOf(periods)?.map(whole) ?? [];
   if (first) return first === last ? `step ${first}` : `steps ${first} to ${last}`;
   const { kind } = run.periods[periods[0]];
-  if (kind && periods[0] === periods[1]) return `the time ${kind} the loop`;
+  if (["before", "after"].includes(kind) && periods[0] === periods[1])
+    return `the time ${kind} the loop`;
   return spanName(...spanOf(periods));
 }
 

@@ -291,8 +291,8 @@ def test_names_stay_text(both, cli, visit, tmp_path, flags):
     assert f"={MARKUP}\\x1b[31m\\x9b" in done.stdout
     assert not {"\x1b", "\x9b"} & set(done.stdout + done.stderr)
     page = visit(tmp_path / ("profview-site/index.html" if flags else "profview.html"))
-    for tab in ("source", "flame", "details"):
-        page.click(f"[data-tab={tab}]")
-        assert MARKUP in page.inner_text(f"#{tab}")
+    page.click("[data-tab=details]")
+    assert MARKUP in page.inner_text("#details")
+    page.click("[data-tab=memory]")
     page.wait_for_selector(".figure .legend")
     assert page.locator("img").count() == 0

@@ -246,11 +246,38 @@ def test_a_page_holds_only_the_source_that_has_figures(pages):
         assert unused not in text
 
 
+def test_names_stay_text_in_every_tab_and_in_a_link(write, cli, visit, tmp_path):
+    name = """</script><img src=x onerror=alert(1)>"'&focus=a#b"""
+    program = Program()
+    for _ in range(8):
+        program.run(name, 30, source=f"{name}.py:3")
+        program.run("__proto__")
+    cli(*write(program))
+    page = visit(tmp_path / "profview.html")
+    for tab in ("summary", "source", "flame"):
+        page.click(f"[data-tab={tab}]")
+        assert name.rpartition("/")[2] in page.inner_text(f"#{tab}")
+    page.locator(".frame").nth(1).click()
+    zoomed = page.inner_text("#graph")
+    page.reload()
+    assert page.inner_text("#graph") == zoomed
+    assert "__proto__" not in zoomed
+    assert page.locator("img").count() == 0
+
+
 def test_a_hang_has_its_threads_and_only_the_tabs_that_it_can_fill(open_report):
     page = open_report(TESTS / "rules" / "hang" / "bad", "tab=flame")
     assert "Flame graph" not in page.get_by_role("tab").all_inner_texts()
     expect(page.locator(".finding[data-code=hang] .quote .lit")).to_be_in_viewport()
     expect(page.locator("#summary th", has_text="Threads")).to_be_in_viewport()
+
+
+def test_a_fragmented_memory_shows_its_holes_and_its_holders(open_report):
+    page = open_report(SAMPLES / "legate2606-fragmented-1n", "tab=summary")
+    used, request = page.locator(".finding .addresses").all()
+    assert used.locator("rect").count() == 30
+    assert float(request.locator("rect").get_attribute("width")) == pytest.approx(16 / 64, abs=0.01)
+    assert page.get_by_role("tab", name="Memory").is_visible()
 
 
 def test_the_details_draw_their_figures_and_sort_their_tables(open_report):

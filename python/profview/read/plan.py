@@ -19,8 +19,9 @@ DetailLevel = Literal["metrics", "items", "events if they fit", "events", "event
 _MEMORY_PER_PARQUET_BYTE = 8
 # The records that a report keeps. It makes few passes, so spilling the rest costs it little.
 REPORT_BYTES = 24 << 20
-# A run is small up to this size unpacked, which is about 300,000 records.
-_SMALL_BYTES, _UNPACKED_PER_PACKED_BYTE = 24 << 20, 5
+# A run is small up to this size unpacked, or about 130,000 records. The timeline of a
+# larger one would not fit in its page.
+_SMALL_BYTES, _UNPACKED_PER_PACKED_BYTE = 10 << 20, 5
 
 
 class Plan(NamedTuple):

@@ -60,8 +60,7 @@ def failure_holders(tables: Tables, failure: Row, limit: int) -> TableModel:
     rows = tables.where("failure_holders", "failure", failure["id"])
     title = f"In {failure['name']} at the failure"
     holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
-    shown = [row | {"is_line": row["holder"] in tables.source_lines} for row in rows[:limit]]
-    return TableModel([holder, *_SHARES], shown, len(rows))
+    return TableModel([holder, *_SHARES], rows[:limit], len(rows))
 
 
 def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:

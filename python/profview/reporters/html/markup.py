@@ -13,7 +13,6 @@ from profview.reporters.findings import (
     wording,
 )
 from profview.reporters.html.render import Html, as_json, render
-from profview.reporters.plots import colours
 from profview.reporters.plots.layout import Figure, caveat
 from profview.reporters.table_model import Column, TableModel
 from profview.tables import Row, Tables
@@ -24,12 +23,8 @@ MAX_COLUMNS_BESIDE_CODE = 8
 # The columns that name a source line, or the task that stands in for one.
 _NAMING_KEYS = ("source", "holder")
 
-# A piece of text, its style ("code", "line", "name" or None), and its colour.
-_Piece = tuple[str, str | None, str | None]
-
-
-def _named(name: str, is_line: bool = True) -> _Piece:
-    return name, "line" if is_line else "name", colours.of_name(name)
+# A piece of text, and its style: "code", "line" or None.
+_Piece = tuple[str, str | None]
 
 
 def pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
@@ -37,21 +32,17 @@ def pieces(message: str, sources: Collection[str] = ()) -> list[_Piece]:
     lines = [name for name in sources if name in message]
     known = "|".join(map(re.escape, sorted(lines, key=len, reverse=True))) or "(?!)"
     parts = re.split(rf"`([^`]+)`|(?<![\w./-])({known})(?![0-9])", message)
-    return [
-        _named(part) if at % 3 == 2 else (part, "code" if at % 3 else None, None)
-        for at, part in enumerate(parts)
-        if part
-    ]
+    return [(part, (None, "code", "line")[at % 3]) for at, part in enumerate(parts) if part]
 
 
 def _cell(column: Column, row: Row) -> tuple[str | _Piece, float | None]:
     """A cell's plain text or its piece, and the number to sort it by."""
     value = row[column.key]
     text = column.show(value)
-    if column.key in _NAMING_KEYS and text and text == value and not colours.is_group(text):
-        return _named(text, row.get("is_line", True)), None
+    if column.key in _NAMING_KEYS and text and text == value:
+        return (text, "line"), None
     order = value if column.numeric and isinstance(value, int | float) else None
-    return (text, "code", None) if column.code and text else text, order
+    return (text, "code") if column.code and text else text, order
 
 
 def table(table_model: TableModel, css_class: str = "") -> Html:

@@ -11,6 +11,7 @@ from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.html.evidence import Evidence
 from profview.reporters.html.render import Html, render
 from profview.reporters.lines import wall_parts
+from profview.reporters.plots.addresses import used_segments
 from profview.reporters.plots.memory import axis_top
 from profview.tables import CACHE_HOLDER, Row
 
@@ -34,7 +35,7 @@ def picture(evidence: Evidence, finding: Row) -> Html | None:
     """The first kind of picture that has something to show of a finding."""
     kinds: list[Callable[[Evidence, Row], Html | None]]
     if finding["code"] == "out_of_memory":
-        kinds = [_failure, _memory_curve, _stack]
+        kinds = [_addresses, _failure, _memory_curve, _stack]
     elif FINDING_KINDS[finding["code"]].topic == "memory":
         kinds = [_memory_curve]
     elif FINDING_KINDS[finding["code"]].topic == "ending":
@@ -140,6 +141,23 @@ def _wall_time(evidence: Evidence, finding: Row) -> Html | None:
         if share
     ]
     return _bars(f"Time in {'the steps' if in_steps else 'the whole run'}", bars, 1)
+
+
+def _addresses(evidence: Evidence, finding: Row) -> Html | None:
+    """A fragmented memory's address space, with the request that fits in none of its holes."""
+    if finding["cause"] != "fragmentation" or not finding["requested_bytes"]:
+        return None
+    if not (used := used_segments(evidence.tables, finding["failure"])):
+        return None
+    request = finding["requested_bytes"]
+    whole = max(used[-1]["stop"] + (finding["outside_bytes"] or 0), request)
+    return render(
+        "addresses.html",
+        used=[(part["start"] / whole, (part["stop"] - part["start"]) / whole) for part in used],
+        request=request / whole,
+        size=units.size(request),
+        hole=units.size(finding["largest_hole_bytes"]),
+    )
 
 
 def _failure(evidence: Evidence, finding: Row) -> Html | None:

@@ -71,12 +71,10 @@ def files(tables: Tables) -> list[dict[str, Any]]:
     """Each file's `name` and `lines`, with the costliest line's file first."""
     rows = [_placed(tables, row) for row in _with_callers(tables)]
     # A crash can blame a line that has no cost, even in a file that has none.
-    blamed = [
-        _placed(tables, {"source": source, "provenance": source})
-        for source in dict.fromkeys(
-            [*tables["findings"].column("source"), *tables["failure_holders"].column("holder")]
-        )
-    ]
+    findings = tables["findings"]
+    callers = [frame.partition(" in ")[0] for stack in findings.column("stack") for frame in stack]
+    named = [*findings.column("source"), *tables["failure_holders"].column("holder"), *callers]
+    blamed = [_placed(tables, {"source": it, "provenance": it}) for it in dict.fromkeys(named)]
     known = {None, *(row["file"] for row in rows)}
     elsewhere = [row for row in blamed if row["file"] not in known]
     texts = tables.source_text.files_of(row["provenance"] for row in rows + elsewhere)

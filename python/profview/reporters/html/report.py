@@ -20,7 +20,7 @@ from profview.reporters.verdict import Finding
 from profview.tables import Tables
 
 # With Plotly's 4.8 MB, this keeps a page under 8 MB.
-USUAL_TIMELINE_BYTES = 2_500_000
+USUAL_TIMELINE_BYTES = 2_800_000
 # The timeline is one string in a page, and browsers have none of over 512 MB.
 MAX_TIMELINE_BYTES = 400_000_000
 # So many findings fit on the first screen. The others are folded, unless they are grave.
@@ -78,11 +78,12 @@ def _render(
     if timeline_document:
         data["timeline"] = as_json(timeline_document)
     has_costs = any(evidence.parts.column("cost_ns"))
+    memory = list(sections.memory_tab(evidence, plots=plots))
     tabs = {
         "summary": "Summary",
         "source": "Source" if evidence.files else has_costs and "Tasks",
         "flame": has_costs and "Flame graph",
-        "memory": evidence.memories and "Memory",
+        "memory": (evidence.memories or memory) and "Memory",
         "timeline": timeline and "Timeline",
         "details": "Details",
     }
@@ -107,7 +108,8 @@ def _render(
         **_glance(evidence),
         threads=list(sections.threads_at_the_end(tables)),
         missing_text=lines.missing_text(tables, None),
-        memory=list(sections.memory_tab(evidence, plots=plots)),
+        memory=memory,
+        has_costs=has_costs,
         timeline=timeline,
         details=list(sections.details_tab(tables, plots=plots, is_thorough=has_timeline)),
     )

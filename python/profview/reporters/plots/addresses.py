@@ -4,7 +4,7 @@ from typing import Any
 
 from profview import units
 from profview.errors import UsageError
-from profview.reporters.plots import holders, layout, memory
+from profview.reporters.plots import colours, holders, layout, memory
 from profview.reporters.plots.layout import Figure, Trace
 from profview.tables import Row, Tables
 
@@ -69,7 +69,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
             "hoverinfo": "text+name",
         }
 
-    bar_styles = layout.bar_styles(part["holder"] for part in used)
+    bar_styles = layout.bar_styles((part["holder"] for part in used), colours.of_run(tables))
     traces = []
     for name, (colour, pattern) in bar_styles.items():
         parts = [(part["start"], part["stop"]) for part in used if part["holder"] == name]

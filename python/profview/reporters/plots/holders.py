@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from profview import units
-from profview.reporters.plots import layout, memory
+from profview.reporters.plots import colours, layout, memory
 from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import CACHE_HOLDER, Row, Tables, grouped
 
@@ -55,7 +55,7 @@ def over_time(
 def holder_styles(tables: Tables, held: Sequence[Held]) -> _BarStyles:
     """The colour and the pattern of each holder but the cache."""
     names = (row["holder"] for _, rows in held for row in rows)
-    return layout.bar_styles(name for name in names if name != CACHE_HOLDER)
+    return layout.bar_styles((it for it in names if it != CACHE_HOLDER), colours.of_run(tables))
 
 
 def draw(tables: Tables, held: Sequence[Held]) -> Figure:

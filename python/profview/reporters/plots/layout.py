@@ -3,7 +3,7 @@
 import html
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import Any
 
@@ -41,17 +41,19 @@ def text(value: str) -> str:
     return html.escape(printable(value), quote=False).replace("%{", "%&#123;")
 
 
-def bar_styles(names: Iterable[str]) -> dict[str, tuple[str, dict[str, Any]]]:
+def bar_styles(
+    names: Iterable[str], known: Mapping[str, str]
+) -> dict[str, tuple[str, dict[str, Any]]]:
     """Each name's colour, as in the timeline, and a pattern if an earlier name has that colour.
 
-    Groups in brackets, such as "(3 others)", are grey.
+    `known` has the colours of the run's lines. Groups in brackets, such as "(3 others)", are grey.
     """
     found, taken, groups = {}, Counter[str](), 0
     for name in dict.fromkeys(names):
         if colours.is_group(name):
             colour, groups = _GREYS[groups % len(_GREYS)], groups + 1
         else:
-            colour = colours.of_name(name)
+            colour = known.get(name) or colours.of_name(name)
         shape = _PATTERNS[taken[colour] % len(_PATTERNS)]
         taken[colour] += 1
         pattern = {"shape": shape, "bgcolor": colour, "fgcolor": "#1c2128", "size": 6}
@@ -326,14 +328,13 @@ def bar_chart(
 ) -> Figure:
     """Horizontal bars, one row for each of `names`. Each trace's `y` are positions among those.
 
-    A row that has one of `sources` is marked with that line's colour.
+    A row that has one of `sources` links to that line.
     """
     frame = base_layout(80 + row_height * max(4, len(names)))
     labels = [text(name if len(name) <= 48 else f"{name[:30]}…{name[-17:]}") for name in names]
     linked = {}
     for at, source in enumerate(sources):
         if source and not colours.is_group(source):
-            labels[at] += f' <span style="color:{colours.of_name(source)}">■</span>'
             linked[labels[at]] = source
     frame["yaxis"] = {
         "tickvals": list(range(len(names))),
