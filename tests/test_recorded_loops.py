@@ -11,6 +11,7 @@ from profview.record.hook._profview_hook.launch_stacks import LaunchStacks
 
 HELPERS = """
 from contextlib import nullcontext
+from itertools import product
 def solve(turns):
     for _ in range(turns):
         launch()
@@ -32,6 +33,30 @@ def cycle(depth):
     if depth:
         cycle(depth - 1)
     launch()
+def train():
+    for epoch in range(12):
+        for batch in range(3):
+            [launch() for _ in range(epoch % 2 + 1)]
+def tree(depth):
+    for _ in range(1 + (depth == 1)):
+        launch()
+        if depth:
+            tree(depth - 1)
+def either(t):
+    if t % 2:
+        launch()
+    else:
+        step()
+def batches():
+    for i in range(16):
+        launch()
+        if i % 4 < 3:
+            yield i
+def integrate():
+    for t in range(12):
+        for stage in range(3):
+            launch()
+        yield t
 """
 # Each program has 12 steps.
 PROGRAMS = {
@@ -53,6 +78,16 @@ PROGRAMS = {
     "break": "for t in range(99):\n launch()\n if t == 11: break\n solve(3)",
     "with": "with nullcontext():\n launch()\nfor t in range(12):\n with nullcontext(): step()",
     "a handler": "for t in range(12):\n launch()\n try: 1 / (t % 4)\n except Exception: step()",
+    "only an inner loop": "for t in range(12):\n for i in range(10): step()\n output(t)",
+    "only an inner loop, in a function": "train()",
+    "only an inner loop, in a while loop": "t = 0\nwhile t < 6:\n for i in 'ab': step()\n t += 0.5",
+    "only an inner loop, in a generator": "for t in integrate(): pass",
+    "pairs that share a value": "for a, b in product('ab', range(6)):\n for i in 'abc': step()",
+    "a recursion in a loop": "for t in range(12):\n tree(2)",
+    "elif": "for t in range(12):\n if t % 3 == 0: launch()\n elif t % 2: step()\n else: step()",
+    "branches in turn": "for t in range(12):\n either(t + 1)",
+    "a call that Python optimizes": "for t in range(12):\n sum(launch() or 0 for _ in range(3))",
+    "a generator that filters": "for t in batches():\n step()",
 }
 
 
@@ -86,12 +121,33 @@ def test_a_step_is_a_turn_of_the_outermost_loop(load, name):
     "source",
     [
         "step()\nstep()\nstep()\nstep()",
-        "for t in range(12):\n for i in range(10): step()",
-        "for t in range(12):\n for i in range(10): step()\n output(t)",
+        "for _ in range(12):\n for _ in range(10): step()",
     ],
 )
 def test_there_are_no_steps_where_the_launches_do_not_show_each_turn(load, source):
     assert steps(load, source) is None
+
+
+def test_reading_a_loops_variable_keeps_no_array_and_changes_no_locals():
+    provenances("""
+import weakref
+def frees():
+    for t in range(3):
+        array = set()
+        reference = weakref.ref(array)
+        for i in range(2):
+            launch()
+        del array
+        assert reference() is None
+def keeps(size):
+    options = locals()
+    for t in range(3):
+        for i in range(2):
+            launch()
+    assert options == {"size": size}
+frees()
+keeps(8)
+""")
 
 
 def test_a_tracer_sees_what_it_would_without_the_recorder():

@@ -54,14 +54,9 @@ pub struct RecordedCall {
     pub position: Option<LevelIndex>,
     /// Whether an odd number of calls came before it there. That is only counted in a loop.
     pub is_odd: bool,
-    /// A bit for each of the first [`Self::ODD_FRAMES`] frames that have loops around it. It flips
-    /// each time that the frame's function is called again.
-    pub odd_frames: Option<u8>,
-}
-
-impl RecordedCall {
-    /// How many frames `odd_frames` tells about.
-    pub const ODD_FRAMES: usize = 3;
+    /// For the first loops around it after the outermost, whether the program has entered each an
+    /// odd number of times, if the recorder could tell.
+    pub odd_loops: [Option<bool>; 3],
 }
 
 /// A loop or a call on the way from the program's top to a launch.
@@ -77,12 +72,16 @@ pub struct Level {
     pub is_loop: bool,
     /// The offsets between which everything is skipped with it, if a branch can skip it.
     pub branch: Option<(u32, u32)>,
+    /// The offsets between which nothing can follow it in one pass, as an `else` cannot.
+    pub other_branch: Option<(u32, u32)>,
 }
 
 impl Level {
     /// Whether one pass through their outer level can come to `other` after this one.
     pub fn is_before(&self, other: &Self) -> bool {
-        self.function == other.function && self.offset < other.offset
+        self.function == other.function
+            && self.offset < other.offset
+            && self.other_branch.is_none_or(|(start, stop)| !(start..stop).contains(&other.offset))
     }
 
     /// Whether each pass through their outer level that runs `other` runs this one too.

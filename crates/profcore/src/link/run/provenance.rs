@@ -27,9 +27,9 @@ struct Recorded {
     changed: Option<bool>,
     scalar_index: bool,
     /// The fields of each [`Level`], the outermost first.
-    position: Vec<[u32; 5]>,
+    position: Vec<Vec<u32>>,
     odd: bool,
-    odd_frames: Option<u8>,
+    odd_loops: String,
 }
 
 /// One provenance string, taken apart.
@@ -214,12 +214,21 @@ impl Builder<'_> {
         *self.stacks.entry(frame).or_insert_with(|| self.found.places.stacks.push(frame))
     }
 
-    fn position(&mut self, levels: &[[u32; 5]]) -> Option<LevelIndex> {
+    fn position(&mut self, levels: &[Vec<u32>]) -> Option<LevelIndex> {
         // A position ends with a call.
-        levels.last().filter(|[_, _, is_loop, ..]| *is_loop == 0)?;
-        levels.iter().fold(None, |outer, &[function, offset, is_loop, start, stop]| {
-            let branch = (start < stop).then_some((start, stop));
-            let level = Level { outer, function, offset, is_loop: is_loop != 0, branch };
+        levels.last().filter(|numbers| numbers.get(2) == Some(&0))?;
+        levels.iter().fold(None, |outer, numbers| {
+            let number = |at: usize| numbers.get(at).copied().unwrap_or(0);
+            let range =
+                |at| Some((number(at), number(at + 1))).filter(|(start, stop)| start < stop);
+            let level = Level {
+                outer,
+                function: number(0),
+                offset: number(1),
+                is_loop: number(2) != 0,
+                branch: range(3),
+                other_branch: range(5),
+            };
             Some(*self.levels.entry(level).or_insert_with(|| self.found.places.levels.push(level)))
         })
     }
@@ -234,7 +243,11 @@ impl Builder<'_> {
             has_scalar_array_index: recorded.scalar_index,
             position,
             is_odd: recorded.odd,
-            odd_frames: recorded.odd_frames,
+            odd_loops: std::array::from_fn(|at| match recorded.odd_loops.as_bytes().get(at) {
+                Some(b'0') => Some(false),
+                Some(b'1') => Some(true),
+                _ => None,
+            }),
         };
         (call != RecordedCall::default())
             .then(|| *self.calls.entry(call).or_insert_with(|| self.found.places.calls.push(call)))

@@ -97,7 +97,7 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
             format!("{place}, which the other steps do not run"),
             match run.is_legate {
                 true => {
-                    "If it only writes output or checks progress, run it in fewer steps, or once after the loop. If later steps need its result, keep it and make it cheaper."
+                    "If it only writes output or checks progress, run it in fewer steps. If later steps need its result, keep it and make it cheaper."
                 }
                 false => {
                     "If it only writes output or checks progress, run it in fewer steps, or on a copy of its data, so that the next steps need not wait for it."
@@ -124,7 +124,7 @@ fn finding(profile: &Profile, steps: &RunSteps, slow: &[&SlowStep]) -> Option<Fi
                 "the program's own code {} {place}, while nothing else ran",
                 if worst.is_sampled { "at" } else { "next to" }
             ),
-            "If that code only writes output or checks progress, run it in fewer steps, or once after the loop.",
+            "If that code only writes output or checks progress, run it in fewer steps.",
         ),
     };
     let is_lone = worst.pattern == Some(Pattern::Lone) && worst.difference == Difference::OwnCode;

@@ -26,6 +26,7 @@ from typing import Any
 
 from . import losses
 from .arguments import Arguments
+from .loop_entries import odd_loops
 from .places import MAX_DEPTH, MAX_STACKS, Place, Places, api_name, current_frames, fields_of
 from .positions import Position, Positions
 from .wrappers import as_part_of, is_of_cupynumeric
@@ -72,6 +73,7 @@ class LaunchStacks:
         self._places.find_program([frame.file for frame in current_frames(0)])
         self._positions = Positions()
         self._sites: dict[int, _Site] = {}
+        self._sites_by_lasting_key: dict[int, _Site] = {}
         # A site is known by the addresses of its code, so those must not be used again.
         self._codes: dict[int, CodeType] = {}
         self._points: set[int] = set()
@@ -166,12 +168,12 @@ class LaunchStacks:
             ending = _ENDINGS[has_changed]
             if name in _INDEXERS and self._arguments.has_scalar_array(arguments[1]):
                 ending += ', "scalar_index": true'
-            if site.position.loop_frames:
+            if site.position.is_in_loop:
                 # This tells two calls in a row from one call that makes two launches.
                 ending += ', "odd": true' if site.is_odd else ""
                 site.is_odd = not site.is_odd
-                if (bits := self._positions.odd_frames(site.position, 2)) is not None:
-                    ending += f', "odd_frames": {bits}'
+                if loops := site.position.inner_loops:
+                    ending += f', "odd_loops": "{odd_loops(loops, 2)}"'
             return self._text(key, site, ending), site.number if name else None
         except (RecursionError, MemoryError):
             return None, None
@@ -208,16 +210,8 @@ class LaunchStacks:
     def _new_site(self, key: int, name: str | None) -> _Site:
         if len(self._sites) >= MAX_STACKS:
             return self._site_of_line(name)
-        stack, outer = self._places.of(current_frames(3))
-        is_direct = outer is None or outer.endswith(_DISPATCHERS)
-        call = name if is_direct and name else outer
-        is_comparable = is_direct and not (call or "").startswith("random.")
         frame: Any = sys._getframe(3)
-        # Recursion and `eval` make a new site in each step, whose one call would be unchanged.
-        point = hash((stack, call, frame.f_lasti))
-        is_comparable &= point not in self._points
-        self._points.add(point)
-        frames = []
+        frames: list[tuple[CodeType, int]] = []
         while frame and len(frames) < MAX_DEPTH:
             self._codes[id(frame.f_code)] = frame.f_code
             frames.append((frame.f_code, frame.f_lasti))
@@ -225,8 +219,21 @@ class LaunchStacks:
         # A library between the program's frames may have the loop, as an optimizer has.
         own = [at for at, (code, _) in enumerate(frames) if self._places.path(code.co_filename)]
         depths = range(own[0], own[-1] + 1) if own and not frame else range(0)
+        lasting_key = hash((name, self._positions.key(frames, depths)))
+        if site := self._sites_by_lasting_key.get(lasting_key):
+            self._sites[key] = site
+            return site
+        stack, outer = self._places.of(current_frames(3))
+        is_direct = outer is None or outer.endswith(_DISPATCHERS)
+        call = name if is_direct and name else outer
+        is_comparable = is_direct and not (call or "").startswith("random.")
+        # Recursion and `eval` make a new site in each step, whose one call would be unchanged.
+        point = hash((stack, call, frames[0][1]))
+        is_comparable &= point not in self._points
+        self._points.add(point)
         position = self._positions.of(frames, depths)
-        self._sites[key] = site = _Site(Place(stack, call), is_comparable, position)
+        site = _Site(Place(stack, call), is_comparable, position)
+        self._sites[key] = self._sites_by_lasting_key[lasting_key] = site
         return site
 
     def _site_of_line(self, name: str | None) -> _Site:

@@ -9,17 +9,20 @@ and each point of it once for each stack, so a call that has been seen before co
 from __future__ import annotations
 
 import dis
-import sys
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from .loop_entries import Entries, InnerLoop
 
 # Each can double the distinct texts of a call.
-_MAX_LOOP_FRAMES = 3
+_MAX_INNER_LOOPS = 3
 _JUMPS = frozenset((*dis.hasjrel, *dis.hasjabs))
 _EXITS = ("RETURN_VALUE", "RETURN_CONST")
 _NEVER_GO_ON = (*_EXITS, "RAISE_VARARGS", "RERAISE", "JUMP_FORWARD", "JUMP_ABSOLUTE")
+_SETTERS = re.compile("(STORE|DELETE)_(FAST|NAME|GLOBAL|DEREF)")
 
 
 class Level(NamedTuple):
@@ -30,6 +33,8 @@ class Level(NamedTuple):
     is_loop: int
     branch_start: int
     branch_stop: int
+    else_start: int
+    else_stop: int
 
 
 class _Range(NamedTuple):
@@ -49,45 +54,87 @@ class Function:
         reached = _reached(instructions)
         self._moved = _handlers_in_place(code, self._offsets, {one.offset for one in reached})
         self._turns = {one.offset for one in reached if one.opname == "FOR_ITER"}
+        self._preparations = {one.offset for one in instructions if one.opname == "PRECALL"}
         self._yields = [one.offset for one in reached if one.opname == "YIELD_VALUE"]
         self._jumps = [
             (one.offset, self._size if one.opname in _EXITS else one.argval)
             for one in reached
             if (one.opcode in _JUMPS or one.opname in _EXITS) and "INTERRUPT" not in one.opname
         ]
+        self._last_of_blocks = {one.offset for one in reached if not _goes_on(one)}
+        self._stores = [
+            (self._moved.get(one.offset, one.offset), name)
+            for one in instructions
+            for name in _stored_names(one)
+        ]
         self._loops = _merged([_Range(to, at) for at, to in self._jumps if to <= at])
 
-    def _instruction(self, offset: int) -> int:
-        # A frame that is in a call may point into the cache behind the instruction.
-        return self._offsets[bisect_right(self._offsets, offset) - 1]
+    def instruction(self, offset: int) -> int:
+        """Where the call is that a frame at `offset` is in. Once Python has optimized a call, the
+        frame may point into the cache behind it, or at the instruction that prepares it."""
+        at = bisect_right(self._offsets, offset) - 1
+        return self._offsets[at + (self._offsets[at] in self._preparations)]
 
     def is_at_next_turn(self, offset: int) -> bool:
         """Whether a `for` loop asks for its next value there."""
-        return self._instruction(offset) in self._turns
+        return self.instruction(offset) in self._turns
 
     def levels(self, offset: int, feeds_a_loop: bool) -> list[Level]:
         """The loops around an instruction, the outermost first, and then the instruction.
 
         If this is a generator that feeds a `for` loop, its loops that yield turn with that loop.
         """
-        start = self._instruction(offset)
+        start = self.instruction(offset)
         offset = self._moved.get(start, start)
         levels, around = [], None
         for loop in self._loops:
             is_fed = feeds_a_loop and any(loop.first <= at <= loop.last for at in self._yields)
             if loop.first <= offset <= loop.last:
                 if not is_fed:
-                    branch = self._branch(loop, around)
-                    levels.append(Level(self._line, loop.first, 1, *branch))
+                    branches = *self._branch(loop, around), *self._else(loop)
+                    levels.append(Level(self._line, loop.first, 1, *branches))
                 around = loop
-        is_handler = start in self._moved
-        branch = (
-            (offset, offset + 1) if is_handler else self._branch(_Range(offset, offset), around)
-        )
-        return [*levels, Level(self._line, offset, 0, *branch)]
+        if start in self._moved:
+            return [*levels, Level(self._line, offset, 0, offset, offset + 1, 0, 0)]
+        call = _Range(offset, offset)
+        if around and start in self._turns:
+            # A long jump has a prefix, at which the loop starts.
+            offset = around.first
+        return [
+            *levels,
+            Level(self._line, offset, 0, *self._branch(call, around), *self._else(call)),
+        ]
+
+    def set_around(self, start: int) -> list[str] | None:
+        """The variables that the loop at `start` leaves alone, and that each turn of the loop
+        around it sets. None if there is no such loop."""
+        *outers, inner = (loop for loop in self._loops if loop.first <= start <= loop.last)
+        if not outers:
+            return None
+        outer = outers[-1]
+        changed = {name for at, name in self._stores if inner.first <= at <= inner.last}
+        return [
+            name
+            for at, name in self._stores
+            if outer.first <= at <= outer.last
+            and name not in changed
+            and self._branch(_Range(at, at), outer) == (0, 0)
+        ]
+
+    def _else(self, part: _Range) -> tuple[int, int]:
+        """The first code after `part` that cannot follow it in one pass, such as its `else`."""
+        targets = []
+        for at, to in self._jumps[bisect_right(self._jumps, (part.first, -1)) :]:
+            targets.append(to)
+            if at > part.last and at in self._last_of_blocks and at < self._offsets[-1]:
+                following = self._offsets[bisect_right(self._offsets, at)]
+                targets = [to for to in targets if to > at]
+                if following not in targets:
+                    return at, min(targets, default=self._size)
+        return 0, 0
 
     def _branch(self, part: _Range, loop: _Range | None) -> tuple[int, int]:
-        """What is skipped whenever a turn of `loop`, or a call, skips `part`. (0, 0) if none does."""
+        """What is skipped whenever a turn of `loop`, or a call, skips `part`, or else (0, 0)."""
         first, last = loop or (0, self._size)
         starts, stops = [], []
         for at, to in self._jumps:
@@ -103,6 +150,17 @@ class Function:
         return [loop for loop in self._loops if loop.first <= first and last <= loop.last][-1]
 
 
+def _goes_on(one: dis.Instruction) -> bool:
+    """Whether the next instruction can follow it."""
+    return one.opname not in _NEVER_GO_ON and not one.opname.startswith("JUMP_BACKWARD")
+
+
+def _stored_names(one: dis.Instruction) -> Sequence[str]:
+    """From 3.13 on, one instruction may be two stores, or a store and a load."""
+    count = len(_SETTERS.findall(one.opname))
+    return (one.argval if isinstance(one.argval, tuple) else (one.argval,))[:count]
+
+
 def _reached(instructions: list[dis.Instruction]) -> list[dis.Instruction]:
     """The instructions that run without an exception. A handler's jump back is no loop."""
     index = {one.offset: at for at, one in enumerate(instructions)}
@@ -113,7 +171,7 @@ def _reached(instructions: list[dis.Instruction]) -> list[dis.Instruction]:
             one = instructions[at]
             if one.opcode in _JUMPS:
                 pending.append(index[one.argval])
-            if one.opname not in _NEVER_GO_ON and not one.opname.startswith("JUMP_BACKWARD"):
+            if _goes_on(one):
                 pending.append(at + 1)
     return [instructions[at] for at in sorted(found)]
 
@@ -146,16 +204,9 @@ class Position(NamedTuple):
     """Where a call lies."""
 
     levels: Sequence[Level] = ()
-    loop_frames: Sequence[int] = ()
-    """How far out from the call the outermost frames are that have loops around it."""
-
-
-def _even(*_: object) -> None:
-    """Marks a frame as its `f_trace`. That is never called unless a tracer starts, and does nothing."""
-
-
-def _odd(*_: object) -> None:
-    """As `_even`, for every other call of a function."""
+    is_in_loop: bool = False
+    inner_loops: Sequence[InnerLoop] = ()
+    """The first few loops around the call after the outermost."""
 
 
 class Positions:
@@ -163,36 +214,37 @@ class Positions:
 
     def __init__(self) -> None:
         self._functions: dict[int, Function] = {}
-        self._last_marks: dict[int, object] = {}
+        self._entries: dict[tuple[int, int, int], Entries] = {}
+
+    def _function(self, code: CodeType) -> Function:
+        if id(code) not in self._functions:
+            self._functions[id(code)] = Function(code)
+        return self._functions[id(code)]
+
+    def key(self, frames: Sequence[tuple[CodeType, int]], depths: range) -> int:
+        """A number for a stack that stays the same when Python optimizes the calls in `depths`."""
+        offsets = [
+            self._function(code).instruction(offset) if depth in depths else offset
+            for depth, (code, offset) in enumerate(frames)
+        ]
+        return hash((*offsets, *(id(code) for code, _ in frames)))
 
     def of(self, frames: Sequence[tuple[CodeType, int]], depths: range) -> Position:
         """The position in some `depths` of a stack, given each frame's code and offset."""
-        levels, loop_frames, feeds_a_loop = [], [], False
+        levels, loops, feeds_a_loop = [], [], False
         for depth in reversed(depths):
             code, offset = frames[depth]
-            if not (function := self._functions.get(id(code))):
-                function = self._functions[id(code)] = Function(code)
+            function = self._function(code)
             own = function.levels(offset, feeds_a_loop)
             levels += own
-            if len(own) > 1:
-                loop_frames.append(depth)
+            loops += [(depth, level.offset) for level in own if level.is_loop]
             feeds_a_loop = function.is_at_next_turn(offset)
-        return Position(levels, loop_frames[:_MAX_LOOP_FRAMES])
-
-    def odd_frames(self, position: Position, skipped: int) -> int | None:
-        """A bit for each frame with loops, which flips each time that its function is called again.
-
-        Where a loop only calls a function with a loop of its own, nothing else shows a new turn.
-        Python reuses a frame's address, and keeping the frame would keep its arrays, so each gets
-        a mark. Under a debugger or another tracer, frames are left alone.
-        """
-        if sys.gettrace() is not None:
-            return None
-        bits = 0
-        for bit, depth in enumerate(position.loop_frames):
-            frame: Any = sys._getframe(skipped + 1 + depth)
-            if frame.f_trace is None:
-                mark = _odd if self._last_marks.get(id(frame.f_code)) is _even else _even
-                frame.f_trace = self._last_marks[id(frame.f_code)] = mark
-            bits |= (frame.f_trace is _odd) << bit
-        return bits
+        inner_loops = []
+        for number, (depth, start) in enumerate(loops[1 : 1 + _MAX_INNER_LOOPS]):
+            code = frames[depth][0]
+            # In a recursion one loop is around the call several times.
+            key = id(code), start, number
+            if key not in self._entries:
+                self._entries[key] = Entries(code, self._function(code).set_around(start))
+            inner_loops.append(InnerLoop(depth, self._entries[key]))
+        return Position(levels, bool(loops), inner_loops)

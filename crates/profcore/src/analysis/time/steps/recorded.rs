@@ -15,8 +15,8 @@
 //!
 //! On the left `sum` repeats within a turn, since a new turn would have shown `a * 2` first. In the
 //! middle nothing is sure to come between two calls of `step`, so each is a turn. On the right a new
-//! turn of `t` looks like one of `i`. The steps are then not known, and there are none. If the inner
-//! loop is in a function, the recorder tells one call of that function from the next.
+//! turn of `t` looks like one of `i`, so the recorder says when the inner loop is entered again. Where
+//! it cannot tell, the steps are not known, and there are none.
 
 use std::ops::Range;
 
@@ -49,9 +49,8 @@ enum Launches {
 enum Between {
     Nothing,
     NewTurn,
-    /// A new turn if this bit of [`RecordedCall::odd_frames`] has flipped.
+    /// A new turn if this one of [`RecordedCall::odd_loops`] has flipped.
     NewTurnIfFlipped(usize),
-    Unknown,
 }
 
 /// The positions of one node's launches.
@@ -124,15 +123,29 @@ impl<'a> Positions<'a> {
             {
                 Between::Nothing => {}
                 Between::NewTurn => edges.push(pair[1].at),
-                Between::NewTurnIfFlipped(bit) => {
-                    let flipped = pair[0].recorded.odd_frames? ^ now.odd_frames?;
-                    edges.extend((flipped >> *bit & 1 == 1).then_some(pair[1].at));
+                Between::NewTurnIfFlipped(inner) => {
+                    let is_odd = |call: RecordedCall| *call.odd_loops.get(*inner)?;
+                    edges.extend((is_odd(pair[0].recorded)? != is_odd(now)?).then_some(pair[1].at));
                 }
-                Between::Unknown => return None,
             }
         }
-        edges.push(extent(calls).end);
+        if !self.ends_in_generator(calls, depth, &edges) {
+            edges.push(extent(calls).end);
+        }
         Some(edges)
+    }
+
+    /// Whether the last of the turns that start at `starts` is none: a generator launched something
+    /// before it found that it had no further value. Each other turn got to the loop's body.
+    fn ends_in_generator(&self, calls: &[Call], depth: usize, starts: &[usize]) -> bool {
+        let is_in_body = |at: usize| {
+            let call = calls[calls.partition_point(|call| call.at < at) - 1];
+            let path = &self.paths[&call.position];
+            self.level(path[depth]).offset != self.level(path[depth - 1]).offset
+        };
+        starts.len() > 1
+            && !is_in_body(extent(calls).end)
+            && starts[1..].iter().copied().all(is_in_body)
     }
 
     /// For each level inside a loop, how sure it is that something beside it launches whenever it runs.
@@ -183,21 +196,18 @@ impl<'a> Positions<'a> {
             None => from == to,
         };
         let inside = &before[depth..shared];
-        let inner_loop = inside.iter().position(|&level| self.level(level).is_loop);
+        let is_loop = |level: &&LevelIndex| self.level(**level).is_loop;
+        let has_inner_loop = inside.iter().any(|level| is_loop(&level));
         // A loop repeats by itself, and so does a built-in such as `sum`. A function seldom does.
-        let may_repeat = inner_loop.is_some() || from == to;
+        let may_repeat = has_inner_loop || from == to;
         let enough = if may_repeat { Launches::Likely } else { Launches::Always };
         let would_show = inside.iter().any(|level| beside.get(level) >= Some(&enough));
         if !is_backwards || would_show {
             return Between::Nothing;
         }
-        let Some(calls_before_it) = inner_loop else { return Between::NewTurn };
-        let ends_a_frame =
-            |pair: &&[LevelIndex]| self.level(pair[0]).is_loop && !self.level(pair[1]).is_loop;
-        let frame = before[..depth + calls_before_it].windows(2).filter(ends_a_frame).count();
-        match calls_before_it > 0 && frame < RecordedCall::ODD_FRAMES {
-            true => Between::NewTurnIfFlipped(frame),
-            false => Between::Unknown,
+        match has_inner_loop {
+            true => Between::NewTurnIfFlipped(before[..depth - 1].iter().filter(is_loop).count()),
+            false => Between::NewTurn,
         }
     }
 }
