@@ -102,6 +102,18 @@ def test_a_long_point_is_an_imbalance(load):
     assert "node 0 CPU 2 runs it 2.5 times as long" in run.findings["message"].item()
 
 
+def test_points_that_queue_on_one_processor_cost_all_the_waiting(load):
+    def step(node):
+        start = node.now
+        node.launch("flux", [10] * 4, cpus=[0] * 4, turns=True)
+        for cpu in (1, 2, 3, 0):
+            node.now = start + (cpu + 1 if cpu else 4) * 10 * MS
+            node.launch("update", [9], cpus=[cpu], single=True)
+        node.launch("solve", [10] * 4)
+
+    assert found(load(program(step)))[0] == ("imbalance", "flux", 30)
+
+
 def test_single_launches_side_by_side_are_no_finding(load):
     def step(node):
         node.launch("flux", [30] * 4, single=True, uses=[(1, READ_WRITE)])

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from profview import units
-from profview.reporters import steps, terms
+from profview.reporters import idle, steps, terms
 from profview.reporters.lines import wall_parts
 from profview.tables import Row, Tables
 
@@ -133,6 +133,9 @@ def time_shares(tables: Tables) -> Time | None:
     if main and (main["processors"] > 1 or main["kind"] == "gpu"):
         share = main["steps_utilization"] if of_steps else main["utilization"]
         remark = f"{units.count(main['processors'], main['noun'])} {units.percent(share)} busy"
+        # The findings leave out a processor that only runs the top-level task, and so must this.
+        if (kind := idle.main_kind(tables)) and not terms.is_legate(tables):
+            remark = f"the {main['noun']}s for tasks {units.percent(kind['efficiency'])} busy"
     return Time(shares, of_steps, remark)
 
 

@@ -135,7 +135,7 @@ fn few_processors(idle: &mut IdleTime, load: &Load) -> Option<Loss> {
     };
     Some(Loss {
         place: load.place,
-        saving: claim_spreading(idle, load),
+        saving: claim_spreading(idle, load, is_queued),
         count: idle.in_run(load.runs as f64) as u64,
         message: format!(
             "Task {} {what}runs on only {} of {}, while the others wait.",
@@ -148,15 +148,19 @@ fn few_processors(idle: &mut IdleTime, load: &Load) -> Option<Loss> {
 }
 
 /// Claims what spreading a task over all processors would save. That is nothing for the time in which
-/// other tasks ran beside it.
-pub fn claim_spreading(idle: &mut IdleTime, load: &Load) -> Nanos {
+/// other tasks ran beside it, unless its points are queued: what follows the first of them then runs
+/// beside the rest, and still the last one holds everything up.
+pub fn claim_spreading(idle: &mut IdleTime, load: &Load, is_queued: bool) -> Nanos {
     let is_new = |&task: &u32| {
         !idle.is_claimed(Cause::Serialized, task) && !idle.is_claimed(Cause::Imbalance, task)
     };
     let Some(task) = load.place.task.filter(is_new) else { return Nanos::ZERO };
-    let alone = idle.loads.time_alone(task, &idle.sample);
+    let time = match is_queued {
+        true => load.spans.iter().map(|&span| idle.sample.usual_overlap(span)).sum(),
+        false => idle.loads.time_alone(task, &idle.sample),
+    };
     let most =
-        Nanos((alone.as_f64() * (1.0 - load.width() / idle.processors().max(1) as f64)) as i64);
+        Nanos((time.as_f64() * (1.0 - load.width() / idle.processors().max(1) as f64)) as i64);
     let is_waiting = |it: &Blame| it.cause == Cause::Task && it.place.task == Some(task);
     let waited = idle.claim(most, is_waiting);
     // A processor that never ran a task waited for none.

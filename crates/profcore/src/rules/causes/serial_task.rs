@@ -182,7 +182,7 @@ fn judge(idle: &mut IdleTime) -> Option<Finding> {
         let all = idle.count_processors(idle.processors());
         losses.push(Loss {
             place: load.place,
-            saving: claim_spreading(idle, load),
+            saving: claim_spreading(idle, load, false),
             count: idle.in_run(load.runs as f64) as u64,
             message: format!(
                 "Task {} runs on one processor at a time, for {}, in a run with {all}.",

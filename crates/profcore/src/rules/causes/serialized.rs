@@ -81,7 +81,7 @@ fn judge(idle: &mut IdleTime) -> Option<Finding> {
                     why.unwrap_or_default()
                 ),
                 format!(
-                    "Let each write only a piece of a disjoint partition. Ask for {read_only} on a ghost region, or for {reduce} where they add to the same elements."
+                    "Look at the regions that they share, such as ghosts or parameters. Ask for {read_only} where they only read, and for {reduce} where they add. Otherwise let each write only a piece of a disjoint partition."
                 ),
             )
         } else {

@@ -325,7 +325,7 @@ impl Explainer<'_> {
                 continue;
             };
             let (wait, mut until) = (self.wait_in(gap, next), gap.stop);
-            self.costly_waits.extend(wait);
+            self.costly_waits.extend(wait.filter(|_| sample.overlap(gap) > gap.len() / 2));
             for (blame, time) in Walk::explain(evidence, processor, &mut deficits, (gap, next)) {
                 let blame = wait.map_or(blame, |wait| self.after_wait(blame, wait));
                 idle.add_idle(blame, Span::new(until - time, until), sample);
