@@ -134,8 +134,9 @@ def time_shares(tables: Tables) -> Time | None:
         share = main["steps_utilization"] if of_steps else main["utilization"]
         remark = f"{units.count(main['processors'], main['noun'])} {units.percent(share)} busy"
         # The findings leave out a processor that only runs the top-level task, and so must this.
-        if (kind := idle.main_kind(tables)) and not terms.is_legate(tables):
-            remark = f"the {main['noun']}s for tasks {units.percent(kind['efficiency'])} busy"
+        kind = None if terms.is_legate(tables) else idle.main_kind(tables)
+        if kind and kind["kind"] == "cpu" and kind["processors"] < main["processors"]:
+            remark = f"the CPUs that run tasks {units.percent(kind['efficiency'])} busy"
     return Time(shares, of_steps, remark)
 
 
