@@ -102,7 +102,7 @@ WORDINGS = {
         "memory 2161728920649465858 (of kind GPU_FB_MEM: Framebuffer memory for one GPU and all its "
         "SMs) for region requirement 0 of Task cunumeric::MatMulTask[gemm.py:52] (UID 18).",
         (4 * MIB, "unknown", "enlarge_memory"),
-        "node 1 framebuffer memory refused 4 MiB for gemm.py:52 (cunumeric::MatMulTask)",
+        "Ran out of GPU memory. gemm.py:52 asked for 4 MiB on rank 1",
     ),
     "Legate 24.11, with its eager pool": (
         f"{REALM}Failed to allocate 4194304 bytes on memory 1e00000000000000 (of kind SYSTEM_MEM) "

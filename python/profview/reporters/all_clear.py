@@ -1,6 +1,6 @@
 """What a report says of a run with no fault: no more than its evidence carries."""
 
-from profview.reporters import terms
+from profview.reporters import terms, threads
 from profview.reporters.findings import FINDING_KINDS, unknown_ending
 from profview.tables import Tables
 
@@ -12,13 +12,14 @@ def all_clear(tables: Tables) -> str | None:
     codes = {row["code"] for row in tables.all_findings()}
     # Neither of these is a fault of the program's.
     faults = {code for code in codes - {"warm_up", "stopped"} if FINDING_KINDS[code].gate}
-    if faults:
+    # A thread that waits may be a hang that another thread hides.
+    if faults or threads.sentences(tables):
         return None
     run = tables.row("run")
     has_speed = run["judged_ns"] is not None
     has_memory = "growth" not in codes and any(tables["memories"].column("peak_bytes"))
     is_whole = run["complete"] and not run["trimmed"] and run["ending"] in ("finished", "unknown")
-    subject = "This run" if is_whole else "The part that was read"
+    subject = "This run" if is_whole else "The part that is logged"
     sentences = []
     if has_speed and has_memory:
         sentences.append(f"{subject} looks healthy: no cause of slowness and no leak was found.")

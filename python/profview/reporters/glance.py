@@ -23,6 +23,7 @@ _SAMPLED = {
     "gpu": "on one GPU",
     "rmm": "from RMM",
     "host": "on one host",
+    "shared": "of shared memory",
     "virtual": "of virtual memory",
 }
 # The diagnostics whose codes do not read well as they are.
@@ -143,8 +144,8 @@ def time_shares(tables: Tables) -> Time | None:
 def memory_line(tables: Tables) -> str | None:
     """The peaks. Fixed pools stand apart from what is taken on demand, which has no capacity."""
     sampled = [row for row in tables.rows("memories") if row["id"] in tables.text_memories]
-    own = tables.rows("memory_overview")
-    own = [row for row in own if row["peak_bytes"] and row["kind"] not in _SAMPLED]
+    own, kinds = tables.rows("memory_overview"), {row["kind"] for row in sampled}
+    own = [row for row in own if row["peak_bytes"] and row["kind"] not in kinds]
     # An unfinished profile lacks whatever was still allocated, which Legate's own log has.
     unsized = tables.row("run")["live_instances"]
     if unsized and _largest(sampled, "arrays"):

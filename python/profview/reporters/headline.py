@@ -67,7 +67,8 @@ def _length(tables: Tables) -> str | None:
     """How long the job ran, if the logs cover all of it."""
     run = tables.row("run")
     if tables.job:
-        time = run["duration_ns"]
+        # The first sample comes a little after the job's start, and the last before its end.
+        time = max(run["duration_ns"] or 0, tables.job.duration_ns or 0)
     else:
         # Samples that were not recorded with the job can begin before it, and go on after it.
         time = sum(row["duration_ns"] for row in wall_parts(tables))

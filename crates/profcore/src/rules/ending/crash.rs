@@ -1,4 +1,6 @@
-use super::ending_findings::{Account, finding, last_seen, quoted, source, subject};
+use super::ending_findings::{
+    Account, finding, last_seen, last_seen_here, quoted, source, subject,
+};
 use crate::Profile;
 use crate::analysis::ending::Place;
 use crate::finding::{Confidence, Finding};
@@ -61,7 +63,8 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
     };
     let title = format!("{} {}{task}", subject(profile), what_happened(cause));
     let message = format!("{title}{at}{words}{seen}");
-    let summary = own_words.unwrap_or_default() + &seen;
+    let here = if is_sampled && !cause.on_worker { last_seen_here(profile) } else { &seen };
+    let summary = own_words.unwrap_or_default() + here;
     let advice = advice(profile, cause);
     let mut found = finding(profile, Account { title, summary, message, advice });
     if is_sampled {

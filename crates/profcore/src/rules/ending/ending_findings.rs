@@ -32,6 +32,11 @@ pub fn last_seen(profile: &Profile) -> String {
     source(profile).map(|line| format!(" The program was at {line}.")).unwrap_or_default()
 }
 
+/// The same for a summary, which has that line above it.
+pub fn last_seen_here(profile: &Profile) -> &'static str {
+    source(profile).map_or("", |_| " The program was on this line.")
+}
+
 /// An error's own words, as the end of a sentence.
 pub fn quoted(words: &str) -> String {
     format!("\"{}\".", words.trim_end_matches('.'))

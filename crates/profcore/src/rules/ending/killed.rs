@@ -1,4 +1,4 @@
-use super::ending_findings::{Account, finding, last_seen, subject};
+use super::ending_findings::{Account, finding, last_seen, last_seen_here, subject};
 use crate::Profile;
 use crate::analysis::ending::Place;
 use crate::finding::Finding;
@@ -39,13 +39,14 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         return Vec::new();
     }
     let (cause, seen) = (profile.ending.cause.as_ref(), last_seen(profile));
+    let here = last_seen_here(profile).to_owned();
     if let Some(Notice { kind: NoticeKind::NodeFailure, author, host, .. }) = cause {
         let node =
             host.as_ref().map_or("one of its nodes".into(), |host| format!("its node {host}"));
         let title = format!("{} ended the job because {node} failed", author.name());
         let message = format!("{title}.{seen}");
         let advice = "Submit it again. If that repeats, tell the machine's administrators.".into();
-        return vec![finding(profile, Account { title, summary: seen, message, advice })];
+        return vec![finding(profile, Account { title, summary: here, message, advice })];
     }
     let title = match cause {
         Some(_) => format!("{} was ended by SIGKILL", subject(profile)),
@@ -62,7 +63,7 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         ),
         _ => (" That is also how a job ends when memory runs out.".into(), ask_scheduler(profile)),
     };
-    let (message, summary) = (format!("{title}.{seen}{memory}"), seen + &memory);
+    let (message, summary) = (format!("{title}.{seen}{memory}"), here + &memory);
     vec![finding(profile, Account { title, summary, message, advice })]
 }
 

@@ -1,4 +1,4 @@
-use super::ending_findings::{Account, finding, last_seen};
+use super::ending_findings::{Account, finding, last_seen, last_seen_here};
 use crate::Profile;
 use crate::analysis::ending::Place;
 use crate::finding::Finding;
@@ -42,8 +42,8 @@ fn check(profile: &Profile, _earlier: &[Finding]) -> Vec<Finding> {
         advice += " If it should have finished by then, `profview record` shows whether it hangs.";
     }
     let title = what_stopped(cause).trim_end_matches('.').to_owned();
-    let summary = last_seen(profile);
-    let message = format!("{title}.{summary}");
+    let summary = last_seen_here(profile).into();
+    let message = format!("{title}.{}", last_seen(profile));
     vec![finding(profile, Account { title, summary, message, advice })]
 }
 

@@ -11,6 +11,7 @@ use crate::finding::{Confidence, Finding};
 use crate::link::Run;
 use crate::model::words::{self, size};
 use crate::model::{Bytes, Code, Nanos, Percent, Span, Steps, TextKind, parameters};
+use crate::rules::terms;
 
 parameters! {
     /// Growth in samples is said to be outside Legion if Legion's memories grow by less than this
@@ -57,7 +58,7 @@ fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Opt
         node: memory.node(),
         count: group.len() as u64,
         title: super::titles::of_growth(&profile.run, row),
-        summary: summary_of_samples(profile, row),
+        summary: summary(profile, row, group, outside_legion == Some(true)),
         message: message(profile, row, group, outside_legion == Some(true)),
         advice: Some(advice(profile, row)),
         source: row.source.clone(),
@@ -125,10 +126,38 @@ pub fn steps_and_rate(row: &Growth) -> String {
     format!("in {steps} steps{}", rates.into_iter().find_map(rate).unwrap_or_default())
 }
 
+/// The message without the line, the rate and the time until full, which stand above it in a report.
+fn summary(profile: &Profile, row: &Growth, group: &[&Growth], is_outside: bool) -> Option<String> {
+    summary_of_samples(profile, row).or_else(|| {
+        let text = sentences(profile, row, group, is_outside, false);
+        let text = text.trim_end_matches(" Confidence is high.");
+        let rest = row.source.as_ref().and_then(|line| text.strip_prefix(line));
+        Some(rest.map_or(text.into(), |rest| format!("{}{rest}", pronoun(profile, row))))
+    })
+}
+
+/// What a summary calls a row's source, which is a task where the logs have no lines.
+fn pronoun(profile: &Profile, row: &Growth) -> &'static str {
+    let (run, source) = (&profile.run, row.source.as_deref());
+    let is_line = run.names.source_lines.keys().any(|&line| Some(&run.strings[line]) == source);
+    if is_line { "This line" } else { "It" }
+}
+
 fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion: bool) -> String {
+    sentences(profile, row, group, is_outside_legion, true)
+}
+
+fn sentences(
+    profile: &Profile,
+    row: &Growth,
+    group: &[&Growth],
+    is_outside_legion: bool,
+    with_rates: bool,
+) -> String {
     let (run, is_leak) = (&profile.run, row.trend.verdict == Verdict::Leak);
     let mut text = match row.trend.verdict {
         Verdict::Cache => format!("{}. ", what_grows(profile, row)),
+        _ if !with_rates => format!("{}. ", what_grows(profile, row)),
         _ => format!("{}, {}. ", what_grows(profile, row), steps_and_rate(row)),
     };
     if let Some(helper) = row.helper {
@@ -153,7 +182,7 @@ fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion
         text +=
             &format!("That is the fastest of {count} memories, which hold {total} of it in all. ");
     }
-    if let Some(Full { capacity, after, step, is_shared }) = row.full {
+    if let Some(Full { capacity, after, step, is_shared }) = row.full.filter(|_| with_rates) {
         let rate = if is_shared { "With the other lines that grow there," } else { "At that rate" };
         let step =
             step.map(|step| format!(" at step {},", words::number(step))).unwrap_or_default();
@@ -199,11 +228,11 @@ fn summary_of_samples(profile: &Profile, row: &Growth) -> Option<String> {
 
 /// The first clause of a message.
 fn what_grows(profile: &Profile, row: &Growth) -> String {
-    let memory = &profile.run.machine.memories[row.memory];
-    let (name, bytes) = (&profile.run.strings[memory.name], row.trend.bytes);
+    let (name, bytes) = (terms::memory(&profile.run, row.memory), row.trend.bytes);
     match (row.source.as_deref(), row.trend.verdict, row.evidence) {
         (_, Verdict::Cache, _) => {
             let has = if is_guessed_cache(row) { "seems to have" } else { "has" };
+            let name = words::capitalized(&name);
             format!("{name} fills with {bytes} of arrays that the program {has} dropped")
         }
         (Some(source), _, Evidence::LegateLog) if row.reason == Some(NotLeakReason::OneArray) => {

@@ -140,10 +140,11 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
 /// "Ran out of GPU memory (8 GiB, set by `--fbmem`)".
 fn title(run: &Run, Incident { failure, remedy, .. }: &Incident) -> String {
     let is_legate = is_legates(run, failure);
+    let is_plain = run.plain_language().is_some() || failure.software == Software::DefaultMapper;
     let memory = match (failure.reporter.side(), failure.kind) {
         (Side::Gpu, _) => "GPU memory".into(),
         (Side::Host, _) => "host memory".into(),
-        (Side::Legion, Some(kind)) if is_legate => terms::memory_kind(&kind.name()),
+        (Side::Legion, Some(kind)) if !is_plain => terms::memory_kind(&kind.name()),
         (Side::Legion, Some(kind)) => format!("{} memory", words::kind_in_name(&kind.name())),
         (Side::Legion, None) => "memory".into(),
     };

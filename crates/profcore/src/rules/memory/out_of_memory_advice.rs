@@ -8,7 +8,10 @@ use crate::rules::terms::SIZE_FLAGS;
 
 /// Whether the job is known to use Legate, by its logs or by the words of the `failure`.
 pub fn is_legates(run: &Run, failure: &Failure) -> bool {
-    run.is_legate || matches!(failure.reporter, Reporter::Legate | Reporter::LegateAbort)
+    let library = run.strings.get(failure.task).and_then(|task| task.split_once("::"));
+    run.is_legate
+        || matches!(failure.reporter, Reporter::Legate | Reporter::LegateAbort)
+        || matches!(library, Some(("cunumeric" | "cupynumeric" | "legate", _)))
 }
 
 /// The flag for the size of a `kind` of memory: Legate's or Legion's, or both if the job could use either.

@@ -35,6 +35,8 @@ fn subject(run: &Run, row: &Growth) -> String {
         Some(Some(TextKind::Job)) => format!("The job's memory on {}", host.unwrap_or("its host")),
         Some(_) if row.evidence == Evidence::AddressSpace => format!("The address space of {name}"),
         Some(Some(TextKind::Virtual)) => format!("The virtual memory of {name}"),
+        Some(Some(TextKind::Gpu | TextKind::GpuProcess | TextKind::Rmm)) => "GPU memory".into(),
+        Some(Some(TextKind::Host)) => "Host memory".into(),
         Some(_) => format!("The memory of {name}"),
         None => words::capitalized(&name),
     }
