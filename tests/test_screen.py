@@ -157,6 +157,7 @@ def test_a_terminal_without_unicode_gets_plain_characters() -> None:
     [
         (RULES / "imbalance/fixed", ["looks healthy", "outside Legion", "% deposit"], ["Legate"]),
         (RULES / "leak/fixed", ["can miss a leak", "too little work"], ["healthy"]),
+        (RULES / "cache/bad", ["cannot rule out a leak"], ["healthy", "no leak"]),
         (RULES / "growth/bad", ["grows"], ["healthy", "no leak"]),
         (SAMPLES / "legate2606-oom-1n/legate_0.prof", ["do not say why"], ["healthy", "no leak"]),
         (RULES / "crash/bad", ["crashed", "program.py:5 return field", "ValueError"], ["healthy"]),

@@ -17,7 +17,11 @@ def all_clear(tables: Tables) -> str | None:
         return None
     run = tables.row("run")
     has_speed = run["judged_ns"] is not None
-    has_memory = "growth" not in codes and any(tables["memories"].column("peak_bytes"))
+    may_leak = any(
+        row["code"] == "growth" or (row["code"] == "cache" and row["confidence"] != "high")
+        for row in tables.all_findings()
+    )
+    has_memory = not may_leak and any(tables["memories"].column("peak_bytes"))
     is_whole = run["complete"] and not run["trimmed"] and run["ending"] in ("finished", "unknown")
     subject = "This run" if is_whole else "The part that is logged"
     sentences = []
