@@ -282,7 +282,7 @@ def test_advice_follows_the_message_wherever_a_finding_is_shown(write, cli, tmp_
     assert words in cli(*paths, "--details").stdout
     cli(*paths, "--archive", "-o", "site")
     pages = [(tmp_path / name).read_text() for name in ("profview.html", "site/index.html")]
-    for markup in [*pages, run._repr_html_()]:
+    for markup in [*pages, html.unescape(run._repr_html_())]:
         shown = html.unescape(re.sub("</?a( [^>]*)?>", "", markup))
         assert leak["message"] in shown
         assert leak["advice"] in shown

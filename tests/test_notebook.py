@@ -1,4 +1,4 @@
-"""profview in a notebook: what `timeline()` embeds, a real JupyterLab, and nbconvert."""
+"""profview in a notebook: what `run` and `timeline()` embed, a real JupyterLab, and nbconvert."""
 
 import html
 import json
@@ -40,6 +40,20 @@ def test_a_range_embeds_only_its_own_items_under_their_ids(visit, tmp_path):
     expect(frame.locator("#details")).to_contain_text("heat.py:17")
     shown = [frame.locator(end).input_value().split() for end in ("#from", "#to")]
     assert [(float(value), unit) for value, unit in shown] == [(18, "s"), (19, "s")]
+
+
+def test_a_run_keeps_a_notebook_small_and_reads_without_its_frame():
+    run = profview.load(SAMPLES / "legate2606-leak-1n")
+    shown = run._repr_html_()
+    assert len(shown) < 300_000 < 4_000_000 < len(run.report()._repr_html_())
+    assert "Host memory grows 2 MiB a step" in shown.partition("</iframe>")[2]
+
+
+def test_findings_read_as_text_and_stay_a_table():
+    findings = profview.load(SAMPLES / "legate2606-leak-1n").findings
+    assert all(html.escape(it) in findings._repr_html_() for it in findings["advice"][:1])
+    assert "<table" not in findings._repr_html_()
+    assert "<table" in findings.select("code")._repr_html_()
 
 
 def test_a_large_timeline_warns_before_it_is_shown(ring, monkeypatch):
@@ -96,14 +110,16 @@ def test_in_jupyterlab(lab, browser, tmp_path):
         "run.tasks.select('name', 'processor_name').head(2)",
         "run.plot.holders()",
         "run.timeline(450, item=run.tasks.filter(source='leak.py:12')['id'][0])",
-        "run.holders(at=1.5)",
+        "run.findings",
+        "%load_ext profview",
+        "%%profview mine\nimport time\nprint('begun')\ntime.sleep(600)",
     ]
     document = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
     document.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(document, tmp_path / "look.ipynb")
 
     url, token = lab
-    with browser.new_context(viewport={"width": 1366, "height": 2400}) as context:
+    with browser.new_context(viewport={"width": 1366, "height": 3600}) as context:
         context.set_default_timeout(120_000)
         context.route(lambda asked: not asked.startswith(url), lambda route: route.abort())
         page = context.new_page()
@@ -118,15 +134,27 @@ def test_in_jupyterlab(lab, browser, tmp_path):
 
         command("notebook:run-all-cells")
         outputs = page.locator(".jp-OutputArea-output")
-        for words in ("or pass at_ns", "never reads again", "node 0 external 0"):
+        for words in ("never reads again", "begun"):
             outputs.filter(has_text=words).first.wait_for()
         page.locator(".js-plotly-plot text", has_text="leak.py:12").wait_for()
 
-        frame = page.frame_locator("iframe.profview-frame")
+        command("notebook:interrupt-kernel")
+        outputs.filter(has_text="the cell was interrupted; the report is of").wait_for()
+        reports = [page.locator("iframe[title=Report]").nth(at).content_frame for at in (0, 1)]
+        reports[1].locator(".finding", has_text="time.sleep(600)").first.wait_for()
+        expect(page.locator(".profview-text").first).to_be_hidden()
+        reports[0].locator(".finding", has_text="leak.py:12").first.wait_for()
+        reports[0].get_by_role("tab", name="Timeline").click()
+        reports[0].get_by_text("run.timeline()").wait_for()
+
+        frame = page.frame_locator("iframe[title=Timeline]")
         frame.locator("#details", has_text="leak.py:12").wait_for()
         frame.locator("html[data-theme=light]").wait_for()
         command("apputils:change-theme", theme="JupyterLab Dark")
-        frame.locator("html[data-theme=dark]").wait_for()
+        for each in (frame, reports[0]):
+            each.locator("html[data-theme=dark]").wait_for()
+        label = page.locator(".js-plotly-plot text", has_text="leak.py:12")
+        expect(label).to_have_css("fill", "rgb(255, 255, 255)", timeout=60_000)
         expect(frame.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
 
 
@@ -139,5 +167,5 @@ def test_the_example_keeps_its_figures_through_nbconvert(jupyter_env, browser, t
         page.goto((tmp_path / "utilization.html").as_uri(), timeout=120_000)
         drawn = page.locator(".js-plotly-plot:has(.scatterlayer .trace, .heatmaplayer image)")
         expect(drawn).to_have_count(4, timeout=60_000)
-        details = page.frame_locator("iframe").locator("#details")
+        details = page.frame_locator("iframe[title=Timeline]").locator("#details")
         expect(details).to_contain_text("GPU", timeout=60_000)

@@ -283,7 +283,7 @@ def nasty_log():
 def test_names_stay_text(both, cli, visit, tmp_path, flags):
     run = both(nasty_log())
     assert run.tasks["name"][1] == NASTY.decode(errors="replace")
-    assert "<img" not in run._repr_html_()
+    assert "<img" not in run._repr_html_() + run.findings._repr_html_()
 
     path = tmp_path / "<img src=x onerror=alert(1)>\x1b[2J.prof"
     path.write_bytes(bytes(nasty_log())[:-1])

@@ -39,3 +39,10 @@ __all__ = [
     "load",
     "scaling",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """Add `%%profview` to a notebook. `%load_ext profview` calls this."""
+    from profview.api import magic
+
+    magic.register(shell)

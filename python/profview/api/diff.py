@@ -111,9 +111,9 @@ class Diff:
         return f"<profview.Diff: {printable(self._verdict.headline)}>"
 
     def _repr_html_(self) -> str:
-        from profview.reporters.html import diff_page
+        from profview.reporters.html import diff_page, notebook
 
-        return str(diff_page.verdict_markup(self._verdict))
+        return notebook.comparison(diff_page.verdict_markup(self._verdict))
 
 
 def diff(before: Run | Paths, after: Run | Paths, **options: Any) -> Diff:

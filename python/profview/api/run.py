@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from profview.api.plot import Plots
-    from profview.reporters.html.notebook import Timeline
+    from profview.reporters.html.notebook import Report, Timeline
 
 Split = Literal["name", "source", "node", "mapper"]
 
@@ -92,7 +92,16 @@ class Run:
 
         if arguments.string("the table", name) not in self._frames:
             self._frames[name] = frames.frame(self._tables, name)
-        return self._frames[name].clone()
+        frame = self._frames[name].clone()
+        if name == "findings":
+            # Only this object reads as text in a notebook. What a query makes of it is a table.
+            vars(frame)["_repr_html_"] = self._findings_html
+        return frame
+
+    def _findings_html(self) -> str:
+        from profview.reporters.html import notebook
+
+        return notebook.findings(self._tables)
 
     def scan(self, name: str) -> pl.LazyFrame:
         """The table called `name`, as the start of a lazy query."""
@@ -198,6 +207,21 @@ class Run:
         change = what_if.Change.checked(faster, arguments.strings("without", without), processors)
         return _frame(what_if.predict(self._tables, change))
 
+    def report(self, height: int = 680, *, plots: bool = True, timeline: bool = True) -> Report:
+        """The whole of `profview.html`, for a notebook to show. It follows the notebook's theme.
+
+        `run` by itself shows the same without the plots and the timeline, which keeps the notebook
+        small.
+
+        Args:
+            height: In pixels.
+            plots: Whether it has the plots over time, which add about 5 MB to the notebook.
+            timeline: Whether it has the timeline, if that is under 25 MB.
+        """
+        from profview.reporters.html.notebook import Report
+
+        return Report(self._tables, height, plots=plots, timeline=timeline)
+
     def timeline(
         self,
         height: int = 700,
@@ -239,7 +263,7 @@ class Run:
     def _repr_html_(self) -> str:
         from profview.reporters.html import notebook
 
-        return notebook.summary(self._tables)
+        return notebook.Report(self._tables)._repr_html_()
 
 
 for _kind in TABLE_KINDS.values():

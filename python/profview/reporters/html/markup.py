@@ -130,13 +130,6 @@ def _shown_findings(tables: Tables, most_costly: int) -> tuple[list[Row], str]:
     return shown, more.replace("`", "")
 
 
-def findings(tables: Tables) -> list[Html]:
-    """The findings, one paragraph each."""
-    shown, more = _shown_findings(tables, MOST_COSTLY)
-    notices = [render("notice.html", label=f"{row['title']}:", **row) for row in shown]
-    return [*notices, paragraph(more)] if more else notices
-
-
 def folding_findings(
     tables: Tables, most_costly: int = MOST_COSTLY, unfolded: int = 2
 ) -> list[Html]:

@@ -1,4 +1,4 @@
-// Runs in a notebook's own page, and tells the timelines in it which theme it has.
+// Runs in a notebook's own page, and tells profview's frames in it which theme it has.
 
 if (!("profviewThemes" in window)) {
   /** @type {WeakMap<Element, string>} What each frame was last told. */

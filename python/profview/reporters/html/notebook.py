@@ -1,4 +1,4 @@
-"""What a notebook shows of a run: its summary, and its timeline."""
+"""What a notebook shows of a run: its report, its findings and its timeline."""
 
 import html
 import re
@@ -7,32 +7,88 @@ from urllib.parse import urlencode
 
 from profview import arguments, units
 from profview.errors import TooLargeError, UsageError
-from profview.reporters import overview, threads
-from profview.reporters.html import markup, viewer
+from profview.reporters.html import markup, report, viewer
 from profview.reporters.html.render import SITE_FILES, Html, render
+from profview.reporters.terminal import screen
+from profview.reporters.verdict import verdict
 from profview.tables import Tables
 
 # A notebook stores its outputs, and browsers give up on much more than this in one.
 MAX_NOTEBOOK_BYTES = 100 << 20
 # From here on, a notebook is slow to save and too large for many a repository.
 WARNING_BYTES = 25 * 10**6
+# In pixels, which is enough for the verdict and two findings.
+HEIGHT = 680
 # The least time that is kept on each side of an item.
 MIN_MARGIN_NS = 10**6
 
 _SMALLER = 'choose a part, as in `timeline(start="8s", stop="9s")`, or use `profview --view`'
 
 
-def summary(tables: Tables) -> str:
-    """The one-screen summary, for a notebook's own style sheet."""
-    parts = [
-        *markup.incomplete(tables),
-        *markup.findings(tables),
-        *map(markup.paragraph, overview.paragraphs(tables)),
-        *map(markup.table, threads.table_models(tables)),
-        *map(markup.table, overview.table_models(tables)),
-        *markup.diagnostics(tables.rows("diagnostics")),
-    ]
-    return str(render("notebook.html", headline=overview.headline(tables), parts=parts))
+class Report:
+    """The report of `profview.html`, which a notebook shows in a frame."""
+
+    def __init__(
+        self, tables: Tables, height: int = HEIGHT, *, plots: bool = False, timeline: bool = False
+    ) -> None:
+        self.height = _checked_height(height)
+        room = WARNING_BYTES if timeline else 0
+        self.document = report.document(tables, timeline_bytes=room, plots=plots)
+        self._text = _screen(tables)
+
+    def __repr__(self) -> str:
+        return self._text
+
+    def _repr_html_(self) -> str:
+        return _frame("Report", self.document, self.height, text=self._text)
+
+
+def _screen(tables: Tables) -> str:
+    """The terminal's first screen."""
+    canvas = screen.Canvas(screen.WIDTH, is_unicode=True)
+    lines = screen.lines(verdict(tables), canvas, screen.HEIGHT, "see `run.findings`")
+    return "\n".join(line.plain for line in lines)
+
+
+def findings(tables: Tables) -> str:
+    """The findings in whole sentences, which a DataFrame's own table would cut off."""
+    codes = {it.position: it.text for it in verdict(tables).findings}
+    rows, shown = tables.rows("findings"), []
+    positions = tables.all_findings()
+    for row in rows:
+        text = codes.get(positions.index(row)) if row in positions else None
+        words = [row["title"], row["message"], row["advice"] or ""]
+        place = row["source"] or row["task"]
+        shown.append(
+            {
+                "code": row["code"],
+                "place": place,
+                "text": text,
+                "words": list(map(markup.pieces, words)),
+            }
+        )
+    return str(render("notebook_findings.html", findings=shown))
+
+
+def comparison(markup_of_diff: Html) -> str:
+    """A comparison's verdict, with the styles that let its plots follow the theme."""
+    return f"<style>{_file('notebook.css')}</style>{markup_of_diff}"
+
+
+def _checked_height(height: int) -> int:
+    if arguments.integer("height", height) < 1:
+        raise UsageError(f"height must be a number of pixels above 0, not {height}")
+    return int(height)
+
+
+def _frame(
+    title: str, document: str, height: int, caption: str | None = None, text: str = ""
+) -> str:
+    """A document in a sandboxed frame. `text` shows where frames are taken out, as on GitHub."""
+    # Escaped here, since `render` would spell out their line ends.
+    escaped = {"document": Html(html.escape(document)), "text": Html(html.escape(text))}
+    values = {"title": title, "height": height, "caption": caption, "script": _file("notebook.js")}
+    return str(render("frame.html", styles=_file("notebook.css"), **escaped, **values))
 
 
 class Timeline:
@@ -46,9 +102,7 @@ class Timeline:
         stop: int | None = None,
         item: int | str | None = None,
     ) -> None:
-        self.height = arguments.integer("height", height)
-        if self.height < 1:
-            raise UsageError(f"height must be a number of pixels above 0, not {height}")
+        self.height = _checked_height(height)
         part, address = _chosen(tables, start, stop, None if item is None else _id(item))
         self._caption = None if part is tables else _caption(part, tables)
         document = viewer.document(part, address, MAX_NOTEBOOK_BYTES)
@@ -60,10 +114,7 @@ class Timeline:
             warnings.warn(phrase, stacklevel=3)
 
     def _repr_html_(self) -> str:
-        # Escaped here, since `render` would spell out the document's line ends.
-        document = Html(html.escape(self.document))
-        values = {"height": self.height, "caption": self._caption, "script": _script("notebook.js")}
-        return str(render("frame.html", document=document, **values))
+        return _frame("Timeline", self.document, self.height, self._caption)
 
 
 def _caption(part: Tables, whole: Tables) -> str:
@@ -74,7 +125,7 @@ def _caption(part: Tables, whole: Tables) -> str:
     )
 
 
-def _script(name: str) -> Html:
+def _file(name: str) -> Html:
     return Html((SITE_FILES / name).read_text("utf-8"))
 
 

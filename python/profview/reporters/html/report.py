@@ -31,8 +31,8 @@ _CALLERS = 2
 def document(
     tables: Tables, *, timeline_bytes: int = USUAL_TIMELINE_BYTES, plots: bool = True
 ) -> str:
-    """The report as one document. It has the timeline if that fits in `timeline_bytes`."""
-    text, _ = _one_file(tables, timeline_bytes, plots)
+    """The report for a notebook. It has the timeline if that fits in `timeline_bytes`."""
+    text, _ = _one_file(tables, timeline_bytes, plots, in_notebook=True)
     return b"".join(page.with_plotly(text)).decode() if plots else text
 
 
@@ -48,9 +48,11 @@ def site_index(tables: Tables) -> Html:
     return _render(tables, "beside" if viewer.has_timeline(tables) else None, None, is_site=True)
 
 
-def _one_file(tables: Tables, timeline_bytes: int, plots: bool) -> tuple[Html, bool]:
+def _one_file(
+    tables: Tables, timeline_bytes: int, plots: bool, in_notebook: bool = False
+) -> tuple[Html, bool]:
     if not viewer.has_timeline(tables):
-        return _render(tables, None, None, plots=plots), False
+        return _render(tables, None, None, plots=plots, in_notebook=in_notebook), False
     is_asked_for = timeline_bytes == MAX_TIMELINE_BYTES
     try:
         timeline = viewer.document(tables, max_bytes=timeline_bytes) if timeline_bytes else None
@@ -60,7 +62,8 @@ def _one_file(tables: Tables, timeline_bytes: int, plots: bool) -> tuple[Html, b
             raise OutputError(f"cannot make the timeline: {error}") from None
         timeline = None
     state = "too large" if is_asked_for else "left out"
-    return _render(tables, "inside" if timeline else state, timeline, plots=plots), not timeline
+    where = "inside" if timeline else state
+    return _render(tables, where, timeline, plots=plots, in_notebook=in_notebook), not timeline
 
 
 def _render(
@@ -70,6 +73,7 @@ def _render(
     *,
     plots: bool = True,
     is_site: bool = False,
+    in_notebook: bool = False,
 ) -> Html:
     """`timeline` says where that is: "inside", "beside", "left out", "too large", or None."""
     evidence = Evidence(tables)
@@ -92,6 +96,8 @@ def _render(
         "report.html",
         tables,
         is_site=is_site,
+        in_notebook=in_notebook,
+        plots=plots,
         styles=None if is_site else styles(),
         script=None if is_site else Html((BUNDLE / "report.js").read_text("utf-8")),
         data=data,

@@ -23,7 +23,7 @@ BYTE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 BLUE, ORANGE, GREEN, VERMILION = "#1580c4", "#e69f00", "#009e73", "#d55e00"
 SKY, PURPLE, YELLOW, GREY = "#56b4e9", "#cc79a7", "#c9b800", "#8a8f98"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION, YELLOW)
-# As readable on black as on white, for notebooks. Pages swap it for their own colour of text.
+# As readable on black as on white, and pages swap it for their own. `notebook.css` names it too.
 TEXT_COLOUR = "#747b86"
 GRID = "rgba(128,128,128,0.22)"
 TRANSPARENT = "rgba(0,0,0,0)"
