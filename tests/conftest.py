@@ -219,13 +219,15 @@ def serve(tmp_path):
 
 @pytest.fixture(scope="session")
 def sites(tmp_path_factory):
-    """Makes a run's site, once for each sample, and gives the path of its timeline."""
+    """Writes a run's timeline as a site has it, once for each sample, and gives its path."""
+    from profview.reporters.html.viewer import write_files
+
     made = {}
 
     def site_of(logs):
         if logs not in made:
             folder = tmp_path_factory.mktemp("site")
-            subprocess.run([*COMMAND, logs, "--archive", "-o", folder], check=True)
+            write_files(profview.load(logs)._tables, folder)
             made[logs] = folder / "timeline.html"
         return made[logs]
 

@@ -130,7 +130,7 @@ def test_a_drag_selects_a_range_of_some_rows_and_its_totals_sort(viewer):
     ("logs", "name", "shown_name"),
     [
         (RING, "system 0", "node 0 system 0"),
-        (LEAK, "system 0", "node 0 host memory 0"),
+        (LEAK, "system 0", "rank 0 host memory 0"),
         (SAMPLES / "rmm" / "rmm-leak.dev0.csv", None, "RMM device 0"),
     ],
     ids=["ring", "legate", "rmm"],

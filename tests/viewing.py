@@ -145,3 +145,12 @@ class Picture:
                 shares = [(across - NAMES) / self.width for across in (x, head)]
                 ends.append((shares[0], y - RULER, shares[1], to_y - RULER))
         return ends
+
+    def boxes(self, colour, y):
+        """Where the boxes of a colour begin that are drawn over the bars at a height."""
+        return {
+            box.get("x")
+            for box in self.root.iter(f"{SVG}rect")
+            if box.get("fill") == colour
+            and 0 <= y + RULER - float(box.get("y")) < float(box.get("height"))
+        }

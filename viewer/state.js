@@ -20,8 +20,8 @@ export function emptyHighlight() {
     source: "",
     otherSources: /** @type {Set<string>} */ (new Set()),
     task: "",
-    /** Whether the waits of the application's tasks are highlighted too. */
-    withWaits: false,
+    /** "waits" or "copies", if all of those are highlighted too. */
+    effect: "",
     onlyKinds: /** @type {Set<string>} */ (new Set()),
     onlyNode: /** @type {number | null} */ (null),
   };

@@ -24,6 +24,8 @@ interface RunIndex {
   largestPeak: number | null;
   /** Whether the program uses Legate, and not Legion itself. */
   isLegate: boolean;
+  /** What reports call the program's own code: "your Python", or "your own code". */
+  ownCode: string;
   /** The colour of each line, and of each task that has no line. */
   colours: Map<string, number>;
   /** Whether the logs say what waited for what. */
@@ -75,7 +77,7 @@ interface Row {
 /** Some rows of a group, by their positions. */
 type GroupRows = { group: Group; rows: number[] };
 
-/** What many bars share. The note is usually a source line, and a tag is such as "warm-up". */
+/** What many bars share. The note is usually a source line, and a tag is such as "warm-up", or an instance's writer. */
 interface Label {
   name: string;
   note: string;

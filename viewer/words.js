@@ -3,35 +3,51 @@
 
 import { index } from "./data/loader.js";
 
-/** @type {Record<string, string>} Legate runs Python on an external processor, or once on an I/O one. */
-const GROUPS = {
-  python: "your Python",
-  external: "your Python's runtime calls",
-  io: "your Python's runtime calls",
-  utility: "Legate's overhead",
-  "GPU host": "GPU launches",
-  "GPU device": "GPU kernels",
-  channels: "copies",
-};
+/** @type {Record<string, string>} As in `reporters/terms.py`. */
+const MEMORIES = { system: "host", framebuffer: "GPU", "zero-copy": "pinned host", socket: "NUMA" };
+
+/** @param {string} name @returns {string} What to call a node's section. */
+export const sectionTitle = (name) => (index.isLegate ? name.replace(/^Node /, "Rank ") : name);
+
+/** @returns {string} What to call one of the job's processes. */
+export const nodeNoun = () => (index.isLegate ? "rank" : "node");
 
 /** @param {string} name @returns {string} What to call a group. */
 export function groupTitle(name) {
   if (!index.isLegate) return name;
-  return GROUPS[name] ?? name.replace(/^system /, "host ").replace(/^framebuffer /, "GPU ");
+  // Legate runs the program on an external processor, and up to 25.07 on one for I/O.
+  /** @type {Record<string, string>} */
+  const titles = {
+    python: index.ownCode,
+    external: "calls to the runtime",
+    io: "calls to the runtime",
+    utility: "Legate's overhead",
+    "GPU host": "GPU launches",
+    "GPU device": "GPU kernels",
+    channels: "copies",
+  };
+  return titles[name] ?? withPlainMemories(name, "");
+}
+
+/** @param {string} name @param {string} noun What is to follow each kind. @returns {string} */
+function withPlainMemories(name, noun) {
+  return name.replace(
+    /\b(system|framebuffer|zero-copy|socket)(?= (\d|memory))/g,
+    (kind) => MEMORIES[kind] + noun,
+  );
 }
 
 /** @param {string} name @returns {string} What to call a processor, a memory or a channel. */
 export function rowTitle(name) {
-  if (!index.isLegate) return name.includes("→") ? name.replaceAll("framebuffer", "FB") : name;
-  const memory = name.includes("→") ? "" : " memory";
-  return name
-    .replace(/\b(external|io) 0$/, "your Python")
-    .replace(/\bsystem(?= \d)/g, `host${memory}`)
-    .replace(/\bframebuffer(?= \d)/g, `GPU${memory}`)
+  const isChannel = name.includes("→");
+  if (!index.isLegate) return name;
+  return withPlainMemories(name, isChannel ? "" : " memory")
+    .replace(/\bnode(?= \d)/g, "rank")
+    .replace(/\b(external|io) 0$/, index.ownCode)
     .replace(/ device$/, " kernels");
 }
 
 /** @param {string} name @returns {string} What to call a task. */
 export function taskTitle(name) {
-  return index.isLegate && /^(Legate Core )?Toplevel Task$/.test(name) ? "your Python" : name;
+  return index.isLegate && /^(Legate Core )?Toplevel Task$/.test(name) ? index.ownCode : name;
 }

@@ -17,7 +17,7 @@ class FindingKind:
     highlight_items: list[str]
     highlight_rows: str | None
     highlight_one_node: bool
-    highlight_waits: bool
+    highlight_effect: str | None
     highlight_zoom: str
 
 @final

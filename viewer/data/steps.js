@@ -64,7 +64,7 @@ function stepsIn([start, stop]) {
 }
 
 /**
- * The step of median length in a span. Warm-up, slow steps and the last, which a job's end may cut
+ * The step of a span that is nearest to the median length. Warm-up, slow steps and the last, which a job's end may cut
  * short or draw out, count only if there is no other.
  * @param {Span} span @returns {number | undefined}
  */
@@ -72,8 +72,8 @@ export function typicalStep(span) {
   const all = stepsIn(span);
   const last = steps.starts.length - 1;
   const usual = all.filter((at) => at >= steps.warmUp && at < last && !steps.slow.has(at));
-  const sorted = (usual.length > 0 ? usual : all).sort((a, b) => lengthOfStep(a) - lengthOfStep(b));
-  return sorted[sorted.length >> 1];
+  const distance = (/** @type {number} */ at) => Math.abs(lengthOfStep(at) - steps.median);
+  return (usual.length > 0 ? usual : all).sort((a, b) => distance(a) - distance(b))[0];
 }
 
 /** @returns {number | undefined} The longest of the slow steps, or else of those after warm-up. */

@@ -76,10 +76,10 @@ export async function showRow(node, name) {
   const top = track.top - scroller.scrollTop;
   const room = plot.height - pinnedHeight();
   // A row must be clear of the sticky header, and a header needs room for the rows below it.
-  const [above, below] = track.row ? [SECTION_HEIGHT, 0] : [0, room / 2];
+  const [above, below] = track.row ? [SECTION_HEIGHT, 0] : [0, room / 3];
   if (top >= above && top + track.height + below <= room) return;
   // A notebook's frame has no room at all until it is scrolled to.
-  const margin = Math.max(SECTION_HEIGHT, room / 3);
+  const margin = Math.max(SECTION_HEIGHT, track.type === "group" ? room * 0.6 : room / 3);
   view.scroll = [track.section, Math.max(0, Math.round(track.top - topOf(track.section) - margin))];
   refresh("layout");
 }

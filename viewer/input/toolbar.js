@@ -10,13 +10,13 @@ import { highlightText, isHighlightEmpty, searchFor } from "../render/highlight.
 import { savePng, saveSvg } from "../render/save.js";
 import { emptyHighlight, hasSelection, select, updateView, view } from "../state.js";
 import { moment, parseNodes, parseTime } from "../units.js";
-import { groupTitle } from "../words.js";
+import { groupTitle, nodeNoun } from "../words.js";
 import { showRange, stepHistory, undoStacks, wholeRun } from "./zoom.js";
 
 export const helpDialog = /** @type {HTMLDialogElement} */ (byId("help"));
 
 function clearHighlight() {
-  updateView({ ...emptyHighlight(), findingSpan: null });
+  updateView({ ...emptyHighlight(), findingSpan: null, finding: "" });
 }
 
 /** Closes the selection, or else the search, or else the highlight, or else the source panel. */
@@ -92,6 +92,7 @@ export function listenToToolbar() {
   const kinds = new Set(index.sections.flatMap((section) => section.kinds));
   byId("kind-list").append(...[...kinds].map(kindCheckbox));
   byId("nodes").hidden = index.sections.filter(({ node }) => node !== null).length < 2;
+  if (index.isLegate) inputById("nodes").placeholder = "Ranks: 0,2-5";
   byId("path").hidden = !kinds.has("critical path");
   for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
   for (const id of ["from", "to"]) inputById(id).addEventListener("change", readTimeInputs);
@@ -124,7 +125,7 @@ function statusText() {
   const isChosen = parseNodes(view.nodes);
   if (index.items === 0 && index.stop - index.start <= 1) return "The logs hold nothing to draw.";
   return view.nodes && !index.sections.some(({ node }) => node !== null && isChosen?.(node))
-    ? "No such node."
+    ? `No such ${nodeNoun()}.`
     : "";
 }
 

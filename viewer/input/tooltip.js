@@ -1,6 +1,7 @@
 // The text that follows the pointer.
 
 import { labelOf, stateOf } from "../data/bars.js";
+import { isInstance } from "../data/kinds.js";
 import { index } from "../data/loader.js";
 import { nodeMetrics } from "../data/outliers.js";
 import { lineTexts } from "../data/program.js";
@@ -11,7 +12,7 @@ import { fullness } from "../render/counter_scale.js";
 import { plot } from "../render/geometry.js";
 import { view } from "../state.js";
 import { duration, percent, size } from "../units.js";
-import { taskTitle } from "../words.js";
+import { nodeNoun, sectionTitle, taskTitle } from "../words.js";
 import { barAt, nodeSectionAt } from "./hit_test.js";
 
 const STATE_PREFIXES = ["", "ready for ", "waiting for "];
@@ -21,9 +22,9 @@ const INFERRED_NOTE = "No sample saw this, so it goes by the line of a launch ne
 function nodeTooltip(section) {
   const lines = nodeMetrics(section).map(
     ({ text, median }, at) =>
-      `${at ? `peak ${text}` : text} over the run${median && `; the median node: ${median}`}`,
+      `${at ? `peak ${text}` : text} over the run${median && `; the median ${nodeNoun()}: ${median}`}`,
   );
-  return [index.sections[section].name, ...lines].join("\n");
+  return [sectionTitle(index.sections[section].name), ...lines].join("\n");
 }
 
 /** @param {Hit} hit @param {Group} group @param {Layers} layers @returns {string} */
@@ -71,7 +72,8 @@ function barTooltip({ bars, at }, group) {
     : "among other small items; click, or zoom in";
   const label = group.labels[labelOf(bars.style[at])];
   if (group.family === "python") return pythonTooltip(label, length);
-  return [taskTitle(label.name), label.note, label.tag, length].filter(Boolean).join("\n");
+  const tag = isInstance(label.kind) && label.tag ? `written by ${label.tag}` : label.tag;
+  return [taskTitle(label.name), label.note, tag, length].filter(Boolean).join("\n");
 }
 
 /** @param {Hit} hit @param {boolean} isOnName @returns {string} */

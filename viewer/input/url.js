@@ -30,7 +30,19 @@ addEventListener("message", ({ source, data }) => {
 });
 
 /** These keys name something that need not be in any one step. */
-const SUBJECTS = ["item", "range", "held", "gap", "q", "source", "task", "only", "path", "row"];
+const SUBJECTS = [
+  "item",
+  "range",
+  "held",
+  "gap",
+  "q",
+  "source",
+  "task",
+  "effect",
+  "only",
+  "path",
+  "row",
+];
 /** @type {Span | undefined} */
 let openingRange;
 
@@ -67,7 +79,7 @@ export function writeUrl() {
     source: view.source,
     also: [...view.otherSources].join("|"),
     task: view.task,
-    waits: view.withWaits ? 1 : "",
+    effect: view.effect,
     only: [...view.onlyKinds].join("|"),
     on: view.onlyNode,
     program: view.showsSource === Boolean(view.source) ? "" : Number(view.showsSource),
@@ -125,7 +137,7 @@ export function readUrl() {
     source: text("source"),
     otherSources: set("also"),
     task: text("task"),
-    withWaits: given.has("waits"),
+    effect: text("effect"),
     onlyKinds: set("only"),
     onlyNode: numbers("on")[0] ?? null,
     showsSource: given.has("program") ? text("program") === "1" : given.has("source"),

@@ -9,18 +9,13 @@ import { unquoted } from "../data/search.js";
 import { framesOf, functionsOf } from "../data/stacks.js";
 import { loadedGroups } from "../data/track_tree.js";
 import { emptyHighlight, refresh, view } from "../state.js";
+import { nodeNoun } from "../words.js";
 import { colourOf, FUNCTION_COLOUR, pixel } from "./colours.js";
 
 /** @typedef {{key: string, normal: Uint32Array, dimmed: Uint32Array, isHighlighted: Uint8Array}} StyleTable */
 
 /** @type {Record<string, string>} The kinds and tags that their category would not describe. */
-const NOUNS = {
-  gpu_task: "GPU tasks",
-  mapper: "mapper calls",
-  "warm-up": "first calls",
-  line: "your Python",
-  "array call": "your Python",
-};
+const NOUNS = { gpu_task: "GPU tasks", mapper: "mapper calls", "warm-up": "first calls" };
 /** By a bar's state: running, ready and waiting. */
 const OPACITIES = [1, 0.55, 0.22, 0];
 /** For the waits that the user should notice: those of Python, and those that a finding is about. */
@@ -41,29 +36,34 @@ export function showLine(source) {
   refresh("panels");
 }
 
-/** @returns {string[]} The lines and tasks to highlight. In Legate, many lines share each task. */
+/**
+ * The lines and tasks to highlight. In Legate many lines share each task, so a line is more exact.
+ * The runtime's bars have neither.
+ * @returns {string[]}
+ */
 function highlightedPlaces() {
-  const { source, otherSources, task } = view;
-  return [...new Set([source, ...otherSources, source && index.isLegate ? "" : task])].filter(
-    Boolean,
-  );
+  const { source, otherSources, task, onlyKinds } = view;
+  if (onlyKinds.size > 0 && [...onlyKinds].every(isRuntime)) return [];
+  const places = [source, ...otherSources, source && index.isLegate ? "" : task];
+  return [...new Set(places)].filter(Boolean);
 }
 
 /** @returns {string} What a line or a finding highlights, in words, or "" if neither does. */
 export function highlightText() {
-  const nouns = new Set([...view.onlyKinds].map((kind) => nounOf(kind)));
+  const { onlyKinds, onlyNode, effect } = view;
+  const kinds = [...onlyKinds].filter((kind) => kind !== "gpu_task" || !onlyKinds.has("task"));
+  const nouns = [...new Set(kinds.map(nounOf))].filter(Boolean).join(" and ");
   const [first, ...more] = highlightedPlaces();
   const places =
     more.length > 1 ? `${first} and ${more.length} more` : [first, ...more].join(" and ");
-  const text = [[...nouns].join(" and "), places].filter(Boolean).join(" of ");
-  const withWaits = [text, view.withWaits && "waits"].filter(Boolean).join(", and ");
-  return view.onlyNode === null
-    ? withWaits
-    : `${withWaits || "everything"} on node ${view.onlyNode}`;
+  const cause = [nouns, places].filter(Boolean).join(" of ");
+  const text = [cause, effect && `all ${effect}`].filter(Boolean).join(", and ");
+  return onlyNode === null ? text : `${text || "everything"} on ${nodeNoun()} ${onlyNode}`;
 }
 
 /** @param {string} kind @returns {string} */
 function nounOf(kind) {
+  if (searchCategory(kind) === FUNCTION_CALLS) return index.isLegate ? index.ownCode : "";
   if (index.isLegate && isRuntime(kind)) return "Legate's overhead";
   return index.isLegate && isInstance(kind) ? "arrays" : (NOUNS[kind] ?? searchCategory(kind));
 }
@@ -88,20 +88,23 @@ export function highlightTest(group) {
     };
   }
   if (!highlightText()) return null;
-  const { onlyKinds, onlyNode, withWaits } = view;
+  const { onlyKinds, onlyNode, effect } = view;
   const places = new Set(highlightedPlaces());
   /** @param {Label} label */
-  const isOfPlace = ({ name, note, kind, caller }) => {
-    if (places.size === 0) return onlyKinds.size > 0 || !withWaits;
-    if (isRuntime(kind)) return onlyKinds.size > 0 || places.has(name);
-    return (
-      places.has(name) || places.has(note) || framesOf(caller).some((it) => places.has(it.source))
+  const isOfPlace = ({ name, note, kind, tag, caller }) => {
+    if (places.size === 0) return onlyKinds.size > 0 || !effect;
+    if (isRuntime(kind) && onlyKinds.size > 0) return true;
+    return [name, note, tag ?? "", ...framesOf(caller).map(({ source }) => source)].some((it) =>
+      places.has(it),
     );
   };
+  /** @param {Label} label */
+  const isOfKind = ({ kind, tag }) =>
+    onlyKinds.size === 0 || onlyKinds.has(kind) || onlyKinds.has(tag ?? "");
+  const isOnNode = onlyNode === null || onlyNode === index.sections[group.section].node;
   return (label) =>
-    isOfPlace(label) &&
-    (onlyKinds.size === 0 || onlyKinds.has(label.kind) || onlyKinds.has(label.tag ?? "")) &&
-    (onlyNode === null || onlyNode === index.sections[group.section].node);
+    isOnNode &&
+    ((effect === "copies" && label.kind === "copy") || (isOfPlace(label) && isOfKind(label)));
 }
 
 let lastCheck = { key: "", isEmpty: false };
@@ -112,7 +115,7 @@ let lastCheck = { key: "", isEmpty: false };
  * @returns {boolean}
  */
 export function isHighlightEmpty() {
-  if (view.query || view.withWaits || !highlightText()) return false;
+  if (view.query || view.effect === "waits" || !highlightText()) return false;
   const key = `${loadedGroups.size} ${highlightKey()}`;
   const hasMatch = (/** @type {Group} */ group) =>
     group.labels.some(highlightTest(group) ?? Boolean);
@@ -134,7 +137,9 @@ function highlightKey() {
 }
 
 /** @param {Label} label @returns {number} */
-function labelColour({ name, note, kind }) {
+function labelColour({ name, note, kind, tag }) {
+  // The tag of an instance with no line is the task that wrote it.
+  if (isInstance(kind) && tag) return colourOf(tag);
   if (kind === "function") return FUNCTION_COLOUR;
   if (kind === "array call") return note ? colourOf(note) : FUNCTION_COLOUR;
   // A few tasks do all of Legate's work, so there a task always has the colour of its line.
@@ -147,7 +152,7 @@ const styleTables = new WeakMap();
 
 /** @param {Group} group @param {Theme} theme @returns {StyleTable} */
 export function styleTableOf(group, { background, muted }) {
-  const { showsPath, showsSource, withWaits } = view;
+  const { showsPath, showsSource, effect } = view;
   const key = [background, showsPath, showsSource, isHighlightEmpty(), highlightKey()].join();
   const known = styleTables.get(group);
   if (known?.key === key) return known;
@@ -157,7 +162,8 @@ export function styleTableOf(group, { background, muted }) {
   const test = isHighlightEmpty() ? null : highlightTest(group);
   for (const [at, label] of group.labels.entries()) {
     const [colour, matches] = [labelColour(label), test?.(label)];
-    const isWaitLit = withWaits && ["tasks", FUNCTION_CALLS].includes(searchCategory(label.kind));
+    const isWaitLit =
+      effect === "waits" && ["tasks", FUNCTION_CALLS].includes(searchCategory(label.kind));
     for (let style = at * STYLES_PER_LABEL; labelOf(style) === at; style++) {
       const isWait = stateOf(style) === WAITING;
       const opacity =

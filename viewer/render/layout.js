@@ -18,7 +18,7 @@ import {
   shownSections,
 } from "../data/track_tree.js";
 import { view } from "../state.js";
-import { groupTitle, rowTitle } from "../words.js";
+import { groupTitle, nodeNoun, rowTitle, sectionTitle } from "../words.js";
 import { isNegligible, scaleText } from "./counter_scale.js";
 
 /** @typedef {{tracks: Track[], height: number}} TrackList */
@@ -59,15 +59,16 @@ export function sectionStartsOpen(section) {
  */
 export function isInternal({ family, name, labels, section }) {
   if (family !== "processor") return false;
-  if (!index.isLegate)
-    return (
-      labels.length > 0 &&
-      labels.every(({ kind }) => kind === "profiler" || kind === "external_thread")
-    );
+  const hasTasks = labels.some(({ kind }) => kind === "task" || kind === "gpu_task");
+  if (!index.isLegate) {
+    const hasTopLevel = labels.some(({ kind }) => kind === "implicit_task");
+    if (name === "external") return !hasTasks && !hasTopLevel;
+    return labels.length > 0 && labels.every(({ kind }) => kind === "profiler");
+  }
   if (name === "GPU host" && index.sections[section].kinds.includes("GPU device")) return true;
   // The machine's groups have only curves.
   if (labels.length === 0) return !/^(CPU|GPU|OpenMP|Python)/i.test(name);
-  return !labels.some(({ kind }) => kind === "task" || kind === "gpu_task");
+  return !hasTasks;
 }
 
 /** @param {Group} group @returns {boolean} */
@@ -144,7 +145,10 @@ function addHeader(list, group, open) {
   addTrack(list, {
     type: "group",
     foldKey: group.rows.length > 0 && list !== pinned ? foldKeyOf(group) : "",
-    name: list === pinned ? `${index.sections[section].name} ${name.replace(" memory", "")}` : name,
+    name:
+      list === pinned
+        ? `${sectionTitle(index.sections[section].name)} ${name.replace(" memory", "")}`
+        : name,
     lastId: firstId + IDS_PER_GROUP - 1,
     ...{ firstId, open, section, group },
     ...headerContent(group, open),
@@ -173,7 +177,7 @@ function addRow(list, group, position, firstLane) {
     list === pinned ? row.name : row.name.replaceAll(`node ${index.sections[section].node} `, "");
   addTrack(list, {
     type: "row",
-    name: rowTitle(name),
+    name: name.includes("→") ? rowTitle(name).replaceAll("framebuffer", "FB") : rowTitle(name),
     foldKey: isTooTall || isSmall || open ? row.name : "",
     firstId: group.firstId + position,
     height: Math.max(19, Math.ceil(edges[laneCount]) + 2),
@@ -203,7 +207,7 @@ function addNodeMap() {
   const position = { section: 0, firstId: IDS_PER_SECTION - IDS_PER_GROUP };
   addTrack(scrolling, {
     type: "nodes",
-    name: "nodes",
+    name: `${nodeNoun()}s`,
     foldKey,
     open,
     noteHeight,
@@ -245,7 +249,7 @@ export function layOut() {
     if (isMachine(section) && !kinds.some(isShown)) continue;
     const open = view.toggled.has(name) !== sectionStartsOpen(section);
     const ids = { section, firstId: trackIdOf(section), lastId: trackIdOf(section + 1) - 1 };
-    const header = { name, foldKey: name, open, height: SECTION_HEIGHT };
+    const header = { name: sectionTitle(name), foldKey: name, open, height: SECTION_HEIGHT };
     addTrack(scrolling, { type: "section", ...header, ...ids });
     if (!open) continue;
     const groups = loadedGroups.get(section);

@@ -5,6 +5,7 @@ import { nodeMapLines, nodeMetrics } from "../data/outliers.js";
 import { steps } from "../data/steps.js";
 import { pointer, view } from "../state.js";
 import { duration, percent, size, whole } from "../units.js";
+import { nodeNoun, sectionTitle } from "../words.js";
 import { ALARM } from "./colours.js";
 import { scaleOf, scaleText } from "./counter_scale.js";
 import { NAMES_WIDTH, plot } from "./geometry.js";
@@ -13,7 +14,6 @@ import { pinKey } from "./layout.js";
 export const PIN_WIDTH = 20;
 const LINE_HEIGHT = 14;
 const MOST_NAMED_OUTLIERS = 5;
-const MAP_NOTE = "a line for each node; stronger is busier";
 const INDENTS = { steps: -2, section: 6, group: 16, nodes: 16, row: 28, loading: 0 };
 
 /** @param {Renderer} renderer @param {number} section @param {number} y @param {Theme} theme */
@@ -40,7 +40,7 @@ function drawOutliers(renderer, map, top) {
     if (!hasRoom || named.has(section) || named.size === MOST_NAMED_OUTLIERS) continue;
     named.set(section, middle);
     const worst = nodeMetrics(section).find((metric) => metric.deviation === deviation);
-    const text = `${index.sections[section].name}: ${worst?.text}`;
+    const text = `${sectionTitle(index.sections[section].name)}: ${worst?.text}`;
     const options = { alignRight: true, bold: named.size === 1 };
     renderer.text(text, NAMES_WIDTH - 12, top + middle, ALARM, options);
   }
@@ -99,7 +99,9 @@ export function drawName(renderer, track, top, viewportTop, theme) {
 export function drawScale(renderer, track, top, max, theme) {
   if (track.noteHeight === 0) return;
   const counter = track.group?.counters[track.counter];
-  const text = counter ? scaleText({ ...counter, max: max ?? counter.max }) : MAP_NOTE;
+  const text = counter
+    ? scaleText({ ...counter, max: max ?? counter.max })
+    : `a line for each ${nodeNoun()}; stronger is busier`;
   renderer.text(text, NAMES_WIDTH + 4, top + 7, theme.muted);
   if (!counter?.capacity || scaleOf(counter).isLine) return;
   const levels = track.counterHeight - track.noteHeight - 4;

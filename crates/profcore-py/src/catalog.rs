@@ -19,7 +19,7 @@ pub struct FindingKind {
     highlight_items: Vec<&'static str>,
     highlight_rows: Option<&'static str>,
     highlight_one_node: bool,
-    highlight_waits: bool,
+    highlight_effect: Option<&'static str>,
     highlight_zoom: &'static str,
 }
 
@@ -48,7 +48,7 @@ pub fn finding_kinds() -> Vec<FindingKind> {
         highlight_items: rule.highlight.items.to_vec(),
         highlight_rows: rule.highlight.rows,
         highlight_one_node: rule.highlight.one_node,
-        highlight_waits: rule.highlight.waits,
+        highlight_effect: rule.highlight.effect,
         highlight_zoom: rule.highlight.zoom,
     });
     kinds.collect()

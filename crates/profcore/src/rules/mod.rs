@@ -77,8 +77,8 @@ pub struct Highlight {
     pub rows: Option<&'static str>,
     /// Whether only the finding's node is at fault. Otherwise that node is just the worst case.
     pub one_node: bool,
-    /// Whether the waits of the application's tasks are evidence too, whatever their lines.
-    pub waits: bool,
+    /// What the finding's line brings about on other lines: `waits` or `copies`. All of those are lit.
+    pub effect: Option<&'static str>,
     /// The part of the run to show: `step`, a typical one within the finding's span; `slow`, the
     /// slowest step; `span`, all of that span; or `end`, the last steps and what follows them.
     pub zoom: &'static str,
@@ -94,7 +94,7 @@ impl Highlight {
     const END: Self = Self { zoom: "end", ..Self::ALL };
 
     const fn items(items: &'static [&'static str]) -> Self {
-        Self { items, rows: None, one_node: false, waits: false, zoom: "step" }
+        Self { items, rows: None, one_node: false, effect: None, zoom: "step" }
     }
 }
 

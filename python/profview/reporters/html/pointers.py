@@ -22,7 +22,7 @@ def address(finding: Row, position: int) -> str:
         "source": source or None,
         "also": "|".join(others) or None,
         "task": finding["task"],
-        "waits": 1 if rule.highlight_waits else None,
+        "effect": rule.highlight_effect,
         "only": "|".join(rule.highlight_items) or None,
         "on": finding["node"] if rule.highlight_one_node else None,
     }

@@ -1,4 +1,4 @@
-"""What the timeline viewer takes from a run's tables: its steps, its colours and its caveats."""
+"""What the timeline viewer takes from a run's tables: its steps, colours, words and caveats."""
 
 import base64
 import json
@@ -6,6 +6,7 @@ import zlib
 from itertools import pairwise
 from typing import Any
 
+from profview.reporters import terms
 from profview.reporters.plots import colours
 from profview.reporters.plots.layout import caveat
 from profview.tables import Row, Tables
@@ -23,6 +24,7 @@ def script(tables: Tables) -> str:
     facts = {
         "isPartial": caveat(tables) is not None,
         "hasClock": tables.row("run")["duration_ns"] is not None,
+        "ownCode": terms.time_parts(tables)["own_code"],
         "colours": [(name, int(rgb[1:], 16)) for name, rgb in colours.of_run(tables).items()],
         "steps": _steps(tables),
     }

@@ -51,7 +51,10 @@ impl<'a> Label<'a> {
             Item::Work(_) | Item::Call(_) => None,
         };
         let caller = node.origin(op).and_then(|origin| node.places().stacks[origin.stack].caller);
-        Self { name, note, kind: kind.into(), tag: tag.map(Into::into), caller }
+        // With no line, a finding blames the task that wrote an instance, which its name does not say.
+        let writer = || node.op_label(op).filter(|writer| *writer != name);
+        let tag = if matches!(item, Item::Instance(_)) { writer() } else { tag.map(Into::into) };
+        Self { name, note, kind: kind.into(), tag, caller }
     }
 }
 

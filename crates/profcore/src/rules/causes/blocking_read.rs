@@ -52,7 +52,7 @@ rule! {
     title: "Blocking read",
     severity: Severity::Performance,
     parameters: &[parameters, exact_lines::parameters, lost_waits::parameters, cause_parameters, idle_parameters],
-    highlight: Highlight { waits: true, ..Highlight::ALL },
+    highlight: Highlight { effect: Some("waits"), ..Highlight::ALL },
     check: Check::Both("Waiting for results", claim, judge),
 }
 

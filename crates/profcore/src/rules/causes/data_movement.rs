@@ -43,7 +43,7 @@ rule! {
     title: "Data movement",
     severity: Severity::Performance,
     parameters: &[parameters, exact_lines::parameters, cause_parameters, idle_parameters],
-    highlight: Highlight { rows: Some("channels"), ..Highlight::ALL },
+    highlight: Highlight { rows: Some("channels"), effect: Some("copies"), ..Highlight::ALL },
     check: Check::Both("Moving data", claim, judge),
 }
 

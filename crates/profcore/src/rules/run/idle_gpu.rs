@@ -30,7 +30,7 @@ rule! {
     title: "Idle GPU",
     severity: Severity::Performance,
     parameters: &[parameters, work_span::parameters],
-    highlight: Highlight::items(&["gpu_task", "line"]),
+    highlight: Highlight::items(&["task", "gpu_task", "line"]),
     check: Check::Run(|profile, earlier| Vec::from_iter(check(profile, earlier))),
 }
 
