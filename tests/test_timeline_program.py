@@ -155,8 +155,11 @@ def test_a_finding_has_its_evidence_lit_and_in_view(visit, tmp_path, code):
     (tmp_path / "timeline.html").write_text(text, "utf-8")
     page = settled(visit(tmp_path / "timeline.html", viewport={"width": 1100, "height": 560}))
     said = page.inner_text("#highlight")
-    # A job may end on a line that launched nothing. The bars then keep their colours.
-    assert said.startswith("Lit: ") or FINDING_KINDS[code].topic == "ending"
+    if code == "crash":
+        # Its line failed before it launched anything, so nothing is dimmed either.
+        assert said == "No bars of program.py:5 ×"
+        return
+    assert said.startswith("Lit: ")
     bars = {*colours.of_run(tables).values(), *colours._PALETTE}
     assert bars & set(page.evaluate(COLOURS))
 

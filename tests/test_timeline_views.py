@@ -159,15 +159,6 @@ def test_the_keys_select_along_a_row_and_across_rows(viewer):
     assert visited == [("0", 450), ("0", 800), ("0", 800), ("1", 700), ("1", 50), ("0", 100)]
 
 
-def test_a_site_of_format_2_still_opens_and_is_attached(serve, visit, tmp_path):
-    shutil.unpack_archive(STORED / "site-2.tar.gz", tmp_path, filter="data")
-    site = tmp_path / "site-2"
-    shutil.copy(plotly_script(), site)
-    for address in (site / "index.html", serve("attach", site)[1]):
-        page = go(settled(visit(address)), "source=clip.py:6")
-        assert "field.tolist()" in page.inner_text("#program tr.current")
-
-
 def test_a_site_of_format_1_still_opens_and_is_attached(serve, visit, cli, ring, tmp_path):
     shutil.unpack_archive(STORED / "site-1.tar.gz", tmp_path, filter="data")
     site = tmp_path / "site-1"

@@ -62,7 +62,6 @@ function requestFrame() {
     byId("timeline").ariaBusy = String(pending.count > 0);
     if (pending.count === 0 && performance.getEntriesByName("timeline").length === 0) {
       performance.mark("timeline");
-      document.dispatchEvent(new Event("profview-timeline"));
     }
   });
 }
@@ -77,14 +76,12 @@ function followUrl() {
   if (given.has("row") || given.has("node")) {
     addPending(showRow(node, given.get("row")));
   } else if (view.item !== null && !given.has("t") && view.clickTime === null) showItem(view.item);
-  if (location.hash) scrollTo(0, 0);
 }
 
 /** Follows the theme that the button or a notebook has chosen, or else the system's. */
 function followTheme() {
   const root = document.documentElement;
   root.style.colorScheme = root.dataset.theme ?? "";
-  document.dispatchEvent(new Event("profview-theme"));
   requestFrame();
 }
 

@@ -38,7 +38,7 @@ export const view = {
   category: "",
   showsSource: false,
   showsPath: false,
-  /** The position of the finding whose text shows, "all", "none", or "" for the default. */
+  /** The position of the finding that is shown, for the report around the viewer. */
   finding: "",
   findingSpan: /** @type {Span | null} */ (null),
   /** The groups and rows that stay at the top, as `pinKey` names them. */

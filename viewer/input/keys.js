@@ -109,9 +109,8 @@ function press(event) {
     return;
   }
   const action = KEYS[event.ctrlKey || event.metaKey ? WITH_CONTROL[key] : key];
-  const isInView = canvas.getBoundingClientRect().bottom > innerHeight / 3;
   const isForBrowser = event.altKey && /^(arrow|[a-z]$)/.test(key);
-  if (!action || !isInView || isForBrowser || (helpDialog.open && key === "escape")) return;
+  if (!action || isForBrowser || (helpDialog.open && key === "escape")) return;
   event.preventDefault();
   action(event.shiftKey);
 }

@@ -4,7 +4,6 @@ import { addPending } from "../data/pending.js";
 import { byId, element } from "../dom.js";
 import { currentSelection, hasSelection, overlay, view } from "../state.js";
 import { describeItem } from "./details.js";
-import { showFindings } from "./findings.js";
 import { describeGap } from "./gap.js";
 import { describeHolders } from "./holders.js";
 import { showResults } from "./results.js";
@@ -46,6 +45,5 @@ export function updatePanels() {
   const shown = { details: hasSelection(), results: !!view.query, program: view.showsSource };
   for (const [id, isShown] of Object.entries(shown)) byId(`${id}-panel`).hidden = !isShown;
   byId("side").hidden = !Object.values(shown).includes(true);
-  showFindings();
   for (const show of [showSelection, showResults, showSource]) addPending(show());
 }

@@ -3,7 +3,6 @@
 from urllib.parse import urlencode
 
 from profview.reporters.findings import FINDING_KINDS
-from profview.reporters.html.markup import subject
 from profview.reporters.plots.colours import is_group
 from profview.tables import Row
 
@@ -27,14 +26,3 @@ def address(finding: Row, position: int) -> str:
         "on": finding["node"] if rule.highlight_one_node else None,
     }
     return urlencode({key: value for key, value in parts.items() if value is not None})
-
-
-def chip(finding: Row, position: int) -> Row:
-    """A finding in a few words, for the bar that it folds into."""
-    kind = FINDING_KINDS[finding["code"]]
-    return {
-        "title": kind.title,
-        "subject": subject(finding),
-        "grave": kind.grave,
-        "address": address(finding, position),
-    }

@@ -54,13 +54,9 @@ def _write_data(tables: Tables, folder: Path) -> None:
 
 def _document(tables: Tables, address: str, data: list[Html]) -> Html:
     theme = Html((SITE_FILES / "frame.js").read_text("utf-8"))
-    values = {"styles": styles(), "viewer": markup(), "scripts": [theme, script(), *data]}
+    markup = Html((_BUNDLE / "viewer.html").read_text("utf-8"))
+    values = {"styles": styles(), "viewer": markup, "scripts": [theme, script(), *data]}
     return page.document("timeline.html", tables, address=address, **values)
-
-
-def markup() -> Html:
-    """The viewer's elements."""
-    return Html((_BUNDLE / "viewer.html").read_text("utf-8"))
 
 
 def styles() -> Html:
