@@ -122,6 +122,19 @@ def test_processes_that_never_end_are_a_leak(read, lasts, leaks):
     assert found["bytes"].to_list() == [pytest.approx(190 * MIB, rel=0.1)] * leaks
 
 
+def test_workers_that_are_replaced_before_they_grow_large_are_no_leak(read):
+    workers = (
+        process(10 + at, (at / 4, (at + 1) / 4), resident=lambda at: 20 + 200 * (4 * at % 1))
+        for at in range(4)
+    )
+    run = read(process(1, resident=50), *workers)
+    assert run.growth["verdict"].to_list() == ["growth"] * 4 + ["level"]
+
+
+def test_a_pool_of_threads_that_starts_slowly_leaks_no_address_space(read):
+    assert read(pages(lambda _: 0, lambda at: 72 * int(8.5 * at))).findings.is_empty()
+
+
 def test_the_leaks_of_processes_are_not_reported_again_for_the_total(read):
     run = read(pages(climb(300)), process(8, resident=50))
     assert run.findings["memory"].to_list() == ["a:pid:7"]

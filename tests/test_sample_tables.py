@@ -32,6 +32,7 @@ def climb(header, row):
         ("rss;t [s]", "{1},0 MiB;{0}"),
         ("timestamp host VmRSS[MiB]", "2026-03-09 14:02:{0:02} node7 {1}"),
         ("date,time,gpu,vram_used_mib", "2026-03-09,14:02:{0:02},3,{1}"),
+        ("time;rss_kib", "{0} s;{1} MiB"),
         ("time[s] rss[MiB]", "{0} {1}\nthe RSS is fine"),
     ],
 )
@@ -55,6 +56,27 @@ def test_an_unknown_unit_or_meaning_needs_columns(read, header):
     with pytest.raises(profview.ProfviewError, match="--columns"):
         read(text)
     assert peaks(read(text, columns="time[s],rss[MB]")) == [178_000_000]
+
+
+@pytest.mark.parametrize("size", ["1,200.5", "1.200,5", "1 200,5"])
+def test_a_size_may_have_both_groups_and_a_fraction(read, size):
+    assert peaks(read(f"time[s];rss[MiB]\n0;{size}\n")) == [1200.5 * MIB]
+
+
+def test_a_spreadsheets_days_are_not_taken_for_seconds(read):
+    text = climb("timestamp,rss_mib", "46100.{0:02},{1}")
+    with pytest.raises(profview.ProfviewError, match="spreadsheet's days"):
+        read(text)
+    rate = read(text, columns="time[days],rss[MiB]").growth["bytes_per_second"].item()
+    assert rate == pytest.approx(2 * MIB / 864)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["time[s],rss[MiB]\n0,5\n1,#REF!\n", "# gpv sm mem fb\n0 1 2 3\n# gpu sm mem fb\n0 1 2 3\n"],
+)
+def test_a_row_that_is_lost_is_named(read, text):
+    assert "skipped_line" in codes(read(text))
 
 
 def test_the_lengths_of_steps_are_no_clock(read):

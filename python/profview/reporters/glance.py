@@ -185,7 +185,12 @@ def _largest(sampled: list[Row], kind: str) -> str | None:
     if not (row := max(rows, key=lambda row: row["peak_bytes"], default=None)):
         return None
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
-    return f"{_peak(row)} {f'of {units.size(capacity)} ' if capacity else ''}{_SAMPLED[kind]}"
+    where = _SAMPLED[kind]
+    if kind == "job" and row["name"].startswith("Sum "):
+        where = "summed over processes"
+    elif kind == "job" and len(rows) > 1:
+        where = "on the fullest host"
+    return f"{_peak(row)} {f'of {units.size(capacity)} ' if capacity else ''}{where}"
 
 
 def _remark(row: Row) -> str:

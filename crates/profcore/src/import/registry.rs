@@ -35,10 +35,11 @@ fn samplers(Context { columns, .. }: &Context) -> Vec<Box<dyn Reader>> {
         Box::<nvidia_smi::table::SmiTable>::default(),
         Box::<process::proc_status::ProcStatus>::default(),
         Box::new(process::free::Free::new(columns)),
+        // Rows under a header of its own must not be taken for a GPU's rows with no header.
+        Box::new(table::Table::new(columns)),
         Box::new(nvidia_smi::csv::NvidiaSmi::new(columns)),
         Box::<process::mprof::Mprof>::default(),
         Box::<rocm_smi::RocmSmi>::default(),
-        Box::new(table::Table::new(columns)),
         Box::new(process::ps::Ps::new(columns)),
     ]
 }

@@ -73,7 +73,8 @@ impl Unit {
         ["", "i", "ib", "b"].contains(&rest).then_some(Self { size, is_ambiguous: rest == "b" })
     }
 
-    fn of_time(word: &str) -> Option<Self> {
+    /// The unit of time that `word` is, in lower case.
+    pub fn of_time(word: &str) -> Option<Self> {
         Some(Self::exactly(match word {
             "ns" => 1,
             "us" => 1_000,
@@ -81,6 +82,7 @@ impl Unit {
             "s" | "sec" | "secs" | "seconds" => 1_000_000_000,
             "min" | "minutes" => 60_000_000_000,
             "h" | "hours" => 3_600_000_000_000,
+            "days" => 86_400_000_000_000,
             _ => return None,
         }))
     }

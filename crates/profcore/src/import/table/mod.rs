@@ -123,7 +123,11 @@ impl Table {
         let is_value = |(cell, _): &(&&str, _)| has_digit(cell) || cells::is_missing(cell);
         let is_numbers = 2 * values.clone().filter(is_value).count() >= values.count();
         let has_words = matches!(header.tool, Tool::Pidstat | Tool::RocmSmi | Tool::Slurm);
-        if !cells.iter().any(has_digit) || !is_numbers && !has_words {
+        let goes_on = has_rows
+            && header.separator.is_some()
+            && has_digit(&cells[0])
+            && !context.is_job_output;
+        if !cells.iter().any(has_digit) || !is_numbers && !has_words && !goes_on {
             return false;
         } else if header.size().is_none() {
             if !context.is_job_output && header.find(Meaning::Time).is_some() {
@@ -138,6 +142,17 @@ impl Table {
         let mut row = Row::new(header, &cells);
         match row.reading() {
             _ if row.is_left_out() => {}
+            Ok(_) if !has_rows && row.may_count_days() => {
+                let cause = format!(
+                    "line {} has a time that may count seconds or a spreadsheet's days; \
+                     name its unit, as in --columns 'time[days],rss[MiB]'",
+                    line.number
+                );
+                match context.is_job_output {
+                    true => return false,
+                    false => context.rejection.get_or_insert(cause),
+                };
+            }
             Ok(reading) if line.unterminated && self.has_lost_digits(&reading) => {
                 context.out.skip_cut(line)
             }
@@ -221,20 +236,20 @@ impl Reader for Table {
             self.start(header, line, context);
             // It may only be a sentence, such as an error that another reader knows.
             return false;
-        } else if self.header.is_none() && self.proposed.is_none() {
-            if line.number < EARLY_LINES
-                && line.text.starts_with(|first: char| first.is_ascii_digit())
-            {
-                self.early.push(HeldRow::new(line, None));
-            }
-            return false;
-        } else if timestamps::date_line(line.text).is_some() {
+        }
+        let starts_as_row = line.text.starts_with(|first: char| first.is_ascii_digit());
+        if self.header.is_none() && line.number < EARLY_LINES && starts_as_row {
+            self.early.push(HeldRow::new(line, None));
+        }
+        if self.header.is_none() && self.proposed.is_none()
+            || timestamps::date_line(line.text).is_some()
+        {
             return false;
         }
         let is_rule = !line.text.contains(char::is_alphanumeric);
         if let Some(header) = self.proposed.take_if(|_| !is_rule) {
             if self.cells(&header, line.text).is_some() && self.read_row(&header, line, context) {
-                self.header = Some(header);
+                (self.header, self.early) = (Some(header), Vec::new());
                 return true;
             }
             self.proposed =

@@ -12,6 +12,10 @@ use crate::model::{Bytes, Nanos, TextKind};
 /// The most words of a time, as in "Fri 25 Dec 2026 12:00:00 PM UTC".
 const TIME_WORDS: usize = 7;
 
+/// A spreadsheet's counts of days for the years 2009 to 2064, and its count at the start of 1970.
+const SPREADSHEET_DAYS: Range<f64> = 4e4..6e4;
+const DAYS_BEFORE_1970: f64 = 25_569.0;
+
 /// Where each word of `line` is.
 pub fn words(line: &str) -> Vec<Range<usize>> {
     let start = |word: &str| word.as_ptr().addr() - line.as_ptr().addr();
@@ -71,6 +75,14 @@ pub fn under_dashes<'a>(
 
 /// A number, in which a comma before 3 digits is ambiguous unless the tool prints no fractions.
 fn number(text: &str) -> Result<f64, String> {
+    // In `1,200.5` and `1 200,5`, the mark that comes only once and last starts the fraction.
+    if let Some((whole, fraction)) = text.rsplit_once([',', '.'])
+        && !whole.contains(&text[whole.len()..=whole.len()])
+        && let Some(whole) = cells::integer(whole).filter(|_| whole.parse::<u64>().is_err())
+    {
+        return cells::decimal(&format!("{whole}.{fraction}"))
+            .ok_or_else(|| misfit(text, "a number"));
+    }
     let is_grouped =
         text.matches([',', '.']).count() > 1 || text.contains(['\'', ' ', '\u{a0}', '\u{202f}']);
     let value = match text.split_once(',') {
@@ -153,7 +165,13 @@ impl<'a> Row<'a> {
         if let Some(timestamp) = joined.or(timestamps::timestamp(cell)).filter(|_| is_in_seconds) {
             return Ok(Some(timestamp));
         }
+        let digits = cell.trim_end_matches(|last: char| last.is_ascii_alphabetic());
+        let own = Unit::of_time(&cell[digits.len()..]);
+        let (cell, unit) = if own.is_some() { (digits.trim_end(), own) } else { (cell, unit) };
         let count = number(cell).ok().filter(|_| self.header.tool == Tool::Script);
+        let is_date = unit.is_some_and(|unit| unit.size == Clock::DAY.0.unsigned_abs())
+            && count.is_some_and(|days| SPREADSHEET_DAYS.contains(&days));
+        let count = count.map(|count| if is_date { count - DAYS_BEFORE_1970 } else { count });
         let nanos = count.map(|count| count * unit.map_or(1e9, |unit| unit.size as f64));
         let time = nanos.and_then(|nanos| Nanos::logged(nanos.round() as i64));
         if unit.is_none() {
@@ -163,7 +181,14 @@ impl<'a> Row<'a> {
             );
         }
         let time = time.ok_or_else(|| misfit(cell, "a time"))?;
-        Ok(Some(Timestamp { clock: Clock::None, time }))
+        Ok(Some(Timestamp { clock: if is_date { Clock::Local } else { Clock::None }, time }))
+    }
+
+    /// Whether its time has no unit, and could be a spreadsheet's count of days.
+    pub fn may_count_days(&self) -> bool {
+        let days = self.find(Meaning::Time).filter(|(_, unit)| unit.is_none());
+        days.and_then(|(cell, _)| number(cell).ok())
+            .is_some_and(|days| SPREADSHEET_DAYS.contains(&days))
     }
 
     /// The row as a sample, or what is wrong with it.

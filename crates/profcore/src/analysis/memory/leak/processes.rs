@@ -214,6 +214,9 @@ pub fn running(total: &TextSeries, processes: &[&TextSeries]) -> Vec<Point> {
 /// Makes `growth` of the leaks of helpers, such as a mesher or a compiler: processes that live
 /// briefly, and exit long before one that was already running. Such a life may be all start-up.
 ///
+/// A pool that replaces its workers has more of them later, and the last end with the job. So a brief
+/// life is excused as well if an earlier process of that program was, with a like climb.
+///
 /// Outside a recording the other process may be of another job, and the short one a job that its leak
 /// killed. A leak in many steps therefore stands there.
 pub fn excuse_helpers(run: &Run, all: &mut [Growth]) {
@@ -227,12 +230,21 @@ pub fn excuse_helpers(run: &Run, all: &mut [Growth]) {
     for at in 1..lives.len() {
         lives[at].stop = lives[at].stop.max(lives[at - 1].stop);
     }
-    for row in all.iter_mut().filter(|row| row.is_leak()) {
-        let Some(&TextSeries { span: life, recorded, .. }) = process(row) else { continue };
+    let mut leaks: Vec<_> = all
+        .iter_mut()
+        .filter(|row| row.is_leak())
+        .filter_map(|row| Some((process(row)?, row)))
+        .collect();
+    leaks.sort_by_key(|(series, _)| series.span.start);
+    let mut excused = FxHashMap::<_, Bytes>::default();
+    for (TextSeries { span: life, recorded, subject, .. }, row) in leaks {
         let last_exit = lives[lives.partition_point(|other| other.start <= life.start) - 1].stop;
-        if life.len() < PARAMETERS.short_life.min(SHARED.late_part.of(last_exit - life.start))
-            && (recorded || row.trend.steps < SHARED.many_steps)
+        let is_replacement = excused.get(subject).is_some_and(|&it| it >= row.trend.bytes / 2);
+        let since = if is_replacement { lives[0].start } else { life.start };
+        if life.len() < PARAMETERS.short_life.min(SHARED.late_part.of(last_exit - since))
+            && (*recorded || row.trend.steps < SHARED.many_steps)
         {
+            excused.insert(subject, row.trend.bytes);
             row.excuse(Some(NotLeakReason::ShortLived));
         }
     }

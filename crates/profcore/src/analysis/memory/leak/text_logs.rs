@@ -155,7 +155,10 @@ impl TextMemory<'_> {
             true => |at| Some(at.data_bytes? - OWN(at)?),
             false => |at| Some(at.virtual_bytes? - at.bytes?),
         });
-        if unwritten.is_leak() && (!own.is_leak() || unwritten.trend.bytes > own.trend.bytes) {
+        // The threads of a pool reserve much as they start, so only a clear leak counts.
+        if unwritten.confidence > Confidence::Low
+            && (!own.is_leak() || unwritten.trend.bytes > own.trend.bytes)
+        {
             return Growth { evidence: Evidence::AddressSpace, ..unwritten };
         } else if own.trend.verdict > Verdict::Growth
             && let Some(mut files) = Some(judge(|at| at.file_bytes)).filter(Growth::is_leak)
@@ -191,6 +194,17 @@ impl TextMemory<'_> {
         let span =
             Span::between(times.clone().next(), times.next_back()).unwrap_or(self.series.span);
         let mut row = self.judge_sizes(&smoothed(at_work), span, Evidence::Samples);
+        // Smoothing wipes out the low points of a fast sawtooth, and with them a leak under it.
+        if !row.is_leak() {
+            let exact =
+                self.judge_sizes(&Steps::from_levels(at_work.iter().copied()), span, row.evidence);
+            if exact.is_leak()
+                && exact.trend.steps >= SHARED.many_steps
+                && has_teeth(at_work, exact.trend.bytes)
+            {
+                row = exact;
+            }
+        }
         // A job that is still loading when the log ends is brief beside the idle time before it.
         let watched = if goes_on { &self.points() } else { at_work };
         let is_brief = is_brief(row.trend.span, self.shown(self.series.span), watched);
@@ -276,6 +290,11 @@ fn smoothed(samples: &[Point]) -> Steps {
         near.extend(samples[at - reach..=at + reach].iter().map(|point| point.1));
         (time, median(&mut near, Middle::Lower).unwrap_or(size))
     }))
+}
+
+/// Whether `samples` fall by more than a leak of `bytes` in all.
+fn has_teeth(samples: &[Point], bytes: Bytes) -> bool {
+    samples.windows(2).map(|pair| (pair[0].1 - pair[1].1).max(Bytes::ZERO)).sum::<Bytes>() > bytes
 }
 
 /// Whether `rise` takes only a few of the samples in `whole`.

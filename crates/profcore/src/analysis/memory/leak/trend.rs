@@ -84,7 +84,7 @@ impl Curve<'_> {
     }
 
     /// The leak that leads up to a last jump, such as a program's results or a sawtooth's last tooth.
-    /// The jump is the first rise of the last quarter that is too large to be of the leak in the middle half.
+    /// The jump is the first rise of the last quarter that is too large to be of the leak before it.
     fn leak_before_last_jump(self, floor: &Envelope) -> Option<Trend> {
         let [_, q1, _, q3, end] = quarters(self.span);
         let largest = floor.within(Span::new(q1, q3)).iter().map(|rise| floor.size(rise)).max()?;
