@@ -3,6 +3,7 @@ from pathlib import Path
 from typing import Any, final
 
 VERSION: str
+HEAP_SAMPLER: bytes
 SLOW_MESSAGE_NS: int
 
 @final

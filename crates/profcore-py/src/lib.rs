@@ -32,6 +32,10 @@ mod _core {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    /// The library that `profview record --heap` preloads, or nothing if it could not be built.
+    #[pymodule_export]
+    const HEAP_SAMPLER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/heap_sampler.so"));
+
     #[pymodule_export]
     const SLOW_MESSAGE_NS: i64 = profcore::analysis::time::SLOW_MESSAGE.0;
 }

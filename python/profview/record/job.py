@@ -16,6 +16,7 @@ from functools import partial
 from profview.record import helpers, job_control, observer, signals, streams, variables
 from profview.record.duration import Duration
 from profview.record.folder import Recording
+from profview.record.heap import preload
 from profview.record.helpers import Helper
 from profview.record.hook._profview_hook import losses, settings
 from profview.record.launch import Launch
@@ -35,14 +36,17 @@ _LAST_LOOK_SECONDS = 3
 class Job:
     """The running job. The constructor starts it, or raises. All signals must be blocked."""
 
-    def __init__(self, launch: Launch, recording: Recording, limits: Limits) -> None:
-        self._limits = limits
-        programs = LegionPrograms.of(launch, [*variables.scripts_of(launch)])
+    def __init__(
+        self, launch: Launch, recording: Recording, limits: Limits, *, with_heap: bool = False
+    ) -> None:
+        self._limits, scripts = limits, [*variables.scripts_of(launch)]
+        programs = LegionPrograms.of(launch, scripts)
         added = variables.added(launch, recording, limits.grace, programs)
         user_settings = settings.user_settings(launch.environment, launch.command)
         self._streams = streams.start(recording, copies_terminal=programs.may_replace_terminal)
         self._observer: Helper | None = None
         self._watcher: Helper | None = None
+        self._heap: Helper | None = None
         self._code: int | None = None
         self._stops: set[int] = set()
         self._duration: Duration | None = None
@@ -54,6 +58,10 @@ class Job:
             if sys.platform == "linux":
                 with losses.warn_on_error("the threads' stacks"):
                     self._watcher = helpers.start(partial(watch, recording, limits.grace))
+            if with_heap:
+                environment = {**launch.environment, **added}
+                self._heap, preloading = preload.start(recording, environment, "\n".join(scripts))
+                added |= preloading
             job_ends = {
                 number: stream.job_end
                 for stream in self._streams
@@ -186,7 +194,8 @@ class Job:
         return not os.waitpid(last.pid, 0)[1]
 
     def _helpers(self) -> list[Helper]:
-        return [*filter(None, [*(stream.helper for stream in self._streams), self._observer])]
+        copiers = (stream.helper for stream in self._streams)
+        return [*filter(None, [*copiers, self._observer, self._heap])]
 
 
 class _HelperWaiter:

@@ -28,7 +28,7 @@ _CHECKS_FOOTPRINT = b"footprint >= diff"
 _WRAPPERS = r"env|time|timeout|nice|numactl|taskset|stdbuf|srun|(mpirun|mpiexec)(\.\w+)?"
 _SHELLS = r"(ba|da|z|k|c|tc)?sh"
 # A preloaded library may be missing in a container or on another host.
-_ELSEWHERE = (
+ELSEWHERE = (
     r"\b(singularity|apptainer|shifter|podman|docker|enroot|ch-run|srun|jsrun|aprun|flux|ssh)\b"
 )
 # A sanitizer refuses to start after a preloaded library.
@@ -66,7 +66,7 @@ class LegionPrograms(NamedTuple):
             may_stream=is_alone
             and _has(legion, _WRITES_IN_THREAD)
             and not _has(legion, _CHECKS_FOOTPRINT),
-            may_preload=not re.search(_ELSEWHERE + "|LD_PRELOAD", text)
+            may_preload=not re.search(ELSEWHERE + "|LD_PRELOAD", text)
             and all(b"libc.so.6" in libraries for libraries in linked.values())
             and not any(_has(file, *_SANITIZER) for file in files),
             may_replace_terminal=is_alone and not _USES_TERMINAL.search(linked[programs[0]]),

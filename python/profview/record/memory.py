@@ -28,7 +28,7 @@ GPU_HEADER = ("time_ns", "host", "rank", "pid", "name", "gpu", "kind", "bytes", 
 HEADER = (*GPU_HEADER, *pages.HEADER)
 _NO_PAGES = (None,) * len(pages.HEADER)
 # These programs only start others, wait, or pass bytes on.
-_UNSAMPLED_PROGRAMS = processes.MPI_LAUNCHERS | {
+UNSAMPLED_PROGRAMS = processes.MPI_LAUNCHERS | {
     *("sh", "bash", "dash", "zsh", "legate", "legate-bind.sh", "timeout", "time", "sleep", "ssh"),
     "cat",
 }
@@ -141,19 +141,7 @@ class MemorySampler:
             self._recording.release(name)
 
     def _find_starts(self, tree: processes.Tree) -> None:
-        """A process belongs to the start in which it or its collector has a file open."""
-        if not (self._recording.path / "start-2").is_dir():
-            return
-        writers = {process: process.pid for process in tree.job} | tree.collectors
-        known, self._starts = self._starts, {}
-        for writer, pid in writers.items():
-            if pid in known:
-                self._starts[pid] = known[pid]
-                continue
-            with suppress(psutil.Error):
-                for folder in (Path(file.path).parent for file in writer.open_files()):
-                    if folder.parent == self._recording.path and start_number(folder):
-                        self._starts[pid] = folder
+        self._starts = find_starts(self._recording, tree, self._starts)
         for folder in self._files.keys() - {self._recording.path, *self._starts.values()}:
             self._files.pop(folder).close()
             if folder in self._core_files:
@@ -200,12 +188,30 @@ class MemorySampler:
         return self._common_files.get(name)
 
 
+def find_starts(
+    recording: Recording, tree: processes.Tree, known: dict[int, Path]
+) -> dict[int, Path]:
+    """The folder of each process of a later start: that in which it or its collector writes."""
+    if not (recording.path / "start-2").is_dir():
+        return {}
+    starts = {}
+    for writer, pid in ({process: process.pid for process in tree.job} | tree.collectors).items():
+        if pid in known:
+            starts[pid] = known[pid]
+            continue
+        with suppress(psutil.Error):
+            for folder in (Path(file.path).parent for file in writer.open_files()):
+                if folder.parent == recording.path and start_number(folder):
+                    starts[pid] = folder
+    return starts
+
+
 def _sampled(job: list[psutil.Process]) -> dict[psutil.Process, tuple[str, pages.Pages]]:
     """The name and the sizes of each process that gets a row."""
     found = {}
     for process in job:
         with suppress(psutil.Error):
-            if (name := process.name()) not in _UNSAMPLED_PROGRAMS:
+            if (name := process.name()) not in UNSAMPLED_PROGRAMS:
                 sizes = pages.read(process.pid)
                 if resident := sizes.resident or process.memory_info().rss:
                     found[process] = name, sizes._replace(resident=resident)

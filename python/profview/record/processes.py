@@ -8,7 +8,7 @@ import psutil
 from profview.record.hook._profview_hook import HELPER_NAME
 from profview.record.signals import WITNESS_NAME
 
-# The helper that looks at threads. The programs that it runs are not the job's either.
+# The helpers that look at threads and at the heap. What they run is not the job's either.
 THREADS_NAME = "profview-stacks"
 # Launchers that answer SIGTERM by killing their ranks, at once or a second later.
 MPI_LAUNCHERS = frozenset(

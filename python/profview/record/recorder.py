@@ -36,6 +36,7 @@ def record(
     *,
     has_gates: bool = False,
     is_quiet: bool = False,
+    with_heap: bool = False,
 ) -> NoReturn:
     """Record the command `words` in the folder `target`, call `report`, and end as the job did.
 
@@ -60,7 +61,7 @@ def record(
         # The helper that reports writes the gates' exit code here. Most ranks do not report.
         verdict = mmap.mmap(-1, 1)
         verdict[0] = CANNOT_TELL if recording.rank is None else 0
-        job = Job(launch, recording, limits)
+        job = Job(launch, recording, limits, with_heap=with_heap)
     except ProfviewError:
         raise
     except Exception as error:

@@ -138,6 +138,30 @@ def needs(rows: list[Row], limit: int) -> TableModel:
     return TableModel(columns, rows[:limit], len(rows))
 
 
+def heap(rows: list[Row], limit: int) -> TableModel:
+    """What each line had allocated and not freed, from rows of `heap`."""
+    shown = [
+        row
+        | {
+            "place": row["source"] or row["function"] or row["library"] or "(unknown)",
+            "through": row["call"] or row["library"] if row["source"] else None,
+        }
+        for row in rows[:limit]
+    ]
+    columns = [Column("Heap (estimates)", "place")]
+    if len({row["name"] for row in rows}) > 1:
+        columns.append(Column("process", "name", drop_order=2))
+    if any(row["through"] for row in shown):
+        columns.append(Column("through", "through", drop_order=3))
+    columns += [
+        quantity("peak", "peak_bytes", units.size),
+        quantity("±", "peak_error_bytes", units.size, drop_order=4),
+        quantity("blocks", "peak_blocks", drop_order=5),
+        quantity("at the end", "last_bytes", units.size, drop_order=1),
+    ]
+    return TableModel(columns, shown, len(rows))
+
+
 def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     """The verdicts in rows of `growth`, without Legion's lines whose memory stays level."""
     rows = [

@@ -112,7 +112,7 @@ def _text_memories(tables: Tables) -> TableModel | None:
     memories = {row["id"]: row for row in _text_rows(tables)}
     if not memories:
         return None
-    verdicts = {row["memory"]: row["verdict"] for row in tables.rows("growth")}
+    verdicts = {row["memory"]: row["verdict"] for row in reversed(tables.rows("growth"))}
     totals = [row for row in memories.values() if row["kind"] == "job"]
     first = {row["id"]: row for row in sorted(totals, key=lambda row: row["peak_bytes"])[-1:]}
     shown = [key for key in first | verdicts | memories if key in memories][:MAX_TEXT_MEMORIES]

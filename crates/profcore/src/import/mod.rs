@@ -8,6 +8,7 @@ mod cores;
 mod crash;
 mod ending;
 mod file_type;
+mod heap;
 mod legate_log;
 pub mod legion;
 mod nvidia_smi;

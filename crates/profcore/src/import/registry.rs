@@ -8,7 +8,7 @@ use std::io::Read;
 
 use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{
-    cores, crash, ending, legate_log, nvidia_smi, process, recording, rmm, rocm_smi,
+    cores, crash, ending, heap, legate_log, nvidia_smi, process, recording, rmm, rocm_smi,
     runtime_warnings, table, threads,
 };
 use crate::storage::{LoadContext, NodeLog, ReadError};
@@ -18,6 +18,7 @@ fn readers() -> Vec<Box<dyn Reader>> {
     vec![
         Box::<recording::Recording>::default(),
         Box::<threads::Threads>::default(),
+        Box::<heap::Heap>::default(),
         Box::<cores::Cores>::default(),
         Box::<rmm::Rmm>::default(),
         Box::<legate_log::LegateLog>::default(),

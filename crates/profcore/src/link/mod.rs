@@ -55,6 +55,7 @@ pub(crate) use run::record_checks::{Checks, NodeChecks, Skew};
 pub(crate) use text::core_samples::{CoreInterval, ProcessCores};
 pub(crate) use text::end_notices::{EndNotices, LastLine, Notice};
 pub(crate) use text::failures::{Block, Failure, Failures};
+pub(crate) use text::heap_samples::{HeapPlace, Held, ProcessHeap};
 pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub(crate) use text::line_samples::LineSamples;
 pub(crate) use text::runtime_warnings::RuntimeWarning;
@@ -94,6 +95,8 @@ pub struct Run {
     pub runtime_warnings: Vec<RuntimeWarning>,
     /// How each recorded process got on with its cores, in the order of their hosts.
     pub(crate) process_cores: Vec<ProcessCores>,
+    /// What each line held of each process's heap, if that was recorded.
+    pub(crate) heaps: Vec<ProcessHeap>,
     /// What the files say of the job's end.
     pub end_notices: EndNotices,
     /// What the recorder saw of the job, if the run is a recording.

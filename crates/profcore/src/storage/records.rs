@@ -384,6 +384,16 @@ records! {
         first: Nanos, last: Nanos, host: Text, pid: u32, cores: Text, ran: Nanos, waited: Nanos,
         busy: Nanos, stolen: Nanos,
     }
+    /// Where sampled blocks of the heap were allocated. [`HeapChange`]s refer to it by `place`.
+    /// [`HeapPlace`](crate::link::HeapPlace) explains the rest.
+    HeapPlace in Core = [] {
+        place: u32, stack: Text, function: Text, file: Text, call: Text, library: Text,
+        is_in_runtime: bool,
+    }
+    /// A look at the samples of a process's heap, at a Unix time.
+    HeapLook in Core = [] { host: Text, pid: u32, time: Nanos }
+    /// What a place holds from the [`HeapLook`] in row `look` on, and the standard `error` of that.
+    HeapChange in Core = [] { look: u32, place: u32, bytes: Amount, blocks: u64, error: Amount }
     /// A line of Legate's own log.
     FieldEvent in Core = FieldChange {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,

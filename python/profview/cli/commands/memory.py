@@ -52,9 +52,9 @@ def command(
         ]
 
     needs = chosen(tables.rows("memory_needs", largest="peak_bytes"))
-    growth = chosen(tables.rows("growth"))
+    growth, heap = chosen(tables.rows("growth")), chosen(tables.rows("heap"))
     if as_json:
-        answers = {"holders": held, "memory_needs": needs, "growth": growth}
+        answers = {"holders": held, "memory_needs": needs, "growth": growth, "heap": heap}
         failures = {name: tables.rows(name) for name in ("failures", "failure_holders")}
         printing.print_json(summary(tables) | answers | failures)
     else:
@@ -63,7 +63,7 @@ def command(
             held = [row for key in shown for row in held if row["memory"] == key]
         if at is None:
             held = _at_end_of_leaks(tables, by, held, growth)
-        _print(tables, held, needs, growth, top)
+        _print(tables, held, needs, growth, heap, top)
     printing.print_diagnostics(tables)
     flags.gates.enforce(tables)
 
@@ -90,7 +90,9 @@ def _is_clear(tables: Tables) -> bool:
     return not any(kind.grave and kind.topic == "memory" for kind in kinds)
 
 
-def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], top: int) -> None:
+def _print(
+    tables: Tables, held: list[Row], needs: list[Row], growth: list[Row], heap: list[Row], top: int
+) -> None:
     from profview.reporters import memory, terminal
 
     out = terminal.console()
@@ -108,6 +110,7 @@ def _print(tables: Tables, held: list[Row], needs: list[Row], growth: list[Row],
         memory.held_arrays(fullest, top),
         memory.headroom(tables, needs, top),
         memory.needs(needs, top),
+        memory.heap(heap, top),
         memory.trends(tables, growth, top),
     ]
     terminal.print_tables(out, table_models)

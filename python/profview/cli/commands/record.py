@@ -67,6 +67,12 @@ def command(
     is_quiet: Annotated[
         bool, typer.Option("--no-report", help="Print no report, and write no page.")
     ] = False,
+    heap: Annotated[
+        bool,
+        typer.Option(
+            "--heap", help="Also sample `malloc` and `new`, to name the line of a native leak."
+        ),
+    ] = False,
 ) -> None:
     """Run a job, keep its logs in a folder, and report on them.
 
@@ -86,6 +92,7 @@ def command(
         partial(_report, gates=gates, is_quiet=is_quiet),
         has_gates=gates != Gates(),
         is_quiet=is_quiet,
+        with_heap=heap,
     )
 
 

@@ -44,6 +44,13 @@ class Module:
         self.path, self.name, self.elf = path, os.path.basename(path), Elf(opened)
         self.is_own = not (is_installed(path) or PYTHON_FILE.fullmatch(self.name))
         self._known: dict[int, tuple[Rules | None, str]] = {}
+        self._changed_ns = os.stat(opened).st_mtime_ns
+
+    def is_on_disk(self) -> bool:
+        """Whether its path still leads to the file that was loaded."""
+        with suppress(OSError):
+            return os.stat(self.path).st_mtime_ns == self._changed_ns
+        return False
 
     def at(self, address: int) -> tuple[Rules | None, str]:
         """The rules of the instruction at `address`, and the name of its function."""
@@ -134,7 +141,7 @@ class Memory:
         registers, frames = sample.registers, list[Frame]()
         with suppress(OSError, KeyError, ValueError, struct.error):
             while len(frames) < _MAX_FRAMES:
-                if not (found := self._code_at(registers[INSTRUCTION] - bool(frames))):
+                if not (found := self.code_at(registers[INSTRUCTION] - bool(frames))):
                     break
                 module, address = found
                 rules, function = module.at(address)
@@ -198,25 +205,25 @@ class Memory:
 
     def _is_function(self, address: int) -> bool:
         """False for the stubs through which a library is called."""
-        found = self._code_at(address)
+        found = self.code_at(address)
         return not found or bool(found[0].at(found[1])[1])
 
     def call_before(self, address: int) -> bytes:
         """The call that would return to `address`, or nothing if there is none."""
         with suppress(ValueError):
-            if found := self._code_at(address - 7):
+            if found := self.code_at(address - 7):
                 call = _CALL.search(found[0].elf.code(found[1], 7))
                 return call[1] if call else b""
         return b""
 
-    def _code_at(self, address: int) -> tuple[Module, int] | None:
+    def code_at(self, address: int) -> tuple[Module, int] | None:
         """The module that is loaded at `address`, and the same address in its file."""
         index = bisect.bisect(self._mappings, address, key=lambda each: each.start)
         if not index or address >= (mapping := self._mappings[index - 1]).stop:
             if self._is_current:
                 return None
             self._read_mappings()
-            return self._code_at(address)
+            return self.code_at(address)
         if mapping not in self._modules:
             self._modules[mapping] = self._open(mapping)
         module = self._modules[mapping]

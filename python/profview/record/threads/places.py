@@ -84,7 +84,7 @@ def place_of(sample: Sample | None, python: PythonStack | None, memory: Memory) 
     frames = memory.stack(sample) if sample else []
     wait = _wait(frames)
     outer = frames[wait.depth :] if wait else frames
-    own = [frame for frame in outer if _is_programs(frame, memory)]
+    own = [frame for frame in outer if is_programs(frame, memory)]
     checksum = 0
     if own:
         after = frames[min(frames.index(own[-1]) + 1, len(frames) - 1)]
@@ -98,7 +98,7 @@ def place_of(sample: Sample | None, python: PythonStack | None, memory: Memory) 
     return Place(frames, python, wait, own, checksum)
 
 
-def _is_programs(frame: Frame, memory: Memory) -> bool:
+def is_programs(frame: Frame, memory: Memory) -> bool:
     """The program itself counts even where it is installed."""
     name = frame.module.name
     if PYTHON_FILE.fullmatch(name) or _RUNTIME_FUNCTION.match(frame.function):
@@ -107,12 +107,17 @@ def _is_programs(frame: Frame, memory: Memory) -> bool:
     return frame.module.path == memory.program or (frame.module.is_own and not is_library)
 
 
+def mpi_function(symbol: str) -> str | None:
+    """The name in C of the MPI function that `symbol` is, if it is one."""
+    found = _MPI.match(symbol)
+    return found and f"MPI_{found[1].capitalize()}"
+
+
 def _wait(frames: list[Frame]) -> Wait | None:
     """The outermost call of MPI or of a GPU's driver, or else what the innermost frames tell."""
     for depth in range(len(frames), 0, -1):
         frame, callers = frames[depth - 1], frames[depth:]
-        if found := _MPI.match(frame.function):
-            call = f"MPI_{found[1].capitalize()}"
+        if call := mpi_function(frame.function):
             return Wait(Activity.FILE if "_File_" in call else Activity.MPI, call, depth)
         if _GPU_LIBRARY.match(frame.module.name):
             # The driver also has idle threads of its own.

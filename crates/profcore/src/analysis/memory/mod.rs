@@ -2,6 +2,7 @@
 
 pub(crate) mod arrays;
 pub(crate) mod cached;
+pub(crate) mod heap;
 pub(crate) mod holders;
 pub(crate) mod instances;
 pub(crate) mod leak;
@@ -32,6 +33,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     holders::PEAK_HOLDERS,
     needs::MEMORY_NEEDS,
     leak::VERDICTS,
+    heap::HEAP,
     out_of_memory::FAILURES,
     out_of_memory::FAILURE_HOLDERS,
     out_of_memory::FAILURE_BLOCKS,

@@ -3,6 +3,7 @@
 pub(super) mod core_samples;
 pub(super) mod end_notices;
 pub(super) mod failures;
+pub(super) mod heap_samples;
 mod job_totals;
 pub(super) mod legate_logs;
 pub(super) mod line_samples;

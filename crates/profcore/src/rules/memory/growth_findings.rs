@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::growth;
+use super::{growth, heap_findings};
 use crate::Profile;
 use crate::analysis::memory::leak::{Evidence, Full, Growth, NotLeakReason, Verdict};
 use crate::finding::{Confidence, Finding};
@@ -22,7 +22,10 @@ parameters! {
 /// One finding for each line among the `wanted` rows, and one for each such memory of a text log.
 pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Finding> {
     let (mut groups, mut positions) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
-    for row in profile.growth.iter().filter(|row| !row.is_of_its_processes && wanted(row)) {
+    let has_other_finding = |row: &Growth| {
+        row.is_of_its_processes || row.is_explained_by_lines() || row.evidence == Evidence::Heap
+    };
+    for row in profile.growth.iter().filter(|row| !has_other_finding(row) && wanted(row)) {
         let stands_alone = is_of_text_log(profile, row) && row.evidence != Evidence::LegateLog;
         let key = (stands_alone.then_some(row.memory), &row.source);
         let position = *positions.entry(key).or_insert(groups.len());
@@ -333,6 +336,9 @@ fn meaning(row: &Growth) -> String {
 
 fn advice(profile: &Profile, row: &Growth) -> String {
     const RECORD: &str = "`--logging legate=debug --log-to-file`";
+    if let Some(advice) = heap_findings::advice_without_line(&profile.run, row) {
+        return advice.into();
+    }
     match (row.reason, row.evidence) {
         _ if is_guessed_cache(row) && !profile.run.is_recording => "To be sure, run it under `profview record`, which keeps the log in which Legate names each dropped array.".into(),
         _ if is_guessed_cache(row) => "To be sure, check that no list or dict keeps an array from each step.".into(),
@@ -347,7 +353,7 @@ fn advice(profile: &Profile, row: &Growth) -> String {
         (Some(NotLeakReason::LegionsOwn), _) => "To tell them apart, run fewer iterations, so that the job finishes its profile.".into(),
         (Some(NotLeakReason::FillsBlock), _) => "Check that the whole block fits in memory. If the program has no such block, run more iterations, and see whether it goes on.".into(),
         (Some(NotLeakReason::MappedFile), _) => "Nothing needs doing.".into(),
-        (None, Evidence::AddressSpace) => "Look in the loop for buffers that are not freed, mappings that are not closed, and threads that are not joined.".into(),
+        (None, Evidence::AddressSpace) => "Look for mappings that are not closed and threads that are not joined. `profview record --heap` names the line of a buffer that is not freed.".into(),
         (None, Evidence::Processes) => "Find where the loop starts them. End each and wait for it, or start one pool before the loop.".into(),
         (None, _) if kind(profile, row) == Some(TextKind::Shared) => "Remove each block once it is used, with `unlink()`, `shm_unlink` or `shmctl`. Closing it frees nothing.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),

@@ -1,6 +1,7 @@
 use super::growth_findings::{self, findings};
+use super::heap_findings;
 use crate::analysis::memory::leak::{
-    self, Verdict, legate_log, processes, retained, text_logs, trend,
+    self, Growth, heap, legate_log, processes, retained, text_logs, trend,
 };
 use crate::rules::{Check, Highlight, Severity, rule};
 
@@ -54,6 +55,12 @@ rule! {
     /// and what Legion itself adds do not count. A recording also shows leaks of address space, of
     /// shared memory and of whole processes.
     ///
+    /// ## In a recording with `--heap`
+    /// Each line of the program's has its own curve, of the bytes that it got from `malloc` or `new`
+    /// and has not freed, and that curve is judged in the same way. A container that doubles, a
+    /// runtime, and code with no lines are blamed only for a leak of the whole process. A process has
+    /// no finding of its own if its lines account for most of its growth.
+    ///
     /// ## Limits
     /// - A profile covers only Legion's memories. Python's objects, MPI and other libraries show only
     ///   in samples.
@@ -80,8 +87,15 @@ rule! {
         trend::parameters,
         text_logs::parameters,
         processes::parameters,
+        heap::parameters,
         growth_findings::parameters,
     ],
     highlight: Highlight::INSTANCES,
-    check: Check::Run(|profile, _| findings(profile, |row| row.trend.verdict == Verdict::Leak)),
+    check: Check::Run(|profile, _| {
+        let mut found = findings(profile, Growth::is_leak);
+        for line in heap_findings::findings(profile).into_iter().rev() {
+            found.insert(found.iter().take_while(|it| it.bytes > line.bytes).count(), line);
+        }
+        found
+    }),
 }

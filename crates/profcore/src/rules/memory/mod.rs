@@ -1,6 +1,7 @@
 //! Rules about memory, the gravest first.
 
 mod growth_findings;
+mod heap_findings;
 mod out_of_memory_advice;
 mod titles;
 

@@ -30,6 +30,7 @@ PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
 _KEPT_BYTES = 64 << 10
 _LARGE_FILE = re.compile(
     r"(legate|prof)_\d+\.\w+|lines_.+\.csv|(memory|cores)[_\d]*\.csv|std(out|err)[_\d]*\.txt"
+    r"|heap[_\d]*\.jsonl"
 )
 TOO_LARGE = "it reached its share of `--max-size`"
 _DISK_FULL = "the disk is nearly full"
@@ -82,7 +83,7 @@ class Space(NamedTuple):
         for path, size in _large_files(self.folder):
             if size > _KEPT_BYTES:
                 with path.open("r+b") as file:
-                    is_text = path.suffix in (".log", ".csv", ".txt")
+                    is_text = path.suffix in (".log", ".csv", ".txt", ".jsonl")
                     file.truncate(
                         file.read(_KEPT_BYTES).rfind(b"\n") + 1 if is_text else _KEPT_BYTES
                     )

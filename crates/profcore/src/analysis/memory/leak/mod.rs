@@ -4,13 +4,15 @@
 //! A profile shows single arrays: `allocations` collects them and `retained` judges them. Where the
 //! profile is unfinished, `legate_log` takes them from Legate's own log. Any other text log shows
 //! only a total: `text_logs` and `processes` choose the part in which the program was
-//! at work, and `trend` judges its shape.
+//! at work, and `trend` judges its shape. `heap` does the same for each line of a process, where `record --heap`
+//! has sampled those.
 //!
 //! Add a condition only if a real run is misjudged without it, and add that run to
 //! `tests/cases/leaks`.
 
 mod allocations;
 mod callers;
+pub(crate) mod heap;
 pub(crate) mod legate_log;
 pub(crate) mod processes;
 pub(crate) mod retained;
@@ -99,6 +101,7 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
         (row.evidence, row.trend.verdict) == (Evidence::LegateLog, Verdict::Leak)
     };
     legate_log::share_line(&mut Vec::from_iter(all.iter_mut().filter(is_logged_leak)));
+    heap::add_lines(inputs, &mut all);
     all.iter_mut().for_each(|row| add_rates(row, inputs));
     add_when_full(&mut all, inputs);
     join_gpus_and_processes(&mut all, run);
@@ -178,7 +181,7 @@ fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) {
     let memories = &inputs.run.machine.memories;
     let fills = |row: &&mut Growth| {
         let goes_on = row.reason.is_none_or(|reason| reason == NotLeakReason::OneArray);
-        let takes_memory = row.evidence != Evidence::AddressSpace;
+        let takes_memory = row.evidence != Evidence::AddressSpace && !row.is_explained_by_lines();
         goes_on
             && takes_memory
             && row.trend.verdict <= Verdict::History
@@ -228,7 +231,7 @@ pub(super) fn growing(all: &[Growth]) -> impl Iterator<Item = MemoryIndex> {
 
 /// The verdicts that are leaks.
 pub(super) fn leaks(all: &[Growth]) -> impl Iterator<Item = &Growth> + Clone {
-    all.iter().filter(|growth| growth.trend.verdict == Verdict::Leak)
+    all.iter().filter(|growth| growth.is_leak() && !growth.is_explained_by_lines())
 }
 
 pub const VERDICTS: TableKind =
@@ -245,7 +248,7 @@ fn table(profile: &Profile) -> Built {
         .column("verdict", "`leak`, `history`, `growth`, `cache`, `sawtooth`, `plateau` or `level`", |row| {
             row.trend.verdict.name()
         })
-        .column("evidence", "`arrays`, `legate_log`, `uses` (of instances), `allocations` (whose uses are unknown), `samples`, `address_space` or `processes`", |row| {
+        .column("evidence", "`arrays`, `legate_log`, `uses` (of instances), `allocations` (whose uses are unknown), `samples`, `address_space`, `processes` or `heap`", |row| {
             row.evidence.name()
         })
         .column("confidence", "`high`, `medium` or `low`, for what grows", |row| {

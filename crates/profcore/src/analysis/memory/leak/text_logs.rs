@@ -79,6 +79,16 @@ pub fn judge_all(inputs: &LeakInputs) -> Vec<Growth> {
     all
 }
 
+/// The verdict on `points`, which are a part of the `memory` that has this `series`.
+pub(super) fn judge_points(
+    inputs: &LeakInputs,
+    memory: MemoryIndex,
+    series: &TextSeries,
+    points: &[Point],
+) -> Growth {
+    TextMemory { inputs, memory, series }.judge_samples(points, true)
+}
+
 /// Makes one leak of shared memory's and those of the processes that keep most of it mapped.
 fn join_shared_memory_and_processes(run: &Run, all: &mut [Growth]) {
     let series = |row: &Growth| run.machine.memories[row.memory].text().filter(|_| row.is_leak());

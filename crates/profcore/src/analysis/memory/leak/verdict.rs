@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::heap::HeapVerdict;
 use crate::finding::Confidence;
 use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, StackIndex, named};
 
@@ -42,6 +43,8 @@ named! {
         AddressSpace = "address_space",
         /// The processes of a job that are running.
         Processes = "processes",
+        /// Samples of the blocks that a line has allocated and not freed.
+        Heap = "heap",
     }
 }
 
@@ -122,6 +125,8 @@ pub struct Growth {
     pub full: Option<Full>,
     /// Whether it is a GPU or shared memory whose leak is mostly that of processes with verdicts of their own.
     pub is_of_its_processes: bool,
+    /// What the samples of the process's heap add, if there are any.
+    pub heap: Option<HeapVerdict>,
 }
 
 /// When a static memory would be full, if a loop is filling it.
@@ -138,6 +143,11 @@ pub struct Full {
 impl Growth {
     pub fn is_leak(&self) -> bool {
         self.trend.verdict == Verdict::Leak
+    }
+
+    /// Whether it is a process whose lines have rows of their own for most of its growth.
+    pub fn is_explained_by_lines(&self) -> bool {
+        matches!(self.heap, Some(HeapVerdict::Explained))
     }
 
     /// Makes `growth` of a leak, if there is a `reason` to.
@@ -168,6 +178,7 @@ impl Growth {
             last_step: None,
             full: None,
             is_of_its_processes: false,
+            heap: None,
         }
     }
 }
