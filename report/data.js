@@ -9,7 +9,7 @@ import { byId } from "../viewer/dom.js";
  * @property {number | null} step Its first step, or null if it is not in a loop.
  * @property {number} steps
  * @property {number} level The height of its bar, in the strip's unit.
- * @property {"" | "warm-up" | "slow" | "no progress" | "before" | "after"} kind
+ * @property {"" | "warm-up" | "slow" | "before" | "after"} kind
  */
 
 /**

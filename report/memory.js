@@ -47,9 +47,10 @@ export function peakPanel(memory, most) {
 /** @param {import("./data.js").Memory[]} plain Memories whose holders are not known. @returns {Content[]} */
 function peaksPanel(plain) {
   const peaks = plain.map((memory) => memory.bytes[fullestBin(memory)] ?? 0);
+  const top = Math.max(1, ...peaks, ...plain.map(({ capacity }) => capacity ?? 0));
   const rows = plain.map(({ name, capacity }, at) => ({
     label: [name],
-    share: peaks[at] / (Math.max(...peaks) || 1),
+    share: peaks[at] / top,
     values: [
       `${run.isPartial ? "≥ " : ""}${size(peaks[at])}${capacity ? ` of ${size(capacity)}` : ""}`,
     ],

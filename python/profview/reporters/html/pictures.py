@@ -12,10 +12,11 @@ from profview.reporters.html.evidence import Evidence
 from profview.reporters.html.render import Html, render
 from profview.reporters.lines import wall_parts
 from profview.reporters.plots.addresses import used_segments
-from profview.reporters.plots.memory import axis_top
 from profview.tables import CACHE_HOLDER, Row
 
 _ROWS, _LIT_ROWS, _FRAMES = 5, 3, 6
+# A capacity that is further above the peak would flatten so small a curve.
+_MAX_CAPACITY_RATIO = 3
 # The part of the wall time that each of these findings is about.
 _WALL_PARTS = {"warm_up": "warm_up", "too_small": "runtime", "runtime_bound": "runtime"}
 # The cause of idle time that each of these is about.
@@ -64,7 +65,7 @@ def _costs(evidence: Evidence, finding: Row) -> Html | None:
     parts = evidence.parts.rows()
 
     def name(part: Row) -> str:
-        return next((it for it in part["sources"] if it in blamed), part["source"])
+        return str(next((it for it in part["sources"] if it in blamed), part["source"]))
 
     # A fault in the set-up has no cost in the steps.
     in_steps = any(part["steps_cost_ns"] for part in parts if name(part) in blamed)
@@ -189,10 +190,12 @@ def _memory_curve(evidence: Evidence, finding: Row) -> Html | None:
     own = {name: it for name, it in evidence.holders(memory["id"]).items() if name in names}
     total = [row["max_bytes"] for row in bins]
     capacity = memory["capacity_bytes"] if memory["capacity_model"] == "static" else None
-    if not (top := axis_top(max(total), capacity)):
+    if not (peak := max(total)):
         return None
+    top = capacity if capacity and peak <= capacity <= _MAX_CAPACITY_RATIO * peak else peak
+    limit = f" of {units.size(capacity)}" if capacity else ""
     # Start-up and shutdown can take most of a short run, and the memory is empty then.
-    used = [at for at, size in enumerate(total) if size > max(total) / 200] or [0]
+    used = [at for at, size in enumerate(total) if size > peak / 200] or [0]
     shown = slice(max(0, used[0] - 1), used[-1] + 1)
     lit = list(map(sum, zip(*own.values(), strict=True))) or total
     is_timed = evidence.tables.row("run")["duration_ns"] is not None
@@ -201,7 +204,7 @@ def _memory_curve(evidence: Evidence, finding: Row) -> Html | None:
         "curve.html",
         title=evidence.curve_title(memory),
         legend="Legate's cache" if CACHE_HOLDER in own else ", ".join(list(own)[:_LIT_ROWS]),
-        top=f"{'capacity' if top == capacity else 'peak'} {units.size(top)}",
+        top=f"capacity {units.size(top)}" if top == capacity else f"peak {units.size(top)}{limit}",
         is_capacity=top == capacity,
         bins=len(total[shown]),
         total=_area(total[shown], top),

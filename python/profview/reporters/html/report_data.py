@@ -47,12 +47,10 @@ def _strip(evidence: Evidence) -> tuple[str | None, str, list[float]]:
 def _periods(evidence: Evidence, levels: list[float]) -> list[Row]:
     loop = evidence.verdict.steps
     slow = set(loop.slow if loop else ())
-    hangs = [it.row["start_ns"] for it in evidence.findings if it.row["code"] == "hang"]
-    hangs = [start for start in hangs if start is not None]
 
     def kind(at: int, row: Row) -> str:
         if not loop:
-            return "no progress" if hangs and row["start_ns"] >= hangs[0] else ""
+            return ""
         if row["step"] is None:
             return "after" if at else "before"
         if row["step"] < loop.first + loop.warm_up:
