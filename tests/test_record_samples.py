@@ -2,7 +2,9 @@
 
 import os
 import re
+import subprocess
 import sys
+import tempfile
 from types import SimpleNamespace
 
 import psutil
@@ -11,7 +13,7 @@ import pytest
 from recording import PYTHON, WAIT, finish, rows, slurm_rank, start, until
 
 import profview
-from profview.record import gpus
+from profview.record import gpus, shared_memory
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +67,16 @@ def test_the_total_has_a_forked_table_once_and_its_shared_memory(tmp_path):
     peaks = dict(profview.load(tmp_path / "run").memories["kind", "peak_bytes"].rows())
     assert peaks["shared"] >= 40 << 20
     assert 100 << 20 < peaks["job"] - peaks["shared"] < 200 << 20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists shared memory")
+def test_shared_memory_counts_only_once_the_job_is_seen_to_open_it():
+    job = subprocess.Popen(["cat"], stdin=subprocess.PIPE)
+    with job, tempfile.NamedTemporaryFile(dir="/dev/shm", prefix="own") as block:
+        block.write(bytes(2 << 20))
+        block.flush()
+        assert shared_memory.SharedMemory(0).read([job.pid]).resident == 0
+        assert shared_memory.SharedMemory(0).read([os.getpid()]).resident >= 2 << 20
 
 
 def with_driver(folder, text):

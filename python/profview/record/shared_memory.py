@@ -7,6 +7,7 @@ The kernel notes which process made a segment, but of a file only the user, who 
 A file is often open for just a moment, so most are never seen in any process. But a program names
 its files alike, as in `psm_5f1c`. So all new files with one prefix count once one of them is seen
 open in the job. While that is in doubt, a thread looks at the job whenever a file is made.
+That can miss small files, so those of Python's `SharedMemory` also count if the job has loaded it.
 """
 
 import os
@@ -93,9 +94,10 @@ class SharedMemory:
                         self._own.update(
                             _PREFIX.findall(os.readlink(f"/proc/{pid}/fd/{descriptor}"))
                         )
-                self._own.update(
-                    _PREFIX.findall(os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes()))
-                )
+                mapped = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())
+                self._own.update(_PREFIX.findall(mapped))
+                if "/_posixshmem." in mapped:
+                    self._own.add("psm")
 
     def _watch(self) -> None:
         for watch in helpers.watch_for_new_files(_FOLDER):
