@@ -92,7 +92,7 @@ def test_a_failed_gpu_sampler_costs_only_its_samples_and_the_warning_is_stored(t
     recorder = start(tmp_path, "-o", "run", "--", PYTHON, "-c", WAIT, **broken)
     until(lambda: rows(tmp_path / "run/memory.csv"))
     said = "lacks samples of GPUs: the driver is broken"
-    assert said in finish(recorder)[1]
+    assert "part of the recording was lost" in finish(recorder)[1]
     cli("export", "run", "-o", "stored")
     for folder in ("run", "stored"):
         assert said in cli(folder, "--strict", code=1).stderr

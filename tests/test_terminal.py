@@ -18,7 +18,7 @@ from logwriter import MIB, SAMPLES, Log
 from rich.cells import cell_len
 
 from profview.cli.commands import LISTED, NAMES
-from profview.record.memory import HEADER
+from profview.record.memory import GPU_HEADER
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.reporters.terminal import table_layout
 from profview.wrapping import wrap
@@ -166,10 +166,10 @@ def test_diff_fits_with_long_paths(screen, write, tmp_path):
 def test_a_long_process_name_is_whole(screen, tmp_path, command):
     host = "gpu-node-0123.cluster.example.org"
     rows = (
-        f"{second * 10**9},{host},11,1234567,python,,resident,{(100 + 9 * second) * MIB},,"
+        f"{second * 10**9},{host},11,1234567,python,,resident,{(100 + 9 * second) * MIB},"
         for second in range(40)
     )
-    (tmp_path / "memory.csv").write_text("\n".join([",".join(HEADER), *rows]) + "\n")
+    (tmp_path / "memory.csv").write_text("\n".join([",".join(GPU_HEADER), *rows]) + "\n")
     tables = screen(*command, "memory.csv").partition("Leak:")[2].partition("\n\n")[2]
     assert PROCESS in tables
 
