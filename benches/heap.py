@@ -75,7 +75,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "churn.c").write_text(C_PROGRAM)
         Path(folder, "loop.py").write_text(NUMPY_PROGRAM)
-        subprocess.run("cc -g -O2 -pthread churn.c -o churn".split(), cwd=folder, check=True)
+        compiler = ["cc", "-g", "-O2", "-pthread", "churn.c", "-o", "churn"]
+        subprocess.run(compiler, cwd=folder, check=True)
         for name, job in LOADS.items():
             plain, sampled, disk = [], [], 0
             for _ in range(repeats):

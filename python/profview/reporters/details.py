@@ -69,6 +69,7 @@ def table_models(tables: Tables) -> dict[str, TableModel]:
         "Memories": memories._replace(rows=list(map(_without_own_capacity, memories.rows))),
         "Headroom": memory.headroom(tables, needs, MAX_ROWS),
         "Needed or idle": memory.needs(needs, MAX_ROWS),
+        "Heap": memory.heap(tables.rows("heap"), MAX_ROWS),
         "Trends": memory.trends(tables, tables.rows("growth"), MAX_ROWS),
         f"Cost of {lines.noun(tables)}": lines.everything(tables, MAX_ROWS),
         **functions.table_models(tables, MAX_ROWS),
