@@ -199,6 +199,8 @@ def _doubt(row: Row, time: TimeChange, key: str) -> str | None:
         return f"{subject} {_ENDED_EARLY[facts['ending']]}"
     if not facts["complete"]:
         return f"{subject} has incomplete logs"
+    if len(other.later_starts) < len(tables.later_starts):
+        return f"{subject} starts Legion fewer times"
     if _is_ending(row):
         if facts["ending"] != "finished":
             return f"{subject} {'was stopped' if time.after.is_stopped else 'has no known end'}"
