@@ -143,6 +143,17 @@ def test_code_without_lines_is_named_by_its_function(tmp_path):
     assert "build app with `-g`" in leak["advice"]
 
 
+def test_a_job_that_runs_out_of_memory_gets_the_line_and_advice_in_its_language(tmp_path):
+    run = recording(tmp_path / "run", [(place("a.cc:5:main", call="operator new"), steady)])
+    (run / "stderr.txt").write_text(
+        "terminate called after throwing an instance of 'std::bad_alloc'\n"
+        "  what():  std::bad_alloc\n"
+    )
+    first = profview.load(run).findings.row(0, named=True)
+    assert (first["code"], first["source"]) == ("out_of_memory", "a.cc:5")
+    assert "`delete` it" in first["advice"]
+
+
 def test_a_leak_that_was_recorded_without_the_flag_advises_it(tmp_path):
     run = recording(tmp_path / "run", [], resident=steady)
     (run / "heap.jsonl").unlink()

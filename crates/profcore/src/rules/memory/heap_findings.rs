@@ -224,6 +224,12 @@ impl Leak<'_> {
     }
 }
 
+/// The advice for a `row` that is of a line of the heap.
+pub fn advice_for_line(run: &Run, row: &Growth) -> Option<String> {
+    let Some(HeapVerdict::Line { place, blocks, ref parts }) = row.heap else { return None };
+    Some(Leak { run, row, place, blocks, parts }.advice())
+}
+
 /// The advice for the leak of a whole process, which has no line.
 pub fn advice_without_line(run: &Run, row: &Growth) -> Option<&'static str> {
     let kind = run.machine.memories[row.memory].text()?.kind?;

@@ -1,6 +1,7 @@
 //! The advice of the rule `out_of_memory`: its remedy, in the flags of whatever set the limit.
 
 use super::growth_findings::destroy_regions;
+use super::heap_findings::advice_for_line;
 use crate::analysis::memory::out_of_memory::{Cause, Incident, Remedy, others_hold_most};
 use crate::link::{Failure, Run};
 use crate::model::{MemKind, ReportedCause, Reporter, Side, Software};
@@ -163,6 +164,9 @@ fn rerun(run: &Run, incident: &Incident, setting: &str) -> String {
 }
 
 fn release(run: &Run, incident: &Incident) -> String {
+    if let Some(advice) = incident.leak().and_then(|leak| advice_for_line(run, leak)) {
+        return advice;
+    }
     let is_legion = incident.failure.reporter.side() == Side::Legion;
     match incident.kept_line(run) {
         _ if is_legion && run.plain_language().is_some() => format!("{}; more memory would only delay the failure.", destroy_regions(run)),
