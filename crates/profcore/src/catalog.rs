@@ -99,5 +99,8 @@ fn findings(all: &[Finding]) -> Built {
         .column("summary", "The cause, without what `title` and `source` say", |found| {
             found.summary.as_deref().unwrap_or(&found.message)
         })
+        .column("variable", "What keeps the memory, as a recorded program spells it", |found| {
+            found.variable.as_deref()
+        })
         .build(all)
 }

@@ -42,4 +42,5 @@ pub struct Finding {
     pub task: Option<String>,
     pub stack: Vec<String>,
     pub sources: Vec<String>,
+    pub variable: Option<String>,
 }

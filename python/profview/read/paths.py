@@ -9,7 +9,7 @@ from profview.errors import NothingReadableError, UsageError
 from profview.inputs import Input
 from profview.output.manifest import MANIFEST
 from profview.record.hook._profview_hook.starts import later_starts
-from profview.record.layout import PAGE, is_recording
+from profview.record.layout import PAGE, is_recording, recording_of
 from profview.storage import layout
 
 
@@ -52,5 +52,8 @@ def _files_in(directory: str) -> list[Input]:
         return [Input(directory, named=True)]
     if is_recording(directory):
         names = [name for name in names if name not in (MANIFEST, PAGE)]
+    elif (recording := recording_of(Path(directory))) is not None:
+        # A process does not know which start it is. The core keeps those of this one.
+        names += sorted(f"../{path.name}" for path in recording.glob("variable*.jsonl"))
     paths = (os.path.join(directory, name) for name in names)
     return [Input(path, named=False) for path in paths if os.path.isfile(path)]

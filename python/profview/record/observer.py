@@ -15,6 +15,7 @@ from profview.record.layout import HEARTBEAT_SECONDS, STARTED, TERMINATED
 from profview.record.legion_profiles import LegionProfiles
 from profview.record.relay import PASSED_ON, SAVED, answer
 from profview.record.sources import Sources
+from profview.record.variable_lines import VariableLines
 
 # The first rank looks at the disk this often at least. The others spare a shared file system.
 _DISK_SECONDS = 0.5
@@ -26,6 +27,7 @@ def observe(recording: Recording, user_settings: UserSettings, channel: socket.s
     with warn_on_error("signs of life"):
         recording.mark_started()
     profiles, sources = LegionProfiles(recording), Sources(recording)
+    variable_lines = VariableLines(recording)
     # A driver's library may hang, so the samples have a thread of their own.
     sampling = threading.Thread(target=_sample, args=(recording, recorder, is_over), daemon=True)
     with warn_on_error("the memory samples"):
@@ -37,6 +39,8 @@ def observe(recording: Recording, user_settings: UserSettings, channel: socket.s
         with warn_on_error("the profile of a Legion program that is not Python"):
             profiles.move_new(is_last=is_last)
             profiles.trim()
+        with warn_on_error("the lines that fill some variables"):
+            variable_lines.answer_notes()
         with warn_on_error("the program's files"):
             sources.keep_noted()
         with suppress(OSError):

@@ -20,6 +20,11 @@ from profview.source_text import MAX_FILE_BYTES, copy_of, source_file
 _SKEW_SECONDS = 5
 
 
+def has_changed(info: os.stat_result, since: float) -> bool:
+    """A time in the future comes from another clock, and not from a change."""
+    return since < info.st_mtime <= time.time() + _SKEW_SECONDS
+
+
 class Sources:
     """Copies each file once, as soon as it is named, since it may be edited while the job runs."""
 
@@ -54,8 +59,7 @@ class Sources:
             info = file.stat()
             if info.st_size > MAX_FILE_BYTES:
                 return
-            # A time in the future comes from another clock, and not from a change.
-            if since < info.st_mtime <= time.time() + _SKEW_SECONDS:
+            if has_changed(info, since):
                 raise OSError("it changed while the job ran")
             room = space.Space.of(self._recording.path, 1)
             if space_problem := room.space_problem(self._bytes + info.st_size, space.SOURCE):

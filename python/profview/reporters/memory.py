@@ -11,6 +11,8 @@ MAX_FAILURES = 3
 WIDEST_PICTURE = 72
 
 _SUPERSEDED = {"bytes_per_step": "bytes_per_second", "full_at_step": "time_to_full_ns"}
+_VARIABLE_MEMORIES = {"legate": "in Legate", "gpu": "on the GPU", "host": "on the host"}
+_MIN_VARIABLE_BYTES = 1 << 20
 _SHARES = [
     quantity("bytes", "bytes", units.size),
     quantity("share", "share", units.percent),
@@ -96,6 +98,40 @@ def holders(held: list[Row], limit: int) -> list[TableModel]:
             columns.append(quantity("idle", "idle_bytes", units.size, drop_order=1))
         table_models.append(TableModel(columns, rows[:limit], len(rows)))
     return table_models
+
+
+def variables(tables: Tables, limit: int) -> list[TableModel]:
+    """A recorded program's largest variables in each kind of memory, in its fullest process."""
+    peaks = grouped(tables.where("variables", "moment", "peak"), "memory", "host", "pid")
+    totals = {key: sum(row["bytes"] for row in rows) for key, rows in peaks.items()}
+    table_models = []
+    for memory, place in _VARIABLE_MEMORIES.items():
+        key = max((key for key in totals if key[0] == memory), key=totals.__getitem__, default=None)
+        if key is None or totals[key] < _MIN_VARIABLE_BYTES:
+            continue
+        rows = [row | {"variable": _variable(row), "kind": _kind(row)} for row in peaks[key]]
+        whose = "" if rows[0]["rank"] is None or memory == "legate" else f", rank {rows[0]['rank']}"
+        title = f"Variables: {units.size(totals[key])} {place}{whose}"
+        columns = [
+            Column(title, "variable", printable),
+            *_SHARES[:2],
+            quantity("arrays", "arrays", drop_order=2),
+            Column("kind", "kind", drop_order=3),
+        ]
+        if any(row["source"] for row in rows):
+            columns.append(Column("filled at", "source", drop_order=1))
+        table_models.append(TableModel(columns, rows[:limit], len(rows)))
+    return table_models
+
+
+def _variable(row: Row) -> str:
+    return f"{row['variable']} in {row['function']}" if row["function"] else str(row["variable"])
+
+
+def _kind(row: Row) -> str:
+    bound = f", at most {row['bound']:,}" if row["bound"] else ""
+    content = f" of {row['through']}s" if row["through"] and row["items"] else ""
+    return f"{row['kind']}{content}{bound}"
 
 
 def headroom(tables: Tables, rows: list[Row], limit: int) -> TableModel:

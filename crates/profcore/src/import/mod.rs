@@ -25,5 +25,6 @@ mod stream;
 mod table;
 pub mod text;
 mod threads;
+mod variables;
 
 pub(crate) use ending::backtrace::own_line;

@@ -9,7 +9,7 @@ use std::io::Read;
 use super::text::{Context, Reader, lines, rank_prefixes};
 use super::{
     cores, crash, ending, heap, legate_log, nvidia_smi, process, recording, rmm, rocm_smi,
-    runtime_warnings, table, threads,
+    runtime_warnings, table, threads, variables,
 };
 use crate::storage::{LoadContext, NodeLog, ReadError};
 
@@ -19,6 +19,7 @@ fn readers() -> Vec<Box<dyn Reader>> {
         Box::<recording::Recording>::default(),
         Box::<threads::Threads>::default(),
         Box::<heap::Heap>::default(),
+        Box::<variables::Variables>::default(),
         Box::<cores::Cores>::default(),
         Box::<rmm::Rmm>::default(),
         Box::<legate_log::LegateLog>::default(),

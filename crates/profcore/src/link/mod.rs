@@ -60,6 +60,7 @@ pub(crate) use text::legate_logs::{FieldId, LegateLog, LoggedArray, Release};
 pub(crate) use text::line_samples::LineSamples;
 pub(crate) use text::runtime_warnings::RuntimeWarning;
 pub(crate) use text::threads::{LastStay, Look, Thread, ThreadEvidence};
+pub(crate) use text::variables::{Kept, Moment, ProcessVariables, Variable};
 
 use self::map_reduce::shard::Shard;
 use crate::model::{Cache, Diagnostic, Error, Span, Window};
@@ -97,6 +98,8 @@ pub struct Run {
     pub(crate) process_cores: Vec<ProcessCores>,
     /// What each line held of each process's heap, if that was recorded.
     pub(crate) heaps: Vec<ProcessHeap>,
+    /// What the variables of each recorded Python process kept, in the order of their ranks.
+    pub(crate) variables: Vec<ProcessVariables>,
     /// What the files say of the job's end.
     pub end_notices: EndNotices,
     /// What the recorder saw of the job, if the run is a recording.

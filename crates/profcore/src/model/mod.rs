@@ -18,6 +18,7 @@ mod steps;
 mod strings;
 mod time;
 mod units;
+mod variables;
 mod warning_kinds;
 pub mod words;
 
@@ -43,4 +44,5 @@ pub(crate) use strings::CommonTexts;
 pub use strings::{Strings, Sym};
 pub use time::{Bins, Span, Times, Window, merge_spans};
 pub use units::{Bytes, Nanos, Quantity, is_set, ratio, saturate};
+pub use variables::{Through, VariableMemory, VariableUse};
 pub use warning_kinds::WarningKind;

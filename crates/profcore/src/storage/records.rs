@@ -394,6 +394,22 @@ records! {
     HeapLook in Core = [] { host: Text, pid: u32, time: Nanos }
     /// What a place holds from the [`HeapLook`] in row `look` on, and the standard `error` of that.
     HeapChange in Core = [] { look: u32, place: u32, bytes: Amount, blocks: u64, error: Amount }
+    /// One walk through a Python process's variables, at a Unix time.
+    VariableSample in Core = [] {
+        time: Nanos, host: Text, pid: u32, rank: Option<u32>, is_exit: bool, is_whole: bool,
+    }
+    /// What a variable kept in one kind of `memory`, at the [`VariableSample`] in row `sample`.
+    VariableSize in Core = [] {
+        sample: u32, name: Text, function: Text, kind: Text, memory: Text, library: Text,
+        bytes: Bytes, arrays: u32, items: Option<u32>, bound: Option<u32>, through: Text,
+        graphs: u32, note: Text,
+    }
+    /// The bytes of the [`VariableSize`] in row `size` that one line, or its callees, wrote.
+    VariableWriter in Core = [] { size: u32, source: Text, bytes: Bytes }
+    /// A library's GPU pool at the [`VariableSample`] in row `sample`.
+    PoolSize in Core = [] { sample: u32, library: Text, used: Bytes, reserved: Bytes }
+    /// A line that uses the variables that have this `note`.
+    VariableLine in Core = [] { note: Text, role: Text, source: Text }
     /// A line of Legate's own log.
     FieldEvent in Core = FieldChange {
         record: FieldChange, node: u32, time: Time, tree: u32, field: u32, size: Amount, shape: Text,

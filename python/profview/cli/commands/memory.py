@@ -56,6 +56,7 @@ def command(
     if as_json:
         answers = {"holders": held, "memory_needs": needs, "growth": growth, "heap": heap}
         failures = {name: tables.rows(name) for name in ("failures", "failure_holders")}
+        answers["variables"] = tables.rows("variables")
         printing.print_json(summary(tables) | answers | failures)
     else:
         if memory is None:
@@ -106,6 +107,7 @@ def _print(
     judged = {row["memory"] for row in growth}
     fullest = [row for row in tables.rows("memories", largest="peak_bytes") if row["id"] in judged]
     table_models = [
+        *memory.variables(tables, top),
         *memory.holders(held, top),
         memory.held_arrays(fullest, top),
         memory.headroom(tables, needs, top),

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from profview.record.hook._profview_hook import TIMER_NAME
 from profview.record.threads.activity import Activity
 
 
@@ -110,6 +111,11 @@ def usage(pid: int, tid: int) -> Usage:
 def thread_ids(pid: int) -> list[int]:
     """OSError if the process is gone."""
     return sorted(map(int, os.listdir(f"/proc/{pid}/task")))
+
+
+def is_recorders(pid: int, tid: int) -> bool:
+    """Whether it is the hook's timer, whose work is no progress of the job's."""
+    return _text(pid, tid, "comm").strip() == TIMER_NAME.encode()
 
 
 def blocked(pid: int, tid: int) -> Blocked | None:

@@ -65,6 +65,8 @@ class Process:
         pid, before, self.threads = self._process.pid, self.threads, {}
         for tid in proc.thread_ids(pid):
             with suppress(OSError):
+                if tid not in before and proc.is_recorders(pid, tid):
+                    continue
                 thread = before.get(tid) or Thread(pid, tid, self._lacks)
                 thread.measure()
                 self.threads[tid] = thread

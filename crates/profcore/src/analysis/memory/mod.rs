@@ -12,6 +12,7 @@ pub(crate) mod occupancy;
 pub(crate) mod out_of_memory;
 mod overview;
 pub(crate) mod uses;
+pub(crate) mod variables;
 
 pub use holders::{By, holders, holders_over_time};
 pub(crate) use holders::{HolderChange, changes_of_holder};
@@ -31,6 +32,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     arrays::ARRAYS,
     occupancy::SAMPLES,
     holders::PEAK_HOLDERS,
+    variables::VARIABLES,
     needs::MEMORY_NEEDS,
     leak::VERDICTS,
     heap::HEAP,

@@ -9,7 +9,7 @@ use crate::link::map_reduce::shard::Shard;
 use crate::link::node::linked::Links;
 use crate::link::node::program;
 use crate::link::text::text_logs::{self, TextLogs};
-use crate::link::text::{core_samples, heap_samples, legate_logs, runtime_warnings};
+use crate::link::text::{core_samples, heap_samples, legate_logs, runtime_warnings, variables};
 use crate::link::{
     Clocks, EndNotices, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine,
     Names, Nodes, Options, Run, RunMetadata, ThreadEvidence, remote,
@@ -59,6 +59,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
     let runtime_warnings = runtime_warnings::collect(&texts, &mut metadata);
     let process_cores = core_samples::collect(&texts, &log_metadata);
     let heaps = heap_samples::collect(&texts, &mut metadata);
+    let variables = variables::collect(&texts, &log_metadata, &mut metadata);
     let allocations = Instances::of_texts(&texts, &metadata, end);
     let failures = Failures::new(&texts, &mut metadata);
     let end_notices = EndNotices::new(&texts, &mut metadata);
@@ -79,6 +80,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
         runtime_warnings,
         process_cores,
         heaps,
+        variables,
         log_metadata,
         texts,
         nodes,

@@ -11,3 +11,4 @@ pub(super) mod placement;
 pub(super) mod runtime_warnings;
 pub(super) mod text_logs;
 pub(super) mod threads;
+pub(super) mod variables;

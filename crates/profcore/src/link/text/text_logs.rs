@@ -142,6 +142,7 @@ impl TextLogs {
             let quoted = quoted.chain(log.rows::<records::LineSample>().map(|row| row.source));
             let quoted = quoted.chain(log.rows::<records::EndNotice>().map(|row| row.stack));
             let quoted = quoted.chain(log.rows::<records::HeapPlace>().map(|row| row.stack));
+            let quoted = quoted.chain(super::variables::quoted_lines(log));
             texts.extend(super::threads::quoted_lines(log).map(|line| strings.intern(line)));
             texts.extend(quoted.flatten().map(|text| strings.intern(&log.strings[text])));
         }

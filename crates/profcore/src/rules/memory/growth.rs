@@ -1,9 +1,10 @@
 use super::growth_findings::findings;
 use crate::Profile;
+use crate::analysis::memory::leak::variables::bytes_at_bound;
 use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
 use crate::finding::Finding;
 use crate::link::CapacityModel;
-use crate::model::{Percent, parameters};
+use crate::model::{Bytes, Percent, parameters};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
@@ -37,6 +38,10 @@ rule! {
     /// steps, or if the log cannot tell whether the program still holds the arrays. In a recording it
     /// also does so if start-up, a compiler, a block that is filled slowly, a mapped file, Legion's
     /// pools and profiler, or another job on the GPU could explain it.
+    ///
+    /// In a recording of Python, a variable that a line of the program reads whole is a `history`. A
+    /// `deque` or a cache with a bound is reported only if it would not fit at that bound, and what
+    /// CuPy's or PyTorch's pool keeps for reuse only if it fills much of the GPU.
     code: "growth",
     title: "Growth",
     severity: Severity::Info,
@@ -53,6 +58,9 @@ parameters! {
     min_share_of_one_array: Percent = Percent(10),
     /// Growth with little evidence is reported only in a memory of fixed size that gets this full.
     min_fullness: Percent = Percent(50),
+    /// A container with a bound is reported if it would not fit once it is full. Where the memory's
+    /// size is unknown, that is taken to be this.
+    max_bound: Bytes = Bytes::mib(64 << 10),
 }
 
 fn check(profile: &Profile, earlier: &[Finding]) -> Vec<Finding> {
@@ -72,6 +80,13 @@ pub(super) fn matters(profile: &Profile, row: &Growth) -> bool {
     match (row.trend.verdict, row.reason) {
         (_, Some(NotLeakReason::OneArray)) => {
             is_share_of(PARAMETERS.min_share_of_one_array, most_held())
+        }
+        (_, Some(NotLeakReason::Bounded)) => {
+            let capacity = profile.run.machine.memories[row.memory].static_capacity();
+            let most = row.variable.and_then(|id| bytes_at_bound(profile.run.variable(id).peak));
+            let ranks =
+                if row.evidence == Evidence::Variables { 1 } else { profile.run.nodes_per_runtime };
+            most > Some(capacity.unwrap_or(PARAMETERS.max_bound) * i64::from(ranks.max(1)))
         }
         (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => {
             is_large(most_held())

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{growth, heap_findings};
+use super::{growth, heap_findings, variable_findings};
 use crate::Profile;
 use crate::analysis::memory::leak::{Evidence, Full, Growth, NotLeakReason, Verdict};
 use crate::finding::{Confidence, Finding};
@@ -27,7 +27,11 @@ pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Find
     };
     for row in profile.growth.iter().filter(|row| !has_other_finding(row) && wanted(row)) {
         let stands_alone = is_of_text_log(profile, row) && row.evidence != Evidence::LegateLog;
-        let key = (stands_alone.then_some(row.memory), &row.source);
+        // A variable is one finding, whatever lines and ranks it has arrays of.
+        let key = match row.variable.map(|id| profile.run.variable(id)) {
+            Some(it) => (None, it.function.as_ref(), Some((&it.name, it.memory))),
+            None => (stands_alone.then_some(row.memory), row.source.as_ref(), None),
+        };
         let position = *positions.entry(key).or_insert(groups.len());
         match groups.get_mut(position) {
             // The rows come gravest first, and a line is reported under its gravest verdict only.
@@ -49,21 +53,26 @@ fn kind(profile: &Profile, row: &Growth) -> Option<TextKind> {
     profile.run.machine.memories[row.memory].text()?.kind
 }
 
+fn memories(group: &[&Growth]) -> u64 {
+    FxHashSet::from_iter(group.iter().map(|row| row.memory)).len() as u64
+}
+
 /// The finding on a group of rows, which describes the one that grows fastest.
 fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Option<Finding> {
     let rate = |row: &Growth| row.per_second.unwrap_or(0.0);
     let row = group.iter().copied().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
+    let row = &variable_findings::joined(row, group);
     let (strings, memory) = (&profile.run.strings, &profile.run.machine.memories[row.memory]);
     let outside_legion = legion.filter(|_| memory.text().is_some()).map(|it| it.stays_level(row));
-    Some(Finding {
+    let mut finding = Finding {
         memory: Some(strings[memory.id].into()),
         memory_name: Some(strings[memory.name].into()),
         node: memory.node(),
-        count: group.len() as u64,
+        count: memories(group),
         title: super::titles::of_growth(&profile.run, row),
         summary: summary(profile, row, group, outside_legion == Some(true)),
         message: message(profile, row, group, outside_legion == Some(true)),
-        advice: Some(advice(profile, row)),
+        advice: variable_findings::advice(&profile.run, row).or_else(|| Some(advice(profile, row))),
         source: row.source.clone(),
         stack: row.stack.map(|stack| profile.run.stack_names(stack)).unwrap_or_default(),
         bytes: Some(row.trend.bytes),
@@ -77,7 +86,9 @@ fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Opt
         outside_legion,
         span: Some(row.trend.span),
         ..Finding::default()
-    })
+    };
+    variable_findings::complete(&mut finding, profile, row, group);
+    Some(finding)
 }
 
 /// All of Legion's memories together, to compare samples with.
@@ -126,7 +137,12 @@ pub fn steps_and_rate(row: &Growth) -> String {
     };
     let rates = [(row.per_step, each), (row.per_second, "/s"), (row.per_sample, " a sample")];
     let rate = |(rate, unit): (Option<f64>, _)| Some(format!(", at {}{unit}", size(rate?.trunc())));
-    format!("in {steps} steps{}", rates.into_iter().find_map(rate).unwrap_or_default())
+    let rate = rates.into_iter().find_map(rate).unwrap_or_default();
+    match row.evidence {
+        // Its steps are only those of the samples.
+        Evidence::Variables => format!("in {}{rate}", row.trend.span.len()),
+        _ => format!("in {steps} steps{rate}"),
+    }
 }
 
 /// The message without the line, the rate and the time until full, which stand above it in a report.
@@ -163,7 +179,9 @@ fn sentences(
         _ if !with_rates => format!("{}. ", what_grows(profile, row)),
         _ => format!("{}, {}. ", what_grows(profile, row), steps_and_rate(row)),
     };
-    if let Some(helper) = row.helper {
+    if row.variable.is_some() {
+        text += &variable_findings::details(run, row, group);
+    } else if let Some(helper) = row.helper {
         let helper = run.frame_name(&run.places().stacks[helper]);
         text += &format!("They are made at {helper}, whose other callers keep few or none. ");
     } else if let Some(caller) = row.stack.and_then(|stack| run.caller_name(stack)) {
@@ -173,14 +191,14 @@ fn sentences(
         Some(reader) if row.is_view => {
             text += &format!("{reader} reads only a small part of each. ")
         }
-        Some(reader) if row.reader != row.source => {
+        Some(reader) if row.reader != row.source && row.variable.is_none() => {
             text += &format!("{reader} reads each of them last. ")
         }
         _ => {}
     }
     // Every node's log from Legate tells of the same arrays.
-    if group.len() > 1 && row.evidence != Evidence::LegateLog {
-        let count = words::number(group.len() as u64);
+    if memories(group) > 1 && row.evidence != Evidence::LegateLog {
+        let count = words::number(memories(group));
         let total: Bytes = group.iter().map(|row| row.trend.bytes).sum();
         text +=
             &format!("That is the fastest of {count} memories, which hold {total} of it in all. ");
@@ -196,7 +214,7 @@ fn sentences(
     }
     if let Some(cause) = summary_of_samples(profile, row).filter(|_| row.is_leak()) {
         return format!("{text}{cause} Confidence is {}.", row.confidence.name());
-    } else if is_outside_legion {
+    } else if is_outside_legion && row.evidence != Evidence::Variables {
         let mut codes = run.diagnostics.iter().map(|found| found.code);
         text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
             "Legion's own memories stay level, so if the samples are of this run,"
@@ -215,7 +233,7 @@ fn sentences(
             own.unwrap_or("Python's objects")
         );
     }
-    text + &meaning(row)
+    text + &variable_findings::meaning(run, row).unwrap_or_else(|| meaning(row))
 }
 
 /// The cause in short, where a recording's evidence on pages tells one.
@@ -231,6 +249,9 @@ fn summary_of_samples(profile: &Profile, row: &Growth) -> Option<String> {
 
 /// The first clause of a message.
 fn what_grows(profile: &Profile, row: &Growth) -> String {
+    if let Some(clause) = variable_findings::what_grows(&profile.run, row) {
+        return clause;
+    }
     let (name, bytes) = (terms::memory(&profile.run, row.memory), row.trend.bytes);
     match (row.source.as_deref(), row.trend.verdict, row.evidence) {
         (_, Verdict::Cache, _) => {
@@ -323,6 +344,7 @@ fn meaning(row: &Growth) -> String {
         (Some(NotLeakReason::MappedFile), _) => "That is the pages of mapped files, which the kernel drops when memory is short.".into(),
         (Some(NotLeakReason::ShortLived), _) => "The process exits long before the others do, so it may only have been starting up.".into(),
         (Some(NotLeakReason::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
+        (Some(NotLeakReason::Bounded | NotLeakReason::PoolCache), _) => "That is no leak.".into(),
         (Some(NotLeakReason::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
         (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
         (None, Evidence::Arrays) => format!("{confidence}."),

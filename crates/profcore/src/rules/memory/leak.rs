@@ -1,7 +1,7 @@
 use super::growth_findings::{self, findings};
 use super::heap_findings;
 use crate::analysis::memory::leak::{
-    self, Growth, heap, legate_log, processes, retained, text_logs, trend,
+    self, Growth, heap, legate_log, processes, retained, text_logs, trend, variables,
 };
 use crate::rules::{Check, Highlight, Severity, rule};
 
@@ -21,7 +21,8 @@ rule! {
     /// ```
     ///
     /// ## Fix
-    /// Find the list, dict, closure or object that keeps the arrays, and keep only what you need.
+    /// Keep only what you need. A recording of Python names the `variable` that keeps the arrays,
+    /// and its `source` is the line that fills that.
     /// ```python
     /// for _ in range(20):
     ///     state = state * 0.99
@@ -43,6 +44,12 @@ rule! {
     /// The arrays come from Legate's own log, and belong to the line that first wrote them, which the
     /// unfinished profile tells. If that has no launches, the line is guessed from the samples of
     /// `profview record`, and confidence is low.
+    ///
+    /// ## In a recording of Python
+    /// The arrays of a line belong to the variable that holds most of them, and one variable is one
+    /// finding. Outside Legion, each variable's own size is judged as samples are, and so is what a
+    /// GPU pool has in use. Confidence is high if no line of the program reads more of the variable
+    /// than its length or one item, and low if a line takes items out.
     ///
     /// ## In samples and RMM's log
     /// These show no uses, so only the shape of the curve is judged, and confidence is never high.
@@ -88,6 +95,7 @@ rule! {
         text_logs::parameters,
         processes::parameters,
         heap::parameters,
+        variables::parameters,
         growth_findings::parameters,
     ],
     highlight: Highlight::INSTANCES,

@@ -4,6 +4,7 @@ mod growth_findings;
 mod heap_findings;
 mod out_of_memory_advice;
 mod titles;
+mod variable_findings;
 
 super::rules! {
     out_of_memory,

@@ -1,11 +1,13 @@
-//! The rule's finding is a title and up to five sentences, each from one function here, and then its advice.
+//! The rule's finding is a title and a few sentences, each from one function here, and then its advice.
 
 use super::growth_findings::steps_and_rate;
 use super::out_of_memory_advice::{advice, is_legates};
+use super::variable_findings;
 use crate::Profile;
 use crate::analysis::memory::out_of_memory::{
     Cause, Holder, Incident, PARAMETERS, Remedy, incidents, others_hold_most, parameters,
 };
+use crate::analysis::memory::variables::Holding;
 use crate::finding::Finding;
 use crate::link::{LineToChange, Run};
 use crate::model::{Bytes, Ending, ReportedCause, Reporter, Side, Software, Span, Sym, words};
@@ -51,7 +53,8 @@ rule! {
     /// - `raise_bound`: a task's own pool was too small, in pieces, or not reserved.
     /// - `release`: the largest holder is a line with many arrays, and such lines hold about half
     ///   of the memory or more, and enough to make room. Or the report lists no lines, and samples,
-    ///   RMM's log or Legate's log show a large leak, which the finding then describes.
+    ///   RMM's log or Legate's log show a large leak, which the finding then describes. Or one
+    ///   variable of a recorded program has grown to hold half of the memory, in many arrays.
     /// - `reorder`: enough is free, but no hole fits.
     /// - `enlarge_memory`: the listed holders fill the memory, a mapper or the killer ended the
     ///   job, samples show no leak, or the request is a large share of the capacity. So does a
@@ -103,14 +106,18 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
     let (title, asked) =
         (title(run, incident), is_in_legate.then(|| asked(run, incident)).flatten());
     let opening = asked.as_ref().map(|_| format!("{title}. ")).unwrap_or_default();
+    let is_about_holders = !matches!(incident.remedy, Remedy::ShrinkRequest | Remedy::ShrinkPool);
+    let holding = Holding::at_failure(run, failure.reporter.side()).filter(|_| is_about_holders);
+    let variables = holding.map(|it| variable_findings::at_failure(run, &it)).unwrap_or_default();
     let sentences = [
         asked.unwrap_or_else(|| request(run, incident)),
         cause(incident),
         held_by(run, incident),
         called_from(run, line),
         growth(run, incident),
+        variables.clone(),
     ];
-    Finding {
+    let mut finding = Finding {
         memory: text(sampled.map(|memory| memory.id).or(failure.memory_id)),
         memory_name: text(Some(sampled.map_or(failure.memory_name, |memory| memory.name))),
         node: failure.node,
@@ -134,7 +141,18 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         message: opening + sentences.concat().trim_end(),
         advice: Some(advice(run, incident)),
         ..Finding::default()
+    };
+    if let Some(variable) = incident.variable(run) {
+        let writer = finding.source.clone();
+        variable_findings::blame(&mut finding, variable, writer.as_deref().as_slice(), run);
+        if !variables.is_empty() {
+            let asked = run.strings.get(incident.requester).filter(|&it| Some(it) != finding.source.as_deref());
+            let last = asked.map(|line| format!("{line} was only the last to ask."));
+            finding.summary = Some((variables + &last.unwrap_or_default()).trim_end().into());
+        }
+        finding.advice = Some(variable_findings::remedy(variable));
     }
+    finding
 }
 
 /// "Ran out of GPU memory (8 GiB, set by `--fbmem`)".

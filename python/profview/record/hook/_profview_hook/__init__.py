@@ -10,3 +10,7 @@ FLAGS_VARIABLE = "PROFVIEW_LEGION_FLAGS"
 EMPTY_ENTRY_VARIABLE = "PROFVIEW_EMPTY_ENTRY"
 # What `ps` calls the recorder's processes in the background.
 HELPER_NAME = "profview-helper"
+# The same for the thread that times the samples of variables, which 0 in this variable turns off.
+TIMER_NAME, SAMPLING_VARIABLE = "profview-timer", "PROFVIEW_VARIABLES"
+# Has a file for each variable whose lines the recorder is to look up.
+VARIABLE_NOTES = "state/variables"

@@ -17,6 +17,8 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
+from .array_origins import store_of
+
 # Longer sequences and texts are not compared, and no more arrays than this keep their numbers.
 _MAX_ITEMS, _MAX_CHARACTERS, _MAX_DEPTH, _MAX_ARRAYS = 8, 64, 3, 10_000
 _SCALAR, _TEXT, _SEQUENCE, _SLICE, _ARRAY, _CONSTANT, _OTHER = range(7)
@@ -56,17 +58,18 @@ class Arguments:
                 key += (of_type, id(value) if kind == _CONSTANT else object())
         return key
 
-    def assign(self, value: Any, number: int) -> None:
-        """Give a number to what a call has made or written, if that is an array."""
-        if self._is_array(value):
+    def assign(self, value: Any, number: int) -> bool:
+        """Give a number to what a call has made or written. False if that is no array."""
+        if is_array := self._is_array(value):
             if len(self._arrays) >= _MAX_ARRAYS:
                 self._arrays.clear()
             self._arrays[id(value)] = weakref.ref(value), number
+        return is_array
 
     def has_scalar_array(self, index: Any) -> bool:
         """Whether an index has an array of no dimensions in it."""
         for part in index if type(index) is tuple else (index,):
-            if self._is_array(part) and getattr(_store(part), "ndim", None) == 0:
+            if self._is_array(part) and getattr(store_of(part), "ndim", None) == 0:
                 return True
         return False
 
@@ -76,7 +79,7 @@ class Arguments:
 
     def _number(self, array: Any) -> object:
         # A profile does not show who reads or writes a future, which is how one value is stored.
-        if getattr(_store(array), "has_scalar_storage", True):
+        if getattr(store_of(array), "has_scalar_storage", True):
             return object()
         known = self._arrays.get(id(array))
         if known and known[0]() is array:
@@ -99,8 +102,3 @@ class Arguments:
             kind = _CONSTANT if "ufunc" in bases else _OTHER
         self._kinds[id(of_type)] = kind
         return kind
-
-
-def _store(array: Any) -> Any:
-    """Legate's store behind an array. The array's own `shape` may have to wait for a task."""
-    return getattr(getattr(array, "_thunk", None), "__dict__", {}).get("base")

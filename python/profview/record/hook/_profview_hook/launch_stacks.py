@@ -26,6 +26,7 @@ from typing import Any
 
 from . import losses
 from .arguments import Arguments
+from .array_origins import ORIGINS
 from .loop_entries import odd_loops
 from .places import MAX_DEPTH, MAX_STACKS, Place, Places, api_name, current_frames, fields_of
 from .positions import Position, Positions
@@ -46,7 +47,10 @@ _ENDINGS = {None: "", False: ', "changed": false', True: ', "changed": true'}
 class _Site:
     """One point in the program's code, under one stack, that calls one function."""
 
-    __slots__ = ("arguments", "fields", "is_comparable", "is_odd", "line", "number", "position")
+    __slots__ = (
+        *("arguments", "fields", "is_comparable", "is_odd"),
+        *("line", "lines", "number", "position"),
+    )
 
     def __init__(
         self, place: Place, is_comparable: bool, position: Position = _NO_POSITION
@@ -54,6 +58,7 @@ class _Site:
         self.is_comparable = is_comparable
         self.position, self.is_odd = position, False
         self.line = self.fields = ""
+        self.lines = tuple(f"{frame.file}:{frame.line}" for frame in place.stack)
         if place.stack:
             self.line = json.dumps(f"{place.stack[-1].file}:{place.stack[-1].line}")
             self.fields = json.dumps(fields_of(place))[:-1]
@@ -127,7 +132,7 @@ class LaunchStacks:
 
     def wrap(self, function: Any, name: Callable[[tuple[Any, ...]], str] | None) -> Any:
         """`function` in a scope with its caller's stack. `name` gives the name of a call."""
-        thread, describe, assign = get_ident, self._describe, self._arguments.assign
+        thread, describe, assign = get_ident, self._describe, self._assign
 
         def call(*arguments: Any, **options: Any) -> Any:
             is_outermost = not self._is_in_call and thread() == self._thread
@@ -135,11 +140,11 @@ class LaunchStacks:
                 if not is_outermost:
                     return function(*arguments, **options)
                 self._is_in_call = True
-                text, number = describe(name, arguments, options)
+                text, site = describe(name, arguments, options)
                 with self._scope(provenance=text):
                     result = function(*arguments, **options)
-                if number is not None:
-                    assign(arguments[0] if result is None and arguments else result, number)
+                if site is not None:
+                    assign(site, result, arguments[0] if arguments else None)
                 return result
             except BaseException as error:
                 # The program's traceback is as it would be without this frame.
@@ -151,13 +156,19 @@ class LaunchStacks:
 
         return as_part_of(function, call)
 
+    def _assign(self, site: _Site, result: Any, operand: Any) -> None:
+        """Note what a call has made, or has written if it returns nothing."""
+        array = operand if result is None else result
+        if self._arguments.assign(array, site.number):
+            ORIGINS.note(array, operand, site.lines)
+
     def _describe(
         self,
         name_of: Callable[[tuple[Any, ...]], str] | None,
         arguments: tuple[Any, ...],
         options: dict[str, Any],
-    ) -> tuple[str | None, int | None]:
-        """The provenance of a call, or None to leave Legate's, and the number for its result."""
+    ) -> tuple[str | None, _Site | None]:
+        """The provenance of a call, or None to leave Legate's, and its site if it has a result."""
         try:
             name = name_of(arguments) if name_of else None
             key = _stack_key(name)
@@ -174,7 +185,7 @@ class LaunchStacks:
                 site.is_odd = not site.is_odd
                 if loops := site.position.inner_loops:
                     ending += f', "odd_loops": "{odd_loops(loops, 2)}"'
-            return self._text(key, site, ending), site.number if name else None
+            return self._text(key, site, ending), site if name else None
         except (RecursionError, MemoryError):
             return None, None
         except (AttributeError, LookupError, TypeError, ValueError, OSError) as error:

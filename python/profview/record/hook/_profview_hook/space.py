@@ -26,11 +26,13 @@ _RANK_BYTES, _FREE_SHARE = 2 << 30, 0.1
 _SMALL_DISK_BYTES, _SMALL_DISK_SHARE = 10 << 30, 0.02
 # The share of the cap for each kind of file. Standard output and standard error each get OUTPUT.
 PROFILE, LOG, SAMPLES, OUTPUT, SOURCE = 0.6, 0.2, 0.05, 0.04, 0.02
+VARIABLES = 0.02
 # What stays of a file whose space is given back. It holds the start-up tables of a profile.
 _KEPT_BYTES = 64 << 10
 _LARGE_FILE = re.compile(
     r"(legate|prof)_\d+\.\w+|lines_.+\.csv|(memory|cores)[_\d]*\.csv|std(out|err)[_\d]*\.txt"
     r"|heap[_\d]*\.jsonl"
+    r"|variables_.+\.jsonl"
 )
 TOO_LARGE = "it reached its share of `--max-size`"
 _DISK_FULL = "the disk is nearly full"

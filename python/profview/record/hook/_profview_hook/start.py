@@ -1,4 +1,4 @@
-"""Runs as each Python of the job starts. It waits for Legate, and changes nothing until then."""
+"""Runs as each Python of the job starts. It changes nothing until Legate or NumPy loads."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import sys
 import time
 
-from . import FLAGS_VARIABLE, FOLDER_VARIABLE
+from . import FLAGS_VARIABLE, FOLDER_VARIABLE, SAMPLING_VARIABLE
 from .standard_imports import StandardImports
 
 TYPE_CHECKING = False
@@ -52,22 +52,53 @@ def _keep_traceback(folder: str, began: float) -> None:
 
 
 class _Finder:
-    """A finder that finds nothing itself, and wraps the loading of `legate.core`."""
+    """A finder that finds nothing itself, and wraps the loading of a few libraries."""
 
     def __init__(self, folder: str, began: float) -> None:
         self._folder, self._began = folder, began
+        self._awaits_arrays = os.environ.get(SAMPLING_VARIABLE) != "0"
+
+    def start_samples(self) -> None:
+        """Sample the program's variables from now on."""
+        if self._awaits_arrays:
+            self._awaits_arrays = False
+            try:
+                with StandardImports():
+                    from . import variable_samples
+            except Exception:  # The program may have imported a file of its own in place of one.
+                return
+            variable_samples.start(self._folder, self._began)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != "legate.core":
+        has_arrays = self._awaits_arrays and name in ("numpy", "torch")
+        if name != "legate.core" and not has_arrays:
             return None
         finders = (finder for finder in sys.meta_path if not isinstance(finder, _Finder))
         finders = (finder for finder in finders if hasattr(finder, "find_spec"))
         spec = next(
             filter(None, (finder.find_spec(name, path, target) for finder in finders)), None
         )
-        if spec and spec.loader:
+        if spec and spec.loader and has_arrays:
+            spec.loader = _ArraysLoader(spec.loader, self)  # type: ignore[assignment]
+        elif spec and spec.loader:
             spec.loader = _Loader(spec.loader, self._folder, self._began)  # type: ignore[assignment]
         return spec
+
+
+class _ArraysLoader:
+    """Starts the samples of variables, and steps aside before the library's own code runs."""
+
+    def __init__(self, loader: Any, finder: _Finder) -> None:
+        self._loader, self._finder = loader, finder
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> Any:
+        if spec.loader is self:  # type: ignore[comparison-overlap]
+            spec.loader = self._loader
+        self._finder.start_samples()
+        return self._loader.create_module(spec)
 
 
 class _Loader:

@@ -5,7 +5,7 @@
 //! profile is unfinished, `legate_log` takes them from Legate's own log. Any other text log shows
 //! only a total: `text_logs` and `processes` choose the part in which the program was
 //! at work, and `trend` judges its shape. `heap` does the same for each line of a process, where `record --heap`
-//! has sampled those.
+//! has sampled those. In a recording of Python, `variables` says what keeps the memory.
 //!
 //! Add a condition only if a real run is misjudged without it, and add that run to
 //! `tests/cases/leaks`.
@@ -18,6 +18,7 @@ pub(crate) mod processes;
 pub(crate) mod retained;
 pub(crate) mod text_logs;
 pub(crate) mod trend;
+pub(crate) mod variables;
 mod verdict;
 
 use std::borrow::Cow;
@@ -101,6 +102,7 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
         (row.evidence, row.trend.verdict) == (Evidence::LegateLog, Verdict::Leak)
     };
     legate_log::share_line(&mut Vec::from_iter(all.iter_mut().filter(is_logged_leak)));
+    variables::explain(&mut all, inputs);
     heap::add_lines(inputs, &mut all);
     all.iter_mut().for_each(|row| add_rates(row, inputs));
     add_when_full(&mut all, inputs);
@@ -248,7 +250,7 @@ fn table(profile: &Profile) -> Built {
         .column("verdict", "`leak`, `history`, `growth`, `cache`, `sawtooth`, `plateau` or `level`", |row| {
             row.trend.verdict.name()
         })
-        .column("evidence", "`arrays`, `legate_log`, `uses` (of instances), `allocations` (whose uses are unknown), `samples`, `address_space`, `processes` or `heap`", |row| {
+        .column("evidence", "`arrays`, `legate_log`, `uses` (of instances), `allocations` (whose uses are unknown), `variables`, `samples`, `address_space`, `processes` or `heap`", |row| {
             row.evidence.name()
         })
         .column("confidence", "`high`, `medium` or `low`, for what grows", |row| {
@@ -264,5 +266,8 @@ fn table(profile: &Profile) -> Built {
         .column("last_read_source", "The line that read them last", |row| row.reader.as_deref())
         .column("bytes_per_step", STEP_RATE, |row| row.per_step)
         .column("full_at_step", FULL_STEP, |row| row.full?.step)
+        .column("variable", "What keeps it, in a recording of Python", |row| {
+            row.variable.map(|id| profile.run.variable(id).name.as_str())
+        })
         .build(&profile.growth)
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::heap::HeapVerdict;
+use crate::analysis::memory::variables::VariableId;
 use crate::finding::Confidence;
 use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, StackIndex, named};
 
@@ -37,6 +38,8 @@ named! {
         Uses = "uses",
         /// Instances or allocations whose uses are not logged.
         Allocations = "allocations",
+        /// The size of one of the program's variables, or what a GPU's pool has in use.
+        Variables = "variables",
         /// Measurements of the total.
         Samples = "samples",
         /// Measurements of what a process has allocated and not written to.
@@ -59,6 +62,10 @@ pub enum NotLeakReason {
     DroppedLater,
     /// The line stops keeping arrays long before the work ends.
     LoopEnds,
+    /// Its container has a bound.
+    Bounded,
+    /// It is what CuPy's or PyTorch's pool keeps for reuse.
+    PoolCache,
     /// It is one array, which is replaced by an ever larger one.
     OneArray,
     /// The log cannot tell whether the program holds the arrays.
@@ -105,6 +112,8 @@ pub struct Growth {
     pub stack: Option<StackIndex>,
     /// If `source` only calls the line that writes them, the stack that leads to that line.
     pub helper: Option<StackIndex>,
+    /// What keeps it.
+    pub variable: Option<VariableId>,
     /// The last read of a typical one of the arrays, and the same as `source` for it.
     pub last_read: Option<OpId>,
     pub reader: Option<String>,
@@ -165,6 +174,7 @@ impl Growth {
             source: None,
             stack: None,
             helper: None,
+            variable: None,
             last_read: None,
             reader: None,
             is_view: false,

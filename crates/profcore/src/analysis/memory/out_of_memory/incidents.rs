@@ -14,7 +14,7 @@ use super::remedy::{Remedy, remedy};
 use super::samples::Samples;
 use crate::Profile;
 use crate::analysis::memory::leak::Growth;
-use crate::link::{Block, Failure, LineToChange, Places, Run};
+use crate::link::{Block, Failure, LineToChange, Places, Run, Variable};
 use crate::model::{FailureIndex, Reporter, Software, StackIndex, Sym};
 
 /// The failures behind one finding.
@@ -40,6 +40,11 @@ impl Incident<'_> {
     /// The leak that is to blame.
     pub fn leak(&self) -> Option<&Growth> {
         self.samples.leak.filter(|_| self.remedy == Remedy::Release)
+    }
+
+    /// The variable that is to blame.
+    pub fn variable<'a>(&self, run: &'a Run) -> Option<&'a Variable> {
+        self.samples.variable.filter(|_| self.remedy == Remedy::Release).map(|id| run.variable(id))
     }
 
     /// The line to change.

@@ -85,7 +85,9 @@ pub fn remedy(failure: &Failure, cause: Cause, holders: &[Holder], samples: Samp
         _ if lists_lines && would_release_help(failure, cause, holders, listed) => {
             holders[0].name.map_or(Remedy::Rerun, |_| Remedy::Release)
         }
-        _ if samples.leak.is_some() && !lists_lines => Remedy::Release,
+        _ if (samples.leak.is_some() || samples.variable.is_some()) && !lists_lines => {
+            Remedy::Release
+        }
         _ if is_cut_short => Remedy::Rerun,
         _ if cause == Cause::Fragmentation => Remedy::Reorder,
         _ if others_hold_most(failure) || cause == Cause::WITH_ROOM => Remedy::Rerun,

@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::PARAMETERS;
 use crate::Profile;
 use crate::analysis::memory::leak::{self, Evidence, Growth};
-use crate::link::{Failure, Memory};
+use crate::analysis::memory::variables::{Holding, VariableId};
+use crate::link::{Failure, Kept, Memory};
 use crate::model::{Bytes, MemoryIndex, Reporter, Side, TextKind};
 
 /// What text logs show of the memory that ran out.
@@ -17,6 +18,8 @@ use crate::model::{Bytes, MemoryIndex, Reporter, Side, TextKind};
 pub struct Samples<'a> {
     /// The leak that filled it.
     pub leak: Option<&'a Growth>,
+    /// The variable of that leak, or one with many arrays that has grown to fill the memory.
+    pub variable: Option<VariableId>,
     /// Whether the logs are long enough to show a leak, and no series of samples grows.
     pub would_show_leak: bool,
     /// The capacity of the largest sampled GPU.
@@ -68,8 +71,20 @@ impl<'a> Samples<'a> {
             .filter(|leak| leak.trend.bytes >= PARAMETERS.min_leak_share.of(peak));
         let mut series = about().filter_map(|(_, memory)| memory.text());
         let is_long = series.any(|series| series.samples.len() >= PARAMETERS.min_samples);
+        let leak = leaks.max_by_key(|leak| leak.trend.bytes);
+        let fills = |&(id, kept): &(VariableId, Kept)| {
+            let variable = profile.run.variable(id);
+            let held = failure.held.unwrap_or(peak);
+            variable.is_named()
+                && u64::from(kept.arrays) >= PARAMETERS.many_arrays
+                && kept.bytes >= PARAMETERS.min_release_share.of(held)
+                && (failure.reporter.side() == Side::Legion || kept.bytes > variable.sizes[0].bytes)
+        };
+        let holding = Holding::at_failure(&profile.run, failure.reporter.side());
+        let largest = holding.and_then(|it| it.variables.first().copied()).filter(fills);
         Self {
-            leak: leaks.max_by_key(|leak| leak.trend.bytes),
+            leak,
+            variable: leak.and_then(|leak| leak.variable).or(largest.map(|(id, _)| id)),
             would_show_leak: rmm_log.is_some()
                 || is_long && !leak::growing(&profile.growth).any(counts),
             is_recorded: profile.run.is_recording,

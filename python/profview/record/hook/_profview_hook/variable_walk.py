@@ -1,0 +1,342 @@
+"""Walks from the program's variables to the arrays and other objects that they keep alive.
+
+The walk is breadth first, so each object belongs to the shortest path that leads to it. It takes
+one scope after another, from the globals inwards, so that `solver.history` is not `self.history` in
+one walk and `store` in the next. Of a long container it looks at evenly spaced pairs of items, each
+of which then stands for those that were skipped.
+
+None of the program's code may run here. So an object is told by `type()` and known by `id()`, and
+is opened only through the built-in class that it derives from, or as the garbage collector opens
+it. The walk keeps no object, and takes nothing from one but its size and its attributes' names.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import gc
+import sys
+import time
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from itertools import chain, compress, islice, starmap
+from types import CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any
+
+from .array_sizes import MEASURES, Buffer, module_of
+from .frame_locals import frame_locals
+from .interpreter import FUNCTION_NAME
+from .variable_paths import ITEM, Path, Paths, Scope
+
+# A container with more items is sampled, and one inside such a sample already from fewer on.
+_MAX_ITEMS, _MAX_INNER_ITEMS, _SAMPLED_PAIRS = 128, 16, 24
+# A smaller number or text is counted for each reference to it.
+_SHARED_BYTES = 256
+# A dict, set or deque has to be stepped through, so only its first items are sampled.
+_MAX_SKIPPED = 200_000
+# The time that it takes to open a young object in the search for garbage.
+_GARBAGE_SECONDS = 1e-6
+_NAME, _MRO, _DICT, _DICT_OFFSET = (
+    vars(type)[name].__get__ for name in ("__name__", "__mro__", "__dict__", "__dictoffset__")
+)
+_ATTRIBUTES = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)(
+    ("PyObject_GenericGetDict", ctypes.pythonapi)
+)
+_CACHE: Any = functools._lru_cache_wrapper
+_SCALARS = frozenset(map(id, (int, float, complex, bool, type(None), str, bytes, bytearray)))
+_CONTAINERS = (list, tuple, dict, deque, set, frozenset)
+
+Open = Callable[["Walk", Any, Path, float], None]
+
+
+class OutOfTimeError(Exception):
+    """The walk has used the time that it was given."""
+
+
+class Classes:
+    """How to open the instances of each class. It forgets a class that the program drops."""
+
+    def __init__(self) -> None:
+        self.openers: dict[int, Open] = {}
+        self.arrays: set[int] = set()
+        self._references: dict[int, weakref.ref[type]] = {}
+
+    def opener(self, kind: type) -> Open:
+        """Choose one for a class that is new."""
+        key = id(kind)
+        self.arrays.discard(key)
+        self._references[key] = weakref.ref(kind, functools.partial(self.openers.pop, key))
+        self.openers[key] = opener = self._choose(kind)
+        return opener
+
+    def _choose(self, kind: type) -> Open:
+        if id(kind) in _SCALARS:
+            return Walk.scalar
+        for base in reversed(_MRO(kind)):
+            if measure := MEASURES.get((module_of(base).partition(".")[0], _NAME(base))):
+                self.arrays.add(id(kind))
+                return lambda walk, *found: walk.array(measure, base, *found)
+        for container in _CONTAINERS:
+            if issubclass(kind, container):
+                return lambda walk, *found: walk.container(container, *found)
+        others: dict[type, Open] = {
+            **dict.fromkeys((ModuleType, CodeType), Walk.nothing),
+            type: Walk.own_class,
+            FunctionType: Walk.function,
+            FrameType: Walk.frame,
+            _CACHE: Walk.cache,
+        }
+        return next((it for base, it in others.items() if issubclass(kind, base)), Walk.instance)
+
+
+class Walk:
+    """One walk. `own_file` gives the path of a file of the program's, and "" for any other."""
+
+    def __init__(
+        self, classes: Classes, modules: set[str], own_file: Callable[[str], str], seconds: float
+    ) -> None:
+        self._classes, self._modules, self._own_file = classes, modules, own_file
+        self._deadline = time.thread_time() + seconds
+        self._waiting = deque[tuple[Any, Path, float]]()
+        self._seen: set[int] = set()
+        self._slots: dict[int, list[tuple[str, Any]]] = {}
+        self.paths = Paths()
+        self.buffers: dict[int, tuple[Buffer, Path, int, float]] = {}
+        """Each with its path, the bytes that arrays show of it, and how many it stands for."""
+
+    def scope(self, variables: Iterable[tuple[Any, Any]], scope: Scope, prefix: str = "") -> None:
+        """Walk from some variables, to all that no earlier scope keeps."""
+        self._add_roots(variables, scope, prefix)
+        self._finish()
+
+    def frames(self, frames: Iterable[FrameType]) -> None:
+        """Walk from the variables of the program's own frames among `frames`."""
+        for frame in frames:
+            if file := self._own_file(frame.f_code.co_filename):
+                self.scope(frame_locals(frame), Scope(file, _function_name(frame.f_code)))
+
+    def garbage(self, is_collector_off: bool) -> None:
+        """Find the arrays of objects that no variable leads to, and that no collection has seen."""
+        # The items that a sample has skipped would pass for garbage.
+        if any(weight > 1 for *_, weight in self.buffers.values()):
+            return
+        if time.thread_time() + gc.get_count()[0] * _GARBAGE_SECONDS > self._deadline:
+            raise OutOfTimeError
+        # This is one call of C code, so that no thread finds a half-built object in other hands.
+        parts = next(starmap(gc.get_referents, map(gc.get_objects, [0])))
+        is_array = map(self._classes.arrays.__contains__, map(id, map(type, parts)))
+        path = self.paths.root(
+            "(garbage)" if is_collector_off else "(no variable)", Scope(None, None)
+        )
+        path.kind = "garbage" if is_collector_off else "unknown"
+        self._waiting.extend((array, path, 1) for array in compress(parts, is_array))
+        self._finish()
+
+    def _add_roots(self, variables: Iterable[tuple[Any, Any]], scope: Scope, prefix: str) -> None:
+        openers = self._classes.openers
+        for name, value in variables:
+            if _is_name(name) and openers.get(id(type(value))) is not Walk.nothing:
+                self._waiting.append((value, self.paths.root(prefix + name, scope), 1))
+
+    def _finish(self) -> None:
+        waiting, seen, classes, count = self._waiting, self._seen, self._classes, 0
+        while waiting:
+            value, path, weight = waiting.popleft()
+            kind = id(type(value))
+            opener = classes.openers.get(kind) or classes.opener(type(value))
+            if id(value) not in seen or kind in classes.arrays:
+                seen.add(id(value))
+                opener(self, value, path, weight)
+            if not (count := count + 1) % 128 and time.thread_time() > self._deadline:
+                raise OutOfTimeError
+
+    def _add(self, values: list[Any], path: Path, weight: float) -> None:
+        size = 0
+        for value in values:
+            if id(type(value)) in _SCALARS and (own := value.__sizeof__()) < _SHARED_BYTES:
+                size += own
+            else:
+                self._waiting.append((value, path, weight))
+        path.python_bytes += size * weight
+
+    def _add_unnamed(self, values: list[Any], path: Path, weight: float) -> Path:
+        inside = self.paths.child(path, "")
+        sample = _sample(list, values, len(values), weight)
+        self._add(sample, inside, weight * len(values) / max(len(sample), 1))
+        return inside
+
+    def _add_attributes(
+        self, attributes: Iterable[tuple[Any, Any]], owner: type, path: Path, weight: float
+    ) -> None:
+        is_own = module_of(owner) in self._modules
+        for name, value in attributes:
+            if id(type(value)) in _SCALARS and (own := value.__sizeof__()) < _SHARED_BYTES:
+                path.python_bytes += own * weight
+                continue
+            child = self.paths.child(path, f".{name}" if _is_name(name) else "")
+            if child.parent is path and child.label:
+                child.owner = _NAME(owner)
+                child.is_public &= is_own or not child.label.startswith("._")
+            self._waiting.append((value, child, weight))
+
+    def nothing(self, value: Any, path: Path, weight: float) -> None:
+        """A module is the program's, and then a scope of its own, or a library's."""
+
+    def scalar(self, value: Any, path: Path, weight: float) -> None:
+        """A number or a text."""
+        path.python_bytes += value.__sizeof__() * weight
+
+    def array(self, measure: Any, base: type, value: Any, path: Path, weight: float) -> None:
+        """An array of the class `base`."""
+        try:
+            buffer = measure(value, base)
+        except (AttributeError, RuntimeError, ValueError) as error:
+            if not is_ours(error):
+                raise
+            return  # It is half built, or sparse, or its buffer has been released.
+        if not buffer:
+            return
+        if known := self.buffers.get(buffer.key):
+            _, first, used_bytes, _ = known
+            if path.kind in ("garbage", "unknown"):
+                return
+            # The latest array of a list often has a variable of its own too.
+            is_listed = path.is_in_container and not first.is_in_container
+            used_bytes = buffer.used_bytes + (0 if is_listed else used_bytes)
+            self.buffers[buffer.key] = buffer, path if is_listed else first, used_bytes, 1
+        else:
+            self.buffers[buffer.key] = buffer, path, buffer.used_bytes, weight
+
+    def container(self, base: Any, value: Any, path: Path, weight: float) -> None:
+        """A list, tuple, dict, deque or set."""
+        if base is dict and dict.__contains__(value, "__spec__"):
+            return  # These are a module's globals.
+        length = base.__len__(value)
+        path.kind, path.containers, path.items = (
+            base.__name__,
+            path.containers + 1,
+            path.items + length,
+        )
+        path.python_bytes += base.__sizeof__(value) * weight
+        if base is deque:
+            path.bound = deque.maxlen.__get__(value)
+        if length and (sample := _sample(base, value, length, weight)):
+            share = length / len(sample) * (2 if base is dict else 1)
+            self._add(sample, self.paths.child(path, ITEM), weight * share)
+
+    def cache(self, value: Any, path: Path, weight: float) -> None:
+        """A function under `functools.cache` or `lru_cache`."""
+        *_, path.bound, length = _CACHE.cache_info(value)
+        path.kind, path.containers, path.items = "cache", path.containers + 1, path.items + length
+        self._add_unnamed(gc.get_referents(value), path, weight)
+
+    def function(self, value: FunctionType, path: Path, weight: float) -> None:
+        """A function keeps the variables of its closure, its defaults and its attributes."""
+        code, defaults = value.__code__, value.__defaults__ or ()
+        cells = zip(code.co_freevars, map(gc.get_referents, value.__closure__ or ()))
+        closure = [(name, content[0]) for name, content in cells if content]
+        given = [*zip(code.co_varnames[: code.co_argcount][::-1], tuple.__iter__(defaults[::-1]))]
+        given += dict.items(value.__kwdefaults__ or {})
+        if closure or given:
+            if not path.is_in_container and (file := self._own_file(code.co_filename)):
+                name = value.__qualname__ if sys.version_info < (3, 11) else _function_name(code)
+                name = name.replace(".<locals>", "")
+                self._add_roots(closure, Scope(file, name.rpartition(".")[0] or name), "")
+                self._add_roots(given, Scope(file, name), "")
+            else:
+                kept = [content for _, content in (*closure, *given)]
+                self._add_unnamed(kept, path, weight).through = path.through or "closure"
+        if attributes := value.__dict__:
+            self._add_attributes([*dict.items(attributes)], FunctionType, path, weight)
+
+    def frame(self, value: FrameType, path: Path, weight: float) -> None:
+        """A frame that a traceback or a generator keeps. One that still runs is a scope."""
+        if gc.is_tracked(value):
+            variables = [content for _, content in frame_locals(value)]
+            self._add_unnamed(variables, path, weight).through = path.through or "traceback"
+
+    def own_class(self, value: type, path: Path, weight: float) -> None:
+        """A class. Those of libraries are left alone."""
+        if module_of(value) in self._modules:
+            named = [it for it in [*_DICT(value).items()] if _is_name(it[0])]
+            self._add_attributes(named, value, path, weight)
+
+    def instance(self, value: Any, path: Path, weight: float) -> None:
+        """Any other object."""
+        kind = type(value)
+        path.python_bytes += object.__sizeof__(value) * weight
+        parts = [part for part in gc.get_referents(value) if part is not kind]
+        # To get the names makes a dict for them, which slows the object's attributes a little.
+        if all(id(type(it)) in _SCALARS and it.__sizeof__() < _SHARED_BYTES for it in parts):
+            self._add(parts, path, weight)
+            return
+        named = []
+        for name, slot in self._slots_of(kind):
+            with suppress(AttributeError):
+                named.append((name, slot.__get__(value)))
+        attributes = _ATTRIBUTES(id(value), None) if _DICT_OFFSET(kind) else {}
+        if dict.__len__(attributes) <= _MAX_ITEMS:
+            named += dict.items(attributes)
+        self._add_attributes(named, kind, path, weight)
+        known = {id(part) for _, part in named} | {id(attributes) if named else 0}
+        if rest := [part for part in parts if id(part) not in known]:
+            self._add_unnamed(rest, path, weight)
+
+    def _slots_of(self, kind: type) -> list[tuple[str, Any]]:
+        if (slots := self._slots.get(id(kind))) is None:
+            spaces = (space for space in map(_DICT, _MRO(kind)) if "__slots__" in space)
+            members = chain.from_iterable([*space.items()] for space in spaces)
+            slots = [it for it in members if type(it[1]) is MemberDescriptorType]
+            self._slots[id(kind)] = slots
+        return slots
+
+
+def _sample(base: Any, container: Any, length: int, weight: float) -> list[Any]:
+    """The items of a container, or some neighbouring pairs. Of a dict it has keys and values.
+
+    Neighbours show whether the items share their arrays, which must then not be multiplied.
+    """
+    if length <= (_MAX_ITEMS if weight == 1 else _MAX_INNER_ITEMS):
+        items = [*base.__iter__(container)]
+        return [*items, *dict.values(container)] if base is dict else items
+    pairs = _SAMPLED_PAIRS if weight == 1 else _MAX_INNER_ITEMS // 4
+    is_sequence = base is list or base is tuple
+    stop = length if is_sequence else min(length, _MAX_SKIPPED)
+    # With an odd step, a pattern that repeats every 2, 4 or 8 items is sampled evenly.
+    step, items = stop // pairs | 1, []
+    for at in (step // 2, step // 2 + 1):
+        if is_sequence:
+            items += base.__getitem__(container, slice(at, stop, step))
+        else:
+            items += islice(base.__iter__(container), at, stop, step)
+            items += islice(dict.values(container), at, stop, step) if base is dict else ()
+    return items
+
+
+def _is_name(name: Any) -> bool:
+    """Whether a program could have written it. Anything else is a value."""
+    return type(name) is str and name.isidentifier() and not name.endswith("__") and len(name) < 80
+
+
+def _function_name(code: CodeType) -> str:
+    return str(getattr(code, FUNCTION_NAME)).replace(".<locals>", "")
+
+
+def is_ours(error: BaseException) -> bool:
+    """Whether the hook raised it, and not a signal handler of the program's that ran meanwhile."""
+    step = error.__traceback__
+    while step:
+        module = step.tb_frame.f_globals.get("__name__")
+        if type(module) is not str or module.partition(".")[0] not in _CALLED:
+            return False
+        step = step.tb_next
+    return True
+
+
+# The packages whose code the hook runs.
+_CALLED = {
+    *(__name__.partition(".")[0], "cupy", "legate", "collections", "heapq", "json", "contextlib"),
+    *("os", "posixpath", "genericpath", "pathlib", "re", "signal", "enum"),
+}

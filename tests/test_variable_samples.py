@@ -1,0 +1,252 @@
+"""The hook's samples of variables: what they name, and that the job cannot tell they are taken."""
+
+import json
+import subprocess
+import textwrap
+from pathlib import Path
+
+import pytest
+from recording import PYTHON
+from test_record_hook import pythons
+
+from profview.record.hook import _profview_hook as hook
+
+MIB = 1 << 20
+# `sample()` returns once the hook has taken a whole sample that began after the call.
+PRELUDE = """
+import numpy, os, sys, time
+from samples import sample
+"""
+SAMPLES = """
+import glob, os, sys, time
+def sample():
+    sys.modules["_profview_hook.variable_samples"]._BUDGET = 1
+    began, deadline = time.time_ns(), time.time() + 60
+    while time.time() < deadline:
+        time.sleep(0.01)
+        for path in glob.glob("run/variables_*"):
+            with open(path) as file:
+                times = file.read().split('"time_ns":')[1:]
+            if times and int(times[-1].partition(",")[0]) > began:
+                return
+    sys.exit("no sample was taken")
+"""
+
+
+def run(folder, program, python=PYTHON, *, has_numpy=True, code=0, **env):
+    """What a program prints under the hook, and its samples."""
+    (folder / "run/state").mkdir(parents=True)
+    (folder / "run/profview.json").write_text(json.dumps({"free_bytes": 1 << 30, "max_bytes": 0}))
+    (folder / "job.py").write_text(PRELUDE + textwrap.dedent(program))
+    (folder / "samples.py").write_text(SAMPLES)
+    if not has_numpy:
+        (folder / "numpy.py").touch()
+    env |= {"PYTHONPATH": Path(hook.__file__).parents[1], hook.FOLDER_VARIABLE: folder / "run"}
+    done = subprocess.run([python, "job.py"], cwd=folder, env=env, capture_output=True, text=True)
+    assert done.returncode == code, done.stderr
+    assert code or not done.stderr
+    assert not [*folder.glob("run/warning_*")]
+    lines = [
+        line for path in folder.glob("run/variables_*") for line in path.read_text().splitlines()
+    ]
+    return done.stdout, [*map(json.loads, lines)]
+
+
+def last(samples, moment="running"):
+    rows = [sample for sample in samples if sample["moment"] == moment][-1]["variables"]
+    return {row["name"]: row for row in rows}
+
+
+def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
+    program = """
+        import collections, functools, logging.handlers
+        def new(): return numpy.empty(1 << 17)
+        class Solver:
+            __slots__ = ("history",)
+            registry = {}
+        class State:
+            def __init__(self, previous): self.u, self.previous = new(), previous
+        @functools.lru_cache(maxsize=99)
+        def kernel(step): return new()
+        def remember(step, memo=[]): memo.append(new())
+        def capture(array): return lambda: array.shape
+        def fail():
+            work = new()
+            raise ValueError
+        log = logging.getLogger("job")
+        log.addHandler(logging.handlers.BufferingHandler(99))
+        def main():
+            solver, state, window = Solver(), None, collections.deque(maxlen=20)
+            solver.history, rows, callbacks, errors = {"u": []}, [], [], []
+            for step in range(8):
+                solver.history["u"].append((step, new()))
+                Solver.registry[step] = new()
+                state = State(state)
+                kernel(step), remember(step), window.append(new()), log.error("%s", new())
+                rows.append(new()[:4])
+                callbacks.append(capture(new()))
+                try: fail()
+                except ValueError as error: errors.append(error)
+                if step >= 5: sample()
+        main()
+    """
+    rows = last(run(tmp_path, program)[1])
+    facts = {
+        name: (row["bytes"] // MIB, row["kind"], row.get("function"), row.get("through"))
+        for name, row in rows.items()
+        if row["arrays"] > 1
+    }
+    assert facts == {
+        "solver.history[...]": (8, "list", "main", None),
+        "Solver.registry": (8, "dict", None, None),
+        "state.previous": (7, "chain", "main", None),
+        "kernel": (8, "cache", None, None),
+        "memo": (8, "list", "remember", None),
+        "window": (8, "deque", "main", None),
+        "log.handlers[...].buffer": (8, "list", None, None),
+        "rows": (8, "list", "main", "view"),
+        "callbacks": (8, "list", "main", "closure"),
+        "errors": (8, "list", "main", "traceback"),
+    }
+    assert (rows["window"]["bound"], rows["kernel"]["bound"]) == (20, 99)
+
+
+def test_long_containers_are_estimated_and_shared_arrays_count_once(tmp_path):
+    program = """
+        import gc
+        many = [numpy.empty(512) for _ in range(5000)]
+        def rows():
+            return [*numpy.empty((4096, 128))]
+        views = rows()
+        one_large = {key: numpy.empty(1 << 20 if key == 50 else 1) for key in range(2400)}
+        mapped = numpy.memmap("file", mode="w+", shape=8 << 20)
+        sample()
+    """
+    rows = last(run(tmp_path, program)[1])
+    sizes = {name: round(row["bytes"] / MIB) for name, row in rows.items()}
+    assert sizes == {"many": 20, "views": 4, "one_large": 8}
+
+
+def test_garbage_is_found_while_the_collector_is_off(tmp_path):
+    program = """
+        import gc
+        gc.disable()
+        class Node:
+            def __init__(self): self.me, self.u = self, numpy.empty(1 << 17)
+        kept = Node()
+        for _ in range(6): Node()
+        sample()
+    """
+    rows = last(run(tmp_path, program)[1])
+    assert {name: row["arrays"] for name, row in rows.items()} == {"(garbage)": 6, "kept.u": 1}
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_no_code_of_the_programs_runs_and_no_value_is_kept(tmp_path, python):
+    program = """
+        calls = []
+        def spy(name):
+            return lambda *arguments: calls.append(name) or 1
+        names = "getattr getattribute len iter repr str hash eq sizeof bool getitem contains"
+        spies = {f"__{name}__": spy(name) for name in names.split()}
+        spies |= {name: property(spy(name)) for name in ("__class__", "__dict__", "base", "nbytes")}
+        of_classes = {name: spies[name] for name in ("__hash__", "__eq__", "__getattr__")}
+        Meta, array = type("Meta", (type,), of_classes), getattr(numpy, "ndarray", int)
+        bases = (object, list, dict, set, tuple, str, Exception, type(sys), array)
+        odd = [Meta("Odd", (base,), spies) for base in bases]
+        odd = [base.__new__(kind, *[1][: base is bases[-1]]) for kind, base in zip(odd, bases)]
+        object.__setattr__(odd[0], "payload", bytes(2 << 20))
+        table = {"sec" + "ret".upper(): bytes(2 << 20), 424243: "x" * (1 << 20)}
+        globals()["not a name"] = bytes(2 << 20)
+        calls.clear()
+        sample()
+        print(calls)
+    """
+    printed, samples = run(tmp_path, program, python, has_numpy=python == PYTHON)
+    assert printed == "[]\n"
+    assert {name: row["bytes"] // MIB for name, row in last(samples).items()} == {
+        "odd": 2,
+        "table": 3,
+    }
+    stored = "".join(path.read_text() for path in tmp_path.glob("run/**/*") if path.is_file())
+    assert "secRET" not in stored
+    assert "not a name" not in stored
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_the_job_cannot_tell(tmp_path, python):
+    program = """
+        import gc, signal, threading, warnings, weakref
+        warnings.simplefilter("error")
+        class Block:
+            def __init__(self): self.data = bytes(2 << 20)
+        def main():
+            block = Block()
+            reference, before = weakref.ref(block), locals()
+            del before["block"]
+            later = 1
+            sample()
+            assert "later" not in before
+            del block
+            assert reference() is None
+        def state():
+            handlers = [signal.getsignal(number) for number in range(1, 32)]
+            return gc.isenabled(), gc.get_threshold(), threading.active_count(), handlers
+        before = state()
+        main()
+        kept = Block()
+        gc.collect()
+        gc.disable()
+        sample()
+        assert gc.collect() == 0
+        gc.enable()
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        sample()
+        assert state() == before
+        assert type(numpy.__loader__) is type(numpy.__spec__.loader) is type(__loader__)
+    """
+    _, samples = run(tmp_path, program, python, has_numpy=False)
+    assert samples[0]["variables"][0]["name"] == "block.data"
+    assert len({sample["pid"] for sample in samples}) == 1
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_an_exception_of_a_signal_handler_reaches_the_program_through_a_walk(tmp_path, python):
+    program = """
+        import signal
+        kept = [bytes(2 << 20), [[[] for _ in range(100)] for _ in range(100)]]
+        sample()
+        def alarm(number, frame):
+            if "variable_walk" in frame.f_code.co_filename and not hits:
+                hits.append(number)
+                raise ValueError
+        hits, deadline = [], time.time() + 60
+        signal.signal(signal.SIGALRM, alarm)
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        try:
+            while time.time() < deadline and not hits:
+                time.sleep(0.001)
+        except ValueError:
+            print("caught")
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        sample()
+    """
+    assert run(tmp_path, program, python, has_numpy=False)[0] == "caught\n"
+
+
+def test_an_exception_leaves_the_variables_of_its_frames(tmp_path):
+    program = """
+        def main():
+            frames = [bytes(1 << 20) for _ in range(3)]
+            raise MemoryError
+        main()
+    """
+    row = last(run(tmp_path, program, has_numpy=False, code=1)[1], "exception")["frames"]
+    assert (row["function"], row["items"], row["bytes"] // MIB) == ("main", 3, 3)
+
+
+def test_the_samples_can_be_turned_off(tmp_path):
+    program = "kept = bytes(2 << 20); print(len(os.listdir('/proc/self/task')))"
+    assert run(tmp_path, program, has_numpy=False, PROFVIEW_VARIABLES="0") == ("1\n", [])

@@ -1,0 +1,113 @@
+"""The lines that fill, read and trim a variable. A comment on a line says what is expected."""
+
+import ast
+import re
+import textwrap
+
+import pytest
+
+from profview.record.variable_uses import Program, Variable
+
+FRAMES = Variable("frames", "list", None, "a.py", None)
+CASES = {
+    "only its length and one item are used": (
+        FRAMES,
+        """
+        frames = []  # unread
+        frames.append(first)
+        for step in steps:
+            frames.append(u)  # fill
+        print(len(frames), frames[-1].mean(), sum(it.nbytes for it in frames))
+        """,
+    ),
+    "read whole, and trimmed": (
+        FRAMES,
+        """
+        for step in steps:
+            frames += [u]  # fill
+            frames = frames[-8:]  # trim
+        save(stack(frames))  # read
+        """,
+    ),
+    "an item by a variable index may be any": (
+        FRAMES,
+        """
+        for step in steps:
+            frames[step] = frames[step - lag]  # fill
+        """,
+    ),
+    "a local variable of the same name is another": (
+        FRAMES,
+        """
+        def other():  # unread
+            frames = []
+            frames.append(1)
+            return stack(frames)
+        def keep(u):
+            frames.append(u)  # fill
+        """,
+    ),
+    "a helper fills its argument": (
+        FRAMES,
+        """
+        def keep(store, u):
+            store.append(u)
+        while True:  # unread
+            keep(frames, u)  # fill
+        """,
+    ),
+    "an attribute, beside a number and another class's": (
+        Variable("solver.history[...]", "list", "Solver", "a.py", None),
+        """
+        class Plot:
+            def draw(self):
+                self.history.append(line)
+        class Solver:
+            def __init__(self):
+                self.history["u"].append(start)
+            def step(self):
+                self.history["loss"].append(float(loss))
+                self.history["u"].append(u)  # fill
+        """,
+    ),
+    "a library's attribute": (
+        Variable("log.handlers[...].buffer", "list", "Handler", "a.py", None),
+        """
+        log.setLevel(1)
+        for step in steps:
+            log.debug("%s", u)  # fill
+        """,
+    ),
+    "a cache": (
+        Variable("kernel", "cache", None, "a.py", None),
+        """
+        @functools.cache  # fill
+        def kernel(t): ...
+        """,
+    ),
+}
+
+
+def uses(variable, text):
+    program = Program()
+    program.add("a.py", ast.parse(textwrap.dedent(text)))
+    return [*program.uses(variable)]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_uses(name):
+    variable, text = CASES[name]
+    marks = [(re.search(r"# (\w+)$", line), at) for at, line in enumerate(text.split("\n"), 1)]
+    expected = {(mark[1], None if mark[1] == "unread" else at) for mark, at in marks if mark}
+    assert {
+        (role, stack[-1][1] if stack else None) for role, stack in uses(variable, text)
+    } == expected
+
+
+def test_a_stack_goes_on_while_a_function_has_one_caller():
+    text = """
+        def keep(): frames.append(u)
+        def step(): keep()
+        step(), step()
+    """
+    assert uses(FRAMES, text)[0] == ("fill", [("a.py", 3, "step"), ("a.py", 2, "keep")])
