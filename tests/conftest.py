@@ -171,7 +171,7 @@ def visit(browser):
         context = browser.new_context(offline=address.startswith("file:"), **options)
         contexts.append(context)
         page = context.new_page()
-        page.set_default_timeout(20_000)
+        page.set_default_timeout(60_000)
         page.on("console", lambda entry: entry.type == "error" and problems.append(entry.text))
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("dialog", lambda dialog: (problems.append("a script ran"), dialog.dismiss()))

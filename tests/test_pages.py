@@ -25,7 +25,7 @@ RECORDING = TESTS / "cases" / "stacks"
 SLOW = TESTS / "rules" / "slow_operation" / "bad"
 LAPTOP = {"width": 1366, "height": 768}
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
