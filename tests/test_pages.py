@@ -110,6 +110,14 @@ def test_one_click_shows_what_holds_the_peak(open_report, recording):
     assert page.locator("#listing .current td").last.inner_text() == at_peak
 
 
+def test_the_same_click_shows_the_variables_of_a_recording(open_report):
+    page = open_report(TESTS / "cases" / "variables" / "torch_leak")
+    page.get_by_role("tab", name="Memory").click()
+    largest = page.locator("#variables tbody tr", has_text="trainer.outputs").first
+    expect(largest).to_be_in_viewport()
+    assert "torch_leak.py:16" in largest.inner_text()
+
+
 def test_one_click_shows_the_slowest_of_many_steps(write, cli, visit, tmp_path):
     def checkpoint(program, step):
         if step == 617:

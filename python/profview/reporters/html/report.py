@@ -112,6 +112,7 @@ def _render(
         ],
         more=more and units.count(more, "more finding"),
         **_glance(evidence),
+        variables=sections.variable_tables(tables),
         threads=list(sections.threads_at_the_end(tables)),
         missing_text=lines.missing_text(tables, None),
         memory=memory,

@@ -7,7 +7,7 @@ from profview.reporters import details, overview, threads
 from profview.reporters.html import markup
 from profview.reporters.html.evidence import Evidence
 from profview.reporters.html.render import Html
-from profview.reporters.memory import failure_holders, failures
+from profview.reporters.memory import failure_holders, failures, variables
 from profview.reporters.plots import (
     addresses,
     heatmap,
@@ -28,6 +28,7 @@ _CAPACITY_MODELS = (
     "Its capacity is the most that it held, so its share does not tell how much room is left."
 )
 _MAX_THREADS, _MAX_STACKS, _MAX_FRAMES = 50, 4, 40
+_MAX_VARIABLES = 8
 
 
 class Section(NamedTuple):
@@ -80,6 +81,11 @@ def threads_at_the_end(tables: Tables) -> Iterator[Html]:
     if stacks := threads.table_models(tables, _MAX_THREADS, _MAX_STACKS, _MAX_FRAMES):
         yield markup.table(stacks[0], "narrow")
         yield markup.side_by_side(stacks[1:])
+
+
+def variable_tables(tables: Tables) -> list[Html]:
+    """A recorded program's largest variables at the peak of each kind of memory."""
+    return [markup.table(table_model) for table_model in variables(tables, _MAX_VARIABLES)]
 
 
 def memory_tab(evidence: Evidence, *, plots: bool) -> Iterator[Html]:
