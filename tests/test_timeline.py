@@ -172,7 +172,9 @@ def test_filters_a_finding_and_the_path(site):
     assert len(set(pictures)) == 5
     assert view(page) == {"nodes": "5", "hide": "utility", "path": "1"}
     go(page, finding_address(SAMPLES / "legate2606-leak-1n", "leak"))
-    assert span(page)[0] < leak["start_ns"] < span(page)[0] + (span(page)[1] - span(page)[0]) / 3
+    page.click("#totals")
+    start, stop = span(page, "range")
+    assert start < leak["start_ns"] < start + (stop - start) / 3
     assert "nodes" not in view(page)
 
 

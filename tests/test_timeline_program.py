@@ -169,3 +169,9 @@ def test_no_two_lines_of_a_run_share_a_colour():
     found = colours.of_run(tables)
     lines = [line for line in tables["lines"].column("source") if not colours.is_group(line)]
     assert len({found[line] for line in lines}) == len(lines) > len(colours._PALETTE)
+
+
+def test_lines_that_only_call_others_have_colours_of_their_own_too(viewer):
+    swatches = viewer(RECORDED, at="source=main.py:31").locator("#program tr[tabindex] .swatch")
+    found = swatches.evaluate_all("(all) => all.map((one) => one.style.background)")
+    assert len(set(found)) == len(found) > 8

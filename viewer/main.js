@@ -14,7 +14,7 @@ import { listenToToolbar, updateToolbar } from "./input/toolbar.js";
 import { addressChanges, isInFrame, readUrl, writeUrl } from "./input/url.js";
 import { pushUndo } from "./input/zoom.js";
 import { updatePanels } from "./panels/panels.js";
-import { currentTheme } from "./render/colours.js";
+import { colourRemainingLines, currentTheme } from "./render/colours.js";
 import { drawFrame } from "./render/frame.js";
 import {
   canvas,
@@ -87,6 +87,7 @@ function followTheme() {
 
 async function start() {
   await loadIndex();
+  colourRemainingLines();
   refreshes.addEventListener("draw", requestFrame);
   refreshes.addEventListener("panels", updatePanels);
   refreshes.addEventListener("layout", () => {

@@ -56,6 +56,18 @@ export function pixel(colour, opacity = 1, behind = 0) {
   return (0xff000000 | (mix(0) << 16) | (mix(8) << 8) | mix(16)) >>> 0;
 }
 
+/** Gives a muted colour to each line of the stacks that launched nothing, and so has none yet. */
+export function colourRemainingLines() {
+  for (const frame of index.stacks) {
+    if (!frame || index.colours.has(frame[0])) continue;
+    // Turns of the golden angle never repeat a hue.
+    const hue = index.colours.size * Math.PI * (3 - Math.sqrt(5));
+    const part = (/** @type {number} */ third) =>
+      Math.round(195 + 22 * Math.cos(hue - (third * 2 * Math.PI) / 3));
+    index.colours.set(frame[0], (part(0) << 16) | (part(1) << 8) | part(2));
+  }
+}
+
 /**
  * A line has a colour of its own. For any other name its FNV-1a hash chooses one, as in the plots.
  * @param {string} name @returns {number}
