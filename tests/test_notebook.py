@@ -154,7 +154,7 @@ def test_in_jupyterlab(lab, browser, tmp_path):
         for each in (frame, reports[0]):
             each.locator("html[data-theme=dark]").wait_for()
         label = page.locator(".js-plotly-plot text", has_text="leak.py:12")
-        expect(label).to_have_css("fill", "rgb(255, 255, 255)", timeout=60_000)
+        expect(label).to_have_css("fill", "rgba(255, 255, 255, 0.87)")
         expect(frame.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
 
 
