@@ -41,7 +41,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "job.py").write_text(JOB.format(program=program, seconds=SECONDS))
             command = [
-                Path(sys.executable).with_name("profview"),
+                str(Path(sys.executable).with_name("profview")),
                 "record",
                 sys.executable,
                 "job.py",
