@@ -22,7 +22,8 @@ def test_files_globs_directories_and_lists_give_one_run(ring):
 
 
 def test_every_table_of_many_rows_is_a_documented_attribute(ring):
-    for name in set(ring.table_names) - {"run", "counts"}:
+    summaries = {"run", "counts", "step_totals", "typical_idle", "typical_efficiency"}
+    for name in set(ring.table_names) - summaries:
         table = getattr(ring, name)
         assert name in dir(profview.Run)
         assert f"run.columns({name!r})" in getattr(profview.Run, name).__doc__

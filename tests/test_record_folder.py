@@ -149,7 +149,8 @@ def test_a_recording_opens_while_it_runs_and_after_kill_9(tmp_path, cli, victim)
     done = cli("run", "--details")
     assert "still running" not in done.stdout + done.stderr
     assert f"pid {pid}" in done.stdout
-    assert ("SIGKILL" in done.stdout) == (victim == "job")
+    assert "Killed:" in done.stdout
+    assert ("The job and its recorder ended together" in done.stdout) == (victim != "job")
 
 
 def test_a_running_job_is_not_said_to_have_died(tmp_path, cli):

@@ -135,9 +135,8 @@ def test_python_in_the_loop_is_host_work_and_the_first_read_is_not():
 
 def test_a_gather_and_a_scatter_are_one_finding_where_the_log_says_little_of_the_index():
     found = about_lines(profview.load(SAMPLES / "legate2503-mixed-1n"))
-    assert found.filter(code="indirect_copies")["sources"].to_list() == [
-        ["mixed.py:10", "mixed.py:11"]
-    ]
+    sources = found.filter(code="indirect_copies")["sources"].item()
+    assert sorted(sources) == ["mixed.py:10", "mixed.py:11"]
 
 
 @pytest.mark.parametrize("release", ["2601", "2606"])

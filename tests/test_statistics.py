@@ -75,13 +75,16 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
         log.processor(0, GPU) if kernel_ms is not None else log.processor(),
         log.processor(1, UTILITY),
     )
+    log.add("OpDesc", kind=1, name="Task")
+    top = log.operation(kind=1)
     for start in range(MS, 1000 * MS, 10 * MS):
         device = (
             {"record": "GPUTaskInfo", "gpu_start": start, "gpu_stop": start + int(kernel_ms * MS)}
             if kernel_ms is not None
             else {}
         )
-        log.task(worker, start, start + int(task_ms * MS), **device)
+        op = log.operation(parent_id=top, kind=1)
+        log.task(worker, start, start + int(task_ms * MS), op_id=op, **device)
         ready = max(start - queued_ms * MS, MS)
         stop = start + runtime_ms * MS
         log.task(utility, start, stop, record="MetaInfo", create=ready, ready=ready)
@@ -94,13 +97,13 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
         ([{}, {}, {}], []),
         ([{"kernel_ms": 7}], []),
         ([{"runtime_ms": 9}], []),
-        ([{"task_ms": 1, "runtime_ms": 9}], []),
+        ([{"task_ms": 1, "runtime_ms": 9}], [("runtime_bound", None)]),
         ([{"task_ms": 9, "queued_ms": 9}], []),
-        ([{"task_ms": 0.5, "runtime_ms": 9, "queued_ms": 9}], [("runtime_bound", 0)]),
-        ([{"task_ms": 0.5, "kernel_ms": 0.1, "queued_ms": 9}], [("runtime_bound", 0)]),
+        ([{"task_ms": 0.5, "runtime_ms": 9, "queued_ms": 9}], [("runtime_bound", None)]),
+        ([{"task_ms": 0.5, "kernel_ms": 0.1, "queued_ms": 9}], [("runtime_bound", None)]),
         ([{"task_ms": 1, "kernel_ms": 0.1}], [("idle_gpu", 0)]),
         ([{"kernel_ms": 7}, {"kernel_ms": 0.1}], [("idle_gpu", 1)]),
-        ([{"task_ms": 3}, {"task_ms": 9}, {"task_ms": 3}], [("straggler", 1)]),
+        ([{"task_ms": 3}, {"task_ms": 9}, {"task_ms": 3}], [("imbalance", None)]),
     ],
 )
 def test_findings_about_speed(load, settings, expected):

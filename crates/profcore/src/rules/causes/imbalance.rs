@@ -16,12 +16,14 @@ rule! {
     /// Here most particles lie in one piece of space.
     ///
     /// ```cpp
-    /// IndexPartition pieces = runtime->create_partition_by_field(ctx, particles, particles, CELL, colors);
+    /// IndexPartition pieces = runtime->create_partition_by_field(
+    ///     ctx, particles, particles, CELL, colors);
     /// ```
     ///
     /// ## Fix
     /// ```cpp
-    /// IndexPartition pieces = runtime->create_equal_partition(ctx, particles.get_index_space(), colors);
+    /// IndexPartition pieces = runtime->create_equal_partition(
+    ///     ctx, particles.get_index_space(), colors);
     /// ```
     ///
     /// ## Limits

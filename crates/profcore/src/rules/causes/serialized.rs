@@ -15,12 +15,14 @@ rule! {
     ///
     /// ## Example
     /// ```cpp
-    /// launcher.add_region_requirement(RegionRequirement(ghost[piece], LEGION_READ_WRITE, LEGION_EXCLUSIVE, grid));
+    /// launcher.add_region_requirement(RegionRequirement(
+    ///     ghost[piece], LEGION_READ_WRITE, LEGION_EXCLUSIVE, grid));
     /// ```
     ///
     /// ## Fix
     /// ```cpp
-    /// launcher.add_region_requirement(RegionRequirement(ghost[piece], LEGION_READ_ONLY, LEGION_EXCLUSIVE, grid));
+    /// launcher.add_region_requirement(RegionRequirement(
+    ///     ghost[piece], LEGION_READ_ONLY, LEGION_EXCLUSIVE, grid));
     /// ```
     ///
     /// ## Limits

@@ -14,7 +14,8 @@ rule! {
     ///
     /// ## Example
     /// ```cpp
-    /// void map_task(MapperContext ctx, const Task &task, const MapTaskInput &in, MapTaskOutput &out) {
+    /// void map_task(MapperContext ctx, const Task &task,
+    ///               const MapTaskInput &in, MapTaskOutput &out) {
     ///   out.target_procs = {search_machine(task.index_point)};
     /// ```
     ///

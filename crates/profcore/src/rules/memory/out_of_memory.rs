@@ -146,7 +146,10 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         let writer = finding.source.clone();
         variable_findings::blame(&mut finding, variable, writer.as_deref().as_slice(), run);
         if !variables.is_empty() {
-            let asked = run.strings.get(incident.requester).filter(|&it| Some(it) != finding.source.as_deref());
+            let asked = run
+                .strings
+                .get(incident.requester)
+                .filter(|&it| Some(it) != finding.source.as_deref());
             let last = asked.map(|line| format!("{line} was only the last to ask."));
             finding.summary = Some((variables + &last.unwrap_or_default()).trim_end().into());
         }

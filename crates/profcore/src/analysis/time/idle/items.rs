@@ -18,6 +18,8 @@ use crate::storage::records::{KindTable, TransferKind};
 parameters! {
     /// An item is ready within this time of the one that it waited for, even on a busy host.
     max_trigger_delay: Nanos = Nanos::millis(1),
+    /// Even a busy host wakes a thread sooner. If nothing ran for longer, the log does not say why.
+    max_start_delay: Nanos = Nanos::millis(5),
 }
 
 /// No more of the items that finished last are compared with the one that became ready.

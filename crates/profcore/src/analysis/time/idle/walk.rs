@@ -264,7 +264,11 @@ impl<'a> Walk<'a> {
     fn nothing_ran(&mut self, since: Nanos) {
         let Evidence { items: Items { node, .. }, loads, sample, .. } = self.evidence;
         if !self.is_remote(since) {
-            return self.back_to(since, Blame::runtime(RuntimeWork::Starting, self.place));
+            let blame = match self.now - since > items::PARAMETERS.max_start_delay {
+                true => Blame::new(Cause::Unknown, self.place),
+                false => Blame::runtime(RuntimeWork::Starting, self.place),
+            };
+            return self.back_to(since, blame);
         }
         self.waiter = None;
         let network = Blame::new(Cause::Network, self.place);
