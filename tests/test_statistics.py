@@ -100,7 +100,7 @@ def node(number, nodes, task_ms=8, runtime_ms=1, kernel_ms=None, queued_ms=0):
         ([{"task_ms": 1, "runtime_ms": 9}], [("runtime_bound", None)]),
         ([{"task_ms": 9, "queued_ms": 9}], []),
         ([{"task_ms": 0.5, "runtime_ms": 9, "queued_ms": 9}], [("runtime_bound", None)]),
-        ([{"task_ms": 0.5, "kernel_ms": 0.1, "queued_ms": 9}], [("runtime_bound", None)]),
+        ([{"task_ms": 0.5, "kernel_ms": 0.1, "runtime_ms": 9}], [("runtime_bound", None)]),
         ([{"task_ms": 1, "kernel_ms": 0.1}], [("idle_gpu", 0)]),
         ([{"kernel_ms": 7}, {"kernel_ms": 0.1}], [("idle_gpu", 1)]),
         ([{"task_ms": 3}, {"task_ms": 9}, {"task_ms": 3}], [("imbalance", None)]),
