@@ -68,11 +68,15 @@ class ArrayOrigins:
 
 
 def _size_if_viewed(whole: Any, view: Any) -> int | None:
-    part = store_of(view)
-    if part is None or not part.transformed or (store := store_of(whole)) is None:
+    """This runs inside the program's call, which must not fail if Legate's stores lack a method."""
+    try:
+        part = store_of(view)
+        if not part.transformed:
+            return None
+        size = store_bytes(store := store_of(whole))
+        return size if size and store_bytes(part) and part.overlaps(store) else None
+    except (AttributeError, RuntimeError, TypeError, ValueError):
         return None
-    size = store_bytes(store)
-    return size if size and store_bytes(part) and part.overlaps(store) else None
 
 
 ORIGINS = ArrayOrigins()
