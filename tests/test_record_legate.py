@@ -47,7 +47,7 @@ def run_program(folder, name, steps, megabytes=256, **options):
 def test_a_leak_is_named_with_the_text_of_its_line(tmp_path):
     run, out, errors = run_program(tmp_path, "leak.py", 40)
     assert "done 40" in out.splitlines()
-    assert "leak.py:12   history.append(scratch * 2.0)" in errors
+    assert "leak.py:12 history.append(scratch * 2.0)" in errors
     assert "history.append(scratch * 2.0)  # the leak" in run.lines["text"]
     assert [path.name for path in (tmp_path / "run/source").rglob("*.py")] == ["leak.py"]
     assert "created" in (tmp_path / "run/legate_0.log").read_text()

@@ -4,3 +4,5 @@ A library in `crates/profcore-py/heap_sampler` is preloaded into each of the job
 keeps a sample of the live blocks, with their call stacks, in memory that it shares with a helper.
 The helper adds the samples up by place, and does all the writing and all the naming of lines.
 """
+
+EVIDENCE, LIBRARY = "samples of the heap", "profview-heap.so"

@@ -7,8 +7,7 @@ import time
 from pathlib import Path
 
 from profview.record.folder import Recording
-from profview.record.heap import places
-from profview.record.heap.preload import EVIDENCE
+from profview.record.heap import EVIDENCE, places
 from profview.record.heap.process import Held, Places
 from profview.record.hook._profview_hook import space
 from profview.record.hook._profview_hook.losses import warn_missing, warn_on_error

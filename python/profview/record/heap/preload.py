@@ -12,12 +12,12 @@ from pathlib import Path
 from profview._core import HEAP_SAMPLER
 from profview.record import helpers, messages
 from profview.record.folder import Recording
+from profview.record.heap import EVIDENCE, LIBRARY
 from profview.record.hook._profview_hook import losses
 from profview.record.hook._profview_hook.files import STATE, create
 from profview.record.legion_programs import ELSEWHERE
 from profview.record.processes import THREADS_NAME
 
-EVIDENCE, LIBRARY = "samples of the heap", "profview-heap.so"
 _SOCKET_VARIABLE = "PROFVIEW_HEAP_SOCKET"
 _TRIAL_SECONDS = 20
 

@@ -12,8 +12,8 @@ import psutil
 
 from profview.record import helpers, memory, processes
 from profview.record.folder import Recording
+from profview.record.heap import EVIDENCE, LIBRARY
 from profview.record.heap.file import HeapFile
-from profview.record.heap.preload import EVIDENCE, LIBRARY
 from profview.record.heap.process import Places, Process
 from profview.record.heap.table import Table
 from profview.record.hook._profview_hook import HELPER_NAME
