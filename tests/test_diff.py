@@ -424,7 +424,8 @@ def test_the_gate_covers_the_top_level_task_before_its_first_launch(write, cli):
     (quick,), (slow,) = (write(program(*LOOP, set_up=length)) for length in (10, 800))
     done = cli("diff", quick, slow, "--max-slowdown=10%", code=1)
     assert "the working time with the set-up grew from 210 ms to 1 s" in done.stderr
-    assert "A step takes about as long, but the set-up takes 790 ms more" in done.stdout
+    said = " ".join(done.stdout.split())
+    assert "A step takes about as long, but the set-up takes 790 ms more" in said
 
 
 def test_the_gate_covers_a_recordings_own_python_and_not_its_imports(cli, tmp_path):

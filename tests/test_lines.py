@@ -82,7 +82,8 @@ def test_grave_findings_lead_and_the_costliest_three_follow():
             costs = [("tiny_tasks", 9), ("host_work", 8), ("tiny_tasks", 7), ("warm_up", 6)]
             found = [("leak", None), ("growth", None), *costs]
             return [
-                {"code": code, "cost_ns": cost, "memory": None, "remedy": None}
+                dict.fromkeys(("memory", "remedy", "steps", "bytes_per_step"))
+                | {"code": code, "cost_ns": cost}
                 for code, cost in found
             ]
 

@@ -145,7 +145,7 @@ def test_a_disk_that_hangs_holds_up_neither_the_output_nor_the_end(tmp_path):
 
 
 @pytest.mark.parametrize("room", [0, 1000])
-def test_a_full_disk_costs_the_evidence_and_not_the_job(tmp_path, room):
+def test_a_full_disk_costs_the_evidence_and_not_the_job(tmp_path, cli, room):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
@@ -153,7 +153,9 @@ def test_a_full_disk_costs_the_evidence_and_not_the_job(tmp_path, room):
     env = {"PYTHONDONTWRITEBYTECODE": "1"}
     out, errors = record(tmp_path, "--", PYTHON, "-c", job, code=3, preexec_fn=limit, env=env)
     assert out == "x" * 5000 + "\n"
-    assert ("lacks part of stdout.txt" if room else "is not recorded") in errors
+    assert ("part of the recording was lost" if room else "is not recorded") in errors
+    if room:
+        assert "lacks part of stdout.txt" in cli("profview-run", "--details").stderr
 
 
 def on_small_disk(folder, megabytes, line):

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 
 import pytest
 from conftest import RING
-from viewing import settled
 
 
 def answer(address, path, host=None, method="GET"):
@@ -77,7 +76,8 @@ def test_view_gives_the_browser_a_private_page_that_leads_to_the_site(serve, bro
         for start in (opened, address.removesuffix("/")):
             page.goto(start)
             page.wait_for_url(lambda url: url.startswith(address))
-            assert settled(page).is_visible("#canvas")
+            page.get_by_role("tab", name="Timeline").click()
+            page.frame_locator("#timeline iframe").locator("#canvas").wait_for()
         assert context.cookies() == []
 
 

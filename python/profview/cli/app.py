@@ -28,6 +28,7 @@ def run(arguments: list[str]) -> None:
     if wants_help and not name:
         # Typer does not wrap a paragraph that starts with \b.
         chosen.help += "\n\n\b\nCommands, which are run as `profview COMMAND ...`:\n"
-        chosen.help += "\n".join(f"  {other:15}{command(other).help}" for other in LISTED)
+        summaries = {other: command(other).help.splitlines()[0] for other in LISTED}
+        chosen.help += "\n".join(f"  {other:15}{text}" for other, text in summaries.items())
     prog_name = f"profview {name}" if name else "profview"
     chosen(rest, prog_name, help_option_names=HELP_FLAGS)

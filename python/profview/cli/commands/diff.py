@@ -51,7 +51,7 @@ def command(
         ),
     ] = None,
 ) -> None:
-    """Compare two runs: which findings are fixed or new, and whether it got faster."""
+    """Compare two runs: what is fixed, new, faster or slower."""
     flags: SharedFlags = context.obj
     files.check_page(target)
     limit = None if max_slowdown is None else slowdown.parse(max_slowdown)
