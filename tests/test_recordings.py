@@ -202,3 +202,26 @@ def test_a_stored_recording_of_format_2_opens_whole(cli, tmp_path):
     assert "resident" in run.memories["kind"]
     assert "crash.py:3" in second.lines["source"]
     assert "state = state * 0.99" in cli("lines", "recording").stdout
+
+
+def test_a_stored_recording_of_format_3_opens_whole(tmp_path):
+    """Its Legate program keeps a copy in each of 24 steps, and was recorded with `--heap`."""
+    with tarfile.open(Path(__file__).parent / "stored/recording-3.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    run = profview.load(tmp_path / "recording")
+    assert (run.complete, run.ending, len(run.steps)) == (True, "finished", 24)
+    assert "warning" not in run.diagnostics["severity"]
+    leak = run.findings.filter(code="leak")
+    assert leak["source", "variable"].rows() == [("main.py:16", "frames")]
+    slow = run.findings.filter(code="slow_operation")
+    assert slow["stack"].to_list() == [["main.py:15", "main.py:9 in relax"]]
+    assert not any(table.is_empty() for table in (run.cores, run.heap, run.variables))
+
+
+def test_a_jobs_total_is_not_repeated_as_its_one_process(cli, tmp_path):
+    shutil.unpack_archive(
+        Path(__file__).parent / "stored/recording-3.tar.gz", tmp_path, filter="data"
+    )
+    screen = " ".join(cli("recording").stdout.split())
+    assert "848 MiB in the whole job" in screen
+    assert "in one process" not in screen

@@ -184,6 +184,9 @@ def _largest(sampled: list[Row], kind: str) -> str | None:
     rows = [row for row in sampled if row["kind"] == kind and row["peak_bytes"]]
     if not (row := max(rows, key=lambda row: row["peak_bytes"], default=None)):
         return None
+    totals = (_peak(total) for total in sampled if total["kind"] == "job" and total["peak_bytes"])
+    if kind == "resident" and _peak(row) in totals:
+        return None
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
     where = _SAMPLED[kind]
     if kind == "job" and row["name"].startswith("Sum "):

@@ -45,6 +45,8 @@ class Evidence:
 
     def memory_name(self, row: Row) -> str:
         """A memory in the words of the verdict: "GPU memory of rank 3"."""
+        if row["kind"] == "job":
+            return str(row["name"])
         if row["id"] in self.tables.text_memories or not terms.is_legate(self.tables):
             return f"memory of {row['name']}"
         name = terms.memory_kind(self.tables, row["kind"])

@@ -10,7 +10,7 @@ from typing import Any
 
 from profview import units
 from profview.errors import OutputError
-from profview.reporters import lines
+from profview.reporters import lines, terms
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.html import markup, page, pictures, pointers, report_data, sections, viewer
 from profview.reporters.html.evidence import Evidence
@@ -116,6 +116,7 @@ def _render(
         threads=list(sections.threads_at_the_end(tables)),
         missing_text=lines.missing_text(tables, None),
         memory=memory,
+        own_code=terms.time_parts(tables)["own_code"],
         has_costs=has_costs,
         timeline=timeline,
         details=list(sections.details_tab(tables, plots=plots, is_thorough=has_timeline)),
