@@ -4,9 +4,7 @@ Findings scale their savings by that share, which differs between `--profile` an
 """
 
 import argparse
-import os
 import statistics
-import sys
 
 from record import WAYS, run_job
 
@@ -48,8 +46,6 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=5, help="runs to take the median of")
     parser.add_argument("--config", default="--cpus 2 --gpus 0 --sysmem 512", help="Legate's flags")
     options = parser.parse_args()
-    if "LEGATE_PYTHON" not in os.environ:
-        sys.exit("Set LEGATE_PYTHON to a Python with cuPyNumeric; see scripts/install-legate.")
     rounds = [[once(options.config, way) for way in WAYS] for _ in range(options.repeats)]
     print(f"{'':12}", *(f"{way:>10}" for way in WAYS), " the first over the second, the third")
     for name in rounds[0][0]:

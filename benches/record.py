@@ -36,6 +36,8 @@ WAYS = ("unprofiled", "--profile", "record")
 
 def run_job(program: str, arguments: list[str], config: str, way: str) -> tuple[str, float]:
     """What a program prints when it is run in one of the `WAYS`, and the seconds that it takes."""
+    if "LEGATE_PYTHON" not in os.environ:
+        sys.exit("Set LEGATE_PYTHON to a Python with cuPyNumeric; see scripts/install-legate.")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "loop.py").write_text(program)
         job = [os.environ["LEGATE_PYTHON"], "loop.py", *arguments]
@@ -64,8 +66,6 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=9, help="runs to take the median of")
     parser.add_argument("--only", default="", help="measure the loads with this word")
     options = parser.parse_args()
-    if "LEGATE_PYTHON" not in os.environ:
-        sys.exit("Set LEGATE_PYTHON to a Python with cuPyNumeric; see scripts/install-legate.")
     print(f"{'':30}", *(f"{way:>10}" for way in WAYS), " record over the first, the second")
     has_passed = True
     for name, (size, steps, most) in LOADS.items():

@@ -34,6 +34,11 @@ class Gates(NamedTuple):
             return cls(strict, frozenset(names), max_share=float(share[1]) / 100)
         return cls(strict, frozenset(names), max_bytes=units.parse_size(max_memory))
 
+    @property
+    def are_set(self) -> bool:
+        """Whether the user asked for any gate."""
+        return self != Gates()
+
     def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
         """Exit with the code that `check` gives, unless that is 0."""
         if code := self.check(tables, tripped):
@@ -51,7 +56,7 @@ class Gates(NamedTuple):
             say(f"profview: {reason}")
         if reasons:
             return 1
-        if self != Gates() and tables.row("run")["died_unexplained"]:
+        if self.are_set and tables.row("run")["died_unexplained"]:
             say("profview: the gates cannot tell, because no file says why the job died")
             return 2
         return 0

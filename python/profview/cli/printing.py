@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from profview.errors import OutputError
 from profview.inputs import Progress
 from profview.tables import Tables
 from profview.wrapping import for_standard_error
@@ -50,6 +51,17 @@ def print_summary(tables: Tables, closing: str, *, details: bool) -> None:
 def shares_the_screen() -> bool:
     """Whether what goes to standard error takes room from the first screen."""
     return sys.stderr.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+
+
+@contextmanager
+def warn_if_unwritten(*, is_named: bool) -> Iterator[None]:
+    """A page that cannot be written is an error only if the user named it."""
+    try:
+        yield
+    except OutputError as error:
+        if is_named:
+            raise
+        say(f"warning: no page was written: {error}")
 
 
 def print_closing(closing: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from profview.cli import printing
 from profview.cli.commands import named
 from profview.cli.run_input import RunInput
-from profview.errors import OutputError, UsageError
+from profview.errors import UsageError
 from profview.output import files
 from profview.read.plan import DetailLevel
 from profview.reporters.summary import summary
@@ -98,15 +98,11 @@ def _write_page(tables: Tables, target: Path | None, *, archive: bool) -> bool:
     from profview.reporters.html import report
 
     room = report.MAX_TIMELINE_BYTES if archive else report.USUAL_TIMELINE_BYTES
-    try:
+    with printing.warn_if_unwritten(is_named=bool(target)):
         lacks_timeline = report.write(
             tables, target or DEFAULT_PAGE, 0 if tables.lacks_events else room
         )
-    except OutputError as error:
-        if target:
-            raise
-        printing.say(f"warning: no page was written: {error}")
-        return False
-    if archive and lacks_timeline:
-        printing.say("warning: the timeline is too large for one file; give -o a folder's name")
-    return True
+        if archive and lacks_timeline:
+            printing.say("warning: the timeline is too large for one file; give -o a folder's name")
+        return True
+    return False

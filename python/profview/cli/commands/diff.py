@@ -9,7 +9,7 @@ from profview.cli import printing, quick, slowdown
 from profview.cli.base import new_app
 from profview.cli.options import Json, Top
 from profview.cli.shared_flags import Comparison, SharedFlags
-from profview.errors import OutputError, UsageError
+from profview.errors import UsageError
 from profview.output import files
 from profview.reporters.diff_verdict import DiffVerdict
 from profview.reporters.summary import SCHEMA
@@ -99,11 +99,7 @@ def command(
 def _write_page(verdict: DiffVerdict, names: list[str], target: Path | None) -> Path | None:
     from profview.reporters.html import diff_page
 
-    try:
+    with printing.warn_if_unwritten(is_named=bool(target)):
         diff_page.write(verdict, names, target or DEFAULT_PAGE)
-    except OutputError as error:
-        if target:
-            raise
-        printing.say(f"warning: no page was written: {error}")
-        return None
-    return target or DEFAULT_PAGE
+        return target or DEFAULT_PAGE
+    return None

@@ -90,7 +90,7 @@ def command(
         target,
         limits.Limits(limit, _seconds("--grace", grace), max_bytes),
         partial(_report, gates=gates, is_quiet=is_quiet),
-        has_gates=gates != Gates(),
+        has_gates=gates.are_set,
         is_quiet=is_quiet,
         with_heap=heap,
     )
@@ -142,7 +142,7 @@ def _report(recording: "Recording", *, gates: Gates, is_quiet: bool) -> int:
         tables = None
     if tables and not has_room:
         say(f"there is no room for a page; `profview {recording.given}` writes one elsewhere")
-    return _check(gates, recording, tables) if gates != Gates() else 0
+    return _check(gates, recording, tables) if gates.are_set else 0
 
 
 def _check(gates: Gates, recording: "Recording", tables: Tables | None) -> int:

@@ -52,9 +52,7 @@ class Process:
         self.name = self._process.name()
         if PYTHON_FILE.fullmatch(os.path.basename(self._program)):
             environment = self._process.environ()
-            needed = (
-                it for it in environment.items() if it[0] in ("PYTHONHOME", "LD_LIBRARY_PATH")
-            )
+            needed = (it for it in environment.items() if it[0] in hook.PYTHON_VARIABLES)
             if layout := _python_layout(self._program, tuple(needed)):
                 table.tell_python_layout(layout)
 

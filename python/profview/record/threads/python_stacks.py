@@ -85,14 +85,13 @@ def _parsed(
 
 
 def _start(program: str, environment: dict[str, str]) -> "subprocess.Popen[bytes] | None":
-    needed = ("PYTHONHOME", "LD_LIBRARY_PATH")
     with suppress(OSError):
         return subprocess.Popen(
             [program, "-S", "-B", "-c", _READER, str(Path(hook.__file__).parent)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={name: environment[name] for name in needed if name in environment},
+            env={name: environment[name] for name in hook.PYTHON_VARIABLES if name in environment},
             cwd="/",
         )
     return None
