@@ -1,3 +1,4 @@
+import compileall
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from fork_server import TIMEOUT, ForkServer
 from hypothesis import HealthCheck, settings
 from logwriter import SAMPLES
 from viewing import settled
@@ -37,6 +39,11 @@ def pytest_addoption(parser):
         action="store_true",
         help="Add what is new to tests/interface. Nothing is ever taken out.",
     )
+
+
+def pytest_sessionstart():
+    # Under PYTHONDONTWRITEBYTECODE, every process of the tests would compile the package anew.
+    compileall.compile_dir(Path(profview.__file__).parent, quiet=1)
 
 
 def pytest_itemcollected(item):
@@ -73,20 +80,26 @@ def strict_json(text):
     return json.loads(text, parse_constant=lambda name: pytest.fail(f"{name} in JSON"))
 
 
+@pytest.fixture(scope="session")
+def fork_server():
+    server = ForkServer()
+    with server.process:
+        yield server
+
+
 @pytest.fixture
-def cli(tmp_path):
-    """Runs the command in an empty folder, and checks its exit code."""
+def cli(tmp_path, fork_server):
+    """Runs the command in an empty folder, and checks its exit code.
+
+    With `env` or options for `subprocess.run`, it starts a new Python for that.
+    """
 
     def run(*arguments, code=0, env=None, **options):
-        env = os.environ | (env or {})
-        done = subprocess.run(
-            [*COMMAND, *arguments],
-            cwd=tmp_path,
-            capture_output=True,
-            timeout=120,
-            env=env,
-            **options,
-        )
+        if env or options:
+            options |= {"env": os.environ | (env or {}), "cwd": tmp_path, "timeout": TIMEOUT}
+            done = subprocess.run([*COMMAND, *arguments], capture_output=True, **options)
+        else:
+            done = fork_server.run(list(map(os.fsdecode, arguments)), tmp_path, dict(os.environ))
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr
         assert "panicked" not in done.stderr
