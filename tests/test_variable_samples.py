@@ -59,7 +59,7 @@ def last(samples, moment="running"):
 
 def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
     program = """
-        import collections, functools, logging.handlers
+        import collections, functools, logging.handlers, queue
         def new(): return numpy.empty(1 << 17)
         class Solver:
             __slots__ = ("history",)
@@ -78,7 +78,9 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
         def main():
             solver, state, window = Solver(), None, collections.deque(maxlen=20)
             solver.history, rows, callbacks, errors = {"u": []}, [], [], []
+            outbox = queue.Queue(30)
             for step in range(8):
+                outbox.put(new())
                 solver.history["u"].append((step, new()))
                 Solver.registry[step] = new()
                 state = State(state)
@@ -107,8 +109,86 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
         "rows": (8, "list", "main", "view"),
         "callbacks": (8, "list", "main", "closure"),
         "errors": (8, "list", "main", "traceback"),
+        "outbox.queue": (8, "deque", "main", None),
     }
-    assert (rows["window"]["bound"], rows["kernel"]["bound"]) == (20, 99)
+    assert [rows[name]["bound"] for name in ("window", "kernel", "outbox.queue")] == [20, 99, 30]
+
+
+def test_figures_that_pyplot_keeps_are_found(tmp_path):
+    program = """
+        def part(name, **fields):
+            made = type(name, (), {"__module__": "matplotlib.parts"})()
+            vars(made).update(fields)
+            return made
+        def figure():
+            axes = part("Axes", _children=[part("Image", _A=numpy.empty(1 << 17))])
+            renderer = part("RendererAgg", width=512, height=512)
+            canvas = part("Canvas", renderer=renderer, figure=part("Figure", _localaxes=[axes]))
+            return part("Manager", canvas=canvas)
+        helpers = sys.modules["matplotlib._pylab_helpers"] = type(sys)("helpers")
+        helpers.Gcf = type("Gcf", (), {"__module__": "matplotlib", "figs": {1: figure(), 2: figure()}})
+        sample()
+    """
+    row = last(run(tmp_path, program)[1])["Gcf.figs"]
+    assert (row["kind"], row["items"], row["bytes"] // MIB) == ("figures", 2, 4)
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_threads_are_sampled_while_the_main_thread_waits(tmp_path, python):
+    program = """
+        import threading
+        def work():
+            time.sleep(0.05)
+            kept = bytes(2 << 20)
+            sample(), sample()
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        later = bytes(2 << 20)
+        sample()
+    """
+    samples = run(tmp_path, program, python, has_numpy=False)[1]
+    names = [row["name"] for sample in samples for row in sample["variables"]]
+    assert (names[:2], names[-1]) == (["kept", "kept"], "later")
+
+
+@pytest.mark.parametrize("python", pythons())
+def test_a_forked_worker_is_sampled_once_it_keeps_more(tmp_path, python):
+    program = """
+        import multiprocessing
+        def work():
+            kept = []
+            while not os.path.exists(f"run/variables_{os.uname().nodename}_{os.getpid()}.jsonl"):
+                kept.append(bytes(1 << 19))
+                time.sleep(0.02)
+            sample()
+        worker = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+        worker.start()
+        worker.join(60)
+        print(worker.pid)
+    """
+    printed, samples = run(tmp_path, program, python, has_numpy=False)
+    assert {(it["pid"], it["variables"][0]["name"]) for it in samples} == {(int(printed), "kept")}
+
+
+def test_a_child_that_is_forked_during_a_walk_has_its_collector_on(tmp_path):
+    program = """
+        import gc, signal
+        kept, codes = [bytes(2 << 20), [[[] for _ in range(100)] for _ in range(100)]], []
+        def alarm(number, frame):
+            if not gc.get_threshold()[0] and not codes:
+                codes.append(None)
+                if not os.fork():
+                    os._exit(gc.get_threshold()[0] > 0)
+                codes[0] = os.waitstatus_to_exitcode(os.wait()[1])
+        signal.signal(signal.SIGALRM, alarm)
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+        while not codes:
+            sample()
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print(codes)
+    """
+    assert run(tmp_path, program, has_numpy=False)[0] == "[1]\n"
 
 
 def test_long_containers_are_estimated_and_shared_arrays_count_once(tmp_path):

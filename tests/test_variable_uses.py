@@ -47,6 +47,41 @@ CASES = {
             frames.append(u)  # fill
         """,
     ),
+    "it is returned in a tuple, and read under another name": (
+        Variable("frames", "list", None, "a.py", "run"),
+        """
+        def run():
+            frames = []
+            for step in steps:
+                frames.append(u)  # fill
+            return u, frames
+        def main():
+            last, movie = run()
+            save(stack(movie))  # read
+            show(last)
+        """,
+    ),
+    "it is returned in a dict, of which another item is read": (
+        Variable("frames", "list", None, "a.py", "run"),
+        """
+        def run():
+            frames = []
+            for step in steps:
+                frames.append(u)  # fill
+            return {"last": u, "frames": frames}
+        result = run()
+        show(result["last"], len(result["frames"]))
+        """,
+    ),
+    "pyplot's figures": (
+        Variable("Gcf.figs", "figures", None, None, None),
+        """
+        overview = plt.figure()
+        for step in steps:
+            fig, ax = plt.subplots()  # fill
+            ax.figure.savefig(name)
+        """,
+    ),
     "a helper fills its argument": (
         FRAMES,
         """

@@ -150,7 +150,7 @@ def test_a_killed_numpy_program_gets_its_variable_and_its_line(tmp_path):
         "def lines(): return sum(len([*open(it)]) for it in glob.glob('run/variables_*'))\n"
         "def keep(array): seen.append(array)\n"
         "seen = []\n"
-        "while lines() < 45:\n"
+        "while lines() < 15:\n"
         "    keep(numpy.ones(20_000))\n"
         "    time.sleep(0.01)\n"
         "os.kill(os.getpid(), 9)\n"

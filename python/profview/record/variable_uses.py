@@ -23,10 +23,12 @@ _REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear", "heappop
 # These need no more of a container, or of an array, than its size.
 _SIZING = {"len", "type", "id", "isinstance", "bool", "getsizeof"}
 _SIZES = {"nbytes", "shape", "size", "ndim", "dtype", "numel", "cache_info"}
+# These take a whole container, and are no sign that all of it is needed at once.
+_NOT_READING = {"print", "as_completed", "wait"}
 _NUMBERS = {"float", "int", "len", "item", "time", "perf_counter", "round"}
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.DictComp, ast.GeneratorExp)
-_MAX_FILLS, _MAX_CALLERS = 4, 8
+_MAX_FILLS, _MAX_CALLERS, _MAX_ALIASES = 4, 8, 200
 
 Frame = tuple[str, int, str]
 
@@ -72,7 +74,17 @@ class Program:
             fills = [it for each in functions for it in each.decorator_list if len(functions) == 1]
             yield from ((FILL, [self._frame(decorator)]) for decorator in fills[-1:])
             return
-        roles = {place: self._role(place, variable.name.endswith("]")) for place in places}
+        if variable.kind == "figures":
+            made = [*self._places["figure"], *self._places["subplots"]]
+            made = [it for it in made if getattr(self._parents[it], "func", None) is it]
+            yield from (
+                (FILL, self._stack(it)) for it in [*filter(self._repeats, made)][:_MAX_FILLS]
+            )
+            return
+        is_nested = variable.name.endswith("]")
+        roles = {place: self._role(place, is_nested) for place in places}
+        later = (it for it in self._aliases(places) if self._role(it, is_nested) == READ)
+        roles |= dict.fromkeys(later, READ)
         fills = [place for place in places if roles[place] == FILL and self._repeats(place)]
         is_direct = bool(fills)
         if not is_direct and root != last:
@@ -81,7 +93,7 @@ class Program:
         lines = {self._frame(place): place for place in fills}
         yield from ((FILL, self._stack(lines[frame])) for frame in sorted(lines)[:_MAX_FILLS])
         for role in (READ, TRIM):
-            frames = sorted(self._frame(place) for place in places if roles[place] == role)
+            frames = sorted(self._frame(place) for place in roles if roles[place] == role)
             yield from ((role, [frame]) for frame in frames[-1:])
         # An attribute can be read without its name, as by `pickle`, and a global as an attribute.
         others = (it for it in self._places[last] if it not in roles and not variable.function)
@@ -123,10 +135,50 @@ class Program:
                 module = Path(variable.file or "").stem
                 found += [place] * (not function and _last_name(place.value) == module)
                 continue
-            binding = next((it.name for it in self._scopes(place) if _binds(it, name)), "")
+            binding = getattr(self._binding(place), "name", "")
             if binding == function and not (function and self._frame(place)[0] != variable.file):
                 found.append(place)
         return found
+
+    def _aliases(self, places: list[ast.expr]) -> Iterator[ast.expr]:
+        """The expressions through which a variable goes on under other names.
+
+        After `return u, frames` and `last, movie = run()`, those are the uses of `movie`. While it
+        is inside a tuple or a dict, its index or key there is carried along.
+        """
+        found: list[tuple[ast.expr, object]] = [(place, None) for place in places]
+        for node, key in found:
+            if len(found) < len(places) + _MAX_ALIASES:
+                found += [it for it in self._passed_to(node, key) if it not in found]
+            if key is None or not isinstance(self._parents[node], ast.Subscript):
+                yield node
+
+    def _passed_to(self, node: ast.expr, key: object) -> Iterator[tuple[ast.expr, object]]:
+        match outer := self._parents[node]:
+            case ast.Subscript(slice=ast.Constant(value)) if key is not None and value == key:
+                yield outer, None
+            case ast.Tuple(ctx=ast.Load()) if key is None:
+                yield outer, outer.elts.index(node)
+            case ast.Dict() if key is None and node in outer.values:
+                yield outer, getattr(outer.keys[outer.values.index(node)], "value", "")
+            case ast.Return() if len(self._functions[name := self._scopes(node)[0].name]) == 1:
+                callers = ((self._parents[it], it) for it in self._places[name])
+                yield from (
+                    (it, key) for it, by in callers if isinstance(it, ast.Call) and it.func is by
+                )
+            case ast.Assign(targets=[target]) if outer.value is node:
+                if isinstance(target, ast.Tuple) and key in range(len(target.elts)):
+                    target, key = target.elts[key], None  # type: ignore[call-overload]
+                if isinstance(target, ast.Name | ast.Attribute):
+                    same = self._places[_last_name(target)]
+                    yield from (
+                        (it, key) for it in same if self._binding(it) is self._binding(target)
+                    )
+
+    def _binding(self, place: ast.expr) -> _Function | ast.ClassDef | None:
+        """The function in which a name is local. None for a global or an attribute."""
+        scopes = self._scopes(place) if isinstance(place, ast.Name) else []
+        return next((it for it in scopes if _binds(it, _last_name(place))), None)
 
     def _class_of(self, attribute: ast.Attribute) -> str | None:
         """The class in which it is an attribute of `self`."""
@@ -176,7 +228,7 @@ class Program:
             return FILL if name in _ADDING else TRIM
         functions = self._functions[name]
         if len(functions) != 1:
-            return None if name == "print" or name in _ADDING else READ
+            return None if name in _NOT_READING or name in _ADDING else READ
         parameters = [it.arg for it in functions[0].args.args if it.arg not in ("self", "cls")]
         given = dict(zip(call.args, parameters, strict=False))
         parameter = argument.arg if isinstance(argument, ast.keyword) else given.get(argument)  # type: ignore[call-overload]

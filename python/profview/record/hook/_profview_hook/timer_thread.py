@@ -8,7 +8,9 @@ this thread only exhausts those. It has no frame, is not in `threading.enumerate
 signal.
 
 When the time has come, it asks the interpreter for a *pending call*. The main thread makes that
-between two instructions, as it would call a signal handler.
+between two instructions, as it would call a signal handler. A main thread that waits for the
+program's other threads makes none. Only then does this thread run Python code itself, since in such
+a program a finalizer may already run on any thread.
 """
 
 from __future__ import annotations
@@ -23,7 +25,8 @@ from _queue import SimpleQueue
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import chain, starmap, tee
+from itertools import chain, compress, starmap, takewhile, tee
+from operator import contains, gt, not_
 from typing import Any
 
 from . import TIMER_NAME
@@ -54,13 +57,25 @@ def _call(function: Callable[..., Any], *arguments: object) -> Iterable[Any]:
     return starmap(function, [arguments])
 
 
+def on_main_thread(call: partial[None]) -> Iterable[Any]:
+    """The work that makes a call from `pending_call`."""
+    return _call(call.func, *call.args)
+
+
+def among_threads(function: Callable[[], None], usual_count: int) -> Iterable[Any]:
+    """The work that calls `function` if more than so many threads run by then, and no Legate."""
+    has_threads = map(gt, _call(_thread._count), [usual_count])
+    has_legate = map(contains, [sys.modules], ["legate.core"])
+    return starmap(function, compress([()], map(gt, has_threads, has_legate)))
+
+
 class TimerThread:
     """The constructor starts it. It does its work in order."""
 
     def __init__(self) -> None:
         self._work: SimpleQueue[Iterable[Any] | None] = SimpleQueue()
-        self._alarm, self._done = _thread.allocate_lock(), _thread.allocate_lock()
-        self._alarm.acquire()
+        self._alarms: list[_thread.LockType] = []
+        self._done = _thread.allocate_lock()
         self._done.acquire()
         self._ids: list[int] = []
         if sys.platform == "linux":
@@ -81,16 +96,25 @@ class TimerThread:
         self._work.put(starmap(_WRITE, zip(to_write, [data], [len(data)])))  # noqa: RUF058
         self._work.put(starmap(_LIBC.close, zip(to_close)))  # noqa: RUF058
 
-    def call_after(self, seconds: float, call: partial[None]) -> None:
-        """Sleep, and then make a call from `pending_call`."""
-        self._work.put(_call(self._alarm.acquire, True, seconds))
-        self._work.put(_call(call.func, *call.args))
+    def schedule(self, *steps: tuple[float, Iterable[Any]]) -> None:
+        """In place of the steps that are left, sleep for each step's seconds and do its work."""
+        self._cancel()
+        alarm = _thread.allocate_lock()
+        alarm.acquire()
+        self._alarms.append(alarm)
+        sleeps = starmap(alarm.acquire, [(True, seconds) for seconds, _ in steps])
+        self._work.put(zip(takewhile(not_, sleeps), chain(*[work for _, work in steps])))
+
+    def _cancel(self) -> None:
+        alarms, self._alarms = self._alarms, []
+        for alarm in alarms:
+            alarm.release()
 
     def stop(self) -> None:
         """Cut its sleep short, and wait a little for it to end."""
         self._work.put(_call(self._done.release))
         self._work.put(None)
-        self._alarm.release()
+        self._cancel()
         if self._done.acquire(True, _WRITE_SECONDS) and self._ids:
             deadline = time.monotonic() + _EXIT_SECONDS
             while os.path.exists(f"/proc/self/task/{self._ids[0]}") and time.monotonic() < deadline:

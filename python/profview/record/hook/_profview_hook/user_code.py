@@ -29,6 +29,8 @@ _LIBRARIES = frozenset(
 
 def is_user_code(path: str, search_path: Iterable[str] | None = None) -> bool:
     """Whether the absolute `path` is a file of the program's, by its name and where that leads."""
+    if _PACKAGES.search(path):  # Most files are told without the disk.
+        return False
     names = {path, os.path.realpath(path)}
     return os.path.isfile(path) and not any(is_installed(name, search_path) for name in names)
 

@@ -47,6 +47,11 @@ _ATTRIBUTES = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void
 _CACHE: Any = functools._lru_cache_wrapper
 _SCALARS = frozenset(map(id, (int, float, complex, bool, type(None), str, bytes, bytearray)))
 _CONTAINERS = (list, tuple, dict, deque, set, frozenset)
+# A figure has thousands of objects. These attributes lead to those that have its data.
+_PLOT_PARTS = (
+    *("canvas", "figure", "renderer", "_localaxes", "_children"),
+    *("_A", "_coordinates", "_offsets", "_x", "_y", "_xy", "_xorig", "_yorig"),
+)
 
 Open = Callable[["Walk", Any, Path, float], None]
 
@@ -81,6 +86,10 @@ class Classes:
         for container in _CONTAINERS:
             if issubclass(kind, container):
                 return lambda walk, *found: walk.container(container, *found)
+        if module_of(kind).startswith("matplotlib.") and _DICT_OFFSET(kind):
+            return Walk.plot
+        if any((module_of(base), _NAME(base)) == ("queue", "Queue") for base in _MRO(kind)):
+            return Walk.queue
         others: dict[type, Open] = {
             **dict.fromkeys((ModuleType, CodeType), Walk.nothing),
             type: Walk.own_class,
@@ -102,6 +111,8 @@ class Walk:
         self._waiting = deque[tuple[Any, Path, float]]()
         self._seen: set[int] = set()
         self._slots: dict[int, list[tuple[str, Any]]] = {}
+        self.is_brief = False
+        """Whether to look at only a few of a library's objects in each container."""
         self.paths = Paths()
         self.buffers: dict[int, tuple[Buffer, Path, int, float]] = {}
         """Each with its path, the bytes that arrays show of it, and how many it stands for."""
@@ -116,6 +127,14 @@ class Walk:
         for frame in frames:
             if file := self._own_file(frame.f_code.co_filename):
                 self.scope(frame_locals(frame), Scope(file, _function_name(frame.f_code)))
+
+    def figures(self, registry: Any) -> None:
+        """Walk from pyplot's class `Gcf`, which keeps each figure until it is closed."""
+        if type(registry) is type and (figures := _DICT(registry).get("figs")) is not None:
+            path = self.paths.root("Gcf.figs", Scope(None, None))
+            self._waiting.append((figures, path, 1))
+            self._finish()
+            path.kind = "figures"
 
     def garbage(self, is_collector_off: bool) -> None:
         """Find the arrays of objects that no variable leads to, and that no collection has seen."""
@@ -163,7 +182,7 @@ class Walk:
 
     def _add_unnamed(self, values: list[Any], path: Path, weight: float) -> Path:
         inside = self.paths.child(path, "")
-        sample = _sample(list, values, len(values), weight)
+        sample = _sample(list, values, len(values), weight > 1)
         self._add(sample, inside, weight * len(values) / max(len(sample), 1))
         return inside
 
@@ -221,10 +240,38 @@ class Walk:
         )
         path.python_bytes += base.__sizeof__(value) * weight
         if base is deque:
-            path.bound = deque.maxlen.__get__(value)
-        if length and (sample := _sample(base, value, length, weight)):
+            path.bound = deque.maxlen.__get__(value) or path.bound
+        is_short = weight > 1 or (length > _MAX_INNER_ITEMS and self._has_costly_items(base, value))
+        if length and (sample := _sample(base, value, length, is_short)):
             share = length / len(sample) * (2 if base is dict else 1)
             self._add(sample, self.paths.child(path, ITEM), weight * share)
+
+    def _has_costly_items(self, base: Any, container: Any) -> bool:
+        """Whether this walk is brief, and the first items are a library's objects of one class."""
+        items = dict.values(container) if base is dict else base.__iter__(container)
+        kinds = [*map(type, islice(items, _MAX_INNER_ITEMS))]
+        return (
+            self.is_brief
+            and len({*map(id, kinds)}) == 1
+            and self._classes.openers.get(id(kinds[0])) in (Walk.instance, Walk.plot)
+            and module_of(kinds[0]) not in self._modules
+        )
+
+    def queue(self, value: Any, path: Path, weight: float) -> None:
+        """A `queue.Queue`, whose `maxsize` bounds the container in it."""
+        self.instance(value, path, weight)
+        if type(bound := dict.get(_ATTRIBUTES(id(value), None), "maxsize")) is int and bound > 0:
+            self.paths.child(path, ".queue").bound = bound
+
+    def plot(self, value: Any, path: Path, weight: float) -> None:
+        """An object of Matplotlib's. A renderer has 4 bytes for each pixel."""
+        attribute = functools.partial(dict.get, _ATTRIBUTES(id(value), None))
+        width, height = attribute("width"), attribute("height")
+        if _NAME(type(value)) == "RendererAgg" and type(width) is type(height) is int:
+            path.python_bytes += 4 * width * height * weight
+        self._add_unnamed(
+            [it for it in map(attribute, _PLOT_PARTS) if it is not None], path, weight
+        )
 
     def cache(self, value: Any, path: Path, weight: float) -> None:
         """A function under `functools.cache` or `lru_cache`."""
@@ -293,15 +340,15 @@ class Walk:
         return slots
 
 
-def _sample(base: Any, container: Any, length: int, weight: float) -> list[Any]:
+def _sample(base: Any, container: Any, length: int, is_short: bool) -> list[Any]:
     """The items of a container, or some neighbouring pairs. Of a dict it has keys and values.
 
     Neighbours show whether the items share their arrays, which must then not be multiplied.
     """
-    if length <= (_MAX_ITEMS if weight == 1 else _MAX_INNER_ITEMS):
+    if length <= (_MAX_INNER_ITEMS if is_short else _MAX_ITEMS):
         items = [*base.__iter__(container)]
         return [*items, *dict.values(container)] if base is dict else items
-    pairs = _SAMPLED_PAIRS if weight == 1 else _MAX_INNER_ITEMS // 4
+    pairs = _MAX_INNER_ITEMS // 4 if is_short else _SAMPLED_PAIRS
     is_sequence = base is list or base is tuple
     stop = length if is_sequence else min(length, _MAX_SKIPPED)
     # With an odd step, a pattern that repeats every 2, 4 or 8 items is sampled evenly.
