@@ -25,7 +25,7 @@ CASES = {
         """
         for step in steps:
             frames += [u]  # fill
-            frames = frames[-8:]  # trim
+            frames.remove(done)  # trim
         save(stack(frames))  # read
         """,
     ),
@@ -137,6 +137,23 @@ def test_uses(name):
     assert {
         (role, stack[-1][1] if stack else None) for role, stack in uses(variable, text)
     } == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "is_bound"),
+    [
+        ("if len(frames) > most: frames.pop(0)", True),
+        ("frames = frames[-8:]", True),
+        ("del frames[:-most]", True),
+        ("frames.pop(step - lag, None)", True),
+        ("if step % 500 == 0: frames.clear()", True),
+        ("if len(others) > most: frames.pop(0)", False),
+        ("if is_done: del frames[step]", False),
+    ],
+)
+def test_a_trim_is_a_bound_if_it_keeps_only_so_many_items(line, is_bound):
+    roles = {role for role, _ in uses(FRAMES, f"for step in steps:\n frames.append(u)\n {line}")}
+    assert ("trim" in roles, "bound" in roles) == (True, is_bound)
 
 
 def test_a_stack_goes_on_while_a_function_has_one_caller():

@@ -106,9 +106,9 @@ class MemorySampler:
                 rank = ranks[process] if key in before else _rank(process)
                 self._ranks[process] = rank
                 names[process.pid] = (now, self._host, rank, process.pid, _plain(name))
-                row = (*names[process.pid], None, "resident", sizes.resident, None, *sizes[1:])
+                row = (*names[process.pid], None, "resident", sizes.resident, None, *sizes[1:-1])
                 # A new child may still run in its parent's memory, and report all of that.
-                row += (proportional.get(process.pid) if key in before else None,)
+                row += (proportional.get(process.pid) if key in before else None, sizes.threads)
                 self._seen[key] = None if key in before else row
                 if key in before:
                     rows += [(process.pid, each) for each in (before[key], row) if each]

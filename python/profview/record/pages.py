@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 HEADER = (
     *("code_bytes", "virtual_bytes", "data_bytes", "file_bytes", "shared_bytes"),
-    "proportional_bytes",
+    *("proportional_bytes", "threads"),
 )
 # Walking the processes' page tables takes at most this share of one core.
 _CPU_SHARE = 0.01
@@ -23,7 +23,7 @@ _FORKED_WITHOUT_EXEC = 0x40
 
 
 class Pages(NamedTuple):
-    """Sizes from `/proc/PID/status`, in bytes."""
+    """Sizes from `/proc/PID/status`, in bytes, and the number of threads."""
 
     resident: int | None
     code: int | None
@@ -31,12 +31,14 @@ class Pages(NamedTuple):
     data: int | None
     file: int | None
     shared: int | None
+    threads: int | None
 
 
 def read(pid: int) -> Pages:
     """The sizes of a process, all of one moment."""
     sizes = _sizes(f"/proc/{pid}/status")
-    return Pages(*map(sizes.get, ("VmRSS", "VmLib", "VmSize", "VmData", "RssFile", "RssShmem")))
+    names = ("VmRSS", "VmLib", "VmSize", "VmData", "RssFile", "RssShmem", "Threads")
+    return Pages(*map(sizes.get, names))
 
 
 class ProportionalSizes:
@@ -71,8 +73,8 @@ def _proportional(pid: int) -> int | None:
 
 def _sizes(path: str) -> dict[str, int]:
     with suppress(OSError):
-        lines = re.findall(r"^(\w+):\s*(\d+) kB$", Path(path).read_text("latin-1"), re.MULTILINE)
-        return {name: int(size) * 1024 for name, size in lines}
+        lines = re.findall(r"^(\w+):\s*(\d+)( kB)?$", Path(path).read_text("latin-1"), re.MULTILINE)
+        return {name: int(size) * (1024 if unit else 1) for name, size, unit in lines}
     return {}
 
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-FILL, READ, TRIM, UNREAD = "fill", "read", "trim", "unread"
+FILL, READ, TRIM, BOUND, UNREAD = "fill", "read", "trim", "bound", "unread"
 _ADDING = {
     *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
     *("put", "put_nowait", "heappush", "insort"),
@@ -95,6 +95,8 @@ class Program:
         for role in (READ, TRIM):
             frames = sorted(self._frame(place) for place in roles if roles[place] == role)
             yield from ((role, [frame]) for frame in frames[-1:])
+        bounds = (place for place in places if roles[place] == TRIM and self._bounds(place))
+        yield from ((BOUND, [frame]) for frame in sorted(map(self._frame, bounds))[-1:])
         # An attribute can be read without its name, as by `pickle`, and a global as an attribute.
         others = (it for it in self._places[last] if it not in roles and not variable.function)
         is_plain = is_direct and self.is_whole and not variable.owner
@@ -235,6 +237,21 @@ class Program:
         inside = (it for it in ast.walk(functions[0]) if _is_name(it, parameter) and depth < 2)
         roles = {self._role(it, False, depth + 1) for it in inside}  # type: ignore[arg-type]
         return next((role for role in (FILL, TRIM, READ) if role in roles), None)
+
+    def _bounds(self, trim: ast.expr) -> bool:
+        """Whether a line that takes items out keeps only so many, whenever it is reached.
+
+        It does under a test of the length, as `if len(x) > 8: x.pop(0)` does, or if it keeps the
+        last items, removes the one of so many steps ago, or empties the variable in a loop.
+        """
+        name = re.escape(_last_name(trim))
+        outer = [*self._outwards(trim)]
+        tests = (ast.unparse(it.test) for it in outer if isinstance(it, ast.If | ast.While))
+        if any(re.search(rf"len\([\w.]*\b{name}\) (>|==)", test) for test in tests):
+            return True
+        text = ast.unparse(next(it for it in outer if isinstance(it, ast.stmt)))
+        by_age = rf"\b{name}(\[-[\w.]+:\]|\[:-[\w.]+\]|(\[|\.pop\()[\w.]+ - [\w.]+[],)])"
+        return bool(re.search(by_age, text)) or (".clear()" in text and self._in_loop(trim))
 
     def _in_loop(self, node: ast.AST) -> bool:
         return any(isinstance(outer, _LOOPS) for outer in self._outwards(node))

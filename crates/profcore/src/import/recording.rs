@@ -10,10 +10,10 @@ use super::text::{Clock, Context, Line, Reader, Reading, RecordWriter, memory_ro
 use crate::model::{Bytes, Code, Nanos, Sym, TextKind};
 use crate::storage::records::{LineSample, ParseWarning, Sample, TextMemory};
 
-/// Samples of processes have [`PAGE_COLUMNS`] after these, or before format 3 only the first.
+/// Samples of processes have [`PAGE_COLUMNS`] after these, or in older recordings the first ones.
 const MEMORY_HEADER: &str = "time_ns,host,rank,pid,name,gpu,kind,bytes,capacity_bytes";
 const PAGE_COLUMNS: &str =
-    ",code_bytes,virtual_bytes,data_bytes,file_bytes,shared_bytes,proportional_bytes";
+    ",code_bytes,virtual_bytes,data_bytes,file_bytes,shared_bytes,proportional_bytes,threads";
 const LINES_HEADER: &str = "first_ns,last_ns,samples,rank,line";
 /// From format 3 on.
 const STACK_COLUMNS: &str = ",stack_id,stack";
@@ -30,7 +30,7 @@ impl File {
     /// The file that has `line` for its header.
     fn with_header(line: Line) -> Option<Self> {
         match (line.text, line.text.strip_prefix(MEMORY_HEADER)) {
-            (_, Some(rest @ ("" | ",code_bytes" | PAGE_COLUMNS))) => {
+            (_, Some(rest)) if format!("{PAGE_COLUMNS},").starts_with(&format!("{rest},")) => {
                 Some(Self::Memory { page_columns: rest.matches(',').count() })
             }
             (LINES_HEADER, _) => Some(Self::Lines { has_stacks: false }),
@@ -91,7 +91,7 @@ impl Recording {
     }
 
     fn add_memory(&mut self, mut text: &str, page_columns: usize) -> Option<()> {
-        let mut pages = [None; 6];
+        let mut pages = [None; 7];
         for column in pages[..page_columns].iter_mut().rev() {
             let (before, cell) = text.rsplit_once(',')?;
             (text, *column) = (before, size(cell)?);
@@ -133,8 +133,8 @@ impl Recording {
         // A process has its parent's name until it starts its own program.
         let series = &mut self.series[position];
         (series.described.name, series.described.subject) = (Some(name), Some(subject));
-        let [code_bytes, virtual_bytes, data_bytes, file_bytes, shared_bytes, proportional_bytes] =
-            pages;
+        let [code_bytes, virtual_bytes, data_bytes, file_bytes, shared_bytes, ..] = pages;
+        let [.., proportional_bytes, threads] = pages;
         series.samples.push(Sample {
             memory: 0,
             time: Some(at),
@@ -145,6 +145,7 @@ impl Recording {
             file_bytes,
             shared_bytes,
             proportional_bytes,
+            threads: threads.and_then(|count| count.0.try_into().ok()),
         });
         Some(())
     }

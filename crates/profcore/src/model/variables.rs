@@ -37,6 +37,8 @@ named! {
         Read = "read",
         /// It takes items out.
         Trim = "trim",
+        /// It takes items out, so that only so many are left.
+        Bound = "bound",
         /// No line needs more of it than its size or one item.
         Unread = "unread",
     }

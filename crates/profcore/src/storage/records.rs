@@ -319,6 +319,7 @@ records! {
     Sample in Core = [] {
         memory: u32, time: Time, bytes: Amount, virtual_bytes: Amount, code_bytes: Amount,
         data_bytes: Amount, file_bytes: Amount, shared_bytes: Amount, proportional_bytes: Amount,
+        threads: Option<u32>,
     }
     /// One allocation that RMM logged. It has no `stop` if it was never freed.
     Allocation in Core = [] {

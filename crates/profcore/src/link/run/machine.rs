@@ -47,6 +47,8 @@ pub struct Sample {
     pub shared_bytes: Option<Bytes>,
     /// `bytes`, with a page that N processes share counted as 1/N.
     pub proportional_bytes: Option<Bytes>,
+    /// How many threads a process has.
+    pub threads: Option<u32>,
 }
 
 /// What a text log says of a memory.

@@ -50,6 +50,7 @@ impl TextLog {
                 file_bytes: size(row.file_bytes),
                 shared_bytes: size(row.shared_bytes),
                 proportional_bytes: size(row.proportional_bytes),
+                threads: row.threads,
             });
         }
         all.iter_mut().for_each(|samples| samples.sort_by_key(|sample| sample.time));

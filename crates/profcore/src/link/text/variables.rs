@@ -42,6 +42,8 @@ pub struct Uses {
     pub fills: Vec<Origin>,
     pub reader: Option<Origin>,
     pub trimmer: Option<Origin>,
+    /// Whether that line keeps it to so many items.
+    pub is_limited: bool,
     /// Whether it is sure that no line needs more than its size, or one item.
     pub is_unread: bool,
 }
@@ -111,6 +113,7 @@ fn uses<'a>(texts: &'a TextLogs, run: &mut RunMetadata) -> FxHashMap<&'a str, Us
                 Some(VariableUse::Fill) => uses.fills.extend(line),
                 Some(VariableUse::Read) => uses.reader = line,
                 Some(VariableUse::Trim) => uses.trimmer = line,
+                Some(VariableUse::Bound) => (uses.trimmer, uses.is_limited) = (line, true),
                 Some(VariableUse::Unread) => uses.is_unread = true,
                 None => {}
             }
