@@ -3,7 +3,8 @@
 //! Each node turns its [`NodeCosts`] into a row for each line, and rows of one name are then
 //! merged. A row keeps its cost in parts, by call stack and by cuPyNumeric function, from which
 //! [`super::functions`] builds its tables. Where a recording's samples show that a stall or own code
-//! was on another line, it goes there.
+//! was on another line, it goes there. Own code next to a launch with no line goes to the row of the
+//! top-level task, since no other task ran it.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -126,18 +127,32 @@ struct Rows<'a> {
     /// The launches of the steps that are judged, and when those ran.
     steps: Option<(Range<usize>, Span)>,
     periods: Option<NodePeriods<'a>>,
-    rows: BTreeMap<&'a str, LineCost>,
+    rows: BTreeMap<Cow<'a, str>, LineCost>,
 }
 
 impl<'a> Rows<'a> {
     /// The row of the `exact` line if there is one, and else that of `line`.
     fn row(&mut self, line: &'a Line, exact: Option<Origin>) -> &mut LineCost {
         let name = exact.map_or(&*line.name, |origin| &self.node.strings[origin.source]);
-        self.rows.entry(name).or_insert_with(|| LineCost {
+        self.rows.entry(name.into()).or_insert_with(|| LineCost {
             name: name.into(),
             origin: exact.or(line.origin),
             ..LineCost::default()
         })
+    }
+
+    /// The row for the own code next to `line`, where no sample tells better.
+    fn own_code_row(&mut self, line: &'a Line) -> &mut LineCost {
+        let top_level = self.costs.thread.item.and_then(|id| self.node.work_with_id(id));
+        match top_level.filter(|_| line.origin.is_none()) {
+            Some(task) => {
+                let name = self.node.op_name(task.op).unwrap_or_else(|| self.node.work_name(&task));
+                let new =
+                    |name: &Cow<str>| LineCost { name: name.to_string(), ..LineCost::default() };
+                self.rows.entry(name).or_insert_with_key(new)
+            }
+            None => self.row(line, None),
+        }
     }
 
     /// The stack of a launch. One with no line of its own has that of the launch before it.
@@ -278,6 +293,8 @@ impl<'a> Rows<'a> {
         (row.api_calls, row.functions) = (api_calls, functions);
         row.task_times.extend(&line.task_times);
         for (part, (amounts, periods)) in parts {
+            let is_own = part.doing == Doing::OwnCode;
+            let row = if is_own { self.own_code_row(line) } else { self.row(line, None) };
             row.periods.entry(part.clone()).or_default().extend(periods);
             *row.parts.entry(part).or_default() += amounts;
         }
