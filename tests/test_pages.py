@@ -338,6 +338,16 @@ def test_a_site_of_format_2_still_opens_and_is_attached(serve, visit, tmp_path):
     expect(page.locator("#program .current")).to_contain_text("state * 0.99")
 
 
+def test_a_site_of_format_3_still_opens_and_is_attached(serve, visit, tmp_path):
+    shutil.unpack_archive(TESTS / "stored" / "site-3.tar.gz", tmp_path, filter="data")
+    # The stored folder lacks only Plotly, for its size.
+    shutil.copy(plotly_script(), tmp_path / "site-3")
+    page = visit(serve("attach", tmp_path / "site-3")[1])
+    expect(page.locator("#summary")).to_contain_text("decay.py:")
+    page.get_by_text("Show on the timeline").first.click()
+    expect(page.frame_locator("iframe").locator("#highlight")).to_contain_text("decay.py")
+
+
 def test_a_name_has_one_colour_in_plots_and_on_the_timeline(visit):
     names = [f"app.py:{line}" for line in range(40)] + ["", "größe.py:7", "🐍.py:1", "a::B"]
     script = (SOURCES / "render/colours.js").read_text("utf-8")
