@@ -23,9 +23,10 @@ function stackOf(part) {
   const kind = part.sources.length > 0 ? "line" : "operation";
   /** @type {Label[]} */
   const stack = lines.map((name, at) => ({ name, kind, function: part.functions[at] ?? "" }));
-  if (part.operation === part.source) return stack;
   const name = operationName(part);
-  return [...stack, { name, kind: part.operation === null ? "own" : "operation", function: "" }];
+  /** @type {Label} */
+  const last = { name, kind: part.operation === null ? "own" : "operation", function: "" };
+  return name === part.source ? [last] : [...stack, last];
 }
 
 /**

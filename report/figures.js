@@ -1,5 +1,6 @@
 // Draws Plotly's figures, and links their labels to the source.
 
+import { inflated } from "../viewer/data/inflate.js";
 import { documentParsed } from "./parsed.js";
 
 /**
@@ -21,6 +22,8 @@ async function loadPlotly() {
   const stored = /** @type {HTMLElement} */ (document.getElementById("plotly"));
   const script = document.createElement("script");
   if (stored.dataset.src) script.src = stored.dataset.src;
+  else if ("deflated" in stored.dataset)
+    script.textContent = await inflated(stored.textContent ?? "").text();
   else script.textContent = stored.textContent;
   document.head.append(script);
   if (script.src) await new Promise((resolve) => script.addEventListener("load", resolve));

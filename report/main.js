@@ -51,7 +51,7 @@ function show() {
   showStrip();
   if (!started.has(view.tab)) startTab(view.tab);
   TABS[view.tab].show?.();
-  // A figure's axis opens at 0, although a recording begins a little earlier.
+  // A figure's axis opens at 0, although samples that were taken by hand may begin earlier.
   const first = Math.max(0, run.start);
   const [from, to] = spanOf(view.periods).map((time) => (time - first) / (run.stop - first));
   drawFigures(byId(view.tab), {

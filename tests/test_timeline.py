@@ -25,6 +25,7 @@ from viewing import (
 
 import profview
 from profview.reporters.html import viewer
+from profview.reporters.html.render import bundled
 
 
 @pytest.fixture(params=["file", "http"])
@@ -198,8 +199,8 @@ def test_a_text_log_has_a_timeline(site):
 
 
 def test_the_bundle_cannot_end_the_element_that_holds_it():
-    assert re.findall(r"(?i)</script|<!--", viewer.script()) == []
-    assert re.findall(r"(?i)</style", viewer.styles()) == []
+    assert re.findall(r"(?i)</script|<!--", bundled("viewer.js")) == []
+    assert re.findall(r"(?i)</style", bundled("viewer.css")) == []
 
 
 def test_the_same_viewer_in_a_notebook(visit, ring, tmp_path):

@@ -105,6 +105,7 @@ async function start() {
     followUrl();
   });
   byId("theme").hidden = isInFrame;
+  byId("lacks-internals").hidden = !index.lacksInternals;
   listenToToolbar();
   listenToStepControls();
   listenToKeys();

@@ -30,6 +30,8 @@ interface RunIndex {
   colours: Map<string, number>;
   /** Whether the logs say what waited for what. */
   hasGraph: boolean;
+  /** Whether Legion's own tasks and calls were left out, to keep a page small. */
+  lacksInternals: boolean;
   /** Without a clock, samples are drawn a second apart. */
   hasClock: boolean;
   /** Whether records are missing, so that bytes are lower bounds. */

@@ -2,6 +2,7 @@
 // from a file may not fetch, so each file is a script that passes its blobs to `profviewData`.
 
 import { LruCache } from "./cache.js";
+import { inflated } from "./inflate.js";
 import { readSteps } from "./steps.js";
 
 /** Reads a column of variable-length integers, which hold seven bits in each byte. */
@@ -75,11 +76,7 @@ function runScript(name) {
 /** @param {BlobAddress} address @returns {Promise<{json: any, columns: Column[]}>} */
 export async function loadBlob([name, position]) {
   const blobs = delivered.get(name) ?? (await scripts.get(name, () => runScript(name)));
-  const text = atob(blobs[position]);
-  const packed = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) packed[at] = text.charCodeAt(at);
-  const stream = new Response(packed).body?.pipeThrough(new DecompressionStream("deflate-raw"));
-  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const bytes = new Uint8Array(await inflated(blobs[position]).arrayBuffer());
   // The first line holds the JSON, and the length of each column that follows.
   let at = bytes.indexOf(10) + 1;
   const [json, lengths] = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at)));

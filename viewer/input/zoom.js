@@ -46,7 +46,7 @@ export function setRange(start, stop) {
 }
 
 /**
- * A recording begins a little before Legion's clock does. Zooming out further shows that part.
+ * Samples that were taken by hand may begin before Legion does. Zooming out further shows that part.
  * @returns {Span}
  */
 export function wholeRun() {

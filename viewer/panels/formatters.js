@@ -1,6 +1,7 @@
 // How the panels show a moment, a length of time, a source line and another item.
 
 import { loadItem, titleOf } from "../data/items.js";
+import { index } from "../data/loader.js";
 import { addPending } from "../data/pending.js";
 import { actionLink, element } from "../dom.js";
 import { showItem } from "../input/navigation.js";
@@ -29,6 +30,7 @@ export function itemLink(id) {
   const named = loadItem(id).then((item) => {
     const where = item?.Kind === "instance" ? rowTitle(item.Row) : item?.Source;
     if (item) link.textContent = titleOf(item) + (where ? ` (${where})` : "");
+    else if (index.lacksInternals) link.replaceWith(`#${id}, which this page leaves out`);
     else link.replaceWith(`#${id}, outside this site's window`);
   });
   addPending(named);

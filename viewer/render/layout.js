@@ -47,10 +47,18 @@ export const scrolling = { tracks: [], height: 0 };
 /** @type {TrackList} */
 export const pinned = { tracks: [], height: 0 };
 
-/** @param {number} section @returns {boolean} */
+/**
+ * Where the nodes are few enough to be open, their totals start closed, so that the first node is at
+ * the top. With more, the totals and the map come first.
+ * @param {number} section @returns {boolean}
+ */
 export function sectionStartsOpen(section) {
-  return index.sections.length <= MOST_OPEN_SECTIONS || section < 2;
+  if (index.sections.length > MOST_OPEN_SECTIONS) return section < 2;
+  return !isMachine(section) || index.sections[section].kinds.every(isPath);
 }
+
+/** @param {string} group @returns {boolean} */
+const isPath = (group) => group === "critical path";
 
 /**
  * Whether a group's processors show only how Legion works inside. For Legate that is all but the
@@ -74,7 +82,10 @@ export function isInternal({ family, name, labels, section }) {
 /** @param {Group} group @returns {boolean} */
 export function groupStartsClosed(group) {
   const { family, counters } = group;
-  const isEmpty = family === "memory" && isNegligible(counters[0]);
+  const isEmpty =
+    family === "memory"
+      ? isNegligible(counters[0])
+      : index.lacksInternals && group.labels.length === 0;
   return view.folded || family === "path" || isEmpty || isInternal(group);
 }
 
@@ -238,7 +249,7 @@ function layOutPins() {
 
 /** The critical path is mostly Legion's own tasks, so Legate shows it only on request. @param {string} group */
 function isShown(group) {
-  const isUnasked = group === "critical path" && index.isLegate && !view.showsPath;
+  const isUnasked = isPath(group) && index.isLegate && !view.showsPath;
   return !view.hidden.has(group) && !isUnasked;
 }
 
@@ -251,8 +262,15 @@ export function layOut() {
     const ids = { section, firstId: trackIdOf(section), lastId: trackIdOf(section + 1) - 1 };
     const header = { name: sectionTitle(name), foldKey: name, open, height: SECTION_HEIGHT };
     addTrack(scrolling, { type: "section", ...header, ...ids });
-    if (!open) continue;
     const groups = loadedGroups.get(section);
+    if (!open) {
+      // The critical path is no total, so it stays in view while those are closed.
+      if (!sectionStartsOpen(section) && kinds.filter(isPath).some(isShown)) {
+        loadSection(section);
+        for (const group of groups ?? []) if (isPath(group.name)) addGroup(group);
+      }
+      continue;
+    }
     if (!groups) addTrack(scrolling, { type: "loading", name: "", height: LOADING_HEIGHT, ...ids });
     for (const group of groups ?? []) if (isShown(group.name)) addGroup(group);
     if (isMachine(section) && index.sections.length > MOST_OPEN_SECTIONS) addNodeMap();

@@ -184,9 +184,12 @@ impl Profile {
         self.report.profile.run.records_events
     }
 
-    fn write_timeline(&self, py: Python<'_>, folder: PathBuf) -> PyResult<()> {
+    #[pyo3(signature = (folder, *, internals = true))]
+    fn write_timeline(&self, py: Python<'_>, folder: PathBuf, internals: bool) -> PyResult<()> {
+        let internals =
+            if internals { timeline::Internals::Shown } else { timeline::Internals::LeftOut };
         let write = move |name: &str, text| std::fs::write(folder.join(format!("{name}.js")), text);
-        self.run(py, move |report| timeline::timeline_scripts(&report.profile, &write))
+        self.run(py, move |report| timeline::timeline_scripts(&report.profile, internals, &write))
     }
 
     fn write_trace(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {

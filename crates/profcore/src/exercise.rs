@@ -44,7 +44,7 @@ pub fn exercise(files: &[&[u8]], options: &link::Options) -> Result<Report, Erro
     }
     export::write_trace(profile, std::io::sink())?;
     export::write_protobuf_trace(profile, std::io::sink())?;
-    timeline::timeline_scripts(profile, &|_, _| Ok(()))?;
+    timeline::timeline_scripts(profile, timeline::Internals::Shown, &|_, _| Ok(()))?;
     for &bytes in files {
         legion::dump(bytes.get(..1 << 16).unwrap_or(bytes), &load, &mut std::io::sink())?;
     }

@@ -19,9 +19,9 @@ DetailLevel = Literal["metrics", "items", "events if they fit", "events", "event
 _MEMORY_PER_PARQUET_BYTE = 8
 # The records that a report keeps. It makes few passes, so spilling the rest costs it little.
 REPORT_BYTES = 24 << 20
-# A run is small up to this size unpacked, or about 130,000 records. The timeline of a
-# larger one would not fit in its page.
-_SMALL_BYTES, _UNPACKED_PER_PACKED_BYTE = 10 << 20, 5
+# A run is small up to this size unpacked, or about 1.7 million records. The timeline of a larger
+# one would not fit in its page, even without Legion's internals, and would take seconds to write.
+_SMALL_BYTES, _UNPACKED_PER_PACKED_BYTE = 100 << 20, 5
 
 
 class Plan(NamedTuple):
@@ -43,7 +43,7 @@ class Plan(NamedTuple):
 
 
 def is_small(inputs: Sequence[Input]) -> bool:
-    """Whether reading all of a run's records takes only a moment. A pipe may hold any amount."""
+    """Whether reading all of a run's records takes about a second. A pipe may hold any amount."""
     size = 0
     for found in inputs:
         if not (found.parquet_folder or os.path.isfile(found.path)):

@@ -11,7 +11,12 @@ _LEGATE_MEMORIES = {
     "gpu_managed": "managed GPU",
     "zero_copy": "pinned host",
 }
-_PHASES = {"start_up": "start-up", "warm_up": "warm-up", "shutdown": "shutdown"}
+_PHASES = {
+    "start_up": "start-up",
+    "warm_up": "warm-up",
+    "shutdown": "shutdown",
+    "not_profiled": "not profiled",
+}
 
 
 def is_legate(tables: Tables) -> bool:
@@ -33,6 +38,12 @@ def memory_kind(tables: Tables, kind: str) -> str:
     """A kind of Legion's memory: "GPU memory"."""
     names = _LEGATE_MEMORIES if is_legate(tables) else {}
     return f"{names.get(kind) or units.kind(kind)} memory"
+
+
+def task(tables: Tables, name: str) -> str:
+    """A task. Legate's top-level task is the program itself."""
+    is_program = name in ("Toplevel Task", "Legate Core Toplevel Task") and is_legate(tables)
+    return time_parts(tables)["own_code"] if is_program else name
 
 
 def time_parts(tables: Tables) -> dict[str, str]:

@@ -19,9 +19,9 @@ def write_site(tables: Tables, target: Path, *, force: bool) -> None:
         viewer.write_files(tables, folder)
         shutil.copyfile(page.plotly_script(), folder / "plotly.min.js")
         shutil.copyfile(BUNDLE / "report.js", folder / "page.js")
+        shutil.copyfile(BUNDLE / "report.css", folder / "site.css")
         texts = {
             "index.html": report.site_index(tables),
-            "site.css": report.styles(),
             "summary.json": json.dumps(summary(tables)),
         }
         for name, text in texts.items():

@@ -10,8 +10,11 @@ from profview._core import VERSION
 from profview.errors import OutputError
 from profview.output import files
 from profview.reporters import overview
-from profview.reporters.html.render import BUNDLE, SITE_FILES, Html, render
+from profview.reporters.html.render import Html, bundled, deflated, render
 from profview.tables import Tables
+
+# Compressing Plotly takes 0.1 s and saves 2.7 MB, so it is done only for a page over this size.
+_MAX_PLAIN_BYTES = 7_900_000
 
 
 def plotly_script() -> Path:
@@ -41,22 +44,19 @@ def write(tables: Tables, target: Path, parts: Iterable[Html]) -> None:
 
 def write_titled(title: str, headline: str, target: Path, parts: Iterable[Html]) -> None:
     """The same for a page that is of no single run."""
-    script = Html((BUNDLE / "page.js").read_text("utf-8"))
-    values = {"title": title, "headline": headline, "styles": styles(), "script": script}
+    styles, script = bundled("page.css"), bundled("page.js")
+    values = {"title": title, "headline": headline, "styles": styles, "script": script}
     write_document(target, render("page.html", version=VERSION, parts=list(parts), **values))
-
-
-def styles() -> Html:
-    """The style sheet that all pages have."""
-    return Html((SITE_FILES / "page.css").read_text("utf-8"))
 
 
 def with_plotly(text: str) -> list[bytes]:
     """The pieces of a document with Plotly at its end, as text that runs when a figure is shown."""
     # Plotly's megabytes go around the template, so that they are never decoded.
     start, *end = text.encode().rpartition(b"</body>")
-    plotly = [b'<script type="text/plain" id="plotly">', plotly_script().read_bytes(), b"</script>"]
-    return [start, *plotly, *end]
+    plotly, mark = plotly_script().read_bytes(), b""
+    if len(start) + len(plotly) > _MAX_PLAIN_BYTES:
+        plotly, mark = deflated(plotly), b" data-deflated"
+    return [start, b'<script type="text/plain" id="plotly"%s>' % mark, plotly, b"</script>", *end]
 
 
 def write_document(target: Path, text: str) -> None:

@@ -1,6 +1,8 @@
 """Fills the files in `templates`, which are in Jinja's language. Text stays text unless `Html`."""
 
+import base64
 import json
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,17 @@ class Html(str):
 def render(template: str, /, **values: Any) -> Html:
     """The file `template`, filled with `values`."""
     return Html(_TEMPLATES.render_template(template, **printable_within(values)))
+
+
+def bundled(name: str) -> Html:
+    """A script, a style sheet or some markup from the bundle."""
+    return Html((BUNDLE / name).read_text("utf-8"))
+
+
+def deflated(data: bytes) -> bytes:
+    """`data` compressed and in base64, as `viewer/data/inflate.js` takes it."""
+    packer = zlib.compressobj(3, wbits=-zlib.MAX_WBITS)
+    return base64.b64encode(packer.compress(data) + packer.flush())
 
 
 def as_json(value: Any) -> Html:

@@ -14,13 +14,13 @@ from profview.reporters import lines, terms
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.html import markup, page, pictures, pointers, report_data, sections, viewer
 from profview.reporters.html.evidence import Evidence
-from profview.reporters.html.render import BUNDLE, Html, as_json
+from profview.reporters.html.render import Html, as_json, bundled
 from profview.reporters.plots.layout import caveat
 from profview.reporters.verdict import Finding
 from profview.tables import Tables
 
-# With Plotly's 4.8 MB, this keeps a page under 8 MB.
-USUAL_TIMELINE_BYTES = 2_800_000
+# With the 2.1 MB of Plotly when it is compressed, this keeps a page under 8 MB.
+USUAL_TIMELINE_BYTES = 5_200_000
 # The timeline is one string in a page, and browsers have none of over 512 MB.
 MAX_TIMELINE_BYTES = 400_000_000
 # So many findings fit on the first screen. The others are folded, unless they are grave.
@@ -56,6 +56,8 @@ def _one_file(
     is_asked_for = timeline_bytes == MAX_TIMELINE_BYTES
     try:
         timeline = viewer.document(tables, max_bytes=timeline_bytes) if timeline_bytes else None
+        if timeline_bytes and not timeline and not is_asked_for:
+            timeline = viewer.document(tables, max_bytes=timeline_bytes, internals=False)
     except OSError as error:
         # Its data goes through a temporary folder, which the rest of the report does not need.
         if is_asked_for:
@@ -98,8 +100,8 @@ def _render(
         is_site=is_site,
         in_notebook=in_notebook,
         plots=plots,
-        styles=None if is_site else styles(),
-        script=None if is_site else Html((BUNDLE / "report.js").read_text("utf-8")),
+        styles=None if is_site else bundled("report.css"),
+        script=None if is_site else bundled("report.js"),
         data=data,
         verdict=markup.pieces(verdict.headline),
         strip=report_data.strip_title(evidence),
@@ -121,11 +123,6 @@ def _render(
         timeline=timeline,
         details=list(sections.details_tab(tables, plots=plots, is_thorough=has_timeline)),
     )
-
-
-def styles() -> Html:
-    """The report's style sheet."""
-    return Html(page.styles() + (BUNDLE / "report.css").read_text("utf-8"))
 
 
 def _glance(evidence: Evidence) -> dict[str, Any]:

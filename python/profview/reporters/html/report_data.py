@@ -89,8 +89,11 @@ def _columns(table: _core.Table) -> dict[str, list[Any]]:
 
 
 def _costs(evidence: Evidence) -> dict[str, Any]:
+    parts = _columns(evidence.parts)
+    for key in ("source", "operation"):
+        parts[key] = [name and terms.task(evidence.tables, name) for name in parts[key]]
     return {
-        "parts": printable_within(_columns(evidence.parts)),
+        "parts": printable_within(parts),
         "cells": _columns(evidence.cells),
         "nodes": len(evidence.tables["node_loads"]),
         "measured": max(evidence.periods.column("nodes"), default=0),

@@ -1,12 +1,11 @@
 """What the timeline viewer takes from a run's tables: its steps, colours, words and caveats."""
 
-import base64
 import json
-import zlib
 from itertools import pairwise
 from typing import Any
 
 from profview.reporters import terms
+from profview.reporters.html.render import deflated
 from profview.reporters.plots import colours
 from profview.reporters.plots.layout import caveat
 from profview.tables import Row, Tables
@@ -14,9 +13,8 @@ from profview.tables import Row, Tables
 
 def data_script(name: str, value: Any) -> str:
     """A script that hands `value` to the viewer, in the form that the core writes them."""
-    packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
-    packed = packer.compress(json.dumps([value, []]).encode() + b"\n") + packer.flush()
-    return f'profviewData("{name}",["{base64.b64encode(packed).decode()}"]);\n'
+    packed = deflated(json.dumps([value, []]).encode() + b"\n")
+    return f'profviewData("{name}",["{packed.decode()}"]);\n'
 
 
 def script(tables: Tables) -> str:

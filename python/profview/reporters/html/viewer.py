@@ -4,13 +4,11 @@ from pathlib import Path
 
 from profview.output import drafts
 from profview.reporters.html import page, program, run_data
-from profview.reporters.html.render import SITE_FILES, Html
+from profview.reporters.html.render import SITE_FILES, Html, bundled
 from profview.tables import Tables
 
-# `scripts/bundle-viewer` builds this from the folder `viewer` of the repository.
-_BUNDLE = SITE_FILES / "bundle"
-# The data takes about this much for each task, copy, fill or instance, or more.
-_LEAST_BYTES_PER_ITEM = 40
+# The data takes about this much for each task, meta task, copy, fill or instance, or more.
+_LEAST_BYTES_PER_ITEM = 50
 
 
 def has_timeline(tables: Tables) -> bool:
@@ -29,41 +27,40 @@ def write_files(tables: Tables, folder: Path) -> None:
     (folder / "timeline.html").write_text(_document(tables, "", []), "utf-8")
 
 
-def document(tables: Tables, address: str = "", max_bytes: int | None = None) -> Html | None:
+def document(
+    tables: Tables, address: str = "", max_bytes: int | None = None, *, internals: bool = True
+) -> Html | None:
     """The viewer with all its data, which opens at `address`. A tile is inflated when it is shown.
 
     Returns None if the data is over `max_bytes`. The counts tell that of a large run at no cost.
+    Without `internals`, it lacks Legion's own tasks and calls, and the critical path.
     """
     counts = tables.row("counts")
-    items = sum(counts[key] for key in ("tasks", "meta_tasks", "copies", "fills", "instances"))
+    items = sum(counts[key] for key in ("tasks", "copies", "fills", "instances"))
+    items += counts["meta_tasks"] if internals else 0
     if max_bytes is not None and items * _LEAST_BYTES_PER_ITEM > max_bytes:
         return None
     with drafts.temporary_folder() as folder:
-        _write_data(tables, folder)
+        _write_data(tables, folder, internals=internals)
         paths = sorted(folder.iterdir())
         if max_bytes is not None and sum(path.stat().st_size for path in paths) > max_bytes:
             return None
         return _document(tables, address, [Html(path.read_text("ascii")) for path in paths])
 
 
-def _write_data(tables: Tables, folder: Path) -> None:
-    tables.with_events().write_timeline(folder)
+def _write_data(tables: Tables, folder: Path, *, internals: bool = True) -> None:
+    tables.with_events().write_timeline(folder, internals=internals)
     (folder / "program.js").write_text(program.script(tables), "ascii")
     (folder / "run.js").write_text(run_data.script(tables), "ascii")
 
 
 def _document(tables: Tables, address: str, data: list[Html]) -> Html:
     theme = Html((SITE_FILES / "frame.js").read_text("utf-8"))
-    markup = Html((_BUNDLE / "viewer.html").read_text("utf-8"))
-    values = {"styles": styles(), "viewer": markup, "scripts": [theme, script(), *data]}
-    return page.document("timeline.html", tables, address=address, **values)
-
-
-def styles() -> Html:
-    """The viewer's style sheet."""
-    return Html((_BUNDLE / "viewer.css").read_text("utf-8"))
-
-
-def script() -> Html:
-    """The viewer's code, which may stand inside a `<script>` element."""
-    return Html((_BUNDLE / "viewer.js").read_text("utf-8"))
+    return page.document(
+        "timeline.html",
+        tables,
+        address=address,
+        styles=bundled("viewer.css"),
+        viewer=bundled("viewer.html"),
+        scripts=[theme, bundled("viewer.js"), *data],
+    )

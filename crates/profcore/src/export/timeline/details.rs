@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::chunks::{Chunk, Key, Subject};
 use super::relations::{FieldUse, Relations};
-use super::rows::main_row;
+use super::rows::{Internals, main_row};
 use super::tags::Tags;
 use crate::analysis::NodeView;
 use crate::analysis::time::{Causes, Reason};
@@ -25,17 +25,18 @@ pub struct Sources<'a> {
     pub views: &'a AllViews<'a>,
     pub causes: &'a Causes<'a>,
     pub relations: &'a Relations<'a>,
+    pub internals: Internals,
 }
 
 impl<'a> Sources<'a> {
-    /// The details of the items with these ids. An item outside the window has none.
+    /// The details of the items with these ids. One that is not drawn has none.
     pub fn chunk(&self, ids: Range<u64>) -> Chunk<'a> {
         let mut chunk = Chunk::new();
         for id in ids.map(ItemId) {
             let node = self.views.nodes.of(id);
             let Some(item) = node.item(id) else { break };
             chunk.add(&item, |out| {
-                if node.window.keeps(item.extent()) {
+                if self.internals.keep(&item) && node.window.keeps(item.extent()) {
                     self.item(out, node, &item);
                 }
             });

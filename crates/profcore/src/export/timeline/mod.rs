@@ -23,6 +23,7 @@ mod tiles;
 use serde_json::{Value, json};
 
 pub(crate) use self::batches::Tiles;
+pub use self::rows::Internals;
 pub(crate) use self::sections::SendRemoteItems;
 
 use self::batches::Batch;
@@ -37,18 +38,21 @@ use crate::link::{Frame, RunMetadata};
 use crate::model::{Error, Nanos, Span};
 
 /// Gives `out` each of the timeline's scripts. The critical path is among them if the run was
-/// read with its event graph.
-pub fn timeline_scripts(profile: &Profile, out: Out) -> Result<(), Error> {
+/// read with its event graph, and the `internals` are shown.
+pub fn timeline_scripts(profile: &Profile, internals: Internals, out: Out) -> Result<(), Error> {
     let run = &profile.run;
     let Span { start, stop } = run.window.span;
     let span = Span::new(start, stop.max(start + Nanos::TICK));
     let mut batch = Batch::new(out, 0, span);
-    let path = AllViews::with(profile, |views| write_across_nodes(views, out, &mut batch))?;
+    let path =
+        AllViews::with(profile, |views| write_across_nodes(views, internals, out, &mut batch))?;
     let machine_sections = batch.section_count();
 
     let (exchanged, texts) = (profile.exchanged()?, run.text_context());
-    let sections = sections::sections(profile, &path)?.into_iter();
-    let (owned, unowned): (Vec<_>, _) = sections.partition(|section| section.owner(run).is_some());
+    let mut sections = sections::sections(profile, &path)?;
+    sections.iter_mut().for_each(|section| section.internals = internals);
+    let (owned, unowned): (Vec<_>, _) =
+        sections.into_iter().partition(|section| section.owner(run).is_some());
     for section in unowned {
         batch.add_section(&section.rows_without_owner(run, NodeView::new(&texts, exchanged)?)?)?;
     }
@@ -57,21 +61,25 @@ pub fn timeline_scripts(profile: &Profile, out: Out) -> Result<(), Error> {
     let of_texts = entries.split_off(machine_sections);
     entries.extend(batches::write_on_nodes(run, exchanged, out, span, owned)?);
     entries.extend(of_texts);
-    Ok(write_script(out, "index", &[blob(&index(profile, span, &path, entries), &[])?])?)
+    Ok(write_script(out, "index", &[blob(&index(profile, span, internals, entries), &[])?])?)
 }
 
 /// Writes what needs every node at once: the items' details, and the section of the whole machine.
 /// Returns the critical path.
 fn write_across_nodes(
     views: &AllViews,
+    internals: Internals,
     out: Out,
     batch: &mut Batch,
 ) -> Result<Vec<Segment>, Error> {
     let causes = &Causes::new(views.nodes)?;
-    let (path, relations) =
-        rayon::join(|| critical_path(views.nodes, causes), || Relations::new(views));
+    let path = || match internals {
+        Internals::Shown => critical_path(views.nodes, causes),
+        Internals::LeftOut => Ok(Vec::new()),
+    };
+    let (path, relations) = rayon::join(path, || Relations::new(views));
     let path = path?;
-    let sources = Sources { views, causes, relations: &relations };
+    let sources = Sources { views, causes, relations: &relations, internals };
     chunks::write(views.nodes.run.item_count(), out, |ids| sources.chunk(ids))?;
 
     let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(views, &path)));
@@ -95,7 +103,7 @@ fn stacks(run: &RunMetadata) -> Vec<Value> {
 }
 
 /// What the viewer loads first.
-fn index(profile: &Profile, span: Span, path: &[Segment], sections: Vec<Value>) -> Value {
+fn index(profile: &Profile, span: Span, internals: Internals, sections: Vec<Value>) -> Value {
     json!({
         "start": span.start,
         "stop": span.stop,
@@ -107,7 +115,8 @@ fn index(profile: &Profile, span: Span, path: &[Segment], sections: Vec<Value>) 
         "sorts": chunks::CATEGORIES,
         "machineBins": groups::MACHINE_BINS,
         "isLegate": profile.run.is_legate,
-        "hasGraph": !path.is_empty(),
+        "hasGraph": profile.run.log_metadata.iter().any(|log| log.has_graph),
+        "lacksInternals": internals == Internals::LeftOut,
         "largestPeak": profile.occupancy.iter().map(|memory| memory.peak).max(),
         "sections": sections,
         "stacks": stacks(&profile.run),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::time::Side;
 use crate::link::{ChannelKey, Item, RunMetadata};
 use crate::model::{ItemId, MemoryIndex, Nanos, NodeId, ProcKind, ProcessorIndex, Span};
+use crate::storage::records::CallKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum RowId {
@@ -45,6 +46,29 @@ impl RowId {
     #[inline]
     pub fn is_device(self) -> bool {
         matches!(self, Self::Processor(_, Side::Device))
+    }
+}
+
+/// Whether to draw how Legion works inside: its own tasks, and the calls of its mapper and runtime.
+/// They are about 95% of the items, so a timeline without them can be far longer in the same bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Internals {
+    /// Every item is drawn.
+    #[default]
+    Shown,
+    /// Only the curves of busy processors tell of them, and there is no critical path.
+    LeftOut,
+}
+
+impl Internals {
+    #[inline]
+    pub(crate) fn keep(self, item: &Item) -> bool {
+        match item {
+            _ if self == Self::Shown => true,
+            Item::Work(work) => work.kind.is_task(),
+            Item::Call(call) => !matches!(call.kind, CallKind::Mapper | CallKind::Runtime),
+            Item::Transfer(_) | Item::Instance(_) => true,
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Entry, RowId, each_row};
+use super::rows::{Entry, Internals, RowId, each_row};
 use super::styles::BarStyle;
 use super::tags::Tags;
 use crate::Profile;
@@ -26,6 +26,7 @@ pub struct Section {
     /// None for the section of the text logs.
     pub node: Option<NodeId>,
     is_loaded: bool,
+    pub internals: Internals,
     /// How many items may be on its rows.
     pub item_count: usize,
     /// The rows that it has even if nothing is on them.
@@ -205,7 +206,8 @@ impl SectionRows<'_> {
         let mut rows: FxHashMap<_, Vec<_>> =
             self.section.fixed_rows.iter().map(|&row| (row, Vec::new())).collect();
         if let Some((NodeView { node, .. }, _)) = self.own {
-            for (id, item) in node.item_ids().filter_map(|id| Some((id, node.item(id)?))) {
+            let items = node.item_ids().filter_map(|id| Some((id, node.item(id)?)));
+            for (id, item) in items.filter(|(_, item)| self.section.internals.keep(item)) {
                 each_row(node, &item, |row| {
                     if let Some(entry) = Entry::new(node, id, &item, row)
                         && row.node(node) == self.section.node
