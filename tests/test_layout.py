@@ -75,7 +75,7 @@ def test_a_hidden_cycle_is_found(tmp_path, back):
 
 
 def test_load_takes_every_choice_that_the_commands_take():
-    given = set(ReadOptions._fields) - {"stored_trim", "job"}
+    given = set(ReadOptions._fields) - {"keeps_legions_zero", "stored_trim", "job"}
     assert given <= inspect.signature(profview.load).parameters.keys()
 
 

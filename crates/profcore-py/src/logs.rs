@@ -150,6 +150,7 @@ struct Options {
     interval: Option<i64>,
     zone: Option<Py<TimeZone>>,
     align_clocks: bool,
+    keeps_legions_zero: bool,
     stored_trim: Vec<String>,
     /// As JSON.
     job: Option<String>,
@@ -191,6 +192,7 @@ impl Logs {
             interval: options.interval.map(Nanos),
             zone: options.zone.map(|zone| zone.get().0.clone()),
             align_clocks: options.align_clocks,
+            keeps_legions_zero: options.keeps_legions_zero,
             stored_trim: options.stored_trim,
             job: options.job.as_deref().and_then(link::JobStatus::parse),
         };

@@ -47,7 +47,7 @@ def load(
         paths: Files, globs or directories, or lists of them. Gzip is recognized by content. A
             Parquet folder keeps the options that it was exported with, unless you give others.
         nodes: The nodes to read, as numbers or as "0,2-5". The default is all.
-        start: The start of the window on the logs' clock, as `--start-trim` takes it: "1.5s".
+        start: The start of the window on the run's clock, as `--start-trim` takes it: "1.5s".
             Tables keep the items that overlap the window, with their logged times; durations and
             totals count only the part inside.
         stop: The end of the window.

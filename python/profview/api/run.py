@@ -40,7 +40,7 @@ class Run:
 
     Every table is a polars DataFrame that is built on first use, and shares its memory with the
     Rust core. Each but `run` and `counts` is an attribute, such as `run.copies`. Times are integer
-    nanoseconds on the logs' own clocks, and unknown is null.
+    nanoseconds from the start of the recorded job, or else of Legion, and unknown is null.
     """
 
     if TYPE_CHECKING:

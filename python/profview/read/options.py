@@ -74,6 +74,7 @@ _STORED_TYPES: dict[str, type | tuple[type, ...]] = {
     "capacity": int,
     "interval": (int, float),
     "timezone": str,
+    "keeps_legions_zero": bool,
 }
 _TRIM_FLAGS = {
     "start_ns": "--start-trim",
@@ -82,6 +83,10 @@ _TRIM_FLAGS = {
     "call_threshold_ns": "--call-threshold",
     "nodes": "--nodes",
 }
+
+
+def _has_window(options: dict[str, Any]) -> bool:
+    return "start_ns" in options or "stop_ns" in options
 
 
 class ReadOptions(NamedTuple):
@@ -101,6 +106,8 @@ class ReadOptions(NamedTuple):
     columns: list[str] | None = None
     timezone: str | None = None
     source_root: Path | None = None
+    keeps_legions_zero: bool | None = None
+    """Whether a recording's times count from Legion's start, as an older folder's window does."""
     stored_trim: Sequence[str] = ()
     """The result of `stored_trim_flags`."""
     job: JobStatus | None = None
@@ -115,7 +122,8 @@ class ReadOptions(NamedTuple):
 
     def to_store(self) -> dict[str, Any]:
         """The options that a Parquet folder stores."""
-        return {name: value for name in _STORED_TYPES if (value := getattr(self, name)) is not None}
+        given = {name: it for name in _STORED_TYPES if (it := getattr(self, name)) is not None}
+        return {"keeps_legions_zero": False} | given if _has_window(given) else given
 
     def with_stored_defaults(self, stored: dict[str, Any]) -> "ReadOptions":
         """These options, with a Parquet folder's `stored` ones wherever the user gave none."""
@@ -124,7 +132,10 @@ class ReadOptions(NamedTuple):
             for name, types in _STORED_TYPES.items()
             if isinstance(stored.get(name), types)
         }
-        return ReadOptions.of(self._asdict() | usable | self.to_store())
+        if _has_window(usable):
+            usable.setdefault("keeps_legions_zero", True)
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        return ReadOptions.of(usable | given)
 
     def stored_trim_flags(self, given: GivenOptions) -> list[str]:
         """The flags that leave records out, and that came from a Parquet folder, not from `given`.
@@ -152,6 +163,7 @@ class ReadOptions(NamedTuple):
             interval=None if self.interval is None else round(self.interval * 1e9),
             zone=None if self.timezone is None else TimeZone(self.timezone),
             align_clocks=bool(self.align_clocks),
+            keeps_legions_zero=bool(self.keeps_legions_zero),
             stored_trim=self.stored_trim,
             job=self.job and json.dumps(self.job._asdict()),
         )

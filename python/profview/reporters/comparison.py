@@ -29,7 +29,7 @@ METRICS = {
 # The metrics that belong to a source line, and so follow it through an edit.
 LINE_METRICS = ("held", "line_cost")
 # The parts of the wall time that do not grow with the program's work.
-NOT_WORKING = ("start_up", "warm_up", "shutdown")
+NOT_WORKING = ("start_up", "warm_up", "shutdown", "not_profiled")
 # If the working time changed by this share of the longer one, the comparison is about speed.
 CLEAR_CHANGE = 0.2
 
@@ -54,7 +54,8 @@ def wall_time(before: Tables, after: Tables) -> list[Row]:
             "after_ns": new["duration_ns"],
             "change_ns": new["duration_ns"] - old["duration_ns"],
         }
-        for old, new in zip(before.rows("wall_time"), after.rows("wall_time"), strict=True)
+        # Only the last row, `not_profiled`, can be in one run alone.
+        for old, new in zip(before.rows("wall_time"), after.rows("wall_time"), strict=False)
     ]
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from profview import units
 from profview.reporters import idle, steps, terms
-from profview.reporters.lines import wall_parts
 from profview.tables import Row, Tables
 
 # A smaller part of the time is not named, and nor is a second pool that is less full.
@@ -122,11 +121,11 @@ def _slow_steps(tables: Tables, totals: Row) -> str:
 
 def time_shares(tables: Tables) -> Time | None:
     """The shares of the steps where those are judged, and else of the whole run."""
-    rows, names = wall_parts(tables), terms.time_parts(tables)
+    rows, names = tables.rows("wall_time"), terms.time_parts(tables)
     of_steps = any(row["steps_share"] for row in rows)
     key = "steps_share" if of_steps else "share"
     shares = [Share(row["part"], names[row["part"]], row[key]) for row in rows if row[key]]
-    if all(it.part in ("start_up", "shutdown") for it in shares):
+    if all(it.part in ("start_up", "shutdown", "not_profiled") for it in shares):
         return None
     shares.sort(key=lambda it: -it.share)
     # Time counts as computing while any one processor works, which says little of the others.

@@ -4,7 +4,6 @@ from pathlib import PurePath
 
 from profview import units
 from profview.reporters import steps, terms
-from profview.reporters.lines import wall_parts
 from profview.tables import Tables
 
 # Each ending, and the word that leads to the run's length.
@@ -57,7 +56,7 @@ def program(tables: Tables) -> str | None:
 
 
 def window(tables: Tables) -> str:
-    """The part of the run that was chosen. Samples can begin before Legion's clock does."""
+    """The part of the run that was chosen."""
     run = tables.row("run")
     start = units.duration(run["start_ns"]) if run["start_ns"] > 0 else "the start"
     return f"from {start} to {units.duration(run['stop_ns'])}"
@@ -66,12 +65,8 @@ def window(tables: Tables) -> str:
 def _length(tables: Tables) -> str | None:
     """How long the job ran, if the logs cover all of it."""
     run = tables.row("run")
-    if tables.job:
-        # The first sample comes a little after the job's start, and the last before its end.
-        time = max(run["duration_ns"] or 0, tables.job.duration_ns or 0)
-    else:
-        # Samples that were not recorded with the job can begin before it, and go on after it.
-        time = sum(row["duration_ns"] for row in wall_parts(tables))
+    # Samples that were not recorded with the job can begin before it, and go on after it.
+    time = run["duration_ns"] if tables.job else sum(tables["wall_time"].column("duration_ns"))
     if not time:
         return None
     is_whole = tables.job or run["ending"] == "finished"
@@ -99,7 +94,7 @@ def _contents(tables: Tables) -> str:
 
 def _phases(tables: Tables) -> str:
     run, totals = tables.row("run"), steps.totals(tables)
-    parts = {row["part"]: row["duration_ns"] for row in wall_parts(tables)}
+    parts = {row["part"]: row["duration_ns"] for row in tables.rows("wall_time")}
     start_up, whole = parts.get("start_up", 0), sum(parts.values())
     if not totals:
         is_told = start_up and start_up < whole and not run["trimmed"]
@@ -107,9 +102,8 @@ def _phases(tables: Tables) -> str:
     median = units.duration(totals["median_ns"])
     if run["trimmed"]:
         return f"{steps.numbered(totals['first'], totals['count']).lower()}, of {median}"
-    zero = min(run["start_ns"], 0) if tables.job else 0
-    set_up = totals["start_ns"] - zero - start_up
-    after = whole + zero - totals["stop_ns"] - parts.get("shutdown", 0)
+    set_up = totals["start_ns"] - start_up
+    after = whole - totals["stop_ns"] - parts.get("shutdown", 0) - parts.get("not_profiled", 0)
     before = [f"{units.duration(start_up)} of start-up"] * bool(start_up)
     before += [f"{units.duration(set_up)} of set-up"] * (set_up >= _MIN_PHASE * whole)
     loop = f"{'then ' * bool(before)}{units.count(totals['count'], 'step')} of {median}"

@@ -109,17 +109,6 @@ def warm_up(tables: Tables, limit: int) -> TableModel:
     return _line_table("First calls", [_WARM_UP, text], shown, len(rows))
 
 
-def wall_parts(tables: Tables) -> list[Row]:
-    """The rows of `wall_time`. A recording's start-up begins before Legion's clock does."""
-    rows, run = tables.rows("wall_time"), tables.row("run")
-    if not tables.job or run["start_ns"] >= 0:
-        return rows
-    for row in rows:
-        row["duration_ns"] -= run["start_ns"] * (row["part"] == "start_up")
-    whole = sum(row["duration_ns"] for row in rows)
-    return [row | {"share": row["duration_ns"] / whole} for row in rows]
-
-
 def wall_time(tables: Tables) -> TableModel:
     """The parts of the run, which add up to it."""
     columns = [
@@ -127,7 +116,7 @@ def wall_time(tables: Tables) -> TableModel:
         quantity("time", "duration_ns", units.duration),
         SHARE,
     ]
-    rows = [row for row in wall_parts(tables) if row["duration_ns"]]
+    rows = [row for row in tables.rows("wall_time") if row["duration_ns"]]
     if any(row["steps_share"] for row in rows):
         columns.append(unless_zero("of steps", "steps_share", units.percent))
     return TableModel(columns, rows)

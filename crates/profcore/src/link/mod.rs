@@ -146,7 +146,9 @@ impl Run {
         let allocations = Arc::into_inner(self.texts).ok_or_else(in_use)?.instances;
         let nodes = self.nodes.with_metadata(|metadata| {
             metadata.window = Window { span, trimmed: true };
-            metadata.profiled = metadata.profiled.clip(span);
+            for part in [&mut metadata.profiled, &mut metadata.wall, &mut metadata.not_profiled] {
+                *part = part.clip(span);
+            }
         })?;
         let nodes = nodes.ok_or_else(in_use)?;
         let texts = Arc::new(LinkedNode::of_texts(allocations, nodes.metadata.clone()));

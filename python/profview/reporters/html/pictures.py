@@ -10,7 +10,6 @@ from profview.reporters import idle, terms
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.html.evidence import Evidence
 from profview.reporters.html.render import Html, render
-from profview.reporters.lines import wall_parts
 from profview.reporters.plots.addresses import used_segments
 from profview.tables import CACHE_HOLDER, Row
 
@@ -133,7 +132,7 @@ def _wall_time(evidence: Evidence, finding: Row) -> Html | None:
     if finding["code"] not in _WALL_PARTS:
         return None
     part, names = _WALL_PARTS[finding["code"]], terms.time_parts(evidence.tables)
-    rows = wall_parts(evidence.tables)
+    rows = evidence.tables.rows("wall_time")
     in_steps = part != "warm_up" and any(row["steps_share"] for row in rows)
     shares = Counter({row["part"]: row["steps_share" if in_steps else "share"] for row in rows})
     bars = [

@@ -26,6 +26,11 @@ fn run(profile: &Profile) -> Built {
         .column("duration_ns", "The length of the window; null if no log has a clock", |_| {
             clocked.then(|| run.window.span.len())
         })
+        .column(
+            "legion_start_ns",
+            "When Legion started; subtract it from a time to get that of `legion_prof`. It is 0 except in a recording",
+            |_| run.log_metadata.first().map(|log| log.start),
+        )
         .column("complete", "False on evidence that records are missing", |_| {
             profile.checks.complete
         })

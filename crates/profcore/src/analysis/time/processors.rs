@@ -38,7 +38,7 @@ impl ProcessorGroup<'_> {
 
     /// Each member's share of the window spent working.
     pub fn utilizations(&self) -> impl Iterator<Item = f64> {
-        self.busy_times().map(|time| time.share_of(self.profile.run.profiled.len()))
+        self.busy_times().map(|time| time.share_of(self.profile.run.wall.len()))
     }
 
     /// The same in the steps after warm-up. It is empty unless those are judged.
@@ -185,7 +185,7 @@ fn processors(profile: &Profile) -> Built {
     let device = |at: ProcessorIndex| {
         (profile.busy.has_device(run, at) && !all[at].silent).then(|| busy[at].total(Side::Device))
     };
-    let share = |time: Nanos| time.share_of(run.profiled.len());
+    let share = |time: Nanos| time.share_of(run.wall.len());
     Table::<ProcessorIndex>::new()
         .column("id", "Its id", |&at| &run.strings[all[at].id])
         .column("name", "Its node, kind and number within those", |&at| &run.strings[all[at].name])

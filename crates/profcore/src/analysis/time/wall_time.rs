@@ -102,19 +102,22 @@ pub fn mean(nodes: &[NodeTime], time: impl Fn(&NodeTime) -> Nanos) -> Nanos {
 }
 
 fn table(profile: &Profile) -> Built {
-    let total = profile.run.profiled.len();
-    let mut rows = Part::ALL.map(|part| (part, mean(&profile.node_times, |node| node.parts[part])));
+    let (wall, not_profiled) = (profile.run.wall.len(), profile.run.not_profiled.len());
+    let row = |part| (Some(part), mean(&profile.node_times, |node| node.parts[part]));
+    let mut rows = Vec::from(Part::ALL.map(row));
     // Averaging rounds each part down by less than 1 ns. A larger difference would be a bug, and
     // is left for the tests to see.
-    let rounding = total - rows.iter().map(|row| row.1).sum();
-    rows[Part::Runtime as usize].1 += rounding.clamp(Nanos::ZERO, Nanos(rows.len() as i64));
+    let rounding = wall - rows.iter().map(|row| row.1).sum();
+    rows[Part::Runtime as usize].1 += rounding.clamp(Nanos::ZERO, Nanos(Part::ALL.len() as i64));
+    rows.extend((not_profiled > Nanos::ZERO).then_some((None, not_profiled)));
     let steps =
         profile.work_span.and_then(|work_span| work_span.steps.and(Some(work_span.span.len())));
-    let in_steps = |part: Part| steps.map(|_| mean(&profile.node_times, |node| node.in_work[part]));
-    Table::<(Part, Nanos)>::new()
-        .column("part", "`start_up` (with imports), `warm_up`, `tasks`, `copies`, `runtime`, `own_code` or `shutdown`; a moment goes to the first of these that was under way", |row| row.0.name())
+    let in_work = |part| mean(&profile.node_times, |node| node.in_work[part]);
+    let in_steps = |part: Option<Part>| steps.map(|_| part.map_or(Nanos::ZERO, in_work));
+    Table::<(Option<Part>, Nanos)>::new()
+        .column("part", "`start_up` (with imports), `warm_up`, `tasks`, `copies`, `runtime`, `own_code` or `shutdown`; a moment goes to the first of these that was under way. A recorded job that outlasts its profile also has `not_profiled`", |row| row.0.map_or("not_profiled", Part::name))
         .column("duration_ns", "How long it lasted on the average node", |row| row.1)
-        .column("share", "That over the run", |row| row.1.share_of(total))
+        .column("share", "That over the run", |row| row.1.share_of(wall + not_profiled))
         .column("steps_ns", "How much of it lies in the steps after warm-up; null if those are not judged", |row| in_steps(row.0))
         .column("steps_share", "That over those steps", |row| Some(in_steps(row.0)?.share_of(steps?)))
         .build(rows.into_iter().filter(|_| !profile.node_times.is_empty()))

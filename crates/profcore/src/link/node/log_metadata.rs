@@ -42,6 +42,8 @@ pub struct LogMetadata {
     pub is_startup_only: bool,
     /// Its time 0, in Unix nanoseconds.
     pub zero_time: Option<Nanos>,
+    /// When its runtime started. That is 0 unless its times were delayed to count from a job's start.
+    pub start: Nanos,
     /// How far its clock had run ahead at shutdown.
     pub calibration_error: Option<Nanos>,
     /// When its last meta task stopped.
@@ -170,6 +172,7 @@ impl LogMetadata {
             latest: log.latest,
             is_startup_only: log.is_startup_only(),
             zero_time: log.rows::<ZeroTime>().next().map(|row| row.zero_time),
+            start: Nanos::ZERO,
             calibration_error: log.calibration_error(),
             shutdown,
             late_stops: is_corrupted.then(|| late_stops(log)),

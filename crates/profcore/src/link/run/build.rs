@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use super::extent::Extent;
 use super::input_set::InputSet;
 use super::rewrite::Rewrite;
-use super::{extent, file_checks, rewrite};
+use super::{extent, file_checks, job_clock, rewrite};
 use crate::link::map_reduce::shard::Shard;
 use crate::link::node::linked::Links;
 use crate::link::node::program;
@@ -14,7 +15,7 @@ use crate::link::{
     Clocks, EndNotices, Failures, Inputs, Instances, LineSamples, LinkedNode, LogMetadata, Machine,
     Names, Nodes, Options, Run, RunMetadata, ThreadEvidence, remote,
 };
-use crate::model::{Cache, Code, Diagnostic, Error, Nanos, Side, Span, Strings};
+use crate::model::{Cache, Code, Diagnostic, Error, Nanos, Side, Strings};
 use crate::storage::LoadContext;
 
 /// Joins the files in `inputs` into one run.
@@ -33,7 +34,14 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
             rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Renumber(renumbering), load)?;
     }
 
-    // 2. Move all times to one clock, if the user asked for that.
+    // 2. Count a recording's times from its job's start, and align the nodes' clocks on request.
+    let delay = job_clock::delay(&inputs.log_metadata, &inputs.texts);
+    if let Some(delay) = delay.filter(|_| !options.keeps_legions_zero) {
+        let nodes = new_nodes(records, RunMetadata::with_item_ids(&inputs.log_metadata))?;
+        records = rewrite::all(nodes, &mut inputs.log_metadata, &Rewrite::Delay(delay), load)?;
+        inputs.log_metadata.iter_mut().for_each(|log| log.start = delay);
+        inputs.texts.iter_mut().for_each(|log| job_clock::delay_text(log, delay, load));
+    }
     let cache = Cache::default();
     if options.align_clocks {
         let nodes = new_nodes(records, RunMetadata::with_item_ids(&inputs.log_metadata))?;
@@ -111,12 +119,18 @@ fn merge_metadata(
         machine.memories.push(memory);
     }
     diagnostics.extend(text_logs::unmeasured(&machine, &strings));
-    let window = extent::window(extent::span(&machine, end), options)?;
+    let crashed = diagnostics.iter().any(|found| file_checks::is_crash(found.code));
+    let Extent { profiled, wall, not_profiled } =
+        Extent::new(logs, &machine, end, crashed, options);
+    let window =
+        extent::window(extent::span(&machine, end).hull(wall).hull(not_profiled), options)?;
     Ok(RunMetadata {
         window,
-        profiled: Span::new(Nanos::ZERO, end).clip(window.span),
+        profiled: profiled.clip(window.span),
+        wall: wall.clip(window.span),
+        not_profiled: not_profiled.clip(window.span),
+        crashed,
         is_recording: machine.memories.iter().any(|one| one.text().is_some_and(|it| it.recorded)),
-        crashed: diagnostics.iter().any(|found| file_checks::is_crash(found.code)),
         is_legate: program::is_legate(&names, &strings),
         records_events: logs.iter().any(|log| log.file.count("EventMergerInfo").is_some()),
         has_discards: program::has_discards(logs, &names, &strings),

@@ -7,7 +7,7 @@
 //!   until then. A crashed node logs none, and is taken not to drift.
 //! - Nodes on one host share a system clock, so their logged zero times give their offsets.
 //! - Between hosts, the fastest message in each direction (from 24.09) is taken to be equally fast.
-//!   If A to B seems to take 110 µs and B to A -90 µs, each took 10 µs and B is 100 µs alog.
+//!   If A to B seems to take 110 µs and B to A -90 µs, each took 10 µs and B is 100 µs ahead.
 //!   Such an offset can be wrong by half of the fastest round trip.
 
 use std::collections::{BTreeMap, BinaryHeap};
@@ -39,7 +39,7 @@ named! {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct NodeClock {
     pub node: NodeId,
-    /// Its time 0 on the common clock. The earliest node has 0.
+    /// Its time 0 on the common clock, on which the earliest runtime's start does not move.
     pub offset: Nanos,
     /// The correction of its rate.
     pub drift: f64,
@@ -94,7 +94,7 @@ pub(crate) fn drift(log: &LogMetadata) -> Option<f64> {
     let error = log.calibration_error?;
     // It is measured when the runtime stops, which an outside thread can outlast by seconds.
     let shutdown = log.shutdown.or(log.latest)?;
-    Some(-error.as_f64() / shutdown.as_f64()).filter(|drift| drift.abs() < MAX_DRIFT)
+    Some(-error.as_f64() / (shutdown - log.start).as_f64()).filter(|drift| drift.abs() < MAX_DRIFT)
 }
 
 impl Clocks {
@@ -116,7 +116,9 @@ impl Clocks {
                 clock.method = Method::Messages;
             }
         }
-        let earliest = clocks.each.iter().map(|clock| clock.offset).min().unwrap_or_default();
+        let lateness =
+            |(clock, log): (&NodeClock, &LogMetadata)| clock.apply(log.start) - log.start;
+        let earliest = clocks.each.iter().zip(logs).map(lateness).min().unwrap_or_default();
         clocks.each.iter_mut().for_each(|clock| clock.offset -= earliest);
         Ok(clocks)
     }
@@ -139,12 +141,10 @@ impl Clocks {
                 }
             }
             hosts.push(host);
-            each.push(NodeClock {
-                node: log.node,
-                offset,
-                drift: drift(log).unwrap_or(0.0),
-                method,
-            });
+            // A clock drifts only from its runtime's start on.
+            let drift = drift(log).unwrap_or(0.0);
+            offset -= Nanos((drift * log.start.as_f64()) as i64);
+            each.push(NodeClock { node: log.node, offset, drift, method });
         }
         (Self { each, applied: false }, hosts)
     }

@@ -25,6 +25,35 @@ pub fn span(machine: &Machine, end: Nanos) -> Span {
     texts.fold(Span::new(Nanos::ZERO, end), Span::hull)
 }
 
+/// Which time the profile tells of. [`RunMetadata`](crate::link::RunMetadata) explains the fields.
+pub struct Extent {
+    pub profiled: Span,
+    pub wall: Span,
+    pub not_profiled: Span,
+}
+
+impl Extent {
+    /// Legion's `logs` end at `end`, and lack records if they are `cut_short`.
+    pub fn new(
+        logs: &[LogMetadata],
+        machine: &Machine,
+        end: Nanos,
+        cut_short: bool,
+        options: &Options,
+    ) -> Self {
+        let start = logs.first().map_or(Nanos::ZERO, |log| log.start).min(end);
+        let profiled = Span::new(start, end);
+        let series = machine.memories.iter().filter_map(|memory| memory.text());
+        let recorded = series.filter(|series| series.recorded).map(|series| series.span);
+        // A job that `--duration` ended has run that long, though its last sample is earlier.
+        let limit = options.job.as_ref().and_then(|job| job.duration_ns).map(Nanos);
+        let job = recorded.chain(limit.map(Span::at)).fold(profiled, Span::hull);
+        let goes_on = cut_short || options.job.as_ref().is_some_and(|job| job.has_later_start);
+        let stop = if goes_on { end } else { job.stop };
+        Self { profiled, wall: Span::new(job.start, stop), not_profiled: Span::new(stop, job.stop) }
+    }
+}
+
 /// The part of the `run` that the user chose.
 pub fn window(run: Span, options: &Options) -> Result<Window, Error> {
     let (start, stop) =

@@ -35,6 +35,11 @@ pub struct RunMetadata {
     pub window: Window,
     /// The part of the window that Legion's logs cover. Samples can start earlier and end later.
     pub profiled: Span,
+    /// The same with a recorded job's start-up before that, and its shutdown after. Shares of the
+    /// whole run are of this.
+    pub wall: Span,
+    /// The rest of a recorded job whose profile was cut short, or that started Legion again.
+    pub not_profiled: Span,
     /// The texts of every handle in the run, other than those inside a node's own log.
     pub strings: Strings,
     /// What the numbered things are called.

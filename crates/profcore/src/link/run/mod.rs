@@ -6,6 +6,7 @@ pub(super) mod extent;
 pub(super) mod file_checks;
 pub(super) mod input_set;
 pub(super) mod inputs;
+mod job_clock;
 pub(super) mod job_status;
 pub(super) mod language;
 pub(super) mod line_to_change;

@@ -9,7 +9,7 @@ use crate::model::{Bytes, Nanos, NodeId};
 pub struct Options {
     /// The nodes that the user chose, if not all.
     pub nodes: Option<Vec<NodeId>>,
-    /// The start of the window, on the logs' clock.
+    /// The start of the window, on the run's clock.
     pub start: Option<Nanos>,
     /// The end of the window.
     pub stop: Option<Nanos>,
@@ -23,6 +23,8 @@ pub struct Options {
     pub zone: Option<Zone>,
     /// Whether to move every time to the nodes' common clock.
     pub align_clocks: bool,
+    /// Whether a recording's times count from Legion's start, as a plain profile's do.
+    pub keeps_legions_zero: bool,
     /// The flags, with their values, that leave records out and come from a Parquet folder
     /// instead of the user.
     pub stored_trim: Vec<String>,

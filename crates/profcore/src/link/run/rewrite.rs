@@ -1,5 +1,5 @@
-//! Changes the records as the user asked, before anything is joined: it drops short calls,
-//! moves times to the common clock, and renumbers the logs of separate runtimes.
+//! Changes the records before anything is joined: it drops short calls, moves times to a job's
+//! clock or the nodes' common one, and renumbers the logs of separate runtimes.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::separate_runtimes::Renumbering;
 use crate::link::map_reduce::shard::{Records, Shard};
 use crate::link::{Clocks, LegionLog, LogMetadata, MapTask, NodeContext, Nodes};
-use crate::model::{Error, EventId, Nanos, Span};
-use crate::storage::records::{Call, CallKind, SPECS};
+use crate::model::{Error, EventId, Nanos, NodeId, Span};
+use crate::storage::records::{Call, CallKind, SPECS, ZeroTime};
 use crate::storage::{LoadContext, NodeLog, Record, Row};
 
 /// A change to every node's log. As a task, it stores a spilled log again.
@@ -18,13 +18,23 @@ use crate::storage::{LoadContext, NodeLog, Record, Row};
 pub enum Rewrite {
     /// Puts every time on the common clock.
     Align(Clocks),
+    /// Moves time 0 back by so much, which adds that to every time.
+    Delay(Nanos),
     Renumber(Renumbering),
 }
 
 impl Rewrite {
     fn apply(&self, log: &mut LegionLog, load: &LoadContext) {
         match self {
-            Self::Align(clocks) => move_times(log, clocks, load),
+            Self::Align(clocks) => move_times(log, |node, time| clocks.aligned(node, time), load),
+            &Self::Delay(delay) => {
+                move_times(log, |_, time| time + delay, load);
+                Arc::make_mut(&mut log.records).rewrite(ZeroTime::KIND as usize, load, |row| {
+                    let ZeroTime { zero_time } = ZeroTime::from_columns(|column| row[column]);
+                    *row = ZeroTime { zero_time: zero_time - delay }.to_raw();
+                    true
+                });
+            }
             Self::Renumber(renumbering) => renumbering.apply(log, load),
         }
     }
@@ -67,7 +77,7 @@ pub fn all(
     };
     let finish = |((shard, done), old): ((Shard, Option<_>), &mut LogMetadata)| {
         let (new, records) = done.map_or_else(|| in_place(shard), Ok)?;
-        *old = LogMetadata { vocabulary: old.vocabulary.clone(), ..new };
+        *old = LogMetadata { vocabulary: old.vocabulary.clone(), start: old.start, ..new };
         Ok(records)
     };
     nodes.shards.into_par_iter().zip(done).zip(metadata).map(finish).collect()
@@ -82,10 +92,11 @@ pub fn drop_short_calls(log: &mut NodeLog, shortest: Nanos, load: &LoadContext) 
     });
 }
 
-/// Aligns every column of times. A message's `spawn` is on the clock of the node that sent it.
-fn move_times(log: &mut LegionLog, clocks: &Clocks, load: &LoadContext) {
+/// Changes every time to what `moved` gives for it and the node whose clock it is on. For a message's
+/// `spawn` that is the sender.
+fn move_times(log: &mut LegionLog, moved: impl Fn(NodeId, Nanos) -> Nanos, load: &LoadContext) {
     let (node, log) = (log.node, Arc::make_mut(&mut log.records));
-    log.latest = log.latest.and_then(|time| Nanos::logged(clocks.aligned(node, time).0));
+    log.latest = log.latest.and_then(|time| Nanos::logged(moved(node, time).0));
     for (table, spec) in SPECS.iter().enumerate() {
         let named = |name| spec.fields.iter().position(|field| field.names[0] == name);
         let (spawn, creator) = (named("spawn"), named("creator"));
@@ -99,7 +110,7 @@ fn move_times(log: &mut LegionLog, clocks: &Clocks, load: &LoadContext) {
                 let sender =
                     creator.filter(|_| Some(column) == spawn).and_then(|at| EventId::new(row[at]));
                 if let Some(time) = Nanos::logged(row[column] as i64) {
-                    row[column] = clocks.aligned(sender.map_or(node, EventId::node), time).0 as u64;
+                    row[column] = moved(sender.map_or(node, EventId::node), time).0 as u64;
                 }
             }
             true

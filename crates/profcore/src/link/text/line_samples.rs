@@ -60,18 +60,20 @@ impl LineSamples {
             let drift = clocks::drift(log).filter(|_| !options.align_clocks).unwrap_or_default();
             // An unfinished profile may end long before the program does.
             let end = log.latest.filter(|_| !log.is_unfinished()).unwrap_or(Nanos::MAX);
-            Some((log.node, (reference.unwrap_or(log).zero_time?, drift, end)))
+            Some((log.node, (reference.unwrap_or(log).zero_time?, drift, log.start, end)))
         };
         let clocks: FxHashMap<_, _> = logs.iter().filter_map(clock).collect();
         let mut all = FxHashMap::<NodeId, Vec<Visit>>::default();
         for log in texts.0.iter().map(|text| &text.records) {
             let visit = |row: LineSample| {
-                let &(zero, drift, end) = clocks.get(&NodeId(row.rank))?;
-                let logged = |time: Nanos| Nanos(((time - zero).as_f64() / (1.0 + drift)) as i64);
+                let &(zero, drift, start, end) = clocks.get(&NodeId(row.rank))?;
+                let logged = |time: Nanos| {
+                    start + Nanos(((time - zero - start).as_f64() / (1.0 + drift)) as i64)
+                };
                 let span = Span::new(logged(row.first), logged(row.last));
                 let origin = names.origin_of_text(strings.intern(log.strings.get(row.source)?))?;
                 let samples = 1 + (span.len().0 / INTERVAL.0) as usize;
-                (Nanos::ZERO <= span.stop && span.start <= end)
+                (start <= span.stop && span.start <= end)
                     .then_some((NodeId(row.rank), Visit { span, origin, samples }))
             };
             let visits: Vec<_> = log.rows::<LineSample>().filter_map(visit).collect();

@@ -1,7 +1,7 @@
 //! Puts the times of text logs on the run's time axis.
 //!
 //! A text log may have UTC times, local times, times of day with no date, or only a count of
-//! samples. Time 0 is Legion's own if its logs record it, and else the first sample's. Logs are
+//! samples. Time 0 is that of Legion's logs if they record it, and else the first sample's. Logs are
 //! placed from the most exact clock to the least. A local time is moved by the user's time zone,
 //! and a time of day takes the date that puts it nearest to the logs placed so far. A log that then
 //! lies far from those is from another run, or in another zone: it starts at 0, with a diagnostic.
@@ -17,7 +17,7 @@ use crate::storage::records::{Allocation, Failure, Sample, TextMemory};
 /// The time between samples, if neither the log nor the user gives one.
 const DEFAULT_INTERVAL: Nanos = Nanos::seconds(1);
 /// Logs that miss each other by more than this, and by more than their length, are not of one run.
-const MAX_GAP: Nanos = Nanos::seconds(60);
+pub const MAX_GAP: Nanos = Nanos::seconds(60);
 
 /// How one memory's logged times become times of the run.
 #[derive(Clone, Copy, Debug)]

@@ -188,7 +188,7 @@ fn own_pauses<'a>(
     let is_repeated = count >= PARAMETERS.min_pauses
         && cost - longest >= PARAMETERS.min_of_others.of(cost)
         && (2 * count >= visits || cost / count as i64 > PARAMETERS.max_time_slice);
-    let is_long = longest >= costs.longest_import()
+    let is_long = longest >= costs.longest_import
         && longest >= PARAMETERS.min_single_pause.of(scope.span.len());
     (is_repeated || is_long).then_some((pauses, count))
 }

@@ -46,7 +46,7 @@ fn channels(profile: &Profile) -> Built {
         .column("bytes", "Its share of their bytes", |(_, channel)| channel.bytes)
         .column("busy_ns", "How long at least one was running", |(_, channel)| channel.busy)
         .column("utilization", "That time over the window", |(_, channel)| {
-            channel.busy.share_of(run.profiled.len())
+            channel.busy.share_of(run.wall.len())
         })
         .column(
             "bytes_per_second",

@@ -63,7 +63,7 @@ impl NodeCosts {
     fn give_own_code_to_lines(&mut self, first_read: Option<LaunchIndex>) {
         for at in 0..self.thread.own_code.len() {
             let code = self.thread.own_code[at];
-            if Some(code.launch) == first_read && code.idle < self.longest_import() {
+            if Some(code.launch) == first_read && code.idle < self.longest_import {
                 self.wall[Part::WarmUp] += code.idle;
             } else if code.idle > Nanos::ZERO {
                 self.wall[if code.is_library { Part::Runtime } else { Part::OwnCode }] += code.idle;

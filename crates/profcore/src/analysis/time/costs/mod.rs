@@ -124,6 +124,8 @@ pub struct NodeCosts {
     /// From the program's first launch to the end of its work.
     pub span: Span,
     pub wall: WallTime,
+    /// How long a late import may take. On a slow file system, the runtime's start-up is slow too.
+    pub longest_import: Nanos,
     /// These are sorted by item.
     pub warm_ups: Vec<TaskWarmUp>,
     /// The gaps in which the runtime loaded its own code for a first launch.
@@ -190,8 +192,8 @@ impl NodeCosts {
             launch.copying += if activity.part == Part::Copies { share } else { Nanos::ZERO };
         }
         let mut wall = swept.parts;
-        wall[Part::StartUp] = span.start - node.profiled.start;
-        wall[Part::Shutdown] = node.profiled.stop - span.stop;
+        wall[Part::StartUp] = span.start - node.wall.start;
+        wall[Part::Shutdown] = node.wall.stop - span.stop;
 
         let (mut lines, line_of) = group_by_line(node, &launches);
         for (launch, time) in task_times {
@@ -210,6 +212,7 @@ impl NodeCosts {
             line_of,
             span,
             wall,
+            longest_import: (span.start - node.profiled.start).max(PARAMETERS.long_import),
             warm_ups,
             cold_starts: Vec::new(),
             gaps: swept.idle.iter().map(|&(gap, _)| gap).collect(),
@@ -228,11 +231,6 @@ impl NodeCosts {
         merge_spans(&mut spans);
         spans.retain(|span| span.len() > PARAMETERS.max_warm_start);
         spans
-    }
-
-    /// How long a late import may take. On a slow file system, start-up is slow too.
-    pub fn longest_import(&self) -> Nanos {
-        self.wall[Part::StartUp].max(PARAMETERS.long_import)
     }
 
     /// The position of a launch's line.
