@@ -573,6 +573,16 @@ def test_output_in_a_folder_is_never_dropped_without_a_word(tmp_path, name):
     assert run.diagnostics.filter(code="plain_output")["severity"].to_list() == ["info"]
 
 
+def test_output_in_a_subfolder_is_named_until_it_is_given(tmp_path):
+    shutil.copy(SAMPLES / "nvidia-smi/steady-nounits.csv", tmp_path)
+    (rank := tmp_path / "1/rank.0").mkdir(parents=True)
+    for name in ("stderr", "a.out", "mesh.txt"):
+        (rank / name).write_text("MemoryError\n")
+    (note,) = profview.load(tmp_path).diagnostics.filter(code="unread_output")["message"]
+    assert f"in 1 file of subfolders, which are not read ({rank}/stderr)" in note
+    assert "unread_output" not in profview.load([tmp_path, rank]).diagnostics["code"]
+
+
 def test_output_that_cannot_be_read_is_a_warning_but_a_program_is_not(tmp_path):
     shutil.copy(SAMPLES / "nvidia-smi/steady-nounits.csv", tmp_path)
     (tmp_path / "a.out").write_bytes(b"\x7fELF" + bytes(range(32)) * 9)

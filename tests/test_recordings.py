@@ -39,6 +39,15 @@ def test_a_process_leaks_only_beyond_what_legion_itself_takes(tmp_path, climb, l
     assert "leak" in profview.load(tmp_path / "run").findings["code"]
 
 
+def test_samples_that_a_spreadsheet_has_saved_are_not_left_out_silently(tmp_path):
+    zero, _ = recording(tmp_path / "run", "legate2606-smooth-slow-1n")
+    header = "time_ns;host;rank;pid;name;gpu;kind;bytes;capacity_bytes\n"
+    (tmp_path / "run/memory.csv").write_text(f"{header}{zero};a;0;7;python;;resident;5;\n")
+    (tmp_path / "run/results.csv").write_text("a,b\n")
+    warning = profview.load(tmp_path / "run").diagnostics.filter(code="foreign_file")
+    assert (warning["count"].item(), Path(warning["file"].item()).name) == (1, "memory.csv")
+
+
 def test_host_work_is_on_the_line_that_the_samples_found(tmp_path):
     zero, length = recording(tmp_path / "run", "legate2606-smooth-slow-1n")
 

@@ -126,7 +126,8 @@ def test_figures_that_pyplot_keeps_are_found(tmp_path):
             canvas = part("Canvas", renderer=renderer, figure=part("Figure", _localaxes=[axes]))
             return part("Manager", canvas=canvas)
         helpers = sys.modules["matplotlib._pylab_helpers"] = type(sys)("helpers")
-        helpers.Gcf = type("Gcf", (), {"__module__": "matplotlib", "figs": {1: figure(), 2: figure()}})
+        helpers.Gcf = type("Gcf", (), {"__module__": "matplotlib"})
+        helpers.Gcf.figs = {1: figure(), 2: figure()}
         sample()
     """
     row = last(run(tmp_path, program)[1])["Gcf.figs"]

@@ -1,11 +1,16 @@
 """`Input`, a file to read, and the type of a callback for progress."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 # Is given the bytes read so far, and the bytes in all.
 Progress = Callable[[int, int], object]
+# The names of what `profview record` writes. A spreadsheet or an editor may have saved one again.
+_RECORDED = re.compile(
+    r"profview\.json|(memory|cores|lines|gpu|shared)([_.].*)?\.csv|(heap|threads|variable).*\.jsonl"
+)
 
 
 class Input(NamedTuple):
@@ -40,8 +45,10 @@ class Input(NamedTuple):
         """Whether to report on the file, given the `status` that reading it gave.
 
         A directory also holds files that are not logs, and those are left out silently, unless
-        the core takes them for a job's output.
+        the core takes them for a job's output, or the recorder wrote them.
         """
-        name = os.path.basename(self.path)
+        folder, name = os.path.split(self.path)
+        if status == "foreign" and _RECORDED.fullmatch(name) and os.path.isdir(f"{folder}/state"):
+            return True
         like_a_log = "prof" in name.replace("profview", "") or name.endswith(".gz")
         return self.named or like_a_log or status not in ("foreign", "empty", "zeroed")

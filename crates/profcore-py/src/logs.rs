@@ -152,6 +152,7 @@ struct Options {
     align_clocks: bool,
     keeps_legions_zero: bool,
     stored_trim: Vec<String>,
+    folders: Vec<PathBuf>,
     /// As JSON.
     job: Option<String>,
 }
@@ -194,6 +195,7 @@ impl Logs {
             align_clocks: options.align_clocks,
             keeps_legions_zero: options.keeps_legions_zero,
             stored_trim: options.stored_trim,
+            folders: options.folders,
             job: options.job.as_deref().and_then(link::JobStatus::parse),
         };
         let used_up = || UsageError::new_err("these logs are linked already");

@@ -120,12 +120,13 @@ def _read_with(
     elif not any(are_relevant):
         names = ", ".join(sorted({os.path.dirname(found.path) for found in inputs}))
         early = " yet: the job is still running" if job and job.is_running else ""
-        raise NothingReadableError(f"no file in {names} is a log{early}")
+        hint = early if job else "; subfolders are not read"
+        raise NothingReadableError(f"no file in {names} is a log{hint}")
     logs.keep(are_relevant)
     kept = dict(compress(zip(inputs, file_stamps, strict=True), are_relevant))
     copies = [folder / SOURCE for folder in _directories(inputs) if recording_of(folder)]
     text = SourceText(options.source_root, _directories(kept), copies)
-    profile = logs.link(options.link_options(), text.edits)
+    profile = logs.link(options.link_options(_given_folders(inputs)), text.edits)
     if workers:
         workers.are_needed = False
     again = partial(_read_again, kept, options, os.getcwd(), workers)
@@ -141,6 +142,13 @@ def _job(inputs: Sequence[Input]) -> JobStatus | None:
     stored = filter(None, dict.fromkeys(found.parquet_folder for found in inputs))
     jobs = (contents.job for folder in stored if (contents := layout.contents(folder)))
     return next(map(JobStatus.of, filter(None, jobs)), None)
+
+
+def _given_folders(inputs: Sequence[Input]) -> list[str]:
+    """Those that are not a recording's or an export's, whose subfolders are profview's own."""
+    listed = (found for found in inputs if not (found.named or found.parquet_folder))
+    folders = dict.fromkeys(os.path.dirname(found.path) for found in listed)
+    return [folder for folder in folders if not recording_of(Path(os.path.realpath(folder)))]
 
 
 def _is_recorded(found: Input) -> bool:

@@ -153,7 +153,7 @@ class ReadOptions(NamedTuple):
                     flags.append(f"{flag} {units.duration(value).replace(' ', '')}")
         return flags
 
-    def link_options(self) -> SimpleNamespace:
+    def link_options(self, folders: Sequence[str]) -> SimpleNamespace:
         """The options for linking, which the core reads by these names."""
         return SimpleNamespace(
             start=self.start_ns,
@@ -165,5 +165,6 @@ class ReadOptions(NamedTuple):
             align_clocks=bool(self.align_clocks),
             keeps_legions_zero=bool(self.keeps_legions_zero),
             stored_trim=self.stored_trim,
+            folders=folders,
             job=self.job and json.dumps(self.job._asdict()),
         )

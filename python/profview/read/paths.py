@@ -21,7 +21,9 @@ def expand(names: Sequence[str]) -> list[Input]:
     for path in _matches(names):
         inputs += _files_in(path) if os.path.isdir(path) else [Input(path, named=True)]
     if not inputs:
-        raise NothingReadableError(f"there are no files in {', '.join(names)}")
+        raise NothingReadableError(
+            f"there are no files in {', '.join(names)}; subfolders are not read"
+        )
     return inputs
 
 

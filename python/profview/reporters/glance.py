@@ -46,6 +46,7 @@ _REMARKS = {
     "no_clock": "samples have no times",
     "clock_skew": "clocks differ",
     "plain_output": "no error in the output is known",
+    "unread_output": "output in subfolders is not read",
     "several_starts": "the figures are of the job's first start",
 }
 

@@ -12,7 +12,7 @@ mod heap;
 mod legate_log;
 pub mod legion;
 mod nvidia_smi;
-mod output_name;
+pub(crate) mod output_name;
 mod process;
 pub mod read;
 mod recording;

@@ -4,7 +4,8 @@
 //! job's output must be named even if nothing in it was understood, or the user would take the
 //! report's silence for an all-clear.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 /// The parts of a name, between dots, that batch systems, launchers and people use.
 const PARTS: &[&str] =
@@ -48,6 +49,31 @@ pub fn may_be_output(path: &str, head: &[u8]) -> bool {
     let is_bare = !stem.contains('.') && !OTHERS.iter().any(|start| name.starts_with(start));
     // A profile in text mode, or a damaged one, has more to be said about it.
     !head.starts_with(b"#!") && (is_named_as_output(path) || is_bare && !name.contains("prof"))
+}
+
+/// The standard streams in the subfolders of `folder`, as Open MPI's `1/rank.0/stdout`.
+///
+/// It may be a whole project, so only its first entries are looked at. A folder that profview has
+/// made is of another run.
+pub fn in_subfolders(folder: &Path) -> Vec<PathBuf> {
+    const LEVELS: usize = 4;
+    const MOST_ENTRIES: usize = 2000;
+    let (mut folders, mut found, mut room) = (vec![folder.to_owned()], Vec::new(), MOST_ENTRIES);
+    for level in 0..LEVELS {
+        let entries = std::mem::take(&mut folders).into_iter().flat_map(fs::read_dir).flatten();
+        for entry in entries.flatten().take(if level > 0 { room } else { usize::MAX }) {
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
+            room -= usize::from(level > 0);
+            if entry.file_type().is_ok_and(|it| it.is_dir()) {
+                let is_other = name.starts_with('.') || path.join("profview.json").exists();
+                folders.extend((!is_other).then_some(path));
+            } else if level > 0 && name != "a.out" && is_standard_stream(&name) {
+                found.extend(path.metadata().is_ok_and(|it| it.len() > 0).then_some(path));
+            }
+        }
+    }
+    found.sort();
+    found
 }
 
 #[cfg(test)]

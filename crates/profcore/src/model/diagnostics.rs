@@ -135,6 +135,8 @@ codes! {
      memory use."
     PlainOutput "plain_output" Info
     "It changes no figure. If the job failed, read its last lines yourself."
+    UnreadOutput "unread_output" Info
+    "If that is this job's, pass its folder too, or an error in it will be missed."
     UnseenThreads "unseen_threads" Info
     "A hang may therefore have been missed."
     RepeatedUsage "repeated_usage" Info

@@ -1,72 +1,46 @@
 //! The CSV of `nvidia-smi --query-gpu` and `--query-compute-apps`, with any columns.
+//!
+//! Its cells are read as those of any [`table`](crate::import::table). What is its own is to tell
+//! whose row each one is, since users often leave the GPU's index out of the query.
 
 use rustc_hash::FxHashMap;
 
 use super::row::{GpuNames, Row, Subject};
+use crate::import::table::header::{Column, Header, Meaning, Tool, Unit};
+use crate::import::table::row::Row as Cells;
 use crate::import::text::cells::{self, Separator, misfit};
 use crate::import::text::headerless::{self, HeldRow};
 use crate::import::text::{Context, Line, Reader, Sampler, Timestamp, command_line, timestamps};
 use crate::model::{Bytes, Code, Nanos};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Column {
-    Time,
-    Index,
-    Uuid,
-    Bus,
-    Serial,
-    Host,
-    Model,
-    Pid,
-    Name,
-    Used,
-    ProcessUsed,
-    Total,
-    Free,
-    Reserved,
-    Other,
-}
-
-const MIB: u64 = 1 << 20;
-
-fn unit(name: &str) -> Option<u64> {
-    let power =
-        ["B", "KiB", "MiB", "GiB"].iter().position(|unit| name.eq_ignore_ascii_case(unit))?;
-    Some(1 << (10 * power))
-}
-
-/// A heading's column, and the unit that it names.
-fn column(heading: &str) -> (Column, u64) {
-    let (name, rest) = heading.split_once('[').unwrap_or((heading, ""));
-    let column = match name.trim().to_ascii_lowercase().as_str() {
-        "timestamp" => Column::Time,
-        "index" => Column::Index,
-        "uuid" | "gpu_uuid" => Column::Uuid,
-        "pci.bus_id" | "gpu_bus_id" => Column::Bus,
-        "serial" | "gpu_serial" => Column::Serial,
-        "host" | "hostname" | "node" => Column::Host,
-        "gpu_name" => Column::Model,
-        "pid" => Column::Pid,
-        "name" | "process_name" => Column::Name,
-        "memory.used" => Column::Used,
-        "used_gpu_memory" | "used_memory" => Column::ProcessUsed,
-        "memory.total" => Column::Total,
-        "memory.free" => Column::Free,
-        "memory.reserved" => Column::Reserved,
-        _ => Column::Other,
+/// The column of a heading. A size is in MiB unless the heading or the cell says otherwise.
+fn column(heading: &str) -> Column {
+    let heading = heading.split_once(": ").map_or(heading, |(_, name)| name).to_ascii_lowercase();
+    let (name, unit) = heading.split_once('[').unwrap_or((&heading, ""));
+    let meaning = match name.trim() {
+        "timestamp" => return Column { meaning: Meaning::Time, unit: None },
+        "index" => Meaning::Device,
+        "uuid" | "gpu_uuid" => Meaning::Uuid,
+        "pci.bus_id" | "gpu_bus_id" => Meaning::Bus,
+        "serial" | "gpu_serial" => Meaning::Serial,
+        "host" | "hostname" | "node" => Meaning::Host,
+        "gpu_name" => Meaning::Model,
+        "pid" => Meaning::Pid,
+        "name" | "process_name" => Meaning::Command,
+        "memory.used" => Meaning::GpuUsed,
+        "used_gpu_memory" | "used_memory" => Meaning::ProcessOnGpu,
+        "memory.total" => Meaning::GpuTotal,
+        "memory.free" => Meaning::Free,
+        "memory.reserved" => Meaning::Reserved,
+        _ => Meaning::Other,
     };
-    (column, unit(rest.trim_end_matches(']')).unwrap_or(MIB))
+    let unit = Unit::of_size(unit.trim_end_matches(']')).or(Some(Unit::exactly(1 << 20)));
+    Column { meaning, unit }
 }
 
-fn size(cell: &str, otherwise: u64) -> Option<Bytes> {
-    let number = cell.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-    let unit = if number.len() == cell.len() { otherwise } else { unit(&cell[number.len()..])? };
-    cells::bytes(cells::integer(number.trim())?, unit)
-}
-
-struct Header {
-    separator: Separator,
-    columns: Vec<(Column, u64)>,
+/// The header of a query.
+struct Query {
+    header: Header,
     /// The column whose cells start with a launcher's prefix, as after a spreadsheet has saved
     /// them.
     prefixed: Option<usize>,
@@ -79,8 +53,8 @@ struct UnnamedRow {
     date: Option<Timestamp>,
 }
 
-impl Header {
-    /// The header that `line` is, if it has the columns to tell the memory in use.
+impl Query {
+    /// The header that `line` is, if it has any size.
     fn parse(line: &str) -> Option<Self> {
         let words = ["emory.", "_memory", "EMORY", "_Memory"];
         if memchr::memchr2(b'y', b'Y', line.as_bytes()).is_none()
@@ -89,171 +63,139 @@ impl Header {
             return None;
         }
         let separator = cells::separator(line).unwrap_or(Separator::Comma);
-        Self::named(cells::split(line, separator), separator)
+        Some(Self::named(cells::split(line, separator), Some(separator)))
+            .filter(|it| it.tells_use() || it.has(Meaning::GpuTotal) || it.has(Meaning::Free))
     }
 
+    /// With no `separator`, each row shows its own.
     fn named<'a>(
         names: impl Iterator<Item = &'a str> + Clone,
-        separator: Separator,
-    ) -> Option<Self> {
+        separator: Option<Separator>,
+    ) -> Self {
         let prefixed = names.clone().position(|name| name.contains(": "));
-        let columns =
-            names.map(|name| column(name.split_once(": ").map_or(name, |(_, name)| name)));
-        let header = Self { separator, columns: columns.collect(), prefixed };
-        let has = |wanted| header.has(wanted);
-        (has(Column::Used) || has(Column::ProcessUsed) || has(Column::Free) && has(Column::Total))
-            .then_some(header)
+        let (columns, is_stated) = (names.map(column).collect(), separator.is_none());
+        Self { header: Header { tool: Tool::NvidiaSmi, columns, separator, is_stated }, prefixed }
     }
 
-    fn has(&self, wanted: Column) -> bool {
-        self.columns.iter().any(|column| column.0 == wanted)
+    fn has(&self, wanted: Meaning) -> bool {
+        self.header.find(wanted).is_some()
+    }
+
+    /// Whether it has the columns to tell the memory in use.
+    fn tells_use(&self) -> bool {
+        let has = |wanted| self.has(wanted);
+        has(Meaning::GpuUsed)
+            || has(Meaning::ProcessOnGpu)
+            || has(Meaning::Free) && has(Meaning::GpuTotal)
     }
 
     /// Whether a column says which GPU or process a row is of.
     fn names_rows(&self) -> bool {
-        [Column::Index, Column::Uuid, Column::Bus, Column::Serial, Column::Pid]
-            .iter()
-            .any(|&column| self.has(column))
+        let ids = [Meaning::Device, Meaning::Uuid, Meaning::Bus, Meaning::Serial, Meaning::Pid];
+        ids.into_iter().any(|id| self.has(id))
     }
 
-    /// The values in a row's `cells`, or what is wrong with them.
-    ///
-    /// A process's name may hold commas, so the columns after it are counted from the right.
-    fn values<'a>(&self, cells: &[&'a str]) -> Result<Values<'a>, String> {
-        let extra = cells.len().checked_sub(self.columns.len()).ok_or("too few columns")?;
-        let is_process_name =
-            |column: &(Column, u64)| column.0 == Column::Name && self.has(Column::ProcessUsed);
-        let name_at = self.columns.iter().rposition(is_process_name);
-        if name_at.is_none() && cells[self.columns.len()..].iter().any(|cell| !cell.is_empty()) {
-            return Err("too many columns".into());
-        }
-        let mut values = Values::default();
-        for (at, &(column, unit)) in self.columns.iter().enumerate() {
-            let is_after_name = name_at.is_some_and(|name_at| at > name_at);
-            let mut cell = cells[if is_after_name { at + extra } else { at }];
-            if self.prefixed == Some(at)
-                && let Some((rank, rest)) = cell.split_once(": ")
-            {
-                (values.host, cell) = (Some(rank), rest);
-            }
-            values.set(column, unit, cell).map_err(|what| misfit(cell, what))?;
-            if name_at == Some(at) && !cells::is_missing(cell) {
-                values.name = Some(cells[at..=at + extra].join(","));
-            }
-        }
-        Ok(values)
+    fn split<'a>(&self, line: &'a str) -> Vec<&'a str> {
+        let separator = self.header.separator.or_else(|| cells::separator(line));
+        cells::split(line, separator.unwrap_or(Separator::Comma)).collect()
     }
 
-    fn row(&self, cells: &[&str], names: &mut GpuNames) -> Result<Row, String> {
-        let values = self.values(cells)?;
-        let (gpu, capacity) = (values.gpu(names), values.capacity());
-        let Values { timestamp, model, pid, name, used, total, free, .. } = values;
-        let (subject, bytes) = if self.has(Column::ProcessUsed) {
-            let name = name.or((!self.has(Column::Name)).then(|| command_line::UNKNOWN.into()));
+    /// The row in `cells`, or what is wrong with it.
+    fn row(&self, mut cells: Vec<&str>, names: &mut GpuNames) -> Result<Row, String> {
+        let (columns, is_process) = (&self.header.columns, self.has(Meaning::ProcessOnGpu));
+        let extra = cells.len().checked_sub(columns.len()).ok_or("too few columns")?;
+        let name_at = columns.iter().rposition(|it| it.meaning == Meaning::Command);
+        let mut name = None;
+        match name_at.filter(|_| is_process) {
+            // A process's name may hold commas, so the columns after it are counted from the right.
+            Some(at) => {
+                name = (!cells::is_missing(cells[at])).then(|| cells[at..=at + extra].join(","));
+                cells.drain(at + 1..=at + extra);
+            }
+            None if cells[columns.len()..].iter().all(|cell| cell.is_empty()) => {}
+            None => return Err("too many columns".into()),
+        }
+        let mut rank = None;
+        if let Some(at) = self.prefixed
+            && let Some((prefix, rest)) = cells[at].split_once(": ")
+        {
+            (rank, cells[at]) = (Some(prefix), rest);
+        }
+        let mut cells = Cells::new(&self.header, &cells);
+        let (timestamp, gpu, pid) = (cells.time()?, gpu(&cells, rank, names)?, cells.pid()?);
+        let used = cells.size(if is_process { Meaning::ProcessOnGpu } else { Meaning::GpuUsed })?;
+        let (total, free) = (cells.size(Meaning::GpuTotal)?, cells.size(Meaning::Free)?);
+        let capacity = capacity(total, cells.size(Meaning::Reserved)?, used.zip(free));
+        let model = cells.cell(Meaning::Model).or(cells.cell(Meaning::Command)).map(String::from);
+        let (subject, bytes) = if is_process {
+            let name = name.or(name_at.is_none().then(|| command_line::UNKNOWN.into()));
             (Subject::Process { pid, name }, used)
-        } else if self.has(Column::Used) {
-            (Subject::Gpu { model: model.or(name) }, used)
+        } else if self.has(Meaning::GpuUsed) {
+            (Subject::Gpu { model }, used)
         } else {
             let taken = |(capacity, free): (Bytes, Bytes)| (capacity - free).max(Bytes::ZERO);
-            (Subject::Gpu { model: model.or(name) }, capacity.zip(free).map(taken))
+            (Subject::Gpu { model }, capacity.zip(free).map(taken))
         };
         Ok(Row { gpu, subject, timestamp, bytes, total, capacity })
     }
 
     /// Whether a line that does not fit is a damaged row, and not some other output.
-    fn is_damaged_row(&self, line: Line, cells: &[&str]) -> bool {
+    fn is_damaged_row(&self, line: Line) -> bool {
+        let (cells, columns) = (self.split(line.text), &self.header.columns);
         let first = cells[0];
-        match self.columns[0].0 {
-            Column::Time => {
+        match columns[0].meaning {
+            Meaning::Time => {
                 first.starts_with(|c: char| c.is_ascii_digit())
                     && (cells.len() > 1 || line.unterminated)
             }
-            _ if line.text.contains("iB") && cells.len() == self.columns.len() => true,
+            _ if line.text.contains("iB") && cells.len() == columns.len() => true,
             _ => cells.len() > 1 && (first.parse::<u32>().is_ok() || first.starts_with("GPU-")),
         }
     }
 }
 
-/// The values of one row, with a field for each [`Column`].
-#[derive(Default)]
-struct Values<'a> {
-    timestamp: Option<Timestamp>,
-    index: Option<u64>,
-    uuid: Option<&'a str>,
-    bus: Option<&'a str>,
-    serial: Option<&'a str>,
-    host: Option<&'a str>,
-    model: Option<String>,
-    pid: Option<u64>,
-    name: Option<String>,
-    used: Option<Bytes>,
-    total: Option<Bytes>,
-    free: Option<Bytes>,
-    reserved: Option<Bytes>,
+/// The name of a row's GPU. Only a UUID is unique by itself: hosts repeat bus ids, and a board with
+/// two GPUs gives both one serial number.
+fn gpu(row: &Cells, rank: Option<&str>, names: &mut GpuNames) -> Result<Option<String>, String> {
+    let host = row.cell(Meaning::Host).or(rank);
+    let on_host = |id: &str| host.map_or(id.into(), |host| format!("{host}:{id}"));
+    let [index, uuid, bus, serial] =
+        [Meaning::Device, Meaning::Uuid, Meaning::Bus, Meaning::Serial].map(|id| row.cell(id));
+    let Some(index) = index else { return Ok(uuid.or(bus).or(serial).map(on_host)) };
+    let index = cells::integer(index).ok_or_else(|| misfit(index, "an index"))?;
+    let index = on_host(&index.to_string());
+    let exact = match (uuid, bus, serial) {
+        (Some(uuid), ..) => uuid.into(),
+        (_, Some(bus), _) => on_host(bus),
+        (.., Some(serial)) => on_host(&format!("{serial}:{index}")),
+        _ => return Ok(Some(index)),
+    };
+    Ok(Some(names.name(index, &exact)))
 }
 
-impl<'a> Values<'a> {
-    /// Takes the value in `cell`, or says what the column should have held.
-    fn set(&mut self, column: Column, unit: u64, cell: &'a str) -> Result<(), &'static str> {
-        let bytes = || size(cell, unit).map(Some).ok_or("a size");
-        match column {
-            Column::Time if cells::is_missing(cell) => return Err("a time"),
-            _ if cells::is_missing(cell) => {}
-            Column::Time => self.timestamp = Some(timestamps::timestamp(cell).ok_or("a time")?),
-            Column::Index => self.index = Some(cells::integer(cell).ok_or("an index")?),
-            Column::Pid => self.pid = Some(cells::integer(cell).ok_or("a process id")?),
-            Column::Uuid => self.uuid = Some(cell),
-            Column::Bus => self.bus = Some(cell),
-            Column::Serial => self.serial = Some(cell),
-            Column::Host => self.host = Some(cell),
-            Column::Model => self.model = Some(cell.into()),
-            Column::Name => self.name = Some(cell.into()),
-            Column::Used | Column::ProcessUsed => self.used = bytes()?,
-            Column::Total => self.total = bytes()?,
-            Column::Free => self.free = bytes()?,
-            Column::Reserved => self.reserved = bytes()?,
-            Column::Other => {}
-        }
-        Ok(())
-    }
-
-    /// The name of the row's GPU. Only a UUID is unique by itself: hosts repeat bus ids, and a
-    /// board with two GPUs gives both one serial number.
-    fn gpu(&self, names: &mut GpuNames) -> Option<String> {
-        let on_host = |id: &str| self.host.map_or(id.into(), |host| format!("{host}:{id}"));
-        let Some(index) = self.index.map(|index| on_host(&index.to_string())) else {
-            return self.uuid.or(self.bus).or(self.serial).map(on_host);
-        };
-        let exact = match (self.uuid, self.bus, self.serial) {
-            (Some(uuid), ..) => uuid.into(),
-            (_, Some(bus), _) => on_host(bus),
-            (.., Some(serial)) => on_host(&format!("{serial}:{index}")),
-            _ => return Some(index),
-        };
-        Some(names.name(index, &exact))
-    }
-
-    /// The bytes that programs can use, which is the total less what the driver reserves. Where a
-    /// driver counts its own share as used, used and free add up to the total.
-    fn capacity(&self) -> Option<Bytes> {
-        let unreserved = self.total.zip(self.reserved).map(|(total, reserved)| total - reserved);
-        let usable = unreserved.or(self.used.zip(self.free).map(|(used, free)| used + free));
-        let is_plausible =
-            |&usable: &Bytes| usable > Bytes::ZERO && self.total.is_none_or(|total| usable < total);
-        usable.filter(is_plausible).or(self.total)
-    }
+/// The bytes that programs can use, which is the total less what the driver reserves. Where a
+/// driver counts its own share as used, used and free add up to the total.
+fn capacity(
+    total: Option<Bytes>,
+    reserved: Option<Bytes>,
+    used_and_free: Option<(Bytes, Bytes)>,
+) -> Option<Bytes> {
+    let unreserved = total.zip(reserved).map(|(total, reserved)| total - reserved);
+    let usable = unreserved.or(used_and_free.map(|(used, free)| used + free));
+    let is_plausible = |&it: &Bytes| it > Bytes::ZERO && total.is_none_or(|total| it < total);
+    usable.filter(is_plausible).or(total)
 }
 
 #[derive(Default)]
 pub struct NvidiaSmi {
-    header: Option<Header>,
+    query: Option<Query>,
+    /// Whether the last lines were the header or the rows of a query with no memory in use.
+    is_in_other_query: bool,
     sampler: Sampler,
     unnamed: Vec<UnnamedRow>,
     headerless: Vec<HeldRow>,
     after_header: bool,
     names: GpuNames,
-    /// Whether the header came from the user, so that only rows show the separator.
-    is_from_user: bool,
     /// Whether the rows under this header have units.
     has_units: bool,
     /// For each process whose GPU is not named, its last row's time and occurrence.
@@ -261,37 +203,41 @@ pub struct NvidiaSmi {
 }
 
 impl Reader for NvidiaSmi {
-    fn offer(&mut self, line: Line, Context { last_date, out, .. }: &mut Context) -> bool {
-        if let Some(header) = Header::parse(line.text) {
-            if header.names_rows() {
+    fn offer(&mut self, line: Line, context: &mut Context) -> bool {
+        let Context { last_date, out, hint, is_job_output, .. } = context;
+        if let Some(query) = Query::parse(line.text) {
+            self.is_in_other_query = !query.tells_use();
+            if self.is_in_other_query {
+                let lack = "has no column for the memory in use; add memory.used to the query";
+                *hint = hint
+                    .take()
+                    .or((!*is_job_output).then(|| format!("line {} {lack}", line.number)));
+                return false;
+            } else if query.names_rows() {
                 self.sampler.header(last_date.take());
             }
-            (self.header, self.after_header) = (Some(header), true);
-            (self.is_from_user, self.has_units) = (false, false);
+            (self.query, self.after_header, self.has_units) = (Some(query), true, false);
             return true;
         }
-        let Some(header) = &mut self.header else {
-            if super::headerless::is_row(line.text) {
+        self.is_in_other_query = self.is_in_other_query && super::headerless::is_row(line.text);
+        let Some(query) = self.query.as_ref().filter(|_| !self.is_in_other_query) else {
+            if !self.is_in_other_query && super::headerless::is_row(line.text) {
                 self.headerless.push(HeldRow::new(line, last_date.take()));
             }
             return false;
         };
-        if self.is_from_user {
-            header.separator = cells::separator(line.text).unwrap_or(Separator::Comma);
-        }
-        if header.columns.len() == 1 && timestamps::date_line(line.text).is_some() {
+        if query.header.columns.len() == 1 && timestamps::date_line(line.text).is_some() {
             return false;
         }
-        let (header, has_units) = (&*header, line.text.contains("iB"));
-        let cells: Vec<_> = cells::split(line.text, header.separator).collect();
-        let names_rows = header.names_rows();
-        match header.row(&cells, &mut self.names) {
+        let (cells, has_units) = (query.split(line.text), line.text.contains("iB"));
+        let (is_blank, names_rows) = (cells.iter().all(|it| it.is_empty()), query.names_rows());
+        match query.row(cells, &mut self.names) {
             Ok(row)
                 if line.unterminated && !line.text.ends_with("iB") && row.is_cut(&self.sampler) =>
             {
                 out.skip_cut(line)
             }
-            Ok(_) if cells.iter().all(|cell| cell.is_empty()) => {}
+            Ok(_) if is_blank => {}
             Ok(row) if self.has_units && !has_units && row.bytes.is_some() => {
                 out.skip(line, "a size with no unit, unlike the rows before it")
             }
@@ -314,7 +260,7 @@ impl Reader for NvidiaSmi {
                     self.unnamed.push(UnnamedRow { row, after_header, date: last_date.take() });
                 }
             }
-            Err(fault) if header.is_damaged_row(line, &cells) => out.skip(line, fault),
+            Err(fault) if query.is_damaged_row(line) => out.skip(line, fault),
             Err(_) => return false,
         }
         true
@@ -334,8 +280,8 @@ impl Reader for NvidiaSmi {
 impl NvidiaSmi {
     /// A reader that starts with the `columns` that the user named, if they are its own.
     pub fn new(columns: &[String]) -> Self {
-        let header = Header::named(columns.iter().map(String::as_str), Separator::Comma);
-        Self { header, is_from_user: true, ..Self::default() }
+        let query = Query::named(columns.iter().map(String::as_str), None);
+        Self { query: Some(query).filter(Query::tells_use), ..Self::default() }
     }
 
     /// Counts the rows that `row`'s process has had in this round. A process on several GPUs has a
@@ -363,13 +309,13 @@ impl NvidiaSmi {
         {
             return;
         }
-        let is_alone = self.header.is_none() && context.columns.is_empty();
+        let is_alone = self.query.is_none() && context.columns.is_empty();
         match super::headerless::columns(headerless::whole(&rows)).filter(|_| is_alone) {
             Some(names) => {
                 let what = format_args!("has no header, and is read as {}", names.join(","));
                 context.out.warn(Code::AssumedColumns, first, what);
-                self.header = Header::named(names.into_iter(), Separator::Comma);
-                self.is_from_user = true;
+                (self.query, self.is_in_other_query) =
+                    (Some(Query::named(names.into_iter(), None)), false);
                 headerless::replay(&rows, self, context);
             }
             None if rows.len() >= 3 || super::headerless::is_stamped(first.text) => {
@@ -410,7 +356,15 @@ fn comes_in_bursts(times: &[Nanos], count: usize) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::import::text::testing::{memories, read, sizes};
+    use crate::import::text::testing::{memories, read, read_as, sizes};
+
+    #[test]
+    fn total_alone_is_no_memory_in_use() {
+        let totals = "index, memory.total [MiB]\n0, 900 MiB\n1, 900 MiB\n0, 900 MiB\n";
+        assert!(read_as("", totals).err().unwrap().ends_with("add memory.used to the query"));
+        let log = read(&format!("index, memory.used [MiB]\n0, 5 MiB\n{totals}"));
+        assert_eq!(sizes(&log), [5 << 20]);
+    }
 
     #[test]
     fn unit_comes_from_the_cell_or_else_the_heading() {

@@ -8,6 +8,7 @@
 
 use std::ops::Range;
 
+use crate::import::table::row::words as spans;
 use crate::import::text::cells::{self, Separator, misfit};
 use crate::import::text::timestamps;
 
@@ -67,12 +68,6 @@ impl Column {
         };
         (!fits).then_some(what)
     }
-}
-
-/// Where each word of `line` is.
-fn spans(line: &str) -> Vec<Range<usize>> {
-    let start = |word: &str| word.as_ptr().addr() - line.as_ptr().addr();
-    line.split_whitespace().map(|word| start(word)..start(word) + word.len()).collect()
 }
 
 /// How many words a start time takes: "Fri Dec 25 10:07:59 2026", "Dec 25" or "10:07".

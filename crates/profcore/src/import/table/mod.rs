@@ -6,8 +6,8 @@
 //! refused, and every assumption is a warning. Rows are held to the end, since only the whole table
 //! shows whether its times are a clock, and how much `vmstat` ever had available.
 
-mod header;
-mod row;
+pub(super) mod header;
+pub(super) mod row;
 
 use std::ops::Range;
 

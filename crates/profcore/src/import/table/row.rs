@@ -116,7 +116,7 @@ impl<'a> Row<'a> {
         Some((cell, self.header.columns[at].unit))
     }
 
-    fn cell(&self, meaning: Meaning) -> Option<&'a str> {
+    pub fn cell(&self, meaning: Meaning) -> Option<&'a str> {
         self.find(meaning).map(|(cell, _)| cell)
     }
 
@@ -132,7 +132,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn size(&mut self, meaning: Meaning) -> Result<Option<Bytes>, String> {
+    pub fn size(&mut self, meaning: Meaning) -> Result<Option<Bytes>, String> {
         let Some((cell, unit)) = self.find(meaning) else { return Ok(None) };
         let digits = cell.trim_end_matches(|last: char| last.is_ascii_alphabetic());
         let suffix = cell[digits.len()..].to_ascii_lowercase();
@@ -142,6 +142,10 @@ impl<'a> Row<'a> {
         };
         let count = match cells::integer(digits) {
             Some(whole) if self.header.tool != Tool::Script && suffix.is_empty() => whole as f64,
+            // It prints no fractions, so a mark in its number is one of thousands.
+            _ if self.header.tool == Tool::NvidiaSmi => {
+                cells::integer(digits.trim_end()).ok_or_else(|| misfit(cell, "a size"))? as f64
+            }
             _ => number(digits.trim_end())?,
         };
         if unit.is_ambiguous && self.header.tool == Tool::Script {
@@ -154,7 +158,7 @@ impl<'a> Row<'a> {
     }
 
     /// Its time. A plain number counts from a start that is not known.
-    fn time(&mut self) -> Result<Option<Timestamp>, String> {
+    pub fn time(&mut self) -> Result<Option<Timestamp>, String> {
         let Some(at) = self.header.find(Meaning::Time) else { return Ok(None) };
         let (cell, unit) = (self.cells[at], self.header.columns[at].unit);
         let is_in_seconds = unit.is_none_or(|unit| unit.size == 1_000_000_000);
@@ -239,7 +243,7 @@ impl<'a> Row<'a> {
         Ok(GpuRow { capacity: self.size(Meaning::GpuTotal)?, ..row }.reading(1))
     }
 
-    fn pid(&self) -> Result<Option<u64>, String> {
+    pub fn pid(&self) -> Result<Option<u64>, String> {
         let parse = |pid| cells::integer(pid).ok_or_else(|| misfit(pid, "a process id"));
         self.cell(Meaning::Pid).map(parse).transpose()
     }

@@ -3,9 +3,11 @@
 //! is about.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::input_set::{InputSet, SAME_START, log_of};
 use super::separate_runtimes;
+use crate::import::output_name;
 use crate::link::{LogMetadata, Options};
 use crate::model::{Code, Diagnostic, Nanos, NodeId, Tally, words};
 use crate::storage::{FileReport, ReadError, Status};
@@ -23,6 +25,7 @@ pub fn check(inputs: &InputSet, end: Nanos, options: &Options) -> Vec<Diagnostic
         unknown_nodes(inputs, options),
         misplaced_ids(logs),
         stored_trim(options),
+        unread_output(&inputs.files, options),
         inputs.renumbering.as_ref().and_then(|_| separate_runtimes::diagnostic(logs)),
         startup_only(logs),
         no_shutdown(logs),
@@ -124,6 +127,24 @@ fn stored_trim(options: &Options) -> Option<Diagnostic> {
     options.stored_trim.iter().for_each(|flag| tally.add(None, flag));
     tally.report(Code::StoredTrim, |_| {
         format!("The folder was exported with `{flags}`, which applies again")
+    })
+}
+
+/// What a job printed into the subfolders of a given folder, unless the user gave those too.
+fn unread_output(files: &[FileReport], options: &Options) -> Option<Diagnostic> {
+    let read = BTreeSet::from_iter(files.iter().map(|file| Path::new(&file.path)));
+    let mut tally = Tally::default();
+    for path in options.folders.iter().flat_map(|folder| output_name::in_subfolders(folder)) {
+        if !read.contains(&*path) {
+            tally.add(path.to_str(), path.display());
+        }
+    }
+    let example = tally.examples.first()?.clone();
+    tally.report(Code::UnreadOutput, |count| {
+        let files = words::count(count, "file", "files");
+        format!(
+            "A job's output seems to be in {files} of subfolders, which are not read ({example})"
+        )
     })
 }
 

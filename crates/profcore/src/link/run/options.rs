@@ -1,5 +1,7 @@
 //! The user's options for linking.
 
+use std::path::PathBuf;
+
 use crate::import::text::Zone;
 use crate::link::JobStatus;
 use crate::model::{Bytes, Nanos, NodeId};
@@ -28,6 +30,8 @@ pub struct Options {
     /// The flags, with their values, that leave records out and come from a Parquet folder
     /// instead of the user.
     pub stored_trim: Vec<String>,
+    /// The folders that the user named, whose subfolders are not read.
+    pub folders: Vec<PathBuf>,
     /// What the recorder saw of the job, if the run is a recording.
     pub job: Option<JobStatus>,
 }
