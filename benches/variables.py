@@ -17,16 +17,19 @@ PROGRAMS = {
     "1,000,000 lists, nested 100 wide": "kept = [[[[] for _ in range(100)] for _ in range(100)]"
     " for _ in range(100)]",
 }
+# The timing is compiled under no file's name, or each walk would go through its variables too.
 JOB = """
 import sys, time
 began, times = time.monotonic(), []
 import numpy
+exec('''
 sampler = sys.modules["_profview_hook.variable_samples"]._Sampler
 def timed(*arguments, sample=sampler._sample):
     start = time.thread_time()
     sample(*arguments)
     times.append(time.thread_time() - start)
 sampler._sample = timed
+''', dict(sys=sys, time=time, times=times))
 {program}
 while time.monotonic() - began < {seconds}:
     time.sleep(0.005)
