@@ -99,7 +99,7 @@ def cli(tmp_path, fork_server):
             options |= {"env": os.environ | (env or {}), "cwd": tmp_path, "timeout": TIMEOUT}
             done = subprocess.run([*COMMAND, *arguments], capture_output=True, **options)
         else:
-            done = fork_server.run(list(map(os.fsdecode, arguments)), tmp_path, dict(os.environ))
+            done = fork_server.run(arguments, tmp_path, dict(os.environ))
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr
         assert "panicked" not in done.stderr

@@ -4,12 +4,19 @@ Most commands of the tests spend far longer importing typer than working. A fork
 still a process of its own, with its own folder, environment, streams and exit code.
 """
 
+import fcntl
 import json
 import os
+import pty
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
+import termios
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 TIMEOUT = 120
@@ -19,17 +26,43 @@ class ForkServer:
     """The tests' end. It sends each command as a line of JSON, and reads back its exit code."""
 
     def __init__(self) -> None:
+        command = [sys.executable, "-X", "utf8", __file__]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self.process = subprocess.Popen([sys.executable, __file__], text=True, bufsize=1, **pipes)
+        self.process = subprocess.Popen(command, text=True, bufsize=1, **pipes)
 
-    def run(
-        self, arguments: list[str], cwd: Path, env: dict[str, str]
-    ) -> subprocess.CompletedProcess[bytes]:
+    def _call(self, arguments, cwd: Path, env: dict[str, str], out: str, errors: str) -> int:
+        request = [list(map(os.fsdecode, arguments)), str(cwd), env, [os.devnull, out, errors]]
+        print(json.dumps(request), file=self.process.stdin)
+        return int(self.process.stdout.readline())
+
+    def run(self, arguments, cwd: Path, env: dict[str, str]) -> subprocess.CompletedProcess[bytes]:
+        """Run a command with a file for each of its outputs."""
         with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as errors:
-            request = [arguments, str(cwd), env, [os.devnull, out.name, errors.name]]
-            print(json.dumps(request), file=self.process.stdin)
-            code = int(self.process.stdout.readline())
+            code = self._call(arguments, cwd, env, out.name, errors.name)
             return subprocess.CompletedProcess(arguments, code, out.read(), errors.read())
+
+    def in_terminal(
+        self, arguments, cwd: Path, env: dict[str, str], columns: int, errors: str | None = None
+    ) -> tuple[int, str]:
+        """A command's exit code, and what it printed on a terminal. `errors` may name a file."""
+        ours, theirs = pty.openpty()
+        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+        with ThreadPoolExecutor() as threads:
+            shown, name = threads.submit(_read_terminal, ours), os.ttyname(theirs)
+            try:
+                code = self._call(arguments, cwd, env, name, errors or name)
+            finally:
+                os.close(theirs)
+        return code, shown.result()
+
+
+def _read_terminal(descriptor: int) -> str:
+    shown = b""
+    # Linux ends a terminal's output with EIO.
+    with open(descriptor, "rb", 0) as terminal, suppress(OSError):
+        while part := terminal.read(65536):
+            shown += part
+    return shown.decode()
 
 
 def serve() -> None:
@@ -43,9 +76,10 @@ def serve() -> None:
         os.chdir(cwd)
         os.environ.clear()
         os.environ.update(env)
+        time.tzset()
         for number, path in enumerate(streams):
-            with open(path, "r+b") as stream:
-                os.dup2(stream.fileno(), number)
+            os.dup2(opened := os.open(path, os.O_RDWR | os.O_NOCTTY), number)
+            os.close(opened)
         signal.alarm(TIMEOUT)
         return
     sys.exit()

@@ -15,6 +15,7 @@ from profview.cli import slowdown
 from profview.reporters import changes as change_tables
 from profview.reporters.pairing import pairs
 from profview.reporters.terminal.diff_screen import screen
+from profview.reporters.terminal.screen import Canvas
 
 LEAK, FIXED = SAMPLES / "legate2606-leak-1n", SAMPLES / "legate2606-mended-1n"
 RULES = Path(__file__).parent / "rules"
@@ -60,10 +61,11 @@ def test_a_crash_is_no_improvement(cli):
     assert cli("diff", LEAK, crashed).stdout.startswith("The job now runs out of memory")
 
 
-def program(*lines, steps=10, scale=lambda step: 1, set_up=0):
+def program(*lines, steps=10, scale=lambda step: 1, set_up=0, delay=lambda step: 0):
     """Tasks back to back. Each line is its number, its task, and that task's milliseconds.
 
     Those are multiplied by `scale`. The top-level task works for `set_up` before the first.
+    Each task starts `delay` microseconds after it is ready.
     """
     made = Program()
     made.now += set_up * TICK
@@ -72,8 +74,13 @@ def program(*lines, steps=10, scale=lambda step: 1, set_up=0):
         made.log.add("TaskKind", task_id=task, name=name)
     for at, (number, name, length) in enumerate(lines * steps):
         op = made.log.operation(f"app.py:{number}", parent_id=made.top, kind=1)
-        start, made.now = made.now, made.now + round(length * scale(at // len(lines)) * TICK)
-        made.log.task(made.processor, start, made.now, op_id=op, task_id=tasks[name])
+        late = 1000 * delay(at // len(lines))
+        ready = made.now + bool(late)
+        made.now = ready + late + round(length * scale(at // len(lines)) * TICK)
+        times = {"create": ready, "ready": ready}
+        made.log.task(
+            made.processor, ready + late, made.now, op_id=op, task_id=tasks[name], **times
+        )
     if set_up:
         made.log.task(made.log.processor(), TICK, made.now, op_id=made.top, task_id=1)
     return made
@@ -274,7 +281,7 @@ def test_json_and_python_have_one_verdict(cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "code", ["blocking_read", "data_movement", "growing_array", "imbalance", "slow_steps", "hang"]
+    "code", ["blocking_read", "data_movement", "growing_array", "slow_mapper", "slow_steps", "hang"]
 )
 def test_a_fix_is_fixed_and_its_undoing_is_new(code):
     bad, fixed = (profview.load(RULES / code / name) for name in ("bad", "fixed"))
@@ -393,14 +400,49 @@ def test_steps_compare_fairly_and_beyond_their_noise(load, before, after, direct
     assert diff.lines.is_empty() == (direction == "same")
 
 
-def test_a_busy_host_is_noise(load, monkeypatch):
+def test_a_recorded_wait_for_cores_is_noise(load, monkeypatch):
     before, after = load(program(*LOOP)), load(program(*LOOP, scale=lambda _: 1.5))
     assert profview.diff(before, after).verdict["step"]["direction"] == "slower"
     busy = {after._tables: {"waiting_share": 0.4, "others_share": 0.4, "stolen_share": 0}}
     monkeypatch.setattr("profview.reporters.busy_host.worst", busy.get)
     verdict = profview.diff(before, after).verdict
     assert verdict["step"]["direction"] == "same"
-    assert verdict["remarks"][0].startswith("other programs slowed the run after")
+    assert verdict["remarks"][0].startswith("the run after waited for cores")
+
+
+@pytest.mark.parametrize(
+    ("delay", "scale", "direction", "code"),
+    [
+        (lambda _: 20, 1.5, "slower", 1),
+        # Every fifth step's tasks wait 2 ms for a core, which may triple the time.
+        (lambda step: 20 if step % 5 else 2000, 1.5, "same", 2),
+        (lambda step: 20 if step % 5 else 2000, 5, "slower", 1),
+    ],
+)
+def test_late_wake_ups_tell_a_slower_host(write, cli, delay, scale, direction, code):
+    (before,) = write(program(*LOOP, steps=30, delay=lambda _: 20))
+    (after,) = write(program(*LOOP, steps=30, delay=delay, scale=lambda _: scale))
+    done = cli("diff", before, after, "--max-slowdown=10%", "--json", code=code)
+    verdict = strict_json(done.stdout)["verdict"]
+    assert verdict["step"]["direction"] == direction
+    assert ("the run after waited for cores" in "".join(verdict["remarks"])) == (delay(0) > 20)
+    assert ("no clear change in time, on a busy host" in verdict["headline"]) == (code == 2)
+    assert ("cannot tell" in done.stderr) == (code == 2)
+    if code == 2:
+        assert profview.diff(after, before).verdict["step"]["direction"] == "same"
+
+
+def test_threads_that_only_keep_each_other_waiting_are_no_busy_host(load):
+    made = program(*LOOP, steps=60, delay=lambda _: 20)
+    other = made.log.processor(1)
+    for step in range(60):
+        ready = (5 + 20 * step) * TICK + 8 * TICK
+        made.log.task(
+            other, ready + TICK, ready + 2 * TICK, record="MetaInfo", create=ready, ready=ready
+        )
+    (row,) = load(made).wake_ups.to_dicts()
+    assert row["mean_ns"] > 300_000
+    assert (row["least_busy_mean_ns"], row["max_slowdown"]) == (20_000, 1)
 
 
 def test_two_turns_of_a_loop_are_not_faster_than_twenty(load):
@@ -433,7 +475,9 @@ def test_the_gate_covers_a_recordings_own_python_and_not_its_imports(cli, tmp_pa
     importing = shutil.copytree(meshing, tmp_path / "importing")
     source = importing / "source/app/mesh.py"
     source.write_text(source.read_text().replace("height = [sum(", "from saved import height  # "))
-    done = cli("diff", importing, meshing, "--max-slowdown=50%", "--json", code=1)
+    done = cli("diff", importing, meshing, "--max-slowdown=50%", "--json", code=2)
+    # This was recorded on a busy host, so the gate cannot tell why it grew.
+    assert "the working time with the set-up grew from 1.6 s" in done.stderr
     assert strict_json(done.stdout)["verdict"]["lines"][0]["after_source"] == "mesh.py:7"
     cli("diff", meshing, importing, "--max-slowdown=0", "--json")
 
@@ -442,7 +486,7 @@ def test_the_verdict_fits_one_screen_however_much_changed(load):
     few, many = (load(leaks_at(*((10 + at, 1 + at) for at in range(count)))) for count in (0, 4))
     verdict = profview.diff(few, many)._verdict
     verdict.findings *= 5
-    lines = screen(verdict, 80).plain.splitlines()
+    lines = [line.plain for line in screen(verdict, Canvas(80, True))]
     assert len(lines) <= 22
     assert max(map(len, lines)) <= 80
     assert any("more findings" in it for it in lines)

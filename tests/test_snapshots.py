@@ -7,20 +7,17 @@ the diff of `tests/snapshots` before you commit it.
 import difflib
 import json
 import os
-import pty
 import re
 import shlex
-import subprocess
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from conftest import COMMAND, strict_json
+from conftest import strict_json
 from logwriter import SAMPLES
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
-ENVIRONMENT = {"COLUMNS": "80", "LINES": "24", "TERM": "xterm", "TZ": "UTC", "PYTHONUTF8": "1"}
+ENVIRONMENT = {"COLUMNS": "80", "LINES": "24", "TERM": "xterm", "TZ": "UTC"}
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 TERMINAL = {
@@ -95,28 +92,12 @@ def compare(request):
     return compare
 
 
-def in_terminal(line, folder):
+def in_terminal(fork_server, line, folder):
     """A transcript of the command, with a terminal for its output and a file for its errors."""
-    ours, theirs = pty.openpty()
-    inherited = {key: value for key, value in os.environ.items() if "COLOR" not in key}
-    with tempfile.TemporaryFile("w+", encoding="utf-8") as errors, open(ours, "rb", 0) as screen:
-        process = subprocess.Popen(
-            [*COMMAND, *shlex.split(line)],
-            cwd=folder,
-            env=inherited | ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
-            stdout=theirs,
-            stderr=errors,
-        )
-        os.close(theirs)
-        shown = b""
-        with suppress(OSError):  # Linux ends a terminal's output with EIO.
-            while part := screen.read(65536):
-                shown += part
-        code = process.wait(120)
-        errors.seek(0)
-        text = COLOUR.sub("", shown.decode())
-        output = "".join(f"{row.rstrip()}\n" for row in text.splitlines())
+    env = {key: value for key, value in os.environ.items() if "COLOR" not in key} | ENVIRONMENT
+    with tempfile.NamedTemporaryFile("w+", encoding="utf-8") as errors:
+        code, shown = fork_server.in_terminal(shlex.split(line), folder, env, 80, errors.name)
+        output = "".join(f"{row.rstrip()}\n" for row in COLOUR.sub("", shown).splitlines())
         return f"$ profview {line}\n{output}--- standard error\n{errors.read()}--- exit {code}\n"
 
 
@@ -138,14 +119,15 @@ def one_line(value):
 
 @pytest.mark.usefixtures("samples_here")
 @pytest.mark.parametrize("name", TERMINAL)
-def test_terminal(name, compare, tmp_path):
-    compare(f"{name}.txt", in_terminal(TERMINAL[name], tmp_path))
+def test_terminal(name, compare, fork_server, tmp_path):
+    compare(f"{name}.txt", in_terminal(fork_server, TERMINAL[name], tmp_path))
 
 
 @pytest.mark.usefixtures("samples_here")
 @pytest.mark.parametrize("name", JSON)
-def test_json(name, compare, cli):
-    printed = cli(*shlex.split(JSON[name]), "--json", env=ENVIRONMENT).stdout
+def test_json(name, compare, cli, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    printed = cli(*shlex.split(JSON[name]), "--json").stdout
     compare(f"{name}.json", laid_out(strict_json(printed)) + "\n")
 
 

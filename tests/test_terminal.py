@@ -1,17 +1,11 @@
 """Every command in a real terminal of 80 columns: nothing is wider, and no name is cut."""
 
-import fcntl
 import os
-import pty
 import re
-import struct
-import subprocess
 import sys
-import termios
-from contextlib import suppress
 
 import pytest
-from conftest import COMMAND, RING
+from conftest import RING
 from hypothesis import given
 from hypothesis import strategies as st
 from logwriter import MIB, SAMPLES, Log
@@ -33,29 +27,16 @@ PROCESS = "python (pid 1234567 on gpu-node-0123.cluster.example.org, rank 11)"
 
 
 @pytest.fixture
-def screen(tmp_path):
+def screen(tmp_path, fork_server):
     """Runs the command with both of its outputs on a terminal, and checks that they fit."""
 
     def screen(*arguments, code=0, columns=80):
-        ours, theirs = pty.openpty()
-        fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
         env = {key: value for key, value in os.environ.items() if key not in ("COLUMNS", "LINES")}
-        process = subprocess.Popen(
-            [*COMMAND, *arguments],
-            cwd=tmp_path,
-            env=env | {"TERM": "xterm", "PYTHONUTF8": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=theirs,
-            stderr=theirs,
+        ended, shown = fork_server.in_terminal(
+            arguments, tmp_path, env | {"TERM": "xterm"}, columns
         )
-        os.close(theirs)
-        shown = b""
-        # Linux ends a terminal's output with EIO.
-        with open(ours, "rb", 0) as terminal, suppress(OSError):
-            while part := terminal.read(65536):
-                shown += part
-        text = "\n".join(CONTROL.sub("", shown.decode()).splitlines())
-        assert process.wait(120) == code, text
+        text = "\n".join(CONTROL.sub("", shown).splitlines())
+        assert ended == code, text
         assert [line for line in text.splitlines() if cell_len(line) > columns] == []
         # Only the first screen cuts what is too long. The tables begin under the run's counts.
         is_summary = "--details" in arguments or arguments[:1] == ("record",)
@@ -119,7 +100,7 @@ def test_real_runs_fit(screen, command, run):
 def test_memory_fits_by_any_grouping(screen, by):
     is_rmm = by in ("stream", "thread")
     run = SAMPLES / ("rmm/rmm-leak.dev0.csv" if is_rmm else "legate2606-leak-1n")
-    assert "instances" in screen("memory", run, "--by", by)
+    assert ("instances" if is_rmm else "allocations") in screen("memory", run, "--by", by)
 
 
 @pytest.mark.parametrize("by", ["source", "node", "mapper"])

@@ -141,7 +141,7 @@ def test_there_is_no_figure_that_mostly_consists_of_the_runtime(load):
         last = loop.launch(FLUX, 0, start, start + 25, after=last)
     run = load(loop.finished())
     assert ratio(run, faster={"flux": 1.25}) == 335 / 385
-    assert "The runtime's own steps would then be" in reason(run, faster={"flux": 5})
+    assert "Legion's overhead would then be" in reason(run, faster={"flux": 5})
 
 
 def test_a_cycle_is_named(load):

@@ -76,6 +76,8 @@ class Tables:
         self.later_starts: dict[str, Tables] = {}
         # The ids of the memories from text logs, each with a name that is the same in every run.
         self.text_memories = profile.text_memories()
+        # What the findings call some things. `reporters.terms` has all such words.
+        self.terms = profile.terms()
         self.source_text, self.read_again = source_text, read_again
         self.lacks_events = lacks_events
         self._built: dict[str, _core.Table] = {}

@@ -1,6 +1,7 @@
 """Formats and parses sizes, times and counts. The core formats them, so that all reports agree."""
 
 import re
+from collections.abc import Sequence
 
 from profview import _core
 from profview.errors import UsageError
@@ -56,6 +57,17 @@ def number(value: float | None) -> str:
 def count(value: int, one: str, many: str | None = None) -> str:
     """A count with its noun: "1 copy", "36 copies"."""
     return f"{number(value)} {one if value == 1 else many or one + 's'}"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """The first `most` names, and how many more there are: "a, b and 3 more"."""
+    more = f" and {number(len(names) - most)} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more
+
+
+def capitalized(text: str) -> str:
+    """`text` as the start of a sentence. Its other letters stay as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def kind(name: str, side: str | None = None) -> str:

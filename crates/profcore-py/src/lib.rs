@@ -25,7 +25,7 @@ mod _core {
         resources::{cores, free_memory},
         signal_deadline::SignalDeadline,
         table::Table,
-        words::{duration, kind_label, node_ranges, number, percent, size},
+        words::{duration, kind_label, memory_kind, node_ranges, number, percent, size},
         zones::TimeZone,
     };
 

@@ -10,6 +10,7 @@ use profcore::analysis::memory::{self, By};
 use profcore::analysis::overview;
 use profcore::analysis::time::{self, Split};
 use profcore::export::{self, timeline};
+use profcore::link::terms;
 use profcore::model::{Error, Nanos};
 use profcore::{Grouping, Report, catalog};
 use pyo3::prelude::*;
@@ -161,6 +162,18 @@ impl Profile {
         (run.machine.memories.iter())
             .filter_map(|memory| Some((&run.strings[memory.id], &*memory.text()?.subject)))
             .collect()
+    }
+
+    /// What the findings call a process, the mapper and some parts of the wall time.
+    fn terms(&self) -> HashMap<&str, &str> {
+        let run = &self.report.profile.run;
+        HashMap::from([
+            ("process", terms::process(run)),
+            ("mapper", terms::mapper(run)),
+            ("copies", terms::copying(run)),
+            ("runtime", terms::overhead(run)),
+            ("own_code", terms::own_code(run)),
+        ])
     }
 
     /// The file and the number of each source line, by the name that tables give it.

@@ -1,5 +1,6 @@
 //! The formatters of [`words`], so that a number reads the same in a table and in a finding.
 
+use profcore::link::terms;
 use profcore::model::{NodeId, words};
 use pyo3::prelude::*;
 
@@ -31,4 +32,9 @@ pub fn node_ranges(nodes: Vec<u32>) -> String {
 #[pyfunction]
 pub fn kind_label(name: &str) -> String {
     words::kind_label(name)
+}
+
+#[pyfunction]
+pub fn memory_kind(kind: &str) -> String {
+    terms::memory_kind(kind)
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::analysis::memory::{arrays, holders, instances, needs};
 use crate::analysis::time::{
-    channels, critical_path, idle, messages, processors, statistics, steps,
+    channels, critical_path, idle, messages, processors, statistics, steps, wake_ups,
 };
 use crate::export::{self, timeline};
 use crate::link::jobs::{self, Links};
@@ -56,6 +56,7 @@ register! {
     processors::BusySteps,
     processors::BusyBins,
     statistics::Statistics,
+    wake_ups::MeasureWakeUps,
     export::Encode,
     timeline::SendRemoteItems,
     timeline::Tiles,

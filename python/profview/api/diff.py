@@ -88,7 +88,7 @@ class Diff:
 
         from profview.reporters.plots import changes
 
-        return go.Figure(changes.figure(self._verdict.changes))
+        return go.Figure(changes.figure(self._verdict.worded_changes))
 
     def curves(self, bins: int = 400) -> go.Figure:
         """Both runs' memories, processors and channels over time, aligned on the first step."""

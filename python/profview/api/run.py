@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Literal
 
 from profview import _core, arguments
+from profview.reporters import terms
 from profview.reporters.summary import summary
 from profview.tables import EVENT_TABLES, TABLE_KINDS, By, Tables, checked_bins, column_docs
 
@@ -151,6 +152,7 @@ class Run:
             at_ns: The same in nanoseconds, as the tables give it.
         """
         memory = None if memory is None else arguments.string("memory", memory)
+        memory = memory and terms.legions_memory(self._tables, memory)
         moment = arguments.time("at", at, at_ns)
         return _frame(self._tables.profile.holders(arguments.string("by", by), memory, moment))
 

@@ -7,11 +7,19 @@ from typing import NamedTuple
 from profview import units
 from profview.cli.printing import say
 from profview.errors import UsageError
+from profview.reporters import terms
 from profview.reporters.findings import FINDING_KINDS
 from profview.tables import Tables
 
 CONDITIONS = [*(code for code, kind in FINDING_KINDS.items() if kind.gate), "incomplete"]
 _BAD_ENDINGS = ("hang", "crash", "out_of_memory", "killed")
+
+
+class Objection(NamedTuple):
+    """Why a gate of one command's own does not pass."""
+
+    reason: str
+    is_certain: bool = True
 
 
 class Gates(NamedTuple):
@@ -39,23 +47,23 @@ class Gates(NamedTuple):
         """Whether the user asked for any gate."""
         return self != Gates()
 
-    def enforce(self, tables: Tables, tripped: Sequence[str] = ()) -> None:
+    def enforce(self, tables: Tables, own: Objection | None = None) -> None:
         """Exit with the code that `check` gives, unless that is 0."""
-        if code := self.check(tables, tripped):
+        if code := self.check(tables, own):
             raise SystemExit(code)
 
-    def check(self, tables: Tables, tripped: Sequence[str] = ()) -> int:
-        """Print each gate that trips, and return 1 if any does. `tripped` adds the command's own.
+    def check(self, tables: Tables, own: Objection | None = None) -> int:
+        """Print each gate that trips, and return 1 if any does. `own` is from the command's own.
 
-        If none trips on a job that died of an unknown cause, the gates cannot tell, which is 2.
+        It is 2 if none trips and one cannot tell, as on a job that died of an unknown cause.
         """
-        reasons = [*self._tripped(tables), *tripped]
+        reasons = list(self._tripped(tables))
         for folder, start in tables.later_starts.items():
             reasons += [f"{reason}, in {folder}" for reason in self._tripped(start)]
-        for reason in reasons:
+        for reason in reasons + ([own.reason] if own else []):
             say(f"profview: {reason}")
-        if reasons:
-            return 1
+        if reasons or own:
+            return 1 if reasons or (own and own.is_certain) else 2
         if self.are_set and tables.row("run")["died_unexplained"]:
             say("profview: the gates cannot tell, because no file says why the job died")
             return 2
@@ -89,10 +97,11 @@ class Gates(NamedTuple):
         if self.max_bytes is not None:
             peak, name = max(((peak or 0, name) for name, peak, _ in peaks), default=(0, ""))
             if peak > self.max_bytes:
-                yield f"--max-memory: {name} held {units.size(peak)}"
+                yield f"--max-memory: {terms.name(tables, name)} held {units.size(peak)}"
         elif not (
             shares := [((peak or 0) / capacity, name) for name, peak, capacity in peaks if capacity]
         ):
             say("warning: no memory has a capacity; give --max-memory a size, or --capacity")
         elif max(shares)[0] > (self.max_share or 0):
-            yield f"--max-memory: {max(shares)[1]} was {units.percent(max(shares)[0])} full"
+            share, name = max(shares)
+            yield f"--max-memory: {terms.name(tables, name)} was {units.percent(share)} full"

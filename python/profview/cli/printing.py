@@ -32,25 +32,27 @@ def print_diagnostics(tables: Tables) -> None:
 
 
 def print_summary(tables: Tables, closing: str, *, details: bool) -> None:
-    """Print the first screen, with room left for `closing`, and with `details` the long report.
-
-    The screen has the diagnostics in one line. They are also printed in full where that takes none
-    of its room, which is if standard error has a file of its own.
-    """
+    """Print the first screen, with room left for `closing`, and with `details` the long report."""
     from profview.reporters import terminal
 
     terminal.print_verdict(tables, closing, "see below" if details else "see --details")
     if details:
         terminal.print_details(tables)
-    if details or not shares_the_screen():
-        print_diagnostics(tables)
+    print_diagnostics_under_screen(tables, details=details)
     if details:
         print()
 
 
-def shares_the_screen() -> bool:
-    """Whether what goes to standard error takes room from the first screen."""
-    return sys.stderr.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+def print_diagnostics_under_screen(tables: Tables, *, details: bool) -> None:
+    """Print the diagnostics in full, unless that takes room from a screen that has them in a line.
+
+    It takes none with `details`, or if standard error has a file of its own.
+    """
+    is_shared = sys.stderr.isatty() or os.path.sameopenfile(
+        sys.stdout.fileno(), sys.stderr.fileno()
+    )
+    if details or not is_shared:
+        print_diagnostics(tables)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from profview import units
+from profview.cli.gates import Objection
 from profview.cli.printing import say
 from profview.errors import NotRecordedError, UsageError
 from profview.reporters.changes import relative
@@ -23,8 +24,8 @@ def parse(text: str) -> Fraction:
     return Fraction(found[1]) / 100
 
 
-def tripped(limit: Fraction, change: TimeChange) -> list[str]:
-    """Why the gate trips, if it does. Runs that cannot be judged never pass.
+def check(limit: Fraction, change: TimeChange) -> Objection | None:
+    """Why the gate does not pass, if so. Runs that cannot be judged never pass.
 
     It compares the working times with the program's own part of start-up. Where the numbers of
     steps differ it also compares those times without the extra steps, which can hide slower ones.
@@ -32,7 +33,9 @@ def tripped(limit: Fraction, change: TimeChange) -> list[str]:
     runs = {"before": change.before, "after": change.after}
     for key, run in runs.items():
         if len(run.tables["nodes"]) and not run.tables.is_whole_run:
-            return [f"--max-slowdown: the run {key} is incomplete, so its working time is unknown"]
+            return Objection(
+                f"--max-slowdown: the run {key} is incomplete, so its working time is unknown"
+            )
     if missing := next((key for key, run in runs.items() if not run.working), None):
         raise NotRecordedError(
             f"--max-slowdown: the run {missing} has no working time, "
@@ -51,17 +54,22 @@ def tripped(limit: Fraction, change: TimeChange) -> list[str]:
     what = "the working time" + " with the set-up" * (
         was + now > sum(it.working for it in runs.values())
     )
-    for part, (old, new) in compared.items():
+    for part, (old, new) in sorted(compared.items(), key=lambda it: it[1][0] / it[1][1]):
         if new > old * (1 + limit):
             by = relative(new / old - 1)
             by = by if new <= 10 * old else f"{units.number(new // old)} times as long"
-            grew = f"grew from {units.duration(old)} to {units.duration(new)} ({by})"
-            busy = "; other programs slowed the run after" * (change.after.slowdown > 1)
-            return [f"--max-slowdown: {what} {grew}{part}{busy}"]
+            grew = f"{what} grew from {units.duration(old)} to {units.duration(new)} ({by}){part}"
+            if new > old * (1 + limit) * change.after.slowdown:
+                return Objection(f"--max-slowdown: {grew}")
+            return Objection(
+                f"--max-slowdown cannot tell: {grew}, but the run after waited for cores, which "
+                "may be why. Run it again on a host that is less busy.",
+                is_certain=False,
+            )
     old, new = (run.start_up for run in runs.values())
     if not change.knows_early_code and new - old > was * limit:
         say(
             f"note: start-up grew from {units.duration(old)} to {units.duration(new)}, which "
             "--max-slowdown leaves out; only two recordings tell the program's set-up from imports"
         )
-    return []
+    return None

@@ -10,6 +10,18 @@ def worst(tables: Tables) -> Row | None:
     return max(busy, key=lambda row: row["others_share"] + row["stolen_share"], default=None)
 
 
+def max_slowdown(tables: Tables) -> float:
+    """How many times as long a lack of cores may have made the work take.
+
+    A recording measures the wait for cores. A profile shows it only in how late its threads woke.
+    """
+    if row := worst(tables):
+        return float(1 / max(1 - max(row["waiting_share"], row["stolen_share"]), 0.01))
+    if len(tables["cores"]):
+        return 1
+    return float(max(tables["wake_ups"].column("max_slowdown"), default=1))
+
+
 def brief(tables: Tables) -> str | None:
     """That the run's times are too long, in a line."""
     if not (row := worst(tables)):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots.changes import amount, label
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables
@@ -21,7 +22,7 @@ def largest(rows: Sequence[Row], limit: int, runs: Sequence[Tables]) -> TableMod
     return TableModel(columns, shown, len(rows))
 
 
-def wall_time(parts: Sequence[Row]) -> TableModel:
+def wall_time(parts: Sequence[Row], tables: Tables) -> TableModel:
     """The change of the working time, of its parts, and of the rest of the wall time."""
 
     def total(name: str, rows: Sequence[Row]) -> Row:
@@ -29,7 +30,7 @@ def wall_time(parts: Sequence[Row]) -> TableModel:
         return {"part": name} | _amounts(sums | {"unit": "ns", "edit": None})
 
     def name(row: Row) -> str:
-        return str(row["part"]).replace("_up", "-up").replace("_", " ")
+        return terms.time_parts(tables)[row["part"]]
 
     working = [row for row in parts if row["working"]]
     shown = [

@@ -165,8 +165,7 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
     if not by_memory:
         for row in tables.rows("memory_overview"):
             if row["capacity_model"] != "combined" and row["instances"]:
-                name = f"all {units.kind(row['kind'])} memory, {row['capacity_model']}"
-                metrics["peak", name] = row["peak_bytes"]
+                metrics["peak", _group_name("all", row)] = row["peak_bytes"]
 
     if len(tables["nodes"]):
         metrics["duration", "the run"] = tables.row("run")["duration_ns"]
@@ -177,17 +176,23 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
     return metrics
 
 
-def memory_words(tables: Tables, name: str) -> str:
-    """A memory of `changes` in a scientist's words, if it is one of Legate's."""
-    rows = [
-        row
-        for row in tables.where("memories", "name", name)
-        if row["id"] not in tables.text_memories
+def worded(changes: Sequence[Row], before: Tables, after: Tables) -> list[Row]:
+    """The `changes`, with their names in the words of the program's author."""
+    groups = {
+        _group_name(which, row): f"{which} {terms.memory_group(tables, row)}"
+        for tables in (before, after)
+        for row in tables.rows("memory_overview")
+        for which in ("all", "fullest")
+    }
+    return [
+        row | {"name": groups.get(row["name"]) or terms.name(run, row["name"])}
+        for row in changes
+        for run in [after if row["after"] else before]
     ]
-    if not rows or not terms.is_legate(tables):
-        return name
-    kind = terms.memory_kind(tables, rows[0]["kind"])
-    return f"the {kind} of rank {rows[0]['node']}" if len(tables["nodes"]) > 1 else kind
+
+
+def _group_name(which: str, row: Row) -> str:
+    return f"{which} {units.kind(row['kind'])} memory, {row['capacity_model']}"
 
 
 def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str]]:
@@ -201,5 +206,5 @@ def _memory_names(tables: Tables, *, by_memory: bool) -> Iterator[tuple[str, str
         elif by_memory:
             name = row["name"]
         else:
-            name = f"fullest {units.kind(row['kind'])} memory, {row['capacity_model']}"
+            name = _group_name("fullest", row)
         yield row["id"], name

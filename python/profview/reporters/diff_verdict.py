@@ -4,7 +4,7 @@ from collections import Counter
 from functools import cached_property
 
 from profview import units
-from profview.reporters import busy_host, comparison, glance
+from profview.reporters import comparison, glance, terms
 from profview.reporters.changes import relative
 from profview.reporters.finding_changes import FindingChange, finding_changes
 from profview.reporters.pairing import Edits
@@ -19,6 +19,7 @@ LABELS = {
     "maybe_fixed": "Cannot tell",
 }
 _STATES = {"maybe_new": "may be new", "maybe_fixed": "may or may not be fixed"}
+_UNCLEAR = "shows no clear change in time"
 # A smaller change of a memory's peak, in bytes or against the largest peak, is not mentioned.
 _MIN_PEAK_BYTES, _MIN_PEAK_WEIGHT = 1 << 20, 0.05
 # Each ending: if it is new, if it is the same as before, and if it was the one before.
@@ -43,6 +44,7 @@ class DiffVerdict:
         self.time = TimeChange(before, after, self.edits)
         self.findings = finding_changes(self.time)
         self.changes = comparison.changes(before, after, self.edits)
+        self.worded_changes = comparison.worded(self.changes, before, after)
         self.wall_time = comparison.wall_time(before, after)
         self.endings: list[str] = [tables.row("run")["ending"] for tables in self.runs]
 
@@ -92,18 +94,19 @@ class DiffVerdict:
     def _speed(self) -> str | None:
         step, set_up, whole = self.time.step, self.time.set_up, self.time.whole
         sizes = f", on arrays {it}" if (it := self.time.sizes()) else ""
-        if whole:
-            return f"The work {_how_fast(whole)}{sizes}."
-        if not step:
+        if not (change := step or whole):
             return None
-        said = f"A step {_how_fast(step)}{sizes}"
+        said = f"{'A step' if step else 'The work'} {_how_fast(change)}{sizes}"
+        if change.direction == "same" and self._busy_runs():
+            said = f"{'A step' if step else 'The work'} {_UNCLEAR}{sizes}, on a busy host"
         if not set_up or set_up.direction == "same":
             return f"{said}."
         by = abs(set_up.after - set_up.before)
-        if step.direction != "same" and by < abs(step.after - step.before) * len(self.time.steps):
+        in_steps = abs(change.after - change.before) * len(self.time.steps)
+        if change.direction != "same" and by < in_steps:
             return f"{said}."
         more = "more" if set_up.direction == "slower" else "less"
-        joint = "and" if step.direction == set_up.direction else "but"
+        joint = "and" if change.direction == set_up.direction else "but"
         return f"{said}, {joint} the set-up takes {units.duration(by)} {more}."
 
     @cached_property
@@ -115,6 +118,10 @@ class DiffVerdict:
             of = f" of {counts[0]:,} and {counts[1]:,}" * (counts[0] != counts[1])
             span = f"steps {time.steps[0]} to {time.steps[-1]}{of}"
             found.append(("Step", f"{_times(step)}, on average over {span}"))
+            launches = [units.number(run.launches) for run in (time.before, time.after)]
+            # This much is certain on any host.
+            if step.direction == "same" and len(set(launches)) > 1:
+                found.append(("Launches", f"{launches[0]} → {launches[1]} in a step"))
         if time.set_up and time.set_up.direction != "same":
             found.append(("Set-up", f"{_times(time.set_up)}, outside the steps, measured once"))
         if time.whole:
@@ -141,23 +148,33 @@ class DiffVerdict:
                 row["before"] and row["after"] and abs(row["change"]) >= least and not is_small
             )
 
-        rows = [row for row in self.changes if row["what"] == "peak" and matters(row)]
+        rows = [row for row in self.worded_changes if row["what"] == "peak" and matters(row)]
         if not (row := max(rows, key=lambda row: abs(row["change"]), default=None)):
             return None
         before, after = (
             "at least " * (not tables.is_whole_run) + units.size(row[key])
             for key, tables in zip(("before", "after"), self.runs, strict=True)
         )
-        return f"peak {before} → {after} in {comparison.memory_words(self.runs[1], row['name'])}"
+        return f"peak {before} → {after} in {row['name']}"
+
+    def _busy_runs(self) -> dict[str, float]:
+        """The runs whose wait for cores may hide or enlarge a change, with their factors."""
+        if not (change := self.time.step or self.time.whole):
+            return {}
+        runs = {"before": self.time.before, "after": self.time.after}
+        runs.pop({"slower": "before", "faster": "after"}.get(change.direction, ""), None)
+        least = 1 + comparison.CLEAR_CHANGE
+        return {key: run.slowdown for key, run in runs.items() if run.slowdown > least}
 
     def _cautions(self) -> list[str]:
         if not (self.time.step or self.time.whole):
             return []
         named = dict(zip(("before", "after"), self.runs, strict=True))
         found = []
-        if busy := [key for key, tables in named.items() if busy_host.worst(tables)]:
-            during = "both runs" if busy[1:] else f"the run {busy[0]}"
-            found.append(f"other programs slowed {during}, so a real change may be hidden")
+        if busy := self._busy_runs():
+            subject = "both runs" if len(busy) > 1 else f"the run {next(iter(busy))}"
+            factor = times(max(busy.values()))
+            found.append(f"{subject} waited for cores, and so may be up to {factor} too slow")
         recorded = [key for key, tables in named.items() if tables.job]
         if len(recorded) == 1:
             found.append(f"only the run {recorded[0]} is a recording, which slows each launch")
@@ -202,15 +219,14 @@ def reason(change: FindingChange) -> str | None:
         "maybe_new": "It was not found before, but ",
         "maybe_fixed": "It is not found again, but ",
     }
-    said = lead.get(change.status, "") + change.reason
-    return f"{said[0].upper()}{said[1:]}."
+    return units.capitalized(f"{lead.get(change.status, '')}{change.reason}.")
 
 
-def line_name(row: Row) -> str:
+def line_name(row: Row, tables: Tables) -> str:
     """A changed line's name: `a.py:12`, `a.py:12 → 14` or `a.py:12 → b.py:3`."""
     before, after = row["before_source"], row["after_source"]
     if not (before and after) or before == after:
-        return str(before or after)
+        return terms.name(tables, before or after)
     file, _, number = after.rpartition(":")
     return f"{before} → {number if before.rpartition(':')[0] == file else after}"
 
@@ -238,7 +254,7 @@ def _is_close(change: Change) -> bool:
 
 def _how_fast(change: Change) -> str:
     if change.direction == "same":
-        return "takes about as long" if _is_close(change) else "shows no clear change in time"
+        return "takes about as long" if _is_close(change) else _UNCLEAR
     small, large = sorted(max(time, 1) for time in change[:2])
     if change.direction == "faster":
         less = units.percent(1 - small / large)

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from profview import units
 from profview.reporters.comparison import CLEAR_CHANGE
-from profview.reporters.findings import FINDING_KINDS
+from profview.reporters.findings import FINDING_KINDS, is_ending
+from profview.reporters.headline import ENDINGS
 from profview.reporters.pairing import Edits
 from profview.reporters.time_change import MAX_SIZE_RATIO, TimeChange
 from profview.reporters.verdict import Finding, verdict
@@ -32,13 +33,6 @@ _SHARES = ("runtime_bound", "too_small")
 _COST_ERROR = 3
 # A leak shows within this many steps of its start.
 _LEAK_STEPS = 10
-_ENDED_EARLY = {
-    "running": "is still running",
-    "hang": "hung",
-    "crash": "crashed",
-    "out_of_memory": "ran out of memory",
-    "killed": "was killed",
-}
 
 
 class FindingChange(NamedTuple):
@@ -90,7 +84,7 @@ def finding_changes(time: TimeChange) -> list[FindingChange]:
                 FindingChange("remains", None, now, now.text, "it filled the memory before")
             )
             continue
-        doubt = None if _is_ending(now.row) else _doubt(now.row, backwards, "before")
+        doubt = None if is_ending(now.row) else _doubt(now.row, backwards, "before")
         found.append(FindingChange("maybe_new" if doubt else "new", None, now, now.text, doubt))
     for was in left:
         doubt = _doubt(was.row, time, "after")
@@ -118,7 +112,7 @@ def _lines(row: Row) -> list[str]:
 def _is_same(was: Row, now: Row, edits: Edits) -> bool:
     if _kind(was) != _kind(now):
         return False
-    if _is_ending(was) or (was.get("variable") and was["variable"] == now["variable"]):
+    if is_ending(was) or (was.get("variable") and was["variable"] == now["variable"]):
         return True
     if _lines(was) and _lines(now):
         # One run may blame a helper's line, and the other the line that calls it.
@@ -155,10 +149,6 @@ def _fills(leak: Row, failure: Row, edits: Edits) -> bool:
     return is_pair and not lines.isdisjoint(_lines(failure))
 
 
-def _is_ending(row: Row) -> bool:
-    return FINDING_KINDS[row["code"]].topic == "ending" or row["code"] == "out_of_memory"
-
-
 def _is_sampled(row: Row, tables: Tables) -> bool:
     return _measured(tables, row["memory"]) != "arrays"
 
@@ -178,30 +168,26 @@ def _what_changed(was: Row, now: Row, edits: Edits) -> str | None:
         old = {edits.pair(0, name).after or name: name for name in _lines(was)}
         if gone := [name for moved, name in old.items() if moved not in _lines(now)]:
             has_moved = len(gone) == len(old)
-            said.append(f"it {'was' if has_moved else 'is no longer'} at {_listed(gone)}")
+            said.append(f"it {'was' if has_moved else 'is no longer'} at {units.some_of(gone, 2)}")
         if added := [name for name in _lines(now) if name not in old and len(gone) < len(old)]:
-            said.append(f"it is now also at {_listed(added)}")
+            said.append(f"it is now also at {units.some_of(added, 2)}")
     rates = was["bytes_per_step"], now["bytes_per_step"]
     if all(rates) and min(rates) < (1 - CLEAR_CHANGE) * max(rates):
         said.append(f"it grew {units.size(rates[0])} a step before")
     return "; ".join(said) or None
 
 
-def _listed(names: list[str]) -> str:
-    return ", ".join(names[:2]) + (f" and {len(names) - 2} more" if names[2:] else "")
-
-
 def _doubt(row: Row, time: TimeChange, key: str) -> str | None:
     """Why a finding of `time.before` may be absent from `time.after`, called `key`, by chance."""
     tables, other, subject = time.before.tables, time.after.tables, f"the run {key}"
     facts = other.row("run")
-    if facts["ending"] in _ENDED_EARLY:
-        return f"{subject} {_ENDED_EARLY[facts['ending']]}"
+    if facts["ending"] not in ("finished", "stopped", "unknown"):
+        return f"{subject} {ENDINGS[facts['ending']][0]}"
     if not facts["complete"]:
         return f"{subject} has incomplete logs"
     if len(other.later_starts) < len(tables.later_starts):
         return f"{subject} starts Legion fewer times"
-    if _is_ending(row):
+    if is_ending(row):
         if facts["ending"] != "finished":
             return f"{subject} {'was stopped' if time.after.is_stopped else 'has no known end'}"
         # A profile reads as finished after an exception too.
@@ -278,6 +264,8 @@ def _doubt_on_cost(row: Row, time: TimeChange, subject: str) -> str | None:
         return f"that time is spent in {subject} too"
     # With the same program, a finding near its threshold comes and goes.
     is_clear = time.saving() and row["cost_ns"] >= CLEAR_CHANGE * before.working
-    if not time.is_edited and not is_clear:
-        return "the program is the same, and that cost varies from run to run"
-    return None
+    if time.is_edited or is_clear:
+        return None
+    if before.slowdown > 1 + CLEAR_CHANGE:
+        return "the program looks the same, and the run that has it waited for cores"
+    return "the program is the same, and that cost varies from run to run"

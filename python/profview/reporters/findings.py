@@ -18,11 +18,21 @@ def wording(finding: Row) -> str:
 
 
 def stack_wording(finding: Row) -> str:
-    """A finding's stack on one line, the outermost frame first. A long one loses its middle."""
-    frames: list[str] = finding["stack"]
-    if len(frames) > _STACK_FRAMES:
-        frames = [frames[0], "…", *frames[2 - _STACK_FRAMES :]]
-    return " > ".join(frames)
+    """A finding's stack on one line, the outermost frame first."""
+    return " > ".join(shortened_stack(finding["stack"], _STACK_FRAMES))
+
+
+def shortened_stack(frames: list[str], most: int) -> list[str]:
+    """A stack in at most `most` rows. Its ends say most, so one row counts those in the middle."""
+    if len(frames) <= most:
+        return frames
+    left_out = f"({units.count(len(frames) - most + 1, 'more call')})"
+    return [*frames[: (most - 1) // 2], left_out, *frames[-(most // 2) :]]
+
+
+def is_ending(finding: Row) -> bool:
+    """Whether a finding says how the job ended."""
+    return FINDING_KINDS[finding["code"]].topic == "ending" or finding["code"] == "out_of_memory"
 
 
 def bad_ending(tables: Tables) -> list[Row]:
@@ -68,7 +78,7 @@ def _urgency(row: Row) -> int:
     """The ending, what ends runs, what distorts times, costs, warnings, and what may not matter."""
     kind = FINDING_KINDS[row["code"]]
     if kind.grave:
-        return 0 if kind.topic == "ending" or row["code"] == "out_of_memory" else 1
+        return 0 if is_ending(row) else 1
     if row["code"] in _DISTORTING:
         return 2
     if not kind.gate or row["code"] == "warm_up":

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from profview import units
-from profview.reporters import lines
+from profview.reporters import lines, terms
 from profview.reporters.table_model import Column, TableModel, unless_zero
 from profview.tables import Row, Tables
 
@@ -29,11 +29,6 @@ _TOTALS = [column._replace(key=f"total_{column.key}") for column in _AMOUNTS]
 _TOTALS[:1] = [_TOTALS[0]._replace(header="with callees"), unless_zero("own lines", "cost_ns")]
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
-    return ", ".join(names[:_MOST_LISTED]) + more
-
-
 def _function_name(row: Row) -> str:
     if row["function"] and row["function"] != _MODULE:
         return f"{row['function']} ({row['file']})"
@@ -43,7 +38,7 @@ def _function_name(row: Row) -> str:
 
 
 def _function(row: Row) -> tuple[str, str]:
-    return _function_name(row), _listed(row["callers"])
+    return _function_name(row), units.some_of(row["callers"], _MOST_LISTED)
 
 
 def _statement(row: Row) -> tuple[str, str]:
@@ -58,7 +53,7 @@ def _stack(row: Row) -> tuple[str, str]:
 
 def _operation(row: Row) -> tuple[str, str]:
     sources = [source for source in row["sources"] if source != row["name"]]
-    return row["name"], _listed(sources)
+    return row["name"], units.some_of(sources, _MOST_LISTED)
 
 
 class Grouping(NamedTuple):
@@ -97,7 +92,9 @@ def table_model(tables: Tables, by: str, limit: int) -> TableModel:
     text = Column(note, "text", code=by == "statement")
     columns = [*(_TOTALS if has_totals else _AMOUNTS), text._replace(beneath=True)]
     filled = [column for column in columns if any(row[column.key] for row in shown)]
-    return TableModel([Column(title, "label"), *filled], shown, len(tables[name]))
+    return TableModel(
+        [Column(title, "label", terms.names(tables)), *filled], shown, len(tables[name])
+    )
 
 
 def table_models(tables: Tables, limit: int) -> dict[str, TableModel]:

@@ -189,10 +189,12 @@ def _largest(sampled: list[Row], kind: str) -> str | None:
         return None
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
     where = _SAMPLED[kind]
-    if kind == "job" and row["name"].startswith("Sum "):
+    if kind == "job" and row["is_plain_sum"]:
         where = "summed over processes"
     elif kind == "job" and len(rows) > 1:
         where = "on the fullest host"
+    elif kind == "resident" and any(other["kind"].startswith("gpu") for other in sampled):
+        where = f"of host memory {where}"
     return f"{_peak(row)} {f'of {units.size(capacity)} ' if capacity else ''}{where}"
 
 

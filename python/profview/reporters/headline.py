@@ -7,7 +7,7 @@ from profview.reporters import steps, terms
 from profview.tables import Tables
 
 # Each ending, and the word that leads to the run's length.
-_ENDINGS = {
+ENDINGS = {
     "finished": ("finished", "in"),
     "running": ("is still running", "after"),
     "stopped": ("was stopped", "after"),
@@ -24,7 +24,7 @@ def headline(tables: Tables) -> str:
     """As in "main.py finished in 22 s: 2 s of start-up, then 24 steps of 0.58 s."."""
     run = tables.row("run")
     subject = program(tables) or "The job"
-    verb, until = _ENDINGS.get(run["ending"], ("ran", "for"))
+    verb, until = ENDINGS.get(run["ending"], ("ran", "for"))
     if run["ending"] == "hang" and tables.job and tables.job.is_running:
         verb, until = "hangs", "and still runs after"
     length = _length(tables)

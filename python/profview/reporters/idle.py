@@ -3,36 +3,43 @@
 from collections import Counter
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables
 
 MAX_ROWS = 4
 # A smaller share of the processors' time gets no row in the summary.
 MIN_SHARE = 0.02
-# Each cause in words, and the same for one that has a place.
-CAUSES = {
-    "own_code": ("your own code", "your own code after {}"),
-    "wait": ("a wait of the program", "the program's wait after {}"),
-    "dependence_analysis": ("dependence analysis", None),
-    "mapper": ("the mapper", "the mapper, for {}"),
-    "runtime": ("the runtime", None),
-    "copy": ("copies", "copies for {}"),
-    "network": ("the network", None),
-    "imbalance": ("longer points", "longer points of {}"),
-    "serialized": ("tasks that take turns", "the turns of {}"),
-    "task": ("other tasks", "task {}"),
-    "no_work": ("no task to run", None),
-    "unknown": ("an unknown cause", None),
+# The causes whose place is what to change, and how the two are joined.
+_WITH_PLACE = {
+    "own_code": "{cause} after {place}",
+    "wait": "{cause} after {place}",
+    "mapper": "{cause}, for {place}",
+    "copy": "{cause} for {place}",
+    "imbalance": "{cause} in {place}",
+    "serialized": "the turns of {place}",
+    "task": "task {place}",
 }
 
 
-def label(row: Row) -> str:
+def label(tables: Tables, row: Row) -> str:
     """A row of `idle` in words: its cause, with its place where that is what to change."""
-    alone, with_place = CAUSES[row["cause"]]
+    cause = terms.idle_causes(tables)[row["cause"]]
     if row["cause"] == "wait" and row["source"]:
-        return f"the program's wait at {row['source']}"
-    place = row["task"] or row["source"]
-    return with_place.format(place) if with_place and place else alone
+        return f"{cause} at {row['source']}"
+    # The author of a Legate program knows its lines, and not the library's tasks.
+    place = (terms.is_legate(tables) and row["source"]) or row["task"] or row["source"]
+    if not place or row["cause"] not in _WITH_PLACE:
+        return cause
+    return _WITH_PLACE[row["cause"]].format(cause=cause, place=terms.name(tables, place))
+
+
+def shares(tables: Tables, kind: Row, table: str = "typical_idle") -> Counter[tuple[str, str]]:
+    """The share of a kind of processor's time that it was idle, by label and cause."""
+    found: Counter[tuple[str, str]] = Counter()
+    for row in tables.where(table, "kind", kind["kind"]):
+        found[label(tables, row), row["cause"]] += row["share"]
+    return found
 
 
 def main_kind(tables: Tables, table: str = "typical_efficiency") -> Row | None:
@@ -58,12 +65,8 @@ def top(tables: Tables) -> TableModel | None:
     """What the main kind of processor waited for most."""
     if not (kind := main_kind(tables)):
         return None
-    shares: Counter[str] = Counter()
-    for row in tables.rows("typical_idle"):
-        if row["kind"] == kind["kind"]:
-            shares[label(row)] += row["share"]
-    largest = shares.most_common(MAX_ROWS)
-    rows = [{"name": name, "share": share} for name, share in largest if share >= MIN_SHARE]
+    largest = shares(tables, kind).most_common(MAX_ROWS)
+    rows = [{"name": name, "share": share} for (name, _), share in largest if share >= MIN_SHARE]
     title = f"{units.kind(kind['kind'])} idle time, by cause"
     columns = [Column(title, "name"), quantity("share", "share", units.percent)]
     return TableModel(columns, rows)

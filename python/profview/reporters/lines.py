@@ -8,29 +8,11 @@ from profview.reporters.table_model import Column, TableModel, quantity, unless_
 from profview.tables import Row, Tables
 
 TOP_LINES = 5
-LEGEND = (
-    "Cost is wall time, without warm-up. It includes the idle time after stalls (waits for a "
-    "result) and during your own code, which excludes cuPyNumeric's. Tasks, "
-    "runtime and first calls are summed over processors, and so are copies that run at once."
-)
-
 COST = quantity("cost", "cost_ns", units.duration)
 SHARE = quantity("share", "share", units.percent)
 STEPS_SHARE = quantity("of steps", "steps_share", units.percent, drop_order=6)
 _TEXT = Column("text", "text", code=True)
 _WARM_UP = unless_zero("warm-up", "warm_up_ns")
-_TIMES = [
-    COST,
-    SHARE._replace(drop_order=5),
-    STEPS_SHARE,
-    unless_zero("ops", "operations", units.number, drop_order=2),
-    unless_zero("in tasks", "task_ns"),
-    unless_zero("median", "median_task_ns", drop_order=4),
-    unless_zero("runtime", "runtime_ns", drop_order=1),
-    unless_zero("stalls", "stalls", units.number, drop_order=3),
-    unless_zero("idle", "stall_ns"),
-    unless_zero("own code", "own_ns"),
-]
 _DATA = [
     unless_zero("copies", "copies", units.number, drop_order=1),
     unless_zero("copied", "copy_bytes", units.size),
@@ -40,12 +22,42 @@ _DATA = [
 ]
 
 
+def legend(tables: Tables) -> str:
+    """What the columns of times mean."""
+    own, runtime = terms.time_parts(tables)["own_code"], terms.word(tables, "runtime")
+    but = ", which excludes cuPyNumeric's own" if terms.is_legate(tables) else ""
+    return (
+        "Cost is wall time, without warm-up. It includes the idle time after stalls (waits for a "
+        f'result) and during {own}{but}. "In tasks", "{runtime}" and first calls are summed over '
+        "processors, and so are copies that run at once."
+    )
+
+
+def _times(tables: Tables) -> list[Column]:
+    return [
+        COST,
+        SHARE._replace(drop_order=5),
+        STEPS_SHARE,
+        unless_zero("ops", "operations", units.number, drop_order=2),
+        unless_zero("in tasks", "task_ns"),
+        unless_zero("median", "median_task_ns", drop_order=4),
+        unless_zero(terms.word(tables, "runtime"), "runtime_ns", drop_order=1),
+        unless_zero("stalls", "stalls", units.number, drop_order=3),
+        unless_zero("idle", "stall_ns"),
+        unless_zero(terms.time_parts(tables)["own_code"], "own_ns"),
+    ]
+
+
 def _line_table(
-    title: str, columns: Sequence[Column], rows: Sequence[Row], total: int | None = None
+    tables: Tables,
+    title: str,
+    columns: Sequence[Column],
+    rows: Sequence[Row],
+    total: int | None = None,
 ) -> TableModel:
     """`rows` under their lines, with only the columns that hold something."""
     filled = [column for column in columns if any(row[column.key] for row in rows)]
-    return TableModel([Column(title, "source"), *filled], rows, total)
+    return TableModel([Column(title, "source", terms.names(tables)), *filled], rows, total)
 
 
 def noun(tables: Tables) -> str:
@@ -70,26 +82,28 @@ def top(tables: Tables) -> TableModel:
     costs = tables["lines"].column("steps_cost_ns")
     if not any(costs):
         text, rows = _described([row for row in tables.lines(TOP_LINES) if row["cost_ns"]])
-        return _line_table(f"Costliest {noun(tables)}", [COST, SHARE, text], rows, len(costs))
+        return _line_table(
+            tables, f"Costliest {noun(tables)}", [COST, SHARE, text], rows, len(costs)
+        )
     rows = tables.lines(TOP_LINES, largest="steps_cost_ns")
     text, rows = _described([row for row in rows if row["steps_cost_ns"]])
     columns = [COST._replace(key="steps_cost_ns"), SHARE._replace(key="steps_share"), text]
     title = f"Costliest {noun(tables)} in steps"
-    return _line_table(title, columns, rows, len(costs) - costs.count(0))
+    return _line_table(tables, title, columns, rows, len(costs) - costs.count(0))
 
 
 def times(tables: Tables, limit: int) -> TableModel:
     """The costliest lines, with what their time went on."""
     text, rows = _described(tables.lines(limit))
-    columns = [*_TIMES, text._replace(beneath=True)]
-    return _line_table(noun(tables).capitalize(), columns, rows, len(tables["lines"]))
+    columns = [*_times(tables), text._replace(beneath=True)]
+    return _line_table(tables, noun(tables).capitalize(), columns, rows, len(tables["lines"]))
 
 
 def everything(tables: Tables, limit: int) -> TableModel:
     """The costliest lines with all of their columns, for a page."""
     text, rows = _described(tables.lines(limit))
-    columns = [*_TIMES, *_DATA, _WARM_UP, text]
-    return _line_table(f"Cost of {noun(tables)}", columns, rows, len(tables["lines"]))
+    columns = [*_times(tables), *_DATA, _WARM_UP, text]
+    return _line_table(tables, f"Cost of {noun(tables)}", columns, rows, len(tables["lines"]))
 
 
 def data(tables: Tables, limit: int) -> TableModel:
@@ -99,14 +113,14 @@ def data(tables: Tables, limit: int) -> TableModel:
         return int(row["copy_bytes"] + (row["written_bytes"] or 0))
 
     rows = sorted(filter(moved, tables.lines()), key=moved, reverse=True)
-    return _line_table("Copies and writes", _DATA, rows[:limit], len(rows))
+    return _line_table(tables, "Copies and writes", _DATA, rows[:limit], len(rows))
 
 
 def warm_up(tables: Tables, limit: int) -> TableModel:
     """The lines with the most warm-up: the extra time of a task's first calls."""
     rows = [row for row in tables.lines() if row["warm_up_ns"]]
     text, shown = _described(sorted(rows, key=lambda row: -row["warm_up_ns"])[:limit])
-    return _line_table("First calls", [_WARM_UP, text], shown, len(rows))
+    return _line_table(tables, "First calls", [_WARM_UP, text], shown, len(rows))
 
 
 def wall_time(tables: Tables) -> TableModel:

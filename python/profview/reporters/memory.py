@@ -1,6 +1,7 @@
 """The tables and sentences that back up the findings about memory."""
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.findings import unknown_ending
 from profview.reporters.plots import addresses
 from profview.reporters.table_model import Column, TableModel, quantity
@@ -13,11 +14,7 @@ WIDEST_PICTURE = 72
 _SUPERSEDED = {"bytes_per_step": "bytes_per_second", "full_at_step": "time_to_full_ns"}
 _VARIABLE_MEMORIES = {"legate": "in Legate", "gpu": "on the GPU", "host": "on the host"}
 _MIN_VARIABLE_BYTES = 1 << 20
-_SHARES = [
-    quantity("bytes", "bytes", units.size),
-    quantity("share", "share", units.percent),
-    quantity("instances", "instances", drop_order=2),
-]
+_SHARES = [quantity("bytes", "bytes", units.size), quantity("share", "share", units.percent)]
 
 
 def all_clear(tables: Tables) -> str:
@@ -29,10 +26,11 @@ def all_clear(tables: Tables) -> str:
     found = "was found" if complete else "shows in the logs that were passed"
     sentences = [f"No leak and no failed allocation {found}."]
     if len(tables["nodes"]) or "arrays" in texts:
+        covers = f"That covers {terms.runtime(tables)}'s own memories"
         sentences.append(
-            "That covers Legion's own memories and those of the text logs."
+            f"{covers} and those of the text logs."
             if texts - {"arrays"}
-            else "That covers Legion's own memories only. To see Python's objects, MPI and other "
+            else f"{covers} only. To see Python's objects, MPI and other "
             "libraries, pass samples from `ps` or `nvidia-smi` too."
         )
     if any(row["drops"] == "inferred" for row in needs):
@@ -45,7 +43,7 @@ def all_clear(tables: Tables) -> str:
     if complete and needs and all(row["held_peak_bytes"] is None for row in needs):
         sentences.append(
             "Plain Legion, and Legate before 25.03, do not log what the program drops, so this "
-            "profile cannot tell the bytes that it holds from those that the runtime keeps."
+            "profile cannot tell the bytes that it holds from those that are kept for it."
         )
     return " ".join(sentences)
 
@@ -60,9 +58,13 @@ def failures(tables: Tables) -> list[Row]:
 def failure_holders(tables: Tables, failure: Row, limit: int) -> TableModel:
     """Who held a memory when an allocation in it failed."""
     rows = tables.where("failure_holders", "failure", failure["id"])
-    title = f"In {failure['name']} at the failure"
-    holder = Column(title, "holder", lambda name: printable(name or "(unknown)"))
-    return TableModel([holder, *_SHARES], rows[:limit], len(rows))
+    title = f"In {terms.name(tables, failure['name'])} at the failure"
+    return TableModel(_holder_columns(tables, title), rows[:limit], len(rows))
+
+
+def _holder_columns(tables: Tables, title: str) -> list[Column]:
+    count = quantity(terms.word(tables, "instances"), "instances", drop_order=2)
+    return [Column(title, "holder", terms.names(tables, "(unknown)")), *_SHARES, count]
 
 
 def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
@@ -87,13 +89,13 @@ def address_picture(tables: Tables, failure: Row, room: int) -> list[str]:
     ]
 
 
-def holders(held: list[Row], limit: int) -> list[TableModel]:
+def holders(tables: Tables, held: list[Row], limit: int) -> list[TableModel]:
     """One table for each memory in `held`, which has the columns of `peak_holders`."""
     table_models = []
     for (name, time), rows in grouped(held, "name", "time_ns").items():
         total = units.size(sum(row["bytes"] for row in rows))
-        title = f"{total} in {name} at {units.duration(time)}"
-        columns = [Column(title, "holder"), *_SHARES]
+        title = f"{total} in {terms.name(tables, name)} at {units.duration(time)}"
+        columns = _holder_columns(tables, title)
         if any(row["idle_bytes"] is not None for row in rows):
             columns.append(quantity("idle", "idle_bytes", units.size, drop_order=1))
         table_models.append(TableModel(columns, rows[:limit], len(rows)))
@@ -114,7 +116,7 @@ def variables(tables: Tables, limit: int) -> list[TableModel]:
         title = f"Variables: {units.size(totals[key])} {place}{whose}"
         columns = [
             Column(title, "variable", printable),
-            *_SHARES[:2],
+            *_SHARES,
             quantity("arrays", "arrays", drop_order=2),
             Column("kind", "kind", drop_order=3),
         ]
@@ -141,7 +143,10 @@ def headroom(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     """
     complete = tables.row("run")["complete"]
     rows = [row for row in rows if complete and (row["capacity_bytes"] or row["cached_peak_bytes"])]
-    columns = [Column("Headroom", "name"), quantity("peak", "peak_bytes", units.size)]
+    columns = [
+        Column("Headroom", "name", terms.names(tables)),
+        quantity("peak", "peak_bytes", units.size),
+    ]
     if any(row["held_peak_bytes"] is not None for row in rows):
         columns.append(quantity("most held", "held_peak_bytes", units.size, drop_order=1))
         columns.append(quantity("most cached", "cached_peak_bytes", units.size, drop_order=2))
@@ -150,21 +155,21 @@ def headroom(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     return TableModel(columns, rows[:limit], len(rows))
 
 
-def held_arrays(rows: list[Row], limit: int) -> TableModel:
+def held_arrays(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     """The most that the program held by Legate's log alone, from rows of `memories`."""
     rows = [row for row in rows if row["kind"] == "arrays"]
     columns = [
-        Column("By Legate's log", "name"),
+        Column("By Legate's log", "name", terms.names(tables)),
         quantity("most held", "peak_bytes", units.size),
         quantity("at", "peak_ns", units.duration),
     ]
     return TableModel(columns, rows[:limit], len(rows))
 
 
-def needs(rows: list[Row], limit: int) -> TableModel:
+def needs(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     """The bytes that were needed and those that lay idle, from rows of `memory_needs`."""
     columns = [
-        Column("Needed or idle", "name"),
+        Column("Needed or idle", "name", terms.names(tables)),
         quantity("peak", "peak_bytes", units.size),
         quantity("enough (estimate)", "needed_peak_bytes", units.size),
         quantity("idle", "idle_byte_seconds", lambda value: f"{units.size(value)}·s", drop_order=1),
@@ -206,9 +211,9 @@ def trends(tables: Tables, rows: list[Row], limit: int) -> TableModel:
     # A figure by the step says more than one by the clock, and there is no room for both.
     for by_step, by_clock in _SUPERSEDED.items():
         rows = [row if row[by_step] is None else row | {by_clock: None} for row in rows]
-    columns = [Column("Trends", "name")]
+    columns = [Column("Trends", "name", terms.names(tables))]
     if any(row["source"] for row in rows):
-        columns.append(Column("source", "source"))
+        columns.append(Column("source", "source", terms.names(tables)))
     columns += [
         Column("verdict", "verdict"),
         quantity("steps", "steps", drop_order=4),

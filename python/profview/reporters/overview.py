@@ -1,6 +1,7 @@
 """The content of `--details`: the run's counts and its tables."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from profview import units
 from profview.reporters import busy_host, idle, lines, steps, terms
@@ -31,7 +32,7 @@ def headline(tables: Tables) -> str:
             nodes,
             length,
             units.count(counts["tasks"], "task"),
-            units.count(counts["instances"], "instance"),
+            units.count(counts["instances"], terms.word(tables, "instance")),
             units.count(counts["copies"], "copy", "copies"),
         ]
     else:
@@ -82,16 +83,18 @@ def _memory(tables: Tables) -> TableModel:
             model = row["capacity_model"]
             if model == "combined" and len(models) < 3:
                 continue
-            partial = row["peak_is_lower_bound"]
+            is_partial = row["peak_is_lower_bound"]
             peaks = [bin_["max_bytes"] for bin_ in series.get((kind, model), [])]
-            fullest = units.percent(row["fullest_utilization"], at_least=partial)
+            fullest = units.percent(row["fullest_utilization"], at_least=is_partial)
             shown = {
-                "name": f"{units.kind(kind)}, {model}",
-                "peak": ("≥ " if partial else "") + units.size(row["peak_bytes"]),
-                "used": units.percent(row["peak_utilization"], at_least=partial),
+                "name": terms.memory_group(tables, row),
+                "peak": ("≥ " if is_partial else "") + units.size(row["peak_bytes"]),
+                "used": units.percent(row["peak_utilization"], at_least=is_partial),
                 "spark": _spark(peaks, row["peak_bytes"]),
-                "fullest": f"{fullest} {row['fullest_name']}" if model == "static" else None,
+                "fullest": None,
             }
+            if model == "static" and row["memories"] > 1:
+                shown["fullest"] = f"{fullest} {terms.name(tables, row['fullest_name'])}"
             if model == "dynamic":
                 # Its capacity is only its own peak.
                 shown |= {"capacity_bytes": None, "used": units.MISSING}
@@ -102,7 +105,7 @@ def _memory(tables: Tables) -> TableModel:
         quantity("capacity", "capacity_bytes", units.size),
         quantity("used", "used", str),
         SPARK,
-        Column("fullest", "fullest", drop_order=1),
+        *[Column("fullest", "fullest", drop_order=1)] * any(row["fullest"] for row in rows),
     ]
     return TableModel(columns, rows)
 
@@ -127,7 +130,7 @@ def _text_memories(tables: Tables) -> TableModel | None:
             cells |= {"capacity_bytes": None, "peak_utilization": None}
         rows.append(row | cells)
     columns = [
-        Column("Watched memory", "name"),
+        Column("Watched memory", "name", terms.names(tables)),
         Column("kind", "kind", units.kind, drop_order=3),
         quantity("peak", "peak_bytes", units.size),
         quantity("capacity", "capacity_bytes", units.size, drop_order=2),
@@ -145,7 +148,7 @@ def _processors(tables: Tables) -> TableModel:
     for row in tables.rows("processor_overview", largest="utilization"):
         shares = [b["utilization"] for b in series.get((row["kind"], row["side"]), [])]
         if row["busy_ns"] or (row["kind"] != "external" and row["side"] == "device"):
-            name = units.kind(row["kind"], row["side"])
+            name = terms.processors(tables, row["kind"], row["side"])
             rows.append(row | {"name": name, "spark": _spark(shares, 1)})
     has_steps = any(row["steps_utilization"] is not None for row in rows)
     key = "steps_utilization" if has_steps else "utilization"
@@ -155,14 +158,17 @@ def _processors(tables: Tables) -> TableModel:
         quantity("busy in steps" if has_steps else "busy", key, units.percent),
         quantity("idlest", f"min_{key}", units.percent),
         quantity("busiest", f"max_{key}", units.percent),
-        *[quantity("whole run", "utilization", units.percent, drop_order=1)] * has_steps,
+        *[quantity("whole run", "utilization", units.percent, drop_order=5)] * has_steps,
         SPARK,
     ]
     return TableModel(columns, rows)
 
 
 def _tasks(tables: Tables) -> TableModel:
-    rows = tables.rows("task_totals", limit=MAX_TASKS)
+    rows = [
+        row | {"name": terms.running_task(tables, row["name"])}
+        for row in tables.rows("task_totals", limit=MAX_TASKS)
+    ]
     columns = [
         Column("Tasks", "name"),
         quantity("runs", "count"),
@@ -176,10 +182,10 @@ def _tasks(tables: Tables) -> TableModel:
 def _channels(tables: Tables) -> TableModel:
     rows = [row for row in tables.rows("channel_overview") if row["route"] != "partition"]
     columns = [
-        Column("Channels", "route", units.kind),
+        Column(terms.word(tables, "channels").title(), "route", partial(terms.route, tables)),
         quantity("transfers", "transfers"),
         quantity("bytes", "bytes", units.size),
         quantity("while busy", "bytes_per_second", units.rate),
-        Column("busiest", "busiest", drop_order=1),
+        Column("busiest", "busiest", terms.names(tables), drop_order=1),
     ]
     return TableModel(columns, rows)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from profview import units
 from profview.errors import UsageError
+from profview.reporters import terms
 from profview.tables import Row, Tables
 
 MODES = ("strong", "weak")
@@ -42,6 +43,9 @@ class Measured(NamedTuple):
     places: dict[Part, str]
     """For a cause of idle time, the line or task that has most of it."""
     data_bytes: int
+    process: str
+    causes: dict[str, str]
+    """What reports call a node, and each cause of idle time."""
 
     @property
     def work_ns(self) -> float:
@@ -58,6 +62,9 @@ class Scaled(NamedTuple):
     by: str
     runs: list[Row]
     parts: list[Row]
+    process: str
+    causes: dict[str, str]
+    """As in `Measured`."""
 
 
 def measure(name: str, tables: Tables) -> Measured:
@@ -81,7 +88,7 @@ def measure(name: str, tables: Tables) -> Measured:
         part = Part("idle", row["cause"])
         parts[part] += share * row["duration_ns"]
         if place := row["source"] or row["task"]:
-            places.setdefault(part, Counter())[place] += row["duration_ns"]
+            places.setdefault(part, Counter())[terms.name(tables, place)] += row["duration_ns"]
     memories = tables.rows("memory_overview")
     return Measured(
         name=name,
@@ -95,6 +102,8 @@ def measure(name: str, tables: Tables) -> Measured:
         data_bytes=sum(
             row["peak_bytes"] or 0 for row in memories if row["capacity_model"] == "static"
         ),
+        process=terms.process(tables),
+        causes=terms.idle_causes(tables),
     )
 
 
@@ -149,11 +158,15 @@ def compare(measured: Iterable[Measured], mode: str | None, by: str) -> Scaled:
             for part in base.parts | run.parts
         ]
         parts += sorted(own, key=lambda row: (-row["excess_ns"], -row["step_ns"]))
-    return Scaled(mode, reason, by, rows, parts)
+    return Scaled(mode, reason, by, rows, parts, base.process, base.causes)
 
 
 def _size(run: Measured, by: str) -> int:
     return run.nodes if by == "nodes" else run.processors
+
+
+def _noun(run: Measured, by: str) -> str:
+    return run.process if by == "nodes" else "processor"
 
 
 def _check_comparable(runs: Sequence[Measured], by: str) -> None:
@@ -181,8 +194,12 @@ def _check_comparable(runs: Sequence[Measured], by: str) -> None:
         other = next(size for size in SIZES if size != by)
         differs = len({_size(run, other) for run in runs}) > 1
         raise UsageError(
-            f"every run has {units.count(_size(base, by), by[:-1])}; "
-            + (f"compare them by {other} (--by {other})" if differs else "use `profview diff`")
+            f"every run has {units.count(_size(base, by), _noun(base, by))}; "
+            + (
+                f"compare them by {_noun(base, other)}s (--by {other})"
+                if differs
+                else "use `profview diff`"
+            )
         )
 
 
@@ -194,12 +211,13 @@ def _guess_mode(smallest: Measured, largest: Measured, by: str) -> tuple[str, st
     """
     growth = _size(largest, by) / _size(smallest, by)
     work = largest.work_ns / max(smallest.work_ns, 1)
-    said = f"on {growth:.3g}x the {by} the tasks take {work:.2f}x the time in all"
+    where = f"on {growth:.3g}x the {_noun(smallest, by)}s"
+    said = f"{where} the tasks take {work:.2f}x the time in all"
     if work < math.sqrt(growth):
         return "strong", said
     if smallest.data_bytes < MIN_DATA_BYTES:
         return "weak", said
     data = largest.data_bytes / smallest.data_bytes
     if data < math.sqrt(growth):
-        return "strong", f"on {growth:.3g}x the {by} the data is {data:.2f}x as large"
+        return "strong", f"{where} the data is {data:.2f}x as large"
     return "weak", f"{said}, and the data is {data:.2f}x as large"

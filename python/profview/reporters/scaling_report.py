@@ -13,20 +13,6 @@ _MEANINGS = {
     "strong": "the problem stays the same, so a step should get shorter in proportion",
     "weak": "the problem grows with the machine, so a step should keep its time",
 }
-_CAUSES = {
-    "own_code": "the program's own code",
-    "wait": "the program's waits",
-    "dependence_analysis": "dependence analysis",
-    "mapper": "the mapper",
-    "runtime": "the runtime",
-    "copy": "copies",
-    "network": "the network",
-    "imbalance": "imbalance",
-    "serialized": "tasks taking turns",
-    "task": "other tasks",
-    "no_work": "lack of work",
-    "unknown": "unknown causes",
-}
 
 
 def unit(scaled: Scaled) -> str:
@@ -36,15 +22,17 @@ def unit(scaled: Scaled) -> str:
 
 def size_name(scaled: Scaled) -> str:
     """What the size is counted in: "GPUs"."""
-    return "nodes" if scaled.by == "nodes" else f"{units.kind(scaled.runs[0]['kind'])}s"
+    return (
+        f"{scaled.process}s" if scaled.by == "nodes" else f"{units.kind(scaled.runs[0]['kind'])}s"
+    )
 
 
-def label(part: Row, *, with_place: bool = True) -> str:
+def label(scaled: Scaled, part: Row, *, with_place: bool = True) -> str:
     """A part of a step in words."""
     if part["state"] == "busy":
         return f"running {part['name']}"
     place = f" ({part['place']})" if with_place and part["place"] else ""
-    return f"idle for {_CAUSES.get(part['name'], part['name'])}{place}"
+    return f"idle for {scaled.causes[part['name']]}{place}"
 
 
 def assumption(scaled: Scaled) -> str:
@@ -77,7 +65,7 @@ def verdict(scaled: Scaled) -> str:
     lost = run["step_ns"] - run["ideal_step_ns"]
     return (
         f"{text}: a {unit(scaled)} takes {units.duration(lost)} longer than with perfect scaling. "
-        f"The part that grows most is the time {label(parts[0])}, "
+        f"The part that grows most is the time {label(scaled, parts[0])}, "
         f"by {units.duration(parts[0]['excess_ns'])}."
     )
 
@@ -87,7 +75,7 @@ def runs_table(scaled: Scaled) -> TableModel:
     kind = units.kind(scaled.runs[0]["kind"])
     columns = [
         Column("Run", "run"),
-        quantity("nodes", "nodes", drop_order=scaled.by != "nodes"),
+        quantity(f"{scaled.process}s", "nodes", drop_order=scaled.by != "nodes"),
         quantity(f"{kind}s", "processors", drop_order=scaled.by == "nodes"),
         quantity(f"time per {unit(scaled)}", "step_ns", units.duration),
         quantity("speed-up", "speedup", lambda speedup: f"{speedup:,.2f}"),
@@ -105,7 +93,7 @@ def parts_table(scaled: Scaled, top: int) -> TableModel:
         if row["run"] == base["run"]
     }
     rows = [
-        row | {"label": label(row), "before_ns": before.get((row["state"], row["name"]), 0)}
+        row | {"label": label(scaled, row), "before_ns": before.get((row["state"], row["name"]), 0)}
         for row in growing(scaled, last)
     ]
     columns = [

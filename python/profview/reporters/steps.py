@@ -33,9 +33,8 @@ def sentences(tables: Tables) -> str | None:
         median = f"{which} median step took {units.duration(steps['median_ns'])}"
         said.append(", and ".join(filter(None, [median, _busy(tables)])) + ".")
     if slow := steps["slow"]:
-        listed = ", ".join(map(str, slow[:_LISTED_SLOW]))
-        more = f" and {len(slow) - _LISTED_SLOW:,} more" if len(slow) > _LISTED_SLOW else ""
-        said.append(f"Steps {listed}{more} were slow." if slow[1:] else f"Step {listed} was slow.")
+        listed = units.some_of(list(map(str, slow)), _LISTED_SLOW)
+        said.append(f"Steps {listed} were slow." if slow[1:] else f"Step {listed} was slow.")
     return " ".join(said)
 
 

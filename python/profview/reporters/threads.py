@@ -1,10 +1,11 @@
 """Where a recorded job's threads were: a row for each stack, and the stacks themselves."""
 
 from profview import units
+from profview.reporters.findings import shortened_stack
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables
 
-MAX_ROWS, MAX_FRAMES = 6, 8
+MAX_ROWS, MAX_FRAMES = 6, 9
 # A job that is not judged to hang has its threads shown once one has waited this long.
 _WAITED_NS = 4 * 10**9
 _NAMED = 2
@@ -79,11 +80,6 @@ def brief(tables: Tables) -> list[TableModel]:
 
 
 def _stack(row: Row, most: int) -> TableModel:
-    """Deep libraries are cut in the middle, so that the program's own frames stay."""
-    frames = row["stack"]
-    if len(frames) > most:
-        outer, inner = frames[: most // 2 + 1], frames[-(most // 2 - 1) :]
-        left_out = len(frames) - len(outer) - len(inner)
-        frames = [*outer, f"({units.count(left_out, 'more frame')})", *inner]
+    frames = shortened_stack(row["stack"], most)
     title = f"Stack of {row['name']}, outermost first"
     return TableModel([Column(title, "frame", code=True)], [{"frame": each} for each in frames])

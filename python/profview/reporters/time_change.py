@@ -7,7 +7,7 @@ one run has 20 steps and the other 50, and both warm up in step 0, those are ste
 Neighbouring steps share their luck, as when the host is busy for a second, so their own spread
 would promise too much. The steps are cut into 5 stretches instead. The noise is the 95% confidence
 interval of the runs' ratio over those stretches, and a change within it is called none. A busy host
-slows all steps alike, so the time that a recording waited for cores is noise too.
+slows all steps alike, so the time that a run may have waited for cores is noise too.
 
 The set-up is compared apart. It is the cost of the lines outside the loop, with the program's own
 code before its first launch. Runs with no steps in common compare their working times.
@@ -50,10 +50,7 @@ class RunTimes:
         self.tables = tables
         facts, rows = tables.row("run"), tables.rows("steps")
         self.is_stopped = facts["ending"] == "stopped"
-        # How many times as long other programs may have made it take.
-        busy = busy_host.worst(tables)
-        lost = max(busy["waiting_share"], busy["stolen_share"]) if busy else 0
-        self.slowdown: float = 1 / max(1 - lost, 0.01)
+        self.slowdown = busy_host.max_slowdown(tables)
         self.working = working_time(tables) or 0
         parts = Counter({row["part"]: row["duration_ns"] for row in tables.rows("wall_time")})
         self.start_up, self.warm_up = parts["start_up"], parts["warm_up"]

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import path
 from profview.reporters.table_model import Column, TableModel, quantity, unless_zero
 from profview.tables import Row, Tables, grouped
-from profview.text import printable
 
 MAX_MATRIX_NODES = 8
 _TITLES = {
     "task": "Tasks",
     "gpu": "Tasks' kernels",
     "application": "Application ranges",
-    "runtime": "Runtime",
+    "runtime": "runtime",
     "mapper": "Mapper calls",
 }
 _DROP_ORDER = {"total": 0, "running": 0, "mean": 1, "deviation": 4, "min": 3, "max": 2}
@@ -26,29 +26,33 @@ _DURATIONS = [
 ]
 
 
-def statistics(rows: Sequence[Row], limit: int) -> list[TableModel]:
+def statistics(tables: Tables, rows: Sequence[Row], limit: int) -> list[TableModel]:
     """One table for each category, from rows of the statistics."""
     table_models = []
     categories = grouped(rows, "category")
     for category, title in _TITLES.items():
         group = categories.get((category,), [])
         same_name = grouped(group, "name")
-        shown = [row | {"label": _label(row, same_name[row["name"],])} for row in group[:limit]]
-        table_models.append(TableModel([Column(title, "label"), *_DURATIONS], shown, len(group)))
+        shown = [
+            row | {"label": _label(tables, row, same_name[row["name"],])} for row in group[:limit]
+        ]
+        first = Column(units.capitalized(terms.word(tables, title)), "label")
+        table_models.append(TableModel([first, *_DURATIONS], shown, len(group)))
     return table_models
 
 
-def _label(row: Row, same_name: list[Row]) -> str:
+def _label(tables: Tables, row: Row, same_name: list[Row]) -> str:
     """A row's name, with whatever tells it from the other rows of that name."""
     if row["name"] is None:
-        return str(row["source"] or "(no source line)")
+        return terms.name(tables, row["source"] or path.NO_SOURCE)
     keys = ("variant", "mapper", "mapper_processor", "node")
     marks = [
-        f"{'node ' * (key == 'node')}{row[key]}"
+        f"{terms.process(tables)} {row[key]}" if key == "node" else str(row[key])
         for key in keys
         if any(other.get(key) != row.get(key) for other in same_name)
     ]
-    return f"{row['name']} ({', '.join(marks)})" if marks else str(row["name"])
+    name = terms.running_task(tables, row["name"])
+    return f"{name} ({', '.join(marks)})" if marks else name
 
 
 def costliest_first(tables: Tables, rows: Sequence[Row]) -> list[Row]:
@@ -66,19 +70,22 @@ def sources(tables: Tables, rows: Sequence[Row], limit: int) -> TableModel:
         for row in tables.where("lines", "source", source):
             line |= {key: row[key] or None for key in extras}
         lines.append(line | {row["category"]: row["running_ns"] for row in group})
-    headers = {"cost_ns": "cost"} | {key: units.kind(key) for key in _TITLES} | extras
+    categories = {key: terms.word(tables, units.kind(key)) for key in _TITLES}
+    headers = {"cost_ns": "cost"} | categories | extras
     columns = [
         quantity(header, key, units.duration, drop_order=0 if key in ("cost_ns", "task") else at)
         for at, (key, header) in enumerate(headers.items())
         if any(line[key] for line in lines)
     ]
-    return TableModel([Column("Source lines", "source"), *columns], lines[:limit], len(lines))
+    return TableModel(
+        [Column("Source lines", "source", terms.names(tables)), *columns], lines[:limit], len(lines)
+    )
 
 
 def channels(tables: Tables, limit: int) -> TableModel:
     """The channels that carried the most."""
     columns = [
-        Column("Channels", "name"),
+        Column(terms.word(tables, "channels").title(), "name", terms.names(tables)),
         quantity("transfers", "transfers", drop_order=1),
         quantity("bytes", "bytes", units.size),
         quantity("busy", "busy_ns", units.duration, drop_order=2),
@@ -90,7 +97,8 @@ def channels(tables: Tables, limit: int) -> TableModel:
 
 def traffic(tables: Tables, limit: int) -> TableModel:
     """The bytes from node to node: a matrix if that is small, and else the largest pairs."""
-    table = tables["node_traffic"]
+    table, noun = tables["node_traffic"], terms.process(tables)
+    title = f"{noun.title()} to {noun}"
     nodes = sorted({*table.column("src_node"), *table.column("dst_node")})
     if len(nodes) > MAX_MATRIX_NODES:
         rows = [
@@ -98,7 +106,7 @@ def traffic(tables: Tables, limit: int) -> TableModel:
             for row in table.rows(largest="bytes", limit=limit)
         ]
         columns = [
-            Column("Node to node", "pair"),
+            Column(title, "pair"),
             quantity("copies", "copies"),
             quantity("bytes", "bytes", units.size),
         ]
@@ -109,7 +117,7 @@ def traffic(tables: Tables, limit: int) -> TableModel:
         for source in nodes
     ]
     columns = [
-        Column("Node to node", "from"),
+        Column(title, "from"),
         *(quantity(f"to {node}", str(node), units.size) for node in nodes),
     ]
     return TableModel(columns, rows if len(nodes) > 1 else [])
@@ -126,7 +134,7 @@ def nodes(tables: Tables, limit: int) -> TableModel:
         for row in tables.rows("node_loads", largest="task_ns", limit=limit)
     ]
     columns = [
-        Column("Nodes", "node"),
+        Column(f"{terms.process(tables).title()}s", "node"),
         quantity("tasks", "tasks"),
         quantity("in tasks", "task_ns", units.duration),
         quantity(
@@ -159,8 +167,8 @@ def messages(row: Row) -> TableModel:
 def critical_path(tables: Tables, limit: int) -> list[TableModel]:
     """The path by kind and by source line, what it waited for, and its longest segments."""
     totals = tables.rows("critical_path_totals")
-    times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.KINDS}
-    length, names = sum(times.values()), path.kind_names(tables)
+    times = {kind: sum(row[f"{kind}_ns"] for row in totals) for kind in path.COLOURS}
+    length, names = sum(times.values()), terms.path_kinds(tables)
     longest_first = sorted(filter(times.__getitem__, times), key=lambda kind: -times[kind])
     kinds = [
         {"kind": names[kind], "duration_ns": times[kind], "share": times[kind] / length}
@@ -171,26 +179,31 @@ def critical_path(tables: Tables, limit: int) -> list[TableModel]:
         quantity("share", "share", units.percent),
     ]
     by_kind = [
-        unless_zero(kind.replace("_", " "), f"{kind}_ns", drop_order=drop_order)
+        unless_zero(names[kind], f"{kind}_ns", drop_order=drop_order)
         for drop_order, kind in enumerate(longest_first, 1)
         if kind not in path.PHASES
     ]
-    source = Column("Line or operation", "source", lambda text: printable(text or path.NO_SOURCE))
+    source = Column("Line or operation", "source", terms.names(tables, path.NO_SOURCE))
     lines = _without_phases(totals, length)
     waits = [row | {"share": row["duration_ns"] / length} for row in path.processor_waits(tables)]
     waited = [
-        Column("Waited for", "waited_for", lambda kind: printable(units.kind(kind))),
-        Column("which meanwhile ran", "meanwhile"),
+        Column("Waited for", "waited_for"),
+        Column("which meanwhile ran", "meanwhile", terms.names(tables)),
         quantity("waits", "count", drop_order=1),
     ]
-    longest = [*map(_shortened, tables.rows("critical_path", largest="duration_ns", limit=limit))]
+    longest = [
+        row
+        | {"kind": names[row["kind"]] + " (guess)" * row["guess"]}
+        | {"source": None if row["source"] == row["name"] else row["source"]}
+        for row in tables.rows("critical_path", largest="duration_ns", limit=limit)
+    ]
     segment = [
-        Column("Longest stretches", "name"),
+        Column("Longest stretches", "name", terms.names(tables)),
         Column("kind", "kind"),
-        quantity("node", "node", drop_order=2),
+        quantity(terms.process(tables), "node", drop_order=2),
         quantity("from", "start_ns", units.duration, drop_order=1),
         quantity("for", "duration_ns", units.duration),
-        Column("source", "source"),
+        Column("source", "source", terms.names(tables)),
     ]
     return [
         TableModel([Column("By kind", "kind"), *parts], kinds),
@@ -208,10 +221,3 @@ def _without_phases(totals: Sequence[Row], length: int) -> list[Row]:
         if (time := row["duration_ns"] - sum(row[f"{kind}_ns"] for kind in path.PHASES))
     ]
     return sorted(rows, key=lambda row: -row["duration_ns"])
-
-
-def _shortened(segment: Row) -> Row:
-    """A segment of the path in few words, since the names of the runtime's work are long."""
-    kind = segment["kind"].replace("_up", "-up").replace("_", " ")
-    source = None if segment["source"] == segment["name"] else segment["source"]
-    return segment | {"kind": kind + " (guess)" * segment["guess"], "source": source}

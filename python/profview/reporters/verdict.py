@@ -7,7 +7,7 @@ must escape them.
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from profview.reporters import busy_host, functions, glance, threads
+from profview.reporters import busy_host, functions, glance, terms, threads
 from profview.reporters.all_clear import all_clear
 from profview.reporters.findings import FINDING_KINDS, ordered_findings, stack_wording
 from profview.reporters.headline import headline
@@ -131,4 +131,4 @@ def _costliest(tables: Tables) -> list[Line]:
     key = "steps_share" if any(tables["lines"].column("steps_share")) else "share"
     rows = tables.lines(COSTLIEST_LINES, largest=key)
     large = [row for row in rows if (row[key] or 0) >= glance.MIN_SHARE]
-    return [Line(row["source"], row["text"], row[key]) for row in large]
+    return [Line(terms.name(tables, row["source"]), row["text"], row[key]) for row in large]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from profview import _core, arguments, units
 from profview.errors import UsageError
+from profview.reporters import terms
 from profview.reporters.table_model import Column, TableModel, quantity
 from profview.tables import Row, Tables
 
@@ -139,8 +140,7 @@ def predict(tables: Tables, change: Change) -> _core.Table:
     tables.with_events()
     profile = tables.with_outline()
     known = list(dict.fromkeys(profile.what_if_names().column("name")))
-    is_python = any(file.endswith(".py") for file, _ in tables.source_lines.values())
-    hint = _RECORD if is_python and not tables.job else ""
+    hint = _RECORD if terms.is_python(tables) and not tables.job else ""
     faster = {_resolve(name, known, hint): factor for name, factor in change.faster.items()}
     return profile.what_if(list(faster.items()), change.without, change.processors)
 
@@ -213,19 +213,15 @@ def notes(rows: Sequence[Row], top: int) -> list[str]:
     """What follows the list: what its figures assume, and the changes that it leaves out."""
     useful = gains(rows)
     said = [
-        f"{_sentence_case(row['change'])}: {' '.join(row['assumes'])}"
+        f"{units.capitalized(row['change'])}: {' '.join(row['assumes'])}"
         for row in useful[:top]
         if row["assumes"]
     ]
     useless = [row["change"] for row in rows if not row["reason"] and row not in useful]
     if useless:
         said.append(f"These would save under {MIN_GAIN:.0%}: {'; '.join(useless)}.")
-    said += [f"No figure for {row['change']}. {row['reason']}" for row in rows if row["reason"]]
+    said += [f'No figure for "{row["change"]}". {row["reason"]}' for row in rows if row["reason"]]
     if useful:
         flags = shlex.join(word for row in useful[:2] for word in row["flags"])
         said.append(f"{basis(rows[0])} To try your own changes, add flags such as {flags}")
     return said
-
-
-def _sentence_case(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -11,6 +11,7 @@ mod map_reduce;
 mod node;
 mod remote;
 mod run;
+pub mod terms;
 mod text;
 
 use std::ops::Deref;

@@ -17,7 +17,6 @@ mod ending;
 mod idle_time;
 mod memory;
 mod run;
-pub mod terms;
 
 use std::cmp::Reverse;
 
@@ -30,6 +29,7 @@ use idle_time::{IdleTime, Loss, idle_parameters};
 use crate::Profile;
 use crate::analysis::time::costs::charges::Charges;
 use crate::finding::Finding;
+use crate::link::terms;
 use crate::model::Parameter;
 
 /// One kind of finding. Its gate, its title and its page in the manual all follow from this.

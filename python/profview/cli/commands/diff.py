@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from profview import units
 from profview.cli import printing, quick, slowdown
 from profview.cli.base import new_app
 from profview.cli.options import Json, Top
@@ -77,22 +78,20 @@ def command(
         from profview.reporters.terminal import diff_screen
 
         out = terminal.console()
-        out.print(diff_screen.screen(verdict, out.width), soft_wrap=True)
+        diff_screen.print_verdict(out, verdict)
         if details:
             diff_screen.print_details(out, verdict, [before, after], top)
-    if as_json or details or not printing.shares_the_screen():
-        for run in verdict.runs:
-            printing.print_diagnostics(run)
+    for run in verdict.runs:
+        printing.print_diagnostics_under_screen(run, details=as_json or details)
     page = _write_page(verdict, [before, after], target) if target or not as_json else None
     if not as_json:
         more = [f"open {page}"] * bool(page) + ["add --details for the tables"] * (not details)
-        said = ", or ".join(more)
         print()
-        printing.print_closing(said and f"{said[0].upper()}{said[1:]}.")
+        printing.print_closing(units.capitalized(", or ".join(more)) + "." * bool(more))
     elif page:
         printing.announce(page)
     flags.gates.enforce(
-        runs["after"], [] if limit is None else slowdown.tripped(limit, verdict.time)
+        runs["after"], None if limit is None else slowdown.check(limit, verdict.time)
     )
 
 

@@ -60,7 +60,7 @@ def command(
             *markup.folding_findings(tables, most_costly=top),
             *sections.figures(tables, sections.LINES),
             markup.side_by_side([costs, lines.wall_time(tables)]),
-            markup.paragraph(lines.LEGEND),
+            markup.paragraph(lines.legend(tables)),
         ]
         page.write(tables, target, parts)
         printing.announce(target)
@@ -86,6 +86,6 @@ def _print(tables: Tables, by: str, top: int) -> None:
         table_model(tables, top) for table_model in (lines.times, lines.data, lines.warm_up)
     ]
     terminal.print_tables(out, [*table_models, lines.wall_time(tables)])
-    terminal.print_paragraph(out, lines.LEGEND)
+    terminal.print_paragraph(out, lines.legend(tables))
     if note := lines.missing_text(tables, top):
         terminal.print_paragraph(out, note)

@@ -9,6 +9,7 @@ from profview.cli import printing
 from profview.cli.base import new_app
 from profview.cli.options import Json, Logs, Top
 from profview.cli.shared_flags import Report, SharedFlags
+from profview.reporters import terms
 from profview.reporters.findings import FINDING_KINDS
 from profview.reporters.plots.holders import default_memories
 from profview.reporters.summary import summary
@@ -41,6 +42,7 @@ def command(
     flags: SharedFlags = context.obj
     at_ns = None if at is None else units.parse_time(at)
     tables = flags.run_input(logs).load()
+    memory = memory and terms.legions_memory(tables, memory)
     held = tables.profile.holders(by, memory, at_ns).rows()
 
     def chosen(rows: list[Row]) -> list[Row]:
@@ -108,10 +110,10 @@ def _print(
     fullest = [row for row in tables.rows("memories", largest="peak_bytes") if row["id"] in judged]
     table_models = [
         *memory.variables(tables, top),
-        *memory.holders(held, top),
-        memory.held_arrays(fullest, top),
+        *memory.holders(tables, held, top),
+        memory.held_arrays(tables, fullest, top),
         memory.headroom(tables, needs, top),
-        memory.needs(needs, top),
+        memory.needs(tables, needs, top),
         memory.heap(heap, top),
         memory.trends(tables, growth, top),
     ]

@@ -47,7 +47,8 @@ def command(
     heading, assumption = f"{scaled.mode.title()} scaling:", scaling_report.assumption(scaled)
     verdict = scaling_report.verdict(scaled)
     if as_json:
-        printing.print_json({"schema": SCHEMA, **scaled._asdict()})
+        keys = ("mode", "reason", "by", "runs", "parts")
+        printing.print_json({"schema": SCHEMA, **{key: getattr(scaled, key) for key in keys}})
     else:
         from profview.reporters import terminal
 

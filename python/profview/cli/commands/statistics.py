@@ -41,7 +41,7 @@ def command(
     everything, pairs = tables.profile.messages(slow.latency_ns)
     (messages,) = everything.rows()
     table_models = [
-        *timing.statistics(rows, top),
+        *timing.statistics(tables, rows, top),
         timing.sources(tables, lines if by in ("name", "source") else [], top),
         timing.channels(tables, top),
         timing.traffic(tables, top),

@@ -42,18 +42,18 @@ def verdict_markup(verdict: DiffVerdict) -> Html:
         headline=verdict.headline,
         findings=findings,
         facts=verdict.facts,
-        lines=[_line(row, shown, has_steps=bool(verdict.time.step)) for row in shown],
+        lines=[_line(verdict, row, shown) for row in shown],
         hidden=len(verdict.lines) - len(shown),
     )
 
 
-def _line(row: Row, shown: Sequence[Row], *, has_steps: bool) -> Row:
+def _line(verdict: DiffVerdict, row: Row, shown: Sequence[Row]) -> Row:
     alike = [it for it in shown if it["per_step"] == row["per_step"]]
     longest = max(1, *(it[key] for it in alike for key in ("before_ns", "after_ns")))
     return {
-        "name": diff_verdict.line_name(row),
+        "name": diff_verdict.line_name(row, verdict.runs[1]),
         "edit": row["edit"] if row["edit"] != "moved" else None,
-        "costs": diff_verdict.line_costs(row, has_steps=has_steps),
+        "costs": diff_verdict.line_costs(row, has_steps=bool(verdict.time.step)),
         "bars": [round(100 * row[key] / longest, 1) for key in ("before_ns", "after_ns")],
         "code": [(_CODE_CLASSES[sign], sign, it) for sign, it in diff_verdict.line_code(row)],
     }
@@ -73,15 +73,15 @@ def write(verdict: DiffVerdict, names: Sequence[str], target: Path) -> None:
     parts += markup.figure(change_plots.steps(verdict.time), "Time of each step")
     parts += markup.figure(curves.figure(before, after), "Both runs over time")
     parts += markup.figure(
-        change_plots.figure(verdict.changes), "Largest changes in the whole runs"
+        change_plots.figure(verdict.worded_changes), "Largest changes in the whole runs"
     )
     for key, name, tables in zip(("Before", "After"), names, verdict.runs, strict=True):
         parts.append(markup.notice("", f"{key}:", f"{name}: {headline(tables)}"))
     if not (before.is_whole_run and after.is_whole_run):
         parts.append(markup.paragraph(changes.INCOMPLETE))
     models: dict[str, TableModel] = {
-        "All changes": changes.largest(verdict.changes, MAX_CHANGES, verdict.runs),
-        "Wall time": changes.wall_time(verdict.wall_time),
+        "All changes": changes.largest(verdict.worded_changes, MAX_CHANGES, verdict.runs),
+        "Wall time": changes.wall_time(verdict.wall_time, after),
     }
     filled = {
         title: it._replace(total=it.total or len(it.rows))

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from profview import units
 from profview.reporters import terms
 from profview.reporters.html import program
 from profview.reporters.plots import holders, memory
@@ -45,20 +46,13 @@ class Evidence:
 
     def memory_name(self, row: Row) -> str:
         """A memory in the words of the verdict: "GPU memory of rank 3"."""
-        if row["kind"] == "job":
-            return str(row["name"])
-        if row["id"] in self.tables.text_memories or not terms.is_legate(self.tables):
-            return f"memory of {row['name']}"
-        name = terms.memory_kind(self.tables, row["kind"])
-        name += " taken on demand" * (row["capacity_model"] == "dynamic")
-        alike = self.tables.where("memories", "kind", row["kind"])
-        is_alone = sum(other["capacity_model"] == row["capacity_model"] for other in alike) == 1
-        return name if is_alone else f"{name} ({row['name']})"
+        name = terms.name(self.tables, row["name"])
+        says_memory = terms.is_legate(self.tables) and terms.is_legions(self.tables, row)
+        return name if says_memory or row["kind"] == "job" else f"memory of {name}"
 
     def curve_title(self, row: Row) -> str:
         """What to write above a memory's curve."""
-        name = self.memory_name(row)
-        return f"{name[0].upper()}{name[1:]} over time"
+        return units.capitalized(f"{self.memory_name(row)} over time")
 
     @cached_property
     def files(self) -> dict[str, dict[int, str]]:

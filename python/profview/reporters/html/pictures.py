@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from profview import units
 from profview.reporters import idle, terms
-from profview.reporters.findings import FINDING_KINDS
+from profview.reporters.findings import FINDING_KINDS, shortened_stack
 from profview.reporters.html.evidence import Evidence
 from profview.reporters.html.render import Html, render
 from profview.reporters.plots.addresses import used_segments
@@ -55,7 +55,8 @@ def _line_bar(evidence: Evidence, source: str, amount: float, *values: str, is_l
     file, number = evidence.tables.source_lines.get(source, ("", 0))
     is_listed = number in evidence.files.get(file, ())
     address = urlencode({"tab": "source", "line": source}) if is_listed else None
-    return _Bar(source, amount, values, is_lit, address, evidence.code(source))
+    label = terms.name(evidence.tables, source)
+    return _Bar(label, amount, values, is_lit, address, evidence.code(source))
 
 
 def _costs(evidence: Evidence, finding: Row) -> Html | None:
@@ -117,12 +118,11 @@ def _node_loads(evidence: Evidence, finding: Row) -> Html | None:
 def _idle_time(evidence: Evidence, finding: Row) -> Html | None:
     if finding["code"] not in _IDLE_CAUSES or not (kind := idle.main_kind(evidence.tables)):
         return None
-    shares = Counter[tuple[str, str]]()
-    for row in evidence.tables.where("typical_idle", "kind", kind["kind"]):
-        shares[f"idle: {idle.label(row)}", row["cause"]] += row["share"]
     bars = [
-        _Bar(label, share, [units.percent(share)], cause == _IDLE_CAUSES[finding["code"]])
-        for (label, cause), share in shares.most_common(_ROWS - 1)
+        _Bar(
+            f"idle: {label}", share, [units.percent(share)], cause == _IDLE_CAUSES[finding["code"]]
+        )
+        for (label, cause), share in idle.shares(evidence.tables, kind).most_common(_ROWS - 1)
     ]
     busy = _Bar("busy", kind["efficiency"], [units.percent(kind["efficiency"])])
     return _bars(f"Time of the {units.kind(kind['kind'])} processors", [busy, *bars], 1)
@@ -232,9 +232,7 @@ def _stack(evidence: Evidence, finding: Row) -> Html | None:
         frames = next(waiting, frames)
     if len(frames) < 2:
         return None
-    if len(frames) > _FRAMES:
-        left_out = units.count(len(frames) - _FRAMES + 1, "more call")
-        frames = [*frames[:3], f"({left_out})", *frames[4 - _FRAMES :]]
+    frames = shortened_stack(frames, _FRAMES)
     places = [frame.partition(" in ")[0] for frame in frames]
     rows = [
         {"name": frame, "code": evidence.code(place), "is_lit": place == finding["source"]}

@@ -91,7 +91,7 @@ def _columns(table: _core.Table) -> dict[str, list[Any]]:
 def _costs(evidence: Evidence) -> dict[str, Any]:
     parts = _columns(evidence.parts)
     for key in ("source", "operation"):
-        parts[key] = [name and terms.task(evidence.tables, name) for name in parts[key]]
+        parts[key] = [name and terms.name(evidence.tables, name) for name in parts[key]]
     return {
         "parts": printable_within(parts),
         "cells": _columns(evidence.cells),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from profview.reporters import details, overview, threads
+from profview.reporters import details, overview, terms, threads
 from profview.reporters.html import markup
 from profview.reporters.html.evidence import Evidence
 from profview.reporters.html.render import Html
@@ -73,7 +73,7 @@ def figures(tables: Tables, sections: Iterable[Section]) -> Iterator[Html]:
 
 def _is_dynamic(tables: Tables, row: Row) -> bool:
     is_used = row["capacity_model"] == "dynamic" and bool(row["instances"])
-    return is_used and memory.is_legions(tables, row)
+    return is_used and terms.is_legions(tables, row)
 
 
 def threads_at_the_end(tables: Tables) -> Iterator[Html]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from profview import units
 from profview.errors import UsageError
+from profview.reporters import terms
 from profview.reporters.plots import colours, holders, layout, memory
 from profview.reporters.plots.layout import Figure, Trace
 from profview.tables import Row, Tables
@@ -60,7 +61,7 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
         return {
             "type": "bar",
             "orientation": "h",
-            "name": layout.text(holders.shortened(name)),
+            "name": layout.text(holders.label(tables, name)),
             "y": [place] * len(parts),
             "base": [start / unit for start, _ in parts],
             "x": [(stop - start) / unit for start, stop in parts],
@@ -82,7 +83,8 @@ def figure(tables: Tables, failure: int | None = None) -> Figure:
     frame = layout.base_layout(210)
     frame.update(barmode="overlay", showlegend=True)
     hole = units.size(row["largest_hole_bytes"])
-    title = f"{row['name']}, from its first instance; the largest hole is {hole}"
+    name, first = terms.name(tables, row["name"]), terms.word(tables, "instance")
+    title = f"{name}, from its first {first}; the largest hole is {hole}"
     frame["xaxis"] = axis | {"title": {"text": layout.text(title)}, "gridcolor": layout.TRANSPARENT}
     frame["yaxis"] = {"autorange": "reversed", "ticklabelstandoff": 6}
     return holders.link_legend(tables, {"data": traces, "layout": frame}, bar_styles)

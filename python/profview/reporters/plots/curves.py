@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import layout, memory, overview
 from profview.reporters.plots.changes import RUN_COLOURS
 from profview.reporters.plots.layout import Figure, Panels, TimeAxis, Trace
@@ -58,7 +59,7 @@ def figure(before: Tables, after: Tables, bins: int = layout.BINS) -> Figure:
     coarse = {run: max(1, round(bins / 4 * own / longest)) for run, own in lengths.items()}
     _add_processors(panels, runs, coarse)
     _add_channels(panels, runs, coarse)
-    drawn = panels.figure("The logs hold no tasks, instances or copies.")
+    drawn = panels.figure(overview.NO_WORK)
     if drawn["data"] and any(panels.zeros.values()):
         # Start-up can be most of a short run. It is there for whoever pans to the left.
         start, stop = (
@@ -116,7 +117,7 @@ def _add_memories(panels: _Aligned, runs: dict[str, Tables], bins: int) -> None:
         if model == "combined" or not used:
             continue
         run, row = max(used.items(), key=lambda item: item[1]["peak_bytes"])
-        name = memory.group_name(row) + f", {model}" * memory.is_legions(runs[run], row)
+        name = memory.group_name(runs[run], row)
         title = f"<b>{layout.text(name)}</b>   "
         if all(memory.is_negligible(own, largest) for own in used.values()):
             peaks = (run + _peak_text(groups, run) for run in groups)
@@ -161,14 +162,15 @@ def _count_text(series: _Series, run: str) -> str:
 
 def _add_processors(panels: _Aligned, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:
     def rows(tables: Tables) -> list[Row]:
-        return tables.profile.processor_utilization("kind", bins[tables], peaks=False).rows()
+        binned = tables.profile.processor_utilization("kind", bins[tables], peaks=False).rows()
+        kinds = {key: terms.processors(tables, *key) for key in grouped(binned, "kind", "side")}
+        return [row | {"name": kinds[row["kind"], row["side"]]} for row in binned]
 
-    for (kind, side), series in _paired(runs, rows, "kind", "side").items():
+    for (name,), series in _paired(runs, rows, "name").items():
         if any(row["utilization"] for own in series.values() for row in own):
             traces = _curves(panels, series, "utilization", 1, partial(_count_text, series))
             axis = {"tickformat": ".0%", "hoverformat": ".1%", "range": [0, 1.05], "dtick": 0.5}
-            name = layout.text(units.kind(kind, side))
-            panels.add(f"<b>Processors, {name}</b>   share that is busy", axis, traces)
+            panels.add(f"<b>Processors, {layout.text(name)}</b>   share that is busy", axis, traces)
 
 
 def _add_channels(panels: _Aligned, runs: dict[str, Tables], bins: dict[Tables, int]) -> None:

@@ -7,18 +7,18 @@ furthest from the mean of all nodes.
 
 from typing import Any
 
-from profview import units
 from profview.errors import UsageError
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, TimeAxis, Trace
 from profview.tables import Tables
 
 ROWS, BINS = 100, 120
 
-_FIRST = ["GPU device", "OpenMP", "CPU"]
+_FIRST = [("gpu", "device"), ("openmp", "host"), ("cpu", "host")]
 _BANDS = (
-    "A row shows the most unusual of its nodes, not their mean: "
-    "the furthest from how busy all nodes are, or the fullest."
+    "A row shows the most unusual of its {0}s, not their mean: "
+    "the furthest from how busy all {0}s are, or the fullest."
 )
 
 
@@ -38,11 +38,11 @@ def figure(tables: Tables, kind: str | None = None, bins: int = BINS) -> Figure:
         key = columns["kind"][first], columns["side"][first]
         if kind in (None, key[0]):
             maps.setdefault(key, []).append(slice(first, first + width))
-    traces = [_trace(*key, bands, columns, time) for key, bands in maps.items()]
+    keys = sorted(maps, key=lambda key: [*_FIRST, key].index(key))
+    traces = [_trace(tables, *key, maps[key], columns, time) for key in keys]
     traces = [trace for trace in traces if kind or any(map(any, trace["z"]))]
     if not traces:
-        return layout.note("No processor or static memory was used.")
-    traces.sort(key=lambda trace: [*_FIRST, trace["name"]].index(trace["name"]))
+        return layout.note("No processor or pool of memory was used.")
     return _assemble(tables, traces, time)
 
 
@@ -51,13 +51,18 @@ def _furthest(low: float, high: float, mean: float) -> float:
 
 
 def _trace(
-    kind: str, side: str | None, bands: list[slice], columns: dict[str, list[Any]], time: TimeAxis
+    tables: Tables,
+    kind: str,
+    side: str | None,
+    bands: list[slice],
+    columns: dict[str, list[Any]],
+    time: TimeAxis,
 ) -> Trace:
     highest = [columns["max_utilization"][band] for band in bands]
     if side is None:
-        name, what, cells = f"{units.kind(kind)} memory", "full", highest
+        name, what, cells = terms.memory_kind(tables, kind), "full", highest
     else:
-        name, what = units.kind(kind, side), "busy"
+        name, what = terms.processors(tables, kind, side), "busy"
         means = [columns["utilization"][band] for band in bands]
         column_means = [sum(column) / len(column) for column in zip(*means, strict=True)]
         cells = [
@@ -67,12 +72,13 @@ def _trace(
     nodes = [
         (columns["first_node"][band.start], columns["last_node"][band.start]) for band in bands
     ]
+    noun = terms.process(tables)
     edges = [*columns["start_ns"][bands[0]], columns["stop_ns"][bands[0].stop - 1]]
     return {
         "type": "heatmap",
         "name": layout.text(name),
         "x": [time.at(edge) for edge in edges],
-        "y": [f"node {a}" if a == b else f"nodes {a}–{b}" for a, b in nodes],
+        "y": [f"{noun} {a}" if a == b else f"{noun}s {a}–{b}" for a, b in nodes],
         "z": [[cell and round(cell, 4) for cell in row] for row in cells],
         "zmin": 0,
         "zmax": max(1, *map(max, cells)),
@@ -105,7 +111,7 @@ def _assemble(tables: Tables, traces: list[Trace], time: TimeAxis) -> Figure:
     frame["updatemenus"] = [
         {"type": "buttons", "direction": "right", "buttons": buttons, **place, **style}
     ]
-    if any(label.startswith("nodes") for trace in traces for label in trace["y"]):
-        layout.add_footnote(frame, _BANDS)
+    if len(tables["nodes"]) > ROWS:
+        layout.add_footnote(frame, _BANDS.format(terms.process(tables)))
     data = [trace | {"visible": trace is traces[0]} for trace in traces]
     return layout.with_warning({"data": data, "layout": frame}, layout.caveat(tables))

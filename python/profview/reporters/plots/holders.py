@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import colours, layout, memory
 from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import CACHE_HOLDER, Row, Tables, grouped
@@ -22,8 +23,9 @@ class Held(NamedTuple):
     rows: list[Row]
 
 
-def shortened(name: str) -> str:
+def label(tables: Tables, holder: str) -> str:
     """A holder's name that fits a legend. The end of a name tells more than its start."""
+    name = terms.name(tables, holder)
     return name if len(name) <= LONGEST_NAME else "…" + name[1 - LONGEST_NAME :]
 
 
@@ -64,21 +66,23 @@ def draw(tables: Tables, held: Sequence[Held]) -> Figure:
     panels = Panels(tables, height=190)
     for row, rows in held:
         if rows:
-            title = memory.title(tables, row["name"], row, _headroom_text(tables, row["id"]))
-            _add_panel(panels, title, row, rows, bar_styles)
+            title = memory.title(tables, row, _headroom_text(tables, row["id"]))
+            _add_panel(panels, tables, title, row, rows, bar_styles)
     if "arrays" in tables["memories"].column("kind"):
         return panels.figure("Legate's log names no holders; `plot.memory()` has its held bytes.")
-    drawn = panels.figure("No memory holds a logged instance.")
+    drawn = panels.figure(memory.NOTHING_HELD)
     return link_legend(tables, drawn, bar_styles)
 
 
 def link_legend(tables: Tables, drawn: Figure, names: Iterable[str]) -> Figure:
     """Make links of those holders in a legend that are source lines."""
     lines = (name for name in names if name in tables.source_lines)
-    return layout.link(drawn, {layout.text(shortened(name)): name for name in lines})
+    return layout.link(drawn, {layout.text(label(tables, name)): name for name in lines})
 
 
-def _band(panels: Panels, name: str, rows: list[Row], unit: int, bar_styles: _BarStyles) -> Trace:
+def _band(
+    panels: Panels, tables: Tables, name: str, rows: list[Row], unit: int, bar_styles: _BarStyles
+) -> Trace:
     """A holder's area. The cache is only hatched, since Legate can free it when it must."""
     values = (bin_["bytes"] / unit for bin_ in rows)
     if name == CACHE_HOLDER:
@@ -92,7 +96,7 @@ def _band(panels: Panels, name: str, rows: list[Row], unit: int, bar_styles: _Ba
         return panels.steps(name, rows, values, layout.GREY, width=0.6) | fill
     colour, pattern = bar_styles[name]
     fill = {"fillcolor": colour, "fillpattern": pattern}
-    return panels.steps(shortened(name), rows, values, colour, width=0) | fill
+    return panels.steps(label(tables, name), rows, values, colour, width=0) | fill
 
 
 def _headroom_text(tables: Tables, memory_id: str) -> str:
@@ -106,7 +110,7 @@ def _headroom_text(tables: Tables, memory_id: str) -> str:
 
 
 def _add_panel(
-    panels: Panels, title: str, row: Row, held: list[Row], bar_styles: _BarStyles
+    panels: Panels, tables: Tables, title: str, row: Row, held: list[Row], bar_styles: _BarStyles
 ) -> None:
     capacity = row["capacity_bytes"] if row["capacity_model"] == "static" else None
     top = memory.axis_top(row["peak_bytes"], capacity)
@@ -114,7 +118,8 @@ def _add_panel(
     traces = []
     bands = sorted(grouped(held, "holder").items(), key=lambda band: band[0] == (CACHE_HOLDER,))
     for (name,), rows in bands:
-        traces.append(_band(panels, name, rows, unit, bar_styles) | {"stackgroup": row["id"]})
+        band = _band(panels, tables, name, rows, unit, bar_styles)
+        traces.append(band | {"stackgroup": row["id"]})
     for name, key, dash in _LINES:
         if rows[0][key] is not None:
             values = (bin_[key] / unit for bin_ in rows)

@@ -1,9 +1,7 @@
 """Why the processors were idle."""
 
-from collections import Counter
-
 from profview import units
-from profview.reporters import idle
+from profview.reporters import idle, terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Trace
 from profview.tables import Tables
@@ -13,8 +11,8 @@ TOP = 10
 _GROUPS = {
     "the program": (layout.SKY, ("own_code", "wait")),
     "other tasks": (layout.BLUE, ("imbalance", "serialized", "task")),
-    "runtime and mapper": (layout.VERMILION, ("dependence_analysis", "mapper", "runtime")),
-    "copies and network": (layout.GREEN, ("copy", "network")),
+    "{runtime}": (layout.VERMILION, ("dependence_analysis", "mapper", "runtime")),
+    "{copies} and the network": (layout.GREEN, ("copy", "network")),
     "other": (layout.GREY, ("no_work", "unknown")),
 }
 
@@ -24,15 +22,12 @@ def figure(tables: Tables, top: int = TOP, *, typical: bool = False) -> Figure:
     prefix = "typical_" if typical else ""
     if not (kind := idle.main_kind(tables, f"{prefix}efficiency")):
         return layout.note("This run has too little work to judge.")
-    shares: Counter[tuple[str, str]] = Counter()
-    for row in tables.rows(f"{prefix}idle"):
-        if row["kind"] == kind["kind"]:
-            shares[idle.label(row), row["cause"]] += row["share"]
+    shares = idle.shares(tables, kind, f"{prefix}idle")
     if not (shown := shares.most_common(max(0, top))):
         return layout.note("The processors were never idle.")
     traces: list[Trace] = [
         {
-            "name": name,
+            "name": name.format_map(terms.time_parts(tables)),
             "y": list(bars),
             "x": layout.rounded(bars.values()),
             "hovertext": list(map(units.percent, bars.values())),

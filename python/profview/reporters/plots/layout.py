@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import Any
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import colours
 from profview.tables import Row, Tables
 from profview.text import printable
@@ -115,8 +116,8 @@ def caveat(tables: Tables) -> str | None:
         return None
     phrase = "Incomplete run: every peak is a lower bound"
     if alive := run["live_instances"]:
-        were = units.count(alive, "instance of unknown size was", "instances of unknown size were")
-        return f"{phrase}; {were} still alive"
+        count = units.count(alive, terms.word(tables, "instance"))
+        return f"{phrase}; {count} of unknown size {'was' if alive == 1 else 'were'} still alive"
     return phrase
 
 

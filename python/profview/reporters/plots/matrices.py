@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure
 from profview.tables import Tables
@@ -14,7 +15,7 @@ def traffic(tables: Tables) -> Figure:
     """The bytes copied from each node to each other."""
     cells = _cells(tables, "node_traffic", "src_node", "dst_node", "bytes")
     if not cells:
-        return layout.note("Nothing was copied between nodes.")
+        return layout.note(f"Nothing was copied between {terms.process(tables)}s.")
     return _matrix(tables, cells, "copied", layout.byte_unit)
 
 
@@ -22,7 +23,7 @@ def latency(tables: Tables) -> Figure:
     """The median latency from each node to each other."""
     cells = _cells(tables, "message_latency", "sender", "receiver", "median_ns")
     if not cells:
-        return layout.note("No message between nodes was logged.")
+        return layout.note(f"No message between {terms.process(tables)}s was logged.")
     return _matrix(tables, cells, "median latency", units.time_unit)
 
 
@@ -63,12 +64,13 @@ def _matrix(
         "hovertemplate": f"%{{y}} → %{{x}}: %{{z:.3~r}} {name}<extra></extra>",
     }
     frame = layout.base_layout(100 + min(max(40 * len(blocks), 200), 520))
+    noun = terms.process(tables)
     axis = {"type": "category", "showgrid": False, "nticks": 16, "automargin": True}
-    frame["xaxis"] = axis | {"title": {"text": "to node"}}
-    frame["yaxis"] = axis | {"title": {"text": "from node"}, "autorange": "reversed"}
+    frame["xaxis"] = axis | {"title": {"text": f"to {noun}"}}
+    frame["yaxis"] = axis | {"title": {"text": f"from {noun}"}, "autorange": "reversed"}
     if width > 1:
         frame["xaxis"]["nticks"] = 8
         layout.add_footnote(
-            frame, f"A cell shows the largest of its {width}×{width} pairs of nodes."
+            frame, f"A cell shows the largest of its {width}×{width} pairs of {noun}s."
         )
     return layout.with_warning({"data": [trace], "layout": frame}, layout.caveat(tables))

@@ -5,11 +5,13 @@ from typing import Any
 
 from profview import units
 from profview.errors import UsageError
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Panels, Trace
 from profview.tables import Row, Tables, grouped
 
 MAX_MEMORIES = 6
+NOTHING_HELD = "The logs show nothing in any memory."
 # A capacity further than this above the data would flatten it, so the panel says it is magnified.
 MAX_CAPACITY_RATIO = 10
 
@@ -49,36 +51,29 @@ def capacity_line(
     return line | {"hoverinfo": "skip"}
 
 
-def is_legions(tables: Tables, row: Row) -> bool:
-    """Whether a memory, or a kind of memory, is Legion's own and not a text log's."""
-    if "id" in row:
-        return row["id"] not in tables.text_memories
-    return not tables.text_memories or any(
-        is_legions(tables, memory) for memory in tables.where("memories", "kind", row["kind"])
-    )
-
-
-def title(tables: Tables, name: str, row: Row, more: str = "") -> str:
+def title(tables: Tables, row: Row, more: str = "") -> str:
     """A memory's or group's name and peak, with what its capacity model means beneath."""
+    name = terms.name(tables, row["name"]) if "name" in row else group_name(tables, row)
     phrase = f"<b>{layout.text(name)}</b>   peak {layout.text(peak_text(row) + more)}"
-    if not is_legions(tables, row):
+    if not terms.is_legions(tables, row):
         return phrase
     model = row["capacity_model"]
-    meaning = f"{model.capitalize()}: {_MEANINGS[model]}"
+    meaning = _MEANINGS[model] if terms.is_legate(tables) else f"{model}: {_MEANINGS[model]}"
     if model == "dynamic" and row.get("declared_capacity_bytes"):
         meaning += f", and its limit is {units.size(row['declared_capacity_bytes'])}"
-    return f'{phrase}<br><span style="font-size:12px">{meaning}</span>'
+    return f'{phrase}<br><span style="font-size:12px">{units.capitalized(meaning)}</span>'
 
 
 def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list[Row]) -> None:
     """Add the panel of one memory or group, which has one capacity model."""
     model = "held" if row["kind"] == "arrays" else row["capacity_model"]
-    has_capacity = model == "static" or (model == "dynamic" and is_legions(tables, row))
+    has_capacity = model == "static" or (model == "dynamic" and terms.is_legions(tables, row))
     capacity = row["capacity_bytes"] if has_capacity else None
     top = axis_top(max(bin_["max_bytes"] for bin_ in bins), capacity)
     unit, axis = byte_axis(top)
     colour, share = _COLOURS.get(model, layout.GREY), magnified_share(top, capacity)
-    trace = panels.steps(model, bins, (bin_["max_bytes"] / unit for bin_ in bins), colour)
+    levels = (bin_["max_bytes"] / unit for bin_ in bins)
+    trace = panels.steps(terms.word(tables, model), bins, levels, colour)
     # A magnified curve has no fill, since a full panel reads as a full memory.
     if share is None and model == "dynamic":
         pattern = {"shape": "/", "fgcolor": colour, "bgcolor": layout.TRANSPARENT, "solidity": 0.15}
@@ -100,10 +95,9 @@ def is_negligible(row: Row, largest: int) -> bool:
     return not _matters(row, largest)
 
 
-def group_name(row: Row) -> str:
-    """A kind of memory: "System memory"."""
-    name = units.kind(row["kind"])
-    return f"{name[0].upper()}{name[1:]} memory"
+def group_name(tables: Tables, row: Row) -> str:
+    """A row of `memory_overview`, as a title."""
+    return units.capitalized(terms.memory_group(tables, row))
 
 
 def peak_text(row: Row) -> str:
@@ -138,10 +132,10 @@ def fullest(tables: Tables, limit: int) -> list[Row]:
 
 def choose(tables: Tables, wanted: Sequence[str]) -> list[Row]:
     """The memories with these ids or names."""
-    rows = tables.rows("memories")
+    rows, wanted = tables.rows("memories"), [terms.legions_memory(tables, it) for it in wanted]
     known = {row[key].lower(): row for row in rows for key in ("id", "name")}
     if unknown := [name for name in wanted if name.lower() not in known]:
-        example = f", such as {rows[-1]['name']!r}" if rows else ""
+        example = f", such as {terms.name(tables, rows[-1]['name'])!r}" if rows else ""
         raise UsageError(f"there is no memory {unknown[0]!r}; give an id or a name{example}")
     exact = {row["name"]: row for row in rows}
     return [exact.get(name) or known[name.lower()] for name in wanted]
@@ -155,5 +149,5 @@ def figure(tables: Tables, wanted: Sequence[str] | None = None, bins: int = layo
     panels = Panels(tables)
     for row in memories:
         if rows := series.get((row["id"],)):
-            add_panel(panels, tables, title(tables, row["name"], row), row, rows)
-    return panels.figure("No memory holds a logged instance.")
+            add_panel(panels, tables, title(tables, row), row, rows)
+    return panels.figure(NOTHING_HELD)

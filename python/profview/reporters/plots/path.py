@@ -3,35 +3,28 @@
 from collections import Counter
 from itertools import cycle
 
-from profview import units
 from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Panels
 from profview.tables import Row, Tables
 
 BINS = 200
-# Each kind of segment, in words, and its colour.
-KINDS = {
-    "task": ("task", layout.BLUE),
-    "copy": ("copy", layout.GREEN),
-    "runtime": ("runtime", layout.VERMILION),
-    "processor_wait": ("waiting for a processor", layout.ORANGE),
-    "memory_wait": ("waiting for memory", layout.PURPLE),
-    "own_code": ("your own code", layout.SKY),
-    "warm_up": ("warm-up", layout.YELLOW),
-    "start_up": ("start-up", "#b9bec6"),
-    "shutdown": ("shutdown", "#565c66"),
-    "unknown": ("unknown", layout.GREY),
+# The colour of each kind of stretch.
+COLOURS = {
+    "task": layout.BLUE,
+    "copy": layout.GREEN,
+    "runtime": layout.VERMILION,
+    "processor_wait": layout.ORANGE,
+    "memory_wait": layout.PURPLE,
+    "own_code": layout.SKY,
+    "warm_up": layout.YELLOW,
+    "start_up": "#b9bec6",
+    "shutdown": "#565c66",
+    "unknown": layout.GREY,
 }
 # The kinds that no line is blamed for.
 PHASES = ("start_up", "warm_up", "shutdown")
 NO_SOURCE = "(no line)"
-
-
-def kind_names(tables: Tables) -> dict[str, str]:
-    """Each kind in words. The program's own code has the name that it has in the wall time."""
-    own = {"own_code": terms.time_parts(tables)["own_code"]}
-    return {kind: name for kind, (name, _) in KINDS.items()} | own
 
 
 def over_time(tables: Tables, bins: int = BINS) -> Figure:
@@ -41,7 +34,7 @@ def over_time(tables: Tables, bins: int = BINS) -> Figure:
     if kinds:
         bins = min(bins, stops[-1] - starts[0])
         edges = [starts[0] + (stops[-1] - starts[0]) * at // bins for at in range(bins + 1)]
-        shares, at = {kind: [0.0] * bins for kind in KINDS}, 0
+        shares, at = {kind: [0.0] * bins for kind in COLOURS}, 0
         for kind, start, stop in zip(kinds, starts, stops, strict=True):
             while start < stop:
                 until = min(stop, edges[at + 1])
@@ -49,9 +42,9 @@ def over_time(tables: Tables, bins: int = BINS) -> Figure:
                 start, at = until, at + (until == edges[at + 1])
         rows = [{"start_ns": edges[at], "stop_ns": edges[at + 1]} for at in range(bins)]
         traces = [
-            panels.steps(kind_names(tables)[kind], rows, shares[kind], colour, width=0)
+            panels.steps(terms.path_kinds(tables)[kind], rows, shares[kind], colour, width=0)
             | {"stackgroup": "path", "fillcolor": layout.faded(colour, 0.85)}
-            for kind, (_, colour) in KINDS.items()
+            for kind, colour in COLOURS.items()
             if any(shares[kind])
         ]
         axis = {"tickformat": ".0%", "range": [0, 1]}
@@ -65,13 +58,14 @@ def totals(tables: Tables, top: int = 15) -> Figure:
     if not rows:
         return layout.note("The logs hold no tasks.")
     bars = [
-        (kind_names(tables)[kind], colour, dict(enumerate(times)))
-        for kind, (_, colour) in KINDS.items()
+        (terms.path_kinds(tables)[kind], colour, dict(enumerate(times)))
+        for kind, colour in COLOURS.items()
         if any(times := [row[f"{kind}_ns"] for row in rows])
     ]
-    names = [row["source"] or NO_SOURCE for row in rows]
+    sources = [row["source"] for row in rows]
+    names = [terms.name(tables, source or NO_SOURCE) for source in sources]
     title = "time on the critical path"
-    return layout.time_chart(title, names, bars, rows[0]["duration_ns"], sources=names)
+    return layout.time_chart(title, names, bars, rows[0]["duration_ns"], sources)
 
 
 def processor_waits(tables: Tables) -> list[Row]:
@@ -84,7 +78,8 @@ def processor_waits(tables: Tables) -> list[Row]:
             times[key] += time
             counts[key] += 1
     return [
-        {"waited_for": key[0], "meanwhile": key[1], "count": counts[key], "duration_ns": time}
+        {"waited_for": terms.processors(tables, key[0]), "meanwhile": key[1]}
+        | {"count": counts[key], "duration_ns": time}
         for key, time in times.most_common()
     ]
 
@@ -98,9 +93,9 @@ def waits(tables: Tables, top: int = 15) -> Figure:
     for at, row in enumerate(rows):
         times.setdefault(row["waited_for"], {})[at] = row["duration_ns"]
     bars = [
-        (layout.text(f"waiting for {units.kind(kind)}"), colour, times[kind])
+        (layout.text(f"waiting for {kind}"), colour, times[kind])
         for kind, colour in zip(times, cycle(layout.PALETTE))
     ]
     title = "time on the critical path, by what ran on that processor meanwhile"
-    names = [row["meanwhile"] for row in rows]
+    names = [terms.name(tables, row["meanwhile"]) for row in rows]
     return layout.time_chart(title, names, bars, rows[0]["duration_ns"])

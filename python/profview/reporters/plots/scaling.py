@@ -54,7 +54,7 @@ def parts_figure(scaled: Scaled) -> Figure:
     positions = {row["run"]: at for at, row in enumerate(scaled.runs)}
     times: dict[str, Counter[int]] = {}
     for row in scaled.parts:
-        name = scaling_report.label(row, with_place=False)
+        name = scaling_report.label(scaled, row, with_place=False)
         times.setdefault(name, Counter())[positions[row["run"]]] += row["step_ns"]
     ideals = [max(row["ideal_step_ns"], 1) for row in scaled.runs]
     ranked = sorted(times, key=lambda name: -max(t / ideals[at] for at, t in times[name].items()))

@@ -1,6 +1,7 @@
 """How long each step of the program's loop took."""
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Trace
 from profview.tables import Tables
@@ -31,7 +32,7 @@ def figure(tables: Tables, bins: int = layout.BINS) -> Figure:
     def label(at: int) -> str:
         place = sources[at] or tasks[at]
         said = f"step {numbers[at]}: {units.duration(times[at])}"
-        return layout.text(f"{said}, in {place}" if place else said)
+        return layout.text(f"{said}, in {terms.name(tables, place)}" if place else said)
 
     traces: list[Trace] = [
         {

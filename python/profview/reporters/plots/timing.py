@@ -1,8 +1,10 @@
 """Where the time went: by task or source line, and by node."""
 
 from profview import units
+from profview.reporters import terms
 from profview.reporters.plots import layout
 from profview.reporters.plots.layout import Figure, Trace
+from profview.reporters.plots.path import NO_SOURCE
 from profview.tables import Tables
 
 _COLOURS = {
@@ -21,8 +23,11 @@ def statistics(tables: Tables, by: str = "name", top: int = 20) -> Figure:
     times: dict[str, dict[int, int]] = {}
     for at, row in enumerate(rows):
         times.setdefault(row["category"], {})[at] = row["running_ns"]
-    bars = [(units.kind(key), _COLOURS.get(key, layout.PURPLE), times[key]) for key in times]
-    names = [row["name"] or row["source"] or "(no source line)" for row in rows]
+    bars = [
+        (terms.word(tables, units.kind(key)), _COLOURS.get(key, layout.PURPLE), times[key])
+        for key in times
+    ]
+    names = [terms.running_task(tables, row["name"] or row["source"] or NO_SOURCE) for row in rows]
     sources = [row["source"] for row in rows] if by == "source" else []
     title = "running time, summed over processors"
     chart = layout.time_chart(title, names, bars, rows[0]["running_ns"], sources)
@@ -32,7 +37,7 @@ def statistics(tables: Tables, by: str = "name", top: int = 20) -> Figure:
 def _by_node(tables: Tables, traces: list[Trace], axis: dict[str, object]) -> Figure:
     frame = layout.base_layout(280)
     frame.update(yaxis=axis, showlegend=True)
-    frame["xaxis"] = {"title": {"text": "node"}, "type": "category", "nticks": 20}
+    frame["xaxis"] = {"title": {"text": terms.process(tables)}, "type": "category", "nticks": 20}
     return layout.with_warning({"data": traces, "layout": frame}, layout.caveat(tables))
 
 
@@ -45,7 +50,7 @@ def node_loads(tables: Tables) -> Figure:
     """Each node's time in the application's tasks."""
     nodes, times = (tables["node_loads"].column(name) for name in ("node", "task_ns"))
     if not any(times):
-        return layout.note("The logs hold no tasks but the top-level one.")
+        return layout.note("The logs hold no task that the program launched.")
     unit, axis = layout.time_axis(max(times))
     mean = sum(times) / len(times) / unit
     line: Trace = {"type": "scatter", "mode": "lines", "name": "mean", "x": [nodes[0], nodes[-1]]}
@@ -57,7 +62,9 @@ def clocks(tables: Tables) -> Figure:
     """How far ahead of the common clock each node's was."""
     rows, end = tables.rows("clocks"), tables.row("run")["stop_ns"]
     if not any(row["offset_ns"] or row["drift_ppm"] for row in rows):
-        return layout.note("The logs show no difference between the nodes' clocks.")
+        return layout.note(
+            f"The logs show no difference between the {terms.process(tables)}s' clocks."
+        )
     ahead = {
         "ahead at the start": [-row["offset_ns"] for row in rows],
         "ahead at the end": [end * row["drift_ppm"] / 1e6 - row["offset_ns"] for row in rows],

@@ -68,26 +68,28 @@ def print_findings(out: Console, findings: Sequence[Row], more: str = "") -> Non
         out.print(more, style="dim")
 
 
-def _canvas(out: Console) -> screen.Canvas:
+def canvas(out: Console) -> screen.Canvas:
+    """What a screen is laid out for."""
     width = min(max(out.width, screen.NARROWEST), screen.WIDTH)
     return screen.Canvas(width, out.encoding.startswith("utf"))
 
 
-def _print_lines(out: Console, lines: Iterable[Text]) -> None:
+def print_lines(out: Console, lines: Iterable[Text]) -> None:
+    """Print lines that are already laid out."""
     out.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def print_verdict(tables: Tables, closing: str = "", rest: str = "see --details") -> None:
     """Print the first screen, but for the line `closing`, for which it leaves room."""
     out = console()
-    height = screen.HEIGHT - len(screen.closing(_canvas(out), closing))
-    _print_lines(out, screen.lines(verdict(tables), _canvas(out), height, rest))
+    height = screen.HEIGHT - len(screen.closing(canvas(out), closing))
+    print_lines(out, screen.lines(verdict(tables), canvas(out), height, rest))
 
 
 def print_closing(closing: str) -> None:
     """Print the screen's last line, which says where to read on."""
     out = console()
-    _print_lines(out, screen.closing(_canvas(out), closing))
+    print_lines(out, screen.closing(canvas(out), closing))
 
 
 def print_details(tables: Tables) -> None:
@@ -138,6 +140,6 @@ def print_tables(out: Console, table_models: Iterable[TableModel]) -> None:
             Text(text, _STYLES[role]) for text, role in table_layout.lines(table_model, out.width)
         )
         out.print()
-        out.print(Text("\n").join(lines), soft_wrap=True)
+        print_lines(out, lines)
         if table_model.hidden:
             out.print(f"and {table_model.hidden:,} more", style="dim")

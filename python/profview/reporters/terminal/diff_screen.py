@@ -10,102 +10,86 @@ from profview.reporters import changes, diff_verdict, terminal
 from profview.reporters.diff_verdict import LABELS, DiffVerdict
 from profview.reporters.finding_changes import FindingChange
 from profview.reporters.findings import bad_ending
+from profview.reporters.terminal.screen import Canvas, Lines
 from profview.tables import Row
-from profview.text import printable
-from profview.wrapping import wrap
 
 # A screen of 24 lines, less those that name the page.
 MAX_LINES = 22
 # What the findings leave for the changed lines, if there are any.
 _KEPT_FOR_LINES = 5
 _MOST_LINES = 4
-_FINDING_MARGIN, _FACT_MARGIN = 13, 9
+_INDENT = " " * 13
 _STYLES = {"new": "bold red", "fixed": "bold green", "remains": "bold yellow"}
 _CODE_STYLES = {"-": "red", "+": "green", " ": ""}
 
 
-def screen(verdict: DiffVerdict, width: int) -> Text:
+def screen(verdict: DiffVerdict, canvas: Canvas) -> Lines:
     """The verdict in at most `MAX_LINES` lines."""
-    headline = [Text(it, "bold") for it in wrap(printable(verdict.headline), width, "")]
-    facts = [
-        line
-        for label, text in verdict.facts
-        for line in _labelled(label, "bold cyan", text, _FACT_MARGIN, width)
-    ]
+    headline = canvas.paragraph(verdict.headline, 3, "bold")
+    facts = [line for label, text in verdict.facts for line in canvas.row(label, text)]
     room = MAX_LINES - len(headline) - len(facts) - 2
-    findings = _findings(verdict.findings, room - _KEPT_FOR_LINES * bool(verdict.lines), width)
-    lines = _lines(verdict, room - len(findings) - 1, width)
-    blocks = (Text("\n").join(it) for it in (headline, findings, facts, lines) if it)
-    return Text("\n\n").join(blocks)
+    findings = _findings(canvas, verdict.findings, room - _KEPT_FOR_LINES * bool(verdict.lines))
+    lines = _lines(canvas, verdict, room - len(findings) - 1)
+    blocks = filter(None, (headline, findings, facts, lines))
+    return [line for block in blocks for line in (Text(), *block)][1:]
 
 
-def _labelled(
-    label: str, style: str, text: str, margin: int, width: int, most: int = 2
-) -> list[Text]:
-    """`text` beside its label, cut off after `most` lines."""
-    first, *others = wrap(printable(text), width - margin, "")
-    lines = [Text.assemble((label.ljust(margin), style), first)]
-    lines += [Text(" " * margin + it) for it in others[: most - 1]]
-    if others[most - 1 :]:
-        lines[-1] = _cut(lines[-1] + " …", width)
-    return lines
-
-
-def _cut(line: Text, width: int) -> Text:
-    line.truncate(width, overflow="ellipsis")
-    return line
-
-
-def _findings(found: Sequence[FindingChange], room: int, width: int) -> list[Text]:
+def _findings(canvas: Canvas, found: Sequence[FindingChange], room: int) -> Lines:
     """As many findings as fit. With few, the new ones have their advice too."""
     for with_advice in (len(found), 1, 0):
-        blocks = [_finding(it, width, has_advice=at < with_advice) for at, it in enumerate(found)]
+        blocks = [_finding(canvas, it, has_advice=at < with_advice) for at, it in enumerate(found)]
         if sum(map(len, blocks)) <= room:
             return [line for block in blocks for line in block]
     while sum(map(len, blocks)) >= room and blocks[1:]:
         blocks.pop()
     more = f"and {units.count(len(found) - len(blocks), 'more finding')}, on the page and in --json"
-    return [*(line for block in blocks for line in block), Text(more, "dim")]
+    shown = [line for block in blocks for line in block]
+    return shown + [Text(canvas.cut(more, canvas.width), "dim")] * (len(blocks) < len(found))
 
 
-def _finding(change: FindingChange, width: int, *, has_advice: bool) -> list[Text]:
-    finding, label = change.finding, LABELS[change.status]
-    lines = _labelled(
-        label, _STYLES.get(change.status, "bold"), change.title, _FINDING_MARGIN, width
-    )
+def _finding(canvas: Canvas, change: FindingChange, *, has_advice: bool) -> Lines:
+    finding, label = change.finding, LABELS[change.status].ljust(len(_INDENT))
+    first, *others = canvas.wrapped(change.title, len(_INDENT), 2)
+    lines = [Text.assemble((label, _STYLES.get(change.status, "bold")), first)]
+    lines += [Text(_INDENT + it) for it in others]
     if finding.place:
-        place = " " * (_FINDING_MARGIN + 2) + printable(finding.place)
-        code = printable(f"   {change.text}" if change.text else "")
-        lines.append(_cut(Text.assemble((place, "cyan"), code), width))
-    for text in (
-        diff_verdict.reason(change),
-        has_advice and change.status == "new" and finding.advice,
-    ):
-        lines += _labelled("", "", text, _FINDING_MARGIN, width, 3) if text else []
+        place = f"{_INDENT}  {canvas.spelled(finding.place)}"
+        lines.append(Text(canvas.cut(f"{place}   {change.text or ''}".rstrip(), canvas.width)))
+        lines[-1].stylize("cyan", 0, len(place))
+    advice = finding.advice if has_advice and change.status == "new" else None
+    for text in filter(None, [diff_verdict.reason(change), advice]):
+        lines += [Text(_INDENT + it) for it in canvas.wrapped(text, len(_INDENT), 3)]
     return lines
 
 
-def _lines(verdict: DiffVerdict, room: int, width: int) -> list[Text]:
-    shown: list[Text] = []
+def _lines(canvas: Canvas, verdict: DiffVerdict, room: int) -> Lines:
+    shown: Lines = []
     for at, row in enumerate(verdict.lines):
-        block, left = _line(row, width, bool(verdict.time.step)), len(verdict.lines) - at
+        block, left = _line(canvas, verdict, row), len(verdict.lines) - at
         if at == _MOST_LINES or len(shown) + len(block) + (left > 1) > room:
             return [*shown, Text(f"and {left:,} more", "dim")] if shown else []
         shown += block
     return shown
 
 
-def _line(row: Row, width: int, has_steps: bool) -> list[Text]:
+def _line(canvas: Canvas, verdict: DiffVerdict, row: Row) -> Lines:
     edit = f", {row['edit']}" if row["edit"] not in (None, "moved") else ""
-    costs = f"   {diff_verdict.line_costs(row, has_steps=has_steps)}{edit}"
-    name = _cut(Text(printable(diff_verdict.line_name(row)), "cyan"), max(width - len(costs), 8))
+    costs = diff_verdict.line_costs(row, has_steps=bool(verdict.time.step))
+    costs = canvas.spelled(f"   {costs}{edit}")
+    name = diff_verdict.line_name(row, verdict.runs[1])
+    name = canvas.cut(name, max(canvas.width - len(costs), 8), keep_end=True)
     return [
-        Text.assemble(name, costs),
+        Text.assemble((name, "cyan"), costs),
         *(
-            _cut(Text(f"  {sign} {printable(code)}", _CODE_STYLES[sign]), width)
+            Text(canvas.cut(f"  {sign} {code}", canvas.width), _CODE_STYLES[sign])
             for sign, code in diff_verdict.line_code(row)
         ),
     ]
+
+
+def print_verdict(out: Console, verdict: DiffVerdict) -> None:
+    """Print the verdict on one screen."""
+    terminal.print_lines(out, screen(verdict, terminal.canvas(out)))
 
 
 def print_details(out: Console, verdict: DiffVerdict, names: Sequence[str], top: int) -> None:
@@ -120,8 +104,8 @@ def print_details(out: Console, verdict: DiffVerdict, names: Sequence[str], top:
         ]
         terminal.print_findings(out, told)
     if verdict.changes:
-        largest = changes.largest(verdict.changes, top, verdict.runs)
-        terminal.print_tables(out, [largest, changes.wall_time(verdict.wall_time)])
+        largest = changes.largest(verdict.worded_changes, top, verdict.runs)
+        terminal.print_tables(out, [largest, changes.wall_time(verdict.wall_time, runs["after"])])
     if not all(tables.is_whole_run for tables in verdict.runs):
         terminal.print_paragraph(out, changes.INCOMPLETE)
     elif not verdict.changes:

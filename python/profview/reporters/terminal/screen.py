@@ -108,7 +108,7 @@ def lines(verdict: Verdict, canvas: Canvas, height: int, rest: str = "see --deta
         "time": [[], canvas.row("Time", verdict.time and verdict.time.sentence)],
         "function": [[], canvas.row("Function", notes.get("Function"))],
         "lines": [[], *(_line_rows(canvas, verdict, count) for count in (1, 2, 3))],
-        "memory": [[], canvas.row("Memory", verdict.memory)],
+        "memory": [[], *(canvas.row("Memory", verdict.memory, most) for most in (2, 3))],
         "host": [canvas.row("Host", notes.get("Host"), style="yellow")],
         "logs": [canvas.row("Logs", verdict.logs, 1, "yellow")],
     }
@@ -173,6 +173,7 @@ def _growth(
     yield from main_forms[3:4]
     yield from (("threads", 1), ("time", 1), ("memory", 1), ("function", 1), ("steps", 1))
     yield from ((at, 1) for at in others[:2])
+    yield "memory", 2
     yield from main_forms[4:-1]
     yield from ((at, 1) for at in others)
     if findings and findings[main].grave:

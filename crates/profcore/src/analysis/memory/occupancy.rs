@@ -172,6 +172,11 @@ fn memories(profile: &Profile) -> Built {
             |(memory, held)| memory.is_measured().then(|| held.live.bin(covered(memory)).mean),
         )
         .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.checks.complete)
+        .column(
+            "is_plain_sum",
+            "Whether it is a job's total that counts a shared page once for each process",
+            |(memory, _)| memory.is_plain_sum(),
+        )
         .build(all.map(|(at, memory)| (memory, &profile.occupancy[at])))
 }
 

@@ -26,6 +26,7 @@ pub(crate) mod steps;
 pub(crate) mod tasks;
 pub(crate) mod thread;
 mod transfers;
+pub(crate) mod wake_ups;
 pub(crate) mod wall_time;
 pub(crate) mod warm_up;
 mod what_if;
@@ -60,6 +61,7 @@ pub(crate) const TABLES: &[TableKind] = &[
     steps::STEPS,
     steps::STEP_TOTALS,
     cores::CORES,
+    wake_ups::WAKE_UPS,
     messages::SKEW,
     messages::CLOCKS,
     statistics::STATISTICS,

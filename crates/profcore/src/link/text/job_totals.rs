@@ -10,6 +10,16 @@ use std::collections::BTreeMap;
 use crate::link::{CapacityModel, Memory, MemorySource, Options, Sample, TextSeries};
 use crate::model::{Bytes, Nanos, Span, Steps, Strings, Sym, TextKind};
 
+/// What a total is called if the samples do not tell which pages are shared.
+const PLAIN_SUM: &str = "Sum of resident sizes";
+
+impl Memory {
+    /// Whether it is a total that counts a shared page once for each process.
+    pub fn is_plain_sum(&self) -> bool {
+        self.text().is_some_and(|it| it.kind == Some(TextKind::Job) && it.subject == PLAIN_SUM)
+    }
+}
+
 /// A total for each host on which `memories` has more than one process, or one and shared memory.
 pub fn of(memories: &[Memory], options: &Options, strings: &mut Strings) -> Vec<Memory> {
     let mut hosts = BTreeMap::<Sym, Vec<_>>::new();
@@ -43,7 +53,7 @@ fn total(host: Sym, parts: &[&TextSeries], limit: Option<Bytes>, strings: &mut S
         bytes: Some(own.at(time) + (named.at(time) - mapped.at(time)).max(Bytes::ZERO)),
         ..Sample::default()
     };
-    let subject = if knows_sharing { "Job's total" } else { "Sum of resident sizes" };
+    let subject = if knows_sharing { "Job's total" } else { PLAIN_SUM };
     let [id, name] =
         [format!("{}:job", &strings[host]), format!("{subject} on {}", &strings[host])];
     Memory {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::names::{self, NameKind, OWN_CODE};
 use crate::Profile;
 use crate::analysis::time::replay::{Account, Conditions, Doing, Graph};
+use crate::link::{Run, terms};
 use crate::model::{Nanos, named};
 
 /// With no change given, this many of the longest tasks or lines are tried at twice the speed.
@@ -37,9 +38,9 @@ pub struct Change {
 
 impl Change {
     /// "flux 2x faster, no waits".
-    pub(super) fn describe(&self) -> String {
+    pub(super) fn describe(&self, run: &Run) -> String {
         let faster = self.faster.iter().map(|(name, factor)| {
-            let name = if name == OWN_CODE { "own code" } else { name };
+            let name = if name == OWN_CODE { terms::own_code(run) } else { name };
             match *factor {
                 factor if factor < 1.0 => format!("{name} at {factor}x its speed"),
                 factor => format!("{name} {factor}x faster"),
@@ -47,7 +48,8 @@ impl Change {
         });
         let without = self.without.iter().map(|without| match without {
             Without::Waits => "no waits".into(),
-            other => format!("no {} time", other.name()),
+            Without::Mapper => format!("no time in {}", terms::mapper(run)),
+            Without::Runtime => format!("none of {}", terms::overhead(run)),
         });
         let processors = self.processors.map(|times| format!("{times}x the processors"));
         Vec::from_iter(faster.chain(without).chain(processors)).join(", ")
@@ -106,12 +108,12 @@ impl Change {
         let all = [
             (
                 self.lacks(Without::Waits),
-                "The program can go on without each result that it waits for, and its own code \
-                 takes as long as before.",
+                "The program can go on without each result that it waits for, and what it \
+                 computes itself takes as long as before.",
             ),
             (
                 self.lacks(Without::Runtime),
-                "No program runs with no runtime, so this is the most that tracing or fewer \
+                "Every program has some, so this is the most that tracing or fewer \
                  launches could save.",
             ),
             (

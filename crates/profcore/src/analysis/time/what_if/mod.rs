@@ -69,17 +69,22 @@ pub fn what_if(profile: &Profile, change: Option<&Change>) -> Built {
         },
     };
     rows.sort_by_key(|row| row.ratio.map_or(u64::MAX, f64::to_bits));
-    table(&rows, sample.as_ref(), replayed.as_ref().ok())
+    table(profile, &rows, sample.as_ref(), replayed.as_ref().ok())
 }
 
-fn table(rows: &[Prediction], all: Option<&Sample>, unchanged: Option<&Unchanged>) -> Built {
+fn table(
+    profile: &Profile,
+    rows: &[Prediction],
+    all: Option<&Sample>,
+    unchanged: Option<&Unchanged>,
+) -> Built {
     let measured = all.map(|all| all.stretch.measured.len());
     let scaled = |ratio: Option<f64>| Some(Nanos((measured?.as_f64() * ratio?) as i64));
     let steps = all.and_then(|all| all.steps.as_ref());
     let replayed_steps = unchanged.and_then(|it| it.sample.steps.as_ref());
     Table::<&Prediction>::new()
         .column("change", "The change in words; null where no change could be tried", |row| {
-            row.change.as_ref().map(Change::describe)
+            row.change.as_ref().map(|change| change.describe(&profile.run))
         })
         .column("flags", "The same as arguments of `profview what-if`", |row| {
             row.change.iter().flat_map(Change::flags).collect::<Vec<_>>()

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::Profile;
 use crate::analysis::time::functions::function_name;
 use crate::analysis::time::replay::{Account, Doing};
+use crate::link::terms;
 use crate::model::{StackIndex, named};
 use crate::table::{Built, Table};
 
@@ -48,12 +49,12 @@ pub fn of_account(profile: &Profile, account: &Account) -> Vec<Name> {
 /// What an account is called in a sentence.
 pub fn describe(profile: &Profile, account: &Account) -> String {
     match (account.doing, of_account(profile, account).into_iter().next()) {
-        (Doing::Mapper, _) => "mapper calls".into(),
-        (Doing::Copy, _) => "copies".into(),
+        (Doing::Mapper, _) => terms::mapper(&profile.run).into(),
+        (Doing::Copy, _) => terms::copying(&profile.run).into(),
         (Doing::Launching, _) => "the program's launching".into(),
-        (_, Some((NameKind::OwnCode, _))) => "the program's own code".into(),
+        (_, Some((NameKind::OwnCode, _))) => terms::own_code(&profile.run).into(),
         (_, Some((_, name))) => name,
-        (_, None) => "the runtime".into(),
+        (_, None) => terms::overhead(&profile.run).into(),
     }
 }
 

@@ -11,7 +11,7 @@ use super::names;
 use super::sample::Sample;
 use crate::Profile;
 use crate::analysis::time::replay::{self, Conditions, Doing, Graph, Replayed, simulate};
-use crate::link::AllNodes;
+use crate::link::{AllNodes, terms};
 use crate::model::{Error, Nanos, Percent, words};
 
 /// There is no figure if the unchanged replay misses the log by more. A change that moves the
@@ -32,8 +32,9 @@ pub fn missing_records(profile: &Profile) -> Option<String> {
         "These logs have no event graph. Legion logs it from format 1007 (release 24.09) on.".into()
     } else if loaded < expected {
         format!(
-            "A replay needs the log of every node, since each waits for the others. Only {loaded} \
-             of {expected} were read."
+            "A replay needs the log of every {}, since each waits for the others. Only {loaded} \
+             of {expected} were read.",
+            terms::process(run)
         )
     } else if !profile.checks.complete {
         "The logs are cut short, so the event graph has holes. Profile a run that finishes.".into()
@@ -71,7 +72,7 @@ pub struct Unchanged {
 }
 
 const CYCLE: &str = "The event graph has a cycle: some work waits for its own result. A log is \
-                     damaged, or the nodes' clocks disagree by more than their messages show.";
+                     damaged, or the logs' clocks disagree by more than their messages show.";
 
 impl Unchanged {
     /// The replay of a sample, or why it has none.
@@ -128,7 +129,7 @@ impl Unchanged {
         let replayed =
             simulate(&self.graph, &change.conditions(profile, &self.graph)).ok_or(CYCLE)?;
         let is_large = replayed.time.distance(self.time) > MAX_ERROR.of(self.time);
-        match self.predicts_badly(change, &replayed).filter(|_| is_large) {
+        match self.predicts_badly(profile, change, &replayed).filter(|_| is_large) {
             Some(reason) => Err(reason),
             None => Ok(replayed),
         }
@@ -139,7 +140,7 @@ impl Unchanged {
         if let Some(name) = change.absent_name(profile, &self.graph) {
             let part = if self.sample.steps.is_some() { "steps" } else { "work" };
             return Some(format!(
-                "No task or own code of {name} ran in the measured {part}, so making it faster \
+                "Nothing of {name} ran in the measured {part}, so making it faster \
                  changes nothing there."
             ));
         }
@@ -153,21 +154,27 @@ impl Unchanged {
         })
     }
 
-    fn predicts_badly(&self, change: &Change, replayed: &Replayed) -> Option<String> {
+    fn predicts_badly(
+        &self,
+        profile: &Profile,
+        change: &Change,
+        replayed: &Replayed,
+    ) -> Option<String> {
         let accounts = self.graph.accounts.iter().zip(&replayed.by_account);
         let in_runtime = accounts.filter(|it| it.0.doing == Doing::Runtime).map(|it| *it.1);
         let share = (replayed.latency + in_runtime.sum()).share_of(replayed.time);
+        let overhead = terms::overhead(&profile.run);
         if share > MAX_RUNTIME_SHARE.fraction() {
             return Some(format!(
-                "The runtime's own steps would then be {} of the time, and they vary too much from \
-                 run to run to predict. Larger tasks or a trace would make them fewer.",
+                "{overhead} would then be {} of the time, and that varies too much from run to run \
+                 to predict. Larger tasks or a trace would make it less.",
                 words::whole_percent(share)
             ));
         }
         let mean = self.graph.mean_task_time;
         (change.lacks(Without::Runtime) && mean < MIN_TASK_TIME).then(|| {
             format!(
-                "The tasks take {mean} on average. The runtime is much of such a run, and a replay \
+                "The tasks take {mean} on average. {overhead} is much of such a run, and a replay \
                  cannot tell how much of it a trace or larger tasks would leave."
             )
         })

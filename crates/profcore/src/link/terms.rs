@@ -1,4 +1,4 @@
-//! What findings call memories, processors and processes.
+//! What reports call memories, processors, processes and the parts of the time.
 //!
 //! Someone who writes NumPy code knows "GPU memory" and "rank 3", and has never heard of a
 //! framebuffer. Someone who writes for Legion itself knows Legion's names, and needs them exactly.
@@ -50,6 +50,27 @@ pub const SIZE_FLAGS: [(MemKind, &str, &str); 5] = [
 /// The software that runs the program's work.
 pub fn runtime(is_legate: bool) -> &'static str {
     if is_legate { "Legate" } else { "the runtime" }
+}
+
+/// The time in which only the runtime works.
+pub fn overhead(run: &Run) -> &'static str {
+    if run.is_legate { "Legate's overhead" } else { "Legion's overhead" }
+}
+
+/// The time in which the program computes by itself.
+pub fn own_code(run: &Run) -> &'static str {
+    let is_python = run.names.source_lines.values().any(|(file, _)| file.ends_with(".py"));
+    if is_python { "your Python" } else { "your own code" }
+}
+
+/// The time in copies.
+pub fn copying(run: &Run) -> &'static str {
+    if run.is_legate { "copying" } else { "copies" }
+}
+
+/// The code that chooses processors and memories.
+pub fn mapper(run: &Run) -> &'static str {
+    if run.is_legate { "Legate's mapper" } else { "the mapper" }
 }
 
 /// A processor, as it reads inside a sentence: "GPU 0 of rank 3".
