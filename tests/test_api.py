@@ -196,7 +196,9 @@ def test_one_odd_node_in_a_thousand_shows_in_the_heat_map(load):
 
 def test_a_run_shows_its_summary_in_jupyter(ring):
     assert "104 tasks" in repr(ring)
-    assert all(text in ring._repr_html_() for text in ("system memory, dynamic", "96 MiB", "36 copies"))
+    assert all(
+        text in ring._repr_html_() for text in ("system memory, dynamic", "96 MiB", "36 copies")
+    )
 
 
 def test_the_reference_pages_match_the_code():
