@@ -8,10 +8,11 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import ROOT, logs_in, tool
+from measure import PROFVIEW, ROOT, logs_in, tool
 
 HOME = Path(os.environ.get("PROFVIEW_INPUTS") or ROOT / "target" / "inputs")
 SAMPLES = ROOT / "sample_logs"
+RULES = ROOT / "tests" / "rules"
 LARGE_RUN = "legion2603-circuit-gpu-4n-large"
 RMM_ROWS = 10_000_000
 
@@ -48,13 +49,10 @@ def stretched(
     )
 
 
-def one_rank() -> Path:
-    """The large run's first rank alone, five times as long and not compressed."""
-    first = logs_in(large())[0]
-    return _made(
-        f"{large().name}-one-rank",
-        lambda out: subprocess.run([tool("stretch"), out, "5", "1", "plain", first], check=True),
-    )
+def first_rank(name: str, run: Path, repeats: int) -> Path:
+    """The first rank of `run` alone, repeated in time and not compressed."""
+    settings = [str(repeats), "1", "plain", logs_in(run)[0]]
+    return _made(name, lambda out: subprocess.run([tool("stretch"), out, *settings], check=True))
 
 
 def rmm() -> Path:
@@ -102,31 +100,30 @@ def leaking(runtime: str, steps: int) -> Path:
     )
 
 
-def legate(kind: str) -> Path:
+def legate(kind: str, *, is_recorded: bool = False) -> Path:
     """A long run of `long.py` on one rank, made by the Python that `LEGATE_PYTHON` names."""
 
     def run(out: Path) -> None:
-        settings = {
-            "LEGATE_AUTO_CONFIG": "0",
-            "LEGATE_CONFIG": f"--cpus 2 --gpus 0 --sysmem 2048 --min-cpu-chunk 1000 "
-            f"--profile --logdir {out}",
-        }
-        command = [
-            os.environ["LEGATE_PYTHON"],
-            str(SAMPLES / "programs" / "long.py"),
-            kind,
-            "10000",
-        ]
-        subprocess.run(command, check=True, env=os.environ | settings, timeout=3600)
+        config = "--cpus 2 --gpus 0 --sysmem 2048 --min-cpu-chunk 1000"
+        steps = "4000" if is_recorded else "10000"
+        job = [os.environ["LEGATE_PYTHON"], str(SAMPLES / "programs" / "long.py"), kind, steps]
+        if is_recorded:
+            job = [*PROFVIEW, "record", "--no-report", "-o", str(out), "--", *job]
+        else:
+            config += f" --profile --logdir {out}"
+        settings = {"LEGATE_AUTO_CONFIG": "0", "LEGATE_CONFIG": config}
+        subprocess.run(job, check=True, env=os.environ | settings, timeout=3600)
 
-    return _made(f"legate-{kind}", run)
+    return _made(f"legate-{kind}" + "-recorded" * is_recorded, run)
 
 
 NAMED: dict[str, Callable[[], Path]] = {
     "large": large,
     "ten": lambda: stretched(large(), repeats=10),
     "ring-1024": lambda: stretched(SAMPLES / "legion2603-ring-4n", copies=256),
-    "one-rank": one_rank,
+    "one-rank": lambda: first_rank("circuit-rank", SAMPLES / "legion2603-circuit-gpu-4n", 500),
+    "short-tasks": lambda: first_rank("short-tasks", RULES / "tiny_tasks" / "bad", 500),
     "legate-plain": lambda: legate("plain"),
     "legate-rich": lambda: legate("rich"),
+    "recording": lambda: legate("plain", is_recorded=True),
 }

@@ -60,6 +60,8 @@ const EVENTS: &[&str] = &[
 ];
 /// An event's index has 27 bits and a barrier's 24, of which real runs use few.
 const INDEX_BITS: u32 = 24;
+/// Below the index lies the generation, which counts how often Realm has used that event.
+const GENERATION_BITS: u32 = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -99,6 +101,15 @@ struct Strides {
     time: u64,
     op: u64,
     event_index: u64,
+    generation: u64,
+}
+
+impl Strides {
+    /// What a repeat adds to an event's id. When the indexes run out, it takes later generations.
+    fn event(&self, repeat: u64) -> u64 {
+        let room = (1 << INDEX_BITS) / self.event_index;
+        ((repeat % room * self.event_index) << GENERATION_BITS) + repeat / room * self.generation
+    }
 }
 
 struct Plan {
@@ -122,7 +133,7 @@ impl Plan {
             Role::Event | Role::Finish => {
                 value
                     + (first_node << if value >> 63 == 1 { 47 } else { 44 })
-                    + ((repeat * self.strides.event_index) << 20)
+                    + self.strides.event(repeat)
             }
             // An operation's id, modulo the number of nodes, is the node that made it.
             Role::Op => {
@@ -187,8 +198,9 @@ fn strides(logs: &[Log]) -> Outcome<Strides> {
                     (Role::Time, time) if (time as i64) > 0 => most.time = most.time.max(time + 1),
                     (Role::Op, op) => most.op = most.op.max(op / logs.len() as u64 + 1),
                     (Role::Event | Role::Finish, event) => {
-                        most.event_index =
-                            most.event_index.max((event >> 20) % (1 << INDEX_BITS) + 1)
+                        let index = (event >> GENERATION_BITS) % (1 << INDEX_BITS);
+                        most.event_index = most.event_index.max(index + 1);
+                        most.generation = most.generation.max(event % (1 << GENERATION_BITS) + 2);
                     }
                     _ => {}
                 }
@@ -216,7 +228,8 @@ fn main() -> Outcome<()> {
         strides: strides(&logs)?,
         scatters: std::env::var_os("SCATTER").is_some(),
     };
-    if plan.repeats * plan.strides.event_index > 1 << INDEX_BITS {
+    let rounds = plan.repeats.div_ceil((1 << INDEX_BITS) / plan.strides.event_index);
+    if rounds > 1 && rounds * plan.strides.generation > 1 << GENERATION_BITS {
         return Err("the events' ids do not have room for so many repeats".into());
     }
     std::fs::create_dir_all(out)?;
