@@ -53,16 +53,20 @@ def is_small(inputs: Sequence[Input]) -> bool:
     return size <= _SMALL_BYTES
 
 
-def kept_bytes(files: int, threads: int, available: int, level: DetailLevel) -> int | None:
+def kept_bytes(
+    sizes: Sequence[int], threads: int, available: int, level: DetailLevel
+) -> int | None:
     """The bytes of records to keep in memory, or None for all.
 
     Each thread holds a node in memory anyway, so spilling starts above 2 files a thread. Then a
     report keeps `REPORT_BYTES`, and no run more than an eighth of the `available` memory. If the
     scratch file cannot be written, the core keeps the records in memory after all.
     """
-    if files <= 2 * threads:
+    if len(sizes) <= 2 * threads:
         return None
-    return min(REPORT_BYTES, available // 8) if level == "metrics" else available // 8
+    # The small files beside a few logs, as in a recording, are no reason to spill those.
+    is_wide = sum(sizes) > 2 * threads * max(sizes) or not any(sizes)
+    return min(REPORT_BYTES, available // 8) if is_wide and level == "metrics" else available // 8
 
 
 def plans(
@@ -77,7 +81,8 @@ def plans(
     if not workers and all(found.parquet_folder or os.path.isfile(found.path) for found in inputs):
         while (busy := min(counts[-1], len(inputs))) > 1:
             counts.append(max(1, busy // 4))
-    needs = sorted(_MEMORY_PER_PARQUET_BYTE * found.file_stamp()[0] for found in inputs)
+    sizes = sorted(found.file_stamp()[0] for found in inputs)
+    needs = [_MEMORY_PER_PARQUET_BYTE * size for size in sizes]
     available = resources.available_bytes()
     parquet_folder = next((found.parquet_folder for found in inputs if found.parquet_folder), None)
     # A run that needs Parquet or a cluster may be far larger than memory. A gzipped log is about
@@ -98,7 +103,7 @@ def plans(
             shortest_call=options.call_threshold_ns,
             threads=threads,
             available_bytes=available,
-            kept_bytes=kept_bytes(len(inputs), threads, available, level),
+            kept_bytes=kept_bytes(sizes, threads, available, level),
             spill=is_large and not workers and sum(needs[-2 * threads :]) > available,
             scratch=workers.folder if workers else scratch,
             submit=workers,

@@ -25,6 +25,7 @@ pub use map_reduce::shuffle::{Outbox, Shuffled};
 pub use map_reduce::{Job, MapTask, Nodes, Registered};
 pub(crate) use node::by_operation::ByOperation;
 pub(crate) use node::calls::Call;
+pub(crate) use node::children::Children;
 pub(crate) use node::geometry::{BoundingBox, bounding_boxes};
 pub(crate) use node::instances::{Allocator, End, Instance, Instances};
 pub(crate) use node::item::Item;

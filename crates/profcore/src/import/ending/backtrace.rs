@@ -56,9 +56,11 @@ fn is_own(path: &str, function: &str) -> bool {
 
 /// The innermost line of the program, as `path:line`, in the backtrace that a profile has for a wait.
 ///
-/// A profile has thousands of frames, in colour, so they are taken apart without a pattern.
-pub fn own_line(backtrace: &str) -> Option<String> {
-    backtrace.lines().find_map(|frame| {
+/// A profile has thousands of frames, in colour, so they are taken apart without a pattern. Most
+/// builds print no lines at all.
+pub fn own_line(backtrace: &[u8]) -> Option<String> {
+    memchr::memmem::find(backtrace, b" at ")?;
+    String::from_utf8_lossy(backtrace).lines().find_map(|frame| {
         let mut pieces = frame.split('\x1b');
         let mut frame = pieces.next()?.to_owned();
         frame.extend(pieces.filter_map(|piece| Some(piece.split_once('m')?.1)));

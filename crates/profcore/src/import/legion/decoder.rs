@@ -345,7 +345,7 @@ impl Decoder<'_> {
             Derived::Text { field } => body.text(field, |text| self.log.strings.intern(text)),
             Derived::CommonText { field } => body.text(field, |text| self.common.add(text)),
             Derived::OwnBacktrace { field } => {
-                let has_line = own_line(&String::from_utf8_lossy(body.field(field))).is_some();
+                let has_line = own_line(body.field(field)).is_some();
                 if has_line { body.text(field, |text| self.log.strings.intern(text)) } else { 0 }
             }
             Derived::Coordinates { field, width } => {

@@ -4,7 +4,7 @@
 //! From Legion 24.03 a call names its caller's finish event. Before that, the caller is taken to be
 //! the work that was running on the call's processor when the call started.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::work;
 use crate::link::LocalNode;
@@ -53,7 +53,7 @@ impl LocalNode {
     /// The calls that one task made.
     pub fn calls_of(&self, task: ItemId) -> impl Iterator<Item = Call> + '_ {
         let caller = task.after(self.first_id);
-        let callers = self.find_callers(self.finish_events(|row| Some(row) == caller));
+        let callers = self.find_callers(caller.into_iter());
         (callers.into_iter().enumerate())
             .filter(move |&(_, found)| found.map(|row| row as usize) == caller)
             .map(|(row, caller)| self.call_by(row, caller))
@@ -75,14 +75,20 @@ impl LocalNode {
     /// The calls whose times are out of order, or cross a wait. It looks only for callers that
     /// waited, which is much quicker than finding every call's caller.
     pub fn mistimed_calls(&self) -> impl Iterator<Item = Call> + '_ {
-        let callers = self.find_callers(self.finish_events(|row| !self.waits.of(row).is_empty()));
+        let callers = self.find_callers(self.waits.parents());
         let calls = callers.into_iter().enumerate().map(|(row, caller)| self.call_by(row, caller));
         calls.filter(|call| call.disordered || call.across_wait)
     }
 
     /// The call with id `first_call_id() + row`.
     pub fn call_at(&self, row: usize) -> Call {
-        let all = || self.find_callers(self.log.rows().filter_map(caller_event));
+        let all = || {
+            let named: FxHashSet<_> = self.log.rows().filter_map(caller_event).collect();
+            let is_named = |event: Option<EventId>| event.is_some_and(|it| named.contains(&it));
+            self.find_callers(
+                self.work_events().zip(0..).filter(|it| is_named(it.0)).map(|it| it.1),
+            )
+        };
         self.call_by(row, self.callers.get_or_init(all)[row])
     }
 
@@ -116,23 +122,13 @@ impl LocalNode {
         }
     }
 
-    /// The finish events of the `wanted` rows of work.
-    fn finish_events(&self, wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = EventId> {
-        let rows = (0..self.work_count()).filter(move |&row| wanted(row));
-        rows.filter_map(|row| self.work_at(row).fevent)
-    }
-
-    /// For each call, the row of its caller. A caller that is named must be among `events`.
-    fn find_callers(&self, events: impl Iterator<Item = EventId>) -> Vec<Option<u32>> {
+    /// For each call, the row of its caller. A caller that is named must be among `rows`.
+    fn find_callers(&self, rows: impl Iterator<Item = usize>) -> Vec<Option<u32>> {
         let calls = self.log.rows::<records::Call>();
         let (mut by_event, mut running) = (FxHashMap::default(), Vec::new());
         if calls.clone().any(|call| caller_event(call).is_some()) {
-            by_event.extend(events.map(|event| (event, None)));
-            self.work_events().enumerate().for_each(|(row, event)| {
-                if let Some(caller) = event.and_then(|event| by_event.get_mut(&event)) {
-                    *caller = Some(row as u32);
-                }
-            });
+            let events = rows.filter_map(|row| Some((self.work_at(row).fevent?, row as u32)));
+            by_event = FxHashMap::from_iter(Vec::from_iter(events));
         } else if calls.len() > 0 {
             for (row, (processor, span)) in work::processors_and_spans(&self.log).enumerate() {
                 let spans = work::running(span, self.waits.of(row));
@@ -141,7 +137,7 @@ impl LocalNode {
         }
         running.sort_by_key(|&(processor, span, _)| (processor, span.start));
         let find = |call: records::Call| match caller_event(call) {
-            Some(event) => *by_event.get(&event)?,
+            Some(event) => by_event.get(&event).copied(),
             None => {
                 let moment = (call.proc_id, call.start?);
                 let begun = running.partition_point(|&(on, span, _)| (on, span.start) <= moment);

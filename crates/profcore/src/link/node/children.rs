@@ -45,22 +45,32 @@ impl<T> Children<T> {
     /// Groups `children`, keeping the order of those with one parent.
     pub fn new(parents: usize, mut children: Vec<(Option<u32>, T)>) -> Self {
         children.sort_by_key(|(parent, _)| parent.unwrap_or(u32::MAX));
-        let mut starts = vec![0; parents + 1];
-        for parent in children.iter().filter_map(|(parent, _)| *parent) {
-            starts[parent as usize + 1] += 1;
-        }
-        for parent in 0..parents {
-            starts[parent + 1] += starts[parent];
-        }
+        Self::of_sorted(parents, children.into_iter())
+    }
+
+    /// The same for children that are in order already.
+    pub fn of_sorted(parents: usize, children: impl Iterator<Item = (Option<u32>, T)>) -> Self {
+        let (mut starts, mut count) = (Vec::with_capacity(parents + 1), 0);
+        let place = |(parent, child): (Option<u32>, T)| {
+            starts.resize(parent.map_or(parents, |parent| parent as usize) + 1, count);
+            count += 1;
+            child
+        };
         // Collecting reuses the larger allocation of the pairs.
-        let mut items: Vec<_> = children.into_iter().map(|(_, child)| child).collect();
+        let mut items: Vec<_> = children.map(place).collect();
         items.shrink_to_fit();
+        starts.resize(parents + 1, items.len() as u32);
         Self { items, starts }
     }
 
     #[inline]
     pub fn of(&self, parent: usize) -> &[T] {
         &self.items[self.starts[parent] as usize..self.starts[parent + 1] as usize]
+    }
+
+    /// The parents that have children.
+    pub fn parents(&self) -> impl Iterator<Item = usize> {
+        self.starts.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1]).map(|it| it.0)
     }
 
     pub fn orphans(&self) -> &[T] {

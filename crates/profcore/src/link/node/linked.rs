@@ -117,10 +117,10 @@ impl LinkedNode {
     }
 
     /// Its task or meta task with this id.
-    #[inline]
+    #[inline(always)]
     pub fn work_with_id(&self, id: ItemId) -> Option<Work<'_>> {
-        let row = id.after(self.local.first_id).filter(|&row| row < self.local.work_count());
-        row.map(|row| self.local.work_at(row))
+        let row = id.after(self.local.first_id).filter(|&row| row < self.local.work_count())?;
+        Some(self.local.work_at(row))
     }
 
     /// Its tasks and meta tasks in the window.

@@ -142,7 +142,7 @@ fn vocabulary(log: &LegionLog) -> Vocabulary<'_> {
             .filter_map(|row| Some((row.provenance, text(row.prov)?)))
             .collect(),
         wait_lines: (log.rows::<Backtrace>())
-            .filter_map(|row| Some((row.backtrace_id, own_line(text(row.backtrace)?)?)))
+            .filter_map(|row| Some((row.backtrace_id, own_line(text(row.backtrace)?.as_bytes())?)))
             .collect(),
         inline_provenance: inline.into_iter().map(|text| &log.strings[text]).collect(),
     }

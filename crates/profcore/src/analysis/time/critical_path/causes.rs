@@ -5,14 +5,14 @@
 //! merges the ends of tasks A (at 10) and B (at 30): B decides it, unless the merge was made after
 //! 30.
 //!
-//! A verdict is a packed [`Definition`] with two flags. It is stored in an atomic beside the
+//! A verdict is stored as a packed [`Definition`] with two flags, in an atomic beside the
 //! event's first record, so each event is decided once, and threads need no lock.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashSet;
 
-use crate::link::{AllNodes, Clocks, Definition, Events, Item};
+use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog};
 use crate::model::{Error, EventId, ItemId, Nanos};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
@@ -45,6 +45,50 @@ pub struct Firing {
     pub doubtful: bool,
 }
 
+/// A packed [`Definition`], after the earliest time at which it lets its event fire.
+type Decider = Option<(Nanos, u64)>;
+
+/// The earlier or else the later of two deciders.
+fn pick(a: Decider, b: Decider, earlier: bool) -> Decider {
+    if earlier && a.is_some() && b.is_some() { a.min(b) } else { a.max(b) }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Verdict {
+    decider: Decider,
+    doubtful: bool,
+}
+
+impl Verdict {
+    const UNKNOWN: Self = Self { decider: None, doubtful: true };
+}
+
+/// An event whose preconditions are being decided.
+struct Open<'a> {
+    note: &'a AtomicU64,
+    /// Where its preconditions start in the list of those that are still to be decided.
+    first_pending: usize,
+    any_will_do: bool,
+    /// The call that made it.
+    called: Decider,
+    /// What its preconditions so far come to.
+    before: Verdict,
+}
+
+impl Open<'_> {
+    fn add(&mut self, precondition: &Verdict) {
+        self.before.decider = pick(self.before.decider, precondition.decider, self.any_will_do);
+        self.before.doubtful |= precondition.doubtful;
+    }
+
+    fn close(self) -> Verdict {
+        let decider = self.before.decider.max(self.called);
+        let doubt = if self.before.doubtful { DOUBTFUL } else { 0 };
+        self.note.store(SETTLED | doubt | decider.map_or(0, |(_, packed)| packed), Relaxed);
+        Verdict { decider, ..self.before }
+    }
+}
+
 pub struct Causes<'a> {
     nodes: &'a AllNodes<'a>,
     pub clocks: &'a Clocks,
@@ -63,8 +107,8 @@ impl<'a> Causes<'a> {
 
     /// Why `event` fired; none if no record defines it.
     pub fn firing(&self, event: EventId) -> Option<Firing> {
-        let bits = self.known(event).unwrap_or_else(|| self.settle(event));
-        let decider = Definition::unpack(bits)?;
+        let Verdict { decider, doubtful } = self.verdict(event);
+        let (time, decider) = (decider?.0, Definition::unpack(decider?.1)?);
         let (log, item) = (|at| self.nodes.log(at), |event| self.events.item(event));
         let reason = match decider {
             Definition::Item(id) => Reason::Finished(id),
@@ -85,19 +129,7 @@ impl<'a> Causes<'a> {
                 Reason::Outside(since, item(timed.fevent))
             }
         };
-        Some(Firing { time: self.time(decider)?, reason, doubtful: bits & DOUBTFUL != 0 })
-    }
-
-    /// The verdict on `event`, unless its preconditions must be decided first.
-    #[inline]
-    fn known(&self, event: EventId) -> Option<u64> {
-        match self.events.of(event).next() {
-            None => Some(SETTLED | DOUBTFUL),
-            Some((note, Definition::Merge(..) | Definition::Trigger(..))) => {
-                note.map(|note| note.load(Relaxed)).filter(|&bits| bits != 0)
-            }
-            Some((_, other)) => Some(SETTLED | other.pack()),
-        }
+        Some(Firing { time, reason, doubtful })
     }
 
     /// The earliest that a definition lets its event fire.
@@ -107,7 +139,12 @@ impl<'a> Causes<'a> {
             Some(self.clocks.aligned(item.node()?, time(&item)?))
         };
         let (at, time) = match definition {
-            Definition::Item(id) => return of_item(id, |item| Some(item.extent()?.stop)),
+            Definition::Item(id) => {
+                return match self.nodes.of(id).work_with_id(id) {
+                    Some(work) => Some(self.clocks.aligned(work.node, work.extent()?.stop)),
+                    None => of_item(id, |item| Some(item.extent()?.stop)),
+                };
+            }
             Definition::Merge(at, row) => {
                 (at, self.nodes.log(at)?.row::<EventMerge>(row).performed)
             }
@@ -128,70 +165,80 @@ impl<'a> Causes<'a> {
         Some(self.clocks.aligned(self.nodes.log(at)?.node, time?))
     }
 
-    /// Visits the preconditions of `event`, and says whether the first of them is enough.
-    fn preconditions(&self, event: EventId, mut visit: impl FnMut(EventId)) -> bool {
-        let mut any_will_do = false;
-        for (_, definition) in self.events.of(event) {
-            match definition {
-                Definition::Merge(at, row) => {
-                    let Some(log) = self.nodes.log(at) else { continue };
-                    let merge: EventMerge = log.row(row);
-                    any_will_do |= merge.record == MergeRecord::First;
-                    let merged = [merge.pre0, merge.pre1, merge.pre2, merge.pre3];
-                    merged.into_iter().flatten().for_each(&mut visit);
+    fn verdict_of(&self, bits: u64) -> Verdict {
+        let decider = Definition::unpack(bits);
+        let time = decider.and_then(|decider| self.time(decider));
+        Verdict { decider: time.zip(decider.map(Definition::pack)), doubtful: bits & DOUBTFUL != 0 }
+    }
+
+    /// The verdict on `event`. If its preconditions must be decided first, they go to `pending`.
+    #[inline(always)]
+    fn open(&self, event: EventId, pending: &mut Vec<EventId>) -> Result<Verdict, Open<'_>> {
+        let mut definitions = self.events.of(event);
+        let (note, first) = match definitions.next() {
+            Some((Some(note), first @ (Definition::Merge(..) | Definition::Trigger(..)))) => {
+                match note.load(Relaxed) {
+                    0 => (note, first),
+                    bits => return Ok(self.verdict_of(bits)),
                 }
-                Definition::Trigger(at, row) => {
-                    let Some(log) = self.nodes.log(at) else { continue };
-                    log.row::<EventTrigger>(row).precondition.into_iter().for_each(&mut visit);
-                }
-                _ => {}
             }
+            Some((_, other)) => return Ok(self.verdict_of(other.pack())),
+            None => return Ok(Verdict::UNKNOWN),
+        };
+        let (before, first_pending) = (Verdict::default(), pending.len());
+        let mut open = Open { note, first_pending, any_will_do: false, called: None, before };
+        for definition in std::iter::once(first).chain(definitions.map(|(_, other)| other)) {
+            let aligned = |log: &LegionLog, time| self.clocks.aligned(log.node, time);
+            let time = match definition {
+                Definition::Merge(at, row) => self.nodes.log(at).and_then(|log| {
+                    let merge: EventMerge = log.row(row);
+                    open.any_will_do |= merge.record == MergeRecord::First;
+                    let merged = [merge.pre0, merge.pre1, merge.pre2, merge.pre3];
+                    merged.into_iter().flatten().for_each(|before| pending.push(before));
+                    Some(aligned(log, merge.performed?))
+                }),
+                Definition::Trigger(at, row) => self.nodes.log(at).and_then(|log| {
+                    let trigger: EventTrigger = log.row(row);
+                    pending.extend(trigger.precondition);
+                    Some(aligned(log, trigger.performed?))
+                }),
+                _ => self.time(definition),
+            };
+            // A trigger from another node is logged again when it arrives. A barrier needs every arrival.
+            open.called = pick(open.called, time.zip(Some(definition.pack())), !event.is_barrier());
         }
         // A barrier's generations fire in order.
         let previous = EventId::new(event.bits() - 1).filter(|_| event.is_barrier());
-        if let Some(previous) = previous.filter(|&event| self.events.of(event).next().is_some()) {
-            visit(previous);
-        }
-        any_will_do
+        pending.extend(previous.filter(|&event| self.events.of(event).next().is_some()));
+        Err(open)
     }
 
-    /// Decides `root` and all that it needs, depth first. Chains are too long for recursion.
-    fn settle(&self, root: EventId) -> u64 {
-        let (mut stack, mut open, mut bits) = (vec![root], FxHashSet::default(), 0);
-        let mut verdicts = Vec::new();
-        while let Some(&event) = stack.last() {
-            let depth = stack.len();
-            if let Some(known) = self.known(event) {
-                bits = known;
-                stack.pop();
-                continue;
-            }
-            let is_cycle = depth > MAX_UNCHECKED_DEPTH && !open.insert(event);
-            verdicts.clear();
-            let any_will_do = self.preconditions(event, |before| match self.known(before) {
-                Some(verdict) => verdicts.push(verdict),
-                None if is_cycle => verdicts.push(DOUBTFUL),
-                None => stack.push(before),
-            });
-            if stack.len() == depth {
-                self.decide(event, &verdicts, any_will_do);
-            }
-        }
-        bits
-    }
-
-    /// Stores the verdict on `event`, given those on its preconditions.
-    fn decide(&self, event: EventId, verdicts: &[u64], any_will_do: bool) {
-        let timed = |definition| Some((self.time(definition)?, Definition::pack(definition)));
-        let before = verdicts.iter().filter_map(|&bits| timed(Definition::unpack(bits)?));
-        let before = if any_will_do { before.min() } else { before.max() };
-        // A trigger from another node is logged again when it arrives. A barrier needs every arrival.
-        let calls = self.events.of(event).filter_map(|(_, own)| timed(own));
-        let called = if event.is_barrier() { calls.max() } else { calls.min() };
-        let doubt = verdicts.iter().fold(0, |doubt, bits| doubt | bits & DOUBTFUL);
-        if let Some((Some(note), _)) = self.events.of(event).next() {
-            let decider = before.max(called).map_or(0, |(_, packed)| packed);
-            note.store(SETTLED | doubt | decider, Relaxed);
+    /// Decides `event` and all that it needs, depth first. Chains are too long for recursion.
+    fn verdict(&self, mut event: EventId) -> Verdict {
+        let (mut stack, mut pending, mut deep) = (Vec::new(), Vec::new(), FxHashSet::default());
+        loop {
+            let first_pending = pending.len();
+            let mut decided = match self.open(event, &mut pending) {
+                Ok(verdict) => Some(verdict),
+                Err(_) if stack.len() > MAX_UNCHECKED_DEPTH && !deep.insert(event) => {
+                    pending.truncate(first_pending);
+                    Some(Verdict::UNKNOWN)
+                }
+                Err(open) => {
+                    stack.push(open);
+                    None
+                }
+            };
+            event = loop {
+                let Some(open) = stack.last_mut() else { return decided.unwrap_or_default() };
+                decided.inspect(|verdict| open.add(verdict));
+                if pending.len() > open.first_pending
+                    && let Some(next) = pending.pop()
+                {
+                    break next;
+                }
+                decided = stack.pop().map(Open::close);
+            };
         }
     }
 }

@@ -61,7 +61,7 @@ pub struct Groups {
 impl Groups {
     pub fn new(items: &Items) -> Self {
         let node = items.node;
-        let tasks = items.all.iter().zip(0..).filter_map(|(it, at)| Some((it.op, it.task()?, at)));
+        let tasks = items.tasks().filter_map(|(at, it)| Some((it.op, it.role.task()?, at)));
         let mut tasks: Vec<_> = tasks.collect();
         tasks.sort_unstable();
         let mut groups = Self { all: Vec::new(), positions: FxHashMap::default() };
@@ -71,7 +71,7 @@ impl Groups {
                 let launch = node.operations.get(op).and_then(|operation| operation.launch);
                 let step = || steps::of(node)?.step_of(node.program().index_of(node, op)?);
                 let key = launch.map(Key::IndexLaunch).or_else(|| Some(Key::InStep(task, step()?)));
-                let (item, is_index_launch) = (&items.all[at], launch.is_some());
+                let (item, is_index_launch) = (&items.get(at), launch.is_some());
                 let position = *keys.entry(key.unwrap_or(Key::InRow(row))).or_insert_with(|| {
                     groups.all.push(Group {
                         task,

@@ -5,13 +5,16 @@
 //! same data. Say a task is ready at 50, and tasks ended at 30, 49.8 and 49.9: it waited for the one
 //! at 49.8 if only that wrote a field that it reads.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
 
-use super::privileges::Privileges;
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::privileges::{Privileges, Uses};
 use super::sample::{Sample, touches};
 use super::{Place, RuntimeWork};
 use crate::analysis::time::work_span::is_launched;
-use crate::link::{LinkedNode, Wait, Work, WorkKind};
+use crate::link::{LinkedNode, Transfer, Wait, Work, WorkKind};
 use crate::model::{Bytes, EventId, Nanos, OpId, ProcId, Span, Times, parameters};
 use crate::storage::records::{KindTable, TransferKind};
 
@@ -25,8 +28,8 @@ parameters! {
 /// No more of the items that finished last are compared with the one that became ready.
 const MAX_CANDIDATES: usize = 32;
 
-/// A position in [`Items::all`].
-pub type ItemAt = usize;
+/// An item's position among the [`Items`].
+pub type ItemAt = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -37,6 +40,12 @@ pub enum Role {
     /// The top-level task.
     Program,
     Runtime(RuntimeWork),
+}
+
+impl Role {
+    pub fn task(self) -> Option<u32> {
+        if let Self::Task(task) = self { Some(task) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -56,15 +65,12 @@ pub struct Item<'a> {
 }
 
 impl Item<'_> {
+    #[inline(always)]
     fn new(role: Role, op: Option<OpId>, times: Times, span: Span) -> Self {
         let ready = times.ready.unwrap_or(span.start).min(span.start);
         let (processor, creator, fevent, bytes) = Default::default();
         let created = times.create.unwrap_or(ready).min(ready);
         Self { role, op, processor, created, ready, span, waits: &[], creator, fevent, bytes }
-    }
-
-    pub fn task(&self) -> Option<u32> {
-        if let Role::Task(task) = self.role { Some(task) } else { None }
     }
 }
 
@@ -83,23 +89,31 @@ pub struct Turn {
 
 pub struct Items<'a> {
     pub node: &'a LinkedNode,
-    pub all: Vec<Item<'a>>,
+    /// Each item's row of work or, after those, of transfers. Few long steps make a sample of
+    /// millions of items, so the rest is read from the log when it is needed.
+    rows: Vec<(u32, Role)>,
     /// What ran on each processor, in order.
     pub turns: FxHashMap<ProcId, Vec<Turn>>,
     pub privileges: Privileges,
     /// The processors on which the runtime or the program ran.
     runtime_processors: Vec<ProcId>,
+    /// The processors on which the program ran.
+    pub program_processors: Vec<ProcId>,
     /// The tasks and copies, in the order of their ends.
     finishes: Vec<(Nanos, ItemAt)>,
-    by_event: FxHashMap<EventId, ItemAt>,
+    /// The items, by the hash of their finish event.
+    by_event: HashTable<ItemAt>,
 }
 
 impl<'a> Items<'a> {
     pub fn new(node: &'a LinkedNode, sample: &Sample) -> Self {
-        let (mut all, mut turns) = (Vec::new(), FxHashMap::<_, Vec<Turn>>::default());
-        let (program, mut kinds, mut ids) = (node.program(), FxHashMap::default(), Vec::new());
+        let (mut rows, mut turns) = (Vec::new(), FxHashMap::<_, Vec<Turn>>::default());
+        let (program, mut kinds) = (node.program(), FxHashMap::default());
+        let (mut tasks, mut events, mut finishes) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let (mut runtime_processors, mut program_processors) = (Vec::new(), Vec::new());
         let in_reach = |span: &Span| touches(&sample.reach, *span);
-        for work in node.local.work() {
+        for row in 0..node.local.work_count() {
+            let work = node.local.work_at(row);
             let Some(span) = work.extent().filter(in_reach) else { continue };
             let role = match work.kind {
                 WorkKind::ExternalThread => continue,
@@ -111,53 +125,98 @@ impl<'a> Items<'a> {
                 _ if is_launched(node, program, &work) => Role::Task(work.code),
                 _ => Role::Program,
             };
-            if let Some(processor) = work.processor {
-                let spans = busy_spans(&work).filter(in_reach);
-                let own = turns.entry(processor).or_default();
-                own.extend(spans.map(|span| Turn { span, item: all.len() }));
+            let item = rows.len() as ItemAt;
+            rows.push((row as u32, role));
+            events.push(work.fevent);
+            if role.task().is_some() {
+                tasks.insert(work.id, item);
             }
-            ids.extend(matches!(role, Role::Task(_)).then_some((work.id, all.len())));
-            let Work { processor, waits, creator, fevent, .. } = work;
-            let item = Item::new(role, work.op, work.times, span);
-            all.push(Item { processor, waits, creator, fevent, ..item });
+            match work.processor.filter(|_| role.task().is_none()) {
+                Some(on) if runtime_processors.last() != Some(&on) => runtime_processors.push(on),
+                Some(_) => {}
+                None => finishes.push((span.stop, item)),
+            }
+            if let Some(processor) = work.processor {
+                let own = turns.entry(processor).or_default();
+                busy_spans(&work).filter(in_reach).for_each(|span| own.push(Turn { span, item }));
+                program_processors.extend((role == Role::Program).then_some(processor));
+            }
         }
-        let mut privileges = Privileges::of_tasks(node, &ids.into_iter().collect());
-        for transfer in node.local.transfers() {
+        let mut uses = Uses::of_tasks(node, &tasks);
+        for (transfer, row) in node.local.transfers().zip(node.local.work_count() as u32..) {
             let Some(span) = transfer.times.span.filter(in_reach) else { continue };
             let role = match transfer.kind {
                 TransferKind::Partition => Role::Runtime(RuntimeWork::Other),
                 _ => Role::Copy,
             };
-            privileges.add_transfer(all.len(), &transfer);
-            let item = Item::new(role, transfer.row.op_id, transfer.times, span);
-            let bytes =
-                if transfer.kind == TransferKind::Copy { transfer.size } else { Bytes::ZERO };
-            all.push(Item {
-                creator: transfer.row.creator,
-                fevent: transfer.row.fevent,
-                bytes,
-                ..item
-            });
+            uses.add_transfer(rows.len() as ItemAt, &transfer);
+            finishes.push((span.stop, rows.len() as ItemAt));
+            rows.push((row, role));
+            events.push(transfer.row.fevent);
         }
         turns.values_mut().for_each(|turns| turns.sort_unstable());
-
-        let numbered = || all.iter().zip(0..);
-        let is_applications =
-            |item: &Item| matches!(item.role, Role::Task(_)) || item.processor.is_none();
-        let (application, runtime) = numbered().partition::<Vec<_>, _>(|it| is_applications(it.0));
-        let mut finishes: Vec<_> = application.iter().map(|(it, at)| (it.span.stop, *at)).collect();
         finishes.sort_unstable();
-        let mut runtime_processors: Vec<_> =
-            runtime.iter().filter_map(|it| it.0.processor).collect();
         runtime_processors.sort_unstable();
         runtime_processors.dedup();
-        let by_event = numbered().filter_map(|(item, at)| Some((item.fevent?, at))).collect();
-        Self { node, all, turns, privileges, runtime_processors, finishes, by_event }
+        let mut by_event = HashTable::with_capacity(events.len());
+        let hash = |&at: &ItemAt| FxBuildHasher.hash_one(events[at as usize]);
+        for at in (0..events.len() as ItemAt).filter(|&at| events[at as usize].is_some()) {
+            let is_same = |&other: &ItemAt| events[other as usize] == events[at as usize];
+            by_event.entry(hash(&at), is_same, hash).insert(at);
+        }
+        let privileges = uses.finish(rows.len());
+        Self {
+            node,
+            rows,
+            turns,
+            privileges,
+            runtime_processors,
+            program_processors,
+            finishes,
+            by_event,
+        }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, at: ItemAt) -> Item<'a> {
+        let (local, (row, role)) = (&self.node.local, self.rows[at as usize]);
+        let Some(row) = (row as usize).checked_sub(local.work_count()) else {
+            let work @ Work { processor, waits, creator, fevent, .. } = local.work_at(row as usize);
+            let item = Item::new(role, work.op, work.times, work.extent().unwrap_or_default());
+            return Item { processor, waits, creator, fevent, ..item };
+        };
+        let Transfer { kind, size, times, row, .. } = local.transfer_at(row);
+        let bytes = if kind == TransferKind::Copy { size } else { Bytes::ZERO };
+        let item = Item::new(role, row.op_id, times, times.span.unwrap_or_default());
+        Item { creator: row.creator, fevent: row.fevent, bytes, ..item }
+    }
+
+    pub fn role(&self, at: ItemAt) -> Role {
+        self.rows[at as usize].1
+    }
+
+    /// The id of the task that an item is.
+    pub fn task(&self, at: ItemAt) -> Option<u32> {
+        self.role(at).task()
+    }
+
+    /// The items with a `wanted` role.
+    pub fn with_role(
+        &self,
+        wanted: impl Fn(Role) -> bool + Clone,
+    ) -> impl Iterator<Item = (ItemAt, Item<'a>)> + Clone {
+        let found = (0..).zip(&self.rows).filter(move |(_, row)| wanted(row.1));
+        found.map(|(at, _)| (at, self.get(at)))
+    }
+
+    /// The application's tasks.
+    pub fn tasks(&self) -> impl Iterator<Item = (ItemAt, Item<'a>)> + Clone {
+        self.with_role(|role| role.task().is_some())
     }
 
     pub fn place(&self, at: ItemAt) -> Place {
-        let place = Place::of(self.node, self.all[at].op);
-        Place { task: self.all[at].task().or(place.task), ..place }
+        let place = Place::of(self.node, self.get(at).op);
+        Place { task: self.task(at).or(place.task), ..place }
     }
 
     /// The last turn on `processor` to begin before `time`.
@@ -174,7 +233,7 @@ impl<'a> Items<'a> {
 
     /// The task or copy that a task or copy waited for last, if it was not ready when it was created.
     pub fn precondition(&self, at: ItemAt) -> Option<ItemAt> {
-        let item = &self.all[at];
+        let item = &self.get(at);
         let finished = self.finished_in(Span::new(item.created, item.ready));
         let finished = finished.filter(|&(_, other)| other != at).take(MAX_CANDIDATES);
         let (latest, last) = finished.clone().next()?;
@@ -188,30 +247,32 @@ impl<'a> Items<'a> {
     pub fn last_active(&self, waiter: ItemAt, span: Span) -> Option<ItemAt> {
         let of_runtime = self.runtime_processors.iter().filter_map(|&processor| {
             let turn = self.turn_before(Some(processor), span.stop)?;
-            let is_task = self.all[turn.item].task().is_some();
+            let is_task = self.task(turn.item).is_some();
             (!is_task).then_some((turn.span.stop.min(span.stop), turn.item))
         });
         let candidates = of_runtime.chain(self.finished_in(span).take(2));
         // The program runs for long without firing anything, so a meta task beside it goes first.
-        let rank = |&(time, at): &(Nanos, ItemAt)| (time, self.all[at].role != Role::Program);
+        let rank = |&(time, at): &(Nanos, ItemAt)| (time, self.role(at) != Role::Program);
         let others = candidates.filter(|&(time, at)| at != waiter && time > span.start);
         others.max_by_key(rank).map(|(_, at)| at)
     }
 
     /// The last task to finish in `span`.
     pub fn last_task(&self, span: Span) -> Option<ItemAt> {
-        self.finished_in(span).map(|(_, at)| at).find(|&at| self.all[at].task().is_some())
+        self.finished_in(span).map(|(_, at)| at).find(|&at| self.task(at).is_some())
     }
 
     /// The item that created one, if the log names it and it ran on this node.
-    pub fn creator(&self, at: ItemAt) -> Option<ItemAt> {
-        self.by_event.get(&self.all[at].creator?).copied()
+    pub fn creator(&self, item: &Item) -> Option<ItemAt> {
+        let creator = Some(item.creator?);
+        let is_creator = |&at: &ItemAt| self.get(at).fevent == creator;
+        self.by_event.find(FxBuildHasher.hash_one(creator), is_creator).copied()
     }
 
     /// The task that a task waited for last, directly or through copies.
     pub fn task_before(&self, at: ItemAt) -> Option<ItemAt> {
         let chain = std::iter::successors(self.precondition(at), |&at| self.precondition(at));
-        chain.take(MAX_CANDIDATES).find(|&at| self.all[at].task().is_some())
+        chain.take(MAX_CANDIDATES).find(|&at| self.task(at).is_some())
     }
 }
 
@@ -242,7 +303,7 @@ mod tests {
                 let launch = |op| node.operations.get(op).map(|it| it.launch.unwrap_or(it.id));
                 for &(_, at) in &items.finishes {
                     let item =
-                        causes.events.item(items.all[at].fevent).and_then(|id| node.item(id));
+                        causes.events.item(items.get(at).fevent).and_then(|id| node.item(id));
                     let firing = item.and_then(|item| causes.firing(item.causes().1?));
                     let Some(Reason::Finished(id)) = firing.map(|it| it.reason) else { continue };
                     let Some(before) =
@@ -252,8 +313,8 @@ mod tests {
                     };
                     let is_application =
                         !matches!(before, crate::link::Item::Work(work) if !work.kind.is_task());
-                    if is_application && before.extent().unwrap().stop > items.all[at].created {
-                        let found = items.precondition(at).map(|found| launch(items.all[found].op));
+                    if is_application && before.extent().unwrap().stop > items.get(at).created {
+                        let found = items.precondition(at).map(|found| launch(items.get(found).op));
                         same += usize::from(found == Some(launch(before.op())));
                         all += 1;
                     }

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Group, Groups};
-use super::items::{Items, Role};
+use super::items::{ItemAt, Items, Role};
 use super::loads::Loads;
 use super::mapper_calls::{CallKey, CallTotal, MapperCalls};
 use super::privileges::FieldName;
@@ -163,8 +163,8 @@ impl Facts {
                 (*count, *bytes) = (*count + 1, *bytes + instance.size);
             }
         }
-        for copy in items.all.iter().filter(|item| item.bytes > Bytes::ZERO) {
-            if sample.overlap(copy.span) > copy.span.len() / 2 {
+        for (_, copy) in items.with_role(|role| role == Role::Copy) {
+            if copy.bytes > Bytes::ZERO && sample.overlap(copy.span) > copy.span.len() / 2 {
                 *facts.copied.entry(Place::of(node, copy.op).task).or_default() += copy.bytes;
             }
         }
@@ -177,7 +177,7 @@ fn early_own_code(evidence: &Evidence) -> Option<(Nanos, usize)> {
     let Evidence { items, thread, sample, .. } = evidence;
     let (node, steps) = (items.node, steps::of(items.node)?);
     let processor = node.work_with_id(thread.item?)?.processor;
-    let is_held = items.all.iter().any(|item| item.task().is_some() && item.processor == processor);
+    let is_held = items.tasks().any(|(_, task)| task.processor == processor);
     // Without the program's calls to the runtime, a slow launch would pass for its own code.
     let has_calls = || {
         thread.item.into_iter().flat_map(|top| node.local.calls_of(top)).any(|call| {
@@ -261,11 +261,11 @@ struct Explainer<'a> {
 
 impl Explainer<'_> {
     /// The position of the wait that ended in `gap`, if the program issued `next` only after it.
-    fn wait_in(&self, gap: Span, next: usize) -> Option<usize> {
-        let Items { node, all, .. } = &self.evidence.items;
-        let launch = node.program().index_of(node, all[next].op);
+    fn wait_in(&self, gap: Span, next: ItemAt) -> Option<usize> {
+        let (node, next) = (self.evidence.items.node, self.evidence.items.get(next));
+        let launch = node.program().index_of(node, next.op);
         let is_before = |wait: &ProgramWait| {
-            wait.stop <= all[next].created && launch.is_none_or(|launch| wait.launch < launch)
+            wait.stop <= next.created && launch.is_none_or(|launch| wait.launch < launch)
         };
         let last = self.waits.partition_point(is_before).checked_sub(1)?;
         (self.waits[last].stop >= gap.start).then_some(last)
@@ -292,7 +292,7 @@ impl Explainer<'_> {
         let mut deficits = Deficits::default();
         for turn in items.turns.get(&processor).into_iter().flatten() {
             if let Some((&task, &most)) =
-                items.all[turn.item].task().and_then(|it| busiest.get_key_value(&it))
+                items.task(turn.item).and_then(|it| busiest.get_key_value(&it))
             {
                 let deficit = deficits.entry(task).or_insert(most);
                 *deficit -= sample.overlap(turn.span).min(*deficit);
@@ -308,7 +308,7 @@ impl Explainer<'_> {
         let mut deficits = self.deficits(processor);
         let mut idle = KindIdle { processors: 1, ..KindIdle::default() };
         let (mut free_from, mut gaps) = (sample.work.span.start, Vec::new());
-        for turn in turns.iter().filter(|turn| items.all[turn.item].task().is_some()) {
+        for turn in turns.iter().filter(|turn| items.task(turn.item).is_some()) {
             let gap = Span::new(free_from, turn.span.start);
             idle.busy += sample.overlap(Span::new(gap.stop, turn.span.stop));
             free_from = free_from.max(turn.span.stop);
@@ -333,10 +333,7 @@ impl Explainer<'_> {
             }
         }
         (idle.used, idle.busiest.busy) = (u64::from(idle.busy > Nanos::ZERO), idle.busy);
-        let is_programs = |item: &super::items::Item| {
-            item.role == Role::Program && item.processor == Some(processor)
-        };
-        (idle.used > 0 || !items.all.iter().any(is_programs)).then_some(idle)
+        (idle.used > 0 || !items.program_processors.contains(&processor)).then_some(idle)
     }
 }
 

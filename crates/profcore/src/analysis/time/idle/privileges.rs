@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::items::ItemAt;
-use crate::link::{Access, LinkedNode, Transfer};
+use crate::link::{Access, Children, LinkedNode, Transfer};
 use crate::model::{EventId, ItemId};
 use crate::storage::records::{self, InstRegion};
 
@@ -36,8 +36,8 @@ impl FieldName {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Use {
     instance: Option<EventId>,
-    /// The region tree and the field.
-    field: Option<(Option<u32>, FieldName)>,
+    /// A number for the field in its region tree, which is the position of its name.
+    field: Option<u32>,
     access: Access,
 }
 
@@ -56,51 +56,69 @@ impl Use {
     }
 }
 
-/// The uses of each task and transfer.
+/// Collects the uses of a node's items.
 #[derive(Default)]
-pub struct Privileges(FxHashMap<ItemAt, Vec<Use>>);
+pub struct Uses {
+    all: Vec<(ItemAt, Use)>,
+    fields: Vec<FieldName>,
+}
 
-impl Privileges {
+impl Uses {
     pub fn of_tasks(node: &LinkedNode, tasks: &FxHashMap<ItemId, ItemAt>) -> Self {
         let regions = node.local.log.rows::<InstRegion>();
         let regions: FxHashMap<_, _> =
             regions.map(|row| (row.inst_uid, (row.tree_id, row.fspace_id))).collect();
-        let mut all = Self::default();
+        let (mut uses, mut numbers) = (Self::default(), FxHashMap::default());
         node.each_task_use(|one| {
             if let Some(&at) = tasks.get(&one.item) {
                 let instance = node.instances.all[one.instance].uid();
                 let (tree, space) = regions.get(&instance).copied().unzip();
-                let field = Some((tree, FieldName { space, id: one.field }));
-                all.add(at, Use { instance, field, access: one.access });
+                let name = FieldName { space, id: one.field };
+                let field = *numbers.entry((tree, name)).or_insert_with(|| {
+                    uses.fields.push(name);
+                    uses.fields.len() as u32 - 1
+                });
+                uses.all.push((at, Use { instance, field: Some(field), access: one.access }));
             }
         });
-        all
+        uses.all.sort_by_key(|&(at, _)| at);
+        uses.all.dedup();
+        uses
     }
 
+    /// Adds the uses of a transfer, which comes after all items so far.
     pub fn add_transfer(&mut self, at: ItemAt, transfer: &Transfer) {
+        // The fields of two instances come in a row, and are one use of each.
+        let mut last = None;
         for row in transfer.field_rows() {
-            for (instance, access) in [(row.src_inst, Access::Read), (row.dst_inst, Access::Write)]
-            {
-                if instance.is_some() {
-                    self.add(at, Use { instance, field: None, access });
-                }
+            let ends = [(row.src_inst, Access::Read), (row.dst_inst, Access::Write)];
+            if last.replace(ends) != Some(ends) {
+                let uses = ends.map(|(instance, access)| Use { instance, field: None, access });
+                self.all.extend(uses.iter().filter(|it| it.instance.is_some()).map(|&it| (at, it)));
             }
         }
     }
 
-    /// The fields of an instance come in a row, so a repeat is the last one.
-    fn add(&mut self, at: ItemAt, new: Use) {
-        let uses = self.0.entry(at).or_default();
-        uses.extend((uses.last() != Some(&new)).then_some(new));
+    pub fn finish(self, items: usize) -> Privileges {
+        let uses = Children::of_sorted(items, self.all.into_iter().map(|(at, it)| (Some(at), it)));
+        Privileges { uses, fields: self.fields }
     }
+}
 
+/// The uses of each task and transfer.
+pub struct Privileges {
+    uses: Children<Use>,
+    fields: Vec<FieldName>,
+}
+
+impl Privileges {
     fn of(&self, at: ItemAt) -> &[Use] {
-        self.0.get(&at).filter(|uses| uses.len() <= MAX_USES).map_or(&[], Vec::as_slice)
+        Some(self.uses.of(at as usize)).filter(|uses| uses.len() <= MAX_USES).unwrap_or_default()
     }
 
     /// The instances that an item used.
     pub fn instances(&self, at: ItemAt) -> impl Iterator<Item = EventId> + '_ {
-        self.0.get(&at).into_iter().flatten().filter_map(|one| one.instance)
+        self.uses.of(at as usize).iter().filter_map(|one| one.instance)
     }
 
     /// Whether the log has a task's privileges, as it does from format 1011 on.
@@ -130,7 +148,7 @@ impl Privileges {
         let only_writes = conflicts.clone().all(|(a, b)| a.writes() && b.writes());
         // A field that is overwritten is the task's own output, in a piece of its own.
         let likeliest = conflicts.min_by_key(|(a, _)| a.access != Access::ReadWrite);
-        Some(likeliest.filter(|_| only_writes)?.0.field?.1)
+        Some(self.fields[likeliest.filter(|_| only_writes)?.0.field? as usize])
     }
 
     /// A field that `writer` may only be reading, if that would free it from `reader`. It asks to read
@@ -143,6 +161,6 @@ impl Privileges {
         let (first, _) = conflicts.clone().next()?;
         let is_wide =
             conflicts.all(|(a, b)| (a.access, b.access) == (Access::ReadWrite, Access::Read));
-        Some(first.field.filter(|_| is_wide)?.1)
+        Some(self.fields[first.field.filter(|_| is_wide)? as usize])
     }
 }

@@ -38,11 +38,10 @@ impl Tracing {
         let calls = log.rows::<Call>().filter(|row| row.record == CallKind::Mapper);
         let calls = calls.filter(|row| is_named(KindTable::MapperCall, row.kind, "map_task"));
         let mapped: FxHashSet<_> = calls.map(|row| row.op_id).collect();
-        let tasks = items
-            .all
-            .iter()
-            .filter(|it| it.task().is_some() && it.span.start >= sample.work.span.start);
-        let has_replays = items.all.iter().any(|it| it.role == Role::Runtime(RuntimeWork::Replay));
+        let tasks = items.tasks().map(|(_, task)| task);
+        let tasks = tasks.filter(|it| it.span.start >= sample.work.span.start);
+        let mut replays = items.with_role(|role| role == Role::Runtime(RuntimeWork::Replay));
+        let has_replays = replays.next().is_some();
         if has_replays
             && 2 * tasks.clone().filter(|it| mapped.contains(&it.op)).count() < tasks.count()
         {

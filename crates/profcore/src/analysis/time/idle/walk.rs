@@ -15,7 +15,7 @@
 use rustc_hash::FxHashMap;
 
 use super::groups::{Groups, Order};
-use super::items::{self, ItemAt, Items, Role};
+use super::items::{self, Item, ItemAt, Items, Role};
 use super::loads::Loads;
 use super::mapper_calls::MapperCalls;
 use super::sample::Sample;
@@ -107,7 +107,7 @@ impl<'a> Walk<'a> {
     /// Walks back through one item, and returns the next.
     fn back_through(&mut self, at: ItemAt) -> Option<ItemAt> {
         let items = &self.evidence.items;
-        let item = &items.all[at];
+        let item = &items.get(at);
         if item.role == Role::Copy && !self.is_remote(item.span.stop) {
             self.back_to(item.span.stop, self.copy(at));
         }
@@ -117,8 +117,8 @@ impl<'a> Walk<'a> {
             if self.left == Nanos::ZERO {
                 return None;
             }
-            self.ran(at, wait.span.stop);
-            if let Some(holder) = self.queued(at, wait.ready) {
+            self.ran(at, item, wait.span.stop);
+            if let Some(holder) = self.queued(at, item, wait.ready) {
                 return Some(holder);
             }
             let calls = self.evidence.mapper_calls.before(item, self.now);
@@ -131,22 +131,22 @@ impl<'a> Walk<'a> {
             }
             self.nothing_ran(wait.span.start);
         }
-        self.ran(at, item.span.start);
-        if let Some(holder) = self.queued(at, item.ready) {
+        self.ran(at, item, item.span.start);
+        if let Some(holder) = self.queued(at, item, item.ready) {
             return Some(holder);
         }
         if matches!(item.role, Role::Task(_) | Role::Copy)
             && let Some(before) = items.precondition(at)
         {
-            self.waiter = item.task().map(|_| at).or(self.waiter);
+            self.waiter = item.role.task().map(|_| at).or(self.waiter);
             return Some(before);
         }
         self.waiter = None;
         let blocked = Span::new(item.created, self.now);
         // An item that waits for nothing is ready a few microseconds after it is created.
-        let has_waited = item.processor.is_some() && item.task().is_none()
+        let has_waited = item.processor.is_some() && item.role.task().is_none()
             || blocked.len() > items::PARAMETERS.max_trigger_delay;
-        let creator = items.creator(at);
+        let creator = items.creator(item);
         let waker =
             items.last_active(at, blocked).filter(|&waker| has_waited && Some(waker) != creator);
         waker.or_else(|| {
@@ -156,9 +156,9 @@ impl<'a> Walk<'a> {
     }
 
     /// Accounts for an item that was ready from `since`, or returns what had its processor.
-    fn queued(&mut self, at: ItemAt, since: Nanos) -> Option<ItemAt> {
+    fn queued(&mut self, at: ItemAt, item: &Item, since: Nanos) -> Option<ItemAt> {
         let items = &self.evidence.items;
-        let (item, turn) = (&items.all[at], items.turn_before(items.all[at].processor, self.now));
+        let turn = items.turn_before(item.processor, self.now);
         let holder = turn.filter(|turn| since < turn.span.stop.min(self.now) && turn.item != at);
         let blame = match item.role {
             Role::Copy => self.copy(at),
@@ -170,9 +170,8 @@ impl<'a> Walk<'a> {
     }
 
     /// Accounts for the running of an item from `since`.
-    fn ran(&mut self, at: ItemAt, since: Nanos) {
-        let Evidence { items, mapper_calls, .. } = self.evidence;
-        let item = &items.all[at];
+    fn ran(&mut self, at: ItemAt, item: &Item, since: Nanos) {
+        let mapper_calls = &self.evidence.mapper_calls;
         let ran_until = |walk: &mut Self, time: Nanos| match item.role {
             Role::Task(_) => walk.task_ran(at, time),
             Role::Copy => walk.back_to(time, walk.copy(at)),
@@ -248,7 +247,7 @@ impl<'a> Walk<'a> {
         }
         [(waiter, at), (at, waiter)].into_iter().find_map(|(writer, reader)| {
             let reason = Reason::Write(items.privileges.maybe_only_read(writer, reader)?);
-            let (other, waiter) = (items.all[reader].task()?, items.all[waiter].task()?);
+            let (other, waiter) = (items.task(reader)?, items.task(waiter)?);
             let detail = Detail::Turns { other, waiter, reason };
             Some(Blame { cause: Cause::Serialized, place: items.place(writer), detail })
         })
