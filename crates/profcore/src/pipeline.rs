@@ -71,7 +71,8 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         run = run.narrowed_to(span)?;
     }
 
-    let first: FirstResults = run.nodes.map(&FirstPass)?.into_iter().collect();
+    let mut first = FirstResults::default();
+    run.nodes.map_reduce(&FirstPass, |_, node| first.push(node))?;
     let checks = Checks::new(&run, first.checks);
     let loads: Vec<_> = first.load.into_iter().flatten().collect();
     let steps = RunSteps::new(&Vec::from_iter(first.steps.into_iter().flatten()), run.window);
@@ -96,7 +97,11 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         carried: run.nodes.shuffle(&first.carried),
         remote_uses: run.nodes.shuffle(&first.remote_uses),
     };
-    let second: SecondResults = run.nodes.map(&pass)?.into_iter().collect();
+    let (mut second, mut lines) = (SecondResults::default(), lines::Merged::new());
+    run.nodes.map_reduce(&pass, |_, (node, its_lines)| {
+        second.push(node);
+        lines::merge(&mut lines, its_lines);
+    })?;
     let cached = Cached::new(&run, &occupancy, second.cached);
     let node_times: Vec<_> = second.time.into_iter().flatten().collect();
     let slow_steps = slow::reduce(second.slow_steps);
@@ -121,7 +126,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         busy: MachineBusy::new(&run, second.busy),
         traffic: Traffic::new(second.traffic),
         task_totals: tasks::reduce(second.task_totals),
-        lines: lines::reduce(second.lines),
+        lines: lines::in_order(lines),
         remote_uses: pass.remote_uses,
         busy_intervals: pass.busy_intervals,
         threads,
@@ -156,13 +161,9 @@ macro_rules! node_results {
             $($field: Vec<$type>,)+
         }
 
-        impl FromIterator<$one> for $all {
-            fn from_iter<I: IntoIterator<Item = $one>>(nodes: I) -> Self {
-                let mut all = Self::default();
-                for node in nodes {
-                    $(all.$field.push(node.$field);)+
-                }
-                all
+        impl $all {
+            fn push(&mut self, node: $one) {
+                $(self.$field.push(node.$field);)+
             }
         }
     };
@@ -238,13 +239,13 @@ node_results! {
         time: Option<NodeTime>,
         warm_up: Option<WarmUp>,
         slow_steps: Vec<SlowStep>,
-        lines: Vec<LineCost>,
         causes: Vec<CauseCost>,
     }
 }
 
 impl MapTask for SecondPass {
-    type Partial = SecondResult;
+    /// The lines take the most room, so they are merged as they arrive.
+    type Partial = (SecondResult, Vec<LineCost>);
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (node, uses) = (context.linked()?, Uses::new(context, self.remote_uses)?);
@@ -272,7 +273,7 @@ impl MapTask for SecondPass {
             let causes = (costs.filter(|_| self.is_complete || self.work_span.is_some()))
                 .map(|costs| rules::attribute(node, costs, self.work_span, &self.cores));
         }
-        Ok(SecondResult {
+        let result = SecondResult {
             busy: busy?,
             traffic: traffic?,
             task_totals,
@@ -282,8 +283,8 @@ impl MapTask for SecondPass {
             time,
             warm_up,
             slow_steps: slow_steps.unwrap_or_default(),
-            lines: lines.unwrap_or_default(),
             causes: causes.unwrap_or_default(),
-        })
+        };
+        Ok((result, lines.unwrap_or_default()))
     }
 }

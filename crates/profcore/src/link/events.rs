@@ -2,7 +2,7 @@
 //!
 //! Records name their preconditions by event id. The record that says what triggers an event may be
 //! in any node's log. So each node sends its definitions to the event's owner, the node that made
-//! the id, and the owner builds a hash table of them when one is first looked up.
+//! the id, and the owner builds an [`EventIndex`] of them when one is first looked up.
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
@@ -11,6 +11,7 @@ use std::sync::atomic::AtomicU64;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::event_index::EventIndex;
 use super::{AllNodes, LocalNode, MapTask, NodeContext, Outbox, Shuffled};
 use crate::model::{Error, EventId, ItemId, try_init};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
@@ -64,62 +65,21 @@ impl Definition {
 /// An event's bits and its packed definition.
 type Entry = (u64, u64);
 
-/// The events that one node owns, sorted into buckets by their hash. One can have many entries.
-#[derive(Debug)]
-struct EventIndex {
-    entries: Vec<Entry>,
-    /// Bucket `b` is `entries[starts[b]..starts[b + 1]]`.
-    starts: Vec<u32>,
-    /// A number for each entry, in which the critical path caches what it has worked out.
-    notes: Vec<AtomicU64>,
-}
-
-/// Realm uses an event again and again, and counts the generations in the low bits of its id.
-/// Those that follow each other are looked up together, so this many get neighbouring buckets.
-const NEIGHBOURS: usize = 16;
-
-#[inline]
-fn bucket(event: u64, buckets: usize) -> usize {
-    let (group, place) = (event / NEIGHBOURS as u64, event as usize % NEIGHBOURS);
-    let hash = (group ^ group >> 29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    ((u128::from(hash) * (buckets - NEIGHBOURS) as u128) >> 64) as usize + place
-}
-
-impl EventIndex {
-    fn new(
-        context: &NodeContext,
-        from_others: Shuffled<Definitions>,
-        has_graph: bool,
-    ) -> Result<Self, Error> {
-        let node = &context.linked()?.local;
-        let mut all = Vec::with_capacity(node.work_count() + node.transfer_count());
+/// Indexes the events that a node owns. An event's definitions are in the order of its own log, then
+/// of the other logs, and last of instances.
+fn index(context: &NodeContext, from_others: Shuffled<Definitions>) -> Result<EventIndex, Error> {
+    let node = &context.linked()?.local;
+    let messages = context.receive(from_others).collect::<Result<Vec<_>, _>>()?;
+    let events = messages.iter().flat_map(|message| &message.events);
+    let remote = events.chain(messages.iter().flat_map(|message| &message.instances));
+    Ok(EventIndex::new(|visit| {
         definitions(node, context.position(), |event, definition| {
-            let own = event.filter(|event| event.node() == node.id);
-            all.extend(own.map(|event| (event.bits(), definition.pack())))
+            if let Some(event) = event.filter(|event| event.node() == node.id) {
+                visit(event.bits(), definition.pack());
+            }
         });
-        let mut instances = Vec::new();
-        for message in context.receive(from_others) {
-            let message = message?;
-            all.extend(message.events);
-            instances.extend(message.instances);
-        }
-        all.extend(instances);
-        // This is a counting sort, which keeps the order of an event's definitions.
-        let count = all.len();
-        let buckets = count / 2 + NEIGHBOURS;
-        let mut starts = vec![0u32; buckets + 1];
-        all.iter().for_each(|entry| starts[bucket(entry.0, buckets)] += 1);
-        (1..=buckets).for_each(|at| starts[at] += starts[at - 1]);
-        let mut entries = vec![(0, 0); count];
-        for &entry in all.iter().rev() {
-            let start = &mut starts[bucket(entry.0, buckets)];
-            *start -= 1;
-            entries[*start as usize] = entry;
-        }
-        drop(all);
-        let notes = (0..count * usize::from(has_graph)).map(|_| AtomicU64::new(0)).collect();
-        Ok(Self { entries, starts, notes })
-    }
+        remote.clone().for_each(|&(event, definition)| visit(event, definition));
+    }))
 }
 
 /// What a node's log defines of the events that another node owns, and of any instance.
@@ -197,27 +157,29 @@ impl<'a> Events<'a> {
 
     #[inline]
     fn index(&self, at: usize) -> Option<&EventIndex> {
-        let new = || EventIndex::new(&self.nodes.contexts()[at], self.from_others, self.has_graph);
+        let new = || index(&self.nodes.contexts()[at], self.from_others);
         self.nodes.fetched(try_init(self.indexes.get(at)?, new))
     }
 
-    /// The records that define `event`, each with its note if there is a graph.
+    /// The records that define `event`, after a number in which the critical path keeps its verdict.
+    #[inline(always)]
+    pub fn with_note(
+        &self,
+        event: EventId,
+    ) -> Option<(&AtomicU64, impl Iterator<Item = Definition>)> {
+        let (note, packed) = self.index(self.nodes.owner(event.node()))?.get(event.bits())?;
+        Some((note, packed.filter_map(Definition::unpack)))
+    }
+
+    /// The records that define `event`.
     #[inline]
-    pub fn of(&self, event: EventId) -> impl Iterator<Item = (Option<&AtomicU64>, Definition)> {
-        let index = self.index(self.nodes.owner(event.node()));
-        let slots = index.map_or(0..0, |index| {
-            let at = bucket(event.bits(), index.starts.len() - 1);
-            index.starts[at] as usize..index.starts[at + 1] as usize
-        });
-        slots.filter_map(move |slot| {
-            let (_, packed) = Some(index?.entries[slot]).filter(|entry| entry.0 == event.bits())?;
-            Some((index?.notes.get(slot), Definition::unpack(packed)?))
-        })
+    pub fn of(&self, event: EventId) -> impl Iterator<Item = Definition> {
+        self.with_note(event).into_iter().flat_map(|(_, definitions)| definitions)
     }
 
     /// The item whose finish event this is.
     pub fn item(&self, event: Option<EventId>) -> Option<ItemId> {
-        self.of(event?)
-            .find_map(|(_, found)| if let Definition::Item(id) = found { Some(id) } else { None })
+        let (_, mut found) = self.with_note(event?)?;
+        found.find_map(|found| if let Definition::Item(id) = found { Some(id) } else { None })
     }
 }

@@ -6,6 +6,7 @@
 //! be joined into a [`LinkedNode`] with no other log at hand, which is what a [`MapTask`] works on.
 
 mod all_nodes;
+mod event_index;
 mod events;
 mod map_reduce;
 mod node;

@@ -419,15 +419,21 @@ pub fn of_node(
     rows.rows.into_values().collect()
 }
 
-/// The lines of all nodes, the costliest first.
-pub fn reduce(nodes: Vec<Vec<LineCost>>) -> Vec<LineCost> {
-    let mut rows = BTreeMap::<_, LineCost>::new();
-    for row in nodes.into_iter().flatten() {
+/// The rows of the nodes so far, by name.
+pub type Merged = BTreeMap<String, LineCost>;
+
+/// Adds the rows of the next node.
+pub fn merge(rows: &mut Merged, node: Vec<LineCost>) {
+    for row in node {
         match rows.get_mut(&row.name) {
             Some(known) => known.merge(row),
             None => drop(rows.insert(row.name.clone(), row)),
         }
     }
+}
+
+/// The rows of all nodes, the costliest first.
+pub fn in_order(rows: Merged) -> Vec<LineCost> {
     let has_run = |amounts: Amounts| amounts.operations > 0 || amounts.cost > Nanos::ZERO;
     let mut rows: Vec<_> = rows.into_values().filter(|row| has_run(row.total())).collect();
     rows.sort_by_cached_key(|row| -row.total().cost);

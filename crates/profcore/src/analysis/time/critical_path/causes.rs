@@ -6,7 +6,7 @@
 //! 30.
 //!
 //! A verdict is stored as a packed [`Definition`] with two flags, in an atomic beside the
-//! event's first record, so each event is decided once, and threads need no lock.
+//! event's definitions, so each event is decided once, and threads need no lock.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -174,20 +174,17 @@ impl<'a> Causes<'a> {
     /// The verdict on `event`. If its preconditions must be decided first, they go to `pending`.
     #[inline(always)]
     fn open(&self, event: EventId, pending: &mut Vec<EventId>) -> Result<Verdict, Open<'_>> {
-        let mut definitions = self.events.of(event);
-        let (note, first) = match definitions.next() {
-            Some((Some(note), first @ (Definition::Merge(..) | Definition::Trigger(..)))) => {
-                match note.load(Relaxed) {
-                    0 => (note, first),
-                    bits => return Ok(self.verdict_of(bits)),
-                }
-            }
-            Some((_, other)) => return Ok(self.verdict_of(other.pack())),
-            None => return Ok(Verdict::UNKNOWN),
+        let Some((note, mut others)) = self.events.with_note(event) else {
+            return Ok(Verdict::UNKNOWN);
+        };
+        let first = match (note.load(Relaxed), others.next()) {
+            (0, Some(first @ (Definition::Merge(..) | Definition::Trigger(..)))) => first,
+            (0, first) => return Ok(self.verdict_of(first.map_or(DOUBTFUL, Definition::pack))),
+            (bits, _) => return Ok(self.verdict_of(bits)),
         };
         let (before, first_pending) = (Verdict::default(), pending.len());
         let mut open = Open { note, first_pending, any_will_do: false, called: None, before };
-        for definition in std::iter::once(first).chain(definitions.map(|(_, other)| other)) {
+        for definition in std::iter::once(first).chain(others) {
             let aligned = |log: &LegionLog, time| self.clocks.aligned(log.node, time);
             let time = match definition {
                 Definition::Merge(at, row) => self.nodes.log(at).and_then(|log| {

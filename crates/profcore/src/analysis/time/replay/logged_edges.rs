@@ -132,7 +132,7 @@ impl Linker<'_> {
 
     fn needs(&self, event: EventId) -> Needs {
         let mut needs = Needs::default();
-        for (_, definition) in self.events.of(event) {
+        for definition in self.events.of(event) {
             needs.is_defined |= self.read(definition, &mut needs).is_some();
         }
         // A trigger from another node is logged again when it arrives, and every rank repeats a
