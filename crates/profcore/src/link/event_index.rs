@@ -38,7 +38,9 @@ impl EventIndex {
     /// `each` visits every event with a value. It is called twice.
     pub fn new(each: impl Fn(&mut dyn FnMut(u64, u64))) -> Self {
         let (mut index, mut count, mut later) = (Self::default(), 0, Vec::new());
-        each(&mut |event, _| index.groups.entry(event / 64).or_default().known |= 1 << (event % 64));
+        each(&mut |event, _| {
+            index.groups.entry(event / 64).or_default().known |= 1 << (event % 64)
+        });
         for group in index.groups.values_mut() {
             group.first_slot = count;
             count += group.known.count_ones() as usize;
@@ -62,7 +64,8 @@ impl EventIndex {
 
     #[inline(always)]
     fn position(&self, event: u64) -> Option<usize> {
-        let (Group { known, first_slot }, bit) = (self.groups.get(&(event / 64))?, 1 << (event % 64));
+        let (Group { known, first_slot }, bit) =
+            (self.groups.get(&(event / 64))?, 1 << (event % 64));
         (known & bit != 0).then(|| first_slot + (known & (bit - 1)).count_ones() as usize)
     }
 

@@ -77,10 +77,12 @@ fn write_across_nodes(
         Internals::Shown => critical_path(views.nodes, causes),
         Internals::LeftOut => Ok(Vec::new()),
     };
-    let (path, relations) = rayon::join(path, || Relations::new(views));
-    let path = path?;
-    let sources = Sources { views, causes, relations: &relations, internals };
-    chunks::write(views.nodes.run.item_count(), out, |ids| sources.chunk(ids))?;
+    let write_details = || {
+        let sources = Sources { views, causes, relations: &Relations::new(views), internals };
+        chunks::write(views.nodes.run.item_count(), out, |ids| sources.chunk(ids))
+    };
+    let (path, written) = rayon::join(path, write_details);
+    let (path, ()) = (path?, written?);
 
     let mut groups = Vec::from_iter((!path.is_empty()).then(|| groups::of_path(views, &path)));
     if views.nodes.node_ranges.len() > 1 {
