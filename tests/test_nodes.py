@@ -133,3 +133,12 @@ def test_the_quantiles_of_all_messages_are_exact(load, logs):
     aligned = sorted(time + shift[1 + at % 3] - shift[0] for at, time in enumerate(latencies))
     figures = run.messages.select("count", "min_ns", "median_ns", "p99_ns", "max_ns").row(0)
     assert figures == (203, aligned[0], aligned[101], aligned[200], aligned[202])
+
+
+def test_only_many_logs_are_spilled_and_not_one_among_small_files():
+    def kept(sizes):
+        return plan.kept_bytes(sizes, threads=2, available=8000 * MIB, level="metrics")
+
+    assert kept([300 * MIB] * 4) is None
+    assert kept([300 * MIB] * 5) == kept([0] * 5) == plan.REPORT_BYTES
+    assert kept([300 * MIB, *[MIB] * 12]) == 1000 * MIB

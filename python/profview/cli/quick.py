@@ -62,7 +62,9 @@ def report(
     has_page = with_page and not as_json
     # The page of a small run has its timeline.
     level: DetailLevel = "events if small" if has_page else "metrics"
-    tables = run_input.load("events if they fit" if archive else level)
+    modules = ["profview.reporters.terminal"] * (not as_json)
+    modules += ["profview.reporters.html.report"] * (has_page or archive)
+    tables = run_input.load("events if they fit" if archive else level, modules)
     page = (target or DEFAULT_SITE) / "index.html" if is_site else target or DEFAULT_PAGE
     if as_json:
         printing.print_json(summary(tables))

@@ -1,6 +1,7 @@
 """The run that a command line names, and how it is read."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NamedTuple
 
 from profview import units
@@ -37,14 +38,24 @@ class RunInput(NamedTuple):
     given_options: GivenOptions
     slow_messages: SlowMessages | None = None
 
-    def read(self, level: DetailLevel = "metrics") -> Tables:
-        """The run, with only the records that the command needs."""
-        with progress_bar() as progress:
-            return open_run(self.logs, self.given_options, level, progress)
+    def read(self, level: DetailLevel = "metrics", modules: Sequence[str] = ()) -> Tables:
+        """The run, with only the records that the command needs.
 
-    def load(self, level: DetailLevel = "metrics") -> Tables:
+        Python is idle while the core reads, so it imports the `modules` that will be needed next.
+        """
+        with progress_bar() as draw:
+
+            def meanwhile(done: int, total: int) -> None:
+                if draw:
+                    draw(done, total)
+                for module in modules:
+                    import_module(module)
+
+            return open_run(self.logs, self.given_options, level, meanwhile)
+
+    def load(self, level: DetailLevel = "metrics", modules: Sequence[str] = ()) -> Tables:
         """`read`, and then `check_messages`."""
-        tables = self.read(level)
+        tables = self.read(level, modules)
         self.check_messages(tables)
         return tables
 

@@ -2,7 +2,7 @@
 
 import importlib.util
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -49,14 +49,18 @@ def write_titled(title: str, headline: str, target: Path, parts: Iterable[Html])
     write_document(target, render("page.html", version=VERSION, parts=list(parts), **values))
 
 
-def with_plotly(text: str) -> list[bytes]:
+def with_plotly(text: str) -> Iterator[bytes]:
     """The pieces of a document with Plotly at its end, as text that runs when a figure is shown."""
     # Plotly's megabytes go around the template, so that they are never decoded.
     start, *end = text.encode().rpartition(b"</body>")
-    plotly, mark = plotly_script().read_bytes(), b""
-    if len(start) + len(plotly) > _MAX_PLAIN_BYTES:
-        plotly, mark = deflated(plotly), b" data-deflated"
-    return [start, b'<script type="text/plain" id="plotly"%s>' % mark, plotly, b"</script>", *end]
+    yield from (start, b'<script type="text/plain" id="plotly"')
+    with plotly_script().open("rb") as plotly:
+        if len(start) + os.fstat(plotly.fileno()).st_size > _MAX_PLAIN_BYTES:
+            yield b" data-deflated>" + deflated(plotly.read())
+        else:
+            yield b">"
+            yield from iter(lambda: plotly.read(1 << 18), b"")
+    yield from (b"</script>", *end)
 
 
 def write_document(target: Path, text: str) -> None:
