@@ -51,7 +51,7 @@ def stretched(
 
 def first_rank(name: str, run: Path, repeats: int) -> Path:
     """The first rank of `run` alone, repeated in time and not compressed."""
-    settings = [str(repeats), "1", "plain", logs_in(run)[0]]
+    settings = [str(repeats), "1", "plain", str(logs_in(run)[0])]
     return _made(name, lambda out: subprocess.run([tool("stretch"), out, *settings], check=True))
 
 

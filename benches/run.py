@@ -70,8 +70,9 @@ def compare(folder: Path, options: argparse.Namespace, earlier_python: Path | No
         pairs = [
             (
                 Case(name, [sys.executable, *arguments, *given]),
-                earlier_python
-                and Case(f"  at {options.against}", [earlier_python, *arguments, *given]),
+                Case(f"  at {options.against}", [earlier_python, *arguments, *given])
+                if earlier_python
+                else None,
             )
             for name, arguments in contenders.items()
             if any(word in name for word in options.only)

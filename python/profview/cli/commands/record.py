@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -112,8 +113,8 @@ def _report(recording: "Recording", *, gates: Gates, is_quiet: bool) -> int:
     from profview.record.sources import Sources
 
     class Recorded(RunInput):
-        def load(self, level: DetailLevel = "metrics") -> Tables:
-            tables, sources = super().load(level), Sources(recording)
+        def load(self, level: DetailLevel = "metrics", modules: Sequence[str] = ()) -> Tables:
+            tables, sources = super().load(level, modules), Sources(recording)
             with warn_on_error("the program's files"):
                 later = {
                     recording.path / Path(name).name: its
