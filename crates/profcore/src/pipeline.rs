@@ -27,14 +27,14 @@ use crate::analysis::time::tasks::{self, TaskTotal};
 use crate::analysis::time::wall_time::NodeTime;
 use crate::analysis::time::warm_up::WarmUp;
 use crate::analysis::time::work_span::{TaskLoad, WorkSpan};
-use crate::analysis::time::{cores, costs};
+use crate::analysis::time::{cores, costs, task_medians};
 use crate::finding::Finding;
 use crate::legate::arrays;
 use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
 use crate::model::{Cache, Error, in_parallel};
 use crate::rules::edits::{Answer, Answers, Edit};
 use crate::rules::{self, CauseCost};
-use crate::storage::LoadContext;
+use crate::storage::{BlobRef, LoadContext};
 
 /// All that a report is made from.
 pub struct Report {
@@ -127,6 +127,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         traffic: Traffic::new(second.traffic),
         task_totals: tasks::reduce(second.task_totals),
         lines: lines::in_order(lines),
+        task_times: second.task_times.into_iter().flatten().collect(),
         remote_uses: pass.remote_uses,
         busy_intervals: pass.busy_intervals,
         threads,
@@ -239,6 +240,7 @@ node_results! {
         time: Option<NodeTime>,
         warm_up: Option<WarmUp>,
         slow_steps: Vec<SlowStep>,
+        task_times: Option<BlobRef>,
         causes: Vec<CauseCost>,
     }
 }
@@ -283,6 +285,7 @@ impl MapTask for SecondPass {
             time,
             warm_up,
             slow_steps: slow_steps.unwrap_or_default(),
+            task_times: costs.map(|costs| task_medians::store(costs, context.blobs)).transpose()?,
             causes: causes.unwrap_or_default(),
         };
         Ok((result, lines.unwrap_or_default()))

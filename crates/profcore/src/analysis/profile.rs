@@ -22,6 +22,7 @@ use super::time::warm_up::WarmUp;
 use super::time::work_span::{TaskLoad, WorkSpan};
 use crate::link::{Checks, Run, Shuffled};
 use crate::model::{Cache, Error, FailureIndex, List};
+use crate::storage::BlobRef;
 
 /// A measured run. [`crate::pipeline`] fills it in; any other table is computed when it is asked for.
 pub struct Profile {
@@ -69,6 +70,8 @@ pub struct Profile {
     pub(crate) task_totals: Vec<TaskTotal>,
     /// What each source line cost, the costliest first.
     pub(crate) lines: Vec<LineCost>,
+    /// Where each node has stored the times of its tasks.
+    pub(crate) task_times: Vec<BlobRef>,
 
     pub(crate) remote_uses: Shuffled<RemoteUses>,
     pub(crate) busy_intervals: Shuffled<BusyIntervals>,

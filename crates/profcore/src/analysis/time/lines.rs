@@ -17,12 +17,11 @@ use super::amounts::{Amounts, Whole};
 use super::costs::{self, LaunchCost, Line, NodeCosts};
 use super::periods::{ByPeriod, NodePeriods, Periods};
 use super::work_span::WorkSpan;
-use super::{exact_lines, steps};
+use super::{exact_lines, steps, task_medians};
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::legate::arrays::LaunchBytes;
 use crate::link::{LaunchIndex, LinkedNode, Origin};
-use crate::model::statistics::{Middle, median};
 use crate::model::{Nanos, Span, StackIndex, Sym};
 use crate::storage::records::KindTable;
 use crate::table::{Built, Table};
@@ -62,7 +61,6 @@ pub struct LineCost {
     api_calls: usize,
     /// How often it called each API function, or else ran each task.
     functions: BTreeMap<String, u64>,
-    task_times: Vec<Nanos>,
 }
 
 impl LineCost {
@@ -81,7 +79,6 @@ impl LineCost {
         fewer.parts.values_mut().for_each(|part| part.operations = 0);
         let fewer = if theirs.stalls > ours.stalls { &mut *self } else { &mut other };
         fewer.parts.values_mut().for_each(|part| part.stalls = 0);
-        self.task_times.extend(other.task_times);
         for (part, amounts) in other.parts {
             *self.parts.entry(part).or_default() += amounts;
         }
@@ -291,7 +288,6 @@ impl<'a> Rows<'a> {
         let parts: Vec<_> = parts.into_iter().map(|(part, it)| (self.named(part), it)).collect();
         let row = self.row(line, None);
         (row.api_calls, row.functions) = (api_calls, functions);
-        row.task_times.extend(&line.task_times);
         for (part, (amounts, periods)) in parts {
             let is_own = part.doing == Doing::OwnCode;
             let row = if is_own { self.own_code_row(line) } else { self.row(line, None) };
@@ -443,7 +439,8 @@ pub fn in_order(rows: Merged) -> Vec<LineCost> {
 fn table(profile: &Profile) -> Built {
     type Row<'a> = (&'a LineCost, Amounts);
     let (run, whole) = (&profile.run, Whole::of(profile));
-    let median = |(row, _): &Row| median(&mut row.task_times.clone(), Middle::Lower);
+    let medians = task_medians::of(&profile.task_times, &run.nodes.blobs)?;
+    let median = |(row, _): &Row| medians.get(&row.name).copied();
     let functions = |(row, _): &Row| {
         let mut names: Vec<_> = row.functions.iter().collect();
         names.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));

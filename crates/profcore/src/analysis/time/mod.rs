@@ -23,6 +23,7 @@ mod replay;
 mod start_up;
 pub(crate) mod statistics;
 pub(crate) mod steps;
+pub(crate) mod task_medians;
 pub(crate) mod tasks;
 pub(crate) mod thread;
 mod transfers;
