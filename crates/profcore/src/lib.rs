@@ -13,25 +13,7 @@
 //! - [`worker`] is where a cluster's worker comes in.
 //!
 //! Bad input is data: it becomes a [`Diagnostic`](model::Diagnostic), and never a panic.
-//!
-//! ```
-//! use profcore::import::read;
-//! use profcore::link::{Inputs, Options, ReadOptions};
-//! use profcore::model::Bytes;
-//! use profcore::storage::{LoadContext, RecordFilter};
-//!
-//! let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../sample_logs/legion2309-ring-4n");
-//! let load = LoadContext::default();
-//! let logs = (0..4).map(|node| {
-//!     let path = format!("{folder}/legate_{node}.prof");
-//!     read::read_path(path.as_ref(), &RecordFilter::default(), &load, false)
-//! });
-//! let inputs = Inputs::of(logs, &ReadOptions::default())?;
-//! let report = profcore::pipeline::run(inputs, &Options::default(), &load)?;
-//! let peaks = report.profile.occupancy.iter().map(|memory| memory.peak);
-//! assert_eq!(peaks.max(), Some(Bytes::mib(24)));
-//! # Ok::<(), profcore::model::Error>(())
-//! ```
+//! `exercise` is a short example that takes files through every stage.
 
 pub mod analysis;
 pub mod catalog;

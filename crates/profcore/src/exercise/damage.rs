@@ -1,16 +1,15 @@
 //! A real log, cut or changed anywhere, gives a report or a clear error. The seeds are fixed.
 
-#![cfg(test)]
-
 use std::io::Read;
 use std::sync::LazyLock;
 
-use profcore::exercise;
-use profcore::link::Options;
-use profcore::model::{Error, Nanos};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
+
+use super::exercise;
+use crate::link::Options;
+use crate::model::{Error, Nanos};
 
 /// Each sample as stored (gzip), then inflated.
 static LOGS: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {

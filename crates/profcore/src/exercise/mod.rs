@@ -1,5 +1,8 @@
 //! Takes arbitrary bytes through every stage, so that fuzzing and property tests reach all the code.
 
+#[cfg(test)]
+mod damage;
+
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float64Type, Int64Type};
