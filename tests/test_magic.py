@@ -34,6 +34,8 @@ def test_a_cell_imports_from_the_notebooks_folder_and_leaves_nothing(shell, tmp_
     assert shell.user_ns["kept"] is run
     assert run.ending == "finished"
     assert capsys.readouterr() == ("hello\n", "")
+    shown, _ = shell.display_formatter.format(run, include={"text/plain"})
+    assert " finished in " in shown["text/plain"]
     del run, shell.user_ns["kept"]
     gc.collect()
     assert os.listdir(tmp_path / "scratch") == []

@@ -61,7 +61,7 @@ def test_the_fixed_run_is_judged_and_lacks_the_finding(code: str) -> None:
 def test_the_gate_trips_on_the_bad_run_only(cli, code: str) -> None:
     done = cli(FIXTURES / code / "bad", "--fail-on", code, code=1)
     assert f"--fail-on {code}: found" in done.stderr
-    cli(FIXTURES / code / "fixed", "--fail-on", code)
+    cli(FIXTURES / code / "fixed", "--fail-on", code, "--json")
 
 
 @each_rule

@@ -167,6 +167,7 @@ def test_a_terminal_without_unicode_gets_plain_characters() -> None:
             ["Ran out of host memory (256 MiB, set by `--sysmem`)"],
             ["node 0", "-ll:", "Task", "refused"],
         ),
+        (SAMPLES / "legate2507-heat-2n", ["Host work waited", "for a core"], []),
         (RULES / "runtime_warning/bad", ["falls back to NumPy", "your Python"], ["runtime"]),
     ],
 )

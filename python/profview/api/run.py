@@ -262,6 +262,12 @@ class Run:
 
         return f"<profview.Run: {headline(self._tables)}>"
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        """What an IPython that shows no HTML prints."""
+        from profview.reporters.html import notebook
+
+        return {"text/plain": notebook.first_screen(self._tables)}
+
     def _repr_html_(self) -> str:
         from profview.reporters.html import notebook
 

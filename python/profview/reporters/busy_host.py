@@ -3,6 +3,11 @@
 from profview import units
 from profview.tables import Row, Tables
 
+# A lack of cores looks like the runtime's overhead. It is looked for from this share of the time.
+_MIN_OVERHEAD = 0.5
+# With such a mean delay in waking up, the runs that were measured took 1.7 times as long or more.
+_MIN_DELAY_NS = 10**6
+
 
 def worst(tables: Tables) -> Row | None:
     """The row of `cores` that lost the most to others, if any lost much."""
@@ -25,9 +30,22 @@ def max_slowdown(tables: Tables) -> float:
 def brief(tables: Tables) -> str | None:
     """That the run's times are too long, in a line."""
     if not (row := worst(tables)):
-        return None
+        return _late_wake_ups(tables)
     taken = units.percent(max(row["stolen_share"], row["others_share"]))
     return f"was busy: others took {taken} of the cores, so these times are too long"
+
+
+def _late_wake_ups(tables: Tables) -> str | None:
+    """The same of a plain profile. That takes a pass over the logs, so it needs a reason."""
+    if len(tables["cores"]) or not any(
+        (row["steps_share"] or row["share"] or 0) > _MIN_OVERHEAD
+        for row in tables.where("wall_time", "part", "runtime")
+    ):
+        return None
+    delays = [row["mean_ns"] for row in tables.rows("wake_ups") if row["max_slowdown"] > 1]
+    if (delay := max(delays, default=0)) < _MIN_DELAY_NS:
+        return None
+    return f"work waited {units.duration(delay)} on average for a core, so these times are too long"
 
 
 def sentences(tables: Tables) -> str | None:

@@ -163,7 +163,8 @@ class DiffVerdict:
             return {}
         runs = {"before": self.time.before, "after": self.time.after}
         runs.pop({"slower": "before", "faster": "after"}.get(change.direction, ""), None)
-        least = 1 + comparison.CLEAR_CHANGE
+        # A clear change needs a caution only if its size may be far off.
+        least = 1 + comparison.CLEAR_CHANGE if change.direction == "same" else 2
         return {key: run.slowdown for key, run in runs.items() if run.slowdown > least}
 
     def _cautions(self) -> list[str]:

@@ -259,13 +259,13 @@ def _doubt_on_cost(row: Row, time: TimeChange, subject: str) -> str | None:
         it.pair.edit in ("rewritten", "removed") and 2 * it.after < it.before for it in lines
     ):
         return None
+    # Such a run's times prove nothing, and a lack of cores is a cause of overhead.
+    busy = "the run that has it waited for cores" * (before.slowdown > 1 + CLEAR_CHANGE)
     of_lines = sum(map(time.saving_of, lines))
     if max(of_lines, time.saving()) * _COST_ERROR < row["cost_ns"]:
-        return f"that time is spent in {subject} too"
+        return busy or f"that time is spent in {subject} too"
     # With the same program, a finding near its threshold comes and goes.
     is_clear = time.saving() and row["cost_ns"] >= CLEAR_CHANGE * before.working
-    if time.is_edited or is_clear:
-        return None
-    if before.slowdown > 1 + CLEAR_CHANGE:
-        return "the program looks the same, and the run that has it waited for cores"
-    return "the program is the same, and that cost varies from run to run"
+    if not time.is_edited and not is_clear:
+        return busy or "the program is the same, and that cost varies from run to run"
+    return None

@@ -13,7 +13,7 @@ from profview.tables import Row, Tables
 _CONCENTRATED, _MOST_NAMED = 0.4, 2
 # A function with all of the cost, such as `main`, says nothing of where it is.
 _EVERYTHING = 0.995
-_MODULE = "<module>"
+_MODULE, _NO_LINE = "<module>", "(no line)"
 _MOST_LISTED = 3
 
 _AMOUNTS = [
@@ -34,7 +34,7 @@ def _function_name(row: Row) -> str:
         return f"{row['function']} ({row['file']})"
     if row["file"]:
         return f"{row['file']}, top level" if row["function"] else str(row["file"])
-    return "(no line)"
+    return _NO_LINE
 
 
 def _function(row: Row) -> tuple[str, str]:
@@ -87,6 +87,14 @@ def table_model(tables: Tables, by: str, limit: int) -> TableModel:
     """The costliest rows of a grouping, with only the columns that hold something."""
     name, title, note, describe = GROUPINGS[by]
     found = rows(tables, by, limit)
+    if by == "operation":
+        # The program's own time has a row already. What is left of its task only lacks a line.
+        def place(name: str) -> str:
+            return _NO_LINE if terms.is_program(tables, name) else name
+
+        found = [
+            it | {"name": place(it["name"]), "sources": map(place, it["sources"])} for it in found
+        ]
     shown = [row | dict(zip(("label", "text"), describe(row), strict=True)) for row in found]
     has_totals = any(row.get("total_cost_ns") for row in found)
     text = Column(note, "text", code=by == "statement")

@@ -80,10 +80,14 @@ def names(tables: Tables, missing: str = "") -> Callable[[str | None], str]:
     return lambda legions: printable(name(tables, legions)) if legions else missing
 
 
+def is_program(tables: Tables, task: str) -> bool:
+    """Whether a task is the one as which Legate runs the program itself."""
+    return task in _TOP_LEVEL_TASKS and is_legate(tables)
+
+
 def running_task(tables: Tables, legions: str) -> str:
     """A task beside its running time. The top-level one's has the library's calls in it too."""
-    is_program = is_legate(tables) and legions in _TOP_LEVEL_TASKS
-    return _programs_thread(tables) if is_program else name(tables, legions)
+    return _programs_thread(tables) if is_program(tables, legions) else name(tables, legions)
 
 
 def _programs_thread(tables: Tables) -> str:

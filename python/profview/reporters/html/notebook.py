@@ -34,7 +34,7 @@ class Report:
         self.height = _checked_height(height)
         room = WARNING_BYTES if timeline else 0
         self.document = report.document(tables, timeline_bytes=room, plots=plots)
-        self._text = _screen(tables)
+        self._text = first_screen(tables)
 
     def __repr__(self) -> str:
         return self._text
@@ -43,7 +43,7 @@ class Report:
         return _frame("Report", self.document, self.height, text=self._text)
 
 
-def _screen(tables: Tables) -> str:
+def first_screen(tables: Tables) -> str:
     """The terminal's first screen."""
     canvas = screen.Canvas(screen.WIDTH, is_unicode=True)
     lines = screen.lines(verdict(tables), canvas, screen.HEIGHT, "see `run.findings`")

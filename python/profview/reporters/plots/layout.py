@@ -346,6 +346,7 @@ def bar_chart(
         "showgrid": False,
         "zeroline": False,
     }
+    axis = {"gridcolor": GRID, "zerolinecolor": GRID} | axis
     frame.update(xaxis=axis, barmode="stack", showlegend=True, legend={"traceorder": "normal"})
     bars = {"type": "bar", "orientation": "h", "hoverinfo": "text+name"}
     return link({"data": [bars | trace for trace in traces], "layout": frame}, linked)

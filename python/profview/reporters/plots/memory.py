@@ -54,6 +54,8 @@ def capacity_line(
 def title(tables: Tables, row: Row, more: str = "") -> str:
     """A memory's or group's name and peak, with what its capacity model means beneath."""
     name = terms.name(tables, row["name"]) if "name" in row else group_name(tables, row)
+    if terms.is_legate(tables) and terms.is_legions(tables, row):
+        name = units.capitalized(name)
     phrase = f"<b>{layout.text(name)}</b>   peak {layout.text(peak_text(row) + more)}"
     if not terms.is_legions(tables, row):
         return phrase
@@ -73,7 +75,8 @@ def add_panel(panels: Panels, tables: Tables, heading: str, row: Row, bins: list
     unit, axis = byte_axis(top)
     colour, share = _COLOURS.get(model, layout.GREY), magnified_share(top, capacity)
     levels = (bin_["max_bytes"] / unit for bin_ in bins)
-    trace = panels.steps(terms.word(tables, model), bins, levels, colour)
+    name = "in use" if terms.is_legate(tables) and model != "held" else model
+    trace = panels.steps(name, bins, levels, colour)
     # A magnified curve has no fill, since a full panel reads as a full memory.
     if share is None and model == "dynamic":
         pattern = {"shape": "/", "fgcolor": colour, "bgcolor": layout.TRANSPARENT, "solidity": 0.15}

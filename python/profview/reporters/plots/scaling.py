@@ -77,4 +77,4 @@ def parts_figure(scaled: Scaled) -> Figure:
     ]
     names = [f"{row['run']} ({row[scaled.by]:,})" for row in scaled.runs]
     axis = {"title": {"text": "time, against perfect scaling"}, "tickformat": ".0%"}
-    return layout.bar_chart(names, traces, axis | {"gridcolor": layout.GRID}, row_height=44)
+    return layout.bar_chart(names, traces, axis, row_height=44)
