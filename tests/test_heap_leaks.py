@@ -77,6 +77,14 @@ def test_growth_within_the_error_of_the_estimate_is_no_leak(tmp_path, error, is_
     assert bool(leaks(run)) == is_leak
 
 
+def test_a_small_leak_is_found_beside_a_jump_of_its_librarys_pool(tmp_path):
+    def held(look):
+        return look * MIB // 75 + MIB * (1 + (look > 55))
+
+    [leak] = leaks(recording(tmp_path / "run", [(place("a.c:5:main", call="MPI_Comm_dup"), held)]))
+    assert (leak["source"], leak["bytes"]) == ("a.c:5", pytest.approx(1.3 * MIB, rel=0.1))
+
+
 def test_a_vector_that_doubles_is_blamed_only_while_the_process_grows(tmp_path):
     curves = [(place("a.cc:9:main"), lambda look: MIB << look.bit_length())]
     [leak] = leaks(recording(tmp_path / "grows", curves, resident=steady, blocks=one))

@@ -134,7 +134,7 @@ def test_in_jupyterlab(lab, browser, tmp_path):
 
         command("notebook:run-all-cells")
         outputs = page.locator(".jp-OutputArea-output")
-        for words in ("never reads again", "begun"):
+        for words in ("Nothing reads them again", "begun"):
             outputs.filter(has_text=words).first.wait_for()
         page.locator(".js-plotly-plot text", has_text="leak.py:12").wait_for()
 

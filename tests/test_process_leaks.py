@@ -23,13 +23,13 @@ def process(pid, life=(0, 1), kind="resident", host="a", **sizes):
             for name, size in at.items()
         }
         cells |= {"time_ns": 18 * 10**17 + step * 10**8, "host": host, "pid": pid, "kind": kind}
-        cells |= {"name": "solver", "bytes": cells["resident_bytes"]}
+        cells |= {"threads": at.get("threads"), "name": "solver", "bytes": cells["resident_bytes"]}
         return ",".join("" if cells.get(name) is None else str(cells[name]) for name in HEADER)
 
     return [row(step) for step in range(SAMPLES) if life[0] <= step / SAMPLES < life[1]]
 
 
-def pages(written, allocated=None, file=lambda _: 0, code=lambda _: 0):
+def pages(written, allocated=None, file=lambda _: 0, code=lambda _: 0, threads=1):
     """A process that has `written` to so much of what it has `allocated`."""
     allocated = allocated or written
     return process(
@@ -39,6 +39,7 @@ def pages(written, allocated=None, file=lambda _: 0, code=lambda _: 0):
         virtual=lambda at: 2000 + allocated(at),
         file=lambda at: 20 + file(at),
         code=lambda at: 30 + code(at),
+        threads=threads,
     )
 
 
@@ -88,6 +89,23 @@ def test_temporaries_do_not_make_a_leak_of_a_filled_block(read):
 @pytest.mark.parametrize(("size", "verdict"), [(80, "growth"), (800, "leak")])
 def test_a_small_climb_with_ever_new_code_is_a_compilers_warm_up(read, size, verdict):
     assert read(pages(climb(size), code=climb(0.2))).growth["verdict"].item() == verdict
+
+
+def test_a_block_that_is_filled_after_slow_imports_is_no_leak(read):
+    rows = pages(lambda at: 20 * at + 400 * max(0, at - 0.6), lambda at: 20 * at + 160 * (at > 0.6))
+    assert read(rows).findings["code"].to_list() == ["growth"]
+
+
+@pytest.mark.parametrize(("started", "code"), [(12, "growth"), (0, "leak"), (200, "leak")])
+def test_a_climb_while_a_pool_starts_its_threads_is_no_leak(read, started, code):
+    rows = pages(climb(100), threads=lambda at: 1 + int(started * at) * (at < 0.93))
+    assert read(rows).findings["code"].to_list() == [code]
+
+
+def test_the_rises_of_samples_are_not_called_steps(read):
+    message = read(pages(climb(100))).findings["message"].item()
+    assert "in 7.8 s, at 12.5 MiB/s" in message
+    assert "step" not in message
 
 
 def totals(run):

@@ -24,7 +24,7 @@ def recording(folder, sample):
     return run.nodes["zero_time_ns"].item(), run.table("run")["duration_ns"].item()
 
 
-@pytest.mark.parametrize(("climb", "leaks"), [(12 * MIB, False), (900 * MIB, True)])
+@pytest.mark.parametrize(("climb", "leaks"), [(20 * MIB, False), (900 * MIB, True)])
 def test_a_process_leaks_only_beyond_what_legion_itself_takes(tmp_path, climb, leaks):
     zero, length = recording(tmp_path / "run", "legate2606-smooth-slow-1n")
     rows = [
@@ -191,13 +191,11 @@ def test_imports_inside_a_short_leaking_loop_do_not_excuse_it(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("seconds", "size", "confidence"), [(9, 70, "low"), (9, 700, "medium"), (90, 70, "medium")]
+    ("seconds", "size", "leaks"), [(9, 10, False), (0.4, 70, False), (9, 70, True), (90, 10, True)]
 )
-def test_a_small_climb_in_a_short_life_may_be_warm_up(tmp_path, seconds, size, confidence):
+def test_a_small_climb_in_a_short_life_may_be_warm_up(tmp_path, seconds, size, leaks):
     life = (tmp_path / "run", unprofiled(tmp_path / "run"), seconds)
-    assert process_leaks(*life, lambda age: 150 + size * age / seconds)
-    leaks = profview.load(tmp_path / "run").findings.filter(code="leak")
-    assert leaks["confidence"].item() == confidence
+    assert bool(process_leaks(*life, lambda age: 150 + size * age / seconds)) == leaks
 
 
 def test_a_stored_recording_of_format_2_opens_whole(cli, tmp_path):

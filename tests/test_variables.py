@@ -55,6 +55,7 @@ def grows(at):
         ([("unread", None)], "leak", "high"),
         ([], "leak", "medium"),
         ([("trim", 6)], "leak", "low"),
+        ([("trim", 6), ("bound", 6)], "growth", "low"),
         ([("read", 7)], "growth", "medium"),
     ],
 )
@@ -66,7 +67,7 @@ def test_what_the_program_does_with_a_variable_decides_its_verdict(
     expected = (code, confidence, "frames", "main.py:5", stack, 2, 156 * MIB)
     columns = ("confidence", "variable", "source", "stack", "count", "bytes")
     assert found(run, *columns) == [expected]
-    assert "`frames`" in run.findings["advice"][0]
+    assert "`frames`" in run.findings["advice" if code == "leak" else "message"][0]
 
 
 def test_slices_that_are_read_are_a_leak_all_the_same(tmp_path):
@@ -85,6 +86,34 @@ def test_a_bound_makes_it_no_leak(tmp_path, bound, expected):
 def test_a_bound_does_not_stop_items_that_grow(tmp_path):
     run = recording(tmp_path, lambda at: grows(at) | {"kind": "deque", "bound": 3, "items": 3})
     assert found(run, "variable") == [("leak", "frames")]
+
+
+def test_one_array_that_is_replaced_by_larger_ones_is_no_leak(tmp_path):
+    run = recording(tmp_path, lambda at: grows(at) | {"kind": "array", "arrays": 1, "items": None})
+    assert found(run, "variable") == [("growth", "frames")]
+
+
+def test_a_variable_that_is_seldom_seen_to_grow_is_blamed_for_its_processs_leak(tmp_path):
+    run = recording(tmp_path, lambda at: grows(at // 17 * 17))
+    assert found(run, "variable", "source") == [("leak", "frames", "main.py:5")]
+
+
+def test_arrays_of_unknown_size_get_what_their_process_gains(tmp_path):
+    """As those of `a[mask]` in a Legate job that was killed."""
+    run = recording(tmp_path, lambda at: {"bytes": 0, "through": "view"}, uses=[("unread", None)])
+    assert found(run, "variable", "bytes", "confidence") == [
+        ("leak", "frames", 156 * MIB, "medium")
+    ]
+    assert "slice" not in run.findings["advice"][0]
+
+
+@pytest.mark.parametrize("first_sample", [0, 38])
+def test_a_comprehensions_list_is_its_result(tmp_path, first_sample):
+    recording(tmp_path, lambda at: grows(39) | {"note": None} if at > 37 else None)
+    path = tmp_path / "variables_0.jsonl"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[first_sample:]))
+    run = profview.load(tmp_path)
+    assert found(run, "variable") == [("growth", "frames")]
 
 
 def test_a_leak_that_no_variable_explains_stays(tmp_path):
@@ -138,9 +167,9 @@ def test_a_spoiled_sample_is_named_and_a_cut_one_is_not(tmp_path):
 )
 def test_recordings_on_a_gpu(name, expected, advice):
     run = profview.load(CASES / name)
-    rows = [row for row in found(run, "variable", "source", "memory", "advice") if "gpu" in row[3]]
+    rows = found(run, "variable", "source", "advice")
     assert [row[:3] for row in rows] == expected
-    assert all(advice in row[4] for row in rows)
+    assert all(advice in row[3] for row in rows)
 
 
 @pytest.mark.slow

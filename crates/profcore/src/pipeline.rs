@@ -31,7 +31,7 @@ use crate::analysis::time::{cores, costs, task_medians};
 use crate::finding::Finding;
 use crate::legate::arrays;
 use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
-use crate::model::{Cache, Error, in_parallel};
+use crate::model::{Ending, Cache, Error, in_parallel};
 use crate::rules::edits::{Answer, Answers, Edit};
 use crate::rules::{self, CauseCost};
 use crate::storage::{BlobRef, LoadContext};
@@ -107,6 +107,8 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let slow_steps = slow::reduce(second.slow_steps);
     let sample = pass.sample.map(|sample| sample.with_slow(steps.as_ref(), &slow_steps));
     let idle = sample.map(|sample| Idle::of_sample(&run, sample, second.loads)).transpose()?;
+    let threads = hang::find(&run);
+    let ending = ending::judge(&run, &checks, threads.hang.is_some());
     let leak_inputs = LeakInputs {
         run: &run,
         occupancy: &occupancy,
@@ -114,10 +116,10 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         node_times: &node_times,
         steps: steps.as_ref(),
         is_complete: checks.complete,
+        has_ended: ending.ending == Ending::Finished,
     };
-    let threads = hang::find(&run);
     let profile = Profile {
-        ending: ending::judge(&run, &checks, threads.hang.is_some()),
+        ending,
         growth: leak::reduce(&leak_inputs, second.growth),
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),

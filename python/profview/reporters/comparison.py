@@ -144,8 +144,7 @@ def _metrics(tables: Tables, *, by_memory: bool) -> Metrics:
     metrics: Metrics = Counter()
     names = dict(_memory_names(tables, by_memory=by_memory))
     grown, held = Counter[str](), Counter[tuple[str, str]]()
-    # A line of the heap is a part of its process's growth.
-    for row in (row for row in tables.rows("growth") if row["evidence"] != "heap"):
+    for row in tables.rows("growth"):
         grown[row["memory"]] += row["bytes"] * (row["verdict"] in ("leak", "history", "growth"))
     for row in tables.rows("memories"):
         name = names[row["id"]]

@@ -44,7 +44,8 @@ impl Variable {
 
     /// What lies between it and its memory. The size of a graph is not known, so only many tell.
     pub fn kept_through(&self) -> Option<Through> {
-        if self.peak.graphs > 1 { Some(Through::Graph) } else { self.through }
+        let through = self.through.filter(|_| self.peak.bytes > Bytes::ZERO);
+        if self.peak.graphs > 1 { Some(Through::Graph) } else { through }
     }
 
     /// The line to change. Of several that fill it, that is one that also makes its arrays.

@@ -48,6 +48,6 @@ parameters! {
 fn check(profile: &Profile, _: &[Finding]) -> Vec<Finding> {
     findings(profile, |row| {
         let min_bytes = PARAMETERS.min_share_of_peak.of(profile.occupancy[row.memory].peak);
-        row.trend.verdict == Verdict::Cache && row.trend.bytes >= min_bytes
+        row.verdict == Verdict::Cache && row.trend.bytes >= min_bytes
     })
 }

@@ -1,15 +1,14 @@
 use super::growth_findings::findings;
+use super::variable_findings::bytes_at_bound;
 use crate::Profile;
-use crate::analysis::memory::leak::variables::bytes_at_bound;
-use crate::analysis::memory::leak::{Evidence, Growth, NotLeakReason, Verdict};
+use crate::analysis::memory::leak::{Doubt, Evidence, Growth, Verdict};
 use crate::finding::Finding;
-use crate::link::CapacityModel;
 use crate::model::{Bytes, Percent, parameters};
 use crate::rules::{Check, Highlight, Severity, rule};
 
 rule! {
-    /// What the program holds grows, but is read or dropped later, is one array, or has too few
-    /// steps to judge.
+    /// What the program holds grows, but is read or dropped later, is one array, or is too brief
+    /// to judge.
     ///
     /// ## Why it matters
     /// The growth may be meant, but a longer run needs more memory all the same.
@@ -32,16 +31,12 @@ rule! {
     /// ```
     ///
     /// ## How it differs from a leak
-    /// It is measured as `leak` is, with that rule's parameters. The `growth` table calls it
-    /// `history` if the arrays are read or dropped later, if the growth stops well before the end, or
-    /// if one array is copied into an ever larger one. It calls it `growth` if it is brief or has few
-    /// steps, or if the log cannot tell whether the program still holds the arrays. In a recording it
-    /// also does so if start-up, a compiler, a block that is filled slowly, a mapped file, Legion's
-    /// pools and profiler, or another job on the GPU could explain it.
-    ///
-    /// In a recording of Python, a variable that a line of the program reads whole is a `history`. A
-    /// `deque` or a cache with a bound is reported only if it would not fit at that bound, and what
-    /// CuPy's or PyTorch's pool keeps for reuse only if it fills much of the GPU.
+    /// It is measured as `leak` is. The `growth` table calls it `history` if it is read or dropped
+    /// later, is a comprehension's result or one ever larger array, or stops well before the end. It
+    /// calls it `growth` if it is brief, if the log cannot tell whether the program holds it, or if
+    /// its variable has a bound. So it does if a recording shows that start-up, a compiler, a pool of
+    /// threads, a block that is filled slowly, a mapped file, Legion's pools and profiler, CuPy's or
+    /// PyTorch's pool, or another job on the GPU could explain it.
     code: "growth",
     title: "Growth",
     severity: Severity::Info,
@@ -72,40 +67,30 @@ fn check(profile: &Profile, earlier: &[Finding]) -> Vec<Finding> {
 }
 
 /// Whether a row that is no leak is large enough for a finding.
-pub(super) fn matters(profile: &Profile, row: &Growth) -> bool {
-    let occupancy = &profile.occupancy[row.memory];
-    let is_share_of = |share: Percent, peak| row.trend.bytes >= share.of(peak);
-    let is_large = |peak| is_share_of(PARAMETERS.min_share_of_peak, peak);
-    let most_held = || profile.cached.held(row.memory, &profile.occupancy).peak();
-    match (row.trend.verdict, row.reason) {
-        (_, Some(NotLeakReason::OneArray)) => {
-            is_share_of(PARAMETERS.min_share_of_one_array, most_held())
+fn matters(profile: &Profile, row: &Growth) -> bool {
+    let (run, occupancy) = (&profile.run, &profile.occupancy[row.memory]);
+    let capacity = run.machine.memories[row.memory].static_capacity();
+    let has_share = |share: Percent| {
+        row.trend.bytes >= share.of(profile.cached.held(row.memory, &profile.occupancy).peak())
+    };
+    let is_reported = match row.reason().filter(|_| row.grows() && !row.is_leak()) {
+        None => false,
+        Some(Doubt::OneArray) => return has_share(PARAMETERS.min_share_of_one_array),
+        Some(Doubt::Bounded) => {
+            let most = row.holder.variable.and_then(|id| bytes_at_bound(run.variable(id)));
+            let ranks = if row.evidence == Evidence::Variables { 1 } else { run.nodes_per_runtime };
+            return most > Some(capacity.unwrap_or(PARAMETERS.max_bound) * i64::from(ranks.max(1)));
         }
-        (_, Some(NotLeakReason::Bounded)) => {
-            let capacity = profile.run.machine.memories[row.memory].static_capacity();
-            let most = row.variable.and_then(|id| bytes_at_bound(profile.run.variable(id).peak));
-            let ranks =
-                if row.evidence == Evidence::Variables { 1 } else { profile.run.nodes_per_runtime };
-            most > Some(capacity.unwrap_or(PARAMETERS.max_bound) * i64::from(ranks.max(1)))
-        }
-        (Verdict::History, _) | (Verdict::Growth, Some(NotLeakReason::MaybeCached)) => {
-            is_large(most_held())
-        }
+        Some(Doubt::MaybeCached | Doubt::Limited | Doubt::NewThreads) => true,
         // With a finished profile or Legate's log, the arrays have verdicts of their own.
-        (_, Some(NotLeakReason::LegionsOwn)) => {
-            let mut logged = profile.growth.iter().filter(|it| it.evidence == Evidence::LegateLog);
-            let arrays_grow = logged.any(|it| it.trend.verdict <= Verdict::Growth);
-            !profile.checks.complete && !arrays_grow && is_large(occupancy.peak)
+        Some(Doubt::LegionsOwn) => {
+            let arrays_grow = |it: &Growth| it.evidence == Evidence::LegateLog && it.grows();
+            !profile.checks.complete && !profile.growth.iter().any(arrays_grow)
         }
         // Legion's own pools are such blocks.
-        (_, Some(NotLeakReason::FillsBlock | NotLeakReason::MappedFile)) => {
-            profile.run.log_metadata.is_empty() && is_large(occupancy.peak)
-        }
-        (Verdict::Growth, _) => {
-            profile.run.machine.memories[row.memory].model == CapacityModel::Static
-                && occupancy.peak_utilization() >= Some(PARAMETERS.min_fullness.fraction())
-                && is_large(occupancy.peak)
-        }
-        _ => false,
-    }
+        Some(Doubt::FillsBlock | Doubt::MappedFile) => run.log_metadata.is_empty(),
+        _ if row.verdict == Verdict::History => true,
+        _ => capacity.is_some_and(|it| occupancy.peak >= PARAMETERS.min_fullness.of(it)),
+    };
+    is_reported && has_share(PARAMETERS.min_share_of_peak)
 }

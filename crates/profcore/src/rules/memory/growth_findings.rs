@@ -1,400 +1,275 @@
 //! Puts rows of the `growth` table into words, for the rules `leak`, `growth` and `cache`.
+//!
+//! Whatever the evidence, a message says who keeps how much and how fast, by which lines, when the
+//! memory will be full, and what speaks against a leak. The summary leaves out what the title has.
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::{growth, heap_findings, variable_findings};
+use super::growth_advice::{advice, allocator, explain};
+use super::variable_findings::{self, how, quoted, things};
 use crate::Profile;
-use crate::analysis::memory::leak::{Evidence, Full, Growth, NotLeakReason, Verdict};
+use crate::analysis::memory::leak::{Doubt, Evidence, Full, Growth, Pace, Verdict};
 use crate::finding::{Confidence, Finding};
 use crate::link::Run;
-use crate::model::words::{self, size};
-use crate::model::{Bytes, Code, Nanos, Percent, Span, Steps, TextKind, parameters};
+use crate::model::{Bytes, Nanos, TextKind, Through, words};
 use crate::rules::terms;
 
-parameters! {
-    /// Growth in samples is said to be outside Legion if Legion's memories grow by less than this
-    /// share of it meanwhile.
-    max_share_in_legion: Percent = Percent(25),
-}
-
-/// One finding for each line among the `wanted` rows, and one for each such memory of a text log.
+/// One finding for each variable, line or else memory among the `wanted` rows.
 pub fn findings(profile: &Profile, wanted: impl Fn(&Growth) -> bool) -> Vec<Finding> {
-    let (mut groups, mut positions) = (Vec::<Vec<&Growth>>::new(), FxHashMap::default());
-    let has_other_finding = |row: &Growth| {
-        row.is_of_its_processes || row.is_explained_by_lines() || row.evidence == Evidence::Heap
-    };
-    for row in profile.growth.iter().filter(|row| !has_other_finding(row) && wanted(row)) {
-        let stands_alone = is_of_text_log(profile, row) && row.evidence != Evidence::LegateLog;
-        // A variable is one finding, whatever lines and ranks it has arrays of.
-        let key = match row.variable.map(|id| profile.run.variable(id)) {
-            Some(it) => (None, it.function.as_ref(), Some((&it.name, it.memory))),
-            None => (stands_alone.then_some(row.memory), row.source.as_ref(), None),
+    let (run, mut groups, mut positions) = (&profile.run, Vec::new(), FxHashMap::default());
+    for row in profile.growth.iter().filter(|row| !row.is_of_its_processes && wanted(row)) {
+        let line = row.holder.part_of.as_ref().or(row.holder.source.as_ref());
+        let is_sampled = run.machine.memories[row.memory].text().is_some();
+        let key = match (row.holder.variable.map(|id| run.variable(id)), row.evidence) {
+            (Some(variable), _) => (None, None, Some(quoted(variable))),
+            (_, Evidence::Heap) if line.is_none() => (None, None, allocator(run, row)),
+            (_, Evidence::Heap | Evidence::LegateLog) => (None, line, None),
+            _ => (is_sampled.then_some(row.memory), line, None),
         };
         let position = *positions.entry(key).or_insert(groups.len());
-        match groups.get_mut(position) {
-            // The rows come gravest first, and a line is reported under its gravest verdict only.
-            Some(group) if group[0].trend.verdict != row.trend.verdict => {}
-            Some(group) => group.push(row),
-            None => groups.push(vec![row]),
+        groups.resize(positions.len(), Vec::<&Growth>::new());
+        // The rows come gravest first, and a line is reported under its gravest verdict only.
+        if groups[position].first().is_none_or(|first| first.verdict == row.verdict) {
+            groups[position].push(row);
         }
     }
-    let has_texts = groups.iter().any(|group| is_of_text_log(profile, group[0]));
-    let legion = has_texts.then(|| Legion::of(profile)).flatten();
-    groups.iter().filter_map(|group| finding(profile, group, legion.as_ref())).collect()
+    groups.iter().filter_map(|group| finding(profile, group)).collect()
 }
 
-fn is_of_text_log(profile: &Profile, row: &Growth) -> bool {
-    profile.run.machine.memories[row.memory].text().is_some()
-}
+/// The finding on a group of rows. It describes them together in the memory that grows fastest.
+fn finding(profile: &Profile, group: &[&Growth]) -> Option<Finding> {
+    let (run, mut memories) = (&profile.run, BTreeMap::<_, Growth>::new());
+    let mut group = group.to_vec();
+    group.sort_by_key(|row| row.holder.part_of.is_some());
+    for &row in &group {
+        memories.entry(row.memory).and_modify(|sum| sum.add(row)).or_insert(row.clone());
+    }
+    let rate = |row: &Growth| row.pace.per_second.unwrap_or(0.0);
+    let row = memories.values().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
+    let (memory, holder, pace) = (&run.machine.memories[row.memory], &row.holder, row.pace);
+    let mut lines = Vec::new();
+    for line in [row].iter().chain(&group).filter_map(|row| row.holder.source.as_deref()) {
+        lines.extend(Some(line).filter(|line| !lines.contains(line)));
+    }
 
-fn kind(profile: &Profile, row: &Growth) -> Option<TextKind> {
-    profile.run.machine.memories[row.memory].text()?.kind
-}
-
-fn memories(group: &[&Growth]) -> u64 {
-    FxHashSet::from_iter(group.iter().map(|row| row.memory)).len() as u64
-}
-
-/// The finding on a group of rows, which describes the one that grows fastest.
-fn finding(profile: &Profile, group: &[&Growth], legion: Option<&Legion>) -> Option<Finding> {
-    let rate = |row: &Growth| row.per_second.unwrap_or(0.0);
-    let row = group.iter().copied().rev().max_by(|a, b| rate(a).total_cmp(&rate(b)))?;
-    let row = &variable_findings::joined(row, group);
-    let (strings, memory) = (&profile.run.strings, &profile.run.machine.memories[row.memory]);
-    let outside_legion = legion.filter(|_| memory.text().is_some()).map(|it| it.stays_level(row));
+    let outside_legion = is_outside_legion(profile, row);
+    let outside = match outside_legion == Some(true) && row.evidence == Evidence::Samples {
+        true => {
+            " Legion's own memories stay level, so if the samples are of this run, the growth is outside Legion: look at MPI, other libraries and what the program allocates itself."
+        }
+        false => "",
+    };
+    let variable = holder.variable.map(|id| run.variable(id));
+    let cause = variable.map_or(cause(run, row), |it| how(it).into()) + outside;
+    let doubt = explain(run, row).0;
+    // Every node's log from Legate tells of the same arrays.
+    let others = (memories.len() > 1 && row.evidence != Evidence::LegateLog).then(|| {
+        let total: Bytes = group.iter().map(|row| row.trend.bytes).sum();
+        let count = words::number(memories.len() as u64);
+        format!(" That is the fastest of {count} memories, which hold {total} of it in all.")
+    });
+    let confidence = row.is_leak().then(|| format!(" Confidence is {}.", row.confidence().name()));
+    let details =
+        [lines_behind(run, row, &lines), others.unwrap_or_default(), when_full(pace)].concat();
+    let (subject, confidence) = (holder.source.as_deref(), confidence.unwrap_or_default());
+    let is_line = holder.stack.is_some() || row.evidence == Evidence::LegateLog;
+    let pronoun = subject.and(Some(if is_line { "This line" } else { "It" }));
+    let (long, short) = (what_grows(run, row, subject), what_grows(run, row, pronoun));
+    let speed = if row.grows() { format!(", {}", time_and_rate(row)) } else { String::new() };
     let mut finding = Finding {
-        memory: Some(strings[memory.id].into()),
-        memory_name: Some(strings[memory.name].into()),
+        memory: Some(run.strings[memory.id].into()),
+        memory_name: Some(run.strings[memory.name].into()),
         node: memory.node(),
-        count: memories(group),
-        title: super::titles::of_growth(&profile.run, row),
-        summary: summary(profile, row, group, outside_legion == Some(true)),
-        message: message(profile, row, group, outside_legion == Some(true)),
-        advice: variable_findings::advice(&profile.run, row).or_else(|| Some(advice(profile, row))),
-        source: row.source.clone(),
-        stack: row.stack.map(|stack| profile.run.stack_names(stack)).unwrap_or_default(),
+        count: memories.len() as u64,
+        title: title(run, row),
+        summary: Some(format!("{short}.{cause}{doubt}")),
+        message: format!("{long}{speed}.{cause}{details}{doubt}{confidence}"),
+        advice: Some(advice(run, row)),
+        source: holder.source.clone(),
+        sources: lines.iter().map(|&line| line.into()).collect(),
+        stack: holder.stack.map(|stack| run.stack_names(stack)).unwrap_or_default(),
         bytes: Some(row.trend.bytes),
-        per_second: row.per_second,
-        per_sample: row.per_sample,
-        steps: Some(row.trend.steps),
-        confidence: Some(row.confidence),
-        per_step: row.per_step,
-        until_full: row.full.map(|full| full.after),
-        full_step: row.full.and_then(|full| full.step),
+        per_second: pace.per_second,
+        per_sample: pace.per_sample,
+        per_step: pace.per_step,
+        steps: Some(row.trend.rises),
+        confidence: Some(row.confidence()),
+        until_full: pace.full.map(|full| full.after),
+        full_step: pace.full.and_then(|full| full.step),
         outside_legion,
         span: Some(row.trend.span),
         ..Finding::default()
     };
-    variable_findings::complete(&mut finding, profile, row, group);
+    variable.inspect(|variable| variable_findings::blame(&mut finding, variable, &lines, run));
     Some(finding)
 }
 
-/// All of Legion's memories together, to compare samples with.
-struct Legion {
-    live: Steps,
-    /// From its first allocation to the end of the profile.
-    span: Span,
-    /// Whether one of them has a finding of a leak or of growth.
-    grows: bool,
+/// For samples beside a finished profile, whether Legion's memories explain little of their growth.
+fn is_outside_legion(profile: &Profile, row: &Growth) -> Option<bool> {
+    let is_legions = |row: &Growth| profile.run.machine.memories[row.memory].text().is_none();
+    let has_profile = !profile.run.log_metadata.is_empty() && profile.checks.complete;
+    let growing = profile.growth.iter().take_while(|it| it.verdict <= Verdict::Cache);
+    let inside = || growing.filter(|it| is_legions(it)).map(|it| it.trend.bytes).sum::<Bytes>();
+    let is_outside = || inside() < row.trend.bytes / 4 && !row.doubts.contains(&Doubt::InRuntime);
+    (has_profile && !is_legions(row)).then(is_outside)
 }
 
-impl Legion {
-    /// None without a finished profile.
-    fn of(profile: &Profile) -> Option<Self> {
-        let run = &profile.run;
-        if run.log_metadata.is_empty() || !profile.checks.complete {
-            return None;
-        }
-        let own = run.machine.legion_memories().zip(profile.occupancy.iter());
-        let live = Steps::sum(own.map(|(_, held)| &held.live));
-        let start = live.points().first().map_or(run.profiled.start, |point| point.0);
-        let mut rows = profile.growth.iter().filter(|row| !is_of_text_log(profile, row));
-        let grows =
-            rows.any(|row| row.trend.verdict == Verdict::Leak || growth::matters(profile, row));
-        Some(Self { live, span: Span::new(start, run.profiled.stop), grows })
+/// "Host memory grows 1.9 MiB a step, and will be full near step 240".
+fn title(run: &Run, row: &Growth) -> String {
+    let (name, bytes) = (terms::memory(run, row.memory), row.trend.bytes);
+    if row.verdict == Verdict::Cache {
+        let probably = if row.confidence() < Confidence::High { "probably " } else { "" };
+        return format!("Legate {probably}keeps {bytes} of {name} for reuse");
     }
-
-    /// Whether they explain little of the growth in `row`.
-    fn stays_level(&self, row: &Growth) -> bool {
-        let during = row.trend.span.clip(self.span);
-        let early = Span::new(self.span.start, during.start + during.len() / 2);
-        let gain = self.live.bin(during).max - self.live.bin(early).max;
-        !self.grows && gain < PARAMETERS.max_share_in_legion.of(row.trend.bytes)
-    }
-}
-
-/// In how many steps a row grew, and how fast. Only text logs have a rate by the clock.
-pub fn steps_and_rate(row: &Growth) -> String {
-    let steps = words::number(row.trend.steps as u64);
-    let (steps, each) = match row.last_step.map(|last| last + 1) {
-        Some(all) if all > row.trend.steps => (
-            format!("{steps} of the program's {}", words::number(all as u64)),
-            " a step on average",
-        ),
-        _ => (steps, " a step"),
+    let series = run.machine.memories[row.memory].text();
+    let host = run.strings.get(series.and_then(|series| series.host)).unwrap_or("its host");
+    let subject = match series.map(|series| series.kind) {
+        Some(Some(TextKind::Arrays)) => "The memory in arrays".into(),
+        Some(Some(TextKind::Job)) => format!("The job's memory on {host}"),
+        Some(_) if row.evidence == Evidence::AddressSpace => format!("The address space of {name}"),
+        Some(Some(TextKind::Virtual)) => format!("The virtual memory of {name}"),
+        Some(Some(TextKind::Gpu | TextKind::GpuProcess | TextKind::Rmm)) => "GPU memory".into(),
+        Some(Some(TextKind::Host)) => "Host memory".into(),
+        None | Some(Some(TextKind::Shared)) => words::capitalized(&name),
+        Some(_) => format!("The memory of {name}"),
     };
-    let rates = [(row.per_step, each), (row.per_second, "/s"), (row.per_sample, " a sample")];
-    let rate = |(rate, unit): (Option<f64>, _)| Some(format!(", at {}{unit}", size(rate?.trunc())));
-    let rate = rates.into_iter().find_map(rate).unwrap_or_default();
-    match row.evidence {
-        // Its steps are only those of the samples.
-        Evidence::Variables => format!("in {}{rate}", row.trend.span.len()),
-        _ => format!("in {steps} steps{rate}"),
-    }
-}
-
-/// The message without the line, the rate and the time until full, which stand above it in a report.
-fn summary(profile: &Profile, row: &Growth, group: &[&Growth], is_outside: bool) -> Option<String> {
-    summary_of_samples(profile, row).or_else(|| {
-        let text = sentences(profile, row, group, is_outside, false);
-        let text = text.trim_end_matches(" Confidence is high.");
-        let rest = row.source.as_ref().and_then(|line| text.strip_prefix(line));
-        Some(rest.map_or(text.into(), |rest| format!("{}{rest}", pronoun(profile, row))))
-    })
-}
-
-/// What a summary calls a row's source, which is a task where the logs have no lines.
-fn pronoun(profile: &Profile, row: &Growth) -> &'static str {
-    let (run, source) = (&profile.run, row.source.as_deref());
-    let is_line = run.names.source_lines.keys().any(|&line| Some(&run.strings[line]) == source);
-    if is_line { "This line" } else { "It" }
-}
-
-fn message(profile: &Profile, row: &Growth, group: &[&Growth], is_outside_legion: bool) -> String {
-    sentences(profile, row, group, is_outside_legion, true)
-}
-
-fn sentences(
-    profile: &Profile,
-    row: &Growth,
-    group: &[&Growth],
-    is_outside_legion: bool,
-    with_rates: bool,
-) -> String {
-    let (run, is_leak) = (&profile.run, row.trend.verdict == Verdict::Leak);
-    let mut text = match row.trend.verdict {
-        Verdict::Cache => format!("{}. ", what_grows(profile, row)),
-        _ if !with_rates => format!("{}. ", what_grows(profile, row)),
-        _ => format!("{}, {}. ", what_grows(profile, row), steps_and_rate(row)),
+    let full = match row.pace.full.map(|full| (full.after, full.step)) {
+        Some((Nanos::ZERO, _)) => ", and is full".into(),
+        Some((_, Some(step))) => format!(", and will be full near step {}", words::number(step)),
+        Some((after, None)) => format!(", and will be full in another {after}"),
+        None => String::new(),
     };
-    if row.variable.is_some() {
-        text += &variable_findings::details(run, row, group);
-    } else if let Some(helper) = row.helper {
-        let helper = run.frame_name(&run.places().stacks[helper]);
-        text += &format!("They are made at {helper}, whose other callers keep few or none. ");
-    } else if let Some(caller) = row.stack.and_then(|stack| run.caller_name(stack)) {
-        text += &format!("Most are made when it is called from {caller}. ");
-    }
-    match row.reader.as_ref().filter(|_| is_leak) {
-        Some(reader) if row.is_view => {
-            text += &format!("{reader} reads only a small part of each. ")
-        }
-        Some(reader) if row.reader != row.source && row.variable.is_none() => {
-            text += &format!("{reader} reads each of them last. ")
-        }
-        _ => {}
-    }
-    // Every node's log from Legate tells of the same arrays.
-    if memories(group) > 1 && row.evidence != Evidence::LegateLog {
-        let count = words::number(memories(group));
-        let total: Bytes = group.iter().map(|row| row.trend.bytes).sum();
-        text +=
-            &format!("That is the fastest of {count} memories, which hold {total} of it in all. ");
-    }
-    if let Some(Full { capacity, after, step, is_shared }) = row.full.filter(|_| with_rates) {
-        let rate = if is_shared { "With the other lines that grow there," } else { "At that rate" };
-        let step =
-            step.map(|step| format!(" at step {},", words::number(step))).unwrap_or_default();
-        text += &match after {
-            Nanos::ZERO => format!("That fills its {capacity}. "),
-            _ => format!("{rate} it fills all {capacity}{step} in another {after}. "),
-        };
-    }
-    if let Some(cause) = summary_of_samples(profile, row).filter(|_| row.is_leak()) {
-        return format!("{text}{cause} Confidence is {}.", row.confidence.name());
-    } else if is_outside_legion && row.evidence != Evidence::Variables {
-        let mut codes = run.diagnostics.iter().map(|found| found.code);
-        text += if codes.any(|code| matches!(code, Code::UnalignedSamples | Code::NoClock)) {
-            "Legion's own memories stay level, so if the samples are of this run,"
-        } else {
-            "Legion's own memories stay level meanwhile, so"
-        };
-        let own = run.plain_language().map(|it| {
-            it.choose(
-                "the program's own allocations",
-                "the program's own allocations",
-                "Python's objects",
-            )
-        });
-        text += &format!(
-            " the growth is outside Legion: look at MPI, other libraries and {}. ",
-            own.unwrap_or("Python's objects")
-        );
-    }
-    text + &variable_findings::meaning(run, row).unwrap_or_else(|| meaning(row))
+    format!("{subject} grows {}{full}", rate(row.pace).unwrap_or(format!("by {bytes}")))
 }
 
-/// The cause in short, where a recording's evidence on pages tells one.
-fn summary_of_samples(profile: &Profile, row: &Growth) -> Option<String> {
-    Some(match (row.reason, row.evidence) {
-        (Some(NotLeakReason::FillsBlock | NotLeakReason::MappedFile), _) => meaning(row),
-        (None, Evidence::AddressSpace) => "It never writes to that, so it takes no memory yet, but requests fail at `ulimit -v` or the kernel's limit on mappings.".into(),
-        (None, Evidence::Processes) => format!("Processes start and do not end{}. A pool that is still starting looks the same.", commonest_program(profile, row)?),
-        (None, _) if kind(profile, row)? == TextKind::Shared => "That is files in /dev/shm or System V segments, which stay even after their process ends.".into(),
-        _ => return None,
-    })
+/// "2 MiB a step", "10 MiB/s" or "5 MiB a sample".
+fn rate(pace: Pace) -> Option<String> {
+    let rates =
+        [(pace.per_step, " a step"), (pace.per_second, "/s"), (pace.per_sample, " a sample")];
+    rates.into_iter().find_map(|(rate, unit)| Some(words::size(rate?.trunc()) + unit))
 }
 
-/// The first clause of a message.
-fn what_grows(profile: &Profile, row: &Growth) -> String {
-    if let Some(clause) = variable_findings::what_grows(&profile.run, row) {
-        return clause;
-    }
-    let (name, bytes) = (terms::memory(&profile.run, row.memory), row.trend.bytes);
-    match (row.source.as_deref(), row.trend.verdict, row.evidence) {
-        (_, Verdict::Cache, _) => {
-            let has = if is_guessed_cache(row) { "seems to have" } else { "has" };
-            let name = words::capitalized(&name);
-            format!("{name} fills with {bytes} of arrays that the program {has} dropped")
-        }
-        (Some(source), _, Evidence::LegateLog) if row.reason == Some(NotLeakReason::OneArray) => {
-            format!("{source} grows one array by {bytes}")
-        }
-        (Some(source), ..) if row.reason == Some(NotLeakReason::OneArray) => {
-            format!("{source} grows one array by {bytes} in {name}")
-        }
-        (Some(source), _, Evidence::LegateLog) => {
-            format!("{source} makes {bytes} of arrays that the program keeps")
-        }
-        (Some(source), ..) if row.is_view => {
-            format!("{source} writes {bytes} of arrays in {name} that the program keeps")
-        }
-        (Some(source), Verdict::Leak, Evidence::Arrays) => format!(
-            "{source} writes {bytes} of arrays in {name} that the program keeps and never reads again"
-        ),
-        (Some(source), Verdict::Leak, Evidence::Uses) => {
-            format!("{source} leaves {bytes} in {name} that nothing uses again")
-        }
-        (Some(source), ..) => format!("{source} piles up {bytes} in {name}"),
-        (None, _, Evidence::LegateLog) => {
+/// For how long a row grew, and how fast. Only arrays tell the program's steps.
+pub fn time_and_rate(Growth { trend, pace, .. }: &Growth) -> String {
+    let rises = words::number(trend.rises as u64);
+    let rate = rate(*pace).map(|rate| format!(", at {rate}")).unwrap_or_default();
+    match (pace.per_step, pace.last_step.map(|last| last + 1).filter(|&all| all > trend.rises)) {
+        (None, _) if pace.per_second.is_some() => format!("in {}{rate}", trend.span.len()),
+        (None, _) => format!("in {rises} rises{rate}"),
+        (_, None) => format!("in {rises} steps{rate}"),
+        (_, Some(all)) => {
             format!(
-                "The {name} grow by {bytes}{}",
-                commonest_shape(profile, row).unwrap_or_default()
+                "in {rises} of the program's {} steps{rate} on average",
+                words::number(all as u64)
             )
         }
+    }
+}
+
+/// The first clause of a message, in which the row's source is called `line`.
+fn what_grows(run: &Run, row: &Growth, line: Option<&str>) -> String {
+    let (name, bytes) = (terms::memory(run, row.memory), row.trend.bytes);
+    let variable = row.holder.variable.map(|id| run.variable(id));
+    let kind = run.machine.memories[row.memory].text().and_then(|series| series.kind);
+    let place = if kind == Some(TextKind::Arrays) { String::new() } else { format!(" in {name}") };
+    let subject = variable.map(quoted).or(line.map(String::from));
+    match (subject, variable, row.evidence) {
+        _ if row.verdict == Verdict::Cache => {
+            format!("{} fills with {bytes} of dropped arrays", words::capitalized(&name))
+        }
+        (Some(it), ..) if row.reason() == Some(Doubt::OneArray) => {
+            format!("{it} grows one array by {bytes}{place}")
+        }
+        (Some(it), Some(variable), _) => {
+            let is_graph = variable.kept_through() == Some(Through::Graph);
+            let what = if is_graph { "autograd graphs" } else { things(variable) };
+            format!("{it} keeps {bytes} of {what}{place}")
+        }
+        (Some(it), _, Evidence::Arrays | Evidence::LegateLog) => {
+            format!("{it} writes {bytes} of arrays{place} that the program keeps")
+        }
+        (Some(it), ..) => format!("{it} piles up {bytes}{place}"),
+        (.., Evidence::LegateLog) => format!("The {name} grow by {bytes}"),
         (.., Evidence::AddressSpace) => format!("{name} grows by {bytes} of address space"),
-        _ if kind(profile, row) == Some(TextKind::Virtual) => {
+        _ if kind == Some(TextKind::Virtual) => {
             format!("{name} grows by {bytes} of virtual memory")
         }
         _ => format!("{name} grows by {bytes}"),
     }
 }
 
-/// Which program most of the processes that pile up on a host run, as the end of a clause.
-fn commonest_program(profile: &Profile, row: &Growth) -> Option<String> {
-    let (memories, span) = (&profile.run.machine.memories, row.trend.span);
-    let (host, mut counts) = (memories[row.memory].text()?.host, BTreeMap::<_, u64>::new());
-    for series in memories.iter().filter_map(|memory| memory.text()) {
-        let is_running = series.span.start <= span.stop && span.stop <= series.span.stop;
-        if (series.host, series.kind) == (host, Some(TextKind::Resident)) && is_running {
-            *counts.entry(&series.subject).or_default() += 1;
+/// What the memory is made of, where the evidence tells that and no variable does.
+fn cause(run: &Run, row: &Growth) -> String {
+    let series = run.machine.memories[row.memory].text();
+    match (row.evidence, row.holder.heap) {
+        (_, Some((_, blocks))) => {
+            let who = allocator(run, row).map_or("It".into(), |who| words::capitalized(&who));
+            let blocks = match blocks {
+                ..=2 => "one block that is replaced by ever larger ones".into(),
+                count => format!("about {} blocks", words::whole(words::rough(count as f64))),
+            };
+            format!(" {who} has allocated that and not freed it, in {blocks}.")
         }
-    }
-    let (program, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
-    Some(format!(" ({} of {program} at once)", words::number(count)))
-}
-
-/// Which shape most of a lone log's held bytes have, as the end of a clause.
-fn commonest_shape(profile: &Profile, row: &Growth) -> Option<String> {
-    let (log, _) = profile.run.lone_legate_logs().find(|&(_, memory)| memory == row.memory)?;
-    let mut shapes = FxHashMap::<_, Bytes>::default();
-    for array in log
-        .arrays
-        .iter()
-        .filter(|array| array.dropped.is_none() && array.made >= Some(row.trend.span.start))
-    {
-        *shapes.entry(array.shape).or_default() += array.size;
-    }
-    let (shape, _) = shapes.into_iter().find(|&(_, bytes)| bytes > row.trend.bytes / 2)?;
-    Some(format!(", mostly of shape ({})", profile.run.strings.get(shape)?))
-}
-
-fn is_guessed_cache(row: &Growth) -> bool {
-    row.trend.verdict == Verdict::Cache && row.confidence < Confidence::High
-}
-
-/// What the verdict means, and how sure it is.
-fn meaning(row: &Growth) -> String {
-    let confidence = format!("Confidence is {}", row.confidence.name());
-    match (row.reason, row.evidence) {
-        _ if is_guessed_cache(row) => "That is probably Legate's cache, which keeps a dropped array until the same shape is wanted or the memory is full. The profile shows how many arrays were dropped but not which, so it cannot rule out a leak.".into(),
-        _ if row.trend.verdict == Verdict::Cache => "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full.".into(),
-        (Some(NotLeakReason::ReadLater), _) => format!("{} reads it later, so it may be meant, as a history is.", row.reader.as_deref().unwrap_or("The program")),
-        (Some(NotLeakReason::ReadThroughNumpy), _) => "The program later reads about as many arrays through NumPy, so it may be meant, as a history is.".into(),
-        (Some(NotLeakReason::DroppedLater), _) => "It is dropped later, but a longer loop needs more memory.".into(),
-        (Some(NotLeakReason::LoopEnds), _) => "Nothing reads it again, but it stops growing well before the run ends.".into(),
-        (Some(NotLeakReason::OneArray), _) => "Each step copies it into a larger one.".into(),
-        (Some(NotLeakReason::MaybeCached), _) => "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse.".into(),
-        (Some(NotLeakReason::FewSteps), _) => "That is too few steps to call a leak; a longer run would tell.".into(),
-        (Some(NotLeakReason::LegionsOwn), _) => "That may be only Legion's pools, whose pages count once they are used, and its profiler's records.".into(),
-        (Some(NotLeakReason::StartUp), _) => "The process may only have been loading its libraries or compiling.".into(),
-        (Some(NotLeakReason::FillsBlock), _) => "It only fills memory that it had allocated before, such as a large output array or an allocator's pool.".into(),
-        (Some(NotLeakReason::MappedFile), _) => "That is the pages of mapped files, which the kernel drops when memory is short.".into(),
-        (Some(NotLeakReason::ShortLived), _) => "The process exits long before the others do, so it may only have been starting up.".into(),
-        (Some(NotLeakReason::OtherJobs), _) => "None of the job's own processes grows there, so another job fills it.".into(),
-        (Some(NotLeakReason::Bounded | NotLeakReason::PoolCache), _) => "That is no leak.".into(),
-        (Some(NotLeakReason::Brief), _) => "That takes too small a part of the run to call a leak.".into(),
-        (None, Evidence::Arrays) if row.confidence == Confidence::Low => format!("{confidence}: the profile shows how many arrays were dropped, but not which, so the line may be another of that loop."),
-        (None, Evidence::Arrays) => format!("{confidence}."),
-        (None, Evidence::LegateLog) if row.confidence == Confidence::Low && row.source.is_some() => format!("{confidence}: the line is where the program most likely was when they were made, and may be one next to it."),
-        (None, Evidence::LegateLog) if row.source.is_some() => format!("{confidence}. An unfinished profile shows no reads, so it may be meant, as a history is."),
-        (None, Evidence::LegateLog) => format!("{confidence}. Legate's log has no source lines and no reads, so it may be meant, as a history is."),
-        (None, Evidence::Uses) => format!("{confidence}: the log does not show whether the application or its mapper keeps them."),
-        (None, _) => format!("{confidence}. The log shows no uses, so it may be meant, as a history or a cache is."),
+        (Evidence::AddressSpace, _) => " It never writes to that, so it takes no memory yet, but requests fail at `ulimit -v` or the kernel's limit on mappings.".into(),
+        (Evidence::Variables, _) => " CuPy's or PyTorch's pool has that much more in use, but no variable of the program's leads to it, so a library keeps it.".into(),
+        (Evidence::Processes, _) => {
+            let mut counts = BTreeMap::<_, u64>::new();
+            for it in run.machine.memories.iter().filter_map(|memory| memory.text()) {
+                let is_there = (Some(it.host), it.kind) == (series.map(|it| it.host), Some(TextKind::Resident));
+                let is_running = (it.span.start..=it.span.stop).contains(&row.trend.span.stop);
+                *counts.entry(it.subject.as_str()).or_default() += u64::from(is_there && is_running);
+            }
+            let (program, count) = counts.into_iter().max_by_key(|it| it.1).unwrap_or_default();
+            format!(" Processes start and do not end ({count} of {program} at once). A pool that is still starting looks the same.")
+        }
+        _ if series.is_some_and(|it| it.kind == Some(TextKind::Shared)) => " That is files in /dev/shm or System V segments, which stay even after their process ends.".into(),
+        _ => String::new(),
     }
 }
 
-fn advice(profile: &Profile, row: &Growth) -> String {
-    const RECORD: &str = "`--logging legate=debug --log-to-file`";
-    if let Some(advice) = heap_findings::advice_without_line(&profile.run, row) {
-        return advice.into();
+/// The sentences on the other lines that have a part in it. The `lines` make the memory.
+fn lines_behind(run: &Run, row: &Growth, lines: &[&str]) -> String {
+    let (holder, mut text) = (&row.holder, String::new());
+    let variable = holder.variable.map(|id| run.variable(id));
+    let fills = variable.iter().flat_map(|it| &it.uses.fills).map(|it| &run.strings[it.source]);
+    let fills: Vec<_> = fills.collect();
+    if !fills.is_empty() {
+        text += &format!(" It is filled at {}.", fills.join(" and "));
     }
-    match (row.reason, row.evidence) {
-        _ if is_guessed_cache(row) && !profile.run.is_recording => "To be sure, run it under `profview record`, which keeps the log in which Legate names each dropped array.".into(),
-        _ if is_guessed_cache(row) => "To be sure, check that no list or dict keeps an array from each step.".into(),
-        _ if row.is_view => "A slice keeps its whole array alive, so keep a `.copy()` of just the part that you need.".into(),
-        _ if row.trend.verdict == Verdict::Cache => "Nothing needs doing; with fewer different shapes, Legate would reuse more.".into(),
-        (Some(NotLeakReason::OneArray), _) => "Allocate the whole array once and write into its slices, or keep only the part that you need.".into(),
-        (Some(NotLeakReason::MaybeCached), _) if profile.run.is_recording || profile.run.crashed => "Check whether a list, dict, closure or object keeps what this line writes.".into(),
-        (Some(NotLeakReason::MaybeCached), Evidence::Uses | Evidence::Allocations) => "Profile it with Legate 25.03 or later, which logs each drop.".into(),
-        (Some(NotLeakReason::MaybeCached), _) => format!("Run it with {RECORD}, and pass `legate_N.log` too."),
-        // Only a Legate program in Python finishes its profile on a signal.
-        (Some(NotLeakReason::LegionsOwn), _) if profile.run.is_legate => "To tell them apart, end the job with `--duration`, which finishes its profile.".into(),
-        (Some(NotLeakReason::LegionsOwn), _) => "To tell them apart, run fewer iterations, so that the job finishes its profile.".into(),
-        (Some(NotLeakReason::FillsBlock), _) => "Check that the whole block fits in memory. If the program has no such block, run more iterations, and see whether it goes on.".into(),
-        (Some(NotLeakReason::MappedFile), _) => "Nothing needs doing.".into(),
-        (None, Evidence::AddressSpace) => "Look for mappings that are not closed and threads that are not joined. `profview record --heap` names the line of a buffer that is not freed.".into(),
-        (None, Evidence::Processes) => "Find where the loop starts them. End each and wait for it, or start one pool before the loop.".into(),
-        (None, _) if kind(profile, row) == Some(TextKind::Shared) => "Remove each block once it is used, with `unlink()`, `shm_unlink` or `shmctl`. Closing it frees nothing.".into(),
-        (Some(NotLeakReason::OtherJobs), _) => "Look with `nvidia-smi` for what else runs on that GPU.".into(),
-        (Some(NotLeakReason::FewSteps | NotLeakReason::Brief | NotLeakReason::StartUp), _) => "Run more iterations, and see whether it goes on.".into(),
-        (Some(_), _) => "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.".into(),
-        (None, Evidence::Arrays) if row.confidence == Confidence::Low && !profile.run.is_recording => format!("Run it with {RECORD}, and pass `legate_N.log` too, for the exact line."),
-        (None, Evidence::Arrays | Evidence::LegateLog) if row.source.is_some() => "Find the list, dict, closure or object that keeps what this line writes, and keep only what you need.".into(),
-        (None, Evidence::LegateLog) if !profile.run.is_recording => "Run it under `profview record`, which names the line even if the job is killed.".into(),
-        (None, Evidence::Arrays | Evidence::LegateLog) => "Find the list, dict, closure or object that keeps such arrays, and keep only what you need.".into(),
-        _ if profile.run.machine.memories[row.memory].text().is_some() => "Find what the loop allocates and does not free.".into(),
-        _ => format!("{}, or let the mapper collect their instances.", destroy_regions(&profile.run)),
+    let others = lines.iter().skip(variable.is_none().into()).filter(|it| !fills.contains(it));
+    let others = words::some_of(others.map(|&line| line.into()), 3, ", ");
+    if !others.is_empty() {
+        text += &format!(
+            " That memory is {}made at {others}.",
+            if variable.is_some() { "" } else { "partly " }
+        );
+    }
+    let stack = variable.and_then(|it| it.line()).map(|line| line.stack).or(holder.stack);
+    if let Some(helper) = holder.helper.filter(|_| variable.is_none()) {
+        let helper = run.frame_name(&run.places().stacks[helper]);
+        text += &format!(" It is made at {helper}, whose other callers keep little or none.");
+    } else if let Some(caller) = stack.and_then(|stack| run.caller_name(stack)) {
+        text += &format!(" Most comes from the call at {caller}.");
+    }
+    match holder.reader.as_ref().filter(|_| row.is_leak()) {
+        Some(reader) if holder.is_view => {
+            format!("{text} {reader} reads only a small part of each.")
+        }
+        Some(reader) if holder.reader != holder.source && variable.is_none() => {
+            format!("{text} {reader} reads each of them last.")
+        }
+        _ => text,
     }
 }
 
-/// The advice to destroy regions, with the program's own word for that.
-pub fn destroy_regions(run: &Run) -> String {
-    let call = run
-        .plain_language()
-        .map(|it| it.choose("`destroy_logical_region`", "`__delete`", "`destroy()`"));
-    let with = call.map(|call| format!(" with {call}")).unwrap_or_default();
-    format!("Destroy the regions that are no longer needed{with}")
+fn when_full(pace: Pace) -> String {
+    let Some(Full { capacity, after, step, is_shared }) = pace.full else { return String::new() };
+    let rate = if is_shared { "With the other lines that grow there," } else { "At that rate" };
+    let step = step.map(|step| format!(" at step {},", words::number(step))).unwrap_or_default();
+    match after {
+        Nanos::ZERO => format!(" That fills its {capacity}."),
+        _ => format!(" {rate} it fills all {capacity}{step} in another {after}."),
+    }
 }

@@ -1,9 +1,8 @@
 //! Rules about memory, the gravest first.
 
+mod growth_advice;
 mod growth_findings;
-mod heap_findings;
 mod out_of_memory_advice;
-mod titles;
 mod variable_findings;
 
 super::rules! {

@@ -1,6 +1,6 @@
 //! The rule's finding is a title and a few sentences, each from one function here, and then its advice.
 
-use super::growth_findings::steps_and_rate;
+use super::growth_findings::time_and_rate;
 use super::out_of_memory_advice::{advice, is_legates};
 use super::variable_findings;
 use crate::Profile;
@@ -125,10 +125,10 @@ fn finding(run: &Run, incident: &Incident) -> Finding {
         stack: stack.map(|stack| run.stack_names(stack)).unwrap_or_default(),
         source,
         bytes: held.map(|holder| holder.bytes).or(leak.map(|leak| leak.trend.bytes)),
-        per_second: leak.and_then(|leak| leak.per_second),
-        per_step: leak.and_then(|leak| leak.per_step),
-        per_sample: leak.and_then(|leak| leak.per_sample),
-        steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.trend.steps),
+        per_second: leak.and_then(|leak| leak.pace.per_second),
+        per_step: leak.and_then(|leak| leak.pace.per_step),
+        per_sample: leak.and_then(|leak| leak.pace.per_sample),
+        steps: leak.filter(|_| failure.reporter != Reporter::RmmLog).map(|leak| leak.trend.rises),
         failure: Some(incident.index),
         cause: Some(diagnosis.cause.name()),
         remedy: Some(incident.remedy.name()),
@@ -450,7 +450,7 @@ fn growth(run: &Run, incident: &Incident) -> String {
         "A leak filled it: {}{name} grew by {} {}. {}",
         if failure.reporter.side() == Side::Legion { "the " } else { "" },
         leak.trend.bytes,
-        steps_and_rate(leak),
+        time_and_rate(leak),
         last.map(|line| format!("{line} may only have been the last to ask. ")).unwrap_or_default(),
     )
 }

@@ -1,7 +1,6 @@
 //! The advice of the rule `out_of_memory`: its remedy, in the flags of whatever set the limit.
 
-use super::growth_findings::destroy_regions;
-use super::heap_findings::advice_for_line;
+use super::growth_advice::{advice_for_heap, destroy_regions};
 use crate::analysis::memory::out_of_memory::{Cause, Incident, Remedy, others_hold_most};
 use crate::link::{Failure, Run};
 use crate::model::{MemKind, ReportedCause, Reporter, Side, Software};
@@ -164,7 +163,7 @@ fn rerun(run: &Run, incident: &Incident, setting: &str) -> String {
 }
 
 fn release(run: &Run, incident: &Incident) -> String {
-    if let Some(advice) = incident.leak().and_then(|leak| advice_for_line(run, leak)) {
+    if let Some(advice) = incident.leak().and_then(|leak| advice_for_heap(run, leak)) {
         return advice;
     }
     let is_legion = incident.failure.reporter.side() == Side::Legion;

@@ -1,11 +1,13 @@
-//! What the leak analysis says about one memory and source line.
+//! What the leak analysis says about one holder of memory, and how sure that is.
 
 use serde::{Deserialize, Serialize};
 
-use super::heap::HeapVerdict;
+use super::Doubt;
+use super::trend::Trend;
 use crate::analysis::memory::variables::VariableId;
 use crate::finding::Confidence;
-use crate::model::{Bytes, MemoryIndex, Nanos, OpId, Span, StackIndex, named};
+use crate::link::{HeapPlace, LineToChange, RunMetadata};
+use crate::model::{Bytes, MemoryIndex, Nanos, StackIndex, named};
 
 named! {
     /// How memory developed, the gravest first.
@@ -51,98 +53,68 @@ named! {
     }
 }
 
-/// Why growth is not called a leak.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum NotLeakReason {
-    /// The program reads the arrays later.
-    ReadLater,
-    /// About as many arrays are later read through NumPy. The log does not say which.
-    ReadThroughNumpy,
-    /// The program drops the arrays later.
-    DroppedLater,
-    /// The line stops keeping arrays long before the work ends.
-    LoopEnds,
-    /// Its container has a bound.
-    Bounded,
-    /// It is what CuPy's or PyTorch's pool keeps for reuse.
-    PoolCache,
-    /// It is one array, which is replaced by an ever larger one.
-    OneArray,
-    /// The log cannot tell whether the program holds the arrays.
-    MaybeCached,
-    /// It has too few steps.
-    FewSteps,
-    /// It takes only a short last part of the work.
-    Brief,
-    /// It is a process that grows by no more than Legion's pools and its profiler would make it.
-    LegionsOwn,
-    /// It only writes to memory that it had allocated before.
-    FillsBlock,
-    /// It is the pages of mapped files, which the kernel can drop.
-    MappedFile,
-    /// It is a young process that may only be loading its libraries.
-    StartUp,
-    /// It is a short-lived process, which others outlive by far.
-    ShortLived,
-    /// It is a GPU on which none of the recorded processes grows.
-    OtherJobs,
-}
-
-/// A verdict, with the steps of growth behind it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Trend {
-    pub verdict: Verdict,
-    /// The number of separate steps.
-    pub steps: usize,
-    /// From the first step to the last.
-    pub span: Span,
-    /// What the steps added.
-    pub bytes: Bytes,
-    /// The part after the warm-up, and what was added during it. Rates are taken from this.
-    pub slope: (Span, Bytes),
-}
-
 /// One row of the `growth` table.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Growth {
     pub memory: MemoryIndex,
-    /// The line that wrote the arrays last, or else the task's name.
+    pub evidence: Evidence,
+    pub verdict: Verdict,
+    pub trend: Trend,
+    /// In their order.
+    pub doubts: Vec<Doubt>,
+    pub holder: Holder,
+    pub pace: Pace,
+    /// Whether it is a GPU or shared memory whose leak is that of processes with rows of their own.
+    pub is_of_its_processes: bool,
+}
+
+/// Who holds the memory, as far as the evidence tells.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Holder {
+    /// The line that wrote or allocated it, or else the task's name.
     pub source: Option<String>,
-    /// The stack that leads to `source`, for what grows.
+    /// The stack that leads to `source`.
     pub stack: Option<StackIndex>,
-    /// If `source` only calls the line that writes them, the stack that leads to that line.
+    /// If `source` only calls the line that makes it, the stack that leads to that line.
     pub helper: Option<StackIndex>,
-    /// What keeps it.
+    /// The line that makes the objects of which `source` allocates only a part.
+    pub part_of: Option<String>,
     pub variable: Option<VariableId>,
-    /// The last read of a typical one of the arrays, and the same as `source` for it.
-    pub last_read: Option<OpId>,
+    /// For a line of the heap, its largest place and the number of its blocks.
+    pub heap: Option<(HeapPlace, i64)>,
+    /// The line that reads it last.
     pub reader: Option<String>,
     /// Whether only a small part of each array is read later, as through a slice.
     pub is_view: bool,
-    pub evidence: Evidence,
-    pub trend: Trend,
-    pub reason: Option<NotLeakReason>,
-    pub confidence: Confidence,
-    /// The bytes gained in a second, if the times are real.
+}
+
+impl Holder {
+    /// Points it at the line to change, if that is `found`.
+    pub(super) fn blame(&mut self, run: &RunMetadata, found: Option<LineToChange>) {
+        let Some(LineToChange { line, launched_at }) = found else { return };
+        (self.source, self.stack) = (Some(run.strings[line.source].into()), Some(line.stack));
+        self.helper = (line.source != launched_at.source).then_some(launched_at.stack);
+    }
+}
+
+/// How fast it grows, in bytes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Pace {
+    /// If the times are real.
     pub per_second: Option<f64>,
-    /// For a sampled memory, the bytes gained from one sample to the next.
     pub per_sample: Option<f64>,
-    /// The bytes gained in each of the program's steps, or else in each step of the growth.
+    /// In each of the program's steps, or else in each turn of the loop that keeps the arrays.
     pub per_step: Option<f64>,
     /// The program's last step, if the line is judged by those.
     pub last_step: Option<usize>,
     pub full: Option<Full>,
-    /// Whether it is a GPU or shared memory whose leak is mostly that of processes with verdicts of their own.
-    pub is_of_its_processes: bool,
-    /// What the samples of the process's heap add, if there are any.
-    pub heap: Option<HeapVerdict>,
 }
 
 /// When a static memory would be full, if a loop is filling it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Full {
     pub capacity: Bytes,
-    /// How long after the last step of the growth.
+    /// How long after the last rise.
     pub after: Nanos,
     pub step: Option<u64>,
     /// Whether other lines help to fill it.
@@ -150,45 +122,60 @@ pub struct Full {
 }
 
 impl Growth {
+    /// A verdict with no doubts, holder or pace yet.
+    pub(super) fn new(
+        memory: MemoryIndex,
+        evidence: Evidence,
+        verdict: Verdict,
+        trend: Trend,
+    ) -> Self {
+        let (doubts, holder, pace) = Default::default();
+        Self { memory, evidence, verdict, trend, doubts, holder, pace, is_of_its_processes: false }
+    }
+
     pub fn is_leak(&self) -> bool {
-        self.trend.verdict == Verdict::Leak
+        self.verdict == Verdict::Leak
     }
 
-    /// Whether it is a process whose lines have rows of their own for most of its growth.
-    pub fn is_explained_by_lines(&self) -> bool {
-        matches!(self.heap, Some(HeapVerdict::Explained))
+    pub fn grows(&self) -> bool {
+        self.verdict <= Verdict::Growth
     }
 
-    /// Makes `growth` of a leak, if there is a `reason` to.
-    pub(super) fn excuse(&mut self, reason: Option<NotLeakReason>) {
-        if reason.is_some() && self.is_leak() {
-            (self.trend.verdict, self.reason) = (Verdict::Growth, reason);
-            self.confidence = Confidence::Low;
+    /// Whether it has no line, or only a guess from the samples of lines.
+    pub(super) fn lacks_line(&self) -> bool {
+        self.holder.source.is_none() || self.doubts.contains(&Doubt::GuessedLine)
+    }
+
+    /// Its strongest doubt.
+    pub fn reason(&self) -> Option<Doubt> {
+        self.doubts.first().copied()
+    }
+
+    /// Adds the growth of another row of the same leak.
+    pub fn add(&mut self, other: &Self) {
+        let (pace, more) = (&mut self.pace, other.pace);
+        let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b.unwrap_or(0.0));
+        self.trend.bytes += other.trend.bytes;
+        if let Some((own, more)) = self.holder.heap.as_mut().zip(other.holder.heap) {
+            own.1 = own.1.saturating_add(more.1);
+        }
+        pace.per_step = sum(pace.per_step, more.per_step);
+        pace.per_second = sum(pace.per_second, more.per_second);
+        pace.per_sample = sum(pace.per_sample, more.per_sample);
+    }
+
+    /// Adds a doubt, if that `applies`.
+    pub(super) fn doubt(&mut self, doubt: Doubt, applies: bool) {
+        if applies && self.grows() {
+            self.doubts.insert(self.doubts.partition_point(|&known| known < doubt), doubt);
+            self.verdict = self.doubts[0].limits().0;
         }
     }
 
-    /// A verdict of low confidence, with no line and no rates yet.
-    pub(super) fn new(memory: MemoryIndex, evidence: Evidence, trend: Trend) -> Self {
-        Self {
-            memory,
-            source: None,
-            stack: None,
-            helper: None,
-            variable: None,
-            last_read: None,
-            reader: None,
-            is_view: false,
-            evidence,
-            trend,
-            reason: None,
-            confidence: Confidence::Low,
-            per_second: None,
-            per_sample: None,
-            per_step: None,
-            last_step: None,
-            full: None,
-            is_of_its_processes: false,
-            heap: None,
-        }
+    /// Where no reads are known, only the shape is left. An irregular one then makes it low.
+    pub fn confidence(&self) -> Confidence {
+        let is_vague = [Doubt::NoReads, Doubt::Irregular].iter().all(|it| self.doubts.contains(it));
+        let most = if is_vague { Confidence::Low } else { Confidence::High };
+        self.doubts.iter().map(|doubt| doubt.limits().1).fold(most, Ord::min)
     }
 }

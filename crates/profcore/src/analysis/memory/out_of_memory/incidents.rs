@@ -63,13 +63,13 @@ impl Incident<'_> {
         let holder = self.holders.first().filter(|_| lists_lines).and_then(|holder| holder.name);
         let line =
             holder.map(|it| self.line_to_change(run.places()).map_or(it, |to| to.line.source));
-        run.strings.get(line).or_else(|| self.leak()?.source.as_deref())
+        run.strings.get(line).or_else(|| self.leak()?.holder.source.as_deref())
     }
 
     /// The stack that leads to `source`, if that is the line to change or the leak's.
     pub fn stack_to(&self, source: &str, run: &Run) -> Option<StackIndex> {
         let own = self.line_to_change(run.places()).map(|it| it.line.stack);
-        let mut stacks = own.into_iter().chain(self.leak().and_then(|leak| leak.stack));
+        let mut stacks = own.into_iter().chain(self.leak().and_then(|leak| leak.holder.stack));
         stacks.find(|&stack| &run.strings[run.places().stacks[stack].source] == source)
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::PARAMETERS;
 use crate::Profile;
-use crate::analysis::memory::leak::{self, Evidence, Growth};
+use crate::analysis::memory::leak::{Evidence, Growth};
 use crate::analysis::memory::variables::{Holding, VariableId};
 use crate::link::{Failure, Kept, Memory};
 use crate::model::{Bytes, MemoryIndex, Reporter, Side, TextKind};
@@ -64,7 +64,7 @@ impl<'a> Samples<'a> {
         let parts =
             about().filter(|(_, it)| it.text().and_then(|it| it.kind) != Some(TextKind::Job));
         let peak = parts.map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
-        let leaks = leak::leaks(&profile.growth)
+        let leaks = (profile.growth.iter().filter(|row| row.is_leak()))
             .filter(|leak| counts(leak.memory) && !is_on_another_gpu(&memories[leak.memory]))
             // Address space can make a request fail, but no process is killed for it.
             .filter(|leak| leak.evidence != Evidence::AddressSpace || failure.requested.is_some())
@@ -84,9 +84,9 @@ impl<'a> Samples<'a> {
         let largest = holding.and_then(|it| it.variables.first().copied()).filter(fills);
         Self {
             leak,
-            variable: leak.and_then(|leak| leak.variable).or(largest.map(|(id, _)| id)),
+            variable: leak.and_then(|leak| leak.holder.variable).or(largest.map(|(id, _)| id)),
             would_show_leak: rmm_log.is_some()
-                || is_long && !leak::growing(&profile.growth).any(counts),
+                || is_long && !profile.growth.iter().any(|row| row.grows() && counts(row.memory)),
             is_recorded: profile.run.is_recording,
             capacity: gpus.map(|(_, capacity)| capacity).max(),
         }
