@@ -59,6 +59,7 @@ CASES = {
             last, movie = run()
             save(stack(movie))  # read
             show(last)
+        main()
         """,
     ),
     "it is returned in a dict, of which another item is read": (
@@ -71,6 +72,18 @@ CASES = {
             return {"last": u, "frames": frames}
         result = run()
         show(result["last"], len(result["frames"]))
+        """,
+    ),
+    "a function that nothing calls reads nothing, unless a library may call it": (
+        FRAMES,
+        """
+        class Writer(Thread):
+            def run(self):
+                save(stack(frames))  # read
+        def result():
+            return stack(frames)
+        for step in steps:
+            frames.append(u)  # fill
         """,
     ),
     "pyplot's figures": (

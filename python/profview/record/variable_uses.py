@@ -85,6 +85,7 @@ class Program:
         roles = {place: self._role(place, is_nested) for place in places}
         later = (it for it in self._aliases(places) if self._role(it, is_nested) == READ)
         roles |= dict.fromkeys(later, READ)
+        roles |= {it: None for it, role in roles.items() if role == READ and self._is_unused(it)}
         fills = [place for place in places if roles[place] == FILL and self._repeats(place)]
         is_direct = bool(fills)
         if not is_direct and root != last:
@@ -181,6 +182,15 @@ class Program:
         """The function in which a name is local. None for a global or an attribute."""
         scopes = self._scopes(place) if isinstance(place, ast.Name) else []
         return next((it for it in scopes if _binds(it, _last_name(place))), None)
+
+    def _is_unused(self, place: ast.expr) -> bool:
+        """Whether it is in a function that no line names, and that no library would call."""
+        scopes = self._scopes(place)
+        if not (scopes and isinstance(function := scopes[0], _Function) and self.is_whole):
+            return False
+        may_override = any(getattr(scope, "bases", None) for scope in scopes[1:2])
+        is_special = function.decorator_list or function.name.endswith("__")
+        return not (self._places[function.name] or may_override or is_special)
 
     def _class_of(self, attribute: ast.Attribute) -> str | None:
         """The class in which it is an attribute of `self`."""
