@@ -44,6 +44,16 @@ def test_a_test_of_convergence_on_large_arrays_can_be_skipped() -> None:
     assert "NumPy" not in advice
 
 
+def test_a_read_is_blamed_where_the_result_is_read_and_not_in_the_helper() -> None:
+    found = {it["code"]: it["source"] for it in findings("cases/advice/helper")}
+    assert found == {"slow_operation": "drift.py:5", "blocking_read": "drift.py:11"}
+
+
+def test_the_steps_have_no_more_of_your_python_than_the_run() -> None:
+    parts = profview.load(TESTS / "cases/advice/elements").wall_time
+    assert (parts["steps_ns"] <= parts["duration_ns"]).all()
+
+
 def test_a_loop_over_elements_is_not_advised_to_read_each_index() -> None:
     found = findings("cases/advice/one-hot")
     assert (found[0]["code"], found[0]["sources"]) == ("tiny_tasks", ["targets.py:5"])

@@ -66,6 +66,19 @@ def test_idle_time_is_the_programs_own_unless_it_is_waiting(load):
     assert parts(load(node)) == expected
 
 
+def test_without_lines_the_own_code_is_the_top_level_tasks(load):
+    node = Node(end=400)
+    for task, (name, start) in enumerate([("solve", 20), ("check", 130)], 5):
+        node.log.add("TaskKind", task_id=task, name=name)
+        op = node.log.operation(parent_id=node.top, kind=TASK)
+        node.log.task(node.processor, start * TICK, (start + 10) * TICK, op_id=op, task_id=task)
+    node.log.add("TaskKind", task_id=1, name="main", overwrite=True)
+    waits = [(130 * TICK, 140 * TICK, 140 * TICK)]
+    node.log.task(node.log.processor(2), 0, 140 * TICK, waits, op_id=node.top, task_id=1)
+    costs = {name: ns / TICK for name, ns in load(node).lines["source", "cost_ns"].rows()}
+    assert costs == {"main": 100, "solve": 10, "check": 10}
+
+
 def test_the_parts_are_those_of_the_average_node(load):
     first, second = (Node(end=100, node=node, nodes=2) for node in range(2))
     first.task(5, 10, 50)

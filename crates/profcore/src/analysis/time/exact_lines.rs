@@ -66,27 +66,37 @@ pub fn stacks_of_pauses(
     shares(node.line_samples.places_during(node.local.id, pauses))
 }
 
-fn waits(line: &Line) -> impl Iterator<Item = Span> {
-    let extend = |wait: Span| Span::new(wait.start, wait.stop + PARAMETERS.max_sample_delay);
-    line.stalls.iter().map(move |stall| extend(stall.wait))
+/// The waits that followed `launch`.
+fn waits_after(costs: &NodeCosts, launch: LaunchIndex) -> impl Iterator<Item = Span> {
+    let waits = &costs.thread.waits;
+    let waits = waits[waits.partition_point(|wait| wait.1 < launch)..].iter();
+    waits.take_while(move |wait| wait.1 == launch).map(|wait| wait.0)
+}
+
+/// When the program waited in the stalls of `line`. A stall has only the last of a read's waits,
+/// which may take microseconds and so hold no sample, so this goes back to the first.
+fn waits(costs: &NodeCosts, line: &Line) -> impl Iterator<Item = Span> {
+    line.stalls.chunk_by(|a, b| a.launch == b.launch).flat_map(|stalls| {
+        let last = stalls[stalls.len() - 1];
+        let waits = waits_after(costs, last.launch).take_while(move |&wait| wait <= last.wait);
+        waits.map(|wait| Span::new(wait.start, wait.stop + PARAMETERS.max_sample_delay))
+    })
 }
 
 /// The line that waited for one launch and then used its data, if most samples agree.
 pub fn of_wait(node: &LinkedNode, costs: &NodeCosts, launch: LaunchIndex) -> Option<Origin> {
-    let waits = &costs.thread.waits;
-    let waits = waits[waits.partition_point(|wait| wait.1 < launch)..].iter();
-    let spans = waits.take_while(|wait| wait.1 == launch).map(|wait| wait.0);
     let own_code = &costs.line(launch.0).own_code;
     let after = own_code[own_code.partition_point(|code| code.launch < launch)..].iter();
     let after = after.take_while(|code| code.launch == launch);
-    let spans = spans.chain(after.map(|code| code.span));
+    let spans = waits_after(costs, launch).chain(after.map(|code| code.span));
     let &(origin, share) = shares(node.line_samples.during(node.local.id, spans)).first()?;
     (share > PARAMETERS.min_reader_share.fraction()).then_some(origin)
 }
 
 /// The line that waited for the results of `line`, if it is another and launches nothing itself.
 pub fn of_stalls(node: &LinkedNode, costs: &NodeCosts, line: &Line) -> Option<Origin> {
-    let &(reader, share) = shares(node.line_samples.during(node.local.id, waits(line))).first()?;
+    let &(reader, share) =
+        shares(node.line_samples.during(node.local.id, waits(costs, line))).first()?;
     let mut launching = costs.lines.iter().filter_map(|line| line.origin);
     let launches = launching.any(|origin| origin.source == reader.source);
     (share > PARAMETERS.min_reader_share.fraction() && !launches).then_some(reader)
@@ -95,7 +105,7 @@ pub fn of_stalls(node: &LinkedNode, costs: &NodeCosts, line: &Line) -> Option<Or
 /// The stacks of that line, each with its share of the waiting.
 pub fn stacks_of_stalls(node: &LinkedNode, costs: &NodeCosts, line: &Line) -> Vec<(Origin, f64)> {
     let Some(reader) = of_stalls(node, costs, line) else { return Vec::new() };
-    let mut times = node.line_samples.places_during(node.local.id, waits(line));
+    let mut times = node.line_samples.places_during(node.local.id, waits(costs, line));
     times.retain(|(origin, _)| origin.source == reader.source);
     let total: Nanos = times.iter().map(|&(_, time)| time).sum();
     times.into_iter().map(|(origin, time)| (origin, time.share_of(total))).collect()

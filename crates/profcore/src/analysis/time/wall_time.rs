@@ -59,15 +59,19 @@ fn parts_in(costs: &NodeCosts, work: Span) -> WallTime {
     parts[Part::Tasks] = in_tasks - warm_in_tasks;
     parts[Part::Copies] = active.len() - in_tasks - idle;
 
-    // The own code that no line has is warm-up.
+    // The own code that no line has is warm-up, and cuPyNumeric's Python is the runtime's.
     let idle_in = |code: &OwnCode| inside(&costs.gaps, code.span.clip(active));
     let all_code: Nanos = costs.thread.own_code.iter().map(idle_in).sum();
     let in_cold =
         costs.thread.own_code.iter().map(|code| inside(&costs.cold_starts, code.span.clip(active)));
     let warm_in_runtime = cold - in_cold.sum();
-    parts[Part::OwnCode] = costs.lines.iter().flat_map(|line| &line.own_code).map(idle_in).sum();
-    parts[Part::WarmUp] = warm_in_tasks + warm_in_runtime + all_code - parts[Part::OwnCode];
+    parts[Part::WarmUp] = warm_in_tasks + warm_in_runtime + all_code;
     parts[Part::Runtime] = idle - all_code - warm_in_runtime;
+    for code in costs.lines.iter().flat_map(|line| &line.own_code) {
+        let time = idle_in(code);
+        parts[Part::WarmUp] -= time;
+        parts[if code.is_library { Part::Runtime } else { Part::OwnCode }] += time;
+    }
     parts
 }
 
