@@ -7,7 +7,7 @@ import { grouped, METRICS, operationName, partsIn, samplingNote, total } from ".
 import { codeOf, placeOf, run } from "./data.js";
 import { bars, lineCode, lineName, note } from "./pieces.js";
 import { update, view } from "./state.js";
-import { periodsName } from "./words.js";
+import { periodsName, WITHOUT_PHASES } from "./words.js";
 
 /** @typedef {import("./call_tree.js").Frame} Frame */
 
@@ -79,12 +79,16 @@ function graph(root) {
   const [path, focused] = [view.focus.slice(0, chain.length - 1), chain[chain.length - 1]];
   const above = chain.slice(0, -1).map((frame, at) => box(frame, path.slice(0, at), root.value));
   const line = chain.findLast(({ name }) => placeOf(name));
+  const isWholeTime = metric().key === "cost_ns" && !view.periods;
   return [
     element("div.above", ...above),
     branch(focused, path, root.value, focused.value * MIN_SHARE),
     line
       ? note("Open ", lineName(line.name), " in the source, or click All to zoom out.")
-      : note("Click a box to zoom in, and All to zoom out."),
+      : note(
+          "Click a box to zoom in, and All to zoom out.",
+          isWholeTime && ` All is the run ${WITHOUT_PHASES}.`,
+        ),
   ];
 }
 

@@ -32,7 +32,7 @@ export function peakPanel(memory, most) {
   if (!peak) return [heading, note("The logs show nothing in it then.")];
   const amount = `${run.isPartial ? "At least " : ""}${size(peak)}`;
   const limit = capacity ? ` of ${size(capacity)} (${percent(peak / capacity)})` : "";
-  const when = element("small", ` within ${spanName(edges[bin], edges[bin + 1])}`);
+  const when = element("small", ` at some moment from ${spanName(edges[bin], edges[bin + 1])}`);
   const held = holders.filter(({ bytes }) => bytes[bin] >= MIN_SHARE * peak);
   held.sort((a, b) => b.bytes[bin] - a.bytes[bin]);
   const rows = held.slice(0, most).map((holder) => ({

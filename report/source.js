@@ -8,7 +8,7 @@ import { fullestBin } from "./memory.js";
 import { bars, lineCode, lineName, link, note } from "./pieces.js";
 import { update, view } from "./state.js";
 import { coloured } from "./syntax.js";
-import { periodsName } from "./words.js";
+import { periodsName, WITHOUT_PHASES } from "./words.js";
 
 /** @typedef {import("./costs.js").Figures} Figures */
 /** @typedef {{header: string, meaning: string, textOf: (source: string) => string}} Column */
@@ -205,8 +205,9 @@ export function showSource() {
   const hadFocus = byId("listing").contains(document.activeElement);
   byId("listing").replaceChildren(element("table", ...sections));
   const { cost_ns } = listing.all;
+  const left = view.periods ? "" : `, ${WITHOUT_PHASES}`;
   const said = cost_ns
-    ? `These cost ${duration(cost_ns)} in ${periodsName(view.periods)}. Click one for more. `
+    ? `These cost ${duration(cost_ns)} in ${periodsName(view.periods)}${left}. Click one for more. `
     : "";
   byId("source-total").replaceChildren(note(said, view.periods && samplingNote()));
   const current = /** @type {HTMLElement | null} */ (byId("listing").querySelector(".current"));

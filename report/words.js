@@ -4,6 +4,9 @@ import { duration, moment, whole } from "../viewer/units.js";
 import { run } from "./data.js";
 import { spanOf, stepsOf } from "./state.js";
 
+/** Why the lines cost less than the whole run lasts. */
+export const WITHOUT_PHASES = "without start-up, warm-up and shutdown";
+
 /** @param {number} start @param {number} stop @returns {string} As "1.20 s to 1.35 s". */
 export function spanName(start, stop) {
   if (!run.hasClock) return `samples ${whole(start / 1e9)} to ${whole(stop / 1e9)}`;

@@ -15,6 +15,7 @@ from viewing import SOURCES, drag
 
 import profview
 from profview import units
+from profview.reporters.html import page as html_page
 from profview.reporters.html import report
 from profview.reporters.html.page import plotly_script
 from profview.reporters.plots import colours
@@ -246,6 +247,28 @@ def test_a_large_run_leaves_the_timeline_out_unless_it_is_archived(
     assert shown[0] == shown[1]
 
 
+def test_a_long_run_keeps_its_timeline_without_the_runtimes_work(
+    monkeypatch, visit, recording, tmp_path
+):
+    monkeypatch.setattr(html_page, "_MAX_PLAIN_BYTES", 0)
+    assert report.write(recording._tables, tmp_path / "long.html", 150_000) is False
+    assert (tmp_path / "long.html").stat().st_size < 3 * 10**6
+    task = recording.tasks.filter(kind="task").row(-1, named=True)
+    page = visit(f"{(tmp_path / 'long.html').as_uri()}#item={task['id']}")
+    timeline = page.frame_locator("iframe")
+    expect(timeline.locator("#details")).to_contain_text(task["source"])
+    expect(timeline.locator("#lacks-internals")).to_be_visible()
+    expect(timeline.locator("#details")).to_contain_text("which this page leaves out")
+    page.get_by_role("tab", name="Memory").click()
+    page.wait_for_selector("#memory .figure .scatterlayer")
+
+
+def test_the_top_level_task_of_legate_is_your_python(open_report):
+    page = open_report(TESTS / "rules" / "warm_up" / "bad", "tab=flame")
+    assert page.locator("#graph .frame[data-name='your Python']").count() > 0
+    assert "Toplevel" not in page.locator("#flame").inner_html()
+
+
 def test_a_page_holds_only_the_source_that_has_figures(pages):
     text = pages(RECORDING).read_text("utf-8")
     assert "frames.append(snapshot(heat))" in text
@@ -303,7 +326,7 @@ def test_the_details_draw_their_figures_and_sort_their_tables(open_report):
 
 def test_an_incomplete_run_says_so_on_the_page_and_in_each_figure(open_report):
     page = open_report(SAMPLES / "legate2507-oom-flushed-1n" / "legate_0.prof")
-    said = "every peak is a lower bound; 512 instances of unknown size were still alive"
+    said = "every peak is a lower bound; 512 allocations of unknown size were still alive"
     assert said in page.inner_text(".notice.alarm")
     page.get_by_role("tab", name="Memory").click()
     assert "At least" in page.inner_text("#peaks")

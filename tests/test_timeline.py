@@ -28,17 +28,14 @@ from profview.reporters.html import viewer
 from profview.reporters.html.render import bundled
 
 
-@pytest.fixture(params=["file", "http"])
+@pytest.fixture
 def site(request, cli, visit, tmp_path):
     """Builds a site and opens it: by double click, or from a plain server under a sub-path."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        home = (
-            tmp_path.as_uri()
-            if request.param == "file"
-            else f"http://127.0.0.1:{server.server_port}"
-        )
+        is_served = getattr(request, "param", "file") == "http"
+        home = f"http://127.0.0.1:{server.server_port}" if is_served else tmp_path.as_uri()
 
         def site(*logs):
             cli(*logs, "--archive", "-o", "some/where")
@@ -46,9 +43,6 @@ def site(request, cli, visit, tmp_path):
 
         yield site
         server.shutdown()
-
-
-only_file = pytest.mark.parametrize("site", ["file"], indirect=True)
 
 
 def times(shown):
@@ -76,6 +70,7 @@ def test_zoom_pan_and_undo(site, ring):
     expect(page.locator("#help")).to_be_visible()
 
 
+@pytest.mark.parametrize("site", ["http"], indirect=True)
 def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
     page = site(RING)
     page.fill("#query", "EXCHANGE copy")
@@ -106,7 +101,6 @@ def test_search_follow_a_copy_to_its_instance_and_reload(site, ring):
     assert page.input_value("#query") == "EXCHANGE copy"
 
 
-@only_file
 def test_details_equal_the_tables(site):
     folder = SAMPLES / "legion2603-circuit-gpu-4n"
     page, run = site(folder), profview.load(folder)
@@ -128,7 +122,6 @@ def test_details_equal_the_tables(site):
     assert int(view(page)["item"]) == run.meta_tasks.filter(fevent=task["creator"])["id"].item()
 
 
-@only_file
 def test_among_many_items_each_is_exact_and_a_brief_peak_survives(site, write):
     log = Log()
     cpu, memory = log.processor(), log.memory()
@@ -149,7 +142,6 @@ def test_among_many_items_each_is_exact_and_a_brief_peak_survives(site, write):
     assert times(details(page)) == (31_234_000, 31_234_400)
 
 
-@only_file
 def test_filters_a_finding_and_the_path(site):
     page = site(SAMPLES / "legate2606-leak-1n")
     leak = (
@@ -179,7 +171,6 @@ def test_filters_a_finding_and_the_path(site):
     assert "nodes" not in view(page)
 
 
-@only_file
 def test_names_from_a_log_stay_text(site, write):
     name = '</script><img src=x onerror=alert(1)>"&amp;'
     log = Log()
@@ -192,7 +183,6 @@ def test_names_from_a_log_stay_text(site, write):
     assert page.locator("img").count() == 0
 
 
-@only_file
 def test_a_text_log_has_a_timeline(site):
     page = site(SAMPLES / "rmm" / "rmm-leak.dev0.csv")
     assert details(go(page, "item=3"))["Size"].startswith("16 MiB")

@@ -71,7 +71,7 @@ def test_a_run_with_no_steps_opens_whole(viewer):
 
 def test_legate_has_a_scientists_words_and_folds_what_plain_legion_shows(viewer):
     names = [name for name, _ in Picture(viewer(RECORDED)).names]
-    assert names.index("your Python") < names.index("CPU 0") < names.index("Legate's overhead")
+    assert names.index("your Python") < names.index("CPU 0") < names.index("Legate's threads")
     assert not re.search("utility|external|system|critical path", " ".join(names))
     names = dict(Picture(viewer(RULES / "slow_mapper" / "bad")).names)
     assert {"Steps", "utility 0"} <= names.keys()

@@ -16,6 +16,7 @@ from viewing import (
     finding_address,
     go,
     nanoseconds,
+    open_machine,
     point,
     settled,
     span,
@@ -100,7 +101,7 @@ def test_a_drag_selects_a_range_of_some_rows_and_its_totals_sort(viewer):
     drag(
         page,
         point(page, 0.5, rows["CPU"]),
-        point(page, 0.99, rows["Legate's overhead"]),
+        point(page, 0.99, rows["Legate's threads"]),
     )
     page.keyboard.up("Control")
     start, stop = span(page, "range")
@@ -160,7 +161,7 @@ def test_a_click_on_a_curve_says_who_holds_the_memory(viewer, logs, name, shown_
 
 
 def test_the_machines_curve_adds_up_the_holders_of_every_node(viewer, ring):
-    page = viewer(RING, at=WHOLE_RUN)
+    page = open_machine(viewer(RING, at=WHOLE_RUN))
     page.mouse.click(*point(page, 0.88, Picture(page).y("system memory, static")))
     static = ring.memories.filter(capacity_model="static")["id"].to_list()
     holders = ring.holders(at_ns=int(view(page)["held"])).filter(pl.col("memory").is_in(static))

@@ -15,6 +15,7 @@ from viewing import (
     drag,
     go,
     nanoseconds,
+    open_machine,
     point,
     saved,
     settled,
@@ -28,7 +29,7 @@ STORED = Path(__file__).parent / "stored"
 
 
 def test_static_and_dynamic_memory_each_have_their_own_row_and_limit(viewer):
-    picture = Picture(viewer(RING))
+    picture = Picture(open_machine(viewer(RING)))
 
     def note(name):
         return next(text for text, y in picture.notes if 0 < picture.y(name) - y < 15)
@@ -70,6 +71,8 @@ def test_the_machines_rows_are_exact_when_zoomed(viewer):
         log.task(cpu, 10**9 - 10, 10**9)
         log.task(cpu, 500_000_200, 500_000_400 + 200 * log.node)
     page = viewer(*logs, at="t=500000000,500001000")
+    assert Picture(page).y("Node 0") < 50, "the machine's rows start closed"
+    open_machine(page)
     y, tips = Picture(page).y("CPU"), []
     for share in (0.1, 0.3, 0.5, 0.7):
         page.mouse.move(*point(page, share, y))
@@ -107,7 +110,7 @@ def test_the_outlier_of_256_shows_and_its_header_sticks(viewer):
 
 
 def test_a_pinned_row_stays_at_the_top(viewer):
-    page = viewer(RING)
+    page = open_machine(viewer(RING))
     x, y = point(page, 0, Picture(page).y("utility"))
     page.mouse.click(x - 10, y)
     page.evaluate("document.getElementById('scroller').scrollBy(0, 1500)")

@@ -94,6 +94,12 @@ def point(page, share, y):
     return box["x"] + NAMES + share * (box["width"] - NAMES), box["y"] + RULER + y
 
 
+def open_machine(page):
+    x, y = point(page, 0, Picture(page).y("Machine"))
+    page.mouse.click(x - 100, y)
+    return settled(page)
+
+
 def drag(page, start, end):
     page.mouse.move(*start)
     page.mouse.down()

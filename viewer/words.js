@@ -1,9 +1,10 @@
 // The words that the viewer shows for Legion's own. Those who use Legate write Python, and have not
-// heard of utility processors or framebuffers. For plain Legion, every name stays as it is.
+// heard of utility processors or framebuffers. For plain Legion, every name stays as it is. The
+// words are those of `reporters/terms.py`.
 
 import { index } from "./data/loader.js";
 
-/** @type {Record<string, string>} As in `reporters/terms.py`. */
+/** @type {Record<string, string>} */
 const MEMORIES = { system: "host", framebuffer: "GPU", "zero-copy": "pinned host", socket: "NUMA" };
 
 /** @param {string} name @returns {string} What to call a node's section. */
@@ -19,14 +20,17 @@ export function groupTitle(name) {
   /** @type {Record<string, string>} */
   const titles = {
     python: index.ownCode,
-    external: "calls to the runtime",
-    io: "calls to the runtime",
-    utility: "Legate's overhead",
+    external: `${index.ownCode}'s thread`,
+    io: `${index.ownCode}'s thread`,
+    utility: "Legate's threads",
     "GPU host": "GPU launches",
     "GPU device": "GPU kernels",
     channels: "copies",
   };
-  return titles[name] ?? withPlainMemories(name, "");
+  const memory = name
+    .replace(/(.*), static$/, "fixed $1")
+    .replace(/(.*), dynamic$/, "on-demand $1");
+  return titles[name] ?? withPlainMemories(memory, "");
 }
 
 /** @param {string} name @param {string} noun What is to follow each kind. @returns {string} */
@@ -43,7 +47,7 @@ export function rowTitle(name) {
   if (!index.isLegate) return name;
   return withPlainMemories(name, isChannel ? "" : " memory")
     .replace(/\bnode(?= \d)/g, "rank")
-    .replace(/\b(external|io) 0$/, index.ownCode)
+    .replace(/\b(external|io) 0$/, `${index.ownCode}'s thread`)
     .replace(/ device$/, " kernels");
 }
 

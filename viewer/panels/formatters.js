@@ -26,6 +26,8 @@ export function itemLink(id) {
   if (id === undefined) return undefined;
   if (id < 0) return element("small", "an instance that is not logged");
   const link = actionLink(`#${id}`, () => showItem(id));
+  // The link can be replaced only in a parent, and the item may load before it is given one.
+  const holder = element("span", link);
   link.dataset.item = String(id);
   const named = loadItem(id).then((item) => {
     const where = item?.Kind === "instance" ? rowTitle(item.Row) : item?.Source;
@@ -34,7 +36,7 @@ export function itemLink(id) {
     else link.replaceWith(`#${id}, outside this site's window`);
   });
   addPending(named);
-  return link;
+  return holder;
 }
 
 /** @param {string} text @param {number} time @returns {Node} */

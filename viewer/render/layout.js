@@ -33,10 +33,14 @@ const MEMORY_CURVE_HEIGHT = 40;
 const LOADING_HEIGHT = 600;
 /** The note that gives a curve's scale goes above it, where it hides nothing. */
 const NOTE_HEIGHT = 12;
-/** The lanes of a processor or channel keep their height until they have taken this much. */
+/** The lanes of a processor keep their height until they have taken this much. */
 const UNSQUEEZED_HEIGHT = 48;
-/** Each lane of Python's functions is one level of the stack, so more of those keep theirs. */
-const UNSQUEEZED_STACK = 96;
+/**
+ * Each lane of Python's functions is one level of the stack, so more of those keep theirs. A channel
+ * has many lanes for its busiest moment, and they are empty at most others.
+ * @type {Record<string, number>}
+ */
+const UNSQUEEZED_BY_FAMILY = { python: 96, channel: 16 };
 const INSTANCES_HEIGHT = 130;
 /** A negligible memory gets this much for its curve, and as much for its instances. */
 const NEGLIGIBLE_HEIGHT = 14;
@@ -107,7 +111,7 @@ export function pinKey({ type, firstId }) {
 function laneEdges(row, top, open, instancesHeight, kept) {
   const total = row.lanes.reduce((sum, [count, height]) => sum + count * height, 0);
   const [unsqueezed, squeezed] =
-    row.counter === null ? [kept, UNSQUEEZED_HEIGHT / 2] : [0, instancesHeight];
+    row.counter === null ? [kept, Math.min(kept, UNSQUEEZED_HEIGHT) / 2] : [0, instancesHeight];
   const isTooTall = total > unsqueezed + squeezed;
   const factor = isTooTall && !open ? squeezed / (total - unsqueezed) : 1;
   const edges = new Float32Array(row.lanes.reduce((sum, [count]) => sum + count, 1)).fill(top);
@@ -180,7 +184,7 @@ function addRow(list, group, position, firstLane) {
   const noteHeight = hasCounter ? NOTE_HEIGHT : 0;
   const counterHeight = hasCounter ? noteHeight + Math.max(8, Math.round(curveHeight)) : 0;
   const instancesHeight = isSmall ? NEGLIGIBLE_HEIGHT : INSTANCES_HEIGHT;
-  const kept = group.family === "python" ? UNSQUEEZED_STACK : UNSQUEEZED_HEIGHT;
+  const kept = UNSQUEEZED_BY_FAMILY[group.family] ?? UNSQUEEZED_HEIGHT;
   const { edges, isTooTall } = laneEdges(row, counterHeight + 2, open, instancesHeight, kept);
   const laneCount = edges.length - 1;
   // Under its own node's header, a row need not name that node.

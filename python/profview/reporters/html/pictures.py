@@ -199,10 +199,11 @@ def _memory_curve(evidence: Evidence, finding: Row) -> Html | None:
     lit = list(map(sum, zip(*own.values(), strict=True))) or total
     is_timed = evidence.tables.row("run")["duration_ns"] is not None
     ends = (max(0, bins[shown][0]["start_ns"]), bins[shown][-1]["stop_ns"])
+    writers = ", ".join(list(own)[:_LIT_ROWS])
     return render(
         "curve.html",
         title=evidence.curve_title(memory),
-        legend="Legate's cache" if CACHE_HOLDER in own else ", ".join(list(own)[:_LIT_ROWS]),
+        legend="Legate's cache" if CACHE_HOLDER in own else writers and f"written at {writers}",
         top=f"capacity {units.size(top)}" if top == capacity else f"peak {units.size(top)}{limit}",
         is_capacity=top == capacity,
         bins=len(total[shown]),

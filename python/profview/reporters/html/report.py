@@ -131,7 +131,8 @@ def _glance(evidence: Evidence) -> dict[str, Any]:
         it._asdict() | {"text": units.percent(it.share)}
         for it in (verdict.time.shares if verdict.time else ())
     ]
-    facts = [("Memory", verdict.memory), *verdict.notes, ("Logs", verdict.logs)]
+    slow = verdict.steps.remark if verdict.steps and verdict.steps.slow else None
+    facts = [("Steps", slow), ("Memory", verdict.memory), *verdict.notes, ("Logs", verdict.logs)]
     return {
         "time": verdict.time and verdict.time._asdict() | {"shares": shares},
         "facts": [(label, markup.pieces(text)) for label, text in facts if text],

@@ -8,7 +8,7 @@ from profview.reporters.html.render import SITE_FILES, Html, bundled
 from profview.tables import Tables
 
 # The data takes about this much for each task, meta task, copy, fill or instance, or more.
-_LEAST_BYTES_PER_ITEM = 50
+_LEAST_BYTES_PER_ITEM = 40
 
 
 def has_timeline(tables: Tables) -> bool:
