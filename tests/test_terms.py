@@ -90,8 +90,11 @@ def test_commands_and_plots(cli, name):
     assert in_legions_words("\n".join(said)) == []
 
 
-def test_a_job_that_ran_out_of_memory(cli):
-    path = SAMPLES / "legate2606-fragmented-1n"
+@pytest.mark.parametrize(
+    "find", [lambda: SAMPLES / "legate2606-fragmented-1n", lambda: case("gpu/leak-frames-oom/run")]
+)
+def test_a_job_that_ran_out_of_memory(cli, find):
+    path = find()
     said = [cli(line, path).stdout for line in ("--details", "memory")]
     assert in_legions_words("\n".join([*said, every_plot(profview.load(path))])) == []
 

@@ -5,7 +5,7 @@
 //! The tables always have Legion's.
 
 use crate::link::{Processor, Run};
-use crate::model::{MemKind, MemoryIndex, NodeId, words};
+use crate::model::{MemKind, MemoryIndex, NodeId, TextKind, words};
 
 /// A kind of Legion's memory in a Legate program: "GPU memory".
 pub fn memory_kind(kind: &str) -> String {
@@ -34,6 +34,8 @@ pub fn memory(run: &Run, index: MemoryIndex) -> String {
     let kind = &run.strings[memory.kind];
     match memory.node().filter(|_| run.is_legate && kind != "unknown") {
         Some(node) => memory_of_rank(run, kind, Some(node)),
+        // Only Legate's log has these.
+        None if kind == TextKind::Arrays.name() => run.strings[memory.name].replace("node", "rank"),
         None => run.strings[memory.name].into(),
     }
 }

@@ -444,11 +444,12 @@ fn growth(run: &Run, incident: &Incident) -> String {
             && !failure.software.reserves_gpu();
         return if is_level { "The samples show no leak. ".into() } else { String::new() };
     };
-    let name = &run.strings[run.machine.memories[leak.memory].name];
+    let name = terms::memory(run, leak.memory);
+    let lacks_article = failure.reporter.side() == Side::Legion && !name.starts_with("the ");
     let last = run.strings.get(incident.requester).filter(|_| incident.holders.is_empty());
     format!(
         "A leak filled it: {}{name} grew by {} {}. {}",
-        if failure.reporter.side() == Side::Legion { "the " } else { "" },
+        if lacks_article { "the " } else { "" },
         leak.trend.bytes,
         time_and_rate(leak),
         last.map(|line| format!("{line} may only have been the last to ask. ")).unwrap_or_default(),
