@@ -236,7 +236,7 @@ def test_dropped_arrays_are_legates_cache_and_trip_no_gate(write, cli):
     shown = cli("memory", *paths, "--fail-on", "leak").stdout
     assert "No leak" in shown
     row = shown.split("Headroom")[1].splitlines()[1]
-    assert row.split()[4:] == ["80", "MiB", "2", "MiB", "80", "MiB", "128", "MiB", "126", "MiB"]
+    assert row.split()[2:] == ["80", "MiB", "2", "MiB", "80", "MiB", "128", "MiB", "126", "MiB"]
     cli(*paths, "--fail-on", "cache", code=2)
     cli(*paths, "--max-memory", "10%")
     assert "held 2 MiB" in cli(*paths, "--max-memory", "1MiB", code=1).stderr
@@ -291,7 +291,7 @@ def test_advice_follows_the_message_wherever_a_finding_is_shown(write, cli, tmp_
 @EITHER
 def test_no_leak_says_what_it_covers(write, cli, legate):
     shown = cli("memory", *write(loop(lambda _: 0, legate=legate)[0])).stdout
-    assert "Legion's own memories only" in shown
+    assert f"{'Legate' if legate else 'Legion'}'s own memories only" in shown
     assert "`ps` or `nvidia-smi`" in shown
     assert ("do not log what the program drops" in shown) == (not legate)
     assert ("most cached" in shown) == legate
