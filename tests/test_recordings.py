@@ -46,6 +46,10 @@ def test_samples_that_a_spreadsheet_has_saved_are_not_left_out_silently(tmp_path
     (tmp_path / "run/results.csv").write_text("a,b\n")
     warning = profview.load(tmp_path / "run").diagnostics.filter(code="foreign_file")
     assert (warning["count"].item(), Path(warning["file"].item()).name) == (1, "memory.csv")
+    rounded = f"{header}1.8E+18;a;0;7;python;;resident;5;\n".replace(";", ",")
+    (tmp_path / "run/memory.csv").write_text(rounded)
+    warning = profview.load(tmp_path / "run").diagnostics.filter(code="unreadable_file")
+    assert "memory.csv has no usable row: line 2" in warning["message"].item()
 
 
 def test_host_work_is_on_the_line_that_the_samples_found(tmp_path):

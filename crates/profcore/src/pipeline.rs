@@ -31,7 +31,7 @@ use crate::analysis::time::{cores, costs, task_medians};
 use crate::finding::Finding;
 use crate::legate::arrays;
 use crate::link::{self, Checks, Inputs, MapTask, NodeChecks, NodeContext, Outbox, Shuffled};
-use crate::model::{Ending, Cache, Error, in_parallel};
+use crate::model::{Cache, Ending, Error, in_parallel};
 use crate::rules::edits::{Answer, Answers, Edit};
 use crate::rules::{self, CauseCost};
 use crate::storage::{BlobRef, LoadContext};

@@ -70,6 +70,9 @@ pub(crate) fn read(
     } else if context.formats.is_empty() {
         let cause = context.out.first_skipped().or(context.hint);
         return cause.map(ReadError::BadText).map_or(Ok(None), Err);
+    } else if let Some(cause) = context.out.first_skipped().filter(|_| context.out.records == 0) {
+        // A log with no records is left out, and its warnings would be too.
+        return Err(ReadError::BadText(cause));
     }
     Ok(Some(context.out.into_log(path, context.formats.join(", "))))
 }
