@@ -169,6 +169,12 @@ def test_a_trim_is_a_bound_if_it_keeps_only_so_many_items(line, is_bound):
     assert ("trim" in roles, "bound" in roles) == (True, is_bound)
 
 
+@pytest.mark.parametrize(("key", "is_bound"), [("step % 64", True), ("'u%d' % step", False)])
+def test_keys_that_come_round_again_are_a_bound(key, is_bound):
+    roles = {role for role, _ in uses(FRAMES, f"for step in steps: frames[{key}] = u")}
+    assert ("bound" in roles) == is_bound
+
+
 def test_a_stack_goes_on_while_a_function_has_one_caller():
     text = """
         def keep(): frames.append(u)

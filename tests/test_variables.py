@@ -98,6 +98,11 @@ def test_a_variable_that_is_seldom_seen_to_grow_is_blamed_for_its_processs_leak(
     assert found(run, "variable", "source") == [("leak", "frames", "main.py:5")]
 
 
+def test_many_items_make_up_for_few_samples(tmp_path):
+    run = recording(tmp_path, lambda at: grows(at // 5 * 5))
+    assert found(run, "steps", "confidence") == [("leak", 7, "medium")]
+
+
 def test_arrays_of_unknown_size_get_what_their_process_gains(tmp_path):
     """As those of `a[mask]` in a Legate job that was killed."""
     run = recording(tmp_path, lambda at: {"bytes": 0, "through": "view"}, uses=[("unread", None)])

@@ -96,7 +96,7 @@ class Program:
         for role in (READ, TRIM):
             frames = sorted(self._frame(place) for place in roles if roles[place] == role)
             yield from ((role, [frame]) for frame in frames[-1:])
-        bounds = (place for place in places if roles[place] == TRIM and self._bounds(place))
+        bounds = (place for place in places if self._bounds(place, roles[place]))
         yield from ((BOUND, [frame]) for frame in sorted(map(self._frame, bounds))[-1:])
         # An attribute can be read without its name, as by `pickle`, and a global as an attribute.
         others = (it for it in self._places[last] if it not in roles and not variable.function)
@@ -248,20 +248,25 @@ class Program:
         roles = {self._role(it, False, depth + 1) for it in inside}  # type: ignore[arg-type]
         return next((role for role in (FILL, TRIM, READ) if role in roles), None)
 
-    def _bounds(self, trim: ast.expr) -> bool:
-        """Whether a line that takes items out keeps only so many, whenever it is reached.
+    def _bounds(self, place: ast.expr, role: str | None) -> bool:
+        """Whether a line keeps only so many items in a variable, whenever it is reached.
 
-        It does under a test of the length, as `if len(x) > 8: x.pop(0)` does, or if it keeps the
-        last items, removes the one of so many steps ago, or empties the variable in a loop.
+        A trim does under a test of the length, as `if len(x) > 8: x.pop(0)` has, or if it keeps the
+        last items, removes the one of so many steps ago, or empties the variable in a loop. A fill
+        does if it reuses its keys, as `x[step % 8] = u` does.
         """
-        name = re.escape(_last_name(trim))
-        outer = [*self._outwards(trim)]
+        name = re.escape(_last_name(place))
+        outer = [*self._outwards(place)]
+        if role != TRIM:
+            key = getattr(outer[0], "slice", None)
+            is_stored = role == FILL and isinstance(getattr(outer[0], "ctx", None), ast.Store)
+            return is_stored and bool(key and re.fullmatch(r"[\w.]+ % [\w.]+", ast.unparse(key)))
         tests = (ast.unparse(it.test) for it in outer if isinstance(it, ast.If | ast.While))
         if any(re.search(rf"len\([\w.]*\b{name}\) (>|==)", test) for test in tests):
             return True
         text = ast.unparse(next(it for it in outer if isinstance(it, ast.stmt)))
         by_age = rf"\b{name}(\[-[\w.]+:\]|\[:-[\w.]+\]|(\[|\.pop\()[\w.]+ - [\w.]+[],)])"
-        return bool(re.search(by_age, text)) or (".clear()" in text and self._in_loop(trim))
+        return bool(re.search(by_age, text)) or (".clear()" in text and self._in_loop(place))
 
     def _in_loop(self, node: ast.AST) -> bool:
         return any(isinstance(outer, _LOOPS) for outer in self._outwards(node))

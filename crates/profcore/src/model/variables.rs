@@ -37,7 +37,7 @@ named! {
         Read = "read",
         /// It takes items out.
         Trim = "trim",
-        /// It takes items out, so that only so many are left.
+        /// It takes items out or overwrites them, so that only so many are left.
         Bound = "bound",
         /// No line needs more of it than its size or one item.
         Unread = "unread",

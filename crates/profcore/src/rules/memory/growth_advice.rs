@@ -8,15 +8,6 @@ use crate::model::TextKind;
 
 /// The sentence on a row's strongest doubt, and the advice if that doubt decides it.
 pub fn explain(run: &Run, row: &Growth) -> (String, Option<&'static str>) {
-    const CACHE: &str = "Legate's cache, which keeps a dropped array until the same shape is wanted or the memory is full.";
-    if row.verdict == Verdict::Cache && row.doubts.is_empty() {
-        let advice = "Nothing needs doing; with fewer different shapes, Legate would reuse more.";
-        return (format!(" That is no leak, but {CACHE}"), Some(advice));
-    } else if row.verdict == Verdict::Cache {
-        let advice = "To be sure, check that no list or dict keeps an array from each step. `profview record` keeps the log in which Legate names each dropped array.";
-        let doubt = "The profile shows how many arrays were dropped but not which, so it cannot rule out a leak.";
-        return (format!(" That is probably {CACHE} {doubt}"), Some(advice));
-    }
     let (meaning, advice) = row.reason().map(Doubt::meaning_and_advice).unwrap_or_default();
     let variable = row.holder.variable.map(|id| run.variable(id));
     let trimmer = run.strings.get(variable.and_then(|it| Some(it.uses.trimmer?.source)));

@@ -13,7 +13,7 @@ use crate::Profile;
 use crate::analysis::memory::leak::{Doubt, Evidence, Full, Growth, Pace, Verdict};
 use crate::finding::{Confidence, Finding};
 use crate::link::Run;
-use crate::model::{Bytes, Nanos, TextKind, Through, words};
+use crate::model::{Bytes, Nanos, TextKind, words};
 use crate::rules::terms;
 
 /// One finding for each variable, line or else memory among the `wanted` rows.
@@ -55,14 +55,11 @@ fn finding(profile: &Profile, group: &[&Growth]) -> Option<Finding> {
     }
 
     let outside_legion = is_outside_legion(profile, row);
-    let outside = match outside_legion == Some(true) && row.evidence == Evidence::Samples {
-        true => {
-            " Legion's own memories stay level, so if the samples are of this run, the growth is outside Legion: look at MPI, other libraries and what the program allocates itself."
-        }
-        false => "",
-    };
     let variable = holder.variable.map(|id| run.variable(id));
-    let cause = variable.map_or(cause(run, row), |it| how(it).into()) + outside;
+    let mut cause = variable.map_or(cause(run, row), |it| how(it).into());
+    if outside_legion == Some(true) && row.evidence == Evidence::Samples {
+        cause += " Legion's own memories stay level, so if the samples are of this run, the growth is outside Legion: look at MPI, other libraries and what the program allocates itself.";
+    }
     let doubt = explain(run, row).0;
     // Every node's log from Legate tells of the same arrays.
     let others = (memories.len() > 1 && row.evidence != Evidence::LegateLog).then(|| {
@@ -155,16 +152,12 @@ fn rate(pace: Pace) -> Option<String> {
 pub fn time_and_rate(Growth { trend, pace, .. }: &Growth) -> String {
     let rises = words::number(trend.rises as u64);
     let rate = rate(*pace).map(|rate| format!(", at {rate}")).unwrap_or_default();
-    match (pace.per_step, pace.last_step.map(|last| last + 1).filter(|&all| all > trend.rises)) {
+    let all = pace.last_step.map(|last| last as u64 + 1).filter(|&all| all > trend.rises as u64);
+    match (pace.per_step, all.map(words::number)) {
         (None, _) if pace.per_second.is_some() => format!("in {}{rate}", trend.span.len()),
         (None, _) => format!("in {rises} rises{rate}"),
         (_, None) => format!("in {rises} steps{rate}"),
-        (_, Some(all)) => {
-            format!(
-                "in {rises} of the program's {} steps{rate} on average",
-                words::number(all as u64)
-            )
-        }
+        (_, Some(all)) => format!("in {rises} of the program's {all} steps{rate} on average"),
     }
 }
 
@@ -182,11 +175,7 @@ fn what_grows(run: &Run, row: &Growth, line: Option<&str>) -> String {
         (Some(it), ..) if row.reason() == Some(Doubt::OneArray) => {
             format!("{it} grows one array by {bytes}{place}")
         }
-        (Some(it), Some(variable), _) => {
-            let is_graph = variable.kept_through() == Some(Through::Graph);
-            let what = if is_graph { "autograd graphs" } else { things(variable) };
-            format!("{it} keeps {bytes} of {what}{place}")
-        }
+        (Some(it), Some(held), _) => format!("{it} keeps {bytes} of {}{place}", things(held)),
         (Some(it), _, Evidence::Arrays | Evidence::LegateLog) => {
             format!("{it} writes {bytes} of arrays{place} that the program keeps")
         }
@@ -241,10 +230,8 @@ fn lines_behind(run: &Run, row: &Growth, lines: &[&str]) -> String {
     let others = lines.iter().skip(variable.is_none().into()).filter(|it| !fills.contains(it));
     let others = words::some_of(others.map(|&line| line.into()), 3, ", ");
     if !others.is_empty() {
-        text += &format!(
-            " That memory is {}made at {others}.",
-            if variable.is_some() { "" } else { "partly " }
-        );
+        let partly = if variable.is_some() { "" } else { "partly " };
+        text += &format!(" That memory is {partly}made at {others}.");
     }
     let stack = variable.and_then(|it| it.line()).map(|line| line.stack).or(holder.stack);
     if let Some(helper) = holder.helper.filter(|_| variable.is_none()) {
@@ -253,15 +240,12 @@ fn lines_behind(run: &Run, row: &Growth, lines: &[&str]) -> String {
     } else if let Some(caller) = stack.and_then(|stack| run.caller_name(stack)) {
         text += &format!(" Most comes from the call at {caller}.");
     }
-    match holder.reader.as_ref().filter(|_| row.is_leak()) {
-        Some(reader) if holder.is_view => {
-            format!("{text} {reader} reads only a small part of each.")
-        }
-        Some(reader) if holder.reader != holder.source && variable.is_none() => {
-            format!("{text} {reader} reads each of them last.")
-        }
-        _ => text,
+    let tells = holder.is_view || holder.reader != holder.source && variable.is_none();
+    if let Some(reader) = holder.reader.as_ref().filter(|_| row.is_leak() && tells) {
+        let what = if holder.is_view { "only a small part of each" } else { "each of them last" };
+        text += &format!(" {reader} reads {what}.");
     }
+    text
 }
 
 fn when_full(pace: Pace) -> String {

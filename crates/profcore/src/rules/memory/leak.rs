@@ -50,8 +50,8 @@ rule! {
     /// - In samples, a leak is missed if it slows as a cache does or takes under 20% of the run. In a
     ///   recording, it is `growth` while it fills memory that its allocator had reserved.
     /// - In samples, these can pass for a leak: a cache that is far from full, a pool that slowly fills
-    ///   a GPU, and a long making of results. Outside a recording on Linux, so can imports, a compiler,
-    ///   a mapped file and an array that fills slowly.
+    ///   a GPU, and results that a library collects, as SciPy's `solve_ivp` does. Outside a recording on
+    ///   Linux, so can imports, a compiler, a mapped file and an array that fills slowly.
     code: "leak",
     title: "Leak",
     severity: Severity::Error,

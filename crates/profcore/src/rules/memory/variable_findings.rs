@@ -15,9 +15,10 @@ pub fn quoted(variable: &Variable) -> String {
     }
 }
 
-/// What its memory is made of: "arrays", "tensors" or "objects".
+/// What its memory is made of: "arrays", "tensors" or "objects", say.
 pub fn things(variable: &Variable) -> &'static str {
     match variable.library.as_str() {
+        _ if variable.kept_through() == Some(Through::Graph) => "tensors and graphs",
         "torch" => "tensors",
         "python" => "objects",
         _ => "arrays",

@@ -29,9 +29,13 @@ const RUN_LONGER: &str = "Run more iterations, and see whether it goes on.";
 const KEEP_FEWER: &str = "If the loop may get longer, keep fewer of its results, reduce them as you go, or write them out.";
 
 doubts! {
+    Cache: Cache, High, "That is Legate's cache, and no leak: it keeps a dropped array until the same shape is wanted or the memory is full."
+        => "Nothing needs doing; with fewer different shapes, Legate would reuse more.";
+    InferredCache: Cache, Medium, "That is probably Legate's cache, which keeps a dropped array until the same shape is wanted or the memory is full. The profile shows how many arrays were dropped but not which, so it cannot rule out a leak."
+        => "To be sure, check that no list or dict keeps an array from each step. `profview record` keeps the log in which Legate names each dropped array.";
     Bounded: Growth, Low, "That is no leak, but at its bound it will hold about {size}.";
     Limited: Growth, Low, "{line} should keep it in bounds, but has not stopped it yet."
-        => "Check that it fits in memory at that bound, and that this line does take items out.";
+        => "Check that it fits in memory at that bound, and that this line does enforce it.";
     PoolCache: Growth, Low, "That is no leak: CuPy's or PyTorch's pool keeps freed memory for reuse, and what it has in use does not grow."
         => "If another library needs the room, call CuPy's `free_all_blocks()` or `torch.cuda.empty_cache()`.";
     OtherJobs: Growth, Low, "None of the job's own processes grows there, so another job fills it."

@@ -143,7 +143,7 @@ fn add_pace(row: &mut Growth, inputs: &LeakInputs) {
         // Legion frees some of the cache whenever the memory is full.
         trend.bytes = trend.bytes.min(inputs.cached.bytes[row.memory].peak());
         let is_logged = inputs.cached.are_drops_logged(run, row.memory) == Some(true);
-        row.doubts.extend((!is_logged).then_some(Doubt::Inferred));
+        row.doubts.push(if is_logged { Doubt::Cache } else { Doubt::InferredCache });
     }
     let is_logged = row.evidence == Evidence::LegateLog;
     if let Some(most) =

@@ -198,34 +198,27 @@ impl<'a> Line<'a> {
 
     fn judge(&self) -> Growth {
         let newest = self.at(self.last_made) - self.longest_life;
-        let (retained, young) =
-            self.kept.split_at(self.kept.partition_point(|it| self.at(it.made) <= newest));
-        let rises = without_set_up(self.rises(retained));
-        if let Some(climb) =
-            self.climb(&rises, young.first().map_or(self.end_of_loop(), |it| it.made))
-        {
+        let old = self.kept.partition_point(|it| self.at(it.made) <= newest);
+        let (retained, rises) = (&self.kept[..old], self.rises(&self.kept[..old]));
+        let stop = self.kept.get(old).map_or(self.end_of_loop(), |too_young| too_young.made);
+        if let Some(climb) = self.climb(&rises, stop) {
             return self.judge_growth(&rises, climb.is_regular(rises.len()));
         }
         let enlargements = enlargements(self.allocations);
         let enlargements = self.rises(&Vec::from_iter(&enlargements));
-        let (rises, doubt) = match &rises[..] {
-            _ if self.is_sustained(&enlargements) => (enlargements, Doubt::OneArray),
-            [_, .., last]
-                if total(&rises[1..]) >= self.memory.min_growth
-                    && self.is_within(SHARED.late_part, last.at, self.end)
-                    && is_most(retained, |it| it.state == State::Held) =>
-            {
-                (rises, Doubt::TooShort)
-            }
-            _ => {
-                let held = self.kept.iter().copied().filter(|it| it.state != State::Cached);
-                let held = self.rises(&Vec::from_iter(held));
-                let has_grown = total(&held) >= self.memory.min_growth;
-                return self.row(if has_grown { Verdict::Plateau } else { Verdict::Level }, &held);
-            }
-        };
-        let mut row = self.row(Verdict::Growth, &rises);
-        row.doubt(doubt, true);
+        let is_one_array = self.is_sustained(&enlargements);
+        let grows_late = rises.len() > 1
+            && total(&rises[1..]) >= self.memory.min_growth
+            && self.is_within(SHARED.late_part, rises[rises.len() - 1].at, self.end)
+            && is_most(retained, |it| it.state == State::Held);
+        if !is_one_array && !grows_late {
+            let held = self.kept.iter().copied().filter(|it| it.state != State::Cached);
+            let held = self.rises(&Vec::from_iter(held));
+            let has_grown = total(&held) >= self.memory.min_growth;
+            return self.row(if has_grown { Verdict::Plateau } else { Verdict::Level }, &held);
+        }
+        let mut row = self.row(Verdict::Growth, if is_one_array { &enlargements } else { &rises });
+        row.doubt(if is_one_array { Doubt::OneArray } else { Doubt::TooShort }, true);
         row
     }
 
@@ -297,12 +290,12 @@ impl<'a> Line<'a> {
     fn row(&self, verdict: Verdict, rises: &[Rise]) -> Growth {
         let (memory, evidence) = self.memory.place;
         let mut row = Growth::new(memory, evidence, verdict, Trend::of(rises));
-        if let ([first, later @ ..], Some(last), true) =
-            (rises, rises.last(), verdict <= Verdict::Cache)
+        if let [first, .., last] = rises
+            && verdict <= Verdict::Cache
         {
             let in_steps = (!self.steps.is_empty()).then(|| self.at(last.at) - self.at(first.at));
-            let steps = in_steps.unwrap_or(later.len() as i64).max(1);
-            row.pace.per_step = Some(total(later).as_f64() / steps as f64);
+            let steps = in_steps.unwrap_or(rises.len() as i64 - 1).max(1);
+            row.pace.per_step = Some(total(&rises[1..]).as_f64() / steps as f64);
             row.pace.last_step = in_steps.map(|_| self.at(self.end_of_loop()) as usize);
         }
         row
@@ -324,14 +317,6 @@ fn steps_of<'a>(kept: &[&Allocation], edges: &'a [i64]) -> &'a [i64] {
     let covered: i64 = by_step.clone().map(|made| made[made.len() - 1] - made[0]).sum();
     let is_in_inner_loop = by_step.count() < SHARED.min_rises && covered > (stop - start) / 2;
     if 2 * inside.len() > kept.len() && !is_in_inner_loop { edges } else { &[] }
-}
-
-/// A helper function may make an array at set-up, and the others in a much later loop. This leaves
-/// out the rises before a pause that is longer than all others together, if enough remain.
-fn without_set_up(mut rises: Vec<Rise>) -> Vec<Rise> {
-    let length = |rises: &[Rise]| rises[rises.len() - 1].at - rises[0].at;
-    let pause = rises.windows(2).position(|pair| 2 * length(pair) > length(&rises));
-    rises.split_off(pause.filter(|at| rises.len() - at > SHARED.min_rises).map_or(0, |at| at + 1))
 }
 
 /// What is added to one array that is copied into a larger one again and again, as by `concatenate`.

@@ -79,9 +79,10 @@ pub fn total(rises: &[Rise]) -> Bytes {
     rises.iter().map(|rise| rise.bytes).sum()
 }
 
-/// Makes one rise of each run of `rises` that are `together`.
+/// Makes one rise of each run of `rises` that are `together`, with the time of its last.
 pub fn joined(rises: &[Rise], together: impl FnMut(&Rise, &Rise) -> bool) -> Vec<Rise> {
-    rises.chunk_by(together).map(|run| Rise { bytes: total(run), ..run[0] }).collect()
+    let join = |run: &[Rise]| Rise { at: run[0].at, bytes: total(run), ..run[run.len() - 1] };
+    rises.chunk_by(together).map(join).collect()
 }
 
 /// Makes one rise of those that follow each other closely.

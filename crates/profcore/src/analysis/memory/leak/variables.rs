@@ -5,7 +5,7 @@
 //! its GPU, and so is what a GPU's pool has in use. The program's source then has the last word: a
 //! container with a bound is no leak, and one that a line reads whole is a history.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::parts::{Wholes, share_of_climb};
 use super::series::Series;
@@ -89,10 +89,8 @@ fn name(row: &mut Growth, id: VariableId, inputs: &LeakInputs) {
         let comes_late = before.is_whole && before.time > halfway;
         row.doubt(Doubt::Collected, comes_late && uses.fills.is_empty() && peak.items.is_some());
         row.doubt(Doubt::OneArray, variable.kind == "array" && peak.graphs <= 1);
-        row.doubt(
-            if uses.is_limited { Doubt::Limited } else { Doubt::Trimmed },
-            uses.trimmer.is_some(),
-        );
+        row.doubt(Doubt::Limited, uses.is_limited);
+        row.doubt(Doubt::Trimmed, uses.trimmer.is_some());
     }
     // A bound does not stop items that grow themselves.
     let full = sizes.iter().find(|kept| kept.bound.is_some() && kept.items >= kept.bound);
@@ -104,7 +102,7 @@ fn name(row: &mut Growth, id: VariableId, inputs: &LeakInputs) {
 pub fn add_parts(all: &mut Vec<Growth>, wholes: &mut Wholes, inputs: &LeakInputs) {
     let (run, gpus) = (inputs.run, gpus(inputs));
     let named = all.iter().filter_map(|row| Some(&run.variable(row.holder.variable?).name));
-    let named: Vec<_> = named.collect();
+    let named: FxHashSet<_> = named.collect();
     for (process, sampled) in run.variables.iter().enumerate() {
         // Of two names for the same memory, the first is the one that was filled.
         let of = |memory| {
@@ -113,7 +111,7 @@ pub fn add_parts(all: &mut Vec<Growth>, wholes: &mut Wholes, inputs: &LeakInputs
             all.into_iter().filter(|(_, variable)| variable.is_named())
         };
         // Legate's log lacks an array that a task sizes, and an autograd graph is on the host too.
-        let unlogged = of(VariableMemory::Legate).filter(|it| !named.contains(&&it.1.name));
+        let unlogged = of(VariableMemory::Legate).filter(|it| !named.contains(&it.1.name));
         let on_host = (of(VariableMemory::Host))
             .chain(unlogged.filter(|_| !inputs.is_complete))
             .chain(of(VariableMemory::Gpu).filter(|it| unsized_parts(it.1).is_some()));
@@ -172,8 +170,8 @@ fn judge(
     inputs: &LeakInputs,
 ) -> Option<Growth> {
     let (variable, series) = (inputs.run.variable(id), series(inputs, memories[0]));
-    let (Variable { sizes, peak, .. }, moments) =
-        (variable, &inputs.run.variables[id.process].moments);
+    let Variable { sizes, peak, .. } = variable;
+    let moments = &inputs.run.variables[id.process].moments;
     let mut points = points(variable, moments, |kept| kept.bytes);
     if let Some(count) = unsized_parts(variable) {
         // Each is taken to have what the memory gained for each, in the second half of their samples.
@@ -187,18 +185,21 @@ fn judge(
     let end = points.len() - if gone <= (points.len() / 10).max(1) { gone } else { 0 };
     let start = points[..end].partition_point(|point| point.0 < moments[sizes[0].moment].time);
     let alone = Some(series.judge(&points[start..end])).filter(Growth::is_leak);
-    let has_many =
-        peak.arrays.max(peak.items.unwrap_or(0)).max(peak.graphs) as usize >= SHARED.min_rises;
-    let climbs =
-        memories.iter().filter_map(|&memory| wholes.unexplained(memory)).filter(|_| has_many);
-    let mut row =
-        alone.or(climbs.filter_map(|it| share_of_climb(series, &points[..end], it)).last())?;
+    let count = peak.arrays.max(peak.items.unwrap_or(0)).max(peak.graphs) as usize;
+    let climbs = memories.iter().filter_map(|&memory| wholes.unexplained(memory));
+    let shares = climbs.filter_map(|whole| share_of_climb(series, &points[..end], whole));
+    let mut row = alone.or(shares.last().filter(|_| count >= SHARED.min_rises))?;
     // The first sample may already hold some of the loop's items.
     if peak.items.is_some() && sizes[0].bytes * 2 < row.trend.bytes {
         row.trend.bytes = row.trend.bytes.max(peak.bytes);
     }
     row.doubt(Doubt::Unsized, unsized_parts(variable).is_some());
     name(&mut row, id, inputs);
+    // Few rises may only mean few samples. Its many items show that it rose often.
+    if row.trend.rises < SHARED.many_rises && count >= SHARED.many_rises {
+        row.doubts.retain(|&doubt| doubt != Doubt::Irregular);
+        row.doubt(Doubt::Inferred, true);
+    }
     memories.iter().for_each(|&memory| wholes.add(memory, &row));
     Some(row)
 }
