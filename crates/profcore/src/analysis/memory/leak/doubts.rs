@@ -11,7 +11,7 @@ macro_rules! doubts {
     ($($name:ident: $verdict:ident, $most:ident, $meaning:literal $(=> $advice:expr)?;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[derive(serde::Serialize, serde::Deserialize)]
-        pub enum Doubt { $(#[doc = $meaning] $name,)* }
+        pub enum Doubt { $($name,)* }
 
         impl Doubt {
             pub(super) fn limits(self) -> (Verdict, Confidence) {

@@ -187,8 +187,8 @@ fn judge(
     let alone = Some(series.judge(&points[start..end])).filter(Growth::is_leak);
     let count = peak.arrays.max(peak.items.unwrap_or(0)).max(peak.graphs) as usize;
     let climbs = memories.iter().filter_map(|&memory| wholes.unexplained(memory));
-    let shares = climbs.filter_map(|whole| share_of_climb(series, &points[..end], whole));
-    let mut row = alone.or(shares.last().filter(|_| count >= SHARED.min_rises))?;
+    let mut shares = climbs.filter_map(|whole| share_of_climb(series, &points[..end], whole));
+    let mut row = alone.or(shares.next_back().filter(|_| count >= SHARED.min_rises))?;
     // The first sample may already hold some of the loop's items.
     if peak.items.is_some() && sizes[0].bytes * 2 < row.trend.bytes {
         row.trend.bytes = row.trend.bytes.max(peak.bytes);
