@@ -121,7 +121,7 @@ NAMED: dict[str, Callable[[], Path]] = {
     "large": large,
     "ten": lambda: stretched(large(), repeats=10),
     "ring-1024": lambda: stretched(SAMPLES / "legion2603-ring-4n", copies=256),
-    "one-rank": lambda: first_rank("circuit-rank", SAMPLES / "legion2603-circuit-gpu-4n", 500),
+    "one-rank": lambda: first_rank(f"{large().name}-one-rank", large(), 10),
     "short-tasks": lambda: first_rank("short-tasks", RULES / "tiny_tasks" / "bad", 500),
     "legate-plain": lambda: legate("plain"),
     "legate-rich": lambda: legate("rich"),

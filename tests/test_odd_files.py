@@ -199,7 +199,7 @@ def test_a_flushed_crash_gives_no_confident_peak(both, cli):
     assert run.summary()["run"].items() >= {"complete": False, "live_instances": 512}.items()
     assert run.memories.select("peak_bytes", "peak_is_lower_bound").row(0) == (192, True)
     assert len(run.unfinished_instances) == codes(run)["live_instances"] == 512
-    said = "lower bound; 512 instances"
+    said = "lower bound; 512 allocations"
     assert said in cli(path, "--details").stdout
     assert "peak at least 192 B" in cli(path).stdout
     assert said in run._repr_html_()

@@ -10,6 +10,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::idle::sample::{Sample, touches};
 use crate::Profile;
 use crate::analysis::TableKind;
 use crate::link::{LinkedNode, MapTask, NodeContext, WorkKind};
@@ -26,7 +27,7 @@ const DELAY_PER_RIVAL: Nanos = Nanos(200_000);
 
 pub const WAKE_UPS: TableKind = TableKind::whole(
     "wake_ups",
-    "How long a node's idle processors took to start work that became ready, during the work.",
+    "How long a node's idle processors took to start work that became ready, during the work or a sample of it.",
     table,
 );
 
@@ -59,9 +60,16 @@ impl WakeUps {
     }
 }
 
-fn of_node(node: &LinkedNode, span: Span) -> Option<WakeUps> {
+fn of_node(node: &LinkedNode, spans: &[Span]) -> Option<WakeUps> {
     let (mut runs, mut starts, mut stops) = (Vec::new(), Vec::new(), Vec::new());
-    for work in node.local.work().filter(|work| work.kind != WorkKind::ExternalThread) {
+    for work in node.local.work() {
+        let ready_to_stop =
+            Span::between(work.times.ready.or(work.times.start()), work.times.stop());
+        if work.kind == WorkKind::ExternalThread
+            || !ready_to_stop.is_some_and(|it| touches(spans, it))
+        {
+            continue;
+        }
         if let (Some(processor), Some(ran)) = (work.processor, work.times.span) {
             runs.push((processor, ran, work.times.ready));
         }
@@ -77,9 +85,10 @@ fn of_node(node: &LinkedNode, span: Span) -> Option<WakeUps> {
 
     let mut all = Vec::new();
     for own in runs.chunk_by(|a, b| a.0 == b.0) {
-        let mut idle_from = span.start;
+        let mut idle_from = Nanos::MIN;
         for &(_, ran, ready) in own {
-            if let Some(ready) = ready.filter(|&ready| idle_from < ready && ready < span.stop) {
+            if let Some(ready) = ready.filter(|&at| idle_from < at && touches(spans, Span::at(at)))
+            {
                 all.push((until(&starts, ready) - until(&stops, ready), ran.start - ready));
             }
             idle_from = idle_from.max(ran.stop);
@@ -88,23 +97,24 @@ fn of_node(node: &LinkedNode, span: Span) -> Option<WakeUps> {
     WakeUps::new(node.local.id, all)
 }
 
-/// Measures a node's wake-ups during a span.
+/// Measures a node's wake-ups during some spans.
 #[derive(Serialize, Deserialize)]
-pub struct MeasureWakeUps(Span);
+pub struct MeasureWakeUps(Vec<Span>);
 
 impl MapTask for MeasureWakeUps {
     type Partial = Option<WakeUps>;
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
-        Ok(of_node(context.linked()?, self.0))
+        Ok(of_node(context.linked()?, &self.0))
     }
 }
 
 fn table(profile: &Profile) -> Built {
     let tasks = profile.loads.iter().filter_map(|load| load.span).reduce(Span::hull);
     let mut rows = Vec::new();
-    if let Some(span) = profile.work_span.map(|work| work.span).or(tasks) {
-        profile.run.nodes.map_reduce(&MeasureWakeUps(span), |_, row| rows.extend(row))?;
+    let sample = |work| Sample::typical(&profile.run, work, profile.steps.as_ref()).spans;
+    if let Some(spans) = profile.work_span.map(sample).or(tasks.map(|span| vec![span])) {
+        profile.run.nodes.map_reduce(&MeasureWakeUps(spans), |_, row| rows.extend(row))?;
     }
     rows.sort_by_key(|row| row.node);
     Table::<&WakeUps>::new()
