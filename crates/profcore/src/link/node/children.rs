@@ -45,11 +45,6 @@ impl<T> Children<T> {
     /// Groups `children`, keeping the order of those with one parent.
     pub fn new(parents: usize, mut children: Vec<(Option<u32>, T)>) -> Self {
         children.sort_by_key(|(parent, _)| parent.unwrap_or(u32::MAX));
-        Self::of_sorted(parents, children.into_iter())
-    }
-
-    /// The same for children that are in order already.
-    pub fn of_sorted(parents: usize, children: impl Iterator<Item = (Option<u32>, T)>) -> Self {
         let (mut starts, mut count) = (Vec::with_capacity(parents + 1), 0);
         let place = |(parent, child): (Option<u32>, T)| {
             starts.resize(parent.map_or(parents, |parent| parent as usize) + 1, count);
@@ -57,7 +52,7 @@ impl<T> Children<T> {
             child
         };
         // Collecting reuses the larger allocation of the pairs.
-        let mut items: Vec<_> = children.map(place).collect();
+        let mut items: Vec<_> = children.into_iter().map(place).collect();
         items.shrink_to_fit();
         starts.resize(parents + 1, items.len() as u32);
         Self { items, starts }

@@ -97,8 +97,6 @@ pub struct Items<'a> {
     pub privileges: Privileges,
     /// The processors on which the runtime or the program ran.
     runtime_processors: Vec<ProcId>,
-    /// The processors on which the program ran.
-    pub program_processors: Vec<ProcId>,
     /// The tasks and copies, in the order of their ends.
     finishes: Vec<(Nanos, ItemAt)>,
     /// The items, by the hash of their finish event.
@@ -110,7 +108,7 @@ impl<'a> Items<'a> {
         let (mut rows, mut turns) = (Vec::new(), FxHashMap::<_, Vec<Turn>>::default());
         let (program, mut kinds) = (node.program(), FxHashMap::default());
         let (mut tasks, mut events, mut finishes) = (FxHashMap::default(), Vec::new(), Vec::new());
-        let (mut runtime_processors, mut program_processors) = (Vec::new(), Vec::new());
+        let mut runtime_processors = Vec::new();
         let in_reach = |span: &Span| touches(&sample.reach, *span);
         for row in 0..node.local.work_count() {
             let work = node.local.work_at(row);
@@ -139,7 +137,6 @@ impl<'a> Items<'a> {
             if let Some(processor) = work.processor {
                 let own = turns.entry(processor).or_default();
                 busy_spans(&work).filter(in_reach).for_each(|span| own.push(Turn { span, item }));
-                program_processors.extend((role == Role::Program).then_some(processor));
             }
         }
         let mut uses = Uses::of_tasks(node, &tasks);
@@ -165,16 +162,7 @@ impl<'a> Items<'a> {
             by_event.entry(hash(&at), is_same, hash).insert(at);
         }
         let privileges = uses.finish(rows.len());
-        Self {
-            node,
-            rows,
-            turns,
-            privileges,
-            runtime_processors,
-            program_processors,
-            finishes,
-            by_event,
-        }
+        Self { node, rows, turns, privileges, runtime_processors, finishes, by_event }
     }
 
     #[inline(always)]

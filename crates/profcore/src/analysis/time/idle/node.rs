@@ -333,7 +333,9 @@ impl Explainer<'_> {
             }
         }
         (idle.used, idle.busiest.busy) = (u64::from(idle.busy > Nanos::ZERO), idle.busy);
-        (idle.used > 0 || !items.program_processors.contains(&processor)).then_some(idle)
+        let mut programs = items.with_role(|role| role == Role::Program);
+        (idle.used > 0 || !programs.any(|(_, item)| item.processor == Some(processor)))
+            .then_some(idle)
     }
 }
 

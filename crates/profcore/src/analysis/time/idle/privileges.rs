@@ -100,8 +100,8 @@ impl Uses {
     }
 
     pub fn finish(self, items: usize) -> Privileges {
-        let uses = Children::of_sorted(items, self.all.into_iter().map(|(at, it)| (Some(at), it)));
-        Privileges { uses, fields: self.fields }
+        let uses = self.all.into_iter().map(|(at, it)| (Some(at), it)).collect();
+        Privileges { uses: Children::new(items, uses), fields: self.fields }
     }
 }
 
