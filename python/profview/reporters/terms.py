@@ -70,7 +70,7 @@ def name(tables: Tables, legions: str) -> str:
     if " → " in legions:
         return " → ".join(name(tables, end) for end in legions.split(" → "))
     for row in tables.where("memories", "name", legions):
-        if row["id"] not in tables.text_memories and row["kind"] != "unknown":
+        if is_legions(tables, row) and row["kind"] != "unknown":
             return _memory(tables, row)
     return re.sub(r"^(arrays held on )?node(?= \d)", r"\1rank", word(tables, legions))
 
