@@ -35,24 +35,26 @@ def _made(name: str, make: Callable[[Path], object]) -> Path:
 
 
 def stretched(
-    run: Path, repeats: int = 1, copies: int = 1, *, plain: bool = False, scatter: bool = False
+    run: Path,
+    repeats: int = 1,
+    copies: int = 1,
+    *,
+    plain: bool = False,
+    scatter: bool = False,
+    one_rank: bool = False,
 ) -> Path:
-    """`run`, repeated in time and copied across nodes."""
+    """`run`, or with `one_rank` only its first, repeated in time and copied across nodes."""
     name = f"{run.name}-{repeats}x{copies}" + "-plain" * plain + "-scattered" * scatter
+    name += "-one-rank" * one_rank
+    logs = logs_in(run)[:1] if one_rank else logs_in(run)
     settings = [str(repeats), str(copies), "plain" if plain else "gzip"]
     environment = os.environ | ({"SCATTER": "1"} if scatter else {})
     return _made(
         name,
         lambda out: subprocess.run(
-            [tool("stretch"), out, *settings, *logs_in(run)], check=True, env=environment
+            [tool("stretch"), out, *settings, *logs], check=True, env=environment
         ),
     )
-
-
-def first_rank(name: str, run: Path, repeats: int) -> Path:
-    """The first rank of `run` alone, repeated in time and not compressed."""
-    settings = [str(repeats), "1", "plain", str(logs_in(run)[0])]
-    return _made(name, lambda out: subprocess.run([tool("stretch"), out, *settings], check=True))
 
 
 def rmm() -> Path:
@@ -121,8 +123,8 @@ NAMED: dict[str, Callable[[], Path]] = {
     "large": large,
     "ten": lambda: stretched(large(), repeats=10),
     "ring-1024": lambda: stretched(SAMPLES / "legion2603-ring-4n", copies=256),
-    "one-rank": lambda: first_rank(f"{large().name}-one-rank", large(), 10),
-    "short-tasks": lambda: first_rank("short-tasks", RULES / "tiny_tasks" / "bad", 500),
+    "one-rank": lambda: stretched(large(), repeats=10, plain=True, one_rank=True),
+    "short-tasks": lambda: stretched(RULES / "tiny_tasks" / "bad", repeats=500, plain=True),
     "legate-plain": lambda: legate("plain"),
     "legate-rich": lambda: legate("rich"),
     "recording": lambda: legate("plain", is_recorded=True),
