@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 
 import pytest
 from recording import PYTHON, RECORD, finish, rows, start, until
@@ -171,6 +172,8 @@ def test_scancel_signals_a_job_once_and_a_requeued_job_starts(tmp_path, slurm):
     until(lambda: said("run").count("got") >= 2)
     ask(slurm, "scontrol", "requeue", job)
     until(lambda: "PENDING" in ask(slurm, "squeue", "--format=%T"))
+    # Slurm refuses to start a job in the second in which it revoked that job's credential.
+    time.sleep(1)
     ask(slurm, "scontrol", "update", f"JobId={job}", "StartTime=now")
     until(lambda: said("run-2") == ["up"] * 2 and not ask(slurm, "squeue", "--noheader"))
     assert said("run") == ["up", "got"] * 2
