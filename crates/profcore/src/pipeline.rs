@@ -77,7 +77,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let loads: Vec<_> = first.load.into_iter().flatten().collect();
     let steps = RunSteps::new(&Vec::from_iter(first.steps.into_iter().flatten()), run.window);
     let work_span = WorkSpan::new(&loads, steps.as_ref(), checks.has_all_work);
-    let (occupancy, instance_count) = occupancy::reduce(&run, first.live_bytes);
+    let (occupancy, instance_count) = occupancy::reduce(&run, first.live_bytes)?;
 
     let cores = cores::groups(&run, work_span);
     let is_host_busy = cores.iter().any(|group| group.is_host_busy());
@@ -102,7 +102,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         second.push(node);
         lines::merge(&mut lines, its_lines);
     })?;
-    let cached = Cached::new(&run, &occupancy, second.cached);
+    let cached = Cached::new(&run, &occupancy, second.cached)?;
     let node_times: Vec<_> = second.time.into_iter().flatten().collect();
     let slow_steps = slow::reduce(second.slow_steps);
     let sample = pass.sample.map(|sample| sample.with_slow(steps.as_ref(), &slow_steps));
@@ -120,7 +120,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     };
     let profile = Profile {
         ending,
-        growth: leak::reduce(&leak_inputs, second.growth),
+        growth: leak::reduce(&leak_inputs, second.growth)?,
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),
         idle: idle.flatten(),
@@ -202,13 +202,13 @@ impl MapTask for FirstPass {
             let load = TaskLoad::new(node);
             let steps = StepTimes::new(node);
             let remote_uses = context.send(RemoteUses::of(node));
-            let live_bytes = occupancy::of_node(node);
+            let live_bytes = occupancy::of_node(context);
         }
         Ok(FirstResult {
             checks,
             load,
             steps,
-            live_bytes,
+            live_bytes: live_bytes?,
             busy_intervals: busy_intervals?,
             carried: carried?,
             remote_uses: remote_uses?,
@@ -267,7 +267,7 @@ impl MapTask for SecondPass {
         let logged = || logged_arrays::of(node).map(|logged| &logged.launch_bytes[..]);
         let bytes = arrays.map(|arrays| &arrays.launch_bytes[..]).or_else(logged);
         in_parallel! {
-            let cached = arrays.map(|arrays| NodeCache::new(node, arrays));
+            let cached = arrays.map(|arrays| NodeCache::new(context, arrays));
             let time = costs.map(|costs| NodeTime::new(node, costs, self.work_span));
             let warm_up = costs.map(|costs| WarmUp::new(node, costs));
             let slow_steps = costs.map(|costs| self.long_steps.explain(node, costs));
@@ -282,7 +282,7 @@ impl MapTask for SecondPass {
             traffic: traffic?,
             task_totals,
             loads: loads.unwrap_or_default(),
-            cached,
+            cached: cached.transpose()?,
             growth,
             time,
             warm_up,

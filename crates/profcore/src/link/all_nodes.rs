@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-use super::remote::{Key, LogView};
+use super::remote::LogView;
 use super::{
     Clocks, Item, Layouts, LegionLog, LinkedNode, NodeContext, Operation, Run, RunMetadata,
 };
@@ -124,7 +124,7 @@ impl<'a> AllNodes<'a> {
 
     /// The operation with this id, as its owner knows it.
     pub fn operation(&self, id: Option<OpId>) -> Option<&Operation> {
-        let context = self.contexts.get(Key::Operation(id?).owner(self))?;
+        let context = self.contexts.get(self.owner_of_operation(id?))?;
         self.fetched(context.linked())?.operations.get(id)
     }
 

@@ -5,13 +5,15 @@
 //! hash table has, for each 64 ids, a bit for each one that is known and the position of the first.
 //! An id's own position is that plus the number of bits before its own, so no id is stored.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
 /// In a slot, this flag says that the rest is a position in [`EventIndex::lists`]. In a list, it
 /// says that another value follows.
 const MORE: u64 = 1 << 63;
+/// This flag says that the rest of a slot is a note, which has replaced the event's values.
+const NOTED: u64 = 1 << 62;
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Group {
@@ -19,68 +21,82 @@ struct Group {
     first_slot: usize,
 }
 
-#[derive(Debug, Default)]
-struct Slot {
-    value: u64,
-    note: AtomicU64,
+impl Group {
+    #[inline(always)]
+    fn position(&self, event: u64) -> Option<usize> {
+        let (known, bit) = (self.known, 1 << (event % 64));
+        (known & bit != 0).then(|| self.first_slot + (known & (bit - 1)).count_ones() as usize)
+    }
 }
 
-/// Each event has one or more values, which are neither 0 nor have their highest bit set.
+/// Each event has one or more values, of at most 62 bits.
 #[derive(Debug, Default)]
 pub struct EventIndex {
     groups: FxHashMap<u64, Group>,
-    slots: Vec<Slot>,
+    slots: Vec<AtomicU64>,
     /// The values of the events that have several.
     lists: Vec<u64>,
+}
+
+/// Where an event's values are, until a note takes their place.
+#[derive(Clone, Copy)]
+pub struct Slot<'a>(&'a AtomicU64);
+
+impl Slot<'_> {
+    /// Replaces the event's values with a `note` of at most 62 bits.
+    pub fn replace(self, note: u64) {
+        self.0.store(NOTED | note, Relaxed);
+    }
 }
 
 impl EventIndex {
     /// `each` visits every event with a value. It is called twice.
     pub fn new(each: impl Fn(&mut dyn FnMut(u64, u64))) -> Self {
-        let (mut index, mut count, mut later) = (Self::default(), 0, Vec::new());
+        // Knowing which events come again spares the second visit a read of each slot.
+        let mut groups = FxHashMap::<_, (Group, u64)>::default();
         each(&mut |event, _| {
-            index.groups.entry(event / 64).or_default().known |= 1 << (event % 64)
+            let ((group, repeated), bit) =
+                (groups.entry(event / 64).or_default(), 1 << (event % 64));
+            *repeated |= group.known & bit;
+            group.known |= bit;
         });
-        for group in index.groups.values_mut() {
+        let (mut count, mut several, mut lists) = (0, Vec::new(), Vec::new());
+        for (group, _) in groups.values_mut() {
             group.first_slot = count;
             count += group.known.count_ones() as usize;
         }
-        index.slots.resize_with(count, Slot::default);
-        each(&mut |event, value| match index.position(event) {
-            Some(at) if index.slots[at].value == 0 => index.slots[at].value = value,
-            at => later.extend(at.zip(Some(value))),
-        });
-        later.sort_by_key(|&(at, _)| at);
-        for others in later.chunk_by(|a, b| a.0 == b.0) {
-            let list = MORE | index.lists.len() as u64;
-            let mut last = std::mem::replace(&mut index.slots[others[0].0].value, list);
-            for &(_, next) in others {
-                index.lists.push(MORE | std::mem::replace(&mut last, next));
+        let mut slots = vec![0; count];
+        each(&mut |event, value| {
+            let Some((group, repeated)) = groups.get(&(event / 64)) else { return };
+            match group.position(event) {
+                Some(at) if repeated >> (event % 64) & 1 == 0 => slots[at] = value,
+                at => several.extend(at.zip(Some(value))),
             }
-            index.lists.push(last);
+        });
+        several.sort_by_key(|&(at, _)| at);
+        lists.reserve_exact(several.len());
+        for values in several.chunk_by(|a, b| a.0 == b.0) {
+            slots[values[0].0] = MORE | lists.len() as u64;
+            lists.extend(values[..values.len() - 1].iter().map(|&(_, value)| MORE | value));
+            lists.push(values[values.len() - 1].1);
         }
-        index
+        let groups = groups.into_iter().map(|(key, (group, _))| (key, group)).collect();
+        Self { groups, slots: slots.into_iter().map(AtomicU64::new).collect(), lists }
     }
 
+    /// The slot of `event`, with its values in order or else the note that has replaced them.
     #[inline(always)]
-    fn position(&self, event: u64) -> Option<usize> {
-        let (Group { known, first_slot }, bit) =
-            (self.groups.get(&(event / 64))?, 1 << (event % 64));
-        (known & bit != 0).then(|| first_slot + (known & (bit - 1)).count_ones() as usize)
-    }
-
-    /// A number that the caller may keep with `event`, which is 0 at first, and its values in order.
-    #[inline(always)]
-    pub fn get(&self, event: u64) -> Option<(&AtomicU64, impl Iterator<Item = u64>)> {
-        let Slot { value, note } = &self.slots[self.position(event)?];
-        let values = match value & MORE {
-            0 => std::slice::from_ref(value),
-            _ => {
-                let rest = &self.lists[(value & !MORE) as usize..];
-                &rest[..=rest.iter().position(|value| value & MORE == 0)?]
+    pub fn get(&self, event: u64) -> Option<(Slot<'_>, Result<impl Iterator<Item = u64>, u64>)> {
+        let slot = &self.slots[self.groups.get(&(event / 64))?.position(event)?];
+        let (only, list) = match slot.load(Relaxed) {
+            note if note & NOTED != 0 => return Some((Slot(slot), Err(note & !NOTED))),
+            value if value & MORE == 0 => (Some(value), &[][..]),
+            at => {
+                let rest = &self.lists[(at & !MORE) as usize..];
+                (None, &rest[..=rest.iter().position(|value| value & MORE == 0)?])
             }
         };
-        Some((note, values.iter().map(|value| value & !MORE)))
+        Some((Slot(slot), Ok(only.into_iter().chain(list.iter().map(|value| value & !MORE)))))
     }
 }
 
@@ -93,12 +109,16 @@ mod tests {
     proptest! {
         #[test]
         fn each_event_has_its_own_values_in_order(
-            entries in prop::collection::vec((prop_oneof![0..200u64, any::<u64>()], 1..MORE), 0..300),
+            entries in prop::collection::vec((prop_oneof![0..200u64, any::<u64>()], 0..NOTED), 0..300),
         ) {
             let index = EventIndex::new(|visit| entries.iter().for_each(|it| visit(it.0, it.1)));
             for event in (0..200).chain(entries.iter().map(|it| it.0)) {
                 let expected = entries.iter().filter(|it| it.0 == event).map(|it| it.1);
-                prop_assert!(index.get(event).into_iter().flat_map(|it| it.1).eq(expected));
+                prop_assert!(index.get(event).into_iter().flat_map(|it| it.1.unwrap()).eq(expected));
+            }
+            for &(event, note) in &entries {
+                index.get(event).unwrap().0.replace(note);
+                prop_assert_eq!(index.get(event).unwrap().1.err(), Some(note));
             }
         }
     }

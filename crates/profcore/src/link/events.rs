@@ -6,12 +6,11 @@
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::event_index::EventIndex;
+use super::event_index::{EventIndex, Slot};
 use super::{AllNodes, LocalNode, MapTask, NodeContext, Outbox, Shuffled};
 use crate::model::{Error, EventId, ItemId, try_init};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, TimedEvent, Transfer};
@@ -161,25 +160,25 @@ impl<'a> Events<'a> {
         self.nodes.fetched(try_init(self.indexes.get(at)?, new))
     }
 
-    /// The records that define `event`, after a number in which the critical path keeps its verdict.
+    /// The slot of `event`, with the records that define it or else the note that has replaced them.
     #[inline(always)]
-    pub fn with_note(
+    pub fn get(
         &self,
         event: EventId,
-    ) -> Option<(&AtomicU64, impl Iterator<Item = Definition>)> {
-        let (note, packed) = self.index(self.nodes.owner(event.node()))?.get(event.bits())?;
-        Some((note, packed.filter_map(Definition::unpack)))
+    ) -> Option<(Slot<'_>, Result<impl Iterator<Item = Definition>, u64>)> {
+        let (slot, found) = self.index(self.nodes.owner(event.node()))?.get(event.bits())?;
+        Some((slot, found.map(|packed| packed.filter_map(Definition::unpack))))
     }
 
-    /// The records that define `event`.
+    /// The records that define `event`, unless a note has replaced them.
     #[inline]
     pub fn of(&self, event: EventId) -> impl Iterator<Item = Definition> {
-        self.with_note(event).into_iter().flat_map(|(_, definitions)| definitions)
+        self.get(event).and_then(|(_, definitions)| definitions.ok()).into_iter().flatten()
     }
 
     /// The item whose finish event this is.
     pub fn item(&self, event: Option<EventId>) -> Option<ItemId> {
-        let (_, mut found) = self.with_note(event?)?;
+        let mut found = self.get(event?)?.1.ok()?;
         found.find_map(|found| if let Definition::Item(id) = found { Some(id) } else { None })
     }
 }

@@ -19,6 +19,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use all_nodes::AllNodes;
+pub(crate) use event_index::Slot;
 pub(crate) use events::{Definition, Events};
 pub use map_reduce::context::NodeContext;
 pub use map_reduce::executor::{Cluster, Request};

@@ -18,7 +18,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{MapTask, NodeContext, Nodes, Outbox, Registered, RunMetadata, Shuffled};
-use crate::model::{Error, EventId, NodeId, OpId, Strings, Sym};
+use crate::model::{
+    Error, EventId, NodeId, OpId, Strings, Sym, partition_near, sort_nearly_sorted,
+};
 use crate::storage::records::{Kind, SPECS, SpaceId};
 use crate::storage::{BlobRef, FieldSource, NodeLog, RawRow, Record, Row};
 
@@ -60,7 +62,7 @@ pub trait TableSet: 'static {
     fn keys(table: Kind, row: &RawRow) -> Keys;
 
     /// Visits the ids that the other tables of `log` refer to.
-    fn mentions(log: &NodeLog, visit: impl FnMut(Option<Key>));
+    fn mentions(log: &NodeLog, run: &RunMetadata, visit: impl FnMut(Option<Key>));
 }
 
 /// Where a row was logged: the position of the node, the table, and the row's number in it.
@@ -166,8 +168,11 @@ impl<T: TableSet> MapTask for LookupRequest<T> {
                 outgoing.rows.entry(owner).or_default().push(RemoteRow::new(me, log, table, row));
             }
         });
-        T::mentions(log, want);
-        for key in wanted {
+        T::mentions(log, metadata, want);
+        // In order, the requests lead their owner through its log once.
+        let mut wanted = Vec::from_iter(wanted);
+        wanted.sort_unstable();
+        for key in wanted.into_iter().rev() {
             outgoing.requests.entry(key.owner(metadata)).or_default().push((me, key));
         }
         outgoing.send(context)
@@ -199,7 +204,7 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
         each_keyed::<T>(log, |table, row, keys| {
             own.extend(keys[0].map(|key| (key, table, row as u32)))
         });
-        own.sort_by_key(|row| row.0);
+        sort_nearly_sorted(&mut own, |row| row.0);
 
         let mut requests = Requests::new();
         for blob in &self.requests {
@@ -211,7 +216,7 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
                 .extend(referenced.filter(|key| key.owner(metadata) != me).map(|&key| (me, key)));
         }
 
-        let (mut outgoing, mut seen) = (Outgoing::default(), FxHashSet::default());
+        let (mut outgoing, mut seen, mut at) = (Outgoing::default(), FxHashSet::default(), 0);
         while let Some((requester, key)) = requests.pop() {
             let owner = key.owner(metadata);
             if owner == requester || !seen.insert((requester, key)) {
@@ -221,8 +226,8 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
                 continue;
             }
             // The response has the owner's own rows about the id, and those that it collected.
-            let own = own[own.partition_point(|row| row.0 < key)..].iter();
-            let own = own.take_while(|row| row.0 == key).map(|&(_, table, row)| {
+            at = partition_near(&own, at, |row| row.0 < key);
+            let own = own[at..].iter().take_while(|row| row.0 == key).map(|&(_, table, row)| {
                 let row = RemoteRow::new(me, log, table, row as usize);
                 (row.keys::<T>(), row)
             });

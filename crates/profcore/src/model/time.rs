@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Nanos;
+use super::{Nanos, sort_nearly_sorted};
 
 /// The half-open interval `[start, stop)`. `start` is never after `stop`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,8 +65,7 @@ impl Span {
 /// Turns `spans` into their union: sorted, disjoint, and none of them empty.
 pub fn merge_spans(spans: &mut Vec<Span>) {
     spans.retain(|span| !span.is_empty());
-    // Logs hold long sorted runs, which the stable sort merges in nearly linear time.
-    spans.sort_by_key(|span| span.start);
+    sort_nearly_sorted(spans, |span| span.start);
     spans.dedup_by(|next, kept| {
         let touches = next.start <= kept.stop;
         if touches {

@@ -1,8 +1,8 @@
 //! Keeps serialized values, called blobs, that one step of the work leaves for a later one.
 //!
 //! The later step may run in another process, and there may be more blobs than fit in memory. So
-//! steps pass a small [`BlobRef`] around. The bytes stay in memory for a small run, go to a scratch
-//! file for a large one, and go to a shared folder on a cluster.
+//! steps pass a small [`BlobRef`] around. The first few bytes stay in memory, and the rest go to a
+//! scratch file. On a cluster, all go to a shared folder.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -20,6 +20,8 @@ use crate::model::Error;
 
 /// A shorter blob stays inside its reference, which is cheaper than a read from disk.
 const MIN_BYTES_ON_DISK: usize = 256;
+/// A run whose blobs take no more than this needs no scratch file.
+const MAX_BYTES_IN_MEMORY: u64 = 2 << 20;
 
 /// A blob's bytes, or where they are.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,13 +51,15 @@ struct BlobFile {
 pub struct BlobStore {
     folder: PathBuf,
     is_shared: bool,
+    /// The bytes of all blobs that were long enough for the disk.
+    bytes: AtomicU64,
     file: Mutex<Option<Arc<BlobFile>>>,
 }
 
 impl BlobStore {
-    /// Keeps blobs in memory until [`Self::use_disk`], and then in a nameless file in `folder`.
+    /// Keeps blobs in memory while they are few, and then in a nameless file in `folder`.
     pub fn local(folder: PathBuf) -> Self {
-        Self { folder, is_shared: false, file: Mutex::default() }
+        Self { folder, is_shared: false, bytes: AtomicU64::new(0), file: Mutex::default() }
     }
 
     /// Keeps blobs in `folder`, where other processes can read them.
@@ -97,7 +101,9 @@ impl BlobStore {
     }
 
     fn append(&self, bytes: &[u8]) -> io::Result<Option<Location>> {
-        let Some(to) = self.file(self.is_shared)? else { return Ok(None) };
+        let are_many = self.bytes.fetch_add(bytes.len() as u64, Relaxed) + bytes.len() as u64
+            > MAX_BYTES_IN_MEMORY;
+        let Some(to) = self.file(self.is_shared || are_many)? else { return Ok(None) };
         let offset = to.end.fetch_add(bytes.len() as u64, Relaxed);
         to.file.write_all_at(bytes, offset)?;
         Ok(Some(Location::OnDisk { file: to.name.clone(), offset, length: bytes.len() }))
@@ -173,6 +179,18 @@ mod tests {
         drop(folder);
         assert_eq!(reader.get::<u64>(&short).unwrap(), 7);
         assert!(matches!(reader.get::<Vec<u64>>(&long), Err(Error::Lost(_))));
+    }
+
+    #[test]
+    fn blobs_beyond_the_first_few_go_to_disk() {
+        let blobs = BlobStore::local(std::env::temp_dir());
+        let put = |_| blobs.put_bytes(vec![7; MAX_BYTES_IN_MEMORY as usize / 2]).unwrap();
+        let all = [(); 3].map(put);
+        assert_eq!(
+            all.each_ref().map(|it| matches!(it.0, Location::Inline(_))),
+            [true, true, false]
+        );
+        assert_eq!(blobs.get_bytes(&all[2]).unwrap(), blobs.get_bytes(&all[0]).unwrap());
     }
 
     #[test]

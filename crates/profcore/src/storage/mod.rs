@@ -2,6 +2,7 @@
 //! Parquet folder.
 
 mod blob_store;
+mod curve;
 pub mod limits;
 mod load_context;
 mod log;
@@ -12,6 +13,7 @@ mod schema;
 mod spill;
 
 pub use blob_store::{BlobRef, BlobStore};
+pub use curve::Curve;
 pub use load_context::LoadContext;
 pub use log::{FileReport, NodeLog, ReadError, RecordFilter, Status};
 pub use packed::{MOST_COLUMNS, PageWriter, Pages, RawRow, Row, Rows};

@@ -58,7 +58,7 @@ fn width(value: u64) -> usize {
 }
 
 /// The base and width of a column in which the bits `varying` differ from those of the first row.
-fn base_and_width(rows: &[RawRow], column: usize, varying: u64) -> (u64, usize) {
+fn base_and_width<const N: usize>(rows: &[[u64; N]], column: usize, varying: u64) -> (u64, usize) {
     if width(varying) < 8 {
         return (rows[0][column] & !MASKS[width(varying)], width(varying));
     }
@@ -94,10 +94,10 @@ struct Page {
 }
 
 impl Page {
-    fn new(rows: &[RawRow], columns: usize) -> Self {
-        let (first, mut varying) = (rows[0], RawRow::default());
+    fn new<const N: usize>(rows: &[[u64; N]], columns: usize) -> Self {
+        let (first, mut varying) = (rows[0], [0; N]);
         for row in rows {
-            (0..MOST_COLUMNS).for_each(|column| varying[column] |= row[column] ^ first[column]);
+            (0..N).for_each(|column| varying[column] |= row[column] ^ first[column]);
         }
         let (mut encodings, mut stride) = ([ColumnEncoding::default(); MOST_COLUMNS], 0);
         let mut stored = Vec::with_capacity(columns);
@@ -112,7 +112,7 @@ impl Page {
             let Some(window) = data[index * stride..].first_chunk_mut::<WINDOW>() else { break };
             // Each 8-byte store runs over into the next column, which is written after it.
             for &(column, offset, base) in &stored {
-                let added = row[usize::from(column) & 15].wrapping_sub(base);
+                let added = row[usize::from(column) % N].wrapping_sub(base);
                 window[usize::from(offset) & 127..][..8].copy_from_slice(&added.to_le_bytes());
             }
         }
@@ -161,9 +161,11 @@ impl Pages {
 
     /// A table of `spans`.
     pub fn of_spans(spans: &[Span]) -> Self {
-        let mut writer = PageWriter::new(2, None);
-        spans.iter().for_each(|span| writer.push_values([span.start.0 as u64, span.stop.0 as u64]));
-        writer.finish()
+        let page = |spans: &[Span]| {
+            let rows = spans.iter().map(|span| [span.start.0 as u64, span.stop.0 as u64]);
+            Page::new(&Vec::from_iter(rows), 2)
+        };
+        Self { pages: spans.chunks(PAGE_ROWS).map(page).collect(), rows: spans.len() }
     }
 
     /// The memory that it takes.

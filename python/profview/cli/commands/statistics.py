@@ -31,7 +31,7 @@ def command(
     flags: SharedFlags = context.obj
     files.check_page(target)
     slow = flags.slow_messages or SlowMessages()
-    tables = flags.run_input(logs).read()
+    tables = flags.run_input(logs).read("items")
     rows = tables.profile.statistics(by).rows()
     lines = timing.costliest_first(
         tables, rows if by == "source" else tables.profile.statistics("source").rows()

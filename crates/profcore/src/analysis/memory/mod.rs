@@ -16,7 +16,7 @@ pub(crate) mod variables;
 
 pub use holders::{By, holders, holders_over_time};
 pub(crate) use holders::{HolderChange, changes_of_holder};
-pub(crate) use occupancy::{Occupancies, Occupancy, over_capacity};
+pub(crate) use occupancy::{Occupancies, over_capacity};
 pub use overview::memory_utilization;
 pub(crate) use overview::{Members, memory_groups};
 

@@ -106,7 +106,7 @@ pub const MEMORY_NEEDS: TableKind = TableKind::whole(
 
 fn table(profile: &Profile) -> Built {
     let Profile { run, occupancy, cached, .. } = profile;
-    let held_peak = |at| cached.known_held(profile, at).map(Steps::peak);
+    let held_peak = |at| cached.known_held(profile, at).map(|held| held.peak);
     let capacity = |at: MemoryIndex| run.machine.memories[at].static_capacity();
     let headroom = |at| {
         let capacity = capacity(at).filter(|_| profile.checks.complete)?;
@@ -122,7 +122,7 @@ fn table(profile: &Profile) -> Built {
             |(_, needs)| needs.needed.peak(),
         )
         .column("idle_at_peak_bytes", "The bytes at the peak that nothing uses again", |row| {
-            Some(occupancy[row.0].peak - row.1.needed.at(occupancy[row.0].live.peak_time()?))
+            Some(occupancy[row.0].peak - row.1.needed.at(occupancy[row.0].live.peak_time?))
         })
         .column(
             "idle_byte_seconds",
@@ -145,7 +145,7 @@ fn table(profile: &Profile) -> Built {
         .column(
             "cached_peak_bytes",
             "The most bytes of dropped arrays that Legate kept at one moment",
-            |&(at, _)| cached.known_held(profile, at).map(|_| cached.bytes[at].peak()),
+            |&(at, _)| cached.known_held(profile, at).map(|_| cached.peaks[at]),
         )
         .column("capacity_bytes", "Its capacity, if it is static", |&(at, _)| capacity(at))
         .column(

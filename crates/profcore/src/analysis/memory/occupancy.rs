@@ -9,15 +9,18 @@ use rustc_hash::FxHashMap;
 
 use crate::Profile;
 use crate::analysis::TableKind;
-use crate::link::{CapacityModel, LinkedNode, Memory, Run, Sample, TextSeries};
-use crate::model::{Bytes, Code, Diagnostic, List, MemoryIndex, Nanos, Span, Steps, Tally, words};
+use crate::link::{CapacityModel, Memory, NodeContext, Run, Sample, TextSeries};
+use crate::model::{
+    Bytes, Code, Diagnostic, Error, List, MemoryIndex, Nanos, Span, Steps, Tally, words,
+};
+use crate::storage::Curve;
 use crate::table::columns::LOWER_BOUND;
 use crate::table::{Built, Table};
 
 /// What one memory held during the window.
 #[derive(Clone, Debug, Default)]
 pub struct Occupancy {
-    pub live: Steps,
+    pub live: Curve,
     pub peak: Bytes,
     /// What its capacity model measures it against.
     pub capacity: Option<Bytes>,
@@ -51,10 +54,11 @@ pub(super) fn is_listed(profile: &Profile, memory: MemoryIndex) -> bool {
 }
 
 /// How many instances one log has in each memory, or in none, and their live bytes.
-pub type NodeBytes = Vec<(Option<MemoryIndex>, u64, Steps)>;
+pub type NodeBytes = Vec<(Option<MemoryIndex>, u64, Curve)>;
 
 /// The live bytes of one node's instances.
-pub fn of_node(node: &LinkedNode) -> NodeBytes {
+pub fn of_node(context: &NodeContext) -> Result<NodeBytes, Error> {
+    let node = context.linked()?;
     // Logs are in the order of the frees, so apart from the allocations those sort at no cost.
     let mut changes = FxHashMap::<_, Vec<_>>::default();
     for is_free in [false, true] {
@@ -66,16 +70,17 @@ pub fn of_node(node: &LinkedNode) -> NodeBytes {
         }
     }
     let steps = |(memory, changes): (_, Vec<_>)| {
-        (memory, changes.len() as u64 / 2, Steps::from_changes(changes))
+        let count = changes.len() as u64 / 2;
+        Ok((memory, count, Curve::new(Steps::from_changes(changes), context.overflow())?))
     };
     changes.into_iter().map(steps).collect()
 }
 
 /// Adds up the nodes' live bytes. It also returns how many instances were alive in the window.
-pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> (Occupancies, u64) {
+pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> Result<(Occupancies, u64), Error> {
     let mut memories = run.machine.memories.map(|_| (Occupancy::default(), Vec::new()));
     let (nodes, mut instances) = (partials.into_iter().zip((0..).map(Some)), 0);
-    for (partial, node) in nodes.chain([(of_node(&run.texts), None)]) {
+    for (partial, node) in nodes.chain([(of_node(&run.text_context())?, None)]) {
         for (memory, count, steps) in partial {
             instances += count;
             if let Some((occupancy, parts)) = memory.map(|memory| &mut memories[memory]) {
@@ -87,19 +92,19 @@ pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> (Occupancies, u64) {
     }
     let measure = |((counts, parts), memory): (_, &Memory)| {
         let live = match memory.text().filter(|series| !series.samples.is_empty()) {
-            Some(series) => sampled(series, run.window.span),
-            None => Steps::total(parts),
+            Some(series) => sampled(series, run.window.span).into(),
+            None => Curve::total(parts, &run.nodes.blobs)?,
         };
-        let peak = live.peak();
+        let peak = live.peak;
         let capacity = match memory.model {
             CapacityModel::Static => memory.declared,
             CapacityModel::Dynamic => Some(peak),
             CapacityModel::Unknown => None,
         };
-        Occupancy { live, peak, capacity, ..counts }
+        Ok(Occupancy { live, peak, capacity, ..counts })
     };
     let each = memories.into_vec().into_par_iter().zip(&*run.machine.memories);
-    (each.map(measure).collect::<Vec<_>>().into(), instances)
+    Ok((each.map(measure).collect::<Result<Vec<_>, Error>>()?.into(), instances))
 }
 
 /// Reports the static memories that held more than they can. That happens because pinned buffers
@@ -124,60 +129,62 @@ pub const MEMORIES: TableKind = TableKind::whole("memories", "A memory.", memori
 fn memories(profile: &Profile) -> Built {
     let run = &profile.run;
     let all = run.machine.memories.entries().filter(|&(at, _)| is_listed(profile, at));
-    let covered = |memory: &Memory| {
-        memory.text().map_or(run.profiled, |series| series.span.clip(run.window.span))
+    let row = |(at, memory): (MemoryIndex, _)| {
+        let covered = Memory::text(memory).map_or(run.profiled, |it| it.span.clip(run.window.span));
+        let held = &profile.occupancy[at];
+        Ok((memory, held, held.live.whole(&run.nodes.blobs)?.bin(covered).mean))
     };
-    Table::<(&Memory, &Occupancy)>::new()
-        .column("id", "Its id", |(memory, _)| &run.strings[memory.id])
-        .column("name", "Its node, kind and number within those", |(memory, _)| {
+    Table::<(&Memory, &Occupancy, f64)>::new()
+        .column("id", "Its id", |(memory, ..)| &run.strings[memory.id])
+        .column("name", "Its node, kind and number within those", |(memory, ..)| {
             &run.strings[memory.name]
         })
-        .column("node", "The node that owns it", |(memory, _)| memory.node())
+        .column("node", "The node that owns it", |(memory, ..)| memory.node())
         .column(
             "kind",
             "`system`, `framebuffer`, `zero_copy`, `gpu_dynamic` and so on, or `unknown`; from \
              text logs `rmm`, `gpu`, `gpu_process`, `host`, `resident`, `virtual`, `shared`, `job` or \
              `arrays`",
-            |(memory, _)| &run.strings[memory.kind],
+            |(memory, ..)| &run.strings[memory.kind],
         )
-        .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, _)| {
+        .column("capacity_model", "`static`, `dynamic` or `unknown`", |(memory, ..)| {
             memory.model.name()
         })
         .column(
             "capacity_bytes",
             "The declared capacity if static, its own peak if dynamic",
-            |(_, held)| held.capacity,
+            |(_, held, _)| held.capacity,
         )
         .column(
             "declared_capacity_bytes",
             "The capacity or limit that the log declares",
-            |(memory, _)| memory.declared,
+            |(memory, ..)| memory.declared,
         )
-        .column("instances", "How many instances it held", |(_, held)| held.instances)
-        .column("samples", "How often it was sampled", |(memory, _)| {
+        .column("instances", "How many instances it held", |(_, held, _)| held.instances)
+        .column("samples", "How often it was sampled", |(memory, ..)| {
             memory.text().map_or(0, |series| series.samples.len())
         })
-        .column("peak_bytes", "The most live bytes at one moment", |(memory, held)| {
+        .column("peak_bytes", "The most live bytes at one moment", |(memory, held, _)| {
             memory.is_measured().then_some(held.peak)
         })
-        .column("peak_ns", "When that was first reached", |(_, held)| held.live.peak_time())
+        .column("peak_ns", "When that was first reached", |(_, held, _)| held.live.peak_time)
         .column(
             "peak_utilization",
             "The peak over the capacity; never clamped",
-            |(memory, held)| held.peak_utilization().filter(|_| memory.is_measured()),
+            |(memory, held, _)| held.peak_utilization().filter(|_| memory.is_measured()),
         )
         .column(
             "mean_bytes",
             "Live bytes, averaged over the time that its log covers",
-            |(memory, held)| memory.is_measured().then(|| held.live.bin(covered(memory)).mean),
+            |&(memory, _, mean)| memory.is_measured().then_some(mean),
         )
         .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.checks.complete)
         .column(
             "is_plain_sum",
             "Whether it is a job's total that counts a shared page once for each process",
-            |(memory, _)| memory.is_plain_sum(),
+            |(memory, ..)| memory.is_plain_sum(),
         )
-        .build(all.map(|(at, memory)| (memory, &profile.occupancy[at])))
+        .build(all.map(row).collect::<Result<Vec<_>, Error>>()?)
 }
 
 pub const SAMPLES: TableKind =

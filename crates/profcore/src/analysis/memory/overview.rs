@@ -13,7 +13,8 @@ use rayon::prelude::*;
 use super::occupancy::is_listed;
 use crate::analysis::TableKind;
 use crate::link::CapacityModel;
-use crate::model::{Bin, Bytes, MemoryIndex, NodeId, Steps, ratio, saturate};
+use crate::model::{Bin, Bytes, Error, MemoryIndex, NodeId, ratio, saturate};
+use crate::storage::Curve;
 use crate::table::columns::{GROUP_NODE, LOWER_BOUND, flatten};
 use crate::table::{Built, Table};
 use crate::{Grouping, Profile};
@@ -44,7 +45,7 @@ pub struct MemoryGroup<'a> {
     pub covers: Members,
     pub members: Vec<MemoryIndex>,
     pub capacity: Option<Bytes>,
-    pub live: Cow<'a, Steps>,
+    pub live: Cow<'a, Curve>,
     /// The static member that came nearest to its capacity, which a sum hides.
     pub fullest: Option<MemoryIndex>,
 }
@@ -57,7 +58,7 @@ impl MemoryGroup<'_> {
 }
 
 /// The memories one by one, or each kind's static, dynamic and combined series.
-pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'_>> {
+pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Result<Vec<MemoryGroup<'_>>, Error> {
     let (run, occupancy) = (&profile.run, &profile.occupancy);
     let memories = &run.machine.memories;
     let (mut groups, mut kinds) = (Vec::new(), BTreeMap::<_, Vec<MemoryIndex>>::new());
@@ -88,22 +89,23 @@ pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Vec<MemoryGroup<'
     }
     let add_up = |(node, kind, covers, members): (_, _, _, Vec<MemoryIndex>)| {
         let capacities = members.iter().map(|&at| occupancy[at].capacity.map(i128::from));
-        let used: Vec<_> = members.iter().filter(|&&at| occupancy[at].peak > Bytes::ZERO).collect();
+        let curves = members.iter().map(|&at| &occupancy[at].live);
+        let used: Vec<_> = curves.filter(|live| live.peak > Bytes::ZERO).collect();
         let fullness = |at: &MemoryIndex| occupancy[*at].peak_utilization().unwrap_or(0.0);
         let fixed =
             members.iter().rev().copied().filter(|&at| memories[at].model == CapacityModel::Static);
-        MemoryGroup {
+        Ok(MemoryGroup {
             node,
             kind,
             covers,
             capacity: capacities.sum::<Option<i128>>().map(|sum| Bytes(saturate(sum))),
             live: match used[..] {
-                [&only] => Cow::Borrowed(&occupancy[only].live),
-                _ => Cow::Owned(Steps::sum(used.iter().map(|&&at| &occupancy[at].live))),
+                [only] => Cow::Borrowed(only),
+                _ => Cow::Owned(Curve::sum(&used, &run.nodes.blobs)?),
             },
             fullest: fixed.max_by(|a, b| fullness(a).total_cmp(&fullness(b))),
             members,
-        }
+        })
     };
     groups.into_par_iter().map(add_up).collect()
 }
@@ -131,12 +133,10 @@ fn overview(profile: &Profile) -> Built {
             group.members.iter().map(|&at| profile.occupancy[at].instances).sum::<u64>()
         })
         .column("capacity_bytes", "The sum of their capacities", |group| group.capacity)
-        .column("peak_bytes", "The most live bytes in them at one moment", |group| {
-            group.live.peak()
-        })
-        .column("peak_ns", "When that was first reached", |group| group.live.peak_time())
+        .column("peak_bytes", "The most live bytes in them at one moment", |group| group.live.peak)
+        .column("peak_ns", "When that was first reached", |group| group.live.peak_time)
         .column("peak_utilization", "The peak over the capacity", |group| {
-            group.utilization(group.live.peak().as_f64())
+            group.utilization(group.live.peak.as_f64())
         })
         .column("fullest_memory", "The static memory that came nearest to its capacity", |group| {
             fullest(group).map(|memory| &run.strings[memory.id])
@@ -148,7 +148,7 @@ fn overview(profile: &Profile) -> Built {
             profile.occupancy[group.fullest?].peak_utilization()
         })
         .column("peak_is_lower_bound", LOWER_BOUND, |_| !profile.checks.complete)
-        .build(memory_groups(profile, Grouping::Kind))
+        .build(memory_groups(profile, Grouping::Kind)?)
 }
 
 /// Live bytes over time: one row for each step, or for each of `bins` bins.
@@ -164,13 +164,14 @@ pub fn memory_utilization(
     let memory = |group: &MemoryGroup| {
         group.members.first().filter(|_| by == Grouping::Each).map(|&at| &run.machine.memories[at])
     };
-    let mut groups = memory_groups(profile, by);
+    let mut groups = memory_groups(profile, by)?;
     if let Some(ids) = only {
         groups.retain(|group| {
             memory(group).is_some_and(|memory| ids.iter().any(|id| *id == run.strings[memory.id]))
         });
     }
-    let values = groups.par_iter().map(|group| group.live.sampled(run.window.span, bins)).collect();
+    let sampled = |group: &MemoryGroup| group.live.sampled(run.window.span, bins, &run.nodes.blobs);
+    let values = groups.par_iter().map(sampled).collect::<Result<_, _>>()?;
     Table::<(&MemoryGroup, Bin)>::new()
         .column("memory", "The memory; null for a group", |(group, _)| {
             memory(group).map(|memory| &run.strings[memory.id])

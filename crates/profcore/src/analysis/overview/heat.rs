@@ -25,18 +25,19 @@ fn of_processors(profile: &Profile, bins: Bins) -> Result<HeatMaps<'_>, Error> {
 }
 
 /// A node's value is the highest utilization of its fullest static memory.
-fn of_memories(profile: &Profile, bins: Bins) -> HeatMaps<'_> {
+fn of_memories(profile: &Profile, bins: Bins) -> Result<HeatMaps<'_>, Error> {
     let mut maps = HeatMaps::new();
     for (memory, held) in profile.run.machine.memories.iter().zip(profile.occupancy.iter()) {
         let is_shown = memory.model == CapacityModel::Static && memory.is_loaded();
         let Some(node) = memory.node().filter(|_| is_shown) else { continue };
         let map = maps.entry((&profile.run.strings[memory.kind], None)).or_default();
         let values = map.entry(node).or_insert_with(|| vec![0.0; bins.count()]);
+        let live = held.live.whole(&profile.run.nodes.blobs)?;
         for (value, bin) in values.iter_mut().zip(bins.iter()).filter(|_| held.peak > Bytes::ZERO) {
-            *value = value.max(held.live.bin(bin).max.share_of(held.capacity.unwrap_or_default()));
+            *value = value.max(live.bin(bin).max.share_of(held.capacity.unwrap_or_default()));
         }
     }
-    maps
+    Ok(maps)
 }
 
 /// One band of a heat map in one bin.
@@ -55,7 +56,7 @@ struct Cell<'a> {
 /// nodes and `bins` bins.
 pub fn heat(profile: &Profile, rows: usize, bins: usize) -> Built {
     let (bins, mut cells) = (Bins::new(profile.run.window.span, bins), Vec::new());
-    let maps = of_processors(profile, bins)?.into_iter().chain(of_memories(profile, bins));
+    let maps = of_processors(profile, bins)?.into_iter().chain(of_memories(profile, bins)?);
     for ((kind, side), nodes) in maps {
         let nodes = Vec::from_iter(nodes);
         for band in nodes.chunks(nodes.len().div_ceil(rows.max(1))) {

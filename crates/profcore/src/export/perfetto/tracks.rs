@@ -40,7 +40,8 @@ pub fn write_section<'a>(
                     Some(capacity) => format!("The bytes in use, of {capacity}."),
                     None => "The bytes in use. This memory has no fixed capacity.".into(),
                 };
-                out.counter(top, &row.name(run), description, &profile.occupancy[at].live)?;
+                let live = profile.occupancy[at].live.whole(&profile.run.nodes.blobs)?;
+                out.counter(top, &row.name(run), description, &live)?;
                 instances.extend((!entries.is_empty()).then_some((row, entries)));
             }
             RowId::Channel(_) => channels.push((row, entries)),

@@ -290,11 +290,15 @@ pub fn of_machine(profile: &Profile) -> Result<Vec<Group<'_>>, Error> {
         let name = processor_group_name(group.kind, group.kind_name, group.side);
         add(name, Family::Processor, Counter::new(steps, "share", max));
     }
-    for group in memory_groups(profile, Grouping::Kind) {
+    for group in memory_groups(profile, Grouping::Kind)? {
         if let Members::Model(model) = group.covers
-            && group.live.peak() > Bytes::ZERO
+            && group.live.peak > Bytes::ZERO
         {
-            let counter = Counter::bytes(&group.live, model, group.capacity);
+            let counter = Counter::bytes(
+                &*group.live.whole(&profile.run.nodes.blobs)?,
+                model,
+                group.capacity,
+            );
             add(memory_group_name(group.kind, model), Family::Memory, counter);
         }
     }

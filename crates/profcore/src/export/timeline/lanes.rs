@@ -9,11 +9,11 @@ use std::collections::{BTreeSet, BinaryHeap};
 use rustc_hash::FxHashMap;
 
 use super::rows::Entry;
-use crate::model::Nanos;
+use crate::model::{Nanos, sort_nearly_sorted};
 
 /// Sorts `entries`, and yields each with its lane.
 pub fn stack(entries: &mut [Entry]) -> impl Iterator<Item = (Entry, u32)> {
-    entries.sort_unstable_by_key(Entry::order);
+    sort_nearly_sorted(entries, Entry::order);
     let mut lane_below: FxHashMap<_, u32> =
         entries.iter().filter_map(|entry| Some((entry.caller?, 0))).collect();
     let (mut free, mut taken, mut lanes) = (BTreeSet::new(), BinaryHeap::new(), 0);

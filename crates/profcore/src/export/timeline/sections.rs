@@ -53,7 +53,7 @@ pub fn sections(profile: &Profile, path: &[Segment]) -> Result<Vec<Section>, Err
         }
     }
     add_remote_items(profile, &mut sections)?;
-    add_fixed_rows(profile, &mut sections);
+    add_fixed_rows(profile, &mut sections)?;
     let mut sections: Vec<_> =
         sections.into_iter().map(|(node, section)| Section { node, ..section }).collect();
     sections.sort_by_key(|section| section.node.is_some() && !section.is_loaded);
@@ -78,7 +78,7 @@ fn add_remote_items(profile: &Profile, sections: &mut Sections) -> Result<(), Er
 }
 
 /// Adds a row for each processor of a loaded node, and for each memory that ever held something.
-fn add_fixed_rows(profile: &Profile, sections: &mut Sections) {
+fn add_fixed_rows(profile: &Profile, sections: &mut Sections) -> Result<(), Error> {
     let run = &profile.run;
     if run.texts.instances.all.iter().any(|allocation| allocation.memory.is_some()) {
         sections.entry(None).or_default();
@@ -94,9 +94,12 @@ fn add_fixed_rows(profile: &Profile, sections: &mut Sections) {
     }
     for ((at, memory), held) in memories() {
         if let Some(section) = sections.get_mut(&memory.node()) {
-            section.memories.insert(at, (held.live.clone(), held.capacity));
+            section
+                .memories
+                .insert(at, (held.live.whole(&run.nodes.blobs)?.into_owned(), held.capacity));
         }
     }
+    Ok(())
 }
 
 /// An item on another node's row. It has no entry if it is outside the window.

@@ -79,6 +79,11 @@ impl<'a> NodeContext<'a> {
         })
     }
 
+    /// Where results that grow with its records go, unless those stay in memory too.
+    pub fn overflow(&self) -> Option<&BlobStore> {
+        self.shard.linked.is_none().then_some(self.blobs)
+    }
+
     /// Whether its records are in memory already.
     pub(crate) fn is_in_memory(&self) -> bool {
         self.shard.linked.is_some() || self.has_fetched()

@@ -127,7 +127,7 @@ impl LocalNode {
         let calls = self.log.rows::<records::Call>();
         let (mut by_event, mut running) = (FxHashMap::default(), Vec::new());
         if calls.clone().any(|call| caller_event(call).is_some()) {
-            let events = rows.filter_map(|row| Some((self.work_at(row).fevent?, row as u32)));
+            let events = rows.filter_map(|row| Some((self.work_event(row)?, row as u32)));
             by_event = FxHashMap::from_iter(Vec::from_iter(events));
         } else if calls.len() > 0 {
             for (row, (processor, span)) in work::processors_and_spans(&self.log).enumerate() {

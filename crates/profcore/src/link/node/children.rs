@@ -7,6 +7,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::model::sort_nearly_sorted;
 use crate::storage::records::ParentRows;
 
 /// Finds each child's parent: the latest one before it with the same key, or else the first.
@@ -34,38 +35,49 @@ pub fn find_parents<K: Hash + Eq>(
 }
 
 /// Children in the order of their parents, with those that have none at the end.
+///
+/// Few meta tasks wait, so a parent takes only one bit unless it has children.
 #[derive(Debug, Default)]
 pub struct Children<T> {
     items: Vec<T>,
-    /// The children of parent `p` are `items[starts[p]..starts[p + 1]]`.
+    /// For each 64 parents, a bit for each that has children, and how many earlier ones have any.
+    groups: Vec<(u64, u32)>,
+    /// Where the children of each such parent start, and then the orphans.
     starts: Vec<u32>,
 }
 
 impl<T> Children<T> {
     /// Groups `children`, keeping the order of those with one parent.
     pub fn new(parents: usize, mut children: Vec<(Option<u32>, T)>) -> Self {
-        children.sort_by_key(|(parent, _)| parent.unwrap_or(u32::MAX));
-        let (mut starts, mut count) = (Vec::with_capacity(parents + 1), 0);
-        let place = |(parent, child): (Option<u32>, T)| {
-            starts.resize(parent.map_or(parents, |parent| parent as usize) + 1, count);
-            count += 1;
-            child
-        };
+        sort_nearly_sorted(&mut children, |(parent, _)| parent.unwrap_or(u32::MAX));
+        let (mut groups, mut starts) = (vec![(0, 0); parents.div_ceil(64)], vec![0]);
+        for family in children.chunk_by(|a, b| a.0 == b.0) {
+            let Some(parent) = family[0].0 else { break };
+            let (bits, earlier) = &mut groups[parent as usize / 64];
+            *earlier = if *bits == 0 { starts.len() as u32 - 1 } else { *earlier };
+            *bits |= 1 << (parent % 64);
+            starts.push(starts[starts.len() - 1] + family.len() as u32);
+        }
         // Collecting reuses the larger allocation of the pairs.
-        let mut items: Vec<_> = children.into_iter().map(place).collect();
+        let mut items: Vec<_> = children.into_iter().map(|(_, child)| child).collect();
         items.shrink_to_fit();
-        starts.resize(parents + 1, items.len() as u32);
-        Self { items, starts }
+        starts.shrink_to_fit();
+        Self { items, groups, starts }
     }
 
     #[inline]
     pub fn of(&self, parent: usize) -> &[T] {
-        &self.items[self.starts[parent] as usize..self.starts[parent + 1] as usize]
+        let ((bits, earlier), own) = (self.groups[parent / 64], 1 << (parent % 64));
+        if bits & own == 0 {
+            return &[];
+        }
+        let at = (earlier + (bits & (own - 1)).count_ones()) as usize;
+        &self.items[self.starts[at] as usize..self.starts[at + 1] as usize]
     }
 
     /// The parents that have children.
     pub fn parents(&self) -> impl Iterator<Item = usize> {
-        self.starts.windows(2).enumerate().filter(|(_, ends)| ends[0] < ends[1]).map(|it| it.0)
+        (0..64 * self.groups.len()).filter(|at| self.groups[at / 64].0 >> (at % 64) & 1 == 1)
     }
 
     pub fn orphans(&self) -> &[T] {
@@ -76,6 +88,18 @@ impl<T> Children<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_parent_has_its_own_children_in_order() {
+        let parents = [Some(130), None, Some(0), Some(130), Some(64), Some(63), Some(129)];
+        let children = Children::new(200, parents.into_iter().zip(0..).collect());
+        let found = Vec::from_iter(children.parents().map(|at| (at, children.of(at).to_vec())));
+        assert_eq!(
+            found,
+            [(0, vec![2]), (63, vec![5]), (64, vec![4]), (129, vec![6]), (130, vec![0, 3])]
+        );
+        assert_eq!((children.of(1), children.orphans()), (&[][..], &[1][..]));
+    }
 
     #[test]
     fn a_child_joins_the_latest_earlier_parent_with_its_key_or_else_the_first() {

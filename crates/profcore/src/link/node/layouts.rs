@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::link::Instance;
+use crate::link::RunMetadata;
 use crate::link::remote::{Key, Keys, LogView, TableSet};
 use crate::model::{Bytes, EventId, Strings, Sym};
 use crate::storage::records::{
@@ -104,7 +105,7 @@ impl TableSet for Layouts {
         }
     }
 
-    fn mentions(log: &NodeLog, mut visit: impl FnMut(Option<Key>)) {
+    fn mentions(log: &NodeLog, _: &RunMetadata, mut visit: impl FnMut(Option<Key>)) {
         (log.rows::<Timeline>().map(|row| row.inst_uid))
             .chain(log.rows::<Usage>().map(|row| row.inst_uid))
             .chain(log.rows::<TransferField>().map(|row| row.src_inst))

@@ -50,9 +50,12 @@ impl TableSet for Links {
         [key, referenced, None]
     }
 
-    fn mentions(log: &NodeLog, mut visit: impl FnMut(Option<Key>)) {
-        (log.rows::<Meta>().map(|row| row.op_id))
-            .chain(log.rows::<Call>().map(|row| row.op_id))
+    fn mentions(log: &NodeLog, run: &RunMetadata, mut visit: impl FnMut(Option<Key>)) {
+        // Work for another node's operation counts for no launch here, and only its details name it.
+        if run.has_detail {
+            log.rows::<Meta>().for_each(|row| visit(row.op_id.map(Key::Operation)));
+        }
+        (log.rows::<Call>().map(|row| row.op_id))
             .chain(log.rows::<records::Transfer>().map(|row| row.op_id))
             .chain(log.rows::<Usage>().map(|row| row.op_id))
             .for_each(|op| visit(op.map(Key::Operation)));

@@ -150,7 +150,8 @@ impl Operations {
 
     /// Adds the operations that only other nodes' messages refer to. A second call adds nothing.
     pub fn add_remote(&self, remote: impl IntoIterator<Item = Operation>) {
-        self.remote.get_or_init(|| remote.into_iter().map(|one| (one.id, one)).collect());
+        let new = remote.into_iter().filter(|one| self.positions.get(one.id).is_none());
+        self.remote.get_or_init(|| new.map(|one| (one.id, one)).collect());
     }
 
     /// Every operation, in the order of the logs.

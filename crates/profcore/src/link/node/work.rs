@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::children::{Children, find_parents};
 use crate::link::{LocalNode, Message};
-use crate::model::{EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window, named};
+use crate::model::{
+    EventId, ItemId, Nanos, NodeId, OpId, ProcId, Span, Times, Window, named, sort_nearly_sorted,
+};
 use crate::storage::NodeLog;
 use crate::storage::records::{Meta, MetaRecord, MetaWait, Task, TaskRecord, TaskWait};
 
@@ -163,6 +165,15 @@ impl LocalNode {
         tasks.chain(self.log.rows::<Meta>().map(|meta| meta.fevent))
     }
 
+    /// The same for one row.
+    #[inline(always)]
+    pub fn work_event(&self, row: usize) -> Option<EventId> {
+        match row.checked_sub(self.task_count()) {
+            Some(row) => self.log.row::<Meta>(row).fevent,
+            None => self.log.row::<Task>(row).fevent,
+        }
+    }
+
     /// Its application tasks.
     pub fn tasks(&self) -> impl Iterator<Item = Work<'_>> {
         (0..self.log.row_count::<Task>()).map(|row| self.task_at(row))
@@ -261,6 +272,6 @@ pub(super) fn join_waits(log: &NodeLog) -> Children<Wait> {
     });
 
     let mut waits: Vec<_> = task_waits.chain(meta_waits).collect();
-    waits.sort_by_key(|(parent, wait)| (*parent, wait.span));
+    sort_nearly_sorted(&mut waits, |(parent, wait)| (*parent, wait.span));
     Children::new(tasks + metas, waits)
 }

@@ -21,7 +21,7 @@ use crate::storage::LoadContext;
 /// Joins the files in `inputs` into one run.
 pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run, Error> {
     load.check()?;
-    let Inputs { all, blobs, cluster } = inputs;
+    let Inputs { all, blobs, cluster, has_detail } = inputs;
     let new_nodes = |records, metadata| {
         Nodes::new(records, metadata, blobs.clone(), cluster.clone(), load.spill().cloned())
     };
@@ -59,7 +59,7 @@ pub fn link(inputs: Inputs, options: &Options, load: &LoadContext) -> Result<Run
 
     // 4. Merge what the files say of the whole run.
     let mut metadata = merge_metadata(&log_metadata, &texts, end, options, &mut diagnostics)?;
-    metadata.nodes_expected = nodes_expected;
+    (metadata.nodes_expected, metadata.has_detail) = (nodes_expected, has_detail);
     metadata.nodes_per_runtime = if renumbering.is_some() { 1 } else { nodes_expected };
     load.check()?;
 

@@ -20,7 +20,9 @@ use crate::import::read::{each_file, read_named, read_path};
 use crate::link::map_reduce::shard::Records;
 use crate::link::{Cluster, Job, LegionLog, LogMetadata, NodeContext, Nodes, RunMetadata};
 use crate::model::{Error, Nanos};
-use crate::storage::{BlobRef, BlobStore, FileReport, LoadContext, NodeLog, RecordFilter, parquet};
+use crate::storage::{
+    BlobRef, BlobStore, FileReport, Group, LoadContext, NodeLog, RecordFilter, parquet,
+};
 
 /// A file that has been read.
 #[derive(Debug)]
@@ -118,6 +120,7 @@ pub struct Inputs {
     pub(crate) all: Vec<Input>,
     pub(crate) blobs: Arc<BlobStore>,
     pub(crate) cluster: Option<Arc<dyn Cluster>>,
+    pub(crate) has_detail: bool,
 }
 
 /// Decides where each log stays.
@@ -170,15 +173,12 @@ impl Inputs {
         scratch: PathBuf,
     ) -> Result<Self, Error> {
         let blobs = Arc::new(BlobStore::local(scratch));
-        if load.spill().is_some() {
-            // Where there is no room for the records, there is none for messages between nodes.
-            blobs.use_disk();
-        }
         let loader = Loader::new(options, load, &blobs);
         let all = each_file(paths, |path, spare_core| {
             loader.add(read_path(path, &options.filter, load, spare_core))
         });
-        Ok(Self { all: all.into_iter().collect::<Result<_, _>>()?, blobs, cluster: None })
+        let all = all.into_iter().collect::<Result<_, _>>()?;
+        Ok(Self { all, blobs, cluster: None, has_detail: options.filter.group(Group::Detail) })
     }
 
     /// Has `cluster` read `paths`, and spill the nodes' logs to the `shared` folder.
@@ -218,7 +218,12 @@ impl Inputs {
             });
             Ok(())
         })?;
-        Ok(Self { all, blobs, cluster: Some(cluster) })
+        Ok(Self {
+            all,
+            blobs,
+            cluster: Some(cluster),
+            has_detail: options.filter.group(Group::Detail),
+        })
     }
 
     /// Logs that have been read already.
@@ -230,7 +235,7 @@ impl Inputs {
         let load = LoadContext::default();
         let loader = Loader::new(options, &load, &blobs);
         let all = logs.into_iter().map(|log| loader.add(log)).collect::<Result<_, _>>()?;
-        Ok(Self { all, blobs, cluster: None })
+        Ok(Self { all, blobs, cluster: None, has_detail: true })
     }
 
     /// What is known of each file, in the order given.
@@ -242,24 +247,5 @@ impl Inputs {
     pub fn keep(&mut self, marks: impl IntoIterator<Item = bool>) {
         let mut marks = marks.into_iter();
         self.all.retain(|_| marks.next().unwrap_or(true));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::storage::Spill;
-
-    #[test]
-    fn a_load_that_spills_its_records_spills_its_messages_too() {
-        let folder = tempfile::tempdir().unwrap();
-        let is_on_disk = |load: LoadContext| {
-            let inputs =
-                Inputs::read(&[], &ReadOptions::default(), &load, folder.path().into()).unwrap();
-            // A reference to a blob on disk holds only where the bytes are.
-            postcard::to_stdvec(&inputs.blobs.put_bytes(vec![7; 999]).unwrap()).unwrap().len() < 999
-        };
-        assert!(is_on_disk(LoadContext::default().spilling(Spill::new(folder.path()).unwrap())));
-        assert!(!is_on_disk(LoadContext::default()));
     }
 }

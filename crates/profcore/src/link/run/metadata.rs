@@ -7,8 +7,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::link::remote::Key;
 use crate::link::{LegateLog, LineSamples, LogMetadata, Machine, Names};
-use crate::model::{ItemId, MemoryIndex, NodeId, Span, Strings, Window};
+use crate::model::{ItemId, MemoryIndex, NodeId, OpId, Span, Strings, Window};
 
 /// A loaded node, with the first ids of its items.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -58,6 +59,8 @@ pub struct RunMetadata {
     pub is_legate: bool,
     /// Whether its format has an event graph, which came with format 1007.
     pub records_events: bool,
+    /// Whether the records that only describe single items were kept.
+    pub has_detail: bool,
     /// Whether any node discarded a field.
     pub has_discards: bool,
 }
@@ -89,6 +92,11 @@ impl RunMetadata {
     #[inline]
     pub fn owner(&self, node: NodeId) -> usize {
         self.position(node).unwrap_or_else(|| node.0 as usize % self.node_ranges.len().max(1))
+    }
+
+    /// The position of the node that owns an operation, and so has all rows about it.
+    pub fn owner_of_operation(&self, id: OpId) -> usize {
+        Key::Operation(id).owner(self)
     }
 
     /// The position of the node whose log holds an item; none for a text log's.

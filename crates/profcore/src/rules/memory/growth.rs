@@ -71,7 +71,7 @@ fn matters(profile: &Profile, row: &Growth) -> bool {
     let (run, occupancy) = (&profile.run, &profile.occupancy[row.memory]);
     let capacity = run.machine.memories[row.memory].static_capacity();
     let has_share = |share: Percent| {
-        row.trend.bytes >= share.of(profile.cached.held(row.memory, &profile.occupancy).peak())
+        row.trend.bytes >= share.of(profile.cached.held(row.memory, &profile.occupancy).peak)
     };
     let is_reported = match row.reason().filter(|_| row.grows() && !row.is_leak()) {
         None => false,

@@ -93,8 +93,12 @@ pub fn holders(profile: &Profile, by: By, memory: Option<&str>, time: Option<Nan
     let only = memory.map(|memory| find_memory(&profile.run, memory)).transpose()?;
     let live = |memory: MemoryIndex| &profile.occupancy[memory].live;
     let memories = profile.occupancy.indexes().filter(|&at| only.is_none_or(|only| only == at));
-    let moments = memories.filter_map(|at| Some((at, time.or(live(at).peak_time())?))).collect();
+    let moments = memories.filter_map(|at| Some((at, time.or(live(at).peak_time)?))).collect();
     let task = HoldersAt { query: Query::new(profile, by)?, moments };
+    let mut totals = FxHashMap::default();
+    for (&at, &time) in &task.moments {
+        totals.insert(at, live(at).during(Span::at(time), &profile.run.nodes.blobs)?.at(time));
+    }
     Table::<(MemoryIndex, String, Held)>::new()
         .memory(&profile.run, |&(memory, ..)| memory)
         .column("time_ns", "The moment", |(memory, ..)| task.moments[memory])
@@ -104,7 +108,7 @@ pub fn holders(profile: &Profile, by: By, memory: Option<&str>, time: Option<Nan
         .column("instances", "How many instances it has", |(.., held)| held.instances)
         .column("bytes", "Their bytes", |(.., held)| held.bytes)
         .column("share", "Those over the memory's live bytes", |(memory, _, held)| {
-            held.bytes.share_of(live(*memory).at(task.moments[memory]))
+            held.bytes.share_of(totals[memory])
         })
         .column("idle_bytes", "The part that nothing uses again; null if no use is known", |row| {
             row.2.idle

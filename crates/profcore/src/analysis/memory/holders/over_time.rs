@@ -75,8 +75,8 @@ pub fn holders_over_time(
 ) -> Built {
     let memory = find_memory(&profile.run, memory)?;
     let bins: Vec<Span> = Bins::new(profile.run.window.span, bins).iter().collect();
-    let moments =
-        bins.iter().map(|&bin| profile.occupancy[memory].live.peak_time_in(bin)).collect();
+    let live = profile.occupancy[memory].live.whole(&profile.run.nodes.blobs)?;
+    let moments = bins.iter().map(|&bin| live.peak_time_in(bin)).collect();
     let task = HoldersOf { query: Query::new(profile, by)?, memory, moments };
     let holders = largest(profile, &task, max_holders)?;
     let needs = needs(profile, Some(memory))?.remove(&memory);
@@ -84,7 +84,9 @@ pub fn holders_over_time(
         bins.iter().map(|&bin| Some(steps?.bin(bin).max)).collect()
     };
     let needed = in_bins(needs.as_ref().map(|needs| &needs.needed));
-    let held = in_bins(profile.cached.known_held(profile, memory));
+    let held =
+        profile.cached.known_held(profile, memory).map(|it| it.whole(&profile.run.nodes.blobs));
+    let held = in_bins(held.transpose()?.as_deref());
     let rows = holders.iter().flat_map(|(name, held)| {
         task.moments.iter().enumerate().map(move |(bin, &time)| (&**name, bin, held.at(time)))
     });

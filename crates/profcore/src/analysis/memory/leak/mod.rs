@@ -40,7 +40,9 @@ use crate::analysis::time::steps::RunSteps;
 use crate::analysis::time::wall_time::NodeTime;
 use crate::legate::arrays;
 use crate::link::{ProcessHeap, Run};
-use crate::model::{Bytes, List, MemoryIndex, Nanos, Parameter, Percent, Side, Span, parameters};
+use crate::model::{
+    Bytes, Error, List, MemoryIndex, Nanos, Parameter, Percent, Side, Span, parameters,
+};
 use crate::table::columns::{FULL_STEP, RATE, SAMPLE_RATE, STEP_RATE, UNTIL_FULL};
 use crate::table::{Built, Table};
 
@@ -104,7 +106,7 @@ pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
 }
 
 /// The nodes' verdicts and those on the text logs' memories, the gravest and then the largest first.
-pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
+pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growth>, Error> {
     let (run, peaks) = (inputs.run, inputs.occupancy.map(|held| held.peak));
     let mut all: Vec<_> = of_nodes.into_iter().flatten().collect();
     let alone = run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none());
@@ -123,9 +125,9 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Vec<Growth> {
     let order = |row: &Growth| (row.verdict, -row.trend.bytes, row.memory, row.evidence);
     all.iter_mut().for_each(|row| add_pace(row, inputs));
     all.sort_by(|a, b| (order(a), &a.holder.source).cmp(&(order(b), &b.holder.source)));
-    add_when_full(&mut all, inputs);
+    add_when_full(&mut all, inputs)?;
     text_logs::join_with_processes(run, &mut all);
-    all
+    Ok(all)
 }
 
 /// The least growth that counts in a memory with this peak.
@@ -141,7 +143,7 @@ fn add_pace(row: &mut Growth, inputs: &LeakInputs) {
     let (run, trend, pace) = (inputs.run, &mut row.trend, &mut row.pace);
     if row.verdict == Verdict::Cache {
         // Legion frees some of the cache whenever the memory is full.
-        trend.bytes = trend.bytes.min(inputs.cached.bytes[row.memory].peak());
+        trend.bytes = trend.bytes.min(inputs.cached.peaks[row.memory]);
         let is_logged = inputs.cached.are_drops_logged(run, row.memory) == Some(true);
         row.doubts.push(if is_logged { Doubt::Cache } else { Doubt::InferredCache });
     }
@@ -174,7 +176,7 @@ fn capacity_that_ran_out(run: &Run) -> Option<Bytes> {
 }
 
 /// Fills in when each static memory would be full, from all that leaks in it together.
-fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) {
+fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) -> Result<(), Error> {
     let rate = |row: &Growth| {
         let goes_on = row.is_leak() || row.reason() == Some(Doubt::OneArray);
         row.pace
@@ -188,13 +190,15 @@ fn add_when_full(all: &mut [Growth], inputs: &LeakInputs) {
         let Some((capacity, own)) = capacity.zip(rate(row)) else { continue };
         let (held, span) = (inputs.cached.held(row.memory, inputs.occupancy), row.trend.span);
         let late = Span::new(span.start + span.len() / 2, span.stop + Nanos::TICK);
-        let (room, total) = ((capacity - held.bin(late).max).max(Bytes::ZERO), totals[&row.memory]);
+        let held = held.during(late, &inputs.run.nodes.blobs)?.bin(late).max;
+        let (room, total) = ((capacity - held).max(Bytes::ZERO), totals[&row.memory]);
         let after = Nanos((room.as_f64() / total * 1e9) as i64);
         let step = row.pace.last_step.zip(inputs.steps).map(|(last, steps)| {
             last as u64 + 1 + after.share_of(steps.mean().max(Nanos::TICK)) as u64
         });
         row.pace.full = Some(Full { capacity, after, step, is_shared: own < total });
     }
+    Ok(())
 }
 
 pub const VERDICTS: TableKind =

@@ -252,7 +252,8 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
             && !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind])
         {
             // An instance may be mapped long before it is written.
-            let mapped = held.live.at(span.start);
+            let live = held.live.during(Span::at(span.start), &run.nodes.blobs);
+            let mapped = live.map_or(Bytes::ZERO, |live| live.at(span.start));
             let pages =
                 (mapped - touched).max(Bytes::ZERO) + (held.peak - mapped) * PARAMETERS.pool_spread;
             *pools.entry(node).or_default() +=

@@ -116,7 +116,7 @@ fn in_use(samples: &[Point]) -> Option<&[Point]> {
 /// In RMM's log the work ends with the last request, however long the frees take. But if all is then
 /// held for longer than the requests took, as a loaded model is, that is work too.
 fn while_asking(inputs: &LeakInputs, memory: MemoryIndex, whole: Span) -> Vec<Point> {
-    let (live, failures) = (&inputs.occupancy[memory].live, &inputs.run.failures.all);
+    let (live, failures) = (&inputs.occupancy[memory].live.in_memory, &inputs.run.failures.all);
     let failed = failures.iter().rev().find(|it| it.memory == Some(memory)).and_then(|it| it.time);
     let granted = live.changes().filter(|&(_, change)| change > Bytes::ZERO).last();
     let last = granted.map(|(time, _)| time).max(failed).unwrap_or(whole.stop);

@@ -176,7 +176,9 @@ fn judge(
     if let Some(count) = unsized_parts(variable) {
         // Each is taken to have what the memory gained for each, in the second half of their samples.
         let from = sizes[sizes.partition_point(|kept| kept.moment < peak.moment) / 2];
-        let held = |kept: &Kept| inputs.occupancy[series.memory].live.at(moments[kept.moment].time);
+        let held = |kept: &Kept| {
+            inputs.occupancy[series.memory].live.in_memory.at(moments[kept.moment].time)
+        };
         let each = (held(peak) - held(&from)).0.checked_div(count(peak) - count(&from))?.max(0);
         points = self::points(variable, moments, |kept| Bytes(each) * count(kept));
     }

@@ -65,8 +65,10 @@ impl RemoteUses {
             let message = messages.entry(node.node_of(id).unwrap_or_default()).or_default();
             message.instances.insert(id, remote);
         }
-        for Self { instances, operations } in messages.values_mut() {
-            let ids: FxHashSet<_> = instances.values().flat_map(Remote::operations).collect();
+        for (&to, Self { instances, operations }) in &mut messages {
+            // The receiver knows all of its own operations.
+            let ids = instances.values().flat_map(Remote::operations);
+            let ids: FxHashSet<_> = ids.filter(|&id| node.owner_of_operation(id) != to).collect();
             operations.extend(ids.into_iter().filter_map(|id| node.operations.get(Some(id))));
         }
         messages

@@ -8,7 +8,7 @@
 //! that sum at its stop minus the sum at its start.
 
 use super::{Part, WallTime};
-use crate::model::{Nanos, Span};
+use crate::model::{Nanos, Span, sort_nearly_sorted};
 
 /// A task, a copy or a warm-up. `launch` is the position of its launch.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +35,7 @@ pub fn sweep(activities: &[Activity], span: Span) -> Swept {
     let starts = numbered().map(|(activity, at)| (activity.span.start, false, at));
     let stops = numbered().map(|(activity, at)| (activity.span.stop, true, at));
     let mut edges: Vec<_> = starts.chain(stops).collect();
-    edges.sort_by_key(|&(time, is_stop, _)| (time, is_stop));
+    sort_nearly_sorted(&mut edges, |&(time, is_stop, _)| (time, is_stop));
     let mut swept = Swept { shares: vec![Nanos::ZERO; activities.len()], ..Swept::default() };
     let (mut now, mut running, mut sum) = (span.start, [0i64; Part::ALL.len()], Nanos::ZERO);
     for (time, is_stop, at) in edges {

@@ -5,21 +5,17 @@
 //! merges the ends of tasks A (at 10) and B (at 30): B decides it, unless the merge was made after
 //! 30.
 //!
-//! A verdict is stored as a packed [`Definition`] with two flags, in an atomic beside the
-//! event's definitions, so each event is decided once, and threads need no lock.
-
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+//! A verdict is a packed [`Definition`] with a flag. It replaces the event's definitions in an atomic,
+//! so each event is decided once, and threads need no lock.
 
 use rustc_hash::FxHashSet;
 
-use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog};
+use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog, Slot};
 use crate::model::{Error, EventId, ItemId, Nanos};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
-/// This flag tells a verdict from 0, which means that the event is not yet decided.
-const SETTLED: u64 = 1 << 63;
 /// This flag means that some precondition is defined by no record.
-const DOUBTFUL: u64 = 1 << 62;
+const DOUBTFUL: u64 = 1 << 61;
 /// Real chains are seldom deeper than this, so the search for a cycle starts only here.
 const MAX_UNCHECKED_DEPTH: usize = 256;
 
@@ -65,7 +61,8 @@ impl Verdict {
 
 /// An event whose preconditions are being decided.
 struct Open<'a> {
-    note: &'a AtomicU64,
+    /// Where its verdict goes. An item's event has none, since its definitions are needed again.
+    slot: Option<Slot<'a>>,
     /// Where its preconditions start in the list of those that are still to be decided.
     first_pending: usize,
     any_will_do: bool,
@@ -84,7 +81,7 @@ impl Open<'_> {
     fn close(self) -> Verdict {
         let decider = self.before.decider.max(self.called);
         let doubt = if self.before.doubtful { DOUBTFUL } else { 0 };
-        self.note.store(SETTLED | doubt | decider.map_or(0, |(_, packed)| packed), Relaxed);
+        self.slot.inspect(|slot| slot.replace(doubt | decider.map_or(0, |(_, packed)| packed)));
         Verdict { decider, ..self.before }
     }
 }
@@ -174,16 +171,17 @@ impl<'a> Causes<'a> {
     /// The verdict on `event`. If its preconditions must be decided first, they go to `pending`.
     #[inline(always)]
     fn open(&self, event: EventId, pending: &mut Vec<EventId>) -> Result<Verdict, Open<'_>> {
-        let Some((note, mut others)) = self.events.with_note(event) else {
-            return Ok(Verdict::UNKNOWN);
+        let (slot, mut others) = match self.events.get(event) {
+            None => return Ok(Verdict::UNKNOWN),
+            Some((_, Err(verdict))) => return Ok(self.verdict_of(verdict)),
+            Some((slot, Ok(definitions))) => (Some(slot), definitions),
         };
-        let first = match (note.load(Relaxed), others.next()) {
-            (0, Some(first @ (Definition::Merge(..) | Definition::Trigger(..)))) => first,
-            (0, first) => return Ok(self.verdict_of(first.map_or(DOUBTFUL, Definition::pack))),
-            (bits, _) => return Ok(self.verdict_of(bits)),
+        let first = match others.next() {
+            Some(first @ (Definition::Merge(..) | Definition::Trigger(..))) => first,
+            first => return Ok(self.verdict_of(first.map_or(DOUBTFUL, Definition::pack))),
         };
         let (before, first_pending) = (Verdict::default(), pending.len());
-        let mut open = Open { note, first_pending, any_will_do: false, called: None, before };
+        let mut open = Open { slot, first_pending, any_will_do: false, called: None, before };
         for definition in std::iter::once(first).chain(others) {
             let aligned = |log: &LegionLog, time| self.clocks.aligned(log.node, time);
             let time = match definition {
@@ -199,6 +197,10 @@ impl<'a> Causes<'a> {
                     pending.extend(trigger.precondition);
                     Some(aligned(log, trigger.performed?))
                 }),
+                Definition::Item(_) => {
+                    open.slot = None;
+                    self.time(definition)
+                }
                 _ => self.time(definition),
             };
             // A trigger from another node is logged again when it arrives. A barrier needs every arrival.
@@ -206,7 +208,7 @@ impl<'a> Causes<'a> {
         }
         // A barrier's generations fire in order.
         let previous = EventId::new(event.bits() - 1).filter(|_| event.is_barrier());
-        pending.extend(previous.filter(|&event| self.events.of(event).next().is_some()));
+        pending.extend(previous.filter(|&event| self.events.get(event).is_some()));
         Err(open)
     }
 

@@ -22,7 +22,7 @@ use self::causes::Firing;
 pub use self::causes::{Causes, Reason};
 pub use self::tables::{CRITICAL_PATH, CRITICAL_PATH_TOTALS, Describe, Meanwhile};
 use crate::link::{AllNodes, Clocks, Item, LocalNode, MapTask, NodeContext, Run, WorkKind};
-use crate::model::{Error, EventId, ItemId, Nanos, NodeId, OpId, Span, named};
+use crate::model::{Error, EventId, ItemId, Nanos, NodeId, OpId, Span, named, sort_nearly_sorted};
 use crate::storage::records::TransferKind;
 
 /// More steps than this in which no time passes are a cycle in a damaged log.
@@ -227,7 +227,7 @@ impl<'a> Walk<'a> {
         let finishes = self.finishes.entry(node.id).or_insert_with(|| {
             let mut all: Vec<_> =
                 spans(node, self.causes.clocks).map(|(span, id)| (span.stop, id)).collect();
-            all.sort_unstable();
+            sort_nearly_sorted(&mut all, |finish| finish.0);
             all
         });
         let &(stop, id) =

@@ -5,18 +5,22 @@
 //! same data. Say a task is ready at 50, and tasks ended at 30, 49.8 and 49.9: it waited for the one
 //! at 49.8 if only that wrote a field that it reads.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::privileges::{Privileges, Uses};
+use super::privileges::Privileges;
 use super::sample::{Sample, touches};
 use super::{Place, RuntimeWork};
 use crate::analysis::time::work_span::is_launched;
 use crate::link::{LinkedNode, Transfer, Wait, Work, WorkKind};
-use crate::model::{Bytes, EventId, Nanos, OpId, ProcId, Span, Times, parameters};
-use crate::storage::records::{KindTable, TransferKind};
+use crate::model::{
+    EventId, Nanos, OpId, ProcId, Span, Times, parameters, partition_near, sort_nearly_sorted,
+};
+use crate::storage::records::{self, KindTable, TransferKind};
 
 parameters! {
     /// An item is ready within this time of the one that it waited for, even on a busy host.
@@ -28,7 +32,7 @@ parameters! {
 /// No more of the items that finished last are compared with the one that became ready.
 const MAX_CANDIDATES: usize = 32;
 
-/// An item's position among the [`Items`].
+/// An item's row of work or, after those, of transfers.
 pub type ItemAt = u32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,17 +64,15 @@ pub struct Item<'a> {
     pub waits: &'a [Wait],
     pub creator: Option<EventId>,
     pub fevent: Option<EventId>,
-    /// What it copied.
-    pub bytes: Bytes,
 }
 
 impl Item<'_> {
     #[inline(always)]
     fn new(role: Role, op: Option<OpId>, times: Times, span: Span) -> Self {
         let ready = times.ready.unwrap_or(span.start).min(span.start);
-        let (processor, creator, fevent, bytes) = Default::default();
+        let (processor, creator, fevent) = Default::default();
         let created = times.create.unwrap_or(ready).min(ready);
-        Self { role, op, processor, created, ready, span, waits: &[], creator, fevent, bytes }
+        Self { role, op, processor, created, ready, span, waits: &[], creator, fevent }
     }
 }
 
@@ -80,6 +82,14 @@ pub fn busy_spans<'a>(work: &'a Work) -> impl Iterator<Item = Span> + 'a {
     with_device.into_iter().chain(work.running().filter(move |_| with_device.is_none()))
 }
 
+#[inline(always)]
+fn finish_event(node: &LinkedNode, at: ItemAt) -> Option<EventId> {
+    match (at as usize).checked_sub(node.local.work_count()) {
+        Some(row) => node.local.log.row::<records::Transfer>(row).fevent,
+        None => node.local.work_event(at as usize),
+    }
+}
+
 /// A span in which an item held its processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Turn {
@@ -87,113 +97,146 @@ pub struct Turn {
     pub item: ItemAt,
 }
 
+/// What ran on one processor.
+#[derive(Default)]
+struct Turns {
+    /// In order.
+    all: Vec<Turn>,
+    /// The result of the last search. A walk moves in small steps, so the next is near it.
+    found: Cell<usize>,
+}
+
+impl Turns {
+    /// The last to begin before `time`.
+    #[inline]
+    fn before(&self, time: Nanos) -> Option<Turn> {
+        self.found.set(partition_near(&self.all, self.found.get(), |turn| turn.span.start < time));
+        self.all[..self.found.get()].last().copied()
+    }
+}
+
+/// A few long steps make a sample of millions of items, so each is read from the log when it is needed.
 pub struct Items<'a> {
     pub node: &'a LinkedNode,
-    /// Each item's row of work or, after those, of transfers. Few long steps make a sample of
-    /// millions of items, so the rest is read from the log when it is needed.
-    rows: Vec<(u32, Role)>,
-    /// What ran on each processor, in order.
-    pub turns: FxHashMap<ProcId, Vec<Turn>>,
-    pub privileges: Privileges,
+    pub privileges: Privileges<'a>,
+    /// What each kind of meta task does.
+    pub meta_kinds: FxHashMap<u32, RuntimeWork>,
+    /// The role of each row of tasks that is an item.
+    task_roles: Vec<Option<Role>>,
+    turns: FxHashMap<ProcId, Turns>,
     /// The processors on which the runtime or the program ran.
     runtime_processors: Vec<ProcId>,
     /// The tasks and copies, in the order of their ends.
     finishes: Vec<(Nanos, ItemAt)>,
+    found_finish: Cell<usize>,
     /// The items, by the hash of their finish event.
     by_event: HashTable<ItemAt>,
 }
 
 impl<'a> Items<'a> {
     pub fn new(node: &'a LinkedNode, sample: &Sample) -> Self {
-        let (mut rows, mut turns) = (Vec::new(), FxHashMap::<_, Vec<Turn>>::default());
-        let (program, mut kinds) = (node.program(), FxHashMap::default());
-        let (mut tasks, mut events, mut finishes) = (FxHashMap::default(), Vec::new(), Vec::new());
-        let mut runtime_processors = Vec::new();
+        let (local, program) = (&node.local, node.program());
+        let (mut all, mut meta_kinds, mut finishes) = (vec![], FxHashMap::default(), vec![]);
+        let mut task_roles = vec![None; local.task_count()];
+        let mut turns = FxHashMap::<_, Turns>::default();
+        let (mut runtime_processors, mut last_of_runtime) = (BTreeSet::new(), None);
         let in_reach = |span: &Span| touches(&sample.reach, *span);
-        for row in 0..node.local.work_count() {
-            let work = node.local.work_at(row);
+        for row in 0..local.work_count() {
+            let (work, item) = (local.work_at(row), row as ItemAt);
             let Some(span) = work.extent().filter(in_reach) else { continue };
-            let role = match work.kind {
+            let is_task = is_launched(node, program, &work);
+            match work.kind {
                 WorkKind::ExternalThread => continue,
-                WorkKind::Profiler => Role::Runtime(RuntimeWork::Other),
-                WorkKind::Message => Role::Runtime(RuntimeWork::Messages),
-                WorkKind::Meta => Role::Runtime(*kinds.entry(work.code).or_insert_with(|| {
+                WorkKind::Profiler | WorkKind::Message => {}
+                WorkKind::Meta => drop(meta_kinds.entry(work.code).or_insert_with(|| {
                     RuntimeWork::of_meta_task(&node.kind_name(KindTable::Meta, work.code))
                 })),
-                _ if is_launched(node, program, &work) => Role::Task(work.code),
-                _ => Role::Program,
-            };
-            let item = rows.len() as ItemAt;
-            rows.push((row as u32, role));
-            events.push(work.fevent);
-            if role.task().is_some() {
-                tasks.insert(work.id, item);
+                _ => {
+                    task_roles[row] =
+                        Some(if is_task { Role::Task(work.code) } else { Role::Program })
+                }
             }
-            match work.processor.filter(|_| role.task().is_none()) {
-                Some(on) if runtime_processors.last() != Some(&on) => runtime_processors.push(on),
-                Some(_) => {}
-                None => finishes.push((span.stop, item)),
+            all.push(item);
+            if is_task || work.processor.is_none() {
+                finishes.push((span.stop, item));
             }
-            if let Some(processor) = work.processor {
-                let own = turns.entry(processor).or_default();
-                busy_spans(&work).filter(in_reach).for_each(|span| own.push(Turn { span, item }));
+            let Some(processor) = work.processor else { continue };
+            if !is_task && last_of_runtime.replace(processor) != Some(processor) {
+                runtime_processors.insert(processor);
+            }
+            let own = turns.entry(processor).or_default();
+            match work.waits {
+                [] if !span.is_empty() => own.all.push(Turn { span, item }),
+                _ => own
+                    .all
+                    .extend(busy_spans(&work).filter(in_reach).map(|span| Turn { span, item })),
             }
         }
-        let mut uses = Uses::of_tasks(node, &tasks);
-        for (transfer, row) in node.local.transfers().zip(node.local.work_count() as u32..) {
-            let Some(span) = transfer.times.span.filter(in_reach) else { continue };
-            let role = match transfer.kind {
-                TransferKind::Partition => Role::Runtime(RuntimeWork::Other),
-                _ => Role::Copy,
-            };
-            uses.add_transfer(rows.len() as ItemAt, &transfer);
-            finishes.push((span.stop, rows.len() as ItemAt));
-            rows.push((row, role));
-            events.push(transfer.row.fevent);
+        for (transfer, item) in local.transfers().zip(local.work_count() as ItemAt..) {
+            if let Some(span) = transfer.times.span.filter(in_reach) {
+                all.push(item);
+                finishes.push((span.stop, item));
+            }
         }
-        turns.values_mut().for_each(|turns| turns.sort_unstable());
-        finishes.sort_unstable();
-        runtime_processors.sort_unstable();
-        runtime_processors.dedup();
-        let mut by_event = HashTable::with_capacity(events.len());
-        let hash = |&at: &ItemAt| FxBuildHasher.hash_one(events[at as usize]);
-        for at in (0..events.len() as ItemAt).filter(|&at| events[at as usize].is_some()) {
-            let is_same = |&other: &ItemAt| events[other as usize] == events[at as usize];
-            by_event.entry(hash(&at), is_same, hash).insert(at);
+        turns.values_mut().for_each(|own| sort_nearly_sorted(&mut own.all, |turn| turn.span));
+        sort_nearly_sorted(&mut finishes, |finish| finish.0);
+        let hash = |&at: &ItemAt| FxBuildHasher.hash_one(finish_event(node, at));
+        let mut by_event = HashTable::with_capacity(all.len());
+        for at in all {
+            if let event @ Some(_) = finish_event(node, at) {
+                let is_same = |&other: &ItemAt| finish_event(node, other) == event;
+                by_event.entry(FxBuildHasher.hash_one(event), is_same, hash).insert(at);
+            }
         }
-        let privileges = uses.finish(rows.len());
-        Self { node, rows, turns, privileges, runtime_processors, finishes, by_event }
+        let is_task = |row: usize| matches!(task_roles.get(row), Some(Some(Role::Task(_))));
+        let (privileges, found_finish) = (Privileges::new(node, is_task), Cell::new(0));
+        let runtime_processors = Vec::from_iter(runtime_processors);
+        Self {
+            node,
+            privileges,
+            meta_kinds,
+            task_roles,
+            turns,
+            runtime_processors,
+            finishes,
+            found_finish,
+            by_event,
+        }
     }
 
     #[inline(always)]
     pub fn get(&self, at: ItemAt) -> Item<'a> {
-        let (local, (row, role)) = (&self.node.local, self.rows[at as usize]);
-        let Some(row) = (row as usize).checked_sub(local.work_count()) else {
-            let work @ Work { processor, waits, creator, fevent, .. } = local.work_at(row as usize);
+        let (local, other) = (&self.node.local, Role::Runtime(RuntimeWork::Other));
+        let Some(row) = (at as usize).checked_sub(local.work_count()) else {
+            let work @ Work { processor, waits, creator, fevent, .. } = local.work_at(at as usize);
+            let role = match work.kind {
+                WorkKind::Message => Role::Runtime(RuntimeWork::Messages),
+                WorkKind::Meta => Role::Runtime(self.meta_kinds[&work.code]),
+                _ => self.task_role(at).unwrap_or(other),
+            };
             let item = Item::new(role, work.op, work.times, work.extent().unwrap_or_default());
             return Item { processor, waits, creator, fevent, ..item };
         };
-        let Transfer { kind, size, times, row, .. } = local.transfer_at(row);
-        let bytes = if kind == TransferKind::Copy { size } else { Bytes::ZERO };
+        let Transfer { kind, times, row, .. } = local.transfer_at(row);
+        let role = if kind == TransferKind::Partition { other } else { Role::Copy };
         let item = Item::new(role, row.op_id, times, times.span.unwrap_or_default());
-        Item { creator: row.creator, fevent: row.fevent, bytes, ..item }
+        Item { creator: row.creator, fevent: row.fevent, ..item }
     }
 
-    pub fn role(&self, at: ItemAt) -> Role {
-        self.rows[at as usize].1
+    fn task_role(&self, at: ItemAt) -> Option<Role> {
+        *self.task_roles.get(at as usize)?
     }
 
     /// The id of the task that an item is.
     pub fn task(&self, at: ItemAt) -> Option<u32> {
-        self.role(at).task()
+        self.task_role(at)?.task()
     }
 
-    /// The items with a `wanted` role.
-    pub fn with_role(
+    fn with_role(
         &self,
-        wanted: impl Fn(Role) -> bool + Clone,
+        wanted: fn(Role) -> bool,
     ) -> impl Iterator<Item = (ItemAt, Item<'a>)> + Clone {
-        let found = (0..).zip(&self.rows).filter(move |(_, row)| wanted(row.1));
+        let found = (0..).zip(&self.task_roles).filter(move |(_, role)| role.is_some_and(wanted));
         found.map(|(at, _)| (at, self.get(at)))
     }
 
@@ -202,20 +245,33 @@ impl<'a> Items<'a> {
         self.with_role(|role| role.task().is_some())
     }
 
+    /// Whether the program itself runs on `processor`.
+    pub fn runs_program(&self, processor: ProcId) -> bool {
+        self.with_role(|role| role == Role::Program).any(|it| it.1.processor == Some(processor))
+    }
+
     pub fn place(&self, at: ItemAt) -> Place {
         let place = Place::of(self.node, self.get(at).op);
         Place { task: self.task(at).or(place.task), ..place }
     }
 
+    /// The turns of the application's tasks on `processor`, in order.
+    pub fn task_turns(&self, processor: ProcId) -> impl Iterator<Item = &Turn> {
+        let all = self.turns.get(&processor).into_iter().flat_map(|turns| &turns.all);
+        all.filter(|turn| self.task(turn.item).is_some())
+    }
+
     /// The last turn on `processor` to begin before `time`.
+    #[inline]
     pub fn turn_before(&self, processor: Option<ProcId>, time: Nanos) -> Option<Turn> {
-        let turns = self.turns.get(&processor?)?;
-        turns[..turns.partition_point(|turn| turn.span.start < time)].last().copied()
+        self.turns.get(&processor?)?.before(time)
     }
 
     /// The tasks and copies that finished in `span`, the latest first, each with when.
     fn finished_in(&self, span: Span) -> impl Iterator<Item = (Nanos, ItemAt)> + Clone + '_ {
-        let ended = &self.finishes[..self.finishes.partition_point(|it| it.0 <= span.stop)];
+        let found = &self.found_finish;
+        found.set(partition_near(&self.finishes, found.get(), |it| it.0 <= span.stop));
+        let ended = &self.finishes[..found.get()];
         ended.iter().rev().copied().take_while(move |&(stop, _)| stop > span.start)
     }
 
@@ -233,14 +289,15 @@ impl<'a> Items<'a> {
     /// The last item of any kind to run in `span`, other than `waiter`. The runtime's events fire in
     /// the middle of its tasks, so it need not have finished.
     pub fn last_active(&self, waiter: ItemAt, span: Span) -> Option<ItemAt> {
-        let of_runtime = self.runtime_processors.iter().filter_map(|&processor| {
-            let turn = self.turn_before(Some(processor), span.stop)?;
+        let of_runtime = self.runtime_processors.iter().filter_map(|processor| {
+            let turn = self.turns[processor].before(span.stop)?;
             let is_task = self.task(turn.item).is_some();
             (!is_task).then_some((turn.span.stop.min(span.stop), turn.item))
         });
         let candidates = of_runtime.chain(self.finished_in(span).take(2));
         // The program runs for long without firing anything, so a meta task beside it goes first.
-        let rank = |&(time, at): &(Nanos, ItemAt)| (time, self.role(at) != Role::Program);
+        let rank =
+            |&(time, at): &(Nanos, ItemAt)| (time, self.task_role(at) != Some(Role::Program));
         let others = candidates.filter(|&(time, at)| at != waiter && time > span.start);
         others.max_by_key(rank).map(|(_, at)| at)
     }
@@ -253,7 +310,7 @@ impl<'a> Items<'a> {
     /// The item that created one, if the log names it and it ran on this node.
     pub fn creator(&self, item: &Item) -> Option<ItemAt> {
         let creator = Some(item.creator?);
-        let is_creator = |&at: &ItemAt| self.get(at).fevent == creator;
+        let is_creator = |&at: &ItemAt| finish_event(self.node, at) == creator;
         self.by_event.find(FxBuildHasher.hash_one(creator), is_creator).copied()
     }
 

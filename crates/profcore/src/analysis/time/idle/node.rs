@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::groups::{Group, Groups};
-use super::items::{ItemAt, Items, Role};
+use super::items::{ItemAt, Items};
 use super::loads::Loads;
 use super::mapper_calls::{CallKey, CallTotal, MapperCalls};
 use super::privileges::FieldName;
@@ -25,6 +25,12 @@ pub struct IdleTime {
     pub all: Nanos,
     /// The part outside slow steps.
     pub usual: Nanos,
+}
+
+impl IdleTime {
+    fn add(&mut self, other: Self) {
+        (self.all, self.usual) = (self.all + other.all, self.usual + other.usual);
+    }
 }
 
 /// The busiest processor of a kind.
@@ -53,19 +59,10 @@ impl KindIdle {
         self.used += other.used;
         self.busy += other.busy;
         self.busiest = self.busiest.max(other.busiest);
-        for (blame, time) in other.idle {
-            let sum = self.idle.entry(blame).or_default();
-            (sum.all, sum.usual) = (sum.all + time.all, sum.usual + time.usual);
-        }
-    }
-
-    fn add_idle(&mut self, blame: Blame, span: Span, sample: &Sample) {
-        let time = sample.overlap(span);
-        if time > Nanos::ZERO {
-            let sum = self.idle.entry(blame).or_default();
-            (sum.all, sum.usual) = (sum.all + time, sum.usual + sample.usual_overlap(span));
-            self.busiest.transfer += if blame.cause.is_transfer() { time } else { Nanos::ZERO };
-        }
+        other
+            .idle
+            .into_iter()
+            .for_each(|(blame, time)| self.idle.entry(blame).or_default().add(time));
     }
 }
 
@@ -163,9 +160,10 @@ impl Facts {
                 (*count, *bytes) = (*count + 1, *bytes + instance.size);
             }
         }
-        for (_, copy) in items.with_role(|role| role == Role::Copy) {
-            if copy.bytes > Bytes::ZERO && sample.overlap(copy.span) > copy.span.len() / 2 {
-                *facts.copied.entry(Place::of(node, copy.op).task).or_default() += copy.bytes;
+        for copy in node.local.transfers().filter(|it| it.kind == TransferKind::Copy) {
+            let span = copy.times.span.unwrap_or_default();
+            if copy.size > Bytes::ZERO && sample.overlap(span) > span.len() / 2 {
+                *facts.copied.entry(Place::of(node, copy.row.op_id).task).or_default() += copy.size;
             }
         }
         facts
@@ -290,7 +288,7 @@ impl Explainer<'_> {
         let shared = loads.tasks.iter().filter(|(_, load)| load.is_shared(sample));
         let busiest: Deficits = shared.map(|(&task, load)| (task, load.busiest.time)).collect();
         let mut deficits = Deficits::default();
-        for turn in items.turns.get(&processor).into_iter().flatten() {
+        for turn in items.task_turns(processor) {
             if let Some((&task, &most)) =
                 items.task(turn.item).and_then(|it| busiest.get_key_value(&it))
             {
@@ -304,11 +302,10 @@ impl Explainer<'_> {
     /// The time of one processor, unless all that it does is run the program.
     fn processor(&mut self, processor: ProcId) -> Option<KindIdle> {
         let evidence @ Evidence { items, sample, .. } = self.evidence;
-        let turns = items.turns.get(&processor).map_or(&[][..], Vec::as_slice);
         let mut deficits = self.deficits(processor);
         let mut idle = KindIdle { processors: 1, ..KindIdle::default() };
         let (mut free_from, mut gaps) = (sample.work.span.start, Vec::new());
-        for turn in turns.iter().filter(|turn| items.task(turn.item).is_some()) {
+        for turn in items.task_turns(processor) {
             let gap = Span::new(free_from, turn.span.start);
             idle.busy += sample.overlap(Span::new(gap.stop, turn.span.stop));
             free_from = free_from.max(turn.span.stop);
@@ -318,24 +315,34 @@ impl Explainer<'_> {
         let rest = Span::new(free_from, sample.work.span.stop);
         let last = items.last_task(Span::new(Nanos::ZERO, rest.stop));
         gaps.push((rest, last.filter(|_| idle.busy > Nanos::ZERO)));
+        let mut times = FxHashMap::<_, IdleTime>::default();
+        let mut add = |blame, span| {
+            let all = sample.overlap(span);
+            if all > Nanos::ZERO {
+                let usual = if sample.slow.is_empty() { all } else { sample.usual_overlap(span) };
+                times.entry(blame).or_default().add(IdleTime { all, usual });
+            }
+        };
         for (gap, next) in gaps.into_iter().filter(|&(gap, _)| sample.overlap(gap) > Nanos::ZERO) {
             // Nothing is known of what ran beyond the sample's reach.
             let Some(next) = next.filter(|_| sample.reach.iter().any(|it| it.encloses(gap))) else {
-                idle.add_idle(Blame::new(Cause::NoWork, Place::default()), gap, sample);
+                add(Blame::new(Cause::NoWork, Place::default()), gap);
                 continue;
             };
             let (wait, mut until) = (self.wait_in(gap, next), gap.stop);
             self.costly_waits.extend(wait.filter(|_| sample.overlap(gap) > gap.len() / 2));
             for (blame, time) in Walk::explain(evidence, processor, &mut deficits, (gap, next)) {
                 let blame = wait.map_or(blame, |wait| self.after_wait(blame, wait));
-                idle.add_idle(blame, Span::new(until - time, until), sample);
+                add(blame, Span::new(until - time, until));
                 until -= time;
             }
         }
         (idle.used, idle.busiest.busy) = (u64::from(idle.busy > Nanos::ZERO), idle.busy);
-        let mut programs = items.with_role(|role| role == Role::Program);
-        (idle.used > 0 || !programs.any(|(_, item)| item.processor == Some(processor)))
-            .then_some(idle)
+        for (blame, time) in times {
+            idle.busiest.transfer += if blame.cause.is_transfer() { time.all } else { Nanos::ZERO };
+            idle.idle.insert(blame, time);
+        }
+        (idle.used > 0 || !items.runs_program(processor)).then_some(idle)
     }
 }
 

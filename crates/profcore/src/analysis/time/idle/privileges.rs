@@ -4,12 +4,14 @@
 //! cannot be proved. It can be told from one that surely carries data, though: that is a field which
 //! one task overwrites or reduces, and the other uses.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::items::ItemAt;
-use crate::link::{Access, Children, LinkedNode, Transfer};
-use crate::model::{EventId, ItemId};
+use crate::link::{Access, Children, LinkedNode};
+use crate::model::{EventId, sort_nearly_sorted};
 use crate::storage::records::{self, InstRegion};
 
 /// Comparing two items takes the square of their uses, so one with more than this gets no verdict.
@@ -56,69 +58,68 @@ impl Use {
     }
 }
 
-/// Collects the uses of a node's items.
-#[derive(Default)]
-pub struct Uses {
-    all: Vec<(ItemAt, Use)>,
+fn conflicts<'a>(a: &'a [Use], b: &'a [Use]) -> impl Iterator<Item = (&'a Use, &'a Use)> + Clone {
+    a.iter().flat_map(move |a| b.iter().map(move |b| (a, b))).filter(|(a, b)| a.conflicts(b))
+}
+
+/// The uses of each task and transfer. Those of a transfer are read from the log when they are needed.
+pub struct Privileges<'a> {
+    node: &'a LinkedNode,
+    /// By row of work.
+    of_tasks: Children<Use>,
     fields: Vec<FieldName>,
 }
 
-impl Uses {
-    pub fn of_tasks(node: &LinkedNode, tasks: &FxHashMap<ItemId, ItemAt>) -> Self {
+impl<'a> Privileges<'a> {
+    /// Collects the uses of the tasks whose rows are `wanted`.
+    pub fn new(node: &'a LinkedNode, wanted: impl Fn(usize) -> bool) -> Self {
         let regions = node.local.log.rows::<InstRegion>();
         let regions: FxHashMap<_, _> =
             regions.map(|row| (row.inst_uid, (row.tree_id, row.fspace_id))).collect();
-        let (mut uses, mut numbers) = (Self::default(), FxHashMap::default());
+        let (mut uses, mut fields, mut numbers) = (Vec::new(), Vec::new(), FxHashMap::default());
         node.each_task_use(|one| {
-            if let Some(&at) = tasks.get(&one.item) {
+            if let Some(row) = one.item.after(node.local.first_id).filter(|&row| wanted(row)) {
                 let instance = node.instances.all[one.instance].uid();
                 let (tree, space) = regions.get(&instance).copied().unzip();
                 let name = FieldName { space, id: one.field };
                 let field = *numbers.entry((tree, name)).or_insert_with(|| {
-                    uses.fields.push(name);
-                    uses.fields.len() as u32 - 1
+                    fields.push(name);
+                    fields.len() as u32 - 1
                 });
-                uses.all.push((at, Use { instance, field: Some(field), access: one.access }));
+                uses.push((
+                    Some(row as u32),
+                    Use { instance, field: Some(field), access: one.access },
+                ));
             }
         });
-        uses.all.sort_by_key(|&(at, _)| at);
-        uses.all.dedup();
-        uses
+        sort_nearly_sorted(&mut uses, |&(row, _)| row);
+        uses.dedup();
+        Self { node, of_tasks: Children::new(node.local.work_count(), uses), fields }
     }
 
-    /// Adds the uses of a transfer, which comes after all items so far.
-    pub fn add_transfer(&mut self, at: ItemAt, transfer: &Transfer) {
+    fn all_of(&self, at: ItemAt) -> Cow<'_, [Use]> {
+        let Some(row) = (at as usize).checked_sub(self.node.local.work_count()) else {
+            return self.of_tasks.of(at as usize).into();
+        };
         // The fields of two instances come in a row, and are one use of each.
-        let mut last = None;
-        for row in transfer.field_rows() {
+        let (mut all, mut last) = (Vec::new(), None);
+        for row in self.node.local.transfer_at(row).field_rows() {
             let ends = [(row.src_inst, Access::Read), (row.dst_inst, Access::Write)];
             if last.replace(ends) != Some(ends) {
                 let uses = ends.map(|(instance, access)| Use { instance, field: None, access });
-                self.all.extend(uses.iter().filter(|it| it.instance.is_some()).map(|&it| (at, it)));
+                all.extend(uses.iter().filter(|it| it.instance.is_some()));
             }
         }
+        all.into()
     }
 
-    pub fn finish(self, items: usize) -> Privileges {
-        let uses = self.all.into_iter().map(|(at, it)| (Some(at), it)).collect();
-        Privileges { uses: Children::new(items, uses), fields: self.fields }
-    }
-}
-
-/// The uses of each task and transfer.
-pub struct Privileges {
-    uses: Children<Use>,
-    fields: Vec<FieldName>,
-}
-
-impl Privileges {
-    fn of(&self, at: ItemAt) -> &[Use] {
-        Some(self.uses.of(at as usize)).filter(|uses| uses.len() <= MAX_USES).unwrap_or_default()
+    fn of(&self, at: ItemAt) -> Cow<'_, [Use]> {
+        Some(self.all_of(at)).filter(|uses| uses.len() <= MAX_USES).unwrap_or_default()
     }
 
-    /// The instances that an item used.
-    pub fn instances(&self, at: ItemAt) -> impl Iterator<Item = EventId> + '_ {
-        self.uses.of(at as usize).iter().filter_map(|one| one.instance)
+    /// The value in `values` of the first instance that an item used and that has one.
+    pub fn of_instances<T: Copy>(&self, at: ItemAt, values: &FxHashMap<EventId, T>) -> Option<T> {
+        self.all_of(at).iter().find_map(|one| values.get(&one.instance?)).copied()
     }
 
     /// Whether the log has a task's privileges, as it does from format 1011 on.
@@ -126,25 +127,20 @@ impl Privileges {
         self.of(at).iter().any(|one| one.access != Access::Mapped)
     }
 
-    fn conflicts(&self, a: ItemAt, b: ItemAt) -> impl Iterator<Item = (&Use, &Use)> + Clone {
-        let (a, b) = (self.of(a), self.of(b));
-        let pairs = a.iter().flat_map(move |a| b.iter().map(move |b| (a, b)));
-        pairs.filter(|(a, b)| a.conflicts(b))
-    }
-
     /// Whether two items use some data in ways that cannot overlap in time.
     pub fn conflict(&self, a: ItemAt, b: ItemAt) -> bool {
-        self.conflicts(a, b).next().is_some()
+        conflicts(&self.of(a), &self.of(b)).next().is_some()
     }
 
     pub fn reduce_to_one_instance(&self, a: ItemAt, b: ItemAt) -> bool {
-        let mut reductions = self.of(a).iter().filter(|one| one.access == Access::Reduce);
-        !self.conflict(a, b) && reductions.any(|one| self.of(b).contains(one))
+        let is_shared = |one: &Use| one.access == Access::Reduce && self.of(b).contains(one);
+        !self.conflict(a, b) && self.of(a).iter().any(is_shared)
     }
 
     /// A field that two tasks both write, unless one of them asks to read what the other writes.
     pub fn written_by_both(&self, a: ItemAt, b: ItemAt) -> Option<FieldName> {
-        let conflicts = self.conflicts(a, b);
+        let (a, b) = (self.of(a), self.of(b));
+        let conflicts = conflicts(&a, &b);
         let only_writes = conflicts.clone().all(|(a, b)| a.writes() && b.writes());
         // A field that is overwritten is the task's own output, in a piece of its own.
         let likeliest = conflicts.min_by_key(|(a, _)| a.access != Access::ReadWrite);
@@ -154,10 +150,11 @@ impl Privileges {
     /// A field that `writer` may only be reading, if that would free it from `reader`. It asks to read
     /// and write the field, it has another output, and the two share nothing else.
     pub fn maybe_only_read(&self, writer: ItemAt, reader: ItemAt) -> Option<FieldName> {
-        let mut conflicts = self.conflicts(writer, reader);
+        let (writer, reader) = (self.of(writer), self.of(reader));
+        let mut conflicts = conflicts(&writer, &reader);
         let is_output =
             |one: &&Use| one.writes() && conflicts.clone().all(|it| it.0.field != one.field);
-        self.of(writer).iter().find(is_output)?;
+        writer.iter().find(is_output)?;
         let (first, _) = conflicts.clone().next()?;
         let is_wide =
             conflicts.all(|(a, b)| (a.access, b.access) == (Access::ReadWrite, Access::Read));

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::RuntimeWork;
-use super::items::{Items, Role};
+use super::items::Items;
 use super::sample::Sample;
 use crate::storage::records::{Call, CallKind, KindTable, Operation};
 
@@ -40,9 +40,7 @@ impl Tracing {
         let mapped: FxHashSet<_> = calls.map(|row| row.op_id).collect();
         let tasks = items.tasks().map(|(_, task)| task);
         let tasks = tasks.filter(|it| it.span.start >= sample.work.span.start);
-        let mut replays = items.with_role(|role| role == Role::Runtime(RuntimeWork::Replay));
-        let has_replays = replays.next().is_some();
-        if has_replays
+        if items.meta_kinds.values().any(|&work| work == RuntimeWork::Replay)
             && 2 * tasks.clone().filter(|it| mapped.contains(&it.op)).count() < tasks.count()
         {
             Self::Replayed

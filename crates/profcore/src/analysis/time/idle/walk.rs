@@ -190,8 +190,8 @@ impl<'a> Walk<'a> {
 
     fn copy(&self, at: ItemAt) -> Blame {
         let Evidence { items, new_instances, .. } = self.evidence;
-        match items.privileges.instances(at).find_map(|uid| new_instances.get(&uid)) {
-            Some(&place) => Blame { cause: Cause::Copy, place, detail: Detail::NewInstance },
+        match items.privileges.of_instances(at, new_instances) {
+            Some(place) => Blame { cause: Cause::Copy, place, detail: Detail::NewInstance },
             None => Blame::new(Cause::Copy, items.place(at)),
         }
     }
