@@ -18,7 +18,7 @@ DetailLevel = Literal["metrics", "items", "events if they fit", "events", "event
 # A run in memory takes about this many times the bytes of its Parquet files.
 _MEMORY_PER_PARQUET_BYTE = 8
 # The records that a report keeps. It makes few passes, so spilling the rest costs it little.
-REPORT_BYTES = 24 << 20
+REPORT_BYTES = 8 << 20
 # A run is small up to this size unpacked, or about 1.7 million records. The timeline of a larger
 # one would not fit in its page, even without Legion's internals, and would take seconds to write.
 _SMALL_BYTES, _UNPACKED_PER_PACKED_BYTE = 100 << 20, 5

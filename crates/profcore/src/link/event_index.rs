@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 /// In a slot, this flag says that the rest is a position in [`EventIndex::lists`]. In a list, it
 /// says that another value follows.
 const MORE: u64 = 1 << 63;
-/// This flag says that the rest of a slot is a note, which has replaced the event's values.
+/// This flag says that the rest is a note.
 const NOTED: u64 = 1 << 62;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -34,17 +34,17 @@ impl Group {
 pub struct EventIndex {
     groups: FxHashMap<u64, Group>,
     slots: Vec<AtomicU64>,
-    /// The values of the events that have several.
-    lists: Vec<u64>,
+    /// For each event that has several values, its note and then those.
+    lists: Vec<AtomicU64>,
 }
 
-/// Where an event's values are, until a note takes their place.
+/// Where the caller may keep a note on an event. That replaces the event's value if it has only one.
 #[derive(Clone, Copy)]
 pub struct Slot<'a>(&'a AtomicU64);
 
 impl Slot<'_> {
-    /// Replaces the event's values with a `note` of at most 62 bits.
-    pub fn replace(self, note: u64) {
+    /// Keeps a `note` of at most 62 bits.
+    pub fn set(self, note: u64) {
         self.0.store(NOTED | note, Relaxed);
     }
 }
@@ -74,29 +74,31 @@ impl EventIndex {
             }
         });
         several.sort_by_key(|&(at, _)| at);
-        lists.reserve_exact(several.len());
         for values in several.chunk_by(|a, b| a.0 == b.0) {
             slots[values[0].0] = MORE | lists.len() as u64;
+            lists.push(MORE);
             lists.extend(values[..values.len() - 1].iter().map(|&(_, value)| MORE | value));
             lists.push(values[values.len() - 1].1);
         }
+        lists.shrink_to_fit();
+        let atomic = |values: Vec<u64>| values.into_iter().map(AtomicU64::new).collect();
         let groups = groups.into_iter().map(|(key, (group, _))| (key, group)).collect();
-        Self { groups, slots: slots.into_iter().map(AtomicU64::new).collect(), lists }
+        Self { groups, slots: atomic(slots), lists: atomic(lists) }
     }
 
-    /// The slot of `event`, with its values in order or else the note that has replaced them.
+    /// The slot for a note on `event`, the note if it has one, and its values in order.
     #[inline(always)]
-    pub fn get(&self, event: u64) -> Option<(Slot<'_>, Result<impl Iterator<Item = u64>, u64>)> {
-        let slot = &self.slots[self.groups.get(&(event / 64))?.position(event)?];
-        let (only, list) = match slot.load(Relaxed) {
-            note if note & NOTED != 0 => return Some((Slot(slot), Err(note & !NOTED))),
-            value if value & MORE == 0 => (Some(value), &[][..]),
-            at => {
-                let rest = &self.lists[(at & !MORE) as usize..];
-                (None, &rest[..=rest.iter().position(|value| value & MORE == 0)?])
-            }
-        };
-        Some((Slot(slot), Ok(only.into_iter().chain(list.iter().map(|value| value & !MORE)))))
+    pub fn get(&self, event: u64) -> Option<(Slot<'_>, Option<u64>, impl Iterator<Item = u64>)> {
+        let mut slot = &self.slots[self.groups.get(&(event / 64))?.position(event)?];
+        let (mut bits, mut rest) = (slot.load(Relaxed), &[][..]);
+        if bits & MORE != 0 {
+            (slot, rest) = self.lists[(bits & !MORE) as usize..].split_first()?;
+            rest = &rest[..=rest.iter().position(|value| value.load(Relaxed) & MORE == 0)?];
+            bits = slot.load(Relaxed);
+        }
+        let only = (bits & (MORE | NOTED) == 0).then_some(bits);
+        let values = only.into_iter().chain(rest.iter().map(|value| value.load(Relaxed) & !MORE));
+        Some((Slot(slot), (bits & NOTED != 0).then_some(bits & !NOTED), values))
     }
 }
 
@@ -114,11 +116,11 @@ mod tests {
             let index = EventIndex::new(|visit| entries.iter().for_each(|it| visit(it.0, it.1)));
             for event in (0..200).chain(entries.iter().map(|it| it.0)) {
                 let expected = entries.iter().filter(|it| it.0 == event).map(|it| it.1);
-                prop_assert!(index.get(event).into_iter().flat_map(|it| it.1.unwrap()).eq(expected));
+                prop_assert!(index.get(event).into_iter().flat_map(|it| it.2).eq(expected));
             }
             for &(event, note) in &entries {
-                index.get(event).unwrap().0.replace(note);
-                prop_assert_eq!(index.get(event).unwrap().1.err(), Some(note));
+                index.get(event).unwrap().0.set(note);
+                prop_assert_eq!(index.get(event).unwrap().1, Some(note));
             }
         }
     }

@@ -160,25 +160,25 @@ impl<'a> Events<'a> {
         self.nodes.fetched(try_init(self.indexes.get(at)?, new))
     }
 
-    /// The slot of `event`, with the records that define it or else the note that has replaced them.
+    /// As [`EventIndex::get`], with the records that define `event`.
     #[inline(always)]
     pub fn get(
         &self,
         event: EventId,
-    ) -> Option<(Slot<'_>, Result<impl Iterator<Item = Definition>, u64>)> {
-        let (slot, found) = self.index(self.nodes.owner(event.node()))?.get(event.bits())?;
-        Some((slot, found.map(|packed| packed.filter_map(Definition::unpack))))
+    ) -> Option<(Slot<'_>, Option<u64>, impl Iterator<Item = Definition>)> {
+        let (slot, note, packed) = self.index(self.nodes.owner(event.node()))?.get(event.bits())?;
+        Some((slot, note, packed.filter_map(Definition::unpack)))
     }
 
     /// The records that define `event`, unless a note has replaced them.
     #[inline]
     pub fn of(&self, event: EventId) -> impl Iterator<Item = Definition> {
-        self.get(event).and_then(|(_, definitions)| definitions.ok()).into_iter().flatten()
+        self.get(event).into_iter().flat_map(|(.., definitions)| definitions)
     }
 
     /// The item whose finish event this is.
     pub fn item(&self, event: Option<EventId>) -> Option<ItemId> {
-        let mut found = self.get(event?)?.1.ok()?;
+        let mut found = self.get(event?)?.2;
         found.find_map(|found| if let Definition::Item(id) = found { Some(id) } else { None })
     }
 }

@@ -5,7 +5,7 @@
 //! merges the ends of tasks A (at 10) and B (at 30): B decides it, unless the merge was made after
 //! 30.
 //!
-//! A verdict is a packed [`Definition`] with a flag. It replaces the event's definitions in an atomic,
+//! A verdict is a packed [`Definition`] with a flag. It is kept in an atomic of the event's index,
 //! so each event is decided once, and threads need no lock.
 
 use rustc_hash::FxHashSet;
@@ -61,8 +61,7 @@ impl Verdict {
 
 /// An event whose preconditions are being decided.
 struct Open<'a> {
-    /// Where its verdict goes. An item's event has none, since its definitions are needed again.
-    slot: Option<Slot<'a>>,
+    slot: Slot<'a>,
     /// Where its preconditions start in the list of those that are still to be decided.
     first_pending: usize,
     any_will_do: bool,
@@ -81,7 +80,7 @@ impl Open<'_> {
     fn close(self) -> Verdict {
         let decider = self.before.decider.max(self.called);
         let doubt = if self.before.doubtful { DOUBTFUL } else { 0 };
-        self.slot.inspect(|slot| slot.replace(doubt | decider.map_or(0, |(_, packed)| packed)));
+        self.slot.set(doubt | decider.map_or(0, |(_, packed)| packed));
         Verdict { decider, ..self.before }
     }
 }
@@ -173,8 +172,8 @@ impl<'a> Causes<'a> {
     fn open(&self, event: EventId, pending: &mut Vec<EventId>) -> Result<Verdict, Open<'_>> {
         let (slot, mut others) = match self.events.get(event) {
             None => return Ok(Verdict::UNKNOWN),
-            Some((_, Err(verdict))) => return Ok(self.verdict_of(verdict)),
-            Some((slot, Ok(definitions))) => (Some(slot), definitions),
+            Some((_, Some(verdict), _)) => return Ok(self.verdict_of(verdict)),
+            Some((slot, None, definitions)) => (slot, definitions),
         };
         let first = match others.next() {
             Some(first @ (Definition::Merge(..) | Definition::Trigger(..))) => first,
@@ -197,10 +196,6 @@ impl<'a> Causes<'a> {
                     pending.extend(trigger.precondition);
                     Some(aligned(log, trigger.performed?))
                 }),
-                Definition::Item(_) => {
-                    open.slot = None;
-                    self.time(definition)
-                }
                 _ => self.time(definition),
             };
             // A trigger from another node is logged again when it arrives. A barrier needs every arrival.

@@ -102,6 +102,7 @@ pub struct Turn {
 struct Turns {
     /// In order.
     all: Vec<Turn>,
+    has_tasks: bool,
     /// The result of the last search. A walk moves in small steps, so the next is near it.
     found: Cell<usize>,
 }
@@ -165,6 +166,7 @@ impl<'a> Items<'a> {
                 runtime_processors.insert(processor);
             }
             let own = turns.entry(processor).or_default();
+            own.has_tasks |= is_task;
             match work.waits {
                 [] if !span.is_empty() => own.all.push(Turn { span, item }),
                 _ => own
@@ -257,8 +259,8 @@ impl<'a> Items<'a> {
 
     /// The turns of the application's tasks on `processor`, in order.
     pub fn task_turns(&self, processor: ProcId) -> impl Iterator<Item = &Turn> {
-        let all = self.turns.get(&processor).into_iter().flat_map(|turns| &turns.all);
-        all.filter(|turn| self.task(turn.item).is_some())
+        let turns = self.turns.get(&processor).filter(|turns| turns.has_tasks);
+        turns.into_iter().flat_map(|turns| &turns.all).filter(|turn| self.task(turn.item).is_some())
     }
 
     /// The last turn on `processor` to begin before `time`.

@@ -1,6 +1,7 @@
 //! The mapper calls that a node's items made, and which kinds of them are slow for which task.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -48,6 +49,7 @@ type Caller = Result<EventId, Option<ProcId>>;
 
 #[derive(Clone, Copy)]
 pub struct MapperCall {
+    caller: Caller,
     pub span: Span,
     kind: u32,
     place: Place,
@@ -55,8 +57,11 @@ pub struct MapperCall {
 
 #[derive(Default)]
 pub struct MapperCalls {
-    /// Each list is in order.
-    by_caller: FxHashMap<Caller, Vec<MapperCall>>,
+    /// By caller, and then in order.
+    calls: Vec<MapperCall>,
+    by_caller: FxHashMap<Caller, Range<u32>>,
+    /// Whether any caller is a processor.
+    has_unnamed: bool,
     pub totals: BTreeMap<CallKey, CallTotal>,
 }
 
@@ -66,25 +71,29 @@ impl MapperCalls {
         for row in node.local.log.rows::<Call>().filter(|row| row.record == CallKind::Mapper) {
             let span = Span::between(row.start, row.stop);
             let Some(span) = span.filter(|&span| touches(&sample.reach, span)) else { continue };
-            let call = MapperCall { span, kind: row.kind, place: Place::of(node, row.op_id) };
-            all.by_caller.entry(row.fevent.ok_or(row.proc_id)).or_default().push(call);
+            let (caller, place) = (row.fevent.ok_or(row.proc_id), Place::of(node, row.op_id));
+            all.calls.push(MapperCall { caller, span, kind: row.kind, place });
+            all.has_unnamed |= caller.is_err();
             let is_slow = span.len() >= PARAMETERS.min_slow_call;
             let slow_time = if is_slow { span.len() } else { Nanos::ZERO };
             let total = CallTotal { calls: 1, slow_calls: is_slow.into(), slow_time };
-            all.totals.entry((call.kind, call.place.task)).or_default().add(total);
+            all.totals.entry((row.kind, place.task)).or_default().add(total);
         }
-        all.by_caller.values_mut().for_each(|calls| calls.sort_by_key(|call| call.span));
+        all.calls.sort_by_key(|call| (call.caller, call.span));
+        for (at, call) in (0..).zip(&all.calls) {
+            all.by_caller.entry(call.caller).or_insert(at..at).end = at + 1;
+        }
         all
     }
 
-    /// The calls that an item began before `time`, in order.
-    pub fn before(&self, item: &Item, time: Nanos) -> &[MapperCall] {
+    /// The calls that an item's caller began from its start on, in order.
+    #[inline]
+    pub fn of(&self, item: &Item) -> &[MapperCall] {
         let named = item.fevent.and_then(|event| self.by_caller.get(&Ok(event)));
-        let calls = named.or_else(|| self.by_caller.get(&Err(item.processor)));
-        let calls = calls.map_or(&[][..], Vec::as_slice);
-        let first = calls.partition_point(|call| call.span.start < item.span.start);
-        let calls = &calls[first..];
-        &calls[..calls.partition_point(|call| call.span.start < time)]
+        let unnamed = || self.has_unnamed.then(|| self.by_caller.get(&Err(item.processor)))?;
+        let Some(own) = named.or_else(unnamed) else { return &[] };
+        let calls = &self.calls[own.start as usize..own.end as usize];
+        &calls[calls.partition_point(|call| call.span.start < item.span.start)..]
     }
 
     pub fn blame(&self, call: &MapperCall) -> Blame {

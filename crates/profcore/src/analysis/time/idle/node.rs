@@ -329,13 +329,11 @@ impl Explainer<'_> {
                 add(Blame::new(Cause::NoWork, Place::default()), gap);
                 continue;
             };
-            let (wait, mut until) = (self.wait_in(gap, next), gap.stop);
+            let wait = self.wait_in(gap, next);
             self.costly_waits.extend(wait.filter(|_| sample.overlap(gap) > gap.len() / 2));
-            for (blame, time) in Walk::explain(evidence, processor, &mut deficits, (gap, next)) {
-                let blame = wait.map_or(blame, |wait| self.after_wait(blame, wait));
-                add(blame, Span::new(until - time, until));
-                until -= time;
-            }
+            let mut take =
+                |blame, span| add(wait.map_or(blame, |wait| self.after_wait(blame, wait)), span);
+            Walk::explain(evidence, processor, &mut deficits, (gap, next), &mut take);
         }
         (idle.used, idle.busiest.busy) = (u64::from(idle.busy > Nanos::ZERO), idle.busy);
         for (blame, time) in times {

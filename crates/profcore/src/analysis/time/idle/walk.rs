@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use super::groups::{Groups, Order};
 use super::items::{self, Item, ItemAt, Items, Role};
 use super::loads::Loads;
-use super::mapper_calls::MapperCalls;
+use super::mapper_calls::{MapperCall, MapperCalls};
 use super::sample::Sample;
 use super::{Blame, Cause, Detail, Place, Reason, RuntimeWork};
 use crate::analysis::time::thread::Thread;
@@ -55,21 +55,38 @@ pub struct Walk<'a> {
     waiter: Option<ItemAt>,
     /// For each group that the chain passed, what is left of the processor's own time in it.
     own_times: FxHashMap<usize, Nanos>,
-    parts: Vec<(Blame, Nanos)>,
+    /// The part that is being explained, and what takes it once another begins.
+    part: (Blame, Nanos),
+    take: &'a mut dyn FnMut(Blame, Span),
+    gap: Span,
 }
 
 impl<'a> Walk<'a> {
-    /// The parts of `gap`, which the start or the end of the task `next` ended, the latest first. They add up to it.
+    /// Gives `take` the parts of `gap`, which the start or the end of the task `next` ended.
     pub fn explain(
         evidence: &'a Evidence<'a>,
         processor: ProcId,
         deficits: &'a mut Deficits,
         (gap, next): (Span, ItemAt),
-    ) -> Vec<(Blame, Nanos)> {
+        take: &'a mut dyn FnMut(Blame, Span),
+    ) {
         let (place, now, left) = (evidence.items.place(next), gap.stop, gap.len());
-        let (waiter, own_times, parts) = Default::default();
-        let mut walk =
-            Self { evidence, processor, deficits, place, now, left, waiter, own_times, parts };
+        let (unknown, (waiter, own_times)) =
+            (Blame::new(Cause::Unknown, place), Default::default());
+        let part = (unknown, Nanos::ZERO);
+        let mut walk = Self {
+            evidence,
+            processor,
+            deficits,
+            place,
+            now,
+            left,
+            waiter,
+            own_times,
+            part,
+            take,
+            gap,
+        };
         let (mut item, mut instant_items) = (Some(next), 0);
         while let Some(at) =
             item.filter(|_| walk.left > Nanos::ZERO && instant_items < MAX_INSTANT_ITEMS)
@@ -78,18 +95,25 @@ impl<'a> Walk<'a> {
             item = walk.back_through(at);
             instant_items = if walk.now < before { 0 } else { instant_items + 1 };
         }
-        walk.give(Blame::new(Cause::Unknown, place), walk.left);
-        walk.parts
+        walk.give(unknown, walk.left);
+        walk.end_part();
     }
 
+    #[inline]
     fn give(&mut self, blame: Blame, time: Nanos) {
         let time = time.min(self.left);
-        self.left -= time;
-        match self.parts.last_mut() {
-            Some((last, sum)) if *last == blame => *sum += time,
-            _ if time > Nanos::ZERO => self.parts.push((blame, time)),
-            _ => {}
+        if time > Nanos::ZERO {
+            if blame != self.part.0 {
+                self.end_part();
+                self.part = (blame, Nanos::ZERO);
+            }
+            (self.part.1, self.left) = (self.part.1 + time, self.left - time);
         }
+    }
+
+    fn end_part(&mut self) {
+        let start = self.gap.start + self.left;
+        (self.take)(self.part.0, Span::new(start, start + self.part.1));
     }
 
     /// Moves back to `time`, if that is earlier, and returns how far that was.
@@ -108,6 +132,7 @@ impl<'a> Walk<'a> {
     fn back_through(&mut self, at: ItemAt) -> Option<ItemAt> {
         let items = &self.evidence.items;
         let item = &items.get(at);
+        let calls = self.evidence.mapper_calls.of(item);
         if item.role == Role::Copy && !self.is_remote(item.span.stop) {
             self.back_to(item.span.stop, self.copy(at));
         }
@@ -117,12 +142,11 @@ impl<'a> Walk<'a> {
             if self.left == Nanos::ZERO {
                 return None;
             }
-            self.ran(at, item, wait.span.stop);
+            self.ran(at, item, calls, wait.span.stop);
             if let Some(holder) = self.queued(at, item, wait.ready) {
                 return Some(holder);
             }
-            let calls = self.evidence.mapper_calls.before(item, self.now);
-            if calls.last().is_some_and(|call| call.span.encloses(wait.span)) {
+            if self.begun(calls).last().is_some_and(|call| call.span.encloses(wait.span)) {
                 continue;
             }
             if let Some(waker) = items.last_active(at, Span::new(wait.span.start, self.now)) {
@@ -131,7 +155,7 @@ impl<'a> Walk<'a> {
             }
             self.nothing_ran(wait.span.start);
         }
-        self.ran(at, item, item.span.start);
+        self.ran(at, item, calls, item.span.start);
         if let Some(holder) = self.queued(at, item, item.ready) {
             return Some(holder);
         }
@@ -169,8 +193,13 @@ impl<'a> Walk<'a> {
         holder.map(|turn| turn.item)
     }
 
+    /// Those of an item's `calls` that have begun by now.
+    fn begun<'c>(&self, calls: &'c [MapperCall]) -> &'c [MapperCall] {
+        &calls[..calls.partition_point(|call| call.span.start < self.now)]
+    }
+
     /// Accounts for the running of an item from `since`.
-    fn ran(&mut self, at: ItemAt, item: &Item, since: Nanos) {
+    fn ran(&mut self, at: ItemAt, item: &Item, calls: &[MapperCall], since: Nanos) {
         let mapper_calls = &self.evidence.mapper_calls;
         let ran_until = |walk: &mut Self, time: Nanos| match item.role {
             Role::Task(_) => walk.task_ran(at, time),
@@ -178,7 +207,7 @@ impl<'a> Walk<'a> {
             Role::Program => walk.program_ran(time),
             Role::Runtime(work) => walk.back_to(time, Blame::runtime(work, walk.place)),
         };
-        for call in mapper_calls.before(item, self.now).iter().rev() {
+        for call in self.begun(calls).iter().rev() {
             if call.span.stop <= since || self.left == Nanos::ZERO {
                 break;
             }
