@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from profview.cli import printing, signals
+from profview.cli import printing
 from profview.cli.commands import named
 from profview.cli.run_input import RunInput
 from profview.errors import UsageError
@@ -99,9 +99,6 @@ def _closing(page: Path | None, how_to_details: str) -> str:
 def _write_page(tables: Tables, target: Path | None, *, archive: bool) -> bool:
     from profview.reporters.html import report
 
-    if tables.lacks_events:
-        # Otherwise the page would come on top of what the core's threads have freed.
-        signals.call_c_library("malloc_trim", 0)
     room = report.MAX_TIMELINE_BYTES if archive else report.USUAL_TIMELINE_BYTES
     with printing.warn_if_unwritten(is_named=bool(target)):
         lacks_timeline = report.write(

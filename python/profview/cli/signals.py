@@ -71,7 +71,7 @@ def is_out_of_memory(error: BaseException) -> bool:
     )
 
 
-def call_c_library(function: str, *arguments: int) -> None:
+def _call_c_library(function: str, *arguments: int) -> None:
     """Call `function`, where the system has it and there is room to load `ctypes`."""
     with suppress(ImportError, MemoryError, OSError, AttributeError):
         import ctypes
@@ -88,7 +88,7 @@ def _limit_arenas() -> None:
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     if limit != resource.RLIM_INFINITY:
         arenas = min(max(1, limit // _BYTES_PER_ARENA), resources.MAX_THREADS)
-        call_c_library("mallopt", _M_ARENA_MAX, arenas)
+        _call_c_library("mallopt", _M_ARENA_MAX, arenas)
 
 
 def fork_to_report_aborts() -> None:
@@ -103,7 +103,7 @@ def fork_to_report_aborts() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     if not (child := os.fork()):
         # Otherwise a `kill -9` of the command would leave its work running.
-        call_c_library("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+        _call_c_library("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
         _limit_arenas()
         return
     for stop in _stop_signals():

@@ -57,9 +57,9 @@ pub fn blob(metadata: &Value, columns: &[Column]) -> io::Result<String> {
     Ok(base64::engine::general_purpose::STANDARD.encode(encoder.finish()?))
 }
 
-/// Writes the script `name`, which hands `blobs` to the viewer.
+/// Writes the script `name`, which hands one or more `blobs` to the viewer. Base64 needs no escapes.
 pub fn write_script(out: Out, name: &str, blobs: &[String]) -> io::Result<()> {
-    out(name, format!("profviewData({},{});\n", json!(name), serde_json::to_string(blobs)?))
+    out(name, format!("profviewData({},[\"{}\"]);\n", json!(name), blobs.join("\",\"")))
 }
 
 /// A series of script files, filled one after the other.

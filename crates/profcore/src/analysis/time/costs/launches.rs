@@ -8,7 +8,7 @@ use super::sweep::Activity;
 use super::{Part, TaskWarmUp};
 use crate::analysis::time::first_calls::{self, Execution};
 use crate::analysis::time::work_span::{is_launched, task_time};
-use crate::link::{Launch, LinkedNode, Program, Role, Work, WorkKind};
+use crate::link::{Launch, LinkedNode, Operation, Program, Role, Work, WorkKind};
 use crate::model::{Bytes, Nanos, OpId, ProcId, Span};
 use crate::storage::records::TransferKind;
 
@@ -173,13 +173,17 @@ impl Gathered {
 
     fn add_meta_tasks(&mut self, node: &LinkedNode, program: &Program) {
         let mut served = node.by_operation();
+        for operation in node.operations.all() {
+            if let Some(launch) = served_launch(node, program, operation) {
+                served.entry(operation.id, || launch);
+            }
+        }
         for row in node.local.task_count()..node.local.work_count() {
             let meta = node.local.work_at(row);
             let Some(span) = meta.times.span.filter(|_| meta.kind != WorkKind::Profiler) else {
                 continue;
             };
-            let Some(op) = meta.op else { continue };
-            if let Some((at, is_own)) = *served.entry(op, || served_launch(node, program, op)) {
+            if let Some((at, is_own)) = meta.op.and_then(|op| served.get(op)) {
                 let at = at as usize;
                 self.launches[at].runtime += match meta.waits {
                     [] => node.window.overlap(span),
@@ -207,11 +211,10 @@ fn execution(node: &LinkedNode, task: &Work) -> Execution {
 
 /// The position of the launch that the runtime's work on `op` serves, and whether `op` is part of
 /// that launch. An operation that is no launch, such as a partition, serves the launch after it.
-fn served_launch(node: &LinkedNode, program: &Program, op: OpId) -> Option<(u32, bool)> {
-    let operation = node.operations.get(Some(op));
-    let operation = operation.filter(|one| one.node == node.local.id && one.parent.is_some())?;
-    let id = operation.launch.unwrap_or(op);
+fn served_launch(node: &LinkedNode, program: &Program, op: &Operation) -> Option<(u32, bool)> {
+    op.parent.filter(|_| op.node == node.local.id)?;
+    let id = op.launch.unwrap_or(op.id);
     let after = || program.launches.partition_point(|launch| launch.op < id);
-    let at = program.index_of(node, Some(op)).map_or_else(after, |index| index.0 as usize);
+    let at = program.index_of(node, Some(op.id)).map_or_else(after, |index| index.0 as usize);
     Some((at as u32, program.launches.get(at)?.op == id))
 }

@@ -28,7 +28,11 @@ pub struct IdleTime {
 }
 
 impl IdleTime {
-    fn add(&mut self, other: Self) {
+    pub fn of(span: Span, sample: &Sample) -> Self {
+        Self { all: sample.overlap(span), usual: sample.usual_overlap(span) }
+    }
+
+    pub fn add(&mut self, other: Self) {
         (self.all, self.usual) = (self.all + other.all, self.usual + other.usual);
     }
 }
@@ -63,6 +67,13 @@ impl KindIdle {
             .idle
             .into_iter()
             .for_each(|(blame, time)| self.idle.entry(blame).or_default().add(time));
+    }
+
+    fn add_idle(&mut self, blame: Blame, time: IdleTime) {
+        if time.all > Nanos::ZERO {
+            self.idle.entry(blame).or_default().add(time);
+            self.busiest.transfer += if blame.cause.is_transfer() { time.all } else { Nanos::ZERO };
+        }
     }
 }
 
@@ -315,31 +326,22 @@ impl Explainer<'_> {
         let rest = Span::new(free_from, sample.work.span.stop);
         let last = items.last_task(Span::new(Nanos::ZERO, rest.stop));
         gaps.push((rest, last.filter(|_| idle.busy > Nanos::ZERO)));
-        let mut times = FxHashMap::<_, IdleTime>::default();
-        let mut add = |blame, span| {
-            let all = sample.overlap(span);
-            if all > Nanos::ZERO {
-                let usual = if sample.slow.is_empty() { all } else { sample.usual_overlap(span) };
-                times.entry(blame).or_default().add(IdleTime { all, usual });
-            }
-        };
         for (gap, next) in gaps.into_iter().filter(|&(gap, _)| sample.overlap(gap) > Nanos::ZERO) {
             // Nothing is known of what ran beyond the sample's reach.
             let Some(next) = next.filter(|_| sample.reach.iter().any(|it| it.encloses(gap))) else {
-                add(Blame::new(Cause::NoWork, Place::default()), gap);
+                idle.add_idle(
+                    Blame::new(Cause::NoWork, Place::default()),
+                    IdleTime::of(gap, sample),
+                );
                 continue;
             };
             let wait = self.wait_in(gap, next);
             self.costly_waits.extend(wait.filter(|_| sample.overlap(gap) > gap.len() / 2));
-            let mut take =
-                |blame, span| add(wait.map_or(blame, |wait| self.after_wait(blame, wait)), span);
-            Walk::explain(evidence, processor, &mut deficits, (gap, next), &mut take);
+            for (blame, time) in Walk::explain(evidence, processor, &mut deficits, (gap, next)) {
+                idle.add_idle(wait.map_or(blame, |wait| self.after_wait(blame, wait)), time);
+            }
         }
         (idle.used, idle.busiest.busy) = (u64::from(idle.busy > Nanos::ZERO), idle.busy);
-        for (blame, time) in times {
-            idle.busiest.transfer += if blame.cause.is_transfer() { time.all } else { Nanos::ZERO };
-            idle.idle.insert(blame, time);
-        }
         (idle.used > 0 || !items.runs_program(processor)).then_some(idle)
     }
 }

@@ -18,6 +18,7 @@ use super::groups::{Groups, Order};
 use super::items::{self, Item, ItemAt, Items, Role};
 use super::loads::Loads;
 use super::mapper_calls::{MapperCall, MapperCalls};
+use super::node::IdleTime;
 use super::sample::Sample;
 use super::{Blame, Cause, Detail, Place, Reason, RuntimeWork};
 use crate::analysis::time::thread::Thread;
@@ -25,6 +26,8 @@ use crate::model::{EventId, Nanos, ProcId, Span};
 
 /// More items in a row than this in which no time passes are a cycle in a damaged log.
 const MAX_INSTANT_ITEMS: usize = 64;
+/// A blame that is not among this many of the latest starts a new part.
+const MAX_SEARCHED_PARTS: usize = 16;
 
 /// What the walks on one node look things up in.
 pub struct Evidence<'a> {
@@ -55,25 +58,22 @@ pub struct Walk<'a> {
     waiter: Option<ItemAt>,
     /// For each group that the chain passed, what is left of the processor's own time in it.
     own_times: FxHashMap<usize, Nanos>,
-    /// The part that is being explained, and what takes it once another begins.
-    part: (Blame, Nanos),
-    take: &'a mut dyn FnMut(Blame, Span),
-    gap: Span,
+    /// The gap's start, unless all of it lies in the sample's usual steps.
+    partly_sampled_from: Option<Nanos>,
+    parts: Vec<(Blame, IdleTime)>,
 }
 
 impl<'a> Walk<'a> {
-    /// Gives `take` the parts of `gap`, which the start or the end of the task `next` ended.
+    /// The sample's part of `gap` by blame. The start or the end of the task `next` ended that gap.
     pub fn explain(
         evidence: &'a Evidence<'a>,
         processor: ProcId,
         deficits: &'a mut Deficits,
         (gap, next): (Span, ItemAt),
-        take: &'a mut dyn FnMut(Blame, Span),
-    ) {
+    ) -> Vec<(Blame, IdleTime)> {
         let (place, now, left) = (evidence.items.place(next), gap.stop, gap.len());
-        let (unknown, (waiter, own_times)) =
-            (Blame::new(Cause::Unknown, place), Default::default());
-        let part = (unknown, Nanos::ZERO);
+        let partly_sampled_from = (evidence.sample.usual_overlap(gap) < left).then_some(gap.start);
+        let (waiter, own_times, parts) = Default::default();
         let mut walk = Self {
             evidence,
             processor,
@@ -83,9 +83,8 @@ impl<'a> Walk<'a> {
             left,
             waiter,
             own_times,
-            part,
-            take,
-            gap,
+            partly_sampled_from,
+            parts,
         };
         let (mut item, mut instant_items) = (Some(next), 0);
         while let Some(at) =
@@ -95,25 +94,25 @@ impl<'a> Walk<'a> {
             item = walk.back_through(at);
             instant_items = if walk.now < before { 0 } else { instant_items + 1 };
         }
-        walk.give(unknown, walk.left);
-        walk.end_part();
+        walk.give(Blame::new(Cause::Unknown, place), walk.left);
+        walk.parts
     }
 
     #[inline]
     fn give(&mut self, blame: Blame, time: Nanos) {
         let time = time.min(self.left);
-        if time > Nanos::ZERO {
-            if blame != self.part.0 {
-                self.end_part();
-                self.part = (blame, Nanos::ZERO);
-            }
-            (self.part.1, self.left) = (self.part.1 + time, self.left - time);
+        if time == Nanos::ZERO {
+            return;
         }
-    }
-
-    fn end_part(&mut self) {
-        let start = self.gap.start + self.left;
-        (self.take)(self.part.0, Span::new(start, start + self.part.1));
+        self.left -= time;
+        let time = match self.partly_sampled_from.map(|start| start + self.left) {
+            Some(start) => IdleTime::of(Span::new(start, start + time), self.evidence.sample),
+            None => IdleTime { all: time, usual: time },
+        };
+        match self.parts.iter_mut().rev().take(MAX_SEARCHED_PARTS).find(|part| part.0 == blame) {
+            Some((_, sum)) => sum.add(time),
+            None => self.parts.push((blame, time)),
+        }
     }
 
     /// Moves back to `time`, if that is earlier, and returns how far that was.
