@@ -114,6 +114,30 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
     assert [rows[name]["bound"] for name in ("window", "kernel", "outbox.queue")] == [20, 99, 30]
 
 
+@pytest.mark.parametrize(("last_step", "moment"), [("sample()", "running"), ("1 / 0", "exception")])
+def test_results_that_a_library_collects_belong_to_its_call(tmp_path, last_step, moment):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages" / "solvers.py").write_text(
+        "def solve(rhs, inputs):\n"
+        "    states, pair = [], [inputs[0].copy(), inputs[0].copy()]\n"
+        "    for step in range(9): states.append(rhs(step))\n"
+    )
+    program = f"""
+        sys.path.append("site-packages")
+        from solvers import solve
+        def rhs(step):
+            if step == 8: {last_step}
+            return numpy.empty(1 << 17)
+        inputs = [numpy.empty(1 << 17) for _ in range(6)]
+        solve(rhs, inputs)
+    """
+    rows = last(run(tmp_path, program, code=int(moment == "exception"))[1], moment)
+    facts = {
+        name: (rows[name]["bytes"] // MIB, rows[name]["kind"]) for name in ("solve()", "inputs")
+    }
+    assert facts == {"solve()": (8, "call"), "inputs": (6, "list")}
+
+
 def test_figures_that_pyplot_keeps_are_found(tmp_path):
     program = """
         def part(name, **fields):

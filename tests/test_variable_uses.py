@@ -126,6 +126,15 @@ CASES = {
             log.debug("%s", u)  # fill
         """,
     ),
+    "a library's call": (
+        Variable("solve_ivp()", "call", None, "a.py", "main"),
+        """
+        from scipy.integrate import solve_ivp
+        warm_up = solve_ivp(rhs, (0, 1), u)
+        def main():
+            solution = solve_ivp(rhs, (0, 60), u)  # fill
+        """,
+    ),
     "a cache": (
         Variable("kernel", "cache", None, "a.py", None),
         """

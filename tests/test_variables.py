@@ -70,6 +70,12 @@ def test_what_the_program_does_with_a_variable_decides_its_verdict(
     assert "`frames`" in run.findings["advice" if code == "leak" else "message"][0]
 
 
+def test_what_a_librarys_call_collects_is_no_leak(tmp_path):
+    run = recording(tmp_path, lambda at: grows(at) | {"name": "solve_ivp()", "kind": "call"})
+    assert found(run, "variable", "source") == [("growth", "solve_ivp()", "main.py:5")]
+    assert "fewer results" in run.findings["advice"][0]
+
+
 def test_slices_that_are_read_are_a_leak_all_the_same(tmp_path):
     run = recording(tmp_path, lambda at: grows(at) | {"through": "view"}, uses=[("read", 7)])
     assert found(run, "advice") == [

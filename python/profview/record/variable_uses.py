@@ -74,6 +74,12 @@ class Program:
             fills = [it for each in functions for it in each.decorator_list if len(functions) == 1]
             yield from ((FILL, [self._frame(decorator)]) for decorator in fills[-1:])
             return
+        if variable.kind == "call":
+            caller = variable.file, variable.function or "<module>"
+            named = {self._frame(it): it for it in self._places[last]}
+            calls = [it for frame, it in named.items() if frame[::2] == caller]
+            yield from ((FILL, self._stack(it)) for it in calls if len(calls) == 1)
+            return
         if variable.kind == "figures":
             made = [*self._places["figure"], *self._places["subplots"]]
             made = [it for it in made if getattr(self._parents[it], "func", None) is it]

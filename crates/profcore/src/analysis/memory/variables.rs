@@ -152,7 +152,7 @@ fn table(profile: &Profile) -> Built {
         .column("memory", "`legate` (whole arrays, on all ranks together), `gpu` or `host`", |row| row.variable.memory.name())
         .column("variable", "As the program spells it, with `[...]` for any item. `(garbage)` and `(no variable)` are arrays that no variable leads to", |row| row.variable.name.as_str())
         .column("function", "The function in which it is local; null for a global", |row| row.variable.function.as_deref())
-        .column("kind", "`list`, `tuple`, `dict`, `deque`, `set`, `frozenset`, `cache`, `chain`, `array`, `object`, `garbage` or `unknown`", |row| row.variable.kind.as_str())
+        .column("kind", "`list`, `tuple`, `dict`, `deque`, `set`, `frozenset`, `cache`, `call` (of a library), `chain`, `array`, `object`, `garbage` or `unknown`", |row| row.variable.kind.as_str())
         .column("library", "What most of it is: `cupynumeric`, `numpy`, `cupy`, `torch`, or `python` for other objects", |row| row.variable.library.as_str())
         .column("bytes", "What it kept alive. A view counts its whole array, and a shared array counts once", |row| row.kept.bytes)
         .column("share", "Its share of this moment's rows", |row| row.kept.bytes.share_of(row.total.max(Bytes(1))))

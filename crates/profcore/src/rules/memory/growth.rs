@@ -32,8 +32,8 @@ rule! {
     ///
     /// ## How it differs from a leak
     /// It is measured as `leak` is. The `growth` table calls it `history` if it is read or dropped
-    /// later, is a comprehension's result or one ever larger array, or stops well before the end. It
-    /// calls it `growth` if it is brief, if the log cannot tell whether the program holds it, or if
+    /// later, is the result of a comprehension or a library's call, is one ever larger array, or stops
+    /// well before the end. It calls it `growth` if it is brief, if the log cannot tell whether the program holds it, or if
     /// its variable has a bound. So it does if a recording shows that start-up, a compiler, a pool of
     /// threads, a block that is filled slowly, a mapped file, Legion's pools and profiler, CuPy's or
     /// PyTorch's pool, or another job on the GPU could explain it.

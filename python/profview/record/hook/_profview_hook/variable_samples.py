@@ -312,9 +312,8 @@ class _Sampler:
         walk.frames(_stack(others.pop(self._main_thread, None)))
         others.pop(_thread.get_ident(), None)
         if moment == "exception":
-            walk.frames(
-                frame for frame, _ in traceback.walk_tb(getattr(sys, "last_traceback", None))
-            )
+            failed = getattr(sys, "last_traceback", None)
+            walk.frames([frame for frame, _ in traceback.walk_tb(failed)])
         # The arguments of a Legate task must not outlive it by a moment.
         has_tasks = bool(others) and "legate.core" in sys.modules
         if has_tasks:

@@ -36,6 +36,8 @@ _MAX_ITEMS, _MAX_INNER_ITEMS, _SAMPLED_PAIRS = 128, 16, 24
 _SHARED_BYTES = 256
 # A dict, set or deque has to be stepped through, so only its first items are sampled.
 _MAX_SKIPPED = 200_000
+# A shorter list in a library's function has its arguments or temporaries, and not a loop's results.
+_MIN_RESULTS = 5
 # The time that it takes to open a young object in the search for garbage.
 _GARBAGE_SECONDS = 1e-6
 _NAME, _MRO, _DICT, _DICT_OFFSET = (
@@ -122,11 +124,25 @@ class Walk:
         self._add_roots(variables, scope, prefix)
         self._finish()
 
-    def frames(self, frames: Iterable[FrameType]) -> None:
-        """Walk from the variables of the program's own frames among `frames`."""
+    def frames(self, frames: list[FrameType]) -> None:
+        """Walk from the variables of the program's own frames in a stack, the outermost first."""
         for frame in frames:
             if file := self._own_file(frame.f_code.co_filename):
                 self.scope(frame_locals(frame), Scope(file, _function_name(frame.f_code)))
+        self._calls(frames)
+
+    def _calls(self, frames: list[FrameType]) -> None:
+        """Walk from the lists in each library's function that the program has called."""
+        for caller, frame in zip(frames, frames[1:]):
+            file, code = self._own_file(caller.f_code.co_filename), frame.f_code
+            if file and _is_name(code.co_name) and not self._own_file(code.co_filename):
+                lists = [it for _, it in frame_locals(frame) if type(it) is list]
+                is_function = caller.f_code.co_name != "<module>"
+                scope = Scope(file, _function_name(caller.f_code) if is_function else None)
+                path = self.paths.root(f"{code.co_name}()", scope)
+                self._waiting.extend((it, path, 1) for it in lists if len(it) >= _MIN_RESULTS)
+                self._finish()
+                path.kind = "call"
 
     def figures(self, registry: Any) -> None:
         """Walk from pyplot's class `Gcf`, which keeps each figure until it is closed."""

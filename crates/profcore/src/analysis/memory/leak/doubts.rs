@@ -51,6 +51,8 @@ doubts! {
     MappedFile: Growth, Low, "That is the pages of mapped files, which the kernel drops when memory is short." => "Nothing needs doing.";
     OneArray: History, Medium, "A larger one replaces it again and again."
         => "Allocate the whole array once and write into its slices, or keep only the part that you need.";
+    InCall: History, Medium, "That function of a library collects them while it runs, probably as its result."
+        => "If the call may get longer, ask it for fewer results, as `t_eval` does for `solve_ivp`, or split it into shorter calls.";
     ReadLater: History, Medium, "{line} reads it later, so it may be meant, as a history is." => KEEP_FEWER;
     ReadThroughNumpy: History, Medium, "The program later reads about as many arrays through NumPy, so it may be meant, as a history is." => KEEP_FEWER;
     Collected: History, Medium, "One expression collects them, so they are its loop's results." => KEEP_FEWER;

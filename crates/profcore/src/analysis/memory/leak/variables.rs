@@ -88,6 +88,7 @@ fn name(row: &mut Growth, id: VariableId, inputs: &LeakInputs) {
         let halfway = row.trend.span.start + row.trend.span.len() / 2;
         let comes_late = before.is_whole && before.time > halfway;
         row.doubt(Doubt::Collected, comes_late && uses.fills.is_empty() && peak.items.is_some());
+        row.doubt(Doubt::InCall, variable.kind == "call");
         row.doubt(Doubt::OneArray, variable.kind == "array" && peak.graphs <= 1);
         row.doubt(Doubt::Limited, uses.is_limited);
         row.doubt(Doubt::Trimmed, uses.trimmer.is_some());
