@@ -135,6 +135,13 @@ CASES = {
             solution = solve_ivp(rhs, (0, 60), u)  # fill
         """,
     ),
+    "a lambda": (
+        Variable("seen", "list", None, "a.py", None),
+        """
+        seen.append(first)  # unread
+        layer.register_forward_hook(lambda _, inputs, output: seen.append(output))  # fill
+        """,
+    ),
     "a cache": (
         Variable("kernel", "cache", None, "a.py", None),
         """

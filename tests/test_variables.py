@@ -174,6 +174,8 @@ def test_a_spoiled_sample_is_named_and_a_cut_one_is_not(tmp_path):
         # Arrays of ever new sizes, which the pools keep: 80 GiB and 61 GiB of 140 GiB.
         ("torch_pool", [("growth", None, None)], "empty_cache"),
         ("cupy_pool", [], None),
+        # An input that grows by 40 MiB, of whose old sizes the pool keeps 1.3 GiB.
+        ("torch_larger_inputs", [], None),
     ],
 )
 def test_recordings_on_a_gpu(name, expected, advice):

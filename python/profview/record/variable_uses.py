@@ -281,7 +281,9 @@ class Program:
         """Whether it can run more than once for one variable."""
         is_own = isinstance(node, ast.Attribute) and _is_name(node.value, "self")
         functions = (it.name for it in self._scopes(node)[:1])
-        return self._in_loop(node) or any(name != "__init__" or not is_own for name in functions)
+        if any(isinstance(outer, (*_LOOPS, ast.Lambda)) for outer in self._outwards(node)):
+            return True
+        return any(name != "__init__" or not is_own for name in functions)
 
     def _adds_number(self, place: ast.expr) -> bool:
         """Whether it only adds a number, as `history["loss"].append(float(loss))` does."""

@@ -141,16 +141,14 @@ class Walk:
                 scope = Scope(file, _function_name(caller.f_code) if is_function else None)
                 path = self.paths.root(f"{code.co_name}()", scope)
                 self._waiting.extend((it, path, 1) for it in lists if len(it) >= _MIN_RESULTS)
-                self._finish()
-                path.kind = "call"
+                self._finish_as(path, "call")
 
     def figures(self, registry: Any) -> None:
         """Walk from pyplot's class `Gcf`, which keeps each figure until it is closed."""
         if type(registry) is type and (figures := _DICT(registry).get("figs")) is not None:
             path = self.paths.root("Gcf.figs", Scope(None, None))
             self._waiting.append((figures, path, 1))
-            self._finish()
-            path.kind = "figures"
+            self._finish_as(path, "figures")
 
     def garbage(self, is_collector_off: bool) -> None:
         """Find the arrays of objects that no variable leads to, and that no collection has seen."""
@@ -186,6 +184,13 @@ class Walk:
                 opener(self, value, path, weight)
             if not (count := count + 1) % 128 and time.thread_time() > self._deadline:
                 raise OutOfTimeError
+
+    def _finish_as(self, path: Path, kind: str) -> None:
+        """The containers at `path` get this `kind` in place of their own, even if time runs out."""
+        try:
+            self._finish()
+        finally:
+            path.kind = kind
 
     def _add(self, values: list[Any], path: Path, weight: float) -> None:
         size = 0

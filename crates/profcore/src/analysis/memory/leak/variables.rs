@@ -131,7 +131,7 @@ pub fn add_parts(all: &mut Vec<Growth>, wholes: &mut Wholes, inputs: &LeakInputs
                 found.push(used);
             }
             let cached = pool.cached.iter().map(|point| point.1).max().unwrap_or_default();
-            for &memory in memories.iter().filter(|_| found.is_empty()) {
+            for &memory in memories {
                 let Some(whole) = wholes.get_mut(memory) else { continue };
                 whole.doubt(Doubt::PoolCache, cached * 2 >= whole.trend.bytes);
             }
