@@ -109,10 +109,15 @@ def capped() -> None:
 
 
 def rates() -> None:
-    """What one Dask worker gets through, and what the driver needs, at ten times the nodes."""
+    """What one Dask worker gets through, and what the driver needs, on 40 nodes.
+
+    They are those of the large run, and then those of a leak at two lengths.
+    """
     from distributed import Client
 
-    run = inputs.stretched(inputs.large(), copies=10)
+    leaks = (inputs.leaking("legion", steps) for steps in (12_500, 50_000))
+    runs = [inputs.stretched(inputs.large(), copies=10)]
+    runs += [inputs.stretched(leak, copies=40) for leak in leaks]
     settings = {
         "n_workers": 1,
         "threads_per_worker": 1,
@@ -121,7 +126,10 @@ def rates() -> None:
     }
     with tempfile.TemporaryDirectory(dir=inputs.HOME) as folder, Client(**settings) as client:  # type: ignore[no-untyped-call]
         driver, address = ROOT / "benches" / "driver.py", client.scheduler.address
-        subprocess.run([sys.executable, driver, address, folder, run], check=True)
+        for number, run in enumerate(runs):
+            print(run.name, flush=True)
+            shared = Path(folder, str(number))
+            subprocess.run([sys.executable, driver, address, shared, run], check=True)
 
 
 def rmm() -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from conftest import RING, assert_same, contents
 from logwriter import MIB, SAMPLES, Log, event, mem, proc
+from loops import loop
 
 import profview
 from profview.read import plan
@@ -35,6 +36,19 @@ def test_parked_nodes_give_the_same_tables_and_site(monkeypatch, tmp_path, sampl
     park(monkeypatch)
     assert_same(opened("parked"), kept)
     assert contents(tmp_path / "parked") == contents(tmp_path / "kept")
+
+
+def test_long_curves_of_parked_nodes_give_the_same_results(monkeypatch, write):
+    """Each node's live bytes have over 1,024 points, so they are stored in several parts."""
+    programs = [loop(lambda _: 1, 1500, 4096, legate=True, node=it, nodes=2)[0] for it in (0, 1)]
+    paths = write(*programs)
+    kept = profview.load(paths)
+    park(monkeypatch)
+    parked = profview.load(paths)
+    assert_same(parked, kept)
+    assert "leak" in parked.findings["code"]
+    for bins in (None, 7):
+        assert parked.memory_utilization("kind", bins).equals(kept.memory_utilization("kind", bins))
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="it looks at open files")
@@ -86,6 +100,15 @@ def test_a_chain_of_slices_is_followed_through_logs_that_own_none_of_it(load, lo
         (launch, 2, None, 4),
         (slice_, 3, launch, 4),
     ]
+
+
+def test_commands_name_the_line_of_the_runtimes_work_for_another_node(cli, write, logs, tmp_path):
+    logs[2].operation("app.py:7", op_id=402, parent_id=4)
+    logs[0].task(proc(0), 5, 8, record="MetaInfo", op_id=402)
+    paths = write(*logs)
+    cli("export", *paths, "--format", "perfetto", "-o", tmp_path / "trace.json")
+    assert "app.py:7" in (tmp_path / "trace.json").read_text()
+    assert "app.py:7" in cli("statistics", *paths, "--by", "source", "--json").stdout
 
 
 def test_a_cycle_of_slices_across_nodes_ends(load, logs):

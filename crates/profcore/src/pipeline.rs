@@ -5,6 +5,8 @@
 //! node. The second needs results of the first: the work, each memory's peak, and the
 //! messages that the nodes sent each other. A few nodes then get a third, which explains idle time.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
@@ -98,7 +100,9 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         remote_uses: run.nodes.shuffle(&first.remote_uses),
     };
     let (mut second, mut lines) = (SecondResults::default(), lines::Merged::new());
-    run.nodes.map_reduce(&pass, |_, (node, its_lines)| {
+    let mut sampled = Loads::default();
+    run.nodes.map_reduce(&pass, |_, (node, its_lines, its_loads)| {
+        sampled.add(its_loads);
         second.push(node);
         lines::merge(&mut lines, its_lines);
     })?;
@@ -106,10 +110,11 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let node_times: Vec<_> = second.time.into_iter().flatten().collect();
     let slow_steps = slow::reduce(second.slow_steps);
     let sample = pass.sample.map(|sample| sample.with_slow(steps.as_ref(), &slow_steps));
-    let idle = sample.map(|sample| Idle::of_sample(&run, sample, second.loads)).transpose()?;
+    let idle = sample.map(|sample| Idle::of_sample(&run, sample, sampled)).transpose()?;
     let threads = hang::find(&run);
     let ending = ending::judge(&run, &checks, threads.hang.is_some());
     let leak_inputs = LeakInputs {
+        error: OnceLock::new(),
         run: &run,
         occupancy: &occupancy,
         cached: &cached,
@@ -120,7 +125,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     };
     let profile = Profile {
         ending,
-        growth: leak::reduce(&leak_inputs, second.growth)?,
+        growth: leak::reduce(leak_inputs, second.growth)?,
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),
         idle: idle.flatten(),
@@ -236,7 +241,6 @@ node_results! {
         busy: NodeBusy,
         traffic: Traffic,
         task_totals: Vec<TaskTotal>,
-        loads: Loads,
         cached: Option<NodeCache>,
         growth: Vec<Growth>,
         time: Option<NodeTime>,
@@ -248,8 +252,8 @@ node_results! {
 }
 
 impl MapTask for SecondPass {
-    /// The lines take the most room, so they are merged as they arrive.
-    type Partial = (SecondResult, Vec<LineCost>);
+    /// The lines and the loads take the most room, so they are merged as they arrive.
+    type Partial = (SecondResult, Vec<LineCost>, Loads);
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (node, uses) = (context.linked()?, Uses::new(context, self.remote_uses)?);
@@ -281,7 +285,6 @@ impl MapTask for SecondPass {
             busy: busy?,
             traffic: traffic?,
             task_totals,
-            loads: loads.unwrap_or_default(),
             cached: cached.transpose()?,
             growth,
             time,
@@ -290,6 +293,6 @@ impl MapTask for SecondPass {
             task_times: costs.map(|costs| task_medians::store(costs, context.blobs)).transpose()?,
             causes: causes.unwrap_or_default(),
         };
-        Ok((result, lines.unwrap_or_default()))
+        Ok((result, lines.unwrap_or_default(), loads.unwrap_or_default()))
     }
 }

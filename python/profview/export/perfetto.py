@@ -30,7 +30,7 @@ def write(export: Export) -> Tables:
         tables = open_run(logs, {**options, "align_clocks": True}, "events if they fit", progress)
         write_trace = tables.profile.write_protobuf_trace
     else:
-        tables = open_run(logs, options, "metrics", progress)
+        tables = open_run(logs, options, "items", progress)
         write_trace = tables.profile.write_trace
     with files.writing(target, "trace", is_trace) as draft:
         write_trace(draft)

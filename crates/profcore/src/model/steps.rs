@@ -23,6 +23,13 @@ pub struct Bin<V = Bytes> {
     pub max: V,
 }
 
+impl<V: Quantity> Bin<V> {
+    /// The bin over `span` with this area and maximum.
+    pub fn new(span: Span, (area, max): (i128, V)) -> Self {
+        Self { span, mean: ratio(area as f64, span.len()).min(max.into() as f64), max }
+    }
+}
+
 impl<V: Quantity> Steps<V> {
     /// Accumulates changes given in any order.
     ///
@@ -134,14 +141,16 @@ impl<V: Quantity> Steps<V> {
             .map_or(span.start, |(part, _)| part.start)
     }
 
+    /// The area under it and its maximum, over `span`.
+    pub fn area_and_max(&self, span: Span) -> (i128, V) {
+        self.segments(span).fold((0, V::default()), |(area, max), (segment, value)| {
+            (area + i128::from(segment.len()) * i128::from(value.into()), max.max(value))
+        })
+    }
+
     /// The mean and maximum over `span`.
     pub fn bin(&self, span: Span) -> Bin<V> {
-        let (mut area, mut max) = (0i128, V::default());
-        for (segment, value) in self.segments(span) {
-            area += i128::from(segment.len()) * i128::from(value.into());
-            max = max.max(value);
-        }
-        Bin { span, mean: ratio(area as f64, span.len()).min(max.into() as f64), max }
+        Bin::new(span, self.area_and_max(span))
     }
 
     /// Each bin's mean and maximum, or without `bins` one entry for each exact step in `span`.

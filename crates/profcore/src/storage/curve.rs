@@ -88,8 +88,19 @@ impl Curve {
             return Ok(self.whole(blobs)?.sampled(span, bins));
         };
         let sample = |bin: Span| {
-            let steps = self.during(bin, blobs)?;
-            Ok(if bin.stop == span.stop { steps.sampled(bin, Some(1))[0] } else { steps.bin(bin) })
+            let (mut area, mut max, mut start) = (0, Bytes::ZERO, bin.start);
+            let later = &self.stored[self.stored.partition_point(|blob| blob.0 <= start)..];
+            let stops = later.iter().map(|blob| blob.0).take_while(|&time| time < bin.stop);
+            for stop in stops.skip(FEW_BLOBS).step_by(FEW_BLOBS).chain([bin.stop]) {
+                let part = Span::new(std::mem::replace(&mut start, stop), stop);
+                let (more, most) = self.during(part, blobs)?.area_and_max(part);
+                (area, max) = (area + more, max.max(most));
+            }
+            let mut bin = Bin::new(bin, (area, max));
+            if bin.span.stop == span.stop {
+                bin.max = max.max(self.during(Span::at(span.stop), blobs)?.at(span.stop));
+            }
+            Ok(bin)
         };
         Bins::new(span, count).iter().map(sample).collect()
     }

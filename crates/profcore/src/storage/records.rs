@@ -44,7 +44,7 @@ impl Failure {
 /// Whether a field of a [`Group::Core`] table is kept only with [`Group::Detail`].
 pub(crate) fn is_detail(table: &TableSpec, field: &str) -> bool {
     ["critical", "expr", "src_expr", "dst_expr", "src_fid", "dst_fid"].contains(&field)
-        || matches!((table.name, field), ("MetaWait", "wait_event") | ("Usage", "fevent" | "redop"))
+        || (table.name, field) == ("MetaWait", "wait_event")
 }
 
 variants! {

@@ -7,6 +7,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -57,6 +58,20 @@ impl MemoryGroup<'_> {
     }
 }
 
+/// The sum of some memories' live bytes. A stored sum is made only once, since it stays on disk.
+fn live_bytes(profile: &Profile, memories: Vec<MemoryIndex>) -> Result<Cow<'_, Curve>, Error> {
+    let curves = Vec::from_iter(memories.iter().map(|&at| &profile.occupancy[at].live));
+    if let [only] = curves[..] {
+        return Ok(Cow::Borrowed(only));
+    }
+    let stored = profile.cache.get(Mutex::<BTreeMap<Vec<MemoryIndex>, Curve>>::default);
+    let stored = || stored.lock().unwrap_or_else(PoisonError::into_inner);
+    let known = stored().get(&memories).cloned();
+    let sum = known.map_or_else(|| Curve::sum(&curves, &profile.run.nodes.blobs), Ok)?;
+    stored().extend(sum.is_stored().then(|| (memories, sum.clone())));
+    Ok(Cow::Owned(sum))
+}
+
 /// The memories one by one, or each kind's static, dynamic and combined series.
 pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Result<Vec<MemoryGroup<'_>>, Error> {
     let (run, occupancy) = (&profile.run, &profile.occupancy);
@@ -89,8 +104,7 @@ pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Result<Vec<Memory
     }
     let add_up = |(node, kind, covers, members): (_, _, _, Vec<MemoryIndex>)| {
         let capacities = members.iter().map(|&at| occupancy[at].capacity.map(i128::from));
-        let curves = members.iter().map(|&at| &occupancy[at].live);
-        let used: Vec<_> = curves.filter(|live| live.peak > Bytes::ZERO).collect();
+        let used = members.iter().copied().filter(|&at| occupancy[at].peak > Bytes::ZERO);
         let fullness = |at: &MemoryIndex| occupancy[*at].peak_utilization().unwrap_or(0.0);
         let fixed =
             members.iter().rev().copied().filter(|&at| memories[at].model == CapacityModel::Static);
@@ -99,10 +113,7 @@ pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Result<Vec<Memory
             kind,
             covers,
             capacity: capacities.sum::<Option<i128>>().map(|sum| Bytes(saturate(sum))),
-            live: match used[..] {
-                [only] => Cow::Borrowed(only),
-                _ => Cow::Owned(Curve::sum(&used, &run.nodes.blobs)?),
-            },
+            live: live_bytes(profile, used.collect())?,
             fullest: fixed.max_by(|a, b| fullness(a).total_cmp(&fullness(b))),
             members,
         })

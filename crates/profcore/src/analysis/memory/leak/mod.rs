@@ -25,6 +25,8 @@ mod trend;
 mod variables;
 mod verdict;
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -82,7 +84,6 @@ pub const ALL_PARAMETERS: &[fn() -> Vec<Parameter>] = &[
 pub type Peaks = List<MemoryIndex, Bytes>;
 
 /// The measurements of the whole run that verdicts rest on.
-#[derive(Clone, Copy)]
 pub struct LeakInputs<'a> {
     pub run: &'a Run,
     pub occupancy: &'a Occupancies,
@@ -93,6 +94,8 @@ pub struct LeakInputs<'a> {
     pub is_complete: bool,
     /// Whether the program ran to its own end.
     pub has_ended: bool,
+    /// Why a stored curve could not be read, which voids the verdicts.
+    pub error: OnceLock<Error>,
 }
 
 /// Judges one node's arrays and instances, given the peak of each memory.
@@ -106,8 +109,8 @@ pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
 }
 
 /// The nodes' verdicts and those on the text logs' memories, the gravest and then the largest first.
-pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growth>, Error> {
-    let (run, peaks) = (inputs.run, inputs.occupancy.map(|held| held.peak));
+pub fn reduce(owned: LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growth>, Error> {
+    let (inputs, run, peaks) = (&owned, owned.run, owned.occupancy.map(|held| held.peak));
     let mut all: Vec<_> = of_nodes.into_iter().flatten().collect();
     let alone = run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none());
     all.extend(alone.flat_map(|(log, memory)| legate_log::judge(&run.texts, log, memory, &peaks)));
@@ -127,7 +130,7 @@ pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Gro
     all.sort_by(|a, b| (order(a), &a.holder.source).cmp(&(order(b), &b.holder.source)));
     add_when_full(&mut all, inputs)?;
     text_logs::join_with_processes(run, &mut all);
-    Ok(all)
+    owned.error.into_inner().map_or(Ok(all), Err)
 }
 
 /// The least growth that counts in a memory with this peak.

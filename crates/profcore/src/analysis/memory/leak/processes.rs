@@ -253,7 +253,9 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
         {
             // An instance may be mapped long before it is written.
             let live = held.live.during(Span::at(span.start), &run.nodes.blobs);
-            let mapped = live.map_or(Bytes::ZERO, |live| live.at(span.start));
+            let mapped = live
+                .map_err(|it| inputs.error.set(it))
+                .map_or(Bytes::ZERO, |live| live.at(span.start));
             let pages =
                 (mapped - touched).max(Bytes::ZERO) + (held.peak - mapped) * PARAMETERS.pool_spread;
             *pools.entry(node).or_default() +=

@@ -144,7 +144,7 @@ impl Loads {
         loads
     }
 
-    pub fn plus(mut self, other: Self) -> Self {
+    pub fn add(&mut self, other: Self) {
         for (task, new) in other.tasks {
             let load =
                 self.tasks.entry(task).or_insert(Load { place: new.place, ..Load::default() });
@@ -160,7 +160,6 @@ impl Loads {
         for (kind, new) in other.busiest {
             self.busiest.entry(kind).and_modify(|known| *known = new.max(*known)).or_insert(new);
         }
-        self
     }
 
     /// The task that ran last before `time` on any node, with that span of it.

@@ -58,12 +58,11 @@ impl Idle {
         Ok(Self { sample: task.sample, loads: task.loads, kinds, facts })
     }
 
-    /// What a report needs, given each node's `loads` in `sample`.
+    /// What a report needs, given all nodes' `loads` in `sample`.
     ///
     /// Other rules explain all of Legate's idle time but an imbalance within a node. So any other
     /// Legate run gets none, and costs no further pass over its nodes.
-    pub fn of_sample(run: &Run, sample: Sample, loads: Vec<Loads>) -> Result<Option<Self>, Error> {
-        let loads = loads.into_iter().fold(Loads::default(), Loads::plus);
+    pub fn of_sample(run: &Run, sample: Sample, loads: Loads) -> Result<Option<Self>, Error> {
         if run.is_legate
             && (run.nodes_per_runtime > 1 || !loads.tasks.values().any(Load::is_uneven))
         {
@@ -77,7 +76,7 @@ impl Idle {
     /// Explains all of the work on every node.
     fn of_work(run: &Run, work: WorkSpan) -> Result<Self, Error> {
         let (task, mut loads) = (MeasureLoads(Sample::whole(run, work)), Loads::default());
-        run.nodes.map_reduce(&task, |_, node| loads = std::mem::take(&mut loads).plus(node))?;
+        run.nodes.map_reduce(&task, |_, node| loads.add(node))?;
         Self::on_nodes(run, task.0, loads, &Vec::from_iter(0..run.node_ranges.len()))
     }
 
