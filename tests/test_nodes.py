@@ -106,7 +106,7 @@ def test_commands_name_the_line_of_the_runtimes_work_for_another_node(cli, write
     logs[2].operation("app.py:7", op_id=402, parent_id=4)
     logs[0].task(proc(0), 5, 8, record="MetaInfo", op_id=402)
     paths = write(*logs)
-    cli("export", *paths, "--format", "perfetto", "-o", tmp_path / "trace.json")
+    cli("export", *paths, "--to", "perfetto", "-o", tmp_path / "trace.json")
     assert "app.py:7" in (tmp_path / "trace.json").read_text()
     assert "app.py:7" in cli("statistics", *paths, "--by", "source", "--json").stdout
 
