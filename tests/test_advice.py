@@ -49,6 +49,17 @@ def test_a_read_is_blamed_where_the_result_is_read_and_not_in_the_helper() -> No
     assert found == {"slow_operation": "drift.py:5", "blocking_read": "drift.py:11"}
 
 
+def test_a_value_that_is_constant_only_at_first_is_not_to_be_computed_once() -> None:
+    """Line 7 has the same input in the first 9 of 14 steps, and line 8 in all."""
+    found = {it["code"]: it["sources"] for it in findings("cases/advice/delay")}
+    assert found["repeated_work"] == ["delay.py:8"]
+
+
+def test_own_code_is_not_blamed_on_a_helper_that_its_line_also_calls() -> None:
+    (found,) = (it for it in findings("cases/advice/delay") if it["code"] == "host_work")
+    assert found["message"].startswith("delay.py:15 runs Python")
+
+
 def test_the_steps_have_no_more_of_your_python_than_the_run() -> None:
     parts = profview.load(TESTS / "cases/advice/elements").wall_time
     assert (parts["steps_ns"] <= parts["duration_ns"]).all()

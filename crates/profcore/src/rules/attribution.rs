@@ -76,6 +76,8 @@ pub enum Blame {
     Line,
     /// A helper's caller, where one accounts for it. The fault is in how often the line runs, or on what.
     Caller,
+    /// That on which the samples fell, whatever it launches.
+    Sampled,
     /// None, since the fault is of the whole program.
     Program,
 }
@@ -168,7 +170,8 @@ fn sum_place(scope: &Scope, blame: Blame, claims: &[&Claim]) -> PlaceCost {
     };
     let launched =
         claims.iter().filter_map(|it| Some((scope.origin(it.launch)?, it.saving.as_f64())));
-    let through = places.heaviest_line(launched).filter(is_callee);
+    let through =
+        places.heaviest_line(launched).filter(|it| blame != Blame::Sampled && is_callee(it));
     let heaviest = claims.iter().max_by_key(|claim| claim.saving).map(|claim| claim.launch);
     let own_task = heaviest.filter(|_| line.is_none() || !scope.node.is_legate);
     let task = own_task

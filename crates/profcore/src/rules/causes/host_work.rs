@@ -8,7 +8,7 @@ use crate::link::{LaunchIndex, Role};
 use crate::model::{Nanos, Percent, Span, parameters, words};
 use crate::rules::edits::Edit;
 use crate::rules::{
-    Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters, idle_parameters,
+    Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters, idle_parameters,
     rule,
 };
 
@@ -74,6 +74,7 @@ fn claim(scope: &Scope, charges: &mut Charges) -> Vec<Fault> {
         message: format!("runs {code} while the machine stands idle"),
         advice: advice.into(),
         edit: Some(Edit::Import),
+        blame: Blame::Sampled,
         ..Fault::default()
     };
     if scope.is_set_up {
