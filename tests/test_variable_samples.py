@@ -66,6 +66,7 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
             registry = {}
         class State:
             def __init__(self, previous): self.u, self.previous = new(), previous
+            def on_step(self): pass
         @functools.lru_cache(maxsize=99)
         def kernel(step): return new()
         def remember(step, memo=[]): memo.append(new())
@@ -78,7 +79,7 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
         def main():
             solver, state, window = Solver(), None, collections.deque(maxlen=20)
             solver.history, rows, callbacks, errors = {"u": []}, [], [], []
-            outbox = queue.Queue(30)
+            outbox, hooks = queue.Queue(30), []
             for step in range(8):
                 outbox.put(new())
                 solver.history["u"].append((step, new()))
@@ -87,6 +88,7 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
                 kernel(step), remember(step), window.append(new()), log.error("%s", new())
                 rows.append(new()[:4])
                 callbacks.append(capture(new()))
+                hooks.append(State(None).on_step)
                 try: fail()
                 except ValueError as error: errors.append(error)
                 if step >= 5: sample()
@@ -108,6 +110,7 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
         "log.handlers[...].buffer": (8, "list", None, None),
         "rows": (8, "list", "main", "view"),
         "callbacks": (8, "list", "main", "closure"),
+        "hooks": (8, "list", "main", "closure"),
         "errors": (8, "list", "main", "traceback"),
         "outbox.queue": (8, "deque", "main", None),
     }

@@ -142,6 +142,32 @@ CASES = {
         layer.register_forward_hook(lambda _, inputs, output: seen.append(output))  # fill
         """,
     ),
+    "an object that is saved whole": (
+        Variable("run.iterates", "list", "Run", "a.py", None),
+        """
+        class Run:
+            def __call__(self, u):
+                self.iterates.append(u)  # fill
+            def save(self, file):
+                pickle.dump(self, file)  # read
+        class Settings:
+            def save(self, file):
+                pickle.dump(self, file)
+        run.save(file)
+        json.dump(options, file)
+        """,
+    ),
+    "an attribute that is got by its name": (
+        Variable("self.trace[...]", "list", "Sampler", "a.py", "Sampler.sample"),
+        """
+        for step in steps:
+            sampler.trace[name].append(u)  # fill
+        def summary(attribute="trace"):
+            return [mean(draws) for draws in getattr(sampler, attribute).values()]  # read
+        print(summary(), getattr(sampler, "seed", 0))
+        print(len(getattr(sampler, "trace")))
+        """,
+    ),
     "a cache": (
         Variable("kernel", "cache", None, "a.py", None),
         """

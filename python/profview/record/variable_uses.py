@@ -25,6 +25,8 @@ _SIZING = {"len", "type", "id", "isinstance", "bool", "getsizeof"}
 _SIZES = {"nbytes", "shape", "size", "ndim", "dtype", "numel", "cache_info"}
 # These take a whole container, and are no sign that all of it is needed at once.
 _NOT_READING = {"print", "as_completed", "wait"}
+# These read all attributes of an object without naming any.
+_SAVING = {"dump", "dumps", "save", "savez", "savez_compressed", "savemat", "asdict", "astuple"}
 _NUMBERS = {"float", "int", "len", "item", "time", "perf_counter", "round"}
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.ListComp, ast.DictComp, ast.GeneratorExp)
@@ -53,6 +55,7 @@ class Program:
         self._parents: dict[ast.AST, ast.AST] = {}
         self._files: dict[ast.AST, str] = {}
         self._places = defaultdict[str, list[ast.expr]](list)
+        self._texts: set[str] = set()
         self._functions = defaultdict[str, list[_Function]](list)
 
     def add(self, file: str, tree: ast.Module) -> None:
@@ -62,6 +65,8 @@ class Program:
             self._parents |= dict.fromkeys(ast.iter_child_nodes(node), node)
             if isinstance(node, ast.Name | ast.Attribute):
                 self._places[_last_name(node)].append(node)
+            elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+                self._texts.add(node.value)
             elif isinstance(node, _Function):
                 self._functions[node.name].append(node)
 
@@ -90,7 +95,7 @@ class Program:
         is_nested = variable.name.endswith("]")
         roles = {place: self._role(place, is_nested) for place in places}
         later = (it for it in self._aliases(places) if self._role(it, is_nested) == READ)
-        roles |= dict.fromkeys(later, READ)
+        roles |= dict.fromkeys([*later, *self._unnamed_reads(variable, root, last)], READ)
         roles |= {it: None for it, role in roles.items() if role == READ and self._is_unused(it)}
         fills = [place for place in places if roles[place] == FILL and self._repeats(place)]
         is_direct = bool(fills)
@@ -148,6 +153,28 @@ class Program:
             if binding == function and not (function and self._frame(place)[0] != variable.file):
                 found.append(place)
         return found
+
+    def _unnamed_reads(self, variable: Variable, root: str, last: str) -> Iterator[ast.expr]:
+        """The calls that save an attribute's whole object, or get the attribute by a text."""
+        for name in (*_SAVING, "getattr") if variable.owner else ():
+            for place in self._places[name]:
+                call = self._parents[place]
+                if not (isinstance(call, ast.Call) and call.func is place):
+                    continue
+                if name == "getattr":
+                    fixed = {it.value for it in call.args[1:2] if isinstance(it, ast.Constant)}
+                    reads = fixed <= {last} and last in self._texts
+                    reads &= self._role(call, variable.name.endswith("]")) not in (
+                        FILL,
+                        TRIM,
+                        UNREAD,
+                    )
+                else:
+                    classes = [it.name for it in self._scopes(call)]
+                    names = {root} - {"self"} | ({"self"} if variable.owner in classes else set())
+                    reads = any(isinstance(it, ast.Name) and it.id in names for it in call.args)
+                if reads:
+                    yield call
 
     def _aliases(self, places: list[ast.expr]) -> Iterator[ast.expr]:
         """The expressions through which a variable goes on under other names.

@@ -34,7 +34,7 @@ pub fn advice(run: &Run, row: &Growth) -> String {
         Evidence::Processes => "Find where the loop starts them. End each and wait for it, or start one pool before the loop.".into(),
         _ if kind == Some(Some(TextKind::Shared)) => "Remove each block once it is used, with `unlink()`, `shm_unlink` or `shmctl`. Closing it frees nothing.".into(),
         _ if has_heap => "No line's `malloc` or `new` accounts for it. Look for `mmap`, threads that are not joined, Python's small objects, or a fragmented heap.".into(),
-        _ if is_process => "Run it under `profview record --heap`, which names the line unless the program is static or has its own `malloc`.".into(),
+        _ if is_process => "Run it under `profview record --heap`, which can name the line of a `malloc` or `new` that is not freed.".into(),
         _ if kind.is_some() => "Find what the loop allocates and does not free.".into(),
         _ => format!("{}, or let the mapper collect their instances.", destroy_regions(run)),
     })
@@ -78,7 +78,7 @@ pub fn advice_for_heap(run: &Run, row: &Growth) -> Option<String> {
         _ if place.file.is_some() => "Free what it allocates.",
         (_, None) => "Look for that library's objects which the loop makes and does not release.",
         (_, Some("py")) => {
-            "Find the list, dict or object that keeps what this line makes. If none does, the library that it calls leaks."
+            "Find the list, dict or object that keeps what this line makes. If none does, look for a callback that a library keeps, or for its objects that are not closed."
         }
         _ if place.library.is_some() => {
             "Release what this call makes, with the library's own function for that."
@@ -93,7 +93,7 @@ pub fn advice_for_heap(run: &Run, row: &Growth) -> Option<String> {
             "`free` each block once it is used, or allocate one before the loop and use it again."
         }
         _ => {
-            "If a container keeps it, erase what you no longer need. Otherwise `delete` it, or hold it in a `std::unique_ptr`."
+            "If a container keeps it, erase what you no longer need. Otherwise `delete` it, or hold it in a `std::unique_ptr`. To delete it through a base class, that needs a virtual destructor."
         }
     };
     let build = |file| format!(" To see the line, build {file} with `-g` and record again.");

@@ -49,9 +49,10 @@ rule! {
     ///   size for an array that a task sizes, such as `a[mask]`. A recording finds those by variable.
     /// - In samples, a leak is missed if it slows as a cache does or takes under 20% of the run. In a
     ///   recording, it is `growth` while it fills memory that its allocator had reserved.
-    /// - In samples, these can pass for a leak: a cache that is far from full, and a pool that slowly
-    ///   fills a GPU. Outside a recording on Linux, so can imports, a compiler, a mapped file, an array
-    ///   that fills slowly and the results that a library collects.
+    /// - In samples, these can pass for a leak: a cache that is far from full, a pool that slowly fills
+    ///   a GPU, and results that pile up outside Python's variables and are used only at the end, as a
+    ///   library's model or a C++ container does. Outside a recording on Linux, so can imports, a
+    ///   compiler, a mapped file and an array that fills slowly.
     code: "leak",
     title: "Leak",
     severity: Severity::Error,

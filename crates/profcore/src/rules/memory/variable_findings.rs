@@ -60,7 +60,7 @@ pub fn remedy(variable: &Variable) -> String {
             let copy = if variable.library == "torch" { "clone" } else { "copy" };
             format!("Put a `.{copy}()` of the slice in `{name}`, and not the slice itself.")
         }
-        (Some(Through::Closure), _) => format!("Let the functions in `{name}` use only small values that are computed beforehand, and not the {}.", things(variable)),
+        (Some(Through::Closure), _) => format!("Take the functions out of `{name}` once they are done, or let them use only small values and not the {}.", things(variable)),
         (Some(Through::Traceback), _) => format!("Put `str(error)` in `{name}`, and not the exception itself."),
         (Some(Through::Graph), _) => format!("Give `{name}` the `.item()` or `.detach()` of each tensor, or compute it under `torch.no_grad()`."),
         (_, "chain") => format!("Cut the chain at `{name}`: set that link to `None` once the step before is no longer needed."),

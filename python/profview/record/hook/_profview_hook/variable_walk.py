@@ -22,7 +22,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import chain, compress, islice, starmap
-from types import CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType
+from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 from .array_sizes import MEASURES, Buffer, module_of
@@ -96,6 +96,7 @@ class Classes:
             **dict.fromkeys((ModuleType, CodeType), Walk.nothing),
             type: Walk.own_class,
             FunctionType: Walk.function,
+            MethodType: Walk.method,
             FrameType: Walk.frame,
             _CACHE: Walk.cache,
         }
@@ -318,6 +319,12 @@ class Walk:
                 self._add_unnamed(kept, path, weight).through = path.through or "closure"
         if attributes := value.__dict__:
             self._add_attributes([*dict.items(attributes)], FunctionType, path, weight)
+
+    def method(self, value: MethodType, path: Path, weight: float) -> None:
+        """A bound method keeps its object."""
+        inside = self._add_unnamed(gc.get_referents(value), path, weight)
+        if path.is_in_container:
+            inside.through = path.through or "closure"
 
     def frame(self, value: FrameType, path: Path, weight: float) -> None:
         """A frame that a traceback or a generator keeps. One that still runs is a scope."""
