@@ -72,6 +72,7 @@ def teeth(at):
         (pages(lambda _: 0, file=climb(300)), "growth", "mapped files", 300),
         (pages(climb(300), file=climb(900)), "leak", "grows by", 300),
         (pages(climb(3), climb(1500)), "leak", "address space", 1500),
+        (pages(climb(300), climb(1500)), "leak", "grows by", 300),
         (pages(lambda at: 300 * at + teeth(at)), "leak", "grows by", 270),
     ],
 )

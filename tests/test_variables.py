@@ -70,6 +70,12 @@ def test_what_the_program_does_with_a_variable_decides_its_verdict(
     assert "`frames`" in run.findings["advice" if code == "leak" else "message"][0]
 
 
+@pytest.mark.parametrize(("uses", "warns"), [([], True), ([("unread", None)], False)])
+def test_advice_to_drop_data_warns_if_its_reads_are_unknown(tmp_path, uses, warns):
+    advice = recording(tmp_path, grows, uses=uses).findings["advice"].item()
+    assert advice.endswith("First check that nothing needs it later.") == warns
+
+
 def test_what_a_librarys_call_collects_is_no_leak(tmp_path):
     run = recording(tmp_path, lambda at: grows(at) | {"name": "solve_ivp()", "kind": "call"})
     assert found(run, "variable", "source") == [("growth", "solve_ivp()", "main.py:5")]

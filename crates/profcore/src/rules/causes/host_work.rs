@@ -8,8 +8,8 @@ use crate::link::{LaunchIndex, Role};
 use crate::model::{Nanos, Percent, Span, parameters, words};
 use crate::rules::edits::Edit;
 use crate::rules::{
-    Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters, idle_parameters,
-    rule,
+    Blame, Check, Fault, Highlight, IdleTime, Loss, Scope, Severity, cause_parameters,
+    idle_parameters, rule,
 };
 
 rule! {

@@ -21,7 +21,13 @@ pub fn explain(run: &Run, row: &Growth) -> (String, Option<&'static str>) {
 }
 
 pub fn advice(run: &Run, row: &Growth) -> String {
-    let of_variable = || row.holder.variable.map(|id| remedy(run.variable(id)));
+    let of_variable = || {
+        let variable = run.variable(row.holder.variable?);
+        let drops_data = variable.kept_through().is_none() && variable.kind != "garbage";
+        let may_be_needed = drops_data && row.doubts.contains(&Doubt::NoReads);
+        let check = if may_be_needed { " First check that nothing needs it later." } else { "" };
+        Some(remedy(variable) + check)
+    };
     let known = explain(run, row).1.map(String::from).or_else(of_variable);
     let kind = run.machine.memories[row.memory].text().map(|series| series.kind);
     let is_process = matches!(kind, Some(Some(TextKind::Resident | TextKind::Virtual)));
@@ -93,7 +99,7 @@ pub fn advice_for_heap(run: &Run, row: &Growth) -> Option<String> {
             "`free` each block once it is used, or allocate one before the loop and use it again."
         }
         _ => {
-            "If a container keeps it, erase what you no longer need. Otherwise `delete` it, or hold it in a `std::unique_ptr`. To delete it through a base class, that needs a virtual destructor."
+            "If a container keeps it, erase what you no longer need. Otherwise `delete` it, or hold it in a `std::unique_ptr`. To delete it through a base class, that needs a virtual destructor. Break a cycle of `shared_ptr` with a `weak_ptr`."
         }
     };
     let build = |file| format!(" To see the line, build {file} with `-g` and record again.");

@@ -126,9 +126,11 @@ impl<'a> Process<'a> {
             true => |at| Some(at.data_bytes? - OWN(at)?),
             false => |at| Some(at.virtual_bytes? - at.bytes?),
         });
+        // A leak of written pages ends a job first, unless they are only the start of each mapping.
+        let leads =
+            !own.is_leak() || own.trend.bytes < unwritten.trend.bytes.min(SHARED.always_enough);
         // Libraries reserve much as they start, so only a regular leak counts.
-        let is_larger = !own.is_leak() || unwritten.trend.bytes > own.trend.bytes;
-        if unwritten.is_leak() && unwritten.confidence() > Confidence::Low && is_larger {
+        if unwritten.is_leak() && unwritten.confidence() > Confidence::Low && leads {
             return Growth { evidence: Evidence::AddressSpace, ..unwritten };
         }
         let mut files = judge(|at| at.file_bytes);
