@@ -142,8 +142,8 @@ impl<'a> Items<'a> {
         let mut turns = FxHashMap::<_, Turns>::default();
         let (mut runtime_processors, mut last_of_runtime) = (BTreeSet::new(), None);
         let in_reach = |span: &Span| touches(&sample.reach, *span);
-        for row in 0..local.work_count() {
-            let (work, item) = (local.work_at(row), row as ItemAt);
+        for item in 0..local.work_count() as ItemAt {
+            let work = local.work_at(item as usize);
             let Some(span) = work.extent().filter(in_reach) else { continue };
             let is_task = is_launched(node, program, &work);
             match work.kind {
@@ -153,7 +153,7 @@ impl<'a> Items<'a> {
                     RuntimeWork::of_meta_task(&node.kind_name(KindTable::Meta, work.code))
                 })),
                 _ => {
-                    task_roles[row] =
+                    task_roles[item as usize] =
                         Some(if is_task { Role::Task(work.code) } else { Role::Program })
                 }
             }
