@@ -67,7 +67,9 @@ def bars(locator):
 
 
 def keys(page):
-    return {key: found[0] for key, found in parse_qs(urlsplit(page.url).fragment).items()}
+    # `page.url` follows the page only after a while.
+    address = urlsplit(page.evaluate("location.href"))
+    return {key: found[0] for key, found in parse_qs(address.fragment).items()}
 
 
 def test_the_first_screen_says_why_a_run_is_slow(open_report, pages):

@@ -14,6 +14,8 @@ from recording import PYTHON, WAIT, finish, rows, slurm_rank, start, until
 
 import profview
 from profview.record import gpus, shared_memory
+from profview.record.folder import MANIFEST, Recording
+from profview.record.memory import MemorySampler
 
 pytestmark = pytest.mark.slow
 
@@ -96,6 +98,19 @@ def test_a_failed_gpu_sampler_costs_only_its_samples_and_the_warning_is_stored(t
     cli("export", "run", "-o", "stored")
     for folder in ("run", "stored"):
         assert said in cli(folder, "--strict", code=1).stderr
+
+
+def test_a_process_that_is_first_seen_during_exec_has_its_rank(tmp_path, monkeypatch):
+    (tmp_path / MANIFEST).write_text('{"free_bytes": 0, "max_bytes": 1000000}')
+    sampler = MemorySampler(Recording(tmp_path, tmp_path, "job", None, None), os.getpid())
+    with subprocess.Popen([PYTHON, "-c", "input()"], stdin=subprocess.PIPE) as job:
+        for environment in ({}, slurm_rank(2)):
+            monkeypatch.setattr(psutil.Process, "environ", lambda _, own=environment: own)
+            sampler.sample()
+        job.communicate(b"\n")
+    sampler.close()
+    own = [row for row in rows(tmp_path / "memory.csv") if row["pid"] == str(job.pid)]
+    assert [row["rank"] for row in own] == ["2", "2"]
 
 
 def fail(code):

@@ -103,7 +103,11 @@ class MemorySampler:
         for process, (name, sizes) in job.items():
             with suppress(psutil.Error):
                 key = process, name
-                rank = ranks[process] if key in before else _rank(process)
+                first, rank = before.get(key), ranks[process] if key in before else _rank(process)
+                # A process has its new name before its environment, which is empty during `exec`.
+                if first and rank is None:
+                    rank = _rank(process)
+                    first = (*first[:2], rank, *first[3:])
                 self._ranks[process] = rank
                 names[process.pid] = (now, self._host, rank, process.pid, _plain(name))
                 row = (*names[process.pid], None, "resident", sizes.resident, None, *sizes[1:-1])
@@ -111,7 +115,7 @@ class MemorySampler:
                 row += (proportional.get(process.pid) if key in before else None, sizes.threads)
                 self._seen[key] = None if key in before else row
                 if key in before:
-                    rows += [(process.pid, each) for each in (before[key], row) if each]
+                    rows += [(process.pid, each) for each in (first, row) if each]
         rows.sort(key=lambda row: row[1][0] == now)
         for gpu in self._gpus.read(names) if self._gpus else ():
             whole = (now, self._host, None, None, _plain(gpu.model))

@@ -41,17 +41,21 @@ class Process:
 
     def __init__(self, process: psutil.Process, lacks: set[str]) -> None:
         self._process, self._lacks, self.name = process, lacks, process.name()
+        self.is_launcher = self.name in _LAUNCHERS
+        self._read_rank()
+        self.threads: dict[int, Thread] = {}
+        self._memory, self._resident = Memory(process.pid), 0
+        self._changed = time.monotonic()
+
+    def _read_rank(self) -> None:
         environment: dict[str, str] = {}
         with suppress(psutil.AccessDenied):
-            environment = process.environ()
-        self.is_launcher = self.name in _LAUNCHERS
+            environment = self._process.environ()
+        self._has_environment = bool(environment)
         self.rank = None if self.is_launcher else rank_of(environment)
         self.has_all_ranks_here = bool(
             self.rank and str(self.rank.size) in map(environment.get, _LOCAL_RANKS)
         )
-        self.threads: dict[int, Thread] = {}
-        self._memory, self._resident = Memory(process.pid), 0
-        self._changed = time.monotonic()
 
     @property
     def last_progress(self) -> float:
@@ -62,6 +66,8 @@ class Process:
         """Begin a look."""
         if self.is_launcher:
             return
+        if not self._has_environment:  # It is empty during `exec`.
+            self._read_rank()
         pid, before, self.threads = self._process.pid, self.threads, {}
         for tid in proc.thread_ids(pid):
             with suppress(OSError):
