@@ -115,7 +115,7 @@ def rates() -> None:
     """
     from distributed import Client
 
-    leaks = (inputs.leaking("legion", steps) for steps in (12_500, 50_000))
+    leaks = (inputs.leaking("legion", steps) for steps in (50_000, 150_000))
     runs = [inputs.stretched(inputs.large(), copies=10)]
     runs += [inputs.stretched(leak, copies=40) for leak in leaks]
     settings = {

@@ -1,7 +1,7 @@
 """Runs the core's tasks on a Dask cluster.
 
-A task and its result are bytes that only the core understands. Only they and the shortest messages
-between nodes go through the scheduler. Records and other large values go through files in
+A task and its result are bytes that only the core understands. Only tasks, short results and the
+shortest messages between nodes go through the scheduler. All large values go through files in
 `.profview-work-*`, which is inside the shared folder or beside an export's output.
 """
 

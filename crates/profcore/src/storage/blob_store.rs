@@ -27,6 +27,14 @@ const MAX_BYTES_IN_MEMORY: u64 = 2 << 20;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BlobRef(Location);
 
+impl BlobRef {
+    /// A blob that stays in memory.
+    pub fn inline(mut bytes: Vec<u8>) -> Self {
+        bytes.shrink_to_fit();
+        Self(Location::Inline(Arc::new(bytes.into())))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Location {
     Inline(Arc<ByteBuf>),
@@ -110,15 +118,12 @@ impl BlobStore {
     }
 
     /// Stores `bytes`. If a scratch file has no room for them, they stay in memory.
-    pub fn put_bytes(&self, mut bytes: Vec<u8>) -> Result<BlobRef, Error> {
+    pub fn put_bytes(&self, bytes: Vec<u8>) -> Result<BlobRef, Error> {
         let written = if bytes.len() < MIN_BYTES_ON_DISK { Ok(None) } else { self.append(&bytes) };
         match written {
             Ok(Some(location)) => Ok(BlobRef(location)),
             Err(cause) if self.is_shared => Err(self.error(cause)),
-            _ => {
-                bytes.shrink_to_fit();
-                Ok(BlobRef(Location::Inline(Arc::new(bytes.into()))))
-            }
+            _ => Ok(BlobRef::inline(bytes)),
         }
     }
 

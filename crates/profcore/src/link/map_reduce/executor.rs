@@ -19,6 +19,8 @@ use crate::storage::{BlobRef, BlobStore};
 /// How many jobs a batch has for each of our threads, and on a cluster.
 const BATCH_PER_THREAD: usize = 32;
 const CLUSTER_BATCH: usize = 2048;
+/// A longer result waits in the shared folder, so that the driver never holds a batch of those.
+const MAX_SENT_BYTES: usize = 64 << 10;
 
 /// Other machines, each of which hands the requests that it gets to [`crate::worker::work`].
 pub trait Cluster: Debug + Send + Sync {
@@ -53,14 +55,17 @@ impl Nodes {
             (None, false) => BATCH_PER_THREAD * rayon::current_num_threads(),
         };
         for (batch, first) in jobs.chunks(size).zip((0..).step_by(size)) {
-            let outputs = match self.on_cluster(batch)? {
-                Some(outputs) => outputs,
-                None => on_threads(batch.len(), &|number| {
-                    let (positions, job) = batch[number];
-                    let shards = positions.iter().map(|&at| &self.shards[at]);
-                    run_job(job, shards, &self.metadata, &self.blobs)
-                })?,
-            };
+            if let Some(outputs) = self.on_cluster(batch)? {
+                for (number, output) in (first..).zip(outputs) {
+                    reduce(number, self.blobs.get(&output)?)?;
+                }
+                continue;
+            }
+            let outputs = on_threads(batch.len(), &|number| {
+                let (positions, job) = batch[number];
+                let shards = positions.iter().map(|&at| &self.shards[at]);
+                run_job(job, shards, &self.metadata, &self.blobs)
+            })?;
             self.check_spill()?;
             (first..).zip(outputs).try_for_each(|(number, output)| reduce(number, output))?;
         }
@@ -71,7 +76,7 @@ impl Nodes {
     fn on_cluster<J: Registered>(
         &self,
         jobs: &[(&[usize], &J)],
-    ) -> Result<Option<Vec<J::Output>>, Error> {
+    ) -> Result<Option<Vec<BlobRef>>, Error> {
         let Some((cluster, metadata)) = &self.cluster else { return Ok(None) };
         let mut requests = Vec::with_capacity(jobs.len());
         // A job that runs on many nodes is stored once.
@@ -143,6 +148,10 @@ impl Request {
     /// Runs it as a job of type `J`, and returns the response.
     pub fn run<J: Job>(&self) -> Result<Vec<u8>, Error> {
         let job: J = self.blobs.get(&self.job)?;
-        self.blobs.encode(&run_job(&job, self.shards.iter(), &self.metadata, &self.blobs)?)
+        let output = run_job(&job, self.shards.iter(), &self.metadata, &self.blobs)?;
+        let bytes = self.blobs.encode(&output)?;
+        let is_long = bytes.len() > MAX_SENT_BYTES;
+        let blob = if is_long { self.blobs.put_bytes(bytes)? } else { BlobRef::inline(bytes) };
+        self.blobs.encode(&blob)
     }
 }
