@@ -93,7 +93,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
         sample: work_span.map(|work| Sample::typical(&run, work, steps.as_ref())),
         periods: Periods::new(run.window.span, steps.as_ref()),
         cores: cores.clone(),
-        peaks: occupancy.map(|memory| memory.peak),
+        peaks: occupancy.map(|memory| memory.live.peak),
         is_complete: checks.complete,
         busy_intervals: run.nodes.shuffle(&first.busy_intervals),
         carried: run.nodes.shuffle(&first.carried),

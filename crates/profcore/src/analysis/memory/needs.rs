@@ -110,11 +110,13 @@ fn table(profile: &Profile) -> Built {
     let capacity = |at: MemoryIndex| run.machine.memories[at].static_capacity();
     let headroom = |at| {
         let capacity = capacity(at).filter(|_| profile.checks.complete)?;
-        Some(capacity - held_peak(at).unwrap_or(occupancy[at].peak))
+        Some(capacity - held_peak(at).unwrap_or(occupancy[at].live.peak))
     };
     Table::<(MemoryIndex, Needs)>::new()
         .memory(run, |&(at, _)| at)
-        .column("peak_bytes", "The most bytes allocated at one moment", |row| occupancy[row.0].peak)
+        .column("peak_bytes", "The most bytes allocated at one moment", |row| {
+            occupancy[row.0].live.peak
+        })
         .column(
             "needed_peak_bytes",
             "The most bytes still to be used at one moment: an estimate of the smallest capacity \
@@ -122,7 +124,7 @@ fn table(profile: &Profile) -> Built {
             |(_, needs)| needs.needed.peak(),
         )
         .column("idle_at_peak_bytes", "The bytes at the peak that nothing uses again", |row| {
-            Some(occupancy[row.0].peak - row.1.needed.at(occupancy[row.0].live.peak_time?))
+            Some(occupancy[row.0].live.peak - row.1.needed.at(occupancy[row.0].live.peak_time?))
         })
         .column(
             "idle_byte_seconds",

@@ -21,7 +21,6 @@ use crate::table::{Built, Table};
 #[derive(Clone, Debug, Default)]
 pub struct Occupancy {
     pub live: Curve,
-    pub peak: Bytes,
     /// What its capacity model measures it against.
     pub capacity: Option<Bytes>,
     pub instances: u64,
@@ -32,7 +31,7 @@ pub struct Occupancy {
 impl Occupancy {
     /// The peak over the capacity. It is never clamped.
     pub fn peak_utilization(&self) -> Option<f64> {
-        self.capacity.map(|capacity| self.peak.share_of(capacity))
+        self.capacity.map(|capacity| self.live.peak.share_of(capacity))
     }
 }
 
@@ -95,13 +94,12 @@ pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> Result<(Occupancies, u64),
             Some(series) => sampled(series, run.window.span).into(),
             None => Curve::total(parts, &run.nodes.blobs)?,
         };
-        let peak = live.peak;
         let capacity = match memory.model {
             CapacityModel::Static => memory.declared,
-            CapacityModel::Dynamic => Some(peak),
+            CapacityModel::Dynamic => Some(live.peak),
             CapacityModel::Unknown => None,
         };
-        Ok(Occupancy { live, peak, capacity, ..counts })
+        Ok(Occupancy { live, capacity, ..counts })
     };
     let each = memories.into_vec().into_par_iter().zip(&*run.machine.memories);
     Ok((each.map(measure).collect::<Result<Vec<_>, Error>>()?.into(), instances))
@@ -112,13 +110,13 @@ pub fn reduce(run: &Run, partials: Vec<NodeBytes>) -> Result<(Occupancies, u64),
 pub fn over_capacity(profile: &Profile) -> Option<Diagnostic> {
     let (run, mut tally, mut excesses) = (&profile.run, Tally::default(), Vec::new());
     for (memory, held) in run.machine.memories.iter().zip(profile.occupancy.iter()) {
-        let Some(capacity) = held.capacity.filter(|&capacity| held.peak > capacity) else {
+        let Some(capacity) = held.capacity.filter(|&capacity| held.live.peak > capacity) else {
             continue;
         };
         let (id, name) = (&run.strings[memory.id], &run.strings[memory.name]);
         let log = memory.node().and_then(|node| run.position(node)).map(|at| &run.log_metadata[at]);
         tally.add(log.map(|log| &*log.file.path), id);
-        excesses.push(format!("{name} ({id}) by {} over {capacity}", held.peak - capacity));
+        excesses.push(format!("{name} ({id}) by {} over {capacity}", held.live.peak - capacity));
     }
     let excesses = words::some_of(excesses.into_iter(), 3, "; ");
     tally.report(Code::OverCapacity, |_| format!("Live bytes exceed the capacity of {excesses}"))
@@ -165,7 +163,7 @@ fn memories(profile: &Profile) -> Built {
             memory.text().map_or(0, |series| series.samples.len())
         })
         .column("peak_bytes", "The most live bytes at one moment", |(memory, held, _)| {
-            memory.is_measured().then_some(held.peak)
+            memory.is_measured().then_some(held.live.peak)
         })
         .column("peak_ns", "When that was first reached", |(_, held, _)| held.live.peak_time)
         .column(

@@ -104,7 +104,7 @@ pub fn memory_groups(profile: &Profile, grouping: Grouping) -> Result<Vec<Memory
     }
     let add_up = |(node, kind, covers, members): (_, _, _, Vec<MemoryIndex>)| {
         let capacities = members.iter().map(|&at| occupancy[at].capacity.map(i128::from));
-        let used = members.iter().copied().filter(|&at| occupancy[at].peak > Bytes::ZERO);
+        let used = members.iter().copied().filter(|&at| occupancy[at].live.peak > Bytes::ZERO);
         let fullness = |at: &MemoryIndex| occupancy[*at].peak_utilization().unwrap_or(0.0);
         let fixed =
             members.iter().rev().copied().filter(|&at| memories[at].model == CapacityModel::Static);

@@ -33,7 +33,9 @@ fn of_memories(profile: &Profile, bins: Bins) -> Result<HeatMaps<'_>, Error> {
         let map = maps.entry((&profile.run.strings[memory.kind], None)).or_default();
         let values = map.entry(node).or_insert_with(|| vec![0.0; bins.count()]);
         let live = held.live.whole(&profile.run.nodes.blobs)?;
-        for (value, bin) in values.iter_mut().zip(bins.iter()).filter(|_| held.peak > Bytes::ZERO) {
+        for (value, bin) in
+            values.iter_mut().zip(bins.iter()).filter(|_| held.live.peak > Bytes::ZERO)
+        {
             *value = value.max(live.bin(bin).max.share_of(held.capacity.unwrap_or_default()));
         }
     }

@@ -119,7 +119,7 @@ fn index(profile: &Profile, span: Span, internals: Internals, sections: Vec<Valu
         "isLegate": profile.run.is_legate,
         "hasGraph": profile.run.log_metadata.iter().any(|log| log.has_graph),
         "lacksInternals": internals == Internals::LeftOut,
-        "largestPeak": profile.occupancy.iter().map(|memory| memory.peak).max(),
+        "largestPeak": profile.occupancy.iter().map(|memory| memory.live.peak).max(),
         "sections": sections,
         "stacks": stacks(&profile.run),
     })

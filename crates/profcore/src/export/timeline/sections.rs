@@ -89,7 +89,7 @@ fn add_fixed_rows(profile: &Profile, sections: &mut Sections) -> Result<(), Erro
         rows.extend(profile.busy.has_device(run, at).then_some(RowId::Processor(at, Side::Device)));
     }
     let memories = || run.machine.memories.entries().zip(profile.occupancy.iter());
-    for ((at, memory), _) in memories().filter(|(_, held)| held.peak > Bytes::ZERO) {
+    for ((at, memory), _) in memories().filter(|(_, held)| held.live.peak > Bytes::ZERO) {
         sections.entry(memory.node()).or_default().fixed_rows.push(RowId::Memory(at));
     }
     for ((at, memory), held) in memories() {

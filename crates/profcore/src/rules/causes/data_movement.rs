@@ -226,7 +226,7 @@ fn between_memories(idle: &mut IdleTime) -> Option<Loss> {
         .machine
         .legion_memories()
         .zip(idle.profile.occupancy.iter())
-        .map(|(_, it)| it.peak)
+        .map(|(_, it)| it.live.peak)
         .sum();
     let each_step = Bytes((copied / idle.sample.steps?.max(1) as f64) as i64);
     let is_copy = |it: &idle::Blame| it.cause == Cause::Copy && it.place.task.is_some();

@@ -47,7 +47,7 @@ parameters! {
 
 fn check(profile: &Profile, _: &[Finding]) -> Vec<Finding> {
     findings(profile, |row| {
-        let min_bytes = PARAMETERS.min_share_of_peak.of(profile.occupancy[row.memory].peak);
+        let min_bytes = PARAMETERS.min_share_of_peak.of(profile.occupancy[row.memory].live.peak);
         row.verdict == Verdict::Cache && row.trend.bytes >= min_bytes
     })
 }

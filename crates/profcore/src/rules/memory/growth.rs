@@ -90,7 +90,7 @@ fn matters(profile: &Profile, row: &Growth) -> bool {
         // Legion's own pools are such blocks.
         Some(Doubt::FillsBlock | Doubt::MappedFile) => run.log_metadata.is_empty(),
         _ if row.verdict == Verdict::History => true,
-        _ => capacity.is_some_and(|it| occupancy.peak >= PARAMETERS.min_fullness.of(it)),
+        _ => capacity.is_some_and(|it| occupancy.live.peak >= PARAMETERS.min_fullness.of(it)),
     };
     is_reported && has_share(PARAMETERS.min_share_of_peak)
 }

@@ -110,7 +110,7 @@ pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
 
 /// The nodes' verdicts and those on the text logs' memories, the gravest and then the largest first.
 pub fn reduce(owned: LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growth>, Error> {
-    let (inputs, run, peaks) = (&owned, owned.run, owned.occupancy.map(|held| held.peak));
+    let (inputs, run, peaks) = (&owned, owned.run, owned.occupancy.map(|held| held.live.peak));
     let mut all: Vec<_> = of_nodes.into_iter().flatten().collect();
     let alone = run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none());
     all.extend(alone.flat_map(|(log, memory)| legate_log::judge(&run.texts, log, memory, &peaks)));

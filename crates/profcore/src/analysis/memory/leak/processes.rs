@@ -198,7 +198,7 @@ impl<'a> Process<'a> {
 
         let code: Size = |at| Some(at.code_bytes? + at.file_bytes.unwrap_or_default());
         let runs_new_code = Bins::new(span, 4).iter().all(|it| gain(code, it) > Bytes::ZERO);
-        let quiet = PARAMETERS.max_quiet_warm_up.of(inputs.occupancy[row.memory].peak);
+        let quiet = PARAMETERS.max_quiet_warm_up.of(inputs.occupancy[row.memory].live.peak);
         // Where the code is unknown, imports tell by taking ever larger libraries.
         let speeds_up = rate > Some(1.5 * bytes.as_f64() / span.len().as_f64());
         let is_brief = self.during(span).len() < SHARED.many_rises;
@@ -258,8 +258,8 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
             let mapped = live
                 .map_err(|it| inputs.error.set(it))
                 .map_or(Bytes::ZERO, |live| live.at(span.start));
-            let pages =
-                (mapped - touched).max(Bytes::ZERO) + (held.peak - mapped) * PARAMETERS.pool_spread;
+            let pages = (mapped - touched).max(Bytes::ZERO)
+                + (held.live.peak - mapped) * PARAMETERS.pool_spread;
             *pools.entry(node).or_default() +=
                 if inputs.is_complete { pages.min(capacity) } else { capacity };
         }
@@ -276,7 +276,7 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
         pool + if inputs.is_complete { records } else { unfinished }
     };
     // With no profile, Legate's own log tells that there is a pool, and what was held in it.
-    let logged = run.lone_legate_logs().map(|(_, arrays)| inputs.occupancy[arrays].peak).max();
+    let logged = run.lone_legate_logs().map(|(_, arrays)| inputs.occupancy[arrays].live.peak).max();
     let logged = logged.map(|held| PARAMETERS.first_calls + held * PARAMETERS.pool_spread);
     run.log_metadata.iter().map(of_node).max().or(logged).unwrap_or_default()
 }

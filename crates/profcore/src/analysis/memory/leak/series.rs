@@ -46,7 +46,7 @@ pub struct Series<'a> {
 
 impl<'a> Series<'a> {
     pub fn new(inputs: &'a LeakInputs, memory: MemoryIndex, evidence: Evidence) -> Self {
-        let min_growth = super::min_growth(inputs.occupancy[memory].peak, evidence);
+        let min_growth = super::min_growth(inputs.occupancy[memory].live.peak, evidence);
         Self { inputs, memory, evidence, min_growth }
     }
 

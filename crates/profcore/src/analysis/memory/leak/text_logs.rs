@@ -27,7 +27,7 @@ parameters! {
 pub fn judge_all(inputs: &LeakInputs, phases: Option<&Phases>) -> Vec<Growth> {
     let texts: Vec<_> = (inputs.run.machine.memories.entries())
         .filter_map(|(at, memory)| Some((at, memory.text()?)))
-        .filter(|&(at, _)| inputs.occupancy[at].peak > Bytes::ZERO)
+        .filter(|&(at, _)| inputs.occupancy[at].live.peak > Bytes::ZERO)
         .filter(|(_, series)| series.kind != Some(TextKind::Arrays))
         .collect();
     let mut hosts = FxHashMap::<_, Vec<_>>::default();

@@ -146,7 +146,7 @@ fn gpus(inputs: &LeakInputs) -> FxHashMap<String, Vec<MemoryIndex>> {
     let (run, mut all) = (inputs.run, FxHashMap::<_, Vec<_>>::default());
     let mut memories: Vec<_> = run.machine.memories.entries().collect();
     let ids: FxHashMap<_, _> = memories.iter().map(|&(at, memory)| (Some(memory.id), at)).collect();
-    memories.sort_by_key(|&(at, _)| -inputs.occupancy[at].peak);
+    memories.sort_by_key(|&(at, _)| -inputs.occupancy[at].live.peak);
     for (at, memory) in memories {
         let Some(text) = memory.text().filter(|series| series.recorded) else { continue };
         let Some((host, gpu)) = run.strings[memory.id].split_once(":gpu:") else { continue };
@@ -158,7 +158,7 @@ fn gpus(inputs: &LeakInputs) -> FxHashMap<String, Vec<MemoryIndex>> {
 }
 
 fn series<'a>(inputs: &'a LeakInputs, memory: MemoryIndex) -> Series<'a> {
-    let least = PARAMETERS.min_variable_growth.of(inputs.occupancy[memory].peak);
+    let least = PARAMETERS.min_variable_growth.of(inputs.occupancy[memory].live.peak);
     let min_growth = least.clamp(SHARED.negligible_in_samples, SHARED.always_enough);
     Series { inputs, memory, evidence: Evidence::Variables, min_growth }
 }

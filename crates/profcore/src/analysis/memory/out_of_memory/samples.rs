@@ -51,7 +51,7 @@ impl<'a> Samples<'a> {
             Some((at, memory.static_capacity().filter(|_| is_gpu)?))
         });
         let fullness = gpus.clone().map(|(at, capacity)| {
-            let needed = profile.occupancy[at].peak + failure.requested.unwrap_or_default();
+            let needed = profile.occupancy[at].live.peak + failure.requested.unwrap_or_default();
             (memories[at].id, needed >= capacity - PARAMETERS.full_gpu_tolerance.of(capacity))
         });
         let is_full: FxHashMap<_, _> = fullness.collect();
@@ -63,7 +63,7 @@ impl<'a> Samples<'a> {
         // An old recording's total counts shared pages many times.
         let parts =
             about().filter(|(_, it)| it.text().and_then(|it| it.kind) != Some(TextKind::Job));
-        let peak = parts.map(|(at, _)| profile.occupancy[at].peak).max().unwrap_or_default();
+        let peak = parts.map(|(at, _)| profile.occupancy[at].live.peak).max().unwrap_or_default();
         let leaks = (profile.growth.iter().filter(|row| row.is_leak()))
             .filter(|leak| counts(leak.memory) && !is_on_another_gpu(&memories[leak.memory]))
             // Address space can make a request fail, but no process is killed for it.
