@@ -6,7 +6,9 @@ import textwrap
 
 import pytest
 
-from profview.record.variable_uses import Program, Variable
+from profview.record import variable_uses
+from profview.record.program_source import Program
+from profview.record.variable_roles import Variable
 
 FRAMES = Variable("frames", "list", None, "a.py", None)
 CASES = {
@@ -168,6 +170,101 @@ CASES = {
         print(len(getattr(sampler, "trace")))
         """,
     ),
+    "a dataclass takes it, and its field is read": (
+        Variable("frames", "list", None, "a.py", "run"),
+        """
+        @dataclass
+        class Result:
+            last: float
+            movie: list
+        def run():
+            frames = []
+            for step in steps:
+                frames.append(u)  # fill
+            return Result(u, frames)
+        save(stack(run().movie))  # read
+        """,
+    ),
+    "the lists of numbers beside it are read": (
+        Variable("history[...]", "list", None, "a.py", None, None, [1]),
+        """
+        history = {"loss": [], "u": []}  # unread
+        for step in steps:
+            history["loss"].append(loss)
+            history["u"].append(u)  # fill
+        plot(history["loss"])
+        """,
+    ),
+    "a library's model is used after the loop": (
+        Variable("model.estimators_", "list", "Forest", "a.py", None),
+        """
+        model.set_params(depth=3)
+        for step in steps:
+            model.fit(x, y)  # fill
+        print(model.score(x, y))  # read
+        """,
+    ),
+    "a library's object is filled and used in other functions": (
+        Variable("graph", "object", None, "a.py", None),
+        """
+        def grow(): graph.add_edges_from(edges)  # fill
+        def report(): print(components(graph))  # read
+        for step in steps:
+            grow()
+        report()
+        """,
+    ),
+    "a library's object is only closed after the loop": (
+        Variable("stack", "object", None, "a.py", None),
+        """
+        for step in steps:
+            stack.enter_context(granule)  # fill
+        stack.close()
+        """,
+    ),
+    "a library's mapping": (
+        Variable("interp.TABLE.data", "dict", "WeakKeyDictionary", "a.py", None),
+        """
+        def table(mesh):
+            if mesh not in TABLE:
+                TABLE[mesh] = Table(mesh)  # fill
+            return TABLE[mesh]
+        """,
+    ),
+    "a chain is followed back": (
+        Variable("state.previous", "chain", "State", "a.py", None),
+        """
+        class State: ...
+        while state:
+            total += state.u
+            state = state.previous  # read
+        while state.previous:
+            state = state.previous
+        for step in steps:
+            tail.previous = State(tail.u)  # fill
+            tail = tail.previous
+        """,
+    ),
+    "objects that no variable leads to": (
+        Variable("Run()", "class", None, None, None),
+        """
+        first = Run()
+        for step in steps:
+            Run().go()  # fill
+        """,
+    ),
+    "objects that hand a library their method": (
+        Variable("Run()", "class", None, None, None),
+        """
+        class Run:
+            def __init__(self):
+                atexit.register(self.close)  # fill
+                show(self.grid)
+            def close(self): ...
+        for step in steps:
+            Run().go()
+        """,
+    ),
     "a cache": (
         Variable("kernel", "cache", None, "a.py", None),
         """
@@ -181,7 +278,7 @@ CASES = {
 def uses(variable, text):
     program = Program()
     program.add("a.py", ast.parse(textwrap.dedent(text)))
-    return [*program.uses(variable)]
+    return [*variable_uses.uses(program, variable)]
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -192,6 +289,43 @@ def test_uses(name):
     assert {
         (role, stack[-1][1] if stack else None) for role, stack in uses(variable, text)
     } == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "parts", "is_read"),
+    [
+        ("mean(frames[burn_in:])", None, True),
+        ("stack(frames[::10])", None, True),
+        ("stack(frames + [u])", None, True),
+        ("mean(frames[-10:])", None, False),
+        ("mean(frames[n - 10:])", None, False),
+        ("mean(frames[:3])", None, False),
+        ("for i in range(n - 1, -1, -1): use(frames[i])", None, True),
+        ("sum(frames[n - j] * w[j] for j in range(n))", None, True),
+        ("sum(frames[n - j] * w[j] for j in range(order))", None, False),
+        ("sum(frames[-j] * w[j] for j in range(3))", None, False),
+        ("sum(frames[j] for j in range(n - 3, n))", None, False),
+        ("for i in range(n): keep(); use(frames[i])", None, False),
+        ("[it.loss for it in frames]", None, True),
+        ("[it.loss for it in frames]", ["field"], False),
+        ("[it.field.max() for it in frames]", ["field"], True),
+        ("[it.energy() for it in frames]", ["field"], True),
+        ("for i, it in enumerate(frames): use(i, it.loss)", ["field"], False),
+        ("for t, it in zip(times, frames): use(t, it)", ["field"], True),
+        ("for key, it in frames.items(): use(key, it.loss)", ["field"], False),
+        ("min(frames, key=lambda it: it.loss)", ["field"], False),
+        ("min(frames, key=lambda it: norm(it.field))", ["field"], True),
+        ("for t, u in frames: use(t)", [1], False),
+        ("for t, u in frames: use(u)", [1], True),
+        ("[it[0] for it in frames]", [1], False),
+        ("[it['t'] for it in frames]", [1], False),
+        ("[it['u'] for it in frames]", [1], True),
+        ("[it['other'] for it in frames]", [1], True),
+    ],
+)
+def test_a_read_needs_the_arrays_of_all_items(line, parts, is_read):
+    text = f"def keep(): frames.append({{'t': t, 'u': u}})\n{line}"
+    assert ("read" in dict(uses(FRAMES._replace(parts=parts), text))) == is_read
 
 
 @pytest.mark.parametrize(

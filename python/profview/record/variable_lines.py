@@ -10,8 +10,10 @@ from profview.record.folder import Recording
 from profview.record.hook._profview_hook import VARIABLE_NOTES
 from profview.record.hook._profview_hook.files import open_private, write_all
 from profview.record.hook._profview_hook.user_code import note_source
+from profview.record.program_source import Program
 from profview.record.sources import has_changed
-from profview.record.variable_uses import Program, Variable
+from profview.record.variable_roles import Variable
+from profview.record.variable_uses import uses
 
 # No more source than this is parsed, since its trees take about 100 times as much memory.
 _MAX_BYTES = 2 << 20
@@ -40,7 +42,7 @@ class VariableLines:
 
     def _write(self, note: str, program: Program, variable: Variable, began: float) -> None:
         recording, lines = self._recording, []
-        for role, stack in program.uses(variable):
+        for role, stack in uses(program, variable):
             row = {"profview_variable_line": 1, "note": note, "role": role, "stack": stack}
             lines.append(json.dumps(row, separators=(",", ":")) + "\n")
             for file, *_ in stack:

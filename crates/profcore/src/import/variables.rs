@@ -40,6 +40,7 @@ struct Size {
     bound: Option<u64>,
     through: Option<String>,
     graphs: Option<u32>,
+    unmeasured: Option<u64>,
     note: Option<String>,
     #[serde(default)]
     lines: BTreeMap<String, u64>,
@@ -68,8 +69,8 @@ fn add_size(size: &Size, sample: u32, out: &mut RecordWriter) -> Option<()> {
         [&size.function, &size.through, &size.note].map(|text| name(text.as_deref(), out));
     let [name, kind, library] =
         [&size.name, &size.kind, &size.library].map(|text| name(Some(text), out));
-    let [items, bound] =
-        [size.items, size.bound].map(|count| Some(count?.min(u64::from(u32::MAX) - 1) as u32));
+    let [items, bound, unmeasured] = [size.items, size.bound, size.unmeasured]
+        .map(|count| Some(count?.min(u64::from(u32::MAX) - 1) as u32));
     let (arrays, graphs) = (size.arrays, size.graphs.unwrap_or(0));
     out.push(VariableSize {
         sample,
@@ -85,6 +86,7 @@ fn add_size(size: &Size, sample: u32, out: &mut RecordWriter) -> Option<()> {
         through,
         graphs,
         note,
+        unmeasured,
     });
     for (line, &bytes) in &size.lines {
         let (source, bytes) = (out.intern(line), cells::bytes(bytes, 1)?);

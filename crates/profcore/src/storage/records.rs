@@ -403,7 +403,7 @@ records! {
     VariableSize in Core = [] {
         sample: u32, name: Text, function: Text, kind: Text, memory: Text, library: Text,
         bytes: Bytes, arrays: u32, items: Option<u32>, bound: Option<u32>, through: Text,
-        graphs: u32, note: Text,
+        graphs: u32, note: Text, unmeasured: Option<u32>,
     }
     /// The bytes of the [`VariableSize`] in row `size` that one line, or its callees, wrote.
     VariableWriter in Core = [] { size: u32, source: Text, bytes: Bytes }

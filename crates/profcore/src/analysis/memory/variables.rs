@@ -66,7 +66,7 @@ impl Holding {
     fn at(run: &Run, process: usize, memory: VariableMemory, moment: usize) -> Self {
         let kept = |(id, variable): (VariableId, &Variable)| {
             let at = variable.sizes.binary_search_by_key(&moment, |kept| kept.moment).ok()?;
-            Some((id, variable.sizes[at]))
+            (variable.kind != "class").then_some((id, variable.sizes[at]))
         };
         let mut variables: Vec<_> = run.variables_of(process, memory).filter_map(kept).collect();
         variables.sort_by_key(|(_, kept)| -kept.bytes);

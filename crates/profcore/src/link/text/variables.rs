@@ -34,6 +34,8 @@ pub struct Kept {
     pub bound: Option<u32>,
     /// How many of PyTorch's autograd graphs hung on it.
     pub graphs: u32,
+    /// How many of its objects have memory of an unknown size, as those of compiled libraries do.
+    pub unmeasured: u32,
 }
 
 /// The lines of the program that use a variable, as far as its source tells.
@@ -132,14 +134,16 @@ fn variables(
     let mut series = FxHashMap::<_, (Vec<Kept>, usize, VariableSize, Option<Sym>)>::default();
     for (at, row) in log.rows::<VariableSize>().enumerate() {
         let VariableSize { bytes, arrays, items, bound, graphs, .. } = row;
-        let kept = Kept { moment: row.sample as usize, bytes, arrays, items, bound, graphs };
+        let (moment, unmeasured) = (row.sample as usize, row.unmeasured.unwrap_or(0));
+        let kept = Kept { moment, bytes, arrays, items, bound, graphs, unmeasured };
         let key = (row.name, row.function, row.memory);
         let (sizes, peak_at, peak, note) = series.entry(key).or_insert((Vec::new(), at, row, None));
         // Of two paths with one name, the larger comes first.
         if kept.moment < moments && sizes.last().is_none_or(|last| last.moment < kept.moment) {
             sizes.push(kept);
             *note = row.note.or(*note);
-            if (row.bytes, row.graphs) >= (peak.bytes, peak.graphs) {
+            if (row.bytes, row.graphs, row.unmeasured) >= (peak.bytes, peak.graphs, peak.unmeasured)
+            {
                 (*peak_at, *peak) = (at, row);
             }
         }

@@ -23,7 +23,8 @@ pub fn explain(run: &Run, row: &Growth) -> (String, Option<&'static str>) {
 pub fn advice(run: &Run, row: &Growth) -> String {
     let of_variable = || {
         let variable = run.variable(row.holder.variable?);
-        let drops_data = variable.kept_through().is_none() && variable.kind != "garbage";
+        let drops_data =
+            variable.kept_through().is_none() && !["garbage", "class"].contains(&&*variable.kind);
         let may_be_needed = drops_data && row.doubts.contains(&Doubt::NoReads);
         let check = if may_be_needed { " First check that nothing needs it later." } else { "" };
         Some(remedy(variable) + check)

@@ -10,6 +10,9 @@ pub fn quoted(variable: &Variable) -> String {
     match &variable.function {
         _ if variable.is_garbage() => "Garbage".into(),
         _ if variable.kind == "cache" => format!("The cache of `{}`", variable.name),
+        _ if variable.kind == "class" => {
+            format!("The class `{}`", variable.name.trim_end_matches("()"))
+        }
         Some(function) => format!("`{}` in `{function}`", variable.name),
         None => format!("`{}`", variable.name),
     }
@@ -38,6 +41,7 @@ pub fn how(variable: &Variable) -> &'static str {
         }
         Some(Through::Graph) => " Its tensors keep their autograd graphs.",
         None if variable.kind == "chain" => " Each object there refers to the one before it.",
+        None if variable.kind == "class" => " Its objects pile up, and no variable leads to them.",
         None => "",
     }
 }
@@ -53,6 +57,7 @@ pub fn remedy(variable: &Variable) -> String {
     let name = &variable.name;
     match (variable.kept_through(), variable.kind.as_str()) {
         (_, "garbage") => "Turn the collector on with `gc.enable()`, or call `gc.collect()` in the loop, or break the objects' cycles.".into(),
+        (_, "class") => "Look for a library that keeps them or their methods, as `atexit.register` does, and for cycles of references among them.".into(),
         (_, "figures") => "Call `plt.close(fig)` once a figure is saved or shown.".into(),
         (_, "cache") => format!("Give the cache of `{name}` a small `maxsize`, or remove it if its arguments never repeat."),
         _ if variable.peak.bound.is_some() => format!("Give `{name}` a lower bound, or keep smaller items in it."),

@@ -15,7 +15,14 @@ from .array_origins import ORIGINS, store_bytes, store_of
 HOST, GPU, LEGATE = "host", "gpu", "legate"
 # A sum such as `total += loss` is followed back through this many steps.
 _MAX_GRAPHS = 200
-_MODULE_OF = type.__dict__["__module__"].__get__
+_MODULE_OF, _NAME_OF, _FLAGS_OF = (
+    type.__dict__[name].__get__ for name in ("__module__", "__name__", "__flags__")
+)
+# A class that is written in Python lies on the heap, and is not immutable.
+_HEAP_TYPE, _MUTABILITY = 1 << 9, 1 << 9 | 1 << 8
+# The compiled objects of these are small, or keep their memory in arrays. Python 3.9 has no list.
+_STANDARD = getattr(sys, "stdlib_module_names", ())
+_MEASURED = {*_STANDARD, "numpy", "pandas", "legate", "cupynumeric", "cupy"}
 
 
 class Buffer(NamedTuple):
@@ -41,6 +48,21 @@ def module_of(kind: type) -> str:
     except AttributeError:
         return ""
     return module if type(module) is str else ""
+
+
+def has_native_memory(bases: tuple[type, ...]) -> bool:
+    """Whether one of a class's `bases` is compiled, and so may have memory of its own."""
+    for base in bases:
+        package, name = module_of(base).partition(".")[0], _NAME_OF(base)
+        is_compiled = _FLAGS_OF(base) & _MUTABILITY != _HEAP_TYPE or name == "pybind11_object"
+        # A library's class may name no module. Python's own there are in small letters, or errors.
+        is_misfiled = package == "builtins" and name[:1].isupper()
+        is_librarys = package not in _MEASURED or (
+            is_misfiled and not issubclass(base, BaseException)
+        )
+        if is_compiled and is_librarys and _STANDARD:
+            return True
+    return False
 
 
 def _numpy(array: Any, ndarray: Any) -> Buffer | None:

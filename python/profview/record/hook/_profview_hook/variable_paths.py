@@ -18,6 +18,8 @@ ITEM = "[...]"
 # Anything deeper is added to the path that leads there.
 _MAX_DEPTH = 16
 _MAX_REMEMBERED, _MAX_LINES = 10_000, 8
+# A part of each item is large if it has this share of the variable's bytes.
+_LARGE_SHARE = 0.1
 
 
 class Scope(NamedTuple):
@@ -33,6 +35,7 @@ class Path:
     __slots__ = (
         *("parent", "label", "name", "scope", "depth", "children", "through", "is_in_container"),
         *("is_public", "owner", "kind", "containers", "items", "bound", "python_bytes"),
+        *("unmeasured", "large_items"),
     )
 
     def __init__(self, label: str, scope: Scope, parent: Path | None = None) -> None:
@@ -51,6 +54,10 @@ class Path:
         self.items = 0
         self.bound: int | None = None
         self.python_bytes = 0.0
+        self.unmeasured = 0.0
+        """How many objects there have memory of a size that Python does not know."""
+        self.large_items: list[int | str] | None = None
+        """Of a short tuple or dict, the positions and fields that have more than numbers."""
 
 
 class Paths:
@@ -94,18 +101,21 @@ class Held:
 
     def __init__(self, path: Path, memory: str) -> None:
         self.path, self.memory = path, memory
-        self.bytes = self.arrays = self.graphs = 0.0
+        self.bytes = self.arrays = self.graphs = self.unmeasured = 0.0
+        self._arrays_at = Counter[Path]()
         self._estimates = [0, 0]
         self._libraries, self._through, self._lines = (Counter[Any]() for _ in range(3))
 
-    def add_objects(self, size: float) -> None:
-        """Count Python's own objects."""
-        self.bytes += size
-        self._libraries["python"] += int(size)
+    def add_objects(self, path: Path) -> None:
+        """Count the objects there that are no arrays."""
+        self.bytes += path.python_bytes
+        self.unmeasured += path.unmeasured
+        self._libraries["python"] += int(path.python_bytes)
 
-    def add(self, buffer: Buffer, used_bytes: int, weight: float, through: str | None) -> None:
+    def add(self, buffer: Buffer, used_bytes: int, weight: float, path: Path) -> None:
         """Count an allocation that stands for `weight` of its kind."""
         size = int(buffer.bytes * weight)
+        self._arrays_at[path] += size
         # The largest may be the only one of its kind, so it stands for others like the second.
         first, second = self._estimates
         self._estimates = sorted((first, second, size - buffer.bytes), reverse=True)[:2]
@@ -113,7 +123,7 @@ class Held:
         self.arrays += weight
         self.graphs += buffer.graphs * weight
         self._libraries[buffer.library] += size + 1
-        self._through["view" if 2 * used_bytes <= buffer.bytes else through] += size
+        self._through["view" if 2 * used_bytes <= buffer.bytes else path.through] += size
         for line in {*buffer.lines}:
             self._lines[line] += size + 1
 
@@ -133,9 +143,31 @@ class Held:
             "bound": path.bound and path.bound * path.containers,
             "through": through if 2 * size >= self.bytes else None,
             "graphs": round(self.graphs) or None,
+            "unmeasured": round(self.unmeasured) or None,
             "lines": dict(self._lines.most_common(_MAX_LINES)),
         }
         return {key: value for key, value in fields.items() if value not in (None, {})}
+
+    def has_unmeasured(self) -> bool:
+        """Whether it keeps many things whose size is not known."""
+        return self.graphs > 1 or self.unmeasured > 4
+
+    def large_parts(self) -> dict[str, list[int | str] | None]:
+        """Where its arrays lie: by attribute or position in each item, and by its own position.
+
+        A line that reads only `result.loss` of each item does not need `result.field`.
+        """
+        item, outer, labels = self.path.children.get(ITEM), self.path.parent, Counter[str]()
+        for path, size in self._arrays_at.items():
+            while path.parent and path.parent is not item:
+                path = path.parent
+            labels[path.label if path.parent else ""] += size
+        large = {label for label, size in labels.items() if size >= _LARGE_SHARE * self.bytes}
+        parts: list[int | str] | None = None
+        if item and large and "" not in large:
+            parts = item.large_items if ITEM in large else [it[1:] for it in sorted(large)]
+        is_item = outer and large and self.path.label == ITEM
+        return {"parts": parts, "positions": outer.large_items if outer and is_item else None}
 
     def _is_one_array(self) -> bool:
         return self.arrays == 1 and not self.path.children
@@ -162,10 +194,10 @@ class Naming:
             times = self._times_grown(path) if path.containers else 0
             is_plain = not (most or outer.containers) and path.is_public and bool(path.label)
             variables[path] = (path, times) if times > most or is_plain else (outer, most)
-            if path.python_bytes:
-                total(path, HOST).add_objects(path.python_bytes)
+            if path.python_bytes or path.unmeasured:
+                total(path, HOST).add_objects(path)
         for buffer, path, used_bytes, weight in buffers:
-            total(path, buffer.memory).add(buffer, used_bytes, weight, path.through)
+            total(path, buffer.memory).add(buffer, used_bytes, weight, path)
         return [*totals.values()]
 
     def _times_grown(self, path: Path) -> int:

@@ -326,13 +326,18 @@ class _Sampler:
             )
         walk.figures(_globals(sys.modules.get("matplotlib._pylab_helpers")).get("Gcf"))
         if not has_tasks:
+            walk.unreached()
             walk.garbage(is_collector_off)
 
     def _write(self, sample: dict[str, Any], held: list[Held], files: list[str]) -> None:
         shown: list[Held] = []
-        held = [it for it in held if it.bytes >= _MIN_BYTES or it.graphs > 1 or it.arrays > 4]
-        for one in sorted(held, key=lambda it: (it.graphs <= 1, -it.bytes)):
-            if sum(other.memory == one.memory for other in shown) < _MAX_VARIABLES:
+        held = [it for it in held if it.bytes >= _MIN_BYTES or it.has_unmeasured() or it.arrays > 4]
+        for one in sorted(held, key=lambda it: -it.bytes):
+            alike = (
+                it.memory == one.memory and it.has_unmeasured() == one.has_unmeasured()
+                for it in shown
+            )
+            if sum(alike) < _MAX_VARIABLES:
                 shown.append(one)
         # CuPy tells of the current GPU, which is that of the thread.
         is_main = _thread.get_ident() == self._main_thread
@@ -340,7 +345,9 @@ class _Sampler:
         total = sum(it.bytes for it in shown)
         if self._inherited_bytes is None:
             self._inherited_bytes = total
-        self._has_file |= bool(pools) or any(it.memory != "host" for it in shown)
+        self._has_file |= bool(pools) or any(
+            it.memory != "host" or it.unmeasured > 4 for it in shown
+        )
         self._has_file |= total >= self._inherited_bytes + _MIN_FIRST_BYTES
         if not self._has_file:
             return
@@ -363,12 +370,12 @@ class _Sampler:
             if len(self._first_bytes) > 10 * _MAX_NOTES:
                 self._first_bytes.clear()
             has_grown = held.bytes > self._first_bytes.setdefault(key, held.bytes)
-            if path.containers or has_grown or held.graphs > 1:
+            if path.containers or has_grown or held.has_unmeasured():
                 note = {"name": path.name, "kind": path.kind, "owner": path.owner}
                 note |= {**path.scope._asdict(), "files": files[:_MAX_FILES]}  # type: ignore[dict-item]
                 # Ranks share a note, and two programs of one job do not.
                 self._noted[key] = name = f"{zlib.crc32(_line(note)):08x}"
-                text = _line(note | {"began": self._start})
+                text = _line(note | held.large_parts() | {"began": self._start})
                 thread.write(str(self._notes / name), os.O_EXCL, text)
         return {"note": self._noted[key]} if key in self._noted else {}
 

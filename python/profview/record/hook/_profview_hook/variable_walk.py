@@ -1,9 +1,13 @@
 """Walks from the program's variables to the arrays and other objects that they keep alive.
 
-The walk is breadth first, so each object belongs to the shortest path that leads to it. It takes
-one scope after another, from the globals inwards, so that `solver.history` is not `self.history` in
-one walk and `store` in the next. Of a long container it looks at evenly spaced pairs of items, each
-of which then stands for those that were skipped.
+The walk is breadth first, so each object belongs to the shortest path that leads to it, and to one
+through a library's private attributes only if there is no other. It takes one scope after another,
+from the globals inwards, so that `solver.history` is not `self.history` in one walk and `store` in
+the next. Of a long container it looks at evenly spaced pairs of items, each of which then stands
+for those that were skipped.
+
+Each object refers to its class. So a class's count of references tells, at no cost, how many of its
+objects the walk has not found, such as those that `atexit` or an uncollected cycle keeps.
 
 None of the program's code may run here. So an object is told by `type()` and known by `id()`, and
 is opened only through the built-in class that it derives from, or as the garbage collector opens
@@ -18,14 +22,22 @@ import gc
 import sys
 import time
 import weakref
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, compress, islice, starmap
-from types import CodeType, FrameType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import (
+    CodeType,
+    CoroutineType,
+    FrameType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
-from .array_sizes import MEASURES, Buffer, module_of
+from .array_sizes import MEASURES, Buffer, has_native_memory, module_of
 from .frame_locals import frame_locals
 from .interpreter import FUNCTION_NAME
 from .variable_paths import ITEM, Path, Paths, Scope
@@ -49,6 +61,8 @@ _ATTRIBUTES = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void
 _CACHE: Any = functools._lru_cache_wrapper
 _SCALARS = frozenset(map(id, (int, float, complex, bool, type(None), str, bytes, bytearray)))
 _CONTAINERS = (list, tuple, dict, deque, set, frozenset)
+# These count their buffers in their own size.
+_BUFFERS = {("_io", "BytesIO"), ("array", "array")}
 # A figure has thousands of objects. These attributes lead to those that have its data.
 _PLOT_PARTS = (
     *("canvas", "figure", "renderer", "_localaxes", "_children"),
@@ -68,6 +82,8 @@ class Classes:
     def __init__(self) -> None:
         self.openers: dict[int, Open] = {}
         self.arrays: set[int] = set()
+        self.other_references: dict[int, float] = {}
+        """The fewest that each class of the program's had, besides those of objects in a walk."""
         self._references: dict[int, weakref.ref[type]] = {}
 
     def opener(self, kind: type) -> Open:
@@ -85,6 +101,8 @@ class Classes:
             if measure := MEASURES.get((module_of(base).partition(".")[0], _NAME(base))):
                 self.arrays.add(id(kind))
                 return lambda walk, *found: walk.array(measure, base, *found)
+            if (module_of(base), _NAME(base)) in _BUFFERS:
+                return lambda walk, *found: walk.buffer(base, *found)
         for container in _CONTAINERS:
             if issubclass(kind, container):
                 return lambda walk, *found: walk.container(container, *found)
@@ -100,7 +118,8 @@ class Classes:
             FrameType: Walk.frame,
             _CACHE: Walk.cache,
         }
-        return next((it for base, it in others.items() if issubclass(kind, base)), Walk.instance)
+        plain = Walk.native if has_native_memory(_MRO(kind)) else Walk.instance
+        return next((it for base, it in others.items() if issubclass(kind, base)), plain)
 
 
 class Walk:
@@ -113,6 +132,8 @@ class Walk:
         self._deadline = time.thread_time() + seconds
         self._waiting = deque[tuple[Any, Path, float]]()
         self._seen: set[int] = set()
+        self._own_classes: list[type] = []
+        self._instances: defaultdict[int, float] = defaultdict(float)
         self._slots: dict[int, list[tuple[str, Any]]] = {}
         self.is_brief = False
         """Whether to look at only a few of a library's objects in each container."""
@@ -133,11 +154,14 @@ class Walk:
         self._calls(frames)
 
     def _calls(self, frames: list[FrameType]) -> None:
-        """Walk from the lists in each library's function that the program has called."""
+        """Walk from the lists and coroutines in each library's function that the program calls."""
         for caller, frame in zip(frames, frames[1:]):
             file, code = self._own_file(caller.f_code.co_filename), frame.f_code
             if file and _is_name(code.co_name) and not self._own_file(code.co_filename):
-                lists = [it for _, it in frame_locals(frame) if type(it) is list]
+                values = [value for _, value in frame_locals(frame)]
+                for coroutine in values:
+                    self.frames([*_awaiting(coroutine)])
+                lists = [it for it in values if type(it) is list]
                 is_function = caller.f_code.co_name != "<module>"
                 scope = Scope(file, _function_name(caller.f_code) if is_function else None)
                 path = self.paths.root(f"{code.co_name}()", scope)
@@ -150,6 +174,16 @@ class Walk:
             path = self.paths.root("Gcf.figs", Scope(None, None))
             self._waiting.append((figures, path, 1))
             self._finish_as(path, "figures")
+
+    def unreached(self) -> None:
+        """Count the objects of the program's classes, where the walk has found under half."""
+        for kind in self._own_classes:
+            found, fewest = self._instances[id(kind)], self._classes.other_references
+            others = max(sys.getrefcount(kind) - found, 0)
+            fewest[id(kind)] = min(others, fewest.get(id(kind), others))
+            if (count := others - fewest[id(kind)]) > found:
+                path = self.paths.root(f"{_NAME(kind)}()", Scope(None, None))
+                path.kind, path.unmeasured = "class", count
 
     def garbage(self, is_collector_off: bool) -> None:
         """Find the arrays of objects that no variable leads to, and that no collection has seen."""
@@ -176,12 +210,17 @@ class Walk:
 
     def _finish(self) -> None:
         waiting, seen, classes, count = self._waiting, self._seen, self._classes, 0
-        while waiting:
-            value, path, weight = waiting.popleft()
+        private = deque[tuple[Any, Path, float]]()
+        while waiting or private:
+            if waiting and not waiting[0][1].is_public:
+                private.append(waiting.popleft())
+                continue
+            value, path, weight = (waiting or private).popleft()
             kind = id(type(value))
             opener = classes.openers.get(kind) or classes.opener(type(value))
             if id(value) not in seen or kind in classes.arrays:
                 seen.add(id(value))
+                self._instances[kind] += weight
                 opener(self, value, path, weight)
             if not (count := count + 1) % 128 and time.thread_time() > self._deadline:
                 raise OutOfTimeError
@@ -229,6 +268,15 @@ class Walk:
         """A number or a text."""
         path.python_bytes += value.__sizeof__() * weight
 
+    def buffer(self, base: Any, value: Any, path: Path, weight: float) -> None:
+        """A `BytesIO` or an `array.array`."""
+        path.python_bytes += base.__sizeof__(value) * weight
+
+    def native(self, value: Any, path: Path, weight: float) -> None:
+        """An object of a compiled library's, such as a sparse factor or an HDF5 file."""
+        path.unmeasured += weight
+        self.instance(value, path, weight)
+
     def array(self, measure: Any, base: type, value: Any, path: Path, weight: float) -> None:
         """An array of the class `base`."""
         try:
@@ -263,6 +311,10 @@ class Walk:
         path.python_bytes += base.__sizeof__(value) * weight
         if base is deque:
             path.bound = deque.maxlen.__get__(value) or path.bound
+        # The 1st, 2nd, 4th and so on of a path's records tell where they have their arrays.
+        is_record = base in (tuple, dict) and length <= _MAX_INNER_ITEMS
+        if is_record and not path.containers & (path.containers - 1):
+            path.large_items = [*{*(path.large_items or ()), *_large_items(base, value)}]
         is_short = weight > 1 or (length > _MAX_INNER_ITEMS and self._has_costly_items(base, value))
         if length and (sample := _sample(base, value, length, is_short)):
             share = length / len(sample) * (2 if base is dict else 1)
@@ -275,7 +327,7 @@ class Walk:
         return (
             self.is_brief
             and len({*map(id, kinds)}) == 1
-            and self._classes.openers.get(id(kinds[0])) in (Walk.instance, Walk.plot)
+            and self._classes.openers.get(id(kinds[0])) in (Walk.instance, Walk.native, Walk.plot)
             and module_of(kinds[0]) not in self._modules
         )
 
@@ -291,9 +343,8 @@ class Walk:
         width, height = attribute("width"), attribute("height")
         if _NAME(type(value)) == "RendererAgg" and type(width) is type(height) is int:
             path.python_bytes += 4 * width * height * weight
-        self._add_unnamed(
-            [it for it in map(attribute, _PLOT_PARTS) if it is not None], path, weight
-        )
+        parts = [it for it in map(attribute, _PLOT_PARTS) if it is not None]
+        self._add_unnamed(parts, path, weight).is_public = False
 
     def cache(self, value: Any, path: Path, weight: float) -> None:
         """A function under `functools.cache` or `lru_cache`."""
@@ -335,6 +386,7 @@ class Walk:
     def own_class(self, value: type, path: Path, weight: float) -> None:
         """A class. Those of libraries are left alone."""
         if module_of(value) in self._modules:
+            self._own_classes.append(value)
             named = [it for it in [*_DICT(value).items()] if _is_name(it[0])]
             self._add_attributes(named, value, path, weight)
 
@@ -388,6 +440,27 @@ def _sample(base: Any, container: Any, length: int, is_short: bool) -> list[Any]
             items += islice(base.__iter__(container), at, stop, step)
             items += islice(dict.values(container), at, stop, step) if base is dict else ()
     return items
+
+
+def _large_items(base: Any, container: Any) -> list[int | str]:
+    """The positions and fields of the items that are neither numbers nor lists of numbers."""
+    fields = _DICT(type(container)).get("_fields")
+    large: list[int | str] = []
+    for at, item in enumerate(
+        [*(dict.values(container) if base is dict else base.__iter__(container))]
+    ):
+        item = item[-1] if type(item) is list and item else item
+        is_scalar = id(type(item)) in _SCALARS and item.__sizeof__() < _SHARED_BYTES
+        if not (is_scalar or issubclass(type(item), float)):
+            large += [at, *filter(_is_name, fields[at : at + 1] if type(fields) is tuple else ())]
+    return large
+
+
+def _awaiting(coroutine: Any) -> Iterator[FrameType]:
+    """The frames of a coroutine that waits, and of those that it waits for."""
+    while type(coroutine) is CoroutineType and not coroutine.cr_running and coroutine.cr_frame:
+        yield coroutine.cr_frame
+        coroutine = coroutine.cr_await
 
 
 def _is_name(name: Any) -> bool:

@@ -31,10 +31,21 @@ pub fn name_keepers(all: &mut [Growth], inputs: &LeakInputs) {
     let Some(any) = processes.min() else { return };
     for row in all.iter_mut().filter(|row| row.grows() && row.evidence <= Evidence::LegateLog) {
         let process = nodes.get(&run.machine.memories[row.memory].node()).map_or(any, |&at| at);
-        if let Some(id) = keeper(run, process, row) {
+        let classes = with_unmeasured(run, process, row.trend.rises / 2).into_iter();
+        let mut classes = classes.filter(|&id| run.variable(id).kind == "class");
+        if let Some(id) = keeper(run, process, row).or_else(|| classes.next()) {
             name(row, id, inputs);
         }
     }
+}
+
+/// The variables with at `least` so many objects of unknown size. Of two, the one with fewer is
+/// first, since the other's may be its parts.
+fn with_unmeasured(run: &Run, process: usize, least: usize) -> Vec<VariableId> {
+    let mut all: Vec<_> = run.variables_of(process, VariableMemory::Host).collect();
+    all.retain(|(_, it)| it.peak.unmeasured as usize >= least.max(SHARED.min_rises));
+    all.sort_by_key(|(_, it)| it.peak.unmeasured);
+    all.into_iter().map(|(id, _)| id).collect()
 }
 
 /// The variable that holds most of the Legate arrays in `row`.
@@ -116,12 +127,28 @@ pub fn add_parts(all: &mut Vec<Growth>, wholes: &mut Wholes, inputs: &LeakInputs
         let on_host = (of(VariableMemory::Host))
             .chain(unlogged.filter(|_| !inputs.is_complete))
             .chain(of(VariableMemory::Gpu).filter(|it| unsized_parts(it.1).is_some()));
-        let on_host = on_host.filter_map(|it| judge(it.0, &[sampled.resident?], wholes, inputs));
-        all.extend(on_host);
+        let sized = |(id, it), memories: &[_], wholes: &mut _| {
+            judge(
+                id,
+                unsized_parts(it).map(|count| (count, Doubt::Unsized)),
+                memories,
+                wholes,
+                inputs,
+            )
+        };
+        all.extend(on_host.filter_map(|it| sized(it, &[sampled.resident?], wholes)));
+        // With samples of the heap, there is no need to guess.
+        let resident =
+            sampled.resident.filter(|&it| run.heaps.iter().all(|heap| heap.memory != it));
+        all.extend(with_unmeasured(run, process, 0).into_iter().find_map(|id| {
+            let whole = wholes.unexplained(resident?).filter(|it| it.is_leak())?.memory;
+            let count: Count = |kept| kept.unmeasured.into();
+            judge(id, Some((count, Doubt::GuessedVariable)), &[whole], wholes, inputs)
+        }));
 
         let own = gpus.get(&format!("{}:pid:{}", sampled.host, sampled.pid));
         let Some(memories) = own.or(gpus.get(&sampled.host)) else { continue };
-        let on_gpu = of(VariableMemory::Gpu).filter_map(|it| judge(it.0, memories, wholes, inputs));
+        let on_gpu = of(VariableMemory::Gpu).filter_map(|it| sized(it, memories, wholes));
         let mut found: Vec<_> = on_gpu.collect();
         for pool in sampled.pools.values() {
             let used = series(inputs, memories[0]).judge(&pool.used);
@@ -163,9 +190,11 @@ fn series<'a>(inputs: &'a LeakInputs, memory: MemoryIndex) -> Series<'a> {
     Series { inputs, memory, evidence: Evidence::Variables, min_growth }
 }
 
-/// The verdict on a variable that lies in each of `memories`, if it keeps growing.
+/// The verdict on a variable that lies in each of `memories`, if it keeps growing. One whose size is
+/// unknown is `counted`.
 fn judge(
     id: VariableId,
+    counted: Option<(Count, Doubt)>,
     memories: &[MemoryIndex],
     wholes: &mut Wholes,
     inputs: &LeakInputs,
@@ -174,7 +203,7 @@ fn judge(
     let Variable { sizes, peak, .. } = variable;
     let moments = &inputs.run.variables[id.process].moments;
     let mut points = points(variable, moments, |kept| kept.bytes);
-    if let Some(count) = unsized_parts(variable) {
+    if let Some((count, _)) = counted {
         // Each is taken to have what the memory gained for each, in the second half of their samples.
         let from = sizes[sizes.partition_point(|kept| kept.moment < peak.moment) / 2];
         let held = |kept: &Kept| {
@@ -188,7 +217,8 @@ fn judge(
     let end = points.len() - if gone <= (points.len() / 10).max(1) { gone } else { 0 };
     let start = points[..end].partition_point(|point| point.0 < moments[sizes[0].moment].time);
     let alone = Some(series.judge(&points[start..end])).filter(Growth::is_leak);
-    let count = peak.arrays.max(peak.items.unwrap_or(0)).max(peak.graphs) as usize;
+    let count =
+        peak.arrays.max(peak.items.unwrap_or(0)).max(peak.graphs).max(peak.unmeasured) as usize;
     let climbs = memories.iter().filter_map(|&memory| wholes.unexplained(memory));
     let mut shares = climbs.filter_map(|whole| share_of_climb(series, &points[..end], whole));
     let mut row = alone.or(shares.next_back().filter(|_| count >= SHARED.min_rises))?;
@@ -196,7 +226,7 @@ fn judge(
     if peak.items.is_some() && sizes[0].bytes * 2 < row.trend.bytes {
         row.trend.bytes = row.trend.bytes.max(peak.bytes);
     }
-    row.doubt(Doubt::Unsized, unsized_parts(variable).is_some());
+    counted.inspect(|&(_, doubt)| row.doubt(doubt, true));
     name(&mut row, id, inputs);
     // Few rises may only mean few samples. Its many items show that it rose often.
     if row.trend.rises < SHARED.many_rises && count >= SHARED.many_rises {
@@ -207,8 +237,10 @@ fn judge(
     Some(row)
 }
 
-/// How to count what a variable keeps, if it has many things whose size the samples lack.
-fn unsized_parts(Variable { peak, .. }: &Variable) -> Option<fn(&Kept) -> i64> {
+type Count = fn(&Kept) -> i64;
+
+/// How to count a variable's graphs or arrays, if it has many whose size the samples lack.
+fn unsized_parts(Variable { peak, .. }: &Variable) -> Option<Count> {
     match [peak.graphs, peak.arrays].map(|count| count as usize >= SHARED.min_rises) {
         [true, _] => Some(|kept| kept.graphs.into()),
         [_, true] if peak.bytes == Bytes::ZERO => Some(|kept| kept.arrays.into()),
