@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 const FOLDER: &str = "heap_sampler";
-const SOURCES: [&str; 4] = ["malloc.c", "table.c", "native_stack.c", "python_stack.c"];
+const SOURCES: [&str; 5] =
+    ["malloc.c", "table.c", "page_use.c", "native_stack.c", "python_stack.c"];
 const FLAGS: &str = "-std=gnu11 -O2 -Wall -Wextra -shared -fPIC -fvisibility=hidden -fno-builtin \
     -fasynchronous-unwind-tables -pthread -static-libgcc -s -Wl,-z,defs,-z,now";
 

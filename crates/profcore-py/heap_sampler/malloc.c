@@ -18,7 +18,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { FIRST_GAP = 64 << 10, SAMPLES_PER_DOUBLING = 1024, CALLERS = 1024, MAX_QUOTA = 64 };
 /* Quotas are for a period of about a quarter of a second. */
@@ -44,12 +43,6 @@ static bool is_started;
 static struct { uint32_t period, count, count_before; } callers[CALLERS];
 static uint32_t budget_period, quota = MAX_QUOTA;
 static uint64_t spent_ns;
-
-static uint64_t nanoseconds(clockid_t clock) {
-    struct timespec now = {0};
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
 
 static uint64_t random_below(uint64_t limit) {
     thread.random += 0x9E3779B97F4A7C15u;
@@ -118,6 +111,7 @@ static __attribute__((noinline)) void sample(void *block, size_t size, uintptr_t
             table_add(block, size, weight * stride, &stack);
         }
         __atomic_add_fetch(&spent_ns, nanoseconds(CLOCK_THREAD_CPUTIME_ID) - began, __ATOMIC_RELAXED);
+        page_use_after_sample();
     }
     errno = error;
     thread.is_sampling = false;
@@ -130,11 +124,10 @@ static inline void *counted(void *block, size_t size, void *caller) {
 }
 
 /* Whether the block was a sample. This comes before it is freed, while its address is still ours. */
-static inline bool uncounted(void *block, struct stack *stack) {
-    if (__builtin_expect(!LOAD(*table_bucket(block)), 1) || !block || thread.is_sampling)
-        return false;
+static bool uncounted(void *block, struct removed *removed) {
+    if (!block || thread.is_sampling) return false;
     thread.is_sampling = true;
-    bool was_sampled = table_remove(block, stack);
+    bool was_sampled = table_remove(block, removed);
     thread.is_sampling = false;
     return was_sampled;
 }
@@ -186,12 +179,13 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size) {
 
 /* A large block that one line resizes again and again keeps its sample, and stands for itself. */
 static __attribute__((noinline)) void *realloc_perhaps_sampled(void *old, size_t size, void *caller) {
-    struct stack stack;
-    bool stays = uncounted(old, &stack) && stack.native[0] == (uintptr_t)caller;
+    struct removed removed;
+    bool stays = uncounted(old, &removed) && removed.stack.native[0] == (uintptr_t)caller;
     void *block = next.realloc(old, size);
     if (!block || !stays || size < FIRST_GAP) return counted(block, size, caller);
     thread.is_sampling = true;
-    table_add(block, size, size, &stack);
+    table_add(block, size, size, &removed.stack);
+    page_use_after_sample();
     thread.is_sampling = false;
     return block;
 }
@@ -202,8 +196,13 @@ EXPORTED void *realloc(void *old, size_t size) {
     return counted(next.realloc(old, size), size, CALLER);
 }
 
+static __attribute__((noinline)) void before_perhaps_sampled_free(void *block) {
+    struct removed removed;
+    if (uncounted(block, &removed)) page_use_before_free(&removed);
+}
+
 EXPORTED void free(void *block) {
-    uncounted(block, NULL);
+    if (__builtin_expect(LOAD(*table_bucket(block)), 0)) before_perhaps_sampled_free(block);
     if (HAS_NEXT) next.free(block);
 }
 
@@ -216,6 +215,7 @@ EXPORTED const char *__asan_default_options(void) {
 static void start_in_child(void) {
     table_leave_to_parent();
     python_stack_leave_to_parent();
+    page_use_start();
     thread.left = thread.gap = 0;
 }
 
@@ -226,6 +226,7 @@ static __attribute__((constructor)) void start(void) {
     table_set_recorder(socket_name);
     native_stack_start();
     python_stack_start();
+    page_use_start();
     STORE(is_started, !pthread_atfork(NULL, NULL, start_in_child));
     errno = error;
 }

@@ -19,8 +19,9 @@ enum { MEMFD_CLOSE_ON_EXEC = 1, MAX_CHAIN = 16 };
 
 uint16_t table_buckets[1 << BUCKET_BITS];
 /* For each slot, its block and the next slot of its bucket or of the free ones, plus 1. */
-static struct { const void *block; uint16_t next; } slots[SLOTS];
+static struct { const void *block; uint32_t clears; uint16_t next; } slots[SLOTS];
 static uint16_t first_free, used_slots, live_slots;
+static uint64_t live_bytes;
 /* It is odd while a bucket changes. */
 static uint64_t version;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -93,13 +94,17 @@ void table_leave_to_parent(void) {
     }
     lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     table = NULL;
-    version = first_free = used_slots = live_slots = 0;
+    version = live_bytes = first_free = used_slots = live_slots = 0;
     is_tried = false;
     owner = getpid();
 }
 
 unsigned table_live_samples(void) {
     return LOAD(live_slots);
+}
+
+uint64_t table_live_bytes(void) {
+    return LOAD(live_bytes);
 }
 
 static void begin_change(void) {
@@ -112,12 +117,14 @@ static void end_change(void) {
     pthread_mutex_unlock(&lock);
 }
 
-static bool remove_locked(const void *block, struct stack *stack) {
+static bool remove_locked(const void *block, struct removed *removed) {
     uint16_t *link = table_bucket(block);
     while (*link && slots[*link - 1].block != block) link = &slots[*link - 1].next;
     if (!*link) return false;
     uint16_t slot = (uint16_t)(*link - 1);
-    if (stack) *stack = table->stacks[slot];
+    uint64_t weight = table->samples[slot].weight;
+    if (removed) *removed = (struct removed){weight, slots[slot].clears, table->stacks[slot]};
+    STORE(live_bytes, live_bytes - weight);
     STORE(table->samples[slot].weight, 0);
     STORE(*link, slots[slot].next);
     STORE(slots[slot].next, first_free);
@@ -135,10 +142,10 @@ static bool is_surely_absent(const void *block) {
     return !link && before % 2 == 0 && LOAD(version) == before;
 }
 
-bool table_remove(const void *block, struct stack *stack) {
+bool table_remove(const void *block, struct removed *removed) {
     if (is_surely_absent(block) || !is_owner()) return false;
     begin_change();
-    bool was_there = remove_locked(block, stack);
+    bool was_there = remove_locked(block, removed);
     end_change();
     return was_there;
 }
@@ -165,6 +172,8 @@ void table_add(const void *block, uint64_t size, uint64_t weight, const struct s
         table->samples[slot].weight = weight;
         STORE(table->samples[slot].stack_id, id);
         STORE(table->used_slots, used_slots);
+        slots[slot].clears = page_use_clears();
+        STORE(live_bytes, live_bytes + weight);
         STORE(slots[slot].block, block);
         STORE(slots[slot].next, *table_bucket(block));
         STORE(*table_bucket(block), (uint16_t)(slot + 1));

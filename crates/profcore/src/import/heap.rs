@@ -18,6 +18,8 @@ enum Row {
         pid: u32,
         /// Each place, with its bytes, its blocks and the error of the bytes.
         held: Vec<(u32, u64, u64, u64)>,
+        /// How much older memory was used again, and the size of its pages.
+        reused: Option<[u64; 2]>,
     },
     Place {
         place: u32,
@@ -43,9 +45,10 @@ impl Heap {
     fn add(&mut self, text: &str, out: &mut RecordWriter) -> Option<()> {
         match serde_json::from_str(text).ok()? {
             Row::Header { host } => self.host = out.intern(&host),
-            Row::Look { time_ns, pid, held } => {
+            Row::Look { time_ns, pid, held, reused } => {
                 let (look, time) = (out.next_row::<HeapLook>(), Nanos::logged(time_ns)?);
-                out.push(HeapLook { host: self.host, pid, time });
+                let [reused, page] = [0, 1].map(|at| reused.map(|it| Bytes::logged(it[at])));
+                out.push(HeapLook { host: self.host, pid, time, reused, page });
                 for (place, bytes, blocks, error) in held {
                     let [bytes, error] = [bytes, error].map(|it| Some(Bytes::logged(it)));
                     out.push(HeapChange { look, place, bytes, blocks, error });

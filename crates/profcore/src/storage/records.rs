@@ -391,8 +391,9 @@ records! {
         place: u32, stack: Text, function: Text, file: Text, call: Text, library: Text,
         is_in_runtime: bool,
     }
-    /// A look at the samples of a process's heap, at a Unix time.
-    HeapLook in Core = [] { host: Text, pid: u32, time: Nanos }
+    /// A look at the samples of a process's heap, at a Unix time. It may have counted how much older
+    /// memory it has `reused`, in pages of the size `page`.
+    HeapLook in Core = [] { host: Text, pid: u32, time: Nanos, reused: Amount, page: Amount }
     /// What a place holds from the [`HeapLook`] in row `look` on, and the standard `error` of that.
     HeapChange in Core = [] { look: u32, place: u32, bytes: Amount, blocks: u64, error: Amount }
     /// One walk through a Python process's variables, at a Unix time.

@@ -36,8 +36,10 @@ class HeapFile:
         self._lines_due = 0.0
         self._write({"profview_heap": 1, "host": os.uname().nodename})
 
-    def add_look(self, pid: int, time_ns: int, held: dict[int, Held]) -> None:
-        """Write what the process's places hold."""
+    def add_look(
+        self, pid: int, time_ns: int, held: dict[int, Held], reused: tuple[int, int] | None
+    ) -> None:
+        """Write what the process's places hold, and what it has used again."""
         written = self._written.setdefault(pid, {})
         now = {place: Held() for place, was in written.items() if was.bytes} | held
         changed = heapq.nlargest(
@@ -47,7 +49,8 @@ class HeapFile:
         )
         written |= {place: now[place] for place in changed}
         self._undescribed |= {place for place in changed if place not in self._sources}
-        self._write({"time_ns": time_ns, "pid": pid, "held": [(it, *now[it]) for it in changed]})
+        look = {"time_ns": time_ns, "pid": pid, "held": [(it, *now[it]) for it in changed]}
+        self._write(look | ({"reused": reused} if reused else {}))
         if time.monotonic() >= self._lines_due:
             self.describe_places()
         with warn_on_error("the program's files"):

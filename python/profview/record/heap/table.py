@@ -16,7 +16,8 @@ _SLOTS, _NATIVE_FRAMES, _PYTHON_FRAMES, _NAME_BYTES = 1 << 14, 64, 32, 1 << 20
 _WORD, _LAYOUT, _SAMPLE = struct.Struct("Q"), struct.Struct("13Q"), struct.Struct("3Q")
 _STACK, _NAME_SIZES = struct.Struct(f"{_NATIVE_FRAMES + _PYTHON_FRAMES}Q"), struct.Struct("4H")
 _HAS_PYTHON_AT, _LAYOUT_AT = _WORD.size, 2 * _WORD.size
-_SAMPLES_AT = _LAYOUT_AT + _LAYOUT.size
+_REUSE, _REUSE_AT = struct.Struct("2Q"), _LAYOUT_AT + _LAYOUT.size
+_SAMPLES_AT = _REUSE_AT + _REUSE.size
 _STACKS_AT = _SAMPLES_AT + _SLOTS * _SAMPLE.size
 _NAMES_AT = _STACKS_AT + _SLOTS * _STACK.size
 _MAX_WEIGHT = 1 << 48
@@ -54,6 +55,14 @@ class Table:
         """Have the process add its Python frames to the samples from now on."""
         _LAYOUT.pack_into(self._memory, _LAYOUT_AT, *layout)
         _WORD.pack_into(self._memory, _HAS_PYTHON_AT, 1)
+
+    def take_reuse(self) -> tuple[int, int] | None:
+        """The most older memory that it has used again since the last call, and its pages' size."""
+        reused, page = _REUSE.unpack_from(self._memory, _REUSE_AT)
+        if not 0 < reused < _MAX_WEIGHT:
+            return None
+        _WORD.pack_into(self._memory, _REUSE_AT, 0)
+        return reused, page
 
     def samples(self) -> Iterator[Sample]:
         """The slots, as they are at this moment."""

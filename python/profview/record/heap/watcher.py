@@ -91,7 +91,8 @@ class _Job:
             if process.name not in (*memory.UNSAMPLED_PROGRAMS, HELPER_NAME):
                 file = self._file(self._starts.get(pid, self._recording.path))
                 self._has_samples = True
-                file.add_look(pid, time.time_ns(), process.look(self._places))
+                now, held = time.time_ns(), process.look(self._places)
+                file.add_look(pid, now, held, process.table.take_reuse())
             if not is_alive:
                 self._processes.pop(pid).table.close()
                 if file:

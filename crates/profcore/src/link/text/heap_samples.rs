@@ -45,6 +45,16 @@ pub struct ProcessHeap {
     /// When it was looked at, in order. The last look may be after its end.
     pub looks: Vec<Nanos>,
     pub places: Vec<Held>,
+    pub reuses: Vec<Reuse>,
+}
+
+/// How much of its older memory a process has used again, since the count before.
+#[derive(Clone, Copy, Debug)]
+pub struct Reuse {
+    pub time: Nanos,
+    pub bytes: Bytes,
+    /// One use counts for a whole page of this size.
+    pub page: Bytes,
 }
 
 /// The processes whose resident size was sampled too, in the order of their memories.
@@ -63,12 +73,16 @@ pub fn collect(texts: &TextLogs, run: &mut RunMetadata) -> Vec<ProcessHeap> {
     for log in logs() {
         let places = places(log, run);
         let (mut looks, mut processes) =
-            (Vec::new(), BTreeMap::<_, (Vec<_>, BTreeMap<_, _>)>::new());
-        for HeapLook { host, pid, time } in log.rows() {
+            (Vec::new(), BTreeMap::<_, (Vec<_>, BTreeMap<_, _>, Vec<_>)>::new());
+        for HeapLook { host, pid, time, reused, page } in log.rows() {
             let id = format!("{}:pid:{pid}", log.strings.get(host).unwrap_or_default());
             let found = memories.get(id.as_str());
             let look = found.and_then(|&(memory, clock)| Some((memory, clock.time(Some(time))?)));
-            look.inspect(|&(memory, time)| processes.entry(memory).or_default().0.push(time));
+            if let Some((memory, time)) = look {
+                let (looks, _, reuses) = processes.entry(memory).or_default();
+                looks.push(time);
+                reuses.extend(reused.zip(page).map(|(bytes, page)| Reuse { time, bytes, page }));
+            }
             looks.push(look);
         }
         for change in log.rows::<HeapChange>() {
@@ -77,12 +91,12 @@ pub fn collect(texts: &TextLogs, run: &mut RunMetadata) -> Vec<ProcessHeap> {
                 changes.entry(change.place).or_insert_with(Vec::new).push((time, change));
             }
         }
-        for (memory, (mut looks, changes)) in processes {
+        for (memory, (mut looks, changes, reuses)) in processes {
             let place = |number| places.get(&number).copied().unwrap_or_default();
             let places =
                 changes.into_iter().map(|(number, its)| held(place(number), its)).collect();
             looks.sort_unstable();
-            all.push(ProcessHeap { memory, looks, places });
+            all.push(ProcessHeap { memory, looks, places, reuses });
         }
     }
     all.sort_by_key(|process| process.memory);

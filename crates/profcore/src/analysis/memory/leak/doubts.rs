@@ -55,6 +55,7 @@ doubts! {
         => "If the call may get longer, ask it for fewer results, as `t_eval` does for `solve_ivp`, or split it into shorter calls.";
     ReadLater: History, Medium, "{line} reads it later, so it may be meant, as a history is." => KEEP_FEWER;
     ReadThroughNumpy: History, Medium, "The program later reads about as many arrays through NumPy, so it may be meant, as a history is." => KEEP_FEWER;
+    UsedAgain: History, Medium, "The process later uses most of its older memory again, so it may be meant, as a history is." => KEEP_FEWER;
     Collected: History, Medium, "One expression collects them, so they are its loop's results." => KEEP_FEWER;
     DroppedLater: History, Medium, "It is dropped later, but a longer loop needs more memory." => KEEP_FEWER;
     MaybeCached: Growth, Low, "The log cannot tell whether the program holds it, or has dropped it and Legate keeps it for reuse."

@@ -8,16 +8,19 @@
 use super::parts::{Wholes, share_of_climb};
 use super::processes::{Phases, Process, time};
 use super::series::Series;
+use super::trend::Trend;
 use super::{Doubt, Evidence, Growth, LeakInputs};
 use crate::analysis::memory::heap::HeapLine;
 use crate::link::{Held, ProcessHeap, Run};
-use crate::model::{Bytes, parameters};
+use crate::model::{Bytes, Nanos, parameters};
 
 parameters! {
     /// A line must grow by this many standard errors, since the estimate of a bounded cache wanders.
     min_errors: i64 = 4,
     /// A share in a process's leak must come in this many rises, unlike a block that is allocated once.
     min_shared_rises: usize = 3,
+    /// Pages tell whether blocks are read if each has this many. To free or move one uses its first.
+    min_block_pages: i64 = 4,
 }
 
 /// For the start of an MPI function's name, what it makes and the function that frees that.
@@ -79,7 +82,34 @@ pub fn leaks(
     };
     let lines = HeapLine::all(run, heap);
     let large = lines.iter().filter(|line| line.bytes.peak() >= series.min_growth);
-    Some(join_parts(run, large.filter_map(judge).collect()))
+    let mut rows: Vec<_> = large.filter_map(|line| Some((judge(line)?, line))).collect();
+    excuse_reused(&mut rows, heap);
+    Some(join_parts(run, rows.into_iter().map(|(row, _)| row).collect()))
+}
+
+/// Calls those lines a history whose blocks the process uses again.
+///
+/// Early in a climb, what it uses again is what one step needs. Anything more is of what has piled up.
+/// The count is of the whole process, so it goes first to the lines that free their blocks in the end.
+fn excuse_reused(rows: &mut [(Growth, &HeapLine)], heap: &ProcessHeap) {
+    rows.sort_by_key(|(row, line)| {
+        (line.bytes.at(Nanos::MAX) * 2 > row.trend.bytes, -row.trend.bytes)
+    });
+    let mut explained = Bytes::ZERO;
+    for (row, line) in rows {
+        let Trend { span, bytes, .. } = row.trend;
+        let counts = heap.reuses.iter().filter(|it| it.time > span.start);
+        let early = counts.clone().filter(|it| it.time <= span.start + span.len() / 4);
+        let usual = early.chain(counts.clone().take(1)).map(|it| it.bytes).max();
+        let Some((most, usual)) = counts.max_by_key(|it| it.bytes).zip(usual) else { continue };
+        let blocks = row.holder.heap.map_or(1, |(_, blocks)| blocks.max(1));
+        // A vector that doubles copies as much as it gains.
+        let copied = line.bytes.changes().map(|it| it.1).max().filter(|_| blocks <= 2);
+        let is_reused = most.bytes - usual - explained > copied.unwrap_or_default().max(bytes / 2)
+            && line.bytes.peak() / blocks / PARAMETERS.min_block_pages >= most.page;
+        row.doubt(Doubt::UsedAgain, is_reused);
+        explained += if is_reused { bytes } else { Bytes::ZERO };
+    }
 }
 
 /// Gives a row its line, or the caller that keeps nearly all while another frees what it gets.
