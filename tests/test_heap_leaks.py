@@ -33,7 +33,7 @@ def one(look, size):
     return 1
 
 
-def recording(folder, curves, *, resident=None, ranks=1, error=0, blocks=mebibytes):
+def recording(folder, curves, *, resident=None, ranks=1, error=0, blocks=mebibytes, reused=None):
     """`curves` has each place with its bytes at a look. The resident size is their sum."""
     folder.mkdir()
     shutil.copy(SAMPLES / "recording-cupy-oom" / "profview.json", folder)
@@ -46,6 +46,8 @@ def recording(folder, curves, *, resident=None, ranks=1, error=0, blocks=mebibyt
             sizes = enumerate(curve(look) for _, curve in curves)
             held = [(at, size, blocks(look, size), error) for at, size in sizes]
             heap.append({"time_ns": time, "pid": 7 + rank, "held": held})
+            if reused and look % 11 == 0:
+                heap[-1]["reused"] = reused(look)
     heap += [{"place": at} | fields for at, (fields, _) in enumerate(curves)]
     (folder / "memory.csv").write_text(memory)
     (folder / "heap.jsonl").write_text("".join(json.dumps(row) + "\n" for row in heap))
@@ -178,3 +180,43 @@ def test_the_table_and_the_finding_survive_a_damaged_row_and_an_export(tmp_path)
     table = profview.load(tmp_path / "stored").heap
     assert table.select("source", "call", "last_bytes").rows() == [("a.c:5", "strdup", 99 * MIB)]
     assert [leak["source"] for leak in leaks(tmp_path / "stored")] == ["a.c:5"]
+
+
+def doubling(look):
+    return MIB << look.bit_length()
+
+
+@pytest.mark.parametrize(
+    ("reused", "curve", "blocks", "code"),
+    [
+        (lambda look: (90 * MIB, 4096), steady, mebibytes, "leak"),
+        (lambda look: ((10 + 80 * (look == 99)) * MIB, 4096), steady, mebibytes, "growth"),
+        (lambda look: ((10 + look) * MIB, 4096), steady, mebibytes, "growth"),
+        (lambda look: ((10 + 80 * (look == 99)) * MIB, 4096), steady, one, "growth"),
+        (lambda look: ((10 + look) * MIB, 2 * MIB), steady, mebibytes, "leak"),
+        (lambda look: ((10 + look) * MIB, 4096), steady, lambda _, size: size // 64, "leak"),
+        (lambda look: (doubling(look) // 2, 4096), doubling, one, "leak"),
+    ],
+    ids=[
+        "a large step",
+        "read at the end",
+        "read in each step",
+        "one block",
+        "huge pages",
+        "small blocks",
+        "a vector",
+    ],
+)
+def test_blocks_whose_pages_are_used_again_are_a_history(tmp_path, reused, curve, blocks, code):
+    curves = [(place("a.c:5:step"), curve)]
+    folder = recording(tmp_path / "run", curves, resident=steady, blocks=blocks, reused=reused)
+    assert profview.load(folder).findings.select("code", "source").rows()[1:] == [(code, "a.c:5")]
+
+
+def test_a_history_does_not_excuse_a_leak_beside_it(tmp_path):
+    history = place("a.c:5:step"), lambda look: steady(look) * (look < 99)
+    leak = place("a.c:6:step"), steady
+    folder = recording(
+        tmp_path / "run", [leak, history], reused=lambda look: ((1 + look) * MIB, 4096)
+    )
+    assert [row["source"] for row in leaks(folder)] == ["a.c:6"]

@@ -1,5 +1,6 @@
 """`profview record --heap` on real programs. Each waits to be told to end, so no test is timed."""
 
+import json
 import os
 import shutil
 import signal
@@ -62,6 +63,21 @@ int main() {
     for (auto &thread : threads) thread.join();
     waitpid(child, 0, 0);
     for (void *block : shared) free(block);
+}
+"""
+HISTORY = r"""
+#include <cstdlib>
+#include <cstring>
+#include <sys/prctl.h>
+#include <unistd.h>
+char *volatile blocks[100];
+int main(int, char **words) {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    for (auto &block : blocks) block = (char *)memset(malloc(1 << 20), 1, 1 << 20), usleep(20000);
+    if (strchr(words[1], 'r'))
+        for (char *block : blocks) if (memchr(block, 0, 1 << 20)) return 1;
+    if (strchr(words[1], 'f'))
+        for (char *block : blocks) free(block);
 }
 """
 MPI = r"""
@@ -130,6 +146,15 @@ def test_each_line_has_what_it_held_when_the_job_was_killed(tmp_path):
     assert held[small]["call"] == "operator new"
     assert warnings(tmp_path / "run") == ""
     assert [*(tmp_path / "run" / "source").rglob("job.cc")]
+
+
+@pytest.mark.parametrize("ending", ["r", "rf", "f"], ids=["read", "read and freed", "only freed"])
+def test_a_read_in_the_last_moments_shows_in_the_pages(tmp_path, ending):
+    build(tmp_path, HISTORY)
+    record(tmp_path, "--heap", "--no-report", "-o", "run", "--", "./job", ending)
+    looks = map(json.loads, (tmp_path / "run" / "heap.jsonl").read_text().splitlines())
+    most = max(look["reused"][0] for look in looks if "reused" in look)
+    assert (most > 20 << 20) == ("r" in ending)
 
 
 def test_threads_free_each_others_blocks_and_a_forked_child_has_its_own(tmp_path):

@@ -117,6 +117,64 @@ def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
     assert [rows[name]["bound"] for name in ("window", "kernel", "outbox.queue")] == [20, 99, 30]
 
 
+def test_what_is_no_array_or_lies_in_no_variable_is_counted(tmp_path):
+    program = """
+        import asyncio, atexit, datetime, io, polars
+        class Run:
+            def close(self): pass
+        class Record: pass
+        async def compute(): return numpy.empty(1 << 17)
+        async def main():
+            tasks, series, dates, records, buffer = [], [], [], [], io.BytesIO()
+            for step in range(9):
+                tasks.append(asyncio.ensure_future(compute()))
+                await tasks[-1]
+                series.append(polars.Series([step]))
+                dates.append(datetime.date.today()), records.append(Record())
+                buffer.write(bytes(1 << 18))
+                atexit.register(Run().close)
+                if step in (0, 8): await asyncio.to_thread(sample)
+        asyncio.run(main())
+    """
+    rows = last(run(tmp_path, program)[1])
+    assert {name: (row["bytes"] // MIB, row.get("unmeasured")) for name, row in rows.items()} == {
+        "tasks": (9, None),
+        "buffer": (2, None),
+        "series": (0, 9),
+        "Run()": (0, 8),
+    }
+
+
+def test_a_note_tells_which_part_of_each_item_has_the_arrays(tmp_path):
+    program = """
+        import collections, types
+        def new(): return numpy.empty(1 << 17)
+        Row = collections.namedtuple("Row", "time field")
+        objects = [types.SimpleNamespace(x=numpy.ones(3), field=new()) for _ in range(3)]
+        rows = [Row(1.0, None)] + [Row(1.0, new()) for _ in range(3)]
+        records = [{"loss": numpy.float64(1), "name": "a", "field": new()} for _ in range(3)]
+        arrays, history = [new(), new()], {"loss": [], "field": []}
+        for step in range(3):
+            history["loss"].append(1.0), history["field"].extend([new()] * (step + 1))
+            sample()
+    """
+    run(tmp_path, program)
+    notes = (
+        json.loads(it.read_text()) for it in (tmp_path / "run" / hook.VARIABLE_NOTES).iterdir()
+    )
+    found = {it["name"]: (set(it["parts"] or ()), it["positions"]) for it in notes}
+    assert (
+        found.items()
+        >= {
+            "objects": ({"field"}, None),
+            "rows": ({1, "field"}, None),
+            "records": ({2}, None),
+            "arrays": (set(), None),
+            "history[...]": (set(), [1]),
+        }.items()
+    )
+
+
 @pytest.mark.parametrize(("last_step", "moment"), [("sample()", "running"), ("1 / 0", "exception")])
 def test_results_that_a_library_collects_belong_to_its_call(tmp_path, last_step, moment):
     (tmp_path / "site-packages").mkdir()

@@ -222,6 +222,24 @@ CASES = {
         stack.close()
         """,
     ),
+    "a buffer is handed to its writer, and read after the loop": (
+        Variable("buffer", "object", None, "a.py", None),
+        """
+        writer = csv.writer(buffer)
+        for step in steps:
+            writer.writerow(row)
+        file.write(buffer.getvalue())  # read
+        """,
+    ),
+    "a buffer is only handed to its writer": (
+        Variable("buffer", "object", None, "a.py", None),
+        """
+        handler = StreamHandler(buffer)
+        for step in steps:
+            log.info(row)
+        print(buffer.tell())
+        """,
+    ),
     "a library's mapping": (
         Variable("interp.TABLE.data", "dict", "WeakKeyDictionary", "a.py", None),
         """

@@ -82,6 +82,19 @@ def test_what_a_librarys_call_collects_is_no_leak(tmp_path):
     assert "fewer results" in run.findings["advice"][0]
 
 
+@pytest.mark.parametrize("fields", [{}, {"name": "Run()", "kind": "class", "items": None}])
+def test_objects_of_unknown_size_are_blamed_only_for_a_leak_of_their_process(tmp_path, fields):
+    def counted(at):
+        return {"bytes": 0, "arrays": 0, "library": "python", "unmeasured": at} | fields
+
+    name = fields.get("name", "frames")
+    leaks = found(recording(tmp_path, counted), "variable", "source", "confidence", "bytes")
+    assert leaks == [("leak", name, "main.py:5", "low", 156 * MIB)]
+    assert found(recording(tmp_path, counted, resident=lambda at: 100 * MIB)) == []
+    level = recording(tmp_path, lambda at: counted(20) | {"items": 20})
+    assert found(level, "variable") == [("leak", None)]
+
+
 def test_slices_that_are_read_are_a_leak_all_the_same(tmp_path):
     run = recording(tmp_path, lambda at: grows(at) | {"through": "view"}, uses=[("read", 7)])
     assert found(run, "advice") == [

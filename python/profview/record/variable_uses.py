@@ -17,10 +17,10 @@ from profview.record.variable_roles import BOUND, FILL, READ, TRIM, UNREAD, Role
 
 # These read all attributes of an object without naming any.
 _SAVING = ("dump", "dumps", "save", "savez", "savez_compressed", "savemat", "asdict", "astuple")
-# These end the use of a library's object, or only ask how large it is.
+# These end the use of a library's object, or need only its size or a few items.
 _ENDING = re.compile(
     r"close|shutdown|join|stop|terminate|clear|cl[af]|release|dispose|destroy|disconnect"
-    r"|len|print|empty|full|tell|number_of_\w+|\w*size"
+    r"|len|print|empty|full|tell|head|tail|number_of_\w+|\w*size"
 )
 _MAX_FILLS = 4
 
@@ -77,6 +77,10 @@ def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
     if not fills and len({*map(program.frame, calls)}) == 1:
         fills = calls
     reads = [it for it in program.aliases(places) if judge.of(it) == READ]
+    if variable.kind == "object":
+        # A library that is handed an object may as well write to it.
+        handed = {it for it in reads if isinstance(program.parents[it], ast.Call | ast.keyword)}
+        reads, roles = [*{*reads} - handed], roles | dict.fromkeys(handed)
     reads += _uses_after(program, objects, [*fills, *calls])
     reads += _reads_by_text(program, judge, names[-1]) if variable.owner else ()
     reads += _saves(program, variable.owner, names[0]) if variable.owner else ()
@@ -134,19 +138,23 @@ def _uses_after(
 ) -> Iterator[ast.expr]:
     """The calls that get a library's object, or are its own, after the loops that fill that."""
     leading = program.leading_to(fills)
-    ends = {program.frame(it)[::2]: it.lineno for it in sorted(leading, key=lambda it: it.lineno)}
     loops = {loop for place in leading for loop in program.loops(place)}
-    for place in program.aliases(objects):
-        for use in program.leading_to([place]):
-            call = _method_call(program, place) or program.parents[place]
-            is_later = use.lineno > ends.get(program.frame(use)[::2], use.lineno)
-            is_later &= loops.isdisjoint(program.loops(use)) and place not in fills
-            if (
-                is_later
-                and isinstance(call, ast.Call)
-                and not _ENDING.fullmatch(last_name(call.func))
-            ):
-                yield place
+
+    def is_after(use: ast.expr) -> bool:
+        # If no line is known to fill it, any loop may.
+        body = [*program.scopes(use), [*program.outwards(use)][-1]][0]
+        any_loop = (it for it in ast.walk(body) if isinstance(it, ast.For | ast.While))
+        earlier: Iterable[ast.expr | ast.stmt] = leading or any_loop
+        ends = [it.end_lineno or 0 for it in earlier if program.scopes(it) == program.scopes(use)]
+        return use.lineno > (max if leading else min)(ends, default=use.lineno)
+
+    for place in {*program.aliases(objects)} - {*fills}:
+        call = _method_call(program, place) or program.parents[place]
+        if isinstance(call, ast.Call) and not _ENDING.fullmatch(last_name(call.func)):
+            leads = (
+                it for it in program.leading_to([place]) if loops.isdisjoint(program.loops(it))
+            )
+            yield from [place] * any(map(is_after, leads))
 
 
 def _reads_by_text(program: Program, judge: Roles, name: str) -> Iterator[ast.expr]:

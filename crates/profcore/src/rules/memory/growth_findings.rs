@@ -225,7 +225,9 @@ fn lines_behind(run: &Run, row: &Growth, lines: &[&str]) -> String {
     let fills = variable.iter().flat_map(|it| &it.uses.fills).map(|it| &run.strings[it.source]);
     let fills: Vec<_> = fills.collect();
     if !fills.is_empty() {
-        text += &format!(" It is filled at {}.", fills.join(" and "));
+        let is_class = variable.is_some_and(|it| it.kind == "class");
+        let verb = if is_class { "They come from" } else { "It is filled at" };
+        text += &format!(" {verb} {}.", fills.join(" and "));
     }
     let others = lines.iter().skip(variable.is_none().into()).filter(|it| !fills.contains(it));
     let others = words::some_of(others.map(|&line| line.into()), 3, ", ");

@@ -22,6 +22,7 @@ pub fn quoted(variable: &Variable) -> String {
 pub fn things(variable: &Variable) -> &'static str {
     match variable.library.as_str() {
         _ if variable.kept_through() == Some(Through::Graph) => "tensors and graphs",
+        _ if variable.kind == "class" => "its objects",
         "torch" => "tensors",
         "python" => "objects",
         _ => "arrays",
@@ -41,7 +42,7 @@ pub fn how(variable: &Variable) -> &'static str {
         }
         Some(Through::Graph) => " Its tensors keep their autograd graphs.",
         None if variable.kind == "chain" => " Each object there refers to the one before it.",
-        None if variable.kind == "class" => " Its objects pile up, and no variable leads to them.",
+        None if variable.kind == "class" => " No variable leads to them.",
         None => "",
     }
 }

@@ -6,6 +6,7 @@ is imported, no GPU is started or waited for, and no element is read.
 
 from __future__ import annotations
 
+import ctypes
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -15,11 +16,12 @@ from .array_origins import ORIGINS, store_bytes, store_of
 HOST, GPU, LEGATE = "host", "gpu", "legate"
 # A sum such as `total += loss` is followed back through this many steps.
 _MAX_GRAPHS = 200
-_MODULE_OF, _NAME_OF, _FLAGS_OF = (
-    type.__dict__[name].__get__ for name in ("__module__", "__name__", "__flags__")
+_MODULE_OF, _NAME_OF = (type.__dict__[name].__get__ for name in ("__module__", "__name__"))
+_SLOT_OF = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int)(
+    ("PyType_GetSlot", ctypes.pythonapi)
 )
-# A class that is written in Python lies on the heap, and is not immutable.
-_HEAP_TYPE, _MUTABILITY = 1 << 9, 1 << 9 | 1 << 8
+# The number of a class's destructor among its slots.
+_DESTRUCTOR = 52
 # The compiled objects of these are small, or keep their memory in arrays. Python 3.9 has no list.
 _STANDARD = getattr(sys, "stdlib_module_names", ())
 _MEASURED = {*_STANDARD, "numpy", "pandas", "legate", "cupynumeric", "cupy"}
@@ -51,16 +53,15 @@ def module_of(kind: type) -> str:
 
 
 def has_native_memory(bases: tuple[type, ...]) -> bool:
-    """Whether one of a class's `bases` is compiled, and so may have memory of its own."""
-    for base in bases:
-        package, name = module_of(base).partition(".")[0], _NAME_OF(base)
-        is_compiled = _FLAGS_OF(base) & _MUTABILITY != _HEAP_TYPE or name == "pybind11_object"
+    """Whether one of a class's `bases` has a compiled destructor, and so memory of its own."""
+    for base in bases if _STANDARD else ():
+        package = module_of(base).partition(".")[0]
         # A library's class may name no module. Python's own there are in small letters, or errors.
-        is_misfiled = package == "builtins" and name[:1].isupper()
-        is_librarys = package not in _MEASURED or (
-            is_misfiled and not issubclass(base, BaseException)
-        )
-        if is_compiled and is_librarys and _STANDARD:
+        is_misfiled = package == "builtins" and _NAME_OF(base)[:1].isupper()
+        if package in _MEASURED and (not is_misfiled or issubclass(base, BaseException)):
+            continue
+        # All classes that are written in Python have the same destructor.
+        if _SLOT_OF(id(base), _DESTRUCTOR) != _SLOT_OF(id(Buffer), _DESTRUCTOR):
             return True
     return False
 

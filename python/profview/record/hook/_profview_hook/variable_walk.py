@@ -52,8 +52,9 @@ _MAX_SKIPPED = 200_000
 _MIN_RESULTS = 5
 # The time that it takes to open a young object in the search for garbage.
 _GARBAGE_SECONDS = 1e-6
-_NAME, _MRO, _DICT, _DICT_OFFSET = (
-    vars(type)[name].__get__ for name in ("__name__", "__mro__", "__dict__", "__dictoffset__")
+_NAME, _MRO, _DICT, _DICT_OFFSET, _BASIC_SIZE = (
+    vars(type)[name].__get__
+    for name in ("__name__", "__mro__", "__dict__", "__dictoffset__", "__basicsize__")
 )
 _ATTRIBUTES = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_void_p)(
     ("PyObject_GenericGetDict", ctypes.pythonapi)
@@ -393,7 +394,7 @@ class Walk:
     def instance(self, value: Any, path: Path, weight: float) -> None:
         """Any other object."""
         kind = type(value)
-        path.python_bytes += object.__sizeof__(value) * weight
+        path.python_bytes += _BASIC_SIZE(kind) * weight
         parts = [part for part in gc.get_referents(value) if part is not kind]
         # To get the names makes a dict for them, which slows the object's attributes a little.
         if all(id(type(it)) in _SCALARS and it.__sizeof__() < _SHARED_BYTES for it in parts):
