@@ -38,7 +38,7 @@ rule! {
     ///
     /// Confidence is high if the growth is steady, and the profile or the program's source proves that
     /// nothing reads the memory again. Without one of those it is medium, and without both low. It is
-    /// also low if the line is a guess, or if a line takes items out of the variable.
+    /// also low if the line or the variable is a guess, or if a line takes items out of the variable.
     ///
     /// ## Limits
     /// - A profile covers only Legion's memories, and shows no reads through NumPy. A history that is
@@ -51,8 +51,8 @@ rule! {
     ///   recording, it is `growth` while it fills memory that its allocator had reserved.
     /// - In samples, these can pass for a leak: a cache that is far from full, a pool that slowly fills
     ///   a GPU, and results that pile up outside Python's variables and are used only at the end, as a
-    ///   library's model or a C++ container does. Outside a recording on Linux, so can imports, a
-    ///   compiler, a mapped file and an array that fills slowly.
+    ///   database or a C++ container does, unless `--heap` sees them read. Outside a recording on
+    ///   Linux, so can imports, a compiler, a mapped file and an array that fills slowly.
     code: "leak",
     title: "Leak",
     severity: Severity::Error,
