@@ -145,12 +145,12 @@ def test_what_is_no_array_or_lies_in_no_variable_is_counted(tmp_path):
     }
 
 
-def test_a_note_tells_which_part_of_each_item_has_the_arrays(tmp_path):
+def test_a_note_tells_which_parts_of_each_item_are_only_numbers(tmp_path):
     program = """
         import collections, types
         def new(): return numpy.empty(1 << 17)
         Row = collections.namedtuple("Row", "time field")
-        objects = [types.SimpleNamespace(x=numpy.ones(3), field=new()) for _ in range(3)]
+        objects = [types.SimpleNamespace(loss=1.0, x=numpy.ones(3), field=new()) for _ in range(3)]
         rows = [Row(1.0, None)] + [Row(1.0, new()) for _ in range(3)]
         records = [{"loss": numpy.float64(1), "name": "a", "field": new()} for _ in range(3)]
         arrays, history = [new(), new()], {"loss": [], "field": []}
@@ -162,17 +162,15 @@ def test_a_note_tells_which_part_of_each_item_has_the_arrays(tmp_path):
     notes = (
         json.loads(it.read_text()) for it in (tmp_path / "run" / hook.VARIABLE_NOTES).iterdir()
     )
-    found = {it["name"]: (set(it["parts"] or ()), it["positions"]) for it in notes}
-    assert (
-        found.items()
-        >= {
-            "objects": ({"field"}, None),
-            "rows": ({1, "field"}, None),
-            "records": ({2}, None),
-            "arrays": (set(), None),
-            "history[...]": (set(), [1]),
-        }.items()
-    )
+    found = {it["name"]: ({*it["numbers_in_items"]}, it["numbers_beside"]) for it in notes}
+    expected = {
+        "objects": ({"loss"}, []),
+        "rows": ({0, "time"}, []),
+        "records": ({0, 1}, []),
+        "arrays": (set(), []),
+        "history[...]": (set(), [0]),
+    }
+    assert found.items() >= expected.items()
 
 
 @pytest.mark.parametrize(("last_step", "moment"), [("sample()", "running"), ("1 / 0", "exception")])

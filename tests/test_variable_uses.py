@@ -186,7 +186,7 @@ CASES = {
         """,
     ),
     "the lists of numbers beside it are read": (
-        Variable("history[...]", "list", None, "a.py", None, None, [1]),
+        Variable("history[...]", "list", None, "a.py", None, (), [0]),
         """
         history = {"loss": [], "u": []}  # unread
         for step in steps:
@@ -263,6 +263,24 @@ CASES = {
             tail = tail.previous
         """,
     ),
+    "a chain gets a new head": (
+        Variable("total.parents", "chain", "Tensor", "a.py", None),
+        """
+        class Tensor:
+            def __add__(self, other): return Tensor(self, other)
+            def __neg__(self): return Tensor(self)
+        for step in steps:
+            total = total + loss  # fill
+        """,
+    ),
+    "one of a library's methods is named after the attribute": (
+        Variable("log.filters", "list", "Logger", "a.py", None),
+        """
+        for step in steps:
+            log.addFilter(run.stamp)  # fill
+            log.info(step)
+        """,
+    ),
     "objects that no variable leads to": (
         Variable("Run()", "class", None, None, None),
         """
@@ -310,40 +328,42 @@ def test_uses(name):
 
 
 @pytest.mark.parametrize(
-    ("line", "parts", "is_read"),
+    ("line", "numbers", "is_read"),
     [
-        ("mean(frames[burn_in:])", None, True),
-        ("stack(frames[::10])", None, True),
-        ("stack(frames + [u])", None, True),
-        ("mean(frames[-10:])", None, False),
-        ("mean(frames[n - 10:])", None, False),
-        ("mean(frames[:3])", None, False),
-        ("for i in range(n - 1, -1, -1): use(frames[i])", None, True),
-        ("sum(frames[n - j] * w[j] for j in range(n))", None, True),
-        ("sum(frames[n - j] * w[j] for j in range(order))", None, False),
-        ("sum(frames[-j] * w[j] for j in range(3))", None, False),
-        ("sum(frames[j] for j in range(n - 3, n))", None, False),
-        ("for i in range(n): keep(); use(frames[i])", None, False),
-        ("[it.loss for it in frames]", None, True),
-        ("[it.loss for it in frames]", ["field"], False),
-        ("[it.field.max() for it in frames]", ["field"], True),
-        ("[it.energy() for it in frames]", ["field"], True),
-        ("for i, it in enumerate(frames): use(i, it.loss)", ["field"], False),
-        ("for t, it in zip(times, frames): use(t, it)", ["field"], True),
-        ("for key, it in frames.items(): use(key, it.loss)", ["field"], False),
-        ("min(frames, key=lambda it: it.loss)", ["field"], False),
-        ("min(frames, key=lambda it: norm(it.field))", ["field"], True),
-        ("for t, u in frames: use(t)", [1], False),
-        ("for t, u in frames: use(u)", [1], True),
-        ("[it[0] for it in frames]", [1], False),
-        ("[it['t'] for it in frames]", [1], False),
-        ("[it['u'] for it in frames]", [1], True),
-        ("[it['other'] for it in frames]", [1], True),
+        ("mean(frames[burn_in:])", [], True),
+        ("stack(frames[::10])", [], True),
+        ("stack(frames + [u])", [], True),
+        ("mean(frames[-10:])", [], False),
+        ("mean(frames[n - 10:])", [], False),
+        ("mean(frames[:3])", [], False),
+        ("for i in range(n - 1, -1, -1): use(frames[i])", [], True),
+        ("sum(frames[n - j] * w[j] for j in range(n))", [], True),
+        ("sum(frames[n - j] * w[j] for j in range(order))", [], False),
+        ("sum(frames[-j] * w[j] for j in range(3))", [], False),
+        ("sum(frames[j] for j in range(n - 3, n))", [], False),
+        ("for i in range(n): keep(); use(frames[i])", [], False),
+        ("[it.loss for it in frames]", [], True),
+        ("[it.loss for it in frames]", ["loss"], False),
+        ("[it.field.max() for it in frames]", ["loss"], True),
+        ("[it.energy() for it in frames]", ["loss"], True),
+        ("for i, it in enumerate(frames): use(i, it.loss)", ["loss"], False),
+        ("for t, it in zip(times, frames): use(t, it)", ["loss"], True),
+        ("for key, it in frames.items(): use(key, it.loss)", ["loss"], False),
+        ("min(frames, key=lambda it: it.loss)", ["loss"], False),
+        ("min(frames, key=lambda it: norm(it.field))", ["loss"], True),
+        ("for it in sorted(frames, key=lambda it: it.field[0]): use(it.loss)", ["loss"], True),
+        ("for *rest, t in frames: use(rest)", [0], True),
+        ("for t, u in frames: use(t)", [0], False),
+        ("for t, u in frames: use(u)", [0], True),
+        ("[it[0] for it in frames]", [0], False),
+        ("[it['t'] for it in frames]", [0], False),
+        ("[it['u'] for it in frames]", [0], True),
+        ("[it['other'] for it in frames]", [0], True),
     ],
 )
-def test_a_read_needs_the_arrays_of_all_items(line, parts, is_read):
+def test_a_read_needs_the_arrays_of_all_items(line, numbers, is_read):
     text = f"def keep(): frames.append({{'t': t, 'u': u}})\n{line}"
-    assert ("read" in dict(uses(FRAMES._replace(parts=parts), text))) == is_read
+    assert ("read" in dict(uses(FRAMES._replace(numbers_in_items=numbers), text))) == is_read
 
 
 @pytest.mark.parametrize(

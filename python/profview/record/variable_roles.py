@@ -6,7 +6,7 @@
 
 import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from profview.record.program_source import Program, last_name
@@ -27,7 +27,6 @@ _COPYING = {"list", "tuple", "reversed", "sorted", "iter", "tqdm"}
 _NUMBERS = {"float", "int", "len", "item", "time", "perf_counter", "round"}
 _MAX_DEPTH = 2
 
-Parts = list[int | str] | None
 _Loop = ast.For | ast.AsyncFor | ast.comprehension
 
 
@@ -40,10 +39,10 @@ class Variable(NamedTuple):
     """The class that has the last attribute of its name."""
     file: str | None
     function: str | None
-    parts: Parts = None
-    """The attributes or positions in each item that have the arrays, if that is known."""
-    positions: Parts = None
-    """The same for the variable itself, if it is an item of a short tuple or dict."""
+    numbers_in_items: Sequence[int | str] = ()
+    """The attributes and positions in each item that have only numbers, and not the arrays."""
+    numbers_beside: Sequence[int | str] = ()
+    """If it is an item of a short tuple or dict, the positions there that have only numbers."""
 
 
 class Roles:
@@ -51,6 +50,8 @@ class Roles:
 
     def __init__(self, program: Program, variable: Variable, places: list[ast.expr]) -> None:
         self._program, self._parents, self._variable = program, program.parents, variable
+        # The items of `history` are the lists that are `history[...]`, whatever is in those.
+        self._numbers = () if variable.name.endswith("]") else variable.numbers_in_items
         self._filling: set[ast.AST] = set()
         fills = program.leading_to(place for place in places if self.of(place) == FILL)
         self._filling = {loop for place in fills for loop in program.loops(place)}
@@ -68,9 +69,9 @@ class Roles:
         if isinstance(outer, ast.Attribute) and outer.attr in _ADDING | _REMOVING:
             return FILL if outer.attr in _ADDING else TRIM
         if self._variable.name.endswith("]") and keys and not depth:
-            if self._is_small(keys[0].slice, self._variable.positions):
+            if self._is_at(keys[0], self._variable.numbers_beside):
                 return UNREAD
-            place, keys = keys[0], keys[1:]
+            keys = keys[1:]
         for key in keys:
             if self._takes_each(key):
                 return self._role_of_items([key])
@@ -86,17 +87,13 @@ class Roles:
                 return UNREAD if outer.attr in _SIZES else None
             case ast.For() | ast.AsyncFor() | ast.comprehension() if outer.iter is node:
                 return self._role_of_loop(outer, outer.target)
-            case ast.BinOp(op=ast.Add()) | ast.Starred() | ast.keyword() if not isinstance(
-                self._parents[outer], ast.Call
-            ):
-                return None
-        call = outer if isinstance(outer, ast.Call) else self._parents.get(outer)
-        is_argument = isinstance(outer, ast.Call | ast.Starred | ast.keyword | ast.BinOp)
-        if not (is_argument and isinstance(call, ast.Call)) or call.func is node:
-            return None
-        return self._role_of_argument(
-            outer if isinstance(outer, ast.keyword) else node, call, depth
-        )
+            case ast.Call() if outer.func is not node:
+                return self._role_of_argument(node, outer, depth)
+            case ast.BinOp() | ast.Starred() | ast.keyword():
+                call = self._parents[outer]
+                if isinstance(call, ast.Call) and call.func is not outer:
+                    return self._role_of_argument(outer, call, depth)
+        return None
 
     def _role_of_argument(self, argument: ast.AST, call: ast.Call, depth: int) -> str | None:
         name, outer = last_name(call.func), self._parents[call]
@@ -104,18 +101,19 @@ class Roles:
             return UNREAD
         if name in ("heappush", "insort", "heappop"):
             return FILL if name in _ADDING else TRIM
+        keys = [it.value for it in call.keywords if it.arg == "key"]
+        if name in ("min", "max", "sorted") and any(map(self._may_read, keys)):
+            return READ
         if isinstance(outer, _Loop) and name in _COPYING:
             return self._role_of_loop(outer, outer.target)
         if isinstance(outer, _Loop) and name in ("enumerate", "zip") and argument in call.args:
-            at = call.args.index(argument) + (name == "enumerate")
-            return self._role_of_loop(
-                outer, [*getattr(outer.target, "elts", [])[at:], outer.target][0]
-            )
+            targets = getattr(outer.target, "elts", [])[
+                call.args.index(argument) + (name != "zip") :
+            ]
+            return self._role_of_loop(outer, targets[0]) if targets else READ
         # To choose the best of many needs only that one.
-        keys = [it.value for it in call.keywords if it.arg == "key"]
-        if name in ("min", "max") and keys and isinstance(key := keys[0], ast.Lambda):
-            names = {it.arg for it in key.args.args}
-            return READ if self._role_of_names(key, names) == READ else None
+        if name in ("min", "max") and keys:
+            return None
         function, parameters = self._program.callee(call)
         if not function:
             return None if parameters or name in _NOT_READING | _ADDING else READ
@@ -127,16 +125,23 @@ class Roles:
         roles = {self.of(it, depth + 1) for it in inside if depth < _MAX_DEPTH}
         return next((role for role in (FILL, TRIM, READ) if role in roles), None)
 
+    def _may_read(self, key: ast.expr) -> bool:
+        """Whether a function by which the items are ordered may need their arrays."""
+        if not isinstance(key, ast.Lambda):
+            return True
+        return self._role_of_names(key, {it.arg for it in key.args.args}) == READ
+
     def _role_of_loop(self, loop: _Loop, target: ast.expr) -> str:
         """What a loop over all items does, which calls each `target`."""
-        of_items = isinstance(loop.iter, ast.Call) and last_name(loop.iter.func) == "items"
-        if of_items and isinstance(target, ast.Tuple):
+        if isinstance(loop.iter, ast.Call) and last_name(loop.iter.func) == "items":
+            if not isinstance(target, ast.Tuple):
+                return READ
             target = target.elts[-1]
         body = self._parents[loop] if isinstance(loop, ast.comprehension) else loop
         if not isinstance(target, ast.Tuple):
             return self._role_of_names(body, _names(target))
-        parts = self._variable.parts
-        large = (it for at, it in enumerate(target.elts) if not parts or at in parts)
+        is_starred = any(isinstance(it, ast.Starred) for it in target.elts)
+        large = (it for at, it in enumerate(target.elts) if is_starred or at not in self._numbers)
         names = {name for it in large for name in _names(it)}
         return UNREAD if all(map(self._is_sizing, _loads(body, names))) else READ
 
@@ -145,29 +150,27 @@ class Roles:
 
     def _role_of_items(self, items: Iterable[ast.expr]) -> str:
         """READ if one of these uses of each item may need its arrays."""
-        # The items of `history` are the lists that are `history[...]`.
-        parts = None if self._variable.name.endswith("]") else self._variable.parts
         for item in items:
-            match outer := self._parents[item]:
-                case ast.Attribute(attr=name) if parts and name not in parts:
-                    if self._program.call_of(outer) or self._program.functions[name]:
-                        return READ
-                case ast.Subscript() if outer.value is item and self._is_small(outer.slice, parts):
-                    pass
-                case _ if not self._is_sizing(item):
-                    return READ
+            outer = self._parents[item]
+            is_key = isinstance(outer, ast.Subscript) and outer.value is item
+            is_number = last_name(outer) in self._numbers or (
+                is_key and self._is_at(outer, self._numbers)
+            )
+            if not (is_number or self._is_sizing(item)):
+                return READ
         return UNREAD
 
     def _is_sizing(self, item: ast.expr) -> bool:
         outer = self._parents[item]
         return last_name(outer) in _SIZES or last_name(getattr(outer, "func", item)) in _SIZING
 
-    def _is_small(self, key: ast.expr, large: Parts) -> bool:
-        """Whether a key is surely not at a `large` position, in the literals that have that key."""
-        if not (large and isinstance(key, ast.Constant)):
+    def _is_at(self, item: ast.AST, positions: Sequence[int | str]) -> bool:
+        """Whether `x[key]` is surely at one of these positions, by the literals with that key."""
+        key = getattr(item, "slice", None)
+        if not (positions and isinstance(key, ast.Constant)):
             return False
         if not isinstance(key.value, str):
-            return key.value not in large
+            return key.value in positions
         literals = ((it, self._parents[it]) for it in self._program.texts[key.value])
         found = {
             it.keys.index(text)
@@ -176,7 +179,7 @@ class Roles:
         }
         for call in self._program.calls("dict"):
             found |= {at for at, it in enumerate(call.keywords) if it.arg == key.value}
-        return bool(found) and found.isdisjoint(large)
+        return bool(found) and found <= {*positions}
 
     def _takes_each(self, item: ast.Subscript) -> bool:
         """Whether it is `x[i]` in a loop over all `i`, other than the loop that fills `x`."""
@@ -215,7 +218,7 @@ class Roles:
     def adds_number(self, place: ast.expr) -> bool:
         """Whether it only adds a number, as `history["loss"].append(float(loss))` does."""
         value, key = getattr(self._program.statement(place), "value", None), self._parents[place]
-        if isinstance(key, ast.Subscript) and self._is_small(key.slice, self._variable.positions):
+        if self._is_at(key, self._variable.numbers_beside):
             return True
         if isinstance(value, ast.Call) and last_name(value.func) in _ADDING and value.args:
             value = value.args[-1]

@@ -72,10 +72,16 @@ def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
     fills = [place for place in roles if roles[place] == FILL and program.repeats(place)]
     is_direct = bool(fills)
     if variable.kind == "chain":
-        fills = _links(program, variable.owner or "", places)
+        heads = [
+            it for it in program.places[names[0]] if judge.of(it) == FILL and program.loops(it)
+        ]
+        fills = _links(program, variable.owner or "", places, heads)
     calls = _repeated_calls(program, objects or program.places[names[0]] * (len(names) > 1))
-    if not fills and len({*map(program.frame, calls)}) == 1:
-        fills = calls
+    # Of several calls, `addHandler` is the one that fills `handlers`.
+    stem = names[-1].strip("_s").lower()
+    named = [it for it in calls if stem in last_name(program.parents[it]).lower()] or calls
+    if not fills and len({*map(program.frame, named)}) == 1:
+        fills = named
     reads = [it for it in program.aliases(places) if judge.of(it) == READ]
     if variable.kind == "object":
         # A library that is handed an object may as well write to it.
@@ -174,10 +180,13 @@ def _saves(program: Program, owner: str, root: str) -> Iterator[ast.expr]:
             yield call
 
 
-def _links(program: Program, owner: str, places: list[ast.expr]) -> list[ast.expr]:
-    """The lines that set a chain's link, or else those that make its objects."""
+def _links(
+    program: Program, owner: str, places: list[ast.expr], heads: list[ast.expr]
+) -> list[ast.expr]:
+    """The lines that set a chain's link, the one that makes its objects, or those of new heads."""
     stores = [it for it in places if isinstance(getattr(it, "ctx", None), ast.Store)]
-    return [*filter(program.repeats, stores)] or [*filter(program.repeats, program.calls(owner))]
+    made: list[ast.expr] = [*filter(program.repeats, program.calls(owner))]
+    return [*filter(program.repeats, stores)] or (made if len(made) == 1 else heads)
 
 
 def _walks_back(program: Program, link: str) -> Iterator[ast.expr]:

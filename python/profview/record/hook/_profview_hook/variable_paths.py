@@ -17,9 +17,7 @@ from .array_sizes import HOST, Buffer
 ITEM = "[...]"
 # Anything deeper is added to the path that leads there.
 _MAX_DEPTH = 16
-_MAX_REMEMBERED, _MAX_LINES = 10_000, 8
-# A part of each item is large if it has this share of the variable's bytes.
-_LARGE_SHARE = 0.1
+_MAX_REMEMBERED, _MAX_LINES = 10_000, 24
 
 
 class Scope(NamedTuple):
@@ -35,7 +33,7 @@ class Path:
     __slots__ = (
         *("parent", "label", "name", "scope", "depth", "children", "through", "is_in_container"),
         *("is_public", "owner", "kind", "containers", "items", "bound", "python_bytes"),
-        *("unmeasured", "large_items"),
+        *("unmeasured", "records", "numbers"),
     )
 
     def __init__(self, label: str, scope: Scope, parent: Path | None = None) -> None:
@@ -56,8 +54,9 @@ class Path:
         self.python_bytes = 0.0
         self.unmeasured = 0.0
         """How many objects there have memory of a size that Python does not know."""
-        self.large_items: list[int | str] | None = None
-        """Of a short tuple or dict, the positions and fields that have more than numbers."""
+        self.records = 0
+        self.numbers: set[int | str] = set()
+        """The attributes and positions in which the objects there have only numbers."""
 
 
 class Paths:
@@ -75,7 +74,8 @@ class Paths:
         """One step further: `.name`, `ITEM`, or "" for a step that Python cannot spell.
 
         An attribute that comes a third time, as in `state.previous.previous.previous`, makes a
-        chain, which is a container of its links.
+        chain, which is a container of its links. So does a tuple of the objects before, as
+        `total.parents` is. A list there more likely makes a tree.
         """
         if path := parent.children.get(label):
             return path
@@ -85,7 +85,7 @@ class Paths:
                 links += [outer] * (outer.label == label)
                 outer = outer.parent
             if len(links) >= 2:
-                if links[-1].kind in ("object", "chain"):
+                if links[-1].kind in ("object", "chain", "tuple"):
                     links[-1].kind, links[-1].containers = "chain", 1
                     links[-1].items += 2
                 return links[-1]
@@ -102,7 +102,6 @@ class Held:
     def __init__(self, path: Path, memory: str) -> None:
         self.path, self.memory = path, memory
         self.bytes = self.arrays = self.graphs = self.unmeasured = 0.0
-        self._arrays_at = Counter[Path]()
         self._estimates = [0, 0]
         self._libraries, self._through, self._lines = (Counter[Any]() for _ in range(3))
 
@@ -112,10 +111,9 @@ class Held:
         self.unmeasured += path.unmeasured
         self._libraries["python"] += int(path.python_bytes)
 
-    def add(self, buffer: Buffer, used_bytes: int, weight: float, path: Path) -> None:
+    def add(self, buffer: Buffer, used_bytes: int, weight: float, through: str | None) -> None:
         """Count an allocation that stands for `weight` of its kind."""
         size = int(buffer.bytes * weight)
-        self._arrays_at[path] += size
         # The largest may be the only one of its kind, so it stands for others like the second.
         first, second = self._estimates
         self._estimates = sorted((first, second, size - buffer.bytes), reverse=True)[:2]
@@ -123,7 +121,7 @@ class Held:
         self.arrays += weight
         self.graphs += buffer.graphs * weight
         self._libraries[buffer.library] += size + 1
-        self._through["view" if 2 * used_bytes <= buffer.bytes else path.through] += size
+        self._through["view" if 2 * used_bytes <= buffer.bytes else through] += size
         for line in {*buffer.lines}:
             self._lines[line] += size + 1
 
@@ -152,22 +150,18 @@ class Held:
         """Whether it keeps many things whose size is not known."""
         return self.graphs > 1 or self.unmeasured > 4
 
-    def large_parts(self) -> dict[str, list[int | str] | None]:
-        """Where its arrays lie: by attribute or position in each item, and by its own position.
+    def numbers(self) -> dict[str, list[int | str]]:
+        """Where there are only numbers, if it keeps arrays: in each item, and beside the variable.
 
         A line that reads only `result.loss` of each item does not need `result.field`.
         """
-        item, outer, labels = self.path.children.get(ITEM), self.path.parent, Counter[str]()
-        for path, size in self._arrays_at.items():
-            while path.parent and path.parent is not item:
-                path = path.parent
-            labels[path.label if path.parent else ""] += size
-        large = {label for label, size in labels.items() if size >= _LARGE_SHARE * self.bytes}
-        parts: list[int | str] | None = None
-        if item and large and "" not in large:
-            parts = item.large_items if ITEM in large else [it[1:] for it in sorted(large)]
-        is_item = outer and large and self.path.label == ITEM
-        return {"parts": parts, "positions": outer.large_items if outer and is_item else None}
+        if 2 * self._libraries["python"] > self.bytes:
+            return {}
+        item, outer = self.path.children.get(ITEM), self.path.label == ITEM and self.path.parent
+        return {
+            "numbers_in_items": [*item.numbers] if item else [],
+            "numbers_beside": [*outer.numbers] if outer else [],
+        }
 
     def _is_one_array(self) -> bool:
         return self.arrays == 1 and not self.path.children
@@ -197,7 +191,7 @@ class Naming:
             if path.python_bytes or path.unmeasured:
                 total(path, HOST).add_objects(path)
         for buffer, path, used_bytes, weight in buffers:
-            total(path, buffer.memory).add(buffer, used_bytes, weight, path)
+            total(path, buffer.memory).add(buffer, used_bytes, weight, path.through)
         return [*totals.values()]
 
     def _times_grown(self, path: Path) -> int:

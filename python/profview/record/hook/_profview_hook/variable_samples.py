@@ -375,7 +375,7 @@ class _Sampler:
                 note |= {**path.scope._asdict(), "files": files[:_MAX_FILES]}  # type: ignore[dict-item]
                 # Ranks share a note, and two programs of one job do not.
                 self._noted[key] = name = f"{zlib.crc32(_line(note)):08x}"
-                text = _line(note | held.large_parts() | {"began": self._start})
+                text = _line(note | held.numbers() | {"began": self._start})
                 thread.write(str(self._notes / name), os.O_EXCL, text)
         return {"note": self._noted[key]} if key in self._noted else {}
 

@@ -305,17 +305,15 @@ class Walk:
             return  # These are a module's globals.
         length = base.__len__(value)
         path.kind, path.containers, path.items = (
-            base.__name__,
+            "chain" if path.kind == "chain" else base.__name__,
             path.containers + 1,
             path.items + length,
         )
         path.python_bytes += base.__sizeof__(value) * weight
         if base is deque:
             path.bound = deque.maxlen.__get__(value) or path.bound
-        # The 1st, 2nd, 4th and so on of a path's records tell where they have their arrays.
-        is_record = base in (tuple, dict) and length <= _MAX_INNER_ITEMS
-        if is_record and not path.containers & (path.containers - 1):
-            path.large_items = [*{*(path.large_items or ()), *_large_items(base, value)}]
+        if base in (tuple, dict) and length <= _MAX_INNER_ITEMS:
+            _note_numbers(path, _fields(base, value))
         is_short = weight > 1 or (length > _MAX_INNER_ITEMS and self._has_costly_items(base, value))
         if length and (sample := _sample(base, value, length, is_short)):
             share = length / len(sample) * (2 if base is dict else 1)
@@ -408,6 +406,7 @@ class Walk:
         if dict.__len__(attributes) <= _MAX_ITEMS:
             named += dict.items(attributes)
         self._add_attributes(named, kind, path, weight)
+        _note_numbers(path, named)
         known = {id(part) for _, part in named} | {id(attributes) if named else 0}
         if rest := [part for part in parts if id(part) not in known]:
             self._add_unnamed(rest, path, weight)
@@ -443,18 +442,29 @@ def _sample(base: Any, container: Any, length: int, is_short: bool) -> list[Any]
     return items
 
 
-def _large_items(base: Any, container: Any) -> list[int | str]:
-    """The positions and fields of the items that are neither numbers nor lists of numbers."""
-    fields = _DICT(type(container)).get("_fields")
-    large: list[int | str] = []
-    for at, item in enumerate(
-        [*(dict.values(container) if base is dict else base.__iter__(container))]
-    ):
-        item = item[-1] if type(item) is list and item else item
-        is_scalar = id(type(item)) in _SCALARS and item.__sizeof__() < _SHARED_BYTES
-        if not (is_scalar or issubclass(type(item), float)):
-            large += [at, *filter(_is_name, fields[at : at + 1] if type(fields) is tuple else ())]
-    return large
+def _fields(base: Any, record: Any) -> Iterator[tuple[Any, Any]]:
+    """The items of a tuple or dict by position, and those of a named tuple also by name."""
+    items = [*(dict.values(record) if base is dict else base.__iter__(record))]
+    names = _DICT(type(record)).get("_fields")
+    yield from enumerate(items)
+    yield from zip(names, items) if base is tuple and type(names) is tuple else ()
+
+
+def _note_numbers(path: Path, fields: Iterable[tuple[Any, Any]]) -> None:
+    """Keep the fields that are numbers in the 1st, 2nd, 4th and so on of the objects at a path."""
+    path.records += 1
+    if not path.records & (path.records - 1):
+        found = {
+            key for key, it in fields if (type(key) is int or _is_name(key)) and _is_number(it)
+        }
+        path.numbers = found if path.records == 1 else path.numbers & found
+
+
+def _is_number(value: Any) -> bool:
+    """Whether it is a number, a short text, or a list of those."""
+    value = value[-1] if type(value) is list and value else value
+    is_small = id(type(value)) in _SCALARS and value.__sizeof__() < _SHARED_BYTES
+    return (is_small and value is not None) or issubclass(type(value), float)
 
 
 def _awaiting(coroutine: Any) -> Iterator[FrameType]:
