@@ -145,12 +145,22 @@ def test_what_is_no_array_or_lies_in_no_variable_is_counted(tmp_path):
     }
 
 
+def test_a_long_list_keeps_its_size_when_another_has_the_same_arrays(tmp_path):
+    program = """
+        frames = [numpy.empty(1 << 13) for _ in range(320)]
+        copy = [*frames]
+        sample()
+    """
+    [row] = last(run(tmp_path, program)[1]).values()
+    assert (row["name"], row["arrays"]) == ("frames", 320)
+
+
 def test_a_note_tells_which_parts_of_each_item_are_only_numbers(tmp_path):
     program = """
         import collections, types
         def new(): return numpy.empty(1 << 17)
         Row = collections.namedtuple("Row", "time field")
-        objects = [types.SimpleNamespace(loss=1.0, x=numpy.ones(3), field=new()) for _ in range(3)]
+        objects = [types.SimpleNamespace(loss=1.0, x=[new(), 1.0], field=new()) for _ in range(3)]
         rows = [Row(1.0, None)] + [Row(1.0, new()) for _ in range(3)]
         records = [{"loss": numpy.float64(1), "name": "a", "field": new()} for _ in range(3)]
         arrays, history = [new(), new()], {"loss": [], "field": []}

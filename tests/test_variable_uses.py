@@ -342,6 +342,12 @@ def test_uses(name):
         ("sum(frames[-j] * w[j] for j in range(3))", [], False),
         ("sum(frames[j] for j in range(n - 3, n))", [], False),
         ("for i in range(n): keep(); use(frames[i])", [], False),
+        ("for i in range(3): use(frames[-1 - i])", [], False),
+        ("list(frames.values())[-1]", [], False),
+        ("next(reversed(frames))", [], False),
+        ("stack(list(frames.values()))", [], True),
+        ("for times, fields in zip(*frames): use(fields)", [0], True),
+        ("for it in frames: it *= 2", [], True),
         ("[it.loss for it in frames]", [], True),
         ("[it.loss for it in frames]", ["loss"], False),
         ("[it.field.max() for it in frames]", ["loss"], True),
@@ -374,6 +380,8 @@ def test_a_read_needs_the_arrays_of_all_items(line, numbers, is_read):
         ("del frames[:-most]", True),
         ("frames.pop(step - lag, None)", True),
         ("if step % 500 == 0: frames.clear()", True),
+        ("if step % 500 == 0: frames = []", True),
+        ("keep(frames)\ndef keep(x):\n x.append(u)\n if len(x) > 8: x.pop(0)", True),
         ("if len(others) > most: frames.pop(0)", False),
         ("if is_done: del frames[step]", False),
     ],
@@ -387,6 +395,32 @@ def test_a_trim_is_a_bound_if_it_keeps_only_so_many_items(line, is_bound):
 def test_keys_that_come_round_again_are_a_bound(key, is_bound):
     roles = {role for role, _ in uses(FRAMES, f"for step in steps: frames[{key}] = u")}
     assert ("bound" in roles) == is_bound
+
+
+@pytest.mark.parametrize(
+    ("line", "is_unread"),
+    [
+        ("frames = deque()", True),
+        ("frames = results.setdefault('u', [])", False),
+        ("frames = results['u'] = []", False),
+        ("for key, frames in results.items(): pass", False),
+        ("from a import frames as movie", False),
+        ("def show(frames=frames): pass", False),
+        ("save(**globals())", False),
+        ("kernel = frames.setdefault(key, make(key))", False),
+    ],
+)
+def test_a_variable_that_may_have_another_name_is_not_surely_unread(line, is_unread):
+    found = dict(uses(FRAMES, f"{line}\nfor step in steps: frames.append(u)"))
+    assert ("unread" in found) == is_unread
+
+
+def test_a_search_ends_at_its_deadline():
+    program = Program()
+    program.add("a.py", ast.parse("for step in steps: frames.append(u)"))
+    program.deadline = 0
+    with pytest.raises(TimeoutError):
+        [*variable_uses.uses(program, FRAMES)]
 
 
 def test_a_stack_goes_on_while_a_function_has_one_caller():

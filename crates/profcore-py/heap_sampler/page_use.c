@@ -20,7 +20,8 @@
 enum { MIN_GROWTH = 4 << 20, CLEAR_SHARE = 4 };
 /* Frees start a count at most once in this share of its life, and all takes at most 1% of that. */
 enum { COUNT_SHARE = 16, BUDGET_SHARE = 100 };
-enum { HUGE_PAGE = 2 << 20 };
+/* The kernel walks the pages of about so many bytes in a nanosecond. */
+enum { WALKED_BYTES = 100, HUGE_PAGE = 2 << 20 };
 
 static struct {
     uint64_t began_ns, spent_ns, clear_due_ns, count_due_ns;
@@ -58,14 +59,22 @@ static uint64_t count_marks(struct table *table) {
     return resident;
 }
 
+/* A forked child may have much memory, and no time to spend yet. Clears leave half for the counts. */
+static bool can_afford(uint64_t age, bool clears) {
+    char text[128] = {0};
+    transfer("/proc/self/statm", O_RDONLY, text, sizeof text - 1);
+    uint64_t resident = (size_after(text, " ") >> 10) * (uint64_t)getpagesize();
+    return (state.spent_ns + resident / WALKED_BYTES * (1 + clears)) * (1 + clears) <= age / BUDGET_SHARE;
+}
+
 /* Counts the marks if it is `due`, and then may clear them. */
 static void measure(uint64_t *due_ns, uint64_t share, bool clears) {
     uint64_t now = nanoseconds(CLOCK_MONOTONIC), age = now - state.began_ns;
     if (now < LOAD(*due_ns) || __atomic_exchange_n(&state.is_busy, true, __ATOMIC_ACQ_REL)) return;
     int error = errno;
     struct table *table = table_open();
-    /* Clears leave half of the budget for the last count. */
-    if (table && state.spent_ns * (1 + clears) <= age / BUDGET_SHARE) {
+    STORE(*due_ns, now + age / COUNT_SHARE);
+    if (table && can_afford(age, clears)) {
         uint64_t began = nanoseconds(CLOCK_THREAD_CPUTIME_ID), resident = count_marks(table);
         /* "2" is for anonymous pages alone, so files stay in the kernel's cache as they would. */
         if (clears && resident && transfer("/proc/self/clear_refs", O_WRONLY, "2", 1) == 1) {

@@ -1,8 +1,11 @@
 """The syntax trees of a program's files: where each name is spelled, and what leads there."""
 
 import ast
+import math
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import pairwise
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -27,6 +30,11 @@ class Program:
     def __init__(self) -> None:
         self.is_whole = True
         """False if a file is missing, which might read any variable."""
+        self.deadline = math.inf
+        """At this CPU time of the thread, a search ends with a `TimeoutError`."""
+        self.renamed: set[str] = set()
+        """What is imported under another name."""
+        self._locals = cache(_locals)
         self.parents: dict[ast.AST, ast.AST] = {}
         self.places = defaultdict[str, list[ast.expr]](list)
         self.texts = defaultdict[str, list[ast.expr]](list)
@@ -47,17 +55,21 @@ class Program:
                 self.functions[node.name].append(node)
             elif isinstance(node, ast.ClassDef):
                 self.classes[node.name].append(node)
+            elif isinstance(node, ast.alias) and node.asname:
+                self.renamed.add(node.name)
 
     def outwards(self, node: ast.AST) -> Iterator[ast.AST]:
         """All that is around a node, the innermost first."""
+        if time.thread_time() > self.deadline:
+            raise TimeoutError
         while node in self.parents:
             yield (node := self.parents[node])
 
     def scopes(self, node: ast.AST) -> list[Function | ast.ClassDef]:
-        """The functions and classes around a node, the innermost first. A decorator is outside."""
+        """The functions and classes around a node, the innermost first. Its header is outside."""
         scopes, inner = [], node
         for outer in self.outwards(node):
-            if isinstance(outer, Function | ast.ClassDef) and inner not in outer.decorator_list:
+            if isinstance(outer, Function | ast.ClassDef) and isinstance(inner, ast.stmt):
                 scopes.append(outer)
             inner = outer
         return scopes
@@ -95,7 +107,7 @@ class Program:
     def binding(self, place: ast.expr) -> Function | ast.ClassDef | None:
         """The function in which a name is local. None for a global or an attribute."""
         scopes = self.scopes(place) if isinstance(place, ast.Name) else []
-        return next((it for it in scopes if _binds(it, last_name(place))), None)
+        return next((it for it in scopes if last_name(place) in self._locals(it)), None)
 
     def class_of(self, attribute: ast.Attribute) -> str | None:
         """The class in which it is an attribute of `self`."""
@@ -149,9 +161,11 @@ class Program:
         is inside a tuple, a dict or an object, its index, key or attribute there is carried along.
         """
         found: list[tuple[ast.expr, object]] = [(place, None) for place in places]
+        known = {*found}
         for node, key in found:
             if len(found) < len(places) + _MAX_ALIASES:
-                found += [it for it in self._passed_to(node, key) if it not in found]
+                found += (new := [it for it in self._passed_to(node, key) if it not in known])
+                known.update(new)
             if key is None or not isinstance(self.parents[node], ast.Subscript):
                 yield node
 
@@ -166,8 +180,12 @@ class Program:
             case ast.Return() if len(self.functions[name := self.scopes(node)[0].name]) == 1:
                 yield from ((call, key) for call in self.calls(name))
             case ast.Assign(targets=[target]) if outer.value is node:
-                if isinstance(target, ast.Tuple) and key in range(len(target.elts)):
-                    target, key = target.elts[key], None  # type: ignore[call-overload]
+                if (
+                    isinstance(target, ast.Tuple)
+                    and type(key) is int
+                    and 0 <= key < len(target.elts)
+                ):
+                    target, key = target.elts[key], None
                 if isinstance(target, ast.Name | ast.Attribute):
                     same = self.places[last_name(target)]
                     yield from (
@@ -219,18 +237,15 @@ def is_name(node: ast.AST, name: str | None) -> bool:
     return isinstance(node, ast.Name) and node.id == name
 
 
-def _binds(scope: Function | ast.ClassDef, name: str) -> bool:
-    """Whether `name` is a local variable of a function."""
-    if isinstance(scope, ast.ClassDef):
-        return False
-    nodes, waiting = [], [*ast.iter_child_nodes(scope)]
+def _locals(scope: Function | ast.ClassDef) -> set[str]:
+    """The local variables of a function."""
+    names, outer = set[str](), set[str]()
+    waiting = [*ast.iter_child_nodes(scope)] if isinstance(scope, Function) else []
     while waiting:
-        nodes.append(node := waiting.pop())
+        match node := waiting.pop():
+            case ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+                names.add(name)
+            case ast.Global() | ast.Nonlocal():
+                outer.update(node.names)
         waiting += [] if isinstance(node, Function) else ast.iter_child_nodes(node)
-    if any(isinstance(it, ast.Global | ast.Nonlocal) and name in it.names for it in nodes):
-        return False
-    return any(
-        (isinstance(it, ast.arg) and it.arg == name)
-        or (isinstance(it, ast.Name) and it.id == name and isinstance(it.ctx, ast.Store))
-        for it in nodes
-    )
+    return names - outer

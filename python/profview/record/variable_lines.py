@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import time
 import warnings
 from pathlib import Path
 
@@ -13,10 +14,12 @@ from profview.record.hook._profview_hook.user_code import note_source
 from profview.record.program_source import Program
 from profview.record.sources import has_changed
 from profview.record.variable_roles import Variable
-from profview.record.variable_uses import uses
+from profview.record.variable_uses import Use, uses
 
 # No more source than this is parsed, since its trees take about 100 times as much memory.
 _MAX_BYTES = 2 << 20
+# The most CPU time for one variable's search, and for all. The recorder's exit waits for them.
+_NOTE_SECONDS, _ALL_SECONDS = 1, 10
 
 
 class VariableLines:
@@ -25,6 +28,7 @@ class VariableLines:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._answered: set[Path] = set()
+        self._seconds = float(_ALL_SECONDS)
 
     def answer_notes(self) -> None:
         """Look up the variables that are new."""
@@ -40,9 +44,20 @@ class VariableLines:
                     programs[files] = _program(files, began)
                 self._write(note.name, programs[files], Variable(**fields), began)
 
+    def _uses(self, program: Program, variable: Variable) -> list[Use]:
+        """All of them or none, since a fill without its read would pass for a leak."""
+        began = time.thread_time()
+        program.deadline = began + min(_NOTE_SECONDS, self._seconds)
+        try:
+            return [*uses(program, variable)]
+        except (TimeoutError, RecursionError):
+            return []
+        finally:
+            self._seconds -= time.thread_time() - began
+
     def _write(self, note: str, program: Program, variable: Variable, began: float) -> None:
         recording, lines = self._recording, []
-        for role, stack in uses(program, variable):
+        for role, stack in self._uses(program, variable):
             row = {"profview_variable_line": 1, "note": note, "role": role, "stack": stack}
             lines.append(json.dumps(row, separators=(",", ":")) + "\n")
             for file, *_ in stack:

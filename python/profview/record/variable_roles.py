@@ -6,7 +6,7 @@
 
 import ast
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from profview.record.program_source import Program, last_name
@@ -19,12 +19,15 @@ _ADDING = {
 _REMOVING = {"pop", "popleft", "popitem", "remove", "discard", "clear", "heappop", "cache_clear"}
 # These need no more of a container, or of an array, than its size.
 _SIZING = {"len", "type", "id", "isinstance", "bool", "getsizeof"}
-_SIZES = {"nbytes", "shape", "size", "ndim", "dtype", "numel", "cache_info"}
+_SIZES = {"nbytes", "shape", "size", "ndim", "dtype", "itemsize", "cache_info"}
+_SIZES |= {"numel", "nelement", "element_size"}
 # These take a whole container, and are no sign that all of it is needed at once.
-_NOT_READING = {"print", "as_completed", "wait"}
+_NOT_READING = {"print", "as_completed", "wait", "next"}
 # These give the same items.
 _COPYING = {"list", "tuple", "reversed", "sorted", "iter", "tqdm"}
 _NUMBERS = {"float", "int", "len", "item", "time", "perf_counter", "round"}
+_NEW = {"list", "dict", "set", "deque", "defaultdict", "OrderedDict"}
+_LITERALS = ast.List | ast.Dict | ast.Set | ast.Tuple | ast.Constant | ast.ListComp | ast.DictComp
 _MAX_DEPTH = 2
 
 _Loop = ast.For | ast.AsyncFor | ast.comprehension
@@ -51,7 +54,8 @@ class Roles:
     def __init__(self, program: Program, variable: Variable, places: list[ast.expr]) -> None:
         self._program, self._parents, self._variable = program, program.parents, variable
         # The items of `history` are the lists that are `history[...]`, whatever is in those.
-        self._numbers = () if variable.name.endswith("]") else variable.numbers_in_items
+        self._levels = re.split(r"\.\w", variable.name)[-1].count("[")
+        self._numbers = () if self._levels else variable.numbers_in_items
         self._filling: set[ast.AST] = set()
         fills = program.leading_to(place for place in places if self.of(place) == FILL)
         self._filling = {loop for place in fills for loop in program.loops(place)}
@@ -59,7 +63,7 @@ class Roles:
     def of(self, place: ast.expr, depth: int = 0) -> str | None:
         """FILL, READ or TRIM; UNREAD if it needs at most one item; None if that is not clear."""
         if isinstance(getattr(place, "ctx", None), ast.Store):
-            return _role_of_assignment(place, self._parents[place])
+            return self._role_of_assignment(place, self._parents[place])
         node, outer, keys = place, self._parents[place], []
         while isinstance(outer, ast.Subscript) and outer.value is node:
             if not isinstance(outer.ctx, ast.Load):
@@ -68,16 +72,35 @@ class Roles:
             node, outer = outer, self._parents[outer]
         if isinstance(outer, ast.Attribute) and outer.attr in _ADDING | _REMOVING:
             return FILL if outer.attr in _ADDING else TRIM
-        if self._variable.name.endswith("]") and keys and not depth:
-            if self._is_at(keys[0], self._variable.numbers_beside):
-                return UNREAD
-            keys = keys[1:]
-        for key in keys:
+        # The first keys of `history[...]` only lead to the variable.
+        levels = 0 if depth else self._levels
+        if any(self._is_at(it, self._variable.numbers_beside) for it in keys[levels - 1 : levels]):
+            return UNREAD
+        for key in keys[levels:]:
             if self._takes_each(key):
                 return self._role_of_items([key])
             if not _takes_most(key.slice):
                 return UNREAD if _is_number(key.slice) else None
         return self._role_of_whole(node, depth)
+
+    def _role_of_assignment(self, target: ast.expr, statement: ast.AST) -> str | None:
+        """`x += ...` and `x = stack([x, ...])` fill it, and `x = x[-8:]` trims it."""
+        if isinstance(statement, ast.AugAssign):
+            return FILL
+        value, name = getattr(statement, "value", None), last_name(target)
+        if value is None or len(getattr(statement, "targets", ())) > 1:
+            return None
+        if isinstance(value, ast.Subscript) and last_name(value.value) == name:
+            return TRIM
+        if any(last_name(node) == name for node in ast.walk(value)):
+            return TRIM if isinstance(value, ast.ListComp | ast.DictComp) else FILL
+        # Anything but a new container may go on under its other name.
+        if not (isinstance(value, _LITERALS) or last_name(getattr(value, "func", target)) in _NEW):
+            return None
+        is_now_and_then = isinstance(self._parents[statement], ast.If)
+        return (
+            TRIM if is_now_and_then and self._filling & {*self._program.loops(target)} else UNREAD
+        )
 
     def _role_of_whole(self, node: ast.AST, depth: int) -> str | None:
         match outer := self._parents[node]:
@@ -86,10 +109,15 @@ class Roles:
             case ast.Attribute():
                 return UNREAD if outer.attr in _SIZES else None
             case ast.For() | ast.AsyncFor() | ast.comprehension() if outer.iter is node:
+                # A loop over a dict gets only its keys.
+                if self._variable.kind == "dict" and not isinstance(node, ast.Call):
+                    return None
                 return self._role_of_loop(outer, outer.target)
             case ast.Call() if outer.func is not node:
                 return self._role_of_argument(node, outer, depth)
-            case ast.BinOp() | ast.Starred() | ast.keyword():
+            case ast.Starred() if isinstance(self._parents[outer], ast.Call):
+                return None if last_name(self._parents[outer].func) in _NOT_READING else READ  # type: ignore[attr-defined]
+            case ast.BinOp() | ast.keyword():
                 call = self._parents[outer]
                 if isinstance(call, ast.Call) and call.func is not outer:
                     return self._role_of_argument(outer, call, depth)
@@ -106,6 +134,8 @@ class Roles:
             return READ
         if isinstance(outer, _Loop) and name in _COPYING:
             return self._role_of_loop(outer, outer.target)
+        if isinstance(outer, ast.Subscript | ast.Call) and name in _COPYING:
+            return self.of(call, depth + 1)
         if isinstance(outer, _Loop) and name in ("enumerate", "zip") and argument in call.args:
             targets = getattr(outer.target, "elts", [])[
                 call.args.index(argument) + (name != "zip") :
@@ -134,7 +164,7 @@ class Roles:
     def _role_of_loop(self, loop: _Loop, target: ast.expr) -> str:
         """What a loop over all items does, which calls each `target`."""
         if isinstance(loop.iter, ast.Call) and last_name(loop.iter.func) == "items":
-            if not isinstance(target, ast.Tuple):
+            if not (isinstance(target, ast.Tuple) and target.elts):
                 return READ
             target = target.elts[-1]
         body = self._parents[loop] if isinstance(loop, ast.comprehension) else loop
@@ -189,7 +219,7 @@ class Roles:
         loop = next(
             (it for it in loops if isinstance(it, _Loop) and index & _names(it.target)), None
         )
-        if not loop or isinstance(item.slice, ast.UnaryOp | ast.Slice):
+        if not loop or isinstance(item.slice, ast.Slice) or ast.unparse(item.slice).startswith("-"):
             return False
         # `x[n - j]` in `range(order)`, and `x[j]` in `range(n - 3, n)`, are only the last few.
         is_few = re.search(r"^[(\[]|range\([^,]+ - [^,]+, [^,]+\)|max\(", ast.unparse(loop.iter))
@@ -212,8 +242,9 @@ class Roles:
         if any(re.search(rf"len\([\w.]*\b{name}\) (>|==)", test) for test in tests):
             return True
         text = ast.unparse(self._program.statement(place))
+        empties = re.search(rf"\b{name}(\.clear\(\)| = (\[\]|{{}}|\w+\(\))$)", text)
         by_age = rf"\b{name}(\[-[\w.]+:\]|\[:-[\w.]+\]|(\[|\.pop\()[\w.]+ - [\w.]+[],)])"
-        return bool(re.search(by_age, text) or (".clear()" in text and self._program.loops(place)))
+        return bool(re.search(by_age, text) or (empties and self._program.loops(place)))
 
     def adds_number(self, place: ast.expr) -> bool:
         """Whether it only adds a number, as `history["loss"].append(float(loss))` does."""
@@ -231,9 +262,15 @@ def _names(node: ast.AST) -> set[str]:
     return {it.id for it in ast.walk(node) if isinstance(it, ast.Name)}
 
 
-def _loads(body: ast.AST, names: set[str]) -> Iterable[ast.Name]:
-    found = (it for it in ast.walk(body) if isinstance(it, ast.Name))
-    return (it for it in found if it.id in names and isinstance(it.ctx, ast.Load))
+def _loads(body: ast.AST, names: set[str]) -> Iterator[ast.Name]:
+    """The places that use one of these names, as `x *= 2` does too."""
+    for node in ast.walk(body):
+        is_used = isinstance(node, ast.AugAssign) or isinstance(
+            getattr(node, "ctx", None), ast.Load
+        )
+        place = getattr(node, "target", node)
+        if is_used and isinstance(place, ast.Name) and place.id in names:
+            yield place
 
 
 def _is_number(node: ast.AST | None) -> bool:
@@ -247,17 +284,3 @@ def _takes_most(key: ast.expr) -> bool:
         return False
     from_end = key.lower and re.match(r"-|.* - ", ast.unparse(key.lower))
     return not from_end and (not key.upper or isinstance(key.upper, ast.UnaryOp))
-
-
-def _role_of_assignment(target: ast.expr, statement: ast.AST) -> str:
-    """`x += ...` and `x = stack([x, ...])` fill it, and `x = x[-8:]` trims it."""
-    if isinstance(statement, ast.AugAssign):
-        return FILL
-    value, name = getattr(statement, "value", None), last_name(target)
-    if not isinstance(statement, ast.Assign | ast.AnnAssign) or value is None:
-        return UNREAD
-    if isinstance(value, ast.Subscript) and last_name(value.value) == name:
-        return TRIM
-    if not any(last_name(node) == name for node in ast.walk(value)):
-        return UNREAD
-    return TRIM if isinstance(value, ast.ListComp | ast.DictComp) else FILL

@@ -22,6 +22,8 @@ _ENDING = re.compile(
     r"close|shutdown|join|stop|terminate|clear|cl[af]|release|dispose|destroy|disconnect"
     r"|len|print|empty|full|tell|head|tail|number_of_\w+|\w*size"
 )
+# These can read a variable without naming it.
+_BY_TEXT = ("locals", "globals", "vars", "eval", "exec")
 _MAX_FILLS = 4
 
 Use = tuple[str, list[Frame]]
@@ -29,7 +31,7 @@ Use = tuple[str, list[Frame]]
 
 def uses(program: Program, variable: Variable) -> Iterator[Use]:
     """What the program does with a variable, each with the stack of its line."""
-    last = re.findall(r"\w+", variable.name)[-1]
+    last = _names(variable)[-1]
     match variable.kind:
         case "cache":
             functions = program.functions[last]
@@ -53,18 +55,22 @@ def uses(program: Program, variable: Variable) -> Iterator[Use]:
     return _uses_by_name(program, variable)
 
 
+def _names(variable: Variable) -> list[str]:
+    return re.findall(r"[^.[\]()]+", variable.name)
+
+
 def _fills(program: Program, places: Iterable[ast.expr]) -> Iterator[Use]:
     lines = {program.frame(place): place for place in places}
     return ((FILL, program.stack(lines[frame])) for frame in sorted(lines)[:_MAX_FILLS])
 
 
 def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
-    names = re.findall(r"\w+", variable.name)
+    names = _names(variable)
     places = _places(program, variable, names[-1])
     is_librarys = bool(variable.owner) and not program.classes[variable.owner or ""]
     # The program knows `table.data` as `table`, and the private parts of `graph` as `graph`.
     objects = places if variable.kind == "object" else []
-    if is_librarys and not variable.name.rpartition(".")[0].endswith("]"):
+    if is_librarys and not re.search(r"\]\.[^.]+(\[\.{3}\])*$", variable.name):
         objects = program.places[names[-2]]
     judge = Roles(program, variable, [*places, *objects])
     roles = {place: judge.of(place) for place in places}
@@ -82,7 +88,9 @@ def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
     named = [it for it in calls if stem in last_name(program.parents[it]).lower()] or calls
     if not fills and len({*map(program.frame, named)}) == 1:
         fills = named
-    reads = [it for it in program.aliases(places) if judge.of(it) == READ]
+    elsewhere = {place: judge.of(place) for place in program.aliases(places)}
+    roles |= {place: role for place, role in elsewhere.items() if role == TRIM}
+    reads = [place for place, role in elsewhere.items() if role == READ]
     if variable.kind == "object":
         # A library that is handed an object may as well write to it.
         handed = {it for it in reads if isinstance(program.parents[it], ast.Call | ast.keyword)}
@@ -98,12 +106,25 @@ def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
     for role in (READ, TRIM, BOUND):
         found = bounds if role == BOUND else [place for place in roles if roles[place] == role]
         yield from ((role, [frame]) for frame in sorted(map(program.frame, found))[-1:])
-    # An attribute can be read without its name, as by `pickle`, and a global as an attribute.
-    others = (it for it in program.places[names[-1]] if it not in roles and not variable.function)
-    is_plain = is_direct and program.is_whole and not variable.owner
-    is_plain &= not any(isinstance(it, ast.Attribute) and not program.class_of(it) for it in others)
-    if is_plain and {*roles.values()} <= {FILL, UNREAD}:
+    if is_direct and {*roles.values()} <= {FILL, UNREAD} and _are_all(program, variable, [*roles]):
         yield UNREAD, []
+
+
+def _are_all(program: Program, variable: Variable, places: list[ast.expr]) -> bool:
+    """Whether a variable's items can be reached only at these places, and in no fill of them.
+
+    An attribute can be read without its name, as by `pickle`, and a global as an attribute.
+    """
+    name = _names(variable)[-1]
+    if variable.owner or not program.is_whole or name in program.renamed:
+        return False
+    others = () if variable.function else {*program.places[name]} - {*places}
+    looked_up = (it for it in places if last_name(program.parents[it]) == "setdefault")
+    return not (
+        any(map(program.calls, _BY_TEXT))
+        or any(isinstance(it, ast.Attribute) and not program.class_of(it) for it in others)
+        or any(not isinstance(program.statement(it), ast.Expr) for it in looked_up)
+    )
 
 
 def _places(program: Program, variable: Variable, name: str) -> list[ast.expr]:

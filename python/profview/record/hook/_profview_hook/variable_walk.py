@@ -289,13 +289,15 @@ class Walk:
         if not buffer:
             return
         if known := self.buffers.get(buffer.key):
-            _, first, used_bytes, _ = known
+            _, first, used_bytes, first_weight = known
             if path.kind in ("garbage", "unknown"):
                 return
             # The latest array of a list often has a variable of its own too.
             is_listed = path.is_in_container and not first.is_in_container
             used_bytes = buffer.used_bytes + (0 if is_listed else used_bytes)
-            self.buffers[buffer.key] = buffer, path if is_listed else first, used_bytes, 1
+            # An array that two items of a sample share stands for no others.
+            weight = weight if is_listed else 1 if path is first else first_weight
+            self.buffers[buffer.key] = buffer, path if is_listed else first, used_bytes, weight
         else:
             self.buffers[buffer.key] = buffer, path, buffer.used_bytes, weight
 
@@ -462,9 +464,12 @@ def _note_numbers(path: Path, fields: Iterable[tuple[Any, Any]]) -> None:
 
 def _is_number(value: Any) -> bool:
     """Whether it is a number, a short text, or a list of those."""
-    value = value[-1] if type(value) is list and value else value
-    is_small = id(type(value)) in _SCALARS and value.__sizeof__() < _SHARED_BYTES
-    return (is_small and value is not None) or issubclass(type(value), float)
+    items = _sample(list, value, len(value), True) if type(value) is list and value else [value]
+    return all(
+        issubclass(type(it), float)
+        or (id(type(it)) in _SCALARS and it is not None and it.__sizeof__() < _SHARED_BYTES)
+        for it in items
+    )
 
 
 def _awaiting(coroutine: Any) -> Iterator[FrameType]:

@@ -70,7 +70,7 @@ doubts! {
     AnyMpiCall: Leak, Low, "MPI takes in messages during any call, so the cause may be elsewhere."
         => "Look for messages that no rank receives, and for a rank that sends faster than the other receives.";
     InRuntime: Leak, Low, "A runtime or a compiler allocates it, and may free it later.";
-    GuessedVariable: Leak, Low, "Their size is not recorded. They are named because their number grows with the process, and no other variable does.";
+    GuessedVariable: Leak, Low, "The size of these objects is not recorded. They are named because their number grows, and no other variable does.";
     Unsized: Leak, Medium, "Their own size is not recorded, so that figure is what the memory gained with them.";
     NoReads: Leak, Medium, "No reads are known, so it may be meant, as a history or a cache is.";
     MapperMayKeep: Leak, Medium, "The log does not show whether the application or its mapper keeps them.";

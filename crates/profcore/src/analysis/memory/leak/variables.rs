@@ -35,6 +35,7 @@ pub fn name_keepers(all: &mut [Growth], inputs: &LeakInputs) {
         let mut classes = classes.filter(|&id| run.variable(id).kind == "class");
         if let Some(id) = keeper(run, process, row).or_else(|| classes.next()) {
             name(row, id, inputs);
+            row.doubt(Doubt::GuessedVariable, run.variable(id).kind == "class");
         }
     }
 }
