@@ -100,7 +100,8 @@ def test_a_block_that_is_filled_after_slow_imports_is_no_leak(read):
 @pytest.mark.parametrize(("started", "code"), [(12, "growth"), (0, "leak"), (200, "leak")])
 def test_a_climb_while_a_pool_starts_its_threads_is_no_leak(read, started, code):
     rows = pages(climb(100), threads=lambda at: 1 + int(started * at) * (at < 0.93))
-    assert read(rows).findings["code"].to_list() == [code]
+    [(found, advice)] = read(rows).findings["code", "advice"].rows()
+    assert (found, "join it" in advice) == (code, started == 200)
 
 
 def test_the_rises_of_samples_are_not_called_steps(read):

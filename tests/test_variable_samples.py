@@ -155,6 +155,19 @@ def test_a_long_list_keeps_its_size_when_another_has_the_same_arrays(tmp_path):
     assert (row["name"], row["arrays"]) == ("frames", 320)
 
 
+def test_a_local_variable_is_added_up_over_the_threads(tmp_path):
+    program = """
+        import threading
+        ready, done = threading.Barrier(4), threading.Event()
+        def work():
+            batch = numpy.empty(1 << 17)
+            ready.wait(), done.wait()
+        for _ in range(3): threading.Thread(target=work).start()
+        ready.wait(), sample(), done.set()
+    """
+    assert last(run(tmp_path, program)[1])["batch"]["bytes"] == 3 * MIB
+
+
 def test_a_note_tells_which_parts_of_each_item_are_only_numbers(tmp_path):
     program = """
         import collections, types

@@ -113,6 +113,11 @@ def test_a_bound_does_not_stop_items_that_grow(tmp_path):
     assert found(run, "variable") == [("leak", "frames")]
 
 
+def test_a_bound_does_not_stop_ever_more_containers(tmp_path):
+    run = recording(tmp_path, lambda at: grows(at) | {"kind": "deque", "bound": 8 * at + 8})
+    assert found(run, "variable") == [("leak", "frames")]
+
+
 def test_one_array_that_is_replaced_by_larger_ones_is_no_leak(tmp_path):
     run = recording(tmp_path, lambda at: grows(at) | {"kind": "array", "arrays": 1, "items": None})
     assert found(run, "variable") == [("growth", "frames")]

@@ -64,10 +64,13 @@ class Paths:
 
     def __init__(self) -> None:
         self.all: list[Path] = []
+        self._roots: dict[tuple[str, Scope], Path] = {}
 
     def root(self, name: str, scope: Scope) -> Path:
-        """The path of a variable."""
-        self.all.append(path := Path(name, scope))
+        """The path of a variable, which all threads and calls of its function share."""
+        if not (path := self._roots.get((name, scope))):
+            self.all.append(path := Path(name, scope))
+            self._roots[name, scope] = path
         return path
 
     def child(self, parent: Path, label: str) -> Path:

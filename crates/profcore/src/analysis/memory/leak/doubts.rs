@@ -70,6 +70,8 @@ doubts! {
     AnyMpiCall: Leak, Low, "MPI takes in messages during any call, so the cause may be elsewhere."
         => "Look for messages that no rank receives, and for a rank that sends faster than the other receives.";
     InRuntime: Leak, Low, "A runtime or a compiler allocates it, and may free it later.";
+    ManyThreads: Leak, Medium, "Threads start and do not end, and each keeps its variables."
+        => "Find where the loop starts them. End each and join it, or start one pool before the loop.";
     GuessedVariable: Leak, Low, "The size of these objects is not recorded. They are named because their number grows, and no other variable does.";
     Unsized: Leak, Medium, "Their own size is not recorded, so that figure is what the memory gained with them.";
     NoReads: Leak, Medium, "No reads are known, so it may be meant, as a history or a cache is.";

@@ -181,7 +181,7 @@ impl<'a> Process<'a> {
         stays(|at| at.virtual_bytes) == Some(true) && stays(|at| at.data_bytes) != Some(false)
     }
 
-    /// Notes whether Legion, a warm-up or a pool of threads explains a climb.
+    /// Notes whether Legion, a warm-up or new threads explain a climb.
     fn add_doubts(&self, row: &mut Growth, inputs: &LeakInputs) {
         let (Trend { span, bytes, rate, .. }, samples) = (row.trend, &self.series.samples);
         let at = |moment| samples[..samples.partition_point(|at| time(at) <= moment)].last();
@@ -209,9 +209,9 @@ impl<'a> Process<'a> {
         let most = |part| self.during(part).iter().filter_map(|at| at.threads).max();
         let threads: Vec<_> = Bins::new(span, 3).iter().filter_map(most).collect();
         let first = at(span.start).and_then(|at| at.threads).unwrap_or(0);
-        let is_pool =
-            matches!(threads[..], [a, b, c] if a < b && b < c && c <= first + PARAMETERS.max_pool);
-        row.doubt(Doubt::NewThreads, is_pool);
+        let is_pool = threads.last() <= Some(&(first + PARAMETERS.max_pool));
+        let doubt = if is_pool { Doubt::NewThreads } else { Doubt::ManyThreads };
+        row.doubt(doubt, matches!(threads[..], [a, b, c] if a < b && b < c));
     }
 }
 

@@ -75,7 +75,11 @@ fn name(row: &mut Growth, id: VariableId, inputs: &LeakInputs) {
     let Variable { uses, sizes, peak, .. } = variable;
     if row.lacks_line() {
         let heaviest = variable.writers.iter().max_by_key(|it| it.1).map(|it| it.0);
-        let line = variable.line().map(|line| line.source).or(heaviest);
+        // Garbage has no line of its own, but the class of its objects has.
+        let classes = with_unmeasured(run, id.process, 0).into_iter().map(|id| run.variable(id));
+        let mut classes = classes.filter(|it| it.kind == "class" && variable.is_garbage());
+        let line = variable.line().or_else(|| classes.find_map(Variable::line));
+        let line = line.map(|line| line.source).or(heaviest);
         row.holder.source = run.strings.get(line).map(String::from);
         row.doubts.retain(|&doubt| doubt != Doubt::GuessedLine);
     }
@@ -105,10 +109,12 @@ fn name(row: &mut Growth, id: VariableId, inputs: &LeakInputs) {
         row.doubt(Doubt::Limited, uses.is_limited);
         row.doubt(Doubt::Trimmed, uses.trimmer.is_some());
     }
-    // A bound does not stop items that grow themselves.
+    // A bound does not stop items that grow themselves, nor ever more containers that each have one.
     let full = sizes.iter().find(|kept| kept.bound.is_some() && kept.items >= kept.bound);
     let is_stopped = full.is_none_or(|full| full.bytes * 2 > peak.bytes);
-    row.doubt(Doubt::Bounded, peak.bound.is_some() && is_stopped);
+    let bounds = sizes[(sizes.len() - 1) / 2].bound.zip(peak.bound);
+    let is_fixed = bounds.is_some_and(|(halfway, last)| halfway >= last / 4 * 3);
+    row.doubt(Doubt::Bounded, is_fixed && is_stopped);
 }
 
 /// Adds to `all` the verdicts on the variables that have none yet, and on the pools of GPUs.
@@ -229,6 +235,12 @@ fn judge(
     }
     counted.inspect(|&(_, doubt)| row.doubt(doubt, true));
     name(&mut row, id, inputs);
+    // A local variable that cannot fill by itself grows with the threads that each have one.
+    let is_fixed = variable.function.is_some() && (peak.items.is_none() || peak.bound.is_some());
+    for doubt in [Doubt::NewThreads, Doubt::ManyThreads] {
+        let whole = wholes.get(series.memory).filter(|it| it.doubts.contains(&doubt));
+        row.doubt(doubt, is_fixed && whole.is_some());
+    }
     // Few rises may only mean few samples. Its many items show that it rose often.
     if row.trend.rises < SHARED.many_rises && count >= SHARED.many_rises {
         row.doubts.retain(|&doubt| doubt != Doubt::Irregular);
