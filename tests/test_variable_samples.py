@@ -57,6 +57,11 @@ def last(samples, moment="running"):
     return {row["name"]: row for row in rows}
 
 
+def fullest(samples):
+    """For a program whose variables end before it does."""
+    return last([max(samples, key=lambda it: sum(row["bytes"] for row in it["variables"]))])
+
+
 def test_each_way_to_keep_arrays_gets_its_name(tmp_path):
     program = """
         import collections, functools, logging.handlers, queue
@@ -136,7 +141,7 @@ def test_what_is_no_array_or_lies_in_no_variable_is_counted(tmp_path):
                 if step in (0, 8): await asyncio.to_thread(sample)
         asyncio.run(main())
     """
-    rows = last(run(tmp_path, program)[1])
+    rows = fullest(run(tmp_path, program)[1])
     assert {name: (row["bytes"] // MIB, row.get("unmeasured")) for name, row in rows.items()} == {
         "tasks": (9, None),
         "buffer": (2, None),
@@ -165,7 +170,26 @@ def test_a_local_variable_is_added_up_over_the_threads(tmp_path):
         for _ in range(3): threading.Thread(target=work).start()
         ready.wait(), sample(), done.set()
     """
-    assert last(run(tmp_path, program)[1])["batch"]["bytes"] == 3 * MIB
+    assert fullest(run(tmp_path, program)[1])["batch"]["bytes"] == 3 * MIB
+
+
+def test_a_walk_in_a_hurry_estimates_objects_and_chains(tmp_path):
+    program = """
+        import gc
+        class Link:
+            def __init__(self, previous): self.u, self.previous = numpy.empty(1 << 10), previous
+        class Item:
+            def __init__(self): self.u = numpy.empty(1 << 12)
+        state, items = None, [Item() for _ in range(100)]
+        for _ in range(1000): state = Link(state)
+        for it in gc.get_objects():
+            if type(it).__name__ == "_Sampler": it._hurry_until = 1000
+        del it
+        sample()
+    """
+    rows = last(run(tmp_path, program)[1])
+    counts = {name: row["arrays"] for name, row in rows.items()}
+    assert counts == {"items": 100, "state.previous": pytest.approx(1000, rel=0.05)}
 
 
 def test_a_note_tells_which_parts_of_each_item_are_only_numbers(tmp_path):

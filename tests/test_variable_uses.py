@@ -269,8 +269,21 @@ CASES = {
         class Tensor:
             def __add__(self, other): return Tensor(self, other)
             def __neg__(self): return Tensor(self)
+            def backward(self):
+                for parent in self.parents: parent.backward()
         for step in steps:
             total = total + loss  # fill
+        """,
+    ),
+    "a chain is run from its head after the loop": (
+        Variable("total.parents", "chain", "Tensor", "a.py", None),
+        """
+        class Tensor:
+            def backward(self):
+                for parent in self.parents: parent.backward()  # read
+        for step in steps:
+            total = total + loss  # fill
+        total.backward()
         """,
     ),
     "one of a library's methods is named after the attribute": (
@@ -344,6 +357,7 @@ def test_uses(name):
         ("for i in range(n): keep(); use(frames[i])", [], False),
         ("for i in range(3): use(frames[-1 - i])", [], False),
         ("list(frames.values())[-1]", [], False),
+        ("for it in as_completed(frames): use(frames[it])", [], False),
         ("next(reversed(frames))", [], False),
         ("stack(list(frames.values()))", [], True),
         ("for times, fields in zip(*frames): use(fields)", [0], True),

@@ -222,7 +222,9 @@ class Roles:
         if not loop or isinstance(item.slice, ast.Slice) or ast.unparse(item.slice).startswith("-"):
             return False
         # `x[n - j]` in `range(order)`, and `x[j]` in `range(n - 3, n)`, are only the last few.
-        is_few = re.search(r"^[(\[]|range\([^,]+ - [^,]+, [^,]+\)|max\(", ast.unparse(loop.iter))
+        is_few = re.search(
+            r"^[(\[]|range\([^,]+ - [^,]+, [^,]+\)|max\(|as_completed\(", ast.unparse(loop.iter)
+        )
         return index <= _names(loop.target) | _names(loop.iter) and not is_few
 
     def is_bound(self, place: ast.expr, role: str | None) -> bool:

@@ -95,10 +95,14 @@ def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
         # A library that is handed an object may as well write to it.
         handed = {it for it in reads if isinstance(program.parents[it], ast.Call | ast.keyword)}
         reads, roles = [*{*reads} - handed], roles | dict.fromkeys(handed)
-    reads += _uses_after(program, objects, [*fills, *calls])
+    if variable.kind == "chain":
+        # A loop over one link's tuple reads the whole chain only if it is run on the head.
+        is_run = any(_uses_after(program, program.places[names[0]], fills))
+        reads, roles = [*reads * is_run, *_walks_back(program, names[-1])], dict.fromkeys(roles)
+    else:
+        reads += _uses_after(program, objects, [*fills, *calls])
     reads += _reads_by_text(program, judge, names[-1]) if variable.owner else ()
     reads += _saves(program, variable.owner, names[0]) if variable.owner else ()
-    reads += _walks_back(program, names[-1]) if variable.kind == "chain" else ()
     roles |= {place: None if program.is_unused(place) else READ for place in reads}
 
     yield from _fills(program, [it for it in fills if not judge.adds_number(it)] or fills)

@@ -33,7 +33,7 @@ class Path:
     __slots__ = (
         *("parent", "label", "name", "scope", "depth", "children", "through", "is_in_container"),
         *("is_public", "owner", "kind", "containers", "items", "bound", "python_bytes"),
-        *("unmeasured", "records", "numbers"),
+        *("unmeasured", "scale", "records", "numbers"),
     )
 
     def __init__(self, label: str, scope: Scope, parent: Path | None = None) -> None:
@@ -54,6 +54,8 @@ class Path:
         self.python_bytes = 0.0
         self.unmeasured = 0.0
         """How many objects there have memory of a size that Python does not know."""
+        self.scale = 1.0
+        """Of a chain, how many links each that was opened stands for."""
         self.records = 0
         self.numbers: set[int | str] = set()
         """The attributes and positions in which the objects there have only numbers."""
@@ -110,12 +112,13 @@ class Held:
 
     def add_objects(self, path: Path) -> None:
         """Count the objects there that are no arrays."""
-        self.bytes += path.python_bytes
+        self.bytes += path.python_bytes * self.path.scale
         self.unmeasured += path.unmeasured
         self._libraries["python"] += int(path.python_bytes)
 
     def add(self, buffer: Buffer, used_bytes: int, weight: float, through: str | None) -> None:
         """Count an allocation that stands for `weight` of its kind."""
+        weight *= self.path.scale
         size = int(buffer.bytes * weight)
         # The largest may be the only one of its kind, so it stands for others like the second.
         first, second = self._estimates
@@ -140,7 +143,7 @@ class Held:
             "library": self._libraries.most_common(1)[0][0],
             "bytes": int(self.bytes),
             "arrays": round(self.arrays),
-            "items": path.items if path.containers else None,
+            "items": round(path.items * path.scale) if path.containers else None,
             "bound": path.bound and path.bound * path.containers,
             "through": through if 2 * size >= self.bytes else None,
             "graphs": round(self.graphs) or None,
@@ -199,6 +202,7 @@ class Naming:
 
     def _times_grown(self, path: Path) -> int:
         key, items = (path.name, path.depth, path.scope), path.items / path.containers
+        items = path.items * path.scale if path.kind == "chain" else items
         most, times = self._growth.get(key, (items, 0))
         if key in self._growth or len(self._growth) < _MAX_REMEMBERED:
             self._growth[key] = max(most, items), times + (items > most)

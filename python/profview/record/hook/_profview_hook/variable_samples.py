@@ -40,6 +40,8 @@ _MIN_WALK_SECONDS, _MAX_WALK_SECONDS = 0.0003, 0.25
 _RESERVE, _HASTE = 3, 2
 # A younger process cannot afford to open each of many data frames, futures or figures.
 _BRIEF_SECONDS = 30
+# After a walk has run out of time, the next ones hurry for as long, and until it is so much older.
+_HURRY_FACTOR = 4
 # A main thread that has not answered for this long is waiting. No thread waits long for a walk.
 _ANSWER_SECONDS, _TURN_SECONDS = 0.05, 1
 # The last walk may take this long in any case.
@@ -151,6 +153,7 @@ class _Sampler:
         self._usual_threads, self._inherited_bytes = usual_threads, inherited_bytes
         self._began, self._has_file = time.monotonic() - age, False
         self._spent, self._cost, self._due = 0.0, _MIN_WALK_SECONDS, 0.0
+        self._hurry_until = 0.0
         self._thread: TimerThread | None = None
         self._schedule(is_main=True)
 
@@ -285,12 +288,15 @@ class _Sampler:
         # To add up and write what the walk has found takes time too.
         walk = Walk(self._classes, program.modules, program.places.path, seconds * 0.7)
         walk.is_brief = self._age() < _BRIEF_SECONDS
+        walk.is_hurried = self._age() < self._hurry_until
         try:
             scopes = program.scopes(time.thread_time() + seconds * 0.7)
             files = [file for *_, file in scopes if file]
             self._walk(walk, scopes, moment, is_collector_off)
         except OutOfTimeError:
             is_whole = False
+            if files:
+                self._hurry_until = max(_BRIEF_SECONDS, _HURRY_FACTOR * self._age())
         if is_whole or is_last_try:
             held = self._naming.held(walk.paths, [*walk.buffers.values()])
             self._libraries |= {buffer.library for buffer, *_ in walk.buffers.values()}
@@ -325,8 +331,8 @@ class _Sampler:
                 [(name, _globals(sys.modules.get(module)).get(name))], Scope(None, None), prefix
             )
         walk.figures(_globals(sys.modules.get("matplotlib._pylab_helpers")).get("Gcf"))
+        walk.unreached(has_all_threads=not has_tasks)
         if not has_tasks:
-            walk.unreached()
             walk.garbage(is_collector_off)
 
     def _write(self, sample: dict[str, Any], held: list[Held], files: list[str]) -> None:

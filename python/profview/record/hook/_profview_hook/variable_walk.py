@@ -138,6 +138,9 @@ class Walk:
         self._slots: dict[int, list[tuple[str, Any]]] = {}
         self.is_brief = False
         """Whether to look at only a few of a library's objects in each container."""
+        self.is_hurried = False
+        """The same for any objects, and for the links of a chain."""
+        self._cut_chains: dict[Path, type] = {}
         self.paths = Paths()
         self.buffers: dict[int, tuple[Buffer, Path, int, float]] = {}
         """Each with its path, the bytes that arrays show of it, and how many it stands for."""
@@ -176,9 +179,14 @@ class Walk:
             self._waiting.append((figures, path, 1))
             self._finish_as(path, "figures")
 
-    def unreached(self) -> None:
-        """Count the objects of the program's classes, where the walk has found under half."""
-        for kind in self._own_classes:
+    def unreached(self, *, has_all_threads: bool) -> None:
+        """Count the objects of the program's classes, where the walk has found under half.
+
+        If it has cut a chain short, they are the other links of that.
+        """
+        for path, kind in self._cut_chains.items():
+            path.scale = max(sys.getrefcount(kind) / max(self._instances[id(kind)], 1), 1)
+        for kind in self._own_classes if has_all_threads and not self._cut_chains else ():
             found, fewest = self._instances[id(kind)], self._classes.other_references
             others = max(sys.getrefcount(kind) - found, 0)
             fewest[id(kind)] = min(others, fewest.get(id(kind), others))
@@ -189,7 +197,7 @@ class Walk:
     def garbage(self, is_collector_off: bool) -> None:
         """Find the arrays of objects that no variable leads to, and that no collection has seen."""
         # The items that a sample has skipped would pass for garbage.
-        if any(weight > 1 for *_, weight in self.buffers.values()):
+        if self._cut_chains or any(weight > 1 for *_, weight in self.buffers.values()):
             return
         if time.thread_time() + gc.get_count()[0] * _GARBAGE_SECONDS > self._deadline:
             raise OutOfTimeError
@@ -260,6 +268,9 @@ class Walk:
             if child.parent is path and child.label:
                 child.owner = _NAME(owner)
                 child.is_public &= is_own or not child.label.startswith("._")
+            if self.is_hurried and child.kind == "chain" and child.items > _MAX_ITEMS:
+                self._cut_chains[child] = owner
+                continue
             self._waiting.append((value, child, weight))
 
     def nothing(self, value: Any, path: Path, weight: float) -> None:
@@ -322,15 +333,20 @@ class Walk:
             self._add(sample, self.paths.child(path, ITEM), weight * share)
 
     def _has_costly_items(self, base: Any, container: Any) -> bool:
-        """Whether this walk is brief, and the first items are a library's objects of one class."""
+        """Whether its first items are of one class, of which this walk can open only a few."""
         items = dict.values(container) if base is dict else base.__iter__(container)
         kinds = [*map(type, islice(items, _MAX_INNER_ITEMS))]
-        return (
-            self.is_brief
-            and len({*map(id, kinds)}) == 1
-            and self._classes.openers.get(id(kinds[0])) in (Walk.instance, Walk.native, Walk.plot)
-            and module_of(kinds[0]) not in self._modules
+        if len({*map(id, kinds)}) > 1 or id(kinds[0]) in self._classes.arrays:
+            return False
+        # Of many lists, one may be far longer than the others.
+        if self.is_hurried and not issubclass(kinds[0], (list, deque)):
+            return True
+        is_object = self._classes.openers.get(id(kinds[0])) in (
+            Walk.instance,
+            Walk.native,
+            Walk.plot,
         )
+        return self.is_brief and is_object and module_of(kinds[0]) not in self._modules
 
     def queue(self, value: Any, path: Path, weight: float) -> None:
         """A `queue.Queue`, whose `maxsize` bounds the container in it."""

@@ -227,6 +227,12 @@ impl NodeCosts {
         let mut spans = self.cold_starts.clone();
         spans.extend(self.warm_ups.iter().map(|warm_up| warm_up.span));
         let own_code = self.thread.own_code.iter();
+        // Legate loads its own code while it prepares its first task, if the program waits for that.
+        let first = self.warm_ups.iter().map(|warm_up| warm_up.span.start).min();
+        let before = Span::new(self.span.start, first.unwrap_or(self.span.start));
+        let in_python: Nanos = own_code.clone().map(|code| code.span.clip(before).len()).sum();
+        let is_first = self.task_spans.first().is_some_and(|task| task.start >= before.stop);
+        spans.extend(Some(before).filter(|_| is_first && in_python < before.len() / 2));
         spans.extend(own_code.filter(|code| code.is_first_call).map(|code| code.span));
         merge_spans(&mut spans);
         spans.retain(|span| span.len() > PARAMETERS.max_warm_start);
