@@ -294,6 +294,13 @@ CASES = {
             log.info(step)
         """,
     ),
+    "no line fills it, and one sets it": (
+        FRAMES,
+        """
+        frames = [pool.submit(work, it) for it in steps]  # make
+        for done in as_completed(frames): use(done.result())
+        """,
+    ),
     "objects that no variable leads to": (
         Variable("Run()", "class", None, None, None),
         """

@@ -38,7 +38,7 @@ def recording(folder, variables, resident=lambda at: (100 + 4 * at) * MIB, uses=
         (folder / f"variables_{rank}.jsonl").write_text("".join(lines))
     (folder / "memory.csv").write_text("\n".join(rows) + "\n")
     with (folder / "variable_lines.jsonl").open("w") as file:
-        for role, line in (("fill", 5), *uses):
+        for role, line in uses if "make" in dict(uses) else (("fill", 5), *uses):
             stack = [["/app/main.py", 9, "<module>"], ["/app/main.py", line, "step"]] * bool(line)
             row = {"profview_variable_line": 1, "note": "1", "role": role, "stack": stack}
             print(json.dumps(row, separators=(",", ":")), file=file)
@@ -93,6 +93,11 @@ def test_objects_of_unknown_size_are_blamed_only_for_a_leak_of_their_process(tmp
     assert found(recording(tmp_path, counted, resident=lambda at: 100 * MIB)) == []
     level = recording(tmp_path, lambda at: counted(20) | {"items": 20})
     assert found(level, "variable") == [("leak", None)]
+
+
+def test_a_variable_that_no_line_fills_has_the_line_that_sets_it(tmp_path):
+    run = recording(tmp_path, grows, uses=[("make", 3)])
+    assert found(run, "variable", "source") == [("leak", "frames", "main.py:3")]
 
 
 def test_slices_that_are_read_are_a_leak_all_the_same(tmp_path):

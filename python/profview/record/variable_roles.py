@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from profview.record.program_source import Program, last_name
 
-FILL, READ, TRIM, BOUND, UNREAD = "fill", "read", "trim", "bound", "unread"
+FILL, MAKE, READ, TRIM, BOUND, UNREAD = "fill", "make", "read", "trim", "bound", "unread"
 _ADDING = {
     *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
     *("put", "put_nowait", "heappush", "insort"),

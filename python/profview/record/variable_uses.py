@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from profview.record.program_source import Frame, Program, is_name, last_name
-from profview.record.variable_roles import BOUND, FILL, READ, TRIM, UNREAD, Roles, Variable
+from profview.record.variable_roles import BOUND, FILL, MAKE, READ, TRIM, UNREAD, Roles, Variable
 
 # These read all attributes of an object without naming any.
 _SAVING = ("dump", "dumps", "save", "savez", "savez_compressed", "savemat", "asdict", "astuple")
@@ -106,6 +106,9 @@ def _uses_by_name(program: Program, variable: Variable) -> Iterator[Use]:
     roles |= {place: None if program.is_unused(place) else READ for place in reads}
 
     yield from _fills(program, [it for it in fills if not judge.adds_number(it)] or fills)
+    stores = [it for it in places if isinstance(getattr(it, "ctx", None), ast.Store)]
+    if not fills and len(stores) == 1:
+        yield MAKE, program.stack(stores[0])
     bounds = [place for place in roles if judge.is_bound(place, roles[place])]
     for role in (READ, TRIM, BOUND):
         found = bounds if role == BOUND else [place for place in roles if roles[place] == role]

@@ -33,6 +33,8 @@ named! {
     VariableUse {
         /// It adds to it.
         Fill = "fill",
+        /// It is the one line that sets it, and none is known to add to it.
+        Make = "make",
         /// It reads all of it.
         Read = "read",
         /// It takes items out.

@@ -42,6 +42,8 @@ pub struct Kept {
 #[derive(Clone, Debug, Default)]
 pub struct Uses {
     pub fills: Vec<Origin>,
+    /// The one line that sets it, if none is known to fill it.
+    pub maker: Option<Origin>,
     pub reader: Option<Origin>,
     pub trimmer: Option<Origin>,
     /// Whether that line keeps it to so many items.
@@ -113,6 +115,7 @@ fn uses<'a>(texts: &'a TextLogs, run: &mut RunMetadata) -> FxHashMap<&'a str, Us
             let line = origin(log, source, run);
             match log.strings.get(role).and_then(VariableUse::named) {
                 Some(VariableUse::Fill) => uses.fills.extend(line),
+                Some(VariableUse::Make) => uses.maker = line,
                 Some(VariableUse::Read) => uses.reader = line,
                 Some(VariableUse::Trim) => uses.trimmer = line,
                 Some(VariableUse::Bound) => (uses.trimmer, uses.is_limited) = (line, true),

@@ -80,6 +80,7 @@ fn name(row: &mut Growth, id: VariableId, inputs: &LeakInputs) {
         let mut classes = classes.filter(|it| it.kind == "class" && variable.is_garbage());
         let line = variable.line().or_else(|| classes.find_map(Variable::line));
         let line = line.map(|line| line.source).or(heaviest);
+        let line = line.or(uses.maker.map(|line| line.source));
         row.holder.source = run.strings.get(line).map(String::from);
         row.doubts.retain(|&doubt| doubt != Doubt::GuessedLine);
     }
