@@ -96,6 +96,25 @@ def counting_reads(counts):
     return counting
 
 
+def test_long_results_wait_in_the_shared_folder(client, monkeypatch, tmp_path):
+    run, sent = profview.load(HEAT, client=client, shared_folder=tmp_path), []
+    gather = workers.Workers._results
+
+    def noting(self, tasks):
+        sent.extend(results := gather(self, tasks))
+        return results
+
+    def stored():
+        return sum(path.stat().st_size for path in tmp_path.glob(".profview-work-*/*"))
+
+    monkeypatch.setattr(workers.Workers, "_results", noting)
+    before, bins = stored(), 20_000
+    assert run.channel_throughput(bins).equals(profview.load(HEAT).channel_throughput(bins))
+    # Each of the 2 nodes has 8 bytes for each bin, and sends only where those are.
+    assert [len(result) < 100 for result in sent] == [True, True]
+    assert stored() - before > 2 * 8 * bins
+
+
 def test_a_pipe_is_read_by_the_driver(client, tmp_path):
     reader, writer = os.pipe()
     os.write(writer, b"PID RSS\n7 100\n")
