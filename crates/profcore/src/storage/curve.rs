@@ -2,7 +2,7 @@
 //!
 //! A memory's live bytes change twice for each instance, and a run has thousands of memories. So a
 //! node that does not stay in memory stores a long curve as blobs, and the main process keeps only
-//! its peak and when each blob begins. It loads the blobs of the time that it is asked about.
+//! its peak and a summary of each blob. It loads only the blobs that the summaries do not answer for.
 
 use std::borrow::Cow;
 
@@ -25,8 +25,19 @@ pub struct Curve {
     pub peak_time: Option<Nanos>,
     /// Its steps, unless it is stored. That of a text log never is.
     pub in_memory: Steps,
-    /// Each blob of points, after the time of its first.
-    stored: Vec<(Nanos, BlobRef)>,
+    stored: Vec<Stored>,
+}
+
+/// A blob of points, and its summary.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Stored {
+    blob: BlobRef,
+    /// From its first point to its last.
+    span: Span,
+    /// The area under it and its maximum, over `span`.
+    summary: (i128, Bytes),
+    /// The value from its last point on.
+    last: Bytes,
 }
 
 impl From<Steps> for Curve {
@@ -51,7 +62,10 @@ impl Curve {
             }
         }
         for part in points.chunks(BLOB_POINTS) {
-            self.stored.push((part[0].0, blobs.put(&part)?));
+            let (end, last) = part[part.len() - 1];
+            let span = Span::new(part[0].0, end);
+            let summary = Steps::from_levels(part.iter().copied()).area_and_max(span);
+            self.stored.push(Stored { blob: blobs.put(&part)?, span, summary, last });
         }
         Ok(self)
     }
@@ -66,15 +80,47 @@ impl Curve {
         if !self.is_stored() {
             return Ok(Cow::Borrowed(&self.in_memory));
         }
-        let begun = &self.stored[..self.stored.partition_point(|blob| blob.0 <= span.stop)];
-        let first = begun.partition_point(|blob| blob.0 < span.start).saturating_sub(1);
-        let parts = begun[first..].iter().map(|blob| blobs.get::<Vec<_>>(&blob.1));
+        let begun = &self.stored[..self.stored.partition_point(|it| it.span.start <= span.stop)];
+        let first = begun.partition_point(|it| it.span.start < span.start).saturating_sub(1);
+        let parts = begun[first..].iter().map(|it| blobs.get::<Vec<_>>(&it.blob));
         Ok(Cow::Owned(Steps::from_levels(parts.collect::<Result<Vec<_>, _>>()?.concat())))
     }
 
     /// All of its steps.
     pub fn whole(&self, blobs: &BlobStore) -> Result<Cow<'_, Steps>, Error> {
         self.during(Span::new(Nanos::MIN, Nanos::MAX), blobs)
+    }
+
+    /// The mean and the maximum in each of `spans`, which are in order. Only a blob in which one of
+    /// them starts or stops is loaded.
+    pub fn bins(
+        &self,
+        spans: impl IntoIterator<Item = Span>,
+        blobs: &BlobStore,
+    ) -> Result<Vec<Bin>, Error> {
+        let (mut loaded, mut steps) = (None, Steps::default());
+        let bin = |span: Span| {
+            let (mut area, mut max) = self.in_memory.area_and_max(span);
+            let first = self.stored.partition_point(|it| it.span.start <= span.start);
+            let from_first = self.stored.iter().enumerate().skip(first.saturating_sub(1));
+            for (at, stored) in from_first.take_while(|(_, it)| it.span.start < span.stop) {
+                let inside = stored.span.clip(span);
+                let (more, most) = if inside == stored.span {
+                    stored.summary
+                } else {
+                    if !inside.is_empty() && loaded.replace(at) != Some(at) {
+                        steps = Steps::from_levels(blobs.get::<Vec<_>>(&stored.blob)?);
+                    }
+                    steps.area_and_max(inside)
+                };
+                let next = self.stored.get(at + 1).map_or(Nanos::MAX, |next| next.span.start);
+                let after = Span::new(stored.span.stop, next).clip(span);
+                area += more + i128::from(after.len()) * i128::from(stored.last);
+                max = max.max(most).max(if after.is_empty() { Bytes::ZERO } else { stored.last });
+            }
+            Ok(Bin::new(span, (area, max)))
+        };
+        spans.into_iter().map(bin).collect()
     }
 
     /// As [`Steps::sampled`].
@@ -84,31 +130,21 @@ impl Curve {
         bins: Option<usize>,
         blobs: &BlobStore,
     ) -> Result<Vec<Bin>, Error> {
-        let Some(count) = bins.filter(|_| self.stored.len() > FEW_BLOBS) else {
+        let Some(count) = bins.filter(|_| self.is_stored()) else {
             return Ok(self.whole(blobs)?.sampled(span, bins));
         };
-        let sample = |bin: Span| {
-            let (mut area, mut max, mut start) = (0, Bytes::ZERO, bin.start);
-            let later = &self.stored[self.stored.partition_point(|blob| blob.0 <= start)..];
-            let stops = later.iter().map(|blob| blob.0).take_while(|&time| time < bin.stop);
-            for stop in stops.skip(FEW_BLOBS).step_by(FEW_BLOBS).chain([bin.stop]) {
-                let part = Span::new(std::mem::replace(&mut start, stop), stop);
-                let (more, most) = self.during(part, blobs)?.area_and_max(part);
-                (area, max) = (area + more, max.max(most));
-            }
-            let mut bin = Bin::new(bin, (area, max));
-            if bin.span.stop == span.stop {
-                bin.max = max.max(self.during(Span::at(span.stop), blobs)?.at(span.stop));
-            }
-            Ok(bin)
-        };
-        Bins::new(span, count).iter().map(sample).collect()
+        let mut bins = self.bins(Bins::new(span, count).iter(), blobs)?;
+        if let Some(last) = bins.last_mut() {
+            last.max = last.max.max(self.during(Span::at(span.stop), blobs)?.at(span.stop));
+        }
+        Ok(bins)
     }
 
     /// The sum of `parts`. Stored ones are added up a stretch of time at a time, in which each has
     /// about 2 blobs.
     pub fn sum(parts: &[&Self], blobs: &BlobStore) -> Result<Self, Error> {
-        let mut starts = Vec::from_iter(parts.iter().flat_map(|it| &it.stored).map(|it| it.0));
+        let mut starts =
+            Vec::from_iter(parts.iter().flat_map(|it| &it.stored).map(|it| it.span.start));
         if starts.is_empty() {
             return Ok(Steps::sum(parts.iter().map(|part| &part.in_memory)).into());
         }

@@ -130,7 +130,7 @@ fn memories(profile: &Profile) -> Built {
     let row = |(at, memory): (MemoryIndex, _)| {
         let covered = Memory::text(memory).map_or(run.profiled, |it| it.span.clip(run.window.span));
         let held = &profile.occupancy[at];
-        Ok((memory, held, held.live.whole(&run.nodes.blobs)?.bin(covered).mean))
+        Ok((memory, held, held.live.bins([covered], &run.nodes.blobs)?[0].mean))
     };
     Table::<(&Memory, &Occupancy, f64)>::new()
         .column("id", "Its id", |(memory, ..)| &run.strings[memory.id])

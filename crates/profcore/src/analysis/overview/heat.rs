@@ -32,11 +32,11 @@ fn of_memories(profile: &Profile, bins: Bins) -> Result<HeatMaps<'_>, Error> {
         let Some(node) = memory.node().filter(|_| is_shown) else { continue };
         let map = maps.entry((&profile.run.strings[memory.kind], None)).or_default();
         let values = map.entry(node).or_insert_with(|| vec![0.0; bins.count()]);
-        let live = held.live.whole(&profile.run.nodes.blobs)?;
-        for (value, bin) in
-            values.iter_mut().zip(bins.iter()).filter(|_| held.live.peak > Bytes::ZERO)
-        {
-            *value = value.max(live.bin(bin).max.share_of(held.capacity.unwrap_or_default()));
+        if held.live.peak > Bytes::ZERO {
+            let live = held.live.bins(bins.iter(), &profile.run.nodes.blobs)?;
+            for (value, bin) in values.iter_mut().zip(live) {
+                *value = value.max(bin.max.share_of(held.capacity.unwrap_or_default()));
+            }
         }
     }
     Ok(maps)
