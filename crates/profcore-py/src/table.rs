@@ -1,5 +1,7 @@
 //! Hands a table to Python: to polars as an Arrow stream without a copy, or else as plain lists.
 
+use std::collections::HashMap;
+
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 use arrow_array::types::{Float64Type, Int64Type, UInt64Type};
@@ -94,14 +96,23 @@ impl Table {
     }
 
     /// The rows as dicts: all of them, or the `limit` that are `largest` in some numeric column.
-    #[pyo3(signature = (*, largest=None, limit=None))]
+    /// With `having`, only those count that have these texts in these columns.
+    #[pyo3(signature = (*, largest=None, limit=None, having=HashMap::new()))]
     fn rows<'py>(
         &self,
         py: Python<'py>,
         largest: Option<&str>,
         limit: Option<usize>,
+        having: HashMap<String, String>,
     ) -> PyResult<Vec<Bound<'py, PyDict>>> {
         let mut rows: Vec<_> = self.all_rows().collect();
+        for (name, wanted) in having {
+            let at = self.position(&name)?;
+            rows.retain(|&(batch, row)| {
+                let texts = batch.column(at).as_string_view_opt();
+                texts.is_some_and(|texts| texts.is_valid(row) && texts.value(row) == wanted)
+            });
+        }
         if let Some(at) = largest.map(|name| self.position(name)).transpose()? {
             let size = |&(batch, row): &(&RecordBatch, usize)| sort_key(batch.column(at), row);
             rows.sort_by(|a, b| size(b).total_cmp(&size(a)));

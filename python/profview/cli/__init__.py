@@ -36,9 +36,16 @@ def _tolerant(stream: TextIO | None) -> TextIO:
     return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
 
 
+def _leave_to_the_system(tables: object) -> None:
+    """Keep Python from freeing `tables` at the exit, which takes 3% of the command's time."""
+    cycle = [tables]
+    cycle.append(cycle)
+    gc.freeze()
+
+
 def _run(arguments: list[str]) -> None:
     if report := quick.parse(arguments):
-        report()
+        _leave_to_the_system(report())
     else:
         from profview.cli import app
 

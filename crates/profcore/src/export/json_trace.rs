@@ -133,7 +133,7 @@ fn write(views: &AllViews, out: impl Write) -> Result<(), Error> {
     };
     let opening = r#"{"otherData":{"generator":"profview"},"displayTimeUnit":"ns","traceEvents":["#;
     trace.out.write_all(opening.as_bytes())?;
-    for section in sections(views.profile, &[])? {
+    for section in sections(views.profile, Vec::new())? {
         trace.pid = section.node.map_or(1, |node| node.0 + FIRST_NODE_PID);
         trace.describe("process", &section.name(), trace.pid)?;
         for group in groups::of_section(&section.rows(views)?) {

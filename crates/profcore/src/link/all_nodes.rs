@@ -123,7 +123,7 @@ impl<'a> AllNodes<'a> {
     }
 
     /// The operation with this id, as its owner knows it.
-    pub fn operation(&self, id: Option<OpId>) -> Option<&Operation> {
+    pub fn operation(&self, id: Option<OpId>) -> Option<Operation> {
         let context = self.contexts.get(self.owner_of_operation(id?))?;
         self.fetched(context.linked())?.operations.get(id)
     }

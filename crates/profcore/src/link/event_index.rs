@@ -15,17 +15,34 @@ const MORE: u64 = 1 << 63;
 /// This flag says that the rest is a note.
 const NOTED: u64 = 1 << 62;
 
+/// Which of 64 ids in a row are known, and how many ids of earlier groups are.
 #[derive(Clone, Copy, Debug, Default)]
-struct Group {
+pub struct Group {
     known: u64,
-    first_slot: usize,
+    earlier: usize,
 }
 
 impl Group {
+    /// Makes `id` known, and says whether it was already.
     #[inline(always)]
-    fn position(&self, event: u64) -> Option<usize> {
-        let (known, bit) = (self.known, 1 << (event % 64));
-        (known & bit != 0).then(|| self.first_slot + (known & (bit - 1)).count_ones() as usize)
+    pub fn add(&mut self, id: u64) -> bool {
+        let known = self.known | 1 << (id % 64);
+        std::mem::replace(&mut self.known, known) == known
+    }
+
+    /// Gives the known ids of all `groups` their positions, and returns how many there are.
+    pub fn number<'a>(groups: impl Iterator<Item = &'a mut Self>) -> usize {
+        groups.fold(0, |earlier, group| {
+            group.earlier = earlier;
+            earlier + group.known.count_ones() as usize
+        })
+    }
+
+    /// The position of `id` among the known ones.
+    #[inline(always)]
+    pub fn position(&self, id: u64) -> Option<usize> {
+        let (known, bit) = (self.known, 1 << (id % 64));
+        (known & bit != 0).then(|| self.earlier + (known & (bit - 1)).count_ones() as usize)
     }
 }
 
@@ -55,17 +72,11 @@ impl EventIndex {
         // Knowing which events come again spares the second visit a read of each slot.
         let mut groups = FxHashMap::<_, (Group, u64)>::default();
         each(&mut |event, _| {
-            let ((group, repeated), bit) =
-                (groups.entry(event / 64).or_default(), 1 << (event % 64));
-            *repeated |= group.known & bit;
-            group.known |= bit;
+            let (group, repeated) = groups.entry(event / 64).or_default();
+            *repeated |= u64::from(group.add(event)) << (event % 64);
         });
-        let (mut count, mut several, mut lists) = (0, Vec::new(), Vec::new());
-        for (group, _) in groups.values_mut() {
-            group.first_slot = count;
-            count += group.known.count_ones() as usize;
-        }
-        let mut slots = vec![0; count];
+        let mut slots = vec![0; Group::number(groups.values_mut().map(|(group, _)| group))];
+        let (mut several, mut lists) = (Vec::new(), Vec::new());
         each(&mut |event, value| {
             let Some((group, repeated)) = groups.get(&(event / 64)) else { return };
             match group.position(event) {
@@ -73,14 +84,21 @@ impl EventIndex {
                 at => several.extend(at.zip(Some(value))),
             }
         });
-        several.sort_by_key(|&(at, _)| at);
-        for values in several.chunk_by(|a, b| a.0 == b.0) {
-            slots[values[0].0] = MORE | lists.len() as u64;
-            lists.push(MORE);
-            lists.extend(values[..values.len() - 1].iter().map(|&(_, value)| MORE | value));
-            lists.push(values[values.len() - 1].1);
+        // Such an event's slot first counts its values. Then its list's head counts those that are in.
+        several.iter().for_each(|&(at, _)| slots[at] += 1);
+        lists.reserve_exact(
+            several.len() + groups.values().map(|it| it.1.count_ones() as usize).sum::<usize>(),
+        );
+        for (at, value) in several {
+            if slots[at] & MORE == 0 {
+                let count = std::mem::replace(&mut slots[at], MORE | lists.len() as u64);
+                lists.extend(std::iter::repeat_n(MORE, count as usize).chain([0]));
+            }
+            let head = (slots[at] & !MORE) as usize;
+            lists[head] += 1;
+            let next = head + (lists[head] & !MORE) as usize;
+            lists[next] |= value;
         }
-        lists.shrink_to_fit();
         let atomic = |values: Vec<u64>| values.into_iter().map(AtomicU64::new).collect();
         let groups = groups.into_iter().map(|(key, (group, _))| (key, group)).collect();
         Self { groups, slots: atomic(slots), lists: atomic(lists) }

@@ -124,18 +124,18 @@ pub struct Events<'a> {
 /// Visits each event that the node at position `at` defines.
 fn definitions(node: &LocalNode, at: usize, mut add: impl FnMut(Option<EventId>, Definition)) {
     let log = &node.log;
-    let work = node.work_events().zip(node.first_id.onwards());
-    work.for_each(|(event, id)| add(event, Definition::Item(id)));
-    let transfers = log.rows::<Transfer>().zip(node.first_transfer_id().onwards());
-    transfers.for_each(|(row, id)| add(row.fevent, Definition::Item(id)));
-    let merges = log.rows::<EventMerge>().zip(0..);
-    merges.for_each(|(merge, row)| add(merge.result, Definition::Merge(at, row)));
-    let triggers = log.rows::<EventTrigger>().zip(0..);
-    triggers.for_each(|(trigger, row)| add(trigger.result, Definition::Trigger(at, row)));
-    let instances = log.rows::<InstanceEvent>().zip(0..);
-    instances.for_each(|(ready, row)| add(ready.result, Definition::Instance(at, row)));
-    let timed = log.rows::<TimedEvent>().zip(0..);
-    timed.for_each(|(timed, row)| add(timed.result, Definition::Timed(at, row)));
+    let work = node.work_events().enumerate();
+    work.for_each(|(row, event)| add(event, Definition::Item(node.first_id.plus(row))));
+    let (transfers, first) = (log.rows::<Transfer>().enumerate(), node.first_transfer_id());
+    transfers.for_each(|(row, transfer)| add(transfer.fevent, Definition::Item(first.plus(row))));
+    let merges = log.rows::<EventMerge>().enumerate();
+    merges.for_each(|(row, merge)| add(merge.result, Definition::Merge(at, row)));
+    let triggers = log.rows::<EventTrigger>().enumerate();
+    triggers.for_each(|(row, trigger)| add(trigger.result, Definition::Trigger(at, row)));
+    let instances = log.rows::<InstanceEvent>().enumerate();
+    instances.for_each(|(row, ready)| add(ready.result, Definition::Instance(at, row)));
+    let timed = log.rows::<TimedEvent>().enumerate();
+    timed.for_each(|(row, timed)| add(timed.result, Definition::Timed(at, row)));
 }
 
 impl<'a> Events<'a> {
@@ -160,9 +160,8 @@ impl<'a> Events<'a> {
         self.nodes.fetched(try_init(self.indexes.get(at)?, new))
     }
 
-    /// As [`EventIndex::get`], with the records that define `event`.
     #[inline(always)]
-    pub fn get(
+    fn get(
         &self,
         event: EventId,
     ) -> Option<(Slot<'_>, Option<u64>, impl Iterator<Item = Definition>)> {
@@ -170,7 +169,7 @@ impl<'a> Events<'a> {
         Some((slot, note, packed.filter_map(Definition::unpack)))
     }
 
-    /// The records that define `event`, unless a note has replaced them.
+    /// The records that define `event`.
     #[inline]
     pub fn of(&self, event: EventId) -> impl Iterator<Item = Definition> {
         self.get(event).into_iter().flat_map(|(.., definitions)| definitions)
@@ -180,5 +179,34 @@ impl<'a> Events<'a> {
     pub fn item(&self, event: Option<EventId>) -> Option<ItemId> {
         let mut found = self.get(event?)?.2;
         found.find_map(|found| if let Definition::Item(id) = found { Some(id) } else { None })
+    }
+}
+
+/// [`Events`] on which the caller keeps notes. A note may replace a merge or a trigger, so an event's
+/// definitions come only with its note.
+pub struct NotedEvents<'a>(Events<'a>);
+
+impl<'a> NotedEvents<'a> {
+    pub fn new(nodes: &'a AllNodes<'a>) -> Result<Self, Error> {
+        Events::new(nodes).map(Self)
+    }
+
+    /// Whether the event graph was logged and read.
+    pub fn has_graph(&self) -> bool {
+        self.0.has_graph
+    }
+
+    /// As [`EventIndex::get`], with the records that define `event`.
+    #[inline(always)]
+    pub fn get(
+        &self,
+        event: EventId,
+    ) -> Option<(Slot<'_>, Option<u64>, impl Iterator<Item = Definition>)> {
+        self.0.get(event)
+    }
+
+    /// As [`Events::item`].
+    pub fn item(&self, event: Option<EventId>) -> Option<ItemId> {
+        self.0.item(event)
     }
 }

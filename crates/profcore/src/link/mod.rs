@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use all_nodes::AllNodes;
 pub(crate) use event_index::Slot;
-pub(crate) use events::{Definition, Events};
+pub(crate) use events::{Definition, Events, NotedEvents};
 pub use map_reduce::context::NodeContext;
 pub use map_reduce::executor::{Cluster, Request};
 pub use map_reduce::shuffle::{Outbox, Shuffled};

@@ -66,49 +66,42 @@ pub trait TableSet: 'static {
 }
 
 /// Where a row was logged: the position of the node, the table, and the row's number in it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 struct RowId {
     position: u32,
     table: u32,
-    row: usize,
+    row: u32,
 }
 
-/// A copy of a row, for a node other than the one that logged it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl RowId {
+    fn new(position: usize, table: Kind, row: usize) -> Self {
+        Self { position: position as u32, table: table as u32, row: row as u32 }
+    }
+
+    /// A number that sorts as its fields do.
+    fn order(self) -> u64 {
+        u64::from(self.position) << 40 | u64::from(self.table) << 32 | u64::from(self.row)
+    }
+}
+
+/// One of some [`RemoteRows`], with where its columns start among their values.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct RemoteRow {
     id: RowId,
-    /// Its columns, without the zeros at its end.
-    values: Box<[u64]>,
-    /// No table that is looked up has more than one column of text.
-    text: Option<Box<str>>,
+    start: u32,
 }
 
-impl RemoteRow {
-    fn new(position: usize, log: &NodeLog, table: Kind, row: usize) -> Self {
-        let values: RawRow = log.tables[table as usize].row(row);
-        let length = values.iter().rposition(|&bits| bits != 0).map_or(0, |at| at + 1);
-        let text = |at: usize| log.strings.get(Sym::from_bits(values[at]));
-        Self {
-            id: RowId { position: position as u32, table: table as u32, row },
-            values: values[..length].into(),
-            text: text_column(table as u32).and_then(text).map(Box::from),
-        }
-    }
-
-    #[inline(always)]
-    fn row<R: Row>(&self) -> R {
-        R::from_columns(|column| self.values.get(column).copied().unwrap_or(0))
-    }
-
-    fn keys<T: TableSet>(&self) -> Keys {
-        let table = T::TABLES.iter().find(|&&table| table as u32 == self.id.table);
-        table.map(|&table| T::keys(table, &self.row())).unwrap_or_default()
-    }
+/// Copies of rows, for a node other than the ones that logged them.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RemoteRows {
+    rows: Vec<RemoteRow>,
+    values: Vec<u64>,
+    strings: Strings,
 }
 
 /// Some rows of a table set, as a message.
 #[derive(Serialize, Deserialize)]
-pub struct Rows<T>(Vec<RemoteRow>, PhantomData<fn() -> T>);
+pub struct Rows<T>(RemoteRows, PhantomData<fn() -> T>);
 
 /// Each id that is requested, with the position of the node that wants it.
 type Requests = Vec<(usize, Key)>;
@@ -119,7 +112,7 @@ type Sent<T> = (Outbox<Rows<T>>, Vec<(usize, BlobRef)>);
 /// The same before it is sent, by the positions of the receivers.
 #[derive(Default)]
 struct Outgoing {
-    rows: BTreeMap<usize, Vec<RemoteRow>>,
+    rows: BTreeMap<usize, RemoteRows>,
     requests: BTreeMap<usize, Requests>,
 }
 
@@ -131,8 +124,8 @@ impl Outgoing {
     }
 }
 
-fn text_column(table: u32) -> Option<usize> {
-    SPECS[table as usize].fields.iter().position(|field| field.source == FieldSource::Text)
+fn raw_row(log: &NodeLog, table: Kind, row: usize) -> RawRow {
+    log.tables[table as usize].row(row)
 }
 
 /// Visits each row of a table set, as its table, its number and its ids.
@@ -165,7 +158,8 @@ impl<T: TableSet> MapTask for LookupRequest<T> {
         each_keyed::<T>(log, |table, row, keys| {
             keys.into_iter().for_each(&mut want);
             if let Some(owner) = keys[0].map(|key| key.owner(metadata)).filter(|&to| to != me) {
-                outgoing.rows.entry(owner).or_default().push(RemoteRow::new(me, log, table, row));
+                let (id, values) = (RowId::new(me, table, row), raw_row(log, table, row));
+                outgoing.rows.entry(owner).or_default().push(id, &values, &log.strings);
             }
         });
         T::mentions(log, metadata, want);
@@ -195,10 +189,9 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
 
     fn map(&self, context: &NodeContext) -> Result<Sent<T>, Error> {
         let (log, me, metadata) = (context.log()?, context.position(), context.metadata);
-        let mut collected = Vec::new();
-        for rows in context.receive(self.collected) {
-            collected.extend(rows?.0.into_iter().map(|row| (row.keys::<T>(), row)));
-        }
+        let remote = RemoteRows::new(context.receive(self.collected))?;
+        let mut collected =
+            Vec::from_iter(remote.rows.iter().map(|&row| (remote.keys::<T>(row), row)));
         collected.sort_unstable_by_key(|(keys, _)| keys[0]);
         let mut own = Vec::new();
         each_keyed::<T>(log, |table, row, keys| {
@@ -216,7 +209,8 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
                 .extend(referenced.filter(|key| key.owner(metadata) != me).map(|&key| (me, key)));
         }
 
-        let (mut outgoing, mut seen, mut at) = (Outgoing::default(), FxHashSet::default(), 0);
+        let (mut outgoing, mut at) = (Outgoing::default(), 0);
+        let mut seen = FxHashSet::with_capacity_and_hasher(requests.len(), FxBuildHasher);
         while let Some((requester, key)) = requests.pop() {
             let owner = key.owner(metadata);
             if owner == requester || !seen.insert((requester, key)) {
@@ -226,17 +220,20 @@ impl<T: TableSet> MapTask for LookupResponse<T> {
                 continue;
             }
             // The response has the owner's own rows about the id, and those that it collected.
+            let mut respond = |[_, referenced @ ..]: Keys, id, values: &[u64], strings| {
+                requests.extend(referenced.into_iter().flatten().map(|key| (requester, key)));
+                outgoing.rows.entry(requester).or_default().push(id, values, strings);
+            };
             at = partition_near(&own, at, |row| row.0 < key);
-            let own = own[at..].iter().take_while(|row| row.0 == key).map(|&(_, table, row)| {
-                let row = RemoteRow::new(me, log, table, row as usize);
-                (row.keys::<T>(), row)
-            });
+            for &(_, table, row) in own[at..].iter().take_while(|row| row.0 == key) {
+                let (id, values) =
+                    (RowId::new(me, table, row as usize), raw_row(log, table, row as usize));
+                respond(T::keys(table, &values), id, &values, &log.strings);
+            }
             let others = collected[collected.partition_point(|row| row.0[0] < Some(key))..].iter();
             let others = others.take_while(|row| row.0[0] == Some(key));
-            let others = others.filter(|(_, row)| row.id.position as usize != requester);
-            for ([_, referenced @ ..], row) in own.chain(others.cloned()) {
-                requests.extend(referenced.into_iter().flatten().map(|key| (requester, key)));
-                outgoing.rows.entry(requester).or_default().push(row);
+            for &(keys, row) in others.filter(|(_, row)| row.id.position as usize != requester) {
+                respond(keys, row.id, remote.values_from(row), &remote.strings);
             }
         }
         outgoing.send(context)
@@ -268,13 +265,6 @@ where
     Ok(nodes.shuffle(&outboxes))
 }
 
-/// The rows of a table set that a node got from other logs.
-#[derive(Default)]
-pub struct RemoteRows {
-    rows: Vec<RemoteRow>,
-    strings: Strings,
-}
-
 /// What a node sees of one log: all of its own, or some rows of another's.
 #[derive(Clone, Copy)]
 pub struct LogView<'a> {
@@ -284,11 +274,12 @@ pub struct LogView<'a> {
     pub strings: &'a Strings,
     own: Option<&'a NodeLog>,
     remote: &'a [RemoteRow],
+    remote_values: &'a [u64],
 }
 
 impl<'a> LogView<'a> {
     pub fn own(position: usize, log: &'a NodeLog) -> Self {
-        Self { position, strings: &log.strings, own: Some(log), remote: &[] }
+        Self { position, strings: &log.strings, own: Some(log), remote: &[], remote_values: &[] }
     }
 
     pub fn is_own(self) -> bool {
@@ -312,28 +303,53 @@ impl<'a> LogView<'a> {
             log.rows::<R>().enumerate().for_each(|(at, row)| visit(at, row));
         }
         for row in self.remote_of::<R>() {
-            visit(row.id.row, row.row());
+            visit(row.id.row as usize, row_at(&self.remote_values[row.start as usize..]));
         }
     }
 }
 
+/// The row that `values` start with.
+#[inline(always)]
+fn row_at<R: Row>(values: &[u64]) -> R {
+    R::from_columns(|column| values.get(column).copied().unwrap_or(0))
+}
+
 impl RemoteRows {
+    /// The rows of all `messages`, each once, in the order in which they were logged.
     pub fn new<T>(messages: impl Iterator<Item = Result<Rows<T>, Error>>) -> Result<Self, Error> {
-        let mut rows = Vec::new();
+        let mut all = Self::default();
         for message in messages {
-            rows.extend(message?.0);
+            let Rows(sent, _) = message?;
+            all.rows.reserve(sent.rows.len());
+            all.values.reserve(sent.values.len());
+            sent.rows
+                .iter()
+                .for_each(|&row| all.push(row.id, sent.values_from(row), &sent.strings));
         }
-        rows.sort_unstable_by_key(|row| row.id);
-        rows.dedup_by_key(|row| row.id);
-        let mut strings = Strings::default();
-        for row in &mut rows {
-            if let Some(text) = row.text.take()
-                && let Some(bits) = text_column(row.id.table).and_then(|at| row.values.get_mut(at))
-            {
-                *bits = strings.intern(&text).bits();
+        all.rows.sort_unstable_by_key(|row| row.id.order());
+        all.rows.dedup_by_key(|row| row.id);
+        Ok(all)
+    }
+
+    /// Adds the row that `values` start with, whose texts are in `strings`.
+    fn push(&mut self, id: RowId, values: &[u64], strings: &Strings) {
+        self.rows.push(RemoteRow { id, start: self.values.len() as u32 });
+        let columns = SPECS[id.table as usize].fields.iter().zip(values);
+        self.values.extend(columns.map(|(field, &bits)| {
+            match Sym::from_bits(bits).filter(|_| field.source == FieldSource::Text) {
+                Some(text) => self.strings.intern(&strings[text]).bits(),
+                None => bits,
             }
-        }
-        Ok(Self { rows, strings })
+        }));
+    }
+
+    fn values_from(&self, row: RemoteRow) -> &[u64] {
+        &self.values[row.start as usize..]
+    }
+
+    fn keys<T: TableSet>(&self, row: RemoteRow) -> Keys {
+        let table = T::TABLES.iter().find(|&&table| table as u32 == row.id.table);
+        table.map(|&table| T::keys(table, &row_at(self.values_from(row)))).unwrap_or_default()
     }
 
     /// Those rows and the node's `own` log, in the order of the nodes.
@@ -343,6 +359,7 @@ impl RemoteRows {
             strings: &self.strings,
             own: None,
             remote,
+            remote_values: &self.values,
         };
         let mut all: Vec<_> =
             self.rows.chunk_by(|a, b| a.id.position == b.id.position).map(view).collect();

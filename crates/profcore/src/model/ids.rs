@@ -33,11 +33,6 @@ impl ItemId {
     pub fn after(self, first: Self) -> Option<usize> {
         self.0.checked_sub(first.0).map(|rows| rows as usize)
     }
-
-    /// This id and all that follow.
-    pub fn onwards(self) -> impl Iterator<Item = Self> + Clone {
-        (self.0..).map(Self)
-    }
 }
 
 impl fmt::Display for ItemId {

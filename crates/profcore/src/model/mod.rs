@@ -9,6 +9,7 @@ mod failure_kinds;
 mod ids;
 mod indexes;
 mod kinds;
+mod last_key_map;
 pub mod library;
 mod named;
 mod parallel;
@@ -36,6 +37,7 @@ pub use indexes::{
     StackIndex,
 };
 pub use kinds::{Collective, MemKind, PartitionOp, ProcKind, TextKind};
+pub(crate) use last_key_map::LastKeyMap;
 pub(crate) use named::named;
 pub(crate) use parallel::in_parallel;
 pub(crate) use parameters::parameters;

@@ -176,7 +176,8 @@ impl Bytes {
 /// Whether a signed field holds a value. The difference of any two that do fits in 64 bits.
 #[inline]
 pub fn is_set(number: i64) -> bool {
-    number != -1 && number.unsigned_abs() < 1 << 61
+    const MAX: i64 = (1 << 61) - 1;
+    (number != -1) & (-MAX..=MAX).contains(&number)
 }
 
 /// Narrows a wide sum.

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use rustc_hash::FxHasher;
-use serde::{Deserialize, Serialize};
+use rustc_hash::{FxHashSet, FxHasher};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::records::{Coordinates, Kind, SPECS};
 use super::schema::Record;
@@ -135,6 +135,7 @@ pub struct FileReport {
     /// The number of whole records.
     pub records: u64,
     /// How many records of each declared name it holds.
+    #[serde(deserialize_with = "record_counts")]
     pub record_counts: Vec<(Cow<'static, str>, u64)>,
     /// Why it was not read to its end. Stored logs have this name for it.
     pub problem: Option<ReadError>,
@@ -142,6 +143,23 @@ pub struct FileReport {
     pub offset: Option<u64>,
     /// Whether it belongs to a node that the user left out.
     pub skipped: bool,
+}
+
+static RECORD_NAMES: LazyLock<FxHashSet<&str>> =
+    LazyLock::new(|| SPECS.iter().flat_map(|spec| spec.records).copied().collect());
+
+/// A record's name, which costs a file no memory if we know it.
+pub(crate) fn record_name(name: &str) -> Cow<'static, str> {
+    RECORD_NAMES.get(name).map_or_else(|| name.to_owned().into(), |&known| known.into())
+}
+
+fn record_counts<'a, D: Deserializer<'a>>(
+    from: D,
+) -> Result<Vec<(Cow<'static, str>, u64)>, D::Error> {
+    #[derive(Deserialize)]
+    struct Count<'a>(#[serde(borrow)] Cow<'a, str>, u64);
+    let counts = Vec::<Count>::deserialize(from)?;
+    Ok(counts.into_iter().map(|Count(name, count)| (record_name(&name), count)).collect())
 }
 
 impl FileReport {
@@ -156,8 +174,9 @@ impl FileReport {
 
     /// The declared names that we have no table for, with their counts.
     pub fn unknown_records(&self) -> impl Iterator<Item = &(Cow<'static, str>, u64)> {
-        let known = |name: &str| SPECS.iter().any(|spec| spec.records.contains(&name));
-        self.record_counts.iter().filter(move |(name, count)| *count > 0 && !known(name))
+        self.record_counts
+            .iter()
+            .filter(|(name, count)| *count > 0 && !RECORD_NAMES.contains(&**name))
     }
 
     /// The state of the file.

@@ -15,6 +15,7 @@ mod spill;
 pub use blob_store::{BlobRef, BlobStore};
 pub use curve::Curve;
 pub use load_context::LoadContext;
+pub(crate) use log::record_name;
 pub use log::{FileReport, NodeLog, ReadError, RecordFilter, Status};
 pub use packed::{MOST_COLUMNS, PageWriter, Pages, RawRow, Row, Rows};
 pub(crate) use schema::{FieldSource, IdKind, TableSpec};

@@ -1,11 +1,12 @@
 //! Rows of 64-bit values, stored in about a third of their size and read back in a few cycles.
 //!
-//! Neighbouring rows share their high bytes: ids have the same tag and node, and times are close.
-//! So a page of rows stores a base for each column, and of each value only the bytes that it adds.
-//! A column that does not vary takes no room. For example, the times 0x5a0310, 0x5a0377 and
-//! 0x5a03f2 are the base 0x5a0300 and one byte each. All rows of a page have one length, so any
-//! value is one load, one mask and one addition away, and analyses read the pages as they are.
+//! Neighbouring rows share most of their bits: ids have the same tag and node, and times are close.
+//! So a page of rows stores a base for each column, and of each value only the bits that it adds.
+//! A column that does not vary takes no room. For example, the times 0x5a0310, 0x5a0370 and
+//! 0x5a0330 are the base 0x5a0310 and 2 bits each. All rows of a page have one length, so any value
+//! is a load, a rotation, a mask and an addition away, and analyses read the pages as they are.
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -17,6 +18,8 @@ use crate::model::{Nanos, Span};
 /// The most columns that a row can have.
 pub const MOST_COLUMNS: usize = 16;
 const PAGE_ROWS: usize = 512;
+/// So many rows are packed at a time, since they fit in the processor's nearest cache.
+const BLOCK_ROWS: usize = 64;
 /// How many bytes from a row's start can be addressed, so that no load needs a bounds check.
 pub(super) const WINDOW: usize = MOST_COLUMNS * 8 + 8;
 
@@ -43,41 +46,40 @@ impl Row for Span {
     }
 }
 
-/// How a page stores a column: a base, and the bytes in each row that are added to it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// How a page stores a column: a base, and the bits in each row that are added to it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[repr(C, packed(2))]
 struct ColumnEncoding {
     base: u64,
+    /// The bits that may be added.
+    mask: u64,
+    /// They are in the row's 8 bytes from `offset` on, rotated to the right by `rotation`.
     offset: u8,
-    width: u8,
+    rotation: u8,
 }
 
-/// The bytes that `value` needs.
-fn width(value: u64) -> usize {
-    8 - value.leading_zeros() as usize / 8
-}
-
-/// The base and width of a column in which the bits `varying` differ from those of the first row.
-fn base_and_width<const N: usize>(rows: &[[u64; N]], column: usize, varying: u64) -> (u64, usize) {
-    if width(varying) < 8 {
-        return (rows[0][column] & !MASKS[width(varying)], width(varying));
+/// The base and the mask of a column in which the bits `varying` differ from those of the first row.
+fn base_and_mask<const N: usize>(rows: &[[u64; N]], column: usize, varying: u64) -> (u64, u64) {
+    if varying.count_ones() <= 56 {
+        return (rows[0][column] & !varying, varying);
     }
-    // A time that is not set is -1: it shares no byte with the others, but is not far from them.
+    // A time that is not set is -1: it shares few bits with the others, but is not far from them.
     let values = rows.iter().map(|row| row[column] as i64);
     let (low, high) = values.fold((i64::MAX, i64::MIN), |(a, b), at| (a.min(at), b.max(at)));
-    (low as u64, width(high.abs_diff(low)))
+    (low as u64, u64::MAX >> high.abs_diff(low).leading_zeros())
 }
 
-/// For each width in bytes, the bits that it covers. 16 entries let an index of 4 bits go
-/// unchecked.
-static MASKS: [u64; 16] = {
-    let (mut masks, mut width) = ([u64::MAX; 16], 0);
-    while width < 8 {
-        masks[width] = (1 << (8 * width)) - 1;
-        width += 1;
+/// The rotation to the right that brings the bits of `mask` lowest. An event that may be absent, for
+/// one, varies in its highest bit as well as in its low ones.
+fn lowest_rotation(mask: u64) -> u32 {
+    let (mut run_starts, mut best) = (mask & !mask.rotate_left(1), 0);
+    while run_starts != 0 {
+        let start = run_starts.trailing_zeros();
+        best = std::cmp::min_by_key(best, start, |&by| mask.rotate_right(by));
+        run_starts &= run_starts - 1;
     }
-    masks
-};
+    best
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Data {
@@ -99,21 +101,32 @@ impl Page {
         for row in rows {
             (0..N).for_each(|column| varying[column] |= row[column] ^ first[column]);
         }
-        let (mut encodings, mut stride) = ([ColumnEncoding::default(); MOST_COLUMNS], 0);
-        let mut stored = Vec::with_capacity(columns);
+        let (mut encodings, mut bits) = ([ColumnEncoding::default(); MOST_COLUMNS], 0u32);
         for column in 0..columns {
-            let (base, width) = base_and_width(rows, column, varying[column]);
-            encodings[column] = ColumnEncoding { base, offset: stride as u8, width: width as u8 };
-            stored.extend((width > 0).then_some((column as u8, stride as u8, base)));
-            stride += width;
+            let (base, mask) = base_and_mask(rows, column, varying[column]);
+            let lowest = lowest_rotation(mask);
+            let width = 64 - mask.rotate_right(lowest).leading_zeros();
+            if bits % 8 + width > 64 {
+                bits = bits.next_multiple_of(8);
+            }
+            let (offset, rotation) = ((bits / 8) as u8, (lowest.wrapping_sub(bits % 8) % 64) as u8);
+            encodings[column] = ColumnEncoding { base, mask, offset, rotation };
+            bits += width;
         }
+        // In shorter rows, the 8 bytes that are written for one would overlap the next's, which is slow.
+        let stride = bits.div_ceil(8).max(8) as usize;
         let mut data = vec![0; stride * rows.len() + WINDOW].into_boxed_slice();
-        for (index, row) in rows.iter().enumerate() {
-            let Some(window) = data[index * stride..].first_chunk_mut::<WINDOW>() else { break };
-            // Each 8-byte store runs over into the next column, which is written after it.
-            for &(column, offset, base) in &stored {
-                let added = row[usize::from(column) % N].wrapping_sub(base);
-                window[usize::from(offset) & 127..][..8].copy_from_slice(&added.to_le_bytes());
+        for (block, rows) in rows.chunks(BLOCK_ROWS).enumerate() {
+            for (column, encoding) in encodings[..N].iter().enumerate().filter(|it| it.1.mask != 0)
+            {
+                let ColumnEncoding { base, offset, rotation, .. } = *encoding;
+                let mut at = block * BLOCK_ROWS * stride + usize::from(offset);
+                for row in rows {
+                    let Some(word) = data[at..].first_chunk_mut() else { break };
+                    let added = row[column].wrapping_sub(base).rotate_right(rotation.into());
+                    *word = (u64::from_le_bytes(*word) | added).to_le_bytes();
+                    at += stride;
+                }
             }
         }
         Self { encodings, stride, data: Data::InMemory(data) }
@@ -123,20 +136,28 @@ impl Page {
     fn row<R: Row>(&self, row: usize) -> R {
         let fetched;
         let window = match &self.data {
-            Data::InMemory(data) => {
-                data.get(row * self.stride..).and_then(<[u8]>::first_chunk).unwrap_or(&[0; WINDOW])
-            }
+            Data::InMemory(data) => self.window(data, row),
             Data::Spilled(spill, location) => {
                 fetched = spill.window(*location, row * self.stride);
                 &fetched
             }
         };
-        // Nothing here can panic, so columns that a caller ignores are never loaded.
+        self.decode(window)
+    }
+
+    #[inline(always)]
+    fn window<'a>(&self, data: &'a [u8], row: usize) -> &'a [u8; WINDOW] {
+        data.get(row * self.stride..).and_then(<[u8]>::first_chunk).unwrap_or(&[0; WINDOW])
+    }
+
+    /// Nothing here can panic, so columns that a caller ignores are never loaded.
+    #[inline(always)]
+    fn decode<R: Row>(&self, window: &[u8; WINDOW]) -> R {
         R::from_columns(|column| {
-            let ColumnEncoding { base, offset, width } = self.encodings[column & 15];
+            let ColumnEncoding { base, mask, offset, rotation } = self.encodings[column & 15];
             let bytes = window[usize::from(offset) & 127..].first_chunk().copied();
             let word = u64::from_le_bytes(bytes.unwrap_or_default());
-            base.wrapping_add(word & MASKS[usize::from(width) & 15])
+            base.wrapping_add(word.rotate_left(rotation.into()) & mask)
         })
     }
 }
@@ -159,13 +180,15 @@ impl Pages {
         self.rows == 0
     }
 
+    /// A table of `items`, each of which has the columns that `row` gives.
+    pub fn of<T, const N: usize>(items: &[T], row: impl Fn(&T) -> [u64; N]) -> Self {
+        let page = |items: &[T]| Page::new(&Vec::from_iter(items.iter().map(&row)), N);
+        Self { pages: items.chunks(PAGE_ROWS).map(page).collect(), rows: items.len() }
+    }
+
     /// A table of `spans`.
     pub fn of_spans(spans: &[Span]) -> Self {
-        let page = |spans: &[Span]| {
-            let rows = spans.iter().map(|span| [span.start.0 as u64, span.stop.0 as u64]);
-            Page::new(&Vec::from_iter(rows), 2)
-        };
-        Self { pages: spans.chunks(PAGE_ROWS).map(page).collect(), rows: spans.len() }
+        Self::of(spans, |span| [span.start.0 as u64, span.stop.0 as u64])
     }
 
     /// The memory that it takes.
@@ -229,15 +252,19 @@ impl<R: Row> Iterator for Rows<'_, R> {
         self.left.size_hint()
     }
 
-    /// A page at a time, so that its encodings are looked up once.
+    /// A page at a time, so that its encodings and its bytes are looked up once.
     #[inline(always)]
     fn fold<B, F: FnMut(B, R) -> B>(self, mut state: B, mut step: F) -> B {
         let mut next = self.left.start;
         while next < self.left.end {
             let (page, first) = (&self.pages.pages[next / PAGE_ROWS], next % PAGE_ROWS);
             let end = PAGE_ROWS.min(first + self.left.end - next);
+            let data = match &page.data {
+                Data::InMemory(data) => Cow::Borrowed(&**data),
+                Data::Spilled(spill, location) => spill.page(*location).into(),
+            };
             for row in first..end {
-                state = step(state, page.row(row));
+                state = step(state, page.decode(page.window(&data, row)));
             }
             next += end - first;
         }
@@ -340,11 +367,14 @@ mod tests {
             seeds in prop::collection::vec(any::<u64>(), 0..1200),
             shifts in any::<[u8; MOST_COLUMNS]>(),
             base in prop_oneof![Just(0), Just(1 << 63), any::<u64>()],
+            rotation in prop_oneof![Just(0), 0..64u32],
             spilled: bool,
         ) {
             // Values on both sides of `base`, from none to 64 bits away.
             let value = |seed: u64, shift: u8| {
-                base.wrapping_add_signed((seed as i64).checked_shr((shift % 72).into()).unwrap_or(0))
+                let added = (seed as i64).checked_shr((shift % 72).into()).unwrap_or(0);
+                let added = if shift < 128 { added } else { added.wrapping_abs() };
+                base.wrapping_add_signed(added).rotate_left(rotation)
             };
             let rows: Vec<_> = seeds.iter().map(|&seed| shifts.map(|by| value(seed, by))).collect();
             let spill = spilled.then(|| Spill::new(&std::env::temp_dir()).unwrap());

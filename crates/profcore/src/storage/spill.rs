@@ -68,6 +68,16 @@ impl Spill {
     /// The bytes of a page from `at` on.
     #[cold]
     pub(super) fn window(&self, location: PageLocation, at: usize) -> [u8; WINDOW] {
+        self.read(location, |page| page.get(at..)?.first_chunk().copied()).unwrap_or([0; WINDOW])
+    }
+
+    /// All bytes of a page.
+    #[cold]
+    pub(super) fn page(&self, location: PageLocation) -> Vec<u8> {
+        self.read(location, <[u8]>::to_vec)
+    }
+
+    fn read<T>(&self, location: PageLocation, take: impl FnOnce(&[u8]) -> T) -> T {
         CACHE.with_borrow_mut(|cache| {
             let (serial, page) = &mut cache[location.serial as usize % CACHED_PAGES];
             if *serial != location.serial {
@@ -76,7 +86,7 @@ impl Spill {
                 self.failed.fetch_or(failed, Relaxed);
                 *serial = location.serial;
             }
-            page.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; WINDOW])
+            take(page)
         })
     }
 }

@@ -45,9 +45,7 @@ def _add_processors(panels: Panels, tables: Tables, bins: int) -> None:
 
 
 def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
-    binned = grouped(
-        tables.profile.memory_utilization("kind", bins).rows(), "kind", "capacity_model"
-    )
+    binned = tables.profile.memory_utilization("kind", bins)
     used = [
         row
         for row in tables.rows("memory_overview")
@@ -64,7 +62,8 @@ def _add_memories(panels: Panels, tables: Tables, bins: int) -> None:
             share = units.percent(row["fullest_utilization"], at_least=row["peak_is_lower_bound"])
             more += f" · fullest: {terms.name(tables, row['fullest_name'])} ({share})"
         title = memory.title(tables, row, more)
-        memory.add_panel(panels, tables, title, row, binned[row["kind"], model])
+        own = binned.rows(having={"kind": row["kind"], "capacity_model": model})
+        memory.add_panel(panels, tables, title, row, own)
 
 
 def _add_channels(panels: Panels, tables: Tables, bins: int) -> None:

@@ -7,12 +7,11 @@
 use std::collections::BTreeMap;
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::work_span::WorkSpan;
 use crate::link::{LinkedNode, NodeContext, Run, Shuffled, WorkKind};
-use crate::model::{Error, List, Nanos, ProcessorIndex, Span, merge_spans, named};
+use crate::model::{Error, LastKeyMap, List, Nanos, ProcessorIndex, Span, merge_spans, named};
 use crate::storage::Pages;
 
 named! {
@@ -65,27 +64,29 @@ fn packed(mut spans: Vec<Span>) -> Pages {
 impl BusyIntervals {
     /// The intervals in a node's log, by the position of the node that owns each processor.
     pub fn logged_by(node: &LinkedNode) -> BTreeMap<usize, Self> {
-        let mut found = FxHashMap::<_, (Busy, [Vec<Span>; 2])>::default();
+        let mut found = LastKeyMap::<_, (Busy, [Vec<Span>; 2])>::default();
         let window = node.window;
-        for row in 0..node.local.work_count() {
-            let work = node.local.work_at(row);
-            if !window.keeps(work.extent()) {
-                continue;
-            }
-            let (busy, [host, device]) = found.entry(work.processor).or_default();
-            *(if work.kind.is_task() { &mut busy.tasks } else { &mut busy.meta_tasks }) += 1;
-            busy.gpu_tasks += u64::from(work.kind == WorkKind::GpuTask);
-            if work.kind != WorkKind::ExternalThread {
-                match work.waits {
-                    [] => host.extend(work.times.span.map(|span| span.clip(window.span))),
-                    _ => host.extend(work.running().map(|span| span.clip(window.span))),
+        node.local.each_work(
+            #[inline(always)]
+            |work| {
+                if !window.keeps(work.extent()) {
+                    return;
                 }
-                device.extend(work.device.map(|span| span.clip(window.span)));
-            }
-        }
+                let (busy, [host, device]) = found.entry(work.processor, Default::default);
+                *(if work.kind.is_task() { &mut busy.tasks } else { &mut busy.meta_tasks }) += 1;
+                busy.gpu_tasks += u64::from(work.kind == WorkKind::GpuTask);
+                if work.kind != WorkKind::ExternalThread {
+                    match work.waits {
+                        [] => host.extend(work.times.span.map(|span| span.clip(window.span))),
+                        _ => host.extend(work.running().map(|span| span.clip(window.span))),
+                    }
+                    device.extend(work.device.map(|span| span.clip(window.span)));
+                }
+            },
+        );
         let pack = |(id, (busy, sides)): (_, (Busy, [_; 2]))| (id, (busy, sides.map(packed)));
         let mut messages = BTreeMap::<_, Self>::new();
-        for (id, intervals) in Vec::from_iter(found).into_par_iter().map(pack).collect::<Vec<_>>() {
+        for (id, intervals) in found.into_entries().into_par_iter().map(pack).collect::<Vec<_>>() {
             let owner = node.owner(id.map_or(node.local.id, |id| id.node()));
             let position = node.machine.processor_position(id);
             messages.entry(owner).or_default().0.insert(position, intervals);
@@ -119,10 +120,10 @@ impl BusyIntervals {
         let work = work_span.map(|work_span| work_span.span).unwrap_or_default();
         let measure = |(at, (mut busy, sides)): (_, (Busy, [Pages; 2]))| {
             for (side, spans) in sides.iter().enumerate() {
-                for span in spans.rows::<Span>() {
+                spans.rows().for_each(|span: Span| {
                     busy.totals[side] += span.len();
                     busy.in_work[side] += span.clip(work).len();
-                }
+                });
             }
             (at, busy)
         };

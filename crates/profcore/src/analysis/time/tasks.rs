@@ -142,7 +142,7 @@ pub const OPERATIONS: TableKind = TableKind::by_node(
 
 fn operations(context: &NodeContext, _: &TableInputs) -> Built {
     let node = context.linked()?;
-    Table::<&Operation>::new()
+    Table::<Operation>::new()
         .column("op_id", "Its id", |operation| operation.id)
         .column("node", "The first node whose log mentions it", |operation| operation.node)
         .column("kind", "Legion's name for its kind", |operation| {
@@ -178,7 +178,7 @@ fn operations(context: &NodeContext, _: &TableInputs) -> Built {
             "The name that the program gave with `Scope(provenance=...)`; only in a recording",
             |operation| node.strings.get(node.places().call(operation.origin?).scope),
         )
-        .build(node.operations.all().iter().filter(|operation| operation.node == node.local.id))
+        .build(node.operations.all().filter(|operation| operation.node == node.local.id))
 }
 
 /// The executions of one task, added up: a row of `task_totals`.

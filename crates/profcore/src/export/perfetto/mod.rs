@@ -25,7 +25,7 @@ use crate::model::Error;
 /// Writes the run's window as a protobuf trace. Arrows between nodes, and the critical path, fit
 /// the slices only if the run's clocks are aligned.
 pub fn write_protobuf_trace(profile: &Profile, out: impl Write) -> Result<(), Error> {
-    let sections: Vec<_> = sections(profile, &[])?.into_iter().zip(1..).collect();
+    let sections: Vec<_> = sections(profile, Vec::new())?.into_iter().zip(1..).collect();
     AllViews::with(profile, |views| write(views, &sections, out))
 }
 

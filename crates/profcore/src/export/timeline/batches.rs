@@ -2,7 +2,7 @@
 //! parallel or on a cluster. Small nodes share a batch, or a run would need thousands of files.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -116,12 +116,11 @@ pub struct Tiles {
 impl Job for Tiles {
     /// The sections' entries in the index as JSON, and each script with its name.
     type Output = (String, Vec<(String, BlobRef)>);
-    const HAS_LARGE_OUTPUT: bool = true;
 
     fn run(&self, contexts: &[NodeContext], blobs: &BlobStore) -> Result<Self::Output, Error> {
         let scripts = Mutex::new(Vec::new());
-        let out = |name: &str, text: String| {
-            let script = blobs.put_bytes(text.into_bytes()).map_err(io::Error::other)?;
+        let out = |name: &str, text: Vec<u8>| {
+            let script = blobs.put_bytes(text).map_err(io::Error::other)?;
             scripts.lock().unwrap_or_else(PoisonError::into_inner).push((name.to_owned(), script));
             Ok(())
         };
@@ -158,7 +157,7 @@ pub fn write_on_nodes(
     run.nodes.run_jobs(&jobs, |_, (json, scripts)| {
         entries.extend(serde_json::from_str::<Vec<Value>>(&json).map_err(io::Error::from)?);
         for (name, script) in scripts {
-            out(&name, String::from_utf8_lossy(&run.nodes.blobs.get_bytes(&script)?).into_owned())?;
+            out(&name, Arc::unwrap_or_clone(run.nodes.blobs.get_bytes(&script)?).into_vec())?;
         }
         Ok(())
     })?;

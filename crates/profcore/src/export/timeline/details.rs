@@ -31,22 +31,27 @@ pub struct Sources<'a> {
 impl<'a> Sources<'a> {
     /// The details of the items with these ids. One that is not drawn has none.
     pub fn chunk(&self, ids: Range<u64>) -> Chunk<'a> {
-        let mut chunk = Chunk::new();
+        let (mut chunk, mut node) = (Chunk::new(), self.views.nodes.of(ItemId(ids.start)));
+        let mut tags = Tags::of(node);
         for id in ids.map(ItemId) {
-            let node = self.views.nodes.of(id);
-            let Some(item) = node.item(id) else { break };
+            let item = node.item(id).or_else(|| {
+                node = self.views.nodes.of(id);
+                tags = Tags::of(node);
+                node.item(id)
+            });
+            let Some(item) = item else { break };
             chunk.add(&item, |out| {
                 if self.internals.keep(&item) && node.window.keeps(item.extent()) {
-                    self.item(out, node, &item);
+                    self.item(out, node, tags, &item);
                 }
             });
         }
         chunk
     }
 
-    fn item(&self, out: &mut Chunk<'a>, node: &'a LinkedNode, item: &Item) {
+    fn item(&self, out: &mut Chunk<'a>, node: &'a LinkedNode, tags: &Tags, item: &Item) {
         out.text(Key::Kind, Some(item.kind()));
-        out.text(Key::Tag, Tags::of(node).tag(node, item));
+        out.text(Key::Tag, tags.tag(node, item));
         out.text(Key::Name, Some(node.item_name(item)));
         if let Some(row) = main_row(node, item) {
             out.text_of(Key::Row, Subject::Row(row), || Some(row.name(node)));
@@ -252,7 +257,7 @@ fn operation<'a>(out: &mut Chunk<'a>, node: &'a LinkedNode, item: &Item) {
         Item::Transfer(_) | Item::Instance(_) => (Key::Operation, Key::Source),
         Item::Work(_) | Item::Call(_) => (Key::Serves, Key::ServedSource),
     };
-    out.text(name, node.operation_name(operation));
+    out.text(name, node.operation_name(&operation));
     out.text(source, operation.origin.map(|origin| &node.strings[origin.source]));
     if let Some(origin) = operation.origin.filter(|_| matches!(source, Key::Source)) {
         let (places, stack) = (node.places(), origin.stack);

@@ -187,8 +187,10 @@ pub fn of_section<'a>(rows: &'a SectionRows) -> impl Iterator<Item = Group<'a>> 
         let mut group = Group::new(name, family, Some(group_counter(rows, &members)));
         group.is_application =
             family == Family::Processor && rank <= processor_rank(Some(ProcKind::PYTHON));
+        // A list that grew step by step would leave as much memory in pieces as it takes.
+        let entries = members.iter().flat_map(|(_, entries)| entries);
+        group.bars.reserve_exact(entries.map(|entry| 1 + 3 * rows.wait_count(entry.id)).sum());
         members.into_iter().for_each(|(row, entries)| group.add_row(rows, row, entries));
-        group.bars.shrink_to_fit();
         group
     })
 }

@@ -49,7 +49,7 @@ pub fn timeline_scripts(profile: &Profile, internals: Internals, out: Out) -> Re
     let machine_sections = batch.section_count();
 
     let (exchanged, texts) = (profile.exchanged()?, run.text_context());
-    let mut sections = sections::sections(profile, &path)?;
+    let mut sections = sections::sections(profile, path)?;
     sections.iter_mut().for_each(|section| section.internals = internals);
     let (owned, unowned): (Vec<_>, _) =
         sections.into_iter().partition(|section| section.owner(run).is_some());

@@ -9,7 +9,7 @@ use flate2::write::DeflateEncoder;
 use serde_json::{Value, json};
 
 /// Takes a script's name and its text.
-pub type Out<'a> = &'a (dyn Fn(&str, String) -> io::Result<()> + Sync);
+pub type Out<'a> = &'a (dyn Fn(&str, Vec<u8>) -> io::Result<()> + Sync);
 
 /// A script takes more blobs until it has this many bytes.
 const FILE_BYTES: usize = 400 << 10;
@@ -59,7 +59,10 @@ pub fn blob(metadata: &Value, columns: &[Column]) -> io::Result<String> {
 
 /// Writes the script `name`, which hands one or more `blobs` to the viewer. Base64 needs no escapes.
 pub fn write_script(out: Out, name: &str, blobs: &[String]) -> io::Result<()> {
-    out(name, format!("profviewData({},[\"{}\"]);\n", json!(name), blobs.join("\",\"")))
+    out(
+        name,
+        format!("profviewData({},[\"{}\"]);\n", json!(name), blobs.join("\",\"")).into_bytes(),
+    )
 }
 
 /// A series of script files, filled one after the other.

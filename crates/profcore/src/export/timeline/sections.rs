@@ -41,13 +41,13 @@ pub struct Section {
 
 /// The run's sections: the text logs', each loaded node's, then any other node's that a copy
 /// reached. The items of `path` are marked.
-pub fn sections(profile: &Profile, path: &[Segment]) -> Result<Vec<Section>, Error> {
+pub fn sections(profile: &Profile, path: Vec<Segment>) -> Result<Vec<Section>, Error> {
     let (run, mut sections) = (&profile.run, Sections::new());
     for log in &run.log_metadata {
         let section = sections.entry(Some(log.node)).or_default();
         (section.is_loaded, section.item_count) = (true, log.items + log.instances);
     }
-    for &Segment { item, .. } in path {
+    for Segment { item, .. } in path {
         if let Some(at) = run.node_of(item) {
             sections.entry(Some(run.log_metadata[at].node)).or_default().on_path.insert(item);
         }
@@ -233,6 +233,11 @@ impl SectionRows<'_> {
             Some(BarStyle::of(view, tags, &item, row, self.section.on_path.contains(&id)))
         });
         own.or_else(|| self.remote.get(&(id, row)).map(|(_, style)| style.borrowed()))
+    }
+
+    /// How often one of the section's own items waited.
+    pub fn wait_count(&self, id: ItemId) -> usize {
+        self.node().and_then(|node| Some(node.work_with_id(id)?.waits.len())).unwrap_or(0)
     }
 
     /// The bytes of an instance. This is much faster than making its style.

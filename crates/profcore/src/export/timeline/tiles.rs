@@ -44,7 +44,10 @@ impl Tile {
             + counters.iter().map(|counter| steps_in(counter, span)).sum::<usize>();
         let leaf_size = LEAF_SIZE.max(LEAF_SIZE_PER_COUNTER * counters.len());
         let is_leaf = size <= leaf_size || span.len() <= Nanos(COLUMNS);
-        let wide: Vec<_> = bars.extract_if(.., |bar| is_leaf || !is_narrow(bar)).collect();
+        let wide = match is_leaf {
+            true => std::mem::take(&mut bars),
+            false => bars.extract_if(.., |bar| !is_narrow(bar)).collect(),
+        };
 
         let mut columns = Vec::from(encode_bars(&wide));
         columns.extend(encode_summary(&bars, span));
@@ -54,12 +57,14 @@ impl Tile {
 
         let count = (2 * size / leaf_size).clamp(MIN_CHILDREN, MAX_CHILDREN);
         let spans = Bins::new(span, if is_leaf { 0 } else { count });
-        let mut parts: Vec<_> = spans.iter().map(|part| (part, Vec::new())).collect();
-        for bar in bars {
-            let at = parts[1..].partition_point(|(part, _)| part.start <= bar.span.start);
-            parts[at].1.push(bar);
-        }
-        let children = parts.into_par_iter().map(|(part, bars)| Self::new(part, bars, counters));
+        let spans = Vec::from_iter(spans.iter());
+        let child = |bar: &Bar| spans[1..].partition_point(|part| part.start <= bar.span.start);
+        let mut sizes = vec![0; spans.len()];
+        bars.iter().for_each(|bar| sizes[child(bar)] += 1);
+        let mut parts = Vec::from_iter(sizes.into_iter().map(Vec::with_capacity));
+        bars.into_iter().for_each(|bar| parts[child(&bar)].push(bar));
+        let parts = spans.into_par_iter().zip(parts);
+        let children = parts.map(|(part, bars)| Self::new(part, bars, counters));
         Ok(Self { span, reach, blob, children: children.collect::<io::Result<_>>()? })
     }
 

@@ -4,7 +4,7 @@
 //! the file and with no regard to another, so any number of threads gives the same pages.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::plan::{Move, Plan, word};
 use crate::storage::records::{Kind, SPECS, Usage};
@@ -37,8 +37,9 @@ pub struct Chunk {
 pub struct Packer {
     table: usize,
     pub writer: PageWriter,
-    /// The fingerprints of the timed usage records so far.
-    usages: FxHashSet<u64>,
+    /// The fingerprints of the timed usage records so far, in a set for each 256 operation ids. A
+    /// log names those nearly in order, so the sets in use are in the processor's cache.
+    usages: FxHashMap<Option<u64>, FxHashSet<u64>>,
     /// How many rows were dropped as exact repeats.
     pub repeats: usize,
 }
@@ -49,28 +50,27 @@ impl Packer {
         let packer = |table: usize| Self {
             table,
             writer: PageWriter::new(SPECS[table].fields.len(), load.spill()),
-            usages: FxHashSet::default(),
+            usages: FxHashMap::default(),
             repeats: 0,
         };
         (0..SPECS.len()).map(packer).collect()
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.writer.heap_bytes() + 16 * self.usages.len()
+        self.writer.heap_bytes() + if self.usages.is_empty() { 0 } else { 16 * self.writer.rows() }
     }
 
     /// Adds this table's records in `bytes`.
     pub fn pack(&mut self, plan: &Plan, bytes: &[u8], runs: &RecordRuns) {
         for run in &runs[self.table] {
             let Some(destination) = &plan.records[run.record].destination else { continue };
-            let mut template = destination.template;
-            if let Some(&(column, _)) = destination.derived.first() {
-                template[column] = run.derived;
-            }
             for record in 0..run.count {
                 let at = run.at + record * run.stride;
                 let Some(window) = bytes[at..].first_chunk() else { break };
-                let row = self.writer.push(&template);
+                let row = self.writer.push(&destination.template);
+                if let Some(&(column, _)) = destination.derived.first() {
+                    row[column] = run.derived;
+                }
                 for &Move { column, offset, mask } in &destination.moves {
                     row[usize::from(column) % MOST_COLUMNS] = word(window, offset) & mask;
                 }
@@ -85,8 +85,9 @@ impl Packer {
     pub fn drop_repeat(&mut self) {
         if self.table == Kind::Usage as usize
             && let Some(row) = self.writer.last()
-            && Usage::from_columns(|column| row[column]).mode.is_some()
-            && !self.usages.insert(fingerprint(row))
+            && let Usage { op_id, mode: Some(_), .. } = Row::from_columns(|column| row[column])
+            && let known = self.usages.entry(op_id.map(|id| id.bits() / 256)).or_default()
+            && !known.insert(fingerprint(row))
         {
             self.writer.pop();
             self.repeats += 1;

@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use super::header::{Declaration, Field, Header};
 use crate::import::stream::buffer::Buffer;
 use crate::storage::records::{Kind, SPECS, is_detail};
-use crate::storage::{FieldSource, Group, RawRow, ReadError, RecordFilter, TableSpec, limits};
+use crate::storage::{
+    FieldSource, Group, RawRow, ReadError, RecordFilter, TableSpec, limits, record_name,
+};
 
 pub const ID_BYTES: usize = 4;
 
@@ -217,11 +219,9 @@ impl RecordPlan {
     fn new(declaration: Declaration) -> Self {
         let lengths: Vec<_> =
             (0..declaration.fields.len()).map(|index| length(&declaration, index)).collect();
-        let mut known = SPECS.iter().flat_map(|spec| spec.records);
-        let name = known.find(|&&known| known == declaration.name).copied();
         let mut plan = Self {
             leading: (0..=lengths.len()).map_while(|end| fixed_length(&lengths[..end])).collect(),
-            name: name.map_or_else(|| declaration.name.clone().into(), Cow::Borrowed),
+            name: record_name(&declaration.name),
             declaration,
             lengths,
             fixed_layout: None,

@@ -4,6 +4,7 @@
 //! serialized with references to its nodes' blobs, and a worker reads those from a shared folder.
 //! A job changes nothing that exists, so a cluster may run it again if a worker dies.
 
+use std::cmp::Reverse;
 use std::fmt::Debug;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -61,7 +62,9 @@ impl Nodes {
                 }
                 continue;
             }
-            let outputs = on_threads(batch.len(), &|number| {
+            let size =
+                |job: &(&[usize], _)| job.0.iter().map(|&at| self.metadata.items_of(at)).sum();
+            let outputs = on_threads(batch.iter().map(size).collect(), &|number| {
                 let (positions, job) = batch[number];
                 let shards = positions.iter().map(|&at| &self.shards[at]);
                 run_job(job, shards, &self.metadata, &self.blobs)
@@ -96,13 +99,13 @@ impl Nodes {
     }
 }
 
-/// Calls `work` for each number below `count`, in parallel, and returns the results in order.
+/// Calls `work` for each position in `sizes`, in parallel, and returns the results in order.
 pub(super) fn on_threads<T: Send>(
-    count: usize,
+    sizes: Vec<u64>,
     work: &(dyn Fn(usize) -> Result<T, Error> + Sync),
 ) -> Result<Vec<T>, Error> {
-    let results: Vec<_> = (0..count).map(|_| Mutex::new(None)).collect();
-    for_each(count, &|number| {
+    let results: Vec<_> = sizes.iter().map(|_| Mutex::new(None)).collect();
+    for_each(&sizes, &|number| {
         let result = work(number);
         *results[number].lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
     });
@@ -111,8 +114,11 @@ pub(super) fn on_threads<T: Send>(
 
 /// Runs one loop over the numbers on each thread. With a parallel iterator instead, a thread that
 /// waits for part of its node's work would start another node, and memory would have no bound.
-fn for_each(count: usize, work: &(dyn Fn(usize) + Sync)) {
-    let numbers = Mutex::new(0..count);
+/// The largest go first, so that no thread is left alone with one of them at the end.
+fn for_each(sizes: &[u64], work: &(dyn Fn(usize) + Sync)) {
+    let (count, mut numbers) = (sizes.len(), Vec::from_iter(0..sizes.len()));
+    numbers.sort_by_key(|&number| Reverse(sizes[number]));
+    let numbers = Mutex::new(numbers.into_iter());
     let next = || numbers.lock().unwrap_or_else(PoisonError::into_inner).next();
     let loops = (0..count.min(rayon::current_num_threads())).into_par_iter().with_max_len(1);
     loops.for_each(|_| std::iter::from_fn(next).for_each(work));

@@ -158,7 +158,8 @@ impl Nodes {
         &self,
         work: impl Fn(&NodeContext) -> Result<T, Error> + Sync,
     ) -> Result<Vec<T>, Error> {
-        let results = executor::on_threads(self.shards.len(), &|at| work(&self.context(at)));
+        let sizes = (0..self.shards.len()).map(|at| self.metadata.items_of(at)).collect();
+        let results = executor::on_threads(sizes, &|at| work(&self.context(at)));
         self.check_spill().and(results)
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Legion gives out ids to the nodes in turn: node 1 of 4 has 1, 5, 9 and so on. Its log refers to
 //! them nearly in order, so they are kept in a list, at index `id / 4`. Other nodes' ids, and ids
-//! too large for the list, go into a hash table.
+//! too large for the list, go into a hash table. Where a log refers to much of the whole run, the list
+//! has all nodes' ids.
 
 use rustc_hash::FxHashMap;
 
@@ -24,6 +25,11 @@ impl<T: Copy> ByOperation<T> {
         let (own, others) = Default::default();
         let node_count = metadata.nodes_expected;
         Self { node_count, node: node.0, own, max_len: 8 * operations, others }
+    }
+
+    /// A table that lists the ids of every node.
+    pub(crate) fn of_all_nodes(operations: usize) -> Self {
+        Self { max_len: 8 * operations, ..Self::default() }
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::link::event_index::Group;
 use crate::model::sort_nearly_sorted;
 use crate::storage::records::ParentRows;
 
@@ -40,8 +41,8 @@ pub fn find_parents<K: Hash + Eq>(
 #[derive(Debug, Default)]
 pub struct Children<T> {
     items: Vec<T>,
-    /// For each 64 parents, a bit for each that has children, and how many earlier ones have any.
-    groups: Vec<(u64, u32)>,
+    /// The parents that have children.
+    groups: Vec<Group>,
     /// Where the children of each such parent start, and then the orphans.
     starts: Vec<u32>,
 }
@@ -50,14 +51,13 @@ impl<T> Children<T> {
     /// Groups `children`, keeping the order of those with one parent.
     pub fn new(parents: usize, mut children: Vec<(Option<u32>, T)>) -> Self {
         sort_nearly_sorted(&mut children, |(parent, _)| parent.unwrap_or(u32::MAX));
-        let (mut groups, mut starts) = (vec![(0, 0); parents.div_ceil(64)], vec![0]);
+        let (mut groups, mut starts) = (vec![Group::default(); parents.div_ceil(64)], vec![0]);
         for family in children.chunk_by(|a, b| a.0 == b.0) {
             let Some(parent) = family[0].0 else { break };
-            let (bits, earlier) = &mut groups[parent as usize / 64];
-            *earlier = if *bits == 0 { starts.len() as u32 - 1 } else { *earlier };
-            *bits |= 1 << (parent % 64);
+            groups[parent as usize / 64].add(parent.into());
             starts.push(starts[starts.len() - 1] + family.len() as u32);
         }
+        Group::number(groups.iter_mut());
         // Collecting reuses the larger allocation of the pairs.
         let mut items: Vec<_> = children.into_iter().map(|(_, child)| child).collect();
         items.shrink_to_fit();
@@ -65,19 +65,20 @@ impl<T> Children<T> {
         Self { items, groups, starts }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn position(&self, parent: usize) -> Option<usize> {
+        self.groups[parent / 64].position(parent as u64)
+    }
+
+    #[inline(always)]
     pub fn of(&self, parent: usize) -> &[T] {
-        let ((bits, earlier), own) = (self.groups[parent / 64], 1 << (parent % 64));
-        if bits & own == 0 {
-            return &[];
-        }
-        let at = (earlier + (bits & (own - 1)).count_ones()) as usize;
+        let Some(at) = self.position(parent) else { return &[] };
         &self.items[self.starts[at] as usize..self.starts[at + 1] as usize]
     }
 
     /// The parents that have children.
     pub fn parents(&self) -> impl Iterator<Item = usize> {
-        (0..64 * self.groups.len()).filter(|at| self.groups[at / 64].0 >> (at % 64) & 1 == 1)
+        (0..64 * self.groups.len()).filter(|&at| self.position(at).is_some())
     }
 
     pub fn orphans(&self) -> &[T] {

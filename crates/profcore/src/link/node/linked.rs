@@ -103,8 +103,8 @@ impl LinkedNode {
             let instances = Instances::new(&logs, &metadata);
         }
         let mut node = Self { local, operations, instances, cache: Cache::default(), metadata };
-        let mut origins = node.operations.all().iter().filter_map(|operation| operation.origin);
-        if origins.any(|origin| node.places().is_library(origin)) {
+        let is_library = |origin| node.places().is_library(origin);
+        if node.operations.all().any(|operation| operation.origin.is_some_and(is_library)) {
             let own_lines = library_launches::own_lines(&node);
             node.operations.replace_library_lines(node.metadata.places(), &own_lines);
         }

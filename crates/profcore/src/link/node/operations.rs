@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::link::remote::LogView;
 use crate::link::{ByOperation, LinkedNode, Origin, Places, RunMetadata};
-use crate::model::{ItemId, NodeId, OpId, Span, Times};
+use crate::model::{ItemId, NodeId, OpId, Span, Sym, Times};
 use crate::storage::records::{self, MultiTask, SliceOwner, Task};
+use crate::storage::{Pages, Row};
 
 /// Everything that the logs say about one operation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -38,10 +39,53 @@ pub struct Operation {
     pub origin: Option<Origin>,
 }
 
+impl Operation {
+    /// Its columns in [`Pages`], where it takes about 15% of its size. 0 stands for none.
+    fn columns(&self) -> [u64; 12] {
+        let number = |number: Option<u32>| number.map_or(0, |it| u64::from(it) + 1);
+        let (origin, op) = (self.origin, |id: Option<OpId>| id.map_or(0, OpId::bits));
+        [
+            self.id.bits(),
+            self.node.0.into(),
+            number(self.kind),
+            op(self.parent),
+            op(self.launch),
+            number(self.task),
+            number(self.variant),
+            self.item.map_or(0, |item| item.0 + 1),
+            origin.map_or(0, |it| it.provenance.bits()),
+            origin.map_or(0, |it| it.source.bits()),
+            origin.map_or(0, |it| usize::from(it.stack) as u64),
+            origin.and_then(|it| it.call).map_or(0, |call| usize::from(call) as u64 + 1),
+        ]
+    }
+}
+
+impl Row for Option<Operation> {
+    #[inline(always)]
+    fn from_columns(column: impl Fn(usize) -> u64) -> Self {
+        let number = |bits: u64| bits.checked_sub(1).map(|it| it as u32);
+        let (stack, call) = (column(10) as usize, (column(11) as usize).checked_sub(1));
+        let origin = Sym::from_bits(column(8)).zip(Sym::from_bits(column(9)));
+        let (stack, call) = (stack.into(), call.map(Into::into));
+        Some(Operation {
+            id: OpId::new(column(0))?,
+            node: NodeId(column(1) as u32),
+            kind: number(column(2)),
+            parent: OpId::new(column(3)),
+            launch: OpId::new(column(4)),
+            task: number(column(5)),
+            variant: number(column(6)),
+            item: column(7).checked_sub(1).map(ItemId),
+            origin: origin.map(|(provenance, source)| Origin { provenance, source, stack, call }),
+        })
+    }
+}
+
 /// The operations that one node refers to.
 #[derive(Debug, Default)]
 pub struct Operations {
-    all: Vec<Operation>,
+    all: Pages,
     positions: ByOperation<u32>,
     /// When the tasks ran that other nodes logged.
     ran_elsewhere: FxHashMap<ItemId, Span>,
@@ -52,11 +96,16 @@ pub struct Operations {
 impl Operations {
     pub(crate) fn new(logs: &[LogView], metadata: &RunMetadata, node: NodeId) -> Self {
         let names = &metadata.names;
-        let count: usize = logs.iter().map(|log| log.count::<records::Operation>()).sum();
-        let capacity = count + logs.iter().map(|log| log.count::<SliceOwner>()).sum::<usize>();
-        let positions = ByOperation::new(metadata, node, capacity);
-        let mut operations =
-            Self { all: Vec::with_capacity(capacity), positions, ..Self::default() };
+        let count = |log: &LogView| log.count::<records::Operation>() + log.count::<SliceOwner>();
+        let capacity: usize = logs.iter().map(count).sum();
+        let own: usize = logs.iter().filter(|log| log.is_own()).map(count).sum();
+        // It refers to at least 25% of the run's operations, if each node has as many as it has.
+        let positions = match own * metadata.nodes_expected as usize <= 4 * capacity {
+            true => ByOperation::of_all_nodes(capacity),
+            false => ByOperation::new(metadata, node, capacity),
+        };
+        let mut operations = Collected { all: Vec::with_capacity(capacity), positions };
+        let mut ran_elsewhere = FxHashMap::default();
         for log in logs {
             let range = metadata.node_ranges[log.position];
             log.each(|_, row: records::Operation| {
@@ -78,7 +127,7 @@ impl Operations {
                 operation.item = Some(item);
                 if !log.is_own() {
                     let span = Times::new(row.create, row.ready, row.start, row.stop).span;
-                    operations.ran_elsewhere.extend(Some(item).zip(span));
+                    ran_elsewhere.extend(Some(item).zip(span));
                 }
             });
             log.each(|_, row: SliceOwner| {
@@ -86,11 +135,59 @@ impl Operations {
                 operation.launch = operation.launch.or(row.parent_id);
             });
         }
-        operations.all.shrink_to_fit();
         operations.follow_slices();
-        operations
+        let all = Pages::of(&operations.all, Operation::columns);
+        Self { all, positions: operations.positions, ran_elsewhere, remote: OnceLock::new() }
     }
 
+    /// Replaces each origin that is a library's line by its launch's in `own_lines`, or by none.
+    pub(super) fn replace_library_lines(
+        &mut self,
+        places: &Places,
+        own_lines: &FxHashMap<OpId, Origin>,
+    ) {
+        let mut all = Vec::from_iter(self.all());
+        for operation in &mut all {
+            if operation.origin.is_some_and(|origin| places.is_library(origin)) {
+                operation.origin =
+                    own_lines.get(&operation.launch.unwrap_or(operation.id)).copied();
+            }
+        }
+        self.all = Pages::of(&all, Operation::columns);
+    }
+
+    #[inline(always)]
+    pub fn get(&self, id: Option<OpId>) -> Option<Operation> {
+        match self.positions.get(id?) {
+            Some(position) => self.all.row(position as usize),
+            None => self.remote(id?).copied(),
+        }
+    }
+
+    #[inline(never)]
+    fn remote(&self, id: OpId) -> Option<&Operation> {
+        self.remote.get()?.get(&id)
+    }
+
+    /// Adds the operations that only other nodes' messages refer to. A second call adds nothing.
+    pub fn add_remote(&self, remote: impl IntoIterator<Item = Operation>) {
+        let new = remote.into_iter().filter(|one| self.positions.get(one.id).is_none());
+        self.remote.get_or_init(|| new.map(|one| (one.id, one)).collect());
+    }
+
+    /// Every operation, in the order of the logs.
+    pub fn all(&self) -> impl Iterator<Item = Operation> {
+        self.all.rows().filter_map(|row: Option<Operation>| row)
+    }
+}
+
+/// The operations while their rows are collected.
+struct Collected {
+    all: Vec<Operation>,
+    positions: ByOperation<u32>,
+}
+
+impl Collected {
     fn entry(&mut self, id: Option<OpId>, node: NodeId) -> Option<&mut Operation> {
         let id = id?;
         let position = *self.positions.entry(id, || self.all.len() as u32) as usize;
@@ -127,37 +224,6 @@ impl Operations {
             }
         }
     }
-
-    /// Replaces each origin that is a library's line by its launch's in `own_lines`, or by none.
-    pub(super) fn replace_library_lines(
-        &mut self,
-        places: &Places,
-        own_lines: &FxHashMap<OpId, Origin>,
-    ) {
-        for operation in &mut self.all {
-            if operation.origin.is_some_and(|origin| places.is_library(origin)) {
-                operation.origin =
-                    own_lines.get(&operation.launch.unwrap_or(operation.id)).copied();
-            }
-        }
-    }
-
-    #[inline]
-    pub fn get(&self, id: Option<OpId>) -> Option<&Operation> {
-        let own = self.positions.get(id?).map(|position| &self.all[position as usize]);
-        own.or_else(|| self.remote.get()?.get(&id?))
-    }
-
-    /// Adds the operations that only other nodes' messages refer to. A second call adds nothing.
-    pub fn add_remote(&self, remote: impl IntoIterator<Item = Operation>) {
-        let new = remote.into_iter().filter(|one| self.positions.get(one.id).is_none());
-        self.remote.get_or_init(|| new.map(|one| (one.id, one)).collect());
-    }
-
-    /// Every operation, in the order of the logs.
-    pub fn all(&self) -> &[Operation] {
-        &self.all
-    }
 }
 
 impl LinkedNode {
@@ -176,7 +242,7 @@ impl LinkedNode {
 
     /// The name of the operation with this id.
     pub fn op_name(&self, id: Option<OpId>) -> Option<Cow<'_, str>> {
-        self.operation_name(self.operations.get(id)?)
+        self.operation_name(&self.operations.get(id)?)
     }
 
     /// What an operation is blamed on: its source line, or else its name.

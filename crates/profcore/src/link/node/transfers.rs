@@ -92,13 +92,25 @@ pub struct Transfer<'a> {
     field_rows: &'a [u32],
 }
 
+/// A transfer's fields. Unlike `Iterator::map`, it is always inlined, so a loop loads only the columns
+/// that it uses.
+#[derive(Clone)]
+pub struct FieldRows<'a>(&'a NodeLog, std::slice::Iter<'a, u32>);
+
+impl Iterator for FieldRows<'_> {
+    type Item = TransferField;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<TransferField> {
+        Some(self.0.row(*self.1.next()? as usize))
+    }
+}
+
 impl Transfer<'_> {
     /// Its fields as logged.
-    pub fn field_rows(&self) -> impl Iterator<Item = TransferField> + Clone + '_ {
-        self.field_rows.iter().map(
-            #[inline(always)]
-            |&row| self.node.log.row(row as usize),
-        )
+    #[inline(always)]
+    pub fn field_rows(&self) -> FieldRows<'_> {
+        FieldRows(&self.node.log, self.field_rows.iter())
     }
 
     /// The instances that it names, each with its memory.

@@ -56,6 +56,7 @@ impl LinkedNode {
         &self,
     ) -> impl FnMut(Option<EventId>, Option<MemId>, Nanos) -> Option<InstanceIndex> {
         let (mut last_uid, mut found) = (None, None);
+        #[inline(always)]
         move |uid, memory, time| {
             if last_uid != uid || self.instances.has_shared_uids() {
                 let memory = || self.machine.memory_position(memory);

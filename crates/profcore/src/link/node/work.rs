@@ -159,6 +159,28 @@ impl LocalNode {
         )
     }
 
+    /// Visits the same. For millions of rows this is faster, since each table gets a loop of its own.
+    #[inline(always)]
+    pub fn each_work<'a>(&'a self, mut visit: impl FnMut(Work<'a>)) {
+        for row in 0..self.task_count() {
+            visit(self.task_at(row));
+        }
+        self.each_meta_task(visit);
+    }
+
+    /// Visits its meta tasks.
+    #[inline(always)]
+    pub fn each_meta_task<'a>(&'a self, mut visit: impl FnMut(Work<'a>)) {
+        self.log.rows().fold(
+            self.task_count(),
+            #[inline(always)]
+            |row, meta| {
+                visit(self.meta_task(row, meta));
+                row + 1
+            },
+        );
+    }
+
     /// The finish event of each row of its work.
     pub fn work_events(&self) -> impl Iterator<Item = Option<EventId>> + '_ {
         let tasks = self.log.rows::<Task>().map(|task| task.fevent);
@@ -187,10 +209,14 @@ impl LocalNode {
     /// The work with id `first_id + row`.
     #[inline(always)]
     pub fn work_at(&self, row: usize) -> Work<'_> {
-        let Some(meta_row) = row.checked_sub(self.log.row_count::<Task>()) else {
-            return self.task_at(row);
-        };
-        let meta: Meta = self.log.row(meta_row);
+        match row.checked_sub(self.task_count()) {
+            Some(meta_row) => self.meta_task(row, self.log.row(meta_row)),
+            None => self.task_at(row),
+        }
+    }
+
+    #[inline(always)]
+    fn meta_task(&self, row: usize, meta: Meta) -> Work<'_> {
         Work {
             id: self.first_id.plus(row),
             node: self.id,

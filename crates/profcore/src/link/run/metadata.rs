@@ -79,6 +79,12 @@ impl RunMetadata {
         Self { node_ranges, first_allocation: instance, ..Self::default() }
     }
 
+    /// How many tasks, meta tasks, calls and transfers the node at `position` has.
+    pub(crate) fn items_of(&self, position: usize) -> u64 {
+        let next = self.node_ranges.get(position + 1).map(|next| next.first_id);
+        next.unwrap_or(self.node_ranges[0].first_instance).0 - self.node_ranges[position].first_id.0
+    }
+
     /// The position of a node among the loaded ones.
     #[inline]
     pub fn position(&self, node: NodeId) -> Option<usize> {

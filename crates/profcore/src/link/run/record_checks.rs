@@ -259,33 +259,39 @@ fn check_work(node: &LinkedNode, counts: &mut DiagnosticCounts) {
     for (creator, time, _) in creations() {
         last_creation.entry(creator).and_modify(|last| *last = time.max(*last)).or_insert(time);
     }
-    // The creators that stopped before their last child was made, each with its row and its stop.
+    // The creators that stopped before their last child was made, each with its id and its stop.
     let (mut stopped, mut skew) = (FxHashMap::default(), FxHashMap::default());
-    for row in 0..local.work_count() {
-        let work = local.work_at(row);
-        if !node.window.keeps(work.extent()) {
-            continue;
-        }
-        counts.note(work.times.repaired, Code::DisorderedTimes, work.id);
-        counts.note(work.bad_device_times, Code::GpuTimes, work.id);
-        work.waits.iter().for_each(|wait| counts.note(wait.repaired, Code::StrayWait, work.id));
-        if let Some((event, last)) = work.fevent.and_then(|own| last_creation.remove_entry(&own))
-            && let Some(stop) = work.times.stop().filter(|&stop| stop < last)
-        {
-            stopped.insert(event, (row, stop));
-        }
-        if let Some(message) = work.message().filter(|sent| node.position(sent.sender).is_some()) {
-            let (sender, receiver) = (message.sender, local.id);
-            let new = Skew { sender, receiver, messages: 0, early: 0, min_latency: Nanos::MAX };
-            let pair = skew.entry(sender).or_insert(new);
-            pair.messages += 1;
-            pair.early += u64::from(message.is_early());
-            pair.min_latency = pair.min_latency.min(message.latency());
-        }
-    }
+    let window = node.window;
+    local.each_work(
+        #[inline(always)]
+        |work| {
+            if !window.keeps(work.extent()) {
+                return;
+            }
+            counts.note(work.times.repaired, Code::DisorderedTimes, work.id);
+            counts.note(work.bad_device_times, Code::GpuTimes, work.id);
+            work.waits.iter().for_each(|wait| counts.note(wait.repaired, Code::StrayWait, work.id));
+            if let Some((event, last)) =
+                work.fevent.and_then(|own| last_creation.remove_entry(&own))
+                && let Some(stop) = work.times.stop().filter(|&stop| stop < last)
+            {
+                stopped.insert(event, (work.id, stop));
+            }
+            if let Some(message) =
+                work.message().filter(|sent| node.position(sent.sender).is_some())
+            {
+                let (sender, receiver) = (message.sender, local.id);
+                let new = Skew { sender, receiver, messages: 0, early: 0, min_latency: Nanos::MAX };
+                let pair = skew.entry(sender).or_insert(new);
+                pair.messages += 1;
+                pair.early += u64::from(message.is_early());
+                pair.min_latency = pair.min_latency.min(message.latency());
+            }
+        },
+    );
     counts.skew.extend(skew.into_values());
     let late = creations().take_while(|_| !stopped.is_empty()).filter_map(|(creator, time, id)| {
-        stopped.get(&creator).filter(|&&(_, stop)| stop < time).map(|&(row, _)| (row, id))
+        stopped.get(&creator).filter(|&&(_, stop)| stop < time).map(|&(parent, _)| (parent, id))
     });
     for (_, child) in BTreeSet::from_iter(late) {
         counts.add(Code::LateChild, &child);

@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::link::{ChannelKey, ChannelKind, LinkedNode, MapTask, NodeContext, Run, Shuffled};
-use crate::model::{Bins, Bytes, Error, Nanos, Span, merge_spans, named};
+use crate::model::{Bins, Bytes, Error, Nanos, Span, merge_spans, named, partition_near};
 use crate::storage::Pages;
 
 /// What one channel carried during the window.
@@ -159,11 +159,11 @@ impl MapTask for Throughput {
 
     fn map(&self, context: &NodeContext) -> Result<Self::Partial, Error> {
         let (bins, mut moved) = (Vec::from_iter(self.0.iter()), Self::Partial::default());
-        for transfer in context.linked()?.transfers().filter(|transfer| transfer.size > Bytes::ZERO)
-        {
+        let mut first = 0;
+        context.linked()?.transfers().filter(|one| one.size > Bytes::ZERO).for_each(|transfer| {
             let Span { start, stop } = transfer.times.span.unwrap_or_default();
             let span = Span::new(start, stop.max(start + Nanos::TICK));
-            let first = bins.partition_point(|bin| bin.stop <= span.start);
+            first = partition_near(&bins, first, |bin| bin.stop <= span.start);
             for (key, bytes) in transfer.channels() {
                 let moved = &mut moved[Route::of(&key) as usize];
                 moved.resize(bins.len(), 0.0);
@@ -172,7 +172,7 @@ impl MapTask for Throughput {
                     *moved += bytes.as_f64() * span.clip(*bin).len().as_f64() / span.len().as_f64();
                 }
             }
-        }
+        });
         Ok(moved)
     }
 }

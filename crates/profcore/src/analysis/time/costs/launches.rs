@@ -174,27 +174,30 @@ impl Gathered {
     fn add_meta_tasks(&mut self, node: &LinkedNode, program: &Program) {
         let mut served = node.by_operation();
         for operation in node.operations.all() {
-            if let Some(launch) = served_launch(node, program, operation) {
+            if let Some(launch) = served_launch(node, program, &operation) {
                 served.entry(operation.id, || launch);
             }
         }
-        for row in node.local.task_count()..node.local.work_count() {
-            let meta = node.local.work_at(row);
-            let Some(span) = meta.times.span.filter(|_| meta.kind != WorkKind::Profiler) else {
-                continue;
-            };
-            if let Some((at, is_own)) = meta.op.and_then(|op| served.get(op)) {
-                let at = at as usize;
-                self.launches[at].runtime += match meta.waits {
-                    [] => node.window.overlap(span),
-                    _ => meta.running_time(node.window),
-                };
-                if is_own {
-                    let created = meta.times.create.unwrap_or(span.start);
-                    self.first_work[at] = self.first_work[at].min(created);
+        let window = node.window;
+        node.local.each_meta_task(
+            #[inline(always)]
+            |meta| {
+                if meta.kind != WorkKind::Profiler
+                    && let Some((at, is_own)) = meta.op.and_then(|op| served.get(op))
+                    && let Some(span) = meta.times.span
+                {
+                    let at = at as usize;
+                    self.launches[at].runtime += match meta.waits {
+                        [] => window.overlap(span),
+                        _ => meta.running_time(window),
+                    };
+                    if is_own {
+                        let created = meta.times.create.unwrap_or(span.start);
+                        self.first_work[at] = self.first_work[at].min(created);
+                    }
                 }
-            }
-        }
+            },
+        );
     }
 }
 

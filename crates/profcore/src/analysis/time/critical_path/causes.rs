@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::link::{AllNodes, Clocks, Definition, Events, Item, LegionLog, Slot};
+use crate::link::{AllNodes, Clocks, Definition, Item, LegionLog, NotedEvents, Slot};
 use crate::model::{Error, EventId, ItemId, Nanos};
 use crate::storage::records::{EventMerge, EventTrigger, InstanceEvent, MergeRecord, TimedEvent};
 
@@ -88,17 +88,17 @@ impl Open<'_> {
 pub struct Causes<'a> {
     nodes: &'a AllNodes<'a>,
     pub clocks: &'a Clocks,
-    pub events: Events<'a>,
+    pub events: NotedEvents<'a>,
 }
 
 impl<'a> Causes<'a> {
     pub fn new(nodes: &'a AllNodes<'a>) -> Result<Self, Error> {
-        Ok(Self { nodes, clocks: nodes.clocks, events: Events::new(nodes)? })
+        Ok(Self { nodes, clocks: nodes.clocks, events: NotedEvents::new(nodes)? })
     }
 
     /// Whether the event graph was logged and read.
     pub fn has_graph(&self) -> bool {
-        self.events.has_graph
+        self.events.has_graph()
     }
 
     /// Why `event` fired; none if no record defines it.

@@ -225,8 +225,8 @@ impl<'a> Walk<'a> {
     fn guess(&mut self) -> Option<ItemId> {
         let node = &self.nodes.of(self.at.item).local;
         let finishes = self.finishes.entry(node.id).or_insert_with(|| {
-            let mut all: Vec<_> =
-                spans(node, self.causes.clocks).map(|(span, id)| (span.stop, id)).collect();
+            let mut all = Vec::with_capacity(node.work_count());
+            all.extend(spans(node, self.causes.clocks).map(|(span, id)| (span.stop, id)));
             sort_nearly_sorted(&mut all, |finish| finish.0);
             all
         });

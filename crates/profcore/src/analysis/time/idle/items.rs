@@ -6,19 +6,18 @@
 //! at 49.8 if only that wrote a field that it reads.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 
-use hashbrown::HashTable;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
+use super::by_event::ByEvent;
 use super::privileges::Privileges;
 use super::sample::{Sample, touches};
 use super::{Place, RuntimeWork};
 use crate::analysis::time::work_span::is_launched;
 use crate::link::{LinkedNode, Transfer, Wait, Work, WorkKind};
 use crate::model::{
-    EventId, Nanos, OpId, ProcId, Span, Times, parameters, partition_near, sort_nearly_sorted,
+    EventId, LastKeyMap, Nanos, OpId, ProcId, Span, Times, parameters, partition_near,
+    sort_nearly_sorted,
 };
 use crate::storage::records::{self, KindTable, TransferKind};
 
@@ -97,12 +96,27 @@ pub struct Turn {
     pub item: ItemAt,
 }
 
+/// A [`Turn`] without its padding. A sample can have millions.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct PackedTurn(Span, ItemAt);
+
+impl PackedTurn {
+    #[inline(always)]
+    fn get(&self) -> Turn {
+        Turn { span: self.0, item: self.1 }
+    }
+}
+
 /// What ran on one processor.
 #[derive(Default)]
 struct Turns {
     /// In order.
-    all: Vec<Turn>,
+    all: Vec<PackedTurn>,
     has_tasks: bool,
+    /// Whether it ran anything but the application's tasks, and whether it ran the program.
+    has_others: bool,
+    has_program: bool,
     /// The result of the last search. A walk moves in small steps, so the next is near it.
     found: Cell<usize>,
 }
@@ -111,8 +125,9 @@ impl Turns {
     /// The last to begin before `time`.
     #[inline]
     fn before(&self, time: Nanos) -> Option<Turn> {
-        self.found.set(partition_near(&self.all, self.found.get(), |turn| turn.span.start < time));
-        self.all[..self.found.get()].last().copied()
+        self.found
+            .set(partition_near(&self.all, self.found.get(), |turn| turn.get().span.start < time));
+        self.all[..self.found.get()].last().map(PackedTurn::get)
     }
 }
 
@@ -130,69 +145,64 @@ pub struct Items<'a> {
     /// The tasks and copies, in the order of their ends.
     finishes: Vec<(Nanos, ItemAt)>,
     found_finish: Cell<usize>,
-    /// The items, by the hash of their finish event.
-    by_event: HashTable<ItemAt>,
+    by_event: ByEvent,
 }
 
 impl<'a> Items<'a> {
     pub fn new(node: &'a LinkedNode, sample: &Sample) -> Self {
         let (local, program) = (&node.local, node.program());
-        let (mut all, mut meta_kinds, mut finishes) = (vec![], FxHashMap::default(), vec![]);
+        let (mut events, mut meta_kinds, mut finishes) = (vec![], FxHashMap::default(), vec![]);
         let mut task_roles = vec![None; local.task_count()];
-        let mut turns = FxHashMap::<_, Turns>::default();
-        let (mut runtime_processors, mut last_of_runtime) = (BTreeSet::new(), None);
+        let mut turns = LastKeyMap::<_, Turns>::default();
         let in_reach = |span: &Span| touches(&sample.reach, *span);
-        for item in 0..local.work_count() as ItemAt {
-            let work = local.work_at(item as usize);
-            let Some(span) = work.extent().filter(in_reach) else { continue };
-            let is_task = is_launched(node, program, &work);
-            match work.kind {
-                WorkKind::ExternalThread => continue,
-                WorkKind::Profiler | WorkKind::Message => {}
-                WorkKind::Meta => drop(meta_kinds.entry(work.code).or_insert_with(|| {
-                    RuntimeWork::of_meta_task(&node.kind_name(KindTable::Meta, work.code))
-                })),
-                _ => {
-                    task_roles[item as usize] =
-                        Some(if is_task { Role::Task(work.code) } else { Role::Program })
+        local.each_work(
+            #[inline(always)]
+            |work| {
+                let Some(span) = work.extent().filter(in_reach) else { return };
+                let item = (work.id.0 - local.first_id.0) as ItemAt;
+                let is_task = work.kind.is_task() && is_launched(node, program, &work);
+                match work.kind {
+                    WorkKind::ExternalThread => return,
+                    WorkKind::Profiler | WorkKind::Message => {}
+                    WorkKind::Meta => drop(meta_kinds.entry(work.code).or_insert_with(|| {
+                        RuntimeWork::of_meta_task(&node.kind_name(KindTable::Meta, work.code))
+                    })),
+                    _ => {
+                        task_roles[item as usize] =
+                            Some(if is_task { Role::Task(work.code) } else { Role::Program })
+                    }
                 }
-            }
-            all.push(item);
-            if is_task || work.processor.is_none() {
-                finishes.push((span.stop, item));
-            }
-            let Some(processor) = work.processor else { continue };
-            if !is_task && last_of_runtime.replace(processor) != Some(processor) {
-                runtime_processors.insert(processor);
-            }
-            let own = turns.entry(processor).or_default();
-            own.has_tasks |= is_task;
-            match work.waits {
-                [] if !span.is_empty() => own.all.push(Turn { span, item }),
-                _ => own
-                    .all
-                    .extend(busy_spans(&work).filter(in_reach).map(|span| Turn { span, item })),
-            }
-        }
+                events.extend(work.fevent.map(|event| ByEvent::entry(event, item)));
+                if is_task || work.processor.is_none() {
+                    finishes.push((span.stop, item));
+                }
+                let Some(processor) = work.processor else { return };
+                let own = turns.entry(processor, Turns::default);
+                own.has_tasks |= is_task;
+                own.has_others |= !is_task;
+                own.has_program |= work.kind.is_task() && !is_task;
+                match work.waits {
+                    [] if !span.is_empty() => own.all.push(PackedTurn(span, item)),
+                    _ => own
+                        .all
+                        .extend(busy_spans(&work).filter(in_reach).map(|it| PackedTurn(it, item))),
+                }
+            },
+        );
         for (transfer, item) in local.transfers().zip(local.work_count() as ItemAt..) {
             if let Some(span) = transfer.times.span.filter(in_reach) {
-                all.push(item);
+                events.extend(transfer.row.fevent.map(|event| ByEvent::entry(event, item)));
                 finishes.push((span.stop, item));
             }
         }
-        turns.values_mut().for_each(|own| sort_nearly_sorted(&mut own.all, |turn| turn.span));
+        let mut turns = FxHashMap::from_iter(turns.into_entries());
+        turns.values_mut().for_each(|own| sort_nearly_sorted(&mut own.all, |turn| turn.0));
         sort_nearly_sorted(&mut finishes, |finish| finish.0);
-        let hash = |&at: &ItemAt| FxBuildHasher.hash_one(finish_event(node, at));
-        let mut by_event = HashTable::with_capacity(all.len());
-        for at in all {
-            if let event @ Some(_) = finish_event(node, at) {
-                let is_same = |&other: &ItemAt| finish_event(node, other) == event;
-                by_event.entry(FxBuildHasher.hash_one(event), is_same, hash).insert(at);
-            }
-        }
         let is_task = |row: usize| matches!(task_roles.get(row), Some(Some(Role::Task(_))));
         let (privileges, found_finish) = (Privileges::new(node, is_task), Cell::new(0));
-        let runtime_processors = Vec::from_iter(runtime_processors);
+        let of_runtime = turns.iter().filter(|(_, own)| own.has_others);
+        let mut runtime_processors = Vec::from_iter(of_runtime.map(|(&id, _)| id));
+        runtime_processors.sort_unstable();
         Self {
             node,
             privileges,
@@ -202,7 +212,7 @@ impl<'a> Items<'a> {
             runtime_processors,
             finishes,
             found_finish,
-            by_event,
+            by_event: ByEvent::new(events),
         }
     }
 
@@ -234,22 +244,15 @@ impl<'a> Items<'a> {
         self.task_role(at)?.task()
     }
 
-    fn with_role(
-        &self,
-        wanted: fn(Role) -> bool,
-    ) -> impl Iterator<Item = (ItemAt, Item<'a>)> + Clone {
-        let found = (0..).zip(&self.task_roles).filter(move |(_, role)| role.is_some_and(wanted));
-        found.map(|(at, _)| (at, self.get(at)))
-    }
-
     /// The application's tasks.
     pub fn tasks(&self) -> impl Iterator<Item = (ItemAt, Item<'a>)> + Clone {
-        self.with_role(|role| role.task().is_some())
+        let rows = 0..self.task_roles.len() as ItemAt;
+        rows.filter(|&at| self.task(at).is_some()).map(|at| (at, self.get(at)))
     }
 
     /// Whether the program itself runs on `processor`.
     pub fn runs_program(&self, processor: ProcId) -> bool {
-        self.with_role(|role| role == Role::Program).any(|it| it.1.processor == Some(processor))
+        self.turns.get(&processor).is_some_and(|turns| turns.has_program)
     }
 
     pub fn place(&self, at: ItemAt) -> Place {
@@ -258,9 +261,10 @@ impl<'a> Items<'a> {
     }
 
     /// The turns of the application's tasks on `processor`, in order.
-    pub fn task_turns(&self, processor: ProcId) -> impl Iterator<Item = &Turn> {
+    pub fn task_turns(&self, processor: ProcId) -> impl Iterator<Item = Turn> {
         let turns = self.turns.get(&processor).filter(|turns| turns.has_tasks);
-        turns.into_iter().flat_map(|turns| &turns.all).filter(|turn| self.task(turn.item).is_some())
+        let turns = turns.into_iter().flat_map(|turns| &turns.all).map(PackedTurn::get);
+        turns.filter(|turn| self.task(turn.item).is_some())
     }
 
     /// The last turn on `processor` to begin before `time`.
@@ -284,7 +288,11 @@ impl<'a> Items<'a> {
         let finished = finished.filter(|&(_, other)| other != at).take(MAX_CANDIDATES);
         let (latest, last) = finished.clone().next()?;
         let mut recent = finished.take_while(|it| latest - it.0 <= PARAMETERS.max_trigger_delay);
-        let conflicting = recent.find(|&(_, other)| self.privileges.conflict(other, at));
+        if recent.clone().nth(1).is_none() {
+            return Some(last);
+        }
+        let conflicts = self.privileges.conflict_with(at);
+        let conflicting = recent.find(|&(_, other)| conflicts(other));
         Some(conflicting.map_or(last, |(_, other)| other))
     }
 
@@ -311,9 +319,13 @@ impl<'a> Items<'a> {
 
     /// The item that created one, if the log names it and it ran on this node.
     pub fn creator(&self, item: &Item) -> Option<ItemAt> {
-        let creator = Some(item.creator?);
-        let is_creator = |&at: &ItemAt| finish_event(self.node, at) == creator;
-        self.by_event.find(FxBuildHasher.hash_one(creator), is_creator).copied()
+        let mut candidates = self.by_event.candidates(item.creator?);
+        candidates.find(|&at| finish_event(self.node, at) == item.creator)
+    }
+
+    /// Whether [`Self::creator`] is `other`. That seldom needs a search.
+    pub fn is_created_by(&self, item: &Item, other: ItemAt) -> bool {
+        finish_event(self.node, other) == item.creator && self.creator(item) == Some(other)
     }
 
     /// The task that a task waited for last, directly or through copies.

@@ -11,6 +11,7 @@
 //! None of that needs the event graph, which is two thirds of a large log and missing from old ones.
 
 mod blame;
+mod by_event;
 pub mod groups;
 pub mod items;
 pub mod loads;

@@ -97,29 +97,39 @@ impl<'a> Privileges<'a> {
         Self { node, of_tasks: Children::new(node.local.work_count(), uses), fields }
     }
 
-    fn all_of(&self, at: ItemAt) -> Cow<'_, [Use]> {
+    /// Visits an item's uses, until `visit` returns something.
+    #[inline(always)]
+    fn find<T>(&self, at: ItemAt, mut visit: impl FnMut(&Use) -> Option<T>) -> Option<T> {
         let Some(row) = (at as usize).checked_sub(self.node.local.work_count()) else {
-            return self.of_tasks.of(at as usize).into();
+            return self.of_tasks.of(at as usize).iter().find_map(visit);
         };
         // The fields of two instances come in a row, and are one use of each.
-        let (mut all, mut last) = (Vec::new(), None);
-        for row in self.node.local.transfer_at(row).field_rows() {
+        let mut last = None;
+        self.node.local.transfer_at(row).field_rows().find_map(|row| {
             let ends = [(row.src_inst, Access::Read), (row.dst_inst, Access::Write)];
-            if last.replace(ends) != Some(ends) {
-                let uses = ends.map(|(instance, access)| Use { instance, field: None, access });
-                all.extend(uses.iter().filter(|it| it.instance.is_some()));
-            }
-        }
-        all.into()
+            let is_new = last.replace(ends) != Some(ends);
+            let uses = ends.map(|(instance, access)| Use { instance, field: None, access });
+            uses.iter().filter(|it| is_new && it.instance.is_some()).find_map(&mut visit)
+        })
     }
 
+    /// An item's uses, unless they are too many.
     fn of(&self, at: ItemAt) -> Cow<'_, [Use]> {
-        Some(self.all_of(at)).filter(|uses| uses.len() <= MAX_USES).unwrap_or_default()
+        let mut uses = Cow::default();
+        if (at as usize) < self.node.local.work_count() {
+            uses = self.of_tasks.of(at as usize).into();
+        } else {
+            self.find(at, |&one| {
+                uses.to_mut().push(one);
+                None::<()>
+            });
+        }
+        Some(uses).filter(|uses| uses.len() <= MAX_USES).unwrap_or_default()
     }
 
     /// The value in `values` of the first instance that an item used and that has one.
     pub fn of_instances<T: Copy>(&self, at: ItemAt, values: &FxHashMap<EventId, T>) -> Option<T> {
-        self.all_of(at).iter().find_map(|one| values.get(&one.instance?)).copied()
+        (!values.is_empty()).then(|| self.find(at, |one| values.get(&one.instance?).copied()))?
     }
 
     /// Whether the log has a task's privileges, as it does from format 1011 on.
@@ -129,7 +139,13 @@ impl<'a> Privileges<'a> {
 
     /// Whether two items use some data in ways that cannot overlap in time.
     pub fn conflict(&self, a: ItemAt, b: ItemAt) -> bool {
-        conflicts(&self.of(a), &self.of(b)).next().is_some()
+        self.conflict_with(b)(a)
+    }
+
+    /// The same for one item and any number of others.
+    pub fn conflict_with(&self, item: ItemAt) -> impl Fn(ItemAt) -> bool {
+        let uses = self.of(item);
+        move |other| conflicts(&self.of(other), &uses).next().is_some()
     }
 
     pub fn reduce_to_one_instance(&self, a: ItemAt, b: ItemAt) -> bool {

@@ -50,6 +50,8 @@ pub struct Walk<'a> {
     deficits: &'a mut Deficits,
     /// That of the task that ended the gap.
     place: Place,
+    /// The blame on the last copy that the chain entered.
+    copy: Blame,
     /// How far back the chain has come.
     now: Nanos,
     /// How much of the gap is still to be explained.
@@ -61,6 +63,8 @@ pub struct Walk<'a> {
     /// The gap's start, unless all of it lies in the sample's usual steps.
     partly_sampled_from: Option<Nanos>,
     parts: Vec<(Blame, IdleTime)>,
+    /// The parts that go to each kind of the runtime's work at `place`, as most items do.
+    of_runtime: [IdleTime; RuntimeWork::ALL.len()],
 }
 
 impl<'a> Walk<'a> {
@@ -70,21 +74,23 @@ impl<'a> Walk<'a> {
         processor: ProcId,
         deficits: &'a mut Deficits,
         (gap, next): (Span, ItemAt),
-    ) -> Vec<(Blame, IdleTime)> {
+    ) -> impl Iterator<Item = (Blame, IdleTime)> + use<> {
         let (place, now, left) = (evidence.items.place(next), gap.stop, gap.len());
         let partly_sampled_from = (evidence.sample.usual_overlap(gap) < left).then_some(gap.start);
-        let (waiter, own_times, parts) = Default::default();
+        let (waiter, own_times, parts, of_runtime) = Default::default();
         let mut walk = Self {
             evidence,
             processor,
             deficits,
             place,
+            copy: Blame::new(Cause::Copy, place),
             now,
             left,
             waiter,
             own_times,
             partly_sampled_from,
             parts,
+            of_runtime,
         };
         let (mut item, mut instant_items) = (Some(next), 0);
         while let Some(at) =
@@ -95,10 +101,11 @@ impl<'a> Walk<'a> {
             instant_items = if walk.now < before { 0 } else { instant_items + 1 };
         }
         walk.give(Blame::new(Cause::Unknown, place), walk.left);
-        walk.parts
+        let blames = RuntimeWork::ALL.into_iter().map(move |work| Blame::runtime(work, place));
+        blames.zip(walk.of_runtime).chain(walk.parts)
     }
 
-    #[inline]
+    #[inline(always)]
     fn give(&mut self, blame: Blame, time: Nanos) {
         let time = time.min(self.left);
         if time == Nanos::ZERO {
@@ -109,6 +116,15 @@ impl<'a> Walk<'a> {
             Some(start) => IdleTime::of(Span::new(start, start + time), self.evidence.sample),
             None => IdleTime { all: time, usual: time },
         };
+        match blame.detail {
+            Detail::Runtime(work) if blame.place == self.place => {
+                self.of_runtime[work as usize].add(time)
+            }
+            _ => self.add_part(blame, time),
+        }
+    }
+
+    fn add_part(&mut self, blame: Blame, time: IdleTime) {
         match self.parts.iter_mut().rev().take(MAX_SEARCHED_PARTS).find(|part| part.0 == blame) {
             Some((_, sum)) => sum.add(time),
             None => self.parts.push((blame, time)),
@@ -122,6 +138,7 @@ impl<'a> Walk<'a> {
         span.len()
     }
 
+    #[inline(always)]
     fn back_to(&mut self, time: Nanos, blame: Blame) {
         let passed = self.pass(time);
         self.give(blame, passed);
@@ -132,8 +149,11 @@ impl<'a> Walk<'a> {
         let items = &self.evidence.items;
         let item = &items.get(at);
         let calls = self.evidence.mapper_calls.of(item);
-        if item.role == Role::Copy && !self.is_remote(item.span.stop) {
-            self.back_to(item.span.stop, self.copy(at));
+        if item.role == Role::Copy {
+            self.copy = self.blame_of_copy(at);
+            if !self.is_remote(item.span.stop) {
+                self.back_to(item.span.stop, self.copy);
+            }
         }
         self.nothing_ran(item.span.stop);
         let begun = &item.waits[..item.waits.partition_point(|wait| wait.span.start < self.now)];
@@ -169,12 +189,10 @@ impl<'a> Walk<'a> {
         // An item that waits for nothing is ready a few microseconds after it is created.
         let has_waited = item.processor.is_some() && item.role.task().is_none()
             || blocked.len() > items::PARAMETERS.max_trigger_delay;
-        let creator = items.creator(item);
-        let waker =
-            items.last_active(at, blocked).filter(|&waker| has_waited && Some(waker) != creator);
-        waker.or_else(|| {
+        let waker = has_waited.then(|| items.last_active(at, blocked)).flatten();
+        waker.filter(|&waker| !items.is_created_by(item, waker)).or_else(|| {
             self.nothing_ran(item.created);
-            creator.or_else(|| items.last_active(at, Span::new(Nanos::ZERO, self.now)))
+            items.creator(item).or_else(|| items.last_active(at, Span::new(Nanos::ZERO, self.now)))
         })
     }
 
@@ -184,7 +202,7 @@ impl<'a> Walk<'a> {
         let turn = items.turn_before(item.processor, self.now);
         let holder = turn.filter(|turn| since < turn.span.stop.min(self.now) && turn.item != at);
         let blame = match item.role {
-            Role::Copy => self.copy(at),
+            Role::Copy => self.copy,
             _ => Blame::runtime(RuntimeWork::Starting, self.place),
         };
         self.back_to(holder.map_or(since, |turn| turn.span.stop), blame);
@@ -202,7 +220,7 @@ impl<'a> Walk<'a> {
         let mapper_calls = &self.evidence.mapper_calls;
         let ran_until = |walk: &mut Self, time: Nanos| match item.role {
             Role::Task(_) => walk.task_ran(at, time),
-            Role::Copy => walk.back_to(time, walk.copy(at)),
+            Role::Copy => walk.back_to(time, walk.copy),
             Role::Program => walk.program_ran(time),
             Role::Runtime(work) => walk.back_to(time, Blame::runtime(work, walk.place)),
         };
@@ -216,7 +234,7 @@ impl<'a> Walk<'a> {
         ran_until(self, since);
     }
 
-    fn copy(&self, at: ItemAt) -> Blame {
+    fn blame_of_copy(&self, at: ItemAt) -> Blame {
         let Evidence { items, new_instances, .. } = self.evidence;
         match items.privileges.of_instances(at, new_instances) {
             Some(place) => Blame { cause: Cause::Copy, place, detail: Detail::NewInstance },
