@@ -7,6 +7,7 @@
 //! is a load, a rotation, a mask and an addition away, and analyses read the pages as they are.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
@@ -35,7 +36,12 @@ pub trait Row: Sized {
 impl<const N: usize> Row for [u64; N] {
     #[inline(always)]
     fn from_columns(column: impl Fn(usize) -> u64) -> Self {
-        std::array::from_fn(column)
+        // Unlike `array::from_fn`, a loop is always inlined.
+        let mut row = [0; N];
+        for (at, value) in row.iter_mut().enumerate() {
+            *value = column(at);
+        }
+        row
     }
 }
 
@@ -81,6 +87,32 @@ fn lowest_rotation(mask: u64) -> u32 {
     best
 }
 
+/// Gives each column its place in a row, and returns the bytes of a row.
+///
+/// An id varies in a few bits that lie far apart. Where it is worth the search to `fill_gaps`, the
+/// widest column goes first, and each takes the first place in which its bits are free.
+fn place(encodings: &mut [ColumnEncoding], fill_gaps: bool) -> usize {
+    let varying = encodings.iter_mut().filter(|encoding| encoding.mask != 0);
+    let mut columns = Vec::from_iter(varying.map(|it| (lowest_rotation(it.mask), it)));
+    columns.sort_by_key(|(lowest, it)| Reverse(it.mask.rotate_right(*lowest)));
+    let (mut taken, mut end) = ([0; WINDOW], 0);
+    for (lowest, encoding) in columns {
+        let (bits, mut at) = (encoding.mask.rotate_right(lowest), if fill_gaps { 0 } else { end });
+        while let Some(word) = taken[at as usize / 8..].first_chunk_mut() {
+            let (others, own) = (u64::from_le_bytes(*word), bits << (at % 8));
+            if others & own == 0 && at % 8 <= bits.leading_zeros() {
+                *word = (others | own).to_le_bytes();
+                break;
+            }
+            at += 1;
+        }
+        (encoding.offset, encoding.rotation) =
+            ((at / 8) as u8, (lowest.wrapping_sub(at % 8) % 64) as u8);
+        end = end.max(at + 64 - bits.leading_zeros());
+    }
+    end.div_ceil(8) as usize
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Data {
     InMemory(#[serde(with = "serde_bytes")] Box<[u8]>),
@@ -101,20 +133,13 @@ impl Page {
         for row in rows {
             (0..N).for_each(|column| varying[column] |= row[column] ^ first[column]);
         }
-        let (mut encodings, mut bits) = ([ColumnEncoding::default(); MOST_COLUMNS], 0u32);
-        for column in 0..columns {
-            let (base, mask) = base_and_mask(rows, column, varying[column]);
-            let lowest = lowest_rotation(mask);
-            let width = 64 - mask.rotate_right(lowest).leading_zeros();
-            if bits % 8 + width > 64 {
-                bits = bits.next_multiple_of(8);
-            }
-            let (offset, rotation) = ((bits / 8) as u8, (lowest.wrapping_sub(bits % 8) % 64) as u8);
-            encodings[column] = ColumnEncoding { base, mask, offset, rotation };
-            bits += width;
+        let mut encodings = [ColumnEncoding::default(); MOST_COLUMNS];
+        for (column, encoding) in encodings[..columns].iter_mut().enumerate() {
+            (encoding.base, encoding.mask) = base_and_mask(rows, column, varying[column]);
         }
+        let bytes = place(&mut encodings[..columns], rows.len() == PAGE_ROWS);
         // In shorter rows, the 8 bytes that are written for one would overlap the next's, which is slow.
-        let stride = bits.div_ceil(8).max(8) as usize;
+        let stride = if bytes == 0 { 0 } else { bytes.max(8) };
         let mut data = vec![0; stride * rows.len() + WINDOW].into_boxed_slice();
         for (block, rows) in rows.chunks(BLOCK_ROWS).enumerate() {
             for (column, encoding) in encodings[..N].iter().enumerate().filter(|it| it.1.mask != 0)
@@ -368,13 +393,14 @@ mod tests {
             shifts in any::<[u8; MOST_COLUMNS]>(),
             base in prop_oneof![Just(0), Just(1 << 63), any::<u64>()],
             rotation in prop_oneof![Just(0), 0..64u32],
+            constant in prop_oneof![Just(0), Just(0xfff00), any::<u64>()],
             spilled: bool,
         ) {
             // Values on both sides of `base`, from none to 64 bits away.
             let value = |seed: u64, shift: u8| {
                 let added = (seed as i64).checked_shr((shift % 72).into()).unwrap_or(0);
                 let added = if shift < 128 { added } else { added.wrapping_abs() };
-                base.wrapping_add_signed(added).rotate_left(rotation)
+                base.wrapping_add_signed(added).rotate_left(rotation) | constant
             };
             let rows: Vec<_> = seeds.iter().map(|&seed| shifts.map(|by| value(seed, by))).collect();
             let spill = spilled.then(|| Spill::new(&std::env::temp_dir()).unwrap());

@@ -110,9 +110,14 @@ impl MapTask for BusyBins {
         let worked = |(&number, (side, members)): (&usize, &(Side, Vec<_>))| {
             let mut worked = vec![0; bins.len()];
             for &at in members {
-                let mut first = 0;
+                // The spans are in order, and most lie inside the bin of the one before.
+                let (mut first, mut bin) = (0, Span::default());
                 intervals.spans(at, *side).for_each(|span| {
+                    if bin.encloses(span) {
+                        return worked[first] += i128::from(span.len());
+                    }
                     first += bins[first..].iter().take_while(|bin| bin.stop <= span.start).count();
+                    bin = bins.get(first).copied().unwrap_or_default();
                     let touched = bins[first..].iter().take_while(|bin| bin.start < span.stop);
                     for (bin, worked) in touched.zip(&mut worked[first..]) {
                         *worked += i128::from(span.clip(*bin).len());

@@ -57,7 +57,8 @@ impl Packer {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.writer.heap_bytes() + if self.usages.is_empty() { 0 } else { 16 * self.writer.rows() }
+        let fingerprints = if self.usages.is_empty() { 0 } else { self.writer.rows() };
+        self.writer.heap_bytes() + 16 * fingerprints + 128 * self.usages.len()
     }
 
     /// Adds this table's records in `bytes`.

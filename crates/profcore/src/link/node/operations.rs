@@ -177,7 +177,7 @@ impl Operations {
 
     /// Every operation, in the order of the logs.
     pub fn all(&self) -> impl Iterator<Item = Operation> {
-        self.all.rows().filter_map(|row: Option<Operation>| row)
+        self.all.rows::<Option<Operation>>().flatten()
     }
 }
 

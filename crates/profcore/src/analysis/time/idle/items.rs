@@ -9,7 +9,7 @@ use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
-use super::by_event::ByEvent;
+use super::by_event::{ByEvent, Entry};
 use super::privileges::Privileges;
 use super::sample::{Sample, touches};
 use super::{Place, RuntimeWork};
@@ -89,6 +89,14 @@ fn finish_event(node: &LinkedNode, at: ItemAt) -> Option<EventId> {
     }
 }
 
+/// Adds an item to its part of [`Items::by_event`].
+#[inline(always)]
+fn add_event(parts: &mut [Vec<Entry>; 2], node: &LinkedNode, event: Option<EventId>, at: ItemAt) {
+    if let Some(event) = event {
+        parts[usize::from(event.node() == node.local.id)].push(ByEvent::entry(event, at));
+    }
+}
+
 /// A span in which an item held its processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Turn {
@@ -145,13 +153,16 @@ pub struct Items<'a> {
     /// The tasks and copies, in the order of their ends.
     finishes: Vec<(Nanos, ItemAt)>,
     found_finish: Cell<usize>,
-    by_event: ByEvent,
+    /// The items whose finish event another node made, and the others. The first are few, so the
+    /// search for a message's creator soon ends.
+    by_event: [ByEvent; 2],
 }
 
 impl<'a> Items<'a> {
     pub fn new(node: &'a LinkedNode, sample: &Sample) -> Self {
         let (local, program) = (&node.local, node.program());
-        let (mut events, mut meta_kinds, mut finishes) = (vec![], FxHashMap::default(), vec![]);
+        let (mut events, mut meta_kinds, mut finishes) =
+            ([vec![], vec![]], FxHashMap::default(), vec![]);
         let mut task_roles = vec![None; local.task_count()];
         let mut turns = LastKeyMap::<_, Turns>::default();
         let in_reach = |span: &Span| touches(&sample.reach, *span);
@@ -172,7 +183,7 @@ impl<'a> Items<'a> {
                             Some(if is_task { Role::Task(work.code) } else { Role::Program })
                     }
                 }
-                events.extend(work.fevent.map(|event| ByEvent::entry(event, item)));
+                add_event(&mut events, node, work.fevent, item);
                 if is_task || work.processor.is_none() {
                     finishes.push((span.stop, item));
                 }
@@ -191,7 +202,7 @@ impl<'a> Items<'a> {
         );
         for (transfer, item) in local.transfers().zip(local.work_count() as ItemAt..) {
             if let Some(span) = transfer.times.span.filter(in_reach) {
-                events.extend(transfer.row.fevent.map(|event| ByEvent::entry(event, item)));
+                add_event(&mut events, node, transfer.row.fevent, item);
                 finishes.push((span.stop, item));
             }
         }
@@ -212,7 +223,7 @@ impl<'a> Items<'a> {
             runtime_processors,
             finishes,
             found_finish,
-            by_event: ByEvent::new(events),
+            by_event: events.map(ByEvent::new),
         }
     }
 
@@ -319,7 +330,8 @@ impl<'a> Items<'a> {
 
     /// The item that created one, if the log names it and it ran on this node.
     pub fn creator(&self, item: &Item) -> Option<ItemAt> {
-        let mut candidates = self.by_event.candidates(item.creator?);
+        let is_own = item.creator?.node() == self.node.local.id;
+        let mut candidates = self.by_event[usize::from(is_own)].candidates(item.creator?);
         candidates.find(|&at| finish_event(self.node, at) == item.creator)
     }
 
