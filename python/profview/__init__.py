@@ -5,14 +5,14 @@
 >>> run.plot.overview()   # a plotly Figure
 
 Importing this package imports neither polars nor plotly: each costs more than decoding two
-million records, so they wait until a table or a plot is asked for.
+million records, so they wait until a table or a plot is asked for. The API waits until it is first
+used too, since the command needs none of it.
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from profview._core import VERSION as __version__
-from profview.api.diff import Diff, diff
-from profview.api.load import load
-from profview.api.run import Run
-from profview.api.scaling import Scaling, scaling
 from profview.errors import (
     MixedRunsError,
     NothingReadableError,
@@ -22,6 +22,22 @@ from profview.errors import (
     TooLargeError,
     UsageError,
 )
+
+if TYPE_CHECKING:
+    from profview.api.diff import Diff, diff
+    from profview.api.load import load
+    from profview.api.run import Run
+    from profview.api.scaling import Scaling, scaling
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module 'profview' has no attribute {name!r}")
+        return getattr(import_module(f"profview.api.{name.lower()}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "Diff",

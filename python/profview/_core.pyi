@@ -72,7 +72,10 @@ class Logs:
     def unused_outputs(self) -> list[bool]: ...
     def keep(self, marks: Sequence[bool]) -> None: ...
     def link(
-        self, options: object, edits: Callable[[list[tuple[str, str]]], list[str | None]]
+        self,
+        options: object,
+        edits: Callable[[list[tuple[str, str]]], list[str | None]],
+        meanwhile: Callable[[], object] | None,
     ) -> Profile: ...
 
 class SignalDeadline:

@@ -48,11 +48,23 @@ pub fn run<T: Send + 'static>(
     py: Python<'_>,
     threads: usize,
     job: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    on_poll: impl FnMut() -> PyResult<()>,
+) -> PyResult<T> {
+    run_beside(py, threads, job, || Ok(()), on_poll)
+}
+
+/// The same, with a call of `meanwhile` as soon as the job has started.
+pub fn run_beside<T: Send + 'static>(
+    py: Python<'_>,
+    threads: usize,
+    job: impl FnOnce() -> Result<T, Error> + Send + 'static,
+    meanwhile: impl FnOnce() -> PyResult<()>,
     mut on_poll: impl FnMut() -> PyResult<()>,
 ) -> PyResult<T> {
     let pool = take_pool(threads)?;
     let (sender, mut receiver) = mpsc::channel();
     pool.spawn(move || drop(sender.send(job())));
+    meanwhile()?;
     loop {
         let receiver = &mut receiver;
         match py.detach(move || receiver.recv_timeout(POLL)) {

@@ -177,12 +177,14 @@ impl Logs {
         }
     }
 
-    /// Links and measures the logs, which it uses up. `edits` is `SourceText.edits`.
+    /// Links and measures the logs, which it uses up. `edits` is `SourceText.edits`, and
+    /// `meanwhile` is called once while the core works.
     fn link(
         &mut self,
         py: Python<'_>,
         options: Options,
         edits: &Bound<'_, PyAny>,
+        meanwhile: Option<Bound<'_, PyAny>>,
     ) -> PyResult<Profile> {
         let options = link::Options {
             nodes: self.nodes.clone(),
@@ -202,8 +204,9 @@ impl Logs {
         let inputs = self.inputs.take().ok_or_else(used_up)?;
         let load = self.load.clone();
         let link = move || profcore::pipeline::run(inputs, &options, &load);
-        let mut report =
-            job::run(py, self.threads, link, || Ok(())).inspect_err(|_| self.load.cancel())?;
+        let meanwhile = || meanwhile.iter().try_for_each(|call| call.call0().map(drop));
+        let mut report = job::run_beside(py, self.threads, link, meanwhile, || Ok(()))
+            .inspect_err(|_| self.load.cancel())?;
         report.read_source(|wanted| {
             let wanted = Vec::from_iter(wanted.into_iter().map(|(edit, line)| (edit.name(), line)));
             let texts: Vec<Option<String>> = edits.call1((wanted,))?.extract()?;

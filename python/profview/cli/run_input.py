@@ -41,17 +41,12 @@ class RunInput(NamedTuple):
     def read(self, level: DetailLevel = "metrics", modules: Sequence[str] = ()) -> Tables:
         """The run, with only the records that the command needs.
 
-        Python is idle while the core reads, so it imports the `modules` that will be needed next.
+        Python is idle while the core works, so it imports the `modules` that will be needed next.
         """
         with progress_bar() as draw:
-
-            def meanwhile(done: int, total: int) -> None:
-                if draw:
-                    draw(done, total)
-                for module in modules:
-                    import_module(module)
-
-            return open_run(self.logs, self.given_options, level, meanwhile)
+            return open_run(
+                self.logs, self.given_options, level, draw, lambda: [*map(import_module, modules)]
+            )
 
     def load(self, level: DetailLevel = "metrics", modules: Sequence[str] = ()) -> Tables:
         """`read`, and then `check_messages`."""

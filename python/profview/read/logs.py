@@ -1,7 +1,7 @@
 """Reads input files into a run's tables. `open_run` is the entry point."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
@@ -29,14 +29,19 @@ def open_run(
     given_options: GivenOptions,
     level: DetailLevel,
     progress: Progress | None = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Tables:
-    """Read the run that `paths` name, here or through a cluster."""
+    """Read the run that `paths` name, here or through a cluster.
+
+    `meanwhile` is called while the core links the logs. During the reading it would hold up a
+    thread, whose file no other can help with.
+    """
     inputs = expand(paths)
     options = resolve_options(given_options, inputs)
     workers = None if options.client is None else _workers(inputs, options)
     if level == "events if small":
         level = "events" if not workers and is_small(inputs) else "metrics"
-    tables = read(inputs, options, level, progress, workers)
+    tables = read(inputs, options, level, progress, workers, meanwhile)
     later_options = for_later_starts(given_options)
     for folder in later_start_folders(paths):
         with suppress(NothingReadableError):
@@ -84,13 +89,14 @@ def read(
     level: DetailLevel,
     progress: Progress | None,
     workers: "Workers | None" = None,
+    meanwhile: Callable[[], object] | None = None,
 ) -> Tables:
     """Try the plans from the fastest on, until one fits in memory."""
     *faster, leanest = plans(inputs, options, level, workers)
     for plan in faster:
         with suppress(TooLargeError):
-            return _read_with(plan, inputs, options, level, progress)
-    return _read_with(leanest, inputs, options, level, progress)
+            return _read_with(plan, inputs, options, level, progress, meanwhile)
+    return _read_with(leanest, inputs, options, level, progress, meanwhile)
 
 
 def _read_with(
@@ -99,6 +105,7 @@ def _read_with(
     options: ReadOptions,
     level: DetailLevel,
     progress: Progress | None,
+    meanwhile: Callable[[], object] | None,
 ) -> Tables:
     job = options.job
     file_stamps = [found.file_stamp() for found in inputs]
@@ -126,7 +133,7 @@ def _read_with(
     kept = dict(compress(zip(inputs, file_stamps, strict=True), are_relevant))
     copies = [folder / SOURCE for folder in _directories(inputs) if recording_of(folder)]
     text = SourceText(options.source_root, _directories(kept), copies)
-    profile = logs.link(options.link_options(_given_folders(inputs)), text.edits)
+    profile = logs.link(options.link_options(_given_folders(inputs)), text.edits, meanwhile)
     if workers:
         workers.are_needed = False
     again = partial(_read_again, kept, options, os.getcwd(), workers)
