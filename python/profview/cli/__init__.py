@@ -8,7 +8,7 @@ import gc
 import io
 import os
 import sys
-from typing import Any, TextIO
+from typing import Any, NoReturn, TextIO
 
 from profview.cli import aliases, quick, signals
 from profview.cli.commands import named
@@ -36,16 +36,16 @@ def _tolerant(stream: TextIO | None) -> TextIO:
     return io.TextIOWrapper(io.BufferedWriter(raw), encoding, "replace", line_buffering=True)
 
 
-def _leave_to_the_system(tables: object) -> None:
-    """Keep Python from freeing `tables` at the exit, which takes 3% of the command's time."""
-    cycle = [tables]
-    cycle.append(cycle)
-    gc.freeze()
+def _exit_at_once(_tables: object) -> NoReturn:
+    """Exit without freeing the run and Python's modules, which would take 4% of the time."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def _run(arguments: list[str]) -> None:
     if report := quick.parse(arguments):
-        _leave_to_the_system(report())
+        _exit_at_once(report())
     else:
         from profview.cli import app
 
