@@ -192,6 +192,18 @@ def test_a_walk_in_a_hurry_estimates_objects_and_chains(tmp_path):
     assert counts == {"items": 100, "state.previous": pytest.approx(1000, rel=0.05)}
 
 
+def test_a_variable_keeps_its_name_while_another_task_runs(tmp_path):
+    program = """
+        import asyncio
+        async def step(store): sample()
+        async def main():
+            frames = [numpy.empty(1 << 18)]
+            await asyncio.ensure_future(step(frames))
+        asyncio.run(main())
+    """
+    assert [*fullest(run(tmp_path, program)[1])] == ["frames"]
+
+
 def test_a_note_tells_which_parts_of_each_item_are_only_numbers(tmp_path):
     program = """
         import collections, types

@@ -151,21 +151,25 @@ class Walk:
         self._finish()
 
     def frames(self, frames: list[FrameType]) -> None:
-        """Walk from the variables of the program's own frames in a stack, the outermost first."""
+        """Walk from the variables of the program's own frames in a stack, the outermost first.
+
+        A coroutine that the program has handed to `asyncio.run` comes before the one that runs.
+        """
+        caller = ""
         for frame in frames:
             if file := self._own_file(frame.f_code.co_filename):
                 self.scope(frame_locals(frame), Scope(file, _function_name(frame.f_code)))
+            elif caller:
+                self.frames([it for _, value in frame_locals(frame) for it in _awaiting(value)])
+            caller = file
         self._calls(frames)
 
     def _calls(self, frames: list[FrameType]) -> None:
-        """Walk from the lists and coroutines in each library's function that the program calls."""
+        """Walk from the lists in each library's function that the program has called."""
         for caller, frame in zip(frames, frames[1:]):
             file, code = self._own_file(caller.f_code.co_filename), frame.f_code
             if file and _is_name(code.co_name) and not self._own_file(code.co_filename):
-                values = [value for _, value in frame_locals(frame)]
-                for coroutine in values:
-                    self.frames([*_awaiting(coroutine)])
-                lists = [it for it in values if type(it) is list]
+                lists = [it for _, it in frame_locals(frame) if type(it) is list]
                 is_function = caller.f_code.co_name != "<module>"
                 scope = Scope(file, _function_name(caller.f_code) if is_function else None)
                 path = self.paths.root(f"{code.co_name}()", scope)
