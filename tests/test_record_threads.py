@@ -201,3 +201,13 @@ def test_a_running_job_and_then_a_killed_one(tmp_path):
     run = profview.load(tmp_path / "run")
     assert (run.ending, marker(run.threads["provenance"][0])) == ("hang", "locks")
     assert "secret" not in (tmp_path / "run/threads.jsonl").read_text()
+
+
+def test_a_process_that_is_first_seen_without_its_environment_gets_its_rank(python):
+    rank = "echo; read line; SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=4 exec sh -c 'echo; read line'"
+    with Job(python, "env", "-i", "sh", "-c", rank) as job:
+        assert job.process.rank is None
+        os.write(job.child.stdin.fileno(), b"\n")
+        job.child.stdout.readline()
+        job.process.measure()
+        assert job.process.rank.number == 2
