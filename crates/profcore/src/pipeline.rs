@@ -5,8 +5,6 @@
 //! node. The second needs results of the first: the work, each memory's peak, and the
 //! messages that the nodes sent each other. A few nodes then get a third, which explains idle time.
 
-use std::sync::OnceLock;
-
 use serde::{Deserialize, Serialize};
 
 use crate::Profile;
@@ -114,7 +112,6 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     let threads = hang::find(&run);
     let ending = ending::judge(&run, &checks, threads.hang.is_some());
     let leak_inputs = LeakInputs {
-        error: OnceLock::new(),
         run: &run,
         occupancy: &occupancy,
         cached: &cached,
@@ -125,7 +122,7 @@ pub fn run(inputs: Inputs, options: &link::Options, load: &LoadContext) -> Resul
     };
     let profile = Profile {
         ending,
-        growth: leak::reduce(leak_inputs, second.growth)?,
+        growth: leak::reduce(&leak_inputs, second.growth)?,
         diagnoses: out_of_memory::diagnose(&run),
         warm_up: WarmUp::mean(second.warm_up.into_iter().flatten().collect()),
         idle: idle.flatten(),

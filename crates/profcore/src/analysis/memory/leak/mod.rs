@@ -25,8 +25,6 @@ mod trend;
 mod variables;
 mod verdict;
 
-use std::sync::OnceLock;
-
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
@@ -94,8 +92,6 @@ pub struct LeakInputs<'a> {
     pub is_complete: bool,
     /// Whether the program ran to its own end.
     pub has_ended: bool,
-    /// Why a stored curve could not be read, which voids the verdicts.
-    pub error: OnceLock<Error>,
 }
 
 /// Judges one node's arrays and instances, given the peak of each memory.
@@ -109,8 +105,8 @@ pub fn of_node(uses: Uses, peaks: &Peaks, is_complete: bool) -> Vec<Growth> {
 }
 
 /// The nodes' verdicts and those on the text logs' memories, the gravest and then the largest first.
-pub fn reduce(owned: LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growth>, Error> {
-    let (inputs, run, peaks) = (&owned, owned.run, owned.occupancy.map(|held| held.live.peak));
+pub fn reduce(inputs: &LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growth>, Error> {
+    let (run, peaks) = (inputs.run, inputs.occupancy.map(|held| held.live.peak));
     let mut all: Vec<_> = of_nodes.into_iter().flatten().collect();
     let alone = run.lone_legate_logs().filter(|(log, _)| run.position(log.node).is_none());
     all.extend(alone.flat_map(|(log, memory)| legate_log::judge(&run.texts, log, memory, &peaks)));
@@ -118,7 +114,7 @@ pub fn reduce(owned: LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growt
     variables::name_keepers(&mut all, inputs);
 
     let phases = processes::Phases::of(inputs);
-    let mut wholes = parts::Wholes::new(text_logs::judge_all(inputs, phases.as_ref()));
+    let mut wholes = parts::Wholes::new(text_logs::judge_all(inputs, phases.as_ref())?);
     variables::add_parts(&mut all, &mut wholes, inputs);
     let of_heap = |it: &ProcessHeap| heap::leaks(inputs, it, &wholes, phases.as_ref());
     let lines: Vec<_> = run.heaps.par_iter().filter_map(of_heap).flatten().collect();
@@ -130,7 +126,7 @@ pub fn reduce(owned: LeakInputs, of_nodes: Vec<Vec<Growth>>) -> Result<Vec<Growt
     all.sort_by(|a, b| (order(a), &a.holder.source).cmp(&(order(b), &b.holder.source)));
     add_when_full(&mut all, inputs)?;
     text_logs::join_with_processes(run, &mut all);
-    owned.error.into_inner().map_or(Ok(all), Err)
+    Ok(all)
 }
 
 /// The least growth that counts in a memory with this peak.

@@ -17,7 +17,7 @@ use super::{Doubt, Evidence, Growth, LeakInputs, PARAMETERS as SHARED};
 use crate::finding::Confidence;
 use crate::link::{LogMetadata, Sample, TextSeries};
 use crate::model::{
-    Bins, Bytes, MemKind, Nanos, Percent, Span, Steps, TextKind, merge_spans, parameters,
+    Bins, Bytes, Error, MemKind, Nanos, Percent, Span, Steps, TextKind, merge_spans, parameters,
 };
 
 parameters! {
@@ -107,36 +107,36 @@ impl<'a> Process<'a> {
     }
 
     /// Judges the memory that it has written to, and the address space that it has not.
-    pub fn judge(&self, series: Series, has_gpu: bool) -> Growth {
-        let judge = |size: Size| {
+    pub fn judge(&self, series: Series, has_gpu: bool) -> Result<Growth, Error> {
+        let judge = |size: Size| -> Result<Growth, Error> {
             let mut row = series.judge(&self.at_work(size));
             if row.is_leak() && self.series.kind == Some(TextKind::Resident) {
-                self.add_doubts(&mut row, series.inputs);
+                self.add_doubts(&mut row, series.inputs)?;
             }
-            row
+            Ok(row)
         };
-        let mut own = judge(OWN);
+        let mut own = judge(OWN)?;
         if own.is_leak() && self.fills_block(own.trend) {
             own.doubt(Doubt::FillsBlock, true);
             // It may leak as well.
-            return Some(judge(|at| at.data_bytes)).filter(Growth::is_leak).unwrap_or(own);
+            return Ok(Some(judge(|at| at.data_bytes)?).filter(Growth::is_leak).unwrap_or(own));
         }
         // A GPU's allocations take address space too, but are not among the process's data.
         let unwritten = judge(match has_gpu {
             true => |at| Some(at.data_bytes? - OWN(at)?),
             false => |at| Some(at.virtual_bytes? - at.bytes?),
-        });
+        })?;
         // A leak of written pages ends a job first, unless they are only the start of each mapping.
         let leads =
             !own.is_leak() || own.trend.bytes < unwritten.trend.bytes.min(SHARED.always_enough);
         // Libraries reserve much as they start, so only a regular leak counts.
         if unwritten.is_leak() && unwritten.confidence() > Confidence::Low && leads {
-            return Growth { evidence: Evidence::AddressSpace, ..unwritten };
+            return Ok(Growth { evidence: Evidence::AddressSpace, ..unwritten });
         }
-        let mut files = judge(|at| at.file_bytes);
+        let mut files = judge(|at| at.file_bytes)?;
         let is_of_files = files.is_leak() && !own.grows();
         files.doubt(Doubt::MappedFile, true);
-        if is_of_files { files } else { own }
+        Ok(if is_of_files { files } else { own })
     }
 
     fn during(&self, span: Span) -> &'a [Sample] {
@@ -182,7 +182,7 @@ impl<'a> Process<'a> {
     }
 
     /// Notes whether Legion, a warm-up or new threads explain a climb.
-    fn add_doubts(&self, row: &mut Growth, inputs: &LeakInputs) {
+    fn add_doubts(&self, row: &mut Growth, inputs: &LeakInputs) -> Result<(), Error> {
         let (Trend { span, bytes, rate, .. }, samples) = (row.trend, &self.series.samples);
         let at = |moment| samples[..samples.partition_point(|at| time(at) <= moment)].last();
         let gain = |size: Size, Span { start, stop }: Span| {
@@ -194,7 +194,7 @@ impl<'a> Process<'a> {
         let first_launch = self.phases.map_or(self.series.span.start, |known| known.work.start);
         let earlier = gain(|at| at.bytes, Span::new(first_launch.min(span.start), span.start));
         let touched = (earlier - PARAMETERS.first_calls).max(Bytes::ZERO);
-        row.doubt(Doubt::LegionsOwn, bytes <= most_of_legion(inputs, span, touched));
+        row.doubt(Doubt::LegionsOwn, bytes <= most_of_legion(inputs, span, touched)?);
 
         let code: Size = |at| Some(at.code_bytes? + at.file_bytes.unwrap_or_default());
         let runs_new_code = Bins::new(span, 4).iter().all(|it| gain(code, it) > Bytes::ZERO);
@@ -212,6 +212,7 @@ impl<'a> Process<'a> {
         let is_pool = threads.last() <= Some(&(first + PARAMETERS.max_pool));
         let doubt = if is_pool { Doubt::NewThreads } else { Doubt::ManyThreads };
         row.doubt(doubt, matches!(threads[..], [a, b, c] if a < b && b < c));
+        Ok(())
     }
 }
 
@@ -246,7 +247,7 @@ pub fn is_helper(process: &TextSeries, row: &Growth, others: &[&TextSeries]) -> 
 
 /// The most by which Legion itself makes a process grow during `span`, at whose start `touched`
 /// bytes of its pools are already resident.
-fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
+fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Result<Bytes, Error> {
     let (run, mut pools) = (inputs.run, FxHashMap::<_, Bytes>::default());
     let on_gpu = [MemKind::FRAMEBUFFER, MemKind::GPU_DYNAMIC].map(MemKind::name);
     for (memory, held) in run.machine.legion_memories().zip(inputs.occupancy.iter()) {
@@ -254,10 +255,7 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
             && !on_gpu.iter().any(|kind| *kind == run.strings[memory.kind])
         {
             // An instance may be mapped long before it is written.
-            let live = held.live.during(Span::at(span.start), &run.nodes.blobs);
-            let mapped = live
-                .map_err(|it| inputs.error.set(it))
-                .map_or(Bytes::ZERO, |live| live.at(span.start));
+            let mapped = held.live.during(Span::at(span.start), &run.nodes.blobs)?.at(span.start);
             let pages = (mapped - touched).max(Bytes::ZERO)
                 + (held.live.peak - mapped) * PARAMETERS.pool_spread;
             *pools.entry(node).or_default() +=
@@ -278,5 +276,5 @@ fn most_of_legion(inputs: &LeakInputs, span: Span, touched: Bytes) -> Bytes {
     // With no profile, Legate's own log tells that there is a pool, and what was held in it.
     let logged = run.lone_legate_logs().map(|(_, arrays)| inputs.occupancy[arrays].live.peak).max();
     let logged = logged.map(|held| PARAMETERS.first_calls + held * PARAMETERS.pool_spread);
-    run.log_metadata.iter().map(of_node).max().or(logged).unwrap_or_default()
+    Ok(run.log_metadata.iter().map(of_node).max().or(logged).unwrap_or_default())
 }

@@ -11,7 +11,7 @@ use super::series::Series;
 use super::trend::Point;
 use super::{Doubt, Evidence, Growth, LeakInputs};
 use crate::link::{Run, TextSeries};
-use crate::model::{Bytes, MemoryIndex, Nanos, Percent, Span, TextKind, parameters};
+use crate::model::{Bytes, Error, MemoryIndex, Nanos, Percent, Span, TextKind, parameters};
 
 parameters! {
     /// A GPU is idle while it is within this share of its range above its lowest sample.
@@ -24,7 +24,7 @@ parameters! {
 }
 
 /// The verdict on each memory of a text log that ever held something.
-pub fn judge_all(inputs: &LeakInputs, phases: Option<&Phases>) -> Vec<Growth> {
+pub fn judge_all(inputs: &LeakInputs, phases: Option<&Phases>) -> Result<Vec<Growth>, Error> {
     let texts: Vec<_> = (inputs.run.machine.memories.entries())
         .filter_map(|(at, memory)| Some((at, memory.text()?)))
         .filter(|&(at, _)| inputs.occupancy[at].live.peak > Bytes::ZERO)
@@ -39,11 +39,12 @@ pub fn judge_all(inputs: &LeakInputs, phases: Option<&Phases>) -> Vec<Growth> {
         let series = |evidence| Series::new(inputs, memory, evidence);
         let points: Vec<_> = text.samples.iter().filter_map(|it| it.time.zip(it.bytes)).collect();
         let mut row = match (Process::recorded(text, phases), text.kind) {
-            (Some(process), _) => process.judge(series(Evidence::Samples), has_gpu),
+            (Some(process), _) => process.judge(series(Evidence::Samples), has_gpu)?,
             // The job's total has a verdict only if processes pile up. All else in it has its own.
             (_, Some(TextKind::Job)) => {
-                let running = processes::running(&points, hosts.get(&text.host)?);
-                return Some(series(Evidence::Processes).judge(&running)).filter(Growth::is_leak);
+                let running = hosts.get(&text.host).map(|all| processes::running(&points, all));
+                let row = running.map(|points| series(Evidence::Processes).judge(&points));
+                return Ok(row.filter(Growth::is_leak));
             }
             _ if text.samples.is_empty() => {
                 series(Evidence::Allocations).judge(&while_asking(inputs, memory, text.span))
@@ -56,11 +57,12 @@ pub fn judge_all(inputs: &LeakInputs, phases: Option<&Phases>) -> Vec<Growth> {
         if row.is_leak() && text.kind == Some(TextKind::Resident) {
             row.doubt(Doubt::ShortLived, processes::is_helper(text, &row, &hosts[&text.host]));
         }
-        Some(row)
+        Ok(Some(row))
     };
-    let mut all: Vec<_> = texts.into_par_iter().filter_map(judge).collect();
+    let rows = texts.into_par_iter().map(judge).filter_map(Result::transpose);
+    let mut all = rows.collect::<Result<Vec<_>, Error>>()?;
     excuse_other_jobs(inputs.run, &mut all);
-    all
+    Ok(all)
 }
 
 /// A recorded GPU's leak is another job's if the job's own processes on it are sampled and level.
