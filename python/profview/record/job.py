@@ -39,7 +39,8 @@ class Job:
     def __init__(
         self, launch: Launch, recording: Recording, limits: Limits, *, with_heap: bool = False
     ) -> None:
-        self._limits, scripts = limits, [*variables.scripts_of(launch)]
+        self._limits, self._command = limits, launch.command
+        scripts = [*variables.scripts_of(launch)]
         programs = LegionPrograms.of(launch, scripts)
         added = variables.added(launch, recording, limits.grace, programs)
         user_settings = settings.user_settings(launch.environment, launch.command)
@@ -68,24 +69,29 @@ class Job:
                 for number in stream.numbers
                 if stream.job_end is not None
             }
-            self._pid = launch.start(added, job_ends, self._watcher and self._watcher.pid)
+            reader = self._watcher and self._watcher.pid
+            self._pid = launch.start(added, job_ends, reader, self._start_forwarder)
         except BaseException:
             for helper in filter(None, [*self._helpers(), self._watcher]):
                 os.kill(helper.pid, signal.SIGKILL)
                 os.waitpid(helper.pid, 0)
             raise
-        self._command = launch.command
+
+    def _start_forwarder(self, pid: int) -> None:
+        """The job waits for this, since its first act may be to signal its process group."""
+        self._forwarder = signals.Forwarder(pid)
+        with suppress(Exception):
+            self._forwarder.start_witness(self._command)
 
     def wait(self) -> JobExit:
         """Pass signals on until the job has ended."""
-        forwarder = signals.Forwarder(self._pid)
+        forwarder = self._forwarder
         seconds, grace, _ = self._limits
         duration = Duration(self._pid, seconds, grace) if seconds else None
         # Whatever fails from here on, as for a lack of memory, the job must not notice.
         with suppress(Exception):
             for stream in self._streams:
                 stream.close_job_end()
-            forwarder.start_witness(self._command)
         with suppress(Exception):
             _close_job_descriptors(
                 {2, *(stream.numbers[0] for stream in self._streams if stream.has_substitute)}

@@ -6,7 +6,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -49,23 +49,34 @@ class Launch(NamedTuple):
         )
 
     def start(
-        self, variables: Mapping[str, str], streams: Mapping[int, int], reader: int | None
+        self,
+        variables: Mapping[str, str],
+        streams: Mapping[int, int],
+        reader: int | None,
+        prepare: Callable[[int], None],
     ) -> int:
         """Start it as a child, with more `variables`, and other descriptors for some streams.
 
         The process `reader` may read its memory, also where Yama allows only a parent that.
+        The job runs only once `prepare`, which gets its pid and must not raise, has returned.
         """
         parent = os.getpid()
         # The processes that the job leaves behind stay in sight of the samples.
         _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+        held, release = os.pipe()
         if child := os.fork():
+            prepare(child)
+            os.write(release, b"\n")
+            os.close(held)
+            os.close(release)
             return child
         try:
             # SIGKILL is the one signal that ends the recorder before it can pass it on.
             _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
             if reader:
                 _prctl(_PR_SET_PTRACER, reader)
-            if os.getppid() == parent:
+            os.close(release)
+            if os.getppid() == parent and os.read(held, 1):
                 for stream, descriptor in streams.items():
                     os.dup2(descriptor, stream)
                 self._replace(environment={**self.environment, **variables}).replace_this_process()

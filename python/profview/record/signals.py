@@ -7,6 +7,10 @@ The two look the same when they arrive.
 
 The witness tells them apart. It is an extra process in the same group, whose pid nobody knows. If
 it got the signal too, so did the job. It also notices SIGSTOP, which the recorder cannot catch.
+
+A signal from the job itself was meant either for its group or for its parent, and the second kind
+goes on to the recorder's parent. A mistake there could end the user's batch script. So it goes on
+only if the witness answers that the job has never sent that signal to the group.
 """
 
 import os
@@ -68,7 +72,9 @@ class Forwarder:
         self._job = job
         self._waiting = deque[tuple[Received, bool]]()
         self._witnessed: list[tuple[int, float]] = []
+        self._sent_to_group_by_job: set[int] = set()
         self._witness: helpers.Helper | None = None
+        self._unanswered, self._answers = 0, b""
 
     def start_witness(self, command: Sequence[str]) -> None:
         """Without one, a signal to the process group may reach the job twice."""
@@ -100,11 +106,12 @@ class Forwarder:
         return None
 
     def _deliver(self, received: Received, is_from_job: bool) -> None:
-        if self._was_witnessed(received):
+        if received.sender == self._job:
+            if self._ask_witness() and received.number not in self._sent_to_group_by_job:
+                os.kill(os.getppid(), received.number)
+        elif self._was_witnessed(received):
             if job_control.has_own_group(self._job) and not is_from_job:
                 os.killpg(self._job, received.number)
-        elif received.sender == self._job:
-            os.kill(os.getppid(), received.number)  # It was meant for the job's parent.
         else:
             os.kill(self._job, received.number)
 
@@ -148,22 +155,30 @@ class Forwarder:
             self._witnessed.remove(match)
         return match is not None
 
-    def _ask_witness(self, word: bytes = b"?") -> None:
+    def _ask_witness(self, word: bytes = b"?") -> bool:
+        """Note what the witness has got. False if it has not told all of that."""
         if not self._witness:
-            return
-        answer = b""
+            return False
         try:
             self._witness.channel.sendall(word)
-            while not answer.endswith(b"\n"):
+            self._unanswered += 1
+            while self._unanswered:
                 if not (more := self._witness.channel.recv(1 << 16)):
                     raise ConnectionError
-                answer += more
+                self._answers += more
+                self._unanswered -= more.count(b"\n")
         except TimeoutError:
-            pass  # Its answer comes with the next.
+            return False  # Its answer comes with the next.
         except OSError:
             self._witness = None
-        pairs = (word.split(b":") for word in answer.split())
-        self._witnessed += [(int(number), float(when)) for number, when in pairs]
+            return False
+        for number, sender, when in (each.split(b":") for each in self._answers.split()):
+            if int(sender) == self._job:
+                self._sent_to_group_by_job.add(int(number))
+            else:
+                self._witnessed.append((int(number), float(when)))
+        self._answers = b""
+        return True
 
 
 def _witness(channel: socket.socket, job: int, command: Sequence[str]) -> None:
@@ -177,7 +192,7 @@ def _witness(channel: socket.socket, job: int, command: Sequence[str]) -> None:
             stops.mirror()
         elif word := channel.recv(1):
             stops.follows_job = word == _STOPPING
-            answer = " ".join(f"{each.number}:{each.time}" for each in seen)
+            answer = " ".join(f"{each.number}:{each.sender}:{each.time}" for each in seen)
             seen.clear()
             with suppress(OSError):
                 channel.sendall(f"{answer}\n".encode())
