@@ -9,7 +9,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -39,8 +39,7 @@ class Job:
     def __init__(
         self, launch: Launch, recording: Recording, limits: Limits, *, with_heap: bool = False
     ) -> None:
-        self._limits, self._command = limits, launch.command
-        scripts = [*variables.scripts_of(launch)]
+        self._limits, scripts = limits, [*variables.scripts_of(launch)]
         programs = LegionPrograms.of(launch, scripts)
         added = variables.added(launch, recording, limits.grace, programs)
         user_settings = settings.user_settings(launch.environment, launch.command)
@@ -70,18 +69,19 @@ class Job:
                 if stream.job_end is not None
             }
             reader = self._watcher and self._watcher.pid
-            self._pid = launch.start(added, job_ends, reader, self._start_forwarder)
+            prepare = partial(self._start_forwarder, launch.command)
+            self._pid = launch.start(added, job_ends, reader, prepare)
         except BaseException:
             for helper in filter(None, [*self._helpers(), self._watcher]):
                 os.kill(helper.pid, signal.SIGKILL)
                 os.waitpid(helper.pid, 0)
             raise
 
-    def _start_forwarder(self, pid: int) -> None:
+    def _start_forwarder(self, command: Sequence[str], pid: int) -> None:
         """The job waits for this, since its first act may be to signal its process group."""
         self._forwarder = signals.Forwarder(pid)
         with suppress(Exception):
-            self._forwarder.start_witness(self._command)
+            self._forwarder.start_witness(command)
 
     def wait(self) -> JobExit:
         """Pass signals on until the job has ended."""
